@@ -1,0 +1,60 @@
+//! LoadGen's random numbers: MT19937 through libstdc++'s distributions, draw for draw.
+
+use std::time::Duration;
+
+use rand_mt::Mt;
+
+#[derive(Clone, Debug)]
+pub(crate) struct Random(Mt);
+
+impl Random {
+    /// The original takes 64-bit seeds and uses their low half.
+    pub fn new(seed: u64) -> Self {
+        Self(Mt::new(seed as u32))
+    }
+
+    /// An integer in `0..n`, by Lemire's method.
+    pub fn below(&mut self, n: usize) -> usize {
+        let n = n as u64;
+        let biased = (1 << 32) % n;
+        loop {
+            let product = u64::from(self.0.next_u32()) * n;
+            if product & 0xffff_ffff >= biased {
+                return (product >> 32) as usize;
+            }
+        }
+    }
+
+    /// A number in `[0, 1)`.
+    fn unit(&mut self) -> f64 {
+        let (low, high) = (self.0.next_u32(), self.0.next_u32());
+        let sum = f64::from(low) + f64::from(high) * 2f64.powi(32);
+        (sum / 2f64.powi(64)).min(1f64.next_down())
+    }
+
+    /// The time to the next arrival of a Poisson process, truncated to whole nanoseconds.
+    pub fn gap(&mut self, per_second: f64) -> Duration {
+        let seconds = -(1.0 - self.unit()).ln() / per_second;
+        Duration::from_nanos((seconds * 1e9) as u64)
+    }
+
+    /// `std::shuffle`, which gets two positions from one draw where their product fits it.
+    pub fn shuffle<T>(&mut self, items: &mut [T]) {
+        let n = items.len();
+        if n > usize::from(u16::MAX) {
+            (1..n).for_each(|i| items.swap(i, self.below(i + 1)));
+            return;
+        }
+        let mut i = 1;
+        if n > 0 && n.is_multiple_of(2) {
+            items.swap(1, self.below(2));
+            i = 2;
+        }
+        while i < n {
+            let pair = self.below((i + 1) * (i + 2));
+            items.swap(i, pair / (i + 2));
+            items.swap(i + 1, pair % (i + 2));
+            i += 2;
+        }
+    }
+}

@@ -1,0 +1,59 @@
+use std::error::Error;
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+/// An error as the user reads it: what went wrong, and the way out.
+///
+/// Errors take this form to cross a process boundary, and to be stored or printed.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Fault {
+    pub message: String,
+    pub help: String,
+}
+
+/// An error that knows the way out.
+pub trait Remedy: Error {
+    /// Printed under the error as `help:`.
+    fn remedy(&self) -> String;
+}
+
+impl Fault {
+    pub fn new(message: impl Into<String>, help: impl Into<String>) -> Self {
+        Self { message: message.into(), help: help.into() }
+    }
+
+    /// A fault whose message ends with `cause` and its own causes.
+    pub fn caused(message: impl fmt::Display, cause: &dyn Error, help: impl Into<String>) -> Self {
+        Self::new(format!("{message}: {}", with_causes(cause)), help)
+    }
+
+    /// Says where the fault happened.
+    pub fn within(self, place: impl fmt::Display) -> Self {
+        Self { message: format!("{place}: {}", self.message), ..self }
+    }
+}
+
+impl<E: Remedy> From<E> for Fault {
+    fn from(error: E) -> Self {
+        Self::new(with_causes(&error), error.remedy())
+    }
+}
+
+impl fmt::Display for Fault {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.message)
+    }
+}
+
+fn with_causes(error: &dyn Error) -> String {
+    let mut text = error.to_string();
+    for cause in std::iter::successors(error.source(), |&cause| cause.source()) {
+        // Some errors quote their cause already.
+        let cause = cause.to_string();
+        if !text.contains(&cause) {
+            text = format!("{text}: {cause}");
+        }
+    }
+    text
+}

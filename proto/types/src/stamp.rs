@@ -1,0 +1,60 @@
+use std::marker::PhantomData;
+use std::ops::{Add, Sub};
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+/// A reading of the monotonic clock `C`. Readings of different clocks do not mix.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(transparent)]
+pub struct Stamp<C> {
+    nanos: i64,
+    #[serde(skip)]
+    clock: PhantomData<C>,
+}
+
+/// The clock of the host that runs the scenario.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum ControllerClock {}
+
+/// The clock of the host that a device agent or a power agent runs on.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum AgentClock {}
+
+impl<C> Stamp<C> {
+    pub const fn from_nanos(nanos: i64) -> Self {
+        Self { nanos, clock: PhantomData }
+    }
+
+    pub const fn nanos(self) -> i64 {
+        self.nanos
+    }
+
+    /// The time since `earlier`, or zero if that is later.
+    pub fn since(self, earlier: Self) -> Duration {
+        Duration::from_nanos(self.nanos.saturating_sub(earlier.nanos).max(0) as u64)
+    }
+
+    pub fn midpoint(self, other: Self) -> Self {
+        Self::from_nanos(self.nanos.midpoint(other.nanos))
+    }
+}
+
+impl<C> Add<Duration> for Stamp<C> {
+    type Output = Self;
+    fn add(self, span: Duration) -> Self {
+        Self::from_nanos(self.nanos.saturating_add(nanos(span)))
+    }
+}
+
+impl<C> Sub<Duration> for Stamp<C> {
+    type Output = Self;
+    fn sub(self, span: Duration) -> Self {
+        Self::from_nanos(self.nanos.saturating_sub(nanos(span)))
+    }
+}
+
+/// A span in whole nanoseconds, as records hold it. Saturates at 292 years.
+pub fn nanos(span: Duration) -> i64 {
+    i64::try_from(span.as_nanos()).unwrap_or(i64::MAX)
+}

@@ -1,0 +1,113 @@
+use std::fmt;
+
+use bytes::Bytes;
+use serde::{Deserialize, Serialize};
+
+/// A dense array, row-major and little-endian. Its data always fits its shape.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Tensor {
+    element: ElementType,
+    shape: Vec<usize>,
+    data: Bytes,
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("{bytes} bytes do not make a {element} tensor of shape {shape:?}")]
+pub struct TensorError {
+    element: ElementType,
+    shape: Vec<usize>,
+    bytes: usize,
+}
+
+impl Tensor {
+    pub fn new(
+        element: ElementType,
+        shape: Vec<usize>,
+        data: impl Into<Bytes>,
+    ) -> Result<Self, TensorError> {
+        let data = data.into();
+        if element.bytes_for(&shape) == Some(data.len()) {
+            Ok(Self { element, shape, data })
+        } else {
+            Err(TensorError { element, shape, bytes: data.len() })
+        }
+    }
+
+    pub fn element(&self) -> ElementType {
+        self.element
+    }
+
+    pub fn shape(&self) -> &[usize] {
+        &self.shape
+    }
+
+    pub fn data(&self) -> &Bytes {
+        &self.data
+    }
+
+    /// The elements, each read from its `N` bytes by a function such as `f32::from_le_bytes`.
+    pub fn decode<const N: usize, T>(&self, read: impl Fn([u8; N]) -> T) -> Vec<T> {
+        debug_assert_eq!(N, self.element.size());
+        self.data.as_chunks().0.iter().map(|&bytes| read(bytes)).collect()
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum ElementType {
+    Float32,
+    Float16,
+    Uint8,
+    Int8,
+    Int16,
+    Int32,
+    Int64,
+    Bool,
+}
+
+impl ElementType {
+    pub fn size(self) -> usize {
+        match self {
+            Self::Uint8 | Self::Int8 | Self::Bool => 1,
+            Self::Float16 | Self::Int16 => 2,
+            Self::Float32 | Self::Int32 => 4,
+            Self::Int64 => 8,
+        }
+    }
+
+    /// The size of a tensor of this type, unless it overflows.
+    pub fn bytes_for(self, shape: &[usize]) -> Option<usize> {
+        shape.iter().try_fold(self.size(), |bytes, &dim| bytes.checked_mul(dim))
+    }
+}
+
+impl fmt::Display for ElementType {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&format!("{self:?}").to_lowercase())
+    }
+}
+
+/// An input or output as a model declares it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct TensorSpec {
+    pub name: String,
+    pub element: ElementType,
+    /// `None` where the model leaves a dimension open.
+    pub shape: Vec<Option<usize>>,
+    pub quantization: Option<Quantization>,
+}
+
+impl fmt::Display for TensorSpec {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let dim = |dim: &Option<usize>| dim.map_or("?".into(), |size| size.to_string());
+        let shape: Vec<String> = self.shape.iter().map(dim).collect();
+        write!(f, "`{}` ({} [{}])", self.name, self.element, shape.join(", "))
+    }
+}
+
+/// The real value of a stored integer `q` is `scale * (q - zero_point)`.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Quantization {
+    pub scale: f32,
+    pub zero_point: i32,
+}

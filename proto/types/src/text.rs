@@ -1,0 +1,133 @@
+//! Reading what people type, and telling them what they may have meant.
+
+use std::path::Path;
+
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Deserializer};
+
+use crate::Fault;
+
+/// Parses the TOML `text` of the file at `path`. An error points at its line, and an unknown
+/// key gets the nearest known one.
+pub fn parse_toml<T: DeserializeOwned>(path: &Path, text: &str) -> Result<T, Fault> {
+    let text = without_bom(text);
+    toml::from_str(text).map_err(|error| {
+        let start = error.span().map_or(0, |span| span.start);
+        let number = text.bytes().take(start).filter(|&byte| byte == b'\n').count();
+        let line = text.lines().nth(number).unwrap_or_default().trim();
+        let place = format!("{}:{}", path.display(), number + 1);
+        // serde writes: unknown field `a`, expected one of `b`, `c`
+        let mut quoted = error.message().split('`').skip(1).step_by(2);
+        match quoted.next() {
+            Some(key) if error.message().starts_with("unknown field") => {
+                Fault::new(format!("{place}: unknown key `{key}`"), one_of(key, quoted))
+            }
+            _ => Fault::new(
+                format!("{place}: {}", error.message().trim()),
+                format!("correct the line `{line}`; docs/configuration.md describes every key"),
+            ),
+        }
+    })
+}
+
+/// Editors on Windows start a file with a byte order mark.
+pub fn without_bom(text: &str) -> &str {
+    text.strip_prefix('\u{feff}').unwrap_or(text)
+}
+
+/// Advice for someone who typed `word` where one of `known` was needed.
+pub fn one_of<'a>(word: &str, known: impl IntoIterator<Item = &'a str>) -> String {
+    let known: Vec<&str> = known.into_iter().collect();
+    if known.is_empty() {
+        return "there is none to choose from".into();
+    }
+    let likeness = |name: &str| strsim::jaro_winkler(&word.to_lowercase(), &name.to_lowercase());
+    let choices = format!("the choices are `{}`", known.join("`, `"));
+    match known.iter().max_by(|a, b| likeness(a).total_cmp(&likeness(b))) {
+        Some(name) if likeness(name) > 0.85 => format!("did you mean `{name}`? ({choices})"),
+        _ => choices,
+    }
+}
+
+/// Reads a list, or a single value as a list of one.
+pub fn one_or_many<'de, D: Deserializer<'de>>(input: D) -> Result<Vec<String>, D::Error> {
+    #[derive(Deserialize)]
+    #[serde(untagged, expecting = "expected a name in quotes, or a list of them")]
+    enum Names {
+        One(String),
+        Many(Vec<String>),
+    }
+    Ok(match Names::deserialize(input)? {
+        Names::One(name) => vec![name],
+        Names::Many(names) => names,
+    })
+}
+
+/// Stores a type as its `Display` text and reads it back with `FromStr`.
+macro_rules! serde_as_text {
+    ($name:ty) => {
+        impl serde::Serialize for $name {
+            fn serialize<S: serde::Serializer>(&self, output: S) -> Result<S::Ok, S::Error> {
+                output.collect_str(self)
+            }
+        }
+
+        impl<'de> serde::Deserialize<'de> for $name {
+            fn deserialize<D: serde::Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
+                $crate::text::scalar(input)?.parse().map_err(serde::de::Error::custom)
+            }
+        }
+    };
+}
+pub(crate) use serde_as_text;
+
+/// Takes a bare number as text too, so that the message can say that its unit is missing.
+pub(crate) fn scalar<'de, D: Deserializer<'de>>(input: D) -> Result<String, D::Error> {
+    #[derive(Deserialize)]
+    #[serde(untagged, expecting = "expected a text in quotes")]
+    enum Scalar {
+        Text(String),
+        Number(f64),
+    }
+    Ok(match Scalar::deserialize(input)? {
+        Scalar::Text(text) => text,
+        Scalar::Number(number) => number.to_string(),
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::Ohms;
+
+    #[derive(Debug, Deserialize, PartialEq)]
+    #[serde(deny_unknown_fields)]
+    struct Sensor {
+        address: u8,
+        shunt: Ohms,
+    }
+
+    fn parse(text: &str) -> Result<Sensor, Fault> {
+        parse_toml(Path::new("a.toml"), text)
+    }
+
+    #[test]
+    fn a_file_saved_on_windows_reads_the_same() {
+        let want = Sensor { address: 64, shunt: Ohms(0.1) };
+        assert_eq!(parse("\u{feff}address = 0x40\r\nshunt = \"0.1 ohm\"\r\n"), Ok(want));
+    }
+
+    #[test]
+    fn errors_name_the_line_and_the_way_out() {
+        let cases = [
+            ("shunt = '1 ohm'\nadress = 1", "a.toml:2: unknown key `adress`", "mean `address`"),
+            ("address = 1\n\nshunt = 0.1", "a.toml:3: `0.1` is not a number with", "shunt = 0.1"),
+            ("address = \n", "a.toml:1: ", "address ="),
+        ];
+        for (text, message, help) in cases {
+            let fault = parse(text).unwrap_err();
+            assert!(fault.message.starts_with(message), "{fault:?}");
+            assert!(fault.help.contains(help), "{fault:?}");
+        }
+    }
+}

@@ -1,0 +1,63 @@
+//! TFLite files.
+
+mod schema;
+mod table;
+mod write;
+
+use table::Table;
+use wattrig_types::{ElementType, Quantization, TensorSpec};
+pub(crate) use write::write;
+
+use crate::{ContentError, Interface};
+
+pub(crate) fn recognises(bytes: &[u8]) -> bool {
+    bytes.get(4..8) == Some(schema::IDENTIFIER.as_bytes())
+}
+
+pub(crate) fn interface(bytes: &[u8]) -> Result<Interface, ContentError> {
+    let model = Table::root(bytes)?;
+    // A download that stopped half way has lost weights, wherever its tables happen to lie.
+    for buffer in model.tables(schema::model::BUFFERS)? {
+        buffer.vector::<1>(schema::buffer::DATA)?;
+    }
+    let graph = *model.tables(schema::model::SUBGRAPHS)?.first().ok_or(ContentError::Damaged)?;
+    let tensors = graph.tables(schema::subgraph::TENSORS)?;
+    let specs = |field| -> Result<Vec<TensorSpec>, ContentError> {
+        let tensor = |index: i32| tensors.get(index as usize).ok_or(ContentError::Damaged);
+        graph.integers(field)?.into_iter().map(|index| spec(*tensor(index)?)).collect()
+    };
+    Ok(Interface {
+        inputs: specs(schema::subgraph::INPUTS)?,
+        outputs: specs(schema::subgraph::OUTPUTS)?,
+    })
+}
+
+fn spec(tensor: Table) -> Result<TensorSpec, ContentError> {
+    let name = tensor.string(schema::tensor::NAME)?;
+    let element = match tensor.byte(schema::tensor::TYPE)? {
+        0 => ElementType::Float32,
+        1 => ElementType::Float16,
+        2 => ElementType::Int32,
+        3 => ElementType::Uint8,
+        4 => ElementType::Int64,
+        6 => ElementType::Bool,
+        7 => ElementType::Int16,
+        9 => ElementType::Int8,
+        _ => return Err(ContentError::ElementType(name)),
+    };
+    // Only the signature marks open dimensions, with -1; the shape has a 1 there.
+    let mut shape = tensor.integers(schema::tensor::SHAPE_SIGNATURE)?;
+    if shape.is_empty() {
+        shape = tensor.integers(schema::tensor::SHAPE)?;
+    }
+    let shape = shape.into_iter().map(|dim| dim.try_into().ok()).collect();
+    let quantization = tensor.table(schema::tensor::QUANTIZATION)?.map(quantization).transpose()?;
+    Ok(TensorSpec { name, element, shape, quantization: quantization.flatten() })
+}
+
+fn quantization(table: Table) -> Result<Option<Quantization>, ContentError> {
+    let scale = table.vector(schema::quantization::SCALE)?.first().copied().map(f32::from_le_bytes);
+    let zero_point = table.vector(schema::quantization::ZERO_POINT)?.first().copied();
+    let zero_point = zero_point.map_or(0, |bytes| i64::from_le_bytes(bytes) as i32);
+    Ok(scale.filter(|&scale| scale > 0.0).map(|scale| Quantization { scale, zero_point }))
+}

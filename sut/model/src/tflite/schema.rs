@@ -1,0 +1,53 @@
+//! The fields of TFLite's `schema.fbs` that we read or write, by their number in each table.
+
+pub const IDENTIFIER: &str = "TFL3";
+
+pub mod model {
+    pub const VERSION: u16 = 0;
+    pub const OPERATOR_CODES: u16 = 1;
+    pub const SUBGRAPHS: u16 = 2;
+    pub const BUFFERS: u16 = 4;
+}
+
+pub mod subgraph {
+    pub const TENSORS: u16 = 0;
+    pub const INPUTS: u16 = 1;
+    pub const OUTPUTS: u16 = 2;
+    pub const OPERATORS: u16 = 3;
+}
+
+pub mod tensor {
+    pub const SHAPE: u16 = 0;
+    pub const TYPE: u16 = 1;
+    pub const BUFFER: u16 = 2;
+    pub const NAME: u16 = 3;
+    pub const QUANTIZATION: u16 = 4;
+    pub const SHAPE_SIGNATURE: u16 = 7;
+}
+
+pub mod quantization {
+    pub const SCALE: u16 = 2;
+    pub const ZERO_POINT: u16 = 3;
+}
+
+pub mod buffer {
+    pub const DATA: u16 = 0;
+}
+
+pub mod operator {
+    pub const OPCODE_INDEX: u16 = 0;
+    pub const INPUTS: u16 = 1;
+    pub const OUTPUTS: u16 = 2;
+    pub const OPTIONS_TYPE: u16 = 3;
+    pub const OPTIONS: u16 = 4;
+}
+
+pub mod operator_code {
+    pub const DEPRECATED_BUILTIN_CODE: u16 = 0;
+    pub const BUILTIN_CODE: u16 = 3;
+}
+
+/// Where a table's vtable holds the place of the field with this number.
+pub const fn slot(field: u16) -> u16 {
+    4 + 2 * field
+}

@@ -1,0 +1,36 @@
+//! Repository chores, run as `cargo xtask CHORE`.
+
+mod proto;
+mod test;
+
+use std::error::Error;
+use std::path::Path;
+use std::process::ExitCode;
+
+type Outcome = Result<(), Box<dyn Error>>;
+
+const USAGE: &str = "usage:
+  cargo xtask test                 install what the tests need, then run them
+  cargo xtask test --require-data  the same, but fail if ../shared/data is absent
+  cargo xtask proto                write proto/src/generated from the .proto files";
+
+fn main() -> ExitCode {
+    let arguments: Vec<String> = std::env::args().skip(1).collect();
+    let outcome = match arguments.iter().map(String::as_str).collect::<Vec<_>>()[..] {
+        ["test"] => test::run(false),
+        ["test", "--require-data"] => test::run(true),
+        ["proto"] => proto::generate(&proto::generated_dir()),
+        _ => Err(USAGE.into()),
+    };
+    match outcome {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            eprintln!("{error}");
+            ExitCode::FAILURE
+        }
+    }
+}
+
+fn repository() -> &'static Path {
+    Path::new(env!("CARGO_MANIFEST_DIR")).parent().expect("xtask lies in the repository")
+}
