@@ -1,1 +1,13 @@
+//! The device agent with its workers, and the power agent with its sensors. They send facts, and
+//! judge nothing.
+//!
+//! Internal to wattrig: this API may change in any release.
 
+pub mod device;
+mod host;
+mod layers;
+pub mod power;
+pub mod worker;
+
+pub use host::Listener;
+pub use layers::Flags;

@@ -1,8 +1,11 @@
 //! Wire messages become domain types here, once.
 
+use std::time::Duration;
+
 use bytes::Bytes;
 use wattrig_types::{
-    ElementType, Fault, ModelFormat, PowerRange, Remedy, SensorSpec, Sha256, Tensor, TensorError,
+    AgentClock, ElementType, Fault, ModelFormat, PowerRange, Remedy, SensorSpec, Sha256, Stamp,
+    Tensor, TensorError,
 };
 
 use crate::v1;
@@ -128,5 +131,26 @@ impl From<v1::Sensor> for SensorSpec {
             full_scale_a: sensor.full_scale_a,
             power_range: sensor.power_range.map(range),
         }
+    }
+}
+
+impl v1::HostInfo {
+    pub fn of_this_host() -> Self {
+        let uname = rustix::system::uname();
+        let system = [uname.sysname(), uname.release(), uname.machine()];
+        Self {
+            version: wattrig_types::VERSION.into(),
+            hostname: uname.nodename().to_string_lossy().into(),
+            system: system.map(std::ffi::CStr::to_string_lossy).join(" "),
+        }
+    }
+}
+
+impl v1::Answer {
+    /// The length of the runtime's invoke call.
+    pub fn device_time(&self) -> Duration {
+        let [start, end] =
+            [self.invoke_start_ns, self.invoke_end_ns].map(Stamp::<AgentClock>::from_nanos);
+        end.since(start)
     }
 }

@@ -1,0 +1,65 @@
+//! An agent's settings come in layers: defaults, its file, `WATTRIG_*` variables, then flags.
+
+use std::net::SocketAddr;
+use std::path::{Path, PathBuf};
+
+use config::{Config, ConfigError, Environment, File, FileFormat};
+use serde::de::DeserializeOwned;
+use wattrig_types::Fault;
+use wattrig_types::text::{parse_toml, without_bom};
+
+/// What the command line says.
+#[derive(Clone, Debug, Default)]
+pub struct Flags {
+    pub config: Option<PathBuf>,
+    pub listen: Option<SocketAddr>,
+    pub insecure: bool,
+}
+
+/// The keys that a variable can set, and whether each is a path.
+pub(crate) type Variables = &'static [(&'static str, bool)];
+
+impl Flags {
+    /// Defaults come from `T` itself.
+    pub(crate) fn layer<T: DeserializeOwned>(&self, variables: Variables) -> Result<T, Fault> {
+        let text = self.config.as_deref().map(read_checked::<T>).transpose()?.unwrap_or_default();
+        let environment = variables.iter().filter_map(|&(key, is_path)| {
+            let name = format!("WATTRIG_{}", key.to_uppercase());
+            let value = std::env::var(&name).ok()?;
+            // A variable's path starts at the working directory, not at the file.
+            let absolute = is_path.then(|| std::path::absolute(&value).ok()).flatten();
+            Some((name, absolute.map_or(value, |path| path.display().to_string())))
+        });
+        let layered = || -> Result<T, ConfigError> {
+            Config::builder()
+                .add_source(File::from_str(without_bom(&text), FileFormat::Toml))
+                .add_source(Environment::with_prefix("WATTRIG").source(Some(environment.collect())))
+                .set_override_option("listen", self.listen.map(|address| address.to_string()))?
+                .set_override_option("insecure", self.insecure.then_some(true))?
+                .build()?
+                .try_deserialize()
+        };
+        // The file has passed on its own, so what is left to blame is a variable.
+        layered().map_err(|error| {
+            let help = "correct or unset the WATTRIG_* variable for that key";
+            Fault::caused("a variable in the environment is wrong", &error, help)
+        })
+    }
+
+    /// Makes a relative path start at the file that holds it.
+    pub(crate) fn resolve(&self, path: &mut PathBuf) {
+        if let Some(folder) = self.config.as_deref().and_then(Path::parent) {
+            *path = folder.join(&path);
+        }
+    }
+}
+
+/// `config` keeps no line numbers, so the file is first parsed alone, for its errors.
+fn read_checked<T: DeserializeOwned>(path: &Path) -> Result<String, Fault> {
+    let text = std::fs::read_to_string(path).map_err(|error| {
+        let help = "give --config the path of a TOML file saved as UTF-8";
+        Fault::caused(format!("cannot read {}", path.display()), &error, help)
+    })?;
+    parse_toml::<T>(path, &text)?;
+    Ok(text)
+}

@@ -1,0 +1,237 @@
+//! An INA219 at the level of the bytes on its bus, in the supply of a simulated stick.
+//!
+//! It is written from the datasheet and shares no constant with the driver, so that a mistake in
+//! one shows against the other.
+
+use std::io;
+use std::ops::Range;
+use std::path::Path;
+use std::time::Duration;
+
+use i2cdev::core::I2CDevice;
+use wattrig_sut::wire::{self, Step, WireClock, WireReader};
+use wattrig_types::{Ohms, Stamp};
+
+const SUPPLY_VOLTS: f64 = 5.0;
+const POWER_ON_CONFIG: u16 = 0x399f;
+
+/// The stick that the chip measures.
+pub trait Load {
+    /// The time of a transfer on the bus.
+    fn now(&mut self) -> Stamp<WireClock>;
+    /// Its recent steps, up to now. Before the first, it draws nothing.
+    fn steps(&mut self) -> io::Result<&[Step]>;
+}
+
+pub struct ChipModel<L> {
+    load: L,
+    shunt: Ohms,
+    gain: f64,
+    /// Its conversion times over the typical ones.
+    pace: f64,
+    pointer: u8,
+    /// Configuration, shunt voltage, bus voltage, power, current, calibration.
+    registers: [u16; 6],
+    configured: Stamp<WireClock>,
+    cycles: u64,
+}
+
+impl<L: Load> ChipModel<L> {
+    pub fn new(mut load: L, shunt: Ohms) -> Self {
+        let registers = [POWER_ON_CONFIG, 0, 0, 0, 0, 0];
+        let configured = load.now();
+        Self { load, shunt, gain: 1.0, pace: 1.0, pointer: 0, registers, configured, cycles: 0 }
+    }
+
+    pub fn with_gain_error(self, share: f64) -> Self {
+        Self { gain: 1.0 + share, ..self }
+    }
+
+    #[cfg(test)]
+    pub fn with_pace(self, pace: f64) -> Self {
+        Self { pace, ..self }
+    }
+
+    /// Brings the registers up to date.
+    fn convert(&mut self, now: Stamp<WireClock>) -> io::Result<()> {
+        let config = self.registers[0];
+        let time = |on: u16, code: u16| conversion_time(code & 0xf).mul_f64(self.pace) * on.into();
+        let shunt_time = time(config & 1, config >> 3);
+        let period = shunt_time + time(config >> 1 & 1, config >> 7);
+        if period.is_zero() {
+            return Ok(());
+        }
+        let most = if config & 0b100 == 0 { 1 } else { u64::MAX };
+        let cycles = most.min((now.since(self.configured).as_nanos() / period.as_nanos()) as u64);
+        let start = self.configured + Duration::from_nanos(period.as_nanos() as u64 * cycles);
+        if cycles > self.cycles {
+            self.cycles = cycles;
+            let switched = start - period + shunt_time;
+            self.convert_shunt(start - period..switched)?;
+            if let Some(amps) = self.mean_amps(switched..start)? {
+                let volts = SUPPLY_VOLTS - amps * self.shunt.0;
+                self.registers[2] = ((volts / 0.004).round() as u16) << 3;
+            }
+            self.multiply();
+        }
+        // The datasheet does not say whether the shunt register waits for the cycle's end. The
+        // harder case for a driver is that it does not.
+        if cycles < most && start + shunt_time <= now {
+            self.convert_shunt(start..start + shunt_time)?;
+        }
+        Ok(())
+    }
+
+    fn convert_shunt(&mut self, window: Range<Stamp<WireClock>>) -> io::Result<()> {
+        if let Some(amps) = self.mean_amps(window)? {
+            let top = f64::from(4000 << (self.registers[0] >> 11 & 0b11));
+            let counts = (amps * self.shunt.0 * self.gain / 10e-6).round();
+            self.registers[1] = counts.clamp(-top, top) as i16 as u16;
+        }
+        Ok(())
+    }
+
+    fn multiply(&mut self) {
+        let [_, shunt, bus, _, _, calibration] = self.registers;
+        let (current, power) = products(shunt, bus, calibration);
+        let overflow = i16::try_from(current).is_err() || u16::try_from(power).is_err();
+        self.registers[2] = bus & !0b11 | 0b10 | u16::from(overflow);
+        self.registers[3] = power as u16;
+        self.registers[4] = current as u16;
+    }
+
+    /// `None` for the empty window of a channel that is off.
+    fn mean_amps(&mut self, window: Range<Stamp<WireClock>>) -> io::Result<Option<f64>> {
+        let Ohms(ohms) = self.shunt;
+        // The stick draws its power at its own side of the shunt: P = (V - IR) I.
+        let amps = |watts: f64| {
+            let root = (SUPPLY_VOLTS.powi(2) - 4.0 * ohms * watts).max(0.0).sqrt();
+            (SUPPLY_VOLTS - root) / (2.0 * ohms)
+        };
+        let (mut charge, mut until) = (0.0, window.end);
+        for step in self.load.steps()?.iter().rev().filter(|step| step.at < window.end) {
+            charge += amps(step.power.0) * until.since(step.at.max(window.start)).as_secs_f64();
+            until = step.at;
+            if until <= window.start {
+                break;
+            }
+        }
+        Ok((!window.is_empty()).then(|| charge / window.end.since(window.start).as_secs_f64()))
+    }
+
+    fn store(&mut self, value: u16, now: Stamp<WireClock>) {
+        match self.pointer {
+            0 if value & 0x8000 != 0 => self.registers = [POWER_ON_CONFIG, 0, 0, 0, 0, 0],
+            0 => {
+                self.registers[0] = value;
+                if value & 0b11 != 0 {
+                    self.registers[2] &= !0b10;
+                }
+            }
+            5 => self.registers[5] = value & !1,
+            _ => {}
+        }
+        if self.pointer == 0 {
+            (self.configured, self.cycles) = (now, 0);
+        }
+    }
+}
+
+/// The current and power registers, before they are cut to 16 bits.
+pub(super) fn products(shunt: u16, bus: u16, calibration: u16) -> (i64, i64) {
+    let current = i64::from(shunt as i16) * i64::from(calibration) / 4096;
+    (current, current.abs() * i64::from(bus >> 3) / 5000)
+}
+
+fn conversion_time(code: u16) -> Duration {
+    let micros = match code {
+        0..8 => [84, 148, 276, 532][usize::from(code & 3)],
+        _ => [532, 1060, 2130, 4260, 8510, 17020, 34050, 68100][usize::from(code & 7)],
+    };
+    Duration::from_micros(micros)
+}
+
+impl<L: Load> I2CDevice for ChipModel<L> {
+    type Error = io::Error;
+
+    fn read(&mut self, data: &mut [u8]) -> io::Result<()> {
+        let now = self.load.now();
+        self.convert(now)?;
+        let word = self.registers[usize::from(self.pointer)].to_be_bytes();
+        data.iter_mut().zip(word).for_each(|(out, byte)| *out = byte);
+        if self.pointer == 3 {
+            self.registers[2] &= !0b10;
+        }
+        Ok(())
+    }
+
+    fn write(&mut self, data: &[u8]) -> io::Result<()> {
+        let now = self.load.now();
+        let [pointer @ 0..6, ref value @ ..] = *data else { return unsupported() };
+        self.pointer = pointer;
+        if let [high, low] = *value {
+            self.convert(now)?;
+            self.store(u16::from_be_bytes([high, low]), now);
+        }
+        Ok(())
+    }
+
+    fn smbus_write_quick(&mut self, _: bool) -> io::Result<()> {
+        Ok(())
+    }
+
+    fn smbus_read_block_data(&mut self, _: u8) -> io::Result<Vec<u8>> {
+        unsupported()
+    }
+
+    fn smbus_read_i2c_block_data(&mut self, _: u8, _: u8) -> io::Result<Vec<u8>> {
+        unsupported()
+    }
+
+    fn smbus_write_block_data(&mut self, _: u8, _: &[u8]) -> io::Result<()> {
+        unsupported()
+    }
+
+    fn smbus_write_i2c_block_data(&mut self, _: u8, _: &[u8]) -> io::Result<()> {
+        unsupported()
+    }
+
+    fn smbus_process_block(&mut self, _: u8, _: &[u8]) -> io::Result<Vec<u8>> {
+        unsupported()
+    }
+}
+
+fn unsupported<T>() -> io::Result<T> {
+    Err(io::ErrorKind::Unsupported.into())
+}
+
+/// A simulated stick in another process, followed through its wire.
+pub struct LiveWire {
+    reader: WireReader,
+    steps: Vec<Step>,
+}
+
+impl LiveWire {
+    pub fn new(path: &Path) -> Self {
+        Self { reader: WireReader::new(path), steps: Vec::new() }
+    }
+}
+
+impl Load for LiveWire {
+    fn now(&mut self) -> Stamp<WireClock> {
+        wire::now()
+    }
+
+    fn steps(&mut self) -> io::Result<&[Step]> {
+        match self.reader.new_steps() {
+            Ok(steps) => self.steps.extend(steps),
+            // The stick's agent has not started yet: nothing is plugged in.
+            Err(error) if error.kind() == io::ErrorKind::NotFound => {}
+            Err(error) => return Err(error),
+        }
+        // The longest cycle takes 136 ms.
+        let horizon = wire::now() - Duration::from_secs(2);
+        self.steps.drain(..self.steps.partition_point(|step| step.at < horizon).saturating_sub(1));
+        Ok(&self.steps)
+    }
+}

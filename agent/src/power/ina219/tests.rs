@@ -1,0 +1,182 @@
+//! The driver against the chip model, in simulated time.
+
+use std::cell::Cell;
+use std::rc::Rc;
+
+use wattrig_sut::wire::{Step, WireClock};
+use wattrig_types::{Amps, Ohms, Watts};
+
+use super::model::{ChipModel, Load, products};
+use super::*;
+
+const SHUNT_OHMS: Ohms = Ohms(0.1);
+
+#[derive(Clone, Default)]
+struct Bench {
+    nanos: Rc<Cell<i64>>,
+    steps: Vec<Step>,
+    /// A register read is two transfers.
+    transfer_micros: i64,
+    /// Successive sleeps run over by these amounts, round and round.
+    oversleep_micros: Vec<i64>,
+    sleeps: Rc<Cell<usize>>,
+}
+
+impl Load for Bench {
+    fn now(&mut self) -> Stamp<WireClock> {
+        self.nanos.update(|now| now + self.transfer_micros * 1000);
+        Stamp::from_nanos(self.nanos.get())
+    }
+
+    fn steps(&mut self) -> io::Result<&[Step]> {
+        Ok(&self.steps)
+    }
+}
+
+impl Timer for Bench {
+    fn now(&self) -> Stamp<AgentClock> {
+        Stamp::from_nanos(self.nanos.get())
+    }
+
+    fn sleep(&self, span: Duration) {
+        let count = self.sleeps.replace(self.sleeps.get() + 1);
+        let over = self.oversleep_micros.iter().cycle().nth(count).unwrap_or(&0);
+        self.nanos.update(|now| now + nanos(span) + over * 1000);
+    }
+}
+
+impl Bench {
+    fn steady(watts: f64) -> Self {
+        let steps = vec![Step { at: Stamp::from_nanos(0), power: Watts(watts) }];
+        Self { steps, transfer_micros: 60, ..Self::default() }
+    }
+
+    fn driver(self, setup: Setup, pace: f64) -> Ina219<ChipModel<Self>, Self> {
+        Ina219::start(ChipModel::new(self.clone(), SHUNT_OHMS).with_pace(pace), self, setup)
+            .unwrap()
+    }
+}
+
+fn setup(amps: f64, averaging: &str) -> Setup {
+    Setup::new(SHUNT_OHMS, Amps(amps), averaging.to_owned().try_into().unwrap()).unwrap()
+}
+
+#[test]
+fn the_configuration_word_follows_the_datasheet() {
+    let cases = [
+        (3.2, "1x/1x", 0x399f),
+        (3.2, "32x/32x", 0x3eef),
+        (1.7, "8x/1x", 0x39df),
+        (1.5, "8x/1x", 0x31df),
+        (0.8, "128x/2x", 0x2cff),
+        (0.4, "1x/1x", 0x219f),
+    ];
+    for (amps, averaging, want) in cases {
+        assert_eq!(setup(amps, averaging).config_word(), want, "{amps} A, {averaging}");
+    }
+    let too_much = Setup::new(SHUNT_OHMS, Amps(4.0), Averaging::default()).unwrap_err();
+    assert!(too_much.message.contains("400 mV"), "{too_much}");
+    assert!(Averaging::try_from("3x/1x".to_owned()).is_err());
+}
+
+#[test]
+fn the_model_multiplies_as_in_the_datasheets_example() {
+    assert_eq!(products(0x07d0, 0x5d98, 0x5000), (0x2710, 0x1766));
+}
+
+#[test]
+fn the_model_sends_the_high_byte_first() {
+    let mut chip = ChipModel::new(Bench::steady(1.0), SHUNT_OHMS);
+    assert_eq!(chip.smbus_read_word_data(CONFIG).unwrap(), 0x9f39);
+}
+
+#[test]
+fn a_reading_is_the_power_at_the_loads_side_of_the_shunt() {
+    // 5 V less 0.1 ohm x 0.4 A leaves 4.96 V, and so 1.984 W.
+    let mut chip = Bench::steady(1.984).driver(setup(1.5, "8x/1x"), 1.0);
+    let reading = chip.next_reading().unwrap();
+    assert!(
+        (reading.amps - 0.4).abs() < 1e-9 && (reading.volts - 4.96).abs() < 1e-9,
+        "{reading:?}"
+    );
+    assert!(!reading.clipped);
+
+    let reversed = Bench::steady(-2.016).driver(setup(1.5, "8x/1x"), 1.0).next_reading().unwrap();
+    assert!((reversed.amps + 0.4).abs() < 1e-9, "{reversed:?}");
+
+    let clipped = Bench::steady(3.0).driver(setup(0.4, "8x/1x"), 1.0).next_reading().unwrap();
+    assert!(clipped.clipped && (clipped.amps - 0.4).abs() < 1e-9, "{clipped:?}");
+}
+
+#[test]
+fn every_true_window_lies_within_the_errors_of_its_reading() {
+    // (averaging, typical shunt and bus times in µs, transfer time, oversleeps, keeps up)
+    let cases = [
+        ("8x/1x", 4260.0, 532.0, 240, vec![], true),
+        ("32x/32x", 17020.0, 17020.0, 240, vec![], true),
+        ("1x/1x", 532.0, 532.0, 60, vec![], true),
+        ("8x/1x", 4260.0, 532.0, 60, vec![0, 0, 1500, 0, 40, 0, 0, 900], true),
+        ("8x/1x", 4260.0, 532.0, 60, vec![0, 0, 4100, 0, 0, 0, 9000, 0, 0, 3600, 0], false),
+    ];
+    for (averaging, shunt, bus, transfer_micros, oversleep_micros, keeps_up) in cases {
+        for pace in [0.9, 1.0, 1.1] {
+            let case = format!("{averaging} at pace {pace} with {oversleep_micros:?}");
+            let (length, period) = (shunt * 1e3 * pace, (shunt + bus) * 1e3 * pace);
+            // The third transfer configures the chip. In cycle n the stick then draws n + 1 mA,
+            // so a reading's value tells which cycle it really came from.
+            let start = |cycle: f64| 3e3 * transfer_micros as f64 + cycle * period;
+            let step = |cycle: f64| {
+                let amps = (cycle + 1.0) / 1e3;
+                Step {
+                    at: Stamp::from_nanos(start(cycle) as i64),
+                    power: Watts((5.0 - 0.1 * amps) * amps),
+                }
+            };
+            let steps = (0..1500).map(f64::from).map(step).collect();
+            let oversleep_micros = oversleep_micros.clone();
+            let bench = Bench { steps, transfer_micros, oversleep_micros, ..Bench::default() };
+            let mut chip = bench.driver(setup(1.5, averaging), pace);
+
+            let mut last = -1.0;
+            for _ in 0..200 {
+                let reading = chip.next_reading().unwrap();
+                let cycle = (reading.amps * 1e3).round() - 1.0;
+                assert!(cycle > last, "{case}: cycle {cycle} came twice");
+                last = cycle;
+                let off = |given: i64, truth: f64| (given as f64 - truth).abs() as i64;
+                assert!(off(reading.start_ns, start(cycle)) <= reading.edge_error_ns, "{case}");
+                assert!(
+                    off(reading.end_ns, start(cycle) + length) <= reading.edge_error_ns,
+                    "{case}"
+                );
+                let given = reading.end_ns - reading.start_ns;
+                assert!(off(given, length) <= reading.length_error_ns, "{case}");
+                assert!((reading.edge_error_ns as f64) < 0.6 * period, "{case}: {reading:?}");
+            }
+            assert_eq!(last == 199.0, keeps_up, "{case}: 200 of {} cycles", last + 1.0);
+        }
+    }
+}
+
+#[test]
+fn faults_are_named() {
+    let mut chip = Bench::steady(1.0).driver(setup(1.5, "8x/1x"), 1.0);
+    chip.write(CONFIG, 0x8000).unwrap();
+    assert!(matches!(chip.next_reading(), Err(SensorError::Reset)));
+
+    let mut chip = Bench::steady(1.0).driver(setup(1.5, "8x/1x"), 1.0);
+    chip.write(CONFIG, 0x0000).unwrap();
+    assert!(matches!(chip.next_reading(), Err(SensorError::Stalled)));
+
+    let slow_bus = Bench { transfer_micros: 240, ..Bench::steady(1.0) };
+    let mut chip = slow_bus.driver(setup(1.5, "1x/1x"), 1.0);
+    assert!(matches!(chip.next_reading(), Err(SensorError::TooSlow)));
+}
+
+#[test]
+fn the_error_budget_of_a_breakout_board_is_2_6_percent() {
+    // 1% shunt + 0.5% current + 0.5% bus + 200 µV of 32.5 mV, at 325 mA in the widest range.
+    let spec = setup(3.2, "8x/1x").spec(0.01);
+    let worst = spec.gain_error + spec.offset_error_a / 0.325;
+    assert!((0.026..0.027).contains(&worst), "{worst}");
+}

@@ -1,0 +1,96 @@
+//! What an agent says to its worker. Both are one executable, so this is private and unversioned.
+//!
+//! A frame is a big-endian `u32` length and a protobuf message: an [`Envelope`] to the worker, and
+//! a `SessionReply` from it.
+
+use std::ffi::OsStr;
+use std::io::{self, Read};
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
+
+use bytes::Bytes;
+use prost::{Message, Oneof};
+use wattrig_proto::v1;
+use wattrig_sut::BackendError;
+use wattrig_sut::wire::WireWriter;
+use wattrig_types::Watts;
+
+#[derive(Message)]
+pub struct Envelope {
+    #[prost(oneof = "Order", tags = "1, 2, 3")]
+    pub order: Option<Order>,
+}
+
+#[derive(Oneof)]
+pub enum Order {
+    #[prost(message, tag = "1")]
+    Start(Start),
+    #[prost(message, tag = "2")]
+    Load(v1::Load),
+    #[prost(message, tag = "3")]
+    Run(Run),
+}
+
+#[derive(Message)]
+pub struct Start {
+    #[prost(string, tag = "1")]
+    pub kind: String,
+    #[prost(message, optional, tag = "2")]
+    pub model: Option<v1::Model>,
+    #[prost(bytes = "vec", tag = "3")]
+    pub cache_dir: Vec<u8>,
+    #[prost(bytes = "vec", tag = "4")]
+    pub tflite_library: Vec<u8>,
+    #[prost(message, optional, tag = "5")]
+    pub wire: Option<Wire>,
+    #[prost(uint64, tag = "6")]
+    pub clock_offset_ns: u64,
+}
+
+#[derive(Clone, Message)]
+pub struct Wire {
+    #[prost(bytes = "vec", tag = "1")]
+    pub path: Vec<u8>,
+    #[prost(double, tag = "2")]
+    pub idle_w: f64,
+    #[prost(double, tag = "3")]
+    pub busy_w: f64,
+}
+
+#[derive(Message)]
+pub struct Run {
+    #[prost(message, repeated, tag = "1")]
+    pub tasks: Vec<v1::Task>,
+    #[prost(int64, tag = "2")]
+    pub arrived_ns: i64,
+}
+
+impl Wire {
+    pub fn plug_in(&self) -> Result<WireWriter, BackendError> {
+        WireWriter::plug_in(path_from_bytes(&self.path), Watts(self.idle_w), Watts(self.busy_w))
+    }
+}
+
+pub fn path_to_bytes(path: &Path) -> Vec<u8> {
+    path.as_os_str().as_bytes().into()
+}
+
+pub fn path_from_bytes(bytes: &[u8]) -> &Path {
+    Path::new(OsStr::from_bytes(bytes))
+}
+
+pub fn frame(message: &impl Message) -> Vec<u8> {
+    let length = message.encoded_len();
+    let mut frame = Vec::with_capacity(4 + length);
+    frame.extend((length as u32).to_be_bytes());
+    message.encode(&mut frame).expect("a Vec grows to fit");
+    frame
+}
+
+pub fn read_order(socket: &mut impl Read) -> io::Result<Order> {
+    let mut length = [0; 4];
+    socket.read_exact(&mut length)?;
+    let mut message = vec![0; u32::from_be_bytes(length) as usize];
+    socket.read_exact(&mut message)?;
+    Envelope::decode(Bytes::from(message))?.order.ok_or(io::ErrorKind::InvalidData.into())
+}
