@@ -1,1 +1,39 @@
+//! The results folder: its raw records, and everything that is computed from them.
+//!
+//! Every figure is a pure function of the folder. The files are a contract that later releases
+//! keep; this crate is internal to wattrig, and its API may change in any release.
 
+mod alignment;
+mod analysis;
+mod files;
+mod folder;
+mod metrics;
+pub mod records;
+mod report;
+mod results;
+mod statistics;
+pub mod summary;
+mod trace;
+
+pub use alignment::{Alignment, AlignmentError};
+pub use analysis::Pass;
+pub use files::Table;
+pub use folder::{Attempt, Folder, FolderError};
+pub use metrics::{Metric, Name};
+pub use results::{Cell, Finding, Results, Severity};
+pub use trace::{Bounded, Trace};
+
+/// The version of the results folder that this release writes, and the newest that it reads.
+pub const FORMAT_VERSION: u32 = 1;
+
+/// Computes `results.json`, `report.html` and the other derived files from the raw records.
+pub fn derive(folder: &Folder) -> Result<Results, FolderError> {
+    let study = folder.study()?;
+    let cells = study.cells.iter().map(|cell| analysis::cell(folder, cell));
+    let cells: Vec<analysis::AnalysedCell> = cells.collect::<Result<_, _>>()?;
+    files::write(&folder.report_path(), report::render(&cells).as_bytes())?;
+    let cells = cells.into_iter().map(|analysed| analysed.cell).collect();
+    let results = Results { format_version: FORMAT_VERSION, cells };
+    files::write(&folder.results_path(), results.to_json().as_bytes())?;
+    Ok(results)
+}

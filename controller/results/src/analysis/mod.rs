@@ -1,0 +1,160 @@
+//! From a cell's raw records to its metrics and findings.
+
+mod accuracy;
+mod pass;
+mod power;
+mod timing;
+
+use std::collections::BTreeSet;
+
+pub use pass::Pass;
+pub(crate) use pass::timing;
+
+use crate::folder::ACCURACY;
+use crate::metrics::{Metric, Name};
+use crate::records::{CellRecord, Event, RunRecord};
+use crate::report::Timeline;
+use crate::results::{Cell, DeviceShare, Finding, Run, Severity};
+use crate::statistics::mean;
+use crate::{Folder, FolderError};
+
+/// A cell's results, with what the report shows of its first finished run.
+pub(crate) struct AnalysedCell {
+    pub cell: Cell,
+    pub record: Option<RunRecord>,
+    pub timeline: Option<Timeline>,
+}
+
+pub(crate) fn cell(folder: &Folder, planned: &CellRecord) -> Result<AnalysedCell, FolderError> {
+    let mut cell = Cell {
+        index: planned.index,
+        model: planned.model.clone(),
+        target: planned.target.clone(),
+        simulated: planned.simulated,
+        valid: true,
+        params: planned.params.clone(),
+        metrics: Default::default(),
+        per_run: Vec::new(),
+        per_device: Vec::new(),
+        findings: Vec::new(),
+    };
+    let (mut first_record, mut timeline, mut missing) = (None, None, Vec::new());
+    for repeat in 0..planned.repeats {
+        let Some(record) = folder.run(planned.index, repeat)? else {
+            missing.push(missing_run(folder.failed_run(planned.index, repeat)?));
+            continue;
+        };
+        let (run, performance) = run(folder, &record)?;
+        if let Some(pass) = &performance {
+            add_shares(&mut cell.per_device, &record, pass);
+            timeline.get_or_insert_with(|| Timeline::new(pass, &record));
+        }
+        cell.per_run.push(run);
+        first_record.get_or_insert(record);
+    }
+
+    let names: BTreeSet<Name> =
+        cell.per_run.iter().flat_map(|r| r.metrics.keys().copied()).collect();
+    for name in names {
+        let runs: Vec<Metric> =
+            cell.per_run.iter().flat_map(|r| r.metrics.get(&name)).copied().collect();
+        cell.metrics.insert(name, Metric::over_runs(name, &runs));
+    }
+    let of_runs = cell.per_run.iter().map(|run| run.findings.as_slice());
+    cell.findings = merge(missing.chunks(1).chain(of_runs), planned.repeats);
+    cell.valid = cell.findings.iter().all(|finding| finding.severity != Severity::Invalid);
+    Ok(AnalysedCell { cell, record: first_record, timeline })
+}
+
+/// A run's figures, and its performance pass if it has one.
+fn run(folder: &Folder, record: &RunRecord) -> Result<(Run, Option<Pass>), FolderError> {
+    let path = folder.run_path(record.cell, record.repeat);
+    let mut run = Run { repeat: record.repeat, ..Run::default() };
+    let mut performance = None;
+    if record.accuracy.is_some() {
+        let path = path.join(ACCURACY);
+        let pass = Pass::read(&path, record)?;
+        preparation(&mut run, &pass, &Name::ACCURACY);
+        accuracy::score(&mut run, record, &pass, &path)?;
+    }
+    if let Some(settings) = &record.performance {
+        let pass = Pass::read(&path, record)?;
+        preparation(&mut run, &pass, &[Name::TIMING.as_slice(), &Name::POWER].concat());
+        timing::measure(&mut run, record, settings, &pass);
+        power::measure(&mut run, record, &pass);
+        performance = Some(pass);
+    }
+    let invalid = run.findings.iter().filter(|finding| finding.severity == Severity::Invalid);
+    let voided: Vec<Name> = invalid.flat_map(|finding| finding.affects.clone()).collect();
+    run.void(&voided);
+    Ok((run, performance))
+}
+
+/// What both kinds of pass have: preprocessing, first inferences, and samples that failed.
+fn preparation(run: &mut Run, pass: &Pass, at_stake: &[Name]) {
+    let preprocessing = pass.samples.iter().filter_map(|sample| sample.preprocess_ns);
+    if let Some(mean) = mean(preprocessing.map(|nanos| nanos as f64)) {
+        run.set(Name::PreprocessMeanNs, mean.round());
+    }
+    let first_inferences = pass.events.iter().filter_map(|event| match event {
+        Event::FirstInference { duration_ns, .. } => Some(*duration_ns as f64),
+        _ => None,
+    });
+    if let Some(slowest) = first_inferences.reduce(f64::max) {
+        run.set(Name::FirstInferenceNs, slowest);
+    }
+    let failed = pass.failed_samples();
+    if failed > 0 {
+        let first = pass.events.iter().find_map(|event| match event {
+            Event::SampleFailed { device, fault, .. } => Some(fault.clone().within(device)),
+            _ => None,
+        });
+        let (why, help) = first.map(|fault| (fault.message, fault.help)).unwrap_or_default();
+        let message =
+            format!("{failed} of {} samples failed, the first on {why}", pass.answers.len());
+        run.findings.push(Finding::invalid("samples-failed", at_stake, message, help));
+    }
+}
+
+fn missing_run(attempt: Option<RunRecord>) -> Finding {
+    let (message, help) = match attempt.and_then(|record| record.failure) {
+        Some(fault) => (format!("the run failed: {fault}"), fault.help),
+        None => ("the run did not finish".into(), "run it again, into a new folder".into()),
+    };
+    Finding::invalid(Finding::RUN_MISSING, &[], message, help)
+}
+
+fn add_shares(shares: &mut Vec<DeviceShare>, record: &RunRecord, pass: &Pass) {
+    for (position, device) in record.devices.iter().enumerate() {
+        let samples = pass.answers.iter().filter(|answer| *answer.device == device.name).count();
+        match shares.get_mut(position) {
+            Some(share) => share.samples += samples,
+            None => {
+                let (name, simulated) = (device.name.clone(), device.simulated);
+                shares.push(DeviceShare { name, simulated, samples });
+            }
+        }
+    }
+}
+
+/// Each kind of finding as the first run to have it put it, with the number of runs that had it.
+fn merge<'a>(runs: impl Iterator<Item = &'a [Finding]> + Clone, repeats: usize) -> Vec<Finding> {
+    let alike = |a: &Finding, b: &Finding| (a.code, a.severity) == (b.code, b.severity);
+    let mut merged: Vec<Finding> = Vec::new();
+    for findings in runs.clone() {
+        let earlier = merged.len();
+        for finding in findings {
+            if merged[..earlier].iter().any(|other| alike(finding, other)) {
+                continue;
+            }
+            let mut finding = finding.clone();
+            if repeats > 1 {
+                let count =
+                    runs.clone().filter(|run| run.iter().any(|f| alike(f, &finding))).count();
+                finding.message = format!("in {count} of {repeats} runs: {}", finding.message);
+            }
+            merged.push(finding);
+        }
+    }
+    merged
+}

@@ -1,0 +1,121 @@
+use std::collections::BTreeMap;
+use std::io;
+use std::path::Path;
+use std::sync::Arc;
+use std::time::Duration;
+
+use wattrig_loadgen::Timing;
+use wattrig_types::Stamp;
+
+use crate::files::{EVENTS, for_each_row, read_events, read_rows, reading};
+use crate::records::{
+    Event, Phase, PowerRow, ProbeRow, QueryRow, RunRecord, SampleRow, SensorRecord, Status,
+};
+use crate::trace::Span;
+use crate::{Alignment, AlignmentError, FolderError, Trace};
+
+/// The raw records of a performance pass or an accuracy pass.
+pub struct Pass {
+    pub events: Vec<Event>,
+    /// From the start of the first timed phase to the end of the last.
+    pub timed: Span,
+    /// In the order of their sequence numbers. Never empty.
+    pub answers: Vec<QueryRow>,
+    pub samples: Vec<SampleRow>,
+    pub readings: Vec<PowerRow>,
+    pub clocks: BTreeMap<String, Result<Alignment, AlignmentError>>,
+}
+
+impl Pass {
+    pub fn read(folder: &Path, run: &RunRecord) -> Result<Self, FolderError> {
+        let events = read_events(folder)?;
+        let timed = phases(&events).filter(|(phase, _)| *phase == Phase::Timed);
+        let timed = timed.map(|(_, span)| span).reduce(|first, last| first.start..last.end);
+        let timed = timed.ok_or(io::Error::other("it has no timed phase"));
+        let timed = timed.map_err(reading(&folder.join(EVENTS)))?;
+
+        let probes: Vec<ProbeRow> = read_rows(folder)?;
+        let align = |host: &String| Alignment::fit(probes.iter().filter(|p| p.host == *host));
+        Ok(Self {
+            answers: read_answers(folder, run, &timed)?,
+            samples: read_rows(folder)?,
+            readings: read_rows(folder)?,
+            clocks: run.hosts.keys().map(|host| (host.clone(), align(host))).collect(),
+            events,
+            timed,
+        })
+    }
+
+    pub fn phases(&self) -> impl Iterator<Item = (Phase, Span)> {
+        phases(&self.events)
+    }
+
+    /// `None` if the sensor gave no readings, or its host's clock cannot be aligned.
+    pub fn trace(&self, sensor: &SensorRecord) -> Option<Trace> {
+        let readings = self.readings.iter().filter(|reading| reading.sensor == sensor.name);
+        Trace::new(readings, &sensor.spec, self.alignment(&sensor.host)?)
+    }
+
+    pub fn alignment(&self, host: &str) -> Option<&Alignment> {
+        self.clocks.get(host)?.as_ref().ok()
+    }
+
+    /// Each query's samples, in the order of issue.
+    pub fn queries(&self) -> impl Iterator<Item = &[QueryRow]> {
+        self.answers.chunk_by(|a, b| a.query == b.query)
+    }
+
+    /// From when a query was scheduled to its last answer, on the controller's clock.
+    pub fn span_of(&self, query: &[QueryRow]) -> Span {
+        let Timing { scheduled, completed, .. } = timing(query);
+        self.timed.start + scheduled..self.timed.start + completed
+    }
+
+    pub(crate) fn duration(&self) -> Duration {
+        self.timed.end.since(self.timed.start)
+    }
+
+    pub(crate) fn failed_samples(&self) -> usize {
+        self.answers.iter().filter(|answer| answer.status == Status::Failed).count()
+    }
+}
+
+pub(crate) fn timing(query: &[QueryRow]) -> Timing {
+    let since_start = |nanos: i64| Duration::from_nanos(nanos.max(0) as u64);
+    let completed = query.iter().map(|answer| answer.completed_ns).max().unwrap_or_default();
+    Timing::new(since_start(query[0].scheduled_ns), since_start(completed), query.len())
+}
+
+fn phases(events: &[Event]) -> impl Iterator<Item = (Phase, Span)> {
+    events.iter().filter_map(|event| match *event {
+        Event::Phase { phase, start_ns, end_ns } => Some((phase, start_ns..end_ns)),
+        _ => None,
+    })
+}
+
+/// A table that has lost rows, in a copy cut short say, would give wrong figures without a sign.
+fn read_answers(
+    folder: &Path,
+    run: &RunRecord,
+    timed: &Span,
+) -> Result<Vec<QueryRow>, FolderError> {
+    let names: Vec<Arc<str>> = run.devices.iter().map(|d| d.name.as_str().into()).collect();
+    let mut answers = Vec::new();
+    for_each_row(folder, |answer: QueryRow| {
+        // All rows share one copy of each name.
+        let device = names.iter().find(|name| **name == answer.device).cloned();
+        let device =
+            device.ok_or_else(|| io::Error::other("it names a device that the run lacks"))?;
+        answers.push(QueryRow { device, ..answer });
+        Ok(())
+    })?;
+    answers.sort_by_key(|answer| answer.sample);
+    let last = answers.iter().map(|answer| answer.completed_ns).max();
+    let whole = (0..).zip(&answers).all(|(sample, answer)| answer.sample == sample)
+        && last.is_some_and(|last| Stamp::from_nanos(timed.start.nanos() + last) == timed.end);
+    if !whole {
+        let error = io::Error::other("it does not have each of the run's samples exactly once");
+        return Err(reading(&folder.join(<QueryRow as crate::records::Row>::FILE))(error));
+    }
+    Ok(answers)
+}

@@ -1,0 +1,120 @@
+//! Latency, throughput, device time, overhead and LoadGen's verdict.
+
+use wattrig_loadgen::{Scenario, Settings, Shortfall, Timing, judge, percentile};
+use wattrig_types::nanos;
+
+use super::pass::{Pass, timing};
+use crate::metrics::Name;
+use crate::records::{QueryRow, RunRecord};
+use crate::results::{Finding, Run};
+use crate::statistics::{mean, union_length};
+
+pub(super) fn measure(run: &mut Run, record: &RunRecord, settings: &Settings, pass: &Pass) {
+    let timings: Vec<Timing> = pass.queries().map(timing).collect();
+    (run.queries, run.samples) = (timings.len(), pass.answers.len());
+    run.duration_ns = nanos(pass.duration());
+    let (samples, duration) = (run.samples as f64, run.duration_ns as f64);
+
+    let latencies = sorted(timings.iter().map(|query| nanos(query.latency())));
+    run.set(Name::LatencyMeanNs, whole_mean(&latencies));
+    run.set(Name::LatencyP50Ns, at(&latencies, 0.5));
+    run.set(Name::LatencyP90Ns, at(&latencies, 0.9));
+    run.set(Name::LatencyP99Ns, at(&latencies, 0.99));
+
+    run.set(Name::ThroughputPerS, samples * 1e9 / duration);
+    let outstanding = timings.iter().map(|query| (nanos(query.scheduled), nanos(query.completed)));
+    run.set(Name::TimePerSampleNs, (union_length(outstanding.collect()) as f64 / samples).round());
+
+    let device_times = sorted(pass.answers.iter().map(device_time));
+    run.set(Name::DeviceMeanNs, whole_mean(&device_times));
+    run.set(Name::DeviceP50Ns, at(&device_times, 0.5));
+    let busy = record.devices.iter().map(|device| {
+        let answers = pass.answers.iter().filter(|answer| *answer.device == device.name);
+        let spans =
+            answers.map(|answer| (answer.invoke_start_ns.nanos(), answer.invoke_end_ns.nanos()));
+        100.0 * union_length(spans.collect()) as f64 / duration
+    });
+    run.set(Name::DeviceBusyPercent, mean(busy));
+
+    // Elsewhere a query's latency includes waiting for other queries, which is no overhead.
+    let one_at_a_time =
+        matches!(settings.scenario, Scenario::SingleStream { .. } | Scenario::MultiStream { .. });
+    if one_at_a_time && record.devices.len() == 1 {
+        overhead(run, pass, device_times.iter().sum());
+    } else {
+        run.void(&[Name::OverheadP50Ns, Name::OverheadP99Ns, Name::OverheadPercent]);
+    }
+
+    let verdict = judge(settings, &timings);
+    run.set(Name::MlperfScore, verdict.score);
+    let findings = verdict.shortfalls.iter().map(|shortfall| explain(shortfall, settings, run));
+    let findings: Vec<Finding> = findings.collect();
+    run.findings.extend(findings);
+}
+
+fn overhead(run: &mut Run, pass: &Pass, total_device_time: i64) {
+    let of_query = |query: &[QueryRow]| {
+        nanos(timing(query).latency()) - query.iter().map(device_time).sum::<i64>()
+    };
+    let overheads = sorted(pass.queries().map(of_query));
+    run.set(Name::OverheadP50Ns, at(&overheads, 0.5));
+    run.set(Name::OverheadP99Ns, at(&overheads, 0.99));
+    let total: i64 = overheads.iter().sum();
+    run.set(Name::OverheadPercent, 100.0 * total as f64 / total_device_time as f64);
+}
+
+fn explain(shortfall: &Shortfall, settings: &Settings, run: &Run) -> Finding {
+    const SLOW_DOWN: &str = "lower `target_qps`, or raise `latency_bound`";
+    const LONGER: &str = "run for longer, with -t";
+    let (what, help) = match *shortfall {
+        Shortfall::TooShort { seen, needed } => {
+            let rate = run.samples as f64 / seen.as_secs_f64();
+            (
+                format!("the run lasted {seen:.2?}, and needs {needed:.2?}"),
+                format!(
+                    "size it for the rate that it reached: --set target_qps={:.0}",
+                    rate.ceil()
+                ),
+            )
+        }
+        Shortfall::TooFewQueries { seen, needed } => {
+            (format!("the run had {seen} queries, and needs {needed}"), LONGER.into())
+        }
+        Shortfall::TooSlow { seen, needed } => (
+            format!("the latency that is judged was {seen:.2?}, over the bound of {needed:.2?}"),
+            SLOW_DOWN.into(),
+        ),
+        Shortfall::EarlyStopping { seen, needed } => match settings.scenario {
+            Scenario::Server { .. } => (
+                format!(
+                    "with so many late queries early stopping needs {needed} in all, not {seen}"
+                ),
+                SLOW_DOWN.into(),
+            ),
+            _ => (format!("early stopping needs {needed} queries, not {seen}"), LONGER.into()),
+        },
+        ref other => (format!("{other:?}"), LONGER.into()),
+    };
+    let message = format!("INVALID by MLPerf's rules: {what}");
+    Finding::invalid("mlperf-invalid", &[Name::MlperfScore], message, help)
+}
+
+fn device_time(answer: &QueryRow) -> i64 {
+    nanos(answer.invoke_end_ns.since(answer.invoke_start_ns))
+}
+
+fn sorted(values: impl Iterator<Item = i64>) -> Vec<i64> {
+    let mut values: Vec<i64> = values.collect();
+    values.sort_unstable();
+    values
+}
+
+fn at(sorted: &[i64], share: f64) -> Option<f64> {
+    percentile(sorted, share).map(|value| value as f64)
+}
+
+/// Rounded down, as LoadGen's is.
+fn whole_mean(values: &[i64]) -> Option<f64> {
+    let sum: i128 = values.iter().copied().map(i128::from).sum();
+    sum.checked_div(values.len() as i128).map(|mean| mean as f64)
+}

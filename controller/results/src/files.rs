@@ -1,0 +1,131 @@
+//! Reading and writing the folder's three kinds of file: tables, the event log and JSON.
+
+use std::fs::{self, File};
+use std::io::{self, BufWriter, Write};
+use std::marker::PhantomData;
+use std::path::{Path, PathBuf};
+
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+use crate::records::{Event, Row};
+use crate::{FORMAT_VERSION, FolderError};
+
+pub(crate) const EVENTS: &str = "events.jsonl";
+
+/// A file of records that is being appended to: rows of a CSV table, or events.
+pub struct Table<R> {
+    path: PathBuf,
+    file: Sink,
+    records: PhantomData<R>,
+}
+
+enum Sink {
+    Csv(Box<csv::Writer<File>>),
+    Lines(BufWriter<File>),
+}
+
+impl<R: Row> Table<R> {
+    pub fn create(pass: &Path) -> Result<Self, FolderError> {
+        let path = pass.join(R::FILE);
+        let mut file = csv::WriterBuilder::new().has_headers(false).from_writer(create(&path)?);
+        file.write_record(R::HEADER.split_whitespace()).map_err(writing(&path))?;
+        Ok(Self { path, file: Sink::Csv(Box::new(file)), records: PhantomData })
+    }
+}
+
+impl Table<Event> {
+    pub fn create_log(pass: &Path) -> Result<Self, FolderError> {
+        let path = pass.join(EVENTS);
+        Ok(Self { file: Sink::Lines(BufWriter::new(create(&path)?)), path, records: PhantomData })
+    }
+}
+
+impl<R: Serialize> Table<R> {
+    pub fn append(&mut self, record: &R) -> Result<(), FolderError> {
+        let written = match &mut self.file {
+            Sink::Csv(file) => file.serialize(record).map_err(io::Error::from),
+            Sink::Lines(file) => serde_json::to_writer(&mut *file, record)
+                .map_err(io::Error::from)
+                .and_then(|()| file.write_all(b"\n")),
+        };
+        written.map_err(writing(&self.path))
+    }
+
+    /// Returns when the records are on the disk.
+    pub fn close(mut self) -> Result<(), FolderError> {
+        let closed = match &mut self.file {
+            Sink::Csv(file) => file.flush().and_then(|()| file.get_ref().sync_all()),
+            Sink::Lines(file) => file.flush().and_then(|()| file.get_ref().sync_all()),
+        };
+        closed.map_err(writing(&self.path))
+    }
+}
+
+/// Calls `take` with each row of a pass's table.
+pub(crate) fn for_each_row<R: Row>(
+    pass: &Path,
+    mut take: impl FnMut(R) -> io::Result<()>,
+) -> Result<(), FolderError> {
+    let path = pass.join(R::FILE);
+    let mut read = || csv::Reader::from_path(&path)?.deserialize().try_for_each(|row| take(row?));
+    read().map_err(reading(&path))
+}
+
+pub(crate) fn read_rows<R: Row>(pass: &Path) -> Result<Vec<R>, FolderError> {
+    let mut rows = Vec::new();
+    for_each_row(pass, |row| {
+        rows.push(row);
+        Ok(())
+    })?;
+    Ok(rows)
+}
+
+pub(crate) fn read_events(pass: &Path) -> Result<Vec<Event>, FolderError> {
+    let path = pass.join(EVENTS);
+    let text = fs::read(&path).map_err(reading(&path))?;
+    let events = serde_json::Deserializer::from_slice(&text).into_iter();
+    events.collect::<Result<_, _>>().map_err(reading(&path))
+}
+
+/// The file is whole under its name, or not there at all.
+pub(crate) fn write(path: &Path, content: &[u8]) -> Result<(), FolderError> {
+    let partial = path.with_extension("partial");
+    let replace = || {
+        let mut file = File::create(&partial)?;
+        file.write_all(content)?;
+        file.sync_all()?;
+        fs::rename(&partial, path)
+    };
+    replace().map_err(writing(path))
+}
+
+pub(crate) fn to_json(value: &impl Serialize) -> String {
+    serde_json::to_string_pretty(value).expect("every map's keys are strings") + "\n"
+}
+
+pub(crate) fn reading<E: Into<io::Error>>(path: &Path) -> impl Fn(E) -> FolderError {
+    move |error| FolderError::Read { path: path.into(), source: error.into() }
+}
+
+pub(crate) fn writing<E: Into<io::Error>>(path: &Path) -> impl Fn(E) -> FolderError {
+    move |error| FolderError::Write { path: path.into(), source: error.into() }
+}
+
+fn create(path: &Path) -> Result<File, FolderError> {
+    let folder = path.parent().map_or(Ok(()), fs::create_dir_all);
+    folder.and_then(|()| File::create_new(path)).map_err(writing(path))
+}
+
+pub(crate) fn read_versioned<T: DeserializeOwned>(path: &Path) -> Result<T, FolderError> {
+    #[derive(Deserialize)]
+    struct Versioned {
+        format_version: u32,
+    }
+    let text = fs::read(path).map_err(reading(path))?;
+    let Versioned { format_version } = serde_json::from_slice(&text).map_err(reading(path))?;
+    if format_version > FORMAT_VERSION {
+        return Err(FolderError::Newer { path: path.into(), version: format_version });
+    }
+    serde_json::from_slice(&text).map_err(reading(path))
+}

@@ -1,0 +1,130 @@
+use std::collections::BTreeMap;
+
+use serde::{Serialize, Serializer};
+
+use crate::statistics::{mean, mean_interval};
+use crate::trace::Bounded;
+
+/// The metrics, by their keys in `results.json`. `docs/results.md` defines each.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Name {
+    LatencyMeanNs,
+    LatencyP50Ns,
+    LatencyP90Ns,
+    LatencyP99Ns,
+    MlperfScore,
+    ThroughputPerS,
+    TimePerSampleNs,
+    DeviceMeanNs,
+    DeviceP50Ns,
+    FirstInferenceNs,
+    DeviceBusyPercent,
+    OverheadP50Ns,
+    OverheadP99Ns,
+    OverheadPercent,
+    PreprocessMeanNs,
+    PostprocessMeanNs,
+    PowerIdleW,
+    PowerAvgW,
+    PowerPeakW,
+    EnergyPerSampleJ,
+    EnergyAboveIdlePerSampleJ,
+    AlignmentBoundNs,
+    Top1,
+    Top5,
+}
+
+impl Name {
+    /// What the timed queries give.
+    pub(crate) const TIMING: [Self; 13] = [
+        Self::LatencyMeanNs,
+        Self::LatencyP50Ns,
+        Self::LatencyP90Ns,
+        Self::LatencyP99Ns,
+        Self::MlperfScore,
+        Self::ThroughputPerS,
+        Self::TimePerSampleNs,
+        Self::DeviceMeanNs,
+        Self::DeviceP50Ns,
+        Self::DeviceBusyPercent,
+        Self::OverheadP50Ns,
+        Self::OverheadP99Ns,
+        Self::OverheadPercent,
+    ];
+    /// What the sensors give.
+    pub(crate) const POWER: [Self; 5] = [
+        Self::PowerIdleW,
+        Self::PowerAvgW,
+        Self::PowerPeakW,
+        Self::EnergyPerSampleJ,
+        Self::EnergyAboveIdlePerSampleJ,
+    ];
+    pub(crate) const ACCURACY: [Self; 2] = [Self::Top1, Self::Top5];
+}
+
+pub type Metrics = BTreeMap<Name, Metric>;
+
+/// A figure. The default is a missing one: null, and never 0.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
+pub struct Metric {
+    #[serde(serialize_with = "plainly")]
+    pub value: Option<f64>,
+    /// The 95% interval: over repeats, or over samples for an accuracy.
+    pub low: Option<f64>,
+    pub high: Option<f64>,
+    /// The number of those repeats or samples.
+    pub n: usize,
+    /// The worst case from clocks, windows, gaps and the datasheet.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub bound_low: Option<f64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub bound_high: Option<f64>,
+    /// The time over which a peak was averaged.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub averaging_ns: Option<i64>,
+}
+
+impl Metric {
+    /// What one run measured.
+    pub(crate) fn single(value: impl Into<Option<f64>>) -> Self {
+        let value = value.into().filter(|value| value.is_finite());
+        Self { value, n: value.iter().count(), ..Self::default() }
+    }
+
+    pub(crate) fn bounded(Bounded { value, low, high }: Bounded) -> Self {
+        Self { bound_low: Some(low), bound_high: Some(high), ..Self::single(value) }
+    }
+
+    /// The mean over a cell's runs. It is missing if any run's is: leaving out the runs that went
+    /// badly would flatter the rest.
+    pub(crate) fn over_runs(name: Name, runs: &[Self]) -> Self {
+        let all =
+            |part: fn(&Self) -> Option<f64>| runs.iter().map(part).collect::<Option<Vec<_>>>();
+        let (Some(values), [first, _, ..]) = (all(|run| run.value), runs) else {
+            return if let [only] = runs { *only } else { Self::default() };
+        };
+        if name == Name::AlignmentBoundNs {
+            return Self { n: runs.len(), ..Self::single(values.into_iter().reduce(f64::max)) };
+        }
+        let (low, high) = mean_interval(&values).unzip();
+        Self {
+            value: mean(values),
+            low,
+            high,
+            n: runs.len(),
+            // These errors are systematic, so repeats do not shrink them.
+            bound_low: all(|run| run.bound_low).and_then(mean),
+            bound_high: all(|run| run.bound_high).and_then(mean),
+            averaging_ns: first.averaging_ns,
+        }
+    }
+}
+
+/// Writes 4310000, not 4310000.0.
+fn plainly<S: Serializer>(value: &Option<f64>, output: S) -> Result<S::Ok, S::Error> {
+    match *value {
+        Some(value) if value == (value as i64) as f64 => output.serialize_i64(value as i64),
+        value => value.serialize(output),
+    }
+}

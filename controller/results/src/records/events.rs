@@ -1,0 +1,63 @@
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+use wattrig_types::{ControllerClock, Fault, Stamp};
+
+/// A line of `events.jsonl`.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "event", rename_all = "kebab-case")]
+pub enum Event {
+    /// The first line of every pass.
+    Begin {
+        simulated: bool,
+    },
+    /// Written when the phase ends. A timed phase ends with its last answer.
+    Phase {
+        phase: Phase,
+        start_ns: Stamp<ControllerClock>,
+        end_ns: Stamp<ControllerClock>,
+    },
+    /// The invoke call of a device's first sample after it loaded the model.
+    FirstInference {
+        device: String,
+        duration_ns: i64,
+    },
+    /// Why a sample failed. Only the first few are explained; `queries.csv` marks them all.
+    SampleFailed {
+        at_ns: Stamp<ControllerClock>,
+        device: String,
+        sample: u64,
+        fault: Fault,
+    },
+    SensorFailed {
+        at_ns: Stamp<ControllerClock>,
+        sensor: String,
+        fault: Fault,
+    },
+    /// A host answered no further clock probes.
+    ProbesFailed {
+        at_ns: Stamp<ControllerClock>,
+        host: String,
+        fault: Fault,
+    },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Phase {
+    Idle,
+    WarmUp,
+    Pilot,
+    Timed,
+}
+
+impl fmt::Display for Phase {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Idle => "idle",
+            Self::WarmUp => "warm-up",
+            Self::Pilot => "pilot",
+            Self::Timed => "timed",
+        })
+    }
+}

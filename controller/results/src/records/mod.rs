@@ -1,0 +1,128 @@
+//! The raw records, as `docs/results.md` describes them.
+//!
+//! Users keep these for years. A field may be added, with a default; none may change or go.
+
+mod events;
+mod rows;
+
+use std::collections::BTreeMap;
+
+pub use events::{Event, Phase};
+pub use rows::{OutputRow, PowerRow, ProbeRow, QueryRow, Row, SampleRow, Status};
+use serde::{Deserialize, Serialize};
+use wattrig_loadgen::Settings;
+use wattrig_types::{Fault, ModelFormat, SensorSpec, Sha256, TensorSpec};
+
+/// A cell's study keys, with every default filled in.
+pub type Params = serde_json::Map<String, serde_json::Value>;
+
+/// `study.json`: what was planned.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct StudyRecord {
+    pub format_version: u32,
+    pub lab: LabRecord,
+    pub cells: Vec<CellRecord>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct LabRecord {
+    /// Each host's address.
+    pub hosts: BTreeMap<String, String>,
+    pub devices: BTreeMap<String, PlacementRecord>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct PlacementRecord {
+    pub at: String,
+    pub sensors: Vec<String>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct CellRecord {
+    pub index: usize,
+    pub model: String,
+    pub target: String,
+    pub simulated: bool,
+    pub repeats: usize,
+    pub params: Params,
+}
+
+/// `run.json`: how one run was made.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct RunRecord {
+    pub format_version: u32,
+    pub cell: usize,
+    pub repeat: usize,
+    /// A label only: nothing is computed from the wall clock.
+    pub started_utc: String,
+    pub simulated: bool,
+    pub params: Params,
+    /// Which passes the run has. A failed attempt may have stopped before either.
+    pub performance: Option<Settings>,
+    pub accuracy: Option<Settings>,
+    pub model: ModelRecord,
+    pub data: DataRecord,
+    pub controller: HostRecord,
+    pub hosts: BTreeMap<String, HostRecord>,
+    pub devices: Vec<DeviceRecord>,
+    pub sensors: Vec<SensorRecord>,
+    /// What ended a failed attempt.
+    pub failure: Option<Fault>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct ModelRecord {
+    pub name: String,
+    pub format: ModelFormat,
+    pub sha256: Sha256,
+    /// False for a built-in model, whose weights are random.
+    pub trained: bool,
+    pub inputs: Vec<TensorSpec>,
+    pub outputs: Vec<TensorSpec>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct DataRecord {
+    /// The images' folder. None for random inputs.
+    pub folder: Option<String>,
+    pub samples: usize,
+    /// How a sample became the model's input, for people.
+    pub preprocessing: String,
+    /// How answers are held against labels. None if they cannot be.
+    pub scoring: Option<Scoring>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Scoring {
+    /// The number of the model's outputs.
+    pub classes: usize,
+    /// The model's class `label + label_offset` is the right answer.
+    pub label_offset: i64,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct HostRecord {
+    /// Of wattrig.
+    pub version: String,
+    pub hostname: String,
+    pub system: String,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct DeviceRecord {
+    pub name: String,
+    pub host: String,
+    pub kind: String,
+    pub simulated: bool,
+    pub runtime: BTreeMap<String, String>,
+    pub sensors: Vec<String>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct SensorRecord {
+    /// `host/sensor`
+    pub name: String,
+    pub host: String,
+    #[serde(flatten)]
+    pub spec: SensorSpec,
+}

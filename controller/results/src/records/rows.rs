@@ -1,0 +1,115 @@
+//! The rows of the CSV tables.
+
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use wattrig_types::{AgentClock, ControllerClock, Sha256, Stamp};
+
+pub trait Row: Serialize + DeserializeOwned {
+    const FILE: &'static str;
+    /// Given apart from the fields, so that a table with no rows still has its header.
+    const HEADER: &'static str;
+}
+
+/// Declares a table: its file, and a struct whose fields are its columns.
+macro_rules! table {
+    ($(#[$doc:meta])* $file:literal => $name:ident {
+        $($(#[$field_doc:meta])* $field:ident: $kind:ty,)*
+    }) => {
+        $(#[$doc])*
+        #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+        pub struct $name {
+            $($(#[$field_doc])* pub $field: $kind,)*
+        }
+
+        impl Row for $name {
+            const FILE: &'static str = $file;
+            const HEADER: &'static str = stringify!($($field)*);
+        }
+    };
+}
+
+table! {
+    /// One timed sample, in the order of the answers.
+    "queries.csv" => QueryRow {
+        query: u64,
+        sample: u64,
+        sample_index: u32,
+        device: std::sync::Arc<str>,
+        status: Status,
+        /// These three are on the controller's clock, from the start of the timed phase.
+        scheduled_ns: i64,
+        issued_ns: i64,
+        completed_ns: i64,
+        arrived_ns: Stamp<AgentClock>,
+        invoke_start_ns: Stamp<AgentClock>,
+        invoke_end_ns: Stamp<AgentClock>,
+        departed_ns: Stamp<AgentClock>,
+        simulated: bool,
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Status {
+    Ok,
+    Failed,
+}
+
+table! {
+    /// One reading, on its power agent's clock. `power.proto` defines the columns.
+    "power.csv" => PowerRow {
+        sensor: String,
+        sequence: u64,
+        start_ns: Stamp<AgentClock>,
+        end_ns: Stamp<AgentClock>,
+        edge_error_ns: i64,
+        length_error_ns: i64,
+        voltage_v: f64,
+        current_a: f64,
+        clipped: bool,
+        simulated: bool,
+    }
+}
+
+table! {
+    /// One clock probe's round trip.
+    "clock.csv" => ProbeRow {
+        host: String,
+        sent_ns: Stamp<ControllerClock>,
+        received_ns: Stamp<AgentClock>,
+        answered_ns: Stamp<AgentClock>,
+        returned_ns: Stamp<ControllerClock>,
+    }
+}
+
+table! {
+    /// One loaded sample: where it came from, its ground truth, and the tensors that it became.
+    "samples.csv" => SampleRow {
+        sample_index: u32,
+        file: Option<String>,
+        label: Option<i64>,
+        sha256: Sha256,
+        preprocess_ns: Option<i64>,
+    }
+}
+
+table! {
+    /// A classifier's five best classes for one sample, in the model's own numbering.
+    "outputs.csv" => OutputRow {
+        sample: u64,
+        sample_index: u32,
+        /// Empty if the model has fewer classes, or if its scores were not numbers.
+        class1: Option<u32>,
+        class2: Option<u32>,
+        class3: Option<u32>,
+        class4: Option<u32>,
+        class5: Option<u32>,
+        postprocess_ns: i64,
+    }
+}
+
+impl OutputRow {
+    pub fn classes(&self) -> [Option<u32>; 5] {
+        [self.class1, self.class2, self.class3, self.class4, self.class5]
+    }
+}

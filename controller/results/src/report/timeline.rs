@@ -1,0 +1,144 @@
+//! What a run's two figures show, reduced to a size that does not grow with the run.
+
+use std::ops::Range;
+use std::time::Duration;
+
+use wattrig_types::{ControllerClock, Stamp};
+
+use crate::analysis::{Pass, timing};
+use crate::records::{Phase, QueryRow, RunRecord};
+use crate::trace::{Span, Trace};
+
+const BUCKETS: u32 = 400;
+/// The close-up shows at least this many samples, and as many readings.
+const CLOSE_UP_LEAST: usize = 12;
+const CLOSE_UP_MOST: usize = 200;
+
+/// Times are in seconds from the start of the timed phase.
+pub(crate) struct Timeline {
+    pub repeat: usize,
+    pub whole: Range<f64>,
+    pub phases: Vec<(Phase, Range<f64>)>,
+    /// In watts, for each sensor.
+    pub power: Vec<(String, Vec<Option<Bucket>>)>,
+    /// In milliseconds, by the time of completion.
+    pub latency: Vec<Option<Bucket>>,
+    pub close_up: CloseUp,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Bucket {
+    pub at: f64,
+    pub least: f64,
+    pub mean: f64,
+    pub most: f64,
+}
+
+/// The run's last samples. Times are in milliseconds from its last answer.
+pub(crate) struct CloseUp {
+    pub span: Range<f64>,
+    /// Each sensor's windows, with their watts.
+    pub readings: Vec<Vec<(Range<f64>, f64)>>,
+    pub samples: Vec<Bar>,
+}
+
+pub(crate) struct Bar {
+    /// The device's place in the target.
+    pub lane: usize,
+    pub outstanding: Range<f64>,
+    /// `None` if its host's clock could not be aligned.
+    pub invoked: Option<Range<f64>>,
+}
+
+impl Timeline {
+    pub fn new(pass: &Pass, record: &RunRecord) -> Self {
+        let traces = record.sensors.iter().filter_map(|sensor| Some((sensor, pass.trace(sensor)?)));
+        let (sensors, traces): (Vec<_>, Vec<Trace>) = traces.unzip();
+        let start = pass.phases().map(|(_, span)| span.start).min().unwrap_or(pass.timed.start);
+        let whole =
+            start..pass.timed.end + Duration::from_millis(if traces.is_empty() { 0 } else { 100 });
+        let seconds =
+            |at: Stamp<ControllerClock>| (at.nanos() - pass.timed.start.nanos()) as f64 / 1e9;
+        let range = |span: &Span| seconds(span.start)..seconds(span.end);
+
+        let power = sensors.iter().zip(&traces).map(|(sensor, trace)| {
+            let points = trace.inside(&whole).iter().map(|w| (seconds(w.middle()), w.watts.value));
+            // Each bucket is wide enough for a reading, so that an empty one is a real gap.
+            let periods = whole.end.since(whole.start).div_duration_f64(trace.period());
+            let count = BUCKETS.min((periods / 1.5) as u32).max(1);
+            (sensor.name.clone(), buckets(points, range(&whole), count))
+        });
+        let latencies = pass.queries().map(timing);
+        let latencies =
+            latencies.map(|q| (q.completed.as_secs_f64(), q.latency().as_secs_f64() * 1e3));
+        Self {
+            repeat: record.repeat,
+            whole: range(&whole),
+            phases: pass.phases().map(|(phase, span)| (phase, range(&span))).collect(),
+            power: power.collect(),
+            latency: buckets(latencies, range(&whole), BUCKETS),
+            close_up: CloseUp::new(pass, record, &traces),
+        }
+    }
+}
+
+impl CloseUp {
+    fn new(pass: &Pass, record: &RunRecord, traces: &[Trace]) -> Self {
+        let end = pass.timed.end;
+        let stamp = |nanos: i64| Stamp::from_nanos(pass.timed.start.nanos() + nanos);
+        let back_to = |count: usize| {
+            let earlier = pass.answers.len().checked_sub(count + 1);
+            earlier.map_or(pass.timed.start, |index| stamp(pass.answers[index].completed_ns))
+        };
+        let period = traces.iter().map(Trace::period).max().unwrap_or_default();
+        let start = back_to(CLOSE_UP_LEAST).min(end - period * CLOSE_UP_LEAST as u32);
+        let start = start.max(back_to(CLOSE_UP_MOST)).min(end - Duration::from_micros(1));
+        // With a sensor, go on far enough to see the power fall.
+        let tail = if traces.is_empty() { end.since(start) / 50 } else { end.since(start) / 3 };
+        let span = start..end + tail.min(Duration::from_millis(100));
+
+        let millis = |at: Stamp<ControllerClock>| {
+            (at.max(span.start).min(span.end).nanos() - end.nanos()) as f64 / 1e6
+        };
+        let range = |of: &Span| millis(of.start)..millis(of.end);
+        let bar = |answer: &QueryRow| {
+            let lane = record.devices.iter().position(|device| *answer.device == device.name)?;
+            let invoked = pass.alignment(&record.devices[lane].host).map(|clock| {
+                let [from, to] = [answer.invoke_start_ns, answer.invoke_end_ns]
+                    .map(|at| clock.to_controller(at).0);
+                range(&(from..to))
+            });
+            let outstanding = range(&(stamp(answer.issued_ns)..stamp(answer.completed_ns)));
+            Some(Bar { lane, outstanding, invoked })
+        };
+        let shown = pass.answers.iter().filter(|answer| stamp(answer.completed_ns) > start);
+        let windows = |trace: &Trace| {
+            trace.inside(&span).iter().map(|w| (range(&w.span), w.watts.value)).collect()
+        };
+        Self {
+            span: range(&span),
+            readings: traces.iter().map(windows).collect(),
+            samples: shown.rev().take(CLOSE_UP_MOST).filter_map(bar).collect(),
+        }
+    }
+}
+
+fn buckets(
+    points: impl Iterator<Item = (f64, f64)>,
+    over: Range<f64>,
+    count: u32,
+) -> Vec<Option<Bucket>> {
+    let mut sums =
+        vec![(0.0, Bucket { at: 0.0, least: f64::MAX, mean: 0.0, most: f64::MIN }); count as usize];
+    for (at, value) in points {
+        let place = ((at - over.start) / (over.end - over.start) * f64::from(count)) as usize;
+        let (points, sum) = &mut sums[place.min(count as usize - 1)];
+        *points += 1.0;
+        let (least, most) = (sum.least.min(value), sum.most.max(value));
+        *sum = Bucket { at: sum.at + at, least, mean: sum.mean + value, most };
+    }
+    let finish = |(points, sum): (f64, Bucket)| {
+        (points > 0.0).then(|| Bucket { at: sum.at / points, mean: sum.mean / points, ..sum })
+    };
+    sums.into_iter().map(finish).collect()
+}

@@ -1,0 +1,120 @@
+//! `results.json`.
+
+use serde::Serialize;
+
+use crate::metrics::{Metric, Metrics, Name};
+use crate::records::Params;
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Results {
+    pub format_version: u32,
+    pub cells: Vec<Cell>,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Cell {
+    pub index: usize,
+    pub model: String,
+    pub target: String,
+    pub simulated: bool,
+    /// No finding is `invalid`.
+    pub valid: bool,
+    pub params: Params,
+    pub metrics: Metrics,
+    pub per_run: Vec<Run>,
+    pub per_device: Vec<DeviceShare>,
+    pub findings: Vec<Finding>,
+}
+
+#[derive(Clone, Debug, Default, Serialize)]
+pub struct Run {
+    pub repeat: usize,
+    /// Of the performance pass's timed phase.
+    pub queries: usize,
+    pub samples: usize,
+    pub duration_ns: i64,
+    pub metrics: Metrics,
+    pub clocks: Vec<ClockOffset>,
+    pub findings: Vec<Finding>,
+}
+
+/// How far a host's clock was ahead of the controller's, in the middle of the timed phase.
+#[derive(Clone, Debug, Serialize)]
+pub struct ClockOffset {
+    pub host: String,
+    pub offset_ns: i64,
+    pub bound_ns: i64,
+}
+
+/// One device's part in all of a cell's performance passes.
+#[derive(Clone, Debug, Serialize)]
+pub struct DeviceShare {
+    pub name: String,
+    pub simulated: bool,
+    pub samples: usize,
+}
+
+/// Something seen that bears on a result.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Finding {
+    pub code: &'static str,
+    pub severity: Severity,
+    pub affects: Vec<Name>,
+    pub message: String,
+    pub help: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Severity {
+    Warning,
+    /// The metrics that it affects are null.
+    Invalid,
+}
+
+impl Finding {
+    pub(crate) const RUN_MISSING: &str = "run-missing";
+
+    pub(crate) fn warning(
+        code: &'static str,
+        affects: &[Name],
+        message: impl Into<String>,
+        help: impl Into<String>,
+    ) -> Self {
+        let (affects, message, help) = (affects.into(), message.into(), help.into());
+        Self { code, severity: Severity::Warning, affects, message, help }
+    }
+
+    pub(crate) fn invalid(
+        code: &'static str,
+        affects: &[Name],
+        message: impl Into<String>,
+        help: impl Into<String>,
+    ) -> Self {
+        Self { severity: Severity::Invalid, ..Self::warning(code, affects, message, help) }
+    }
+}
+
+impl Run {
+    pub(crate) fn set(&mut self, name: Name, value: impl Into<Option<f64>>) {
+        self.metrics.insert(name, Metric::single(value));
+    }
+
+    pub(crate) fn void(&mut self, names: &[Name]) {
+        self.metrics.extend(names.iter().map(|&name| (name, Metric::default())));
+    }
+}
+
+impl Results {
+    pub fn to_json(&self) -> String {
+        crate::files::to_json(self)
+    }
+
+    pub fn lacks_a_run(&self) -> bool {
+        self.cells.iter().flat_map(|cell| &cell.findings).any(|f| f.code == Finding::RUN_MISSING)
+    }
+
+    pub fn is_valid(&self) -> bool {
+        self.cells.iter().all(|cell| cell.valid)
+    }
+}

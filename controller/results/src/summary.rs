@@ -1,0 +1,181 @@
+//! The table of headline figures, in words and units, that the terminal and the report both show.
+
+use crate::metrics::{Metric, Name};
+use crate::results::Cell;
+
+/// A row for each figure that some cell has, and a column for each cell.
+pub struct Summary {
+    /// Speed, power and accuracy. A group with no rows is left out.
+    pub groups: Vec<Vec<Row>>,
+    /// What the notations in use mean.
+    pub legend: Vec<String>,
+}
+
+pub struct Row {
+    pub label: &'static str,
+    pub entries: Vec<Entry>,
+}
+
+#[derive(Default)]
+pub struct Entry {
+    pub figure: String,
+    /// Its interval and bounds.
+    pub spread: String,
+}
+
+#[derive(Clone, Copy)]
+enum Unit {
+    Nanoseconds,
+    Watts,
+    Joules,
+    PerSecond,
+    Percent,
+    Share,
+    /// A latency or a rate, as the cell's scenario has it.
+    Score,
+}
+
+const GROUPS: [&[(Name, &str, Unit)]; 3] = [
+    &[
+        (Name::LatencyP50Ns, "latency p50", Unit::Nanoseconds),
+        (Name::LatencyP90Ns, "latency p90", Unit::Nanoseconds),
+        (Name::LatencyP99Ns, "latency p99", Unit::Nanoseconds),
+        (Name::MlperfScore, "MLPerf score", Unit::Score),
+        (Name::ThroughputPerS, "throughput", Unit::PerSecond),
+        (Name::DeviceP50Ns, "device time p50", Unit::Nanoseconds),
+        (Name::FirstInferenceNs, "first inference", Unit::Nanoseconds),
+        (Name::OverheadP50Ns, "overhead p50", Unit::Nanoseconds),
+        (Name::DeviceBusyPercent, "device busy", Unit::Percent),
+    ],
+    &[
+        (Name::PowerIdleW, "idle power", Unit::Watts),
+        (Name::PowerAvgW, "average power", Unit::Watts),
+        (Name::PowerPeakW, "peak power", Unit::Watts),
+        (Name::EnergyPerSampleJ, "energy per inference", Unit::Joules),
+        (Name::EnergyAboveIdlePerSampleJ, "of it above idle", Unit::Joules),
+        (Name::AlignmentBoundNs, "clocks aligned to", Unit::Nanoseconds),
+    ],
+    &[(Name::Top1, "top-1", Unit::Share), (Name::Top5, "top-5", Unit::Share)],
+];
+
+impl Summary {
+    pub fn new(cells: &[&Cell]) -> Self {
+        let metrics = |name| cells.iter().filter_map(move |cell| cell.metrics.get(&name));
+        let measured = |name| metrics(name).any(|metric| metric.value.is_some());
+        let voided = |name| cells.iter().any(|cell| cell.voids(name));
+        let shown = |name| match name {
+            Name::AlignmentBoundNs => measured(Name::PowerAvgW),
+            _ => measured(name) || voided(name),
+        };
+        let row = |&(name, label, unit): &(Name, &'static str, Unit)| {
+            let entries = cells.iter().map(|cell| entry(cell, name, unit)).collect();
+            shown(name).then_some(Row { label, entries })
+        };
+        let groups = GROUPS.iter().map(|rows| rows.iter().filter_map(row).collect::<Vec<_>>());
+
+        let mut legend = Vec::new();
+        if metrics(Name::LatencyP50Ns).any(|metric| metric.low.is_some()) {
+            legend.push("± is the 95% interval over the runs.".into());
+        }
+        if let Some(averaging) = metrics(Name::PowerPeakW).filter_map(|m| m.averaging_ns).max() {
+            legend.push(
+                "[low, high] is the worst case from clocks, gaps and the sensor's error.".into(),
+            );
+            legend.push(format!("The peak is the highest mean over {}.", time(averaging as f64)));
+        }
+        if measured(Name::Top1) {
+            legend.push("An accuracy comes with its 95% interval over the n images.".into());
+        }
+        Self { groups: groups.filter(|rows| !rows.is_empty()).collect(), legend }
+    }
+}
+
+impl Cell {
+    /// The scenario, as the study's keys give it.
+    pub fn scenario(&self) -> &str {
+        self.params.get("scenario").and_then(|name| name.as_str()).unwrap_or_default()
+    }
+
+    /// How much was timed, such as `2 runs, 4012 samples in 10.0 s`.
+    pub fn extent(&self) -> Option<String> {
+        let samples: usize = self.per_run.iter().map(|run| run.samples).sum();
+        let duration: i64 = self.per_run.iter().map(|run| run.duration_ns).sum();
+        let runs = if self.per_run.len() > 1 {
+            format!("{} runs, ", self.per_run.len())
+        } else {
+            String::new()
+        };
+        (samples > 0).then(|| format!("{runs}{samples} in {:.1} s", duration as f64 / 1e9))
+    }
+
+    fn voids(&self, name: Name) -> bool {
+        let invalid = self.findings.iter().filter(|f| f.severity == crate::Severity::Invalid);
+        invalid.into_iter().any(|finding| finding.affects.contains(&name))
+    }
+}
+
+/// A time in nanoseconds, such as `2.43 ms`.
+pub fn time(nanos: f64) -> String {
+    let scale = Scale::new(Unit::Nanoseconds, nanos);
+    format!("{:.*}{}", decimals(nanos / scale.size, 3), nanos / scale.size, scale.symbol)
+}
+
+fn entry(cell: &Cell, name: Name, unit: Unit) -> Entry {
+    let metric = cell.metrics.get(&name).copied().unwrap_or_default();
+    let Metric { value: Some(value), .. } = metric else {
+        let figure = if cell.voids(name) { "invalid" } else { "-" };
+        return Entry { figure: figure.into(), ..Entry::default() };
+    };
+    let unit = match unit {
+        Unit::Score if cell.scenario().ends_with("Stream") => Unit::Nanoseconds,
+        Unit::Score => Unit::PerSecond,
+        unit => unit,
+    };
+    let Scale { size, symbol } = Scale::new(unit, value);
+    let places = decimals(value / size, 3);
+    let number = |value: f64| format!("{:.places$}", value / size);
+    let mut spread = Vec::new();
+    match (metric.low.zip(metric.high), unit) {
+        (Some((low, high)), Unit::Share) => {
+            spread.push(format!("({} to {}, n = {})", number(low), number(high), metric.n));
+        }
+        (Some((low, high)), _) => spread.push(format!("± {}", number((high - low) / 2.0))),
+        (None, _) => {}
+    }
+    if let Some((low, high)) = metric.bound_low.zip(metric.bound_high) {
+        // Rounded outwards, so that what is printed is still a bound.
+        let step = size / 10_f64.powi(places as i32);
+        let (low, high) = ((low / step + 1e-9).floor() * step, (high / step - 1e-9).ceil() * step);
+        spread.push(format!("[{}, {}]", number(low), number(high)));
+    }
+    Entry { figure: format!("{}{symbol}", number(value)), spread: spread.join(" ") }
+}
+
+struct Scale {
+    size: f64,
+    symbol: &'static str,
+}
+
+impl Scale {
+    /// The largest multiple of the unit that `value` reaches.
+    fn new(unit: Unit, value: f64) -> Self {
+        let multiples: &[(f64, &str)] = match unit {
+            Unit::Nanoseconds => &[(1.0, " ns"), (1e3, " µs"), (1e6, " ms"), (1e9, " s")],
+            Unit::Joules => &[(1e-6, " µJ"), (1e-3, " mJ"), (1.0, " J")],
+            Unit::Watts => &[(1.0, " W")],
+            Unit::PerSecond | Unit::Score => &[(1.0, "/s")],
+            Unit::Percent => &[(1.0, "%")],
+            Unit::Share => &[(0.01, "%")],
+        };
+        let reached = multiples.iter().rfind(|(size, _)| value.abs() >= *size);
+        let (size, symbol) = *reached.unwrap_or(&multiples[0]);
+        Self { size, symbol }
+    }
+}
+
+/// The decimals that show `value` to `digits` significant digits.
+fn decimals(value: f64, digits: i32) -> usize {
+    // 0.9996 is about to be rounded up to 1.00.
+    let magnitude = (value.abs() * 1.0005).log10().floor().max(-1.0) as i32;
+    (digits - 1 - magnitude).max(0) as usize
+}
