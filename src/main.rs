@@ -1,1 +1,81 @@
-fn main() {}
+//! The `wattrig` command: arguments, printing, and the embedded lab.
+
+mod arguments;
+mod demo;
+mod embedded;
+mod measure;
+mod progress;
+mod serve;
+mod terminal;
+
+use std::process::ExitCode;
+
+use arguments::{Arguments, Command};
+use clap::Parser;
+use wattrig_controller::install::Runtime;
+use wattrig_results::Folder;
+use wattrig_types::Fault;
+
+/// How a command ended. The numbers are a contract.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Exit {
+    Success = 0,
+    BadInput = 2,
+    Invalid = 3,
+    RunMissing = 4,
+    Interrupted = 130,
+    Terminated = 143,
+}
+
+fn main() -> ExitCode {
+    let outcome = match Arguments::parse().command {
+        Command::Demo(output) => {
+            demo::cells().and_then(|cells| block_on(measure::run(cells, None, output)))
+        }
+        Command::Bench(bench) => bench
+            .cell()
+            .and_then(|cell| block_on(measure::run(vec![cell], bench.lab, bench.output))),
+        Command::Agent(agent) => block_on(serve::device_agent(agent)),
+        Command::PowerAgent(agent) => block_on(serve::power_agent(agent)),
+        Command::Install { names } => install(&names),
+        Command::Report { dir, json } => Folder::open(&dir)
+            .map_err(Fault::from)
+            .and_then(|folder| measure::conclude(&folder, json)),
+        Command::Worker => wattrig_agent::worker::run().map(|()| Exit::Success).map_err(|error| {
+            Fault::caused(
+                "the worker lost its agent",
+                &error,
+                "only `wattrig agent` starts workers",
+            )
+        }),
+    };
+    let exit = outcome.unwrap_or_else(|fault| {
+        terminal::print_fault(&fault);
+        Exit::BadInput
+    });
+    ExitCode::from(exit as u8)
+}
+
+/// One thread: a query then crosses no thread on its way through a process, and each crossing
+/// would cost a wake-up.
+fn block_on(command: impl Future<Output = Result<Exit, Fault>>) -> Result<Exit, Fault> {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
+    let help = "raise this user's limit on open files";
+    let runtime = runtime.map_err(|error| Fault::caused("cannot start", &error, help))?;
+    let outcome = runtime.block_on(command);
+    // After Ctrl-C, do not wait for images that are still being decoded.
+    runtime.shutdown_background();
+    outcome
+}
+
+fn install(names: &[String]) -> Result<Exit, Fault> {
+    let runtimes: Result<Vec<_>, _> = names.iter().map(|name| Runtime::named(name)).collect();
+    for (name, runtime) in names.iter().zip(runtimes?) {
+        if !runtime.is_installed()? {
+            terminal::note(&format!("downloading {name} with pip"));
+            runtime.install()?;
+        }
+        terminal::print(&format!("{name} is installed: {}\n", runtime.library()?.display()));
+    }
+    Ok(Exit::Success)
+}

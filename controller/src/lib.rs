@@ -1,1 +1,37 @@
+//! The controller: it prepares cells, drives their runs on a lab's agents, and records them.
+//!
+//! Internal to wattrig: this API may change in any release.
 
+mod cell;
+mod data;
+mod drive;
+mod host;
+pub mod install;
+mod lab;
+mod model;
+mod observer;
+mod params;
+mod progress;
+mod recorder;
+mod run;
+mod session;
+mod stock;
+mod study;
+mod target;
+
+pub use cell::Cell;
+pub use drive::{Extent, Job, Load, Step};
+pub use lab::{Address, Lab, Placement};
+pub use model::ModelSource;
+pub use params::Params;
+pub use progress::{Progress, Update};
+pub use study::run_study;
+pub use target::best_device;
+
+/// Runs work that would hold up the connections' keep-alives on another thread.
+async fn off_thread<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {
+    match tokio::task::spawn_blocking(work).await {
+        Ok(done) => done,
+        Err(error) => std::panic::resume_unwind(error.into_panic()),
+    }
+}

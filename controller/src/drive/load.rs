@@ -1,0 +1,136 @@
+//! What to issue and when. A load is told the time and never waits.
+
+use std::time::Duration;
+
+use wattrig_loadgen::{Action, Issuer};
+
+/// Times count from the start of the load's phase.
+pub trait Load {
+    fn poll(&mut self, now: Duration) -> Step;
+    /// Every sample of one query has been answered.
+    fn complete(&mut self);
+    fn extent(&self) -> Extent;
+}
+
+pub enum Step {
+    Issue(Job),
+    WakeAt(Duration),
+    AwaitCompletion,
+    Done,
+}
+
+/// A query.
+pub struct Job {
+    pub query: u64,
+    /// The sequence number of the first of `samples`.
+    pub first_sample: u64,
+    pub scheduled: Duration,
+    /// Indices of loaded samples; at least one.
+    pub samples: Box<dyn ExactSizeIterator<Item = u32>>,
+    /// The device that must run it. `None` leaves each sample to whichever will finish it first.
+    pub device: Option<usize>,
+}
+
+/// The least that a load will do, for telling the time left.
+#[derive(Clone, Copy, Default)]
+pub struct Extent {
+    pub duration: Duration,
+    pub samples: u64,
+}
+
+/// A LoadGen scenario over one set of samples.
+pub(crate) struct Scenario {
+    pub issuer: Issuer,
+    pub duration: Duration,
+}
+
+impl Load for Scenario {
+    fn poll(&mut self, now: Duration) -> Step {
+        match self.issuer.poll(now) {
+            Action::Issue(query) => Step::Issue(Job {
+                query: query.id,
+                first_sample: query.first_sample,
+                scheduled: query.scheduled,
+                samples: Box::new(query.samples),
+                device: None,
+            }),
+            Action::WakeAt(time) => Step::WakeAt(time),
+            Action::AwaitCompletion => Step::AwaitCompletion,
+            Action::Done => Step::Done,
+        }
+    }
+
+    fn complete(&mut self) {
+        self.issuer.complete();
+    }
+
+    fn extent(&self) -> Extent {
+        Extent { duration: self.duration, samples: self.issuer.least_samples() }
+    }
+}
+
+/// An untimed load: one query at a time, through the loaded samples in order. It draws nothing from
+/// the scenario's generators, so the timed sequence does not depend on it.
+pub(crate) struct Rehearsal {
+    kind: Kind,
+    set: std::sync::Arc<[u32]>,
+    duration: Duration,
+    queries: u64,
+    samples: u64,
+    outstanding: bool,
+}
+
+enum Kind {
+    /// Single samples, to each of this many devices in turn.
+    WarmUp(usize),
+    /// Queries that double in size, and so come to keep every device busy.
+    Pilot,
+}
+
+impl Rehearsal {
+    /// However short, it gives each device a first inference and one after that.
+    pub fn warm_up(set: &[u32], duration: Duration, devices: usize) -> Self {
+        Self::new(Kind::WarmUp(devices), set, duration)
+    }
+
+    pub fn pilot(set: &[u32], duration: Duration) -> Self {
+        Self::new(Kind::Pilot, set, duration)
+    }
+
+    fn new(kind: Kind, set: &[u32], duration: Duration) -> Self {
+        Self { kind, set: set.into(), duration, queries: 0, samples: 0, outstanding: false }
+    }
+}
+
+impl Load for Rehearsal {
+    fn poll(&mut self, now: Duration) -> Step {
+        if self.outstanding {
+            return Step::AwaitCompletion;
+        }
+        if now >= self.duration && self.samples >= self.extent().samples {
+            return Step::Done;
+        }
+        let (count, device) = match self.kind {
+            Kind::WarmUp(devices) => (1, Some(self.queries as usize % devices)),
+            Kind::Pilot => (1 << self.queries, None),
+        };
+        let (query, first_sample, set) = (self.queries, self.samples, self.set.clone());
+        let index = move |offset: usize| set[(first_sample as usize + offset) % set.len()];
+        let samples = Box::new((0..count).map(index));
+        (self.queries, self.samples, self.outstanding) =
+            (query + 1, first_sample + count as u64, true);
+        Step::Issue(Job { query, first_sample, scheduled: now, samples, device })
+    }
+
+    fn complete(&mut self) {
+        self.outstanding = false;
+    }
+
+    fn extent(&self) -> Extent {
+        let samples = match self.kind {
+            Kind::WarmUp(devices) => 2 * devices as u64,
+            Kind::Pilot => 1,
+        };
+        Extent { duration: self.duration, samples }
+    }
+}

@@ -1,0 +1,184 @@
+//! The driver: it performs a load's steps on a session, and stamps what comes back.
+
+mod alarm;
+mod dispatch;
+mod load;
+
+use std::ops::Range;
+use std::time::Duration;
+
+use alarm::Alarm;
+use dispatch::{Dispatcher, Ticket};
+pub use load::{Extent, Job, Load, Step};
+pub(crate) use load::{Rehearsal, Scenario};
+use tokio::time::MissedTickBehavior;
+use wattrig_proto::v1::task::Input;
+use wattrig_proto::{Clock, WireError, v1};
+use wattrig_types::{ControllerClock, Fault, Stamp};
+
+use crate::Progress;
+use crate::session::Session;
+
+/// How often progress is reported and silent devices are looked for.
+const TICK: Duration = Duration::from_millis(200);
+/// After this many overdue queries, answers get a turn.
+const MOST_ISSUED_AT_ONCE: usize = 1024;
+/// A Server run this far behind is hopeless, and would go on to fill the memory.
+const MOST_OPEN_QUERIES: usize = 100_000;
+
+pub(crate) struct Driver {
+    pub session: Session,
+    dispatcher: Dispatcher,
+    alarm: Alarm,
+    clock: Clock<ControllerClock>,
+    timeout: Duration,
+    progress: Progress,
+}
+
+/// An answered sample. The ticket's times count from `start`, as `completed` does.
+pub(crate) struct Answered {
+    pub ticket: Ticket,
+    pub answer: v1::Answer,
+    pub start: Stamp<ControllerClock>,
+    pub completed: Duration,
+}
+
+/// What one call of [`Driver::drive`] is to do, and how far it has got.
+pub(crate) struct Drive<'a> {
+    name: &'static str,
+    load: &'a mut dyn Load,
+    return_outputs: bool,
+    issued: u64,
+    answered: u64,
+}
+
+impl<'a> Drive<'a> {
+    pub fn new(name: &'static str, load: &'a mut dyn Load) -> Self {
+        Self { name, load, return_outputs: false, issued: 0, answered: 0 }
+    }
+
+    pub fn returning_outputs(self, return_outputs: bool) -> Self {
+        Self { return_outputs, ..self }
+    }
+
+    fn share_done(&self, now: Duration) -> f64 {
+        let Extent { duration, samples } = self.load.extent();
+        let by_count = self.answered as f64 / samples.max(self.issued).max(1) as f64;
+        by_count.min(now.div_duration_f64(duration))
+    }
+}
+
+impl Driver {
+    pub fn new(session: Session, timeout: Duration, progress: Progress) -> Result<Self, Fault> {
+        let dispatcher = Dispatcher::new(session.names.len());
+        let alarm = Alarm::new().map_err(timer_fault)?;
+        Ok(Self { session, dispatcher, alarm, clock: Clock::system(), timeout, progress })
+    }
+
+    /// Runs a load to its end, and returns the span from its start to its last answer.
+    pub async fn drive(
+        &mut self,
+        mut drive: Drive<'_>,
+        mut take: impl FnMut(Answered) -> Result<(), Fault>,
+    ) -> Result<Range<Stamp<ControllerClock>>, Fault> {
+        self.progress.step(drive.name, 0.0, Duration::ZERO);
+        let mut tick = tokio::time::interval_at(tokio::time::Instant::now() + TICK, TICK);
+        tick.set_missed_tick_behavior(MissedTickBehavior::Skip);
+        let (clock, start) = (self.clock, self.clock.now());
+        let now = || clock.now().since(start);
+        let mut last_answer = Duration::ZERO;
+        loop {
+            let wake = match self.issue(&mut drive, now)? {
+                Step::Done => return Ok(start..start + last_answer),
+                Step::WakeAt(time) => Some(time),
+                Step::Issue(_) | Step::AwaitCompletion => None,
+            };
+            let until_due = wake.map(|time| time.saturating_sub(now()));
+            tokio::select! {
+                biased;
+                _ = tick.tick() => self.check(&drive, now())?,
+                answers = self.session.answers() => {
+                    last_answer = now();
+                    let (device, answers) = answers?;
+                    for answer in answers {
+                        let ticket = self.settle(&mut drive, device, &answer, last_answer)?;
+                        take(Answered { ticket, answer, start, completed: last_answer })?;
+                    }
+                }
+                slept = self.alarm.sleep(until_due.unwrap_or_default()), if wake.is_some() => {
+                    slept.map_err(timer_fault)?;
+                }
+            }
+        }
+    }
+
+    /// Sends all that is due, and returns the load's first step that is not to issue.
+    fn issue(&mut self, drive: &mut Drive, now: impl Fn() -> Duration) -> Result<Step, Fault> {
+        let mut next = Step::WakeAt(Duration::ZERO);
+        for _ in 0..MOST_ISSUED_AT_ONCE {
+            match drive.load.poll(now()) {
+                Step::Issue(job) => {
+                    drive.issued += job.samples.len() as u64;
+                    self.dispatcher.enqueue(job);
+                }
+                other => {
+                    next = other;
+                    break;
+                }
+            }
+        }
+        if self.dispatcher.open_queries() > MOST_OPEN_QUERIES {
+            let message = format!("the target has fallen {MOST_OPEN_QUERIES} queries behind");
+            return Err(Fault::new(message, "lower `target_qps`; Offline shows what it can do"));
+        }
+
+        let (issued, return_outputs) = (now(), drive.return_outputs);
+        let mut tickets: Vec<Ticket> =
+            std::iter::from_fn(|| self.dispatcher.assign(issued)).collect();
+        tickets.sort_by_key(|ticket| ticket.device);
+        let task = |ticket: &Ticket| v1::Task {
+            id: ticket.sample,
+            input: Some(Input::Loaded(ticket.index)),
+            return_outputs,
+        };
+        for tickets in tickets.chunk_by(|a, b| a.device == b.device) {
+            self.session.run(tickets[0].device, tickets.iter().map(task).collect());
+        }
+        Ok(next)
+    }
+
+    fn settle(
+        &mut self,
+        drive: &mut Drive,
+        device: usize,
+        answer: &v1::Answer,
+        now: Duration,
+    ) -> Result<Ticket, Fault> {
+        let settled = self.dispatcher.settle(device, answer.id, answer.device_time(), now);
+        let (ticket, completes_query) =
+            settled.ok_or(WireError::Missing("sample for its answer"))?;
+        drive.answered += 1;
+        if completes_query {
+            drive.load.complete();
+        }
+        Ok(ticket)
+    }
+
+    fn check(&self, drive: &Drive, now: Duration) -> Result<(), Fault> {
+        self.progress.step(drive.name, drive.share_done(now), now);
+        match self.dispatcher.overdue(now, self.timeout) {
+            None => Ok(()),
+            Some(device) => Err(Fault::new(
+                format!(
+                    "the device `{}` gave no answer in {:?}",
+                    self.session.names[device], self.timeout
+                ),
+                "check the device and its host; if one sample can take that long, raise `timeout`",
+            )),
+        }
+    }
+}
+
+fn timer_fault(error: std::io::Error) -> Fault {
+    Fault::caused("cannot set a timer", &error, "raise this user's limit on open files")
+}

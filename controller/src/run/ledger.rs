@@ -1,0 +1,119 @@
+//! Turns the timed answers of one pass into rows.
+
+use std::sync::Arc;
+use std::time::Instant;
+
+use wattrig_results::records::{Event, OutputRow, QueryRow, Status};
+use wattrig_types::{ControllerClock, Fault, Stamp, Tensor, nanos};
+
+use crate::data::Classifier;
+use crate::drive::Answered;
+use crate::recorder::{Recorder, Records};
+use crate::target::Target;
+
+/// Rows go to the writer this many at a time, so that it seldom has to be woken.
+const ROWS_PER_BATCH: usize = 1024;
+const MOST_FAILURES_EXPLAINED: usize = 10;
+
+pub(super) struct Ledger<'a> {
+    recorder: &'a Recorder,
+    classifier: Option<&'a Classifier>,
+    /// Each device's name, and whether it is simulated.
+    devices: Vec<(Arc<str>, bool)>,
+    /// The start of the pass's first timed phase, from which all its rows count.
+    origin: Option<Stamp<ControllerClock>>,
+    queries: Vec<QueryRow>,
+    outputs: Vec<OutputRow>,
+    failures: usize,
+}
+
+impl<'a> Ledger<'a> {
+    pub fn new(
+        target: &Target,
+        classifier: Option<&'a Classifier>,
+        recorder: &'a Recorder,
+    ) -> Self {
+        let devices =
+            target.devices.iter().map(|d| (d.name.as_str().into(), d.described.simulated));
+        Self {
+            recorder,
+            classifier,
+            devices: devices.collect(),
+            origin: None,
+            queries: Vec::with_capacity(ROWS_PER_BATCH),
+            outputs: Vec::new(),
+            failures: 0,
+        }
+    }
+
+    pub fn wants_outputs(&self) -> bool {
+        self.classifier.is_some()
+    }
+
+    pub fn enter(&mut self, answered: Answered) -> Result<(), Fault> {
+        let Answered { ticket, answer, start, completed } = answered;
+        let (device, simulated) = self.devices[ticket.device].clone();
+        let since_origin = start.since(*self.origin.get_or_insert(start));
+        let status = if answer.failure.is_some() { Status::Failed } else { Status::Ok };
+        if let Some(fault) = answer.failure {
+            self.failures += 1;
+            if self.failures <= MOST_FAILURES_EXPLAINED {
+                let (at_ns, device, sample) =
+                    (start + completed, device.to_string(), ticket.sample);
+                self.recorder.event(Event::SampleFailed {
+                    at_ns,
+                    device,
+                    sample,
+                    fault: fault.into(),
+                });
+            }
+        } else if let Some(classifier) = self.classifier {
+            let began = Instant::now();
+            let outputs = answer.outputs.into_iter().map(Tensor::try_from);
+            let [class1, class2, class3, class4, class5] =
+                classifier.best(&outputs.collect::<Result<Vec<_>, _>>()?);
+            self.outputs.push(OutputRow {
+                sample: ticket.sample,
+                sample_index: ticket.index,
+                class1,
+                class2,
+                class3,
+                class4,
+                class5,
+                postprocess_ns: nanos(began.elapsed()),
+            });
+        }
+        self.queries.push(QueryRow {
+            query: ticket.query,
+            sample: ticket.sample,
+            sample_index: ticket.index,
+            device,
+            status,
+            scheduled_ns: nanos(since_origin + ticket.scheduled),
+            issued_ns: nanos(since_origin + ticket.issued),
+            completed_ns: nanos(since_origin + completed),
+            arrived_ns: Stamp::from_nanos(answer.arrived_ns),
+            invoke_start_ns: Stamp::from_nanos(answer.invoke_start_ns),
+            invoke_end_ns: Stamp::from_nanos(answer.invoke_end_ns),
+            departed_ns: Stamp::from_nanos(answer.departed_ns),
+            simulated,
+        });
+        if self.queries.len() >= ROWS_PER_BATCH {
+            self.flush();
+        }
+        Ok(())
+    }
+
+    fn flush(&mut self) {
+        let queries = std::mem::replace(&mut self.queries, Vec::with_capacity(ROWS_PER_BATCH));
+        self.recorder.record(Records::Queries(queries));
+        self.recorder.record(Records::Outputs(std::mem::take(&mut self.outputs)));
+    }
+}
+
+/// A pass that fails keeps its rows too.
+impl Drop for Ledger<'_> {
+    fn drop(&mut self) {
+        self.flush();
+    }
+}

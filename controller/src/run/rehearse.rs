@@ -1,0 +1,120 @@
+//! The untimed phases of a pass: the quiet stretch, the warm-up, and finding a rate.
+
+use std::time::Duration;
+
+use wattrig_proto::Clock;
+use wattrig_results::records::{Event, Phase};
+use wattrig_types::{Fault, nanos};
+
+use super::{Run, note_phase};
+use crate::drive::{Answered, Drive, Rehearsal};
+use crate::params::{RATES, ScenarioName};
+use crate::progress::Update;
+use crate::recorder::Recorder;
+
+const PILOT: Duration = Duration::from_millis(500);
+/// Offline is sized for this much over the pilot's rate, and LoadGen adds another tenth: a run
+/// that ends early is INVALID, and one that ends late is not.
+const OFFLINE_MARGIN: f64 = 1.15;
+/// Without a `target_qps`, Server offers the target this share of what it did in the warm-up.
+const SERVER_LOAD: f64 = 0.5;
+const IDLE_STEPS: u32 = 10;
+
+impl Run<'_> {
+    pub(super) async fn idle(&self, recorder: &Recorder) {
+        let clock = Clock::system();
+        let start = clock.now();
+        for step in 0..IDLE_STEPS {
+            let done = f64::from(step) / f64::from(IDLE_STEPS);
+            self.progress.step("idle", done, clock.now().since(start));
+            tokio::time::sleep(self.cell.params.idle.0 / IDLE_STEPS).await;
+        }
+        note_phase(recorder, Phase::Idle, start..clock.now());
+    }
+
+    /// Returns the samples a second that the devices manage between them, one at a time each.
+    pub(super) async fn warm_up(&mut self, set: &[u32], recorder: &Recorder) -> Result<f64, Fault> {
+        let cell = self.cell;
+        let devices = &cell.target.devices;
+        let mut load = Rehearsal::warm_up(set, cell.params.warmup.0, devices.len());
+        // Each device's count and total latency, after its first inference.
+        let mut steady: Vec<Option<(f64, Duration)>> = vec![None; devices.len()];
+        let take = |answered: Answered| {
+            require_success(&answered, cell)?;
+            let Answered { ticket, answer, completed, .. } = answered;
+            match &mut steady[ticket.device] {
+                Some((count, latency)) => {
+                    (*count, *latency) = (*count + 1.0, *latency + (completed - ticket.scheduled))
+                }
+                first @ None => {
+                    *first = Some((0.0, Duration::ZERO));
+                    let (device, duration_ns) =
+                        (devices[ticket.device].name.clone(), nanos(answer.device_time()));
+                    recorder.event(Event::FirstInference { device, duration_ns });
+                }
+            }
+            Ok(())
+        };
+        let span = self.driver.drive(Drive::new("warm-up", &mut load), take).await?;
+        note_phase(recorder, Phase::WarmUp, span);
+        Ok(steady.into_iter().flatten().map(|(count, latency)| count / latency.as_secs_f64()).sum())
+    }
+
+    /// Server's target rate, or the rate that Offline is sized for.
+    pub(super) async fn choose_rate(
+        &mut self,
+        warm_up_rate: f64,
+        set: &[u32],
+        recorder: &Recorder,
+    ) -> Result<f64, Fault> {
+        let params = &self.cell.params;
+        let rate = match (params.target_qps, params.scenario) {
+            (Some(given), _) => given,
+            // Repeats are averaged, so they must all be offered the same load.
+            (None, ScenarioName::Server) => *self.memory.server_rate.get_or_insert_with(|| {
+                let rate = two_digits(warm_up_rate * SERVER_LOAD);
+                let note = format!(
+                    "Server runs at {rate} queries a second, about half of what the \
+                                    target can do; choose a rate with --set target_qps=N"
+                );
+                self.progress.send(Update::Note(note));
+                rate
+            }),
+            (None, ScenarioName::Offline) if params.mode != crate::params::Mode::Accuracy => {
+                self.pilot(set, recorder).await?.max(warm_up_rate) * OFFLINE_MARGIN
+            }
+            (None, _) => warm_up_rate,
+        };
+        Ok(rate.clamp(*RATES.start(), *RATES.end()))
+    }
+
+    /// The best samples a second of any of its queries: whatever else the hosts were doing can
+    /// only have slowed one down.
+    async fn pilot(&mut self, set: &[u32], recorder: &Recorder) -> Result<f64, Fault> {
+        let (cell, mut load) = (self.cell, Rehearsal::pilot(set, PILOT));
+        let mut queries = std::collections::BTreeMap::<u64, (f64, Duration)>::new();
+        let take = |answered: Answered| {
+            let (samples, latency) = queries.entry(answered.ticket.query).or_default();
+            (*samples, *latency) = (*samples + 1.0, answered.completed - answered.ticket.scheduled);
+            require_success(&answered, cell)
+        };
+        let span = self.driver.drive(Drive::new("pilot", &mut load), take).await?;
+        note_phase(recorder, Phase::Pilot, span);
+        Ok(queries
+            .values()
+            .map(|(samples, latency)| samples / latency.as_secs_f64())
+            .fold(0.0, f64::max))
+    }
+}
+
+/// There is no point in timing a model that does not run.
+fn require_success(answered: &Answered, cell: &crate::Cell) -> Result<(), Fault> {
+    let Some(fault) = &answered.answer.failure else { return Ok(()) };
+    let (device, model) =
+        (&cell.target.devices[answered.ticket.device].name, &cell.model_record.name);
+    Err(Fault::from(fault.clone()).within(format!("device `{device}`, running {model}")))
+}
+
+fn two_digits(rate: f64) -> f64 {
+    format!("{rate:.1e}").parse().unwrap_or(rate)
+}

@@ -1,0 +1,190 @@
+//! The target's devices, open: one stream to each of their agents.
+
+use std::collections::BTreeMap;
+use std::pin::Pin;
+use std::time::Duration;
+
+use tokio::sync::mpsc;
+use tokio_stream::wrappers::UnboundedReceiverStream;
+use tokio_stream::{Stream, StreamExt, StreamMap};
+use tonic::Status;
+use wattrig_proto::v1::session_reply::Reply;
+use wattrig_proto::v1::session_request::Request;
+use wattrig_proto::{WireError, hash_to_wire, v1};
+use wattrig_results::records::SampleRow;
+use wattrig_types::Fault;
+
+use crate::Cell;
+use crate::host::device_client;
+use crate::stock::Store;
+
+/// For loading a model or a set of samples, unless the cell's `timeout` is longer.
+const LOAD_TIMEOUT: Duration = Duration::from_secs(120);
+const CLOSE_TIMEOUT: Duration = Duration::from_secs(5);
+const SAMPLES_PER_LOAD: usize = 8192;
+
+/// `None` marks the end, which a `StreamMap` would otherwise swallow.
+type Replies = Pin<Box<dyn Stream<Item = Option<Result<v1::SessionReply, Status>>>>>;
+
+/// Devices are numbered by their place in the target.
+pub(crate) struct Session {
+    links: Vec<Link>,
+    replies: StreamMap<usize, Replies>,
+    /// Each device's link and slot.
+    routes: Vec<(usize, u32)>,
+    pub names: Vec<String>,
+    load_timeout: Duration,
+    /// What each device's worker says of its runtime.
+    pub runtimes: Vec<BTreeMap<String, String>>,
+}
+
+struct Link {
+    store: Store,
+    /// It holds no more than the dispatcher lets be in flight.
+    requests: mpsc::UnboundedSender<v1::SessionRequest>,
+    /// The device in each slot.
+    devices: Vec<usize>,
+}
+
+impl Session {
+    /// Sends the model, and waits until every device has loaded it.
+    pub async fn open(cell: &Cell) -> Result<Self, Fault> {
+        let devices = &cell.target.devices;
+        let mut session = Self {
+            links: Vec::new(),
+            replies: StreamMap::new(),
+            routes: Vec::new(),
+            names: devices.iter().map(|device| device.name.clone()).collect(),
+            load_timeout: LOAD_TIMEOUT.max(cell.params.timeout.0),
+            runtimes: Vec::new(),
+        };
+        let hash = cell.model_record.sha256;
+        let model = v1::Model {
+            format: v1::ModelFormat::from(cell.model.format).into(),
+            sha256: vec![hash_to_wire(hash)],
+        };
+        for (number, device) in devices.iter().enumerate() {
+            let known =
+                session.links.iter().position(|link| link.store.host.name == device.host.name);
+            let link = known.unwrap_or(session.links.len());
+            if known.is_none() {
+                let store =
+                    Store { host: device.host.clone(), channel: device.host.connect().await? };
+                store.supply(&[(hash, cell.model.bytes.clone())]).await?;
+                session.add_link(store).await?;
+            }
+            session.routes.push((link, session.links[link].devices.len() as u32));
+            session.links[link].devices.push(number);
+        }
+        for link in &session.links {
+            let open = |&number: &usize| v1::OpenDevice {
+                name: devices[number].described.name.clone(),
+                model: Some(model.clone()),
+            };
+            link.send(Request::Open(v1::Open { devices: link.devices.iter().map(open).collect() }));
+        }
+        let opened =
+            |reply| if let Reply::Opened(opened) = reply { Some(opened.runtime) } else { None };
+        let doing = format!("loading {}", cell.model_record.name);
+        match session.hear_from_all(&doing, opened).await {
+            Ok(runtimes) => Ok(Self { runtimes, ..session }),
+            Err(fault) => {
+                session.close().await;
+                Err(fault)
+            }
+        }
+    }
+
+    pub fn stores(&self) -> Vec<Store> {
+        self.links.iter().map(|link| link.store.clone()).collect()
+    }
+
+    /// Puts these samples, which the agents hold, in every worker's memory.
+    pub async fn load(&mut self, samples: &[SampleRow]) -> Result<(), Fault> {
+        let stored = |row: &SampleRow| v1::StoredSample {
+            index: row.sample_index,
+            sha256: hash_to_wire(row.sha256),
+        };
+        let mut parts = samples.chunks(SAMPLES_PER_LOAD).peekable();
+        while let Some(part) = parts.next() {
+            let load = v1::Load {
+                samples: part.iter().map(stored).collect(),
+                more: parts.peek().is_some(),
+            };
+            self.links.iter().for_each(|link| link.send(Request::Load(load.clone())));
+        }
+        let loaded = |reply| matches!(reply, Reply::Loaded(_)).then_some(());
+        self.hear_from_all("loading samples", loaded).await.map(drop)
+    }
+
+    pub fn run(&self, device: usize, tasks: Vec<v1::Task>) {
+        let (link, slot) = self.routes[device];
+        self.links[link].send(Request::Run(v1::Run { slot, tasks }));
+    }
+
+    /// The next answers, and the device that gave them. Nothing is lost if this is cancelled.
+    pub async fn answers(&mut self) -> Result<(usize, Vec<v1::Answer>), Fault> {
+        match self.next_reply("running").await? {
+            (device, Reply::Answers(v1::Answers { answers })) => Ok((device, answers)),
+            _ => Err(WireError::Missing("answers").into()),
+        }
+    }
+
+    /// Waits for the agents to free the devices, so that the next run finds them free.
+    pub async fn close(mut self) {
+        self.links.clear();
+        let drained = async { while self.replies.next().await.is_some() {} };
+        let _ = tokio::time::timeout(CLOSE_TIMEOUT, drained).await;
+    }
+
+    async fn add_link(&mut self, store: Store) -> Result<(), Fault> {
+        let (requests, queue) = mpsc::unbounded_channel();
+        let mut client = device_client(store.channel.clone());
+        let replies = store.host.call(client.session(UnboundedReceiverStream::new(queue))).await?;
+        let replies = replies.map(Some).chain(tokio_stream::once(None));
+        self.replies.insert(self.links.len(), Box::pin(replies));
+        self.links.push(Link { store, requests, devices: Vec::new() });
+        Ok(())
+    }
+
+    async fn hear_from_all<T>(
+        &mut self,
+        doing: &str,
+        expected: impl Fn(Reply) -> Option<T>,
+    ) -> Result<Vec<T>, Fault> {
+        let deadline = tokio::time::Instant::now() + self.load_timeout;
+        let mut heard: Vec<Option<T>> = self.names.iter().map(|_| None).collect();
+        while let Some(silent) = heard.iter().position(Option::is_none) {
+            let Ok(reply) = tokio::time::timeout_at(deadline, self.next_reply(doing)).await else {
+                let (name, limit) = (&self.names[silent], self.load_timeout);
+                let message = format!("the device `{name}` was still {doing} after {limit:?}");
+                return Err(Fault::new(message, "if it is that slow, raise `timeout`"));
+            };
+            let (device, reply) = reply?;
+            heard[device] =
+                Some(expected(reply).ok_or(WireError::Missing("reply to its request"))?);
+        }
+        Ok(heard.into_iter().flatten().collect())
+    }
+
+    async fn next_reply(&mut self, doing: &str) -> Result<(usize, Reply), Fault> {
+        let (link, message) = self.replies.next().await.ok_or(WireError::Missing("reply"))?;
+        let Link { store: Store { host, .. }, devices, .. } = &self.links[link];
+        let message = message.ok_or_else(|| host.unreachable("it ended the session"))?;
+        let v1::SessionReply { slot, reply } = message.map_err(|status| host.fault(&status))?;
+        let device = *devices.get(slot as usize).ok_or(WireError::Missing("slot"))?;
+        match reply.ok_or(WireError::Missing("reply"))? {
+            Reply::Lost(fault) => {
+                Err(Fault::from(fault).within(format!("device `{}`, {doing}", self.names[device])))
+            }
+            reply => Ok((device, reply)),
+        }
+    }
+}
+
+impl Link {
+    /// If the stream has broken, its replies say so.
+    fn send(&self, request: Request) {
+        let _ = self.requests.send(v1::SessionRequest { request: Some(request) });
+    }
+}

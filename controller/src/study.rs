@@ -1,0 +1,58 @@
+use std::path::Path;
+use std::time::Duration;
+
+use wattrig_results::records::StudyRecord;
+use wattrig_results::{FORMAT_VERSION, Folder};
+use wattrig_types::Fault;
+
+use crate::progress::Update;
+use crate::run::{Memory, Run, begin_record};
+use crate::{Cell, Lab, Progress};
+
+/// Makes every run of every cell, into a new results folder at `output`.
+///
+/// The folder is made only when the first run's devices have loaded the model, so a fault before
+/// that leaves nothing behind. After that a run that fails is recorded as such and the study goes
+/// on; only a folder that cannot be written stops it.
+pub async fn run_study(
+    cells: &[Cell],
+    lab: &Lab,
+    output: &Path,
+    progress: &Progress,
+) -> Result<(), Fault> {
+    let planned = cells.iter().enumerate().map(|(index, cell)| cell.record(index));
+    let study =
+        StudyRecord { format_version: FORMAT_VERSION, lab: lab.record(), cells: planned.collect() };
+    let runs: usize = cells.iter().map(|cell| cell.params.repeats).sum();
+    let mut later: Duration =
+        cells.iter().map(|c| c.planned_time() * c.params.repeats as u32).sum();
+    let (mut folder, mut number) = (None, 0);
+
+    for (cell, planned) in cells.iter().zip(&study.cells) {
+        let mut memory = Memory::default();
+        for repeat in 0..cell.params.repeats {
+            (number, later) = (number + 1, later - cell.planned_time());
+            let simulated = if planned.simulated { " (simulated)" } else { "" };
+            let title = format!(
+                "run {number} of {runs}: {} on {}{simulated}",
+                planned.model, planned.target
+            );
+            progress.send(Update::Run { title, planned: cell.planned_time(), later });
+
+            let mut record = begin_record(cell, planned.index, repeat);
+            let opened = Run::open(cell, &mut memory, progress).await;
+            let folder = match (&mut folder, &opened) {
+                (Some(folder), _) => folder,
+                (None, Err(fault)) => return Err(fault.clone()),
+                (none, Ok(_)) => none.insert(Folder::create(output, &study)?),
+            };
+            let attempt = folder.begin(planned.index, repeat)?;
+            match opened {
+                Ok(run) => run.perform(&attempt, &mut record).await,
+                Err(fault) => record.failure = Some(fault),
+            }
+            attempt.end(&record)?;
+        }
+    }
+    Ok(())
+}

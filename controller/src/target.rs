@@ -1,0 +1,145 @@
+//! A cell's devices and sensors, as their agents describe them.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use wattrig_proto::v1;
+use wattrig_proto::v1::power_agent_client::PowerAgentClient;
+use wattrig_results::records::{HostRecord, SensorRecord};
+use wattrig_types::text::one_of;
+use wattrig_types::{DeviceKind, Fault, ModelFormat};
+
+use crate::host::{Host, device_client};
+use crate::{Address, Lab, ModelSource};
+
+pub(crate) struct Target {
+    pub devices: Vec<Device>,
+    /// Each once, however many of the devices share it.
+    pub sensors: Vec<Sensor>,
+    pub hosts: BTreeMap<String, HostRecord>,
+}
+
+pub(crate) struct Device {
+    /// The lab's name for it.
+    pub name: String,
+    pub host: Host,
+    /// The agent's description, with the agent's name for it.
+    pub described: v1::Device,
+    pub sensors: Vec<Address>,
+}
+
+#[derive(Clone)]
+pub(crate) struct Sensor {
+    pub host: Host,
+    /// The agent's name for it.
+    pub name: String,
+    pub record: SensorRecord,
+}
+
+impl Target {
+    pub async fn find(lab: &Lab, names: &[String]) -> Result<Self, Fault> {
+        let mut devices = Vec::<Device>::new();
+        for name in names {
+            let device = Device::find(lab, name).await?;
+            if let Some(fault) = &device.described.unavailable {
+                return Err(Fault::from(fault.clone()).within(format!("device `{name}`")));
+            }
+            if let Some(twin) = devices.iter().find(|other| other.place() == device.place()) {
+                let message = format!("`{}` and `{name}` are the same device", twin.name);
+                return Err(Fault::new(message, "name each device once in a pool"));
+            }
+            devices.push(device);
+        }
+        let wired: BTreeSet<&Address> = devices.iter().flat_map(|device| &device.sensors).collect();
+        let mut sensors = Vec::new();
+        for address in wired {
+            sensors.push(Sensor::find(lab, address).await?);
+        }
+        let mut hosts = BTreeMap::new();
+        for host in devices.iter().map(|d| &d.host).chain(sensors.iter().map(|s| &s.host)) {
+            if !hosts.contains_key(&host.name) {
+                hosts.insert(host.name.clone(), host.describe(host.connect().await?).await?);
+            }
+        }
+        Ok(Self { devices, sensors, hosts })
+    }
+
+    pub fn is_simulated(&self) -> bool {
+        self.has_simulated_device() || self.sensors.iter().any(|s| s.record.spec.simulated)
+    }
+
+    pub fn has_simulated_device(&self) -> bool {
+        self.devices.iter().any(|device| device.described.simulated)
+    }
+
+    /// The first of the model's formats that every device runs.
+    pub fn format_for(&self, model: &ModelSource) -> Result<ModelFormat, Fault> {
+        let formats = model.formats();
+        let refuser = |format| self.devices.iter().find(|device| !device.runs(format));
+        if let Some(&format) = formats.iter().find(|&&format| refuser(format).is_none()) {
+            return Ok(format);
+        }
+        let (format, name) = (formats[0], refuser(formats[0]).map_or("", |device| &device.name));
+        Err(Fault::new(
+            format!("the device `{name}` cannot run {format} models such as {}", model.name()),
+            format!("use only devices that can, such as -d {}", DeviceKind::for_format(format)),
+        ))
+    }
+}
+
+/// The device for a user who named none: the lab's first real one that can run the model, else its
+/// first simulated one, else this host's processor.
+pub async fn best_device(lab: &Lab, model: &ModelSource) -> Result<String, Fault> {
+    let formats = model.formats();
+    let mut able = Vec::new();
+    for name in lab.devices.keys() {
+        let device = Device::find(lab, name).await?;
+        if device.described.unavailable.is_none() && formats.iter().any(|&f| device.runs(f)) {
+            able.push(device);
+        }
+    }
+    let best = able.into_iter().min_by_key(|device| device.described.simulated);
+    Ok(best.map_or_else(|| DeviceKind::for_format(formats[0]).to_string(), |device| device.name))
+}
+
+impl Device {
+    async fn find(lab: &Lab, name: &str) -> Result<Self, Fault> {
+        let placement = lab.devices.get(name).ok_or_else(|| {
+            let help = one_of(name, lab.devices.keys().map(String::as_str));
+            Fault::new(format!("the lab has no device `{name}`"), help)
+        })?;
+        let host = host_of(lab, &placement.at);
+        let request = v1::ListDevicesRequest { names: vec![placement.at.name.clone()] };
+        let list = host.call(device_client(host.connect().await?).list_devices(request)).await?;
+        let described = list.devices.into_iter().next();
+        let described = described.ok_or(wattrig_proto::WireError::Missing("device"))?;
+        Ok(Self { name: name.into(), host, described, sensors: placement.sensors.clone() })
+    }
+
+    fn runs(&self, format: ModelFormat) -> bool {
+        self.described.formats().any(|runs| runs == format.into())
+    }
+
+    fn place(&self) -> (&str, &str) {
+        (&self.host.name, &self.described.name)
+    }
+}
+
+impl Sensor {
+    async fn find(lab: &Lab, address: &Address) -> Result<Self, Fault> {
+        let host = host_of(lab, address);
+        let mut client = PowerAgentClient::new(host.connect().await?);
+        let sensors = host.call(client.list_sensors(v1::ListSensorsRequest {})).await?.sensors;
+        let Some(sensor) = sensors.iter().find(|sensor| sensor.name == address.name) else {
+            let help = one_of(&address.name, sensors.iter().map(|sensor| sensor.name.as_str()));
+            let message = format!("the host `{}` has no sensor `{}`", host.name, address.name);
+            return Err(Fault::new(message, help));
+        };
+        let (name, spec) = (address.to_string(), sensor.clone().into());
+        let record = SensorRecord { name, host: host.name.clone(), spec };
+        Ok(Self { host, name: address.name.clone(), record })
+    }
+}
+
+fn host_of(lab: &Lab, address: &Address) -> Host {
+    Host { name: address.host.clone(), address: lab.hosts[&address.host].clone() }
+}

@@ -1,0 +1,139 @@
+use std::net::SocketAddr;
+use std::path::PathBuf;
+
+use clap::{Args, Parser, Subcommand};
+use wattrig_controller::{ModelSource, Params};
+use wattrig_types::Fault;
+
+/// Measures how fast, how accurately and at what energy cost an inference accelerator runs a model
+#[derive(Parser)]
+#[command(version, max_term_width = 100, after_help = "Start with `wattrig demo`.")]
+pub struct Arguments {
+    #[command(subcommand)]
+    pub command: Command,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Measure this machine's processor and two simulated sticks, with no download
+    Demo(Output),
+    /// Measure one model on one device, or on a pool
+    Bench(Box<Bench>),
+    /// Offer this host's devices to a controller
+    Agent(Agent),
+    /// Offer this host's power sensors to a controller
+    PowerAgent(Agent),
+    /// Fetch a runtime into the user's cache
+    Install {
+        /// tflite
+        #[arg(required = true, value_name = "NAME")]
+        names: Vec<String>,
+    },
+    /// Compute a results folder's figures and report again, from its raw records
+    Report {
+        /// A folder that `bench` or `demo` wrote
+        dir: PathBuf,
+        /// Print results.json in place of the summary
+        #[arg(long)]
+        json: bool,
+    },
+    #[command(name = wattrig_agent::worker::COMMAND, hide = true)]
+    Worker,
+}
+
+#[derive(Args)]
+#[command(after_help = "Examples:
+  wattrig bench builtin:mobilenet-v1 -d sim:coral
+  wattrig bench model.tflite --data images --mode both
+  wattrig bench model.onnx --scenario Server --set target_qps=50 --lab lab.toml -d pi-cpu")]
+pub struct Bench {
+    /// An .onnx or .tflite file, builtin:mobilenet-v1 or builtin:null
+    model: PathBuf,
+    /// A device of the lab, or cpu, tflite, sim:coral, sim:ncs2 or sim:2.4ms (any time). Several
+    /// make a pool [default: the best at hand for the model]
+    #[arg(short, long, value_name = "DEVICE[,DEVICE…]")]
+    device: Vec<String>,
+    /// SingleStream, MultiStream, Server or Offline [default: SingleStream]
+    #[arg(long)]
+    scenario: Option<String>,
+    /// The least time to measure for [default: 10s]
+    #[arg(short = 't', long, value_name = "TIME")]
+    duration: Option<String>,
+    /// How many runs to make; two or more give 95% intervals [default: 1]
+    #[arg(long, value_name = "N")]
+    repeats: Option<String>,
+    /// performance, accuracy or both [default: performance]
+    #[arg(long)]
+    mode: Option<String>,
+    /// A folder of JPEG or PNG images, with their labels in val_map.txt
+    #[arg(long, value_name = "DIR", conflicts_with = "samples")]
+    data: Option<String>,
+    /// Use this many seeded random inputs [default without --data: 32]
+    #[arg(long, value_name = "N")]
+    samples: Option<String>,
+    /// Set any study key, such as target_qps=100 (see docs/configuration.md)
+    #[arg(long, value_name = "KEY=VALUE")]
+    set: Vec<String>,
+    /// A file that names the lab's hosts, devices and sensors [default: agents on this machine]
+    #[arg(long, value_name = "FILE")]
+    pub lab: Option<PathBuf>,
+    #[command(flatten)]
+    pub output: Output,
+}
+
+#[derive(Args)]
+pub struct Output {
+    /// The folder for the results [default: a new one in wattrig-results]
+    #[arg(short, long, value_name = "DIR")]
+    pub output: Option<PathBuf>,
+    /// Print results.json in place of the summary
+    #[arg(long)]
+    pub json: bool,
+}
+
+#[derive(Args)]
+pub struct Agent {
+    /// The address and port to listen on [default: 127.0.0.1:7447, or :7448 for power]
+    #[arg(long, value_name = "ADDR")]
+    pub listen: Option<SocketAddr>,
+    /// A TOML file of settings (see docs/configuration.md)
+    #[arg(long, value_name = "FILE")]
+    pub config: Option<PathBuf>,
+    /// Allow an address beyond loopback, though anyone who can reach it can then use the agent
+    #[arg(long)]
+    pub insecure: bool,
+    /// Stop when standard input closes, as the embedded lab's agents do.
+    #[arg(long, hide = true)]
+    pub embedded: bool,
+}
+
+impl Bench {
+    /// Each flag is short for a study key.
+    pub fn cell(&self) -> Result<(ModelSource, Params), Fault> {
+        let devices = (!self.device.is_empty()).then(|| self.device.join(","));
+        let flags = [
+            ("device", &devices),
+            ("scenario", &self.scenario),
+            ("duration", &self.duration),
+            ("repeats", &self.repeats),
+            ("mode", &self.mode),
+            ("data", &self.data),
+            ("samples", &self.samples),
+        ];
+        let mut params = Params::default();
+        for (key, value) in flags {
+            value.iter().try_for_each(|value| params.set(key, value))?;
+        }
+        for pair in &self.set {
+            let (key, value) = pair.split_once('=').ok_or_else(|| {
+                Fault::new(
+                    format!("--set {pair} gives no value"),
+                    format!("write --set {pair}=VALUE"),
+                )
+            })?;
+            params.set(key, value)?;
+        }
+        let params = params.resolve()?;
+        Ok((ModelSource::open(&self.model)?, params))
+    }
+}

@@ -1,0 +1,49 @@
+//! `wattrig agent` and `wattrig power-agent`.
+
+use std::io::IsTerminal;
+
+use wattrig_agent::device::DefaultPaths;
+use wattrig_agent::{Flags, Listener};
+use wattrig_controller::install;
+use wattrig_types::Fault;
+
+use crate::arguments::Agent;
+use crate::{Exit, measure, terminal};
+
+/// The one line that an agent prints on standard output, followed by its address.
+pub const LISTENING: &str = "listening on ";
+
+pub async fn device_agent(arguments: Agent) -> Result<Exit, Fault> {
+    let defaults = DefaultPaths {
+        cache_dir: install::cache_dir()?.join("agent"),
+        tflite_library: install::TFLITE.library()?,
+    };
+    serve(arguments, |flags| wattrig_agent::device::bind(flags, defaults)).await
+}
+
+pub async fn power_agent(arguments: Agent) -> Result<Exit, Fault> {
+    serve(arguments, wattrig_agent::power::bind).await
+}
+
+async fn serve(
+    Agent { listen, config, insecure, embedded }: Agent,
+    bind: impl FnOnce(&Flags) -> Result<Listener, Fault>,
+) -> Result<Exit, Fault> {
+    // An embedded agent's faults reach the user through its controller.
+    if !embedded {
+        let log = tracing_subscriber::fmt().with_writer(std::io::stderr).with_target(false);
+        log.with_ansi(std::io::stderr().is_terminal()).init();
+    }
+    let listener = bind(&Flags { config, listen, insecure })?;
+    terminal::print(&format!("{LISTENING}{}\n", listener.address()));
+    let controller_gone =
+        async { tokio::io::copy(&mut tokio::io::stdin(), &mut tokio::io::sink()).await };
+    tokio::select! {
+        served = listener.serve() => served.map(|()| Exit::Success),
+        _ = controller_gone, if embedded => Ok(Exit::Success),
+        // Being told to stop is how a service ends well.
+        exit = measure::stop_signal() => {
+            exit.map(|exit| if exit == Exit::Terminated { Exit::Success } else { exit })
+        }
+    }
+}

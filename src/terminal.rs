@@ -1,0 +1,99 @@
+//! What the user reads. Results go to standard output; everything else to standard error.
+
+use std::io::{Write, stderr, stdout};
+
+use comfy_table::Table;
+use comfy_table::presets::NOTHING;
+use console::{Style, style};
+use wattrig_results::summary::Summary;
+use wattrig_results::{Cell, Finding, Folder, Results, Severity};
+use wattrig_types::Fault;
+
+const TEXT_WIDTH: usize = 100;
+
+/// A reader that has gone, such as `head`, is no error.
+pub fn print(text: &str) {
+    let _ = stdout().write_all(text.as_bytes()).and_then(|()| stdout().flush());
+}
+
+pub fn note(text: &str) {
+    let _ = writeln!(stderr(), "{text}");
+}
+
+pub fn print_fault(fault: &Fault) {
+    note(&format!("{} {}", style("error:").for_stderr().red().bold(), fault.message));
+    note(&format!("{} {}", style("help:").for_stderr().cyan(), fault.help));
+}
+
+pub fn print_summary(results: &Results, folder: &Folder) {
+    let cells: Vec<&Cell> = results.cells.iter().collect();
+    let summary = Summary::new(&cells);
+    if !summary.groups.is_empty() {
+        print(&format!("\n{}\n", table(&cells, &summary)));
+    }
+    let simulated = cells.iter().any(|cell| cell.simulated);
+    let warning =
+        simulated.then(|| "SIMULATED figures come from a model, not from hardware.".into());
+    let legend: Vec<String> = warning.into_iter().chain(summary.legend).collect();
+    if !legend.is_empty() {
+        print(&format!("\n{}\n", style(legend.join("\n")).dim()));
+    }
+    print_findings(results, &Style::new(), |text| print(&format!("\n{text}\n")));
+    print(&format!("\nresults  {}\n", folder.results_path().display()));
+    print(&format!("report   {}\n", folder.report_path().display()));
+}
+
+/// For `--json`, which has standard output to itself.
+pub fn print_findings_aside(results: &Results) {
+    print_findings(results, &Style::new().for_stderr(), note);
+}
+
+fn print_findings(results: &Results, plain: &Style, show: impl Fn(&str)) {
+    for cell in &results.cells {
+        for Finding { code, severity, message, help, .. } in &cell.findings {
+            let label = match severity {
+                Severity::Warning => plain.clone().yellow().apply_to(format!("warning[{code}]")),
+                Severity::Invalid => plain.clone().red().apply_to(format!("invalid[{code}]")),
+            };
+            let target =
+                if results.cells.len() > 1 { format!(" {}:", cell.target) } else { String::new() };
+            let lines = textwrap::Options::new(TEXT_WIDTH)
+                .initial_indent("  ")
+                .subsequent_indent("        ");
+            let help = textwrap::fill(&format!("help: {help}"), lines.break_words(false));
+            show(&format!("{}{target} {message}\n{help}", label.bold()));
+        }
+    }
+}
+
+fn table(cells: &[&Cell], summary: &Summary) -> String {
+    let mut table = Table::new();
+    table.load_style(NOTHING);
+    let mut row = |label: &str, entries: Vec<String>| {
+        table.add_row(std::iter::once(label.to_owned()).chain(entries));
+    };
+    let each = |text: fn(&Cell) -> String| cells.iter().map(|cell| text(cell)).collect();
+    row(
+        "target",
+        each(|cell| format!("{}{}", cell.target, if cell.simulated { " SIMULATED" } else { "" })),
+    );
+    row("model", each(|cell| cell.model.clone()));
+    row("scenario", each(|cell| cell.scenario().into()));
+    if cells.iter().any(|cell| cell.extent().is_some()) {
+        row("samples timed", each(|cell| cell.extent().unwrap_or("-".into())));
+    }
+    for group in &summary.groups {
+        row("", Vec::new());
+        for line in group {
+            let entries =
+                line.entries.iter().map(|entry| format!("{} {}", entry.figure, entry.spread));
+            row(line.label, entries.collect());
+        }
+    }
+    table.column_iter_mut().for_each(|column| {
+        column.set_padding((0, 2));
+    });
+    let text = table.trim_fmt();
+    let (heading, rest) = text.split_once('\n').unwrap_or_default();
+    format!("{}\n{rest}", style(heading).bold())
+}
