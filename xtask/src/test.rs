@@ -1,4 +1,4 @@
-//! The one command that sets the tests up and runs them. It needs no root.
+//! Runs every test that this machine can run without root. Those that need TFLite install it.
 
 use std::process::Command;
 
@@ -9,23 +9,10 @@ pub fn run(require_data: bool) -> Outcome {
     if require_data && !has_data {
         return Err("../shared/data is absent, so the tests that read it cannot run".into());
     }
-    // The same packages as below, so that the binary is built once.
-    cargo(&["test", "--locked", "--workspace", "--no-run"])?;
-    let target = std::env::current_exe()?.with_file_name("wattrig");
-    finish(Command::new(target).args(["install", "tflite"]))?;
-
     let mut test = vec!["test", "--locked", "--workspace", "--no-fail-fast"];
     if has_data {
         test.extend(["--", "--include-ignored", "--skip", "needs_root::"]);
     }
-    cargo(&test)
-}
-
-fn cargo(arguments: &[&str]) -> Outcome {
-    finish(Command::new(env!("CARGO")).args(arguments))
-}
-
-fn finish(command: &mut Command) -> Outcome {
-    let status = command.current_dir(repository()).status()?;
-    if status.success() { Ok(()) } else { Err(format!("{command:?} failed: {status}").into()) }
+    let status = Command::new(env!("CARGO")).args(test).current_dir(repository()).status()?;
+    if status.success() { Ok(()) } else { Err("the tests failed".into()) }
 }

@@ -79,3 +79,11 @@ impl DeviceSettings {
         Ok(())
     }
 }
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn it_listens_on_loopback_by_default() {
+        assert_eq!(super::Settings::default().listen.to_string(), "127.0.0.1:7447");
+    }
+}

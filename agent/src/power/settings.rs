@@ -146,3 +146,11 @@ fn percent(key: &str, value: Option<f64>, default: f64) -> Result<f64, Fault> {
         value => Err(Fault::new(format!("`{key}` is {value}"), "give a percentage of at most 50")),
     }
 }
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn it_listens_on_loopback_by_default() {
+        assert_eq!(super::Settings::default().listen.to_string(), "127.0.0.1:7448");
+    }
+}

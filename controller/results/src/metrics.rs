@@ -104,6 +104,10 @@ impl Metric {
         let (Some(values), [first, _, ..]) = (all(|run| run.value), runs) else {
             return if let [only] = runs { *only } else { Self::default() };
         };
+        // The same images again are no further evidence.
+        if Name::ACCURACY.contains(&name) {
+            return *first;
+        }
         if name == Name::AlignmentBoundNs {
             return Self { n: runs.len(), ..Self::single(values.into_iter().reduce(f64::max)) };
         }

@@ -52,7 +52,7 @@ const GROUPS: [&[(Name, &str, Unit)]; 3] = [
         (Name::PowerAvgW, "average power", Unit::Watts),
         (Name::PowerPeakW, "peak power", Unit::Watts),
         (Name::EnergyPerSampleJ, "energy per inference", Unit::Joules),
-        (Name::EnergyAboveIdlePerSampleJ, "of it above idle", Unit::Joules),
+        (Name::EnergyAboveIdlePerSampleJ, "the same above idle", Unit::Joules),
         (Name::AlignmentBoundNs, "clocks aligned to", Unit::Nanoseconds),
     ],
     &[(Name::Top1, "top-1", Unit::Share), (Name::Top5, "top-5", Unit::Share)],

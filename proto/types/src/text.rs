@@ -1,8 +1,9 @@
 //! Reading what people type, and telling them what they may have meant.
 
+use std::fmt;
 use std::path::Path;
 
-use serde::de::DeserializeOwned;
+use serde::de::{DeserializeOwned, Visitor};
 use serde::{Deserialize, Deserializer};
 
 use crate::Fault;
@@ -83,16 +84,24 @@ pub(crate) use serde_as_text;
 
 /// Takes a bare number as text too, so that the message can say that its unit is missing.
 pub(crate) fn scalar<'de, D: Deserializer<'de>>(input: D) -> Result<String, D::Error> {
-    #[derive(Deserialize)]
-    #[serde(untagged, expecting = "expected a text in quotes")]
-    enum Scalar {
-        Text(String),
-        Number(f64),
+    struct Scalar;
+    impl Visitor<'_> for Scalar {
+        type Value = String;
+        fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+            f.write_str("a text in quotes")
+        }
+        fn visit_str<E>(self, text: &str) -> Result<String, E> {
+            Ok(text.into())
+        }
+        fn visit_i64<E>(self, number: i64) -> Result<String, E> {
+            Ok(number.to_string())
+        }
+        fn visit_f64<E>(self, number: f64) -> Result<String, E> {
+            Ok(number.to_string())
+        }
     }
-    Ok(match Scalar::deserialize(input)? {
-        Scalar::Text(text) => text,
-        Scalar::Number(number) => number.to_string(),
-    })
+    // Asking for text keeps CSV from taking a hash such as 123e45… for a number.
+    input.deserialize_str(Scalar)
 }
 
 #[cfg(test)]

@@ -110,13 +110,14 @@ fn a_reading_is_the_power_at_the_loads_side_of_the_shunt() {
 
 #[test]
 fn every_true_window_lies_within_the_errors_of_its_reading() {
+    let stalls = [3600, 4100, 9000].map(|micros| [vec![micros], vec![0; 30]].concat()).concat();
     // (averaging, typical shunt and bus times in µs, transfer time, oversleeps, keeps up)
     let cases = [
         ("8x/1x", 4260.0, 532.0, 240, vec![], true),
         ("32x/32x", 17020.0, 17020.0, 240, vec![], true),
         ("1x/1x", 532.0, 532.0, 60, vec![], true),
         ("8x/1x", 4260.0, 532.0, 60, vec![0, 0, 1500, 0, 40, 0, 0, 900], true),
-        ("8x/1x", 4260.0, 532.0, 60, vec![0, 0, 4100, 0, 0, 0, 9000, 0, 0, 3600, 0], false),
+        ("8x/1x", 4260.0, 532.0, 60, stalls, false),
     ];
     for (averaging, shunt, bus, transfer_micros, oversleep_micros, keeps_up) in cases {
         for pace in [0.9, 1.0, 1.1] {
@@ -135,7 +136,7 @@ fn every_true_window_lies_within_the_errors_of_its_reading() {
             let steps = (0..1500).map(f64::from).map(step).collect();
             let oversleep_micros = oversleep_micros.clone();
             let bench = Bench { steps, transfer_micros, oversleep_micros, ..Bench::default() };
-            let mut chip = bench.driver(setup(1.5, averaging), pace);
+            let mut chip = bench.driver(setup(3.2, averaging), pace);
 
             let mut last = -1.0;
             for _ in 0..200 {
@@ -144,7 +145,10 @@ fn every_true_window_lies_within_the_errors_of_its_reading() {
                 assert!(cycle > last, "{case}: cycle {cycle} came twice");
                 last = cycle;
                 let off = |given: i64, truth: f64| (given as f64 - truth).abs() as i64;
-                assert!(off(reading.start_ns, start(cycle)) <= reading.edge_error_ns, "{case}");
+                assert!(
+                    off(reading.start_ns, start(cycle)) <= reading.edge_error_ns,
+                    "{case}: cycle {cycle}"
+                );
                 assert!(
                     off(reading.end_ns, start(cycle) + length) <= reading.edge_error_ns,
                     "{case}"

@@ -9,7 +9,7 @@ use wattrig_types::Stamp;
 
 use crate::files::{EVENTS, for_each_row, read_events, read_rows, reading};
 use crate::records::{
-    Event, Phase, PowerRow, ProbeRow, QueryRow, RunRecord, SampleRow, SensorRecord, Status,
+    Event, Phase, PowerRow, ProbeRow, QueryRow, Row, RunRecord, SampleRow, SensorRecord, Status,
 };
 use crate::trace::Span;
 use crate::{Alignment, AlignmentError, FolderError, Trace};
@@ -39,7 +39,7 @@ impl Pass {
         Ok(Self {
             answers: read_answers(folder, run, &timed)?,
             samples: read_rows(folder)?,
-            readings: read_rows(folder)?,
+            readings: read_readings(folder)?,
             clocks: run.hosts.keys().map(|host| (host.clone(), align(host))).collect(),
             events,
             timed,
@@ -93,6 +93,15 @@ fn phases(events: &[Event]) -> impl Iterator<Item = (Phase, Span)> {
     })
 }
 
+fn read_readings(folder: &Path) -> Result<Vec<PowerRow>, FolderError> {
+    let readings: Vec<PowerRow> = read_rows(folder)?;
+    if readings.iter().any(|reading| !(reading.voltage_v * reading.current_a).is_finite()) {
+        let error = io::Error::other("a reading is not a number");
+        return Err(reading(&folder.join(PowerRow::FILE))(error));
+    }
+    Ok(readings)
+}
+
 /// A table that has lost rows, in a copy cut short say, would give wrong figures without a sign.
 fn read_answers(
     folder: &Path,
@@ -115,7 +124,7 @@ fn read_answers(
         && last.is_some_and(|last| Stamp::from_nanos(timed.start.nanos() + last) == timed.end);
     if !whole {
         let error = io::Error::other("it does not have each of the run's samples exactly once");
-        return Err(reading(&folder.join(<QueryRow as crate::records::Row>::FILE))(error));
+        return Err(reading(&folder.join(QueryRow::FILE))(error));
     }
     Ok(answers)
 }

@@ -31,7 +31,7 @@ pub(super) fn overview(timeline: &Timeline, simulated: bool) -> Markup {
     let millis = Axis::from_zero(extremes(&timeline.latency).into_iter(), bottom..top, 4.0);
     let content = html! {
         @for (phase, span) in &timeline.phases {
-            rect.timed[*phase == Phase::Timed].phase x=(x.pixel(span.start)) y=(TOP)
+            rect.phase.timed[*phase == Phase::Timed] x=(x.pixel(span.start)) y=(TOP)
                 width=(x.length(span)) height=(bottom - TOP) {}
             @if x.length(span) > 44.0 {
                 text x=(x.pixel(span.start) + 3.0) y=(TOP - 8.0) { (phase) }

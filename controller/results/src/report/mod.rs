@@ -84,8 +84,8 @@ fn section(AnalysedCell { cell, record, timeline }: &AnalysedCell) -> Markup {
             h2 { (cell.model) " on " (cell.target) (tags(cell)) }
             @for finding in &cell.findings {
                 div.finding.invalid[finding.severity == Severity::Invalid] {
-                    code { (finding.code) } " " (finding.message)
-                    div.note { (finding.help) }
+                    code { (finding.code) } " " (prose(&finding.message))
+                    div.note { (prose(&finding.help)) }
                 }
             }
             @if let Some(timeline) = timeline { (timeline_figures(timeline, cell)) }
@@ -153,6 +153,15 @@ fn method(run: &RunRecord, cell: &Cell) -> Markup {
                 dt { "controller" } dd { (host(&run.controller)) }
                 @for (name, record) in &run.hosts { dt { "host " (name) } dd { (host(record)) } }
             }
+        }
+    }
+}
+
+/// Messages put names between backticks, for the terminal.
+fn prose(text: &str) -> Markup {
+    html! {
+        @for (index, part) in text.split('`').enumerate() {
+            @if index % 2 == 1 { code { (part) } } @else { (part) }
         }
     }
 }

@@ -1,0 +1,240 @@
+//! `format-1/` is a made-up results folder with round numbers, so that each figure can be worked
+//! out on paper. It is also the promise that version 1 keeps opening: never change it.
+//!
+//! Its 100 queries go out every 10 ms; number i takes 4 ms + i x 10 µs, 3 ms of it on the device.
+//! The stick draws 1 W idle and 2 W at work, and 3 W for one 20 ms reading. The probes take 20 µs
+//! each way, every 500 ms.
+
+use std::fs;
+use std::path::Path;
+
+use serde_json::{Value, json};
+use tempfile::TempDir;
+use wattrig_results::{Folder, FolderError};
+
+fn copy(from: &Path, to: &Path) {
+    fs::create_dir_all(to).unwrap();
+    for entry in from.read_dir().unwrap().map(Result::unwrap) {
+        let (from, to) = (entry.path(), to.join(entry.file_name()));
+        if from.is_dir() {
+            copy(&from, &to)
+        } else {
+            fs::write(to, fs::read(from).unwrap()).unwrap()
+        }
+    }
+}
+
+struct Copy(TempDir);
+
+impl Copy {
+    fn new() -> Self {
+        let folder = tempfile::tempdir().unwrap();
+        copy(&Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/format-1"), folder.path());
+        Self(folder)
+    }
+
+    fn read(&self, file: &str) -> String {
+        fs::read_to_string(self.0.path().join(file)).unwrap()
+    }
+
+    fn edit(self, file: &str, change: impl FnOnce(&str) -> String) -> Self {
+        let (before, path) = (self.read(file), self.0.path().join(file));
+        let after = change(&before);
+        assert_ne!(before, after, "{file}");
+        fs::write(path, after).unwrap();
+        self
+    }
+
+    fn replace(self, file: &str, from: &str, to: &str) -> Self {
+        self.edit(file, |text| text.replace(from, to))
+    }
+
+    fn drop_lines(self, file: &str, lines: std::ops::Range<usize>) -> Self {
+        let kept = |text: &str| -> String {
+            let numbered = text.split_inclusive('\n').enumerate();
+            numbered.filter(|(at, _)| !lines.contains(at)).map(|(_, line)| line).collect()
+        };
+        self.edit(file, kept)
+    }
+
+    fn derive(&self) -> Result<Value, FolderError> {
+        wattrig_results::derive(&Folder::open(self.0.path())?)?;
+        Ok(serde_json::from_str::<Value>(&self.read("results.json")).unwrap()["cells"][0].take())
+    }
+}
+
+const QUERIES: &str = "runs/0-0/queries.csv";
+const POWER: &str = "runs/0-0/power.csv";
+const RUN: &str = "runs/0-0/run.json";
+
+fn assert_near(got: &Value, want: f64, what: &str) {
+    let got = got.as_f64().unwrap_or_else(|| panic!("{what} is {got}"));
+    assert!((got - want).abs() <= 1e-6 * want.abs(), "{what}: got {got}, want {want}");
+}
+
+#[test]
+fn every_figure_is_what_arithmetic_gives() {
+    let folder = Copy::new();
+    let cell = folder.derive().unwrap();
+    let (seconds, joules) = (0.99499, 2.0 * 0.99499 + 0.02);
+    let want = [
+        ("latency_mean_ns", 4.495e6),
+        ("latency_p50_ns", 4.5e6),
+        ("latency_p90_ns", 4.9e6),
+        ("latency_p99_ns", 4.99e6),
+        // Early stopping discards the slowest 2 of 100.
+        ("mlperf_score", 4.97e6),
+        ("throughput_per_s", 100.0 / seconds),
+        ("time_per_sample_ns", 4.495e6),
+        ("device_mean_ns", 3e6),
+        ("device_p50_ns", 3e6),
+        ("first_inference_ns", 7e6),
+        ("device_busy_percent", 100.0 * 0.3 / seconds),
+        ("overhead_p50_ns", 1.5e6),
+        ("overhead_p99_ns", 1.99e6),
+        ("overhead_percent", 100.0 * 1.495 / 3.0),
+        ("preprocess_mean_ns", 2.5e6),
+        ("postprocess_mean_ns", 3e3),
+        ("power_idle_w", 1.0),
+        ("power_avg_w", joules / seconds),
+        ("power_peak_w", 3.0),
+        ("energy_per_sample_j", joules / 100.0),
+        ("energy_above_idle_per_sample_j", (joules - seconds) / 100.0),
+        // c.jpg is answered twice, and only the first answer counts.
+        ("top1", 0.5),
+        ("top5", 0.75),
+    ];
+    let metrics = cell["metrics"].as_object().unwrap();
+    for (name, want) in want {
+        assert_near(&metrics[name]["value"], want, name);
+    }
+    assert_eq!(metrics.len(), want.len() + 1);
+    // 20 µs of path, and 100 ppm of the 250 ms to the nearest probe.
+    let bound = metrics["alignment_bound_ns"]["value"].as_u64().unwrap();
+    assert!((45_000..46_100).contains(&bound), "{bound}");
+    assert_eq!(cell["per_run"][0]["clocks"][0]["offset_ns"], -5_000_000_000_i64);
+
+    // 48 windows lie certainly inside the phase. For the rest of it, 0.5 to 4 W is all we know.
+    let (seen, read) = (0.96 * (1.0 - 100.02e-6), (47.0 * 2.0 + 3.0) / 48.0);
+    let energy = &metrics["energy_per_sample_j"];
+    assert_near(&energy["bound_low"], (0.98 * read * seen + 0.5 * (seconds - seen)) / 100.0, "low");
+    assert_near(
+        &energy["bound_high"],
+        (1.02 * read * seen + 4.0 * (seconds - seen)) / 100.0,
+        "high",
+    );
+    assert_eq!(metrics["power_peak_w"]["averaging_ns"], 20_000_000);
+    assert_eq!(
+        metrics["latency_p90_ns"],
+        json!({"value": 4_900_000, "low": null, "high": null, "n": 1})
+    );
+    assert_eq!(metrics["top1"]["n"], 4);
+    assert_eq!((&cell["valid"], &cell["findings"]), (&json!(true), &json!([])));
+    assert_eq!(
+        folder.read("runs/0-0/accuracy/predictions.csv"),
+        "file,label,top1\na.jpg,0,0\nb.jpg,1,1\nc.jpg,2,8\nd.jpg,3,-1\n"
+    );
+}
+
+#[test]
+fn the_report_draws_the_power_and_keeps_names_as_text() {
+    let folder = Copy::new();
+    folder.derive().unwrap();
+    let report = folder.read("report.html");
+    assert!(report.contains("&lt;made-up&gt;") && !report.contains("<made-up>"));
+    assert!(report.contains("<polyline") && report.contains(r#"class="phase timed""#));
+    assert_eq!(report.matches("<svg").count(), report.matches(">SIMULATED</text>").count());
+    assert!(!report.contains("NaN") && !report.contains("http"));
+}
+
+#[test]
+fn a_fault_voids_the_figures_that_it_touches_and_no_others() {
+    let sensor_failed = r#"{"event":"sensor-failed","at_ns":1,"sensor":"meter/rail","fault":{"message":"gone","help":"plug it in"}}"#;
+    let (latency, score, energy, top1) =
+        ("latency_p90_ns", "mlperf_score", "energy_per_sample_j", "top1");
+    let new = Copy::new;
+    let cases = [
+        ("sensor-clipped", new().replace(POWER, "0.6,false", "0.6,true"), vec![energy]),
+        ("no-power", new().replace(POWER, ",5.0,0.", ",5.0,-0."), vec![energy]),
+        ("power-gap", new().drop_lines(POWER, 60..70), vec![energy]),
+        ("power-gap", new().drop_lines(POWER, 60..63), vec![]),
+        ("power-gap", new().drop_lines(POWER, 80..200), vec![energy]),
+        ("sensor-failed", new().drop_lines(POWER, 1..200), vec![energy]),
+        (
+            "sensor-failed",
+            new().edit("runs/0-0/events.jsonl", |log| format!("{log}{sensor_failed}")),
+            vec![energy],
+        ),
+        ("phase-too-short", new().replace(RUN, "20000000,", "50000000,"), vec![energy]),
+        (
+            "power-range-wrong",
+            new().replace(RUN, "\"highest_w\": 4.0", "\"highest_w\": 2.5"),
+            vec![],
+        ),
+        (
+            "clock-unaligned",
+            new().replace("runs/0-0/clock.csv", "5500020000", "5501020000"),
+            vec![energy],
+        ),
+        ("mlperf-invalid", new().replace(RUN, "500000000", "990000001"), vec![score]),
+        (
+            "samples-failed",
+            new().replace(QUERIES, "7,3,stick,ok", "7,3,stick,failed"),
+            vec![latency, score, energy],
+        ),
+        (
+            "answers-missing",
+            new().replace("runs/0-0/accuracy/outputs.csv", "1,2,3,4,5,", ",,,,,"),
+            vec![top1],
+        ),
+        (
+            "accuracy-near-chance",
+            new().replace(RUN, "\"label_offset\": 1", "\"label_offset\": 2"),
+            vec![],
+        ),
+    ];
+    for (code, folder, voided) in cases {
+        let cell = folder.derive().unwrap();
+        assert_eq!(cell["findings"][0]["code"], code, "{}", cell["findings"]);
+        assert_eq!(cell["valid"], voided.is_empty(), "{code}");
+        for name in [latency, score, energy, top1] {
+            let value = cell["metrics"][name].get("value").unwrap();
+            assert_eq!(value.is_null(), voided.contains(&name), "{code}: {name}");
+        }
+    }
+}
+
+#[test]
+fn repeats_give_an_interval_and_a_missing_one_is_reported() {
+    let folder = Copy::new().replace("study.json", "\"repeats\": 1", "\"repeats\": 3");
+    copy(&folder.0.path().join("runs/0-0"), &folder.0.path().join("runs/0-1"));
+    let folder = folder.replace("runs/0-1/run.json", "\"repeat\": 0", "\"repeat\": 1").replace(
+        "runs/0-1/events.jsonl",
+        "7000000",
+        "9000000",
+    );
+    let cell = folder.derive().unwrap();
+    // 7 and 9 ms have a standard error of 1 ms, and t is 12.7062 for one degree of freedom.
+    let first = &cell["metrics"]["first_inference_ns"];
+    assert_eq!((&first["value"], &first["n"]), (&json!(8_000_000), &json!(2)));
+    assert_near(&first["high"], 8e6 + 12.706_205e6, "high");
+    assert_eq!(cell["metrics"]["top1"]["n"], 4);
+    assert_eq!(cell["per_device"][0]["samples"], 200);
+    assert_eq!(cell["findings"][0]["message"], "in 1 of 3 runs: the run did not finish");
+    assert_eq!(cell["valid"], false);
+}
+
+#[test]
+fn damaged_or_newer_records_are_refused_by_name() {
+    let cases = [
+        (Copy::new().drop_lines(QUERIES, 50..51), "queries.csv"),
+        (Copy::new().drop_lines(QUERIES, 100..101), "queries.csv"),
+        (Copy::new().replace(POWER, "0.6", "x"), "power.csv"),
+        (Copy::new().replace(POWER, "0.6", "NaN"), "power.csv"),
+        (Copy::new().replace(RUN, "\"format_version\": 1", "\"format_version\": 2"), "version 2"),
+    ];
+    for (folder, want) in cases {
+        let error = folder.derive().unwrap_err().to_string();
+        assert!(error.contains(want), "{error}");
+    }
+}

@@ -1,0 +1,52 @@
+//! Accuracy from end to end, with a classifier whose answers are known.
+
+use crate::support::{Bench, metric, onnx};
+
+/// 20 images of one colour each, JPEG and PNG by turns. Every fifth has the wrong label.
+pub fn write_colours(bench: &Bench) {
+    bench.write("colours.onnx", onnx::colour_classifier());
+    let name = |number: usize| format!("{number}.{}", ["jpg", "png"][number % 2]);
+    let label = |number: usize| (number + usize::from(number.is_multiple_of(5))) % 3;
+    bench.write(
+        "data/val_map.txt",
+        (0..20).map(|n| format!("{} {}\n", name(n), label(n))).collect::<String>(),
+    );
+    for number in 0..20 {
+        let mut colour = [40; 3];
+        colour[number % 3] = 150 + number as u8;
+        let image = image::RgbImage::from_pixel(30 + number as u32, 40, colour.into());
+        image.save(bench.path("data").join(name(number))).unwrap();
+    }
+}
+
+#[test]
+fn every_scenario_scores_each_image_once_across_load_sets() {
+    let bench = Bench::new();
+    write_colours(&bench);
+    for scenario in ["SingleStream", "MultiStream", "Server", "Offline"] {
+        let how = format!(
+            "--scenario {scenario} -o {scenario} --set performance_samples=9 --set warmup=0s"
+        );
+        let ended = bench.run(&format!("bench colours.onnx --data data --mode accuracy {how}"));
+        ended.expect(0).says(&["top-1 80.0% (58.4 to 91.9, n = 20)"]);
+        assert_eq!(metric(&bench.cell(scenario), "top5"), 1.0);
+        let top1: Vec<usize> =
+            bench.column(&format!("{scenario}/runs/0-0/accuracy/predictions.csv"), "top1");
+        assert!(top1.into_iter().eq((0..20).map(|number| number % 3)), "{scenario}");
+    }
+}
+
+#[test]
+fn random_weights_and_simulated_sticks_get_no_accuracy() {
+    let bench = Bench::new();
+    write_colours(&bench);
+    for (output, what, why) in [
+        ("a", "builtin:mobilenet-v1", "random weights"),
+        ("b", "colours.onnx -d sim:0ms", "gives no answers"),
+    ] {
+        let ended = bench
+            .run(&format!("bench {what} --data data --mode accuracy --set warmup=0s -o {output}"));
+        ended.expect(0).says(&["no-accuracy", why]);
+        assert!(bench.cell(output)["metrics"]["top1"].get("value").unwrap().is_null());
+    }
+}

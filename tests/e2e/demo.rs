@@ -1,0 +1,52 @@
+use crate::support::{Bench, Running, metric};
+
+pub fn check_demo(wrapper: &[&str]) {
+    let bench = Bench::new();
+    // With an empty cache, so that nothing installed can help it.
+    let mut demo = bench.command(wrapper, "demo -o out");
+    let ended = Running::new(demo.env("XDG_CACHE_HOME", bench.path("empty"))).end().expect(0);
+    let ended = ended.says(&[
+        "cpu sim:coral SIMULATED sim:ncs2 SIMULATED",
+        "left",
+        "report out/report.html",
+    ]);
+
+    // The README shows this table: the same rows, with its own figures.
+    let labels = |text: &str| -> Vec<String> {
+        let table = text.lines().skip_while(|line| !line.starts_with("target "));
+        let rows = table.take_while(|line| !line.starts_with("SIMULATED"));
+        rows.map(|line| line.split("  ").next().unwrap().into()).collect()
+    };
+    assert_eq!(labels(&ended.stdout), labels(include_str!("../../README.md")));
+    assert!(labels(&ended.stdout).contains(&"energy per inference".into()));
+
+    let [cpu, coral, ncs2] = bench.cells("out").try_into().unwrap();
+    assert_eq!(cpu["simulated"], false);
+    assert_eq!(cpu["findings"][0]["code"], "no-sensor");
+    assert!(bench.read("out/runs/0-0/run.json").contains("rten"));
+    for (cell, idle, seconds) in [(coral, 1.0, 2.4e-3), (ncs2, 1.5, 11.5e-3)] {
+        assert_eq!(cell["simulated"], true);
+        assert!((metric(&cell, "power_idle_w") - idle).abs() < 0.002);
+        assert!(idle < metric(&cell, "power_avg_w"));
+        assert!(metric(&cell, "power_avg_w") < metric(&cell, "power_peak_w"));
+        assert!(metric(&cell, "power_peak_w") < 2.01);
+        // However late its sleeps end, an inference takes its time at 2 W.
+        assert!(metric(&cell, "device_p50_ns") >= seconds * 1e9);
+        assert!(
+            cell["metrics"]["energy_per_sample_j"]["bound_high"].as_f64().unwrap() >= 2.0 * seconds
+        );
+    }
+
+    // Everything derived comes back, to the byte, from the raw records alone.
+    let derived = ["out/results.json", "out/report.html"];
+    let before = derived.map(|file| bench.read(file));
+    derived.iter().for_each(|file| std::fs::remove_file(bench.path(file)).unwrap());
+    assert_eq!(bench.run("report out --json").expect(0).stdout, before[0]);
+    assert!(derived.map(|file| bench.read(file)) == before);
+    assert_eq!(bench.path("tmp").read_dir().unwrap().count(), 0);
+}
+
+#[test]
+fn the_demo_shows_real_inference_and_two_simulated_sticks() {
+    check_demo(&[]);
+}

@@ -1,0 +1,38 @@
+//! The files that users start from.
+
+use std::path::Path;
+
+use wattrig_controller::Lab;
+
+use crate::support::agents::{Agent, Clocks};
+use crate::support::{Bench, metric};
+
+fn read(file: &str) -> String {
+    std::fs::read_to_string(Path::new(env!("CARGO_MANIFEST_DIR")).join(file)).unwrap()
+}
+
+#[test]
+fn the_simulated_lab_runs() {
+    let bench = Bench::new();
+    let [meter, agent] = ["power-agent", "agent"].map(|kind| {
+        let config = read(&format!("examples/simulated-lab/{kind}.toml"));
+        Agent::start(&bench, kind, &config, Clocks::Injected, 0)
+    });
+    let lab = read("examples/simulated-lab/lab.toml");
+    let lab = lab.replace("127.0.0.1:7447", &agent.address);
+    bench.write("lab.toml", lab.replace("127.0.0.1:7448", &meter.address));
+    bench.run("bench builtin:mobilenet-v1 --lab lab.toml -d stick -t 1s -o out").expect(0);
+    assert!(metric(&bench.cell("out"), "power_avg_w") > 1.0);
+}
+
+#[test]
+fn the_files_for_a_real_lab_are_accepted() {
+    let bench = Bench::new();
+    // On a machine that has such a bus, the test must not touch it.
+    let config = read("deploy/power-agent.toml").replace("/dev/i2c-1", "no-such-bus");
+    let meter = Agent::start(&bench, "power-agent", &config, Clocks::Injected, 0);
+    assert!(meter.address.starts_with("127.0.0.1:"));
+    bench.write("lab.toml", read("deploy/lab.toml"));
+    let lab = Lab::read(&bench.path("lab.toml")).unwrap();
+    assert_eq!(lab.devices["pi4-tflite"].sensors[0].to_string(), "meter/rail-a");
+}

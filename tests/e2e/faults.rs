@@ -1,0 +1,111 @@
+//! Things that break in the middle of a run.
+
+use rustix::process::Signal;
+
+use crate::support::agents::{Clocks, TestLab};
+use crate::support::{Bench, await_end_of, descendants, metric, onnx, signal};
+
+const ENDLESS: &str = "bench builtin:null --lab lab.toml -t 1h --set idle=100ms --set warmup=0s";
+
+#[test]
+fn a_model_that_loads_and_then_fails_is_named_with_the_runtimes_reason() {
+    let bench = Bench::new();
+    // The first input is a batch of any size, which turns out to be 1.
+    let model = onnx::model(
+        &[("a", &[2, 3]), ("b", &[0, 2])],
+        &[("MatMul", &["a", "b"], "c")],
+        &[("c", &[2, 2])],
+    );
+    bench.write("mismatch.onnx", model);
+    let ended = bench.run("bench mismatch.onnx -o out");
+    ended.expect(4).says(&[
+        "device `cpu`, running mismatch",
+        "rten failed to run the model",
+        "export it again",
+    ]);
+    assert!(bench.read("out/runs/0-0/attempts/1/run.json").contains("rten failed"));
+    assert!(!bench.path("out/runs/0-0/run.json").exists());
+}
+
+#[test]
+fn a_worker_that_dies_or_hangs_costs_one_run_and_not_the_agent() {
+    let bench = Bench::new();
+    let lab = TestLab::start(&bench, "sim:1ms", Clocks::Injected);
+    let cases = [
+        (Signal::KILL, "1m", "its worker process died (signal: 9"),
+        (Signal::STOP, "2s", "`stick` gave no answer in 2s"),
+    ];
+    for (fault, timeout, want) in cases {
+        let running = bench.start(&format!("{ENDLESS} --set timeout={timeout}")).reach("timed");
+        let workers = descendants(lab.agent.child.id());
+        assert_eq!(workers.len(), 1);
+        signal(workers[0], fault);
+        running.end().expect(4).says(&["run-missing", want]);
+        await_end_of(&workers);
+    }
+    bench.run("bench builtin:null --lab lab.toml -t 1s -o after").expect(0);
+    assert!((metric(&bench.cell("after"), "power_idle_w") - 1.0).abs() < 0.001);
+}
+
+#[test]
+fn an_agent_that_dies_ends_the_run_and_takes_its_worker_with_it() {
+    let bench = Bench::new();
+    let lab = TestLab::start(&bench, "sim:1ms", Clocks::Injected);
+    let running = bench.start(ENDLESS).reach("timed");
+    let workers = descendants(lab.agent.child.id());
+    signal(workers[0], Signal::STOP);
+    drop(lab.agent);
+    running.end().expect(4).says(&["cannot reach the host `pi`"]);
+    await_end_of(&workers);
+}
+
+#[test]
+fn a_sensor_that_fails_voids_the_energy_and_leaves_the_times() {
+    let bench = Bench::new();
+    let lab = TestLab::start(&bench, "sim:1ms", Clocks::Injected);
+    bench.write("unplugged.toml", bench.read("lab.toml").replace("Rail.A", "unplugged"));
+    let ended = bench.run("bench builtin:null --lab unplugged.toml -t 0s --set warmup=0s -o a");
+    ended.expect(3).says(&["cannot open the I2C bus etc/no-such-bus", "i2c-dev"]);
+
+    // The controller is held still meanwhile, so that the run cannot end first.
+    let running = bench.start("bench builtin:null --lab lab.toml -t 2s -o b").reach("idle");
+    signal(running.child.id(), Signal::STOP);
+    drop(lab.meter);
+    signal(running.child.id(), Signal::CONT);
+    running.end().expect(3).says(&["sensor-failed", "cannot reach the host `meter`"]);
+    for cell in [bench.cell("a"), bench.cell("b")] {
+        assert!(cell["metrics"]["energy_per_sample_j"].get("value").unwrap().is_null());
+        assert!(metric(&cell, "latency_p50_ns") > 1e6);
+    }
+}
+
+#[test]
+fn a_file_that_rots_in_the_agents_cache_is_caught_and_sent_again() {
+    let bench = Bench::new();
+    let lab = TestLab::start(&bench, "sim:1ms", Clocks::Injected);
+    bench.write("lab.toml", format!("hosts.pi = '{}'\ndevices.a.at = 'pi/cpu'", lab.agent.address));
+    let command = "bench builtin:null --lab lab.toml -t 0s --samples 1 --set warmup=0s";
+    bench.run(&format!("{command} -o first")).expect(0);
+    let sample: Vec<String> = bench.column("first/runs/0-0/samples.csv", "sha256");
+    bench.write(&format!("etc/cache/{}", sample[0]), "rot");
+    bench.run(command).expect(4).says(&["damaged on the agent's disk", "run again"]);
+    bench.run(command).expect(0);
+}
+
+#[test]
+fn however_the_controller_ends_the_embedded_lab_ends_too() {
+    let bench = Bench::new();
+    for (stop, code) in [(Signal::INT, Some(130)), (Signal::TERM, Some(143)), (Signal::KILL, None)]
+    {
+        let running =
+            bench.start("bench builtin:null -d sim:coral -t 1h --set idle=100ms").reach("timed");
+        let lab = descendants(running.child.id());
+        assert_eq!(lab.len(), 3, "an agent, its worker and a power agent");
+        signal(running.child.id(), stop);
+        assert_eq!(running.end().code, code);
+        await_end_of(&lab);
+        if code.is_some() {
+            assert_eq!(bench.path("tmp").read_dir().unwrap().count(), 0);
+        }
+    }
+}

@@ -1,0 +1,22 @@
+//! What other tests do where they can, with no fallback. `.ci/run` runs these.
+
+use crate::support::agents::Clocks;
+
+#[test]
+#[ignore = "needs root"]
+fn pulses_align_across_real_time_namespaces() {
+    crate::alignment::check_pulses(Clocks::Namespace(&[]));
+}
+
+#[test]
+#[ignore = "needs root"]
+fn the_demo_runs_with_no_network_but_loopback() {
+    crate::demo::check_demo(&[
+        "unshare",
+        "--net",
+        "sh",
+        "-c",
+        r#"ip link set lo up && exec "$@""#,
+        "sh",
+    ]);
+}

@@ -1,0 +1,97 @@
+//! The scenarios through real agents: what reaches `queries.csv` is what LoadGen would issue.
+
+use serde_json::Value;
+
+use crate::support::{Bench, metric};
+
+const QUERIES: &str = "out/runs/0-0/queries.csv";
+const NULL: &str =
+    "bench builtin:null --samples 16 --set performance_samples=8 --set warmup=100ms -o out";
+
+#[test]
+fn server_issues_the_originals_samples_on_its_schedule() {
+    let recorded = include_str!("../../controller/loadgen/tests/recorded/server_0.json");
+    let recorded: Value = serde_json::from_str(recorded).unwrap();
+    let bench = Bench::new();
+    let server = "--scenario server --set target_qps=1000 --set latency_bound=1m -t 200ms";
+    bench.run(&format!("{NULL} -d sim:0ms {server}")).expect(0);
+
+    let samples: Vec<u64> = bench.column(QUERIES, "sample_index");
+    let [scheduled, issued] =
+        ["scheduled_ns", "issued_ns"].map(|name| bench.column::<u64>(QUERIES, name));
+    // The recording has 190 queries; we carry on to the 459 that early stopping needs.
+    assert_eq!(samples.len(), 459);
+    for query in 0..190 {
+        assert_eq!(recorded["queries"][query][0], samples[query]);
+        assert_eq!(recorded["schedule_ns"][query], scheduled[query]);
+    }
+    assert!(scheduled.iter().zip(issued).all(|(scheduled, issued)| *scheduled <= issued));
+}
+
+#[test]
+fn a_stream_has_one_query_outstanding_and_its_stamps_are_in_order() {
+    for (scenario, per_query, least) in [("SingleStream", 1, 100), ("MultiStream", 8, 662)] {
+        let bench = Bench::new();
+        bench.run(&format!("{NULL} -d sim:0.1ms --scenario {scenario} -t 300ms")).expect(0);
+        let column = |name| bench.column::<i64>(QUERIES, name);
+        let (scheduled, completed) = (column("scheduled_ns"), column("completed_ns"));
+        assert!(scheduled.len() >= least * per_query && *scheduled.last().unwrap() >= 300_000_000);
+        for row in (per_query..scheduled.len()).step_by(per_query) {
+            assert!(scheduled[row] >= completed[row - 1], "{scenario}, row {row}");
+        }
+        let stamps = ["arrived_ns", "invoke_start_ns", "invoke_end_ns", "departed_ns"].map(column);
+        for row in 0..scheduled.len() {
+            let [arrived, start, end, departed] = stamps.each_ref().map(|stamps| stamps[row]);
+            assert!(arrived <= start && start + 100_000 <= end && end <= departed, "row {row}");
+            assert!(departed - arrived < completed[row] - scheduled[row], "row {row}");
+        }
+        assert!(metric(&bench.cell("out"), "overhead_p50_ns") > 0.0);
+    }
+}
+
+#[test]
+fn a_pool_answers_each_sample_of_offline_once() {
+    let bench = Bench::new();
+    // These devices cannot do over 1,200 a second between them, so the run is long enough.
+    let offline = "--scenario Offline --set target_qps=1200 -t 1s";
+    let ended = bench.run(&format!("{NULL} -d sim:2ms,sim:2ms,sim:5ms {offline} --json")).expect(0);
+    assert_eq!(ended.stdout, bench.read("out/results.json"));
+    let mut samples: Vec<usize> = bench.column(QUERIES, "sample");
+    samples.sort_unstable();
+    assert!(samples.into_iter().eq(0..1320));
+    let cell = bench.cell("out");
+    assert_eq!(cell["target"], "sim:2ms,sim:2ms#2,sim:5ms");
+    assert!(cell["per_device"].as_array().unwrap().iter().all(|device| device["samples"] != 0));
+    assert!(cell["metrics"]["overhead_p50_ns"].get("value").unwrap().is_null());
+}
+
+#[test]
+fn without_a_rate_offline_runs_a_pilot_and_server_keeps_one_rate_for_all_repeats() {
+    let bench = Bench::new();
+    // Whether the guess makes a VALID run depends on the machine's other load.
+    bench.run("bench builtin:null -d sim:1ms --scenario Offline -t 1s -o offline");
+    assert!(bench.read("offline/runs/0-0/events.jsonl").contains(r#""phase":"pilot""#));
+    let run = |path: &str| -> Value {
+        serde_json::from_str(&bench.read(&format!("{path}/run.json"))).unwrap()
+    };
+    let sized_for =
+        run("offline/runs/0-0")["performance"]["scenario"]["expected_qps"].as_f64().unwrap();
+    assert_eq!(bench.cell("offline")["per_run"][0]["samples"], ((1.1 * sized_for) as u64).max(100));
+
+    let server = "--scenario Server -t 0s --repeats 2 --set latency_bound=1m";
+    bench.run(&format!("{NULL} -d sim:0.2ms {server}")).expect(0).says(&["Server runs at", "±"]);
+    assert_eq!(run("out/runs/0-0")["performance"], run("out/runs/0-1")["performance"]);
+}
+
+#[test]
+fn an_invalid_run_loses_its_score_and_keeps_its_times() {
+    let bench = Bench::new();
+    let server = "--scenario Server --set target_qps=500 --set latency_bound=1ms -t 0s";
+    let ended = bench.run(&format!("{NULL} -d sim:1.5ms {server}"));
+    ended.expect(3).says(&[
+        "over the bound of 1.00ms",
+        "raise `latency_bound`",
+        "MLPerf score invalid",
+    ]);
+    assert!(metric(&bench.cell("out"), "latency_p50_ns") > 1.5e6);
+}

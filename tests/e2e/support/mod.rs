@@ -1,0 +1,194 @@
+pub mod agents;
+pub mod onnx;
+
+use std::fs::{self, File};
+use std::io::{BufRead, BufReader, Read};
+use std::path::{Path, PathBuf};
+use std::process::{Child, ChildStderr, Command, Stdio};
+use std::time::{Duration, Instant};
+
+use rustix::process::{Pid, Signal, kill_process};
+use serde_json::Value;
+use tempfile::TempDir;
+
+pub const WATTRIG: &str = env!("CARGO_BIN_EXE_wattrig");
+/// Far beyond what any command here takes: a hang fails its test, and does not stall the suite.
+const PATIENCE: Duration = Duration::from_secs(240);
+
+/// An empty working folder, and the machine to itself: a sampler that is starved of the processor
+/// loses readings, and wattrig rightly reports that.
+pub struct Bench {
+    folder: TempDir,
+    _turn: File,
+}
+
+pub struct Running {
+    pub child: Child,
+    stdout: File,
+    stderr: BufReader<ChildStderr>,
+    _watchdog: std::sync::mpsc::Sender<()>,
+}
+
+#[derive(Debug)]
+pub struct Ended {
+    pub code: Option<i32>,
+    pub stdout: String,
+    pub stderr: String,
+}
+
+impl Bench {
+    pub fn new() -> Self {
+        let turn = File::create(Path::new(env!("CARGO_TARGET_TMPDIR")).join("e2e.lock")).unwrap();
+        turn.lock().unwrap();
+        let this = Self { folder: tempfile::tempdir().unwrap(), _turn: turn };
+        fs::create_dir(this.path("tmp")).unwrap();
+        this
+    }
+
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.folder.path().join(name)
+    }
+
+    pub fn write(&self, name: &str, content: impl AsRef<[u8]>) {
+        fs::create_dir_all(self.path(name).parent().unwrap()).unwrap();
+        fs::write(self.path(name), content).unwrap();
+    }
+
+    pub fn read(&self, name: &str) -> String {
+        fs::read_to_string(self.path(name)).unwrap()
+    }
+
+    /// One column of a CSV file.
+    pub fn column<T: std::str::FromStr<Err: std::fmt::Debug>>(
+        &self,
+        name: &str,
+        column: &str,
+    ) -> Vec<T> {
+        let mut table = csv::Reader::from_path(self.path(name)).unwrap();
+        let at = table.headers().unwrap().iter().position(|header| header == column).unwrap();
+        table.records().map(|row| row.unwrap()[at].parse().unwrap()).collect()
+    }
+
+    /// The cell of a results folder that has one.
+    pub fn cell(&self, folder: &str) -> Value {
+        self.cells(folder).remove(0)
+    }
+
+    pub fn cells(&self, folder: &str) -> Vec<Value> {
+        let results: Value =
+            serde_json::from_str(&self.read(&format!("{folder}/results.json"))).unwrap();
+        results["cells"].as_array().unwrap().clone()
+    }
+
+    /// `wattrig ARGUMENTS`, started through the command `wrapper` if that is not empty.
+    pub fn command(&self, wrapper: &[&str], arguments: &str) -> Command {
+        let mut words =
+            wrapper.iter().copied().chain([WATTRIG]).chain(arguments.split_whitespace());
+        let mut command = Command::new(words.next().unwrap());
+        command.args(words).current_dir(self.path("")).env("TMPDIR", self.path("tmp"));
+        command
+    }
+
+    pub fn start(&self, arguments: &str) -> Running {
+        Running::new(&mut self.command(&[], arguments))
+    }
+
+    pub fn run(&self, arguments: &str) -> Ended {
+        self.start(arguments).end()
+    }
+
+    pub fn install_tflite(&self) {
+        self.run("install tflite").expect(0);
+    }
+}
+
+impl Running {
+    pub fn new(command: &mut Command) -> Self {
+        let stdout = tempfile::tempfile().unwrap();
+        command.stdin(Stdio::null()).stdout(stdout.try_clone().unwrap()).stderr(Stdio::piped());
+        let mut child = command.spawn().unwrap();
+        let (watchdog, ended) = std::sync::mpsc::channel();
+        let pid = child.id();
+        std::thread::spawn(move || {
+            if ended.recv_timeout(PATIENCE) == Err(std::sync::mpsc::RecvTimeoutError::Timeout) {
+                signal(pid, Signal::KILL);
+            }
+        });
+        let stderr = BufReader::new(child.stderr.take().unwrap());
+        Self { child, stdout, stderr, _watchdog: watchdog }
+    }
+
+    /// Waits until its progress shows this step.
+    pub fn reach(mut self, step: &str) -> Self {
+        let mut lines = (&mut self.stderr).lines().map(Result::unwrap);
+        assert!(lines.any(|line| line.trim_start().starts_with(step)), "it never reached {step}");
+        self
+    }
+
+    pub fn end(mut self) -> Ended {
+        let (mut stdout, mut stderr) = (String::new(), String::new());
+        self.stderr.read_to_string(&mut stderr).unwrap();
+        let code = self.child.wait().unwrap().code();
+        std::io::Seek::rewind(&mut self.stdout).unwrap();
+        self.stdout.read_to_string(&mut stdout).unwrap();
+        assert!(!stderr.contains("panicked"), "{stderr}");
+        Ended { code, stdout, stderr }
+    }
+}
+
+impl Drop for Running {
+    fn drop(&mut self) {
+        let _ = self.child.kill().and_then(|()| self.child.wait());
+    }
+}
+
+impl Ended {
+    #[track_caller]
+    pub fn expect(self, code: i32) -> Self {
+        assert_eq!(self.code, Some(code), "{}\n{}", self.stderr, self.stdout);
+        self
+    }
+
+    /// Checks that it printed each of these, on either stream, however its lines were wrapped.
+    #[track_caller]
+    pub fn says(self, phrases: &[&str]) -> Self {
+        let printed = format!("{}\n{}", self.stderr, self.stdout);
+        let flat = printed.split_whitespace().collect::<Vec<_>>().join(" ");
+        for phrase in phrases {
+            assert!(flat.contains(phrase), "`{phrase}` is not in:\n{printed}");
+        }
+        self
+    }
+}
+
+pub fn metric(cell: &Value, name: &str) -> f64 {
+    cell["metrics"][name]["value"]
+        .as_f64()
+        .unwrap_or_else(|| panic!("no {name}: {}", cell["findings"]))
+}
+
+pub fn signal(pid: u32, signal: Signal) {
+    kill_process(Pid::from_raw(pid as i32).unwrap(), signal).unwrap();
+}
+
+/// A process's parent, unless it has ended.
+fn living_parent(pid: u32) -> Option<u32> {
+    let stat = fs::read_to_string(format!("/proc/{pid}/stat")).ok()?;
+    let mut fields = stat.rsplit_once(')')?.1.split_whitespace();
+    fields.next().filter(|&state| state != "Z").and(fields.next()?.parse().ok())
+}
+
+pub fn descendants(parent: u32) -> Vec<u32> {
+    let pids =
+        fs::read_dir("/proc").unwrap().filter_map(|e| e.ok()?.file_name().to_str()?.parse().ok());
+    let children = pids.filter(|&pid| living_parent(pid) == Some(parent));
+    children.flat_map(|child| [vec![child], descendants(child)].concat()).collect()
+}
+
+pub fn await_end_of(pids: &[u32]) {
+    let deadline = Instant::now() + PATIENCE;
+    while pids.iter().any(|&pid| living_parent(pid).is_some()) {
+        assert!(Instant::now() < deadline, "some of {pids:?} live on");
+        std::thread::sleep(Duration::from_millis(20));
+    }
+}
