@@ -48,7 +48,8 @@ impl Supervisor {
         replies: Replies,
     ) -> Result<Self, Fault> {
         let (child, socket, printed) = start_process().map_err(|error| {
-            let help = "check the agent's limits on processes and open files, and its TMPDIR";
+            let help = "if wattrig has been upgraded since the agent started, restart the agent; \
+                        otherwise check its limits on processes and open files, and its TMPDIR";
             Fault::caused("cannot start a worker process", &error, help)
         })?;
         let (orders, queue) = mpsc::channel(ORDER_QUEUE);

@@ -23,12 +23,20 @@ pub fn parse_toml<T: DeserializeOwned>(path: &Path, text: &str) -> Result<T, Fau
             Some(key) if error.message().starts_with("unknown field") => {
                 Fault::new(format!("{place}: unknown key `{key}`"), one_of(key, quoted))
             }
-            _ => Fault::new(
-                format!("{place}: {}", error.message().trim()),
-                format!("correct the line `{line}`; docs/configuration.md describes every key"),
-            ),
+            _ => Fault::new(format!("{place}: {}", error.message().trim()), advice_on(line)),
         }
     })
+}
+
+/// Text pasted from a web page brings characters that look right, or like nothing at all.
+fn advice_on(line: &str) -> String {
+    let unseen =
+        |c: &char| c.is_whitespace() && !matches!(c, ' ' | '\t') || "\u{200b}“”‘’".contains(*c);
+    match line.chars().find(unseen) {
+        Some('\r') => "save the file with Unix or Windows line endings".into(),
+        Some(c) => format!("the line holds U+{:04X}: retype its spaces and quotes", u32::from(c)),
+        None => format!("correct the line `{line}`; docs/configuration.md describes every key"),
+    }
 }
 
 /// Editors on Windows start a file with a byte order mark.
@@ -132,6 +140,9 @@ mod tests {
             ("shunt = '1 ohm'\nadress = 1", "a.toml:2: unknown key `adress`", "mean `address`"),
             ("address = 1\n\nshunt = 0.1", "a.toml:3: `0.1` is not a number with", "shunt = 0.1"),
             ("address = \n", "a.toml:1: ", "address ="),
+            ("address =\u{a0}1", "a.toml:1: ", "U+00A0"),
+            ("shunt = “1 ohm”", "a.toml:1: ", "U+201C"),
+            ("address = 1\rshunt = '1 ohm'", "a.toml:1: ", "line endings"),
         ];
         for (text, message, help) in cases {
             let fault = parse(text).unwrap_err();
