@@ -137,6 +137,17 @@ fn every_figure_is_what_arithmetic_gives() {
 }
 
 #[test]
+fn the_sensors_offset_error_is_in_the_bounds() {
+    let folder = Copy::new().replace(RUN, "\"offset_error_a\": 0.0", "\"offset_error_a\": 0.01");
+    // 10 mA at 5 V is 50 mW, and the gain error comes on top.
+    assert_near(
+        &folder.derive().unwrap()["metrics"]["power_peak_w"]["bound_high"],
+        3.05 * 1.02,
+        "high",
+    );
+}
+
+#[test]
 fn the_report_draws_the_power_and_keeps_names_as_text() {
     let folder = Copy::new();
     folder.derive().unwrap();

@@ -110,7 +110,9 @@ fn a_reading_is_the_power_at_the_loads_side_of_the_shunt() {
 
 #[test]
 fn every_true_window_lies_within_the_errors_of_its_reading() {
-    let stalls = [3600, 4100, 9000].map(|micros| [vec![micros], vec![0; 30]].concat()).concat();
+    // Some of these end when the next shunt result is in its register, but the flag is not yet up.
+    let stalls = (3300..4500).step_by(50).chain([9000]);
+    let stalls: Vec<i64> = stalls.flat_map(|micros| [vec![micros], vec![0; 22]].concat()).collect();
     // (averaging, typical shunt and bus times in µs, transfer time, oversleeps, keeps up)
     let cases = [
         ("8x/1x", 4260.0, 532.0, 240, vec![], true),
