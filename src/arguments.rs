@@ -102,9 +102,9 @@ pub struct Agent {
     /// Allow an address beyond loopback, though anyone who can reach it can then use the agent
     #[arg(long)]
     pub insecure: bool,
-    /// Stop when standard input closes, as the embedded lab's agents do.
+    /// Serve the embedded lab in this folder, until standard input closes.
     #[arg(long, hide = true)]
-    pub embedded: bool,
+    pub embedded: Option<PathBuf>,
 }
 
 impl Bench {

@@ -14,6 +14,8 @@ use wattrig_types::{DeviceKind, Fault, SimStick};
 
 use crate::serve::LISTENING;
 
+const FOLDER_PREFIX: &str = "wattrig-embedded-";
+
 /// Its agents stop when it is dropped, or when this process dies.
 pub struct EmbeddedLab {
     agents: Vec<Child>,
@@ -55,8 +57,16 @@ impl EmbeddedLab {
             .map_err(|error| Fault::caused("cannot start the embedded lab", &error, help))
     }
 
+    /// For an agent whose controller died before it could remove the lab's folder.
+    pub fn remove_abandoned(folder: &Path) {
+        if folder.file_name().is_some_and(|name| name.to_string_lossy().starts_with(FOLDER_PREFIX))
+        {
+            let _ = std::fs::remove_dir_all(folder);
+        }
+    }
+
     fn start(lab: &mut Lab, local: &[(String, DeviceKind)]) -> io::Result<Self> {
-        let folder = tempfile::Builder::new().prefix("wattrig-").tempdir()?;
+        let folder = tempfile::Builder::new().prefix(FOLDER_PREFIX).tempdir()?;
         let mut this = Self { agents: Vec::new(), folder };
         let [device_host, power_host] = ["local", "local-power"].map(|name| unused_name(name, lab));
         let (mut devices, mut sensors) = (Table::new(), Table::new());
@@ -88,7 +98,9 @@ impl EmbeddedLab {
         let path = self.folder.path().join(Path::new(command).with_extension("toml"));
         std::fs::write(&path, config.to_string())?;
         let mut child = Command::new(std::env::current_exe()?)
-            .args([command, "--embedded", "--listen", "127.0.0.1:0", "--config"])
+            .args([command, "--listen", "127.0.0.1:0", "--embedded"])
+            .arg(self.folder.path())
+            .arg("--config")
             .arg(path)
             .stdin(Stdio::piped())
             .stdout(Stdio::piped())

@@ -8,6 +8,7 @@ use wattrig_controller::install;
 use wattrig_types::Fault;
 
 use crate::arguments::Agent;
+use crate::embedded::EmbeddedLab;
 use crate::{Exit, measure, terminal};
 
 /// The one line that an agent prints on standard output, followed by its address.
@@ -30,7 +31,7 @@ async fn serve(
     bind: impl FnOnce(&Flags) -> Result<Listener, Fault>,
 ) -> Result<Exit, Fault> {
     // An embedded agent's faults reach the user through its controller.
-    if !embedded {
+    if embedded.is_none() {
         let log = tracing_subscriber::fmt().with_writer(std::io::stderr).with_target(false);
         log.with_ansi(std::io::stderr().is_terminal()).init();
     }
@@ -40,7 +41,10 @@ async fn serve(
         async { tokio::io::copy(&mut tokio::io::stdin(), &mut tokio::io::sink()).await };
     tokio::select! {
         served = listener.serve() => served.map(|()| Exit::Success),
-        _ = controller_gone, if embedded => Ok(Exit::Success),
+        _ = controller_gone, if embedded.is_some() => {
+            embedded.as_deref().into_iter().for_each(EmbeddedLab::remove_abandoned);
+            Ok(Exit::Success)
+        }
         // Being told to stop is how a service ends well.
         exit = measure::stop_signal() => {
             exit.map(|exit| if exit == Exit::Terminated { Exit::Success } else { exit })

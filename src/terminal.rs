@@ -78,7 +78,7 @@ fn table(cells: &[&Cell], summary: &Summary) -> String {
         each(|cell| format!("{}{}", cell.target, if cell.simulated { " SIMULATED" } else { "" })),
     );
     row("model", each(|cell| cell.model.clone()));
-    row("scenario", each(|cell| cell.scenario().into()));
+    row("scenario", each(Cell::load));
     if cells.iter().any(|cell| cell.extent().is_some()) {
         row("samples timed", each(|cell| cell.extent().unwrap_or("-".into())));
     }

@@ -38,8 +38,13 @@ impl Listener {
             Fault::caused(format!("cannot listen on {address}"), &error, help)
         };
         let incoming = TcpIncoming::bind(address).map_err(refused)?.with_nodelay(Some(true));
+        let info = v1::HostInfo::of_this_host();
         let address = incoming.local_addr().map_err(refused)?;
-        Ok(Self { address, incoming, routes: Routes::new(HostServer::new(HostService { clock })) })
+        Ok(Self {
+            address,
+            incoming,
+            routes: Routes::new(HostServer::new(HostService { clock, info })),
+        })
     }
 
     pub(crate) fn offering(self, add: impl FnOnce(Routes) -> Routes) -> Self {
@@ -60,6 +65,7 @@ impl Listener {
 }
 
 struct HostService {
+    info: v1::HostInfo,
     clock: Clock<AgentClock>,
 }
 
@@ -71,7 +77,7 @@ impl Host for HostService {
         &self,
         _: Request<v1::DescribeRequest>,
     ) -> Result<Response<v1::HostInfo>, Status> {
-        Ok(Response::new(v1::HostInfo::of_this_host()))
+        Ok(Response::new(self.info.clone()))
     }
 
     async fn probe(

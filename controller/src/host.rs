@@ -31,9 +31,8 @@ impl Host {
         }
     }
 
-    pub async fn describe(&self, channel: Channel) -> Result<HostRecord, Fault> {
-        let info = self.call(HostClient::new(channel).describe(v1::DescribeRequest {})).await;
-        info.map(host_record)
+    pub async fn describe(&self) -> Result<v1::HostInfo, Fault> {
+        self.call(HostClient::new(self.connect().await?).describe(v1::DescribeRequest {})).await
     }
 
     pub async fn call<T>(
@@ -85,7 +84,9 @@ pub(crate) fn device_client(channel: Channel) -> DeviceAgentClient<Channel> {
     DeviceAgentClient::new(channel).max_decoding_message_size(MAX_MESSAGE_BYTES)
 }
 
-pub(crate) fn host_record(v1::HostInfo { version, hostname, system }: v1::HostInfo) -> HostRecord {
+pub(crate) fn host_record(
+    v1::HostInfo { version, hostname, system, .. }: v1::HostInfo,
+) -> HostRecord {
     HostRecord { version, hostname, system }
 }
 

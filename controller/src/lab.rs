@@ -53,18 +53,12 @@ impl Lab {
             let help = "add a table such as [devices.stick] with at = \"HOST/sim:coral\"";
             return Err(Fault::new("the lab has no devices", help));
         }
-        let mut names = BTreeMap::new();
         for (name, address) in &self.hosts {
             let has_port =
                 address.rsplit_once(':').is_some_and(|(_, port)| port.parse::<u16>().is_ok());
             if !has_port || address.contains('/') {
                 let help = "write it as \"name:port\"; device agents use 7447, power agents 7448";
                 return Err(Fault::new(format!("the host `{name}` is at `{address}`"), help));
-            }
-            // Under two names, one sensor would be counted twice.
-            if let Some(twin) = names.insert(address, name) {
-                let message = format!("the hosts `{twin}` and `{name}` are both {address}");
-                return Err(Fault::new(message, "give each agent one name"));
             }
         }
         for (name, device) in &self.devices {
@@ -145,7 +139,6 @@ mod tests {
                 "lab.toml:5: unknown key",
                 "`sensor`",
             ),
-            ("a = 'x:1'\nb = 'x:1'", "at = 'a/cpu'", "are both x:1", "one name"),
         ];
         for (hosts, device, message, help) in cases {
             let fault = parse(hosts, device).unwrap_err();

@@ -108,7 +108,11 @@ impl Params {
     /// False if there is no such key.
     fn assign(&mut self, key: &str, value: &str) -> Result<bool, String> {
         let count = |most| number(value, 1..=most);
-        let span = || value.parse().map_err(|_| "give a time with its unit, such as 500ms or 10s");
+        let span = || value.parse::<TimeSpan>();
+        let some_time = || match span()? {
+            TimeSpan(Duration::ZERO) => Err("give a time of more than 0".to_owned()),
+            span => Ok(span),
+        };
         match key {
             "device" => self.device = value.split(',').map(|name| name.trim().into()).collect(),
             "scenario" => self.scenario = choice(value, &SCENARIOS)?,
@@ -120,12 +124,12 @@ impl Params {
             "performance_samples" => self.performance_samples = count(MOST_SAMPLES)?,
             "samples_per_query" => self.samples_per_query = Some(count(MOST_SAMPLES)?),
             "target_qps" => self.target_qps = Some(number(value, RATES)?),
-            "latency_bound" => self.latency_bound = Some(span()?),
+            "latency_bound" => self.latency_bound = Some(some_time()?),
             "label_offset" => self.label_offset = Some(number(value, -1000..=1000)?),
             "seed" => self.seed = number(value, 0..=u64::MAX)?,
             "warmup" => self.warmup = span()?,
-            "idle" => self.idle = span()?,
-            "timeout" => self.timeout = span()?,
+            "idle" => self.idle = some_time()?,
+            "timeout" => self.timeout = some_time()?,
             _ => return Ok(false),
         }
         Ok(true)
@@ -152,12 +156,6 @@ impl Params {
         if self.mode != Mode::Performance && self.data.is_none() && self.samples.is_none() {
             let help = "add --data DIR, a folder of images with a val_map.txt";
             return Err(Fault::new("accuracy needs labelled data", help));
-        }
-        if self.idle.0.is_zero() || self.timeout.0.is_zero() {
-            return Err(Fault::new(
-                "`idle` and `timeout` cannot be 0",
-                "give each a time, such as 2s",
-            ));
         }
         if self.data.is_none() {
             self.samples.get_or_insert(DEFAULT_RANDOM_SAMPLES);
@@ -252,6 +250,8 @@ mod tests {
             ("scenario=Sever", "`scenario` cannot be", "mean `Server`"),
             ("scenario=Server target_qps=0", "`target_qps` cannot be `0`", "from 0.001"),
             ("scenario=Server target_qps=NaN", "`target_qps` cannot be", "from 0.001"),
+            ("idle=0s", "`idle` cannot be `0s`", "more than 0"),
+            ("duration=300y", "`duration` cannot be", "longer than a year"),
             ("repeats=0", "`repeats` cannot be `0`", "from 1"),
             ("samples_per_query=4", "`samples_per_query` would have no effect", "MultiStream"),
             ("data=x samples=4", "`samples` would have no effect", "without --data"),

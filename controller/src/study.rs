@@ -11,8 +11,8 @@ use crate::{Cell, Lab, Progress};
 
 /// Makes every run of every cell, into a new results folder at `output`.
 ///
-/// The folder is made only when the first run's devices have loaded the model, so a fault before
-/// that leaves nothing behind. After that a run that fails is recorded as such and the study goes
+/// The folder is made only when the first run's devices have loaded model and samples, so a fault
+/// before that leaves nothing behind. After that a run that fails is recorded as such and the study goes
 /// on; only a folder that cannot be written stops it.
 pub async fn run_study(
     cells: &[Cell],

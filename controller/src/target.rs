@@ -8,7 +8,7 @@ use wattrig_results::records::{HostRecord, SensorRecord};
 use wattrig_types::text::one_of;
 use wattrig_types::{DeviceKind, Fault, ModelFormat};
 
-use crate::host::{Host, device_client};
+use crate::host::{Host, device_client, host_record};
 use crate::{Address, Lab, ModelSource};
 
 pub(crate) struct Target {
@@ -54,12 +54,8 @@ impl Target {
         for address in wired {
             sensors.push(Sensor::find(lab, address).await?);
         }
-        let mut hosts = BTreeMap::new();
-        for host in devices.iter().map(|d| &d.host).chain(sensors.iter().map(|s| &s.host)) {
-            if !hosts.contains_key(&host.name) {
-                hosts.insert(host.name.clone(), host.describe(host.connect().await?).await?);
-            }
-        }
+        let hosts = devices.iter().map(|d| &d.host).chain(sensors.iter().map(|s| &s.host));
+        let hosts = describe(hosts.map(|host| (&host.name, host)).collect()).await?;
         Ok(Self { devices, sensors, hosts })
     }
 
@@ -86,19 +82,44 @@ impl Target {
     }
 }
 
-/// The device for a user who named none: the lab's first real one that can run the model, else its
-/// first simulated one, else this host's processor.
+async fn describe(hosts: BTreeMap<&String, &Host>) -> Result<BTreeMap<String, HostRecord>, Fault> {
+    let (mut records, mut names) = (BTreeMap::new(), BTreeMap::new());
+    for (name, host) in hosts {
+        let info = host.describe().await?;
+        // Under two names, one sensor would be counted twice.
+        if let Some(twin) = names.insert(info.instance, name) {
+            let message = format!("the hosts `{twin}` and `{name}` are the same agent");
+            return Err(Fault::new(message, "give each agent one name in the lab file"));
+        }
+        records.insert(name.clone(), host_record(info));
+    }
+    Ok(records)
+}
+
+/// The device for a user who named none. With a lab it is one of the lab's, real if possible;
+/// without, this host's processor.
 pub async fn best_device(lab: &Lab, model: &ModelSource) -> Result<String, Fault> {
     let formats = model.formats();
+    let local = DeviceKind::for_format(formats[0]);
+    if lab.devices.is_empty() {
+        return Ok(local.to_string());
+    }
     let mut able = Vec::new();
     for name in lab.devices.keys() {
         let device = Device::find(lab, name).await?;
-        if device.described.unavailable.is_none() && formats.iter().any(|&f| device.runs(f)) {
+        if formats.iter().any(|&format| device.runs(format)) {
             able.push(device);
         }
     }
-    let best = able.into_iter().min_by_key(|device| device.described.simulated);
-    Ok(best.map_or_else(|| DeviceKind::for_format(formats[0]).to_string(), |device| device.name))
+    // One whose runtime is missing is still chosen over a simulated one, so that its fault is told.
+    let rank =
+        |device: &Device| (device.described.simulated, device.described.unavailable.is_some());
+    able.into_iter().min_by_key(rank).map(|device| device.name).ok_or_else(|| {
+        Fault::new(
+            format!("no device of the lab runs {} models such as {}", formats[0], model.name()),
+            format!("add one with at = \"HOST/{local}\", or use this machine with -d {local}"),
+        )
+    })
 }
 
 impl Device {

@@ -1,5 +1,6 @@
 //! Wire messages become domain types here, once.
 
+use std::hash::{BuildHasher, RandomState};
 use std::time::Duration;
 
 use bytes::Bytes;
@@ -135,6 +136,7 @@ impl From<v1::Sensor> for SensorSpec {
 }
 
 impl v1::HostInfo {
+    /// Each call draws a new `instance`.
     pub fn of_this_host() -> Self {
         let uname = rustix::system::uname();
         let system = [uname.sysname(), uname.release(), uname.machine()];
@@ -142,6 +144,7 @@ impl v1::HostInfo {
             version: wattrig_types::VERSION.into(),
             hostname: uname.nodename().to_string_lossy().into(),
             system: system.map(std::ffi::CStr::to_string_lossy).join(" "),
+            instance: RandomState::new().hash_one(()),
         }
     }
 }

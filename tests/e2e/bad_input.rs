@@ -100,6 +100,12 @@ fn agents_that_are_not_there_or_not_what_the_lab_says() {
         text.replace(&lab.agent.address, &mute.local_addr().unwrap().to_string()),
     );
     bench.write("swapped.toml", text.replace("pi/Stick-A", "meter/Stick-A"));
+    let alias =
+        format!("[hosts]\nalias = '{}'", lab.meter.address.replace("127.0.0.1", "localhost"));
+    let twice = text.replace("'meter/Rail.A'", "['meter/Rail.A', 'alias/Rail.A']");
+    bench.write("twice.toml", twice.replace("[hosts]", &alias));
+    bench.write("cpu.toml", text.replace("Stick-A", "cpu"));
+    bench.write("null.tflite", Builtin::Null.build(ModelFormat::Tflite).bytes);
     bench.write("device.toml", text.replace("Stick-A", "Stick-B"));
     bench.write("sensor.toml", text.replace("Rail.A", "Rail.B"));
     assert_refused(
@@ -113,6 +119,8 @@ fn agents_that_are_not_there_or_not_what_the_lab_says() {
             ("bench builtin:null --lab device.toml", ["no device `Stick-B`", "mean `Stick-A`"]),
             ("bench builtin:null --lab sensor.toml", ["no sensor `Rail.B`", "mean `Rail.A`"]),
             ("bench builtin:null --lab lab.toml -d stick,stick", ["the same device", "once"]),
+            ("bench builtin:null --lab twice.toml", ["the same agent", "one name"]),
+            ("bench null.tflite --lab cpu.toml", ["no device of the lab runs TFLite", "-d tflite"]),
             ("bench builtin:null --lab absent.toml", ["absent.toml", "--lab"]),
             (&format!("agent --listen {}", lab.agent.address), ["cannot listen", "--listen"]),
         ],

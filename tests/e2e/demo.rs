@@ -1,10 +1,15 @@
+use std::time::{Duration, Instant};
+
 use crate::support::{Bench, Running, metric};
 
 pub fn check_demo(wrapper: &[&str]) {
     let bench = Bench::new();
     // With an empty cache, so that nothing installed can help it.
     let mut demo = bench.command(wrapper, "demo -o out");
+    let start = Instant::now();
     let ended = Running::new(demo.env("XDG_CACHE_HOME", bench.path("empty"))).end().expect(0);
+    // The promise. It plans 13 s of measuring.
+    assert!(start.elapsed() < Duration::from_secs(60));
     let ended = ended.says(&[
         "cpu sim:coral SIMULATED sim:ncs2 SIMULATED",
         "left",

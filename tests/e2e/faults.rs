@@ -48,6 +48,19 @@ fn a_worker_that_dies_or_hangs_costs_one_run_and_not_the_agent() {
 }
 
 #[test]
+fn a_failed_accuracy_pass_leaves_the_performance_pass() {
+    let bench = Bench::new();
+    let lab = TestLab::start(&bench, "sim:10ms", Clocks::Injected);
+    bench.write("lab.toml", bench.read("lab.toml").replace("sensor =", "# sensor ="));
+    let both = "--mode both --samples 100000 --set performance_samples=100 -t 0s";
+    let running = bench.start(&format!("bench builtin:null --lab lab.toml {both} -o out"));
+    let running = running.reach("accuracy");
+    signal(descendants(lab.agent.child.id())[0], Signal::KILL);
+    running.end().expect(4).says(&["the accuracy pass failed", "top-1 invalid"]);
+    assert!(metric(&bench.cell("out"), "latency_p50_ns") > 1e7);
+}
+
+#[test]
 fn an_agent_that_dies_ends_the_run_and_takes_its_worker_with_it() {
     let bench = Bench::new();
     let lab = TestLab::start(&bench, "sim:1ms", Clocks::Injected);
@@ -88,7 +101,7 @@ fn a_file_that_rots_in_the_agents_cache_is_caught_and_sent_again() {
     bench.run(&format!("{command} -o first")).expect(0);
     let sample: Vec<String> = bench.column("first/runs/0-0/samples.csv", "sha256");
     bench.write(&format!("etc/cache/{}", sample[0]), "rot");
-    bench.run(command).expect(4).says(&["damaged on the agent's disk", "run again"]);
+    bench.run(command).expect(2).says(&["damaged on the agent's disk", "run again"]);
     bench.run(command).expect(0);
 }
 
@@ -104,8 +117,6 @@ fn however_the_controller_ends_the_embedded_lab_ends_too() {
         signal(running.child.id(), stop);
         assert_eq!(running.end().code, code);
         await_end_of(&lab);
-        if code.is_some() {
-            assert_eq!(bench.path("tmp").read_dir().unwrap().count(), 0);
-        }
+        assert_eq!(bench.path("tmp").read_dir().unwrap().count(), 0);
     }
 }

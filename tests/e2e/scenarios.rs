@@ -79,8 +79,14 @@ fn without_a_rate_offline_runs_a_pilot_and_server_keeps_one_rate_for_all_repeats
     assert_eq!(bench.cell("offline")["per_run"][0]["samples"], ((1.1 * sized_for) as u64).max(100));
 
     let server = "--scenario Server -t 0s --repeats 2 --set latency_bound=1m";
-    bench.run(&format!("{NULL} -d sim:0.2ms {server}")).expect(0).says(&["Server runs at", "±"]);
-    assert_eq!(run("out/runs/0-0")["performance"], run("out/runs/0-1")["performance"]);
+    bench.run(&format!("{NULL} -d sim:0.2ms {server}")).expect(0).says(&["rate-chosen", "±"]);
+    for repeat in ["out/runs/0-0", "out/runs/0-1"] {
+        let rate = &run(repeat)["performance"]["scenario"]["target_qps"];
+        assert_eq!(
+            rate.as_f64(),
+            Some(bench.cell("out")["params"]["target_qps"].as_f64().unwrap())
+        );
+    }
 }
 
 #[test]

@@ -48,8 +48,7 @@ impl Supervisor {
         replies: Replies,
     ) -> Result<Self, Fault> {
         let (child, socket, printed) = start_process().map_err(|error| {
-            let help = "if wattrig has been upgraded since the agent started, restart the agent; \
-                        otherwise check its limits on processes and open files, and its TMPDIR";
+            let help = "check the agent's limits on processes and open files, and its TMPDIR";
             Fault::caused("cannot start a worker process", &error, help)
         })?;
         let (orders, queue) = mpsc::channel(ORDER_QUEUE);
@@ -83,7 +82,9 @@ impl Supervisor {
 fn start_process() -> io::Result<(Child, UnixStream, File)> {
     let (ours, theirs) = std::os::unix::net::UnixStream::pair()?;
     let printed = tempfile::tempfile()?;
-    let child = Command::new(std::env::current_exe()?)
+    // After an upgrade our own file is gone, but the kernel still has it, and the two must match.
+    let program = std::env::current_exe().ok().filter(|path| path.exists());
+    let child = Command::new(program.unwrap_or("/proc/self/exe".into()))
         .arg(crate::worker::COMMAND)
         .stdin(OwnedFd::from(theirs))
         .stdout(printed.try_clone()?)

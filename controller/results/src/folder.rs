@@ -132,9 +132,9 @@ impl Attempt {
         self.path.join(ACCURACY)
     }
 
-    /// Makes this the attempt that counts, unless the record holds a failure.
+    /// Makes this the attempt that counts, unless it failed before it had finished a pass.
     pub fn end(self, record: &RunRecord) -> Result<(), FolderError> {
-        if record.failure.is_some() {
+        if record.performance.is_none() && record.accuracy.is_none() {
             return write(&self.path.join(RUN), to_json(record).as_bytes());
         }
         let promote = || -> io::Result<()> {

@@ -81,7 +81,10 @@ impl Summary {
             legend.push(
                 "[low, high] is the worst case from clocks, gaps and the sensor's error.".into(),
             );
-            legend.push(format!("The peak is the highest mean over {}.", time(averaging as f64)));
+            legend.push(format!(
+                "The peak, with its bounds, is the highest reading: a mean over {}.",
+                time(averaging as f64)
+            ));
         }
         if measured(Name::Top1) {
             legend.push("An accuracy comes with its 95% interval over the n images.".into());
@@ -91,8 +94,17 @@ impl Summary {
 }
 
 impl Cell {
-    /// The scenario, as the study's keys give it.
-    pub fn scenario(&self) -> &str {
+    /// The scenario and what sets its load, such as `Server at 50/s`.
+    pub fn load(&self) -> String {
+        let number = |key| self.params.get(key).and_then(|value| value.as_f64());
+        match (self.scenario(), number("target_qps"), number("samples_per_query")) {
+            ("Server", Some(rate), _) => format!("Server at {rate}/s"),
+            (scenario, _, Some(samples)) => format!("{scenario} of {samples}"),
+            (scenario, ..) => scenario.into(),
+        }
+    }
+
+    fn scenario(&self) -> &str {
         self.params.get("scenario").and_then(|name| name.as_str()).unwrap_or_default()
     }
 
@@ -131,8 +143,10 @@ fn entry(cell: &Cell, name: Name, unit: Unit) -> Entry {
         Unit::Score => Unit::PerSecond,
         unit => unit,
     };
-    let Scale { size, symbol } = Scale::new(unit, value);
-    let places = decimals(value / size, 3);
+    // A figure near zero is written on the scale of its bounds.
+    let magnitude = value.abs().max(metric.bound_high.unwrap_or_default() / 10.0);
+    let Scale { size, symbol } = Scale::new(unit, magnitude);
+    let places = decimals(magnitude / size, 3);
     let number = |value: f64| format!("{:.places$}", value / size);
     let mut spread = Vec::new();
     match (metric.low.zip(metric.high), unit) {

@@ -29,6 +29,7 @@ pub(crate) struct Window {
     within: Span,
     shortest: Duration,
     pub watts: Bounded,
+    pub amps: f64,
     pub clipped: bool,
 }
 
@@ -66,6 +67,7 @@ impl Trace {
                     .saturating_sub(span(reading.length_error_ns))
                     .mul_f64(1.0 - MOST_DRIFT),
                 watts: Bounded { value, low: value - error, high: value + error },
+                amps: reading.current_a,
                 clipped: reading.clipped,
             });
         }

@@ -166,6 +166,10 @@ fn a_fault_voids_the_figures_that_it_touches_and_no_others() {
     let new = Copy::new;
     let cases = [
         ("sensor-clipped", new().replace(POWER, "0.6,false", "0.6,true"), vec![energy]),
+        ("sensor-near-top", new().replace(POWER, "0.6,false", "0.76,false"), vec![]),
+        ("no-idle", new().drop_lines("runs/0-0/events.jsonl", 1..2), vec![]),
+        ("harness-stalled", new().replace(QUERIES, "1000,4000000,", "1000,104000000,"), vec![]),
+        ("fixed-batch", new().replace(RUN, "null,\n          8", "64,\n          8"), vec![]),
         ("no-power", new().replace(POWER, ",5.0,0.", ",5.0,-0."), vec![energy]),
         ("power-gap", new().drop_lines(POWER, 60..70), vec![energy]),
         ("power-gap", new().drop_lines(POWER, 60..63), vec![]),
@@ -240,6 +244,8 @@ fn damaged_or_newer_records_are_refused_by_name() {
     let cases = [
         (Copy::new().drop_lines(QUERIES, 50..51), "queries.csv"),
         (Copy::new().drop_lines(QUERIES, 100..101), "queries.csv"),
+        (Copy::new().replace(POWER, "rail,7,", "rail,6,"), "power.csv"),
+        (Copy::new().drop_lines("runs/0-0/accuracy/samples.csv", 4..5), "samples.csv"),
         (Copy::new().replace(POWER, "0.6", "x"), "power.csv"),
         (Copy::new().replace(POWER, "0.6", "NaN"), "power.csv"),
         (Copy::new().replace(RUN, "\"format_version\": 1", "\"format_version\": 2"), "version 2"),

@@ -29,12 +29,14 @@ pub(crate) struct Memory {
     server_rate: Option<f64>,
 }
 
-/// A run whose devices have loaded the model.
+/// A run whose devices have loaded the model and the first samples.
 pub(crate) struct Run<'a> {
     cell: &'a Cell,
     memory: &'a mut Memory,
     progress: &'a Progress,
     driver: Driver,
+    /// What is in the workers' memory.
+    loaded: Vec<SampleRow>,
     /// Known once the first pass has warmed up.
     settings: Option<Settings>,
 }
@@ -48,7 +50,15 @@ impl<'a> Run<'a> {
         progress.step("loading the model", 0.0, Duration::ZERO);
         let session = Session::open(cell).await?;
         let driver = Driver::new(session, cell.params.timeout.0, progress.clone())?;
-        Ok(Self { cell, memory, progress, driver, settings: None })
+        let mut run = Self { cell, memory, progress, driver, loaded: Vec::new(), settings: None };
+        let accuracy_only = cell.params.mode == params::Mode::Accuracy;
+        match run.load_first(if accuracy_only { Mode::Accuracy } else { Mode::Performance }).await {
+            Ok(_) => Ok(run),
+            Err(fault) => {
+                run.driver.session.close().await;
+                Err(fault)
+            }
+        }
     }
 
     /// Makes the run, completes its record, and frees the devices.
@@ -83,13 +93,10 @@ impl<'a> Run<'a> {
     }
 
     async fn observed_pass(&mut self, mode: Mode, recorder: &Recorder) -> Result<Settings, Fault> {
-        // Which samples come first does not depend on the rate, which is not known yet.
-        let first =
-            self.plan(&self.cell.params.loadgen(1.0), mode)?.next().expect("there is a sample");
-        self.load(first.load_set(), recorder).await?;
+        let first_set = self.load_first(mode).await?;
         let observer =
             Observer::start(&self.cell.target, mode == Mode::Performance, recorder).await?;
-        let outcome = self.phases(mode, first.load_set(), recorder).await;
+        let outcome = self.phases(mode, &first_set, recorder).await;
         observer.stop().await;
         outcome
     }
@@ -113,10 +120,9 @@ impl<'a> Run<'a> {
         };
         let classifier = cell.data.classifier.as_ref().filter(|_| mode == Mode::Accuracy);
         let mut ledger = Ledger::new(&cell.target, classifier, recorder);
-        for (number, issuer) in self.plan(&settings, mode)?.enumerate() {
-            if number > 0 {
-                self.load(issuer.load_set(), recorder).await?;
-            }
+        for issuer in self.plan(&settings, mode)? {
+            self.load(issuer.load_set()).await?;
+            recorder.record(Records::Samples(self.loaded.clone()));
             let (name, mut load) = self.timed_load(mode, issuer);
             let drive = Drive::new(name, &mut *load).returning_outputs(ledger.wants_outputs());
             let span = self.driver.drive(drive, |answered| ledger.enter(answered)).await?;
@@ -144,12 +150,21 @@ impl<'a> Run<'a> {
         })
     }
 
-    async fn load(&mut self, set: &[u32], recorder: &Recorder) -> Result<(), Fault> {
-        let (session, stock) = (&mut self.driver.session, &mut self.memory.stock);
-        let rows: Vec<SampleRow> =
-            stock.ensure(set, &self.cell.data, &session.stores(), self.progress).await?;
-        session.load(&rows).await?;
-        recorder.record(Records::Samples(rows));
+    async fn load_first(&mut self, mode: Mode) -> Result<Vec<u32>, Fault> {
+        // Which samples come first does not depend on the rate, which may not be known yet.
+        let first =
+            self.plan(&self.cell.params.loadgen(1.0), mode)?.next().expect("there is a sample");
+        self.load(first.load_set()).await?;
+        Ok(first.load_set().into())
+    }
+
+    async fn load(&mut self, set: &[u32]) -> Result<(), Fault> {
+        if self.loaded.iter().map(|row| &row.sample_index).ne(set) {
+            let (session, stock) = (&mut self.driver.session, &mut self.memory.stock);
+            self.loaded =
+                stock.ensure(set, &self.cell.data, &session.stores(), self.progress).await?;
+            session.load(&self.loaded).await?;
+        }
         Ok(())
     }
 }

@@ -8,15 +8,14 @@ use wattrig_types::{Fault, nanos};
 
 use super::{Run, note_phase};
 use crate::drive::{Answered, Drive, Rehearsal};
-use crate::params::{RATES, ScenarioName};
-use crate::progress::Update;
+use crate::params::{Mode, RATES, ScenarioName};
 use crate::recorder::Recorder;
 
 const PILOT: Duration = Duration::from_millis(500);
 /// Offline is sized for this much over the pilot's rate, and LoadGen adds another tenth: a run
 /// that ends early is INVALID, and one that ends late is not.
 const OFFLINE_MARGIN: f64 = 1.15;
-/// Without a `target_qps`, Server offers the target this share of what it did in the warm-up.
+/// Without a `target_qps`, Server offers the target this share of what it can do.
 const SERVER_LOAD: f64 = 0.5;
 const IDLE_STEPS: u32 = 10;
 
@@ -68,19 +67,15 @@ impl Run<'_> {
         recorder: &Recorder,
     ) -> Result<f64, Fault> {
         let params = &self.cell.params;
-        let rate = match (params.target_qps, params.scenario) {
-            (Some(given), _) => given,
-            // Repeats are averaged, so they must all be offered the same load.
-            (None, ScenarioName::Server) => *self.memory.server_rate.get_or_insert_with(|| {
-                let rate = two_digits(warm_up_rate * SERVER_LOAD);
-                let note = format!(
-                    "Server runs at {rate} queries a second, about half of what the \
-                                    target can do; choose a rate with --set target_qps=N"
-                );
-                self.progress.send(Update::Note(note));
-                rate
-            }),
-            (None, ScenarioName::Offline) if params.mode != crate::params::Mode::Accuracy => {
+        let rate = match (params.target_qps.or(self.memory.server_rate), params.scenario) {
+            (Some(rate), _) => rate,
+            // One at a time, the harness may be the limit; all at once, a processor that devices
+            // share. Repeats are averaged, so they are all offered this same load.
+            (None, ScenarioName::Server) => {
+                let most = self.pilot(set, recorder).await?.min(warm_up_rate);
+                *self.memory.server_rate.insert(two_digits(most * SERVER_LOAD))
+            }
+            (None, ScenarioName::Offline) if params.mode != Mode::Accuracy => {
                 self.pilot(set, recorder).await?.max(warm_up_rate) * OFFLINE_MARGIN
             }
             (None, _) => warm_up_rate,

@@ -11,6 +11,9 @@ pub struct HostInfo {
     /// The kernel's name, release and architecture.
     #[prost(string, tag = "3")]
     pub system: ::prost::alloc::string::String,
+    /// Drawn at random when the agent starts. It shows when two addresses lead to one agent.
+    #[prost(fixed64, tag = "4")]
+    pub instance: u64,
 }
 #[derive(Clone, Copy, PartialEq, Eq, Hash, ::prost::Message)]
 pub struct ProbeRequest {}

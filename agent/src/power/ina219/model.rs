@@ -68,8 +68,7 @@ impl<L: Load> ChipModel<L> {
             self.cycles = cycles;
             let switched = start - period + shunt_time;
             self.convert_shunt(start - period..switched)?;
-            if let Some(amps) = self.mean_amps(switched..start)? {
-                let volts = SUPPLY_VOLTS - amps * self.shunt.0;
+            if let Some(volts) = self.mean(switched..start, |drop| SUPPLY_VOLTS - drop)? {
                 self.registers[2] = ((volts / 0.004).round() as u16) << 3;
             }
             self.multiply();
@@ -83,10 +82,10 @@ impl<L: Load> ChipModel<L> {
     }
 
     fn convert_shunt(&mut self, window: Range<Stamp<WireClock>>) -> io::Result<()> {
-        if let Some(amps) = self.mean_amps(window)? {
-            let top = f64::from(4000 << (self.registers[0] >> 11 & 0b11));
-            let counts = (amps * self.shunt.0 * self.gain / 10e-6).round();
-            self.registers[1] = counts.clamp(-top, top) as i16 as u16;
+        // The converter saturates before the chip averages, so a short overload only reads low.
+        let (top, gain) = (f64::from(4000 << (self.registers[0] >> 11 & 0b11)), self.gain);
+        if let Some(counts) = self.mean(window, |drop| (drop * gain / 10e-6).clamp(-top, top))? {
+            self.registers[1] = counts.round() as i16 as u16;
         }
         Ok(())
     }
@@ -100,23 +99,28 @@ impl<L: Load> ChipModel<L> {
         self.registers[4] = current as u16;
     }
 
-    /// `None` for the empty window of a channel that is off.
-    fn mean_amps(&mut self, window: Range<Stamp<WireClock>>) -> io::Result<Option<f64>> {
+    /// The mean of a function of the voltage across the shunt. `None` for the empty window of a
+    /// channel that is off.
+    fn mean(
+        &mut self,
+        window: Range<Stamp<WireClock>>,
+        of: impl Fn(f64) -> f64,
+    ) -> io::Result<Option<f64>> {
         let Ohms(ohms) = self.shunt;
         // The stick draws its power at its own side of the shunt: P = (V - IR) I.
-        let amps = |watts: f64| {
-            let root = (SUPPLY_VOLTS.powi(2) - 4.0 * ohms * watts).max(0.0).sqrt();
-            (SUPPLY_VOLTS - root) / (2.0 * ohms)
+        let at_power = |watts: f64| {
+            of((SUPPLY_VOLTS - (SUPPLY_VOLTS.powi(2) - 4.0 * ohms * watts).max(0.0).sqrt()) / 2.0)
         };
-        let (mut charge, mut until) = (0.0, window.end);
+        let (mut area, mut until) = (0.0, window.end);
         for step in self.load.steps()?.iter().rev().filter(|step| step.at < window.end) {
-            charge += amps(step.power.0) * until.since(step.at.max(window.start)).as_secs_f64();
+            area += at_power(step.power.0) * until.since(step.at.max(window.start)).as_secs_f64();
             until = step.at;
             if until <= window.start {
                 break;
             }
         }
-        Ok((!window.is_empty()).then(|| charge / window.end.since(window.start).as_secs_f64()))
+        area += at_power(0.0) * until.since(window.start).as_secs_f64();
+        Ok((!window.is_empty()).then(|| area / window.end.since(window.start).as_secs_f64()))
     }
 
     fn store(&mut self, value: u16, now: Stamp<WireClock>) {

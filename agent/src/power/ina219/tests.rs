@@ -165,6 +165,19 @@ fn every_true_window_lies_within_the_errors_of_its_reading() {
 }
 
 #[test]
+fn a_poll_that_finds_the_next_shunt_result_already_there_is_dropped() {
+    // At this pace the first flag rises 4,313 µs after the start, the second shunt result comes at
+    // 8,147 µs, and the second flag at 8,626 µs. The first poll is due at 4,265 µs.
+    for oversleep in (3800..4300).step_by(20) {
+        let mut bench = Bench { transfer_micros: 0, ..Bench::steady(1.0) };
+        bench.steps.push(Step { at: Stamp::from_nanos(4_313_000), power: Watts(2.0) });
+        bench.oversleep_micros = [vec![oversleep], vec![0; 100]].concat();
+        let reading = bench.driver(setup(1.5, "8x/1x"), 0.9).next_reading().unwrap();
+        assert_eq!(reading.amps > 0.3, reading.end_ns > 5_000_000, "{oversleep} µs: {reading:?}");
+    }
+}
+
+#[test]
 fn faults_are_named() {
     let mut chip = Bench::steady(1.0).driver(setup(1.5, "8x/1x"), 1.0);
     chip.write(CONFIG, 0x8000).unwrap();

@@ -1,6 +1,7 @@
 //! From a cell's raw records to its metrics and findings.
 
 mod accuracy;
+mod caveats;
 mod pass;
 mod power;
 mod timing;
@@ -49,6 +50,9 @@ pub(crate) fn cell(folder: &Folder, planned: &CellRecord) -> Result<AnalysedCell
             add_shares(&mut cell.per_device, &record, pass);
             timeline.get_or_insert_with(|| Timeline::new(pass, &record));
         }
+        if let Some(rate) = caveats::chosen_rate(&record) {
+            cell.params.insert("target_qps".into(), rate.into());
+        }
         cell.per_run.push(run);
         first_record.get_or_insert(record);
     }
@@ -82,7 +86,17 @@ fn run(folder: &Folder, record: &RunRecord) -> Result<(Run, Option<Pass>), Folde
         preparation(&mut run, &pass, &[Name::TIMING.as_slice(), &Name::POWER].concat());
         timing::measure(&mut run, record, settings, &pass);
         power::measure(&mut run, record, &pass);
+        run.findings.extend(caveats::find(record, settings, &pass));
         performance = Some(pass);
+    }
+    if let Some(fault) = &record.failure {
+        let message = format!("the accuracy pass failed: {fault}");
+        run.findings.push(Finding::invalid(
+            Finding::RUN_MISSING,
+            &Name::ACCURACY,
+            message,
+            &fault.help,
+        ));
     }
     let invalid = run.findings.iter().filter(|finding| finding.severity == Severity::Invalid);
     let voided: Vec<Name> = invalid.flat_map(|finding| finding.affects.clone()).collect();

@@ -1,4 +1,4 @@
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::io;
 use std::path::Path;
 use std::sync::Arc;
@@ -36,9 +36,10 @@ impl Pass {
 
         let probes: Vec<ProbeRow> = read_rows(folder)?;
         let align = |host: &String| Alignment::fit(probes.iter().filter(|p| p.host == *host));
+        let answers = read_answers(folder, run, &timed)?;
         Ok(Self {
-            answers: read_answers(folder, run, &timed)?,
-            samples: read_rows(folder)?,
+            samples: read_samples(folder, &answers)?,
+            answers,
             readings: read_readings(folder)?,
             clocks: run.hosts.keys().map(|host| (host.clone(), align(host))).collect(),
             events,
@@ -93,13 +94,32 @@ fn phases(events: &[Event]) -> impl Iterator<Item = (Phase, Span)> {
     })
 }
 
+/// The bounds on energy count on each window being there once.
 fn read_readings(folder: &Path) -> Result<Vec<PowerRow>, FolderError> {
     let readings: Vec<PowerRow> = read_rows(folder)?;
-    if readings.iter().any(|reading| !(reading.voltage_v * reading.current_a).is_finite()) {
-        let error = io::Error::other("a reading is not a number");
-        return Err(reading(&folder.join(PowerRow::FILE))(error));
+    let mut last = BTreeMap::new();
+    for row in &readings {
+        if !(row.voltage_v * row.current_a).is_finite() {
+            return Err(damaged::<PowerRow>(folder, "a reading is not a number"));
+        }
+        if last.insert(&row.sensor, row.sequence) >= Some(row.sequence) {
+            return Err(damaged::<PowerRow>(folder, "a reading is repeated or out of order"));
+        }
     }
     Ok(readings)
+}
+
+fn read_samples(folder: &Path, answers: &[QueryRow]) -> Result<Vec<SampleRow>, FolderError> {
+    let samples: Vec<SampleRow> = read_rows(folder)?;
+    let listed: HashSet<u32> = samples.iter().map(|sample| sample.sample_index).collect();
+    if answers.iter().any(|answer| !listed.contains(&answer.sample_index)) {
+        return Err(damaged::<SampleRow>(folder, "it lacks a sample that was run"));
+    }
+    Ok(samples)
+}
+
+fn damaged<R: Row>(folder: &Path, how: &str) -> FolderError {
+    reading(&folder.join(R::FILE))(io::Error::other(how))
 }
 
 /// A table that has lost rows, in a copy cut short say, would give wrong figures without a sign.
@@ -123,8 +143,7 @@ fn read_answers(
     let whole = (0..).zip(&answers).all(|(sample, answer)| answer.sample == sample)
         && last.is_some_and(|last| Stamp::from_nanos(timed.start.nanos() + last) == timed.end);
     if !whole {
-        let error = io::Error::other("it does not have each of the run's samples exactly once");
-        return Err(reading(&folder.join(QueryRow::FILE))(error));
+        return Err(damaged::<QueryRow>(folder, "it does not have each sample exactly once"));
     }
     Ok(answers)
 }

@@ -11,6 +11,8 @@ use crate::trace::{Bounded, Span, Trace};
 /// The share of a phase with no readings that earns a warning, and that voids the figures.
 const GAP_WARNING: f64 = 0.02;
 const GAP_LIMIT: f64 = 0.10;
+/// A mean over this share of the range may hide peaks that the converter cut off.
+const NEAR_TOP: f64 = 0.75;
 /// A phase must be this many of the sensor's periods long, or its edges swamp it.
 const FEWEST_PERIODS: u32 = 10;
 
@@ -49,6 +51,14 @@ pub(super) fn measure(run: &mut Run, record: &RunRecord, pass: &Pass) {
         let idle_power = energy_in(idle) * idle.end.since(idle.start).as_secs_f64().recip();
         set(Name::PowerIdleW, idle_power);
         set(Name::EnergyAboveIdlePerSampleJ, (energy - idle_power * seconds) * per_sample);
+    } else {
+        let affects = [Name::PowerIdleW, Name::EnergyAboveIdlePerSampleJ];
+        run.findings.push(Finding::warning(
+            "no-idle",
+            &affects,
+            "the run has no idle phase",
+            "run it again",
+        ));
     }
     run.metrics.insert(Name::PowerPeakW, peak(&traces, &pass.timed));
 }
@@ -137,6 +147,19 @@ fn checked_trace(
     if trace.inside(&pass.timed).iter().all(|window| window.watts.low <= 0.0) {
         let help = "check that the device draws its supply through this shunt, from IN+ to IN-";
         invalid("no-power", "saw no power flow to the device".into(), help);
+    }
+
+    let highest = trace.inside(&pass.timed).iter().map(|window| window.amps).fold(0.0, f64::max);
+    if clipped == 0 && highest > NEAR_TOP * sensor.spec.full_scale_a {
+        let top = sensor.spec.full_scale_a;
+        run.findings.push(Finding::warning(
+            "sensor-near-top",
+            &Name::POWER,
+            format!(
+                "`{name}` read {highest:.2} A of {top:.2} A, so shorter peaks may have been cut off"
+            ),
+            "raise the sensor's `max_current`, and run again",
+        ));
     }
 
     let missing = phases.iter().map(|span| trace.missing_share(span)).fold(0.0, f64::max);

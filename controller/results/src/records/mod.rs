@@ -57,7 +57,7 @@ pub struct RunRecord {
     pub started_utc: String,
     pub simulated: bool,
     pub params: Params,
-    /// Which passes the run has. A failed attempt may have stopped before either.
+    /// The settings of each pass that finished.
     pub performance: Option<Settings>,
     pub accuracy: Option<Settings>,
     pub model: ModelRecord,
@@ -66,7 +66,7 @@ pub struct RunRecord {
     pub hosts: BTreeMap<String, HostRecord>,
     pub devices: Vec<DeviceRecord>,
     pub sensors: Vec<SensorRecord>,
-    /// What ended a failed attempt.
+    /// What ended the run early. With a finished performance pass, it cost only the accuracy.
     pub failure: Option<Fault>,
 }
 

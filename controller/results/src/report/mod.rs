@@ -55,7 +55,7 @@ fn overview(cells: &[&Cell]) -> Markup {
                         @for cell in cells {
                             th scope="col" {
                                 a href={ "#cell-" (cell.index) } { (cell.target) } (tags(cell))
-                                div.note { (cell.model) br; (cell.scenario()) }
+                                div.note { (cell.model) br; (cell.load()) }
                             }
                         }
                     }
@@ -98,7 +98,7 @@ fn timeline_figures(timeline: &Timeline, cell: &Cell) -> Markup {
     let has_power = !timeline.power.is_empty();
     html! {
         figure {
-            div.scroll { (figures::overview(timeline, cell.simulated)) }
+            (figures::overview(timeline, cell.simulated))
             figcaption {
                 "Run " (cell.index) "-" (timeline.repeat) ". "
                 @if has_power { "Power, on the controller's clock, over the " } @else { "The " }
@@ -109,7 +109,7 @@ fn timeline_figures(timeline: &Timeline, cell: &Cell) -> Markup {
             }
         }
         figure {
-            div.scroll { (figures::close_up(&timeline.close_up, cell.simulated)) }
+            (figures::close_up(&timeline.close_up, cell.simulated))
             figcaption {
                 "The end of that run, with a row of samples for each device: pale from issue to "
                 "answer, dark inside the runtime's invoke call."

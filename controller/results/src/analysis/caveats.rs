@@ -1,0 +1,101 @@
+//! Warnings about times that are right, but may not mean what a reader would take them to.
+
+use std::time::Duration;
+
+use wattrig_loadgen::{Scenario, Settings};
+use wattrig_types::{TensorSpec, nanos};
+
+use super::pass::Pass;
+use crate::metrics::Name;
+use crate::records::{QueryRow, RunRecord};
+use crate::results::Finding;
+
+/// A hold-up is reported if it is longer than this, and than this share of the run.
+const STALL: Duration = Duration::from_millis(100);
+const STALL_SHARE: f64 = 0.01;
+
+/// The figures that depend on the pace of the queries.
+const PACED: [Name; 10] = [
+    Name::LatencyMeanNs,
+    Name::LatencyP50Ns,
+    Name::LatencyP90Ns,
+    Name::LatencyP99Ns,
+    Name::MlperfScore,
+    Name::ThroughputPerS,
+    Name::TimePerSampleNs,
+    Name::DeviceBusyPercent,
+    Name::PowerAvgW,
+    Name::EnergyPerSampleJ,
+];
+
+pub(super) fn find(record: &RunRecord, settings: &Settings, pass: &Pass) -> Vec<Finding> {
+    [stall(settings, pass), guessed_rate(record), fixed_batch(&record.model.inputs)]
+        .into_iter()
+        .flatten()
+        .collect()
+}
+
+/// Server's rate, if wattrig chose it.
+pub(super) fn chosen_rate(record: &RunRecord) -> Option<f64> {
+    let given = record.params.get("target_qps").is_some_and(|rate| !rate.is_null());
+    match record.performance.as_ref()?.scenario {
+        Scenario::Server { target_qps, .. } if !given => Some(target_qps),
+        _ => None,
+    }
+}
+
+fn guessed_rate(record: &RunRecord) -> Option<Finding> {
+    let rate = chosen_rate(record)?;
+    Some(Finding::warning(
+        "rate-chosen",
+        &PACED,
+        format!("Server ran at {rate} queries a second, about half of what the target can do"),
+        "its score is that rate, not the highest possible; choose one with --set target_qps=N",
+    ))
+}
+
+/// The longest time that the controller or the network, and not the target, held a query up.
+fn stall(settings: &Settings, pass: &Pass) -> Option<Finding> {
+    let in_transit = |row: &QueryRow| {
+        row.completed_ns - row.issued_ns - nanos(row.departed_ns.since(row.arrived_ns))
+    };
+    let mut longest = pass.answers.iter().map(in_transit).max()?;
+    let mut last_completed = 0;
+    for query in pass.queries() {
+        let could_go = match settings.scenario {
+            Scenario::Server { .. } => query[0].scheduled_ns,
+            _ => last_completed,
+        };
+        longest = longest.max(query[0].issued_ns - could_go);
+        last_completed = query.iter().map(|row| row.completed_ns).max()?;
+    }
+    let longest = Duration::from_nanos(longest.try_into().ok()?);
+    (longest > STALL.max(pass.duration().mul_f64(STALL_SHARE))).then(|| {
+        Finding::warning(
+            "harness-stalled",
+            &PACED,
+            format!("the controller or the network held a query up for {longest:.2?}"),
+            "that time counts against the target: take other load off the hosts, and run again",
+        )
+    })
+}
+
+/// An image model with a fixed batch is refused. With other shapes, one cannot be sure.
+fn fixed_batch(inputs: &[TensorSpec]) -> Option<Finding> {
+    let batch = |input: &TensorSpec| match input.shape[..] {
+        [Some(size), _, ..] if size > 1 => Some(size),
+        _ => None,
+    };
+    let size = batch(inputs.first()?)?;
+    inputs.iter().all(|input| batch(input) == Some(size)).then(|| {
+        Finding::warning(
+            "fixed-batch",
+            &[Name::ThroughputPerS, Name::TimePerSampleNs, Name::EnergyPerSampleJ],
+            format!(
+                "the input {} looks like a batch of {size}, and counts as one sample",
+                inputs[0]
+            ),
+            "for figures per item, export the model with a batch of 1, or an open one",
+        )
+    })
+}
