@@ -125,7 +125,7 @@ impl Drop for EmbeddedLab {
     }
 }
 
-/// The study's breakout board.
+/// An INA219 on the usual breakout board.
 fn sensor_on(wire: &str, stick: SimStick) -> Table {
     let range = vec![stick.idle_power().to_string(), stick.busy_power().to_string()];
     toml! {

@@ -13,7 +13,7 @@ pub enum DeviceKind {
     Sim(SimStick),
 }
 
-/// A simulated stick.
+/// A simulated stick. `docs/commands.md` gives the sources of its figures.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum SimStick {
     Coral,
@@ -55,13 +55,13 @@ impl SimStick {
         match self {
             // Google's figure for MobileNet v1 on a desktop's USB 3 port.
             Self::Coral => Duration::from_micros(2400),
-            // Invented: no figure is published. The study's ratios to the Coral imply 10 to 13 ms.
+            // Invented: published ratios to the Coral only imply 10 to 13 ms.
             Self::Ncs2 => Duration::from_micros(11_500),
             Self::Fixed(time) => time,
         }
     }
 
-    /// What it draws between samples: the study's figures.
+    /// What it draws between samples.
     pub fn idle_power(self) -> Watts {
         match self {
             Self::Coral | Self::Fixed(_) => Watts(1.0),
@@ -69,7 +69,7 @@ impl SimStick {
         }
     }
 
-    /// What it draws during a sample: the study's figure for both sticks.
+    /// What it draws during a sample.
     pub fn busy_power(self) -> Watts {
         Watts(2.0)
     }

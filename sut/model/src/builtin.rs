@@ -43,8 +43,7 @@ impl FromStr for Builtin {
     }
 }
 
-/// Table 1 of Howard et al., "MobileNets" (2017), with batch normalisation folded into the
-/// convolutions as every converter does.
+/// Batch normalisation is folded into the convolutions, as every converter does.
 fn mobilenet_v1() -> Network {
     let mut network = Network::new(Shape::Image { side: 224, channels: 3 }, WEIGHT_SEED);
     network.convolution(3, 2, 32);
