@@ -1,23 +1,29 @@
-//! When each query goes out.
+//! The queries of one load set, from the first to the last.
 
 use std::time::Duration;
 
-use crate::picker::{Picker, Samples};
+use serde::{Deserialize, Serialize};
+
+use crate::pacing::Pacing;
+use crate::picker::{Picker, Samples, padded_length};
 use crate::plan::Mode;
-use crate::random::Random;
-use crate::settings::{Scenario, Settings};
+use crate::scenario::Scenario;
+use crate::settings::Settings;
+use crate::time::from_seconds;
 
 /// Issues the queries of one load set. All times count from the start of its run.
 #[derive(Clone, Debug)]
 pub struct Issuer {
+    settings: Settings,
+    mode: Mode,
     picker: Picker,
     pacing: Pacing,
     least_queries: u64,
-    least_duration: Duration,
     first: NextIds,
     issued: u64,
     outstanding: u64,
     ended: bool,
+    cut_short: Option<CutShort>,
 }
 
 /// What the caller must do next.
@@ -47,46 +53,57 @@ pub struct Query {
     pub samples: Samples,
 }
 
-#[derive(Clone, Debug)]
-enum Pacing {
-    BackToBack,
-    AtOnce,
-    Poisson { per_second: f64, due: Duration, random: Box<Random> },
+/// The setting that ended a performance run, where its minimums did not.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum CutShort {
+    /// [`Settings::max_query_count`]
+    MaxQueryCount,
+    /// [`Settings::max_duration`]
+    MaxDuration,
+    /// Server's `max_async_queries`
+    MaxAsyncQueries,
+    /// [`Settings::issue_unique`]: every sample had been issued.
+    IssueUnique,
 }
 
 /// Sequence numbers run on from one load set to the next.
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct NextIds {
-    query: u64,
-    sample: u64,
+    pub query: u64,
+    pub sample: u64,
+}
+
+impl NextIds {
+    pub fn after(self, queries: u64, per_query: usize) -> Self {
+        let samples = queries.saturating_mul(per_query as u64);
+        Self { query: self.query + queries, sample: self.sample.saturating_add(samples) }
+    }
 }
 
 impl Issuer {
-    pub(crate) fn new(settings: &Settings, mode: Mode, set: &[u32], first: NextIds) -> Self {
-        let picker = Picker::new(settings, mode, set);
-        let pacing = match settings.scenario {
-            Scenario::SingleStream { .. } | Scenario::MultiStream { .. } => Pacing::BackToBack,
-            Scenario::Offline { .. } => Pacing::AtOnce,
-            Scenario::Server { target_qps, .. } => Pacing::Poisson {
-                per_second: target_qps,
-                due: Duration::ZERO,
-                random: Box::new(Random::new(settings.seeds.schedule)),
-            },
-        };
-        let (least_queries, least_duration) = match (mode, &pacing) {
-            (Mode::Accuracy, _) => (set.len().div_ceil(picker.per_query) as u64, Duration::ZERO),
-            (Mode::Performance, Pacing::AtOnce) => (1, Duration::ZERO),
-            (Mode::Performance, _) => (settings.least_queries(), settings.min_duration),
-        };
+    pub(crate) fn new(
+        settings: &Settings,
+        mode: Mode,
+        set: &[u32],
+        per_query: usize,
+        first: NextIds,
+    ) -> Self {
+        let listed = once_through(settings, mode, set.len(), per_query);
+        // Lengthening must not reach the picker: the order of the samples would change.
+        let required = listed.unwrap_or(settings.required_queries());
         Self {
-            picker,
-            pacing,
-            least_queries,
-            least_duration,
+            picker: Picker::new(settings, mode, set, per_query, required),
+            least_queries: settings.least_queries(),
+            pacing: Pacing::new(settings),
+            settings: settings.clone(),
+            mode,
             first,
             issued: 0,
             outstanding: 0,
             ended: false,
+            cut_short: None,
         }
     }
 
@@ -95,9 +112,27 @@ impl Issuer {
         &self.picker.set
     }
 
-    /// The fewest samples that it will issue. In accuracy mode and in Offline, the exact number.
+    /// The fewest samples that it will issue, unless it is cut short. In accuracy mode and in
+    /// Offline, the exact number.
     pub fn least_samples(&self) -> u64 {
-        self.least_queries * self.picker.per_query as u64
+        let queries = self.once_through().unwrap_or(self.least_queries);
+        queries.saturating_mul(self.picker.per_query as u64)
+    }
+
+    /// How many queries the original would make in advance: in Server, all that will be issued.
+    pub fn planned_queries(&self) -> u64 {
+        if let Some(listed) = self.once_through() {
+            return listed;
+        }
+        let duration = self.settings.target_duration();
+        // The first query at or after the end is included.
+        let by_time = 1 + match Pacing::new(&self.settings) {
+            Pacing::Poisson(arrivals) => arrivals.take_while(|&due| due < duration).count() as u64,
+            // Twice what should be needed, in case the target is faster than expected.
+            Pacing::BackToBack => (2 * duration.as_nanos()).div_ceil(self.gap().as_nanos()) as u64,
+            _ => duration.as_nanos().div_ceil(self.gap().as_nanos()) as u64,
+        };
+        by_time.max(self.least_queries).next_multiple_of(self.round())
     }
 
     /// Says what to do at the time `now`.
@@ -105,22 +140,16 @@ impl Issuer {
         if self.ended {
             return if self.outstanding == 0 { Action::Done } else { Action::AwaitCompletion };
         }
-        let scheduled = match &mut self.pacing {
-            Pacing::BackToBack if self.outstanding > 0 => return Action::AwaitCompletion,
-            Pacing::BackToBack => now,
-            Pacing::AtOnce => Duration::ZERO,
-            Pacing::Poisson { due, .. } if now < *due => return Action::WakeAt(*due),
-            // Latency counts from `due`. Counting from `now` would let a stall of the issuer
-            // hide the wait of every query that fell due during it.
-            Pacing::Poisson { per_second, due, random } => {
-                std::mem::replace(due, *due + random.gap(*per_second))
-            }
+        let scheduled = match self.pacing.take_due(now, self.outstanding == 0) {
+            Ok(scheduled) => scheduled,
+            Err(wait) => return wait,
         };
-        let NextIds { query: id, sample: first_sample } = self.ids_after(self.issued);
+        let ids = self.first.after(self.issued, self.picker.per_query);
         self.issued += 1;
         self.outstanding += 1;
-        self.ended = self.issued >= self.least_queries && scheduled >= self.least_duration;
-        Action::Issue(Query { id, first_sample, scheduled, samples: self.picker.pick() })
+        self.end_if_last(scheduled, now);
+        let samples = self.picker.pick();
+        Action::Issue(Query { id: ids.query, first_sample: ids.sample, scheduled, samples })
     }
 
     /// Notes that every sample of one query has been answered.
@@ -131,14 +160,70 @@ impl Issuer {
         self.outstanding = self.outstanding.checked_sub(1).expect("a query is outstanding");
     }
 
-    pub(crate) fn ids_after_least(&self) -> NextIds {
-        self.ids_after(self.least_queries)
+    /// What has ended the run early, if anything has.
+    pub fn cut_short(&self) -> Option<CutShort> {
+        self.cut_short
     }
 
-    fn ids_after(&self, queries: u64) -> NextIds {
-        NextIds {
-            query: self.first.query + queries,
-            sample: self.first.sample + queries * self.picker.per_query as u64,
+    pub(crate) fn per_query(&self) -> usize {
+        self.picker.per_query
+    }
+
+    /// The time at which the original's schedule has the query with this number.
+    pub(crate) fn nominal_time(&self, query: u64) -> u128 {
+        match Pacing::new(&self.settings) {
+            Pacing::Poisson(mut arrivals) => {
+                arrivals.nth(query as usize).unwrap_or_default().as_nanos()
+            }
+            _ => self.gap().as_nanos() * u128::from(query),
         }
     }
+
+    fn end_if_last(&mut self, scheduled: Duration, now: Duration) {
+        let Settings { scenario, max_query_count, max_duration, .. } = self.settings;
+        let listed = self.once_through().map(|count| self.issued >= count);
+        if self.mode == Mode::Accuracy {
+            self.ended = listed == Some(true);
+            return;
+        }
+        let met = self.issued >= self.least_queries && scheduled >= self.settings.target_duration();
+        let limit = if (1..=self.issued).contains(&max_query_count) {
+            Some(CutShort::MaxQueryCount)
+        } else {
+            (!max_duration.is_zero() && now > max_duration).then_some(CutShort::MaxDuration)
+        };
+        let natural;
+        (natural, self.cut_short) = match scenario {
+            // As in the original, a limit that Server's last query reaches is still reported.
+            Scenario::Server { max_async_queries, .. } => (
+                listed.unwrap_or(met && self.issued.is_multiple_of(self.round())),
+                (1..self.outstanding)
+                    .contains(&max_async_queries)
+                    .then_some(CutShort::MaxAsyncQueries)
+                    .or(limit),
+            ),
+            _ if met => (true, None),
+            _ => (false, limit.or((listed == Some(true)).then_some(CutShort::IssueUnique))),
+        };
+        self.ended = natural || self.cut_short.is_some();
+    }
+
+    fn once_through(&self) -> Option<u64> {
+        once_through(&self.settings, self.mode, self.picker.set.len(), self.picker.per_query)
+    }
+
+    /// Equal issue makes queries in whole rounds of this many.
+    fn round(&self) -> u64 {
+        let rounded = self.settings.equal_issue && !self.settings.scenario.is_offline();
+        if rounded { padded_length(&self.settings, self.picker.set.len()) as u64 } else { 1 }
+    }
+
+    fn gap(&self) -> Duration {
+        from_seconds(1.0 / self.settings.scenario.nominal_rate()).max(Duration::from_nanos(1))
+    }
+}
+
+/// The number of queries, in a test that goes through its set once and no more.
+fn once_through(settings: &Settings, mode: Mode, set_size: usize, per_query: usize) -> Option<u64> {
+    (mode == Mode::Accuracy || settings.issue_unique).then(|| set_size.div_ceil(per_query) as u64)
 }

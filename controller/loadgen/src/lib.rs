@@ -1,7 +1,10 @@
-//! MLPerf LoadGen's four scenarios and its verdict, as a core that reads no clock and does no I/O.
+//! MLPerf LoadGen's scenarios, settings, verdict and logs, as a core that reads no clock and does
+//! no I/O. With the same settings it issues the same queries as LoadGen 6.0.17.
 //!
 //! A [`Plan`] yields one [`Issuer`] for each set of samples to load. The issuer is told the time
 //! and answers with an [`Action`]; the caller performs it. [`judge`] then gives the verdict.
+//! A [`Config`] makes a plan from the original's setting names and conf files, and a [`Log`]
+//! gives the text of its log files.
 //!
 //! ```
 //! use std::time::Duration;
@@ -24,16 +27,28 @@
 
 #![warn(missing_docs)]
 
+mod check;
+mod config;
 mod early_stopping;
 mod issuer;
+mod log;
+mod pacing;
 mod picker;
 mod plan;
 mod random;
+mod sampling;
+mod scenario;
 mod settings;
+mod time;
 mod verdict;
 
-pub use issuer::{Action, Issuer, Query};
+pub use check::SettingsError;
+pub use config::{ConfError, ConfLine, Config, ConfigError, ScenarioName, TestMode, Value};
+pub use issuer::{Action, CutShort, Issuer, Query};
+pub use log::{Log, LogFiles, Response};
 pub use picker::Samples;
 pub use plan::{Library, Mode, Plan};
-pub use settings::{Scenario, Seeds, Settings, SettingsError};
+pub use sampling::Sampling;
+pub use scenario::Scenario;
+pub use settings::{AccuracyLog, Seeds, Settings};
 pub use verdict::{Shortfall, Timing, Verdict, judge, percentile};

@@ -4,6 +4,8 @@ use std::time::Duration;
 
 use rand_mt::Mt;
 
+use crate::time::from_seconds;
+
 #[derive(Clone, Debug)]
 pub(crate) struct Random(Mt);
 
@@ -26,7 +28,7 @@ impl Random {
     }
 
     /// A number in `[0, 1)`.
-    fn unit(&mut self) -> f64 {
+    pub fn unit(&mut self) -> f64 {
         let (low, high) = (self.0.next_u32(), self.0.next_u32());
         let sum = f64::from(low) + f64::from(high) * 2f64.powi(32);
         (sum / 2f64.powi(64)).min(1f64.next_down())
@@ -34,8 +36,7 @@ impl Random {
 
     /// The time to the next arrival of a Poisson process, truncated to whole nanoseconds.
     pub fn gap(&mut self, per_second: f64) -> Duration {
-        let seconds = -(1.0 - self.unit()).ln() / per_second;
-        Duration::from_nanos((seconds * 1e9) as u64)
+        from_seconds(-(1.0 - self.unit()).ln() / per_second)
     }
 
     /// `std::shuffle`, which gets two positions from one draw where their product fits it.

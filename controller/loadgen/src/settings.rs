@@ -2,9 +2,10 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use crate::early_stopping::queries_needed;
+use crate::scenario::Scenario;
+use crate::time::{nanoseconds, seconds};
 
-/// What to issue, and for how long. Start from [`Settings::new`].
+/// What to issue, and for how long. Start from [`Settings::new`], or use a [`Config`](crate::Config).
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Settings {
@@ -21,44 +22,35 @@ pub struct Settings {
     pub lengthen: bool,
     /// One for each purpose.
     pub seeds: Seeds,
-}
-
-/// How queries are paced and judged. A `percentile` runs from 0 to 1.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(tag = "name")]
-#[non_exhaustive]
-pub enum Scenario {
-    /// One sample at a time, each when the last is done.
-    #[non_exhaustive]
-    SingleStream {
-        /// The percentile of latency that is the score.
-        percentile: f64,
-    },
-    /// One query of several samples at a time, each when the last is done.
-    #[non_exhaustive]
-    MultiStream {
-        /// The number of samples in each query.
-        samples_per_query: usize,
-        /// The percentile of latency that is the score.
-        percentile: f64,
-    },
-    /// Single samples at random times, whether or not earlier ones are done.
-    #[non_exhaustive]
-    Server {
-        /// The mean rate of arrivals per second.
-        target_qps: f64,
-        /// A query that takes longer is late.
-        #[serde(rename = "latency_bound_ns", with = "nanoseconds")]
-        latency_bound: Duration,
-        /// The share of queries that must be in time.
-        percentile: f64,
-    },
-    /// Everything at once, in one query.
-    #[non_exhaustive]
-    Offline {
-        /// The samples per second that the query is sized for.
-        expected_qps: f64,
-    },
+    /// No query follows one issued after this time, whatever the minimums say. Zero is no limit.
+    #[serde(default, rename = "max_duration_ns", with = "nanoseconds")]
+    pub max_duration: Duration,
+    /// No more queries than this are issued, whatever the minimums say. 0 is no limit.
+    #[serde(default)]
+    pub max_query_count: u64,
+    /// Replaces the [library's](crate::Library) number of samples to load at once.
+    #[serde(default)]
+    pub performance_sample_count: Option<usize>,
+    /// An accuracy test uses only the library's first samples, this many.
+    #[serde(default)]
+    pub accuracy_sample_count: Option<usize>,
+    /// Issue no sample twice, and end when all have been issued.
+    #[serde(default)]
+    pub issue_unique: bool,
+    /// Issue only the sample at this position in the load set, as the compliance test TEST04 does.
+    #[serde(default)]
+    pub issue_same_index: Option<usize>,
+    /// Go through the load set in shuffled rounds, in place of drawing from it. Server and Offline
+    /// then end on a whole round.
+    #[serde(default)]
+    pub equal_issue: bool,
+    /// Which responses of a performance run are kept.
+    #[serde(default)]
+    pub accuracy_log: AccuracyLog,
+    /// The performance test follows an accuracy test, as in a `SubmissionRun`. Its sequence
+    /// numbers and its accuracy sampling then carry on from there.
+    #[serde(default)]
+    pub submission: bool,
 }
 
 /// The seeds of a run. JSON holds them as strings, since many readers round numbers this large.
@@ -76,39 +68,18 @@ pub struct Seeds {
     pub schedule: u64,
 }
 
-/// A setting that no run could follow.
-#[derive(Clone, Debug, PartialEq, thiserror::Error)]
-#[error("{name} is {value}, but must be {needed}")]
+/// Which responses of a performance run reach the accuracy log, for the compliance test TEST01.
+/// By default none does.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
-pub struct SettingsError {
-    /// The setting's field name.
-    pub name: &'static str,
-    /// What it was set to.
-    pub value: f64,
-    /// What it could be set to.
-    pub needed: &'static str,
-}
-
-impl Scenario {
-    /// SingleStream, scored at the 90th percentile.
-    pub fn single_stream() -> Self {
-        Self::SingleStream { percentile: 0.90 }
-    }
-
-    /// MultiStream, scored at the 99th percentile. MLPerf uses 8 samples a query.
-    pub fn multi_stream(samples_per_query: usize) -> Self {
-        Self::MultiStream { samples_per_query, percentile: 0.99 }
-    }
-
-    /// Server, judged at the 99th percentile.
-    pub fn server(target_qps: f64, latency_bound: Duration) -> Self {
-        Self::Server { target_qps, latency_bound, percentile: 0.99 }
-    }
-
-    /// Offline. A target over 10% faster than expected finishes too soon to be valid.
-    pub fn offline(expected_qps: f64) -> Self {
-        Self::Offline { expected_qps }
-    }
+pub struct AccuracyLog {
+    /// Chooses them.
+    #[serde(with = "digits")]
+    pub seed: u64,
+    /// Each one's chance, from 0 to 1.
+    pub probability: f64,
+    /// If not 0, the chance is this over the number of samples that the run is expected to have.
+    pub sampling_target: u64,
 }
 
 impl Settings {
@@ -120,75 +91,47 @@ impl Settings {
             min_query_count: 100,
             lengthen: false,
             seeds: Seeds::default(),
+            max_duration: Duration::ZERO,
+            max_query_count: 0,
+            performance_sample_count: None,
+            accuracy_sample_count: None,
+            issue_unique: false,
+            issue_same_index: None,
+            equal_issue: false,
+            accuracy_log: AccuracyLog::default(),
+            submission: false,
         }
     }
 
-    /// The fewest queries that a performance run issues.
+    /// The fewest queries that a performance run issues, unless it is [cut short](crate::CutShort).
     pub fn least_queries(&self) -> u64 {
-        let for_early_stopping = match self.scenario {
-            Scenario::Offline { .. } => return 1,
-            _ if !self.lengthen => 0,
-            Scenario::Server { percentile, .. } => queries_needed(percentile, 0),
-            Scenario::SingleStream { percentile } | Scenario::MultiStream { percentile, .. } => {
-                queries_needed(percentile, 1)
-            }
-        };
-        self.min_query_count.max(for_early_stopping)
+        if self.lengthen {
+            self.required_queries().max(self.scenario.queries_for_early_stopping())
+        } else {
+            self.required_queries()
+        }
     }
 
-    /// The samples in each query of a performance run.
+    /// The samples in each query of a performance run. In Offline, `issue_unique` and
+    /// `equal_issue` make it depend on the load set: [`Issuer::least_samples`](crate::Issuer) has that.
     pub fn samples_per_query(&self) -> usize {
         match self.scenario {
-            Scenario::SingleStream { .. } | Scenario::Server { .. } => 1,
-            Scenario::MultiStream { samples_per_query, .. } => samples_per_query,
             Scenario::Offline { expected_qps } => {
-                let to_fill = 1.1 * self.min_duration.as_secs_f64() * expected_qps;
+                let to_fill = 1.1 * seconds(self.min_duration) * expected_qps;
                 (to_fill as u64).max(self.min_query_count) as usize
             }
+            scenario => scenario.streams().unwrap_or(1),
         }
     }
 
-    pub(crate) fn check(&self) -> Result<(), SettingsError> {
-        let share = |value| require("percentile", value, value > 0.0 && value < 1.0, "in (0, 1)");
-        let rate = |name, value| {
-            require(name, value, (1e-3..=1e9).contains(&value), "from 0.001 to 1e9 a second")
-        };
-        count("min_query_count", self.min_query_count as f64)?;
-        match self.scenario {
-            Scenario::SingleStream { percentile } => share(percentile),
-            Scenario::MultiStream { samples_per_query, percentile } => {
-                count("samples_per_query", samples_per_query as f64).and(share(percentile))
-            }
-            Scenario::Server { target_qps, percentile, .. } => {
-                rate("target_qps", target_qps).and(share(percentile))
-            }
-            Scenario::Offline { expected_qps } => rate("expected_qps", expected_qps),
-        }
-    }
-}
-
-pub(crate) fn count(name: &'static str, value: f64) -> Result<(), SettingsError> {
-    require(name, value, (1.0..=f64::from(u32::MAX)).contains(&value), "from 1 to 4294967295")
-}
-
-fn require(
-    name: &'static str,
-    value: f64,
-    holds: bool,
-    needed: &'static str,
-) -> Result<(), SettingsError> {
-    if holds { Ok(()) } else { Err(SettingsError { name, value, needed }) }
-}
-
-mod nanoseconds {
-    use super::{Deserialize, Duration};
-
-    pub fn serialize<S: serde::Serializer>(span: &Duration, output: S) -> Result<S::Ok, S::Error> {
-        output.serialize_u64(span.as_nanos().try_into().map_err(serde::ser::Error::custom)?)
+    /// The original's effective `min_query_count`.
+    pub(crate) fn required_queries(&self) -> u64 {
+        if self.scenario.is_offline() { 1 } else { self.min_query_count }
     }
 
-    pub fn deserialize<'de, D: serde::Deserializer<'de>>(input: D) -> Result<Duration, D::Error> {
-        u64::deserialize(input).map(Duration::from_nanos)
+    /// The original's `target_duration`: Offline's one query does not wait for the minimum.
+    pub(crate) fn target_duration(&self) -> Duration {
+        if self.scenario.is_offline() { Duration::ZERO } else { self.min_duration }
     }
 }
 

@@ -1,17 +1,22 @@
 use std::time::Duration;
 
 use crate::early_stopping::{allowed_over, queries_needed};
-use crate::settings::{Scenario, Settings};
+use crate::scenario::Scenario;
+use crate::settings::Settings;
+use crate::time::seconds;
 
 /// LoadGen's judgement of a performance run.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Verdict {
-    /// The scenario's official figure: the early-stopping latency in nanoseconds for the two
-    /// stream scenarios, samples per second for Server and Offline. `None` with too few queries.
+    /// The scenario's official figure: the early-stopping latency in nanoseconds for
+    /// SingleStream and MultiStream, samples per second for Server and Offline, and the number of
+    /// streams for PeriodicMultiStream. `None` with too few queries.
     pub score: Option<f64>,
     /// Every reason for which the run is INVALID. Empty if it is VALID.
     pub shortfalls: Vec<Shortfall>,
+    /// The queries that were over Server's bound, or that caused a tick to be skipped.
+    pub late: u64,
 }
 
 /// A rule of validity that a run broke.
@@ -27,6 +32,8 @@ pub enum Shortfall {
     TooSlow { seen: Duration, needed: Duration },
     /// It had too few queries to vouch for the percentile.
     EarlyStopping { seen: u64, needed: u64 },
+    /// More queries caused a tick to be skipped than PeriodicMultiStream allows.
+    Skipped { seen: u64, allowed: u64 },
 }
 
 /// What became of one query, in time from the start of the run.
@@ -56,37 +63,29 @@ impl Timing {
 /// The value at `share` (0 to 1) of the way through `sorted`, as LoadGen picks it: with no
 /// interpolation. `None` if there are no values.
 pub fn percentile<T: Copy>(sorted: &[T], share: f64) -> Option<T> {
-    sorted.get((sorted.len() as f64 * share) as usize).or(sorted.last()).copied()
+    sorted.get(rank(sorted.len(), share)).or(sorted.last()).copied()
+}
+
+pub(crate) fn rank(count: usize, share: f64) -> usize {
+    (count as f64 * share) as usize
 }
 
 /// Judges a performance run from its queries, in the order in which they were issued.
 pub fn judge(settings: &Settings, queries: &[Timing]) -> Verdict {
     let Some(last) = queries.last() else {
         let none = Shortfall::TooFewQueries { seen: 0, needed: settings.min_query_count };
-        return Verdict { score: None, shortfalls: vec![none] };
+        return Verdict { score: None, shortfalls: vec![none], late: 0 };
     };
     let mut latencies: Vec<Duration> = queries.iter().map(Timing::latency).collect();
     latencies.sort_unstable();
-    let count = queries.len() as u64;
+    let (count, scenario) = (queries.len() as u64, settings.scenario);
+    let (mut shortfalls, mut late) = (unmet_minimums(settings, count, last), 0);
 
-    let mut shortfalls = Vec::new();
-    let (lasted, counted) = match settings.scenario {
-        Scenario::Offline { .. } => (last.latency(), last.samples as u64),
-        _ => (last.scheduled, count),
-    };
-    if lasted < settings.min_duration {
-        shortfalls.push(Shortfall::TooShort { seen: lasted, needed: settings.min_duration });
-    }
-    if counted < settings.min_query_count {
-        let needed = settings.min_query_count;
-        shortfalls.push(Shortfall::TooFewQueries { seen: counted, needed });
-    }
-
-    let score = match settings.scenario {
-        Scenario::SingleStream { percentile } | Scenario::MultiStream { percentile, .. } => {
+    let score = match scenario {
+        Scenario::SingleStream { percentile, .. } | Scenario::MultiStream { percentile, .. } => {
             let over = allowed_over(percentile, count);
             if over.is_none() {
-                let needed = queries_needed(percentile, 1);
+                let needed = scenario.queries_for_early_stopping();
                 shortfalls.push(Shortfall::EarlyStopping { seen: count, needed });
             }
             over.map(|over| latencies[(count - over) as usize].as_nanos() as f64)
@@ -95,15 +94,47 @@ pub fn judge(settings: &Settings, queries: &[Timing]) -> Verdict {
             if let Some(seen) = percentile(&latencies, share).filter(|&at| at > latency_bound) {
                 shortfalls.push(Shortfall::TooSlow { seen, needed: latency_bound });
             }
-            let late = latencies.iter().filter(|&&latency| latency > latency_bound).count();
-            let needed = queries_needed(share, late as u64);
+            late = latencies.iter().filter(|&&latency| latency > latency_bound).count() as u64;
+            let needed = queries_needed(share, late);
             if count < needed {
                 shortfalls.push(Shortfall::EarlyStopping { seen: count, needed });
             }
             // The original ends this span with the last query issued, not the last completed.
-            Some((count - 1) as f64 / last.completed.as_secs_f64())
+            Some((count - 1) as f64 / seconds(last.completed))
         }
-        Scenario::Offline { .. } => Some(last.samples as f64 / last.latency().as_secs_f64()),
+        Scenario::Offline { .. } => Some(last.samples as f64 / seconds(last.latency())),
+        Scenario::PeriodicMultiStream { samples_per_query, target_qps, .. } => {
+            late = intervals(queries, target_qps).filter(|&taken| taken > 1).count() as u64;
+            let allowed = scenario.late_allowed(count);
+            if late > allowed {
+                shortfalls.push(Shortfall::Skipped { seen: late, allowed });
+            }
+            Some(samples_per_query as f64)
+        }
     };
-    Verdict { score: score.filter(|score| score.is_finite()), shortfalls }
+    Verdict { score: score.filter(|score| score.is_finite()), shortfalls, late }
+}
+
+fn unmet_minimums(settings: &Settings, count: u64, last: &Timing) -> Vec<Shortfall> {
+    let Settings { min_duration, min_query_count, .. } = *settings;
+    let (lasted, counted) = match settings.scenario {
+        // The load set sizes such a query, and the minimum count does not apply.
+        Scenario::Offline { .. } if settings.issue_unique => (last.latency(), u64::MAX),
+        Scenario::Offline { .. } => (last.latency(), last.samples as u64),
+        _ => (last.scheduled, count),
+    };
+    let short = Shortfall::TooShort { seen: lasted, needed: min_duration };
+    let few = Shortfall::TooFewQueries { seen: counted, needed: min_query_count };
+    let unmet = [(lasted < min_duration, short), (counted < min_query_count, few)];
+    unmet.into_iter().filter_map(|(unmet, shortfall)| unmet.then_some(shortfall)).collect()
+}
+
+/// The ticks that each query of PeriodicMultiStream took up: 1 if it caused no skip. That is how
+/// far the next query was put off, or for the last, how far one would have been.
+pub(crate) fn intervals(queries: &[Timing], per_second: f64) -> impl Iterator<Item = u64> {
+    let ticks = move |span| seconds(span) * per_second;
+    let between =
+        queries.windows(2).map(|pair| pair[1].scheduled.saturating_sub(pair[0].scheduled));
+    let last = queries.last().map(|last| ticks(last.latency()).ceil());
+    between.map(move |span| ticks(span).round()).chain(last).map(|taken| taken as u64)
 }

@@ -1,0 +1,176 @@
+//! The original's settings: their names, types and defaults.
+
+use std::fmt;
+
+use serde::{Serialize, Serializer};
+
+use ScenarioName::{MultiStream, Offline, PeriodicMultiStream, Server, SingleStream};
+use Value::{Flag, Real, Seed, Whole};
+
+/// The value of the setting `scenario`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+#[allow(missing_docs, reason = "`Scenario` describes each")]
+pub enum ScenarioName {
+    SingleStream,
+    MultiStream,
+    Server,
+    Offline,
+    PeriodicMultiStream,
+}
+
+/// The value of the setting `mode`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub enum TestMode {
+    /// An accuracy test, and then a performance test.
+    SubmissionRun,
+    /// An accuracy test.
+    AccuracyOnly,
+    /// A performance test.
+    PerformanceOnly,
+    /// Performance tests in search of the highest valid load.
+    FindPeakPerformance,
+}
+
+/// A setting's value.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
+#[allow(missing_docs, reason = "each is its type")]
+pub enum Value {
+    Scenario(ScenarioName),
+    Mode(TestMode),
+    Flag(bool),
+    Whole(u64),
+    Real(f64),
+    /// JSON holds it as a string.
+    Seed(u64),
+}
+
+pub(crate) struct Setting {
+    pub name: &'static str,
+    pub default: Value,
+    /// Those in which it means something.
+    pub scenarios: &'static [ScenarioName],
+}
+
+const ALL: &[ScenarioName] = &[SingleStream, MultiStream, Server, Offline, PeriodicMultiStream];
+const STREAMS: &[ScenarioName] = &[MultiStream, PeriodicMultiStream];
+
+/// In the order of their numbers in a conf file.
+const MODES: [TestMode; 4] = [
+    TestMode::SubmissionRun,
+    TestMode::AccuracyOnly,
+    TestMode::PerformanceOnly,
+    TestMode::FindPeakPerformance,
+];
+
+const fn setting(
+    name: &'static str,
+    default: Value,
+    scenarios: &'static [ScenarioName],
+) -> Setting {
+    Setting { name, default, scenarios }
+}
+
+/// In the order of the detail log. Stored results rely on these defaults.
+pub(crate) const SETTINGS: &[Setting] = &[
+    setting("scenario", Value::Scenario(SingleStream), ALL),
+    setting("mode", Value::Mode(TestMode::PerformanceOnly), ALL),
+    setting("single_stream_expected_latency_ns", Real(1e6), &[SingleStream]),
+    setting("single_stream_target_latency_percentile", Real(0.90), &[SingleStream]),
+    setting("multi_stream_target_qps", Real(20.0), &[PeriodicMultiStream]),
+    setting("multi_stream_expected_latency_ns", Real(8e6), &[MultiStream]),
+    setting("multi_stream_target_latency_percentile", Real(0.99), STREAMS),
+    setting("multi_stream_samples_per_query", Whole(8), STREAMS),
+    setting("server_target_qps", Real(1.0), &[Server]),
+    setting("server_target_latency_ns", Whole(100_000_000), &[Server]),
+    setting("server_target_latency_percentile", Real(0.99), &[Server]),
+    setting("server_coalesce_queries", Flag(false), &[Server]),
+    setting("server_find_peak_qps_decimals_of_precision", Whole(1), &[Server]),
+    setting("server_find_peak_qps_boundary_step_size", Real(1.0), &[Server]),
+    setting("server_max_async_queries", Whole(0), &[Server]),
+    setting("server_num_issue_query_threads", Whole(0), &[Server]),
+    setting("offline_expected_qps", Real(1.0), &[Offline]),
+    setting("min_duration_ms", Whole(10_000), ALL),
+    setting("max_duration_ms", Whole(0), ALL),
+    setting("min_query_count", Whole(100), ALL),
+    setting("max_query_count", Whole(0), ALL),
+    setting("qsl_rng_seed", Seed(0), ALL),
+    setting("sample_index_rng_seed", Seed(0), ALL),
+    setting("schedule_rng_seed", Seed(0), ALL),
+    setting("accuracy_log_rng_seed", Seed(0), ALL),
+    setting("accuracy_log_probability", Real(0.0), ALL),
+    setting("accuracy_log_sampling_target", Whole(0), ALL),
+    setting("print_timestamps", Flag(false), ALL),
+    setting("performance_issue_unique", Flag(false), ALL),
+    setting("performance_issue_same", Flag(false), ALL),
+    setting("performance_issue_same_index", Whole(0), ALL),
+    setting("performance_sample_count_override", Whole(0), ALL),
+    setting("accuracy_sample_count_override", Whole(0), ALL),
+    setting("sample_concatenate_permutation", Flag(false), ALL),
+];
+
+impl ScenarioName {
+    /// Every one.
+    pub fn all() -> impl Iterator<Item = Self> {
+        ALL.iter().copied()
+    }
+}
+
+impl Value {
+    /// Reads `text` as a value of the same type, or says what that type takes.
+    pub(crate) fn parse_alike(self, text: &str) -> Result<Self, &'static str> {
+        // `single-stream` and `single_stream` are `SingleStream` too.
+        let word = text.replace(['-', '_', ' '], "");
+        let is = |name: &dyn fmt::Debug| format!("{name:?}").eq_ignore_ascii_case(&word);
+        let real = text.parse::<f64>().ok().filter(|real| real.is_finite());
+        // `15e6` is a fair way to write nanoseconds.
+        let integral = real.filter(|real| real.fract() == 0.0 && (0.0..1e15).contains(real));
+        let whole = text.parse().ok().or(integral.map(|real| real as u64));
+        match self {
+            Self::Scenario(_) => (ScenarioName::all().find(|name| is(name)).map(Self::Scenario))
+                .ok_or("SingleStream, MultiStream, Server, Offline or PeriodicMultiStream"),
+            Self::Mode(_) => (MODES.iter().zip(0..))
+                .find(|(mode, number)| is(mode) || whole == Some(*number))
+                .map(|(mode, _)| Self::Mode(*mode))
+                .ok_or("SubmissionRun (0), AccuracyOnly (1), PerformanceOnly (2) or FindPeakPerformance (3)"),
+            Flag(_) => ([false, true].into_iter())
+                .find(|flag| is(flag) || whole == Some((*flag).into()))
+                .map(Flag)
+                .ok_or("true or false"),
+            Whole(_) => whole.map(Whole).ok_or("a whole number, 0 or more"),
+            Seed(_) => whole.map(Seed).ok_or("a whole number from 0 to 18446744073709551615"),
+            Real(_) => real.map(Real).ok_or("a number"),
+        }
+    }
+}
+
+impl fmt::Display for ScenarioName {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Debug::fmt(self, f)
+    }
+}
+
+impl fmt::Display for Value {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Scenario(name) => name.fmt(f),
+            Self::Mode(mode) => write!(f, "{mode:?}"),
+            Flag(flag) => flag.fmt(f),
+            Whole(whole) | Seed(whole) => whole.fmt(f),
+            Real(real) => real.fmt(f),
+        }
+    }
+}
+
+impl Serialize for Value {
+    fn serialize<S: Serializer>(&self, output: S) -> Result<S::Ok, S::Error> {
+        match *self {
+            Flag(flag) => output.serialize_bool(flag),
+            Whole(whole) => output.serialize_u64(whole),
+            Real(real) => output.serialize_f64(real),
+            Self::Scenario(_) | Self::Mode(_) | Seed(_) => output.collect_str(self),
+        }
+    }
+}

@@ -1,0 +1,104 @@
+//! From the settings asked for to those in effect.
+
+use std::time::Duration;
+
+use super::{Config, ScenarioName, TestMode};
+use crate::check::{SettingsError, require};
+use crate::plan::{Library, Mode, Plan};
+use crate::scenario::Scenario;
+use crate::settings::{AccuracyLog, Seeds, Settings};
+use crate::time::seconds;
+
+const YEAR_MS: u64 = 366 * 24 * 3600 * 1000;
+
+impl Config {
+    /// Plans one test of the [mode](Self::mode), or names the setting that rules it out.
+    /// `lengthen` is [`Settings::lengthen`].
+    pub fn plan(
+        &self,
+        mode: Mode,
+        library: Library,
+        lengthen: bool,
+    ) -> Result<Plan, SettingsError> {
+        for name in ["min_duration_ms", "max_duration_ms"] {
+            let span = self.whole(name);
+            require(name, span as f64, span <= YEAR_MS, "at most a year")?;
+        }
+        let bound = "server_target_latency_ns";
+        let has_bound = self.scenario() != ScenarioName::Server || self.whole(bound) > 0;
+        require(bound, 0.0, has_bound, "more than 0")?;
+
+        let settings = Settings { lengthen, ..self.settings(library) };
+        Plan::new(&settings, mode, library).map_err(|error| {
+            // Each field's name is part of its name in the original.
+            let name =
+                self.in_scenario().map(|(name, _)| name).find(|name| name.contains(error.name));
+            SettingsError { name: name.unwrap_or(error.name), ..error }
+        })
+    }
+
+    fn settings(&self, library: Library) -> Settings {
+        let milliseconds = |name| Duration::from_millis(self.whole(name));
+        let count = |name| Some(self.whole(name) as usize).filter(|&count| count > 0);
+        let same_index = self.whole("performance_issue_same_index") as usize;
+        let mut settings = Settings {
+            scenario: self.pacing(),
+            min_duration: milliseconds("min_duration_ms"),
+            min_query_count: self.whole("min_query_count"),
+            lengthen: false,
+            seeds: Seeds {
+                qsl: self.whole("qsl_rng_seed"),
+                sample_index: self.whole("sample_index_rng_seed"),
+                schedule: self.whole("schedule_rng_seed"),
+            },
+            max_duration: milliseconds("max_duration_ms"),
+            max_query_count: self.whole("max_query_count"),
+            performance_sample_count: count("performance_sample_count_override"),
+            accuracy_sample_count: count("accuracy_sample_count_override"),
+            issue_unique: self.flag("performance_issue_unique"),
+            issue_same_index: self.flag("performance_issue_same").then_some(same_index),
+            equal_issue: self.flag("sample_concatenate_permutation"),
+            accuracy_log: AccuracyLog {
+                seed: self.whole("accuracy_log_rng_seed"),
+                probability: self.real("accuracy_log_probability"),
+                sampling_target: self.whole("accuracy_log_sampling_target"),
+            },
+            submission: self.mode() == TestMode::SubmissionRun,
+        };
+        if settings.equal_issue && self.scenario() == ScenarioName::SingleStream {
+            // The original rounds by the library's own count, even where that is overridden, and
+            // adds a whole round to an exact multiple.
+            let expected = 2.0 * seconds(settings.min_duration) * settings.scenario.nominal_rate();
+            let least = settings.min_query_count.max(expected as u64);
+            let round = library.loaded.max(1) as u64;
+            settings.min_query_count = least.saturating_add(round - least % round);
+        }
+        settings
+    }
+
+    fn pacing(&self) -> Scenario {
+        let samples_per_query = self.whole("multi_stream_samples_per_query") as usize;
+        let percentile = self.real("multi_stream_target_latency_percentile");
+        match self.scenario() {
+            ScenarioName::SingleStream => Scenario::SingleStream {
+                percentile: self.real("single_stream_target_latency_percentile"),
+                expected_latency_ns: self.real("single_stream_expected_latency_ns"),
+            },
+            ScenarioName::MultiStream => {
+                let expected_latency_ns = self.real("multi_stream_expected_latency_ns");
+                Scenario::MultiStream { samples_per_query, percentile, expected_latency_ns }
+            }
+            ScenarioName::Server => Scenario::Server {
+                target_qps: self.real("server_target_qps"),
+                latency_bound: Duration::from_nanos(self.whole("server_target_latency_ns")),
+                percentile: self.real("server_target_latency_percentile"),
+                max_async_queries: self.whole("server_max_async_queries"),
+            },
+            ScenarioName::Offline => Scenario::offline(self.real("offline_expected_qps")),
+            ScenarioName::PeriodicMultiStream => {
+                let target_qps = self.real("multi_stream_target_qps");
+                Scenario::PeriodicMultiStream { samples_per_query, target_qps, percentile }
+            }
+        }
+    }
+}

@@ -1,0 +1,205 @@
+//! The figures of a performance test, worked out once for both logs.
+
+use std::time::Duration;
+
+use super::Log;
+use crate::early_stopping::{allowed_over, queries_needed};
+use crate::scenario::Scenario;
+use crate::settings::Settings;
+use crate::time::seconds;
+use crate::verdict::{Shortfall, Verdict, intervals, judge, percentile};
+
+const REPORTED_PERCENTILES: [f64; 6] = [0.50, 0.90, 0.95, 0.97, 0.99, 0.999];
+/// SingleStream also gets an estimate here, from which MLPerf infers a MultiStream result.
+pub(super) const MULTI_STREAM_PERCENTILE: f64 = 0.99;
+
+pub(super) struct Outcome {
+    pub scenario: Scenario,
+    pub verdict: Verdict,
+    /// Latencies in nanoseconds.
+    pub queries: Sorted,
+    pub samples: Sorted,
+    /// The ticks that each query of PeriodicMultiStream took up.
+    pub intervals: Sorted,
+    /// Queries a second, from the first's scheduled time to the last's.
+    pub issue_rate: f64,
+    failed: bool,
+}
+
+pub(super) struct Sorted(Vec<u64>);
+
+/// The rules of validity, and whether each is met.
+pub(super) struct Rules {
+    /// `None` in a scenario that has no deadline.
+    pub constraints: Option<bool>,
+    pub duration: bool,
+    pub count: bool,
+    pub early_stopping: bool,
+}
+
+impl Outcome {
+    /// `None` without a query.
+    pub fn new(log: &Log, settings: &Settings) -> Option<Self> {
+        let (last, scenario) = (log.queries.last()?, settings.scenario);
+        let nanos = |span: Duration| span.as_nanos() as u64;
+        let periodic = matches!(scenario, Scenario::PeriodicMultiStream { .. });
+        let ticked = if periodic { &log.queries[..] } else { &[] };
+        Some(Self {
+            scenario,
+            verdict: judge(settings, &log.queries),
+            queries: log.queries.iter().map(|query| nanos(query.latency())).collect(),
+            samples: log.sample_latencies.iter().copied().map(nanos).collect(),
+            intervals: intervals(ticked, scenario.nominal_rate()).collect(),
+            issue_rate: (log.queries.len() - 1) as f64 / seconds(last.scheduled),
+            failed: log.failed_samples > 0,
+        })
+    }
+
+    pub fn validity(&self) -> &'static str {
+        if self.is_valid() { "VALID" } else { "INVALID" }
+    }
+
+    pub fn is_valid(&self) -> bool {
+        self.verdict.shortfalls.is_empty() && !self.failed
+    }
+
+    pub fn score(&self) -> f64 {
+        self.verdict.score.unwrap_or(f64::NAN)
+    }
+
+    /// The rate if no time passed between one query and the next.
+    pub fn back_to_back_rate(&self) -> f64 {
+        1.0 / seconds(Duration::from_nanos(self.samples.mean()))
+    }
+
+    pub fn rules(&self) -> Rules {
+        let constraints = self.scenario.deadline().map(|_| true);
+        let mut rules = Rules { constraints, duration: true, count: true, early_stopping: true };
+        for shortfall in &self.verdict.shortfalls {
+            match shortfall {
+                Shortfall::TooShort { .. } => rules.duration = false,
+                Shortfall::TooFewQueries { .. } => rules.count = false,
+                Shortfall::EarlyStopping { .. } => rules.early_stopping = false,
+                Shortfall::TooSlow { .. } | Shortfall::Skipped { .. } => {
+                    rules.constraints = Some(false)
+                }
+            }
+        }
+        rules
+    }
+
+    /// Early stopping has a block of its own, and is not among them.
+    pub fn recommendations(&self) -> Vec<String> {
+        let explain = |shortfall: &Shortfall| match *shortfall {
+            Shortfall::TooShort { seen, needed } => Some(format!(
+                "The run lasted {} ms, and needs {} ms.",
+                seen.as_millis(),
+                needed.as_millis()
+            )),
+            Shortfall::TooFewQueries { seen, needed } => {
+                Some(format!("The run had {seen} queries, and needs {needed}."))
+            }
+            Shortfall::TooSlow { seen, needed } => Some(format!(
+                "The latency was {} ns, and may be {} ns.",
+                seen.as_nanos(),
+                needed.as_nanos()
+            )),
+            Shortfall::Skipped { seen, allowed } => {
+                Some(format!("{seen} queries caused a skipped interval, and {allowed} may."))
+            }
+            Shortfall::EarlyStopping { .. } => None,
+        };
+        let failed = self.failed.then(|| "Some samples failed.".into());
+        self.verdict.shortfalls.iter().filter_map(explain).chain(failed).collect()
+    }
+
+    /// The early-stopping estimate of a percentile of latency, and how many queries lie beyond it.
+    pub fn estimate(&self, share: f64) -> Option<(u64, u64)> {
+        let over = allowed_over(share, self.queries.count())?;
+        let passed = self.rules().early_stopping;
+        passed.then(|| (self.queries.0[(self.queries.count() - over) as usize], over - 1))
+    }
+
+    /// The lines of the block on early stopping. None in a scenario that has no such test.
+    pub fn early_stopping(&self) -> Vec<String> {
+        let (count, share) = (self.queries.count(), self.scenario.percentile());
+        let estimated = |share: f64, latency| {
+            format!(" * Early stopping {:.1}th percentile estimate: {latency}", share * 100.0)
+        };
+        let least = self.scenario.queries_for_early_stopping();
+        match (self.scenario, self.estimate(share)) {
+            (Scenario::Offline { .. } | Scenario::PeriodicMultiStream { .. }, _) => Vec::new(),
+            (Scenario::Server { .. }, _) => {
+                match queries_needed(share, self.verdict.late).saturating_sub(count) {
+                    0 => vec![" * Run successful.".into()],
+                    more => vec![
+                        " * Run unsuccessful.".into(),
+                        format!(" * Processed {count} queries."),
+                        format!(" * Would need to run at least {more} more queries,"),
+                        " with the run being successful if every additional".into(),
+                        " query were under latency.".into(),
+                    ],
+                }
+            }
+            (_, None) => vec![
+                format!(" * Only processed {count} queries."),
+                format!(" * Need to process at least {least} queries for early stopping."),
+            ],
+            (scenario, Some((latency, discarded))) => {
+                let mut lines = vec![
+                    format!(" * Processed at least {least} queries ({count})."),
+                    format!(" * Would discard {discarded} highest latency queries."),
+                    estimated(share, latency),
+                ];
+                match (scenario, self.estimate(MULTI_STREAM_PERCENTILE)) {
+                    (Scenario::MultiStream { .. }, _) => {}
+                    (_, Some((latency, _))) => {
+                        lines.push(estimated(MULTI_STREAM_PERCENTILE, latency))
+                    }
+                    (_, None) => lines.extend([
+                        " * Not enough queries processed for 99.0th percentile".into(),
+                        " early stopping estimate (would need to process at".into(),
+                        format!(
+                            " least {} total queries).",
+                            queries_needed(MULTI_STREAM_PERCENTILE, 1)
+                        ),
+                    ]),
+                }
+                lines
+            }
+        }
+    }
+}
+
+impl FromIterator<u64> for Sorted {
+    fn from_iter<I: IntoIterator<Item = u64>>(values: I) -> Self {
+        let mut values = Vec::from_iter(values);
+        values.sort_unstable();
+        Self(values)
+    }
+}
+
+impl Sorted {
+    pub fn count(&self) -> u64 {
+        self.0.len() as u64
+    }
+
+    pub fn at(&self, share: f64) -> u64 {
+        percentile(&self.0, share).unwrap_or_default()
+    }
+
+    /// The least, the most and the mean.
+    pub fn range(&self) -> [u64; 3] {
+        [self.at(0.0), self.at(1.0), self.mean()]
+    }
+
+    /// Each with its label, such as `99.90`.
+    pub fn percentiles(&self) -> [(String, u64); 6] {
+        REPORTED_PERCENTILES.map(|share| (format!("{:.2}", share * 100.0), self.at(share)))
+    }
+
+    fn mean(&self) -> u64 {
+        let sum: u128 = self.0.iter().copied().map(u128::from).sum();
+        sum.checked_div(self.count().into()).unwrap_or_default() as u64
+    }
+}

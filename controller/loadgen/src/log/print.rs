@@ -1,0 +1,51 @@
+//! Numbers and dates as the original prints them.
+
+use std::time::SystemTime;
+
+/// C's `%g`: six significant digits, with an exponent if that is under -4 or over 5.
+pub(super) fn general(value: f64) -> String {
+    let scientific = format!("{value:.5e}");
+    let Some((digits, exponent)) = scientific.split_once('e') else {
+        return scientific.to_lowercase();
+    };
+    let trimmed = |digits: &str| match digits.contains('.') {
+        true => digits.trim_end_matches('0').trim_end_matches('.').to_owned(),
+        false => digits.to_owned(),
+    };
+    match exponent.parse().expect("an exponent is a number") {
+        exponent @ -4..=5_i32 => trimmed(&format!("{value:.*}", (5 - exponent) as usize)),
+        exponent => format!("{}e{exponent:+03}", trimmed(digits)),
+    }
+}
+
+/// `12-31-2026 23:59:59.999`, in UTC, as MLPerf's power scripts read it.
+pub(super) fn power_date(time: SystemTime) -> String {
+    let text = humantime::format_rfc3339_millis(time).to_string();
+    format!("{}-{} {}", &text[5..10], &text[..4], &text[11..23])
+}
+
+#[cfg(test)]
+mod tests {
+    use std::time::Duration;
+
+    use super::*;
+
+    #[test]
+    fn numbers_and_dates_are_as_printf_and_date_give_them() {
+        let cases = [
+            (0.0, "0"),
+            (100.0, "100"),
+            (1918.4, "1918.4"),
+            (248_773.2, "248773"),
+            (999_999.5, "1e+06"),
+            (1_234_567.0, "1.23457e+06"),
+            (0.0001, "0.0001"),
+            (0.000_012_5, "1.25e-05"),
+        ];
+        for (value, want) in cases {
+            assert_eq!(general(value), want);
+        }
+        let time = SystemTime::UNIX_EPOCH + Duration::new(1_700_000_000, 999_999_999);
+        assert_eq!(power_date(time), "11-14-2023 22:13:20.999");
+    }
+}

@@ -1,0 +1,5 @@
+mod config;
+mod differential;
+mod recorded;
+mod replay;
+mod simulated_time;

@@ -1,0 +1,172 @@
+//! Does what a recording of the original did, with no clock, and holds the two together.
+
+use std::time::{Duration, UNIX_EPOCH};
+
+use serde_json::{Value, json};
+use wattrig_loadgen::{
+    Action, Config, Issuer, Library, Log, LogFiles, Mode, Query, Response, TestMode, Timing,
+};
+
+/// `name=value name=value`
+pub fn config(pairs: &str) -> Config {
+    let mut config = Config::default();
+    for (name, value) in pairs.split(' ').filter_map(|pair| pair.split_once('=')) {
+        config.set(name, value).unwrap();
+    }
+    config
+}
+
+pub struct Replay<'a> {
+    case: &'a Value,
+    /// One for each test: a submission has two.
+    pub logs: Vec<LogFiles>,
+    queries: Vec<Query>,
+    logged: Vec<u64>,
+    loads: Vec<usize>,
+    /// The original had made too few queries for its target, and we went on.
+    pub outran: bool,
+}
+
+impl<'a> Replay<'a> {
+    /// Checks the load sets, the queries, their schedule, the accuracy sampling and the errors.
+    pub fn checked(case: &'a Value) -> Self {
+        let config = config_of(case);
+        let (logs, queries, logged, loads) = Default::default();
+        let mut replay = Self { case, logs, queries, logged, loads, outran: false };
+        if config.mode() != TestMode::PerformanceOnly {
+            replay.test(&config, Mode::Accuracy);
+        }
+        if config.mode() != TestMode::AccuracyOnly {
+            replay.test(&config, Mode::Performance);
+        }
+        let Self { queries, logged, .. } = &replay;
+        let samples: Vec<Vec<u32>> = queries.iter().map(|q| q.samples.clone().collect()).collect();
+        assert_eq!(json!(samples), case["queries"]);
+        assert!(queries.iter().map(|query| query.id).eq(0..queries.len() as u64));
+        if let Some(want) = case.get("schedule_ns") {
+            let got: Vec<u128> = queries.iter().map(|query| query.scheduled.as_nanos()).collect();
+            assert_eq!(&json!(got), want);
+        }
+        assert_eq!(json!(logged), case["accuracy_log_seq_ids"]);
+        replay.check_loads();
+        replay.check_errors();
+        replay
+    }
+
+    /// Every value of a key in our detail logs.
+    pub fn values(&self, key: &str) -> Vec<Value> {
+        let entries = self.logs.iter().flat_map(|files| entries(&files.detail));
+        entries.filter(|(name, _)| name == key).map(|(_, value)| value.parse().unwrap()).collect()
+    }
+
+    fn test(&mut self, config: &Config, mode: Mode) {
+        let size = |key: &str| self.case["qsl"][key].as_u64().unwrap() as usize;
+        let library = Library { total: size("total"), loaded: size("performance") };
+        let plan = config.plan(mode, library, false).unwrap();
+        let (first, mut log) = (self.queries.len(), Log::default());
+        for mut issuer in plan.clone() {
+            self.loads.push(self.queries.len());
+            self.issue(&mut issuer, plan.settings().min_duration);
+            log.cut_short = issuer.cut_short();
+            log.phases.push(UNIX_EPOCH..UNIX_EPOCH);
+        }
+        let mut sampling = plan.sampling();
+        for query in &self.queries[first..] {
+            let mut slowest = Duration::ZERO;
+            for (sample, index) in (query.first_sample..).zip(query.samples.clone()) {
+                let recorded = self.case["latencies_ns"][sample as usize].as_u64();
+                let latency = Duration::from_nanos(recorded.unwrap_or(1000));
+                slowest = slowest.max(latency);
+                log.sample_latencies.push(latency);
+                if sampling.next().unwrap() {
+                    self.logged.push(sample);
+                    let answer = (index % 1000) as f32;
+                    log.responses.push(Response::new(sample, index, answer.to_le_bytes().into()));
+                }
+            }
+            log.queries.push(Timing::new(
+                query.scheduled,
+                query.scheduled + slowest,
+                query.samples.len(),
+            ));
+        }
+        self.logs.push(log.files(config, &plan));
+    }
+
+    /// The clock stands still, but for waits. If the original's streams reached their minimum
+    /// duration, it jumps there at the query with which they ended.
+    fn issue(&mut self, issuer: &mut Issuer, min_duration: Duration) {
+        let recorded = self.case["queries"].as_array().unwrap().len();
+        let lasted = self.case["result"]["result_min_duration_met"] == true;
+        let stream = self.case["settings"]["scenario"].as_str().unwrap().ends_with("Stream");
+        let mut now = Duration::ZERO;
+        loop {
+            if stream && lasted && self.queries.len() + 1 == recorded {
+                now = min_duration;
+            }
+            match issuer.poll(now) {
+                Action::Issue(_) if self.queries.len() == recorded => return self.outran = true,
+                Action::Issue(query) => {
+                    self.queries.push(query);
+                    issuer.complete();
+                }
+                Action::WakeAt(time) => now = time,
+                Action::AwaitCompletion => panic!("nothing is outstanding"),
+                Action::Done => return,
+            }
+        }
+    }
+
+    fn check_loads(&self) {
+        let events = self.case["events"].as_array().unwrap();
+        let recorded: Vec<&Value> = events.iter().filter(|event| event[0] == "load").collect();
+        let sets = self.values("loaded_qsl_set");
+        assert_eq!(recorded.len(), sets.len());
+        for ((event, set), issued) in recorded.into_iter().zip(sets).zip(&self.loads) {
+            // The recordings keep only the start of their longest lists.
+            let (set, want) = (set.as_array().unwrap(), event[2].as_array().unwrap());
+            assert_eq!(if set.len() > 65_000 { &set[..want.len()] } else { set }, want);
+            assert_eq!(event[1], *issued);
+        }
+    }
+
+    fn check_errors(&self) {
+        let endings = |errors: &[Value]| -> Vec<&str> {
+            let has =
+                |kind: &&str| errors.iter().any(|error| error.as_str().unwrap().contains(kind));
+            ["Ran out of", "Max query count"].into_iter().filter(has).collect()
+        };
+        let got =
+            if self.outran { vec!["Ran out of"] } else { endings(&self.values("error_runtime")) };
+        assert_eq!(got, endings(self.case["errors"].as_array().unwrap()));
+    }
+}
+
+/// Each line's key, and its value as written.
+pub fn entries(detail: &str) -> Vec<(String, String)> {
+    let entry = |line: &str| {
+        let parsed: Value = line.strip_prefix(":::MLLOG ").unwrap().parse().unwrap();
+        let value =
+            line.split_once("\"value\": ").unwrap().1.split_once(", \"time_ms\"").unwrap().0;
+        (parsed["key"].as_str().unwrap().into(), value.into())
+    };
+    detail.lines().map(entry).collect()
+}
+
+/// In the order in which the recordings were made: `user.conf`, the settings, `audit.config`.
+fn config_of(case: &Value) -> Config {
+    let mut config =
+        config(&format!("scenario={}", case["settings"]["scenario"].as_str().unwrap()));
+    if let Some(text) = case["user_conf"].as_str() {
+        let model = case["model"].as_str().unwrap();
+        config.apply_official(model);
+        assert_eq!(config.apply_conf(text, model).is_ok(), case["from_config_rc"] == 0);
+    }
+    for (name, value) in case["settings"].as_object().unwrap() {
+        config.set(name, value.to_string().trim_matches('"')).unwrap();
+    }
+    if let Some(text) = case["audit_config"].as_str() {
+        config.apply_conf(text, "*").unwrap();
+    }
+    config
+}

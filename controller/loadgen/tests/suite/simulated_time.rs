@@ -1,0 +1,245 @@
+//! Pacing, endings and verdicts, against targets that exist only in simulated time.
+
+use std::collections::VecDeque;
+use std::time::Duration;
+
+use wattrig_loadgen::{
+    Action, CutShort, Issuer, Library, Log, Mode, Plan, Query, Scenario, Settings, Shortfall,
+    Timing, judge, percentile,
+};
+
+use crate::replay::config;
+
+const LIBRARY: Library = Library { total: 64, loaded: 64 };
+
+fn ms(milliseconds: u64) -> Duration {
+    Duration::from_millis(milliseconds)
+}
+
+fn issuer(settings: &Settings) -> Issuer {
+    Plan::new(settings, Mode::Performance, LIBRARY).unwrap().next().unwrap()
+}
+
+struct Run {
+    queries: Vec<Query>,
+    timings: Vec<Timing>,
+    cut_short: Option<CutShort>,
+}
+
+/// A target that serves queries in order, each in the time that `service` gives for its number.
+/// The issuer does not get to run during `stall`.
+fn run_with(
+    settings: &Settings,
+    service: impl Fn(u64) -> Duration,
+    stall: std::ops::Range<Duration>,
+) -> Run {
+    let (mut issuer, mut now) = (issuer(settings), Duration::ZERO);
+    let (mut queries, mut timings, mut running) = (Vec::new(), Vec::new(), VecDeque::new());
+    loop {
+        now = if stall.contains(&now) { stall.end } else { now };
+        while running.pop_front_if(|end| *end <= now).is_some() {
+            issuer.complete();
+        }
+        match issuer.poll(now) {
+            Action::Issue(query) => {
+                let end = *running.back().unwrap_or(&now) + service(query.id);
+                running.push_back(end);
+                timings.push(Timing::new(query.scheduled, end, query.samples.len()));
+                queries.push(query);
+            }
+            Action::WakeAt(time) => now = time,
+            Action::AwaitCompletion => now = running[0],
+            Action::Done => return Run { queries, timings, cut_short: issuer.cut_short() },
+        }
+    }
+}
+
+fn run(settings: &Settings, service: Duration) -> Run {
+    run_with(settings, |_| service, Duration::ZERO..Duration::ZERO)
+}
+
+impl Run {
+    fn samples(&self) -> Vec<Vec<u32>> {
+        self.queries.iter().map(|query| query.samples.clone().collect()).collect()
+    }
+
+    fn p99(&self) -> Duration {
+        let mut latencies: Vec<Duration> = self.timings.iter().map(Timing::latency).collect();
+        latencies.sort_unstable();
+        percentile(&latencies, 0.99).unwrap()
+    }
+}
+
+#[test]
+fn a_stall_of_the_issuer_counts_against_every_query_that_fell_due_in_it() {
+    let settings = Settings::new(Scenario::server(1000.0, ms(15)));
+    let service = Duration::from_micros(10);
+    let (calm, stalled) =
+        (run(&settings, service), run_with(&settings, |_| service, ms(4000)..ms(5400)));
+    assert!(calm.p99() < ms(1) && judge(&settings, &calm.timings).shortfalls.is_empty());
+    // The worst 1% of 10 s of queries are those of the stall's first 0.1 s.
+    assert!((ms(1200)..ms(1400)).contains(&stalled.p99()), "{:?}", stalled.p99());
+    let too_slow = Shortfall::TooSlow { seen: stalled.p99(), needed: ms(15) };
+    assert_eq!(judge(&settings, &stalled.timings).shortfalls[0], too_slow);
+    assert!(
+        calm.timings.iter().map(|q| q.scheduled).eq(stalled.timings.iter().map(|q| q.scheduled))
+    );
+}
+
+#[test]
+fn lengthening_reaches_a_fixed_count_whatever_the_latencies_and_keeps_the_order() {
+    for (scenario, want) in [(Scenario::multi_stream(2), 662), (Scenario::server(1e3, ms(5)), 459)]
+    {
+        let mut settings = Settings::new(scenario);
+        settings.min_duration = Duration::ZERO;
+        let plain = run(&settings, ms(0)).samples();
+        settings.lengthen = true;
+        for service in [ms(0), ms(50)] {
+            let long = run(&settings, service).samples();
+            assert_eq!((plain.len(), long.len()), (100, want));
+            assert_eq!(long[..100], plain);
+        }
+    }
+}
+
+#[test]
+fn a_fast_target_carries_on_the_same_sequence() {
+    let mut settings = Settings::new(Scenario::single_stream());
+    settings.min_duration = ms(1000);
+    // The original would run out after 2,001 queries.
+    let (slow, fast) = (run(&settings, ms(1)), run(&settings, Duration::from_micros(10)));
+    assert_eq!((slow.queries.len(), fast.queries.len(), fast.cut_short), (1001, 100_001, None));
+    assert_eq!(fast.samples()[..1001], slow.samples());
+
+    // The equal-issue list has two rounds here, and the original would wrap round in it.
+    settings.equal_issue = true;
+    let rounds = run(&settings, ms(1)).samples();
+    assert!(rounds[..128] == rounds[128..256] && rounds[..64] != rounds[64..128]);
+}
+
+#[test]
+fn an_offline_query_of_any_size_is_made_as_it_is_read() {
+    let mut settings = Settings::new(Scenario::offline(1e9));
+    settings.equal_issue = true;
+    let Action::Issue(query) = issuer(&settings).poll(Duration::ZERO) else { panic!() };
+    assert_eq!(query.samples.len(), 11_000_000_000);
+    let mut round: Vec<u32> = query.samples.skip(64).take(64).collect();
+    round.sort_unstable();
+    assert!(round.into_iter().eq(0..64));
+}
+
+#[test]
+fn the_maxima_win_over_the_minima() {
+    // (settings, queries issued to a target that takes 10 ms, what ended the run)
+    let cases = [
+        ("max_duration_ms=100", 12, CutShort::MaxDuration),
+        ("max_query_count=7 max_duration_ms=100", 7, CutShort::MaxQueryCount),
+        ("performance_issue_unique=1", 64, CutShort::IssueUnique),
+        (
+            "scenario=Server server_target_qps=1e6 server_max_async_queries=5",
+            6,
+            CutShort::MaxAsyncQueries,
+        ),
+        // The offsets for seed 0 are 0, 0.9, 2.8 and 4.7 ms.
+        ("scenario=Server server_target_qps=1000 max_duration_ms=3", 4, CutShort::MaxDuration),
+    ];
+    for (pairs, count, limit) in cases {
+        let plan = config(pairs).plan(Mode::Performance, LIBRARY, false).unwrap();
+        let run = run(plan.settings(), ms(10));
+        assert_eq!((run.queries.len(), run.cut_short), (count, Some(limit)), "{pairs}");
+    }
+}
+
+fn periodic(queries: u64) -> Settings {
+    let mut settings = Settings::new(Scenario::periodic_multi_stream(4, 20.0));
+    (settings.min_duration, settings.min_query_count) = (Duration::ZERO, queries);
+    settings
+}
+
+#[test]
+fn periodic_queries_go_on_the_first_free_tick_with_multi_streams_samples() {
+    let service = [10, 50, 51, 260, 10, 10];
+    let ticked = run_with(&periodic(6), |query| ms(service[query as usize]), ms(0)..ms(0));
+    let scheduled: Vec<Duration> = ticked.timings.iter().map(|query| query.scheduled).collect();
+    assert_eq!(scheduled, [50, 100, 150, 250, 550, 600].map(ms));
+
+    let mut plain = periodic(6);
+    plain.scenario = Scenario::multi_stream(4);
+    assert_eq!(ticked.samples(), run(&plain, ms(1)).samples());
+
+    // A late wake-up is charged to the query, which keeps its tick.
+    let woken_late = run_with(&periodic(1), |_| ms(10), ms(40)..ms(75));
+    assert_eq!(woken_late.timings, [Timing::new(ms(50), ms(85), 4)]);
+}
+
+#[test]
+fn periodic_passes_while_the_percentile_of_queries_causes_no_skip() {
+    // (queries, those that take 260 ms, the most that may)
+    let cases: [(u64, &[u64], u64); 6] = [
+        (100, &[], 0),
+        (100, &[99], 0),
+        (101, &[3], 1),
+        (300, &[0, 299], 2),
+        (300, &[0, 1, 299], 2),
+        (301, &[0, 1, 299], 3),
+    ];
+    for (queries, slow, allowed) in cases {
+        let settings = periodic(queries);
+        let service = |query| ms(if slow.contains(&query) { 260 } else { 49 });
+        let verdict = judge(&settings, &run_with(&settings, service, ms(0)..ms(0)).timings);
+        let seen = slow.len() as u64;
+        let want = Vec::from_iter((seen > allowed).then_some(Shortfall::Skipped { seen, allowed }));
+        assert_eq!((verdict.score, verdict.late, verdict.shortfalls), (Some(4.0), seen, want));
+    }
+}
+
+#[test]
+fn server_may_have_as_many_late_queries_as_early_stopping_vouches_for() {
+    let server = Scenario::server(1.0, ms(1));
+    let counts = [100, 458, 459, 661, 662, 2009, 2010];
+    assert_eq!(counts.map(|queries| server.late_allowed(queries)), [0, 4, 0, 0, 1, 9, 10]);
+}
+
+#[test]
+fn rates_are_scored_as_the_original_scores_them() {
+    let offline = Settings::new(Scenario::offline(100.0));
+    let verdict = judge(&offline, &[Timing::new(ms(0), ms(8000), 1100)]);
+    assert_eq!(verdict.score, Some(137.5));
+    assert_eq!(verdict.shortfalls, [Shortfall::TooShort { seen: ms(8000), needed: ms(10_000) }]);
+
+    let server = Settings::new(Scenario::server(1.0, ms(100)));
+    let timings = [(0, 900), (100, 200), (400, 500)].map(|(a, b)| Timing::new(ms(a), ms(b), 1));
+    let verdict = judge(&server, &timings);
+    assert_eq!(verdict.score, Some(4.0));
+    assert!(verdict.shortfalls.contains(&Shortfall::TooSlow { seen: ms(900), needed: ms(100) }));
+}
+
+#[test]
+fn the_logs_own_up_to_their_writer_to_simulation_and_to_failed_samples() {
+    let config = config("min_duration_ms=0");
+    let plan = config.plan(Mode::Performance, LIBRARY, false).unwrap();
+    let mut log = Log::default();
+    (log.writer, log.sut_name, log.simulated) = ("rig 1".into(), "a\n\"b\"".into(), true);
+    log.queries = run(plan.settings(), ms(2)).timings;
+    log.sample_latencies = vec![ms(2); 100];
+    log.phases = vec![std::time::UNIX_EPOCH..std::time::UNIX_EPOCH + ms(200)];
+    let files = log.files(&config, &plan);
+    let lines = [
+        "SUT name : a \"b\" SIMULATED (measured by rig 1)",
+        "Result is : VALID",
+        "QPS w/ loadgen overhead         : 500.00",
+        "Written by rig 1, not by LoadGen: no official MLPerf result.",
+    ];
+    assert!(
+        lines.iter().all(|want| files.summary.lines().any(|line| line == *want)),
+        "{}",
+        files.summary
+    );
+    assert!(files.detail.contains(r#""power_end", "value": "01-01-1970 00:00:00.200""#));
+    assert_eq!(files.accuracy, "[\n]\n");
+
+    log.failed_samples = 1;
+    let files = log.files(&config, &plan);
+    assert!(files.summary.contains("Result is : INVALID") && files.summary.contains("\n1 ERROR "));
+    assert!(files.detail.contains(r#""is_error": true"#));
+}
