@@ -1,9 +1,11 @@
 use std::net::SocketAddr;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use clap::{Args, Parser, Subcommand};
 use wattrig_controller::{ModelSource, Params};
 use wattrig_types::Fault;
+
+const AUDIT_CONFIG: &str = "audit.config";
 
 /// Measures how fast, how accurately and at what energy cost an inference accelerator runs a model
 #[derive(Parser)]
@@ -45,6 +47,7 @@ pub enum Command {
 #[command(after_help = "Examples:
   wattrig bench builtin:mobilenet-v1 -d sim:coral
   wattrig bench model.tflite --data images --mode both
+  wattrig bench model.tflite --scenario Server --set latency_bound=50ms --mode peak
   wattrig bench model.onnx --scenario Server --set target_qps=50 --lab lab.toml -d pi-cpu")]
 pub struct Bench {
     /// An .onnx or .tflite file, builtin:mobilenet-v1 or builtin:null
@@ -53,7 +56,7 @@ pub struct Bench {
     /// make a pool [default: the best at hand for the model]
     #[arg(short, long, value_name = "DEVICE[,DEVICE…]")]
     device: Vec<String>,
-    /// SingleStream, MultiStream, Server or Offline [default: SingleStream]
+    /// SingleStream, MultiStream, Server, Offline or PeriodicMultiStream [default: SingleStream]
     #[arg(long)]
     scenario: Option<String>,
     /// The least time to measure for [default: 10s]
@@ -62,7 +65,7 @@ pub struct Bench {
     /// How many runs to make; two or more give 95% intervals [default: 1]
     #[arg(long, value_name = "N")]
     repeats: Option<String>,
-    /// performance, accuracy or both [default: performance]
+    /// performance, accuracy, both, or peak for the highest valid load [default: performance]
     #[arg(long)]
     mode: Option<String>,
     /// A folder of JPEG or PNG images, with their labels in val_map.txt
@@ -71,7 +74,10 @@ pub struct Bench {
     /// Use this many seeded random inputs [default without --data: 32]
     #[arg(long, value_name = "N")]
     samples: Option<String>,
-    /// Set any study key, such as target_qps=100 (see docs/configuration.md)
+    /// MLPerf's user.conf, applied over its official settings (see docs/mlperf.md)
+    #[arg(long, value_name = "FILE")]
+    user_conf: Option<String>,
+    /// Set any study key, such as target_qps=100 or loadgen.qsl_rng_seed=1 (see docs/configuration.md)
     #[arg(long, value_name = "KEY=VALUE")]
     set: Vec<String>,
     /// A file that names the lab's hosts, devices and sensors [default: agents on this machine]
@@ -119,8 +125,13 @@ impl Bench {
             ("mode", &self.mode),
             ("data", &self.data),
             ("samples", &self.samples),
+            ("user_conf", &self.user_conf),
         ];
         let mut params = Params::default();
+        // MLPerf's compliance tests are run by putting this file in the working directory.
+        if Path::new(AUDIT_CONFIG).exists() {
+            params.set("audit_config", AUDIT_CONFIG)?;
+        }
         for (key, value) in flags {
             value.iter().try_for_each(|value| params.set(key, value))?;
         }
@@ -133,7 +144,6 @@ impl Bench {
             })?;
             params.set(key, value)?;
         }
-        let params = params.resolve()?;
         Ok((ModelSource::open(&self.model)?, params))
     }
 }

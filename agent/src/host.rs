@@ -77,7 +77,8 @@ impl Host for HostService {
         &self,
         _: Request<v1::DescribeRequest>,
     ) -> Result<Response<v1::HostInfo>, Status> {
-        Ok(Response::new(self.info.clone()))
+        let memory_available_bytes = v1::HostInfo::memory_available_here();
+        Ok(Response::new(v1::HostInfo { memory_available_bytes, ..self.info.clone() }))
     }
 
     async fn probe(

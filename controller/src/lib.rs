@@ -2,6 +2,8 @@
 //!
 //! Internal to wattrig: this API may change in any release.
 
+mod attempt;
+mod capacity;
 mod cell;
 mod data;
 mod drive;
@@ -11,7 +13,9 @@ mod lab;
 mod model;
 mod observer;
 mod params;
+mod peak;
 mod progress;
+mod recipe;
 mod recorder;
 mod run;
 mod session;

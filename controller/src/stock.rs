@@ -1,16 +1,17 @@
-//! Puts models and samples in the agents' caches, sending only what each one lacks.
+//! Puts models and samples where a run needs them. An agent is sent only what its cache lacks.
 
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use bytes::Bytes;
+use prost::Message;
 use tonic::transport::Channel;
-use wattrig_proto::{hash_from_wire, hash_to_wire, v1};
+use wattrig_proto::{WireError, hash_from_wire, hash_to_wire, v1};
 use wattrig_results::records::SampleRow;
 use wattrig_types::{Fault, Sha256};
 
-use crate::data::{BATCH, DataSet};
+use crate::data::{BATCH, DataSet, Prepared};
 use crate::host::{Host, device_client};
 use crate::{Progress, off_thread};
 
@@ -62,6 +63,24 @@ impl Stock {
         }
         Ok(indices.iter().map(|index| self.0[index].clone()).collect())
     }
+}
+
+/// Preprocesses samples for inline delivery, which keeps their tensors on the controller.
+pub(crate) async fn hold(
+    indices: &[u32],
+    data: &Arc<DataSet>,
+    progress: &Progress,
+) -> Result<(Vec<SampleRow>, HashMap<u32, v1::Sample>), Fault> {
+    let (start, mut rows, mut samples) = (Instant::now(), Vec::new(), HashMap::new());
+    for batch in indices.chunks(BATCH) {
+        progress.step("loading samples", rows.len() as f64 / indices.len() as f64, start.elapsed());
+        let (data, batch) = (Arc::clone(data), batch.to_vec());
+        for Prepared { row, content } in off_thread(move || data.prepare(&batch)).await? {
+            samples.insert(row.sample_index, v1::Sample::decode(content).map_err(WireError::from)?);
+            rows.push(row);
+        }
+    }
+    Ok((rows, samples))
 }
 
 impl Store {

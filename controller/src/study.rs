@@ -1,13 +1,15 @@
 use std::path::Path;
 use std::time::Duration;
 
+use wattrig_results::FORMAT_VERSION;
 use wattrig_results::records::StudyRecord;
-use wattrig_results::{FORMAT_VERSION, Folder};
 use wattrig_types::Fault;
 
+use crate::attempt::Attempts;
+use crate::params::Mode;
 use crate::progress::Update;
-use crate::run::{Memory, Run, begin_record};
-use crate::{Cell, Lab, Progress};
+use crate::run::{Memory, Purpose};
+use crate::{Cell, Lab, Progress, peak};
 
 /// Makes every run of every cell, into a new results folder at `output`.
 ///
@@ -39,19 +41,22 @@ pub async fn run_study(
             );
             progress.send(Update::Run { title, planned: cell.planned_time(), later });
 
-            let mut record = begin_record(cell, planned.index, repeat);
-            let opened = Run::open(cell, &mut memory, progress).await;
-            let folder = match (&mut folder, &opened) {
-                (Some(folder), _) => folder,
-                (None, Err(fault)) => return Err(fault.clone()),
-                (none, Ok(_)) => none.insert(Folder::create(output, &study)?),
+            let (folder, memory, study) = (&mut folder, &mut memory, &study);
+            let mut attempts = Attempts {
+                output,
+                study,
+                folder,
+                cell,
+                index: planned.index,
+                repeat,
+                memory,
+                progress,
             };
-            let attempt = folder.begin(planned.index, repeat)?;
-            match opened {
-                Ok(run) => run.perform(&attempt, &mut record).await,
-                Err(fault) => record.failure = Some(fault),
+            if cell.params.mode == Mode::Peak {
+                peak::find(&mut attempts).await?;
+            } else {
+                attempts.make(Purpose::Measure).await?.end()?;
             }
-            attempt.end(&record)?;
         }
     }
     Ok(())

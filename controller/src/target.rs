@@ -1,6 +1,7 @@
 //! A cell's devices and sensors, as their agents describe them.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::time::{Duration, Instant};
 
 use wattrig_proto::v1;
 use wattrig_proto::v1::power_agent_client::PowerAgentClient;
@@ -16,6 +17,10 @@ pub(crate) struct Target {
     /// Each once, however many of the devices share it.
     pub sensors: Vec<Sensor>,
     pub hosts: BTreeMap<String, HostRecord>,
+    /// The bytes of memory that each host has available, or 0.
+    pub memory: BTreeMap<String, u64>,
+    /// How long the hosts took to describe themselves.
+    pub describe_time: Duration,
 }
 
 pub(crate) struct Device {
@@ -25,6 +30,8 @@ pub(crate) struct Device {
     /// The agent's description, with the agent's name for it.
     pub described: v1::Device,
     pub sensors: Vec<Address>,
+    /// The size of its agent's cache, or 0.
+    pub cache_bytes: u64,
 }
 
 #[derive(Clone)]
@@ -55,8 +62,15 @@ impl Target {
             sensors.push(Sensor::find(lab, address).await?);
         }
         let hosts = devices.iter().map(|d| &d.host).chain(sensors.iter().map(|s| &s.host));
-        let hosts = describe(hosts.map(|host| (&host.name, host)).collect()).await?;
-        Ok(Self { devices, sensors, hosts })
+        let start = Instant::now();
+        let described = describe(hosts.map(|host| (&host.name, host)).collect()).await?;
+        let describe_time = start.elapsed();
+        let memory = described
+            .iter()
+            .map(|(name, info)| (name.clone(), info.memory_available_bytes))
+            .collect();
+        let hosts = described.into_iter().map(|(name, info)| (name, host_record(info))).collect();
+        Ok(Self { devices, sensors, hosts, memory, describe_time })
     }
 
     pub fn is_simulated(&self) -> bool {
@@ -82,7 +96,9 @@ impl Target {
     }
 }
 
-async fn describe(hosts: BTreeMap<&String, &Host>) -> Result<BTreeMap<String, HostRecord>, Fault> {
+async fn describe(
+    hosts: BTreeMap<&String, &Host>,
+) -> Result<BTreeMap<String, v1::HostInfo>, Fault> {
     let (mut records, mut names) = (BTreeMap::new(), BTreeMap::new());
     for (name, host) in hosts {
         let info = host.describe().await?;
@@ -91,7 +107,7 @@ async fn describe(hosts: BTreeMap<&String, &Host>) -> Result<BTreeMap<String, Ho
             let message = format!("the hosts `{twin}` and `{name}` are the same agent");
             return Err(Fault::new(message, "give each agent one name in the lab file"));
         }
-        records.insert(name.clone(), host_record(info));
+        records.insert(name.clone(), info);
     }
     Ok(records)
 }
@@ -133,7 +149,8 @@ impl Device {
         let list = host.call(device_client(host.connect().await?).list_devices(request)).await?;
         let described = list.devices.into_iter().next();
         let described = described.ok_or(wattrig_proto::WireError::Missing("device"))?;
-        Ok(Self { name: name.into(), host, described, sensors: placement.sensors.clone() })
+        let (sensors, cache_bytes) = (placement.sensors.clone(), list.cache_bytes);
+        Ok(Self { name: name.into(), host, described, sensors, cache_bytes })
     }
 
     fn runs(&self, format: ModelFormat) -> bool {

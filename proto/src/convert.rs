@@ -145,7 +145,16 @@ impl v1::HostInfo {
             hostname: uname.nodename().to_string_lossy().into(),
             system: system.map(std::ffi::CStr::to_string_lossy).join(" "),
             instance: RandomState::new().hash_one(()),
+            memory_available_bytes: Self::memory_available_here(),
         }
+    }
+
+    /// In a container, no more than its limit.
+    pub fn memory_available_here() -> u64 {
+        let mut system = sysinfo::System::new();
+        system.refresh_memory();
+        let limit = (system.total_memory() > 0).then(|| system.cgroup_limits()).flatten();
+        system.available_memory().min(limit.map_or(u64::MAX, |limit| limit.total_memory))
     }
 }
 

@@ -1,5 +1,6 @@
 //! Accuracy from end to end, with a classifier whose answers are known.
 
+use crate::support::agents::{Agent, Clocks};
 use crate::support::{Bench, metric, onnx};
 
 /// 20 images of one colour each, JPEG and PNG by turns. Every fifth has the wrong label.
@@ -23,7 +24,7 @@ pub fn write_colours(bench: &Bench) {
 fn every_scenario_scores_each_image_once_across_load_sets() {
     let bench = Bench::new();
     write_colours(&bench);
-    for scenario in ["SingleStream", "MultiStream", "Server", "Offline"] {
+    for scenario in ["SingleStream", "MultiStream", "Server", "Offline", "PeriodicMultiStream"] {
         let how = format!(
             "--scenario {scenario} -o {scenario} --set performance_samples=9 --set warmup=0s"
         );
@@ -49,4 +50,24 @@ fn random_weights_and_simulated_sticks_get_no_accuracy() {
         ended.expect(0).says(&["no-accuracy", why]);
         assert!(bench.cell(output)["metrics"]["top1"].get("value").unwrap().is_null());
     }
+}
+
+#[test]
+fn inline_delivery_gives_the_same_answers_and_leaves_no_sample_on_the_agent() {
+    let bench = Bench::new();
+    write_colours(&bench);
+    let agent = Agent::start(&bench, "agent", "cache_dir = 'cache'", Clocks::Injected, 0);
+    bench.write("lab.toml", format!("hosts.pi = '{}'\ndevices.far.at = 'pi/cpu'", agent.address));
+    let how = "--data data --mode both --scenario Offline --set target_qps=1 -t 0s --set warmup=0s \
+               --set performance_samples=9 --lab lab.toml";
+    for (delivery, cached) in [("inline", 1), ("preloaded", 21)] {
+        let command = format!("bench colours.onnx {how} --set delivery={delivery} -o {delivery}");
+        bench.run(&command).expect(0).says(&["top-1 80.0%"]);
+        assert_eq!(bench.path("etc/cache").read_dir().unwrap().count(), cached);
+        let summary = bench.read(&format!("{delivery}/runs/0-0/mlperf_log_summary.txt"));
+        assert_eq!(summary.contains("Network SUT"), delivery == "inline");
+    }
+    let order =
+        |folder| bench.column::<u32>(&format!("{folder}/runs/0-0/queries.csv"), "sample_index");
+    assert_eq!(order("inline"), order("preloaded"));
 }

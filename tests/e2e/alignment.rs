@@ -42,7 +42,7 @@ impl Load for Pulses {
         Step::Issue(Job { query, first_sample, scheduled: due, samples, device: None })
     }
 
-    fn complete(&mut self) {
+    fn complete(&mut self, _: Duration) {
         self.outstanding = false;
     }
 

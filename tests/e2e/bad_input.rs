@@ -57,6 +57,51 @@ fn bad_models_devices_and_runtimes() {
 }
 
 #[test]
+fn nonsense_settings_and_conf_files() {
+    let bench = Bench::new();
+    bench.write("comment.conf", "# ours\n*.*.min_duration = 0 # short");
+    bench.write("percent.conf", "\n*.*.target_latency_percentile = 100");
+    bench.write("pasted.conf", "*.*.min_duration =\u{a0}0");
+    bench.write("mac.conf", "# ours\r*.*.min_duration = 0\r");
+    bench.write("wide.conf", b"\xff\xfe*\0.\0");
+    let many =
+        "builtin:mobilenet-v1 -d sim:0ms --samples 9999999 --set performance_samples=9999999";
+    assert_refused(
+        &bench,
+        &[
+            ("bench builtin:null --user-conf absent", ["cannot read absent", "check the path"]),
+            (
+                "bench builtin:null --user-conf comment.conf",
+                ["comment.conf:2: `*.*.min_duration", "line of its own"],
+            ),
+            (
+                "bench builtin:null --user-conf percent.conf",
+                ["latency_percentile` is 1,", "correct percent.conf:2"],
+            ),
+            ("bench builtin:null --user-conf pasted.conf", ["pasted.conf:1:", "U+00A0"]),
+            ("bench builtin:null --user-conf mac.conf", ["mac.conf:1:", "line endings"]),
+            ("bench builtin:null --set audit_config=wide.conf", ["wide.conf is not", "UTF-8"]),
+            (
+                "bench builtin:null --scenario Server --set loadgen.server_target_qps=0",
+                ["`server_target_qps` is 0", "correct `loadgen.server_target_qps`"],
+            ),
+            (
+                &format!("bench {many}"),
+                ["9999999 samples loaded at once", "lower `performance_samples` to"],
+            ),
+            (
+                &format!("bench {many} --set delivery=inline"),
+                ["controller's free memory", "`performance_samples`"],
+            ),
+            (
+                "bench builtin:null --scenario Offline --set target_qps=1e8 -t 1d",
+                ["analysis needs", "lower `target_qps`"],
+            ),
+        ],
+    );
+}
+
+#[test]
 fn bad_images_and_labels() {
     let bench = Bench::new();
     crate::accuracy::write_colours(&bench);

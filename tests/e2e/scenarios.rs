@@ -71,9 +71,7 @@ fn without_a_rate_offline_runs_a_pilot_and_server_keeps_one_rate_for_all_repeats
     // Whether the guess makes a VALID run depends on the machine's other load.
     bench.run("bench builtin:null -d sim:1ms --scenario Offline -t 1s -o offline");
     assert!(bench.read("offline/runs/0-0/events.jsonl").contains(r#""phase":"pilot""#));
-    let run = |path: &str| -> Value {
-        serde_json::from_str(&bench.read(&format!("{path}/run.json"))).unwrap()
-    };
+    let run = |path: &str| bench.json(&format!("{path}/run.json"));
     let sized_for =
         run("offline/runs/0-0")["performance"]["scenario"]["expected_qps"].as_f64().unwrap();
     assert_eq!(bench.cell("offline")["per_run"][0]["samples"], ((1.1 * sized_for) as u64).max(100));
@@ -90,14 +88,58 @@ fn without_a_rate_offline_runs_a_pilot_and_server_keeps_one_rate_for_all_repeats
 }
 
 #[test]
-fn an_invalid_run_loses_its_score_and_keeps_its_times() {
+fn periodic_queries_keep_to_their_ticks() {
     let bench = Bench::new();
-    let server = "--scenario Server --set target_qps=500 --set latency_bound=1ms -t 0s";
-    let ended = bench.run(&format!("{NULL} -d sim:1.5ms {server}"));
-    ended.expect(3).says(&[
-        "over the bound of 1.00ms",
-        "raise `latency_bound`",
-        "MLPerf score invalid",
-    ]);
-    assert!(metric(&bench.cell("out"), "latency_p50_ns") > 1.5e6);
+    let periodic =
+        "--scenario periodic-multi-stream --set target_qps=100 --set samples_per_query=3";
+    // 12 ms of work overruns every interval of 10 ms.
+    let ended = bench.run(&format!("{NULL} -d sim:4ms {periodic} -t 0s"));
+    ended
+        .expect(3)
+        .says(&["of 3 at 100/s", "100 of 100 queries overran their interval of 10.00ms"]);
+    let ticks: Vec<f64> =
+        bench.column::<f64>(QUERIES, "scheduled_ns").iter().step_by(3).map(|ns| ns / 1e7).collect();
+    assert!(ticks.len() == 100 && ticks.iter().all(|tick| (tick - tick.round()).abs() < 1e-6));
+    assert!(ticks[0] > 0.9 && ticks.windows(2).all(|pair| pair[1] - pair[0] > 1.9));
+}
+
+#[test]
+fn an_invalid_run_loses_its_score_keeps_its_times_and_names_one_change() {
+    // (device and settings, what was seen and needed, the way out)
+    let cases = [
+        (
+            "sim:1.5ms --scenario Server --set target_qps=500 --set latency_bound=1ms -t 0s",
+            "over the bound of 1.00ms",
+            "help: raise `latency_bound`: a query takes",
+        ),
+        (
+            "sim:3ms --scenario Server --set loadgen.server_target_qps=1e5 --set latency_bound=1s \
+             --set loadgen.min_query_count=459 -t 0s",
+            "over the bound of 1.00s",
+            "help: lower `loadgen.server_target_qps` from 100000;",
+        ),
+        (
+            "sim:1.5ms --scenario Offline --set target_qps=1 -t 1m",
+            "and needs 60.00s",
+            "help: size it for the rate that it reached: --set target_qps=",
+        ),
+        (
+            "sim:1.5ms -t 0s --set loadgen.min_query_count=10",
+            "early stopping needs 64 queries, not 10",
+            "help: make more queries: --set loadgen.min_query_count=64",
+        ),
+        (
+            "sim:1.5ms -t 0s --set loadgen.max_query_count=70",
+            "the run had 70 queries, and needs 100",
+            "help: lift the limit: --set loadgen.max_query_count=0",
+        ),
+    ];
+    for (how, seen, help) in cases {
+        let bench = Bench::new();
+        let ended = bench.run(&format!("{NULL} -d {how}")).expect(3);
+        let ended = ended.says(&[seen, help, "MLPerf score invalid"]);
+        assert_eq!(ended.stdout.matches("invalid[").count(), 1, "{how}");
+        assert!(metric(&bench.cell("out"), "latency_p50_ns") > 1.5e6);
+        assert!(bench.read("out/runs/0-0/mlperf_log_summary.txt").contains("Result is : INVALID"));
+    }
 }

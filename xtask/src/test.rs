@@ -1,4 +1,4 @@
-//! Runs every test that this machine can run without root. Those that need TFLite install it.
+//! Runs every test that this machine can run without root. They install what they need.
 
 use std::process::Command;
 

@@ -59,6 +59,10 @@ impl Cache {
         &self.folder
     }
 
+    pub fn limit(&self) -> ByteSize {
+        self.limit
+    }
+
     /// Asking counts as a use, so that the uploads that follow do not push the file out.
     pub fn holds(&self, hash: Sha256) -> bool {
         let size = self.path(hash).metadata().map(|file| file.len());

@@ -78,7 +78,7 @@ impl DeviceAgent for Service {
         let names = if asked.is_empty() { catalog.names() } else { asked };
         let devices = names.iter().map(|name| catalog.describe(name)).collect::<Result<_, _>>();
         let devices = devices.map_err(|fault| status(Code::NotFound, fault))?;
-        Ok(Response::new(v1::DeviceList { devices }))
+        Ok(Response::new(v1::DeviceList { devices, cache_bytes: self.0.cache.limit().0 }))
     }
 
     async fn find_missing(

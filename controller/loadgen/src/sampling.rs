@@ -24,18 +24,16 @@ impl Sampling {
         (0..plan.first_sample()).for_each(|_| _ = random.unit());
         Self { random, offset: Random::new(log.seed).unit(), probability }
     }
-
-    /// False if it will pick nothing.
-    pub fn picks_any(&self) -> bool {
-        self.probability > 0.0
-    }
 }
 
 impl Iterator for Sampling {
     type Item = bool;
 
     fn next(&mut self) -> Option<bool> {
-        Some(self.picks_any() && (self.random.unit() + self.offset).fract() <= self.probability)
+        Some(
+            self.probability > 0.0
+                && (self.random.unit() + self.offset).fract() <= self.probability,
+        )
     }
 }
 

@@ -82,6 +82,13 @@ pub struct AccuracyLog {
     pub sampling_target: u64,
 }
 
+impl AccuracyLog {
+    /// Whether any response of a performance run is kept.
+    pub fn is_on(&self) -> bool {
+        self.probability > 0.0 || self.sampling_target > 0
+    }
+}
+
 impl Settings {
     /// The original's defaults: 10 s, 100 queries and seeds of 0.
     pub fn new(scenario: Scenario) -> Self {

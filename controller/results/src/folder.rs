@@ -104,15 +104,17 @@ impl Folder {
 
     /// The record of the last attempt, if that failed and lived to say why.
     pub fn failed_run(&self, cell: usize, repeat: usize) -> Result<Option<RunRecord>, FolderError> {
-        let attempts = attempt_paths(&self.run_path(cell, repeat));
-        attempts.take_while(|path| path.exists()).last().map_or(Ok(None), |path| read_run(&path))
+        let last =
+            attempt_paths(&self.run_path(cell, repeat)).take_while(|path| path.exists()).last();
+        last.map_or(Ok(None), |path| read_run(&path))
     }
 
     pub fn begin(&self, cell: usize, repeat: usize) -> Result<Attempt, FolderError> {
         let run = self.run_path(cell, repeat);
-        let path = attempt_paths(&run).find(|path| !path.exists()).expect("numbers do not run out");
+        let free = (1..).zip(attempt_paths(&run)).find(|(_, path)| !path.exists());
+        let (number, path) = free.expect("numbers do not run out");
         fs::create_dir_all(&path).map_err(writing(&path))?;
-        Ok(Attempt { run, path })
+        Ok(Attempt { run, path, number })
     }
 }
 
@@ -121,6 +123,7 @@ impl Folder {
 pub struct Attempt {
     run: PathBuf,
     path: PathBuf,
+    pub number: usize,
 }
 
 impl Attempt {
@@ -132,10 +135,15 @@ impl Attempt {
         self.path.join(ACCURACY)
     }
 
+    /// Leaves it where it is, with its record.
+    pub fn set_aside(self, record: &RunRecord) -> Result<(), FolderError> {
+        write(&self.path.join(RUN), to_json(record).as_bytes())
+    }
+
     /// Makes this the attempt that counts, unless it failed before it had finished a pass.
     pub fn end(self, record: &RunRecord) -> Result<(), FolderError> {
         if record.performance.is_none() && record.accuracy.is_none() {
-            return write(&self.path.join(RUN), to_json(record).as_bytes());
+            return self.set_aside(record);
         }
         let promote = || -> io::Result<()> {
             for entry in self.path.read_dir()?.collect::<io::Result<Vec<_>>>()? {
@@ -150,12 +158,15 @@ impl Attempt {
     }
 }
 
-fn attempt_paths(run: &Path) -> impl Iterator<Item = PathBuf> + use<> {
-    let attempts = run.join(ATTEMPTS);
-    (1_usize..).map(move |number| attempts.join(number.to_string()))
+pub(crate) fn attempt_path(run: &Path, number: usize) -> PathBuf {
+    run.join(ATTEMPTS).join(number.to_string())
 }
 
-fn read_run(folder: &Path) -> Result<Option<RunRecord>, FolderError> {
+fn attempt_paths(run: &Path) -> impl Iterator<Item = PathBuf> {
+    (1..).map(|number| attempt_path(run, number))
+}
+
+pub(crate) fn read_run(folder: &Path) -> Result<Option<RunRecord>, FolderError> {
     let path = folder.join(RUN);
     path.exists().then(|| read_versioned(&path)).transpose()
 }

@@ -16,7 +16,7 @@ pub mod summary;
 mod trace;
 
 pub use alignment::{Alignment, AlignmentError};
-pub use analysis::Pass;
+pub use analysis::{Pass, overload};
 pub use files::Table;
 pub use folder::{Attempt, Folder, FolderError};
 pub use metrics::{Metric, Name};
@@ -26,7 +26,7 @@ pub use trace::{Bounded, Trace};
 /// The version of the results folder that this release writes, and the newest that it reads.
 pub const FORMAT_VERSION: u32 = 1;
 
-/// Computes `results.json`, `report.html` and the other derived files from the raw records.
+/// Computes `results.json`, `report.html`, the MLPerf logs and the other derived files from the raw records.
 pub fn derive(folder: &Folder) -> Result<Results, FolderError> {
     let study = folder.study()?;
     let cells = study.cells.iter().map(|cell| analysis::cell(folder, cell));

@@ -61,6 +61,11 @@ impl Name {
         Self::EnergyAboveIdlePerSampleJ,
     ];
     pub(crate) const ACCURACY: [Self; 2] = [Self::Top1, Self::Top5];
+
+    /// What a performance pass gives.
+    pub(crate) fn performance() -> Vec<Self> {
+        [Self::TIMING.as_slice(), &Self::POWER].concat()
+    }
 }
 
 pub type Metrics = BTreeMap<Name, Metric>;

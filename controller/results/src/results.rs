@@ -3,7 +3,7 @@
 use serde::Serialize;
 
 use crate::metrics::{Metric, Metrics, Name};
-use crate::records::Params;
+use crate::records::{Params, Trial};
 
 #[derive(Clone, Debug, Serialize)]
 pub struct Results {
@@ -36,6 +36,9 @@ pub struct Run {
     pub metrics: Metrics,
     pub clocks: Vec<ClockOffset>,
     pub findings: Vec<Finding>,
+    /// The peak search's, before this run.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub trials: Vec<Trial>,
 }
 
 /// How far a host's clock was ahead of the controller's, in the middle of the timed phase.

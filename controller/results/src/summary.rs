@@ -31,7 +31,8 @@ enum Unit {
     PerSecond,
     Percent,
     Share,
-    /// A latency or a rate, as the cell's scenario has it.
+    Streams,
+    /// A latency, a rate or a number of streams, as the cell's scenario has it.
     Score,
 }
 
@@ -97,15 +98,19 @@ impl Cell {
     /// The scenario and what sets its load, such as `Server at 50/s`.
     pub fn load(&self) -> String {
         let number = |key| self.params.get(key).and_then(|value| value.as_f64());
-        match (self.scenario(), number("target_qps"), number("samples_per_query")) {
-            ("Server", Some(rate), _) => format!("Server at {rate}/s"),
+        let peak = if self.word("mode") == "peak" { " (peak search)" } else { "" };
+        match (self.word("scenario"), number("target_qps"), number("samples_per_query")) {
+            ("Server", Some(rate), _) => format!("Server at {rate}/s{peak}"),
+            (scenario, Some(rate), Some(samples)) => {
+                format!("{scenario} of {samples} at {rate}/s{peak}")
+            }
             (scenario, _, Some(samples)) => format!("{scenario} of {samples}"),
             (scenario, ..) => scenario.into(),
         }
     }
 
-    fn scenario(&self) -> &str {
-        self.params.get("scenario").and_then(|name| name.as_str()).unwrap_or_default()
+    fn word(&self, key: &str) -> &str {
+        self.params.get(key).and_then(|word| word.as_str()).unwrap_or_default()
     }
 
     /// How much was timed, such as `2 runs, 4012 samples in 10.0 s`.
@@ -138,15 +143,17 @@ fn entry(cell: &Cell, name: Name, unit: Unit) -> Entry {
         let figure = if cell.voids(name) { "invalid" } else { "-" };
         return Entry { figure: figure.into(), ..Entry::default() };
     };
-    let unit = match unit {
-        Unit::Score if cell.scenario().ends_with("Stream") => Unit::Nanoseconds,
-        Unit::Score => Unit::PerSecond,
-        unit => unit,
+    let unit = match (unit, cell.word("scenario")) {
+        (Unit::Score, "SingleStream" | "MultiStream") => Unit::Nanoseconds,
+        (Unit::Score, "PeriodicMultiStream") => Unit::Streams,
+        (Unit::Score, _) => Unit::PerSecond,
+        (unit, _) => unit,
     };
     // A figure near zero is written on the scale of its bounds.
     let magnitude = value.abs().max(metric.bound_high.unwrap_or_default() / 10.0);
     let Scale { size, symbol } = Scale::new(unit, magnitude);
-    let places = decimals(magnitude / size, 3);
+    let whole = matches!(unit, Unit::Streams) && metric.low == metric.high;
+    let places = if whole { 0 } else { decimals(magnitude / size, 3) };
     let number = |value: f64| format!("{:.places$}", value / size);
     let mut spread = Vec::new();
     match (metric.low.zip(metric.high), unit) {
@@ -178,6 +185,8 @@ impl Scale {
             Unit::Joules => &[(1e-6, " µJ"), (1e-3, " mJ"), (1.0, " J")],
             Unit::Watts => &[(1.0, " W")],
             Unit::PerSecond | Unit::Score => &[(1.0, "/s")],
+            Unit::Streams if value == 1.0 => &[(1.0, " stream")],
+            Unit::Streams => &[(1.0, " streams")],
             Unit::Percent => &[(1.0, "%")],
             Unit::Share => &[(0.01, "%")],
         };

@@ -28,6 +28,8 @@ pub(crate) const BATCH: usize = 64;
 
 pub(crate) struct DataSet {
     source: Source,
+    /// The size of one sample's tensors.
+    pub sample_bytes: usize,
     /// Present if the answers are to be scored.
     pub classifier: Option<Classifier>,
 }
@@ -48,7 +50,7 @@ impl DataSet {
         let Some(folder) = &params.data else {
             let inputs = RandomInputs::new(&model.inputs, params.seed)?;
             let source = Source::Random { count: params.samples.unwrap_or(1), inputs };
-            return Ok(Self { source, classifier: None });
+            return Ok(Self { source, sample_bytes: sample_bytes(model)?, classifier: None });
         };
         let entries = labels::read(folder)?;
         let preprocessing = Preprocessing::fitting(&model.inputs)?;
@@ -57,6 +59,7 @@ impl DataSet {
         let classifier = classifier.transpose()?;
         Ok(Self {
             source: Source::Images { folder: folder.clone(), entries, preprocessing },
+            sample_bytes: sample_bytes(model)?,
             classifier,
         })
     }
@@ -130,6 +133,12 @@ impl DataSet {
             "{samples} images: {preprocessing}; label 0 is the model's class {offset} (`label_offset`)"
         ))
     }
+}
+
+fn sample_bytes(model: &Interface) -> Result<usize, Fault> {
+    let bytes =
+        |input: &TensorSpec| Ok(input.element.bytes_for(&sample_shape(input)?).unwrap_or(0));
+    model.inputs.iter().map(bytes).sum()
 }
 
 /// The shape of one sample for this input: an open first dimension is the batch, and is 1.

@@ -5,8 +5,6 @@ use std::time::Duration;
 
 use super::Job;
 
-/// The most samples that are in flight to one device. The rest of a query waits here.
-const MOST_IN_FLIGHT: usize = 4096;
 /// How much work a device in a pool is given ahead: enough to hide a slow link, and little enough
 /// that one device is not left working alone at the end.
 const POOL_LOOKAHEAD: Duration = Duration::from_millis(100);
@@ -15,6 +13,8 @@ const SHORTEST_SERVICE: Duration = Duration::from_micros(10);
 
 pub(super) struct Dispatcher {
     lanes: Vec<Lane>,
+    /// The most samples that are in flight to one device. The rest of a query waits here.
+    window: usize,
     waiting: VecDeque<Job>,
     in_flight: HashMap<u64, Ticket>,
     /// Each open query's unanswered samples.
@@ -43,8 +43,9 @@ pub(crate) struct Ticket {
 }
 
 impl Dispatcher {
-    pub fn new(devices: usize) -> Self {
+    pub fn new(devices: usize, window: usize) -> Self {
         Self {
+            window,
             lanes: vec![Lane::default(); devices],
             waiting: VecDeque::new(),
             in_flight: HashMap::new(),
@@ -61,7 +62,7 @@ impl Dispatcher {
         self.unanswered.len()
     }
 
-    /// The next sample that can be sent now.
+    /// The next sample that can be sent now. Samples come in the order of their sequence numbers.
     pub fn assign(&mut self, now: Duration) -> Option<Ticket> {
         let job = self.waiting.front_mut()?;
         let finish = |lane: &Lane| lane.service.max(SHORTEST_SERVICE) * (lane.in_flight as u32 + 1);
@@ -70,7 +71,7 @@ impl Dispatcher {
         let pooled = self.lanes.len() > 1;
         let lane = &mut self.lanes[device];
         let far_ahead = pooled && lane.in_flight >= 2 && finish(lane) > POOL_LOOKAHEAD;
-        if far_ahead || lane.in_flight >= MOST_IN_FLIGHT {
+        if far_ahead || lane.in_flight >= self.window {
             return None;
         }
         if lane.in_flight == 0 {
@@ -124,6 +125,8 @@ impl Dispatcher {
 mod tests {
     use super::*;
 
+    const WINDOW: usize = 100;
+
     fn job(query: u64, first_sample: u64, count: u32, device: Option<usize>) -> Job {
         Job { query, first_sample, scheduled: Duration::ZERO, samples: Box::new(0..count), device }
     }
@@ -131,7 +134,7 @@ mod tests {
     #[test]
     fn unequal_devices_each_run_at_their_own_speed() {
         let times = [2, 4, 12].map(Duration::from_millis);
-        let mut dispatcher = Dispatcher::new(3);
+        let mut dispatcher = Dispatcher::new(3, WINDOW);
         for (device, time) in times.into_iter().enumerate() {
             dispatcher.enqueue(job(0, 0, 1, Some(device)));
             assert_eq!(dispatcher.assign(Duration::ZERO).unwrap().device, device);
@@ -160,17 +163,14 @@ mod tests {
 
     #[test]
     fn a_huge_query_is_sent_a_window_at_a_time() {
-        let mut dispatcher = Dispatcher::new(1);
+        let mut dispatcher = Dispatcher::new(1, WINDOW);
         dispatcher.enqueue(job(0, 0, u32::MAX, None));
-        assert_eq!(
-            std::iter::from_fn(|| dispatcher.assign(Duration::ZERO)).count(),
-            MOST_IN_FLIGHT
-        );
+        assert_eq!(std::iter::from_fn(|| dispatcher.assign(Duration::ZERO)).count(), WINDOW);
     }
 
     #[test]
     fn silence_counts_only_while_an_answer_is_owed_and_an_answer_only_once() {
-        let (mut dispatcher, seconds) = (Dispatcher::new(1), Duration::from_secs);
+        let (mut dispatcher, seconds) = (Dispatcher::new(1, WINDOW), Duration::from_secs);
         assert_eq!(dispatcher.overdue(seconds(100), seconds(5)), None);
         dispatcher.enqueue(job(0, 0, 1, None));
         dispatcher.assign(seconds(100)).unwrap();

@@ -2,14 +2,20 @@
 
 use std::time::Duration;
 
-use wattrig_loadgen::{Action, Issuer};
+use wattrig_loadgen::{Action, CutShort, Issuer};
+use wattrig_types::Fault;
+
+use crate::peak::Tally;
 
 /// Times count from the start of the load's phase.
 pub trait Load {
     fn poll(&mut self, now: Duration) -> Step;
-    /// Every sample of one query has been answered.
-    fn complete(&mut self);
+    /// Every sample of one query has been answered, this long after it was scheduled.
+    fn complete(&mut self, latency: Duration);
     fn extent(&self) -> Extent;
+    fn cut_short(&self) -> Option<CutShort> {
+        None
+    }
 }
 
 pub enum Step {
@@ -17,6 +23,8 @@ pub enum Step {
     WakeAt(Duration),
     AwaitCompletion,
     Done,
+    /// The target is too far behind for the rest to be worth its time.
+    GiveUp(Fault),
 }
 
 /// A query.
@@ -42,26 +50,39 @@ pub struct Extent {
 pub(crate) struct Scenario {
     pub issuer: Issuer,
     pub duration: Duration,
+    /// In a peak search, which gives up on a run that can no longer pass.
+    pub tally: Option<Tally>,
 }
 
 impl Load for Scenario {
     fn poll(&mut self, now: Duration) -> Step {
+        if let Some(fault) = self.tally.as_mut().and_then(|tally| tally.lost(now)) {
+            return Step::GiveUp(fault);
+        }
         match self.issuer.poll(now) {
-            Action::Issue(query) => Step::Issue(Job {
-                query: query.id,
-                first_sample: query.first_sample,
-                scheduled: query.scheduled,
-                samples: Box::new(query.samples),
-                device: None,
-            }),
+            Action::Issue(query) => {
+                self.tally.iter_mut().for_each(|tally| tally.issued(query.scheduled));
+                Step::Issue(Job {
+                    query: query.id,
+                    first_sample: query.first_sample,
+                    scheduled: query.scheduled,
+                    samples: Box::new(query.samples),
+                    device: None,
+                })
+            }
             Action::WakeAt(time) => Step::WakeAt(time),
             Action::AwaitCompletion => Step::AwaitCompletion,
             Action::Done => Step::Done,
         }
     }
 
-    fn complete(&mut self) {
+    fn complete(&mut self, latency: Duration) {
         self.issuer.complete();
+        self.tally.iter_mut().for_each(|tally| tally.completed(latency));
+    }
+
+    fn cut_short(&self) -> Option<CutShort> {
+        self.issuer.cut_short()
     }
 
     fn extent(&self) -> Extent {
@@ -122,7 +143,7 @@ impl Load for Rehearsal {
         Step::Issue(Job { query, first_sample, scheduled: now, samples, device })
     }
 
-    fn complete(&mut self) {
+    fn complete(&mut self, _: Duration) {
         self.outstanding = false;
     }
 

@@ -2,6 +2,7 @@
 
 mod alarm;
 mod dispatch;
+mod inputs;
 mod load;
 
 use std::ops::Range;
@@ -9,10 +10,11 @@ use std::time::Duration;
 
 use alarm::Alarm;
 use dispatch::{Dispatcher, Ticket};
+pub(crate) use inputs::Inputs;
 pub use load::{Extent, Job, Load, Step};
 pub(crate) use load::{Rehearsal, Scenario};
 use tokio::time::MissedTickBehavior;
-use wattrig_proto::v1::task::Input;
+use wattrig_loadgen::Sampling;
 use wattrig_proto::{Clock, WireError, v1};
 use wattrig_types::{ControllerClock, Fault, Stamp};
 
@@ -28,6 +30,9 @@ const MOST_OPEN_QUERIES: usize = 100_000;
 
 pub(crate) struct Driver {
     pub session: Session,
+    pub inputs: Inputs,
+    /// A load was abandoned because the target could not keep up with it.
+    pub overloaded: bool,
     dispatcher: Dispatcher,
     alarm: Alarm,
     clock: Clock<ControllerClock>,
@@ -47,18 +52,19 @@ pub(crate) struct Answered {
 pub(crate) struct Drive<'a> {
     name: &'static str,
     load: &'a mut dyn Load,
-    return_outputs: bool,
+    /// Says for each sample whether its outputs are wanted.
+    outputs: Option<&'a mut Sampling>,
     issued: u64,
     answered: u64,
 }
 
 impl<'a> Drive<'a> {
     pub fn new(name: &'static str, load: &'a mut dyn Load) -> Self {
-        Self { name, load, return_outputs: false, issued: 0, answered: 0 }
+        Self { name, load, outputs: None, issued: 0, answered: 0 }
     }
 
-    pub fn returning_outputs(self, return_outputs: bool) -> Self {
-        Self { return_outputs, ..self }
+    pub fn returning_outputs(self, outputs: Option<&'a mut Sampling>) -> Self {
+        Self { outputs, ..self }
     }
 
     fn share_done(&self, now: Duration) -> f64 {
@@ -69,10 +75,24 @@ impl<'a> Drive<'a> {
 }
 
 impl Driver {
-    pub fn new(session: Session, timeout: Duration, progress: Progress) -> Result<Self, Fault> {
-        let dispatcher = Dispatcher::new(session.names.len());
+    pub fn new(
+        session: Session,
+        inputs: Inputs,
+        timeout: Duration,
+        progress: Progress,
+    ) -> Result<Self, Fault> {
+        let dispatcher = Dispatcher::new(session.names.len(), inputs.window());
         let alarm = Alarm::new().map_err(timer_fault)?;
-        Ok(Self { session, dispatcher, alarm, clock: Clock::system(), timeout, progress })
+        Ok(Self {
+            session,
+            inputs,
+            overloaded: false,
+            dispatcher,
+            alarm,
+            clock: Clock::system(),
+            timeout,
+            progress,
+        })
     }
 
     /// Runs a load to its end, and returns the span from its start to its last answer.
@@ -88,8 +108,12 @@ impl Driver {
         let now = || clock.now().since(start);
         let mut last_answer = Duration::ZERO;
         loop {
-            let wake = match self.issue(&mut drive, now)? {
+            let wake = match self.issue(&mut drive, now) {
                 Step::Done => return Ok(start..start + last_answer),
+                Step::GiveUp(fault) => {
+                    self.overloaded = true;
+                    return Err(fault);
+                }
                 Step::WakeAt(time) => Some(time),
                 Step::Issue(_) | Step::AwaitCompletion => None,
             };
@@ -113,7 +137,7 @@ impl Driver {
     }
 
     /// Sends all that is due, and returns the load's first step that is not to issue.
-    fn issue(&mut self, drive: &mut Drive, now: impl Fn() -> Duration) -> Result<Step, Fault> {
+    fn issue(&mut self, drive: &mut Drive, now: impl Fn() -> Duration) -> Step {
         let mut next = Step::WakeAt(Duration::ZERO);
         for _ in 0..MOST_ISSUED_AT_ONCE {
             match drive.load.poll(now()) {
@@ -129,22 +153,29 @@ impl Driver {
         }
         if self.dispatcher.open_queries() > MOST_OPEN_QUERIES {
             let message = format!("the target has fallen {MOST_OPEN_QUERIES} queries behind");
-            return Err(Fault::new(message, "lower `target_qps`; Offline shows what it can do"));
+            return Step::GiveUp(Fault::new(
+                message,
+                "lower `target_qps`; --mode peak finds what it can take",
+            ));
         }
 
-        let (issued, return_outputs) = (now(), drive.return_outputs);
-        let mut tickets: Vec<Ticket> =
-            std::iter::from_fn(|| self.dispatcher.assign(issued)).collect();
-        tickets.sort_by_key(|ticket| ticket.device);
-        let task = |ticket: &Ticket| v1::Task {
-            id: ticket.sample,
-            input: Some(Input::Loaded(ticket.index)),
-            return_outputs,
-        };
-        for tickets in tickets.chunk_by(|a, b| a.device == b.device) {
-            self.session.run(tickets[0].device, tickets.iter().map(task).collect());
+        let (issued, mut tasks) = (now(), vec![Vec::new(); self.session.names.len()]);
+        while let Some(Ticket { sample, index, device, .. }) = self.dispatcher.assign(issued) {
+            let return_outputs = drive.outputs.as_mut().and_then(Iterator::next) == Some(true);
+            tasks[device].push(v1::Task {
+                id: sample,
+                input: Some(self.inputs.of(index)),
+                return_outputs,
+            });
+            if tasks[device].len() >= self.inputs.per_message() {
+                self.session.run(device, std::mem::take(&mut tasks[device]));
+            }
         }
-        Ok(next)
+        for (device, tasks) in tasks.into_iter().enumerate().filter(|(_, tasks)| !tasks.is_empty())
+        {
+            self.session.run(device, tasks);
+        }
+        next
     }
 
     fn settle(
@@ -159,7 +190,7 @@ impl Driver {
             settled.ok_or(WireError::Missing("sample for its answer"))?;
         drive.answered += 1;
         if completes_query {
-            drive.load.complete();
+            drive.load.complete(now.saturating_sub(ticket.scheduled));
         }
         Ok(ticket)
     }

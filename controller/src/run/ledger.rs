@@ -46,10 +46,6 @@ impl<'a> Ledger<'a> {
         }
     }
 
-    pub fn wants_outputs(&self) -> bool {
-        self.classifier.is_some()
-    }
-
     pub fn enter(&mut self, answered: Answered) -> Result<(), Fault> {
         let Answered { ticket, answer, start, completed } = answered;
         let (device, simulated) = self.devices[ticket.device].clone();
@@ -67,7 +63,7 @@ impl<'a> Ledger<'a> {
                     fault: fault.into(),
                 });
             }
-        } else if let Some(classifier) = self.classifier {
+        } else if let Some(classifier) = self.classifier.filter(|_| !answer.outputs.is_empty()) {
             let began = Instant::now();
             let outputs = answer.outputs.into_iter().map(Tensor::try_from);
             let [class1, class2, class3, class4, class5] =

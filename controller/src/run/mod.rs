@@ -1,6 +1,7 @@
 //! One run of a cell: its passes, and the phases of each.
 
 mod ledger;
+mod record;
 mod rehearse;
 
 use std::ops::Range;
@@ -8,51 +9,68 @@ use std::path::Path;
 use std::time::{Duration, SystemTime};
 
 use ledger::Ledger;
+pub(crate) use record::begin_record;
+pub(crate) use rehearse::{SERVER_LOAD, two_digits};
 use wattrig_loadgen::{Issuer, Mode, Plan, Settings};
-use wattrig_proto::v1;
-use wattrig_results::records::{DeviceRecord, Event, Phase, RunRecord, SampleRow};
-use wattrig_results::{Attempt, FORMAT_VERSION};
+use wattrig_proto::Clock;
+use wattrig_results::Attempt;
+use wattrig_results::records::{Event, Phase, RunRecord, SampleRow};
 use wattrig_types::{ControllerClock, Fault, Stamp};
 
-use crate::drive::{Drive, Driver, Scenario};
-use crate::host::host_record;
+use crate::drive::{Drive, Driver, Inputs, Scenario};
 use crate::observer::Observer;
+use crate::peak::Tally;
 use crate::recorder::{Recorder, Recording, Records};
 use crate::session::Session;
-use crate::stock::Stock;
-use crate::{Cell, Load, Progress, params};
+use crate::stock::{self, Stock};
+use crate::{Cell, Load, Progress};
 
 /// What a cell's runs hand on to each other.
 #[derive(Default)]
 pub(crate) struct Memory {
     stock: Stock,
-    server_rate: Option<f64>,
+    /// The rate, or the number of streams, that wattrig has chosen in place of the settings'.
+    pub load: Option<f64>,
+    /// The samples a second of the last warm-up.
+    pub warm_up_rate: f64,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Purpose {
+    Measure,
+    /// To see whether a load passes. It has no idle phase, and is given up once it cannot pass.
+    Try,
+    /// To measure at a load, if it passes. It is given up likewise.
+    Confirm,
 }
 
 /// A run whose devices have loaded the model and the first samples.
 pub(crate) struct Run<'a> {
     cell: &'a Cell,
+    purpose: Purpose,
     memory: &'a mut Memory,
     progress: &'a Progress,
     driver: Driver,
-    /// What is in the workers' memory.
+    /// What is ready for queries.
     loaded: Vec<SampleRow>,
-    /// Known once the first pass has warmed up.
-    settings: Option<Settings>,
+    warm: bool,
+    /// As in [`Memory`], but Offline's is this run's alone.
+    load: Option<f64>,
 }
 
 impl<'a> Run<'a> {
     pub async fn open(
         cell: &'a Cell,
+        purpose: Purpose,
         memory: &'a mut Memory,
         progress: &'a Progress,
     ) -> Result<Self, Fault> {
         progress.step("loading the model", 0.0, Duration::ZERO);
-        let session = Session::open(cell).await?;
-        let driver = Driver::new(session, cell.params.timeout.0, progress.clone())?;
-        let mut run = Self { cell, memory, progress, driver, loaded: Vec::new(), settings: None };
-        let accuracy_only = cell.params.mode == params::Mode::Accuracy;
-        match run.load_first(if accuracy_only { Mode::Accuracy } else { Mode::Performance }).await {
+        let (session, inputs) = (Session::open(cell).await?, Inputs::new(cell));
+        let driver = Driver::new(session, inputs, cell.params.timeout.0, progress.clone())?;
+        let (loaded, load) = (Vec::new(), memory.load);
+        let mut run = Self { cell, purpose, memory, progress, driver, loaded, warm: false, load };
+        match run.load_first(cell.recipe.passes()[0]).await {
             Ok(_) => Ok(run),
             Err(fault) => {
                 run.driver.session.close().await;
@@ -61,32 +79,36 @@ impl<'a> Run<'a> {
         }
     }
 
-    /// Makes the run, completes its record, and frees the devices.
-    pub async fn perform(mut self, attempt: &Attempt, record: &mut RunRecord) {
+    /// Makes the run, completes its record, and frees the devices. True if the run failed because
+    /// the target could not keep up.
+    pub async fn perform(mut self, attempt: &Attempt, record: &mut RunRecord) -> bool {
         for (device, runtime) in record.devices.iter_mut().zip(&self.driver.session.runtimes) {
             device.runtime.clone_from(runtime);
         }
         record.failure = self.passes(attempt, record).await.err();
+        record.loadgen = Some(self.cell.recipe.record(self.load, self.cell));
         self.driver.session.close().await;
+        self.driver.overloaded
     }
 
     async fn passes(&mut self, attempt: &Attempt, record: &mut RunRecord) -> Result<(), Fault> {
-        let mode = self.cell.params.mode;
-        if mode != params::Mode::Accuracy {
-            record.performance =
-                Some(self.pass(Mode::Performance, &attempt.performance_path()).await?);
-        }
-        // The answers do not change from one repeat to the next.
-        if mode != params::Mode::Performance && record.repeat == 0 {
-            record.accuracy = Some(self.pass(Mode::Accuracy, &attempt.accuracy_path()).await?);
+        for &mode in self.cell.recipe.passes() {
+            if mode == Mode::Performance {
+                record.performance = Some(self.pass(mode, &attempt.performance_path()).await?);
+            } else if record.repeat == 0 {
+                // The answers do not change from one repeat to the next.
+                record.accuracy = Some(self.pass(mode, &attempt.accuracy_path()).await?);
+            }
         }
         Ok(())
     }
 
     async fn pass(&mut self, mode: Mode, folder: &Path) -> Result<Settings, Fault> {
-        let recording = Recording::start(folder, mode == Mode::Accuracy)?;
-        let recorder = recording.recorder();
-        recorder.event(Event::Begin { simulated: self.cell.target.is_simulated() });
+        let plan = self.plan(mode)?;
+        let with_outputs = mode == Mode::Accuracy || plan.settings().accuracy_log.is_on();
+        let recording = Recording::start(folder, with_outputs)?;
+        let (recorder, simulated) = (recording.recorder(), self.cell.target.is_simulated());
+        recorder.event(Event::Begin { simulated, first_sample: plan.first_sample() });
         let outcome = self.observed_pass(mode, &recorder).await;
         recording.finish()?;
         outcome
@@ -107,96 +129,84 @@ impl<'a> Run<'a> {
         first_set: &[u32],
         recorder: &Recorder,
     ) -> Result<Settings, Fault> {
-        let cell = self.cell;
-        if mode == Mode::Performance && !cell.target.sensors.is_empty() {
+        let performance = mode == Mode::Performance;
+        if performance && self.purpose != Purpose::Try && !self.cell.target.sensors.is_empty() {
             self.idle(recorder).await;
         }
-        let settings = match self.settings.take() {
-            Some(settings) => settings,
-            None => {
-                let rate = self.warm_up(first_set, recorder).await?;
-                cell.params.loadgen(self.choose_rate(rate, first_set, recorder).await?)
+        if performance || !self.warm {
+            self.memory.warm_up_rate = self.warm_up(first_set, recorder).await?;
+            if self.load.is_none() {
+                self.load = self.choose_rate(self.memory.warm_up_rate, first_set, recorder).await?;
             }
-        };
-        let classifier = cell.data.classifier.as_ref().filter(|_| mode == Mode::Accuracy);
-        let mut ledger = Ledger::new(&cell.target, classifier, recorder);
-        for issuer in self.plan(&settings, mode)? {
+        }
+        let plan = self.plan(mode)?;
+        self.timed(mode, plan.clone(), recorder).await?;
+        Ok(plan.settings().clone())
+    }
+
+    async fn timed(&mut self, mode: Mode, plan: Plan, recorder: &Recorder) -> Result<(), Fault> {
+        let (classifier, settings) = (self.cell.data.classifier.as_ref(), plan.settings().clone());
+        let mut outputs = classifier.map(|_| plan.sampling());
+        let mut ledger = Ledger::new(&self.cell.target, classifier, recorder);
+        let name = if mode == Mode::Accuracy { "accuracy" } else { "timed" };
+        for issuer in plan {
             self.load(issuer.load_set()).await?;
             recorder.record(Records::Samples(self.loaded.clone()));
-            let (name, mut load) = self.timed_load(mode, issuer);
-            let drive = Drive::new(name, &mut *load).returning_outputs(ledger.wants_outputs());
+            let mut load = self.timed_load(mode, &settings, issuer);
+            note_date(recorder);
+            let drive = Drive::new(name, &mut *load).returning_outputs(outputs.as_mut());
             let span = self.driver.drive(drive, |answered| ledger.enter(answered)).await?;
             note_phase(recorder, Phase::Timed, span);
+            load.cut_short().into_iter().for_each(|by| recorder.event(Event::CutShort { by }));
         }
-        Ok(self.settings.insert(settings).clone())
+        Ok(())
     }
 
-    fn timed_load(&self, mode: Mode, issuer: Issuer) -> (&'static str, Box<dyn Load>) {
+    fn timed_load(&self, mode: Mode, settings: &Settings, issuer: Issuer) -> Box<dyn Load> {
         match (mode, &self.cell.stand_in) {
             (Mode::Accuracy, _) => {
-                ("accuracy", Box::new(Scenario { issuer, duration: Duration::ZERO }))
+                Box::new(Scenario { issuer, duration: Duration::ZERO, tally: None })
             }
-            (_, Some(make)) => ("timed", make()),
+            (_, Some(make)) => make(),
             (_, None) => {
-                ("timed", Box::new(Scenario { issuer, duration: self.cell.params.duration.0 }))
+                let searching = self.purpose != Purpose::Measure;
+                let tally =
+                    searching.then(|| Tally::new(settings.scenario, issuer.planned_queries()));
+                Box::new(Scenario { issuer, duration: settings.min_duration, tally })
             }
         }
     }
 
-    fn plan(&self, settings: &Settings, mode: Mode) -> Result<Plan, Fault> {
-        let plan = Plan::new(settings, mode, self.cell.library());
-        plan.map_err(|error| {
-            Fault::caused("LoadGen refuses the settings", &error, "correct that key")
-        })
+    fn plan(&self, mode: Mode) -> Result<Plan, Fault> {
+        self.cell.recipe.plan(mode, self.cell.library, self.load)
     }
 
+    /// Which samples come first does not depend on the rate, which may not be known yet.
     async fn load_first(&mut self, mode: Mode) -> Result<Vec<u32>, Fault> {
-        // Which samples come first does not depend on the rate, which may not be known yet.
-        let first =
-            self.plan(&self.cell.params.loadgen(1.0), mode)?.next().expect("there is a sample");
+        let first = self.plan(mode)?.next().expect("there is a sample");
         self.load(first.load_set()).await?;
         Ok(first.load_set().into())
     }
 
     async fn load(&mut self, set: &[u32]) -> Result<(), Fault> {
-        if self.loaded.iter().map(|row| &row.sample_index).ne(set) {
-            let (session, stock) = (&mut self.driver.session, &mut self.memory.stock);
-            self.loaded =
-                stock.ensure(set, &self.cell.data, &session.stores(), self.progress).await?;
-            session.load(&self.loaded).await?;
+        if self.loaded.iter().map(|row| &row.sample_index).eq(set) {
+            return Ok(());
         }
-        Ok(())
+        let (Driver { session, inputs, .. }, data) = (&mut self.driver, &self.cell.data);
+        if let Inputs::Inline { samples, .. } = inputs {
+            // There may be memory for only one set.
+            samples.clear();
+            (self.loaded, *samples) = stock::hold(set, data, self.progress).await?;
+            return Ok(());
+        }
+        self.loaded = self.memory.stock.ensure(set, data, &session.stores(), self.progress).await?;
+        session.load(&self.loaded).await
     }
 }
 
-/// All that is known of a run before its devices are opened.
-pub(crate) fn begin_record(cell: &Cell, index: usize, repeat: usize) -> RunRecord {
-    let target = &cell.target;
-    let devices = target.devices.iter().map(|device| DeviceRecord {
-        name: device.name.clone(),
-        host: device.host.name.clone(),
-        kind: device.described.kind.clone(),
-        simulated: device.described.simulated,
-        runtime: Default::default(),
-        sensors: device.sensors.iter().map(ToString::to_string).collect(),
-    });
-    RunRecord {
-        format_version: FORMAT_VERSION,
-        cell: index,
-        repeat,
-        started_utc: humantime::format_rfc3339_seconds(SystemTime::now()).to_string(),
-        simulated: target.is_simulated(),
-        params: cell.params.record(),
-        performance: None,
-        accuracy: None,
-        model: cell.model_record.clone(),
-        data: cell.data.record(),
-        controller: host_record(v1::HostInfo::of_this_host()),
-        hosts: target.hosts.clone(),
-        devices: devices.collect(),
-        sensors: target.sensors.iter().map(|sensor| sensor.record.clone()).collect(),
-        failure: None,
-    }
+fn note_date(recorder: &Recorder) {
+    let (at_ns, date) = (Clock::system().now(), SystemTime::UNIX_EPOCH.elapsed());
+    recorder.event(Event::WallClock { at_ns, unix_ns: date.unwrap_or_default().as_nanos() as u64 });
 }
 
 fn note_phase(recorder: &Recorder, phase: Phase, span: Range<Stamp<ControllerClock>>) {

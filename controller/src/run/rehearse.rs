@@ -2,13 +2,14 @@
 
 use std::time::Duration;
 
+use wattrig_loadgen::ScenarioName;
 use wattrig_proto::Clock;
 use wattrig_results::records::{Event, Phase};
 use wattrig_types::{Fault, nanos};
 
 use super::{Run, note_phase};
 use crate::drive::{Answered, Drive, Rehearsal};
-use crate::params::{Mode, RATES, ScenarioName};
+use crate::params::{Mode, RATES};
 use crate::recorder::Recorder;
 
 const PILOT: Duration = Duration::from_millis(500);
@@ -16,7 +17,7 @@ const PILOT: Duration = Duration::from_millis(500);
 /// that ends early is INVALID, and one that ends late is not.
 const OFFLINE_MARGIN: f64 = 1.15;
 /// Without a `target_qps`, Server offers the target this share of what it can do.
-const SERVER_LOAD: f64 = 0.5;
+pub(crate) const SERVER_LOAD: f64 = 0.5;
 const IDLE_STEPS: u32 = 10;
 
 impl Run<'_> {
@@ -33,7 +34,7 @@ impl Run<'_> {
 
     /// Returns the samples a second that the devices manage between them, one at a time each.
     pub(super) async fn warm_up(&mut self, set: &[u32], recorder: &Recorder) -> Result<f64, Fault> {
-        let cell = self.cell;
+        let (cell, cold) = (self.cell, !std::mem::replace(&mut self.warm, true));
         let devices = &cell.target.devices;
         let mut load = Rehearsal::warm_up(set, cell.params.warmup.0, devices.len());
         // Each device's count and total latency, after its first inference.
@@ -49,7 +50,9 @@ impl Run<'_> {
                     *first = Some((0.0, Duration::ZERO));
                     let (device, duration_ns) =
                         (devices[ticket.device].name.clone(), nanos(answer.device_time()));
-                    recorder.event(Event::FirstInference { device, duration_ns });
+                    if cold {
+                        recorder.event(Event::FirstInference { device, duration_ns });
+                    }
                 }
             }
             Ok(())
@@ -59,28 +62,28 @@ impl Run<'_> {
         Ok(steady.into_iter().flatten().map(|(count, latency)| count / latency.as_secs_f64()).sum())
     }
 
-    /// Server's target rate, or the rate that Offline is sized for.
+    /// Server's target rate, or the rate that Offline is sized for. `None` if the settings have one.
     pub(super) async fn choose_rate(
         &mut self,
         warm_up_rate: f64,
         set: &[u32],
         recorder: &Recorder,
-    ) -> Result<f64, Fault> {
+    ) -> Result<Option<f64>, Fault> {
         let params = &self.cell.params;
-        let rate = match (params.target_qps.or(self.memory.server_rate), params.scenario) {
-            (Some(rate), _) => rate,
+        let within_range = |rate: f64| rate.clamp(*RATES.start(), *RATES.end());
+        Ok(match params.scenario {
+            _ if params.target_qps.is_some() => None,
             // One at a time, the harness may be the limit; all at once, a processor that devices
             // share. Repeats are averaged, so they are all offered this same load.
-            (None, ScenarioName::Server) => {
+            ScenarioName::Server => {
                 let most = self.pilot(set, recorder).await?.min(warm_up_rate);
-                *self.memory.server_rate.insert(two_digits(most * SERVER_LOAD))
+                Some(*self.memory.load.insert(within_range(two_digits(most * SERVER_LOAD))))
             }
-            (None, ScenarioName::Offline) if params.mode != Mode::Accuracy => {
-                self.pilot(set, recorder).await?.max(warm_up_rate) * OFFLINE_MARGIN
-            }
-            (None, _) => warm_up_rate,
-        };
-        Ok(rate.clamp(*RATES.start(), *RATES.end()))
+            ScenarioName::Offline if params.mode != Mode::Accuracy => Some(within_range(
+                self.pilot(set, recorder).await?.max(warm_up_rate) * OFFLINE_MARGIN,
+            )),
+            _ => None,
+        })
     }
 
     /// The best samples a second of any of its queries: whatever else the hosts were doing can
@@ -110,6 +113,6 @@ fn require_success(answered: &Answered, cell: &crate::Cell) -> Result<(), Fault>
     Err(Fault::from(fault.clone()).within(format!("device `{device}`, running {model}")))
 }
 
-fn two_digits(rate: f64) -> f64 {
+pub(crate) fn two_digits(rate: f64) -> f64 {
     format!("{rate:.1e}").parse().unwrap_or(rate)
 }

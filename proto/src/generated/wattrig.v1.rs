@@ -14,6 +14,9 @@ pub struct HostInfo {
     /// Drawn at random when the agent starts. It shows when two addresses lead to one agent.
     #[prost(fixed64, tag = "4")]
     pub instance: u64,
+    /// The memory that a program could take now without swapping. 0 if that is not known.
+    #[prost(uint64, tag = "5")]
+    pub memory_available_bytes: u64,
 }
 #[derive(Clone, Copy, PartialEq, Eq, Hash, ::prost::Message)]
 pub struct ProbeRequest {}
@@ -401,6 +404,9 @@ pub struct ListDevicesRequest {
 pub struct DeviceList {
     #[prost(message, repeated, tag = "1")]
     pub devices: ::prost::alloc::vec::Vec<Device>,
+    /// The most that the agent keeps of uploaded files. 0 if that is not known.
+    #[prost(uint64, tag = "2")]
+    pub cache_bytes: u64,
 }
 #[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
 pub struct Device {

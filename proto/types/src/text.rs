@@ -28,15 +28,21 @@ pub fn parse_toml<T: DeserializeOwned>(path: &Path, text: &str) -> Result<T, Fau
     })
 }
 
-/// Text pasted from a web page brings characters that look right, or like nothing at all.
 fn advice_on(line: &str) -> String {
+    let correct =
+        || format!("correct the line `{line}`; docs/configuration.md describes every key");
+    unseen_character(line).unwrap_or_else(correct)
+}
+
+/// Advice on a line with a character that looks right, or like nothing at all, as text pasted from
+/// a web page has.
+pub fn unseen_character(line: &str) -> Option<String> {
     let unseen =
         |c: &char| c.is_whitespace() && !matches!(c, ' ' | '\t') || "\u{200b}“”‘’".contains(*c);
-    match line.chars().find(unseen) {
-        Some('\r') => "save the file with Unix or Windows line endings".into(),
-        Some(c) => format!("the line holds U+{:04X}: retype its spaces and quotes", u32::from(c)),
-        None => format!("correct the line `{line}`; docs/configuration.md describes every key"),
-    }
+    line.trim_end_matches('\r').chars().find(unseen).map(|c| match c {
+        '\r' => "save the file with Unix or Windows line endings".into(),
+        c => format!("the line holds U+{:04X}: retype its spaces and quotes", u32::from(c)),
+    })
 }
 
 /// Editors on Windows start a file with a byte order mark.

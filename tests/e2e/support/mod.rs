@@ -69,14 +69,17 @@ impl Bench {
         table.records().map(|row| row.unwrap()[at].parse().unwrap()).collect()
     }
 
+    pub fn json(&self, name: &str) -> Value {
+        serde_json::from_str(&self.read(name)).unwrap()
+    }
+
     /// The cell of a results folder that has one.
     pub fn cell(&self, folder: &str) -> Value {
         self.cells(folder).remove(0)
     }
 
     pub fn cells(&self, folder: &str) -> Vec<Value> {
-        let results: Value =
-            serde_json::from_str(&self.read(&format!("{folder}/results.json"))).unwrap();
+        let results = self.json(&format!("{folder}/results.json"));
         results["cells"].as_array().unwrap().clone()
     }
 

@@ -38,12 +38,11 @@ impl Config {
     }
 
     fn settings(&self, library: Library) -> Settings {
-        let milliseconds = |name| Duration::from_millis(self.whole(name));
         let count = |name| Some(self.whole(name) as usize).filter(|&count| count > 0);
         let same_index = self.whole("performance_issue_same_index") as usize;
         let mut settings = Settings {
             scenario: self.pacing(),
-            min_duration: milliseconds("min_duration_ms"),
+            min_duration: self.min_duration(),
             min_query_count: self.whole("min_query_count"),
             lengthen: false,
             seeds: Seeds {
@@ -51,18 +50,14 @@ impl Config {
                 sample_index: self.whole("sample_index_rng_seed"),
                 schedule: self.whole("schedule_rng_seed"),
             },
-            max_duration: milliseconds("max_duration_ms"),
+            max_duration: Duration::from_millis(self.whole("max_duration_ms")),
             max_query_count: self.whole("max_query_count"),
             performance_sample_count: count("performance_sample_count_override"),
             accuracy_sample_count: count("accuracy_sample_count_override"),
             issue_unique: self.flag("performance_issue_unique"),
             issue_same_index: self.flag("performance_issue_same").then_some(same_index),
             equal_issue: self.flag("sample_concatenate_permutation"),
-            accuracy_log: AccuracyLog {
-                seed: self.whole("accuracy_log_rng_seed"),
-                probability: self.real("accuracy_log_probability"),
-                sampling_target: self.whole("accuracy_log_sampling_target"),
-            },
+            accuracy_log: self.accuracy_log(),
             submission: self.mode() == TestMode::SubmissionRun,
         };
         if settings.equal_issue && self.scenario() == ScenarioName::SingleStream {
@@ -76,7 +71,22 @@ impl Config {
         settings
     }
 
-    fn pacing(&self) -> Scenario {
+    /// The setting `min_duration_ms`.
+    pub fn min_duration(&self) -> Duration {
+        Duration::from_millis(self.whole("min_duration_ms"))
+    }
+
+    /// The `accuracy_log_*` settings.
+    pub fn accuracy_log(&self) -> AccuracyLog {
+        AccuracyLog {
+            seed: self.whole("accuracy_log_rng_seed"),
+            probability: self.real("accuracy_log_probability"),
+            sampling_target: self.whole("accuracy_log_sampling_target"),
+        }
+    }
+
+    /// The scenario with its own settings, unchecked.
+    pub fn pacing(&self) -> Scenario {
         let samples_per_query = self.whole("multi_stream_samples_per_query") as usize;
         let percentile = self.real("multi_stream_target_latency_percentile");
         match self.scenario() {

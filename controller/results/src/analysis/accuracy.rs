@@ -3,6 +3,8 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
+use wattrig_loadgen::Settings;
+
 use super::pass::Pass;
 use crate::FolderError;
 use crate::files::{read_rows, write};
@@ -23,12 +25,13 @@ struct Prediction<'a> {
 pub(super) fn score(
     run: &mut Run,
     record: &RunRecord,
+    settings: &Settings,
     pass: &Pass,
     folder: &Path,
 ) -> Result<(), FolderError> {
     run.void(&Name::ACCURACY);
     let Some(scoring) = record.data.scoring else {
-        run.findings.push(unscored(record));
+        run.findings.push(unscored(record, "there is no accuracy"));
         return Ok(());
     };
     let outputs: Vec<OutputRow> = read_rows(folder)?;
@@ -50,14 +53,22 @@ pub(super) fn score(
     let predictions: Vec<Prediction> = samples.into_iter().map(predict).collect();
     write(&folder.join(PREDICTIONS), &to_csv(&predictions).expect("memory takes every write"))?;
 
-    let n = record.data.samples;
+    let n = record.data.samples.min(settings.accuracy_sample_count.unwrap_or(usize::MAX));
     let answered = predictions.iter().filter(|prediction| prediction.best[0].is_some()).count();
     if answered != n {
+        let help = match settings.issue_same_index {
+            Some(_) => {
+                "turn off `loadgen.performance_issue_same`, which issues only one of each set"
+            }
+            None => {
+                "check the model for overflow or a division by zero; predictions.csv lists the images"
+            }
+        };
         run.findings.push(Finding::invalid(
             "answers-missing",
             &Name::ACCURACY,
             format!("only {answered} of {n} images got an answer whose scores were all numbers"),
-            "check the model for overflow or a division by zero; predictions.csv lists the images",
+            help,
         ));
         return Ok(());
     }
@@ -69,17 +80,17 @@ pub(super) fn score(
         // Wrong preprocessing or numbering leaves a few right answers, but seldom one in twenty.
         let chance = 1.0 / scoring.classes as f64;
         if name == Name::Top1 && low <= chance.max(0.05) {
-            run.findings.push(near_chance(record, scoring.label_offset, hits));
+            run.findings.push(near_chance(record, scoring.label_offset, hits, n));
         }
     }
     Ok(())
 }
 
-fn near_chance(record: &RunRecord, label_offset: i64, hits: usize) -> Finding {
+fn near_chance(record: &RunRecord, label_offset: i64, hits: usize, n: usize) -> Finding {
     Finding::warning(
         "accuracy-near-chance",
         &Name::ACCURACY,
-        format!("{hits} right of {} cannot be told from guessing", record.data.samples),
+        format!("{hits} right of {n} cannot be told from guessing"),
         format!(
             "use more images, or check `label_offset` (now {label_offset}) and that the model \
              expects this input: {}",
@@ -88,7 +99,7 @@ fn near_chance(record: &RunRecord, label_offset: i64, hits: usize) -> Finding {
     )
 }
 
-fn unscored(record: &RunRecord) -> Finding {
+pub(super) fn unscored(record: &RunRecord, what: &str) -> Finding {
     let (why, help) = if record.devices.iter().any(|device| device.simulated) {
         ("a simulated stick gives no answers", "choose a real device with -d")
     } else if !record.model.trained {
@@ -96,7 +107,7 @@ fn unscored(record: &RunRecord) -> Finding {
     } else {
         ("random inputs have no labels", "give labelled images with --data")
     };
-    Finding::warning("no-accuracy", &Name::ACCURACY, format!("there is no accuracy: {why}"), help)
+    Finding::warning("no-accuracy", &Name::ACCURACY, format!("{what}: {why}"), help)
 }
 
 fn to_csv(predictions: &[Prediction]) -> csv::Result<Vec<u8>> {

@@ -5,6 +5,7 @@ use std::time::Duration;
 use wattrig_loadgen::{Scenario, Settings};
 use wattrig_types::{TensorSpec, nanos};
 
+use super::accuracy::unscored;
 use super::pass::Pass;
 use crate::metrics::Name;
 use crate::records::{QueryRow, RunRecord};
@@ -13,6 +14,9 @@ use crate::results::Finding;
 /// A hold-up is reported if it is longer than this, and than this share of the run.
 const STALL: Duration = Duration::from_millis(100);
 const STALL_SHARE: f64 = 0.01;
+
+const AUDITED: &str = "audit-config";
+const IGNORED: &str = "setting-ignored";
 
 /// The figures that depend on the pace of the queries.
 const PACED: [Name; 10] = [
@@ -29,17 +33,41 @@ const PACED: [Name; 10] = [
 ];
 
 pub(super) fn find(record: &RunRecord, settings: &Settings, pass: &Pass) -> Vec<Finding> {
-    [stall(settings, pass), guessed_rate(record), fixed_batch(&record.model.inputs)]
+    let empty_log = (settings.accuracy_log.is_on() && record.data.scoring.is_none())
+        .then(|| unscored(record, "the responses in the accuracy log are empty"));
+    [stall(settings, pass), guessed_rate(record), fixed_batch(&record.model.inputs), empty_log]
         .into_iter()
         .flatten()
         .collect()
+}
+
+/// These are the same in every run of a cell.
+pub(super) fn of_settings(record: &RunRecord) -> Vec<Finding> {
+    let Some(loadgen) = &record.loadgen else { return Vec::new() };
+    let audit = loadgen.audit_config.iter().map(|file| {
+        Finding::warning(
+            AUDITED,
+            &PACED,
+            format!("{} overrode the settings: this is a compliance run", file.path),
+            "for an ordinary run, move the file away or give --set audit_config=",
+        )
+    });
+    let ignored = loadgen
+        .warnings
+        .iter()
+        .map(|fault| Finding::warning(IGNORED, &[], &fault.message, &fault.help));
+    audit.chain(ignored).collect()
+}
+
+pub(super) fn is_of_settings(finding: &Finding) -> bool {
+    [AUDITED, IGNORED].contains(&finding.code)
 }
 
 /// Server's rate, if wattrig chose it.
 pub(super) fn chosen_rate(record: &RunRecord) -> Option<f64> {
     let given = record.params.get("target_qps").is_some_and(|rate| !rate.is_null());
     match record.performance.as_ref()?.scenario {
-        Scenario::Server { target_qps, .. } if !given => Some(target_qps),
+        Scenario::Server { target_qps, .. } if !given && record.peak.is_none() => Some(target_qps),
         _ => None,
     }
 }
@@ -50,7 +78,7 @@ fn guessed_rate(record: &RunRecord) -> Option<Finding> {
         "rate-chosen",
         &PACED,
         format!("Server ran at {rate} queries a second, about half of what the target can do"),
-        "its score is that rate, not the highest possible; choose one with --set target_qps=N",
+        "its score is that rate; --mode peak finds the highest, and --set target_qps=N sets one",
     ))
 }
 
@@ -63,7 +91,7 @@ fn stall(settings: &Settings, pass: &Pass) -> Option<Finding> {
     let mut last_completed = 0;
     for query in pass.queries() {
         let could_go = match settings.scenario {
-            Scenario::Server { .. } => query[0].scheduled_ns,
+            Scenario::Server { .. } | Scenario::PeriodicMultiStream { .. } => query[0].scheduled_ns,
             _ => last_completed,
         };
         longest = longest.max(query[0].issued_ns - could_go);

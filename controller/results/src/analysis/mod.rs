@@ -2,14 +2,20 @@
 
 mod accuracy;
 mod caveats;
+mod logs;
 mod pass;
+mod peak;
 mod power;
+mod remedy;
 mod timing;
+mod verdict;
 
 use std::collections::BTreeSet;
 
 pub use pass::Pass;
 pub(crate) use pass::timing;
+pub use verdict::overload;
+use wattrig_loadgen::Mode;
 
 use crate::folder::ACCURACY;
 use crate::metrics::{Metric, Name};
@@ -53,6 +59,7 @@ pub(crate) fn cell(folder: &Folder, planned: &CellRecord) -> Result<AnalysedCell
         if let Some(rate) = caveats::chosen_rate(&record) {
             cell.params.insert("target_qps".into(), rate.into());
         }
+        peak::note_load(&mut cell.params, &record, cell.per_run.is_empty());
         cell.per_run.push(run);
         first_record.get_or_insert(record);
     }
@@ -75,28 +82,32 @@ fn run(folder: &Folder, record: &RunRecord) -> Result<(Run, Option<Pass>), Folde
     let path = folder.run_path(record.cell, record.repeat);
     let mut run = Run { repeat: record.repeat, ..Run::default() };
     let mut performance = None;
-    if record.accuracy.is_some() {
+    if let Some(settings) = &record.accuracy {
         let path = path.join(ACCURACY);
         let pass = Pass::read(&path, record)?;
         preparation(&mut run, &pass, &Name::ACCURACY);
-        accuracy::score(&mut run, record, &pass, &path)?;
+        accuracy::score(&mut run, record, settings, &pass, &path)?;
+        logs::write(record, Mode::Accuracy, &pass, &path)?;
     }
     if let Some(settings) = &record.performance {
         let pass = Pass::read(&path, record)?;
-        preparation(&mut run, &pass, &[Name::TIMING.as_slice(), &Name::POWER].concat());
+        preparation(&mut run, &pass, &Name::performance());
         timing::measure(&mut run, record, settings, &pass);
+        verdict::measure(&mut run, record, settings, &pass);
         power::measure(&mut run, record, &pass);
         run.findings.extend(caveats::find(record, settings, &pass));
+        logs::write(record, Mode::Performance, &pass, &path)?;
         performance = Some(pass);
     }
+    peak::review(&mut run, record, &path)?;
+    run.findings.extend(caveats::of_settings(record));
     if let Some(fault) = &record.failure {
-        let message = format!("the accuracy pass failed: {fault}");
-        run.findings.push(Finding::invalid(
-            Finding::RUN_MISSING,
-            &Name::ACCURACY,
-            message,
-            &fault.help,
-        ));
+        let (pass, lost) = match record.performance {
+            Some(_) => ("accuracy", Name::ACCURACY.into()),
+            None => ("performance", Name::performance()),
+        };
+        let message = format!("the {pass} pass failed: {fault}");
+        run.findings.push(Finding::invalid(Finding::RUN_MISSING, &lost, message, &fault.help));
     }
     let invalid = run.findings.iter().filter(|finding| finding.severity == Severity::Invalid);
     let voided: Vec<Name> = invalid.flat_map(|finding| finding.affects.clone()).collect();
@@ -162,7 +173,7 @@ fn merge<'a>(runs: impl Iterator<Item = &'a [Finding]> + Clone, repeats: usize) 
                 continue;
             }
             let mut finding = finding.clone();
-            if repeats > 1 {
+            if repeats > 1 && !caveats::is_of_settings(&finding) {
                 let count =
                     runs.clone().filter(|run| run.iter().any(|f| alike(f, &finding))).count();
                 finding.message = format!("in {count} of {repeats} runs: {}", finding.message);

@@ -4,7 +4,7 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
-use wattrig_loadgen::Timing;
+use wattrig_loadgen::{CutShort, Timing};
 use wattrig_types::Stamp;
 
 use crate::files::{EVENTS, for_each_row, read_events, read_rows, reading};
@@ -36,7 +36,11 @@ impl Pass {
 
         let probes: Vec<ProbeRow> = read_rows(folder)?;
         let align = |host: &String| Alignment::fit(probes.iter().filter(|p| p.host == *host));
-        let answers = read_answers(folder, run, &timed)?;
+        let first_sample = match events.first() {
+            Some(Event::Begin { first_sample, .. }) => *first_sample,
+            _ => 0,
+        };
+        let answers = read_answers(folder, run, first_sample, &timed)?;
         Ok(Self {
             samples: read_samples(folder, &answers)?,
             answers,
@@ -70,6 +74,17 @@ impl Pass {
     pub fn span_of(&self, query: &[QueryRow]) -> Span {
         let Timing { scheduled, completed, .. } = timing(query);
         self.timed.start + scheduled..self.timed.start + completed
+    }
+
+    pub(crate) fn timings(&self) -> Vec<Timing> {
+        self.queries().map(timing).collect()
+    }
+
+    pub(crate) fn cut_short(&self) -> Option<CutShort> {
+        self.events.iter().find_map(|event| match event {
+            Event::CutShort { by } => Some(*by),
+            _ => None,
+        })
     }
 
     pub(crate) fn duration(&self) -> Duration {
@@ -126,6 +141,7 @@ fn damaged<R: Row>(folder: &Path, how: &str) -> FolderError {
 fn read_answers(
     folder: &Path,
     run: &RunRecord,
+    first_sample: u64,
     timed: &Span,
 ) -> Result<Vec<QueryRow>, FolderError> {
     let names: Vec<Arc<str>> = run.devices.iter().map(|d| d.name.as_str().into()).collect();
@@ -140,7 +156,7 @@ fn read_answers(
     })?;
     answers.sort_by_key(|answer| answer.sample);
     let last = answers.iter().map(|answer| answer.completed_ns).max();
-    let whole = (0..).zip(&answers).all(|(sample, answer)| answer.sample == sample)
+    let whole = (first_sample..).zip(&answers).all(|(sample, answer)| answer.sample == sample)
         && last.is_some_and(|last| Stamp::from_nanos(timed.start.nanos() + last) == timed.end);
     if !whole {
         return Err(damaged::<QueryRow>(folder, "it does not have each sample exactly once"));

@@ -1,16 +1,16 @@
-//! Latency, throughput, device time, overhead and LoadGen's verdict.
+//! Latency, throughput, device time and overhead.
 
-use wattrig_loadgen::{Scenario, Settings, Shortfall, Timing, judge, percentile};
+use wattrig_loadgen::{Scenario, Settings, percentile};
 use wattrig_types::nanos;
 
 use super::pass::{Pass, timing};
 use crate::metrics::Name;
 use crate::records::{QueryRow, RunRecord};
-use crate::results::{Finding, Run};
+use crate::results::Run;
 use crate::statistics::{mean, union_length};
 
 pub(super) fn measure(run: &mut Run, record: &RunRecord, settings: &Settings, pass: &Pass) {
-    let timings: Vec<Timing> = pass.queries().map(timing).collect();
+    let timings = pass.timings();
     (run.queries, run.samples) = (timings.len(), pass.answers.len());
     run.duration_ns = nanos(pass.duration());
     let (samples, duration) = (run.samples as f64, run.duration_ns as f64);
@@ -38,18 +38,12 @@ pub(super) fn measure(run: &mut Run, record: &RunRecord, settings: &Settings, pa
 
     // Elsewhere a query's latency includes waiting for other queries, which is no overhead.
     let one_at_a_time =
-        matches!(settings.scenario, Scenario::SingleStream { .. } | Scenario::MultiStream { .. });
+        !matches!(settings.scenario, Scenario::Server { .. } | Scenario::Offline { .. });
     if one_at_a_time && record.devices.len() == 1 {
         overhead(run, pass, device_times.iter().sum());
     } else {
         run.void(&[Name::OverheadP50Ns, Name::OverheadP99Ns, Name::OverheadPercent]);
     }
-
-    let verdict = judge(settings, &timings);
-    run.set(Name::MlperfScore, verdict.score);
-    let findings = verdict.shortfalls.iter().map(|shortfall| explain(shortfall, settings, run));
-    let findings: Vec<Finding> = findings.collect();
-    run.findings.extend(findings);
 }
 
 fn overhead(run: &mut Run, pass: &Pass, total_device_time: i64) {
@@ -61,42 +55,6 @@ fn overhead(run: &mut Run, pass: &Pass, total_device_time: i64) {
     run.set(Name::OverheadP99Ns, at(&overheads, 0.99));
     let total: i64 = overheads.iter().sum();
     run.set(Name::OverheadPercent, 100.0 * total as f64 / total_device_time as f64);
-}
-
-fn explain(shortfall: &Shortfall, settings: &Settings, run: &Run) -> Finding {
-    const SLOW_DOWN: &str = "lower `target_qps`, or raise `latency_bound`";
-    const LONGER: &str = "run for longer, with -t";
-    let (what, help) = match *shortfall {
-        Shortfall::TooShort { seen, needed } => {
-            let rate = run.samples as f64 / seen.as_secs_f64();
-            (
-                format!("the run lasted {seen:.2?}, and needs {needed:.2?}"),
-                format!(
-                    "size it for the rate that it reached: --set target_qps={:.0}",
-                    rate.ceil()
-                ),
-            )
-        }
-        Shortfall::TooFewQueries { seen, needed } => {
-            (format!("the run had {seen} queries, and needs {needed}"), LONGER.into())
-        }
-        Shortfall::TooSlow { seen, needed } => (
-            format!("the latency that is judged was {seen:.2?}, over the bound of {needed:.2?}"),
-            SLOW_DOWN.into(),
-        ),
-        Shortfall::EarlyStopping { seen, needed } => match settings.scenario {
-            Scenario::Server { .. } => (
-                format!(
-                    "with so many late queries early stopping needs {needed} in all, not {seen}"
-                ),
-                SLOW_DOWN.into(),
-            ),
-            _ => (format!("early stopping needs {needed} queries, not {seen}"), LONGER.into()),
-        },
-        ref other => (format!("{other:?}"), LONGER.into()),
-    };
-    let message = format!("INVALID by MLPerf's rules: {what}");
-    Finding::invalid("mlperf-invalid", &[Name::MlperfScore], message, help)
 }
 
 fn device_time(answer: &QueryRow) -> i64 {

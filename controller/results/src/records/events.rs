@@ -1,6 +1,7 @@
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
+use wattrig_loadgen::CutShort;
 use wattrig_types::{ControllerClock, Fault, Stamp};
 
 /// A line of `events.jsonl`.
@@ -10,6 +11,18 @@ pub enum Event {
     /// The first line of every pass.
     Begin {
         simulated: bool,
+        /// The sequence number of its first timed sample.
+        #[serde(default)]
+        first_sample: u64,
+    },
+    /// The date, just before a timed phase. Only the MLPerf logs use it.
+    WallClock {
+        at_ns: Stamp<ControllerClock>,
+        unix_ns: u64,
+    },
+    /// A limit ended the timed phase.
+    CutShort {
+        by: CutShort,
     },
     /// Written when the phase ends. A timed phase ends with its last answer.
     Phase {

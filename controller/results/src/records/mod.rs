@@ -3,11 +3,13 @@
 //! Users keep these for years. A field may be added, with a default; none may change or go.
 
 mod events;
+mod loadgen;
 mod rows;
 
 use std::collections::BTreeMap;
 
 pub use events::{Event, Phase};
+pub use loadgen::{ConfRecord, LoadgenRecord, PeakEnd, PeakRecord, Trial};
 pub use rows::{OutputRow, PowerRow, ProbeRow, QueryRow, Row, SampleRow, Status};
 use serde::{Deserialize, Serialize};
 use wattrig_loadgen::Settings;
@@ -60,13 +62,19 @@ pub struct RunRecord {
     /// The settings of each pass that finished.
     pub performance: Option<Settings>,
     pub accuracy: Option<Settings>,
+    /// Where those came from. Without it a run has no MLPerf logs.
+    #[serde(default)]
+    pub loadgen: Option<LoadgenRecord>,
+    /// The search that led to this run.
+    #[serde(default)]
+    pub peak: Option<PeakRecord>,
     pub model: ModelRecord,
     pub data: DataRecord,
     pub controller: HostRecord,
     pub hosts: BTreeMap<String, HostRecord>,
     pub devices: Vec<DeviceRecord>,
     pub sensors: Vec<SensorRecord>,
-    /// What ended the run early. With a finished performance pass, it cost only the accuracy.
+    /// What ended the run early. A pass that had finished by then still counts.
     pub failure: Option<Fault>,
 }
 

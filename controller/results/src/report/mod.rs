@@ -9,7 +9,7 @@ pub(crate) use timeline::Timeline;
 
 use crate::analysis::AnalysedCell;
 use crate::records::{HostRecord, RunRecord};
-use crate::results::{Cell, Severity};
+use crate::results::{Cell, Run, Severity};
 use crate::summary::Summary;
 
 pub(crate) fn render(analysed: &[AnalysedCell]) -> String {
@@ -89,6 +89,7 @@ fn section(AnalysedCell { cell, record, timeline }: &AnalysedCell) -> Markup {
                 }
             }
             @if let Some(timeline) = timeline { (timeline_figures(timeline, cell)) }
+            @for run in cell.per_run.iter().filter(|run| !run.trials.is_empty()) { (trials(run, cell)) }
             @if let Some(record) = record { (method(record, cell)) }
         }
     }
@@ -119,6 +120,21 @@ fn timeline_figures(timeline: &Timeline, cell: &Cell) -> Markup {
     }
 }
 
+fn trials(run: &Run, cell: &Cell) -> Markup {
+    let server = cell.params.get("scenario").is_some_and(|name| name == "Server");
+    html! {
+        details {
+            summary { "Peak search of run " (cell.index) "-" (run.repeat) @if cell.simulated { " " (simulated_tag()) } }
+            dl {
+                @for trial in &run.trials {
+                    dt { (trial.attempt) ". " @if server { "at " (trial.load) "/s" } @else { "of " (trial.load) } }
+                    dd { @if let Some(why) = &trial.failure { "failed: " (prose(why)) } @else { "passed" } }
+                }
+            }
+        }
+    }
+}
+
 fn method(run: &RunRecord, cell: &Cell) -> Markup {
     let host =
         |host: &HostRecord| format!("{}, {}, wattrig {}", host.hostname, host.system, host.version);
@@ -139,6 +155,10 @@ fn method(run: &RunRecord, cell: &Cell) -> Markup {
                 @if let Some(extent) = cell.extent() { dt { "samples timed" } dd { (extent) } }
                 dt { "settings" }
                 dd { @for (key, value) in params { code { (key) " = " (value) } " " } }
+                @if let Some(loadgen) = &run.loadgen {
+                    dt { "LoadGen" @if loadgen.exact { ", exact mode" } }
+                    dd { @for (name, value) in loadgen.config.given() { code { (name) " = " (value) } " " } }
+                }
                 @for device in &run.devices {
                     dt { "device " (device.name) }
                     dd {

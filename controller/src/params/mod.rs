@@ -1,5 +1,8 @@
 //! A cell's study keys. `docs/configuration.md` describes each.
 
+mod resolve;
+
+use std::collections::BTreeSet;
 use std::fmt::Display;
 use std::ops::RangeInclusive;
 use std::path::PathBuf;
@@ -7,7 +10,7 @@ use std::str::FromStr;
 use std::time::Duration;
 
 use serde::{Serialize, Serializer};
-use wattrig_loadgen::{Scenario, Settings};
+use wattrig_loadgen::{Config, ConfigError, ScenarioName};
 use wattrig_results::records;
 use wattrig_types::text::one_of;
 use wattrig_types::{Fault, TimeSpan};
@@ -24,6 +27,7 @@ pub struct Params {
     pub(crate) data: Option<PathBuf>,
     pub(crate) samples: Option<usize>,
     pub(crate) performance_samples: usize,
+    pub(crate) delivery: Delivery,
     pub(crate) samples_per_query: Option<usize>,
     pub(crate) target_qps: Option<f64>,
     pub(crate) latency_bound: Option<TimeSpan>,
@@ -33,14 +37,18 @@ pub struct Params {
     pub(crate) warmup: TimeSpan,
     pub(crate) idle: TimeSpan,
     pub(crate) timeout: TimeSpan,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
-pub(crate) enum ScenarioName {
-    SingleStream,
-    MultiStream,
-    Server,
-    Offline,
+    pub(crate) preset: Option<&'static str>,
+    pub(crate) mlperf_model: Option<String>,
+    #[serde(serialize_with = "lossily")]
+    pub(crate) user_conf: Option<PathBuf>,
+    #[serde(serialize_with = "lossily")]
+    pub(crate) audit_config: Option<PathBuf>,
+    /// The `loadgen.NAME` keys.
+    #[serde(skip)]
+    pub(crate) loadgen: Config,
+    /// The keys that were set. Only those beat a preset or a `user.conf`.
+    #[serde(skip)]
+    given: BTreeSet<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -49,24 +57,36 @@ pub(crate) enum Mode {
     Performance,
     Accuracy,
     Both,
+    Peak,
 }
 
-const SCENARIOS: [(&str, ScenarioName); 4] = [
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum Delivery {
+    Preloaded,
+    Inline,
+}
+
+const SCENARIOS: [(&str, ScenarioName); 5] = [
     ("SingleStream", ScenarioName::SingleStream),
     ("MultiStream", ScenarioName::MultiStream),
     ("Server", ScenarioName::Server),
     ("Offline", ScenarioName::Offline),
+    ("PeriodicMultiStream", ScenarioName::PeriodicMultiStream),
 ];
-const MODES: [(&str, Mode); 3] =
-    [("performance", Mode::Performance), ("accuracy", Mode::Accuracy), ("both", Mode::Both)];
+const MODES: [(&str, Mode); 4] = [
+    ("performance", Mode::Performance),
+    ("accuracy", Mode::Accuracy),
+    ("both", Mode::Both),
+    ("peak", Mode::Peak),
+];
+const DELIVERIES: [(&str, Delivery); 2] =
+    [("preloaded", Delivery::Preloaded), ("inline", Delivery::Inline)];
+const PRESET: &str = "mlperf-v6.1";
+const LOADGEN_PREFIX: &str = "loadgen.";
 
-const MOST_SAMPLES: usize = 10_000_000;
+pub(crate) const MOST_SAMPLES: usize = 10_000_000;
 pub(crate) const RATES: RangeInclusive<f64> = 0.001..=1e8;
-const DEFAULT_RANDOM_SAMPLES: usize = 32;
-/// MLPerf's.
-const DEFAULT_SAMPLES_PER_QUERY: usize = 8;
-/// LoadGen's.
-const DEFAULT_LATENCY_BOUND: TimeSpan = TimeSpan(Duration::from_millis(100));
 
 impl Default for Params {
     fn default() -> Self {
@@ -80,6 +100,7 @@ impl Default for Params {
             data: None,
             samples: None,
             performance_samples: 1024,
+            delivery: Delivery::Preloaded,
             samples_per_query: None,
             target_qps: None,
             latency_bound: None,
@@ -88,6 +109,12 @@ impl Default for Params {
             warmup: seconds(1),
             idle: seconds(2),
             timeout: seconds(60),
+            preset: None,
+            mlperf_model: None,
+            user_conf: None,
+            audit_config: None,
+            loadgen: Config::default(),
+            given: BTreeSet::new(),
         }
     }
 }
@@ -96,13 +123,17 @@ impl Params {
     pub fn set(&mut self, key: &str, value: &str) -> Result<(), Fault> {
         let (key, value) = (key.trim(), value.trim());
         match self.assign(key, value) {
-            Ok(true) => Ok(()),
-            Ok(false) => {
-                let help = one_of(key, self.record().keys().map(String::as_str));
-                Err(Fault::new(format!("there is no key `{key}`"), help))
+            Ok(true) => {
+                self.given.insert(key.into());
+                Ok(())
             }
+            Ok(false) => Err(Fault::new(format!("there is no key `{key}`"), advice_on(key))),
             Err(help) => Err(Fault::new(format!("`{key}` cannot be `{value}`"), help)),
         }
+    }
+
+    pub(crate) fn is_given(&self, key: &str) -> bool {
+        self.given.contains(key)
     }
 
     /// False if there is no such key.
@@ -113,6 +144,7 @@ impl Params {
             TimeSpan(Duration::ZERO) => Err("give a time of more than 0".to_owned()),
             span => Ok(span),
         };
+        let file = || (!value.is_empty()).then(|| value.into());
         match key {
             "device" => self.device = value.split(',').map(|name| name.trim().into()).collect(),
             "scenario" => self.scenario = choice(value, &SCENARIOS)?,
@@ -122,6 +154,7 @@ impl Params {
             "data" => self.data = Some(value.into()),
             "samples" => self.samples = Some(count(MOST_SAMPLES)?),
             "performance_samples" => self.performance_samples = count(MOST_SAMPLES)?,
+            "delivery" => self.delivery = choice(value, &DELIVERIES)?,
             "samples_per_query" => self.samples_per_query = Some(count(MOST_SAMPLES)?),
             "target_qps" => self.target_qps = Some(number(value, RATES)?),
             "latency_bound" => self.latency_bound = Some(some_time()?),
@@ -130,70 +163,44 @@ impl Params {
             "warmup" => self.warmup = span()?,
             "idle" => self.idle = some_time()?,
             "timeout" => self.timeout = some_time()?,
-            _ => return Ok(false),
+            "preset" if value == PRESET => self.preset = Some(PRESET),
+            "preset" => return Err(one_of(value, [PRESET])),
+            "mlperf_model" if value.is_empty() || value == "*" => {
+                return Err("give a name, such as resnet50".into());
+            }
+            "mlperf_model" => self.mlperf_model = Some(value.into()),
+            "user_conf" => self.user_conf = Some(file().ok_or("give the name of a file")?),
+            "audit_config" => self.audit_config = file(),
+            _ => match key.strip_prefix(LOADGEN_PREFIX).map(|name| self.loadgen.set(name, value)) {
+                None | Some(Err(ConfigError::UnknownName)) => return Ok(false),
+                Some(set) => set.map_err(|error| error.to_string())?,
+            },
         }
         Ok(true)
     }
 
-    /// Refuses keys that contradict each other or would do nothing, and fills in defaults.
-    pub fn resolve(mut self) -> Result<Self, Fault> {
-        let (server, scenario) = (self.scenario == ScenarioName::Server, self.scenario);
-        let multi_stream = scenario == ScenarioName::MultiStream;
-        let has_rate = server || scenario == ScenarioName::Offline;
-        let scored = self.data.is_some() && self.mode != Mode::Performance;
-        let idle_keys = [
-            ("samples_per_query", self.samples_per_query.is_some() && !multi_stream, "MultiStream"),
-            ("target_qps", self.target_qps.is_some() && !has_rate, "Server and Offline"),
-            ("latency_bound", self.latency_bound.is_some() && !server, "Server"),
-            ("label_offset", self.label_offset.is_some() && !scored, "the accuracy of --data"),
-            ("samples", self.samples.is_some() && self.data.is_some(), "runs without --data"),
-            ("repeats", self.repeats > 1 && self.mode == Mode::Accuracy, "performance"),
-        ];
-        if let Some((key, _, purpose)) = idle_keys.into_iter().find(|(_, idle, _)| *idle) {
-            let message = format!("`{key}` would have no effect on this run");
-            return Err(Fault::new(message, format!("it is only for {purpose}: leave it out")));
-        }
-        if self.mode != Mode::Performance && self.data.is_none() && self.samples.is_none() {
-            let help = "add --data DIR, a folder of images with a val_map.txt";
-            return Err(Fault::new("accuracy needs labelled data", help));
-        }
-        if self.data.is_none() {
-            self.samples.get_or_insert(DEFAULT_RANDOM_SAMPLES);
-        }
-        if multi_stream {
-            self.samples_per_query.get_or_insert(DEFAULT_SAMPLES_PER_QUERY);
-        }
-        if server {
-            self.latency_bound.get_or_insert(DEFAULT_LATENCY_BOUND);
-        }
-        Ok(self)
-    }
-
-    /// `rate` is Server's target, or what Offline is sized for.
-    pub(crate) fn loadgen(&self, rate: f64) -> Settings {
-        let mut settings = Settings::new(match self.scenario {
-            ScenarioName::SingleStream => Scenario::single_stream(),
-            ScenarioName::MultiStream => {
-                Scenario::multi_stream(self.samples_per_query.unwrap_or(1))
-            }
-            ScenarioName::Server => {
-                Scenario::server(rate, self.latency_bound.unwrap_or_default().0)
-            }
-            ScenarioName::Offline => Scenario::offline(rate),
-        });
-        settings.min_duration = self.duration.0;
-        settings.lengthen = true;
-        settings.seeds.qsl = self.seed;
-        settings.seeds.sample_index = self.seed;
-        settings.seeds.schedule = self.seed;
-        settings
-    }
-
     pub(crate) fn record(&self) -> records::Params {
-        match serde_json::to_value(self) {
-            Ok(serde_json::Value::Object(keys)) => keys,
-            _ => unreachable!("a struct of plain values becomes an object"),
+        let Ok(serde_json::Value::Object(mut keys)) = serde_json::to_value(self) else {
+            unreachable!("a struct of plain values becomes an object")
+        };
+        keys.extend(
+            self.loadgen.given().map(|(name, value)| (loadgen_key(name), serde_json::json!(value))),
+        );
+        keys
+    }
+}
+
+pub(crate) fn loadgen_key(name: &str) -> String {
+    format!("{LOADGEN_PREFIX}{name}")
+}
+
+fn advice_on(unknown_key: &str) -> String {
+    match unknown_key.strip_prefix(LOADGEN_PREFIX) {
+        Some(name) => one_of(name, Config::names()),
+        None if Config::names().any(|name| name == unknown_key) => {
+            format!("did you mean `{}`? It selects exact mode", loadgen_key(unknown_key))
         }
+        None => one_of(unknown_key, Params::default().record().keys().map(String::as_str)),
     }
 }
 
@@ -231,7 +238,7 @@ mod tests {
         for (key, value) in pairs.split(' ').filter_map(|pair| pair.split_once('=')) {
             params.set(key, value)?;
         }
-        params.resolve()
+        params.resolve("m").map(|(params, _)| params)
     }
 
     #[test]
@@ -256,6 +263,12 @@ mod tests {
             ("samples_per_query=4", "`samples_per_query` would have no effect", "MultiStream"),
             ("data=x samples=4", "`samples` would have no effect", "without --data"),
             ("mode=both", "needs labelled data", "--data"),
+            ("mode=peak", "no peak to find in SingleStream", "--scenario Server"),
+            ("preset=mlperf", "`preset` cannot be", "`mlperf-v6.1`"),
+            ("mlperf_model=bert", "`mlperf_model` would have no effect", "--user-conf"),
+            ("min_query_count=5", "no key `min_query_count`", "`loadgen.min_query_count`"),
+            ("loadgen.qsl_seed=5", "no key `loadgen.qsl_seed`", "mean `qsl_rng_seed`"),
+            ("loadgen.min_query_count=-5", "`loadgen.min_query_count` cannot be `-5`", "whole"),
         ];
         for (pairs, message, help) in cases {
             let fault = params(pairs).unwrap_err();
@@ -265,7 +278,7 @@ mod tests {
 
     #[test]
     fn the_manual_gives_every_key_and_its_default() {
-        let manual = include_str!("../../docs/configuration.md");
+        let manual = include_str!("../../../docs/configuration.md");
         for (key, default) in Params::default().record() {
             let row = manual.lines().find(|line| line.starts_with(&format!("| `{key}` |")));
             let row = row.unwrap_or_else(|| panic!("`{key}` is not in the manual"));
@@ -275,6 +288,10 @@ mod tests {
                     "{row}"
                 );
             }
+        }
+        let manual = include_str!("../../../docs/mlperf.md");
+        for name in Config::names() {
+            assert!(manual.contains(&format!("`{name}`")), "`{name}` is not in the manual");
         }
     }
 }

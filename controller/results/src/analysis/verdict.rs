@@ -1,0 +1,104 @@
+//! LoadGen's verdict, in words.
+
+use std::path::Path;
+
+use wattrig_loadgen::{CutShort, Scenario, Settings, Shortfall, Timing, Verdict, judge};
+
+use super::pass::Pass;
+use super::remedy::remedy;
+use crate::FolderError;
+use crate::metrics::Name;
+use crate::records::RunRecord;
+use crate::results::{Finding, Run};
+
+pub(super) const MLPERF_INVALID: &str = "mlperf-invalid";
+
+/// A performance pass and its verdict.
+pub(super) struct Judged<'a> {
+    pub settings: &'a Settings,
+    pub timings: Vec<Timing>,
+    pub cut_short: Option<CutShort>,
+    pub verdict: Verdict,
+}
+
+pub(super) fn measure(run: &mut Run, record: &RunRecord, settings: &Settings, pass: &Pass) {
+    let judged = Judged::new(settings, pass);
+    run.set(Name::MlperfScore, judged.verdict.score);
+    if !judged.verdict.shortfalls.is_empty() {
+        let message = format!("INVALID by MLPerf's rules: {}", judged.reasons());
+        let help = remedy(record, &judged);
+        run.findings.push(Finding::invalid(MLPERF_INVALID, &[Name::MlperfScore], message, help));
+    }
+}
+
+/// How the target failed to keep up in the performance pass in `folder`. `None` if it did keep up,
+/// though the run may still be too short to be valid. A peak search steers by this.
+pub fn overload(folder: &Path, record: &RunRecord) -> Result<Option<String>, FolderError> {
+    let Some(settings) = &record.performance else { return Ok(None) };
+    let judged = Judged::new(settings, &Pass::read(folder, record)?);
+    Ok(judged.is_overloaded().then(|| judged.reasons()))
+}
+
+impl<'a> Judged<'a> {
+    fn new(settings: &'a Settings, pass: &Pass) -> Self {
+        let timings = pass.timings();
+        Self { settings, verdict: judge(settings, &timings), timings, cut_short: pass.cut_short() }
+    }
+
+    pub fn is_overloaded(&self) -> bool {
+        self.verdict.late > self.settings.scenario.late_allowed(self.timings.len() as u64)
+            || self.cut_short == Some(CutShort::MaxAsyncQueries)
+    }
+
+    pub fn is_too_slow(&self) -> bool {
+        self.verdict
+            .shortfalls
+            .iter()
+            .any(|shortfall| matches!(shortfall, Shortfall::TooSlow { .. }))
+    }
+
+    /// Each with the value seen and the value needed.
+    fn reasons(&self) -> String {
+        let ending = self.cut_short.map(|limit| match limit {
+            CutShort::MaxQueryCount => "it ended at `max_query_count`".into(),
+            CutShort::MaxDuration => "it ended at `max_duration_ms`".into(),
+            CutShort::MaxAsyncQueries => {
+                "it ended with over `server_max_async_queries` outstanding".into()
+            }
+            _ => "it ended when each sample had been issued once".into(),
+        });
+        let reasons =
+            self.verdict.shortfalls.iter().filter_map(|shortfall| self.explain(shortfall));
+        reasons.chain(ending).collect::<Vec<String>>().join("; ")
+    }
+
+    fn explain(&self, shortfall: &Shortfall) -> Option<String> {
+        let (scenario, late, count) =
+            (self.settings.scenario, self.verdict.late, self.timings.len());
+        let deadline = scenario.deadline().unwrap_or_default();
+        Some(match *shortfall {
+            Shortfall::TooShort { seen, needed } => {
+                format!("the run lasted {seen:.2?}, and needs {needed:.2?}")
+            }
+            Shortfall::TooFewQueries { seen, needed } => {
+                format!("the run had {seen} queries, and needs {needed}")
+            }
+            Shortfall::TooSlow { seen, needed } => {
+                let percent = (scenario.percentile() * 100.0) as f32;
+                format!("the p{percent} latency was {seen:.2?}, over the bound of {needed:.2?}")
+            }
+            // No number of queries would make up for that.
+            Shortfall::EarlyStopping { .. } if self.is_too_slow() => return None,
+            Shortfall::EarlyStopping { seen, needed } => match scenario {
+                Scenario::Server { .. } if late > 0 => format!(
+                    "with {late} over the bound of {deadline:.2?}, early stopping needs {needed} queries, not {seen}"
+                ),
+                _ => format!("early stopping needs {needed} queries, not {seen}"),
+            },
+            Shortfall::Skipped { seen, allowed } => format!(
+                "{seen} of {count} queries overran their interval of {deadline:.2?}, and at most {allowed} may"
+            ),
+            ref other => format!("{other:?}"),
+        })
+    }
+}

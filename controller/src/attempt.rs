@@ -1,0 +1,56 @@
+//! Attempts at one run, each recorded in a folder of its own.
+
+use std::path::Path;
+
+use wattrig_results::records::{RunRecord, StudyRecord};
+use wattrig_results::{Attempt, Folder};
+use wattrig_types::Fault;
+
+use crate::run::{Memory, Purpose, Run, begin_record};
+use crate::{Cell, Progress};
+
+pub(crate) struct Attempts<'a> {
+    pub output: &'a Path,
+    pub study: &'a StudyRecord,
+    /// Made when the study's first attempt has opened its devices.
+    pub folder: &'a mut Option<Folder>,
+    pub cell: &'a Cell,
+    pub index: usize,
+    pub repeat: usize,
+    pub memory: &'a mut Memory,
+    pub progress: &'a Progress,
+}
+
+/// An attempt that is over, and has yet to be put away.
+pub(crate) struct Made {
+    pub attempt: Attempt,
+    pub record: RunRecord,
+    /// Its failure was that the target could not keep up.
+    pub overloaded: bool,
+}
+
+impl Attempts<'_> {
+    /// A run that fails says so in its record. This fails only if there is no folder to say it in.
+    pub async fn make(&mut self, purpose: Purpose) -> Result<Made, Fault> {
+        let mut record = begin_record(self.cell, self.index, self.repeat);
+        let opened = Run::open(self.cell, purpose, self.memory, self.progress).await;
+        let folder = match (&mut *self.folder, &opened) {
+            (Some(folder), _) => folder,
+            (None, Err(fault)) => return Err(fault.clone()),
+            (none, Ok(_)) => none.insert(Folder::create(self.output, self.study)?),
+        };
+        let (attempt, mut overloaded) = (folder.begin(self.index, self.repeat)?, false);
+        match opened {
+            Ok(run) => overloaded = run.perform(&attempt, &mut record).await,
+            Err(fault) => record.failure = Some(fault),
+        }
+        Ok(Made { attempt, record, overloaded })
+    }
+}
+
+impl Made {
+    /// Makes it the attempt that counts, if it finished a pass.
+    pub fn end(self) -> Result<(), Fault> {
+        Ok(self.attempt.end(&self.record)?)
+    }
+}

@@ -1,0 +1,95 @@
+//! From the keys that were given to those that a cell runs with.
+
+use wattrig_loadgen::{Scenario, ScenarioName, TestMode};
+use wattrig_types::{Fault, TimeSpan};
+
+use super::{Mode, Params};
+use crate::recipe::Recipe;
+
+const DEFAULT_RANDOM_SAMPLES: usize = 32;
+
+impl Params {
+    /// Refuses keys that contradict each other or would do nothing, and fills in the values in
+    /// effect, whether they come from defaults, a preset or a conf file.
+    pub(crate) fn resolve(mut self, model_name: &str) -> Result<(Self, Recipe), Fault> {
+        let recipe = Recipe::new(&self, model_name)?;
+        let config = recipe.config();
+        self.scenario = config.scenario();
+        if recipe.exact {
+            self.mode = match config.mode() {
+                TestMode::SubmissionRun => Mode::Both,
+                TestMode::AccuracyOnly => Mode::Accuracy,
+                TestMode::FindPeakPerformance => Mode::Peak,
+                _ => Mode::Performance,
+            };
+        }
+        self.refuse_idle_keys(&recipe)?;
+        self.refuse_impossible_mode()?;
+        if self.data.is_none() {
+            self.samples.get_or_insert(DEFAULT_RANDOM_SAMPLES);
+        }
+
+        self.duration = TimeSpan(config.min_duration());
+        // Outside exact mode, a rate that was not given is left for the pilot to find.
+        let has_rate = recipe.exact || self.target_qps.is_some();
+        match config.pacing() {
+            Scenario::MultiStream { samples_per_query, .. } => {
+                self.samples_per_query = Some(samples_per_query);
+            }
+            Scenario::PeriodicMultiStream { samples_per_query, target_qps, .. } => {
+                (self.samples_per_query, self.target_qps) =
+                    (Some(samples_per_query), Some(target_qps));
+            }
+            Scenario::Server { target_qps, latency_bound, .. } => {
+                self.target_qps = has_rate.then_some(target_qps);
+                self.latency_bound = Some(TimeSpan(latency_bound));
+            }
+            Scenario::Offline { expected_qps, .. } => {
+                self.target_qps = has_rate.then_some(expected_qps)
+            }
+            _ => {}
+        }
+        Ok((self, recipe))
+    }
+
+    fn refuse_idle_keys(&self, recipe: &Recipe) -> Result<(), Fault> {
+        use ScenarioName::{MultiStream, Offline, PeriodicMultiStream, Server};
+        let streams = matches!(self.scenario, MultiStream | PeriodicMultiStream);
+        let has_rate = matches!(self.scenario, Server | Offline | PeriodicMultiStream);
+        // A compliance test is run with the command line of the run that it checks.
+        let scored = self.data.is_some() && (recipe.keeps_answers() || self.audit_config.is_some());
+        let official = self.preset.is_some() || self.user_conf.is_some();
+        let keys = [
+            ("samples_per_query", streams, "MultiStream and PeriodicMultiStream"),
+            ("target_qps", has_rate, "Server, Offline and PeriodicMultiStream"),
+            ("latency_bound", self.scenario == Server, "Server"),
+            ("label_offset", scored, "the accuracy of --data"),
+            ("samples", self.data.is_none(), "runs without --data"),
+            ("repeats", self.repeats == 1 || self.mode != Mode::Accuracy, "performance"),
+            ("mlperf_model", official, "a `preset` or --user-conf"),
+        ];
+        match keys.into_iter().find(|(key, has_effect, _)| self.is_given(key) && !has_effect) {
+            None => Ok(()),
+            Some((key, _, purpose)) => Err(Fault::new(
+                format!("`{key}` would have no effect on this run"),
+                format!("it is only for {purpose}: leave it out"),
+            )),
+        }
+    }
+
+    fn refuse_impossible_mode(&self) -> Result<(), Fault> {
+        let has_peak =
+            matches!(self.scenario, ScenarioName::Server | ScenarioName::PeriodicMultiStream);
+        match self.mode {
+            Mode::Peak if !has_peak => Err(Fault::new(
+                format!("there is no peak to find in {}", self.scenario),
+                "add --scenario Server for the highest rate, or PeriodicMultiStream for the most streams",
+            )),
+            Mode::Accuracy | Mode::Both if self.data.is_none() && self.samples.is_none() => {
+                let help = "add --data DIR, a folder of images with a val_map.txt";
+                Err(Fault::new("accuracy needs labelled data", help))
+            }
+            _ => Ok(()),
+        }
+    }
+}

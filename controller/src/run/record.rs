@@ -1,0 +1,40 @@
+use std::time::SystemTime;
+
+use wattrig_proto::v1;
+use wattrig_results::FORMAT_VERSION;
+use wattrig_results::records::{DeviceRecord, RunRecord};
+
+use crate::Cell;
+use crate::host::host_record;
+
+/// All that is known of a run before its devices are opened.
+pub(crate) fn begin_record(cell: &Cell, index: usize, repeat: usize) -> RunRecord {
+    let target = &cell.target;
+    let devices = target.devices.iter().map(|device| DeviceRecord {
+        name: device.name.clone(),
+        host: device.host.name.clone(),
+        kind: device.described.kind.clone(),
+        simulated: device.described.simulated,
+        runtime: Default::default(),
+        sensors: device.sensors.iter().map(ToString::to_string).collect(),
+    });
+    RunRecord {
+        format_version: FORMAT_VERSION,
+        cell: index,
+        repeat,
+        started_utc: humantime::format_rfc3339_seconds(SystemTime::now()).to_string(),
+        simulated: target.is_simulated(),
+        params: cell.params.record(),
+        performance: None,
+        accuracy: None,
+        loadgen: None,
+        peak: None,
+        model: cell.model_record.clone(),
+        data: cell.data.record(),
+        controller: host_record(v1::HostInfo::of_this_host()),
+        hosts: target.hosts.clone(),
+        devices: devices.collect(),
+        sensors: target.sensors.iter().map(|sensor| sensor.record.clone()).collect(),
+        failure: None,
+    }
+}

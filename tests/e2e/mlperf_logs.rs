@@ -1,0 +1,90 @@
+//! The MLPerf logs of real runs, read as MLPerf's scripts read them.
+
+use std::collections::BTreeMap;
+use std::time::SystemTime;
+
+use serde_json::Value;
+
+use crate::accuracy::write_colours;
+use crate::support::{Bench, metric};
+
+/// Each key's first value.
+fn detail(bench: &Bench, pass: &str) -> BTreeMap<String, Value> {
+    let text = bench.read(&format!("{pass}/mlperf_log_detail.txt"));
+    let entries = text
+        .lines()
+        .rev()
+        .map(|line| line.strip_prefix(":::MLLOG ").unwrap().parse::<Value>().unwrap());
+    entries.map(|entry| (entry["key"].as_str().unwrap().into(), entry["value"].clone())).collect()
+}
+
+/// Each entry's sample index, and its class.
+fn answers(bench: &Bench, pass: &str) -> Vec<(u64, f32)> {
+    let log = bench.json(&format!("{pass}/mlperf_log_accuracy.json"));
+    let answer = |entry: &Value| {
+        let bytes = u32::from_str_radix(entry["data"].as_str().unwrap(), 16).unwrap().to_be_bytes();
+        (entry["qsl_idx"].as_u64().unwrap(), f32::from_le_bytes(bytes))
+    };
+    log.as_array().unwrap().iter().map(answer).collect()
+}
+
+#[test]
+fn the_logs_hold_the_timed_queries_alone_and_are_derived_again_to_the_byte() {
+    let (bench, before) = (Bench::new(), SystemTime::now());
+    bench.run("bench builtin:null -d sim:1ms -t 300ms --set warmup=300ms -o out").expect(0);
+    let (cell, log) = (bench.cell("out"), detail(&bench, "out/runs/0-0"));
+    assert_eq!(log["result_query_count"], cell["per_run"][0]["queries"]);
+    assert_eq!(log["early_stopping_latency_ss"], metric(&cell, "mlperf_score") as u64);
+    assert_eq!(log["result_90.00_percentile_latency_ns"], metric(&cell, "latency_p90_ns") as u64);
+    assert!(log["loadgen_version"].as_str().unwrap().starts_with("wattrig "));
+    assert!(log["sut_name"].as_str().unwrap().contains("SIMULATED"));
+
+    let [begin, end] = ["power_begin", "power_end"].map(|key| {
+        let date = log[key].as_str().unwrap();
+        humantime::parse_rfc3339_weak(&format!("{}-{}{}", &date[6..10], &date[..5], &date[10..]))
+            .unwrap()
+    });
+    assert!(begin.duration_since(before).unwrap().as_millis() >= 299 && end <= SystemTime::now());
+    let window_ns = end.duration_since(begin).unwrap().as_nanos() as f64;
+    assert!((window_ns - cell["per_run"][0]["duration_ns"].as_f64().unwrap()).abs() <= 1e6);
+
+    let files = ["summary.txt", "detail.txt", "accuracy.json"]
+        .map(|name| format!("out/runs/0-0/mlperf_log_{name}"));
+    let first = files.each_ref().map(|file| bench.read(file));
+    files.iter().for_each(|file| std::fs::remove_file(bench.path(file)).unwrap());
+    bench.run("report out").expect(0);
+    assert_eq!(files.map(|file| bench.read(&file)), first);
+}
+
+#[test]
+fn sampled_responses_are_those_of_the_accuracy_run() {
+    let bench = Bench::new();
+    write_colours(&bench);
+    let run = "bench colours.onnx --data data -t 0s --set warmup=0s --set performance_samples=9";
+    bench.run(&format!("{run} --mode both -o plain")).expect(0);
+    let mut all = answers(&bench, "plain/runs/0-0/accuracy");
+    all.sort_by_key(|(index, _)| *index);
+    assert!(all.into_iter().eq((0..20).map(|index| (index, (index % 3) as f32))));
+    assert_eq!(answers(&bench, "plain/runs/0-0"), []);
+
+    bench.write("audit.config", "*.*.mode = 2\n*.*.accuracy_log_sampling_target = 50");
+    bench.run(&format!("{run} -o audited")).expect(0).says(&["this is a compliance run"]);
+    let sampled = answers(&bench, "audited/runs/0-0");
+    assert!((35..=65).contains(&sampled.len()), "{}", sampled.len());
+    assert!(sampled.iter().all(|&(index, class)| class == (index % 3) as f32));
+    assert_eq!(bench.column::<u64>("audited/runs/0-0/outputs.csv", "sample").len(), sampled.len());
+
+    bench.run(&format!("{run} -d sim:0ms -o empty")).expect(0).says(&["accuracy log are empty"]);
+    bench.run(&format!("{run} --set audit_config= -o ordinary")).expect(0);
+    assert_eq!(answers(&bench, "ordinary/runs/0-0"), []);
+}
+
+#[test]
+fn an_accuracy_over_part_of_the_data_says_how_many_it_had() {
+    let bench = Bench::new();
+    write_colours(&bench);
+    let part = "--mode accuracy --set loadgen.accuracy_sample_count_override=6";
+    let ended = bench.run(&format!("bench colours.onnx --data data --set warmup=0s {part} -o out"));
+    ended.expect(0).says(&["top-1 66.7%", "n = 6)"]);
+    assert_eq!(detail(&bench, "out/runs/0-0/accuracy")["effective_accuracy_sample_count"], 6);
+}
