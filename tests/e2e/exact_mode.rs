@@ -104,6 +104,7 @@ fn the_preset_gives_the_official_values_and_keeps_the_pilot() {
     bench.run(&format!("{NULL} {preset} -t 0s -o out")).expect(0);
     let settings = &bench.json("out/runs/0-0/run.json")["performance"];
     assert_eq!(settings["seeds"]["qsl"], "2085463073848966840");
+    assert_eq!(bench.cell("out")["params"]["loadgen.qsl_rng_seed"], settings["seeds"]["qsl"]);
     assert_eq!(bench.cell("out")["per_run"][0]["samples"], 24_576);
     assert_eq!(bench.column::<u32>("out/runs/0-0/samples.csv", "sample_index").len(), 64);
     assert!(bench.read("out/runs/0-0/events.jsonl").contains("pilot"));

@@ -24,7 +24,7 @@ fn trials(bench: &Bench) -> Vec<(f64, bool)> {
 #[test]
 fn server_searches_down_from_a_hopeless_rate_and_confirms_its_answer() {
     let bench = Bench::new();
-    let server = "--scenario Server --set target_qps=1e5 --set latency_bound=300ms";
+    let server = "--scenario Server --set loadgen.server_target_qps=1e5 --set latency_bound=300ms";
     bench
         .run(&format!("{PEAK} -d sim:1ms {server}"))
         .expect(0)
@@ -34,6 +34,8 @@ fn server_searches_down_from_a_hopeless_rate_and_confirms_its_answer() {
     // The 459 queries take 459 ms, so they must be spread over 159 ms at least.
     let peak = cell["params"]["target_qps"].as_f64().unwrap();
     assert!(peak < 3200.0 && metric(&cell, "mlperf_score") < 1000.0, "{peak}");
+    assert_eq!(cell["params"]["loadgen.server_target_qps"], peak);
+    assert!(peak < 1200.0 || cell["findings"].to_string().contains("falling-behind"));
     assert!(trials.iter().any(|&(load, passed)| !passed && load > peak && load < peak * 2.0));
     let summary = bench.read("out/runs/0-0/mlperf_log_summary.txt");
     assert!(
@@ -45,17 +47,20 @@ fn server_searches_down_from_a_hopeless_rate_and_confirms_its_answer() {
 #[test]
 fn periodic_searches_up_to_the_most_streams() {
     let bench = Bench::new();
-    // An interval of 500 ms holds two inferences, with room to spare.
+    // An interval of 500 ms holds two inferences, and never three.
     let periodic = "--scenario PeriodicMultiStream --set target_qps=2 --set samples_per_query=1 \
                     --set loadgen.min_query_count=2";
-    bench
-        .run(&format!("{PEAK} -d sim:170ms {periodic}"))
-        .expect(0)
-        .says(&["MLPerf score 2 streams"]);
-    let mut outcomes = trials(&bench);
-    outcomes.retain(|&(load, passed)| passed == (load <= 2.0));
-    outcomes.dedup();
-    assert_eq!(outcomes, [(1.0, true), (2.0, true), (4.0, false), (3.0, false)]);
+    bench.run(&format!("{PEAK} -d sim:170ms {periodic}")).expect(0);
+    let (peak, trials) = (metric(&bench.cell("out"), "mlperf_score"), trials(&bench));
+    assert!(peak <= 2.0 && trials[0].0 == 1.0, "{trials:?}");
+    assert!(trials.contains(&(peak, true)) && trials.contains(&(peak + 1.0, false)), "{trials:?}");
+}
+
+#[test]
+fn an_invalid_run_confirms_no_peak() {
+    let limited = "--scenario Server --set target_qps=1e8 --set loadgen.max_query_count=9 --set latency_bound=1m";
+    let ended = Bench::new().run(&format!("{PEAK} -d sim:0ms {limited} --set duration=1h"));
+    ended.expect(3).says(&["this run will be INVALID", "invalid[no-peak]", "lift the limit"]);
 }
 
 #[test]

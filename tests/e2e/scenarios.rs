@@ -116,7 +116,7 @@ fn an_invalid_run_loses_its_score_keeps_its_times_and_names_one_change() {
             "sim:3ms --scenario Server --set loadgen.server_target_qps=1e5 --set latency_bound=1s \
              --set loadgen.min_query_count=459 -t 0s",
             "over the bound of 1.00s",
-            "help: lower `loadgen.server_target_qps` from 100000;",
+            "help: lower `loadgen.server_target_qps` from 100000, to",
         ),
         (
             "sim:1.5ms --scenario Offline --set target_qps=1 -t 1m",
@@ -133,13 +133,28 @@ fn an_invalid_run_loses_its_score_keeps_its_times_and_names_one_change() {
             "the run had 70 queries, and needs 100",
             "help: lift the limit: --set loadgen.max_query_count=0",
         ),
+        (
+            "sim:1.5ms -t 0s --scenario MultiStream --set audit_config=limit.conf",
+            "early stopping needs 662 queries, not 5",
+            "help: change limit.conf:1, which overrides every key, so as to lift the limit: \
+             --set loadgen.max_query_count=0 --set loadgen.min_query_count=662",
+        ),
     ];
     for (how, seen, help) in cases {
         let bench = Bench::new();
+        bench.write("limit.conf", "*.*.max_query_count = 5");
         let ended = bench.run(&format!("{NULL} -d {how}")).expect(3);
         let ended = ended.says(&[seen, help, "MLPerf score invalid"]);
         assert_eq!(ended.stdout.matches("invalid[").count(), 1, "{how}");
         assert!(metric(&bench.cell("out"), "latency_p50_ns") > 1.5e6);
         assert!(bench.read("out/runs/0-0/mlperf_log_summary.txt").contains("Result is : INVALID"));
     }
+}
+
+#[test]
+fn a_valid_server_run_is_flagged_if_it_fell_behind_or_reached_a_limit() {
+    let server = "--scenario Server --set target_qps=1e5 --set latency_bound=1m -t 0s \
+                  --set loadgen.min_query_count=459 --set loadgen.max_query_count=459";
+    let ended = Bench::new().run(&format!("{NULL} -d sim:1ms {server}"));
+    ended.expect(0).says(&["may not sustain 100000 queries a second", "warning[limit-reached]"]);
 }

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use crate::pacing::Pacing;
+use crate::pacing::{MOST_DRAWN_AHEAD, Pacing};
 use crate::picker::{Picker, Samples, padded_length};
 use crate::plan::Mode;
 use crate::scenario::Scenario;
@@ -120,6 +120,7 @@ impl Issuer {
     }
 
     /// How many queries the original would make in advance: in Server, all that will be issued.
+    /// Beyond some 30 million of those it is an upper estimate.
     pub fn planned_queries(&self) -> u64 {
         if let Some(listed) = self.once_through() {
             return listed;
@@ -127,7 +128,7 @@ impl Issuer {
         let duration = self.settings.target_duration();
         // The first query at or after the end is included.
         let by_time = 1 + match Pacing::new(&self.settings) {
-            Pacing::Poisson(arrivals) => arrivals.take_while(|&due| due < duration).count() as u64,
+            Pacing::Poisson(arrivals) => arrivals.most_before(duration),
             // Twice what should be needed, in case the target is faster than expected.
             Pacing::BackToBack => (2 * duration.as_nanos()).div_ceil(self.gap().as_nanos()) as u64,
             _ => duration.as_nanos().div_ceil(self.gap().as_nanos()) as u64,
@@ -169,14 +170,17 @@ impl Issuer {
         self.picker.per_query
     }
 
-    /// The time at which the original's schedule has the query with this number.
-    pub(crate) fn nominal_time(&self, query: u64) -> u128 {
-        match Pacing::new(&self.settings) {
+    /// The time at which the original's schedule has the query with this number. It is exact for
+    /// as many as were `issued`.
+    pub(crate) fn nominal_time(&self, query: u64, issued: u64) -> u128 {
+        let (drawn, time) = match Pacing::new(&self.settings) {
             Pacing::Poisson(mut arrivals) => {
-                arrivals.nth(query as usize).unwrap_or_default().as_nanos()
+                let drawn = query.min(issued.max(MOST_DRAWN_AHEAD));
+                (drawn, arrivals.nth(drawn as usize).unwrap_or_default())
             }
-            _ => self.gap().as_nanos() * u128::from(query),
-        }
+            _ => (0, Duration::ZERO),
+        };
+        time.as_nanos() + self.gap().as_nanos() * u128::from(query - drawn)
     }
 
     fn end_if_last(&mut self, scheduled: Duration, now: Duration) {

@@ -158,12 +158,9 @@ impl Attempt {
     }
 }
 
-pub(crate) fn attempt_path(run: &Path, number: usize) -> PathBuf {
-    run.join(ATTEMPTS).join(number.to_string())
-}
-
-fn attempt_paths(run: &Path) -> impl Iterator<Item = PathBuf> {
-    (1..).map(|number| attempt_path(run, number))
+pub(crate) fn attempt_paths(run: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+    let attempts = run.join(ATTEMPTS);
+    (1_usize..).map(move |number| attempts.join(number.to_string()))
 }
 
 pub(crate) fn read_run(folder: &Path) -> Result<Option<RunRecord>, FolderError> {

@@ -83,7 +83,7 @@ impl Summary {
                 "[low, high] is the worst case from clocks, gaps and the sensor's error.".into(),
             );
             legend.push(format!(
-                "The peak, with its bounds, is the highest reading: a mean over {}.",
+                "Peak power, with its bounds, is the highest reading: a mean over {}.",
                 time(averaging as f64)
             ));
         }
@@ -129,6 +129,14 @@ impl Cell {
         let invalid = self.findings.iter().filter(|f| f.severity == crate::Severity::Invalid);
         invalid.into_iter().any(|finding| finding.affects.contains(&name))
     }
+}
+
+/// A peak search's load, such as `420/s` or `8 streams`.
+pub fn load(load: f64, streams: bool) -> String {
+    format!(
+        "{load}{}",
+        Scale::new(if streams { Unit::Streams } else { Unit::PerSecond }, load).symbol
+    )
 }
 
 /// A time in nanoseconds, such as `2.43 ms`.

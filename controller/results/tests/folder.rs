@@ -4,6 +4,8 @@
 //! Its 100 queries go out every 10 ms; number i takes 4 ms + i x 10 µs, 3 ms of it on the device.
 //! The stick draws 1 W idle and 2 W at work, and 3 W for one 20 ms reading. The probes take 20 µs
 //! each way, every 500 ms.
+//!
+//! `format-1-peak/` is the same promise for a peak search with a conf file, on a simulated stick.
 
 use std::fs;
 use std::path::Path;
@@ -28,8 +30,12 @@ struct Copy(TempDir);
 
 impl Copy {
     fn new() -> Self {
+        Self::of("format-1")
+    }
+
+    fn of(name: &str) -> Self {
         let folder = tempfile::tempdir().unwrap();
-        copy(&Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/format-1"), folder.path());
+        copy(&Path::new(env!("CARGO_MANIFEST_DIR")).join("tests").join(name), folder.path());
         Self(folder)
     }
 
@@ -237,6 +243,25 @@ fn repeats_give_an_interval_and_a_missing_one_is_reported() {
     assert_eq!(cell["per_device"][0]["samples"], 200);
     assert_eq!(cell["findings"][0]["message"], "in 1 of 3 runs: the run did not finish");
     assert_eq!(cell["valid"], false);
+}
+
+#[test]
+fn a_stored_peak_search_gives_its_trials_warnings_and_mlperf_logs() {
+    let stored = Copy::of("format-1-peak");
+    let cell = stored.derive().unwrap();
+    assert_eq!(cell["metrics"]["mlperf_score"]["value"], 2);
+    assert_eq!(cell["per_run"][0]["trials"].as_array().unwrap().len(), 5);
+    assert!(cell["findings"].to_string().contains("user.conf:4"));
+    let detail = stored.read("runs/0-0/mlperf_log_detail.txt");
+    let entries = [
+        ("result_validity", r#""VALID""#),
+        ("result_max_query_latency_ns", "71266254"),
+        ("result_min_latency_ns", "35965912"),
+        ("power_end", r#""12-25-2026 15:10:17.357""#),
+    ];
+    for (key, value) in entries {
+        assert!(detail.contains(&format!(r#""{key}", "value": {value},"#)), "{key}");
+    }
 }
 
 #[test]

@@ -1,9 +1,9 @@
 //! From the keys that were given to those that a cell runs with.
 
-use wattrig_loadgen::{Scenario, ScenarioName, TestMode};
+use wattrig_loadgen::{Scenario, ScenarioName, TestMode, Value};
 use wattrig_types::{Fault, TimeSpan};
 
-use super::{Mode, Params};
+use super::{Mode, Params, loadgen_key};
 use crate::recipe::Recipe;
 
 const DEFAULT_RANDOM_SAMPLES: usize = 32;
@@ -30,8 +30,14 @@ impl Params {
         }
 
         self.duration = TimeSpan(config.min_duration());
-        // Outside exact mode, a rate that was not given is left for the pilot to find.
-        let has_rate = recipe.exact || self.target_qps.is_some();
+        // The keys must not claim a value that was overridden, nor `seed` to be every seed.
+        for (name, value) in config.given() {
+            let unlike_seed = matches!(value, Value::Seed(seed) if seed != self.seed && name != "accuracy_log_rng_seed");
+            if unlike_seed || self.is_given(&loadgen_key(name)) {
+                self.loadgen.set(name, &value.to_string()).expect("it is that setting's value");
+            }
+        }
+        let has_rate = !recipe.lacks_rate();
         match config.pacing() {
             Scenario::MultiStream { samples_per_query, .. } => {
                 self.samples_per_query = Some(samples_per_query);

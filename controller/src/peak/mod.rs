@@ -7,6 +7,7 @@ use search::{Next, Search};
 pub(crate) use tally::Tally;
 use wattrig_loadgen::ScenarioName;
 use wattrig_results::records::{PeakEnd, PeakRecord, Trial};
+use wattrig_results::summary;
 use wattrig_types::Fault;
 
 use crate::attempt::{Attempts, Made};
@@ -35,18 +36,13 @@ pub(crate) async fn find(attempts: &mut Attempts<'_>) -> Result<(), Fault> {
     };
     attempts.memory.load = attempts.memory.load.or(given);
 
-    let (mut search, mut purpose, mut trials) = (None, Purpose::Try, Vec::<Trial>::new());
+    let (mut search, mut purpose, mut trials) = (None::<Search>, Purpose::Try, Vec::<Trial>::new());
     loop {
         let made = attempts.make(purpose).await?;
         let failure = match outcome(&made)? {
             Outcome::Broken => return Ok(made.attempt.set_aside(&made.record)?),
             Outcome::Passed if purpose == Purpose::Confirm => {
-                let bounded = search.as_ref().is_some_and(Search::is_bounded);
-                return conclude(
-                    made,
-                    if bounded { PeakEnd::Confirmed } else { PeakEnd::Unbounded },
-                    trials,
-                );
+                return conclude(made, PeakEnd::Confirmed, trials);
             }
             Outcome::Passed => None,
             Outcome::Failed(why) => Some(why),
@@ -98,7 +94,7 @@ fn conclude(mut made: Made, end: PeakEnd, trials: Vec<Trial>) -> Result<(), Faul
 }
 
 fn report(attempts: &Attempts, trial: &Trial, streams: bool, next: Next) {
-    let named = |load: f64| if streams { format!("{load} a query") } else { format!("{load}/s") };
+    let named = |load: f64| summary::load(load, streams);
     let verdict = trial.failure.as_ref().map_or("passed".into(), |why| format!("failed: {why}"));
     let mark = if attempts.cell.target.is_simulated() { " (simulated)" } else { "" };
     let say = |note| attempts.progress.send(Update::Note(note));

@@ -67,11 +67,6 @@ impl Search {
         if lower < load { Next::Confirm(lower) } else { Next::GiveUp }
     }
 
-    /// False if nothing above the best load has failed.
-    pub fn is_bounded(&self) -> bool {
-        !self.failed.is_empty()
-    }
-
     /// One hiccup of a host can fail any load, and would then hide all that lie above it.
     fn is_in_doubt(&self, load: f64) -> bool {
         self.failed.iter().filter(|&&failed| failed == load).count() < 2

@@ -43,7 +43,7 @@ impl Tally {
         let Self { deadline, allowed, .. } = self;
         (late > *allowed).then(|| {
             let message = format!(
-                "{late} over {deadline:.2?} after {now:.2?}, where the whole run may have {allowed}"
+                "{late} late (over {deadline:.2?}) in the first {now:.2?}, and the whole run may have {allowed}"
             );
             Fault::new(message, "the search goes on at a lower load")
         })
@@ -63,6 +63,6 @@ mod tests {
         tally.completed(ms(10));
         tally.completed(ms(11));
         assert!(tally.lost(ms(12)).is_none());
-        assert!(tally.lost(ms(13)).unwrap().message.contains("2 over 10.00ms"));
+        assert!(tally.lost(ms(13)).unwrap().message.contains("2 late (over 10.00ms)"));
     }
 }

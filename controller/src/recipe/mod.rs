@@ -52,6 +52,17 @@ impl Recipe {
         }
     }
 
+    /// The search is wattrig's own even in exact mode, and must end on a run that can be valid.
+    pub fn is_peak(&self) -> bool {
+        self.config.mode() == TestMode::FindPeakPerformance
+    }
+
+    /// Whether the rate is left for wattrig to choose.
+    pub fn lacks_rate(&self) -> bool {
+        let given = self.origins.contains_key(rate_setting(self.config.scenario()));
+        !given && (!self.exact || self.is_peak())
+    }
+
     /// Whether any pass puts responses in its accuracy log.
     pub fn keeps_answers(&self) -> bool {
         self.passes().contains(&Mode::Accuracy) || self.config.accuracy_log().is_on()
@@ -59,7 +70,7 @@ impl Recipe {
 
     /// `load` replaces the scenario's rate, or in PeriodicMultiStream its number of streams.
     pub fn plan(&self, mode: Mode, library: Library, load: Option<f64>) -> Result<Plan, Fault> {
-        self.config_at(load).plan(mode, library, !self.exact).map_err(|error| {
+        self.config_at(load).plan(mode, library, !self.exact || self.is_peak()).map_err(|error| {
             let percent = error.name.ends_with("percentile") && error.value >= 1.0;
             let hint = if percent {
                 ": the 99th percentile is 0.99 in a key, and 99 in a conf file"
@@ -93,6 +104,11 @@ impl Recipe {
             performance_samples: cell.library.loaded,
             user_conf: self.user_conf.clone(),
             audit_config: self.audit_config.clone(),
+            sources: self
+                .origins
+                .keys()
+                .map(|name| (name.to_string(), self.source_of(name).replace('`', "")))
+                .collect(),
             warnings: self.warnings.clone(),
             describe_ns: cell.target.describe_time.as_nanos() as u64,
         }

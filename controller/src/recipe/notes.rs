@@ -1,6 +1,6 @@
 //! What to tell the user before the run, while there is time to stop it.
 
-use wattrig_loadgen::{Config, Mode, Plan, Scenario, TestMode};
+use wattrig_loadgen::{Config, Mode, Plan, Scenario};
 
 use super::Recipe;
 
@@ -11,7 +11,7 @@ impl Recipe {
             notes.push(format!("warning: {} overrides the settings", file.path));
         }
         notes.extend(self.warnings.iter().map(|warning| format!("warning: {warning}")));
-        if self.exact {
+        if self.exact && !self.is_peak() {
             notes.push(
                 "exact mode: LoadGen's own defaults, with no pilot and no lengthening".into(),
             );
@@ -33,10 +33,9 @@ impl Recipe {
     fn doom(&self, plan: &Plan) -> Option<String> {
         let settings = plan.settings();
         let (scenario, limit) = (settings.scenario, settings.max_query_count);
-        let peak = self.config.mode() == TestMode::FindPeakPerformance;
         let count_is_fixed = match scenario {
             Scenario::Offline { .. } => return None,
-            Scenario::Server { .. } => !peak,
+            Scenario::Server { .. } => !self.is_peak() || settings.issue_unique,
             _ => settings.min_duration.is_zero() || settings.issue_unique,
         };
         let planned = count_is_fixed

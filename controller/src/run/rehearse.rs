@@ -76,7 +76,10 @@ impl Run<'_> {
             // One at a time, the harness may be the limit; all at once, a processor that devices
             // share. Repeats are averaged, so they are all offered this same load.
             ScenarioName::Server => {
-                let most = self.pilot(set, recorder).await?.min(warm_up_rate);
+                let mut most = warm_up_rate;
+                if !self.cell.recipe.exact {
+                    most = most.min(self.pilot(set, recorder).await?);
+                }
                 Some(*self.memory.load.insert(within_range(two_digits(most * SERVER_LOAD))))
             }
             ScenarioName::Offline if params.mode != Mode::Accuracy => Some(within_range(

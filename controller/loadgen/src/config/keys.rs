@@ -48,6 +48,9 @@ pub(super) fn meaning(key: &str, scenario: ScenarioName) -> Meaning {
         ("samples_per_query", MultiStream | PeriodicMultiStream) => {
             Sets("multi_stream_samples_per_query", 1.0)
         }
+        ("target_latency" | "max_async_queries", PeriodicMultiStream) => Meaning::Unread(
+            "this scenario has one query at a time, and `target_qps` sets its limit",
+        ),
         ("coalesce_queries", Server) => Sets("server_coalesce_queries", 1.0),
         ("max_async_queries", Server) => Sets("server_max_async_queries", 1.0),
         (

@@ -78,10 +78,11 @@ impl Detail {
             self.put("loaded_qsl_set", json!(padded));
             // A fast target is given more queries than the original would have had for it.
             let issued = if accuracy { 0 } else { test.log.queries.len() as u64 };
-            let generated = issuer.planned_queries().max(issued);
+            let all_issued = server && !accuracy && test.log.cut_short.is_none();
+            let generated = if all_issued { issued } else { issuer.planned_queries().max(issued) };
             self.put("generated_query_count", generated);
             self.put("generated_samples_per_query", issuer.per_query());
-            self.put("generated_query_duration", issuer.nominal_time(generated));
+            self.put("generated_query_duration", issuer.nominal_time(generated, issued));
 
             self.elapsed = phase.end.duration_since(began).unwrap_or_default();
             if !accuracy && !server && test.log.cut_short.is_none() {

@@ -129,6 +129,14 @@ fn an_offline_query_of_any_size_is_made_as_it_is_read() {
 }
 
 #[test]
+fn a_schedule_too_long_to_draw_is_estimated_from_above() {
+    let mut settings = Settings::new(Scenario::server(1e6, ms(1)));
+    settings.min_duration = Duration::from_secs(1_000_000);
+    // Truncating the gaps, of 1,000 ns on average, adds one query in 2,000.
+    assert!((1_000_500_000_000..1_000_520_000_000).contains(&issuer(&settings).planned_queries()));
+}
+
+#[test]
 fn the_maxima_win_over_the_minima() {
     // (settings, queries issued to a target that takes 10 ms, what ended the run)
     let cases = [

@@ -56,6 +56,8 @@ pub(super) fn score(
     let n = record.data.samples.min(settings.accuracy_sample_count.unwrap_or(usize::MAX));
     let answered = predictions.iter().filter(|prediction| prediction.best[0].is_some()).count();
     if answered != n {
+        let sound =
+            if settings.issue_same_index.is_some() { "" } else { " whose scores were all numbers" };
         let help = match settings.issue_same_index {
             Some(_) => {
                 "turn off `loadgen.performance_issue_same`, which issues only one of each set"
@@ -67,7 +69,7 @@ pub(super) fn score(
         run.findings.push(Finding::invalid(
             "answers-missing",
             &Name::ACCURACY,
-            format!("only {answered} of {n} images got an answer whose scores were all numbers"),
+            format!("only {answered} of {n} images got an answer{sound}"),
             help,
         ));
         return Ok(());

@@ -47,6 +47,7 @@ pub(crate) fn cell(folder: &Folder, planned: &CellRecord) -> Result<AnalysedCell
     };
     let (mut first_record, mut timeline, mut missing) = (None, None, Vec::new());
     for repeat in 0..planned.repeats {
+        peak::log_trials(&folder.run_path(planned.index, repeat))?;
         let Some(record) = folder.run(planned.index, repeat)? else {
             missing.push(missing_run(folder.failed_run(planned.index, repeat)?));
             continue;
@@ -99,7 +100,7 @@ fn run(folder: &Folder, record: &RunRecord) -> Result<(Run, Option<Pass>), Folde
         logs::write(record, Mode::Performance, &pass, &path)?;
         performance = Some(pass);
     }
-    peak::review(&mut run, record, &path)?;
+    peak::review(&mut run, record);
     run.findings.extend(caveats::of_settings(record));
     if let Some(fault) = &record.failure {
         let (pass, lost) = match record.performance {

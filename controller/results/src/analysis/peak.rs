@@ -8,7 +8,7 @@ use super::logs;
 use super::pass::Pass;
 use super::verdict::MLPERF_INVALID;
 use crate::FolderError;
-use crate::folder::{attempt_path, read_run};
+use crate::folder::{attempt_paths, read_run};
 use crate::metrics::Name;
 use crate::records::{Params, PeakEnd, RunRecord, Trial};
 use crate::results::{Finding, Run};
@@ -18,32 +18,39 @@ const STEADY_SHARE: f64 = 0.9;
 const STEADIER: &str =
     "take other load off the hosts, or give a longer -t, in which a hiccup counts for less";
 
-/// Lists the trials, and writes the MLPerf logs of those that ran to their end.
-pub(super) fn review(run: &mut Run, record: &RunRecord, folder: &Path) -> Result<(), FolderError> {
-    let Some(peak) = &record.peak else { return Ok(()) };
+pub(super) fn review(run: &mut Run, record: &RunRecord) {
+    let Some(peak) = &record.peak else { return };
     run.trials.clone_from(&peak.trials);
-    for path in peak.trials.iter().map(|trial| attempt_path(folder, trial.attempt)) {
-        // No figure rests on the trials' records, so they may be deleted.
+    let invalid = run.findings.iter().find(|finding| finding.code == MLPERF_INVALID);
+    let finding = match (peak.end, invalid) {
+        (PeakEnd::Confirmed, None) => unsteady(record, &peak.trials),
+        (end, _) => {
+            let lightest = peak.trials.iter().map(|trial| trial.load).fold(f64::INFINITY, f64::min);
+            let message = match end {
+                PeakEnd::Confirmed => "the run that should confirm the peak is INVALID".into(),
+                PeakEnd::NotFound => format!(
+                    "no load down to {lightest} could be confirmed, so the figures are of a light one"
+                ),
+            };
+            let help = invalid.map_or(STEADIER, |finding| &finding.help);
+            Some(Finding::invalid("no-peak", &[Name::MlperfScore], message, help))
+        }
+    };
+    run.findings.extend(finding);
+}
+
+/// Writes the MLPerf logs of a run's trials that ran to their end, even if the search did not.
+pub(super) fn log_trials(run: &Path) -> Result<(), FolderError> {
+    for path in attempt_paths(run).take_while(|path| path.exists()) {
         if let Some(trial) = read_run(&path)?.filter(|trial| trial.performance.is_some()) {
             logs::write(&trial, Mode::Performance, &Pass::read(&path, &trial)?, &path)?;
         }
     }
-    let finding = match peak.end {
-        PeakEnd::Confirmed => unsteady(record, &peak.trials),
-        PeakEnd::Unbounded => Some(Finding::warning(
-            "peak-unbounded",
-            &[Name::MlperfScore],
-            "no load failed: the run is so short that all of it fits within the latency bound",
-            "run for longer, with -t",
-        )),
-        PeakEnd::NotFound => Some(not_found(run, &peak.trials)),
-    };
-    run.findings.extend(finding);
     Ok(())
 }
 
 fn unsteady(record: &RunRecord, trials: &[Trial]) -> Option<Finding> {
-    let confirmed = load_of(record)?.1.as_f64()?;
+    let confirmed = load_of(record)?.2.as_f64()?;
     let passed = trials.iter().filter(|trial| trial.failure.is_none());
     let best = passed.map(|trial| trial.load).fold(0.0, f64::max);
     (confirmed < best * STEADY_SHARE).then(|| {
@@ -53,33 +60,26 @@ fn unsteady(record: &RunRecord, trials: &[Trial]) -> Option<Finding> {
     })
 }
 
-/// If the run that counts is INVALID too, what would mend it is the way out.
-fn not_found(run: &Run, trials: &[Trial]) -> Finding {
-    let lightest = trials.iter().map(|trial| trial.load).fold(f64::INFINITY, f64::min);
-    let invalid = run.findings.iter().find(|finding| finding.code == MLPERF_INVALID);
-    Finding::invalid(
-        "no-peak",
-        &[Name::MlperfScore],
-        format!("no load down to {lightest} could be confirmed, so the figures are of a light one"),
-        invalid.map_or(STEADIER, |finding| &finding.help),
-    )
-}
-
 /// Puts the load that the search ended on in a cell's `params`: the lowest, if it has several runs.
 pub(super) fn note_load(params: &mut Params, record: &RunRecord, first: bool) {
-    let Some((key, load)) = load_of(record) else { return };
+    let Some((key, name, load)) = load_of(record) else { return };
     if first || load.as_f64() < params.get(key).and_then(|lowest| lowest.as_f64()) {
+        params.get_mut(name).into_iter().for_each(|start| start.clone_from(&load));
         params.insert(key.into(), load);
     }
 }
 
-/// The key that a peak search varied, and its value in the run that counts.
-fn load_of(record: &RunRecord) -> Option<(&'static str, serde_json::Value)> {
+/// The two keys for what a peak search varied, and its value in the run that counts.
+fn load_of(record: &RunRecord) -> Option<(&'static str, &'static str, serde_json::Value)> {
     match record.peak.as_ref().and(record.performance.as_ref())?.scenario {
-        Scenario::Server { target_qps, .. } => Some(("target_qps", target_qps.into())),
-        Scenario::PeriodicMultiStream { samples_per_query, .. } => {
-            Some(("samples_per_query", samples_per_query.into()))
+        Scenario::Server { target_qps, .. } => {
+            Some(("target_qps", "loadgen.server_target_qps", target_qps.into()))
         }
+        Scenario::PeriodicMultiStream { samples_per_query, .. } => Some((
+            "samples_per_query",
+            "loadgen.multi_stream_samples_per_query",
+            samples_per_query.into(),
+        )),
         _ => None,
     }
 }

@@ -1,5 +1,6 @@
 //! The one thing to change after an INVALID run.
 
+use std::fmt::Display;
 use std::time::Duration;
 
 use wattrig_loadgen::{CutShort, Scenario, Timing, percentile};
@@ -12,75 +13,134 @@ const LEAST_LONE_QUERIES: usize = 10;
 /// A run may be told to be up to this many times longer.
 const LONGER_BY: [u64; 4] = [2, 4, 8, 16];
 
+/// A change to the setting that LoadGen calls `name`.
+struct Change {
+    name: &'static str,
+    advice: String,
+}
+
 pub(super) fn remedy(record: &RunRecord, judged: &Judged) -> String {
-    let keys = Keys(record);
+    let Change { name, advice } = change(&Keys(record), judged);
+    let audited = record.loadgen.as_ref().and_then(|loadgen| {
+        let file = format!("{}:", loadgen.audit_config.as_ref()?.path);
+        loadgen.sources.get(name).filter(|source| source.starts_with(&file))
+    });
+    match audited {
+        Some(place) => format!("change {place}, which overrides every key, so as to {advice}"),
+        None => advice,
+    }
+}
+
+fn change(keys: &Keys, judged: &Judged) -> Change {
     let (scenario, count) = (judged.settings.scenario, judged.timings.len() as u64);
+    let set = |why: &str, name, value: &dyn Display| Change {
+        name,
+        advice: format!("{why}: --set loadgen.{name}={value}"),
+    };
+    let least = scenario.queries_for_early_stopping();
+    // Lifting a limit is of no use if the run would then end too soon for early stopping.
+    let lifted = if unlimited_queries(judged) < least {
+        format!("0 --set loadgen.min_query_count={least}")
+    } else {
+        "0".into()
+    };
     match (scenario, judged.cut_short) {
         (Scenario::Server { target_qps, latency_bound, .. }, _) if judged.is_overloaded() => {
-            overloaded_server(&keys, judged, target_qps, latency_bound)
+            overloaded_server(keys, judged, target_qps, latency_bound)
         }
         (Scenario::PeriodicMultiStream { samples_per_query, .. }, _) if judged.is_overloaded() => {
-            overrun_intervals(&keys, judged, samples_per_query)
+            overrun_intervals(keys, judged, samples_per_query)
         }
-        (_, Some(CutShort::MaxQueryCount)) => {
-            "lift the limit: --set loadgen.max_query_count=0".into()
-        }
-        (_, Some(CutShort::MaxDuration)) => {
-            "lift the limit: --set loadgen.max_duration_ms=0".into()
-        }
+        (_, Some(CutShort::MaxQueryCount)) => set("lift the limit", "max_query_count", &lifted),
+        (_, Some(CutShort::MaxDuration)) => set("lift the limit", "max_duration_ms", &lifted),
         _ if judged.settings.issue_unique => {
-            "let samples be issued again: --set loadgen.performance_issue_unique=false".into()
+            set("let samples be issued again", "performance_issue_unique", &false)
         }
-        (Scenario::Offline { .. }, _) => format!(
-            "size it for the rate that it reached: --set {}={}",
-            keys.of("offline_expected_qps", "target_qps"),
-            judged.verdict.score.unwrap_or_default().ceil()
+        (Scenario::Offline { .. }, _) => {
+            let (name, rate) =
+                ("offline_expected_qps", judged.verdict.score.unwrap_or_default().ceil());
+            let key = keys.of(name, "target_qps");
+            Change {
+                name,
+                advice: format!("size it for the rate that it reached: --set {key}={rate}"),
+            }
+        }
+        _ => set(
+            "make more queries",
+            "min_query_count",
+            &enough_queries(judged).unwrap_or(count).max(least),
         ),
-        _ => {
-            let needed =
-                enough_queries(judged).unwrap_or(count).max(scenario.queries_for_early_stopping());
-            format!("make more queries: --set loadgen.min_query_count={needed}")
-        }
     }
 }
 
-fn overloaded_server(keys: &Keys, judged: &Judged, rate: f64, bound: Duration) -> String {
+fn overloaded_server(keys: &Keys, judged: &Judged, rate: f64, bound: Duration) -> Change {
     if let Some(alone) = unloaded_latency(&judged.timings).filter(|&alone| alone > bound) {
-        let key = keys.of("server_target_latency_ns", "latency_bound");
-        return format!("raise `{key}`: a query takes {alone:.2?} even with the target to itself");
+        let name = "server_target_latency_ns";
+        let key = keys.of(name, "latency_bound");
+        return Change {
+            name,
+            advice: format!(
+                "raise `{key}`: a query takes {alone:.2?} even with the target to itself"
+            ),
+        };
     }
-    match enough_queries(judged).filter(|_| judged.cut_short.is_none()) {
-        Some(count) => {
-            let seconds = (count as f64 / rate).ceil();
-            let longer = match keys.of("min_duration_ms", "duration").as_str() {
-                "duration" => format!("-t {seconds}s"),
-                key => format!("--set {key}={seconds}000"),
-            };
-            format!("with this share of late queries, a longer run would pass: {longer}")
-        }
-        None => {
-            let key = keys.of("server_target_qps", "target_qps");
-            format!("lower `{key}` from {rate}; --mode peak finds the highest rate that is valid")
-        }
+    if let Some(count) = enough_queries(judged).filter(|_| judged.cut_short.is_none()) {
+        let (name, seconds) = ("min_duration_ms", (count as f64 / rate).ceil());
+        let longer = match keys.of(name, "duration").as_str() {
+            "duration" => format!("-t {seconds}s"),
+            key => format!("--set {key}={seconds}000"),
+        };
+        return Change {
+            name,
+            advice: format!("run for long enough to allow this share of late queries: {longer}"),
+        };
     }
+    let name = "server_target_qps";
+    let (key, lower) =
+        (keys.of(name, "target_qps"), judged.verdict.score.unwrap_or(rate).min(rate) / 2.0);
+    let lower: f64 = format!("{lower:.1e}").parse().unwrap_or(lower);
+    let advice = format!(
+        "lower `{key}` from {rate}, to {lower} say; --mode peak finds the highest that is valid"
+    );
+    Change { name, advice }
 }
 
-fn overrun_intervals(keys: &Keys, judged: &Judged, streams: usize) -> String {
+fn overrun_intervals(keys: &Keys, judged: &Judged, streams: usize) -> Change {
     let scenario = judged.settings.scenario;
     let latency = at(judged.timings.iter().map(Timing::latency).collect(), scenario.percentile());
     let (latency, interval) =
         (latency.unwrap_or_default(), scenario.deadline().unwrap_or_default());
-    match ((streams as f64 * interval.div_duration_f64(latency)) as usize).min(streams - 1) {
+    match ((streams as f64 * interval.div_duration_f64(latency)) as usize)
+        .min(streams.saturating_sub(1))
+    {
         0 => {
-            let key = keys.of("multi_stream_target_qps", "target_qps");
-            let each = latency.max(interval) / streams as u32;
-            format!("lower `{key}`: even one stream takes about {each:.2?}")
+            let (name, each) =
+                ("multi_stream_target_qps", latency.max(interval) / streams.max(1) as u32);
+            let key = keys.of(name, "target_qps");
+            Change {
+                name,
+                advice: format!("lower `{key}`: even one stream takes about {each:.2?}"),
+            }
         }
         fewer => {
-            let key = keys.of("multi_stream_samples_per_query", "samples_per_query");
-            format!("lower `{key}` to about {fewer}; --mode peak finds the most that are valid")
+            let name = "multi_stream_samples_per_query";
+            let key = keys.of(name, "samples_per_query");
+            Change {
+                name,
+                advice: format!(
+                    "lower `{key}` to about {fewer}; --mode peak finds the most that are valid"
+                ),
+            }
         }
     }
+}
+
+/// About how many queries the run would have had if no limit had ended it.
+fn unlimited_queries(judged: &Judged) -> u64 {
+    let lasted = judged.timings.last().map(|last| last.completed).unwrap_or_default();
+    let by_time =
+        judged.timings.len() as f64 * judged.settings.min_duration.div_duration_f64(lasted);
+    judged.settings.least_queries().max(by_time as u64)
 }
 
 /// A number of queries with which Server's early stopping would pass, at this share of late ones.

@@ -13,6 +13,9 @@ use crate::results::{Finding, Run};
 
 pub(super) const MLPERF_INVALID: &str = "mlperf-invalid";
 
+/// A backlog of over this share of a Server run is reported.
+const BACKLOG_SHARE: f64 = 0.05;
+
 /// A performance pass and its verdict.
 pub(super) struct Judged<'a> {
     pub settings: &'a Settings,
@@ -24,7 +27,10 @@ pub(super) struct Judged<'a> {
 pub(super) fn measure(run: &mut Run, record: &RunRecord, settings: &Settings, pass: &Pass) {
     let judged = Judged::new(settings, pass);
     run.set(Name::MlperfScore, judged.verdict.score);
-    if !judged.verdict.shortfalls.is_empty() {
+    if judged.verdict.shortfalls.is_empty() {
+        run.findings
+            .extend([judged.falling_behind(), judged.reached_limit()].into_iter().flatten());
+    } else {
         let message = format!("INVALID by MLPerf's rules: {}", judged.reasons());
         let help = remedy(record, &judged);
         run.findings.push(Finding::invalid(MLPERF_INVALID, &[Name::MlperfScore], message, help));
@@ -57,19 +63,55 @@ impl<'a> Judged<'a> {
             .any(|shortfall| matches!(shortfall, Shortfall::TooSlow { .. }))
     }
 
-    /// Each with the value seen and the value needed.
-    fn reasons(&self) -> String {
-        let ending = self.cut_short.map(|limit| match limit {
+    /// A short run can be valid at a rate that the target cannot keep up: the backlog need only
+    /// fit within the latency bound.
+    fn falling_behind(&self) -> Option<Finding> {
+        let Scenario::Server { target_qps, .. } = self.settings.scenario else { return None };
+        let (last, fastest) =
+            (self.timings.last()?, self.timings.iter().map(Timing::latency).min()?);
+        let backlog = last.latency() - fastest;
+        (backlog > last.scheduled.mul_f64(BACKLOG_SHARE)).then(|| {
+            Finding::warning(
+                "falling-behind",
+                &[Name::MlperfScore],
+                format!(
+                    "the target may not sustain {target_qps} queries a second: after {:.2?} it was {backlog:.2?} behind",
+                    last.scheduled
+                ),
+                "run for far longer than the latency bound, with -t; the score is the rate that it completed",
+            )
+        })
+    }
+
+    fn reached_limit(&self) -> Option<Finding> {
+        let message = format!(
+            "the run is valid, but {}, which the MLPerf log has as an error",
+            self.ending()?
+        );
+        Some(Finding::warning(
+            "limit-reached",
+            &[],
+            message,
+            "lift that limit: TEST01's script fails on a log with an error",
+        ))
+    }
+
+    fn ending(&self) -> Option<String> {
+        self.cut_short.map(|limit| match limit {
             CutShort::MaxQueryCount => "it ended at `max_query_count`".into(),
             CutShort::MaxDuration => "it ended at `max_duration_ms`".into(),
             CutShort::MaxAsyncQueries => {
                 "it ended with over `server_max_async_queries` outstanding".into()
             }
             _ => "it ended when each sample had been issued once".into(),
-        });
+        })
+    }
+
+    /// Each with the value seen and the value needed.
+    fn reasons(&self) -> String {
         let reasons =
             self.verdict.shortfalls.iter().filter_map(|shortfall| self.explain(shortfall));
-        reasons.chain(ending).collect::<Vec<String>>().join("; ")
+        reasons.chain(self.ending()).collect::<Vec<String>>().join("; ")
     }
 
     fn explain(&self, shortfall: &Shortfall) -> Option<String> {

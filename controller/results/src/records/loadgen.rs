@@ -1,5 +1,7 @@
 //! The parts of `run.json` that say how LoadGen's settings came about.
 
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Serialize};
 use wattrig_loadgen::Config;
 use wattrig_types::Fault;
@@ -10,6 +12,8 @@ pub struct LoadgenRecord {
     pub exact: bool,
     /// Each setting that was made, from whatever source, by the original's name for it.
     pub config: Config,
+    /// The key or the `file:line` that made each, unless it is an official value.
+    pub sources: BTreeMap<String, String>,
     /// The samples to load at once, before any override in `config`.
     pub performance_samples: usize,
     pub user_conf: Option<ConfRecord>,
@@ -38,8 +42,6 @@ pub struct PeakRecord {
 pub enum PeakEnd {
     /// The one that confirmed the peak.
     Confirmed,
-    /// The same, but no load failed: this is the highest that can be set.
-    Unbounded,
     /// No load passed, and it is a run at a light one, to show why.
     NotFound,
 }

@@ -10,7 +10,7 @@ pub(crate) use timeline::Timeline;
 use crate::analysis::AnalysedCell;
 use crate::records::{HostRecord, RunRecord};
 use crate::results::{Cell, Run, Severity};
-use crate::summary::Summary;
+use crate::summary::{self, Summary};
 
 pub(crate) fn render(analysed: &[AnalysedCell]) -> String {
     let cells: Vec<&Cell> = analysed.iter().map(|analysed| &analysed.cell).collect();
@@ -121,13 +121,13 @@ fn timeline_figures(timeline: &Timeline, cell: &Cell) -> Markup {
 }
 
 fn trials(run: &Run, cell: &Cell) -> Markup {
-    let server = cell.params.get("scenario").is_some_and(|name| name == "Server");
+    let streams = cell.params.get("scenario").is_some_and(|name| name != "Server");
     html! {
         details {
             summary { "Peak search of run " (cell.index) "-" (run.repeat) @if cell.simulated { " " (simulated_tag()) } }
             dl {
                 @for trial in &run.trials {
-                    dt { (trial.attempt) ". " @if server { "at " (trial.load) "/s" } @else { "of " (trial.load) } }
+                    dt { "trial " (trial.attempt) ": " (summary::load(trial.load, streams)) }
                     dd { @if let Some(why) = &trial.failure { "failed: " (prose(why)) } @else { "passed" } }
                 }
             }
@@ -138,7 +138,7 @@ fn trials(run: &Run, cell: &Cell) -> Markup {
 fn method(run: &RunRecord, cell: &Cell) -> Markup {
     let host =
         |host: &HostRecord| format!("{}, {}, wattrig {}", host.hostname, host.system, host.version);
-    let params = run.params.iter().filter(|(_, value)| !value.is_null());
+    let params = cell.params.iter().filter(|(_, value)| !value.is_null());
     html! {
         details {
             summary { "Method" }
