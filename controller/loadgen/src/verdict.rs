@@ -1,6 +1,6 @@
 use std::time::Duration;
 
-use crate::early_stopping::{allowed_over, queries_needed};
+use crate::early_stopping::{estimate, queries_needed};
 use crate::scenario::Scenario;
 use crate::settings::Settings;
 use crate::time::seconds;
@@ -83,12 +83,12 @@ pub fn judge(settings: &Settings, queries: &[Timing]) -> Verdict {
 
     let score = match scenario {
         Scenario::SingleStream { percentile, .. } | Scenario::MultiStream { percentile, .. } => {
-            let over = allowed_over(percentile, count);
-            if over.is_none() {
+            let estimate = estimate(&latencies, percentile);
+            if estimate.is_none() {
                 let needed = scenario.queries_for_early_stopping();
                 shortfalls.push(Shortfall::EarlyStopping { seen: count, needed });
             }
-            over.map(|over| latencies[(count - over) as usize].as_nanos() as f64)
+            estimate.map(|(latency, _)| latency.as_nanos() as f64)
         }
         Scenario::Server { latency_bound, percentile: share, .. } => {
             if let Some(seen) = percentile(&latencies, share).filter(|&at| at > latency_bound) {

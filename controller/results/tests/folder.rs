@@ -265,6 +265,38 @@ fn a_stored_peak_search_gives_its_trials_warnings_and_mlperf_logs() {
 }
 
 #[test]
+fn a_peak_over_a_tenth_below_a_trial_that_passed_is_unsteady() {
+    for (passed, unsteady) in [("2.2", false), ("2.3", true)] {
+        let stored = Copy::of("format-1-peak").replace(
+            RUN,
+            r#""load": 2.0"#,
+            &format!(r#""load": {passed}"#),
+        );
+        assert_eq!(
+            stored.derive().unwrap()["findings"].to_string().contains("peak-unsteady"),
+            unsteady
+        );
+    }
+}
+
+#[test]
+fn a_server_run_is_falling_behind_with_a_backlog_of_over_a_twentieth() {
+    // The last query ends at 994.99 ms and the fastest takes 4, so the edge is 990.99 / 1.05 ms.
+    for (due_ms, behind) in [(944, false), (943, true)] {
+        let server = r#""name": "Server", "target_qps": 100, "latency_bound_ns": 1000000000"#;
+        let stored = Copy::new().replace(RUN, r#""name": "SingleStream""#, server).replace(
+            QUERIES,
+            ",990000000,",
+            &format!(",{due_ms}000000,"),
+        );
+        assert_eq!(
+            stored.derive().unwrap()["findings"].to_string().contains("falling-behind"),
+            behind
+        );
+    }
+}
+
+#[test]
 fn damaged_or_newer_records_are_refused_by_name() {
     let cases = [
         (Copy::new().drop_lines(QUERIES, 50..51), "queries.csv"),

@@ -34,6 +34,8 @@ pub(crate) struct Driver {
     /// A load was abandoned because the target could not keep up with it.
     pub overloaded: bool,
     dispatcher: Dispatcher,
+    /// Each device's next message, as it fills.
+    outbox: Vec<Vec<v1::Task>>,
     alarm: Alarm,
     clock: Clock<ControllerClock>,
     timeout: Duration,
@@ -84,6 +86,7 @@ impl Driver {
         let dispatcher = Dispatcher::new(session.names.len(), inputs.window());
         let alarm = Alarm::new().map_err(timer_fault)?;
         Ok(Self {
+            outbox: vec![Vec::new(); session.names.len()],
             session,
             inputs,
             overloaded: false,
@@ -159,23 +162,25 @@ impl Driver {
             ));
         }
 
-        let (issued, mut tasks) = (now(), vec![Vec::new(); self.session.names.len()]);
-        while let Some(Ticket { sample, index, device, .. }) = self.dispatcher.assign(issued) {
+        self.send(drive, now());
+        next
+    }
+
+    fn send(&mut self, drive: &mut Drive, now: Duration) {
+        let per_message = self.inputs.per_message();
+        while let Some(Ticket { sample, index, device, .. }) = self.dispatcher.assign(now) {
             let return_outputs = drive.outputs.as_mut().and_then(Iterator::next) == Some(true);
-            tasks[device].push(v1::Task {
-                id: sample,
-                input: Some(self.inputs.of(index)),
-                return_outputs,
-            });
-            if tasks[device].len() >= self.inputs.per_message() {
-                self.session.run(device, std::mem::take(&mut tasks[device]));
+            let (tasks, input) = (&mut self.outbox[device], Some(self.inputs.of(index)));
+            tasks.push(v1::Task { id: sample, input, return_outputs });
+            if tasks.len() >= per_message {
+                self.session.run(device, std::mem::take(tasks));
             }
         }
-        for (device, tasks) in tasks.into_iter().enumerate().filter(|(_, tasks)| !tasks.is_empty())
-        {
-            self.session.run(device, tasks);
+        for (device, tasks) in self.outbox.iter_mut().enumerate() {
+            if !tasks.is_empty() {
+                self.session.run(device, std::mem::take(tasks));
+            }
         }
-        next
     }
 
     fn settle(

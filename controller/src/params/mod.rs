@@ -69,13 +69,6 @@ pub(crate) enum Delivery {
     Inline,
 }
 
-const SCENARIOS: [(&str, ScenarioName); 5] = [
-    ("SingleStream", ScenarioName::SingleStream),
-    ("MultiStream", ScenarioName::MultiStream),
-    ("Server", ScenarioName::Server),
-    ("Offline", ScenarioName::Offline),
-    ("PeriodicMultiStream", ScenarioName::PeriodicMultiStream),
-];
 const MODES: [(&str, Mode); 4] = [
     ("performance", Mode::Performance),
     ("accuracy", Mode::Accuracy),
@@ -149,7 +142,11 @@ impl Params {
         let file = || (!value.is_empty()).then(|| value.into());
         match key {
             "device" => self.device = value.split(',').map(|name| name.trim().into()).collect(),
-            "scenario" => self.scenario = choice(value, &SCENARIOS)?,
+            "scenario" => {
+                let names: Vec<_> =
+                    ScenarioName::all().map(|name| (name.to_string(), name)).collect();
+                self.scenario = choice(value, &names)?;
+            }
             "mode" => self.mode = choice(value, &MODES)?,
             "duration" => self.duration = span()?,
             "repeats" => self.repeats = count(10_000)?,
@@ -215,12 +212,12 @@ fn number<T: FromStr + PartialOrd + Display>(
 }
 
 /// `single-stream` and `single_stream` are `SingleStream` too.
-fn choice<T: Copy>(text: &str, choices: &[(&str, T)]) -> Result<T, String> {
+fn choice<T: Copy>(text: &str, choices: &[(impl AsRef<str>, T)]) -> Result<T, String> {
     let bare = text.replace(['-', '_', ' '], "");
-    let found = choices.iter().find(|(name, _)| name.eq_ignore_ascii_case(&bare));
+    let found = choices.iter().find(|(name, _)| name.as_ref().eq_ignore_ascii_case(&bare));
     found
         .map(|(_, value)| *value)
-        .ok_or_else(|| one_of(text, choices.iter().map(|(name, _)| *name)))
+        .ok_or_else(|| one_of(text, choices.iter().map(|(name, _)| name.as_ref())))
 }
 
 fn as_text<S: Serializer>(seed: &u64, output: S) -> Result<S::Ok, S::Error> {

@@ -9,11 +9,12 @@ use wattrig_loadgen::ScenarioName;
 use wattrig_results::records::{PeakEnd, PeakRecord, Trial};
 use wattrig_results::summary;
 use wattrig_types::Fault;
+use wattrig_types::text::to_digits;
 
 use crate::attempt::{Attempts, Made};
 use crate::params::{MOST_SAMPLES, RATES};
 use crate::progress::Update;
-use crate::run::{Purpose, SERVER_LOAD, two_digits};
+use crate::run::{Purpose, server_rate};
 
 /// At this share of the warm-up's rate queries hardly ever meet, so a lower rate cannot help.
 const LIGHTEST_SERVER_LOAD: f64 = 1.0 / 256.0;
@@ -52,7 +53,7 @@ pub(crate) async fn find(attempts: &mut Attempts<'_>) -> Result<(), Fault> {
         let search = search.get_or_insert_with(|| match streams {
             true => Search::new(1.0..=MOST_SAMPLES as f64, true),
             false => {
-                let lightest = two_digits(unloaded_rate * LIGHTEST_SERVER_LOAD).min(load);
+                let lightest = to_digits(unloaded_rate * LIGHTEST_SERVER_LOAD, 2).min(load);
                 Search::new(lightest.max(*RATES.start())..=RATES.end().max(load), false)
             }
         });
@@ -69,8 +70,7 @@ pub(crate) async fn find(attempts: &mut Attempts<'_>) -> Result<(), Fault> {
             Next::Try(load) => (Purpose::Try, Some(load)),
             Next::Confirm(load) => (Purpose::Confirm, Some(load)),
             Next::GiveUp => {
-                let rate =
-                    two_digits(unloaded_rate * SERVER_LOAD).min(trials[0].load).max(*RATES.start());
+                let rate = server_rate(unloaded_rate).min(trials[0].load);
                 attempts.memory.load = Some(if streams { 1.0 } else { rate });
                 return conclude(attempts.make(Purpose::Measure).await?, PeakEnd::NotFound, trials);
             }

@@ -2,6 +2,8 @@
 
 use std::ops::RangeInclusive;
 
+use wattrig_types::text::to_digits;
+
 /// The search ends when a load that passed and one that failed are this close.
 const PRECISION: f64 = 0.02;
 const LONGEST_RETREAT: f64 = 0.5;
@@ -73,8 +75,7 @@ impl Search {
     }
 
     fn rounded(&self, load: f64) -> f64 {
-        let rounded =
-            if self.whole { load.floor() } else { format!("{load:.2e}").parse().unwrap_or(load) };
+        let rounded = if self.whole { load.floor() } else { to_digits(load, 3) };
         rounded.clamp(*self.range.start(), *self.range.end())
     }
 }

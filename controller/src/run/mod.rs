@@ -10,7 +10,7 @@ use std::time::{Duration, SystemTime};
 
 use ledger::Ledger;
 pub(crate) use record::begin_record;
-pub(crate) use rehearse::{SERVER_LOAD, two_digits};
+pub(crate) use rehearse::server_rate;
 use wattrig_loadgen::{Issuer, Mode, Plan, Settings};
 use wattrig_proto::Clock;
 use wattrig_results::Attempt;

@@ -5,6 +5,7 @@ use std::time::Duration;
 use wattrig_loadgen::ScenarioName;
 use wattrig_proto::Clock;
 use wattrig_results::records::{Event, Phase};
+use wattrig_types::text::to_digits;
 use wattrig_types::{Fault, nanos};
 
 use super::{Run, note_phase};
@@ -17,7 +18,7 @@ const PILOT: Duration = Duration::from_millis(500);
 /// that ends early is INVALID, and one that ends late is not.
 const OFFLINE_MARGIN: f64 = 1.15;
 /// Without a `target_qps`, Server offers the target this share of what it can do.
-pub(crate) const SERVER_LOAD: f64 = 0.5;
+const SERVER_LOAD: f64 = 0.5;
 const IDLE_STEPS: u32 = 10;
 
 impl Run<'_> {
@@ -70,7 +71,6 @@ impl Run<'_> {
         recorder: &Recorder,
     ) -> Result<Option<f64>, Fault> {
         let params = &self.cell.params;
-        let within_range = |rate: f64| rate.clamp(*RATES.start(), *RATES.end());
         Ok(match params.scenario {
             _ if params.target_qps.is_some() => None,
             // One at a time, the harness may be the limit; all at once, a processor that devices
@@ -80,7 +80,7 @@ impl Run<'_> {
                 if !self.cell.recipe.exact {
                     most = most.min(self.pilot(set, recorder).await?);
                 }
-                Some(*self.memory.load.insert(within_range(two_digits(most * SERVER_LOAD))))
+                Some(*self.memory.load.insert(server_rate(most)))
             }
             ScenarioName::Offline if params.mode != Mode::Accuracy => Some(within_range(
                 self.pilot(set, recorder).await?.max(warm_up_rate) * OFFLINE_MARGIN,
@@ -108,14 +108,19 @@ impl Run<'_> {
     }
 }
 
+/// What Server offers a target that can do `most` a second.
+pub(crate) fn server_rate(most: f64) -> f64 {
+    within_range(to_digits(most * SERVER_LOAD, 2))
+}
+
+fn within_range(rate: f64) -> f64 {
+    rate.clamp(*RATES.start(), *RATES.end())
+}
+
 /// There is no point in timing a model that does not run.
 fn require_success(answered: &Answered, cell: &crate::Cell) -> Result<(), Fault> {
     let Some(fault) = &answered.answer.failure else { return Ok(()) };
     let (device, model) =
         (&cell.target.devices[answered.ticket.device].name, &cell.model_record.name);
     Err(Fault::from(fault.clone()).within(format!("device `{device}`, running {model}")))
-}
-
-pub(crate) fn two_digits(rate: f64) -> f64 {
-    format!("{rate:.1e}").parse().unwrap_or(rate)
 }

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::Log;
-use crate::early_stopping::{allowed_over, queries_needed};
+use crate::early_stopping::{estimate, queries_needed};
 use crate::scenario::Scenario;
 use crate::settings::Settings;
 use crate::time::seconds;
@@ -115,9 +115,7 @@ impl Outcome {
 
     /// The early-stopping estimate of a percentile of latency, and how many queries lie beyond it.
     pub fn estimate(&self, share: f64) -> Option<(u64, u64)> {
-        let over = allowed_over(share, self.queries.count())?;
-        let passed = self.rules().early_stopping;
-        passed.then(|| (self.queries.0[(self.queries.count() - over) as usize], over - 1))
+        estimate(&self.queries.0, share).filter(|_| self.rules().early_stopping)
     }
 
     /// The lines of the block on early stopping. None in a scenario that has no such test.

@@ -4,6 +4,7 @@
 use std::io::{Seek, Write};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
+use std::sync::LazyLock;
 
 use rand_mt::Mt64;
 use serde_json::{Value, json};
@@ -146,6 +147,8 @@ fn draw_conf_files(dice: &mut Dice, scenario: &str, case: &mut Value) {
 }
 
 /// The folder that holds the original's Python module.
+static INSTALLED: LazyLock<PathBuf> = LazyLock::new(install_original);
+
 fn install_original() -> PathBuf {
     let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join(ORIGINAL);
     let has_it =
@@ -163,7 +166,7 @@ fn run_original(cases: &[Value]) -> Vec<Value> {
     input.write_all(json!(cases).to_string().as_bytes()).and(input.rewind()).unwrap();
     let output = Command::new("python3")
         .arg(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/suite/oracle.py"))
-        .env("PYTHONPATH", install_original())
+        .env("PYTHONPATH", &*INSTALLED)
         .stdin(input)
         .stderr(Stdio::inherit())
         .output()
@@ -203,8 +206,25 @@ fn comparable_summary(summary: &str) -> Vec<String> {
 
 #[test]
 fn random_settings_give_the_originals_queries_verdicts_and_logs() {
-    let cases: Vec<Value> = (0..CASES).map(draw).collect();
-    let recordings = run_original(&cases);
+    compare(&(0..CASES).map(draw).collect::<Vec<_>>());
+}
+
+/// An accuracy test of one sample logs the official lengths without running for them.
+#[test]
+fn the_official_values_are_the_originals_for_every_model_and_scenario() {
+    let cases = Config::official_models().chain(["other"]).flat_map(|model| {
+        ["SingleStream", "MultiStream", "Server", "Offline"].map(|scenario| {
+            json!({
+                "qsl": {"total": 1, "performance": 1}, "model": model, "user_conf": "",
+                "settings": {"scenario": scenario, "mode": "AccuracyOnly"},
+            })
+        })
+    });
+    compare(&cases.collect::<Vec<_>>());
+}
+
+fn compare(cases: &[Value]) {
+    let recordings = run_original(cases);
     assert_eq!(recordings.len(), cases.len());
     for (seed, (case, recording)) in cases.iter().zip(&recordings).enumerate() {
         println!("seed {seed}: {case}");

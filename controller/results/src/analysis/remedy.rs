@@ -4,6 +4,7 @@ use std::fmt::Display;
 use std::time::Duration;
 
 use wattrig_loadgen::{CutShort, Scenario, Timing, percentile};
+use wattrig_types::text::to_digits;
 
 use super::verdict::Judged;
 use crate::records::RunRecord;
@@ -98,7 +99,7 @@ fn overloaded_server(keys: &Keys, judged: &Judged, rate: f64, bound: Duration) -
     let name = "server_target_qps";
     let (key, lower) =
         (keys.of(name, "target_qps"), judged.verdict.score.unwrap_or(rate).min(rate) / 2.0);
-    let lower: f64 = format!("{lower:.1e}").parse().unwrap_or(lower);
+    let lower = to_digits(lower, 2);
     let advice = format!(
         "lower `{key}` from {rate}, to {lower} say; --mode peak finds the highest that is valid"
     );
