@@ -88,3 +88,16 @@ fn an_accuracy_over_part_of_the_data_says_how_many_it_had() {
     ended.expect(0).says(&["top-1 66.7%", "n = 6)"]);
     assert_eq!(detail(&bench, "out/runs/0-0/accuracy")["effective_accuracy_sample_count"], 6);
 }
+
+#[test]
+fn responses_are_in_the_labels_numbering_and_not_the_models() {
+    let bench = Bench::new();
+    write_colours(&bench);
+    // Red, green and blue, which the model calls 0, 1 and 2.
+    bench.write("data/val_map.txt", "0.jpg 1\n1.png 2\n2.jpg 3\n");
+    let how = "--mode accuracy --set label_offset=-1 --set warmup=0s -o out";
+    bench.run(&format!("bench colours.onnx --data data {how}")).expect(0).says(&["top-1 100%"]);
+    let mut logged = answers(&bench, "out/runs/0-0/accuracy");
+    logged.sort_by_key(|(index, _)| *index);
+    assert_eq!(logged, [(0, 1.0), (1, 2.0), (2, 3.0)]);
+}
