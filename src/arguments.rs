@@ -2,8 +2,10 @@ use std::net::SocketAddr;
 use std::num::NonZeroU64;
 use std::path::{Path, PathBuf};
 
-use clap::{Args, Parser, Subcommand};
-use wattrig_controller::{ModelSource, Params};
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use clap::{Args, Parser, Subcommand, ValueEnum};
+use wattrig_controller::{Params, Study};
+use wattrig_results::compare::Unlike;
 use wattrig_types::Fault;
 
 const AUDIT_CONFIG: &str = "audit.config";
@@ -22,6 +24,8 @@ pub enum Command {
     Demo(Output),
     /// Measure one model on one device, or on a pool
     Bench(Box<Bench>),
+    /// Run a study file's sweeps, and draw its figures
+    Run(Run),
     /// Offer this host's devices to a controller
     Agent(Agent),
     /// Offer this host's power sensors to a controller
@@ -42,12 +46,16 @@ pub enum Command {
     },
     /// Compute a results folder's figures and report again, from its raw records
     Report {
-        /// A folder that `bench`, `demo` or `import` wrote
+        /// A folder that `run`, `bench`, `demo` or `import` wrote
         dir: PathBuf,
         /// Print results.json in place of the summary
         #[arg(long)]
         json: bool,
     },
+    /// Write a results folder as a table, a data set or a trace
+    Export(Export),
+    /// Hold one results folder against another, and fail on a regression
+    Compare(Compare),
     /// Make a results folder of an MLPerf run with power, or of an EEMBC EnergyRunner trace
     Import {
         /// The folder with mlperf_log_detail.txt and spl.txt, or with trace1-energy.bin
@@ -75,7 +83,7 @@ pub enum Command {
   wattrig bench model.tflite --scenario Server --set latency_bound=50ms --mode peak
   wattrig bench model.onnx --scenario Server --set target_qps=50 --lab lab.toml -d pi-cpu")]
 pub struct Bench {
-    /// An .onnx, .tflite or OpenVINO .xml file, builtin:mobilenet-v1 or builtin:null
+    /// An .onnx, .tflite or OpenVINO .xml file, builtin:mobilenet-v1, builtin:inception-v1 or builtin:null
     model: PathBuf,
     /// A device of the lab, or cpu, tflite, openvino, onnxruntime, coral[:PORT], ncs2[:PORT],
     /// sim:coral, sim:ncs2 or sim:2.4ms (any time). Several make a pool [default: the best at hand for the model]
@@ -110,6 +118,84 @@ pub struct Bench {
     pub lab: Option<PathBuf>,
     #[command(flatten)]
     pub output: Output,
+}
+
+#[derive(Args)]
+#[command(
+    after_help = "Try `wattrig run examples/paper-simulated.toml`. docs/studies.md describes the file."
+)]
+pub struct Run {
+    /// A TOML file of models and sweeps
+    pub study: PathBuf,
+    /// List the cells, the time they will take and anything missing, and run nothing
+    #[arg(long)]
+    pub dry_run: bool,
+    /// Make only the runs that the folder lacks; without -o, the study's newest in wattrig-results
+    #[arg(long)]
+    pub resume: bool,
+    /// A file that names the lab's hosts, devices and sensors [default: agents on this machine]
+    #[arg(long, value_name = "FILE")]
+    pub lab: Option<PathBuf>,
+    #[command(flatten)]
+    pub output: Output,
+}
+
+#[derive(Args)]
+pub struct Export {
+    /// A results folder
+    pub dir: PathBuf,
+    #[arg(long, ignore_case = true)]
+    pub format: Format,
+    /// Where to write [default: standard output for a table, or else export/ in the folder]
+    #[arg(short, long, value_name = "PATH")]
+    pub output: Option<PathBuf>,
+    /// For perfetto: only this run, such as 3-0
+    #[arg(long, value_name = "CELL-REPEAT")]
+    pub run: Vec<String>,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+pub enum Format {
+    /// A table with a row for each cell, and every metric with its interval and bounds
+    Csv,
+    /// A table of the headline figures
+    Markdown,
+    /// The same, as a tabular
+    Latex,
+    /// The data set, as the HADA optimiser reads it
+    Hada,
+    /// The data set, with a row for each input instance
+    Instances,
+    /// A trace of every host's spans and the power, for Perfetto
+    Perfetto,
+}
+
+#[derive(Args)]
+#[command(after_help = "Example:
+  wattrig compare main branch --fail-if 'latency_p90_ns>+5%' --fail-if 'tops_per_w<-5%' --junit gate.xml")]
+pub struct Compare {
+    /// The results folder to hold the other against
+    pub baseline: PathBuf,
+    /// The results folder to judge
+    pub candidate: PathBuf,
+    /// Fail if the whole 95% interval of a metric's change is beyond a limit, as in 'latency_p90_ns>+5%'
+    #[arg(long, value_name = "RULE")]
+    pub fail_if: Vec<String>,
+    /// Compare though the two differ in this
+    #[arg(long, value_name = "WHAT", value_delimiter = ',', value_parser = unlike())]
+    pub allow: Vec<Unlike>,
+    /// Also write the outcome as JUnit XML
+    #[arg(long, value_name = "FILE")]
+    pub junit: Option<PathBuf>,
+    /// Print JSON in place of the table
+    #[arg(long)]
+    pub json: bool,
+}
+
+fn unlike() -> impl TypedValueParser<Value = Unlike> {
+    let named = |word: String| Unlike::ALL.into_iter().find(|unlike| unlike.word() == word);
+    PossibleValuesParser::new(Unlike::ALL.map(Unlike::word))
+        .map(move |word| named(word).expect("it is one of them"))
 }
 
 #[derive(Args)]
@@ -156,7 +242,7 @@ pub struct Agent {
 
 impl Bench {
     /// Each flag is short for a study key.
-    pub fn cell(&self) -> Result<(ModelSource, Params), Fault> {
+    pub fn study(&self) -> Result<Study, Fault> {
         let devices = (!self.device.is_empty()).then(|| self.device.join(","));
         let flags = [
             ("device", &devices),
@@ -185,6 +271,6 @@ impl Bench {
             })?;
             params.set(key, value)?;
         }
-        Ok((ModelSource::open(&self.model)?, params))
+        Ok(Study::of([(self.model.clone(), params)]))
     }
 }

@@ -1,11 +1,8 @@
-use std::path::Path;
-
-use wattrig_controller::{ModelSource, Params};
+use wattrig_controller::{Params, Study};
 use wattrig_types::Fault;
 
 /// Real inference first, then the two simulated sticks with their sensors.
-pub fn cells() -> Result<Vec<(ModelSource, Params)>, Fault> {
-    let model = ModelSource::open(Path::new("builtin:mobilenet-v1"))?;
+pub fn study() -> Result<Study, Fault> {
     let cell = |device| {
         let keys = [
             ("device", device),
@@ -16,7 +13,11 @@ pub fn cells() -> Result<Vec<(ModelSource, Params)>, Fault> {
         ];
         let mut params = Params::default();
         keys.into_iter().try_for_each(|(key, value)| params.set(key, value))?;
-        Ok((model.clone(), params))
+        Ok(("builtin:mobilenet-v1".into(), params))
     };
-    ["cpu", "sim:coral", "sim:ncs2"].into_iter().map(cell).collect()
+    ["cpu", "sim:coral", "sim:ncs2"]
+        .into_iter()
+        .map(cell)
+        .collect::<Result<Vec<_>, _>>()
+        .map(Study::of)
 }

@@ -3,13 +3,14 @@
 use console::style;
 use wattrig_controller::doctor::{Checkup, DeviceCheck, SensorCheck};
 use wattrig_controller::{Lab, ModelSource};
+use wattrig_results::summary::marked;
 use wattrig_types::Fault;
 
 use crate::Exit;
 use crate::arguments::Doctor;
 use crate::measure::stop_signal;
 use crate::progress::Display;
-use crate::terminal::{self, marked, with_heading};
+use crate::terminal::{self, with_heading};
 
 pub async fn run(Doctor { lab, wiring, model, json }: Doctor) -> Result<Exit, Fault> {
     let lab = Lab::read(&lab)?;

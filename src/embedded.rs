@@ -29,11 +29,11 @@ impl EmbeddedLab {
     /// becomes two devices, the second renamed `KIND#2`.
     pub fn complete<'a>(
         lab: &mut Lab,
-        targets: impl Iterator<Item = &'a mut Vec<String>>,
+        targets: impl Iterator<Item = &'a mut [String]>,
     ) -> Result<Option<Self>, Fault> {
         let mut local = Vec::new();
         for target in targets {
-            let asked = target.clone();
+            let asked = target.to_vec();
             for (position, name) in target.iter_mut().enumerate() {
                 if lab.devices.contains_key(name) {
                     continue;
@@ -57,6 +57,11 @@ impl EmbeddedLab {
         started
             .map(Some)
             .map_err(|error| Fault::caused("cannot start the embedded lab", &error, help))
+    }
+
+    /// Fails for a device that is neither the lab's nor one that this can add.
+    pub fn can_supply(name: &str, lab: &Lab) -> Result<(), Fault> {
+        if lab.devices.contains_key(name) { Ok(()) } else { kind_of(name, lab).map(drop) }
     }
 
     /// For an agent whose controller died before it could remove the lab's folder.

@@ -1,9 +1,13 @@
 //! The `wattrig` command: arguments, printing, and the embedded lab.
 
 mod arguments;
+mod compare;
 mod demo;
 mod doctor;
+mod dry_run;
 mod embedded;
+mod export;
+mod folders;
 mod inspect;
 mod install;
 mod measure;
@@ -13,8 +17,10 @@ mod terminal;
 
 use std::process::ExitCode;
 
-use arguments::{Arguments, Command};
+use arguments::{Arguments, Command, Run};
 use clap::Parser;
+use measure::Task;
+use wattrig_controller::Study;
 use wattrig_results::Folder;
 use wattrig_types::Fault;
 
@@ -22,6 +28,7 @@ use wattrig_types::Fault;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Exit {
     Success = 0,
+    Regression = 1,
     BadInput = 2,
     Invalid = 3,
     /// Or `doctor` has found a fault.
@@ -33,11 +40,15 @@ enum Exit {
 fn main() -> ExitCode {
     let outcome = match Arguments::parse().command {
         Command::Demo(output) => {
-            demo::cells().and_then(|cells| block_on(measure::run(cells, None, output)))
+            demo::study().and_then(|study| block_on(Task::new(None, output).run(study)))
         }
-        Command::Bench(bench) => bench
-            .cell()
-            .and_then(|cell| block_on(measure::run(vec![cell], bench.lab, bench.output))),
+        Command::Bench(bench) => {
+            bench.study().and_then(|study| block_on(Task::new(bench.lab, bench.output).run(study)))
+        }
+        Command::Run(Run { study, dry_run, resume, lab, output }) => Study::read(&study)
+            .and_then(|study| block_on(Task { lab, output, dry_run, resume }.run(study))),
+        Command::Export(arguments) => export::run(arguments),
+        Command::Compare(arguments) => compare::run(&arguments),
         Command::Agent(agent) => block_on(serve::device_agent(agent)),
         Command::PowerAgent(agent) => block_on(serve::power_agent(agent)),
         Command::Inspect { model, json } => inspect::run(&model, json),
@@ -45,10 +56,12 @@ fn main() -> ExitCode {
         Command::Report { dir, json } => Folder::open(&dir)
             .map_err(Fault::from)
             .and_then(|folder| measure::conclude(&folder, json)),
-        Command::Import { dir, inferences, output } => {
-            wattrig_results::import(&dir, &output.folder(), inferences.map(u64::from))
-                .and_then(|folder| measure::conclude(&folder, output.json))
-        }
+        Command::Import { dir, inferences, output } => wattrig_results::import(
+            &dir,
+            &output.output.unwrap_or_else(folders::fresh),
+            inferences.map(u64::from),
+        )
+        .and_then(|folder| measure::conclude(&folder, output.json)),
         Command::Doctor(arguments) => block_on(doctor::run(arguments)),
         Command::Worker => {
             wattrig_agent::worker::run(|assignment| assignment.open()).map(|()| Exit::Success)

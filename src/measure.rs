@@ -1,71 +1,135 @@
-//! `wattrig bench` and `wattrig demo`, from their cells to their exit codes.
+//! `wattrig run`, `bench` and `demo`, from their cells to their exit codes.
 
 use std::path::{Path, PathBuf};
-use std::time::SystemTime;
 
 use tokio::signal::unix::{SignalKind, signal};
 use wattrig_agent::device::is_plugged_in;
-use wattrig_controller::{Cell, Lab, ModelSource, Params, Progress, best_device, run_study};
+use wattrig_controller::{Agenda, Checked, Lab, Progress, Study};
 use wattrig_results::Folder;
 use wattrig_types::Fault;
 
 use crate::arguments::Output;
+use crate::dry_run::DryRun;
 use crate::embedded::EmbeddedLab;
 use crate::progress::Display;
-use crate::{Exit, terminal};
+use crate::{Exit, folders, terminal};
 
-pub async fn run(
-    cells: Vec<(ModelSource, Params)>,
-    lab: Option<PathBuf>,
-    output: Output,
-) -> Result<Exit, Fault> {
-    let (output, json) = (output.folder(), output.json);
-    Folder::check_free(&output)?;
-    let lab = lab.as_deref().map(Lab::read).transpose()?.unwrap_or_default();
-
-    let (progress, display) = Display::start();
-    let outcome = tokio::select! {
-        biased;
-        exit = stop_signal() => exit.map(Some),
-        measured = measure(cells, lab, &output, &progress) => measured.map(|()| None),
-    };
-    display.finish();
-    match (outcome, Folder::open(&output)) {
-        (Ok(None), folder) => conclude(&folder?, json),
-        (Ok(Some(exit)), folder) => {
-            let kept = folder.map(|folder| {
-                format!(
-                    "; `wattrig report {}` shows the runs that finished",
-                    folder.path().display()
-                )
-            });
-            terminal::note(&format!("stopped{}", kept.unwrap_or_default()));
-            Ok(exit)
-        }
-        (Err(fault), Ok(_)) => {
-            terminal::print_fault(&fault);
-            Ok(Exit::RunMissing)
-        }
-        (Err(fault), Err(_)) => Err(fault),
-    }
+/// What the command line asks to be done with a study.
+pub struct Task {
+    pub lab: Option<PathBuf>,
+    pub output: Output,
+    pub dry_run: bool,
+    pub resume: bool,
 }
 
-async fn measure(
-    mut cells: Vec<(ModelSource, Params)>,
-    mut lab: Lab,
-    output: &Path,
-    progress: &Progress,
-) -> Result<(), Fault> {
-    for (model, params) in cells.iter_mut().filter(|(_, params)| params.device.is_empty()) {
-        params.device = vec![best_device(&lab, model, is_plugged_in).await?];
+enum Ending {
+    Measured,
+    Listed(DryRun),
+    /// Before anything was run.
+    Refused(Vec<Fault>),
+    Failed(Fault),
+    Stopped(Exit),
+}
+
+impl Task {
+    pub fn new(lab: Option<PathBuf>, output: Output) -> Self {
+        Self { lab, output, dry_run: false, resume: false }
     }
-    let targets = cells.iter_mut().map(|(_, params)| &mut params.device);
-    let _agents = EmbeddedLab::complete(&mut lab, targets)?;
-    let mut prepared = Vec::new();
-    for (model, params) in cells {
-        prepared.push(Cell::prepare(&model, params, &lab, progress).await?);
+
+    pub async fn run(self, study: Study) -> Result<Exit, Fault> {
+        let newest = || folders::newest(study.name().filter(|_| self.resume)?);
+        let output = self.output.output.clone().or_else(newest).unwrap_or_else(folders::fresh);
+        let resumes = self.resume && Folder::open(&output).is_ok();
+        let (is_file, shown) = (study.name().is_some(), output.display());
+        if !resumes {
+            Folder::check_free(&output).map_err(Fault::from).map_err(|fault| match is_file {
+                true => Fault { help: format!("{}, or go on with --resume", fault.help), ..fault },
+                false => fault,
+            })?;
+        }
+        let lab = self.lab.as_deref().map(Lab::read).transpose()?.unwrap_or_default();
+
+        let (progress, display) = Display::start();
+        let ending = tokio::select! {
+            biased;
+            exit = stop_signal() => exit.map_or_else(Ending::Failed, Ending::Stopped),
+            ending = self.measure(study, lab, &output, resumes, &progress) => ending,
+        };
+        display.finish();
+        match (ending, Folder::open(&output)) {
+            (Ending::Measured, folder) => conclude(&folder?, self.output.json),
+            (Ending::Listed(dry_run), _) => Ok(dry_run.print(self.output.json)),
+            (Ending::Refused(faults), _) => {
+                faults.iter().for_each(terminal::print_fault);
+                Ok(Exit::BadInput)
+            }
+            (Ending::Stopped(exit), folder) => {
+                let kept = folder
+                    .map(|_| format!("; `wattrig report {shown}` shows the runs that finished"));
+                let go_on = kept
+                    .as_ref()
+                    .ok()
+                    .filter(|_| is_file)
+                    .map(|_| ", and the same command with --resume makes the rest");
+                terminal::note(&format!(
+                    "stopped{}{}",
+                    kept.as_deref().unwrap_or_default(),
+                    go_on.unwrap_or_default()
+                ));
+                Ok(exit)
+            }
+            (Ending::Failed(fault), Ok(_)) => {
+                terminal::print_fault(&fault);
+                Ok(Exit::RunMissing)
+            }
+            (Ending::Failed(fault), Err(_)) => Err(fault),
+        }
     }
-    run_study(&prepared, &lab, output, progress).await
+
+    async fn measure(
+        &self,
+        mut study: Study,
+        mut lab: Lab,
+        output: &Path,
+        resumes: bool,
+        progress: &Progress,
+    ) -> Ending {
+        study.choose_devices(&lab, is_plugged_in, |name| EmbeddedLab::can_supply(name, &lab)).await;
+        let _agents = match EmbeddedLab::complete(&mut lab, study.targets()) {
+            Ok(agents) => agents,
+            Err(fault) => return Ending::Refused(vec![fault]),
+        };
+        let Checked { cells, varied, agenda } = study.check(&lab, progress).await;
+        let agenda =
+            async { self.make_ready(agenda?, resumes.then_some(output), progress).await }.await;
+        match agenda {
+            agenda if self.dry_run => Ending::Listed(DryRun::new(cells, varied, agenda)),
+            Err(faults) => Ending::Refused(faults),
+            Ok(agenda) => agenda
+                .perform(output, progress)
+                .await
+                .map_or_else(Ending::Failed, |()| Ending::Measured),
+        }
+    }
+
+    /// A command line's few runs find their own faults soon enough.
+    async fn make_ready(
+        &self,
+        mut agenda: Agenda,
+        resumed: Option<&Path>,
+        progress: &Progress,
+    ) -> Result<Agenda, Vec<Fault>> {
+        if let Some(folder) = resumed {
+            agenda.resume(folder, progress).map_err(|fault| vec![fault])?;
+        }
+        if agenda.is_of_file() {
+            agenda.check_sensors().await?;
+            if !self.dry_run {
+                agenda.check_loading(progress).await?;
+            }
+        }
+        Ok(agenda)
+    }
 }
 
 /// Derives a folder's results and prints them.
@@ -96,19 +160,4 @@ pub async fn stop_signal() -> Result<Exit, Fault> {
         _ = interrupt.recv() => Ok(Exit::Interrupted),
         _ = terminate.recv() => Ok(Exit::Terminated),
     }
-}
-
-impl Output {
-    pub fn folder(&self) -> PathBuf {
-        self.output.clone().unwrap_or_else(new_folder)
-    }
-}
-
-/// `wattrig-results/2026-01-31_14-05-09`, in UTC.
-fn new_folder() -> PathBuf {
-    let now = humantime::format_rfc3339_seconds(SystemTime::now()).to_string();
-    let name = now.trim_end_matches('Z').replace('T', "_").replace(':', "-");
-    let names = std::iter::once(name.clone()).chain((2..).map(|number| format!("{name}_{number}")));
-    let mut paths = names.map(|name| Path::new("wattrig-results").join(name));
-    paths.find(|path| !path.exists()).expect("the names never end")
 }

@@ -79,11 +79,10 @@ impl View {
             Update::Step { name, done, left } => {
                 let planned = self.run_ends.saturating_duration_since(Instant::now());
                 let left = left.unwrap_or_default().max(planned).saturating_add(self.later);
-                let left = match left.as_secs_f64().ceil() as u64 {
-                    0 => String::new(),
-                    seconds => {
-                        format!("{} left", humantime::format_duration(Duration::from_secs(seconds)))
-                    }
+                let left = if left.is_zero() {
+                    String::new()
+                } else {
+                    format!("{} left", in_seconds(left))
                 };
                 if !self.bar.is_hidden() {
                     self.bar.set_prefix(name);
@@ -98,4 +97,9 @@ impl View {
             }
         }
     }
+}
+
+/// Rounded up.
+pub fn in_seconds(time: Duration) -> String {
+    humantime::format_duration(Duration::from_secs(time.as_secs_f64().ceil() as u64)).to_string()
 }

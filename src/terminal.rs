@@ -5,7 +5,10 @@ use std::io::{Write, stderr, stdout};
 use comfy_table::Table;
 use comfy_table::presets::NOTHING;
 use console::{Style, style};
-use wattrig_results::summary::{DEVICE_COLUMNS, SENSOR_COLUMNS, Summary};
+use wattrig_results::summary::{
+    DEVICE_COLUMNS, Listing, MOST_COLUMNS, SENSOR_COLUMNS, SIMULATED, Summary, answers, grouped,
+    marked,
+};
 use wattrig_results::{Cell, Finding, Folder, Results, Severity};
 use wattrig_types::Fault;
 
@@ -27,9 +30,57 @@ pub fn print_fault(fault: &Fault) {
 
 pub fn print_summary(results: &Results, folder: &Folder) {
     let cells: Vec<&Cell> = results.cells.iter().collect();
-    let summary = Summary::new(&cells);
+    if is_listed(results) {
+        print_listing(&cells, &results.varied);
+    } else {
+        print_columns(&cells);
+    }
+    print_findings(results, &Style::new(), |text| print(&format!("\n{text}\n")));
+    if results.study.is_some() {
+        print_answers(&cells, &results.varied);
+    }
+    print(&format!("\nresults  {}\n", folder.results_path().display()));
+    print(&format!("report   {}\n", folder.report_path().display()));
+}
+
+/// With a row for each cell, and not a column.
+fn is_listed(results: &Results) -> bool {
+    results.cells.len() > MOST_COLUMNS || !results.varied.is_empty()
+}
+
+fn print_listing(cells: &[&Cell], varied: &[String]) {
+    let Listing { titles, rows, legend, .. } = Listing::new(cells, varied, false);
+    print(&format!("\n{}\n", with_heading([titles].into_iter().chain(rows).collect())));
+    print_legend(&legend);
+}
+
+fn print_answers(cells: &[&Cell], varied: &[String]) {
+    let mut heading = String::new();
+    for answer in answers(cells) {
+        let model = marked(&answer.winner.model, answer.winner.simulated);
+        if model != heading {
+            print(&format!("\n{}\n", style(&model).bold()));
+            heading = model;
+        }
+        let (who, index) = (answer.winner.contender(varied), answer.winner.index);
+        print(&format!(
+            "  {:<14} {who} (cell {index}): {} {}\n",
+            answer.question, answer.figure, answer.of
+        ));
+        answer.margin.iter().for_each(|margin| print(&format!("  {:<14} {margin}\n", "")));
+    }
+}
+
+fn print_legend(legend: &[String]) {
+    if !legend.is_empty() {
+        print(&format!("\n{}\n", style(legend.join("\n")).dim()));
+    }
+}
+
+fn print_columns(cells: &[&Cell]) {
+    let summary = Summary::new(cells);
     if !summary.groups.is_empty() {
-        print(&format!("\n{}\n", table(&cells, &summary)));
+        print(&format!("\n{}\n", table(cells, &summary)));
     }
     for pool in cells.iter().map(|cell| cell.pool()).filter(|pool| !pool.is_empty()) {
         let rows = pool.iter().map(|device| (device.row(), device.simulated));
@@ -40,15 +91,9 @@ pub fn print_summary(results: &Results, folder: &Folder) {
         print(&format!("\n{}\n", shares(SENSOR_COLUMNS, rows)));
     }
     let simulated = cells.iter().any(|cell| cell.simulated);
-    let warning =
-        simulated.then(|| "SIMULATED figures come from a model, not from hardware.".into());
-    let legend: Vec<String> = warning.into_iter().chain(summary.legend).collect();
-    if !legend.is_empty() {
-        print(&format!("\n{}\n", style(legend.join("\n")).dim()));
-    }
-    print_findings(results, &Style::new(), |text| print(&format!("\n{text}\n")));
-    print(&format!("\nresults  {}\n", folder.results_path().display()));
-    print(&format!("report   {}\n", folder.report_path().display()));
+    print_legend(
+        &simulated.then(|| SIMULATED.into()).into_iter().chain(summary.legend).collect::<Vec<_>>(),
+    );
 }
 
 /// For `--json`, which has standard output to itself.
@@ -57,16 +102,25 @@ pub fn print_findings_aside(results: &Results) {
 }
 
 fn print_findings(results: &Results, plain: &Style, show: impl Fn(&str)) {
+    let print = |Finding { code, severity, message, help, .. }: &Finding, place: String| {
+        let label = match severity {
+            Severity::Warning => plain.clone().yellow().apply_to(format!("warning[{code}]")),
+            Severity::Invalid => plain.clone().red().apply_to(format!("invalid[{code}]")),
+        };
+        show(&format!("{}{place} {message}\n{}", label.bold(), self::help(help)));
+    };
+    if is_listed(results) {
+        let alike = grouped(&results.cells.iter().collect::<Vec<_>>());
+        return alike.iter().for_each(|one| print(one.finding, format!(" {}:", one.place())));
+    }
+    let models_differ = results.cells.iter().any(|cell| cell.model != results.cells[0].model);
     for cell in &results.cells {
-        for Finding { code, severity, message, help, .. } in &cell.findings {
-            let label = match severity {
-                Severity::Warning => plain.clone().yellow().apply_to(format!("warning[{code}]")),
-                Severity::Invalid => plain.clone().red().apply_to(format!("invalid[{code}]")),
-            };
-            let target =
-                if results.cells.len() > 1 { format!(" {}:", cell.target) } else { String::new() };
-            show(&format!("{}{target} {message}\n{}", label.bold(), self::help(help)));
-        }
+        let place = match results.cells.len() {
+            1 => String::new(),
+            _ if models_differ => format!(" {}:", cell.title(&[])),
+            _ => format!(" {}:", cell.target),
+        };
+        cell.findings.iter().for_each(|finding| print(finding, place.clone()));
     }
 }
 
@@ -95,9 +149,7 @@ fn table(cells: &[&Cell], summary: &Summary) -> String {
     for group in &summary.groups {
         row("", Vec::new());
         for line in group {
-            let entries =
-                line.entries.iter().map(|entry| format!("{} {}", entry.figure, entry.spread));
-            row(line.label, entries.collect());
+            row(line.label, line.entries.iter().map(ToString::to_string).collect());
         }
     }
     with_heading(rows)
@@ -113,10 +165,6 @@ fn shares<const N: usize>(
         row.into()
     });
     with_heading([titles.map(String::from).into()].into_iter().chain(rows).collect())
-}
-
-pub fn marked(name: &str, simulated: bool) -> String {
-    format!("{name}{}", if simulated { " SIMULATED" } else { "" })
 }
 
 pub fn with_heading(rows: Vec<Vec<String>>) -> String {

@@ -21,6 +21,7 @@ mod recipe;
 mod recorder;
 mod run;
 mod session;
+mod shelf;
 mod stock;
 mod study;
 mod target;
@@ -33,7 +34,8 @@ pub use lab::{Address, Lab, Placement};
 pub use model::ModelSource;
 pub use params::Params;
 pub use progress::{Progress, Update};
-pub use study::run_study;
+pub use shelf::Shelf;
+pub use study::{Agenda, Checked, Listed, Study};
 
 /// Runs work that would hold up the connections' keep-alives on another thread.
 async fn off_thread<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {

@@ -1,13 +1,24 @@
 use std::path::{Path, PathBuf};
 
+use bytes::Bytes;
 use wattrig_model::{Builtin, Census, Model};
-use wattrig_types::{DeviceKind, Fault, ModelFormat, Stick};
+use wattrig_types::{DeviceKind, Fault, ModelFormat, Sha256, Stick};
 
 /// The model that the user named: a file, or a built-in one that can be made in several formats.
 #[derive(Clone, Debug)]
 pub struct ModelSource {
     name: String,
+    /// A study's name for it.
+    label: Option<String>,
     origin: Origin,
+}
+
+/// A model in one format.
+pub(crate) struct Form {
+    pub model: Model,
+    pub census: Census,
+    /// The graph first.
+    pub files: Vec<(Sha256, Bytes)>,
 }
 
 #[derive(Clone, Debug)]
@@ -19,13 +30,21 @@ enum Origin {
 impl ModelSource {
     pub fn open(argument: &Path) -> Result<Self, Fault> {
         let text = argument.to_string_lossy();
-        if text.starts_with("builtin:") {
+        let origin = if text.starts_with("builtin:") {
             let unknown = |help| Fault::new(format!("there is no model `{text}`"), help);
-            let origin = Origin::Builtin(text.parse().map_err(unknown)?);
-            return Ok(Self { name: text.into(), origin });
-        }
-        let name = argument.file_stem().unwrap_or_default().to_string_lossy().into();
-        Ok(Self { name, origin: Origin::File(argument.into(), Model::read(argument)?.into()) })
+            Origin::Builtin(text.parse().map_err(unknown)?)
+        } else {
+            Origin::File(argument.into(), Model::read(argument)?.into())
+        };
+        Ok(Self { name: name_of(argument), label: None, origin })
+    }
+
+    pub(crate) fn labelled(self, label: Option<String>) -> Self {
+        Self { label, ..self }
+    }
+
+    pub(crate) fn label(&self) -> Option<&str> {
+        self.label.as_deref()
     }
 
     pub fn name(&self) -> &str {
@@ -73,4 +92,17 @@ impl ModelSource {
     pub(crate) fn is_for_edge_tpu(&self) -> bool {
         matches!(&self.origin, Origin::File(_, model) if model.graph.is_for_edge_tpu())
     }
+}
+
+impl Form {
+    pub fn new(source: &ModelSource, format: ModelFormat) -> Self {
+        let (model, census) = source.in_format(format);
+        let files = model.files().map(|file| (Sha256::of(file), file.clone())).collect();
+        Self { model, census, files }
+    }
+}
+
+/// A built-in model's name has no dot or slash, so it is its own stem.
+pub(crate) fn name_of(model: &Path) -> String {
+    model.file_stem().unwrap_or_default().to_string_lossy().into()
 }

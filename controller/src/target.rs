@@ -86,6 +86,10 @@ impl Target {
         self.has_simulated_device() || self.sensors.iter().any(|s| s.record.spec.simulated)
     }
 
+    pub fn has_kind(&self, kind: &str) -> bool {
+        self.devices.iter().any(|device| device.described.kind == kind)
+    }
+
     pub fn has_simulated_device(&self) -> bool {
         self.devices.iter().any(|device| device.described.simulated)
     }

@@ -10,8 +10,9 @@ use wattrig_results::records::{ModelRecord, WorkRecord};
 use wattrig_types::{Fault, ModelFormat, Sha256, Work};
 
 use crate::data::DataSet;
+use crate::model::Form;
 use crate::target::{Device, Target};
-use crate::{ModelSource, Params};
+use crate::{ModelSource, Params, Shelf};
 
 pub(crate) struct Variant {
     /// The graph first.
@@ -35,17 +36,18 @@ impl Variants {
         params: &Params,
         target: &Target,
         keeps_answers: bool,
+        shelf: &mut Shelf,
     ) -> Result<Self, Fault> {
         let mut sources = vec![(None, main.clone())];
         for (kind, path) in &params.files {
-            if !target.devices.iter().any(|device| device.described.kind == *kind) {
+            if !target.has_kind(kind) {
                 let message = format!("`files.{kind}` would have no effect on this run");
                 return Err(Fault::new(
                     message,
                     format!("no device of the target is a `{kind}`: leave it out"),
                 ));
             }
-            sources.push((Some(kind), ModelSource::open(path)?));
+            sources.push((Some(kind), shelf.source(path)?));
         }
         let source_of = |device: &Device| {
             sources.iter().position(|(kind, _)| *kind == Some(&device.described.kind)).unwrap_or(0)
@@ -66,7 +68,7 @@ impl Variants {
         let trained = chosen.iter().all(|&(source, _)| sources[source].1.is_trained());
         let scored = keeps_answers && trained && !target.has_simulated_device();
         let make = |&(source, format): &(usize, _)| {
-            Variant::new(&sources[source].1, format, params, scored)
+            Variant::new(&sources[source].1, format, params, scored, shelf)
         };
         let this = Self { all: chosen.iter().map(make).collect::<Result<_, _>>()?, of_device };
         this.require_same_classes()?;
@@ -110,37 +112,46 @@ impl Variant {
         format: ModelFormat,
         params: &Params,
         scored: bool,
+        shelf: &mut Shelf,
     ) -> Result<Self, Fault> {
-        let (model, census) = source.in_format(format);
-        let data = Arc::new(DataSet::open(params, &model.interface, scored)?);
-        let files: Vec<_> = model.files().map(|file| (Sha256::of(file), file.clone())).collect();
-        let work = work(&model, &census, params.multiply_adds);
+        let form = shelf.form(source, format);
+        let Form { model, census, files } = &*form;
+        let data = shelf.data(params, &form, scored)?;
+        let work = work(model, census, params.multiply_adds);
         let record = ModelRecord {
             name: source.name().into(),
             format,
             sha256: files[0].0,
             weights_sha256: files.get(1).map(|(hash, _)| *hash),
             trained: source.is_trained(),
-            inputs: model.interface.inputs,
-            outputs: model.interface.outputs,
+            inputs: model.interface.inputs.clone(),
+            outputs: model.interface.outputs.clone(),
             work: Some(WorkRecord {
                 given: params.multiply_adds,
                 counted: census.work.as_ref().ok().map(|work| work.multiply_adds),
-                uncounted: census.work.err(),
+                uncounted: census.work.clone().err(),
                 twin: census
                     .edge_tpu
                     .as_ref()
                     .and_then(|split| Some(split.twin.as_ref()?.display().to_string())),
-                left_on_cpu: census.edge_tpu.map(|split| split.on_cpu).unwrap_or_default(),
+                left_on_cpu: census
+                    .edge_tpu
+                    .as_ref()
+                    .map(|split| split.on_cpu.clone())
+                    .unwrap_or_default(),
             }),
         };
-        Ok(Self { files, record, data, work })
+        Ok(Self { files: files.clone(), record, data, work })
+    }
+
+    pub fn hashes(&self) -> Vec<Sha256> {
+        self.files.iter().map(|(hash, _)| *hash).collect()
     }
 
     pub fn to_wire(&self) -> v1::Model {
         v1::Model {
             format: v1::ModelFormat::from(self.record.format).into(),
-            sha256: self.files.iter().map(|(hash, _)| hash_to_wire(*hash)).collect(),
+            sha256: self.hashes().into_iter().map(hash_to_wire).collect(),
             work: self.work.map(Into::into),
         }
     }

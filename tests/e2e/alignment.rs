@@ -4,7 +4,7 @@ use std::path::Path;
 use std::time::Duration;
 
 use wattrig_controller::{
-    Cell, Extent, Job, Lab, Load, ModelSource, Params, Progress, Step, run_study,
+    Agenda, Cell, Extent, Job, Lab, Load, ModelSource, Params, Progress, Shelf, Step,
 };
 use wattrig_results::records::{ProbeRow, QueryRow};
 use wattrig_results::{Alignment, Bounded, Folder, Pass, Trace};
@@ -94,9 +94,10 @@ pub fn check_pulses(clocks: Clocks) {
             params.set(key, value).unwrap();
         }
         let model = ModelSource::open(Path::new("builtin:null")).unwrap();
-        let cell = Cell::prepare(&model, params, &lab, &progress).await.unwrap();
-        let cells = [cell.with_timed_load(|| Box::new(Pulses::default()))];
-        run_study(&cells, &lab, &bench.path("out"), &progress).await.unwrap();
+        let cell =
+            Cell::prepare(&model, params, &lab, &mut Shelf::default(), &progress).await.unwrap();
+        let cells = vec![cell.with_timed_load(|| Box::new(Pulses::default()))];
+        Agenda::new(cells, &lab).perform(&bench.path("out"), &progress).await.unwrap();
     });
     let folder = Folder::open(&bench.path("out")).unwrap();
     wattrig_results::derive(&folder).unwrap();

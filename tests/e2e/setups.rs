@@ -2,8 +2,6 @@
 
 use std::collections::BTreeSet;
 
-use wattrig_controller::{Cell, Lab, ModelSource, Params, Progress, run_study};
-
 use crate::support::agents::{Agent, Clocks};
 use crate::support::{Bench, codes, metric, onnx};
 
@@ -156,27 +154,21 @@ fn a_setting_that_cannot_apply_is_refused_by_name() {
     }
 }
 
-#[tokio::test]
-async fn a_study_goes_on_after_a_refused_batch() {
+#[test]
+fn a_study_goes_on_after_a_refused_batch() {
     let bench = Bench::new();
     let agent = Agent::start(&bench, "agent", "cache_dir = 'cache'", Clocks::Injected, 0);
     bench
         .write("lab.toml", format!("hosts.pi = '{}'\ndevices.a.at = 'pi/sim:ncs2'", agent.address));
-    let (lab, progress) = (Lab::read(&bench.path("lab.toml")).unwrap(), Progress::default());
-    let (model, mut cells) = (ModelSource::open("builtin:null".as_ref()).unwrap(), Vec::new());
-    for batch in ["256", "1"] {
-        let mut params = Params::default();
-        for (key, value) in
-            [("device", "a"), ("duration", "0s"), ("warmup", "0s"), ("batch", batch)]
-        {
-            params.set(key, value).unwrap();
-        }
-        cells.push(Cell::prepare(&model, params, &lab, &progress).await.unwrap());
-    }
-    run_study(&cells, &lab, &bench.path("out"), &progress).await.unwrap();
-    bench.run("report out").expect(4);
+    let keys = "model = 'builtin:null'\nduration = '0s'\nwarmup = '0s'\nshuffle = false";
+    bench.write("study.toml", format!("{keys}\nbatch = [256, 1]"));
+    bench.run("run study.toml --lab lab.toml -o out").expect(4);
     assert_eq!(
         bench.cells("out").iter().map(codes).collect::<Vec<_>>(),
-        [["batch-refused"], ["no-sensor"]]
+        [vec!["batch-refused"], vec!["no-sensor", "too-few-samples"]]
     );
+    bench
+        .run("run study.toml --lab lab.toml -o out --resume")
+        .expect(4)
+        .says(&["0 of 2 runs are left"]);
 }

@@ -101,6 +101,15 @@ pub(crate) fn write(path: &Path, content: &[u8]) -> Result<(), FolderError> {
     replace().map_err(writing(path))
 }
 
+/// Into a folder that need not exist yet.
+pub(crate) fn write_all(folder: &Path, files: &[(String, String)]) -> Result<(), FolderError> {
+    files.iter().try_for_each(|(name, content)| {
+        let path = folder.join(name);
+        fs::create_dir_all(path.with_file_name("")).map_err(writing(folder))?;
+        write(&path, content.as_bytes())
+    })
+}
+
 /// A derived file that the records no longer give.
 pub(crate) fn remove(path: &Path) -> Result<(), FolderError> {
     if path.exists() { fs::remove_file(path).map_err(writing(path)) } else { Ok(()) }

@@ -1,32 +1,38 @@
 //! Where each record lies, and how it gets there without ever replacing another.
 
-use std::fs::{self, File};
-use std::io::{self, Write};
+use std::fs::{self, File, TryLockError};
+use std::io;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use wattrig_types::Remedy;
 
 use crate::FORMAT_VERSION;
-use crate::files::{read_versioned, to_json, write, writing};
+use crate::attempt::{Attempt, RUN, attempts, recover};
+use crate::files::{read_versioned, reading, to_json, write, writing};
 use crate::records::{RunRecord, StudyRecord};
 
 const STUDY: &str = "study.json";
 const RESULTS: &str = "results.json";
 const REPORT: &str = "report.html";
 const RUNS: &str = "runs";
-const RUN: &str = "run.json";
-const ATTEMPTS: &str = "attempts";
 pub(crate) const ACCURACY: &str = "accuracy";
 
 #[derive(Clone, Debug)]
 pub struct Folder {
     root: PathBuf,
+    /// Held by the one controller that may add runs. The kernel frees it if that dies.
+    _lock: Option<Arc<File>>,
 }
 
 #[derive(Debug, thiserror::Error)]
 pub enum FolderError {
     #[error("{} already holds results", .0.display())]
     Taken(PathBuf),
+    #[error("{} is among the raw records", .0.display())]
+    Raw(PathBuf),
+    #[error("another wattrig is writing to {}", .0.display())]
+    InUse(PathBuf),
     #[error("{} is not a results folder: it has no {STUDY}", .0.display())]
     NotResults(PathBuf),
     #[error("cannot write {}", path.display())]
@@ -41,7 +47,9 @@ impl Remedy for FolderError {
     fn remedy(&self) -> String {
         match self {
             Self::Taken(_) => "results are never overwritten: choose another folder with -o",
-            Self::NotResults(_) => "give the folder that `wattrig bench` or `wattrig demo` wrote",
+            Self::Raw(_) => "results are never overwritten: choose another path",
+            Self::InUse(_) => "wait for it to end, or choose another folder with -o",
+            Self::NotResults(_) => "give a folder that `wattrig run`, `bench` or `demo` wrote",
             Self::Write { .. } => "choose a folder that you can write to, on a disk with room",
             Self::Read { .. } => "restore the file from a copy; raw records are not to be edited",
             Self::Newer { .. } => "upgrade wattrig",
@@ -58,23 +66,43 @@ impl Folder {
     }
 
     pub fn create(root: &Path, study: &StudyRecord) -> Result<Self, FolderError> {
-        Self::check_free(root)?;
         fs::create_dir_all(root).map_err(writing(root))?;
-        // Of two controllers that are given one folder, only one can create this file.
-        let path = root.join(STUDY);
-        let mut file = File::create_new(&path).map_err(|error| match error.kind() {
-            io::ErrorKind::AlreadyExists => FolderError::Taken(root.into()),
-            _ => writing(&path)(error),
-        })?;
-        file.write_all(to_json(study).as_bytes()).and(file.sync_all()).map_err(writing(&path))?;
-        Ok(Self { root: root.into() })
+        let folder = Self::lock(root)?;
+        Self::check_free(root)?;
+        write(&root.join(STUDY), to_json(study).as_bytes())?;
+        Ok(folder)
+    }
+
+    /// Opens it to add runs to.
+    pub fn take_over(root: &Path) -> Result<Self, FolderError> {
+        Self::open(root).and_then(|_| Self::lock(root))
+    }
+
+    fn lock(root: &Path) -> Result<Self, FolderError> {
+        let lock = File::open(root).map_err(reading(root))?;
+        match lock.try_lock() {
+            Err(TryLockError::WouldBlock) => Err(FolderError::InUse(root.into())),
+            // Some network file systems have no locks, and are no worse for it with one controller.
+            Ok(()) | Err(TryLockError::Error(_)) => {
+                Ok(Self { root: root.into(), _lock: Some(lock.into()) })
+            }
+        }
     }
 
     pub fn open(root: &Path) -> Result<Self, FolderError> {
         if !root.join(STUDY).is_file() {
             return Err(FolderError::NotResults(root.into()));
         }
-        Ok(Self { root: root.into() })
+        Ok(Self { root: root.into(), _lock: None })
+    }
+
+    /// Fails if writing to `path` would replace or add to the raw records.
+    pub fn protect(&self, path: &Path) -> Result<(), FolderError> {
+        let existing = path.ancestors().find_map(|part| part.canonicalize().ok());
+        let raw = [STUDY, RUNS].map(|name| self.root.join(name).canonicalize().ok());
+        let is_raw =
+            raw.iter().flatten().any(|raw| existing.as_ref().is_some_and(|at| at.starts_with(raw)));
+        if is_raw { Err(FolderError::Raw(path.into())) } else { Ok(()) }
     }
 
     pub fn path(&self) -> &Path {
@@ -104,63 +132,18 @@ impl Folder {
 
     /// The record of the last attempt, if that failed and lived to say why.
     pub fn failed_run(&self, cell: usize, repeat: usize) -> Result<Option<RunRecord>, FolderError> {
-        let last =
-            attempt_paths(&self.run_path(cell, repeat)).take_while(|path| path.exists()).last();
-        last.map_or(Ok(None), |path| read_run(&path))
+        let last = attempts(&self.run_path(cell, repeat))?.pop();
+        last.map_or(Ok(None), |(_, path)| read_run(&path))
     }
 
     pub fn begin(&self, cell: usize, repeat: usize) -> Result<Attempt, FolderError> {
-        let run = self.run_path(cell, repeat);
-        let free = (1..).zip(attempt_paths(&run)).find(|(_, path)| !path.exists());
-        let (number, path) = free.expect("numbers do not run out");
-        fs::create_dir_all(&path).map_err(writing(&path))?;
-        Ok(Attempt { run, path, number })
-    }
-}
-
-/// A run under way. It records into `attempts/<n>/`, where it stays unless it finishes, so that
-/// no crash can leave half a run where a whole one is expected.
-pub struct Attempt {
-    run: PathBuf,
-    path: PathBuf,
-    pub number: usize,
-}
-
-impl Attempt {
-    pub fn performance_path(&self) -> PathBuf {
-        self.path.clone()
+        Attempt::begin(self.run_path(cell, repeat))
     }
 
-    pub fn accuracy_path(&self) -> PathBuf {
-        self.path.join(ACCURACY)
+    /// Puts in place an attempt that had finished when its controller was killed.
+    pub fn recover(&self, cell: usize, repeat: usize) -> Result<(), FolderError> {
+        recover(&self.run_path(cell, repeat))
     }
-
-    /// Leaves it where it is, with its record.
-    pub fn set_aside(self, record: &RunRecord) -> Result<(), FolderError> {
-        write(&self.path.join(RUN), to_json(record).as_bytes())
-    }
-
-    /// Makes this the attempt that counts, unless it failed before it had finished a pass.
-    pub fn end(self, record: &RunRecord) -> Result<(), FolderError> {
-        if record.performance.is_none() && record.accuracy.is_none() {
-            return self.set_aside(record);
-        }
-        let promote = || -> io::Result<()> {
-            for entry in self.path.read_dir()?.collect::<io::Result<Vec<_>>>()? {
-                fs::rename(entry.path(), self.run.join(entry.file_name()))?;
-            }
-            fs::remove_dir(&self.path)
-        };
-        promote().map_err(writing(&self.run))?;
-        // It stays if it holds earlier attempts.
-        let _ = fs::remove_dir(self.run.join(ATTEMPTS));
-        write(&self.run.join(RUN), to_json(record).as_bytes())
-    }
-}
-
-pub(crate) fn attempt_paths(run: &Path) -> impl Iterator<Item = PathBuf> + use<> {
-    let attempts = run.join(ATTEMPTS);
-    (1_usize..).map(move |number| attempts.join(number.to_string()))
 }
 
 pub(crate) fn read_run(folder: &Path) -> Result<Option<RunRecord>, FolderError> {

@@ -5,7 +5,10 @@
 
 mod alignment;
 mod analysis;
+mod attempt;
 mod bounded;
+pub mod compare;
+pub mod export;
 mod files;
 mod folder;
 mod import;
@@ -20,28 +23,75 @@ pub mod wiring;
 
 pub use alignment::{Alignment, AlignmentError};
 pub use analysis::{Pass, overload};
+pub use attempt::Attempt;
 pub use bounded::Bounded;
 pub use files::Table;
-pub use folder::{Attempt, Folder, FolderError};
+pub use folder::{Folder, FolderError};
 pub use import::import;
 pub use metrics::{Metric, Name};
 pub use results::{Cell, DeviceShare, Finding, Results, SensorShare, Severity};
+pub use statistics::Shuffler;
 pub use trace::{BoundParts, Profile, Trace};
+
+use analysis::{AnalysedCell, Depth};
+use records::StudyRecord;
 
 /// The version of the results folder that this release writes, and the newest that it reads.
 pub const FORMAT_VERSION: u32 = 1;
 
-/// Computes `results.json`, `report.html`, the MLPerf logs and the other derived files from the raw records.
+/// Computes `results.json`, `report.html`, the figures, the data set and the MLPerf logs from the
+/// raw records.
 pub fn derive(folder: &Folder) -> Result<Results, FolderError> {
     let study = folder.study()?;
-    let cells = study.cells.iter().map(|cell| match &cell.imported {
-        Some(record) => import::cell(folder, cell, record),
-        None => analysis::cell(folder, cell),
-    });
-    let cells: Vec<analysis::AnalysedCell> = cells.collect::<Result<_, _>>()?;
-    files::write(&folder.report_path(), report::render(&cells).as_bytes())?;
-    let cells = cells.into_iter().map(|analysed| analysed.cell).collect();
-    let results = Results { format_version: FORMAT_VERSION, cells };
+    let depth = Depth::Report { marks: report::marks_for(study.cells.len()) };
+    let analysis = Analysis::new(folder, study, depth)?;
+    report::write(&analysis, folder)?;
+    files::write_all(&folder.path().join("dataset"), &export::data_set(&analysis))?;
+    let results = Results {
+        format_version: FORMAT_VERSION,
+        study: analysis.study.name,
+        varied: analysis.study.varied,
+        cells: analysis.cells.into_iter().map(|analysed| analysed.cell).collect(),
+    };
     files::write(&folder.results_path(), results.to_json().as_bytes())?;
     Ok(results)
+}
+
+/// A folder's plan, and what came of each cell.
+struct Analysis {
+    study: StudyRecord,
+    cells: Vec<AnalysedCell>,
+}
+
+impl Analysis {
+    fn new(folder: &Folder, study: StudyRecord, depth: Depth) -> Result<Self, FolderError> {
+        let cells = study.cells.iter().map(|cell| match &cell.imported {
+            Some(record) => import::cell(folder, cell, record),
+            None => analysis::cell(folder, cell, depth),
+        });
+        Ok(Self { cells: cells.collect::<Result<_, _>>()?, study })
+    }
+
+    /// It writes nothing, so the folder may be read-only.
+    fn read(folder: &Folder) -> Result<Self, FolderError> {
+        Self::new(folder, folder.study()?, Depth::Figures)
+    }
+
+    fn results(&self) -> Vec<&Cell> {
+        self.cells.iter().map(|analysed| &analysed.cell).collect()
+    }
+}
+
+/// Each once, in the order in which they first come.
+fn distinct<T: Clone + Ord>(items: impl IntoIterator<Item = T>) -> Vec<T> {
+    let mut seen = std::collections::BTreeSet::new();
+    items.into_iter().filter(|item| seen.insert(item.clone())).collect()
+}
+
+/// XML has no way to write most control characters.
+fn as_xml(markup: maud::Markup) -> String {
+    let is_illegal =
+        |c: char| (c.is_control() && c != '\n') || matches!(c, '\u{fffe}' | '\u{ffff}');
+    let text = markup.into_string().replace(is_illegal, "\u{fffd}");
+    format!("<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n{text}\n")
 }

@@ -1,12 +1,16 @@
 use std::collections::BTreeMap;
+use std::fmt;
+use std::str::FromStr;
 
-use serde::{Serialize, Serializer};
+use serde::de::value::{Error, StrDeserializer};
+use serde::{Deserialize, Serialize, Serializer};
+use wattrig_types::text::one_of;
 
 use crate::Bounded;
-use crate::statistics::{mean, mean_interval};
+use crate::statistics::{mean, mean_interval, proportion_interval};
 
 /// The metrics, by their keys in `results.json`. `docs/results.md` defines each.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Name {
     LatencyMeanNs,
@@ -73,6 +77,22 @@ impl Name {
     }
 }
 
+/// Its key.
+impl fmt::Display for Name {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(f)
+    }
+}
+
+impl FromStr for Name {
+    type Err = String;
+    fn from_str(key: &str) -> Result<Self, String> {
+        // serde writes: unknown variant `a`, expected one of `b`, `c`
+        let advice = |error: Error| one_of(key, error.to_string().split('`').skip(3).step_by(2));
+        Self::deserialize(StrDeserializer::new(key)).map_err(advice)
+    }
+}
+
 pub type Metrics = BTreeMap<Name, Metric>;
 
 /// Each metric that any of `runs` has, over them all.
@@ -111,6 +131,12 @@ impl Metric {
         Self { value, n: value.iter().count(), ..Self::default() }
     }
 
+    /// The share of `n` images that were right.
+    pub(crate) fn proportion(hits: usize, n: usize) -> Self {
+        let (low, high) = proportion_interval(hits, n);
+        Self { low: Some(low), high: Some(high), n, ..Self::single(hits as f64 / n as f64) }
+    }
+
     pub(crate) fn bounded(Bounded { value, low, high }: Bounded) -> Self {
         Self { bound_low: Some(low), bound_high: Some(high), ..Self::single(value) }
     }
@@ -130,17 +156,18 @@ impl Metric {
         if name == Name::AlignmentBoundNs {
             return Self { n: runs.len(), ..Self::single(values.into_iter().reduce(f64::max)) };
         }
-        let (low, high) = mean_interval(&values).unzip();
         Self {
-            value: mean(values),
-            low,
-            high,
-            n: runs.len(),
             // These errors are systematic, so repeats do not shrink them.
             bound_low: all(|run| run.bound_low).and_then(mean),
             bound_high: all(|run| run.bound_high).and_then(mean),
             averaging_ns: first.averaging_ns,
+            ..Self::of_runs(&values)
         }
+    }
+
+    pub(crate) fn of_runs(values: &[f64]) -> Self {
+        let (low, high) = mean_interval(values).unzip();
+        Self { value: mean(values.iter().copied()), low, high, n: values.len(), ..Self::default() }
     }
 }
 

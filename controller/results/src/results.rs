@@ -10,6 +10,10 @@ use crate::records::{CellRecord, Params, Source, Trial};
 #[derive(Clone, Debug, Serialize)]
 pub struct Results {
     pub format_version: u32,
+    /// The name of the study's file.
+    pub study: Option<String>,
+    /// The keys whose values tell the cells apart, beside model and target.
+    pub varied: Vec<String>,
     pub cells: Vec<Cell>,
 }
 
@@ -30,7 +34,15 @@ pub struct Cell {
     pub per_run: Vec<Run>,
     pub per_device: Vec<DeviceShare>,
     pub per_sensor: Vec<SensorShare>,
+    pub per_subset: Vec<Subset>,
     pub findings: Vec<Finding>,
+}
+
+/// The accuracy on one part of the data.
+#[derive(Clone, Debug, Serialize)]
+pub struct Subset {
+    pub subset: usize,
+    pub metrics: Metrics,
 }
 
 #[derive(Clone, Debug, Default, Serialize)]
@@ -47,6 +59,11 @@ pub struct Run {
     /// The peak search's, before this run.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub trials: Vec<Trial>,
+    /// The keys in which it may differ from its cell: the load that its own search found.
+    #[serde(skip)]
+    pub(crate) own_params: Params,
+    #[serde(skip)]
+    pub(crate) per_subset: Vec<Subset>,
 }
 
 /// How far a host's clock was ahead of the controller's, in the middle of the timed phase.
@@ -152,8 +169,28 @@ impl Cell {
             per_run: Vec::new(),
             per_device: Vec::new(),
             per_sensor: Vec::new(),
+            per_subset: Vec::new(),
             findings: Vec::new(),
         }
+    }
+
+    pub(crate) fn metric(&self, name: Name) -> Option<Metric> {
+        self.metrics.get(&name).copied().filter(|metric| metric.value.is_some())
+    }
+
+    pub(crate) fn value(&self, name: Name) -> Option<f64> {
+        self.metric(name)?.value
+    }
+
+    /// Those of its runs that have the metric.
+    pub(crate) fn run_values(&self, name: Name) -> Vec<f64> {
+        self.per_run.iter().filter_map(|run| run.value(name)).collect()
+    }
+
+    /// The finding that says why a planned run is missing.
+    pub(crate) fn missing_run(&self) -> Option<&Finding> {
+        let codes = [Finding::RUN_MISSING, Fault::BATCH_REFUSED];
+        self.findings.iter().find(|finding| codes.contains(&finding.code))
     }
 }
 
@@ -165,6 +202,10 @@ impl SensorShare {
 }
 
 impl Run {
+    pub(crate) fn value(&self, name: Name) -> Option<f64> {
+        self.metrics.get(&name)?.value
+    }
+
     pub(crate) fn set(&mut self, name: Name, value: impl Into<Option<f64>>) {
         self.metrics.insert(name, Metric::single(value));
     }
@@ -180,8 +221,7 @@ impl Results {
     }
 
     pub fn lacks_a_run(&self) -> bool {
-        let mut findings = self.cells.iter().flat_map(|cell| &cell.findings);
-        findings.any(|finding| [Finding::RUN_MISSING, Fault::BATCH_REFUSED].contains(&finding.code))
+        self.cells.iter().any(|cell| cell.missing_run().is_some())
     }
 
     pub fn is_valid(&self) -> bool {

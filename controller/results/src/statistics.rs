@@ -1,5 +1,6 @@
 //! Means, medians and 95% intervals.
 
+use rand_mt::Mt64;
 use statrs::distribution::{ContinuousCDF, StudentsT};
 
 /// The normal distribution's 97.5th percentile.
@@ -36,11 +37,78 @@ pub fn correlation(pairs: &[(f64, f64)]) -> Option<f64> {
 
 /// Student's interval for the mean of some runs. One run has none.
 pub fn mean_interval(values: &[f64]) -> Option<(f64, f64)> {
-    let (mean, n) = (mean(values.iter().copied())?, values.len() as f64);
-    let t = StudentsT::new(0.0, 1.0, n - 1.0).ok()?.inverse_cdf(0.975);
-    let variance = values.iter().map(|value| (value - mean).powi(2)).sum::<f64>() / (n - 1.0);
-    let half = t * (variance / n).sqrt();
+    let (mean, variance) = mean_and_its_variance(values)?;
+    let half = student(values.len() as f64 - 1.0)? * variance.sqrt();
     Some((mean - half, mean + half))
+}
+
+/// How many times one thing is another, with its 95% interval.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Ratio {
+    pub value: f64,
+    pub low: f64,
+    pub high: f64,
+}
+
+impl Ratio {
+    /// Welch's interval, on logarithms: a ratio is then a difference, and noise that grows with the
+    /// value weighs the same on both sides. `None` unless each side has two values, all above zero.
+    pub fn of_runs(new: &[f64], old: &[f64]) -> Option<Self> {
+        let side = |values: &[f64]| {
+            let logs: Vec<f64> = values.iter().map(|value| value.ln()).collect();
+            let (mean, variance) =
+                mean_and_its_variance(&logs).filter(|(mean, _)| mean.is_finite())?;
+            Some((mean, variance, variance.powi(2) / (logs.len() as f64 - 1.0)))
+        };
+        let (new, old) = side(new).zip(side(old))?;
+        let variance = new.1 + old.1;
+        let half = match variance {
+            0.0 => 0.0,
+            _ => student(variance.powi(2) / (new.2 + old.2))? * variance.sqrt(),
+        };
+        Some(Self::from_log(new.0 - old.0, half))
+    }
+
+    /// Katz's interval, for two shares with their numbers of trials. None counts as half a hit.
+    pub fn of_proportions(new: (f64, usize), old: (f64, usize)) -> Self {
+        let side = |(share, trials): (f64, usize)| {
+            let share = share.max(0.5 / trials as f64);
+            (share.ln(), (1.0 - share) / (share * trials as f64))
+        };
+        let (new, old) = (side(new), side(old));
+        Self::from_log(new.0 - old.0, Z * (new.1 + old.1).sqrt())
+    }
+
+    fn from_log(log: f64, half: f64) -> Self {
+        Self { value: log.exp(), low: (log - half).exp(), high: (log + half).exp() }
+    }
+}
+
+fn mean_and_its_variance(values: &[f64]) -> Option<(f64, f64)> {
+    let (mean, n) = (mean(values.iter().copied())?, values.len() as f64);
+    let squares: f64 = values.iter().map(|value| (value - mean).powi(2)).sum();
+    (n > 1.0).then(|| (mean, squares / (n - 1.0) / n))
+}
+
+/// The 97.5th percentile of Student's t.
+fn student(degrees_of_freedom: f64) -> Option<f64> {
+    Some(StudentsT::new(0.0, 1.0, degrees_of_freedom).ok()?.inverse_cdf(0.975))
+}
+
+/// Seeded orders. Stored results depend on them, so they are the same in every release: Fisher and
+/// Yates's shuffle, from the back, on MT19937-64.
+pub struct Shuffler(Mt64);
+
+impl Shuffler {
+    pub fn new(seed: u64) -> Self {
+        Self(Mt64::new(seed))
+    }
+
+    pub fn shuffle<T>(&mut self, items: &mut [T]) {
+        for last in (1..items.len()).rev() {
+            items.swap(last, (self.0.next_u64() % (last as u64 + 1)) as usize);
+        }
+    }
 }
 
 /// Wilson's interval for a proportion, which stays honest near 0 and 1.
@@ -83,6 +151,30 @@ mod tests {
             (4.1854643, 4.4645357),
         );
         assert_eq!(mean_interval(&[3.0]), None);
+    }
+
+    #[test]
+    fn ratios_match_scipy() {
+        // exp(scipy.stats.ttest_ind(log(new), log(old), equal_var=False).confidence_interval())
+        let ratio = Ratio::of_runs(&[4.9, 5.6, 5.1], &[4.3, 4.1, 4.4, 4.2, 4.6]).unwrap();
+        assert_near((ratio.low, ratio.high), (1.0456322, 1.3834784));
+        // scipy.stats.contingency.relative_risk(390, 500, 414, 500).confidence_interval()
+        let ratio = Ratio::of_proportions((0.78, 500), (0.828, 500));
+        assert_near((ratio.low, ratio.high), (0.8859790, 1.0016249));
+        let steady = Ratio::of_runs(&[8.0, 8.0], &[4.0, 4.0]).unwrap();
+        assert_near((steady.low, steady.high), (2.0, 2.0));
+        for unfit in [&[5.0][..], &[5.0, 0.0], &[5.0, -1.0]] {
+            assert_eq!(Ratio::of_runs(unfit, &[4.0, 4.1]), None);
+        }
+    }
+
+    #[test]
+    fn a_shuffle_follows_the_standard_generator() {
+        // std::mt19937_64's first outputs are 14514284786278117030, 4620546740167642908 and
+        // 13109570281517897720, which leave 2, 0 and 0 over 4, 3 and 2.
+        let mut items = ['a', 'b', 'c', 'd'];
+        Shuffler::new(5489).shuffle(&mut items);
+        assert_eq!(items, ['b', 'd', 'a', 'c']);
     }
 
     #[test]

@@ -5,7 +5,7 @@ use std::io::Cursor;
 use std::path::Path;
 
 use image::{DynamicImage, ImageDecoder, ImageFormat, ImageReader, Limits, RgbImage};
-use wattrig_types::Fault;
+use wattrig_types::{Fault, Sha256};
 use zune_jpeg::JpegDecoder;
 use zune_jpeg::zune_core::colorspace::ColorSpace;
 use zune_jpeg::zune_core::options::DecoderOptions;
@@ -13,7 +13,16 @@ use zune_jpeg::zune_core::options::DecoderOptions;
 type Decoded<T> = Result<T, Box<dyn Error>>;
 
 pub(super) fn read(path: &Path) -> Result<RgbImage, Fault> {
-    std::fs::read(path).map_err(Into::into).and_then(|content| decode(&content)).map_err(|error| {
+    with_content(path, decode)
+}
+
+/// The hash of a file that can be decoded.
+pub(super) fn check(path: &Path) -> Result<Sha256, Fault> {
+    with_content(path, |content| decode(content).map(|_| Sha256::of(content)))
+}
+
+fn with_content<T>(path: &Path, take: fn(&[u8]) -> Decoded<T>) -> Result<T, Fault> {
+    std::fs::read(path).map_err(Into::into).and_then(|content| take(&content)).map_err(|error| {
         let help = "replace the file with a whole JPEG or PNG, or take its line out of val_map.txt";
         Fault::caused(format!("cannot read the image {}", path.display()), &*error, help)
     })

@@ -6,7 +6,7 @@ mod labels;
 mod preprocess;
 mod random;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Instant;
 
 use bytes::Bytes;
@@ -71,18 +71,35 @@ impl DataSet {
         }
     }
 
-    /// Decodes the first `count` images, so that a bad one is found before hours are spent.
-    pub fn check(&self, count: usize, progress: &Progress) -> Result<(), Fault> {
-        let Source::Images { folder, entries, .. } = &self.source else { return Ok(()) };
-        let (start, mut faults) = (Instant::now(), Vec::new());
+    pub fn folder(&self) -> Option<&Path> {
+        match &self.source {
+            Source::Images { folder, .. } => Some(folder),
+            Source::Random { .. } => None,
+        }
+    }
+
+    /// Decodes the first `count` images, so that a bad one is found before hours are spent. Returns
+    /// a hash of their files and labels, in order.
+    pub fn check(&self, count: usize, progress: &Progress) -> Result<Sha256, Fault> {
+        let Source::Images { folder, entries, .. } = &self.source else {
+            return Ok(Sha256::of(&[]));
+        };
+        let (start, mut checked) = (Instant::now(), Vec::new());
         for (done, batch) in (0..).step_by(BATCH).zip(entries[..count].chunks(BATCH)) {
             progress.step("checking images", done as f64 / count as f64, start.elapsed());
-            let fault = |entry: &Entry| decode::read(&folder.join(&entry.file)).err();
-            faults.par_extend(batch.par_iter().filter_map(fault));
+            let check = |entry: &Entry| {
+                Ok([
+                    decode::check(&folder.join(&entry.file))?,
+                    Sha256::of(&entry.label.to_le_bytes()),
+                ])
+            };
+            checked.par_extend(batch.par_iter().map(check));
         }
+        let digest = Sha256::of_all(checked.iter().flatten().flatten().copied());
+        let faults: Vec<Fault> = checked.into_iter().filter_map(Result::err).collect();
         let others = faults.len().saturating_sub(1);
         match faults.into_iter().next() {
-            None => Ok(()),
+            None => Ok(digest),
             Some(fault) if others == 0 => Err(fault),
             Some(fault) => Err(Fault::new(format!("{fault} (and {others} more)"), fault.help)),
         }

@@ -12,7 +12,7 @@ use wattrig_types::{Fault, Scope};
 use super::pulses::Pulses;
 use super::{Checkup, DeviceCheck, SensorCheck};
 use crate::target::Device;
-use crate::{Cell, Lab, Load, ModelSource, Params, Placement, Progress, run_study};
+use crate::{Agenda, Cell, Lab, Load, ModelSource, Params, Placement, Progress, Shelf};
 
 const DEFAULT_MODEL: &str = "builtin:mobilenet-v1";
 /// A stick's power follows its calls within a few milliseconds, and a reading is placed to within
@@ -83,17 +83,12 @@ async fn pulse(
         ("duration", &duration),
     ];
     keys.into_iter().try_for_each(|(key, value)| params.set(key, value))?;
-    let cell = Cell::prepare(&model, params, &lab, progress).await?;
+    let cell = Cell::prepare(&model, params, &lab, &mut Shelf::default(), progress).await?;
     let scratch = tempfile::tempdir().map_err(|error| {
         Fault::caused("cannot make a temporary folder", &error, "set TMPDIR to a writable one")
     })?;
-    run_study(
-        &[cell.with_timed_load(move || Box::new(pulses.clone()))],
-        &lab,
-        scratch.path(),
-        progress,
-    )
-    .await?;
+    let cell = cell.with_timed_load(move || Box::new(pulses.clone()));
+    Agenda::new(vec![cell], &lab).perform(scratch.path(), progress).await?;
 
     let folder = Folder::open(scratch.path())?;
     let Some(record) = folder.run(0, 0)? else {

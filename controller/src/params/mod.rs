@@ -1,5 +1,6 @@
 //! A cell's study keys. `docs/configuration.md` describes each.
 
+mod keys;
 mod resolve;
 #[cfg(test)]
 mod tests;
@@ -11,6 +12,7 @@ use std::path::PathBuf;
 use std::str::FromStr;
 use std::time::Duration;
 
+pub(crate) use keys::{is_path_key, loadgen_key};
 use serde::{Serialize, Serializer};
 use wattrig_loadgen::{Config, ConfigError, ScenarioName};
 use wattrig_results::records;
@@ -25,6 +27,7 @@ pub struct Params {
     pub(crate) mode: Mode,
     pub(crate) duration: TimeSpan,
     pub(crate) repeats: usize,
+    pub(crate) cooldown: TimeSpan,
     #[serde(serialize_with = "lossily")]
     pub(crate) data: Option<PathBuf>,
     pub(crate) samples: Option<usize>,
@@ -37,6 +40,8 @@ pub struct Params {
     pub(crate) target_qps: Option<f64>,
     pub(crate) latency_bound: Option<TimeSpan>,
     pub(crate) label_offset: Option<i64>,
+    pub(crate) subsets: Option<usize>,
+    pub(crate) answers_from: Option<String>,
     #[serde(serialize_with = "as_text")]
     pub(crate) seed: u64,
     pub(crate) warmup: TimeSpan,
@@ -84,11 +89,12 @@ const MODES: [(&str, Mode); 4] = [
 const DELIVERIES: [(&str, Delivery); 2] =
     [("preloaded", Delivery::Preloaded), ("inline", Delivery::Inline)];
 const CLOCKS: [(&str, CoralClock); 2] = [("std", CoralClock::Std), ("max", CoralClock::Max)];
-const FILES_PREFIX: &str = "files.";
+pub(crate) const FILES_PREFIX: &str = "files.";
 const PRESET: &str = "mlperf-v6.1";
 const LOADGEN_PREFIX: &str = "loadgen.";
 
 pub(crate) const MOST_SAMPLES: usize = 10_000_000;
+const MOST_SUBSETS: usize = 1000;
 /// JSON readers round whole numbers not far above this.
 const MOST_MULTIPLY_ADDS: u64 = 1_000_000_000_000_000;
 pub(crate) const RATES: RangeInclusive<f64> = 0.001..=1e8;
@@ -102,6 +108,7 @@ impl Default for Params {
             mode: Mode::Performance,
             duration: seconds(10),
             repeats: 1,
+            cooldown: seconds(0),
             data: None,
             samples: None,
             performance_samples: 1024,
@@ -112,6 +119,8 @@ impl Default for Params {
             target_qps: None,
             latency_bound: None,
             label_offset: None,
+            subsets: None,
+            answers_from: None,
             seed: 0,
             warmup: seconds(1),
             idle: seconds(2),
@@ -135,7 +144,7 @@ impl Params {
                 self.given.insert(key.into());
                 Ok(())
             }
-            Ok(false) => Err(Fault::new(format!("there is no key `{key}`"), advice_on(key))),
+            Ok(false) => Err(Fault::new(format!("there is no key `{key}`"), Self::advice_on(key))),
             Err(help) => Err(Fault::new(format!("`{key}` cannot be `{value}`"), help)),
         }
     }
@@ -163,6 +172,7 @@ impl Params {
             "mode" => self.mode = choice(value, &MODES)?,
             "duration" => self.duration = span()?,
             "repeats" => self.repeats = count(10_000)?,
+            "cooldown" => self.cooldown = span()?,
             "data" => self.data = Some(value.into()),
             "samples" => self.samples = Some(count(MOST_SAMPLES)?),
             "performance_samples" => self.performance_samples = count(MOST_SAMPLES)?,
@@ -179,6 +189,11 @@ impl Params {
             "target_qps" => self.target_qps = Some(number(value, RATES)?),
             "latency_bound" => self.latency_bound = Some(some_time()?),
             "label_offset" => self.label_offset = Some(number(value, -1000..=1000)?),
+            "subsets" => self.subsets = Some(number(value, 2..=MOST_SUBSETS)?),
+            "answers_from" if value.is_empty() || value.contains(',') => {
+                return Err("name one device, such as tflite".into());
+            }
+            "answers_from" => self.answers_from = Some(value.into()),
             "seed" => self.seed = number(value, 0..=u64::MAX)?,
             "warmup" => self.warmup = span()?,
             "idle" => self.idle = some_time()?,
@@ -215,20 +230,6 @@ impl Params {
         };
         keys.extend(self.files.iter().map(file));
         keys
-    }
-}
-
-pub(crate) fn loadgen_key(name: &str) -> String {
-    format!("{LOADGEN_PREFIX}{name}")
-}
-
-fn advice_on(unknown_key: &str) -> String {
-    match unknown_key.strip_prefix(LOADGEN_PREFIX) {
-        Some(name) => one_of(name, Config::names()),
-        None if Config::names().any(|name| name == unknown_key) => {
-            format!("did you mean `{}`? It selects exact mode", loadgen_key(unknown_key))
-        }
-        None => one_of(unknown_key, Params::default().record().keys().map(String::as_str)),
     }
 }
 

@@ -1,6 +1,8 @@
 //! From the keys that were given to those that a cell runs with.
 
-use wattrig_loadgen::{Scenario, ScenarioName, TestMode, Value};
+use std::time::Duration;
+
+use wattrig_loadgen::{self as loadgen, Scenario, ScenarioName, TestMode, Value};
 use wattrig_types::{Fault, TimeSpan};
 
 use super::{Mode, Params, loadgen_key};
@@ -12,18 +14,9 @@ impl Params {
     /// Refuses keys that contradict each other or would do nothing, and fills in the values in
     /// effect, whether they come from defaults, a preset or a conf file.
     pub(crate) fn resolve(mut self, model_name: &str) -> Result<(Self, Recipe), Fault> {
-        let recipe = Recipe::new(&self, model_name)?;
+        let recipe = self.adopt_recipe(model_name)?;
         let config = recipe.config();
-        self.scenario = config.scenario();
-        if recipe.exact {
-            self.mode = match config.mode() {
-                TestMode::SubmissionRun => Mode::Both,
-                TestMode::AccuracyOnly => Mode::Accuracy,
-                TestMode::FindPeakPerformance => Mode::Peak,
-                _ => Mode::Performance,
-            };
-        }
-        self.refuse_idle_keys(&recipe)?;
+        self.idle_under(&recipe).next().map_or(Ok(()), |(_, fault)| Err(fault))?;
         self.refuse_impossible_mode()?;
         if self.data.is_none() {
             self.samples.get_or_insert(DEFAULT_RANDOM_SAMPLES);
@@ -58,29 +51,74 @@ impl Params {
         Ok((self, recipe))
     }
 
-    fn refuse_idle_keys(&self, recipe: &Recipe) -> Result<(), Fault> {
+    /// The keys that [`Self::resolve`] would refuse for doing nothing, each with that fault.
+    pub(crate) fn idle_keys(mut self, model_name: &str) -> Vec<(&'static str, Fault)> {
+        // A recipe's own fault is for `resolve` to tell.
+        let recipe = self.adopt_recipe(model_name);
+        recipe.iter().flat_map(|recipe| self.idle_under(recipe)).collect()
+    }
+
+    /// The least that a run takes whose timed phase lasts `timed`.
+    pub(crate) fn least_time(&self, timed: Duration, has_sensor: bool) -> Duration {
+        let measured = match self.mode {
+            Mode::Accuracy => Duration::ZERO,
+            _ if has_sensor => self.idle.0 + timed,
+            _ => timed,
+        };
+        self.cooldown.0 + self.warmup.0 + measured
+    }
+
+    pub(crate) fn check_subsets(&self, samples: usize) -> Result<(), Fault> {
+        match self.subsets.filter(|&subsets| subsets > samples) {
+            None => Ok(()),
+            Some(subsets) => Err(Fault::new(
+                format!("{samples} images cannot make {subsets} `subsets`"),
+                "lower it: a subset needs some hundreds of images for a useful interval",
+            )),
+        }
+    }
+
+    /// A conf file or a key of LoadGen's may choose the scenario and the mode.
+    fn adopt_recipe(&mut self, model_name: &str) -> Result<Recipe, Fault> {
+        let recipe = Recipe::new(self, model_name)?;
+        self.scenario = recipe.config().scenario();
+        if recipe.exact {
+            self.mode = match recipe.config().mode() {
+                TestMode::SubmissionRun => Mode::Both,
+                TestMode::AccuracyOnly => Mode::Accuracy,
+                TestMode::FindPeakPerformance => Mode::Peak,
+                _ => Mode::Performance,
+            };
+        }
+        Ok(recipe)
+    }
+
+    fn idle_under(&self, recipe: &Recipe) -> impl Iterator<Item = (&'static str, Fault)> {
         use ScenarioName::{MultiStream, Offline, PeriodicMultiStream, Server};
         let streams = matches!(self.scenario, MultiStream | PeriodicMultiStream);
         let has_rate = matches!(self.scenario, Server | Offline | PeriodicMultiStream);
         // A compliance test is run with the command line of the run that it checks.
         let scored = self.data.is_some() && (recipe.keeps_answers() || self.audit_config.is_some());
+        let has_accuracy =
+            self.data.is_some() && recipe.passes().contains(&loadgen::Mode::Accuracy);
         let official = self.preset.is_some() || self.user_conf.is_some();
         let keys = [
             ("samples_per_query", streams, "MultiStream and PeriodicMultiStream"),
             ("target_qps", has_rate, "Server, Offline and PeriodicMultiStream"),
             ("latency_bound", self.scenario == Server, "Server"),
             ("label_offset", scored, "the accuracy of --data"),
+            ("subsets", has_accuracy, "`data` with a `mode` of accuracy or both"),
+            ("answers_from", has_accuracy, "`data` with a `mode` of accuracy or both"),
             ("samples", self.data.is_none(), "runs without --data"),
             ("repeats", self.repeats == 1 || self.mode != Mode::Accuracy, "performance"),
             ("mlperf_model", official, "a `preset` or --user-conf"),
         ];
-        match keys.into_iter().find(|(key, has_effect, _)| self.is_given(key) && !has_effect) {
-            None => Ok(()),
-            Some((key, _, purpose)) => Err(Fault::new(
-                format!("`{key}` would have no effect on this run"),
-                format!("it is only for {purpose}: leave it out"),
-            )),
-        }
+        let idle =
+            keys.into_iter().filter(|(key, has_effect, _)| self.is_given(key) && !has_effect);
+        idle.map(|(key, _, purpose)| {
+            let message = format!("`{key}` would have no effect on this run");
+            (key, Fault::new(message, format!("it is only for {purpose}: leave it out")))
+        })
     }
 
     fn refuse_impossible_mode(&self) -> Result<(), Fault> {

@@ -16,7 +16,8 @@ impl Recipe {
     pub fn new(params: &Params, model_name: &str) -> Result<Self, Fault> {
         let has_file = params.user_conf.is_some() || params.audit_config.is_some();
         let official = params.preset.is_some() || params.user_conf.is_some();
-        let model = params.mlperf_model.as_deref().unwrap_or(model_name);
+        let model =
+            params.mlperf_model.as_deref().unwrap_or(model_name.trim_start_matches("builtin:"));
         let mut recipe = Self {
             exact: has_file || params.loadgen.given().next().is_some(),
             config: Config::default(),

@@ -91,6 +91,12 @@ impl Recipe {
         )
     }
 
+    /// The key that names each, and its text.
+    pub fn conf_files(&self) -> impl Iterator<Item = (&'static str, &str)> {
+        let files = [("user_conf", &self.user_conf), ("audit_config", &self.audit_config)];
+        files.into_iter().filter_map(|(key, file)| Some((key, file.as_ref()?.text.as_str())))
+    }
+
     /// What the user would change to change a setting.
     pub fn source_of(&self, name: &str) -> String {
         match self.origins.get(name) {

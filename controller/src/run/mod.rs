@@ -44,6 +44,12 @@ pub(crate) struct Memory {
     pub batch_refused: bool,
 }
 
+impl Memory {
+    pub fn forget_samples(&mut self) {
+        self.stocks = Vec::new();
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Purpose {
     Measure,
@@ -82,7 +88,7 @@ impl<'a> Run<'a> {
         let (sensors, loaded, load) = (cell.target.sensors.clone(), Vec::new(), memory.load);
         let mut run =
             Self { cell, purpose, memory, progress, driver, sensors, loaded, warm: false, load };
-        match run.load_first(cell.recipe.passes()[0]).await {
+        match run.load_first(*cell.passes.first().unwrap_or(&Mode::Accuracy)).await {
             Ok(_) => Ok(run),
             Err(fault) => {
                 run.driver.session.close().await;
@@ -109,7 +115,7 @@ impl<'a> Run<'a> {
     }
 
     async fn passes(&mut self, attempt: &Attempt, record: &mut RunRecord) -> Result<(), Fault> {
-        for &mode in self.cell.recipe.passes() {
+        for &mode in &self.cell.passes {
             if mode == Mode::Performance {
                 record.performance = Some(self.pass(mode, &attempt.performance_path()).await?);
             } else if record.repeat == 0 {

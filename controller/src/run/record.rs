@@ -40,6 +40,7 @@ pub(crate) fn begin_record(cell: &Cell, index: usize, repeat: usize) -> RunRecor
         hosts: target.hosts.clone(),
         devices: devices.collect(),
         sensors: target.sensors.iter().map(|sensor| sensor.record.clone()).collect(),
+        answerer: None,
         failure: None,
     }
 }

@@ -11,6 +11,12 @@ impl Sha256 {
     pub fn of(content: &[u8]) -> Self {
         Self(sha2::Sha256::digest(content).into())
     }
+
+    /// One hash stands for itself, and several for the hash of their bytes in order.
+    pub fn of_all(hashes: impl IntoIterator<Item = Self>) -> Self {
+        let bytes: Vec<u8> = hashes.into_iter().flat_map(|hash| hash.0).collect();
+        bytes.as_slice().try_into().map_or_else(|_| Self::of(&bytes), Self)
+    }
 }
 
 impl fmt::Display for Sha256 {

@@ -12,20 +12,22 @@ use crate::Fault;
 /// key gets the nearest known one.
 pub fn parse_toml<T: DeserializeOwned>(path: &Path, text: &str) -> Result<T, Fault> {
     let text = without_bom(text);
-    toml::from_str(text).map_err(|error| {
-        let start = error.span().map_or(0, |span| span.start);
-        let number = text.bytes().take(start).filter(|&byte| byte == b'\n').count();
-        let line = text.lines().nth(number).unwrap_or_default().trim();
-        let place = format!("{}:{}", path.display(), number + 1);
-        // serde writes: unknown field `a`, expected one of `b`, `c`
-        let mut quoted = error.message().split('`').skip(1).step_by(2);
-        match quoted.next() {
-            Some(key) if error.message().starts_with("unknown field") => {
-                Fault::new(format!("{place}: unknown key `{key}`"), one_of(key, quoted))
-            }
-            _ => Fault::new(format!("{place}: {}", error.message().trim()), advice_on(line)),
+    toml::from_str(text).map_err(|error| toml_fault(path, text, &error))
+}
+
+pub fn toml_fault(path: &Path, text: &str, error: &toml::de::Error) -> Fault {
+    let start = error.span().map_or(0, |span| span.start);
+    let number = text.bytes().take(start).filter(|&byte| byte == b'\n').count();
+    let line = text.lines().nth(number).unwrap_or_default().trim();
+    let place = format!("{}:{}", path.display(), number + 1);
+    // serde writes: unknown field `a`, expected one of `b`, `c`
+    let mut quoted = error.message().split('`').skip(1).step_by(2);
+    match quoted.next() {
+        Some(key) if error.message().starts_with("unknown field") => {
+            Fault::new(format!("{place}: unknown key `{key}`"), one_of(key, quoted))
         }
-    })
+        _ => Fault::new(format!("{place}: {}", error.message().trim()), advice_on(line)),
+    }
 }
 
 fn advice_on(line: &str) -> String {

@@ -3,7 +3,7 @@ use std::str::FromStr;
 use wattrig_types::ModelFormat;
 use wattrig_types::text::one_of;
 
-use crate::network::{Network, Operation, Shape};
+use crate::network::{Activation, Network, Operation, Shape};
 use crate::{Model, onnx, tflite};
 
 /// A model that needs no download. Its weights are random: good for timing, never for accuracy.
@@ -11,23 +11,34 @@ use crate::{Model, onnx, tflite};
 pub enum Builtin {
     /// MobileNet v1 1.0/224 in float32, with 1001 outputs.
     MobileNetV1,
+    /// Inception v1 (GoogLeNet) at 224 pixels in float32, with 1000 outputs.
+    InceptionV1,
     /// One operation on one number, to measure the harness by.
     Null,
 }
 
-const NAMES: [(&str, Builtin); 2] =
-    [("builtin:mobilenet-v1", Builtin::MobileNetV1), ("builtin:null", Builtin::Null)];
+const NAMES: [(&str, Builtin); 3] = [
+    ("builtin:mobilenet-v1", Builtin::MobileNetV1),
+    ("builtin:inception-v1", Builtin::InceptionV1),
+    ("builtin:null", Builtin::Null),
+];
 
+const PHOTO: Shape = Shape::Image { side: 224, channels: 3 };
 const WEIGHT_SEED: u32 = 1704;
 
 impl Builtin {
     /// The formats that they can be made in, the preferred one first.
     pub const FORMATS: [ModelFormat; 2] = [ModelFormat::Onnx, ModelFormat::Tflite];
 
+    pub fn names<'a>() -> [&'a str; 3] {
+        NAMES.map(|(name, _)| name)
+    }
+
     /// The same bytes on every machine. `format` is one of [`Self::FORMATS`].
     pub fn build(self, format: ModelFormat) -> Model {
         let network = match self {
             Self::MobileNetV1 => mobilenet_v1(),
+            Self::InceptionV1 => inception_v1(),
             Self::Null => null(),
         };
         let bytes = match format {
@@ -43,13 +54,13 @@ impl FromStr for Builtin {
     type Err = String;
     fn from_str(text: &str) -> Result<Self, String> {
         let found = NAMES.iter().find(|(name, _)| *name == text);
-        found.map(|(_, model)| *model).ok_or_else(|| one_of(text, NAMES.map(|(name, _)| name)))
+        found.map(|(_, model)| *model).ok_or_else(|| one_of(text, Self::names()))
     }
 }
 
 /// Batch normalisation is folded into the convolutions, as every converter does.
 fn mobilenet_v1() -> Network {
-    let mut network = Network::new(Shape::Image { side: 224, channels: 3 }, WEIGHT_SEED);
+    let mut network = Network::new(PHOTO, Activation::Relu6, WEIGHT_SEED);
     network.convolution(3, 2, 32);
     // (stride of the first block, filters, blocks)
     for (stride, filters, blocks) in
@@ -64,8 +75,49 @@ fn mobilenet_v1() -> Network {
     network
 }
 
+/// Table 1 of Szegedy et al., *Going Deeper with Convolutions*, less its response normalisation,
+/// which sticks do not run. The pools between stages are unpadded, as in ONNX's model zoo.
+fn inception_v1() -> Network {
+    // The filters of each module: 1x1; 1x1 and then 3x3; 1x1 and then 5x5; 1x1 after pooling.
+    const STAGES: [&[[usize; 6]]; 3] = [
+        &[[64, 96, 128, 16, 32, 32], [128, 128, 192, 32, 96, 64]],
+        &[
+            [192, 96, 208, 16, 48, 64],
+            [160, 112, 224, 24, 64, 64],
+            [128, 128, 256, 24, 64, 64],
+            [112, 144, 288, 32, 64, 64],
+            [256, 160, 320, 32, 128, 128],
+        ],
+        &[[256, 160, 320, 32, 128, 128], [384, 192, 384, 48, 128, 128]],
+    ];
+    let reduced = |network: &mut Network, to, kernel, filters| {
+        network.convolution(1, 1, to);
+        network.convolution(kernel, 1, filters);
+    };
+    let mut network = Network::new(PHOTO, Activation::Relu, WEIGHT_SEED);
+    network.convolution(7, 2, 64);
+    network.max_pool(2, false);
+    reduced(&mut network, 64, 3, 192);
+    for stage in STAGES {
+        network.max_pool(2, false);
+        for &[direct, before_3, of_3, before_5, of_5, pooled] in stage {
+            network.branches(&[
+                &|network| network.convolution(1, 1, direct),
+                &|network| reduced(network, before_3, 3, of_3),
+                &|network| reduced(network, before_5, 5, of_5),
+                &|network| {
+                    network.max_pool(1, true);
+                    network.convolution(1, 1, pooled);
+                },
+            ]);
+        }
+    }
+    network.classifier(1000);
+    network
+}
+
 fn null() -> Network {
-    let mut network = Network::new(Shape::Vector(1), WEIGHT_SEED);
+    let mut network = Network::new(Shape::Vector(1), Activation::None, WEIGHT_SEED);
     network.push(Operation::Relu, Shape::Vector(1));
     network
 }
@@ -76,10 +128,12 @@ mod tests {
     use crate::ContentError;
 
     #[test]
-    fn mobilenet_has_the_multiply_adds_of_googles_graph() {
-        for format in Builtin::FORMATS {
-            let work = Builtin::MobileNetV1.build(format).graph.work().unwrap();
-            assert_eq!(work.multiply_adds, 568_741_376);
+    fn the_networks_have_the_multiply_adds_of_the_published_graphs() {
+        let cases = [(Builtin::MobileNetV1, 568_741_376), (Builtin::InceptionV1, 1_431_556_352)];
+        for (network, want) in cases {
+            for format in Builtin::FORMATS {
+                assert_eq!(network.build(format).graph.work().unwrap().multiply_adds, want);
+            }
         }
     }
 
@@ -112,9 +166,11 @@ mod tests {
 
     #[test]
     fn no_damaged_byte_makes_a_reader_panic() {
-        let mut small = Network::new(Shape::Image { side: 6, channels: 2 }, WEIGHT_SEED);
+        let mut small =
+            Network::new(Shape::Image { side: 6, channels: 2 }, Activation::Relu6, WEIGHT_SEED);
         small.convolution(3, 2, 2);
         small.depthwise(3, 1);
+        small.branches(&[&|small| small.max_pool(1, true), &|_| {}]);
         small.classifier(3);
         for whole in [onnx::write(&small), tflite::write(&small)] {
             let refused =

@@ -1,10 +1,14 @@
-//! A chain of layers with weights, from which either file format can be written.
+//! A graph of layers with weights, from which either file format can be written.
 
 use rand_mt::Mt;
 
 pub(crate) struct Network {
     pub input: Shape,
     pub layers: Vec<Layer>,
+    /// What follows each convolution but the classifier's.
+    activation: Activation,
+    /// The value that the next layer takes.
+    current: usize,
     random: Mt,
 }
 
@@ -21,6 +25,8 @@ pub(crate) enum Shape {
 
 pub(crate) struct Layer {
     pub operation: Operation,
+    /// The network's input is value 0, and each layer's output the next.
+    pub inputs: Vec<usize>,
     pub output: Shape,
 }
 
@@ -28,9 +34,23 @@ pub(crate) enum Operation {
     Convolution(Convolution),
     /// The mean over the whole image, which has this side.
     Mean(usize),
+    /// Over 3 by 3. Unless it is `padded`, the image loses its rim.
+    MaxPool {
+        stride: usize,
+        padded: bool,
+    },
+    /// Joins its inputs' channels.
+    Concatenation,
     Flatten,
     Softmax,
     Relu,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Activation {
+    None,
+    Relu,
+    Relu6,
 }
 
 /// Padded as TensorFlow's `SAME`.
@@ -40,7 +60,7 @@ pub(crate) struct Convolution {
     /// The padding before and after each row and column.
     pub padding: [usize; 2],
     pub depthwise: bool,
-    pub relu6: bool,
+    pub activation: Activation,
     /// Filters, input channels to each, rows, columns.
     pub weight_shape: [usize; 4],
     pub weights: Vec<f32>,
@@ -48,33 +68,57 @@ pub(crate) struct Convolution {
 }
 
 impl Network {
-    pub fn new(input: Shape, seed: u32) -> Self {
-        Self { input, layers: Vec::new(), random: Mt::new(seed) }
+    pub fn new(input: Shape, activation: Activation, seed: u32) -> Self {
+        Self { input, layers: Vec::new(), activation, current: 0, random: Mt::new(seed) }
     }
 
     pub fn output(&self) -> Shape {
-        self.layers.last().map_or(self.input, |layer| layer.output)
+        self.current.checked_sub(1).map_or(self.input, |layer| self.layers[layer].output)
     }
 
     pub fn convolution(&mut self, kernel: usize, stride: usize, filters: usize) {
-        self.convolve(kernel, stride, Some(filters), true);
+        self.convolve(kernel, stride, Some(filters), self.activation);
     }
 
     pub fn depthwise(&mut self, kernel: usize, stride: usize) {
-        self.convolve(kernel, stride, None, true);
+        self.convolve(kernel, stride, None, self.activation);
+    }
+
+    pub fn max_pool(&mut self, stride: usize, padded: bool) {
+        let (side, channels) = self.image();
+        let side = if padded { side } else { side - 2 }.div_ceil(stride);
+        self.push(Operation::MaxPool { stride, padded }, Shape::Image { side, channels });
+    }
+
+    /// Starts each branch from the current value, and joins their ends.
+    pub fn branches(&mut self, branches: &[&dyn Fn(&mut Self)]) {
+        let (fork, mut inputs, mut channels) = (self.current, Vec::new(), 0);
+        for branch in branches {
+            self.current = fork;
+            branch(self);
+            inputs.push(self.current);
+            channels += self.image().1;
+        }
+        let output = Shape::Image { side: self.image().0, channels };
+        self.add(Layer { operation: Operation::Concatenation, inputs, output });
     }
 
     /// Average pooling, a 1x1 convolution to the classes, and softmax.
     pub fn classifier(&mut self, classes: usize) {
         let (side, channels) = self.image();
         self.push(Operation::Mean(side), Shape::Image { side: 1, channels });
-        self.convolve(1, 1, Some(classes), false);
+        self.convolve(1, 1, Some(classes), Activation::None);
         self.push(Operation::Flatten, Shape::Vector(classes));
         self.push(Operation::Softmax, Shape::Vector(classes));
     }
 
     pub fn push(&mut self, operation: Operation, output: Shape) {
-        self.layers.push(Layer { operation, output });
+        self.add(Layer { operation, inputs: vec![self.current], output });
+    }
+
+    fn add(&mut self, layer: Layer) {
+        self.layers.push(layer);
+        self.current = self.layers.len();
     }
 
     fn image(&self) -> (usize, usize) {
@@ -84,7 +128,13 @@ impl Network {
         }
     }
 
-    fn convolve(&mut self, kernel: usize, stride: usize, filters: Option<usize>, relu6: bool) {
+    fn convolve(
+        &mut self,
+        kernel: usize,
+        stride: usize,
+        filters: Option<usize>,
+        activation: Activation,
+    ) {
         let (side, channels) = self.image();
         let depthwise = filters.is_none();
         let (filters, depth) = filters.map_or((channels, 1), |filters| (filters, channels));
@@ -99,7 +149,7 @@ impl Network {
             stride,
             padding: [padding / 2, padding.div_ceil(2)],
             depthwise,
-            relu6,
+            activation,
             weight_shape: [filters, depth, kernel, kernel],
             weights,
             bias: self.uniform(filters, 0.05),

@@ -3,9 +3,9 @@
 use std::time::Duration;
 
 use wattrig_loadgen::{Scenario, Settings};
-use wattrig_types::{TensorSpec, nanos};
+use wattrig_types::TensorSpec;
 
-use super::accuracy::unscored;
+use super::accuracy::{BORROWED, unscored};
 use super::pass::Pass;
 use super::work;
 use crate::metrics::Name;
@@ -20,7 +20,7 @@ const AUDITED: &str = "audit-config";
 const IGNORED: &str = "setting-ignored";
 
 /// The figures that depend on the pace of the queries.
-const PACED: [Name; 11] = [
+pub(super) const PACED: [Name; 11] = [
     Name::LatencyMeanNs,
     Name::LatencyP50Ns,
     Name::LatencyP90Ns,
@@ -62,17 +62,13 @@ pub(super) fn of_settings(record: &RunRecord) -> Vec<Finding> {
 }
 
 pub(super) fn is_of_settings(finding: &Finding) -> bool {
-    [AUDITED, IGNORED, work::UNCOUNTED, work::DISPUTED, work::UNLIKE, work::LEFT_ON_CPU]
+    [AUDITED, IGNORED, BORROWED, work::UNCOUNTED, work::DISPUTED, work::UNLIKE, work::LEFT_ON_CPU]
         .contains(&finding.code)
 }
 
 /// Server's rate, if wattrig chose it.
 pub(super) fn chosen_rate(record: &RunRecord) -> Option<f64> {
-    let given = record.params.get("target_qps").is_some_and(|rate| !rate.is_null());
-    match record.performance.as_ref()?.scenario {
-        Scenario::Server { target_qps, .. } if !given && record.peak.is_none() => Some(target_qps),
-        _ => None,
-    }
+    record.chosen_load().filter(|_| record.peak.is_none())
 }
 
 fn guessed_rate(record: &RunRecord) -> Option<Finding> {
@@ -87,10 +83,7 @@ fn guessed_rate(record: &RunRecord) -> Option<Finding> {
 
 /// The longest time that the controller or the network, and not the target, held a query up.
 fn stall(settings: &Settings, pass: &Pass) -> Option<Finding> {
-    let in_transit = |row: &QueryRow| {
-        row.completed_ns - row.issued_ns - nanos(row.departed_ns.since(row.arrived_ns))
-    };
-    let mut longest = pass.answers.iter().map(in_transit).max()?;
+    let mut longest = pass.answers.iter().map(QueryRow::in_transit_ns).max()?;
     let mut last_completed = 0;
     for query in pass.queries() {
         let could_go = match settings.scenario {

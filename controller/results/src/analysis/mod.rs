@@ -9,12 +9,14 @@ mod peak;
 mod pool;
 mod power;
 mod remedy;
+mod steadiness;
 mod sticks;
 mod timing;
 mod usage;
 mod verdict;
 mod work;
 
+pub(crate) use accuracy::Predictions;
 pub use pass::Pass;
 pub(crate) use pass::timing;
 pub(crate) use power::gap_finding;
@@ -26,24 +28,42 @@ use wattrig_types::Fault;
 use crate::folder::ACCURACY;
 use crate::metrics::{Name, over_runs};
 use crate::records::{CellRecord, Event, RunRecord};
-use crate::report::Timeline;
+use crate::report::{Latencies, MOST_DRAWN, Timeline};
 use crate::results::{Cell, Finding, Run, SensorShare, Severity};
 use crate::statistics::mean;
-use crate::{Folder, FolderError, Trace};
+use crate::{Folder, FolderError};
+
+const RESUME: &str =
+    "`wattrig run --resume` makes the runs that a study lacks; otherwise run it again";
 
 /// A cell's results, with what the report shows of its first finished run.
 pub(crate) struct AnalysedCell {
     pub cell: Cell,
     pub record: Option<RunRecord>,
     pub timeline: Option<Timeline>,
+    pub latency: Option<Latencies>,
 }
 
-pub(crate) fn cell(folder: &Folder, planned: &CellRecord) -> Result<AnalysedCell, FolderError> {
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Depth {
+    /// It writes nothing.
+    Figures,
+    /// With the derived files of each run, and a timeline of about so many marks.
+    Report { marks: usize },
+}
+
+pub(crate) fn cell(
+    folder: &Folder,
+    planned: &CellRecord,
+    depth: Depth,
+) -> Result<AnalysedCell, FolderError> {
     let mut cell = Cell::planned(planned);
-    let (mut first_record, mut timeline, mut missing) = (None, None, Vec::new());
-    let mut usages = Vec::new();
+    let (mut timeline, mut latency, mut missing) = (None, None, Vec::new());
+    let (mut records, mut usages) = (Vec::new(), Vec::new());
     for repeat in 0..planned.repeats {
-        peak::log_trials(&folder.run_path(planned.index, repeat))?;
+        if depth != Depth::Figures {
+            peak::log_trials(&folder.run_path(planned.index, repeat))?;
+        }
         let Some(record) = folder.run(planned.index, repeat)? else {
             missing.push(missing_run(folder.failed_run(planned.index, repeat)?));
             // It ends the cell.
@@ -52,47 +72,66 @@ pub(crate) fn cell(folder: &Folder, planned: &CellRecord) -> Result<AnalysedCell
             }
             continue;
         };
-        let (run, performance) = run(folder, &record)?;
-        if let Some((pass, usage, _)) = performance {
+        let (mut run, performance) = run(folder, &record, depth != Depth::Figures)?;
+        if let Some((pass, usage)) = performance {
             usages.push(usage);
-            timeline.get_or_insert_with(|| Timeline::new(&run, &record, &pass));
+            if let (Depth::Report { marks }, None, ..MOST_DRAWN) = (depth, &timeline, cell.index) {
+                timeline = Some(Timeline::new(&run, &record, &pass, marks));
+                latency = run.value(Name::LatencyP50Ns).map(|_| Latencies::new(&pass));
+            }
         }
         if let Some(rate) = caveats::chosen_rate(&record) {
             cell.params.insert("target_qps".into(), rate.into());
         }
         peak::note_load(&mut cell.params, &record, cell.per_run.is_empty());
+        peak::note_load(&mut run.own_params, &record, true);
+        cell.per_subset.append(&mut run.per_subset);
         cell.simulated |= record.simulated;
         cell.per_run.push(run);
-        first_record.get_or_insert(record);
+        records.push(record);
     }
 
     cell.metrics = over_runs(cell.per_run.iter().map(|run| &run.metrics));
+    if cell.value(Name::Top1).is_none() {
+        cell.per_subset.clear();
+    }
     cell.per_sensor = power::shares(&cell.per_run);
-    cell.power_scope = first_record.as_ref().and_then(power::scope);
-    let timed = cell.metrics.get(&Name::ThroughputPerS).is_some_and(|rate| rate.value.is_some());
+    cell.power_scope = records.first().and_then(power::scope);
+    let timed = cell.value(Name::ThroughputPerS).is_some();
     cell.per_device =
-        first_record.iter().flat_map(|record| usage::shares(record, &usages, timed)).collect();
+        records.iter().take(1).flat_map(|record| usage::shares(record, &usages, timed)).collect();
     let of_runs = cell.per_run.iter().map(|run| run.findings.as_slice());
     cell.findings = merge(missing.chunks(1).chain(of_runs), planned.repeats);
+    cell.findings.extend(steadiness::over_runs(&cell, &records));
     cell.valid = cell.findings.iter().all(|finding| finding.severity != Severity::Invalid);
-    Ok(AnalysedCell { cell, record: first_record, timeline })
+    Ok(AnalysedCell { cell, record: records.into_iter().next(), timeline, latency })
 }
 
-/// With the traces that the power figures come from.
-type Performance = (Pass, Vec<Usage>, Vec<Trace>);
+type Performance = (Pass, Vec<Usage>);
 
-/// A run's figures, and its performance pass if it has one.
-fn run(folder: &Folder, record: &RunRecord) -> Result<(Run, Option<Performance>), FolderError> {
+/// A run's figures, and its performance pass if it has one. It writes its derived files if `derives`.
+fn run(
+    folder: &Folder,
+    record: &RunRecord,
+    derives: bool,
+) -> Result<(Run, Option<Performance>), FolderError> {
     let path = folder.run_path(record.cell, record.repeat);
     let mut run = Run { repeat: record.repeat, ..Run::default() };
     let mut performance = None;
     if let Some(settings) = &record.accuracy {
-        let path = path.join(ACCURACY);
+        let (path, record) = (path.join(ACCURACY), &record.answering());
         let pass = Pass::read(&path, record)?;
         preparation(&mut run, &pass, &Name::ACCURACY);
-        accuracy::score(&mut run, record, settings, &pass, &path)?;
+        if record.answerer.is_some() {
+            run.metrics.remove(&Name::FirstInferenceNs);
+        }
+        let predictions = Predictions::read(record, &pass, &path)?;
+        accuracy::score(&mut run, record, settings, predictions.as_ref());
         run.findings.extend(pool::blended_accuracy(record));
-        logs::write(record, Mode::Accuracy, &pass, &path)?;
+        if derives {
+            predictions.iter().try_for_each(|predictions| predictions.write(&path))?;
+            logs::write(record, Mode::Accuracy, &pass, &path)?;
+        }
     }
     if let Some(settings) = &record.performance {
         let pass = Pass::read(&path, record)?;
@@ -104,7 +143,7 @@ fn run(folder: &Folder, record: &RunRecord) -> Result<(Run, Option<Performance>)
         run.findings.extend(caveats::find(record, settings, &pass));
         run.findings.extend(sticks::find(record));
         run.findings.extend(pool::limits(record, settings, &pass, &usage));
-        logs::write(record, Mode::Performance, &pass, &path)?;
+        run.findings.extend(steadiness::drift(record, &pass));
         performance = Some((pass, usage, traces));
     }
     peak::review(&mut run, record);
@@ -124,11 +163,12 @@ fn run(folder: &Folder, record: &RunRecord) -> Result<(Run, Option<Performance>)
     if voided.contains(&Name::ThroughputPerS) {
         run.per_sensor.iter_mut().for_each(SensorShare::void);
     }
-    if let Some((pass, _, traces)) = &performance {
+    if let Some((pass, _, traces)) = performance.as_ref().filter(|_| derives) {
+        logs::write(record, Mode::Performance, pass, &path)?;
         let stands = run.metrics[&Name::PowerAvgW].value.is_some();
         logs::write_power(record, pass, if stands { traces } else { &[] }, &path)?;
     }
-    Ok((run, performance))
+    Ok((run, performance.map(|(pass, usage, _)| (pass, usage))))
 }
 
 /// What both kinds of pass have: preprocessing, first inferences, and samples that failed.
@@ -168,7 +208,7 @@ fn missing_run(attempt: Option<RunRecord>) -> Finding {
             );
         }
         Some(fault) => (format!("the run failed: {fault}"), fault.help),
-        None => ("the run did not finish".into(), "run it again, into a new folder".into()),
+        None => ("the run did not finish".into(), RESUME.into()),
     };
     Finding::invalid(Finding::RUN_MISSING, &[], message, help)
 }

@@ -92,15 +92,18 @@ impl Pass {
     /// cannot be aligned.
     pub fn calls(&self, device: &DeviceRecord) -> Vec<Span> {
         let Some(clock) = self.alignment(&device.host) else { return Vec::new() };
+        let at = |nanos| clock.to_controller(Stamp::from_nanos(nanos)).0;
+        self.call_spans(device).into_iter().map(|(from, to)| at(from)..at(to)).collect()
+    }
+
+    /// The same, on its own host's clock.
+    pub(crate) fn call_spans(&self, device: &DeviceRecord) -> Vec<(i64, i64)> {
         let answers = self.answers.iter().filter(|answer| *answer.device == device.name);
-        let mut spans: Vec<_> = answers.map(|a| (a.invoke_start_ns, a.invoke_end_ns)).collect();
+        let mut spans: Vec<_> = answers.map(QueryRow::invoke_span).collect();
         spans.sort_unstable();
         // A batch's samples have the same call.
         spans.dedup();
         spans
-            .iter()
-            .map(|&(from, to)| clock.to_controller(from).0..clock.to_controller(to).0)
-            .collect()
     }
 
     pub(crate) fn cut_short(&self) -> Option<CutShort> {

@@ -8,7 +8,8 @@ use super::logs;
 use super::pass::Pass;
 use super::verdict::MLPERF_INVALID;
 use crate::FolderError;
-use crate::folder::{attempt_paths, read_run};
+use crate::attempt::attempts;
+use crate::folder::read_run;
 use crate::metrics::Name;
 use crate::records::{Params, PeakEnd, RunRecord, Trial};
 use crate::results::{Finding, Run};
@@ -41,7 +42,7 @@ pub(super) fn review(run: &mut Run, record: &RunRecord) {
 
 /// Writes the MLPerf logs of a run's trials that ran to their end, even if the search did not.
 pub(super) fn log_trials(run: &Path) -> Result<(), FolderError> {
-    for path in attempt_paths(run).take_while(|path| path.exists()) {
+    for (_, path) in attempts(run)? {
         if let Some(trial) = read_run(&path)?.filter(|trial| trial.performance.is_some()) {
             logs::write(&trial, Mode::Performance, &Pass::read(&path, &trial)?, &path)?;
         }

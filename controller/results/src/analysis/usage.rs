@@ -21,11 +21,8 @@ pub(super) struct Usage {
 /// In the order of the run's devices.
 pub(super) fn of_devices(record: &RunRecord, pass: &Pass) -> Vec<Usage> {
     let usage = |device: &DeviceRecord| {
-        let answers = pass.answers.iter().filter(|answer| *answer.device == device.name);
-        let mut spans: Vec<(i64, i64)> = answers.map(|answer| answer.invoke_span()).collect();
-        let samples = spans.len();
-        spans.sort_unstable();
-        spans.dedup();
+        let samples = pass.answers.iter().filter(|answer| *answer.device == device.name).count();
+        let spans = pass.call_spans(device);
         Usage {
             samples,
             calls: spans.len(),

@@ -16,7 +16,7 @@ use wattrig_types::{Fault, Scope};
 use crate::analysis::AnalysedCell;
 use crate::files::{self, reading, writing};
 use crate::metrics::{Metric, Name};
-use crate::records::{CellRecord, ImportRecord, LabRecord, Params, Source, StudyRecord};
+use crate::records::{CellRecord, ImportRecord, Params, Source, StudyRecord};
 use crate::report::Timeline;
 use crate::results::{Cell, Finding, Run, Severity};
 use crate::{FORMAT_VERSION, Folder, FolderError};
@@ -54,10 +54,11 @@ pub fn import(from: &Path, output: &Path, inferences: Option<u64>) -> Result<Fol
         simulated: imported.simulated,
         repeats: 1,
         params: imported.params,
+        inputs: BTreeMap::new(),
         imported: Some(record),
     };
-    let lab = LabRecord { hosts: BTreeMap::new(), devices: BTreeMap::new() };
-    let study = StudyRecord { format_version: FORMAT_VERSION, lab, cells: vec![cell] };
+    let study =
+        StudyRecord { format_version: FORMAT_VERSION, cells: vec![cell], ..StudyRecord::default() };
     let folder = Folder::create(output, &study)?;
     let kept = folder.run_path(0, 0).join(SOURCE);
     fs::create_dir_all(&kept).map_err(writing(&kept))?;
@@ -89,7 +90,12 @@ pub(crate) fn cell(
         ..Cell::planned(planned)
     };
     let timeline = Timeline::of_power(&record.source.to_string(), &points, timed);
-    Ok(AnalysedCell { cell: Cell { per_run: runs, findings, ..cell }, record: None, timeline })
+    Ok(AnalysedCell {
+        cell: Cell { per_run: runs, findings, ..cell },
+        record: None,
+        timeline,
+        latency: None,
+    })
 }
 
 fn read(record: &ImportRecord, files: &Files) -> Result<Imported, Fault> {

@@ -6,6 +6,7 @@ mod events;
 mod import;
 mod loadgen;
 mod rows;
+mod study;
 
 use std::collections::BTreeMap;
 
@@ -14,45 +15,12 @@ pub use import::{ImportRecord, Source};
 pub use loadgen::{ConfRecord, LoadgenRecord, PeakEnd, PeakRecord, Trial};
 pub use rows::{OutputRow, PowerRow, ProbeRow, QueryRow, Row, SampleRow, Status};
 use serde::{Deserialize, Serialize};
-use wattrig_loadgen::Settings;
+pub use study::{CellRecord, LabRecord, PlacementRecord, Seed, StudyRecord};
+use wattrig_loadgen::{Scenario, Settings};
 use wattrig_types::{Fault, Link, ModelFormat, SensorSpec, Setup, Sha256, TensorSpec};
 
 /// A cell's study keys, with every default filled in.
 pub type Params = serde_json::Map<String, serde_json::Value>;
-
-/// `study.json`: what was planned.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct StudyRecord {
-    pub format_version: u32,
-    pub lab: LabRecord,
-    pub cells: Vec<CellRecord>,
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct LabRecord {
-    /// Each host's address.
-    pub hosts: BTreeMap<String, String>,
-    pub devices: BTreeMap<String, PlacementRecord>,
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct PlacementRecord {
-    pub at: String,
-    pub sensors: Vec<String>,
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct CellRecord {
-    pub index: usize,
-    pub model: String,
-    pub target: String,
-    pub simulated: bool,
-    pub repeats: usize,
-    pub params: Params,
-    /// Set if another tool made the run. Its files are then the only records.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub imported: Option<ImportRecord>,
-}
 
 /// `run.json`: how one run was made.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -79,8 +47,19 @@ pub struct RunRecord {
     pub hosts: BTreeMap<String, HostRecord>,
     pub devices: Vec<DeviceRecord>,
     pub sensors: Vec<SensorRecord>,
+    /// What made the accuracy pass in place of simulated sticks.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub answerer: Option<AnswererRecord>,
     /// What ended the run early. A pass that had finished by then still counts.
     pub failure: Option<Fault>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct AnswererRecord {
+    pub device: DeviceRecord,
+    pub hosts: BTreeMap<String, HostRecord>,
+    pub model: ModelRecord,
+    pub data: DataRecord,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -174,6 +153,27 @@ pub struct SensorRecord {
 }
 
 impl RunRecord {
+    /// The rate or the number of streams that wattrig chose, and that later repeats start from.
+    pub fn chosen_load(&self) -> Option<f64> {
+        let has_rate = self.params.get("target_qps").is_some_and(|rate| !rate.is_null());
+        match (self.performance.as_ref()?.scenario, &self.peak) {
+            (Scenario::Server { .. }, None) if has_rate => None,
+            (Scenario::Server { target_qps, .. }, _) => Some(target_qps),
+            (Scenario::PeriodicMultiStream { samples_per_query, .. }, Some(_)) => {
+                Some(samples_per_query as f64)
+            }
+            _ => None,
+        }
+    }
+
+    /// The record as the accuracy pass has it.
+    pub(crate) fn answering(&self) -> Self {
+        let Some(AnswererRecord { device, hosts, model, data }) = self.answerer.clone() else {
+            return self.clone();
+        };
+        Self { devices: vec![device], hosts, model, data, sensors: Vec::new(), ..self.clone() }
+    }
+
     pub(crate) fn model_on<'a>(&'a self, device: &'a DeviceRecord) -> &'a ModelRecord {
         device.model.as_ref().unwrap_or(&self.model)
     }

@@ -2,7 +2,7 @@
 
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
-use wattrig_types::{AgentClock, ControllerClock, Sha256, Stamp};
+use wattrig_types::{AgentClock, ControllerClock, Sha256, Stamp, nanos};
 
 pub trait Row: Serialize + DeserializeOwned {
     const FILE: &'static str;
@@ -49,6 +49,11 @@ table! {
 }
 
 impl QueryRow {
+    /// Its round trip, less its stay at the agent.
+    pub(crate) fn in_transit_ns(&self) -> i64 {
+        self.completed_ns - self.issued_ns - nanos(self.departed_ns.since(self.arrived_ns))
+    }
+
     /// On its agent's clock.
     pub(crate) fn invoke_span(&self) -> (i64, i64) {
         (self.invoke_start_ns.nanos(), self.invoke_end_ns.nanos())

@@ -1,18 +1,17 @@
-//! The figures, as inline SVG that takes its colours from the page's style sheet.
+//! The figures that have time along their axis.
 
 use std::ops::Range;
 
 use maud::{Markup, html};
 
 use super::axis::Axis;
-use super::timeline::{Bucket, CloseUp, Timeline};
+use super::drawing::{BELOW, Drawing, LEFT, TOP, horizontal, simulated_mark, vertical};
+use super::timeline::{Bucket, CloseUp, Queries, Timeline};
 use crate::Profile;
 use crate::records::Phase;
 
 const WIDTH: f64 = 860.0;
-const LEFT: f64 = 58.0;
 const RIGHT: f64 = WIDTH - 14.0;
-const TOP: f64 = 26.0;
 const POWER_HEIGHT: f64 = 150.0;
 const LATENCY_HEIGHT: f64 = 100.0;
 const LANE_HEIGHT: f64 = 26.0;
@@ -21,25 +20,27 @@ const GAP: f64 = 18.0;
 pub(super) const COLOURS: usize = 4;
 
 /// The whole run: power above, the queries' latency below.
-pub(super) fn overview(timeline: &Timeline, simulated: bool) -> Markup {
+pub(super) fn overview(timeline: &Timeline, simulated: bool) -> Drawing {
     let x = Axis::new(timeline.whole.clone(), LEFT..RIGHT, 10.0);
     let top = if timeline.power.is_empty() { TOP } else { TOP + POWER_HEIGHT + GAP };
-    let bottom = if timeline.latency.is_empty() { top - GAP } else { top + LATENCY_HEIGHT };
-    let extremes = |buckets: &[Option<Bucket>]| -> Vec<f64> {
-        buckets.iter().flatten().flat_map(|bucket| [bucket.least, bucket.most]).collect()
-    };
-    let watts = power_axis(timeline.power.iter().flat_map(|(_, buckets)| extremes(buckets)));
-    let millis = Axis::from_zero(extremes(&timeline.latency).into_iter(), bottom..top, 4.0);
+    let bottom = if timeline.queries.is_none() { top - GAP } else { top + LATENCY_HEIGHT };
+    let buckets = timeline.power.iter().flat_map(|(_, buckets)| buckets.iter().flatten());
+    let watts = power_axis(buckets.flat_map(|bucket| [bucket.least, bucket.most]));
+    let millis = Axis::from_zero(timeline.queries.iter().map(Queries::slowest), bottom..top, 4.0);
+    let (width, height) = (RIGHT - LEFT, bottom - TOP);
     let content = html! {
-        @for (phase, span) in &timeline.phases {
-            rect.phase.timed[*phase == Phase::Timed] x=(x.pixel(span.start)) y=(TOP)
-                width=(x.length(span)) height=(bottom - TOP) {}
-            @if x.length(span) > 44.0 {
-                text x=(x.pixel(span.start) + 3.0) y=(TOP - 8.0) { (phase) }
-            }
+        @if !timeline.power.is_empty() { (vertical(&watts, RIGHT, "power (W)")) }
+        @if timeline.queries.is_some() { (vertical(&millis, RIGHT, "latency (ms)")) }
+        @for (phase, span) in timeline.phases.iter().filter(|(_, span)| x.length(span) > 50.0) {
+            text.phase-name x=(x.pixel(span.start) + 3.0) y=(TOP - 8.0) { (phase) }
         }
-        @if !timeline.power.is_empty() {
-            (vertical(&watts, TOP + POWER_HEIGHT / 2.0, "power (W)"))
+        // zoom.js narrows its viewBox.
+        svg.plot x=(LEFT) y=(TOP) width=(width) height=(height) viewBox={ (LEFT) " " (TOP) " " (width) " " (height) }
+            preserveAspectRatio="none" data-start=(timeline.whole.start) data-end=(timeline.whole.end) {
+            @for (phase, span) in &timeline.phases {
+                rect.phase.timed[*phase == Phase::Timed] x=(x.fine(span.start)) y=(TOP)
+                    width=(format!("{:.4}", x.fine(span.end) - x.fine(span.start))) height=(height) {}
+            }
             @for (index, (sensor, buckets)) in timeline.power.iter().enumerate() {
                 g class={ "power sensor-" (index % COLOURS) } {
                     title { (sensor) }
@@ -49,21 +50,34 @@ pub(super) fn overview(timeline: &Timeline, simulated: bool) -> Markup {
                     }
                 }
             }
-        }
-        @if !timeline.latency.is_empty() { (vertical(&millis, top.midpoint(bottom), "latency (ms)")) }
-        g.queries {
-            @for bucket in timeline.latency.iter().flatten() {
-                @let at = x.pixel(bucket.at);
-                line.range x1=(at) x2=(at) y1=(millis.pixel(bucket.least)) y2=(millis.pixel(bucket.most)) {}
-                circle cx=(at) cy=(millis.pixel(bucket.mean)) r="1.3" {}
-            }
+            @if let Some(drawn) = &timeline.queries { g.queries { (queries(drawn, &x, &millis)) } }
         }
     };
     frame(&x, bottom, "time from the start of the timed phase (s)", simulated, content)
 }
 
+fn queries(queries: &Queries, x: &Axis, y: &Axis) -> Markup {
+    let dash = |span: &Range<f64>, millis| {
+        format!("M{} {}H{}", x.fine(span.start), y.pixel(millis), x.fine(span.end))
+    };
+    match queries {
+        Queries::Each(all) => html! {
+            path stroke-linecap="round" d=(all.iter().map(|span| dash(span, (span.end - span.start) * 1e3)).collect::<String>()) {}
+        },
+        Queries::Sliced(slices) => {
+            let range = |one: &Bucket| {
+                format!("M{} {}V{}", x.fine(one.at), y.pixel(one.least), y.pixel(one.most))
+            };
+            html! {
+                path.range d=(slices.iter().map(range).collect::<String>()) {}
+                path stroke-linecap="round" d=(slices.iter().map(|one| dash(&(one.at..one.at), one.mean)).collect::<String>()) {}
+            }
+        }
+    }
+}
+
 /// The last samples one by one, under the sensors' own windows.
-pub(super) fn close_up(close_up: &CloseUp, simulated: bool) -> Markup {
+pub(super) fn close_up(close_up: &CloseUp, simulated: bool) -> Drawing {
     let x = Axis::new(close_up.span.clone(), LEFT..RIGHT, 10.0);
     let top = if close_up.readings.is_empty() { TOP } else { TOP + POWER_HEIGHT + GAP };
     let lanes = close_up.samples.iter().map(|bar| bar.lane + 1).max().unwrap_or(1);
@@ -77,7 +91,7 @@ pub(super) fn close_up(close_up: &CloseUp, simulated: bool) -> Markup {
     };
     let content = html! {
         @if !close_up.readings.is_empty() {
-            (vertical(&watts, TOP + POWER_HEIGHT / 2.0, "power (W)"))
+            (vertical(&watts, RIGHT, "power (W)"))
             line.mark x1=(x.pixel(0.0)) x2=(x.pixel(0.0)) y1=(TOP) y2=(bottom) {}
         }
         @for (index, windows) in close_up.readings.iter().enumerate() {
@@ -100,7 +114,7 @@ pub(super) fn close_up(close_up: &CloseUp, simulated: bool) -> Markup {
 }
 
 /// One call's mean power, over a shade as long as the median call.
-pub(super) fn profile(profile: &Profile, sensor: usize, simulated: bool) -> Markup {
+pub(super) fn profile(profile: &Profile, sensor: usize, simulated: bool) -> Drawing {
     let call = 0.0..profile.call.as_secs_f64() * 1e3;
     let times = profile.points.iter().map(|point| point.millis);
     let x = Axis::new(
@@ -119,7 +133,7 @@ pub(super) fn profile(profile: &Profile, sensor: usize, simulated: bool) -> Mark
     });
     let content = html! {
         rect.phase.timed x=(x.pixel(0.0)) y=(TOP) width=(x.length(&call)) height=(POWER_HEIGHT) {}
-        (vertical(&watts, TOP + POWER_HEIGHT / 2.0, "power (W)"))
+        (vertical(&watts, RIGHT, "power (W)"))
         g class={ "power sensor-" (sensor % COLOURS) } { (band(&buckets.collect::<Vec<_>>(), &x, &watts)) }
     };
     frame(&x, TOP + POWER_HEIGHT, "time from the start of a call (ms)", simulated, content)
@@ -133,40 +147,18 @@ fn power_axis(watts: impl Iterator<Item = f64>) -> Axis {
 fn band(buckets: &[Option<Bucket>], x: &Axis, y: &Axis) -> Markup {
     let points = |part: fn(&Bucket) -> f64| {
         let point =
-            move |bucket: &Bucket| format!("{},{}", x.pixel(bucket.at), y.pixel(part(bucket)));
+            move |bucket: &Bucket| format!("{},{}", x.fine(bucket.at), y.pixel(part(bucket)));
         buckets.iter().flatten().map(point)
     };
     let outline: Vec<String> = points(|b| b.most).chain(points(|b| b.least).rev()).collect();
     html! {
-        polygon points=(outline.join(" ")) {}
+        @if buckets.iter().flatten().any(|b| b.least < b.most) { polygon points=(outline.join(" ")) {} }
         polyline points=(points(|b| b.mean).collect::<Vec<_>>().join(" ")) {}
     }
 }
 
-fn vertical(y: &Axis, middle: f64, title: &str) -> Markup {
-    html! {
-        @for (at, label) in y.ticks() {
-            line.grid x1=(LEFT) x2=(RIGHT) y1=(at) y2=(at) {}
-            text x=(LEFT - 6.0) y=(at + 4.0) text-anchor="end" { (label) }
-        }
-        text transform={ "translate(13 " (middle) ") rotate(-90)" } text-anchor="middle" { (title) }
-    }
-}
-
-/// The image, with its time axis. The word "simulated" is inside it, so a copy keeps it.
-fn frame(x: &Axis, bottom: f64, title: &str, simulated: bool, content: Markup) -> Markup {
-    html! {
-        svg viewBox={ "0 0 " (WIDTH) " " (bottom + 44.0) } role="img" aria-label=(title) {
-            (content)
-            line.axis x1=(LEFT) x2=(RIGHT) y1=(bottom) y2=(bottom) {}
-            @for (at, label) in x.ticks() {
-                line.axis x1=(at) x2=(at) y1=(bottom) y2=(bottom + 4.0) {}
-                text x=(at) y=(bottom + 18.0) text-anchor="middle" { (label) }
-            }
-            text x=(LEFT.midpoint(RIGHT)) y=(bottom + 38.0) text-anchor="middle" { (title) }
-            @if simulated {
-                text.simulated x=(RIGHT) y=(TOP - 8.0) text-anchor="end" { "SIMULATED" }
-            }
-        }
-    }
+/// The image, with its time axis.
+fn frame(x: &Axis, bottom: f64, title: &str, simulated: bool, content: Markup) -> Drawing {
+    let body = html! { (content) (horizontal(x.ticks(), RIGHT, bottom, title)) (simulated_mark(simulated, RIGHT)) };
+    Drawing { width: WIDTH, height: bottom + BELOW, label: title.into(), body }
 }

@@ -1,51 +1,104 @@
-//! How a cell was measured: files, settings, devices and hosts.
+//! How the figures were measured: files, settings, devices, sensors and hosts.
 
-use maud::{Markup, html};
+use maud::{Markup, PreEscaped, html};
 
 use super::simulated_tag;
-use crate::records::{DeviceRecord, HostRecord, ModelRecord, RunRecord};
+use crate::metrics::Name;
+use crate::records::{CellRecord, DeviceRecord, HostRecord, ModelRecord, RunRecord, SensorRecord};
 use crate::results::Cell;
+use crate::summary::time;
+use crate::{Analysis, distinct};
 
-pub(super) fn method(run: &RunRecord, cell: &Cell) -> Markup {
-    let host =
-        |host: &HostRecord| format!("{}, {}, wattrig {}", host.hostname, host.system, host.version);
+const MOST_ENTRIES: usize = 500;
+
+/// What all the cells have in common is said once.
+pub(super) fn method(analysis: &Analysis) -> Markup {
+    let cells = analysis.study.cells.iter().zip(&analysis.cells);
+    let entries =
+        cells.flat_map(|(planned, one)| one.record.iter().flat_map(|run| entries(planned, run)));
+    let mut entries = distinct(entries.map(|(rank, term, text)| (rank, term, text.into_string())));
+    entries.sort_by_key(|(rank, ..)| *rank);
+    let results = analysis.results();
+    let alignment =
+        results.iter().filter_map(|cell| cell.value(Name::AlignmentBoundNs)).reduce(f64::max);
+    html! {
+        dl {
+            @for (_, term, text) in entries.iter().take(MOST_ENTRIES) { dt { (term) } dd { (PreEscaped(text)) } }
+            @if let Some(seed) = analysis.study.shuffle_seed {
+                dt { "order" } dd { "a run of each cell in each round, shuffled with the seed " (seed.0) }
+            }
+            @if let Some(source) = results.iter().find_map(|cell| cell.imported) {
+                dt { "imported" } dd { "by " (source) "'s method: " (source.method()) }
+            } @else {
+                dt { "intervals" } dd { "95%: Student's t over a cell's runs, and Wilson's over the images for an accuracy" }
+            }
+            @if let Some(bound) = alignment {
+                dt { "bounds" }
+                dd { "Every host's clock is aligned with the controller's to within " (time(bound)) ". The bounds on power and energy are the worst case from that, from what a sensor did not see, and from its datasheet." }
+            }
+        }
+    }
+}
+
+/// Each with its place in the list, and its term.
+fn entries(planned: &CellRecord, run: &RunRecord) -> Vec<(u8, String, Markup)> {
+    let host = |host: &HostRecord| html! { (host.hostname) ", " (host.system) ", wattrig " (host.version) };
+    let answering = run.answering();
+    let data = html! {
+        (answering.data.samples) " samples"
+        @if let Some(folder) = &answering.data.folder { " from " (folder) }
+        ": " (answering.data.preprocessing)
+        @if let Some(scoring) = answering.data.scoring { "; label offset " (scoring.label_offset) }
+        @if let Some(hash) = planned.inputs.get(CellRecord::DATA) { "; hash of the images used " code { (hash) } }
+    };
+    let mut entries =
+        vec![(1, "data".into(), data), (4, "controller".into(), host(&run.controller))];
+    for run in [run, &answering] {
+        entries.extend(run.models().into_iter().map(|record| (0, "model".into(), model(record))));
+        entries
+            .extend(run.devices.iter().map(|one| (2, format!("device {}", one.name), device(one))));
+        entries
+            .extend(run.sensors.iter().map(|one| (3, format!("sensor {}", one.name), sensor(one))));
+        entries.extend(
+            run.hosts.iter().map(|(name, record)| (5, format!("host {name}"), host(record))),
+        );
+    }
+    entries
+}
+
+pub(super) fn settings(run: &RunRecord, cell: &Cell) -> Markup {
     let params = cell.params.iter().filter(|(_, value)| !value.is_null());
     html! {
         details {
-            summary { "Method" }
+            summary { "Settings" }
             dl {
-                @for record in run.models() { dt { "model" } dd { (model(record)) } }
-                dt { "data" }
-                dd {
-                    (run.data.samples) " samples"
-                    @if let Some(folder) = &run.data.folder { " from " (folder) }
-                    ": " (run.data.preprocessing)
-                    @if let Some(scoring) = run.data.scoring { "; label offset " (scoring.label_offset) }
-                }
                 @if let Some(extent) = cell.extent() { dt { "samples timed" } dd { (extent) } }
-                dt { "settings" }
+                dt { "keys" }
                 dd { @for (key, value) in params { code { (key) " = " (value) } " " } }
                 @if let Some(loadgen) = &run.loadgen {
                     dt { "LoadGen" @if loadgen.exact { ", exact mode" } }
                     dd { @for (name, value) in loadgen.config.given() { code { (name) " = " (value) } " " } }
                 }
-                @for device in &run.devices {
-                    dt { "device " (device.name) }
-                    dd {
-                        (device.kind) " on " (device.host) (link(device))
-                        @if let Some(model) = &device.model { ", running " (model.name) " as " (model.format) }
-                        @if let Some(setup) = device.setup.filter(|setup| setup.in_flight > 1) { ", " (setup.in_flight) " in flight" }
-                        @for (key, value) in &device.runtime { ", " (key) ": " (value) }
-                    }
-                }
-                @for sensor in &run.sensors {
-                    dt { "sensor " (sensor.name) }
-                    dd { (sensor.spec.description) "; it encloses the " (sensor.spec.scope) " " @if sensor.spec.simulated { (simulated_tag()) } }
-                }
-                dt { "controller" } dd { (host(&run.controller)) }
-                @for (name, record) in &run.hosts { dt { "host " (name) } dd { (host(record)) } }
             }
         }
+    }
+}
+
+fn device(device: &DeviceRecord) -> Markup {
+    html! {
+        (device.kind) " on " (device.host) (link(device))
+        @if let Some(model) = &device.model { ", running " (model.name) " as " (model.format) }
+        @if let Some(setup) = device.setup.filter(|setup| setup.in_flight > 1) { ", " (setup.in_flight) " in flight" }
+        @for (key, value) in &device.runtime { ", " (key) ": " (value) }
+        @if device.simulated { " " (simulated_tag()) }
+    }
+}
+
+fn sensor(SensorRecord { spec, .. }: &SensorRecord) -> Markup {
+    html! {
+        (spec.description) "; it encloses the " (spec.scope) "; its gain is within " (format!("{:.2}%", spec.gain_error * 100.0))
+        @if let Some(assumed) = &spec.assumed { "; assumed: " (assumed) }
+        @if spec.simulated { " " (simulated_tag()) }
     }
 }
 

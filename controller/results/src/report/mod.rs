@@ -1,35 +1,68 @@
-//! `report.html`: one file, with no script and nothing to fetch.
+//! `report.html`, one file with nothing to fetch, and its figures as files of their own.
 
 mod axis;
+mod cell;
+mod drawing;
 mod figures;
+mod gallery;
+mod latency;
 mod method;
+mod opening;
+mod paper;
 mod power;
+mod sheet;
 mod timeline;
 
+use gallery::Gallery;
+pub(crate) use latency::Latencies;
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 pub(crate) use timeline::Timeline;
 
-use crate::analysis::AnalysedCell;
-use crate::results::{Cell, Run, Severity};
-use crate::summary::{self, Summary};
+use crate::results::{Cell, Finding, Severity};
+use crate::summary::{MOST_COLUMNS, counted};
+use crate::{Analysis, Folder, FolderError, files};
 
-pub(crate) fn render(analysed: &[AnalysedCell]) -> String {
-    let cells: Vec<&Cell> = analysed.iter().map(|analysed| &analysed.cell).collect();
-    let started = analysed.iter().find_map(|analysed| analysed.record.as_ref());
-    let page = html! {
+/// Later cells have no timeline.
+pub(crate) const MOST_DRAWN: usize = 500;
+/// The cells' own parts of the page stop here, which keeps the whole under 5 MB.
+const MOST_CELL_BYTES: usize = 3_000_000;
+
+/// How many queries, and how many readings, a timeline may draw one by one.
+pub(crate) fn marks_for(cells: usize) -> usize {
+    (30_000 / cells.max(1)).clamp(300, 15_000)
+}
+
+pub(crate) fn write(analysis: &Analysis, folder: &Folder) -> Result<(), FolderError> {
+    let (mut gallery, figures) = (Gallery::default(), folder.path().join(gallery::FOLDER));
+    let page = page(analysis, &mut gallery);
+    // A run that was resumed may have voided what one of these showed.
+    paper::NAMES.iter().try_for_each(|name| files::remove(&figures.join(format!("{name}.svg"))))?;
+    files::write_all(&figures, &gallery.0)?;
+    files::write(&folder.report_path(), page.into_string().as_bytes())
+}
+
+fn page(analysis: &Analysis, gallery: &mut Gallery) -> Markup {
+    let (study, cells) = (&analysis.study, analysis.results());
+    let records = analysis.cells.iter().filter_map(|analysed| analysed.record.as_ref());
+    let title = study.name.as_deref().unwrap_or("wattrig report");
+    let runs: usize = cells.iter().map(|cell| cell.per_run.len()).sum();
+    let has_sweep = study.name.is_some()
+        || cells.len() > 1
+        || cells.iter().any(|cell| !cell.per_subset.is_empty());
+    html! {
         (DOCTYPE)
         html lang="en" {
             head {
                 meta charset="utf-8";
                 meta name="viewport" content="width=device-width, initial-scale=1";
                 link rel="icon" href="data:,";
-                title { "wattrig report" }
-                style { (PreEscaped(include_str!("style.css"))) }
+                title { (title) }
+                style { (PreEscaped(include_str!("style.css"))) (PreEscaped(drawing::STYLE)) }
             }
             body {
-                h1 { "wattrig report" }
-                @if let Some(run) = started {
-                    p.note { "Measured " (run.started_utc) " with wattrig " (run.controller.version) "." }
+                h1 { (title) }
+                @if let Some(run) = records.min_by_key(|run| &run.started_utc) {
+                    p.note { (counted(runs, "run")) " of " (counted(cells.len(), "cell")) ", measured from " (run.started_utc) " with wattrig " (run.controller.version) "." }
                 }
                 @if cells.iter().any(|cell| cell.simulated) {
                     p.banner {
@@ -37,126 +70,44 @@ pub(crate) fn render(analysed: &[AnalysedCell]) -> String {
                         "They say nothing about any real device."
                     }
                 }
-                (overview(&cells))
-                @for cell in analysed { (section(cell)) }
-            }
-        }
-    };
-    page.into_string()
-}
-
-fn overview(cells: &[&Cell]) -> Markup {
-    let summary = Summary::new(cells);
-    html! {
-        div.scroll {
-            table.figures {
-                thead {
-                    tr {
-                        td {}
-                        @for cell in cells {
-                            th scope="col" {
-                                a href={ "#cell-" (cell.index) } { (cell.target) } (tags(cell))
-                                div.note { (cell.model) br; (cell.load()) @if let Some(setup) = cell.setup() { br; (setup) } }
-                            }
-                        }
-                    }
-                }
-                @for group in &summary.groups {
-                    tbody {
-                        @for row in group {
-                            tr {
-                                th scope="row" { (row.label) }
-                                @for entry in &row.entries {
-                                    td { (entry.figure) " " span.note { (entry.spread) } }
-                                }
-                            }
-                        }
-                    }
-                }
-            }
-        }
-        p.note { (summary.legend.join(" ")) }
-    }
-}
-
-fn section(AnalysedCell { cell, record, timeline }: &AnalysedCell) -> Markup {
-    html! {
-        section id={ "cell-" (cell.index) } {
-            h2 { (cell.model) " on " (cell.target) (tags(cell)) }
-            @for finding in &cell.findings {
-                div.finding.invalid[finding.severity == Severity::Invalid] {
-                    code { (finding.code) } " " (prose(&finding.message))
-                    div.note { (prose(&finding.help)) }
-                }
-            }
-            @if !cell.pool().is_empty() { (shares(cell)) }
-            @if !cell.per_sensor.is_empty() { (power::sensors(cell)) }
-            @if let Some(timeline) = timeline { (timeline_figures(timeline, cell)) }
-            @for run in cell.per_run.iter().filter(|run| !run.trials.is_empty()) { (trials(run, cell)) }
-            @if let Some(record) = record { (method::method(record, cell)) }
-        }
-    }
-}
-
-fn shares(cell: &Cell) -> Markup {
-    html! {
-        div.scroll {
-            table.figures {
-                thead { tr { @for title in summary::DEVICE_COLUMNS { th scope="col" { (title) } } } }
-                tbody {
-                    @for device in cell.pool() {
-                        tr {
-                            @let [name, figures @ ..] = device.row();
-                            td { (name) @if device.simulated { " " (simulated_tag()) } }
-                            @for figure in figures { td { (figure) } }
-                        }
-                    }
-                }
+                section #answer { h2 { "The answer" } (opening::answer(&cells, &study.varied)) }
+                @if has_sweep { section #figures { h2 { "Figures" } (paper::figures(&cells, &study.varied, gallery)) } }
+                section #results { h2 { "Results" } (opening::table(&cells, &study.varied)) }
+                section #cells { h2 { "Latency and power, cell by cell" } (cell_sections(analysis, gallery)) }
+                section #method { h2 { "Method" } (method::method(analysis)) }
+                script { (PreEscaped(include_str!("zoom.js"))) }
             }
         }
     }
 }
 
-fn timeline_figures(timeline: &Timeline, cell: &Cell) -> Markup {
-    let has_power = !timeline.power.is_empty();
+fn cell_sections(analysis: &Analysis, gallery: &mut Gallery) -> Markup {
+    let (mut text, mut shown, count) = (String::new(), 0, analysis.cells.len());
+    for (number, analysed) in analysis.cells.iter().enumerate().take(MOST_DRAWN) {
+        let open = number == 0 || count <= MOST_COLUMNS;
+        let section = cell::section(analysed, &analysis.study.varied, open, gallery).into_string();
+        if shown == number && text.len() + section.len() <= MOST_CELL_BYTES {
+            text.push_str(&section);
+            shown += 1;
+        }
+    }
     html! {
-        figure {
-            (figures::overview(timeline, cell.simulated))
-            figcaption {
-                @if timeline.latency.is_empty() { "The recorded power." } @else {
-                    "Run " (cell.index) "-" (timeline.repeat) ". "
-                    @if has_power { "Power, on the controller's clock, over the " } @else { "The " }
-                    "latency of the timed queries: the mean and the range in each slice of time."
-                }
-                @for (index, (sensor, _)) in timeline.power.iter().enumerate() {
-                    " " span class={ "key sensor-" (index % figures::COLOURS) } { (sensor) }
-                }
-            }
+        (PreEscaped(text))
+        @if shown < count {
+            p.note { "To keep this page small, it leaves out the cells from " (shown) " on. The folder " code { (gallery::FOLDER) } " has the figures of the first " (count.min(MOST_DRAWN)) "." }
         }
-        @if let Some(close_up) = &timeline.close_up {
-            figure {
-                (figures::close_up(close_up, cell.simulated))
-                figcaption {
-                    "The end of that run, with a row of samples for each device: pale from issue to "
-                    "answer, dark inside the runtime's invoke call."
-                    @if has_power { " Each dash of power is one reading, as long as it was averaged." }
-                }
-            }
-        }
-        @for folded in &timeline.profiles { (power::profile(folded, cell.simulated)) }
     }
 }
 
-fn trials(run: &Run, cell: &Cell) -> Markup {
-    let streams = cell.params.get("scenario").is_some_and(|name| name != "Server");
+/// With the cells that have it, where that is not plain.
+fn finding(finding: &Finding, place: Option<String>) -> Markup {
+    let is_invalid = finding.severity == Severity::Invalid;
     html! {
-        details {
-            summary { "Peak search of run " (cell.index) "-" (run.repeat) @if cell.simulated { " " (simulated_tag()) } }
-            dl {
-                @for trial in &run.trials {
-                    dt { "trial " (trial.attempt) ": " (summary::load(trial.load, streams)) }
-                    dd { @if let Some(why) = &trial.failure { "failed: " (prose(why)) } @else { "passed" } }
-                }
+        div.finding.invalid[is_invalid] {
+            code { (finding.code) } " " @if let Some(place) = place { (place) ": " } (prose(&finding.message))
+            div.note {
+                @if let (true, [only]) = (is_invalid, &finding.affects[..]) { "Only " code { (only) } " is void. " }
+                (prose(&finding.help))
             }
         }
     }

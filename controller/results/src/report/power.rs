@@ -5,6 +5,7 @@ use std::time::Duration;
 use maud::{Markup, html};
 use wattrig_types::nanos;
 
+use super::gallery::Gallery;
 use super::{figures, prose, simulated_tag};
 use crate::Profile;
 use crate::analysis::Pass;
@@ -74,7 +75,12 @@ impl Folded {
     }
 }
 
-pub(super) fn profile(folded: &Folded, simulated: bool) -> Markup {
+pub(super) fn profile(
+    folded: &Folded,
+    simulated: bool,
+    name: &str,
+    gallery: &mut Gallery,
+) -> Markup {
     let Folded { sensor, device, profile, .. } = folded;
     html! {
         @if profile.points.len() < 4 {
@@ -83,14 +89,11 @@ pub(super) fn profile(folded: &Folded, simulated: bool) -> Markup {
                 code { (sensor) } ": " (prose(&folded.unresolved()))
             }
         } @else {
-            figure {
-                (figures::profile(profile, folded.number, simulated))
-                figcaption {
-                    "The mean power through one call of " code { (device) } ", folded from "
-                    (profile.calls) " of them, with its 95% interval. The shade is the median call. "
-                    code { (sensor) } " blurs it over " (time(nanos(profile.window) as f64)) "."
-                }
-            }
+            (gallery.drawing(name, &figures::profile(profile, folded.number, simulated), html! {
+                "The mean power through one call of " code { (device) } ", folded from "
+                (profile.calls) " of them, with its 95% interval. The shade is the median call. "
+                code { (sensor) } " blurs it over " (time(nanos(profile.window) as f64)) "."
+            }))
         }
     }
 }

@@ -11,7 +11,8 @@ use crate::records::{Phase, QueryRow, RunRecord};
 use crate::results::Run;
 use crate::trace::{Span, Trace};
 
-const BUCKETS: u32 = 400;
+/// For a trace that has no queries to zoom in on.
+const BUCKETS: usize = 1600;
 /// The close-up shows at least this many samples, and as many readings.
 const CLOSE_UP_LEAST: usize = 12;
 const CLOSE_UP_MOST: usize = 200;
@@ -23,10 +24,17 @@ pub(crate) struct Timeline {
     pub phases: Vec<(Phase, Range<f64>)>,
     /// In watts, for each sensor.
     pub power: Vec<(String, Vec<Option<Bucket>>)>,
-    /// In milliseconds, by the time of completion. An imported run has no queries.
-    pub latency: Vec<Option<Bucket>>,
+    /// An imported run has none.
+    pub queries: Option<Queries>,
     pub close_up: Option<CloseUp>,
     pub profiles: Vec<Folded>,
+}
+
+pub(crate) enum Queries {
+    /// From when each was due to its last answer.
+    Each(Vec<Range<f64>>),
+    /// Their latencies in milliseconds, by the time of completion.
+    Sliced(Vec<Bucket>),
 }
 
 #[derive(Clone, Copy)]
@@ -54,7 +62,8 @@ pub(crate) struct Bar {
 }
 
 impl Timeline {
-    pub fn new(run: &Run, record: &RunRecord, pass: &Pass) -> Self {
+    /// Beyond `marks` queries, or as many readings, it draws slices of time.
+    pub fn new(run: &Run, record: &RunRecord, pass: &Pass, marks: usize) -> Self {
         let traces: Vec<_> = record.sensors.iter().map(|sensor| pass.trace(sensor)).collect();
         let start = pass.phases().map(|(_, span)| span.start).min().unwrap_or(pass.timed.start);
         let whole = start
@@ -68,20 +77,32 @@ impl Timeline {
             // It keeps its place, and so its colour.
             let Some(trace) = trace else { return (sensor.name.clone(), Vec::new()) };
             let points = trace.inside(&whole).iter().map(|w| (seconds(w.middle()), w.watts.value));
+            let (points, marks) = (points.collect::<Vec<_>>(), marks / traces.len());
+            let narrowest = 1.5 * trace.period().as_secs_f64();
+            if points.len() <= marks {
+                return (sensor.name.clone(), one_by_one(&points, narrowest));
+            }
             // Each bucket is wide enough for a reading, so that an empty one is a real gap.
-            let periods = whole.end.since(whole.start).div_duration_f64(trace.period());
-            let count = BUCKETS.min((periods / 1.5) as u32).max(1);
-            (sensor.name.clone(), buckets(points, range(&whole), count))
+            let most = whole.end.since(whole.start).as_secs_f64() / narrowest;
+            let count = (marks / 3).min(most as usize).max(1);
+            (sensor.name.clone(), buckets(points.into_iter(), range(&whole), count))
         });
-        let latencies = pass.queries().map(timing);
-        let latencies =
-            latencies.map(|q| (q.completed.as_secs_f64(), q.latency().as_secs_f64() * 1e3));
+        let queries = if run.queries <= marks {
+            Queries::Each(pass.queries().map(|query| range(&pass.span_of(query))).collect())
+        } else {
+            let latencies = pass.queries().map(timing);
+            let latencies =
+                latencies.map(|q| (q.completed.as_secs_f64(), q.latency().as_secs_f64() * 1e3));
+            Queries::Sliced(
+                buckets(latencies, range(&whole), marks / 2).into_iter().flatten().collect(),
+            )
+        };
         Self {
             repeat: record.repeat,
             whole: range(&whole),
             phases: pass.phases().map(|(phase, span)| (phase, range(&span))).collect(),
             power: power.collect(),
-            latency: buckets(latencies, range(&whole), BUCKETS),
+            queries: Some(queries),
             close_up: Some(CloseUp::new(pass, record, &traces)),
             profiles: Folded::all(run, record, pass),
         }
@@ -90,16 +111,37 @@ impl Timeline {
     /// Of one sensor's `(seconds, watts)`, in order.
     pub fn of_power(sensor: &str, points: &[(f64, f64)], timed: Vec<Range<f64>>) -> Option<Self> {
         let whole = points.first()?.0..points.last()?.0;
-        let count = BUCKETS.min(points.len() as u32 / 2).max(1);
+        let count = BUCKETS.min(points.len() / 2).max(1);
         Some(Self {
             repeat: 0,
             phases: timed.into_iter().map(|span| (Phase::Timed, span)).collect(),
             power: vec![(sensor.into(), buckets(points.iter().copied(), whole.clone(), count))],
             whole,
-            latency: Vec::new(),
+            queries: None,
             close_up: None,
             profiles: Vec::new(),
         })
+    }
+}
+
+impl Queries {
+    /// In milliseconds.
+    pub fn slowest(&self) -> f64 {
+        match self {
+            Self::Each(all) => {
+                all.iter().map(|span| (span.end - span.start) * 1e3).fold(0.0, f64::max)
+            }
+            Self::Sliced(slices) => slices.iter().map(|slice| slice.most).fold(0.0, f64::max),
+        }
+    }
+
+    pub fn how_drawn(&self) -> &'static str {
+        match self {
+            Self::Each(_) => {
+                "each is a dash from when it was due to its last answer, at the height of its latency"
+            }
+            Self::Sliced(_) => "the mean and the range of their latencies in each slice of time",
+        }
     }
 }
 
@@ -148,16 +190,23 @@ impl CloseUp {
     }
 }
 
+/// With a `None` wherever buckets of `width` would be sure to have an empty one.
+fn one_by_one(points: &[(f64, f64)], width: f64) -> Vec<Option<Bucket>> {
+    let bucket = |&(at, mean): &(f64, f64)| Some(Bucket { at, least: mean, mean, most: mean });
+    let stretches = points.chunk_by(|a, b| b.0 - a.0 <= 2.0 * width);
+    stretches.flat_map(|stretch| stretch.iter().map(bucket).chain([None])).collect()
+}
+
 fn buckets(
     points: impl Iterator<Item = (f64, f64)>,
     over: Range<f64>,
-    count: u32,
+    count: usize,
 ) -> Vec<Option<Bucket>> {
     let mut sums =
-        vec![(0.0, Bucket { at: 0.0, least: f64::MAX, mean: 0.0, most: f64::MIN }); count as usize];
+        vec![(0.0, Bucket { at: 0.0, least: f64::MAX, mean: 0.0, most: f64::MIN }); count];
     for (at, value) in points {
-        let place = ((at - over.start) / (over.end - over.start) * f64::from(count)) as usize;
-        let (points, sum) = &mut sums[place.min(count as usize - 1)];
+        let place = ((at - over.start) / (over.end - over.start) * count as f64) as usize;
+        let (points, sum) = &mut sums[place.min(count - 1)];
         *points += 1.0;
         let (least, most) = (sum.least.min(value), sum.most.max(value));
         *sum = Bucket { at: sum.at + at, least, mean: sum.mean + value, most };

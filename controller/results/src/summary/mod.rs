@@ -1,9 +1,21 @@
 //! The table of headline figures, in words and units, that the terminal and the report both show.
 
+mod answer;
 mod devices;
+mod findings;
+mod listing;
+mod notation;
 mod sensors;
 
+use std::fmt;
+
+pub use answer::{Answer, answers};
 pub use devices::DEVICE_COLUMNS;
+pub use findings::{Alike, cell_numbers, grouped};
+pub use listing::Listing;
+use notation::decimals;
+pub(crate) use notation::{Scale, Unit, written};
+pub use notation::{counted, load, plain, settings, time};
 pub use sensors::SENSOR_COLUMNS;
 
 use crate::metrics::{Metric, Name};
@@ -29,20 +41,11 @@ pub struct Entry {
     pub spread: String,
 }
 
-#[derive(Clone, Copy)]
-enum Unit {
-    Nanoseconds,
-    Watts,
-    Joules,
-    PerSecond,
-    Percent,
-    Share,
-    Streams,
-    Tops,
-    TopsPerWatt,
-    /// A latency, a rate or a number of streams, as the cell's scenario has it.
-    Score,
-}
+/// A study of more cells than this has a row for each, and not a column.
+pub const MOST_COLUMNS: usize = 4;
+pub const SIMULATED: &str = "SIMULATED figures come from a model, not from hardware.";
+const INTERVALS: &str = "± is the 95% interval over the runs.";
+const BOUNDS: &str = "[low, high] is the worst case from clocks, gaps and the sensor's error.";
 
 const GROUPS: [&[(Name, &str, Unit)]; 3] = [
     &[
@@ -97,12 +100,10 @@ impl Summary {
             legend.push(format!("Imported, by {source}'s method: {method}. It gives no bounds."));
         }
         if metrics(Name::LatencyP50Ns).any(|metric| metric.low.is_some()) {
-            legend.push("± is the 95% interval over the runs.".into());
+            legend.push(INTERVALS.into());
         }
         if metrics(Name::PowerAvgW).any(|metric| metric.bound_low.is_some()) {
-            legend.push(
-                "[low, high] is the worst case from clocks, gaps and the sensor's error.".into(),
-            );
+            legend.push(BOUNDS.into());
         }
         if let Some(averaging) = metrics(Name::PowerPeakW).filter_map(|m| m.averaging_ns).max() {
             let over = time(averaging as f64);
@@ -123,6 +124,16 @@ impl Summary {
     }
 }
 
+impl fmt::Display for Entry {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(format!("{} {}", self.figure, self.spread).trim_end())
+    }
+}
+
+pub fn marked(name: &str, simulated: bool) -> String {
+    format!("{name}{}", if simulated { " SIMULATED" } else { "" })
+}
+
 impl Cell {
     /// The scenario and what sets its load, such as `Server at 50/s`.
     pub fn load(&self) -> String {
@@ -138,7 +149,18 @@ impl Cell {
         }
     }
 
-    fn word(&self, key: &str) -> &str {
+    /// Its model, its target, and its values of these keys.
+    pub fn title(&self, keys: &[String]) -> String {
+        format!("{} on {}", self.model, self.contender(keys))
+    }
+
+    /// Its target, and its values of these keys.
+    pub fn contender(&self, keys: &[String]) -> String {
+        let settings = settings(keys, &self.params);
+        format!("{}{}{settings}", self.target, if settings.is_empty() { "" } else { ", " })
+    }
+
+    pub(crate) fn word(&self, key: &str) -> &str {
         self.params.get(key).and_then(|word| word.as_str()).unwrap_or_default()
     }
 
@@ -154,28 +176,24 @@ impl Cell {
         (samples > 0).then(|| format!("{runs}{samples} in {:.1} s", duration as f64 / 1e9))
     }
 
+    /// Nothing but its MLPerf score is void.
+    pub(crate) fn is_only_mlperf_invalid(&self) -> bool {
+        let mut invalid = self.findings.iter().filter(|f| f.severity == crate::Severity::Invalid);
+        invalid.all(|finding| finding.affects == [Name::MlperfScore])
+    }
+
     fn voids(&self, name: Name) -> bool {
         let invalid = self.findings.iter().filter(|f| f.severity == crate::Severity::Invalid);
         invalid.into_iter().any(|finding| finding.affects.contains(&name))
     }
 }
 
-/// A peak search's load, such as `420/s` or `8 streams`.
-pub fn load(load: f64, streams: bool) -> String {
-    format!(
-        "{load}{}",
-        Scale::new(if streams { Unit::Streams } else { Unit::PerSecond }, load).symbol
-    )
-}
-
-/// A time in nanoseconds, such as `2.43 ms`.
-pub fn time(nanos: f64) -> String {
-    let scale = Scale::new(Unit::Nanoseconds, nanos);
-    format!("{:.*}{}", decimals(nanos / scale.size, 3), nanos / scale.size, scale.symbol)
-}
-
 fn entry(cell: &Cell, name: Name, unit: Unit) -> Entry {
     let metric = cell.metrics.get(&name).copied().unwrap_or_default();
+    entry_of(cell, name, metric, unit)
+}
+
+fn entry_of(cell: &Cell, name: Name, metric: Metric, unit: Unit) -> Entry {
     let Metric { value: Some(value), .. } = metric else {
         let figure = if cell.voids(name) { "invalid" } else { "-" };
         return Entry { figure: figure.into(), ..Entry::default() };
@@ -187,73 +205,4 @@ fn entry(cell: &Cell, name: Name, unit: Unit) -> Entry {
         (unit, _) => unit,
     };
     written(value, metric, unit)
-}
-
-fn written(value: f64, metric: Metric, unit: Unit) -> Entry {
-    // A difference near zero is written on the scale of its bounds.
-    let reach = metric.bound_high.filter(|_| matches!(unit, Unit::Joules));
-    let magnitude = value.abs().max(reach.unwrap_or_default() / 10.0);
-    let Scale { size, symbol } = Scale::new(unit, magnitude);
-    let whole = matches!(unit, Unit::Streams) && metric.low == metric.high;
-    let places = if whole { 0 } else { decimals(magnitude / size, 3) };
-    let number = |value: f64| {
-        let text = format!("{:.places$}", value / size);
-        // What rounds to nothing has no sign.
-        if text.contains(|digit| ('1'..='9').contains(&digit)) {
-            text
-        } else {
-            text.replace('-', "")
-        }
-    };
-    let mut spread = Vec::new();
-    match (metric.low.zip(metric.high), unit) {
-        (Some((low, high)), Unit::Share) => {
-            spread.push(format!("({} to {}, n = {})", number(low), number(high), metric.n));
-        }
-        (Some((low, high)), _) => spread.push(format!("± {}", number((high - low) / 2.0))),
-        (None, _) => {}
-    }
-    if let Some(low) = metric.bound_low {
-        // Rounded outwards, so that what is printed is still a bound.
-        let step = size / 10_f64.powi(places as i32);
-        let high = metric.bound_high.map(|high| number((high / step - 1e-9).ceil() * step));
-        let low = number((low / step + 1e-9).floor() * step);
-        spread.push(format!("[{low}, {}]", high.as_deref().unwrap_or("∞")));
-    }
-    Entry { figure: format!("{}{symbol}", number(value)), spread: spread.join(" ") }
-}
-
-struct Scale {
-    size: f64,
-    symbol: &'static str,
-}
-
-impl Scale {
-    /// The largest multiple of the unit that `value` reaches.
-    fn new(unit: Unit, value: f64) -> Self {
-        let multiples: &[(f64, &str)] = match unit {
-            Unit::Nanoseconds => &[(1.0, " ns"), (1e3, " µs"), (1e6, " ms"), (1e9, " s")],
-            Unit::Joules => &[(1e-6, " µJ"), (1e-3, " mJ"), (1.0, " J")],
-            Unit::Tops => &[(1e-3, " GOPS"), (1.0, " TOPS")],
-            Unit::TopsPerWatt => &[(1e-3, " GOPS/W"), (1.0, " TOPS/W")],
-            Unit::Watts => &[(1e-6, " µW"), (1e-3, " mW"), (1.0, " W")],
-            Unit::PerSecond | Unit::Score => &[(1.0, "/s")],
-            Unit::Streams if value == 1.0 => &[(1.0, " stream")],
-            Unit::Streams => &[(1.0, " streams")],
-            Unit::Percent => &[(1.0, "%")],
-            Unit::Share => &[(0.01, "%")],
-        };
-        // A stick's idle and busy powers lie on either side of a watt, and read best in one unit.
-        let value = if matches!(unit, Unit::Watts) { value * 10.0 } else { value };
-        let reached = multiples.iter().rfind(|(size, _)| value.abs() >= *size);
-        let (size, symbol) = *reached.unwrap_or(&multiples[0]);
-        Self { size, symbol }
-    }
-}
-
-/// The decimals that show `value` to `digits` significant digits.
-fn decimals(value: f64, digits: i32) -> usize {
-    // 0.9996 is about to be rounded up to 1.00.
-    let magnitude = (value.abs() * 1.0005).log10().floor().max(-1.0) as i32;
-    (digits - 1 - magnitude).max(0) as usize
 }

@@ -8,7 +8,7 @@ pub const SENSOR_COLUMNS: [&str; 5] = ["sensor", "encloses", "idle", "average", 
 
 impl Cell {
     /// What its power metrics are of.
-    pub(super) fn enclosure(&self) -> String {
+    pub(crate) fn enclosure(&self) -> String {
         let Some(scope) = self.power_scope else { return "-".into() };
         // The findings of a sensor that is not counted affect nothing.
         let is_part = |one: &Finding| one.code == Finding::PART_MEASURED && !one.affects.is_empty();

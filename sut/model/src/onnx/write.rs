@@ -3,18 +3,31 @@
 use prost::Message;
 
 use super::schema::{self, Attribute, Graph};
-use crate::network::{Convolution, Network, Operation, Shape, little_endian};
+use crate::network::{Activation, Convolution, Network, Operation, Shape, little_endian};
 
 pub(crate) fn write(network: &Network) -> Vec<u8> {
     let mut writer = Writer { graph: Graph::default(), last: "input".into() };
+    let mut values = vec![writer.last.clone()];
     for layer in &network.layers {
+        let mut inputs: Vec<String> = layer.inputs.iter().map(|&at| values[at].clone()).collect();
+        writer.last = inputs.remove(0);
         match &layer.operation {
             Operation::Convolution(convolution) => writer.convolution(convolution),
             Operation::Mean(_) => writer.node("GlobalAveragePool", vec![], vec![]),
+            Operation::MaxPool { stride, padded } => {
+                let attributes = vec![
+                    ints("kernel_shape", &[3; 2]),
+                    ints("strides", &[*stride; 2]),
+                    ints("pads", &[usize::from(*padded); 4]),
+                ];
+                writer.node("MaxPool", vec![], attributes);
+            }
+            Operation::Concatenation => writer.node("Concat", inputs, vec![int("axis", 1)]),
             Operation::Flatten => writer.node("Flatten", vec![], vec![]),
             Operation::Softmax => writer.node("Softmax", vec![], vec![]),
             Operation::Relu => writer.node("Relu", vec![], vec![]),
         }
+        values.push(writer.last.clone());
     }
     let graph = Graph {
         name: "builtin".into(),
@@ -52,17 +65,21 @@ impl Writer {
             int("group", if conv.depthwise { filters } else { 1 }),
         ];
         self.node("Conv", constants, attributes);
-        if conv.relu6 {
-            let limits = vec![self.constant(&[], &[0.0]), self.constant(&[], &[6.0])];
-            self.node("Clip", limits, vec![]);
+        match conv.activation {
+            Activation::None => {}
+            Activation::Relu => self.node("Relu", vec![], vec![]),
+            Activation::Relu6 => {
+                let limits = vec![self.constant(&[], &[0.0]), self.constant(&[], &[6.0])];
+                self.node("Clip", limits, vec![]);
+            }
         }
     }
 
-    fn node(&mut self, operator: &str, constants: Vec<String>, attribute: Vec<Attribute>) {
+    fn node(&mut self, operator: &str, others: Vec<String>, attribute: Vec<Attribute>) {
         let output = format!("{operator}_{}", self.graph.node.len());
         let input = std::mem::replace(&mut self.last, output.clone());
         self.graph.node.push(schema::Node {
-            input: [input].into_iter().chain(constants).collect(),
+            input: [input].into_iter().chain(others).collect(),
             output: vec![output],
             op_type: operator.into(),
             attribute,

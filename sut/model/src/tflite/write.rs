@@ -3,7 +3,7 @@
 use flatbuffers::{FlatBufferBuilder, TableFinishedWIPOffset, UnionWIPOffset, WIPOffset};
 
 use super::schema::{self, operator, operator_code, slot, subgraph, tensor};
-use crate::network::{Convolution, Network, Operation, Shape, little_endian};
+use crate::network::{Activation, Convolution, Network, Operation, Shape, little_endian};
 
 /// A `BuiltinOperator`, and the `BuiltinOptions` table that goes with it.
 #[derive(Clone, Copy)]
@@ -13,15 +13,17 @@ struct Operator {
 }
 
 const AVERAGE_POOL_2D: Operator = Operator { code: 1, options_type: 5 };
+const CONCATENATION: Operator = Operator { code: 2, options_type: 10 };
 const CONV_2D: Operator = Operator { code: 3, options_type: 1 };
 const DEPTHWISE_CONV_2D: Operator = Operator { code: 4, options_type: 2 };
+const MAX_POOL_2D: Operator = Operator { code: 17, options_type: 5 };
 const RELU: Operator = Operator { code: 19, options_type: 0 };
 const RESHAPE: Operator = Operator { code: 22, options_type: 17 };
 const SOFTMAX: Operator = Operator { code: 25, options_type: 9 };
 
 const SAME: Value = Value::Byte(0);
 const VALID: Value = Value::Byte(1);
-const RELU6: u8 = 3;
+const CHANNEL_AXIS: Value = Value::Int(3);
 
 type Table = WIPOffset<TableFinishedWIPOffset>;
 
@@ -47,8 +49,7 @@ pub(crate) fn write(network: &Network) -> Vec<u8> {
     // By convention buffer 0 is empty, and stands for "no data".
     let empty = writer.table([]);
     writer.buffers.push(empty);
-    let input = writer.tensor("input", &dims(network.input), 0);
-    let mut last = input;
+    let mut values = vec![writer.tensor("input", &dims(network.input), 0)];
     for (number, layer) in network.layers.iter().enumerate() {
         let shape = dims(layer.output);
         let (kind, constants, options) = match &layer.operation {
@@ -57,22 +58,34 @@ pub(crate) fn write(network: &Network) -> Vec<u8> {
                 let [stride, window] = [1, *side].map(Value::Int);
                 (AVERAGE_POOL_2D, vec![], vec![VALID, stride, stride, window, window])
             }
+            Operation::MaxPool { stride, padded } => {
+                let [stride, window] = [*stride, 3].map(Value::Int);
+                let padding = if *padded { SAME } else { VALID };
+                (MAX_POOL_2D, vec![], vec![padding, stride, stride, window, window])
+            }
+            Operation::Concatenation => (CONCATENATION, vec![], vec![CHANNEL_AXIS]),
             Operation::Flatten => (RESHAPE, vec![], vec![writer.integers(&shape)]),
             Operation::Softmax => (SOFTMAX, vec![], vec![Value::Float(1.0)]),
             Operation::Relu => (RELU, vec![], vec![]),
         };
         let output = writer.tensor(&format!("layer_{number}"), &shape, 0);
-        writer.operator(kind, &[vec![last], constants].concat(), output, options);
-        last = output;
+        let inputs: Vec<usize> =
+            layer.inputs.iter().map(|&at| values[at]).chain(constants).collect();
+        writer.operator(kind, &inputs, output, options);
+        values.push(output);
     }
-    writer.finish(input, last)
+    writer.finish(values[0], values[network.layers.len()])
 }
 
 impl Writer {
     fn convolution(&mut self, conv: &Convolution) -> (Operator, Vec<usize>, Vec<Value>) {
         let [filters, depth, rows, columns] = conv.weight_shape;
         let stride = Value::Int(conv.stride);
-        let activation = Value::Byte(if conv.relu6 { RELU6 } else { 0 });
+        let activation = Value::Byte(match conv.activation {
+            Activation::None => 0,
+            Activation::Relu => 1,
+            Activation::Relu6 => 3,
+        });
         let (kind, shape, options) = if conv.depthwise {
             let options = vec![SAME, stride, stride, Value::Int(1), activation];
             (DEPTHWISE_CONV_2D, [1, rows, columns, filters], options)

@@ -1,0 +1,203 @@
+//! Whether a cell's figures hold still: within a run, from one run to the next, and by their numbers.
+
+use wattrig_loadgen::ScenarioName;
+
+use super::caveats::PACED;
+use super::pass::Pass;
+use crate::metrics::Name;
+use crate::records::{DeviceRecord, RunRecord};
+use crate::results::{Cell, Finding};
+use crate::statistics::quantile;
+use crate::summary::time;
+
+/// A change under this share is not worth a finding, however clear it is.
+const LEAST_CHANGE: f64 = 0.05;
+/// Nor is a drift under this, which a timer's wake-ups alone can give.
+const LEAST_DRIFT_NS: f64 = 50_000.0;
+const LEAST_CALLS: usize = 100;
+/// Iglewicz and Hoaglin's rule: 3.5 standard deviations, as the median deviation estimates them.
+const OUTLYING_DEVIATIONS: f64 = 3.5 / 0.6745;
+const LEAST_RUNS: usize = 4;
+/// With fewer queries, the slowest lies below the percentile more than one time in twenty.
+const QUERIES_NEEDED: [(Name, &str, usize); 3] = [
+    (Name::LatencyP50Ns, "p50", 5),
+    (Name::LatencyP90Ns, "p90", 29),
+    (Name::LatencyP99Ns, "p99", 299),
+];
+
+/// Of the first device whose calls took longer, or less long, at the end than at the start.
+pub(super) fn drift(record: &RunRecord, pass: &Pass) -> Option<Finding> {
+    let of_device = |device: &DeviceRecord| {
+        let lengths = pass.call_spans(device).into_iter().map(|(from, to)| (to - from) as f64);
+        drifted(&lengths.collect::<Vec<_>>()).map(|change| (device.name.clone(), change))
+    };
+    let (device, (first, last)) = record.devices.iter().find_map(of_device)?;
+    let (way, help) = if last > first {
+        (
+            "slowed down",
+            "heat throttles a stick: give it air or a `cooldown`; or for its hot figures, a longer `warmup`",
+        )
+    } else {
+        (
+            "sped up",
+            "it had not settled: give it a longer `warmup`, and take other load off its host",
+        )
+    };
+    let message = format!(
+        "`{device}` {way} during the run: a call took {} in the first fifth, and {} in the last",
+        time(first),
+        time(last)
+    );
+    let affects = [PACED.as_slice(), &[Name::DeviceMeanNs, Name::DeviceP50Ns, Name::TopsPerW]];
+    Some(Finding::warning("drift", &affects.concat(), message, help))
+}
+
+/// The medians of the first and last fifth, if their middle halves do not even meet.
+fn drifted(calls: &[f64]) -> Option<(f64, f64)> {
+    let fifth = (calls.len() >= LEAST_CALLS).then_some(calls.len() / 5)?;
+    let quartiles = |part: &[f64]| {
+        [0.25, 0.5, 0.75].map(|share| quantile(part.iter().copied(), share).unwrap_or_default())
+    };
+    let (first, last) = (quartiles(&calls[..fifth]), quartiles(&calls[calls.len() - fifth..]));
+    let is_clear = first[2] < last[0] || last[2] < first[0];
+    let matters = (last[1] - first[1]).abs() > LEAST_DRIFT_NS.max(LEAST_CHANGE * first[1]);
+    (is_clear && matters).then_some((first[1], last[1]))
+}
+
+pub(super) fn over_runs(cell: &Cell, records: &[RunRecord]) -> Vec<Finding> {
+    [unlike_runs(records), outlying_repeat(cell), too_few(cell)].into_iter().flatten().collect()
+}
+
+/// A study that was resumed may have met another runtime, or a stick in another socket.
+fn unlike_runs(records: &[RunRecord]) -> Option<Finding> {
+    let conditions = |run: &RunRecord| {
+        let mut all = vec![("the controller's wattrig".to_owned(), run.controller.version.clone())];
+        all.extend(
+            run.hosts
+                .iter()
+                .map(|(name, host)| (format!("wattrig on `{name}`"), host.version.clone())),
+        );
+        for DeviceRecord { name, runtime, link, .. } in &run.devices {
+            all.extend(
+                runtime
+                    .iter()
+                    .map(|(key, value)| (format!("the {key} of `{name}`"), value.clone())),
+            );
+            let speed = link.as_ref().and_then(|link| link.speed_mbps);
+            all.extend(
+                speed.map(|speed| (format!("the link of `{name}`"), format!("{speed} Mb/s"))),
+            );
+        }
+        all
+    };
+    let (first, others) = records.split_first()?;
+    let before = conditions(first);
+    let message = others.iter().find_map(|run| {
+        conditions(run).into_iter().find_map(|(what, is)| {
+            let (_, was) = before.iter().find(|(same, was)| *same == what && *was != is)?;
+            Some(format!(
+                "{what} was {was} in repeat {}, and {is} in repeat {}",
+                first.repeat, run.repeat
+            ))
+        })
+    })?;
+    let help = "the mean mixes the two: run the study again under one of them";
+    Some(Finding::warning("runs-differ", &Name::performance(), message, help))
+}
+
+fn outlying_repeat(cell: &Cell) -> Option<Finding> {
+    let watched = [Name::TimePerSampleNs, Name::LatencyP90Ns, Name::EnergyPerSampleJ];
+    let outlier = |name| {
+        let values = cell.run_values(name);
+        outlier(&values).filter(|_| values.len() == cell.per_run.len()).map(|found| (name, found))
+    };
+    let outliers: Vec<_> = watched.into_iter().filter_map(outlier).collect();
+    let &(name, (place, change)) = outliers.first()?;
+    Some(Finding::warning(
+        "outlying-repeat",
+        &outliers.iter().map(|(name, _)| *name).collect::<Vec<_>>(),
+        format!(
+            "repeat {} stands apart: its `{name}` is {:+.0}% from the median of the {} runs",
+            cell.per_run[place].repeat,
+            change * 100.0,
+            cell.per_run.len()
+        ),
+        "it is still in the mean: look for other load on the hosts when it ran, or add repeats",
+    ))
+}
+
+/// The farthest value's place, and its distance from the median as a share of that.
+fn outlier(values: &[f64]) -> Option<(usize, f64)> {
+    let median = |values: Vec<f64>| {
+        let upper = -quantile(values.iter().map(|value| -value), 0.5)?;
+        Some(quantile(values, 0.5)?.midpoint(upper))
+    };
+    let middle = median(values.into()).filter(|_| values.len() >= LEAST_RUNS)?;
+    let distances: Vec<f64> = values.iter().map(|value| (value - middle).abs()).collect();
+    let (place, &farthest) = distances.iter().enumerate().max_by(|a, b| a.1.total_cmp(b.1))?;
+    let limit = (OUTLYING_DEVIATIONS * median(distances.clone())?).max(LEAST_CHANGE * middle);
+    (farthest > limit).then(|| (place, values[place] / middle - 1.0))
+}
+
+/// Offline is one query by design, and has no percentiles to speak of.
+fn too_few(cell: &Cell) -> Option<Finding> {
+    cell.value(Name::LatencyP99Ns)
+        .filter(|_| cell.word("scenario") != ScenarioName::Offline.to_string())?;
+    let queries: usize = cell.per_run.iter().map(|run| run.queries).sum();
+    let short: Vec<_> =
+        QUERIES_NEEDED.into_iter().filter(|(.., needed)| queries < *needed).collect();
+    let (_, percentile, needed) = short.first()?;
+    Some(Finding::warning(
+        "too-few-samples",
+        &short.iter().map(|(name, ..)| *name).collect::<Vec<_>>(),
+        format!(
+            "{queries} queries are too few to show the {percentile} latency, which takes {needed}"
+        ),
+        "if that percentile matters, run for longer",
+    ))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_drift_is_a_clear_change_that_matters() {
+        // (case, calls, the time in ms at a share of the run and for a call's number, whether it drifts)
+        type Time = fn(f64, usize) -> f64;
+        let cases: [(&str, usize, Time, bool); 7] = [
+            ("throttles late", 500, |at, _| if at > 0.7 { 4.8 } else { 2.4 }, true),
+            ("settles", 500, |at, _| 3.0 - 0.5 * at, true),
+            ("creeps by 3%", 500, |at, _| 2.4 + 0.09 * at, false),
+            ("one stall", 500, |_, call| if call == 490 { 900.0 } else { 2.4 }, false),
+            ("lost in its noise", 500, |at, call| 2.0 + 0.4 * at + (call % 10) as f64 / 5.0, false),
+            ("a null device", 500, |at, _| 0.001 + 0.01 * at, false),
+            ("too few calls", 99, |at, _| 2.4 + at, false),
+        ];
+        for (case, count, time, want) in cases {
+            let calls = (0..count).map(|call| 1e6 * time(call as f64 / count as f64, call));
+            assert_eq!(drifted(&calls.collect::<Vec<_>>()).is_some(), want, "{case}");
+        }
+    }
+
+    #[test]
+    fn an_outlier_is_far_from_the_rest_and_matters() {
+        let cases: [(&[f64], _); 5] = [
+            (&[10.0, 10.1, 13.0, 9.9, 10.0], Some(2)),
+            (&[10.0, 8.0, 10.0, 10.0], Some(1)),
+            (&[10.0, 10.0, 10.3, 10.0], None),
+            (&[8.0, 12.0, 10.0, 14.0, 9.0], None),
+            (&[10.0, 10.0, 20.0], None),
+        ];
+        for (values, want) in cases {
+            assert_eq!(outlier(values).map(|(place, _)| place), want, "{values:?}");
+        }
+    }
+
+    #[test]
+    fn the_queries_needed_are_the_fewest_that_reach_each_percentile() {
+        for ((.., needed), share) in QUERIES_NEEDED.into_iter().zip([0.5_f64, 0.9, 0.99]) {
+            assert!(share.powi(needed as i32) <= 0.05 && share.powi(needed as i32 - 1) > 0.05);
+        }
+    }
+}

@@ -1,0 +1,136 @@
+//! A run under way, and how it becomes the run that counts whenever its controller may die.
+
+use std::path::{Path, PathBuf};
+use std::{fs, io};
+
+use crate::FolderError;
+use crate::files::{reading, to_json, write, writing};
+use crate::folder::ACCURACY;
+use crate::records::RunRecord;
+
+pub(crate) const RUN: &str = "run.json";
+const ATTEMPTS: &str = "attempts";
+/// An attempt's record, from when it has finished until its files have moved.
+const FINISHED: &str = "finished.json";
+
+/// It records into `attempts/<n>/`, where it stays unless it finishes, so that no crash can leave
+/// half a run where a whole one is expected.
+pub struct Attempt {
+    run: PathBuf,
+    path: PathBuf,
+    pub number: usize,
+}
+
+impl Attempt {
+    pub(crate) fn begin(run: PathBuf) -> Result<Self, FolderError> {
+        let number = attempts(&run)?.last().map_or(1, |(last, _)| last + 1);
+        let path = attempt_path(&run, number);
+        fs::create_dir_all(&path).map_err(writing(&path))?;
+        Ok(Self { run, path, number })
+    }
+
+    pub fn performance_path(&self) -> PathBuf {
+        self.path.clone()
+    }
+
+    pub fn accuracy_path(&self) -> PathBuf {
+        self.path.join(ACCURACY)
+    }
+
+    /// Leaves it where it is, with its record.
+    pub fn set_aside(self, record: &RunRecord) -> Result<(), FolderError> {
+        write(&self.path.join(RUN), to_json(record).as_bytes())
+    }
+
+    /// Makes this the attempt that counts, unless it failed before it had finished a pass.
+    pub fn end(self, record: &RunRecord) -> Result<(), FolderError> {
+        if record.performance.is_none() && record.accuracy.is_none() {
+            return self.set_aside(record);
+        }
+        write(&self.path.join(FINISHED), to_json(record).as_bytes())?;
+        promote(&self.run, self.number).map_err(writing(&self.run))
+    }
+}
+
+pub(crate) fn recover(run: &Path) -> Result<(), FolderError> {
+    let mut finished = attempts(run)?.into_iter().filter(|(_, path)| path.join(FINISHED).exists());
+    finished.try_for_each(|(number, _)| promote(run, number)).map_err(writing(run))
+}
+
+/// Each with its number, in order.
+pub(crate) fn attempts(run: &Path) -> Result<Vec<(usize, PathBuf)>, FolderError> {
+    let folder = run.join(ATTEMPTS);
+    let entries = match folder.read_dir().and_then(Iterator::collect::<io::Result<Vec<_>>>) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Vec::new(),
+        entries => entries.map_err(reading(&folder))?,
+    };
+    let numbered =
+        |entry: &fs::DirEntry| Some((entry.file_name().to_str()?.parse().ok()?, entry.path()));
+    let mut attempts: Vec<_> = entries.iter().filter_map(numbered).collect();
+    attempts.sort_unstable();
+    Ok(attempts)
+}
+
+/// Stopped at any step, it can be started again: a record moves only after all the files beside it.
+fn promote(run: &Path, number: usize) -> io::Result<()> {
+    // A run that had only one of its passes makes way, and is kept.
+    if run.join(RUN).exists() {
+        let aside = attempt_path(run, number + 1);
+        fs::create_dir_all(&aside)?;
+        move_run(run, RUN, &aside)?;
+    }
+    let attempt = attempt_path(run, number);
+    move_run(&attempt, FINISHED, run)?;
+    fs::remove_dir(attempt)?;
+    // It stays if it holds other attempts.
+    let _ = fs::remove_dir(run.join(ATTEMPTS));
+    Ok(())
+}
+
+fn move_run(from: &Path, record: &str, to: &Path) -> io::Result<()> {
+    for entry in from.read_dir()?.collect::<io::Result<Vec<_>>>()? {
+        if entry.file_name() != record && entry.file_name() != ATTEMPTS {
+            fs::rename(entry.path(), to.join(entry.file_name()))?;
+        }
+    }
+    fs::rename(from.join(record), to.join(RUN))
+}
+
+fn attempt_path(run: &Path, number: usize) -> PathBuf {
+    run.join(ATTEMPTS).join(number.to_string())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Every state that a kill can leave, when attempt 2 takes the place of a run that half failed.
+    #[test]
+    fn a_promotion_stopped_at_any_step_is_completed() {
+        let moves = [
+            ("a.csv", "attempts/3/a.csv", "old a"),
+            ("accuracy/b.csv", "attempts/3/accuracy/b.csv", "old b"),
+            ("run.json", "attempts/3/run.json", "old record"),
+            ("attempts/2/a.csv", "a.csv", "new a"),
+            ("attempts/2/accuracy/b.csv", "accuracy/b.csv", "new b"),
+            ("attempts/2/finished.json", "run.json", "new record"),
+        ];
+        for made in 0..=moves.len() {
+            let run = tempfile::tempdir().unwrap();
+            for (step, (from, to, content)) in moves.into_iter().enumerate() {
+                let path = run.path().join(if step < made { to } else { from });
+                fs::create_dir_all(path.parent().unwrap()).unwrap();
+                fs::write(path, content).unwrap();
+            }
+            recover(run.path()).unwrap();
+            for (_, to, content) in moves {
+                assert_eq!(
+                    fs::read_to_string(run.path().join(to)).unwrap(),
+                    content,
+                    "after {made}"
+                );
+            }
+            assert_eq!(Attempt::begin(run.path().into()).unwrap().number, 4);
+        }
+    }
+}

@@ -1,0 +1,164 @@
+//! How one metric changed between two cells, and whether that passes.
+
+use std::fmt;
+
+use serde::Serialize;
+
+use super::Rule;
+use crate::metrics::Name;
+use crate::results::{Cell, Severity};
+use crate::statistics::Ratio;
+
+#[derive(Debug, Serialize)]
+pub struct Check {
+    pub metric: Name,
+    pub rule: Option<String>,
+    pub outcome: Outcome,
+    pub baseline: Option<f64>,
+    pub candidate: Option<f64>,
+    pub change_percent: Option<Change>,
+    /// The sensors differ, so their own errors are in the interval.
+    pub with_sensor_error: bool,
+    /// Why it does not pass, or passes only for want of evidence.
+    pub reason: Option<String>,
+}
+
+/// With its 95% interval.
+#[derive(Clone, Copy, Debug, Serialize)]
+pub struct Change {
+    pub value: f64,
+    pub low: f64,
+    pub high: f64,
+}
+
+/// From the best to the worst.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Outcome {
+    Pass,
+    Invalid,
+    Regression,
+    Missing,
+}
+
+const SIDES: [&str; 2] = ["baseline", "candidate"];
+
+impl Check {
+    pub(super) fn new(cells: [Option<&Cell>; 2], metric: Name, rule: Option<&Rule>) -> Self {
+        let [baseline, candidate] = cells.map(|cell| cell?.value(metric));
+        let both = cells[0].zip(cells[1]);
+        let errors = both.and_then(|(old, new)| sensor_errors(old, new, metric));
+        let ratio = both.and_then(|(old, new)| ratio(old, new, metric)).map(|ratio| {
+            let (old, new) = errors.unwrap_or_default();
+            let (low, high) = ((1.0 - old) / (1.0 + new), (1.0 + old) / (1.0 - new));
+            Ratio { low: ratio.low * low, high: ratio.high * high, ..ratio }
+        });
+        let on_a_side = |why: &dyn Fn(Option<&Cell>) -> Option<String>| {
+            SIDES
+                .into_iter()
+                .zip(cells)
+                .find_map(|(side, cell)| Some(format!("the {side} {}", why(cell)?)))
+        };
+        let missing = on_a_side(&|cell| match cell {
+            None => Some("has no such cell".into()),
+            Some(cell) => Some(format!("lacks a run: {}", cell.missing_run()?.message)),
+        });
+        let invalid = on_a_side(&|cell| {
+            let finding = cell?.findings.iter().find(|one| one.severity == Severity::Invalid)?;
+            Some(format!("is invalid: {}", finding.code))
+        });
+        let unmeasured =
+            on_a_side(&|cell| cell?.value(metric).is_none().then(|| format!("has no `{metric}`")));
+        let judged = |test: fn(&Rule, Ratio) -> bool| {
+            rule.zip(ratio).is_some_and(|(rule, ratio)| test(rule, ratio))
+        };
+
+        let (outcome, reason) = match (missing, invalid.or(unmeasured)) {
+            (Some(why), _) => (Outcome::Missing, Some(why)),
+            _ if judged(Rule::fails) => (Outcome::Regression, None),
+            (_, Some(why)) => (Outcome::Invalid, Some(why)),
+            _ if ratio.is_none() => (
+                Outcome::Invalid,
+                Some("a ratio needs two runs a side, of one kind and above zero".into()),
+            ),
+            _ if judged(Rule::might_fail) => (
+                Outcome::Pass,
+                Some("the interval reaches past the limit: more repeats would tell".into()),
+            ),
+            _ => (Outcome::Pass, None),
+        };
+        let percent = |ratio: f64| (ratio - 1.0) * 100.0;
+        Self {
+            metric,
+            rule: rule.map(Rule::to_string),
+            outcome,
+            baseline,
+            candidate,
+            change_percent: ratio.map(|r| Change {
+                value: percent(r.value),
+                low: percent(r.low),
+                high: percent(r.high),
+            }),
+            with_sensor_error: errors.is_some(),
+            reason,
+        }
+    }
+
+    /// Its rule, or else its metric.
+    pub fn name(&self) -> String {
+        self.rule.clone().unwrap_or_else(|| self.metric.to_string())
+    }
+}
+
+fn ratio(old: &Cell, new: &Cell, name: Name) -> Option<Ratio> {
+    let (was, is) = old.metric(name).zip(new.metric(name))?;
+    match name {
+        Name::Top1 | Name::Top5 => {
+            Some(Ratio::of_proportions((is.value?, is.n), (was.value?, was.n)))
+        }
+        // A latency in one scenario, and a rate in another.
+        Name::MlperfScore if old.word("scenario") != new.word("scenario") => None,
+        _ => Ratio::of_runs(&new.run_values(name), &old.run_values(name)),
+    }
+}
+
+/// Each side's worst systematic error, as a share. One sensor's is the same on both, and cancels.
+fn sensor_errors(old: &Cell, new: &Cell, name: Name) -> Option<(f64, f64)> {
+    let counted = |cell: &Cell| -> Vec<_> {
+        let sensors = cell.per_sensor.iter().filter(|sensor| sensor.counted);
+        sensors.map(|sensor| (sensor.name.clone(), sensor.description.clone())).collect()
+    };
+    let error = |cell: &Cell| {
+        let widths = cell
+            .per_sensor
+            .iter()
+            .filter(|one| one.counted)
+            .filter_map(|one| one.bound_width_percent);
+        let at_work = widths.map(|width| width.datasheet / 200.0).reduce(f64::max)?;
+        // An offset is a larger share of a lower power.
+        let scale = match name {
+            Name::PowerIdleW => (cell.value(Name::PowerAvgW)? / cell.value(name)?).max(1.0),
+            _ => 1.0,
+        };
+        Some((at_work * scale).min(0.99))
+    };
+    error(old)
+        .zip(error(new))
+        .filter(|_| Name::POWER.contains(&name) && counted(old) != counted(new))
+}
+
+impl fmt::Display for Check {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let change = self.change_percent.map(|Change { value, low, high }| {
+            let sensors = if self.with_sensor_error { ", with the sensors' errors" } else { "" };
+            format!("{value:+.1}% ({low:+.1}% to {high:+.1}%{sensors})")
+        });
+        f.write_str(&change.into_iter().chain(self.reason.clone()).collect::<Vec<_>>().join("; "))
+    }
+}
+
+impl fmt::Display for Outcome {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(f)
+    }
+}

@@ -1,0 +1,123 @@
+//! Whether two cells were measured alike enough to be compared.
+
+use std::collections::BTreeSet;
+use std::fmt;
+
+use wattrig_types::Fault;
+
+use super::Side;
+use crate::metrics::Name;
+use crate::records::{CellRecord, RunRecord};
+use crate::summary::plain;
+
+/// A difference that is refused unless it is allowed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Unlike {
+    Simulated,
+    Links,
+    Data,
+    /// What the sensors enclose.
+    Scope,
+}
+
+impl Unlike {
+    pub const ALL: [Self; 4] = [Self::Simulated, Self::Links, Self::Data, Self::Scope];
+
+    pub fn word(self) -> &'static str {
+        ["simulated", "links", "data", "scope"][self as usize]
+    }
+
+    /// What each side is, if they differ in this.
+    fn between(self, sides: [&Side; 2], metrics: &[Name]) -> Option<[String; 2]> {
+        let describe = |of: &dyn Fn(&Side) -> Option<String>| {
+            let [old, new] = sides.map(of);
+            old.zip(new).filter(|(old, new)| old != new).map(Into::into)
+        };
+        let of_run = |of: fn(&RunRecord) -> Option<String>| describe(&|side| of(side.record?));
+        match self {
+            Self::Simulated => describe(&|side| {
+                Some(if side.cell.simulated { "simulated" } else { "real" }.into())
+            }),
+            Self::Links => of_run(stick_links).or_else(|| of_run(network)),
+            Self::Data => {
+                let digest = |side: &Side| side.planned.inputs.get(CellRecord::DATA).copied();
+                if sides.iter().all(|side| digest(side).is_some()) {
+                    describe(&|side| {
+                        Some(format!("of images with the hash {:.12}", digest(side)?.to_string()))
+                    })
+                } else {
+                    of_run(data)
+                }
+            }
+            Self::Scope if metrics.iter().any(|name| Name::POWER.contains(name)) => {
+                describe(&|side| {
+                    side.cell.power_scope.map(|_| format!("the power of {}", side.cell.enclosure()))
+                })
+            }
+            Self::Scope => None,
+        }
+    }
+}
+
+impl fmt::Display for Unlike {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.word())
+    }
+}
+
+/// All in which the two differ, for the reader to weigh.
+pub(super) fn differences(
+    sides: [&Side; 2],
+    metrics: &[Name],
+    allowed: &[Unlike],
+) -> Result<Vec<String>, Fault> {
+    let mut found = Vec::new();
+    for unlike in Unlike::ALL {
+        let Some([old, new]) = unlike.between(sides, metrics) else { continue };
+        let text = format!("the baseline is {old}, and the candidate {new}");
+        if !allowed.contains(&unlike) {
+            return Err(Fault::new(
+                text,
+                format!("if that is the comparison you want, add --allow {unlike}"),
+            ));
+        }
+        found.push(text);
+    }
+    let [old, new] = sides.map(|side| side.cell);
+    let mut note = |what: &str, was: Option<String>, is: Option<String>| {
+        let [was, is] = [was, is].map(|value| value.unwrap_or("not given".into()));
+        found.extend((was != is).then(|| format!("{what} was {was}, and is {is}")));
+    };
+    note("the model", Some(old.model.clone()), Some(new.model.clone()));
+    let [was, is] =
+        sides.map(|side| Some(format!("{:.12}", side.record?.model.sha256.to_string())));
+    if was.is_some() && is.is_some() {
+        note("the model's hash", was, is);
+    }
+    // A release that added a key has changed nothing by that.
+    for (key, was) in &old.params {
+        new.params
+            .get(key)
+            .into_iter()
+            .for_each(|is| note(&format!("`{key}`"), plain(was), plain(is)));
+    }
+    Ok(found)
+}
+
+fn stick_links(run: &RunRecord) -> Option<String> {
+    let speeds = run.devices.iter().filter_map(|device| device.link.as_ref()?.speed_mbps);
+    let speeds: BTreeSet<String> = speeds.map(|speed| speed.to_string()).collect();
+    (!speeds.is_empty()).then(|| format!("linked at {} Mb/s", Vec::from_iter(speeds).join(" and ")))
+}
+
+fn network(run: &RunRecord) -> Option<String> {
+    let mut hosts = run.devices.iter().filter_map(|device| run.hosts.get(&device.host));
+    let is_local = hosts.all(|host| host.hostname == run.controller.hostname);
+    Some(if is_local { "on the controller's own host" } else { "across a network" }.into())
+}
+
+/// For records with no hash of their images.
+fn data(run: &RunRecord) -> Option<String> {
+    let of_folder = |folder| format!("of {} images from {folder}", run.data.samples);
+    Some(run.data.folder.as_ref().map_or("of random inputs".into(), of_folder))
+}

@@ -1,0 +1,171 @@
+//! Two results folders side by side, as a gate against regressions.
+
+mod check;
+mod junit;
+mod likeness;
+mod rule;
+
+use std::collections::HashMap;
+
+pub use check::{Change, Check, Outcome};
+pub use junit::refusal_to_junit;
+pub use likeness::Unlike;
+pub use rule::Rule;
+use serde::Serialize;
+use wattrig_types::Fault;
+
+use crate::metrics::Name;
+use crate::records::{CellRecord, RunRecord};
+use crate::results::Cell;
+use crate::summary::{marked, settings};
+use crate::{Analysis, Folder, distinct};
+
+/// With no rule, those of these that a cell has on both sides are shown.
+const HEADLINES: [Name; 4] =
+    [Name::LatencyP90Ns, Name::ThroughputPerS, Name::EnergyPerSampleJ, Name::Top1];
+
+#[derive(Debug, Serialize)]
+pub struct Comparison {
+    /// The worst of any check.
+    pub outcome: Outcome,
+    pub cells: Vec<Pair>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Pair {
+    /// The candidate's model, target and varied keys; or the baseline's, if it has no candidate.
+    pub name: String,
+    /// Its number in each folder.
+    pub baseline: Option<usize>,
+    pub candidate: Option<usize>,
+    pub simulated: bool,
+    pub differences: Vec<String>,
+    pub checks: Vec<Check>,
+}
+
+struct Side<'a> {
+    planned: &'a CellRecord,
+    cell: &'a Cell,
+    record: Option<&'a RunRecord>,
+}
+
+impl Comparison {
+    /// Both are computed from their raw records, and neither is written to.
+    pub fn new(
+        baseline: &Folder,
+        candidate: &Folder,
+        rules: &[Rule],
+        allowed: &[Unlike],
+    ) -> Result<Self, Fault> {
+        let analyses = [Analysis::read(baseline)?, Analysis::read(candidate)?];
+        let keys = distinct(analyses.iter().flat_map(|one| one.study.varied.clone()));
+        let [old, new] = analyses.each_ref().map(Side::all);
+        for (sides, folder) in [(&old, baseline), (&new, candidate)] {
+            sides.iter().try_for_each(|side| side.require_repeats(rules, folder))?;
+        }
+        let pair = |sides: [Option<&Side>; 2]| Pair::new(sides, &keys, rules, allowed);
+        let cells: Vec<Pair> =
+            matched(&old, &new, &keys).into_iter().map(pair).collect::<Result<_, _>>()?;
+        let outcomes = cells.iter().flat_map(|pair| &pair.checks).map(|check| check.outcome);
+        Ok(Self { outcome: outcomes.max().unwrap_or(Outcome::Missing), cells })
+    }
+
+    pub fn to_json(&self) -> String {
+        crate::files::to_json(self)
+    }
+}
+
+/// By what tells either folder's cells apart. So one model can be held against another, or one
+/// device against another, where each folder has only one.
+fn matched<'a>(
+    old: &'a [Side],
+    new: &'a [Side],
+    keys: &[String],
+) -> Vec<[Option<&'a Side<'a>>; 2]> {
+    let varies = |part: fn(&CellRecord) -> &String| {
+        [old, new]
+            .iter()
+            .any(|sides| sides.iter().any(|one| part(one.planned) != part(sides[0].planned)))
+    };
+    let (by_model, by_target) = (varies(|cell| &cell.model), varies(|cell| &cell.target));
+    let identity = |Side { planned, .. }: &'a Side| {
+        (
+            by_model.then_some(&planned.model),
+            by_target.then_some(&planned.target),
+            settings(keys, &planned.params),
+        )
+    };
+    let mut candidates: HashMap<_, Vec<&Side>> = HashMap::new();
+    new.iter().rev().for_each(|side| candidates.entry(identity(side)).or_default().push(side));
+    let mut partner = |side| candidates.get_mut(&identity(side))?.pop();
+    let mut pairs: Vec<_> = old.iter().map(|side| [Some(side), partner(side)]).collect();
+    let mut unmatched: Vec<&Side> = candidates.into_values().flatten().collect();
+    unmatched.sort_by_key(|side| side.cell.index);
+    pairs.extend(unmatched.into_iter().map(|side| [None, Some(side)]));
+    pairs
+}
+
+impl Pair {
+    fn new(
+        sides: [Option<&Side>; 2],
+        keys: &[String],
+        rules: &[Rule],
+        allowed: &[Unlike],
+    ) -> Result<Self, Fault> {
+        let cells = sides.map(|side| Some(side?.cell));
+        let name = cells[1].or(cells[0]).expect("a pair has a cell").title(keys);
+        let mut asked: Vec<_> = rules.iter().map(|rule| (rule.metric, Some(rule))).collect();
+        if rules.is_empty() {
+            let measured =
+                |name: &Name| cells.iter().flatten().all(|cell| cell.value(*name).is_some());
+            asked.extend(HEADLINES.into_iter().filter(measured).map(|name| (name, None)));
+            // A cell with no figure at all must still be seen not to pass.
+            asked.extend(asked.is_empty().then_some((HEADLINES[0], None)));
+        }
+        let metrics: Vec<Name> = asked.iter().map(|(name, _)| *name).collect();
+        let differences = match sides {
+            [Some(old), Some(new)] => likeness::differences([old, new], &metrics, allowed)
+                .map_err(|fault| fault.within(&name))?,
+            _ => Vec::new(),
+        };
+        Ok(Self {
+            name,
+            baseline: cells[0].map(|cell| cell.index),
+            candidate: cells[1].map(|cell| cell.index),
+            simulated: cells.iter().flatten().any(|cell| cell.simulated),
+            differences,
+            checks: asked.into_iter().map(|(name, rule)| Check::new(cells, name, rule)).collect(),
+        })
+    }
+
+    pub fn title(&self) -> String {
+        marked(&self.name, self.simulated)
+    }
+}
+
+impl<'a> Side<'a> {
+    fn all(analysis: &'a Analysis) -> Vec<Self> {
+        let both = analysis.study.cells.iter().zip(&analysis.cells);
+        both.map(|(planned, one)| Self { planned, cell: &one.cell, record: one.record.as_ref() })
+            .collect()
+    }
+
+    /// An accuracy has its interval from its images.
+    fn require_repeats(&self, rules: &[Rule], folder: &Folder) -> Result<(), Fault> {
+        let needs_runs = match rules {
+            [] => self.cell.word("mode") != "accuracy",
+            rules => rules.iter().any(|rule| !Name::ACCURACY.contains(&rule.metric)),
+        };
+        if !needs_runs || self.planned.repeats.max(self.cell.per_run.len()) > 1 {
+            return Ok(());
+        }
+        Err(Fault::new(
+            format!(
+                "cell {} of {} has one repeat, which cannot tell a change from noise",
+                self.cell.index,
+                folder.path().display()
+            ),
+            "measure both sides with `repeats` of 2 or more; 8 can tell 5% from 10% through a noise of 2%",
+        ))
+    }
+}

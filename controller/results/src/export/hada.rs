@@ -1,0 +1,100 @@
+//! The data set as the HADA optimiser takes it. HADA does not notice an empty cell, and needs the
+//! same columns for all the hardware of one asset.
+
+use serde_json::{Value, json};
+
+use super::Files;
+use super::assets::Asset;
+use super::table::{Column, Kind, Role, Table};
+use crate::distinct;
+use crate::files::to_json;
+use crate::metrics::Name;
+use crate::summary::plain;
+
+/// Stands for a key that a cell has no value for.
+const UNSET: &str = "default";
+
+pub(super) fn files(assets: &[Asset]) -> Files {
+    let mut files = Files::new();
+    for name in distinct(assets.iter().map(|asset| &asset.name)) {
+        let of_model = assets.iter().filter(|asset| asset.name == *name);
+        let (assets, tables): (Vec<_>, Vec<_>) = of_model
+            .map(|asset| (asset, timed_runs(asset.runs())))
+            .filter(|(_, t)| !t.is_empty())
+            .unzip();
+        let all = joined(&tables);
+        let mut first_row = 0;
+        for (asset, own) in assets.iter().zip(&tables) {
+            let rows = first_row..first_row + own.rows();
+            first_row = rows.end;
+            let part = |column: &Column| Column {
+                values: column.values[rows.clone()].into(),
+                ..column.clone()
+            };
+            let table = Table { columns: all.columns.iter().map(part).collect() };
+            let hardware = format!(
+                "{}{}",
+                asset.hardware,
+                if asset.is_simulated() { "-simulated" } else { "" }
+            );
+            let descriptor = json!({
+                "name": name,
+                "HW_ID": hardware,
+                "HW_price": null,
+                "hyperparams": all.with_role(Role::Hyperparameter).map(described).collect::<Vec<_>>(),
+                "targets": all.with_role(Role::Metric).map(described).collect::<Vec<_>>(),
+            });
+            files.push((format!("configs/{name}_{hardware}.json"), to_json(&descriptor)));
+            files.push((format!("data/{name}_{hardware}.csv"), table.to_csv()));
+        }
+    }
+    files
+}
+
+/// Without the runs whose times are void, which would take every such column with them.
+fn timed_runs(mut table: Table) -> Table {
+    let times = table.columns.iter().find(|column| column.name == Name::ThroughputPerS.to_string());
+    let kept: Vec<bool> =
+        times.iter().flat_map(|column| &column.values).map(Value::is_number).collect();
+    for column in &mut table.columns {
+        let mut kept = kept.iter();
+        column.values.retain(|_| kept.next() == Some(&true));
+    }
+    table
+}
+
+/// All the rows. A metric with a gap is left out, and a hyperparameter with one becomes text.
+fn joined(tables: &[Table]) -> Table {
+    let mut all = Table::default();
+    for role in [Role::Hyperparameter, Role::Metric] {
+        for name in distinct(tables.iter().flat_map(|table| table.with_role(role)).map(|c| &c.name))
+        {
+            let of_table = |table: &Table| match table.columns.iter().find(|c| c.name == *name) {
+                Some(column) => column.values.clone(),
+                None => vec![Value::Null; table.rows()],
+            };
+            let values: Vec<Value> = tables.iter().flat_map(of_table).collect();
+            if !values.contains(&Value::Null) {
+                all.add(name, role, values);
+            } else if role == Role::Hyperparameter {
+                all.add(
+                    name,
+                    role,
+                    values.iter().map(|value| plain(value).unwrap_or(UNSET.into())),
+                );
+            }
+        }
+    }
+    all
+}
+
+fn described(column: &Column) -> Value {
+    let kind = match column.kind() {
+        Kind::Integer => "int",
+        Kind::Float => "float",
+        Kind::Text => "str",
+    };
+    let (lb, ub) = column.range().unzip();
+    let description = format!("wattrig's {}", column.name);
+    json!({"ID": column.name, "description": description, "type": kind, "LB": lb, "UB": ub})
+}

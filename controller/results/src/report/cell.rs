@@ -1,0 +1,112 @@
+//! The report's account of one cell.
+
+use maud::{Markup, html};
+
+use super::gallery::Gallery;
+use super::{Latencies, Timeline, figures, finding, method, power, prose, simulated_tag, tags};
+use crate::analysis::AnalysedCell;
+use crate::results::{Cell, Run};
+use crate::summary;
+
+pub(super) fn section(
+    analysed: &AnalysedCell,
+    varied: &[String],
+    open: bool,
+    gallery: &mut Gallery,
+) -> Markup {
+    let AnalysedCell { cell, record, timeline, latency } = analysed;
+    html! {
+        details.cell id={ "cell-" (cell.index) } open[open] {
+            summary { span.note { (cell.index) } " " (cell.title(varied)) (tags(cell)) }
+            @for one in &cell.findings { (finding(one, None)) }
+            @if !cell.pool().is_empty() { (shares(cell)) }
+            @if !cell.per_sensor.is_empty() { (power::sensors(cell)) }
+            @if let Some(latency) = latency {
+                @let name = format!("cell-{}-latency", cell.index);
+                (gallery.sheet(&name, &cell.title(varied), &latency.sheet(cell.simulated), Latencies::caption()))
+            }
+            @if let Some(timeline) = timeline { (timeline_figures(timeline, cell, gallery)) }
+            @if !cell.per_subset.is_empty() { (subsets(cell)) }
+            @for run in cell.per_run.iter().filter(|run| !run.trials.is_empty()) { (trials(run, cell)) }
+            @if let Some(record) = record { (method::settings(record, cell)) }
+        }
+    }
+}
+
+fn shares(cell: &Cell) -> Markup {
+    html! {
+        div.scroll {
+            table.figures {
+                thead { tr { @for title in summary::DEVICE_COLUMNS { th scope="col" { (title) } } } }
+                tbody {
+                    @for device in cell.pool() {
+                        tr {
+                            @let [name, figures @ ..] = device.row();
+                            td { (name) @if device.simulated { " " (simulated_tag()) } }
+                            @for figure in figures { td { (figure) } }
+                        }
+                    }
+                }
+            }
+        }
+    }
+}
+
+fn timeline_figures(timeline: &Timeline, cell: &Cell, gallery: &mut Gallery) -> Markup {
+    let has_power = !timeline.power.is_empty();
+    let name = |what: &str| format!("cell-{}-{what}", cell.index);
+    let whole = html! {
+        @if let Some(queries) = &timeline.queries {
+            "Run " (cell.index) "-" (timeline.repeat) ". "
+            @if has_power { "Power, on the controller's clock, over the " } @else { "The " }
+            "timed queries: " (queries.how_drawn()) "."
+        } @else { "The recorded power." }
+        @for (index, (sensor, _)) in timeline.power.iter().enumerate() {
+            " " span class={ "key sensor-" (index % figures::COLOURS) } { (sensor) }
+        }
+    };
+    let end = html! {
+        "The end of that run, with a row of samples for each device: pale from issue to "
+        "answer, dark inside the runtime's invoke call."
+        @if has_power { " Each dash of power is one reading, as long as it was averaged." }
+    };
+    html! {
+        (gallery.drawing(&name("timeline"), &figures::overview(timeline, cell.simulated), whole))
+        @if let Some(close_up) = &timeline.close_up {
+            (gallery.drawing(&name("close-up"), &figures::close_up(close_up, cell.simulated), end))
+        }
+        @for (number, folded) in timeline.profiles.iter().enumerate() {
+            (power::profile(folded, cell.simulated, &name(&format!("profile-{number}")), gallery))
+        }
+    }
+}
+
+fn subsets(cell: &Cell) -> Markup {
+    html! {
+        details {
+            summary { "Top-1 by subset" @if cell.simulated { " " (simulated_tag()) } }
+            dl {
+                @for subset in &cell.per_subset {
+                    @let top1 = subset.metrics[&crate::Name::Top1];
+                    dt { "subset " (subset.subset) }
+                    dd { (summary::written(top1.value.unwrap_or_default(), top1, summary::Unit::Share)) }
+                }
+            }
+        }
+    }
+}
+
+fn trials(run: &Run, cell: &Cell) -> Markup {
+    let streams = cell.params.get("scenario").is_some_and(|name| name != "Server");
+    html! {
+        details {
+            summary { "Peak search of run " (cell.index) "-" (run.repeat) @if cell.simulated { " " (simulated_tag()) } }
+            dl {
+                @for trial in &run.trials {
+                    dt { "trial " (trial.attempt) ": " (summary::load(trial.load, streams)) }
+                    dd { @if let Some(why) = &trial.failure { "failed: " (prose(why)) } @else { "passed" } }
+                }
+            }
+        }
+    }
+}

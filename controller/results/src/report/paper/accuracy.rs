@@ -1,0 +1,99 @@
+//! Figure 6: accuracy against speed and against frugality, with a point for each subset.
+
+use maud::html;
+
+use super::plot::whiskers;
+use super::series::Layout;
+use crate::metrics::Name;
+use crate::report::axis::Axis;
+use crate::report::drawing::{Drawing, LEFT, TOP, horizontal, vertical};
+use crate::report::sheet::{RIGHT, Sheet, moved, panel};
+use crate::results::Cell;
+use crate::summary::{Scale, Unit, written};
+
+const AGAINST: [(Name, &str, Unit); 2] = [
+    (Name::Tops, "operations", Unit::Tops),
+    (Name::TopsPerW, "operations per watt", Unit::TopsPerWatt),
+];
+const BOTTOM: f64 = 220.0;
+/// The width in which a cell's subsets stand side by side.
+const SPREAD: f64 = 36.0;
+
+pub(super) fn sheet(layout: &Layout) -> Sheet {
+    let row = |against| layout.models.iter().filter_map(move |model| one(layout, model, against));
+    let is_shown = |cell: &Cell| cell.value(Name::Top1).and(cell.value(Name::Tops)).is_some();
+    let mut legend = layout.legend(is_shown, true);
+    let cells = || {
+        layout.models.iter().flat_map(|model| layout.cells_of(model)).filter(|cell| is_shown(cell))
+    };
+    if let Some(subset) = cells().find_map(|cell| cell.per_subset.last()) {
+        let label = format!("a subset, n ≈ {}", subset.metrics[&Name::Top1].n);
+        legend.push((html! { circle.subset.plain r="2" {} }, label));
+    }
+    // In the legend, so that the figure says it wherever it goes.
+    let lenders = crate::distinct(
+        cells().map(|cell| cell.word("answers_from")).filter(|name| !name.is_empty()),
+    );
+    legend.extend(
+        lenders
+            .iter()
+            .map(|name| (html! {}, format!("simulated sticks give the answers of {name}"))),
+    );
+    super::arranged(AGAINST.map(|against| row(against).collect()).into(), legend)
+}
+
+fn one(layout: &Layout, model: &str, (name, title, unit): (Name, &str, Unit)) -> Option<Drawing> {
+    let points = layout.series.iter().flat_map(|series| {
+        series.cells_of(model).filter_map(move |cell| {
+            Some((series, cell, cell.value(name)?, cell.metric(Name::Top1)?))
+        })
+    });
+    let points: Vec<_> = points.collect();
+    let scale = Scale::new(unit, points.iter().map(|point| point.2).reduce(f64::max)?);
+    let x =
+        Axis::from_zero(points.iter().map(|point| point.2 * 1.05 / scale.size), LEFT..RIGHT, 6.0)
+            .in_units_of(scale.size);
+    let subsets = |cell: &Cell| -> Vec<_> {
+        cell.per_subset.iter().map(|one| one.metrics[&Name::Top1]).collect()
+    };
+    let all = points.iter().flat_map(|point| subsets(point.1).into_iter().chain([point.3]));
+    let ends = || {
+        all.clone()
+            .flat_map(|metric| [metric.low, metric.high])
+            .flatten()
+            .map(|share| share * 100.0)
+    };
+    let y =
+        Axis::around(ends().fold(100.0, f64::min)..ends().fold(0.0, f64::max), BOTTOM..TOP, 5.0)
+            .in_units_of(0.01);
+
+    let plot = html! {
+        (vertical(&y, RIGHT, "top-1 accuracy (%)"))
+        @for &(series, cell, value, whole) in &points {
+            g class=(series.class()) {
+                @let subsets = subsets(cell);
+                @for (number, &metric) in subsets.iter().enumerate() {
+                    @let at = (x.pixel(value) + SPREAD * ((number as f64 + 0.5) / subsets.len() as f64 - 0.5)).round();
+                    g.subset { (whiskers(at, metric, &y)) circle cx=(at) cy=(y.pixel(metric.value.unwrap_or_default())) r="2" {} }
+                }
+                (whiskers(x.pixel(value), whole, &y))
+                @let top1 = whole.value.unwrap_or_default();
+                (moved(x.pixel(value), y.pixel(top1), &html! {
+                    title { "cell " (cell.index) ": " (written(top1, whole, Unit::Share)) }
+                    (series.marker(cell.valid))
+                }))
+            }
+        }
+        (horizontal(x.ticks(), RIGHT, BOTTOM, &scale.title(title)))
+    };
+    let heading = format!("{model}, n = {}", points[0].3.n);
+    let same_n = points.iter().all(|point| point.3.n == points[0].3.n);
+    let simulated = points.iter().any(|point| point.1.simulated);
+    Some(panel(
+        if same_n { &heading } else { model },
+        &format!("accuracy against {title}"),
+        BOTTOM,
+        simulated,
+        plot,
+    ))
+}

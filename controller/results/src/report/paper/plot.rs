@@ -1,0 +1,202 @@
+//! A panel of one model's figures against the swept key, or as bars where no number is swept.
+
+use std::ops::Range;
+
+use maud::{Markup, html};
+
+use super::series::{Layout, Series, place};
+use crate::distinct;
+use crate::metrics::Metric;
+use crate::report::axis::Axis;
+use crate::report::drawing::{Drawing, LEFT, TOP, horizontal, vertical};
+use crate::report::sheet::{RIGHT, moved, panel};
+use crate::results::Cell;
+use crate::summary::{Scale, Unit, written};
+
+pub(super) type Measure = fn(&Cell) -> Option<Metric>;
+
+/// The least distance between two labels on the horizontal axis.
+const TICK_ROOM: f64 = 30.0;
+const INSET: f64 = 22.0;
+
+pub(super) struct Plot<'a> {
+    pub title: &'a str,
+    pub unit: Unit,
+    pub measure: Measure,
+    /// Drawn dashed.
+    pub beside: Option<Measure>,
+    /// Drawn across the panel, each at the mean of the cells that have it.
+    pub levels: &'a [(&'a str, Measure)],
+    /// The vertical axis reaches at least as far as this does.
+    pub reach: Option<Measure>,
+}
+
+/// Where the swept key's values lie: evenly, or by their logarithms if they span a factor of 8.
+struct Places<'a> {
+    key: &'a str,
+    values: Vec<f64>,
+    /// Some cell has no value, and stands apart at the left.
+    has_none: bool,
+}
+
+impl Plot<'_> {
+    pub const fn of(title: &'static str, unit: Unit, measure: Measure) -> Self {
+        Self { title, unit, measure, beside: None, levels: &[], reach: None }
+    }
+
+    /// `None` if no cell of the model has the figure.
+    pub fn panel(&self, layout: &Layout, model: &str, bottom: f64) -> Option<Drawing> {
+        let cells: Vec<&Cell> =
+            layout.cells_of(model).filter(|cell| (self.measure)(cell).is_some()).collect();
+        cells.first()?;
+        let level = |&(name, measure): &(_, Measure)| {
+            Some((
+                name,
+                crate::statistics::mean(
+                    layout.cells_of(model).filter_map(|cell| measure(cell)?.value),
+                )?,
+            ))
+        };
+        let levels: Vec<(&str, f64)> = self.levels.iter().filter_map(level).collect();
+        let metrics = cells
+            .iter()
+            .flat_map(|cell| [Some(self.measure), self.reach].map(|of| of?(cell)))
+            .flatten();
+        let (mut highest, mut farthest) =
+            (levels.iter().map(|level| level.1).fold(0.0, f64::max), 0_f64);
+        for metric in metrics {
+            highest = highest.max(metric.value.unwrap_or_default());
+            farthest =
+                [metric.high, metric.bound_high].into_iter().flatten().fold(farthest, f64::max);
+        }
+        // Two repeats can give an interval that would flatten all else, so it may leave the panel.
+        let top =
+            farthest.clamp(highest, highest * 1.3) * if layout.key.is_none() { 1.08 } else { 1.0 };
+        let scale = Scale::new(self.unit, highest);
+        let y = Axis::from_zero([top / scale.size].into_iter(), bottom..TOP, 5.0)
+            .in_units_of(scale.size);
+
+        let plot = html! {
+            (vertical(&y, RIGHT, &scale.title(self.title)))
+            @match layout.key {
+                Some(key) => (self.lines(layout, model, &Places::new(key, &cells), &y, bottom)),
+                None => (self.bars(layout, model, &y, bottom)),
+            }
+            @for (number, (name, value)) in levels.iter().enumerate() {
+                @let at = y.pixel(*value);
+                line.level x1=(LEFT) x2=(RIGHT) y1=(at) y2=(at) {}
+                @let (x, anchor) = [(RIGHT, "end"), (LEFT + 4.0, "start")][number % 2];
+                text.outlined x=(x) y=(at - 4.0) text-anchor=(anchor) { (name) " " (crate::summary::time(*value)) }
+            }
+        };
+        Some(panel(model, self.title, bottom, cells.iter().any(|cell| cell.simulated), plot))
+    }
+
+    fn lines(&self, layout: &Layout, model: &str, x: &Places, y: &Axis, bottom: f64) -> Markup {
+        // A line breaks at a cell that lacks the figure.
+        let path = |series: &Series, measure: Measure| {
+            let point = |cell| Some((x.pixel(place(cell, x.key)?), y.pixel(measure(cell)?.value?)));
+            let points: Vec<_> = series.cells_of(model).map(point).collect();
+            let stretch = |points: &[Option<(f64, f64)>]| {
+                let points = points.iter().flatten().map(|(x, y)| format!("{x} {y}"));
+                format!("M{}", points.collect::<Vec<_>>().join("L"))
+            };
+            points
+                .split(Option::is_none)
+                .filter(|part| !part.is_empty())
+                .map(stretch)
+                .collect::<String>()
+        };
+        html! {
+            @for series in &layout.series {
+                g class=(series.class()) {
+                    @if let Some(beside) = self.beside { path.line.dashed d=(path(series, beside)) {} }
+                    path.line d=(path(series, self.measure)) {}
+                    @for cell in series.cells_of(model) {
+                        @if let Some((metric, value)) = (self.measure)(cell).and_then(|m| Some((m, m.value?))) {
+                            @let at = place(cell, x.key).map_or(LEFT + INSET, |value| x.pixel(value));
+                            (whiskers(at, metric, y))
+                            (moved(at, y.pixel(value), &html! { (self.tip(cell, metric)) (series.marker(cell.valid)) }))
+                        }
+                    }
+                }
+            }
+            (horizontal(x.ticks(), RIGHT, bottom, &x.key.replace('_', " ")))
+        }
+    }
+
+    fn bars(&self, layout: &Layout, model: &str, y: &Axis, bottom: f64) -> Markup {
+        let bars = layout.series.iter().flat_map(|series| {
+            series
+                .cells_of(model)
+                .filter_map(move |cell| Some((series, cell, (self.measure)(cell)?)))
+        });
+        let bars: Vec<_> = bars.collect();
+        let slot = (RIGHT - LEFT) / bars.len() as f64;
+        let half = (slot * 0.35).min(28.0).round();
+        html! {
+            @for (number, &(series, cell, metric)) in bars.iter().enumerate() {
+                @let (at, value) = ((LEFT + slot * (number as f64 + 0.5)).round(), metric.value.unwrap_or_default());
+                g class=(series.class()) {
+                    (self.tip(cell, metric))
+                    rect.bar x=(at - half) width=(2.0 * half) y=(y.pixel(value)) height=(y.length(&(value..0.0))) {}
+                    @if let Some(beside) = self.beside.and_then(|beside| beside(cell)?.value) {
+                        path.line.dashed d=(format!("M{} {}h{}", at - half, y.pixel(beside), 2.0 * half)) {}
+                    }
+                    (whiskers(at, metric, y))
+                    (moved(at, bottom + 13.0, &series.marker(cell.valid)))
+                }
+                @if slot > 64.0 {
+                    text x=(at) y=(bottom + 34.0) text-anchor="middle" { (written(value, metric, self.unit).figure) }
+                }
+            }
+            (horizontal([], RIGHT, bottom, ""))
+        }
+    }
+
+    fn tip(&self, cell: &Cell, metric: Metric) -> Markup {
+        html! { title { "cell " (cell.index) ": " (written(metric.value.unwrap_or_default(), metric, self.unit)) } }
+    }
+}
+
+/// The bounds as a pale band, and the interval as a line, with no cap where it leaves the panel.
+pub(super) fn whiskers(x: f64, metric: Metric, y: &Axis) -> Markup {
+    let cap = |value: f64| if y.holds(value) { "m-3 0h6m-3 0" } else { "" };
+    html! {
+        @if let Some(low) = metric.bound_low {
+            path.bounds d={ "M" (x) " " (y.clamped(low)) "V" (y.clamped(metric.bound_high.unwrap_or(f64::MAX))) } {}
+        }
+        @if let Some((low, high)) = metric.low.zip(metric.high) {
+            path.interval d={ "M" (x) " " (y.clamped(low)) (cap(low)) "V" (y.clamped(high)) (cap(high)) } {}
+        }
+    }
+}
+
+impl<'a> Places<'a> {
+    fn new(key: &'a str, cells: &[&Cell]) -> Self {
+        let bits = distinct(cells.iter().filter_map(|cell| place(cell, key)).map(f64::to_bits));
+        let mut values: Vec<f64> = bits.into_iter().map(f64::from_bits).collect();
+        values.sort_by(f64::total_cmp);
+        Self { key, values, has_none: cells.iter().any(|cell| place(cell, key).is_none()) }
+    }
+
+    fn pixel(&self, value: f64) -> f64 {
+        let pixels: Range<f64> =
+            LEFT + INSET * if self.has_none { 3.5 } else { 1.0 }..RIGHT - INSET;
+        let &[least, .., most] = self.values.as_slice() else {
+            return pixels.start.midpoint(pixels.end);
+        };
+        let spread = if least > 0.0 && most >= 8.0 * least { f64::ln } else { f64::from };
+        Axis::new(spread(least)..spread(most), pixels, 1.0).pixel(spread(value))
+    }
+
+    fn ticks(&self) -> Vec<(f64, String)> {
+        let mut ticks = Vec::from_iter(self.has_none.then(|| (LEFT + INSET, "none".to_owned())));
+        for &value in &self.values {
+            if ticks.last().is_none_or(|(last, _)| self.pixel(value) - last >= TICK_ROOM) {
+                ticks.push((self.pixel(value), value.to_string()));
+            }
+        }
+        ticks
+    }
+}

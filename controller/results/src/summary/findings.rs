@@ -1,0 +1,67 @@
+//! A study's findings, each kind once.
+
+use crate::results::{Cell, Finding, Severity};
+
+/// A list of cells names this many.
+const MOST_NAMED: usize = 12;
+
+/// The findings of one code and severity.
+pub struct Alike<'a> {
+    /// As the first of the cells has it.
+    pub finding: &'a Finding,
+    pub cells: Vec<usize>,
+    /// Every cell has it in those same words.
+    pub verbatim: bool,
+}
+
+/// The invalid ones first.
+pub fn grouped<'a>(cells: &[&'a Cell]) -> Vec<Alike<'a>> {
+    let mut groups: Vec<Alike> = Vec::new();
+    for (index, finding) in cells.iter().flat_map(|c| c.findings.iter().map(|f| (c.index, f))) {
+        let kind = |finding: &Finding| (finding.code, finding.severity);
+        match groups.iter_mut().find(|group| kind(group.finding) == kind(finding)) {
+            Some(group) => {
+                group.verbatim &= group.finding.message == finding.message;
+                group.cells.extend((group.cells.last() != Some(&index)).then_some(index));
+            }
+            None => groups.push(Alike { finding, cells: vec![index], verbatim: true }),
+        }
+    }
+    groups.sort_by_key(|group| group.finding.severity != Severity::Invalid);
+    groups
+}
+
+impl Alike<'_> {
+    /// Such as `cells 3 to 7; in cell 3`, to stand before the message.
+    pub fn place(&self) -> String {
+        let all = cell_numbers(&self.cells);
+        if self.verbatim || self.cells.len() == 1 {
+            all
+        } else {
+            format!("{all}; in cell {}", self.cells[0])
+        }
+    }
+}
+
+/// Such as `cells 0 to 3, 7`, of numbers in order.
+pub fn cell_numbers(cells: &[usize]) -> String {
+    let stretches: Vec<&[usize]> = cells.chunk_by(|a, b| a + 1 == *b).collect();
+    let (named, rest) = stretches.split_at(stretches.len().min(MOST_NAMED));
+    let name = |stretch: &&[usize]| match stretch {
+        [first, _, .., last] => format!("{first} to {last}"),
+        few => few.iter().map(usize::to_string).collect::<Vec<_>>().join(", "),
+    };
+    let more = match rest.concat().len() {
+        0 => String::new(),
+        count => format!(" and {count} more"),
+    };
+    let named: Vec<String> = named.iter().map(name).collect();
+    format!("cell{} {}{more}", if cells.len() == 1 { "" } else { "s" }, named.join(", "))
+}
+
+#[test]
+fn neighbouring_cells_are_named_as_a_range() {
+    assert_eq!(cell_numbers(&[4]), "cell 4");
+    assert_eq!(cell_numbers(&[0, 1, 2, 3, 5, 6, 9]), "cells 0 to 3, 5, 6, 9");
+    assert!(cell_numbers(&Vec::from_iter((0..30).step_by(2))).ends_with("20, 22 and 3 more"));
+}

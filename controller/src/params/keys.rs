@@ -1,0 +1,39 @@
+//! Which keys there are.
+
+use wattrig_loadgen::Config;
+use wattrig_types::text::one_of;
+
+use super::{FILES_PREFIX, LOADGEN_PREFIX, Params};
+
+impl Params {
+    /// Those without a dot.
+    pub(crate) fn keys() -> Vec<String> {
+        Self::default().record().into_iter().map(|(key, _)| key).collect()
+    }
+
+    pub(crate) fn is_key(key: &str) -> bool {
+        Self::default().assign(key, "") != Ok(false)
+    }
+
+    pub(crate) fn is_loadgen_name(word: &str) -> bool {
+        Config::names().any(|name| name == word)
+    }
+
+    pub(crate) fn advice_on(unknown_key: &str) -> String {
+        match unknown_key.strip_prefix(LOADGEN_PREFIX) {
+            Some(name) => one_of(name, Config::names()),
+            None if Self::is_loadgen_name(unknown_key) => {
+                format!("did you mean `{}`? It selects exact mode", loadgen_key(unknown_key))
+            }
+            None => one_of(unknown_key, Self::keys().iter().map(String::as_str)),
+        }
+    }
+}
+
+pub(crate) fn loadgen_key(name: &str) -> String {
+    format!("{LOADGEN_PREFIX}{name}")
+}
+
+pub(crate) fn is_path_key(key: &str) -> bool {
+    matches!(key, "data" | "user_conf" | "audit_config") || key.starts_with(FILES_PREFIX)
+}

@@ -1,0 +1,100 @@
+//! What a study's cells share, so that a thousand of them read a model, or ask a host, only once.
+
+use std::collections::{HashMap, HashSet};
+use std::hash::Hash;
+use std::path::{Path, PathBuf};
+use std::rc::Rc;
+use std::sync::Arc;
+
+use wattrig_types::{Fault, ModelFormat, Sha256};
+
+use crate::data::DataSet;
+use crate::model::Form;
+use crate::progress::Update;
+use crate::target::Target;
+use crate::{Lab, ModelSource, Params, Progress, off_thread};
+
+/// A fault is kept too: a host that is down takes seconds to say so.
+type Kept<K, V> = HashMap<K, Result<V, Fault>>;
+
+/// A data set's folder or else its seed and count, its `label_offset`, its model, and whether it is scored.
+type DataKey = (Result<PathBuf, (u64, Option<usize>)>, Option<i64>, Sha256, bool);
+
+#[derive(Default)]
+pub struct Shelf {
+    sources: Kept<PathBuf, ModelSource>,
+    forms: HashMap<(PathBuf, ModelFormat), Rc<Form>>,
+    data: Kept<DataKey, Arc<DataSet>>,
+    /// Of a folder's first so many images.
+    digests: Kept<(PathBuf, usize), Sha256>,
+    targets: Kept<Vec<String>, Rc<Target>>,
+    notes: HashSet<String>,
+}
+
+impl Shelf {
+    pub(crate) fn source(&mut self, path: &Path) -> Result<ModelSource, Fault> {
+        self.sources.entry(path.into()).or_insert_with(|| ModelSource::open(path)).clone()
+    }
+
+    pub(crate) fn form(&mut self, source: &ModelSource, format: ModelFormat) -> Rc<Form> {
+        let place = source.path().unwrap_or(source.name().as_ref()).into();
+        self.forms
+            .entry((place, format))
+            .or_insert_with(|| Form::new(source, format).into())
+            .clone()
+    }
+
+    pub(crate) fn data(
+        &mut self,
+        params: &Params,
+        form: &Form,
+        scored: bool,
+    ) -> Result<Arc<DataSet>, Fault> {
+        let origin = params.data.clone().ok_or((params.seed, params.samples));
+        let open = || DataSet::open(params, &form.model.interface, scored).map(Arc::new);
+        let key = (origin, params.label_offset, form.files[0].0, scored);
+        self.data.entry(key).or_insert_with(open).clone()
+    }
+
+    /// See [`DataSet::check`]. `None` for random inputs.
+    pub(crate) async fn check(
+        &mut self,
+        data: &Arc<DataSet>,
+        count: usize,
+        progress: &Progress,
+    ) -> Result<Option<Sha256>, Fault> {
+        let Some(folder) = data.folder() else { return Ok(None) };
+        let (key, data, progress) = ((folder.into(), count), Arc::clone(data), progress.clone());
+        let check = off_thread(move || data.check(count, &progress));
+        keep(&mut self.digests, key, check).await.map(Some)
+    }
+
+    pub(crate) async fn target(
+        &mut self,
+        lab: &Lab,
+        names: &[String],
+    ) -> Result<Rc<Target>, Fault> {
+        let find = async { Target::find(lab, names).await.map(Rc::new) };
+        keep(&mut self.targets, names.into(), find).await
+    }
+
+    /// Tells the user, unless another cell has.
+    pub(crate) fn note(&mut self, note: String, progress: &Progress) {
+        if self.notes.insert(note.clone()) {
+            progress.send(Update::Note(note));
+        }
+    }
+}
+
+async fn keep<K: Eq + Hash, V: Clone>(
+    kept: &mut HashMap<K, V>,
+    key: K,
+    make: impl Future<Output = V>,
+) -> V {
+    if let Some(value) = kept.get(&key) {
+        return value.clone();
+    }
+    let value = make.await;
+    kept.insert(key, value.clone());
+    value
+}

@@ -1,0 +1,120 @@
+//! The runs that a study has yet to make, and making them.
+
+use std::collections::BTreeSet;
+use std::path::Path;
+use std::time::Duration;
+
+use wattrig_results::records::StudyRecord;
+use wattrig_results::{FORMAT_VERSION, Folder};
+use wattrig_types::Fault;
+
+use super::order::order;
+use crate::attempt::Attempts;
+use crate::params::Mode;
+use crate::progress::Update;
+use crate::run::{Memory, Purpose};
+use crate::{Cell, Lab, Progress, peak};
+
+pub struct Agenda {
+    pub(super) record: StudyRecord,
+    pub(super) cells: Vec<Standing>,
+    pub(super) folder: Option<Folder>,
+}
+
+pub(super) struct Standing {
+    pub cell: Cell,
+    pub memory: Memory,
+    /// The repeats that need no further attempt.
+    pub done: BTreeSet<usize>,
+}
+
+impl Agenda {
+    /// Every run of these cells, in order.
+    pub fn new(cells: Vec<Cell>, lab: &Lab) -> Self {
+        let record = StudyRecord {
+            format_version: FORMAT_VERSION,
+            lab: lab.record(),
+            cells: cells.iter().enumerate().map(|(index, cell)| cell.record(index)).collect(),
+            ..StudyRecord::default()
+        };
+        let standing = |cell| Standing { cell, memory: Memory::default(), done: BTreeSet::new() };
+        Self { record, cells: cells.into_iter().map(standing).collect(), folder: None }
+    }
+
+    pub fn is_of_file(&self) -> bool {
+        self.record.name.is_some()
+    }
+
+    /// Of each cell.
+    pub fn runs_left(&self) -> impl Iterator<Item = usize> {
+        self.cells.iter().map(Standing::runs_left)
+    }
+
+    /// Makes the runs, into a new results folder at `output` unless one was resumed.
+    ///
+    /// A new folder is made only when the first run's devices have loaded model and samples, so a
+    /// fault before that leaves nothing behind. After that a run that fails is recorded as such and
+    /// the study goes on; only a folder that cannot be written stops it.
+    pub async fn perform(mut self, output: &Path, progress: &Progress) -> Result<(), Fault> {
+        let repeats: Vec<usize> = self.record.cells.iter().map(|cell| cell.repeats).collect();
+        let runs: usize = repeats.iter().sum();
+        let mut left: usize = self.runs_left().sum();
+        let mut later: Duration = self.cells.iter().map(Standing::time_left).sum();
+
+        for (index, repeat) in order(&repeats, self.record.shuffle_seed.map(|seed| seed.0)) {
+            let standing = &mut self.cells[index];
+            if standing.runs_left() == 0 || standing.done.contains(&repeat) {
+                continue;
+            }
+            (left, later) = (left - standing.runs_left(), later - standing.time_left());
+            let planned = standing.cell.planned_time();
+            let number = runs - left - standing.runs_left() + 1;
+            let title = format!("run {number} of {runs}: {}", title(&self.record, index));
+            progress.send(Update::Run {
+                title,
+                planned,
+                later: later + standing.time_left() - planned,
+            });
+
+            let mut attempts = Attempts {
+                output,
+                study: &self.record,
+                folder: &mut self.folder,
+                cell: &standing.cell,
+                index,
+                repeat,
+                memory: &mut standing.memory,
+                progress,
+            };
+            if standing.cell.params.mode == Mode::Peak {
+                peak::find(&mut attempts).await?;
+            } else {
+                attempts.make(Purpose::Measure).await?.end()?;
+            }
+            standing.done.insert(repeat);
+            (left, later) = (left + standing.runs_left(), later + standing.time_left());
+            if standing.runs_left() == 0 {
+                standing.memory.forget_samples();
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Standing {
+    fn runs_left(&self) -> usize {
+        if self.memory.batch_refused { 0 } else { self.cell.params.repeats - self.done.len() }
+    }
+
+    fn time_left(&self) -> Duration {
+        self.cell.planned_time() * self.runs_left() as u32
+    }
+}
+
+fn title(study: &StudyRecord, index: usize) -> String {
+    let cell = &study.cells[index];
+    let simulated = if cell.simulated { " (simulated)" } else { "" };
+    let keys = wattrig_results::summary::settings(&study.varied, &cell.params);
+    let comma = if keys.is_empty() { "" } else { ", " };
+    format!("{} on {}{simulated}{comma}{keys}", cell.model, cell.target)
+}

@@ -1,0 +1,174 @@
+//! All that can be found out about a study before its first run.
+
+use std::collections::HashSet;
+use std::time::Duration;
+
+use wattrig_results::records::{self, Seed};
+use wattrig_types::Fault;
+
+use super::{Agenda, Point, Study};
+use crate::session::Session;
+use crate::{Cell, Lab, Progress, Shelf};
+
+/// A fault names this many of its cells.
+const MOST_NAMED: usize = 5;
+
+pub struct Checked {
+    pub cells: Vec<Listed>,
+    /// The keys whose values tell the cells apart, beside model and target.
+    pub varied: Vec<String>,
+    /// Or all that stands in its way.
+    pub agenda: Result<Agenda, Vec<Fault>>,
+}
+
+/// A cell, whether it can run or not.
+pub struct Listed {
+    pub model: String,
+    pub target: String,
+    /// `None` if it cannot run.
+    pub simulated: Option<bool>,
+    pub params: records::Params,
+    pub repeats: usize,
+    /// The least that one run takes.
+    pub run_time: Duration,
+}
+
+/// Each once, with the cells that have it.
+#[derive(Default)]
+struct Faults(Vec<(Fault, Vec<usize>)>);
+
+impl Study {
+    /// It opens no device.
+    pub async fn check(mut self, lab: &Lab, progress: &Progress) -> Checked {
+        let (mut listed, mut cells, mut faults) = (Vec::new(), Vec::new(), Faults::default());
+        let count = self.points.len();
+        for (index, point) in self.points.into_iter().enumerate() {
+            let mut entry = point.listed();
+            match point.prepare(lab, &mut self.shelf, progress).await {
+                Ok(cell) => {
+                    entry.simulated = Some(cell.target.is_simulated());
+                    (entry.params, entry.run_time) = (cell.params.record(), cell.planned_time());
+                    cells.push(cell);
+                }
+                Err(fault) => faults.add(index, fault),
+            }
+            listed.push(entry);
+        }
+        let varies = |key: &String| {
+            key != "device"
+                && listed.iter().any(|cell| cell.params.get(key) != listed[0].params.get(key))
+        };
+        let varied: Vec<String> = self.keys.into_iter().filter(varies).collect();
+        let agenda = faults.into_result(count).map(|()| {
+            let mut agenda = Agenda::new(cells, lab);
+            (agenda.record.name, agenda.record.varied) = (self.name, varied.clone());
+            agenda.record.shuffle_seed = self.shuffle_seed.map(Seed);
+            agenda
+        });
+        Checked { cells: listed, varied, agenda }
+    }
+}
+
+impl Point {
+    fn listed(&self) -> Listed {
+        let Self { subject, params, .. } = self;
+        let resolved = params.clone().resolve(&subject.name());
+        let params = resolved.as_ref().map_or(params, |(params, _)| params);
+        Listed {
+            model: subject.name(),
+            target: params.device.join(","),
+            simulated: None,
+            params: params.record(),
+            repeats: params.repeats,
+            run_time: params.least_time(params.duration.0, false),
+        }
+    }
+
+    async fn prepare(
+        self,
+        lab: &Lab,
+        shelf: &mut Shelf,
+        progress: &Progress,
+    ) -> Result<Cell, Fault> {
+        let Self { subject, mut params, fault } = self;
+        fault.map_or(Ok(()), Err)?;
+        let source = subject.open(&mut params, lab, shelf).await?;
+        Cell::prepare(&source, params, lab, shelf, progress).await
+    }
+}
+
+impl Agenda {
+    /// A study whose sensor gives no readings would spend its hours without the figures it is for.
+    pub async fn check_sensors(&self) -> Result<(), Vec<Fault>> {
+        let (mut seen, mut faults) = (HashSet::new(), Faults::default());
+        for (index, cell) in self.cells_left() {
+            for sensor in cell.target.sensors.iter().filter(|one| seen.insert(&one.record.name)) {
+                if let Ok(Some(fault)) | Err(fault) = sensor.clone().refresh().await {
+                    faults.add(index, fault.within(format!("sensor `{}`", sensor.record.name)));
+                }
+            }
+        }
+        faults.into_result(1)
+    }
+
+    /// Has each device load each model in each setup, which only its runtime can tell will work.
+    pub async fn check_loading(&self, progress: &Progress) -> Result<(), Vec<Fault>> {
+        let mut seen = HashSet::new();
+        let with_answerers = self.cells_left().flat_map(|(index, cell)| {
+            [cell].into_iter().chain(cell.answerer.as_deref()).map(move |cell| (index, cell))
+        });
+        let distinct: Vec<_> = with_answerers
+            .filter(|(_, cell)| {
+                let files: Vec<_> = cell.variants.all.iter().map(|one| one.hashes()).collect();
+                seen.insert((&cell.params.device, files, &cell.setups))
+            })
+            .collect();
+        let (start, mut faults) = (std::time::Instant::now(), Faults::default());
+        for (done, (index, cell)) in distinct.iter().enumerate() {
+            progress.step(
+                "trying the models",
+                done as f64 / distinct.len() as f64,
+                start.elapsed(),
+            );
+            match Session::open(cell).await {
+                Ok(session) => session.close().await,
+                // That is a result, which its cell will record.
+                Err(fault) if fault.is_batch_refused() => {}
+                Err(fault) => faults.add(*index, fault),
+            }
+        }
+        faults.into_result(self.cells.len())
+    }
+
+    fn cells_left(&self) -> impl Iterator<Item = (usize, &Cell)> {
+        let cells = self.cells.iter().map(|standing| &standing.cell).enumerate();
+        cells.zip(self.runs_left()).filter(|(_, left)| *left > 0).map(|(cell, _)| cell)
+    }
+}
+
+impl Faults {
+    fn add(&mut self, cell: usize, fault: Fault) {
+        match self.0.iter_mut().find(|(known, _)| *known == fault) {
+            Some((_, cells)) => cells.push(cell),
+            None => self.0.push((fault, vec![cell])),
+        }
+    }
+
+    /// A fault of every one of the study's `count` cells names none.
+    fn into_result(self, count: usize) -> Result<(), Vec<Fault>> {
+        let place = |(fault, cells): (Fault, Vec<usize>)| {
+            let named: Vec<_> = cells.iter().take(MOST_NAMED).map(usize::to_string).collect();
+            match cells.len() {
+                all if all >= count => fault,
+                1 => fault.within(format!("cell {}", named[0])),
+                ..=MOST_NAMED => fault.within(format!("cells {}", named.join(", "))),
+                all => fault.within(format!(
+                    "cells {} and {} more",
+                    named.join(", "),
+                    all - MOST_NAMED
+                )),
+            }
+        };
+        if self.0.is_empty() { Ok(()) } else { Err(self.0.into_iter().map(place).collect()) }
+    }
+}

@@ -1,0 +1,87 @@
+//! Going on with a study that was stopped, if it is still the same study.
+
+use std::path::Path;
+
+use serde_json::Value;
+use wattrig_results::Folder;
+use wattrig_results::records::{CellRecord, RunRecord, StudyRecord};
+use wattrig_results::summary::plain;
+use wattrig_types::Fault;
+
+use super::Agenda;
+use crate::params::is_path_key;
+use crate::{Params, Progress, Update};
+
+impl Agenda {
+    /// Takes over the folder, and crosses off the runs that it holds.
+    pub fn resume(&mut self, output: &Path, progress: &Progress) -> Result<(), Fault> {
+        let folder = Folder::take_over(output)?;
+        let begun = folder.study()?;
+        if let Some(change) = change(&begun, &self.record) {
+            return Err(Fault::new(
+                format!("the study has changed since {} was begun: {change}", output.display()),
+                "undo the change to go on, or leave out --resume and choose another folder",
+            ));
+        }
+        for (index, standing) in self.cells.iter_mut().enumerate() {
+            for repeat in 0..standing.cell.params.repeats {
+                folder.recover(index, repeat)?;
+                if let Some(run) = folder.run(index, repeat)? {
+                    standing.memory.load = run.chosen_load().or(standing.memory.load);
+                    standing.done.extend(run.failure.is_none().then_some(repeat));
+                } else if let Some(RunRecord { failure: Some(fault), .. }) =
+                    folder.failed_run(index, repeat)?
+                {
+                    standing.memory.batch_refused |= fault.is_batch_refused();
+                }
+            }
+        }
+        (self.record, self.folder) = (begun, Some(folder));
+        let (left, all) = (
+            self.runs_left().sum::<usize>(),
+            self.record.cells.iter().map(|cell| cell.repeats).sum::<usize>(),
+        );
+        progress.send(Update::Note(format!(
+            "resuming {}: {left} of {all} runs are left",
+            output.display()
+        )));
+        Ok(())
+    }
+}
+
+/// Files may move, and hosts may get new addresses: what is in them counts.
+fn change(then: &StudyRecord, now: &StudyRecord) -> Option<String> {
+    if then.cells.len() != now.cells.len() {
+        return Some(format!("it had {} cells, and has {}", then.cells.len(), now.cells.len()));
+    }
+    then.cells.iter().zip(&now.cells).find_map(|(old, new)| {
+        let is_moved = |name: &&str| then.lab.devices.get(*name) != now.lab.devices.get(*name);
+        let moved = || new.target.split(',').find(is_moved);
+        let change = cell_change(old, new)
+            .or_else(|| Some(format!("the lab has another place or sensor for `{}`", moved()?)))?;
+        Some(format!("in cell {}, {change}", old.index))
+    })
+}
+
+fn cell_change(old: &CellRecord, new: &CellRecord) -> Option<String> {
+    if old.model != new.model {
+        return Some(format!("the model was `{}`, and is `{}`", old.model, new.model));
+    }
+    // A later release has keys that the first one did not record.
+    let defaults = Params::default().record();
+    let keys = old.params.keys().chain(new.params.keys()).filter(|key| !is_path_key(key));
+    for key in keys {
+        let [was, is] = [old, new]
+            .map(|cell| cell.params.get(key).or(defaults.get(key)).unwrap_or(&Value::Null));
+        if was != is {
+            let [was, is] = [was, is].map(|value| plain(value).unwrap_or("not given".into()));
+            return Some(format!("`{key}` was {was}, and is {is}"));
+        }
+    }
+    let mut names = old.inputs.keys().chain(new.inputs.keys());
+    if let Some(name) = names.find(|name| old.inputs.get(*name) != new.inputs.get(*name)) {
+        return Some(format!("the contents of its `{name}` are not the same"));
+    }
+    (old.simulated != new.simulated)
+        .then(|| "simulated and real hardware have changed places".into())
+}

@@ -1,0 +1,96 @@
+//! `wattrig run --dry-run`.
+
+use std::time::Duration;
+
+use serde_json::json;
+use wattrig_controller::{Agenda, Listed};
+use wattrig_results::summary::{counted, marked, plain};
+use wattrig_types::{Fault, nanos};
+
+use crate::progress::in_seconds;
+use crate::{Exit, terminal};
+
+pub struct DryRun {
+    /// Each with the number of its runs that are left.
+    cells: Vec<(Listed, usize)>,
+    varied: Vec<String>,
+    faults: Vec<Fault>,
+}
+
+impl DryRun {
+    pub fn new(
+        cells: Vec<Listed>,
+        varied: Vec<String>,
+        agenda: Result<Agenda, Vec<Fault>>,
+    ) -> Self {
+        let left: Vec<usize> = match &agenda {
+            Ok(agenda) => agenda.runs_left().collect(),
+            Err(_) => cells.iter().map(|cell| cell.repeats).collect(),
+        };
+        Self {
+            cells: cells.into_iter().zip(left).collect(),
+            varied,
+            faults: agenda.err().unwrap_or_default(),
+        }
+    }
+
+    pub fn print(&self, as_json: bool) -> Exit {
+        terminal::print(&if as_json { self.to_json() } else { self.to_text() });
+        self.faults.iter().for_each(terminal::print_fault);
+        if self.faults.is_empty() { Exit::Success } else { Exit::BadInput }
+    }
+
+    fn to_text(&self) -> String {
+        let titles =
+            ["cell", "model", "target"].into_iter().chain(self.varied.iter().map(String::as_str));
+        let mut rows = vec![titles.chain(["runs", "at least", ""]).map(String::from).collect()];
+        for (index, entry @ (cell, runs)) in self.cells.iter().enumerate() {
+            let mut row = vec![
+                index.to_string(),
+                cell.model.clone(),
+                marked(&cell.target, cell.simulated == Some(true)),
+            ];
+            row.extend(
+                self.varied
+                    .iter()
+                    .map(|key| cell.params.get(key).and_then(plain).unwrap_or("-".into())),
+            );
+            let state = if cell.simulated.is_some() { "" } else { "cannot run" };
+            row.extend([runs.to_string(), in_seconds(time(entry)), state.into()]);
+            rows.push(row);
+        }
+        let runs = counted(self.cells.iter().map(|(_, runs)| runs).sum(), "run");
+        let (cells, time) =
+            (counted(self.cells.len(), "cell"), in_seconds(self.cells.iter().map(time).sum()));
+        format!(
+            "{}\n\n{cells}, {runs} to make: at least {time}.\n\
+             Loading, accuracy passes, peak searches and slow devices take more.\n",
+            terminal::with_heading(rows)
+        )
+    }
+
+    fn to_json(&self) -> String {
+        let cell = |(index, entry @ (cell, runs)): (usize, &(Listed, usize))| {
+            json!({
+                "index": index,
+                "model": cell.model,
+                "target": cell.target,
+                "ready": cell.simulated.is_some(),
+                "simulated": cell.simulated,
+                "params": cell.params,
+                "runs": runs,
+                "least_time_ns": nanos(time(entry)),
+            })
+        };
+        let cells: Vec<_> = self.cells.iter().enumerate().map(cell).collect();
+        let least_time_ns = nanos(self.cells.iter().map(time).sum());
+        format!(
+            "{:#}\n",
+            json!({"cells": cells, "varied": self.varied, "least_time_ns": least_time_ns, "faults": self.faults})
+        )
+    }
+}
+
+fn time((cell, runs): &(Listed, usize)) -> Duration {
+    cell.run_time * *runs as u32
+}
