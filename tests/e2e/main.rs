@@ -21,6 +21,7 @@ mod real_models;
 mod scenarios;
 mod sensors;
 mod setups;
+mod studies;
 mod support;
 #[cfg(feature = "tflitec")]
 mod tflitec;

@@ -9,9 +9,17 @@ pub fn run(require_data: bool) -> Outcome {
     if require_data && !has_data {
         return Err("../shared/data is absent, so the tests that read it cannot run".into());
     }
+    let has_browser = Command::new("chromium").arg("--version").output().is_ok();
+    if require_data && !has_browser {
+        return Err("chromium is not on the PATH, so the report cannot be tested in it".into());
+    }
     let mut test = vec!["test", "--locked", "--workspace", "--no-fail-fast"];
     if has_data {
         test.extend(["--", "--include-ignored", "--skip", "needs_root::", "--skip", "::kernel::"]);
+        if !has_browser {
+            eprintln!("chromium is not on the PATH, so the report is not tested in a browser");
+            test.extend(["--skip", "::browser::"]);
+        }
     }
     let status = Command::new(env!("CARGO")).args(test).current_dir(repository()).status()?;
     if status.success() { Ok(()) } else { Err("the tests failed".into()) }

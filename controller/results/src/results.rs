@@ -6,6 +6,7 @@ use wattrig_types::{Fault, Link, Scope};
 use crate::BoundParts;
 use crate::metrics::{Metric, Metrics, Name};
 use crate::records::{CellRecord, Params, Source, Trial};
+use crate::statistics::Ratio;
 
 #[derive(Clone, Debug, Serialize)]
 pub struct Results {
@@ -185,6 +186,19 @@ impl Cell {
     /// Those of its runs that have the metric.
     pub(crate) fn run_values(&self, name: Name) -> Vec<f64> {
         self.per_run.iter().filter_map(|run| run.value(name)).collect()
+    }
+
+    /// How many times the metric of `old` its own is. `None` if that has no interval.
+    pub(crate) fn ratio_to(&self, old: &Self, name: Name) -> Option<Ratio> {
+        let (was, is) = old.metric(name).zip(self.metric(name))?;
+        match name {
+            Name::Top1 | Name::Top5 => {
+                Some(Ratio::of_proportions((is.value?, is.n), (was.value?, was.n)))
+            }
+            // A latency in one scenario, and a rate in another.
+            Name::MlperfScore if old.word("scenario") != self.word("scenario") => None,
+            _ => Ratio::of_runs(&self.run_values(name), &old.run_values(name)),
+        }
     }
 
     /// The finding that says why a planned run is missing.

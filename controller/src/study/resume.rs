@@ -5,7 +5,7 @@ use std::path::Path;
 use serde_json::Value;
 use wattrig_results::Folder;
 use wattrig_results::records::{CellRecord, RunRecord, StudyRecord};
-use wattrig_results::summary::plain;
+use wattrig_results::summary::{counted, plain};
 use wattrig_types::Fault;
 
 use super::Agenda;
@@ -52,7 +52,11 @@ impl Agenda {
 /// Files may move, and hosts may get new addresses: what is in them counts.
 fn change(then: &StudyRecord, now: &StudyRecord) -> Option<String> {
     if then.cells.len() != now.cells.len() {
-        return Some(format!("it had {} cells, and has {}", then.cells.len(), now.cells.len()));
+        return Some(format!(
+            "it had {}, and has {}",
+            counted(then.cells.len(), "cell"),
+            now.cells.len()
+        ));
     }
     then.cells.iter().zip(&now.cells).find_map(|(old, new)| {
         let is_moved = |name: &&str| then.lab.devices.get(*name) != now.lab.devices.get(*name);

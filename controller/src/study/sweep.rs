@@ -9,7 +9,7 @@ use super::file::{MODEL, ModelTable, Setting, StudyFile, path_from};
 use super::{Point, Study, Subject};
 use crate::Params;
 
-pub(super) const MOST_CELLS: u128 = 100_000;
+const MOST_CELLS: u128 = 100_000;
 
 /// One of a setting's values, by its place among them.
 type Choice<'a> = (&'a Setting, usize);

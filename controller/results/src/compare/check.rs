@@ -48,7 +48,7 @@ impl Check {
         let [baseline, candidate] = cells.map(|cell| cell?.value(metric));
         let both = cells[0].zip(cells[1]);
         let errors = both.and_then(|(old, new)| sensor_errors(old, new, metric));
-        let ratio = both.and_then(|(old, new)| ratio(old, new, metric)).map(|ratio| {
+        let ratio = both.and_then(|(old, new)| new.ratio_to(old, metric)).map(|ratio| {
             let (old, new) = errors.unwrap_or_default();
             let (low, high) = ((1.0 - old) / (1.0 + new), (1.0 + old) / (1.0 - new));
             Ratio { low: ratio.low * low, high: ratio.high * high, ..ratio }
@@ -107,18 +107,6 @@ impl Check {
     /// Its rule, or else its metric.
     pub fn name(&self) -> String {
         self.rule.clone().unwrap_or_else(|| self.metric.to_string())
-    }
-}
-
-fn ratio(old: &Cell, new: &Cell, name: Name) -> Option<Ratio> {
-    let (was, is) = old.metric(name).zip(new.metric(name))?;
-    match name {
-        Name::Top1 | Name::Top5 => {
-            Some(Ratio::of_proportions((is.value?, is.n), (was.value?, was.n)))
-        }
-        // A latency in one scenario, and a rate in another.
-        Name::MlperfScore if old.word("scenario") != new.word("scenario") => None,
-        _ => Ratio::of_runs(&new.run_values(name), &old.run_values(name)),
     }
 }
 

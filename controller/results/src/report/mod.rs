@@ -29,7 +29,7 @@ const MOST_CELL_BYTES: usize = 3_000_000;
 
 /// How many queries, and how many readings, a timeline may draw one by one.
 pub(crate) fn marks_for(cells: usize) -> usize {
-    (30_000 / cells.max(1)).clamp(300, 15_000)
+    (40_000 / cells.max(1)).clamp(300, 15_000)
 }
 
 pub(crate) fn write(analysis: &Analysis, folder: &Folder) -> Result<(), FolderError> {
@@ -105,10 +105,8 @@ fn finding(finding: &Finding, place: Option<String>) -> Markup {
     html! {
         div.finding.invalid[is_invalid] {
             code { (finding.code) } " " @if let Some(place) = place { (place) ": " } (prose(&finding.message))
-            div.note {
-                @if let (true, [only]) = (is_invalid, &finding.affects[..]) { "Only " code { (only) } " is void. " }
-                (prose(&finding.help))
-            }
+            @if let (true, [only]) = (is_invalid, &finding.affects[..]) { ". Only " code { (only) } " is void." }
+            div.note { (prose(&finding.help)) }
         }
     }
 }

@@ -16,7 +16,7 @@ pub struct Answer<'a> {
     pub of: String,
     /// How the best cell of any other target stands to it.
     pub margin: Option<String>,
-    /// That cell cannot be told from it.
+    /// That cell cannot be told from any of the winning target's.
     pub is_tie: bool,
 }
 
@@ -68,15 +68,15 @@ fn best<'a>(
     ranked.sort_by(|a, b| (sign * a.1).total_cmp(&(sign * b.1)));
     let &(winner, value, metric) = ranked.first()?;
     let rival = ranked.iter().find(|(cell, ..)| cell.target != winner.target);
-    let is_tie = rival.is_some_and(|&(_, theirs, other)| {
-        let (ours, theirs) = (reach(value, metric), reach(theirs, other));
-        ours.0 <= theirs.1 && theirs.0 <= ours.1
-    });
+    // The question is which target, so any of its cells that is clearly ahead settles it.
+    let mut ahead = ranked.iter().take_while(|(cell, ..)| cell.target == winner.target);
+    let is_tie =
+        rival.is_some_and(|(rival, ..)| !ahead.any(|(cell, ..)| can_tell_apart(cell, rival, name)));
     let margin = rival.map(|&(cell, theirs, other)| {
         let rival = format!("{} at its best, {}", cell.target, written(theirs, other, unit).figure);
         let once = if metric.low.and(other.low).is_none() { ", in a single run" } else { "" };
         match name {
-            _ if is_tie => format!("too close to tell from {rival}"),
+            _ if is_tie => format!("the intervals or bounds cannot tell it from {rival}"),
             Name::Top1 => format!("ahead of {rival}"),
             _ => {
                 format!("{:.2} times ahead of {rival}{once}", (value / theirs).max(theirs / value))
@@ -93,11 +93,14 @@ fn best<'a>(
     })
 }
 
-/// As far as its interval or its bounds go.
-fn reach(value: f64, metric: Metric) -> (f64, f64) {
-    let unbounded = metric.bound_low.map(|_| f64::INFINITY);
-    let low = [metric.low, metric.bound_low].into_iter().flatten().fold(value, f64::min);
-    let high =
-        [metric.high, metric.bound_high.or(unbounded)].into_iter().flatten().fold(value, f64::max);
-    (low, high)
+/// By the interval that `compare` uses, where there is one, and by the worst cases.
+fn can_tell_apart(one: &Cell, other: &Cell, name: Name) -> bool {
+    let bounds = |cell: &Cell| {
+        let Metric { value, bound_low, bound_high, .. } = cell.metric(name).unwrap_or_default();
+        bound_low.map_or((value, value), |low| (Some(low), bound_high.or(Some(f64::INFINITY))))
+    };
+    let (ours, theirs) = (bounds(one), bounds(other));
+    let is_noise =
+        one.ratio_to(other, name).is_some_and(|ratio| ratio.low <= 1.0 && 1.0 <= ratio.high);
+    !is_noise && (ours.1 < theirs.0 || theirs.1 < ours.0)
 }

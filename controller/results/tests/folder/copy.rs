@@ -62,8 +62,12 @@ impl Copy {
         self.edit(file, kept)
     }
 
+    pub fn open(&self) -> Folder {
+        Folder::open(self.0.path()).unwrap()
+    }
+
     pub fn derive(&self) -> Result<Value, FolderError> {
-        wattrig_results::derive(&Folder::open(self.0.path())?)?;
+        wattrig_results::derive(&self.open())?;
         Ok(serde_json::from_str::<Value>(&self.read("results.json")).unwrap()["cells"][0].take())
     }
 }

@@ -7,10 +7,14 @@
 //!
 //! `format-1-peak/` is the same promise for a peak search with a conf file, on a simulated stick.
 
+mod compared;
 mod copy;
+mod exported;
 mod implausible;
 mod imported;
 mod pool;
+mod repeats;
+mod report;
 mod sensors;
 
 use copy::{Copy, assert_near, copy};
@@ -105,7 +109,10 @@ fn the_report_draws_the_power_and_keeps_names_as_text() {
     let report = folder.read("report.html");
     assert!(report.contains("&lt;made-up&gt;") && !report.contains("<made-up>"));
     assert!(report.contains("<polyline") && report.contains(r#"class="phase timed""#));
-    assert_eq!(report.matches("<svg").count(), report.matches(">SIMULATED</text>").count());
+    assert_eq!(
+        report.matches(r#"role="img""#).count(),
+        report.matches(">SIMULATED</text>").count()
+    );
     assert!(!report.contains("NaN") && !report.contains("http"));
 }
 

@@ -2,14 +2,14 @@
 
 use maud::html;
 
-use super::plot::whiskers;
+use super::plot::{tip, whiskers};
 use super::series::Layout;
 use crate::metrics::Name;
 use crate::report::axis::Axis;
 use crate::report::drawing::{Drawing, LEFT, TOP, horizontal, vertical};
 use crate::report::sheet::{RIGHT, Sheet, moved, panel};
 use crate::results::Cell;
-use crate::summary::{Scale, Unit, written};
+use crate::summary::{Scale, Unit};
 
 const AGAINST: [(Name, &str, Unit); 2] = [
     (Name::Tops, "operations", Unit::Tops),
@@ -79,7 +79,7 @@ fn one(layout: &Layout, model: &str, (name, title, unit): (Name, &str, Unit)) ->
                 (whiskers(x.pixel(value), whole, &y))
                 @let top1 = whole.value.unwrap_or_default();
                 (moved(x.pixel(value), y.pixel(top1), &html! {
-                    title { "cell " (cell.index) ": " (written(top1, whole, Unit::Share)) }
+                    (tip(cell, whole, Unit::Share))
                     (series.marker(cell.valid))
                 }))
             }

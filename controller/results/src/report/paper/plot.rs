@@ -18,6 +18,8 @@ pub(super) type Measure = fn(&Cell) -> Option<Metric>;
 /// The least distance between two labels on the horizontal axis.
 const TICK_ROOM: f64 = 30.0;
 const INSET: f64 = 22.0;
+/// The most width that the lines take up at one place.
+const DODGE: f64 = 24.0;
 
 pub(super) struct Plot<'a> {
     pub title: &'a str,
@@ -92,14 +94,32 @@ impl Plot<'_> {
         Some(panel(model, self.title, bottom, cells.iter().any(|cell| cell.simulated), plot))
     }
 
-    fn lines(&self, layout: &Layout, model: &str, x: &Places, y: &Axis, bottom: f64) -> Markup {
+    fn lines<'a>(
+        &self,
+        layout: &Layout<'a>,
+        model: &str,
+        x: &Places,
+        y: &Axis,
+        bottom: f64,
+    ) -> Markup {
+        // Side by side, so that one line's markers and whiskers do not hide another's.
+        let count = layout.series.len() as f64;
+        let at = |series: &Series, cell: &Cell| {
+            let aside = (series.number as f64 - (count - 1.0) / 2.0) * (DODGE / count).min(6.0);
+            (place(cell, x.key).map_or(LEFT + INSET, |value| x.pixel(value)) + aside).round()
+        };
         // A line breaks at a cell that lacks the figure.
         let path = |series: &Series, measure: Measure| {
-            let point = |cell| Some((x.pixel(place(cell, x.key)?), y.pixel(measure(cell)?.value?)));
+            let point = |cell| {
+                place(cell, x.key).and(Some(format!(
+                    "{} {}",
+                    at(series, cell),
+                    y.pixel(measure(cell)?.value?)
+                )))
+            };
             let points: Vec<_> = series.cells_of(model).map(point).collect();
-            let stretch = |points: &[Option<(f64, f64)>]| {
-                let points = points.iter().flatten().map(|(x, y)| format!("{x} {y}"));
-                format!("M{}", points.collect::<Vec<_>>().join("L"))
+            let stretch = |points: &[Option<String>]| {
+                format!("M{}", points.iter().flatten().cloned().collect::<Vec<_>>().join("L"))
             };
             points
                 .split(Option::is_none)
@@ -107,17 +127,20 @@ impl Plot<'_> {
                 .map(stretch)
                 .collect::<String>()
         };
+        let points = |series: &Series<'a>| -> Vec<(&Cell, Metric)> {
+            series.cells_of(model).filter_map(|cell| Some((cell, (self.measure)(cell)?))).collect()
+        };
         html! {
+            @for series in &layout.series {
+                g class=(series.class()) { @for (cell, metric) in points(series) { (whiskers(at(series, cell), metric, y)) } }
+            }
             @for series in &layout.series {
                 g class=(series.class()) {
                     @if let Some(beside) = self.beside { path.line.dashed d=(path(series, beside)) {} }
                     path.line d=(path(series, self.measure)) {}
-                    @for cell in series.cells_of(model) {
-                        @if let Some((metric, value)) = (self.measure)(cell).and_then(|m| Some((m, m.value?))) {
-                            @let at = place(cell, x.key).map_or(LEFT + INSET, |value| x.pixel(value));
-                            (whiskers(at, metric, y))
-                            (moved(at, y.pixel(value), &html! { (self.tip(cell, metric)) (series.marker(cell.valid)) }))
-                        }
+                    @for (cell, metric) in points(series) {
+                        @let marker = html! { (tip(cell, metric, self.unit)) (series.marker(cell.valid)) };
+                        (moved(at(series, cell), y.pixel(metric.value.unwrap_or_default()), &marker))
                     }
                 }
             }
@@ -138,7 +161,7 @@ impl Plot<'_> {
             @for (number, &(series, cell, metric)) in bars.iter().enumerate() {
                 @let (at, value) = ((LEFT + slot * (number as f64 + 0.5)).round(), metric.value.unwrap_or_default());
                 g class=(series.class()) {
-                    (self.tip(cell, metric))
+                    (tip(cell, metric, self.unit))
                     rect.bar x=(at - half) width=(2.0 * half) y=(y.pixel(value)) height=(y.length(&(value..0.0))) {}
                     @if let Some(beside) = self.beside.and_then(|beside| beside(cell)?.value) {
                         path.line.dashed d=(format!("M{} {}h{}", at - half, y.pixel(beside), 2.0 * half)) {}
@@ -153,10 +176,11 @@ impl Plot<'_> {
             (horizontal([], RIGHT, bottom, ""))
         }
     }
+}
 
-    fn tip(&self, cell: &Cell, metric: Metric) -> Markup {
-        html! { title { "cell " (cell.index) ": " (written(metric.value.unwrap_or_default(), metric, self.unit)) } }
-    }
+/// What a reader sees on pointing at it.
+pub(super) fn tip(cell: &Cell, metric: Metric, unit: Unit) -> Markup {
+    html! { title { "cell " (cell.index) ": " (written(metric.value.unwrap_or_default(), metric, unit)) } }
 }
 
 /// The bounds as a pale band, and the interval as a line, with no cap where it leaves the panel.

@@ -32,7 +32,7 @@ pub(super) struct Layout<'a> {
 
 /// One target under one set of the other keys.
 pub(super) struct Series<'a> {
-    number: usize,
+    pub number: usize,
     label: String,
     /// In order along the axis.
     cells: Vec<&'a Cell>,

@@ -1,0 +1,134 @@
+//! The gate, on folders whose latencies are known: a p90 of 4.9 ms, and each run's delay.
+
+use serde_json::json;
+use wattrig_results::compare::{Comparison, Outcome, Rule, Unlike};
+use wattrig_types::Fault;
+
+use crate::copy::Copy;
+use crate::repeats::study;
+
+const SLOWER: &str = "latency_p90_ns>+5%";
+const STEADY: &[i64] = &[0, 10, 20];
+
+fn one(delays: &[i64]) -> Copy {
+    study(&[("net", "stick", 1, delays)])
+}
+
+fn in_each_run(folder: Copy, change: fn(&mut serde_json::Value)) -> Copy {
+    (0..3).fold(folder, |folder, repeat| {
+        folder.edit_json(&format!("runs/0-{repeat}/run.json"), change)
+    })
+}
+
+fn compare(old: &Copy, new: &Copy, rule: &str, allowed: &[Unlike]) -> Result<Comparison, Fault> {
+    Comparison::new(&old.open(), &new.open(), &[rule.parse::<Rule>().unwrap()], allowed)
+}
+
+#[test]
+fn only_a_whole_interval_beyond_the_limit_fails_and_nothing_absent_passes() {
+    let lost_a_run = one(STEADY);
+    std::fs::remove_dir_all(lost_a_run.0.path().join("runs/0-1")).unwrap();
+    let clipped = |folder: Copy| folder.replace("runs/0-1/power.csv", "0.6,false", "0.6,true");
+    let cases = [
+        ("the same", one(STEADY), SLOWER, Outcome::Pass),
+        ("4% slower", one(&[196, 206, 216]), SLOWER, Outcome::Pass),
+        ("10% slower", one(&[490, 500, 510]), SLOWER, Outcome::Regression),
+        ("10% slower, in noise", one(&[100, 500, 900]), SLOWER, Outcome::Pass),
+        ("10% faster", one(&[-490, -500, -510]), SLOWER, Outcome::Pass),
+        ("a fall", one(&[-490, -500, -510]), "latency_p90_ns<-5%", Outcome::Regression),
+        ("a run is missing", lost_a_run, SLOWER, Outcome::Missing),
+        ("another cell", study(&[("net", "stick", 2, STEADY)]), SLOWER, Outcome::Missing),
+        (
+            "a cell more",
+            study(&[("net", "stick", 1, STEADY), ("other", "stick", 1, STEADY)]),
+            SLOWER,
+            Outcome::Missing,
+        ),
+        ("invalid in another metric", clipped(one(STEADY)), SLOWER, Outcome::Invalid),
+        ("invalid, and slower", clipped(one(&[490, 500, 510])), SLOWER, Outcome::Regression),
+        ("never measured", one(STEADY), "tops<-5%", Outcome::Invalid),
+    ];
+    for (case, new, rule, want) in cases {
+        let comparison = compare(&one(STEADY), &new, rule, &[]).unwrap();
+        assert_eq!(comparison.outcome, want, "{case}");
+        let junit = comparison.to_junit();
+        let junit = roxmltree::Document::parse(&junit).unwrap();
+        let count = |tag| junit.descendants().filter(|node| node.has_tag_name(tag)).count();
+        let errors = count("error");
+        assert_eq!(count("failure"), usize::from(want == Outcome::Regression), "{case}");
+        assert_eq!(errors > 0, matches!(want, Outcome::Missing | Outcome::Invalid), "{case}");
+        assert_eq!(junit.root_element().attribute("errors"), Some(&*errors.to_string()));
+    }
+}
+
+#[test]
+fn cells_are_matched_by_their_keys_and_not_their_numbers() {
+    let old = study(&[("net", "stick", 1, STEADY), ("net", "stick", 2, &[990, 1000, 1010])]);
+    let new = study(&[("net", "stick", 2, &[990, 1000, 1010]), ("net", "stick", 1, STEADY)]);
+    let comparison = compare(&old, &new, SLOWER, &[]).unwrap();
+    assert_eq!((comparison.outcome, comparison.cells[0].candidate), (Outcome::Pass, Some(1)));
+}
+
+#[test]
+fn a_sensors_error_counts_only_where_the_sensors_differ() {
+    let hungrier = || {
+        (0..3).fold(one(STEADY), |folder, repeat| {
+            folder.replace(&format!("runs/0-{repeat}/power.csv"), ",5.0,", ",5.35,")
+        })
+    };
+    let other_sensor =
+        in_each_run(hungrier(), |run| run["sensors"][0]["description"] = json!("another"));
+    // 7% more. Each sensor may be 2% off, so it could be 1.07 x 0.98 / 1.02.
+    for (new, outcome, low) in
+        [(hungrier(), Outcome::Regression, 7.0), (other_sensor, Outcome::Pass, 2.8)]
+    {
+        let comparison = compare(&one(STEADY), &new, "power_avg_w>+5%", &[]).unwrap();
+        let change = comparison.cells[0].checks[0].change_percent.unwrap();
+        assert_eq!(comparison.outcome, outcome);
+        assert!((change.low - low).abs() < 0.2, "{change:?}");
+        assert!(
+            !compare(&one(STEADY), &new, SLOWER, &[]).unwrap().cells[0].checks[0].with_sensor_error
+        );
+    }
+}
+
+#[test]
+fn what_is_unlike_is_refused_until_it_is_allowed() {
+    let real = in_each_run(one(STEADY), |run| run["simulated"] = json!(false))
+        .edit_json("study.json", |study| study["cells"][0]["simulated"] = json!(false));
+    let usb3 = in_each_run(one(STEADY), |run| {
+        run["devices"][0]["link"] = json!({"port": "2-1", "hubs": [], "speed_mbps": 5000})
+    });
+    let usb2 = in_each_run(one(STEADY), |run| {
+        run["devices"][0]["link"] = json!({"port": "1-1", "hubs": [], "speed_mbps": 480})
+    });
+    let hashed = |digit: &str| {
+        one(STEADY).edit_json("study.json", |study| {
+            study["cells"][0]["inputs"] = json!({"data": digit.repeat(64)})
+        })
+    };
+    let changed = |change| in_each_run(one(STEADY), change);
+    let cases = [
+        (Unlike::Simulated, one(STEADY), real),
+        (Unlike::Links, usb3, usb2),
+        (Unlike::Links, one(STEADY), changed(|run| run["hosts"]["pi"]["hostname"] = json!("desk"))),
+        (Unlike::Data, hashed("a"), hashed("b")),
+        (Unlike::Data, one(STEADY), changed(|run| run["data"]["folder"] = json!(null))),
+        (Unlike::Scope, one(STEADY), changed(|run| run["sensors"][0]["scope"] = json!("host"))),
+    ];
+    for (unlike, old, new) in cases {
+        let others: Vec<_> = Unlike::ALL.into_iter().filter(|other| *other != unlike).collect();
+        let fault = compare(&old, &new, "power_avg_w>+5%", &others).unwrap_err();
+        assert!(fault.help.ends_with(&format!("--allow {unlike}")), "{fault:?}");
+        let allowed = compare(&old, &new, "power_avg_w>+5%", &[unlike]).unwrap();
+        assert_eq!((allowed.outcome, allowed.cells[0].differences.len()), (Outcome::Pass, 1));
+    }
+}
+
+#[test]
+fn one_repeat_is_refused_but_for_an_accuracy() {
+    for (old, new) in [(one(&[0]), one(STEADY)), (one(STEADY), one(&[0]))] {
+        assert!(compare(&old, &new, SLOWER, &[]).unwrap_err().message.contains("one repeat"));
+        assert_eq!(compare(&old, &new, "top1<-5%", &[]).unwrap().outcome, Outcome::Pass);
+    }
+}

@@ -1,0 +1,116 @@
+//! Folders of several cells and runs, made from `format-1/`, whose one run they repeat at other speeds.
+
+use std::fs;
+
+use serde_json::{Value, json};
+
+use crate::copy::{Copy, copy};
+
+/// A cell's model, target and `batch`, and the microseconds that each of its runs adds to every latency.
+pub type Planned<'a> = (&'a str, &'a str, u64, &'a [i64]);
+
+pub fn study(cells: &[Planned]) -> Copy {
+    let (mut folder, original) = (Copy::new(), Copy::new());
+    fs::remove_dir_all(folder.0.path().join("runs")).unwrap();
+    for (index, (.., delays)) in cells.iter().enumerate() {
+        for (repeat, delay) in delays.iter().enumerate() {
+            let run = format!("runs/{index}-{repeat}");
+            copy(&original.0.path().join("runs/0-0"), &folder.0.path().join(&run));
+            let end = |delay: i64| format!(r#""end_ns":{}"#, 10_994_990_000 + delay * 1000);
+            folder = folder.edit_json(&format!("{run}/run.json"), |record| {
+                (record["cell"], record["repeat"]) = (index.into(), repeat.into());
+            });
+            if *delay != 0 {
+                folder = folder.replace(&format!("{run}/events.jsonl"), &end(0), &end(*delay));
+                folder = folder
+                    .edit(&format!("{run}/queries.csv"), |text| later(text, 7, |_| delay * 1000));
+            }
+        }
+    }
+    let cell = |(index, (model, target, batch, delays)): (usize, &Planned)| {
+        let params = json!({"scenario": "SingleStream", "mode": "both", "batch": batch});
+        json!({"index": index, "model": model, "target": target, "simulated": true, "repeats": delays.len(), "params": params})
+    };
+    folder.edit_json("study.json", |study| {
+        (study["name"], study["varied"]) = (json!("made-up"), json!(["batch"]));
+        study["cells"] = cells.iter().enumerate().map(cell).collect();
+    })
+}
+
+/// Adds to one column of a table, by the row's number.
+fn later(table: &str, column: usize, by: impl Fn(usize) -> i64) -> String {
+    let (header, rows) = table.split_once('\n').unwrap();
+    let row = |(number, row): (usize, &str)| {
+        let mut fields: Vec<String> = row.split(',').map(Into::into).collect();
+        fields[column] = (fields[column].parse::<i64>().unwrap() + by(number)).to_string();
+        fields.join(",") + "\n"
+    };
+    format!("{header}\n{}", rows.lines().enumerate().map(row).collect::<String>())
+}
+
+fn finding(folder: &Copy, code: &str) -> Option<Value> {
+    let cell = folder.derive().unwrap();
+    cell["findings"].as_array().unwrap().iter().find(|finding| finding["code"] == code).cloned()
+}
+
+#[test]
+fn what_unsettles_a_mean_is_a_finding() {
+    let runs = |delays| study(&[("net", "stick", 1, delays)]);
+    // Its calls start 1 ms early in the first fifth, and so take 4 ms and not 3.
+    let cooling = runs(&[0, 10]).edit("runs/0-1/queries.csv", |text| {
+        later(text, 9, |row| if row < 20 { -1_000_000 } else { 0 })
+    });
+    let upgraded = runs(&[0, 10]).replace(
+        "runs/0-1/run.json",
+        r#""runtime":"simulated""#,
+        r#""runtime":"newer""#,
+    );
+    let cases = [
+        (
+            "drift",
+            cooling,
+            "in 1 of 2 runs: `stick` sped up during the run: a call took 4.00 ms in the first fifth, and 3.00 ms",
+        ),
+        // 5.495 ms against a median of 4.51.
+        (
+            "outlying-repeat",
+            runs(&[0, 10, 1000, 20]),
+            "repeat 2 stands apart: its `time_per_sample_ns` is +22%",
+        ),
+        ("too-few-samples", runs(&[0, 10]), "200 queries are too few to show the p99"),
+        (
+            "runs-differ",
+            upgraded,
+            "the runtime of `stick` was simulated in repeat 0, and newer in repeat 1",
+        ),
+    ];
+    for (code, folder, message) in cases {
+        let found = finding(&folder, code).expect(code);
+        assert!(found["message"].as_str().unwrap().starts_with(message), "{found}");
+        assert_eq!(found["severity"], "warning");
+    }
+    assert_eq!(runs(&[0, 10, 30, 20]).derive().unwrap()["findings"], json!([]));
+}
+
+#[test]
+fn subsets_part_the_images_by_the_seed_and_each_has_its_own_interval() {
+    let with_seed = |seed: &str| {
+        Copy::new().edit_json("runs/0-0/run.json", |run| {
+            (run["params"]["subsets"], run["params"]["seed"]) = (json!(2), json!(seed));
+        })
+    };
+    // That seed deals the images b, d, a, c (see the shuffle's own test), of which a and b are right.
+    let folder = with_seed("5489");
+    let cell = folder.derive().unwrap();
+    let want = "file,label,top1,subset\na.jpg,0,0,0\nb.jpg,1,1,0\nc.jpg,2,8,1\nd.jpg,3,-1,1\n";
+    assert_eq!(folder.read("runs/0-0/accuracy/predictions.csv"), want);
+    let [right, wrong] = [0, 1].map(|subset| &cell["per_subset"][subset]["metrics"]["top1"]);
+    assert_eq!((&right["value"], &right["n"], &wrong["value"]), (&json!(1), &json!(2), &json!(0)));
+    // scipy.stats.binomtest(2, 2).proportion_ci(method="wilson")
+    crate::copy::assert_near(&right["low"], 0.3423802, "low");
+    assert_eq!(cell["metrics"]["top1"]["n"], 4);
+    let differs = |seed: u8| {
+        with_seed(&seed.to_string()).derive().unwrap()["per_subset"] != cell["per_subset"]
+    };
+    assert!((0..4).any(differs));
+}

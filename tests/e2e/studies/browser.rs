@@ -1,0 +1,20 @@
+//! The report in headless Chromium.
+
+use std::process::Command;
+
+use super::{installed, run_colours, script, succeed};
+use crate::support::Bench;
+
+#[test]
+#[ignore = "needs chromium"]
+fn the_report_zooms_prints_and_fits_a_phone_with_no_error_and_no_request() {
+    let bench = Bench::new();
+    run_colours(&bench);
+    let playwright = installed("playwright-core@1.64.1", "npm install --silent --no-save --prefix");
+    let mut node = Command::new("node");
+    succeed(
+        node.arg(script("browser.js"))
+            .arg(bench.path("out"))
+            .env("NODE_PATH", playwright.join("node_modules")),
+    );
+}

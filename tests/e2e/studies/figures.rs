@@ -1,0 +1,172 @@
+//! From a study file to figures, tables and a trace.
+
+use std::process::Command;
+
+use serde_json::{Value, json};
+
+use super::{files, installed, run_colours, script, succeed};
+use crate::support::{Bench, codes, metric};
+
+const SIMULATED: &str = include_str!("../../../examples/paper-simulated.toml");
+
+/// Exports `out` in every format that a program reads, and has pandas check each.
+fn check_tables(bench: &Bench, instances: usize) {
+    for format in ["hada", "instances", "perfetto", "csv -o out/export/cells.csv"] {
+        bench.run(&format!("export out --format {format}")).expect(0);
+    }
+    let pandas = installed(
+        "pandas==2.3.3",
+        "python3 -m pip install --quiet --no-input --no-compile --upgrade --target",
+    );
+    let mut python = Command::new("python3");
+    let counts =
+        succeed(python.arg(script("tables.py")).arg(bench.path("out")).env("PYTHONPATH", pandas));
+    let cells = bench.cells("out");
+    let runs: Vec<&Value> =
+        cells.iter().flat_map(|cell| cell["per_run"].as_array().unwrap()).collect();
+    let queries: u64 = runs.iter().map(|run| run["queries"].as_u64().unwrap()).sum();
+    let want = json!({"cells": cells.len(), "runs": runs.len(), "hada": runs.len(), "instances": instances, "queries": queries});
+    assert_eq!(counts.parse::<Value>().unwrap(), want);
+}
+
+#[test]
+fn the_simulated_paper_draws_its_figures_and_says_what_the_sixth_needs() {
+    let bench = Bench::new();
+    let shorter = [
+        (
+            "repeats = 2",
+            "loadgen.min_query_count = 8\nsamples = 1\nloadgen.performance_sample_count_override = 1",
+        ),
+        ("[1, 2, 4, 8]", "[1, 8]"),
+        ("\"5s\"", "\"400ms\""),
+        ("\"300ms\"", "\"0s\""),
+        ("\"1s\"", "\"200ms\""),
+    ];
+    let study = shorter.iter().fold(SIMULATED.to_owned(), |text, (from, to)| {
+        assert!(text.contains(from), "{from}");
+        text.replace(from, to)
+    });
+    bench.write("paper.toml", study);
+    bench
+        .run("run paper.toml -o out")
+        .expect(3)
+        .says(&["invalid[mlperf-invalid] cell", "fastest sim:coral, clock = max"]);
+
+    // Eight inferences on an NCS2 overrun the interval. Its times stand, and are drawn.
+    let skipping = bench.cells("out").remove(11);
+    assert!(
+        codes(&skipping).contains(&"mlperf-invalid")
+            && metric(&skipping, "time_per_sample_ns") > 2e7
+    );
+    for (figure, rows) in [("3-time", 1), ("4-efficiency", 1), ("5-power", 3), ("7-overhead", 3)] {
+        let image = bench.read(&format!("out/figures/figure-{figure}.svg"));
+        for words in ["clock = std", "clock = max", "sim:ncs2 SIMULATED", "INVALID for MLPerf"] {
+            assert!(image.contains(words), "{figure} lacks {words}");
+        }
+        for words in [
+            ">builtin:mobilenet-v1<",
+            ">builtin:inception-v1<",
+            "<title>cell 0:",
+            "<title>cell 11:",
+        ] {
+            assert_eq!(image.matches(words).count(), rows, "{words} in {figure}");
+        }
+    }
+    assert!(!bench.path("out/figures/figure-6-accuracy.svg").exists());
+    assert!(bench.read("out/report.html").contains("<code>wattrig install tflite</code>"));
+    check_tables(&bench, 12);
+}
+
+#[test]
+fn a_simulated_stick_borrows_its_answers_and_everything_derived_comes_back_the_same() {
+    let bench = Bench::new();
+    run_colours(&bench);
+    for cell in bench.cells("out") {
+        assert!(codes(&cell).contains(&"answers-borrowed") && cell["simulated"] == true);
+        assert_eq!(metric(&cell, "top1"), 0.8);
+        let subsets = cell["per_subset"].as_array().unwrap();
+        let sizes: Vec<f64> =
+            subsets.iter().map(|one| one["metrics"]["top1"]["n"].as_f64().unwrap()).collect();
+        assert_eq!(sizes, [7.0, 7.0, 6.0]);
+        assert_eq!(
+            subsets
+                .iter()
+                .zip(sizes)
+                .map(|(one, n)| (metric(one, "top1") * n).round())
+                .sum::<f64>(),
+            16.0
+        );
+    }
+    assert!(bench.read("out/figures/figure-6-accuracy.svg").contains("the answers of cpu"));
+    let overhead = bench.read("out/figures/figure-7-overhead.svg");
+    assert!(overhead.contains(">preprocessing ") && overhead.contains(">postprocessing "));
+
+    let before = files(&bench.path("out"));
+    ["figures", "dataset"]
+        .iter()
+        .for_each(|folder| std::fs::remove_dir_all(bench.path("out").join(folder)).unwrap());
+    let derived =
+        ["results.json", "report.html", "runs/0-0/accuracy/predictions.csv", "runs/3-1/spl.txt"];
+    derived.iter().for_each(|file| std::fs::remove_file(bench.path("out").join(file)).unwrap());
+    bench.run("report out").expect(0);
+    assert!(files(&bench.path("out")) == before);
+
+    check_tables(&bench, 4 * 20);
+    bench.run("export out --format latex").expect(0).says(&[
+        r"\begin{tabular}",
+        "sim:coral SIMULATED",
+        r"80.0\% (58.4 to 91.9, n = 20)",
+    ]);
+    bench
+        .run("export out --format csv -o out/runs/0-0/queries.csv")
+        .expect(2)
+        .says(&["raw records"]);
+}
+
+#[test]
+#[ignore = "needs ../shared/data"]
+fn figure_six_has_the_known_accuracies_of_each_sticks_own_file() {
+    let bench = Bench::with_data();
+    bench.install("tflite");
+    let study = "scenario = 'Offline'
+        duration = '0s'
+        warmup = '0s'
+        idle = '200ms'
+        performance_samples = 100
+        [models.small]
+        files.coral = 'data/models/mobilenet_v1_0.25_128_quant_edgetpu.tflite'
+        files.tflite = 'data/models/mobilenet_v1_0.25_128_quant.tflite'
+        data = 'data/classification'
+        [[sweep]]
+        device = 'sim:coral'
+        mode = 'both'
+        answers_from = 'tflite'
+        subsets = 5";
+    bench.write("six.toml", study);
+    bench
+        .run("run six.toml -o out")
+        .expect(0)
+        .says(&["these are of `tflite`, running mobilenet_v1_0.25_128_quant"]);
+    let cell = bench.cell("out");
+    assert!((metric(&cell, "top1") - 0.47).abs() <= 0.015, "{}", cell["metrics"]["top1"]);
+    assert_eq!(
+        bench.json("out/runs/0-0/run.json")["model"]["name"],
+        "mobilenet_v1_0.25_128_quant_edgetpu"
+    );
+    assert_eq!(
+        bench.read("out/figures/figure-6-accuracy.svg").matches("<g class=\"subset\">").count(),
+        2 * 5
+    );
+}
+
+#[test]
+fn the_built_in_inception_runs_in_both_its_formats() {
+    let bench = Bench::new();
+    bench.install("tflite");
+    for device in ["cpu", "tflite"] {
+        let once =
+            "--scenario Offline -t 0s --samples 1 --set warmup=0s --set loadgen.min_query_count=1";
+        bench.run(&format!("bench builtin:inception-v1 -d {device} {once} -o {device}")).expect(0);
+        assert!(metric(&bench.cell(device), "tops") > 0.0);
+    }
+}

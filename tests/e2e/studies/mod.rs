@@ -1,0 +1,76 @@
+//! `wattrig run`, and what is made of its results.
+
+mod browser;
+mod figures;
+mod gate;
+mod planning;
+mod resume;
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use crate::accuracy::write_colours;
+use crate::support::Bench;
+
+/// Keys that make a run as short as it can be.
+const BRIEF: &str = "model = 'builtin:null'\nduration = '0s'\nwarmup = '0s'\nidle = '200ms'\n";
+
+/// A study with power, accuracy and a name that must be escaped, so that every figure is drawn.
+fn run_colours(bench: &Bench) {
+    write_colours(bench);
+    let study = "scenario = 'MultiStream'
+        duration = '300ms'
+        warmup = '0s'
+        idle = '200ms'
+        repeats = 2
+        loadgen.multi_stream_target_latency_percentile = 0.5
+        [models.'<i>colours</i>, \"RGB\"']
+        file = 'colours.onnx'
+        data = 'data'
+        multiply_adds = 500_000_000
+        [[sweep]]
+        mode = 'both'
+        answers_from = 'cpu'
+        subsets = 3
+        device = ['sim:coral', 'sim:ncs2']
+        samples_per_query = [1, 2]";
+    bench.write("colours.toml", study);
+    bench.run("run colours.toml -o out").expect(0);
+}
+
+/// Each file under `folder`, with its contents.
+fn files(folder: &Path) -> BTreeMap<PathBuf, Vec<u8>> {
+    let of_entry = |path: PathBuf| match path.is_dir() {
+        true => files(&path),
+        false => [(path.clone(), std::fs::read(path).unwrap())].into(),
+    };
+    folder
+        .read_dir()
+        .into_iter()
+        .flatten()
+        .flat_map(|entry| of_entry(entry.unwrap().path()))
+        .collect()
+}
+
+/// Returns the folder that `installer` has put `package` in, now or before.
+fn installed(package: &str, installer: &str) -> PathBuf {
+    let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join(package);
+    if !folder.join("installed").exists() {
+        let (program, arguments) = installer.split_once(' ').unwrap();
+        succeed(Command::new(program).args(arguments.split(' ')).arg(&folder).arg(package));
+        std::fs::write(folder.join("installed"), "").unwrap();
+    }
+    folder
+}
+
+fn script(name: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/e2e/studies").join(name)
+}
+
+#[track_caller]
+fn succeed(command: &mut Command) -> String {
+    let output = command.output().unwrap();
+    assert!(output.status.success(), "{command:?}\n{}", String::from_utf8_lossy(&output.stderr));
+    String::from_utf8(output.stdout).unwrap()
+}

@@ -1,0 +1,115 @@
+//! What happens before a study's first run, and the order of its runs.
+
+use std::time::{Duration, Instant};
+
+use serde_json::Value;
+
+use super::BRIEF;
+use crate::support::agents::{Clocks, TestLab};
+use crate::support::{Bench, onnx};
+
+fn example(name: &str) -> String {
+    format!("{}/examples/{name}", env!("CARGO_MANIFEST_DIR"))
+}
+
+#[test]
+fn a_dry_run_lists_the_examples_cells_their_time_and_what_is_missing() {
+    let bench = Bench::new();
+    // Each of 48 runs has 1 s idle, 0.3 s of warm-up and 5 s.
+    let listed = bench.run(&format!("run {} --dry-run", example("paper-simulated.toml"))).expect(0);
+    listed.says(&[
+        "5 builtin:mobilenet-v1 sim:coral SIMULATED max 2 2 13s",
+        "24 cells, 48 runs to make: at least 5m 3s",
+    ]);
+
+    // On simulated sticks, the real study lacks only its files.
+    let lab = std::fs::read_to_string(example("paper-lab.toml")).unwrap();
+    assert!(wattrig_controller::Lab::read(example("paper-lab.toml").as_ref()).is_ok());
+    let study = std::fs::read_to_string(example("paper.toml")).unwrap();
+    assert!(["coral-a", "ncs2-a"].iter().all(|name| lab.contains(&format!("[devices.{name}]"))));
+    bench.write("paper.toml", study.replace("coral-a", "sim:coral").replace("ncs2-a", "sim:ncs2"));
+    let listed = bench.run("run paper.toml --dry-run --json").expect(2);
+    let listed = listed
+        .says(&["models/mobilenet_v1_1.0_224_fp16.xml", "inception_v1_224_quant_edgetpu.tflite"]);
+    let listed: Value = listed.stdout.parse().unwrap();
+    assert_eq!(
+        (listed["cells"].as_array().unwrap().len(), listed["faults"].as_array().unwrap().len()),
+        (2 * 3 * 8, 4)
+    );
+    assert!(!bench.path("wattrig-results").exists());
+}
+
+#[test]
+fn a_fault_of_the_last_cell_stops_the_first_run() {
+    let bench = Bench::new();
+    let _lab = TestLab::start(&bench, "sim:1ms", Clocks::Injected);
+    bench.write(
+        "lab.toml",
+        bench.read("lab.toml") + "\n[devices.dark]\nat = 'pi/sim:2ms'\nsensor = 'meter/unplugged'",
+    );
+    bench.write(
+        "odd.onnx",
+        onnx::model(&[("x", &[1])], &[("Frobnicate", &["x"], "y")], &[("y", &[1])]),
+    );
+    let cases: [(&str, &[&str]); 6] = [
+        (
+            "model = 'absent.onnx'\ndevice = ['stick', 'cpu', 'stik']",
+            &["cells 1, 2: ", "absent.onnx", "cell 3: there is no device `stik`"],
+        ),
+        ("model = 'odd.onnx'\ndevice = 'cpu'", &["cell 1: ", "Frobnicate"]),
+        ("device = 'dark'", &["sensor `meter/unplugged`", "no-such-bus"]),
+        ("device = 'cpu'\nclock = 'max'", &["cell 1: the device `cpu` cannot vary `clock`"]),
+        ("data = 'nowhere'", &["cell 1: cannot read nowhere/val_map.txt"]),
+        (
+            "model = 'm'\n[models.m]\nfiles.coral = 'x.tflite'",
+            &["cell 1: the model `m` has no file for a `sim:1ms`"],
+        ),
+    ];
+    for (sweep, phrases) in cases {
+        bench.write(
+            "study.toml",
+            format!("{BRIEF}shuffle = false\ndevice = 'stick'\n[[sweep]]\n[[sweep]]\n{sweep}"),
+        );
+        bench.run("run study.toml --lab lab.toml -o out").expect(2).says(phrases);
+        assert!(!bench.path("out").exists(), "{sweep}");
+    }
+}
+
+#[test]
+fn answers_are_borrowed_only_by_a_simulated_stick_from_a_real_runtime() {
+    let bench = Bench::new();
+    crate::accuracy::write_colours(&bench);
+    let cases = [
+        ("colours.onnx -d cpu --set answers_from=cpu", "gives its own answers"),
+        ("colours.onnx -d sim:coral --set answers_from=sim:ncs2", "on a processor"),
+        ("builtin:mobilenet-v1 -d sim:coral --set answers_from=cpu", "random weights"),
+        ("colours.onnx --set subsets=21", "20 images cannot make 21"),
+    ];
+    for (arguments, phrase) in cases {
+        bench
+            .run(&format!("bench {arguments} --data data --mode accuracy"))
+            .expect(2)
+            .says(&[phrase]);
+    }
+}
+
+#[test]
+fn the_seed_orders_the_runs_but_not_the_cells_and_each_run_cools_down() {
+    let bench = Bench::new();
+    let order = |keys: &str, output: &str| -> String {
+        bench.write(
+            "study.toml",
+            format!("{BRIEF}{keys}\ndevice = 'sim:0ms'\nsamples = [1, 2, 3, 4, 5]"),
+        );
+        let printed = bench.run(&format!("run study.toml -o {output}")).expect(0).stderr;
+        assert!(
+            bench.cells(output).iter().map(|cell| &cell["params"]["samples"]).eq(&[1, 2, 3, 4, 5])
+        );
+        printed.lines().filter_map(|line| Some(line.split_once(", samples = ")?.1)).collect()
+    };
+    let first = order("seed = 1", "a");
+    assert!(first == order("seed = 1", "b") && first != order("seed = 2", "c") && first != "12345");
+    let start = Instant::now();
+    assert_eq!(order("shuffle = false\ncooldown = '500ms'", "d"), "12345");
+    assert!(start.elapsed() >= Duration::from_secs(2));
+}

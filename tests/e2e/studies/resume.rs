@@ -1,0 +1,169 @@
+//! Studies that are stopped, and go on.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use rustix::process::Signal;
+
+use super::{BRIEF, files};
+use crate::accuracy::write_colours;
+use crate::support::agents::{Clocks, TestLab};
+use crate::support::{Bench, await_end_of, codes, descendants, signal};
+
+const RESUME: &str = "run study.toml -o out --resume";
+
+/// Each finished run's queries, whose times no second run would repeat, by the run's name.
+fn finished(bench: &Bench) -> BTreeMap<String, Vec<u8>> {
+    let all = files(&bench.path("out/runs"));
+    let records =
+        all.keys().filter(|path| path.ends_with("run.json") || path.ends_with("finished.json"));
+    let run = |record: &std::path::PathBuf| {
+        let name = record.strip_prefix(bench.path("out/runs")).unwrap().iter().next().unwrap();
+        let places = [
+            record.with_file_name("queries.csv"),
+            bench.path("out/runs").join(name).join("queries.csv"),
+        ];
+        (
+            name.to_string_lossy().into(),
+            places.iter().find_map(|place| all.get(place)).unwrap().clone(),
+        )
+    };
+    records.map(run).collect()
+}
+
+#[test]
+fn twenty_kills_lose_no_finished_run_and_repeat_none() {
+    let bench = Bench::new();
+    let keys = "model = 'builtin:null'\nduration = '50ms'\nwarmup = '0s'\nrepeats = 12";
+    bench.write(
+        "study.toml",
+        format!("{keys}\ndevice = ['sim:0ms', 'sim:100us']\nsamples = [1, 2]"),
+    );
+    let (mut random, mut kills) = (fastrand::Rng::with_seed(6), 0);
+    // On a slow machine a study may end before its kill comes. Another then takes the rest.
+    while kills < 20 {
+        let _ = std::fs::remove_dir_all(bench.path("out"));
+        let mut seen = BTreeMap::new();
+        loop {
+            let mut running = bench.start(RESUME);
+            if kills < 20 {
+                // Most fall in or between runs; the others as it starts, or takes the folder over.
+                if kills % 4 > 0 && seen.len() < 48 {
+                    running = running.reach("run ");
+                }
+                std::thread::sleep(Duration::from_micros(random.u64(..250_000)));
+                let helpers = descendants(running.child.id());
+                running.child.kill().unwrap();
+                await_end_of(&helpers);
+            }
+            let (ended, now) = (running.end(), finished(&bench));
+            assert!(
+                seen.iter().all(|(run, queries)| now.get(run) == Some(queries)),
+                "after {kills} kills"
+            );
+            if ended.code.is_some() {
+                let made =
+                    ended.expect(0).stderr.lines().filter(|line| line.starts_with("run ")).count();
+                assert_eq!((now.len(), made), (48, 48 - seen.len()));
+                break;
+            }
+            (seen, kills) = (now, kills + 1);
+        }
+        assert!(bench.cells("out").iter().all(|cell| cell["metrics"]["latency_p90_ns"]["n"] == 12));
+    }
+}
+
+#[test]
+fn a_study_that_changed_is_refused_and_one_that_moved_is_not() {
+    let bench = Bench::new();
+    write_colours(&bench);
+    let study = "model = 'colours.onnx'\ndata = 'data'\nduration = '0s'\nwarmup = '0s'\ndevice = 'sim:0ms'\nrepeats = 2\n";
+    bench.write("study.toml", study);
+    bench.run(RESUME).expect(0);
+    std::fs::remove_dir_all(bench.path("out/runs/0-1")).unwrap();
+    let before = files(&bench.path("out"));
+    bench.run("run study.toml -o out").expect(2).says(&["already holds results", "--resume"]);
+
+    let [model, image, labels] = ["colours.onnx", "data/3.png", "data/val_map.txt"]
+        .map(|file| std::fs::read(bench.path(file)).unwrap());
+    let changes: [(&str, Vec<u8>, &str); 7] = [
+        (
+            "study.toml",
+            study.replace("repeats = 2", "repeats = 3").into(),
+            "`repeats` was 2, and is 3",
+        ),
+        ("study.toml", format!("{study}seed = 1").into(), "`seed` was 0, and is 1"),
+        ("study.toml", format!("{study}seed = [0, 1]").into(), "it had 1 cell, and has 2"),
+        ("study.toml", study.replace("sim:0ms", "sim:1ms").into(), "`device` was sim:0ms"),
+        // ONNX's field 6 is a comment.
+        ("colours.onnx", [&model[..], b"\x32\x01x"].concat(), "its `model`"),
+        ("data/1.png", image, "its `data`"),
+        (
+            "data/val_map.txt",
+            String::from_utf8(labels).unwrap().replace("0.jpg 1", "0.jpg 0").into(),
+            "its `data`",
+        ),
+    ];
+    for (file, content, phrase) in changes {
+        let original = std::fs::read(bench.path(file)).unwrap();
+        bench.write(file, content);
+        bench.run(RESUME).expect(2).says(&["has changed", phrase]);
+        bench.write(file, original);
+    }
+    assert!(files(&bench.path("out")) == before);
+
+    std::fs::rename(bench.path("data"), bench.path("images")).unwrap();
+    bench.write("study.toml", format!("# Moved.\r\n{}", study.replace("'data'", "'images'")));
+    bench.run(&format!("{RESUME} --dry-run")).expect(0).says(&["1 cell, 1 run to make"]);
+    bench.run(RESUME).expect(0).says(&["1 of 2 runs are left", "run 2 of 2"]);
+}
+
+#[test]
+fn ctrl_c_says_how_to_go_on_and_server_keeps_the_rate_that_it_chose() {
+    let bench = Bench::new();
+    let keys = "device = 'sim:100us'\nscenario = 'Server'\nlatency_bound = '10s'\nrepeats = 2\ncooldown = '3s'";
+    bench.write("study.toml", format!("{BRIEF}{keys}"));
+    let running = bench.start("run study.toml").reach("cooling down");
+    signal(running.child.id(), Signal::STOP);
+    bench.run("run study.toml --resume").expect(2).says(&["another wattrig is writing"]);
+    [Signal::INT, Signal::CONT].into_iter().for_each(|one| signal(running.child.id(), one));
+    running.end().expect(130).says(&["--resume makes the rest"]);
+
+    let ended = bench.run("run study.toml --resume").expect(0).says(&["1 of 2 runs are left"]);
+    assert!(!ended.stderr.contains("pilot"));
+    let folder = bench.path("wattrig-results").read_dir().unwrap().next().unwrap().unwrap().path();
+    let rate = |run| {
+        bench.json(&format!("{}/runs/{run}/run.json", folder.display()))["performance"]["scenario"]
+            ["target_qps"]
+            .as_f64()
+            .unwrap()
+    };
+    assert_eq!(rate("0-0"), rate("0-1"));
+}
+
+#[test]
+fn a_run_that_lost_a_pass_is_made_again_and_kept() {
+    let bench = Bench::new();
+    let lab = TestLab::start(&bench, "sim:2ms", Clocks::Injected);
+    bench.write(
+        "study.toml",
+        format!("{BRIEF}mode = 'both'\nsamples = 600\nperformance_samples = 100"),
+    );
+    let running = bench.start(&format!("{RESUME} --lab lab.toml")).reach("accuracy");
+    signal(descendants(lab.agent.child.id())[0], Signal::KILL);
+    running.end().expect(4).says(&["the accuracy pass failed"]);
+    let first = bench.read("out/runs/0-0/queries.csv");
+
+    let wired = bench.read("lab.toml");
+    bench.write("other.toml", wired.replace("sensor =", "# sensor ="));
+    bench
+        .run(&format!("{RESUME} --lab other.toml"))
+        .expect(2)
+        .says(&["another place or sensor for `stick`"]);
+    bench.run(&format!("{RESUME} --lab lab.toml")).expect(0);
+    assert!(!codes(&bench.cell("out")).contains(&"run-missing"));
+    assert!(
+        first != bench.read("out/runs/0-0/queries.csv")
+            && first == bench.read("out/runs/0-0/attempts/2/queries.csv")
+    );
+}
