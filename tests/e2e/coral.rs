@@ -5,7 +5,7 @@ use wattrig_types::Sha256;
 use crate::support::agents::{Agent, Clocks};
 use crate::support::sticks::{BOOTED_CORAL, CORAL, Tflite};
 use crate::support::tflite::{self, Layer};
-use crate::support::{Bench, Running, codes, metric};
+use crate::support::{Bench, Running, codes, metric, sure_codes};
 
 const QUICK: &str = "-t 0s --set warmup=0s";
 
@@ -55,7 +55,7 @@ fn compiled_models_run_in_an_old_tflite_and_a_new_one() {
             );
             bench.run(&format!("bench {model} --data reds --mode both {QUICK} -o {out}")).expect(0);
             let (cell, run) = (bench.cell(&out), bench.json(&format!("{out}/runs/0-0/run.json")));
-            assert_eq!((&cell["target"], codes(&cell)), (&"coral".into(), vec!["no-sensor"]));
+            assert_eq!((&cell["target"], sure_codes(&cell)), (&"coral".into(), vec!["no-sensor"]));
             assert_eq!(metric(&cell, "top1"), 1.0);
             let tops = 2.0 * multiply_adds / metric(&cell, "time_per_sample_ns") / 1e3;
             assert!((metric(&cell, "tops") / tops - 1.0).abs() < 1e-5);

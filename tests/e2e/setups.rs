@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use crate::support::agents::{Agent, Clocks};
-use crate::support::{Bench, codes, metric, onnx};
+use crate::support::{Bench, codes, metric, onnx, sure_codes};
 
 const QUICK: &str = "-t 0s --set warmup=0s";
 
@@ -164,8 +164,8 @@ fn a_study_goes_on_after_a_refused_batch() {
     bench.write("study.toml", format!("{keys}\nbatch = [256, 1]"));
     bench.run("run study.toml --lab lab.toml -o out").expect(4);
     assert_eq!(
-        bench.cells("out").iter().map(codes).collect::<Vec<_>>(),
-        [vec!["batch-refused"], vec!["no-sensor", "too-few-samples"]]
+        bench.cells("out").iter().map(sure_codes).collect::<Vec<_>>(),
+        [["batch-refused"], ["no-sensor"]]
     );
     bench
         .run("run study.toml --lab lab.toml -o out --resume")

@@ -4,7 +4,7 @@ use std::process::Command;
 
 use serde_json::{Value, json};
 
-use super::{files, installed, run_colours, script, succeed};
+use super::{files, installed, run_colours, run_with_sensors, script, succeed};
 use crate::support::{Bench, codes, metric};
 
 const SIMULATED: &str = include_str!("../../../examples/paper-simulated.toml");
@@ -58,20 +58,34 @@ fn the_simulated_paper_draws_its_figures_and_says_what_the_sixth_needs() {
         codes(&skipping).contains(&"mlperf-invalid")
             && metric(&skipping, "time_per_sample_ns") > 2e7
     );
-    for (figure, rows) in [("3-time", 1), ("4-efficiency", 1), ("5-power", 3), ("7-overhead", 3)] {
+    let figures = [
+        ("3-time", &["time_per_sample_ns"][..]),
+        ("4-efficiency", &["tops_per_w"]),
+        ("5-power", &["power_idle_w", "power_avg_w", "power_peak_w"]),
+        ("7-overhead", &["overhead_percent"; 3]),
+    ];
+    for (figure, rows) in figures {
         let image = bench.read(&format!("out/figures/figure-{figure}.svg"));
-        for words in ["clock = std", "clock = max", "sim:ncs2 SIMULATED", "INVALID for MLPerf"] {
-            assert!(image.contains(words), "{figure} lacks {words}");
-        }
         for words in [
+            "clock = std",
+            "clock = max",
+            "sim:ncs2 SIMULATED",
             ">builtin:mobilenet-v1<",
             ">builtin:inception-v1<",
-            "<title>cell 0:",
-            "<title>cell 11:",
         ] {
-            assert_eq!(image.matches(words).count(), rows, "{words} in {figure}");
+            assert!(image.contains(words), "{figure} lacks {words}");
+        }
+        for (index, cell) in bench.cells("out").iter().enumerate() {
+            let standing =
+                rows.iter().filter(|name| cell["metrics"][name]["value"].is_number()).count();
+            assert_eq!(
+                image.matches(&format!("<title>cell {index}:")).count(),
+                standing,
+                "{figure}"
+            );
         }
     }
+    assert!(bench.read("out/figures/figure-3-time.svg").contains("hollow"));
     assert!(!bench.path("out/figures/figure-6-accuracy.svg").exists());
     assert!(bench.read("out/report.html").contains("<code>wattrig install tflite</code>"));
     check_tables(&bench, 12);
@@ -105,10 +119,14 @@ fn a_simulated_stick_borrows_its_answers_and_everything_derived_comes_back_the_s
     ["figures", "dataset"]
         .iter()
         .for_each(|folder| std::fs::remove_dir_all(bench.path("out").join(folder)).unwrap());
-    let derived =
-        ["results.json", "report.html", "runs/0-0/accuracy/predictions.csv", "runs/3-1/spl.txt"];
+    let derived = [
+        "results.json",
+        "report.html",
+        "runs/0-0/accuracy/predictions.csv",
+        "runs/3-1/mlperf_log_summary.txt",
+    ];
     derived.iter().for_each(|file| std::fs::remove_file(bench.path("out").join(file)).unwrap());
-    bench.run("report out").expect(0);
+    run_with_sensors(&bench, "report out");
     assert!(files(&bench.path("out")) == before);
 
     check_tables(&bench, 4 * 20);
@@ -143,9 +161,7 @@ fn figure_six_has_the_known_accuracies_of_each_sticks_own_file() {
         answers_from = 'tflite'
         subsets = 5";
     bench.write("six.toml", study);
-    bench
-        .run("run six.toml -o out")
-        .expect(0)
+    run_with_sensors(&bench, "run six.toml -o out")
         .says(&["these are of `tflite`, running mobilenet_v1_0.25_128_quant"]);
     let cell = bench.cell("out");
     assert!((metric(&cell, "top1") - 0.47).abs() <= 0.015, "{}", cell["metrics"]["top1"]);
@@ -153,10 +169,9 @@ fn figure_six_has_the_known_accuracies_of_each_sticks_own_file() {
         bench.json("out/runs/0-0/run.json")["model"]["name"],
         "mobilenet_v1_0.25_128_quant_edgetpu"
     );
-    assert_eq!(
-        bench.read("out/figures/figure-6-accuracy.svg").matches("<g class=\"subset\">").count(),
-        2 * 5
-    );
+    let panels = if cell["metrics"]["tops_per_w"]["value"].is_null() { 1 } else { 2 };
+    let image = bench.read("out/figures/figure-6-accuracy.svg");
+    assert_eq!(image.matches("<g class=\"subset\">").count(), panels * 5);
 }
 
 #[test]

@@ -6,7 +6,7 @@ use crate::support::Bench;
 #[test]
 fn a_slower_device_fails_the_gate_and_the_exit_code_says_how() {
     let bench = Bench::new();
-    let keys = "repeats = 4\nloadgen.min_query_count = 10\nloadgen.single_stream_target_latency_percentile = 0.5";
+    let keys = "repeats = 4\nloadgen.min_query_count = 11\nloadgen.single_stream_target_latency_percentile = 0.5";
     for (name, time) in [("quick", "1ms"), ("slow", "20ms")] {
         bench.write("study.toml", format!("{BRIEF}{keys}\ndevice = 'sim:{time}'"));
         bench.run(&format!("run study.toml -o {name}")).expect(0);

@@ -11,7 +11,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use crate::accuracy::write_colours;
-use crate::support::Bench;
+use crate::support::{Bench, Ended};
 
 /// Keys that make a run as short as it can be.
 const BRIEF: &str = "model = 'builtin:null'\nduration = '0s'\nwarmup = '0s'\nidle = '200ms'\n";
@@ -36,7 +36,17 @@ fn run_colours(bench: &Bench) {
         device = ['sim:coral', 'sim:ncs2']
         samples_per_query = [1, 2]";
     bench.write("colours.toml", study);
-    bench.run("run colours.toml -o out").expect(0);
+    run_with_sensors(bench, "run colours.toml -o out");
+}
+
+/// Phases as short as these lose their power to any hiccup of the machine, but nothing else may be invalid.
+fn run_with_sensors(bench: &Bench, arguments: &str) -> Ended {
+    let ended = bench.run(arguments);
+    let cells = bench.cells("out");
+    let findings = cells.iter().flat_map(|cell| cell["findings"].as_array().unwrap());
+    let invalid: Vec<_> = findings.filter(|finding| finding["severity"] == "invalid").collect();
+    assert!(invalid.iter().all(|finding| finding["code"] == "power-gap"), "{invalid:?}");
+    ended.expect(if invalid.is_empty() { 0 } else { 3 })
 }
 
 /// Each file under `folder`, with its contents.

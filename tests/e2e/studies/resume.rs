@@ -145,6 +145,8 @@ fn ctrl_c_says_how_to_go_on_and_server_keeps_the_rate_that_it_chose() {
 fn a_run_that_lost_a_pass_is_made_again_and_kept() {
     let bench = Bench::new();
     let lab = TestLab::start(&bench, "sim:2ms", Clocks::Injected);
+    bench.write("other.toml", bench.read("lab.toml"));
+    bench.write("lab.toml", bench.read("lab.toml").replace("sensor =", "# sensor ="));
     bench.write(
         "study.toml",
         format!("{BRIEF}mode = 'both'\nsamples = 600\nperformance_samples = 100"),
@@ -154,8 +156,6 @@ fn a_run_that_lost_a_pass_is_made_again_and_kept() {
     running.end().expect(4).says(&["the accuracy pass failed"]);
     let first = bench.read("out/runs/0-0/queries.csv");
 
-    let wired = bench.read("lab.toml");
-    bench.write("other.toml", wired.replace("sensor =", "# sensor ="));
     bench
         .run(&format!("{RESUME} --lab other.toml"))
         .expect(2)

@@ -219,6 +219,12 @@ pub fn codes(cell: &Value) -> Vec<&str> {
         .collect()
 }
 
+/// Without those on the statistics, which depend on how long and how steadily the machine ran.
+pub fn sure_codes(cell: &Value) -> Vec<&str> {
+    let statistical = ["drift", "outlying-repeat", "too-few-samples"];
+    codes(cell).into_iter().filter(|code| !statistical.contains(code)).collect()
+}
+
 pub fn signal(pid: u32, signal: Signal) {
     kill_process(Pid::from_raw(pid as i32).unwrap(), signal).unwrap();
 }

@@ -84,7 +84,8 @@ fn every_figure_is_what_arithmetic_gives() {
         json!({"value": 4_900_000, "low": null, "high": null, "n": 1})
     );
     assert_eq!(metrics["top1"]["n"], 4);
-    assert_eq!((&cell["valid"], &cell["findings"]), (&json!(true), &json!([])));
+    assert_eq!((&cell["valid"], sensors::codes(&cell)), (&json!(true), vec![]));
+    assert_eq!(cell["findings"][0]["affects"], json!(["latency_p99_ns"]));
     assert_eq!(
         folder.read("runs/0-0/accuracy/predictions.csv"),
         "file,label,top1\na.jpg,0,0\nb.jpg,1,1\nc.jpg,2,8\nd.jpg,3,-1\n"

@@ -23,8 +23,10 @@ fn with_scopes(rail: &str, wall: &str) -> Copy {
     })
 }
 
+/// Beside the one that the run's mere 100 queries always earn.
 pub fn codes(cell: &Value) -> Vec<&str> {
-    cell["findings"].as_array().unwrap().iter().map(|one| one["code"].as_str().unwrap()).collect()
+    let all = cell["findings"].as_array().unwrap().iter().map(|one| one["code"].as_str().unwrap());
+    all.filter(|code| *code != "too-few-samples").collect()
 }
 
 #[test]
