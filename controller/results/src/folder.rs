@@ -49,7 +49,7 @@ impl Remedy for FolderError {
             Self::Taken(_) => "results are never overwritten: choose another folder with -o",
             Self::Raw(_) => "results are never overwritten: choose another path",
             Self::InUse(_) => "wait for it to end, or choose another folder with -o",
-            Self::NotResults(_) => "give a folder that `wattrig run`, `bench` or `demo` wrote",
+            Self::NotResults(_) => "give a folder that `wattrig bench`, `run` or `demo` wrote",
             Self::Write { .. } => "choose a folder that you can write to, on a disk with room",
             Self::Read { .. } => "restore the file from a copy; raw records are not to be edited",
             Self::Newer { .. } => "upgrade wattrig",

@@ -4,14 +4,15 @@ use std::collections::HashSet;
 use std::time::Duration;
 
 use wattrig_results::records::{self, Seed};
+use wattrig_results::summary::cell_numbers;
 use wattrig_types::Fault;
 
 use super::{Agenda, Point, Study};
 use crate::session::Session;
 use crate::{Cell, Lab, Progress, Shelf};
 
-/// A fault names this many of its cells.
-const MOST_NAMED: usize = 5;
+/// Any further ones show when these are mended.
+const MOST_FAULTS: usize = 50;
 
 pub struct Checked {
     pub cells: Vec<Listed>,
@@ -53,6 +54,8 @@ impl Study {
                 Err(fault) => faults.add(index, fault),
             }
             listed.push(entry);
+            // Once the shelf has all that the cells need, nothing else lets Ctrl-C be heard.
+            tokio::task::yield_now().await;
         }
         let varies = |key: &String| {
             key != "device"
@@ -148,26 +151,18 @@ impl Agenda {
 
 impl Faults {
     fn add(&mut self, cell: usize, fault: Fault) {
+        let has_room = self.0.len() < MOST_FAULTS;
         match self.0.iter_mut().find(|(known, _)| *known == fault) {
             Some((_, cells)) => cells.push(cell),
-            None => self.0.push((fault, vec![cell])),
+            None => self.0.extend(has_room.then(|| (fault, vec![cell]))),
         }
     }
 
     /// A fault of every one of the study's `count` cells names none.
     fn into_result(self, count: usize) -> Result<(), Vec<Fault>> {
-        let place = |(fault, cells): (Fault, Vec<usize>)| {
-            let named: Vec<_> = cells.iter().take(MOST_NAMED).map(usize::to_string).collect();
-            match cells.len() {
-                all if all >= count => fault,
-                1 => fault.within(format!("cell {}", named[0])),
-                ..=MOST_NAMED => fault.within(format!("cells {}", named.join(", "))),
-                all => fault.within(format!(
-                    "cells {} and {} more",
-                    named.join(", "),
-                    all - MOST_NAMED
-                )),
-            }
+        let place = |(fault, mut cells): (Fault, Vec<usize>)| {
+            cells.dedup();
+            if cells.len() >= count { fault } else { fault.within(cell_numbers(&cells)) }
         };
         if self.0.is_empty() { Ok(()) } else { Err(self.0.into_iter().map(place).collect()) }
     }

@@ -65,9 +65,10 @@ def check_hada(folder):
         for one in columns:
             column = table[one["ID"]]
             assert column.dtype.kind == KINDS[one["type"]], one
-            assert one["type"] == "str" or column.between(one["LB"], one["UB"]).all(), (
-                one
-            )
+            if one["type"] == "str":
+                assert "LB" not in one and "UB" not in one, one
+            else:
+                assert column.between(one["LB"], one["UB"]).all(), one
         rows += len(table)
     return rows
 

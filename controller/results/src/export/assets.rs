@@ -30,8 +30,13 @@ pub(super) struct Asset<'a> {
 
 impl<'a> Asset<'a> {
     pub fn all(analysis: &'a Analysis) -> Vec<Self> {
-        let names = safe_names(analysis.cells.iter().map(|one| one.cell.model.as_str()));
-        let hardware = safe_names(analysis.cells.iter().map(|one| one.cell.target.as_str()));
+        Self::named_with(analysis, "+.")
+    }
+
+    /// Beside letters and digits, their names keep these `marks`.
+    pub fn named_with(analysis: &'a Analysis, marks: &str) -> Vec<Self> {
+        let names = safe_names(analysis.cells.iter().map(|one| one.cell.model.as_str()), marks);
+        let hardware = safe_names(analysis.cells.iter().map(|one| one.cell.target.as_str()), marks);
         let measured = || analysis.cells.iter().filter(|one| !one.cell.per_run.is_empty());
         let key = |one: &'a AnalysedCell| (one.cell.model.as_str(), one.cell.target.as_str());
         let asset = |(model, target)| Self {
@@ -149,12 +154,12 @@ fn input(record: Option<&RunRecord>) -> Value {
 }
 
 /// For each name, one that no file system mistakes for a path or for another of them.
-fn safe_names<'a>(names: impl Iterator<Item = &'a str>) -> HashMap<&'a str, String> {
+fn safe_names<'a>(names: impl Iterator<Item = &'a str>, marks: &str) -> HashMap<&'a str, String> {
     let mut taken = HashSet::new();
     let safe = |name: &'a str| {
         let plain = name
             .replace(',', "+")
-            .replace(|c: char| !c.is_alphanumeric() && !"+.".contains(c), "-");
+            .replace(|c: char| !c.is_alphanumeric() && !marks.contains(c), "-");
         let plain = plain[..plain.floor_char_boundary(LONGEST_NAME)].trim_matches(['-', '.', '+']);
         let plain = if plain.is_empty() { "unnamed" } else { plain };
         let mut candidates =
@@ -177,6 +182,6 @@ fn a_name_becomes_one_plain_word_of_its_own() {
         ("..", "unnamed"),
         (&long, &long[..100]),
     ];
-    let names = safe_names(cases.iter().map(|(name, _)| *name));
+    let names = safe_names(cases.iter().map(|(name, _)| *name), "+.");
     cases.into_iter().for_each(|(name, want)| assert_eq!(names[name], want));
 }

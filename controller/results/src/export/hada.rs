@@ -6,16 +6,17 @@ use serde_json::{Value, json};
 use super::Files;
 use super::assets::Asset;
 use super::table::{Column, Kind, Role, Table};
-use crate::distinct;
 use crate::files::to_json;
 use crate::metrics::Name;
 use crate::summary::plain;
+use crate::{Analysis, distinct};
 
 /// Stands for a key that a cell has no value for.
 const UNSET: &str = "default";
 
-pub(super) fn files(assets: &[Asset]) -> Files {
-    let mut files = Files::new();
+pub(super) fn files(analysis: &Analysis) -> Files {
+    // HADA takes a hardware's name to end at its first dot.
+    let (assets, mut files) = (Asset::named_with(analysis, "+"), Files::new());
     for name in distinct(assets.iter().map(|asset| &asset.name)) {
         let of_model = assets.iter().filter(|asset| asset.name == *name);
         let (assets, tables): (Vec<_>, Vec<_>) = of_model
@@ -94,7 +95,11 @@ fn described(column: &Column) -> Value {
         Kind::Float => "float",
         Kind::Text => "str",
     };
-    let (lb, ub) = column.range().unzip();
     let description = format!("wattrig's {}", column.name);
-    json!({"ID": column.name, "description": description, "type": kind, "LB": lb, "UB": ub})
+    let mut entry = json!({"ID": column.name, "description": description, "type": kind});
+    // HADA refuses a text that has these keys, even if they are null.
+    if let Some((lb, ub)) = column.range() {
+        (entry["LB"], entry["UB"]) = (lb.clone(), ub.clone());
+    }
+    entry
 }

@@ -39,7 +39,7 @@ pub fn instances(folder: &Folder, to: &Path) -> Result<(), Fault> {
 }
 
 pub fn hada(folder: &Folder, to: &Path) -> Result<(), Fault> {
-    write_some(to, &hada::files(&Asset::all(&Analysis::read(folder)?)), folder)
+    write_some(to, &hada::files(&Analysis::read(folder)?), folder)
 }
 
 /// A row for each cell.

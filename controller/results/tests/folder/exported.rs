@@ -16,7 +16,7 @@ fn column(table: &str, name: &str) -> Vec<String> {
 #[test]
 fn the_data_set_has_a_row_for_each_run_in_the_order_of_the_cells() {
     let folder =
-        study(&[("net", "a", 1, &[0, 100]), ("net", "b", 1, &[0]), ("net", "a", 4, &[200])])
+        study(&[("net", "a", 1, &[0, 100]), ("net", "b.2", 1, &[0]), ("net", "a", 4, &[200])])
             .replace("runs/0-1/power.csv", "0.6,false", "0.6,true");
     folder.derive().unwrap();
     let table = folder.read("dataset/net_a.csv");
@@ -35,7 +35,7 @@ fn the_data_set_has_a_row_for_each_run_in_the_order_of_the_cells() {
     // HADA takes no gap, so the clipped run costs both targets their power.
     export::hada(&folder.open(), &folder.0.path().join("hada")).unwrap();
     let [a, b] =
-        ["a", "b"].map(|target| folder.read(&format!("hada/data/net_{target}-simulated.csv")));
+        ["a", "b-2"].map(|target| folder.read(&format!("hada/data/net_{target}-simulated.csv")));
     assert_eq!(a.lines().next(), b.lines().next());
     assert!(!a.contains("power_avg_w") && column(&a, "latency_p90_ns").len() == 3);
 }
