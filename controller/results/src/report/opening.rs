@@ -39,11 +39,12 @@ pub(super) fn answer(cells: &[&Cell], varied: &[String]) -> Markup {
 }
 
 fn card(answer: &Answer, varied: &[String]) -> Markup {
-    let Answer { question, winner, figure, of, margin, is_tie } = answer;
+    let Answer { question, winner, figure, of, margin, tied } = answer;
     html! {
         div.card {
-            div.question { (question) @if *is_tie { ": no clear winner" } @else if margin.is_none() { ": the only target" } }
+            div.question { (question) @if tied.is_some() { ": no clear winner" } @else if margin.is_none() { ": the only target" } }
             a.winner href={ "#cell-" (winner.index) } { (winner.target) }
+            @if let Some(tied) = tied { " or " a.winner href={ "#cell-" (tied.index) } { (tied.target) } }
             @if !winner.valid { " " span.tag.invalid { @if winner.is_only_mlperf_invalid() { "invalid for MLPerf" } @else { "invalid in part" } } }
             div.note { (crate::summary::settings(varied, &winner.params)) }
             div { strong { (figure.figure) } " " span.note { (figure.spread) } " " (of) }

@@ -16,8 +16,8 @@ pub struct Answer<'a> {
     pub of: String,
     /// How the best cell of any other target stands to it.
     pub margin: Option<String>,
-    /// That cell cannot be told from any of the winning target's.
-    pub is_tie: bool,
+    /// That cell, if it cannot be told from any of the winning target's.
+    pub tied: Option<&'a Cell>,
 }
 
 /// For each model. Simulated and real figures are never ranked together, nor a device's power with
@@ -89,7 +89,7 @@ fn best<'a>(
         figure: written(value, metric, unit),
         of: String::new(),
         margin,
-        is_tie,
+        tied: rival.filter(|_| is_tie).map(|(cell, ..)| *cell),
     })
 }
 

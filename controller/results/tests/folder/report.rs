@@ -39,7 +39,8 @@ fn the_report_opens_with_the_winner_or_says_that_there_is_none() {
 
     let noisy = opening(&study(&[("net", "a", 1, &[0, 400]), ("net", "b", 1, &[300, 700])]));
     assert!(
-        noisy.contains("fastest: no clear winner a") && noisy.contains("cannot tell it from b"),
+        noisy.contains("fastest: no clear winner a or b")
+            && noisy.contains("cannot tell it from b"),
         "{noisy}"
     );
 

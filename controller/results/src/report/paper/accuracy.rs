@@ -73,7 +73,7 @@ fn one(layout: &Layout, model: &str, (name, title, unit): (Name, &str, Unit)) ->
             g class=(series.class()) {
                 @let subsets = subsets(cell);
                 @for (number, &metric) in subsets.iter().enumerate() {
-                    @let at = (x.pixel(value) + SPREAD * ((number as f64 + 0.5) / subsets.len() as f64 - 0.5)).round();
+                    @let at = (x.pixel(value) + aside(number, subsets.len())).round();
                     g.subset { (whiskers(at, metric, &y)) circle cx=(at) cy=(y.pixel(metric.value.unwrap_or_default())) r="2" {} }
                 }
                 (whiskers(x.pixel(value), whole, &y))
@@ -96,4 +96,11 @@ fn one(layout: &Layout, model: &str, (name, title, unit): (Name, &str, Unit)) ->
         simulated,
         plot,
     ))
+}
+
+/// Half of the subsets stand on either side of the whole.
+fn aside(number: usize, count: usize) -> f64 {
+    let half = count.div_ceil(2) as f64;
+    let place = number as f64 - half;
+    (if place < 0.0 { place } else { place + 1.0 }) * SPREAD / 2.0 / half
 }

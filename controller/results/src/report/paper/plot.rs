@@ -87,8 +87,13 @@ impl Plot<'_> {
             @for (number, (name, value)) in levels.iter().enumerate() {
                 @let at = y.pixel(*value);
                 line.level x1=(LEFT) x2=(RIGHT) y1=(at) y2=(at) {}
-                @let (x, anchor) = [(RIGHT, "end"), (LEFT + 4.0, "start")][number % 2];
-                text.outlined x=(x) y=(at - 4.0) text-anchor=(anchor) { (name) " " (crate::summary::time(*value)) }
+                @let label = format!("{name} {}", crate::summary::time(*value));
+                // Near the axis its label would lie over the data.
+                @if bottom - at > 30.0 {
+                    text.outlined x=(RIGHT) y=(at - 4.0) text-anchor="end" { (label) }
+                } @else {
+                    text.outlined x=(LEFT + 4.0) y=(TOP + 13.0 * (levels.len() - number) as f64) { (label) ", by the axis" }
+                }
             }
         };
         Some(panel(model, self.title, bottom, cells.iter().any(|cell| cell.simulated), plot))
