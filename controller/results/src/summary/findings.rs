@@ -32,13 +32,13 @@ pub fn grouped<'a>(cells: &[&'a Cell]) -> Vec<Alike<'a>> {
 }
 
 impl Alike<'_> {
-    /// Such as `cells 3 to 7; in cell 3`, to stand before the message.
+    /// Such as `cells 3 to 7. Cell 3`, to stand before the message.
     pub fn place(&self) -> String {
         let all = cell_numbers(&self.cells);
         if self.verbatim || self.cells.len() == 1 {
             all
         } else {
-            format!("{all}; in cell {}", self.cells[0])
+            format!("{all}. Cell {}", self.cells[0])
         }
     }
 }

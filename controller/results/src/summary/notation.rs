@@ -72,20 +72,20 @@ pub(crate) fn written(value: f64, metric: Metric, unit: Unit) -> Entry {
             text.replace('-', "")
         }
     };
+    // Rounded outwards, so that what is printed claims no more than is known.
+    let step = size / 10_f64.powi(places as i32);
+    let up = |value: f64| number((value / step - 1e-9).ceil() * step);
+    let down = |value: f64| number((value / step + 1e-9).floor() * step);
     let mut spread = Vec::new();
     match (metric.low.zip(metric.high), unit) {
         (Some((low, high)), Unit::Share) => {
             spread.push(format!("({} to {}, n = {})", number(low), number(high), metric.n));
         }
-        (Some((low, high)), _) => spread.push(format!("± {}", number((high - low) / 2.0))),
+        (Some((low, high)), _) => spread.push(format!("± {}", up((high - low) / 2.0))),
         (None, _) => {}
     }
     if let Some(low) = metric.bound_low {
-        // Rounded outwards, so that what is printed is still a bound.
-        let step = size / 10_f64.powi(places as i32);
-        let high = metric.bound_high.map(|high| number((high / step - 1e-9).ceil() * step));
-        let low = number((low / step + 1e-9).floor() * step);
-        spread.push(format!("[{low}, {}]", high.as_deref().unwrap_or("∞")));
+        spread.push(format!("[{}, {}]", down(low), metric.bound_high.map_or("∞".into(), up)));
     }
     Entry { figure: format!("{}{symbol}", number(value)), spread: spread.join(" ") }
 }
@@ -128,4 +128,14 @@ pub(super) fn decimals(value: f64, digits: i32) -> usize {
     // 0.9996 is about to be rounded up to 1.00.
     let magnitude = (value.abs() * 1.0005).log10().floor().max(-1.0) as i32;
     (digits - 1 - magnitude).max(0) as usize
+}
+
+#[test]
+fn an_interval_is_never_rounded_to_less_than_it_is() {
+    let spread = |half: f64| {
+        let metric =
+            Metric { low: Some(1.05 - half), high: Some(1.05 + half), ..Metric::default() };
+        written(1.05, metric, Unit::Watts).spread
+    };
+    assert_eq!([0.001, 0.02, 0.021, 0.0].map(spread), ["± 0.01", "± 0.02", "± 0.03", "± 0.00"]);
 }

@@ -28,7 +28,7 @@ fn the_report_opens_with_the_winner_or_says_that_there_is_none() {
     ]);
     let text = opening(&clear);
     assert!(
-        text.contains("fastest quick batch = 2 4.50 ms ± 0.06 per sample 2.00 times ahead of slow"),
+        text.contains("fastest quick batch = 2 4.50 ms ± 0.07 per sample 2.00 times ahead of slow"),
         "{text}"
     );
     assert!(
