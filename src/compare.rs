@@ -18,6 +18,7 @@ pub fn run(arguments: &Compare) -> Result<Exit, Fault> {
     let compare = || {
         let rules: Vec<Rule> =
             arguments.fail_if.iter().map(|rule| rule.parse()).collect::<Result<_, _>>()?;
+        rules.iter().filter_map(|rule| rule.doubt(&rules)).for_each(|doubt| terminal::warn(&doubt));
         let [baseline, candidate] = folders;
         Comparison::new(&baseline?, &candidate?, &rules, &arguments.allow)
     };

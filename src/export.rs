@@ -29,7 +29,10 @@ pub fn run(Export { dir, format, output, run }: Export) -> Result<Exit, Fault> {
         Format::Csv => table(export::csv(&folder)?),
         Format::Markdown => table(export::markdown(&folder)?),
         Format::Latex => table(export::latex(&folder)?),
-        Format::Hada => files("hada", &|to| export::hada(&folder, to)),
+        Format::Hada => files("hada", &|to| {
+            export::hada(&folder, to)
+                .map(|omissions| omissions.iter().for_each(|one| terminal::warn(one)))
+        }),
         Format::Instances => files("instances", &|to| export::instances(&folder, to)),
         Format::Perfetto => files("trace.json", &|to| export::perfetto(&folder, &run, to)),
     }?;

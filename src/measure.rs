@@ -123,7 +123,7 @@ impl Task {
             agenda.resume(folder, progress).map_err(|fault| vec![fault])?;
         }
         if agenda.is_of_file() {
-            agenda.check_sensors().await?;
+            agenda.check_lab().await?;
             if !self.dry_run {
                 agenda.check_loading(progress).await?;
             }

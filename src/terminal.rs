@@ -23,6 +23,10 @@ pub fn note(text: &str) {
     let _ = writeln!(stderr(), "{text}");
 }
 
+pub fn warn(text: &str) {
+    note(&format!("{} {text}", style("warning:").for_stderr().yellow().bold()));
+}
+
 pub fn print_fault(fault: &Fault) {
     note(&format!("{} {}", style("error:").for_stderr().red().bold(), fault.message));
     note(&format!("{} {}", style("help:").for_stderr().cyan(), fault.help));
@@ -67,7 +71,7 @@ fn print_answers(cells: &[&Cell], varied: &[String]) {
             "  {:<14} {who} (cell {index}): {} {}\n",
             answer.question, answer.figure, answer.of
         ));
-        answer.margin.iter().for_each(|margin| print(&format!("  {:<14} {margin}\n", "")));
+        answer.notes.iter().for_each(|note| print(&format!("  {:<14} {note}\n", "")));
     }
 }
 

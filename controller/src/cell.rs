@@ -134,7 +134,7 @@ impl Cell {
     pub(crate) fn record(&self, index: usize) -> CellRecord {
         let answering = self.answerer.iter().flat_map(|cell| &cell.variants.all);
         let models = self.variants.all.iter().chain(answering).flat_map(|one| one.hashes());
-        let mut inputs = BTreeMap::from([("model".into(), Sha256::of_all(models))]);
+        let mut inputs = BTreeMap::from([(CellRecord::MODEL.into(), Sha256::of_all(models))]);
         inputs.extend(self.data_digest.map(|digest| (CellRecord::DATA.into(), digest)));
         inputs.extend(
             self.recipe.conf_files().map(|(key, text)| (key.into(), Sha256::of(text.as_bytes()))),

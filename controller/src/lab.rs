@@ -83,7 +83,7 @@ impl Lab {
             sensors: device.sensors.iter().map(Address::to_string).collect(),
         };
         let devices = self.devices.iter().map(|(name, device)| (name.clone(), placement(device)));
-        LabRecord { hosts: self.hosts.clone(), devices: devices.collect() }
+        LabRecord { hosts: self.hosts.clone(), devices: devices.collect(), ..LabRecord::default() }
     }
 }
 

@@ -1,5 +1,6 @@
 //! Reading and writing the folder's three kinds of file: tables, the event log and JSON.
 
+use std::collections::HashSet;
 use std::fs::{self, File};
 use std::io::{self, BufWriter, Write};
 use std::marker::PhantomData;
@@ -108,6 +109,21 @@ pub(crate) fn write_all(folder: &Path, files: &[(String, String)]) -> Result<(),
         fs::create_dir_all(path.with_file_name("")).map_err(writing(folder))?;
         write(&path, content.as_bytes())
     })
+}
+
+/// As [`write_all`], and removes the folder's other files that are ours by their names.
+pub(crate) fn replace_all(
+    folder: &Path,
+    files: &[(String, String)],
+    is_ours: impl Fn(&str) -> bool,
+) -> Result<(), FolderError> {
+    let names: HashSet<&str> = files.iter().map(|(name, _)| name.as_str()).collect();
+    for entry in folder.read_dir().into_iter().flatten().flatten() {
+        if entry.file_name().to_str().is_some_and(|name| is_ours(name) && !names.contains(name)) {
+            remove(&entry.path())?;
+        }
+    }
+    write_all(folder, files)
 }
 
 /// A derived file that the records no longer give.

@@ -46,7 +46,7 @@ pub fn derive(folder: &Folder) -> Result<Results, FolderError> {
     let depth = Depth::Report { marks: report::marks_for(study.cells.len()) };
     let analysis = Analysis::new(folder, study, depth)?;
     report::write(&analysis, folder)?;
-    files::write_all(&folder.path().join("dataset"), &export::data_set(&analysis))?;
+    export::write_data_set(&analysis, &folder.path().join("dataset"))?;
     let results = Results {
         format_version: FORMAT_VERSION,
         study: analysis.study.name,

@@ -71,6 +71,17 @@ impl Name {
     ];
     pub(crate) const ACCURACY: [Self; 2] = [Self::Top1, Self::Top5];
 
+    /// Whether more of it is better. `None` if that depends on the scenario.
+    pub(crate) fn more_is_better(self) -> Option<bool> {
+        match self {
+            Self::MlperfScore | Self::DeviceBusyPercent => None,
+            Self::ThroughputPerS | Self::Tops | Self::TopsPerW | Self::Top1 | Self::Top5 => {
+                Some(true)
+            }
+            _ => Some(false),
+        }
+    }
+
     /// What a performance pass gives.
     pub(crate) fn performance() -> Vec<Self> {
         [Self::TIMING.as_slice(), &Self::POWER].concat()

@@ -1,7 +1,7 @@
 //! `results.json`.
 
 use serde::Serialize;
-use wattrig_types::{Fault, Link, Scope};
+use wattrig_types::{Fault, Link, Scope, Sha256};
 
 use crate::BoundParts;
 use crate::metrics::{Metric, Metrics, Name};
@@ -37,6 +37,9 @@ pub struct Cell {
     pub per_sensor: Vec<SensorShare>,
     pub per_subset: Vec<Subset>,
     pub findings: Vec<Finding>,
+    /// Of its images and labels.
+    #[serde(skip)]
+    pub(crate) data_digest: Option<Sha256>,
 }
 
 /// The accuracy on one part of the data.
@@ -172,6 +175,7 @@ impl Cell {
             per_sensor: Vec::new(),
             per_subset: Vec::new(),
             findings: Vec::new(),
+            data_digest: planned.inputs.get(CellRecord::DATA).copied(),
         }
     }
 

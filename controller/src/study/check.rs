@@ -1,6 +1,7 @@
 //! All that can be found out about a study before its first run.
 
-use std::collections::HashSet;
+use std::collections::btree_map::Entry;
+use std::collections::{BTreeMap, HashSet};
 use std::time::Duration;
 
 use wattrig_results::records::{self, Seed};
@@ -102,16 +103,23 @@ impl Point {
 
 impl Agenda {
     /// A study whose sensor gives no readings would spend its hours without the figures it is for.
-    pub async fn check_sensors(&self) -> Result<(), Vec<Fault>> {
-        let (mut seen, mut faults) = (HashSet::new(), Faults::default());
-        for (index, cell) in self.cells_left() {
-            for sensor in cell.target.sensors.iter().filter(|one| seen.insert(&one.record.name)) {
-                if let Ok(Some(fault)) | Err(fault) = sensor.clone().refresh().await {
-                    faults.add(index, fault.within(format!("sensor `{}`", sensor.record.name)));
+    pub async fn check_lab(&mut self) -> Result<(), Vec<Fault>> {
+        let (mut described, mut faults) = (BTreeMap::new(), Faults::default());
+        for (index, Cell { target, .. }) in self.cells_left() {
+            let devices = target.devices.iter();
+            described.extend(devices.map(|one| (one.name.clone(), one.described.kind.clone())));
+            for sensor in &target.sensors {
+                let name = &sensor.record.name;
+                let Entry::Vacant(entry) = described.entry(name.clone()) else { continue };
+                let mut sensor = sensor.clone();
+                if let Ok(Some(fault)) | Err(fault) = sensor.refresh().await {
+                    faults.add(index, fault.within(format!("sensor `{name}`")));
                 }
+                entry.insert(sensor.record.spec.description);
             }
         }
-        faults.into_result(1)
+        faults.into_result(1)?;
+        self.keep_to(described).map_err(|fault| vec![fault])
     }
 
     /// Has each device load each model in each setup, which only its runtime can tell will work.

@@ -1,5 +1,6 @@
 //! Going on with a study that was stopped, if it is still the same study.
 
+use std::collections::BTreeMap;
 use std::path::Path;
 
 use serde_json::Value;
@@ -18,10 +19,7 @@ impl Agenda {
         let folder = Folder::take_over(output)?;
         let begun = folder.study()?;
         if let Some(change) = change(&begun, &self.record) {
-            return Err(Fault::new(
-                format!("the study has changed since {} was begun: {change}", output.display()),
-                "undo the change to go on, or leave out --resume and choose another folder",
-            ));
+            return Err(refusal(&folder, &change));
         }
         for (index, standing) in self.cells.iter_mut().enumerate() {
             for repeat in 0..standing.cell.params.repeats {
@@ -47,6 +45,24 @@ impl Agenda {
         )));
         Ok(())
     }
+
+    /// Notes what the devices and sensors of a new study are. A resumed one's must still be that.
+    pub(super) fn keep_to(&mut self, described: BTreeMap<String, String>) -> Result<(), Fault> {
+        for (name, is) in described {
+            let was = self.record.lab.described.entry(name.clone()).or_insert(is.clone());
+            if let Some(folder) = self.folder.as_ref().filter(|_| *was != is) {
+                return Err(refusal(folder, &format!("`{name}` was {was}, and is {is}")));
+            }
+        }
+        Ok(())
+    }
+}
+
+fn refusal(folder: &Folder, change: &str) -> Fault {
+    Fault::new(
+        format!("the study has changed since {} was begun: {change}", folder.path().display()),
+        "undo the change to go on, or leave out --resume and choose another folder",
+    )
 }
 
 /// Files may move, and hosts may get new addresses: what is in them counts.

@@ -178,7 +178,10 @@ impl<'a> Expansion<'a> {
         self.used.extend(choices.iter().map(|(setting, _)| setting.at));
 
         let (params, number) = (params(&choices), self.points.len());
-        let identity = serde_json::json!([subject.name(), params.record()]).to_string();
+        // A key may be given its default. A fault in the keys is for the checks to tell.
+        let resolved = params.clone().resolve(&subject.name());
+        let keys = resolved.as_ref().map_or(&params, |(params, _)| params).record();
+        let identity = serde_json::json!([subject.name(), keys]).to_string();
         if let Some(twin) = self.numbers.insert(Sha256::of(identity.as_bytes()), number) {
             let message =
                 format!("cells {twin} and {number} are the same: {}", describe(subject, &choices));

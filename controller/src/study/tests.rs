@@ -111,6 +111,11 @@ fn a_mistake_is_named_with_its_line() {
         ("scenario = Server", ":2: ", "scenario = Server"),
         ("batch = [2, 2]", "cells 0 and 1 are the same", "`repeats`"),
         ("duration = ['1m', '60s']", "cells 0 and 1 are the same", "`repeats`"),
+        (
+            "scenario = 'MultiStream'\n[[sweep]]\n[[sweep]]\nsamples_per_query = 8",
+            "cells 0 and 1 are the same",
+            "`repeats`",
+        ),
         ("target_qps = 5", ":2: `target_qps` would have no effect on any cell", "Server"),
         ("subsets = 5", ":2: `subsets` would have no effect", "`data`"),
         ("[models.m]\ndata = 'x'", ":2: the model `m` lacks a name or a file", "`file`"),

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use rustix::process::Signal;
 
-use super::{BRIEF, files};
+use super::{BRIEF, files, run_with_sensors};
 use crate::accuracy::write_colours;
 use crate::support::agents::{Clocks, TestLab};
 use crate::support::{Bench, await_end_of, codes, descendants, signal};
@@ -116,6 +116,25 @@ fn a_study_that_changed_is_refused_and_one_that_moved_is_not() {
     bench.write("study.toml", format!("# Moved.\r\n{}", study.replace("'data'", "'images'")));
     bench.run(&format!("{RESUME} --dry-run")).expect(0).says(&["1 cell, 1 run to make"]);
     bench.run(RESUME).expect(0).says(&["1 of 2 runs are left", "run 2 of 2"]);
+}
+
+#[test]
+fn another_device_or_sensor_under_the_same_name_is_refused() {
+    let bench = Bench::new();
+    bench.write("study.toml", BRIEF);
+    let resume = format!("{RESUME} --lab lab.toml");
+    let lab = TestLab::start(&bench, "sim:1ms", Clocks::Injected);
+    run_with_sensors(&bench, &resume);
+    std::fs::remove_dir_all(bench.path("out/runs/0-0")).unwrap();
+
+    let begun = bench.read("out/study.json");
+    bench.write("out/study.json", begun.replace("8x/1x", "4x/1x"));
+    bench.run(&resume).expect(2).says(&["has changed", "`meter/Rail.A` was INA219"]);
+    bench.write("out/study.json", begun);
+
+    drop(lab);
+    let _lab = TestLab::start(&bench, "sim:2ms", Clocks::Injected);
+    bench.run(&resume).expect(2).says(&["has changed", "`stick` was sim:1ms, and is sim:2ms"]);
 }
 
 #[test]

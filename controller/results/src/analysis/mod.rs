@@ -3,6 +3,7 @@
 mod accuracy;
 mod caveats;
 mod clocks;
+mod conditions;
 mod logs;
 mod pass;
 mod peak;
@@ -17,6 +18,7 @@ mod verdict;
 mod work;
 
 pub(crate) use accuracy::Predictions;
+pub(crate) use conditions::{Difference, differences};
 pub use pass::Pass;
 pub(crate) use pass::timing;
 pub(crate) use power::gap_finding;
@@ -26,7 +28,7 @@ use wattrig_loadgen::Mode;
 use wattrig_types::Fault;
 
 use crate::folder::ACCURACY;
-use crate::metrics::{Name, over_runs};
+use crate::metrics::{Metric, Name, over_runs};
 use crate::records::{CellRecord, Event, RunRecord};
 use crate::report::{Latencies, MOST_DRAWN, Timeline};
 use crate::results::{Cell, Finding, Run, SensorShare, Severity};
@@ -97,12 +99,19 @@ pub(crate) fn cell(
     }
     cell.per_sensor = power::shares(&cell.per_run);
     cell.power_scope = records.first().and_then(power::scope);
+    let unlike = conditions::unlike_runs(&records, &cell.per_run);
+    // Each run's own figures stand.
+    if let Some(finding) = unlike.as_ref().filter(|one| one.severity == Severity::Invalid) {
+        cell.metrics.extend(finding.affects.iter().map(|&name| (name, Metric::default())));
+        cell.per_sensor.iter_mut().for_each(SensorShare::void);
+    }
     let timed = cell.value(Name::ThroughputPerS).is_some();
     cell.per_device =
         records.iter().take(1).flat_map(|record| usage::shares(record, &usages, timed)).collect();
     let of_runs = cell.per_run.iter().map(|run| run.findings.as_slice());
     cell.findings = merge(missing.chunks(1).chain(of_runs), planned.repeats);
-    cell.findings.extend(steadiness::over_runs(&cell, &records));
+    cell.findings.extend(unlike.into_iter().chain(peak::scattered(&records)));
+    cell.findings.extend(steadiness::over_runs(&cell));
     cell.valid = cell.findings.iter().all(|finding| finding.severity != Severity::Invalid);
     Ok(AnalysedCell { cell, record: records.into_iter().next(), timeline, latency })
 }

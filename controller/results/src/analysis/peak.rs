@@ -14,7 +14,8 @@ use crate::metrics::Name;
 use crate::records::{Params, PeakEnd, RunRecord, Trial};
 use crate::results::{Finding, Run};
 
-/// A peak under this share of the best trial that passed is reported.
+const UNSTEADY: &str = "peak-unsteady";
+/// A peak under this share of the best trial that passed, or of another run's peak, is reported.
 const STEADY_SHARE: f64 = 0.9;
 const STEADIER: &str =
     "take other load off the hosts, or give a longer -t, in which a hiccup counts for less";
@@ -57,7 +58,19 @@ fn unsteady(record: &RunRecord, trials: &[Trial]) -> Option<Finding> {
     (confirmed < best * STEADY_SHARE).then(|| {
         let message =
             format!("a trial passed at {best}, but no more than {confirmed} could be confirmed");
-        Finding::warning("peak-unsteady", &[Name::MlperfScore], message, STEADIER)
+        Finding::warning(UNSTEADY, &[Name::MlperfScore], message, STEADIER)
+    })
+}
+
+/// Of a cell whose runs found peaks far apart.
+pub(super) fn scattered(records: &[RunRecord]) -> Option<Finding> {
+    let loads = || records.iter().filter_map(|record| load_of(record)?.2.as_f64());
+    let (lowest, highest) = loads().reduce(f64::min).zip(loads().reduce(f64::max))?;
+    (lowest < highest * STEADY_SHARE).then(|| {
+        let message = format!(
+            "the runs found peaks from {lowest} to {highest}, and each figure is a mean over those loads"
+        );
+        Finding::warning(UNSTEADY, &Name::performance(), message, STEADIER)
     })
 }
 

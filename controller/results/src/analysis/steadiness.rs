@@ -64,45 +64,8 @@ fn drifted(calls: &[f64]) -> Option<(f64, f64)> {
     (is_clear && matters).then_some((first[1], last[1]))
 }
 
-pub(super) fn over_runs(cell: &Cell, records: &[RunRecord]) -> Vec<Finding> {
-    [unlike_runs(records), outlying_repeat(cell), too_few(cell)].into_iter().flatten().collect()
-}
-
-/// A study that was resumed may have met another runtime, or a stick in another socket.
-fn unlike_runs(records: &[RunRecord]) -> Option<Finding> {
-    let conditions = |run: &RunRecord| {
-        let mut all = vec![("the controller's wattrig".to_owned(), run.controller.version.clone())];
-        all.extend(
-            run.hosts
-                .iter()
-                .map(|(name, host)| (format!("wattrig on `{name}`"), host.version.clone())),
-        );
-        for DeviceRecord { name, runtime, link, .. } in &run.devices {
-            all.extend(
-                runtime
-                    .iter()
-                    .map(|(key, value)| (format!("the {key} of `{name}`"), value.clone())),
-            );
-            let speed = link.as_ref().and_then(|link| link.speed_mbps);
-            all.extend(
-                speed.map(|speed| (format!("the link of `{name}`"), format!("{speed} Mb/s"))),
-            );
-        }
-        all
-    };
-    let (first, others) = records.split_first()?;
-    let before = conditions(first);
-    let message = others.iter().find_map(|run| {
-        conditions(run).into_iter().find_map(|(what, is)| {
-            let (_, was) = before.iter().find(|(same, was)| *same == what && *was != is)?;
-            Some(format!(
-                "{what} was {was} in repeat {}, and {is} in repeat {}",
-                first.repeat, run.repeat
-            ))
-        })
-    })?;
-    let help = "the mean mixes the two: run the study again under one of them";
-    Some(Finding::warning("runs-differ", &Name::performance(), message, help))
+pub(super) fn over_runs(cell: &Cell) -> Vec<Finding> {
+    [outlying_repeat(cell), too_few(cell)].into_iter().flatten().collect()
 }
 
 fn outlying_repeat(cell: &Cell) -> Option<Finding> {

@@ -6,8 +6,10 @@ use std::fmt;
 use wattrig_types::Fault;
 
 use super::Side;
+use crate::analysis::{self, Difference};
 use crate::metrics::Name;
-use crate::records::{CellRecord, RunRecord};
+use crate::records::RunRecord;
+use crate::results::Cell;
 use crate::summary::plain;
 
 /// A difference that is refused unless it is allowed.
@@ -18,13 +20,15 @@ pub enum Unlike {
     Data,
     /// What the sensors enclose.
     Scope,
+    /// The scenario, or the size or rate of queries that was asked for.
+    Load,
 }
 
 impl Unlike {
-    pub const ALL: [Self; 4] = [Self::Simulated, Self::Links, Self::Data, Self::Scope];
+    pub const ALL: [Self; 5] = [Self::Simulated, Self::Links, Self::Data, Self::Scope, Self::Load];
 
     pub fn word(self) -> &'static str {
-        ["simulated", "links", "data", "scope"][self as usize]
+        ["simulated", "links", "data", "scope", "load"][self as usize]
     }
 
     /// What each side is, if they differ in this.
@@ -40,7 +44,7 @@ impl Unlike {
             }),
             Self::Links => of_run(stick_links).or_else(|| of_run(network)),
             Self::Data => {
-                let digest = |side: &Side| side.planned.inputs.get(CellRecord::DATA).copied();
+                let digest = |side: &Side| side.cell.data_digest;
                 if sides.iter().all(|side| digest(side).is_some()) {
                     describe(&|side| {
                         Some(format!("of images with the hash {:.12}", digest(side)?.to_string()))
@@ -54,7 +58,11 @@ impl Unlike {
                     side.cell.power_scope.map(|_| format!("the power of {}", side.cell.enclosure()))
                 })
             }
-            Self::Scope => None,
+            // As planned: a rate that wattrig chose or searched for is a result.
+            Self::Load if metrics.iter().any(|name| !Name::ACCURACY.contains(name)) => {
+                describe(&|side| Some(Cell::planned(side.planned).load()))
+            }
+            Self::Scope | Self::Load => None,
         }
     }
 }
@@ -100,6 +108,11 @@ pub(super) fn differences(
             .get(key)
             .into_iter()
             .for_each(|is| note(&format!("`{key}`"), plain(was), plain(is)));
+    }
+    if let [Some(old), Some(new)] = sides.map(|side| side.record.zip(side.cell.per_run.first())) {
+        for Difference { what, was, is, .. } in analysis::differences(old, new) {
+            note(&what, Some(was), Some(is));
+        }
     }
     Ok(found)
 }

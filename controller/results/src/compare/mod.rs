@@ -3,9 +3,8 @@
 mod check;
 mod junit;
 mod likeness;
+mod pairing;
 mod rule;
-
-use std::collections::HashMap;
 
 pub use check::{Change, Check, Outcome};
 pub use junit::refusal_to_junit;
@@ -17,7 +16,7 @@ use wattrig_types::Fault;
 use crate::metrics::Name;
 use crate::records::{CellRecord, RunRecord};
 use crate::results::Cell;
-use crate::summary::{marked, settings};
+use crate::summary::marked;
 use crate::{Analysis, Folder, distinct};
 
 /// With no rule, those of these that a cell has on both sides are shown.
@@ -65,7 +64,7 @@ impl Comparison {
         }
         let pair = |sides: [Option<&Side>; 2]| Pair::new(sides, &keys, rules, allowed);
         let cells: Vec<Pair> =
-            matched(&old, &new, &keys).into_iter().map(pair).collect::<Result<_, _>>()?;
+            pairing::matched(&old, &new, &keys).into_iter().map(pair).collect::<Result<_, _>>()?;
         let outcomes = cells.iter().flat_map(|pair| &pair.checks).map(|check| check.outcome);
         Ok(Self { outcome: outcomes.max().unwrap_or(Outcome::Missing), cells })
     }
@@ -73,36 +72,6 @@ impl Comparison {
     pub fn to_json(&self) -> String {
         crate::files::to_json(self)
     }
-}
-
-/// By what tells either folder's cells apart. So one model can be held against another, or one
-/// device against another, where each folder has only one.
-fn matched<'a>(
-    old: &'a [Side],
-    new: &'a [Side],
-    keys: &[String],
-) -> Vec<[Option<&'a Side<'a>>; 2]> {
-    let varies = |part: fn(&CellRecord) -> &String| {
-        [old, new]
-            .iter()
-            .any(|sides| sides.iter().any(|one| part(one.planned) != part(sides[0].planned)))
-    };
-    let (by_model, by_target) = (varies(|cell| &cell.model), varies(|cell| &cell.target));
-    let identity = |Side { planned, .. }: &'a Side| {
-        (
-            by_model.then_some(&planned.model),
-            by_target.then_some(&planned.target),
-            settings(keys, &planned.params),
-        )
-    };
-    let mut candidates: HashMap<_, Vec<&Side>> = HashMap::new();
-    new.iter().rev().for_each(|side| candidates.entry(identity(side)).or_default().push(side));
-    let mut partner = |side| candidates.get_mut(&identity(side))?.pop();
-    let mut pairs: Vec<_> = old.iter().map(|side| [Some(side), partner(side)]).collect();
-    let mut unmatched: Vec<&Side> = candidates.into_values().flatten().collect();
-    unmatched.sort_by_key(|side| side.cell.index);
-    pairs.extend(unmatched.into_iter().map(|side| [None, Some(side)]));
-    pairs
 }
 
 impl Pair {

@@ -20,6 +20,15 @@ pub struct Rule {
 }
 
 impl Rule {
+    /// A warning if it can only fail on an improvement, and none of `all` looks the other way.
+    pub fn doubt(&self, all: &[Self]) -> Option<String> {
+        let is_guarded = all.iter().any(|one| one.metric == self.metric && one.above != self.above);
+        let turned = Self { above: !self.above, percent: -self.percent, ..*self };
+        (self.metric.more_is_better()? == self.above && !is_guarded).then(|| {
+            format!("`{self}` passes every regression, and fails on an improvement: did you mean `{turned}`?")
+        })
+    }
+
     /// Only if the whole interval is beyond the limit.
     pub(super) fn fails(&self, ratio: Ratio) -> bool {
         // Without the slack, rounding would decide where two steady figures are just at the limit.
@@ -84,6 +93,24 @@ mod tests {
         ];
         for (text, help) in cases {
             assert!(text.parse::<Rule>().unwrap_err().help.contains(help), "{text}");
+        }
+    }
+
+    #[test]
+    fn a_rule_that_looks_the_wrong_way_is_doubted() {
+        let cases: [(&[&str], _); 6] = [
+            (&["throughput_per_s>+5%"], Some("mean `throughput_per_s<-5%`")),
+            (&["latency_p90_ns<-5%", "tops>+5%"], Some("mean `latency_p90_ns>+5%`")),
+            (&["latency_p90_ns<-5%", "latency_p90_ns>+5%"], None),
+            (&["latency_p90_ns>+5%"], None),
+            (&["top1<-1%"], None),
+            (&["mlperf_score>+5%"], None),
+        ];
+        for (texts, want) in cases {
+            let rules: Vec<Rule> = texts.iter().map(|text| text.parse().unwrap()).collect();
+            let doubt = rules[0].doubt(&rules);
+            assert_eq!(doubt.is_some(), want.is_some(), "{texts:?}");
+            assert!(doubt.unwrap_or_default().contains(want.unwrap_or_default()), "{texts:?}");
         }
     }
 

@@ -9,7 +9,7 @@ use crate::analysis::AnalysedCell;
 use crate::files::to_json;
 use crate::metrics::Name;
 use crate::records::RunRecord;
-use crate::results::{Cell, Run};
+use crate::results::{Cell, Run, Severity};
 use crate::{Analysis, distinct};
 
 /// These are hyperparameters even where a study does not vary them.
@@ -17,24 +17,34 @@ const USUAL_KEYS: [&str; 7] =
     ["scenario", "samples_per_query", "target_qps", "batch", "in_flight", "threads", "clock"];
 /// In bytes, so that two of them and an extension fit in a file's name.
 const LONGEST_NAME: usize = 100;
+const MARKS: &str = "+.";
 
 /// One model on one target.
 pub(super) struct Asset<'a> {
     /// Both are safe in a file's name, and have no underscore.
     pub name: String,
     pub hardware: String,
-    /// Those that have a run. Never empty.
+    /// Those that have a run.
     pub cells: Vec<&'a AnalysedCell>,
     varied: &'a [String],
 }
 
 impl<'a> Asset<'a> {
     pub fn all(analysis: &'a Analysis) -> Vec<Self> {
-        Self::named_with(analysis, "+.")
+        Self::named_with(analysis, MARKS)
     }
 
-    /// Beside letters and digits, their names keep these `marks`.
+    /// Those that have a run. Beside letters and digits, their names keep these `marks`.
     pub fn named_with(analysis: &'a Analysis, marks: &str) -> Vec<Self> {
+        Self::planned(analysis, marks).into_iter().filter(|one| !one.cells.is_empty()).collect()
+    }
+
+    /// Of the data set that the study would have with all its runs.
+    pub fn file_names(analysis: &'a Analysis) -> Vec<String> {
+        Self::planned(analysis, MARKS).iter().flat_map(Self::names).collect()
+    }
+
+    fn planned(analysis: &'a Analysis, marks: &str) -> Vec<Self> {
         let names = safe_names(analysis.cells.iter().map(|one| one.cell.model.as_str()), marks);
         let hardware = safe_names(analysis.cells.iter().map(|one| one.cell.target.as_str()), marks);
         let measured = || analysis.cells.iter().filter(|one| !one.cell.per_run.is_empty());
@@ -45,7 +55,7 @@ impl<'a> Asset<'a> {
             cells: measured().filter(|one| key(one) == (model, target)).collect(),
             varied: &analysis.study.varied,
         };
-        distinct(measured().map(key)).into_iter().map(asset).collect()
+        distinct(analysis.cells.iter().map(key)).into_iter().map(asset).collect()
     }
 
     pub fn is_simulated(&self) -> bool {
@@ -69,6 +79,8 @@ impl<'a> Asset<'a> {
             };
             table.add(name, Role::Metric, rows.iter().map(value));
         }
+        let is_valid = |run: &Run| run.findings.iter().all(|one| one.severity != Severity::Invalid);
+        table.add("valid", Role::Metric, rows.iter().map(|(_, run)| u8::from(is_valid(run))));
         table
     }
 
@@ -90,11 +102,12 @@ impl<'a> Asset<'a> {
     }
 
     pub fn files(&self, table: &Table) -> [(String, String); 2] {
-        let stem = format!("{}_{}", self.name, self.hardware);
-        [
-            (format!("{stem}.csv"), table.to_csv()),
-            (format!("{stem}.json"), to_json(&self.descriptor(table))),
-        ]
+        let [csv, json] = self.names();
+        [(csv, table.to_csv()), (json, to_json(&self.descriptor(table)))]
+    }
+
+    fn names(&self) -> [String; 2] {
+        ["csv", "json"].map(|extension| format!("{}_{}.{extension}", self.name, self.hardware))
     }
 
     fn descriptor(&self, table: &Table) -> Value {
@@ -112,7 +125,13 @@ impl<'a> Asset<'a> {
             (1..).zip(table.with_role(role)).map(entry).collect()
         };
         let AnalysedCell { cell, record, .. } = self.cells[0];
-        let of_record = |part: fn(&RunRecord) -> Value| record.as_ref().map(part);
+        // A sweep may change any of these from one cell to the next.
+        let all = |part: fn(&RunRecord) -> Value| -> Vec<Value> {
+            let mut seen = HashSet::new();
+            let lists = self.cells.iter().filter_map(|one| one.record.as_ref()).map(part);
+            let items = lists.flat_map(|list| list.as_array().cloned().unwrap_or_default());
+            items.filter(|item| seen.insert(item.to_string())).collect()
+        };
         let findings =
             self.cells.iter().flat_map(|one| &one.cell.findings).map(|finding| finding.code);
         json!({
@@ -125,16 +144,16 @@ impl<'a> Asset<'a> {
             "findings": distinct(findings),
             "asset": {
                 "model": cell.model,
-                "files": of_record(|run| json!(run.models())),
-                "data": of_record(|run| json!(run.answering().data)),
-                "answers_from": of_record(|run| json!(run.answerer.as_ref().map(|one| &one.device))),
+                "files": all(|run| json!(run.models())),
+                "data": all(|run| json!([run.answering().data])),
+                "answers_from": all(|run| run.answerer.iter().map(|one| json!(one.device)).collect()),
             },
             "hardware": {
                 "target": cell.target,
                 "power_scope": cell.power_scope,
-                "devices": of_record(|run| json!(run.devices)),
-                "hosts": of_record(|run| json!(run.hosts)),
-                "sensors": of_record(|run| json!(run.sensors)),
+                "devices": all(|run| json!(run.devices)),
+                "hosts": record.as_ref().map(|run| &run.hosts),
+                "sensors": all(|run| json!(run.sensors)),
             },
         })
     }

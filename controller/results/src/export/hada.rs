@@ -8,22 +8,27 @@ use super::assets::Asset;
 use super::table::{Column, Kind, Role, Table};
 use crate::files::to_json;
 use crate::metrics::Name;
-use crate::summary::plain;
+use crate::summary::{counted, plain};
 use crate::{Analysis, distinct};
 
 /// Stands for a key that a cell has no value for.
 const UNSET: &str = "default";
 
-pub(super) fn files(analysis: &Analysis) -> Files {
+/// With what was left out of them.
+pub(super) fn files(analysis: &Analysis) -> (Files, Vec<String>) {
     // HADA takes a hardware's name to end at its first dot.
     let (assets, mut files) = (Asset::named_with(analysis, "+"), Files::new());
+    let mut omissions = Vec::new();
     for name in distinct(assets.iter().map(|asset| &asset.name)) {
         let of_model = assets.iter().filter(|asset| asset.name == *name);
+        let runs: usize =
+            of_model.clone().flat_map(|asset| &asset.cells).map(|one| one.cell.per_run.len()).sum();
         let (assets, tables): (Vec<_>, Vec<_>) = of_model
             .map(|asset| (asset, timed_runs(asset.runs())))
             .filter(|(_, t)| !t.is_empty())
             .unzip();
         let all = joined(&tables);
+        omissions.extend(left_out(name, runs, &tables, &all));
         let mut first_row = 0;
         for (asset, own) in assets.iter().zip(&tables) {
             let rows = first_row..first_row + own.rows();
@@ -49,7 +54,20 @@ pub(super) fn files(analysis: &Analysis) -> Files {
             files.push((format!("data/{name}_{hardware}.csv"), table.to_csv()));
         }
     }
-    files
+    (files, omissions)
+}
+
+fn left_out(name: &str, runs: usize, tables: &[Table], kept: &Table) -> Vec<String> {
+    let mut columns =
+        distinct(tables.iter().flat_map(|table| &table.columns).map(|one| &*one.name));
+    columns.retain(|name| kept.columns.iter().all(|column| column.name != *name));
+    let untimed = runs - kept.rows();
+    let omissions = [
+        (untimed > 0).then(|| format!("{} with no times", counted(untimed, "run"))),
+        (!columns.is_empty()).then(|| format!("{}, which some run lacks", columns.join(", "))),
+    ];
+    let sentence = |what| format!("HADA takes no gaps, so {name} is without {what}");
+    omissions.into_iter().flatten().map(sentence).collect()
 }
 
 /// Without the runs whose times are void, which would take every such column with them.

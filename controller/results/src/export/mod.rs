@@ -13,9 +13,9 @@ use std::path::Path;
 use assets::Asset;
 use wattrig_types::Fault;
 
-use crate::files::write_all;
+use crate::files::{replace_all, write_all};
 use crate::summary::Listing;
-use crate::{Analysis, Folder};
+use crate::{Analysis, Folder, FolderError};
 
 /// Each file's name, and its text.
 type Files = Vec<(String, String)>;
@@ -23,9 +23,10 @@ type Files = Vec<(String, String)>;
 pub use perfetto::perfetto;
 
 /// `<asset>_<HW>.csv` and `.json`, with a row for each run.
-pub(crate) fn data_set(analysis: &Analysis) -> Files {
-    let assets = Asset::all(analysis);
-    assets.iter().flat_map(|asset| asset.files(&asset.runs())).collect()
+pub(crate) fn write_data_set(analysis: &Analysis, to: &Path) -> Result<(), FolderError> {
+    let (assets, names) = (Asset::all(analysis), Asset::file_names(analysis));
+    let files: Files = assets.iter().flat_map(|asset| asset.files(&asset.runs())).collect();
+    replace_all(to, &files, |name| names.iter().any(|ours| ours == name))
 }
 
 /// The data set, with a row for each input of each cell.
@@ -38,8 +39,10 @@ pub fn instances(folder: &Folder, to: &Path) -> Result<(), Fault> {
     write_some(to, &files, folder)
 }
 
-pub fn hada(folder: &Folder, to: &Path) -> Result<(), Fault> {
-    write_some(to, &hada::files(&Analysis::read(folder)?), folder)
+/// Returns what it had to leave out.
+pub fn hada(folder: &Folder, to: &Path) -> Result<Vec<String>, Fault> {
+    let (files, omissions) = hada::files(&Analysis::read(folder)?);
+    write_some(to, &files, folder).map(|()| omissions)
 }
 
 /// A row for each cell.

@@ -33,6 +33,9 @@ pub struct LabRecord {
     /// Each host's address.
     pub hosts: BTreeMap<String, String>,
     pub devices: BTreeMap<String, PlacementRecord>,
+    /// Each device's kind and each sensor's description, as their agents gave them at the start.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub described: BTreeMap<String, String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -58,6 +61,7 @@ pub struct CellRecord {
 }
 
 impl CellRecord {
+    pub const MODEL: &str = "model";
     pub const DATA: &str = "data";
 }
 

@@ -11,6 +11,14 @@ pub(super) const FOLDER: &str = "figures";
 #[derive(Default)]
 pub(super) struct Gallery(pub Vec<(String, String)>);
 
+/// Whether a report could have drawn a file of this name. A user's own files are left alone.
+pub(super) fn is_figure(file: &str) -> bool {
+    let Some(name) = file.strip_suffix(".svg") else { return false };
+    let of_cell = ["cell--latency", "cell--timeline", "cell--close-up", "cell--profile-"];
+    super::paper::NAMES.contains(&name)
+        || of_cell.contains(&name.replace(|c: char| c.is_ascii_digit(), "").as_str())
+}
+
 impl Gallery {
     pub fn drawing(&mut self, name: &str, drawing: &Drawing, caption: Markup) -> Markup {
         self.figure(name, drawing, html! { div.scroll.wide { (drawing.inline()) } }, caption)

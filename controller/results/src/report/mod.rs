@@ -35,9 +35,8 @@ pub(crate) fn marks_for(cells: usize) -> usize {
 pub(crate) fn write(analysis: &Analysis, folder: &Folder) -> Result<(), FolderError> {
     let (mut gallery, figures) = (Gallery::default(), folder.path().join(gallery::FOLDER));
     let page = page(analysis, &mut gallery);
-    // A run that was resumed may have voided what one of these showed.
-    paper::NAMES.iter().try_for_each(|name| files::remove(&figures.join(format!("{name}.svg"))))?;
-    files::write_all(&figures, &gallery.0)?;
+    // A run that was resumed may have voided what an earlier figure showed.
+    files::replace_all(&figures, &gallery.0, gallery::is_figure)?;
     files::write(&folder.report_path(), page.into_string().as_bytes())
 }
 

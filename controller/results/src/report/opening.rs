@@ -39,16 +39,16 @@ pub(super) fn answer(cells: &[&Cell], varied: &[String]) -> Markup {
 }
 
 fn card(answer: &Answer, varied: &[String]) -> Markup {
-    let Answer { question, winner, figure, of, margin, tied } = answer;
+    let Answer { question, caveat, winner, figure, of, notes, tied } = answer;
     html! {
         div.card {
-            div.question { (question) @if tied.is_some() { ": no clear winner" } @else if margin.is_none() { ": the only target" } }
+            div.question { (question) @if let Some(caveat) = caveat { ": " (caveat) } }
             a.winner href={ "#cell-" (winner.index) } { (winner.target) }
             @if let Some(tied) = tied { " or " a.winner href={ "#cell-" (tied.index) } { (tied.target) } }
             @if !winner.valid { " " span.tag.invalid { @if winner.is_only_mlperf_invalid() { "invalid for MLPerf" } @else { "invalid in part" } } }
             div.note { (crate::summary::settings(varied, &winner.params)) }
             div { strong { (figure.figure) } " " span.note { (figure.spread) } " " (of) }
-            @if let Some(margin) = margin { div.note { (margin) } }
+            @for note in notes { div.note { (note) } }
         }
     }
 }

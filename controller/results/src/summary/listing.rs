@@ -1,10 +1,11 @@
 //! A study's headline figures with a row for each cell, for the terminal, the report and a paper.
 
-use super::{BOUNDS, INTERVALS, SIMULATED, Unit, entry_of, marked, plain};
+use super::{BOUNDS, INTERVALS, SIMULATED, Unit, entry_of, marked, plain, settings};
 use crate::metrics::{Metric, Name};
 use crate::results::{Cell, Severity};
 
-const COLUMNS: [(Name, &str, Unit); 6] = [
+const COLUMNS: [(Name, &str, Unit); 7] = [
+    (Name::MlperfScore, "peak", Unit::Score),
     (Name::TimePerSampleNs, "time per sample", Unit::Nanoseconds),
     (Name::LatencyP90Ns, "latency p90", Unit::Nanoseconds),
     (Name::PowerAvgW, "power", Unit::Watts),
@@ -12,6 +13,9 @@ const COLUMNS: [(Name, &str, Unit); 6] = [
     (Name::TopsPerW, "operations per watt", Unit::TopsPerWatt),
     (Name::Top1, "top-1", Unit::Share),
 ];
+/// No figure can be read without these, so each is in a column or in the legend.
+const LOAD_KEYS: [&str; 3] = ["scenario", "samples_per_query", "target_qps"];
+const PAUSES: &str = "Power and energy include the pauses between queries; time per sample and operations per watt do not.";
 
 pub struct Listing {
     pub titles: Vec<String>,
@@ -28,15 +32,22 @@ impl Listing {
         let any = |test: &dyn Fn(&Cell) -> bool| cells.iter().any(|cell| test(cell));
         let shown = |(name, ..): &(Name, _, _)| {
             any(&|cell| {
-                cell.value(*name).is_some() || (cell.voids(*name) && !cell.per_run.is_empty())
+                let is_tried =
+                    cell.value(*name).is_some() || (cell.voids(*name) && !cell.per_run.is_empty());
+                is_tried && (*name != Name::MlperfScore || cell.word("mode") == "peak")
             })
         };
         let columns: Vec<_> = COLUMNS.into_iter().filter(shown).collect();
         let has_invalid = any(&|cell| !cell.valid);
         let has_host = any(&|cell| cell.power_scope.is_some() && cell.enclosure() != "the device");
 
+        let load_keys = LOAD_KEYS.map(String::from).into_iter().filter(|key| !varied.contains(key));
+        let (differing, shared): (Vec<_>, Vec<_>) = load_keys
+            .partition(|key| any(&|cell| cell.params.get(key) != cells[0].params.get(key)));
+        let keys = [varied, &differing].concat();
+
         let mut titles = Vec::from(["cell", "model", "target"].map(String::from));
-        titles.extend_from_slice(varied);
+        titles.extend_from_slice(&keys);
         let figures = titles.len()..titles.len() + columns.len();
         titles.extend(columns.iter().map(|(_, title, _)| title.to_string()));
         titles.extend(has_host.then(|| "power of".into()));
@@ -49,7 +60,7 @@ impl Listing {
                 marked(&cell.target, cell.simulated),
             ];
             row.extend(
-                varied.iter().map(|key| cell.params.get(key).and_then(plain).unwrap_or("-".into())),
+                keys.iter().map(|key| cell.params.get(key).and_then(plain).unwrap_or("-".into())),
             );
             row.extend(columns.iter().map(|&(name, _, unit)| {
                 let whole = cell.metric(name).unwrap_or_default();
@@ -69,8 +80,11 @@ impl Listing {
         };
         let lender =
             |cell: &Cell| cell.value(Name::Top1).is_some() && !cell.word("answers_from").is_empty();
+        let load = cells.first().map(|cell| settings(&shared, &cell.params)).unwrap_or_default();
         let legend = [
             (any(&|cell| cell.simulated), SIMULATED),
+            (!load.is_empty(), &format!("In every cell, {load}.")),
+            (any(&|cell| cell.is_paced() && cell.value(Name::PowerAvgW).is_some()), PAUSES),
             (has(Name::TimePerSampleNs, |metric| metric.low), INTERVALS),
             (bounds && has(Name::PowerAvgW, |metric| metric.bound_low), BOUNDS),
             (any(&lender), "A simulated stick's accuracy is that of a runtime on a processor."),

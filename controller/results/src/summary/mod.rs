@@ -109,9 +109,7 @@ impl Summary {
             let over = time(averaging as f64);
             legend.push(format!("Peak power is the highest reading: a mean over {over}."));
         }
-        let is_paced =
-            |cell: &&Cell| matches!(cell.word("scenario"), "Server" | "PeriodicMultiStream");
-        if measured(Name::Tops) && cells.iter().any(is_paced) {
+        if measured(Name::Tops) && cells.iter().any(|cell| cell.is_paced()) {
             legend.push("Operations a second leave out the pauses between queries; throughput and power do not.".into());
         }
         if cells.iter().any(|cell| cell.params.get("batch").is_some_and(|batch| batch != 1)) {
@@ -180,6 +178,10 @@ impl Cell {
     pub(crate) fn is_only_mlperf_invalid(&self) -> bool {
         let mut invalid = self.findings.iter().filter(|f| f.severity == crate::Severity::Invalid);
         invalid.all(|finding| finding.affects == [Name::MlperfScore])
+    }
+
+    fn is_paced(&self) -> bool {
+        matches!(self.word("scenario"), "Server" | "PeriodicMultiStream")
     }
 
     fn voids(&self, name: Name) -> bool {

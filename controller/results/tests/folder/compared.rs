@@ -20,6 +20,10 @@ fn in_each_run(folder: Copy, change: fn(&mut serde_json::Value)) -> Copy {
     })
 }
 
+fn planned(folder: Copy, key: &str, value: serde_json::Value) -> Copy {
+    folder.edit_json("study.json", |study| study["cells"][0]["params"][key] = value)
+}
+
 fn compare(old: &Copy, new: &Copy, rule: &str, allowed: &[Unlike]) -> Result<Comparison, Fault> {
     Comparison::new(&old.open(), &new.open(), &[rule.parse::<Rule>().unwrap()], allowed)
 }
@@ -70,6 +74,33 @@ fn cells_are_matched_by_their_keys_and_not_their_numbers() {
 }
 
 #[test]
+fn swept_images_are_matched_by_their_contents_and_failing_that_by_their_paths() {
+    let of_data = |data: [(&str, &str); 2]| {
+        study(&[("net", "stick", 1, STEADY); 2]).edit_json("study.json", |study| {
+            study["varied"] = json!(["data"]);
+            for (index, (path, digit)) in data.into_iter().enumerate() {
+                study["cells"][index]["params"]["data"] = json!(path);
+                study["cells"][index]["inputs"] = json!({"data": digit.repeat(64)});
+            }
+        })
+    };
+    let old = of_data([("day", "a"), ("night", "b")]);
+    let partners = |new, allowed| {
+        let cells = compare(&old, &of_data(new), SLOWER, allowed).unwrap().cells;
+        cells.iter().map(|pair| pair.candidate).collect::<Vec<_>>()
+    };
+    assert_eq!(partners([("ci/night", "b"), ("ci/day", "a")], &[]), [Some(1), Some(0)]);
+    assert_eq!(partners([("night", "c"), ("ci/day", "a")], &[Unlike::Data]), [Some(1), Some(0)]);
+}
+
+#[test]
+fn another_device_under_the_same_name_is_noted_and_nothing_else() {
+    let new = in_each_run(one(STEADY), |run| run["devices"][0]["kind"] = json!("ncs2"));
+    let notes = compare(&one(STEADY), &new, SLOWER, &[]).unwrap().cells.remove(0).differences;
+    assert!(matches!(&notes[..], [note] if note.ends_with(", and is ncs2")), "{notes:?}");
+}
+
+#[test]
 fn a_sensors_error_counts_only_where_the_sensors_differ() {
     let hungrier = || {
         (0..3).fold(one(STEADY), |folder, repeat| {
@@ -115,13 +146,15 @@ fn what_is_unlike_is_refused_until_it_is_allowed() {
         (Unlike::Data, hashed("a"), hashed("b")),
         (Unlike::Data, one(STEADY), changed(|run| run["data"]["folder"] = json!(null))),
         (Unlike::Scope, one(STEADY), changed(|run| run["sensors"][0]["scope"] = json!("host"))),
+        (Unlike::Load, one(STEADY), planned(one(STEADY), "scenario", json!("MultiStream"))),
     ];
     for (unlike, old, new) in cases {
         let others: Vec<_> = Unlike::ALL.into_iter().filter(|other| *other != unlike).collect();
         let fault = compare(&old, &new, "power_avg_w>+5%", &others).unwrap_err();
         assert!(fault.help.ends_with(&format!("--allow {unlike}")), "{fault:?}");
         let allowed = compare(&old, &new, "power_avg_w>+5%", &[unlike]).unwrap();
-        assert_eq!((allowed.outcome, allowed.cells[0].differences.len()), (Outcome::Pass, 1));
+        assert_eq!(allowed.outcome, Outcome::Pass);
+        assert!(fault.message.ends_with(&allowed.cells[0].differences[0]), "{allowed:?}");
     }
 }
 

@@ -24,6 +24,7 @@ fn the_data_set_has_a_row_for_each_run_in_the_order_of_the_cells() {
     assert_eq!(column(&table, "latency_p90_ns"), ["4900000.0", "5000000.0", "5100000.0"]);
     assert_eq!(column(&table, "power_peak_w"), ["3.0", "", "3.0"]);
     assert_eq!(column(&table, "simulated"), ["1"; 3]);
+    assert_eq!(column(&table, "valid"), ["1", "0", "1"]);
     let descriptor: Value = folder.read("dataset/net_a.json").parse().unwrap();
     assert_eq!(
         descriptor["hyperparams"][2],
@@ -33,11 +34,53 @@ fn the_data_set_has_a_row_for_each_run_in_the_order_of_the_cells() {
     assert_eq!(descriptor["input"]["properties"]["shape"], json!([8, 8, 3]));
 
     // HADA takes no gap, so the clipped run costs both targets their power.
-    export::hada(&folder.open(), &folder.0.path().join("hada")).unwrap();
+    let omissions = export::hada(&folder.open(), &folder.0.path().join("hada")).unwrap();
+    assert!(matches!(&omissions[..], [only] if only.contains("power_avg_w, ")), "{omissions:?}");
     let [a, b] =
         ["a", "b-2"].map(|target| folder.read(&format!("hada/data/net_{target}-simulated.csv")));
     assert_eq!(a.lines().next(), b.lines().next());
     assert!(!a.contains("power_avg_w") && column(&a, "latency_p90_ns").len() == 3);
+}
+
+#[test]
+fn a_descriptor_has_the_data_of_every_cell() {
+    let folder = study(&[("net", "a", 1, &[0]), ("net", "a", 2, &[0]), ("net", "a", 4, &[0])])
+        .edit_json("runs/1-0/run.json", |run| run["data"]["folder"] = json!("night"));
+    folder.derive().unwrap();
+    let descriptor: Value = folder.read("dataset/net_a.json").parse().unwrap();
+    let data = descriptor["asset"]["data"].as_array().unwrap();
+    assert_eq!((data.len(), &data[1]["folder"]), (2, &json!("night")));
+}
+
+#[test]
+fn what_the_records_no_longer_give_is_removed_and_a_users_files_are_not() {
+    let folder = study(&[("net", "a", 1, &[0]), ("net", "b", 1, &[0])]);
+    let path = |name: &str| folder.0.path().join(name);
+    let names = |of: &str| -> Vec<String> {
+        let entries = path(of).read_dir().unwrap();
+        entries.map(|entry| entry.unwrap().file_name().into_string().unwrap()).collect()
+    };
+    folder.derive().unwrap();
+    for own in ["dataset/net_c.csv", "figures/cell-1-edited.svg"] {
+        std::fs::write(path(own), "").unwrap();
+    }
+    std::fs::remove_dir_all(path("runs/1-0")).unwrap();
+    folder.derive().unwrap();
+    let mut left = [names("dataset"), names("figures")].concat();
+    left.retain(|name| name.starts_with("net_") || name.starts_with("cell-1"));
+    left.sort();
+    assert_eq!(left, ["cell-1-edited.svg", "net_a.csv", "net_a.json", "net_c.csv"]);
+}
+
+#[test]
+fn a_table_names_the_load_and_says_which_figures_count_its_pauses() {
+    let cells = || study(&[("net", "a", 1, &[0]), ("net", "b", 1, &[0])]);
+    let table = export::markdown(&cells().open()).unwrap();
+    assert!(table.contains("In every cell, scenario = SingleStream.") && !table.contains("pauses"));
+    let paced = cells()
+        .edit_json("study.json", |study| study["cells"][1]["params"]["scenario"] = json!("Server"));
+    let table = export::markdown(&paced.open()).unwrap();
+    assert!(table.contains("| b SIMULATED | 1 | Server |") && table.contains("pauses"), "{table}");
 }
 
 #[test]

@@ -93,6 +93,40 @@ fn what_unsettles_a_mean_is_a_finding() {
 }
 
 #[test]
+fn there_is_no_mean_over_two_devices_or_two_sensors() {
+    for (part, key, keeps_times) in [("devices", "kind", false), ("sensors", "description", true)] {
+        let folder = study(&[("net", "stick", 1, &[0, 10])])
+            .edit_json("runs/0-1/run.json", |run| run[part][0][key] = json!("another"));
+        let (cell, found) = (folder.derive().unwrap(), finding(&folder, "runs-differ").unwrap());
+        assert!(found["message"].as_str().unwrap().ends_with("another in repeat 1"), "{found}");
+        let has = |of: &Value, name: &str| of["metrics"][name]["value"].is_number();
+        assert_eq!((&cell["valid"], has(&cell, "latency_p90_ns")), (&json!(false), keeps_times));
+        assert!(!has(&cell, "power_avg_w") && !has(&cell["per_sensor"][0], "power_avg_w"));
+        assert!(has(&cell["per_run"][1], "power_avg_w"));
+    }
+}
+
+#[test]
+fn peaks_that_lie_apart_are_a_finding_and_a_table_gives_their_mean() {
+    let twice = |streams: u64| {
+        let folder = Copy::of("format-1-peak");
+        copy(&folder.0.path().join("runs/0-0"), &folder.0.path().join("runs/0-1"));
+        folder.edit_json("study.json", |study| study["cells"][0]["repeats"] = json!(2)).edit_json(
+            "runs/0-1/run.json",
+            |run| {
+                run["repeat"] = json!(1);
+                run["performance"]["scenario"]["samples_per_query"] = json!(streams);
+            },
+        )
+    };
+    assert_eq!(finding(&twice(2), "peak-unsteady"), None);
+    let found = finding(&twice(3), "peak-unsteady").unwrap();
+    assert!(found["message"].as_str().unwrap().contains("peaks from 2 to 3"), "{found}");
+    let table = wattrig_results::export::markdown(&twice(3).open()).unwrap();
+    assert!(table.contains("| peak |") && table.contains("| 2.50 streams ± 6.36 |"), "{table}");
+}
+
+#[test]
 fn subsets_part_the_images_by_the_seed_and_each_has_its_own_interval() {
     let with_seed = |seed: &str| {
         Copy::new().edit_json("runs/0-0/run.json", |run| {

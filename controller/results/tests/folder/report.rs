@@ -49,6 +49,27 @@ fn the_report_opens_with_the_winner_or_says_that_there_is_none() {
 }
 
 #[test]
+fn a_target_wins_only_against_a_like_figure_and_by_more_than_one_runs_noise() {
+    // 4.5 ms against 5, and against 6.
+    let pair = |delay| study(&[("net", "a", 1, &[0]), ("net", "b", 1, &[delay])]);
+    let unlike_images = pair(1500).edit_json("study.json", |study| {
+        study["cells"][1]["inputs"] = serde_json::json!({"data": "b".repeat(64)})
+    });
+    let lost = pair(1500);
+    std::fs::remove_dir_all(lost.0.path().join("runs/1-0")).unwrap();
+    let cases = [
+        (pair(500), "fastest: no clear winner a or b", "a single run cannot tell it from b"),
+        (pair(1500), "fastest a", "1.33 times ahead of b at its best, 6.00 ms, in a single run"),
+        (unlike_images, "most accurate: unopposed a", "most accurate: unopposed b"),
+        (lost, "fastest: unopposed a", "no like figure to rank for b"),
+    ];
+    for (folder, heading, note) in cases {
+        let text = opening(&folder);
+        assert!(text.contains(heading) && text.contains(note), "{text}");
+    }
+}
+
+#[test]
 fn a_simulated_target_is_never_ranked_with_a_real_one() {
     let folder = study(&[("net", "real", 1, &[4000]), ("net", "made-up", 1, &[0])])
         .edit_json("study.json", |study| study["cells"][0]["simulated"] = false.into())

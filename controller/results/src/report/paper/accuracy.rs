@@ -26,8 +26,10 @@ pub(super) fn sheet(layout: &Layout) -> Sheet {
     let cells = || {
         layout.models.iter().flat_map(|model| layout.cells_of(model)).filter(|cell| is_shown(cell))
     };
-    if let Some(subset) = cells().find_map(|cell| cell.per_subset.last()) {
-        let label = format!("a subset, n ≈ {}", subset.metrics[&Name::Top1].n);
+    let sizes = || cells().flat_map(|cell| &cell.per_subset).map(|one| one.metrics[&Name::Top1].n);
+    if let Some((least, most)) = sizes().min().zip(sizes().max()) {
+        let upper = if least < most { format!(" to {most}") } else { String::new() };
+        let label = format!("a subset, n = {least}{upper}, moved aside to be seen");
         legend.push((html! { circle.subset.plain r="2" {} }, label));
     }
     // In the legend, so that the figure says it wherever it goes.
