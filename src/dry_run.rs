@@ -21,17 +21,14 @@ impl DryRun {
     pub fn new(
         cells: Vec<Listed>,
         varied: Vec<String>,
-        agenda: Result<Agenda, Vec<Fault>>,
+        agenda: Option<Agenda>,
+        faults: Vec<Fault>,
     ) -> Self {
         let left: Vec<usize> = match &agenda {
-            Ok(agenda) => agenda.runs_left().collect(),
-            Err(_) => cells.iter().map(|cell| cell.repeats).collect(),
+            Some(agenda) => agenda.runs_left().collect(),
+            None => cells.iter().map(|cell| cell.repeats).collect(),
         };
-        Self {
-            cells: cells.into_iter().zip(left).collect(),
-            varied,
-            faults: agenda.err().unwrap_or_default(),
-        }
+        Self { cells: cells.into_iter().zip(left).collect(), varied, faults }
     }
 
     pub fn print(&self, as_json: bool) -> Exit {

@@ -100,25 +100,30 @@ impl Task {
             Err(fault) => return Ending::Refused(vec![fault]),
         };
         let Checked { cells, varied, agenda } = study.check(&lab, progress).await;
-        let agenda =
-            async { self.make_ready(agenda?, resumes.then_some(output), progress).await }.await;
+        let (agenda, faults) = match agenda {
+            Ok(mut agenda) => {
+                let ready = self.make_ready(&mut agenda, resumes.then_some(output), progress).await;
+                (Some(agenda), ready.err().unwrap_or_default())
+            }
+            Err(faults) => (None, faults),
+        };
         match agenda {
-            agenda if self.dry_run => Ending::Listed(DryRun::new(cells, varied, agenda)),
-            Err(faults) => Ending::Refused(faults),
-            Ok(agenda) => agenda
+            agenda if self.dry_run => Ending::Listed(DryRun::new(cells, varied, agenda, faults)),
+            Some(agenda) if faults.is_empty() => agenda
                 .perform(output, progress)
                 .await
                 .map_or_else(Ending::Failed, |()| Ending::Measured),
+            _ => Ending::Refused(faults),
         }
     }
 
     /// A command line's few runs find their own faults soon enough.
     async fn make_ready(
         &self,
-        mut agenda: Agenda,
+        agenda: &mut Agenda,
         resumed: Option<&Path>,
         progress: &Progress,
-    ) -> Result<Agenda, Vec<Fault>> {
+    ) -> Result<(), Vec<Fault>> {
         if let Some(folder) = resumed {
             agenda.resume(folder, progress).map_err(|fault| vec![fault])?;
         }
@@ -128,7 +133,7 @@ impl Task {
                 agenda.check_loading(progress).await?;
             }
         }
-        Ok(agenda)
+        Ok(())
     }
 }
 

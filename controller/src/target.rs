@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 
 use wattrig_proto::v1;
 use wattrig_results::records::{HostRecord, SensorRecord};
+use wattrig_results::summary::marked;
 use wattrig_types::Fault;
 use wattrig_types::text::one_of;
 
@@ -70,9 +71,8 @@ impl Target {
         for address in wired {
             sensors.push(Sensor::find(lab, address, &bystanders).await?);
         }
-        let hosts = devices.iter().map(|d| &d.host).chain(sensors.iter().map(|s| &s.host));
         let start = Instant::now();
-        let described = describe(hosts.map(|host| (&host.name, host)).collect()).await?;
+        let described = describe(hosts_of(&devices, &sensors)).await?;
         let describe_time = start.elapsed();
         let memory = described
             .iter()
@@ -80,6 +80,29 @@ impl Target {
             .collect();
         let hosts = described.into_iter().map(|(name, info)| (name, host_record(info))).collect();
         Ok(Self { devices, sensors, bystanders, hosts, memory, describe_time })
+    }
+
+    /// An agent may have been set up anew since the target was found. Fails if a name now stands for
+    /// another device, and gives the hosts as they are now.
+    pub async fn confirm(&self) -> Result<BTreeMap<String, HostRecord>, Fault> {
+        for Device { name, host, described: was, .. } in &self.devices {
+            let (is, _) = host.device(&was.name).await?;
+            if (&is.kind, is.simulated) != (&was.kind, was.simulated) {
+                let [was, is] = [was, &is].map(|device| marked(&device.kind, device.simulated));
+                return Err(Fault::new(
+                    format!("the device `{name}` was {was} at the start, and is {is}"),
+                    "put its agent's configuration back; `wattrig run --resume` then makes the runs that a study lacks",
+                ));
+            }
+        }
+        let mut records = self.hosts.clone();
+        for (name, host) in hosts_of(&self.devices, &self.sensors) {
+            // A power agent that is down costs a run only its power.
+            if let Ok(info) = host.describe().await {
+                records.insert(name.clone(), host_record(info));
+            }
+        }
+        Ok(records)
     }
 
     pub fn is_simulated(&self) -> bool {
@@ -93,6 +116,11 @@ impl Target {
     pub fn has_simulated_device(&self) -> bool {
         self.devices.iter().any(|device| device.described.simulated)
     }
+}
+
+fn hosts_of<'a>(devices: &'a [Device], sensors: &'a [Sensor]) -> BTreeMap<&'a String, &'a Host> {
+    let hosts = devices.iter().map(|d| &d.host).chain(sensors.iter().map(|s| &s.host));
+    hosts.map(|host| (&host.name, host)).collect()
 }
 
 async fn describe(

@@ -6,6 +6,7 @@ mod record;
 mod rehearse;
 mod sensors;
 
+use std::collections::BTreeMap;
 use std::ops::Range;
 use std::path::Path;
 use std::time::{Duration, SystemTime};
@@ -18,7 +19,7 @@ use sensors::Uses;
 use wattrig_loadgen::{Issuer, Mode, Plan, Settings};
 use wattrig_proto::Clock;
 use wattrig_results::Attempt;
-use wattrig_results::records::{Event, Phase, RunRecord, SampleRow};
+use wattrig_results::records::{Event, HostRecord, Phase, RunRecord, SampleRow};
 use wattrig_types::{ControllerClock, Fault, Stamp};
 
 use crate::drive::{Drive, Driver, Inputs, Scenario};
@@ -68,6 +69,7 @@ pub(crate) struct Run<'a> {
     driver: Driver,
     /// The target's, as last described.
     sensors: Vec<Sensor>,
+    hosts: BTreeMap<String, HostRecord>,
     /// What is ready for queries, as the first variant has it.
     loaded: Vec<SampleRow>,
     warm: bool,
@@ -83,11 +85,22 @@ impl<'a> Run<'a> {
         progress: &'a Progress,
     ) -> Result<Self, Fault> {
         progress.step("loading the model", 0.0, Duration::ZERO);
+        let hosts = cell.target.confirm().await?;
         let driver = Driver::new(Session::open(cell).await?, cell, progress.clone())?;
         memory.stocks.resize_with(cell.variants.all.len(), Stock::default);
         let (sensors, loaded, load) = (cell.target.sensors.clone(), Vec::new(), memory.load);
-        let mut run =
-            Self { cell, purpose, memory, progress, driver, sensors, loaded, warm: false, load };
+        let mut run = Self {
+            cell,
+            purpose,
+            memory,
+            progress,
+            driver,
+            sensors,
+            hosts,
+            loaded,
+            warm: false,
+            load,
+        };
         match run.load_first(*cell.passes.first().unwrap_or(&Mode::Accuracy)).await {
             Ok(_) => Ok(run),
             Err(fault) => {
@@ -107,6 +120,7 @@ impl<'a> Run<'a> {
             device.link = opened.link.map(Into::into);
         }
         record.failure = self.passes(attempt, record).await.err();
+        record.hosts = self.hosts;
         record.sensors = self.sensors.into_iter().map(|sensor| sensor.record).collect();
         record.simulated |= record.sensors.iter().any(|sensor| sensor.spec.simulated);
         record.loadgen = Some(self.cell.recipe.record(self.load, self.cell));

@@ -7,7 +7,7 @@ use serde_json::Value;
 use wattrig_results::Folder;
 use wattrig_results::records::{CellRecord, RunRecord, StudyRecord};
 use wattrig_results::summary::{counted, plain};
-use wattrig_types::Fault;
+use wattrig_types::{Fault, SensorSpec};
 
 use super::Agenda;
 use crate::params::is_path_key;
@@ -51,7 +51,11 @@ impl Agenda {
         for (name, is) in described {
             let was = self.record.lab.described.entry(name.clone()).or_insert(is.clone());
             if let Some(folder) = self.folder.as_ref().filter(|_| *was != is) {
-                return Err(refusal(folder, &format!("`{name}` was {was}, and is {is}")));
+                let mut fault = refusal(folder, &format!("`{name}` was {was}, and is {is}"));
+                if !self.record.lab.devices.contains_key(&name) {
+                    fault.help += &format!("; {}", SensorSpec::PIN_AVERAGING);
+                }
+                return Err(fault);
             }
         }
         Ok(())

@@ -8,7 +8,8 @@ pub struct SensorSpec {
     /// As in the agent's configuration.
     #[serde(default = "first_kind")]
     pub kind: String,
-    /// The chip and its settings, for people.
+    /// The chip and its settings, for people. It also tells one sensor from another, so a study
+    /// cannot be resumed across a change of its wording.
     pub description: String,
     pub simulated: bool,
     #[serde(default)]
@@ -53,6 +54,9 @@ pub struct PowerRange {
 }
 
 impl SensorSpec {
+    /// For a description that has changed with nobody's doing.
+    pub const PIN_AVERAGING: &str = "an agent chooses an INA219's `averaging` anew at each start, unless its configuration sets one";
+
     /// Whether `averaging` sets its windows.
     pub fn is_ina219(&self) -> bool {
         matches!(self.kind.as_str(), "ina219" | "sim:ina219" | "buspirate")

@@ -7,7 +7,7 @@ use rustix::process::Signal;
 
 use super::{BRIEF, files, run_with_sensors};
 use crate::accuracy::write_colours;
-use crate::support::agents::{Clocks, TestLab};
+use crate::support::agents::{Agent, Clocks, TestLab};
 use crate::support::{Bench, await_end_of, codes, descendants, signal};
 
 const RESUME: &str = "run study.toml -o out --resume";
@@ -121,7 +121,7 @@ fn a_study_that_changed_is_refused_and_one_that_moved_is_not() {
 #[test]
 fn another_device_or_sensor_under_the_same_name_is_refused() {
     let bench = Bench::new();
-    bench.write("study.toml", BRIEF);
+    bench.write("study.toml", format!("{BRIEF}repeats = 2"));
     let resume = format!("{RESUME} --lab lab.toml");
     let lab = TestLab::start(&bench, "sim:1ms", Clocks::Injected);
     run_with_sensors(&bench, &resume);
@@ -129,12 +129,36 @@ fn another_device_or_sensor_under_the_same_name_is_refused() {
 
     let begun = bench.read("out/study.json");
     bench.write("out/study.json", begun.replace("8x/1x", "4x/1x"));
-    bench.run(&resume).expect(2).says(&["has changed", "`meter/Rail.A` was INA219"]);
+    bench.run(&resume).expect(2).says(&["has changed", "`meter/Rail.A` was INA219", "`averaging`"]);
+    bench.run(&format!("{resume} --dry-run")).expect(2).says(&["1 cell, 1 run to make"]);
     bench.write("out/study.json", begun);
 
     drop(lab);
     let _lab = TestLab::start(&bench, "sim:2ms", Clocks::Injected);
     bench.run(&resume).expect(2).says(&["has changed", "`stick` was sim:1ms, and is sim:2ms"]);
+}
+
+#[test]
+fn a_device_that_becomes_another_between_two_cells_is_not_measured() {
+    let bench = Bench::new();
+    let start = |kind: &str, address: &str| {
+        bench.write("agent.toml", format!("cache_dir = 'cache'\ndevices.stick.kind = '{kind}'"));
+        let arguments = format!("agent --listen {address} --config agent.toml");
+        Agent::spawn(&mut bench.command(&[], &arguments))
+    };
+    let agent = start("cpu", "127.0.0.1:0");
+    let address = agent.address.clone();
+    bench.write("lab.toml", format!("hosts.pi = '{address}'\ndevices.stick.at = 'pi/stick'"));
+    bench.write("study.toml", format!("{BRIEF}seed = [1, 2]\nshuffle = false\ncooldown = '3s'"));
+    let resume = format!("{RESUME} --lab lab.toml");
+    let running = bench.start(&resume).reach("cooling down");
+    signal(running.child.id(), Signal::STOP);
+    drop(agent);
+    let _agent = start("sim:1ms", &address);
+    signal(running.child.id(), Signal::CONT);
+    running.end().expect(4).says(&["`stick` was cpu at the start, and is sim:1ms SIMULATED"]);
+    let is_measured = |run| bench.path(&format!("out/runs/{run}/queries.csv")).exists();
+    assert_eq!(["0-0", "1-0"].map(is_measured), [true, false]);
 }
 
 #[test]
