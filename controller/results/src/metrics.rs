@@ -43,6 +43,14 @@ pub enum Name {
 }
 
 impl Name {
+    /// Those of a whole query, however many samples it has and however long it waits.
+    pub(crate) const OF_QUERY: [Self; 5] = [
+        Self::LatencyMeanNs,
+        Self::LatencyP50Ns,
+        Self::LatencyP90Ns,
+        Self::LatencyP99Ns,
+        Self::EnergyPerQueryJ,
+    ];
     /// What the timed queries give.
     pub(crate) const TIMING: [Self; 14] = [
         Self::LatencyMeanNs,

@@ -1,40 +1,40 @@
 //! What a run was measured with, and how that differs from one run to another.
 
-use crate::metrics::Name;
-use crate::records::{DeviceRecord, RunRecord};
-use crate::results::{Finding, Run};
+use wattrig_types::{Scope, SensorSpec};
 
-const RUNS_DIFFER: &str = "runs-differ";
+use crate::metrics::{Metric, Name};
+use crate::records::{DeviceRecord, RunRecord};
+use crate::results::{Cell, Finding, Run, Severity};
 
 /// A run's record and its figures.
 type Measured<'a> = (&'a RunRecord, &'a Run);
 
-pub(crate) struct Difference {
+pub(crate) struct Difference<'a> {
     pub what: String,
     pub was: String,
     pub is: String,
-    part: Part,
+    part: Part<'a>,
 }
 
 /// From the one that matters least to the one that matters most.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Part {
+enum Part<'a> {
     Surroundings,
-    Sensor,
+    Sensor { counted: bool, name: &'a str },
     Device,
 }
 
 /// In what both of them have.
-pub(crate) fn differences(old: Measured, new: Measured) -> Vec<Difference> {
+pub(crate) fn differences<'a>(old: Measured<'a>, new: Measured<'a>) -> Vec<Difference<'a>> {
     let before = conditions(old);
-    let changed = |(part, what, is): (Part, String, String)| {
-        let (.., was) = before.iter().find(|(_, same, was)| *same == what && *was != is)?;
-        Some(Difference { what, was: was.clone(), is, part })
+    let changed = |(part, what, is): (Part<'a>, String, String)| {
+        let (then, _, was) = before.iter().find(|(_, same, was)| *same == what && *was != is)?;
+        Some(Difference { what, was: was.clone(), is, part: part.max(*then) })
     };
     conditions(new).into_iter().filter_map(changed).collect()
 }
 
-fn conditions((record, run): Measured) -> Vec<(Part, String, String)> {
+fn conditions<'a>((record, run): Measured<'a>) -> Vec<(Part<'a>, String, String)> {
     let mut all = Vec::new();
     let mut add = |part, what: String, value: &str| all.push((part, what, value.to_owned()));
     add(Part::Surroundings, "the controller's wattrig".into(), &record.controller.version);
@@ -52,26 +52,47 @@ fn conditions((record, run): Measured) -> Vec<(Part, String, String)> {
     }
     // An agent may not know what its sensor is until it has read it.
     for sensor in run.per_sensor.iter().filter(|sensor| sensor.readings > 0) {
-        add(Part::Sensor, format!("the sensor `{}`", sensor.name), &sensor.description);
+        let (name, counted) = (sensor.name.as_str(), sensor.counted);
+        let part = Part::Sensor { counted, name };
+        add(part, format!("the sensor `{name}`"), &sensor.description);
+        let scope = if sensor.scope == Scope::Host { "a host" } else { "a device" };
+        add(part, format!("what `{name}` encloses"), scope);
     }
     all
 }
 
-/// Between two runs, a runtime may be upgraded, a stick moved, or an agent set up anew.
-pub(super) fn unlike_runs(records: &[RunRecord], runs: &[Run]) -> Option<Finding> {
-    let mut measured = records.iter().zip(runs);
+/// Between two runs, a runtime may be upgraded, a stick moved, or an agent set up anew. This voids
+/// the means that mix two devices or sensors. Each run's own figures stand.
+pub(super) fn void_unlike_runs(records: &[RunRecord], cell: &mut Cell) -> Option<Finding> {
+    let mut measured = records.iter().zip(&cell.per_run);
     let first = measured.next()?;
-    let found = measured.flat_map(|other| {
-        differences(first, other).into_iter().map(move |found| (other.1.repeat, found))
-    });
+    let of_run =
+        |other| differences(first, other).into_iter().map(move |one| (other.1.repeat, one));
+    let found: Vec<_> = measured.flat_map(of_run).collect();
+    for sensor in &mut cell.per_sensor {
+        let is_mixed = found.iter().any(|(_, one)| match one.part {
+            Part::Surroundings => false,
+            Part::Sensor { name, .. } => name == sensor.name,
+            Part::Device => true,
+        });
+        if is_mixed {
+            sensor.void();
+        }
+    }
     let (repeat, Difference { what, was, is, part }) =
-        found.min_by_key(|(_, found)| std::cmp::Reverse(found.part))?;
-    let message =
-        format!("{what} was {was} in repeat {}, and {is} in repeat {repeat}", first.1.repeat);
+        found.into_iter().min_by_key(|(_, found)| std::cmp::Reverse(found.part))?;
+    let (code, begun) = (Finding::RUNS_DIFFER, first.1.repeat);
+    let message = format!("{what} was {was} in repeat {begun}, and {is} in repeat {repeat}");
     let help = "a mean mixes the two: run the study again under one of them";
-    Some(match part {
-        Part::Surroundings => Finding::warning(RUNS_DIFFER, &Name::performance(), message, help),
-        Part::Sensor => Finding::invalid(RUNS_DIFFER, &Name::POWER, message, help),
-        Part::Device => Finding::invalid(RUNS_DIFFER, &Name::performance(), message, help),
-    })
+    let pin = format!("{help}; {}", SensorSpec::PIN_AVERAGING);
+    let finding = match part {
+        Part::Surroundings => Finding::warning(code, &Name::performance(), message, help),
+        Part::Sensor { counted: false, .. } => Finding::warning(code, &[], message, pin),
+        Part::Sensor { .. } => Finding::invalid(code, &Name::POWER, message, pin),
+        Part::Device => Finding::invalid(code, &Name::performance(), message, help),
+    };
+    if finding.severity == Severity::Invalid {
+        cell.metrics.extend(finding.affects.iter().map(|&name| (name, Metric::default())));
+    }
+    Some(finding)
 }

@@ -28,7 +28,7 @@ use wattrig_loadgen::Mode;
 use wattrig_types::Fault;
 
 use crate::folder::ACCURACY;
-use crate::metrics::{Metric, Name, over_runs};
+use crate::metrics::{Name, over_runs};
 use crate::records::{CellRecord, Event, RunRecord};
 use crate::report::{Latencies, MOST_DRAWN, Timeline};
 use crate::results::{Cell, Finding, Run, SensorShare, Severity};
@@ -99,12 +99,7 @@ pub(crate) fn cell(
     }
     cell.per_sensor = power::shares(&cell.per_run);
     cell.power_scope = records.first().and_then(power::scope);
-    let unlike = conditions::unlike_runs(&records, &cell.per_run);
-    // Each run's own figures stand.
-    if let Some(finding) = unlike.as_ref().filter(|one| one.severity == Severity::Invalid) {
-        cell.metrics.extend(finding.affects.iter().map(|&name| (name, Metric::default())));
-        cell.per_sensor.iter_mut().for_each(SensorShare::void);
-    }
+    let unlike = conditions::void_unlike_runs(&records, &mut cell);
     let timed = cell.value(Name::ThroughputPerS).is_some();
     cell.per_device =
         records.iter().take(1).flat_map(|record| usage::shares(record, &usages, timed)).collect();

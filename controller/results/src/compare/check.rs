@@ -81,10 +81,11 @@ impl Check {
                 Outcome::Invalid,
                 Some("a ratio needs two runs a side, of one kind and above zero".into()),
             ),
-            _ if judged(Rule::might_fail) => (
-                Outcome::Pass,
-                Some("the interval reaches past the limit: more repeats would tell".into()),
-            ),
+            _ if judged(Rule::might_fail) => {
+                let more = if Name::ACCURACY.contains(&metric) { "images" } else { "repeats" };
+                let why = format!("the interval reaches past the limit: more {more} would tell");
+                (Outcome::Pass, Some(why))
+            }
             _ => (Outcome::Pass, None),
         };
         let percent = |ratio: f64| (ratio - 1.0) * 100.0;

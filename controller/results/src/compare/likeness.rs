@@ -20,7 +20,7 @@ pub enum Unlike {
     Data,
     /// What the sensors enclose.
     Scope,
-    /// The scenario, or the size or rate of queries that was asked for.
+    /// The scenario, or the size or rate of queries.
     Load,
 }
 
@@ -58,12 +58,25 @@ impl Unlike {
                     side.cell.power_scope.map(|_| format!("the power of {}", side.cell.enclosure()))
                 })
             }
-            // As planned: a rate that wattrig chose or searched for is a result.
             Self::Load if metrics.iter().any(|name| !Name::ACCURACY.contains(name)) => {
-                describe(&|side| Some(Cell::planned(side.planned).load()))
+                let of_query = metrics.iter().any(|name| Name::OF_QUERY.contains(name));
+                describe(&|side| load(side, of_query))
             }
             Self::Scope | Self::Load => None,
         }
+    }
+
+    fn help(self, cell: &Cell) -> String {
+        let other_way = match self {
+            Self::Load if cell.is_saturated() => {
+                "at full load a query's figures follow its size and rate, so judge `throughput_per_s` or `energy_per_sample_j`; or, "
+            }
+            Self::Load => {
+                "give both the same `scenario`, `samples_per_query` and `target_qps`; or, "
+            }
+            _ => "",
+        };
+        format!("{other_way}if that is the comparison you want, add --allow {self}")
     }
 }
 
@@ -84,10 +97,7 @@ pub(super) fn differences(
         let Some([old, new]) = unlike.between(sides, metrics) else { continue };
         let text = format!("the baseline is {old}, and the candidate {new}");
         if !allowed.contains(&unlike) {
-            return Err(Fault::new(
-                text,
-                format!("if that is the comparison you want, add --allow {unlike}"),
-            ));
+            return Err(Fault::new(text, unlike.help(sides[1].cell)));
         }
         found.push(text);
     }
@@ -115,6 +125,17 @@ pub(super) fn differences(
         }
     }
     Ok(found)
+}
+
+/// As it ran. A peak, or the size of Offline's query, is a result, except to a figure `of_query`.
+fn load(Side { cell, planned, .. }: &Side, of_query: bool) -> Option<String> {
+    let sizes = || cell.per_run.iter().map(|run| run.samples);
+    Some(match (cell.word("scenario"), sizes().min().zip(sizes().max())?) {
+        _ if cell.is_saturated() && !of_query => Cell::planned(planned).load(),
+        ("Offline", (least, most)) if least < most => format!("Offline of {least} to {most}"),
+        ("Offline", (size, _)) => format!("Offline of {size}"),
+        _ => cell.load(),
+    })
 }
 
 fn stick_links(run: &RunRecord) -> Option<String> {

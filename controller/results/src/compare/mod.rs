@@ -85,11 +85,15 @@ impl Pair {
         let name = cells[1].or(cells[0]).expect("a pair has a cell").title(keys);
         let mut asked: Vec<_> = rules.iter().map(|rule| (rule.metric, Some(rule))).collect();
         if rules.is_empty() {
-            let measured =
-                |name: &Name| cells.iter().flatten().all(|cell| cell.value(*name).is_some());
+            let measured = |name: &Name| {
+                cells.iter().flatten().all(|cell| {
+                    cell.value(*name).is_some()
+                        && !(cell.is_saturated() && Name::OF_QUERY.contains(name))
+                })
+            };
             asked.extend(HEADLINES.into_iter().filter(measured).map(|name| (name, None)));
             // A cell with no figure at all must still be seen not to pass.
-            asked.extend(asked.is_empty().then_some((HEADLINES[0], None)));
+            asked.extend(asked.is_empty().then_some((Name::ThroughputPerS, None)));
         }
         let metrics: Vec<Name> = asked.iter().map(|(name, _)| *name).collect();
         let differences = match sides {

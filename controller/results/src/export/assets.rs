@@ -9,7 +9,7 @@ use crate::analysis::AnalysedCell;
 use crate::files::to_json;
 use crate::metrics::Name;
 use crate::records::RunRecord;
-use crate::results::{Cell, Run, Severity};
+use crate::results::{Cell, Finding, Run, Severity};
 use crate::{Analysis, distinct};
 
 /// These are hyperparameters even where a study does not vary them.
@@ -79,8 +79,11 @@ impl<'a> Asset<'a> {
             };
             table.add(name, Role::Metric, rows.iter().map(value));
         }
-        let is_valid = |run: &Run| run.findings.iter().all(|one| one.severity != Severity::Invalid);
-        table.add("valid", Role::Metric, rows.iter().map(|(_, run)| u8::from(is_valid(run))));
+        let is_valid = |(cell, run): &(&Cell, &Run)| {
+            let of_all = cell.findings.iter().filter(|one| one.code == Finding::RUNS_DIFFER);
+            run.findings.iter().chain(of_all).all(|one| one.severity != Severity::Invalid)
+        };
+        table.add("valid", Role::Metric, rows.iter().map(is_valid).map(u8::from));
         table
     }
 

@@ -2,7 +2,7 @@
 
 use maud::{Markup, html};
 
-use super::{finding, simulated_tag, tags};
+use super::{finding, prose, simulated_tag, tags};
 use crate::results::{Cell, Severity};
 use crate::summary::{Answer, Listing, MOST_COLUMNS, Summary, answers, grouped};
 
@@ -77,7 +77,7 @@ pub(super) fn table(cells: &[&Cell], varied: &[String]) -> Markup {
                 }
             }
         }
-        p.note { (legend.join(" ")) @if rows.len() > MOST_ROWS { " These are the first " (MOST_ROWS) " cells: results.json has them all." } }
+        p.note { (prose(&legend.join(" "))) @if rows.len() > MOST_ROWS { " These are the first " (MOST_ROWS) " cells: results.json has them all." } }
     }
 }
 

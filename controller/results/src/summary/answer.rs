@@ -88,12 +88,14 @@ impl<'a> Field<'a> {
             cells.filter_map(|cell| Some((cell, cell.value(name)?, cell.metric(name)?))).collect();
         let sign = if name.more_is_better() == Some(true) { -1.0 } else { 1.0 };
         ranked.sort_by(|a, b| (sign * a.1).total_cmp(&(sign * b.1)));
-        let &(winner, value, metric) = ranked.first()?;
-        let rival = ranked.iter().find(|(cell, ..)| cell.target != winner.target);
+        let first = ranked.first()?;
+        let rival = ranked.iter().find(|(cell, ..)| cell.target != first.0.target);
         // The question is which target, so any of its cells that is clearly ahead settles it.
-        let mut ahead = ranked.iter().take_while(|(cell, ..)| cell.target == winner.target);
-        let is_tie = rival
-            .is_some_and(|(rival, ..)| !ahead.any(|(cell, ..)| can_tell_apart(cell, rival, name)));
+        let mut ahead = ranked.iter().take_while(|(cell, ..)| cell.target == first.0.target);
+        let settling = rival
+            .and_then(|(rival, ..)| ahead.find(|(cell, ..)| can_tell_apart(cell, rival, name)));
+        let is_tie = rival.is_some() && settling.is_none();
+        let &(winner, value, metric) = settling.unwrap_or(first);
         let margin = rival.map(|&(cell, theirs, other)| {
             let rival =
                 format!("{} at its best, {}", cell.target, written(theirs, other, unit).figure);

@@ -10,7 +10,7 @@ pub struct Alike<'a> {
     /// As the first of the cells has it.
     pub finding: &'a Finding,
     pub cells: Vec<usize>,
-    /// Every cell has it in those same words.
+    /// Every cell has it in those same words, with the same advice and effect.
     pub verbatim: bool,
 }
 
@@ -21,7 +21,7 @@ pub fn grouped<'a>(cells: &[&'a Cell]) -> Vec<Alike<'a>> {
         let kind = |finding: &Finding| (finding.code, finding.severity);
         match groups.iter_mut().find(|group| kind(group.finding) == kind(finding)) {
             Some(group) => {
-                group.verbatim &= group.finding.message == finding.message;
+                group.verbatim &= group.finding == finding;
                 group.cells.extend((group.cells.last() != Some(&index)).then_some(index));
             }
             None => groups.push(Alike { finding, cells: vec![index], verbatim: true }),
@@ -64,4 +64,20 @@ fn neighbouring_cells_are_named_as_a_range() {
     assert_eq!(cell_numbers(&[4]), "cell 4");
     assert_eq!(cell_numbers(&[0, 1, 2, 3, 5, 6, 9]), "cells 0 to 3, 5, 6, 9");
     assert!(cell_numbers(&Vec::from_iter((0..30).step_by(2))).ends_with("20, 22 and 3 more"));
+}
+
+#[test]
+fn one_cells_advice_is_not_given_as_that_of_all() {
+    let planned = r#"{"index":0,"model":"","target":"","simulated":true,"repeats":1,"params":{}}"#;
+    let planned = serde_json::from_str(planned).unwrap();
+    let place = |second: &str| {
+        let cells = [(0, "lower it to 4"), (1, second)].map(|(index, help)| Cell {
+            index,
+            findings: vec![Finding::invalid("late", &[], "every query overran", help)],
+            ..Cell::planned(&planned)
+        });
+        grouped(&cells.each_ref())[0].place()
+    };
+    assert_eq!(place("lower it to 4"), "cells 0, 1");
+    assert_eq!(place("lower it to 2"), "cells 0, 1. Cell 0");
 }

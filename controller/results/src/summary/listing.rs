@@ -16,6 +16,8 @@ const COLUMNS: [(Name, &str, Unit); 7] = [
 /// No figure can be read without these, so each is in a column or in the legend.
 const LOAD_KEYS: [&str; 3] = ["scenario", "samples_per_query", "target_qps"];
 const PAUSES: &str = "Power and energy include the pauses between queries; time per sample and operations per watt do not.";
+const OFFLINE: &str = "Offline's latency is the length of its one query, and no measure of speed.";
+const NO_BOUNDS: &str = "The worst cases from clocks, gaps and the sensor's error are left out, and can be far wider: `wattrig export` has them.";
 
 pub struct Listing {
     pub titles: Vec<String>,
@@ -34,7 +36,7 @@ impl Listing {
             any(&|cell| {
                 let is_tried =
                     cell.value(*name).is_some() || (cell.voids(*name) && !cell.per_run.is_empty());
-                is_tried && (*name != Name::MlperfScore || cell.word("mode") == "peak")
+                is_tried && applies(*name, cell)
             })
         };
         let columns: Vec<_> = COLUMNS.into_iter().filter(shown).collect();
@@ -63,6 +65,9 @@ impl Listing {
                 keys.iter().map(|key| cell.params.get(key).and_then(plain).unwrap_or("-".into())),
             );
             row.extend(columns.iter().map(|&(name, _, unit)| {
+                if !applies(name, cell) {
+                    return "-".into();
+                }
                 let whole = cell.metric(name).unwrap_or_default();
                 let metric = if bounds { whole } else { Metric { bound_low: None, ..whole } };
                 entry_of(cell, name, metric, unit).to_string()
@@ -85,13 +90,21 @@ impl Listing {
             (any(&|cell| cell.simulated), SIMULATED),
             (!load.is_empty(), &format!("In every cell, {load}.")),
             (any(&|cell| cell.is_paced() && cell.value(Name::PowerAvgW).is_some()), PAUSES),
+            (any(&|cell| cell.word("scenario") == "Offline"), OFFLINE),
             (has(Name::TimePerSampleNs, |metric| metric.low), INTERVALS),
-            (bounds && has(Name::PowerAvgW, |metric| metric.bound_low), BOUNDS),
+            (
+                has(Name::PowerAvgW, |metric| metric.bound_low),
+                if bounds { BOUNDS } else { NO_BOUNDS },
+            ),
             (any(&lender), "A simulated stick's accuracy is that of a runtime on a processor."),
             (has_invalid, "An invalid finding voids only the figures that it affects."),
         ];
-        let legend =
-            legend.into_iter().filter(|(applies, _)| *applies).map(|(_, text)| text.into());
+        let legend = legend.into_iter().filter(|(holds, _)| *holds).map(|(_, text)| text.into());
         Self { titles, rows: cells.iter().map(row).collect(), figures, legend: legend.collect() }
     }
+}
+
+/// A score is a peak only if it was searched for.
+fn applies(name: Name, cell: &Cell) -> bool {
+    name != Name::MlperfScore || cell.word("mode") == "peak"
 }

@@ -142,9 +142,14 @@ impl Cell {
             (scenario, Some(rate), Some(samples)) => {
                 format!("{scenario} of {samples} at {rate}/s{peak}")
             }
-            (scenario, _, Some(samples)) => format!("{scenario} of {samples}"),
-            (scenario, ..) => scenario.into(),
+            (scenario, _, Some(samples)) => format!("{scenario} of {samples}{peak}"),
+            (scenario, ..) => format!("{scenario}{peak}"),
         }
+    }
+
+    /// Its load may have been fitted to its target, so that a slower target's queries take no longer.
+    pub(crate) fn is_saturated(&self) -> bool {
+        self.word("scenario") == "Offline" || self.word("mode") == "peak"
     }
 
     /// Its model, its target, and its values of these keys.

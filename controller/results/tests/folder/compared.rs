@@ -165,3 +165,49 @@ fn one_repeat_is_refused_but_for_an_accuracy() {
         assert_eq!(compare(&old, &new, "top1<-5%", &[]).unwrap().outcome, Outcome::Pass);
     }
 }
+
+#[test]
+fn a_load_that_was_fitted_to_its_target_is_refused_where_it_would_hide_a_change() {
+    let offline = |folder| planned(folder, "scenario", json!("Offline"));
+    let shorter = || {
+        let lose_last = |folder: Copy, run| {
+            folder
+                .replace(&format!("runs/{run}/events.jsonl"), "10994990000", "10984980000")
+                .drop_lines(&format!("runs/{run}/queries.csv"), 100..101)
+        };
+        offline(["0-0", "0-1"].into_iter().fold(one(&[0, 0]), lose_last))
+    };
+    let (old, new) = (offline(one(STEADY)), shorter());
+    let fault = compare(&old, &new, SLOWER, &[]).unwrap_err();
+    assert!(
+        fault.message.ends_with("is Offline of 100, and the candidate Offline of 99"),
+        "{fault:?}"
+    );
+    assert!(fault.help.contains("`throughput_per_s`"));
+    assert!(compare(&new, &shorter(), SLOWER, &[]).is_ok());
+    assert!(compare(&old, &new, "throughput_per_s<-5%", &[]).is_ok());
+    let unruled = Comparison::new(&old.open(), &new.open(), &[], &[]).unwrap();
+    assert!(unruled.cells[0].checks.iter().all(|check| !check.name().starts_with("latency")));
+
+    // The study names no rate, so each is one that wattrig chose.
+    let server = |rate: f64| {
+        (0..3).fold(planned(one(STEADY), "scenario", json!("Server")), |folder, repeat| {
+            folder.edit_json(&format!("runs/0-{repeat}/run.json"), |run| {
+                run["performance"]["scenario"] = json!({"name": "Server", "target_qps": rate, "latency_bound_ns": 10_000_000, "percentile": 0.99});
+            })
+        })
+    };
+    let judge = |new| compare(&server(180.0), &new, "power_avg_w>+5%", &[]).err();
+    assert!(judge(server(110.0)).unwrap().message.ends_with("the candidate Server at 110/s"));
+    assert!(judge(planned(server(180.0), "target_qps", json!(180))).is_none());
+    let searched = judge(planned(server(180.0), "mode", json!("peak"))).unwrap();
+    assert!(searched.message.ends_with("the candidate Server (peak search)"), "{searched:?}");
+}
+
+#[test]
+fn a_wide_interval_is_put_down_to_repeats_or_to_images() {
+    for (rule, lack) in [(SLOWER, "more repeats"), ("top1<-1%", "more images")] {
+        let comparison = compare(&one(STEADY), &one(&[100, 500, 900]), rule, &[]).unwrap();
+        assert!(comparison.cells[0].checks[0].to_string().contains(lack), "{comparison:?}");
+    }
+}

@@ -7,7 +7,7 @@ use crate::repeats::study;
 
 const HOSTILE: &str = "=HYPERLINK(\"x\"),../<b>&_$#%{\\}|\u{1}\n";
 
-fn column(table: &str, name: &str) -> Vec<String> {
+pub fn column(table: &str, name: &str) -> Vec<String> {
     let mut table = csv::Reader::from_reader(table.as_bytes());
     let at = table.headers().unwrap().iter().position(|title| title == name).expect(name);
     table.records().map(|row| row.unwrap()[at].into()).collect()

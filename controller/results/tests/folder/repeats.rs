@@ -5,6 +5,7 @@ use std::fs;
 use serde_json::{Value, json};
 
 use crate::copy::{Copy, copy};
+use crate::exported::column;
 
 /// A cell's model, target and `batch`, and the microseconds that each of its runs adds to every latency.
 pub type Planned<'a> = (&'a str, &'a str, u64, &'a [i64]);
@@ -94,16 +95,59 @@ fn what_unsettles_a_mean_is_a_finding() {
 
 #[test]
 fn there_is_no_mean_over_two_devices_or_two_sensors() {
-    for (part, key, keeps_times) in [("devices", "kind", false), ("sensors", "description", true)] {
+    let cases = [
+        ("devices", "kind", "another", false),
+        ("sensors", "description", "another", true),
+        ("sensors", "scope", "host", true),
+    ];
+    for (part, key, value, keeps_times) in cases {
         let folder = study(&[("net", "stick", 1, &[0, 10])])
-            .edit_json("runs/0-1/run.json", |run| run[part][0][key] = json!("another"));
+            .edit_json("runs/0-1/run.json", |run| run[part][0][key] = json!(value));
         let (cell, found) = (folder.derive().unwrap(), finding(&folder, "runs-differ").unwrap());
-        assert!(found["message"].as_str().unwrap().ends_with("another in repeat 1"), "{found}");
+        assert!(
+            found["message"].as_str().unwrap().ends_with(&format!("{value} in repeat 1")),
+            "{found}"
+        );
+        assert_eq!(column(&folder.read("dataset/net_stick.csv"), "valid"), ["0", "0"]);
         let has = |of: &Value, name: &str| of["metrics"][name]["value"].is_number();
         assert_eq!((&cell["valid"], has(&cell, "latency_p90_ns")), (&json!(false), keeps_times));
         assert!(!has(&cell, "power_avg_w") && !has(&cell["per_sensor"][0], "power_avg_w"));
         assert!(has(&cell["per_run"][1], "power_avg_w"));
     }
+}
+
+#[test]
+fn a_change_to_a_sensor_that_is_not_counted_voids_only_its_own_figures() {
+    let with_wall_meter = |folder: Copy, (repeat, description): (usize, &str)| {
+        let path = |file| format!("runs/0-{repeat}/{file}");
+        let mut rail = String::new();
+        let folder = folder.edit_json(&path("run.json"), |run| {
+            let mut wall = run["sensors"][0].clone();
+            rail = wall["name"].as_str().unwrap().into();
+            (wall["name"], wall["scope"]) = (json!("wall"), json!("host"));
+            wall["description"] = json!(description);
+            run["sensors"].as_array_mut().unwrap().push(wall);
+            run["devices"][0]["sensors"] = json!([rail, "wall"]);
+        });
+        folder.edit(&path("power.csv"), |text| {
+            text.to_owned() + &text.split_once('\n').unwrap().1.replace(&rail, "wall")
+        })
+    };
+    let folder = study(&[("net", "stick", 1, &[0, 10])]);
+    let folder = ["one", "another"].into_iter().enumerate().fold(folder, with_wall_meter);
+    assert_eq!(finding(&folder, "runs-differ").unwrap()["severity"], "warning");
+    let cell = folder.derive().unwrap();
+    let all = [&cell, &cell["per_sensor"][0], &cell["per_sensor"][1]];
+    let has_power = all.map(|one| one["metrics"]["power_avg_w"]["value"].is_number());
+    assert_eq!(has_power, [true, true, false]);
+}
+
+#[test]
+fn a_table_gives_a_peak_only_for_a_cell_that_searched_for_one() {
+    let folder = study(&[("net", "a", 1, &[0]), ("net", "b", 1, &[0])])
+        .edit_json("study.json", |study| study["cells"][0]["params"]["mode"] = json!("peak"));
+    let table = wattrig_results::export::markdown(&folder.open()).unwrap();
+    assert!(table.contains("| peak |") && table.contains("| b SIMULATED | 1 | - |"), "{table}");
 }
 
 #[test]

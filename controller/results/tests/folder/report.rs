@@ -44,6 +44,14 @@ fn the_report_opens_with_the_winner_or_says_that_there_is_none() {
         "{noisy}"
     );
 
+    // Its best mean is in noise, so the cell that shows its lead stands for it.
+    let settled = opening(&study(&[
+        ("net", "a", 1, &[0, 400]),
+        ("net", "a", 2, &[500, 510]),
+        ("net", "b", 1, &[700, 710]),
+    ]));
+    assert!(settled.contains("fastest a batch = 2 5.00 ms"), "{settled}");
+
     let clipped = opening(&clear.replace("runs/1-0/power.csv", "0.6,false", "0.6,true"));
     assert!(clipped.contains("What is invalid sensor-clipped cell 1: in 1 of 2 runs"), "{clipped}");
 }
@@ -114,6 +122,26 @@ fn a_figure_puts_each_point_where_its_axis_says() {
         .map(|(batch, millis)| (tick(batch, "middle", "x").round(), millis));
     assert_eq!(points.map(read).collect::<Vec<(f64, f64)>>(), want);
     assert!(text.contains("time per sample (ms)"));
+}
+
+#[test]
+fn panels_side_by_side_share_a_unit_unless_they_are_far_apart() {
+    let in_seconds = |delay| {
+        let folder = study(&[("small", "stick", 1, &[delay]), ("big", "stick", 1, &[109_000_000])]);
+        folder.derive().unwrap();
+        folder.read("figures/figure-3-time.svg").matches("time per sample (s)").count()
+    };
+    // For each of 100 samples: 0.9 s or 4.5 ms, beside 1.1 s.
+    assert_eq!([89_000_000, 0].map(in_seconds), [2, 1]);
+}
+
+#[test]
+fn a_table_has_the_worst_cases_or_says_where_they_are() {
+    let folder = study(&[("net", "stick", 1, &[0]), ("net", "stick", 2, &[0])]);
+    folder.derive().unwrap();
+    assert!(folder.read("report.html").contains("sensor's error are left out"));
+    let table = wattrig_results::export::markdown(&folder.open()).unwrap();
+    assert!(table.contains(r" W \[") && !table.contains("left out"), "{table}");
 }
 
 #[test]

@@ -9,7 +9,7 @@ use crate::report::axis::Axis;
 use crate::report::drawing::{Drawing, LEFT, TOP, horizontal, vertical};
 use crate::report::sheet::{RIGHT, Sheet, moved, panel};
 use crate::results::Cell;
-use crate::summary::{Scale, Unit};
+use crate::summary::Unit;
 
 const AGAINST: [(Name, &str, Unit); 2] = [
     (Name::Tops, "operations", Unit::Tops),
@@ -51,7 +51,11 @@ fn one(layout: &Layout, model: &str, (name, title, unit): (Name, &str, Unit)) ->
         })
     });
     let points: Vec<_> = points.collect();
-    let scale = Scale::new(unit, points.iter().map(|point| point.2).reduce(f64::max)?);
+    points.first()?;
+    let scale = layout.scale(unit, model, |model| {
+        let scored = layout.cells_of(model).filter(|cell| cell.value(Name::Top1).is_some());
+        scored.filter_map(|cell| cell.value(name)).fold(0.0, f64::max)
+    });
     let x =
         Axis::from_zero(points.iter().map(|point| point.2 * 1.05 / scale.size), LEFT..RIGHT, 6.0)
             .in_units_of(scale.size);

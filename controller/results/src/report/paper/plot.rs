@@ -11,7 +11,8 @@ use crate::report::axis::Axis;
 use crate::report::drawing::{Drawing, LEFT, TOP, horizontal, vertical};
 use crate::report::sheet::{RIGHT, moved, panel};
 use crate::results::Cell;
-use crate::summary::{Scale, Unit, written};
+use crate::statistics::mean;
+use crate::summary::{Unit, written};
 
 pub(super) type Measure = fn(&Cell) -> Option<Metric>;
 
@@ -51,30 +52,13 @@ impl Plot<'_> {
         let cells: Vec<&Cell> =
             layout.cells_of(model).filter(|cell| (self.measure)(cell).is_some()).collect();
         cells.first()?;
-        let level = |&(name, measure): &(_, Measure)| {
-            Some((
-                name,
-                crate::statistics::mean(
-                    layout.cells_of(model).filter_map(|cell| measure(cell)?.value),
-                )?,
-            ))
-        };
-        let levels: Vec<(&str, f64)> = self.levels.iter().filter_map(level).collect();
-        let metrics = cells
-            .iter()
-            .flat_map(|cell| [Some(self.measure), self.reach].map(|of| of?(cell)))
-            .flatten();
-        let (mut highest, mut farthest) =
-            (levels.iter().map(|level| level.1).fold(0.0, f64::max), 0_f64);
-        for metric in metrics {
-            highest = highest.max(metric.value.unwrap_or_default());
-            farthest =
-                [metric.high, metric.bound_high].into_iter().flatten().fold(farthest, f64::max);
-        }
+        let (levels, highest) = (self.levels(layout, model), self.highest(layout, model));
+        let ends = self.metrics(layout, model).flat_map(|metric| [metric.high, metric.bound_high]);
+        let farthest = ends.flatten().fold(0.0, f64::max);
         // Two repeats can give an interval that would flatten all else, so it may leave the panel.
         let top =
             farthest.clamp(highest, highest * 1.3) * if layout.key.is_none() { 1.08 } else { 1.0 };
-        let scale = Scale::new(self.unit, highest);
+        let scale = layout.scale(self.unit, model, |model| self.highest(layout, model));
         let y = Axis::from_zero([top / scale.size].into_iter(), bottom..TOP, 5.0)
             .in_units_of(scale.size);
 
@@ -97,6 +81,22 @@ impl Plot<'_> {
             }
         };
         Some(panel(model, self.title, bottom, cells.iter().any(|cell| cell.simulated), plot))
+    }
+
+    /// Those that the vertical axis must hold.
+    fn metrics(&self, layout: &Layout, model: &str) -> impl Iterator<Item = Metric> {
+        let drawn = layout.cells_of(model).filter(|cell| (self.measure)(cell).is_some());
+        drawn.flat_map(|cell| [Some(self.measure), self.reach].map(|of| of?(cell))).flatten()
+    }
+
+    fn levels(&self, layout: &Layout, model: &str) -> Vec<(&str, f64)> {
+        let values = |of: Measure| layout.cells_of(model).filter_map(move |cell| of(cell)?.value);
+        self.levels.iter().filter_map(|&(name, of)| Some((name, mean(values(of))?))).collect()
+    }
+
+    fn highest(&self, layout: &Layout, model: &str) -> f64 {
+        let levels = self.levels(layout, model).into_iter().map(|(_, value)| value);
+        self.metrics(layout, model).filter_map(|one| one.value).chain(levels).fold(0.0, f64::max)
     }
 
     fn lines<'a>(

@@ -4,7 +4,7 @@ use maud::{Markup, html};
 
 use crate::distinct;
 use crate::results::Cell;
-use crate::summary::marked;
+use crate::summary::{Scale, Unit, marked};
 
 /// More than these cannot be told apart on a page.
 const MOST_SERIES: usize = 16;
@@ -87,6 +87,12 @@ impl<'a> Layout<'a> {
 
     pub fn cells_of(&self, model: &str) -> impl Iterator<Item = &'a Cell> {
         self.series.iter().flat_map(move |series| series.cells_of(model))
+    }
+
+    /// For a model's panel. The panels of a row share a unit, unless one would show only its hundredths.
+    pub fn scale(&self, unit: Unit, model: &str, highest: impl Fn(&str) -> f64) -> Scale {
+        let of_row = self.models.iter().map(|model| highest(model)).fold(0.0, f64::max);
+        Scale::new(unit, of_row.min(highest(model) * 10.0))
     }
 
     /// Of the series that have a cell for which `shown` holds.
