@@ -66,13 +66,14 @@ impl Unlike {
         }
     }
 
-    fn help(self, cell: &Cell) -> String {
+    fn help(self, sides: [&Side; 2]) -> String {
+        let [old, new] = sides.map(|side| load(side, false));
         let other_way = match self {
-            Self::Load if cell.is_saturated() => {
+            Self::Load if old == new => {
                 "at full load a query's figures follow its size and rate, so judge `throughput_per_s` or `energy_per_sample_j`; or, "
             }
             Self::Load => {
-                "give both the same `scenario`, `samples_per_query` and `target_qps`; or, "
+                "give both the same `scenario`, `mode`, `samples_per_query` and `target_qps`; or, "
             }
             _ => "",
         };
@@ -97,7 +98,7 @@ pub(super) fn differences(
         let Some([old, new]) = unlike.between(sides, metrics) else { continue };
         let text = format!("the baseline is {old}, and the candidate {new}");
         if !allowed.contains(&unlike) {
-            return Err(Fault::new(text, unlike.help(sides[1].cell)));
+            return Err(Fault::new(text, unlike.help(sides)));
         }
         found.push(text);
     }

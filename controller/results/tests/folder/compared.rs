@@ -202,6 +202,7 @@ fn a_load_that_was_fitted_to_its_target_is_refused_where_it_would_hide_a_change(
     assert!(judge(planned(server(180.0), "target_qps", json!(180))).is_none());
     let searched = judge(planned(server(180.0), "mode", json!("peak"))).unwrap();
     assert!(searched.message.ends_with("the candidate Server (peak search)"), "{searched:?}");
+    assert!(searched.help.contains("`mode`"));
 }
 
 #[test]
