@@ -16,7 +16,8 @@ const COLUMNS: [(Name, &str, Unit); 7] = [
 /// No figure can be read without these, so each is in a column or in the legend.
 const LOAD_KEYS: [&str; 3] = ["scenario", "samples_per_query", "target_qps"];
 const PAUSES: &str = "Power and energy include the pauses between queries; time per sample and operations per watt do not.";
-const OFFLINE: &str = "Offline's latency is the length of its one query, and no measure of speed.";
+const OFFLINE: &str =
+    "Offline's latency is the length of its one query, which may be sized to its target.";
 const NO_BOUNDS: &str = "The worst cases from clocks, gaps and the sensor's error are left out, and can be far wider: `wattrig export` has them.";
 
 pub struct Listing {
