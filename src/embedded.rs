@@ -145,6 +145,10 @@ fn sensor_on(wire: &str, stick: SimStick) -> Table {
 }
 
 fn kind_of(name: &str, lab: &Lab) -> Result<DeviceName, Fault> {
+    if name == DeviceKind::Command.to_string() {
+        let message = "only an agent's own configuration can start a program as a device";
+        return Err(Fault::new(message, DeviceKind::DECLARE_COMMAND));
+    }
     name.parse().map_err(|_| {
         let local = DeviceKind::NAMED.map(|kind| kind.to_string());
         let known = lab.devices.keys().chain(&local).map(String::as_str).chain(["sim:2.4ms"]);

@@ -69,7 +69,8 @@ impl Inspection {
     fn rows(&self) -> Vec<Vec<String>> {
         let mut rows = vec![("model", format!("{} ({})", self.name, self.format))];
         rows.push(("SHA-256", self.sha256.to_string()));
-        rows.extend(self.weights_sha256.map(|hash| ("of its .bin", hash.to_string())));
+        let second = if self.format == ModelFormat::Ir { "of its .bin" } else { "of its file" };
+        rows.extend(self.weights_sha256.map(|hash| (second, hash.to_string())));
         rows.extend(self.inputs.iter().map(|input| ("input", tensor(input))));
         rows.extend(self.outputs.iter().map(|output| ("output", tensor(output))));
         rows.extend(
@@ -78,7 +79,7 @@ impl Inspection {
                 .filter(|_| self.edge_tpu.is_none())
                 .map(|name| ("weights", name)),
         );
-        rows.push(("operators", listing(&self.operators)));
+        rows.extend((!self.operators.is_empty()).then(|| ("operators", listing(&self.operators))));
         match &self.edge_tpu {
             Some(split) => rows.extend(split.rows()),
             None if self.format == ModelFormat::Tflite => {

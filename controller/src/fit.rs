@@ -25,8 +25,11 @@ pub async fn best_device(
         }
     }
     // One whose runtime is missing is still chosen over a simulated one, so that its fault is told.
-    let rank =
-        |device: &Device| (device.described.simulated, device.described.unavailable.is_some());
+    // A program is offered every format, and may take only one.
+    let rank = |Device { described, .. }: &Device| {
+        let is_program = described.kind == DeviceKind::Command.to_string();
+        (described.simulated, described.unavailable.is_some(), is_program)
+    };
     able.into_iter().min_by_key(rank).map(|device| device.name).ok_or_else(|| {
         Fault::new(
             format!(
@@ -34,7 +37,12 @@ pub async fn best_device(
                 model.formats()[0],
                 model.name()
             ),
-            format!("add one with at = \"HOST/{local}\", or use this machine with -d {local}"),
+            match local {
+                DeviceKind::Command => DeviceKind::DECLARE_COMMAND.into(),
+                _ => format!(
+                    "add one with at = \"HOST/{local}\", or use this machine with -d {local}"
+                ),
+            },
         )
     })
 }
@@ -70,8 +78,11 @@ impl Device {
         let formats: Vec<_> =
             model.formats().into_iter().filter(|&format| self.reads(format)).collect();
         let is_coral = *kind == DeviceKind::CORAL.to_string();
-        let other_device =
-            format!("use a device that can, such as -d {}", model.natural_kind(|_| false));
+        let is_program = *kind == DeviceKind::Command.to_string();
+        let other_device = match model.natural_kind(|_| false) {
+            DeviceKind::Command => DeviceKind::DECLARE_COMMAND.into(),
+            kind => format!("use a device that can, such as -d {kind}"),
+        };
         let (message, help) = if formats.is_empty() {
             (
                 format!(
@@ -85,7 +96,7 @@ impl Device {
                 "{title} is not compiled for the Edge TPU, so `{name}` would leave all of it to the host's processor"
             );
             (message, way_to_compiled(model))
-        } else if model.is_for_edge_tpu() && !is_coral && !self.described.simulated {
+        } else if model.is_for_edge_tpu() && !is_coral && !is_program && !self.described.simulated {
             (
                 format!(
                     "`{name}` cannot load the model {title}: it is compiled into an `edgetpu-custom-op`, which only a Coral runs"
@@ -120,7 +131,8 @@ fn way_to_compiled(model: &ModelSource) -> String {
 }
 
 fn refusal(setting: Setting, device: &Device) -> Fault {
-    let able = DeviceKind::NAMED.into_iter().filter(|kind| kind.settings().contains(&setting));
+    let kinds = DeviceKind::NAMED.into_iter().chain([DeviceKind::Command]);
+    let able = kinds.filter(|kind| kind.settings().contains(&setting));
     let able: Vec<String> = able.map(|kind| format!("`{kind}`")).collect();
     let instead = match setting {
         Setting::Batch => "; `samples_per_query` puts several samples in a query on any device",

@@ -60,7 +60,7 @@ macro_rules! mirror {
     };
 }
 
-mirror!(ModelFormat, "model format", Onnx, Tflite, Ir);
+mirror!(ModelFormat, "model format", Onnx, Tflite, Ir, Manifest);
 mirror!(CoralClock, "clock", Std, Max);
 mirror!(ElementType, "element type", Float32, Float16, Uint8, Int8, Int16, Int32, Int64, Bool);
 

@@ -43,6 +43,14 @@ pub enum BackendError {
         "the MYRIAD plugin compiles the model, but cannot start it on the stick {name}: {reason}"
     )]
     MyriadClosed { name: String, reason: String },
+    #[error("cannot start {}", program.display())]
+    Start { program: PathBuf, source: std::io::Error },
+    #[error("its program failed: {0}")]
+    Program(String),
+    #[error("its program broke the protocol: {0}")]
+    Protocol(String),
+    #[error("its program ended ({0})")]
+    Ended(String),
     #[error("cannot use the simulation's file {}", path.display())]
     Simulation { path: PathBuf, source: std::io::Error },
 }
@@ -80,6 +88,17 @@ impl Remedy for BackendError {
             Self::NotForMyriad(_) => {
                 "the NCS2 computes in FP16: give it a float model, not a quantized one, with fixed \
                  shapes and operators that OpenVINO 2022 knows"
+            }
+            Self::Start { .. } => {
+                "correct `command` in the agent's configuration: a program on the agent's PATH, or \
+                 the path of an executable file, and then its arguments"
+            }
+            Self::Program(_) | Self::Ended(_) => {
+                "check that the device's program runs on the agent's host, and takes this model"
+            }
+            Self::Protocol(_) => {
+                "keep its standard output for the replies of docs/command-devices.md, and print all \
+                 else to standard error"
             }
             Self::Simulation { .. } => "give `wire` and `cache_dir` paths that this user can write to",
         }

@@ -3,6 +3,7 @@
 //! Internal to wattrig: this API may change in any release.
 
 mod batch;
+mod command;
 mod coral;
 mod cpu;
 mod error;
@@ -16,6 +17,7 @@ pub mod wire;
 use std::collections::BTreeMap;
 
 use bytes::Bytes;
+pub use command::{Command, Program};
 pub use coral::{Coral, CoralLibraries};
 pub use cpu::Cpu;
 pub use error::BackendError;
@@ -42,6 +44,16 @@ pub trait Backend {
     /// A further request on the same loaded model, which another thread may have in flight.
     fn another_request(&mut self) -> Result<Box<dyn Backend + Send>, BackendError> {
         Err(BackendError::Unsupported(Setting::InFlight))
+    }
+
+    /// Whether its inputs are texts, which are padded to one length in a batch.
+    fn takes_text(&self) -> bool {
+        false
+    }
+
+    /// After a failure: whether every further call would fail too.
+    fn is_lost(&self) -> bool {
+        false
     }
 }
 

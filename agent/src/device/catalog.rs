@@ -11,7 +11,7 @@ use wattrig_types::{DeviceKind, DeviceName, Fault, Link};
 use super::libraries::{Libraries, program};
 use super::settings::DeviceSettings;
 use super::sticks::{Plugged, Sticks};
-use crate::worker::protocol::Simulation;
+use crate::worker::protocol::{Command, Simulation};
 
 pub(super) struct Catalog {
     configured: BTreeMap<String, Device>,
@@ -36,6 +36,7 @@ pub(super) struct Device {
     /// A stick's port, or one of OpenVINO's devices.
     pub which: Option<String>,
     pub simulation: Simulation,
+    pub command: Option<Command>,
 }
 
 /// A device with all that its worker needs.
@@ -64,7 +65,8 @@ impl Catalog {
                 (settings.kind.clone(), settings.simulation(name));
             // A stick draws power from the moment it is plugged in.
             simulation.plug_in(None)?;
-            configured.insert(name.clone(), Device { name: name.clone(), kind, which, simulation });
+            let (name, command) = (name.clone(), settings.command());
+            configured.insert(name.clone(), Device { name, kind, which, simulation, command });
         }
         Ok(Self { configured, libraries, sticks, uses: Arc::default() })
     }
@@ -119,11 +121,15 @@ impl Catalog {
             let help = one_of(name, self.names().iter().map(String::as_str));
             Fault::new(format!("the agent has no device `{name}`"), help)
         })?;
+        if parsed.kind == DeviceKind::Command {
+            return Err(Fault::new("`command` names no program", DeviceKind::DECLARE_COMMAND));
+        }
         Ok(Device {
             name: parsed.to_string(),
             kind: parsed.kind,
             which: parsed.which,
             simulation: Simulation::default(),
+            command: None,
         })
     }
 

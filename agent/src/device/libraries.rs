@@ -53,7 +53,7 @@ impl Libraries {
     /// What a worker of this kind loads. For a Coral: libedgetpu, and then its TFLite.
     pub fn of(&self, kind: DeviceKind) -> Result<Vec<PathBuf>, Fault> {
         let (runtime, path) = match kind {
-            DeviceKind::Cpu | DeviceKind::Sim(_) => return Ok(Vec::new()),
+            DeviceKind::Cpu | DeviceKind::Sim(_) | DeviceKind::Command => return Ok(Vec::new()),
             DeviceKind::Tflite | DeviceKind::Tflitec => (Runtime::Tflite, &self.paths.tflite),
             DeviceKind::OpenVino => (Runtime::OpenVino, &self.paths.openvino),
             DeviceKind::OnnxRuntime => (Runtime::OnnxRuntime, &self.paths.onnxruntime),

@@ -7,6 +7,7 @@ use std::os::unix::fs::FileExt;
 use std::path::Path;
 use std::time::Duration;
 
+use rustix::process::{Pid, Signal, kill_process_group};
 use tempfile::TempDir;
 use tokio::net::UnixStream;
 use tokio::process::{Child, Command};
@@ -14,10 +15,11 @@ use wattrig_proto::v1;
 use wattrig_types::{DeviceKind, Fault};
 
 use super::catalog::Ready;
+use crate::worker::protocol::SCRATCH;
 
 /// How much of what the runtime printed goes into a fault.
 const QUOTED_BYTES: u64 = 1000;
-/// How long a worker has to close its stick.
+/// How long a worker has to close its stick, or its program.
 const GRACE: Duration = Duration::from_secs(3);
 /// The `openvino` crate would look in these before `LD_LIBRARY_PATH`.
 const OPENVINO_VARIABLES: [&str; 3] =
@@ -28,8 +30,19 @@ pub(super) struct Process {
     kind: DeviceKind,
     /// Its standard output and error. Runtimes explain their failures only there.
     printed: File,
-    /// Where its loader finds the library that it was linked to.
-    _linked: Option<TempDir>,
+    _group: Option<Group>,
+    /// Where its loader finds the library that it was linked to, or its program the model.
+    _folder: Option<TempDir>,
+}
+
+/// A worker with its program and all that this has started. They end when it is dropped.
+struct Group(Pid);
+
+impl Drop for Group {
+    fn drop(&mut self) {
+        // They may all have ended already.
+        let _ = kill_process_group(self.0, Signal::KILL);
+    }
 }
 
 impl Process {
@@ -38,11 +51,16 @@ impl Process {
         let (ours, theirs) = std::os::unix::net::UnixStream::pair()?;
         let (printed, kind) = (tempfile::tempfile()?, ready.device.kind);
         let mut command = Command::new(&ready.program);
-        let linked = match (kind, ready.libraries.first()) {
+        let folder = match (kind, ready.libraries.first()) {
             (DeviceKind::OpenVino | DeviceKind::NCS2, Some(library)) => {
                 point_at_openvino(&mut command, library).map(|()| None)?
             }
             (DeviceKind::Tflitec, Some(library)) => Some(point_at_tflite(&mut command, library)?),
+            (DeviceKind::Command, _) => {
+                let scratch = tempfile::tempdir()?;
+                command.env(SCRATCH, scratch.path()).process_group(0);
+                Some(scratch)
+            }
             _ => None,
         };
         let child = command
@@ -53,13 +71,18 @@ impl Process {
             .kill_on_drop(true)
             .spawn()?;
         ours.set_nonblocking(true)?;
-        Ok((Self { child, kind, printed, _linked: linked }, UnixStream::from_std(ours)?))
+        let leader = child.id().filter(|_| kind == DeviceKind::Command);
+        let group = leader.and_then(|id| Pid::from_raw(id as i32)).map(Group);
+        Ok((
+            Self { child, kind, printed, _group: group, _folder: folder },
+            UnixStream::from_std(ours)?,
+        ))
     }
 
     /// Call it once the socket is closed, which asks the worker to end. It may be stuck inside its
-    /// runtime, so only a stick, which must be closed to be opened again soon, is waited for.
+    /// runtime, so it is waited for only if it has hardware to close, which must soon open again.
     pub async fn end(mut self) {
-        if matches!(self.kind, DeviceKind::Stick(_)) {
+        if matches!(self.kind, DeviceKind::Stick(_) | DeviceKind::Command) {
             let _ = tokio::time::timeout(GRACE, self.child.wait()).await;
         }
         let _ = self.child.kill().await;

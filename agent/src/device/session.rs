@@ -80,7 +80,10 @@ impl Session {
             let lease = catalog.lease(&device.name).map_err(refused)?;
             tracing::info!("opening {}", device.name);
             let Ready {
-                device: Device { kind, which, simulation, .. }, plugged, libraries, ..
+                device: Device { kind, which, simulation, command, .. },
+                plugged,
+                libraries,
+                ..
             } = &lease.ready;
             let start = protocol::Start {
                 kind: kind.to_string(),
@@ -90,6 +93,7 @@ impl Session {
                 libraries: libraries.iter().map(|path| path_to_bytes(path)).collect(),
                 simulation: Some(simulation.clone()),
                 clock_offset_ns: nanos(clock.offset()) as u64,
+                command: command.clone(),
             };
             let (agent, slot) = (Arc::clone(&self.agent), self.workers.len() as u32);
             let worker = Supervisor::spawn(agent, slot, lease, replies.clone()).map_err(refused)?;

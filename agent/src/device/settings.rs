@@ -8,7 +8,7 @@ use wattrig_types::{ByteSize, DeviceKind, DeviceName, Fault, Link, SimStick, Tim
 
 use crate::Flags;
 use crate::layers::Variables;
-use crate::worker::protocol::{Simulation, path_to_bytes};
+use crate::worker::protocol::{Command, Simulation, path_to_bytes};
 
 const VARIABLES: Variables = &[
     ("listen", false),
@@ -53,6 +53,10 @@ pub(super) struct DeviceSettings {
     pub busy_power: Option<Watts>,
     pub link: Option<Usb>,
     pub port: Option<String>,
+    pub command: Option<Vec<String>>,
+    /// Where the program starts: the configuration's folder.
+    #[serde(skip)]
+    pub working_folder: PathBuf,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
@@ -94,6 +98,10 @@ impl Settings {
                 "give both or neither: libedgetpu works only with the TFLite that it was built for",
             ));
         }
+        let mut folder = PathBuf::from(".");
+        flags.resolve(&mut folder);
+        let folder = std::path::absolute(&folder).unwrap_or(folder);
+        settings.devices.values_mut().for_each(|device| device.working_folder = folder.clone());
         let wires = settings.devices.values_mut().map(|device| &mut device.wire);
         let paths = wires.chain([
             &mut settings.cache_dir,
@@ -130,7 +138,23 @@ impl DeviceSettings {
         }
     }
 
+    pub fn command(&self) -> Option<Command> {
+        let working_folder = path_to_bytes(&self.working_folder);
+        Some(Command { words: self.command.clone()?, working_folder })
+    }
+
     fn check(&self) -> Result<(), Fault> {
+        match (self.kind.kind, self.command.as_deref()) {
+            (DeviceKind::Command, None | Some([])) => {
+                let help = "add a line such as command = [\"python3\", \"worker.py\"]";
+                return Err(Fault::new("a `command` device needs its program", help));
+            }
+            (kind, Some(_)) if kind != DeviceKind::Command => {
+                let help = "remove it, or write kind = \"command\"";
+                return Err(Fault::new(format!("a `{kind}` takes no `command`"), help));
+            }
+            _ => {}
+        }
         if self.wire.is_some() && !self.kind.kind.is_simulated() {
             let message = format!("`{}` is a real device, and cannot drive a wire", self.kind);
             return Err(Fault::new(message, "remove `wire`, or choose a `sim:` kind"));

@@ -24,6 +24,9 @@ impl Caller {
         let Self { batch, clock, .. } = *self;
         let staged = match batch {
             1 => backend.set_inputs(&tasks[0].sample),
+            _ if backend.takes_text() => {
+                self.stack(&of_one_length(tasks)).and_then(|inputs| backend.set_inputs(&inputs))
+            }
             _ => self.stack(tasks).and_then(|inputs| backend.set_inputs(&inputs)),
         };
 
@@ -67,6 +70,20 @@ impl Caller {
             .collect::<Option<_>>()
             .ok_or_else(|| BackendError::Input(unlike.into()))
     }
+}
+
+fn of_one_length(tasks: &[Task]) -> Vec<Task> {
+    let texts = tasks.iter().flat_map(|task| task.sample.iter());
+    let longest = texts.map(|text| text.data().len()).max().unwrap_or(0);
+    let padded = |text: &Tensor| {
+        let mut bytes = text.data().to_vec();
+        bytes.resize(longest, 0);
+        Tensor::of_text(bytes)
+    };
+    tasks
+        .iter()
+        .map(|task| Task { sample: task.sample.iter().map(padded).collect(), ..*task })
+        .collect()
 }
 
 fn share(outputs: &[Tensor], row: usize, batch: usize) -> Result<Vec<Tensor>, BackendError> {

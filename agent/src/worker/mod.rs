@@ -67,6 +67,9 @@ fn serve(open: impl FnOnce(&Assignment) -> Result<Box<dyn Backend>, Fault>) -> i
         loop {
             let tasks = inbox.lock().expect("no holder panics").take(batch, &outbox)?;
             let answers = caller.answer(backend, &tasks);
+            if let Some(fault) = answers[0].failure.as_ref().filter(|_| backend.is_lost()) {
+                return outbox.send(Reply::Lost(fault.clone()));
+            }
             outbox.send(Reply::Answers(v1::Answers { answers }))?;
         }
     };

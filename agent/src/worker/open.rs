@@ -5,13 +5,13 @@ use std::path::Path;
 use wattrig_proto::{WireError, hash_from_wire, v1};
 use wattrig_sut::sim::{Sim, Socket, Usb};
 use wattrig_sut::{
-    Backend, BackendError, Coral, CoralLibraries, Cpu, OnnxRuntime, Source, Tflite, open_ncs2,
-    open_openvino,
+    Backend, BackendError, Command, Coral, CoralLibraries, Cpu, OnnxRuntime, Program, Source,
+    Tflite, open_ncs2, open_openvino,
 };
 use wattrig_types::{DeviceKind, Fault, Link, ModelFormat, Setup, SimStick, Work};
 
 use super::files;
-use super::protocol::{Start, path_from_bytes};
+use super::protocol::{SCRATCH, Start, path_from_bytes};
 
 /// A model and the device to load it on.
 pub struct Assignment<'a> {
@@ -73,7 +73,19 @@ impl<'a> Assignment<'a> {
             }
             DeviceKind::NCS2 => open_ncs2(library(0)?, stick()?, model, *setup)?,
             DeviceKind::Sim(stick) => Box::new(self.simulate(stick)?),
+            DeviceKind::Command => Box::new(self.start_program()?),
         })
+    }
+
+    fn start_program(&self) -> Result<Command, Fault> {
+        let given = self.start.command.as_ref().zip(std::env::var_os(SCRATCH));
+        let (command, scratch) = given.ok_or(WireError::Missing("command"))?;
+        let program = Program {
+            words: &command.words,
+            working_folder: path_from_bytes(&command.working_folder),
+            scratch: Path::new(&scratch),
+        };
+        Command::open(&program, &self.model, self.setup)
     }
 
     fn simulate(&self, stick: SimStick) -> Result<Sim, BackendError> {

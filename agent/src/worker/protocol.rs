@@ -49,6 +49,20 @@ pub struct Start {
     pub simulation: Option<Simulation>,
     #[prost(uint64, tag = "7")]
     pub clock_offset_ns: u64,
+    #[prost(message, optional, tag = "8")]
+    pub command: Option<Command>,
+}
+
+/// The variable that gives a `command` device's worker a folder, which the agent removes.
+pub const SCRATCH: &str = "WATTRIG_WORKER_SCRATCH";
+
+/// The program of a `command` device.
+#[derive(Clone, Message)]
+pub struct Command {
+    #[prost(string, repeated, tag = "1")]
+    pub words: Vec<String>,
+    #[prost(bytes = "vec", tag = "2")]
+    pub working_folder: Vec<u8>,
 }
 
 /// What a simulated stick is connected to.

@@ -689,6 +689,8 @@ pub enum ModelFormat {
     Tflite = 2,
     /// OpenVINO's: a graph in XML, and a file of weights.
     Ir = 3,
+    /// A TOML file that declares a model for a `command` device, and the file that it names, if any.
+    Manifest = 4,
 }
 impl ModelFormat {
     /// String value of the enum field names used in the ProtoBuf definition.
@@ -701,6 +703,7 @@ impl ModelFormat {
             Self::Onnx => "MODEL_FORMAT_ONNX",
             Self::Tflite => "MODEL_FORMAT_TFLITE",
             Self::Ir => "MODEL_FORMAT_IR",
+            Self::Manifest => "MODEL_FORMAT_MANIFEST",
         }
     }
     /// Creates an enum from field names used in the ProtoBuf definition.
@@ -710,6 +713,7 @@ impl ModelFormat {
             "MODEL_FORMAT_ONNX" => Some(Self::Onnx),
             "MODEL_FORMAT_TFLITE" => Some(Self::Tflite),
             "MODEL_FORMAT_IR" => Some(Self::Ir),
+            "MODEL_FORMAT_MANIFEST" => Some(Self::Manifest),
             _ => None,
         }
     }

@@ -23,6 +23,8 @@ pub enum DeviceKind {
     OnnxRuntime,
     Stick(Stick),
     Sim(SimStick),
+    /// A program that an agent's configuration names.
+    Command,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -42,7 +44,12 @@ impl DeviceKind {
     pub const CORAL: Self = Self::Stick(Stick::Coral);
     pub const NCS2: Self = Self::Stick(Stick::Ncs2);
 
-    /// The kinds that have a name of their own; `sim:` also takes any time.
+    /// The way out for whoever names [`Self::Command`] itself as a device.
+    pub const DECLARE_COMMAND: &str = "declare the program in an agent's configuration, and name \
+        that device in a lab file; docs/command-devices.md shows how";
+
+    /// The kinds that have a name of their own; `sim:` also takes any time, and `command` has
+    /// only the names that an agent's configuration gives it.
     pub const NAMED: [Self; 9] = [
         Self::Cpu,
         Self::Tflite,
@@ -61,12 +68,13 @@ impl DeviceKind {
 
     /// The model formats that it runs, the preferred one first.
     pub fn formats(self) -> &'static [ModelFormat] {
-        use ModelFormat::{Ir, Onnx, Tflite};
+        use ModelFormat::{Ir, Manifest, Onnx, Tflite};
         match self {
             Self::Cpu | Self::OnnxRuntime => &[Onnx],
             Self::Tflite | Self::Tflitec | Self::CORAL => &[Tflite],
             Self::NCS2 => &[Ir, Onnx],
-            Self::OpenVino | Self::Sim(_) => &[Onnx, Tflite, Ir],
+            Self::OpenVino => &[Onnx, Tflite, Ir],
+            Self::Sim(_) | Self::Command => &[Onnx, Tflite, Ir, Manifest],
         }
     }
 
@@ -74,7 +82,7 @@ impl DeviceKind {
     pub fn settings(self) -> &'static [Setting] {
         use Setting::{Batch, Clock, InFlight, Threads};
         match self {
-            Self::Cpu | Self::OnnxRuntime => &[Batch, Threads],
+            Self::Cpu | Self::OnnxRuntime | Self::Command => &[Batch, Threads],
             Self::Tflite | Self::Sim(SimStick::Fixed(_)) => &[Batch],
             Self::Tflitec => &[],
             Self::OpenVino => &[Batch, InFlight, Threads],
@@ -89,6 +97,7 @@ impl DeviceKind {
             ModelFormat::Onnx => Self::Cpu,
             ModelFormat::Tflite => Self::Tflite,
             ModelFormat::Ir => Self::OpenVino,
+            ModelFormat::Manifest => Self::Command,
         }
     }
 }
@@ -110,6 +119,7 @@ impl fmt::Display for DeviceKind {
             Self::Tflitec => f.write_str("tflitec"),
             Self::OpenVino => f.write_str("openvino"),
             Self::OnnxRuntime => f.write_str("onnxruntime"),
+            Self::Command => f.write_str("command"),
             Self::Stick(stick) => stick.fmt(f),
             Self::Sim(SimStick::Like(stick)) => write!(f, "sim:{stick}"),
             Self::Sim(SimStick::Fixed(time)) => {
@@ -122,13 +132,14 @@ impl fmt::Display for DeviceKind {
 impl FromStr for DeviceKind {
     type Err = String;
     fn from_str(text: &str) -> Result<Self, String> {
-        if let Some(kind) = Self::NAMED.into_iter().find(|kind| kind.to_string() == text) {
+        let kinds = || Self::NAMED.into_iter().chain([Self::Command]);
+        if let Some(kind) = kinds().find(|kind| kind.to_string() == text) {
             return Ok(kind);
         }
         match text.strip_prefix("sim:").map(str::parse) {
             Some(Ok(TimeSpan(time))) => Ok(Self::Sim(SimStick::Fixed(time))),
             _ => {
-                let names = Self::NAMED.map(|kind| kind.to_string());
+                let names = Vec::from_iter(kinds().map(|kind| kind.to_string()));
                 Err(one_of(text, names.iter().map(String::as_str).chain(["sim:2.4ms"])))
             }
         }

@@ -10,6 +10,8 @@ pub enum ModelFormat {
     Tflite,
     /// OpenVINO's: a graph in XML, and a file of weights.
     Ir,
+    /// Ours: it declares a model that only a `command` device can read, and may name one file.
+    Manifest,
 }
 
 /// What the convolutions and dense layers of a model do for one sample.
@@ -25,6 +27,7 @@ impl fmt::Display for ModelFormat {
             Self::Onnx => "ONNX",
             Self::Tflite => "TFLite",
             Self::Ir => "OpenVINO IR",
+            Self::Manifest => "manifest",
         })
     }
 }

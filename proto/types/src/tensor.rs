@@ -33,6 +33,12 @@ impl Tensor {
         }
     }
 
+    /// One sample's [text](TensorSpec::text).
+    pub fn of_text(text: impl Into<Bytes>) -> Self {
+        let data = text.into();
+        Self { element: ElementType::Uint8, shape: vec![1, data.len()], data }
+    }
+
     pub fn element(&self) -> ElementType {
         self.element
     }
@@ -71,6 +77,32 @@ impl Tensor {
         debug_assert_eq!(N, self.element.size());
         self.data.as_chunks().0.iter().map(|&bytes| read(bytes)).collect()
     }
+
+    /// The elements as they are stored, whatever their type.
+    pub fn numbers(&self) -> Vec<f64> {
+        match self.element {
+            ElementType::Float32 => self.decode(|bytes| f32::from_le_bytes(bytes).into()),
+            ElementType::Float16 => self.decode(|bytes| half::f16::from_le_bytes(bytes).into()),
+            ElementType::Uint8 | ElementType::Bool => self.decode(|[byte]| byte.into()),
+            ElementType::Int8 => self.decode(|bytes| i8::from_le_bytes(bytes).into()),
+            ElementType::Int16 => self.decode(|bytes| i16::from_le_bytes(bytes).into()),
+            ElementType::Int32 => self.decode(|bytes| i32::from_le_bytes(bytes).into()),
+            ElementType::Int64 => self.decode(|bytes| i64::from_le_bytes(bytes) as f64),
+        }
+    }
+
+    /// What the elements stand for.
+    pub fn real_numbers(&self, quantization: Option<Quantization>) -> Vec<f64> {
+        let mut numbers = self.numbers();
+        if let Some(Quantization { scale, zero_point }) =
+            quantization.filter(|_| !self.element.is_float())
+        {
+            numbers
+                .iter_mut()
+                .for_each(|level| *level = f64::from(scale) * (*level - f64::from(zero_point)));
+        }
+        numbers
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -87,6 +119,10 @@ pub enum ElementType {
 }
 
 impl ElementType {
+    pub fn is_float(self) -> bool {
+        matches!(self, Self::Float32 | Self::Float16)
+    }
+
     pub fn size(self) -> usize {
         match self {
             Self::Uint8 | Self::Int8 | Self::Bool => 1,
@@ -119,6 +155,15 @@ pub struct TensorSpec {
 }
 
 impl TensorSpec {
+    /// Text is UTF-8, a row for each sample, padded with zeros to the longest.
+    pub fn text(name: String) -> Self {
+        Self { name, element: ElementType::Uint8, shape: vec![None; 2], quantization: None }
+    }
+
+    pub fn is_text(&self) -> bool {
+        self.element == ElementType::Uint8 && self.shape == [None; 2]
+    }
+
     /// The shape of one sample: an open first dimension is the batch. `None` if another is open.
     pub fn sample_shape(&self) -> Option<Vec<usize>> {
         self.shape.iter().enumerate().map(|(axis, dim)| dim.or((axis == 0).then_some(1))).collect()
@@ -127,6 +172,9 @@ impl TensorSpec {
 
 impl fmt::Display for TensorSpec {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if self.is_text() {
+            return write!(f, "`{}` (text)", self.name);
+        }
         let dim = |dim: &Option<usize>| dim.map_or("?".into(), |size| size.to_string());
         let shape: Vec<String> = self.shape.iter().map(dim).collect();
         write!(f, "`{}` ({} [{}])", self.name, self.element, shape.join(", "))

@@ -44,7 +44,9 @@ impl Builtin {
         let bytes = match format {
             ModelFormat::Onnx => onnx::write(&network),
             ModelFormat::Tflite => tflite::write(&network),
-            ModelFormat::Ir => unreachable!("whatever runs IR runs ONNX"),
+            ModelFormat::Ir | ModelFormat::Manifest => {
+                unreachable!("whatever runs these runs ONNX")
+            }
         };
         Model::parse(bytes.into()).expect("we can read what we write")
     }

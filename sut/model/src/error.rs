@@ -8,6 +8,8 @@ pub enum ModelError {
     Read { path: PathBuf, source: std::io::Error },
     #[error("cannot read the model's weights in {}", path.display())]
     Weights { path: PathBuf, source: std::io::Error },
+    #[error("cannot read {}, which the manifest names", path.display())]
+    Named { path: PathBuf, source: std::io::Error },
     #[error("cannot use the model {}", path.display())]
     Content { path: PathBuf, source: ContentError },
 }
@@ -33,11 +35,12 @@ impl Remedy for ModelError {
     fn remedy(&self) -> String {
         match self {
             Self::Read { .. } => {
-                "give the path of an .onnx, .tflite or .xml file, or builtin:mobilenet-v1".into()
+                "give the path of an .onnx, .tflite or .xml file or of a manifest, a name from `wattrig install`, or builtin:mobilenet-v1".into()
             }
             Self::Weights { .. } => {
                 "keep an IR's .bin file beside its .xml, with the same name".into()
             }
+            Self::Named { .. } => "give `file` the path of one file, from the manifest's folder".into(),
             Self::Content { source, .. } => source.remedy(),
         }
     }

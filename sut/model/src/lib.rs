@@ -7,6 +7,7 @@ mod census;
 mod error;
 mod graph;
 mod ir;
+mod manifest;
 mod network;
 mod onnx;
 mod tflite;
@@ -18,17 +19,20 @@ use bytes::Bytes;
 pub use census::{Census, EdgeTpu, compiled_name};
 pub use error::{ContentError, ModelError};
 pub use graph::Graph;
-use wattrig_types::{ModelFormat, TensorSpec};
+pub use manifest::Manifest;
+use wattrig_types::{Fault, ModelFormat, TensorSpec};
 
 /// A model's files, and what they declare.
 #[derive(Clone, Debug)]
 pub struct Model {
     pub format: ModelFormat,
     pub bytes: Bytes,
-    /// An IR model's second file.
+    /// An IR model's second file, or the one that a manifest names.
     pub weights: Option<Bytes>,
     pub interface: Interface,
     pub graph: Graph,
+    /// The study keys that a manifest sets.
+    pub defaults: toml::Table,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -38,16 +42,33 @@ pub struct Interface {
 }
 
 impl Model {
-    /// An IR model's weights are in the `.bin` file of the same name.
-    pub fn read(path: &Path) -> Result<Self, ModelError> {
+    /// An IR model's weights are in the `.bin` file of the same name. A manifest is known by its
+    /// extension.
+    pub fn read(path: &Path) -> Result<Self, Fault> {
         let bytes =
             std::fs::read(path).map_err(|source| ModelError::Read { path: path.into(), source })?;
+        if path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("toml")) {
+            return Self::from_manifest(path, bytes.into());
+        }
         let weights = ir::recognises(&bytes).then(|| {
             let path = path.with_extension("bin");
             std::fs::read(&path).map_err(|source| ModelError::Weights { path, source })
         });
-        Self::from_files(bytes.into(), weights.transpose()?.map(Into::into))
-            .map_err(|source| ModelError::Content { path: path.into(), source })
+        Ok(Self::from_files(bytes.into(), weights.transpose()?.map(Into::into))
+            .map_err(|source| ModelError::Content { path: path.into(), source })?)
+    }
+
+    fn from_manifest(path: &Path, bytes: Bytes) -> Result<Self, Fault> {
+        let manifest = Manifest::parse(path, &bytes)?;
+        let weights = manifest.file.as_ref().map(|file| {
+            let path = path.with_file_name("").join(file);
+            std::fs::read(&path).map_err(|source| ModelError::Named { path, source })
+        });
+        let mut graph = Graph::default();
+        graph.add_opaque("a manifest's model");
+        let (format, weights) = (ModelFormat::Manifest, weights.transpose()?.map(Into::into));
+        let interface = manifest.interface();
+        Ok(Self { format, bytes, weights, interface, graph, defaults: manifest.defaults })
     }
 
     /// A model that is one file.
@@ -64,7 +85,7 @@ impl Model {
         } else {
             (ModelFormat::Onnx, onnx::read(bytes.clone())?)
         };
-        Ok(Self { format, bytes, weights, interface, graph })
+        Ok(Self { format, bytes, weights, interface, graph, defaults: toml::Table::new() })
     }
 
     /// The graph first.

@@ -1,0 +1,71 @@
+"""TensorFlow as a wattrig device: `python3 tensorflow_worker.py`.
+
+It runs a manifest's `file`: a Keras model, or a frozen graph (.pb) whose tensors have the names of
+the manifest's inputs and outputs.
+"""
+
+import sys
+from pathlib import Path
+from typing import Any
+
+import tensorflow as tf
+
+sys.path.append(str(Path(__file__).resolve().parent.parent))
+from wattrig_worker import Array, Model, Worker, serve
+
+
+class TensorFlow(Worker):
+    settings = ("batch", "threads")
+
+    def __init__(self, model: Model) -> None:
+        super().__init__(model)
+        if model.format != "manifest" or not model.files:
+            raise ValueError("give a manifest whose `file` is a .keras, .h5 or .pb")
+        tf.config.threading.set_intra_op_parallelism_threads(model.threads)
+        tf.config.threading.set_inter_op_parallelism_threads(1)
+        self.has_gpu = bool(tf.config.list_physical_devices("GPU"))
+        self.function = (
+            frozen_graph(model) if model.files[0].suffix == ".pb" else keras(model)
+        )
+
+    def describe(self) -> dict[str, object]:
+        runtime = {"runtime": "TensorFlow", "version": tf.__version__}
+        return {
+            **runtime,
+            "device": "GPU" if self.has_gpu else "CPU",
+            "threads": self.model.threads,
+        }
+
+    def prepare(self, inputs: list[Array]) -> Any:
+        return [tf.constant(array) for array in inputs]
+
+    def run(self, inputs: Any) -> Any:
+        outputs = self.function(*inputs)
+        # A GPU's calls return as soon as they are queued.
+        if self.has_gpu:
+            tf.test.experimental.sync_devices()
+        return outputs
+
+    def collect(self, outputs: Any) -> list[Array]:
+        return [tensor.numpy() for tensor in tf.nest.flatten(outputs)]
+
+
+def keras(model: Model) -> Any:
+    network = tf.keras.models.load_model(model.files[0], compile=False)
+    return tf.function(
+        lambda *inputs: network(
+            list(inputs) if len(inputs) > 1 else inputs[0], training=False
+        )
+    )
+
+
+def frozen_graph(model: Model) -> Any:
+    graph = tf.compat.v1.GraphDef.FromString(model.files[0].read_bytes())
+    whole = tf.compat.v1.wrap_function(lambda: tf.import_graph_def(graph, name=""), [])
+    return whole.prune(
+        [spec.name for spec in model.inputs], [spec.name for spec in model.outputs]
+    )
+
+
+if __name__ == "__main__":
+    serve(TensorFlow)

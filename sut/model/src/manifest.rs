@@ -1,0 +1,112 @@
+//! A TOML file that stands for a model which wattrig cannot read, and a `command` device can.
+
+use std::path::{Path, PathBuf};
+
+use serde::Deserialize;
+use wattrig_types::text::parse_toml;
+use wattrig_types::{ElementType, Fault, TensorSpec};
+
+use crate::Interface;
+
+/// `docs/command-devices.md` describes each key.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Manifest {
+    pub file: Option<PathBuf>,
+    inputs: Vec<Declared>,
+    outputs: Vec<Declared>,
+    /// For the device's program.
+    #[serde(default)]
+    pub options: toml::Table,
+    /// Study keys.
+    #[serde(default)]
+    pub defaults: toml::Table,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(try_from = "Entry")]
+struct Declared(TensorSpec);
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Entry {
+    name: String,
+    element: String,
+    shape: Option<Vec<i64>>,
+}
+
+impl Manifest {
+    pub fn parse(path: &Path, bytes: &[u8]) -> Result<Self, Fault> {
+        let unfit = |what, help| Fault::new(format!("{} {what}", path.display()), help);
+        let text = str::from_utf8(bytes).map_err(|_| unfit("is not UTF-8", "save it as UTF-8"))?;
+        let this: Self = parse_toml(path, text).map_err(|fault| Fault {
+            help: fault.help.replace("configuration.md", "command-devices.md"),
+            ..fault
+        })?;
+        if this.inputs.is_empty() || this.outputs.is_empty() {
+            return Err(unfit("lacks an input or an output", "list at least one of each"));
+        }
+        Ok(this)
+    }
+
+    pub fn interface(&self) -> Interface {
+        let specs = |list: &[Declared]| list.iter().map(|declared| declared.0.clone()).collect();
+        Interface { inputs: specs(&self.inputs), outputs: specs(&self.outputs) }
+    }
+}
+
+impl TryFrom<Entry> for Declared {
+    type Error = String;
+    fn try_from(Entry { name, element, shape }: Entry) -> Result<Self, String> {
+        let (element, shape) = match (element.as_str(), shape) {
+            ("text", None) => return Ok(Self(TensorSpec::text(name))),
+            ("text", Some(_)) => return Err(format!("`{name}` is text, which takes no shape")),
+            (_, None) => return Err(format!("`{name}` needs a shape")),
+            (element, Some(shape)) => (toml::Value::from(element), shape),
+        };
+        let element: ElementType = element
+            .try_into()
+            .map_err(|error: toml::de::Error| format!("{}, or `text`", error.message()))?;
+        let dimension = |size: i64| match size {
+            -1 => Ok(None),
+            1.. => Ok(Some(size as usize)),
+            _ => Err(format!("`{name}` has a dimension of {size}: write -1 for an open one")),
+        };
+        let shape = shape.into_iter().map(dimension).collect::<Result<_, _>>()?;
+        Ok(Self(TensorSpec { name, element, shape, quantization: None }))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn with_input(input: &str) -> Result<Manifest, Fault> {
+        let text = format!("outputs = [{{ name = 'y', element = 'text' }}]\ninputs = [{input}]");
+        Manifest::parse(Path::new("m.toml"), text.as_bytes())
+    }
+
+    #[test]
+    fn it_declares_tensors_and_text() {
+        let manifest = with_input("{ name = 'x', element = 'int8', shape = [-1, 4] }").unwrap();
+        let Interface { inputs, outputs } = manifest.interface();
+        assert_eq!(inputs[0].to_string(), "`x` (int8 [?, 4])");
+        assert!(outputs[0].is_text() && !inputs[0].is_text());
+    }
+
+    #[test]
+    fn a_fault_names_its_line() {
+        let cases = [
+            ("{ name = 'x', element = 'int8' }", "m.toml:2: `x` needs a shape"),
+            ("{ name = 'x', element = 'int8', shape = [0] }", "write -1 for an open one"),
+            ("{ name = 'x', element = 'float', shape = [1] }", "`float32`"),
+            ("{ name = 'x', element = 'text', shape = [1] }", "takes no shape"),
+            ("{ name = 'x', type = 'text' }", "m.toml:2: unknown key `type`"),
+            ("", "lacks an input"),
+        ];
+        for (input, want) in cases {
+            let fault = with_input(input).unwrap_err();
+            assert!(fault.message.contains(want), "{fault}");
+        }
+    }
+}
