@@ -32,15 +32,16 @@ pub enum Command {
     PowerAgent(Agent),
     /// Show what a model takes, gives and does
     Inspect {
-        /// An .onnx, .tflite or OpenVINO .xml file, or a built-in model
+        /// An .onnx, .tflite or OpenVINO .xml file, a manifest, or an installed or built-in model
         model: PathBuf,
         /// Print JSON in place of the table
         #[arg(long)]
         json: bool,
     },
-    /// Fetch a runtime into the user's cache, or give the steps to it
+    /// Fetch a runtime or a model into the user's cache, or give the steps to it
     Install {
-        /// tflite, openvino, onnxruntime, myriad (for the NCS2) or coral
+        /// tflite, openvino, onnxruntime, myriad (for the NCS2) or coral; or a model, such as
+        /// mobilenet-v1, inception-v1, ssd-mobilenet-v1 or resnet50 (see docs/models.md)
         #[arg(required = true, value_name = "NAME")]
         names: Vec<String>,
     },
@@ -79,11 +80,11 @@ pub enum Command {
   wattrig bench builtin:mobilenet-v1 -d sim:coral
   wattrig bench model_edgetpu.tflite -d coral --set clock=max
   wattrig bench model.xml -d ncs2:2-1,ncs2:2-2 --scenario Offline --set in_flight=4
-  wattrig bench model.tflite --data images --mode both
+  wattrig bench mobilenet-v1 --data images --mode both --set reference=tflite
   wattrig bench model.tflite --scenario Server --set latency_bound=50ms --mode peak
   wattrig bench model.onnx --scenario Server --set target_qps=50 --lab lab.toml -d pi-cpu")]
 pub struct Bench {
-    /// An .onnx, .tflite or OpenVINO .xml file, builtin:mobilenet-v1, builtin:inception-v1 or builtin:null
+    /// An .onnx, .tflite or OpenVINO .xml file, a manifest, a name from `install`, builtin:mobilenet-v1, builtin:inception-v1 or builtin:null
     model: PathBuf,
     /// A device of the lab, or cpu, tflite, openvino, onnxruntime, coral[:PORT], ncs2[:PORT],
     /// sim:coral, sim:ncs2 or sim:2.4ms (any time). Several make a pool [default: the best at hand for the model]
@@ -101,7 +102,7 @@ pub struct Bench {
     /// performance, accuracy, both, or peak for the highest valid load [default: performance]
     #[arg(long)]
     mode: Option<String>,
-    /// A folder of JPEG or PNG images, with their labels in val_map.txt
+    /// A folder of labelled images, COCO's annotations, sentences or .npy tensors (see docs/data.md)
     #[arg(long, value_name = "DIR", conflicts_with = "samples")]
     data: Option<String>,
     /// Use this many seeded random inputs [default without --data: 32]

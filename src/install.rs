@@ -1,18 +1,25 @@
 //! `wattrig install`.
 
 use wattrig_agent::device::Installed;
-use wattrig_controller::install::{CORAL, MYRIAD, ONNXRUNTIME, OPENVINO, Runtime, TFLITE};
+use wattrig_controller::install::{
+    CORAL, Installable, MYRIAD, Model, ONNXRUNTIME, OPENVINO, Runtime, TFLITE,
+};
 use wattrig_types::Fault;
 
+use crate::progress::Display;
 use crate::{Exit, terminal};
 
 /// One that fails does not stop the others.
 pub fn run(names: &[String]) -> Result<Exit, Fault> {
-    let runtimes: Result<Vec<_>, _> = names.iter().map(|name| Runtime::named(name)).collect();
+    let wanted: Result<Vec<_>, _> = names.iter().map(|name| Installable::named(name)).collect();
     let mut exit = Exit::Success;
-    for runtime in runtimes? {
-        match install(runtime) {
-            Ok(place) => terminal::print(&format!("{} is installed: {place}\n", runtime.name)),
+    for one in wanted? {
+        let (name, installed) = match one {
+            Installable::Runtime(runtime) => (runtime.name, install(runtime)),
+            Installable::Model(model) => (model.name, download(model)),
+        };
+        match installed {
+            Ok(place) => terminal::print(&format!("{name} is installed: {place}\n")),
             Err(fault) => {
                 terminal::print_fault(&fault);
                 exit = Exit::BadInput;
@@ -31,6 +38,13 @@ pub fn places() -> Result<Installed, Fault> {
         myriad: MYRIAD.library()?,
         coral: CORAL.folder()?,
     })
+}
+
+fn download(model: &Model) -> Result<String, Fault> {
+    let (progress, display) = Display::start();
+    let outcome = model.install(&progress);
+    display.finish();
+    outcome.and(model.folder()).map(|folder| folder.display().to_string())
 }
 
 fn install(runtime: &Runtime) -> Result<String, Fault> {

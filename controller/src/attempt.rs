@@ -54,9 +54,16 @@ impl Attempts<'_> {
                 record.failure = Some(fault);
             }
         }
-        let answerer = self.cell.answerer.as_deref();
-        if let Some(answerer) = answerer.filter(|_| self.repeat == 0 && record.failure.is_none()) {
-            record.failure = self.borrow_answers(answerer, &attempt, &mut record).await.err();
+        let is_due = |record: &RunRecord| record.repeat == 0 && record.failure.is_none();
+        if let Some(answerer) = self.cell.answerer.as_deref().filter(|_| is_due(&record)) {
+            let lent = self.answers_of(answerer, Purpose::Measure, &attempt).await;
+            (record.accuracy, record.failure) = (lent.accuracy.clone(), lent.failure.clone());
+            record.answerer = Some(as_answerer(lent));
+        }
+        if let Some(reference) = self.cell.reference.as_deref().filter(|_| is_due(&record)) {
+            let theirs = self.answers_of(reference, Purpose::Refer, &attempt).await;
+            record.failure = theirs.failure.clone();
+            record.reference = Some(as_answerer(theirs));
         }
         Ok(Made { attempt, record, overloaded })
     }
@@ -69,20 +76,19 @@ impl Attempts<'_> {
         }
     }
 
-    async fn borrow_answers(
-        &self,
-        answerer: &Cell,
-        attempt: &Attempt,
-        record: &mut RunRecord,
-    ) -> Result<(), Fault> {
-        let (mut lent, mut memory) = (begin_record(answerer, self.index, 0), Memory::default());
-        let run = Run::open(answerer, Purpose::Measure, &mut memory, self.progress).await?;
-        run.perform(attempt, &mut lent).await;
-        let RunRecord { accuracy, failure, model, data, mut devices, hosts, .. } = lent;
-        record.accuracy = accuracy;
-        record.answerer = Some(AnswererRecord { device: devices.remove(0), hosts, model, data });
-        failure.map_or(Ok(()), Err)
+    /// Has another device make an accuracy pass.
+    async fn answers_of(&self, helper: &Cell, purpose: Purpose, attempt: &Attempt) -> RunRecord {
+        let (mut record, mut memory) = (begin_record(helper, self.index, 0), Memory::default());
+        match Run::open(helper, purpose, &mut memory, self.progress).await {
+            Ok(run) => _ = run.perform(attempt, &mut record).await,
+            Err(fault) => record.failure = Some(fault),
+        }
+        record
     }
+}
+
+fn as_answerer(RunRecord { model, data, mut devices, hosts, .. }: RunRecord) -> AnswererRecord {
+    AnswererRecord { device: devices.remove(0), hosts, model, data }
 }
 
 impl Made {

@@ -3,8 +3,8 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use wattrig_loadgen::{Library, Mode, Plan, Scenario, Settings};
-use wattrig_results::records::CellRecord;
-use wattrig_types::{Fault, Setup, Sha256};
+use wattrig_results::records::{CellRecord, Scoring};
+use wattrig_types::{DeviceKind, Fault, Setup, Sha256};
 
 use crate::capacity::Room;
 use crate::recipe::Recipe;
@@ -27,6 +27,8 @@ pub struct Cell {
     pub(crate) passes: Vec<Mode>,
     /// Makes the accuracy pass in place of simulated sticks.
     pub(crate) answerer: Option<Box<Self>>,
+    /// Makes a second accuracy pass, to hold the first against.
+    pub(crate) reference: Option<Box<Self>>,
     pub(crate) stand_in: Option<Box<dyn Fn() -> Box<dyn Load>>>,
     /// The least that a timed phase lasts.
     timed: Duration,
@@ -41,8 +43,15 @@ impl Cell {
         shelf: &mut Shelf,
         progress: &Progress,
     ) -> Result<Self, Fault> {
-        let Some(name) = params.answers_from.clone() else {
-            return Self::alone(source, params, lab, shelf, progress).await;
+        let (key, name) = match (params.answers_from.clone(), params.reference.clone()) {
+            (None, None) => return Self::alone(source, params, lab, shelf, progress).await,
+            (Some(name), None) => ("answers_from", name),
+            (None, Some(name)) => ("reference", name),
+            (Some(_), Some(_)) => {
+                let message =
+                    "a simulated stick has no answers of its own to hold against a `reference`";
+                return Err(Fault::new(message, "leave out `reference` or `answers_from`"));
+            }
         };
         let target = shelf.target(lab, &params.device).await?;
         let device = shelf.target(lab, std::slice::from_ref(&name)).await?;
@@ -50,23 +59,48 @@ impl Cell {
         own.files.retain(|kind, _| target.has_kind(kind) || !device.has_kind(kind));
         lent.files.retain(|kind, _| device.has_kind(kind));
         (lent.device, lent.setup) = (vec![name.clone()], Setup::default());
+        // Only a Coral runs a compiled model. Any other device takes what that was compiled from.
+        if let Some(twin) =
+            source.twin().filter(|_| !device.has_kind(&DeviceKind::CORAL.to_string()))
+        {
+            lent.files.entry(device.devices[0].described.kind.clone()).or_insert(twin);
+        }
 
         let mut cell = Self::alone(source, own, lab, shelf, progress).await?;
-        let mut answerer = Self::alone(source, lent, lab, shelf, progress).await?;
-        let refusal = if !target.has_simulated_device() {
-            "the target is real, and gives its own answers: leave the key out"
-        } else if device.has_simulated_device() {
-            "name a device that runs the model on a processor, such as `cpu` or `tflite`"
-        } else if !answerer.variants.first().record.trained {
-            "a built-in model has random weights: give the file of a trained one"
-        } else {
-            cell.passes.retain(|&pass| pass != Mode::Accuracy);
-            answerer.passes = vec![Mode::Accuracy];
-            cell.params.label_offset = answerer.params.label_offset;
-            cell.params.files.extend(answerer.params.files.clone());
-            return Ok(Self { answerer: Some(answerer.into()), ..cell });
-        };
-        Err(Fault::new(format!("`answers_from` cannot be `{name}` here"), refusal))
+        let helper = Self::alone(source, lent, lab, shelf, progress).await;
+        let mut helper = Box::new(helper.map_err(|fault| fault.within(format!("`{key}`")))?);
+        if let Some(help) = cell.refusal_of(&helper) {
+            return Err(Fault::new(format!("`{key}` cannot be `{name}` here"), help));
+        }
+        helper.passes = vec![Mode::Accuracy];
+        cell.params.data_keys.label_offset = helper.params.data_keys.label_offset;
+        cell.params.files.extend(helper.params.files.clone());
+        if cell.params.reference.is_some() {
+            return Ok(Self { reference: Some(helper), ..cell });
+        }
+        cell.passes.retain(|&pass| pass != Mode::Accuracy);
+        Ok(Self { answerer: Some(helper), ..cell })
+    }
+
+    /// The way out, if that cell can neither answer for this one nor be its reference.
+    fn refusal_of(&self, helper: &Self) -> Option<&'static str> {
+        let [ours, theirs] = [self, helper].map(|cell| cell.variants.first());
+        Some(match (self.params.reference.is_some(), self.target.has_simulated_device()) {
+            (false, false) => {
+                "the target is real, and gives its own answers: leave the key out, or use `reference`"
+            }
+            (true, true) => "a simulated stick gives no answers: choose a real device with -d",
+            _ if helper.target.has_simulated_device() => {
+                "name a device that runs the model on a processor, such as `cpu` or `tflite`"
+            }
+            _ if !theirs.record.trained => {
+                "a built-in model has random weights: give the file of a trained one"
+            }
+            (true, _) if ours.scoring() != theirs.scoring() => {
+                "its file of the model must have the same outputs and classes as the target's"
+            }
+            _ => return None,
+        })
     }
 
     async fn alone(
@@ -100,16 +134,17 @@ impl Cell {
 
         let used = plans.iter().map(|(_, plan)| plan.samples_used()).max().unwrap_or(0);
         let data_digest = shelf.check(data, used, progress).await?;
-        for note in variants.all.iter().filter_map(|variant| variant.data.note()) {
+        for note in variants.all.iter().flat_map(|variant| variant.data.notes.clone()) {
             shelf.note(note, progress);
         }
-        params.label_offset = data.record().scoring.map(|scoring| scoring.label_offset);
+        params.data_keys.label_offset = variants.first().scoring().and_then(Scoring::label_offset);
 
         Ok(Self {
             name: source.label().map_or_else(|| variants.name(), Into::into),
             timed: least_timed(plans[0].1.settings(), &params),
             passes: recipe.passes().into(),
             answerer: None,
+            reference: None,
             stand_in: None,
             params,
             recipe,
@@ -132,7 +167,8 @@ impl Cell {
     }
 
     pub(crate) fn record(&self, index: usize) -> CellRecord {
-        let answering = self.answerer.iter().flat_map(|cell| &cell.variants.all);
+        let answering =
+            self.answerer.iter().chain(&self.reference).flat_map(|cell| &cell.variants.all);
         let models = self.variants.all.iter().chain(answering).flat_map(|one| one.hashes());
         let mut inputs = BTreeMap::from([(CellRecord::MODEL.into(), Sha256::of_all(models))]);
         inputs.extend(self.data_digest.map(|digest| (CellRecord::DATA.into(), digest)));

@@ -4,6 +4,8 @@ use bytes::Bytes;
 use wattrig_model::{Builtin, Census, Model};
 use wattrig_types::{DeviceKind, Fault, ModelFormat, Sha256, Stick};
 
+use crate::install;
+
 /// The model that the user named: a file, or a built-in one that can be made in several formats.
 #[derive(Clone, Debug)]
 pub struct ModelSource {
@@ -29,6 +31,10 @@ enum Origin {
 
 impl ModelSource {
     pub fn open(argument: &Path) -> Result<Self, Fault> {
+        if let Some(published) = install::Model::meant_by(argument) {
+            let (_, file) = published.files().next().expect("it has a file");
+            return published.require(&file).and_then(|()| Self::open(&file));
+        }
         let text = argument.to_string_lossy();
         let origin = if text.starts_with("builtin:") {
             let unknown = |help| Fault::new(format!("there is no model `{text}`"), help);
@@ -83,6 +89,20 @@ impl ModelSource {
             Origin::Builtin(_) => None,
             Origin::File(path, _) => Some(path),
         }
+    }
+
+    /// The file that it was compiled from for the Edge TPU, if that is at hand.
+    pub(crate) fn twin(&self) -> Option<PathBuf> {
+        let Origin::File(path, model) = &self.origin else { return None };
+        Census::of(model, Some(path)).edge_tpu?.twin
+    }
+
+    /// The keys that a manifest sets, each as `--set` takes it.
+    pub(crate) fn defaults(&self) -> Vec<(String, String)> {
+        let Origin::File(_, model) = &self.origin else { return Vec::new() };
+        let text =
+            |value: &toml::Value| value.as_str().map_or_else(|| value.to_string(), Into::into);
+        model.defaults.iter().map(|(key, value)| (key.clone(), text(value))).collect()
     }
 
     pub(crate) fn is_trained(&self) -> bool {

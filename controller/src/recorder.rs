@@ -5,7 +5,9 @@ use std::sync::mpsc::{Receiver, SyncSender, sync_channel};
 use std::thread::JoinHandle;
 
 use serde::Serialize;
-use wattrig_results::records::{Event, OutputRow, PowerRow, ProbeRow, QueryRow, SampleRow};
+use wattrig_results::records::{
+    AnswerLine, Event, OutputRow, PowerRow, ProbeRow, QueryRow, SampleRow, Scoring, TruthLine,
+};
 use wattrig_results::{FolderError, Table};
 
 /// Batches that wait for the disk. Nothing is ever dropped: past this, the run waits.
@@ -17,7 +19,8 @@ pub(crate) enum Records {
     Power(Vec<PowerRow>),
     Probes(Vec<ProbeRow>),
     Samples(Vec<SampleRow>),
-    Outputs(Vec<OutputRow>),
+    Answers(Vec<AnswerLine>),
+    Truth(TruthLine),
 }
 
 /// The way in. It can be cloned for other threads.
@@ -36,7 +39,12 @@ struct Tables {
     power: Table<PowerRow>,
     probes: Table<ProbeRow>,
     samples: Table<SampleRow>,
-    outputs: Option<Table<OutputRow>>,
+    answers: Option<Answers>,
+}
+
+enum Answers {
+    Classes(Table<OutputRow>),
+    Others(Table<AnswerLine>, Table<TruthLine>),
 }
 
 impl Recorder {
@@ -51,14 +59,22 @@ impl Recorder {
 }
 
 impl Recording {
-    pub fn start(folder: &Path, with_outputs: bool) -> Result<Self, FolderError> {
+    pub fn start(
+        folder: &Path,
+        with_answers: bool,
+        scoring: Option<&Scoring>,
+    ) -> Result<Self, FolderError> {
+        let answers = || match scoring {
+            None | Some(Scoring::Classification(_)) => Table::create(folder).map(Answers::Classes),
+            Some(_) => Ok(Answers::Others(Table::create_log(folder)?, Table::create_log(folder)?)),
+        };
         let tables = Tables {
             events: Table::create_log(folder)?,
             queries: Table::create(folder)?,
             power: Table::create(folder)?,
             probes: Table::create(folder)?,
             samples: Table::create(folder)?,
-            outputs: with_outputs.then(|| Table::create(folder)).transpose()?,
+            answers: with_answers.then(answers).transpose()?,
         };
         let (sender, queue) = sync_channel(QUEUE);
         Ok(Self {
@@ -84,15 +100,18 @@ impl Tables {
             rows.iter().try_for_each(|row| table.append(row))
         }
         while let Ok(Some(records)) = queue.recv() {
-            match records {
-                Records::Event(event) => self.events.append(&event),
-                Records::Queries(rows) => append(&mut self.queries, &rows),
-                Records::Power(rows) => append(&mut self.power, &rows),
-                Records::Probes(rows) => append(&mut self.probes, &rows),
-                Records::Samples(rows) => append(&mut self.samples, &rows),
-                Records::Outputs(rows) => {
-                    self.outputs.iter_mut().try_for_each(|t| append(t, &rows))
+            match (records, &mut self.answers) {
+                (Records::Event(event), _) => self.events.append(&event),
+                (Records::Queries(rows), _) => append(&mut self.queries, &rows),
+                (Records::Power(rows), _) => append(&mut self.power, &rows),
+                (Records::Probes(rows), _) => append(&mut self.probes, &rows),
+                (Records::Samples(rows), _) => append(&mut self.samples, &rows),
+                (Records::Answers(lines), Some(Answers::Classes(table))) => {
+                    lines.iter().try_for_each(|line| table.append(&OutputRow::new(line)))
                 }
+                (Records::Answers(lines), Some(Answers::Others(table, _))) => append(table, &lines),
+                (Records::Truth(line), Some(Answers::Others(_, table))) => table.append(&line),
+                (Records::Answers(_) | Records::Truth(_), _) => Ok(()),
             }?;
         }
         self.events.close()?;
@@ -100,6 +119,10 @@ impl Tables {
         self.power.close()?;
         self.probes.close()?;
         self.samples.close()?;
-        self.outputs.map_or(Ok(()), Table::close)
+        match self.answers {
+            None => Ok(()),
+            Some(Answers::Classes(table)) => table.close(),
+            Some(Answers::Others(answers, truths)) => answers.close().and(truths.close()),
+        }
     }
 }

@@ -17,16 +17,16 @@ use crate::{Lab, ModelSource, Params, Progress, off_thread};
 /// A fault is kept too: a host that is down takes seconds to say so.
 type Kept<K, V> = HashMap<K, Result<V, Fault>>;
 
-/// A data set's folder or else its seed and count, its `label_offset`, its model, and whether it is scored.
-type DataKey = (Result<PathBuf, (u64, Option<usize>)>, Option<i64>, Sha256, bool);
+/// The keys that bear on a data set, its model, and whether it is scored.
+type DataKey = (String, Sha256, bool);
 
 #[derive(Default)]
 pub struct Shelf {
     sources: Kept<PathBuf, ModelSource>,
     forms: HashMap<(PathBuf, ModelFormat), Rc<Form>>,
     data: Kept<DataKey, Arc<DataSet>>,
-    /// Of a folder's first so many images.
-    digests: Kept<(PathBuf, usize), Sha256>,
+    /// Of the first so many samples of a data set, which `data` keeps at that address.
+    digests: Kept<(*const DataSet, usize), Sha256>,
     targets: Kept<Vec<String>, Rc<Target>>,
     notes: HashSet<String>,
 }
@@ -50,9 +50,9 @@ impl Shelf {
         form: &Form,
         scored: bool,
     ) -> Result<Arc<DataSet>, Fault> {
-        let origin = params.data.clone().ok_or((params.seed, params.samples));
+        let origin = params.data.as_ref().ok_or((params.seed, params.samples));
         let open = || DataSet::open(params, &form.model.interface, scored).map(Arc::new);
-        let key = (origin, params.label_offset, form.files[0].0, scored);
+        let key = (format!("{origin:?} {:?}", params.data_keys), form.files[0].0, scored);
         self.data.entry(key).or_insert_with(open).clone()
     }
 
@@ -63,8 +63,11 @@ impl Shelf {
         count: usize,
         progress: &Progress,
     ) -> Result<Option<Sha256>, Fault> {
-        let Some(folder) = data.folder() else { return Ok(None) };
-        let (key, data, progress) = ((folder.into(), count), Arc::clone(data), progress.clone());
+        if data.folder.is_none() {
+            return Ok(None);
+        }
+        let (key, data, progress) =
+            ((Arc::as_ptr(data), count), Arc::clone(data), progress.clone());
         let check = off_thread(move || data.check(count, &progress));
         keep(&mut self.digests, key, check).await.map(Some)
     }

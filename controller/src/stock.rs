@@ -11,7 +11,7 @@ use wattrig_proto::{WireError, hash_from_wire, hash_to_wire, v1};
 use wattrig_results::records::SampleRow;
 use wattrig_types::{Fault, Sha256};
 
-use crate::data::{BATCH, DataSet, Prepared};
+use crate::data::{DataSet, Prepared};
 use crate::host::{Host, device_client};
 use crate::{Progress, off_thread};
 
@@ -40,8 +40,8 @@ impl Stock {
         stores: &[Store],
         progress: &Progress,
     ) -> Result<Vec<SampleRow>, Fault> {
-        let start = Instant::now();
-        for (done, batch) in (0..).step_by(BATCH).zip(indices.chunks(BATCH)) {
+        let (start, size) = (Instant::now(), data.batch());
+        for (done, batch) in (0..).step_by(size).zip(indices.chunks(size)) {
             progress.step("loading samples", done as f64 / indices.len() as f64, start.elapsed());
             let mut lacking = HashSet::new();
             for store in stores {
@@ -72,7 +72,7 @@ pub(crate) async fn hold(
     progress: &Progress,
 ) -> Result<(Vec<SampleRow>, HashMap<u32, v1::Sample>), Fault> {
     let (start, mut rows, mut samples) = (Instant::now(), Vec::new(), HashMap::new());
-    for batch in indices.chunks(BATCH) {
+    for batch in indices.chunks(data.batch()) {
         progress.step("loading samples", rows.len() as f64 / indices.len() as f64, start.elapsed());
         let (data, batch) = (Arc::clone(data), batch.to_vec());
         for Prepared { row, content } in off_thread(move || data.prepare(&batch)).await? {

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use bytes::Bytes;
 use wattrig_model::{Census, Model};
 use wattrig_proto::{hash_to_wire, v1};
-use wattrig_results::records::{ModelRecord, WorkRecord};
+use wattrig_results::records::{ModelRecord, Scoring, WorkRecord};
 use wattrig_types::{Fault, ModelFormat, Sha256, Work};
 
 use crate::data::DataSet;
@@ -91,8 +91,7 @@ impl Variants {
     }
 
     fn require_same_classes(&self) -> Result<(), Fault> {
-        let scoring = |variant: &Variant| variant.data.record().scoring;
-        match self.all.iter().find(|other| scoring(other) != scoring(self.first())) {
+        match self.all.iter().find(|other| other.scoring() != self.first().scoring()) {
             None => Ok(()),
             Some(other) => Err(Fault::new(
                 format!(
@@ -142,6 +141,10 @@ impl Variant {
             }),
         };
         Ok(Self { files: files.clone(), record, data, work })
+    }
+
+    pub fn scoring(&self) -> Option<&Scoring> {
+        self.data.reader.as_ref().map(|reader| &reader.scoring)
     }
 
     pub fn hashes(&self) -> Vec<Sha256> {

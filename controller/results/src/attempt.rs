@@ -5,7 +5,7 @@ use std::{fs, io};
 
 use crate::FolderError;
 use crate::files::{reading, to_json, write, writing};
-use crate::folder::ACCURACY;
+use crate::folder::{ACCURACY, REFERENCE};
 use crate::records::RunRecord;
 
 pub(crate) const RUN: &str = "run.json";
@@ -35,6 +35,10 @@ impl Attempt {
 
     pub fn accuracy_path(&self) -> PathBuf {
         self.path.join(ACCURACY)
+    }
+
+    pub fn reference_path(&self) -> PathBuf {
+        self.path.join(REFERENCE)
     }
 
     /// Leaves it where it is, with its record.

@@ -1,4 +1,4 @@
-//! Reading and writing the folder's three kinds of file: tables, the event log and JSON.
+//! Reading and writing the folder's three kinds of file: tables, lines of JSON, and JSON.
 
 use std::collections::HashSet;
 use std::fs::{self, File};
@@ -9,13 +9,13 @@ use std::path::{Path, PathBuf};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use crate::records::{Event, Row};
+use crate::records::{Event, Line, Row};
 use crate::{FORMAT_VERSION, FolderError};
 
-pub(crate) const EVENTS: &str = "events.jsonl";
+pub(crate) const EVENTS: &str = Event::FILE;
 pub(crate) const POWER_LOG: &str = "spl.txt";
 
-/// A file of records that is being appended to: rows of a CSV table, or events.
+/// A file of records that is being appended to: rows of a CSV table, or lines of JSON.
 pub struct Table<R> {
     path: PathBuf,
     file: Sink,
@@ -36,9 +36,9 @@ impl<R: Row> Table<R> {
     }
 }
 
-impl Table<Event> {
+impl<L: Line> Table<L> {
     pub fn create_log(pass: &Path) -> Result<Self, FolderError> {
-        let path = pass.join(EVENTS);
+        let path = pass.join(L::FILE);
         Ok(Self { file: Sink::Lines(BufWriter::new(create(&path)?)), path, records: PhantomData })
     }
 }
@@ -83,11 +83,11 @@ pub(crate) fn read_rows<R: Row>(pass: &Path) -> Result<Vec<R>, FolderError> {
     Ok(rows)
 }
 
-pub(crate) fn read_events(pass: &Path) -> Result<Vec<Event>, FolderError> {
-    let path = pass.join(EVENTS);
+pub(crate) fn read_lines<L: Line>(pass: &Path) -> Result<Vec<L>, FolderError> {
+    let path = pass.join(L::FILE);
     let text = fs::read(&path).map_err(reading(&path))?;
-    let events = serde_json::Deserializer::from_slice(&text).into_iter();
-    events.collect::<Result<_, _>>().map_err(reading(&path))
+    let lines = serde_json::Deserializer::from_slice(&text).into_iter();
+    lines.collect::<Result<_, _>>().map_err(reading(&path))
 }
 
 /// The file is whole under its name, or not there at all.

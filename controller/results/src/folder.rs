@@ -17,6 +17,7 @@ const RESULTS: &str = "results.json";
 const REPORT: &str = "report.html";
 const RUNS: &str = "runs";
 pub(crate) const ACCURACY: &str = "accuracy";
+pub(crate) const REFERENCE: &str = "reference";
 
 #[derive(Clone, Debug)]
 pub struct Folder {

@@ -22,7 +22,7 @@ mod trace;
 pub mod wiring;
 
 pub use alignment::{Alignment, AlignmentError};
-pub use analysis::{Pass, overload};
+pub use analysis::{Pass, coco, is_near_chance, overload};
 pub use attempt::Attempt;
 pub use bounded::Bounded;
 pub use files::Table;

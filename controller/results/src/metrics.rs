@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize, Serializer};
 use wattrig_types::text::one_of;
 
 use crate::Bounded;
-use crate::statistics::{mean, mean_interval, proportion_interval};
+use crate::statistics::{bootstrap_margin, mean, mean_interval, proportion_interval};
 
 /// The metrics, by their keys in `results.json`. `docs/results.md` defines each.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -38,8 +38,14 @@ pub enum Name {
     EnergyPerQueryJ,
     TopsPerW,
     AlignmentBoundNs,
+    // The accuracies come last.
     Top1,
     Top5,
+    Map,
+    Bleu,
+    WithinTolerance,
+    Agreement,
+    ReferenceAccuracy,
 }
 
 impl Name {
@@ -77,16 +83,22 @@ impl Name {
         Self::EnergyAboveIdlePerSampleJ,
         Self::TopsPerW,
     ];
-    pub(crate) const ACCURACY: [Self; 2] = [Self::Top1, Self::Top5];
+    pub(crate) const TOP: [Self; 2] = [Self::Top1, Self::Top5];
+    /// One for each kind of workload.
+    pub(crate) const SCORES: [Self; 4] = [Self::Top1, Self::Map, Self::Bleu, Self::WithinTolerance];
+    pub(crate) const AGAINST_REFERENCE: [Self; 2] = [Self::Agreement, Self::ReferenceAccuracy];
+
+    /// Whether it comes from an accuracy pass, and has its interval from the samples.
+    pub(crate) fn is_accuracy(self) -> bool {
+        self >= Self::Top1
+    }
 
     /// Whether more of it is better. `None` if that depends on the scenario.
     pub(crate) fn more_is_better(self) -> Option<bool> {
         match self {
             Self::MlperfScore | Self::DeviceBusyPercent => None,
-            Self::ThroughputPerS | Self::Tops | Self::TopsPerW | Self::Top1 | Self::Top5 => {
-                Some(true)
-            }
-            _ => Some(false),
+            Self::ThroughputPerS | Self::Tops | Self::TopsPerW => Some(true),
+            _ => Some(self.is_accuracy()),
         }
     }
 
@@ -150,10 +162,19 @@ impl Metric {
         Self { value, n: value.iter().count(), ..Self::default() }
     }
 
-    /// The share of `n` images that were right.
+    /// The share of `n` samples that were right.
     pub(crate) fn proportion(hits: usize, n: usize) -> Self {
         let (low, high) = proportion_interval(hits, n);
         Self { low: Some(low), high: Some(high), n, ..Self::single(hits as f64 / n as f64) }
+    }
+
+    /// A figure from 0 to 1 that is no mean over its `n` samples. `of` gives it with each sample
+    /// counted so many times.
+    pub(crate) fn resampled(n: usize, of: impl Fn(&[u32]) -> Option<f64>) -> Self {
+        let Some(value) = of(&vec![1; n]) else { return Self::default() };
+        let half = bootstrap_margin(n, of);
+        let [low, high] = [-1.0, 1.0].map(|side| Some((value + side * half?).clamp(0.0, 1.0)));
+        Self { low, high, n, ..Self::single(value) }
     }
 
     pub(crate) fn bounded(Bounded { value, low, high }: Bounded) -> Self {
@@ -168,8 +189,8 @@ impl Metric {
         let (Some(values), [first, _, ..]) = (all(|run| run.value), runs) else {
             return if let [only] = runs { *only } else { Self::default() };
         };
-        // The same images again are no further evidence.
-        if Name::ACCURACY.contains(&name) {
+        // The same samples again are no further evidence.
+        if name.is_accuracy() {
             return *first;
         }
         if name == Name::AlignmentBoundNs {

@@ -37,7 +37,7 @@ pub struct Cell {
     pub per_sensor: Vec<SensorShare>,
     pub per_subset: Vec<Subset>,
     pub findings: Vec<Finding>,
-    /// Of its images and labels.
+    /// Of its samples and their truth.
     #[serde(skip)]
     pub(crate) data_digest: Option<Sha256>,
 }
@@ -188,6 +188,11 @@ impl Cell {
         self.metric(name)?.value
     }
 
+    /// Its workload's headline accuracy, if it has one.
+    pub(crate) fn score(&self) -> Option<Name> {
+        Name::SCORES.into_iter().find(|&name| self.value(name).is_some())
+    }
+
     /// Those of its runs that have the metric.
     pub(crate) fn run_values(&self, name: Name) -> Vec<f64> {
         self.per_run.iter().filter_map(|run| run.value(name)).collect()
@@ -197,8 +202,14 @@ impl Cell {
     pub(crate) fn ratio_to(&self, old: &Self, name: Name) -> Option<Ratio> {
         let (was, is) = old.metric(name).zip(self.metric(name))?;
         match name {
-            Name::Top1 | Name::Top5 => {
+            Name::Top1 | Name::Top5 | Name::WithinTolerance | Name::Agreement => {
                 Some(Ratio::of_proportions((is.value?, is.n), (was.value?, was.n)))
+            }
+            _ if name.is_accuracy() => {
+                let margin = |Metric { value, low, high, .. }| {
+                    Some((value?, (high? - value?).max(value? - low?)))
+                };
+                Ratio::of_margins(margin(is)?, margin(was)?)
             }
             // A latency in one scenario, and a rate in another.
             Name::MlperfScore if old.word("scenario") != self.word("scenario") => None,

@@ -79,6 +79,13 @@ impl Ratio {
         Self::from_log(new.0 - old.0, Z * (new.1 + old.1).sqrt())
     }
 
+    /// By the delta method, for two figures with the half-widths of their intervals. `None` unless
+    /// both are above zero.
+    pub fn of_margins(new: (f64, f64), old: (f64, f64)) -> Option<Self> {
+        let half = (new.1 / new.0).hypot(old.1 / old.0);
+        (new.0 > 0.0 && old.0 > 0.0).then(|| Self::from_log((new.0 / old.0).ln(), half))
+    }
+
     fn from_log(log: f64, half: f64) -> Self {
         Self { value: log.exp(), low: (log - half).exp(), high: (log + half).exp() }
     }
@@ -109,6 +116,21 @@ impl Shuffler {
             items.swap(last, (self.0.next_u64() % (last as u64 + 1)) as usize);
         }
     }
+}
+
+/// Half the width of the normal interval of a figure over `n` samples, by Efron's bootstrap. `of`
+/// gives the figure with each sample counted so many times. The draws are the same in every release.
+pub fn bootstrap_margin(n: usize, of: impl Fn(&[u32]) -> Option<f64>) -> Option<f64> {
+    const RESAMPLES: usize = 200;
+    let mut random = Mt64::new(0);
+    let resample = |_| {
+        let mut weights = vec![0; n];
+        (0..n).for_each(|_| weights[(random.next_u64() % n as u64) as usize] += 1);
+        of(&weights)
+    };
+    let figures: Vec<f64> = (0..RESAMPLES).filter(|_| n > 1).filter_map(resample).collect();
+    let (_, of_mean) = mean_and_its_variance(&figures)?;
+    Some(Z * (of_mean * figures.len() as f64).sqrt())
 }
 
 /// Wilson's interval for a proportion, which stays honest near 0 and 1.
@@ -166,6 +188,18 @@ mod tests {
         for unfit in [&[5.0][..], &[5.0, 0.0], &[5.0, -1.0]] {
             assert_eq!(Ratio::of_runs(unfit, &[4.0, 4.1]), None);
         }
+    }
+
+    #[test]
+    fn the_bootstrap_finds_the_margin_of_a_mean() {
+        // 0 to 399 have a standard deviation of 115.5, so their mean has a margin of 11.3.
+        let weighted = |weights: &[u32]| mean((0..).zip(weights).map(|(x, w)| f64::from(x * w)));
+        let margin = bootstrap_margin(400, weighted).unwrap();
+        assert!((margin / 11.3 - 1.0).abs() < 0.1, "{margin}");
+        assert_eq!(bootstrap_margin(1, weighted), None);
+        // Relative margins of 3 and 4% make one of 5%.
+        let ratio = Ratio::of_margins((0.2, 0.006), (0.4, 0.016)).unwrap();
+        assert_near((ratio.low, ratio.high), (0.4756147, 0.5256355));
     }
 
     #[test]

@@ -1,42 +1,86 @@
 //! Data sets: where samples come from, and how each becomes a model's input.
 
-mod classifier;
-mod decode;
+mod answers;
+mod combinations;
+mod images;
 mod labels;
-mod preprocess;
+mod layout;
+mod npy;
 mod random;
+mod sentences;
+mod shape;
+mod text;
 
-use std::path::{Path, PathBuf};
-use std::time::Instant;
+use std::path::PathBuf;
+use std::time::{Duration, Instant};
 
+pub(crate) use answers::Reader;
 use bytes::Bytes;
-pub(crate) use classifier::Classifier;
-use labels::Entry;
-use preprocess::Preprocessing;
+pub(crate) use images::{ChannelOrder, Interpolation, Preset, Resize};
+pub(crate) use layout::Layout;
 use prost::Message;
-use random::RandomInputs;
 use rayon::prelude::*;
+use sha2::Digest;
 use wattrig_model::Interface;
-use wattrig_proto::{MAX_MESSAGE_BYTES, v1};
-use wattrig_results::records::{DataRecord, SampleRow};
-use wattrig_types::{ByteSize, Fault, Sha256, TensorSpec, nanos};
+use wattrig_proto::v1;
+use wattrig_results::records::{DataRecord, SampleRow, Truth};
+use wattrig_results::summary::counted;
+use wattrig_types::{Fault, Sha256, Tensor, nanos};
 
 use crate::{Params, Progress};
 
-/// How many samples are in the controller's memory at once.
-pub(crate) const BATCH: usize = 64;
+/// The controller has so many samples in memory at once, or as many as make so many bytes.
+const BATCH: usize = 64;
+const BATCH_BYTES: usize = 64 << 20;
 
 pub(crate) struct DataSet {
-    source: Source,
-    /// The size of one sample's tensors.
-    pub sample_bytes: usize,
+    source: Box<dyn Source>,
+    /// `None` for random inputs.
+    pub folder: Option<PathBuf>,
     /// Present if the answers are to be scored.
-    pub classifier: Option<Classifier>,
+    pub reader: Option<Reader>,
+    /// What was assumed about the model and the data, on which the accuracy depends.
+    pub notes: Vec<String>,
+    pub sample_bytes: usize,
+    preprocessing: String,
 }
 
-enum Source {
-    Images { folder: PathBuf, entries: Vec<Entry>, preprocessing: Preprocessing },
-    Random { count: usize, inputs: RandomInputs },
+/// Samples, each known by its place among them.
+trait Source: Send + Sync {
+    fn len(&self) -> usize;
+    /// The size of the largest one's tensors.
+    fn sample_bytes(&self) -> usize;
+    /// How a sample becomes the model's input, for people.
+    fn describe(&self) -> String;
+    fn sample(&self, index: usize) -> Result<Sample, Fault>;
+    /// Finds any fault in it. The hashes stand for it and for its truth.
+    fn check(&self, index: usize) -> Result<Vec<Sha256>, Fault>;
+
+    /// Beyond a label.
+    fn truth(&self, _index: usize) -> Result<Option<Truth>, Fault> {
+        Ok(None)
+    }
+
+    /// What the user might take to be among the samples, and is not.
+    fn left_out(&self) -> Option<String> {
+        None
+    }
+
+    /// The same samples, made as a model might rather have them; each with the keys that do so.
+    fn variations(&self) -> Vec<(Vec<String>, Box<dyn Source>)> {
+        Vec::new()
+    }
+}
+
+/// With its reader, if one was asked for.
+type Opened = (Box<dyn Source>, Option<Reader>);
+
+#[derive(Default)]
+struct Sample {
+    tensors: Vec<Tensor>,
+    file: Option<String>,
+    label: Option<i64>,
+    preprocessing: Option<Duration>,
 }
 
 /// A sample, ready to be sent.
@@ -47,61 +91,62 @@ pub(crate) struct Prepared {
 
 impl DataSet {
     pub fn open(params: &Params, model: &Interface, scored: bool) -> Result<Self, Fault> {
-        let Some(folder) = &params.data else {
-            let inputs = RandomInputs::new(&model.inputs, params.seed)?;
-            let source = Source::Random { count: params.samples.unwrap_or(1), inputs };
-            return Ok(Self { source, sample_bytes: sample_bytes(model)?, classifier: None });
+        let (keys, folder) = (&params.data_keys, params.data.clone());
+        let model = &shape::with_image_size(model, keys.image_size)?;
+        let Some(path) = &folder else {
+            let count = params.samples.unwrap_or(1);
+            let source = Box::new(random::RandomInputs::new(&model.inputs, count, params.seed)?);
+            return Ok(Self::new((source, None), folder));
         };
-        let entries = labels::read(folder)?;
-        let preprocessing = Preprocessing::fitting(&model.inputs)?;
-        let classifier =
-            scored.then(|| Classifier::new(&model.outputs, &entries, params.label_offset));
-        let classifier = classifier.transpose()?;
-        Ok(Self {
-            source: Source::Images { folder: folder.clone(), entries, preprocessing },
-            sample_bytes: sample_bytes(model)?,
-            classifier,
-        })
+        let opened = match Layout::find(path, keys.labels.as_deref())? {
+            Layout::Labelled(labels) => {
+                images::open(labels.read(path, keys)?, params, model, scored)?
+            }
+            Layout::Sentences { references } => sentences::open(path, &references, model, scored)?,
+            Layout::Combinations => combinations::open(path, keys, model, scored)?,
+        };
+        Ok(Self::new(opened, folder))
+    }
+
+    fn new((source, reader): Opened, folder: Option<PathBuf>) -> Self {
+        let (preprocessing, mut notes) = (source.describe(), Vec::new());
+        if let Some(Reader { scoring, .. }) = &reader {
+            notes.push(format!("{}: {preprocessing}; {scoring}", counted(source.len(), "sample")));
+            notes.extend(source.left_out());
+        }
+        Self { sample_bytes: source.sample_bytes(), source, folder, reader, notes, preprocessing }
     }
 
     pub fn len(&self) -> usize {
-        match &self.source {
-            Source::Images { entries, .. } => entries.len(),
-            Source::Random { count, .. } => *count,
-        }
+        self.source.len()
     }
 
-    pub fn folder(&self) -> Option<&Path> {
-        match &self.source {
-            Source::Images { folder, .. } => Some(folder),
-            Source::Random { .. } => None,
-        }
+    /// How many samples to prepare at once.
+    pub fn batch(&self) -> usize {
+        (BATCH_BYTES / self.sample_bytes.max(1)).clamp(1, BATCH)
     }
 
-    /// Decodes the first `count` images, so that a bad one is found before hours are spent. Returns
-    /// a hash of their files and labels, in order.
+    /// Reads the first `count` samples, so that a bad one is found before hours are spent. Returns
+    /// a hash of them and their truth, in order.
     pub fn check(&self, count: usize, progress: &Progress) -> Result<Sha256, Fault> {
-        let Source::Images { folder, entries, .. } = &self.source else {
-            return Ok(Sha256::of(&[]));
-        };
-        let (start, mut checked) = (Instant::now(), Vec::new());
-        for (done, batch) in (0..).step_by(BATCH).zip(entries[..count].chunks(BATCH)) {
-            progress.step("checking images", done as f64 / count as f64, start.elapsed());
-            let check = |entry: &Entry| {
-                Ok([
-                    decode::check(&folder.join(&entry.file))?,
-                    Sha256::of(&entry.label.to_le_bytes()),
-                ])
-            };
-            checked.par_extend(batch.par_iter().map(check));
+        let (start, mut digest) = (Instant::now(), sha2::Sha256::new());
+        let (mut first_fault, mut faults) = (None, 0);
+        for done in (0..count).step_by(BATCH) {
+            progress.step("checking the data", done as f64 / count as f64, start.elapsed());
+            let batch = (done..count.min(done + BATCH)).into_par_iter();
+            for checked in batch.map(|index| self.source.check(index)).collect::<Vec<_>>() {
+                match checked {
+                    Ok(hashes) => hashes.iter().for_each(|hash| digest.update(hash.0)),
+                    Err(fault) => (first_fault, faults) = (first_fault.or(Some(fault)), faults + 1),
+                }
+            }
         }
-        let digest = Sha256::of_all(checked.iter().flatten().flatten().copied());
-        let faults: Vec<Fault> = checked.into_iter().filter_map(Result::err).collect();
-        let others = faults.len().saturating_sub(1);
-        match faults.into_iter().next() {
-            None => Ok(digest),
-            Some(fault) if others == 0 => Err(fault),
-            Some(fault) => Err(Fault::new(format!("{fault} (and {others} more)"), fault.help)),
+        match first_fault {
+            None => Ok(Sha256(digest.finalize().into())),
+            Some(fault) if faults == 1 => Err(fault),
+            Some(fault) => {
+                Err(Fault::new(format!("{fault} (and {} more)", faults - 1), fault.help))
+            }
         }
     }
 
@@ -111,73 +156,30 @@ impl DataSet {
     }
 
     fn prepare_one(&self, sample_index: u32) -> Result<Prepared, Fault> {
-        let start = Instant::now();
-        let (tensors, entry) = match &self.source {
-            Source::Images { folder, entries, preprocessing } => {
-                let entry = &entries[sample_index as usize];
-                (vec![preprocessing.apply(&decode::read(&folder.join(&entry.file))?)], Some(entry))
-            }
-            Source::Random { inputs, .. } => (inputs.sample(sample_index), None),
-        };
-        let preprocess_ns = entry.map(|_| nanos(start.elapsed()));
+        let Sample { tensors, file, label, preprocessing } =
+            self.source.sample(sample_index as usize)?;
         let content = v1::Sample::new(&tensors).encode_to_vec();
-        let row = SampleRow {
-            sample_index,
-            file: entry.map(|entry| entry.file.clone()),
-            label: entry.map(|entry| entry.label),
-            sha256: Sha256::of(&content),
-            preprocess_ns,
-        };
+        let (sha256, preprocess_ns) = (Sha256::of(&content), preprocessing.map(nanos));
+        let row = SampleRow { sample_index, file, label, sha256, preprocess_ns };
         Ok(Prepared { row, content: content.into() })
     }
 
+    pub fn truth(&self, index: u32) -> Result<Option<Truth>, Fault> {
+        self.source.truth(index as usize)
+    }
+
+    /// See [`Source::variations`].
+    pub fn variations(&self) -> Vec<(Vec<String>, Self)> {
+        let set = |(keys, source)| (keys, Self::new((source, None), self.folder.clone()));
+        self.source.variations().into_iter().map(set).collect()
+    }
+
     pub fn record(&self) -> DataRecord {
-        let (folder, preprocessing) = match &self.source {
-            Source::Images { folder, preprocessing, .. } => {
-                (Some(folder.display().to_string()), preprocessing.to_string())
-            }
-            Source::Random { .. } => (None, "seeded random values".into()),
-        };
-        let scoring = self.classifier.as_ref().map(|classifier| classifier.scoring);
-        DataRecord { folder, samples: self.len(), preprocessing, scoring }
-    }
-
-    /// What was assumed about the model, on which its accuracy depends.
-    pub fn note(&self) -> Option<String> {
-        let DataRecord { samples, preprocessing, scoring, .. } = self.record();
-        let offset = scoring?.label_offset;
-        Some(format!(
-            "{samples} images: {preprocessing}; label 0 is the model's class {offset} (`label_offset`)"
-        ))
-    }
-}
-
-fn sample_bytes(model: &Interface) -> Result<usize, Fault> {
-    let bytes =
-        |input: &TensorSpec| Ok(input.element.bytes_for(&sample_shape(input)?).unwrap_or(0));
-    model.inputs.iter().map(bytes).sum()
-}
-
-/// The shape of one sample for this input: an open first dimension is the batch, and is 1.
-fn sample_shape(input: &TensorSpec) -> Result<Vec<usize>, Fault> {
-    let dims = input.shape.iter().enumerate().map(|(axis, dim)| dim.or((axis == 0).then_some(1)));
-    let Some(shape) = dims.collect::<Option<Vec<usize>>>() else {
-        let message = format!("the model's input {input} has no fixed size");
-        return Err(Fault::new(message, "export the model with a fixed input shape"));
-    };
-    // Its figures "per sample" would really be per batch.
-    if let [batch @ (2..), _, _, _] = shape[..] {
-        let message = format!("the model's input {input} is a fixed batch of {batch}");
-        return Err(Fault::new(message, "export the model with a batch of 1, or an open one"));
-    }
-    match input.element.bytes_for(&shape) {
-        Some(1..=MAX_MESSAGE_BYTES) => Ok(shape),
-        _ => Err(Fault::new(
-            format!(
-                "the model's input {input} is empty, or over {}",
-                ByteSize(MAX_MESSAGE_BYTES as u64)
-            ),
-            "check that the model is whole, or export it with a smaller input",
-        )),
+        DataRecord {
+            folder: self.folder.as_ref().map(|folder| folder.display().to_string()),
+            samples: self.len(),
+            preprocessing: self.preprocessing.clone(),
+            scoring: self.reader.as_ref().map(|reader| reader.scoring.clone()),
+        }
     }
 }

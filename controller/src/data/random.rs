@@ -1,22 +1,46 @@
 //! Seeded inputs for timing a model without data.
 
 use rand_mt::Mt;
-use wattrig_types::{ElementType, Fault, Tensor, TensorSpec};
+use wattrig_types::{ElementType, Fault, Sha256, Tensor, TensorSpec};
 
-use super::sample_shape;
+use super::shape::sample_shape;
+use super::{Sample, Source};
 
 pub(super) struct RandomInputs {
     inputs: Vec<(ElementType, Vec<usize>)>,
+    count: usize,
     seed: u64,
 }
 
-impl RandomInputs {
-    pub fn new(inputs: &[TensorSpec], seed: u64) -> Result<Self, Fault> {
-        let inputs = inputs.iter().map(|input| Ok((input.element, sample_shape(input)?)));
-        Ok(Self { inputs: inputs.collect::<Result<_, Fault>>()?, seed })
+impl Source for RandomInputs {
+    fn len(&self) -> usize {
+        self.count
     }
 
-    pub fn sample(&self, index: u32) -> Vec<Tensor> {
+    fn sample_bytes(&self) -> usize {
+        self.inputs.iter().filter_map(|(element, shape)| element.bytes_for(shape)).sum()
+    }
+
+    fn describe(&self) -> String {
+        "seeded random values".into()
+    }
+
+    fn sample(&self, index: usize) -> Result<Sample, Fault> {
+        Ok(Sample { tensors: self.tensors(index as u32), ..Sample::default() })
+    }
+
+    fn check(&self, _: usize) -> Result<Vec<Sha256>, Fault> {
+        Ok(Vec::new())
+    }
+}
+
+impl RandomInputs {
+    pub fn new(inputs: &[TensorSpec], count: usize, seed: u64) -> Result<Self, Fault> {
+        let inputs = inputs.iter().map(|input| Ok((input.element, sample_shape(input)?)));
+        Ok(Self { inputs: inputs.collect::<Result<_, Fault>>()?, count, seed })
+    }
+
+    fn tensors(&self, index: u32) -> Vec<Tensor> {
         let mut random = Mt::new_with_key([self.seed as u32, (self.seed >> 32) as u32, index]);
         let tensor = |(element, shape): &(ElementType, Vec<usize>)| {
             let values =
@@ -54,7 +78,7 @@ mod tests {
     #[test]
     fn a_sample_depends_on_the_seed_and_its_index_alone() {
         let sample = |seed, index| {
-            RandomInputs::new(&input(&[None, Some(500)]), seed).unwrap().sample(index)
+            RandomInputs::new(&input(&[None, Some(500)]), 9, seed).unwrap().tensors(index)
         };
         assert_eq!(sample(1, 2), sample(1, 2));
         assert!(sample(1, 2) != sample(1, 3) && sample(1, 2) != sample(1 + (1 << 32), 2));
@@ -71,7 +95,7 @@ mod tests {
             (vec![Some(1), Some(usize::MAX)], "over 256.0 MiB"),
         ];
         for (shape, want) in cases {
-            let fault = RandomInputs::new(&input(&shape), 0).err().unwrap();
+            let fault = RandomInputs::new(&input(&shape), 1, 0).err().unwrap();
             assert!(fault.message.contains(want), "{fault}");
         }
     }

@@ -106,6 +106,8 @@ enum Kind {
     WarmUp(Vec<usize>),
     /// Queries that start at this size and double, and so come to keep every device busy.
     Pilot(usize),
+    /// One query of the whole set, to the first device.
+    Once,
 }
 
 impl Rehearsal {
@@ -120,6 +122,10 @@ impl Rehearsal {
     pub fn pilot(set: &[u32], duration: Duration, setups: &[Setup]) -> Self {
         let all_at_once = setups.iter().map(|setup| setup.batch * setup.in_flight).sum();
         Self::new(Kind::Pilot(all_at_once), set, duration)
+    }
+
+    pub fn once(set: &[u32]) -> Self {
+        Self::new(Kind::Once, set, Duration::ZERO)
     }
 
     fn new(kind: Kind, set: &[u32], duration: Duration) -> Self {
@@ -141,6 +147,7 @@ impl Load for Rehearsal {
                 (sizes[device], Some(device))
             }
             Kind::Pilot(first) => (first << self.queries, None),
+            Kind::Once => (self.set.len(), Some(0)),
         };
         let (query, first_sample, set) = (self.queries, self.samples, self.set.clone());
         let index = move |offset: usize| set[(first_sample as usize + offset) % set.len()];
@@ -157,7 +164,7 @@ impl Load for Rehearsal {
     fn extent(&self) -> Extent {
         let samples = match &self.kind {
             Kind::WarmUp(sizes) => 2 * sizes.iter().sum::<usize>() as u64,
-            Kind::Pilot(_) => 1,
+            Kind::Pilot(_) | Kind::Once => 1,
         };
         Extent { duration: self.duration, samples }
     }

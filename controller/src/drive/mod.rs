@@ -14,7 +14,6 @@ pub(crate) use inputs::Inputs;
 pub use load::{Extent, Job, Load, Step};
 pub(crate) use load::{Rehearsal, Scenario};
 use tokio::time::MissedTickBehavior;
-use wattrig_loadgen::Sampling;
 use wattrig_proto::{Clock, WireError, v1};
 use wattrig_types::{ControllerClock, Fault, Setup, Stamp};
 
@@ -62,7 +61,7 @@ pub(crate) struct Drive<'a> {
     name: &'static str,
     load: &'a mut dyn Load,
     /// Says for each sample whether its outputs are wanted.
-    outputs: Option<&'a mut Sampling>,
+    outputs: Option<&'a mut dyn Iterator<Item = bool>>,
     issued: u64,
     answered: u64,
 }
@@ -72,7 +71,7 @@ impl<'a> Drive<'a> {
         Self { name, load, outputs: None, issued: 0, answered: 0 }
     }
 
-    pub fn returning_outputs(self, outputs: Option<&'a mut Sampling>) -> Self {
+    pub fn returning_outputs(self, outputs: Option<&'a mut dyn Iterator<Item = bool>>) -> Self {
         Self { outputs, ..self }
     }
 

@@ -1,6 +1,7 @@
-//! Fetches runtimes that their makers publish inside Python wheels, into the user's cache.
+//! Fetches runtimes that their makers publish inside Python wheels, and models, into the user's cache.
 
 mod catalog;
+mod models;
 mod steps;
 mod wheel;
 
@@ -8,6 +9,8 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 pub use catalog::{CORAL, MYRIAD, ONNXRUNTIME, OPENVINO, TFLITE};
+use models::MODELS;
+pub use models::Model;
 use wattrig_types::text::one_of;
 use wattrig_types::{Fault, Sha256};
 use wheel::Wheel;
@@ -39,16 +42,33 @@ pub fn cache_dir() -> Result<PathBuf, Fault> {
     cache.ok_or_else(|| Fault::new("this user has no cache folder", "set HOME or XDG_CACHE_HOME"))
 }
 
-impl Runtime {
-    pub fn named(name: &str) -> Result<&'static Self, Fault> {
+pub enum Installable {
+    Runtime(&'static Runtime),
+    Model(&'static Model),
+}
+
+impl Installable {
+    pub fn named(name: &str) -> Result<Self, Fault> {
         // A stick's name is the likeliest slip.
         let name = if name == "ncs2" { MYRIAD.name } else { name };
-        RUNTIMES.into_iter().find(|runtime| runtime.name == name).ok_or_else(|| {
-            let help = one_of(name, RUNTIMES.map(|runtime| runtime.name));
-            Fault::new(format!("wattrig cannot install `{name}`"), help)
-        })
+        let runtime = RUNTIMES.into_iter().find(|runtime| runtime.name == name).map(Self::Runtime);
+        runtime.or(MODELS.iter().find(|model| model.name == name).map(Self::Model)).ok_or_else(
+            || {
+                let help = one_of(
+                    name,
+                    RUNTIMES.map(|runtime| runtime.name).into_iter().chain(model_names()),
+                );
+                Fault::new(format!("wattrig cannot install `{name}`"), help)
+            },
+        )
     }
+}
 
+pub(crate) fn model_names<'a>() -> impl Iterator<Item = &'a str> {
+    MODELS.iter().map(|model| model.name)
+}
+
+impl Runtime {
     pub fn folder(&self) -> Result<PathBuf, Fault> {
         Ok(cache_dir()?.join("runtimes").join(self.folder))
     }

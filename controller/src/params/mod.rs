@@ -1,5 +1,6 @@
 //! A cell's study keys. `docs/configuration.md` describes each.
 
+mod data;
 mod keys;
 mod resolve;
 #[cfg(test)]
@@ -12,6 +13,7 @@ use std::path::PathBuf;
 use std::str::FromStr;
 use std::time::Duration;
 
+pub(crate) use data::{BATCH_SIZE, DataKeys, STEP_KEYS, VALUE_INDEX};
 pub(crate) use keys::{is_path_key, loadgen_key};
 use serde::{Serialize, Serializer};
 use wattrig_loadgen::{Config, ConfigError, ScenarioName};
@@ -39,9 +41,11 @@ pub struct Params {
     pub(crate) samples_per_query: Option<usize>,
     pub(crate) target_qps: Option<f64>,
     pub(crate) latency_bound: Option<TimeSpan>,
-    pub(crate) label_offset: Option<i64>,
+    #[serde(flatten)]
+    pub(crate) data_keys: DataKeys,
     pub(crate) subsets: Option<usize>,
     pub(crate) answers_from: Option<String>,
+    pub(crate) reference: Option<String>,
     #[serde(serialize_with = "as_text")]
     pub(crate) seed: u64,
     pub(crate) warmup: TimeSpan,
@@ -118,9 +122,10 @@ impl Default for Params {
             samples_per_query: None,
             target_qps: None,
             latency_bound: None,
-            label_offset: None,
+            data_keys: DataKeys::default(),
             subsets: None,
             answers_from: None,
+            reference: None,
             seed: 0,
             warmup: seconds(1),
             idle: seconds(2),
@@ -151,6 +156,31 @@ impl Params {
 
     pub(crate) fn is_given(&self, key: &str) -> bool {
         self.given.contains(key)
+    }
+
+    /// Takes a model's own values for the keys that were not given. A preset that was given
+    /// replaces all of the model's steps.
+    pub(crate) fn default_to(&mut self, defaults: &[(String, String)]) -> Result<(), Fault> {
+        let allowed = [Self::MODEL_KEYS.as_slice(), &STEP_KEYS].concat();
+        for (key, value) in defaults {
+            if !allowed.contains(&key.as_str()) {
+                return Err(Fault::new(
+                    format!("a model cannot set `{key}`"),
+                    one_of(key, allowed),
+                ));
+            }
+            Self::default().set(key, value)?;
+            let is_replaced = STEP_KEYS.contains(&key.as_str()) && self.is_given("preprocess");
+            if !self.is_given(key) && !is_replaced {
+                self.assign(key, value).expect("it was checked");
+            }
+        }
+        Ok(())
+    }
+
+    /// Beside those of the target: the devices that answer for it, or that it is held against.
+    pub(crate) fn helpers(&self) -> impl Iterator<Item = &String> {
+        self.answers_from.iter().chain(&self.reference)
     }
 
     /// False if there is no such key.
@@ -188,12 +218,12 @@ impl Params {
             "samples_per_query" => self.samples_per_query = Some(count(MOST_SAMPLES)?),
             "target_qps" => self.target_qps = Some(number(value, RATES)?),
             "latency_bound" => self.latency_bound = Some(some_time()?),
-            "label_offset" => self.label_offset = Some(number(value, -1000..=1000)?),
             "subsets" => self.subsets = Some(number(value, 2..=MOST_SUBSETS)?),
-            "answers_from" if value.is_empty() || value.contains(',') => {
+            "answers_from" | "reference" if value.is_empty() || value.contains(',') => {
                 return Err("name one device, such as tflite".into());
             }
             "answers_from" => self.answers_from = Some(value.into()),
+            "reference" => self.reference = Some(value.into()),
             "seed" => self.seed = number(value, 0..=u64::MAX)?,
             "warmup" => self.warmup = span()?,
             "idle" => self.idle = some_time()?,
@@ -211,7 +241,8 @@ impl Params {
                 self.files.insert(kind.to_string(), file().ok_or("give the name of a file")?);
             }
             _ => match key.strip_prefix(LOADGEN_PREFIX).map(|name| self.loadgen.set(name, value)) {
-                None | Some(Err(ConfigError::UnknownName)) => return Ok(false),
+                None => return self.data_keys.assign(key, value),
+                Some(Err(ConfigError::UnknownName)) => return Ok(false),
                 Some(set) => set.map_err(|error| error.to_string())?,
             },
         }

@@ -5,7 +5,8 @@ use std::time::Duration;
 use wattrig_loadgen::{self as loadgen, Scenario, ScenarioName, TestMode, Value};
 use wattrig_types::{Fault, TimeSpan};
 
-use super::{Mode, Params, loadgen_key};
+use super::{Mode, Params, STEP_KEYS, loadgen_key};
+use crate::data::Layout;
 use crate::recipe::Recipe;
 
 const DEFAULT_RANDOM_SAMPLES: usize = 32;
@@ -52,7 +53,7 @@ impl Params {
     }
 
     /// The keys that [`Self::resolve`] would refuse for doing nothing, each with that fault.
-    pub(crate) fn idle_keys(mut self, model_name: &str) -> Vec<(&'static str, Fault)> {
+    pub(crate) fn idle_keys(mut self, model_name: &str) -> Vec<(String, Fault)> {
         // A recipe's own fault is for `resolve` to tell.
         let recipe = self.adopt_recipe(model_name);
         recipe.iter().flat_map(|recipe| self.idle_under(recipe)).collect()
@@ -72,8 +73,8 @@ impl Params {
         match self.subsets.filter(|&subsets| subsets > samples) {
             None => Ok(()),
             Some(subsets) => Err(Fault::new(
-                format!("{samples} images cannot make {subsets} `subsets`"),
-                "lower it: a subset needs some hundreds of images for a useful interval",
+                format!("{samples} samples cannot make {subsets} `subsets`"),
+                "lower it: a subset needs some hundreds of samples for a useful interval",
             )),
         }
     }
@@ -93,7 +94,7 @@ impl Params {
         Ok(recipe)
     }
 
-    fn idle_under(&self, recipe: &Recipe) -> impl Iterator<Item = (&'static str, Fault)> {
+    fn idle_under(&self, recipe: &Recipe) -> impl Iterator<Item = (String, Fault)> {
         use ScenarioName::{MultiStream, Offline, PeriodicMultiStream, Server};
         let streams = matches!(self.scenario, MultiStream | PeriodicMultiStream);
         let has_rate = matches!(self.scenario, Server | Offline | PeriodicMultiStream);
@@ -106,19 +107,60 @@ impl Params {
             ("samples_per_query", streams, "MultiStream and PeriodicMultiStream"),
             ("target_qps", has_rate, "Server, Offline and PeriodicMultiStream"),
             ("latency_bound", self.scenario == Server, "Server"),
-            ("label_offset", scored, "the accuracy of --data"),
             ("subsets", has_accuracy, "`data` with a `mode` of accuracy or both"),
             ("answers_from", has_accuracy, "`data` with a `mode` of accuracy or both"),
+            ("reference", has_accuracy, "`data` with a `mode` of accuracy or both"),
             ("samples", self.data.is_none(), "runs without --data"),
             ("repeats", self.repeats == 1 || self.mode != Mode::Accuracy, "performance"),
             ("mlperf_model", official, "a `preset` or --user-conf"),
         ];
         let idle =
             keys.into_iter().filter(|(key, has_effect, _)| self.is_given(key) && !has_effect);
-        idle.map(|(key, _, purpose)| {
+        let idle = idle.map(|(key, _, purpose)| (key, purpose));
+        let of_data =
+            self.given.iter().filter_map(move |key| Some((&**key, self.unmet_need(key, scored)?)));
+        idle.chain(of_data).map(|(key, purpose)| {
             let message = format!("`{key}` would have no effect on this run");
-            (key, Fault::new(message, format!("it is only for {purpose}: leave it out")))
+            (key.into(), Fault::new(message, format!("it is only for {purpose}: leave it out")))
         })
+    }
+
+    /// What a key about the data is for, if this run is not that.
+    fn unmet_need(&self, key: &str, scored: bool) -> Option<&'static str> {
+        use Layout::{Combinations, Labelled};
+        let (needs_score, fits, purpose): (_, fn(&Layout) -> bool, _) = match key {
+            "labels" => (false, |_| true, "runs with --data"),
+            "label_offset" => {
+                (true, |data| matches!(data, Labelled(_)), "the accuracy of --data with images")
+            }
+            "class_names" => (
+                false,
+                |data| matches!(data, Labelled(labels) if !labels.are_boxes()),
+                "--data with a class for each image",
+            ),
+            "box_order" | "class_numbering" | "score_threshold" => (
+                true,
+                |data| matches!(data, Labelled(labels) if labels.are_boxes()),
+                "the accuracy of --data with COCO's annotations",
+            ),
+            "absolute_tolerance" | "relative_tolerance" => {
+                (true, |data| *data == Combinations, "the accuracy of --data with inputs/")
+            }
+            _ if self.data_keys.windows.contains_key(key) => {
+                (false, |data| *data == Combinations, "--data with inputs/")
+            }
+            _ if key == "pixel_limit" || STEP_KEYS.contains(&key) => {
+                (false, |data| matches!(data, Labelled(_)), "--data with images")
+            }
+            _ => return None,
+        };
+        // A fault in the folder is told when it is opened.
+        let layout = |folder| Layout::find(folder, self.data_keys.labels.as_deref());
+        let is_met = self
+            .data
+            .as_deref()
+            .is_some_and(|folder| layout(folder).map_or(true, |data| fits(&data)));
+        (!is_met || (needs_score && !scored)).then_some(purpose)
     }
 
     fn refuse_impossible_mode(&self) -> Result<(), Fault> {
@@ -130,7 +172,7 @@ impl Params {
                 "add --scenario Server for the highest rate, or PeriodicMultiStream for the most streams",
             )),
             Mode::Accuracy | Mode::Both if self.data.is_none() && self.samples.is_none() => {
-                let help = "add --data DIR, a folder of images with a val_map.txt";
+                let help = "add --data DIR, such as a folder of images with a val_map.txt";
                 Err(Fault::new("accuracy needs labelled data", help))
             }
             _ => Ok(()),

@@ -3,11 +3,12 @@
 use std::sync::Arc;
 use std::time::Instant;
 
-use wattrig_results::records::{Event, OutputRow, QueryRow, Status};
+use wattrig_proto::v1;
+use wattrig_results::records::{Answer, AnswerLine, Event, QueryRow, Status};
 use wattrig_types::{ControllerClock, Fault, Stamp, Tensor, nanos};
 
 use crate::Cell;
-use crate::data::Classifier;
+use crate::data::Reader;
 use crate::drive::Answered;
 use crate::recorder::{Recorder, Records};
 
@@ -18,33 +19,33 @@ const MOST_FAILURES_EXPLAINED: usize = 10;
 pub(super) struct Ledger<'a> {
     recorder: &'a Recorder,
     /// Each device's name, whether it is simulated, and what reads its answers.
-    devices: Vec<(Arc<str>, bool, Option<&'a Classifier>)>,
+    devices: Vec<(Arc<str>, bool, Option<&'a Reader>)>,
     /// The start of the pass's first timed phase, from which all its rows count.
     origin: Option<Stamp<ControllerClock>>,
     queries: Vec<QueryRow>,
-    outputs: Vec<OutputRow>,
+    answers: Vec<AnswerLine>,
     failures: usize,
 }
 
 impl<'a> Ledger<'a> {
     pub fn new(cell: &'a Cell, recorder: &'a Recorder) -> Self {
         let devices = cell.target.devices.iter().enumerate().map(|(number, device)| {
-            let classifier = cell.variants.on(number).data.classifier.as_ref();
-            (device.name.as_str().into(), device.described.simulated, classifier)
+            let reader = cell.variants.on(number).data.reader.as_ref();
+            (device.name.as_str().into(), device.described.simulated, reader)
         });
         Self {
             recorder,
             devices: devices.collect(),
             origin: None,
             queries: Vec::with_capacity(ROWS_PER_BATCH),
-            outputs: Vec::new(),
+            answers: Vec::new(),
             failures: 0,
         }
     }
 
     pub fn enter(&mut self, answered: Answered) -> Result<(), Fault> {
         let Answered { ticket, answer, start, completed } = answered;
-        let (device, simulated, classifier) = self.devices[ticket.device].clone();
+        let (device, simulated, reader) = self.devices[ticket.device].clone();
         let since_origin = start.since(*self.origin.get_or_insert(start));
         let status = if answer.failure.is_some() { Status::Failed } else { Status::Ok };
         if let Some(fault) = answer.failure {
@@ -59,21 +60,12 @@ impl<'a> Ledger<'a> {
                     fault: fault.into(),
                 });
             }
-        } else if let Some(classifier) = classifier.filter(|_| !answer.outputs.is_empty()) {
+        } else if let Some(reader) = reader.filter(|_| !answer.outputs.is_empty()) {
             let began = Instant::now();
-            let outputs = answer.outputs.into_iter().map(Tensor::try_from);
-            let [class1, class2, class3, class4, class5] =
-                classifier.best(&outputs.collect::<Result<Vec<_>, _>>()?);
-            self.outputs.push(OutputRow {
-                sample: ticket.sample,
-                sample_index: ticket.index,
-                class1,
-                class2,
-                class3,
-                class4,
-                class5,
-                postprocess_ns: nanos(began.elapsed()),
-            });
+            let (sample, sample_index) = (ticket.sample, ticket.index);
+            let answer = read_answer(reader, answer.outputs)?;
+            let postprocess_ns = nanos(began.elapsed());
+            self.answers.push(AnswerLine { sample, sample_index, postprocess_ns, answer });
         }
         self.queries.push(QueryRow {
             query: ticket.query,
@@ -99,8 +91,12 @@ impl<'a> Ledger<'a> {
     fn flush(&mut self) {
         let queries = std::mem::replace(&mut self.queries, Vec::with_capacity(ROWS_PER_BATCH));
         self.recorder.record(Records::Queries(queries));
-        self.recorder.record(Records::Outputs(std::mem::take(&mut self.outputs)));
+        self.recorder.record(Records::Answers(std::mem::take(&mut self.answers)));
     }
+}
+
+pub(super) fn read_answer(reader: &Reader, outputs: Vec<v1::Tensor>) -> Result<Answer, Fault> {
+    Ok(reader.read(&outputs.into_iter().map(Tensor::try_from).collect::<Result<Vec<_>, _>>()?))
 }
 
 /// A pass that fails keeps its rows too.

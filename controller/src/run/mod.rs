@@ -4,6 +4,7 @@ mod ledger;
 mod processor;
 mod record;
 mod rehearse;
+mod retry;
 mod sensors;
 
 use std::collections::BTreeMap;
@@ -19,7 +20,7 @@ use sensors::Uses;
 use wattrig_loadgen::{Issuer, Mode, Plan, Settings};
 use wattrig_proto::Clock;
 use wattrig_results::Attempt;
-use wattrig_results::records::{Event, HostRecord, Phase, RunRecord, SampleRow};
+use wattrig_results::records::{Event, HostRecord, Phase, RunRecord, SampleRow, TruthLine};
 use wattrig_types::{ControllerClock, Fault, Stamp};
 
 use crate::drive::{Drive, Driver, Inputs, Scenario};
@@ -58,6 +59,8 @@ pub(crate) enum Purpose {
     Try,
     /// To measure at a load, if it passes. It is given up likewise.
     Confirm,
+    /// To give the answers that another target's are held against.
+    Refer,
 }
 
 /// A run whose devices have loaded the model and the first samples.
@@ -120,6 +123,10 @@ impl<'a> Run<'a> {
             device.link = opened.link.map(Into::into);
         }
         record.failure = self.passes(attempt, record).await.err();
+        if record.accuracy.is_some() && record.failure.is_none() && self.purpose != Purpose::Refer {
+            // The passes stand without it, and nothing uses the devices after it.
+            let _ = self.retry(&attempt.accuracy_path()).await;
+        }
         record.hosts = self.hosts;
         record.sensors = self.sensors.into_iter().map(|sensor| sensor.record).collect();
         record.simulated |= record.sensors.iter().any(|sensor| sensor.spec.simulated);
@@ -134,7 +141,11 @@ impl<'a> Run<'a> {
                 record.performance = Some(self.pass(mode, &attempt.performance_path()).await?);
             } else if record.repeat == 0 {
                 // The answers do not change from one repeat to the next.
-                record.accuracy = Some(self.pass(mode, &attempt.accuracy_path()).await?);
+                let folder = match self.purpose {
+                    Purpose::Refer => attempt.reference_path(),
+                    _ => attempt.accuracy_path(),
+                };
+                record.accuracy = Some(self.pass(mode, &folder).await?);
             }
         }
         Ok(())
@@ -143,7 +154,8 @@ impl<'a> Run<'a> {
     async fn pass(&mut self, mode: Mode, folder: &Path) -> Result<Settings, Fault> {
         let plan = self.plan(mode)?;
         let with_outputs = mode == Mode::Accuracy || plan.settings().accuracy_log.is_on();
-        let recording = Recording::start(folder, with_outputs)?;
+        let scoring = self.cell.variants.first().data.reader.as_ref().map(|reader| &reader.scoring);
+        let recording = Recording::start(folder, with_outputs, scoring)?;
         let (recorder, simulated) = (recording.recorder(), self.cell.target.is_simulated());
         recorder.event(Event::Begin { simulated, first_sample: plan.first_sample() });
         let outcome = self.observed_pass(mode, &recorder).await;
@@ -194,16 +206,23 @@ impl<'a> Run<'a> {
 
     async fn timed(&mut self, mode: Mode, plan: Plan, recorder: &Recorder) -> Result<(), Fault> {
         let (cell, settings) = (self.cell, plan.settings().clone());
-        let mut outputs = cell.variants.first().data.classifier.as_ref().map(|_| plan.sampling());
+        let data = &cell.variants.first().data;
+        let mut outputs = data.reader.as_ref().map(|_| plan.sampling());
         let mut ledger = Ledger::new(cell, recorder);
         let name = if mode == Mode::Accuracy { "accuracy" } else { "timed" };
         for issuer in plan {
             self.load(issuer.load_set()).await?;
             recorder.record(Records::Samples(self.loaded.clone()));
+            for &sample_index in issuer.load_set().iter().filter(|_| mode == Mode::Accuracy) {
+                let truth =
+                    data.truth(sample_index)?.map(|truth| TruthLine { sample_index, truth });
+                truth.into_iter().for_each(|line| recorder.record(Records::Truth(line)));
+            }
             let mut load = self.timed_load(mode, &settings, issuer);
             let before = Counters::read(&cell.target).await;
             note_date(recorder);
-            let drive = Drive::new(name, &mut *load).returning_outputs(outputs.as_mut());
+            let drive = Drive::new(name, &mut *load)
+                .returning_outputs(outputs.as_mut().map(|all| all as _));
             let span = self.driver.drive(drive, |answered| ledger.enter(answered)).await?;
             note_phase(recorder, Phase::Timed, span);
             Counters::read(&cell.target).await.record_since(&before, recorder);

@@ -41,6 +41,7 @@ pub(crate) fn begin_record(cell: &Cell, index: usize, repeat: usize) -> RunRecor
         devices: devices.collect(),
         sensors: target.sensors.iter().map(|sensor| sensor.record.clone()).collect(),
         answerer: None,
+        reference: None,
         failure: None,
     }
 }

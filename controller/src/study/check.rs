@@ -126,7 +126,8 @@ impl Agenda {
     pub async fn check_loading(&self, progress: &Progress) -> Result<(), Vec<Fault>> {
         let mut seen = HashSet::new();
         let with_answerers = self.cells_left().flat_map(|(index, cell)| {
-            [cell].into_iter().chain(cell.answerer.as_deref()).map(move |cell| (index, cell))
+            let helpers = [&cell.answerer, &cell.reference].into_iter().flat_map(Option::as_deref);
+            [cell].into_iter().chain(helpers).map(move |cell| (index, cell))
         });
         let distinct: Vec<_> = with_answerers
             .filter(|(_, cell)| {

@@ -10,6 +10,7 @@ use wattrig_types::{DeviceKind, Fault};
 
 use super::Subject;
 use crate::Params;
+use crate::install::model_names;
 use crate::params::{FILES_PREFIX, is_path_key};
 
 pub(super) const MODEL: &str = "model";
@@ -131,7 +132,10 @@ impl Reader<'_> {
                 let path = entry.value.as_str().filter(|path| !path.trim().is_empty());
                 let path =
                     path.ok_or_else(|| self.misshapen(&entry, "give one path, in quotes"))?;
-                subject.file = Some(path_from(self.path, path.trim()));
+                let beside = path_from(self.path, path.trim());
+                let is_published = model_names().any(|name| name == path) && !beside.is_file();
+                let file = Subject::file(if is_published { path.into() } else { beside });
+                subject = Subject { label: subject.label, ..file };
             } else {
                 settings.extend(self.settings(&entry, &[FILE, "files"])?);
             }
@@ -158,7 +162,9 @@ impl Reader<'_> {
     /// Several, for a table such as `loadgen`. `others` are the keys besides a cell's that belong here.
     fn settings(&self, entry: &Entry, others: &[&str]) -> Result<Vec<Setting>, Fault> {
         let (key, place) = (entry.key.as_str(), self.place(entry.at));
-        if let (DeValue::Table(table), "loadgen" | "files") = (entry.value, key) {
+        if let (DeValue::Table(table), "loadgen" | "files" | "value_index" | "batch_size") =
+            (entry.value, key)
+        {
             let inner = entries(table).into_iter().map(|inner| {
                 self.settings(&Entry { key: format!("{key}.{}", inner.key), ..inner }, &[])
             });
@@ -168,7 +174,12 @@ impl Reader<'_> {
             let help = match key {
                 SHUFFLE => "it is for the whole study: move it above the first table".into(),
                 "lab" => "name the lab file on the command line, with --lab".into(),
-                _ if key.contains('.') || Params::is_loadgen_name(key) => Params::advice_on(key),
+                _ if key.contains('.')
+                    || Params::is_loadgen_name(key)
+                    || ["value_index", "batch_size"].contains(&key) =>
+                {
+                    Params::advice_on(key)
+                }
                 _ => {
                     let keys = Params::keys();
                     one_of(
@@ -186,6 +197,10 @@ impl Reader<'_> {
                     let names = names.iter().map(|name| name.get_ref().as_str());
                     names.collect::<Option<Vec<_>>>().map(|names| names.join(","))
                 }
+                DeValue::Array(parts) if is_list_key(key) => {
+                    let parts = parts.iter().map(|part| scalar(part.get_ref()));
+                    parts.collect::<Option<Vec<_>>>().map(|parts| parts.join(","))
+                }
                 _ => scalar(item),
             };
             let mut text =
@@ -198,8 +213,11 @@ impl Reader<'_> {
             }
             Ok(text)
         };
-        let values: Vec<_> =
-            items(entry.value).into_iter().map(value).collect::<Result<_, Fault>>()?;
+        let mut items = items(entry.value);
+        if is_list_key(key) && items.iter().any(|item| item.is_integer() || item.is_float()) {
+            items = vec![entry.value];
+        }
+        let values: Vec<_> = items.into_iter().map(value).collect::<Result<_, Fault>>()?;
         if values.is_empty() {
             let message = format!("{place}: `{key}` has no values, so there would be no cells");
             return Err(Fault::new(message, "give it a value, or leave the line out"));
@@ -219,6 +237,11 @@ impl Reader<'_> {
             self.line_starts.partition_point(|&start| start <= at)
         )
     }
+}
+
+/// One whose value is itself a list, so that it sweeps only as a list of lists.
+fn is_list_key(key: &str) -> bool {
+    matches!(key, "mean" | "std" | "image_size")
 }
 
 /// A relative path starts at the study's folder.

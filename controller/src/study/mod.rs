@@ -18,7 +18,7 @@ use file::StudyFile;
 use subject::Subject;
 use wattrig_types::{Fault, Stick};
 
-use crate::{Lab, Params, Shelf, best_device};
+use crate::{Lab, Params, Shelf};
 
 #[derive(Default)]
 pub struct Study {
@@ -55,7 +55,7 @@ impl Study {
         self.name.as_deref()
     }
 
-    /// Gives each cell that names no device the best one: see [`best_device`]. One that names a
+    /// Gives each cell that names no device the best one: see [`crate::best_device`]. One that names a
     /// device which `known` refuses keeps that fault for [`Self::check`].
     pub async fn choose_devices(
         &mut self,
@@ -66,17 +66,19 @@ impl Study {
         let mut chosen = std::collections::HashMap::new();
         for Point { subject, params, fault } in &mut self.points {
             if params.device.is_empty() {
-                let path = subject.any_file();
-                if !chosen.contains_key(path) {
-                    let best = async { best_device(lab, &self.shelf.source(path)?, &has).await };
-                    chosen.insert(path.to_owned(), best.await);
+                let name = (subject.name(), subject.any_file().to_owned());
+                if !chosen.contains_key(&name) {
+                    chosen.insert(
+                        name.clone(),
+                        subject.best_device(lab, &has, &mut self.shelf).await,
+                    );
                 }
-                match chosen[path].clone() {
+                match chosen[&name].clone() {
                     Ok(name) => params.device = vec![name],
                     Err(error) => *fault = Some(error),
                 }
             }
-            let mut names = params.device.iter().chain(&params.answers_from);
+            let mut names = params.device.iter().chain(params.helpers());
             *fault = fault.take().or_else(|| names.find_map(|name| known(name).err()));
         }
     }
@@ -85,7 +87,11 @@ impl Study {
     pub fn targets(&mut self) -> impl Iterator<Item = &mut [String]> {
         let sound = self.points.iter_mut().filter(|point| point.fault.is_none());
         sound.flat_map(|Point { params, .. }| {
-            [params.device.as_mut_slice(), params.answers_from.as_mut_slice()]
+            [
+                params.device.as_mut_slice(),
+                params.answers_from.as_mut_slice(),
+                params.reference.as_mut_slice(),
+            ]
         })
     }
 }

@@ -3,24 +3,64 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use wattrig_types::Fault;
+use wattrig_types::{DeviceKind, Fault, Stick};
 
 use crate::model::name_of;
-use crate::{Lab, ModelSource, Params, Shelf};
+use crate::target::Device;
+use crate::{Lab, ModelSource, Params, Shelf, best_device, install};
 
 /// It has a `file`, or at least one of `files`.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Default)]
 pub(super) struct Subject {
     /// What results call it, if not after its file.
     pub label: Option<String>,
     pub file: Option<PathBuf>,
     /// By kind of device.
     pub files: BTreeMap<String, PathBuf>,
+    /// What `wattrig install` knows of it.
+    pub published: Option<&'static install::Model>,
 }
 
 impl Subject {
+    /// A path, or the name of a model that can be installed.
     pub fn file(path: PathBuf) -> Self {
-        Self { file: Some(path), ..Self::default() }
+        let Some(model) = install::Model::meant_by(&path) else {
+            return Self { file: Some(path), ..Self::default() };
+        };
+        let mut this =
+            Self { label: Some(model.name.into()), published: Some(model), ..Self::default() };
+        for (kind, path) in model.files() {
+            match kind {
+                Some(kind) => this.files.extend([(kind.into(), path)]),
+                None => this.file = Some(path),
+            }
+        }
+        this
+    }
+
+    /// See [`best_device`]. A published model goes to a Coral if there is one for it.
+    pub async fn best_device(
+        &self,
+        lab: &Lab,
+        has: impl Fn(Stick) -> bool,
+        shelf: &mut Shelf,
+    ) -> Result<String, Fault> {
+        let coral = DeviceKind::CORAL.to_string();
+        if self.published.is_some() && self.files.contains_key(&coral) {
+            for name in lab.devices.keys() {
+                if Device::find(lab, name).await?.described.kind == coral {
+                    return Ok(name.clone());
+                }
+            }
+            if lab.devices.is_empty() && has(Stick::Coral) {
+                return Ok(coral);
+            }
+        }
+        best_device(lab, &shelf.source(self.present(self.any_file())?)?, has).await
+    }
+
+    fn present<'a>(&self, file: &'a Path) -> Result<&'a Path, Fault> {
+        self.published.map_or(Ok(()), |model| model.require(file)).map(|()| file)
     }
 
     pub fn any_file(&self) -> &Path {
@@ -39,31 +79,39 @@ impl Subject {
         shelf: &mut Shelf,
     ) -> Result<ModelSource, Fault> {
         let mut kinds = Vec::new();
-        for names in [&params.device, params.answers_from.as_slice()] {
+        for names in [&params.device, params.answers_from.as_slice(), params.reference.as_slice()] {
             if !self.files.is_empty() && !names.is_empty() {
                 let target = shelf.target(lab, names).await?;
                 kinds.extend(target.devices.iter().map(|device| device.described.kind.clone()));
             }
         }
-        let main = kinds.first().map_or(Ok(self.any_file()), |kind| self.file_for(kind))?;
+        let main = kinds
+            .first()
+            .map_or_else(|| self.present(self.any_file()), |kind| self.file_for(kind))?;
         for kind in kinds {
             let path = self.file_for(&kind)?;
             if path != main {
                 params.files.entry(kind).or_insert_with(|| path.into());
             }
         }
-        Ok(shelf.source(main)?.labelled(self.label.clone()))
+        let source = shelf.source(main)?;
+        let mut defaults = source.defaults();
+        let published = self.published.iter().flat_map(|model| model.defaults);
+        defaults.extend(published.map(|&(key, value)| (key.into(), value.into())));
+        params.default_to(&defaults).map_err(|fault| fault.within(main.display()))?;
+        Ok(source.labelled(self.label.clone()))
     }
 
     /// A simulated stick with no file of its own takes the real one's.
     fn file_for(&self, kind: &str) -> Result<&Path, Fault> {
         let real = || self.files.get(kind.strip_prefix("sim:")?);
         let found = self.files.get(kind).or(self.file.as_ref()).or_else(real);
-        found.map(PathBuf::as_path).ok_or_else(|| {
+        let found = found.ok_or_else(|| {
             Fault::new(
                 format!("the model `{}` has no file for a `{kind}`", self.name()),
                 format!("add \"{kind}\" to its `files`, or give it a `file` for all other devices"),
             )
-        })
+        });
+        self.present(found?)
     }
 }

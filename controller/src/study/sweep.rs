@@ -8,6 +8,7 @@ use wattrig_types::{Fault, Sha256};
 use super::file::{MODEL, ModelTable, Setting, StudyFile, path_from};
 use super::{Point, Study, Subject};
 use crate::Params;
+use crate::install::model_names;
 
 const MOST_CELLS: u128 = 100_000;
 
@@ -121,8 +122,11 @@ impl StudyFile {
                     {
                         (Subject::file(path), [].as_slice())
                     }
+                    None if model_names().any(|name| name == word) => {
+                        (Subject::file(word.into()), [].as_slice())
+                    }
                     None => {
-                        let known = tables.keys().map(String::as_str);
+                        let known = tables.keys().map(String::as_str).chain(model_names());
                         let help = one_of(word, known.chain(wattrig_model::Builtin::names()));
                         return Err(Fault::new(
                             format!("{place}: there is no model `{word}`"),

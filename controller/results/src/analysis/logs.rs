@@ -8,10 +8,11 @@ use std::time::{Duration, SystemTime};
 
 use wattrig_loadgen::{Library, Log, Mode, Plan, Response};
 
+use super::accuracy::read_answers;
 use super::caveats::of_settings;
 use super::pass::{Pass, timing};
-use crate::files::{self, POWER_LOG, read_rows, reading};
-use crate::records::{Event, OutputRow, Phase, RunRecord};
+use crate::files::{self, POWER_LOG, reading};
+use crate::records::{AnswerLine, Event, Phase, RunRecord};
 use crate::{FolderError, Trace};
 
 pub(super) fn write(
@@ -98,8 +99,7 @@ fn dated_phases(events: &[Event]) -> Vec<Range<SystemTime>> {
     phases
 }
 
-/// A classifier's response is its best class, in the labels' numbering, as a float32: what
-/// `accuracy-imagenet.py` reads. Any other is empty.
+/// One that cannot be scored is empty.
 fn responses(
     record: &RunRecord,
     plan: &Plan,
@@ -113,17 +113,21 @@ fn responses(
         .filter_map(|(row, picked)| picked.then_some(row))
         .collect();
     picked.sort_by_key(|row| row.completed_ns);
-    let mut classes = HashMap::new();
-    if let Some(scoring) = record.data.scoring.filter(|_| !picked.is_empty()) {
-        let best =
-            |row: OutputRow| Some((row.sample, i64::from(row.class1?) - scoring.label_offset));
-        classes.extend(read_rows(folder)?.into_iter().filter_map(best));
+    let mut data = HashMap::new();
+    if let Some(scoring) = record.data.scoring.as_ref().filter(|_| !picked.is_empty()) {
+        let response = |line: AnswerLine| {
+            (line.sample, scoring.task().response(line.sample_index, &line.answer))
+        };
+        data.extend(read_answers(scoring, folder)?.into_iter().map(response));
     }
-    let data = |sample| classes.get(&sample).map(|&class| (class as f32).to_le_bytes().into());
     Ok(picked
         .iter()
         .map(|row| {
-            Response::new(row.sample, row.sample_index, data(row.sample).unwrap_or_default())
+            Response::new(
+                row.sample,
+                row.sample_index,
+                data.remove(&row.sample).unwrap_or_default(),
+            )
         })
         .collect())
 }

@@ -18,6 +18,7 @@ mod verdict;
 mod work;
 
 pub(crate) use accuracy::Predictions;
+pub use accuracy::{coco, is_near_chance};
 pub(crate) use conditions::{Difference, differences};
 pub use pass::Pass;
 pub(crate) use pass::timing;
@@ -27,7 +28,7 @@ pub use verdict::overload;
 use wattrig_loadgen::Mode;
 use wattrig_types::Fault;
 
-use crate::folder::ACCURACY;
+use crate::folder::{ACCURACY, REFERENCE};
 use crate::metrics::{Name, over_runs};
 use crate::records::{CellRecord, Event, RunRecord};
 use crate::report::{Latencies, MOST_DRAWN, Timeline};
@@ -94,7 +95,7 @@ pub(crate) fn cell(
     }
 
     cell.metrics = over_runs(cell.per_run.iter().map(|run| &run.metrics));
-    if cell.value(Name::Top1).is_none() {
+    if cell.score().is_none() {
         cell.per_subset.clear();
     }
     cell.per_sensor = power::shares(&cell.per_run);
@@ -123,14 +124,19 @@ fn run(
     let mut run = Run { repeat: record.repeat, ..Run::default() };
     let mut performance = None;
     if let Some(settings) = &record.accuracy {
-        let (path, record) = (path.join(ACCURACY), &record.answering());
+        let (reference, path, record) =
+            (path.join(REFERENCE), path.join(ACCURACY), &record.answering());
         let pass = Pass::read(&path, record)?;
-        preparation(&mut run, &pass, &Name::ACCURACY);
+        preparation(&mut run, &pass, &record.accuracy_names());
         if record.answerer.is_some() {
             run.metrics.remove(&Name::FirstInferenceNs);
         }
-        let predictions = Predictions::read(record, &pass, &path)?;
-        accuracy::score(&mut run, record, settings, predictions.as_ref());
+        let read = record.data.scoring.as_ref().map(|scoring| Predictions::read(scoring, &path));
+        let predictions = read.transpose()?.map(|all| all.dealt(&record.params));
+        accuracy::score(&mut run, record, settings, predictions.as_ref(), &path)?;
+        if let Some(ours) = &predictions {
+            accuracy::hold_against(&mut run, record, ours, &reference, derives)?;
+        }
         run.findings.extend(pool::blended_accuracy(record));
         if derives {
             predictions.iter().try_for_each(|predictions| predictions.write(&path))?;
@@ -154,7 +160,8 @@ fn run(
     run.findings.extend(caveats::of_settings(record));
     if let Some(fault) = &record.failure {
         let (pass, lost) = match record.performance {
-            Some(_) => ("accuracy", Name::ACCURACY.into()),
+            _ if record.reference.is_some() => ("reference", Name::AGAINST_REFERENCE.into()),
+            Some(_) => ("accuracy", record.accuracy_names()),
             None => ("performance", Name::performance()),
         };
         let message = format!("the {pass} pass failed: {fault}");

@@ -7,7 +7,7 @@ use std::time::Duration;
 use wattrig_loadgen::{CutShort, Timing};
 use wattrig_types::{Stamp, nanos};
 
-use crate::files::{EVENTS, for_each_row, read_events, read_rows, reading};
+use crate::files::{EVENTS, for_each_row, read_lines, read_rows, reading};
 use crate::records::{
     DeviceRecord, Event, Phase, PowerRow, ProbeRow, QueryRow, Row, RunRecord, SampleRow,
     SensorRecord, Status,
@@ -30,7 +30,7 @@ pub struct Pass {
 
 impl Pass {
     pub fn read(folder: &Path, run: &RunRecord) -> Result<Self, FolderError> {
-        let events = read_events(folder)?;
+        let events = read_lines(folder)?;
         let timed = phases(&events).filter(|(phase, _)| *phase == Phase::Timed);
         let timed = timed.map(|(_, span)| span).reduce(|first, last| first.start..last.end);
         let timed = timed.ok_or(io::Error::other("it has no timed phase"));

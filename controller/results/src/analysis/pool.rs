@@ -65,11 +65,13 @@ impl<'a> Member<'a> {
 
 /// Which device answers a sample depends on the timing.
 pub(super) fn blended_accuracy(record: &RunRecord) -> Option<Finding> {
-    let kinds: BTreeSet<&str> = record.devices.iter().map(|device| device.kind.as_str()).collect();
+    // Programs are of one kind only in name.
+    let kinds = record.devices.iter().map(|one| one.runtime.get("command").unwrap_or(&one.kind));
+    let kinds: BTreeSet<&str> = kinds.map(String::as_str).collect();
     (kinds.len() > 1 && record.data.scoring.is_some()).then(|| {
         Finding::warning(
             "accuracy-blended",
-            &Name::ACCURACY,
+            &record.accuracy_names(),
             format!(
                 "the answers come from {}, which need not agree",
                 Vec::from_iter(kinds).join(" and ")

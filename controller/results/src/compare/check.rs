@@ -79,10 +79,10 @@ impl Check {
             (_, Some(why)) => (Outcome::Invalid, Some(why)),
             _ if ratio.is_none() => (
                 Outcome::Invalid,
-                Some("a ratio needs two runs a side, of one kind and above zero".into()),
+                Some("a ratio needs two runs or samples a side, of one kind and above zero".into()),
             ),
             _ if judged(Rule::might_fail) => {
-                let more = if Name::ACCURACY.contains(&metric) { "images" } else { "repeats" };
+                let more = if metric.is_accuracy() { "samples" } else { "repeats" };
                 let why = format!("the interval reaches past the limit: more {more} would tell");
                 (Outcome::Pass, Some(why))
             }

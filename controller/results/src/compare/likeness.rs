@@ -47,7 +47,7 @@ impl Unlike {
                 let digest = |side: &Side| side.cell.data_digest;
                 if sides.iter().all(|side| digest(side).is_some()) {
                     describe(&|side| {
-                        Some(format!("of images with the hash {:.12}", digest(side)?.to_string()))
+                        Some(format!("of data with the hash {:.12}", digest(side)?.to_string()))
                     })
                 } else {
                     of_run(data)
@@ -58,7 +58,7 @@ impl Unlike {
                     side.cell.power_scope.map(|_| format!("the power of {}", side.cell.enclosure()))
                 })
             }
-            Self::Load if metrics.iter().any(|name| !Name::ACCURACY.contains(name)) => {
+            Self::Load if metrics.iter().any(|name| !name.is_accuracy()) => {
                 let of_query = metrics.iter().any(|name| Name::OF_QUERY.contains(name));
                 describe(&|side| load(side, of_query))
             }

@@ -19,9 +19,8 @@ use crate::results::Cell;
 use crate::summary::marked;
 use crate::{Analysis, Folder, distinct};
 
-/// With no rule, those of these that a cell has on both sides are shown.
-const HEADLINES: [Name; 4] =
-    [Name::LatencyP90Ns, Name::ThroughputPerS, Name::EnergyPerSampleJ, Name::Top1];
+/// With no rule, those of these that a cell has on both sides are shown, and its accuracy.
+const HEADLINES: [Name; 3] = [Name::LatencyP90Ns, Name::ThroughputPerS, Name::EnergyPerSampleJ];
 
 #[derive(Debug, Serialize)]
 pub struct Comparison {
@@ -91,7 +90,9 @@ impl Pair {
                         && !(cell.is_saturated() && Name::OF_QUERY.contains(name))
                 })
             };
-            asked.extend(HEADLINES.into_iter().filter(measured).map(|name| (name, None)));
+            asked.extend(
+                HEADLINES.into_iter().chain(Name::SCORES).filter(measured).map(|name| (name, None)),
+            );
             // A cell with no figure at all must still be seen not to pass.
             asked.extend(asked.is_empty().then_some((Name::ThroughputPerS, None)));
         }
@@ -123,11 +124,11 @@ impl<'a> Side<'a> {
             .collect()
     }
 
-    /// An accuracy has its interval from its images.
+    /// An accuracy has its interval from its samples.
     fn require_repeats(&self, rules: &[Rule], folder: &Folder) -> Result<(), Fault> {
         let needs_runs = match rules {
             [] => self.cell.word("mode") != "accuracy",
-            rules => rules.iter().any(|rule| !Name::ACCURACY.contains(&rule.metric)),
+            rules => rules.iter().any(|rule| !rule.metric.is_accuracy()),
         };
         if !needs_runs || self.planned.repeats.max(self.cell.per_run.len()) > 1 {
             return Ok(());

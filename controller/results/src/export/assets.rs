@@ -73,7 +73,7 @@ impl<'a> Asset<'a> {
             rows.iter().flat_map(|(_, run)| run.metrics.keys()).copied().collect();
         for name in names {
             // Only the first run makes the accuracy pass, whose answers stand for them all.
-            let value = |(cell, run): &(&Cell, &Run)| match Name::ACCURACY.contains(&name) {
+            let value = |(cell, run): &(&Cell, &Run)| match name.is_accuracy() {
                 true => cell.value(name),
                 false => run.value(name),
             };

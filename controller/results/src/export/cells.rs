@@ -25,7 +25,11 @@ pub(super) fn table(analysis: &Analysis) -> Table {
     table.add("simulated", Role::Label, each().map(|cell| cell.simulated));
     table.add("valid", Role::Label, each().map(|cell| cell.valid));
     table.add("runs", Role::Label, each().map(|cell| cell.per_run.len()));
-    table.add("images", Role::Label, each().map(|cell| Some(cell.metric(Name::Top1)?.n)));
+    table.add(
+        "images",
+        Role::Label,
+        each().map(|cell| Some(cell.metric(Name::Top1).or_else(|| cell.metric(cell.score()?))?.n)),
+    );
     table.add("power_scope", Role::Label, each().map(|cell| Some(cell.power_scope?.to_string())));
     for key in &analysis.study.varied {
         table.add(key, Role::Hyperparameter, each().map(|cell| cell.params.get(key).cloned()));

@@ -9,7 +9,7 @@ use super::table::{Role, Table};
 use crate::analysis::Predictions;
 use crate::folder::ACCURACY;
 use crate::metrics::Name;
-use crate::records::SampleRow;
+use crate::records::{SampleRow, Scoring};
 use crate::results::Cell;
 use crate::{Folder, FolderError, Pass};
 
@@ -17,7 +17,7 @@ const METRICS: [Name; 5] =
     [Name::LatencyMeanNs, Name::DeviceMeanNs, Name::PreprocessMeanNs, Name::Top1, Name::Top5];
 
 struct Instance {
-    /// Its file, or a random input's number.
+    /// Its file, or else its number.
     name: Value,
     /// Each metric's sum and count.
     sums: BTreeMap<Name, (f64, f64)>,
@@ -69,12 +69,12 @@ impl Instances {
                 let (path, record) = (path.join(ACCURACY), record.answering());
                 let pass = Pass::read(&path, &record)?;
                 this.list(&pass.samples);
-                for one in
-                    Predictions::read(&record, &pass, &path)?.iter().flat_map(|read| &read.all)
-                {
-                    one.hits().into_iter().for_each(|(name, hit)| {
-                        this.add(one.sample.sample_index, name, hit.into())
-                    });
+                if let Some(scoring @ Scoring::Classification(task)) = &record.data.scoring {
+                    for one in Predictions::read(scoring, &path)?.all {
+                        for (name, hit) in task.hits(&one) {
+                            this.add(one.sample.sample_index, name, hit.into());
+                        }
+                    }
                 }
             }
         }

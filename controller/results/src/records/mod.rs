@@ -2,18 +2,26 @@
 //!
 //! Users keep these for years. A field may be added, with a default; none may change or go.
 
+mod answers;
 mod events;
 mod import;
 mod loadgen;
 mod rows;
+mod scoring;
 mod study;
 
 use std::collections::BTreeMap;
 
+pub use answers::{
+    AnnotatedImage, Answer, AnswerLine, FoundBox, Line, Object, RetryLine, Truth, TruthLine, Values,
+};
 pub use events::{Event, Phase};
 pub use import::{ImportRecord, Source};
 pub use loadgen::{ConfRecord, LoadgenRecord, PeakEnd, PeakRecord, Trial};
 pub use rows::{OutputRow, PowerRow, ProbeRow, QueryRow, Row, SampleRow, Status};
+pub use scoring::{
+    BoxOrder, Classification, Combinations, Detection, Numbering, Scoring, Translation,
+};
 use serde::{Deserialize, Serialize};
 pub use study::{CellRecord, LabRecord, PlacementRecord, Seed, StudyRecord};
 use wattrig_loadgen::{Scenario, Settings};
@@ -50,6 +58,9 @@ pub struct RunRecord {
     /// What made the accuracy pass in place of simulated sticks.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub answerer: Option<AnswererRecord>,
+    /// What made the pass in `reference/`, the last of the run.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub reference: Option<AnswererRecord>,
     /// What ended the run early. A pass that had finished by then still counts.
     pub failure: Option<Fault>,
 }
@@ -67,7 +78,7 @@ pub struct ModelRecord {
     pub name: String,
     pub format: ModelFormat,
     pub sha256: Sha256,
-    /// Of an IR's second file.
+    /// Of an IR's second file, or of the one that a manifest names.
     #[serde(default)]
     pub weights_sha256: Option<Sha256>,
     /// False for a built-in model, whose weights are random.
@@ -94,21 +105,13 @@ pub struct WorkRecord {
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct DataRecord {
-    /// The images' folder. None for random inputs.
+    /// None for random inputs.
     pub folder: Option<String>,
     pub samples: usize,
     /// How a sample became the model's input, for people.
     pub preprocessing: String,
     /// How answers are held against labels. None if they cannot be.
     pub scoring: Option<Scoring>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Scoring {
-    /// The number of the model's outputs.
-    pub classes: usize,
-    /// The model's class `label + label_offset` is the right answer.
-    pub label_offset: i64,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

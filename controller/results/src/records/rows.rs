@@ -4,6 +4,8 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use wattrig_types::{AgentClock, ControllerClock, Sha256, Stamp, nanos};
 
+use super::{Answer, AnswerLine};
+
 pub trait Row: Serialize + DeserializeOwned {
     const FILE: &'static str;
     /// Given apart from the fields, so that a table with no rows still has its header.
@@ -135,7 +137,22 @@ table! {
 }
 
 impl OutputRow {
-    pub fn classes(&self) -> [Option<u32>; 5] {
-        [self.class1, self.class2, self.class3, self.class4, self.class5]
+    pub fn new(
+        &AnswerLine { sample, sample_index, postprocess_ns, ref answer }: &AnswerLine,
+    ) -> Self {
+        let [class1, class2, class3, class4, class5] =
+            if let Answer::Classes(classes) = answer { *classes } else { [None; 5] };
+        Self { sample, sample_index, class1, class2, class3, class4, class5, postprocess_ns }
+    }
+}
+
+impl From<OutputRow> for AnswerLine {
+    fn from(row: OutputRow) -> Self {
+        let OutputRow { sample, sample_index, postprocess_ns, .. } = row;
+        let answer = match [row.class1, row.class2, row.class3, row.class4, row.class5] {
+            [None, ..] => Answer::Unreadable("the scores were not a number for each class".into()),
+            classes => Answer::Classes(classes),
+        };
+        Self { sample, sample_index, postprocess_ns, answer }
     }
 }

@@ -26,7 +26,7 @@ pub(super) fn section(
                 (gallery.sheet(&name, &cell.title(varied), &latency.sheet(cell.simulated), Latencies::caption()))
             }
             @if let Some(timeline) = timeline { (timeline_figures(timeline, cell, gallery)) }
-            @if !cell.per_subset.is_empty() { (subsets(cell)) }
+            @if let Some(score) = cell.score().filter(|_| !cell.per_subset.is_empty()) { (subsets(cell, score)) }
             @for run in cell.per_run.iter().filter(|run| !run.trials.is_empty()) { (trials(run, cell)) }
             @if let Some(record) = record { (method::settings(record, cell)) }
         }
@@ -81,15 +81,16 @@ fn timeline_figures(timeline: &Timeline, cell: &Cell, gallery: &mut Gallery) -> 
     }
 }
 
-fn subsets(cell: &Cell) -> Markup {
+fn subsets(cell: &Cell, score: crate::Name) -> Markup {
+    let (label, unit) = score.heading();
     html! {
         details {
-            summary { "Top-1 by subset" @if cell.simulated { " " (simulated_tag()) } }
+            summary { "By subset: " (label) @if cell.simulated { " " (simulated_tag()) } }
             dl {
                 @for subset in &cell.per_subset {
-                    @let top1 = subset.metrics[&crate::Name::Top1];
+                    @let metric = subset.metrics[&score];
                     dt { "subset " (subset.subset) }
-                    dd { (summary::written(top1.value.unwrap_or_default(), top1, summary::Unit::Share)) }
+                    dd { @match metric.value { Some(value) => (summary::written(value, metric, unit)), None => "-" } }
                 }
             }
         }

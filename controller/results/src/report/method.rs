@@ -30,7 +30,7 @@ pub(super) fn method(analysis: &Analysis) -> Markup {
             @if let Some(source) = results.iter().find_map(|cell| cell.imported) {
                 dt { "imported" } dd { "by " (source) "'s method: " (source.method()) }
             } @else {
-                dt { "intervals" } dd { "95%: Student's t over a cell's runs, and Wilson's over the images for an accuracy" }
+                dt { "intervals" } dd { "95%: Student's t over a cell's runs, and for an accuracy Wilson's over the samples, or the bootstrap's for mAP and BLEU" }
             }
             @if let Some(bound) = alignment {
                 dt { "bounds" }
@@ -48,11 +48,19 @@ fn entries(planned: &CellRecord, run: &RunRecord) -> Vec<(u8, String, Markup)> {
         (answering.data.samples) " samples"
         @if let Some(folder) = &answering.data.folder { " from " (folder) }
         ": " (answering.data.preprocessing)
-        @if let Some(scoring) = answering.data.scoring { "; label offset " (scoring.label_offset) }
-        @if let Some(hash) = planned.inputs.get(CellRecord::DATA) { "; hash of the images used " code { (hash) } }
+        @if let Some(scoring) = &answering.data.scoring { "; " (scoring) }
+        @if let Some(hash) = planned.inputs.get(CellRecord::DATA) { "; hash of the data used " code { (hash) } }
     };
     let mut entries =
         vec![(1, "data".into(), data), (4, "controller".into(), host(&run.controller))];
+    if let Some(reference) = &run.reference {
+        let (one, theirs) = (&reference.device, model(&reference.model));
+        entries.push((
+            2,
+            format!("reference {}", one.name),
+            html! { (device(one)) "; running " (theirs) },
+        ));
+    }
     for run in [run, &answering] {
         entries.extend(run.models().into_iter().map(|record| (0, "model".into(), model(record))));
         entries

@@ -29,7 +29,7 @@ pub struct Answer<'a> {
 struct Field<'a>(Vec<&'a Cell>);
 
 /// For each model. Simulated and real figures are never ranked together, nor a device's power with
-/// a host's, nor accuracies on unlike images.
+/// a host's, nor accuracies on unlike data.
 pub fn answers<'a>(cells: &[&'a Cell]) -> Vec<Answer<'a>> {
     let mut answers = Vec::new();
     for group in distinct(cells.iter().map(|cell| (&cell.model, cell.simulated))) {
@@ -40,14 +40,14 @@ pub fn answers<'a>(cells: &[&'a Cell]) -> Vec<Answer<'a>> {
         answers.extend(
             [Scope::Device, Scope::Host].map(|one| field.most_frugal(one)).into_iter().flatten(),
         );
-        let data = distinct(field.0.iter().map(|cell| images(cell)));
+        let data = distinct(field.0.iter().map(|cell| samples(cell)));
         answers.extend(data.iter().filter_map(|data| field.most_accurate(data)));
     }
     answers
 }
 
 /// Their hash, or their folder in a record that has none.
-fn images(cell: &Cell) -> String {
+fn samples(cell: &Cell) -> String {
     cell.data_digest.map_or_else(|| cell.word("data").into(), |digest| digest.to_string())
 }
 
@@ -67,11 +67,13 @@ impl<'a> Field<'a> {
     }
 
     fn most_accurate(&self, data: &str) -> Option<Answer<'a>> {
-        let answer =
-            self.best(|cell| images(cell) == data, "most accurate", Name::Top1, Unit::Share)?;
+        let name =
+            self.0.iter().filter(|cell| samples(cell) == data).find_map(|cell| cell.score())?;
+        let (label, unit) = name.heading();
+        let answer = self.best(|cell| samples(cell) == data, "most accurate", name, unit)?;
         let of = match answer.winner.word("answers_from") {
-            "" => "top-1".into(),
-            device => format!("top-1, with the answers of {device}"),
+            "" => label.into(),
+            device => format!("{label}, with the answers of {device}"),
         };
         Some(Answer { of, ..answer })
     }
@@ -103,7 +105,7 @@ impl<'a> Field<'a> {
             match (is_tie, metric.low.and(other.low)) {
                 (true, None) => format!("a single run cannot tell it from {rival}"),
                 (true, _) => format!("the intervals or bounds cannot tell it from {rival}"),
-                _ if name == Name::Top1 => format!("ahead of {rival}"),
+                _ if name.is_accuracy() => format!("ahead of {rival}"),
                 (_, None) => format!("{times:.2} times ahead of {rival}, in a single run"),
                 _ => format!("{times:.2} times ahead of {rival}"),
             }

@@ -4,7 +4,7 @@ use super::{BOUNDS, INTERVALS, SIMULATED, Unit, entry_of, marked, plain, setting
 use crate::metrics::{Metric, Name};
 use crate::results::{Cell, Severity};
 
-const COLUMNS: [(Name, &str, Unit); 7] = [
+const COLUMNS: [(Name, &str, Unit); 11] = [
     (Name::MlperfScore, "peak", Unit::Score),
     (Name::TimePerSampleNs, "time per sample", Unit::Nanoseconds),
     (Name::LatencyP90Ns, "latency p90", Unit::Nanoseconds),
@@ -12,6 +12,10 @@ const COLUMNS: [(Name, &str, Unit); 7] = [
     (Name::EnergyPerSampleJ, "energy per sample", Unit::Joules),
     (Name::TopsPerW, "operations per watt", Unit::TopsPerWatt),
     (Name::Top1, "top-1", Unit::Share),
+    (Name::Map, "mAP", Unit::Share),
+    (Name::Bleu, "BLEU", Unit::Points),
+    (Name::WithinTolerance, "within tolerance", Unit::Share),
+    (Name::Agreement, "agreement", Unit::Share),
 ];
 /// No figure can be read without these, so each is in a column or in the legend.
 const LOAD_KEYS: [&str; 3] = ["scenario", "samples_per_query", "target_qps"];
@@ -84,8 +88,7 @@ impl Listing {
         let has = |name, part: fn(Metric) -> Option<f64>| {
             any(&|cell| cell.metric(name).and_then(part).is_some())
         };
-        let lender =
-            |cell: &Cell| cell.value(Name::Top1).is_some() && !cell.word("answers_from").is_empty();
+        let lender = |cell: &Cell| cell.score().is_some() && !cell.word("answers_from").is_empty();
         let load = cells.first().map(|cell| settings(&shared, &cell.params)).unwrap_or_default();
         let legend = [
             (any(&|cell| cell.simulated), SIMULATED),

@@ -70,8 +70,30 @@ const GROUPS: [&[(Name, &str, Unit)]; 3] = [
         (Name::TopsPerW, "operations per watt", Unit::TopsPerWatt),
         (Name::AlignmentBoundNs, "clocks aligned to", Unit::Nanoseconds),
     ],
-    &[(Name::Top1, "top-1", Unit::Share), (Name::Top5, "top-5", Unit::Share)],
+    &[
+        (Name::Top1, "top-1", Unit::Share),
+        (Name::Top5, "top-5", Unit::Share),
+        (Name::Map, "mAP", Unit::Share),
+        (Name::Bleu, "BLEU", Unit::Points),
+        (Name::WithinTolerance, "within tolerance", Unit::Share),
+        (Name::ReferenceAccuracy, "the reference's", Unit::Share),
+        (Name::Agreement, "agreement with it", Unit::Share),
+    ],
 ];
+
+impl Name {
+    /// Its label and unit, if it is in the summary.
+    pub(crate) fn heading(self) -> (&'static str, Unit) {
+        let row = GROUPS.into_iter().flatten().find(|(name, ..)| *name == self);
+        row.map(|&(_, label, unit)| (label, unit)).expect("it is a headline figure")
+    }
+
+    /// Such as `top-1 82.4%`.
+    pub(crate) fn accuracy_of(self, metric: Metric) -> String {
+        let (label, unit) = self.heading();
+        format!("{label} {}", written(metric.value.unwrap_or_default(), metric, unit).figure)
+    }
+}
 
 impl Summary {
     pub fn new(cells: &[&Cell]) -> Self {
@@ -115,8 +137,8 @@ impl Summary {
         if cells.iter().any(|cell| cell.params.get("batch").is_some_and(|batch| batch != 1)) {
             legend.push("Device time is that of one call, for a whole batch.".into());
         }
-        if measured(Name::Top1) {
-            legend.push("An accuracy comes with its 95% interval over the n images.".into());
+        if Name::SCORES.into_iter().any(measured) {
+            legend.push("An accuracy comes with its 95% interval over the n samples.".into());
         }
         Self { groups: groups.into_iter().filter(|rows| !rows.is_empty()).collect(), legend }
     }
@@ -209,6 +231,7 @@ fn entry_of(cell: &Cell, name: Name, metric: Metric, unit: Unit) -> Entry {
         (Unit::Score, "SingleStream" | "MultiStream") => Unit::Nanoseconds,
         (Unit::Score, "PeriodicMultiStream") => Unit::Streams,
         (Unit::Score, _) => Unit::PerSecond,
+        _ if name == Name::ReferenceAccuracy => cell.score().map_or(unit, |own| own.heading().1),
         (unit, _) => unit,
     };
     written(value, metric, unit)

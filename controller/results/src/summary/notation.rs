@@ -14,6 +14,8 @@ pub(crate) enum Unit {
     PerSecond,
     Percent,
     Share,
+    /// Hundredths, as BLEU is quoted.
+    Points,
     Streams,
     Tops,
     TopsPerWatt,
@@ -78,7 +80,7 @@ pub(crate) fn written(value: f64, metric: Metric, unit: Unit) -> Entry {
     let down = |value: f64| number((value / step + 1e-9).floor() * step);
     let mut spread = Vec::new();
     match (metric.low.zip(metric.high), unit) {
-        (Some((low, high)), Unit::Share) => {
+        (Some((low, high)), Unit::Share | Unit::Points) => {
             spread.push(format!("({} to {}, n = {})", number(low), number(high), metric.n));
         }
         (Some((low, high)), _) => spread.push(format!("± {}", up((high - low) / 2.0))),
@@ -109,6 +111,7 @@ impl Scale {
             Unit::Streams => &[(1.0, " streams")],
             Unit::Percent => &[(1.0, "%")],
             Unit::Share => &[(0.01, "%")],
+            Unit::Points => &[(0.01, "")],
         };
         // A stick's idle and busy powers lie on either side of a watt, and read best in one unit.
         let value = if matches!(unit, Unit::Watts) { value * 10.0 } else { value };

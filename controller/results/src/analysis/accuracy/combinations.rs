@@ -1,0 +1,127 @@
+//! Results held against their expected values, within a tolerance.
+
+use super::{Prediction, Task, field};
+use crate::metrics::{Metric, Metrics, Name};
+use crate::records::{Answer, Combinations, Truth, Values};
+use crate::results::Finding;
+
+/// `answers.jsonl` has them all.
+const MOST_VALUES_SHOWN: usize = 16;
+
+impl Combinations {
+    /// The first way in which they differ, if they do.
+    fn difference(&self, ours: &[Values], expected: &[Values]) -> Option<String> {
+        let sides =
+            |values: &Values| Vec::from_iter(values.shape.iter().copied().filter(|&n| n != 1));
+        self.outputs.iter().zip(ours.iter().zip(expected)).find_map(|(name, (ours, expected))| {
+            if sides(ours) != sides(expected) {
+                let (is, due) = (&ours.shape, &expected.shape);
+                return Some(format!("`{name}` has the shape {is:?}, and {due:?} is expected"));
+            }
+            // As `numpy.isclose`.
+            let is_close = |is: f64, due: f64| {
+                let allowed = self.absolute_tolerance + self.relative_tolerance * due.abs();
+                is == due || (!expected.exact && due.is_finite() && (is - due).abs() <= allowed)
+            };
+            let mut pairs = ours.numbers.iter().zip(&expected.numbers).enumerate();
+            let (at, (is, due)) = pairs.find(|(_, (is, due))| !is_close(**is, **due))?;
+            Some(format!(
+                "element {at} of `{name}` is {}, and {} is expected",
+                brief(*is),
+                brief(*due)
+            ))
+        })
+    }
+
+    fn fault(&self, prediction: &Prediction) -> Option<String> {
+        match prediction.answer.as_ref().and_then(tensors).zip(truth(prediction)) {
+            Some((ours, (_, expected))) => self.difference(ours, expected),
+            None => Some("it has no answer".into()),
+        }
+    }
+}
+
+fn tensors(answer: &Answer) -> Option<&[Values]> {
+    if let Answer::Tensors(tensors) = answer { Some(tensors) } else { None }
+}
+
+fn truth(prediction: &Prediction) -> Option<(&[usize], &[Values])> {
+    let Some(Truth::Tensors { values, expected }) = &prediction.truth else { return None };
+    Some((values, expected))
+}
+
+/// A float32 without the digits that widening gave it.
+fn brief(number: f64) -> String {
+    if f64::from(number as f32) == number {
+        (number as f32).to_string()
+    } else {
+        number.to_string()
+    }
+}
+
+impl Task for Combinations {
+    fn names(&self) -> &'static [Name] {
+        &[Name::WithinTolerance]
+    }
+
+    fn noun(&self) -> &'static str {
+        "combinations"
+    }
+
+    fn score(&self, predictions: &[&Prediction]) -> Metrics {
+        let right = predictions.iter().filter(|one| self.fault(one).is_none()).count();
+        [(Name::WithinTolerance, Metric::proportion(right, predictions.len()))].into()
+    }
+
+    fn agree(&self, ours: &Answer, theirs: &Answer) -> bool {
+        let both = tensors(ours).zip(tensors(theirs));
+        both.is_some_and(|(ours, theirs)| self.difference(ours, theirs).is_none())
+    }
+
+    fn columns(&self) -> Vec<String> {
+        let inputs = self.inputs.iter().map(|name| format!("input:{name}"));
+        let outputs = self.outputs.iter().map(|name| format!("output:{name}"));
+        let verdict = ["within_tolerance", "difference"].map(String::from);
+        ["result".into()].into_iter().chain(inputs).chain(outputs).chain(verdict).collect()
+    }
+
+    fn row(&self, prediction: &Prediction) -> Vec<String> {
+        let (values, _) = truth(prediction).unwrap_or_default();
+        let outputs = prediction.answer.as_ref().and_then(tensors).unwrap_or_default();
+        let shown = |Values { numbers, .. }: &Values| {
+            let first = numbers.iter().take(MOST_VALUES_SHOWN).map(|&number| brief(number));
+            let more = (numbers.len() > MOST_VALUES_SHOWN).then(|| "…".into());
+            first.chain(more).collect::<Vec<_>>().join(" ")
+        };
+        let (mut row, fault) =
+            (vec![prediction.sample.sample_index.to_string()], self.fault(prediction));
+        row.extend((0..self.inputs.len()).map(|input| field(values.get(input))));
+        row.extend((0..self.outputs.len()).map(|output| field(outputs.get(output).map(shown))));
+        row.extend([fault.is_none().to_string(), field(fault)]);
+        row
+    }
+
+    /// The checked outputs, one after another, as float32.
+    fn response(&self, _: u32, answer: &Answer) -> Vec<u8> {
+        let numbers = tensors(answer).into_iter().flatten().flat_map(|values| &values.numbers);
+        numbers.flat_map(|&number| (number as f32).to_le_bytes()).collect()
+    }
+
+    /// It voids nothing: the share that was right is what was asked for.
+    fn findings(&self, predictions: &[&Prediction]) -> Option<Finding> {
+        let mut wrong = predictions.iter().filter_map(|one| Some((one, self.fault(one)?)));
+        let (first, why) = wrong.next()?;
+        let (count, n, result) = (wrong.count() + 1, predictions.len(), first.sample.sample_index);
+        Some(Finding::invalid(
+            "results-wrong",
+            &[],
+            format!("{count} of {n} results are wrong; in result {result}, {why}"),
+            format!(
+                "check that the expected values vary the last input fastest, or raise \
+                 `absolute_tolerance` (now {}) or `relative_tolerance` (now {}); predictions.csv \
+                 lists the results",
+                self.absolute_tolerance, self.relative_tolerance
+            ),
+        ))
+    }
+}

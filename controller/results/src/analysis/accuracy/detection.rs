@@ -1,0 +1,165 @@
+//! From a detector's boxes to COCO's figure.
+
+use super::coco::{Detected, Evaluation, Image, overlap};
+use super::{Prediction, Reading, Task, field};
+use crate::metrics::{Metric, Metrics, Name};
+use crate::records::{AnnotatedImage, Answer, BoxOrder, Detection, FoundBox, Numbering, Truth};
+use crate::results::Finding;
+
+/// The two numberings agree on COCO's first eleven categories, which is worth a few points.
+const LEAST_CREDIBLE: f64 = 0.05;
+/// Two devices agree if each has a box on this much of every box that the other is this sure of.
+const SAME_BOX: f64 = 0.5;
+const SURE: f32 = 0.5;
+/// For a class that is no category. As in pycocotools, its boxes count for nothing.
+const NO_CATEGORY: i64 = -1;
+
+impl Detection {
+    fn category(&self, found: &FoundBox) -> i64 {
+        let number = found.class.saturating_sub(self.label_offset);
+        let at = |place: i64| self.categories.get(usize::try_from(place.checked_sub(1)?).ok()?);
+        match self.class_numbering {
+            Numbering::Id => number,
+            Numbering::Place => at(number).copied().unwrap_or(NO_CATEGORY),
+        }
+    }
+
+    /// Top, left, bottom and right.
+    fn corners(&self, &FoundBox { corners: [a, b, c, d], .. }: &FoundBox) -> [f32; 4] {
+        match self.box_order {
+            BoxOrder::Yxyx => [a, b, c, d],
+            BoxOrder::Xyxy => [b, a, d, c],
+        }
+    }
+
+    /// In float32, as MLPerf's `accuracy-coco.py` has it, so that both give one figure.
+    fn in_pixels(&self, found: &FoundBox, width: u32, height: u32) -> Detected {
+        let ([top, left, bottom, right], width, height) =
+            (self.corners(found), width as f32, height as f32);
+        let (left, top) = (left * width, top * height);
+        let bbox = [left, top, right * width - left, bottom * height - top].map(f64::from);
+        Detected { category_id: self.category(found), bbox, score: found.score.into() }
+    }
+
+    fn covers(&self, ours: &[FoundBox], theirs: &[FoundBox]) -> bool {
+        let bbox = |found| self.in_pixels(found, 1, 1).bbox;
+        theirs.iter().filter(|sure| sure.score >= SURE).all(|sure| {
+            let is_same = |own: &FoundBox| {
+                let own_box = self.in_pixels(own, 1, 1).bbox;
+                own == sure
+                    || (own.class == sure.class && overlap(own_box, bbox(sure), false) >= SAME_BOX)
+            };
+            ours.iter().any(is_same)
+        })
+    }
+}
+
+fn boxes(answer: &Answer) -> Option<&[FoundBox]> {
+    if let Answer::Boxes(boxes) = answer { Some(boxes) } else { None }
+}
+
+fn image(prediction: &Prediction) -> Option<&AnnotatedImage> {
+    if let Some(Truth::Image(image)) = &prediction.truth { Some(image) } else { None }
+}
+
+impl Task for Detection {
+    fn names(&self) -> &'static [Name] {
+        &[Name::Map]
+    }
+
+    fn noun(&self) -> &'static str {
+        "images"
+    }
+
+    fn score(&self, predictions: &[&Prediction]) -> Metrics {
+        let images = predictions.iter().filter_map(|prediction| {
+            let AnnotatedImage { id, width, height, objects } = image(prediction)?;
+            let found = boxes(prediction.answer.as_ref()?)?.iter();
+            let detected = found.map(|one| self.in_pixels(one, *width, *height)).collect();
+            Some(Image { id: *id, objects, detected })
+        });
+        let evaluation = Evaluation::new(&images.collect::<Vec<_>>());
+        let figure = |weights: &[u32]| evaluation.mean_average_precision(weights);
+        [(Name::Map, Metric::resampled(predictions.len(), figure))].into()
+    }
+
+    fn agree(&self, ours: &Answer, theirs: &Answer) -> bool {
+        let both = boxes(ours).zip(boxes(theirs));
+        both.is_some_and(|(ours, theirs)| self.covers(ours, theirs) && self.covers(theirs, ours))
+    }
+
+    fn columns(&self) -> Vec<String> {
+        ["file", "image_id", "objects", "boxes"].map(String::from).into()
+    }
+
+    fn row(&self, prediction: &Prediction) -> Vec<String> {
+        vec![
+            field(prediction.sample.file.as_ref()),
+            field(image(prediction).map(|image| image.id)),
+            field(image(prediction).map(|image| image.objects.len())),
+            field(prediction.answer.as_ref().and_then(boxes).map(<[_]>::len)),
+        ]
+    }
+
+    /// Seven float32s for each box: what `accuracy-coco.py` reads.
+    fn response(&self, sample_index: u32, answer: &Answer) -> Vec<u8> {
+        let numbers = |found: &FoundBox| {
+            let [top, left, bottom, right] = self.corners(found);
+            [
+                sample_index as f32,
+                top,
+                left,
+                bottom,
+                right,
+                found.score,
+                self.category(found) as f32,
+            ]
+        };
+        boxes(answer).into_iter().flatten().flat_map(numbers).flat_map(f32::to_le_bytes).collect()
+    }
+
+    fn chance(&self) -> Option<f64> {
+        Some(LEAST_CREDIBLE)
+    }
+
+    fn other_readings(&self) -> Vec<Reading> {
+        let mut readings = Vec::new();
+        for (order, box_order) in BoxOrder::ALL {
+            for (numbering, class_numbering) in Numbering::ALL {
+                for label_offset in [0, -1, 1] {
+                    let changes = [
+                        (box_order != self.box_order).then(|| format!("box_order={order}")),
+                        (class_numbering != self.class_numbering)
+                            .then(|| format!("class_numbering={numbering}")),
+                        (label_offset != self.label_offset)
+                            .then(|| format!("label_offset={label_offset}")),
+                    ];
+                    let task = Self { box_order, class_numbering, label_offset, ..self.clone() };
+                    let keys = changes.into_iter().flatten().collect();
+                    readings.push(Reading { keys, task: Box::new(task) });
+                }
+            }
+        }
+        readings.retain(|reading| !reading.keys.is_empty());
+        readings.sort_by_key(|reading| reading.keys.len());
+        readings
+    }
+
+    fn findings(&self, predictions: &[&Prediction]) -> Option<Finding> {
+        let images = predictions.iter().filter_map(|prediction| image(prediction));
+        let mut objects =
+            images.flat_map(|image| &image.objects).filter(|object| !object.iscrowd).peekable();
+        if objects.peek().is_none() {
+            let (message, help) = ("the images hold no object to find", "use more of the data");
+            return Some(Finding::invalid("no-accuracy", self.names(), message, help));
+        }
+        objects.any(|object| object.id == 0).then(|| {
+            Finding::warning(
+                "annotation-zero",
+                self.names(),
+                "as in pycocotools, a box that finds the annotation whose id is 0 counts as wrong",
+                "number the annotations from 1",
+            )
+        })
+    }
+}

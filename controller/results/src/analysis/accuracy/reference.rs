@@ -1,0 +1,60 @@
+//! A target's answers, held against those of a reference device.
+
+use std::path::Path;
+
+use super::{Prediction, Predictions, missing};
+use crate::FolderError;
+use crate::metrics::{Metric, Name};
+use crate::records::RunRecord;
+use crate::results::{Finding, Run};
+
+/// Two sound runtimes differ in 2 or 3% of a quantized network's answers.
+const LEAST_AGREEMENT: f64 = 0.9;
+
+/// `folder` has the reference's pass.
+pub(crate) fn hold_against(
+    run: &mut Run,
+    record: &RunRecord,
+    ours: &Predictions,
+    folder: &Path,
+    derives: bool,
+) -> Result<(), FolderError> {
+    let finished = record.reference.as_ref().filter(|_| record.failure.is_none());
+    let Some((reference, scoring)) =
+        finished.and_then(|one| Some((one, one.data.scoring.as_ref()?)))
+    else {
+        return Ok(());
+    };
+    let (task, n, device) = (ours.task, ours.all.len(), &reference.device.name);
+    let theirs = Predictions::read(scoring, folder)?;
+    if derives {
+        theirs.write(folder)?;
+    }
+    if let Some(mut finding) = missing(&theirs, n, &Name::AGAINST_REFERENCE) {
+        finding.message = format!("on the reference `{device}`, {}", finding.message);
+        run.findings.push(finding);
+        return Ok(());
+    }
+    let agree = |(own, other): &(&Prediction, &Prediction)| {
+        own.answer.as_ref().zip(other.answer.as_ref()).is_some_and(|(a, b)| task.agree(a, b))
+    };
+    let agreed = ours.all.iter().zip(&theirs.all).filter(agree).count();
+    let (agreement, name) = (Metric::proportion(agreed, n), task.names()[0]);
+    let score = task.score(&theirs.select(|_| true))[&name];
+    run.metrics.extend([(Name::Agreement, agreement), (Name::ReferenceAccuracy, score)]);
+    if agreement.high < Some(LEAST_AGREEMENT) && run.value(name).is_some() {
+        run.findings.push(Finding::warning(
+            "answers-disagree",
+            task.names(),
+            format!(
+                "the reference `{device}`, running {}, agrees on only {agreed} of {n} {}, and has {}",
+                reference.model.name,
+                task.noun(),
+                name.accuracy_of(score)
+            ),
+            "both had the same data, so the cause is the device or the model's conversion; \
+             predictions.csv in accuracy/ and in reference/ has each one's answers",
+        ));
+    }
+    Ok(())
+}

@@ -1,0 +1,121 @@
+//! Why a score is near chance: the change that would mend it, if one does.
+
+use std::collections::HashMap;
+use std::path::Path;
+
+use super::{Prediction, Predictions, Task, missing};
+use crate::FolderError;
+use crate::files::read_lines;
+use crate::metrics::{Metric, Metrics};
+use crate::records::{Line, RetryLine, RunRecord, Scoring};
+use crate::results::Finding;
+
+/// A change, and the score with it.
+struct Suspect {
+    keys: Vec<String>,
+    score: Metric,
+}
+
+/// Whether the accuracy pass in this folder calls for retries.
+pub fn is_near_chance(scoring: &Scoring, folder: &Path) -> Result<bool, FolderError> {
+    let predictions = Predictions::read(scoring, folder)?;
+    let (task, all) = (predictions.task, predictions.select(|_| true));
+    Ok(missing(&predictions, all.len(), &[]).is_none()
+        && could_be_guessed(task, headline(task, &all)))
+}
+
+pub(super) fn near_chance(
+    record: &RunRecord,
+    predictions: &Predictions,
+    metrics: &Metrics,
+    folder: &Path,
+) -> Result<Option<Finding>, FolderError> {
+    let (task, name) = (predictions.task, predictions.task.names()[0]);
+    let own = metrics[&name];
+    if !could_be_guessed(task, own) {
+        return Ok(None);
+    }
+    let is_clear = |one: &Suspect| !could_be_guessed(task, one.score) && one.score.low > own.value;
+    // The first of equals has the fewest changes.
+    let best = |suspects: Vec<Suspect>| {
+        let clear = suspects.into_iter().filter(is_clear);
+        clear.reduce(|a, b| if b.score.value > a.score.value { b } else { a })
+    };
+    let retries =
+        if folder.join(RetryLine::FILE).exists() { read_lines(folder)? } else { Vec::new() };
+    let suspect = best(reread(task, &[], &predictions.select(|_| true)))
+        .or_else(|| best(retried(predictions, &retries)));
+
+    let said =
+        |score: Metric| format!("{} on {} {}", name.accuracy_of(score), score.n, task.noun());
+    let mut message = format!("{} cannot be told from guessing", said(own));
+    let help = match suspect {
+        Some(Suspect { keys, score }) => {
+            message +=
+                &format!("; suspect {}, which put right gives {}", causes(&keys), said(score));
+            Vec::from_iter(keys.iter().map(|key| format!("--set {key}"))).join(" ")
+        }
+        None => advice(record, !retries.is_empty()),
+    };
+    Ok(Some(Finding::warning("accuracy-near-chance", task.names(), message, help)))
+}
+
+fn headline(task: &dyn Task, predictions: &[&Prediction]) -> Metric {
+    task.score(predictions)[&task.names()[0]]
+}
+
+fn could_be_guessed(task: &dyn Task, score: Metric) -> bool {
+    score.low.or(score.value).zip(task.chance()).is_some_and(|(least, chance)| least <= chance)
+}
+
+/// Each other reading of answers that were got with these `keys`.
+fn reread(task: &dyn Task, keys: &[String], predictions: &[&Prediction]) -> Vec<Suspect> {
+    let suspect = |reading: super::Reading| Suspect {
+        keys: [keys, &reading.keys].concat(),
+        score: headline(&*reading.task, predictions),
+    };
+    task.other_readings().into_iter().map(suspect).collect()
+}
+
+fn retried(Predictions { task, all, .. }: &Predictions, retries: &[RetryLine]) -> Vec<Suspect> {
+    let by_index: HashMap<u32, _> = all.iter().map(|one| (one.sample.sample_index, one)).collect();
+    let of_change = |lines: &[RetryLine]| {
+        let again = |RetryLine { sample_index, answer, .. }: &RetryLine| {
+            let answer = Some(answer.why_unreadable().is_none().then(|| answer.clone())?);
+            Some(Prediction { answer, ..(*by_index.get(sample_index)?).clone() })
+        };
+        let Some(again) = lines.iter().map(again).collect::<Option<Vec<_>>>() else {
+            return Vec::new();
+        };
+        let (again, keys) = (Vec::from_iter(&again), &lines[0].keys);
+        let as_read = Suspect { keys: keys.clone(), score: headline(*task, &again) };
+        [as_read].into_iter().chain(reread(*task, keys, &again)).collect()
+    };
+    retries.chunk_by(|a, b| a.keys == b.keys).flat_map(of_change).collect()
+}
+
+fn causes(keys: &[String]) -> String {
+    let cause = |key: &String| match key.split('=').next() {
+        Some("label_offset") => "a label offset",
+        Some("channel_order") => "swapped channels",
+        Some("box_order") => "the order of a box's corners",
+        Some("class_numbering") => "the numbering of the categories",
+        _ => "a wrong normalisation",
+    };
+    crate::distinct(keys.iter().map(cause)).join(" and ")
+}
+
+fn advice(record: &RunRecord, was_retried: bool) -> String {
+    let Some(offset) = record.data.scoring.as_ref().and_then(Scoring::label_offset) else {
+        return "check that the references are in the model's target language, and that each is on its source's line".into();
+    };
+    let tried = match was_retried {
+        true => "no other label offset, order of channels or usual normalisation is clearly better",
+        false => "a label offset, swapped channels or a wrong normalisation would do this",
+    };
+    format!(
+        "{tried}. Use more images, or check that the labels are this model's (`label_offset` is \
+         {offset}) and that it expects this input: {}",
+        record.data.preprocessing
+    )
+}

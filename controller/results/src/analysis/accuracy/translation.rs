@@ -1,0 +1,58 @@
+//! Sentences, held against their references.
+
+use super::bleu::{self, Counts};
+use super::{Prediction, Task, field};
+use crate::metrics::{Metric, Metrics, Name};
+use crate::records::{Answer, Translation, Truth};
+
+/// Unrelated sentences share their punctuation and little else.
+const LEAST_CREDIBLE: f64 = 0.02;
+
+fn text(answer: &Answer) -> Option<&str> {
+    if let Answer::Text(text) = answer { Some(text) } else { None }
+}
+
+fn reference(prediction: &Prediction) -> Option<&str> {
+    if let Some(Truth::Text(text)) = &prediction.truth { Some(text) } else { None }
+}
+
+impl Task for Translation {
+    fn names(&self) -> &'static [Name] {
+        &[Name::Bleu]
+    }
+
+    fn noun(&self) -> &'static str {
+        "sentences"
+    }
+
+    fn score(&self, predictions: &[&Prediction]) -> Metrics {
+        let count =
+            |one: &&Prediction| Some(Counts::new(text(one.answer.as_ref()?)?, reference(one)?));
+        let counts: Vec<Counts> = predictions.iter().filter_map(count).collect();
+        let figure = |weights: &[u32]| Some(bleu::of_corpus(&counts, weights));
+        [(Name::Bleu, Metric::resampled(counts.len(), figure))].into()
+    }
+
+    fn agree(&self, ours: &Answer, theirs: &Answer) -> bool {
+        ours == theirs
+    }
+
+    fn columns(&self) -> Vec<String> {
+        ["line", "reference", "translation"].map(String::from).into()
+    }
+
+    fn row(&self, prediction: &Prediction) -> Vec<String> {
+        let line = u64::from(prediction.sample.sample_index) + 1;
+        let translation = prediction.answer.as_ref().and_then(text);
+        vec![line.to_string(), field(reference(prediction)), field(translation)]
+    }
+
+    /// UTF-8, as MLPerf logged GNMT's.
+    fn response(&self, _: u32, answer: &Answer) -> Vec<u8> {
+        text(answer).unwrap_or_default().into()
+    }
+
+    fn chance(&self) -> Option<f64> {
+        Some(LEAST_CREDIBLE)
+    }
+}

@@ -1,0 +1,256 @@
+//! A batch of values for each of a model's inputs, and every combination of them, in HEBench's
+//! order: the last input varies fastest.
+
+use std::ops::Range;
+use std::path::Path;
+
+use wattrig_model::Interface;
+use wattrig_proto::MAX_MESSAGE_BYTES;
+use wattrig_results::records::{Truth, Values};
+use wattrig_types::text::one_of;
+use wattrig_types::{ByteSize, ElementType, Fault, Sha256, TensorSpec};
+
+use super::layout::{INPUTS, entries};
+use super::npy::Array;
+use super::{Opened, Reader, Sample, Source};
+use crate::params::{BATCH_SIZE, DataKeys, MOST_SAMPLES, VALUE_INDEX};
+
+const EXPECTED: &str = "expected";
+
+struct Combinations {
+    inputs: Vec<Input>,
+    /// Each has a row for every combination of the whole batches, whatever the windows.
+    expected: Vec<(Array, Vec<usize>)>,
+}
+
+struct Input {
+    name: String,
+    values: Array,
+    element: ElementType,
+    /// Of one value.
+    shape: Vec<usize>,
+    window: Range<usize>,
+}
+
+pub(super) fn open(
+    folder: &Path,
+    keys: &DataKeys,
+    model: &Interface,
+    scored: bool,
+) -> Result<Opened, Fault> {
+    let arrays = arrays_for(&model.inputs, &folder.join(INPUTS))?;
+    let mut inputs = Vec::new();
+    for (spec, array) in model.inputs.iter().zip(arrays) {
+        let values = array.ok_or_else(|| {
+            let path = folder.join(INPUTS).join(file_name(spec));
+            Fault::new(
+                format!("the model's input {spec} has no values"),
+                format!("save them as {}", path.display()),
+            )
+        })?;
+        inputs.push(Input::new(spec, values)?);
+    }
+    set_windows(&mut inputs, keys)?;
+    let mut this = Combinations { inputs, expected: Vec::new() };
+    this.check_size()?;
+    if !scored {
+        return Ok((Box::new(this), None));
+    }
+
+    let (folder, mut checked) = (folder.join(EXPECTED), Vec::new());
+    let arrays = if folder.exists() { arrays_for(&model.outputs, &folder)? } else { Vec::new() };
+    for (output, array) in arrays.into_iter().enumerate() {
+        let Some(array) = array else { continue };
+        checked.push((output, array.is_float()));
+        let shape = this.result_shape(&array)?;
+        this.expected.push((array, shape));
+    }
+    if checked.is_empty() {
+        let path = folder.join(file_name(&model.outputs[0]));
+        let help = format!("save them as {}, or use --mode performance", path.display());
+        return Err(Fault::new("there are no expected results to check against", help));
+    }
+    Ok((Box::new(this), Some(Reader::of_tensors(model, &checked, keys))))
+}
+
+/// A file has its tensor's name, or its place from 0.
+fn arrays_for(tensors: &[TensorSpec], folder: &Path) -> Result<Vec<Option<Array>>, Fault> {
+    let names: Vec<String> = tensors.iter().map(file_name).collect();
+    let mut arrays: Vec<Option<Array>> = tensors.iter().map(|_| None).collect();
+    for path in entries(folder)? {
+        let name = super::layout::name(&path);
+        let Some(place) = place_of(&name, name.trim_end_matches(".npy"), &names) else {
+            let help = one_of(&name, names.iter().map(String::as_str));
+            return Err(Fault::new(
+                format!("{} is named after no tensor of the model", path.display()),
+                help,
+            ));
+        };
+        if let Some(twin) = arrays[place].replace(Array::open(&path)?) {
+            let message = format!(
+                "{} and {} are both for {}",
+                twin.path.display(),
+                path.display(),
+                tensors[place]
+            );
+            return Err(Fault::new(message, "remove one"));
+        }
+    }
+    Ok(arrays)
+}
+
+fn file_name(tensor: &TensorSpec) -> String {
+    format!("{}.npy", tensor.name.replace(['/', ':'], "_"))
+}
+
+fn place_of(name: &str, number: &str, names: &[String]) -> Option<usize> {
+    let by_number = || number.parse().ok().filter(|&place| place < names.len());
+    names.iter().position(|known| known == name).or_else(by_number)
+}
+
+impl Input {
+    fn new(spec: &TensorSpec, values: Array) -> Result<Self, Fault> {
+        let Some((&count @ 1.., part)) = values.shape.split_first() else {
+            let message = format!("{} has no values", values.path.display());
+            return Err(Fault::new(message, "stack one or more along its first axis"));
+        };
+        let shape = values.fit(part, spec).map_err(|fault| Fault {
+            help: format!("{}; the file's first axis counts the samples", fault.help),
+            ..fault
+        })?;
+        Ok(Self { name: spec.name.clone(), values, element: spec.element, shape, window: 0..count })
+    }
+
+    fn count(&self) -> usize {
+        self.values.shape[0]
+    }
+}
+
+fn set_windows(inputs: &mut [Input], keys: &DataKeys) -> Result<(), Fault> {
+    let names: Vec<String> = inputs.iter().map(|input| input.name.clone()).collect();
+    let mut given = vec![[None; 2]; inputs.len()];
+    for (key, &value) in &keys.windows {
+        let (_, name) = key.split_once('.').expect("it has its prefix");
+        let place = place_of(name, name, &names).ok_or_else(|| {
+            Fault::new(
+                format!("`{key}` is for no input of the model"),
+                one_of(name, names.iter().map(String::as_str)),
+            )
+        })?;
+        if given[place][usize::from(key.starts_with(BATCH_SIZE))].replace(value).is_some() {
+            return Err(Fault::new(
+                format!("`{key}` is given by name and by place"),
+                "leave one out",
+            ));
+        }
+    }
+    for (input, [first, size]) in inputs.iter_mut().zip(given) {
+        let (first, count, name) = (first.unwrap_or(0), input.count(), &input.name);
+        input.window = first..size.map_or(count.max(first + 1), |size| first + size);
+        if input.window.end > count {
+            return Err(Fault::new(
+                format!(
+                    "the window of `{name}` reaches value {}, and {} has only 0 to {}",
+                    input.window.end - 1,
+                    input.values.path.display(),
+                    count - 1
+                ),
+                format!("lower `{VALUE_INDEX}{name}` or `{BATCH_SIZE}{name}`"),
+            ));
+        }
+    }
+    Ok(())
+}
+
+impl Combinations {
+    fn check_size(&self) -> Result<(), Fault> {
+        if self.len() > MOST_SAMPLES {
+            let message = format!("{} make over {MOST_SAMPLES} combinations", self.describe());
+            return Err(Fault::new(message, format!("narrow an input with `{BATCH_SIZE}NAME`")));
+        }
+        if self.sample_bytes() > MAX_MESSAGE_BYTES {
+            let message = format!("one combination is over {}", ByteSize(MAX_MESSAGE_BYTES as u64));
+            return Err(Fault::new(message, "use smaller inputs"));
+        }
+        Ok(())
+    }
+
+    /// The file may have an axis for the combinations, or one for each input.
+    fn result_shape(&self, expected: &Array) -> Result<Vec<usize>, Fault> {
+        let counts: Vec<usize> = self.inputs.iter().map(Input::count).collect();
+        let all = counts.iter().copied().fold(1, usize::saturating_mul);
+        let rest = expected.shape.strip_prefix(&[all]).or(expected.shape.strip_prefix(&counts[..]));
+        rest.map(Into::into).ok_or_else(|| {
+            Fault::new(
+                format!(
+                    "{} has the shape {:?}, and batches of {counts:?} make {all} combinations",
+                    expected.path.display(),
+                    expected.shape
+                ),
+                "give it a row for each combination of the whole batches, whatever the windows",
+            )
+        })
+    }
+
+    /// Which value of each input a result has.
+    fn values(&self, mut result: usize) -> Vec<usize> {
+        let mut values = vec![0; self.inputs.len()];
+        for (value, Input { window, .. }) in values.iter_mut().zip(&self.inputs).rev() {
+            (result, *value) = (result / window.len(), window.start + result % window.len());
+        }
+        values
+    }
+}
+
+impl Source for Combinations {
+    fn len(&self) -> usize {
+        self.inputs.iter().map(|input| input.window.len()).fold(1, usize::saturating_mul)
+    }
+
+    fn sample_bytes(&self) -> usize {
+        self.inputs.iter().filter_map(|input| input.element.bytes_for(&input.shape)).sum()
+    }
+
+    fn describe(&self) -> String {
+        let window = |Input { name, window, .. }: &Input| match window.len() {
+            1 => format!("`{name}` {}", window.start),
+            _ => format!("`{name}` {} to {}", window.start, window.end - 1),
+        };
+        format!("the values {}", Vec::from_iter(self.inputs.iter().map(window)).join(" by "))
+    }
+
+    fn sample(&self, index: usize) -> Result<Sample, Fault> {
+        let tensor =
+            |(input, value): (&Input, _)| input.values.tensor(value, input.element, &input.shape);
+        let tensors = self.inputs.iter().zip(self.values(index)).map(tensor);
+        Ok(Sample { tensors: tensors.collect::<Result<_, _>>()?, ..Sample::default() })
+    }
+
+    fn check(&self, index: usize) -> Result<Vec<Sha256>, Fault> {
+        let truth = serde_json::to_vec(&self.truth(index)?).expect("plain values become JSON");
+        let tensors = self.sample(index)?.tensors;
+        Ok(tensors
+            .iter()
+            .map(|tensor| Sha256::of(tensor.data()))
+            .chain([Sha256::of(&truth)])
+            .collect())
+    }
+
+    fn truth(&self, index: usize) -> Result<Option<Truth>, Fault> {
+        let values = self.values(index);
+        let expected = |(array, shape): &(Array, Vec<usize>)| {
+            let row = self
+                .inputs
+                .iter()
+                .zip(&values)
+                .fold(0, |row, (input, value)| row * input.count() + value);
+            let numbers = array.numbers(row, shape.iter().product())?;
+            Ok(Values { shape: shape.clone(), exact: !array.is_float(), numbers })
+        };
+        let expected = self.expected.iter().map(expected).collect::<Result<_, Fault>>()?;
+        Ok(Some(Truth::Tensors { values, expected }))
+    }
+}
+
+#[cfg(test)]
+mod tests;

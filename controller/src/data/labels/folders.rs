@@ -1,0 +1,64 @@
+//! A folder for each class.
+
+use std::path::{Path, PathBuf};
+
+use wattrig_types::Fault;
+
+use super::{ClassNames, Entry, Label, Listing, is_sample};
+use crate::data::layout::{entries, name};
+
+/// Links can make a folder hold itself.
+const DEEPEST: usize = 8;
+
+/// Without `names`, folders are numbered by their names if all are numbers, and else in order.
+pub(super) fn read(folder: &Path, names: Option<&ClassNames>) -> Result<Listing, Fault> {
+    let (classes, loose): (Vec<_>, Vec<_>) =
+        entries(folder)?.into_iter().partition(|path| path.is_dir());
+    if let Some(image) = loose.iter().find(|path| is_sample(path)) {
+        let help = "move it into its class's folder, or list every image in a val_map.txt";
+        return Err(Fault::new(format!("{} has no label", image.display()), help));
+    }
+    let numbers: Option<Vec<u32>> = classes.iter().map(|class| name(class).parse().ok()).collect();
+    let mut listing = Listing { folder: folder.into(), ..Listing::default() };
+    listing.classes = match (names, &numbers) {
+        (Some(names), _) => Some(names.classes()),
+        (None, Some(_)) => None,
+        (None, None) => Some((classes.len(), folder.display().to_string())),
+    };
+    for (place, class) in classes.iter().enumerate() {
+        let label = match (names, &numbers) {
+            (Some(names), _) => {
+                names.number(&name(class)).map_err(|fault| fault.within(class.display()))?
+            }
+            (None, Some(numbers)) => numbers[place].into(),
+            (None, None) => place as i64,
+        };
+        for path in files(class, DEEPEST)? {
+            let file = path.strip_prefix(folder).unwrap_or(&path).to_str().ok_or_else(|| {
+                Fault::new(format!("the name of {} is not UTF-8", path.display()), "rename it")
+            })?;
+            listing.entries.push(Entry {
+                file: file.into(),
+                line: None,
+                label: Label::Class(label),
+            });
+        }
+    }
+    if listing.entries.is_empty() {
+        let message = format!("the folders in {} are empty", folder.display());
+        return Err(Fault::new(message, "put each class's images in its folder"));
+    }
+    Ok(listing)
+}
+
+/// Every one, whatever its name: one that is no image is then refused, and not passed over.
+fn files(folder: &Path, depth: usize) -> Result<Vec<PathBuf>, Fault> {
+    let mut found = Vec::new();
+    for path in entries(folder)? {
+        match depth.checked_sub(1).filter(|_| path.is_dir()) {
+            Some(depth) => found.extend(files(&path, depth)?),
+            None => found.push(path),
+        }
+    }
+    Ok(found)
+}

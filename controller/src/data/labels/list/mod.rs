@@ -1,0 +1,197 @@
+//! A `val_map.txt` or a CSV: a line for each image, with its file's name and its label.
+
+use std::collections::HashMap;
+use std::path::{Component, Path, PathBuf};
+
+use wattrig_types::Fault;
+use wattrig_types::text::unseen_character;
+
+use super::{ClassNames, Entry, Label, Listing};
+use crate::data::text;
+
+const FORM: &str =
+    "each line is a file name and a class number, such as `cat.jpg 281` or `cat.jpg,281`";
+const SEPARATORS: [char; 3] = ['\t', ';', ','];
+/// A header's words for the two columns, in lower case and letters alone. The surest come first.
+const FILE_TITLES: [&str; 10] = [
+    "file",
+    "filename",
+    "filepath",
+    "path",
+    "image",
+    "imagename",
+    "imagepath",
+    "imageid",
+    "img",
+    "name",
+];
+const LABEL_TITLES: [&str; 9] = [
+    "label",
+    "labelid",
+    "classid",
+    "classindex",
+    "class",
+    "truelabel",
+    "target",
+    "category",
+    "classname",
+];
+
+/// What a header says of the lines below it.
+struct Columns {
+    separator: char,
+    file: usize,
+    label: usize,
+}
+
+pub(super) fn read(
+    folder: &Path,
+    path: &Path,
+    names: Option<&ClassNames>,
+) -> Result<Listing, Fault> {
+    let text = text::read(path, &format!("give `labels` a text file; {FORM}"))?;
+    parse(folder, path, &text, names)
+}
+
+fn parse(
+    folder: &Path,
+    path: &Path,
+    text: &str,
+    names: Option<&ClassNames>,
+) -> Result<Listing, Fault> {
+    let mut listing =
+        Listing { folder: folder.into(), file: Some(path.into()), ..Listing::default() };
+    let place = |number| format!("{}:{number}", path.display());
+    let is_remark = |line: &str| {
+        let line = line.trim();
+        line.chars().all(|c| SEPARATORS.contains(&c) || c.is_whitespace())
+            || (line.len() == 5 && line.starts_with("sep="))
+            || (line.starts_with('#')
+                && !pair(line).is_some_and(|(file, _)| folder.join(file).is_file()))
+    };
+    let mut lines = text::numbered_lines(text).filter(|(_, line)| !is_remark(line)).peekable();
+    let columns = match lines.next_if(|(_, line)| is_header(line, folder, names)) {
+        Some((number, header)) => {
+            Columns::of(header).map_err(|fault| fault.within(place(number)))?
+        }
+        None => None,
+    };
+    let mut seen = HashMap::new();
+    for (number, line) in lines {
+        let unreadable = || {
+            let help = unseen_character(line).unwrap_or(FORM.into());
+            Fault::new(format!("{}: cannot read the line `{line}`", place(number)), help)
+        };
+        let fields = columns.as_ref().map_or_else(|| pair(line), |columns| columns.pair(line));
+        let (file, label) = fields
+            .filter(|(file, label)| !file.is_empty() && !label.is_empty())
+            .ok_or_else(unreadable)?;
+        let label = match (names, class_number(&label)) {
+            (Some(names), known) if known.is_none() || names.has(&label) => {
+                listing.classes.get_or_insert_with(|| names.classes());
+                names.number(&label).map_err(|fault| fault.within(place(number)))?
+            }
+            (_, Some(label)) => label,
+            (_, None) => {
+                let help = format!(
+                    "{}; labels that are names need --set class_names=FILE",
+                    unreadable().help
+                );
+                return Err(Fault { help, ..unreadable() });
+            }
+        };
+        let plain: PathBuf =
+            Path::new(&file).components().filter(|part| *part != Component::CurDir).collect();
+        if let Some(first) = seen.insert(plain, number) {
+            let message = format!("{}: {file} is on line {first} too", place(number));
+            return Err(Fault::new(message, "list each image once, or it counts twice"));
+        }
+        listing.entries.push(Entry { file, line: Some(number), label: Label::Class(label) });
+    }
+    if listing.entries.is_empty() {
+        return Err(Fault::new(format!("{} lists no images", path.display()), FORM));
+    }
+    Ok(listing)
+}
+
+/// A first line with a bad label must not pass for a header, or its image would be dropped.
+fn is_header(line: &str, folder: &Path, names: Option<&ClassNames>) -> bool {
+    let words = || line.split(|c: char| SEPARATORS.contains(&c) || c.is_whitespace()).map(unquoted);
+    let is_datum = |word: &str| word.contains(['.', '/']) || word.parse::<f64>().is_ok();
+    let is_entry = |(file, label): (String, String)| {
+        folder.join(file).is_file() || names.is_some_and(|names| names.has(&label))
+    };
+    let has_titles = title(&FILE_TITLES, words()).and(title(&LABEL_TITLES, words())).is_some();
+    !words().any(is_datum) && (has_titles || pair(line).is_some_and(|pair| !is_entry(pair)))
+}
+
+impl Columns {
+    /// `None` if the lines are to be read as if there were no header.
+    fn of(header: &str) -> Result<Option<Self>, Fault> {
+        let Some(separator) = SEPARATORS.into_iter().find(|&c| header.contains(c)) else {
+            return Ok(None);
+        };
+        let titles = fields(header, separator);
+        let find = |known| title(known, titles.iter().map(String::as_str));
+        match (find(&FILE_TITLES), find(&LABEL_TITLES), titles.len()) {
+            (Some(0), Some(1), 2) => Ok(None),
+            (Some(file), Some(label), _) => Ok(Some(Self { separator, file, label })),
+            (_, _, ..=2) => Ok(None),
+            _ => Err(Fault::new(
+                format!("cannot tell the file and the label among the columns `{header}`"),
+                "call those two `file` and `label`",
+            )),
+        }
+    }
+
+    fn pair(&self, line: &str) -> Option<(String, String)> {
+        let fields = fields(line, self.separator);
+        Some((fields.get(self.file)?.clone(), fields.get(self.label)?.clone()))
+    }
+}
+
+fn title<'a>(known: &[&str], titles: impl Iterator<Item = &'a str>) -> Option<usize> {
+    let bare = |title: &str| title.to_lowercase().replace(|c: char| !c.is_alphabetic(), "");
+    let titles: Vec<String> = titles.map(bare).collect();
+    known.iter().find_map(|known| titles.iter().position(|title| title == known))
+}
+
+/// A file's name may hold spaces and commas, so a number after the last space comes first.
+fn pair(line: &str) -> Option<(String, String)> {
+    let line = line.trim();
+    let by_space =
+        line.rsplit_once(char::is_whitespace).map(|(file, label)| (file.trim_end(), label));
+    let is_plain = |(file, label): &(&str, &str)| {
+        class_number(label).is_some() && !file.ends_with(SEPARATORS) && !file.contains('\t')
+    };
+    let owned =
+        |(file, label): (&str, &str)| (unquoted(file).to_owned(), unquoted(label).to_owned());
+    let separated =
+        SEPARATORS.into_iter().find_map(|c| <[String; 2]>::try_from(fields(line, c)).ok());
+    let spaced = by_space.filter(|_| !line.contains(SEPARATORS));
+    by_space.filter(is_plain).map(owned).or(separated.map(Into::into)).or(spaced.map(owned))
+}
+
+/// Without the empty ones that a spreadsheet leaves at the end.
+fn fields(line: &str, separator: char) -> Vec<String> {
+    let mut table = csv::ReaderBuilder::new();
+    table.has_headers(false).delimiter(separator as u8).buffer_capacity(line.len() + 1);
+    let row =
+        table.from_reader(line.as_bytes()).into_records().flatten().next().unwrap_or_default();
+    let mut fields: Vec<String> = row.iter().map(|field| unquoted(field.trim()).into()).collect();
+    while fields.pop_if(|last| last.is_empty()).is_some() {}
+    fields
+}
+
+fn unquoted(word: &str) -> &str {
+    word.strip_prefix('"').and_then(|word| word.strip_suffix('"')).unwrap_or(word)
+}
+
+/// pandas writes 281 as `281.0` once its column has had a gap.
+fn class_number(word: &str) -> Option<i64> {
+    let word = unquoted(word);
+    word.strip_suffix(".0").unwrap_or(word).parse::<u32>().ok().map(Into::into)
+}
+
+#[cfg(test)]
+mod tests;

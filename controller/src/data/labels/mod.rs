@@ -1,0 +1,104 @@
+//! Which images there are, and what is in each.
+
+mod coco;
+mod folders;
+mod list;
+mod names;
+
+use std::collections::HashSet;
+use std::path::{Path, PathBuf};
+
+use names::ClassNames;
+use wattrig_results::records::AnnotatedImage;
+use wattrig_results::summary::counted;
+use wattrig_types::Fault;
+
+use super::layout::{entries, has_extension, name};
+use crate::params::DataKeys;
+
+/// Where they are.
+#[derive(Debug, PartialEq)]
+pub(crate) enum Labels {
+    List(PathBuf),
+    Folders,
+    Coco(PathBuf),
+}
+
+#[derive(Default)]
+pub(super) struct Listing {
+    /// Where the entries' paths start.
+    pub folder: PathBuf,
+    /// The file that lists them, if one does.
+    pub file: Option<PathBuf>,
+    /// Never empty.
+    pub entries: Vec<Entry>,
+    /// How many classes there are, if the labels were names, and what says so.
+    pub classes: Option<(usize, String)>,
+    /// The ids of COCO's.
+    pub categories: Option<Vec<i64>>,
+}
+
+#[derive(Debug, PartialEq)]
+pub(super) struct Entry {
+    pub file: String,
+    pub line: Option<usize>,
+    pub label: Label,
+}
+
+#[derive(Debug, PartialEq)]
+pub(super) enum Label {
+    Class(i64),
+    Objects(AnnotatedImage),
+}
+
+impl Labels {
+    pub fn are_boxes(&self) -> bool {
+        matches!(self, Self::Coco(_))
+    }
+
+    pub(super) fn read(&self, folder: &Path, keys: &DataKeys) -> Result<Listing, Fault> {
+        let names = keys.class_names.as_deref().map(ClassNames::read).transpose()?;
+        match self {
+            Self::List(file) => list::read(folder, file, names.as_ref()),
+            Self::Folders => folders::read(folder, names.as_ref()),
+            Self::Coco(file) => coco::read(folder, file),
+        }
+    }
+}
+
+impl Listing {
+    /// Says where the entry is listed.
+    pub fn blame(&self, entry: &Entry, fault: Fault) -> Fault {
+        match (&self.file, entry.line) {
+            (Some(file), Some(line)) => fault.within(format!("{}:{line}", file.display())),
+            (Some(file), None) => fault.within(file.display()),
+            (None, _) => fault,
+        }
+    }
+
+    /// Of the images that lie beside the listed ones.
+    pub fn unlisted(&self) -> Option<String> {
+        let listed: HashSet<PathBuf> =
+            self.entries.iter().map(|one| self.folder.join(&one.file)).collect();
+        let folders: HashSet<&Path> = listed.iter().filter_map(|path| path.parent()).collect();
+        let present = folders.into_iter().flat_map(|folder| entries(folder).unwrap_or_default());
+        let others: Vec<_> =
+            present.filter(|path| is_sample(path) && !listed.contains(path)).collect();
+        Some(format!(
+            "{} does not list {} of the folder, such as {}; only what it lists is used",
+            self.file.as_ref()?.display(),
+            counted(others.len(), "file"),
+            name(others.iter().min()?)
+        ))
+    }
+}
+
+impl Entry {
+    pub fn class(&self) -> Option<i64> {
+        if let Label::Class(label) = self.label { Some(label) } else { None }
+    }
+}
+
+fn is_sample(path: &Path) -> bool {
+    ["jpg", "jpeg", "png", "npy"].into_iter().any(|extension| has_extension(path, extension))
+}

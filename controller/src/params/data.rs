@@ -1,0 +1,105 @@
+//! The keys that say how data becomes samples, and how answers are read. `docs/data.md` has each.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use serde::Serialize;
+use wattrig_results::records::{BoxOrder, Numbering};
+
+use super::{MOST_SAMPLES, choice, lossily, number};
+use crate::data::{ChannelOrder, Interpolation, Preset, Resize};
+
+pub(crate) const VALUE_INDEX: &str = "value_index.";
+pub(crate) const BATCH_SIZE: &str = "batch_size.";
+/// A preset, and the steps that override it.
+pub(crate) const STEP_KEYS: [&str; 7] =
+    ["preprocess", "resize", "crop_share", "interpolation", "channel_order", "mean", "std"];
+const LONGEST_SIDE: usize = 16_384;
+
+/// `None` leaves it to the data and the model.
+#[derive(Clone, Debug, Default, Serialize)]
+pub(crate) struct DataKeys {
+    #[serde(serialize_with = "lossily")]
+    pub labels: Option<PathBuf>,
+    #[serde(serialize_with = "lossily")]
+    pub class_names: Option<PathBuf>,
+    pub label_offset: Option<i64>,
+    pub preprocess: Option<Preset>,
+    pub resize: Option<Resize>,
+    pub crop_share: Option<f64>,
+    pub interpolation: Option<Interpolation>,
+    pub channel_order: Option<ChannelOrder>,
+    /// For red, green and blue, on the scale of 0 to 255.
+    pub mean: Option<[f64; 3]>,
+    pub std: Option<[f64; 3]>,
+    /// Width and height.
+    pub image_size: Option<[usize; 2]>,
+    pub pixel_limit: Option<u64>,
+    pub box_order: Option<BoxOrder>,
+    pub class_numbering: Option<Numbering>,
+    pub score_threshold: Option<f64>,
+    pub absolute_tolerance: Option<f64>,
+    pub relative_tolerance: Option<f64>,
+    /// By their whole keys, such as `value_index.x`.
+    #[serde(flatten)]
+    pub windows: BTreeMap<String, usize>,
+}
+
+impl DataKeys {
+    /// False if there is no such key.
+    pub(super) fn assign(&mut self, key: &str, value: &str) -> Result<bool, String> {
+        let file = || (!value.is_empty()).then(|| value.into()).ok_or("give the name of a file");
+        match key {
+            "labels" => self.labels = Some(file()?),
+            "class_names" => self.class_names = Some(file()?),
+            "label_offset" => self.label_offset = Some(number(value, -1000..=1000)?),
+            "preprocess" => self.preprocess = Some(choice(value, &Preset::ALL)?),
+            "resize" => self.resize = Some(choice(value, &Resize::ALL)?),
+            "crop_share" => self.crop_share = Some(number(value, 0.1..=1.0)?),
+            "interpolation" => self.interpolation = Some(choice(value, &Interpolation::ALL)?),
+            "channel_order" => self.channel_order = Some(choice(value, &ChannelOrder::ALL)?),
+            "mean" => self.mean = Some(for_each_colour(value, |mean| mean == 0.0 || mean >= 1.0)?),
+            "std" => self.std = Some(for_each_colour(value, |std| std >= 1.0)?),
+            "image_size" => self.image_size = Some(size(value)?),
+            "pixel_limit" => {
+                self.pixel_limit = Some(number(&value.replace([',', '_'], ""), 1..=1 << 32)?);
+            }
+            "box_order" => self.box_order = Some(choice(value, &BoxOrder::ALL)?),
+            "class_numbering" => self.class_numbering = Some(choice(value, &Numbering::ALL)?),
+            "score_threshold" => self.score_threshold = Some(number(value, 0.0..=1.0)?),
+            "absolute_tolerance" => self.absolute_tolerance = Some(number(value, 0.0..=1e9)?),
+            "relative_tolerance" => self.relative_tolerance = Some(number(value, 0.0..=1.0)?),
+            _ if key.starts_with(VALUE_INDEX) || key.starts_with(BATCH_SIZE) => {
+                let least = usize::from(key.starts_with(BATCH_SIZE));
+                self.windows.insert(key.into(), number(value, least..=MOST_SAMPLES)?);
+            }
+            _ => return Ok(false),
+        }
+        Ok(true)
+    }
+}
+
+/// torchvision gives its figures for pixels from 0 to 1. Taken for 0 to 255, they would pass
+/// unnoticed, so `on_scale` turns them away.
+fn for_each_colour(text: &str, on_scale: fn(f64) -> bool) -> Result<[f64; 3], String> {
+    let words = text.trim_matches(['[', ']', '(', ')']).split(',');
+    let numbers =
+        words.map(|word| number(word.trim(), 0.0..=255.0)).collect::<Result<Vec<_>, _>>()?;
+    match numbers[..] {
+        _ if !numbers.iter().copied().all(on_scale) => {
+            Err("it is for pixels from 0 to 255: multiply a figure for 0 to 1 by 255".into())
+        }
+        [all] => Ok([all; 3]),
+        [red, green, blue] => Ok([red, green, blue]),
+        _ => Err("give one number, or three for red, green and blue".into()),
+    }
+}
+
+fn size(text: &str) -> Result<[usize; 2], String> {
+    let text = text.trim_matches(['[', ']']);
+    let (width, height) = text.split_once(['x', 'X', ',']).unwrap_or((text, text));
+    let side = |side: &str| {
+        number(side.trim(), 1..=LONGEST_SIDE).map_err(|help| help + ", or two, as in 640x480")
+    };
+    Ok([side(width)?, side(height)?])
+}
