@@ -9,7 +9,7 @@ use wattrig_types::ModelFormat;
 use crate::support::agents::{Agent, Clocks, TestLab};
 use crate::support::{Bench, Running, onnx};
 
-fn assert_refused(bench: &Bench, cases: &[(&str, [&str; 2])]) {
+pub fn assert_refused(bench: &Bench, cases: &[(&str, [&str; 2])]) {
     for (arguments, phrases) in cases {
         let mut command = bench.command(&[], arguments);
         let ended = Running::new(command.env("XDG_CACHE_HOME", bench.path("cache"))).end();
@@ -109,11 +109,11 @@ fn bad_images_and_labels() {
     assert_refused(
         &bench,
         &[
-            ("bench colours.onnx --data .", ["val_map.txt: No such file", "a folder of images"]),
+            ("bench colours.onnx --data .", ["has no val_map.txt", "a folder of images"]),
             ("bench builtin:null --data data", ["is not an image", "--samples"]),
             (
                 &format!("{scored} --set label_offset=1"),
-                ["none of the model's 3 classes", "label_offset"],
+                ["val_map.txt:3: 2.jpg has the label 2", "none of the model's 3 classes"],
             ),
         ],
     );
@@ -122,7 +122,7 @@ fn bad_images_and_labels() {
         &bench,
         &[(
             &format!("{scored} --set performance_samples=2"),
-            ["19.png: No such file", "val_map.txt"],
+            ["19.png: No such file", "val_map.txt:20:"],
         )],
     );
     let jpeg = std::fs::read(bench.path("data/4.jpg")).unwrap();

@@ -26,3 +26,4 @@ mod support;
 #[cfg(feature = "tflitec")]
 mod tflitec;
 mod wiring;
+mod workloads;

@@ -14,6 +14,7 @@ type Outcome = Result<(), Box<dyn Error>>;
 const USAGE: &str = "usage:
   cargo xtask test                 install what the tests need, then run them
   cargo xtask test --require-data  the same, but fail if ../shared/data is absent
+  cargo xtask frameworks           install PyTorch and TensorFlow, and test the example workers
   cargo xtask proto                write proto/src/generated from the .proto files
   cargo xtask tflitec COMMAND…     run `cargo COMMAND…` with the feature tflitec, and what that needs";
 
@@ -22,6 +23,7 @@ fn main() -> ExitCode {
     let outcome = match arguments.iter().map(String::as_str).collect::<Vec<_>>()[..] {
         ["test"] => test::run(false),
         ["test", "--require-data"] => test::run(true),
+        ["frameworks"] => test::frameworks(),
         ["proto"] => proto::generate(&proto::generated_dir()),
         ["tflitec", ref arguments @ ..] => tflitec::cargo(arguments),
         _ => Err(USAGE.into()),

@@ -4,6 +4,9 @@ use std::process::Command;
 
 use crate::{Outcome, repository};
 
+/// These are too heavy for every change.
+const FRAMEWORKS: &str = "::frameworks::";
+
 pub fn run(require_data: bool) -> Outcome {
     let has_data = repository().join("../shared/data").is_dir();
     if require_data && !has_data {
@@ -16,11 +19,30 @@ pub fn run(require_data: bool) -> Outcome {
     let mut test = vec!["test", "--locked", "--workspace", "--no-fail-fast"];
     if has_data {
         test.extend(["--", "--include-ignored", "--skip", "needs_root::", "--skip", "::kernel::"]);
+        test.extend(["--skip", FRAMEWORKS]);
         if !has_browser {
             eprintln!("chromium is not on the PATH, so the report is not tested in a browser");
             test.extend(["--skip", "::browser::"]);
         }
     }
-    let status = Command::new(env!("CARGO")).args(test).current_dir(repository()).status()?;
+    cargo(&test)
+}
+
+pub fn frameworks() -> Outcome {
+    cargo(&[
+        "test",
+        "--locked",
+        "--workspace",
+        "--test",
+        "e2e",
+        "--",
+        "--ignored",
+        "--show-output",
+        FRAMEWORKS,
+    ])
+}
+
+fn cargo(arguments: &[&str]) -> Outcome {
+    let status = Command::new(env!("CARGO")).args(arguments).current_dir(repository()).status()?;
     if status.success() { Ok(()) } else { Err("the tests failed".into()) }
 }

@@ -274,8 +274,9 @@ fn number<T: FromStr + PartialOrd + Display>(
 
 /// `single-stream` and `single_stream` are `SingleStream` too.
 fn choice<T: Copy>(text: &str, choices: &[(impl AsRef<str>, T)]) -> Result<T, String> {
-    let bare = text.replace(['-', '_', ' '], "");
-    let found = choices.iter().find(|(name, _)| name.as_ref().eq_ignore_ascii_case(&bare));
+    let bare = |word: &str| word.replace(['-', '_', ' '], "");
+    let found =
+        choices.iter().find(|(name, _)| bare(name.as_ref()).eq_ignore_ascii_case(&bare(text)));
     found
         .map(|(_, value)| *value)
         .ok_or_else(|| one_of(text, choices.iter().map(|(name, _)| name.as_ref())))

@@ -14,10 +14,7 @@ fn check_tables(bench: &Bench, instances: usize) {
     for format in ["hada", "instances", "perfetto", "csv -o out/export/cells.csv"] {
         bench.run(&format!("export out --format {format}")).expect(0);
     }
-    let pandas = installed(
-        "pandas==2.3.3",
-        "python3 -m pip install --quiet --no-input --no-compile --upgrade --target",
-    );
+    let pandas = installed("pandas==2.3.3", crate::support::python::PIP);
     let mut python = Command::new("python3");
     let counts =
         succeed(python.arg(script("tables.py")).arg(bench.path("out")).env("PYTHONPATH", pandas));

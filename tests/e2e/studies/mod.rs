@@ -8,9 +8,9 @@ mod resume;
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
-use std::process::Command;
 
 use crate::accuracy::write_colours;
+use crate::support::python::{in_repository, installed, succeed};
 use crate::support::{Bench, Ended};
 
 /// Keys that make a run as short as it can be.
@@ -63,24 +63,6 @@ fn files(folder: &Path) -> BTreeMap<PathBuf, Vec<u8>> {
         .collect()
 }
 
-/// Returns the folder that `installer` has put `package` in, now or before.
-fn installed(package: &str, installer: &str) -> PathBuf {
-    let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join(package);
-    if !folder.join("installed").exists() {
-        let (program, arguments) = installer.split_once(' ').unwrap();
-        succeed(Command::new(program).args(arguments.split(' ')).arg(&folder).arg(package));
-        std::fs::write(folder.join("installed"), "").unwrap();
-    }
-    folder
-}
-
 fn script(name: &str) -> PathBuf {
-    Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/e2e/studies").join(name)
-}
-
-#[track_caller]
-fn succeed(command: &mut Command) -> String {
-    let output = command.output().unwrap();
-    assert!(output.status.success(), "{command:?}\n{}", String::from_utf8_lossy(&output.stderr));
-    String::from_utf8(output.stdout).unwrap()
+    in_repository("tests/e2e/studies").join(name)
 }

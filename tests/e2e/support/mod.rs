@@ -2,6 +2,7 @@ pub mod agents;
 pub mod client;
 pub mod meter;
 pub mod onnx;
+pub mod python;
 pub mod relay;
 pub mod sticks;
 pub mod tflite;
@@ -56,6 +57,7 @@ impl Bench {
         };
         fs::create_dir(this.path("tmp")).unwrap();
         this.set("TMPDIR", this.path("tmp"));
+        this.set("WATTRIG_IMAGE_CACHE_DIR", this.path("image-cache"));
         // On a machine that has real sticks, the tests must not touch them.
         this.set("WATTRIG_SYSTEM_ROOT", this.path("host"));
         this

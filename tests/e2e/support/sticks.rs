@@ -6,6 +6,7 @@ use std::process::Command;
 use wattrig_types::Sha256;
 
 use super::Bench;
+use super::python::succeed;
 
 #[path = "../../../xtask/src/headers.rs"]
 mod headers;
@@ -105,10 +106,4 @@ fn old_package(scratch: &Path) -> PathBuf {
         std::fs::rename(download.path().join("package/cc_deps"), &unpacked).unwrap();
     }
     unpacked
-}
-
-fn succeed(command: &mut Command) -> String {
-    let output = command.output().unwrap_or_else(|error| panic!("{command:?}: {error}"));
-    assert!(output.status.success(), "{command:?}: {}", String::from_utf8_lossy(&output.stderr));
-    String::from_utf8(output.stdout).unwrap()
 }

@@ -82,7 +82,11 @@ impl Check {
                 Some("a ratio needs two runs or samples a side, of one kind and above zero".into()),
             ),
             _ if judged(Rule::might_fail) => {
-                let more = if metric.is_accuracy() { "samples" } else { "repeats" };
+                let more = match metric {
+                    Name::Top1 | Name::Top5 | Name::Map => "images",
+                    _ if metric.is_accuracy() => "samples",
+                    _ => "repeats",
+                };
                 let why = format!("the interval reaches past the limit: more {more} would tell");
                 (Outcome::Pass, Some(why))
             }

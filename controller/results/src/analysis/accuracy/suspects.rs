@@ -43,8 +43,14 @@ pub(super) fn near_chance(
     };
     let retries =
         if folder.join(RetryLine::FILE).exists() { read_lines(folder)? } else { Vec::new() };
-    let suspect = best(reread(task, &[], &predictions.select(|_| true)))
-        .or_else(|| best(retried(predictions, &retries)));
+    let (simpler, retry) = (
+        best(reread(task, &[], &predictions.select(|_| true))),
+        best(retried(predictions, &retries)),
+    );
+    // A retry has few images, so it must be clearly better than a change that needs none.
+    let suspect = simpler
+        .filter(|one| retry.as_ref().is_none_or(|other| other.score.low <= one.score.high))
+        .or(retry);
 
     let said =
         |score: Metric| format!("{} on {} {}", name.accuracy_of(score), score.n, task.noun());

@@ -122,7 +122,8 @@ fn is_header(line: &str, folder: &Path, names: Option<&ClassNames>) -> bool {
         folder.join(file).is_file() || names.is_some_and(|names| names.has(&label))
     };
     let has_titles = title(&FILE_TITLES, words()).and(title(&LABEL_TITLES, words())).is_some();
-    !words().any(is_datum) && (has_titles || pair(line).is_some_and(|pair| !is_entry(pair)))
+    !words().any(is_datum)
+        && (has_titles || (words().count() > 1 && !pair(line).is_some_and(is_entry)))
 }
 
 impl Columns {

@@ -1,0 +1,47 @@
+"""The peer of the preprocessing benchmark. It prints OpenCV's mean time for an image, in ns."""
+
+import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Any
+
+import cv2
+import numpy as np
+
+CASE, FOLDER, THREADS = sys.argv[1], Path(sys.argv[2]), int(sys.argv[3])
+VGG_MEAN = (123.68, 116.78, 103.94)
+
+
+def centre(image: Any, interpolation: int) -> Any:
+    short = min(image.shape[:2])
+    height, width = (256 * side // short for side in image.shape[:2])
+    top, left = (height - 224) // 2, (width - 224) // 2
+    resized = cv2.resize(image, (width, height), interpolation=interpolation)
+    return resized[top : top + 224, left : left + 224]
+
+
+def preprocess(path: Path) -> int:
+    start = time.perf_counter_ns()
+    image: Any = cv2.imread(str(path), cv2.IMREAD_COLOR_RGB)
+    match CASE:
+        case "mobilenet-uint8":
+            np.ascontiguousarray(centre(image, cv2.INTER_LINEAR))
+        case "mobilenet-float":
+            cv2.dnn.blobFromImage(
+                centre(image, cv2.INTER_LINEAR), 1 / 127.5, mean=(127.5,) * 3
+            )
+        case "resnet50-float":
+            cv2.dnn.blobFromImage(centre(image, cv2.INTER_AREA), mean=VGG_MEAN)
+        case "ssd-uint8":
+            cv2.resize(image, (300, 300))
+        case _:
+            raise ValueError(CASE)
+    return time.perf_counter_ns() - start
+
+
+# A thread for each core, each on whole images, as wattrig has. OpenCV frees the interpreter's lock.
+cv2.setNumThreads(1)
+with ThreadPoolExecutor(THREADS) as pool:
+    times = list(pool.map(preprocess, sorted(FOLDER.glob("*.jpg"))))
+print(sum(times) / len(times))

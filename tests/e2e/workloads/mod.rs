@@ -1,0 +1,67 @@
+//! Each kind of data and of model, against the tool that defines its figure.
+
+mod combinations;
+mod command;
+mod detection;
+mod diagnosis;
+mod frameworks;
+mod images;
+mod install;
+mod translation;
+
+use std::process::Command;
+
+use serde_json::Value;
+
+use crate::support::Bench;
+use crate::support::agents::{Agent, Clocks};
+use crate::support::python::{ORACLES, PIP, in_repository, installed, succeed};
+
+const SCORED: &str = "--mode accuracy --set warmup=0s";
+
+/// Calls a function of `oracles.py` in the bench's folder, and returns what it gives.
+fn oracle(bench: &Bench, call: &str) -> Value {
+    let mut python = Command::new("python3");
+    python.arg(in_repository("tests/e2e/workloads/oracles.py")).args(call.split(' '));
+    let printed =
+        succeed(python.current_dir(bench.path("")).env("PYTHONPATH", installed(ORACLES, PIP)));
+    printed.lines().last().unwrap().parse().unwrap()
+}
+
+/// Writes `lab.toml`, with a device for each of these classes of `workers.py`. A class may end in
+/// a digit, to make several.
+fn light_lab(bench: &Bench, classes: &[&str]) -> Agent {
+    let folders = [installed(ORACLES, PIP), in_repository("python")];
+    bench.set("PYTHONPATH", std::env::join_paths(folders).unwrap());
+    let script = in_repository("tests/e2e/workloads/workers.py");
+    let command = |class: &str| {
+        format!("['python3', {script:?}, '{}']", class.trim_end_matches(char::is_numeric))
+    };
+    lab_of(bench, &Vec::from_iter(classes.iter().map(|class| (*class, command(class)))))
+}
+
+/// Each device's name, and its `command` in TOML.
+fn lab_of(bench: &Bench, devices: &[(&str, String)]) -> Agent {
+    let (mut config, mut lab) = ("cache_dir = 'cache'\n".to_owned(), String::new());
+    for (name, command) in devices {
+        config += &format!("devices.{name} = {{ kind = 'command', command = {command} }}\n");
+        lab += &format!("devices.{name}.at = 'here/{name}'\n");
+    }
+    let agent = Agent::start(bench, "agent", &config, Clocks::Injected, 0);
+    bench.write("lab.toml", format!("hosts.here = '{}'\n{lab}", agent.address));
+    agent
+}
+
+/// Each tensor is a name, a type and, unless it is text, a shape.
+fn manifest(inputs: &[&str], outputs: &[&str]) -> String {
+    let entry = |tensor: &&str| match tensor.splitn(3, ' ').collect::<Vec<_>>()[..] {
+        [name, element, shape] => {
+            format!("{{ name = '{name}', element = '{element}', shape = {shape} }}")
+        }
+        [name, element] => format!("{{ name = '{name}', element = '{element}' }}"),
+        _ => panic!("{tensor}"),
+    };
+    let [inputs, outputs] =
+        [inputs, outputs].map(|list| Vec::from_iter(list.iter().map(entry)).join(", "));
+    format!("inputs = [{inputs}]\noutputs = [{outputs}]\n")
+}
