@@ -10,7 +10,7 @@ import cv2
 import numpy as np
 
 CASE, FOLDER, THREADS = sys.argv[1], Path(sys.argv[2]), int(sys.argv[3])
-VGG_MEAN = (123.68, 116.78, 103.94)
+VGG_MEAN = np.array([123.68, 116.78, 103.94], np.float32).reshape(3, 1, 1)
 
 
 def centre(image: Any, interpolation: int) -> Any:
@@ -21,6 +21,13 @@ def centre(image: Any, interpolation: int) -> Any:
     return resized[top : top + 224, left : left + 224]
 
 
+def planes(image: Any, mean: Any) -> Any:
+    """With NumPy, which is several times as fast at this as `cv2.dnn.blobFromImage`."""
+    tensor = image.transpose(2, 0, 1).astype(np.float32, order="C")
+    tensor -= mean
+    return tensor
+
+
 def preprocess(path: Path) -> int:
     start = time.perf_counter_ns()
     image: Any = cv2.imread(str(path), cv2.IMREAD_COLOR_RGB)
@@ -28,11 +35,10 @@ def preprocess(path: Path) -> int:
         case "mobilenet-uint8":
             np.ascontiguousarray(centre(image, cv2.INTER_LINEAR))
         case "mobilenet-float":
-            cv2.dnn.blobFromImage(
-                centre(image, cv2.INTER_LINEAR), 1 / 127.5, mean=(127.5,) * 3
-            )
+            tensor = planes(centre(image, cv2.INTER_LINEAR), 127.5)
+            tensor *= 1 / 127.5
         case "resnet50-float":
-            cv2.dnn.blobFromImage(centre(image, cv2.INTER_AREA), mean=VGG_MEAN)
+            planes(centre(image, cv2.INTER_AREA), VGG_MEAN)
         case "ssd-uint8":
             cv2.resize(image, (300, 300))
         case _:

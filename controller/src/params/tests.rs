@@ -45,9 +45,15 @@ fn a_wrong_key_or_value_is_refused_by_name() {
 
 #[test]
 fn the_manual_gives_every_key_and_its_default() {
-    let manual = include_str!("../../../docs/configuration.md");
+    let manual = concat!(
+        include_str!("../../../docs/configuration.md"),
+        include_str!("../../../docs/data.md")
+    );
     for (key, default) in Params::default().record() {
-        let row = manual.lines().find(|line| line.starts_with(&format!("| `{key}` |")));
+        let has_key = |line: &&str| {
+            line.split('|').nth(1).is_some_and(|keys| keys.contains(&format!("`{key}`")))
+        };
+        let row = manual.lines().find(has_key);
         let row = row.unwrap_or_else(|| panic!("`{key}` is not in the manual"));
         if default.is_string() || default.is_number() {
             assert!(

@@ -65,11 +65,13 @@ impl Encoder {
     }
 
     /// `pixels` are RGB, row by row, and of the input's size.
-    pub fn apply(&self, pixels: &[u8]) -> Tensor {
+    pub fn apply(&self, pixels: Vec<u8>) -> Tensor {
+        let form = (self.encoding, self.element, self.colours.channel_order, self.channels_first);
         let data = match self.element.size() {
-            1 => self.lay_out::<1>(pixels),
-            2 => self.lay_out::<2>(pixels),
-            _ => self.lay_out::<4>(pixels),
+            _ if form == (Encoding::Pixel, ElementType::Uint8, ChannelOrder::Rgb, false) => pixels,
+            1 => self.lay_out::<1>(&pixels),
+            2 => self.lay_out::<2>(&pixels),
+            _ => self.lay_out::<4>(&pixels),
         };
         let (height, width) = (self.height as usize, self.width as usize);
         let shape = if self.channels_first { [1, 3, height, width] } else { [1, height, width, 3] };
@@ -169,7 +171,7 @@ mod tests {
         let quantization = steps.map(|(scale, zero_point)| Quantization { scale, zero_point });
         let input =
             TensorSpec { name: "x".into(), element, shape: shape.map(Some).into(), quantization };
-        Encoder::new(&input, Preset::Mobilenet.steps(keys).1).unwrap().apply(pixels)
+        Encoder::new(&input, Preset::Mobilenet.steps(keys).1).unwrap().apply(pixels.into())
     }
 
     #[test]
@@ -204,6 +206,11 @@ mod tests {
         let pixels = [11, 22, 33, 41, 52, 63];
         let last = encoded(Float32, [1, 1, 2, 3], None, &keys, &pixels);
         assert_eq!(last.numbers(), [30.0, 20.0, 10.0, 60.0, 50.0, 40.0]);
+        let swapped = DataKeys { channel_order: keys.channel_order, ..DataKeys::default() };
+        assert_eq!(
+            *encoded(Uint8, [1, 1, 2, 3], None, &swapped, &pixels).data(),
+            [33, 22, 11, 63, 52, 41][..]
+        );
         // Keys that are given apply even to an input that would have taken whole pixels.
         let first = encoded(Uint8, [1, 3, 1, 2], Some((1.0, 0)), &keys, &pixels);
         assert_eq!(first.numbers(), [30.0, 60.0, 20.0, 50.0, 10.0, 40.0]);

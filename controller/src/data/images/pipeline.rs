@@ -66,7 +66,7 @@ impl Pipeline {
             ));
         }
         let start = Instant::now();
-        Ok((self.encoder.apply(&pixels), took + start.elapsed(), hash))
+        Ok((self.encoder.apply(pixels), took + start.elapsed(), hash))
     }
 
     /// Each order of channels with each usual normalisation, where that makes another tensor. Those

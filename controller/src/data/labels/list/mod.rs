@@ -167,10 +167,12 @@ fn pair(line: &str) -> Option<(String, String)> {
     };
     let owned =
         |(file, label): (&str, &str)| (unquoted(file).to_owned(), unquoted(label).to_owned());
-    let separated =
-        SEPARATORS.into_iter().find_map(|c| <[String; 2]>::try_from(fields(line, c)).ok());
+    let separated = || {
+        let mut present = SEPARATORS.into_iter().filter(|&c| line.contains(c));
+        present.find_map(|c| <[String; 2]>::try_from(fields(line, c)).ok()).map(Into::into)
+    };
     let spaced = by_space.filter(|_| !line.contains(SEPARATORS));
-    by_space.filter(is_plain).map(owned).or(separated.map(Into::into)).or(spaced.map(owned))
+    by_space.filter(is_plain).map(owned).or_else(separated).or(spaced.map(owned))
 }
 
 /// Without the empty ones that a spreadsheet leaves at the end.
