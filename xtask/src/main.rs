@@ -7,7 +7,7 @@ mod tflitec;
 
 use std::error::Error;
 use std::path::Path;
-use std::process::ExitCode;
+use std::process::{Command, ExitCode};
 
 type Outcome = Result<(), Box<dyn Error>>;
 
@@ -35,6 +35,21 @@ fn main() -> ExitCode {
             ExitCode::FAILURE
         }
     }
+}
+
+/// Without the variables that `cargo run` has set for us. Some build scripts watch those, and all
+/// that depends on them would be built again after each use of cargo by hand.
+fn cargo_command() -> Command {
+    let mut cargo = Command::new(env!("CARGO"));
+    for (name, _) in std::env::vars_os() {
+        let is_ours = ["CARGO_PKG_", "CARGO_MANIFEST_"]
+            .iter()
+            .any(|start| name.to_string_lossy().starts_with(start));
+        if is_ours {
+            cargo.env_remove(name);
+        }
+    }
+    cargo
 }
 
 fn repository() -> &'static Path {

@@ -2,7 +2,7 @@
 
 use std::process::Command;
 
-use crate::{Outcome, repository};
+use crate::{Outcome, cargo_command, repository};
 
 /// These are too heavy for every change.
 const FRAMEWORKS: &str = "::frameworks::";
@@ -43,6 +43,6 @@ pub fn frameworks() -> Outcome {
 }
 
 fn cargo(arguments: &[&str]) -> Outcome {
-    let status = Command::new(env!("CARGO")).args(arguments).current_dir(repository()).status()?;
+    let status = cargo_command().args(arguments).current_dir(repository()).status()?;
     if status.success() { Ok(()) } else { Err("the tests failed".into()) }
 }

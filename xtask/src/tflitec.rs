@@ -2,9 +2,8 @@
 
 use std::fs;
 use std::path::Path;
-use std::process::Command;
 
-use crate::{Outcome, headers, repository};
+use crate::{Outcome, cargo_command, headers, repository};
 
 /// The two that the crate asks for and the downloaded set lacks.
 const OWN_HEADERS: [(&str, &str); 2] = [
@@ -21,7 +20,7 @@ pub fn cargo(arguments: &[&str]) -> Outcome {
         fs::create_dir_all(path.parent().expect("it is in a folder"))?;
         fs::write(path, content)?;
     }
-    let status = Command::new(env!("CARGO"))
+    let status = cargo_command()
         .args([command, "--features", "tflitec"])
         .args(rest)
         .env("TFLITEC_HEADER_DIR", headers)
@@ -36,7 +35,7 @@ fn library() -> Result<std::ffi::OsString, Box<dyn std::error::Error>> {
     if let Some(given) = std::env::var_os("TFLITEC_PREBUILT_PATH") {
         return Ok(given);
     }
-    let mut install = Command::new(env!("CARGO"));
+    let mut install = cargo_command();
     install.args(["run", "--quiet", "--", "install", "tflite"]).current_dir(repository());
     let printed =
         String::from_utf8(install.stderr(std::process::Stdio::inherit()).output()?.stdout)?;

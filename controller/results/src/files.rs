@@ -85,8 +85,8 @@ pub(crate) fn read_rows<R: Row>(pass: &Path) -> Result<Vec<R>, FolderError> {
 
 pub(crate) fn read_lines<L: Line>(pass: &Path) -> Result<Vec<L>, FolderError> {
     let path = pass.join(L::FILE);
-    let text = fs::read(&path).map_err(reading(&path))?;
-    let lines = serde_json::Deserializer::from_slice(&text).into_iter();
+    let file = File::open(&path).map_err(reading(&path))?;
+    let lines = serde_json::Deserializer::from_reader(io::BufReader::new(file)).into_iter();
     lines.collect::<Result<_, _>>().map_err(reading(&path))
 }
 

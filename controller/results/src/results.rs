@@ -136,6 +136,7 @@ pub enum Severity {
 impl Finding {
     pub(crate) const RUN_MISSING: &str = "run-missing";
     pub(crate) const RUNS_DIFFER: &str = "runs-differ";
+    pub(crate) const RESULTS_WRONG: &str = "results-wrong";
     pub(crate) const PART_MEASURED: &'static str = "part-measured";
 
     pub(crate) fn warning(

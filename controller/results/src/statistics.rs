@@ -69,21 +69,29 @@ impl Ratio {
         Some(Self::from_log(new.0 - old.0, half))
     }
 
-    /// Katz's interval, for two shares with their numbers of trials. None counts as half a hit.
+    /// Katz's interval, for two shares with their numbers of trials. None counts as half a hit,
+    /// and for the interval, all as half a miss.
     pub fn of_proportions(new: (f64, usize), old: (f64, usize)) -> Self {
         let side = |(share, trials): (f64, usize)| {
             let share = share.max(0.5 / trials as f64);
-            (share.ln(), (1.0 - share) / (share * trials as f64))
+            (share.ln(), (1.0 - share).max(0.5 / trials as f64) / (share * trials as f64))
         };
         let (new, old) = (side(new), side(old));
         Self::from_log(new.0 - old.0, Z * (new.1 + old.1).sqrt())
     }
 
-    /// By the delta method, for two figures with the half-widths of their intervals. `None` unless
-    /// both are above zero.
+    /// By the delta method, for two figures with the half-widths of their intervals. `None` if the
+    /// old one may be zero where the new one is, or is zero.
     pub fn of_margins(new: (f64, f64), old: (f64, f64)) -> Option<Self> {
+        if new.0 == 0.0 {
+            return (old.0 > old.1).then(|| Self {
+                value: 0.0,
+                low: 0.0,
+                high: new.1 / (old.0 - old.1),
+            });
+        }
         let half = (new.1 / new.0).hypot(old.1 / old.0);
-        (new.0 > 0.0 && old.0 > 0.0).then(|| Self::from_log((new.0 / old.0).ln(), half))
+        (old.0 > 0.0).then(|| Self::from_log((new.0 / old.0).ln(), half))
     }
 
     fn from_log(log: f64, half: f64) -> Self {
@@ -200,6 +208,13 @@ mod tests {
         // Relative margins of 3 and 4% make one of 5%.
         let ratio = Ratio::of_margins((0.2, 0.006), (0.4, 0.016)).unwrap();
         assert_near((ratio.low, ratio.high), (0.4756147, 0.5256355));
+        assert_eq!(
+            Ratio::of_margins((0.0, 0.125), (0.75, 0.25)),
+            Some(Ratio { value: 0.0, low: 0.0, high: 0.25 })
+        );
+        // Half a miss in 6 on each side gives a variance of 1/36.
+        let ratio = Ratio::of_proportions((1.0, 6), (1.0, 6));
+        assert_near((ratio.low, ratio.high), (0.7213285, 1.3863310));
     }
 
     #[test]

@@ -1,5 +1,6 @@
 //! What kind of data a folder holds, by the names in it.
 
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use wattrig_types::Fault;
@@ -94,6 +95,21 @@ pub(super) fn entries(folder: &Path) -> Result<Vec<PathBuf>, Fault> {
     });
     paths.sort();
     Ok(paths)
+}
+
+/// The [`entries`] that are no folders, at any depth.
+pub(super) fn files(folder: &Path) -> Result<Vec<PathBuf>, Fault> {
+    let (mut found, mut seen) = (Vec::new(), HashSet::new());
+    let mut waiting = vec![folder.to_owned()];
+    while let Some(path) = waiting.pop() {
+        if !path.is_dir() {
+            found.push(path);
+        // Links can make a folder hold itself.
+        } else if seen.insert(path.canonicalize().unwrap_or(path.clone())) {
+            waiting.extend(entries(&path)?.into_iter().rev());
+        }
+    }
+    Ok(found)
 }
 
 pub(super) fn name(path: &Path) -> std::borrow::Cow<'_, str> {

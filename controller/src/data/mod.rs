@@ -43,6 +43,7 @@ pub(crate) struct DataSet {
     pub notes: Vec<String>,
     pub sample_bytes: usize,
     preprocessing: String,
+    labels: Option<String>,
 }
 
 /// Samples, each known by its place among them.
@@ -61,8 +62,8 @@ trait Source: Send + Sync {
         Ok(None)
     }
 
-    /// What the user might take to be among the samples, and is not.
-    fn left_out(&self) -> Option<String> {
+    /// Where its truth came from, if there was a choice, and what that leaves out.
+    fn origin(&self) -> Option<String> {
         None
     }
 
@@ -110,11 +111,20 @@ impl DataSet {
 
     fn new((source, reader): Opened, folder: Option<PathBuf>) -> Self {
         let (preprocessing, mut notes) = (source.describe(), Vec::new());
+        let labels = reader.as_ref().and_then(|_| source.origin());
         if let Some(Reader { scoring, .. }) = &reader {
             notes.push(format!("{}: {preprocessing}; {scoring}", counted(source.len(), "sample")));
-            notes.extend(source.left_out());
+            notes.extend(labels.clone());
         }
-        Self { sample_bytes: source.sample_bytes(), source, folder, reader, notes, preprocessing }
+        Self {
+            sample_bytes: source.sample_bytes(),
+            source,
+            folder,
+            reader,
+            notes,
+            preprocessing,
+            labels,
+        }
     }
 
     pub fn len(&self) -> usize {
@@ -179,6 +189,7 @@ impl DataSet {
             folder: self.folder.as_ref().map(|folder| folder.display().to_string()),
             samples: self.len(),
             preprocessing: self.preprocessing.clone(),
+            labels: self.labels.clone(),
             scoring: self.reader.as_ref().map(|reader| reader.scoring.clone()),
         }
     }

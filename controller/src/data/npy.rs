@@ -13,6 +13,8 @@ use super::shape;
 
 const HELP: &str = "write it with numpy.save, as one array of numbers";
 
+const EXACT_BELOW: f64 = (1_u64 << f64::MANTISSA_DIGITS) as f64;
+
 pub(super) struct Array {
     pub path: PathBuf,
     pub shape: Vec<usize>,
@@ -102,7 +104,15 @@ impl Array {
                 _ => bits as f64,
             }
         };
-        Ok(self.part(row, count)?.chunks(self.size()).map(number).collect())
+        let numbers: Vec<f64> = self.part(row, count)?.chunks(self.size()).map(number).collect();
+        if !self.is_float() && numbers.iter().any(|number| number.abs() >= EXACT_BELOW) {
+            let message = format!(
+                "{} has integers of 2^53 or more, which cannot be compared exactly",
+                self.path.display()
+            );
+            return Err(Fault::new(message, "save it as float64, to compare within the tolerance"));
+        }
+        Ok(numbers)
     }
 
     /// Little-endian.

@@ -49,16 +49,16 @@ pub(super) fn sample_shape(input: &TensorSpec) -> Result<Vec<usize>, Fault> {
         };
         return Err(Fault::new(format!("the model's input {input} has no fixed size"), help));
     };
-    checked(input, shape)
-}
-
-/// Refuses a shape that cannot be one sample.
-pub(super) fn checked(input: &TensorSpec, shape: Vec<usize>) -> Result<Vec<usize>, Fault> {
     // Its figures "per sample" would really be per batch.
     if let [batch @ (2..), _, _, _] = shape[..] {
         let message = format!("the model's input {input} is a fixed batch of {batch}");
         return Err(Fault::new(message, "export the model with a batch of 1, or an open one"));
     }
+    checked(input, shape)
+}
+
+/// Refuses a shape that cannot be sent.
+pub(super) fn checked(input: &TensorSpec, shape: Vec<usize>) -> Result<Vec<usize>, Fault> {
     match input.element.bytes_for(&shape) {
         Some(1..=MAX_MESSAGE_BYTES) => Ok(shape),
         _ => Err(Fault::new(
@@ -77,8 +77,5 @@ pub(super) fn fitted(input: &TensorSpec, given: &[usize]) -> Option<Vec<usize>> 
         let mut sides = input.shape.iter().zip(shape);
         shape.len() == input.shape.len() && sides.all(|(due, is)| due.is_none_or(|due| due == *is))
     };
-    let is_one = |shape: &Vec<usize>| {
-        input.shape.first() != Some(&None) || shape.len() == 1 || shape[0] == 1
-    };
-    [given.into(), [&[1], given].concat()].into_iter().find(|shape| fits(shape) && is_one(shape))
+    [given.into(), [&[1], given].concat()].into_iter().find(fits)
 }

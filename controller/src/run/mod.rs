@@ -125,7 +125,11 @@ impl<'a> Run<'a> {
         record.failure = self.passes(attempt, record).await.err();
         if record.accuracy.is_some() && record.failure.is_none() && self.purpose != Purpose::Refer {
             // The passes stand without it, and nothing uses the devices after it.
-            let _ = self.retry(&attempt.accuracy_path()).await;
+            if let Err(fault) = self.retry(&attempt.accuracy_path()).await {
+                self.progress.send(crate::Update::Note(format!(
+                    "other preprocessing could not be tried: {fault}"
+                )));
+            }
         }
         record.hosts = self.hosts;
         record.sensors = self.sensors.into_iter().map(|sensor| sensor.record).collect();

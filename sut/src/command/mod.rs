@@ -25,14 +25,16 @@ pub struct Command {
     pipes: Pipes,
     facts: Facts,
     takes_text: bool,
-    outputs: usize,
+    outputs: Vec<TensorSpec>,
+    /// Set for a manifest. Other files often misstate their outputs, or leave them out.
+    checked_batch: Option<usize>,
 }
 
 impl Command {
     pub fn open(program: &Program, source: &Source, setup: Setup) -> Result<Self, Fault> {
         let model = lay_out(source, program.scratch)?;
         let (takes_text, outputs) =
-            (model.inputs.iter().all(TensorSpec::is_text), model.outputs.len());
+            (model.inputs.iter().all(TensorSpec::is_text), model.outputs.clone());
         let mut pipes = Pipes::start(program)?;
         let Setup { batch, threads, .. } = setup;
         let open = Request::Open { protocol: VERSION, model, batch, threads };
@@ -49,7 +51,32 @@ impl Command {
             return Err(BackendError::Unsupported(ignored).into());
         }
         facts.insert("command".into(), program.words.join(" "));
-        Ok(Self { pipes, facts, takes_text, outputs })
+        let checked_batch = (source.format == ModelFormat::Manifest).then_some(batch);
+        Ok(Self { pipes, facts, takes_text, outputs, checked_batch })
+    }
+
+    /// A program that runs something else than the model would be timed all the same.
+    fn check(&self, given: &[Tensor]) -> Result<(), BackendError> {
+        let unfit = |what: String| Err(BackendError::Program(format!("it gave {what}")));
+        if given.len() != self.outputs.len() {
+            return unfit(format!(
+                "{} outputs, and the model has {}",
+                given.len(),
+                self.outputs.len()
+            ));
+        }
+        let Some(batch) = self.checked_batch else { return Ok(()) };
+        let fits = |tensor: &Tensor, spec: &TensorSpec| {
+            let mut sides = spec.shape.iter().zip(tensor.shape()).skip(usize::from(batch > 1));
+            (spec.element, spec.shape.len()) == (tensor.element(), tensor.shape().len())
+                && sides.all(|(due, is)| due.is_none_or(|due| due == *is))
+        };
+        match given.iter().zip(&self.outputs).find(|(tensor, spec)| !fits(tensor, spec)) {
+            Some((tensor, spec)) => {
+                unfit(format!("{} {:?} for {spec}", tensor.element(), tensor.shape()))
+            }
+            None => Ok(()),
+        }
     }
 
     fn order(&mut self, request: &Request, tensors: &[Tensor]) -> Result<(), BackendError> {
@@ -75,12 +102,7 @@ impl Backend for Command {
 
     fn outputs(&mut self) -> Result<Vec<Tensor>, BackendError> {
         match self.pipes.ask(&Request::GetOutputs, &[])? {
-            (Reply::Outputs { .. }, tensors) if tensors.len() == self.outputs => Ok(tensors),
-            (Reply::Outputs { .. }, tensors) => Err(BackendError::Program(format!(
-                "it gave {} outputs, and the model has {}",
-                tensors.len(),
-                self.outputs
-            ))),
+            (Reply::Outputs { .. }, tensors) => self.check(&tensors).map(|()| tensors),
             _ => Err(self.pipes.breach("it did not answer `get_outputs` with `outputs`")),
         }
     }

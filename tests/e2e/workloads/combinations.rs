@@ -2,7 +2,7 @@
 
 use super::{SCORED, light_lab, oracle};
 use crate::bad_input::assert_refused;
-use crate::support::{Bench, codes, metric, onnx};
+use crate::support::{Bench, metric, onnx};
 
 fn bench() -> Bench {
     let (bench, pair): (_, &[u64]) = (Bench::new(), &[0, 2]);
@@ -62,20 +62,29 @@ fn a_window_is_numbered_from_zero_and_a_wrong_result_is_named() {
 
     std::fs::copy(bench.path("first-fastest.npy"), bench.path("abc/expected/y.npy")).unwrap();
     let run = format!("bench abc.onnx --data abc {SCORED}");
-    let ended = bench.run(&format!("{run} -o wrong")).expect(3);
+    let ended = bench.run(&format!("{run} --set mode=both --repeats 2 -t 0s -o wrong")).expect(3);
+    assert_eq!(bench.column::<u8>("wrong/dataset/abc_cpu.csv", "valid"), [0, 0]);
     ended.says(&[
-        "4 of 6 results are wrong; in result 1, element 0 of `y` is 3.3, and 30.1 is expected",
+        "[results-wrong] 4 of 6 results are wrong; in result 1, element 0 of `y` is 3.3, and 30.1 is expected",
     ]);
-    let cell = bench.cell("wrong");
-    assert_eq!(
-        (codes(&cell), metric(&cell, "within_tolerance")),
-        (vec!["results-wrong"], 2.0 / 6.0)
-    );
+    assert_eq!(metric(&bench.cell("wrong"), "within_tolerance"), 2.0 / 6.0);
     // Results 1 and 4 are out by up to 71.8: under 0.9 of the 80.2 expected, but not of the 8.6.
     for (key, right) in [("absolute_tolerance=72", 6.0), ("relative_tolerance=0.9", 5.0)] {
         bench.run(&format!("{run} --set {key} -o {key}"));
         assert_eq!(metric(&bench.cell(key), "within_tolerance"), right / 6.0, "{key}");
     }
+}
+
+#[test]
+fn a_first_dimension_need_not_be_a_batch() {
+    let bench = bench();
+    let inputs: [(_, &[u64]); 2] = [("a", &[0, 4]), ("b", &[2, 1, 4, 5])];
+    bench.write(
+        "product.onnx",
+        onnx::model(&inputs, &[("MatMul", &["a", "b"], "y")], &[("y", &[2, 1, 0, 5])]),
+    );
+    let ended = bench.run(&format!("bench product.onnx --data matrices {SCORED}"));
+    ended.expect(0).says(&["each of shape [3, 4]", "within tolerance 100%"]);
 }
 
 #[test]
@@ -102,6 +111,7 @@ fn arrays_and_windows_that_do_not_fit_are_refused() {
     let c = read("abc/inputs/c.npy");
     for (file, content, phrases) in [
         ("expected/y.npy", c.clone(), ["has the shape [3, 2]", "make 6 combinations"]),
+        ("expected/y.npy", read("huge.npy"), ["integers of 2^53 or more", "float64"]),
         ("inputs/c.npy", read("doubles.npy"), ["samples of float64 [2]", ".astype(\"float32\")"]),
         ("inputs/c.npy", read("objects.npy"), ["cannot read the array", "numpy.save"]),
         ("inputs/c.npy", c[..c.len() - 1].into(), ["23 bytes of data do not fit", "c.npy"]),

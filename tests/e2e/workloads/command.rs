@@ -55,11 +55,12 @@ fn a_worker_gets_the_manifests_options_and_only_the_settings_that_it_obeys() {
 fn a_program_that_fails_costs_a_sample_or_a_run_and_says_why() {
     let bench = Bench::new();
     let _agent = light_lab(&bench, &["Faulty"]);
-    let cases: [(_, _, &[_]); 6] = [
+    let cases: [(_, _, &[_]); 7] = [
         ("load", 2, &["RuntimeError: no such accelerator"]),
         ("raise", 3, &["samples-failed", "1 of ", "ValueError: this sample is too hot"]),
         ("double", 3, &["an output is float64"]),
         ("extra", 3, &["it gave 2 outputs, and the model has 1"]),
+        ("short", 3, &["it gave uint8 [1, 1] for `y` (uint8 [1, 2])"]),
         ("exit", 4, &["its program ended (exit status: 7)", "the firmware fell over"]),
         ("hang", 4, &["gave no answer in 2s"]),
     ];

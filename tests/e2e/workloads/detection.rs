@@ -78,6 +78,13 @@ fn a_real_ssd_has_its_known_map_and_mlperfs_log_gives_the_same() {
         "a box's corners and a label offset",
         "--set box_order=yxyx --set label_offset=-1",
     ]);
+
+    // COCO's own categories need no key, even for a model that goes by their places.
+    let outputs = ["bboxes float32 [1, 1, 4]", "labels int64 [1, 1]", "scores float32 [1, 1]"];
+    let _agent = light_lab(&bench, &["Constant"]);
+    bench.write("ssd.toml", manifest(&["image float32 [1, 3, 8, 8]"], &outputs));
+    let ended = bench.run(&format!("bench ssd.toml --lab lab.toml --data data/detection {SCORED}"));
+    ended.expect(0).says(&["category's place +0", "(pixel - 123.675,116.28,103.53)"]);
 }
 
 /// Three images of 40 by 20 pixels, laid out as COCO's are. The last has no object.
@@ -86,7 +93,7 @@ fn write_coco(bench: &Bench) -> Value {
         bench.write(&format!("coco/val2017/{id}.png"), "");
         let pixels = image::RgbImage::from_pixel(40, 20, [id; 3].into());
         pixels.save(bench.path(&format!("coco/val2017/{id}.png"))).unwrap();
-        json!({"id": id, "file_name": format!("{id}.png"), "width": 40, "height": 20})
+        json!({"id": id, "file_name": format!("{id}.png"), "width": 40.0, "height": 20})
     };
     let instances = json!({
         "images": ([9, 4, 6].map(image)),
@@ -105,7 +112,7 @@ fn write_coco(bench: &Bench) -> Value {
 fn ssd_resnet34s_layout_is_read() {
     let bench = Bench::new();
     let _agent = light_lab(&bench, &["Replay"]);
-    write_coco(&bench);
+    let mut instances = write_coco(&bench);
     let outputs = ["bboxes float32 [1, -1, 4]", "labels int64 [1, -1]", "scores float32 [1, -1]"];
     bench.write(
         "ssd.toml",
@@ -120,10 +127,15 @@ fn ssd_resnet34s_layout_is_read() {
     bench.write("boxes.json", boxes.to_string());
     let run = format!("bench ssd.toml --lab lab.toml --data coco {SCORED}");
     bench.run(&run).expect(2).says(&["no fixed size", "image_size"]);
+    let run = format!("{run} --set image_size=8");
+    bench
+        .run(&run)
+        .expect(2)
+        .says(&["these 3 are not COCO's 80 in order", "class_numbering=place"]);
     for (key, want) in [("seed=0", 0.75), ("score_threshold=0.65", 0.5), ("score_threshold=1", 0.0)]
     {
         bench
-            .run(&format!("{run} --set image_size=8 --set {key} -o {key}"))
+            .run(&format!("{run} --set class_numbering=place --set {key} -o {key}"))
             .expect(0)
             .says(&["stretched to 8x8"]);
         assert!((metric(&bench.cell(key), "map") - want).abs() < 1e-12, "{key}");
@@ -134,6 +146,11 @@ fn ssd_resnet34s_layout_is_read() {
     let want = [1.0_f32, 0.5, 0.0, 1.0, 0.25, 0.6, 90.0]
         .map(|x| format!("{:08X}", x.to_bits().swap_bytes()));
     assert_eq!(second["data"], want.concat());
+
+    instances["categories"].as_array_mut().unwrap().reverse();
+    bench.write("coco/annotations/instances_val2017.json", instances.to_string());
+    bench.run(&format!("{run} --set class_numbering=place -o reversed")).expect(0);
+    bench.run("compare seed=0 reversed").expect(2).says(&["--allow data"]);
 }
 
 #[test]

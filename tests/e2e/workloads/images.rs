@@ -31,7 +31,7 @@ fn every_preset_gives_its_own_librarys_tensor_for_every_kind_of_image() {
             serde_json::from_value(oracle(&bench, &format!("preprocessed {preset} 49"))).unwrap();
         let table = format!("{preset}/runs/0-0/samples.csv");
         let indices: Vec<usize> = bench.column(&table, "sample_index");
-        assert_eq!(indices.len(), 19);
+        assert_eq!(indices.len(), 20);
         for (index, hash) in indices.into_iter().zip(bench.column::<String>(&table, "sha256")) {
             let sample =
                 v1::Sample::decode(&*fs::read(bench.path(&format!("etc/cache/{hash}"))).unwrap());
@@ -86,12 +86,15 @@ fn labels_may_be_a_table_or_folders_and_samples_may_be_arrays() {
     }
 
     oracle(&bench, "ready_made");
+    bench.write("ready/more/x.png", "");
+    std::os::unix::fs::symlink("..", bench.path("ready/more/loop")).unwrap();
     let ready = format!("bench colours.onnx --data ready {SCORED}");
     bench
         .run(&format!("{ready} -o out"))
         .expect(0)
-        .says(&["ready-made", "does not list 1 file of the folder, such as last.npy"]);
+        .says(&["ready-made", "leaves out 2 files of the folder, such as ready/last.npy"]);
     assert_eq!(metric(&bench.cell("out"), "top1"), 1.0);
+    assert!(bench.read("out/report.html").contains("leaves out 2 files"));
 
     bench.write("last.txt", "\n\nlast.npy 2");
     bench.write("sorted/n01/notes.txt", "no image");
@@ -114,6 +117,10 @@ fn labels_may_be_a_table_or_folders_and_samples_may_be_arrays() {
             (&format!("{run} named"), ["stray.png has no label", "its class's folder"]),
             (&format!("{run} numbered"), ["has 2 classes, and the model has 3", "class_names"]),
             (&format!("{run} table"), ["export.csv:2: cannot read the line", "class_names"]),
+            (
+                &format!("{run} data {named}"),
+                ["`class_names` would have no effect", "leave it out"],
+            ),
             (&format!("{run} data --set std=0.229"), ["`std` cannot be", "multiply"]),
             (&format!("{run} data --set image_size=32"), ["`image_size` is 32x32", "leave it out"]),
             (

@@ -149,6 +149,17 @@ def three_inputs():
     np.save("abc/expected/y.npy", np.float64(right))
     np.save("first-fastest.npy", [x * b[0] + z for z in c for x in a])
     np.save("doubles.npy", np.float64(c))
+    np.save("huge.npy", np.full((6, 2), 2**53 + 1))
+    for folder in ("inputs", "expected"):
+        Path("matrices", folder).mkdir(parents=True)
+    dice = np.random.default_rng(0)
+    left, right = (
+        dice.random((2, 3, 4), "float32"),
+        dice.random((1, 2, 1, 4, 5), "float32"),
+    )
+    np.save("matrices/inputs/a.npy", left)
+    np.save("matrices/inputs/b.npy", right)
+    np.save("matrices/expected/y.npy", [matrix @ right[0] for matrix in left])
     np.save("objects.npy", np.array([{}]))
 
 
@@ -168,6 +179,8 @@ def odd_images():
     Path("odd").mkdir()
     wide, sharp = photo(107, 75), {"quality": 95, "subsampling": 0}
     wide.save("odd/plain.jpg", **sharp)
+    plain = Path("odd/plain.jpg").read_bytes()
+    Path("odd/stray.jpg").write_bytes(plain.replace(b"\xff\xdb", b"stray\xff\xdb", 1))
     wide.save("odd/progressive.jpg", progressive=True, **sharp)
     wide.convert("L").save("odd/grey.jpg", **sharp)
     black = np.asarray(photo(107, 75).convert("L")) // 2

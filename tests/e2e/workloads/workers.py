@@ -82,8 +82,10 @@ class Brightness(Worker):
 
 class Constant(Worker):
     def run(self, inputs):
-        spec = self.model.outputs[0]
-        return np.zeros([side or 1 for side in spec.shape], spec.element)
+        return [
+            np.zeros([side or 1 for side in spec.shape], spec.element)
+            for spec in self.model.outputs
+        ]
 
 
 class Faulty(Constant):
@@ -109,6 +111,8 @@ class Faulty(Constant):
                 helper.wait()
             case "double":
                 return np.zeros(1, "float64")
+            case "short":
+                return np.zeros((1, 1), "uint8")
             case "extra":
                 return [np.zeros(1, "int8")] * 2
         return super().run(inputs)

@@ -5,7 +5,7 @@ use std::time::Duration;
 use wattrig_loadgen::{Scenario, Settings};
 use wattrig_types::TensorSpec;
 
-use super::accuracy::{BORROWED, unscored};
+use super::accuracy::{BORROWED, DISAGREE, NEAR_CHANCE, unscored};
 use super::pass::Pass;
 use super::work;
 use crate::metrics::Name;
@@ -64,6 +64,8 @@ pub(super) fn of_settings(record: &RunRecord) -> Vec<Finding> {
 pub(super) fn is_of_settings(finding: &Finding) -> bool {
     [AUDITED, IGNORED, BORROWED, work::UNCOUNTED, work::DISPUTED, work::UNLIKE, work::LEFT_ON_CPU]
         .contains(&finding.code)
+        // Only the first run makes the accuracy pass, whose answers stand for them all.
+        || [Finding::RESULTS_WRONG, NEAR_CHANCE, DISAGREE].contains(&finding.code)
 }
 
 /// Server's rate, if wattrig chose it.

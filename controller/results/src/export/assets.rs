@@ -80,7 +80,10 @@ impl<'a> Asset<'a> {
             table.add(name, Role::Metric, rows.iter().map(value));
         }
         let is_valid = |(cell, run): &(&Cell, &Run)| {
-            let of_all = cell.findings.iter().filter(|one| one.code == Finding::RUNS_DIFFER);
+            let of_all = cell
+                .findings
+                .iter()
+                .filter(|one| [Finding::RUNS_DIFFER, Finding::RESULTS_WRONG].contains(&one.code));
             run.findings.iter().chain(of_all).all(|one| one.severity != Severity::Invalid)
         };
         table.add("valid", Role::Metric, rows.iter().map(is_valid).map(u8::from));

@@ -110,6 +110,9 @@ pub struct DataRecord {
     pub samples: usize,
     /// How a sample became the model's input, for people.
     pub preprocessing: String,
+    /// Where a scored run's came from, and what they left out, for people.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub labels: Option<String>,
     /// How answers are held against labels. None if they cannot be.
     pub scoring: Option<Scoring>,
 }

@@ -2,7 +2,7 @@
 
 use maud::{Markup, PreEscaped, html};
 
-use super::simulated_tag;
+use super::{prose, simulated_tag};
 use crate::metrics::Name;
 use crate::records::{CellRecord, DeviceRecord, HostRecord, ModelRecord, RunRecord, SensorRecord};
 use crate::results::Cell;
@@ -47,8 +47,9 @@ fn entries(planned: &CellRecord, run: &RunRecord) -> Vec<(u8, String, Markup)> {
     let data = html! {
         (answering.data.samples) " samples"
         @if let Some(folder) = &answering.data.folder { " from " (folder) }
-        ": " (answering.data.preprocessing)
-        @if let Some(scoring) = &answering.data.scoring { "; " (scoring) }
+        ": " (prose(&answering.data.preprocessing))
+        @if let Some(labels) = &answering.data.labels { "; " (labels) }
+        @if let Some(scoring) = &answering.data.scoring { "; " (prose(&scoring.to_string())) }
         @if let Some(hash) = planned.inputs.get(CellRecord::DATA) { "; hash of the data used " code { (hash) } }
     };
     let mut entries =

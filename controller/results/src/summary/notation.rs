@@ -64,7 +64,11 @@ pub(crate) fn written(value: f64, metric: Metric, unit: Unit) -> Entry {
     let magnitude = value.abs().max(reach.unwrap_or_default() / 10.0);
     let Scale { size, symbol } = Scale::new(unit, magnitude);
     let whole = matches!(unit, Unit::Streams) && metric.low == metric.high;
-    let places = if whole { 0 } else { decimals(magnitude / size, 3) };
+    let places = match unit {
+        _ if whole => 0,
+        Unit::Share | Unit::Points => decimals(magnitude / size, 3).min(1),
+        _ => decimals(magnitude / size, 3),
+    };
     let number = |value: f64| {
         let text = format!("{:.places$}", value / size);
         // What rounds to nothing has no sign.

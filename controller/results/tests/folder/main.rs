@@ -16,6 +16,7 @@ mod pool;
 mod repeats;
 mod report;
 mod sensors;
+mod workloads;
 
 use copy::{Copy, assert_near, copy};
 use serde_json::json;

@@ -55,6 +55,15 @@ impl Reader {
             return Err(not_a("detector", specs, needed));
         }
         let is_resnet34 = named.is_some_and(|roles| roles.count.is_none());
+        if is_resnet34 && keys.class_numbering.is_none() && !are_in_known_places(&categories) {
+            return Err(Fault::new(
+                format!(
+                    "this kind of model numbers its classes by their place among the categories, and these {} are not COCO's 80 in order",
+                    categories.len()
+                ),
+                "list all of the model's `categories` in its order, used or not; if they are so, or it gives ids, say so with --set class_numbering=place or id",
+            ));
+        }
         let usual_order =
             if gives_corners_x_first(specs) { BoxOrder::Xyxy } else { BoxOrder::Yxyx };
         let scoring = Scoring::Detection(Detection {
@@ -77,6 +86,14 @@ impl Reader {
             Ok(Answer::Boxes(found))
         }))
     }
+}
+
+/// COCO's; or ones whose ids are their places, and that are too few to be its 90 with the unused.
+fn are_in_known_places(categories: &[i64]) -> bool {
+    const UNUSED_IDS: [i64; 10] = [12, 26, 29, 30, 45, 66, 68, 69, 71, 83];
+    let is = |ids: &mut dyn Iterator<Item = i64>| categories.iter().copied().eq(ids);
+    is(&mut (1..=90).filter(|id| !UNUSED_IDS.contains(id)))
+        || is(&mut (1..=80).take(categories.len()))
 }
 
 fn boxes(

@@ -5,7 +5,7 @@ use std::ops::Range;
 use std::path::Path;
 
 use wattrig_model::Interface;
-use wattrig_proto::MAX_MESSAGE_BYTES;
+use wattrig_proto::{MAX_MESSAGE_BYTES, v1};
 use wattrig_results::records::{Truth, Values};
 use wattrig_types::text::one_of;
 use wattrig_types::{ByteSize, ElementType, Fault, Sha256, TensorSpec};
@@ -16,6 +16,8 @@ use super::{Opened, Reader, Sample, Source};
 use crate::params::{BATCH_SIZE, DataKeys, MOST_SAMPLES, VALUE_INDEX};
 
 const EXPECTED: &str = "expected";
+/// What the analysis takes.
+const BYTES_PER_CHECKED_VALUE: u64 = 64;
 
 struct Combinations {
     inputs: Vec<Input>,
@@ -70,6 +72,7 @@ pub(super) fn open(
         let help = format!("save them as {}, or use --mode performance", path.display());
         return Err(Fault::new("there are no expected results to check against", help));
     }
+    this.check_memory()?;
     Ok((Box::new(this), Some(Reader::of_tensors(model, &checked, keys))))
 }
 
@@ -175,6 +178,26 @@ impl Combinations {
         Ok(())
     }
 
+    fn check_memory(&self) -> Result<(), Fault> {
+        let each: usize =
+            self.expected.iter().map(|(_, shape)| shape.iter().product::<usize>()).sum();
+        let values = (each as u64).saturating_mul(self.len() as u64);
+        let (needed, free) =
+            (values.saturating_mul(BYTES_PER_CHECKED_VALUE), v1::HostInfo::memory_available_here());
+        // A size of 0 is not known.
+        if needed <= free || free == 0 {
+            return Ok(());
+        }
+        Err(Fault::new(
+            format!(
+                "checking {values} values needs about {}, and the controller's free memory is {}",
+                ByteSize(needed),
+                ByteSize(free)
+            ),
+            format!("narrow an input with `{BATCH_SIZE}NAME`, or check fewer outputs"),
+        ))
+    }
+
     /// The file may have an axis for the combinations, or one for each input.
     fn result_shape(&self, expected: &Array) -> Result<Vec<usize>, Fault> {
         let counts: Vec<usize> = self.inputs.iter().map(Input::count).collect();
@@ -212,9 +235,11 @@ impl Source for Combinations {
     }
 
     fn describe(&self) -> String {
-        let window = |Input { name, window, .. }: &Input| match window.len() {
-            1 => format!("`{name}` {}", window.start),
-            _ => format!("`{name}` {} to {}", window.start, window.end - 1),
+        let window = |Input { name, shape, window, .. }: &Input| match window.len() {
+            1 => format!("`{name}` {} (of shape {shape:?})", window.start),
+            _ => {
+                format!("`{name}` {} to {} (each of shape {shape:?})", window.start, window.end - 1)
+            }
         };
         format!("the values {}", Vec::from_iter(self.inputs.iter().map(window)).join(" by "))
     }

@@ -1,5 +1,6 @@
 //! From a JPEG or PNG file to RGB pixels.
 
+use std::borrow::Cow;
 use std::error::Error;
 use std::io::{Cursor, Read};
 use std::path::Path;
@@ -88,37 +89,36 @@ fn unreadable(path: &Path, error: &dyn Error) -> Fault {
 
 /// `image` runs this same decoder leniently: it fills what is damaged with grey, and says nothing.
 fn decode_strictly(jpeg: &[u8], (width, height): (u32, u32)) -> Decoded<RgbImage> {
-    if !ends(jpeg) {
-        return Err("it is cut short".into());
-    }
+    let jpeg = tidied(jpeg).ok_or("it is cut short")?;
     let options = DecoderOptions::default()
         .set_strict_mode(true)
         .set_max_width(width as usize)
         .set_max_height(height as usize)
         .jpeg_set_out_colorspace(ColorSpace::RGB);
-    let pixels = JpegDecoder::new_with_options(Cursor::new(jpeg), options).decode();
+    let pixels = JpegDecoder::new_with_options(Cursor::new(&*jpeg), options).decode();
     let pixels = pixels.map_err(|error| format!("it is damaged ({})", error.to_string().trim()))?;
     Ok(RgbImage::from_raw(width, height, pixels).ok_or("its colours cannot be made RGB")?)
 }
 
-/// Whether a JPEG has its end-of-image marker. A thumbnail in the header has one of its own, so
-/// the search starts at the first scan.
-fn ends(jpeg: &[u8]) -> bool {
+/// Without stray bytes between its header's segments, which harm no pixel and occur in real sets.
+/// `None` if it lacks its end-of-image marker. A thumbnail in the header has one of its own, so the
+/// search starts at the first scan.
+fn tidied(jpeg: &[u8]) -> Option<Cow<'_, [u8]>> {
     const START_OF_SCAN: u8 = 0xda;
-    let mut rest = &jpeg[2..];
+    let (start, mut rest) = jpeg.split_at(2);
+    let (mut parts, mut is_tidy) = (vec![start], true);
     loop {
-        rest = match *rest {
-            [0xff, START_OF_SCAN, ..] => {
-                return rest.windows(2).rev().any(|pair| pair == [0xff, 0xd9]);
-            }
+        match *rest {
+            [0xff, START_OF_SCAN, ..] => break,
             [0xff, 0xc0..=0xfe, high, low, ..] => {
-                rest.get(2 + usize::from(u16::from_be_bytes([high, low]))..).unwrap_or_default()
+                parts.push(rest.split_off(..2 + usize::from(u16::from_be_bytes([high, low])))?);
             }
-            // Padding between segments.
-            [_, ..] => &rest[1..],
-            [] => return false,
+            _ => (rest, is_tidy) = (rest.get(1..)?, false),
         }
     }
+    rest.windows(2).rfind(|pair| *pair == [0xff, 0xd9])?;
+    parts.push(rest);
+    Some(if is_tidy { jpeg.into() } else { parts.concat().into() })
 }
 
 #[cfg(test)]

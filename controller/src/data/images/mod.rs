@@ -118,7 +118,11 @@ impl Images {
 
     fn ready_made(&self, path: &Path) -> Result<Tensor, Fault> {
         let array = Array::open(path)?;
-        array.tensor(0, self.input.element, &array.fit(&array.shape, &self.input)?)
+        // An open first dimension is the batch, and this is one sample.
+        let shape = sample_shape(&self.input)?;
+        let input =
+            TensorSpec { shape: shape.iter().copied().map(Some).collect(), ..self.input.clone() };
+        array.tensor(0, input.element, &array.fit(&array.shape, &input)?)
     }
 }
 
@@ -147,7 +151,8 @@ impl Source for Images {
     fn check(&self, index: usize) -> Result<Vec<Sha256>, Fault> {
         let truth = match &self.listing.entries[index].label {
             Label::Class(label) => label.to_le_bytes().into(),
-            Label::Objects(image) => serde_json::to_vec(image).expect("plain values become JSON"),
+            Label::Objects(image) => serde_json::to_vec(&(image, &self.listing.categories))
+                .expect("plain values become JSON"),
         };
         Ok(vec![self.read(index)?.1, Sha256::of(&truth)])
     }
@@ -159,8 +164,8 @@ impl Source for Images {
         })
     }
 
-    fn left_out(&self) -> Option<String> {
-        self.listing.unlisted()
+    fn origin(&self) -> Option<String> {
+        Some(self.listing.origin())
     }
 
     fn variations(&self) -> Vec<(Vec<String>, Box<dyn Source>)> {

@@ -5,7 +5,7 @@ use std::fs::File;
 use std::io::{BufRead, BufReader};
 use std::path::{Path, PathBuf};
 
-use serde::Deserialize;
+use serde::{Deserialize, Deserializer};
 use wattrig_results::records::{AnnotatedImage, Object};
 use wattrig_types::Fault;
 
@@ -23,16 +23,22 @@ struct Instances {
 
 #[derive(Deserialize)]
 struct Image {
+    #[serde(deserialize_with = "whole")]
     id: i64,
     file_name: String,
+    #[serde(deserialize_with = "whole")]
     width: u32,
+    #[serde(deserialize_with = "whole")]
     height: u32,
 }
 
 #[derive(Deserialize)]
 struct Annotation {
+    #[serde(deserialize_with = "whole")]
     id: i64,
+    #[serde(deserialize_with = "whole")]
     image_id: i64,
+    #[serde(deserialize_with = "whole")]
     category_id: i64,
     bbox: [f64; 4],
     iscrowd: Option<Flag>,
@@ -41,13 +47,23 @@ struct Annotation {
 #[derive(Deserialize)]
 #[serde(untagged, expecting = "expected `iscrowd` to be 0 or 1")]
 enum Flag {
-    Number(u8),
+    Number(f64),
     Truth(bool),
 }
 
 #[derive(Deserialize)]
 struct Category {
+    #[serde(deserialize_with = "whole")]
     id: i64,
+}
+
+/// A file that has been through pandas may have 640.0.
+fn whole<'de, D: Deserializer<'de>, T: TryFrom<i64>>(input: D) -> Result<T, D::Error> {
+    let number = serde_json::Number::deserialize(input)?;
+    let exact =
+        || number.as_f64().filter(|&real| real == f64::from(real as i32)).map(|real| real as i64);
+    let whole = number.as_i64().or_else(exact).and_then(|whole| whole.try_into().ok());
+    whole.ok_or_else(|| serde::de::Error::custom(format!("{number} is no id or size")))
 }
 
 pub(super) fn read(folder: &Path, file: &Path) -> Result<Listing, Fault> {
@@ -99,7 +115,7 @@ impl Instances {
                     "has the `bbox` {bbox:?}, whose width or height is negative"
                 )));
             }
-            let iscrowd = matches!(iscrowd, Some(Flag::Number(1..) | Flag::Truth(true)));
+            let iscrowd = matches!(iscrowd, Some(Flag::Number(1.0..) | Flag::Truth(true)));
             of_image.push(Object { id, category_id, bbox, iscrowd });
         }
         let entry = |Image { id, file_name, width, height }| {

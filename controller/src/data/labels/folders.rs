@@ -1,14 +1,11 @@
 //! A folder for each class.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use wattrig_types::Fault;
 
 use super::{ClassNames, Entry, Label, Listing, is_sample};
-use crate::data::layout::{entries, name};
-
-/// Links can make a folder hold itself.
-const DEEPEST: usize = 8;
+use crate::data::layout::{entries, files, name};
 
 /// Without `names`, folders are numbered by their names if all are numbers, and else in order.
 pub(super) fn read(folder: &Path, names: Option<&ClassNames>) -> Result<Listing, Fault> {
@@ -33,7 +30,8 @@ pub(super) fn read(folder: &Path, names: Option<&ClassNames>) -> Result<Listing,
             (None, Some(numbers)) => numbers[place].into(),
             (None, None) => place as i64,
         };
-        for path in files(class, DEEPEST)? {
+        // Whatever its name: a file that is no image is refused later, and not passed over.
+        for path in files(class)? {
             let file = path.strip_prefix(folder).unwrap_or(&path).to_str().ok_or_else(|| {
                 Fault::new(format!("the name of {} is not UTF-8", path.display()), "rename it")
             })?;
@@ -49,16 +47,4 @@ pub(super) fn read(folder: &Path, names: Option<&ClassNames>) -> Result<Listing,
         return Err(Fault::new(message, "put each class's images in its folder"));
     }
     Ok(listing)
-}
-
-/// Every one, whatever its name: one that is no image is then refused, and not passed over.
-fn files(folder: &Path, depth: usize) -> Result<Vec<PathBuf>, Fault> {
-    let mut found = Vec::new();
-    for path in entries(folder)? {
-        match depth.checked_sub(1).filter(|_| path.is_dir()) {
-            Some(depth) => found.extend(files(&path, depth)?),
-            None => found.push(path),
-        }
-    }
-    Ok(found)
 }

@@ -13,7 +13,7 @@ use wattrig_results::records::AnnotatedImage;
 use wattrig_results::summary::counted;
 use wattrig_types::Fault;
 
-use super::layout::{entries, has_extension, name};
+use super::layout::{files, has_extension};
 use crate::params::DataKeys;
 
 /// Where they are.
@@ -76,20 +76,21 @@ impl Listing {
         }
     }
 
-    /// Of the images that lie beside the listed ones.
-    pub fn unlisted(&self) -> Option<String> {
+    /// Where the labels came from, and what of the folder they leave out.
+    pub fn origin(&self) -> String {
+        let Some(file) = &self.file else { return "the labels are the folders".into() };
         let listed: HashSet<PathBuf> =
             self.entries.iter().map(|one| self.folder.join(&one.file)).collect();
-        let folders: HashSet<&Path> = listed.iter().filter_map(|path| path.parent()).collect();
-        let present = folders.into_iter().flat_map(|folder| entries(folder).unwrap_or_default());
-        let others: Vec<_> =
-            present.filter(|path| is_sample(path) && !listed.contains(path)).collect();
-        Some(format!(
-            "{} does not list {} of the folder, such as {}; only what it lists is used",
-            self.file.as_ref()?.display(),
-            counted(others.len(), "file"),
-            name(others.iter().min()?)
-        ))
+        let mut others = files(&self.folder).unwrap_or_default();
+        others.retain(|path| is_sample(path) && !listed.contains(path));
+        let left_out = others.first().map(|first| {
+            format!(
+                ", which leaves out {} of the folder, such as {}",
+                counted(others.len(), "file"),
+                first.display()
+            )
+        });
+        format!("the labels are those of {}{}", file.display(), left_out.unwrap_or_default())
     }
 }
 

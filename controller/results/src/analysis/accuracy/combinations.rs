@@ -113,7 +113,7 @@ impl Task for Combinations {
         let (first, why) = wrong.next()?;
         let (count, n, result) = (wrong.count() + 1, predictions.len(), first.sample.sample_index);
         Some(Finding::invalid(
-            "results-wrong",
+            Finding::RESULTS_WRONG,
             &[],
             format!("{count} of {n} results are wrong; in result {result}, {why}"),
             format!(

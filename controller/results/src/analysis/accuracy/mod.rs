@@ -23,6 +23,8 @@ use crate::records::{Answer, RunRecord, Scoring};
 use crate::results::{Finding, Run, Subset};
 
 pub(super) const BORROWED: &str = "answers-borrowed";
+pub(super) const NEAR_CHANCE: &str = "accuracy-near-chance";
+pub(super) const DISAGREE: &str = "answers-disagree";
 const MISSING: &str = "answers-missing";
 
 pub(crate) trait Task {

@@ -44,7 +44,7 @@ pub(crate) fn hold_against(
     run.metrics.extend([(Name::Agreement, agreement), (Name::ReferenceAccuracy, score)]);
     if agreement.high < Some(LEAST_AGREEMENT) && run.value(name).is_some() {
         run.findings.push(Finding::warning(
-            "answers-disagree",
+            super::DISAGREE,
             task.names(),
             format!(
                 "the reference `{device}`, running {}, agrees on only {agreed} of {n} {}, and has {}",

@@ -10,6 +10,9 @@ use crate::metrics::{Metric, Metrics};
 use crate::records::{Line, RetryLine, RunRecord, Scoring};
 use crate::results::Finding;
 
+/// Among some dozens of changes, one may well get fewer than these right by luck.
+const LEAST_SAMPLES: usize = 6;
+
 /// A change, and the score with it.
 struct Suspect {
     keys: Vec<String>,
@@ -35,7 +38,11 @@ pub(super) fn near_chance(
     if !could_be_guessed(task, own) {
         return Ok(None);
     }
-    let is_clear = |one: &Suspect| !could_be_guessed(task, one.score) && one.score.low > own.value;
+    let is_clear = |one: &Suspect| {
+        one.score.n >= LEAST_SAMPLES
+            && !could_be_guessed(task, one.score)
+            && one.score.low > own.value
+    };
     // The first of equals has the fewest changes.
     let best = |suspects: Vec<Suspect>| {
         let clear = suspects.into_iter().filter(is_clear);
@@ -63,7 +70,7 @@ pub(super) fn near_chance(
         }
         None => advice(record, !retries.is_empty()),
     };
-    Ok(Some(Finding::warning("accuracy-near-chance", task.names(), message, help)))
+    Ok(Some(Finding::warning(super::NEAR_CHANCE, task.names(), message, help)))
 }
 
 fn headline(task: &dyn Task, predictions: &[&Prediction]) -> Metric {

@@ -27,7 +27,7 @@ pub(super) const NAMES: [&str; 5] = [
 
 const NO_POWER: &str =
     "It needs a sensor on each device, in the lab file, that gave sound readings";
-const NO_ACCURACY: &str = "It needs trained weights and labelled images. Install a runtime with `wattrig install \
+const NO_ACCURACY: &str = "It needs a trained classifier and labelled images. Install a runtime with `wattrig install \
     tflite`. Give the model a `file`, such as TensorFlow's mobilenet_v1_1.0_224_quant.tflite, and as `data` a folder \
     of images with a val_map.txt, such as ImageNet's validation set. Then set `mode = \"both\"` and `subsets = 10`, \
     and for simulated sticks `answers_from = \"tflite\"`";

@@ -40,6 +40,7 @@ const LABEL_TITLES: [&str; 9] = [
 /// What a header says of the lines below it.
 struct Columns {
     separator: char,
+    count: usize,
     file: usize,
     label: usize,
 }
@@ -111,6 +112,13 @@ fn parse(
     if listing.entries.is_empty() {
         return Err(Fault::new(format!("{} lists no images", path.display()), FORM));
     }
+    if names.is_some() && listing.classes.is_none() {
+        let message = format!(
+            "`class_names` would have no effect: the labels in {} are numbers",
+            path.display()
+        );
+        return Err(Fault::new(message, "leave it out"));
+    }
     Ok(listing)
 }
 
@@ -129,15 +137,12 @@ fn is_header(line: &str, folder: &Path, names: Option<&ClassNames>) -> bool {
 impl Columns {
     /// `None` if the lines are to be read as if there were no header.
     fn of(header: &str) -> Result<Option<Self>, Fault> {
-        let Some(separator) = SEPARATORS.into_iter().find(|&c| header.contains(c)) else {
-            return Ok(None);
-        };
+        let separator = SEPARATORS.into_iter().find(|&c| header.contains(c)).unwrap_or(' ');
         let titles = fields(header, separator);
         let find = |known| title(known, titles.iter().map(String::as_str));
         match (find(&FILE_TITLES), find(&LABEL_TITLES), titles.len()) {
-            (Some(0), Some(1), 2) => Ok(None),
-            (Some(file), Some(label), _) => Ok(Some(Self { separator, file, label })),
-            (_, _, ..=2) => Ok(None),
+            (Some(file), Some(label), count) => Ok(Some(Self { separator, count, file, label })),
+            (_, _, count) if count <= 2 || separator == ' ' => Ok(None),
             _ => Err(Fault::new(
                 format!("cannot tell the file and the label among the columns `{header}`"),
                 "call those two `file` and `label`",
@@ -147,7 +152,12 @@ impl Columns {
 
     fn pair(&self, line: &str) -> Option<(String, String)> {
         let fields = fields(line, self.separator);
-        Some((fields.get(self.file)?.clone(), fields.get(self.label)?.clone()))
+        // A name, or a title, may hold spaces too.
+        if self.separator == ' ' && fields.len() != self.count {
+            return pair(line);
+        }
+        let pair = (fields.get(self.file)?.clone(), fields.get(self.label)?.clone());
+        (fields.len() <= self.count).then_some(pair)
     }
 }
 
@@ -177,6 +187,9 @@ fn pair(line: &str) -> Option<(String, String)> {
 
 /// Without the empty ones that a spreadsheet leaves at the end.
 fn fields(line: &str, separator: char) -> Vec<String> {
+    if separator == ' ' {
+        return line.split_whitespace().map(|word| unquoted(word).into()).collect();
+    }
     let mut table = csv::ReaderBuilder::new();
     table.has_headers(false).delimiter(separator as u8).buffer_capacity(line.len() + 1);
     let row =

@@ -27,6 +27,12 @@ fn the_file_reads_the_same_however_it_was_saved() {
         let want = [("a.jpg".to_owned(), 3), ("my cat.png".into(), 281)];
         assert_eq!(read_text(text, None).expect(text), want, "{text:?}");
     }
+    for text in
+        ["label file\n3 a.jpg", "file  label source\na.jpg 3 7", "File Name Class ID\na.jpg 3"]
+    {
+        assert_eq!(read_text(text, None).expect(text), [("a.jpg".into(), 3)], "{text:?}");
+    }
+    assert_eq!(read_text("file,label\na;b.jpg,3", None).unwrap(), [("a;b.jpg".into(), 3)]);
     for text in ["a, b.jpg 3", "\"a, b.jpg\",3", "a, b.jpg\t3"] {
         assert_eq!(read_text(text, None).expect(text), [("a, b.jpg".into(), 3)], "{text:?}");
     }
@@ -53,6 +59,7 @@ fn a_line_that_could_be_misread_is_named() {
         ("a.jpg cat\nb.jpg 1", "val_map.txt:1: cannot read"),
         ("a.jpg\nb.jpg 1", "val_map.txt:1: cannot read"),
         ("file,label\nfile,label\nb.jpg,1", "val_map.txt:2: cannot read"),
+        ("file,label\na.jpg,1,2", "val_map.txt:2: cannot read"),
         ("a.jpg,1,2", "val_map.txt:1: cannot read"),
         ("a.jpg\t1\t2", "val_map.txt:1: cannot read"),
         ("a.jpg,", "val_map.txt:1: cannot read"),
