@@ -109,7 +109,8 @@ fn bad_images_and_labels() {
     assert_refused(
         &bench,
         &[
-            ("bench colours.onnx --data .", ["has no val_map.txt", "a folder of images"]),
+            ("bench colours.onnx --data tmp", ["has no val_map.txt", "a folder of images"]),
+            ("bench colours.onnx --data .", ["has no val_map.txt", "mean --data ./data?"]),
             ("bench builtin:null --data data", ["is not an image", "--samples"]),
             (
                 &format!("{scored} --set label_offset=1"),

@@ -68,13 +68,16 @@ fn unnamed_labels(folder: &Path) -> Result<Labels, Fault> {
     let is_table = |file: &&PathBuf| has_extension(file, "csv") || has_extension(file, "tsv");
     let tables: Vec<PathBuf> = own.iter().filter(is_table).cloned().collect();
     let has_classes = || own.iter().filter(|path| path.is_dir()).nth(1).is_some();
+    // Such a folder is the set that the user meant, and no class.
+    let inner_set = own.iter().find(|inner| LISTS.iter().any(|list| inner.join(list).exists()));
     match (&annotations[..], &tables[..]) {
         ([only], _) => Ok(Labels::Coco(only.clone())),
-        ([], _) if has_classes() => Ok(Labels::Folders),
+        ([], _) if has_classes() && inner_set.is_none() => Ok(Labels::Folders),
         ([], [only]) => Ok(Labels::List(only.clone())),
         ([], []) => {
             let message = format!("{} has no {}, nor any other labels", folder.display(), LISTS[0]);
-            Err(Fault::new(message, KINDS))
+            let help = inner_set.map(|set| format!("did you mean --data {}?", set.display()));
+            Err(Fault::new(message, help.unwrap_or(KINDS.into())))
         }
         ([first, second, ..], _) | (_, [first, second, ..]) => Err(Fault::new(
             format!("the labels could be in {} or in {}", first.display(), second.display()),
