@@ -27,7 +27,7 @@ const CASES: [(&str, &str, &str); 6] = [
 ];
 
 fn main() -> ExitCode {
-    let bench = Bench::with_data();
+    let bench = Bench::new().with_data();
     bench.set("WATTRIG_IMAGE_CACHE_SIZE", "0");
     let is_fast = CASES.map(|case| time(&bench, case)).iter().all(|&ratio| ratio <= 1.0);
     if is_fast & (memory(&bench) <= MOST_BYTES) { ExitCode::SUCCESS } else { ExitCode::FAILURE }

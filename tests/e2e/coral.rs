@@ -33,7 +33,7 @@ fn lines<'a>(log: &'a str, start: &str) -> Vec<&'a str> {
 #[test]
 #[ignore = "needs ../shared/data"]
 fn compiled_models_run_in_an_old_tflite_and_a_new_one() {
-    let bench = Bench::with_data();
+    let bench = Bench::new().with_data();
     bench.plug("2-1", CORAL, 5000);
     // The stand-in's answer is the first byte of the input, which is the image's red.
     let mut labels = String::new();

@@ -15,7 +15,7 @@ fn copy_source(bench: &Bench, stored: &str, to: &str) {
 #[test]
 #[ignore = "needs ../shared/data"]
 fn published_mlperf_runs_give_their_published_figures() {
-    let bench = Bench::with_data();
+    let bench = Bench::new().with_data();
     let cases = [
         ("mlperf-rpi4-offline", "power_avg_w", 5.834_231),
         ("mlperf-xavier-singlestream", "energy_per_sample_j", 1.286_131),
@@ -31,7 +31,7 @@ fn published_mlperf_runs_give_their_published_figures() {
 #[test]
 #[ignore = "needs ../shared/data"]
 fn published_energyrunner_sessions_give_their_published_figures() {
-    let bench = Bench::with_data();
+    let bench = Bench::new().with_data();
     // (session, inferences in a window, findings, the median and each window in µJ)
     let cases = [
         (

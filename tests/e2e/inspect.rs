@@ -12,7 +12,7 @@ fn inspect(bench: &Bench, model: &str) -> Value {
 #[test]
 #[ignore = "needs ../shared/data"]
 fn published_models_have_their_known_counts() {
-    let bench = Bench::with_data();
+    let bench = Bench::new().with_data();
     // The first three are the counts that the study should have had. The rest were summed in
     // Python, over the shapes that the `tflite` package reads.
     let cases = [

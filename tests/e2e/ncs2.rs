@@ -33,7 +33,7 @@ fn a_stick_that_the_plugin_does_not_see_is_not_searched_for() {
 #[test]
 #[ignore = "needs ../shared/data"]
 fn the_plugin_compiles_mobilenet_and_goes_for_the_stick_at_the_port() {
-    let bench = Bench::with_data();
+    let bench = Bench::new().with_data();
     bench.install_myriad_with_sticks();
     let cases = [
         ("mobilenet_v1_1.0_224_fp16.xml", "1-3.4", "1.3.4", ""),

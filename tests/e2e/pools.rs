@@ -99,7 +99,7 @@ fn a_host_whose_processor_is_the_limit_is_said_to_be() {
 #[test]
 #[ignore = "needs ../shared/data"]
 fn devices_that_share_no_format_each_get_their_own_file() {
-    let bench = Bench::with_data();
+    let bench = Bench::new().with_data();
     bench.install_coral(Tflite::Old, "DIRECT");
     bench.plug("2-1", CORAL, 5000);
     bench.install("onnxruntime");

@@ -35,38 +35,48 @@ fn check_answers(bench: &Bench, (file, top1, top5): Known, arguments: &str) -> s
     runtime
 }
 
+/// Each case is a model, its arguments, and the runtime that they choose.
+fn check_runtimes(installed: &[&str], cases: &[(Known, &str, &str)]) {
+    let bench = Bench::untimed().with_data();
+    for runtime in installed {
+        bench.install(runtime);
+    }
+    let threads = std::thread::available_parallelism().unwrap().get().min(2).to_string();
+    for &(model, arguments, name) in cases {
+        let runtime = check_answers(&bench, model, &arguments.replace("SOME", &threads));
+        assert_eq!(runtime["runtime"], name);
+        assert_eq!(runtime["threads"], if arguments.contains("SOME") { &threads } else { "1" });
+    }
+}
+
 #[test]
 #[ignore = "needs ../shared/data"]
 fn mobilenets_give_their_known_answers() {
-    let bench = Bench::with_data();
-    for runtime in ["tflite", "openvino", "onnxruntime"] {
-        bench.install(runtime);
-    }
-    let threads = std::thread::available_parallelism().unwrap().get().min(2);
     let cases = [
         (QUANTIZED, "-d tflite", "TFLite"),
         (FLOAT_ONNX, "-d cpu", "rten"),
-        (FLOAT_ONNX, &format!("-d onnxruntime --set threads={threads}"), "ONNX Runtime"),
-        (FLOAT_ONNX, &format!("-d openvino --set threads={threads}"), "OpenVINO"),
+        (FLOAT_ONNX, "-d onnxruntime --set threads=SOME", "ONNX Runtime"),
+    ];
+    check_runtimes(&["tflite", "onnxruntime"], &cases);
+}
+
+#[test]
+#[ignore = "needs ../shared/data"]
+fn mobilenets_give_their_known_answers_in_openvino() {
+    let cases = [
+        (FLOAT_ONNX, "-d openvino --set threads=SOME", "OpenVINO"),
         (QUANTIZED, "-d openvino:CPU", "OpenVINO"),
         (FP16_IR, "", "OpenVINO"),
         (FP16_IR, BATCHES, "OpenVINO"),
     ];
-    for (model, arguments, name) in cases {
-        let runtime = check_answers(&bench, model, arguments);
-        assert_eq!(runtime["runtime"], name);
-        assert_eq!(
-            runtime["threads"],
-            if arguments.contains("threads") { threads } else { 1 }.to_string()
-        );
-    }
+    check_runtimes(&["openvino"], &cases);
 }
 
 /// `openvino` on a library of 2022 reads, reshapes and runs a model with the code of `ncs2`.
 #[test]
 #[ignore = "needs ../shared/data"]
 fn the_ncs2s_inference_path_gives_the_known_answers_on_its_runtimes_processor() {
-    let bench = Bench::with_data();
+    let bench = Bench::untimed().with_data();
     bench.set("WATTRIG_OPENVINO_LIBRARY", bench.install("myriad"));
     for (model, arguments) in [(FP16_IR, ""), (FP16_IR, BATCHES), (FLOAT_ONNX, "-d openvino")] {
         let runtime = check_answers(&bench, model, arguments);
@@ -77,7 +87,7 @@ fn the_ncs2s_inference_path_gives_the_known_answers_on_its_runtimes_processor() 
 #[test]
 #[ignore = "needs ../shared/data"]
 fn models_that_cannot_do_what_is_asked_say_why() {
-    let bench = Bench::with_data();
+    let bench = Bench::untimed().with_data();
     bench.install("tflite");
     let cases = [
         ("model_invoking_error.tflite", 2, ["model_invoking_error", "unresolved custom op"]),

@@ -141,7 +141,7 @@ fn a_simulated_stick_borrows_its_answers_and_everything_derived_comes_back_the_s
 #[test]
 #[ignore = "needs ../shared/data"]
 fn figure_six_has_the_known_accuracies_of_each_sticks_own_file() {
-    let bench = Bench::with_data();
+    let bench = Bench::new().with_data();
     bench.install("tflite");
     let study = "scenario = 'Offline'
         duration = '0s'

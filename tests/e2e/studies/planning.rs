@@ -59,7 +59,7 @@ fn a_fault_of_the_last_cell_stops_the_first_run() {
         ("model = 'odd.onnx'\ndevice = 'cpu'", &["cell 1: ", "Frobnicate"]),
         ("device = 'dark'", &["sensor `meter/unplugged`", "no-such-bus"]),
         ("device = 'cpu'\nclock = 'max'", &["cell 1: the device `cpu` cannot vary `clock`"]),
-        ("data = 'nowhere'", &["cell 1: cannot read nowhere/val_map.txt"]),
+        ("data = 'nowhere'", &["cell 1: cannot read nowhere: No such file"]),
         (
             "model = 'm'\n[models.m]\nfiles.coral = 'x.tflite'",
             &["cell 1: the model `m` has no file for a `sim:1ms`"],
@@ -83,7 +83,7 @@ fn answers_are_borrowed_only_by_a_simulated_stick_from_a_real_runtime() {
         ("colours.onnx -d cpu --set answers_from=cpu", "gives its own answers"),
         ("colours.onnx -d sim:coral --set answers_from=sim:ncs2", "on a processor"),
         ("builtin:mobilenet-v1 -d sim:coral --set answers_from=cpu", "random weights"),
-        ("colours.onnx --set subsets=21", "20 images cannot make 21"),
+        ("colours.onnx --set subsets=21", "20 samples cannot make 21"),
     ];
     for (arguments, phrase) in cases {
         bench

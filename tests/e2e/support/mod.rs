@@ -48,8 +48,15 @@ pub struct Ended {
 
 impl Bench {
     pub fn new() -> Self {
-        let turn = File::create(Path::new(env!("CARGO_TARGET_TMPDIR")).join("e2e.lock")).unwrap();
-        turn.lock().unwrap();
+        Self::holding(locked("e2e", File::lock))
+    }
+
+    /// For a test that judges no time and no energy, and so may run beside others of its kind.
+    pub fn untimed() -> Self {
+        Self::holding(locked("e2e", File::lock_shared))
+    }
+
+    fn holding(turn: File) -> Self {
         let this = Self {
             folder: tempfile::tempdir().unwrap(),
             variables: RefCell::default(),
@@ -64,12 +71,10 @@ impl Bench {
     }
 
     /// With `../shared/data` as `data`.
-    pub fn with_data() -> Self {
-        let (this, data) =
-            (Self::new(), Path::new(env!("CARGO_MANIFEST_DIR")).join("../shared/data"));
-        std::os::unix::fs::symlink(data.canonicalize().expect("../shared/data"), this.path("data"))
-            .unwrap();
-        this
+    pub fn with_data(self) -> Self {
+        let data = python::in_repository("../shared/data").canonicalize().expect("../shared/data");
+        std::os::unix::fs::symlink(data, self.path("data")).unwrap();
+        self
     }
 
     pub fn set(&self, variable: &'static str, path: impl Into<PathBuf>) {
@@ -141,6 +146,7 @@ impl Bench {
 
     /// Returns its library.
     pub fn install(&self, runtime: &str) -> PathBuf {
+        let _turn = locked(runtime, File::lock);
         let printed = self.run(&format!("install {runtime}")).expect(0).stdout;
         printed.trim_end().split_once(": ").unwrap().1.into()
     }
@@ -203,6 +209,13 @@ impl Ended {
         }
         self
     }
+}
+
+/// The lock of that name, which holds among processes too, until it is dropped.
+fn locked(name: &str, lock: fn(&File) -> std::io::Result<()>) -> File {
+    let file = File::create(format!("{}/{name}.lock", env!("CARGO_TARGET_TMPDIR"))).unwrap();
+    lock(&file).unwrap();
+    file
 }
 
 pub fn metric(cell: &Value, name: &str) -> f64 {

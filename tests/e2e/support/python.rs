@@ -10,7 +10,9 @@ pub const ORACLES: &str = "numpy==2.4.6 onnxruntime==1.32.0 opencv-python-headle
 
 /// Returns the folder that `installer` has put `packages` in, now or before.
 pub fn installed(packages: &str, installer: &str) -> PathBuf {
-    let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join(packages.replace(' ', "+"));
+    let name = packages.replace(' ', "+");
+    let _turn = super::locked(&name, std::fs::File::lock);
+    let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join(name);
     if !folder.join("installed").exists() {
         let (program, arguments) = installer.split_once(' ').unwrap();
         let mut command = Command::new(program);

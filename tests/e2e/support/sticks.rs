@@ -47,6 +47,7 @@ impl Bench {
     /// the agent. `build` is DIRECT, THROTTLED or MUTE, as `edgetpu.cc` describes.
     pub fn install_coral(&self, age: Tflite, build: &str) {
         let scratch = Path::new(env!("CARGO_TARGET_TMPDIR"));
+        let _turn = super::locked("headers", std::fs::File::lock);
         let (tflite, headers, common) = match age {
             Tflite::New => (self.install("tflite"), headers::fetch(scratch).unwrap(), "core/c"),
             Tflite::Old => {

@@ -4,8 +4,8 @@ use super::{SCORED, light_lab, oracle};
 use crate::bad_input::assert_refused;
 use crate::support::{Bench, metric, onnx};
 
-fn bench() -> Bench {
-    let (bench, pair): (_, &[u64]) = (Bench::new(), &[0, 2]);
+fn with_abc(bench: Bench) -> Bench {
+    let pair: &[u64] = &[0, 2];
     let nodes: [(_, &[_], _); 2] = [("Mul", &["a", "b"], "ab"), ("Add", &["ab", "c"], "y")];
     bench.write(
         "abc.onnx",
@@ -25,7 +25,7 @@ fn results(bench: &Bench, folder: &str) -> Vec<String> {
 
 #[test]
 fn a_pool_that_finishes_out_of_order_gives_the_results_in_the_tables_order() {
-    let bench = bench();
+    let bench = with_abc(Bench::new());
     let _agent = light_lab(&bench, &["Staggered1", "Staggered2"]);
     let pool = "--lab lab.toml -d Staggered1,Staggered2 --scenario Offline";
     bench
@@ -48,7 +48,7 @@ fn a_pool_that_finishes_out_of_order_gives_the_results_in_the_tables_order() {
 
 #[test]
 fn a_window_is_numbered_from_zero_and_a_wrong_result_is_named() {
-    let bench = bench();
+    let bench = with_abc(Bench::untimed());
     let study =
         "model = 'abc.onnx'\ndata = 'abc'\nmode = 'accuracy'\nwarmup = '0s'\ndevice = 'cpu,cpu'
                  value_index = { a = 1, 2 = 1 }\nbatch_size.c = [2, 1]";
@@ -77,7 +77,7 @@ fn a_window_is_numbered_from_zero_and_a_wrong_result_is_named() {
 
 #[test]
 fn a_first_dimension_need_not_be_a_batch() {
-    let bench = bench();
+    let bench = with_abc(Bench::untimed());
     let inputs: [(_, &[u64]); 2] = [("a", &[0, 4]), ("b", &[2, 1, 4, 5])];
     bench.write(
         "product.onnx",
@@ -89,7 +89,7 @@ fn a_first_dimension_need_not_be_a_batch() {
 
 #[test]
 fn arrays_and_windows_that_do_not_fit_are_refused() {
-    let bench = bench();
+    let bench = with_abc(Bench::untimed());
     let run = "bench abc.onnx --data abc --mode both";
     assert_refused(
         &bench,

@@ -46,7 +46,7 @@ fn check(cases: &Value) -> Vec<f64> {
 
 #[test]
 fn random_cases_with_crowds_ties_and_empty_images_match_pycocotools() {
-    let figures = check(&oracle(&Bench::new(), "random_cocos 300"));
+    let figures = check(&oracle(&Bench::untimed(), "random_cocos 300"));
     let telling = figures.iter().filter(|map| (0.01..0.99).contains(*map)).count();
     assert!(telling > 200 && figures.contains(&-1.0), "{telling}");
 }
@@ -54,14 +54,14 @@ fn random_cases_with_crowds_ties_and_empty_images_match_pycocotools() {
 #[test]
 #[ignore = "needs ../shared/data"]
 fn cocos_own_example_matches_pycocotools() {
-    let figures = check(&oracle(&Bench::with_data(), "coco_oracle data/coco-oracle"));
+    let figures = check(&oracle(&Bench::untimed().with_data(), "coco_oracle data/coco-oracle"));
     assert!((figures[0] - 0.5045807).abs() < 1e-7, "{figures:?}");
 }
 
 #[test]
 #[ignore = "needs ../shared/data"]
 fn a_real_ssd_has_its_known_map_and_mlperfs_log_gives_the_same() {
-    let bench = Bench::with_data();
+    let bench = Bench::untimed().with_data();
     bench.install("tflite");
     let run =
         format!("bench data/models/ssd_mobilenet_v1_quant.tflite --data data/detection {SCORED}");
@@ -110,7 +110,7 @@ fn write_coco(bench: &Bench) -> Value {
 
 #[test]
 fn ssd_resnet34s_layout_is_read() {
-    let bench = Bench::new();
+    let bench = Bench::untimed();
     let _agent = light_lab(&bench, &["Replay"]);
     let mut instances = write_coco(&bench);
     let outputs = ["bboxes float32 [1, -1, 4]", "labels int64 [1, -1]", "scores float32 [1, -1]"];
@@ -155,7 +155,7 @@ fn ssd_resnet34s_layout_is_read() {
 
 #[test]
 fn annotations_that_could_be_misread_are_refused() {
-    let bench = Bench::new();
+    let bench = Bench::untimed();
     let sound = write_coco(&bench);
     bench.write("colours.onnx", crate::support::onnx::colour_classifier());
     let cases = [

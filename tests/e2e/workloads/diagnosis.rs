@@ -19,7 +19,7 @@ fn write_images(bench: &Bench, folder: &str, image: impl Fn(usize) -> ([u8; 3], 
 
 #[test]
 fn the_cause_of_a_score_near_chance_is_named_with_the_keys_that_mend_it() {
-    let bench = Bench::new();
+    let bench = Bench::untimed();
     let _agent = light_lab(&bench, &["Brightness", "Constant"]);
     write_colours(&bench);
     bench.write("grey.toml", manifest(&["x float32 [1, 3, 4, 4]"], &["y float32 [1, 10]"]));
@@ -64,7 +64,7 @@ fn the_cause_of_a_score_near_chance_is_named_with_the_keys_that_mend_it() {
 
 #[test]
 fn answers_are_held_against_a_reference_devices() {
-    let bench = Bench::new();
+    let bench = Bench::untimed();
     let _agent = light_lab(&bench, &["Constant", "Faulty"]);
     write_colours(&bench);
     let run = format!("bench colours.onnx --data data --lab lab.toml {SCORED}");
@@ -98,7 +98,7 @@ fn answers_are_held_against_a_reference_devices() {
 #[ignore = "needs ../shared/data"]
 fn a_coral_is_held_against_the_processor_running_the_uncompiled_twin() {
     use crate::support::sticks::{CORAL, Tflite};
-    let bench = Bench::with_data();
+    let bench = Bench::untimed().with_data();
     bench.install("tflite");
     bench.install_coral(Tflite::New, "DIRECT");
     bench.plug("2-1", CORAL, 5000);

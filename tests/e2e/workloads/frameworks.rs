@@ -55,7 +55,7 @@ rows = [np.stack(side) for side in zip(*itertools.product(a, b))]";
 #[test]
 #[ignore = "heavy"]
 fn pytorch_runs_resnet_50_and_t5_and_an_exported_program() {
-    let bench = Bench::with_data();
+    let bench = Bench::new().with_data();
     let _agent = lab(&bench, PYTORCH);
     let how = format!("--lab lab.toml -d torch {SCORED} --set timeout=4m");
     bench

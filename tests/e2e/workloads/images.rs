@@ -12,7 +12,7 @@ use crate::support::{Bench, metric};
 
 #[test]
 fn every_preset_gives_its_own_librarys_tensor_for_every_kind_of_image() {
-    let bench = Bench::new();
+    let bench = Bench::untimed();
     let _agent = light_lab(&bench, &["Constant"]);
     bench.write("m.toml", manifest(&["x float32 [1, 49, 49, 3]"], &["y float32 [1, 2]"]));
     let names = oracle(&bench, "odd_images");
@@ -54,7 +54,7 @@ fn every_preset_gives_its_own_librarys_tensor_for_every_kind_of_image() {
 
 #[test]
 fn labels_may_be_a_table_or_folders_and_samples_may_be_arrays() {
-    let bench = Bench::new();
+    let bench = Bench::untimed();
     write_colours(&bench);
     let (names, mut table) = (["red", "green", "blue"], "label;file name\r\n".to_owned());
     for line in bench.read("data/val_map.txt").lines() {
@@ -133,7 +133,7 @@ fn labels_may_be_a_table_or_folders_and_samples_may_be_arrays() {
 
 #[test]
 fn an_image_is_preprocessed_once_until_it_or_its_framing_changes() {
-    let bench = Bench::new();
+    let bench = Bench::untimed();
     write_colours(&bench);
     let study = "model = 'colours.onnx'\ndata = 'data'\nmode = 'accuracy'\nwarmup = '0s'
                  mean = [[0, 0, 0], [0, 0, 255]]\nstd = [1, 1, 1]";

@@ -22,7 +22,7 @@ fn serve(bench: &Bench, folder: &str) -> Agent {
 #[test]
 #[ignore = "needs ../shared/data"]
 fn a_published_file_passes_its_checksum_and_then_runs_by_name() {
-    let bench = Bench::with_data();
+    let bench = Bench::untimed().with_data();
     bench.set("WATTRIG_TFLITE_LIBRARY", bench.install("tflite"));
     bench.install_coral(Tflite::New, "DIRECT");
     bench.set("XDG_CACHE_HOME", bench.path("cache"));

@@ -6,7 +6,7 @@ use crate::support::{Bench, metric};
 
 #[test]
 fn sentences_of_any_length_get_sacrebleus_score_alone_and_in_batches() {
-    let bench = Bench::new();
+    let bench = Bench::untimed();
     let _agent = light_lab(&bench, &["Phrasebook"]);
     bench.write(
         "book.toml",
@@ -39,7 +39,7 @@ fn sentences_of_any_length_get_sacrebleus_score_alone_and_in_batches() {
 
 #[test]
 fn sentences_that_are_out_of_line_are_refused() {
-    let bench = Bench::new();
+    let bench = Bench::untimed();
     let _agent = light_lab(&bench, &["Shout"]);
     bench.write("shout.toml", manifest(&["en text"], &["de text"]));
     bench.write("text/source.txt", "one\ntwo\nthree\n");
