@@ -88,7 +88,10 @@ impl WireReader {
         }
         let mut text = String::new();
         file.seek(SeekFrom::Start(self.consumed))?;
-        self.consumed += file.take(length - self.consumed).read_to_string(&mut text)? as u64;
+        file.take(length - self.consumed).read_to_string(&mut text)?;
+        // Even one write grows a file page by page, and a writer may not have taken the lock.
+        text.truncate(text.rfind('\n').map_or(0, |end| end + 1));
+        self.consumed += text.len() as u64;
         let step = |line: &str| {
             let (at, watts) = line.split_once(',')?;
             Some(Step {
@@ -98,5 +101,26 @@ impl WireReader {
         };
         let steps: Option<Vec<Step>> = text.lines().map(step).collect();
         steps.ok_or_else(|| io::Error::other("a line of the wire is not `nanoseconds,watts`"))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_line_is_read_only_once_it_is_whole() {
+        const LINES: &[u8] = b"10,1.25\n20,2.5\n";
+        let steps = [(10, 1.25), (20, 2.5)]
+            .map(|(at, watts)| Step { at: Stamp::from_nanos(at), power: Watts(watts) });
+        for (first, rest) in (0..LINES.len()).map(|cut| LINES.split_at(cut)) {
+            let mut file = tempfile::NamedTempFile::new().unwrap();
+            let mut reader = WireReader::new(file.path());
+            let read = [first, rest].map(|part| {
+                file.write_all(part).unwrap();
+                reader.new_steps().unwrap()
+            });
+            assert_eq!(read.concat(), steps);
+        }
     }
 }
