@@ -30,13 +30,11 @@ impl Layout {
     /// `labels` is the key of that name.
     pub fn find(folder: &Path, labels: Option<&Path>) -> Result<Self, Fault> {
         // Listing 50,000 images for each of a study's cells would take long.
-        let has = |name: &str| folder.join(name).exists();
-        let list = LISTS.into_iter().find(|name| has(name));
-        Ok(match (labels, list) {
+        Ok(match (labels, list_in(folder)) {
             (Some(file), _) if has_extension(file, "json") => {
                 Self::Labelled(Labels::Coco(file.into()))
             }
-            (_, None) if has(SOURCES) => {
+            (_, None) if folder.join(SOURCES).exists() => {
                 Self::Sentences { references: labels.map_or(folder.join(REFERENCES), Into::into) }
             }
             (_, None)
@@ -47,10 +45,14 @@ impl Layout {
                 Self::Combinations
             }
             (Some(file), _) => Self::Labelled(Labels::List(file.into())),
-            (None, Some(name)) => Self::Labelled(Labels::List(folder.join(name))),
+            (None, Some(list)) => Self::Labelled(Labels::List(list)),
             (None, None) => Self::Labelled(unnamed_labels(folder)?),
         })
     }
+}
+
+fn list_in(folder: &Path) -> Option<PathBuf> {
+    LISTS.into_iter().map(|name| folder.join(name)).find(|list| list.exists())
 }
 
 fn holds_tensors(folder: &Path) -> bool {
@@ -67,12 +69,12 @@ fn unnamed_labels(folder: &Path) -> Result<Labels, Fault> {
     }
     let is_table = |file: &&PathBuf| has_extension(file, "csv") || has_extension(file, "tsv");
     let tables: Vec<PathBuf> = own.iter().filter(is_table).cloned().collect();
-    let has_classes = || own.iter().filter(|path| path.is_dir()).nth(1).is_some();
+    let folders: Vec<&PathBuf> = own.iter().filter(|path| path.is_dir()).collect();
     // Such a folder is the set that the user meant, and no class.
-    let inner_set = own.iter().find(|inner| LISTS.iter().any(|list| inner.join(list).exists()));
+    let inner_set = folders.iter().find(|inner| list_in(inner).is_some());
     match (&annotations[..], &tables[..]) {
         ([only], _) => Ok(Labels::Coco(only.clone())),
-        ([], _) if has_classes() && inner_set.is_none() => Ok(Labels::Folders),
+        ([], _) if folders.len() > 1 && inner_set.is_none() => Ok(Labels::Folders),
         ([], [only]) => Ok(Labels::List(only.clone())),
         ([], []) => {
             let message = format!("{} has no {}, nor any other labels", folder.display(), LISTS[0]);
