@@ -32,7 +32,7 @@ const SSD_WITH_LOOPS: &[(&str, &str)] =
     &[SSD, ("image_size", "300"), ("multiply_adds", "1247000000")];
 
 /// With no `multiply_adds`, a model's count is that of its graph.
-pub static MODELS: [Model; 14] = [
+pub static MODELS: [Model; 15] = [
     Model {
         name: "mobilenet-v1",
         downloads: coral!(
@@ -108,6 +108,14 @@ pub static MODELS: [Model; 14] = [
         downloads: &[Download::of(
             "https://zenodo.org/record/4735647/files/resnet50_v1.onnx",
             Md5("f6a4da60cd5f084d97efc2c1ddb10beb"),
+        )],
+        defaults: RESNET50,
+    },
+    Model {
+        name: "resnet50-opset8",
+        downloads: &[Download::of(
+            "https://zenodo.org/record/2592612/files/resnet50_v1.onnx",
+            Md5("a638cf028b5870da29e09ccc2f7182e7"),
         )],
         defaults: RESNET50,
     },
