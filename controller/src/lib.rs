@@ -5,7 +5,7 @@
 mod attempt;
 mod capacity;
 mod cell;
-mod data;
+pub mod data;
 pub mod doctor;
 mod drive;
 mod fit;

@@ -3,7 +3,7 @@
 //! Internal to wattrig: this API may change in any release.
 
 mod batch;
-mod command;
+pub mod command;
 mod coral;
 mod cpu;
 mod error;

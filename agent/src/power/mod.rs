@@ -1,7 +1,7 @@
 //! The power agent.
 
 mod claims;
-mod columns;
+pub mod columns;
 mod feed;
 mod hwmon;
 pub mod ina219;
@@ -9,8 +9,8 @@ pub mod nvml;
 mod polled;
 mod port;
 mod rapl;
-mod replay;
-mod serial;
+pub mod replay;
+pub mod serial;
 mod service;
 mod settings;
 mod sysfs;
