@@ -8,6 +8,8 @@ use wattrig_controller::{Params, Study};
 use wattrig_results::compare::Unlike;
 use wattrig_types::Fault;
 
+use crate::demo::Trouble;
+
 const AUDIT_CONFIG: &str = "audit.config";
 
 /// Measures how fast, how accurately and at what energy cost an inference accelerator runs a model
@@ -21,11 +23,13 @@ pub struct Arguments {
 #[derive(Subcommand)]
 pub enum Command {
     /// Measure this machine's processor and two simulated sticks, with no download
-    Demo(Output),
+    Demo(Demo),
     /// Measure one model on one device, or on a pool
     Bench(Box<Bench>),
     /// Run a study file's sweeps, and draw its figures
     Run(Run),
+    /// Make a lab's certificates and a first lab file; run again, it adds hosts and renews
+    Init(Init),
     /// Offer this host's devices to a controller
     Agent(Agent),
     /// Offer this host's power sensors to a controller
@@ -67,12 +71,41 @@ pub enum Command {
         #[command(flatten)]
         output: Output,
     },
-    /// Check that a lab's devices and sensors work, and which sensor is wired to which device
+    /// Check a lab's hosts, clocks, devices and sensors, and try an inference on each device
     Doctor(Doctor),
     #[command(name = wattrig_agent::worker::COMMAND, hide = true)]
     Worker,
+    #[command(name = wattrig_agent::worker::keeper::COMMAND, hide = true)]
+    Keeper,
     #[command(name = wattrig_agent::power::nvml::COMMAND, hide = true)]
     NvmlReader { library: PathBuf, card: Option<String> },
+}
+
+#[derive(Args)]
+pub struct Demo {
+    /// Show what wattrig makes of these faults, each on a simulated stick of its own
+    #[arg(long, value_name = "NAME", value_delimiter = ',', ignore_case = true)]
+    pub fault: Vec<Trouble>,
+    #[command(flatten)]
+    pub output: Output,
+}
+
+#[derive(Args)]
+#[command(after_help = "Example:
+  wattrig init pi4.lab pi5=192.168.1.21 --power meter.lab")]
+pub struct Init {
+    /// A host with devices [default: this machine, or those of the folder's lab.toml]
+    #[arg(value_name = "[NAME=]HOST[:PORT]")]
+    pub hosts: Vec<String>,
+    /// A host with sensors
+    #[arg(long, value_name = "[NAME=]HOST[:PORT]")]
+    pub power: Vec<String>,
+    /// How long new certificates last
+    #[arg(long, value_name = "N", default_value_t = 3650, value_parser = clap::value_parser!(u32).range(1..=36500))]
+    pub days: u32,
+    /// The lab's folder [default: this one]
+    #[arg(short, long, value_name = "DIR")]
+    pub output: Option<PathBuf>,
 }
 
 #[derive(Args)]
@@ -114,9 +147,8 @@ pub struct Bench {
     /// Set any study key, such as target_qps=100 or loadgen.qsl_rng_seed=1 (see docs/configuration.md)
     #[arg(long, value_name = "KEY=VALUE")]
     set: Vec<String>,
-    /// A file that names the lab's hosts, devices and sensors [default: agents on this machine]
-    #[arg(long, value_name = "FILE")]
-    pub lab: Option<PathBuf>,
+    #[command(flatten)]
+    pub lab: LabChoice,
     #[command(flatten)]
     pub output: Output,
 }
@@ -134,9 +166,8 @@ pub struct Run {
     /// Make only the runs that the folder lacks; without -o, the study's newest in wattrig-results
     #[arg(long)]
     pub resume: bool,
-    /// A file that names the lab's hosts, devices and sensors [default: agents on this machine]
-    #[arg(long, value_name = "FILE")]
-    pub lab: Option<PathBuf>,
+    #[command(flatten)]
+    pub lab: LabChoice,
     #[command(flatten)]
     pub output: Output,
 }
@@ -201,18 +232,28 @@ fn unlike() -> impl TypedValueParser<Value = Unlike> {
 
 #[derive(Args)]
 pub struct Doctor {
-    /// A file that names the lab's hosts, devices and sensors
+    /// A file that names the lab's hosts, devices and sensors [default: this machine's devices]
     #[arg(long, value_name = "FILE")]
-    pub lab: PathBuf,
+    pub lab: Option<PathBuf>,
     /// Pulse each device in turn, find the sensors that answer, and compare them with the lab file
-    #[arg(long)]
+    #[arg(long, requires = "lab")]
     pub wiring: bool,
-    /// A model to pulse with; give one for each format that the devices need [default: builtin:mobilenet-v1]
-    #[arg(long, value_name = "MODEL", requires = "wiring")]
+    /// A model to try and to pulse with; give one for each format that the devices need [default: builtin:mobilenet-v1]
+    #[arg(long, value_name = "MODEL")]
     pub model: Vec<PathBuf>,
     /// Print JSON in place of the tables
     #[arg(long)]
     pub json: bool,
+}
+
+#[derive(Args, Default)]
+pub struct LabChoice {
+    /// A file that names the lab's hosts, devices and sensors [default: agents on this machine]
+    #[arg(long = "lab", value_name = "FILE")]
+    pub file: Option<PathBuf>,
+    /// If another controller has one of the devices, wait until it is free
+    #[arg(long)]
+    pub wait: bool,
 }
 
 #[derive(Args)]
@@ -233,7 +274,10 @@ pub struct Agent {
     /// A TOML file of settings (see docs/configuration.md)
     #[arg(long, value_name = "FILE")]
     pub config: Option<PathBuf>,
-    /// Allow an address beyond loopback, though anyone who can reach it can then use the agent
+    /// This host's file from `wattrig init`; then only the lab's controllers are admitted
+    #[arg(long, value_name = "FILE")]
+    pub tls: Option<PathBuf>,
+    /// Allow an address beyond loopback without --tls, though anyone who can reach it can then use the agent
     #[arg(long)]
     pub insecure: bool,
     /// Serve the embedded lab in this folder, until standard input closes.

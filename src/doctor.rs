@@ -1,23 +1,27 @@
 //! `wattrig doctor`.
 
-use console::style;
-use wattrig_controller::doctor::{Checkup, DeviceCheck, SensorCheck};
+use console::{StyledObject, style};
+use wattrig_agent::device::at_hand;
+use wattrig_controller::doctor::{AgentKind, Checkup, DeviceCheck, HostCheck, SensorCheck};
 use wattrig_controller::{Lab, ModelSource};
-use wattrig_results::summary::marked;
+use wattrig_results::HEALTH_COLUMNS;
+use wattrig_results::summary::{marked, time};
 use wattrig_types::Fault;
 
-use crate::Exit;
 use crate::arguments::Doctor;
 use crate::measure::stop_signal;
 use crate::progress::Display;
 use crate::terminal::{self, with_heading};
+use crate::{Exit, embedded, install};
 
-pub async fn run(Doctor { lab, wiring, model, json }: Doctor) -> Result<Exit, Fault> {
-    let lab = Lab::read(&lab)?;
+pub async fn run(Doctor { lab: file, wiring, model, json }: Doctor) -> Result<Exit, Fault> {
+    let mut lab = file.as_deref().map(Lab::read).transpose()?.unwrap_or_default();
     let models = model.iter().map(|path| ModelSource::open(path)).collect::<Result<Vec<_>, _>>()?;
+    let mut local = if file.is_none() { at_hand(install::places()?)? } else { Vec::new() };
+    let _agents = embedded::complete(&mut lab, local.chunks_mut(1))?;
     let (progress, display) = Display::start();
     let check = async {
-        let mut checkup = Checkup::of(&lab).await;
+        let mut checkup = Checkup::of(&lab, &models, &progress).await;
         if wiring {
             checkup.check_wiring(&lab, &models, &progress).await;
         }
@@ -44,51 +48,94 @@ pub async fn run(Doctor { lab, wiring, model, json }: Doctor) -> Result<Exit, Fa
 }
 
 fn print(checkup: &Checkup, wiring: bool) {
-    let titles = ["device", "kind", "state", "sensor in the lab file", "answers", "rise", "lag"];
-    let devices = checkup.devices.iter().flat_map(device_rows);
-    table(&titles[..if wiring { 7 } else { 4 }], devices);
-    if !checkup.sensors.is_empty() {
-        table(&["sensor", "encloses", "state", "setup"], checkup.sensors.iter().map(sensor_row));
-    }
-    for Fault { message, help, .. } in &checkup.faults {
-        terminal::print(&format!(
-            "\n{} {message}\n{}\n",
-            style("fault:").red().bold(),
-            terminal::help(help)
-        ));
-    }
+    let titles = ["host", "address", "agent", "certificate", "clock to within", "offers"];
+    table(&titles, checkup.hosts.iter().map(host_row));
+    let health = checkup.hosts.iter().filter_map(|host| host.health.as_ref());
+    table(&HEALTH_COLUMNS, health.map(|health| health.row().into()));
+    let titles =
+        ["device", "kind", "state", "runtime", "first inference", "sensor in the lab file"];
+    table(&titles, checkup.devices.iter().map(device_row));
+    table(
+        &["sensor", "encloses", "state", "reads", "setup"],
+        checkup.sensors.iter().map(sensor_row),
+    );
+    table(&["device", "answers", "rise", "lag"], checkup.devices.iter().flat_map(wiring_rows));
+    let list = |label: StyledObject<&str>, faults: &[Fault]| {
+        for Fault { message, help, .. } in faults {
+            terminal::print(&format!("\n{label} {message}\n{}\n", terminal::help(help)));
+        }
+    };
+    list(style("warning:").yellow().bold(), &checkup.warnings);
+    list(style("fault:").red().bold(), &checkup.faults);
     if checkup.faults.is_empty() {
-        let rest = if wiring {
-            "The wiring is as the lab file says."
-        } else {
-            "Add --wiring to check the wiring."
+        let rest = match wiring {
+            true => " The wiring is as the lab file says.",
+            false if checkup.sensors.is_empty() => "",
+            false => " Add --wiring to check the wiring.",
         };
-        terminal::print(&format!("\nEvery device and sensor is ready. {rest}\n"));
+        terminal::print(&format!("\nEvery device and sensor is ready.{rest}\n"));
     }
 }
 
+/// Nothing, if there are no rows.
 fn table(titles: &[&str], rows: impl Iterator<Item = Vec<String>>) {
     let titles = titles.iter().map(|&title| title.into()).collect();
-    terminal::print(&format!(
-        "\n{}\n",
-        with_heading(std::iter::once(titles).chain(rows).collect())
-    ));
+    let rows: Vec<_> = std::iter::once(titles).chain(rows).collect();
+    if rows.len() > 1 {
+        terminal::print(&format!("\n{}\n", with_heading(rows)));
+    }
+}
+
+fn host_row(host: &HostCheck) -> Vec<String> {
+    let agent = match host.agent.zip(host.version.as_ref()) {
+        Some((AgentKind::Device, version)) => format!("device, {version}"),
+        Some((AgentKind::Power, version)) => format!("power, {version}"),
+        None => state(false),
+    };
+    let until = host.certificate_expires.as_ref().map(|day| format!("until {day}"));
+    let certificate = until.or(host.agent.map(|_| "no TLS".into()));
+    let bound = host.alignment_bound_ns.map(|bound| time(bound as f64));
+    vec![
+        host.name.clone(),
+        host.address.clone(),
+        agent,
+        or_dash(certificate),
+        or_dash(bound),
+        listed(&host.offers),
+    ]
+}
+
+fn device_row(device: &DeviceCheck) -> Vec<String> {
+    let runtime = device.inference.as_ref().map(|inference| {
+        let facts =
+            ["runtime", "version"].iter().filter_map(|key| inference.runtime.get(*key).cloned());
+        Vec::from_iter(facts).join(" ")
+    });
+    vec![
+        marked(&device.name, device.simulated),
+        or_dash(device.kind.clone()),
+        if device.held_by.is_some() { "in use".into() } else { state(device.ready) },
+        or_dash(runtime),
+        or_dash(device.inference.as_ref().map(|inference| time(inference.duration_ns as f64))),
+        listed(&device.sensors),
+    ]
 }
 
 /// One for each sensor that answers.
-fn device_rows(device: &DeviceCheck) -> Vec<Vec<String>> {
-    let listed = if device.sensors.is_empty() { "-".into() } else { device.sensors.join(", ") };
-    let kind = device.kind.clone().unwrap_or("-".into());
-    let mut start = vec![marked(&device.name, device.simulated), kind, state(device.ready), listed];
+fn wiring_rows(device: &DeviceCheck) -> Vec<Vec<String>> {
+    let mut name = marked(&device.name, device.simulated);
     match device.answers.as_deref() {
-        None => vec![start],
-        Some([]) => vec![[start, vec!["none".into()]].concat()],
+        None => Vec::new(),
+        Some([]) => vec![vec![name, "none".into()]],
         Some(answers) => {
             let rows = answers.iter().map(|answer| {
                 let (rise, lag) = (answer.rise_w, answer.lag_ns as f64 / 1e6);
-                let found =
-                    vec![answer.sensor.clone(), format!("{rise:.2} W"), format!("{lag:+.1} ms")];
-                [std::mem::replace(&mut start, vec![String::new(); 4]), found].concat()
+                vec![
+                    std::mem::take(&mut name),
+                    answer.sensor.clone(),
+                    format!("{rise:.2} W"),
+                    format!("{lag:+.1} ms"),
+                ]
             });
             rows.collect()
         }
@@ -96,10 +143,19 @@ fn device_rows(device: &DeviceCheck) -> Vec<Vec<String>> {
 }
 
 fn sensor_row(sensor: &SensorCheck) -> Vec<String> {
-    let SensorCheck { name, simulated, scope, ready, description, .. } = sensor;
-    vec![marked(name, *simulated), scope.to_string(), state(*ready), description.clone()]
+    let SensorCheck { name, simulated, scope, ready, power_w, description, .. } = sensor;
+    let reads = or_dash(power_w.map(|watts| format!("{watts:.2} W")));
+    vec![marked(name, *simulated), scope.to_string(), state(*ready), reads, description.clone()]
 }
 
 fn state(ready: bool) -> String {
     if ready { "ready" } else { "FAULT" }.into()
+}
+
+fn listed(names: &[String]) -> String {
+    or_dash(Some(names.join(", ")))
+}
+
+fn or_dash(text: Option<String>) -> String {
+    text.filter(|text| !text.is_empty()).unwrap_or("-".into())
 }

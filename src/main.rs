@@ -8,6 +8,7 @@ mod dry_run;
 mod embedded;
 mod export;
 mod folders;
+mod init;
 mod inspect;
 mod install;
 mod measure;
@@ -39,9 +40,8 @@ enum Exit {
 
 fn main() -> ExitCode {
     let outcome = match Arguments::parse().command {
-        Command::Demo(output) => {
-            demo::study().and_then(|study| block_on(Task::new(None, output).run(study)))
-        }
+        Command::Demo(arguments) => block_on(demo::run(arguments)),
+        Command::Init(arguments) => init::run(arguments),
         Command::Bench(bench) => {
             bench.study().and_then(|study| block_on(Task::new(bench.lab, bench.output).run(study)))
         }
@@ -65,6 +65,10 @@ fn main() -> ExitCode {
         Command::Doctor(arguments) => block_on(doctor::run(arguments)),
         Command::Worker => {
             wattrig_agent::worker::run(|assignment| assignment.open()).map(|()| Exit::Success)
+        }
+        Command::Keeper => {
+            wattrig_agent::worker::keeper::run();
+            Ok(Exit::Success)
         }
         Command::NvmlReader { library, card } => {
             wattrig_agent::power::nvml::run(&library, card.as_deref()).map(|()| Exit::Success)

@@ -1,6 +1,6 @@
 //! `wattrig run`, `bench` and `demo`, from their cells to their exit codes.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use tokio::signal::unix::{SignalKind, signal};
 use wattrig_agent::device::is_plugged_in;
@@ -8,15 +8,14 @@ use wattrig_controller::{Agenda, Checked, Lab, Progress, Study};
 use wattrig_results::Folder;
 use wattrig_types::Fault;
 
-use crate::arguments::Output;
+use crate::arguments::{LabChoice, Output};
 use crate::dry_run::DryRun;
-use crate::embedded::EmbeddedLab;
 use crate::progress::Display;
-use crate::{Exit, folders, terminal};
+use crate::{Exit, embedded, folders, terminal};
 
 /// What the command line asks to be done with a study.
 pub struct Task {
-    pub lab: Option<PathBuf>,
+    pub lab: LabChoice,
     pub output: Output,
     pub dry_run: bool,
     pub resume: bool,
@@ -32,11 +31,16 @@ enum Ending {
 }
 
 impl Task {
-    pub fn new(lab: Option<PathBuf>, output: Output) -> Self {
+    pub fn new(lab: LabChoice, output: Output) -> Self {
         Self { lab, output, dry_run: false, resume: false }
     }
 
     pub async fn run(self, study: Study) -> Result<Exit, Fault> {
+        let lab = self.lab.file.as_deref().map(Lab::read).transpose()?;
+        self.run_in(lab.unwrap_or_default(), study).await
+    }
+
+    pub async fn run_in(self, lab: Lab, study: Study) -> Result<Exit, Fault> {
         let newest = || folders::newest(study.name().filter(|_| self.resume)?);
         let output = self.output.output.clone().or_else(newest).unwrap_or_else(folders::fresh);
         let resumes = self.resume && Folder::open(&output).is_ok();
@@ -47,7 +51,6 @@ impl Task {
                 false => fault,
             })?;
         }
-        let lab = self.lab.as_deref().map(Lab::read).transpose()?.unwrap_or_default();
 
         let (progress, display) = Display::start();
         let ending = tokio::select! {
@@ -56,30 +59,29 @@ impl Task {
             ending = self.measure(study, lab, &output, resumes, &progress) => ending,
         };
         display.finish();
+        let go_on =
+            if is_file { ", and the same command with --resume makes the rest" } else { "" };
+        let way_on =
+            format!("stopped; `wattrig report {shown}` shows the runs that finished{go_on}");
         match (ending, Folder::open(&output)) {
-            (Ending::Measured, folder) => conclude(&folder?, self.output.json),
+            (Ending::Measured, folder) => {
+                let concluded = conclude(&folder?, self.output.json);
+                let again =
+                    |help| format!("{help}. Then `wattrig report {shown}` gives the figures");
+                concluded.map_err(|fault| Fault { help: again(fault.help), ..fault })
+            }
             (Ending::Listed(dry_run), _) => Ok(dry_run.print(self.output.json)),
             (Ending::Refused(faults), _) => {
                 faults.iter().for_each(terminal::print_fault);
                 Ok(Exit::BadInput)
             }
             (Ending::Stopped(exit), folder) => {
-                let kept = folder
-                    .map(|_| format!("; `wattrig report {shown}` shows the runs that finished"));
-                let go_on = kept
-                    .as_ref()
-                    .ok()
-                    .filter(|_| is_file)
-                    .map(|_| ", and the same command with --resume makes the rest");
-                terminal::note(&format!(
-                    "stopped{}{}",
-                    kept.as_deref().unwrap_or_default(),
-                    go_on.unwrap_or_default()
-                ));
+                terminal::note(&if folder.is_ok() { way_on } else { "stopped".into() });
                 Ok(exit)
             }
             (Ending::Failed(fault), Ok(_)) => {
                 terminal::print_fault(&fault);
+                terminal::note(&way_on);
                 Ok(Exit::RunMissing)
             }
             (Ending::Failed(fault), Err(_)) => Err(fault),
@@ -94,8 +96,8 @@ impl Task {
         resumes: bool,
         progress: &Progress,
     ) -> Ending {
-        study.choose_devices(&lab, is_plugged_in, |name| EmbeddedLab::can_supply(name, &lab)).await;
-        let _agents = match EmbeddedLab::complete(&mut lab, study.targets()) {
+        study.choose_devices(&lab, is_plugged_in, |name| embedded::can_supply(name, &lab)).await;
+        let _agents = match embedded::complete(&mut lab, study.targets()) {
             Ok(agents) => agents,
             Err(fault) => return Ending::Refused(vec![fault]),
         };
@@ -129,7 +131,10 @@ impl Task {
         }
         if agenda.is_of_file() {
             agenda.check_lab().await?;
-            if !self.dry_run {
+        }
+        if !self.dry_run {
+            agenda.lease(self.lab.wait, progress).await.map_err(|fault| vec![fault])?;
+            if agenda.is_of_file() {
                 agenda.check_loading(progress).await?;
             }
         }

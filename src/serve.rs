@@ -7,7 +7,7 @@ use wattrig_controller::install::cache_dir;
 use wattrig_types::Fault;
 
 use crate::arguments::Agent;
-use crate::embedded::EmbeddedLab;
+use crate::embedded::Agents;
 use crate::{Exit, install, measure, terminal};
 
 /// The one line that an agent prints on standard output, followed by its address.
@@ -23,7 +23,7 @@ pub async fn power_agent(arguments: Agent) -> Result<Exit, Fault> {
 }
 
 async fn serve(
-    Agent { listen, config, insecure, embedded }: Agent,
+    Agent { listen, config, tls, insecure, embedded }: Agent,
     bind: impl FnOnce(&Flags) -> Result<Listener, Fault>,
 ) -> Result<Exit, Fault> {
     // An embedded agent's faults reach the user through its controller.
@@ -31,14 +31,14 @@ async fn serve(
         let log = tracing_subscriber::fmt().with_writer(std::io::stderr).with_target(false);
         log.with_ansi(std::io::stderr().is_terminal()).init();
     }
-    let listener = bind(&Flags { config, listen, insecure })?;
+    let listener = bind(&Flags { config, listen, insecure, tls })?;
     terminal::print(&format!("{LISTENING}{}\n", listener.address()));
     let controller_gone =
         async { tokio::io::copy(&mut tokio::io::stdin(), &mut tokio::io::sink()).await };
     tokio::select! {
         served = listener.serve() => served.map(|()| Exit::Success),
         _ = controller_gone, if embedded.is_some() => {
-            embedded.as_deref().into_iter().for_each(EmbeddedLab::remove_abandoned);
+            embedded.as_deref().into_iter().for_each(Agents::remove_abandoned);
             Ok(Exit::Success)
         }
         // Being told to stop is how a service ends well.

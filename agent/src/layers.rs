@@ -14,6 +14,7 @@ pub struct Flags {
     pub config: Option<PathBuf>,
     pub listen: Option<SocketAddr>,
     pub insecure: bool,
+    pub tls: Option<PathBuf>,
 }
 
 /// The keys that a variable can set, and whether each is a path.
@@ -26,9 +27,7 @@ impl Flags {
         let environment = variables.iter().filter_map(|&(key, is_path)| {
             let name = format!("WATTRIG_{}", key.to_uppercase());
             let value = std::env::var(&name).ok()?;
-            // A variable's path starts at the working directory, not at the file.
-            let absolute = is_path.then(|| std::path::absolute(&value).ok()).flatten();
-            Some((name, absolute.map_or(value, |path| path.display().to_string())))
+            Some((name, if is_path { absolute(value.as_ref()) } else { value }))
         });
         let layered = || -> Result<T, ConfigError> {
             Config::builder()
@@ -36,6 +35,7 @@ impl Flags {
                 .add_source(Environment::with_prefix("WATTRIG").source(Some(environment.collect())))
                 .set_override_option("listen", self.listen.map(|address| address.to_string()))?
                 .set_override_option("insecure", self.insecure.then_some(true))?
+                .set_override_option("tls", self.tls.as_deref().map(absolute))?
                 .build()?
                 .try_deserialize()
         };
@@ -52,6 +52,11 @@ impl Flags {
             *path = folder.join(&path);
         }
     }
+}
+
+/// The path in a variable or a flag starts at the working directory, not at the file.
+fn absolute(path: &Path) -> String {
+    std::path::absolute(path).unwrap_or_else(|_| path.into()).display().to_string()
 }
 
 /// `config` keeps no line numbers, so the file is first parsed alone, for its errors.

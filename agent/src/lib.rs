@@ -4,10 +4,10 @@
 //! Internal to wattrig: this API may change in any release.
 
 pub mod device;
-mod host;
 mod layers;
+mod listener;
 pub mod power;
 pub mod worker;
 
-pub use host::Listener;
 pub use layers::Flags;
+pub use listener::Listener;

@@ -4,11 +4,13 @@ use std::path::Path;
 use std::time::Duration;
 
 use wattrig_results::records::{AnswererRecord, RunRecord, StudyRecord};
-use wattrig_results::{Attempt, Folder};
+use wattrig_results::{Attempt, Folder, passing_fault};
 use wattrig_types::Fault;
 
+use crate::lookout::{Absence, Lookout};
+use crate::params::Mode;
 use crate::run::{Memory, Purpose, Run, begin_record};
-use crate::{Cell, Progress};
+use crate::{Cell, Progress, Update};
 
 const COOLING_STEP: Duration = Duration::from_millis(250);
 
@@ -21,7 +23,21 @@ pub(crate) struct Attempts<'a> {
     pub index: usize,
     pub repeat: usize,
     pub memory: &'a mut Memory,
+    pub history: &'a mut History,
+    pub lookout: &'a mut Lookout,
+    /// The study will not come back to this run.
+    pub is_last_chance: bool,
     pub progress: &'a Progress,
+}
+
+/// What has become of a run's earlier attempts.
+#[derive(Default)]
+pub(crate) struct History {
+    /// With any from before the study was resumed.
+    pub setbacks: Vec<Fault>,
+    retries: usize,
+    /// One of them finished, though spoiled, and counts until another does.
+    has_finished: bool,
 }
 
 /// An attempt that is over, and has yet to be put away.
@@ -30,20 +46,66 @@ pub(crate) struct Made {
     pub record: RunRecord,
     /// Its failure was that the target could not keep up.
     pub overloaded: bool,
+    /// It failed, and an earlier one finished.
+    is_worse: bool,
 }
 
 impl Attempts<'_> {
-    /// A run that fails says so in its record. This fails only if there is no folder to say it in.
-    pub async fn make(&mut self, purpose: Purpose) -> Result<Made, Fault> {
-        if self.folder.is_some() {
+    /// Makes attempts until one is sound, or the cell's `retries` are spent, and returns the last.
+    /// `None` if the run is put off, because some of the lab is away.
+    ///
+    /// An attempt that fails says so in its record. This fails only if there is no folder to say it in.
+    pub async fn make(&mut self, purpose: Purpose) -> Result<Option<Made>, Fault> {
+        loop {
+            let absence = self.lookout.await_lab(self.cell, self.repeat, self.progress).await;
+            let made = match absence {
+                Ok(()) => self.make_one(purpose, None).await?,
+                Err(Absence::Device(fault) | Absence::Power(fault)) if !self.is_last_chance => {
+                    self.progress
+                        .send(Update::Note(format!("put off until the study's end: {fault}")));
+                    return Ok(None);
+                }
+                Err(_) if self.history.has_finished => return Ok(None),
+                Err(Absence::Device(fault)) => {
+                    return self.make_one(purpose, Some(fault)).await.map(Some);
+                }
+                Err(Absence::Power(_)) => return self.make_one(purpose, None).await.map(Some),
+            };
+            let may_retry = self.history.retries < self.cell.params.retries;
+            let Some(setback) = made.setback()?.filter(|_| may_retry) else {
+                return Ok(Some(made));
+            };
+            self.progress
+                .send(Update::Note(format!("attempt {} failed: {setback}", made.attempt.number)));
+            self.history.setbacks.push(setback);
+            self.history.retries += 1;
+            if self.cell.params.mode == Mode::Peak {
+                made.attempt.set_aside(&made.record)?;
+            } else {
+                self.history.has_finished |= made.record.failure.is_none();
+                made.end()?;
+            }
+        }
+    }
+
+    /// With an `obstacle`, it only records that.
+    async fn make_one(&mut self, purpose: Purpose, obstacle: Option<Fault>) -> Result<Made, Fault> {
+        if self.folder.is_some() && obstacle.is_none() {
             self.cool_down().await;
         }
         let mut record = begin_record(self.cell, self.index, self.repeat);
-        let opened = Run::open(self.cell, purpose, self.memory, self.progress).await;
+        record.setbacks.clone_from(&self.history.setbacks);
+        let opened = match obstacle {
+            Some(fault) => Err(fault),
+            None => Run::open(self.cell, purpose, self.memory, self.progress).await,
+        };
         let folder = match (&mut *self.folder, &opened) {
             (Some(folder), _) => folder,
-            // A refused batch is a result, and one that a sweep goes on from.
-            (None, Err(fault)) if !fault.is_batch_refused() => return Err(fault.clone()),
+            // A refused batch is a result. A study file's models have been tried, and its user may
+            // have gone home.
+            (None, Err(fault)) if !fault.is_batch_refused() && self.study.name.is_none() => {
+                return Err(fault.clone());
+            }
             (none, _) => none.insert(Folder::create(self.output, self.study)?),
         };
         let (attempt, mut overloaded) = (folder.begin(self.index, self.repeat)?, false);
@@ -65,7 +127,16 @@ impl Attempts<'_> {
             record.failure = theirs.failure.clone();
             record.reference = Some(as_answerer(theirs));
         }
-        Ok(Made { attempt, record, overloaded })
+        let is_worse = record.failure.is_some() && self.history.has_finished;
+        let made = Made { attempt, record, overloaded, is_worse };
+        match made.record.failure.clone() {
+            // No other run could be recorded either. There may be room for this one's record.
+            Some(fault) if fault.is(Fault::UNWRITABLE) => {
+                let _ = made.end();
+                Err(fault)
+            }
+            _ => Ok(made),
+        }
     }
 
     async fn cool_down(&self) {
@@ -94,6 +165,18 @@ fn as_answerer(RunRecord { model, data, mut devices, hosts, .. }: RunRecord) -> 
 impl Made {
     /// Makes it the attempt that counts, if it finished a pass.
     pub fn end(self) -> Result<(), Fault> {
-        Ok(self.attempt.end(&self.record)?)
+        let Self { attempt, record, is_worse, .. } = self;
+        Ok(if is_worse { attempt.set_aside(&record) } else { attempt.end(&record) }?)
+    }
+
+    /// What spoiled it, if another attempt might do better.
+    fn setback(&self) -> Result<Option<Fault>, Fault> {
+        Ok(match &self.record.failure {
+            Some(fault) if self.overloaded || fault.is_batch_refused() => None,
+            None if self.record.performance.is_some() => {
+                passing_fault(&self.attempt.performance_path())?
+            }
+            failure => failure.clone(),
+        })
     }
 }

@@ -161,15 +161,19 @@ impl Cell {
         Self { stand_in: Some(Box::new(make)), ..self }
     }
 
+    /// Itself, and any that answers for it or that it is held against.
+    pub(crate) fn with_helpers(&self) -> impl Iterator<Item = &Self> {
+        [Some(self), self.answerer.as_deref(), self.reference.as_deref()].into_iter().flatten()
+    }
+
     /// The least that one run takes.
     pub(crate) fn planned_time(&self) -> Duration {
         self.params.least_time(self.timed, !self.target.sensors.is_empty())
     }
 
     pub(crate) fn record(&self, index: usize) -> CellRecord {
-        let answering =
-            self.answerer.iter().chain(&self.reference).flat_map(|cell| &cell.variants.all);
-        let models = self.variants.all.iter().chain(answering).flat_map(|one| one.hashes());
+        let models =
+            self.with_helpers().flat_map(|cell| &cell.variants.all).flat_map(|one| one.hashes());
         let mut inputs = BTreeMap::from([(CellRecord::MODEL.into(), Sha256::of_all(models))]);
         inputs.extend(self.data_digest.map(|digest| (CellRecord::DATA.into(), digest)));
         inputs.extend(

@@ -4,12 +4,14 @@ use std::time::Duration;
 
 use tonic::transport::Channel;
 use tonic::{Code, Response, Status};
+use wattrig_proto::limits::MESSAGE_BYTES;
+use wattrig_proto::tls::Credentials;
 use wattrig_proto::v1::device_agent_client::DeviceAgentClient;
 use wattrig_proto::v1::host_client::HostClient;
 use wattrig_proto::v1::power_agent_client::PowerAgentClient;
-use wattrig_proto::{MAX_MESSAGE_BYTES, WireError, fault_from_status, v1};
+use wattrig_proto::{ConnectError, REVISION, WireError, fault_from_status, v1};
 use wattrig_results::records::HostRecord;
-use wattrig_types::Fault;
+use wattrig_types::{ByteSize, Fault, VERSION};
 
 /// For a call that does no real work.
 const CALL_TIMEOUT: Duration = Duration::from_secs(10);
@@ -19,21 +21,27 @@ const CALL_TIMEOUT: Duration = Duration::from_secs(10);
 pub(crate) struct Host {
     pub name: String,
     pub address: String,
+    pub tls: Option<Credentials>,
 }
 
 impl Host {
     /// Every call makes a new connection.
     pub async fn connect(&self) -> Result<Channel, Fault> {
-        let connected = tokio::time::timeout(CALL_TIMEOUT, wattrig_proto::connect(&self.address));
-        match connected.await {
-            Ok(Ok(channel)) => Ok(channel),
-            Ok(Err(error)) => Err(self.unreachable(root_cause(&error))),
-            Err(_) => Err(self.unreachable("it does not answer")),
-        }
+        let connected = self.in_time(wattrig_proto::connect(&self.address, self.tls.as_ref()));
+        connected.await?.map_err(|error| self.unconnected(error))
     }
 
     pub async fn describe(&self) -> Result<v1::HostInfo, Fault> {
-        self.call(HostClient::new(self.connect().await?).describe(v1::DescribeRequest {})).await
+        let mut client = HostClient::new(self.connect().await?);
+        let info = self.call(client.describe(v1::DescribeRequest {})).await?;
+        if info.least_revision > REVISION {
+            let message = format!(
+                "the host `{}` has wattrig {}, which does not work with this controller's {VERSION}",
+                self.name, info.version
+            );
+            return Err(Fault::new(message, "upgrade the controller"));
+        }
+        Ok(info)
     }
 
     /// With the size of the agent's cache.
@@ -47,6 +55,18 @@ impl Host {
     pub async fn sensors(&self) -> Result<Vec<v1::Sensor>, Fault> {
         let mut client = PowerAgentClient::new(self.connect().await?);
         Ok(self.call(client.list_sensors(v1::ListSensorsRequest {})).await?.sensors)
+    }
+
+    /// As [`Self::call`], for a service or a method that an agent may lack.
+    pub async fn call_if_offered<T>(
+        &self,
+        call: impl Future<Output = Result<Response<T>, Status>>,
+    ) -> Result<Option<T>, Fault> {
+        match self.in_time(call).await? {
+            Ok(reply) => Ok(Some(reply.into_inner())),
+            Err(status) if status.code() == Code::Unimplemented => Ok(None),
+            Err(status) => Err(self.fault(&status)),
+        }
     }
 
     pub async fn call<T>(
@@ -76,43 +96,68 @@ impl Host {
     }
 
     pub fn fault(&self, status: &Status) -> Fault {
-        let Self { name, address } = self;
+        let name = &self.name;
         match fault_from_status(status) {
             Some(fault) => fault.within(format!("host `{name}`")),
-            None if status.code() == Code::Unimplemented => Fault::new(
+            None if status.code() == Code::Unimplemented => self.wrong_kind(),
+            None if status.code() == Code::OutOfRange => Fault::new(
                 format!(
-                    "the host `{name}` at {address} is not the kind of agent that the lab takes it for"
+                    "a message to or from the host `{name}` is over {}",
+                    ByteSize(MESSAGE_BYTES as u64)
                 ),
-                "`at` must name a `wattrig agent` (port 7447), and `sensor` a `wattrig power-agent` (7448)",
+                "lower `batch`, or use smaller samples",
             ),
             None if std::error::Error::source(status).is_some() => {
-                self.unreachable(root_cause(status))
+                self.unconnected(ConnectError::of(status))
             }
             None => self.unreachable(status.message()),
         }
     }
 
     pub fn unreachable(&self, why: impl std::fmt::Display) -> Fault {
-        let Self { name, address } = self;
+        let Self { name, address, .. } = self;
         Fault::new(
             format!("cannot reach the host `{name}` at {address}: {why}"),
             "check that `wattrig agent` or `wattrig power-agent` is running there, and that its \
              --listen matches the lab file",
         )
+        .coded(Fault::AGENT_LOST)
+    }
+
+    pub fn wrong_kind(&self) -> Fault {
+        let Self { name, address, .. } = self;
+        Fault::new(
+            format!(
+                "the host `{name}` at {address} is not the kind of agent that the lab takes it for"
+            ),
+            "`at` must name a `wattrig agent` (port 7447), and `sensor` a `wattrig power-agent` (7448)",
+        )
+    }
+
+    /// For a device agent of revision 0.
+    pub fn too_old(&self) -> String {
+        format!(
+            "the agent on `{}` is too old to lease its devices or to report its health: upgrade it",
+            self.name
+        )
+    }
+
+    fn unconnected(&self, error: ConnectError) -> Fault {
+        match error {
+            ConnectError::Unreachable(why) => self.unreachable(why),
+            ConnectError::Refused(fault) => {
+                fault.within(format!("host `{}` at {}", self.name, self.address))
+            }
+        }
     }
 }
 
 pub(crate) fn device_client(channel: Channel) -> DeviceAgentClient<Channel> {
-    DeviceAgentClient::new(channel).max_decoding_message_size(MAX_MESSAGE_BYTES)
+    DeviceAgentClient::new(channel).max_decoding_message_size(MESSAGE_BYTES)
 }
 
 pub(crate) fn host_record(
     v1::HostInfo { version, hostname, system, .. }: v1::HostInfo,
 ) -> HostRecord {
     HostRecord { version, hostname, system }
-}
-
-/// The layers above it only say "transport error".
-fn root_cause(error: &dyn std::error::Error) -> String {
-    std::iter::successors(Some(error), |&error| error.source()).last().unwrap_or(error).to_string()
 }

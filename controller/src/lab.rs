@@ -2,16 +2,24 @@
 
 use std::collections::BTreeMap;
 use std::fmt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Deserializer};
+use wattrig_proto::tls::{Credentials, Role};
 use wattrig_results::records::{LabRecord, PlacementRecord};
 use wattrig_types::Fault;
 use wattrig_types::text::{one_of, one_or_many, parse_toml};
 
+use crate::host::Host;
+
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Lab {
+    /// The controller's certificate, for all the file's hosts.
+    tls: Option<PathBuf>,
+    /// For each host that is reached through TLS.
+    #[serde(skip)]
+    pub credentials: BTreeMap<String, Credentials>,
     /// Each agent's `host:port`.
     pub hosts: BTreeMap<String, String>,
     pub devices: BTreeMap<String, Placement>,
@@ -35,6 +43,18 @@ pub struct Address {
 
 impl Lab {
     pub fn read(path: &Path) -> Result<Self, Fault> {
+        let mut lab = Self::read_alone(path)?;
+        if let Some(file) = &lab.tls {
+            let credentials =
+                Credentials::read(&path.with_file_name("").join(file), Role::Controller)?;
+            lab.credentials =
+                lab.hosts.keys().map(|name| (name.clone(), credentials.clone())).collect();
+        }
+        Ok(lab)
+    }
+
+    /// Without its certificate.
+    pub(crate) fn read_alone(path: &Path) -> Result<Self, Fault> {
         let text = std::fs::read_to_string(path).map_err(|error| {
             let help = "give --lab the path of a TOML file saved as UTF-8";
             Fault::caused(format!("cannot read the lab file {}", path.display()), &error, help)
@@ -54,9 +74,7 @@ impl Lab {
             return Err(Fault::new("the lab has no devices", help));
         }
         for (name, address) in &self.hosts {
-            let has_port =
-                address.rsplit_once(':').is_some_and(|(_, port)| port.parse::<u16>().is_ok());
-            if !has_port || address.contains('/') {
+            if without_port(address).is_none() || address.contains('/') {
                 let help = "write it as \"name:port\"; device agents use 7447, power agents 7448";
                 return Err(Fault::new(format!("the host `{name}` is at `{address}`"), help));
             }
@@ -75,6 +93,22 @@ impl Lab {
             }
         }
         Ok(())
+    }
+
+    pub(crate) fn uses_tls(&self) -> bool {
+        self.tls.is_some()
+    }
+
+    /// `name` is one of its hosts.
+    pub(crate) fn host(&self, name: &str) -> Host {
+        let (address, tls) = (self.hosts[name].clone(), self.credentials.get(name).cloned());
+        Host { name: name.into(), address, tls }
+    }
+
+    /// With its hosts, and this device alone.
+    pub(crate) fn with_only(&self, name: &str, sensors: Vec<Address>) -> Self {
+        let placement = Placement { at: self.devices[name].at.clone(), sensors };
+        Self { devices: [(name.into(), placement)].into(), ..self.clone() }
     }
 
     pub(crate) fn record(&self) -> LabRecord {
@@ -103,6 +137,12 @@ impl fmt::Display for Address {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}/{}", self.host, self.name)
     }
+}
+
+/// `None` if it has none.
+pub(crate) fn without_port(address: &str) -> Option<&str> {
+    let (host, port) = address.rsplit_once(':')?;
+    port.parse::<u16>().is_ok().then_some(host)
 }
 
 fn addresses<'de, D: Deserializer<'de>>(input: D) -> Result<Vec<Address>, D::Error> {

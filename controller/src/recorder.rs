@@ -5,8 +5,10 @@ use std::sync::mpsc::{Receiver, SyncSender, sync_channel};
 use std::thread::JoinHandle;
 
 use serde::Serialize;
+use tokio::sync::oneshot;
 use wattrig_results::records::{
-    AnswerLine, Event, OutputRow, PowerRow, ProbeRow, QueryRow, SampleRow, Scoring, TruthLine,
+    AnswerLine, Event, HealthRow, OutputRow, PowerRow, ProbeRow, QueryRow, SampleRow, Scoring,
+    TruthLine,
 };
 use wattrig_results::{FolderError, Table};
 
@@ -18,6 +20,7 @@ pub(crate) enum Records {
     Queries(Vec<QueryRow>),
     Power(Vec<PowerRow>),
     Probes(Vec<ProbeRow>),
+    Health(HealthRow),
     Samples(Vec<SampleRow>),
     Answers(Vec<AnswerLine>),
     Truth(TruthLine),
@@ -31,6 +34,8 @@ pub(crate) struct Recorder(SyncSender<Option<Records>>);
 pub(crate) struct Recording {
     recorder: Recorder,
     thread: JoinHandle<Result<(), FolderError>>,
+    /// Its sender goes with the thread.
+    ended: oneshot::Receiver<()>,
 }
 
 struct Tables {
@@ -38,6 +43,7 @@ struct Tables {
     queries: Table<QueryRow>,
     power: Table<PowerRow>,
     probes: Table<ProbeRow>,
+    health: Table<HealthRow>,
     samples: Table<SampleRow>,
     answers: Option<Answers>,
 }
@@ -73,18 +79,26 @@ impl Recording {
             queries: Table::create(folder)?,
             power: Table::create(folder)?,
             probes: Table::create(folder)?,
+            health: Table::create(folder)?,
             samples: Table::create(folder)?,
             answers: with_answers.then(answers).transpose()?,
         };
         let (sender, queue) = sync_channel(QUEUE);
-        Ok(Self {
-            recorder: Recorder(sender),
-            thread: std::thread::spawn(move || tables.fill(&queue)),
-        })
+        let (alive, ended) = oneshot::channel();
+        let thread = std::thread::spawn(move || {
+            let _alive = alive;
+            tables.fill(&queue)
+        });
+        Ok(Self { recorder: Recorder(sender), thread, ended })
     }
 
     pub fn recorder(&self) -> Recorder {
         self.recorder.clone()
+    }
+
+    /// Ends only if writing fails. [`Self::finish`] then says why.
+    pub async fn failure(&mut self) {
+        let _ = (&mut self.ended).await;
     }
 
     /// Returns when everything recorded so far is on the disk.
@@ -105,6 +119,7 @@ impl Tables {
                 (Records::Queries(rows), _) => append(&mut self.queries, &rows),
                 (Records::Power(rows), _) => append(&mut self.power, &rows),
                 (Records::Probes(rows), _) => append(&mut self.probes, &rows),
+                (Records::Health(row), _) => self.health.append(&row),
                 (Records::Samples(rows), _) => append(&mut self.samples, &rows),
                 (Records::Answers(lines), Some(Answers::Classes(table))) => {
                     lines.iter().try_for_each(|line| table.append(&OutputRow::new(line)))
@@ -118,6 +133,7 @@ impl Tables {
         self.queries.close()?;
         self.power.close()?;
         self.probes.close()?;
+        self.health.close()?;
         self.samples.close()?;
         match self.answers {
             None => Ok(()),

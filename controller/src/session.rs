@@ -15,6 +15,7 @@ use wattrig_types::Fault;
 
 use crate::Cell;
 use crate::host::device_client;
+use crate::leases::HOLDER;
 use crate::stock::Store;
 
 /// For loading a model or a set of samples, unless the cell's `timeout` is longer.
@@ -81,7 +82,8 @@ impl Session {
                     (devices[number].described.name.clone(), cell.variants.on(number).to_wire());
                 v1::OpenDevice::new(name, model, cell.setups[number])
             };
-            link.send(Request::Open(v1::Open { devices: link.devices.iter().map(open).collect() }));
+            let devices = link.devices.iter().map(open).collect();
+            link.send(Request::Open(v1::Open { devices, holder: Some(HOLDER.clone()) }));
         }
         let opened = |reply| if let Reply::Opened(opened) = reply { Some(opened) } else { None };
         match session.hear_from_all(&format!("loading {}", cell.variants.name()), opened).await {

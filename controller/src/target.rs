@@ -105,6 +105,14 @@ impl Target {
         Ok(records)
     }
 
+    /// Each host that has some of its devices, with that agent's names for them.
+    pub fn by_host(&self) -> impl Iterator<Item = (&Host, Vec<String>)> {
+        hosts_of(&self.devices, &[]).into_values().map(|host| {
+            let there = self.devices.iter().filter(|device| device.host.name == host.name);
+            (host, there.map(|device| device.described.name.clone()).collect())
+        })
+    }
+
     pub fn is_simulated(&self) -> bool {
         self.has_simulated_device() || self.sensors.iter().any(|s| s.record.spec.simulated)
     }
@@ -145,7 +153,7 @@ impl Device {
             let help = one_of(name, lab.devices.keys().map(String::as_str));
             Fault::new(format!("the lab has no device `{name}`"), help)
         })?;
-        let host = host_of(lab, &placement.at);
+        let host = lab.host(&placement.at.host);
         let (described, cache_bytes) = host.device(&placement.at.name).await?;
         let sensors = placement.sensors.clone();
         Ok(Self { name: name.into(), host, described, sensors, cache_bytes })
@@ -168,7 +176,7 @@ impl Sensor {
             bystanders: wired.map(|one| one.name.clone()).collect(),
             spec: Default::default(),
         };
-        let mut sensor = Self { host: host_of(lab, address), name: address.name.clone(), record };
+        let mut sensor = Self { host: lab.host(&address.host), name: address.name.clone(), record };
         sensor.refresh().await?;
         Ok(sensor)
     }
@@ -199,14 +207,10 @@ impl Bystander {
                     || target.iter().any(|d| d.place() == other.place())
             };
             if !Device::find(lab, name).await.is_ok_and(is_none) {
-                let (host, name_there) = (host_of(lab, &placement.at), placement.at.name.clone());
+                let (host, name_there) = (lab.host(&placement.at.host), placement.at.name.clone());
                 found.push(Self { name: name.clone(), host, name_there });
             }
         }
         found
     }
-}
-
-fn host_of(lab: &Lab, address: &Address) -> Host {
-    Host { name: address.host.clone(), address: lab.hosts[&address.host].clone() }
 }

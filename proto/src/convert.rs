@@ -5,7 +5,7 @@ use std::time::Duration;
 use bytes::Bytes;
 use wattrig_types::{
     AgentClock, CoralClock, ElementType, Fault, Link, ModelFormat, PowerRange, Remedy, Scope,
-    SensorSpec, Setup, Sha256, Stamp, Tensor, TensorError, Work,
+    SensorSpec, Setup, Sha256, Stamp, Tensor, TensorError, VERSION, Work,
 };
 
 use crate::v1;
@@ -19,13 +19,22 @@ pub enum WireError {
     Missing(&'static str),
     #[error("a message holds a hash of {0} bytes, not 32")]
     Hash(usize),
+    #[error("a message has over {} fields", crate::limits::MESSAGE_FIELDS)]
+    Fields,
     #[error(transparent)]
     Tensor(#[from] TensorError),
 }
 
 impl Remedy for WireError {
     fn remedy(&self) -> String {
-        "run the same release of wattrig on the controller and on every agent".into()
+        match self {
+            Self::Fields => "send less at a time: lower `batch`".into(),
+            // Later releases only add to the protocol, so whoever does not understand is the older.
+            _ => format!(
+                "upgrade the wattrig {VERSION} on {} to the release of its peer",
+                rustix::system::uname().nodename().to_string_lossy()
+            ),
+        }
     }
 }
 
@@ -189,6 +198,12 @@ impl From<v1::Sensor> for SensorSpec {
             full_scale_a: sensor.full_scale_a,
             power_range: sensor.power_range.map(Into::into),
         }
+    }
+}
+
+impl v1::Reading {
+    pub fn power_w(&self) -> f64 {
+        self.watts.unwrap_or(self.volts * self.amps)
     }
 }
 

@@ -1,11 +1,17 @@
 //! What a host says of itself.
 
 use std::hash::{BuildHasher, RandomState};
+use std::sync::LazyLock;
 
 use rustix::thread::{CpuSet, sched_getaffinity};
 use rustix::time::{ClockId, clock_gettime};
 
 use crate::v1;
+
+/// Empty if it cannot be read.
+static BOOT_ID: LazyLock<String> = LazyLock::new(|| {
+    std::fs::read_to_string("/proc/sys/kernel/random/boot_id").unwrap_or_default().trim().into()
+});
 
 impl v1::HostInfo {
     /// Each call draws a new `instance`.
@@ -19,6 +25,9 @@ impl v1::HostInfo {
             instance: RandomState::new().hash_one(()),
             memory_available_bytes: Self::memory_available_here(),
             processor: v1::ProcessorTime::here(),
+            revision: crate::REVISION,
+            least_revision: 0,
+            certificate_expires_unix_s: None,
         }
     }
 
@@ -31,24 +40,38 @@ impl v1::HostInfo {
     }
 }
 
+impl v1::HealthRequest {
+    /// With this process as the controller.
+    pub fn from_here(names: Vec<String>) -> Self {
+        let used = std::time::Duration::try_from(clock_gettime(ClockId::ProcessCPUTime));
+        let controller_ns = used.unwrap_or_default().as_nanos() as u64;
+        Self { names, boot_id: BOOT_ID.clone(), controller_ns }
+    }
+
+    pub fn is_from_this_host(&self) -> bool {
+        !self.boot_id.is_empty() && self.boot_id == *BOOT_ID
+    }
+}
+
 impl v1::ProcessorTime {
     /// Call it on the thread that carries queries.
     pub fn here() -> Option<Self> {
         let (allowed, stat) =
             (sched_getaffinity(None).ok()?, std::fs::read_to_string("/proc/stat").ok()?);
         let is_allowed = |core| core < CpuSet::MAX_CPU && allowed.is_set(core);
-        let tick_ns = 1_000_000_000 / rustix::param::clock_ticks_per_second();
         let thread = std::time::Duration::try_from(clock_gettime(ClockId::ThreadCPUTime)).ok()?;
-        Some(Self {
-            thread_ns: thread.as_nanos() as u64,
-            ..Self::of_cores(&stat, is_allowed, tick_ns)?
-        })
+        Some(Self { thread_ns: thread.as_nanos() as u64, ..Self::of_cores(&stat, is_allowed)? })
+    }
+
+    /// The unit of the times in `/proc`.
+    pub fn tick_ns() -> u64 {
+        1_000_000_000 / rustix::param::clock_ticks_per_second()
     }
 
     /// proc_stat(5): a core's columns are user, nice, system, idle, iowait, irq, softirq and steal;
     /// those after them are counted in the first two.
-    fn of_cores(stat: &str, is_allowed: impl Fn(usize) -> bool, tick_ns: u64) -> Option<Self> {
-        let mut sum = Self::default();
+    pub fn of_cores(stat: &str, is_allowed: impl Fn(usize) -> bool) -> Option<Self> {
+        let (mut sum, tick_ns) = (Self::default(), Self::tick_ns());
         for line in stat.lines() {
             let mut words = line.split_whitespace();
             let core = words.next().and_then(|name| name.strip_prefix("cpu")?.parse().ok());
@@ -76,7 +99,7 @@ mod tests {
                     cpu1 7 7 7 7 7 7 7 7 0 0\n\
                     cpu2 10 0 0 20 0 0 0 0 0 0\n\
                     intr 1 2 3\n";
-        let time = v1::ProcessorTime::of_cores(stat, |core| core != 1, 10).unwrap();
-        assert_eq!((time.cores, time.busy_ns, time.total_ns), (2, 310, 2010));
+        let time = v1::ProcessorTime::of_cores(stat, |core| core != 1).unwrap();
+        assert_eq!((time.cores, time.busy_ns, time.total_ns), (2, 310_000_000, 2_010_000_000));
     }
 }

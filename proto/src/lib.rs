@@ -4,15 +4,25 @@
 //! wattrig: its Rust API may change in any release.
 
 mod clock;
+mod codec;
 mod convert;
 mod host;
+pub mod limits;
+pub mod tls;
 mod transport;
 
 pub use clock::Clock;
 pub use convert::{WireError, hash_from_wire, hash_to_wire};
-pub use transport::{MAX_MESSAGE_BYTES, connect, fault_from_status, server, status};
+pub use limits::MESSAGE_BYTES as MAX_MESSAGE_BYTES;
+pub use transport::{ConnectError, SILENCE, connect, fault_from_status, server, status};
+
+/// Rises when `wattrig.v1` gains something that a peer may need to know of. `host.proto` lists them.
+pub const REVISION: u32 = 1;
 
 /// The messages and services. `cargo xtask proto` writes this code from the `.proto` files.
 pub mod v1 {
     include!("generated/wattrig.v1.rs");
+
+    /// The `.proto` files, compiled, for gRPC's reflection.
+    pub const DESCRIPTORS: &[u8] = include_bytes!("generated/wattrig.v1.bin");
 }

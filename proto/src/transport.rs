@@ -1,31 +1,68 @@
-//! Connections, with the limits that both ends keep, and faults as gRPC statuses.
+//! Connections, and faults as gRPC statuses.
 
+use std::error::Error;
+use std::io;
 use std::time::Duration;
 
+use hyper_util::client::legacy::connect::HttpConnector;
+use hyper_util::rt::TokioIo;
 use tonic::metadata::MetadataValue;
-use tonic::transport::{Channel, Endpoint, Error, Server};
+use tonic::transport::{Channel, Endpoint, Server, Uri};
 use tonic::{Code, Status};
+use tower::ServiceExt;
 use wattrig_types::Fault;
 
-/// The largest message that either end accepts. It holds a sample or a model's outputs.
-pub const MAX_MESSAGE_BYTES: usize = 256 << 20;
+use crate::limits;
+use crate::tls::Credentials;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
-/// A peer that vanishes without closing its socket is noticed within the sum of these two.
 const PING_INTERVAL: Duration = Duration::from_secs(5);
 const PING_TIMEOUT: Duration = Duration::from_secs(15);
+/// A peer that vanishes without closing its socket is given up within this time.
+pub const SILENCE: Duration = PING_INTERVAL.saturating_add(PING_TIMEOUT);
 
 const HELP_TRAILER: &str = "wattrig-help-bin";
+const CODE_TRAILER: &str = "wattrig-code-bin";
+
+#[derive(Debug)]
+pub enum ConnectError {
+    /// With the cause at the root of it. It may pass.
+    Unreachable(String),
+    /// One end does not admit the other.
+    Refused(Fault),
+}
 
 /// Opens a new connection to the agent at `address`, given as `host:port`.
-pub async fn connect(address: &str) -> Result<Channel, Error> {
-    Endpoint::from_shared(format!("http://{address}"))?
-        .connect_timeout(CONNECT_TIMEOUT)
-        .tcp_nodelay(true)
-        .http2_keep_alive_interval(PING_INTERVAL)
-        .keep_alive_timeout(PING_TIMEOUT)
-        .connect()
-        .await
+pub async fn connect(address: &str, tls: Option<&Credentials>) -> Result<Channel, ConnectError> {
+    let connected = async {
+        let endpoint = Endpoint::from_shared(format!("http://{address}"))?
+            .connect_timeout(CONNECT_TIMEOUT)
+            .http2_keep_alive_interval(PING_INTERVAL)
+            .keep_alive_timeout(PING_TIMEOUT);
+        let Some(tls) = tls.cloned() else { return endpoint.tcp_nodelay(true).connect().await };
+        endpoint
+            .connect_with_connector(tower::service_fn(move |uri| secure(uri, tls.clone())))
+            .await
+    };
+    connected.await.map_err(|error| ConnectError::of(&error))
+}
+
+async fn secure(uri: Uri, tls: Credentials) -> io::Result<TokioIo<crate::tls::ClientStream>> {
+    let host = uri.host().unwrap_or_default().to_owned();
+    let socket = HttpConnector::new().oneshot(uri).await.map_err(io::Error::other)?.into_inner();
+    socket.set_nodelay(true)?;
+    tls.greet(&host, socket).await.map(TokioIo::new)
+}
+
+impl ConnectError {
+    /// The upper layers only say "transport error".
+    pub fn of(error: &(dyn Error + 'static)) -> Self {
+        let causes = || std::iter::successors(Some(error), |&error| error.source());
+        match causes().find_map(|cause| crate::tls::refusal(cause.downcast_ref()?)) {
+            Some(fault) => Self::Refused(fault),
+            None => Self::Unreachable(causes().last().unwrap_or(error).to_string()),
+        }
+    }
 }
 
 /// The other end of [`connect`].
@@ -33,18 +70,31 @@ pub fn server() -> Server {
     Server::builder()
         .http2_keepalive_interval(Some(PING_INTERVAL))
         .http2_keepalive_timeout(Some(PING_TIMEOUT))
+        // At HTTP/2's limit a client waits without a word, so the agent's own must come first.
+        .max_concurrent_streams(Some(2 * limits::CALLS as u32))
 }
 
 /// A refusal that carries its remedy.
 pub fn status(code: Code, fault: impl Into<Fault>) -> Status {
-    let Fault { message, help, .. } = fault.into();
+    let Fault { message, help, code: own_code } = fault.into();
     let mut status = Status::new(code, message);
-    status.metadata_mut().insert_bin(HELP_TRAILER, MetadataValue::from_bytes(help.as_bytes()));
+    for (trailer, text) in [(HELP_TRAILER, Some(help)), (CODE_TRAILER, own_code)] {
+        if let Some(text) = text {
+            status.metadata_mut().insert_bin(trailer, MetadataValue::from_bytes(text.as_bytes()));
+        }
+    }
     status
 }
 
 /// The fault that an agent sent with [`status`]. `None` if gRPC itself raised the status.
 pub fn fault_from_status(status: &Status) -> Option<Fault> {
-    let help = status.metadata().get_bin(HELP_TRAILER)?.to_bytes().ok()?;
-    Some(Fault::new(status.message(), String::from_utf8_lossy(&help)))
+    let text = |trailer: &str| {
+        let bytes = status.metadata().get_bin(trailer)?.to_bytes().ok()?;
+        Some(String::from_utf8_lossy(&bytes).into_owned())
+    };
+    Some(Fault {
+        message: status.message().into(),
+        help: text(HELP_TRAILER)?,
+        code: text(CODE_TRAILER),
+    })
 }

@@ -1,7 +1,7 @@
 use std::path::PathBuf;
 
 use wattrig_model::ContentError;
-use wattrig_types::{Fault, Remedy, Setting};
+use wattrig_types::{Fault, ModelFormat, Remedy, Setting};
 
 use crate::Runtime;
 
@@ -13,6 +13,8 @@ pub enum BackendError {
     Library { runtime: Runtime, path: PathBuf, reason: String },
     #[error("cannot read the model")]
     Model(#[from] ContentError),
+    #[error("the model is not in the format {0}, as it was said to be")]
+    NotAsDeclared(ModelFormat),
     #[error("{runtime} cannot load the model: {reason}")]
     Load { runtime: &'static str, reason: String },
     #[error("the sample does not fit the model: {0}")]
@@ -51,6 +53,8 @@ pub enum BackendError {
     Protocol(String),
     #[error("its program ended ({0})")]
     Ended(String),
+    #[error("the simulated stick has left its port")]
+    Unplugged,
     #[error("cannot use the simulation's file {}", path.display())]
     Simulation { path: PathBuf, source: std::io::Error },
 }
@@ -64,6 +68,7 @@ impl Remedy for BackendError {
                 "check that the model is whole and uses only operators that this runtime has; \
                  if need be, export it again or choose another device with -d"
             }
+            Self::NotAsDeclared(_) => "give the format that its content has",
             Self::Input(_) => "check the model's input types and shapes",
             Self::Unsupported(_) => "leave it out",
             Self::Threads { .. } => "lower `threads`",
@@ -100,6 +105,7 @@ impl Remedy for BackendError {
                 "keep its standard output for the replies of docs/command-devices.md, and print all \
                  else to standard error"
             }
+            Self::Unplugged => "try another cable, or a powered hub",
             Self::Simulation { .. } => "give `wire` and `cache_dir` paths that this user can write to",
         }
         .into()

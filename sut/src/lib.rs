@@ -65,6 +65,16 @@ pub struct Source {
 }
 
 impl Source {
+    /// Call it before a runtime sees the files. Runtimes go by content, and follow a model's
+    /// references to other files, or to memory beyond its weights.
+    pub fn vet(&self) -> Result<(), BackendError> {
+        match self.format {
+            ModelFormat::Manifest => Ok(()),
+            format if format == self.read()?.format => Ok(()),
+            format => Err(BackendError::NotAsDeclared(format)),
+        }
+    }
+
     fn read(&self) -> Result<Model, BackendError> {
         Ok(Model::from_files(self.graph.clone(), self.weights.clone())?)
     }

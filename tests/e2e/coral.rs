@@ -1,11 +1,14 @@
 //! The real Coral backend in the real TFLite, against a stand-in for libedgetpu.
 
+use rustix::process::Signal;
 use wattrig_types::Sha256;
 
 use crate::support::agents::{Agent, Clocks};
 use crate::support::sticks::{BOOTED_CORAL, CORAL, Tflite};
 use crate::support::tflite::{self, Layer};
-use crate::support::{Bench, Running, codes, metric, sure_codes};
+use crate::support::{
+    Bench, Running, await_end_of, codes, descendants, metric, signal, sure_codes,
+};
 
 const QUICK: &str = "-t 0s --set warmup=0s";
 
@@ -268,4 +271,20 @@ fn a_stick_that_this_user_may_not_open_is_refused_with_the_way_in() {
     };
     let ended = Running::new(&mut bench.command(as_user, "bench tiny_edgetpu.tflite")).end();
     ended.expect(2).says(&["002/007: Permission denied", "99-wattrig.rules", "plugdev"]);
+}
+
+#[test]
+fn a_stick_that_leaves_ends_the_run_which_is_made_again_once_it_is_back() {
+    let bench = bench_with_coral("DIRECT");
+    // The controller is held still meanwhile, so that the run cannot end first.
+    let running =
+        bench.start("bench tiny_edgetpu.tflite -t 3s --set warmup=0s -o out").reach("timed");
+    signal(running.child.id(), Signal::STOP);
+    let worker = descendants(running.child.id())[1];
+    std::fs::remove_dir_all(bench.path("host/sys/bus/usb/devices/2-1")).unwrap();
+    await_end_of(&[worker]);
+    signal(running.child.id(), Signal::CONT);
+    let running = running.reach("waiting for up to 1m: device `coral`: no Coral is plugged in");
+    bench.plug("2-1", CORAL, 5000);
+    running.end().expect(0).says(&["run-retried", "the stick left the port 2-1", "another cable"]);
 }

@@ -1,6 +1,6 @@
 use std::time::{Duration, Instant};
 
-use crate::support::{Bench, Running, metric};
+use crate::support::{Bench, Running, codes, metric};
 
 pub fn check_demo(wrapper: &[&str]) {
     let bench = Bench::new();
@@ -54,4 +54,57 @@ pub fn check_demo(wrapper: &[&str]) {
 #[test]
 fn the_demo_shows_real_inference_and_two_simulated_sticks() {
     check_demo(&[]);
+}
+
+#[test]
+fn each_simulated_fault_gets_its_finding() {
+    let bench = Bench::new();
+    let ended = bench.run("demo --fault all -o out").expect(3);
+    ended.says(&[
+        "simulated: a USB transfer failed",
+        "`hang` gave no answer in 2s",
+        "has left its port",
+    ]);
+    // (the fault, its finding, whether the latency and the energy stand)
+    let cases = [
+        ("usb2", "usb2-link", true, true),
+        ("shared-hub,shared-hub#2", "shared-hub", true, true),
+        ("usb-reset", "usb-reset", true, true),
+        ("unplug", "run-retried", true, true),
+        ("crash", "run-retried", true, true),
+        ("hang", "run-retried", true, true),
+        ("slowdown", "drift", true, true),
+        ("under-voltage", "under-voltage", false, false),
+        ("throttling", "host-throttled", true, true),
+        ("supply-sag", "supply-sag", true, true),
+        ("clipping", "sensor-clipped", true, false),
+        ("sensor-reset", "sensor-reset", true, true),
+        ("no-power-rise", "no-power-rise", true, true),
+        ("clock-offset", "", true, true),
+        ("overload", "mlperf-invalid", true, true),
+    ];
+    let cells = bench.cells("out");
+    assert_eq!(cells.len(), cases.len());
+    for (cell, (target, finding, has_latency, has_energy)) in cells.iter().zip(cases) {
+        assert_eq!(
+            (cell["target"].as_str(), cell["simulated"].as_bool()),
+            (Some(target), Some(true))
+        );
+        let (found, stands) =
+            (codes(cell), |name: &str| cell["metrics"][name]["value"].is_number());
+        // A busy machine may make any run drift.
+        let of_faults =
+            cases.iter().map(|case| case.1).filter(|code| *code != "drift" || finding == "drift");
+        let mut of_faults = Vec::from_iter(of_faults.filter(|code| found.contains(code)));
+        of_faults.retain(|code| *code == finding || !target.starts_with("shared-hub"));
+        of_faults.dedup();
+        assert_eq!(of_faults.concat(), finding, "{target}");
+        assert_eq!(
+            (stands("latency_p50_ns"), stands("energy_per_sample_j")),
+            (has_latency, has_energy),
+            "{target}"
+        );
+    }
+    let clocks = cells[13]["per_run"][0]["clocks"].as_array().unwrap();
+    assert!((clocks[0]["offset_ns"].as_f64().unwrap() / 3.6e12 - 7.0).abs() < 1e-6);
 }

@@ -35,6 +35,10 @@ fn the_files_for_a_real_lab_are_accepted() {
     let meter = Agent::start(&bench, "power-agent", &config, Clocks::Injected, 0);
     assert!(meter.address.starts_with("127.0.0.1:"));
     bench.write("lab.toml", read("deploy/lab.toml"));
+    bench
+        .run("init")
+        .expect(0)
+        .says(&["wrote tls/hosts/pi4.pem", "power-agent --listen 0.0.0.0:7448 --tls meter.pem"]);
     let lab = Lab::read(&bench.path("lab.toml")).unwrap();
     assert_eq!(lab.devices["pi4-tflite"].sensors[0].to_string(), "meter/rail-a");
 }

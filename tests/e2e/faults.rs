@@ -5,7 +5,8 @@ use rustix::process::Signal;
 use crate::support::agents::{Clocks, TestLab};
 use crate::support::{Bench, await_end_of, descendants, metric, onnx, signal};
 
-const ENDLESS: &str = "bench builtin:null --lab lab.toml -t 1h --set idle=100ms --set warmup=0s";
+const ENDLESS: &str =
+    "bench builtin:null --lab lab.toml -t 1h --set idle=100ms --set warmup=0s --set retries=0";
 
 #[test]
 fn a_model_that_loads_and_then_fails_is_named_with_the_runtimes_reason() {
@@ -52,7 +53,7 @@ fn a_failed_accuracy_pass_leaves_the_performance_pass() {
     let bench = Bench::new();
     let lab = TestLab::start(&bench, "sim:10ms", Clocks::Injected);
     bench.write("lab.toml", bench.read("lab.toml").replace("sensor =", "# sensor ="));
-    let both = "--mode both --samples 100000 --set performance_samples=100 -t 0s";
+    let both = "--mode both --samples 100000 --set performance_samples=100 -t 0s --set retries=0";
     let running = bench.start(&format!("bench builtin:null --lab lab.toml {both} -o out"));
     let running = running.reach("accuracy");
     signal(descendants(lab.agent.child.id())[0], Signal::KILL);
@@ -81,7 +82,8 @@ fn a_sensor_that_fails_voids_the_energy_and_leaves_the_times() {
     ended.expect(3).says(&["cannot open the I2C bus etc/no-such-bus", "i2c-dev"]);
 
     // The controller is held still meanwhile, so that the run cannot end first.
-    let running = bench.start("bench builtin:null --lab lab.toml -t 2s -o b").reach("idle");
+    let running =
+        bench.start("bench builtin:null --lab lab.toml -t 2s --set recovery=0s -o b").reach("idle");
     signal(running.child.id(), Signal::STOP);
     drop(lab.meter);
     signal(running.child.id(), Signal::CONT);

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use rustix::process::Signal;
 
-use crate::support::agents::{Agent, Clocks, TestLab};
+use crate::support::agents::{Clocks, TestLab};
 use crate::support::relay::Relay;
 use crate::support::{Bench, Ended, codes, metric, signal};
 
@@ -51,13 +51,13 @@ fn those_that_outgrow_the_buffer_are_counted() {
 #[test]
 fn an_agent_that_has_restarted_is_not_taken_for_the_same() {
     let bench = Bench::new();
-    let lab = TestLab::start(&bench, "sim:1ms", Clocks::Injected);
+    let mut lab = TestLab::start(&bench, "sim:1ms", Clocks::Injected);
     let running = bench.start(RUN).reach("warm-up");
-    let again = format!("power-agent --listen {} --config etc/power-agent.toml", lab.meter.address);
     // The controller is held still meanwhile, so that the run cannot end first.
     signal(running.child.id(), Signal::STOP);
-    drop(lab.meter);
-    let _meter = Agent::spawn(&mut bench.command(&[], &again));
+    lab.meter.restart(&bench, "power-agent");
     signal(running.child.id(), Signal::CONT);
-    running.end().expect(3).says(&["the power agent has restarted"]);
+    running.end().expect(0).says(&["run-retried", "the power agent has restarted"]);
+    assert!((metric(&bench.cell("out"), "power_idle_w") - 1.0).abs() < 0.001);
+    assert!(bench.read("out/runs/0-0/attempts/2/events.jsonl").contains("sensor-failed"));
 }

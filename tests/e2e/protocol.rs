@@ -39,7 +39,9 @@ async fn samples_have_several_tensors_of_varying_size_and_may_fail_alone() {
 
     // A device has one user at a time, and is free by the time its session's replies end.
     let refusal = Session::open(&mut client, &devices[1..]).await.err().unwrap();
-    assert_eq!(refusal.message(), "the device `cpu` is in use");
+    assert!(
+        refusal.message().starts_with("the device `cpu` is in use by a controller at 127.0.0.1")
+    );
     drop(session.requests);
     assert!(session.replies.message().await.unwrap().is_none());
     assert!(Session::open(&mut client, &devices[1..]).await.is_ok());

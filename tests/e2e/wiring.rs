@@ -83,7 +83,8 @@ fn a_sound_lab_passes_and_a_broken_one_has_each_fault_named() {
     rack.write_lab(&bench, &[("b", "r1")]);
     let ended = bench.run("doctor --lab lab.toml --wiring").expect(0);
     ended.says(&[
-        "b SIMULATED sim:5ms ready meter/r1 meter/r1",
+        "b SIMULATED sim:5ms ready simulated",
+        "device answers rise lag b SIMULATED meter/r1",
         "The wiring is as the lab file says",
     ]);
 

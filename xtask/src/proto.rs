@@ -2,6 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
+use prost::Message;
+
 use crate::{Outcome, repository};
 
 const FILES: [&str; 3] =
@@ -13,10 +15,12 @@ pub fn generated_dir() -> PathBuf {
 
 pub fn generate(into: &Path) -> Outcome {
     let descriptors = protox::compile(FILES, [repository().join("proto")])?;
+    std::fs::write(into.join("wattrig.v1.bin"), descriptors.encode_to_vec())?;
     tonic_prost_build::configure()
         .out_dir(into)
         .bytes(".")
         .btree_map(".")
+        .codec_path("crate::codec::Codec")
         .build_transport(false)
         .emit_rerun_if_changed(false)
         .compile_fds(descriptors)?;
@@ -31,7 +35,9 @@ mod tests {
     fn the_committed_code_matches_the_proto_files() {
         let fresh = tempfile::tempdir().unwrap();
         generate(fresh.path()).unwrap();
-        let read = |dir: &Path| std::fs::read_to_string(dir.join("wattrig.v1.rs")).unwrap();
-        assert!(read(fresh.path()) == read(&generated_dir()), "run `cargo xtask proto`");
+        for name in ["wattrig.v1.rs", "wattrig.v1.bin"] {
+            let read = |dir: &Path| std::fs::read(dir.join(name)).unwrap();
+            assert!(read(fresh.path()) == read(&generated_dir()), "run `cargo xtask proto`");
+        }
     }
 }

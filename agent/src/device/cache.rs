@@ -1,15 +1,22 @@
 //! Models and samples on disk, each under its hash. When full, the least recently used go.
 
 use std::collections::{BTreeMap, HashMap};
-use std::io::{self, Write};
+use std::fs::File;
+use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard};
 
+use tempfile::NamedTempFile;
+use wattrig_proto::limits;
 use wattrig_types::{ByteSize, Remedy, Sha256};
+
+/// Of a file that is still being uploaded.
+const PARTIAL: &str = ".wattrig-upload-";
 
 pub(super) struct Cache {
     folder: PathBuf,
     limit: ByteSize,
+    most_files: usize,
     index: Mutex<Index>,
 }
 
@@ -17,7 +24,7 @@ pub(super) struct Cache {
 pub(super) enum CacheError {
     #[error("cannot use the cache in {}", folder.display())]
     Io { folder: PathBuf, source: io::Error },
-    #[error("an upload is larger than the agent's whole cache of {0}")]
+    #[error("an upload, with any others under way, is larger than the agent's whole cache of {0}")]
     TooLarge(ByteSize),
     #[error("an upload does not match its hash {0}")]
     Mismatch(Sha256),
@@ -46,7 +53,8 @@ struct Index {
 impl Cache {
     /// Takes over the files that an earlier agent left. Files with other names are not ours.
     pub fn open(folder: PathBuf, limit: ByteSize) -> Result<Self, CacheError> {
-        let cache = Self { folder, limit, index: Mutex::default() };
+        let cache =
+            Self { folder, limit, most_files: limits::CACHE_FILES, index: Mutex::default() };
         let mut found = cache.scan().map_err(|source| cache.io(source))?;
         found.sort();
         for (_, hash, size) in found {
@@ -69,22 +77,17 @@ impl Cache {
         size.is_ok_and(|size| self.admit(hash, size))
     }
 
-    pub fn check_size(&self, bytes: usize) -> Result<(), CacheError> {
-        if bytes as u64 > self.limit.0 { Err(CacheError::TooLarge(self.limit)) } else { Ok(()) }
+    /// A file to upload into. It is locked, which tells it from one whose agent was killed.
+    pub fn begin(&self) -> Result<NamedTempFile, CacheError> {
+        let file = NamedTempFile::with_prefix_in(PARTIAL, &self.folder);
+        // Some file systems have no locks.
+        file.inspect(|file| drop(file.as_file().try_lock())).map_err(|source| self.io(source))
     }
 
-    pub fn store(&self, hash: Sha256, content: &[u8]) -> Result<(), CacheError> {
-        self.check_size(content.len())?;
-        if Sha256::of(content) != hash {
-            return Err(CacheError::Mismatch(hash));
-        }
-        self.admit(hash, content.len() as u64);
-        // A file is renamed into place and never written again, so workers may map it.
-        let written = tempfile::NamedTempFile::new_in(&self.folder).and_then(|mut file| {
-            file.write_all(content)?;
-            Ok(file.persist(self.path(hash))?)
-        });
-        written.map(drop).map_err(|source| self.io(source))
+    /// A file is renamed into place and never written again, so workers may map it.
+    pub fn keep(&self, file: NamedTempFile, hash: Sha256, size: u64) -> Result<(), CacheError> {
+        self.admit(hash, size);
+        file.persist(self.path(hash)).map(drop).map_err(|error| self.io(error.into()))
     }
 
     /// Makes this the most recently used file, and room for it. False if it can never fit.
@@ -96,7 +99,7 @@ impl Cache {
         index.files.insert(hash, (used, size));
         index.by_use.insert(used, hash);
         index.bytes += size;
-        while index.bytes > self.limit.0 {
+        while index.bytes > self.limit.0 || index.files.len() > self.most_files {
             let oldest = *index.by_use.values().next().expect("some file takes the space");
             index.remove(oldest);
             // Already gone is as good as removed.
@@ -110,9 +113,15 @@ impl Cache {
         let mut found = Vec::new();
         for entry in self.folder.read_dir()? {
             let entry = entry?;
-            if let Ok(hash) = entry.file_name().to_string_lossy().parse() {
+            let (name, path) = (entry.file_name().to_string_lossy().into_owned(), entry.path());
+            if let Ok(hash) = name.parse() {
                 let file = entry.metadata()?;
                 found.push((file.modified()?, hash, file.len()));
+            } else if name.starts_with(PARTIAL)
+                && File::open(&path).is_ok_and(|file| file.try_lock().is_ok())
+            {
+                // Another agent may be removing it too.
+                let _ = std::fs::remove_file(path);
             }
         }
         Ok(found)
@@ -126,7 +135,7 @@ impl Cache {
         self.folder.join(hash.to_string())
     }
 
-    fn io(&self, source: io::Error) -> CacheError {
+    pub fn io(&self, source: io::Error) -> CacheError {
         CacheError::Io { folder: self.folder.clone(), source }
     }
 }
@@ -142,36 +151,42 @@ impl Index {
 
 #[cfg(test)]
 mod tests {
+    use std::io::Write;
+
     use super::*;
 
     fn store(cache: &Cache, content: &str) -> Sha256 {
-        let hash = Sha256::of(content.as_bytes());
-        cache.store(hash, content.as_bytes()).unwrap();
+        let (hash, mut file) = (Sha256::of(content.as_bytes()), cache.begin().unwrap());
+        file.write_all(content.as_bytes()).unwrap();
+        cache.keep(file, hash, content.len() as u64).unwrap();
         hash
     }
 
     #[test]
     fn the_least_recently_used_file_goes_and_strangers_stay() {
-        let folder = tempfile::tempdir().unwrap();
-        std::fs::write(folder.path().join("notes.txt"), "far more than ten bytes").unwrap();
-        let cache = Cache::open(folder.path().into(), ByteSize(10)).unwrap();
-        let (first, second) = (store(&cache, "aaaa"), store(&cache, "bbbb"));
-        assert!(cache.holds(first));
-        let third = store(&cache, "cccc");
-        assert_eq!([first, second, third].map(|hash| cache.holds(hash)), [true, false, true]);
+        for (bytes, most_files) in [(10, usize::MAX), (u64::MAX, 2)] {
+            let folder = tempfile::tempdir().unwrap();
+            std::fs::write(folder.path().join("notes.txt"), "far more than ten bytes").unwrap();
+            let cache =
+                Cache { most_files, ..Cache::open(folder.path().into(), ByteSize(bytes)).unwrap() };
+            let (first, second) = (store(&cache, "aaaa"), store(&cache, "bbbb"));
+            assert!(cache.holds(first));
+            let third = store(&cache, "cccc");
+            assert_eq!([first, second, third].map(|hash| cache.holds(hash)), [true, false, true]);
 
-        let smaller = Cache::open(folder.path().into(), ByteSize(4)).unwrap();
-        assert_ne!(smaller.holds(first), smaller.holds(third));
-        assert!(folder.path().join("notes.txt").exists());
+            let smaller = Cache::open(folder.path().into(), ByteSize(4)).unwrap();
+            assert_ne!(smaller.holds(first), smaller.holds(third));
+            assert!(folder.path().join("notes.txt").exists());
+        }
     }
 
     #[test]
-    fn a_wrong_or_oversized_upload_is_refused() {
+    fn an_upload_that_a_killed_agent_left_goes_and_a_living_ones_stays() {
         let folder = tempfile::tempdir().unwrap();
-        let cache = Cache::open(folder.path().into(), ByteSize(4)).unwrap();
-        assert!(matches!(cache.store(Sha256::of(b"a"), b"b"), Err(CacheError::Mismatch(_))));
-        let large = cache.store(Sha256::of(b"large"), b"large");
-        assert!(matches!(large, Err(CacheError::TooLarge(_))));
-        assert_eq!(folder.path().read_dir().unwrap().count(), 0);
+        let open = || Cache::open(folder.path().into(), ByteSize(4)).unwrap();
+        let (living, left) = (open().begin().unwrap(), folder.path().join(format!("{PARTIAL}x")));
+        std::fs::write(&left, "half").unwrap();
+        open();
+        assert!(living.path().exists() && !left.exists());
     }
 }

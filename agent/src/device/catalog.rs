@@ -1,14 +1,18 @@
-//! The devices that this agent has, and which of them are in use.
+//! The devices that this agent has.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
-use wattrig_proto::v1;
+use tonic::{Code, Status};
+use wattrig_proto::{status, v1};
 use wattrig_types::text::one_of;
-use wattrig_types::{DeviceKind, DeviceName, Fault, Link};
+use wattrig_types::{DeviceKind, DeviceName, Fault, Link, Sha256};
 
+use super::leases::{Claim, Holder, Leases, Purpose, Use};
 use super::libraries::{Libraries, program};
+use super::mishap::Planned;
+use super::refused;
 use super::settings::DeviceSettings;
 use super::sticks::{Plugged, Sticks};
 use crate::worker::protocol::{Command, Simulation};
@@ -17,16 +21,7 @@ pub(super) struct Catalog {
     configured: BTreeMap<String, Device>,
     libraries: Libraries,
     pub sticks: Sticks,
-    uses: Uses,
-}
-
-/// By [`Ready::identity`].
-type Uses = Arc<Mutex<HashMap<String, Use>>>;
-
-#[derive(Clone, Copy, Default)]
-struct Use {
-    now: bool,
-    so_far: u64,
+    leases: Leases,
 }
 
 #[derive(Clone)]
@@ -36,7 +31,10 @@ pub(super) struct Device {
     /// A stick's port, or one of OpenVINO's devices.
     pub which: Option<String>,
     pub simulation: Simulation,
+    pub mishap: Option<Arc<Planned>>,
     pub command: Option<Command>,
+    /// The only files that it may be given as a model.
+    pub allowed: Option<Vec<Sha256>>,
 }
 
 /// A device with all that its worker needs.
@@ -47,10 +45,10 @@ pub(super) struct Ready {
     pub libraries: Vec<PathBuf>,
 }
 
-/// The sole use of a device, until dropped. Two users would each measure the other.
-pub(super) struct Lease {
+/// A session's use of a device, until dropped.
+pub(super) struct Taken {
     pub ready: Ready,
-    uses: Uses,
+    pub claim: Claim,
 }
 
 impl Catalog {
@@ -65,10 +63,15 @@ impl Catalog {
                 (settings.kind.clone(), settings.simulation(name));
             // A stick draws power from the moment it is plugged in.
             simulation.plug_in(None)?;
-            let (name, command) = (name.clone(), settings.command());
-            configured.insert(name.clone(), Device { name, kind, which, simulation, command });
+            let (name, command, allowed) =
+                (name.clone(), settings.command(), settings.allowed_sha256.clone());
+            let mishap = settings.fault.map(|mishap| Planned::new(mishap).into());
+            configured.insert(
+                name.clone(),
+                Device { name, kind, which, simulation, mishap, command, allowed },
+            );
         }
-        Ok(Self { configured, libraries, sticks, uses: Arc::default() })
+        Ok(Self { configured, libraries, sticks, leases: Leases::default() })
     }
 
     pub fn names(&self) -> Vec<String> {
@@ -85,12 +88,12 @@ impl Catalog {
 
     pub fn describe(&self, name: &str) -> Result<v1::Device, Fault> {
         let device = self.find(name)?;
-        let (kind, ready) = (device.kind, self.ready(device.clone()));
-        let uses = self.uses.lock().expect("no holder panics");
-        let used = ready.as_ref().ok().and_then(|ready| uses.get(&ready.identity()).copied());
+        let used = self.leases.of(&self.identity(&device));
+        let (kind, ready) = (device.kind, self.ready(device.clone(), used.in_session));
         Ok(v1::Device {
-            in_use: used.unwrap_or_default().now,
-            uses: used.unwrap_or_default().so_far,
+            in_use: used.in_session,
+            uses: used.sessions,
+            held_by: used.held_by(),
             name: ready.as_ref().map_or(device.name, |ready| ready.device.name.clone()),
             kind: kind.to_string(),
             simulated: kind.is_simulated(),
@@ -101,16 +104,44 @@ impl Catalog {
         })
     }
 
-    pub fn lease(&self, name: &str) -> Result<Lease, Fault> {
-        let ready = self.ready(self.find(name)?)?;
-        let mut uses = self.uses.lock().expect("no holder panics");
-        let used = uses.entry(ready.identity()).or_default();
-        if used.now {
-            let help = "wait for the run that is using it, and name each device once in a pool";
-            return Err(Fault::new(format!("the device `{name}` is in use"), help));
+    pub fn lease(&self, name: &str, holder: &Holder) -> Result<Claim, Status> {
+        let device = self.find(name).map_err(refused)?;
+        self.leases.claim((name, self.identity(&device)), holder, Purpose::Lease)
+    }
+
+    pub fn take(&self, name: &str, holder: &Holder) -> Result<Taken, Status> {
+        let device = self.find(name).map_err(refused)?;
+        let claim = self.leases.claim((name, self.identity(&device)), holder, Purpose::Session)?;
+        Ok(Taken { ready: self.ready(device, false).map_err(refused)?, claim })
+    }
+
+    /// With every port that it may be on, and the ports of their hubs.
+    pub fn whereabouts(&self, name: &str) -> Result<(Use, Vec<String>), Fault> {
+        let device = self.find(name)?;
+        let ports = match self.plugged(&device) {
+            Some(Ok(plugged)) => [Some(plugged.link.port), plugged.other_port],
+            _ => [device.which.clone(), device.simulation.link.clone().map(|link| link.port)],
+        };
+        let links = ports.iter().flatten().filter_map(|port| Link::usb(port));
+        let ports = links.flat_map(|link| link.hubs.into_iter().chain([link.port]));
+        Ok((self.leases.of(&self.identity(&device)), ports.collect()))
+    }
+
+    /// `None` for a device that is no stick.
+    fn plugged(&self, device: &Device) -> Option<Result<Plugged, Fault>> {
+        let DeviceKind::Stick(stick) = device.kind else { return None };
+        Some(self.sticks.find(stick, device.which.as_deref()))
+    }
+
+    /// One stick may have several names.
+    fn identity(&self, device: &Device) -> String {
+        match self.plugged(device) {
+            None => device.name.clone(),
+            Some(Ok(plugged)) => plugged.name(),
+            Some(Err(_)) => {
+                DeviceName { kind: device.kind, which: device.which.clone() }.to_string()
+            }
         }
-        *used = Use { now: true, so_far: used.so_far + 1 };
-        Ok(Lease { ready, uses: Arc::clone(&self.uses) })
     }
 
     fn find(&self, name: &str) -> Result<Device, Fault> {
@@ -129,15 +160,20 @@ impl Catalog {
             kind: parsed.kind,
             which: parsed.which,
             simulation: Simulation::default(),
+            mishap: None,
             command: None,
+            allowed: None,
         })
     }
 
-    fn ready(&self, mut device: Device) -> Result<Ready, Fault> {
-        let mut plugged = None;
-        if let DeviceKind::Stick(stick) = device.kind {
-            let found = plugged.insert(self.sticks.find(stick, device.which.as_deref())?);
-            self.sticks.check(found)?;
+    /// An NCS2 that is `in_session` has booted, which is then no fault.
+    fn ready(&self, mut device: Device, in_session: bool) -> Result<Ready, Fault> {
+        device.mishap.iter().try_for_each(|mishap| mishap.check_plugged_in())?;
+        let plugged = self.plugged(&device).transpose()?;
+        if let Some(found) = &plugged {
+            if !in_session {
+                self.sticks.check(found)?;
+            }
             // So that "the only one" stays this one for as long as a study lasts.
             if !self.configured.contains_key(&device.name) {
                 device.name = found.name();
@@ -157,20 +193,31 @@ impl Ready {
         let simulated = || self.device.simulation.link.clone().map(Into::into);
         self.plugged.as_ref().map(|plugged| plugged.link.clone()).or_else(simulated)
     }
+}
 
-    /// One stick may have several names.
-    fn identity(&self) -> String {
-        self.plugged.as_ref().map_or_else(|| self.device.name.clone(), Plugged::name)
+impl Device {
+    pub fn check_allowed(&self, model: Option<&v1::Model>) -> Result<(), Status> {
+        let Some(allowed) = &self.allowed else { return Ok(()) };
+        for hash in model.iter().flat_map(|model| &model.sha256) {
+            let hash = wattrig_proto::hash_from_wire(hash).map_err(super::malformed)?;
+            if !allowed.contains(&hash) {
+                let fault = Fault::new(
+                    format!("the device `{}` may not be given the file {hash}", self.name),
+                    "if you trust that model, add this hash to the device's `allowed_sha256` in the \
+                     agent's configuration",
+                );
+                return Err(status(Code::PermissionDenied, fault));
+            }
+        }
+        Ok(())
     }
 }
 
-impl Drop for Lease {
+impl Drop for Taken {
     fn drop(&mut self) {
         // A worker that was killed in mid-inference has left its wire at busy power.
         if let Err(error) = self.ready.device.simulation.plug_in(None) {
             tracing::warn!(%error, "cannot return a simulated stick to idle");
         }
-        let mut uses = self.uses.lock().expect("no holder panics");
-        uses.entry(self.ready.identity()).or_default().now = false;
     }
 }

@@ -2,29 +2,47 @@
 
 mod cache;
 mod catalog;
+mod health;
+mod leases;
 mod libraries;
+mod mishap;
 mod process;
+mod queue;
+mod service;
 mod session;
 mod settings;
 mod sticks;
 mod supervisor;
+mod upload;
 
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
 
 use cache::Cache;
 use catalog::Catalog;
 pub use libraries::Installed;
 use libraries::Libraries;
+use service::Service;
 use settings::Settings;
 use sticks::Sticks;
-use tokio_stream::wrappers::ReceiverStream;
-use tonic::{Code, Request, Response, Status, Streaming};
-use wattrig_proto::v1::device_agent_server::{DeviceAgent, DeviceAgentServer};
-use wattrig_proto::{Clock, MAX_MESSAGE_BYTES, WireError, hash_from_wire, status, v1};
-use wattrig_types::{AgentClock, Fault, Stick};
+use tonic::{Code, Status};
+use wattrig_proto::v1::device_agent_server::{DeviceAgentServer, SERVICE_NAME};
+use wattrig_proto::{Clock, WireError, limits, status, v1};
+use wattrig_types::{AgentClock, DeviceKind, Fault, Stick};
 
 use crate::{Flags, Listener};
+
+struct Agent {
+    catalog: Catalog,
+    cache: Cache,
+    /// The bytes of the files that are on their way into the cache.
+    uploading: AtomicU64,
+    clock: Clock<AgentClock>,
+    system_root: PathBuf,
+    /// Held while a stick opens.
+    boot_turn: tokio::sync::Mutex<()>,
+}
 
 /// Reads the configuration, which may override these paths, and takes the port.
 ///
@@ -33,25 +51,50 @@ use crate::{Flags, Listener};
 pub fn bind(flags: &Flags, cache_dir: PathBuf, installed: Installed) -> Result<Listener, Fault> {
     let settings = Settings::load(flags)?;
     let clock = Clock::ahead_by(settings.simulated_clock_offset.0);
-    let listener = Listener::bind(settings.listen, settings.insecure, clock)?;
-    let (libraries, sticks) =
-        (Libraries::new(&settings, installed), Sticks::under(settings.system_root));
+    let listener =
+        Listener::bind(settings.listen, settings.tls.as_deref(), settings.insecure, clock)?;
     let agent = Agent {
-        catalog: Catalog::new(&settings.devices, libraries, sticks)?,
+        catalog: catalog(&settings, installed)?,
         cache: Cache::open(settings.cache_dir.unwrap_or(cache_dir), settings.cache_size)?,
+        uploading: AtomicU64::default(),
         clock,
+        system_root: settings.system_root,
         boot_turn: Default::default(),
     };
     agent.catalog.names().iter().flat_map(|name| agent.catalog.describe(name)).for_each(announce);
+    for (name, device) in settings.devices {
+        if device.command.is_some() && device.allowed_sha256.is_none() {
+            tracing::warn!(
+                "{name}: with no `allowed_sha256`, its program gets any model that a controller sends"
+            );
+        }
+    }
     let service = DeviceAgentServer::new(Service(Arc::new(agent)))
-        .max_decoding_message_size(MAX_MESSAGE_BYTES);
-    Ok(listener.offering(|routes| routes.add_service(service)))
+        .max_decoding_message_size(limits::MESSAGE_BYTES);
+    Ok(listener.offering(SERVICE_NAME, |routes| routes.add_service(service)))
 }
 
 /// Whether an agent with no configuration file would find such a stick.
 pub fn is_plugged_in(stick: Stick) -> bool {
     let settings = Settings::load(&Flags::default());
     settings.is_ok_and(|settings| !Sticks::under(settings.system_root).of(stick).is_empty())
+}
+
+/// The real devices that such an agent would find: its runtimes, and its sticks, working or not.
+pub fn at_hand(installed: Installed) -> Result<Vec<String>, Fault> {
+    let catalog = catalog(&Settings::load(&Flags::default())?, installed)?;
+    let is_there = |name: &String| match name.parse() {
+        Ok(DeviceKind::Sim(_)) => false,
+        Ok(_) => catalog.describe(name).is_ok_and(|device| device.unavailable.is_none()),
+        // It has a port.
+        Err(_) => true,
+    };
+    Ok(catalog.names().into_iter().filter(is_there).collect())
+}
+
+fn catalog(settings: &Settings, installed: Installed) -> Result<Catalog, Fault> {
+    let sticks = Sticks::under(settings.system_root.clone());
+    Catalog::new(&settings.devices, Libraries::new(settings, installed), sticks)
 }
 
 fn announce(v1::Device { name, link, unavailable, .. }: v1::Device) {
@@ -62,88 +105,17 @@ fn announce(v1::Device { name, link, unavailable, .. }: v1::Device) {
     }
 }
 
-struct Agent {
-    catalog: Catalog,
-    cache: Cache,
-    clock: Clock<AgentClock>,
-    /// Held while a stick opens.
-    boot_turn: tokio::sync::Mutex<()>,
-}
-
-struct Service(Arc<Agent>);
-
-impl Service {
-    /// Hashing and the disk stay off the thread that carries queries and answers probes.
-    async fn with_cache<T: Send + 'static>(
-        &self,
-        work: impl FnOnce(&Cache) -> Result<T, Status> + Send + 'static,
-    ) -> Result<T, Status> {
-        let agent = Arc::clone(&self.0);
-        let done = tokio::task::spawn_blocking(move || work(&agent.cache)).await;
-        done.map_err(|error| Status::internal(error.to_string()))?
-    }
-}
-
-#[tonic::async_trait]
-impl DeviceAgent for Service {
-    type SessionStream = ReceiverStream<Result<v1::SessionReply, Status>>;
-
-    async fn list_devices(
-        &self,
-        request: Request<v1::ListDevicesRequest>,
-    ) -> Result<Response<v1::DeviceList>, Status> {
-        let (catalog, asked) = (&self.0.catalog, request.into_inner().names);
-        let names = if asked.is_empty() { catalog.names() } else { asked };
-        let devices = names.iter().map(|name| catalog.describe(name)).collect::<Result<_, _>>();
-        let devices = devices.map_err(|fault| status(Code::NotFound, fault))?;
-        Ok(Response::new(v1::DeviceList { devices, cache_bytes: self.0.cache.limit().0 }))
-    }
-
-    async fn find_missing(
-        &self,
-        request: Request<v1::Hashes>,
-    ) -> Result<Response<v1::Hashes>, Status> {
-        let missing = self.with_cache(|cache| {
-            let mut sha256 = Vec::new();
-            for hash in request.into_inner().sha256 {
-                if !cache.holds(hash_from_wire(&hash).map_err(malformed)?) {
-                    sha256.push(hash);
-                }
-            }
-            Ok(v1::Hashes { sha256 })
-        });
-        missing.await.map(Response::new)
-    }
-
-    async fn upload(
-        &self,
-        request: Request<Streaming<v1::Chunk>>,
-    ) -> Result<Response<v1::UploadReply>, Status> {
-        let refused = |error| status(Code::FailedPrecondition, error);
-        let (mut chunks, mut content) = (request.into_inner(), Vec::new());
-        while let Some(chunk) = chunks.message().await? {
-            self.0.cache.check_size(content.len() + chunk.data.len()).map_err(refused)?;
-            content.extend_from_slice(&chunk.data);
-            if !chunk.sha256.is_empty() {
-                let hash = hash_from_wire(&chunk.sha256).map_err(malformed)?;
-                let content = std::mem::take(&mut content);
-                self.with_cache(move |cache| cache.store(hash, &content).map_err(refused)).await?;
-            }
-        }
-        if !content.is_empty() {
-            return Err(malformed(WireError::Missing("hash for its last file")));
-        }
-        Ok(Response::new(v1::UploadReply {}))
-    }
-
-    async fn session(
-        &self,
-        request: Request<Streaming<v1::SessionRequest>>,
-    ) -> Result<Response<Self::SessionStream>, Status> {
-        Ok(Response::new(session::start(Arc::clone(&self.0), request.into_inner()).into()))
-    }
+/// Hashing and the disk stay off the thread that carries queries and answers probes.
+async fn off_thread<T: Send + 'static>(
+    work: impl FnOnce() -> T + Send + 'static,
+) -> Result<T, Status> {
+    tokio::task::spawn_blocking(work).await.map_err(|error| Status::internal(error.to_string()))
 }
 
 fn malformed(error: WireError) -> Status {
     status(Code::InvalidArgument, error)
+}
+
+fn refused(fault: impl Into<Fault>) -> Status {
+    status(Code::FailedPrecondition, fault)
 }

@@ -5,6 +5,7 @@ use std::io::{self, Seek};
 use std::os::fd::OwnedFd;
 use std::os::unix::fs::FileExt;
 use std::path::Path;
+use std::process::Stdio;
 use std::time::Duration;
 
 use rustix::process::{Pid, Signal, kill_process_group};
@@ -15,10 +16,12 @@ use wattrig_proto::v1;
 use wattrig_types::{DeviceKind, Fault};
 
 use super::catalog::Ready;
+use crate::worker::keeper;
 use crate::worker::protocol::SCRATCH;
 
 /// How much of what the runtime printed goes into a fault.
 const QUOTED_BYTES: u64 = 1000;
+const MOST_PRINTED_BYTES: u64 = 1 << 20;
 /// How long a worker has to close its stick, or its program.
 const GRACE: Duration = Duration::from_secs(3);
 /// The `openvino` crate would look in these before `LD_LIBRARY_PATH`.
@@ -35,13 +38,31 @@ pub(super) struct Process {
     _folder: Option<TempDir>,
 }
 
-/// A worker with its program and all that this has started. They end when it is dropped.
-struct Group(Pid);
+/// A worker with its program and all that this has started, led by a [`keeper`]. They end when it
+/// is dropped.
+struct Group {
+    id: Pid,
+    _keeper: Child,
+}
+
+impl Group {
+    fn start(program: &Path) -> io::Result<Self> {
+        let mut command = Command::new(program);
+        command
+            .arg(keeper::COMMAND)
+            .stdin(Stdio::piped())
+            .stdout(Stdio::null())
+            .stderr(Stdio::null());
+        let keeper = command.process_group(0).spawn()?;
+        let id = keeper.id().and_then(|id| Pid::from_raw(id as i32)).expect("it was just started");
+        Ok(Self { id, _keeper: keeper })
+    }
+}
 
 impl Drop for Group {
     fn drop(&mut self) {
         // They may all have ended already.
-        let _ = kill_process_group(self.0, Signal::KILL);
+        let _ = kill_process_group(self.id, Signal::KILL);
     }
 }
 
@@ -50,7 +71,7 @@ impl Process {
     pub fn start(ready: &Ready) -> io::Result<(Self, UnixStream)> {
         let (ours, theirs) = std::os::unix::net::UnixStream::pair()?;
         let (printed, kind) = (tempfile::tempfile()?, ready.device.kind);
-        let mut command = Command::new(&ready.program);
+        let (mut command, mut group) = (Command::new(&ready.program), None);
         let folder = match (kind, ready.libraries.first()) {
             (DeviceKind::OpenVino | DeviceKind::NCS2, Some(library)) => {
                 point_at_openvino(&mut command, library).map(|()| None)?
@@ -58,7 +79,8 @@ impl Process {
             (DeviceKind::Tflitec, Some(library)) => Some(point_at_tflite(&mut command, library)?),
             (DeviceKind::Command, _) => {
                 let scratch = tempfile::tempdir()?;
-                command.env(SCRATCH, scratch.path()).process_group(0);
+                let id = group.insert(Group::start(&ready.program)?).id;
+                command.env(SCRATCH, scratch.path()).process_group(id.as_raw_pid());
                 Some(scratch)
             }
             _ => None,
@@ -71,12 +93,14 @@ impl Process {
             .kill_on_drop(true)
             .spawn()?;
         ours.set_nonblocking(true)?;
-        let leader = child.id().filter(|_| kind == DeviceKind::Command);
-        let group = leader.and_then(|id| Pid::from_raw(id as i32)).map(Group);
         Ok((
             Self { child, kind, printed, _group: group, _folder: folder },
             UnixStream::from_std(ours)?,
         ))
+    }
+
+    pub fn id(&self) -> Option<u32> {
+        self.child.id()
     }
 
     /// Call it once the socket is closed, which asks the worker to end. It may be stuck inside its
@@ -85,7 +109,8 @@ impl Process {
         if matches!(self.kind, DeviceKind::Stick(_) | DeviceKind::Command) {
             let _ = tokio::time::timeout(GRACE, self.child.wait()).await;
         }
-        let _ = self.child.kill().await;
+        // One that is stuck in the kernel does not even die, and must not keep the device for ever.
+        let _ = tokio::time::timeout(GRACE, self.child.kill()).await;
     }
 
     pub async fn cause_of_death(&mut self) -> Fault {
@@ -115,6 +140,13 @@ impl Process {
         let printed = self.take_printed().unwrap_or_default();
         for line in printed.lines().filter(|line| !line.starts_with("INFO") && !line.is_empty()) {
             fault.message = format!("{}\n  | {line}", fault.message);
+        }
+    }
+
+    /// A runtime that prints at every call would fill the disk in a night.
+    pub fn limit_printed(&self) {
+        if self.printed.metadata().is_ok_and(|file| file.len() > MOST_PRINTED_BYTES) {
+            drop(self.take_printed());
         }
     }
 

@@ -3,8 +3,10 @@ use std::net::{Ipv4Addr, SocketAddr};
 use std::path::PathBuf;
 
 use serde::Deserialize;
-use wattrig_sut::sim::idle_power;
-use wattrig_types::{ByteSize, DeviceKind, DeviceName, Fault, Link, SimStick, TimeSpan, Watts};
+use wattrig_sut::sim::{Mishap, idle_power};
+use wattrig_types::{
+    ByteSize, DeviceKind, DeviceName, Fault, Link, Sha256, SimStick, TimeSpan, Watts,
+};
 
 use crate::Flags;
 use crate::layers::Variables;
@@ -13,6 +15,7 @@ use crate::worker::protocol::{Command, Simulation, path_to_bytes};
 const VARIABLES: Variables = &[
     ("listen", false),
     ("insecure", false),
+    ("tls", true),
     ("cache_dir", true),
     ("cache_size", false),
     ("tflite_library", true),
@@ -31,6 +34,7 @@ const VARIABLES: Variables = &[
 pub(super) struct Settings {
     pub listen: SocketAddr,
     pub insecure: bool,
+    pub tls: Option<PathBuf>,
     pub cache_dir: Option<PathBuf>,
     pub cache_size: ByteSize,
     pub tflite_library: Option<PathBuf>,
@@ -53,7 +57,9 @@ pub(super) struct DeviceSettings {
     pub busy_power: Option<Watts>,
     pub link: Option<Usb>,
     pub port: Option<String>,
+    pub fault: Option<Mishap>,
     pub command: Option<Vec<String>>,
+    pub allowed_sha256: Option<Vec<Sha256>>,
     /// Where the program starts: the configuration's folder.
     #[serde(skip)]
     pub working_folder: PathBuf,
@@ -71,6 +77,7 @@ impl Default for Settings {
         Self {
             listen: (Ipv4Addr::LOCALHOST, 7447).into(),
             insecure: false,
+            tls: None,
             cache_dir: None,
             cache_size: ByteSize(4 << 30),
             tflite_library: None,
@@ -104,6 +111,7 @@ impl Settings {
         settings.devices.values_mut().for_each(|device| device.working_folder = folder.clone());
         let wires = settings.devices.values_mut().map(|device| &mut device.wire);
         let paths = wires.chain([
+            &mut settings.tls,
             &mut settings.cache_dir,
             &mut settings.tflite_library,
             &mut settings.openvino_library,
@@ -135,6 +143,7 @@ impl DeviceSettings {
             idle_w: self.idle_power.unwrap_or(idle_power(stick)).0,
             busy_w: self.busy_power.map(|power| power.0),
             link: link.map(|link| Link { speed_mbps, ..link }.into()),
+            mishap: None,
         }
     }
 
@@ -158,6 +167,10 @@ impl DeviceSettings {
         if self.wire.is_some() && !self.kind.kind.is_simulated() {
             let message = format!("`{}` is a real device, and cannot drive a wire", self.kind);
             return Err(Fault::new(message, "remove `wire`, or choose a `sim:` kind"));
+        }
+        if self.fault.is_some() && !self.kind.kind.is_simulated() {
+            let message = format!("`{}` is a real device, and has only real faults", self.kind);
+            return Err(Fault::new(message, "remove `fault`, or choose a `sim:` kind"));
         }
         if self.wire.is_none() && self.idle_power.or(self.busy_power).is_some() {
             let help = "add `wire`, or remove `idle_power` and `busy_power`";

@@ -1,34 +1,39 @@
-//! The agent's side of a worker: starts it, carries its messages, and reports its death.
+//! The agent's side of a worker: starts it, carries its messages, and reports its loss.
 
-use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
+use bytes::Bytes;
 use prost::Message;
 use tokio::io::{AsyncWrite, AsyncWriteExt};
 use tokio::net::UnixStream;
-use tokio::sync::{mpsc, oneshot};
+use tokio::sync::oneshot;
 use tokio::task::JoinHandle;
-use tokio_stream::StreamExt;
+use tokio_stream::{Stream, StreamExt};
 use tokio_util::codec::LengthDelimitedCodec;
+use tonic::Status;
 use wattrig_proto::v1::session_reply::Reply;
-use wattrig_proto::{MAX_MESSAGE_BYTES, v1};
-use wattrig_types::Fault;
+use wattrig_proto::{limits, v1};
+use wattrig_types::{Fault, Setup};
 
 use super::Agent;
-use super::catalog::Lease;
+use super::catalog::Taken;
 use super::process::Process;
+use super::queue::{Sender, queue};
 use super::session::Replies;
-use super::sticks::{Plugged, Sticks};
-use crate::worker::protocol::{Envelope, Order, frame};
+use super::sticks::{Plugged, Presence, Sticks};
 
-/// Orders that wait for the worker's socket. When it is full, the controller's stream waits.
-const ORDER_QUEUE: usize = 8192;
 /// A stick that has been closed resets, and leaves the bus for up to this long.
 const RESET_TIME: Duration = Duration::from_secs(15);
 const RESET_POLL: Duration = Duration::from_millis(100);
+const LOOK_EVERY: Duration = Duration::from_secs(1);
 
 pub(super) struct Supervisor {
-    orders: mpsc::Sender<Order>,
+    /// Frames that wait for the worker's socket. When it is full, the controller's stream waits.
+    orders: Sender<Bytes>,
+    owed: Arc<AtomicUsize>,
+    most_owed: usize,
     stop: oneshot::Sender<()>,
     task: JoinHandle<()>,
 }
@@ -36,38 +41,69 @@ pub(super) struct Supervisor {
 struct Worker {
     agent: Arc<Agent>,
     slot: u32,
-    lease: Lease,
+    taken: Taken,
     replies: Replies,
+    /// The samples that it has yet to answer.
+    owed: Arc<AtomicUsize>,
+    /// A stick's, at its first answer. Until then it may come and go, as it loads its firmware.
+    presence: OnceLock<Option<Presence>>,
 }
 
 impl Supervisor {
     pub fn spawn(
         agent: Arc<Agent>,
         slot: u32,
-        lease: Lease,
+        taken: Taken,
+        setup: Setup,
         replies: Replies,
     ) -> Result<Self, Fault> {
-        let (mut process, socket) = Process::start(&lease.ready).map_err(|error| {
+        let (mut process, socket) = Process::start(&taken.ready).map_err(|error| {
             let help = "check the agent's limits on processes and open files, and its TMPDIR";
             Fault::caused("cannot start a worker process", &error, help)
         })?;
-        let (orders, queue) = mpsc::channel(ORDER_QUEUE);
-        let (stop, stopped) = oneshot::channel();
-        let worker = Worker { agent, slot, lease, replies };
+        taken.claim.note_worker(process.id());
+        let ((orders, queued), (stop, stopped), owed) =
+            (queue(), oneshot::channel(), Arc::default());
+        let worker = Worker {
+            agent,
+            slot,
+            taken,
+            replies,
+            owed: Arc::clone(&owed),
+            presence: OnceLock::new(),
+        };
         let task = tokio::spawn(async move {
-            tokio::select! {
-                () = worker.carry(&mut process, socket, queue) => {}
-                _ = stopped => {}
-            }
+            let has_left = tokio::select! {
+                () = worker.carry(&mut process, socket, queued) => worker.departure().is_some(),
+                _ = stopped => false,
+            };
             process.end().await;
-            worker.await_reset().await;
+            // One that has left by itself may be gone for good, which the controller waits out.
+            if !has_left {
+                worker.await_reset().await;
+            }
         });
-        Ok(Self { orders, stop, task })
+        let most_owed = limits::SAMPLES_OWED + 2 * setup.in_flight * setup.batch;
+        Ok(Self { orders, owed, most_owed, stop, task })
+    }
+
+    /// Call it before sending so many tasks.
+    pub fn owe(&self, tasks: usize) -> Result<(), Status> {
+        if self.owed.fetch_add(tasks, Ordering::Relaxed) + tasks > self.most_owed {
+            let help = "wait for answers before sending more";
+            return Err(limits::refusal(
+                "unanswered samples for this device",
+                self.most_owed,
+                help,
+            ));
+        }
+        Ok(())
     }
 
     /// An order to a dead worker is dropped: the controller has been told that it is lost.
-    pub async fn send(&self, order: Order) {
-        let _ = self.orders.send(order).await;
+    pub async fn send(&self, frame: Bytes) {
+        let bytes = frame.len();
+        self.orders.send(frame, bytes).await;
     }
 
     /// The task ends when the device is free again.
@@ -83,11 +119,11 @@ impl Worker {
         &self,
         process: &mut Process,
         mut socket: UnixStream,
-        queue: mpsc::Receiver<Order>,
+        orders: impl Stream<Item = Bytes> + Unpin,
     ) {
         // Sticks that load their firmware together draw too much, and upset each other's drivers.
         // The worker waits meanwhile, for its first order.
-        let (mut turn, earlier) = match &self.lease.ready.plugged {
+        let (mut turn, earlier) = match &self.taken.ready.plugged {
             Some(plugged) => {
                 (Some(self.agent.boot_turn.lock().await), self.sticks().of(plugged.stick))
             }
@@ -95,35 +131,44 @@ impl Worker {
         };
         let (from_worker, to_worker) = socket.split();
         let mut frames = LengthDelimitedCodec::builder()
-            .max_frame_length(MAX_MESSAGE_BYTES)
+            .max_frame_length(limits::MESSAGE_BYTES)
             .new_read(from_worker);
         let relay = async {
+            let mut booted = None;
             while let Some(Ok(frame)) = frames.next().await {
-                let reply = match v1::SessionReply::decode(frame).ok()?.reply? {
-                    Reply::Lost(fault) => return Some(fault),
-                    Reply::Opened(opened) => Reply::Opened(self.with_links(opened, &earlier)),
-                    reply => reply,
-                };
+                let bytes = frame.len();
+                let mut reply = v1::SessionReply::decode(frame).ok()?.reply?;
+                match &mut reply {
+                    Reply::Lost(fault) => return Some(std::mem::take(fault)),
+                    Reply::Opened(opened) => booted = self.add_links(opened, &earlier),
+                    Reply::Answers(_) => {
+                        _ = self.presence.get_or_init(|| self.begin(booted.take()))
+                    }
+                    Reply::Loaded(_) => {}
+                }
                 turn.take();
-                self.reply(reply, process).await;
+                self.reply(reply, bytes, process).await;
             }
             None
         };
         let last_words = tokio::select! {
             last_words = relay => last_words,
-            never = deliver(queue, to_worker) => match never {},
+            departure = self.watch(process) => Some(departure.into()),
+            never = deliver(orders, to_worker) => match never {},
         };
+        drop(turn);
         let fault = match last_words {
             Some(fault) => fault,
             None => process.cause_of_death().await.into(),
         };
         tracing::warn!("a device is lost: {}", fault.message);
-        self.reply(Reply::Lost(fault), process).await;
+        self.reply(Reply::Lost(fault), 0, process).await;
     }
 
-    async fn reply(&self, mut reply: Reply, process: &Process) {
+    async fn reply(&self, mut reply: Reply, bytes: usize, process: &Process) {
         match &mut reply {
             Reply::Answers(v1::Answers { answers }) => {
+                self.owed.fetch_sub(answers.len(), Ordering::Relaxed);
                 for answer in answers {
                     answer.failure.iter_mut().for_each(|fault| process.quote(fault));
                     answer.departed_ns = self.agent.clock.now().nanos();
@@ -134,14 +179,36 @@ impl Worker {
             Reply::Opened(_) => drop(process.take_printed()),
             Reply::Loaded(_) => {}
         }
-        let reply = v1::SessionReply { slot: self.slot, reply: Some(reply) };
         // If the controller has gone, the session is about to stop us.
-        let _ = self.replies.send(Ok(reply)).await;
+        self.replies
+            .send(Ok(v1::SessionReply { slot: self.slot, reply: Some(reply) }), bytes)
+            .await;
     }
 
-    /// Keeps the lease until the stick is back, so that the next run finds it.
+    /// At its first answer.
+    fn begin(&self, booted: Option<Plugged>) -> Option<Presence> {
+        self.taken.ready.device.mishap.iter().for_each(|mishap| mishap.note_answer());
+        self.sticks().presence(&booted?)
+    }
+
+    /// Ends if its stick leaves. Its runtime might hang then, or fail sample after sample.
+    async fn watch(&self, process: &Process) -> Fault {
+        loop {
+            tokio::time::sleep(LOOK_EVERY).await;
+            process.limit_printed();
+            if let Some(fault) = self.departure() {
+                return fault;
+            }
+        }
+    }
+
+    fn departure(&self) -> Option<Fault> {
+        self.presence.get()?.as_ref()?.check().err()
+    }
+
+    /// Keeps the device until the stick is back, so that the next run finds it.
     async fn await_reset(&self) {
-        let Some(plugged) = &self.lease.ready.plugged else { return };
+        let Some(plugged) = &self.taken.ready.plugged else { return };
         let back = async {
             let find = || self.sticks().find(plugged.stick, Some(plugged.socket()));
             while find().and_then(|now| self.sticks().check(&now)).is_err() {
@@ -153,17 +220,14 @@ impl Worker {
         }
     }
 
-    fn with_links(&self, opened: v1::Opened, earlier: &[Plugged]) -> v1::Opened {
-        let ready = &self.lease.ready;
-        let now = match &ready.plugged {
-            Some(was) => self.sticks().after_opening(was, earlier).map(|now| now.link),
-            None => ready.link(),
-        };
-        v1::Opened {
-            link_before: ready.link().map(Into::into),
-            link: now.map(Into::into),
-            ..opened
-        }
+    /// Returns the stick as it is now.
+    fn add_links(&self, opened: &mut v1::Opened, earlier: &[Plugged]) -> Option<Plugged> {
+        let ready = &self.taken.ready;
+        opened.link_before = ready.link().map(Into::into);
+        opened.link.clone_from(&opened.link_before);
+        let now = self.sticks().after_opening(ready.plugged.as_ref()?, earlier);
+        opened.link = now.as_ref().map(|now| now.link.clone().into());
+        now
     }
 
     fn sticks(&self) -> &Sticks {
@@ -173,11 +237,11 @@ impl Worker {
 
 /// Never ends: if the worker has died, the reading side is the one that finds out why.
 async fn deliver(
-    mut queue: mpsc::Receiver<Order>,
+    mut orders: impl Stream<Item = Bytes> + Unpin,
     mut socket: impl AsyncWrite + Unpin,
 ) -> std::convert::Infallible {
-    while let Some(order) = queue.recv().await {
-        let _ = socket.write_all(&frame(&Envelope { order: Some(order) })).await;
+    while let Some(frame) = orders.next().await {
+        let _ = socket.write_all(&frame).await;
     }
     std::future::pending().await
 }

@@ -9,6 +9,7 @@ use wattrig_proto::v1;
 use wattrig_types::{Fault, PowerRange, Scope, SensorSpec};
 
 use super::claims::{Claim, Claims};
+use super::settings::BUFFER_READINGS;
 
 /// Keeps a batch far below gRPC's limit on a message.
 const LARGEST_BATCH: usize = 4096;
@@ -45,7 +46,11 @@ impl Feed {
         capacity: NonZeroUsize,
         claims: Claims,
     ) -> Self {
-        let state = State { spec, held: VecDeque::new(), next_sequence: 0, fault: None };
+        // Its memory is taken now, so that the agent does not grow in mid-run, nor stop to copy it.
+        let mut held =
+            VecDeque::from(vec![v1::Reading::default(); capacity.min(BUFFER_READINGS).get()]);
+        std::hint::black_box(&mut held).clear();
+        let state = State { spec, held, next_sequence: 0, fault: None };
         Self {
             name: name.into(),
             label,

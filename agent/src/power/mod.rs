@@ -25,7 +25,7 @@ use feed::Feed;
 use service::Service;
 use settings::{Configured, Settings};
 use wattrig_proto::Clock;
-use wattrig_proto::v1::power_agent_server::PowerAgentServer;
+use wattrig_proto::v1::power_agent_server::{PowerAgentServer, SERVICE_NAME};
 use wattrig_types::{AgentClock, Fault, SensorSpec};
 
 use crate::{Flags, Listener};
@@ -50,7 +50,8 @@ pub fn bind(flags: &Flags) -> Result<Listener, Fault> {
     let configured = settings.sensors()?;
     let clock = Clock::ahead_by(settings.simulated_clock_offset.0);
     // The port comes first: a second agent must fail before it touches the first one's chips.
-    let listener = Listener::bind(settings.listen, settings.insecure, clock)?;
+    let listener =
+        Listener::bind(settings.listen, settings.tls.as_deref(), settings.insecure, clock)?;
     let (mut feeds, claims) = (BTreeMap::new(), Claims::default());
     for (name, Configured { sensor, label }) in configured {
         let feed = Feed::new(&name, label, sensor.spec(), settings.buffer_readings, claims.clone());
@@ -63,7 +64,7 @@ pub fn bind(flags: &Flags) -> Result<Listener, Fault> {
         std::thread::sleep(Duration::from_millis(2));
     }
     let service = Service { feeds, instance: listener.instance };
-    Ok(listener.offering(|routes| routes.add_service(PowerAgentServer::new(service))))
+    Ok(listener.offering(SERVICE_NAME, |routes| routes.add_service(PowerAgentServer::new(service))))
 }
 
 /// Each sensor is read on a thread of its own, so that no other work delays a poll.

@@ -6,13 +6,15 @@ use std::time::Duration;
 
 use tokio::sync::mpsc;
 use tokio_stream::wrappers::ReceiverStream;
+use tonic::codegen::BoxStream;
 use tonic::{Code, Request, Response, Status};
 use wattrig_proto::v1::power_agent_server::PowerAgent;
-use wattrig_proto::{status, v1};
+use wattrig_proto::{limits, status, v1};
 use wattrig_types::Fault;
 use wattrig_types::text::one_of;
 
 use super::Feed;
+use crate::listener::Call;
 
 /// Readings carry their own times, so they can travel in batches and wake the controller less.
 const BATCH_EVERY: Duration = Duration::from_millis(50);
@@ -26,7 +28,7 @@ pub(super) struct Service {
 
 #[tonic::async_trait]
 impl PowerAgent for Service {
-    type WatchStream = ReceiverStream<Result<v1::Readings, Status>>;
+    type WatchStream = BoxStream<v1::Readings>;
 
     async fn list_sensors(
         &self,
@@ -40,12 +42,13 @@ impl PowerAgent for Service {
         &self,
         request: Request<v1::WatchRequest>,
     ) -> Result<Response<Self::WatchStream>, Status> {
-        let (request, instance) = (request.into_inner(), self.instance);
+        let ((call, request), instance) = (Call::of(request), self.instance);
+        limits::check_names(request.sensors.iter())?;
         if !request.from_sequence.is_empty() && request.instance != instance {
             let help = "find in its log why it stopped, and run again";
             let fault =
                 Fault::new("the power agent has restarted, and its readings are gone", help);
-            return Err(status(Code::FailedPrecondition, fault));
+            return Err(status(Code::FailedPrecondition, fault.coded(Fault::AGENT_LOST)));
         }
         let mut watched = Vec::new();
         for name in &request.sensors {
@@ -69,6 +72,6 @@ impl PowerAgent for Service {
                 tokio::time::sleep(BATCH_EVERY).await;
             }
         });
-        Ok(Response::new(stream.into()))
+        Ok(call.answer(ReceiverStream::new(stream)))
     }
 }

@@ -1,9 +1,10 @@
 //! One call of the runtime, for a batch of tasks.
 
 use bytes::BytesMut;
+use wattrig_proto::limits::MESSAGE_BYTES;
 use wattrig_proto::{Clock, v1};
 use wattrig_sut::{Backend, BackendError};
-use wattrig_types::{AgentClock, Fault, Tensor};
+use wattrig_types::{AgentClock, ByteSize, Fault, Tensor};
 
 use super::inbox::Task;
 
@@ -24,9 +25,9 @@ impl Caller {
         let Self { batch, clock, .. } = *self;
         let staged = match batch {
             1 => backend.set_inputs(&tasks[0].sample),
-            _ if backend.takes_text() => {
-                self.stack(&of_one_length(tasks)).and_then(|inputs| backend.set_inputs(&inputs))
-            }
+            _ if backend.takes_text() => of_one_length(tasks)
+                .and_then(|tasks| self.stack(&tasks))
+                .and_then(|inputs| backend.set_inputs(&inputs)),
             _ => self.stack(tasks).and_then(|inputs| backend.set_inputs(&inputs)),
         };
 
@@ -56,9 +57,8 @@ impl Caller {
     fn stack(&mut self, tasks: &[Task]) -> Result<Vec<Tensor>, BackendError> {
         let Self { batch, memory, .. } = self;
         let padded = || (0..*batch).map(|row| &tasks[row.min(tasks.len() - 1)].sample);
-        memory.reserve(
-            padded().flat_map(|sample| sample.iter()).map(|input| input.data().len()).sum(),
-        );
+        let bytes = padded().flat_map(|sample| sample.iter()).map(|input| input.data().len()).sum();
+        memory.reserve(within_limit(bytes)?);
         let inputs = padded().map(|sample| sample.len()).max().unwrap_or(0);
         let stacked = |input| {
             let rows: Option<Vec<&Tensor>> = padded().map(|sample| sample.get(input)).collect();
@@ -72,18 +72,23 @@ impl Caller {
     }
 }
 
-fn of_one_length(tasks: &[Task]) -> Vec<Task> {
-    let texts = tasks.iter().flat_map(|task| task.sample.iter());
-    let longest = texts.map(|text| text.data().len()).max().unwrap_or(0);
+/// One small message can name a large sample many times.
+fn within_limit(bytes: usize) -> Result<usize, BackendError> {
+    let too_large = || format!("its batch comes to over {}", ByteSize(MESSAGE_BYTES as u64));
+    if bytes <= MESSAGE_BYTES { Ok(bytes) } else { Err(BackendError::Input(too_large())) }
+}
+
+fn of_one_length(tasks: &[Task]) -> Result<Vec<Task>, BackendError> {
+    let texts = || tasks.iter().flat_map(|task| task.sample.iter());
+    let longest = texts().map(|text| text.data().len()).max().unwrap_or(0);
+    within_limit(longest.saturating_mul(texts().count()))?;
     let padded = |text: &Tensor| {
         let mut bytes = text.data().to_vec();
         bytes.resize(longest, 0);
         Tensor::of_text(bytes)
     };
-    tasks
-        .iter()
-        .map(|task| Task { sample: task.sample.iter().map(padded).collect(), ..*task })
-        .collect()
+    let task = |task: &Task| Task { sample: task.sample.iter().map(padded).collect(), ..*task };
+    Ok(tasks.iter().map(task).collect())
 }
 
 fn share(outputs: &[Tensor], row: usize, batch: usize) -> Result<Vec<Tensor>, BackendError> {

@@ -9,20 +9,24 @@ use std::os::unix::net::UnixStream;
 use std::path::Path;
 use std::sync::Arc;
 
-use prost::Message;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use wattrig_proto::v1::session_reply::Reply;
 use wattrig_proto::v1::task::Input;
 use wattrig_proto::{WireError, hash_from_wire, v1};
-use wattrig_types::{Fault, Tensor};
+use wattrig_types::{ByteSize, Fault, Tensor};
 
 use super::protocol::{Order, read_order};
 use super::{Outbox, files};
 
+/// What holding even an empty sample takes, or one of its tensors.
+const LEAST_BYTES: usize = 128;
+
 pub struct Inbox<'a> {
     orders: BufReader<&'a UnixStream>,
     cache: &'a Path,
+    cache_bytes: u64,
     samples: HashMap<u32, Arc<[Tensor]>>,
+    loaded_bytes: u64,
     /// The last `Load` said that its list goes on.
     loading: bool,
     queue: VecDeque<Task>,
@@ -36,8 +40,9 @@ pub struct Task {
 }
 
 impl<'a> Inbox<'a> {
-    pub fn new(orders: BufReader<&'a UnixStream>, cache: &'a Path) -> Self {
-        Self { orders, cache, samples: HashMap::new(), loading: false, queue: VecDeque::new() }
+    pub fn new(orders: BufReader<&'a UnixStream>, cache: &'a Path, cache_bytes: u64) -> Self {
+        let (samples, queue) = Default::default();
+        Self { orders, cache, cache_bytes, samples, loaded_bytes: 0, loading: false, queue }
     }
 
     /// Waits for one task, and takes as many more, up to a batch, as have already come.
@@ -96,10 +101,21 @@ impl<'a> Inbox<'a> {
     fn load(&mut self, load: &v1::Load) -> Result<(), Fault> {
         if !std::mem::replace(&mut self.loading, load.more) {
             self.samples.clear();
+            self.loaded_bytes = 0;
         }
         for stored in &load.samples {
             let content = files::read(self.cache, hash_from_wire(&stored.sha256)?)?;
-            let sample = v1::Sample::decode(content).map_err(WireError::from)?;
+            let (bytes, sample) = (content.len(), v1::Sample::from_file(content)?);
+            self.loaded_bytes += bytes.max(LEAST_BYTES * sample.tensors.len().max(1)) as u64;
+            if self.loaded_bytes > self.cache_bytes {
+                return Err(Fault::new(
+                    format!(
+                        "the loaded samples come to over the agent's `cache_size` of {}",
+                        ByteSize(self.cache_bytes)
+                    ),
+                    "raise that, or lower `performance_samples`",
+                ));
+            }
             self.samples.insert(stored.index, sample.into_tensors()?.into());
         }
         Ok(())

@@ -4,8 +4,9 @@
 mod call;
 mod files;
 mod inbox;
+pub mod keeper;
 mod open;
-pub(crate) mod protocol;
+pub mod protocol;
 
 use std::io::{self, BufReader, Write};
 use std::os::fd::AsFd;
@@ -21,10 +22,11 @@ use rustix::process::{Signal, set_parent_process_death_signal};
 use wattrig_proto::v1::session_reply::Reply;
 use wattrig_proto::{Clock, v1};
 use wattrig_sut::Backend;
-use wattrig_types::Fault;
+use wattrig_types::{ByteSize, Fault};
 
 /// The argument with which the agent starts a worker, to have it call [`run`].
 pub const COMMAND: &str = "worker";
+const LONGEST_REPLY: usize = wattrig_proto::limits::MESSAGE_BYTES;
 
 /// Serves the agent on the socket that is standard input, until the agent closes it.
 pub fn run(open: impl FnOnce(&Assignment) -> Result<Box<dyn Backend>, Fault>) -> Result<(), Fault> {
@@ -36,6 +38,8 @@ pub fn run(open: impl FnOnce(&Assignment) -> Result<Box<dyn Backend>, Fault>) ->
 fn serve(open: impl FnOnce(&Assignment) -> Result<Box<dyn Backend>, Fault>) -> io::Result<()> {
     // A worker that is stuck in its runtime would never notice the socket close.
     set_parent_process_death_signal(Some(Signal::KILL))?;
+    // Out of memory, the kernel should end a worker and not its agent. Without /proc it may not.
+    let _ = std::fs::write("/proc/self/oom_score_adj", "1000");
     // If one request's thread died alone, its tasks would be waited for in vain.
     let report = std::panic::take_hook();
     std::panic::set_hook(Box::new(move |panic| {
@@ -60,7 +64,8 @@ fn serve(open: impl FnOnce(&Assignment) -> Result<Box<dyn Backend>, Fault>) -> i
     };
     outbox.send(Reply::Opened(v1::Opened { runtime: first.describe(), ..Default::default() }))?;
 
-    let inbox = Mutex::new(Inbox::new(orders, path_from_bytes(&start.cache_dir)));
+    let inbox =
+        Mutex::new(Inbox::new(orders, path_from_bytes(&start.cache_dir), start.cache_bytes));
     let clock = Clock::ahead_by(Duration::from_nanos(start.clock_offset_ns));
     let work = |backend: &mut dyn Backend| -> io::Result<()> {
         let mut caller = Caller::new(batch, clock);
@@ -86,7 +91,15 @@ struct Outbox<'a>(Mutex<&'a UnixStream>);
 
 impl Outbox<'_> {
     fn send(&self, reply: Reply) -> io::Result<()> {
-        let frame = frame(&v1::SessionReply { slot: 0, reply: Some(reply) });
+        let mut frame = frame_of(reply);
+        if frame.len() > LONGEST_REPLY {
+            let message = format!("its outputs come to over {}", ByteSize(LONGEST_REPLY as u64));
+            frame = frame_of(Reply::Lost(Fault::new(message, "lower `batch`").into()));
+        }
         self.0.lock().expect("no holder panics").write_all(&frame)
     }
+}
+
+fn frame_of(reply: Reply) -> Vec<u8> {
+    frame(&v1::SessionReply { slot: 0, reply: Some(reply) })
 }

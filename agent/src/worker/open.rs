@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use wattrig_proto::{WireError, hash_from_wire, v1};
-use wattrig_sut::sim::{Sim, Socket, Usb};
+use wattrig_sut::sim::{Mishap, Sim, Socket, Usb};
 use wattrig_sut::{
     Backend, BackendError, Command, Coral, CoralLibraries, Cpu, OnnxRuntime, Program, Source,
     Tflite, open_ncs2, open_openvino,
@@ -43,6 +43,9 @@ impl<'a> Assignment<'a> {
         let mut files = model.sha256.iter().map(|hash| files::read(cache, hash_from_wire(hash)?));
         let graph = files.next().ok_or(WireError::Missing("model file"))??;
         let source = Source { format, graph, weights: files.next().transpose()? };
+        if !kind.is_simulated() {
+            source.vet()?;
+        }
         Ok(Self { model: source, setup, kind, work: model.work.map(v1::Work::into), start })
     }
 
@@ -98,6 +101,7 @@ impl<'a> Assignment<'a> {
                 .and_then(|link| Link::usb(&link.port)?.bus)
                 .map(|bus| cache.join(format!("{bus}.lock"))),
             wire: simulation.plug_in(self.setup.clock)?,
+            mishap: Mishap::ALL.into_iter().find(|&one| Some(one as u32) == simulation.mishap),
         };
         Sim::new(stick, self.work, self.setup, socket)
     }

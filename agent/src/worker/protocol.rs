@@ -10,11 +10,14 @@ use std::path::Path;
 
 use bytes::Bytes;
 use prost::{Message, Oneof};
-use wattrig_proto::v1;
+use wattrig_proto::{limits, v1};
 use wattrig_sut::BackendError;
 use wattrig_sut::sim::busy_power;
 use wattrig_sut::wire::WireWriter;
 use wattrig_types::{CoralClock, Watts};
+
+/// A controller's message, and what the agent adds to it.
+const LONGEST_ORDER: usize = limits::MESSAGE_BYTES + (1 << 20);
 
 #[derive(Message)]
 pub struct Envelope {
@@ -51,6 +54,9 @@ pub struct Start {
     pub clock_offset_ns: u64,
     #[prost(message, optional, tag = "8")]
     pub command: Option<Command>,
+    /// The loaded samples may take no more.
+    #[prost(uint64, tag = "9")]
+    pub cache_bytes: u64,
 }
 
 /// The variable that gives a `command` device's worker a folder, which the agent removes.
@@ -77,6 +83,9 @@ pub struct Simulation {
     pub busy_w: Option<f64>,
     #[prost(message, optional, tag = "4")]
     pub link: Option<v1::Link>,
+    /// A `Mishap`, by its number.
+    #[prost(uint32, optional, tag = "5")]
+    pub mishap: Option<u32>,
 }
 
 #[derive(Message)]
@@ -85,6 +94,12 @@ pub struct Run {
     pub tasks: Vec<v1::Task>,
     #[prost(int64, tag = "2")]
     pub arrived_ns: i64,
+}
+
+impl Order {
+    pub fn into_frame(self) -> Bytes {
+        frame(&Envelope { order: Some(self) }).into()
+    }
 }
 
 impl Simulation {
@@ -117,7 +132,11 @@ pub fn frame(message: &impl Message) -> Vec<u8> {
 pub fn read_order(socket: &mut impl Read) -> io::Result<Order> {
     let mut length = [0; 4];
     socket.read_exact(&mut length)?;
-    let mut message = vec![0; u32::from_be_bytes(length) as usize];
+    let length = u32::from_be_bytes(length) as usize;
+    if length > LONGEST_ORDER {
+        return Err(io::ErrorKind::InvalidData.into());
+    }
+    let mut message = vec![0; length];
     socket.read_exact(&mut message)?;
     Envelope::decode(Bytes::from(message))?.order.ok_or(io::ErrorKind::InvalidData.into())
 }

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::{fs, io};
 
 use crate::FolderError;
-use crate::files::{reading, to_json, write, writing};
+use crate::files::{reading, sync_folder, to_json, write, writing};
 use crate::folder::{ACCURACY, REFERENCE};
 use crate::records::RunRecord;
 
@@ -88,6 +88,8 @@ fn promote(run: &Path, number: usize) -> io::Result<()> {
     fs::remove_dir(attempt)?;
     // It stays if it holds other attempts.
     let _ = fs::remove_dir(run.join(ATTEMPTS));
+    // The run's own folder, that of all the runs, and the study's.
+    run.ancestors().take(3).for_each(sync_folder);
     Ok(())
 }
 

@@ -99,7 +99,13 @@ pub(crate) fn write(path: &Path, content: &[u8]) -> Result<(), FolderError> {
         file.sync_all()?;
         fs::rename(&partial, path)
     };
-    replace().map_err(writing(path))
+    // On a full disk it would keep the little room that there is.
+    replace().inspect_err(|_| drop(fs::remove_file(&partial))).map_err(writing(path))
+}
+
+/// So that its entries outlast a power cut. Some file systems cannot, and do their best.
+pub(crate) fn sync_folder(folder: &Path) {
+    let _ = File::open(folder).and_then(|folder| folder.sync_all());
 }
 
 /// Into a folder that need not exist yet.

@@ -2,14 +2,15 @@
 
 use std::fs::{self, File, TryLockError};
 use std::io;
+use std::io::ErrorKind::{QuotaExceeded, StorageFull};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use wattrig_types::Remedy;
+use wattrig_types::{Fault, Remedy};
 
 use crate::FORMAT_VERSION;
 use crate::attempt::{Attempt, RUN, attempts, recover};
-use crate::files::{read_versioned, reading, to_json, write, writing};
+use crate::files::{read_versioned, reading, sync_folder, to_json, write, writing};
 use crate::records::{RunRecord, StudyRecord};
 
 const STUDY: &str = "study.json";
@@ -51,11 +52,18 @@ impl Remedy for FolderError {
             Self::Raw(_) => "results are never overwritten: choose another path",
             Self::InUse(_) => "wait for it to end, or choose another folder with -o",
             Self::NotResults(_) => "give a folder that `wattrig bench`, `run` or `demo` wrote",
+            Self::Write { source, .. } if matches!(source.kind(), StorageFull | QuotaExceeded) => {
+                "free some space on that disk, or move the folder to another; the runs that finished are whole"
+            }
             Self::Write { .. } => "choose a folder that you can write to, on a disk with room",
             Self::Read { .. } => "restore the file from a copy; raw records are not to be edited",
             Self::Newer { .. } => "upgrade wattrig",
         }
         .into()
+    }
+
+    fn code(&self) -> Option<&'static str> {
+        matches!(self, Self::Write { .. }).then_some(Fault::UNWRITABLE)
     }
 }
 
@@ -71,6 +79,7 @@ impl Folder {
         let folder = Self::lock(root)?;
         Self::check_free(root)?;
         write(&root.join(STUDY), to_json(study).as_bytes())?;
+        sync_folder(root);
         Ok(folder)
     }
 

@@ -22,7 +22,9 @@ mod trace;
 pub mod wiring;
 
 pub use alignment::{Alignment, AlignmentError};
-pub use analysis::{Pass, coco, is_near_chance, overload};
+pub use analysis::{
+    HEALTH_COLUMNS, HostHealth, Pass, coco, is_near_chance, overload, passing_fault,
+};
 pub use attempt::Attempt;
 pub use bounded::Bounded;
 pub use files::Table;

@@ -3,10 +3,10 @@
 use serde::Serialize;
 use wattrig_types::{Fault, Link, Scope, Sha256};
 
-use crate::BoundParts;
 use crate::metrics::{Metric, Metrics, Name};
 use crate::records::{CellRecord, Params, Source, Trial};
 use crate::statistics::Ratio;
+use crate::{BoundParts, HostHealth};
 
 #[derive(Clone, Debug, Serialize)]
 pub struct Results {
@@ -58,6 +58,7 @@ pub struct Run {
     pub duration_ns: i64,
     pub metrics: Metrics,
     pub clocks: Vec<ClockOffset>,
+    pub health: Vec<HostHealth>,
     pub per_sensor: Vec<SensorShare>,
     pub findings: Vec<Finding>,
     /// The peak search's, before this run.

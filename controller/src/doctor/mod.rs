@@ -1,24 +1,31 @@
 //! Checks a lab against its file.
 
+mod hosts;
 mod pulses;
+mod sensors;
+mod trial;
 mod wiring;
 
+pub use hosts::{AgentKind, HostCheck};
+pub use sensors::SensorCheck;
 use serde::Serialize;
+pub use trial::Inference;
 use wattrig_results::wiring::Answer;
-use wattrig_types::text::one_of;
-use wattrig_types::{Fault, Scope, SensorSpec};
+use wattrig_types::Fault;
 
-use crate::host::Host;
 use crate::target::Device;
-use crate::{Address, Lab};
+use crate::{Address, Lab, ModelSource, Progress};
 
 /// What `wattrig doctor --json` prints.
 #[derive(Debug, Default, Serialize)]
 pub struct Checkup {
+    pub hosts: Vec<HostCheck>,
     pub devices: Vec<DeviceCheck>,
     /// All those of the lab's power agents, whether or not the file names them.
     pub sensors: Vec<SensorCheck>,
     pub faults: Vec<Fault>,
+    /// What does not stop a run, and what could not be checked.
+    pub warnings: Vec<Fault>,
 }
 
 #[derive(Debug, Serialize)]
@@ -28,86 +35,97 @@ pub struct DeviceCheck {
     pub kind: Option<String>,
     pub simulated: bool,
     pub ready: bool,
+    /// Another controller, which has it now.
+    pub held_by: Option<String>,
+    /// `None` unless one was tried, and worked.
+    pub inference: Option<Inference>,
     /// As the lab file has them.
     pub sensors: Vec<String>,
     /// `None` unless it was pulsed.
     pub answers: Option<Vec<Answer>>,
 }
 
-#[derive(Debug, Serialize)]
-pub struct SensorCheck {
-    pub name: String,
-    pub kind: String,
-    pub description: String,
-    pub scope: Scope,
-    pub simulated: bool,
-    pub period_ns: i64,
-    pub ready: bool,
-    #[serde(skip)]
-    address: Address,
-}
-
 impl Checkup {
-    /// Asks each agent how its devices and sensors are. It runs nothing on them.
-    pub async fn of(lab: &Lab) -> Self {
+    /// Each device runs the first of `models` that it can, or else a built-in one.
+    pub async fn of(lab: &Lab, models: &[ModelSource], progress: &Progress) -> Self {
         let mut checkup = Self::default();
-        for (name, address) in &lab.hosts {
-            checkup
-                .check_sensors(lab, &Host { name: name.clone(), address: address.clone() })
-                .await;
+        progress.step("asking the hosts", 0.0, Default::default());
+        // Each takes a second, and one that is down several.
+        let asked = Vec::from_iter(
+            lab.hosts.keys().map(|name| tokio::spawn(Self::of_host(lab.host(name)))),
+        );
+        for host in asked {
+            let Self { hosts, sensors, faults, warnings, .. } =
+                host.await.expect("it does not panic");
+            checkup.hosts.extend(hosts);
+            checkup.sensors.extend(sensors);
+            checkup.faults.extend(faults);
+            // Each host may warn of the controller's own certificate.
+            checkup.warnings.extend(Vec::from_iter(
+                warnings.into_iter().filter(|one| !checkup.warnings.contains(one)),
+            ));
         }
-        for (name, placement) in &lab.devices {
-            let (described, fault) = match Device::find(lab, name).await {
-                Ok(Device { mut described, .. }) => {
-                    let fault = described.unavailable.take().map(Fault::from);
-                    (Some(described), fault)
-                }
-                Err(fault) => (None, Some(fault)),
-            };
-            checkup.devices.push(DeviceCheck {
-                name: name.clone(),
-                simulated: described.as_ref().is_some_and(|device| device.simulated),
-                kind: described.map(|device| device.kind),
-                ready: fault.is_none(),
-                sensors: placement.sensors.iter().map(Address::to_string).collect(),
-                answers: None,
-            });
-            checkup.faults.extend(fault.map(|fault| fault.within(format!("device `{name}`"))));
+        checkup.check_sensor_names(lab);
+        let start = std::time::Instant::now();
+        for (done, name) in lab.devices.keys().enumerate() {
+            progress.step(
+                "trying the devices",
+                done as f64 / lab.devices.len() as f64,
+                start.elapsed(),
+            );
+            checkup.check_device(lab, name, models).await;
         }
         checkup
     }
 
-    async fn check_sensors(&mut self, lab: &Lab, host: &Host) {
-        let wired = lab.devices.values().flat_map(|device| &device.sensors);
-        let wanted: Vec<&Address> = wired.filter(|sensor| sensor.host == host.name).collect();
-        let sensors = match host.sensors().await {
-            Ok(sensors) => sensors,
-            // A host that the file wants no sensor of need not be a power agent.
-            Err(fault) => return self.faults.extend((!wanted.is_empty()).then_some(fault)),
+    async fn check_device(&mut self, lab: &Lab, name: &str, models: &[ModelSource]) {
+        let placement = &lab.devices[name];
+        let mut check = DeviceCheck {
+            name: name.into(),
+            kind: None,
+            simulated: false,
+            ready: false,
+            held_by: None,
+            inference: None,
+            sensors: placement.sensors.iter().map(Address::to_string).collect(),
+            answers: None,
         };
-        let names = || sensors.iter().map(|sensor| sensor.name.as_str());
-        for Address { name, .. } in
-            wanted.into_iter().filter(|one| names().all(|name| name != one.name))
-        {
-            let message = format!("the host `{}` has no sensor `{name}`", host.name);
-            self.faults.push(Fault::new(message, one_of(name, names())));
+        // A host that is down has its own fault.
+        if self.agent_on(&placement.at.host).is_none() {
+            return self.devices.push(check);
         }
-        for mut sensor in sensors {
-            let address = Address { host: host.name.clone(), name: sensor.name.clone() };
-            let (name, fault) = (address.to_string(), sensor.fault.take().map(Fault::from));
-            let ready = fault.is_none();
-            self.faults.extend(fault.map(|fault| fault.within(format!("sensor `{name}`"))));
-            let SensorSpec { kind, description, scope, simulated, period_ns, .. } = sensor.into();
-            self.sensors.push(SensorCheck {
-                name,
-                kind,
-                description,
-                scope,
-                simulated,
-                period_ns,
-                ready,
-                address,
-            });
+        let tried = async {
+            let device = Device::find(lab, name).await?;
+            let described = device.described.clone();
+            (check.kind, check.simulated) = (Some(described.kind), described.simulated);
+            described.unavailable.map_or(Ok(()), Err)?;
+            check.held_by =
+                described.held_by.or(described.in_use.then(|| "another controller".into()));
+            let (inference, warning) = match &check.held_by {
+                Some(holder) => (
+                    None,
+                    Some(trial::untried(
+                        format!("it is in use by {holder}"),
+                        "ask again when it is free",
+                    )),
+                ),
+                None => trial::try_one(lab, &device, models).await?,
+            };
+            check.inference = inference;
+            Ok::<_, Fault>(warning)
+        };
+        let place = |fault: Fault| fault.within(format!("device `{name}`"));
+        match tried.await {
+            Ok(warning) => {
+                check.ready = true;
+                self.warnings.extend(warning.map(place));
+            }
+            Err(fault) => self.faults.push(place(fault)),
         }
+        self.devices.push(check);
+    }
+
+    fn agent_on(&self, host: &str) -> Option<AgentKind> {
+        self.hosts.iter().find(|check| check.name == host)?.agent
     }
 }

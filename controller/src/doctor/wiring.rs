@@ -1,6 +1,5 @@
 //! Pulses each device with every sensor watching, and compares what answers with the lab file.
 
-use std::path::Path;
 use std::time::Duration;
 
 use wattrig_results::records::{Event, RunRecord};
@@ -10,11 +9,12 @@ use wattrig_results::{Folder, Pass};
 use wattrig_types::{Fault, Scope};
 
 use super::pulses::Pulses;
+use super::sensors::backwards;
+use super::trial::model_for;
 use super::{Checkup, DeviceCheck, SensorCheck};
 use crate::target::Device;
-use crate::{Agenda, Cell, Lab, Load, ModelSource, Params, Placement, Progress, Shelf};
+use crate::{Agenda, Cell, Lab, Load, ModelSource, Params, Progress, Shelf};
 
-const DEFAULT_MODEL: &str = "builtin:mobilenet-v1";
 /// A stick's power follows its calls within a few milliseconds, and a reading is placed to within
 /// a period. A lag beyond both is the sensor's own.
 const MOST_LAG: Duration = Duration::from_millis(25);
@@ -50,7 +50,8 @@ impl Checkup {
             let watched = working(&self.sensors);
             let answers = answers(&pass, &record.devices[0], &record.sensors);
             self.faults.extend(mismatch(device, &answers, &watched));
-            self.faults.extend(answers.iter().filter_map(|answer| flaw(answer, &watched)));
+            let flaws = answers.iter().filter_map(|answer| flaw(answer, &watched));
+            self.faults.extend(Vec::from_iter(flaws.filter(|flaw| !self.faults.contains(flaw))));
             device.answers = Some(answers);
         }
     }
@@ -69,20 +70,19 @@ async fn pulse(
     progress: &Progress,
 ) -> Result<(Pass, RunRecord), Fault> {
     let sensors = sensors.iter().map(|sensor| sensor.address.clone()).collect();
-    let watched = Placement { at: lab.devices[name].at.clone(), sensors };
-    let lab = Lab { hosts: lab.hosts.clone(), devices: [(name.into(), watched)].into() };
+    let lab = lab.with_only(name, sensors);
     let model = model_for(&Device::find(&lab, name).await?, models)?;
 
-    let mut params = Params::default();
     let duration = format!("{}ms", pulses.extent().duration.as_millis());
-    let keys = [
+    let params = Params::of(&[
         ("device", name),
         ("samples", "1"),
         ("idle", "1s"),
         ("warmup", "0s"),
         ("duration", &duration),
-    ];
-    keys.into_iter().try_for_each(|(key, value)| params.set(key, value))?;
+        ("retries", "0"),
+        ("recovery", "0s"),
+    ])?;
     let cell = Cell::prepare(&model, params, &lab, &mut Shelf::default(), progress).await?;
     let scratch = tempfile::tempdir().map_err(|error| {
         Fault::caused("cannot make a temporary folder", &error, "set TMPDIR to a writable one")
@@ -101,19 +101,6 @@ async fn pulse(
         _ => None,
     });
     failed.or_else(|| unaligned(&pass, &record.devices[0].host)).map_or(Ok((pass, record)), Err)
-}
-
-fn model_for(device: &Device, models: &[ModelSource]) -> Result<ModelSource, Fault> {
-    let default = ModelSource::open(Path::new(DEFAULT_MODEL))?;
-    let able =
-        models.iter().chain([&default]).find(|model| device.formats_for(model, false).is_ok());
-    able.cloned().ok_or_else(|| {
-        let message = format!(
-            "a {} cannot run the built-in model, or any that was given",
-            device.described.kind
-        );
-        Fault::new(message, "give one that it runs with --model; a Coral needs a compiled one")
-    })
 }
 
 /// Why the sensor's silence would prove nothing.
@@ -159,8 +146,7 @@ fn mismatch(device: &DeviceCheck, answers: &[Answer], watched: &[&SensorCheck]) 
 fn flaw(Answer { sensor, rise_w, lag_ns, .. }: &Answer, watched: &[&SensorCheck]) -> Option<Fault> {
     let period_ns = watched.iter().find(|one| one.name == *sensor)?.period_ns;
     if *rise_w < 0.0 {
-        let help = "swap the shunt's leads: the supply goes to IN+, and the device to IN-";
-        return Some(Fault::new(format!("`{sensor}` is wired backwards"), help));
+        return Some(backwards(sensor));
     }
     (lag_ns.abs() > period_ns + wattrig_types::nanos(MOST_LAG)).then(|| {
         let way = if *lag_ns < 0 { "early" } else { "late" };

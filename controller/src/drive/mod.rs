@@ -124,10 +124,14 @@ impl Driver {
         tick.set_missed_tick_behavior(MissedTickBehavior::Skip);
         let (clock, start) = (self.clock, self.clock.now());
         let now = || clock.now().since(start);
-        let mut last_answer = Duration::ZERO;
+        let (mut last_answer, mut last_tick) = (Duration::ZERO, Duration::ZERO);
         loop {
             let wake = match self.issue(&mut drive, now) {
-                Step::Done => return Ok(start..start + last_answer),
+                Step::Done => {
+                    return self
+                        .check_awake(now() - last_tick)
+                        .map(|()| start..start + last_answer);
+                }
                 Step::GiveUp(fault) => {
                     self.overloaded = true;
                     return Err(fault);
@@ -138,7 +142,11 @@ impl Driver {
             let until_due = wake.map(|time| time.saturating_sub(now()));
             tokio::select! {
                 biased;
-                _ = tick.tick() => self.check(&drive, now())?,
+                _ = tick.tick() => {
+                    let before = std::mem::replace(&mut last_tick, now());
+                    self.check_awake(last_tick - before)?;
+                    self.check(&drive, last_tick)?;
+                }
                 answers = self.session.answers() => {
                     last_answer = now();
                     let (device, answers) = answers?;
@@ -213,6 +221,17 @@ impl Driver {
             drive.load.complete(now.saturating_sub(ticket.scheduled));
         }
         Ok(ticket)
+    }
+
+    /// A controller that was stopped, or whose host stood still, must not blame a device.
+    fn check_awake(&self, since_tick: Duration) -> Result<(), Fault> {
+        if since_tick <= self.timeout + TICK {
+            return Ok(());
+        }
+        Err(Fault::new(
+            format!("the controller stood still for {since_tick:.1?}, which is over `timeout`"),
+            "keep its host from sleeping or swapping, and do not suspend it in mid-run",
+        ))
     }
 
     fn check(&self, drive: &Drive, now: Duration) -> Result<(), Fault> {

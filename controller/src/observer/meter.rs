@@ -137,7 +137,7 @@ impl Followed {
             current_a: given(reading.amps),
             clipped: reading.clipped,
             simulated: self.sensor.record.spec.simulated,
-            power_w: Some(reading.watts.unwrap_or(reading.volts * reading.amps)),
+            power_w: Some(reading.power_w()),
             missed: reading.missed,
             after_reset: reading.after_reset,
         }

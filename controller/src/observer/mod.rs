@@ -1,26 +1,32 @@
-//! Probes every host's clock and follows every sensor, before, during and after a pass. It has its
-//! own thread and its own connections, so that it neither waits for queries nor delays them.
+//! Probes every host's clock, follows every sensor and asks after the hosts' health, before, during
+//! and after a pass. It has its own thread and its own connections, so that it neither waits for
+//! queries nor delays them.
 
+mod health;
 mod meter;
 mod prober;
 
 use std::collections::BTreeMap;
 use std::time::Duration;
 
+pub(crate) use health::HealthWatch;
 use meter::Meter;
-use prober::Prober;
+pub(crate) use prober::Prober;
 use tokio::sync::{mpsc, oneshot, watch};
 use tokio::task::JoinSet;
 use tokio::time::timeout;
+use wattrig_loadgen::Mode;
 use wattrig_proto::Clock;
-use wattrig_types::{ControllerClock, Fault, Stamp};
+use wattrig_results::records::Event;
+use wattrig_types::{AgentClock, ControllerClock, Fault, Stamp};
 
 use crate::host::Host;
-use crate::recorder::Recorder;
+use crate::recorder::{Recorder, Records};
 use crate::target::{Sensor, Target};
 
 /// Midway between two bursts, drift has widened the bound by 25 µs.
 const BURST_EVERY: Duration = Duration::from_millis(500);
+const HEALTH_EVERY: Duration = Duration::from_secs(1);
 /// Readings are kept until this long after the pass, to show the power fall.
 const TAIL: Duration = Duration::from_millis(100);
 /// How long a power agent that cannot be reached at the end of a pass has to come back.
@@ -39,6 +45,7 @@ impl Observer {
     pub async fn start(
         target: &Target,
         followed: &[Sensor],
+        mode: Mode,
         recorder: &Recorder,
     ) -> Result<Self, Fault> {
         let mut hosts = BTreeMap::<&str, (Host, Vec<Sensor>)>::new();
@@ -58,12 +65,26 @@ impl Observer {
             observe(host, sensors, recorder.clone(), ready.clone(), stopped.clone())
         };
         let tasks: Vec<_> = hosts.into_values().map(observe).collect();
+        let watch = |(host, names): (&Host, _)| {
+            watch_health(
+                HealthWatch::new(host.clone(), names),
+                recorder.clone(),
+                ready.clone(),
+                stopped.clone(),
+            )
+        };
+        let watches: Vec<_> =
+            target.by_host().filter(|_| mode == Mode::Performance).map(watch).collect();
         drop(ready);
 
         let started = tokio::runtime::Builder::new_current_thread().enable_all().build();
         let started = started.and_then(|runtime| {
             std::thread::Builder::new().name("observer".into()).spawn(move || {
-                runtime.block_on(async { JoinSet::from_iter(tasks).join_all().await });
+                runtime.block_on(async {
+                    let mut all = JoinSet::from_iter(tasks);
+                    all.extend(watches);
+                    all.join_all().await
+                });
                 let _ = end.send(());
             })
         });
@@ -87,23 +108,23 @@ async fn observe(
     ready: mpsc::Sender<()>,
     mut stopped: watch::Receiver<()>,
 ) {
-    let mut prober = Prober::new(&host, &recorder);
+    let mut prober =
+        RecordedProber { prober: Prober::new(&host), recorder: &recorder, has_failed: false };
     prober.burst().await;
     let mut meter = Meter::open(&host, sensors, &recorder).await;
     drop(ready);
 
-    let probing = async {
-        while timeout(BURST_EVERY, stopped.changed()).await.is_err() {
-            prober.burst().await;
+    let (mut until, deadline) = (None, grace_after(stopped.clone()));
+    let observing = async {
+        let probing = async {
+            while timeout(BURST_EVERY, stopped.changed()).await.is_err() {
+                prober.burst().await;
+            }
+        };
+        tokio::select! {
+            () = probing => {}
+            never = meter.follow() => match never {},
         }
-    };
-    tokio::select! {
-        () = probing => {}
-        never = meter.follow() => match never {},
-    }
-
-    let mut until = None;
-    let catching_up = async {
         until = prober.burst().await.map(|agent_now| agent_now + TAIL);
         while meter.is_wanted() {
             if let Some(until) = until {
@@ -115,8 +136,61 @@ async fn observe(
             until = prober.burst().await;
         }
     };
-    if timeout(GRACE, catching_up).await.is_err() {
-        meter.give_up(until);
+    tokio::select! {
+        () = observing => {}
+        () = deadline => meter.give_up(until),
+    }
+}
+
+async fn grace_after(mut stopped: watch::Receiver<()>) {
+    let _ = stopped.changed().await;
+    tokio::time::sleep(GRACE).await;
+}
+
+async fn watch_health(
+    mut health: HealthWatch,
+    recorder: Recorder,
+    ready: mpsc::Sender<()>,
+    mut stopped: watch::Receiver<()>,
+) {
+    // A look that fails leaves a gap, which the analysis reports as unknown.
+    let mut look = async || {
+        health.look().await.into_iter().for_each(|row| recorder.record(Records::Health(row)))
+    };
+    look().await;
+    drop(ready);
+    let deadline = grace_after(stopped.clone());
+    let watching = async {
+        while timeout(HEALTH_EVERY, stopped.changed()).await.is_err() {
+            look().await;
+        }
+        look().await;
+    };
+    tokio::select! {
+        () = watching => {}
+        () = deadline => {}
+    }
+}
+
+struct RecordedProber<'a> {
+    prober: Prober<'a>,
+    recorder: &'a Recorder,
+    has_failed: bool,
+}
+
+impl RecordedProber<'_> {
+    /// Returns the agent's time at the last probe.
+    async fn burst(&mut self) -> Option<Stamp<AgentClock>> {
+        let mut probes = Vec::new();
+        if let Err(fault) = self.prober.burst(&mut probes).await
+            && !std::mem::replace(&mut self.has_failed, true)
+        {
+            let host = self.prober.host.name.clone();
+            self.recorder.event(Event::ProbesFailed { at_ns: now(), host, fault });
+        }
+        let last = probes.last().map(|probe| probe.answered_ns);
+        self.recorder.record(Records::Probes(probes));
+        last
     }
 }
 

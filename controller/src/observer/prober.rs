@@ -6,49 +6,33 @@ use tokio_stream::wrappers::ReceiverStream;
 use tonic::Streaming;
 use wattrig_proto::v1;
 use wattrig_proto::v1::host_client::HostClient;
-use wattrig_results::records::{Event, ProbeRow};
-use wattrig_types::{AgentClock, Fault, Stamp};
+use wattrig_results::records::ProbeRow;
+use wattrig_types::{Fault, Stamp};
 
 use super::now;
 use crate::host::Host;
-use crate::recorder::{Recorder, Records};
 
 /// One probe can be held up for milliseconds; the best of a burst seldom is.
 const BURST: usize = 16;
 const PROBE_TIMEOUT: Duration = Duration::from_secs(10);
 
-/// Records round trips to one host, from which its clock is aligned later.
-pub(super) struct Prober<'a> {
-    host: &'a Host,
-    recorder: &'a Recorder,
+/// Makes round trips to one host, from which its clock is aligned later.
+pub(crate) struct Prober<'a> {
+    pub host: &'a Host,
     /// `None` until the first burst, and after a break.
     stream: Option<Stream>,
-    has_failed: bool,
 }
 
 type Stream = (mpsc::Sender<v1::ProbeRequest>, Streaming<v1::ProbeReply>);
 
 impl<'a> Prober<'a> {
-    pub fn new(host: &'a Host, recorder: &'a Recorder) -> Self {
-        Self { host, recorder, stream: None, has_failed: false }
+    pub fn new(host: &'a Host) -> Self {
+        Self { host, stream: None }
     }
 
-    /// Returns the agent's time at the last probe. If this is cancelled the stream goes with it,
-    /// so that no reply can be taken for that of a later probe.
-    pub async fn burst(&mut self) -> Option<Stamp<AgentClock>> {
-        let mut probes = Vec::with_capacity(BURST);
-        if let Err(fault) = self.fill(&mut probes).await
-            && !std::mem::replace(&mut self.has_failed, true)
-        {
-            let host = self.host.name.clone();
-            self.recorder.event(Event::ProbesFailed { at_ns: now(), host, fault });
-        }
-        let last = probes.last().map(|probe| probe.answered_ns);
-        self.recorder.record(Records::Probes(probes));
-        last
-    }
-
-    async fn fill(&mut self, probes: &mut Vec<ProbeRow>) -> Result<(), Fault> {
+    /// Adds to `probes`, even if it then fails. If this is cancelled the stream goes with it, so
+    /// that no reply can be taken for that of a later probe.
+    pub async fn burst(&mut self, probes: &mut Vec<ProbeRow>) -> Result<(), Fault> {
         let mut stream = match self.stream.take() {
             Some(stream) => stream,
             None => {
@@ -57,7 +41,7 @@ impl<'a> Prober<'a> {
                 (requests, self.host.call(client.probe(ReceiverStream::new(queue))).await?)
             }
         };
-        while probes.len() < BURST {
+        for _ in 0..BURST {
             probes.push(self.probe(&mut stream).await?);
         }
         self.stream = Some(stream);

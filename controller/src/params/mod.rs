@@ -51,6 +51,8 @@ pub struct Params {
     pub(crate) warmup: TimeSpan,
     pub(crate) idle: TimeSpan,
     pub(crate) timeout: TimeSpan,
+    pub(crate) retries: usize,
+    pub(crate) recovery: TimeSpan,
     pub(crate) preset: Option<&'static str>,
     pub(crate) mlperf_model: Option<String>,
     #[serde(serialize_with = "lossily")]
@@ -98,6 +100,7 @@ const PRESET: &str = "mlperf-v6.1";
 const LOADGEN_PREFIX: &str = "loadgen.";
 
 pub(crate) const MOST_SAMPLES: usize = 10_000_000;
+const MOST_RETRIES: usize = 100;
 const MOST_SUBSETS: usize = 1000;
 /// JSON readers round whole numbers not far above this.
 const MOST_MULTIPLY_ADDS: u64 = 1_000_000_000_000_000;
@@ -130,6 +133,8 @@ impl Default for Params {
             warmup: seconds(1),
             idle: seconds(2),
             timeout: seconds(60),
+            retries: 2,
+            recovery: seconds(60),
             preset: None,
             mlperf_model: None,
             user_conf: None,
@@ -142,6 +147,12 @@ impl Default for Params {
 }
 
 impl Params {
+    /// The defaults, but for these keys.
+    pub fn of(keys: &[(&str, &str)]) -> Result<Self, Fault> {
+        let mut params = Self::default();
+        keys.iter().try_for_each(|(key, value)| params.set(key, value)).map(|()| params)
+    }
+
     pub fn set(&mut self, key: &str, value: &str) -> Result<(), Fault> {
         let (key, value) = (key.trim(), value.trim());
         match self.assign(key, value) {
@@ -228,6 +239,8 @@ impl Params {
             "warmup" => self.warmup = span()?,
             "idle" => self.idle = some_time()?,
             "timeout" => self.timeout = some_time()?,
+            "retries" => self.retries = number(value, 0..=MOST_RETRIES)?,
+            "recovery" => self.recovery = span()?,
             "preset" if value == PRESET => self.preset = Some(PRESET),
             "preset" => return Err(one_of(value, [PRESET])),
             "mlperf_model" if value.is_empty() || value == "*" => {

@@ -27,7 +27,8 @@ enum Outcome {
 }
 
 /// It starts from the last repeat's peak, or else from the load that a plain run would have.
-pub(crate) async fn find(attempts: &mut Attempts<'_>) -> Result<(), Fault> {
+/// `None` if the search is put off.
+pub(crate) async fn find(attempts: &mut Attempts<'_>) -> Result<Option<()>, Fault> {
     let params = &attempts.cell.params;
     let streams = params.scenario == ScenarioName::PeriodicMultiStream;
     let given = if streams {
@@ -39,11 +40,11 @@ pub(crate) async fn find(attempts: &mut Attempts<'_>) -> Result<(), Fault> {
 
     let (mut search, mut purpose, mut trials) = (None::<Search>, Purpose::Try, Vec::<Trial>::new());
     loop {
-        let made = attempts.make(purpose).await?;
+        let Some(made) = attempts.make(purpose).await? else { return Ok(None) };
         let failure = match outcome(&made)? {
-            Outcome::Broken => return Ok(made.attempt.set_aside(&made.record)?),
+            Outcome::Broken => return Ok(Some(made.attempt.set_aside(&made.record)?)),
             Outcome::Passed if purpose == Purpose::Confirm => {
-                return conclude(made, PeakEnd::Confirmed, trials);
+                return conclude(made, PeakEnd::Confirmed, trials).map(Some);
             }
             Outcome::Passed => None,
             Outcome::Failed(why) => Some(why),
@@ -72,14 +73,15 @@ pub(crate) async fn find(attempts: &mut Attempts<'_>) -> Result<(), Fault> {
             Next::GiveUp => {
                 let rate = server_rate(unloaded_rate).min(trials[0].load);
                 attempts.memory.load = Some(if streams { 1.0 } else { rate });
-                return conclude(attempts.make(Purpose::Measure).await?, PeakEnd::NotFound, trials);
+                let made = attempts.make(Purpose::Measure).await?;
+                return made.map(|made| conclude(made, PeakEnd::NotFound, trials)).transpose();
             }
         };
     }
 }
 
 /// From the records, by the same judge as the results.
-fn outcome(Made { attempt, record, overloaded }: &Made) -> Result<Outcome, Fault> {
+fn outcome(Made { attempt, record, overloaded, .. }: &Made) -> Result<Outcome, Fault> {
     Ok(match &record.failure {
         Some(fault) if *overloaded => Outcome::Failed(fault.message.clone()),
         Some(_) => Outcome::Broken,

@@ -159,12 +159,16 @@ impl<'a> Run<'a> {
         let plan = self.plan(mode)?;
         let with_outputs = mode == Mode::Accuracy || plan.settings().accuracy_log.is_on();
         let scoring = self.cell.variants.first().data.reader.as_ref().map(|reader| &reader.scoring);
-        let recording = Recording::start(folder, with_outputs, scoring)?;
+        let mut recording = Recording::start(folder, with_outputs, scoring)?;
         let (recorder, simulated) = (recording.recorder(), self.cell.target.is_simulated());
         recorder.event(Event::Begin { simulated, first_sample: plan.first_sample() });
-        let outcome = self.observed_pass(mode, &recorder).await;
+        let outcome = tokio::select! {
+            biased;
+            outcome = self.observed_pass(mode, &recorder) => Some(outcome),
+            () = recording.failure() => None,
+        };
         recording.finish()?;
-        outcome
+        outcome.expect("a recording ends early only by failing")
     }
 
     async fn observed_pass(&mut self, mode: Mode, recorder: &Recorder) -> Result<Settings, Fault> {
@@ -177,7 +181,7 @@ impl<'a> Run<'a> {
             ),
             _ => (Vec::new(), None),
         };
-        let observer = Observer::start(target, &followed, recorder).await?;
+        let observer = Observer::start(target, &followed, mode, recorder).await?;
         let outcome = self.phases(mode, &first_set, recorder).await;
         if let Some(uses) = uses {
             uses.record_since(target, recorder).await;

@@ -17,12 +17,10 @@ impl Counters {
         if target.devices.len() == 1 {
             return Self::default();
         }
-        let hosts: BTreeMap<_, _> =
-            target.devices.iter().map(|d| (&d.host.name, &d.host)).collect();
         let mut counters = BTreeMap::new();
-        for (name, host) in hosts {
+        for (host, _) in target.by_host() {
             let time = host.describe().await.ok().and_then(|info| info.processor);
-            counters.extend(time.map(|time| (Some(name.clone()), time)));
+            counters.extend(time.map(|time| (Some(host.name.clone()), time)));
         }
         counters.extend(ProcessorTime::here().map(|time| (None, time)));
         Self(counters)

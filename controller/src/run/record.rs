@@ -43,5 +43,6 @@ pub(crate) fn begin_record(cell: &Cell, index: usize, repeat: usize) -> RunRecor
         answerer: None,
         reference: None,
         failure: None,
+        setbacks: Vec::new(),
     }
 }

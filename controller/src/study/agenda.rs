@@ -1,6 +1,6 @@
 //! The runs that a study has yet to make, and making them.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 use std::time::Duration;
 
@@ -9,7 +9,8 @@ use wattrig_results::{FORMAT_VERSION, Folder};
 use wattrig_types::Fault;
 
 use super::order::order;
-use crate::attempt::Attempts;
+use crate::attempt::{Attempts, History, Made};
+use crate::lookout::Lookout;
 use crate::params::Mode;
 use crate::progress::Update;
 use crate::run::{Memory, Purpose};
@@ -19,6 +20,7 @@ pub struct Agenda {
     pub(super) record: StudyRecord,
     pub(super) cells: Vec<Standing>,
     pub(super) folder: Option<Folder>,
+    pub(super) lookout: Lookout,
 }
 
 pub(super) struct Standing {
@@ -26,6 +28,8 @@ pub(super) struct Standing {
     pub memory: Memory,
     /// The repeats that need no further attempt.
     pub done: BTreeSet<usize>,
+    /// By repeat.
+    pub histories: BTreeMap<usize, History>,
 }
 
 impl Agenda {
@@ -37,8 +41,18 @@ impl Agenda {
             cells: cells.iter().enumerate().map(|(index, cell)| cell.record(index)).collect(),
             ..StudyRecord::default()
         };
-        let standing = |cell| Standing { cell, memory: Memory::default(), done: BTreeSet::new() };
-        Self { record, cells: cells.into_iter().map(standing).collect(), folder: None }
+        let standing = |cell| Standing {
+            cell,
+            memory: Memory::default(),
+            done: BTreeSet::new(),
+            histories: BTreeMap::new(),
+        };
+        Self {
+            record,
+            cells: cells.into_iter().map(standing).collect(),
+            folder: None,
+            lookout: Lookout::default(),
+        }
     }
 
     pub fn is_of_file(&self) -> bool {
@@ -52,16 +66,21 @@ impl Agenda {
 
     /// Makes the runs, into a new results folder at `output` unless one was resumed.
     ///
-    /// A new folder is made only when the first run's devices have loaded model and samples, so a
-    /// fault before that leaves nothing behind. After that a run that fails is recorded as such and
-    /// the study goes on; only a folder that cannot be written stops it.
+    /// A command line's folder is made only when the first run's devices have loaded model and
+    /// samples, so a fault before that leaves nothing behind. After that a run that fails is
+    /// recorded as such and the study goes on; only a folder that cannot be written stops it.
+    /// Runs that lack some of the lab are put off, and have a last chance at the end.
     pub async fn perform(mut self, output: &Path, progress: &Progress) -> Result<(), Fault> {
         let repeats: Vec<usize> = self.record.cells.iter().map(|cell| cell.repeats).collect();
         let runs: usize = repeats.iter().sum();
         let mut left: usize = self.runs_left().sum();
         let mut later: Duration = self.cells.iter().map(Standing::time_left).sum();
 
-        for (index, repeat) in order(&repeats, self.record.shuffle_seed.map(|seed| seed.0)) {
+        let seed = self.record.shuffle_seed.map(|seed| seed.0);
+        let chances = [false, true]
+            .into_iter()
+            .flat_map(|last| order(&repeats, seed).map(move |run| (last, run)));
+        for (is_last_chance, (index, repeat)) in chances {
             let standing = &mut self.cells[index];
             if standing.runs_left() == 0 || standing.done.contains(&repeat) {
                 continue;
@@ -84,14 +103,19 @@ impl Agenda {
                 index,
                 repeat,
                 memory: &mut standing.memory,
+                history: standing.histories.entry(repeat).or_default(),
+                lookout: &mut self.lookout,
+                // A lone run has nothing to be put off behind.
+                is_last_chance: is_last_chance || runs == 1,
                 progress,
             };
-            if standing.cell.params.mode == Mode::Peak {
-                peak::find(&mut attempts).await?;
-            } else {
-                attempts.make(Purpose::Measure).await?.end()?;
+            let made = match standing.cell.params.mode {
+                Mode::Peak => peak::find(&mut attempts).await?,
+                _ => attempts.make(Purpose::Measure).await?.map(Made::end).transpose()?,
+            };
+            if made.is_some() || attempts.is_last_chance {
+                standing.done.insert(repeat);
             }
-            standing.done.insert(repeat);
             (left, later) = (left + standing.runs_left(), later + standing.time_left());
             if standing.runs_left() == 0 {
                 standing.memory.forget_samples();

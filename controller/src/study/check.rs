@@ -9,6 +9,7 @@ use wattrig_results::summary::cell_numbers;
 use wattrig_types::Fault;
 
 use super::{Agenda, Point, Study};
+use crate::leases::Leases;
 use crate::session::Session;
 use crate::{Cell, Lab, Progress, Shelf};
 
@@ -122,13 +123,21 @@ impl Agenda {
         self.keep_to(described).map_err(|fault| vec![fault])
     }
 
+    /// Keeps other controllers off the devices until the study ends. If one has any of them, this
+    /// fails, unless it `waits`.
+    pub async fn lease(&mut self, waits: bool, progress: &Progress) -> Result<(), Fault> {
+        let targets = self.cells_left().flat_map(|(_, cell)| cell.with_helpers());
+        self.lookout.leases =
+            Leases::take(targets.map(|cell| &*cell.target), waits, progress).await?;
+        Ok(())
+    }
+
     /// Has each device load each model in each setup, which only its runtime can tell will work.
     pub async fn check_loading(&self, progress: &Progress) -> Result<(), Vec<Fault>> {
         let mut seen = HashSet::new();
-        let with_answerers = self.cells_left().flat_map(|(index, cell)| {
-            let helpers = [&cell.answerer, &cell.reference].into_iter().flat_map(Option::as_deref);
-            [cell].into_iter().chain(helpers).map(move |cell| (index, cell))
-        });
+        let with_answerers = self
+            .cells_left()
+            .flat_map(|(index, cell)| cell.with_helpers().map(move |cell| (index, cell)));
         let distinct: Vec<_> = with_answerers
             .filter(|(_, cell)| {
                 let files: Vec<_> = cell.variants.all.iter().map(|one| one.hashes()).collect();

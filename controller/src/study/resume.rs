@@ -13,6 +13,9 @@ use super::Agenda;
 use crate::params::is_path_key;
 use crate::{Params, Progress, Update};
 
+/// These keys bear on no figure, and a bad night is the time to change them.
+const PERSISTENCE: [&str; 2] = ["retries", "recovery"];
+
 impl Agenda {
     /// Takes over the folder, and crosses off the runs that it holds.
     pub fn resume(&mut self, output: &Path, progress: &Progress) -> Result<(), Fault> {
@@ -24,13 +27,20 @@ impl Agenda {
         for (index, standing) in self.cells.iter_mut().enumerate() {
             for repeat in 0..standing.cell.params.repeats {
                 folder.recover(index, repeat)?;
-                if let Some(run) = folder.run(index, repeat)? {
-                    standing.memory.load = run.chosen_load().or(standing.memory.load);
-                    standing.done.extend(run.failure.is_none().then_some(repeat));
-                } else if let Some(RunRecord { failure: Some(fault), .. }) =
-                    folder.failed_run(index, repeat)?
-                {
-                    standing.memory.batch_refused |= fault.is_batch_refused();
+                let last = match folder.run(index, repeat)? {
+                    Some(run) => {
+                        standing.memory.load = run.chosen_load().or(standing.memory.load);
+                        standing.done.extend(run.failure.is_none().then_some(repeat));
+                        Some(run)
+                    }
+                    None => folder.failed_run(index, repeat)?.inspect(|run| {
+                        standing.memory.batch_refused |=
+                            run.failure.iter().any(Fault::is_batch_refused);
+                    }),
+                };
+                if let Some(RunRecord { failure: Some(fault), mut setbacks, .. }) = last {
+                    setbacks.push(fault);
+                    standing.histories.entry(repeat).or_default().setbacks = setbacks;
                 }
             }
         }
@@ -93,7 +103,11 @@ fn cell_change(old: &CellRecord, new: &CellRecord) -> Option<String> {
     }
     // A later release has keys that the first one did not record.
     let defaults = Params::default().record();
-    let keys = old.params.keys().chain(new.params.keys()).filter(|key| !is_path_key(key));
+    let keys = old
+        .params
+        .keys()
+        .chain(new.params.keys())
+        .filter(|key| !is_path_key(key) && !PERSISTENCE.contains(&key.as_str()));
     for key in keys {
         let [was, is] = [old, new]
             .map(|cell| cell.params.get(key).or(defaults.get(key)).unwrap_or(&Value::Null));

@@ -20,6 +20,15 @@ pub struct HostInfo {
     /// Not set if it cannot be read.
     #[prost(message, optional, tag = "6")]
     pub processor: ::core::option::Option<ProcessorTime>,
+    /// How much of this protocol the agent has. 1 adds `Hold` and `WatchHealth`, and the fields below.
+    #[prost(uint32, tag = "7")]
+    pub revision: u32,
+    /// A controller of an earlier revision than this must not use the agent.
+    #[prost(uint32, tag = "8")]
+    pub least_revision: u32,
+    /// When its certificate expires, in seconds since 1970. Not set without TLS.
+    #[prost(int64, optional, tag = "9")]
+    pub certificate_expires_unix_s: ::core::option::Option<i64>,
 }
 /// Counters that only rise, over the cores that the agent may run on.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, ::prost::Message)]
@@ -51,8 +60,9 @@ pub struct Fault {
     pub message: ::prost::alloc::string::String,
     #[prost(string, tag = "2")]
     pub help: ::prost::alloc::string::String,
-    /// Empty, or "batch-refused": the device takes the model, but not in a batch of that size; or
-    /// "bus-held": a kernel driver has the sensor's chip.
+    /// Empty, or "batch-refused": the device takes the model, but not in a batch of that size;
+    /// "bus-held": a kernel driver has the sensor's chip; "device-held": another controller has the
+    /// device; or "agent-lost": the agent has restarted.
     #[prost(string, tag = "3")]
     pub code: ::prost::alloc::string::String,
 }
@@ -149,7 +159,7 @@ pub mod host_client {
                         format!("Service was not ready: {}", e.into()),
                     )
                 })?;
-            let codec = tonic_prost::ProstCodec::default();
+            let codec = crate::codec::Codec::default();
             let path = http::uri::PathAndQuery::from_static("/wattrig.v1.Host/Describe");
             let mut req = request.into_request();
             req.extensions_mut().insert(GrpcMethod::new("wattrig.v1.Host", "Describe"));
@@ -171,7 +181,7 @@ pub mod host_client {
                         format!("Service was not ready: {}", e.into()),
                     )
                 })?;
-            let codec = tonic_prost::ProstCodec::default();
+            let codec = crate::codec::Codec::default();
             let path = http::uri::PathAndQuery::from_static("/wattrig.v1.Host/Probe");
             let mut req = request.into_streaming_request();
             req.extensions_mut().insert(GrpcMethod::new("wattrig.v1.Host", "Probe"));
@@ -313,7 +323,7 @@ pub mod host_server {
                     let inner = self.inner.clone();
                     let fut = async move {
                         let method = DescribeSvc(inner);
-                        let codec = tonic_prost::ProstCodec::default();
+                        let codec = crate::codec::Codec::default();
                         let mut grpc = tonic::server::Grpc::new(codec)
                             .apply_compression_config(
                                 accept_compression_encodings,
@@ -359,7 +369,7 @@ pub mod host_server {
                     let inner = self.inner.clone();
                     let fut = async move {
                         let method = ProbeSvc(inner);
-                        let codec = tonic_prost::ProstCodec::default();
+                        let codec = crate::codec::Codec::default();
                         let mut grpc = tonic::server::Grpc::new(codec)
                             .apply_compression_config(
                                 accept_compression_encodings,
@@ -415,6 +425,63 @@ pub mod host_server {
     }
 }
 #[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
+pub struct HoldRequest {
+    #[prost(string, repeated, tag = "1")]
+    pub names: ::prost::alloc::vec::Vec<::prost::alloc::string::String>,
+    #[prost(message, optional, tag = "2")]
+    pub holder: ::core::option::Option<Holder>,
+}
+/// A controller.
+#[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
+pub struct Holder {
+    /// Drawn at random when it starts, and never 0.
+    #[prost(fixed64, tag = "1")]
+    pub id: u64,
+    /// What others are told, such as its user and host.
+    #[prost(string, tag = "2")]
+    pub description: ::prost::alloc::string::String,
+}
+#[derive(Clone, Copy, PartialEq, Eq, Hash, ::prost::Message)]
+pub struct Held {}
+#[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
+pub struct HealthRequest {
+    /// The devices that are being measured. Their workers' time is no other load, and their ports'
+    /// resets are reported.
+    #[prost(string, repeated, tag = "1")]
+    pub names: ::prost::alloc::vec::Vec<::prost::alloc::string::String>,
+    /// The kernel's `boot_id` on the controller's host, and the processor time that the controller has
+    /// used. Where that is the agent's own host, this time is no other load either.
+    #[prost(string, tag = "2")]
+    pub boot_id: ::prost::alloc::string::String,
+    #[prost(uint64, tag = "3")]
+    pub controller_ns: u64,
+}
+/// A field that is not set cannot be read on that host.
+#[derive(Clone, PartialEq, ::prost::Message)]
+pub struct Health {
+    /// Of its hottest processor.
+    #[prost(double, optional, tag = "1")]
+    pub temperature_c: ::core::option::Option<f64>,
+    /// Its processors were slowed down, for heat or for want of power.
+    #[prost(bool, optional, tag = "2")]
+    pub throttled: ::core::option::Option<bool>,
+    #[prost(bool, optional, tag = "3")]
+    pub under_voltage: ::core::option::Option<bool>,
+    /// The mean number of its cores that other programs kept busy. Never set in the first reply.
+    #[prost(double, optional, tag = "4")]
+    pub other_load_cores: ::core::option::Option<f64>,
+    #[prost(uint32, tag = "5")]
+    pub cores: u32,
+    /// The ports, of those devices or of their hubs, that the kernel has reset or lost: one for each time.
+    #[prost(message, optional, tag = "6")]
+    pub usb_resets: ::core::option::Option<UsbResets>,
+}
+#[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
+pub struct UsbResets {
+    #[prost(string, repeated, tag = "1")]
+    pub ports: ::prost::alloc::vec::Vec<::prost::alloc::string::String>,
+}
+#[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
 pub struct ListDevicesRequest {
     /// Describe just these, which may be any that the agent can make, such as "sim:3ms".
     /// Empty: describe all that have a name of their own.
@@ -456,6 +523,9 @@ pub struct Device {
     /// How many sessions have had it since the agent started.
     #[prost(uint64, tag = "9")]
     pub uses: u64,
+    /// Who has it, by a lease or a session, and for how long so far: for people.
+    #[prost(string, optional, tag = "10")]
+    pub held_by: ::core::option::Option<::prost::alloc::string::String>,
 }
 /// How a stick is attached to its host.
 #[derive(Clone, PartialEq, ::prost::Message)]
@@ -513,6 +583,9 @@ pub mod session_request {
 pub struct Open {
     #[prost(message, repeated, tag = "1")]
     pub devices: ::prost::alloc::vec::Vec<OpenDevice>,
+    /// Needed for devices that it holds.
+    #[prost(message, optional, tag = "2")]
+    pub holder: ::core::option::Option<Holder>,
 }
 #[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
 pub struct OpenDevice {
@@ -887,7 +960,7 @@ pub mod device_agent_client {
                         format!("Service was not ready: {}", e.into()),
                     )
                 })?;
-            let codec = tonic_prost::ProstCodec::default();
+            let codec = crate::codec::Codec::default();
             let path = http::uri::PathAndQuery::from_static(
                 "/wattrig.v1.DeviceAgent/ListDevices",
             );
@@ -909,7 +982,7 @@ pub mod device_agent_client {
                         format!("Service was not ready: {}", e.into()),
                     )
                 })?;
-            let codec = tonic_prost::ProstCodec::default();
+            let codec = crate::codec::Codec::default();
             let path = http::uri::PathAndQuery::from_static(
                 "/wattrig.v1.DeviceAgent/FindMissing",
             );
@@ -931,7 +1004,7 @@ pub mod device_agent_client {
                         format!("Service was not ready: {}", e.into()),
                     )
                 })?;
-            let codec = tonic_prost::ProstCodec::default();
+            let codec = crate::codec::Codec::default();
             let path = http::uri::PathAndQuery::from_static(
                 "/wattrig.v1.DeviceAgent/Upload",
             );
@@ -957,13 +1030,64 @@ pub mod device_agent_client {
                         format!("Service was not ready: {}", e.into()),
                     )
                 })?;
-            let codec = tonic_prost::ProstCodec::default();
+            let codec = crate::codec::Codec::default();
             let path = http::uri::PathAndQuery::from_static(
                 "/wattrig.v1.DeviceAgent/Session",
             );
             let mut req = request.into_streaming_request();
             req.extensions_mut()
                 .insert(GrpcMethod::new("wattrig.v1.DeviceAgent", "Session"));
+            self.inner.streaming(req, path, codec).await
+        }
+        /// Keeps all of these devices for one controller's sessions, or fails with "device-held". The
+        /// agent replies once, and the lease lasts as long as the stream.
+        pub async fn hold(
+            &mut self,
+            request: impl tonic::IntoRequest<super::HoldRequest>,
+        ) -> std::result::Result<
+            tonic::Response<tonic::codec::Streaming<super::Held>>,
+            tonic::Status,
+        > {
+            self.inner
+                .ready()
+                .await
+                .map_err(|e| {
+                    tonic::Status::unknown(
+                        format!("Service was not ready: {}", e.into()),
+                    )
+                })?;
+            let codec = crate::codec::Codec::default();
+            let path = http::uri::PathAndQuery::from_static(
+                "/wattrig.v1.DeviceAgent/Hold",
+            );
+            let mut req = request.into_request();
+            req.extensions_mut()
+                .insert(GrpcMethod::new("wattrig.v1.DeviceAgent", "Hold"));
+            self.inner.server_streaming(req, path, codec).await
+        }
+        /// Answers each request with how the host has fared since the one before.
+        pub async fn watch_health(
+            &mut self,
+            request: impl tonic::IntoStreamingRequest<Message = super::HealthRequest>,
+        ) -> std::result::Result<
+            tonic::Response<tonic::codec::Streaming<super::Health>>,
+            tonic::Status,
+        > {
+            self.inner
+                .ready()
+                .await
+                .map_err(|e| {
+                    tonic::Status::unknown(
+                        format!("Service was not ready: {}", e.into()),
+                    )
+                })?;
+            let codec = crate::codec::Codec::default();
+            let path = http::uri::PathAndQuery::from_static(
+                "/wattrig.v1.DeviceAgent/WatchHealth",
+            );
+            let mut req = request.into_streaming_request();
+            req.extensions_mut()
+                .insert(GrpcMethod::new("wattrig.v1.DeviceAgent", "WatchHealth"));
             self.inner.streaming(req, path, codec).await
         }
     }
@@ -1008,6 +1132,32 @@ pub mod device_agent_server {
             &self,
             request: tonic::Request<tonic::Streaming<super::SessionRequest>>,
         ) -> std::result::Result<tonic::Response<Self::SessionStream>, tonic::Status>;
+        /// Server streaming response type for the Hold method.
+        type HoldStream: tonic::codegen::tokio_stream::Stream<
+                Item = std::result::Result<super::Held, tonic::Status>,
+            >
+            + std::marker::Send
+            + 'static;
+        /// Keeps all of these devices for one controller's sessions, or fails with "device-held". The
+        /// agent replies once, and the lease lasts as long as the stream.
+        async fn hold(
+            &self,
+            request: tonic::Request<super::HoldRequest>,
+        ) -> std::result::Result<tonic::Response<Self::HoldStream>, tonic::Status>;
+        /// Server streaming response type for the WatchHealth method.
+        type WatchHealthStream: tonic::codegen::tokio_stream::Stream<
+                Item = std::result::Result<super::Health, tonic::Status>,
+            >
+            + std::marker::Send
+            + 'static;
+        /// Answers each request with how the host has fared since the one before.
+        async fn watch_health(
+            &self,
+            request: tonic::Request<tonic::Streaming<super::HealthRequest>>,
+        ) -> std::result::Result<
+            tonic::Response<Self::WatchHealthStream>,
+            tonic::Status,
+        >;
     }
     #[derive(Debug)]
     pub struct DeviceAgentServer<T> {
@@ -1115,7 +1265,7 @@ pub mod device_agent_server {
                     let inner = self.inner.clone();
                     let fut = async move {
                         let method = ListDevicesSvc(inner);
-                        let codec = tonic_prost::ProstCodec::default();
+                        let codec = crate::codec::Codec::default();
                         let mut grpc = tonic::server::Grpc::new(codec)
                             .apply_compression_config(
                                 accept_compression_encodings,
@@ -1158,7 +1308,7 @@ pub mod device_agent_server {
                     let inner = self.inner.clone();
                     let fut = async move {
                         let method = FindMissingSvc(inner);
-                        let codec = tonic_prost::ProstCodec::default();
+                        let codec = crate::codec::Codec::default();
                         let mut grpc = tonic::server::Grpc::new(codec)
                             .apply_compression_config(
                                 accept_compression_encodings,
@@ -1203,7 +1353,7 @@ pub mod device_agent_server {
                     let inner = self.inner.clone();
                     let fut = async move {
                         let method = UploadSvc(inner);
-                        let codec = tonic_prost::ProstCodec::default();
+                        let codec = crate::codec::Codec::default();
                         let mut grpc = tonic::server::Grpc::new(codec)
                             .apply_compression_config(
                                 accept_compression_encodings,
@@ -1251,7 +1401,101 @@ pub mod device_agent_server {
                     let inner = self.inner.clone();
                     let fut = async move {
                         let method = SessionSvc(inner);
-                        let codec = tonic_prost::ProstCodec::default();
+                        let codec = crate::codec::Codec::default();
+                        let mut grpc = tonic::server::Grpc::new(codec)
+                            .apply_compression_config(
+                                accept_compression_encodings,
+                                send_compression_encodings,
+                            )
+                            .apply_max_message_size_config(
+                                max_decoding_message_size,
+                                max_encoding_message_size,
+                            );
+                        let res = grpc.streaming(method, req).await;
+                        Ok(res)
+                    };
+                    Box::pin(fut)
+                }
+                "/wattrig.v1.DeviceAgent/Hold" => {
+                    #[allow(non_camel_case_types)]
+                    struct HoldSvc<T: DeviceAgent>(pub Arc<T>);
+                    impl<
+                        T: DeviceAgent,
+                    > tonic::server::ServerStreamingService<super::HoldRequest>
+                    for HoldSvc<T> {
+                        type Response = super::Held;
+                        type ResponseStream = T::HoldStream;
+                        type Future = BoxFuture<
+                            tonic::Response<Self::ResponseStream>,
+                            tonic::Status,
+                        >;
+                        fn call(
+                            &mut self,
+                            request: tonic::Request<super::HoldRequest>,
+                        ) -> Self::Future {
+                            let inner = Arc::clone(&self.0);
+                            let fut = async move {
+                                <T as DeviceAgent>::hold(&inner, request).await
+                            };
+                            Box::pin(fut)
+                        }
+                    }
+                    let accept_compression_encodings = self.accept_compression_encodings;
+                    let send_compression_encodings = self.send_compression_encodings;
+                    let max_decoding_message_size = self.max_decoding_message_size;
+                    let max_encoding_message_size = self.max_encoding_message_size;
+                    let inner = self.inner.clone();
+                    let fut = async move {
+                        let method = HoldSvc(inner);
+                        let codec = crate::codec::Codec::default();
+                        let mut grpc = tonic::server::Grpc::new(codec)
+                            .apply_compression_config(
+                                accept_compression_encodings,
+                                send_compression_encodings,
+                            )
+                            .apply_max_message_size_config(
+                                max_decoding_message_size,
+                                max_encoding_message_size,
+                            );
+                        let res = grpc.server_streaming(method, req).await;
+                        Ok(res)
+                    };
+                    Box::pin(fut)
+                }
+                "/wattrig.v1.DeviceAgent/WatchHealth" => {
+                    #[allow(non_camel_case_types)]
+                    struct WatchHealthSvc<T: DeviceAgent>(pub Arc<T>);
+                    impl<
+                        T: DeviceAgent,
+                    > tonic::server::StreamingService<super::HealthRequest>
+                    for WatchHealthSvc<T> {
+                        type Response = super::Health;
+                        type ResponseStream = T::WatchHealthStream;
+                        type Future = BoxFuture<
+                            tonic::Response<Self::ResponseStream>,
+                            tonic::Status,
+                        >;
+                        fn call(
+                            &mut self,
+                            request: tonic::Request<
+                                tonic::Streaming<super::HealthRequest>,
+                            >,
+                        ) -> Self::Future {
+                            let inner = Arc::clone(&self.0);
+                            let fut = async move {
+                                <T as DeviceAgent>::watch_health(&inner, request).await
+                            };
+                            Box::pin(fut)
+                        }
+                    }
+                    let accept_compression_encodings = self.accept_compression_encodings;
+                    let send_compression_encodings = self.send_compression_encodings;
+                    let max_decoding_message_size = self.max_decoding_message_size;
+                    let max_encoding_message_size = self.max_encoding_message_size;
+                    let inner = self.inner.clone();
+                    let fut = async move {
+                        let method = WatchHealthSvc(inner);
+                        let codec = crate::codec::Codec::default();
                         let mut grpc = tonic::server::Grpc::new(codec)
                             .apply_compression_config(
                                 accept_compression_encodings,
@@ -1553,7 +1797,7 @@ pub mod power_agent_client {
                         format!("Service was not ready: {}", e.into()),
                     )
                 })?;
-            let codec = tonic_prost::ProstCodec::default();
+            let codec = crate::codec::Codec::default();
             let path = http::uri::PathAndQuery::from_static(
                 "/wattrig.v1.PowerAgent/ListSensors",
             );
@@ -1578,7 +1822,7 @@ pub mod power_agent_client {
                         format!("Service was not ready: {}", e.into()),
                     )
                 })?;
-            let codec = tonic_prost::ProstCodec::default();
+            let codec = crate::codec::Codec::default();
             let path = http::uri::PathAndQuery::from_static(
                 "/wattrig.v1.PowerAgent/Watch",
             );
@@ -1725,7 +1969,7 @@ pub mod power_agent_server {
                     let inner = self.inner.clone();
                     let fut = async move {
                         let method = ListSensorsSvc(inner);
-                        let codec = tonic_prost::ProstCodec::default();
+                        let codec = crate::codec::Codec::default();
                         let mut grpc = tonic::server::Grpc::new(codec)
                             .apply_compression_config(
                                 accept_compression_encodings,
@@ -1771,7 +2015,7 @@ pub mod power_agent_server {
                     let inner = self.inner.clone();
                     let fut = async move {
                         let method = WatchSvc(inner);
-                        let codec = tonic_prost::ProstCodec::default();
+                        let codec = crate::codec::Codec::default();
                         let mut grpc = tonic::server::Grpc::new(codec)
                             .apply_compression_config(
                                 accept_compression_encodings,

@@ -30,13 +30,27 @@ impl Fault {
     pub const BATCH_REFUSED: &str = "batch-refused";
     /// A kernel driver has the sensor's chip.
     pub const BUS_HELD: &str = "bus-held";
+    /// Another controller has the device.
+    pub const DEVICE_HELD: &str = "device-held";
+    /// An agent cannot be reached, or has restarted.
+    pub const AGENT_LOST: &str = "agent-lost";
+    /// The results folder cannot be written to.
+    pub const UNWRITABLE: &str = "unwritable";
 
     pub fn new(message: impl Into<String>, help: impl Into<String>) -> Self {
         Self { message: message.into(), help: help.into(), code: None }
     }
 
+    pub fn coded(self, code: &str) -> Self {
+        Self { code: Some(code.into()), ..self }
+    }
+
+    pub fn is(&self, code: &str) -> bool {
+        self.code.as_deref() == Some(code)
+    }
+
     pub fn is_batch_refused(&self) -> bool {
-        self.code.as_deref() == Some(Self::BATCH_REFUSED)
+        self.is(Self::BATCH_REFUSED)
     }
 
     /// A fault whose message ends with `cause` and its own causes.

@@ -1,14 +1,16 @@
 //! Simulated sticks. One waits off the processor, as a host waits for a real one, and has no
 //! answers to give.
 
+mod mishap;
 mod profile;
 
 use std::fs::File;
 use std::num::NonZero;
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Instant;
 
+pub use mishap::Mishap;
 use profile::{MOBILENET_V1, NCS2_MOST_BATCH, Profile};
 pub use profile::{Usb, busy_power, idle_power};
 use wattrig_types::{Setup, SimStick, Stick, Tensor, Work};
@@ -23,6 +25,7 @@ pub struct Socket {
     /// A file that sticks on one bus lock in turn, for as long as each transfer takes.
     pub bus: Option<PathBuf>,
     pub wire: Option<WireWriter>,
+    pub mishap: Option<Mishap>,
 }
 
 /// One request.
@@ -39,6 +42,8 @@ struct Chip {
     work_is_known: bool,
     bus: Option<PathBuf>,
     engines: Vec<Mutex<()>>,
+    mishap: Option<Mishap>,
+    first_call: OnceLock<Instant>,
     state: Mutex<State>,
 }
 
@@ -60,13 +65,15 @@ impl Sim {
             return Err(BackendError::BatchRefused { batch: setup.batch });
         }
         sharpen_sleep();
-        let Socket { usb, bus, wire } = socket;
+        let Socket { usb, bus, wire, mishap } = socket;
         let profile = Profile { stick, usb, setup, work: work.unwrap_or(MOBILENET_V1) };
         let chip = Chip {
             profile,
             work_is_known: work.is_some(),
             bus,
             engines: (0..profile.engines()).map(|_| Mutex::default()).collect(),
+            mishap,
+            first_call: OnceLock::new(),
             state: Mutex::new(State { wire, calls_under_way: 0, has_weights: false }),
         };
         Ok(Self { chip: Arc::new(chip), number: 0, values: 0, requests_made: 1 })
@@ -100,7 +107,10 @@ impl Backend for Sim {
 
     fn invoke(&mut self) -> Result<(), BackendError> {
         let (chip, mut done) = (&*self.chip, Instant::now());
-        let call = chip.profile.call(self.values, chip.begin()?);
+        let worked = done - *chip.first_call.get_or_init(|| done);
+        let slowdown = chip.mishap.map(|mishap| mishap.strike(worked)).transpose()?;
+        let mut call = chip.profile.call(self.values, chip.begin()?);
+        call.compute = slowdown.map_or(call.compute, |times| call.compute.mul_f64(times));
         done += call.host;
         // Where nothing is shared it sleeps only once, as every sleep ends a little late.
         if let Some(path) = &chip.bus {
@@ -131,6 +141,10 @@ impl Backend for Sim {
         let number = self.requests_made;
         self.requests_made += 1;
         Ok(Box::new(Self { chip: Arc::clone(&self.chip), number, values: 0, requests_made: 0 }))
+    }
+
+    fn is_lost(&self) -> bool {
+        self.chip.mishap == Some(Mishap::Unplug)
     }
 }
 

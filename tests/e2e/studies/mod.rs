@@ -6,12 +6,11 @@ mod gate;
 mod planning;
 mod resume;
 
-use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use crate::accuracy::write_colours;
 use crate::support::python::{in_repository, installed, succeed};
-use crate::support::{Bench, Ended};
+use crate::support::{Bench, Ended, files};
 
 /// Keys that make a run as short as it can be.
 const BRIEF: &str = "model = 'builtin:null'\nduration = '0s'\nwarmup = '0s'\nidle = '200ms'\n";
@@ -47,20 +46,6 @@ fn run_with_sensors(bench: &Bench, arguments: &str) -> Ended {
     let invalid: Vec<_> = findings.filter(|finding| finding["severity"] == "invalid").collect();
     assert!(invalid.iter().all(|finding| finding["code"] == "power-gap"), "{invalid:?}");
     ended.expect(if invalid.is_empty() { 0 } else { 3 })
-}
-
-/// Each file under `folder`, with its contents.
-fn files(folder: &Path) -> BTreeMap<PathBuf, Vec<u8>> {
-    let of_entry = |path: PathBuf| match path.is_dir() {
-        true => files(&path),
-        false => [(path.clone(), std::fs::read(path).unwrap())].into(),
-    };
-    folder
-        .read_dir()
-        .into_iter()
-        .flatten()
-        .flat_map(|entry| of_entry(entry.unwrap().path()))
-        .collect()
 }
 
 fn script(name: &str) -> PathBuf {

@@ -64,11 +64,25 @@ impl Agent {
         let line = line.expect("the agent did not start").unwrap();
         Self { child, address: line.strip_prefix("listening on ").unwrap().into() }
     }
+
+    /// On the same port, with the configuration that [`Self::start`] wrote.
+    pub fn restart(&mut self, bench: &Bench, kind: &str) {
+        self.kill();
+        *self =
+            Self::spawn(&mut bench.command(
+                &[],
+                &format!("{kind} --listen {} --config etc/{kind}.toml", self.address),
+            ));
+    }
+
+    pub fn kill(&mut self) {
+        let _ = self.child.kill().and_then(|()| self.child.wait());
+    }
 }
 
 impl Drop for Agent {
     fn drop(&mut self) {
-        let _ = self.child.kill().and_then(|()| self.child.wait());
+        self.kill();
     }
 }
 

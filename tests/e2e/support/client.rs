@@ -20,7 +20,7 @@ pub type Floats<'a> = (&'a [usize], &'a [f32]);
 
 pub async fn connect(bench: &Bench) -> (Agent, Client) {
     let agent = Agent::start(bench, "agent", "cache_dir = 'cache'", Clocks::Injected, 0);
-    let client = Client::new(wattrig_proto::connect(&agent.address).await.unwrap());
+    let client = Client::new(wattrig_proto::connect(&agent.address, None).await.unwrap());
     (agent, client)
 }
 
@@ -30,6 +30,22 @@ pub async fn upload(client: &mut Client, content: &[u8], named: Sha256) -> Resul
         .map(|data| v1::Chunk { data: data.to_vec().into(), sha256: Bytes::new() });
     let last = v1::Chunk { data: Bytes::new(), sha256: hash_to_wire(named) };
     client.upload(tokio_stream::iter(data.chain([last]).collect::<Vec<_>>())).await.map(drop)
+}
+
+/// Uploads the model's files.
+pub async fn with_model(
+    client: &mut Client,
+    device: &str,
+    format: ModelFormat,
+    files: &[&[u8]],
+) -> Result<v1::OpenDevice, Status> {
+    let mut model =
+        v1::Model { format: v1::ModelFormat::from(format).into(), ..Default::default() };
+    for content in files {
+        upload(client, content, Sha256::of(content)).await?;
+        model.sha256.push(hash_to_wire(Sha256::of(content)));
+    }
+    Ok(v1::OpenDevice::new(device.into(), model, Default::default()))
 }
 
 pub struct Session {
@@ -44,29 +60,32 @@ impl Session {
     ) -> Result<Self, Status> {
         let mut open = v1::Open::default();
         for (name, format, content) in devices {
-            let hash = Sha256::of(content);
-            upload(client, content, hash).await?;
-            let model = v1::Model {
-                format: v1::ModelFormat::from(*format).into(),
-                sha256: vec![hash_to_wire(hash)],
-                work: None,
-            };
-            open.devices.push(v1::OpenDevice::new(name.to_string(), model, Default::default()));
+            open.devices.push(with_model(client, name, *format, &[content]).await?);
         }
+        Self::of(client, open).await
+    }
+
+    pub async fn of(client: &mut Client, open: v1::Open) -> Result<Self, Status> {
         let (requests, queue) = mpsc::unbounded_channel();
         let replies = client.session(UnboundedReceiverStream::new(queue)).await?.into_inner();
-        let mut session = Self { requests, replies };
+        let (mut session, devices) = (Self { requests, replies }, open.devices.len());
         session.send(Request::Open(open));
-        for _ in devices {
-            match session.replies.message().await?.unwrap().reply {
-                Some(Reply::Lost(fault)) => return Err(Status::aborted(fault.message)),
-                reply => assert!(matches!(reply, Some(Reply::Opened(_))), "{reply:?}"),
-            }
+        for _ in 0..devices {
+            let reply = session.reply().await?;
+            assert!(matches!(reply, Reply::Opened(_)), "{reply:?}");
         }
         Ok(session)
     }
 
-    fn send(&self, request: Request) {
+    /// A device that is lost is an error too.
+    pub async fn reply(&mut self) -> Result<Reply, Status> {
+        match self.replies.message().await?.unwrap().reply.unwrap() {
+            Reply::Lost(fault) => Err(Status::aborted(fault.message)),
+            reply => Ok(reply),
+        }
+    }
+
+    pub fn send(&self, request: Request) {
         self.requests.send(v1::SessionRequest { request: Some(request) }).unwrap();
     }
 

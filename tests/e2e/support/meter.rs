@@ -23,7 +23,7 @@ impl Meter {
     pub fn sensors(&self) -> Option<Vec<v1::Sensor>> {
         let list = async {
             let mut client =
-                PowerAgentClient::new(wattrig_proto::connect(&self.address).await.ok()?);
+                PowerAgentClient::new(wattrig_proto::connect(&self.address, None).await.ok()?);
             Some(client.list_sensors(v1::ListSensorsRequest {}).await.ok()?.into_inner().sensors)
         };
         block_on(list)
@@ -57,7 +57,7 @@ impl Meter {
         let mut last_fault = None;
         let watch = async {
             let mut client =
-                PowerAgentClient::new(wattrig_proto::connect(&self.address).await.unwrap());
+                PowerAgentClient::new(wattrig_proto::connect(&self.address, None).await.unwrap());
             let request = v1::WatchRequest { sensors: vec![name.into()], ..Default::default() };
             let mut stream = client.watch(request).await.unwrap().into_inner();
             loop {

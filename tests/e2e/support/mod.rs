@@ -11,7 +11,7 @@ use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::fs::{self, File};
 use std::io::{BufRead, BufReader, Read};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::{Child, ChildStderr, Command, Stdio};
 use std::time::{Duration, Instant};
 
@@ -169,9 +169,17 @@ impl Running {
     }
 
     /// Waits until its progress shows this step.
-    pub fn reach(mut self, step: &str) -> Self {
-        let mut lines = (&mut self.stderr).lines().map(Result::unwrap);
-        assert!(lines.any(|line| line.trim_start().starts_with(step)), "it never reached {step}");
+    #[track_caller]
+    pub fn reach(self, step: &str) -> Self {
+        self.reach_line(|line| line.trim_start().starts_with(step))
+    }
+
+    #[track_caller]
+    pub fn reach_line(mut self, is_it: impl Fn(&str) -> bool) -> Self {
+        let mut passed = String::new();
+        let lines = (&mut self.stderr).lines().map(Result::unwrap);
+        let found = lines.inspect(|line| passed += &format!("{line}\n")).any(|line| is_it(&line));
+        assert!(found, "it never got there:\n{passed}");
         self
     }
 
@@ -251,17 +259,38 @@ fn living_parent(pid: u32) -> Option<u32> {
     fields.next().filter(|&state| state != "Z").and(fields.next()?.parse().ok())
 }
 
+pub fn processes() -> impl Iterator<Item = u32> {
+    fs::read_dir("/proc").unwrap().filter_map(|e| e.ok()?.file_name().to_str()?.parse().ok())
+}
+
 pub fn descendants(parent: u32) -> Vec<u32> {
-    let pids =
-        fs::read_dir("/proc").unwrap().filter_map(|e| e.ok()?.file_name().to_str()?.parse().ok());
-    let children = pids.filter(|&pid| living_parent(pid) == Some(parent));
+    let children = processes().filter(|&pid| living_parent(pid) == Some(parent));
     children.flat_map(|child| [vec![child], descendants(child)].concat()).collect()
 }
 
 pub fn await_end_of(pids: &[u32]) {
+    let have_ended = || pids.iter().all(|&pid| living_parent(pid).is_none());
+    await_that(&format!("the end of {pids:?}"), have_ended);
+}
+
+pub fn await_that(what: &str, mut is_so: impl FnMut() -> bool) {
     let deadline = Instant::now() + PATIENCE;
-    while pids.iter().any(|&pid| living_parent(pid).is_some()) {
-        assert!(Instant::now() < deadline, "some of {pids:?} live on");
+    while !is_so() {
+        assert!(Instant::now() < deadline, "waited in vain for {what}");
         std::thread::sleep(Duration::from_millis(20));
     }
+}
+
+/// Each file under `folder`, with its contents.
+pub fn files(folder: &Path) -> BTreeMap<PathBuf, Vec<u8>> {
+    let of_entry = |path: PathBuf| match path.is_dir() {
+        true => files(&path),
+        false => [(path.clone(), std::fs::read(path).unwrap())].into(),
+    };
+    folder
+        .read_dir()
+        .into_iter()
+        .flatten()
+        .flat_map(|entry| of_entry(entry.unwrap().path()))
+        .collect()
 }

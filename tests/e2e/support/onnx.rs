@@ -2,13 +2,13 @@
 
 use prost::encoding::encode_varint;
 
-fn number(field: u64, value: u64) -> Vec<u8> {
+pub fn number(field: u64, value: u64) -> Vec<u8> {
     let mut bytes = Vec::new();
     [field << 3, value].into_iter().for_each(|varint| encode_varint(varint, &mut bytes));
     bytes
 }
 
-fn nested(field: u64, content: impl AsRef<[u8]>) -> Vec<u8> {
+pub fn nested(field: u64, content: impl AsRef<[u8]>) -> Vec<u8> {
     let mut bytes = number(field, content.as_ref().len() as u64);
     bytes[0] |= 2;
     [&bytes, content.as_ref()].concat()

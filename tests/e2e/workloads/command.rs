@@ -3,7 +3,7 @@
 use super::{SCORED, lab_of, light_lab, manifest};
 use crate::bad_input::assert_refused;
 use crate::support::python::in_repository;
-use crate::support::{Bench, await_end_of, metric};
+use crate::support::{Bench, await_end_of, await_that, descendants, metric};
 
 const BRIEF: &str = "--lab lab.toml -t 0s --set warmup=0s";
 
@@ -68,7 +68,9 @@ fn a_program_that_fails_costs_a_sample_or_a_run_and_says_why() {
         write_model(&bench, &format!("fault = '{fault}'"));
         let timeout = if fault == "hang" { "2s" } else { "1m" };
         bench
-            .run(&format!("bench m.toml {BRIEF} --set timeout={timeout} -o {fault}"))
+            .run(&format!(
+                "bench m.toml {BRIEF} --set timeout={timeout} --set retries=0 -o {fault}"
+            ))
             .expect(code)
             .says(phrases);
     }
@@ -120,4 +122,19 @@ fn a_program_that_breaks_the_protocol_is_named() {
             ("agent --config etc/bare.toml", ["needs its program", "command = ["]),
         ],
     );
+}
+
+#[test]
+fn a_program_and_its_children_do_not_outlive_a_killed_agent() {
+    let bench = Bench::untimed();
+    write_model(&bench, "");
+    let agent =
+        lab_of(&bench, &[("deaf", "['sh', '-c', 'sleep 900 & touch started; wait']".into())]);
+    let running = bench.start(&format!("bench m.toml {BRIEF}"));
+    await_that("the program", || bench.path("etc/started").exists());
+    let all = descendants(agent.child.id());
+    assert!(all.len() >= 4, "the worker, its keeper, the shell and its child");
+    drop(agent);
+    await_end_of(&all);
+    running.end().expect(2).says(&["cannot reach the host `here`"]);
 }

@@ -1,11 +1,13 @@
 //! The sticks that are plugged in, as sysfs shows them. No vendor's library is needed to look.
 
+mod presence;
 #[cfg(test)]
 mod tests;
 
 use std::io;
 use std::path::{Path, PathBuf};
 
+pub use presence::Presence;
 use rustix::fs::Access;
 use wattrig_types::{Fault, Link, Stick};
 

@@ -20,6 +20,7 @@ use std::time::Duration;
 pub(super) use bus_pirate::BusPirate;
 pub use error::ChipError;
 pub(super) use linux::kernel_folder;
+pub use model::Flaw;
 use pace::Pace;
 pub(super) use sensor::{Ina219Sensor, Link};
 pub use setup::{Averaging, Setup};

@@ -15,6 +15,18 @@ use super::Registers;
 
 const SUPPLY_VOLTS: f64 = 5.0;
 const POWER_ON_CONFIG: u16 = 0x399f;
+/// Both are invented.
+const THIN_CABLE: Ohms = Ohms(1.0);
+const RESET_EVERY: Duration = Duration::from_secs(2);
+
+#[derive(Clone, Copy, Debug, PartialEq, serde::Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Flaw {
+    /// The chip loses its supply for an instant, again and again.
+    Reset,
+    /// The stick is fed through a thin cable.
+    Sag,
+}
 
 /// The stick that the chip measures.
 pub trait Load {
@@ -30,6 +42,9 @@ pub struct ChipModel<L> {
     gain: f64,
     /// Its conversion times over the typical ones.
     pace: f64,
+    /// Between the supply and the shunt.
+    cable: Ohms,
+    resets: bool,
     pointer: u8,
     /// Configuration, shunt voltage, bus voltage, power, current, calibration.
     registers: [u16; 6],
@@ -41,11 +56,30 @@ impl<L: Load> ChipModel<L> {
     pub fn new(mut load: L, shunt: Ohms) -> Self {
         let registers = [POWER_ON_CONFIG, 0, 0, 0, 0, 0];
         let configured = load.now();
-        Self { load, shunt, gain: 1.0, pace: 1.0, pointer: 0, registers, configured, cycles: 0 }
+        Self {
+            load,
+            shunt,
+            gain: 1.0,
+            pace: 1.0,
+            cable: Ohms(0.0),
+            resets: false,
+            pointer: 0,
+            registers,
+            configured,
+            cycles: 0,
+        }
     }
 
     pub fn with_gain_error(self, share: f64) -> Self {
         Self { gain: 1.0 + share, ..self }
+    }
+
+    pub fn with_flaw(self, flaw: Option<Flaw>) -> Self {
+        match flaw {
+            None => self,
+            Some(Flaw::Reset) => Self { resets: true, ..self },
+            Some(Flaw::Sag) => Self { cable: THIN_CABLE, ..self },
+        }
     }
 
     pub fn with_pace(self, pace: f64) -> Self {
@@ -79,6 +113,10 @@ impl<L: Load> ChipModel<L> {
 
     /// Brings the registers up to date.
     fn convert(&mut self, now: Stamp<WireClock>) -> io::Result<()> {
+        if self.resets && now.since(self.configured) > RESET_EVERY {
+            self.registers = [POWER_ON_CONFIG, 0, 0, 0, 0, 0];
+            (self.configured, self.cycles) = (now, 0);
+        }
         let config = self.registers[0];
         let time = |on: u16, code: u16| conversion_time(code & 0xf).mul_f64(self.pace) * on.into();
         let shunt_time = time(config & 1, config >> 3);
@@ -93,7 +131,10 @@ impl<L: Load> ChipModel<L> {
             self.cycles = cycles;
             let switched = start - period + shunt_time;
             self.convert_shunt(start - period..switched)?;
-            if let Some(volts) = self.mean(switched..start, |drop| SUPPLY_VOLTS - drop)? {
+            let all_drops = 1.0 + self.cable.0 / self.shunt.0;
+            if let Some(volts) =
+                self.mean(switched..start, |drop| SUPPLY_VOLTS - drop * all_drops)?
+            {
                 self.registers[2] = ((volts / 0.004).round() as u16) << 3;
             }
             self.multiply();
@@ -131,10 +172,12 @@ impl<L: Load> ChipModel<L> {
         window: Range<Stamp<WireClock>>,
         of: impl Fn(f64) -> f64,
     ) -> io::Result<Option<f64>> {
-        let Ohms(ohms) = self.shunt;
+        let ohms = self.shunt.0 + self.cable.0;
+        let across_shunt = self.shunt.0 / ohms;
         // The stick draws its power at its own side of the shunt: P = (V - IR) I.
         let at_power = |watts: f64| {
-            of((SUPPLY_VOLTS - (SUPPLY_VOLTS.powi(2) - 4.0 * ohms * watts).max(0.0).sqrt()) / 2.0)
+            let root = (SUPPLY_VOLTS.powi(2) - 4.0 * ohms * watts).max(0.0).sqrt();
+            of((SUPPLY_VOLTS - root) / 2.0 * across_shunt)
         };
         let (mut area, mut until) = (0.0, window.end);
         for step in self.load.steps()?.iter().rev().filter(|step| step.at < window.end) {

@@ -7,7 +7,7 @@ use std::time::Duration;
 use wattrig_proto::Clock;
 use wattrig_types::{AgentClock, Fault, SensorSpec, Stamp};
 
-use super::model::{ChipModel, LiveWire};
+use super::model::{ChipModel, Flaw, LiveWire};
 use super::{Averaging, BusPirate, ChipError, Ina219, Registers, Setup, Timer, linux, read_time};
 use crate::power::{Feed, Sensor};
 
@@ -24,7 +24,7 @@ pub struct Ina219Sensor {
 pub enum Link {
     Linux { bus: PathBuf, address: u16, system_root: PathBuf },
     BusPirate { adapter: BusPirate, address: u8 },
-    Modelled { wire: PathBuf, gain_error: f64 },
+    Modelled { wire: PathBuf, gain_error: f64, flaw: Option<Flaw> },
 }
 
 impl Sensor for Ina219Sensor {
@@ -41,9 +41,9 @@ impl Sensor for Ina219Sensor {
             Link::BusPirate { adapter, address } => {
                 self.read(adapter.chip(address)?, clock, feed)?
             }
-            Link::Modelled { wire, gain_error } => {
+            Link::Modelled { wire, gain_error, flaw } => {
                 let model = ChipModel::new(LiveWire::new(&wire), self.setup.shunt());
-                self.read(model.with_gain_error(gain_error), clock, feed)?
+                self.read(model.with_gain_error(gain_error).with_flaw(flaw), clock, feed)?
             }
         })
     }

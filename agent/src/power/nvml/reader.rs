@@ -9,6 +9,7 @@ use std::path::Path;
 
 use nvml_wrapper::error::NvmlError;
 use nvml_wrapper::{Device, Nvml};
+use rustix::process::{Signal, set_parent_process_death_signal};
 use wattrig_types::Fault;
 
 /// The hidden command that runs it.
@@ -18,6 +19,8 @@ pub(super) const ENERGY: &str = "energy";
 pub(super) const CHECK_THE_DRIVER: &str = "check that `nvidia-smi` shows the card and its power";
 
 pub fn run(library: &Path, card: Option<&str>) -> Result<(), Fault> {
+    // Stuck in the driver, it would never notice its agent go. If this fails, it still may.
+    let _ = set_parent_process_death_signal(Some(Signal::KILL));
     let link = io::stdin().as_fd().try_clone_to_owned().map(UnixStream::from);
     let link = link.map_err(|error| Fault::caused("no link", &error, "start a power agent"))?;
     if let Err(Fault { message, help, .. }) = serve(&link, library, card) {

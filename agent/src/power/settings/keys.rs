@@ -7,7 +7,7 @@ use serde::Deserialize;
 use wattrig_types::{Amps, Fault, Ohms, Scope, TimeSpan, Watts};
 
 use crate::power::columns::Columns;
-use crate::power::ina219::Averaging;
+use crate::power::ina219::{Averaging, Flaw};
 
 pub(super) const DEFAULT_ADDRESS: u16 = 0x40;
 pub(super) const DEFAULT_ZONE: &str = "package-0";
@@ -41,6 +41,7 @@ keys! {
     averaging: Averaging,
     wire: PathBuf,
     gain_error_percent: f64,
+    fault: Flaw,
     port: PathBuf,
     baud: NonZeroU32,
     columns: Columns,
@@ -79,14 +80,14 @@ pub(super) enum Card {
 impl Kind {
     /// Its name, and the keys that it takes.
     pub fn entry(self) -> (&'static str, Vec<&'static str>) {
-        let chip = |link: [_; 2]| {
-            [&link[..], &["shunt", "max_current", "shunt_tolerance_percent", "averaging"]].concat()
+        let chip = |link: &[_]| {
+            [link, &["shunt", "max_current", "shunt_tolerance_percent", "averaging"]].concat()
         };
         let rated = |keys: &[_]| [keys, &["accuracy_percent"]].concat();
         match self {
-            Self::Ina219 => ("ina219", chip(["bus", "address"])),
-            Self::BusPirate => ("buspirate", chip(["port", "address"])),
-            Self::SimulatedIna219 => ("sim:ina219", chip(["wire", "gain_error_percent"])),
+            Self::Ina219 => ("ina219", chip(&["bus", "address"])),
+            Self::BusPirate => ("buspirate", chip(&["port", "address"])),
+            Self::SimulatedIna219 => ("sim:ina219", chip(&["wire", "gain_error_percent", "fault"])),
             Self::Hwmon => (
                 "hwmon",
                 rated(&["bus", "address", "path", "rail", "shunt", "shunt_tolerance_percent"]),

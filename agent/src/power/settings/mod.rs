@@ -21,19 +21,21 @@ use crate::layers::Variables;
 const VARIABLES: Variables = &[
     ("listen", false),
     ("insecure", false),
+    ("tls", true),
     ("buffer_readings", false),
     ("system_root", true),
     ("simulated_clock_offset", false),
 ];
 
 /// Five minutes of an INA219 at its default rate, in 7 MB.
-const BUFFER_READINGS: NonZeroUsize = NonZeroUsize::new(65_536).expect("it is not 0");
+pub(super) const BUFFER_READINGS: NonZeroUsize = NonZeroUsize::new(65_536).expect("it is not 0");
 
 #[derive(Debug, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub(super) struct Settings {
     pub listen: SocketAddr,
     pub insecure: bool,
+    pub tls: Option<PathBuf>,
     pub buffer_readings: NonZeroUsize,
     system_root: PathBuf,
     pub simulated_clock_offset: TimeSpan,
@@ -45,6 +47,7 @@ impl Default for Settings {
         Self {
             listen: (Ipv4Addr::LOCALHOST, 7448).into(),
             insecure: false,
+            tls: None,
             buffer_readings: BUFFER_READINGS,
             system_root: "/".into(),
             simulated_clock_offset: TimeSpan::default(),
@@ -56,7 +59,7 @@ impl Default for Settings {
 impl Settings {
     pub fn load(flags: &Flags) -> Result<Self, Fault> {
         let mut settings: Self = flags.layer(VARIABLES)?;
-        let paths = settings.sensors.values_mut().flat_map(Keys::paths);
+        let paths = settings.sensors.values_mut().flat_map(Keys::paths).chain(&mut settings.tls);
         paths.chain([&mut settings.system_root]).for_each(|path| flags.resolve(path));
         Ok(settings)
     }

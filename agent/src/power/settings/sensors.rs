@@ -96,6 +96,7 @@ impl Site {
                 wire: keys.required("wire", &keys.wire)?,
                 gain_error: share("gain_error_percent", keys.gain_error_percent, -50.0)?
                     .unwrap_or(0.0),
+                flaw: keys.fault,
             },
         };
         let shunt = keys.required("shunt", &keys.shunt)?;

@@ -4,6 +4,7 @@ mod accuracy;
 mod caveats;
 mod clocks;
 mod conditions;
+mod health;
 mod logs;
 mod pass;
 mod peak;
@@ -20,8 +21,9 @@ mod work;
 pub(crate) use accuracy::Predictions;
 pub use accuracy::{coco, is_near_chance};
 pub(crate) use conditions::{Difference, differences};
-pub use pass::Pass;
+pub use health::{HEALTH_COLUMNS, HostHealth};
 pub(crate) use pass::timing;
+pub use pass::{Pass, passing_fault};
 pub(crate) use power::gap_finding;
 use usage::Usage;
 pub use verdict::overload;
@@ -34,6 +36,7 @@ use crate::records::{CellRecord, Event, RunRecord};
 use crate::report::{Latencies, MOST_DRAWN, Timeline};
 use crate::results::{Cell, Finding, Run, SensorShare, Severity};
 use crate::statistics::mean;
+use crate::summary::counted;
 use crate::{Folder, FolderError};
 
 const RESUME: &str =
@@ -152,12 +155,14 @@ fn run(
         let traces = power::measure(&mut run, record, &pass);
         run.findings.extend(caveats::find(record, settings, &pass));
         run.findings.extend(sticks::find(record));
+        health::measure(&mut run, record, &pass);
         run.findings.extend(pool::limits(record, settings, &pass, &usage));
         run.findings.extend(steadiness::drift(record, &pass));
         performance = Some((pass, usage, traces));
     }
     peak::review(&mut run, record);
     run.findings.extend(caveats::of_settings(record));
+    run.findings.extend(retried(record));
     if let Some(fault) = &record.failure {
         let (pass, lost) = match record.performance {
             _ if record.reference.is_some() => ("reference", Name::AGAINST_REFERENCE.into()),
@@ -208,9 +213,17 @@ fn preparation(run: &mut Run, pass: &Pass, at_stake: &[Name]) {
     }
 }
 
+fn retried(record: &RunRecord) -> Option<Finding> {
+    let first = record.setbacks.first()?;
+    let count = counted(record.setbacks.len(), "failed attempt");
+    let message = format!("the run was made again, after {count}: {first}");
+    Some(Finding::warning("run-retried", &[], message, &first.help))
+}
+
 fn missing_run(attempt: Option<RunRecord>) -> Finding {
-    let (message, help) = match attempt.and_then(|record| record.failure) {
-        Some(fault) if fault.is_batch_refused() => {
+    let (message, help) = match attempt.and_then(|record| Some((record.failure?, record.setbacks)))
+    {
+        Some((fault, _)) if fault.is_batch_refused() => {
             return Finding::invalid(
                 Fault::BATCH_REFUSED,
                 &Name::performance(),
@@ -218,7 +231,18 @@ fn missing_run(attempt: Option<RunRecord>) -> Finding {
                 fault.help,
             );
         }
-        Some(fault) => (format!("the run failed: {fault}"), fault.help),
+        Some((fault, setbacks)) => {
+            let earlier = match setbacks.first() {
+                None => String::new(),
+                Some(first) if first.message == fault.message => {
+                    format!(" ({} attempts)", setbacks.len() + 1)
+                }
+                Some(first) => {
+                    format!("\n  The first of its {} attempts: {first}", setbacks.len() + 1)
+                }
+            };
+            (format!("the run failed: {fault}{earlier}"), fault.help)
+        }
         None => ("the run did not finish".into(), RESUME.into()),
     };
     Finding::invalid(Finding::RUN_MISSING, &[], message, help)

@@ -5,12 +5,12 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use wattrig_loadgen::{CutShort, Timing};
-use wattrig_types::{Stamp, nanos};
+use wattrig_types::{Fault, Stamp, nanos};
 
 use crate::files::{EVENTS, for_each_row, read_lines, read_rows, reading};
 use crate::records::{
-    DeviceRecord, Event, Phase, PowerRow, ProbeRow, QueryRow, Row, RunRecord, SampleRow,
-    SensorRecord, Status,
+    DeviceRecord, Event, HealthRow, Phase, PowerRow, ProbeRow, QueryRow, Row, RunRecord, SampleRow,
+    SensorRecord,
 };
 use crate::statistics::union_length;
 use crate::trace::Span;
@@ -25,6 +25,7 @@ pub struct Pass {
     pub answers: Vec<QueryRow>,
     pub samples: Vec<SampleRow>,
     pub readings: Vec<PowerRow>,
+    pub health: Vec<HealthRow>,
     pub clocks: BTreeMap<String, Result<Alignment, AlignmentError>>,
 }
 
@@ -47,6 +48,12 @@ impl Pass {
             samples: read_samples(folder, &answers)?,
             answers,
             readings: read_readings(folder)?,
+            // The first releases did not record it.
+            health: if folder.join(HealthRow::FILE).exists() {
+                read_rows(folder)?
+            } else {
+                Vec::new()
+            },
             clocks: run.hosts.keys().map(|host| (host.clone(), align(host))).collect(),
             events,
             timed,
@@ -118,8 +125,21 @@ impl Pass {
     }
 
     pub(crate) fn failed_samples(&self) -> usize {
-        self.answers.iter().filter(|answer| answer.status == Status::Failed).count()
+        self.answers.iter().filter(|answer| !answer.is_ok()).count()
     }
+}
+
+/// What spoiled the finished performance pass in `folder`, if it might not happen again.
+pub fn passing_fault(folder: &Path) -> Result<Option<Fault>, FolderError> {
+    Ok(read_lines(folder)?.into_iter().find_map(|event| match event {
+        Event::SampleFailed { device, fault, .. } => {
+            Some(fault.within(format!("device `{device}`")))
+        }
+        Event::SensorFailed { sensor, fault, .. } if fault.is(Fault::AGENT_LOST) => {
+            Some(fault.within(format!("sensor `{sensor}`")))
+        }
+        _ => None,
+    }))
 }
 
 pub(crate) fn timing(query: &[QueryRow]) -> Timing {

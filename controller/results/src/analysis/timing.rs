@@ -18,7 +18,8 @@ pub(super) fn measure(
     usage: &[Usage],
 ) {
     let timings = pass.timings();
-    (run.queries, run.samples) = (timings.len(), pass.answers.len());
+    run.queries = pass.queries().filter(|query| query.iter().all(QueryRow::is_ok)).count();
+    run.samples = pass.answers.len() - pass.failed_samples();
     run.duration_ns = nanos(pass.duration());
     let (samples, duration) = (run.samples as f64, run.duration_ns as f64);
 

@@ -21,7 +21,8 @@ pub(super) struct Usage {
 /// In the order of the run's devices.
 pub(super) fn of_devices(record: &RunRecord, pass: &Pass) -> Vec<Usage> {
     let usage = |device: &DeviceRecord| {
-        let samples = pass.answers.iter().filter(|answer| *answer.device == device.name).count();
+        let its = pass.answers.iter().filter(|answer| *answer.device == device.name);
+        let samples = its.filter(|answer| answer.is_ok()).count();
         let spans = pass.call_spans(device);
         Usage {
             samples,

@@ -18,7 +18,7 @@ pub use answers::{
 pub use events::{Event, Phase};
 pub use import::{ImportRecord, Source};
 pub use loadgen::{ConfRecord, LoadgenRecord, PeakEnd, PeakRecord, Trial};
-pub use rows::{OutputRow, PowerRow, ProbeRow, QueryRow, Row, SampleRow, Status};
+pub use rows::{HealthRow, OutputRow, PowerRow, ProbeRow, QueryRow, Row, SampleRow, Status};
 pub use scoring::{
     BoxOrder, Classification, Combinations, Detection, Numbering, Scoring, Translation,
 };
@@ -63,6 +63,9 @@ pub struct RunRecord {
     pub reference: Option<AnswererRecord>,
     /// What ended the run early. A pass that had finished by then still counts.
     pub failure: Option<Fault>,
+    /// What spoiled each earlier attempt at this run.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub setbacks: Vec<Fault>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -51,6 +51,10 @@ table! {
 }
 
 impl QueryRow {
+    pub(crate) fn is_ok(&self) -> bool {
+        self.status == Status::Ok
+    }
+
     /// Its round trip, less its stay at the agent.
     pub(crate) fn in_transit_ns(&self) -> i64 {
         self.completed_ns - self.issued_ns - nanos(self.departed_ns.since(self.arrived_ns))
@@ -154,5 +158,22 @@ impl From<OutputRow> for AnswerLine {
             classes => Answer::Classes(classes),
         };
         Self { sample, sample_index, postprocess_ns, answer }
+    }
+}
+
+table! {
+    /// How a device's host fared between two looks. An empty value could not be read there.
+    "health.csv" => HealthRow {
+        host: String,
+        start_ns: Stamp<ControllerClock>,
+        end_ns: Stamp<ControllerClock>,
+        temperature_c: Option<f64>,
+        throttled: Option<bool>,
+        under_voltage: Option<bool>,
+        other_load_cores: Option<f64>,
+        cores: Option<u32>,
+        usb_resets: Option<usize>,
+        /// Those that were reset, with spaces between.
+        usb_ports: String,
     }
 }

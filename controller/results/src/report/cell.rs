@@ -6,7 +6,10 @@ use super::gallery::Gallery;
 use super::{Latencies, Timeline, figures, finding, method, power, prose, simulated_tag, tags};
 use crate::analysis::AnalysedCell;
 use crate::results::{Cell, Run};
-use crate::summary;
+use crate::{HEALTH_COLUMNS, summary};
+
+/// results.json has them all.
+const MOST_HEALTH_ROWS: usize = 32;
 
 pub(super) fn section(
     analysed: &AnalysedCell,
@@ -28,6 +31,7 @@ pub(super) fn section(
             @if let Some(timeline) = timeline { (timeline_figures(timeline, cell, gallery)) }
             @if let Some(score) = cell.score().filter(|_| !cell.per_subset.is_empty()) { (subsets(cell, score)) }
             @for run in cell.per_run.iter().filter(|run| !run.trials.is_empty()) { (trials(run, cell)) }
+            @if cell.per_run.iter().any(|run| !run.health.is_empty()) { (health(cell)) }
             @if let Some(record) = record { (method::settings(record, cell)) }
         }
     }
@@ -44,6 +48,26 @@ fn shares(cell: &Cell) -> Markup {
                             @let [name, figures @ ..] = device.row();
                             td { (name) @if device.simulated { " " (simulated_tag()) } }
                             @for figure in figures { td { (figure) } }
+                        }
+                    }
+                }
+            }
+        }
+    }
+}
+
+fn health(cell: &Cell) -> Markup {
+    let rows =
+        cell.per_run.iter().flat_map(|run| run.health.iter().map(|host| (run.repeat, host.row())));
+    html! {
+        details {
+            summary { "Hosts during the timed phase" @if cell.simulated { " " (simulated_tag()) } }
+            div.scroll {
+                table.figures {
+                    thead { tr { th scope="col" { "run" } @for title in HEALTH_COLUMNS { th scope="col" { (title) } } } }
+                    tbody {
+                        @for (repeat, row) in rows.take(MOST_HEALTH_ROWS) {
+                            tr { td { (cell.index) "-" (repeat) } @for entry in row { td { (entry) } } }
                         }
                     }
                 }

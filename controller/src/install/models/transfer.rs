@@ -2,7 +2,6 @@
 
 use std::fs::File;
 use std::io::{self, Read, Write};
-use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use ureq::tls::{RootCerts, TlsConfig};
@@ -19,13 +18,9 @@ const MOST_BYTES: u64 = 1 << 30;
 /// `file` is open for appending. It keeps what has come, whatever the outcome.
 pub(super) fn complete(address: &str, file: &mut File, progress: &Progress) -> Result<(), Error> {
     // The system's certificates, since a lab's proxy or mirror may have its own.
-    #[allow(
-        deprecated,
-        reason = "the other provider is a large C library, and these files are public"
-    )]
     let tls = TlsConfig::builder()
         .root_certs(RootCerts::PlatformVerifier)
-        .unversioned_rustls_crypto_provider(Arc::new(rustls::crypto::ring::default_provider()));
+        .unversioned_rustls_crypto_provider(wattrig_proto::tls::provider());
     let agent = Agent::config_builder()
         .tls_config(tls.build())
         .user_agent(concat!("wattrig/", env!("CARGO_PKG_VERSION")))

@@ -19,8 +19,17 @@ const MARKERS: [&str; 4] = [
     "M0-5 5 0 0 5-5 0z",
 ];
 /// These keys leave the timing alone, so they start a new line only if two points would collide.
-const BOOKKEEPING: [&str; 7] =
-    ["mode", "subsets", "answers_from", "reference", "label_offset", "repeats", "timeout"];
+const BOOKKEEPING: [&str; 9] = [
+    "mode",
+    "subsets",
+    "answers_from",
+    "reference",
+    "label_offset",
+    "repeats",
+    "timeout",
+    "retries",
+    "recovery",
+];
 
 pub(super) struct Layout<'a> {
     /// The key along the horizontal axis. With none, the figures have bars.

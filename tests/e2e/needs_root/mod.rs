@@ -1,4 +1,10 @@
-//! What other tests do where they can, with no fallback. `.ci/run` runs these.
+//! What takes namespaces or mounts, with no fallback. `.ci/run` runs these.
+
+mod audit;
+mod campaign;
+mod full_disk;
+mod network;
+mod outages;
 
 use crate::support::agents::Clocks;
 

@@ -1,0 +1,40 @@
+//! The service that says who an agent is, and answers clock probes.
+
+use tokio_stream::StreamExt;
+use tonic::codegen::BoxStream;
+use tonic::{Request, Response, Status, Streaming};
+use wattrig_proto::v1::host_server::Host;
+use wattrig_proto::{Clock, v1};
+use wattrig_types::AgentClock;
+
+use super::Call;
+
+pub(super) struct HostService {
+    pub info: v1::HostInfo,
+    pub clock: Clock<AgentClock>,
+}
+
+#[tonic::async_trait]
+impl Host for HostService {
+    type ProbeStream = BoxStream<v1::ProbeReply>;
+
+    async fn describe(
+        &self,
+        _: Request<v1::DescribeRequest>,
+    ) -> Result<Response<v1::HostInfo>, Status> {
+        let memory_available_bytes = v1::HostInfo::memory_available_here();
+        let processor = v1::ProcessorTime::here();
+        Ok(Response::new(v1::HostInfo { memory_available_bytes, processor, ..self.info.clone() }))
+    }
+
+    async fn probe(
+        &self,
+        request: Request<Streaming<v1::ProbeRequest>>,
+    ) -> Result<Response<Self::ProbeStream>, Status> {
+        let (clock, (call, probes)) = (self.clock, Call::of(request));
+        Ok(call.answer(probes.map(move |probe| {
+            let received_ns = clock.now().nanos();
+            probe.map(|_| v1::ProbeReply { received_ns, answered_ns: clock.now().nanos() })
+        })))
+    }
+}

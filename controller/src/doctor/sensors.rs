@@ -1,0 +1,117 @@
+//! Checks a power agent's sensors, by a reading of each.
+
+use std::time::Duration;
+
+use serde::Serialize;
+use wattrig_proto::v1;
+use wattrig_proto::v1::power_agent_client::PowerAgentClient;
+use wattrig_types::text::one_of;
+use wattrig_types::{Fault, Scope, SensorSpec};
+
+use super::{AgentKind, Checkup};
+use crate::host::Host;
+use crate::{Address, Lab};
+
+/// A sensor has this long for its reading, and three of its periods.
+const PATIENCE: Duration = Duration::from_secs(2);
+
+#[derive(Debug, Serialize)]
+pub struct SensorCheck {
+    pub name: String,
+    pub kind: String,
+    pub description: String,
+    pub scope: Scope,
+    pub simulated: bool,
+    pub period_ns: i64,
+    pub ready: bool,
+    /// One reading.
+    pub power_w: Option<f64>,
+    #[serde(skip)]
+    pub(super) address: Address,
+}
+
+impl Checkup {
+    pub(super) async fn check_sensors(&mut self, host: &Host) -> Result<(), Fault> {
+        for mut sensor in host.sensors().await? {
+            let address = Address { host: host.name.clone(), name: sensor.name.clone() };
+            let name = address.to_string();
+            let reading = match sensor.fault.take() {
+                Some(fault) => Err(fault.into()),
+                None => read(host, &sensor).await,
+            };
+            let SensorSpec {
+                kind, description, scope, simulated, period_ns, offset_error_a, ..
+            } = sensor.into();
+            match &reading {
+                Err(fault) => self.faults.push(fault.clone().within(format!("sensor `{name}`"))),
+                Ok(reading) if reading.amps < -offset_error_a && reading.watts.is_none() => {
+                    self.faults.push(backwards(&name))
+                }
+                Ok(reading) if reading.clipped => self.faults.push(Fault::new(
+                    format!("`{name}` reads the top of its range"),
+                    "raise its `max_current`, or fit a smaller shunt",
+                )),
+                Ok(_) => {}
+            }
+            let (ready, power_w) = (reading.is_ok(), reading.ok().map(|reading| reading.power_w()));
+            self.sensors.push(SensorCheck {
+                name,
+                kind,
+                description,
+                scope,
+                simulated,
+                period_ns,
+                ready,
+                power_w,
+                address,
+            });
+        }
+        Ok(())
+    }
+
+    /// Those that the lab file wires to its devices.
+    pub(super) fn check_sensor_names(&mut self, lab: &Lab) {
+        let wired = std::collections::BTreeSet::from_iter(
+            lab.devices.values().flat_map(|device| &device.sensors),
+        );
+        for Address { host, name } in wired {
+            let there = self.sensors.iter().filter(|sensor| sensor.address.host == *host);
+            let names = Vec::from_iter(there.map(|sensor| sensor.address.name.as_str()));
+            self.faults.extend(match self.agent_on(host) {
+                Some(AgentKind::Device) => Some(lab.host(host).wrong_kind()),
+                Some(AgentKind::Power) if !names.contains(&name.as_str()) => Some(Fault::new(
+                    format!("the host `{host}` has no sensor `{name}`"),
+                    one_of(name, names),
+                )),
+                _ => None,
+            });
+        }
+    }
+}
+
+pub(super) fn backwards(sensor: &str) -> Fault {
+    let help = "swap the shunt's leads: the supply goes to IN+, and the device to IN-";
+    Fault::new(format!("`{sensor}` is wired backwards"), help)
+}
+
+async fn read(host: &Host, sensor: &v1::Sensor) -> Result<v1::Reading, Fault> {
+    let request = v1::WatchRequest { sensors: vec![sensor.name.clone()], ..Default::default() };
+    let mut batches =
+        host.call(PowerAgentClient::new(host.connect().await?).watch(request)).await?;
+    let silent = || Fault::new("it gives no readings", "look at the power agent's log");
+    let first = async {
+        loop {
+            let batch = batches
+                .message()
+                .await
+                .map_err(|status| host.fault(&status))?
+                .ok_or_else(silent)?;
+            batch.fault.map_or(Ok(()), Err)?;
+            if let Some(&reading) = batch.readings.first() {
+                return Ok(reading);
+            }
+        }
+    };
+    let patience = PATIENCE + 3 * Duration::from_nanos(sensor.period_ns.max(0) as u64);
+    tokio::time::timeout(patience, first).await.map_err(|_| silent())?
+}

@@ -1,0 +1,66 @@
+use tokio::sync::mpsc;
+use tokio_stream::wrappers::ReceiverStream;
+use tonic::Streaming;
+use wattrig_proto::v1;
+use wattrig_results::records::HealthRow;
+use wattrig_types::{ControllerClock, Stamp};
+
+use super::now;
+use crate::host::{Host, device_client};
+
+/// Asks a device agent how its host has fared.
+pub(crate) struct HealthWatch {
+    host: Host,
+    /// The agent's, for the devices that are being measured.
+    names: Vec<String>,
+    /// With the time of its last request. `None` until the first look, and after a break.
+    stream: Option<(Stream, Stamp<ControllerClock>)>,
+    /// An old agent lacks the call.
+    is_offered: bool,
+}
+
+type Stream = (mpsc::Sender<v1::HealthRequest>, Streaming<v1::Health>);
+
+impl HealthWatch {
+    pub fn new(host: Host, names: Vec<String>) -> Self {
+        Self { host, names, stream: None, is_offered: true }
+    }
+
+    /// Since the last look, if that worked. `None` if the agent does not say.
+    pub async fn look(&mut self) -> Option<HealthRow> {
+        let ((requests, mut replies), start_ns) = match self.stream.take() {
+            Some(stream) => stream,
+            None => (self.open().await?, now()),
+        };
+        let sent = now();
+        requests.try_send(v1::HealthRequest::from_here(self.names.clone())).ok()?;
+        let health = self.host.in_time(replies.message()).await.ok()?.ok()??;
+        self.stream = Some(((requests, replies), sent));
+        let ports = health.usb_resets.map(|resets| resets.ports);
+        Some(HealthRow {
+            host: self.host.name.clone(),
+            start_ns,
+            end_ns: now(),
+            temperature_c: health.temperature_c.filter(|celsius| celsius.is_finite()),
+            throttled: health.throttled,
+            under_voltage: health.under_voltage,
+            other_load_cores: health.other_load_cores,
+            cores: Some(health.cores).filter(|&cores| cores > 0),
+            usb_resets: ports.as_ref().map(Vec::len),
+            usb_ports: ports.unwrap_or_default().join(" "),
+        })
+    }
+
+    async fn open(&mut self) -> Option<Stream> {
+        self.is_offered.then_some(())?;
+        let ((requests, queue), channel) = (mpsc::channel(1), self.host.connect().await.ok()?);
+        let mut client = device_client(channel);
+        let replies = self
+            .host
+            .call_if_offered(client.watch_health(ReceiverStream::new(queue)))
+            .await
+            .ok()?;
+        self.is_offered = replies.is_some();
+        Some((requests, replies?))
+    }
+}

@@ -1,0 +1,70 @@
+//! `wattrig init`.
+
+use std::path::Path;
+use std::time::Duration;
+
+use console::style;
+use wattrig_controller::init::{LAB_FILE, Made, NewHost, init};
+use wattrig_types::Fault;
+
+use crate::arguments::Init;
+use crate::{Exit, terminal};
+
+const DAY: Duration = Duration::from_secs(24 * 3600);
+
+pub fn run(Init { hosts, power, days, output }: Init) -> Result<Exit, Fault> {
+    let given = [(hosts, false), (power, true)].into_iter().flat_map(|(hosts, is_power)| {
+        hosts.into_iter().map(move |host| NewHost::parse(&host, is_power))
+    });
+    let folder = output.unwrap_or_default();
+    let Made { files, certified, lacking } = init(&folder, given.collect(), DAY * days)?;
+
+    let mut text = String::new();
+    text.extend(files.iter().map(|file| format!("wrote {}\n", folder.join(file).display())));
+    if files.is_empty() {
+        text += "Every certificate is in order, so nothing was written.\n";
+    }
+    for host in &certified {
+        text += &format!(
+            "\n{}\n{}",
+            style(format!("For `{}`:", host.name)).bold(),
+            steps(host, &folder)
+        );
+    }
+    let lab = folder.join(LAB_FILE);
+    if !lacking.is_empty() {
+        text += &format!("\n{}\n", style(format!("Add to {}:", lab.display())).bold());
+        text.extend(lacking.iter().map(|line| format!("  {line}\n")));
+    }
+    text +=
+        &format!("\n{}\n  wattrig doctor --lab {}\n", style("Then, here:").bold(), lab.display());
+    if !files.is_empty() {
+        text += "\nWhoever has tls/controller.pem or tls/ca.key can use the lab. Neither belongs on a host.\n";
+    }
+    terminal::print(&text);
+    Ok(Exit::Success)
+}
+
+fn steps(host: &NewHost, folder: &Path) -> String {
+    let (file, port) = (folder.join(host.file()), host.port());
+    let (command, config) =
+        if host.is_power { ("power-agent", " --config power-agent.toml") } else { ("agent", "") };
+    let start = |address: &str, file: &Path| {
+        format!("wattrig {command} --listen {address}:{port} --tls {}{config}", file.display())
+    };
+    match host.host() {
+        "localhost" => format!("  {}\n", start("127.0.0.1", &file)),
+        own @ ("127.0.0.1" | "[::1]") => format!("  {}\n", start(own, &file)),
+        other => {
+            let (any, name) = (
+                if other.starts_with('[') { "[::]" } else { "0.0.0.0" },
+                file.file_name().unwrap_or_default(),
+            );
+            format!(
+                "  scp {} {other}:\n  {}    # on {other}\n",
+                file.display(),
+                start(any, name.as_ref())
+            )
+        }
+    }
+}

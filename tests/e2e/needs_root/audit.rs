@@ -1,0 +1,88 @@
+//! Holds a run against its raw files and the wires, with none of wattrig's code.
+
+use std::ops::Range;
+
+use serde_json::Value;
+
+use crate::support::Bench;
+
+/// Nanoseconds since 1970, on the wires' clock.
+pub type Span = Range<i64>;
+
+pub struct Run {
+    pub folder: String,
+    /// Its entry in `results.json`.
+    pub figures: Value,
+    pub sticks: Vec<String>,
+    pub timed: Span,
+}
+
+impl Run {
+    /// Those that count.
+    pub fn all(bench: &Bench, results: &str) -> Vec<Self> {
+        let of_cell = |cell: &Value| {
+            let run = |figures: &Value| {
+                let folder = format!("{results}/runs/{}-{}", cell["index"], figures["repeat"]);
+                let sticks = cell["target"].as_str().unwrap().split(',').map(Into::into).collect();
+                Self {
+                    timed: timed_phase(&bench.read(&format!("{folder}/events.jsonl"))),
+                    folder,
+                    figures: figures.clone(),
+                    sticks,
+                }
+            };
+            Vec::from_iter(cell["per_run"].as_array().unwrap().iter().map(run))
+        };
+        bench.cells(results).iter().flat_map(of_cell).collect()
+    }
+
+    pub fn has(&self, metric: &str) -> bool {
+        self.figures["metrics"][metric]["value"].is_number()
+    }
+
+    pub fn setbacks(&self, bench: &Bench) -> usize {
+        bench.json(&format!("{}/run.json", self.folder))["setbacks"].as_array().map_or(0, Vec::len)
+    }
+
+    /// Each sample is there once, and the true energy lies within any bounds that it gives.
+    pub fn assert_true(&self, bench: &Bench) {
+        let (folder, count) = (&self.folder, self.figures["samples"].as_u64().unwrap());
+        let mut samples: Vec<u64> = bench.column(&format!("{folder}/queries.csv"), "sample");
+        samples.sort_unstable();
+        assert!(count > 0 && samples.into_iter().eq(0..count), "{folder}");
+        if self.has("energy_per_sample_j") {
+            let joules = self
+                .sticks
+                .iter()
+                .map(|stick| joules(&bench.read(&format!("{stick}.wire")), &self.timed));
+            let (truth, energy) = (
+                joules.sum::<f64>() / count as f64,
+                &self.figures["metrics"]["energy_per_sample_j"],
+            );
+            let [low, high] = ["bound_low", "bound_high"].map(|key| energy[key].as_f64().unwrap());
+            assert!(low <= truth && truth <= high, "{folder}: {truth} J is outside {energy}");
+        }
+    }
+}
+
+fn timed_phase(events: &str) -> Span {
+    let events: Vec<Value> = events.lines().map(|line| line.parse().unwrap()).collect();
+    let number = |key: &str, value: &str, field: &str| {
+        events.iter().find(|event| event[key] == value).unwrap()[field].as_i64().unwrap()
+    };
+    let offset = number("event", "wall-clock", "unix_ns") - number("event", "wall-clock", "at_ns");
+    number("phase", "timed", "start_ns") + offset..number("phase", "timed", "end_ns") + offset
+}
+
+fn joules(wire: &str, span: &Span) -> f64 {
+    let (mut until, mut joules) = (span.end, 0.0);
+    for (at, watts) in wire.lines().rev().filter_map(|line| line.split_once(',')) {
+        let at = at.parse::<i64>().unwrap().clamp(span.start, span.end);
+        joules += watts.parse::<f64>().unwrap() * (until - at) as f64 / 1e9;
+        until = at;
+        if at == span.start {
+            break;
+        }
+    }
+    joules
+}

@@ -1,0 +1,309 @@
+//! A seeded campaign of kills, stalls and cuts against studies on the four hosts.
+//!
+//! `cargo xtask campaign` runs the long form. The seed decides each fault and its length; where in
+//! a run it falls is up to the machine, and every place must do.
+
+use std::collections::BTreeMap;
+use std::fs::File;
+use std::process::Child;
+use std::time::{Duration, Instant, SystemTime};
+
+use rustix::process::{Pid, Signal, kill_process};
+
+use super::audit::{Run, Span};
+use super::network::{Host, Network};
+use crate::support::{Bench, await_end_of, await_that, files};
+
+const STUDY: &str = "model = 'builtin:null'
+    duration = '700ms'
+    idle = '300ms'
+    warmup = '0s'
+    timeout = '1s'
+    repeats = 8
+    [[sweep]]
+    device = ['a', 'b']
+    [[sweep]]
+    device = 'a,b'
+    scenario = 'Offline'
+    target_qps = 400";
+const SECOND: i64 = 1_000_000_000;
+/// The study's `timeout`, and the time that a power agent has to come back after a pass; each with
+/// the time that it takes to notice.
+const DEVICE_DEADLINE: i64 = SECOND * 3 / 2;
+const POWER_DEADLINE: i64 = SECOND * 11;
+/// A kill this near a run's end may come after its last answer has left.
+const IN_TRANSIT: i64 = SECOND / 10;
+/// With the lab whole, a study that finishes no run in this time hangs.
+const HANG: Duration = Duration::from_secs(90);
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Harm {
+    Kill,
+    Stall,
+    Cut,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Victim {
+    /// The controller, or that host's agent.
+    On(Host),
+    WorkerOn(Host),
+}
+
+#[derive(Debug)]
+struct Fault {
+    harm: Harm,
+    victim: Victim,
+    /// It was in force for at least this span. A kill lasts until its victim is started again.
+    span: Span,
+}
+
+/// The lab's user, who starts whatever has died, and resumes the study.
+struct Campaign<'a> {
+    bench: &'a Bench,
+    network: Network<'a>,
+    controller: Child,
+    study: usize,
+    /// The queries of each run that was seen to have finished, by its folder.
+    finished: BTreeMap<String, Vec<Vec<u8>>>,
+}
+
+fn now() -> i64 {
+    SystemTime::UNIX_EPOCH.elapsed().unwrap().as_nanos() as i64
+}
+
+fn start_controller(bench: &Bench, network: &Network, study: usize) -> Child {
+    let log = File::options().create(true).append(true).open(bench.path("controller.log")).unwrap();
+    let arguments = format!("run study.toml --lab lab.toml --resume --wait -o study-{study}");
+    network
+        .command(Host::Controller, &arguments)
+        .stdout(log.try_clone().unwrap())
+        .stderr(log)
+        .spawn()
+        .unwrap()
+}
+
+impl<'a> Campaign<'a> {
+    fn new(bench: &'a Bench) -> Self {
+        bench.write("study.toml", STUDY);
+        let network = Network::start(bench);
+        let controller = start_controller(bench, &network, 0);
+        Self { bench, network, controller, study: 0, finished: BTreeMap::new() }
+    }
+
+    /// True if its study is complete. Otherwise a controller is at work on it.
+    fn tend(&mut self) -> bool {
+        let Some(ended) = self.controller.try_wait().unwrap() else { return false };
+        // 2 is a start while some of the lab was away, and 4 a run whose retries were spent.
+        assert!(
+            matches!(ended.code(), None | Some(0 | 2..=4)),
+            "{}",
+            self.bench.read("controller.log")
+        );
+        let is_complete = matches!(ended.code(), Some(0 | 3));
+        if !is_complete {
+            self.controller = start_controller(self.bench, &self.network, self.study);
+        }
+        is_complete
+    }
+
+    /// Returns how many there have been.
+    fn note_finished_runs(&mut self) -> usize {
+        for run in
+            self.bench.path(&format!("study-{}/runs", self.study)).read_dir().into_iter().flatten()
+        {
+            let run = run.unwrap().path();
+            // A run that is being replaced moves its record last.
+            if let (true, Ok(queries)) =
+                (run.join("run.json").exists(), std::fs::read(run.join("queries.csv")))
+            {
+                let seen = self.finished.entry(run.display().to_string()).or_default();
+                seen.extend((!seen.contains(&queries)).then_some(queries));
+            }
+        }
+        self.finished.len()
+    }
+
+    /// Returns when a further run has finished, or the study has.
+    fn await_progress(&mut self) -> bool {
+        let (start, before) = (Instant::now(), self.note_finished_runs());
+        while self.note_finished_runs() == before {
+            if self.tend() {
+                return true;
+            }
+            assert!(start.elapsed() < HANG, "it hangs:\n{}", self.bench.read("controller.log"));
+            std::thread::sleep(Duration::from_millis(50));
+        }
+        false
+    }
+
+    fn keep_busy(&mut self) {
+        if self.tend() {
+            self.note_finished_runs();
+            self.study += 1;
+            self.controller = start_controller(self.bench, &self.network, self.study);
+        }
+    }
+
+    /// Returns when it is over.
+    fn inflict(&mut self, harm: Harm, victim: Victim, length: Duration) -> Fault {
+        let (Victim::On(host) | Victim::WorkerOn(host)) = victim;
+        let signal = |process: u32, signal| {
+            kill_process(Pid::from_raw(process as i32).unwrap(), signal).is_ok()
+        };
+        let mut process = 0;
+        await_that("a victim", || {
+            self.keep_busy();
+            let found = match victim {
+                Victim::On(Host::Controller) => Some(self.controller.id()),
+                Victim::On(host) => Some(self.network.agent(host)),
+                Victim::WorkerOn(host) => self.network.others_on(host).pop(),
+            };
+            process = found.unwrap_or_default();
+            // A worker may end by itself first.
+            found.is_some()
+                && (harm == Harm::Cut
+                    || signal(
+                        process,
+                        if harm == Harm::Kill { Signal::KILL } else { Signal::STOP },
+                    ))
+        });
+        if harm == Harm::Cut {
+            self.network.cut(host);
+        }
+        let start = now();
+        if let (Harm::Kill, Victim::On(host)) = (harm, victim) {
+            let served = if host == Host::Controller { &[Host::A, Host::B][..] } else { &[host] };
+            await_end_of(&Vec::from_iter(
+                served.iter().flat_map(|&host| self.network.others_on(host)),
+            ));
+        }
+        std::thread::sleep(length);
+        let span = start..now();
+        match (harm, victim) {
+            (Harm::Cut, _) => self.network.mend(host),
+            (Harm::Stall, _) => _ = signal(process, Signal::CONT),
+            (Harm::Kill, Victim::On(Host::Controller) | Victim::WorkerOn(_)) => {}
+            (Harm::Kill, Victim::On(host)) => {
+                self.network.kill_agent(host);
+                self.network.start_agent(host);
+            }
+        }
+        Fault { harm, victim, span }
+    }
+}
+
+impl Drop for Campaign<'_> {
+    fn drop(&mut self) {
+        let _ = self.controller.kill().and_then(|()| self.controller.wait());
+    }
+}
+
+impl Fault {
+    /// The metric that cannot stand in a run that was under way then.
+    fn spoils(&self, run: &Run) -> Option<&'static str> {
+        let (Victim::On(host) | Victim::WorkerOn(host)) = self.victim;
+        let (span, timed) = (&self.span, &run.timed);
+        let is_needed = matches!(host, Host::Controller | Host::Meter)
+            || run.sticks.contains(&host.name().into());
+        let is_fatal = match (self.harm, host) {
+            (Harm::Kill, _) => (timed.start..timed.end - IN_TRANSIT).contains(&span.start),
+            (_, Host::Meter) => span.start < timed.end && span.end > timed.end + POWER_DEADLINE,
+            _ => span.end.min(timed.end) - span.start.max(timed.start) > DEVICE_DEADLINE,
+        };
+        (is_needed && is_fatal).then_some(if host == Host::Meter {
+            "energy_per_sample_j"
+        } else {
+            "latency_p50_ns"
+        })
+    }
+}
+
+/// Every harm to every kind of process, in a new order. A worker has no link of its own.
+fn deck(random: &mut fastrand::Rng) -> Vec<(Harm, Victim)> {
+    let mut deck = Vec::new();
+    for harm in [Harm::Kill, Harm::Stall, Harm::Cut] {
+        let [agent, worker] = [(); 2].map(|()| if random.bool() { Host::A } else { Host::B });
+        deck.extend([Host::Controller, agent, Host::Meter].map(|host| (harm, Victim::On(host))));
+        deck.extend((harm != Harm::Cut).then_some((harm, Victim::WorkerOn(worker))));
+    }
+    random.shuffle(&mut deck);
+    deck
+}
+
+/// Within the study's `timeout`, past it, or in a long campaign now and then past every deadline.
+fn length(harm: Harm, is_long: bool, random: &mut fastrand::Rng) -> Duration {
+    Duration::from_millis(match (harm, random.u8(..10)) {
+        (Harm::Kill, _) => random.u64(..1500),
+        (_, 0) if is_long => random.u64(21_000..25_000),
+        (_, ..4) => random.u64(50..700),
+        _ => random.u64(1800..3000),
+    })
+}
+
+#[test]
+#[ignore = "needs root"]
+fn no_kill_stall_or_cut_hangs_a_study_loses_a_run_or_gives_a_wrong_figure() {
+    let setting = |name, default| std::env::var(name).map_or(default, |text| text.parse().unwrap());
+    let (count, seed) = (setting("CAMPAIGN_FAULTS", 11), setting("CAMPAIGN_SEED", 1));
+    let (bench, mut random) = (Bench::new(), fastrand::Rng::with_seed(seed));
+    let (mut campaign, mut faults, mut left) = (Campaign::new(&bench), Vec::new(), Vec::new());
+    for number in 1..=count {
+        // One in four falls while the lab may still be recovering from the last.
+        if number == 1 || random.u8(..4) > 0 {
+            campaign.await_progress();
+        }
+        std::thread::sleep(Duration::from_millis(random.u64(..1100)));
+        left = if left.is_empty() { deck(&mut random) } else { left };
+        let (harm, victim) = left.pop().unwrap();
+        let length = length(harm, count > 50, &mut random);
+        println!("seed {seed}, fault {number}: {harm:?} {victim:?} for {length:?}");
+        faults.push(campaign.inflict(harm, victim, length));
+    }
+    while !campaign.await_progress() {}
+    campaign.note_finished_runs();
+
+    await_that("the end of every worker", || {
+        Host::ALL.iter().all(|&host| campaign.network.others_on(host).is_empty())
+    });
+    assert!(!bench.read("controller.log").contains("panicked"));
+    for (folder, seen) in &campaign.finished {
+        let all = files(folder.as_ref());
+        for queries in seen {
+            let (place, _) = all
+                .iter()
+                .find(|(_, content)| *content == queries)
+                .expect("a finished run is lost");
+            let has_made_way = || {
+                String::from_utf8_lossy(&all[&place.with_file_name("events.jsonl")])
+                    .contains("sensor-failed")
+            };
+            assert!(
+                place.parent() == Some(folder.as_ref()) || has_made_way(),
+                "{place:?} no longer counts"
+            );
+        }
+    }
+    let runs = Vec::from_iter(
+        (0..=campaign.study).flat_map(|study| Run::all(&bench, &format!("study-{study}"))),
+    );
+    assert_eq!(runs.len(), 24 * (campaign.study + 1));
+    for run in &runs {
+        run.assert_true(&bench);
+        for fault in &faults {
+            assert!(
+                fault.spoils(run).is_none_or(|metric| !run.has(metric)),
+                "{} stands after {fault:?}",
+                run.folder
+            );
+        }
+    }
+    let such = |is_such: &dyn Fn(&Run) -> bool| runs.iter().filter(|run| is_such(run)).count();
+    let (retried, with_energy) =
+        (such(&|run| run.setbacks(&bench) > 0), such(&|run| run.has("energy_per_sample_j")));
+    println!(
+        "{count} faults, {} runs on SIMULATED sticks: {retried} made again, {with_energy} with energy, all within bounds",
+        runs.len()
+    );
+    assert!(with_energy > runs.len() / 2);
+}

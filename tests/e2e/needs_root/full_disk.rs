@@ -1,0 +1,54 @@
+use std::process::Command;
+
+use crate::support::python::succeed;
+use crate::support::{Bench, files};
+
+/// A small disk at `disk`.
+struct Disk<'a>(&'a Bench);
+
+impl Disk<'_> {
+    fn mount(&self, options: &str) {
+        succeed(
+            Command::new("mount")
+                .args(["-t", "tmpfs", "-o", options, "tmpfs"])
+                .arg(self.0.path("disk")),
+        );
+    }
+}
+
+impl Drop for Disk<'_> {
+    fn drop(&mut self) {
+        let _ = Command::new("umount").arg(self.0.path("disk")).status();
+    }
+}
+
+#[test]
+#[ignore = "needs root"]
+fn a_full_disk_stops_the_study_at_once_and_leaves_the_earlier_runs_whole() {
+    let bench = Bench::untimed();
+    std::fs::create_dir(bench.path("disk")).unwrap();
+    let disk = Disk(&bench);
+    disk.mount("size=300k");
+    // With its seed, the short run comes first. The other would outlast the test.
+    let study = "model = 'builtin:null'\ndevice = 'sim:0ms'\nwarmup = '0s'\nseed = 1\nduration = ['0s', '1h']";
+    bench.write("study.toml", study);
+    let ended = bench.run("run study.toml -o disk/out").expect(4);
+    let ended = ended.says(&[
+        "cannot write disk/out/runs/1-0/attempts/1/",
+        "No space left",
+        "free some space",
+        "--resume",
+    ]);
+    assert!(!ended.stderr.contains("attempt 1 failed"));
+    bench.run("report disk/out").expect(2).says(&["No space left"]);
+    assert!(files(&bench.path("disk")).keys().all(|file| file.extension().unwrap() != "partial"));
+
+    disk.mount("remount,size=100m");
+    bench.run("report disk/out").expect(4);
+    let cells = bench.cells("disk/out");
+    assert!(cells[0]["valid"] == true && cells[0]["per_run"][0]["samples"].as_u64() > Some(0));
+    bench
+        .start("run study.toml -o disk/out --resume")
+        .reach("resuming disk/out: 1 of 2")
+        .reach("timed");
+}

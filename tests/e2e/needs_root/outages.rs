@@ -1,0 +1,68 @@
+//! Links that are cut and agents that are killed, on hosts of their own.
+
+use std::time::Duration;
+
+use super::audit::Run;
+use super::network::{Host, Network};
+use crate::support::{Bench, await_that};
+
+#[test]
+#[ignore = "needs root"]
+fn a_cut_of_five_seconds_to_the_power_agent_loses_no_reading() {
+    let bench = Bench::new();
+    let network = Network::start(&bench);
+    network.controller("doctor").end().expect(0).says(&["meter 10.77.0.4:7448 power", "until 20"]);
+    // The first is mended in mid-run, and the second after the run has ended.
+    for (duration, out) in [("8s", "within"), ("2s", "across")] {
+        let running = network
+            .controller(&format!(
+                "bench builtin:null -d a -t {duration} --set idle=500ms --set warmup=0s -o {out}"
+            ))
+            .reach("timed");
+        network.cut(Host::Meter);
+        std::thread::sleep(Duration::from_secs(5));
+        network.mend(Host::Meter);
+        running.end().expect(0);
+        let sequence: Vec<u64> = bench.column(&format!("{out}/runs/0-0/power.csv"), "sequence");
+        assert!(sequence.windows(2).all(|pair| pair[1] == pair[0] + 1));
+        let [run] = &Run::all(&bench, out)[..] else { panic!() };
+        assert!(run.has("energy_per_sample_j") && run.setbacks(&bench) == 0);
+        run.assert_true(&bench);
+    }
+}
+
+#[test]
+#[ignore = "needs root"]
+fn an_agent_that_is_cut_off_or_killed_costs_only_the_run_under_way() {
+    let bench = Bench::new();
+    let mut network = Network::start(&bench);
+    let keys = "duration = '1500ms'\nidle = '500ms'\nwarmup = '0s'\ntimeout = '1s'\nrepeats = 3";
+    bench.write("study.toml", format!("model = 'builtin:null'\ndevice = ['a', 'b']\n{keys}"));
+    let (mut running, mut harmed) = (network.controller("run study.toml -o out"), Vec::new());
+    for (host, stick) in [(Host::A, "a"), (Host::B, "b"), (Host::Meter, "a")] {
+        running = running
+            .reach_line(|line| line.ends_with(&format!(" on {stick} (simulated)")))
+            .reach("timed");
+        harmed.push(stick);
+        if host == Host::B {
+            network.cut(host);
+            std::thread::sleep(Duration::from_secs(3));
+            network.mend(host);
+        } else {
+            network.kill_agent(host);
+            await_that("its worker's end", || network.others_on(host).is_empty());
+            std::thread::sleep(Duration::from_secs(2));
+            network.start_agent(host);
+        }
+    }
+    running.end().expect(0);
+    let runs = Run::all(&bench, "out");
+    assert!(
+        runs.len() == 6
+            && runs.iter().all(|run| run.has("latency_p50_ns") && run.has("energy_per_sample_j"))
+    );
+    runs.iter().for_each(|run| run.assert_true(&bench));
+    let retried = runs.iter().flat_map(|run| vec![run.sticks[0].as_str(); run.setbacks(&bench)]);
+    harmed.sort_unstable();
+    assert_eq!(Vec::from_iter(retried), harmed);
+}

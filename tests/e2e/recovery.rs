@@ -1,0 +1,146 @@
+//! Runs that fail, and are made again.
+
+use rustix::process::Signal;
+use serde_json::Value;
+
+use crate::support::agents::{Agent, Clocks};
+use crate::support::{Bench, Running, codes, descendants, metric, signal};
+
+/// Writes `lab.toml`, whose hosts `a` and `b` each have a device of that name.
+fn two_hosts(bench: &Bench) -> [Agent; 2] {
+    let [a, b] =
+        [(); 2].map(|()| Agent::start(bench, "agent", "cache_dir = 'cache'", Clocks::Injected, 0));
+    let hosts = format!("hosts = {{ a = '{}', b = '{}' }}", a.address, b.address);
+    bench.write(
+        "lab.toml",
+        format!("{hosts}\ndevices.a.at = 'a/sim:1ms'\ndevices.b.at = 'b/sim:1ms'"),
+    );
+    [a, b]
+}
+
+/// In the timed phase of its next run on that device. The controller is held still meanwhile, so
+/// that the run cannot end first.
+fn in_a_run_on(device: &str, running: Running, harm: impl FnOnce()) -> Running {
+    let running = running
+        .reach_line(|line| line.ends_with(&format!(" on {device} (simulated)")))
+        .reach("timed");
+    signal(running.child.id(), Signal::STOP);
+    harm();
+    signal(running.child.id(), Signal::CONT);
+    running
+}
+
+fn start_study(bench: &Bench, keys: &str) -> Running {
+    let study = "model = 'builtin:null'\nduration = '1s'\nwarmup = '0s'\ndevice = ['a', 'b']";
+    bench.write("study.toml", format!("{study}\n{keys}"));
+    bench.start("run study.toml --lab lab.toml --resume -o out")
+}
+
+fn runs(cell: &Value) -> usize {
+    cell["per_run"].as_array().unwrap().len()
+}
+
+#[test]
+fn a_run_is_tried_only_as_often_as_it_may_be_and_each_attempt_stays_on_record() {
+    let bench = Bench::untimed();
+    let [a, _b] = two_hosts(&bench);
+    let mut running =
+        bench.start("bench builtin:null --lab lab.toml -d a -t 1h --set warmup=0s -o out");
+    for fault in [Signal::KILL, Signal::USR1, Signal::TERM] {
+        running = running.reach("timed");
+        signal(descendants(a.child.id())[0], fault);
+    }
+    running.end().expect(4).says(&[
+        "run-missing",
+        "SIGTERM",
+        "The first of its 3 attempts",
+        "SIGKILL",
+    ]);
+    for (attempt, cause) in [(1, "SIGKILL"), (2, "SIGUSR1"), (3, "SIGTERM")] {
+        let record = bench.json(&format!("out/runs/0-0/attempts/{attempt}/run.json"));
+        assert!(record["failure"]["message"].as_str().unwrap().contains(cause));
+    }
+    assert!(!bench.path("out/runs/0-0/attempts/4").exists() && runs(&bench.cell("out")) == 0);
+}
+
+#[test]
+fn an_agent_that_restarts_costs_one_attempt_and_its_lease_is_taken_again() {
+    let bench = Bench::untimed();
+    let [mut a, _b] = two_hosts(&bench);
+    let running = in_a_run_on("a", start_study(&bench, "repeats = 2"), || a.kill());
+    let running = running.reach("waiting for up to 1m: cannot reach the host `a`");
+    a.restart(&bench, "agent");
+    let running = in_a_run_on("b", running, || {
+        bench.run("bench builtin:null --lab lab.toml -d a").expect(2).says(&["is in use by"]);
+    });
+    running
+        .end()
+        .expect(0)
+        .says(&["in 1 of 2 runs: the run was made again, after 1 failed attempt"]);
+    let [a, b] = bench.cells("out").try_into().unwrap();
+    assert_eq!(
+        [&a, &b].map(|cell| (runs(cell), codes(cell).contains(&"run-retried"))),
+        [(2, true), (2, false)]
+    );
+    assert!(metric(&a, "latency_p50_ns") > 1e6);
+}
+
+#[test]
+fn a_host_that_stays_away_is_waited_for_once_and_the_other_cells_are_made() {
+    let bench = Bench::untimed();
+    let [mut a, _b] = two_hosts(&bench);
+    let running =
+        in_a_run_on("a", start_study(&bench, "repeats = 3\nrecovery = '1s'"), || a.kill());
+    let ended = running
+        .end()
+        .expect(4)
+        .says(&["in 3 of 3 runs: the run failed: cannot reach the host `a`"]);
+    assert_eq!(ended.stderr.matches("waiting for up to 1s").count(), 1);
+    assert_eq!(Vec::from_iter(bench.cells("out").iter().map(runs)), [0, 3]);
+
+    a.restart(&bench, "agent");
+    start_study(&bench, "repeats = 3\nretries = 5")
+        .end()
+        .expect(0)
+        .says(&["3 of 6 runs are left", "run-retried"]);
+    assert_eq!(Vec::from_iter(bench.cells("out").iter().map(runs)), [3, 3]);
+}
+
+#[test]
+fn runs_that_were_put_off_are_made_at_the_end_if_their_host_is_back() {
+    let bench = Bench::untimed();
+    let [mut a, _b] = two_hosts(&bench);
+    let running =
+        in_a_run_on("a", start_study(&bench, "repeats = 2\nrecovery = '0s'"), || a.kill());
+    let running = in_a_run_on("b", running.reach("put off"), || {
+        a.restart(&bench, "agent");
+        // What has been given up is not looked for any sooner.
+        std::thread::sleep(std::time::Duration::from_secs(10));
+    });
+    running.end().expect(0);
+    assert_eq!(Vec::from_iter(bench.cells("out").iter().map(runs)), [2, 2]);
+}
+
+#[test]
+fn a_controller_that_stood_still_does_not_blame_the_device_or_keep_the_run() {
+    let bench = Bench::new();
+    let _agents = two_hosts(&bench);
+    let pause = || std::thread::sleep(std::time::Duration::from_millis(2500));
+    let running = in_a_run_on("a", start_study(&bench, "timeout = '2s'"), pause);
+    running.end().expect(0).says(&["run-retried", "the controller stood still"]);
+    let latencies = bench.column::<i64>("out/runs/0-0/queries.csv", "completed_ns");
+    assert!(latencies.windows(2).all(|pair| pair[1] - pair[0] < 2_400_000_000));
+}
+
+#[test]
+fn ctrl_c_frees_the_devices_and_says_how_to_go_on() {
+    let bench = Bench::untimed();
+    let _agents = two_hosts(&bench);
+    let running = start_study(&bench, "repeats = 2").reach("run 2 of").reach("timed");
+    signal(running.child.id(), Signal::INT);
+    running.end().expect(130).says(&["`wattrig report out` shows", "with --resume makes the rest"]);
+    bench
+        .run("run study.toml --lab lab.toml --resume --wait -o out")
+        .expect(0)
+        .says(&["of 4 runs are left"]);
+}

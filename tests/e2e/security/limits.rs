@@ -1,0 +1,237 @@
+//! Past each of an agent's limits the refusal is quick and clear, and the agent lives on.
+
+use std::time::Duration;
+
+use bytes::Bytes;
+use prost::Message;
+use rustix::process::Signal;
+use tokio_stream::StreamExt;
+use tonic::Status;
+use wattrig_proto::limits::*;
+use wattrig_proto::v1::host_client::HostClient;
+use wattrig_proto::v1::power_agent_client::PowerAgentClient;
+use wattrig_proto::v1::session_reply::Reply;
+use wattrig_proto::v1::session_request::Request;
+use wattrig_proto::{hash_to_wire, v1};
+use wattrig_types::{ByteSize, ElementType, ModelFormat, Sha256, Tensor};
+
+use crate::support::agents::Agent;
+use crate::support::client::{Client, Session, upload, with_model};
+use crate::support::meter::Meter;
+use crate::support::{Bench, descendants, files, signal};
+
+/// For the agent, and for each worker. What any case asks for is several times this.
+const MEMORY_CAP: &str = "--data=200000000";
+const TIME_CAP: Duration = Duration::from_secs(60);
+const MEGABYTE: usize = 1 << 20;
+
+pub async fn capped(bench: &Bench, memory: &str, config: &str) -> (Agent, Client) {
+    bench.write("agent.toml", format!("cache_dir = 'cache'\n{config}"));
+    let agent = Agent::spawn(
+        &mut bench.command(&["prlimit", memory], "agent --listen 127.0.0.1:0 --config agent.toml"),
+    );
+    let client = Client::new(wattrig_proto::connect(&agent.address, None).await.unwrap());
+    (agent, client)
+}
+
+pub async fn assert_refusal<T>(call: impl Future<Output = Result<T, Status>>, words: &str) {
+    let refusal = tokio::time::timeout(TIME_CAP, call).await.expect(words).err().expect(words);
+    assert!(refusal.message().contains(words), "`{words}` is not in {refusal:?}");
+}
+
+/// Each on a stick of its own, since the last one's may not be free yet.
+async fn session(client: &mut Client, stick: &str, batch: u32) -> Session {
+    let device = with_model(client, stick, ModelFormat::Onnx, &[b"model"]).await.unwrap();
+    let devices = vec![v1::OpenDevice { batch, ..device }];
+    Session::of(client, v1::Open { devices, holder: None }).await.unwrap()
+}
+
+fn run(count: usize, input: Option<v1::task::Input>) -> Request {
+    Request::Run(v1::Run { slot: 0, tasks: vec![v1::Task { input, ..Default::default() }; count] })
+}
+
+fn sample(bytes: usize) -> v1::Sample {
+    v1::Sample::new(&[Tensor::new(ElementType::Uint8, vec![1, bytes], vec![0; bytes]).unwrap()])
+}
+
+/// That file as so many samples.
+async fn load(client: &mut Client, content: &[u8], count: u32) -> Request {
+    upload(client, content, Sha256::of(content)).await.unwrap();
+    let sha256 = hash_to_wire(Sha256::of(content));
+    let samples =
+        (0..count).map(|index| v1::StoredSample { index, sha256: sha256.clone() }).collect();
+    Request::Load(v1::Load { samples, more: false })
+}
+
+#[tokio::test]
+async fn messages_names_and_samples() {
+    let bench = Bench::untimed();
+    let (_agent, mut client) = capped(&bench, MEMORY_CAP, "cache_size = '32 MiB'").await;
+    let many = 4 * MESSAGE_FIELDS;
+    let empty_tensors = v1::Sample { tensors: vec![Default::default(); many] }.encode_to_vec();
+    let cases = [
+        (
+            run(1, Some(v1::task::Input::Inline(sample(MESSAGE_BYTES)))),
+            "the limit is: 268435456 bytes",
+        ),
+        (run(many, None), "over 1048576 fields"),
+        (load(&mut client, &empty_tensors, 1).await, "over 1048576 fields"),
+        (
+            load(&mut client, &sample(30_000).encode_to_vec(), 100_000).await,
+            "over the agent's `cache_size`",
+        ),
+    ];
+    for (number, (request, words)) in cases.into_iter().enumerate() {
+        let mut session = session(&mut client, &format!("sim:{number}ms"), 1).await;
+        session.send(request);
+        assert_refusal(session.reply(), words).await;
+    }
+
+    let mut session = session(&mut client, "sim:0.5ms", 1000).await;
+    session.send(load(&mut client, &sample(MEGABYTE).encode_to_vec(), 1).await);
+    assert!(matches!(session.reply().await, Ok(Reply::Loaded(_))));
+    session.send(run(1, Some(v1::task::Input::Loaded(0))));
+    let Ok(Reply::Answers(v1::Answers { answers })) = session.reply().await else { panic!() };
+    assert!(answers[0].failure.as_ref().unwrap().message.contains("its batch comes to over 256"));
+
+    let meter = Meter::start(&bench, "sensors.x = { kind = 'hwmon', path = 'chip' }");
+    let mut power =
+        PowerAgentClient::new(wattrig_proto::connect(&meter.address, None).await.unwrap());
+    for (names, words) in [
+        (vec!["x".into(); NAMES + 1], "at most 1024 names"),
+        (vec!["x".repeat(NAME_BYTES + 1)], "at most 256 bytes in a name"),
+    ] {
+        assert_refusal(client.list_devices(v1::ListDevicesRequest { names: names.clone() }), words)
+            .await;
+        assert_refusal(client.hold(v1::HoldRequest { names: names.clone(), holder: None }), words)
+            .await;
+        let devices = names
+            .iter()
+            .map(|name| v1::OpenDevice { name: name.clone(), ..Default::default() })
+            .collect();
+        assert_refusal(Session::of(&mut client, v1::Open { devices, holder: None }), words).await;
+        let request = v1::HealthRequest::from_here(names.clone());
+        assert_refusal(
+            async {
+                client.watch_health(tokio_stream::once(request)).await?.into_inner().message().await
+            },
+            words,
+        )
+        .await;
+        assert_refusal(
+            power.watch(v1::WatchRequest { sensors: names, ..Default::default() }),
+            words,
+        )
+        .await;
+    }
+    assert_refusal(
+        client.find_missing(v1::Hashes { sha256: vec![Bytes::new(); 2 * many] }),
+        "over 1048576 fields",
+    )
+    .await;
+    assert!(
+        client
+            .list_devices(v1::ListDevicesRequest { names: vec!["cpu".into(); NAMES] })
+            .await
+            .is_ok()
+    );
+}
+
+#[tokio::test]
+async fn an_upload_goes_through_the_disk_and_one_past_the_cache_leaves_nothing() {
+    let bench = Bench::untimed();
+    let (_agent, mut client) = capped(&bench, MEMORY_CAP, "cache_size = '300 MiB'").await;
+    let large = vec![7; 250 * MEGABYTE];
+    upload(&mut client, &large, Sha256::of(&large)).await.unwrap();
+    let chunk = v1::Chunk { data: vec![0; MEGABYTE].into(), sha256: Bytes::new() };
+    let endless = client.upload(tokio_stream::iter(std::iter::repeat_n(chunk, 2000)));
+    assert_refusal(endless, "larger than the agent's whole cache").await;
+    upload(&mut client, b"small", Sha256::of(b"small")).await.unwrap();
+    let mut sizes =
+        Vec::from_iter(files(&bench.path("cache")).into_values().map(|content| content.len()));
+    sizes.sort_unstable();
+    assert_eq!(sizes, [5, large.len()]);
+}
+
+#[tokio::test]
+async fn a_device_that_is_stuck_is_not_sent_work_without_end() {
+    let bench = Bench::untimed();
+    let (agent, mut client) = capped(&bench, MEMORY_CAP, "").await;
+    let mut first = session(&mut client, "sim:1h", 1).await;
+    (0..300)
+        .for_each(|_| first.send(run(4096, Some(v1::task::Input::Inline(v1::Sample::default())))));
+    assert_refusal(first.reply(), "at most 1048578 unanswered samples").await;
+
+    // Few but large, they wait their turn outside the agent, and none is lost.
+    let mut second = session(&mut client, "sim:0ms", 1).await;
+    let (worker, task) =
+        (descendants(agent.child.id())[0], run(1, Some(v1::task::Input::Inline(sample(MEGABYTE)))));
+    signal(worker, Signal::STOP);
+    (0..600).for_each(|_| second.send(task.clone()));
+    assert!(tokio::time::timeout(Duration::from_secs(3), second.reply()).await.is_err());
+    signal(worker, Signal::CONT);
+    for _ in 0..600 {
+        assert!(matches!(second.reply().await, Ok(Reply::Answers(_))));
+    }
+}
+
+#[tokio::test]
+async fn workers_calls_and_connections() {
+    let bench = Bench::untimed();
+    let (agent, mut client) = capped(&bench, MEMORY_CAP, "").await;
+    let stick = |number| v1::OpenDevice { name: format!("sim:{number}ms"), ..Default::default() };
+    let open = v1::Open { devices: (0..=WORKERS).map(stick).collect(), holder: None };
+    assert_refusal(Session::of(&mut client, open), "at most 128 open devices").await;
+    assert!(descendants(agent.child.id()).is_empty());
+
+    let connect =
+        async || HostClient::new(wattrig_proto::connect(&agent.address, None).await.unwrap());
+    let (mut host, mut calls) = (connect().await, Vec::new());
+    for _ in 0..CALLS {
+        let (end, ended) = tokio::sync::mpsc::channel(1);
+        calls.push((
+            end,
+            host.probe(tokio_stream::wrappers::ReceiverStream::new(ended))
+                .await
+                .unwrap()
+                .into_inner(),
+        ));
+    }
+    assert_refusal(host.describe(v1::DescribeRequest {}), "at most 256 calls at once").await;
+    for (end, mut replies) in calls {
+        drop(end);
+        assert!(replies.next().await.is_none());
+    }
+
+    let mut connections = Vec::new();
+    for _ in 2..CONNECTIONS {
+        connections.push(connect().await);
+        connections.last_mut().unwrap().describe(v1::DescribeRequest {}).await.unwrap();
+    }
+    assert_refusal(connect().await.describe(v1::DescribeRequest {}), "at most 256 connections")
+        .await;
+    connections.clear();
+    let is_back =
+        async { while connect().await.describe(v1::DescribeRequest {}).await.is_err() {} };
+    tokio::time::timeout(TIME_CAP, is_back).await.unwrap();
+}
+
+#[test]
+fn the_manual_gives_the_limits_that_hold() {
+    let manual = include_str!("../../../docs/security.md").replace(',', "");
+    let bytes = |count: usize| ByteSize(count as u64).to_string().replace(".0", "");
+    let rows = [
+        ("a message", bytes(MESSAGE_BYTES)),
+        ("fields in a message", MESSAGE_FIELDS.to_string()),
+        ("names in a request", format!("{NAMES} of {NAME_BYTES} bytes")),
+        ("connections", CONNECTIONS.to_string()),
+        ("calls at once", CALLS.to_string()),
+        ("open devices", WORKERS.to_string()),
+        ("unanswered samples of a device", SAMPLES_OWED.to_string()),
+        ("a queue to a worker or a controller", bytes(QUEUE_BYTES)),
+        ("files in the cache", CACHE_FILES.to_string()),
+    ];
+    for (what, limit) in rows {
+        assert!(manual.contains(&format!("| {what} | {limit}")), "{what}: {limit}");
+    }
+}
