@@ -42,14 +42,14 @@ pub async fn run(Doctor { lab: file, wiring, model, json }: Doctor) -> Result<Ex
             &(serde_json::to_string_pretty(&checkup).expect("its keys are strings") + "\n"),
         );
     } else {
-        print(&checkup, wiring);
+        print(&checkup, file.is_some(), wiring);
     }
     Ok(if checkup.faults.is_empty() { Exit::Success } else { Exit::RunMissing })
 }
 
-fn print(checkup: &Checkup, wiring: bool) {
+fn print(checkup: &Checkup, has_lab: bool, wiring: bool) {
     let titles = ["host", "address", "agent", "certificate", "clock to within", "offers"];
-    table(&titles, checkup.hosts.iter().map(host_row));
+    table(&titles, checkup.hosts.iter().filter(|_| has_lab).map(host_row));
     let health = checkup.hosts.iter().filter_map(|host| host.health.as_ref());
     table(&HEALTH_COLUMNS, health.map(|health| health.row().into()));
     let titles =
@@ -70,6 +70,7 @@ fn print(checkup: &Checkup, wiring: bool) {
     if checkup.faults.is_empty() {
         let rest = match wiring {
             true => " The wiring is as the lab file says.",
+            false if !has_lab => " `wattrig install` adds runtimes, and --lab checks other hosts.",
             false if checkup.sensors.is_empty() => "",
             false => " Add --wiring to check the wiring.",
         };

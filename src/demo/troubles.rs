@@ -103,7 +103,16 @@ impl Staged {
                 Trouble::Overload => &[("scenario", "Server"), ("target_qps", "600")],
                 _ => &[],
             };
-            [&[("device", target.as_str())], own].concat()
+            [
+                &[
+                    ("device", target.as_str()),
+                    ("duration", "2s"),
+                    ("idle", "500ms"),
+                    ("warmup", "0s"),
+                ],
+                own,
+            ]
+            .concat()
         })
     }
 }

@@ -204,7 +204,7 @@ fn an_abort_in_mid_run_costs_that_run_and_not_the_agent() {
         format!("hosts.pi = '{}'\ndevices.a.at = 'pi/coral:2-1'", agent.address),
     );
     let running = bench
-        .start("bench tiny_edgetpu.tflite --lab lab.toml -t 1h --set warmup=0s")
+        .start("bench tiny_edgetpu.tflite --lab lab.toml -t 1h --set warmup=0s --set retries=0")
         .reach("timed");
     bench.write("host/unplug", "");
     running.end().expect(4).says(&[

@@ -46,7 +46,11 @@ impl<L: Line> Table<L> {
 impl<R: Serialize> Table<R> {
     pub fn append(&mut self, record: &R) -> Result<(), FolderError> {
         let written = match &mut self.file {
-            Sink::Csv(file) => file.serialize(record).map_err(io::Error::from),
+            Sink::Csv(file) => file.serialize(record).map_err(|error| match error.kind() {
+                // The kind decides the remedy.
+                csv::ErrorKind::Io(cause) => io::Error::new(cause.kind(), error),
+                _ => error.into(),
+            }),
             Sink::Lines(file) => serde_json::to_writer(&mut *file, record)
                 .map_err(io::Error::from)
                 .and_then(|()| file.write_all(b"\n")),

@@ -92,7 +92,7 @@ impl Checkup {
         if info.revision == 0 {
             self.warnings.push(Fault::new(host.too_old(), "it can still be measured"));
         }
-        let mut watch = HealthWatch::new(host.clone(), check.offers.clone());
+        let mut watch = HealthWatch::new(host.clone(), check.offers.clone(), false);
         watch.look().await;
         self.check_clock(host, check).await?;
         let health = match watch.look().await {

@@ -17,13 +17,14 @@ pub(crate) struct HealthWatch {
     stream: Option<(Stream, Stamp<ControllerClock>)>,
     /// An old agent lacks the call.
     is_offered: bool,
+    simulated: bool,
 }
 
 type Stream = (mpsc::Sender<v1::HealthRequest>, Streaming<v1::Health>);
 
 impl HealthWatch {
-    pub fn new(host: Host, names: Vec<String>) -> Self {
-        Self { host, names, stream: None, is_offered: true }
+    pub fn new(host: Host, names: Vec<String>, simulated: bool) -> Self {
+        Self { host, names, stream: None, is_offered: true, simulated }
     }
 
     /// Since the last look, if that worked. `None` if the agent does not say.
@@ -48,6 +49,7 @@ impl HealthWatch {
             cores: Some(health.cores).filter(|&cores| cores > 0),
             usb_resets: ports.as_ref().map(Vec::len),
             usb_ports: ports.unwrap_or_default().join(" "),
+            simulated: self.simulated,
         })
     }
 

@@ -67,7 +67,7 @@ impl Observer {
         let tasks: Vec<_> = hosts.into_values().map(observe).collect();
         let watch = |(host, names): (&Host, _)| {
             watch_health(
-                HealthWatch::new(host.clone(), names),
+                HealthWatch::new(host.clone(), names, target.is_simulated()),
                 recorder.clone(),
                 ready.clone(),
                 stopped.clone(),

@@ -30,7 +30,7 @@ fn a_full_disk_stops_the_study_at_once_and_leaves_the_earlier_runs_whole() {
     let disk = Disk(&bench);
     disk.mount("size=300k");
     // With its seed, the short run comes first. The other would outlast the test.
-    let study = "model = 'builtin:null'\ndevice = 'sim:0ms'\nwarmup = '0s'\nseed = 1\nduration = ['0s', '1h']";
+    let study = "model = 'builtin:null'\ndevice = 'sim:0ms'\nwarmup = '0s'\nseed = 3\nduration = ['0s', '1h']";
     bench.write("study.toml", study);
     let ended = bench.run("run study.toml -o disk/out").expect(4);
     let ended = ended.says(&[

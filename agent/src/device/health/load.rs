@@ -63,6 +63,22 @@ mod tests {
     use super::*;
 
     #[test]
+    fn a_workers_children_and_the_controller_are_our_own() {
+        let busy_child =
+            ["-c", "timeout 120 sh -c 'while kill -0 $0; do :; done' $$ 2>/dev/null & wait"];
+        let mut worker = std::process::Command::new("sh").args(busy_child).spawn().unwrap();
+        let own = |workers: &[u32], controller_ns| {
+            Load::read("/".as_ref(), workers, controller_ns).unwrap().own_ns
+        };
+        let is_counted = (0..6000).any(|_| {
+            std::thread::sleep(std::time::Duration::from_millis(10));
+            own(&[worker.id()], 0) > own(&[], 0) + 100_000_000
+        });
+        worker.kill().and_then(|()| worker.wait()).unwrap();
+        assert!(is_counted && own(&[], 1 << 60) >= 1 << 60);
+    }
+
+    #[test]
     fn other_load_is_what_is_left_of_the_busy_time() {
         let load = |[busy_ns, total_ns, own_ns]: [u64; 3]| {
             let ms = 1_000_000;

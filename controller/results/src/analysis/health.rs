@@ -179,6 +179,7 @@ mod tests {
                 cores: Some(4),
                 usb_resets: Some(0),
                 usb_ports: String::new(),
+                simulated: false,
             };
             change(&mut row, start);
             row

@@ -175,5 +175,7 @@ table! {
         usb_resets: Option<usize>,
         /// Those that were reset, with spaces between.
         usb_ports: String,
+        /// Of the run.
+        simulated: bool,
     }
 }

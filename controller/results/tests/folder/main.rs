@@ -127,6 +127,15 @@ fn a_fault_voids_the_figures_that_it_touches_and_no_others() {
     let cases = [
         ("sensor-clipped", new().replace(POWER, "0.6,false", "0.6,true"), vec![energy]),
         ("sensor-near-top", new().replace(POWER, "0.6,false", "0.76,false"), vec![]),
+        (
+            "sensor-clipped",
+            new().replace(POWER, "0.6,false", "0.76,false").replace(
+                RUN,
+                "highest_w\": 4.0",
+                "highest_w\": 5.1",
+            ),
+            vec![energy],
+        ),
         ("no-idle", new().drop_lines(EVENTS, 1..2), vec![]),
         ("harness-stalled", new().replace(QUERIES, "1000,4000000,", "1000,104000000,"), vec![]),
         ("fixed-batch", new().replace(RUN, "null,\n          8", "64,\n          8"), vec![]),

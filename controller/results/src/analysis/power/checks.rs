@@ -117,8 +117,9 @@ impl<'a> Checks<'a> {
         };
         let clipped =
             self.phases().flat_map(|phase| trace.inside(phase.span)).filter(|w| w.clipped).count();
-        let highest =
-            trace.inside(&self.pass.timed).iter().filter_map(|w| w.amps).fold(0.0, f64::max);
+        let readings =
+            trace.inside(&self.pass.timed).iter().filter_map(|w| Some((w.amps?, w.watts)));
+        let (highest, watts) = readings.max_by(|a, b| a.0.total_cmp(&b.0)).unwrap_or_default();
         if clipped > 0 {
             self.void(
                 "sensor-clipped",
@@ -129,7 +130,23 @@ impl<'a> Checks<'a> {
             let what = format!(
                 "read {highest:.2} A of {top:.2} A, so shorter peaks may have been cut off"
             );
-            self.warn("sensor-near-top", what, help);
+            // The chip cuts off before it averages, so a load with pauses never reads the very top.
+            match self
+                .sensor
+                .spec
+                .power_range
+                .filter(|range| range.highest_w > watts * top / highest)
+            {
+                Some(range) => self.void(
+                    "sensor-clipped",
+                    format!(
+                        "{what}: `power_range` reaches {} W, which is past the top",
+                        range.highest_w
+                    ),
+                    help,
+                ),
+                None => self.warn("sensor-near-top", what, help),
+            }
         }
     }
 
