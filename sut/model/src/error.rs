@@ -25,6 +25,12 @@ pub enum ContentError {
     ElementType(String),
     #[error("its weights are in a separate file")]
     ExternalWeights,
+    #[error("it has an `EPContext` node, which stands for a part compiled into another file")]
+    CompiledContext,
+    #[error("a runtime would take it for {0}, which wattrig does not")]
+    Disguised(&'static str),
+    #[error("the `offset` or `size` of one of its constants is no place in a file")]
+    Misplaced,
     #[error("it is an IR of version {0}, which OpenVINO no longer reads")]
     OldIr(u32),
     #[error("it needs {needed} bytes of weights, and its .bin file has {found}")]
@@ -49,7 +55,7 @@ impl Remedy for ModelError {
 impl Remedy for ContentError {
     fn remedy(&self) -> String {
         match self {
-            Self::Unrecognised | Self::Damaged => {
+            Self::Unrecognised | Self::Damaged | Self::Misplaced => {
                 "copy or download it again, and check that it is an .onnx or .tflite file, or an \
                  IR's .xml"
             }
@@ -57,6 +63,8 @@ impl Remedy for ContentError {
                 "export it with inputs and outputs of float32, float16, bool, uint8, or int8 to int64"
             }
             Self::ExternalWeights => "save the model as a single file",
+            Self::CompiledContext => "give the model that it was compiled from",
+            Self::Disguised(_) => "give the .onnx, .tflite or .xml file that the exporter wrote",
             Self::OldIr(_) => "convert the model again with OpenVINO 2020 or later",
             Self::ShortWeights { .. } => "copy the .xml and the .bin again, as a pair",
         }

@@ -4,12 +4,15 @@
 
 mod builtin;
 mod census;
+mod disguise;
 mod error;
 mod graph;
 mod ir;
 mod manifest;
 mod network;
 mod onnx;
+#[cfg(test)]
+mod refusals;
 mod tflite;
 
 use std::path::Path;
@@ -77,14 +80,21 @@ impl Model {
     }
 
     /// The content decides the format, whatever the file was called.
+    ///
+    /// An agent relies on this to refuse a model that would have a runtime read anything but these
+    /// two files.
     pub fn from_files(bytes: Bytes, weights: Option<Bytes>) -> Result<Self, ContentError> {
-        let (format, (interface, graph)) = if tflite::recognises(&bytes) {
-            (ModelFormat::Tflite, tflite::read(&bytes)?)
+        // Whatever we take it for, OpenVINO may take it for ONNX.
+        let encoding = onnx::refuse_references(&bytes)?;
+        let (format, read) = if tflite::recognises(&bytes) {
+            (ModelFormat::Tflite, tflite::read(&bytes))
         } else if ir::recognises(&bytes) {
-            (ModelFormat::Ir, ir::read(&bytes, weights.as_deref().unwrap_or_default())?)
+            (ModelFormat::Ir, ir::read(&bytes, weights.as_deref().unwrap_or_default()))
         } else {
-            (ModelFormat::Onnx, onnx::read(bytes.clone())?)
+            (ModelFormat::Onnx, onnx::read(bytes.clone(), encoding))
         };
+        disguise::refuse(&bytes, format)?;
+        let (interface, graph) = read?;
         Ok(Self { format, bytes, weights, interface, graph, defaults: toml::Table::new() })
     }
 

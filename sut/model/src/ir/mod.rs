@@ -1,6 +1,7 @@
 //! OpenVINO's IR files, versions 10 and 11.
 
 mod count;
+mod weights;
 
 use roxmltree::{Document, Node};
 use wattrig_types::text::without_bom;
@@ -28,11 +29,7 @@ pub(crate) fn read(bytes: &[u8], weights: &[u8]) -> Result<(Interface, Graph), C
     if version < OLDEST_VERSION {
         return Err(ContentError::OldIr(version));
     }
-    let end = |data: Node| number(data, "offset")?.checked_add(number(data, "size")?);
-    let needed = net.descendants().filter(|node| node.has_tag_name("data")).filter_map(end).max();
-    if let Some(needed) = needed.filter(|&needed| needed > weights.len() as u64) {
-        return Err(ContentError::ShortWeights { needed, found: weights.len() });
-    }
+    weights::check(net, weights.len())?;
 
     let layers: Vec<Layer> = children(net, "layers").map(Layer).collect();
     let of_kind = |kind| layers.iter().filter(move |layer| layer.kind() == kind);

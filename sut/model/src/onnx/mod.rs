@@ -1,22 +1,25 @@
 //! ONNX files.
 
 mod count;
+mod outside;
 mod schema;
 mod shapes;
 mod write;
 
 use bytes::Bytes;
+use outside::Encoding;
+pub(crate) use outside::refuse_references;
 use prost::Message;
 use wattrig_types::{ElementType, TensorSpec};
 pub(crate) use write::write;
 
 use crate::{ContentError, Graph, Interface};
 
-pub(crate) fn read(bytes: Bytes) -> Result<(Interface, Graph), ContentError> {
+pub(crate) fn read(bytes: Bytes, encoding: Encoding) -> Result<(Interface, Graph), ContentError> {
     let model = schema::Model::decode(bytes).ok().filter(|model| model.ir_version > 0);
     let graph = model.and_then(|model| model.graph).ok_or(ContentError::Unrecognised)?;
-    if graph.initializer.iter().any(|weights| weights.data_location == schema::EXTERNAL) {
-        return Err(ContentError::ExternalWeights);
+    if encoding == Encoding::Irregular {
+        return Err(ContentError::Damaged);
     }
     // Old exporters list the weights among the inputs.
     let is_fed =

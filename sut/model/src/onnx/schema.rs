@@ -7,8 +7,6 @@ use prost::Message;
 pub const FLOAT: i32 = 1;
 pub const INT32: i32 = 6;
 pub const INT64: i32 = 7;
-/// `TensorProto.DataLocation.EXTERNAL`
-pub const EXTERNAL: i32 = 1;
 /// `AttributeProto.AttributeType.INT`
 pub const INT: i32 = 2;
 /// `AttributeProto.AttributeType.INTS`
@@ -94,8 +92,6 @@ pub struct Tensor {
     pub name: String,
     #[prost(bytes = "bytes", tag = "9")]
     pub raw_data: Bytes,
-    #[prost(int32, tag = "14")]
-    pub data_location: i32,
 }
 
 #[derive(Message)]

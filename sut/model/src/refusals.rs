@@ -1,0 +1,151 @@
+//! Tests that no file which leads a runtime elsewhere passes for a model.
+
+use prost::encoding::encode_varint;
+use wattrig_types::ModelFormat;
+
+use crate::ContentError::{self, CompiledContext, Disguised, ExternalWeights, Misplaced};
+use crate::{Builtin, Model};
+
+/// `data_location = EXTERNAL`
+const FLAGGED: &[u8] = &[14 << 3, 1];
+
+/// `content` inside the fields of these numbers, the outermost first.
+fn nested(path: &[u64], content: &[u8]) -> Vec<u8> {
+    let mut reversed: Vec<u8> = content.iter().rev().copied().collect();
+    for number in path.iter().rev() {
+        let mut head = Vec::new();
+        encode_varint(number << 3 | 2, &mut head);
+        encode_varint(reversed.len() as u64, &mut head);
+        reversed.extend(head.iter().rev());
+    }
+    reversed.into_iter().rev().collect()
+}
+
+fn null(format: ModelFormat) -> Vec<u8> {
+    Builtin::Null.build(format).bytes.into()
+}
+
+fn refusal(parts: &[&[u8]]) -> Option<ContentError> {
+    Model::from_files(parts.concat().into(), Some(vec![0; 16].into())).err()
+}
+
+/// The main graph, training's two, and the subgraphs of a node and of a function's attribute.
+fn graphs() -> Vec<Vec<u64>> {
+    let plain: [&[u64]; 7] =
+        [&[7], &[20, 1], &[20, 2], &[7, 1, 5, 6], &[7, 1, 5, 11], &[25, 7, 5, 6], &[25, 11, 11]];
+    let deep = [vec![7], [1, 5, 6].repeat(10_000)].concat();
+    plain.into_iter().map(Vec::from).chain([deep]).collect()
+}
+
+#[test]
+fn external_data_is_refused_wherever_a_tensor_can_be() {
+    let in_attribute: [&[u64]; 6] = [&[5], &[10], &[22, 1], &[22, 2], &[23, 1], &[23, 2]];
+    let in_graph: [&[u64]; 3] = [&[5], &[15, 1], &[15, 2]];
+    let attributes = graphs().into_iter().map(|graph| [graph, vec![1, 5]].concat());
+    let attributes = attributes.chain([vec![25, 11], vec![25, 7, 5]]);
+    let places = (attributes.flat_map(|start| in_attribute.map(|end| [&start, end].concat())))
+        .chain(graphs().into_iter().flat_map(|start| in_graph.map(|end| [&start, end].concat())));
+    let entry = nested(&[13], &[nested(&[1], b"location"), nested(&[2], b"w.bin")].concat());
+    let cases: [(&str, &[u8], _); 5] = [
+        ("in the file", &[14 << 3, 0], None),
+        ("flagged", FLAGGED, Some(ExternalWeights)),
+        ("entries alone", &entry, Some(ExternalWeights)),
+        ("flagged, and then not", &[14 << 3, 1, 14 << 3, 0], Some(ExternalWeights)),
+        ("1 in 32 bits", &[14 << 3, 0x81, 0x80, 0x80, 0x80, 0x10], Some(ExternalWeights)),
+    ];
+    let model = null(ModelFormat::Onnx);
+    for place in places {
+        for (case, tensor, want) in &cases {
+            let (added, end) = (nested(&place, tensor), &place[place.len().saturating_sub(8)..]);
+            assert_eq!(refusal(&[&model, &added]), *want, "{case}, at {end:?}");
+            assert_eq!(refusal(&[&added, &model]), *want, "{case}, first, at {end:?}");
+        }
+    }
+}
+
+#[test]
+fn a_context_node_is_refused_wherever_a_node_can_be() {
+    let nodes = graphs().into_iter().map(|graph| [graph, vec![1]].concat()).chain([vec![25, 7]]);
+    let renamed = [nested(&[4], b"EPContext"), nested(&[4], b"Relu")].concat();
+    for place in nodes {
+        let got = refusal(&[&null(ModelFormat::Onnx), &nested(&place, &renamed)]);
+        assert_eq!(got, Some(CompiledContext));
+    }
+}
+
+#[test]
+fn an_encoding_that_decoders_read_differently_is_refused() {
+    let (start, end) = (&[15 << 3 | 3][..], &[15 << 3 | 4][..]);
+    let (broken, flagged) = (nested(&[7], &[0xff]), nested(&[7, 5], FLAGGED));
+    let wide_key = [0x80 | 14 << 3, 0x80, 0x80, 0x80, 0x10, 1];
+    let cases = [
+        ("inside a group", [start, &flagged, end].concat(), ExternalWeights),
+        ("after a group", [start, &broken, end, &flagged].concat(), ExternalWeights),
+        ("a key of over 32 bits", nested(&[25, 11, 5], &wide_key), ExternalWeights),
+        ("a group", [start, end].concat(), ContentError::Damaged),
+        ("longer than what holds it", nested(&[25], &[7 << 3 | 2, 9]), ContentError::Damaged),
+    ];
+    for (case, added, want) in cases {
+        assert_eq!(refusal(&[&null(ModelFormat::Onnx), &added]), Some(want), "{case}");
+    }
+}
+
+#[test]
+fn a_file_of_two_formats_is_refused() {
+    let onnx = null(ModelFormat::Onnx);
+    let external = [onnx.clone(), nested(&[7, 5], FLAGGED)].concat();
+    let tag = [vec![b'x'; 2000], b"<NET version='11'>".into()].concat();
+    let cases: [(&[u8], &[u8], _); 6] = [
+        (b"\x08\x07\x12\x04TFL3", &external, ExternalWeights),
+        (b"\x20\x20\x20<\x12\x04<net", &external, ExternalWeights),
+        (b"\x08\x07\x12\x04ORTM", &onnx, Disguised("ONNX Runtime's own format")),
+        (b"<!--ORTM--><net/>", &[], Disguised("ONNX Runtime's own format")),
+        (&nested(&[10], &b"EN".repeat(42)), &onnx, Disguised("rten's own format")),
+        (&nested(&[2], &tag), &onnx, Disguised("an OpenVINO IR")),
+    ];
+    assert!(crate::tflite::recognises(cases[0].0) && crate::ir::recognises(cases[1].0));
+    for (start, rest, want) in cases {
+        assert_eq!(refusal(&[start, rest]), Some(want));
+    }
+    assert_eq!(refusal(&[&null(ModelFormat::Tflite)]), None);
+}
+
+#[test]
+fn an_ir_points_only_inside_its_weights() {
+    let constant = |data| format!("<layer type='Const'><data {data}/></layer>");
+    let short = |needed| Some(ContentError::ShortWeights { needed, found: 16 });
+    let cases = [
+        (constant("offset='8' size='8'"), None),
+        (constant("offset='9' size='8'"), short(17)),
+        (constant("offset='-8' size='8'"), Some(Misplaced)),
+        (constant("offset='8' size='-1'"), Some(Misplaced)),
+        (constant("offset=' 99' size='8'"), Some(Misplaced)),
+        (constant("offset='0x10' size='8'"), Some(Misplaced)),
+        (constant("offset='' size='8'"), Some(Misplaced)),
+        (constant("offset='99'"), Some(Misplaced)),
+        (constant("offset='18446744073709551616' size='8'"), Some(Misplaced)),
+        (constant("offset='18446744073709551615' size='8'"), Some(Misplaced)),
+        (constant("xmlns:x='x' x:offset='0' offset='99' size='8'"), short(107)),
+        (
+            format!("<layer type='If'><body>{}</body></layer>", constant("offset='-8' size='8'")),
+            Some(Misplaced),
+        ),
+        (
+            "<layer xmlns:x='x' x:type='Relu' type='Const'><data offset='-8' size='8'/></layer>"
+                .into(),
+            Some(Misplaced),
+        ),
+        ("<channel><mean offset='-8' size='8'/></channel>".into(), Some(Misplaced)),
+        ("<layer type='PriorBox'><data offset='0.5'/></layer>".into(), None),
+        ("<layer type='LRN'><data size='55'/></layer>".into(), None),
+    ];
+    for (layer, want) in cases {
+        let text = format!(
+            "<net version='11'><layers>{layer}\
+             <layer id='0' type='Relu'><output><port id='0' precision='FP32'/></output></layer>\
+             <layer id='1' type='Result'/></layers>\
+             <edges><edge from-layer='0' from-port='0' to-layer='1'/></edges></net>"
+        );
+        assert_eq!(refusal(&[text.as_bytes()]), want, "{layer}");
+    }
+}
