@@ -118,7 +118,7 @@ impl<'a> Checks<'a> {
         let clipped =
             self.phases().flat_map(|phase| trace.inside(phase.span)).filter(|w| w.clipped).count();
         let readings =
-            trace.inside(&self.pass.timed).iter().filter_map(|w| Some((w.amps?, w.watts)));
+            trace.inside(&self.pass.timed).iter().filter_map(|w| Some((w.amps?, w.watts.value)));
         let (highest, watts) = readings.max_by(|a, b| a.0.total_cmp(&b.0)).unwrap_or_default();
         if clipped > 0 {
             self.void(
