@@ -2,6 +2,7 @@
 //!
 //! Internal to wattrig: this API may change in any release.
 
+mod allowance;
 mod builtin;
 mod census;
 mod disguise;

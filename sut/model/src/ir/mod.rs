@@ -3,10 +3,13 @@
 mod count;
 mod weights;
 
+use std::collections::HashMap;
+
 use roxmltree::{Document, Node};
 use wattrig_types::text::without_bom;
 use wattrig_types::{ElementType, TensorSpec};
 
+use crate::allowance::Allowance;
 use crate::graph::Stated;
 use crate::{ContentError, Graph, Interface};
 
@@ -25,19 +28,18 @@ pub(crate) fn read(bytes: &[u8], weights: &[u8]) -> Result<(Interface, Graph), C
     let text = std::str::from_utf8(bytes).map_err(|_| ContentError::Damaged)?;
     let document = Document::parse(text).map_err(|_| ContentError::Damaged)?;
     let net = document.root_element();
-    let version = number(net, "version").ok_or(ContentError::Damaged)? as u32;
+    let version = net.attribute("version").and_then(|text| text.parse().ok());
+    let version = version.ok_or(ContentError::Damaged)?;
     if version < OLDEST_VERSION {
         return Err(ContentError::OldIr(version));
     }
     weights::check(net, weights.len())?;
 
     let layers: Vec<Layer> = children(net, "layers").map(Layer).collect();
-    let of_kind = |kind| layers.iter().filter(move |layer| layer.kind() == kind);
+    let parameters = layers.iter().filter(|layer| layer.kind() == "Parameter");
     let interface = Interface {
-        inputs: of_kind("Parameter").map(input).collect::<Result<_, _>>()?,
-        outputs: of_kind("Result")
-            .map(|result| output(result, net, &layers))
-            .collect::<Result<_, _>>()?,
+        inputs: parameters.map(input).collect::<Result<_, _>>()?,
+        outputs: outputs(net, &layers, &Allowance::for_file(bytes))?,
     };
     if interface.outputs.is_empty() {
         return Err(ContentError::Damaged);
@@ -52,21 +54,34 @@ fn input(parameter: &Layer) -> Result<TensorSpec, ContentError> {
 }
 
 /// An output goes by the name of the layer that makes it, as it does in OpenVINO's C API of 2022.
-fn output(result: &Layer, net: Node, layers: &[Layer]) -> Result<TensorSpec, ContentError> {
-    let source = || {
-        let edge = children(net, "edges").find(|edge| edge.attribute("to-layer") == result.id())?;
-        let maker = layers.iter().find(|layer| layer.id() == edge.attribute("from-layer"))?;
-        let mut ports = maker.ports("output").enumerate();
-        let (index, port) =
-            ports.find(|(_, port)| port.attribute("id") == edge.attribute("from-port"))?;
-        let several = maker.ports("output").count() > 1;
-        Some((
-            if several { format!("{}.{index}", maker.name()) } else { maker.name().into() },
-            port,
-        ))
+fn outputs(
+    net: Node,
+    layers: &[Layer],
+    allowance: &Allowance,
+) -> Result<Vec<TensorSpec>, ContentError> {
+    let (mut sources, mut ports) = (HashMap::new(), HashMap::new());
+    for edge in children(net, "edges") {
+        let from = (edge.attribute("from-layer"), edge.attribute("from-port"));
+        sources.entry(edge.attribute("to-layer")).or_insert(from);
+    }
+    for layer in layers {
+        let (id, name, several) = (layer.id(), layer.name(), layer.ports("output").count() > 1);
+        for (index, port) in layer.ports("output").enumerate() {
+            ports.entry((id, port.attribute("id"))).or_insert((
+                name,
+                several.then_some(index),
+                port,
+            ));
+        }
+    }
+    let output = |result: &Layer| {
+        let source = sources.get(&result.id()).and_then(|from| ports.get(from));
+        let &(name, index, port) = source.ok_or(ContentError::Damaged)?;
+        allowance.spend(name.len() + port.range().len())?;
+        let name = index.map_or_else(|| name.into(), |index| format!("{name}.{index}"));
+        spec(name, port.attribute("precision"), port)
     };
-    let (name, port) = source().ok_or(ContentError::Damaged)?;
-    spec(name, port.attribute("precision"), port)
+    layers.iter().filter(|layer| layer.kind() == "Result").map(output).collect()
 }
 
 fn spec(name: String, precision: Option<&str>, port: Node) -> Result<TensorSpec, ContentError> {
@@ -125,8 +140,4 @@ fn shape(port: Node) -> Stated {
 fn children<'a>(parent: Node<'a, 'a>, tag: &'a str) -> impl Iterator<Item = Node<'a, 'a>> {
     let lists = parent.children().filter(move |child| child.has_tag_name(tag));
     lists.flat_map(|list| list.children()).filter(Node::is_element)
-}
-
-fn number(node: Node, attribute: &str) -> Option<u64> {
-    node.attribute(attribute)?.parse().ok()
 }

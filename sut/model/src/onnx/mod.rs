@@ -1,10 +1,13 @@
 //! ONNX files.
 
 mod count;
+mod limits;
 mod outside;
 mod schema;
 mod shapes;
 mod write;
+
+use std::collections::HashSet;
 
 use bytes::Bytes;
 use outside::Encoding;
@@ -22,8 +25,8 @@ pub(crate) fn read(bytes: Bytes, encoding: Encoding) -> Result<(Interface, Graph
         return Err(ContentError::Damaged);
     }
     // Old exporters list the weights among the inputs.
-    let is_fed =
-        |input: &&schema::ValueInfo| !graph.initializer.iter().any(|w| w.name == input.name);
+    let weights: HashSet<&String> = graph.initializer.iter().map(|tensor| &tensor.name).collect();
+    let is_fed = |input: &&schema::ValueInfo| !weights.contains(&input.name);
     let interface = Interface {
         inputs: graph.input.iter().filter(is_fed).map(spec).collect::<Result<_, _>>()?,
         outputs: graph.output.iter().map(spec).collect::<Result<_, _>>()?,

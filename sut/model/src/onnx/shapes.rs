@@ -5,10 +5,12 @@ use std::collections::HashMap;
 
 use rten_shape_inference::ops::{self, Padding};
 use rten_shape_inference::{
-    BinaryOp, InferShapes, ReductionOp, SymExpr, SymTensor, SymbolGen, UnaryOp, VariadicOp,
+    BinaryOp, InferShapes, InferShapesContext, ReductionOp, SymExpr, SymTensor, SymbolGen, UnaryOp,
+    VariadicOp,
 };
 use wattrig_types::TensorSpec;
 
+use super::limits::{self, LONGEST_LIST, MOST_VALUES};
 use super::schema::{self, Graph, Node};
 
 /// The operators whose first output is shaped like their first input.
@@ -30,23 +32,18 @@ impl<'a> Shapes<'a> {
         for stated in graph.value_info.iter().chain(&graph.output) {
             let dims =
                 stated.dims().and_then(|dims| dims.iter().map(|dim| size(dim.value)).collect());
-            this.values
-                .extend(dims.map(|dims| (stated.name.as_str(), SymTensor::from_shape(dims))));
+            this.keep(&stated.name, dims.map(SymTensor::from_shape));
         }
         for input in inputs {
             let dims = input.sample_shape().and_then(|dims| dims.into_iter().map(size).collect());
-            this.values.extend(dims.map(|dims| (input.name.as_str(), SymTensor::from_shape(dims))));
+            this.keep(&input.name, dims.map(SymTensor::from_shape));
         }
-        let constants = graph.initializer.iter();
-        this.values
-            .extend(constants.filter_map(|tensor| Some((tensor.name.as_str(), constant(tensor)?))));
+        for tensor in &graph.initializer {
+            this.keep(&tensor.name, constant(tensor));
+        }
         for node in &graph.node {
             for (name, value) in node.output.iter().zip(this.outputs(node).unwrap_or_default()) {
-                let value = value.simplify();
-                // A symbol helps no count, and would hide a shape that the file states.
-                if fixed(&value).is_some() {
-                    this.values.insert(name, value);
-                }
+                this.keep(name, Some(value));
             }
         }
         this
@@ -56,9 +53,18 @@ impl<'a> Shapes<'a> {
         fixed(self.values.get(value?.as_str())?)
     }
 
+    /// A symbol helps no count, and would hide a shape that the file states.
+    fn keep(&mut self, name: &'a str, value: Option<SymTensor>) {
+        self.values.extend(value.as_ref().and_then(limits::settled).map(|value| (name, value)));
+    }
+
     fn outputs(&mut self, node: &Node) -> Option<Vec<SymTensor>> {
         if node.op_type == "Constant" {
             return Some(vec![constant_node(node)?]);
+        }
+        let lists = node.attribute.iter().map(|attribute| attribute.ints.len());
+        if lists.chain([node.input.len()]).any(|length| length > LONGEST_LIST) {
+            return None;
         }
         let value = |name: &String| {
             let known = self.values.get(name.as_str()).cloned();
@@ -78,21 +84,24 @@ impl<'a> Shapes<'a> {
         };
         inputs
             .extend(moved.iter().filter_map(|name| node.ints(name)).map(|list| Some(vector(list))));
-        let rank = inputs.first().and_then(|first| first.as_ref()?.ndim());
-        with_rule(node, rank, |rule| rule.infer_shapes(inputs.into(), &mut self.symbols).ok())
+        let infer = |rule: &dyn InferShapes| {
+            rule.infer_shapes(InferShapesContext::new(&inputs), &mut self.symbols).ok()
+        };
+        limits::allow(&node.op_type, &inputs)
+            .then(|| with_rule(node, inputs.first()?.as_ref(), infer))?
     }
 }
 
 fn with_rule<T>(
     node: &Node,
-    rank: Option<usize>,
+    first: Option<&SymTensor>,
     apply: impl FnOnce(&dyn InferShapes) -> Option<T>,
 ) -> Option<T> {
-    let int = |name, default| node.int(name).map_or(default, |value| value as i32);
+    let int = |name, default| node.int(name).map_or(default, narrow);
     let is_among = |names: &str| names.split(' ').any(|name| name == node.op_type);
     match node.op_type.as_str() {
         "Conv" | "ConvInteger" | "QLinearConv" | "ConvTranspose" | "MaxPool" | "AveragePool" => {
-            with_window_rule(node, rank?.checked_sub(2)?, apply)
+            with_window_rule(node, first?.ndim()?.checked_sub(2)?, apply)
         }
         "GlobalAveragePool" | "GlobalMaxPool" => apply(&ops::GlobalPool),
         "Gemm" => apply(&ops::Gemm {
@@ -115,9 +124,9 @@ fn with_rule<T>(
         "Concat" => apply(&ops::Concat { axis: int("axis", 0) }),
         "ConstantOfShape" => {
             let fill = node.attribute("value").and_then(|value| value.tensor.as_ref()?.integers());
-            apply(&ops::ConstantOfShape {
-                value: fill.and_then(|fill| Some(narrow(*fill.first()?))),
-            })
+            let is_short = first?.to_constant()?.values().iter().all(|&n| n <= MOST_VALUES as i32);
+            let value = fill.filter(|_| is_short).and_then(|fill| Some(narrow(*fill.first()?)));
+            apply(&ops::ConstantOfShape { value })
         }
         "DepthToSpace" => {
             apply(&ops::DepthToSpace { block_size: int("blocksize", 1).clamp(1, 1024) as u32 })
@@ -170,6 +179,8 @@ fn with_window_rule<T>(
     let same = node.attribute("auto_pad").is_some_and(|pad| pad.text.starts_with(b"SAME"));
     let padding = if same { Padding::Same } else { Padding::Fixed(&pads) };
     match node.op_type.as_str() {
+        // The rules would leave out every axis after the second.
+        name if axes > 2 && name != "ConvTranspose" => None,
         "MaxPool" | "AveragePool" => {
             let (kernel_size, ceil_mode) =
                 (&list("kernel_shape", axes, 1)?, node.int("ceil_mode") == Some(1));
@@ -177,8 +188,10 @@ fn with_window_rule<T>(
         }
         "ConvTranspose" if node.attribute("output_shape").is_some() => None,
         "ConvTranspose" => {
-            let (groups, extra) =
-                (node.int("group").unwrap_or(1).max(1) as usize, list("output_padding", axes, 0)?);
+            let (groups, extra) = (
+                node.int("group").map_or(1, narrow).max(1) as usize,
+                list("output_padding", axes, 0)?,
+            );
             apply(&ops::ConvTranspose {
                 groups,
                 padding,

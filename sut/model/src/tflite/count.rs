@@ -54,6 +54,9 @@ pub(super) fn graph(
         let (inputs, outputs) =
             (node.integers(operator::INPUTS)?, node.integers(operator::OUTPUTS)?);
         let shape = |index: Option<&i32>| shapes.get(*index? as usize);
+        let used = inputs.iter().take(3).chain(outputs.first());
+        let dims: usize = used.filter_map(|index| shape(Some(index))).map(Vec::len).sum();
+        file.allowance.spend(name.len() + dims)?;
         stated.pass(name, shape(inputs.first()), shape(outputs.first()));
         graph.add_operator(name);
         let is_folded = constants

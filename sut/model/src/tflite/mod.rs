@@ -10,6 +10,7 @@ use table::Table;
 use wattrig_types::{ElementType, Quantization, TensorSpec};
 pub(crate) use write::write;
 
+use crate::allowance::Allowance;
 use crate::graph::Stated;
 use crate::{ContentError, Graph, Interface};
 
@@ -18,7 +19,8 @@ pub(crate) fn recognises(bytes: &[u8]) -> bool {
 }
 
 pub(crate) fn read(bytes: &[u8]) -> Result<(Interface, Graph), ContentError> {
-    let model = Table::root(bytes)?;
+    let allowance = Allowance::for_file(bytes);
+    let model = Table::root(bytes, &allowance)?;
     // A download that stopped half way has lost weights, wherever its tables happen to lie.
     for buffer in model.tables(schema::model::BUFFERS)? {
         buffer.vector::<1>(schema::buffer::DATA)?;
@@ -71,6 +73,11 @@ fn stated_shape(tensor: Table) -> Result<Stated, ContentError> {
 fn quantization(table: Table) -> Result<Option<Quantization>, ContentError> {
     let scale = table.vector(schema::quantization::SCALE)?.first().copied().map(f32::from_le_bytes);
     let zero_point = table.vector(schema::quantization::ZERO_POINT)?.first().copied();
-    let zero_point = zero_point.map_or(0, |bytes| i64::from_le_bytes(bytes) as i32);
-    Ok(scale.filter(|&scale| scale > 0.0).map(|scale| Quantization { scale, zero_point }))
+    match (scale, zero_point.map_or(0, i64::from_le_bytes).try_into()) {
+        (None | Some(..=0.0), _) => Ok(None),
+        (Some(scale), Ok(zero_point)) if scale.is_finite() => {
+            Ok(Some(Quantization { scale, zero_point }))
+        }
+        _ => Err(ContentError::Damaged),
+    }
 }

@@ -3,6 +3,7 @@
 
 use super::schema::slot;
 use crate::ContentError;
+use crate::allowance::Allowance;
 
 type Read<T> = Result<T, ContentError>;
 
@@ -10,11 +11,13 @@ type Read<T> = Result<T, ContentError>;
 pub struct Table<'a> {
     file: &'a [u8],
     at: usize,
+    /// Each copy of a vector is taken from it.
+    pub allowance: &'a Allowance,
 }
 
 impl<'a> Table<'a> {
-    pub fn root(file: &'a [u8]) -> Read<Self> {
-        let start = Self { file, at: 0 };
+    pub fn root(file: &'a [u8], allowance: &'a Allowance) -> Read<Self> {
+        let start = Self { file, at: 0, allowance };
         start.table_at(0)
     }
 
@@ -34,6 +37,7 @@ impl<'a> Table<'a> {
 
     pub fn tables(self, field: u16) -> Read<Vec<Self>> {
         let (start, items) = self.vector_with_start::<4>(field)?;
+        self.allowance.spend(size_of_val(items))?;
         (0..items.len()).map(|item| self.table_at(start + 4 * item)).collect()
     }
 
@@ -43,11 +47,16 @@ impl<'a> Table<'a> {
     }
 
     pub fn integers(self, field: u16) -> Read<Vec<i32>> {
-        Ok(self.vector(field)?.iter().map(|&bytes| i32::from_le_bytes(bytes)).collect())
+        Ok(self.copied(field)?.iter().map(|&bytes| i32::from_le_bytes(bytes)).collect())
     }
 
     pub fn string(self, field: u16) -> Read<String> {
-        Ok(String::from_utf8_lossy(self.vector::<1>(field)?.as_flattened()).into())
+        Ok(String::from_utf8_lossy(self.copied::<1>(field)?.as_flattened()).into())
+    }
+
+    fn copied<const N: usize>(self, field: u16) -> Read<&'a [[u8; N]]> {
+        let items = self.vector(field)?;
+        self.allowance.spend(size_of_val(items)).map(|()| items)
     }
 
     fn vector_with_start<const N: usize>(self, field: u16) -> Read<(usize, &'a [[u8; N]])> {
