@@ -1,5 +1,7 @@
 //! `user.conf` and `audit.config`: read as the original reads them, but never in silence.
 
+use std::collections::BTreeMap;
+
 use super::keys::{Meaning, Number, meaning};
 use super::{Config, ScenarioName};
 
@@ -59,8 +61,10 @@ impl Config {
         entries.sort_by_key(|entry| (entry.scenario != "*", entry.model != "*"));
 
         let mut applied = self.clone();
+        let mut winners = BTreeMap::new();
+        winners.extend(entries.iter().map(|entry| (entry.key, entry)));
         for entry in &entries {
-            let winner = entries.iter().rfind(|other| other.key == entry.key).unwrap_or(entry);
+            let winner = winners[entry.key];
             if winner.number == entry.number {
                 applied.apply_entry(entry, &mut report)?;
             } else if entry.is_lost_to(winner) {

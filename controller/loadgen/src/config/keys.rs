@@ -108,8 +108,8 @@ impl Number {
     pub fn read_as(self, name: &str, factor: f64) -> Result<(Value, f64), &'static str> {
         let kind = Config::default().get(name).expect("every key names a setting");
         if let Value::Real(_) = kind {
-            let finite = self.real.is_finite().then_some(self.real).ok_or("a finite number")?;
-            return Ok((Value::Real(finite * factor), finite));
+            let scaled = Some(self.real * factor).filter(|scaled| scaled.is_finite());
+            return Ok((Value::Real(scaled.ok_or("a finite number")?), self.real));
         }
         let needed = "a whole number from 0 to 18446744073709551615";
         let whole = self.whole.ok_or(needed)?;
