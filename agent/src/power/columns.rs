@@ -33,10 +33,10 @@ const NAMES: [(&str, Quantity, f64); 12] = [
 /// Each column's quantity and unit, or `None` to skip it. They hold a time, and give a power.
 #[derive(Clone, Debug, Deserialize)]
 #[serde(try_from = "Vec<String>")]
-pub(super) struct Columns(Vec<Option<(Quantity, f64)>>);
+pub struct Columns(Vec<Option<(Quantity, f64)>>);
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) struct Line {
+pub struct Line {
     pub seconds: f64,
     /// Without its times.
     pub value: v1::Reading,
@@ -67,7 +67,7 @@ impl Columns {
         let whole = fields.next().is_none() && (watts.is_some() || volts.and(amps).is_some());
         let (volts, amps) = (volts.unwrap_or_default(), amps.unwrap_or_default());
         let value = v1::Reading { volts, amps, watts, ..v1::Reading::default() };
-        whole.then_some(Line { seconds: seconds?, value })
+        (whole && (volts * amps).is_finite()).then_some(Line { seconds: seconds?, value })
     }
 }
 

@@ -35,7 +35,8 @@ impl Replay {
     }
 }
 
-fn steps(text: &str, rail: Option<&str>) -> Result<Vec<(Duration, v1::Reading)>, Fault> {
+/// Each row's value, and how long it holds.
+pub fn steps(text: &str, rail: Option<&str>) -> Result<Vec<(Duration, v1::Reading)>, Fault> {
     const HELP: &str = "docs/sensors.md gives the form of a trace";
     let unreadable = |error: csv::Error| Fault::caused("it is not CSV", &error, HELP);
     let open = |delimiter| {

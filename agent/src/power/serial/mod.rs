@@ -1,5 +1,6 @@
 //! A microcontroller that prints a line for each sample, with the time on its own clock.
 
+mod lines;
 mod timeline;
 
 use std::convert::Infallible;
@@ -7,7 +8,7 @@ use std::io::{BufRead, BufReader, ErrorKind, Read};
 use std::path::PathBuf;
 use std::time::Duration;
 
-use timeline::Timeline;
+pub use lines::{Heard, LONGEST_LINE, Lines};
 use wattrig_proto::Clock;
 use wattrig_types::{AgentClock, Fault, SensorSpec, nanos};
 
@@ -15,7 +16,6 @@ use super::columns::Columns;
 use super::polled::{accuracy, all_of};
 use super::{Feed, Sensor, port};
 
-const LONGEST_LINE: u64 = 256;
 const READ_WAIT: Duration = Duration::from_millis(250);
 /// Opening the port restarts most boards, so this must outlast their boot.
 const SILENCE_LIMIT: Duration = Duration::from_secs(3);
@@ -42,11 +42,12 @@ impl Sensor for Serial {
     /// Bad lines are reported with the port left open, since closing it would restart the board.
     fn sample(&mut self, clock: Clock<AgentClock>, feed: &Feed) -> Result<Infallible, Fault> {
         let mut port = BufReader::new(port::open(&self.port, self.baud, READ_WAIT)?);
-        let mut timeline = Timeline::new(self.columns.tick(), self.latency, self.window);
+        let mut lines = Lines::new(self.columns.clone(), self.latency, self.window);
         let (mut bytes, mut bad, mut first_bad) = (Vec::new(), 0, None);
         let (mut heard, mut period) = (clock.now(), None);
         loop {
-            match (&mut port).take(LONGEST_LINE).read_until(b'\n', &mut bytes) {
+            bytes.clear();
+            match (&mut port).take(LONGEST_LINE as u64).read_until(b'\n', &mut bytes) {
                 Ok(0) => return Err(self.unplugged(&ErrorKind::UnexpectedEof.into())),
                 Err(error) if error.kind() != ErrorKind::TimedOut => {
                     return Err(self.unplugged(&error));
@@ -54,15 +55,17 @@ impl Sensor for Serial {
                 _ => {}
             }
             let arrived = clock.now();
-            if bytes.ends_with(b"\n") || bytes.len() as u64 >= LONGEST_LINE {
-                let text = String::from_utf8_lossy(&bytes).trim().to_owned();
-                bytes.clear();
-                let fields = text.split([',', ';', '\t', ' ']).filter(|field| !field.is_empty());
-                if let Some(line) = self.columns.read(fields) {
+            match lines.take(&bytes, arrived) {
+                Heard::Nothing => {}
+                Heard::Bad(text) => {
+                    bad += 1;
+                    first_bad.get_or_insert(text);
+                }
+                Heard::Sample(placed) => {
                     (heard, bad, first_bad) = (arrived, 0, None);
-                    match timeline.take(line, arrived) {
+                    match placed {
                         Ok(Some(reading)) => {
-                            if std::mem::replace(&mut period, timeline.period()) != period {
+                            if std::mem::replace(&mut period, lines.period()) != period {
                                 feed.describe(self.spec_at(period.unwrap_or(LIKELY_PERIOD)));
                             }
                             feed.push(reading);
@@ -70,9 +73,6 @@ impl Sensor for Serial {
                         Ok(None) => {}
                         Err(fault) => feed.fail(fault),
                     }
-                } else if !text.is_empty() && !text.starts_with('#') {
-                    bad += 1;
-                    first_bad.get_or_insert(text);
                 }
             }
             // A board's boot messages come before any reading, and are no fault.
