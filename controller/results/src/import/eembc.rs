@@ -100,7 +100,11 @@ fn windows(stamps: &str, trace_seconds: f64) -> Result<Vec<Range<f64>>, Fault> {
             "{ENERGY} ends at {trace_seconds:.3} s, before the last mark at {end} s"
         )));
     }
-    Ok(stamps[1..].chunks(2).map(|pair| pair[0]..pair[1]).collect())
+    let windows: Vec<_> = stamps[1..].chunks(2).map(|pair| pair[0]..pair[1]).collect();
+    if windows.iter().any(|window| window.end - window.start < 1e-9) {
+        return Err(damaged(format!("{STAMPS} has a window of under a nanosecond")));
+    }
+    Ok(windows)
 }
 
 /// Each window's inferences.

@@ -47,16 +47,7 @@ pub fn import(from: &Path, output: &Path, inferences: Option<u64>) -> Result<Fol
     let (source, place, files) = locate::find(from)?;
     let record = ImportRecord { source, from: place.display().to_string(), inferences };
     let imported = read(&record, &files).map_err(|fault| fault.within(place.display()))?;
-    let cell = CellRecord {
-        index: 0,
-        model: locate::model_name(&place),
-        target: imported.target,
-        simulated: imported.simulated,
-        repeats: 1,
-        params: imported.params,
-        inputs: BTreeMap::new(),
-        imported: Some(record),
-    };
+    let cell = imported.plan(locate::model_name(&place), record);
     let study =
         StudyRecord { format_version: FORMAT_VERSION, cells: vec![cell], ..StudyRecord::default() };
     let folder = Folder::create(output, &study)?;
@@ -76,6 +67,34 @@ pub(crate) fn cell(
     let imported = Files::read(names.into_iter().map(|name| (name, kept.join(name))))
         .and_then(|files| read(record, &files))
         .map_err(|fault| reading(&kept)(io::Error::other(fault.message)))?;
+    Ok(analyse(planned, record, imported))
+}
+
+impl ImportRecord {
+    /// The figures of a source's files, which go by their usual names. It writes nothing.
+    pub fn cell(&self, files: BTreeMap<&'static str, Vec<u8>>) -> Result<Cell, Fault> {
+        let imported = read(self, &Files(files))?;
+        let planned = imported.plan(locate::model_name(Path::new(&self.from)), self.clone());
+        Ok(analyse(&planned, self, imported).cell)
+    }
+}
+
+impl Imported {
+    fn plan(&self, model: String, record: ImportRecord) -> CellRecord {
+        CellRecord {
+            index: 0,
+            model,
+            target: self.target.clone(),
+            simulated: self.simulated,
+            repeats: 1,
+            params: self.params.clone(),
+            inputs: BTreeMap::new(),
+            imported: Some(record),
+        }
+    }
+}
+
+fn analyse(planned: &CellRecord, record: &ImportRecord, imported: Imported) -> AnalysedCell {
     let Imported { scope, mut runs, findings, points, timed, .. } = imported;
 
     let invalid = || findings.iter().filter(|finding| finding.severity == Severity::Invalid);
@@ -90,12 +109,12 @@ pub(crate) fn cell(
         ..Cell::planned(planned)
     };
     let timeline = Timeline::of_power(&record.source.to_string(), &points, timed);
-    Ok(AnalysedCell {
+    AnalysedCell {
         cell: Cell { per_run: runs, findings, ..cell },
         record: None,
         timeline,
         latency: None,
-    })
+    }
 }
 
 fn read(record: &ImportRecord, files: &Files) -> Result<Imported, Fault> {

@@ -18,6 +18,8 @@ const CLIENT: &str = "client.json";
 const SERVER: &str = "server.json";
 pub(super) const FILES: [&str; 5] = [DETAIL, POWER_LOG, "mlperf_log_summary.txt", CLIENT, SERVER];
 
+/// No run lasts this long, and spans of some centuries do not fit in our nanoseconds.
+const YEAR_S: f64 = 366.0 * 24.0 * 3600.0;
 const POWER: [Name; 3] = [Name::PowerAvgW, Name::PowerPeakW, Name::EnergyPerSampleJ];
 
 pub(super) fn read(files: &Files) -> Result<Imported, Fault> {
@@ -27,6 +29,9 @@ pub(super) fn read(files: &Files) -> Result<Imported, Fault> {
     if seconds <= 0.0 {
         return Err(damaged(format!("{DETAIL} has its power_end before its power_begin")));
     }
+    if seconds > YEAR_S {
+        return Err(damaged(format!("{DETAIL} has a timed phase of over a year")));
+    }
     // Up to v1.0 each host logged its local time. Since then both log UTC.
     let zone = |name| {
         let host: serde_json::Value = serde_json::from_str(&files.text(name).ok()?).ok()?;
@@ -34,6 +39,9 @@ pub(super) fn read(files: &Files) -> Result<Imported, Fault> {
     };
     let shift = zone(SERVER).zip(zone(CLIENT)).map_or(0.0, |(server, client)| server - client);
     let rows = Rows::parse(&files.text(POWER_LOG)?, begin, shift, seconds)?;
+    if rows.period() > YEAR_S {
+        return Err(damaged(format!("{POWER_LOG} has its rows over a year apart")));
+    }
 
     let mut run = Run { duration_ns: (seconds * 1e9).round() as i64, ..Run::default() };
     let scenario = log.scenario()?;

@@ -18,6 +18,8 @@ const FEW: f64 = 0.02;
 /// No system draws this many times its usual power for a second. An analyzer that is over its
 /// range gives 9.91e37.
 const SPIKE_FACTOR: f64 = 10.0;
+/// Nor does any draw this at all, though most rows say so.
+const MOST_WATTS: f64 = 1e9;
 
 pub(super) struct Rows {
     /// Seconds from the start of the timed phase, and watts.
@@ -123,7 +125,7 @@ impl Rows {
         let (peak, usual) = (self.peak(), quantile(self.timed.iter().map(|row| row.1), 0.5)?);
         let message = format!("{POWER_LOG} has a row of {peak:.2e} W, among those of {usual:.2} W");
         let help = "make the run again, with the analyzer in a wider range";
-        (peak > SPIKE_FACTOR * usual)
+        (peak > MOST_WATTS.min(SPIKE_FACTOR * usual))
             .then(|| Finding::invalid("sensor-implausible", affects, message, help))
     }
 
