@@ -3,7 +3,7 @@
 mod answers;
 mod combinations;
 mod images;
-mod labels;
+pub mod labels;
 mod layout;
 mod npy;
 mod random;

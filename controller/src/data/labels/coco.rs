@@ -67,20 +67,27 @@ fn whole<'de, D: Deserializer<'de>, T: TryFrom<i64>>(input: D) -> Result<T, D::E
 }
 
 pub(super) fn read(folder: &Path, file: &Path) -> Result<Listing, Fault> {
-    let parse = || -> std::io::Result<Instances> {
-        let mut text = BufReader::new(File::open(file)?);
+    let opened = File::open(file).map_err(|error| unreadable(file, &error))?;
+    parse(folder, file, BufReader::new(opened))
+}
+
+pub(super) fn parse(folder: &Path, file: &Path, mut text: impl BufRead) -> Result<Listing, Fault> {
+    let mut parse = || -> std::io::Result<Instances> {
         let bom = "\u{feff}".as_bytes();
         if text.fill_buf()?.starts_with(bom) {
             text.consume(bom.len());
         }
-        Ok(serde_json::from_reader(text)?)
+        Ok(serde_json::from_reader(&mut text)?)
     };
-    let instances = parse()
-        .map_err(|error| Fault::caused(format!("cannot read {}", file.display()), &error, FORM))?;
+    let instances = parse().map_err(|error| unreadable(file, &error))?;
     let categories = Some(instances.categories.iter().map(|category| category.id).collect());
     let entries = instances.entries().map_err(|fault| fault.within(file.display()))?;
     let folder = images_folder(folder, file, &entries[0].file);
     Ok(Listing { folder, file: Some(file.into()), entries, classes: None, categories })
+}
+
+fn unreadable(file: &Path, error: &std::io::Error) -> Fault {
+    Fault::caused(format!("cannot read {}", file.display()), error, FORM)
 }
 
 impl Instances {

@@ -14,6 +14,7 @@ use wattrig_results::summary::counted;
 use wattrig_types::Fault;
 
 use super::layout::{files, has_extension};
+use super::text;
 use crate::params::DataKeys;
 
 /// Where they are.
@@ -39,14 +40,14 @@ pub(super) struct Listing {
 }
 
 #[derive(Debug, PartialEq)]
-pub(super) struct Entry {
+pub struct Entry {
     pub file: String,
     pub line: Option<usize>,
     pub label: Label,
 }
 
 #[derive(Debug, PartialEq)]
-pub(super) enum Label {
+pub enum Label {
     Class(i64),
     Objects(AnnotatedImage),
 }
@@ -98,6 +99,19 @@ impl Entry {
     pub fn class(&self) -> Option<i64> {
         if let Label::Class(label) = self.label { Some(label) } else { None }
     }
+}
+
+/// A list of the images in `folder`, from the contents of its file and of `class_names`.
+pub fn parse_list(folder: &Path, list: &[u8], names: Option<&[u8]>) -> Result<Vec<Entry>, Fault> {
+    let [path, names_path] = ["labels", "class_names"].map(Path::new);
+    let names = names.map(|bytes| ClassNames::parse(names_path, &text::decode(names_path, bytes)?));
+    let names = names.transpose()?;
+    Ok(list::parse(folder, path, &text::decode(path, list)?, names.as_ref())?.entries)
+}
+
+/// COCO's annotations of the images in `folder`, from the contents of their file.
+pub fn parse_coco(folder: &Path, annotations: &[u8]) -> Result<Vec<Entry>, Fault> {
+    Ok(coco::parse(folder, Path::new("labels"), annotations)?.entries)
 }
 
 fn is_sample(path: &Path) -> bool {

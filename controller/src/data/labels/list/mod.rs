@@ -54,7 +54,7 @@ pub(super) fn read(
     parse(folder, path, &text, names)
 }
 
-fn parse(
+pub(super) fn parse(
     folder: &Path,
     path: &Path,
     text: &str,
