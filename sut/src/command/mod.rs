@@ -2,11 +2,14 @@
 
 mod message;
 mod pipes;
+mod replies;
 
 use std::path::{Path, PathBuf};
 
-use message::{ModelFiles, Reply, Request, VERSION};
+pub use message::{Layout, Reply};
+use message::{ModelFiles, Request, VERSION};
 use pipes::Pipes;
+pub use replies::{NoReply, read_reply};
 use wattrig_model::Manifest;
 use wattrig_types::{Fault, ModelFormat, Setup, Tensor, TensorSpec};
 

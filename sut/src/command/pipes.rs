@@ -1,19 +1,16 @@
 //! The running program. Each message is a line of JSON, and then the bytes of its tensors.
 
-use std::io::{self, BufRead, BufReader, Read, Write};
+use std::io::{self, BufReader, Write};
 use std::process::{Child, ChildStdout, Command, Stdio};
 use std::time::Duration;
 
 use wattrig_types::Tensor;
 
 use super::Program;
-use super::message::{Layout, Reply, Request};
+use super::message::{Reply, Request};
+use super::replies::{NoReply, read_reply};
 use crate::BackendError;
 
-const LONGEST_LINE: u64 = 1 << 20;
-/// With its envelope, an answer must fit in a message of 256 MiB.
-const MOST_OUTPUT_BYTES: usize = 255 << 20;
-const QUOTED_CHARACTERS: usize = 80;
 /// A program that has closed its pipes is given this long to end, so that its status can be told.
 const END_POLLS: (u32, Duration) = (100, Duration::from_millis(10));
 
@@ -57,13 +54,11 @@ impl Pipes {
         tensors: &[Tensor],
     ) -> Result<(Reply, Vec<Tensor>), BackendError> {
         self.send(request, tensors).map_err(|_| self.ended())?;
-        match self.reply()? {
-            Reply::Error { message } => Err(BackendError::Program(message)),
-            Reply::Outputs { tensors: layouts } => {
-                let tensors = self.tensors(&layouts)?;
-                Ok((Reply::Outputs { tensors: layouts }, tensors))
-            }
-            reply => Ok((reply, Vec::new())),
+        match read_reply(&mut self.replies) {
+            Ok((Reply::Error { message }, _)) => Err(BackendError::Program(message)),
+            Ok(answer) => Ok(answer),
+            Err(NoReply::Breach(reason)) => Err(self.breach(reason)),
+            Err(NoReply::Ended) => Err(self.ended()),
         }
     }
 
@@ -73,32 +68,6 @@ impl Pipes {
         line.push(b'\n');
         pipe.write_all(&line)?;
         tensors.iter().try_for_each(|tensor| pipe.write_all(tensor.data()))
-    }
-
-    fn reply(&mut self) -> Result<Reply, BackendError> {
-        let mut line = Vec::new();
-        match (&mut self.replies).take(LONGEST_LINE).read_until(b'\n', &mut line) {
-            Ok(0) | Err(_) => Err(self.ended()),
-            Ok(_) => serde_json::from_slice(&line).map_err(|error| {
-                let text = String::from_utf8_lossy(&line);
-                let start: String = text.trim_end().chars().take(QUOTED_CHARACTERS).collect();
-                self.breach(format!("it wrote {start:?}, which is no reply ({error})"))
-            }),
-        }
-    }
-
-    fn tensors(&mut self, layouts: &[Layout]) -> Result<Vec<Tensor>, BackendError> {
-        let mut room = MOST_OUTPUT_BYTES;
-        let read = |Layout { element, shape }: &Layout| {
-            let Some(size) = element.bytes_for(shape).filter(|&size| size <= room) else {
-                return Err(self.breach(format!("its outputs are over 255 MiB, at {shape:?}")));
-            };
-            room -= size;
-            let mut data = vec![0; size];
-            self.replies.read_exact(&mut data).map_err(|_| self.ended())?;
-            Ok(Tensor::new(*element, shape.clone(), data).expect("it has the size of its shape"))
-        };
-        layouts.iter().map(read).collect()
     }
 
     fn ended(&mut self) -> BackendError {
