@@ -1,0 +1,25 @@
+//! Our own parsers, on generated input. `fuzz/` takes the same targets further.
+
+mod mutations;
+mod regressions;
+mod round_trips;
+mod targets;
+mod writers;
+
+use std::fmt::Debug;
+
+use proptest::prelude::Strategy;
+use proptest::test_runner::{Config, RngSeed, TestRunner};
+
+const SEED: u64 = 1704;
+
+/// The same cases on every run. A failure prints the smallest input that it could find.
+fn for_all<T: Debug>(cases: u32, inputs: impl Strategy<Value = T>, check: impl Fn(T)) {
+    let rng_seed = RngSeed::Fixed(SEED);
+    let config = Config { cases, rng_seed, failure_persistence: None, ..Config::default() };
+    let outcome = TestRunner::new(config).run(&inputs, |input| {
+        check(input);
+        Ok(())
+    });
+    outcome.unwrap_or_else(|failure| panic!("seed {SEED}: {failure}"));
+}

@@ -1,0 +1,50 @@
+use std::io::BufReader;
+
+use proptest::collection::vec;
+use proptest::prelude::*;
+use proptest::sample::select;
+use serde_json::json;
+use wattrig_sut::command::{NoReply, Reply, read_reply};
+use wattrig_types::{ElementType, Tensor};
+
+use super::CASES;
+use crate::for_all;
+
+fn tensors() -> impl Strategy<Value = Tensor> {
+    let element = select(&[ElementType::Float32, ElementType::Uint8, ElementType::Int64]);
+    (element, vec(0..4_usize, 0..4)).prop_flat_map(|(element, shape)| {
+        let data = vec(any::<u8>(), element.size() * shape.iter().product::<usize>());
+        data.prop_map(move |data| Tensor::new(element, shape.clone(), data).unwrap())
+    })
+}
+
+#[test]
+fn a_program_s_replies_are_told_apart_however_the_pipe_cuts_them() {
+    for_all(
+        CASES,
+        (vec((vec(tensors(), 0..4), any::<String>()), 1..4), 1..99_usize),
+        |(turns, piece)| {
+            let mut written = Vec::new();
+            for (tensors, message) in &turns {
+                let layout =
+                    |one: &Tensor| json!({ "element": one.element(), "shape": one.shape() });
+                let layouts: Vec<_> = tensors.iter().map(layout).collect();
+                written.extend(
+                    format!("{}\n", json!({ "type": "outputs", "tensors": layouts })).bytes(),
+                );
+                tensors.iter().for_each(|tensor| written.extend(tensor.data()));
+                written.extend(
+                    format!("{}\r\n", json!({ "type": "error", "message": message })).bytes(),
+                );
+            }
+            let mut pipe = BufReader::with_capacity(piece, &written[..]);
+            for (tensors, want) in turns {
+                assert_eq!(read_reply(&mut pipe).unwrap().1, tensors);
+                assert!(
+                    matches!(read_reply(&mut pipe).unwrap().0, Reply::Error { message } if message == want)
+                );
+            }
+            assert_eq!(read_reply(&mut pipe).err(), Some(NoReply::Ended));
+        },
+    );
+}

@@ -1,0 +1,147 @@
+use std::path::Path;
+
+use proptest::collection::vec;
+use proptest::prelude::*;
+use proptest::sample::select;
+use wattrig_model::{Manifest, Model};
+use wattrig_types::{ElementType, Quantization, TensorSpec, Work};
+
+use super::CASES;
+use crate::for_all;
+use crate::writers::{ir, onnx, tflite};
+
+/// Unpadded convolutions, one after the other, on a square image.
+#[derive(Clone, Debug)]
+struct Chain {
+    input: String,
+    /// -1 if it is open.
+    batch: i64,
+    side: i64,
+    channels: i64,
+    layers: Vec<Layer>,
+}
+
+#[derive(Clone, Copy, Debug)]
+struct Layer {
+    filters: i64,
+    channels: i64,
+    kernel: i64,
+    stride: i64,
+    /// Of its output.
+    side: i64,
+}
+
+fn chains() -> impl Strategy<Value = Chain> {
+    let layers = vec((1..9_i64, 1..4_i64, 1..3_i64), 1..5);
+    let parts = ("x[a-zé<&\":/]{0,6}", select(&[-1, 1]), 64..300_i64, 1..4_i64, layers);
+    parts.prop_map(|(input, batch, side, channels, layers)| {
+        let layers =
+            layers.into_iter().scan((side, channels), |last, (filters, kernel, stride)| {
+                let (side, channels) = ((last.0 - kernel) / stride + 1, last.1);
+                *last = (side, filters);
+                Some(Layer { filters, channels, kernel, stride, side })
+            });
+        Chain { input, batch, side, channels, layers: layers.collect() }
+    })
+}
+
+impl Chain {
+    fn assert_is(&self, model: &Model, operator: &str, input: &[i64]) {
+        let weights = |layer: &Layer| (layer.filters * layer.channels * layer.kernel.pow(2)) as u64;
+        let multiply_adds = self.layers.iter().map(|l| weights(l) * l.side.pow(2) as u64).sum();
+        let work = Work { multiply_adds, weights: self.layers.iter().map(weights).sum() };
+        assert_eq!(model.graph.work(), Some(work));
+        assert_eq!(model.graph.operators, [(operator.into(), self.layers.len())].into());
+        let [got] = &model.interface.inputs[..] else { panic!("{:?}", model.interface) };
+        assert_eq!((&got.name, &got.shape), (&self.input, &open(input)));
+        assert_eq!(model.interface.outputs[0].name, format!("y{}", self.layers.len()));
+    }
+}
+
+fn open(shape: &[i64]) -> Vec<Option<usize>> {
+    shape.iter().map(|&size| size.try_into().ok()).collect()
+}
+
+#[test]
+fn onnx_gives_its_interface_and_its_work() {
+    for_all(CASES, chains(), |chain| {
+        let (mut graph, mut last) = (onnx::Graph::default(), chain.input.clone());
+        let input = [chain.batch, chain.channels, chain.side, chain.side];
+        graph.input(&last, &input);
+        for (n, &Layer { filters, channels, kernel, stride, .. }) in (1..).zip(&chain.layers) {
+            let (weights, made) = (format!("w{n}"), format!("y{n}"));
+            graph.weights(&weights, &[filters, channels, kernel, kernel]);
+            graph.node("Conv", &[&last, &weights], &made, &[onnx::ints("strides", &[stride; 2])]);
+            last = made;
+        }
+        graph.output(&last, &[-1; 4]);
+        chain.assert_is(&Model::parse(graph.finish().into()).unwrap(), "Conv", &input);
+    });
+}
+
+#[test]
+fn tflite_gives_its_interface_and_its_work() {
+    for_all(CASES, (chains(), 1e-6..1e3_f32, -128..256), |(chain, scale, zero_point)| {
+        let (mut graph, narrow) =
+            (tflite::Graph::default(), |dims: [i64; 4]| dims.map(|d| d as i32));
+        let input = [chain.batch, chain.side, chain.side, chain.channels];
+        let first =
+            graph.tensor(&chain.input, &narrow(input), Some((scale, i64::from(zero_point))));
+        let mut last = first;
+        for (n, &Layer { filters, channels, kernel, side, .. }) in (1..).zip(&chain.layers) {
+            let weights = graph.weights(&narrow([filters, kernel, kernel, channels]));
+            let shape = narrow([chain.batch, side, side, filters]);
+            let made = graph.tensor(&format!("y{n}"), &shape, None);
+            graph.operator(tflite::CONV_2D, &[last, weights], made);
+            last = made;
+        }
+        let model = Model::parse(graph.finish(&[first], &[last]).into()).unwrap();
+        chain.assert_is(&model, "CONV_2D", &input);
+        assert_eq!(
+            model.interface.inputs[0].quantization,
+            Some(Quantization { scale, zero_point })
+        );
+    });
+}
+
+#[test]
+fn an_ir_gives_its_interface_and_its_work_and_needs_all_its_weights() {
+    for_all(CASES, chains(), |chain| {
+        let mut net = ir::Net::default();
+        let input = [chain.batch, chain.channels, chain.side, chain.side];
+        let mut last = net.input(&chain.input, &input);
+        for (n, &Layer { filters, channels, kernel, side, .. }) in (1..).zip(&chain.layers) {
+            let inputs = [last, net.weights(&[filters, channels, kernel, kernel])];
+            let shape = [chain.batch, filters, side, side];
+            last = net.layer("Convolution", &format!("y{n}"), &inputs, &shape);
+        }
+        net.output(last);
+        let with =
+            |size| Model::from_files(net.finish().into(), Some(vec![0; size as usize].into()));
+        chain.assert_is(&with(net.weight_bytes).unwrap(), "Convolution", &input);
+        assert!(with(net.weight_bytes - 1).is_err());
+    });
+}
+
+#[test]
+fn a_manifest_gives_its_interface() {
+    let element = select(&[ElementType::Float16, ElementType::Int64, ElementType::Bool]);
+    let tensors = || {
+        let shape = vec(prop_oneof![Just(-1), 1..1_i64 << 31], 0..5);
+        vec(("[a-zé\"#= ]{0,6}", element.clone(), shape), 1..4)
+    };
+    for_all(CASES, (tensors(), tensors()), |(inputs, outputs)| {
+        let mut text = String::new();
+        let want = [("inputs", inputs), ("outputs", outputs)].map(|(side, tensors)| {
+            let spec = |(name, element, shape): (String, ElementType, Vec<i64>)| {
+                text += &format!(
+                    "[[{side}]]\nname = '{name}'\nelement = '{element}'\nshape = {shape:?}\n"
+                );
+                TensorSpec { name, element, shape: open(&shape), quantization: None }
+            };
+            tensors.into_iter().map(spec).collect::<Vec<_>>()
+        });
+        let got = Manifest::parse(Path::new("m.toml"), text.as_bytes()).unwrap().interface();
+        assert_eq!([got.inputs, got.outputs], want);
+    });
+}

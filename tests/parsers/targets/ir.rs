@@ -1,0 +1,63 @@
+//! The models that are text: OpenVINO's IR, and manifests.
+
+use std::path::Path;
+
+use wattrig_model::{ContentError, Manifest, Model};
+use wattrig_types::ModelFormat;
+
+use super::{Parser, Target, accepted, model};
+use crate::writers::ir::Net;
+
+pub const TARGET: Target = Target {
+    name: "ir",
+    parsers: &[Parser { check: ir, seeds: nets }, Parser { check: manifest, seeds: manifests }],
+};
+
+const WEIGHTS: [u8; 1024] = [0; 1024];
+
+fn ir(bytes: &[u8]) -> bool {
+    let Some(model) = model::check(bytes, Some(&WEIGHTS)) else { return false };
+    if model.format == ModelFormat::Ir {
+        assert!(!model.interface.outputs.is_empty());
+        match Model::parse(model.bytes) {
+            Ok(_) | Err(ContentError::ShortWeights { needed: 1..=1024, found: 0 }) => {}
+            Err(other) => panic!("without its weights: {other}"),
+        }
+    }
+    true
+}
+
+fn manifest(bytes: &[u8]) -> bool {
+    let Some(manifest) = accepted(Manifest::parse(Path::new("m.toml"), bytes)) else {
+        return false;
+    };
+    let interface = manifest.interface();
+    for specs in [interface.inputs, interface.outputs] {
+        assert!(!specs.is_empty() && specs.iter().all(|spec| !spec.shape.contains(&Some(0))));
+    }
+    // They are sent to the device's program.
+    serde_json::to_string(&manifest.options).unwrap();
+    true
+}
+
+fn nets() -> Vec<Vec<u8>> {
+    let with = |kind| {
+        let mut net = Net::default();
+        let (x, filters) = (net.input("x", &[-1, 3, 8, 8]), net.weights(&[4, 3, 3, 3]));
+        let y = net.layer(kind, "y", &[x, filters], &[-1, 4, 6, 6]);
+        net.output(y);
+        net.finish()
+    };
+    ["Convolution", "GroupConvolutionBackpropData", "MatMul", "Reshape", "Loop"].map(with).into()
+}
+
+fn manifests() -> Vec<Vec<u8>> {
+    vec![
+        "file = 'm.pt'\ninputs = [{ name = 'x', element = 'float32', shape = [-1, 3] }]\n\
+         outputs = [{ name = \"y\", element = 'text' }]\n"
+            .into(),
+        "[[inputs]]\nname = 'x'\nelement = 'text'\n[[outputs]]\nname = 'y'\nelement = 'int8'\n\
+         shape = [0x10]\n[options]\nbeams.most = 4.5\nsince = 1979-05-27\n[defaults]\nbatch = 2 # !"
+            .into(),
+    ]
+}

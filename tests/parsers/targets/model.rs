@@ -1,0 +1,22 @@
+//! What holds of a model in any format.
+
+use wattrig_model::{Census, Model};
+
+use super::accepted;
+
+pub fn check(graph: &[u8], weights: Option<&[u8]>) -> Option<Model> {
+    let weights = weights.map(|weights| weights.to_vec().into());
+    let model = accepted(Model::from_files(graph.to_vec().into(), weights))?;
+    assert_eq!(model.bytes, graph);
+    assert!(model.graph.operators.values().sum::<usize>() <= graph.len());
+    for spec in model.interface.inputs.iter().chain(&model.interface.outputs) {
+        let scale = spec.quantization.map_or(1.0, |quantization| quantization.scale);
+        assert!(scale > 0.0 && scale.is_finite(), "{spec} has a scale of {scale}");
+    }
+    let census = Census::of(&model, None);
+    assert_eq!(census.work.as_ref().ok(), model.graph.work().as_ref());
+    assert!(census.work.err().is_none_or(|why| !why.is_empty()));
+    let shares = census.edge_tpu.map(|chip| [chip.operator_share, chip.multiply_add_share]);
+    assert!(shares.iter().flatten().flatten().all(|share| (0.0..=1.0).contains(share)));
+    Some(model)
+}

@@ -1,0 +1,84 @@
+//! A board's lines, and the traces that `replay` plays.
+
+use std::time::Duration;
+
+use wattrig_agent::power::columns::Columns;
+use wattrig_agent::power::replay;
+use wattrig_agent::power::serial::{Heard, LONGEST_LINE, Lines};
+use wattrig_proto::v1::Reading;
+use wattrig_types::Stamp;
+
+use super::{Parser, Target, accepted, files, joined};
+
+pub const TARGET: Target = Target {
+    name: "serial",
+    parsers: &[Parser { check: board, seeds: boards }, Parser { check: trace, seeds: traces }],
+};
+
+pub const LATENCY: Duration = Duration::from_millis(20);
+
+pub fn columns(names: &str) -> Result<Columns, String> {
+    names.split(' ').map(String::from).collect::<Vec<_>>().try_into()
+}
+
+/// The columns, the tens of milliseconds before each line, a window in those, and what is sent.
+fn board(bytes: &[u8]) -> bool {
+    let [names, pauses, window, sent] = files(bytes);
+    let columns = columns(&String::from_utf8_lossy(names));
+    let Ok(columns) = columns.inspect_err(|why| assert!(!why.is_empty())) else { return false };
+    let span = |tens: &u8| Duration::from_millis(10) * u32::from(*tens);
+    let mut lines = Lines::new(columns, LATENCY, window.first().map(span).filter(|s| !s.is_zero()));
+    let (mut pauses, mut now) = (pauses.iter().cycle().map(span), Stamp::from_nanos(0));
+    let (mut last_end, mut placed) = (i64::MIN, false);
+    for line in sent.split_inclusive(|&byte| byte == b'\n') {
+        now = now + pauses.next().unwrap_or_default();
+        for piece in line.chunks(LONGEST_LINE / 3) {
+            let Heard::Sample(outcome) = lines.take(piece, now) else { continue };
+            assert!(line.len() <= LONGEST_LINE && piece.ends_with(b"\n"), "a part was a sample");
+            let Some(reading) = accepted(outcome).flatten() else { continue };
+            let Reading { start_ns, end_ns, edge_error_ns, length_error_ns, .. } = reading;
+            assert!(last_end <= start_ns && start_ns < end_ns && end_ns <= now.nanos());
+            assert!(0 <= length_error_ns && length_error_ns <= edge_error_ns);
+            assert!(lines.period() > Some(Duration::ZERO));
+            assert_finite(reading);
+            (last_end, placed) = (end_ns, true);
+        }
+    }
+    placed
+}
+
+/// The file, and then any rail.
+fn trace(bytes: &[u8]) -> bool {
+    let [text, rail] = files(bytes).map(String::from_utf8_lossy);
+    let outcome = replay::steps(&text, (!rail.is_empty()).then_some(&*rail));
+    let Some(steps) = accepted(outcome) else { return false };
+    assert!(!steps.is_empty());
+    for (length, reading) in steps {
+        assert!((Duration::from_micros(1)..=Duration::from_secs(3600)).contains(&length));
+        assert_finite(reading);
+    }
+    true
+}
+
+fn assert_finite(Reading { volts, amps, watts, .. }: Reading) {
+    let power = watts.unwrap_or(volts * amps);
+    assert!([volts, amps, power].iter().all(|one| one.is_finite()), "{volts} V, {amps} A");
+}
+
+fn boards() -> Vec<Vec<u8>> {
+    let sent = |line: fn(u64) -> String| (0..12).map(line).collect::<String>();
+    let plain = sent(|n| format!("{}, 5.04, 321.5\r\n", n * 250));
+    let wrapping = sent(|n| format!("{};ok;{n}e2\n", (4_293_000_000 + n * 250_000) % (1 << 32)));
+    vec![
+        joined(&[&"time_ms voltage_v current_ma", &[25], &[], &format!("boot\n# v1\n{plain}")]),
+        joined(&[&"time_us skip power_mW", &[24, 26], &[10], &wrapping]),
+    ]
+}
+
+fn traces() -> Vec<Vec<u8>> {
+    vec![
+        "# a note\r\ntime_ms; power_mW; note\r\n0;9000;x\r\n10;2000;\r\n\r\n30;3000;\"y\"".into(),
+        "time_s\tvoltage_v\tcurrent_a\n0\t5\t1\n0.5\t5e0\t-2\n".into(),
+        joined(&[&"sensor,end_ns,voltage_v,power_w\na,0,,9\nb,5,,7\na,10000000,,2\n", &"a"]),
+    ]
+}

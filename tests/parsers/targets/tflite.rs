@@ -1,0 +1,29 @@
+//! TFLite files.
+
+use wattrig_model::Builtin;
+use wattrig_types::ModelFormat;
+
+use super::{Parser, Target, model};
+use crate::writers::tflite::{CONV_2D, CUSTOM, FULLY_CONNECTED, Graph};
+
+pub const TARGET: Target = Target { name: "tflite", parsers: &[Parser { check, seeds }] };
+
+fn check(bytes: &[u8]) -> bool {
+    model::check(bytes, None).is_some()
+}
+
+fn seeds() -> Vec<Vec<u8>> {
+    const OTHERS: [i32; 6] = [4, 22, 38, 67, 126, 132];
+    let with = |code| {
+        let mut graph = Graph::default();
+        let x = graph.tensor("x", &[-1, 8, 8, 3], Some((0.5, 128)));
+        let (filters, made) =
+            (graph.weights(&[4, 3, 3, 3]), graph.tensor("c", &[-1, 6, 6, 4], None));
+        let y = graph.tensor("y", &[-1, 6, 6, 4], None);
+        graph.operator(CONV_2D, &[x, filters, -1], made);
+        graph.operator(code, &[made, filters, made], y);
+        graph.finish(&[x], &[y])
+    };
+    let null = Builtin::Null.build(ModelFormat::Tflite).bytes.into();
+    [FULLY_CONNECTED, CUSTOM].into_iter().chain(OTHERS).map(with).chain([null]).collect()
+}

@@ -1,0 +1,63 @@
+//! OpenVINO's IR, version 11, in float32. A layer is known by its id, and has one output.
+
+#[derive(Default)]
+pub struct Net {
+    layers: String,
+    edges: String,
+    /// Each layer's, as `<dim>`s.
+    shapes: Vec<String>,
+    pub weight_bytes: i64,
+}
+
+impl Net {
+    /// -1 is an open dimension.
+    pub fn input(&mut self, name: &str, shape: &[i64]) -> usize {
+        self.layer("Parameter", name, &[], shape)
+    }
+
+    pub fn weights(&mut self, shape: &[i64]) -> usize {
+        let (offset, size) = (self.weight_bytes, 4 * shape.iter().product::<i64>());
+        self.weight_bytes += size;
+        self.add("Const", "w", &format!(r#" offset="{offset}" size="{size}""#), &[], shape)
+    }
+
+    pub fn layer(&mut self, kind: &str, name: &str, inputs: &[usize], shape: &[i64]) -> usize {
+        self.add(kind, name, "", inputs, shape)
+    }
+
+    pub fn output(&mut self, layer: usize) {
+        self.layer("Result", "result", &[layer], &[]);
+    }
+
+    pub fn finish(&self) -> Vec<u8> {
+        let Self { layers, edges, .. } = self;
+        let net =
+            format!(r#"<net version="11"><layers>{layers}</layers><edges>{edges}</edges></net>"#);
+        format!("<?xml version=\"1.0\"?>\n{net}\n").into()
+    }
+
+    fn add(
+        &mut self,
+        kind: &str,
+        name: &str,
+        data: &str,
+        inputs: &[usize],
+        shape: &[i64],
+    ) -> usize {
+        let (id, mut ports) = (self.shapes.len(), String::new());
+        for (port, &from) in (1..).zip(inputs) {
+            ports += &format!(r#"<port id="{port}">{}</port>"#, self.shapes[from]);
+            self.edges += &format!(
+                r#"<edge from-layer="{from}" from-port="0" to-layer="{id}" to-port="{port}"/>"#
+            );
+        }
+        let dims: String = shape.iter().map(|size| format!("<dim>{size}</dim>")).collect();
+        let name = name.replace('&', "&amp;").replace('<', "&lt;").replace('"', "&#34;");
+        self.layers += &format!(
+            r#"<layer id="{id}" name="{name}" type="{kind}" version="opset1"><data element_type="f32"{data}/>
+<input>{ports}</input><output><port id="0" precision="FP32">{dims}</port></output></layer>"#
+        );
+        self.shapes.push(dims);
+        id
+    }
+}

@@ -1,0 +1,86 @@
+//! ONNX, field by field after `onnx.proto`.
+
+const FLOAT: i64 = 1;
+const INT64: i64 = 7;
+
+/// The fields of a `GraphProto`.
+#[derive(Default)]
+pub struct Graph(pub Vec<u8>);
+
+impl Graph {
+    pub fn input(&mut self, name: &str, shape: &[i64]) {
+        self.0.extend(field(11, value(name, shape)));
+    }
+
+    pub fn output(&mut self, name: &str, shape: &[i64]) {
+        self.0.extend(field(12, value(name, shape)));
+    }
+
+    /// Without their values, which no count needs.
+    pub fn weights(&mut self, name: &str, shape: &[i64]) {
+        self.0.extend(field(5, [numbers(1, shape), number(2, FLOAT), field(8, name)].concat()));
+    }
+
+    pub fn list(&mut self, name: &str, values: &[i64]) {
+        self.0.extend(field(5, Self::integers(name, values)));
+    }
+
+    pub fn scalar(&mut self, name: &str, value: i64) {
+        self.0.extend(field(5, [number(2, INT64), number(7, value), field(8, name)].concat()));
+    }
+
+    /// A `TensorProto`.
+    pub fn integers(name: &str, values: &[i64]) -> Vec<u8> {
+        [number(1, values.len() as i64), number(2, INT64), numbers(7, values), field(8, name)]
+            .concat()
+    }
+
+    pub fn node(&mut self, operator: &str, inputs: &[&str], output: &str, attributes: &[Vec<u8>]) {
+        let inputs = inputs.iter().map(|name| field(1, name));
+        let attributes = attributes.iter().map(|attribute| field(5, attribute));
+        let parts = inputs.chain([field(2, output), field(4, operator)]).chain(attributes);
+        self.0.extend(field(1, parts.collect::<Vec<_>>().concat()));
+    }
+
+    pub fn finish(&self) -> Vec<u8> {
+        [number(1, 7), field(2, "tests"), field(7, &self.0), field(8, number(2, 13))].concat()
+    }
+}
+
+pub fn int(name: &str, value: i64) -> Vec<u8> {
+    [field(1, name), number(3, value)].concat()
+}
+
+pub fn ints(name: &str, values: &[i64]) -> Vec<u8> {
+    [field(1, name), numbers(8, values)].concat()
+}
+
+/// -1 is an open dimension.
+fn value(name: &str, shape: &[i64]) -> Vec<u8> {
+    let dim = |&size: &i64| field(1, if size == -1 { field(2, "n") } else { number(1, size) });
+    let tensor = [number(1, FLOAT), field(2, shape.iter().flat_map(dim).collect::<Vec<_>>())];
+    [field(1, name), field(2, field(1, tensor.concat()))].concat()
+}
+
+pub fn field(tag: u64, content: impl AsRef<[u8]>) -> Vec<u8> {
+    let content = content.as_ref();
+    [&varint(tag << 3 | 2), &varint(content.len() as u64), content].concat()
+}
+
+pub fn number(tag: u64, value: i64) -> Vec<u8> {
+    [varint(tag << 3), varint(value as u64)].concat()
+}
+
+fn numbers(tag: u64, values: &[i64]) -> Vec<u8> {
+    values.iter().flat_map(|&value| number(tag, value)).collect()
+}
+
+fn varint(mut value: u64) -> Vec<u8> {
+    let mut bytes = Vec::new();
+    while value >= 0x80 {
+        bytes.push(value as u8 | 0x80);
+        value >>= 7;
+    }
+    bytes.push(value as u8);
+    bytes
+}

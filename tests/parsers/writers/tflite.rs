@@ -1,0 +1,80 @@
+//! TFLite, field by field after `schema.fbs`.
+
+use flatbuffers::{FlatBufferBuilder, Push, UnionWIPOffset, WIPOffset};
+
+pub const CONV_2D: i32 = 3;
+pub const FULLY_CONNECTED: i32 = 9;
+/// Always the Edge TPU's operator.
+pub const CUSTOM: i32 = 32;
+
+type Offset = WIPOffset<UnionWIPOffset>;
+
+#[derive(Default)]
+pub struct Graph {
+    file: FlatBufferBuilder<'static>,
+    tensors: Vec<Offset>,
+    codes: Vec<Offset>,
+    /// One that is listed again is stored once.
+    pub operators: Vec<Offset>,
+}
+
+impl Graph {
+    /// Of float32. -1 is an open dimension. `quantization` is a scale and a zero point.
+    pub fn tensor(&mut self, name: &str, shape: &[i32], quantization: Option<(f32, i64)>) -> i32 {
+        let fixed: Vec<i32> = shape.iter().map(|size| size.abs()).collect();
+        let mut fields = vec![(0, self.list(&fixed)), (3, self.text(name)), (7, self.list(shape))];
+        if let Some((scale, zero_point)) = quantization {
+            let parts = [(2, self.list(&[scale])), (3, self.list(&[zero_point]))];
+            fields.push((4, self.table(&[], &parts)));
+        }
+        self.add_tensor(0, &fields)
+    }
+
+    /// All share one short buffer, since no count needs their values.
+    pub fn weights(&mut self, shape: &[i32]) -> i32 {
+        let shape = self.list(shape);
+        self.add_tensor(1, &[(0, shape)])
+    }
+
+    pub fn operator(&mut self, code: i32, inputs: &[i32], output: i32) {
+        let fields = [(1, self.list(inputs)), (2, self.list(&[output]))];
+        let operator = self.table(&[(0, self.codes.len() as i32)], &fields);
+        let custom = self.text("edgetpu-custom-op");
+        let code = self.table(&[(3, code)], &[(1, custom)]);
+        self.operators.push(operator);
+        self.codes.push(code);
+    }
+
+    pub fn finish(mut self, inputs: &[i32], outputs: &[i32]) -> Vec<u8> {
+        let [tensors, codes, operators] = [&self.tensors, &self.codes, &self.operators]
+            .map(|tables| self.file.create_vector(tables).as_union_value());
+        let parts = [(0, tensors), (1, self.list(inputs)), (2, self.list(outputs)), (3, operators)];
+        let (graph, data) = (self.table(&[], &parts), self.list(&[0_u8; 4]));
+        let buffers = [self.table(&[], &[]), self.table(&[], &[(0, data)])];
+        let parts = [(1, codes), (2, self.list(&[graph])), (4, self.list(&buffers))];
+        let model = self.table(&[(0, 3)], &parts);
+        self.file.finish(model, Some("TFL3"));
+        self.file.finished_data().to_vec()
+    }
+
+    fn add_tensor(&mut self, buffer: i32, fields: &[(u16, Offset)]) -> i32 {
+        let tensor = self.table(&[(2, buffer)], fields);
+        self.tensors.push(tensor);
+        self.tensors.len() as i32 - 1
+    }
+
+    fn list<T: Push<Output: 'static>>(&mut self, items: &[T]) -> Offset {
+        self.file.create_vector(items).as_union_value()
+    }
+
+    fn text(&mut self, text: &str) -> Offset {
+        self.file.create_string(text).as_union_value()
+    }
+
+    fn table(&mut self, numbers: &[(u16, i32)], offsets: &[(u16, Offset)]) -> Offset {
+        let start = self.file.start_table();
+        numbers.iter().for_each(|&(field, value)| self.file.push_slot_always(4 + 2 * field, value));
+        offsets.iter().for_each(|&(field, value)| self.file.push_slot_always(4 + 2 * field, value));
+        self.file.end_table(start).as_union_value()
+    }
+}
