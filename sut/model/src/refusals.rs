@@ -111,6 +111,21 @@ fn a_file_of_two_formats_is_refused() {
 }
 
 #[test]
+fn tflite_s_external_buffers_are_refused() {
+    // `Model.external_buffer_groups` and `Model.external_buffers`
+    for field in [8, 9] {
+        let mut file = flatbuffers::FlatBufferBuilder::new();
+        let start = file.start_table();
+        let entry = file.end_table(start);
+        let (list, start) = (file.create_vector(&[entry]), file.start_table());
+        file.push_slot_always(4 + 2 * field, list);
+        let model = file.end_table(start);
+        file.finish(model, Some("TFL3"));
+        assert_eq!(refusal(&[file.finished_data()]), Some(ExternalWeights));
+    }
+}
+
+#[test]
 fn an_ir_points_only_inside_its_weights() {
     let constant = |data| format!("<layer type='Const'><data {data}/></layer>");
     let short = |needed| Some(ContentError::ShortWeights { needed, found: 16 });

@@ -21,6 +21,12 @@ pub(crate) fn recognises(bytes: &[u8]) -> bool {
 pub(crate) fn read(bytes: &[u8]) -> Result<(Interface, Graph), ContentError> {
     let allowance = Allowance::for_file(bytes);
     let model = Table::root(bytes, &allowance)?;
+    // These tell LiteRT of weights that lie outside the file.
+    for field in [schema::model::EXTERNAL_BUFFER_GROUPS, schema::model::EXTERNAL_BUFFERS] {
+        if !model.vector::<4>(field)?.is_empty() {
+            return Err(ContentError::ExternalWeights);
+        }
+    }
     // A download that stopped half way has lost weights, wherever its tables happen to lie.
     for buffer in model.tables(schema::model::BUFFERS)? {
         buffer.vector::<1>(schema::buffer::DATA)?;

@@ -7,6 +7,8 @@ pub mod model {
     pub const OPERATOR_CODES: u16 = 1;
     pub const SUBGRAPHS: u16 = 2;
     pub const BUFFERS: u16 = 4;
+    pub const EXTERNAL_BUFFER_GROUPS: u16 = 8;
+    pub const EXTERNAL_BUFFERS: u16 = 9;
 }
 
 pub mod subgraph {
