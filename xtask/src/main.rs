@@ -1,5 +1,6 @@
 //! Repository chores, run as `cargo xtask CHORE`.
 
+mod fuzz;
 mod headers;
 mod proto;
 mod test;
@@ -15,6 +16,7 @@ const USAGE: &str = "usage:
   cargo xtask test                 install what the tests need, then run them
   cargo xtask test --require-data  the same, but fail if ../shared/data is absent
   cargo xtask frameworks           install PyTorch and TensorFlow, and test the example workers
+  cargo xtask fuzz [TARGET]        fuzz a parser for 5 minutes, or each in turn
   cargo xtask proto                write proto/src/generated from the .proto files
   cargo xtask tflitec COMMAND…     run `cargo COMMAND…` with the feature tflitec, and what that needs";
 
@@ -24,6 +26,8 @@ fn main() -> ExitCode {
         ["test"] => test::run(false),
         ["test", "--require-data"] => test::run(true),
         ["frameworks"] => test::frameworks(),
+        ["fuzz"] => fuzz::run(None, &[]),
+        ["fuzz", target, ref options @ ..] => fuzz::run(Some(target), options),
         ["proto"] => proto::generate(&proto::generated_dir()),
         ["tflitec", ref arguments @ ..] => tflitec::cargo(arguments),
         _ => Err(USAGE.into()),
