@@ -1,7 +1,8 @@
 //! Whether a run fits in memory, found out before it starts.
 
 use wattrig_loadgen::{Mode, Plan, Scenario};
-use wattrig_proto::{MAX_MESSAGE_BYTES, v1};
+use wattrig_proto::limits::MESSAGE_BYTES;
+use wattrig_proto::v1;
 use wattrig_types::{ByteSize, Fault};
 
 use crate::Params;
@@ -62,11 +63,11 @@ impl Room<'_> {
     /// A batch is one tensor in a worker, and inline it is one message.
     fn check_batch(&self, sample_bytes: u64) -> Result<(), Fault> {
         let batch = self.params.setup.batch as u64;
-        let most = (MAX_MESSAGE_BYTES as u64 / (sample_bytes + SAMPLE_OVERHEAD_BYTES)).max(1);
+        let most = (MESSAGE_BYTES as u64 / (sample_bytes + SAMPLE_OVERHEAD_BYTES)).max(1);
         if batch <= most {
             return Ok(());
         }
-        let (size, limit) = (ByteSize(batch * sample_bytes), ByteSize(MAX_MESSAGE_BYTES as u64));
+        let (size, limit) = (ByteSize(batch * sample_bytes), ByteSize(MESSAGE_BYTES as u64));
         Err(Fault::new(
             format!("a `batch` of {batch} is {size}, and must be under {limit}"),
             format!("lower it to {most} or fewer"),

@@ -13,7 +13,6 @@ mod transport;
 
 pub use clock::Clock;
 pub use convert::{WireError, hash_from_wire, hash_to_wire};
-pub use limits::MESSAGE_BYTES as MAX_MESSAGE_BYTES;
 pub use transport::{ConnectError, SILENCE, connect, fault_from_status, server, status};
 
 /// Rises when `wattrig.v1` gains something that a peer may need to know of. `host.proto` lists them.

@@ -11,7 +11,7 @@ const PROGRAM: &str = "parsers";
 const LIMITS: [&str; 4] =
     ["-max_total_time=300", "-timeout=10", "-max_len=16384", "-print_final_stats=1"];
 
-/// Every target in turn, unless one is `chosen`. `options` are libFuzzer's.
+/// Every target in turn, unless one is `chosen`. `options` are libFuzzer's, or inputs to try.
 pub fn run(chosen: Option<&str>, options: &[&str]) -> Outcome {
     let folder = repository().join("fuzz");
     let (program, corpus) = (build(&folder)?, folder.join("corpus"));
@@ -32,7 +32,10 @@ pub fn run(chosen: Option<&str>, options: &[&str]) -> Outcome {
         eprintln!("fuzzing {target}");
         let mut fuzzer = Command::new(&program);
         fuzzer.env("WATTRIG_FUZZ_TARGET", target).args(LIMITS).args(options);
-        fuzzer.arg(format!("-artifact_prefix={}/", artifacts.display())).arg(corpus.join(target));
+        fuzzer.arg(format!("-artifact_prefix={}/", artifacts.display()));
+        if options.iter().all(|option| option.starts_with('-')) {
+            fuzzer.arg(corpus.join(target));
+        }
         if !fuzzer.status()?.success() {
             return Err(format!("{target} failed: its input is in {}", artifacts.display()).into());
         }

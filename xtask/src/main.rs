@@ -1,5 +1,6 @@
 //! Repository chores, run as `cargo xtask CHORE`.
 
+mod campaign;
 mod fuzz;
 mod headers;
 mod proto;
@@ -15,6 +16,7 @@ type Outcome = Result<(), Box<dyn Error>>;
 const USAGE: &str = "usage:
   cargo xtask test                 install what the tests need, then run them
   cargo xtask test --require-data  the same, but fail if ../shared/data is absent
+  cargo xtask campaign [N [SEED]]  as root, put a lab through N kills, stalls and cuts (200)
   cargo xtask frameworks           install PyTorch and TensorFlow, and test the example workers
   cargo xtask fuzz [TARGET]        fuzz a parser for 5 minutes, or each in turn
   cargo xtask proto                write proto/src/generated from the .proto files
@@ -25,6 +27,9 @@ fn main() -> ExitCode {
     let outcome = match arguments.iter().map(String::as_str).collect::<Vec<_>>()[..] {
         ["test"] => test::run(false),
         ["test", "--require-data"] => test::run(true),
+        ["campaign"] => campaign::run(None, None),
+        ["campaign", faults] => campaign::run(Some(faults), None),
+        ["campaign", faults, seed] => campaign::run(Some(faults), Some(seed)),
         ["frameworks"] => test::frameworks(),
         ["fuzz"] => fuzz::run(None, &[]),
         ["fuzz", target, ref options @ ..] => fuzz::run(Some(target), options),

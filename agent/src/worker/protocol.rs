@@ -18,6 +18,8 @@ use wattrig_types::{CoralClock, Watts};
 
 /// A controller's message, and what the agent adds to it.
 const LONGEST_ORDER: usize = limits::MESSAGE_BYTES + (1 << 20);
+/// Room for more than this is made only as the bytes come.
+const TRUSTED_BYTES: usize = 8 << 20;
 
 #[derive(Message)]
 pub struct Envelope {
@@ -136,7 +138,9 @@ pub fn read_order(socket: &mut impl Read) -> io::Result<Order> {
     if length > LONGEST_ORDER {
         return Err(io::ErrorKind::InvalidData.into());
     }
-    let mut message = vec![0; length];
-    socket.read_exact(&mut message)?;
+    let mut message = Vec::with_capacity(length.min(TRUSTED_BYTES));
+    if socket.take(length as u64).read_to_end(&mut message)? < length {
+        return Err(io::ErrorKind::UnexpectedEof.into());
+    }
     Envelope::decode(Bytes::from(message))?.order.ok_or(io::ErrorKind::InvalidData.into())
 }

@@ -1,7 +1,7 @@
 //! The size of one sample, from what a model declares.
 
 use wattrig_model::Interface;
-use wattrig_proto::MAX_MESSAGE_BYTES;
+use wattrig_proto::limits::MESSAGE_BYTES;
 use wattrig_types::{ByteSize, Fault, TensorSpec};
 
 /// With the open sides of its image inputs filled in.
@@ -60,11 +60,11 @@ pub(super) fn sample_shape(input: &TensorSpec) -> Result<Vec<usize>, Fault> {
 /// Refuses a shape that cannot be sent.
 pub(super) fn checked(input: &TensorSpec, shape: Vec<usize>) -> Result<Vec<usize>, Fault> {
     match input.element.bytes_for(&shape) {
-        Some(1..=MAX_MESSAGE_BYTES) => Ok(shape),
+        Some(1..=MESSAGE_BYTES) => Ok(shape),
         _ => Err(Fault::new(
             format!(
                 "the model's input {input} is empty, or over {}",
-                ByteSize(MAX_MESSAGE_BYTES as u64)
+                ByteSize(MESSAGE_BYTES as u64)
             ),
             "check that the model is whole, or export it with a smaller input",
         )),

@@ -4,6 +4,9 @@ use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::sample::select;
 use serde_json::json;
+use wattrig_agent::worker::protocol::{Order, Run, read_order};
+use wattrig_proto::v1;
+use wattrig_proto::v1::task::Input;
 use wattrig_sut::command::{NoReply, Reply, read_reply};
 use wattrig_types::{ElementType, Tensor};
 
@@ -16,6 +19,27 @@ fn tensors() -> impl Strategy<Value = Tensor> {
         let data = vec(any::<u8>(), element.size() * shape.iter().product::<usize>());
         data.prop_map(move |data| Tensor::new(element, shape.clone(), data).unwrap())
     })
+}
+
+#[test]
+fn a_worker_gets_each_sample_whole_or_not_at_all() {
+    let inputs = (vec(vec(tensors(), 0..4), 1..4), 1..99_usize, 0..5_usize);
+    for_all(CASES, inputs, |(mut samples, piece, cut)| {
+        let frame = |tensors: &Vec<Tensor>| {
+            let sample = v1::Sample { tensors: tensors.iter().map(Into::into).collect() };
+            let task = v1::Task { input: Some(Input::Inline(sample)), ..Default::default() };
+            Order::Run(Run { tasks: vec![task], arrived_ns: 1 }).into_frame()
+        };
+        let written = samples.iter().flat_map(frame).collect::<Vec<u8>>();
+        let mut socket = BufReader::with_capacity(piece, &written[..written.len() - cut]);
+        let mut read = Vec::new();
+        while let Ok(Order::Run(Run { mut tasks, .. })) = read_order(&mut socket) {
+            let Some(Input::Inline(sample)) = tasks.remove(0).input else { panic!("no sample") };
+            read.push(sample.into_tensors().unwrap());
+        }
+        samples.truncate(samples.len() - usize::from(cut > 0));
+        assert_eq!(read, samples);
+    });
 }
 
 #[test]

@@ -1,11 +1,53 @@
-//! What a `command` device's program writes.
+//! What an agent writes to its worker, and what a `command` device's program writes back.
 
+use wattrig_agent::worker::protocol::{Order, Run, Start, read_order};
+use wattrig_proto::v1;
+use wattrig_proto::v1::task::Input;
 use wattrig_sut::command::{NoReply, Reply, read_reply};
 
-use super::{Parser, Target};
+use super::{Parser, Target, accepted};
 
-pub const TARGET: Target =
-    Target { name: "frames", parsers: &[Parser { check: replies, seeds: conversations }] };
+pub const TARGET: Target = Target {
+    name: "frames",
+    parsers: &[
+        Parser { check: replies, seeds: conversations },
+        Parser { check: orders, seeds: sessions },
+    ],
+};
+
+fn orders(mut socket: &[u8]) -> bool {
+    while !socket.is_empty() {
+        let before = socket;
+        let Ok(order) = read_order(&mut socket) else { return false };
+        let length = u32::from_be_bytes(*before.first_chunk().unwrap()) as usize;
+        assert_eq!(before.len() - socket.len(), 4 + length, "it must take one frame exactly");
+        let Order::Run(run) = order else { continue };
+        for task in run.tasks {
+            let Some(Input::Inline(sample)) = task.input else { continue };
+            for tensor in accepted(sample.into_tensors()).unwrap_or_default() {
+                let sizes = tensor.shape().iter().map(|&size| size as u128);
+                let bytes = sizes.fold(tensor.element().size() as u128, u128::saturating_mul);
+                assert_eq!(bytes, tensor.data().len() as u128);
+            }
+        }
+    }
+    true
+}
+
+fn sessions() -> Vec<Vec<u8>> {
+    let start = Start { kind: "cpu".into(), device: Some(Default::default()), ..Start::default() };
+    let stored = v1::StoredSample { index: 3, sha256: vec![7; 32].into() };
+    let element = v1::ElementType::Float32.into();
+    let tensors = vec![v1::Tensor { element, shape: vec![1, 2, 3], data: vec![1; 24].into() }];
+    let task = |input| v1::Task { id: 9, input: Some(input), return_outputs: true };
+    let tasks = vec![task(Input::Loaded(3)), task(Input::Inline(v1::Sample { tensors }))];
+    let orders = [
+        Order::Start(start.into()),
+        Order::Load(v1::Load { samples: vec![stored], more: true }),
+        Order::Run(Run { tasks, arrived_ns: 5 }),
+    ];
+    vec![orders.map(Order::into_frame).concat()]
+}
 
 fn replies(mut pipe: &[u8]) -> bool {
     while !pipe.is_empty() {

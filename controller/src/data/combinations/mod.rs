@@ -5,7 +5,8 @@ use std::ops::Range;
 use std::path::Path;
 
 use wattrig_model::Interface;
-use wattrig_proto::{MAX_MESSAGE_BYTES, v1};
+use wattrig_proto::limits::MESSAGE_BYTES;
+use wattrig_proto::v1;
 use wattrig_results::records::{Truth, Values};
 use wattrig_types::text::one_of;
 use wattrig_types::{ByteSize, ElementType, Fault, Sha256, TensorSpec};
@@ -171,8 +172,8 @@ impl Combinations {
             let message = format!("{} make over {MOST_SAMPLES} combinations", self.describe());
             return Err(Fault::new(message, format!("narrow an input with `{BATCH_SIZE}NAME`")));
         }
-        if self.sample_bytes() > MAX_MESSAGE_BYTES {
-            let message = format!("one combination is over {}", ByteSize(MAX_MESSAGE_BYTES as u64));
+        if self.sample_bytes() > MESSAGE_BYTES {
+            let message = format!("one combination is over {}", ByteSize(MESSAGE_BYTES as u64));
             return Err(Fault::new(message, "use smaller inputs"));
         }
         Ok(())
