@@ -78,6 +78,10 @@ impl Agents {
             std::fs::write(&path, text)?;
             agent.arg(flag).arg(path);
         }
+        // The user's variables may move its cache, but must not undo what the demo has staged.
+        for key in config.keys().filter(|key| *key != "cache_dir") {
+            agent.env_remove(format!("WATTRIG_{}", key.to_uppercase()));
+        }
         // Out of the terminal's reach: on Ctrl-C the controller stops first, and then they do.
         let mut child =
             agent.stdin(Stdio::piped()).stdout(Stdio::piped()).process_group(0).spawn()?;
