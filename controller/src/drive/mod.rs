@@ -133,6 +133,8 @@ impl Driver {
                         .map(|()| start..start + last_answer);
                 }
                 Step::GiveUp(fault) => {
+                    self.check_awake(now() - last_tick)?;
+                    self.await_signs_of_life().await?;
                     self.overloaded = true;
                     return Err(fault);
                 }
@@ -223,6 +225,18 @@ impl Driver {
         Ok(ticket)
     }
 
+    /// A device that hangs, or whose link is cut, also falls behind, and says nothing of its load.
+    async fn await_signs_of_life(&mut self) -> Result<(), Fault> {
+        let deadline = tokio::time::Instant::now() + self.timeout;
+        let mut silent = Vec::from_iter(self.dispatcher.owing());
+        while let Some(&device) = silent.first() {
+            let answers = tokio::time::timeout_at(deadline, self.session.answers()).await;
+            let (alive, _) = answers.map_err(|_| self.silence_of(device))??;
+            silent.retain(|&device| device != alive);
+        }
+        Ok(())
+    }
+
     /// A controller that was stopped, or whose host stood still, must not blame a device.
     fn check_awake(&self, since_tick: Duration) -> Result<(), Fault> {
         if since_tick <= self.timeout + TICK {
@@ -236,16 +250,16 @@ impl Driver {
 
     fn check(&self, drive: &Drive, now: Duration) -> Result<(), Fault> {
         self.progress.step(drive.name, drive.share_done(now), now);
-        match self.dispatcher.overdue(now, self.timeout) {
-            None => Ok(()),
-            Some(device) => Err(Fault::new(
-                format!(
-                    "the device `{}` gave no answer in {:?}",
-                    self.session.names[device], self.timeout
-                ),
-                "check the device and its host; if one sample can take that long, raise `timeout`",
-            )),
-        }
+        let overdue = self.dispatcher.overdue(now, self.timeout);
+        overdue.map_or(Ok(()), |device| Err(self.silence_of(device)))
+    }
+
+    fn silence_of(&self, device: usize) -> Fault {
+        let name = &self.session.names[device];
+        Fault::new(
+            format!("the device `{name}` gave no answer in {:?}", self.timeout),
+            "check the device and its host; if one sample can take that long, raise `timeout`",
+        )
     }
 }
 

@@ -113,8 +113,13 @@ impl Dispatcher {
         Some((ticket, complete))
     }
 
-    /// A device that has owed an answer for longer than `limit`.
+    /// The devices that owe an answer.
+    pub fn owing(&self) -> impl Iterator<Item = usize> {
+        (0..self.lanes.len()).filter(|&device| self.lanes[device].in_flight > 0)
+    }
+
+    /// One that has owed it for longer than `limit`.
     pub fn overdue(&self, now: Duration, limit: Duration) -> Option<usize> {
-        self.lanes.iter().position(|lane| lane.in_flight > 0 && now > lane.active + limit)
+        self.owing().find(|&device| now > self.lanes[device].active + limit)
     }
 }
