@@ -34,10 +34,26 @@ pub(crate) struct Attempts<'a> {
 #[derive(Default)]
 pub(crate) struct History {
     /// With any from before the study was resumed.
-    pub setbacks: Vec<Fault>,
+    setbacks: Vec<Fault>,
     retries: usize,
     /// One of them finished, though spoiled, and counts until another does.
     has_finished: bool,
+}
+
+impl History {
+    /// Of a run that a resumed study must make again, since `setback` spoiled its last attempt.
+    pub fn after(last: RunRecord, setback: Fault) -> Self {
+        let setbacks = last.setbacks.into_iter().chain([setback]).collect();
+        Self { setbacks, retries: 0, has_finished: last.failure.is_none() }
+    }
+}
+
+/// What spoiled the attempt whose performance pass would be in `folder`.
+pub(crate) fn setback(record: &RunRecord, folder: &Path) -> Result<Option<Fault>, Fault> {
+    Ok(match &record.failure {
+        None if record.performance.is_some() => passing_fault(folder)?,
+        failure => failure.clone(),
+    })
 }
 
 /// An attempt that is over, and has yet to be put away.
@@ -171,12 +187,9 @@ impl Made {
 
     /// What spoiled it, if another attempt might do better.
     fn setback(&self) -> Result<Option<Fault>, Fault> {
-        Ok(match &self.record.failure {
-            Some(fault) if self.overloaded || fault.is_batch_refused() => None,
-            None if self.record.performance.is_some() => {
-                passing_fault(&self.attempt.performance_path())?
-            }
-            failure => failure.clone(),
-        })
+        match &self.record.failure {
+            Some(fault) if self.overloaded || fault.is_batch_refused() => Ok(None),
+            _ => setback(&self.record, &self.attempt.performance_path()),
+        }
     }
 }

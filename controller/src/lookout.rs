@@ -18,7 +18,7 @@ const STILL_GONE: Duration = Duration::from_secs(10);
 #[derive(Default)]
 pub(crate) struct Lookout {
     pub leases: Leases,
-    /// By [`Part::key`]: what has been waited for in vain, when it was last looked for, and why.
+    /// By [`Part::key`]: what has been waited for in vain, when to look for it again, and why.
     given_up: HashMap<(bool, String), (Instant, Fault)>,
 }
 
@@ -63,6 +63,11 @@ impl Lookout {
         Ok(())
     }
 
+    /// What has been given up gets a look when it is next needed, however lately it had one.
+    pub fn look_again(&mut self) {
+        self.given_up.values_mut().for_each(|(due, _)| *due = Instant::now());
+    }
+
     async fn await_part(
         &mut self,
         part: Part<'_>,
@@ -70,14 +75,14 @@ impl Lookout {
         progress: &Progress,
     ) -> Result<(), Fault> {
         let patience = match self.given_up.get(&part.key()) {
-            Some((looked, fault)) if looked.elapsed() < STILL_GONE => return Err(fault.clone()),
+            Some((due, fault)) if Instant::now() < *due => return Err(fault.clone()),
             Some(_) => Duration::ZERO,
             None => patience,
         };
         let (start, mut has_told) = (Instant::now(), false);
         while let Err(fault) = self.look(part).await {
             if start.elapsed() >= patience {
-                self.given_up.insert(part.key(), (Instant::now(), fault.clone()));
+                self.given_up.insert(part.key(), (Instant::now() + STILL_GONE, fault.clone()));
                 return Err(fault);
             }
             if !std::mem::replace(&mut has_told, true) {

@@ -61,3 +61,25 @@ fn an_agent_that_has_restarted_is_not_taken_for_the_same() {
     assert!((metric(&bench.cell("out"), "power_idle_w") - 1.0).abs() < 0.001);
     assert!(bench.read("out/runs/0-0/attempts/2/events.jsonl").contains("sensor-failed"));
 }
+
+#[test]
+fn a_resumed_study_makes_again_a_run_that_lost_its_power_agent() {
+    let bench = Bench::new();
+    let mut lab = TestLab::start(&bench, "sim:1ms", Clocks::Injected);
+    bench.write(
+        "study.toml",
+        "model = 'builtin:null'\nduration = '1s'\nidle = '500ms'\nretries = 0",
+    );
+    let resume = "run study.toml --lab lab.toml --resume -o out";
+    let running = bench.start(resume).reach("warm-up");
+    signal(running.child.id(), Signal::STOP);
+    lab.meter.restart(&bench, "power-agent");
+    signal(running.child.id(), Signal::CONT);
+    running.end().expect(3).says(&["sensor-failed"]);
+    let first = bench.read("out/runs/0-0/queries.csv");
+
+    bench.run(resume).expect(0).says(&["1 of 1 runs are left", "run-retried"]);
+    assert!((metric(&bench.cell("out"), "power_idle_w") - 1.0).abs() < 0.001);
+    assert!(bench.read("out/runs/0-0/attempts/2/queries.csv") == first);
+    bench.run(resume).expect(0).says(&["0 of 1 runs are left"]);
+}

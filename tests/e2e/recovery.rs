@@ -112,11 +112,7 @@ fn runs_that_were_put_off_are_made_at_the_end_if_their_host_is_back() {
     let [mut a, _b] = two_hosts(&bench);
     let running =
         in_a_run_on("a", start_study(&bench, "repeats = 2\nrecovery = '0s'"), || a.kill());
-    let running = in_a_run_on("b", running.reach("put off"), || {
-        a.restart(&bench, "agent");
-        // What has been given up is not looked for any sooner.
-        std::thread::sleep(std::time::Duration::from_secs(10));
-    });
+    let running = in_a_run_on("b", running.reach("put off"), || a.restart(&bench, "agent"));
     running.end().expect(0);
     assert_eq!(Vec::from_iter(bench.cells("out").iter().map(runs)), [2, 2]);
 }
@@ -143,4 +139,18 @@ fn ctrl_c_frees_the_devices_and_says_how_to_go_on() {
         .run("run study.toml --lab lab.toml --resume --wait -o out")
         .expect(0)
         .says(&["of 4 runs are left"]);
+}
+
+#[test]
+fn a_device_that_hangs_is_not_taken_for_one_that_cannot_keep_up() {
+    let bench = Bench::new();
+    let [a, _b] = two_hosts(&bench);
+    let search = "--scenario Server --mode peak --set target_qps=200 --set latency_bound=500ms";
+    let keys = "-t 10s --set warmup=0s --set timeout=3s --set retries=0";
+    let running = bench
+        .start(&format!("bench builtin:null --lab lab.toml -d a {search} {keys} -o out"))
+        .reach("timed");
+    signal(descendants(a.child.id())[0], Signal::STOP);
+    let ended = running.end().expect(4).says(&["the device `a` gave no answer in 3s"]);
+    assert!(!ended.stderr.contains("trial 1"), "{ended:?}");
 }

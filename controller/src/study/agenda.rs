@@ -80,7 +80,10 @@ impl Agenda {
         let chances = [false, true]
             .into_iter()
             .flat_map(|last| order(&repeats, seed).map(move |run| (last, run)));
-        for (is_last_chance, (index, repeat)) in chances {
+        for (turn, (is_last_chance, (index, repeat))) in chances.enumerate() {
+            if turn == runs {
+                self.lookout.look_again();
+            }
             let standing = &mut self.cells[index];
             if standing.runs_left() == 0 || standing.done.contains(&repeat) {
                 continue;

@@ -5,11 +5,12 @@ use std::path::Path;
 
 use serde_json::Value;
 use wattrig_results::Folder;
-use wattrig_results::records::{CellRecord, RunRecord, StudyRecord};
+use wattrig_results::records::{CellRecord, StudyRecord};
 use wattrig_results::summary::{counted, plain};
 use wattrig_types::{Fault, SensorSpec};
 
 use super::Agenda;
+use crate::attempt::{History, setback};
 use crate::params::is_path_key;
 use crate::{Params, Progress, Update};
 
@@ -27,21 +28,19 @@ impl Agenda {
         for (index, standing) in self.cells.iter_mut().enumerate() {
             for repeat in 0..standing.cell.params.repeats {
                 folder.recover(index, repeat)?;
-                let last = match folder.run(index, repeat)? {
-                    Some(run) => {
-                        standing.memory.load = run.chosen_load().or(standing.memory.load);
-                        standing.done.extend(run.failure.is_none().then_some(repeat));
-                        Some(run)
-                    }
-                    None => folder.failed_run(index, repeat)?.inspect(|run| {
-                        standing.memory.batch_refused |=
-                            run.failure.iter().any(Fault::is_batch_refused);
-                    }),
+                let (last, setback) = if let Some(run) = folder.run(index, repeat)? {
+                    standing.memory.load = run.chosen_load().or(standing.memory.load);
+                    let setback = setback(&run, &folder.run_path(index, repeat))?;
+                    standing.done.extend(setback.is_none().then_some(repeat));
+                    (run, setback)
+                } else if let Some(run) = folder.failed_run(index, repeat)? {
+                    let failure = run.failure.clone();
+                    standing.memory.batch_refused |= failure.iter().any(Fault::is_batch_refused);
+                    (run, failure)
+                } else {
+                    continue;
                 };
-                if let Some(RunRecord { failure: Some(fault), mut setbacks, .. }) = last {
-                    setbacks.push(fault);
-                    standing.histories.entry(repeat).or_default().setbacks = setbacks;
-                }
+                standing.histories.extend(setback.map(|why| (repeat, History::after(last, why))));
             }
         }
         (self.record, self.folder) = (begun, Some(folder));

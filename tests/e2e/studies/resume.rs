@@ -192,7 +192,7 @@ fn a_run_that_lost_a_pass_is_made_again_and_kept() {
     bench.write("lab.toml", bench.read("lab.toml").replace("sensor =", "# sensor ="));
     bench.write(
         "study.toml",
-        format!("{BRIEF}mode = 'both'\nsamples = 600\nperformance_samples = 100"),
+        format!("{BRIEF}mode = 'both'\nretries = 0\nsamples = 600\nperformance_samples = 100"),
     );
     let running = bench.start(&format!("{RESUME} --lab lab.toml")).reach("accuracy");
     signal(descendants(lab.agent.child.id())[0], Signal::KILL);
