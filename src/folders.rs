@@ -1,5 +1,7 @@
 //! Where results go when the command line does not say.
 
+use std::fs;
+use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
@@ -7,13 +9,46 @@ use wattrig_results::Folder;
 
 const ROOT: &str = "wattrig-results";
 
-/// `wattrig-results/2026-01-31_14-05-09`, in UTC.
-pub fn fresh() -> PathBuf {
-    let now = humantime::format_rfc3339_seconds(SystemTime::now()).to_string();
-    let name = now.trim_end_matches('Z').replace('T', "_").replace(':', "-");
-    let names = std::iter::once(name.clone()).chain((2..).map(|number| format!("{name}_{number}")));
-    let mut paths = names.map(|name| Path::new(ROOT).join(name));
-    paths.find(|path| !path.exists()).expect("the names never end")
+/// A folder such as `wattrig-results/2026-01-31_14-05-09`, in UTC. It is made at once, so that
+/// another command of the same second takes another, and is removed if it stays empty.
+pub struct Fresh {
+    path: PathBuf,
+    has_made_root: bool,
+}
+
+/// The `chosen` folder; or a fresh one, with its reservation.
+pub fn or_fresh(chosen: Option<PathBuf>) -> (PathBuf, Option<Fresh>) {
+    match chosen {
+        Some(path) => (path, None),
+        None => {
+            let fresh = Fresh::reserve();
+            (fresh.path.clone(), Some(fresh))
+        }
+    }
+}
+
+impl Fresh {
+    fn reserve() -> Self {
+        let now = humantime::format_rfc3339_seconds(SystemTime::now()).to_string();
+        let name = now.trim_end_matches('Z').replace('T', "_").replace(':', "-");
+        let names =
+            std::iter::once(name.clone()).chain((2..).map(|number| format!("{name}_{number}")));
+        let mut paths = names.map(|name| Path::new(ROOT).join(name));
+        let has_made_root = fs::create_dir(ROOT).is_ok();
+        // Any other error is reported by what first writes there.
+        let is_ours = |path: &PathBuf| {
+            !fs::create_dir(path).is_err_and(|error| error.kind() == ErrorKind::AlreadyExists)
+        };
+        Self { path: paths.find(is_ours).expect("the names never end"), has_made_root }
+    }
+}
+
+impl Drop for Fresh {
+    fn drop(&mut self) {
+        if fs::remove_dir(&self.path).is_ok() && self.has_made_root {
+            let _ = fs::remove_dir(ROOT);
+        }
+    }
 }
 
 /// The last that was begun for a study file of this name.

@@ -56,12 +56,11 @@ fn main() -> ExitCode {
         Command::Report { dir, json } => Folder::open(&dir)
             .map_err(Fault::from)
             .and_then(|folder| measure::conclude(&folder, json)),
-        Command::Import { dir, inferences, output } => wattrig_results::import(
-            &dir,
-            &output.output.unwrap_or_else(folders::fresh),
-            inferences.map(u64::from),
-        )
-        .and_then(|folder| measure::conclude(&folder, output.json)),
+        Command::Import { dir, inferences, output } => {
+            let (folder, _reserved) = folders::or_fresh(output.output);
+            wattrig_results::import(&dir, &folder, inferences.map(u64::from))
+                .and_then(|folder| measure::conclude(&folder, output.json))
+        }
         Command::Doctor(arguments) => block_on(doctor::run(arguments)),
         Command::Worker => {
             wattrig_agent::worker::run(|assignment| assignment.open()).map(|()| Exit::Success)

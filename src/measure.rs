@@ -42,7 +42,7 @@ impl Task {
 
     pub async fn run_in(self, lab: Lab, study: Study) -> Result<Exit, Fault> {
         let newest = || folders::newest(study.name().filter(|_| self.resume)?);
-        let output = self.output.output.clone().or_else(newest).unwrap_or_else(folders::fresh);
+        let (output, _reserved) = folders::or_fresh(self.output.output.clone().or_else(newest));
         let resumes = self.resume && Folder::open(&output).is_ok();
         let (is_file, shown) = (study.name().is_some(), output.display());
         if !resumes {
