@@ -127,11 +127,9 @@ pub fn init(folder: &Path, mut given: Vec<NewHost>, lifetime: Duration) -> Resul
 fn all_hosts(lab: Option<&Lab>, given: &[NewHost]) -> Result<BTreeMap<String, NewHost>, Fault> {
     let listed = lab.iter().flat_map(|lab| {
         lab.hosts.iter().map(|(name, address)| {
-            let is_power = lab
-                .devices
-                .values()
-                .flat_map(|one| &one.sensors)
-                .any(|sensor| sensor.host == *name);
+            let mut sensors = lab.devices.values().flat_map(|one| &one.sensors);
+            let is_power = sensors.any(|sensor| sensor.host == *name)
+                || address.ends_with(&format!(":{}", NewHost::PORTS[1]));
             NewHost { name: name.clone(), address: address.clone(), is_power }
         })
     });

@@ -51,6 +51,8 @@ fn run_again_it_adds_and_renews_and_keeps_all_else() {
     let all = "lab.toml .gitignore ca.crt ca.key controller.pem meter.pem pi4.pem";
     assert_eq!(changed("init pi4.lab --power meter.lab", "scp tls/hosts/pi4.pem pi4.lab:"), all);
     assert_eq!(changed("init pi4.lab --power meter.lab", "nothing was written"), "");
+    std::fs::remove_file(bench.path("tls/hosts/meter.pem")).unwrap();
+    assert_eq!(changed("init", "wattrig power-agent --listen 0.0.0.0:7448"), "meter.pem");
     assert_eq!(
         changed("init pi5.lab --days 29", "under [hosts]: pi5 = \"pi5.lab:7447\""),
         "pi5.pem"
