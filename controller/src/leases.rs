@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::hash::{BuildHasher, RandomState};
 use std::sync::LazyLock;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use tonic::Streaming;
 use wattrig_proto::v1;
@@ -33,57 +33,60 @@ pub(crate) struct Leases(BTreeMap<String, Lease>);
 struct Lease {
     host: Host,
     names: BTreeSet<String>,
-    stream: Option<Streaming<v1::Held>>,
+    /// Each stream holds those of the names that are beside it. An old agent gives none.
+    holds: Vec<(BTreeSet<String>, Streaming<v1::Held>)>,
 }
 
 impl Leases {
     /// All or none, so that two controllers never each wait for what the other has.
+    ///
+    /// With `patience` it waits for them; and meanwhile for that long for a host that has gone.
     pub async fn take<'a>(
         targets: impl Iterator<Item = &'a Target>,
-        waits: bool,
+        patience: Option<Duration>,
         progress: &Progress,
     ) -> Result<Self, Fault> {
-        let (mut this, mut has_told) = (Self::default(), false);
+        let mut this = Self::default();
         for (host, names) in targets.flat_map(Target::by_host) {
-            let fresh = || Lease { host: host.clone(), names: BTreeSet::new(), stream: None };
+            let fresh = || Lease { host: host.clone(), names: BTreeSet::new(), holds: Vec::new() };
             this.0.entry(host.name.clone()).or_insert_with(fresh).names.extend(names);
         }
-        loop {
-            match this.take_all(progress).await {
-                Err(fault) if waits && fault.is(Fault::DEVICE_HELD) => {
-                    this.0.values_mut().for_each(|lease| lease.stream = None);
-                    if !std::mem::replace(&mut has_told, true) {
-                        progress.send(Update::Note(format!("waiting: {fault}")));
-                    }
-                    // Two that started together would otherwise keep meeting.
-                    tokio::time::sleep(ASK_EVERY + ASK_EVERY * u32::from(HOLDER.id as u8) / 256)
-                        .await;
+        let mut last_refused = None::<Instant>;
+        while let Err(fault) = this.take_all(progress).await {
+            let Some(patience) = patience else { return Err(fault) };
+            let may_return = last_refused.is_some_and(|last| last.elapsed() < patience);
+            if fault.is(Fault::DEVICE_HELD) {
+                if last_refused.replace(Instant::now()).is_none() {
+                    progress.send(Update::Note(format!("waiting: {fault}")));
                 }
-                taken => return taken.map(|()| this),
+            } else if !(fault.is(Fault::AGENT_LOST) && may_return) {
+                return Err(fault);
             }
+            this.0.values_mut().for_each(|lease| lease.holds.clear());
+            // Two that started together would otherwise keep meeting.
+            tokio::time::sleep(ASK_EVERY + ASK_EVERY * u32::from(HOLDER.id as u8) / 256).await;
         }
+        Ok(this)
     }
 
-    /// Takes that host's lease again, if it has lapsed.
-    pub async fn renew(&mut self, host: &Host) -> Result<(), Fault> {
+    /// Takes the lease of a device again if it has lapsed, with the host's others if they are free.
+    pub async fn renew(&mut self, host: &Host, name: &str) -> Result<(), Fault> {
         let Some(lease) = self.0.get_mut(&host.name) else { return Ok(()) };
-        if let Some(stream) = &mut lease.stream {
-            // After its first reply, the stream has nothing to say but its end.
-            while let Ok(next) = tokio::time::timeout(Duration::ZERO, stream.message()).await {
-                if !matches!(next, Ok(Some(_))) {
-                    return lease.take().await;
-                }
-            }
+        let lapsed = lease.lapsed().await;
+        if !lapsed.contains(name) {
             return Ok(());
         }
-        lease.take().await
+        match lease.hold(lapsed).await {
+            Err(fault) if fault.is(Fault::DEVICE_HELD) => lease.hold([name.into()].into()).await,
+            held => held,
+        }
     }
 
     async fn take_all(&mut self, progress: &Progress) -> Result<(), Fault> {
         for lease in self.0.values_mut() {
-            lease.take().await?;
+            lease.hold(lease.names.clone()).await?;
         }
-        for Lease { host, .. } in self.0.values().filter(|lease| lease.stream.is_none()) {
+        for Lease { host, .. } in self.0.values().filter(|lease| lease.holds.is_empty()) {
             progress.send(Update::Note(host.too_old()));
         }
         Ok(())
@@ -91,16 +94,35 @@ impl Leases {
 }
 
 impl Lease {
-    async fn take(&mut self) -> Result<(), Fault> {
-        self.stream = None;
-        let Self { host, names, stream } = self;
+    /// The names that it does not hold now.
+    async fn lapsed(&mut self) -> BTreeSet<String> {
+        let mut lapsed = self.names.clone();
+        'holds: for (names, mut stream) in std::mem::take(&mut self.holds) {
+            // After its first reply, a stream has nothing to say but its end.
+            while let Ok(next) = tokio::time::timeout(Duration::ZERO, stream.message()).await {
+                if !matches!(next, Ok(Some(_))) {
+                    continue 'holds;
+                }
+            }
+            lapsed.retain(|name| !names.contains(name));
+            self.holds.push((names, stream));
+        }
+        lapsed
+    }
+
+    async fn hold(&mut self, names: BTreeSet<String>) -> Result<(), Fault> {
+        let host = &self.host;
         let request = v1::HoldRequest {
             names: names.iter().cloned().collect(),
             holder: Some(HOLDER.clone()),
         };
-        *stream = host.call_if_offered(device_client(host.connect().await?).hold(request)).await?;
+        let mut client = device_client(host.connect().await?);
+        if let Some(stream) = host.call_if_offered(client.hold(request)).await? {
+            self.holds.push((names, stream));
+            return Ok(());
+        }
         // An agent without leases still gives a device to one session at a time.
-        for name in names.iter().filter(|_| stream.is_none()) {
+        for name in &names {
             if host.device(name).await?.0.in_use {
                 let message = format!("host `{}`: the device `{name}` is in use", host.name);
                 return Err(Fault::new(message, "add --wait to start when it is free")

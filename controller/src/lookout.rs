@@ -98,11 +98,9 @@ impl Lookout {
 
     async fn look(&mut self, part: Part<'_>) -> Result<(), Fault> {
         match part {
-            Part::Host(host) => {
-                host.describe().await?;
-                self.leases.renew(host).await
-            }
+            Part::Host(host) => host.describe().await.map(drop),
             Part::Device(Device { name, host, described, .. }) => {
+                self.leases.renew(host, &described.name).await?;
                 let (now, _) = host.device(&described.name).await?;
                 let busy = || Fault::new("an earlier run still has it", "look in its agent's log");
                 let fault = now.unavailable.map(Fault::from).or_else(|| now.in_use.then(busy));

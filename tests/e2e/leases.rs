@@ -2,7 +2,7 @@
 
 use rustix::process::Signal;
 
-use crate::support::agents::{Agent, Clocks};
+use crate::support::agents::{Agent, Clocks, TestLab};
 use crate::support::{Bench, Running, await_end_of, descendants, signal};
 
 const BRIEF: &str = "bench builtin:null --lab lab.toml -t 0s --set warmup=0s";
@@ -54,4 +54,59 @@ fn the_lease_of_a_controller_that_falls_silent_ends_by_itself_with_its_worker() 
     signal(first.child.id(), Signal::STOP);
     bench.run(&format!("{BRIEF} -d a --wait")).expect(0).says(&["waiting: ", "in use by ada"]);
     await_end_of(&workers);
+}
+
+#[test]
+fn two_that_start_together_get_a_folder_each() {
+    let bench = Bench::untimed();
+    let _agent = one_host(&bench);
+    let mut first = as_ada(&bench, "--set duration=1h").reach("timed");
+    // Of five, some must start in the same second, or the machine is too slow for it to matter.
+    let waiting = [(); 5].map(|()| bench.start(&format!("{BRIEF} -d a --wait")));
+    let waiting = waiting.map(|one| one.reach("waiting: "));
+    first.child.kill().unwrap();
+    waiting.into_iter().for_each(|one| _ = one.end().expect(0));
+    assert_eq!(bench.path("wattrig-results").read_dir().unwrap().count(), 5);
+}
+
+#[test]
+fn one_that_waits_outlasts_a_restart_of_the_agent() {
+    let bench = Bench::untimed();
+    let mut agent = one_host(&bench);
+    let mut first = as_ada(&bench, "--set duration=1h --set retries=0").reach("timed");
+    let waiting = bench.start(&format!("{BRIEF} -d a --wait")).reach("waiting: ");
+    let impatient =
+        bench.start(&format!("{BRIEF} -d a --wait --set recovery=5s")).reach("waiting: ");
+    agent.kill();
+    first.child.wait().unwrap();
+    impatient.end().expect(2).says(&["cannot reach the host `pi`"]);
+    agent.restart(&bench, "agent");
+    waiting.end().expect(0);
+}
+
+#[test]
+fn a_device_that_another_takes_after_a_restart_costs_only_its_own_runs() {
+    let bench = Bench::untimed();
+    let mut agent = one_host(&bench);
+    let keys = "duration = '1s'\nwarmup = '0s'\nrepeats = 2\nrecovery = '1s'\nshuffle = false";
+    bench.write("study.toml", format!("model = 'builtin:null'\ndevice = ['b', 'a']\n{keys}"));
+    let study = bench.start("run study.toml --lab lab.toml -o out").reach("timed");
+    signal(study.child.id(), Signal::STOP);
+    agent.restart(&bench, "agent");
+    let _other = as_ada(&bench, "--set duration=1h").reach("timed");
+    signal(study.child.id(), Signal::CONT);
+    study.end().expect(4).says(&["is in use by ada"]);
+    let runs = |cell: &serde_json::Value| cell["per_run"].as_array().unwrap().len();
+    assert_eq!(Vec::from_iter(bench.cells("out").iter().map(runs)), [2, 0]);
+}
+
+#[test]
+fn doctor_pulses_no_device_that_another_has() {
+    let bench = Bench::untimed();
+    let _lab = TestLab::start(&bench, "sim:1ms", Clocks::Injected);
+    let _other = bench.start("bench builtin:null --lab lab.toml -t 1h -o out").reach("idle");
+    // That lab's one fault is a sensor that is unplugged.
+    let ended = bench.run("doctor --lab lab.toml --wiring").expect(4);
+    let ended = ended.says(&["its wiring was not checked", "fault: sensor `meter/unplugged`"]);
+    assert_eq!(ended.stdout.matches("fault: ").count(), 1);
 }

@@ -29,6 +29,11 @@ impl Checkup {
                 .push(Fault::new("no sensor works, so there is no wiring to check", help));
         }
         for (seed, device) in (0..).zip(&mut self.devices).filter(|(_, device)| device.ready) {
+            if device.held_by.is_some() {
+                let message = format!("device `{}`: its wiring was not checked", device.name);
+                self.warnings.push(Fault::new(message, "ask again when it is free"));
+                continue;
+            }
             let watched = working(&self.sensors);
             let Some(slowest) = watched.iter().map(|sensor| sensor.period_ns).max() else { break };
             let pulses = Pulses::new(seed, Duration::from_nanos(slowest as u64));
