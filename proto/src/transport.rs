@@ -58,9 +58,14 @@ impl ConnectError {
     /// The upper layers only say "transport error".
     pub fn of(error: &(dyn Error + 'static)) -> Self {
         let causes = || std::iter::successors(Some(error), |&error| error.source());
+        let first_cause = causes().last().unwrap_or(error).to_string();
         match causes().find_map(|cause| crate::tls::refusal(cause.downcast_ref()?)) {
             Some(fault) => Self::Refused(fault),
-            None => Self::Unreachable(causes().last().unwrap_or(error).to_string()),
+            // rustls sends the user to its manual, and h2 keeps only the text.
+            None if first_cause.contains("close_notify") => {
+                Self::Unreachable("it closed the connection".into())
+            }
+            None => Self::Unreachable(first_cause),
         }
     }
 }

@@ -55,7 +55,8 @@ fn an_agent_that_is_cut_off_or_killed_costs_only_the_run_under_way() {
             network.start_agent(host);
         }
     }
-    running.end().expect(0);
+    // Not in the words of the TLS library, which point to its manual.
+    assert!(!running.end().expect(0).stdout.contains("close_notify"));
     let runs = Run::all(&bench, "out");
     assert!(
         runs.len() == 6
