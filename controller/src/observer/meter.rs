@@ -1,12 +1,13 @@
 use std::convert::Infallible;
 
+use tokio::time::{Instant, timeout_at};
 use tonic::{Status, Streaming};
 use wattrig_proto::v1::power_agent_client::PowerAgentClient;
 use wattrig_proto::{fault_from_status, v1};
 use wattrig_results::records::{Event, PowerRow};
 use wattrig_types::{AgentClock, Fault, Stamp};
 
-use super::{RETRY_AFTER, now};
+use super::{QUIET, RETRY_AFTER, now};
 use crate::host::Host;
 use crate::recorder::{Recorder, Records};
 use crate::target::Sensor;
@@ -17,6 +18,8 @@ pub(super) struct Meter<'a> {
     recorder: &'a Recorder,
     /// Or why there is none.
     stream: Result<Streaming<v1::Readings>, Fault>,
+    /// An agent sends batches many times a second, even if they are empty.
+    last_heard: Instant,
     /// The agent that numbered the readings so far.
     instance: u64,
     sensors: Vec<Followed>,
@@ -34,7 +37,8 @@ impl<'a> Meter<'a> {
         let follow =
             |sensor| Followed { sensor, next_sequence: None, read_until: None, failed: false };
         let sensors = sensors.into_iter().map(follow).collect();
-        let mut meter = Self { host, recorder, stream: Err(silent(host)), instance: 0, sensors };
+        let (stream, last_heard) = (Err(silent(host)), Instant::now());
+        let mut meter = Self { host, recorder, stream, last_heard, instance: 0, sensors };
         if meter.is_wanted() {
             meter.connect().await;
         }
@@ -58,9 +62,9 @@ impl<'a> Meter<'a> {
                 self.connect().await;
                 continue;
             };
-            match stream.message().await {
+            match timeout_at(self.last_heard + QUIET, stream.message()).await.unwrap_or(Ok(None)) {
                 Ok(Some(batch)) => {
-                    self.instance = batch.instance;
+                    (self.instance, self.last_heard) = (batch.instance, Instant::now());
                     let followed = self.sensors.iter_mut().find(|f| f.sensor.name == batch.sensor);
                     followed.into_iter().for_each(|followed| followed.take(&batch, self.recorder));
                 }
@@ -89,7 +93,9 @@ impl<'a> Meter<'a> {
             self.host.in_time(client.watch(request)).await
         };
         match watch.await {
-            Ok(Ok(stream)) => self.stream = Ok(stream.into_inner()),
+            Ok(Ok(stream)) => {
+                (self.stream, self.last_heard) = (Ok(stream.into_inner()), Instant::now())
+            }
             Ok(Err(status)) => self.broken(&status),
             Err(fault) => self.stream = Err(fault),
         }

@@ -31,6 +31,9 @@ const HEALTH_EVERY: Duration = Duration::from_secs(1);
 const TAIL: Duration = Duration::from_millis(100);
 /// How long a power agent that cannot be reached at the end of a pass has to come back.
 const GRACE: Duration = Duration::from_secs(10);
+/// A connection that is silent for this long is given up for a new one. After a cut, TCP may wait
+/// as long again as the cut lasted before it tries the old one.
+const QUIET: Duration = Duration::from_secs(3);
 const RETRY_AFTER: Duration = Duration::from_millis(500);
 
 /// It stops when dropped, too.

@@ -1,5 +1,3 @@
-use std::time::Duration;
-
 use tokio::sync::mpsc;
 use tokio::time::timeout;
 use tokio_stream::wrappers::ReceiverStream;
@@ -9,12 +7,11 @@ use wattrig_proto::v1::host_client::HostClient;
 use wattrig_results::records::ProbeRow;
 use wattrig_types::{Fault, Stamp};
 
-use super::now;
+use super::{QUIET, now};
 use crate::host::Host;
 
 /// One probe can be held up for milliseconds; the best of a burst seldom is.
 const BURST: usize = 16;
-const PROBE_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// Makes round trips to one host, from which its clock is aligned later.
 pub(crate) struct Prober<'a> {
@@ -52,7 +49,7 @@ impl<'a> Prober<'a> {
         let sent_ns = now();
         // There is room, since the last request was answered. A broken stream shows in the reply.
         let _ = requests.try_send(v1::ProbeRequest {});
-        let reply = timeout(PROBE_TIMEOUT, replies.message()).await;
+        let reply = timeout(QUIET, replies.message()).await;
         let returned_ns = now();
         match reply {
             Ok(Ok(Some(reply))) => {

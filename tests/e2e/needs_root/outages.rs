@@ -12,15 +12,16 @@ fn a_cut_of_five_seconds_to_the_power_agent_loses_no_reading() {
     let bench = Bench::new();
     let network = Network::start(&bench);
     network.controller("doctor").end().expect(0).says(&["meter 10.77.0.4:7448 power", "until 20"]);
-    // The first is mended in mid-run, and the second after the run has ended.
-    for (duration, out) in [("8s", "within"), ("2s", "across")] {
+    // The first is mended in mid-run. The second is mended after the run has ended, and just after
+    // TCP's try at 6.4 s, whose next comes too late.
+    for (duration, cut, out) in [("8s", 5, "within"), ("2s", 7, "across")] {
         let running = network
             .controller(&format!(
                 "bench builtin:null -d a -t {duration} --set idle=500ms --set warmup=0s -o {out}"
             ))
             .reach("timed");
         network.cut(Host::Meter);
-        std::thread::sleep(Duration::from_secs(5));
+        std::thread::sleep(Duration::from_secs(cut));
         network.mend(Host::Meter);
         running.end().expect(0);
         let sequence: Vec<u64> = bench.column(&format!("{out}/runs/0-0/power.csv"), "sequence");
