@@ -65,10 +65,11 @@ impl Task {
             format!("stopped; `wattrig report {shown}` shows the runs that finished{go_on}");
         match (ending, Folder::open(&output)) {
             (Ending::Measured, folder) => {
-                let concluded = conclude(&folder?, self.output.json);
-                let again =
-                    |help| format!("{help}. Then `wattrig report {shown}` gives the figures");
-                concluded.map_err(|fault| Fault { help: again(fault.help), ..fault })
+                Ok(conclude(&folder?, self.output.json).unwrap_or_else(|mut fault| {
+                    fault.help += &format!(". Then `wattrig report {shown}` gives the figures");
+                    terminal::print_fault(&fault);
+                    Exit::RunMissing
+                }))
             }
             (Ending::Listed(dry_run), _) => Ok(dry_run.print(self.output.json)),
             (Ending::Refused(faults), _) => {

@@ -52,3 +52,16 @@ fn a_full_disk_stops_the_study_at_once_and_leaves_the_earlier_runs_whole() {
         .reach("resuming disk/out: 1 of 2")
         .reach("timed");
 }
+
+#[test]
+#[ignore = "needs root"]
+fn a_disk_with_room_for_the_records_alone_is_not_taken_for_bad_input() {
+    let bench = Bench::untimed();
+    std::fs::create_dir(bench.path("disk")).unwrap();
+    let disk = Disk(&bench);
+    disk.mount("size=64k");
+    let ended = bench.run("bench builtin:null -d sim:0ms -t 0s --set warmup=0s -o disk/out");
+    ended.expect(4).says(&["No space left", "Then `wattrig report disk/out` gives the figures"]);
+    disk.mount("remount,size=100m");
+    bench.run("report disk/out").expect(0);
+}
