@@ -74,6 +74,7 @@ impl Attempts<'_> {
     pub async fn make(&mut self, purpose: Purpose) -> Result<Option<Made>, Fault> {
         loop {
             let absence = self.lookout.await_lab(self.cell, self.repeat, self.progress).await;
+            let lacks_power = absence.is_err();
             let made = match absence {
                 Ok(()) => self.make_one(purpose, None).await?,
                 Err(Absence::Device(fault) | Absence::Power(fault)) if !self.is_last_chance => {
@@ -85,9 +86,10 @@ impl Attempts<'_> {
                 Err(Absence::Device(fault)) => {
                     return self.make_one(purpose, Some(fault)).await.map(Some);
                 }
-                Err(Absence::Power(_)) => return self.make_one(purpose, None).await.map(Some),
+                Err(Absence::Power(_)) => self.make_one(purpose, None).await?,
             };
-            let may_retry = self.history.retries < self.cell.params.retries;
+            let is_best_possible = lacks_power && made.record.failure.is_none();
+            let may_retry = self.history.retries < self.cell.params.retries && !is_best_possible;
             let Some(setback) = made.setback()?.filter(|_| may_retry) else {
                 return Ok(Some(made));
             };

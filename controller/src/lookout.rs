@@ -63,9 +63,9 @@ impl Lookout {
         Ok(())
     }
 
-    /// What has been given up gets a look when it is next needed, however lately it had one.
-    pub fn look_again(&mut self) {
-        self.given_up.values_mut().for_each(|(due, _)| *due = Instant::now());
+    /// What has been given up is waited for once more.
+    pub fn renew_patience(&mut self) {
+        self.given_up.clear();
     }
 
     async fn await_part(

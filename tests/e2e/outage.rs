@@ -6,7 +6,7 @@ use rustix::process::Signal;
 
 use crate::support::agents::{Clocks, TestLab};
 use crate::support::relay::Relay;
-use crate::support::{Bench, Ended, codes, metric, signal};
+use crate::support::{Bench, Ended, codes, descendants, metric, signal};
 
 const RUN: &str = "bench builtin:null --lab lab.toml -t 2s --set idle=3s -o out";
 
@@ -82,4 +82,20 @@ fn a_resumed_study_makes_again_a_run_that_lost_its_power_agent() {
     assert!((metric(&bench.cell("out"), "power_idle_w") - 1.0).abs() < 0.001);
     assert!(bench.read("out/runs/0-0/attempts/2/queries.csv") == first);
     bench.run(resume).expect(0).says(&["0 of 1 runs are left"]);
+}
+
+#[test]
+fn a_run_that_must_do_without_its_power_agent_is_still_made_again_if_it_fails() {
+    let bench = Bench::untimed();
+    let mut lab = TestLab::start(&bench, "sim:1ms", Clocks::Injected);
+    let keys = "-t 2s --set idle=100ms --set warmup=0s --set recovery=0s";
+    let running = bench.start(&format!("bench builtin:null --lab lab.toml {keys} -o out"));
+    // The first attempt ends at once, and the second begins with the power agent away.
+    let running = running.reach("timed");
+    lab.meter.kill();
+    signal(descendants(lab.agent.child.id())[0], Signal::KILL);
+    let running = running.reach("attempt 1 failed").reach("timed");
+    signal(descendants(lab.agent.child.id())[0], Signal::KILL);
+    running.end().expect(3).says(&["after 2 failed attempts", "sensor-failed"]);
+    assert!(metric(&bench.cell("out"), "latency_p50_ns") > 1e6);
 }

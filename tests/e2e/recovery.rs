@@ -86,7 +86,7 @@ fn an_agent_that_restarts_costs_one_attempt_and_its_lease_is_taken_again() {
 }
 
 #[test]
-fn a_host_that_stays_away_is_waited_for_once_and_the_other_cells_are_made() {
+fn a_host_that_stays_away_is_waited_for_twice_and_the_other_cells_are_made() {
     let bench = Bench::untimed();
     let [mut a, _b] = two_hosts(&bench);
     let running =
@@ -95,7 +95,7 @@ fn a_host_that_stays_away_is_waited_for_once_and_the_other_cells_are_made() {
         .end()
         .expect(4)
         .says(&["in 3 of 3 runs: the run failed: cannot reach the host `a`"]);
-    assert_eq!(ended.stderr.matches("waiting for up to 1s").count(), 1);
+    assert_eq!(ended.stderr.matches("waiting for up to 1s").count(), 2);
     assert_eq!(Vec::from_iter(bench.cells("out").iter().map(runs)), [0, 3]);
 
     a.restart(&bench, "agent");

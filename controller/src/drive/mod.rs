@@ -14,7 +14,7 @@ pub(crate) use inputs::Inputs;
 pub use load::{Extent, Job, Load, Step};
 pub(crate) use load::{Rehearsal, Scenario};
 use tokio::time::MissedTickBehavior;
-use wattrig_proto::{Clock, WireError, v1};
+use wattrig_proto::{Clock, SILENCE, WireError, v1};
 use wattrig_types::{ControllerClock, Fault, Setup, Stamp};
 
 use crate::session::Session;
@@ -151,7 +151,8 @@ impl Driver {
                 }
                 answers = self.session.answers() => {
                     last_answer = now();
-                    let (device, answers) = answers?;
+                    let (device, answers) = answers
+                        .map_err(|lost| self.check_awake(last_answer - last_tick).err().unwrap_or(lost))?;
                     for answer in answers {
                         let ticket = self.settle(&mut drive, device, &answer, last_answer)?;
                         take(Answered { ticket, answer, start, completed: last_answer })?;
@@ -239,11 +240,12 @@ impl Driver {
 
     /// A controller that was stopped, or whose host stood still, must not blame a device.
     fn check_awake(&self, since_tick: Duration) -> Result<(), Fault> {
-        if since_tick <= self.timeout + TICK {
+        // After `SILENCE` its agents have hung up.
+        if since_tick <= self.timeout.min(SILENCE) + TICK {
             return Ok(());
         }
         Err(Fault::new(
-            format!("the controller stood still for {since_tick:.1?}, which is over `timeout`"),
+            format!("the controller stood still for {since_tick:.1?}"),
             "keep its host from sleeping or swapping, and do not suspend it in mid-run",
         ))
     }

@@ -82,7 +82,7 @@ impl Agenda {
             .flat_map(|last| order(&repeats, seed).map(move |run| (last, run)));
         for (turn, (is_last_chance, (index, repeat))) in chances.enumerate() {
             if turn == runs {
-                self.lookout.look_again();
+                self.lookout.renew_patience();
             }
             let standing = &mut self.cells[index];
             if standing.runs_left() == 0 || standing.done.contains(&repeat) {
