@@ -30,7 +30,8 @@ fn multiply_adds(build: impl FnOnce(&mut Graph)) -> Option<u64> {
 #[test]
 fn an_operator_that_makes_no_sense_leaves_the_work_uncounted() {
     let fill = [field(1, "value"), field(5, Graph::integers("", &[1]))].concat();
-    let cases: [(&str, &[&str], &[Vec<u8>], _); 14] = [
+    type Case<'a, Rest> = (&'a str, &'a [&'a str], &'a [Vec<u8>], Rest);
+    let cases: [Case<_>; 14] = [
         ("Reshape", &["x", "rows"], &[], Some(6)),
         ("Unsqueeze", &["x"], &[ints("axes", &[0, -3])], Some(6)),
         ("Expand", &["x", "short"], &[], None),
