@@ -1,10 +1,15 @@
 //! Runs that fail, and are made again.
 
+use std::time::Duration;
+
 use rustix::process::Signal;
 use serde_json::Value;
+use wattrig_proto::SILENCE;
 
 use crate::support::agents::{Agent, Clocks};
-use crate::support::{Bench, Running, codes, descendants, metric, signal};
+use crate::support::{
+    Bench, Running, await_end_of, await_that, codes, descendants, metric, signal,
+};
 
 /// Writes `lab.toml`, whose hosts `a` and `b` each have a device of that name.
 fn two_hosts(bench: &Bench) -> [Agent; 2] {
@@ -117,15 +122,38 @@ fn runs_that_were_put_off_are_made_at_the_end_if_their_host_is_back() {
     assert_eq!(Vec::from_iter(bench.cells("out").iter().map(runs)), [2, 2]);
 }
 
+/// A controller that has been stopped among its timed queries. The line "timed" is no cue for that,
+/// since it comes just before them.
+fn stopped_in_mid_run(bench: &Bench, options: &str) -> Running {
+    let running = bench
+        .start(&format!("bench builtin:null --lab lab.toml -d a --set warmup=0s {options} -o out"));
+    let queries = bench.path("out/runs/0-0/attempts/1/queries.csv");
+    await_that("the first answers", || queries.metadata().is_ok_and(|file| file.len() > 1000));
+    signal(running.child.id(), Signal::STOP);
+    running
+}
+
 #[test]
 fn a_controller_that_stood_still_does_not_blame_the_device_or_keep_the_run() {
     let bench = Bench::new();
     let _agents = two_hosts(&bench);
-    let pause = || std::thread::sleep(std::time::Duration::from_millis(2500));
-    let running = in_a_run_on("a", start_study(&bench, "timeout = '2s'"), pause);
+    let running = stopped_in_mid_run(&bench, "-t 4s --set timeout=2s");
+    std::thread::sleep(Duration::from_millis(2500));
+    signal(running.child.id(), Signal::CONT);
     running.end().expect(0).says(&["run-retried", "the controller stood still"]);
     let latencies = bench.column::<i64>("out/runs/0-0/queries.csv", "completed_ns");
     assert!(latencies.windows(2).all(|pair| pair[1] - pair[0] < 2_400_000_000));
+}
+
+#[test]
+fn a_controller_that_stood_still_until_its_agent_hung_up_does_not_blame_the_agent() {
+    let bench = Bench::untimed();
+    let [a, _b] = two_hosts(&bench);
+    let running = stopped_in_mid_run(&bench, "-t 1h --set retries=0");
+    std::thread::sleep(SILENCE + Duration::from_secs(1));
+    await_end_of(&descendants(a.child.id()));
+    signal(running.child.id(), Signal::CONT);
+    running.end().expect(4).says(&["the controller stood still"]);
 }
 
 #[test]
