@@ -37,6 +37,8 @@ pub enum BackendError {
     NotForEdgeTpu,
     #[error("libedgetpu cannot open {path}")]
     EdgeTpuClosed { path: String },
+    #[error("libedgetpu ({version}) cannot load the model: {reason}")]
+    EdgeTpuLoad { version: String, reason: String },
     #[error("`clock` is max, but this libedgetpu is the standard build, which drops it to std")]
     ClockDropped,
     #[error("the MYRIAD plugin cannot compile the model: {0}")]
@@ -85,6 +87,11 @@ impl Remedy for BackendError {
             Self::EdgeTpuClosed { .. } | Self::MyriadClosed { .. } => {
                 "check that no other program has the stick, and that this user may open it under \
                  both its USB ids (deploy/99-wattrig.rules); then try another cable, or a powered hub"
+            }
+            Self::EdgeTpuLoad { .. } => {
+                "if the model needs a newer runtime version, upgrade libedgetpu, or compile for this \
+                 one with `edgetpu_compiler -m VERSION`; otherwise check that TFLite is of \
+                 libedgetpu's age, and has the operators that are left to it"
             }
             Self::ClockDropped => {
                 "use the max build of libedgetpu, which has both clocks (`wattrig install coral` \

@@ -196,6 +196,19 @@ fn a_model_is_refused_or_flagged_for_what_it_leaves_to_the_host() {
 }
 
 #[test]
+fn a_model_from_a_newer_compiler_is_refused_before_any_run_with_both_versions() {
+    let bench = bench_with_coral("DIRECT");
+    bench.write("host/too-new", "");
+    bench.write("study.toml", "model = 'tiny_edgetpu.tflite'\ndevice = ['sim:1ms', 'coral']");
+    bench.run("run study.toml -o out").expect(2).says(&[
+        "RuntimeVersion(14)",
+        "the model needs runtime version 15",
+        "edgetpu_compiler -m",
+    ]);
+    assert!(!bench.path("out/runs").exists());
+}
+
+#[test]
 fn an_abort_in_mid_run_costs_that_run_and_not_the_agent() {
     let bench = bench_with_coral("DIRECT");
     let agent = Agent::start(&bench, "agent", "cache_dir = 'cache'", Clocks::Injected, 0);

@@ -95,7 +95,12 @@ impl Coral<'_> {
             }
             _ => facts([("clock", "unconfirmed")]),
         });
-        Tflite::with(api, delegate, model, known)
+        Tflite::with(api, delegate, model, known).map_err(|error| match error {
+            BackendError::Load { reason, .. } => {
+                BackendError::EdgeTpuLoad { version: edgetpu.version(), reason }
+            }
+            other => other,
+        })
     }
 }
 

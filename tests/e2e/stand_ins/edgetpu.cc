@@ -6,7 +6,8 @@
    What it is asked to do goes to `edgetpu.log` there.
 
    Its answer is the class one above the first byte of the input. While the file `unplug` exists it
-   aborts, as the real one does when a USB transfer fails.
+   aborts, as the real one does when a USB transfer fails. While `too-new` exists it refuses every
+   model, as the real one does those of a newer compiler.
 
    Built with THROTTLED it is the standard build, and with MUTE one that logs nothing. */
 #include <fcntl.h>
@@ -79,6 +80,12 @@ void edgetpu_free_devices(edgetpu_device* list) {
   free(list);
 }
 
+static TfLiteStatus prepare(TfLiteContext* context, TfLiteNode*) {
+  if (!file("/too-new", "", "r")) return kTfLiteOk;
+  context->ReportError(context, "stand-in: the model needs runtime version 15");
+  return kTfLiteError;
+}
+
 static TfLiteStatus invoke(TfLiteContext* context, TfLiteNode* node) {
   FILE* unplugged = file("/unplug", "", "r");
   if (unplugged) {
@@ -97,7 +104,7 @@ static TfLiteStatus invoke(TfLiteContext* context, TfLiteNode* node) {
 
 static TfLiteStatus claim_nodes(TfLiteContext* context, TfLiteDelegate* delegate) {
   TfLiteIntArray* plan;
-  TfLiteRegistration kernel = {.invoke = invoke, .custom_name = "stand-in", .version = 1};
+  TfLiteRegistration kernel = {.prepare = prepare, .invoke = invoke, .custom_name = "stand-in", .version = 1};
   context->GetExecutionPlan(context, &plan);
   auto claimed = (TfLiteIntArray*)calloc(1, sizeof(TfLiteIntArray) + plan->size * sizeof(int));
   for (int i = 0; i < plan->size; i++) {
