@@ -15,12 +15,16 @@ const MINUTES: usize = 20;
 /// The allocator's own comings and goings. A leak of 3 bytes for each query would be more.
 const SLACK_KB: usize = 1024;
 
-/// Resident kilobytes and open files.
+/// Kilobytes and open files. Pages of files are left out: the kernel drops those when it likes,
+/// which would hide a leak.
 fn usage(process: u32) -> [usize; 2] {
     let status = std::fs::read_to_string(format!("/proc/{process}/status")).unwrap();
-    let resident = status.lines().find_map(|line| line.strip_prefix("VmRSS:")).unwrap();
+    let kilobytes = |key| {
+        let value = status.lines().find_map(|line| line.strip_prefix(key)).unwrap();
+        value.trim_end_matches("kB").trim().parse::<usize>().unwrap()
+    };
     let files = std::fs::read_dir(format!("/proc/{process}/fd")).unwrap().count();
-    [resident.trim_end_matches("kB").trim().parse().unwrap(), files]
+    [["RssAnon:", "RssShmem:", "VmSwap:"].map(kilobytes).iter().sum(), files]
 }
 
 /// Writes `lab.toml`, with TLS, and the devices `long` and `short`.
@@ -55,7 +59,7 @@ fn main() -> ExitCode {
     let mut long = bench.command(&[], &run(&format!("-d long -t {}m -o long-run", MINUTES + 2)));
     let mut long = long.stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
 
-    println!("kB resident and open files, with SIMULATED sticks and sensors");
+    println!("kB of its own and open files, with SIMULATED sticks and sensors");
     println!(
         "{:>6}{:>16}{:>16}{:>16}{:>12}",
         "minute", "device agent", "its worker", "power agent", "short runs"
