@@ -9,7 +9,7 @@ use std::process::{Command, ExitCode};
 use std::time::Duration;
 
 use support::python::{ORACLES, PIP, in_repository, installed, succeed};
-use support::{Bench, metric};
+use support::{Bench, metric, usage};
 
 const ROUNDS: usize = 7;
 const IMAGES: usize = 50_000;
@@ -100,11 +100,7 @@ fn memory(bench: &Bench) -> f64 {
     let log = || std::fs::File::create(bench.path("log")).unwrap();
     let (mut child, mut peak) = (command.stdout(log()).stderr(log()).spawn().unwrap(), 0.0);
     while child.try_wait().unwrap().is_none() {
-        let status =
-            std::fs::read_to_string(format!("/proc/{}/status", child.id())).unwrap_or_default();
-        let kilobytes =
-            status.lines().find_map(|line| line.strip_prefix("VmHWM:")?.split_whitespace().next());
-        peak = kilobytes.map_or(peak, |kilobytes| 1024.0 * kilobytes.parse::<f64>().unwrap());
+        peak = usage::bytes(child.id(), "VmHWM").unwrap_or(peak);
         std::thread::sleep(Duration::from_millis(5));
     }
     assert!(child.wait().unwrap().success(), "{}", bench.read("log"));

@@ -18,13 +18,9 @@ const SLACK_KB: usize = 1024;
 /// Kilobytes and open files. Pages of files are left out: the kernel drops those when it likes,
 /// which would hide a leak.
 fn usage(process: u32) -> [usize; 2] {
-    let status = std::fs::read_to_string(format!("/proc/{process}/status")).unwrap();
-    let kilobytes = |key| {
-        let value = status.lines().find_map(|line| line.strip_prefix(key)).unwrap();
-        value.trim_end_matches("kB").trim().parse::<usize>().unwrap()
-    };
+    let kilobytes = |key| support::usage::bytes(process, key).unwrap() as usize / 1024;
     let files = std::fs::read_dir(format!("/proc/{process}/fd")).unwrap().count();
-    [["RssAnon:", "RssShmem:", "VmSwap:"].map(kilobytes).iter().sum(), files]
+    [["RssAnon", "RssShmem", "VmSwap"].map(kilobytes).iter().sum(), files]
 }
 
 /// Writes `lab.toml`, with TLS, and the devices `long` and `short`.

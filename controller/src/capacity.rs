@@ -13,8 +13,8 @@ use crate::variant::Variants;
 
 /// What holding a sample takes beside its tensors.
 const SAMPLE_OVERHEAD_BYTES: u64 = 256;
-/// What the analysis takes for each timed sample.
-const ROW_BYTES: f64 = 200.0;
+/// What the analysis takes for each timed sample, with its temporary files, which may be in memory.
+const ROW_BYTES: f64 = 80.0;
 
 pub(crate) struct Room<'a> {
     pub params: &'a Params,
@@ -123,7 +123,7 @@ impl Room<'_> {
         ))
     }
 
-    /// Queries are made as they are needed, but the analysis reads all their rows at once.
+    /// Queries are made as they are needed, but the analysis keeps something of each.
     fn check_rows(&self, plan: &Plan, room: u64) -> Result<(), Fault> {
         let settings = plan.settings();
         let by_rate = match settings.scenario {

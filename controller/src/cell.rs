@@ -58,7 +58,7 @@ impl Cell {
         let (mut own, mut lent) = (params.clone(), params);
         own.files.retain(|kind, _| target.has_kind(kind) || !device.has_kind(kind));
         lent.files.retain(|kind, _| device.has_kind(kind));
-        (lent.device, lent.setup) = (vec![name.clone()], Setup::default());
+        (lent.device, lent.setup, lent.polling) = (vec![name.clone()], Setup::default(), false);
         // Only a Coral runs a compiled model. Any other device takes what that was compiled from.
         if let Some(twin) =
             source.twin().filter(|_| !device.has_kind(&DeviceKind::CORAL.to_string()))
@@ -113,6 +113,9 @@ impl Cell {
         let (mut params, recipe) = params.resolve(source.label().unwrap_or(source.name()))?;
         let target = shelf.target(lab, &params.device).await?;
         let setups = target.setups(params.setup)?;
+        if params.polling {
+            target.check_can_poll()?;
+        }
         let variants = Variants::prepare(source, &params, &target, recipe.keeps_answers(), shelf)?;
         let data = &variants.first().data;
         params.check_subsets(data.len())?;

@@ -65,6 +65,17 @@ impl Target {
         };
         Ok(self.devices.iter().map(own).collect())
     }
+
+    pub fn check_can_poll(&self) -> Result<(), Fault> {
+        const FIRST_WITH_POLLING: u32 = 2;
+        match self.by_host().find(|(host, _)| self.revisions[&host.name] < FIRST_WITH_POLLING) {
+            None => Ok(()),
+            Some((host, _)) => Err(Fault::new(
+                format!("the agent on `{}` is too old for `polling`", host.name),
+                "upgrade it, or leave that key out",
+            )),
+        }
+    }
 }
 
 impl Device {

@@ -12,8 +12,9 @@ use wattrig_results::records::{
 };
 use wattrig_results::{FolderError, Table};
 
-/// Batches that wait for the disk. Nothing is ever dropped: past this, the run waits.
-const QUEUE: usize = 4096;
+/// Batches that wait for the disk. Nothing is ever dropped: past this, the run waits. Full of
+/// queries, they take 55 MB.
+const QUEUE: usize = 2048;
 
 pub(crate) enum Records {
     Event(Event),
@@ -116,7 +117,7 @@ impl Tables {
         while let Ok(Some(records)) = queue.recv() {
             match (records, &mut self.answers) {
                 (Records::Event(event), _) => self.events.append(&event),
-                (Records::Queries(rows), _) => append(&mut self.queries, &rows),
+                (Records::Queries(rows), _) => self.queries.append_all(&rows),
                 (Records::Power(rows), _) => append(&mut self.power, &rows),
                 (Records::Probes(rows), _) => append(&mut self.probes, &rows),
                 (Records::Health(row), _) => self.health.append(&row),

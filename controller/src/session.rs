@@ -126,6 +126,10 @@ impl Session {
         self.links[link].send(Request::Run(v1::Run { slot, tasks }));
     }
 
+    pub fn set_polling(&self, is_on: bool) {
+        self.links.iter().for_each(|link| link.send(Request::Polling(is_on)));
+    }
+
     /// The next answers, and the device that gave them. Nothing is lost if this is cancelled.
     pub async fn answers(&mut self) -> Result<(usize, Vec<v1::Answer>), Fault> {
         match self.next_reply("running").await? {

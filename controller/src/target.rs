@@ -20,6 +20,8 @@ pub(crate) struct Target {
     pub hosts: BTreeMap<String, HostRecord>,
     /// The bytes of memory that each host has available, or 0.
     pub memory: BTreeMap<String, u64>,
+    /// How much of the protocol each host's agent has.
+    pub revisions: BTreeMap<String, u32>,
     /// How long the hosts took to describe themselves.
     pub describe_time: Duration,
 }
@@ -78,8 +80,10 @@ impl Target {
             .iter()
             .map(|(name, info)| (name.clone(), info.memory_available_bytes))
             .collect();
+        let revisions =
+            described.iter().map(|(name, info)| (name.clone(), info.revision)).collect();
         let hosts = described.into_iter().map(|(name, info)| (name, host_record(info))).collect();
-        Ok(Self { devices, sensors, bystanders, hosts, memory, describe_time })
+        Ok(Self { devices, sensors, bystanders, hosts, memory, revisions, describe_time })
     }
 
     /// An agent may have been set up anew since the target was found. Fails if a name now stands for

@@ -16,7 +16,7 @@ pub use convert::{WireError, hash_from_wire, hash_to_wire};
 pub use transport::{ConnectError, SILENCE, connect, fault_from_status, server, status};
 
 /// Rises when `wattrig.v1` gains something that a peer may need to know of. `host.proto` lists them.
-pub const REVISION: u32 = 1;
+pub const REVISION: u32 = 2;
 
 /// The messages and services. `cargo xtask proto` writes this code from the `.proto` files.
 pub mod v1 {

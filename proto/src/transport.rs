@@ -21,6 +21,9 @@ const PING_TIMEOUT: Duration = Duration::from_secs(15);
 /// A peer that vanishes without closing its socket is given up within this time.
 pub const SILENCE: Duration = PING_INTERVAL.saturating_add(PING_TIMEOUT);
 
+/// HTTP/2's own 16 kB would cost an image ten writes.
+const FRAME_BYTES: u32 = 1 << 20;
+
 const HELP_TRAILER: &str = "wattrig-help-bin";
 const CODE_TRAILER: &str = "wattrig-code-bin";
 
@@ -37,6 +40,7 @@ pub async fn connect(address: &str, tls: Option<&Credentials>) -> Result<Channel
     let connected = async {
         let endpoint = Endpoint::from_shared(format!("http://{address}"))?
             .connect_timeout(CONNECT_TIMEOUT)
+            .max_frame_size(FRAME_BYTES)
             .http2_keep_alive_interval(PING_INTERVAL)
             .keep_alive_timeout(PING_TIMEOUT);
         let Some(tls) = tls.cloned() else { return endpoint.tcp_nodelay(true).connect().await };
@@ -73,6 +77,7 @@ impl ConnectError {
 /// The other end of [`connect`].
 pub fn server() -> Server {
     Server::builder()
+        .max_frame_size(FRAME_BYTES)
         .http2_keepalive_interval(Some(PING_INTERVAL))
         .http2_keepalive_timeout(Some(PING_TIMEOUT))
         // At HTTP/2's limit a client waits without a word, so the agent's own must come first.

@@ -106,12 +106,14 @@ pub fn check_pulses(clocks: Clocks) {
 
     let run = folder.run(0, 0).unwrap().unwrap();
     let pass = Pass::read(&folder.run_path(0, 0), &run).unwrap();
-    assert!(pass.queries().map(<[_]>::len).eq(PULSES));
+    let rows = Vec::from_iter(pass.answers.rows());
+    let queries = || rows.chunk_by(|a, b| a.query == b.query);
+    assert!(queries().map(<[_]>::len).eq(PULSES));
     let pulse = |query: &[QueryRow]| {
         let on_controller = |at| pass.alignment("pi").unwrap().to_controller(at).0;
         on_controller(query[0].invoke_start_ns)..on_controller(query[query.len() - 1].invoke_end_ns)
     };
-    let in_pulses = |trace: Trace| pass.queries().map(|q| trace.energy(&pulse(q))).sum::<Bounded>();
+    let in_pulses = |trace: Trace| queries().map(|q| trace.energy(&pulse(q))).sum::<Bounded>();
     let truth = joules_on_the_wire(&bench, &PULSES);
     let error = |energy: Bounded| (energy.value / truth - 1.0).abs();
 

@@ -18,6 +18,7 @@ mod ncs2;
 mod needs_root;
 mod outage;
 mod peak;
+mod polling;
 mod pools;
 mod protocol;
 mod real_models;

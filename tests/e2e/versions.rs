@@ -129,6 +129,8 @@ fn an_older_agent_is_measured_and_named_for_an_upgrade() {
     let advice =
         "the agent on `pi` is too old to lease its devices or to report its health: upgrade it";
     bench.run(BRIEF).expect(0).says(&[advice]);
+    let refusal = ["the agent on `pi` is too old for `polling`", "help: upgrade it"];
+    bench.run(&format!("{BRIEF} --set polling=true")).expect(2).says(&refusal);
     bench.run("doctor --lab lab.toml").expect(0).says(&[advice, "pi unknown unknown"]);
 
     let first = bench.start(&format!("{BRIEF} --set duration=1h -o first")).reach("timed");

@@ -81,7 +81,7 @@ impl Run {
         let folder = Folder::open(self.folder.path()).unwrap();
         let record = folder.run(0, 0).unwrap().unwrap();
         let pass = Pass::read(&folder.run_path(0, 0), &record).unwrap();
-        Profile::fold(&pass.calls(&record.devices[0]), &pass.trace(&record.sensors[0]).unwrap())
+        Profile::fold(pass.calls(&record.devices[0]), &pass.trace(&record.sensors[0]).unwrap())
             .unwrap()
     }
 }

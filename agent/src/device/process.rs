@@ -2,7 +2,6 @@
 
 use std::fs::File;
 use std::io::{self, Seek};
-use std::os::fd::OwnedFd;
 use std::os::unix::fs::FileExt;
 use std::path::Path;
 use std::process::Stdio;
@@ -10,13 +9,13 @@ use std::time::Duration;
 
 use rustix::process::{Pid, Signal, kill_process_group};
 use tempfile::TempDir;
-use tokio::net::UnixStream;
 use tokio::process::{Child, Command};
 use wattrig_proto::v1;
 use wattrig_types::{DeviceKind, Fault};
 
 use super::catalog::Ready;
 use crate::worker::keeper;
+use crate::worker::pipe::{self, AgentEnd, Pipes};
 use crate::worker::protocol::SCRATCH;
 
 /// How much of what the runtime printed goes into a fault.
@@ -67,9 +66,9 @@ impl Drop for Group {
 }
 
 impl Process {
-    /// Messages travel on a socket in place of standard input, where no library's printing can mix in.
-    pub fn start(ready: &Ready) -> io::Result<(Self, UnixStream)> {
-        let (ours, theirs) = std::os::unix::net::UnixStream::pair()?;
+    /// Messages travel in pipes of their own, where no library's printing can mix in.
+    pub fn start(ready: &Ready) -> io::Result<(Self, Pipes<AgentEnd>)> {
+        let (pipes, entrance) = pipe::offer()?;
         let (printed, kind) = (tempfile::tempfile()?, ready.device.kind);
         let (mut command, mut group) = (Command::new(&ready.program), None);
         let folder = match (kind, ready.libraries.first()) {
@@ -87,23 +86,19 @@ impl Process {
         };
         let child = command
             .arg(crate::worker::COMMAND)
-            .stdin(OwnedFd::from(theirs))
+            .stdin(entrance)
             .stdout(printed.try_clone()?)
             .stderr(printed.try_clone()?)
             .kill_on_drop(true)
             .spawn()?;
-        ours.set_nonblocking(true)?;
-        Ok((
-            Self { child, kind, printed, _group: group, _folder: folder },
-            UnixStream::from_std(ours)?,
-        ))
+        Ok((Self { child, kind, printed, _group: group, _folder: folder }, pipes))
     }
 
     pub fn id(&self) -> Option<u32> {
         self.child.id()
     }
 
-    /// Call it once the socket is closed, which asks the worker to end. It may be stuck inside its
+    /// Call it once its pipes are closed, which asks the worker to end. It may be stuck inside its
     /// runtime, so it is waited for only if it has hardware to close, which must soon open again.
     pub async fn end(mut self) {
         if matches!(self.kind, DeviceKind::Stick(_) | DeviceKind::Command) {
@@ -114,7 +109,7 @@ impl Process {
     }
 
     pub async fn cause_of_death(&mut self) -> Fault {
-        // A process that has closed its socket by dying keeps the status that it died with.
+        // A process that has closed its pipes by dying keeps the status that it died with.
         let _ = self.child.start_kill();
         let status =
             self.child.wait().await.map_or_else(|error| error.to_string(), |s| s.to_string());

@@ -73,6 +73,11 @@ impl Session {
                     let frame = Order::Run(protocol::Run { tasks, arrived_ns }).into_frame();
                     worker.send(frame).await;
                 }
+                Some(Request::Polling(is_on)) => {
+                    for worker in &self.workers {
+                        worker.set_polling(is_on).await;
+                    }
+                }
                 None => return Err(malformed(WireError::Missing("request"))),
             }
         }

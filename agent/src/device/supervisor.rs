@@ -1,17 +1,13 @@
 //! The agent's side of a worker: starts it, carries its messages, and reports its loss.
 
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use bytes::Bytes;
-use prost::Message;
-use tokio::io::{AsyncWrite, AsyncWriteExt};
-use tokio::net::UnixStream;
 use tokio::sync::oneshot;
 use tokio::task::JoinHandle;
 use tokio_stream::{Stream, StreamExt};
-use tokio_util::codec::LengthDelimitedCodec;
 use tonic::Status;
 use wattrig_proto::v1::session_reply::Reply;
 use wattrig_proto::{limits, v1};
@@ -23,6 +19,9 @@ use super::process::Process;
 use super::queue::{Sender, queue};
 use super::session::Replies;
 use super::sticks::{Plugged, Presence, Sticks};
+use crate::worker::pipe::{AgentEnd, Pipes};
+use crate::worker::protocol::Order;
+use crate::worker::replies::Relay;
 
 /// A stick that has been closed resets, and leaves the bus for up to this long.
 const RESET_TIME: Duration = Duration::from_secs(15);
@@ -30,12 +29,19 @@ const RESET_POLL: Duration = Duration::from_millis(100);
 const LOOK_EVERY: Duration = Duration::from_secs(1);
 
 pub(super) struct Supervisor {
-    /// Frames that wait for the worker's socket. When it is full, the controller's stream waits.
+    /// Frames that wait for the worker's pipe. When it is full, the controller's stream waits.
     orders: Sender<Bytes>,
-    owed: Arc<AtomicUsize>,
+    shared: Arc<Shared>,
     most_owed: usize,
     stop: oneshot::Sender<()>,
     task: JoinHandle<()>,
+}
+
+#[derive(Default)]
+struct Shared {
+    /// The samples that the worker has yet to answer.
+    owed: AtomicUsize,
+    is_polling: AtomicBool,
 }
 
 struct Worker {
@@ -43,8 +49,7 @@ struct Worker {
     slot: u32,
     taken: Taken,
     replies: Replies,
-    /// The samples that it has yet to answer.
-    owed: Arc<AtomicUsize>,
+    shared: Arc<Shared>,
     /// A stick's, at its first answer. Until then it may come and go, as it loads its firmware.
     presence: OnceLock<Option<Presence>>,
 }
@@ -57,24 +62,24 @@ impl Supervisor {
         setup: Setup,
         replies: Replies,
     ) -> Result<Self, Fault> {
-        let (mut process, socket) = Process::start(&taken.ready).map_err(|error| {
+        let (mut process, pipes) = Process::start(&taken.ready).map_err(|error| {
             let help = "check the agent's limits on processes and open files, and its TMPDIR";
             Fault::caused("cannot start a worker process", &error, help)
         })?;
         taken.claim.note_worker(process.id());
-        let ((orders, queued), (stop, stopped), owed) =
+        let ((orders, queued), (stop, stopped), shared) =
             (queue(), oneshot::channel(), Arc::default());
         let worker = Worker {
             agent,
             slot,
             taken,
             replies,
-            owed: Arc::clone(&owed),
+            shared: Arc::clone(&shared),
             presence: OnceLock::new(),
         };
         let task = tokio::spawn(async move {
             let has_left = tokio::select! {
-                () = worker.carry(&mut process, socket, queued) => worker.departure().is_some(),
+                () = worker.carry(&mut process, pipes, queued) => worker.departure().is_some(),
                 _ = stopped => false,
             };
             process.end().await;
@@ -84,12 +89,12 @@ impl Supervisor {
             }
         });
         let most_owed = limits::SAMPLES_OWED + 2 * setup.in_flight * setup.batch;
-        Ok(Self { orders, owed, most_owed, stop, task })
+        Ok(Self { orders, shared, most_owed, stop, task })
     }
 
     /// Call it before sending so many tasks.
     pub fn owe(&self, tasks: usize) -> Result<(), Status> {
-        if self.owed.fetch_add(tasks, Ordering::Relaxed) + tasks > self.most_owed {
+        if self.shared.owed.fetch_add(tasks, Ordering::Relaxed) + tasks > self.most_owed {
             let help = "wait for answers before sending more";
             return Err(limits::refusal(
                 "unanswered samples for this device",
@@ -106,6 +111,11 @@ impl Supervisor {
         self.orders.send(frame, bytes).await;
     }
 
+    pub async fn set_polling(&self, is_on: bool) {
+        self.shared.is_polling.store(is_on, Ordering::Relaxed);
+        self.send(Order::Polling(is_on).into_frame()).await;
+    }
+
     /// The task ends when the device is free again.
     pub fn stop(self) -> JoinHandle<()> {
         drop(self.stop);
@@ -118,7 +128,7 @@ impl Worker {
     async fn carry(
         &self,
         process: &mut Process,
-        mut socket: UnixStream,
+        pipes: Pipes<AgentEnd>,
         orders: impl Stream<Item = Bytes> + Unpin,
     ) {
         // Sticks that load their firmware together draw too much, and upset each other's drivers.
@@ -129,15 +139,11 @@ impl Worker {
             }
             None => (None, Vec::new()),
         };
-        let (from_worker, to_worker) = socket.split();
-        let mut frames = LengthDelimitedCodec::builder()
-            .max_frame_length(limits::MESSAGE_BYTES)
-            .new_read(from_worker);
+        let mut replies = Relay::new(pipes.replies);
+        let is_polling = || self.shared.is_polling.load(Ordering::Relaxed);
         let relay = async {
             let mut booted = None;
-            while let Some(Ok(frame)) = frames.next().await {
-                let bytes = frame.len();
-                let mut reply = v1::SessionReply::decode(frame).ok()?.reply?;
+            while let Ok((mut reply, bytes)) = replies.next(is_polling).await {
                 match &mut reply {
                     Reply::Lost(fault) => return Some(std::mem::take(fault)),
                     Reply::Opened(opened) => booted = self.add_links(opened, &earlier),
@@ -152,9 +158,10 @@ impl Worker {
             None
         };
         let last_words = tokio::select! {
-            last_words = relay => last_words,
+            biased;
+            never = deliver(orders, pipes.orders) => match never {},
             departure = self.watch(process) => Some(departure.into()),
-            never = deliver(orders, to_worker) => match never {},
+            last_words = relay => last_words,
         };
         drop(turn);
         let fault = match last_words {
@@ -168,11 +175,11 @@ impl Worker {
     async fn reply(&self, mut reply: Reply, bytes: usize, process: &Process) {
         match &mut reply {
             Reply::Answers(v1::Answers { answers }) => {
-                self.owed.fetch_sub(answers.len(), Ordering::Relaxed);
-                for answer in answers {
-                    answer.failure.iter_mut().for_each(|fault| process.quote(fault));
-                    answer.departed_ns = self.agent.clock.now().nanos();
-                }
+                self.shared.owed.fetch_sub(answers.len(), Ordering::Relaxed);
+                let failures = answers.iter_mut().filter_map(|answer| answer.failure.as_mut());
+                failures.for_each(|fault| process.quote(fault));
+                let departed_ns = self.agent.clock.now().nanos();
+                answers.iter_mut().for_each(|answer| answer.departed_ns = departed_ns);
             }
             Reply::Lost(fault) => process.quote(fault),
             // What it printed while it opened explains no later fault.
@@ -238,10 +245,10 @@ impl Worker {
 /// Never ends: if the worker has died, the reading side is the one that finds out why.
 async fn deliver(
     mut orders: impl Stream<Item = Bytes> + Unpin,
-    mut socket: impl AsyncWrite + Unpin,
+    mut pipe: AgentEnd,
 ) -> std::convert::Infallible {
     while let Some(frame) = orders.next().await {
-        let _ = socket.write_all(&frame).await;
+        let _ = pipe.write_all(&frame).await;
     }
     std::future::pending().await
 }

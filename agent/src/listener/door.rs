@@ -10,7 +10,6 @@ use std::time::Duration;
 use tokio::net::TcpStream;
 use tokio::sync::{Semaphore, mpsc};
 use tokio::task::JoinHandle;
-use tokio_rustls::TlsAcceptor;
 use tokio_stream::StreamExt;
 use tonic::transport::server::TcpIncoming;
 use tonic::{Code, Status};
@@ -31,7 +30,7 @@ const RETRY_AFTER: Duration = Duration::from_millis(100);
 const TLS_HELLO: u8 = 22;
 
 pub(super) struct Door {
-    tls: Option<TlsAcceptor>,
+    tls: Option<Credentials>,
     places: Arc<Semaphore>,
     places_outside: Arc<Semaphore>,
     /// It holds no more than there are places.
@@ -45,7 +44,7 @@ impl Door {
         connections: mpsc::UnboundedSender<Result<Connection, Infallible>>,
     ) -> Arc<Self> {
         Arc::new(Self {
-            tls: tls.map(Credentials::acceptor),
+            tls: tls.cloned(),
             places: Semaphore::new(limits::CONNECTIONS).into(),
             places_outside: Semaphore::new(MOST_TURNED_AWAY).into(),
             connections,
@@ -90,7 +89,7 @@ impl Door {
         let mut first = [TLS_HELLO];
         socket.peek(&mut first).await?;
         if first == [TLS_HELLO] {
-            return Ok((Box::new(tls.accept(socket).await?), None));
+            return Ok((Box::new(tls.admit(socket).await?), None));
         }
         let fault = Fault::new(
             "the agent admits only a controller with its lab's certificate",

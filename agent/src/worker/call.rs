@@ -21,7 +21,12 @@ impl Caller {
     }
 
     /// Fewer tasks than a batch are padded with copies of the last, whose answers are dropped.
-    pub fn answer(&mut self, backend: &mut dyn Backend, tasks: &[Task]) -> Vec<v1::Answer> {
+    pub fn answer(
+        &mut self,
+        backend: &mut dyn Backend,
+        tasks: &[Task],
+        answers: &mut Vec<v1::Answer>,
+    ) {
         let Self { batch, clock, .. } = *self;
         let staged = match batch {
             1 => backend.set_inputs(&tasks[0].sample),
@@ -51,7 +56,7 @@ impl Caller {
             }
             answer
         };
-        tasks.iter().enumerate().map(answer).collect()
+        answers.extend(tasks.iter().enumerate().map(answer));
     }
 
     fn stack(&mut self, tasks: &[Task]) -> Result<Vec<Tensor>, BackendError> {

@@ -1,28 +1,28 @@
 //! A worker's orders, taken a batch at a time by whichever of its requests is free.
 //!
-//! No thread is set apart to read the socket: handing a task from one thread to another would add
+//! No thread is set apart to read the pipe: handing a task from one thread to another would add
 //! a wake-up to every latency.
 
 use std::collections::{HashMap, VecDeque};
-use std::io::{self, BufReader};
-use std::os::unix::net::UnixStream;
+use std::io;
 use std::path::Path;
 use std::sync::Arc;
 
-use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use wattrig_proto::v1::session_reply::Reply;
 use wattrig_proto::v1::task::Input;
 use wattrig_proto::{WireError, hash_from_wire, v1};
 use wattrig_types::{ByteSize, Fault, Tensor};
 
+use super::files;
+use super::pipe::WorkerEnd;
 use super::protocol::{Order, read_order};
-use super::{Outbox, files};
+use super::replies::Outbox;
 
 /// What holding even an empty sample takes, or one of its tensors.
 const LEAST_BYTES: usize = 128;
 
 pub struct Inbox<'a> {
-    orders: BufReader<&'a UnixStream>,
+    orders: WorkerEnd,
     cache: &'a Path,
     cache_bytes: u64,
     samples: HashMap<u32, Arc<[Tensor]>>,
@@ -40,14 +40,14 @@ pub struct Task {
 }
 
 impl<'a> Inbox<'a> {
-    pub fn new(orders: BufReader<&'a UnixStream>, cache: &'a Path, cache_bytes: u64) -> Self {
+    pub fn new(orders: WorkerEnd, cache: &'a Path, cache_bytes: u64) -> Self {
         let (samples, queue) = Default::default();
         Self { orders, cache, cache_bytes, samples, loaded_bytes: 0, loading: false, queue }
     }
 
     /// Waits for one task, and takes as many more, up to a batch, as have already come.
-    pub fn take(&mut self, batch: usize, outbox: &Outbox) -> io::Result<Vec<Task>> {
-        while self.queue.is_empty() || (self.queue.len() < batch && self.has_more()?) {
+    pub fn take(&mut self, batch: usize, into: &mut Vec<Task>, outbox: &Outbox) -> io::Result<()> {
+        while self.queue.is_empty() || (self.queue.len() < batch && self.orders.is_ready()?) {
             match read_order(&mut self.orders)? {
                 Order::Start(_) => return Err(io::ErrorKind::InvalidData.into()),
                 Order::Load(load) => match self.load(&load) {
@@ -55,6 +55,7 @@ impl<'a> Inbox<'a> {
                     Ok(()) => outbox.send(Reply::Loaded(v1::Loaded {}))?,
                     Err(fault) => outbox.send(Reply::Lost(fault.into()))?,
                 },
+                Order::Polling(is_on) => self.orders.is_polling = is_on,
                 Order::Run(run) => {
                     for task in run.tasks {
                         self.enqueue(task, run.arrived_ns, outbox)?;
@@ -62,12 +63,8 @@ impl<'a> Inbox<'a> {
                 }
             }
         }
-        Ok(self.queue.drain(..batch.min(self.queue.len())).collect())
-    }
-
-    fn has_more(&self) -> io::Result<bool> {
-        let mut socket = [PollFd::new(self.orders.get_ref(), PollFlags::IN)];
-        Ok(!self.orders.buffer().is_empty() || poll(&mut socket, Some(&Timespec::default()))? > 0)
+        into.extend(self.queue.drain(..batch.min(self.queue.len())));
+        Ok(())
     }
 
     fn enqueue(&mut self, task: v1::Task, arrived_ns: i64, outbox: &Outbox) -> io::Result<()> {

@@ -6,29 +6,31 @@ mod files;
 mod inbox;
 pub mod keeper;
 mod open;
+pub(crate) mod pipe;
 pub mod protocol;
+pub(crate) mod replies;
 
-use std::io::{self, BufReader, Write};
+use std::io;
 use std::os::fd::AsFd;
-use std::os::unix::net::UnixStream;
 use std::sync::Mutex;
 use std::time::Duration;
 
 use call::Caller;
 use inbox::Inbox;
 pub use open::Assignment;
-use protocol::{Order, frame, path_from_bytes, read_order};
+use pipe::Pipes;
+use protocol::{Order, path_from_bytes, read_order};
+use replies::Outbox;
 use rustix::process::{Signal, set_parent_process_death_signal};
 use wattrig_proto::v1::session_reply::Reply;
 use wattrig_proto::{Clock, v1};
 use wattrig_sut::Backend;
-use wattrig_types::{ByteSize, Fault};
+use wattrig_types::Fault;
 
 /// The argument with which the agent starts a worker, to have it call [`run`].
 pub const COMMAND: &str = "worker";
-const LONGEST_REPLY: usize = wattrig_proto::limits::MESSAGE_BYTES;
 
-/// Serves the agent on the socket that is standard input, until the agent closes it.
+/// Serves the agent whose pipes come on standard input, until the agent closes them.
 pub fn run(open: impl FnOnce(&Assignment) -> Result<Box<dyn Backend>, Fault>) -> Result<(), Fault> {
     serve(open).map_err(|error| {
         Fault::caused("the worker lost its agent", &error, "only `wattrig agent` starts workers")
@@ -36,7 +38,7 @@ pub fn run(open: impl FnOnce(&Assignment) -> Result<Box<dyn Backend>, Fault>) ->
 }
 
 fn serve(open: impl FnOnce(&Assignment) -> Result<Box<dyn Backend>, Fault>) -> io::Result<()> {
-    // A worker that is stuck in its runtime would never notice the socket close.
+    // A worker that is stuck in its runtime would never notice its pipes close.
     set_parent_process_death_signal(Some(Signal::KILL))?;
     // Out of memory, the kernel should end a worker and not its agent. Without /proc it may not.
     let _ = std::fs::write("/proc/self/oom_score_adj", "1000");
@@ -46,8 +48,8 @@ fn serve(open: impl FnOnce(&Assignment) -> Result<Box<dyn Backend>, Fault>) -> i
         report(panic);
         std::process::abort();
     }));
-    let socket = UnixStream::from(io::stdin().as_fd().try_clone_to_owned()?);
-    let (mut orders, outbox) = (BufReader::new(&socket), Outbox(Mutex::new(&socket)));
+    let Pipes { mut orders, replies } = pipe::accept(io::stdin().as_fd().try_clone_to_owned()?)?;
+    let outbox = Outbox(Mutex::new(replies));
 
     let Order::Start(start) = read_order(&mut orders)? else {
         return Err(io::ErrorKind::InvalidData.into());
@@ -69,37 +71,22 @@ fn serve(open: impl FnOnce(&Assignment) -> Result<Box<dyn Backend>, Fault>) -> i
     let clock = Clock::ahead_by(Duration::from_nanos(start.clock_offset_ns));
     let work = |backend: &mut dyn Backend| -> io::Result<()> {
         let mut caller = Caller::new(batch, clock);
+        let (mut tasks, mut answers, mut scratch) = Default::default();
         loop {
-            let tasks = inbox.lock().expect("no holder panics").take(batch, &outbox)?;
-            let answers = caller.answer(backend, &tasks);
+            inbox.lock().expect("no holder panics").take(batch, &mut tasks, &outbox)?;
+            caller.answer(backend, &tasks, &mut answers);
             if let Some(fault) = answers[0].failure.as_ref().filter(|_| backend.is_lost()) {
                 return outbox.send(Reply::Lost(fault.clone()));
             }
-            outbox.send(Reply::Answers(v1::Answers { answers }))?;
+            outbox.answer(&mut answers, &mut scratch)?;
+            tasks.clear();
         }
     };
-    // Each ends when the socket closes. Dropping the last of them closes the device.
+    // Each ends when the pipes close. Dropping the last of them closes the device.
     std::thread::scope(|threads| {
         for mut backend in others {
             threads.spawn(move || work(&mut *backend));
         }
         work(&mut *first)
     })
-}
-
-struct Outbox<'a>(Mutex<&'a UnixStream>);
-
-impl Outbox<'_> {
-    fn send(&self, reply: Reply) -> io::Result<()> {
-        let mut frame = frame_of(reply);
-        if frame.len() > LONGEST_REPLY {
-            let message = format!("its outputs come to over {}", ByteSize(LONGEST_REPLY as u64));
-            frame = frame_of(Reply::Lost(Fault::new(message, "lower `batch`").into()));
-        }
-        self.0.lock().expect("no holder panics").write_all(&frame)
-    }
-}
-
-fn frame_of(reply: Reply) -> Vec<u8> {
-    frame(&v1::SessionReply { slot: 0, reply: Some(reply) })
 }

@@ -1,10 +1,9 @@
 //! What an agent says to its worker. Both come from one build, so this is private and unversioned.
 //!
-//! A frame is a big-endian `u32` length and a protobuf message: an [`Envelope`] to the worker, and
-//! a `SessionReply` from it.
+//! A frame is a big-endian `u32` length and a protobuf message, here an [`Envelope`].
 
 use std::ffi::OsStr;
-use std::io::{self, Read};
+use std::io::{self, BufRead};
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
@@ -23,7 +22,7 @@ const TRUSTED_BYTES: usize = 8 << 20;
 
 #[derive(Message)]
 pub struct Envelope {
-    #[prost(oneof = "Order", tags = "1, 2, 3")]
+    #[prost(oneof = "Order", tags = "1, 2, 3, 4")]
     pub order: Option<Order>,
 }
 
@@ -35,6 +34,8 @@ pub enum Order {
     Load(v1::Load),
     #[prost(message, tag = "3")]
     Run(Run),
+    #[prost(bool, tag = "4")]
+    Polling(bool),
 }
 
 #[derive(Message)]
@@ -131,16 +132,22 @@ pub fn frame(message: &impl Message) -> Vec<u8> {
     frame
 }
 
-pub fn read_order(socket: &mut impl Read) -> io::Result<Order> {
+pub fn read_order(pipe: &mut impl BufRead) -> io::Result<Order> {
     let mut length = [0; 4];
-    socket.read_exact(&mut length)?;
+    pipe.read_exact(&mut length)?;
     let length = u32::from_be_bytes(length) as usize;
     if length > LONGEST_ORDER {
         return Err(io::ErrorKind::InvalidData.into());
     }
     let mut message = Vec::with_capacity(length.min(TRUSTED_BYTES));
-    if socket.take(length as u64).read_to_end(&mut message)? < length {
-        return Err(io::ErrorKind::UnexpectedEof.into());
+    while message.len() < length {
+        let (come, wanted) = (pipe.fill_buf()?, length - message.len());
+        let taken = come.len().min(wanted);
+        if taken == 0 {
+            return Err(io::ErrorKind::UnexpectedEof.into());
+        }
+        message.extend_from_slice(&come[..taken]);
+        pipe.consume(taken);
     }
     Envelope::decode(Bytes::from(message))?.order.ok_or(io::ErrorKind::InvalidData.into())
 }

@@ -14,12 +14,6 @@ pub(crate) fn allowed_over(percentile: f64, queries: u64) -> Option<u64> {
     (too_many > 1).then(|| too_many - 1)
 }
 
-/// The estimate of a percentile of `sorted`, and how many values it discards as lying beyond.
-pub(crate) fn estimate<T: Copy>(sorted: &[T], percentile: f64) -> Option<(T, u64)> {
-    let over = allowed_over(percentile, sorted.len() as u64)?;
-    Some((sorted[sorted.len() - over as usize], over - 1))
-}
-
 /// Whether P(Binomial(queries, 1 - percentile) <= over) is under the risk.
 fn vouches(percentile: f64, queries: u64, over: u64) -> bool {
     let (n, t, tail) = (queries as f64, over as f64, 1.0 - percentile);

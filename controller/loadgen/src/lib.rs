@@ -39,6 +39,7 @@ mod random;
 mod sampling;
 mod scenario;
 mod settings;
+mod tally;
 mod time;
 mod verdict;
 
@@ -51,4 +52,4 @@ pub use plan::{Library, Mode, Plan};
 pub use sampling::Sampling;
 pub use scenario::Scenario;
 pub use settings::{AccuracyLog, Seeds, Settings};
-pub use verdict::{Shortfall, Timing, Verdict, judge, percentile};
+pub use verdict::{Shortfall, Timing, Verdict, judge, judge_streamed, percentile};

@@ -1,8 +1,9 @@
 use std::time::Duration;
 
-use crate::early_stopping::{estimate, queries_needed};
+use crate::early_stopping::queries_needed;
 use crate::scenario::Scenario;
 use crate::settings::Settings;
+use crate::tally::{Tally, nanos};
 use crate::time::seconds;
 
 /// LoadGen's judgement of a performance run.
@@ -72,29 +73,39 @@ pub(crate) fn rank(count: usize, share: f64) -> usize {
 
 /// Judges a performance run from its queries, in the order in which they were issued.
 pub fn judge(settings: &Settings, queries: &[Timing]) -> Verdict {
-    let Some(last) = queries.last() else {
+    judge_streamed(settings, queries.iter().copied())
+}
+
+/// As [`judge`], for more queries than a list would hold. It keeps four bytes of each, or in
+/// PeriodicMultiStream eight.
+pub fn judge_streamed(settings: &Settings, queries: impl IntoIterator<Item = Timing>) -> Verdict {
+    let Some(tally) = Tally::new(settings.scenario, queries) else {
         let none = Shortfall::TooFewQueries { seen: 0, needed: settings.min_query_count };
         return Verdict { score: None, shortfalls: vec![none], late: 0 };
     };
-    let mut latencies: Vec<Duration> = queries.iter().map(Timing::latency).collect();
-    latencies.sort_unstable();
-    let (count, scenario) = (queries.len() as u64, settings.scenario);
+    judge_tally(settings, &tally)
+}
+
+pub(crate) fn judge_tally(settings: &Settings, tally: &Tally) -> Verdict {
+    let (Tally { last, latencies, intervals }, count, scenario) =
+        (tally, tally.count(), settings.scenario);
     let (mut shortfalls, mut late) = (unmet_minimums(settings, count, last), 0);
 
     let score = match scenario {
         Scenario::SingleStream { percentile, .. } | Scenario::MultiStream { percentile, .. } => {
-            let estimate = estimate(&latencies, percentile);
+            let estimate = latencies.estimate(percentile);
             if estimate.is_none() {
                 let needed = scenario.queries_for_early_stopping();
                 shortfalls.push(Shortfall::EarlyStopping { seen: count, needed });
             }
-            estimate.map(|(latency, _)| latency.as_nanos() as f64)
+            estimate.map(|(latency, _)| latency as f64)
         }
         Scenario::Server { latency_bound, percentile: share, .. } => {
-            if let Some(seen) = percentile(&latencies, share).filter(|&at| at > latency_bound) {
+            let seen = Duration::from_nanos(latencies.at(share));
+            if seen > latency_bound {
                 shortfalls.push(Shortfall::TooSlow { seen, needed: latency_bound });
             }
-            late = latencies.iter().filter(|&&latency| latency > latency_bound).count() as u64;
+            late = latencies.count_over(nanos(latency_bound));
             let needed = queries_needed(share, late);
             if count < needed {
                 shortfalls.push(Shortfall::EarlyStopping { seen: count, needed });
@@ -103,8 +114,8 @@ pub fn judge(settings: &Settings, queries: &[Timing]) -> Verdict {
             Some((count - 1) as f64 / seconds(last.completed))
         }
         Scenario::Offline { .. } => Some(last.samples as f64 / seconds(last.latency())),
-        Scenario::PeriodicMultiStream { samples_per_query, target_qps, .. } => {
-            late = intervals(queries, target_qps).filter(|&taken| taken > 1).count() as u64;
+        Scenario::PeriodicMultiStream { samples_per_query, .. } => {
+            late = intervals.count_over(1);
             let allowed = scenario.late_allowed(count);
             if late > allowed {
                 shortfalls.push(Shortfall::Skipped { seen: late, allowed });
@@ -127,14 +138,4 @@ fn unmet_minimums(settings: &Settings, count: u64, last: &Timing) -> Vec<Shortfa
     let few = Shortfall::TooFewQueries { seen: counted, needed: min_query_count };
     let unmet = [(lasted < min_duration, short), (counted < min_query_count, few)];
     unmet.into_iter().filter_map(|(unmet, shortfall)| unmet.then_some(shortfall)).collect()
-}
-
-/// The ticks that each query of PeriodicMultiStream took up: 1 if it caused no skip. That is how
-/// far the next query was put off, or for the last, how far one would have been.
-pub(crate) fn intervals(queries: &[Timing], per_second: f64) -> impl Iterator<Item = u64> {
-    let ticks = move |span| seconds(span) * per_second;
-    let between =
-        queries.windows(2).map(|pair| pair[1].scheduled.saturating_sub(pair[0].scheduled));
-    let last = queries.last().map(|last| ticks(last.latency()).ceil());
-    between.map(move |span| ticks(span).round()).chain(last).map(|taken| taken as u64)
 }

@@ -9,11 +9,12 @@ use std::path::{Path, PathBuf};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use crate::records::{Event, Line, Row};
+use crate::records::{Event, Line, QueryRow, Row};
 use crate::{FORMAT_VERSION, FolderError};
 
 pub(crate) const EVENTS: &str = Event::FILE;
 pub(crate) const POWER_LOG: &str = "spl.txt";
+const BUFFER_BYTES: usize = 64 << 10;
 
 /// A file of records that is being appended to: rows of a CSV table, or lines of JSON.
 pub struct Table<R> {
@@ -43,6 +44,16 @@ impl<L: Line> Table<L> {
     }
 }
 
+impl Table<QueryRow> {
+    /// As [`Self::append`] for each, but faster. They do not wait in a buffer.
+    pub fn append_all(&mut self, rows: &[QueryRow]) -> Result<(), FolderError> {
+        let Sink::Csv(table) = &mut self.file else { unreachable!("a row is no line of JSON") };
+        let mut text = Vec::with_capacity(rows.len() * size_of::<QueryRow>() * 3 / 2);
+        rows.iter().for_each(|row| row.write_line(&mut text));
+        table.flush().and_then(|()| table.get_ref().write_all(&text)).map_err(writing(&self.path))
+    }
+}
+
 impl<R: Serialize> Table<R> {
     pub fn append(&mut self, record: &R) -> Result<(), FolderError> {
         let written = match &mut self.file {
@@ -68,23 +79,24 @@ impl<R: Serialize> Table<R> {
     }
 }
 
-/// Calls `take` with each row of a pass's table.
-pub(crate) fn for_each_row<R: Row>(
-    pass: &Path,
-    mut take: impl FnMut(R) -> io::Result<()>,
-) -> Result<(), FolderError> {
-    let path = pass.join(R::FILE);
-    let mut read = || csv::Reader::from_path(&path)?.deserialize().try_for_each(|row| take(row?));
-    read().map_err(reading(&path))
+/// The rows of a pass's table, one at a time.
+pub(crate) fn rows<R: Row>(pass: &Path) -> io::Result<impl Iterator<Item = io::Result<R>>> {
+    let mut table =
+        csv::ReaderBuilder::new().buffer_capacity(BUFFER_BYTES).from_path(pass.join(R::FILE))?;
+    // Going by place is far faster than by name, which an earlier release's table may need.
+    let header = table.headers()?.clone();
+    let names = (!header.iter().eq(R::HEADER.split_whitespace())).then_some(header);
+    let mut record = csv::StringRecord::new();
+    Ok(std::iter::from_fn(move || {
+        let row = table
+            .read_record(&mut record)
+            .and_then(|is_one| is_one.then(|| record.deserialize(names.as_ref())).transpose());
+        row.map_err(io::Error::from).transpose()
+    }))
 }
 
 pub(crate) fn read_rows<R: Row>(pass: &Path) -> Result<Vec<R>, FolderError> {
-    let mut rows = Vec::new();
-    for_each_row(pass, |row| {
-        rows.push(row);
-        Ok(())
-    })?;
-    Ok(rows)
+    rows(pass).and_then(Iterator::collect).map_err(reading(&pass.join(R::FILE)))
 }
 
 pub(crate) fn read_lines<L: Line>(pass: &Path) -> Result<Vec<L>, FolderError> {

@@ -16,6 +16,7 @@ mod metrics;
 pub mod records;
 mod report;
 mod results;
+mod spool;
 mod statistics;
 pub mod summary;
 mod trace;
@@ -23,7 +24,7 @@ pub mod wiring;
 
 pub use alignment::{Alignment, AlignmentError};
 pub use analysis::{
-    HEALTH_COLUMNS, HostHealth, Pass, coco, is_near_chance, overload, passing_fault,
+    Answers, HEALTH_COLUMNS, HostHealth, Pass, Query, coco, is_near_chance, overload, passing_fault,
 };
 pub use attempt::Attempt;
 pub use bounded::Bounded;

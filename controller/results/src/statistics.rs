@@ -3,6 +3,8 @@
 use rand_mt::Mt64;
 use statrs::distribution::{ContinuousCDF, StudentsT};
 
+use crate::spool::Spool;
+
 /// The normal distribution's 97.5th percentile.
 const Z: f64 = 1.959_963_984_540_054;
 
@@ -24,6 +26,31 @@ pub fn quantile(values: impl IntoIterator<Item = f64>, share: f64) -> Option<f64
     let mut values: Vec<f64> = values.into_iter().collect();
     let rank = (values.len().checked_sub(1)? as f64 * share) as usize;
     Some(*values.select_nth_unstable_by(rank, f64::total_cmp).1)
+}
+
+/// Whole numbers in order, however many.
+pub(crate) struct Ranked(Spool<1>);
+
+impl FromIterator<i64> for Ranked {
+    fn from_iter<I: IntoIterator<Item = i64>>(values: I) -> Self {
+        Self(Spool::sorted(values.into_iter().map(|value| [value])))
+    }
+}
+
+impl Ranked {
+    pub fn count(&self) -> usize {
+        self.0.len()
+    }
+
+    /// The value at this share of the way through them, as LoadGen picks it.
+    pub fn at(&self, share: f64) -> Option<i64> {
+        let rank = (self.count() as f64 * share) as usize;
+        self.0.get(rank.min(self.count().checked_sub(1)?)).map(|[value]| value)
+    }
+
+    pub fn sum(&self) -> i128 {
+        self.0.iter().map(|[value]| i128::from(value)).sum()
+    }
 }
 
 /// Pearson's. `None` if either side does not vary.
@@ -149,9 +176,8 @@ pub fn proportion_interval(hits: usize, trials: usize) -> (f64, f64) {
     ((centre - half).max(0.0), (centre + half).min(1.0))
 }
 
-/// The length of the union of some intervals.
-pub fn union_length(mut intervals: Vec<(i64, i64)>) -> i64 {
-    intervals.sort_unstable();
+/// The length of the union of some intervals, which come in the order of their starts.
+pub fn union_length(intervals: impl IntoIterator<Item = (i64, i64)>) -> i64 {
     let (mut length, mut reached) = (0, i64::MIN);
     for (start, end) in intervals {
         length += (end - start.max(reached)).max(0);
@@ -228,6 +254,6 @@ mod tests {
 
     #[test]
     fn overlaps_count_once() {
-        assert_eq!(union_length(vec![(20, 30), (0, 10), (2, 4), (8, 12)]), 22);
+        assert_eq!(union_length([(0, 10), (2, 4), (8, 12), (20, 30)]), 22);
     }
 }

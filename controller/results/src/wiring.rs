@@ -5,10 +5,10 @@ use std::time::Duration;
 use serde::Serialize;
 use wattrig_types::{Scope, Stamp};
 
+use crate::Pass;
 use crate::records::{DeviceRecord, SensorRecord};
 use crate::statistics::{correlation, mean};
 use crate::trace::{Span, Trace, length, overlap};
-use crate::{Pass, analysis::timing};
 
 /// Queries that are scheduled this soon after the last answer are of the same pulse.
 const LONGEST_BREAK: Duration = Duration::from_millis(40);
@@ -36,7 +36,7 @@ pub struct Answer {
 
 /// The sensors that follow the pulses of the pass's one device.
 pub fn answers(pass: &Pass, device: &DeviceRecord, sensors: &[SensorRecord]) -> Vec<Answer> {
-    let calls = pass.calls(device);
+    let calls: Vec<Span> = pass.calls(device).collect();
     let pulses = pulses(pass, &calls);
     let answer = |sensor: &SensorRecord| {
         let trace = pass.trace(sensor)?;
@@ -53,7 +53,7 @@ pub fn answers(pass: &Pass, device: &DeviceRecord, sensors: &[SensorRecord]) -> 
 }
 
 fn pulses(pass: &Pass, calls: &[Span]) -> Vec<Span> {
-    let calls: Vec<_> = pass.queries().map(timing).zip(calls).collect();
+    let calls: Vec<_> = pass.answers.timings().zip(calls).collect();
     let pulses = calls.chunk_by(|(a, _), (b, _)| b.scheduled < a.completed + LONGEST_BREAK);
     pulses.map(|pulse| pulse[0].1.start..pulse[pulse.len() - 1].1.end).collect()
 }

@@ -2,7 +2,6 @@
 
 use std::io;
 use std::os::fd::OwnedFd;
-use std::time::Duration;
 
 use rustix::time::{
     Itimerspec, TimerfdClockId, TimerfdFlags, TimerfdTimerFlags, Timespec, timerfd_create,
@@ -10,10 +9,16 @@ use rustix::time::{
 };
 use tokio::io::Interest;
 use tokio::io::unix::AsyncFd;
+use wattrig_proto::Clock;
+use wattrig_types::{ControllerClock, Stamp};
 
 /// A timer that fires to the microsecond. tokio's own rounds up to a millisecond, and since latency
 /// counts from a query's scheduled time, all of that would be charged to the device.
-pub(super) struct Alarm(AsyncFd<OwnedFd>);
+pub(super) struct Alarm {
+    timer: AsyncFd<OwnedFd>,
+    /// Setting a timer takes microseconds, and the same time is asked for after every answer.
+    set_for: Option<Stamp<ControllerClock>>,
+}
 
 impl Alarm {
     pub fn new() -> io::Result<Self> {
@@ -21,15 +26,26 @@ impl Alarm {
         let timer = timerfd_create(TimerfdClockId::Monotonic, flags)?;
         // SAFETY: the `AsyncFd` owns the descriptor, and nothing here swaps or closes it.
         let timer = unsafe { AsyncFd::register_with_interest(timer, Interest::READABLE) };
-        Ok(Self(timer?))
+        Ok(Self { timer: timer?, set_for: None })
     }
 
-    pub async fn sleep(&self, span: Duration) -> io::Result<()> {
-        // Zero would switch the timer off.
-        let it_value = span.max(Duration::from_nanos(1)).try_into().map_err(io::Error::other)?;
-        let once = Itimerspec { it_interval: Timespec::default(), it_value };
-        timerfd_settime(&self.0, TimerfdTimerFlags::empty(), &once)?;
+    /// With no time, it never ends. It may end a little early, since NTP slews the timer's clock.
+    pub async fn ring_at(&mut self, time: Option<Stamp<ControllerClock>>) -> io::Result<()> {
+        let Some(time) = time else { return std::future::pending().await };
+        // What is being sent goes first.
+        tokio::task::yield_now().await;
+        let span = time.since(Clock::system().now());
+        if span.is_zero() {
+            return Ok(());
+        }
+        if self.set_for.replace(time) != Some(time) {
+            let it_value = span.try_into().map_err(io::Error::other)?;
+            let once = Itimerspec { it_interval: Timespec::default(), it_value };
+            timerfd_settime(&self.timer, TimerfdTimerFlags::empty(), &once)?;
+        }
         let expired = |timer: &OwnedFd| Ok(rustix::io::read(timer, &mut [0; 8])?);
-        self.0.async_io(Interest::READABLE, expired).await.map(drop)
+        self.timer.async_io(Interest::READABLE, expired).await?;
+        self.set_for = None;
+        Ok(())
     }
 }

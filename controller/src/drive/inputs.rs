@@ -7,12 +7,14 @@ use wattrig_proto::v1::task::Input;
 
 use crate::params::Delivery;
 
-/// The most samples in flight to one device.
-const WINDOW: usize = 4096;
-/// Inline samples wait in the agent's memory, so their window is also bounded in bytes.
+/// What may be in flight to one device, and so wait in its agent's memory.
 const WINDOW_BYTES: usize = 4 << 20;
 /// A device can start on a message only when all of it has arrived.
 const MESSAGE_BYTES: usize = 64 << 10;
+/// What a task that names a sample counts as, and the least for one that carries it. The window
+/// then holds 16,384 of the first: enough for a device that answers at once to outlast a time slice.
+const LOADED_BYTES: usize = 256;
+const LEAST_INLINE_BYTES: usize = 1024;
 
 /// For one of a cell's variants.
 pub(crate) enum Inputs {
@@ -49,8 +51,8 @@ impl Inputs {
 
     fn fitting(&self, bytes: usize) -> usize {
         match self {
-            Self::Preloaded => WINDOW,
-            Self::Inline { bytes_each, .. } => WINDOW.min(bytes / bytes_each.max(&1)),
+            Self::Preloaded => bytes / LOADED_BYTES,
+            Self::Inline { bytes_each, .. } => bytes / LEAST_INLINE_BYTES.max(*bytes_each),
         }
     }
 }

@@ -36,6 +36,7 @@ pub(crate) struct Driver {
     dispatcher: Dispatcher,
     outboxes: Vec<Outbox>,
     alarm: Alarm,
+    is_polling: bool,
     clock: Clock<ControllerClock>,
     timeout: Duration,
     progress: Progress,
@@ -107,6 +108,7 @@ impl Driver {
             overloaded: false,
             dispatcher: Dispatcher::new(lanes),
             alarm,
+            is_polling: cell.params.polling,
             clock: Clock::system(),
             timeout: cell.params.timeout.0,
             progress,
@@ -115,6 +117,21 @@ impl Driver {
 
     /// Runs a load to its end, and returns the span from its start to its last answer.
     pub async fn drive(
+        &mut self,
+        drive: Drive<'_>,
+        take: impl FnMut(Answered) -> Result<(), Fault>,
+    ) -> Result<Range<Stamp<ControllerClock>>, Fault> {
+        if !self.is_polling {
+            return self.perform(drive, take).await;
+        }
+        // Only under load, so that an idle phase is idle.
+        self.session.set_polling(true);
+        let outcome = self.perform(drive, take).await;
+        self.session.set_polling(false);
+        outcome
+    }
+
+    async fn perform(
         &mut self,
         mut drive: Drive<'_>,
         mut take: impl FnMut(Answered) -> Result<(), Fault>,
@@ -141,7 +158,7 @@ impl Driver {
                 Step::WakeAt(time) => Some(time),
                 Step::Issue(_) | Step::AwaitCompletion => None,
             };
-            let until_due = wake.map(|time| time.saturating_sub(now()));
+            let due = wake.filter(|_| !self.is_polling).map(|time| start + time);
             tokio::select! {
                 biased;
                 _ = tick.tick() => {
@@ -158,9 +175,8 @@ impl Driver {
                         take(Answered { ticket, answer, start, completed: last_answer })?;
                     }
                 }
-                slept = self.alarm.sleep(until_due.unwrap_or_default()), if wake.is_some() => {
-                    slept.map_err(timer_fault)?;
-                }
+                rung = self.alarm.ring_at(due) => rung.map_err(timer_fault)?,
+                () = spin(), if self.is_polling => {}
             }
         }
     }
@@ -263,6 +279,12 @@ impl Driver {
             "check the device and its host; if one sample can take that long, raise `timeout`",
         )
     }
+}
+
+/// Gives the connections a turn, and then any process that waits for this core.
+async fn spin() {
+    tokio::task::yield_now().await;
+    std::thread::yield_now();
 }
 
 fn timer_fault(error: std::io::Error) -> Fault {

@@ -35,6 +35,7 @@ pub struct Params {
     pub(crate) samples: Option<usize>,
     pub(crate) performance_samples: usize,
     pub(crate) delivery: Delivery,
+    pub(crate) polling: bool,
     #[serde(flatten)]
     pub(crate) setup: Setup,
     pub(crate) multiply_adds: Option<u64>,
@@ -120,6 +121,7 @@ impl Default for Params {
             samples: None,
             performance_samples: 1024,
             delivery: Delivery::Preloaded,
+            polling: false,
             setup: Setup::default(),
             multiply_adds: None,
             samples_per_query: None,
@@ -218,6 +220,7 @@ impl Params {
             "samples" => self.samples = Some(count(MOST_SAMPLES)?),
             "performance_samples" => self.performance_samples = count(MOST_SAMPLES)?,
             "delivery" => self.delivery = choice(value, &DELIVERIES)?,
+            "polling" => self.polling = choice(value, &[("true", true), ("false", false)])?,
             "batch" => self.setup.batch = count(Setup::MOST_BATCH)?,
             "in_flight" => self.setup.in_flight = count(Setup::MOST_IN_FLIGHT)?,
             "threads" => self.setup.threads = count(Setup::MOST_THREADS)?,

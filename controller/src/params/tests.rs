@@ -26,6 +26,7 @@ fn a_wrong_key_or_value_is_refused_by_name() {
         ("scenario=Server target_qps=NaN", "`target_qps` cannot be", "from 0.001"),
         ("idle=0s", "`idle` cannot be `0s`", "more than 0"),
         ("duration=300y", "`duration` cannot be", "longer than a year"),
+        ("polling=on", "`polling` cannot be `on`", "`true`"),
         ("repeats=0", "`repeats` cannot be `0`", "from 1"),
         ("samples_per_query=4", "`samples_per_query` would have no effect", "MultiStream"),
         ("data=x samples=4", "`samples` would have no effect", "without --data"),
@@ -55,7 +56,7 @@ fn the_manual_gives_every_key_and_its_default() {
         };
         let row = manual.lines().find(has_key);
         let row = row.unwrap_or_else(|| panic!("`{key}` is not in the manual"));
-        if default.is_string() || default.is_number() {
+        if default.is_string() || default.is_number() || default.is_boolean() {
             assert!(
                 row.contains(&format!("| `{}` |", default.to_string().trim_matches('"'))),
                 "{row}"

@@ -13,7 +13,7 @@ use crate::drive::Answered;
 use crate::recorder::{Recorder, Records};
 
 /// Rows go to the writer this many at a time, so that it seldom has to be woken.
-const ROWS_PER_BATCH: usize = 1024;
+const ROWS_PER_BATCH: usize = 256;
 const MOST_FAILURES_EXPLAINED: usize = 10;
 
 pub(super) struct Ledger<'a> {
@@ -91,7 +91,11 @@ impl<'a> Ledger<'a> {
     fn flush(&mut self) {
         let queries = std::mem::replace(&mut self.queries, Vec::with_capacity(ROWS_PER_BATCH));
         self.recorder.record(Records::Queries(queries));
-        self.recorder.record(Records::Answers(std::mem::take(&mut self.answers)));
+        // Or the two threads would fight over each name's count of references.
+        self.devices.iter_mut().for_each(|(name, ..)| *name = Arc::from(&**name));
+        if !self.answers.is_empty() {
+            self.recorder.record(Records::Answers(std::mem::take(&mut self.answers)));
+        }
     }
 }
 

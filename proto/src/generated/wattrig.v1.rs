@@ -21,6 +21,7 @@ pub struct HostInfo {
     #[prost(message, optional, tag = "6")]
     pub processor: ::core::option::Option<ProcessorTime>,
     /// How much of this protocol the agent has. 1 adds `Hold` and `WatchHealth`, and the fields below.
+    /// 2 adds a session's `polling`.
     #[prost(uint32, tag = "7")]
     pub revision: u32,
     /// A controller of an earlier revision than this must not use the agent.
@@ -563,7 +564,7 @@ pub struct Chunk {
 pub struct UploadReply {}
 #[derive(Clone, PartialEq, ::prost::Message)]
 pub struct SessionRequest {
-    #[prost(oneof = "session_request::Request", tags = "1, 2, 3")]
+    #[prost(oneof = "session_request::Request", tags = "1, 2, 3, 4")]
     pub request: ::core::option::Option<session_request::Request>,
 }
 /// Nested message and enum types in `SessionRequest`.
@@ -576,6 +577,10 @@ pub mod session_request {
         Load(super::Load),
         #[prost(message, tag = "3")]
         Run(super::Run),
+        /// While it is true, the agent and this session's workers wait for messages without sleeping.
+        /// It has no reply. An agent before revision 2 refuses it.
+        #[prost(bool, tag = "4")]
+        Polling(bool),
     }
 }
 /// Starts a worker for each device. Later messages name a device by its slot: its place in this list.

@@ -1,6 +1,7 @@
 //! Mutual TLS. Each party has one PEM file: its key, its certificate, and then the authority's.
 
 mod authority;
+mod ciphers;
 mod refusal;
 
 use std::io;
@@ -16,12 +17,16 @@ use rustls::pki_types::{CertificateDer, PrivateKeyDer, ServerName};
 use rustls::server::{ParsedCertificate, WebPkiClientVerifier};
 use rustls::version::TLS13;
 use rustls::{ClientConfig, RootCertStore, ServerConfig};
-use tokio::io::AsyncBufReadExt;
+use tokio::io::{AsyncBufReadExt, BufReader};
 use tokio::net::TcpStream;
 use tokio_rustls::{TlsAcceptor, TlsConnector};
 use wattrig_types::Fault;
 
-pub(crate) type ClientStream = tokio_rustls::client::TlsStream<TcpStream>;
+pub(crate) type ClientStream = tokio_rustls::client::TlsStream<BufReader<TcpStream>>;
+pub type ServerStream = tokio_rustls::server::TlsStream<BufReader<TcpStream>>;
+
+/// By itself, rustls would make a system call for every 4 kB.
+const READ_BYTES: usize = 64 << 10;
 
 /// An expiry for certificates that live only as long as their process.
 pub const NEVER: Timestamp = Timestamp::constant(64_060_588_800, 0);
@@ -88,8 +93,10 @@ impl Credentials {
         Ok(Self { client: client.into(), server: server.into(), certificates, expires })
     }
 
-    pub fn acceptor(&self) -> TlsAcceptor {
-        Arc::clone(&self.server).into()
+    /// An agent's half of the handshake.
+    pub async fn admit(&self, socket: TcpStream) -> io::Result<ServerStream> {
+        let socket = BufReader::with_capacity(READ_BYTES, socket);
+        TlsAcceptor::from(Arc::clone(&self.server)).accept(socket).await
     }
 
     /// Whether a controller would take these for those of the agent at `host`.
@@ -100,6 +107,7 @@ impl Credentials {
 
     pub(crate) async fn greet(&self, host: &str, socket: TcpStream) -> io::Result<ClientStream> {
         let name = server_name(host).ok_or(io::ErrorKind::InvalidInput)?;
+        let socket = BufReader::with_capacity(READ_BYTES, socket);
         let mut stream = TlsConnector::from(Arc::clone(&self.client)).connect(name, socket).await?;
         // In TLS 1.3 a client's handshake ends before the server has judged it. What comes next is
         // either HTTP/2's greeting or the reason for a refusal, which gRPC would lose.
@@ -138,16 +146,19 @@ fn configure(
 ) -> Result<(ClientConfig, ServerConfig), Box<dyn std::error::Error>> {
     let ((own, trusted), mut roots) = (certificates.split_at(1), RootCertStore::empty());
     trusted.iter().try_for_each(|certificate| roots.add(certificate.clone()))?;
-    let mut client = ClientConfig::builder_with_provider(provider())
+    let has_aes = ciphers::has_aes();
+    let mut client = ClientConfig::builder_with_provider(ciphers::fastest_first(has_aes))
         .with_protocol_versions(&[&TLS13])?
         .with_root_certificates(roots.clone())
         .with_client_auth_cert(own.into(), key.clone_key())?;
     let verifier = WebPkiClientVerifier::builder_with_provider(roots.into(), provider()).build()?;
-    let mut server = ServerConfig::builder_with_provider(provider())
+    let mut server = ServerConfig::builder_with_provider(ciphers::fastest_first(has_aes))
         .with_protocol_versions(&[&TLS13])?
         .with_client_cert_verifier(verifier)
         .with_single_cert(own.into(), key)?;
     (client.alpn_protocols, server.alpn_protocols) = (vec![b"h2".into()], vec![b"h2".into()]);
+    // AES is chosen only if both ends have instructions for it.
+    server.ignore_client_order = !has_aes;
     // A resumed session would skip the check of its certificate's date.
     server.send_tls13_tickets = 0;
     Ok((client, server))

@@ -106,12 +106,12 @@ impl Backend for Sim {
     }
 
     fn invoke(&mut self) -> Result<(), BackendError> {
-        let (chip, mut done) = (&*self.chip, Instant::now());
-        let worked = done - *chip.first_call.get_or_init(|| done);
-        let slowdown = chip.mishap.map(|mishap| mishap.strike(worked)).transpose()?;
+        let (chip, start) = (&*self.chip, Instant::now());
+        let worked = || start - *chip.first_call.get_or_init(|| start);
+        let slowdown = chip.mishap.map(|mishap| mishap.strike(worked())).transpose()?;
         let mut call = chip.profile.call(self.values, chip.begin()?);
         call.compute = slowdown.map_or(call.compute, |times| call.compute.mul_f64(times));
-        done += call.host;
+        let mut done = start + call.host;
         // Where nothing is shared it sleeps only once, as every sleep ends a little late.
         if let Some(path) = &chip.bus {
             sleep_until(done);
@@ -127,7 +127,7 @@ impl Backend for Sim {
             sleep_until(done);
             let _engine = chip.engines[self.number % chip.engines.len()].lock();
             std::thread::sleep(call.compute);
-        } else {
+        } else if done + call.compute > start {
             sleep_until(done + call.compute);
         }
         chip.end()

@@ -6,6 +6,7 @@ pub mod python;
 pub mod relay;
 pub mod sticks;
 pub mod tflite;
+pub mod usage;
 
 use std::cell::RefCell;
 use std::collections::BTreeMap;
@@ -72,9 +73,13 @@ impl Bench {
 
     /// With `../shared/data` as `data`.
     pub fn with_data(self) -> Self {
+        self.link_data();
+        self
+    }
+
+    pub fn link_data(&self) {
         let data = python::in_repository("../shared/data").canonicalize().expect("../shared/data");
         std::os::unix::fs::symlink(data, self.path("data")).unwrap();
-        self
     }
 
     pub fn set(&self, variable: &'static str, path: impl Into<PathBuf>) {
@@ -254,9 +259,7 @@ pub fn signal(pid: u32, signal: Signal) {
 
 /// A process's parent, unless it has ended.
 fn living_parent(pid: u32) -> Option<u32> {
-    let stat = fs::read_to_string(format!("/proc/{pid}/stat")).ok()?;
-    let mut fields = stat.rsplit_once(')')?.1.split_whitespace();
-    fields.next().filter(|&state| state != "Z").and(fields.next()?.parse().ok())
+    usage::stat(pid).filter(|fields| fields[0] != "Z")?[1].parse().ok()
 }
 
 pub fn processes() -> impl Iterator<Item = u32> {

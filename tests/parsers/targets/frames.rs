@@ -44,6 +44,7 @@ fn sessions() -> Vec<Vec<u8>> {
     let orders = [
         Order::Start(start.into()),
         Order::Load(v1::Load { samples: vec![stored], more: true }),
+        Order::Polling(true),
         Order::Run(Run { tasks, arrived_ns: 5 }),
     ];
     vec![orders.map(Order::into_frame).concat()]

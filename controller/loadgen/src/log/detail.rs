@@ -6,12 +6,13 @@ use std::time::{Duration, SystemTime};
 use serde_json::json;
 
 use super::Test;
-use super::outcome::{MULTI_STREAM_PERCENTILE, Outcome, Sorted};
+use super::outcome::{MULTI_STREAM_PERCENTILE, Outcome};
 use super::print::{general, power_date};
 use crate::config::Value;
 use crate::picker::padded_length;
 use crate::plan::Mode;
 use crate::scenario::Scenario;
+use crate::tally::Sorted;
 
 /// The original counts its logger's retries under these keys. Ours makes none.
 const RETRY_COUNTS: [&str; 6] = [
@@ -77,7 +78,7 @@ impl Detail {
                 set.iter().cycle().take(padded_length(settings, set.len())).collect();
             self.put("loaded_qsl_set", json!(padded));
             // A fast target is given more queries than the original would have had for it.
-            let issued = if accuracy { 0 } else { test.log.queries.len() as u64 };
+            let issued = test.outcome.as_ref().map_or(0, |outcome| outcome.queries.count());
             let all_issued = server && !accuracy && test.log.cut_short.is_none();
             let generated = if all_issued { issued } else { issuer.planned_queries().max(issued) };
             self.put("generated_query_count", generated);

@@ -15,6 +15,7 @@ use crate::config::{Config, TestMode, Value};
 use crate::issuer::CutShort;
 use crate::plan::{Mode, Plan};
 use crate::scenario::Scenario;
+use crate::tally::{Sorted, Tally};
 use crate::verdict::Timing;
 
 /// What happened in one test. Start from the default, and fill in what is known.
@@ -91,10 +92,32 @@ impl Response {
 impl Log {
     /// The logs of the test that followed `plan`, which came from `config` and is not yet iterated.
     pub fn files(&self, config: &Config, plan: &Plan) -> LogFiles {
-        let outcome =
-            (plan.mode() == Mode::Performance).then(|| Outcome::new(self, plan.settings()));
-        let test =
-            Test { log: self, config, plan, outcome: outcome.flatten(), errors: self.errors() };
+        let (queries, samples) =
+            (self.queries.iter().copied(), self.sample_latencies.iter().copied());
+        self.files_streamed(config, plan, queries, samples)
+    }
+
+    /// As [`Self::files`], for more queries than a list would hold. The last two arguments take the
+    /// place of the fields of those names, and it keeps four bytes of each item.
+    pub fn files_streamed(
+        &self,
+        config: &Config,
+        plan: &Plan,
+        queries: impl IntoIterator<Item = Timing>,
+        sample_latencies: impl IntoIterator<Item = Duration>,
+    ) -> LogFiles {
+        let settings = plan.settings();
+        let tally =
+            (plan.mode() == Mode::Performance).then(|| Tally::new(settings.scenario, queries));
+        let outcome = tally.flatten().map(|tally| {
+            Outcome::new(
+                settings,
+                tally,
+                Sorted::of_latencies(sample_latencies),
+                self.failed_samples > 0,
+            )
+        });
+        let test = Test { log: self, config, plan, outcome, errors: self.errors() };
         LogFiles {
             summary: summary::write(&test),
             detail: detail::write(&test),

@@ -2,12 +2,12 @@
 
 use std::time::Duration;
 
-use super::Log;
-use crate::early_stopping::{estimate, queries_needed};
+use crate::early_stopping::queries_needed;
 use crate::scenario::Scenario;
 use crate::settings::Settings;
+use crate::tally::{Sorted, Tally};
 use crate::time::seconds;
-use crate::verdict::{Shortfall, Verdict, intervals, judge, percentile};
+use crate::verdict::{Shortfall, Verdict, judge_tally};
 
 const REPORTED_PERCENTILES: [f64; 6] = [0.50, 0.90, 0.95, 0.97, 0.99, 0.999];
 /// SingleStream also gets an estimate here, from which MLPerf infers a MultiStream result.
@@ -26,8 +26,6 @@ pub(super) struct Outcome {
     failed: bool,
 }
 
-pub(super) struct Sorted(Vec<u64>);
-
 /// The rules of validity, and whether each is met.
 pub(super) struct Rules {
     /// `None` in a scenario that has no deadline.
@@ -38,21 +36,16 @@ pub(super) struct Rules {
 }
 
 impl Outcome {
-    /// `None` without a query.
-    pub fn new(log: &Log, settings: &Settings) -> Option<Self> {
-        let (last, scenario) = (log.queries.last()?, settings.scenario);
-        let nanos = |span: Duration| span.as_nanos() as u64;
-        let periodic = matches!(scenario, Scenario::PeriodicMultiStream { .. });
-        let ticked = if periodic { &log.queries[..] } else { &[] };
-        Some(Self {
-            scenario,
-            verdict: judge(settings, &log.queries),
-            queries: log.queries.iter().map(|query| nanos(query.latency())).collect(),
-            samples: log.sample_latencies.iter().copied().map(nanos).collect(),
-            intervals: intervals(ticked, scenario.nominal_rate()).collect(),
-            issue_rate: (log.queries.len() - 1) as f64 / seconds(last.scheduled),
-            failed: log.failed_samples > 0,
-        })
+    pub fn new(settings: &Settings, tally: Tally, samples: Sorted, failed: bool) -> Self {
+        Self {
+            scenario: settings.scenario,
+            verdict: judge_tally(settings, &tally),
+            issue_rate: (tally.count() - 1) as f64 / seconds(tally.last.scheduled),
+            queries: tally.latencies,
+            samples,
+            intervals: tally.intervals,
+            failed,
+        }
     }
 
     pub fn validity(&self) -> &'static str {
@@ -115,7 +108,7 @@ impl Outcome {
 
     /// The early-stopping estimate of a percentile of latency, and how many queries lie beyond it.
     pub fn estimate(&self, share: f64) -> Option<(u64, u64)> {
-        estimate(&self.queries.0, share).filter(|_| self.rules().early_stopping)
+        self.queries.estimate(share).filter(|_| self.rules().early_stopping)
     }
 
     /// The lines of the block on early stopping. None in a scenario that has no such test.
@@ -169,35 +162,14 @@ impl Outcome {
     }
 }
 
-impl FromIterator<u64> for Sorted {
-    fn from_iter<I: IntoIterator<Item = u64>>(values: I) -> Self {
-        let mut values = Vec::from_iter(values);
-        values.sort_unstable();
-        Self(values)
-    }
-}
-
 impl Sorted {
-    pub fn count(&self) -> u64 {
-        self.0.len() as u64
-    }
-
-    pub fn at(&self, share: f64) -> u64 {
-        percentile(&self.0, share).unwrap_or_default()
-    }
-
     /// The least, the most and the mean.
-    pub fn range(&self) -> [u64; 3] {
+    pub(super) fn range(&self) -> [u64; 3] {
         [self.at(0.0), self.at(1.0), self.mean()]
     }
 
     /// Each with its label, such as `99.90`.
-    pub fn percentiles(&self) -> [(String, u64); 6] {
+    pub(super) fn percentiles(&self) -> [(String, u64); 6] {
         REPORTED_PERCENTILES.map(|share| (format!("{:.2}", share * 100.0), self.at(share)))
-    }
-
-    fn mean(&self) -> u64 {
-        let sum: u128 = self.0.iter().copied().map(u128::from).sum();
-        sum.checked_div(self.count().into()).unwrap_or_default() as u64
     }
 }

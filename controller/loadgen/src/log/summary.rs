@@ -1,10 +1,11 @@
 //! `mlperf_log_summary.txt`
 
 use super::Test;
-use super::outcome::{Outcome, Sorted};
+use super::outcome::Outcome;
 use super::print::general;
 use crate::config::Value;
 use crate::scenario::Scenario;
+use crate::tally::Sorted;
 
 const RULE: &str = "================================================";
 

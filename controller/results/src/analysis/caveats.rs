@@ -3,13 +3,14 @@
 use std::time::Duration;
 
 use wattrig_loadgen::{Scenario, Settings};
-use wattrig_types::TensorSpec;
+use wattrig_types::{TensorSpec, nanos};
 
 use super::accuracy::{BORROWED, DISAGREE, NEAR_CHANCE, unscored};
 use super::pass::Pass;
+use super::polling::POLLING;
 use super::work;
 use crate::metrics::Name;
-use crate::records::{QueryRow, RunRecord};
+use crate::records::RunRecord;
 use crate::results::Finding;
 
 /// A hold-up is reported if it is longer than this, and than this share of the run.
@@ -62,7 +63,7 @@ pub(super) fn of_settings(record: &RunRecord) -> Vec<Finding> {
 }
 
 pub(super) fn is_of_settings(finding: &Finding) -> bool {
-    [AUDITED, IGNORED, BORROWED, work::UNCOUNTED, work::DISPUTED, work::UNLIKE, work::LEFT_ON_CPU]
+    [AUDITED, IGNORED, POLLING, BORROWED, work::UNCOUNTED, work::DISPUTED, work::UNLIKE, work::LEFT_ON_CPU]
         .contains(&finding.code)
         // Only the first run makes the accuracy pass, whose answers stand for them all.
         || [Finding::RESULTS_WRONG, NEAR_CHANCE, DISAGREE].contains(&finding.code)
@@ -85,15 +86,17 @@ fn guessed_rate(record: &RunRecord) -> Option<Finding> {
 
 /// The longest time that the controller or the network, and not the target, held a query up.
 fn stall(settings: &Settings, pass: &Pass) -> Option<Finding> {
-    let mut longest = pass.answers.iter().map(QueryRow::in_transit_ns).max()?;
+    let mut longest = pass.answers.rows().map(|row| row.in_transit_ns()).max()?;
     let mut last_completed = 0;
-    for query in pass.queries() {
+    for query in pass.answers.queries() {
         let could_go = match settings.scenario {
-            Scenario::Server { .. } | Scenario::PeriodicMultiStream { .. } => query[0].scheduled_ns,
+            Scenario::Server { .. } | Scenario::PeriodicMultiStream { .. } => {
+                nanos(query.timing.scheduled)
+            }
             _ => last_completed,
         };
-        longest = longest.max(query[0].issued_ns - could_go);
-        last_completed = query.iter().map(|row| row.completed_ns).max()?;
+        longest = longest.max(query.issued_ns - could_go);
+        last_completed = nanos(query.timing.completed);
     }
     let longest = Duration::from_nanos(longest.try_into().ok()?);
     (longest > STALL.max(pass.duration().mul_f64(STALL_SHARE))).then(|| {

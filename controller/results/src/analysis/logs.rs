@@ -9,8 +9,9 @@ use std::time::{Duration, SystemTime};
 use wattrig_loadgen::{Library, Log, Mode, Plan, Response};
 
 use super::accuracy::read_answers;
+use super::answers::Query;
 use super::caveats::of_settings;
-use super::pass::{Pass, timing};
+use super::pass::Pass;
 use crate::files::{self, POWER_LOG, reading};
 use crate::records::{AnswerLine, Event, Phase, RunRecord};
 use crate::{FolderError, Trace};
@@ -34,14 +35,13 @@ pub(super) fn write(
     log.qsl_name = record.data.folder.clone().unwrap_or_else(|| "random inputs".into());
     log.simulated = record.simulated;
     log.phases = dated_phases(&pass.events);
-    log.queries = pass.timings();
-    log.sample_latencies = pass.answers.chunks(1).map(|sample| timing(sample).latency()).collect();
     log.responses = responses(record, &plan, pass, folder)?;
     log.cut_short = pass.cut_short();
-    log.failed_samples = pass.failed_samples() as u64;
+    log.failed_samples = pass.answers.failed() as u64;
     log.warnings = of_settings(record).into_iter().map(|finding| finding.message).collect();
 
-    let text = log.files(&loadgen.config, &plan);
+    let of_samples = pass.answers.rows().map(|row| Query::of_one(&row).timing.latency());
+    let text = log.files_streamed(&loadgen.config, &plan, pass.answers.timings(), of_samples);
     files::write(&folder.join("mlperf_log_summary.txt"), text.summary.as_bytes())?;
     files::write(&folder.join("mlperf_log_detail.txt"), text.detail.as_bytes())?;
     files::write(&folder.join("mlperf_log_accuracy.json"), text.accuracy.as_bytes())
@@ -108,7 +108,7 @@ fn responses(
 ) -> Result<Vec<Response>, FolderError> {
     let mut picked: Vec<_> = pass
         .answers
-        .iter()
+        .rows()
         .zip(plan.sampling())
         .filter_map(|(row, picked)| picked.then_some(row))
         .collect();

@@ -1,6 +1,7 @@
 //! From a cell's raw records to its metrics and findings.
 
 mod accuracy;
+mod answers;
 mod caveats;
 mod clocks;
 mod conditions;
@@ -8,6 +9,7 @@ mod health;
 mod logs;
 mod pass;
 mod peak;
+mod polling;
 mod pool;
 mod power;
 mod remedy;
@@ -20,9 +22,9 @@ mod work;
 
 pub(crate) use accuracy::Predictions;
 pub use accuracy::{coco, is_near_chance};
+pub use answers::{Answers, Query};
 pub(crate) use conditions::{Difference, differences};
 pub use health::{HEALTH_COLUMNS, HostHealth};
-pub(crate) use pass::timing;
 pub use pass::{Pass, passing_fault};
 pub(crate) use power::gap_finding;
 use usage::Usage;
@@ -155,6 +157,7 @@ fn run(
         let traces = power::measure(&mut run, record, &pass);
         run.findings.extend(caveats::find(record, settings, &pass));
         run.findings.extend(sticks::find(record));
+        run.findings.extend(polling::find(record));
         health::measure(&mut run, record, &pass);
         run.findings.extend(pool::limits(record, settings, &pass, &usage));
         run.findings.extend(steadiness::drift(record, &pass));
@@ -200,7 +203,7 @@ fn preparation(run: &mut Run, pass: &Pass, at_stake: &[Name]) {
     if let Some(slowest) = first_inferences.reduce(f64::max) {
         run.set(Name::FirstInferenceNs, slowest);
     }
-    let failed = pass.failed_samples();
+    let failed = pass.answers.failed();
     if failed > 0 {
         let first = pass.events.iter().find_map(|event| match event {
             Event::SampleFailed { device, fault, .. } => Some(fault.clone().within(device)),
@@ -208,7 +211,7 @@ fn preparation(run: &mut Run, pass: &Pass, at_stake: &[Name]) {
         });
         let (why, help) = first.map(|fault| (fault.message, fault.help)).unwrap_or_default();
         let message =
-            format!("{failed} of {} samples failed, the first on {why}", pass.answers.len());
+            format!("{failed} of {} samples failed, the first on {why}", pass.answers.count());
         run.findings.push(Finding::invalid("samples-failed", at_stake, message, help));
     }
 }

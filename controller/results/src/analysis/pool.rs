@@ -40,8 +40,10 @@ pub(super) fn limits(
         .map(|(device, usage)| Member::new(device, usage, pass))
         .collect();
     let offline = matches!(settings.scenario, Scenario::Offline { .. });
+    // A thread that polls is always busy.
+    let events = pass.events.iter().filter(|_| !record.is_polling());
     let mut findings: Vec<Finding> =
-        pass.events.iter().filter_map(|event| saturation(event, &members, offline)).collect();
+        events.filter_map(|event| saturation(event, &members, offline)).collect();
     if findings.is_empty() && members.len() > 1 {
         findings.extend(crowded_buses(&members));
         findings.extend(starved(&members).filter(|_| offline));

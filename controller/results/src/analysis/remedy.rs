@@ -3,11 +3,13 @@
 use std::fmt::Display;
 use std::time::Duration;
 
-use wattrig_loadgen::{CutShort, Scenario, Timing, percentile};
+use wattrig_loadgen::{CutShort, Scenario};
+use wattrig_types::nanos;
 use wattrig_types::text::to_digits;
 
 use super::verdict::Judged;
 use crate::records::RunRecord;
+use crate::statistics::Ranked;
 
 /// With fewer, their median says little.
 const LEAST_LONE_QUERIES: usize = 10;
@@ -33,7 +35,7 @@ pub(super) fn remedy(record: &RunRecord, judged: &Judged) -> String {
 }
 
 fn change(keys: &Keys, judged: &Judged) -> Change {
-    let (scenario, count) = (judged.settings.scenario, judged.timings.len() as u64);
+    let (scenario, count) = (judged.settings.scenario, judged.count());
     let set = |why: &str, name, value: &dyn Display| Change {
         name,
         advice: format!("{why}: --set loadgen.{name}={value}"),
@@ -75,7 +77,7 @@ fn change(keys: &Keys, judged: &Judged) -> Change {
 }
 
 fn overloaded_server(keys: &Keys, judged: &Judged, rate: f64, bound: Duration) -> Change {
-    if let Some(alone) = unloaded_latency(&judged.timings).filter(|&alone| alone > bound) {
+    if let Some(alone) = unloaded_latency(judged).filter(|&alone| alone > bound) {
         let name = "server_target_latency_ns";
         let key = keys.of(name, "latency_bound");
         return Change {
@@ -108,7 +110,7 @@ fn overloaded_server(keys: &Keys, judged: &Judged, rate: f64, bound: Duration) -
 
 fn overrun_intervals(keys: &Keys, judged: &Judged, streams: usize) -> Change {
     let scenario = judged.settings.scenario;
-    let latency = at(judged.timings.iter().map(Timing::latency).collect(), scenario.percentile());
+    let latency = at(&judged.latencies().map(nanos).collect(), scenario.percentile());
     let (latency, interval) =
         (latency.unwrap_or_default(), scenario.deadline().unwrap_or_default());
     match ((streams as f64 * interval.div_duration_f64(latency)) as usize)
@@ -138,16 +140,14 @@ fn overrun_intervals(keys: &Keys, judged: &Judged, streams: usize) -> Change {
 
 /// About how many queries the run would have had if no limit had ended it.
 fn unlimited_queries(judged: &Judged) -> u64 {
-    let lasted = judged.timings.last().map(|last| last.completed).unwrap_or_default();
-    let by_time =
-        judged.timings.len() as f64 * judged.settings.min_duration.div_duration_f64(lasted);
+    let lasted = judged.answers.last_timing().map(|last| last.completed).unwrap_or_default();
+    let by_time = judged.count() as f64 * judged.settings.min_duration.div_duration_f64(lasted);
     judged.settings.least_queries().max(by_time as u64)
 }
 
 /// A number of queries with which Server's early stopping would pass, at this share of late ones.
 fn enough_queries(judged: &Judged) -> Option<u64> {
-    let (scenario, late, count) =
-        (judged.settings.scenario, judged.verdict.late, judged.timings.len() as u64);
+    let (scenario, late, count) = (judged.settings.scenario, judged.verdict.late, judged.count());
     let passes = |times: &u64| {
         count * times >= scenario.queries_for_early_stopping()
             && scenario.late_allowed(count * times) >= late * times
@@ -156,22 +156,19 @@ fn enough_queries(judged: &Judged) -> Option<u64> {
 }
 
 /// The median latency of the queries that found the target idle; with too few, the least of any.
-fn unloaded_latency(timings: &[Timing]) -> Option<Duration> {
-    let (mut busy_until, mut lone) = (Duration::ZERO, Vec::new());
-    for query in timings {
-        lone.extend((query.scheduled >= busy_until).then(|| query.latency()));
+fn unloaded_latency(judged: &Judged) -> Option<Duration> {
+    let mut busy_until = Duration::ZERO;
+    let lone = judged.answers.timings().filter(|query| {
+        let is_lone = query.scheduled >= busy_until;
         busy_until = busy_until.max(query.completed);
-    }
-    if lone.len() < LEAST_LONE_QUERIES {
-        timings.iter().map(Timing::latency).min()
-    } else {
-        at(lone, 0.5)
-    }
+        is_lone
+    });
+    let lone: Ranked = lone.map(|query| nanos(query.latency())).collect();
+    if lone.count() < LEAST_LONE_QUERIES { judged.latencies().min() } else { at(&lone, 0.5) }
 }
 
-fn at(mut latencies: Vec<Duration>, share: f64) -> Option<Duration> {
-    latencies.sort_unstable();
-    percentile(&latencies, share)
+fn at(latencies: &Ranked, share: f64) -> Option<Duration> {
+    latencies.at(share).map(|latency| Duration::from_nanos(latency as u64))
 }
 
 struct Keys<'a>(&'a RunRecord);

@@ -28,8 +28,8 @@ const QUERIES_NEEDED: [(Name, &str, usize); 3] = [
 /// Of the first device whose calls took longer, or less long, at the end than at the start.
 pub(super) fn drift(record: &RunRecord, pass: &Pass) -> Option<Finding> {
     let of_device = |device: &DeviceRecord| {
-        let lengths = pass.call_spans(device).into_iter().map(|(from, to)| (to - from) as f64);
-        drifted(&lengths.collect::<Vec<_>>()).map(|change| (device.name.clone(), change))
+        let lengths = pass.answers.calls(device).map(|(from, to)| (to - from) as f64);
+        drifted(lengths).map(|change| (device.name.clone(), change))
     };
     let (device, (first, last)) = record.devices.iter().find_map(of_device)?;
     let (way, help) = if last > first {
@@ -53,12 +53,13 @@ pub(super) fn drift(record: &RunRecord, pass: &Pass) -> Option<Finding> {
 }
 
 /// The medians of the first and last fifth, if their middle halves do not even meet.
-fn drifted(calls: &[f64]) -> Option<(f64, f64)> {
+fn drifted(calls: impl ExactSizeIterator<Item = f64> + Clone) -> Option<(f64, f64)> {
     let fifth = (calls.len() >= LEAST_CALLS).then_some(calls.len() / 5)?;
-    let quartiles = |part: &[f64]| {
-        [0.25, 0.5, 0.75].map(|share| quantile(part.iter().copied(), share).unwrap_or_default())
+    let quartiles = |start: usize| {
+        let part = calls.clone().skip(start).take(fifth);
+        [0.25, 0.5, 0.75].map(|share| quantile(part.clone(), share).unwrap_or_default())
     };
-    let (first, last) = (quartiles(&calls[..fifth]), quartiles(&calls[calls.len() - fifth..]));
+    let (first, last) = (quartiles(0), quartiles(calls.len() - fifth));
     let is_clear = first[2] < last[0] || last[2] < first[0];
     let matters = (last[1] - first[1]).abs() > LEAST_DRIFT_NS.max(LEAST_CHANGE * first[1]);
     (is_clear && matters).then_some((first[1], last[1]))
@@ -139,7 +140,7 @@ mod tests {
         ];
         for (case, count, time, want) in cases {
             let calls = (0..count).map(|call| 1e6 * time(call as f64 / count as f64, call));
-            assert_eq!(drifted(&calls.collect::<Vec<_>>()).is_some(), want, "{case}");
+            assert_eq!(drifted(calls).is_some(), want, "{case}");
         }
     }
 

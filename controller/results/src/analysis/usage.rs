@@ -21,13 +21,11 @@ pub(super) struct Usage {
 /// In the order of the run's devices.
 pub(super) fn of_devices(record: &RunRecord, pass: &Pass) -> Vec<Usage> {
     let usage = |device: &DeviceRecord| {
-        let its = pass.answers.iter().filter(|answer| *answer.device == device.name);
-        let samples = its.filter(|answer| answer.is_ok()).count();
-        let spans = pass.call_spans(device);
+        let spans = pass.answers.calls(device);
         Usage {
-            samples,
+            samples: pass.answers.succeeded_on(device),
             calls: spans.len(),
-            calls_ns: spans.iter().map(|(start, end)| end - start).sum(),
+            calls_ns: spans.clone().map(|(start, end)| end - start).sum(),
             busy_ns: union_length(spans),
             phase_ns: wattrig_types::nanos(pass.duration()),
         }

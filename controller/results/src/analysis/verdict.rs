@@ -1,9 +1,11 @@
 //! LoadGen's verdict, in words.
 
 use std::path::Path;
+use std::time::Duration;
 
-use wattrig_loadgen::{CutShort, Scenario, Settings, Shortfall, Timing, Verdict, judge};
+use wattrig_loadgen::{CutShort, Scenario, Settings, Shortfall, Verdict, judge_streamed};
 
+use super::answers::Answers;
 use super::pass::Pass;
 use super::remedy::remedy;
 use crate::FolderError;
@@ -19,7 +21,7 @@ const BACKLOG_SHARE: f64 = 0.05;
 /// A performance pass and its verdict.
 pub(super) struct Judged<'a> {
     pub settings: &'a Settings,
-    pub timings: Vec<Timing>,
+    pub answers: &'a Answers,
     pub cut_short: Option<CutShort>,
     pub verdict: Verdict,
 }
@@ -41,18 +43,28 @@ pub(super) fn measure(run: &mut Run, record: &RunRecord, settings: &Settings, pa
 /// though the run may still be too short to be valid. A peak search steers by this.
 pub fn overload(folder: &Path, record: &RunRecord) -> Result<Option<String>, FolderError> {
     let Some(settings) = &record.performance else { return Ok(None) };
-    let judged = Judged::new(settings, &Pass::read(folder, record)?);
+    let pass = Pass::read(folder, record)?;
+    let judged = Judged::new(settings, &pass);
     Ok(judged.is_overloaded().then(|| judged.reasons()))
 }
 
 impl<'a> Judged<'a> {
-    fn new(settings: &'a Settings, pass: &Pass) -> Self {
-        let timings = pass.timings();
-        Self { settings, verdict: judge(settings, &timings), timings, cut_short: pass.cut_short() }
+    fn new(settings: &'a Settings, pass: &'a Pass) -> Self {
+        let verdict = judge_streamed(settings, pass.answers.timings());
+        Self { settings, verdict, answers: &pass.answers, cut_short: pass.cut_short() }
+    }
+
+    /// Of its queries.
+    pub fn count(&self) -> u64 {
+        self.answers.queries().len() as u64
+    }
+
+    pub fn latencies(&self) -> impl Iterator<Item = Duration> {
+        self.answers.timings().map(|query| query.latency())
     }
 
     pub fn is_overloaded(&self) -> bool {
-        self.verdict.late > self.settings.scenario.late_allowed(self.timings.len() as u64)
+        self.verdict.late > self.settings.scenario.late_allowed(self.count())
             || self.cut_short == Some(CutShort::MaxAsyncQueries)
     }
 
@@ -67,8 +79,7 @@ impl<'a> Judged<'a> {
     /// fit within the latency bound.
     fn falling_behind(&self) -> Option<Finding> {
         let Scenario::Server { target_qps, .. } = self.settings.scenario else { return None };
-        let (last, fastest) =
-            (self.timings.last()?, self.timings.iter().map(Timing::latency).min()?);
+        let (last, fastest) = (self.answers.last_timing()?, self.latencies().min()?);
         let backlog = last.latency() - fastest;
         (backlog > last.scheduled.mul_f64(BACKLOG_SHARE)).then(|| {
             Finding::warning(
@@ -115,8 +126,7 @@ impl<'a> Judged<'a> {
     }
 
     fn explain(&self, shortfall: &Shortfall) -> Option<String> {
-        let (scenario, late, count) =
-            (self.settings.scenario, self.verdict.late, self.timings.len());
+        let (scenario, late, count) = (self.settings.scenario, self.verdict.late, self.count());
         let deadline = scenario.deadline().unwrap_or_default();
         Some(match *shortfall {
             Shortfall::TooShort { seen, needed } => {

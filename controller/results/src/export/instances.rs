@@ -55,7 +55,7 @@ impl Instances {
             if record.performance.is_some() {
                 let pass = Pass::read(&path, &record)?;
                 this.list(&pass.samples);
-                for answer in &pass.answers {
+                for answer in pass.answers.rows() {
                     let (from, to) = answer.invoke_span();
                     this.add(
                         answer.sample_index,

@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 use wattrig_types::{ControllerClock, Fault, Stamp};
 
 use crate::files::writing;
-use crate::records::{QueryRow, RunRecord};
+use crate::records::RunRecord;
 use crate::summary::{marked, settings};
 use crate::trace::Span;
 use crate::{Folder, Pass, distinct};
@@ -91,20 +91,20 @@ impl Writer {
             "phases",
             pass.phases().map(|(phase, span)| (phase.to_string(), span)),
         )?;
-        let queries = pass.queries().map(|query| ("query".into(), pass.span_of(query)));
+        let queries = pass.answers.timings().map(|query| ("query".into(), pass.span_of(query)));
         self.track(CONTROLLER, &marked("queries", record.simulated), queries)?;
 
         for device in &record.devices {
             let Some(clock) = pass.alignment(&device.host) else { continue };
             let (host, name) =
                 (format!("host {}", device.host), marked(&device.name, device.simulated));
-            let answers = pass.answers.iter().filter(|answer| *answer.device == device.name);
-            let stays = distinct(answers.map(|row: &QueryRow| (row.arrived_ns, row.departed_ns)));
+            let answers = pass.answers.rows().filter(|answer| *answer.device == device.name);
+            let stays = distinct(answers.map(|row| (row.arrived_ns, row.departed_ns)));
             let at = |stamp| clock.to_controller(stamp).0;
             let stays =
                 stays.into_iter().map(|(from, to)| ("at the agent".into(), at(from)..at(to)));
             self.track(&host, &format!("{name}: agent"), stays)?;
-            let calls = pass.calls(device).into_iter().map(|span| ("invoke".into(), span));
+            let calls = pass.calls(device).map(|span| ("invoke".into(), span));
             self.track(&host, &format!("{name}: calls"), calls)?;
         }
         for sensor in &record.sensors {

@@ -6,6 +6,7 @@ mod answers;
 mod events;
 mod import;
 mod loadgen;
+mod query_line;
 mod rows;
 mod scoring;
 mod study;
@@ -185,6 +186,10 @@ impl RunRecord {
 
     pub(crate) fn model_on<'a>(&'a self, device: &'a DeviceRecord) -> &'a ModelRecord {
         device.model.as_ref().unwrap_or(&self.model)
+    }
+
+    pub(crate) fn is_polling(&self) -> bool {
+        self.params.get("polling").is_some_and(|polling| polling == true)
     }
 
     pub(crate) fn devices_on(&self, sensor: &SensorRecord) -> impl Iterator<Item = &DeviceRecord> {

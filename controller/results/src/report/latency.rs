@@ -1,14 +1,13 @@
 //! How a run's latencies are spread, and what they are made of.
 
 use maud::{Markup, html};
-use wattrig_types::nanos;
 
 use super::axis::Axis;
 use super::drawing::{LEFT, TOP, horizontal, vertical};
 use super::sheet::{RIGHT, Sheet, panel};
-use crate::analysis::{Pass, timing};
-use crate::records::QueryRow;
-use crate::statistics::{mean, union_length};
+use crate::analysis::{Pass, Query};
+use crate::spool::Spool;
+use crate::statistics::mean;
 use crate::summary::{Scale, Unit};
 
 const PARTS: [&str; 3] = ["device", "queue", "network"];
@@ -35,25 +34,32 @@ pub(crate) struct Latencies {
 
 impl Latencies {
     pub fn new(pass: &Pass) -> Self {
-        let of_samples = pass.queries().count() == 1;
-        let mut all: Vec<Parts> = match of_samples {
-            true => pass.answers.chunks(1).map(parts).collect(),
-            false => pass.queries().map(parts).collect(),
+        let of_samples = pass.answers.queries().len() == 1;
+        // Equal latencies stay in the order of issue.
+        let entry = |(query, number): (Query, i64)| {
+            let [device, queue, network] = parts(query);
+            [query.latency_ns(), number, device, queue, network]
         };
-        let total = |parts: &Parts| parts.iter().sum::<i64>();
-        all.sort_by_key(total);
+        let all = match of_samples {
+            true => Spool::sorted(
+                pass.answers.rows().map(|row| Query::of_one(&row)).zip(0..).map(entry),
+            ),
+            false => Spool::sorted(pass.answers.queries().zip(0..).map(entry)),
+        };
         let count = all.len();
         let ranks = (0..count).step_by(count.div_ceil(STEPS)).chain([count - 1]);
-        let point =
-            |rank: usize| (total(&all[rank]) as f64, 100.0 * (rank + 1) as f64 / count as f64);
+        let point = |rank: usize| {
+            Some((all.get(rank)?[0] as f64, 100.0 * (rank + 1) as f64 / count as f64))
+        };
         let band = |(name, from, to): (_, f64, f64)| {
             let [from, to] = [from, to].map(|share| (share * count as f64).round() as usize);
-            let part = |at: usize| mean(all[from..to].iter().map(|parts| parts[at] as f64));
+            let part =
+                |at: usize| mean(all.range(from..to).map(|[_, _, parts @ ..]| parts[at] as f64));
             Some((name, [part(0)?, part(1)?, part(2)?]))
         };
         Self {
             of_samples,
-            curve: ranks.map(point).collect(),
+            curve: ranks.filter_map(point).collect(),
             bands: BANDS.into_iter().filter_map(band).collect(),
         }
     }
@@ -116,19 +122,19 @@ impl Latencies {
 }
 
 /// Each part is measured on one clock, so none depends on their alignment.
-fn parts(query: &[QueryRow]) -> Parts {
-    let last = query.iter().max_by_key(|row| row.completed_ns).expect("a query has a sample");
-    let latency = nanos(timing(query).latency());
-    let calls = query.iter().filter(|row| row.device == last.device).map(QueryRow::invoke_span);
-    let device = union_length(calls.collect()).min(latency);
+fn parts(query: Query) -> Parts {
+    let latency = query.latency_ns();
+    let device = query.device_ns.min(latency);
     // A sample may cross the network while the device is at work on the one before it.
-    let network = last.in_transit_ns().clamp(0, latency - device);
+    let network = query.in_transit_ns.clamp(0, latency - device);
     [device, latency - device - network, network]
 }
 
 #[test]
 fn a_latency_is_split_by_the_stamps_of_its_last_answer() {
     use wattrig_types::Stamp;
+
+    use crate::records::QueryRow;
     let row = |device: &str, [issued_ns, completed_ns]: [i64; 2], at_agent: [i64; 4]| {
         let [arrived_ns, invoke_start_ns, invoke_end_ns, departed_ns] =
             at_agent.map(Stamp::from_nanos);
@@ -148,6 +154,13 @@ fn a_latency_is_split_by_the_stamps_of_its_last_answer() {
             departed_ns,
             simulated: false,
         }
+    };
+    let parts = |rows: &[QueryRow]| {
+        let answers = crate::analysis::Answers::new(
+            rows.iter().cloned().map(Ok),
+            vec!["a".into(), "b".into()],
+        );
+        parts(answers.unwrap().queries().next().unwrap())
     };
     let first = row("a", [5, 100], [1010, 1020, 1080, 1085]);
     assert_eq!(parts(std::slice::from_ref(&first)), [60, 20, 20]);

@@ -40,7 +40,7 @@ impl Folded {
                     number,
                     is_ina219: sensor.spec.is_ina219(),
                     device: device.name.clone(),
-                    profile: Profile::fold(&pass.calls(device), &trace)?,
+                    profile: Profile::fold(pass.calls(device), &trace)?,
                 })
             }));
         }

@@ -3,10 +3,11 @@
 use std::ops::Range;
 use std::time::Duration;
 
+use itertools::Itertools;
 use wattrig_types::{ControllerClock, Stamp};
 
 use super::power::Folded;
-use crate::analysis::{Pass, timing};
+use crate::analysis::Pass;
 use crate::records::{Phase, QueryRow, RunRecord};
 use crate::results::Run;
 use crate::trace::{Span, Trace};
@@ -88,9 +89,9 @@ impl Timeline {
             (sensor.name.clone(), buckets(points.into_iter(), range(&whole), count))
         });
         let queries = if run.queries <= marks {
-            Queries::Each(pass.queries().map(|query| range(&pass.span_of(query))).collect())
+            Queries::Each(pass.answers.timings().map(|query| range(&pass.span_of(query))).collect())
         } else {
-            let latencies = pass.queries().map(timing);
+            let latencies = pass.answers.timings();
             let latencies =
                 latencies.map(|q| (q.completed.as_secs_f64(), q.latency().as_secs_f64() * 1e3));
             Queries::Sliced(
@@ -150,8 +151,12 @@ impl CloseUp {
         let end = pass.timed.end;
         let stamp = |nanos: i64| Stamp::from_nanos(pass.timed.start.nanos() + nanos);
         let back_to = |count: usize| {
-            let earlier = pass.answers.len().checked_sub(count + 1);
-            earlier.map_or(pass.timed.start, |index| stamp(pass.answers[index].completed_ns))
+            let earlier = pass
+                .answers
+                .count()
+                .checked_sub(count + 1)
+                .and_then(|index| pass.answers.row(index));
+            earlier.map_or(pass.timed.start, |row| stamp(row.completed_ns))
         };
         let period = traces.iter().flatten().map(Trace::period).max().unwrap_or_default();
         let start = back_to(CLOSE_UP_LEAST).min(end - period * CLOSE_UP_LEAST as u32);
@@ -164,7 +169,7 @@ impl CloseUp {
             (at.max(span.start).min(span.end).nanos() - end.nanos()) as f64 / 1e6
         };
         let range = |of: &Span| millis(of.start)..millis(of.end);
-        let bar = |answer: &QueryRow| {
+        let bar = |answer: QueryRow| {
             let lane = record.devices.iter().position(|device| *answer.device == device.name)?;
             let invoked = pass.alignment(&record.devices[lane].host).map(|clock| {
                 let [from, to] = [answer.invoke_start_ns, answer.invoke_end_ns]
@@ -174,7 +179,7 @@ impl CloseUp {
             let outstanding = range(&(stamp(answer.issued_ns)..stamp(answer.completed_ns)));
             Some(Bar { lane, outstanding, invoked })
         };
-        let shown = pass.answers.iter().filter(|answer| stamp(answer.completed_ns) > start);
+        let shown = pass.answers.rows().filter(|answer| stamp(answer.completed_ns) > start);
         let windows = |trace: &Option<Trace>| {
             trace
                 .iter()
@@ -185,7 +190,7 @@ impl CloseUp {
         Self {
             span: range(&span),
             readings: traces.iter().map(windows).collect(),
-            samples: shown.rev().take(CLOSE_UP_MOST).filter_map(bar).collect(),
+            samples: shown.tail(CLOSE_UP_MOST).rev().filter_map(bar).collect(),
         }
     }
 }

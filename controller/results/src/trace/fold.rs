@@ -3,8 +3,11 @@
 
 use std::time::Duration;
 
+use itertools::Itertools;
+use wattrig_types::nanos;
+
 use super::{Span, Trace, length};
-use crate::statistics::{mean, mean_interval, median};
+use crate::statistics::{Ranked, mean, mean_interval, median};
 
 /// What is shown before a call and after it, as shares of its length.
 const BEFORE: f64 = 0.25;
@@ -43,14 +46,15 @@ pub struct Point {
 
 impl Profile {
     /// `calls` are in order. `None` if the sensor saw none of them.
-    pub fn fold(calls: &[Span], trace: &Trace) -> Option<Self> {
-        let windows = trace.inside(&(calls.first()?.start..calls.last()?.end));
+    pub fn fold(calls: impl Iterator<Item = Span> + Clone, trace: &Trace) -> Option<Self> {
+        let windows = trace.inside(&(calls.clone().next()?.start..calls.clone().last()?.end));
+        let lengths: Ranked = calls.clone().map(|call| nanos(length(&call))).collect();
         let mut profile = Self {
-            calls: calls.len(),
-            call: median(calls.iter().map(length))?,
+            calls: lengths.count(),
+            call: Duration::from_nanos(lengths.at(0.5)? as u64),
             window: median(windows.iter().map(|window| window.length))?,
             edge_error: median(windows.iter().map(|window| window.edge_error))?,
-            calls_overlap: calls.windows(2).any(|pair| pair[0].end > pair[1].start),
+            calls_overlap: calls.clone().tuple_windows().any(|(one, next)| one.end > next.start),
             points: Vec::new(),
         };
         if profile.can_resolve(profile.window.max(profile.edge_error)) && !profile.calls_overlap {
@@ -64,12 +68,13 @@ impl Profile {
         2 * blur <= self.call
     }
 
-    fn points(&self, calls: &[Span], trace: &Trace) -> Vec<Point> {
+    fn points(&self, calls: impl Iterator<Item = Span>, trace: &Trace) -> Vec<Point> {
         let (before, after) = (self.call.mul_f64(BEFORE), self.call.mul_f64(1.0 + AFTER));
         let mut readings = Vec::new();
-        for (index, call) in calls.iter().enumerate() {
+        let padded = [None].into_iter().chain(calls.map(Some)).chain([None]);
+        for (earlier, call, later) in padded.tuple_windows() {
+            let call = call.expect("only the ends are padding");
             // Its neighbours' own power is no part of its profile.
-            let (earlier, later) = (calls[..index].last(), calls.get(index + 1));
             let from = earlier.iter().fold(call.start - before, |from, c| from.max(c.end));
             let to = later.iter().fold(call.start + after, |to, c| to.min(c.start));
             readings.extend(trace.inside(&(from..to)).iter().map(|window| {
@@ -93,16 +98,21 @@ impl Profile {
 impl Trace {
     /// Whether the sensor's blind time keeps falling on the same part of the load's cycle, which
     /// runs from the start of one call to the start of the next.
-    pub fn is_locked_to(&self, calls: &[Span]) -> bool {
-        let cycles = calls.len().saturating_sub(1);
+    pub fn is_locked_to(&self, calls: impl Iterator<Item = Span> + Clone) -> bool {
+        let cycles = calls.clone().count().saturating_sub(1);
         let looked_at = cycles.min(MOST_CYCLES);
         // Every nth cycle could itself be in step with the sensor. The golden ratio is with nothing.
         let scattered =
             |n: usize| ((n as f64 * 0.618_033_988_749_895).fract() * cycles as f64) as usize;
         let (mut seen, mut total, mut squares) = ([0.0; PARTS as usize], 0.0, 0.0);
-        for cycle in (0..looked_at).map(|n| if cycles > looked_at { scattered(n) } else { n }) {
-            let start = calls[cycle].start;
-            let part = calls[cycle + 1].start.since(start) / PARTS;
+        let chosen = (0..looked_at).map(|n| if cycles > looked_at { scattered(n) } else { n });
+        let mut chosen = chosen.sorted().peekable();
+        let all = calls.map(|call| call.start).tuple_windows().enumerate();
+        let picked = all.flat_map(|(number, cycle)| {
+            std::iter::repeat_n(cycle, chosen.peeking_take_while(|&one| one == number).count())
+        });
+        for (start, next) in picked {
+            let part = next.since(start) / PARTS;
             for (number, seen) in (0..).zip(&mut seen) {
                 *seen +=
                     self.seen(&(start + part * number..start + part * (number + 1))).as_secs_f64();

@@ -12,6 +12,7 @@ mod copy;
 mod exported;
 mod implausible;
 mod imported;
+mod long;
 mod pool;
 mod repeats;
 mod report;

@@ -81,6 +81,11 @@ fn a_limit_is_named_only_on_its_evidence() {
             pool().replace(EVENTS, "\"thread_ns\":32", "\"thread_ns\":290"),
             "host-limited",
         ),
+        (
+            "threads that poll are always busy",
+            busy(pool(), 1280).edit_json(RUN, |run| run["params"]["polling"] = true.into()),
+            "",
+        ),
         ("81% fed", b_takes(pool(), 13), ""),
         ("75% fed", b_takes(pool(), 12), "pool-starved"),
         ("half-empty batches", pool().replace(RUN, "\"batch\": 2", "\"batch\": 4"), "batch-padded"),

@@ -210,3 +210,20 @@ fn a_pool_has_no_power_if_its_sensors_enclose_different_things() {
     assert!(codes(&cell).contains(&"scopes-differ") && cell["power_scope"].is_null());
     assert!(cell["metrics"]["power_avg_w"].get("value").unwrap().is_null());
 }
+
+#[test]
+fn a_sensor_of_the_host_reads_polling_too() {
+    for (scope, is_counted) in [("device", false), ("host", true)] {
+        let poll = |run: &mut serde_json::Value| {
+            (run["params"]["polling"], run["sensors"][0]["scope"]) = (true.into(), scope.into());
+        };
+        let cell = Copy::of("format-1-sensors").edit_json(RUN, poll).derive().unwrap();
+        let mut findings = cell["findings"].as_array().unwrap().iter();
+        let found = findings.find(|one| one["code"] == "polling-interferes").expect(scope);
+        assert_eq!(
+            found["affects"].to_string().contains("energy_per_sample_j"),
+            is_counted,
+            "{found}"
+        );
+    }
+}

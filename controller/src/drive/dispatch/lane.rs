@@ -8,6 +8,9 @@ use wattrig_types::Setup;
 /// How much work a device in a pool is given beyond what hides its link: enough to ride out a
 /// stall of the controller, and little enough that it is not left working alone at the end.
 const LOOKAHEAD: Duration = Duration::from_millis(100);
+/// It gets more only when that has fallen to this. A message for every answer would wake its
+/// agent twice as often.
+const LOW_MARK: Duration = Duration::from_millis(75);
 /// Below this, the harness sets the pace and not the device.
 const SHORTEST_CALL: Duration = Duration::from_micros(10);
 
@@ -23,6 +26,7 @@ pub struct Lane {
     pub active: Duration,
     /// When it should have answered the call before the first of those in flight.
     since: Duration,
+    last_sent: Duration,
     calls: u64,
     /// The end of its last call, on its agent's clock.
     last_end_ns: i64,
@@ -43,6 +47,7 @@ impl Lane {
             in_flight: 0,
             active: zero,
             since: zero,
+            last_sent: zero,
             calls: 0,
             last_end_ns: i64::MIN,
             call: zero,
@@ -63,10 +68,15 @@ impl Lane {
         busy.max(self.link) + self.call()
     }
 
-    pub fn has_room(&self, now: Duration, pooled: bool) -> bool {
+    pub fn has_room(&self) -> bool {
+        self.in_flight + self.batch <= self.window
+    }
+
+    /// In a pool.
+    pub fn wants_more(&self, now: Duration) -> bool {
         let is_short = self.in_flight < 2 * self.calls_at_once * self.batch;
-        let is_near = || self.finish(now) <= self.link + LOOKAHEAD;
-        self.in_flight + self.batch <= self.window && (!pooled || is_short || is_near())
+        let ahead = if self.last_sent == now { LOOKAHEAD } else { LOW_MARK };
+        self.has_room() && (is_short || self.finish(now) <= self.link + ahead)
     }
 
     /// The calls that it could answer within `time` from `now`, beyond those in flight.
@@ -79,7 +89,7 @@ impl Lane {
         if self.in_flight == 0 {
             (self.active, self.since) = (now, now + self.link);
         }
-        self.in_flight += 1;
+        (self.in_flight, self.last_sent) = (self.in_flight + 1, now);
     }
 
     pub fn receive(&mut self, answer: &v1::Answer, issued: Duration, now: Duration) {

@@ -4,10 +4,11 @@ mod lane;
 #[cfg(test)]
 mod tests;
 
-use std::collections::{HashMap, VecDeque};
+use std::collections::VecDeque;
 use std::time::Duration;
 
 pub(super) use lane::Lane;
+use rustc_hash::FxHashMap;
 use wattrig_proto::v1;
 
 use super::Job;
@@ -19,9 +20,10 @@ pub(super) struct Dispatcher {
     waiting_samples: usize,
     /// The device whose batch is being filled, and the room left in it.
     filling: (usize, usize),
-    in_flight: HashMap<u64, Ticket>,
+    /// Each device's, in the order of their sequence numbers.
+    in_flight: Vec<VecDeque<Ticket>>,
     /// Each open query's unanswered samples.
-    unanswered: HashMap<u64, usize>,
+    unanswered: FxHashMap<u64, usize>,
 }
 
 /// A sample on its way.
@@ -38,12 +40,12 @@ pub(crate) struct Ticket {
 impl Dispatcher {
     pub fn new(lanes: Vec<Lane>) -> Self {
         Self {
+            in_flight: vec![VecDeque::new(); lanes.len()],
             lanes,
             waiting: VecDeque::new(),
             waiting_samples: 0,
             filling: (0, 0),
-            in_flight: HashMap::new(),
-            unanswered: HashMap::new(),
+            unanswered: FxHashMap::default(),
         }
     }
 
@@ -60,9 +62,9 @@ impl Dispatcher {
     /// The next sample that can be sent now. Samples come in the order of their sequence numbers,
     /// and a batch's worth in a row go to one device.
     pub fn assign(&mut self, now: Duration) -> Option<Ticket> {
-        let wanted = self.waiting.front()?.device;
+        let wanted = self.waiting.front()?.device.or((self.lanes.len() == 1).then_some(0));
         if self.filling.1 == 0 {
-            let with_room = |&device: &usize| self.lanes[device].has_room(now, false);
+            let with_room = |&device: &usize| self.lanes[device].has_room();
             let device =
                 if wanted.is_some() { wanted.filter(with_room) } else { self.choose(now) }?;
             self.filling = (device, self.lanes[device].batch.min(self.waiting_samples));
@@ -78,17 +80,17 @@ impl Dispatcher {
             self.waiting.pop_front();
         }
         let ticket = Ticket { query, sample, index, device, scheduled, issued: now };
-        self.in_flight.insert(sample, ticket);
+        self.in_flight[device].push_back(ticket);
         Some(ticket)
     }
 
     /// The device with room that would finish first; but none if those without room, given time,
     /// would get through all that is waiting before it did.
     fn choose(&self, now: Duration) -> Option<usize> {
-        let has_room = |lane: &Lane| lane.has_room(now, self.lanes.len() > 1);
-        let open = self.lanes.iter().enumerate().filter(|(_, lane)| has_room(lane));
+        let open = self.lanes.iter().enumerate().filter(|(_, lane)| lane.wants_more(now));
         let (finish, device) = open.map(|(device, lane)| (lane.finish(now), device)).min()?;
-        let full = self.lanes.iter().filter(|lane| !has_room(lane));
+        let full =
+            self.lanes.iter().filter(|lane| lane.finish(now) <= finish && !lane.wants_more(now));
         let by_others: usize = full.map(|lane| lane.calls_within(now, finish) * lane.batch).sum();
         (by_others < self.waiting_samples).then_some(device)
     }
@@ -101,7 +103,10 @@ impl Dispatcher {
         answer: &v1::Answer,
         now: Duration,
     ) -> Option<(Ticket, bool)> {
-        let ticket = self.in_flight.remove(&answer.id).filter(|ticket| ticket.device == device)?;
+        let owed = &mut self.in_flight[device];
+        let ticket = owed.pop_front_if(|first| first.sample == answer.id).or_else(|| {
+            owed.remove(owed.binary_search_by_key(&answer.id, |ticket| ticket.sample).ok()?)
+        })?;
         self.lanes[device].receive(answer, ticket.issued, now);
 
         let left = self.unanswered.get_mut(&ticket.query)?;

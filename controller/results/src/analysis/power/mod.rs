@@ -187,7 +187,7 @@ impl<'a> Basis<'a> {
 
     fn metrics(&self, traces: &[Trace]) -> Metrics {
         let seconds = self.pass.duration().as_secs_f64();
-        let per_sample = 1.0 / self.pass.answers.len() as f64;
+        let per_sample = 1.0 / self.pass.answers.count() as f64;
         let energy = self.energy(traces);
         let mut figures = vec![
             (Name::PowerAvgW, energy * seconds.recip()),

@@ -1,9 +1,11 @@
 //! Readings that a working device on a working sensor cannot give.
 
+use itertools::Itertools;
+
 use super::checks::{Checks, IDLE};
 use crate::results::Finding;
 use crate::statistics::quantile;
-use crate::trace::{Trace, Window, overlap};
+use crate::trace::{Span, Trace, Window, overlap};
 
 /// No supply strays from its usual voltage by this factor.
 const VOLTAGE_FACTOR: f64 = 2.0;
@@ -91,11 +93,10 @@ fn spike(checks: &Checks, trace: &Trace, all: &[&Window]) -> Option<String> {
 /// device. With no aligned calls, it is among all the timed ones.
 fn high_at_work(checks: &Checks, trace: &Trace) -> Option<f64> {
     let calls = checks.record.devices_on(checks.sensor).flat_map(|one| checks.pass.calls(one));
-    let mut busy = Vec::new();
-    for call in calls {
-        busy.extend(trace.around(&call).iter().filter(|w| !overlap(&w.span, &call).is_zero()));
-    }
-    busy.dedup_by_key(|window| window.middle());
+    let seeing =
+        |call: Span| trace.around(&call).iter().filter(move |w| !overlap(&w.span, &call).is_zero());
+    let mut busy: Vec<_> =
+        calls.flat_map(seeing).dedup_by(|a, b| a.middle() == b.middle()).collect();
     if busy.is_empty() {
         busy.extend(trace.inside(&checks.pass.timed));
     }

@@ -23,7 +23,7 @@ pub(super) fn check(checks: &mut Checks, trace: &Trace) {
     }
 
     let mut devices = checks.record.devices_on(checks.sensor);
-    if let Some(locked) = devices.find(|device| trace.is_locked_to(&checks.pass.calls(device))) {
+    if let Some(locked) = devices.find(|device| trace.is_locked_to(checks.pass.calls(device))) {
         let device = &locked.name;
         checks.warn(
             "load-locked",
@@ -36,17 +36,17 @@ pub(super) fn check(checks: &mut Checks, trace: &Trace) {
 /// The highest mean power during the calls of one of the sensor's devices, with that device.
 fn power_at_work<'a>(checks: &Checks<'a>, trace: &Trace) -> Option<(&'a str, f64)> {
     let devices = checks.record.devices_on(checks.sensor);
-    let during = |device| power_during(&checks.pass.calls(device), trace);
+    let during = |device| power_during(checks.pass.calls(device), trace);
     let each = devices.filter_map(|device| Some((device.name.as_str(), during(device)?)));
     each.max_by(|a, b| a.1.total_cmp(&b.1))
 }
 
 /// The mean of the readings, each counting for the time that it shares with a call.
-fn power_during(calls: &[Span], trace: &Trace) -> Option<f64> {
+fn power_during(calls: impl Iterator<Item = Span>, trace: &Trace) -> Option<f64> {
     let (mut joules, mut seconds) = (0.0, 0.0);
     for call in calls {
-        for window in trace.around(call) {
-            let shared = overlap(&window.span, call).as_secs_f64();
+        for window in trace.around(&call) {
+            let shared = overlap(&window.span, &call).as_secs_f64();
             (joules, seconds) = (joules + window.watts.value * shared, seconds + shared);
         }
     }

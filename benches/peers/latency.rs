@@ -1,0 +1,101 @@
+//! The rows on what the harness adds to a time.
+
+use crate::rig::{Ran, Rig};
+use crate::row::{Row, at_most};
+
+const ROUNDS: usize = 7;
+const SECONDS: u32 = 2;
+const STICK_NS: u32 = 2_400_000;
+const IMAGE_BYTES: u32 = 224 * 224 * 3;
+
+const POLLING: &str = "polling, µs";
+const POLLING_TLS: &str = "polling with TLS, µs";
+const DEFAULT: &str = "default with TLS, µs";
+const GRPC: &str = "LoadGen over gRPC, µs";
+const TCP: &str = "bare TCP, µs";
+
+pub fn overhead(rig: &Rig) -> Row<'_> {
+    let title = "median overhead in SingleStream, on a SIMULATED stick of 2.4 ms";
+    let row = three_ways(rig, title, "sim:2.4ms", "builtin:null", overhead_ns);
+    with_peers(row, rig, STICK_NS, 8, "overhead", 1.0 / 6.0)
+        .goal(POLLING, at_most(0.05 * f64::from(STICK_NS) / 1e3))
+}
+
+pub fn inline(rig: &Rig) -> Row<'_> {
+    let tensor = |name, shape| {
+        format!("{name}s = [{{ name = '{name}', element = 'uint8', shape = {shape} }}]\n")
+    };
+    rig.bench
+        .write("image.toml", tensor("input", "[1, 224, 224, 3]") + &tensor("output", "[1, 1001]"));
+    let title = "median overhead with 150,528 bytes in each query, on a SIMULATED stick of 2.4 ms";
+    let row = three_ways(rig, title, "sim:2.4ms", "image.toml --set delivery=inline", overhead_ns);
+    with_peers(row, rig, STICK_NS, IMAGE_BYTES, "overhead", 1.0 / 4.0)
+}
+
+pub fn null(rig: &Rig) -> Row<'_> {
+    let title = "median latency in SingleStream, on a SIMULATED stick that answers at once";
+    let row = three_ways(rig, title, "sim:0ms", "builtin:null", |ran| ran.metric("latency_p50_ns"));
+    with_peers(row, rig, 0, 8, "latency", 1.0 / 8.0)
+}
+
+pub fn lateness(rig: &Rig) -> Row<'_> {
+    const LOCAL: &str = "LoadGen in process, µs";
+    let median = |_: &Ran| {
+        let late = rig.spans_ns("scheduled_ns", "issued_ns");
+        late[late.len() / 2]
+    };
+    let title =
+        "how late Server's queries are issued at 1,000 a second, to a SIMULATED stick; median";
+    three_ways(
+        rig,
+        title,
+        "sim:0ms",
+        "builtin:null --scenario Server --set target_qps=1000",
+        median,
+    )
+    .contender(LOCAL, || {
+        rig.peer(&format!("loadgen local Server {SECONDS} 1000 0 0 trace"))("late") / 1e3
+    })
+    .ratio(DEFAULT, LOCAL)
+    .ratio(POLLING_TLS, LOCAL)
+    .ratio_goal(POLLING, LOCAL, at_most(0.1))
+}
+
+fn overhead_ns(ran: &Ran) -> f64 {
+    ran.metric("overhead_p50_ns")
+}
+
+fn three_ways<'a>(
+    rig: &'a Rig,
+    title: &'static str,
+    device: &'static str,
+    arguments: &'static str,
+    nanos: impl Fn(&Ran) -> f64 + Copy + 'a,
+) -> Row<'a> {
+    let with = move |polling| format!("{arguments} -t {SECONDS}s --set polling={polling}");
+    let embedded =
+        move |polling| nanos(&rig.wattrig(&format!("{} -d {device}", with(polling)))) / 1e3;
+    Row::new(title, ROUNDS)
+        .contender(POLLING, move || nanos(&rig.wattrig_without_tls(device, &with(true))) / 1e3)
+        .contender(POLLING_TLS, move || embedded(true))
+        .contender(DEFAULT, move || embedded(false))
+}
+
+/// The goal is a `share` of LoadGen's `figure`.
+fn with_peers<'a>(
+    row: Row<'a>,
+    rig: &'a Rig,
+    device_ns: u32,
+    bytes: u32,
+    figure: &'static str,
+    share: f64,
+) -> Row<'a> {
+    // LoadGen makes its queries in advance, so it is told of a higher rate than it can reach.
+    let grpc = format!("loadgen grpc SingleStream {SECONDS} 20000 {device_ns} {bytes}");
+    let tcp = format!("tcp {SECONDS} {device_ns} {bytes}");
+    row.contender(GRPC, move || rig.peer(&grpc)(figure) / 1e3)
+        .contender(TCP, move || rig.peer(&tcp)("overhead") / 1e3)
+        .ratio(DEFAULT, GRPC)
+        .ratio(POLLING_TLS, GRPC)
+        .ratio_goal(POLLING, GRPC, at_most(share))
+}

@@ -1,0 +1,53 @@
+//! wattrig beside its peers, turn about: `cargo bench --bench peers [-- ROW…]`. It fails if a goal
+//! is missed. `docs/performance.md` explains each row.
+
+#[allow(dead_code, reason = "shared with the end-to-end tests")]
+#[path = "../../tests/e2e/support/mod.rs"]
+mod support;
+
+mod device;
+mod latency;
+mod rig;
+mod row;
+mod scale;
+mod throughput;
+
+use std::process::ExitCode;
+
+use rig::Rig;
+use row::Row;
+
+const ROWS: [(&str, fn(&Rig) -> Row); 10] = [
+    ("overhead", latency::overhead),
+    ("inline", latency::inline),
+    ("null", latency::null),
+    ("lateness", latency::lateness),
+    ("server", throughput::server),
+    ("offline", throughput::offline),
+    ("busy", throughput::busy),
+    ("fleet", scale::fleet),
+    ("device", device::row),
+    ("memory", scale::memory),
+];
+
+fn main() -> ExitCode {
+    // Cargo adds `--bench`.
+    let asked = Vec::from_iter(std::env::args().skip(1).filter(|word| word != "--bench"));
+    let names = ROWS.map(|(name, _)| name);
+    if let Some(unknown) = asked.iter().find(|word| !names.contains(&word.as_str())) {
+        eprintln!("there is no row `{unknown}`; choose from {}", names.join(", "));
+        return ExitCode::from(2);
+    }
+    println!("On {}. Each figure is the median of the rounds, with their range.", rig::machine());
+    let (rig, mut missed) = (Rig::new(), Vec::new());
+    for (name, row) in ROWS {
+        if (asked.is_empty() || asked.iter().any(|word| word == name)) && !row(&rig).measure(name) {
+            missed.push(name);
+        }
+    }
+    if missed.is_empty() {
+        return ExitCode::SUCCESS;
+    }
+    println!("\nshort of a goal: {}", missed.join(", "));
+    ExitCode::FAILURE
+}

@@ -1,0 +1,67 @@
+//! `format-1-pool/` with more rows than are sorted at once, or kept in memory.
+
+use std::fmt::Write;
+
+use crate::copy::{Copy, assert_near};
+use crate::{EVENTS, QUERIES, RUN};
+
+const COUNT: i64 = 200_000;
+
+/// Query i is due at i x 10 µs. Every fourth goes to `b`, which takes 30 µs, behind a link that makes
+/// its latency 1 s + i ns. The others go to `a`, which takes 5 µs, and have one of 100 µs + i ns.
+fn answer(i: i64) -> (i64, String) {
+    let (device, call, least) =
+        if i % 4 == 3 { ("b", 30_000, 1_000_000_000) } else { ("a", 5_000, 100_000) };
+    let (due, start) = (i * 10_000, 10_000_000_000 + i * 10_000);
+    let (completed, end) = (due + least + i, start + call);
+    (
+        completed,
+        format!("{i},{i},0,{device},ok,{due},{due},{completed},{start},{start},{end},{end},true"),
+    )
+}
+
+#[test]
+fn a_long_run_whose_answers_are_far_out_of_order_gives_what_arithmetic_does() {
+    let mut answers = Vec::from_iter((0..COUNT).map(answer));
+    answers.sort();
+    let length = answers[answers.len() - 1].0;
+    let fill = |old: &str| {
+        let mut table = format!("{}\n", old.lines().next().unwrap());
+        answers.iter().for_each(|(_, row)| writeln!(table, "{row}").unwrap());
+        table
+    };
+    let server = wattrig_loadgen::Scenario::server(1e5, std::time::Duration::from_millis(15));
+    let folder = Copy::of("format-1-pool")
+        .edit(QUERIES, fill)
+        .edit_json(RUN, |run| {
+            run["performance"]["scenario"] = serde_json::to_value(server).unwrap()
+        })
+        .replace(EVENTS, "10320000000", &(10_000_000_000 + length).to_string());
+    let cell = folder.derive().unwrap();
+    let exactly = [
+        // The 100,001st of `a`'s, and the 30,001st and the 48,001st of `b`'s.
+        ("latency_p50_ns", 100_000 + 133_333),
+        ("latency_p90_ns", 1_000_000_000 + 120_003),
+        ("latency_p99_ns", 1_000_000_000 + 192_003),
+        ("latency_mean_ns", 250_000_000 + 75_000 + 99_999),
+        ("device_mean_ns", 11_250),
+    ];
+    for (name, want) in exactly {
+        assert_eq!(cell["metrics"][name]["value"].as_f64(), Some(f64::from(want)), "{name}");
+    }
+    for (device, busy_ns) in [(0, 150_000.0 * 5e3), (1, 50_000.0 * 3e4)] {
+        assert_near(
+            &cell["per_device"][device]["device_busy_percent"],
+            100.0 * busy_ns / length as f64,
+            "busy",
+        );
+    }
+    assert!(
+        cell["findings"].to_string().contains("the p99 latency was 1.00s"),
+        "{}",
+        cell["findings"]
+    );
+
+    let error = folder.drop_lines(QUERIES, 150_000..150_001).derive().unwrap_err();
+    assert!(format!("{error:?}").contains("each sample exactly once"), "{error:?}");
+}

@@ -1,0 +1,70 @@
+//! `polling`: who sleeps and who does not. A thread that polls is never in the kernel's state `S`.
+
+use rustix::process::Signal;
+
+use crate::support::agents::{Clocks, TestLab};
+use crate::support::{Bench, await_that, codes, descendants, signal, usage};
+
+/// A query every 1,000 s or so leaves nothing to do but wait.
+const WAITING: &str = "bench builtin:null --lab lab.toml --scenario Server --set target_qps=0.001 \
+                       --set warmup=0s --set retries=0 -t 1d";
+
+fn await_asleep(process: u32) {
+    await_that("a sleep", || usage::stat(process).unwrap()[0] == "S");
+}
+
+fn await_spinning(process: u32) {
+    let before = usage::processor_s(process);
+    await_that("processor time", || usage::processor_s(process) > before + 0.2);
+}
+
+#[test]
+fn all_three_poll_under_load_and_only_if_asked() {
+    let bench = Bench::new();
+    let lab = TestLab::start(&bench, "sim:1ms", Clocks::Injected);
+    let agent = lab.agent.child.id();
+    let three = |controller: u32| [controller, agent, descendants(agent)[0]];
+
+    let default = bench.start(&format!("{WAITING} --set idle=100ms -o default")).reach("timed");
+    for process in three(default.child.id()).repeat(5) {
+        await_asleep(process);
+        std::thread::sleep(std::time::Duration::from_millis(20));
+    }
+    drop(default);
+
+    let polling = bench
+        .start(&format!("{WAITING} --wait --set idle=100ms --set polling=true"))
+        .reach("timed");
+    let [controller, _, worker] = three(polling.child.id());
+    [controller, agent, worker].into_iter().for_each(await_spinning);
+    // An agent that polls still sees its worker die, and then sleeps again.
+    signal(worker, Signal::KILL);
+    polling.end().expect(4).says(&["its worker process died"]);
+    await_asleep(agent);
+}
+
+/// In exact mode the accuracy pass comes first, so polling has been on before the idle phase.
+#[test]
+fn nothing_polls_in_the_idle_phase() {
+    let bench = Bench::new();
+    let lab = TestLab::start(&bench, "sim:1ms", Clocks::Injected);
+    let keys =
+        "--mode both --samples 4 --set loadgen.min_query_count=1 --set warmup=0s --set idle=1h";
+    let running =
+        bench.start(&format!("bench builtin:null --lab lab.toml {keys} --set polling=true"));
+    let (running, agent) = (running.reach("accuracy").reach("idle"), lab.agent.child.id());
+    [running.child.id(), agent, descendants(agent)[0]].into_iter().for_each(await_asleep);
+}
+
+#[test]
+fn it_is_recorded_and_warned_of_where_it_competes_with_the_device() {
+    let bench = Bench::new();
+    for (out, device, polling, is_warned) in
+        [("a", "cpu", true, true), ("b", "sim:0ms", true, false), ("c", "cpu", false, false)]
+    {
+        let keys = format!("--set warmup=0s --set polling={polling}");
+        bench.run(&format!("bench builtin:null -d {device} -t 0s {keys} -o {out}")).expect(0);
+        assert_eq!(bench.json(&format!("{out}/runs/0-0/run.json"))["params"]["polling"], polling);
+        assert_eq!(codes(&bench.cell(out)).contains(&"polling-interferes"), is_warned, "{out}");
+    }
+}
