@@ -72,7 +72,9 @@ def undelayed(stream: socket.socket) -> socket.socket:
 def start(host: Callable[..., None], *arguments: int) -> int:
     """Runs it in another process, and returns its port."""
     ours, theirs = multiprocessing.Pipe()
-    multiprocessing.get_context("spawn").Process(target=host, args=(theirs, *arguments)).start()
+    multiprocessing.get_context("spawn").Process(
+        target=host, args=(theirs, *arguments)
+    ).start()
     return int(ours.recv())
 
 
@@ -134,16 +136,23 @@ def under_loadgen(ask: Ask, settings: Any, traced: bool) -> Figures:
         samples = loadgen.ConstructQSL(32, 32, lambda _: None, lambda _: None)
         loadgen.StartTestWithLogSettings(system, samples, settings, logs)
         figures = logged(Path(folder, "mlperf_log_detail.txt"))
-        figures["peak_bytes"] = 1024 * resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+        figures["peak_bytes"] = (
+            1024 * resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+        )
         if traced:
             # From a query's scheduled time. The trace is not quite JSON.
             trace = Path(folder, "mlperf_log_trace.json").read_text()
-            figures["late"] = median(map(int, re.findall(r'"issue_start_ns":(\d+)', trace)))
+            figures["late"] = median(
+                map(int, re.findall(r'"issue_start_ns":(\d+)', trace))
+            )
     return figures | ({"overhead": median(seen)} if seen else {})
 
 
 def logged(detail: Path) -> Figures:
-    lines = (json.loads(line.removeprefix(":::MLLOG")) for line in detail.read_text().splitlines())
+    lines = (
+        json.loads(line.removeprefix(":::MLLOG"))
+        for line in detail.read_text().splitlines()
+    )
     log = {line["key"]: line["value"] for line in lines}
     return {
         "valid": float(log["result_validity"] == "VALID"),
@@ -167,7 +176,9 @@ def bare_tflite(seconds: float, library: str, model: str) -> Figures:
     call("InterpreterOptionsSetNumThreads", options, 1, returns=None)
     delegate = call("XNNPackDelegateCreate", None)
     call("InterpreterOptionsAddDelegate", options, delegate, returns=None)
-    runner = call("InterpreterCreate", call("ModelCreateFromFile", model.encode()), options)
+    runner = call(
+        "InterpreterCreate", call("ModelCreateFromFile", model.encode()), options
+    )
     statuses = {call("InterpreterAllocateTensors", runner, returns=ctypes.c_int)}
     tensor = call("InterpreterGetInputTensor", runner, 0)
     size = call("TensorByteSize", tensor, returns=ctypes.c_size_t)
@@ -176,7 +187,13 @@ def bare_tflite(seconds: float, library: str, model: str) -> Figures:
     def times(seconds: float) -> list[int]:
         end, seen = time.monotonic() + seconds, []
         while time.monotonic() < end:
-            call("TensorCopyFromBuffer", tensor, sample, ctypes.c_size_t(size), returns=None)
+            call(
+                "TensorCopyFromBuffer",
+                tensor,
+                sample,
+                ctypes.c_size_t(size),
+                returns=None,
+            )
             began = time.perf_counter_ns()
             statuses.add(invoke(runner))
             seen.append(time.perf_counter_ns() - began)

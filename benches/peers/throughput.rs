@@ -21,7 +21,7 @@ pub fn server(rig: &Rig) -> Row<'_> {
         rig.wattrig(&format!("builtin:null -d sim:0ms --scenario Server -t {SECONDS}s {keys}"))
             .is_valid
     };
-    let peer = |link| {
+    let peer = move |link| {
         move |rate| rig.peer(&format!("loadgen {link} Server {SECONDS} {rate} 0 8"))("valid") == 1.0
     };
     Row::new("highest valid rate in Server with p99 within 15 ms, on a SIMULATED stick that answers at once", 3)

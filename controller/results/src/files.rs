@@ -48,7 +48,7 @@ impl Table<QueryRow> {
     /// As [`Self::append`] for each, but faster. They do not wait in a buffer.
     pub fn append_all(&mut self, rows: &[QueryRow]) -> Result<(), FolderError> {
         let Sink::Csv(table) = &mut self.file else { unreachable!("a row is no line of JSON") };
-        let mut text = Vec::with_capacity(rows.len() * size_of::<QueryRow>() * 3 / 2);
+        let mut text = Vec::with_capacity(2 * size_of_val(rows));
         rows.iter().for_each(|row| row.write_line(&mut text));
         table.flush().and_then(|()| table.get_ref().write_all(&text)).map_err(writing(&self.path))
     }

@@ -21,3 +21,30 @@ pub(super) fn fastest_first(has_aes: bool) -> Arc<CryptoProvider> {
     provider.cipher_suites.sort_by_key(|suite| suite.suite() != fastest);
     provider.into()
 }
+
+#[test]
+fn aes_is_chosen_only_if_both_ends_have_instructions_for_it() {
+    use rustls::pki_types::pem::PemObject;
+    use rustls::pki_types::{CertificateDer, PrivateKeyDer};
+
+    let pem = super::Authority::new().unwrap().for_host("pi", super::NEVER).unwrap();
+    let certificates = Vec::from_iter(CertificateDer::pem_slice_iter(pem.as_bytes()).flatten());
+    let configs = |has_aes| {
+        let key = PrivateKeyDer::from_pem_slice(pem.as_bytes()).unwrap();
+        super::configure(&certificates, key, has_aes).unwrap()
+    };
+    for (on_controller, on_agent) in [(true, true), (true, false), (false, true), (false, false)] {
+        let (client, server) = (configs(on_controller).0.into(), configs(on_agent).1.into());
+        let mut controller =
+            rustls::ClientConnection::new(client, "pi".try_into().unwrap()).unwrap();
+        let (mut agent, mut hello) = (rustls::ServerConnection::new(server).unwrap(), Vec::new());
+        controller.write_tls(&mut hello).and_then(|_| agent.read_tls(&mut &hello[..])).unwrap();
+        agent.process_new_packets().unwrap();
+        let want = if on_controller && on_agent {
+            TLS13_AES_128_GCM_SHA256
+        } else {
+            TLS13_CHACHA20_POLY1305_SHA256
+        };
+        assert_eq!(agent.negotiated_cipher_suite().unwrap().suite(), want);
+    }
+}

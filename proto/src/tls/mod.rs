@@ -88,7 +88,7 @@ impl Credentials {
             let message = format!("it expired on {}, and today is {today}", day(expires));
             return Err(Fault::new(message, RENEW));
         }
-        let (client, server) = configure(&certificates, key)
+        let (client, server) = configure(&certificates, key, ciphers::has_aes())
             .map_err(|error| unfit(&format!("it cannot be used: {error}")))?;
         Ok(Self { client: client.into(), server: server.into(), certificates, expires })
     }
@@ -143,10 +143,10 @@ fn server_name(host: &str) -> Option<ServerName<'static>> {
 fn configure(
     certificates: &[CertificateDer<'static>],
     key: PrivateKeyDer<'static>,
+    has_aes: bool,
 ) -> Result<(ClientConfig, ServerConfig), Box<dyn std::error::Error>> {
     let ((own, trusted), mut roots) = (certificates.split_at(1), RootCertStore::empty());
     trusted.iter().try_for_each(|certificate| roots.add(certificate.clone()))?;
-    let has_aes = ciphers::has_aes();
     let mut client = ClientConfig::builder_with_provider(ciphers::fastest_first(has_aes))
         .with_protocol_versions(&[&TLS13])?
         .with_root_certificates(roots.clone())

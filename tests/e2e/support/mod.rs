@@ -272,7 +272,7 @@ pub fn descendants(parent: u32) -> Vec<u32> {
 }
 
 pub fn await_end_of(pids: &[u32]) {
-    let have_ended = || pids.iter().all(|&pid| living_parent(pid).is_none());
+    let have_ended = || pids.iter().all(|&pid| usage::has_ended(pid));
     await_that(&format!("the end of {pids:?}"), have_ended);
 }
 

@@ -3,6 +3,7 @@
 use std::fs::read_to_string;
 
 /// Such as `VmRSS` in its status. `None` once it has ended.
+#[allow(dead_code, reason = "for the benchmarks")]
 pub fn bytes(process: u32, key: &str) -> Option<f64> {
     let status = read_to_string(format!("/proc/{process}/status")).ok()?;
     let value = status.lines().find_map(|line| line.strip_prefix(key)?.strip_prefix(':'))?;

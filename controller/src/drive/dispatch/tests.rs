@@ -1,6 +1,6 @@
 //! Pools in simulated time.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use wattrig_types::{Setup, nanos};
 
@@ -22,11 +22,12 @@ struct Pool {
     free_at: Vec<Duration>,
 }
 
-/// How long a query took, each device's samples, and the calls made for it.
+/// How long a query took, each device's samples, and the calls and messages that it needed.
 struct Outcome {
     millis: f64,
     shares: Vec<usize>,
     calls: usize,
+    messages: usize,
 }
 
 impl Pool {
@@ -52,10 +53,11 @@ impl Pool {
     fn run(&mut self, count: u32, device: Option<usize>) -> Outcome {
         self.dispatcher.enqueue(job(0, count, device));
         let (start, mut due, mut answered) = (self.now, BTreeMap::new(), Vec::new());
-        let (mut shares, mut calls) = (vec![0; self.devices.len()], 0);
+        let (mut shares, mut calls, mut messages) = (vec![0; self.devices.len()], 0, 0);
         while self.dispatcher.open_queries() > 0 {
             let sent: Vec<Ticket> =
                 std::iter::from_fn(|| self.dispatcher.assign(self.now - start)).collect();
+            messages += BTreeSet::from_iter(sent.iter().map(|ticket| ticket.device)).len();
             for batch in
                 sent.chunk_by(|a, b| a.device == b.device).flat_map(|run| run.chunks(self.batch))
             {
@@ -86,7 +88,7 @@ impl Pool {
         }
         answered.sort_unstable();
         assert!(answered.into_iter().eq(0..count), "each sample is answered exactly once");
-        Outcome { millis: (self.now - start).as_secs_f64() * 1e3, shares, calls }
+        Outcome { millis: (self.now - start).as_secs_f64() * 1e3, shares, calls, messages }
     }
 }
 
@@ -102,7 +104,7 @@ fn every_device_runs_at_its_own_speed() {
         ("alone", &[(2, 300)], 1, WINDOW),
     ];
     for (case, devices, batch, window) in cases {
-        let Outcome { millis, shares, calls } =
+        let Outcome { millis, shares, calls, .. } =
             Pool::warm(devices, batch, window).run(40_000, None);
         let rates: Vec<f64> = devices.iter().map(|(call, _)| batch as f64 / *call as f64).collect();
         let ideal = 40_000.0 / rates.iter().sum::<f64>();
@@ -156,4 +158,26 @@ fn silence_counts_only_while_an_answer_is_owed_and_an_answer_only_once() {
     assert_eq!([105, 106].map(|now| dispatcher.overdue(seconds(now), seconds(5))), [None, Some(0)]);
     assert!(dispatcher.settle(0, &answer, seconds(106)).is_some());
     assert!(dispatcher.settle(0, &answer, seconds(106)).is_none());
+}
+
+#[test]
+fn answers_may_come_in_any_order_but_only_from_their_device() {
+    let mut dispatcher = Dispatcher::new(vec![Lane::new(Setup::default(), WINDOW); 2]);
+    dispatcher.enqueue(job(10, 4, Some(1)));
+    assert_eq!(std::iter::from_fn(|| dispatcher.assign(Duration::ZERO)).count(), 4);
+    let mut settle = |(device, id)| {
+        let settled =
+            dispatcher.settle(device, &v1::Answer { id, ..Default::default() }, Duration::ZERO);
+        settled.map(|(ticket, completes)| (ticket.index, completes))
+    };
+    let answers = [(1, 12), (0, 10), (1, 12), (1, 13), (1, 10), (1, 11)];
+    let want = [Some((2, false)), None, None, Some((3, false)), Some((0, false)), Some((1, true))];
+    assert_eq!(answers.map(&mut settle), want);
+}
+
+/// 25 ms between the two marks are a dozen calls.
+#[test]
+fn a_pools_devices_are_fed_in_bunches() {
+    let Outcome { messages, .. } = Pool::warm(&[(2, 0); 4], 1, WINDOW).run(12_000, None);
+    assert!(messages < 1200, "{messages}");
 }
