@@ -17,7 +17,9 @@ use std::process::ExitCode;
 use rig::Rig;
 use row::Row;
 
-const ROWS: [(&str, fn(&Rig) -> Row); 10] = [
+type MakeRow = fn(&Rig) -> Row;
+
+const ROWS: [(&str, MakeRow); 10] = [
     ("overhead", latency::overhead),
     ("inline", latency::inline),
     ("null", latency::null),

@@ -12,6 +12,8 @@ use tokio::io::unix::AsyncFd;
 use wattrig_proto::Clock;
 use wattrig_types::{ControllerClock, Stamp};
 
+use super::watch::Watch;
+
 /// A timer that fires to the microsecond. tokio's own rounds up to a millisecond, and since latency
 /// counts from a query's scheduled time, all of that would be charged to the device.
 pub(super) struct Alarm {
@@ -29,11 +31,23 @@ impl Alarm {
         Ok(Self { timer: timer?, set_for: None })
     }
 
-    /// With no time, it never ends. It may end a little early, since NTP slews the timer's clock.
-    pub async fn ring_at(&mut self, time: Option<Stamp<ControllerClock>>) -> io::Result<()> {
-        let Some(time) = time else { return std::future::pending().await };
-        // What is being sent goes first.
+    /// The watch's time counts from `start`.
+    pub async fn keep(&mut self, watch: Watch, start: Stamp<ControllerClock>) -> io::Result<()> {
+        if watch == Watch::Sleep(None) {
+            return std::future::pending().await;
+        }
+        // The connections get their turn first.
         tokio::task::yield_now().await;
+        if let Watch::Sleep(Some(time)) = watch {
+            return self.sleep_until(start + time).await;
+        }
+        // An embedded agent, or its worker, may be waiting for this core.
+        std::thread::yield_now();
+        Ok(())
+    }
+
+    /// It may end a little early, since NTP slews the timer's clock.
+    async fn sleep_until(&mut self, time: Stamp<ControllerClock>) -> io::Result<()> {
         let span = time.since(Clock::system().now());
         if span.is_zero() {
             return Ok(());

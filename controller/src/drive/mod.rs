@@ -4,6 +4,7 @@ mod alarm;
 mod dispatch;
 mod inputs;
 mod load;
+mod watch;
 
 use std::ops::Range;
 use std::time::Duration;
@@ -14,6 +15,7 @@ pub(crate) use inputs::Inputs;
 pub use load::{Extent, Job, Load, Step};
 pub(crate) use load::{Rehearsal, Scenario};
 use tokio::time::MissedTickBehavior;
+use watch::Watch;
 use wattrig_proto::{Clock, SILENCE, WireError, v1};
 use wattrig_types::{ControllerClock, Fault, Setup, Stamp};
 
@@ -65,11 +67,12 @@ pub(crate) struct Drive<'a> {
     outputs: Option<&'a mut dyn Iterator<Item = bool>>,
     issued: u64,
     answered: u64,
+    last_scheduled: Duration,
 }
 
 impl<'a> Drive<'a> {
     pub fn new(name: &'static str, load: &'a mut dyn Load) -> Self {
-        Self { name, load, outputs: None, issued: 0, answered: 0 }
+        Self { name, load, outputs: None, issued: 0, answered: 0, last_scheduled: Duration::ZERO }
     }
 
     pub fn returning_outputs(self, outputs: Option<&'a mut dyn Iterator<Item = bool>>) -> Self {
@@ -158,7 +161,13 @@ impl Driver {
                 Step::WakeAt(time) => Some(time),
                 Step::Issue(_) | Step::AwaitCompletion => None,
             };
-            let due = wake.filter(|_| !self.is_polling).map(|time| start + time);
+            let watch = match self.is_polling {
+                true => Watch::Poll,
+                false => {
+                    let query = wake.map(|time| drive.last_scheduled..time);
+                    Watch::at(now(), query, self.dispatcher.expected_completion())
+                }
+            };
             tokio::select! {
                 biased;
                 _ = tick.tick() => {
@@ -175,8 +184,7 @@ impl Driver {
                         take(Answered { ticket, answer, start, completed: last_answer })?;
                     }
                 }
-                rung = self.alarm.ring_at(due) => rung.map_err(timer_fault)?,
-                () = spin(), if self.is_polling => {}
+                rung = self.alarm.keep(watch, start) => rung.map_err(timer_fault)?,
             }
         }
     }
@@ -188,6 +196,7 @@ impl Driver {
             match drive.load.poll(now()) {
                 Step::Issue(job) => {
                     drive.issued += job.samples.len() as u64;
+                    drive.last_scheduled = job.scheduled;
                     self.dispatcher.enqueue(job);
                 }
                 other => {
@@ -279,12 +288,6 @@ impl Driver {
             "check the device and its host; if one sample can take that long, raise `timeout`",
         )
     }
-}
-
-/// Gives the connections a turn, and then any process that waits for this core.
-async fn spin() {
-    tokio::task::yield_now().await;
-    std::thread::yield_now();
 }
 
 fn timer_fault(error: std::io::Error) -> Fault {

@@ -57,15 +57,18 @@ impl Lane {
 
     /// How long from `now` until the answer to one more call would be back.
     pub fn finish(&self, now: Duration) -> Duration {
-        let busy = match self.in_flight.div_ceil(self.batch) as u32 {
+        let busy = match self.calls_queued() {
             // Then `since` may be from an earlier phase, whose times count from another start.
             0 => Duration::ZERO,
             // A device that is late has at least the calls after the late one still to do.
-            queued => (self.since + self.call() * queued)
-                .saturating_sub(now)
-                .max(self.call() * (queued - 1)),
+            queued => self.last_answer().saturating_sub(now).max(self.call() * (queued - 1)),
         };
         busy.max(self.link) + self.call()
+    }
+
+    /// When the last of those in flight should be back.
+    pub fn last_answer(&self) -> Duration {
+        self.since + self.call() * self.calls_queued()
     }
 
     pub fn has_room(&self) -> bool {
@@ -111,6 +114,10 @@ impl Lane {
         };
         (self.call, self.link) = (blend(self.call, call), blend(self.link, link));
         (self.calls, self.last_end_ns) = (self.calls + 1, answer.invoke_end_ns);
+    }
+
+    fn calls_queued(&self) -> u32 {
+        self.in_flight.div_ceil(self.batch) as u32
     }
 
     fn call(&self) -> Duration {

@@ -5,6 +5,7 @@ mod lane;
 mod tests;
 
 use std::collections::VecDeque;
+use std::ops::Range;
 use std::time::Duration;
 
 pub(super) use lane::Lane;
@@ -116,6 +117,13 @@ impl Dispatcher {
             self.unanswered.remove(&ticket.query);
         }
         Some((ticket, complete))
+    }
+
+    /// If one query is open, and all of it sent: the wait for its last answer.
+    pub fn expected_completion(&self) -> Option<Range<Duration>> {
+        let is_alone = self.open_queries() == 1 && self.waiting.is_empty();
+        let owing = is_alone.then(|| self.owing().map(|device| &self.lanes[device]))?;
+        owing.map(|lane| lane.active..lane.last_answer()).max_by_key(|wait| wait.end)
     }
 
     /// The devices that owe an answer.

@@ -181,3 +181,16 @@ fn a_pools_devices_are_fed_in_bunches() {
     let Outcome { messages, .. } = Pool::warm(&[(2, 0); 4], 1, WINDOW).run(12_000, None);
     assert!(messages < 1200, "{messages}");
 }
+
+#[test]
+fn a_lone_querys_end_is_foreseen() {
+    let (ms, mut dispatcher) =
+        (Duration::from_millis, Pool::warm(&[(2, 4), (9, 0)], 1, WINDOW).dispatcher);
+    let mut send = |first_sample, count| {
+        dispatcher.enqueue(job(first_sample, count, None));
+        while dispatcher.assign(ms(100)).is_some() {}
+        dispatcher.expected_completion()
+    };
+    // Two go to the first device, and are back after 8 ms; the third is faster on the other.
+    assert_eq!([send(0, 3), send(3, 1)], [Some(ms(100)..ms(109)), None]);
+}
