@@ -88,7 +88,9 @@ impl Rig {
 }
 
 impl Ran {
+    /// Only of a run that is VALID.
     pub fn metric(&self, name: &str) -> f64 {
+        assert!(self.is_valid, "{}", self.cell["findings"]);
         metric(&self.cell, name)
     }
 

@@ -89,7 +89,7 @@ impl<'a> Row<'a> {
         has_met_all
     }
 
-    /// Each round starts with another contender, so that none always follows the same one's heat.
+    /// Each round starts with another contender, so that a slow change of the machine favours none.
     fn round(&self, number: usize) -> Figures {
         let turns = self.contenders.iter().cycle().skip(number).take(self.contenders.len());
         turns.flat_map(|turn| turn()).collect()

@@ -54,6 +54,7 @@ pub fn memory(rig: &Rig) -> Row<'_> {
                 queries / RATE
             );
             let ran = rig.wattrig(&format!("builtin:null -d sim:0ms --scenario Server {keys}"));
+            assert!((ran.samples() / f64::from(queries) - 1.0).abs() < 0.01, "{}", ran.samples());
             let each = 1e6 * ran.processor_s / ran.samples();
             names
                 .into_iter()
@@ -77,7 +78,8 @@ pub fn memory(rig: &Rig) -> Row<'_> {
         .contender_with_several(ours(10_000_000, LONG))
         .contender("LoadGen, bytes for each query", loadgen)
         .contender(AGENT, idle_agent)
-        .goal(LONG[0], at_most(200.0))
+        .ratio(LONG[2], SHORT[2])
+    .goal(LONG[0], at_most(200.0))
         .ratio_goal(LONG[1], SHORT[1], at_most(1.1))
         .goal(AGENT, at_most(25.0))
 }

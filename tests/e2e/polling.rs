@@ -63,7 +63,12 @@ fn it_is_recorded_and_warned_of_where_it_competes_with_the_device() {
         [("a", "cpu", true, true), ("b", "sim:0ms", true, false), ("c", "cpu", false, false)]
     {
         let keys = format!("--set warmup=0s --set polling={polling}");
-        bench.run(&format!("bench builtin:null -d {device} -t 0s {keys} -o {out}")).expect(0);
+        let ended =
+            bench.run(&format!("bench builtin:null -d {device} -t 0s {keys} -o {out}")).expect(0);
+        assert_eq!(
+            ended.stdout.lines().any(|line| line.starts_with("setup") && line.ends_with("polling")),
+            polling
+        );
         assert_eq!(bench.json(&format!("{out}/runs/0-0/run.json"))["params"]["polling"], polling);
         assert_eq!(codes(&bench.cell(out)).contains(&"polling-interferes"), is_warned, "{out}");
     }

@@ -29,6 +29,7 @@
 
 mod check;
 mod config;
+mod digest;
 mod early_stopping;
 mod issuer;
 mod log;
@@ -39,7 +40,6 @@ mod random;
 mod sampling;
 mod scenario;
 mod settings;
-mod tally;
 mod time;
 mod verdict;
 

@@ -1,9 +1,9 @@
 use std::time::Duration;
 
+use crate::digest::{Digest, nanos};
 use crate::early_stopping::queries_needed;
 use crate::scenario::Scenario;
 use crate::settings::Settings;
-use crate::tally::{Tally, nanos};
 use crate::time::seconds;
 
 /// LoadGen's judgement of a performance run.
@@ -79,16 +79,16 @@ pub fn judge(settings: &Settings, queries: &[Timing]) -> Verdict {
 /// As [`judge`], for more queries than a list would hold. It keeps four bytes of each, or in
 /// PeriodicMultiStream eight.
 pub fn judge_streamed(settings: &Settings, queries: impl IntoIterator<Item = Timing>) -> Verdict {
-    let Some(tally) = Tally::new(settings.scenario, queries) else {
+    let Some(digest) = Digest::new(settings.scenario, queries) else {
         let none = Shortfall::TooFewQueries { seen: 0, needed: settings.min_query_count };
         return Verdict { score: None, shortfalls: vec![none], late: 0 };
     };
-    judge_tally(settings, &tally)
+    judge_digest(settings, &digest)
 }
 
-pub(crate) fn judge_tally(settings: &Settings, tally: &Tally) -> Verdict {
-    let (Tally { last, latencies, intervals }, count, scenario) =
-        (tally, tally.count(), settings.scenario);
+pub(crate) fn judge_digest(settings: &Settings, digest: &Digest) -> Verdict {
+    let (Digest { last, latencies, intervals }, count, scenario) =
+        (digest, digest.count(), settings.scenario);
     let (mut shortfalls, mut late) = (unmet_minimums(settings, count, last), 0);
 
     let score = match scenario {

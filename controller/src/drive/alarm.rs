@@ -38,11 +38,11 @@ impl Alarm {
         }
         // The connections get their turn first.
         tokio::task::yield_now().await;
-        if let Watch::Sleep(Some(time)) = watch {
-            return self.sleep_until(start + time).await;
+        match watch {
+            Watch::Sleep(Some(time)) => self.sleep_until(start + time).await?,
+            Watch::Poll => std::thread::yield_now(),
+            _ => {}
         }
-        // An embedded agent, or its worker, may be waiting for this core.
-        std::thread::yield_now();
         Ok(())
     }
 

@@ -15,7 +15,7 @@ pub(crate) use inputs::Inputs;
 pub use load::{Extent, Job, Load, Step};
 pub(crate) use load::{Rehearsal, Scenario};
 use tokio::time::MissedTickBehavior;
-use watch::Watch;
+use watch::Habit;
 use wattrig_proto::{Clock, SILENCE, WireError, v1};
 use wattrig_types::{ControllerClock, Fault, Setup, Stamp};
 
@@ -38,7 +38,7 @@ pub(crate) struct Driver {
     dispatcher: Dispatcher,
     outboxes: Vec<Outbox>,
     alarm: Alarm,
-    is_polling: bool,
+    habit: Habit,
     clock: Clock<ControllerClock>,
     timeout: Duration,
     progress: Progress,
@@ -111,7 +111,7 @@ impl Driver {
             overloaded: false,
             dispatcher: Dispatcher::new(lanes),
             alarm,
-            is_polling: cell.params.polling,
+            habit: Habit::of(cell),
             clock: Clock::system(),
             timeout: cell.params.timeout.0,
             progress,
@@ -124,7 +124,7 @@ impl Driver {
         drive: Drive<'_>,
         take: impl FnMut(Answered) -> Result<(), Fault>,
     ) -> Result<Range<Stamp<ControllerClock>>, Fault> {
-        if !self.is_polling {
+        if self.habit != Habit::Polling {
             return self.perform(drive, take).await;
         }
         // Only under load, so that an idle phase is idle.
@@ -161,13 +161,8 @@ impl Driver {
                 Step::WakeAt(time) => Some(time),
                 Step::Issue(_) | Step::AwaitCompletion => None,
             };
-            let watch = match self.is_polling {
-                true => Watch::Poll,
-                false => {
-                    let query = wake.map(|time| drive.last_scheduled..time);
-                    Watch::at(now(), query, self.dispatcher.expected_completion())
-                }
-            };
+            let next_query = wake.map(|time| drive.last_scheduled..time);
+            let watch = self.habit.watch(now(), next_query, self.dispatcher.expected_completion());
             tokio::select! {
                 biased;
                 _ = tick.tick() => {

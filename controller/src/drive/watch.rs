@@ -1,59 +1,98 @@
-//! When the driver sleeps. A thread takes tens of microseconds to wake, which would be in a latency,
-//! so it wakes a little before what it expects.
+//! When the driver sleeps. A thread takes tens of microseconds to wake, which would be in a latency.
 
 use std::ops::Range;
 use std::time::Duration;
 
-/// It is awake for this share of a wait on either side of its end, and so for a tenth of the time
-/// at most. On a host that also runs the model, more would take from that.
+use wattrig_types::{DeviceKind, Scope};
+
+use crate::Cell;
+use crate::target::Target;
+
+/// An early riser is awake for this share of a wait on either side of its end, and so for a tenth
+/// of the time at most.
 const SHARE: u32 = 20;
 const MOST_EARLY: Duration = Duration::from_micros(150);
 
-#[derive(Debug, PartialEq, Eq)]
-pub(super) enum Watch {
-    Poll,
-    /// Until an answer comes, or this time.
-    Sleep(Option<Duration>),
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Habit {
+    /// It sleeps until something happens.
+    Sleepy,
+    /// It wakes a little before what it expects.
+    Early,
+    Polling,
 }
 
-impl Watch {
+#[derive(Debug, PartialEq, Eq)]
+pub(super) enum Watch {
+    /// Until an answer comes, or this time.
+    Sleep(Option<Duration>),
+    /// It keeps its core: on a busy host, giving way would cost it a whole time slice.
+    Spin,
+    /// It gives way to any thread that is ready, such as an embedded agent that polls too.
+    Poll,
+}
+
+impl Habit {
+    /// Rising early must not take a core that an embedded runtime or agent is waiting for, nor add
+    /// to the power of a host that may be this one.
+    pub fn of(cell: &Cell) -> Self {
+        let Target { devices, sensors, .. } = &*cell.target;
+        let is_harmless = std::thread::available_parallelism().is_ok_and(|cores| cores.get() > 1)
+            && devices.iter().all(|one| one.described.kind.parse().is_ok_and(DeviceKind::is_stick))
+            && sensors.iter().all(|one| one.record.spec.scope == Scope::Device);
+        match cell.params.polling {
+            true => Self::Polling,
+            false if is_harmless => Self::Early,
+            false => Self::Sleepy,
+        }
+    }
+
     /// Each is from when a wait began to when it should end: for the next query, and for the answer
     /// that completes the only open one. An answer that is overdue is slept for.
-    pub fn at(
+    pub fn watch(
+        self,
         now: Duration,
         query: Option<Range<Duration>>,
         answer: Option<Range<Duration>>,
-    ) -> Self {
+    ) -> Watch {
         let margin =
             |wait: &Range<Duration>| (wait.end.saturating_sub(wait.start) / SHARE).min(MOST_EARLY);
-        let answer = answer.filter(|wait| now < wait.end + margin(wait));
-        match query.into_iter().chain(answer).map(|wait| wait.end - margin(&wait)).min() {
-            Some(time) if time <= now => Self::Poll,
-            time => Self::Sleep(time),
+        match self {
+            Self::Sleepy => Watch::Sleep(query.map(|wait| wait.end)),
+            Self::Polling => Watch::Poll,
+            Self::Early => {
+                let answer = answer.filter(|wait| now < wait.end + margin(wait));
+                match query.into_iter().chain(answer).map(|wait| wait.end - margin(&wait)).min() {
+                    Some(time) if time <= now => Watch::Spin,
+                    time => Watch::Sleep(time),
+                }
+            }
         }
     }
 }
 
 #[test]
-fn it_polls_only_close_to_what_it_expects() {
-    use Watch::{Poll, Sleep};
+fn an_early_riser_spins_only_close_to_what_it_expects() {
+    use Watch::{Sleep, Spin};
     let micros = Duration::from_micros;
     let until = |time| Sleep(Some(micros(time)));
     // (now, the wait for a query, the wait for an answer, what it does), in microseconds
     let cases = [
         (5, None, None, Sleep(None)),
         (1000, Some(1000..3000), None, until(2900)),
-        (2900, Some(1000..3000), None, Poll),
-        (9000, Some(1000..3000), None, Poll),
+        (2900, Some(1000..3000), None, Spin),
+        (9000, Some(1000..3000), None, Spin),
         (0, Some(0..1_000_000), None, until(999_850)),
         (0, Some(0..8000), Some(0..2400), until(2280)),
-        (2519, Some(0..8000), Some(0..2400), Poll),
+        (2519, Some(0..8000), Some(0..2400), Spin),
         (2520, Some(0..8000), Some(0..2400), until(7850)),
         (2520, None, Some(0..2400), Sleep(None)),
     ];
     for (now, query, answer, want) in cases {
         let [query, answer] =
             [query, answer].map(|wait| wait.map(|wait| micros(wait.start)..micros(wait.end)));
-        assert_eq!(Watch::at(micros(now), query, answer), want, "at {now}");
+        assert_eq!(Habit::Early.watch(micros(now), query, answer), want, "at {now}");
     }
+    let waits = || Some(micros(0)..micros(2400));
+    assert_eq!(Habit::Sleepy.watch(micros(2399), waits(), waits()), until(2400));
 }

@@ -220,6 +220,8 @@ impl Params {
             "samples" => self.samples = Some(count(MOST_SAMPLES)?),
             "performance_samples" => self.performance_samples = count(MOST_SAMPLES)?,
             "delivery" => self.delivery = choice(value, &DELIVERIES)?,
+            // A study file's booleans come as LoadGen writes them.
+            "polling" if matches!(value, "0" | "1") => self.polling = value == "1",
             "polling" => self.polling = choice(value, &[("true", true), ("false", false)])?,
             "batch" => self.setup.batch = count(Setup::MOST_BATCH)?,
             "in_flight" => self.setup.in_flight = count(Setup::MOST_IN_FLIGHT)?,

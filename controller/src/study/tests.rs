@@ -159,3 +159,12 @@ fn too_many_cells_are_refused_before_any_is_made() {
     assert_eq!(study(&[("batch", 100), ("seed", 1000)]).unwrap().points.len(), 100_000);
     assert!(include_str!("../../../docs/studies.md").contains("100,000 cells"));
 }
+
+#[test]
+fn polling_is_a_boolean() {
+    let text = format!("{NULL}polling = [true, false, 'true']");
+    assert_eq!(
+        cells(&text, "polling"),
+        ["builtin:null true", "builtin:null false", "builtin:null true"]
+    );
+}

@@ -66,6 +66,11 @@ impl DeviceKind {
         matches!(self, Self::Sim(_))
     }
 
+    /// Real or simulated. Any other kind may need its host's cores.
+    pub fn is_stick(self) -> bool {
+        matches!(self, Self::Stick(_) | Self::Sim(_))
+    }
+
     /// The model formats that it runs, the preferred one first.
     pub fn formats(self) -> &'static [ModelFormat] {
         use ModelFormat::{Ir, Manifest, Onnx, Tflite};

@@ -170,9 +170,12 @@ async fn a_device_that_is_stuck_is_not_sent_work_without_end() {
     (0..600).for_each(|_| second.send(task.clone()));
     assert!(tokio::time::timeout(Duration::from_secs(3), second.reply()).await.is_err());
     signal(worker, Signal::CONT);
-    for _ in 0..600 {
-        assert!(matches!(second.reply().await, Ok(Reply::Answers(_))));
+    let mut answered = 0;
+    while answered < 600 {
+        let Ok(Reply::Answers(reply)) = second.reply().await else { panic!("after {answered}") };
+        answered += reply.answers.len();
     }
+    assert_eq!(answered, 600);
 }
 
 #[tokio::test]

@@ -9,10 +9,10 @@ use super::Test;
 use super::outcome::{MULTI_STREAM_PERCENTILE, Outcome};
 use super::print::{general, power_date};
 use crate::config::Value;
+use crate::digest::Sorted;
 use crate::picker::padded_length;
 use crate::plan::Mode;
 use crate::scenario::Scenario;
-use crate::tally::Sorted;
 
 /// The original counts its logger's retries under these keys. Ours makes none.
 const RETRY_COUNTS: [&str; 6] = [

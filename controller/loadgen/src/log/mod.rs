@@ -12,10 +12,10 @@ use std::time::{Duration, SystemTime};
 use outcome::Outcome;
 
 use crate::config::{Config, TestMode, Value};
+use crate::digest::{Digest, Sorted};
 use crate::issuer::CutShort;
 use crate::plan::{Mode, Plan};
 use crate::scenario::Scenario;
-use crate::tally::{Sorted, Tally};
 use crate::verdict::Timing;
 
 /// What happened in one test. Start from the default, and fill in what is known.
@@ -107,12 +107,12 @@ impl Log {
         sample_latencies: impl IntoIterator<Item = Duration>,
     ) -> LogFiles {
         let settings = plan.settings();
-        let tally =
-            (plan.mode() == Mode::Performance).then(|| Tally::new(settings.scenario, queries));
-        let outcome = tally.flatten().map(|tally| {
+        let digest =
+            (plan.mode() == Mode::Performance).then(|| Digest::new(settings.scenario, queries));
+        let outcome = digest.flatten().map(|digest| {
             Outcome::new(
                 settings,
-                tally,
+                digest,
                 Sorted::of_latencies(sample_latencies),
                 self.failed_samples > 0,
             )

@@ -2,14 +2,13 @@
 
 use std::time::Duration;
 
+use crate::digest::{Digest, Sorted};
 use crate::early_stopping::queries_needed;
 use crate::scenario::Scenario;
 use crate::settings::Settings;
-use crate::tally::{Sorted, Tally};
 use crate::time::seconds;
-use crate::verdict::{Shortfall, Verdict, judge_tally};
+use crate::verdict::{Shortfall, Verdict, judge_digest};
 
-const REPORTED_PERCENTILES: [f64; 6] = [0.50, 0.90, 0.95, 0.97, 0.99, 0.999];
 /// SingleStream also gets an estimate here, from which MLPerf infers a MultiStream result.
 pub(super) const MULTI_STREAM_PERCENTILE: f64 = 0.99;
 
@@ -36,14 +35,14 @@ pub(super) struct Rules {
 }
 
 impl Outcome {
-    pub fn new(settings: &Settings, tally: Tally, samples: Sorted, failed: bool) -> Self {
+    pub fn new(settings: &Settings, digest: Digest, samples: Sorted, failed: bool) -> Self {
         Self {
             scenario: settings.scenario,
-            verdict: judge_tally(settings, &tally),
-            issue_rate: (tally.count() - 1) as f64 / seconds(tally.last.scheduled),
-            queries: tally.latencies,
+            verdict: judge_digest(settings, &digest),
+            issue_rate: (digest.count() - 1) as f64 / seconds(digest.last.scheduled),
+            queries: digest.latencies,
             samples,
-            intervals: tally.intervals,
+            intervals: digest.intervals,
             failed,
         }
     }
@@ -159,17 +158,5 @@ impl Outcome {
                 lines
             }
         }
-    }
-}
-
-impl Sorted {
-    /// The least, the most and the mean.
-    pub(super) fn range(&self) -> [u64; 3] {
-        [self.at(0.0), self.at(1.0), self.mean()]
-    }
-
-    /// Each with its label, such as `99.90`.
-    pub(super) fn percentiles(&self) -> [(String, u64); 6] {
-        REPORTED_PERCENTILES.map(|share| (format!("{:.2}", share * 100.0), self.at(share)))
     }
 }

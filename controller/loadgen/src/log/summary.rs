@@ -4,8 +4,8 @@ use super::Test;
 use super::outcome::Outcome;
 use super::print::general;
 use crate::config::Value;
+use crate::digest::Sorted;
 use crate::scenario::Scenario;
-use crate::tally::Sorted;
 
 const RULE: &str = "================================================";
 
@@ -22,15 +22,15 @@ pub(super) fn write(test: &Test) -> String {
         };
         lines.push(sections.map(section).join("\n\n"));
     }
-    let tally = |count, none: &str, one: &str, several: &str| match count {
+    let digest = |count, none: &str, one: &str, several: &str| match count {
         0 => format!("\nNo {none} encountered during test."),
         count => format!(
             "\n{count} {} encountered. See detailed log.",
             if count == 1 { one } else { several }
         ),
     };
-    lines.push(tally(test.log.warnings.len(), "warnings", "warning", "warnings"));
-    lines.push(tally(test.errors.len(), "errors", "ERROR", "ERRORS"));
+    lines.push(digest(test.log.warnings.len(), "warnings", "warning", "warnings"));
+    lines.push(digest(test.errors.len(), "errors", "ERROR", "ERRORS"));
     lines.push(format!(
         "\nWritten by {}, not by LoadGen: no official MLPerf result.",
         test.log.writer

@@ -9,9 +9,9 @@ use std::time::{Duration, SystemTime};
 use wattrig_loadgen::{Library, Log, Mode, Plan, Response};
 
 use super::accuracy::read_answers;
-use super::answers::Query;
 use super::caveats::of_settings;
 use super::pass::Pass;
+use super::query::Query;
 use crate::files::{self, POWER_LOG, reading};
 use crate::records::{AnswerLine, Event, Phase, RunRecord};
 use crate::{FolderError, Trace};

@@ -3,7 +3,7 @@
 use wattrig_types::{DeviceKind, Scope};
 
 use crate::metrics::Name;
-use crate::records::{DeviceRecord, RunRecord};
+use crate::records::{DeviceRecord, RunRecord, is_polling};
 use crate::results::Finding;
 
 pub(super) const POLLING: &str = "polling-interferes";
@@ -13,9 +13,7 @@ pub(super) fn find(record: &RunRecord) -> Vec<Finding> {
         let message = format!("`polling` keeps cores busy for the whole timed phase, {so}");
         Finding::warning(POLLING, affects, message, "leave it out for these figures")
     };
-    let is_stick = |device: &&DeviceRecord| {
-        matches!(device.kind.parse(), Ok(DeviceKind::Stick(_) | DeviceKind::Sim(_)))
-    };
+    let is_stick = |device: &&DeviceRecord| device.kind.parse().is_ok_and(DeviceKind::is_stick);
     let starved = record.devices.iter().find(|device| !is_stick(device)).map(|device| {
         warn(&Name::performance(), format!("and may have taken them from `{}`", device.name))
     });
@@ -28,5 +26,8 @@ pub(super) fn find(record: &RunRecord) -> Vec<Finding> {
                 format!("and `{}` reads their power too", sensor.name),
             )
         });
-    starved.into_iter().chain(heated).filter(|_| record.is_polling()).collect()
+    let hidden = (record.devices.len() > 1).then(|| {
+        warn(&Name::performance(), "which hides whether a host was the pool's limit".into())
+    });
+    starved.or(hidden).into_iter().chain(heated).filter(|_| is_polling(&record.params)).collect()
 }

@@ -7,7 +7,7 @@ use wattrig_loadgen::{Scenario, Settings};
 use super::pass::Pass;
 use super::usage::Usage;
 use crate::metrics::Name;
-use crate::records::{DeviceRecord, Event, RunRecord};
+use crate::records::{DeviceRecord, Event, RunRecord, is_polling};
 use crate::results::Finding;
 
 /// A processor or a thread that is busy for this share of the time is the limit.
@@ -40,8 +40,8 @@ pub(super) fn limits(
         .map(|(device, usage)| Member::new(device, usage, pass))
         .collect();
     let offline = matches!(settings.scenario, Scenario::Offline { .. });
-    // A thread that polls is always busy.
-    let events = pass.events.iter().filter(|_| !record.is_polling());
+    // A thread that polls is always busy. The pool then has a finding on that instead.
+    let events = pass.events.iter().filter(|_| !is_polling(&record.params));
     let mut findings: Vec<Finding> =
         events.filter_map(|event| saturation(event, &members, offline)).collect();
     if findings.is_empty() && members.len() > 1 {

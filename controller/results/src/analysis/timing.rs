@@ -3,8 +3,8 @@
 use wattrig_loadgen::{Scenario, Settings};
 use wattrig_types::nanos;
 
-use super::answers::Query;
 use super::pass::Pass;
+use super::query::Query;
 use super::usage::Usage;
 use crate::metrics::Name;
 use crate::records::RunRecord;

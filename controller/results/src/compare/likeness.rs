@@ -8,7 +8,7 @@ use wattrig_types::Fault;
 use super::Side;
 use crate::analysis::{self, Difference};
 use crate::metrics::Name;
-use crate::records::RunRecord;
+use crate::records::{RunRecord, is_polling};
 use crate::results::Cell;
 use crate::summary::plain;
 
@@ -113,8 +113,10 @@ pub(super) fn differences(
     if was.is_some() && is.is_some() {
         note("the model's hash", was, is);
     }
-    // A release that added a key has changed nothing by that.
-    for (key, was) in &old.params {
+    let [was, is] = [old, new].map(|cell| Some(is_polling(&cell.params).to_string()));
+    note("`polling`", was, is);
+    // A release that added any other key has changed nothing by that.
+    for (key, was) in old.params.iter().filter(|(key, _)| *key != "polling") {
         new.params
             .get(key)
             .into_iter()

@@ -188,10 +188,6 @@ impl RunRecord {
         device.model.as_ref().unwrap_or(&self.model)
     }
 
-    pub(crate) fn is_polling(&self) -> bool {
-        self.params.get("polling").is_some_and(|polling| polling == true)
-    }
-
     pub(crate) fn devices_on(&self, sensor: &SensorRecord) -> impl Iterator<Item = &DeviceRecord> {
         self.devices.iter().filter(|device| device.sensors.contains(&sensor.name))
     }
@@ -218,4 +214,9 @@ impl DeviceRecord {
     pub(crate) fn clock(&self) -> Option<&str> {
         self.runtime.get("clock").map(String::as_str)
     }
+}
+
+/// The first releases have no such key, and never polled.
+pub(crate) fn is_polling(params: &Params) -> bool {
+    params.get("polling").is_some_and(|polling| polling == true)
 }

@@ -1,6 +1,7 @@
 //! What the summary says of a cell's setup, and of each device of a pool.
 
 use super::{Scale, Unit, decimals, time};
+use crate::records::is_polling;
 use crate::results::{Cell, DeviceShare};
 
 pub const DEVICE_COLUMNS: [&str; 6] =
@@ -19,6 +20,7 @@ impl Cell {
             count("in_flight").map(|count| format!("{count} in flight")),
             count("threads").map(|count| format!("{count} threads")),
             (!clocks.is_empty()).then(|| format!("{} clock", clocks.join(" and "))),
+            is_polling(&self.params).then(|| "polling".into()),
         ];
         Some(parts.into_iter().flatten().collect::<Vec<_>>().join(", "))
             .filter(|text| !text.is_empty())

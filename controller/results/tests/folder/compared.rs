@@ -212,3 +212,15 @@ fn a_wide_interval_is_put_down_to_repeats_or_to_images() {
         assert!(comparison.cells[0].checks[0].to_string().contains(lack), "{comparison:?}");
     }
 }
+
+/// These folders are from before there was such a key.
+#[test]
+fn polling_is_a_difference_even_from_a_release_that_lacks_it() {
+    let with = |polling: bool| planned(one(STEADY), "polling", polling.into());
+    let differences =
+        |old, new| compare(&old, &new, SLOWER, &[]).unwrap().cells.remove(0).differences;
+    assert!(differences(one(STEADY), with(false)).is_empty());
+    for old in [one(STEADY), with(false)] {
+        assert_eq!(differences(old, with(true)), ["`polling` was false, and is true"]);
+    }
+}

@@ -84,7 +84,7 @@ fn a_limit_is_named_only_on_its_evidence() {
         (
             "threads that poll are always busy",
             busy(pool(), 1280).edit_json(RUN, |run| run["params"]["polling"] = true.into()),
-            "",
+            "polling-interferes",
         ),
         ("81% fed", b_takes(pool(), 13), ""),
         ("75% fed", b_takes(pool(), 12), "pool-starved"),

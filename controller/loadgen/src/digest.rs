@@ -8,7 +8,9 @@ use crate::scenario::Scenario;
 use crate::time::seconds;
 use crate::verdict::{Timing, rank};
 
-pub(crate) struct Tally {
+const REPORTED_PERCENTILES: [f64; 6] = [0.50, 0.90, 0.95, 0.97, 0.99, 0.999];
+
+pub(crate) struct Digest {
     pub last: Timing,
     /// In nanoseconds.
     pub latencies: Sorted,
@@ -21,7 +23,7 @@ pub(crate) struct Tally {
 #[derive(Default)]
 pub(crate) struct Sorted(BTreeMap<u32, Vec<u32>>);
 
-impl Tally {
+impl Digest {
     /// `None` without a query.
     pub fn new(scenario: Scenario, queries: impl IntoIterator<Item = Timing>) -> Option<Self> {
         let is_ticked = matches!(scenario, Scenario::PeriodicMultiStream { .. });
@@ -78,6 +80,16 @@ impl Sorted {
     pub fn mean(&self) -> u64 {
         let sum: u128 = self.values().map(u128::from).sum();
         sum.checked_div(self.count().into()).unwrap_or_default() as u64
+    }
+
+    /// The least, the most and the mean.
+    pub fn range(&self) -> [u64; 3] {
+        [self.at(0.0), self.at(1.0), self.mean()]
+    }
+
+    /// Each with its label, such as `99.90`.
+    pub fn percentiles(&self) -> [(String, u64); 6] {
+        REPORTED_PERCENTILES.map(|share| (format!("{:.2}", share * 100.0), self.at(share)))
     }
 
     fn get(&self, mut rank: usize) -> Option<u64> {
