@@ -162,9 +162,8 @@ fn too_many_cells_are_refused_before_any_is_made() {
 
 #[test]
 fn polling_is_a_boolean() {
-    let text = format!("{NULL}polling = [true, false, 'true']");
-    assert_eq!(
-        cells(&text, "polling"),
-        ["builtin:null true", "builtin:null false", "builtin:null true"]
-    );
+    for values in ["[true, false]", "['true', 'false']"] {
+        let text = format!("{NULL}polling = {values}");
+        assert_eq!(cells(&text, "polling"), ["builtin:null true", "builtin:null false"]);
+    }
 }
