@@ -233,9 +233,11 @@ mod tests {
         {
             let (given, mut want) = (scattered(count), scattered(count));
             want.sort_unstable();
-            // Each run is in order, and so are all but the last two.
+            // Only two neighbours are out of order, one on each side of the first run's end.
             let mut nearly = want.clone();
-            nearly[count.saturating_sub(run_length + 1)..].reverse();
+            if count > run_length {
+                nearly.swap(run_length - 1, run_length);
+            }
             for list in [given, nearly, want.clone()] {
                 let spool = Spool::sorted_in_runs(list.into_iter(), run_length);
                 assert!(spool.iter().eq(want.iter().copied()), "{count} in runs of {run_length}");
