@@ -1,4 +1,4 @@
-//! A power agent on a modelled INA219 at its default 209 readings a second, with a controller
+//! A power agent on a modelled INA219 at its default averaging, with a controller
 //! watching. Its peer in each round is a bare loop that polls the same model every 250 µs and sends
 //! nothing. It fails if a median misses its goal.
 
@@ -17,13 +17,12 @@ use wattrig_types::Ohms;
 
 const ROUNDS: usize = 5;
 const ROUND: Duration = Duration::from_secs(10);
-/// Nine samples of 532 µs.
-const CYCLE: Duration = Duration::from_micros(4788);
+/// Eight samples of 532 µs.
+const CYCLE: Duration = Duration::from_micros(4256);
 const SENSOR: &str = "[sensors.rail]
     kind = 'sim:ina219'
     wire = '../wire'
-    shunt = '0.1 ohm'
-    max_current = '3.2 A'";
+    shunt = '0.1 ohm'";
 
 /// The percentages of the conversions that were caught and of a core, and the median poll gap in ms.
 type Figures = [f64; 3];
@@ -53,16 +52,18 @@ fn agent(bench: &Bench) -> Figures {
     let (started, before) = (Instant::now(), processor_time(pid));
     let readings = meter.readings("rail", ROUND.div_duration_f64(CYCLE) as usize);
     let core = (processor_time(pid) - before).div_duration_f64(started.elapsed());
-    let span = readings[readings.len() - 1].end_ns - readings[0].end_ns;
-    let cycles = (span as f64 / CYCLE.as_nanos() as f64).round() + 1.0;
+    let missed: u32 = readings.iter().map(|one| one.missed).sum();
+    let cycles = readings.len() as f64 + f64::from(missed);
     // A flag that was up at the first poll has no gap, and counts as the worst.
-    let gaps =
-        readings.iter().map(|one| one.poll_gap_ns.map_or(f64::INFINITY, |ns| ns as f64 / 1e6));
+    let gaps = readings
+        .iter()
+        .filter(|one| !one.probe)
+        .map(|one| one.poll_gap_ns.map_or(f64::INFINITY, |ns| ns as f64 / 1e6));
     [100.0 * readings.len() as f64 / cycles, 100.0 * core, median(gaps.collect())]
 }
 
 fn bare_loop(bench: &Bench) -> Figures {
-    const CONFIG: (u8, u16) = (0, 0x39df);
+    const CONFIG: (u8, u16) = (0, 0x39dd);
     let [shunt, bus, power] = [1, 2, 3];
     wattrig_sut::sim::sharpen_sleep();
     let mut chip = ChipModel::new(LiveWire::new(&bench.path("wire")), Ohms(0.1));

@@ -30,7 +30,7 @@ fn start_lab(bench: &Bench) -> [Agent; 2] {
     for name in ["long", "short"] {
         sticks += &format!("devices.{name} = {{ kind = 'sim:coral', wire = '{name}' }}\n");
         sensors += &format!(
-            "sensors.{name} = {{ kind = 'sim:ina219', wire = '{name}', shunt = '0.1 ohm', max_current = '1.5 A' }}\n"
+            "sensors.{name} = {{ kind = 'sim:ina219', wire = '{name}', shunt = '0.1 ohm' }}\n"
         );
         devices += &format!("devices.{name} = {{ at = 'pi/{name}', sensor = 'meter/{name}' }}\n");
     }

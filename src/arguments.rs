@@ -80,6 +80,9 @@ pub enum Command {
     },
     /// Check a lab's hosts, clocks, devices and sensors, and try an inference on each device
     Doctor(Doctor),
+    /// Calibrate an INA219 against a reference meter, and print the keys for its power agent's file
+    #[command(after_help = "Example:\n  wattrig calibrate --lab lab.toml meter/rail")]
+    Calibrate(Calibrate),
     /// Print a script that completes wattrig's commands in a shell
     #[command(after_help = "Example:\n  source <(wattrig completions bash)")]
     Completions {
@@ -260,6 +263,15 @@ pub struct Doctor {
     /// Print JSON in place of the tables
     #[arg(long)]
     pub json: bool,
+}
+
+#[derive(Args)]
+pub struct Calibrate {
+    /// A file that names the lab's hosts
+    #[arg(long, value_name = "FILE")]
+    pub lab: PathBuf,
+    /// Its host and its name, as in the lab file
+    pub sensor: String,
 }
 
 #[derive(Args, Default)]

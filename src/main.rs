@@ -1,6 +1,7 @@
 //! The `wattrig` command: arguments, printing, and the embedded lab.
 
 mod arguments;
+mod calibrate;
 mod compare;
 mod demo;
 mod doctor;
@@ -64,6 +65,7 @@ fn main() -> ExitCode {
                 .and_then(|folder| measure::conclude(&folder, output.json))
         }
         Command::Doctor(arguments) => block_on(doctor::run(arguments)),
+        Command::Calibrate(arguments) => block_on(calibrate::run(arguments)),
         Command::Completions { shell } => Ok(shell::print_completions(shell)),
         Command::ManPages { folder } => shell::write_man_pages(&folder),
         Command::Worker => {

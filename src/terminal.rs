@@ -53,7 +53,7 @@ fn is_listed(results: &Results) -> bool {
 }
 
 fn print_listing(cells: &[&Cell], varied: &[String]) {
-    let Listing { titles, rows, legend, .. } = Listing::new(cells, varied, false);
+    let Listing { titles, rows, legend, .. } = Listing::new(cells, varied);
     print(&format!("\n{}\n", with_heading([titles].into_iter().chain(rows).collect())));
     print_legend(&legend);
 }

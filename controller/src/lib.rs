@@ -3,6 +3,7 @@
 //! Internal to wattrig: this API may change in any release.
 
 mod attempt;
+mod calibrate;
 mod capacity;
 mod cell;
 pub mod data;
@@ -23,6 +24,7 @@ mod progress;
 mod recipe;
 mod recorder;
 mod run;
+mod sensor_watch;
 mod session;
 mod shelf;
 mod stock;
@@ -30,6 +32,7 @@ mod study;
 mod target;
 mod variant;
 
+pub use calibrate::{Calibrator, SteadyReading};
 pub use cell::Cell;
 pub use drive::{Extent, Job, Load, Step};
 pub use fit::best_device;

@@ -204,20 +204,21 @@ impl Sensor {
             spec: Default::default(),
         };
         let mut sensor = Self { host: lab.host(&address.host), name: address.name.clone(), record };
-        sensor.refresh().await?;
-        Ok(sensor)
+        match sensor.refresh().await? {
+            // Unlike a sensor that is unplugged, this one will not come back as it is set up.
+            Some(fault) if fault.is(Fault::BUS_TOO_SLOW) => {
+                Err(fault.within(format!("sensor `{address}`")))
+            }
+            _ => Ok(sensor),
+        }
     }
 
     /// Takes its agent's description of it. Returns why it gives no readings, if it gives none.
     pub async fn refresh(&mut self) -> Result<Option<Fault>, Fault> {
-        let sensors = self.host.sensors().await?;
-        let Some(sensor) = sensors.iter().find(|sensor| sensor.name == self.name) else {
-            let help = one_of(&self.name, sensors.iter().map(|sensor| sensor.name.as_str()));
-            let message = format!("the host `{}` has no sensor `{}`", self.host.name, self.name);
-            return Err(Fault::new(message, help));
-        };
-        self.record.spec = sensor.clone().into();
-        Ok(sensor.fault.clone().map(Into::into))
+        let sensor = self.host.sensor(&self.name).await?;
+        let fault = sensor.fault.clone().map(Into::into);
+        self.record.spec = sensor.into();
+        Ok(fault)
     }
 }
 

@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use wattrig_types::{
-    AgentClock, CoralClock, ElementType, Fault, Link, ModelFormat, PowerRange, Remedy, Scope,
-    SensorSpec, Setup, Sha256, Stamp, Tensor, TensorError, VERSION, Work,
+    AgentClock, CoralClock, ElementType, Fault, Link, ModelFormat, Remedy, Setup, Sha256, Stamp,
+    Tensor, TensorError, VERSION, Work,
 };
 
 use crate::v1;
@@ -103,7 +103,6 @@ macro_rules! same_fields {
 }
 
 same_fields!(Link, port, bus, hubs, speed_mbps, id);
-same_fields!(PowerRange, lowest_w, highest_w);
 same_fields!(Work, multiply_adds, weights);
 
 impl v1::OpenDevice {
@@ -155,55 +154,6 @@ impl v1::Sample {
 
     pub fn into_tensors(self) -> Result<Vec<Tensor>, WireError> {
         self.tensors.into_iter().map(Tensor::try_from).collect()
-    }
-}
-
-impl v1::Sensor {
-    pub fn new(name: String, spec: SensorSpec, fault: Option<Fault>) -> Self {
-        let scope = if spec.scope == Scope::Host { v1::Scope::Host } else { v1::Scope::Device };
-        Self {
-            name,
-            fault: fault.map(Into::into),
-            kind: spec.kind,
-            scope: scope.into(),
-            offset_error_v: spec.offset_error_v,
-            counter: spec.counter,
-            assumed: spec.assumed,
-            part: spec.part,
-            description: spec.description,
-            simulated: spec.simulated,
-            period_ns: spec.period_ns,
-            gain_error: spec.gain_error,
-            offset_error_a: spec.offset_error_a,
-            full_scale_a: spec.full_scale_a,
-            power_range: spec.power_range.map(Into::into),
-        }
-    }
-}
-
-impl From<v1::Sensor> for SensorSpec {
-    fn from(sensor: v1::Sensor) -> Self {
-        Self {
-            scope: if sensor.scope() == v1::Scope::Host { Scope::Host } else { Scope::Device },
-            kind: sensor.kind,
-            offset_error_v: sensor.offset_error_v,
-            counter: sensor.counter,
-            assumed: sensor.assumed,
-            part: sensor.part,
-            description: sensor.description,
-            simulated: sensor.simulated,
-            period_ns: sensor.period_ns,
-            gain_error: sensor.gain_error,
-            offset_error_a: sensor.offset_error_a,
-            full_scale_a: sensor.full_scale_a,
-            power_range: sensor.power_range.map(Into::into),
-        }
-    }
-}
-
-impl v1::Reading {
-    pub fn power_w(&self) -> f64 {
-        self.watts.unwrap_or(self.volts * self.amps)
     }
 }
 

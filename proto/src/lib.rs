@@ -8,6 +8,7 @@ mod codec;
 mod convert;
 mod host;
 pub mod limits;
+mod sensor;
 pub mod tls;
 mod transport;
 

@@ -9,7 +9,7 @@ use std::time::Duration;
 use clap::ValueEnum;
 use toml::{Table, toml};
 use wattrig_controller::{Address, Lab, Placement};
-use wattrig_types::{Fault, SimStick, Stick};
+use wattrig_types::Fault;
 
 use super::Keys;
 use crate::embedded::{Agents, failed, sensor_on};
@@ -39,7 +39,7 @@ pub enum Trouble {
     Throttling,
     /// The stick is fed through a thin cable
     SupplySag,
-    /// The sensor's range is too small
+    /// The shunt is too large for the stick's peaks
     Clipping,
     /// The sensor keeps resetting itself
     SensorReset,
@@ -72,7 +72,7 @@ pub(super) fn stage(asked: &[Trouble], lab: &mut Lab) -> Result<Staged, Fault> {
         for (number, own_keys) in trouble.sticks().into_iter().enumerate() {
             let name = if number == 0 { name.clone() } else { format!("{name}#{}", number + 1) };
             let wire = format!("{name}.wire");
-            let mut sensor = sensor_on(&wire, SimStick::Like(Stick::Coral));
+            let mut sensor = sensor_on(&wire);
             sensor.extend(trouble.sensor());
             sensors.insert(name.clone(), sensor.into());
             let mut device = toml! { kind = "sim:coral" wire = wire port = PORT };
@@ -137,7 +137,7 @@ impl Trouble {
         match self {
             Self::SupplySag => toml! { fault = "sag" },
             Self::SensorReset => toml! { fault = "reset" },
-            Self::Clipping => toml! { shunt = "0.15 ohm" max_current = "0.25 A" },
+            Self::Clipping => toml! { shunt = "1 ohm" },
             _ => Table::new(),
         }
     }

@@ -6,7 +6,6 @@ mod agents;
 pub use agents::{Agents, failed};
 use toml::{Table, toml};
 use wattrig_controller::{Address, Lab, Placement};
-use wattrig_sut::sim::{busy_power, idle_power};
 use wattrig_types::text::one_of;
 use wattrig_types::{DeviceKind, DeviceName, Fault, SimStick};
 
@@ -50,10 +49,10 @@ fn start(lab: &mut Lab, local: &[(String, DeviceName)]) -> Result<Agents, Fault>
         let at = Address { host: device_host.clone(), name: format!("device-{number}") };
         let mut placement = Placement::new(at, Vec::new());
         // A fixed-time stick is for measuring the harness, which a sensor would only disturb.
-        if let DeviceKind::Sim(stick @ SimStick::Like(_)) = kind.kind {
+        if let DeviceKind::Sim(SimStick::Like(_)) = kind.kind {
             let (wire, rail) = (format!("wire-{number}"), format!("rail-{number}"));
             device.insert("wire".into(), wire.as_str().into());
-            sensors.insert(rail.clone(), sensor_on(&wire, stick).into());
+            sensors.insert(rail.clone(), sensor_on(&wire).into());
             placement.sensors.push(Address { host: power_host.clone(), name: rail });
         }
         devices.insert(placement.at.name.clone(), device.into());
@@ -68,14 +67,11 @@ fn start(lab: &mut Lab, local: &[(String, DeviceName)]) -> Result<Agents, Fault>
 }
 
 /// An INA219 on the usual breakout board.
-pub fn sensor_on(wire: &str, stick: SimStick) -> Table {
-    let range = vec![idle_power(stick).to_string(), busy_power(None).to_string()];
+pub fn sensor_on(wire: &str) -> Table {
     toml! {
         kind = "sim:ina219"
         wire = wire
         shunt = "0.1 ohm"
-        max_current = "0.8 A"
-        power_range = range
     }
 }
 

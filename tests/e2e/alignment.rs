@@ -1,22 +1,27 @@
 //! Three processes whose clocks are thousands of seconds apart, against the wire's own record.
 
+use std::ops::Range;
 use std::path::Path;
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use wattrig_controller::{
     Agenda, Cell, Extent, Job, Lab, Load, ModelSource, Params, Progress, Shelf, Step,
 };
+use wattrig_proto::Clock;
 use wattrig_results::records::{ProbeRow, QueryRow};
 use wattrig_results::{Alignment, Bounded, Folder, Pass, Trace};
-use wattrig_types::Stamp;
+use wattrig_types::{ControllerClock, Stamp};
 
 use crate::support::agents::{AGENT_AHEAD_S, Clocks, METER_AHEAD_S, TestLab};
+use crate::support::wire::{Wire, assert_holds};
 use crate::support::{Bench, metric};
 
 /// Each pulse is one query of this many 20 ms samples: from 80 to 240 ms.
 const PULSES: [usize; 16] = [7, 4, 11, 9, 5, 12, 6, 8, 10, 4, 9, 12, 5, 7, 11, 8];
 const PAUSES_MS: [u64; 16] =
     [131, 208, 83, 177, 239, 96, 154, 222, 109, 191, 80, 143, 233, 118, 166, 201];
+
+const AROUND_AN_EDGE: Duration = Duration::from_millis(15);
 
 #[derive(Default)]
 struct Pulses {
@@ -51,22 +56,30 @@ impl Load for Pulses {
     }
 }
 
-/// What the stick drew over its last inferences, taken in groups of these sizes, from the start of
-/// each group to its end. It reads the wire alone, with none of wattrig's code.
-fn joules_on_the_wire(bench: &Bench, groups: &[usize]) -> f64 {
-    let step =
-        |line: &str| line.split_once(',').map(|(at, w)| (at.parse().unwrap(), w.parse().unwrap()));
-    let steps: Vec<(i64, f64)> =
-        bench.read("etc/wire").lines().map(|line| step(line).unwrap()).collect();
-    let mut busy: Vec<usize> = (0..steps.len()).filter(|&at| steps[at].1 == 2.0).collect();
-    let mut joules = 0.0;
-    for size in groups.iter().rev() {
-        let group = busy.split_off(busy.len() - size);
-        for at in group[0]..=group[size - 1] {
-            joules += steps[at].1 * (steps[at + 1].0 - steps[at].0) as f64 / 1e9;
-        }
+/// The controller's clock and the wire's, read together.
+#[derive(Clone, Copy)]
+struct Anchor {
+    controller_ns: i64,
+    wire_ns: i64,
+}
+
+impl Anchor {
+    /// The tightest of a few tries, since this thread may be stopped between two readings.
+    fn now() -> Self {
+        let clock = Clock::<ControllerClock>::system();
+        let tries =
+            (0..100).map(|_| (clock.now(), SystemTime::UNIX_EPOCH.elapsed().unwrap(), clock.now()));
+        let (before, date, _) =
+            tries.min_by_key(|(before, _, after)| after.since(*before)).unwrap();
+        Self { controller_ns: before.nanos(), wire_ns: date.as_nanos() as i64 }
     }
-    joules
+}
+
+/// The wire's time of an instant between two anchors. The two clocks may run at different rates.
+fn on_wire([first, last]: [Anchor; 2], at: Stamp<ControllerClock>) -> i64 {
+    let rate =
+        (last.wire_ns - first.wire_ns) as f64 / (last.controller_ns - first.controller_ns) as f64;
+    first.wire_ns + (rate * (at.nanos() - first.controller_ns) as f64) as i64
 }
 
 fn assert_true_offsets_inside_the_bound(cell: &serde_json::Value) {
@@ -85,6 +98,7 @@ pub fn check_pulses(clocks: Clocks) {
     let bench = Bench::new();
     let _lab = TestLab::start(&bench, "sim:20ms", clocks);
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
+    let started = Anchor::now();
     runtime.block_on(async {
         let (lab, progress) =
             (Lab::open(&bench.path("lab.toml")).await.unwrap(), Progress::default());
@@ -100,6 +114,7 @@ pub fn check_pulses(clocks: Clocks) {
         let cells = vec![cell.with_timed_load(|| Box::new(Pulses::default()))];
         Agenda::new(cells, &lab).perform(&bench.path("out"), &progress).await.unwrap();
     });
+    let anchors = [started, Anchor::now()];
     let folder = Folder::open(&bench.path("out")).unwrap();
     wattrig_results::derive(&folder).unwrap();
     println!("{clocks:?}");
@@ -114,37 +129,49 @@ pub fn check_pulses(clocks: Clocks) {
         let on_controller = |at| pass.alignment("pi").unwrap().to_controller(at).0;
         on_controller(query[0].invoke_start_ns)..on_controller(query[query.len() - 1].invoke_end_ns)
     };
-    let in_pulses = |trace: Trace| queries().map(|q| trace.energy(&pulse(q))).sum::<Bounded>();
-    let truth = joules_on_the_wire(&bench, &PULSES);
-    let error = |energy: Bounded| (energy.value / truth - 1.0).abs();
+    let wire = Wire::read(&bench, "etc/wire");
+    let truth =
+        |span: &Range<_>| wire.joules(on_wire(anchors, span.start), on_wire(anchors, span.end));
+    let pulses = Vec::from_iter(queries().map(pulse));
 
-    let energy = in_pulses(pass.trace(&run.sensors[0]).unwrap());
-    println!("the wire says {truth:.4} J; {energy:.4?} is {:.2}% out", 100.0 * error(energy));
-    assert!(error(energy) <= 0.015);
-    assert!(energy.low <= truth && truth <= energy.high);
+    let trace = pass.trace(&run.sensors[0]).unwrap().with_fitted_voltage();
+    let energy: Bounded = pulses.iter().map(|pulse| trace.energy(pulse)).sum();
+    let joules: f64 = pulses.iter().map(truth).sum();
+    println!("the wire says {joules:.4} J, and the sensor {energy:.4?}");
+    assert!((energy.value / joules - 1.0).abs() <= 0.015);
+    assert!(energy.low <= joules && joules <= energy.high);
 
+    // The power steps by 1 W at each edge. So for each millisecond that the readings are late, the
+    // energy around a rise is 1 mJ too low, and that around a fall 1 mJ too high.
+    let milliseconds_late = |trace: Trace| {
+        let excess = |edge: Stamp<_>| {
+            let around = edge - AROUND_AN_EDGE..edge + AROUND_AN_EDGE;
+            1e3 * (trace.energy(&around).value - truth(&around))
+        };
+        let mut each =
+            Vec::from_iter(pulses.iter().flat_map(|one| [-excess(one.start), excess(one.end)]));
+        each.sort_by(f64::total_cmp);
+        each[each.len() / 2]
+    };
     let mut probes = csv::Reader::from_path(folder.run_path(0, 0).join("clock.csv")).unwrap();
     let probes: Vec<ProbeRow> = probes.deserialize().map(Result::unwrap).collect();
-    for wrong_by_ms in [-10, 10] {
-        let shift = |at: Stamp<_>| Stamp::from_nanos(at.nanos() + wrong_by_ms * 1_000_000);
+    for wrong_by_ms in [0, -1, 1] {
+        let behind = |at: Stamp<_>| Stamp::from_nanos(at.nanos() - wrong_by_ms * 1_000_000);
         let misled = probes.iter().filter(|probe| probe.host == "meter").map(|probe| ProbeRow {
-            received_ns: shift(probe.received_ns),
-            answered_ns: shift(probe.answered_ns),
+            received_ns: behind(probe.received_ns),
+            answered_ns: behind(probe.answered_ns),
             ..probe.clone()
         });
         let alignment = Alignment::fit(&misled.collect::<Vec<_>>()).unwrap();
-        let energy =
-            in_pulses(Trace::new(&pass.readings, &run.sensors[0].spec, &alignment).unwrap());
-        println!(
-            "with the offset wrong by {wrong_by_ms} ms it is {:.2}% out",
-            100.0 * error(energy)
-        );
-        assert!(error(energy) > 0.015);
+        let trace = Trace::new(&pass.readings, &run.sensors[0].spec, &alignment).unwrap();
+        let late = milliseconds_late(trace.with_fitted_voltage());
+        println!("with the offset wrong by {wrong_by_ms} ms, the readings are {late:.3} ms late");
+        assert!((late - wrong_by_ms as f64).abs() < 0.5);
     }
 }
 
 #[test]
-fn the_energy_in_pulses_is_right_only_with_the_right_offset() {
+fn the_power_of_pulses_is_in_place_to_under_half_a_millisecond() {
     check_pulses(Clocks::best());
 }
 
@@ -157,8 +184,9 @@ fn bench_gives_a_labs_energy_within_its_bounds() {
     let cell = bench.cell("out");
     assert_true_offsets_inside_the_bound(&cell);
 
-    let samples = cell["per_run"][0]["samples"].as_u64().unwrap() as usize;
-    let truth = joules_on_the_wire(&bench, &[samples]) / samples as f64;
+    let watts = Wire::read(&bench, "etc/wire").timed_watts(&bench, "out");
+    let truth = watts / metric(&cell, "throughput_per_s");
+    assert_holds(&cell, "energy_per_sample_j", truth);
     let energy = &cell["metrics"]["energy_per_sample_j"];
     let [low, high] = ["bound_low", "bound_high"].map(|key| energy[key].as_f64().unwrap());
     assert!(low <= truth && truth <= high, "{truth} J is outside {energy}");

@@ -20,6 +20,7 @@ mod outage;
 mod peak;
 mod polling;
 mod pools;
+mod power;
 mod protocol;
 mod real_models;
 mod recovery;

@@ -31,7 +31,6 @@ impl Rack {
                  kind = 'sim:ina219'
                  wire = '{stick}'
                  shunt = '0.1 ohm'
-                 max_current = '1.5 A'
                  averaging = '32x/1x'\n"
             );
         }

@@ -1,10 +1,11 @@
-use wattrig_results::records::PowerRow;
+use wattrig_results::records::{PowerRow, ProbeRow};
 use wattrig_results::{Alignment, Bounded, Trace};
 use wattrig_types::{AgentClock, PowerRange, SensorSpec, Stamp};
 
 use crate::SEEDS;
-use crate::meter::{Meter, Stick};
+use crate::meter::Meter;
 use crate::path::{MS, Random, Remote, span};
+use crate::stick::{Stick, periodic_bursts};
 
 fn sensor(gain_error: f64) -> SensorSpec {
     SensorSpec {
@@ -31,6 +32,8 @@ fn reading(window: std::ops::Range<Stamp<AgentClock>>, watts: f64) -> PowerRow {
         missed: 0,
         after_reset: false,
         clipped: false,
+        probe: false,
+        gauge_w: None,
         simulated: true,
     }
 }
@@ -114,10 +117,11 @@ fn the_true_energy_is_inside_the_bounds_of_the_driver_on_an_ideal_chip() {
         let remote = Remote::any(&mut random);
         let alignment = Alignment::fit(&remote.probes(3, &mut random)).unwrap();
         let averaging = ["8x/1x", "1x/1x", "32x/32x", "2x/1x"][seed as usize % 4];
-        let meter = Meter { stalls: 0.01, ..Meter::any(averaging, &mut random) };
-        // Every third load hides from the chip, which is as near to the bounds as one can come.
+        let mut meter = Meter::any(averaging, &mut random);
+        meter.stalls = 0.01;
+        // A load at either end of its range leaves the bounds no slack on that side.
         let stick = match seed % 3 {
-            0 => meter.hiding_load(3e9),
+            0 => Stick::new([(0.0, 1.0 + (seed / 12 % 2) as f64)]),
             _ => Stick::irregular(3e9, &mut random),
         };
         let mut readings = meter.read(&stick, &remote, 3e9, &mut random);
@@ -125,6 +129,7 @@ fn the_true_energy_is_inside_the_bounds_of_the_driver_on_an_ideal_chip() {
         readings.drain(lost..lost + seed as usize % 7);
 
         let trace = Trace::new(&readings, &meter.ideal_spec(), &alignment).unwrap();
+        let trace = trace.with_fitted_voltage();
         for _ in 0..50 {
             let start = random.between(0.0, 1.5e9).round();
             let end = start + (random.between(0.05, 1.0).powi(2) * 1.5e9).round();
@@ -135,31 +140,65 @@ fn the_true_energy_is_inside_the_bounds_of_the_driver_on_an_ideal_chip() {
 }
 
 #[test]
-fn over_a_minute_clocks_and_edges_are_under_half_a_percent_of_the_bound() {
+fn over_a_minute_the_driver_sees_all_but_a_fortieth_of_the_time() {
     let mut worst = 0_f64;
-    for seed in 0..SEEDS {
+    for seed in 0..100 {
         let mut random = Random::new(seed);
         let remote = Remote::quiet(&mut random);
         let alignment = Alignment::fit(&remote.probes(66, &mut random)).unwrap();
-        let (meter, stick) =
-            (Meter::any("8x/1x", &mut random), Stick::irregular(66e9, &mut random));
+        let meter = Meter::any("8x/1x", &mut random);
+        let stick = Stick::irregular(66e9, &mut random);
         let readings = meter.read(&stick, &remote, 66e9, &mut random);
-        // With no stated range, unseen time may hold anything up to the top of the scale.
-        let spec = SensorSpec { power_range: None, ..meter.ideal_spec() };
-        let (trace, run) = (Trace::new(&readings, &spec, &alignment).unwrap(), span(5e9, 65e9));
-        let (energy, truth) = (trace.energy(&run), stick.joules(5e9, 65e9));
-        assert!(holds(energy, truth) && (energy.value / truth - 1.0).abs() < 0.005, "seed {seed}");
+        let windows = readings.iter().filter(|row| !row.probe);
+        let seen = windows.count() as f64 * meter.window() / 66e9;
+        assert!(seen > 0.97, "seed {seed}: {seen}");
 
-        // The chip is blind for a ninth of the time, and its scale ends at 1.6 A of 5 V.
-        let (width, blind) = (energy.high - energy.low, 60.0 / 9.0 * 8.0);
-        let rest = 100.0 * (width - blind) / energy.value;
+        let trace = Trace::new(&readings, &meter.ideal_spec(), &alignment).unwrap();
+        let trace = trace.with_fitted_voltage();
+        let run = span(5e9, 65e9);
+        let (energy, truth) = (trace.energy(&run), stick.joules(5e9, 65e9));
+        assert!(holds(energy, truth) && (energy.value / truth - 1.0).abs() < 0.002, "seed {seed}");
         let parts = trace.bound_parts(&run);
-        assert!((0.0..0.5).contains(&rest), "seed {seed}: {rest}%");
-        assert!((parts.clocks_and_edges - rest).abs() < 0.05, "seed {seed}: {rest}%, {parts:?}");
-        assert!(parts.gaps < 1e-9 && parts.datasheet < 1e-9, "seed {seed}: {parts:?}");
-        worst = worst.max(rest);
+        assert!(parts.clocks_and_edges < 0.5 && parts.gaps < 0.01, "seed {seed}: {parts:?}");
+        worst = worst.max(parts.clocks_and_edges);
     }
     println!("clocks and edges were at most {worst:.2}% of the energy");
+}
+
+/// How much later than the stick's edges the trace shows them, in milliseconds. The energy around a
+/// rising edge falls by a millijoule for each millisecond, and that around a falling one rises.
+fn milliseconds_late(trace: &Trace, stick: &Stick, pulses: &[(f64, f64)]) -> f64 {
+    let excess = |edge: f64| {
+        let (from, to) = (edge - 10.0 * MS, edge + 10.0 * MS);
+        trace.energy(&span(from, to)).value - stick.joules(from, to)
+    };
+    let joules: f64 = pulses.iter().map(|&(rise, fall)| excess(fall) - excess(rise)).sum();
+    1e3 * joules / (2 * pulses.len()) as f64
+}
+
+#[test]
+fn the_readings_are_in_place_to_a_fraction_of_a_millisecond() {
+    let pulses = periodic_bursts(0.5e9, 4.5e9, 31.7 * MS, 67.3 * MS);
+    let stick = Stick::busy_in(pulses.clone());
+    for seed in 0..100 {
+        let mut random = Random::new(seed);
+        let remote = Remote::quiet(&mut random);
+        let probes = remote.probes(5, &mut random);
+        let meter = Meter::any("8x/1x", &mut random);
+        let readings = meter.read(&stick, &remote, 5e9, &mut random);
+        for wrong_by_ms in [0, -1, 1] {
+            let behind = |at: Stamp<_>| Stamp::from_nanos(at.nanos() - wrong_by_ms * 1_000_000);
+            let probes = probes.iter().map(|probe| ProbeRow {
+                received_ns: behind(probe.received_ns),
+                answered_ns: behind(probe.answered_ns),
+                ..probe.clone()
+            });
+            let alignment = Alignment::fit(&probes.collect::<Vec<_>>()).unwrap();
+            let trace = Trace::new(&readings, &meter.ideal_spec(), &alignment).unwrap();
+            let late = milliseconds_late(&trace.with_fitted_voltage(), &stick, &pulses[..58]);
+            assert!((late - wrong_by_ms as f64).abs() < 0.2, "seed {seed}: {late} ms");
+        }
+    }
 }
 
 #[test]
@@ -171,7 +210,7 @@ fn the_true_energy_is_inside_the_bounds_of_a_counter_whose_steps_are_badly_timed
         // A load at either end of its range leaves the bounds no slack on that side.
         let stick = match seed % 3 {
             0 => Stick::irregular(3e9, &mut random),
-            level => Stick::new([(0.0, 0.2 * level as f64)]),
+            level => Stick::new([(0.0, level as f64)]),
         };
         let edges = (0..30).map(|n| f64::from(n) * 100.0 * MS);
         let edges: Vec<_> = edges.map(|at| (at, at + random.between(-5.0, 5.0) * MS)).collect();

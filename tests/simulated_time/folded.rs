@@ -1,115 +1,77 @@
 //! Whole runs, stored and analysed: the profile of one inference, and a load locked to the sensor.
 
-use std::fs;
-use std::path::Path;
+use wattrig_results::records::{Phase, PowerRow};
+use wattrig_results::{Name, Pass, Profile};
+use wattrig_types::SensorSpec;
 
-use serde_json::{Value, json};
-use tempfile::TempDir;
-use wattrig_results::records::{Event, Phase, ProbeRow, QueryRow, Row, Status};
-use wattrig_results::{Folder, Pass, Profile, Table};
-use wattrig_types::Stamp;
+use crate::meter::{Meter, exact_readings};
+use crate::path::{MS, Random, Remote};
+use crate::run::{Figure, Run, Stored, TRANSIT, power_codes};
+use crate::stick::{Stick, periodic_bursts};
 
-use crate::meter::{Meter, Stick};
-use crate::path::{MS, Random, Remote, span};
-
-/// It lends its description of a run, and its samples.
-const STORED: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/controller/results/tests/format-1");
 const TIMED_FROM: f64 = 2e9;
 /// The burst of power in a call of 4 ms.
 const CALL: f64 = 4.0 * MS;
 const BURST: (f64, f64) = (2.3 * MS, 3.3 * MS);
 
-struct Run {
-    folder: TempDir,
+/// A stick, and its calls.
+struct Calls {
+    starts: Vec<f64>,
+    stick: Stick,
+    end: f64,
 }
 
-impl Run {
+impl Calls {
     /// `count` calls, each `step()` after the last.
-    fn make(
-        meter: &Meter,
-        count: usize,
-        mut step: impl FnMut(&mut Random) -> f64,
-        random: &mut Random,
-    ) -> Self {
+    fn new(count: usize, mut step: impl FnMut(&mut Random) -> f64, random: &mut Random) -> Self {
         let starts =
             std::iter::successors(Some(TIMED_FROM + MS), |at| Some((at + step(random)).round()));
         let starts: Vec<f64> = starts.take(count).collect();
-        let end = starts[count - 1] + CALL + 0.2 * MS;
-        let (device, sensor) = (Remote::quiet(random), Remote::quiet(random));
         let stick = Stick::busy_in(starts.iter().map(|start| (start + BURST.0, start + BURST.1)));
-
-        let folder = tempfile::tempdir().unwrap();
-        let path = folder.path().join("runs/0-0");
-        write(&path, meter.read(&stick, &sensor, end + 0.2e9, random));
-        let probes = [("pi", device), ("meter", sensor)].into_iter().flat_map(|(host, remote)| {
-            let probes = remote.probes((end / 1e9) as u32 + 1, random);
-            probes.into_iter().map(|probe| ProbeRow { host: host.into(), ..probe })
-        });
-        write(&path, probes.collect());
-        let queries: Vec<_> =
-            (0..).zip(&starts).map(|(n, &start)| query(n, start, &device)).collect();
-        write(&path, queries);
-
-        let mut log = Table::create_log(&path).unwrap();
-        for (phase, span) in
-            [(Phase::Idle, span(0.5e9, TIMED_FROM)), (Phase::Timed, span(TIMED_FROM, end))]
-        {
-            log.append(&Event::Phase { phase, start_ns: span.start, end_ns: span.end }).unwrap();
-        }
-        log.close().unwrap();
-        for file in ["study.json", "runs/0-0/samples.csv"] {
-            fs::copy(Path::new(STORED).join(file), folder.path().join(file)).unwrap();
-        }
-        let record = fs::read(Path::new(STORED).join("runs/0-0/run.json")).unwrap();
-        let mut record: Value = serde_json::from_slice(&record).unwrap();
-        record["accuracy"] = Value::Null;
-        let Value::Object(spec) = json!(meter.ideal_spec()) else { unreachable!() };
-        record["sensors"][0].as_object_mut().unwrap().extend(spec);
-        fs::write(path.join("run.json"), record.to_string()).unwrap();
-        Self { folder }
+        Self { end: starts[count - 1] + CALL + TRANSIT, starts, stick }
     }
 
-    /// The codes of its findings, and its report.
-    fn derive(&self) -> (Vec<&'static str>, String) {
-        let folder = Folder::open(self.folder.path()).unwrap();
-        let results = wattrig_results::derive(&folder).unwrap();
-        let codes = results.cells[0].findings.iter().map(|finding| finding.code).collect();
-        (codes, fs::read_to_string(folder.report_path()).unwrap())
+    fn stored(&self, spec: SensorSpec, readings: Vec<PowerRow>, meter_clock: Remote) -> Stored {
+        let run = Run {
+            phases: vec![
+                (Phase::Idle, (0.5e9, TIMED_FROM)),
+                (Phase::Timed, (TIMED_FROM, self.end)),
+            ],
+            calls: self.starts.iter().map(|start| (*start, start + CALL)).collect(),
+            sensors: Vec::new(),
+            meter_clock,
+        };
+        Stored::new(vec![run.with_sensor(spec, readings)])
     }
 
-    fn profile(&self) -> Profile {
-        let folder = Folder::open(self.folder.path()).unwrap();
-        let record = folder.run(0, 0).unwrap().unwrap();
-        let pass = Pass::read(&folder.run_path(0, 0), &record).unwrap();
-        Profile::fold(pass.calls(&record.devices[0]), &pass.trace(&record.sensors[0]).unwrap())
-            .unwrap()
+    fn read_by(&self, meter: &Meter, random: &mut Random) -> Stored {
+        let clock = Remote::quiet(random);
+        let readings = meter.read(&self.stick, &clock, self.end + 0.2e9, random);
+        self.stored(meter.ideal_spec(), readings, clock)
+    }
+
+    /// By a sensor that sees a `window` in each `period`, and makes no probes.
+    fn read_in_cycles(&self, window: f64, period: f64, random: &mut Random) -> Stored {
+        let clock = Remote::quiet(random);
+        let windows =
+            periodic_bursts(random.between(0.0, period), self.end + 0.2e9, window, period);
+        let spec =
+            SensorSpec { period_ns: period as i64, ..Meter::any("8x/1x", random).ideal_spec() };
+        self.stored(spec, exact_readings(&self.stick, &clock, windows), clock)
     }
 }
 
-fn write<R: Row>(pass: &Path, rows: Vec<R>) {
-    let mut table = Table::create(pass).unwrap();
-    rows.iter().for_each(|row| table.append(row).unwrap());
-    table.close().unwrap();
+fn report(stored: &Stored) -> String {
+    wattrig_results::derive(&stored.folder()).unwrap();
+    std::fs::read_to_string(stored.folder().report_path()).unwrap()
 }
 
-fn query(number: u64, start: f64, agent: &Remote) -> QueryRow {
-    let since = |at: f64| (at - TIMED_FROM) as i64;
-    let [from, to]: [Stamp<_>; 2] = [start, start + CALL].map(|at| agent.clock(at));
-    QueryRow {
-        query: number,
-        sample: number,
-        sample_index: 0,
-        device: "stick".into(),
-        status: Status::Ok,
-        scheduled_ns: since(start - 0.2 * MS),
-        issued_ns: since(start - 0.2 * MS),
-        completed_ns: since(start + CALL + 0.2 * MS),
-        arrived_ns: from,
-        invoke_start_ns: from,
-        invoke_end_ns: to,
-        departed_ns: to,
-        simulated: true,
-    }
+fn profile(stored: &Stored) -> Profile {
+    let folder = stored.folder();
+    let record = folder.run(0, 0).unwrap().unwrap();
+    let pass = Pass::read(&folder.run_path(0, 0), &record).unwrap();
+    let trace = pass.trace(&record.sensors[0]).unwrap().with_fitted_voltage();
+    Profile::fold(pass.calls(&record.devices[0]), &trace).unwrap()
 }
 
 fn irregular(random: &mut Random) -> f64 {
@@ -121,15 +83,16 @@ fn a_burst_of_one_millisecond_shows_in_its_place_and_at_its_height() {
     let (mut farthest, mut lowest) = (0_f64, f64::MAX);
     for seed in 0..20 {
         let mut random = Random::new(seed);
-        let run = Run::make(&Meter::any("1x/1x", &mut random), 2000, irregular, &mut random);
-        let points = run.profile().points;
+        let meter = Meter::any("1x/1x", &mut random);
+        let run = Calls::new(2000, irregular, &mut random).read_by(&meter, &mut random);
+        let points = profile(&run).points;
         // The stick draws 1 W, and 2 W in the burst.
         let top = points.iter().max_by(|a, b| a.watts.total_cmp(&b.watts)).unwrap();
         let upper: Vec<f64> = points.iter().filter(|p| p.watts > 1.5).map(|p| p.millis).collect();
         let off = [(upper[0], 2.3), (upper[upper.len() - 1], 3.3), (upper[upper.len() / 2], 2.8)]
             .map(|(got, want): (f64, f64)| (got - want).abs());
         assert!(off.iter().all(|off| *off < 0.2), "seed {seed}: {upper:?}");
-        assert!((1.75..=2.001).contains(&top.watts), "seed {seed}: {top:?}");
+        assert!((1.75..=2.01).contains(&top.watts), "seed {seed}: {top:?}");
         assert!(
             points.iter().all(|p| (1.8..3.8).contains(&p.millis) || p.watts < 1.01),
             "seed {seed}"
@@ -137,9 +100,9 @@ fn a_burst_of_one_millisecond_shows_in_its_place_and_at_its_height() {
         (farthest, lowest) =
             (off.into_iter().fold(farthest, f64::max), lowest.min(top.watts - 1.0));
 
-        let (codes, report) = run.derive();
+        let report = report(&run);
         assert!(report.contains("folded from 2000") && !report.contains("cannot be resolved"));
-        assert!(!codes.contains(&"load-locked") && !codes.contains(&"no-power-rise"), "{codes:?}");
+        assert_eq!(power_codes(&run.cell()), [""; 0], "seed {seed}");
     }
     println!("at worst {farthest:.2} ms out of place, at {:.0}% of its height", 100.0 * lowest);
 }
@@ -148,7 +111,8 @@ fn a_burst_of_one_millisecond_shows_in_its_place_and_at_its_height() {
 fn with_longer_windows_the_report_names_a_setting_that_does_resolve_the_profile() {
     let report = |averaging| {
         let mut random = Random::new(0);
-        Run::make(&Meter::any(averaging, &mut random), 2000, irregular, &mut random).derive().1
+        let meter = Meter::any(averaging, &mut random);
+        report(&Calls::new(2000, irregular, &mut random).read_by(&meter, &mut random))
     };
     for averaging in ["8x/1x", "32x/32x"] {
         let report = report(averaging);
@@ -162,29 +126,37 @@ fn with_longer_windows_the_report_names_a_setting_that_does_resolve_the_profile(
 }
 
 #[test]
-fn a_load_locked_to_the_conversion_period_gets_a_finding_and_no_other_does() {
-    // (averaging, the load's period over the chip's, locked)
+fn a_load_locked_to_a_fixed_cycle_gets_a_finding_and_an_uncertainty_that_holds_the_truth() {
+    // The cycles of an INA219 that converts both channels, at `32x/32x` and at `8x/1x`.
+    let (long, short) = ((17.024 * MS, 34.048 * MS), (4.256 * MS, 4.788 * MS));
+    // (window and cycle, the load's period over the cycle, locked)
     let cases = [
-        ("32x/32x", 1.0, true),
-        ("32x/32x", 2.0, true),
-        ("32x/32x", 1.0 / 3.0, true),
-        ("8x/1x", 1.0, true),
-        ("8x/1x", 3.0, true),
-        ("32x/32x", 1.03, false),
-        ("8x/1x", 1.01, false),
-        ("8x/1x", 2.0867, false),
+        (long, 1.0, true),
+        (long, 2.0, true),
+        (long, 1.0 / 3.0, true),
+        (short, 1.0, true),
+        (short, 3.0, true),
+        (long, 1.03, false),
+        (short, 1.01, false),
+        (short, 2.0867, false),
     ];
-    for (seed, (averaging, ratio, locked)) in (0..).zip(cases) {
+    for (seed, ((window, cycle), ratio, locked)) in (0..).zip(cases) {
         let mut random = Random::new(seed);
-        let meter = Meter { pace: 1.0, ..Meter::any(averaging, &mut random) };
-        let (codes, _) = Run::make(&meter, 600, |_| meter.period() * ratio, &mut random).derive();
-        assert_eq!(codes.contains(&"load-locked"), locked, "{averaging} at {ratio}: {codes:?}");
+        let calls = Calls::new(600, |_| cycle * ratio, &mut random);
+        let cell = calls.read_in_cycles(window, cycle, &mut random).cell();
+        let codes = power_codes(&cell);
+        assert_eq!(codes.contains(&"load-locked"), locked, "{cycle} at {ratio}: {codes:?}");
+        // A sensor that never sees the bursts cannot be told from one on another stick.
+        if !codes.contains(&"no-power-rise") {
+            let truth = calls.stick.watts((TIMED_FROM, calls.end));
+            assert!(Figure::of(&cell, Name::PowerAvgW).holds(truth), "{cycle} at {ratio}");
+        }
     }
     for seed in 0..40 {
         let mut random = Random::new(seed);
-        let meter = Meter::any(["32x/32x", "8x/1x"][seed as usize % 2], &mut random);
-        let (codes, _) =
-            Run::make(&meter, 100 + 10 * seed as usize, irregular, &mut random).derive();
-        assert!(!codes.contains(&"load-locked"), "seed {seed}");
+        let (window, cycle) = [long, short][seed as usize % 2];
+        let calls = Calls::new(100 + 10 * seed as usize, irregular, &mut random);
+        let cell = calls.read_in_cycles(window, cycle, &mut random).cell();
+        assert!(!power_codes(&cell).contains(&"load-locked"), "seed {seed}");
     }
 }

@@ -4,115 +4,86 @@ use std::cell::{Cell, RefCell};
 use std::io;
 use std::time::Duration;
 
-use wattrig_agent::power::ina219::model::{ChipModel, Load};
-use wattrig_agent::power::ina219::{Ina219, Setup, Timer};
+use wattrig_agent::power::ina219::model::{ChipErrors, ChipModel, Load};
+use wattrig_agent::power::ina219::{Ina219, Schedule, Setup, Timer};
+use wattrig_proto::v1;
 use wattrig_results::records::PowerRow;
 use wattrig_sut::wire::{Step, WireClock};
-use wattrig_types::{AgentClock, Amps, Ohms, PowerRange, SensorSpec, Stamp, Watts};
+use wattrig_types::{AgentClock, Calibration, Ohms, PowerRange, SensorSpec, Stamp};
 
 use crate::path::{MS, Random, Remote};
+use crate::stick::{BUSY_WATTS, IDLE_WATTS, Stick};
 
-/// The truth is the power that the supply gives, so that the shunt's own loss is in neither it nor
-/// the readings.
-const VOLTS: f64 = 5.0;
-const SHUNT: Ohms = Ohms(0.1);
-pub const IDLE_AMPS: f64 = 0.2;
-pub const BUSY_AMPS: f64 = 0.4;
-/// Half a register's read, at 400 kHz.
-const TRANSFER: f64 = 60e3;
+pub const SHUNT: Ohms = Ohms(0.1);
+/// Half a register's read, on a bus of 400 kHz and on one of 100 kHz.
+pub const FAST_BUS: f64 = 60e3;
+pub const SLOW_BUS: f64 = 240e3;
+/// The default of `shunt_tolerance_percent`.
+const SHUNT_TOLERANCE: f64 = 0.01;
 
-/// From each time on, it draws that current.
-pub struct Stick {
-    amps: Vec<(f64, f64)>,
-    steps: Vec<Step>,
-}
-
-impl Stick {
-    pub fn new(amps: impl IntoIterator<Item = (f64, f64)>) -> Self {
-        let amps: Vec<_> = amps.into_iter().map(|(at, amps)| (at.round(), amps)).collect();
-        let step = |&(at, amps): &(f64, f64)| Step {
-            at: Stamp::from_nanos(at as i64),
-            power: Watts((VOLTS - SHUNT.0 * amps) * amps),
-        };
-        Self { steps: amps.iter().map(step).collect(), amps }
-    }
-
-    /// Idle, but busy in these spans.
-    pub fn busy_in(spans: impl IntoIterator<Item = (f64, f64)>) -> Self {
-        let steps = spans.into_iter().flat_map(|(from, to)| [(from, BUSY_AMPS), (to, IDLE_AMPS)]);
-        Self::new([(0.0, IDLE_AMPS)].into_iter().chain(steps))
-    }
-
-    pub fn irregular(until: f64, random: &mut Random) -> Self {
-        let (scale, mut now) = (random.between(1.0, 30.0) * MS, 0.0);
-        Self::busy_in(std::iter::from_fn(|| {
-            let from = now + random.exponential(scale);
-            now = from + random.exponential(scale);
-            (from < until).then_some((from, now))
-        }))
-    }
-
-    pub fn joules(&self, from: f64, to: f64) -> f64 {
-        let ends = self.amps.iter().skip(1).map(|step| step.0).chain([f64::MAX]);
-        let part = |(&(start, amps), end): (&(f64, f64), f64)| {
-            amps * (end.min(to) - start.max(from)).max(0.0)
-        };
-        VOLTS * self.amps.iter().zip(ends).map(part).sum::<f64>() / 1e9
-    }
-}
-
+#[derive(Clone)]
 pub struct Meter {
     pub setup: Setup,
     /// The chip's conversion times over the typical ones.
     pub pace: f64,
     /// The share of the host's sleeps that run over by milliseconds.
     pub stalls: f64,
+    pub errors: ChipErrors,
+    pub calibration: Option<Calibration>,
+    transfer: f64,
 }
 
 struct Host<'a> {
     now: Cell<f64>,
     random: RefCell<Random>,
-    stalls: f64,
+    meter: &'a Meter,
     remote: &'a Remote,
     stick: &'a Stick,
 }
 
 impl Meter {
+    /// An ideal chip on a fast bus.
     pub fn any(averaging: &str, random: &mut Random) -> Self {
-        let setup = Setup::new(SHUNT, Amps(1.5), averaging.to_owned().try_into().unwrap()).unwrap();
-        Self { setup, pace: random.between(0.9, 1.1), stalls: 0.0 }
+        Self::on_bus(Some(averaging), FAST_BUS, random)
     }
 
-    /// The true time of one conversion of each channel, as the model rounds them.
-    fn times(&self) -> [f64; 2] {
-        [self.setup.shunt_time(), self.setup.bus_time()]
-            .map(|time| time.mul_f64(self.pace).as_nanos() as f64)
+    /// A chip as it is sold, with only `shunt` given.
+    pub fn as_sold(transfer: f64, random: &mut Random) -> Self {
+        Self { errors: ChipErrors::drawn(random.seed()), ..Self::on_bus(None, transfer, random) }
     }
 
-    pub fn period(&self) -> f64 {
-        self.times().iter().sum()
+    pub fn on_bus(averaging: Option<&str>, transfer: f64, random: &mut Random) -> Self {
+        let averaging = averaging.map(|text| text.to_owned().try_into().unwrap());
+        let read_time = Duration::from_nanos(2 * transfer as u64);
+        Self {
+            setup: Setup { shunt: SHUNT, schedule: Schedule::new(averaging, read_time).unwrap() },
+            pace: random.between(0.9, 1.1),
+            stalls: 0.0,
+            errors: ChipErrors::default(),
+            calibration: None,
+            transfer,
+        }
     }
 
-    /// Busy just while the chip converts the voltage. The third transfer starts its first cycle.
-    pub fn hiding_load(&self, until: f64) -> Stick {
-        let starts = (0..(until / self.period()) as u32)
-            .map(|n| 3.0 * TRANSFER + f64::from(n) * self.period());
-        Stick::busy_in(starts.map(|start| (start + self.times()[0], start + self.period())))
+    /// The true length of a window, as the model rounds it.
+    pub fn window(&self) -> f64 {
+        self.setup.schedule.averaging.shunt_time().mul_f64(self.pace).as_nanos() as f64
     }
 
-    /// With none of the datasheet's errors.
+    /// As its agent describes it.
+    pub fn spec(&self) -> SensorSpec {
+        let spec = self.setup.spec(SHUNT_TOLERANCE, self.calibration.as_ref());
+        SensorSpec { kind: "sim:ina219".into(), simulated: true, ..spec }
+    }
+
+    /// With no error but the rounding of its registers, and a load whose range is known.
     pub fn ideal_spec(&self) -> SensorSpec {
         SensorSpec {
-            kind: "sim:ina219".into(),
-            simulated: true,
             gain_error: 0.0,
-            offset_error_a: 0.0,
-            offset_error_v: 0.0,
-            power_range: Some(PowerRange {
-                lowest_w: VOLTS * IDLE_AMPS,
-                highest_w: VOLTS * BUSY_AMPS,
-            }),
-            ..self.setup.spec(0.0)
+            gain_limits: Vec::new(),
+            offset_error_a: 5e-6 / SHUNT.0,
+            power_range: Some(PowerRange { lowest_w: IDLE_WATTS, highest_w: BUSY_WATTS }),
+            ..self.spec()
         }
     }
 
@@ -123,41 +94,68 @@ impl Meter {
         until: f64,
         random: &mut Random,
     ) -> Vec<PowerRow> {
-        let (now, random) = (Cell::new(0.0), RefCell::new(random.fork()));
-        let host = Host { now, random, stalls: self.stalls, remote, stick };
-        let model = ChipModel::new(&host, SHUNT).with_pace(self.pace);
-        let mut chip = Ina219::start(model, &host, self.setup).unwrap();
-        let row = |sequence| {
+        let schedule = fastrand::Rng::with_seed(random.seed());
+        let random = RefCell::new(random.fork());
+        let host = Host { now: Cell::new(0.0), random, meter: self, remote, stick };
+        let model = ChipModel::new(&host, self.setup.shunt).with_pace(self.pace);
+        let model = model.with_errors(self.errors);
+        let mut chip = Ina219::start(model, &host, self.setup, schedule).unwrap();
+        let next = |sequence| {
             let reading = chip.next_reading().unwrap();
-            PowerRow {
-                sensor: "meter/rail".into(),
-                sequence,
-                start_ns: Stamp::from_nanos(reading.start_ns),
-                end_ns: Stamp::from_nanos(reading.end_ns),
-                edge_error_ns: reading.edge_error_ns,
-                length_error_ns: reading.length_error_ns,
-                voltage_v: Some(VOLTS),
-                current_a: Some(reading.amps),
-                clipped: reading.clipped,
-                simulated: true,
-                power_w: None,
-                missed: reading.missed,
-                after_reset: reading.after_reset,
-            }
+            row(sequence, self.calibration.as_ref().map_or(reading, |by| reading.calibrated(by)))
         };
-        (0..).take_while(|_| host.now.get() < until).map(row).collect()
+        (0..).take_while(|_| host.now.get() < until).map(next).collect()
     }
+}
+
+pub fn row(sequence: u64, reading: v1::Reading) -> PowerRow {
+    PowerRow {
+        sensor: "meter/rail".into(),
+        sequence,
+        start_ns: Stamp::from_nanos(reading.start_ns),
+        end_ns: Stamp::from_nanos(reading.end_ns),
+        edge_error_ns: reading.edge_error_ns,
+        length_error_ns: reading.length_error_ns,
+        voltage_v: Some(reading.volts),
+        current_a: Some(reading.amps),
+        clipped: reading.clipped,
+        simulated: true,
+        power_w: reading.watts,
+        missed: reading.missed,
+        after_reset: reading.after_reset,
+        probe: reading.probe,
+        gauge_w: reading.gauge_watts,
+    }
+}
+
+/// What a faultless sensor on a stiff supply of 5 V gives, if it sees the stick in these windows.
+pub fn exact_readings(
+    stick: &Stick,
+    remote: &Remote,
+    windows: impl IntoIterator<Item = (f64, f64)>,
+) -> Vec<PowerRow> {
+    let reading = |window: (f64, f64)| v1::Reading {
+        start_ns: remote.clock(window.0).nanos(),
+        end_ns: remote.clock(window.1).nanos(),
+        volts: 5.0,
+        amps: stick.watts(window) / 5.0,
+        ..v1::Reading::default()
+    };
+    (0..).zip(windows).map(|(sequence, window)| row(sequence, reading(window))).collect()
 }
 
 impl Load for &Host<'_> {
     fn now(&mut self) -> Stamp<WireClock> {
-        self.now.update(|now| now + TRANSFER);
+        self.now.update(|now| now + self.meter.transfer);
         Stamp::from_nanos(self.now.get() as i64)
     }
 
     fn steps(&mut self) -> io::Result<&[Step]> {
-        let steps = &self.stick.steps;
-        Ok(&steps[..steps.partition_point(|step| step.at.nanos() as f64 <= self.now.get())])
+        Ok(&self.stick.steps)
+    }
+
+    fn cable(&self) -> Ohms {
+        self.stick.cable
     }
 }
 
@@ -168,7 +166,7 @@ impl Timer for &Host<'_> {
 
     fn sleep(&self, span: Duration) {
         let mut random = self.random.borrow_mut();
-        let mean = if random.between(0.0, 1.0) < self.stalls { 5.0 * MS } else { 20e3 };
+        let mean = if random.between(0.0, 1.0) < self.meter.stalls { 5.0 * MS } else { 20e3 };
         self.now.update(|now| now + span.as_nanos() as f64 + random.exponential(mean).round());
     }
 }

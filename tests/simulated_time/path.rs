@@ -18,6 +18,10 @@ impl Random {
         Self(self.0.fork())
     }
 
+    pub fn seed(&mut self) -> u64 {
+        self.0.u64(..)
+    }
+
     pub fn between(&mut self, low: f64, high: f64) -> f64 {
         low + (high - low) * self.0.f64()
     }

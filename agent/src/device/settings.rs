@@ -144,6 +144,7 @@ impl DeviceSettings {
             busy_w: self.busy_power.map(|power| power.0),
             link: link.map(|link| Link { speed_mbps, ..link }.into()),
             mishap: None,
+            bursty: matches!(stick, SimStick::Like(_)),
         }
     }
 

@@ -27,6 +27,7 @@ pub(super) struct Feed {
 pub(super) struct Label {
     pub kind: String,
     pub scope: Scope,
+    pub supply: Option<String>,
     pub power_range: Option<PowerRange>,
 }
 
@@ -103,10 +104,10 @@ impl Feed {
 
     pub fn sensor(&self) -> v1::Sensor {
         let state = self.state();
-        let Label { kind, scope, power_range } = self.label.clone();
+        let Label { kind, scope, supply, power_range } = self.label.clone();
         // One rail of a board may well be all of a device.
         let part = state.spec.part.clone().filter(|_| scope == Scope::Host);
-        let spec = SensorSpec { kind, scope, power_range, part, ..state.spec.clone() };
+        let spec = SensorSpec { kind, scope, supply, power_range, part, ..state.spec.clone() };
         v1::Sensor::new(self.name.clone(), spec, state.standing_fault().cloned())
     }
 

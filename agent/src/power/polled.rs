@@ -14,6 +14,7 @@ const USUAL_ERROR: f64 = 0.05;
 /// A counter that stands for this many periods may not make up for them, so they become a gap.
 const STALL_PERIODS: u32 = 3;
 const STUCK_LIMIT: Duration = Duration::from_secs(3);
+const MAX_FAILED_POLLS_IN_A_ROW: u32 = 5;
 
 /// From the question to its answer.
 pub(super) type Poll = Range<Stamp<AgentClock>>;
@@ -27,6 +28,23 @@ pub(super) fn timed<T>(
     Ok((asked..clock.now(), answer))
 }
 
+/// Lets a sensor fail a poll now and then, as a busy bus or driver does.
+#[derive(Default)]
+pub(super) struct Retries {
+    failed_in_a_row: u32,
+}
+
+impl Retries {
+    /// `None` for a failed poll that is to be made again.
+    pub fn take<T>(&mut self, answer: Result<T, Fault>) -> Result<Option<T>, Fault> {
+        self.failed_in_a_row = if answer.is_ok() { 0 } else { self.failed_in_a_row + 1 };
+        match answer {
+            Err(_) if self.failed_in_a_row < MAX_FAILED_POLLS_IN_A_ROW => Ok(None),
+            answer => answer.map(Some),
+        }
+    }
+}
+
 /// A sensor's gain error, and what was assumed if the lab gave none.
 pub(super) fn accuracy(given: Option<f64>) -> (f64, Option<String>) {
     let assumed = format!("it reads within {}% (set `accuracy_percent`)", USUAL_ERROR * 100.0);
@@ -37,7 +55,7 @@ pub(super) fn all_of(assumptions: impl IntoIterator<Item = Option<String>>) -> O
     assumptions.into_iter().flatten().reduce(|all, next| format!("{all}; and that {next}"))
 }
 
-/// A sensor that gives its latest value. Each is taken to hold since the one before.
+/// A sensor that gives its latest value. Each value is a sample of the time since the one before.
 #[derive(Clone, Copy)]
 pub(super) struct Gauge {
     pub period: Duration,
@@ -47,7 +65,7 @@ pub(super) struct Gauge {
 
 impl Gauge {
     pub fn assumption(self) -> Option<String> {
-        Some(format!("each value holds for the {:.0?} since the one before", self.period))
+        Some("the load does not keep in step with the sensor's own conversions".into())
     }
 
     /// `read` gives a reading without its times.
@@ -58,20 +76,24 @@ impl Gauge {
         mut read: impl FnMut() -> Result<v1::Reading, Fault>,
     ) -> Result<Infallible, Fault> {
         let (mut last, _) = timed(clock, &mut read)?;
+        let mut asked = last.start;
+        let mut retries = Retries::default();
         loop {
             // A steady beat could keep in step with the load, and always see the same part of it.
             let wait = self.period.mul_f64(0.75 + fastrand::f64() / 2.0);
-            std::thread::sleep((last.start + wait).since(clock.now()));
-            let (poll, value) = timed(clock, &mut read)?;
-            feed.push(self.place(value, &last, &poll));
-            last = poll;
+            std::thread::sleep((asked + wait).since(clock.now()));
+            asked = clock.now();
+            if let Some((poll, value)) = retries.take(timed(clock, &mut read))? {
+                feed.push(self.place(value, &last, &poll));
+                last = poll;
+            }
         }
     }
 
     fn place(self, value: v1::Reading, last: &Poll, poll: &Poll) -> v1::Reading {
         let took = poll.end.since(poll.start);
-        // A poll that came late leaves a gap, for the analysis to bound.
-        let late = poll.start.since(last.end) > 2 * self.period;
+        // A poll that came late, or after one that failed, leaves a gap.
+        let late = poll.start.since(last.end) > self.period * 3 / 2;
         let start = if late { poll.start - self.period } else { last.end };
         v1::Reading {
             start_ns: start.nanos(),

@@ -100,7 +100,7 @@ impl<'a> Assignment<'a> {
             bus: link
                 .and_then(|link| Link::usb(&link.port)?.bus)
                 .map(|bus| cache.join(format!("{bus}.lock"))),
-            wire: simulation.plug_in(self.setup.clock)?,
+            power: simulation.plug_in(self.setup.clock)?,
             mishap: Mishap::ALL.into_iter().find(|&one| Some(one as u32) == simulation.mishap),
         };
         Sim::new(stick, self.work, self.setup, socket)

@@ -11,8 +11,7 @@ use bytes::Bytes;
 use prost::{Message, Oneof};
 use wattrig_proto::{limits, v1};
 use wattrig_sut::BackendError;
-use wattrig_sut::sim::busy_power;
-use wattrig_sut::wire::WireWriter;
+use wattrig_sut::sim::{PowerDraw, PowerShape, busy_power};
 use wattrig_types::{CoralClock, Watts};
 
 /// A controller's message, and what the agent adds to it.
@@ -89,6 +88,9 @@ pub struct Simulation {
     /// A `Mishap`, by its number.
     #[prost(uint32, optional, tag = "5")]
     pub mishap: Option<u32>,
+    /// Its power has bursts and a tail, and its cable a resistance.
+    #[prost(bool, tag = "6")]
+    pub bursty: bool,
 }
 
 #[derive(Message)]
@@ -107,12 +109,11 @@ impl Order {
 
 impl Simulation {
     /// Starts drawing idle power, if there is a wire.
-    pub fn plug_in(&self, clock: Option<CoralClock>) -> Result<Option<WireWriter>, BackendError> {
-        let (idle, busy) = (Watts(self.idle_w), self.busy_w.map_or(busy_power(clock), Watts));
-        self.wire
-            .as_ref()
-            .map(|wire| WireWriter::plug_in(path_from_bytes(wire), idle, busy))
-            .transpose()
+    pub fn plug_in(&self, clock: Option<CoralClock>) -> Result<Option<PowerDraw>, BackendError> {
+        let Some(wire) = &self.wire else { return Ok(None) };
+        let busy = self.busy_w.map_or(busy_power(clock), Watts);
+        let shape = if self.bursty { PowerShape::Bursty } else { PowerShape::Flat };
+        PowerDraw::plug_in(path_from_bytes(wire), Watts(self.idle_w), busy, shape).map(Some)
     }
 }
 

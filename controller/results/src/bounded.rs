@@ -8,6 +8,18 @@ pub struct Bounded {
     pub high: f64,
 }
 
+impl Bounded {
+    /// With another estimate, and its bounds as far from that as they were from the old one.
+    pub(crate) fn moved_to(self, value: f64) -> Self {
+        let by = value - self.value;
+        Self { value, low: self.low + by, high: self.high + by }
+    }
+
+    pub(crate) fn widened_by(self, error: f64) -> Self {
+        Self { low: self.low - error, high: self.high + error, ..self }
+    }
+}
+
 impl Add for Bounded {
     type Output = Self;
     fn add(self, other: Self) -> Self {

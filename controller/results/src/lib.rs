@@ -20,6 +20,7 @@ mod spool;
 mod statistics;
 pub mod summary;
 mod trace;
+pub mod uncertainty;
 pub mod wiring;
 
 pub use alignment::{Alignment, AlignmentError};
@@ -50,14 +51,14 @@ pub fn derive(folder: &Folder) -> Result<Results, FolderError> {
     let analysis = Analysis::new(folder, study, depth)?;
     report::write(&analysis, folder)?;
     export::write_data_set(&analysis, &folder.path().join("dataset"))?;
-    let results = Results {
-        format_version: FORMAT_VERSION,
-        study: analysis.study.name,
-        varied: analysis.study.varied,
-        cells: analysis.cells.into_iter().map(|analysed| analysed.cell).collect(),
-    };
+    let results = analysis.into_results();
     files::write(&folder.results_path(), results.to_json().as_bytes())?;
     Ok(results)
+}
+
+/// What [`derive()`] would give, without writing anything.
+pub fn analyse(folder: &Folder) -> Result<Results, FolderError> {
+    Analysis::read(folder).map(Analysis::into_results)
 }
 
 /// A folder's plan, and what came of each cell.
@@ -78,6 +79,15 @@ impl Analysis {
     /// It writes nothing, so the folder may be read-only.
     fn read(folder: &Folder) -> Result<Self, FolderError> {
         Self::new(folder, folder.study()?, Depth::Figures)
+    }
+
+    fn into_results(self) -> Results {
+        Results {
+            format_version: FORMAT_VERSION,
+            study: self.study.name,
+            varied: self.study.varied,
+            cells: self.cells.into_iter().map(|analysed| analysed.cell).collect(),
+        }
     }
 
     fn results(&self) -> Vec<&Cell> {

@@ -8,6 +8,7 @@ use wattrig_types::text::one_of;
 
 use crate::Bounded;
 use crate::statistics::{bootstrap_margin, mean, mean_interval, proportion_interval};
+use crate::uncertainty::{Budgets, Uncertain};
 
 /// The metrics, by their keys in `results.json`. `docs/results.md` defines each.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -126,11 +127,16 @@ impl FromStr for Name {
 
 pub type Metrics = BTreeMap<Name, Metric>;
 
-/// Each metric that any of `runs` has, over them all.
-pub(crate) fn over_runs<'a>(runs: impl Iterator<Item = &'a Metrics> + Clone) -> Metrics {
+/// Each metric that any of `runs` has, over them all. `budgets` are over them all too.
+pub(crate) fn over_runs<'a>(
+    runs: impl Iterator<Item = &'a Metrics> + Clone,
+    budgets: &Budgets,
+) -> Metrics {
     let over = |&name: &Name| {
         let each: Vec<Metric> = runs.clone().flat_map(|run| run.get(&name)).copied().collect();
-        (name, Metric::over_runs(name, &each))
+        let metric = Metric::over_runs(name, &each);
+        let uncertainty = metric.value.and(budgets.get(&name)).map(Uncertain::expanded);
+        (name, Metric { uncertainty, ..metric })
     };
     runs.clone().flat_map(Metrics::keys).map(over).collect()
 }
@@ -140,6 +146,9 @@ pub(crate) fn over_runs<'a>(runs: impl Iterator<Item = &'a Metrics> + Clone) -> 
 pub struct Metric {
     #[serde(serialize_with = "plainly")]
     pub value: Option<f64>,
+    /// For a power or an energy, half the width of its 95% interval from all causes.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub uncertainty: Option<f64>,
     /// The 95% interval: over repeats, or over samples for an accuracy.
     pub low: Option<f64>,
     pub high: Option<f64>,
@@ -202,6 +211,14 @@ impl Metric {
             bound_high: all(|run| run.bound_high).and_then(mean),
             averaging_ns: first.averaging_ns,
             ..Self::of_runs(&values)
+        }
+    }
+
+    /// The 95% interval that people see: the uncertainty's, if it has one.
+    pub(crate) fn interval(self) -> Option<(f64, f64)> {
+        match self.value.zip(self.uncertainty) {
+            Some((value, half)) => Some((value - half, value + half)),
+            None => self.low.zip(self.high),
         }
     }
 

@@ -1,11 +1,14 @@
 //! `results.json`.
 
+use std::collections::BTreeMap;
+
 use serde::Serialize;
-use wattrig_types::{Fault, Link, Scope, Sha256};
+use wattrig_types::{Calibration, Fault, Link, Scope, Sha256};
 
 use crate::metrics::{Metric, Metrics, Name};
 use crate::records::{CellRecord, Params, Source, Trial};
 use crate::statistics::Ratio;
+use crate::uncertainty::{self, Budgets};
 use crate::{BoundParts, HostHealth};
 
 #[derive(Clone, Debug, Serialize)]
@@ -40,6 +43,8 @@ pub struct Cell {
     /// Of its samples and their truth.
     #[serde(skip)]
     pub(crate) data_digest: Option<Sha256>,
+    #[serde(skip)]
+    pub(crate) budgets: Budgets,
 }
 
 /// The accuracy on one part of the data.
@@ -69,6 +74,8 @@ pub struct Run {
     pub(crate) own_params: Params,
     #[serde(skip)]
     pub(crate) per_subset: Vec<Subset>,
+    #[serde(skip)]
+    pub(crate) budgets: Budgets,
 }
 
 /// How far a host's clock was ahead of the controller's, in the middle of the timed phase.
@@ -106,14 +113,25 @@ pub struct SensorShare {
     pub simulated: bool,
     /// It is part of the power metrics of the whole.
     pub counted: bool,
+    pub calibration: Option<Calibration>,
     /// In the timed phase: readings, conversions that its agent missed, and readings that were lost
     /// on the way here.
     pub readings: u64,
     pub missed: u64,
     pub lost: u64,
+    /// Readings that could not be right, and count as gaps.
+    pub discarded: u64,
+    /// By how much its readings were moved earlier.
+    pub lag_ns: i64,
     pub metrics: Metrics,
+    /// Each source's share of the variance of its average power.
+    pub budget: Option<BTreeMap<uncertainty::Source, f64>>,
     /// The distance between the bounds of its energy, as a percentage of that energy.
     pub bound_width_percent: Option<BoundParts>,
+    #[serde(skip)]
+    pub(crate) budgets: Budgets,
+    #[serde(skip)]
+    pub(crate) is_ina219: bool,
 }
 
 /// Something seen that bears on a result.
@@ -138,6 +156,7 @@ impl Finding {
     pub(crate) const RUN_MISSING: &str = "run-missing";
     pub(crate) const RUNS_DIFFER: &str = "runs-differ";
     pub(crate) const RESULTS_WRONG: &str = "results-wrong";
+    pub(crate) const NO_POWER_RISE: &str = "no-power-rise";
     pub(crate) const PART_MEASURED: &'static str = "part-measured";
 
     pub(crate) fn warning(
@@ -179,6 +198,7 @@ impl Cell {
             per_subset: Vec::new(),
             findings: Vec::new(),
             data_digest: planned.inputs.get(CellRecord::DATA).copied(),
+            budgets: Budgets::new(),
         }
     }
 
@@ -215,8 +235,19 @@ impl Cell {
             }
             // A latency in one scenario, and a rate in another.
             Name::MlperfScore if old.word("scenario") != self.word("scenario") => None,
-            _ => Ratio::of_runs(&self.run_values(name), &old.run_values(name)),
+            _ => {
+                let of_runs = Ratio::of_runs(&self.run_values(name), &old.run_values(name))?;
+                Some(self.ratio_by_uncertainty(old, name).unwrap_or(of_runs))
+            }
         }
+    }
+
+    /// As [`Self::ratio_to`], for a figure above zero that has an uncertainty. One run is enough.
+    pub(crate) fn ratio_by_uncertainty(&self, old: &Self, name: Name) -> Option<Ratio> {
+        let is = self.budgets.get(&name).filter(|figure| figure.value > 0.0)?;
+        let was = old.budgets.get(&name).filter(|figure| figure.value > 0.0)?;
+        let log = is.log_ratio_to(was);
+        Some(Ratio::from_log(log.value, log.expanded()))
     }
 
     /// The finding that says why a planned run is missing.
@@ -229,7 +260,15 @@ impl Cell {
 impl SensorShare {
     pub(crate) fn void(&mut self) {
         self.metrics.values_mut().for_each(|metric| *metric = Metric::default());
+        self.budget = None;
+        self.budgets.clear();
         self.bound_width_percent = None;
+    }
+
+    /// For a sensor whose power is not that of the target's inferences.
+    pub(crate) fn void_energies(&mut self) {
+        let names = [Name::EnergyPerSampleJ, Name::EnergyAboveIdlePerSampleJ];
+        self.metrics.extend(names.map(|name| (name, Metric::default())));
     }
 }
 

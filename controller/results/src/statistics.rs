@@ -62,10 +62,39 @@ pub fn correlation(pairs: &[(f64, f64)]) -> Option<f64> {
         .filter(|r| r.is_finite())
 }
 
+/// That of a sample. `None` for fewer than two pairs.
+pub fn covariance(xs: &[f64], ys: &[f64]) -> Option<f64> {
+    let x0 = mean(xs.iter().copied())?;
+    let y0 = mean(ys.iter().copied())?;
+    let sum: f64 = xs.iter().zip(ys).map(|(x, y)| (x - x0) * (y - y0)).sum();
+    (xs.len() > 1).then(|| sum / (xs.len() - 1) as f64)
+}
+
+/// The standard deviation of a sample. `None` for fewer than two values.
+pub fn deviation(values: impl IntoIterator<Item = f64>) -> Option<f64> {
+    let values: Vec<f64> = values.into_iter().collect();
+    covariance(&values, &values).map(f64::sqrt)
+}
+
+/// The slope of a straight line, fitted by least squares.
+pub struct Slope {
+    pub value: f64,
+    pub standard_error: f64,
+}
+
+/// Through points `(x, y)`. `None` for fewer than three, or if `x` does not vary.
+pub fn slope(points: &[(f64, f64)]) -> Option<Slope> {
+    let (xs, ys): (Vec<f64>, Vec<f64>) = points.iter().copied().unzip();
+    let spread = covariance(&xs, &xs).filter(|spread| *spread > 0.0 && points.len() > 2)?;
+    let value = covariance(&xs, &ys)? / spread;
+    let unexplained = (covariance(&ys, &ys)? / spread - value.powi(2)).max(0.0);
+    Some(Slope { value, standard_error: (unexplained / (points.len() - 2) as f64).sqrt() })
+}
+
 /// Student's interval for the mean of some runs. One run has none.
 pub fn mean_interval(values: &[f64]) -> Option<(f64, f64)> {
     let (mean, variance) = mean_and_its_variance(values)?;
-    let half = student(values.len() as f64 - 1.0)? * variance.sqrt();
+    let half = student(values.len() as f64 - 1.0) * variance.sqrt();
     Some((mean - half, mean + half))
 }
 
@@ -91,7 +120,7 @@ impl Ratio {
         let variance = new.1 + old.1;
         let half = match variance {
             0.0 => 0.0,
-            _ => student(variance.powi(2) / (new.2 + old.2))? * variance.sqrt(),
+            _ => student(variance.powi(2) / (new.2 + old.2)) * variance.sqrt(),
         };
         Some(Self::from_log(new.0 - old.0, half))
     }
@@ -121,7 +150,12 @@ impl Ratio {
         (old.0 > 0.0).then(|| Self::from_log((new.0 / old.0).ln(), half))
     }
 
-    fn from_log(log: f64, half: f64) -> Self {
+    pub fn may_be_one(self) -> bool {
+        self.low <= 1.0 && 1.0 <= self.high
+    }
+
+    /// From the ratio's logarithm, and half the width of its interval.
+    pub fn from_log(log: f64, half: f64) -> Self {
         Self { value: log.exp(), low: (log - half).exp(), high: (log + half).exp() }
     }
 }
@@ -133,8 +167,11 @@ fn mean_and_its_variance(values: &[f64]) -> Option<(f64, f64)> {
 }
 
 /// The 97.5th percentile of Student's t.
-fn student(degrees_of_freedom: f64) -> Option<f64> {
-    Some(StudentsT::new(0.0, 1.0, degrees_of_freedom).ok()?.inverse_cdf(0.975))
+pub fn student(degrees_of_freedom: f64) -> f64 {
+    // Beyond this, it is the normal distribution's to five digits.
+    const NORMAL_FROM: f64 = 1e5;
+    let distribution = StudentsT::new(0.0, 1.0, degrees_of_freedom).ok();
+    distribution.filter(|_| degrees_of_freedom < NORMAL_FROM).map_or(Z, |t| t.inverse_cdf(0.975))
 }
 
 /// Seeded orders. Stored results depend on them, so they are the same in every release: Fisher and

@@ -3,12 +3,12 @@
 use std::time::Duration;
 
 use serde::Serialize;
-use wattrig_types::{Scope, Stamp};
+use wattrig_types::Scope;
 
 use crate::Pass;
 use crate::records::{DeviceRecord, SensorRecord};
 use crate::statistics::{correlation, mean};
-use crate::trace::{Span, Trace, length, overlap};
+use crate::trace::{Span, Trace, later, length, overlap};
 
 /// Queries that are scheduled this soon after the last answer are of the same pulse.
 const LONGEST_BREAK: Duration = Duration::from_millis(40);
@@ -98,8 +98,4 @@ fn contrast(pulses: &[Span], lag_ns: i64, trace: &Trace) -> Option<(f64, f64)> {
     let (busy, idle) = (mean(busy)?, mean(idle)?);
     let clear = correlation >= LEAST_CORRELATION && (busy - idle).abs() >= LEAST_RISE * idle.abs();
     clear.then_some((busy - idle, correlation))
-}
-
-fn later(span: &Span, nanos: i64) -> Span {
-    Stamp::from_nanos(span.start.nanos() + nanos)..Stamp::from_nanos(span.end.nanos() + nanos)
 }

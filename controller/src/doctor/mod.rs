@@ -8,6 +8,7 @@ mod wiring;
 
 pub use hosts::{AgentKind, HostCheck};
 pub use sensors::SensorCheck;
+pub(crate) use sensors::backwards;
 use serde::Serialize;
 pub use trial::Inference;
 use wattrig_results::wiring::Answer;

@@ -4,12 +4,12 @@ use std::time::Duration;
 
 use serde::Serialize;
 use wattrig_proto::v1;
-use wattrig_proto::v1::power_agent_client::PowerAgentClient;
 use wattrig_types::text::one_of;
 use wattrig_types::{Fault, Scope, SensorSpec};
 
 use super::{AgentKind, Checkup};
 use crate::host::Host;
+use crate::sensor_watch::silent;
 use crate::{Address, Lab};
 
 /// A sensor has this long for its reading, and three of its periods.
@@ -49,7 +49,7 @@ impl Checkup {
                 }
                 Ok(reading) if reading.clipped => self.faults.push(Fault::new(
                     format!("`{name}` reads the top of its range"),
-                    "raise its `max_current`, or fit a smaller shunt",
+                    "fit a smaller shunt",
                 )),
                 Ok(_) => {}
             }
@@ -89,29 +89,14 @@ impl Checkup {
     }
 }
 
-pub(super) fn backwards(sensor: &str) -> Fault {
+pub(crate) fn backwards(sensor: &str) -> Fault {
     let help = "swap the shunt's leads: the supply goes to IN+, and the device to IN-";
     Fault::new(format!("`{sensor}` is wired backwards"), help)
 }
 
 async fn read(host: &Host, sensor: &v1::Sensor) -> Result<v1::Reading, Fault> {
-    let request = v1::WatchRequest { sensors: vec![sensor.name.clone()], ..Default::default() };
-    let mut batches =
-        host.call(PowerAgentClient::new(host.connect().await?).watch(request)).await?;
-    let silent = || Fault::new("it gives no readings", "look at the power agent's log");
-    let first = async {
-        loop {
-            let batch = batches
-                .message()
-                .await
-                .map_err(|status| host.fault(&status))?
-                .ok_or_else(silent)?;
-            batch.fault.map_or(Ok(()), Err)?;
-            if let Some(&reading) = batch.readings.first() {
-                return Ok(reading);
-            }
-        }
-    };
+    let mut watch = host.watch(&sensor.name).await?;
     let patience = PATIENCE + 3 * Duration::from_nanos(sensor.period_ns.max(0) as u64);
-    tokio::time::timeout(patience, first).await.map_err(|_| silent())?
+    let readings = tokio::time::timeout(patience, watch.next()).await.map_err(|_| silent())??;
+    Ok(readings[0])
 }

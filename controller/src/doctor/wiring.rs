@@ -157,8 +157,8 @@ fn flaw(Answer { sensor, rise_w, lag_ns, .. }: &Answer, watched: &[&SensorCheck]
         let way = if *lag_ns < 0 { "early" } else { "late" };
         Fault::new(
             format!("`{sensor}` shows the power {} {way}", time(lag_ns.abs() as f64)),
-            "for a serial sensor, correct `latency`; for one that filters its readings, make runs \
-             a hundred times as long as that",
+            "for a serial sensor, correct `latency`; a run corrects a lag of up to half its `idle`, \
+             at a cost in uncertainty",
         )
     })
 }

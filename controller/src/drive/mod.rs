@@ -4,6 +4,7 @@ mod alarm;
 mod dispatch;
 mod inputs;
 mod load;
+mod pulse;
 mod watch;
 
 use std::ops::Range;
@@ -14,6 +15,7 @@ use dispatch::{Dispatcher, Lane, Ticket};
 pub(crate) use inputs::Inputs;
 pub use load::{Extent, Job, Load, Step};
 pub(crate) use load::{Rehearsal, Scenario};
+pub(crate) use pulse::{Pulse, Pulsed};
 use tokio::time::MissedTickBehavior;
 use watch::Habit;
 use wattrig_proto::{Clock, SILENCE, WireError, v1};

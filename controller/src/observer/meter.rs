@@ -146,6 +146,8 @@ impl Followed {
             power_w: Some(reading.power_w()),
             missed: reading.missed,
             after_reset: reading.after_reset,
+            probe: reading.probe,
+            gauge_w: reading.gauge_watts.filter(|watts| watts.is_finite()),
         }
     }
 

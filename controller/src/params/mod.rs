@@ -105,6 +105,8 @@ const MOST_RETRIES: usize = 100;
 const MOST_SUBSETS: usize = 1000;
 /// JSON readers round whole numbers not far above this.
 const MOST_MULTIPLY_ADDS: u64 = 1_000_000_000_000_000;
+/// The least time for which the devices are kept busy on each side of the first idle phase.
+pub(crate) const PULSE: Duration = Duration::from_millis(250);
 pub(crate) const RATES: RangeInclusive<f64> = 0.001..=1e8;
 
 impl Default for Params {

@@ -5,7 +5,7 @@ use std::time::Duration;
 use wattrig_loadgen::{self as loadgen, Scenario, ScenarioName, TestMode, Value};
 use wattrig_types::{Fault, TimeSpan};
 
-use super::{Mode, Params, STEP_KEYS, loadgen_key};
+use super::{Mode, PULSE, Params, STEP_KEYS, loadgen_key};
 use crate::data::Layout;
 use crate::recipe::Recipe;
 
@@ -63,7 +63,7 @@ impl Params {
     pub(crate) fn least_time(&self, timed: Duration, has_sensor: bool) -> Duration {
         let measured = match self.mode {
             Mode::Accuracy => Duration::ZERO,
-            _ if has_sensor => self.idle.0 + timed,
+            _ if has_sensor => 2 * (PULSE + self.idle.0) + timed,
             _ => timed,
         };
         self.cooldown.0 + self.warmup.0 + measured

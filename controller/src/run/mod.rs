@@ -1,5 +1,6 @@
 //! One run of a cell: its passes, and the phases of each.
 
+mod baseline;
 mod diagnose;
 mod ledger;
 mod processor;
@@ -55,7 +56,7 @@ impl Carried {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Purpose {
     Measure,
-    /// To see whether a load passes. It has no idle phase, and is given up once it cannot pass.
+    /// To see whether a load passes. It has no idle phases, and is given up once it cannot pass.
     Try,
     /// To measure at a load, if it passes. It is given up likewise.
     Confirm,
@@ -197,18 +198,23 @@ impl<'a> Run<'a> {
         recorder: &Recorder,
     ) -> Result<Settings, Fault> {
         let performance = mode == Mode::Performance;
-        if performance && self.purpose != Purpose::Try && !self.cell.target.sensors.is_empty() {
-            self.idle(recorder).await;
-        }
+        let has_idle =
+            performance && self.purpose != Purpose::Try && !self.cell.target.sensors.is_empty();
         if performance || !self.warm {
             let pace = self.warm_up(first_set, recorder).await?;
             self.carried.warm_up_rate = pace.end_to_end;
             if self.load.is_none() {
-                self.load = self.choose_rate(pace, first_set, recorder).await?;
+                self.load = self.choose_rate(&pace, first_set, recorder).await?;
+            }
+            if has_idle {
+                self.baseline(&pace, first_set, recorder).await?;
             }
         }
         let plan = self.plan(mode)?;
         self.timed(mode, plan.clone(), recorder).await?;
+        if has_idle {
+            self.idle(recorder).await;
+        }
         Ok(plan.settings().clone())
     }
 

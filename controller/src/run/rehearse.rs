@@ -1,9 +1,8 @@
-//! The untimed phases of a pass: the quiet stretch, the warm-up, and finding a rate.
+//! The untimed phases of a pass that every run has: the warm-up, and finding a rate.
 
 use std::time::Duration;
 
 use wattrig_loadgen::ScenarioName;
-use wattrig_proto::Clock;
 use wattrig_results::records::{Event, Phase};
 use wattrig_types::text::to_digits;
 use wattrig_types::{Fault, nanos};
@@ -19,16 +18,12 @@ const PILOT: Duration = Duration::from_millis(500);
 const OFFLINE_MARGIN: f64 = 1.15;
 /// Without a `target_qps`, Server offers the target this share of what it can do.
 const SERVER_LOAD: f64 = 0.5;
-const IDLE_STEPS: u32 = 10;
-/// The idle power needs ten readings, and leaves out the phase's ends.
-const IDLE_PERIODS: u32 = 15;
 
 /// The samples a second that the devices manage between them, each while it is alone.
-#[derive(Clone, Copy)]
 pub(super) struct Pace {
     pub end_to_end: f64,
-    /// Without the links' round trips, which work in flight hides.
-    at_agents: f64,
+    /// Each device's own, if it always has work waiting. That hides the link's round trip.
+    pub when_busy: Vec<f64>,
 }
 
 /// What a device did in the warm-up, after its first query.
@@ -55,6 +50,11 @@ impl Steady {
         self.at_agent.add(answer.arrived_ns, answer.departed_ns);
         self.busy.add(answer.invoke_start_ns, answer.invoke_end_ns);
     }
+
+    /// Its samples for each second of that time.
+    fn rate(&self, time: &Coverage) -> f64 {
+        f64::from(self.samples) * 1e9 / time.length_ns as f64
+    }
 }
 
 impl Coverage {
@@ -66,20 +66,6 @@ impl Coverage {
 }
 
 impl Run<'_> {
-    pub(super) async fn idle(&self, recorder: &Recorder) {
-        let clock = Clock::system();
-        let start = clock.now();
-        let periods = self.sensors.iter().map(|sensor| sensor.record.spec.period_ns);
-        let slowest = Duration::from_nanos(periods.fold(0, i64::max) as u64);
-        let length = self.cell.params.idle.0.max(slowest * IDLE_PERIODS);
-        for step in 0..IDLE_STEPS {
-            let done = f64::from(step) / f64::from(IDLE_STEPS);
-            self.progress.step("idle", done, clock.now().since(start));
-            tokio::time::sleep(length / IDLE_STEPS).await;
-        }
-        note_phase(recorder, Phase::Idle, start..clock.now());
-    }
-
     pub(super) async fn warm_up(
         &mut self,
         set: &[u32],
@@ -108,16 +94,23 @@ impl Run<'_> {
             let duration_ns = steady.busy.length_ns / i64::from(steady.samples / batch as u32);
             recorder.event(Event::Alone { device: device.name.clone(), duration_ns });
         }
-        let rate = |time: fn(&Steady) -> &Coverage| {
-            steady.iter().map(|one| f64::from(one.samples) * 1e9 / time(one).length_ns as f64).sum()
-        };
-        Ok(Pace { end_to_end: rate(|one| &one.outstanding), at_agents: rate(|one| &one.at_agent) })
+        let end_to_end: Vec<f64> = steady.iter().map(|one| one.rate(&one.outstanding)).collect();
+        let at_agents: Vec<f64> = steady.iter().map(|one| one.rate(&one.at_agent)).collect();
+        Ok(Pace {
+            end_to_end: end_to_end.iter().sum(),
+            // Inline, the link may be the limit.
+            when_busy: if cell.params.delivery == Delivery::Inline {
+                end_to_end
+            } else {
+                at_agents
+            },
+        })
     }
 
     /// Server's target rate, or the rate that Offline is sized for. `None` if the settings have one.
     pub(super) async fn choose_rate(
         &mut self,
-        pace: Pace,
+        pace: &Pace,
         set: &[u32],
         recorder: &Recorder,
     ) -> Result<Option<f64>, Fault> {
@@ -134,11 +127,8 @@ impl Run<'_> {
                 Some(*self.carried.load.insert(server_rate(most)))
             }
             ScenarioName::Offline if params.mode != Mode::Accuracy => {
-                // The pilot is too short to hide a slow link. Inline, the link may be the limit.
-                let least = match params.delivery {
-                    Delivery::Preloaded => pace.at_agents,
-                    Delivery::Inline => pace.end_to_end,
-                };
+                // The pilot is too short to hide a slow link.
+                let least: f64 = pace.when_busy.iter().sum();
                 Some(within_range(self.pilot(set, recorder).await?.max(least) * OFFLINE_MARGIN))
             }
             _ => None,
@@ -174,7 +164,7 @@ fn within_range(rate: f64) -> f64 {
 }
 
 /// There is no point in timing a model that does not run.
-fn require_success(answered: &Answered, cell: &crate::Cell) -> Result<(), Fault> {
+pub(super) fn require_success(answered: &Answered, cell: &crate::Cell) -> Result<(), Fault> {
     let Some(fault) = &answered.answer.failure else { return Ok(()) };
     let (device, model) = (
         &cell.target.devices[answered.ticket.device].name,

@@ -1606,6 +1606,58 @@ pub struct Sensor {
     /// What it sees, if that is only a part of its scope, for people.
     #[prost(string, optional, tag = "15")]
     pub part: ::core::option::Option<::prost::alloc::string::String>,
+    /// The errors that make up `gain_error`, if they are known one by one.
+    #[prost(message, repeated, tag = "16")]
+    pub gain_limits: ::prost::alloc::vec::Vec<GainLimit>,
+    /// For a gauge, the share of a reading's window in which the sensor looks at the load.
+    #[prost(double, optional, tag = "17")]
+    pub in_view: ::core::option::Option<f64>,
+    /// The lab's name for the supply line that it is on. Sensors on different lines can be added.
+    #[prost(string, optional, tag = "18")]
+    pub supply: ::core::option::Option<::prost::alloc::string::String>,
+    /// An INA219's.
+    #[prost(double, optional, tag = "19")]
+    pub shunt_ohms: ::core::option::Option<f64>,
+    /// Set if its readings have been corrected by one.
+    #[prost(message, optional, tag = "20")]
+    pub calibration: ::core::option::Option<Calibration>,
+}
+/// An error that is independent of the sensor's others.
+#[derive(Clone, Copy, PartialEq, ::prost::Message)]
+pub struct GainLimit {
+    #[prost(enumeration = "GainCause", tag = "1")]
+    pub cause: i32,
+    /// Its worst case, as a share of the power read.
+    #[prost(double, tag = "2")]
+    pub limit: f64,
+}
+/// The sensor's readings of two steady loads, beside those of a reference meter.
+#[derive(Clone, PartialEq, ::prost::Message)]
+pub struct Calibration {
+    /// Such as "2026-12-31".
+    #[prost(string, tag = "1")]
+    pub date: ::prost::alloc::string::String,
+    #[prost(string, tag = "2")]
+    pub meter: ::prost::alloc::string::String,
+    /// The reference meter's worst errors.
+    #[prost(double, tag = "3")]
+    pub current_accuracy_percent: f64,
+    #[prost(double, tag = "4")]
+    pub voltage_accuracy_percent: f64,
+    #[prost(double, tag = "5")]
+    pub shunt_ohms: f64,
+    #[prost(double, tag = "6")]
+    pub first_sensor_amps: f64,
+    #[prost(double, tag = "7")]
+    pub second_sensor_amps: f64,
+    #[prost(double, tag = "8")]
+    pub first_meter_amps: f64,
+    #[prost(double, tag = "9")]
+    pub second_meter_amps: f64,
+    #[prost(double, tag = "10")]
+    pub sensor_volts: f64,
+    #[prost(double, tag = "11")]
+    pub meter_volts: f64,
 }
 #[derive(Clone, Copy, PartialEq, ::prost::Message)]
 pub struct PowerRange {
@@ -1681,6 +1733,46 @@ pub struct Reading {
     /// From the last poll that found no result to the first that did, if there were both.
     #[prost(int64, optional, tag = "12")]
     pub poll_gap_ns: ::core::option::Option<i64>,
+    /// A single conversion of the current, made at a random time, with a conversion of the voltage.
+    /// The other readings of a sensor that makes probes repeat the last probe's `volts`.
+    #[prost(bool, tag = "13")]
+    pub probe: bool,
+    /// What the same device's power gauge showed, as a check on its energy counter.
+    #[prost(double, optional, tag = "14")]
+    pub gauge_watts: ::core::option::Option<f64>,
+}
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, ::prost::Enumeration)]
+#[repr(i32)]
+pub enum GainCause {
+    Sensor = 0,
+    Shunt = 1,
+    Drift = 2,
+    /// The meter against which the sensor was calibrated.
+    Reference = 3,
+}
+impl GainCause {
+    /// String value of the enum field names used in the ProtoBuf definition.
+    ///
+    /// The values are not transformed in any way and thus are considered stable
+    /// (if the ProtoBuf definition does not change) and safe for programmatic use.
+    pub fn as_str_name(&self) -> &'static str {
+        match self {
+            Self::Sensor => "GAIN_CAUSE_SENSOR",
+            Self::Shunt => "GAIN_CAUSE_SHUNT",
+            Self::Drift => "GAIN_CAUSE_DRIFT",
+            Self::Reference => "GAIN_CAUSE_REFERENCE",
+        }
+    }
+    /// Creates an enum from field names used in the ProtoBuf definition.
+    pub fn from_str_name(value: &str) -> ::core::option::Option<Self> {
+        match value {
+            "GAIN_CAUSE_SENSOR" => Some(Self::Sensor),
+            "GAIN_CAUSE_SHUNT" => Some(Self::Shunt),
+            "GAIN_CAUSE_DRIFT" => Some(Self::Drift),
+            "GAIN_CAUSE_REFERENCE" => Some(Self::Reference),
+            _ => None,
+        }
+    }
 }
 /// What a sensor encloses.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, ::prost::Enumeration)]

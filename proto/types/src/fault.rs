@@ -30,6 +30,8 @@ impl Fault {
     pub const BATCH_REFUSED: &str = "batch-refused";
     /// A kernel driver has the sensor's chip.
     pub const BUS_HELD: &str = "bus-held";
+    /// A sensor's bus is too slow for its settings.
+    pub const BUS_TOO_SLOW: &str = "bus-too-slow";
     /// Another controller has the device.
     pub const DEVICE_HELD: &str = "device-held";
     /// An agent cannot be reached, or has restarted.

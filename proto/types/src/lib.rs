@@ -2,8 +2,10 @@
 //!
 //! Internal to wattrig: this API may change in any release.
 
+mod calibration;
 mod device;
 mod fault;
+mod gain;
 mod hash;
 mod link;
 mod model;
@@ -14,8 +16,10 @@ mod tensor;
 pub mod text;
 mod units;
 
+pub use calibration::Calibration;
 pub use device::{DeviceKind, DeviceName, SimStick, Stick};
 pub use fault::{Fault, Remedy};
+pub use gain::{GainCause, GainLimit};
 pub use hash::Sha256;
 pub use link::Link;
 pub use model::{ModelFormat, Work};
@@ -23,7 +27,7 @@ pub use sensor::{PowerRange, Scope, SensorSpec};
 pub use setup::{CoralClock, Setting, Setup};
 pub use stamp::{AgentClock, ControllerClock, Stamp, nanos};
 pub use tensor::{ElementType, Quantization, Tensor, TensorError, TensorSpec};
-pub use units::{Amps, ByteSize, Joules, Ohms, TimeSpan, Watts};
+pub use units::{Amps, ByteSize, Joules, Ohms, TimeSpan, Volts, Watts};
 
 /// The release that this build belongs to.
 pub const VERSION: &str = env!("CARGO_PKG_VERSION");

@@ -2,6 +2,13 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
+use crate::{Calibration, GainCause, GainLimit, Ohms};
+
+/// The least of its time that a gauge is known to see: an INA219 under its kernel driver, and an
+/// NVIDIA A100.
+const HWMON_IN_VIEW: f64 = 0.05;
+const NVML_IN_VIEW: f64 = 0.25;
+
 /// What a sensor's readings are worth: all that the analysis needs to know of it.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct SensorSpec {
@@ -35,6 +42,21 @@ pub struct SensorSpec {
     /// What it sees, if that is only a part of its scope.
     #[serde(default)]
     pub part: Option<String>,
+    /// The errors that make up `gain_error`, if they are known one by one.
+    #[serde(default)]
+    pub gain_limits: Vec<GainLimit>,
+    /// For a gauge, the share of a reading's window in which the sensor looks at the load.
+    #[serde(default)]
+    pub in_view: Option<f64>,
+    /// The lab's name for the supply line that it is on. Sensors on different lines can be added.
+    #[serde(default)]
+    pub supply: Option<String>,
+    /// An INA219's.
+    #[serde(default)]
+    pub shunt: Option<Ohms>,
+    /// Its readings have been corrected by this.
+    #[serde(default)]
+    pub calibration: Option<Calibration>,
 }
 
 /// What a sensor encloses. A host's power includes its devices', so the two are never added.
@@ -60,6 +82,27 @@ impl SensorSpec {
     /// Whether `averaging` sets its windows.
     pub fn is_ina219(&self) -> bool {
         matches!(self.kind.as_str(), "ina219" | "sim:ina219" | "buspirate")
+    }
+
+    /// Its gain errors one by one. A stored run may have only their worst case.
+    pub fn each_gain_limit(&self) -> Vec<GainLimit> {
+        if !self.gain_limits.is_empty() {
+            return self.gain_limits.clone();
+        }
+        let shunt_tolerance = GainLimit::shunt_tolerance_in(self.gain_error);
+        if self.is_ina219() && shunt_tolerance > 0.0 {
+            return GainLimit::of_ina219(shunt_tolerance);
+        }
+        vec![GainLimit { cause: GainCause::Sensor, limit: self.gain_error }]
+    }
+
+    /// As `in_view`, which a stored run may lack. `None` for a sensor that is not a gauge.
+    pub fn gauge_in_view(&self) -> Option<f64> {
+        self.in_view.or(match self.kind.as_str() {
+            "hwmon" => Some(HWMON_IN_VIEW),
+            "nvml" if !self.counter => Some(NVML_IN_VIEW),
+            _ => None,
+        })
     }
 }
 

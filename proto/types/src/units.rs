@@ -33,6 +33,7 @@ macro_rules! quantity {
 quantity!(Watts, "2 W", [("W", 1.0), ("mW", 1e-3)]);
 quantity!(Joules, "5 mJ", [("J", 1.0), ("mJ", 1e-3)]);
 quantity!(Amps, "1.5 A", [("A", 1.0), ("mA", 1e-3)]);
+quantity!(Volts, "5.02 V", [("V", 1.0), ("mV", 1e-3)]);
 quantity!(Ohms, "0.1 ohm", [("ohm", 1.0), ("mohm", 1e-3)]);
 
 impl Mul<Duration> for Watts {

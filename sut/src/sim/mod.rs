@@ -2,20 +2,22 @@
 //! answers to give.
 
 mod mishap;
+mod power;
 mod profile;
 
 use std::fs::File;
 use std::num::NonZero;
 use std::path::PathBuf;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Instant;
 
 pub use mishap::Mishap;
+pub use power::{PowerDraw, PowerShape};
 use profile::{MOBILENET_V1, NCS2_MOST_BATCH, Profile};
 pub use profile::{Usb, busy_power, idle_power};
 use wattrig_types::{Setup, SimStick, Stick, Tensor, Work};
 
-use crate::wire::WireWriter;
 use crate::{Backend, BackendError, Facts, facts};
 
 /// What a simulated stick is plugged into.
@@ -24,7 +26,7 @@ pub struct Socket {
     pub usb: Usb,
     /// A file that sticks on one bus lock in turn, for as long as each transfer takes.
     pub bus: Option<PathBuf>,
-    pub wire: Option<WireWriter>,
+    pub power: Option<PowerDraw>,
     pub mishap: Option<Mishap>,
 }
 
@@ -44,13 +46,8 @@ struct Chip {
     engines: Vec<Mutex<()>>,
     mishap: Option<Mishap>,
     first_call: OnceLock<Instant>,
-    state: Mutex<State>,
-}
-
-struct State {
-    wire: Option<WireWriter>,
-    calls_under_way: usize,
-    has_weights: bool,
+    power: Option<PowerDraw>,
+    has_weights: AtomicBool,
 }
 
 impl Sim {
@@ -65,7 +62,7 @@ impl Sim {
             return Err(BackendError::BatchRefused { batch: setup.batch });
         }
         sharpen_sleep();
-        let Socket { usb, bus, wire, mishap } = socket;
+        let Socket { usb, bus, power, mishap } = socket;
         let profile = Profile { stick, usb, setup, work: work.unwrap_or(MOBILENET_V1) };
         let chip = Chip {
             profile,
@@ -74,7 +71,8 @@ impl Sim {
             engines: (0..profile.engines()).map(|_| Mutex::default()).collect(),
             mishap,
             first_call: OnceLock::new(),
-            state: Mutex::new(State { wire, calls_under_way: 0, has_weights: false }),
+            power,
+            has_weights: AtomicBool::new(false),
         };
         Ok(Self { chip: Arc::new(chip), number: 0, values: 0, requests_made: 1 })
     }
@@ -109,8 +107,12 @@ impl Backend for Sim {
         let (chip, start) = (&*self.chip, Instant::now());
         let worked = || start - *chip.first_call.get_or_init(|| start);
         let slowdown = chip.mishap.map(|mishap| mishap.strike(worked())).transpose()?;
-        let mut call = chip.profile.call(self.values, chip.begin()?);
+        let is_first = !chip.has_weights.swap(true, Ordering::Relaxed);
+        let mut call = chip.profile.call(self.values, is_first);
         call.compute = slowdown.map_or(call.compute, |times| call.compute.mul_f64(times));
+        if let Some(power) = &chip.power {
+            power.begin_call(call.host + call.transfer + call.compute)?;
+        }
         let mut done = start + call.host;
         // Where nothing is shared it sleeps only once, as every sleep ends a little late.
         if let Some(path) = &chip.bus {
@@ -130,7 +132,7 @@ impl Backend for Sim {
         } else if done + call.compute > start {
             sleep_until(done + call.compute);
         }
-        chip.end()
+        chip.power.as_ref().map_or(Ok(()), PowerDraw::end_call)
     }
 
     fn outputs(&mut self) -> Result<Vec<Tensor>, BackendError> {
@@ -145,27 +147,6 @@ impl Backend for Sim {
 
     fn is_lost(&self) -> bool {
         self.chip.mishap == Some(Mishap::Unplug)
-    }
-}
-
-impl Chip {
-    /// True for the first call of all.
-    fn begin(&self) -> Result<bool, BackendError> {
-        let mut state = self.state.lock().expect("no holder panics");
-        state.calls_under_way += 1;
-        if state.calls_under_way == 1 {
-            state.wire.as_mut().map_or(Ok(()), WireWriter::busy)?;
-        }
-        Ok(!std::mem::replace(&mut state.has_weights, true))
-    }
-
-    fn end(&self) -> Result<(), BackendError> {
-        let mut state = self.state.lock().expect("no holder panics");
-        state.calls_under_way -= 1;
-        match state.calls_under_way {
-            0 => state.wire.as_mut().map_or(Ok(()), WireWriter::idle),
-            _ => Ok(()),
-        }
     }
 }
 
@@ -187,10 +168,10 @@ mod tests {
     fn it_waits_off_the_processor_and_draws_power_meanwhile() {
         let folder = tempfile::tempdir().unwrap();
         let path = folder.path().join("wire");
-        let wire = WireWriter::plug_in(&path, Watts(1.0), Watts(2.5)).unwrap();
+        let power = PowerDraw::plug_in(&path, Watts(1.0), Watts(2.5), PowerShape::Flat).unwrap();
         let (fixed, socket) = (
             SimStick::Fixed(Duration::from_millis(200)),
-            Socket { wire: Some(wire), ..Socket::default() },
+            Socket { power: Some(power), ..Socket::default() },
         );
         let mut stick = Sim::new(fixed, None, Setup::default(), socket).unwrap();
         assert_eq!(rustix::thread::current_timer_slack().unwrap(), 1);

@@ -67,8 +67,7 @@ fn one_name_resolves_to_three_agents_which_make_a_pool() {
              kind = 'sim:ina219'
              wire = 'wire-{number}'
              gain_error_percent = 0
-             shunt = '0.1 ohm'
-             max_current = '3 A'"
+             shunt = '0.1 ohm'"
         )
     });
     let (port, power_port) = (port_of(&agents[0]).to_owned(), port_of(&meters[0]));

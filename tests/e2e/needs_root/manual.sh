@@ -61,5 +61,5 @@ furnish() {
     "$WATTRIG" run study.toml -o tuesday || (($? == 3))
     ln -s tuesday BASELINE && ln -s tuesday CANDIDATE
     echo "devices.coral = { kind = 'sim:coral', wire = 'wire' }" >etc/agent.toml
-    echo "sensors.rail-a = { kind = 'sim:ina219', wire = 'wire', shunt = '0.1 ohm', max_current = '1.5 A' }" >etc/power-agent.toml
+    echo "sensors.rail-a = { kind = 'sim:ina219', wire = 'wire', shunt = '0.1 ohm' }" >etc/power-agent.toml
 }

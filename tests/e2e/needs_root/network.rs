@@ -95,9 +95,7 @@ impl<'a> Network<'a> {
                  kind = 'sim:ina219'
                  wire = '{name}.wire'
                  shunt = '0.1 ohm'
-                 max_current = '1.5 A'
-                 averaging = '16x/1x'
-                 power_range = ['1 W', '2 W']\n"
+                 averaging = '16x/1x'\n"
             );
         }
         bench.write("lab.toml", lab);

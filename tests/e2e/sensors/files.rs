@@ -9,7 +9,7 @@ use crate::support::Bench;
 use crate::support::meter::{Meter, assert_reads};
 
 /// Each file changes at once, as the kernel's do.
-pub(super) fn show(bench: &Bench, folder: &str, files: &[(&str, &str)]) {
+pub fn show(bench: &Bench, folder: &str, files: &[(&str, &str)]) {
     for (name, value) in files {
         bench.write(&format!("host/sys/{folder}/next"), format!("{value}\n"));
         let path = |name| bench.path(&format!("host/sys/{folder}/{name}"));
@@ -18,7 +18,7 @@ pub(super) fn show(bench: &Bench, folder: &str, files: &[(&str, &str)]) {
 }
 
 /// A RAPL zone whose counter is worked out for each reader, as the kernel's is.
-pub(super) fn count(bench: &Bench, zone: &str, mut micro: impl FnMut() -> u64 + Send + 'static) {
+pub fn count(bench: &Bench, zone: &str, mut micro: impl FnMut() -> u64 + Send + 'static) {
     let [file, next] =
         ["energy_uj", "fresh"].map(|name| bench.path(&format!("host/sys/{zone}/{name}")));
     let renew = move || {

@@ -139,8 +139,7 @@ fn chips_are_read_through_the_kernels_own_drivers() {
             "[sensors.{name}]\nkind = '{kind}'\nbus = '/dev/i2c-0'\naddress = {address}\n{keys}\n"
         )
     };
-    let direct =
-        |name, address| sensor(name, "ina219", address, "shunt = '0.1 ohm'\nmax_current = '0.8 A'");
+    let direct = |name, address| sensor(name, "ina219", address, "shunt = '0.1 ohm'");
     bench.write(
         "initrd/direct.toml",
         [direct("a", 0x40), direct("b", 0x41), direct("absent", 0x4f)].concat(),

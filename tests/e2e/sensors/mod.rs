@@ -1,7 +1,7 @@
 //! Each way to a reading, through the power agent's executable.
 
 mod bus;
-mod files;
+pub mod files;
 mod kernel;
 mod nvml;
 mod serial;

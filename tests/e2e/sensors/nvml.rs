@@ -15,13 +15,15 @@ fn a_card_is_read_by_its_counter_or_its_gauge_and_a_crash_stays_in_its_process()
     let meter = Meter::start(&bench, config);
 
     // The counter steps at each tenth of a second on the agent's own clock.
-    for reading in meter.readings("new", 5) {
+    for reading in meter.readings("new", 30) {
+        assert!(!reading.after_reset && reading.gauge_watts.is_none_or(|watts| watts == 70.0));
         let steps = reading.watts.unwrap() * (reading.end_ns - reading.start_ns) as f64 / 1e9 / 7.0;
         assert!(steps > 0.5 && (steps - steps.round()).abs() < 1e-6, "{reading:?}");
         let latest = reading.end_ns + reading.edge_error_ns;
         assert!(latest % 100_000_000 <= 2 * reading.edge_error_ns, "{reading:?}");
     }
-    assert_eq!(meter.readings("old", 1)[0].watts, Some(41.5));
+    assert!(meter.readings("old", 25).iter().all(|reading| reading.watts == Some(41.5)));
+    assert!(!bench.path("hurried").exists());
     let [new, old] = ["new", "old"].map(|name| meter.sensor(name));
     assert_eq!(new.description, "NVML, the energy counter of New Card");
     assert_eq!(

@@ -10,6 +10,7 @@ use rustix::termios::{OptionalActions, tcgetattr, tcsetattr};
 
 use super::bus::Bus;
 use crate::support::Bench;
+use crate::support::agents::{Agent, Clocks};
 use crate::support::meter::{Meter, assert_reads};
 
 /// The device's end, and the port's path. The port is held open, as a real one outlives its users.
@@ -26,7 +27,8 @@ pub(super) fn terminal() -> (File, File, String) {
 }
 
 /// The firmware of a Bus Pirate v3, from its terminal to the I2C mode of its binary protocol.
-fn bus_pirate(mut line: File, bus: Bus) -> io::Result<()> {
+/// Its USB adapter holds each answer back for `latency`.
+fn bus_pirate(mut line: File, bus: Bus, latency: Duration) -> io::Result<()> {
     let (mut zeros, mut binary, mut i2c, mut powered) = (0, false, false, false);
     loop {
         let mut command = [0];
@@ -63,6 +65,7 @@ fn bus_pirate(mut line: File, bus: Bus) -> io::Result<()> {
             }
             _ => vec![0],
         };
+        std::thread::sleep(if i2c { latency } else { Duration::ZERO });
         line.write_all(&answer)?;
     }
 }
@@ -71,7 +74,7 @@ fn bus_pirate(mut line: File, bus: Bus) -> io::Result<()> {
 fn a_bus_pirate_reads_several_chips_and_tells_of_a_reset_and_of_one_that_is_gone() {
     let (bench, bus) = (Bench::new(), Bus::new(&[(0x40, 0.4), (0x41, -0.2)]));
     let ((device, _port, path), chips) = (terminal(), bus.clone());
-    std::thread::spawn(move || bus_pirate(device, chips));
+    std::thread::spawn(move || bus_pirate(device, chips, Duration::ZERO));
     let sensor = |address| {
         format!(
             "[sensors.at-{address}]
@@ -79,7 +82,6 @@ fn a_bus_pirate_reads_several_chips_and_tells_of_a_reset_and_of_one_that_is_gone
              port = '{path}'
              address = 0x{address}
              shunt = '0.1 ohm'
-             max_current = '0.8 A'
              averaging = '32x/32x'\n"
         )
     };
@@ -102,9 +104,42 @@ fn a_bus_pirate_reads_several_chips_and_tells_of_a_reset_and_of_one_that_is_gone
 }
 
 #[test]
+fn a_bus_pirate_with_its_usual_latency_gives_readings_or_names_a_setting_that_does() {
+    let bench = Bench::new();
+    let ports = [(); 2].map(|()| {
+        let (device, port, path) = terminal();
+        let latency = Duration::from_millis(16);
+        std::thread::spawn(move || bus_pirate(device, Bus::new(&[(0x40, 0.4)]), latency));
+        (port, path)
+    });
+    let config = format!(
+        "[sensors]
+         chosen = {{ kind = 'buspirate', port = '{}', shunt = '0.1 ohm' }}
+         given = {{ kind = 'buspirate', port = '{}', shunt = '0.1 ohm', averaging = '32x/32x' }}",
+        ports[0].1, ports[1].1
+    );
+    let meter = Meter::start(&bench, &config);
+    meter.readings("chosen", 8).iter().for_each(|reading| assert_reads(reading, 4.96, 0.4));
+    assert!(meter.sensor("chosen").description.ends_with("128x/1x"));
+    meter.fault("given", "too slow");
+
+    // A run is refused before it starts.
+    let agent = Agent::start(&bench, "agent", "cache_dir = 'cache'", Clocks::Injected, 0);
+    let lab = format!(
+        "hosts = {{ pi = '{}', meter = '{}' }}
+         devices.a = {{ at = 'pi/sim:2ms', sensor = 'meter/given' }}",
+        agent.address, meter.address
+    );
+    bench.write("lab.toml", lab);
+    let refused = bench.run("bench builtin:null --lab lab.toml -o out").expect(2);
+    refused.says(&[r#"too slow for averaging = "32x/1x""#, r#"set averaging = "128x/1x""#]);
+    assert!(!bench.path("out").exists());
+}
+
+#[test]
 fn a_port_with_no_bus_pirate_is_named() {
     let (bench, (_device, _port, path)) = (Bench::new(), terminal());
-    let keys = "kind = 'buspirate'\nshunt = '0.1 ohm'\nmax_current = '1 A'";
+    let keys = "kind = 'buspirate'\nshunt = '0.1 ohm'";
     let config =
         format!("[sensors.mute]\n{keys}\nport = '{path}'\n[sensors.absent]\n{keys}\nport = 'x'");
     let meter = Meter::start(&bench, &config);

@@ -5,12 +5,13 @@ use std::time::Instant;
 
 use super::files::{count, show};
 use super::serial::{board, terminal};
+use crate::support::Bench;
 use crate::support::agents::{AGENT_AHEAD_S, Agent, Clocks};
 use crate::support::meter::Meter;
-use crate::support::{Bench, metric};
+use crate::support::wire::assert_holds;
 
 #[test]
-fn each_sensors_steady_power_lies_within_its_bounds() {
+fn each_sensors_steady_power_lies_within_its_uncertainty_and_its_bounds() {
     let (bench, (device, _port, port), (_order, orders)) =
         (Bench::new(), terminal(), mpsc::channel());
     std::thread::spawn(move || board(device, orders));
@@ -29,7 +30,7 @@ fn each_sensors_steady_power_lies_within_its_bounds() {
     bench.compile("nvml.c", "etc/libnvidia-ml.so.1", &[]);
     let config = format!(
         "[sensors]
-         board = {{ kind = 'hwmon', rail = 'VDD_IN', power_range = ['2 W', '15 W'] }}
+         board = {{ kind = 'hwmon', rail = 'VDD_IN' }}
          card = {{ kind = 'nvml', library = 'libnvidia-ml.so.1', card = 0 }}
          esp = {{ kind = 'serial', port = '{port}', columns = ['time_us', 'voltage_v', 'current_ma'] }}
          rapl = {{ kind = 'rapl' }}"
@@ -46,22 +47,26 @@ fn each_sensors_steady_power_lies_within_its_bounds() {
             "lab.toml",
             format!("{hosts}\ndevices.a = {{ at = 'pi/a', sensor = {sensors:?} }}"),
         );
-        // The idle phase grows to what the slowest sensor needs.
-        bench
-            .run(&format!("bench builtin:null --lab lab.toml -t 4s --set idle=1ms -o {out}"))
-            .expect(0)
+        // The idle phases grow to what the slowest sensor needs.
+        bench.run(&format!("bench builtin:null --lab lab.toml -t 4s --set idle=1ms -o {out}"))
     };
 
-    run(&truths.map(|(name, _)| name), "all").says(&["bound-assumed", "no-power-rise"]);
+    // None of them is on the stick, so each has only its own figures.
+    run(&truths.map(|(name, _)| name), "all").expect(3).says(&["bound-assumed", "sensors-overlap"]);
     let cell = bench.cell("all");
     let sensors = cell["per_sensor"].as_array().unwrap();
-    let sum = ("the card and the board on the port", 70.0 + 5.05 * 0.3205);
     assert_eq!(sensors.len(), truths.len());
-    for (of, (name, watts)) in sensors.iter().zip(truths).chain([(&cell, sum)]) {
-        let bound = |side: &str| of["metrics"]["power_avg_w"][side].as_f64().unwrap();
-        let (low, high) = (bound("bound_low"), bound("bound_high"));
-        assert!(low < watts && watts < high && high - low < watts, "{name}: {low} to {high}");
-        assert!(metric(of, "power_idle_w") > 0.0);
+    for (of, (name, watts)) in sensors.iter().zip(truths) {
+        let part = |key: &str| of["metrics"]["power_avg_w"][key].as_f64().unwrap();
+        assert!(part("bound_low") < watts && watts < part("bound_high"), "{name}");
+        assert!(part("uncertainty") < 0.25 * watts, "{name}");
+        assert_holds(of, "power_avg_w", watts);
+        assert_holds(of, "power_idle_w", watts);
     }
-    run(&["rapl"], "part").says(&["part of the host", "sees only the RAPL zone package-0"]);
+
+    bench.write("disagree", "");
+    run(&["card"], "card")
+        .expect(3)
+        .says(&["invalid[sensor-disagrees]", "its gauge showed 122.0 W"]);
+    assert!(bench.cell("card")["per_sensor"][0]["metrics"]["power_avg_w"]["value"].is_null());
 }

@@ -102,14 +102,11 @@ impl TestLab {
              wire = 'wire'
              gain_error_percent = 0
              shunt = '0.1 ohm'
-             max_current = '1.5 A'
              averaging = '8x/1x'
-             power_range = ['1 W', '2 W']
              [sensors.unplugged]
              kind = 'ina219'
              bus = 'no-such-bus'
-             shunt = '0.1 ohm'
-             max_current = '1.5 A'";
+             shunt = '0.1 ohm'";
         let agent = Agent::start(bench, "agent", &agent, clocks, AGENT_AHEAD_S);
         let meter = Agent::start(bench, "power-agent", meter, clocks, METER_AHEAD_S);
         let lab = format!(

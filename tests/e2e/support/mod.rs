@@ -7,6 +7,7 @@ pub mod relay;
 pub mod sticks;
 pub mod tflite;
 pub mod usage;
+pub mod wire;
 
 use std::cell::RefCell;
 use std::collections::BTreeMap;

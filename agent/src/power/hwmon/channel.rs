@@ -1,11 +1,13 @@
 //! Finds one rail's files among those of the kernel's drivers.
 
+use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
 
 use wattrig_proto::v1;
 use wattrig_types::text::one_of;
 use wattrig_types::{Fault, Ohms};
 
+use super::USB_METER_RAIL;
 use crate::sysfs::{self, entries};
 
 /// Where to look.
@@ -58,7 +60,7 @@ impl Place {
         let (message, help) = match (found.len(), rail) {
             (1, _) => return Ok(found.remove(0)),
             _ if names.is_empty() => (
-                format!("no driver shows a current or a power at {place}"),
+                format!("no driver shows a power, or a current with its voltage, at {place}"),
                 "load the chip's driver and bind it to the chip (docs/sensors.md)".into(),
             ),
             (0, Some(rail)) => (
@@ -85,30 +87,73 @@ fn drivers_of(device: &Path) -> Vec<PathBuf> {
     [device.into()].into_iter().chain(entries(device.join("hwmon"), "")).chain(iio).collect()
 }
 
+/// An INA3221's `curr4` is a sum, and its `in4` a shunt's voltage.
+const CHANNEL_NUMBERS: RangeInclusive<u8> = 0..=3;
+const MAX_VOLTAGE_NUMBER: u8 = 15;
+/// These drivers give a current and its voltage one number. Another driver's `in1` may be any pin.
+const PAIRED_BY_NUMBER: [&str; 4] = ["ina2", "ina3221", "ina7", "sy24655"];
+
 fn channels(folder: &Path) -> Vec<Channel> {
-    let file = |name: String| Some(folder.join(name)).filter(|path| path.exists());
-    let pair = |volts, amps| Some(Values::Milli { volts: file(volts)?, amps: file(amps)? });
-    let channel = |n: u8| {
-        let values = pair(format!("in{n}_input"), format!("curr{n}_input"))
-            .or_else(|| pair(format!("in_voltage{n}_input"), format!("in_current{n}_input")))
-            .or_else(|| file(format!("power{n}_input")).map(Values::Microwatts))
-            .or_else(|| file(format!("power{n}_average")).map(Values::Microwatts))?;
-        let labels = [format!("in{n}_label"), format!("rail_name_{n}"), format!("power{n}_label")];
-        // A voltage's label says nothing of a power that has the same number.
-        let labels = &labels[if matches!(values, Values::Microwatts(_)) { 2 } else { 0 }..];
-        let label = labels.iter().find_map(|name| sysfs::text(folder.join(name)));
-        let shunt = file(format!("shunt{n}_resistor")).or_else(|| file("shunt_resistor".into()));
-        Some(Channel {
-            folder: folder.into(),
-            chip: sysfs::text(folder.join("name")).unwrap_or_default(),
-            labelled: label.is_some(),
-            name: label.unwrap_or_else(|| n.to_string()),
-            values,
-            shunt,
-        })
+    let chip = sysfs::text(folder.join("name")).unwrap_or_default();
+    CHANNEL_NUMBERS.filter_map(|number| channel(folder, &chip, number)).collect()
+}
+
+fn channel(folder: &Path, chip: &str, number: u8) -> Option<Channel> {
+    let (values, label) = if let Some(amps) = file(folder, format!("curr{number}_input"))
+        && let Some(voltage) = voltage_of(folder, chip, number)
+        && let Some(volts) = file(folder, format!("in{voltage}_input"))
+    {
+        (Values::Milli { volts, amps }, format!("in{voltage}_label"))
+    } else if let Some(amps) = file(folder, format!("in_current{number}_input"))
+        && let Some(volts) = file(folder, format!("in_voltage{number}_input"))
+    {
+        (Values::Milli { volts, amps }, format!("rail_name_{number}"))
+    } else {
+        let power = file(folder, format!("power{number}_input"))
+            .or_else(|| file(folder, format!("power{number}_average")))?;
+        (Values::Microwatts(power), format!("power{number}_label"))
     };
-    // An INA3221's `curr4` is a sum, and its `in4` a shunt's voltage.
-    (0..=3).filter_map(channel).collect()
+    let label = sysfs::text(folder.join(label));
+    let shunt = file(folder, format!("shunt{number}_resistor"));
+    Some(Channel {
+        folder: folder.into(),
+        chip: chip.into(),
+        labelled: label.is_some(),
+        name: label.unwrap_or_else(|| number.to_string()),
+        values,
+        shunt: shunt.or_else(|| file(folder, "shunt_resistor".into())),
+    })
+}
+
+/// The number of the voltage that drives a current. `None` if nothing shows which that is.
+fn voltage_of(folder: &Path, chip: &str, current: u8) -> Option<u8> {
+    let voltages: Vec<u8> = (0..=MAX_VOLTAGE_NUMBER)
+        .filter(|number| folder.join(format!("in{number}_input")).exists())
+        .collect();
+    let current_label = sysfs::text(folder.join(format!("curr{current}_label")));
+    let is_its_own = |number: &u8| {
+        let voltage_label = sysfs::text(folder.join(format!("in{number}_label")));
+        voltage_label.zip(current_label.as_ref()).is_some_and(|(v, i)| are_one_rail(&v, i))
+    };
+    if let Some(labelled) = voltages.iter().copied().find(is_its_own) {
+        return Some(labelled);
+    }
+    match voltages[..] {
+        _ if PAIRED_BY_NUMBER.iter().any(|family| chip.starts_with(family)) => Some(current),
+        _ if chip == "powerz" => Some(0),
+        [only] if current_label.is_none() => Some(only),
+        _ => None,
+    }
+}
+
+/// Such as `VBUS` and `IBUS`, `vout1` and `iout1`, or one label twice.
+fn are_one_rail(voltage: &str, current: &str) -> bool {
+    let of_voltage = voltage.strip_prefix(['v', 'V']);
+    voltage == current || (of_voltage.is_some() && of_voltage == current.strip_prefix(['i', 'I']))
+}
+
+fn file(folder: &Path, name: String) -> Option<PathBuf> {
+    Some(folder.join(name)).filter(|path| path.exists())
 }
 
 impl Channel {
@@ -128,6 +173,8 @@ impl Channel {
         Ok(match &self.values {
             Values::Milli { volts, amps } => {
                 let (volts, amps) = (sysfs::number(volts)? / 1e3, sysfs::number(amps)? / 1e3);
+                // A USB meter works either way round, and its sign only tells which way that is.
+                let amps = if self.name == USB_METER_RAIL { amps.abs() } else { amps };
                 v1::Reading { volts, amps, ..blank }
             }
             Values::Microwatts(file) => {

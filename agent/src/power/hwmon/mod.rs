@@ -9,9 +9,9 @@ use std::time::Duration;
 use channel::Channel;
 pub(super) use channel::Place;
 use wattrig_proto::{Clock, v1};
-use wattrig_types::{AgentClock, Fault, Ohms, SensorSpec, nanos};
+use wattrig_types::{AgentClock, Fault, GainLimit, Ohms, SensorSpec, nanos};
 
-use super::ina219::{WIDEST_OFFSET_VOLTS, gain_error};
+use super::ina219::{OFFSET_VOLTS, SAMPLE_TIME};
 use super::polled::{Gauge, accuracy, all_of};
 use super::{Feed, Sensor};
 use crate::sysfs;
@@ -32,7 +32,9 @@ const CHIPS: [(&str, f64, f64); 7] = [
     ("ina3221x", 0.1638, 0.008),
 ];
 /// The rails that feed all of a Jetson.
-const WHOLE_BOARD: [&str; 2] = ["VDD_IN", "POM_5V_IN"];
+const WHOLE_BOARD: [&str; 3] = ["VDD_IN", "POM_5V_IN", "VIN"];
+/// The label under which a meter in a USB cable shows the supply that goes through it.
+pub(super) const USB_METER_RAIL: &str = "VBUS";
 
 pub(super) struct Hwmon {
     pub place: Place,
@@ -97,8 +99,10 @@ impl Hwmon {
 
     fn spec_of(&self, channel: &Channel, shunt: Option<Ohms>, gauge: Gauge) -> SensorSpec {
         let known = CHIPS.iter().find(|(name, ..)| *name == channel.chip).zip(shunt);
-        let datasheet = known.map(|_| gain_error(self.shunt_tolerance));
-        let (gain_error, assumed) = accuracy(self.accuracy.or(datasheet));
+        let has_datasheet = known.is_some() && self.accuracy.is_none();
+        let datasheet = has_datasheet.then(|| GainLimit::of_ina219(self.shunt_tolerance));
+        let (gain_error, assumed) =
+            accuracy(self.accuracy.or(datasheet.as_deref().map(GainLimit::worst)));
         let label = channel.labelled.then_some(channel.name.as_str());
         let rail = label.map(|label| format!(", rail {label}")).unwrap_or_default();
         let shunt = shunt.map(|shunt| format!(", {shunt}")).unwrap_or_default();
@@ -106,15 +110,18 @@ impl Hwmon {
             description: format!("hwmon {}{rail}{shunt}", channel.chip),
             period_ns: nanos(gauge.period),
             gain_error,
+            gain_limits: datasheet.unwrap_or_default(),
+            // The files do not say how long the chip looks at the current: at least for a sample.
+            in_view: Some(SAMPLE_TIME.div_duration_f64(gauge.period)),
             assumed: all_of([assumed, gauge.assumption()]),
             part: label
-                .filter(|label| !WHOLE_BOARD.contains(label))
+                .filter(|label| !WHOLE_BOARD.contains(label) && *label != USB_METER_RAIL)
                 .map(|label| format!("the rail {label}")),
             ..SensorSpec::default()
         };
         // The files hold whole milliamps and millivolts.
         known.map_or(spec.clone(), |((_, top, bus_step), Ohms(ohms))| SensorSpec {
-            offset_error_a: WIDEST_OFFSET_VOLTS / ohms + 1e-3,
+            offset_error_a: OFFSET_VOLTS / ohms + 1e-3,
             offset_error_v: bus_step / 2.0 + 1e-3,
             full_scale_a: top / ohms,
             ..spec

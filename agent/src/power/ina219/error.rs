@@ -3,6 +3,8 @@ use std::time::Duration;
 
 use wattrig_types::Remedy;
 
+use super::Averaging;
+
 #[derive(Debug, thiserror::Error)]
 pub enum ChipError {
     #[error("the INA219 does not answer")]
@@ -19,11 +21,23 @@ pub enum ChipError {
     Stalled,
     #[error("the INA219 converts faster than it can be read, at {read:.1?} a register")]
     TooSlow { read: Duration },
+    #[error("the bus is too slow for averaging = \"{averaging}\"")]
+    SlowBus { averaging: Averaging, instead: Option<Averaging> },
 }
 
 impl Remedy for ChipError {
     fn remedy(&self) -> String {
         match self {
+            Self::SlowBus { instead: Some(instead), .. } => {
+                return format!(
+                    "set averaging = \"{instead}\", or leave it out; or speed up the bus \
+                     (docs/sensors.md)"
+                );
+            }
+            Self::SlowBus { instead: None, .. } => {
+                "no `averaging` is long enough: put fewer chips on the bus, or speed it up \
+                 (docs/sensors.md)"
+            }
             Self::Transfer(_) | Self::WrongChip { .. } => {
                 "check the wiring, and `address` against `i2cdetect`"
             }

@@ -3,9 +3,12 @@
 use std::cell::Cell;
 use std::rc::Rc;
 
+use fastrand::Rng;
+use wattrig_proto::v1::Reading;
 use wattrig_sut::wire::{Step, WireClock};
-use wattrig_types::{Amps, Ohms, Watts};
+use wattrig_types::{Ohms, Remedy, Watts, nanos};
 
+use super::driver::{CONFIG, READY};
 use super::model::{ChipModel, Load, products};
 use super::*;
 
@@ -51,9 +54,60 @@ impl Bench {
         Self { steps, transfer_micros: 60, ..Self::default() }
     }
 
-    fn driver(self, setup: Setup, pace: f64) -> Ina219<ChipModel<Self>, Self> {
-        Ina219::start(ChipModel::new(self.clone(), SHUNT_OHMS).with_pace(pace), self, setup)
-            .unwrap()
+    /// Its current rises by a milliamp each millisecond, so a reading tells when it was really taken.
+    fn ramp() -> Self {
+        let step = |micros: i64| {
+            let amps = (micros as f64 + 5.0) / 1e6;
+            Step { at: Stamp::from_nanos(micros * 1000), power: Watts((5.0 - 0.1 * amps) * amps) }
+        };
+        Self { steps: (0..3_000_000).step_by(10).map(step).collect(), ..Self::default() }
+    }
+
+    fn with_transfers_of(self, transfer_micros: i64) -> Self {
+        Self { transfer_micros, ..self }
+    }
+
+    fn setup(&self, averaging: Option<&str>) -> Result<Setup, ChipError> {
+        let read_time = read_time(&mut ChipModel::new(self.clone(), SHUNT_OHMS), self).unwrap();
+        let averaging = averaging.map(|text| text.to_owned().try_into().unwrap());
+        Ok(Setup { shunt: SHUNT_OHMS, schedule: Schedule::new(averaging, read_time)? })
+    }
+
+    fn driver(self, averaging: &str, pace: f64) -> Ina219<ChipModel<Self>, Self> {
+        let model = ChipModel::new(self.clone(), SHUNT_OHMS).with_pace(pace);
+        let setup = self.setup(Some(averaging)).unwrap();
+        Ina219::start(model, self, setup, Rng::with_seed(0)).unwrap()
+    }
+}
+
+fn take<R: Registers>(chip: &mut Ina219<R, Bench>, count: usize) -> Vec<Reading> {
+    (0..count).map(|_| chip.next_reading().unwrap()).collect()
+}
+
+/// A bus on which the transfers with these numbers are not acknowledged.
+struct Flaky {
+    chip: ChipModel<Bench>,
+    transfers: usize,
+    failing: Range<usize>,
+}
+
+impl Flaky {
+    fn transfer(&mut self) -> io::Result<&mut ChipModel<Bench>> {
+        self.transfers += 1;
+        if self.failing.contains(&self.transfers) {
+            return Err(io::Error::other("no acknowledgement"));
+        }
+        Ok(&mut self.chip)
+    }
+}
+
+impl Registers for Flaky {
+    fn read(&mut self, register: u8) -> io::Result<u16> {
+        self.transfer()?.read(register)
+    }
+
+    fn write(&mut self, register: u8, value: u16) -> io::Result<()> {
+        self.transfer()?.write(register, value)
     }
 }
 
@@ -71,41 +125,33 @@ impl Registers for Fixed {
     }
 }
 
-fn setup(amps: f64, averaging: &str) -> Setup {
-    Setup::new(SHUNT_OHMS, Amps(amps), averaging.to_owned().try_into().unwrap()).unwrap()
-}
-
 #[test]
-fn the_configuration_word_follows_the_datasheet() {
+fn the_configuration_words_follow_the_datasheet() {
+    // The power-on word, 0x399f, has the widest ranges, single samples and the mode 7.
     let cases = [
-        (3.2, "1x/1x", 0x399f),
-        (3.2, "32x/32x", 0x3eef),
-        (1.7, "8x/1x", 0x39df),
-        (1.5, "8x/1x", 0x31df),
-        (0.8, "128x/2x", 0x2cff),
-        (0.4, "1x/1x", 0x219f),
+        ("8x/1x", 60, 0x39dd),
+        ("32x/32x", 60, 0x39ed),
+        ("128x/1x", 60, 0x39fd),
+        ("128x/1x", 16_000, 0x39f9),
     ];
-    for (amps, averaging, want) in cases {
-        assert_eq!(setup(amps, averaging).config_word(), want, "{amps} A, {averaging}");
+    for (averaging, transfer_micros, want) in cases {
+        let bench = Bench::steady(1.0).with_transfers_of(transfer_micros);
+        assert_eq!(bench.setup(Some(averaging)).unwrap().window_word(), want, "{averaging}");
     }
-    let too_much = Setup::new(SHUNT_OHMS, Amps(4.0), Averaging::default()).unwrap_err();
-    assert!(too_much.message.contains("400 mV"), "{too_much}");
+    assert_eq!(setup::PROBE_WORD, 0x399b);
     assert!(Averaging::try_from("3x/1x".to_owned()).is_err());
 }
 
 #[test]
 fn the_datasheets_worked_example_reads_119_8_watts() {
-    // 10 A through 2 mΩ from 12 V, in the 40 mV range.
+    // 10 A through 2 mΩ from 12 V.
     let [shunt, bus, calibration, current, power] = [0x07d0, 0x5d98, 0x5000, 0x2710, 0x1766];
     assert_eq!(products(shunt, bus, calibration), (current.into(), power.into()));
 
-    let setup = Setup::new(Ohms(0.002), Amps(15.0), Averaging::default()).unwrap();
+    let setup = Setup { shunt: Ohms(0.002), ..Bench::default().setup(None).unwrap() };
     let registers = Fixed([0, shunt, bus | READY, power, current, calibration]);
-    let reading = Ina219::start(registers, Bench::default(), setup).unwrap().reading(
-        shunt as i16,
-        bus | READY,
-        &(Stamp::from_nanos(0)..Stamp::from_nanos(0)),
-    );
+    let mut chip = Ina219::start(registers, Bench::default(), setup, Rng::with_seed(0)).unwrap();
+    let reading = chip.next_reading().unwrap();
     assert!((reading.amps - 10.0).abs() < 1e-9 && (reading.volts - 11.98).abs() < 1e-9);
     assert!((reading.volts * reading.amps - 119.8).abs() < 1e-9);
 }
@@ -118,156 +164,180 @@ fn the_model_sends_the_high_byte_first() {
 
 #[test]
 fn a_reading_is_the_power_at_the_loads_side_of_the_shunt() {
-    // 5 V less 0.1 ohm x 0.4 A leaves 4.96 V, and so 1.984 W.
-    let mut chip = Bench::steady(1.984).driver(setup(1.5, "8x/1x"), 1.0);
-    let reading = chip.next_reading().unwrap();
-    assert!(
-        (reading.amps - 0.4).abs() < 1e-9 && (reading.volts - 4.96).abs() < 1e-9,
-        "{reading:?}"
-    );
-    assert!(!reading.clipped);
-
-    let reversed = Bench::steady(-2.016).driver(setup(1.5, "8x/1x"), 1.0).next_reading().unwrap();
-    assert!((reversed.amps + 0.4).abs() < 1e-9, "{reversed:?}");
-
-    let clipped = Bench::steady(3.0).driver(setup(0.4, "8x/1x"), 1.0).next_reading().unwrap();
-    assert!(clipped.clipped && (clipped.amps - 0.4).abs() < 1e-9, "{clipped:?}");
-}
-
-#[test]
-fn every_true_window_lies_within_the_errors_of_its_reading() {
-    // Some of these end when the next shunt result is in its register, but the flag is not yet up.
-    let stalls = (3300..4500).step_by(50).chain([9000]);
-    let stalls: Vec<i64> = stalls.flat_map(|micros| [vec![micros], vec![0; 22]].concat()).collect();
-    // (averaging, typical shunt and bus times in µs, transfer time, oversleeps, keeps up)
-    let cases = [
-        ("8x/1x", 4256.0, 532.0, 240, vec![], true),
-        ("32x/32x", 17024.0, 17024.0, 240, vec![], true),
-        ("1x/1x", 532.0, 532.0, 60, vec![], true),
-        ("8x/1x", 4256.0, 532.0, 60, vec![0, 0, 1500, 0, 40, 0, 0, 900], true),
-        ("8x/1x", 4256.0, 532.0, 60, stalls, false),
-    ];
-    for (averaging, shunt, bus, transfer_micros, oversleep_micros, keeps_up) in cases {
-        for pace in [0.9, 1.0, 1.1] {
-            let case = format!("{averaging} at pace {pace} with {oversleep_micros:?}");
-            let (length, period) = (shunt * 1e3 * pace, (shunt + bus) * 1e3 * pace);
-            // The third transfer configures the chip. In cycle n the stick then draws n + 1 mA,
-            // so a reading's value tells which cycle it really came from.
-            let start = |cycle: f64| 3e3 * transfer_micros as f64 + cycle * period;
-            let step = |cycle: f64| {
-                let amps = (cycle + 1.0) / 1e3;
-                Step {
-                    at: Stamp::from_nanos(start(cycle) as i64),
-                    power: Watts((5.0 - 0.1 * amps) * amps),
-                }
-            };
-            let steps = (0..1500).map(f64::from).map(step).collect();
-            let oversleep_micros = oversleep_micros.clone();
-            let bench = Bench { steps, transfer_micros, oversleep_micros, ..Bench::default() };
-            let mut chip = bench.driver(setup(3.2, averaging), pace);
-
-            let mut last = -1.0;
-            for _ in 0..200 {
-                let reading = chip.next_reading().unwrap();
-                let cycle = (reading.amps * 1e3).round() - 1.0;
-                assert!(cycle > last, "{case}: cycle {cycle} came twice");
-                if last > 30.0 {
-                    assert_eq!(f64::from(reading.missed), cycle - last - 1.0, "{case}: {cycle}");
-                }
-                last = cycle;
-                let off = |given: i64, truth: f64| (given as f64 - truth).abs() as i64;
-                assert!(
-                    off(reading.start_ns, start(cycle)) <= reading.edge_error_ns,
-                    "{case}: cycle {cycle}"
-                );
-                assert!(
-                    off(reading.end_ns, start(cycle) + length) <= reading.edge_error_ns,
-                    "{case}"
-                );
-                let given = reading.end_ns - reading.start_ns;
-                assert!(off(given, length) <= reading.length_error_ns, "{case}");
-                assert!((reading.edge_error_ns as f64) < 0.6 * period, "{case}: {reading:?}");
-            }
-            assert_eq!(last == 199.0, keeps_up, "{case}: 200 of {} cycles", last + 1.0);
+    // (watts, amps, volts, clipped): 5 V less 0.1 ohm x 0.4 A leaves 4.96 V, and so 1.984 W.
+    let cases = [(1.984, 0.4, 4.96, false), (-2.016, -0.4, 5.04, false), (18.4, 3.2, 4.6, true)];
+    for (watts, amps, volts, clipped) in cases {
+        for reading in take(&mut Bench::steady(watts).driver("8x/1x", 1.0), 50) {
+            let is_right =
+                (reading.amps - amps).abs() < 1e-9 && (reading.volts - volts).abs() < 1e-9;
+            assert!(is_right && reading.clipped == clipped, "{reading:?}");
         }
     }
 }
 
 #[test]
-fn a_poll_that_finds_the_next_shunt_result_already_there_is_dropped() {
-    // At this pace the first flag rises 4,309 µs after the start, the second shunt result comes at
-    // 8,140 µs, and the second flag at 8,618 µs. The first poll is due at 4,011 µs.
-    for oversleep in (4000..4600).step_by(20) {
-        let mut bench = Bench { transfer_micros: 0, ..Bench::steady(1.0) };
-        bench.steps.push(Step { at: Stamp::from_nanos(4_309_200), power: Watts(2.0) });
-        bench.oversleep_micros = [vec![oversleep], vec![0; 100]].concat();
-        let reading = bench.driver(setup(1.5, "8x/1x"), 0.9).next_reading().unwrap();
-        assert_eq!(reading.amps > 0.3, reading.end_ns > 5_000_000, "{oversleep} µs: {reading:?}");
+fn every_true_window_lies_within_the_errors_of_its_reading() {
+    // Some of these end just before the next result replaces the one that is due, and some after.
+    let stalls = (3000..5000).step_by(50).chain([9000]);
+    let stalls: Vec<i64> = stalls.flat_map(|micros| [vec![micros], vec![0; 22]].concat()).collect();
+    // (averaging, typical window in µs, transfer time, oversleeps, keeps up)
+    let cases = [
+        ("8x/1x", 4256.0, 240, vec![], true),
+        ("32x/32x", 17024.0, 240, vec![], true),
+        ("1x/1x", 532.0, 60, vec![], true),
+        ("2x/1x", 1064.0, 240, vec![], true),
+        ("128x/1x", 68096.0, 16_000, vec![], true),
+        ("8x/1x", 4256.0, 60, vec![0, 0, 1500, 0, 40, 0, 0, 900], true),
+        ("8x/1x", 4256.0, 60, stalls, false),
+    ];
+    let ramp = Bench::ramp();
+    for (averaging, window, transfer_micros, oversleep_micros, keeps_up) in cases {
+        for pace in [0.9, 1.0, 1.1] {
+            let case = format!("{averaging} at pace {pace} with {oversleep_micros:?}");
+            let (steps, oversleep_micros) = (ramp.steps.clone(), oversleep_micros.clone());
+            let bench = Bench { steps, transfer_micros, oversleep_micros, ..Bench::default() };
+            let mut chip = bench.driver(averaging, pace);
+            let readings = std::iter::repeat_with(|| chip.next_reading().unwrap());
+            let readings: Vec<_> = readings.take_while(|one| one.end_ns < 2_900_000_000).collect();
+            assert_eq!(readings.iter().all(|one| one.missed == 0), keeps_up, "{case}");
+            assert!(readings.windows(2).all(|pair| pair[0].amps < pair[1].amps), "{case}");
+
+            for reading in readings {
+                let length = if reading.probe { 532e3 } else { window * 1e3 } * pace;
+                // A step of the register is 0.1 mA, and so tells the time to within 50 µs.
+                let middle = reading.amps * 1e9;
+                let off = |given: i64, truth: f64| (given as f64 - truth).abs() as i64 - 55_000;
+                let start_off = off(reading.start_ns, middle - length / 2.0);
+                let end_off = off(reading.end_ns, middle + length / 2.0);
+                assert!(start_off.max(end_off) <= reading.edge_error_ns, "{case}: {reading:?}");
+                let length_off = ((reading.end_ns - reading.start_ns) as f64 - length).abs();
+                assert!(length_off as i64 <= reading.length_error_ns, "{case}: {reading:?}");
+                let most = 0.6 * window * 1e3 + 1e3 * transfer_micros as f64;
+                assert!((reading.edge_error_ns as f64) < most, "{case}: {reading:?}");
+            }
+        }
     }
 }
 
 #[test]
-fn the_chips_own_pace_is_learned_to_a_twentieth_of_a_percent() {
+fn the_chips_own_pace_is_learned_to_a_fifth_of_a_percent() {
     for pace in [0.9, 0.973, 1.1] {
-        let mut chip = Bench::steady(1.0).driver(setup(1.5, "8x/1x"), pace);
-        let reading = (0..2000).map(|_| chip.next_reading().unwrap()).last().unwrap();
+        let readings = take(&mut Bench::steady(1.0).driver("8x/1x", pace), 2000);
+        let reading = readings.iter().rfind(|reading| !reading.probe).unwrap();
         let error = ((reading.end_ns - reading.start_ns) as f64 - 4_256_000.0 * pace).abs();
         assert!(error <= reading.length_error_ns as f64, "{pace}: {reading:?}");
-        assert!(reading.length_error_ns < 2128, "{pace}: {reading:?}");
+        assert!(reading.length_error_ns < 4_256_000 / 500, "{pace}: {reading:?}");
     }
+}
+
+#[test]
+fn a_probe_comes_after_1_to_39_windows() {
+    let readings = take(&mut Bench::steady(1.0).driver("8x/1x", 1.0), 20_000);
+    assert!(readings[0].probe);
+    let series: Vec<usize> =
+        readings.split(|reading| reading.probe).skip(1).map(<[_]>::len).collect();
+    let lengths = std::collections::BTreeSet::from_iter(&series[..series.len() - 1]);
+    assert!(lengths.into_iter().copied().eq(1..=39));
 }
 
 #[test]
 fn a_reset_is_flagged_and_the_chip_set_up_again() {
-    let mut chip = Bench::steady(1.984).driver(setup(1.5, "8x/1x"), 1.0);
-    assert!(!chip.next_reading().unwrap().after_reset);
-    chip.registers.write(CONFIG, 0x8000).unwrap();
-    let reading = chip.next_reading().unwrap();
-    assert!(reading.after_reset && (reading.amps - 0.4).abs() < 1e-9, "{reading:?}");
-    assert_eq!(chip.registers.read(CONFIG).unwrap(), 0x31df);
-    assert!(!chip.next_reading().unwrap().after_reset);
+    for averaging in ["8x/1x", "1x/1x"] {
+        let mut chip = Bench::steady(1.984).driver(averaging, 1.0);
+        assert!(take(&mut chip, 3).iter().all(|reading| !reading.after_reset));
+        chip.registers.write(CONFIG, 0x8000).unwrap();
+        let readings = take(&mut chip, 200);
+        assert_eq!(readings.iter().filter(|reading| reading.after_reset).count(), 1);
+        assert!(readings.iter().all(|reading| (reading.amps - 0.4).abs() < 1e-9));
+    }
+}
+
+#[test]
+fn a_failed_transfer_is_a_counted_gap_and_only_many_in_a_row_are_a_fault() {
+    let flaky = |failing| {
+        let bench = Bench::steady(1.984);
+        let bus = Flaky { chip: ChipModel::new(bench.clone(), SHUNT_OHMS), transfers: 0, failing };
+        let setup = bench.setup(None).unwrap();
+        Ina219::start(bus, bench, setup, Rng::with_seed(0)).unwrap()
+    };
+    // The first three set the chip up. The rest take in each step of a probe and of a window.
+    for first in 4..200 {
+        let readings = take(&mut flaky(first..first + 1 + first % 4), 100);
+        assert_eq!(readings.iter().filter(|reading| reading.missed > 0).count(), 1, "{first}");
+        assert!(readings.iter().all(|reading| (reading.power_w() - 1.984).abs() < 1e-9), "{first}");
+    }
+    assert!(first_fault(flaky(50..usize::MAX)).contains("does not answer"));
+}
+
+fn first_fault<R: Registers>(mut chip: Ina219<R, Bench>) -> String {
+    (0..1000).find_map(|_| chip.next_reading().err()).unwrap().to_string()
 }
 
 #[test]
 fn faults_are_named() {
-    fn first_fault<R: Registers>(mut chip: Ina219<R, Bench>) -> String {
-        (0..2 * CHECK_EVERY).find_map(|_| chip.next_reading().err()).unwrap().to_string()
-    }
-    for (config, want) in [(0x0000, "stopped converting"), (0x39df, "from 0x31df to 0x39df")] {
-        let mut chip = Bench::steady(1.0).driver(setup(1.5, "8x/1x"), 1.0);
+    for (config, want) in [(0x0000, "stopped converting"), (0x39ed, "from 0x39dd to 0x39ed")] {
+        let mut chip = Bench::steady(1.0).driver("8x/1x", 1.0);
+        take(&mut chip, 2);
         chip.registers.write(CONFIG, config).unwrap();
         assert!(first_fault(chip).contains(want), "{want}");
     }
 
-    let slow_bus = Bench { transfer_micros: 240, ..Bench::steady(1.0) };
-    assert!(first_fault(slow_bus.driver(setup(1.5, "1x/1x"), 1.0)).contains("at 480.0µs a"));
+    let busy_host = Bench { oversleep_micros: vec![6000], ..Bench::steady(1.0) };
+    assert!(first_fault(busy_host.driver("8x/1x", 1.0)).contains("faster than it can be read"));
 
-    let stuck_high = Ina219::start(Fixed([0xffff; 6]), Bench::default(), setup(1.5, "8x/1x"));
+    let setup = Bench::default().setup(None).unwrap();
+    let stuck_high = Ina219::start(Fixed([0xffff; 6]), Bench::default(), setup, Rng::with_seed(0));
     assert!(first_fault(stuck_high.unwrap()).contains("0xffff"));
 }
 
 #[test]
 fn the_default_averaging_keeps_up_with_the_bus() {
     // (µs for each of a read's two transfers, averaging): 400 kHz, 100 kHz, the same on a
-    // Raspberry Pi 3, and i2c-tiny-usb.
-    for (transfer_micros, want) in
-        [(60, "8x/1x"), (240, "8x/1x"), (400, "16x/1x"), (3000, "64x/1x")]
-    {
+    // Raspberry Pi 3, i2c-tiny-usb, and a Bus Pirate whose adapter holds each answer for 16 ms.
+    let cases =
+        [(60, "8x/1x"), (240, "8x/1x"), (400, "16x/1x"), (3000, "64x/1x"), (16_000, "128x/1x")];
+    for (transfer_micros, want) in cases {
         for pace in [0.9, 1.1] {
             let bench = Bench { transfer_micros, oversleep_micros: vec![80], ..Bench::steady(1.0) };
-            let read = read_time(&mut ChipModel::new(bench.clone(), SHUNT_OHMS), &bench).unwrap();
-            let averaging = Averaging::fastest_for(read);
-            assert_eq!(averaging.to_string(), want);
-            let mut chip = bench.driver(setup(1.5, want), pace);
-            assert!((0..500).all(|_| chip.next_reading().unwrap().missed == 0), "{want} at {pace}");
+            assert_eq!(bench.setup(None).unwrap().schedule.averaging.to_string(), want);
+            let readings = take(&mut bench.driver(want, pace), 500);
+            assert!(readings.iter().all(|reading| reading.missed == 0), "{want} at {pace}");
         }
     }
 }
 
 #[test]
-fn the_error_budget_of_a_breakout_board_is_2_6_percent() {
-    // 1% shunt + 0.5% current + 0.5% bus + 200 µV of 32.5 mV, at 325 mA in the widest range.
-    let spec = setup(3.2, "8x/1x").spec(0.01);
+fn each_setting_on_each_bus_is_served_or_refused_with_one_that_is() {
+    let mut refused = Vec::new();
+    for transfer_micros in [60, 240, 1000, 3000, 16_000] {
+        for averaging in ["1x/1x", "2x/1x", "8x/1x", "32x/32x", "128x/128x"] {
+            let bench = Bench::steady(1.984).with_transfers_of(transfer_micros);
+            let served = match bench.setup(Some(averaging)) {
+                Ok(_) => averaging.to_owned(),
+                Err(error) => {
+                    refused.push((transfer_micros, averaging));
+                    error.remedy().split('"').nth(1).unwrap().to_owned()
+                }
+            };
+            for reading in take(&mut bench.driver(&served, 0.9), 300) {
+                assert!(
+                    (reading.power_w() - 1.984).abs() < 1e-9 && reading.missed == 0,
+                    "{served}"
+                );
+            }
+        }
+    }
+    assert!(refused.contains(&(240, "1x/1x")) && refused.contains(&(16_000, "32x/32x")));
+    assert!(!refused.iter().any(|(transfer_micros, _)| *transfer_micros == 60));
+
+    let hopeless = Bench::steady(1.0).with_transfers_of(64_000).setup(None).unwrap_err();
+    assert!(hopeless.remedy().contains("fewer chips"));
+}
+
+#[test]
+fn the_worst_case_of_a_breakout_board_is_2_9_percent() {
+    // 1% shunt + 0.5% current + 0.5% bus + 0.1% of drift on each + 200 µV of 32.5 mV, at 325 mA.
+    let spec = Bench::default().setup(None).unwrap().spec(0.01, None);
     let worst = spec.gain_error + spec.offset_error_a / 0.325;
-    assert!((0.026..0.027).contains(&worst), "{worst}");
+    assert!((0.029..0.030).contains(&worst), "{worst}");
 }

@@ -5,6 +5,7 @@ mod reader;
 
 use std::convert::Infallible;
 use std::io::{self, BufRead, BufReader, Write};
+use std::net::Shutdown;
 use std::os::fd::OwnedFd;
 use std::os::unix::net::UnixStream;
 use std::path::PathBuf;
@@ -15,16 +16,21 @@ pub use reader::{COMMAND, run};
 use wattrig_proto::{Clock, v1};
 use wattrig_types::{AgentClock, Fault, Joules, SensorSpec, nanos};
 
-use super::polled::{Counter, Gauge, accuracy, all_of, timed};
+use super::polled::{Counter, Gauge, Retries, accuracy, all_of, timed};
 use super::{Feed, Sensor};
 
 /// A card updates its figures every 20 to 100 ms.
 const PERIOD: Duration = Duration::from_millis(100);
-const POLL_EVERY: Duration = Duration::from_millis(10);
+/// Polls that come sooner than this after each other are known to get errors and zeros.
+const BETWEEN_POLLS: Duration = Duration::from_millis(50);
+/// Steps of the counter that come sooner than this are joined into one reading.
+const SHORTEST_WINDOW: Duration = Duration::from_millis(80);
 /// A card that was asleep takes seconds to wake.
 const ANSWER_WAIT: Duration = Duration::from_secs(20);
 /// Recent cards give their power as a mean over the last second.
 const GAUGE: Gauge = Gauge { period: PERIOD, age: Duration::from_secs(1) };
+/// The gauge of an A100 or an H100 sees 25 ms of every 100, and that of other cards more.
+const GAUGE_IN_VIEW: f64 = 0.25;
 
 pub(super) struct Nvml {
     pub library: PathBuf,
@@ -46,18 +52,29 @@ impl Sensor for Nvml {
         let _claim = feed.claim(id.into())?;
         let counts = offers == reader::ENERGY;
         feed.describe(self.spec_of(name, counts));
-        if !counts {
-            let watts = |milli: f64| v1::Reading { watts: Some(milli / 1e3), ..Default::default() };
-            return GAUGE.sample(clock, feed, || reader.ask().map(watts));
+        if counts {
+            return count(&mut reader, clock, feed);
         }
-        let mut counter = Counter::new(PERIOD, PERIOD - 2 * POLL_EVERY, None);
-        loop {
-            let (poll, milli) = timed(clock, || reader.ask())?;
-            if let Some(reading) = counter.take(poll, Joules(milli / 1e3))? {
-                feed.push(reading);
-            }
-            std::thread::sleep(POLL_EVERY);
+        GAUGE.sample(clock, feed, || {
+            let watts = reader.ask(reader::POWER)? / 1e3;
+            Ok(v1::Reading { watts: Some(watts), ..v1::Reading::default() })
+        })
+    }
+}
+
+/// Times the steps of the energy counter. The gauge is read with each, for the analysis to check
+/// the counter against.
+fn count(reader: &mut Reader, clock: Clock<AgentClock>, feed: &Feed) -> Result<Infallible, Fault> {
+    let mut counter = Counter::new(PERIOD, SHORTEST_WINDOW, None);
+    let mut retries = Retries::default();
+    loop {
+        if let Some((poll, milli)) = retries.take(timed(clock, || reader.ask(reader::ENERGY)))?
+            && let Some(reading) = counter.take(poll, Joules(milli / 1e3))?
+        {
+            let gauge_watts = reader.ask(reader::POWER).ok().map(|milli| milli / 1e3);
+            feed.push(v1::Reading { gauge_watts, ..reading });
         }
+        std::thread::sleep(BETWEEN_POLLS);
     }
 }
 
@@ -73,6 +90,7 @@ impl Nvml {
             period_ns: nanos(PERIOD),
             gain_error,
             counter,
+            in_view: (!counter).then_some(GAUGE_IN_VIEW),
             assumed: all_of([assumed, timing]),
             ..SensorSpec::default()
         }
@@ -96,14 +114,23 @@ impl Reader {
         Ok(Self { child, link: BufReader::new(ours) })
     }
 
-    fn ask(&mut self) -> Result<f64, Fault> {
-        self.link.get_mut().write_all(b"\n").map_err(lost)?;
-        self.answer()?.parse().map_err(|error| lost(io::Error::other(error)))
+    fn ask(&mut self, question: &str) -> Result<f64, Fault> {
+        self.link.get_mut().write_all(format!("{question}\n").as_bytes()).map_err(lost)?;
+        let milli: f64 = self.answer()?.parse().map_err(|error| lost(io::Error::other(error)))?;
+        if milli == 0.0 {
+            let message = format!("NVML gives 0 for the card's {question}");
+            return Err(Fault::new(message, reader::CHECK_THE_DRIVER));
+        }
+        Ok(milli)
     }
 
     fn answer(&mut self) -> Result<String, Fault> {
         let mut line = String::new();
-        if self.link.read_line(&mut line).map_err(lost)? == 0 {
+        let read = self.link.read_line(&mut line).inspect_err(|_| {
+            // An answer that came late would be taken for that of the next question.
+            let _ = self.link.get_ref().shutdown(Shutdown::Both);
+        });
+        if read.map_err(lost)? == 0 {
             return Err(lost(io::Error::other("its process has ended")));
         }
         match line.trim_end().split_once('\t') {

@@ -1,6 +1,6 @@
 //! The child that loads NVML. On the socket that is its standard input, it says what the card
-//! offers, its UUID and its name, then answers each line with a number. A fault is its message, a
-//! tab and its help.
+//! offers, its UUID and its name. Then it answers each line, [`ENERGY`] or [`POWER`], with a
+//! number. A fault is its message, a tab and its help.
 
 use std::io::{self, BufRead, BufReader, Write};
 use std::os::fd::AsFd;
@@ -16,6 +16,7 @@ use wattrig_types::Fault;
 pub const COMMAND: &str = "nvml-reader";
 /// Millijoules since the driver was loaded. A card from before 2017 offers only milliwatts.
 pub(super) const ENERGY: &str = "energy";
+pub(super) const POWER: &str = "power";
 pub(super) const CHECK_THE_DRIVER: &str = "check that `nvidia-smi` shows the card and its power";
 
 pub fn run(library: &Path, card: Option<&str>) -> Result<(), Fault> {
@@ -23,9 +24,9 @@ pub fn run(library: &Path, card: Option<&str>) -> Result<(), Fault> {
     let _ = set_parent_process_death_signal(Some(Signal::KILL));
     let link = io::stdin().as_fd().try_clone_to_owned().map(UnixStream::from);
     let link = link.map_err(|error| Fault::caused("no link", &error, "start a power agent"))?;
-    if let Err(Fault { message, help, .. }) = serve(&link, library, card) {
+    if let Err(fault) = serve(&link, library, card) {
         // Only an agent that has gone would miss it.
-        let _ = writeln!(&link, "{}\t{help}", message.replace(['\n', '\t'], " "));
+        let _ = (&link).write_all(line_of(&fault).as_bytes());
     }
     Ok(())
 }
@@ -42,17 +43,26 @@ fn serve(mut link: &UnixStream, library: &Path, card: Option<&str>) -> Result<()
         card.total_energy_consumption(),
         Err(NvmlError::NotSupported | NvmlError::FailedToLoadSymbol(_))
     );
-    let offers = if counts { ENERGY } else { "power" };
+    let offers = if counts { ENERGY } else { POWER };
     let mut answer = format!("{offers} {id} {}\n", card.name().map_err(failed)?);
     let mut questions = BufReader::new(link).lines().map_while(Result::ok);
-    while link.write_all(answer.as_bytes()).is_ok() && questions.next().is_some() {
-        let milli = match counts {
-            true => card.total_energy_consumption(),
-            false => card.power_usage().map(u64::from),
+    while link.write_all(answer.as_bytes()).is_ok()
+        && let Some(question) = questions.next()
+    {
+        let milli = match question.as_str() {
+            ENERGY => card.total_energy_consumption(),
+            _ => card.power_usage().map(u64::from),
         };
-        answer = format!("{}\n", milli.map_err(failed)?);
+        answer = match milli {
+            Ok(milli) => format!("{milli}\n"),
+            Err(error) => line_of(&failed(error)),
+        };
     }
     Ok(())
+}
+
+fn line_of(fault: &Fault) -> String {
+    format!("{}\t{}\n", fault.message.replace(['\n', '\t'], " "), fault.help)
 }
 
 fn find<'a>(nvml: &'a Nvml, card: Option<&str>) -> Result<Device<'a>, Fault> {

@@ -4,7 +4,7 @@ use std::num::NonZeroU32;
 use std::path::PathBuf;
 
 use serde::Deserialize;
-use wattrig_types::{Amps, Fault, Ohms, Scope, TimeSpan, Watts};
+use wattrig_types::{Amps, Calibration, Fault, Ohms, Scope, TimeSpan, Watts};
 
 use crate::power::columns::Columns;
 use crate::power::ina219::{Averaging, Flaw};
@@ -20,6 +20,7 @@ macro_rules! keys {
         pub(super) struct Keys {
             pub kind: Kind,
             pub scope: Option<Scope>,
+            pub supply: Option<String>,
             pub power_range: Option<[Watts; 2]>,
             $(pub $key: Option<$type>,)*
         }
@@ -39,7 +40,9 @@ keys! {
     shunt_tolerance_percent: f64,
     max_current: Amps,
     averaging: Averaging,
+    calibration: Calibration,
     wire: PathBuf,
+    seed: u64,
     gain_error_percent: f64,
     fault: Flaw,
     port: PathBuf,
@@ -81,13 +84,17 @@ impl Kind {
     /// Its name, and the keys that it takes.
     pub fn entry(self) -> (&'static str, Vec<&'static str>) {
         let chip = |link: &[_]| {
-            [link, &["shunt", "max_current", "shunt_tolerance_percent", "averaging"]].concat()
+            let own =
+                ["shunt", "max_current", "shunt_tolerance_percent", "averaging", "calibration"];
+            [link, &own].concat()
         };
         let rated = |keys: &[_]| [keys, &["accuracy_percent"]].concat();
         match self {
             Self::Ina219 => ("ina219", chip(&["bus", "address"])),
             Self::BusPirate => ("buspirate", chip(&["port", "address"])),
-            Self::SimulatedIna219 => ("sim:ina219", chip(&["wire", "gain_error_percent", "fault"])),
+            Self::SimulatedIna219 => {
+                ("sim:ina219", chip(&["wire", "seed", "gain_error_percent", "fault"]))
+            }
             Self::Hwmon => (
                 "hwmon",
                 rated(&["bus", "address", "path", "rail", "shunt", "shunt_tolerance_percent"]),
@@ -109,7 +116,7 @@ impl Keys {
     pub fn refuse_strays(&self) -> Result<(), Fault> {
         let (kind, taken) = self.kind.entry();
         self.given().find(|key| !taken.contains(key)).map_or(Ok(()), |key| {
-            let help = format!("its keys are {}, scope and power_range", taken.join(", "));
+            let help = format!("its keys are {}, scope, supply and power_range", taken.join(", "));
             Err(Fault::new(format!("the kind `{kind}` has no key `{key}`"), help))
         })
     }

@@ -27,7 +27,7 @@ const VARIABLES: Variables = &[
     ("simulated_clock_offset", false),
 ];
 
-/// Five minutes of an INA219 at its default rate, in 7 MB.
+/// Four and a half minutes of an INA219 at its default rate, in 8 MB.
 pub(super) const BUFFER_READINGS: NonZeroUsize = NonZeroUsize::new(65_536).expect("it is not 0");
 
 #[derive(Debug, Deserialize)]
@@ -73,7 +73,8 @@ impl Settings {
         let mut site = Site::new(&self.system_root, self.sensors.values());
         let (mut sensors, mut sources) = (BTreeMap::new(), BTreeMap::new());
         for (name, keys) in &self.sensors {
-            let sensor = site.configure(keys).map_err(|f| f.within(format!("[sensors.{name}]")))?;
+            let sensor =
+                site.configure(name, keys).map_err(|f| f.within(format!("[sensors.{name}]")))?;
             // Each could take the other's results, and a pool would count the power twice.
             if let Some(twin) = keys.source().and_then(|source| sources.insert(source, name)) {
                 return Err(twins(twin, name));

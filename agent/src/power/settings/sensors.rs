@@ -5,13 +5,16 @@ use std::num::NonZeroU32;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use wattrig_types::{Fault, Ohms, PowerRange, Scope};
+use wattrig_types::{Calibration, Fault, Ohms, PowerRange, Scope};
 
 use super::keys::{DEFAULT_ADDRESS, DEFAULT_ZONE, Keys, Kind};
 use crate::power::Sensor;
 use crate::power::feed::Label;
-use crate::power::hwmon::{Hwmon, Place};
-use crate::power::ina219::{BusPirate, Ina219Sensor, Link, Setup, kernel_folder};
+use crate::power::hwmon::{Hwmon, Place, USB_METER_RAIL};
+use crate::power::ina219::model::ChipErrors;
+use crate::power::ina219::{
+    BusPirate, Ina219Sensor, Link, Schedule, Setup, TOP_VOLTS, kernel_folder,
+};
 use crate::power::nvml::Nvml;
 use crate::power::rapl::Rapl;
 use crate::power::replay::Replay;
@@ -43,11 +46,13 @@ impl Site {
         Self { system_root: system_root.into(), links, adapters: BTreeMap::new() }
     }
 
-    pub fn configure(&mut self, keys: &Keys) -> Result<Configured, Fault> {
+    pub fn configure(&mut self, name: &str, keys: &Keys) -> Result<Configured, Fault> {
         keys.refuse_strays()?;
         let accuracy = share("accuracy_percent", keys.accuracy_percent, 0.0)?;
         let sensor: Box<dyn Sensor> = match keys.kind {
-            Kind::Ina219 | Kind::BusPirate | Kind::SimulatedIna219 => Box::new(self.ina219(keys)?),
+            Kind::Ina219 | Kind::BusPirate | Kind::SimulatedIna219 => {
+                Box::new(self.ina219(name, keys)?)
+            }
             Kind::Hwmon => Box::new(self.hwmon(keys, accuracy)?),
             Kind::Serial => Box::new(Serial {
                 port: keys.required("port", &keys.port)?,
@@ -74,7 +79,7 @@ impl Site {
         Ok(Configured { sensor, label: label(keys)? })
     }
 
-    fn ina219(&mut self, keys: &Keys) -> Result<Ina219Sensor, Fault> {
+    fn ina219(&mut self, name: &str, keys: &Keys) -> Result<Ina219Sensor, Fault> {
         let address = match keys.address.unwrap_or(DEFAULT_ADDRESS) {
             address @ 0x40..=0x4f => address,
             address => {
@@ -94,17 +99,23 @@ impl Site {
             }
             _ => Link::Modelled {
                 wire: keys.required("wire", &keys.wire)?,
-                gain_error: share("gain_error_percent", keys.gain_error_percent, -50.0)?
-                    .unwrap_or(0.0),
+                errors: modelled_errors(name, keys)?,
                 flaw: keys.fault,
             },
         };
-        let shunt = keys.required("shunt", &keys.shunt)?;
-        let max_current = keys.required("max_current", &keys.max_current)?;
-        let setup = Setup::new(shunt, max_current, keys.averaging.unwrap_or_default())?;
+        let shunt = shunt(keys)?;
+        if let Some(calibration) = &keys.calibration {
+            check_calibration(calibration, shunt).map_err(|fault| fault.within("`calibration`"))?;
+        }
         let chips = self.links.iter().filter(|link| Some(*link) == keys.link().as_ref()).count();
-        let choose_among = keys.averaging.is_none().then_some(chips.max(1) as u32);
-        Ok(Ina219Sensor { link, setup, shunt_tolerance: shunt_tolerance(keys)?, choose_among })
+        Ok(Ina219Sensor {
+            link,
+            setup: Setup { shunt, schedule: Schedule::new(keys.averaging, Duration::ZERO)? },
+            shunt_tolerance: shunt_tolerance(keys)?,
+            calibration: keys.calibration.clone(),
+            averaging: keys.averaging,
+            chips_on_bus: chips.max(1) as u32,
+        })
     }
 
     fn hwmon(&self, keys: &Keys, accuracy: Option<f64>) -> Result<Hwmon, Fault> {
@@ -133,9 +144,59 @@ fn label(keys: &Keys) -> Result<Label, Fault> {
         Some(_) => return Err(Fault::new("`power_range` is empty", "give the lowest power first")),
     };
     // Neither a processor's counter nor a rail of the board itself is wired to one stick.
-    let on_board = keys.kind == Kind::Hwmon && keys.rail.is_some() && keys.shunt.is_none();
+    let is_rail = keys.rail.as_deref().is_some_and(|rail| rail != USB_METER_RAIL);
+    let on_board = keys.kind == Kind::Hwmon && is_rail && keys.shunt.is_none();
     let usual = if keys.kind == Kind::Rapl || on_board { Scope::Host } else { Scope::Device };
-    Ok(Label { kind: keys.kind.entry().0.into(), scope: keys.scope.unwrap_or(usual), power_range })
+    Ok(Label {
+        kind: keys.kind.entry().0.into(),
+        scope: keys.scope.unwrap_or(usual),
+        supply: keys.supply.clone(),
+        power_range,
+    })
+}
+
+/// An INA219's. It must hold `max_current`, if the lab gives that.
+fn shunt(keys: &Keys) -> Result<Ohms, Fault> {
+    let shunt = keys.required("shunt", &keys.shunt)?;
+    if shunt.0 == 0.0 {
+        let help = "give its resistance, such as \"0.1 ohm\" for a resistor marked R100";
+        return Err(Fault::new("`shunt` is 0", help));
+    }
+    match keys.max_current {
+        Some(current) if current.0 * shunt.0 > TOP_VOLTS * (1.0 + 1e-9) => Err(Fault::new(
+            format!("{current} through {shunt} is {:.0} mV", current.0 * shunt.0 * 1e3),
+            "an INA219 reads up to 320 mV: fit a smaller shunt, or correct `max_current` or `shunt`",
+        )),
+        _ => Ok(shunt),
+    }
+}
+
+fn check_calibration(calibration: &Calibration, shunt: Ohms) -> Result<(), Fault> {
+    if calibration.date.parse::<jiff::civil::Date>().is_err() {
+        let message = format!("`{}` is not a date", calibration.date);
+        return Err(Fault::new(message, "write the year first, such as \"2026-12-31\""));
+    }
+    // One resistance may be written in two units.
+    if (calibration.shunt.0 / shunt.0 - 1.0).abs() > 1e-9 {
+        return Err(Fault::new(
+            format!("it was made with a shunt of {}, and `shunt` is {shunt}", calibration.shunt),
+            "remove it, and run `wattrig calibrate` again",
+        ));
+    }
+    calibration.check()
+}
+
+/// Without a `seed`, the sensor's name gives one, so that no two chips of a lab are alike.
+fn modelled_errors(name: &str, keys: &Keys) -> Result<ChipErrors, Fault> {
+    let of_name = name.bytes().fold(0_u64, |seed, byte| seed.rotate_left(8) ^ u64::from(byte));
+    match (share("gain_error_percent", keys.gain_error_percent, -50.0)?, keys.seed) {
+        (None, seed) => Ok(ChipErrors::drawn(seed.unwrap_or(of_name))),
+        (Some(shunt_gain), None) => Ok(ChipErrors { shunt_gain, ..ChipErrors::default() }),
+        (Some(_), Some(_)) => Err(Fault::new(
+            "`seed` draws the chip's errors, and `gain_error_percent` sets them",
+            "give only one of the two",
+        )),
+    }
 }
 
 fn shunt_tolerance(keys: &Keys) -> Result<f64, Fault> {

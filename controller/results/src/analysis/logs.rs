@@ -11,10 +11,11 @@ use wattrig_loadgen::{Library, Log, Mode, Plan, Response};
 use super::accuracy::read_answers;
 use super::caveats::of_settings;
 use super::pass::Pass;
+use super::power::Basis;
 use super::query::Query;
+use crate::FolderError;
 use crate::files::{self, POWER_LOG, reading};
 use crate::records::{AnswerLine, Event, Phase, RunRecord};
-use crate::{FolderError, Trace};
 
 pub(super) fn write(
     record: &RunRecord,
@@ -48,16 +49,16 @@ pub(super) fn write(
 }
 
 /// `spl.txt`, as MLPerf's power analyzers log it: about a row a second. MLPerf takes the plain mean
-/// of the rows, so each is the mean of an equal slice of the timed phase. With no traces there is
+/// of the rows, so each is the mean of an equal slice of the timed phase. With no `basis` there is
 /// no such file.
 pub(super) fn write_power(
     record: &RunRecord,
     pass: &Pass,
-    traces: &[Trace],
+    basis: Option<&Basis>,
     folder: &Path,
 ) -> Result<(), FolderError> {
     let (path, phases) = (folder.join(POWER_LOG), dated_phases(&pass.events));
-    let Some(dated) = phases.first().filter(|_| !traces.is_empty()) else {
+    let Some((dated, Basis { traces, correction })) = phases.first().zip(basis) else {
         return files::remove(&path);
     };
     let slices = (pass.duration().as_secs_f64().round() as u32).max(1);
@@ -66,7 +67,7 @@ pub(super) fn write_power(
     let row = |number: u32| {
         let [from, to] = [number, number + 1].map(|edge| pass.duration() * edge / slices);
         let slice = pass.timed.start + from..pass.timed.start + to;
-        let watts: f64 = traces.iter().map(|trace| trace.power(&slice).value).sum();
+        let watts = traces.iter().map(|trace| trace.mean_watts(&slice)).sum::<f64>() - correction;
         let date = jiff::Timestamp::try_from(dated.start + (from + to) / 2).unwrap_or_default();
         let date = date.strftime("%m-%d-%Y %H:%M:%S%.3f");
         // An analyzer too writes -1 for what it does not give.

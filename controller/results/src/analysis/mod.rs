@@ -27,7 +27,7 @@ pub use answers::Answers;
 pub(crate) use conditions::{Difference, differences};
 pub use health::{HEALTH_COLUMNS, HostHealth};
 pub use pass::{Pass, passing_fault};
-pub(crate) use power::gap_finding;
+pub(crate) use power::{Corrected, gap_finding};
 pub use query::Query;
 use usage::Usage;
 pub use verdict::overload;
@@ -41,7 +41,7 @@ use crate::report::{Latencies, MOST_DRAWN, Timeline};
 use crate::results::{Cell, Finding, Run, SensorShare, Severity};
 use crate::statistics::mean;
 use crate::summary::counted;
-use crate::{Folder, FolderError};
+use crate::{Folder, FolderError, uncertainty};
 
 const RESUME: &str =
     "`wattrig run --resume` makes the runs that a study lacks; otherwise run it again";
@@ -101,7 +101,8 @@ pub(crate) fn cell(
         records.push(record);
     }
 
-    cell.metrics = over_runs(cell.per_run.iter().map(|run| &run.metrics));
+    cell.budgets = uncertainty::over_runs(cell.per_run.iter().map(|run| &run.budgets));
+    cell.metrics = over_runs(cell.per_run.iter().map(|run| &run.metrics), &cell.budgets);
     if cell.score().is_none() {
         cell.per_subset.clear();
     }
@@ -156,14 +157,14 @@ fn run(
         let usage = usage::of_devices(record, &pass);
         timing::measure(&mut run, record, settings, &pass, &usage);
         verdict::measure(&mut run, record, settings, &pass);
-        let traces = power::measure(&mut run, record, &pass);
+        let basis = power::measure(&mut run, record, &pass);
         run.findings.extend(caveats::find(record, settings, &pass));
         run.findings.extend(sticks::find(record));
         run.findings.extend(polling::find(record));
         health::measure(&mut run, record, &pass);
         run.findings.extend(pool::limits(record, settings, &pass, &usage));
         run.findings.extend(steadiness::drift(record, &pass));
-        performance = Some((pass, usage, traces));
+        performance = Some((pass, usage, basis));
     }
     peak::review(&mut run, record);
     run.findings.extend(caveats::of_settings(record));
@@ -184,10 +185,10 @@ fn run(
     if voided.contains(&Name::ThroughputPerS) {
         run.per_sensor.iter_mut().for_each(SensorShare::void);
     }
-    if let Some((pass, _, traces)) = performance.as_ref().filter(|_| derives) {
+    if let Some((pass, _, basis)) = performance.as_ref().filter(|_| derives) {
         logs::write(record, Mode::Performance, pass, &path)?;
         let stands = run.metrics[&Name::PowerAvgW].value.is_some();
-        logs::write_power(record, pass, if stands { traces } else { &[] }, &path)?;
+        logs::write_power(record, pass, stands.then_some(basis), &path)?;
     }
     Ok((run, performance.map(|(pass, usage, _)| (pass, usage))))
 }

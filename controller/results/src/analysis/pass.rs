@@ -66,7 +66,12 @@ impl Pass {
         phases(&self.events)
     }
 
-    /// `None` if the sensor gave no readings, or its host's clock cannot be aligned.
+    /// Each time that the pass was in that phase.
+    pub(crate) fn spans(&self, phase: Phase) -> impl Iterator<Item = Span> {
+        self.phases().filter(move |(one, _)| *one == phase).map(|(_, span)| span)
+    }
+
+    /// The readings as they were recorded. `None` if the sensor gave no readings, or its host's clock cannot be aligned.
     pub fn trace(&self, sensor: &SensorRecord) -> Option<Trace> {
         let readings = self.readings.iter().filter(|reading| reading.sensor == sensor.name);
         Trace::new(readings, &sensor.spec, self.alignment(&sensor.host)?)

@@ -47,12 +47,7 @@ impl Check {
     pub(super) fn new(cells: [Option<&Cell>; 2], metric: Name, rule: Option<&Rule>) -> Self {
         let [baseline, candidate] = cells.map(|cell| cell?.value(metric));
         let both = cells[0].zip(cells[1]);
-        let errors = both.and_then(|(old, new)| sensor_errors(old, new, metric));
-        let ratio = both.and_then(|(old, new)| new.ratio_to(old, metric)).map(|ratio| {
-            let (old, new) = errors.unwrap_or_default();
-            let (low, high) = ((1.0 - old) / (1.0 + new), (1.0 + old) / (1.0 - new));
-            Ratio { low: ratio.low * low, high: ratio.high * high, ..ratio }
-        });
+        let ratio = both.and_then(|(old, new)| new.ratio_to(old, metric));
         let on_a_side = |why: &dyn Fn(Option<&Cell>) -> Option<String>| {
             SIDES
                 .into_iter()
@@ -104,7 +99,7 @@ impl Check {
                 low: percent(r.low),
                 high: percent(r.high),
             }),
-            with_sensor_error: errors.is_some(),
+            with_sensor_error: both.is_some_and(|(old, new)| sensors_differ(old, new, metric)),
             reason,
         }
     }
@@ -115,29 +110,15 @@ impl Check {
     }
 }
 
-/// Each side's worst systematic error, as a share. One sensor's is the same on both, and cancels.
-fn sensor_errors(old: &Cell, new: &Cell, name: Name) -> Option<(f64, f64)> {
-    let counted = |cell: &Cell| -> Vec<_> {
-        let sensors = cell.per_sensor.iter().filter(|sensor| sensor.counted);
-        sensors.map(|sensor| (sensor.name.clone(), sensor.description.clone())).collect()
-    };
-    let error = |cell: &Cell| {
-        let widths = cell
-            .per_sensor
-            .iter()
-            .filter(|one| one.counted)
-            .filter_map(|one| one.bound_width_percent);
-        let at_work = widths.map(|width| width.datasheet / 200.0).reduce(f64::max)?;
-        // An offset is a larger share of a lower power.
-        let scale = match name {
-            Name::PowerIdleW => (cell.value(Name::PowerAvgW)? / cell.value(name)?).max(1.0),
-            _ => 1.0,
-        };
-        Some((at_work * scale).min(0.99))
-    };
-    error(old)
-        .zip(error(new))
-        .filter(|_| Name::POWER.contains(&name) && counted(old) != counted(new))
+/// One sensor's errors are the same on both sides, and cancel. Those of two sensors do not.
+fn sensors_differ(old: &Cell, new: &Cell, name: Name) -> bool {
+    let is_uncertain = [old, new].iter().all(|cell| cell.budgets.contains_key(&name));
+    is_uncertain && counted_sensors(old).ne(counted_sensors(new))
+}
+
+fn counted_sensors(cell: &Cell) -> impl Iterator<Item = (&String, &String)> {
+    let sensors = cell.per_sensor.iter().filter(|sensor| sensor.counted);
+    sensors.map(|sensor| (&sensor.name, &sensor.description))
 }
 
 impl fmt::Display for Check {

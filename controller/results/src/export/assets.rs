@@ -90,6 +90,17 @@ impl<'a> Asset<'a> {
         table
     }
 
+    /// The same, with a further column for each metric that has an uncertainty.
+    pub fn runs_with_uncertainties(&self) -> Table {
+        let mut table = self.runs();
+        let runs = self.cells.iter().flat_map(|one| &one.cell.per_run);
+        for name in Name::POWER {
+            let each = runs.clone().map(|run| run.metrics.get(&name)?.uncertainty);
+            table.add(format!("{name}_uncertainty"), Role::Metric, each);
+        }
+        table
+    }
+
     /// The key that varies fastest comes last.
     pub fn add_hyperparameters(&self, table: &mut Table, rows: &[(&Cell, &Run)]) {
         table.add(

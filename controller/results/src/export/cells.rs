@@ -1,4 +1,4 @@
-//! One flat table of a folder's cells, with each metric's interval and bounds.
+//! One flat table of a folder's cells, with each metric's uncertainty, interval and bounds.
 
 use std::collections::BTreeSet;
 
@@ -8,12 +8,13 @@ use crate::metrics::{Metric, Name};
 
 type Part = fn(Metric) -> Option<f64>;
 
-const PARTS: [(&str, Part); 5] = [
+const PARTS: [(&str, Part); 6] = [
     ("", |metric| metric.value),
     ("_low", |metric| metric.low),
     ("_high", |metric| metric.high),
     ("_bound_low", |metric| metric.bound_low),
     ("_bound_high", |metric| metric.bound_high),
+    ("_uncertainty", |metric| metric.uncertainty),
 ];
 
 pub(super) fn table(analysis: &Analysis) -> Table {

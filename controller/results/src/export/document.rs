@@ -25,7 +25,6 @@ pub(super) fn latex(listing: &Listing) -> String {
         '<' | '>' | '|' => format!("${c}$"),
         '±' => r"$\pm$".into(),
         'µ' => r"$\mu$".into(),
-        '∞' => r"$\infty$".into(),
         c if c.is_control() => " ".into(),
         c => c.into(),
     };

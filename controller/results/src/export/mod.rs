@@ -25,7 +25,8 @@ pub use perfetto::perfetto;
 /// `<asset>_<HW>.csv` and `.json`, with a row for each run.
 pub(crate) fn write_data_set(analysis: &Analysis, to: &Path) -> Result<(), FolderError> {
     let (assets, names) = (Asset::all(analysis), Asset::file_names(analysis));
-    let files: Files = assets.iter().flat_map(|asset| asset.files(&asset.runs())).collect();
+    let files: Files =
+        assets.iter().flat_map(|asset| asset.files(&asset.runs_with_uncertainties())).collect();
     replace_all(to, &files, |name| names.iter().any(|ours| ours == name))
 }
 
@@ -60,7 +61,7 @@ pub fn latex(folder: &Folder) -> Result<String, Fault> {
 
 fn listing(folder: &Folder) -> Result<Listing, Fault> {
     let analysis = Analysis::read(folder)?;
-    Ok(Listing::new(&analysis.results(), &analysis.study.varied, true))
+    Ok(Listing::new(&analysis.results(), &analysis.study.varied))
 }
 
 fn write_some(to: &Path, files: &Files, from: &Folder) -> Result<(), Fault> {

@@ -9,6 +9,7 @@ use std::path::Path;
 use serde_json::{Value, json};
 use wattrig_types::{ControllerClock, Fault, Stamp};
 
+use crate::analysis::Corrected;
 use crate::files::writing;
 use crate::records::RunRecord;
 use crate::summary::{marked, settings};
@@ -108,7 +109,9 @@ impl Writer {
             self.track(&host, &format!("{name}: calls"), calls)?;
         }
         for sensor in &record.sensors {
-            let Some(trace) = pass.trace(sensor) else { continue };
+            let Some(Corrected { trace, .. }) = Corrected::new(record, &pass, sensor) else {
+                continue;
+            };
             let pid = self.process(&format!("host {}", sensor.host))?;
             let name = format!("power of {}", marked(&sensor.name, record.simulated));
             for window in trace.inside(&whole) {

@@ -40,6 +40,14 @@ pub enum Event {
         device: String,
         duration_ns: i64,
     },
+    /// Half of a pool was kept busy: the devices whose place in `devices` has this bit set, or not
+    /// set. The two turns of a bit follow each other.
+    Turn {
+        bit: u32,
+        set: bool,
+        start_ns: Stamp<ControllerClock>,
+        end_ns: Stamp<ControllerClock>,
+    },
     /// What the processor of one of a pool's hosts did in a timed phase; with no host, the
     /// controller's. `host.proto` defines the times.
     ProcessorUse {
@@ -79,6 +87,8 @@ pub enum Phase {
     Idle,
     WarmUp,
     Pilot,
+    /// Every device is kept busy, to show its sensors a step.
+    Pulse,
     Timed,
 }
 
@@ -88,6 +98,7 @@ impl fmt::Display for Phase {
             Self::Idle => "idle",
             Self::WarmUp => "warm-up",
             Self::Pilot => "pilot",
+            Self::Pulse => "pulse",
             Self::Timed => "timed",
         })
     }

@@ -94,6 +94,11 @@ table! {
         missed: u32,
         #[serde(default)]
         after_reset: bool,
+        /// A stored run may lack these two.
+        #[serde(default)]
+        probe: bool,
+        #[serde(default)]
+        gauge_w: Option<f64>,
     }
 }
 

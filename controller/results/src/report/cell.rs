@@ -3,7 +3,9 @@
 use maud::{Markup, html};
 
 use super::gallery::Gallery;
-use super::{Latencies, Timeline, figures, finding, method, power, prose, simulated_tag, tags};
+use super::{
+    Latencies, Timeline, budget, figures, finding, method, power, prose, simulated_tag, tags,
+};
 use crate::analysis::AnalysedCell;
 use crate::results::{Cell, Run};
 use crate::{HEALTH_COLUMNS, summary};
@@ -24,6 +26,7 @@ pub(super) fn section(
             @for one in &cell.findings { (finding(one, None)) }
             @if !cell.pool().is_empty() { (shares(cell)) }
             @if !cell.per_sensor.is_empty() { (power::sensors(cell)) }
+            (budget::budget(cell))
             @if let Some(latency) = latency {
                 @let name = format!("cell-{}-latency", cell.index);
                 (gallery.sheet(&name, &cell.title(varied), &latency.sheet(cell.simulated), Latencies::caption()))
@@ -31,6 +34,7 @@ pub(super) fn section(
             @if let Some(timeline) = timeline { (timeline_figures(timeline, cell, gallery)) }
             @if let Some(score) = cell.score().filter(|_| !cell.per_subset.is_empty()) { (subsets(cell, score)) }
             @for run in cell.per_run.iter().filter(|run| !run.trials.is_empty()) { (trials(run, cell)) }
+            (budget::worst_cases(cell))
             @if cell.per_run.iter().any(|run| !run.health.is_empty()) { (health(cell)) }
             @if let Some(record) = record { (method::settings(record, cell)) }
         }

@@ -33,8 +33,8 @@ pub(super) fn method(analysis: &Analysis) -> Markup {
                 dt { "intervals" } dd { "95%: Student's t over a cell's runs, and for an accuracy Wilson's over the samples, or the bootstrap's for mAP and BLEU" }
             }
             @if let Some(bound) = alignment {
-                dt { "bounds" }
-                dd { "Every host's clock is aligned with the controller's to within " (time(bound)) ". The bounds on power and energy are the worst case from that, from what a sensor did not see, and from its datasheet." }
+                dt { "uncertainty" }
+                dd { "Every host's clock is aligned with the controller's to within " (time(bound)) ". On power and energy, ± is the 95% expanded uncertainty by the GUM (JCGM 100): from that, from the sensors' errors, from the time that they did not see, and from any repeats." }
             }
         }
     }
@@ -106,6 +106,9 @@ fn device(device: &DeviceRecord) -> Markup {
 fn sensor(SensorRecord { spec, .. }: &SensorRecord) -> Markup {
     html! {
         (spec.description) "; it encloses the " (spec.scope) "; its gain is within " (format!("{:.2}%", spec.gain_error * 100.0))
+        @if let Some(by) = &spec.calibration {
+            "; its reference was " (by.meter) ", good to " (by.current_accuracy_percent) "% on current and " (by.voltage_accuracy_percent) "% on voltage"
+        }
         @if let Some(assumed) = &spec.assumed { "; assumed: " (assumed) }
         @if spec.simulated { " " (simulated_tag()) }
     }

@@ -1,6 +1,7 @@
 //! `report.html`, one file with nothing to fetch, and its figures as files of their own.
 
 mod axis;
+mod budget;
 mod cell;
 mod drawing;
 mod figures;

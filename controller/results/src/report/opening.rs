@@ -57,7 +57,7 @@ pub(super) fn table(cells: &[&Cell], varied: &[String]) -> Markup {
     if cells.len() <= MOST_COLUMNS && varied.is_empty() {
         return by_column(cells);
     }
-    let Listing { titles, rows, figures, legend } = Listing::new(cells, varied, false);
+    let Listing { titles, rows, figures, legend } = Listing::new(cells, varied);
     html! {
         div.scroll {
             table.figures.listing {

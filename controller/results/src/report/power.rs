@@ -7,11 +7,11 @@ use wattrig_types::nanos;
 
 use super::gallery::Gallery;
 use super::{figures, prose, simulated_tag};
-use crate::Profile;
 use crate::analysis::Pass;
 use crate::records::RunRecord;
 use crate::results::{Cell, Run};
 use crate::summary::{SENSOR_COLUMNS, time};
+use crate::{Profile, Trace};
 
 /// An INA219's shortest conversion of 12 bits, on the slowest chip that its datasheet allows.
 const SLOWEST_SAMPLE: Duration = Duration::from_micros(586);
@@ -28,10 +28,10 @@ pub(crate) struct Folded {
 
 impl Folded {
     /// For the sensors whose figures stand.
-    pub fn all(run: &Run, record: &RunRecord, pass: &Pass) -> Vec<Self> {
+    pub fn all(run: &Run, record: &RunRecord, pass: &Pass, traces: &[Option<Trace>]) -> Vec<Self> {
         let mut all = Vec::new();
         for (number, (sensor, share)) in record.sensors.iter().zip(&run.per_sensor).enumerate() {
-            let Some(trace) = share.bound_width_percent.and_then(|_| pass.trace(sensor)) else {
+            let Some(trace) = share.bound_width_percent.and(traces[number].as_ref()) else {
                 continue;
             };
             all.extend(record.devices_on(sensor).filter_map(|device| {
@@ -40,7 +40,7 @@ impl Folded {
                     number,
                     is_ina219: sensor.spec.is_ina219(),
                     device: device.name.clone(),
-                    profile: Profile::fold(pass.calls(device), &trace)?,
+                    profile: Profile::fold(pass.calls(device), trace)?,
                 })
             }));
         }
@@ -98,28 +98,27 @@ pub(super) fn profile(
     }
 }
 
-/// Each sensor's figures, and what the width of its energy's bounds is made of.
+/// Each sensor's own figures.
 pub(super) fn sensors(cell: &Cell) -> Markup {
-    let causes = ["clocks, edges", "between windows", "gaps", "sensor error"];
     html! {
         div.scroll {
             table.figures {
-                thead {
-                    tr { td colspan="5" {} th.note scope="colgroup" colspan="4" { "width of the energy's bounds, from" } }
-                    tr { @for title in SENSOR_COLUMNS.iter().chain(&causes) { th scope="col" { (title) } } }
-                }
+                thead { tr { @for title in SENSOR_COLUMNS { th scope="col" { (title) } } } }
                 tbody {
                     @for sensor in &cell.per_sensor {
                         tr {
                             @let [name, figures @ ..] = sensor.row();
                             td { (name) @if sensor.simulated { " " (simulated_tag()) } }
                             @for figure in figures { td { (figure) } }
-                            @for part in sensor.bound_width_percent.iter().flat_map(|parts| parts.to_array()) {
-                                td { (format!("{part:.2}%")) }
-                            }
                         }
                     }
                 }
+            }
+        }
+        @for sensor in cell.per_sensor.iter().filter(|sensor| sensor.lag_ns != 0) {
+            p.note {
+                code { (sensor.name) } " showed the power " (time(sensor.lag_ns.abs() as f64))
+                @if sensor.lag_ns < 0 { " early" } @else { " late" } ", which has been corrected."
             }
         }
     }

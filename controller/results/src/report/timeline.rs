@@ -7,7 +7,7 @@ use itertools::Itertools;
 use wattrig_types::{ControllerClock, Stamp};
 
 use super::power::Folded;
-use crate::analysis::Pass;
+use crate::analysis::{Corrected, Pass};
 use crate::records::{Phase, QueryRow, RunRecord};
 use crate::results::Run;
 use crate::trace::{Span, Trace};
@@ -65,11 +65,13 @@ pub(crate) struct Bar {
 impl Timeline {
     /// Beyond `marks` queries, or as many readings, it draws slices of time.
     pub fn new(run: &Run, record: &RunRecord, pass: &Pass, marks: usize) -> Self {
-        let traces: Vec<_> = record.sensors.iter().map(|sensor| pass.trace(sensor)).collect();
+        let corrected = record.sensors.iter().map(|sensor| Corrected::new(record, pass, sensor));
+        let traces: Vec<_> = corrected.map(|corrected| Some(corrected?.trace)).collect();
         let start = pass.phases().map(|(_, span)| span.start).min().unwrap_or(pass.timed.start);
-        let whole = start
-            ..pass.timed.end
-                + Duration::from_millis(if record.sensors.is_empty() { 0 } else { 100 });
+        // With no idle phase after it, a run still has readings that show the power fall.
+        let tail = Duration::from_millis(if record.sensors.is_empty() { 0 } else { 100 });
+        let end = pass.phases().map(|(_, span)| span.end).fold(pass.timed.end + tail, Stamp::max);
+        let whole = start..end;
         let seconds =
             |at: Stamp<ControllerClock>| (at.nanos() - pass.timed.start.nanos()) as f64 / 1e9;
         let range = |span: &Span| seconds(span.start)..seconds(span.end);
@@ -77,9 +79,9 @@ impl Timeline {
         let power = record.sensors.iter().zip(&traces).map(|(sensor, trace)| {
             // It keeps its place, and so its colour.
             let Some(trace) = trace else { return (sensor.name.clone(), Vec::new()) };
-            let points = trace.inside(&whole).iter().map(|w| (seconds(w.middle()), w.watts.value));
+            let points = trace.full_windows(&whole).map(|w| (seconds(w.middle()), w.watts.value));
             let (points, marks) = (points.collect::<Vec<_>>(), marks / traces.len());
-            let narrowest = 1.5 * trace.period().as_secs_f64();
+            let narrowest = 1.5 * trace.longest_stride().as_secs_f64();
             if points.len() <= marks {
                 return (sensor.name.clone(), one_by_one(&points, narrowest));
             }
@@ -105,7 +107,7 @@ impl Timeline {
             power: power.collect(),
             queries: Some(queries),
             close_up: Some(CloseUp::new(pass, record, &traces)),
-            profiles: Folded::all(run, record, pass),
+            profiles: Folded::all(run, record, pass, &traces),
         }
     }
 

@@ -4,8 +4,9 @@ use wattrig_types::Scope;
 
 use super::{Entry, Unit, written};
 use crate::distinct;
-use crate::metrics::{Metric, Name};
+use crate::metrics::Name;
 use crate::results::Cell;
+use crate::statistics::Ratio;
 
 /// A single run has no interval, so a smaller lead may be noise.
 const LEAST_SINGLE_LEAD: f64 = 1.2;
@@ -99,12 +100,14 @@ impl<'a> Field<'a> {
         let is_tie = rival.is_some() && settling.is_none();
         let &(winner, value, metric) = settling.unwrap_or(first);
         let margin = rival.map(|&(cell, theirs, other)| {
-            let rival =
-                format!("{} at its best, {}", cell.target, written(theirs, other, unit).figure);
+            let figure = written(theirs, other, unit);
+            let figure =
+                if other.uncertainty.is_some() { figure.to_string() } else { figure.figure };
+            let rival = format!("{} at its best, {figure}", cell.target);
             let times = lead(value, theirs);
             match (is_tie, metric.low.and(other.low)) {
                 (true, None) => format!("a single run cannot tell it from {rival}"),
-                (true, _) => format!("the intervals or bounds cannot tell it from {rival}"),
+                (true, _) => format!("the intervals cannot tell it from {rival}"),
                 _ if name.is_accuracy() => format!("ahead of {rival}"),
                 (_, None) => format!("{times:.2} times ahead of {rival}, in a single run"),
                 _ => format!("{times:.2} times ahead of {rival}"),
@@ -135,19 +138,14 @@ fn lead(one: f64, other: f64) -> f64 {
     (one / other).max(other / one)
 }
 
-/// By the interval that `compare` uses, where there is one, and by the worst cases.
+/// By the interval that `compare` uses, where there is one, and by the uncertainties.
 fn can_tell_apart(one: &Cell, other: &Cell, name: Name) -> bool {
-    let bounds = |cell: &Cell| {
-        let Metric { value, bound_low, bound_high, .. } = cell.metric(name).unwrap_or_default();
-        bound_low.map_or((value, value), |low| (Some(low), bound_high.or(Some(f64::INFINITY))))
-    };
-    let (ours, theirs) = (bounds(one), bounds(other));
     let is_noise = match one.ratio_to(other, name) {
-        Some(ratio) => ratio.low <= 1.0 && 1.0 <= ratio.high,
+        Some(ratio) => ratio.may_be_one(),
         None => one
             .value(name)
             .zip(other.value(name))
             .is_some_and(|(a, b)| lead(a, b) < LEAST_SINGLE_LEAD),
     };
-    !is_noise && (ours.1 < theirs.0 || theirs.1 < ours.0)
+    !is_noise && !one.ratio_by_uncertainty(other, name).is_some_and(Ratio::may_be_one)
 }

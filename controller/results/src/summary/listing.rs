@@ -1,6 +1,6 @@
 //! A study's headline figures with a row for each cell, for the terminal, the report and a paper.
 
-use super::{BOUNDS, INTERVALS, SIMULATED, Unit, entry_of, marked, plain, settings};
+use super::{INTERVALS, SIMULATED, UNCERTAINTY, Unit, entry_of, marked, plain, settings};
 use crate::metrics::{Metric, Name};
 use crate::results::{Cell, Severity};
 
@@ -22,7 +22,6 @@ const LOAD_KEYS: [&str; 3] = ["scenario", "samples_per_query", "target_qps"];
 const PAUSES: &str = "Power and energy include the pauses between queries; time per sample and operations per watt do not.";
 const OFFLINE: &str =
     "Offline's latency is the length of its one query, which may be sized to its target.";
-const NO_BOUNDS: &str = "The worst cases from clocks, gaps and the sensor's error are left out, and can be far wider: `wattrig export` has them.";
 
 pub struct Listing {
     pub titles: Vec<String>,
@@ -34,8 +33,8 @@ pub struct Listing {
 }
 
 impl Listing {
-    /// `varied` are the keys that get a column. `bounds` adds the worst cases.
-    pub fn new(cells: &[&Cell], varied: &[String], bounds: bool) -> Self {
+    /// `varied` are the keys that get a column.
+    pub fn new(cells: &[&Cell], varied: &[String]) -> Self {
         let any = |test: &dyn Fn(&Cell) -> bool| cells.iter().any(|cell| test(cell));
         let shown = |(name, ..): &(Name, _, _)| {
             any(&|cell| {
@@ -73,9 +72,7 @@ impl Listing {
                 if !applies(name, cell) {
                     return "-".into();
                 }
-                let whole = cell.metric(name).unwrap_or_default();
-                let metric = if bounds { whole } else { Metric { bound_low: None, ..whole } };
-                entry_of(cell, name, metric, unit).to_string()
+                entry_of(cell, name, cell.metric(name).unwrap_or_default(), unit).to_string()
             }));
             row.extend(has_host.then(|| cell.enclosure()));
             let invalid = cell.findings.iter().filter(|one| one.severity == Severity::Invalid);
@@ -96,10 +93,7 @@ impl Listing {
             (any(&|cell| cell.is_paced() && cell.value(Name::PowerAvgW).is_some()), PAUSES),
             (any(&|cell| cell.word("scenario") == "Offline"), OFFLINE),
             (has(Name::TimePerSampleNs, |metric| metric.low), INTERVALS),
-            (
-                has(Name::PowerAvgW, |metric| metric.bound_low),
-                if bounds { BOUNDS } else { NO_BOUNDS },
-            ),
+            (has(Name::PowerAvgW, |metric| metric.uncertainty), UNCERTAINTY),
             (any(&lender), "A simulated stick's accuracy is that of a runtime on a processor."),
             (has_invalid, "An invalid finding voids only the figures that it affects."),
         ];

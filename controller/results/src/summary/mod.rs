@@ -14,7 +14,7 @@ pub use devices::DEVICE_COLUMNS;
 pub use findings::{Alike, cell_numbers, grouped};
 pub use listing::Listing;
 use notation::decimals;
-pub(crate) use notation::{Scale, Unit, written};
+pub(crate) use notation::{Scale, Unit, bounds, interval_of_runs, written};
 pub use notation::{counted, load, plain, settings, time};
 pub use sensors::SENSOR_COLUMNS;
 
@@ -37,7 +37,7 @@ pub struct Row {
 #[derive(Default)]
 pub struct Entry {
     pub figure: String,
-    /// Its interval and bounds.
+    /// Its uncertainty, or its interval.
     pub spread: String,
 }
 
@@ -45,7 +45,8 @@ pub struct Entry {
 pub const MOST_COLUMNS: usize = 4;
 pub const SIMULATED: &str = "SIMULATED figures come from a model, not from hardware.";
 const INTERVALS: &str = "± is the 95% interval over the runs.";
-const BOUNDS: &str = "[low, high] is the worst case from clocks, gaps and the sensor's error.";
+const UNCERTAINTY: &str =
+    "On power and energy, ± is the 95% uncertainty: sensor, unseen time, clocks and any repeats.";
 
 const GROUPS: [&[(Name, &str, Unit)]; 3] = [
     &[
@@ -119,13 +120,15 @@ impl Summary {
         let mut legend = Vec::new();
         if let Some(source) = cells.iter().find_map(|cell| cell.imported) {
             let method = source.method();
-            legend.push(format!("Imported, by {source}'s method: {method}. It gives no bounds."));
+            legend.push(format!(
+                "Imported, by {source}'s method: {method}. It gives no uncertainty."
+            ));
         }
         if metrics(Name::LatencyP50Ns).any(|metric| metric.low.is_some()) {
             legend.push(INTERVALS.into());
         }
-        if metrics(Name::PowerAvgW).any(|metric| metric.bound_low.is_some()) {
-            legend.push(BOUNDS.into());
+        if Name::POWER.into_iter().flat_map(metrics).any(|metric| metric.uncertainty.is_some()) {
+            legend.push(UNCERTAINTY.into());
         }
         if let Some(averaging) = metrics(Name::PowerPeakW).filter_map(|m| m.averaging_ns).max() {
             let over = time(averaging as f64);

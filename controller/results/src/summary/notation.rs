@@ -1,10 +1,14 @@
 //! Numbers and settings as people read them.
 
 use serde_json::Value;
+use wattrig_types::text::to_digits;
 
 use super::Entry;
 use crate::metrics::Metric;
 use crate::records::Params;
+
+/// An uncertainty over this share of its figure is written in the figure's unit, not in percent.
+const MAX_RELATIVE: f64 = 0.5;
 
 #[derive(Clone, Copy)]
 pub(crate) enum Unit {
@@ -58,42 +62,86 @@ pub fn time(nanos: f64) -> String {
     format!("{:.*}{}", decimals(nanos / scale.size, 3), nanos / scale.size, scale.symbol)
 }
 
+/// A figure with its uncertainty, or else with its interval.
 pub(crate) fn written(value: f64, metric: Metric, unit: Unit) -> Entry {
-    // A difference near zero is written on the scale of its bounds.
-    let reach = metric.bound_high.filter(|_| matches!(unit, Unit::Joules));
-    let magnitude = value.abs().max(reach.unwrap_or_default() / 10.0);
-    let Scale { size, symbol } = Scale::new(unit, magnitude);
-    let whole = matches!(unit, Unit::Streams) && metric.low == metric.high;
-    let places = match unit {
-        _ if whole => 0,
-        Unit::Share | Unit::Points => decimals(magnitude / size, 3).min(1),
-        _ => decimals(magnitude / size, 3),
+    let format = Format::new(value, metric, unit);
+    let spread = match (metric.uncertainty, metric.low.zip(metric.high), unit) {
+        (Some(half), ..) if half <= MAX_RELATIVE * value.abs() => {
+            let percent = to_digits(100.0 * half / value.abs(), 2);
+            format!("± {percent:.*}%", decimals(percent, 2))
+        }
+        (Some(half), ..) => format!("± {}{}", format.rounded_up(half), format.scale.symbol),
+        (_, Some((low, high)), Unit::Share | Unit::Points) => {
+            format!("({} to {}, n = {})", format.number(low), format.number(high), metric.n)
+        }
+        (_, Some((low, high)), _) => format!("± {}", format.rounded_up((high - low) / 2.0)),
+        _ => String::new(),
     };
-    let number = |value: f64| {
-        let text = format!("{:.places$}", value / size);
+    Entry { figure: format!("{}{}", format.number(value), format.scale.symbol), spread }
+}
+
+/// A figure's worst case, such as `1.85 to 2.31 W`.
+pub(crate) fn bounds(metric: Metric, unit: Unit) -> String {
+    range(metric, metric.bound_low, metric.bound_high, unit)
+}
+
+/// The same for the interval over its runs.
+pub(crate) fn interval_of_runs(metric: Metric, unit: Unit) -> String {
+    range(metric, metric.low, metric.high, unit)
+}
+
+fn range(metric: Metric, low: Option<f64>, high: Option<f64>, unit: Unit) -> String {
+    let Some((value, low)) = metric.value.zip(low) else { return "-".into() };
+    let format = Format::new(value, metric, unit);
+    let high = high.map_or("∞".into(), |high| format.rounded_up(high));
+    format!("{} to {high}{}", format.rounded_down(low), format.scale.symbol)
+}
+
+/// How a figure and the numbers beside it are written.
+struct Format {
+    scale: Scale,
+    places: usize,
+}
+
+impl Format {
+    fn new(value: f64, metric: Metric, unit: Unit) -> Self {
+        // A difference near zero is written on the scale of its uncertainty.
+        let half = metric.uncertainty.unwrap_or_default();
+        let magnitude = value.abs().max(half);
+        let scale = Scale::new(unit, magnitude);
+        let usual = decimals(magnitude / scale.size, 3);
+        // A figure must not be rounded by more than its uncertainty.
+        let is_finer = half > 0.0 && half / scale.size < 10_f64.powi(-(usual as i32));
+        let places = match unit {
+            Unit::Streams if metric.low == metric.high => 0,
+            Unit::Share | Unit::Points => usual.min(1),
+            _ => usual + usize::from(is_finer),
+        };
+        Self { scale, places }
+    }
+
+    fn number(&self, value: f64) -> String {
+        let text = format!("{:.*}", self.places, value / self.scale.size);
         // What rounds to nothing has no sign.
         if text.contains(|digit| ('1'..='9').contains(&digit)) {
             text
         } else {
             text.replace('-', "")
         }
-    };
-    // Rounded outwards, so that what is printed claims no more than is known.
-    let step = size / 10_f64.powi(places as i32);
-    let up = |value: f64| number((value / step - 1e-9).ceil() * step);
-    let down = |value: f64| number((value / step + 1e-9).floor() * step);
-    let mut spread = Vec::new();
-    match (metric.low.zip(metric.high), unit) {
-        (Some((low, high)), Unit::Share | Unit::Points) => {
-            spread.push(format!("({} to {}, n = {})", number(low), number(high), metric.n));
-        }
-        (Some((low, high)), _) => spread.push(format!("± {}", up((high - low) / 2.0))),
-        (None, _) => {}
     }
-    if let Some(low) = metric.bound_low {
-        spread.push(format!("[{}, {}]", down(low), metric.bound_high.map_or("∞".into(), up)));
+
+    /// The ends of a range are rounded outwards, so that they claim no more than is known.
+    fn rounded_up(&self, value: f64) -> String {
+        self.number((value / self.step() - 1e-9).ceil() * self.step())
     }
-    Entry { figure: format!("{}{symbol}", number(value)), spread: spread.join(" ") }
+
+    fn rounded_down(&self, value: f64) -> String {
+        self.number((value / self.step() + 1e-9).floor() * self.step())
+    }
+
+    fn step(&self) -> f64 {
+        self.scale.size / 10_f64.powi(self.places as i32)
+    }
 }
 
 pub(crate) struct Scale {
@@ -145,4 +193,19 @@ fn an_interval_is_never_rounded_to_less_than_it_is() {
         written(1.05, metric, Unit::Watts).spread
     };
     assert_eq!([0.001, 0.02, 0.021, 0.0].map(spread), ["± 0.01", "± 0.02", "± 0.03", "± 0.00"]);
+}
+
+#[test]
+fn an_uncertainty_is_a_percentage_of_two_digits_unless_the_figure_is_near_zero() {
+    let cases = [
+        (1.9, 0.02891, Unit::Watts, "1.90 W ± 1.5%"),
+        (1.9, 0.006249, Unit::Watts, "1.900 W ± 0.33%"),
+        (1.9, 0.018_99, Unit::Watts, "1.90 W ± 1.0%"),
+        (4.48e-3, 0.55e-3, Unit::Joules, "4.48 mJ ± 12%"),
+        (-2e-6, 41.2e-6, Unit::Joules, "-2.0 µJ ± 41.2 µJ"),
+    ];
+    for (value, half, unit, want) in cases {
+        let metric = Metric { uncertainty: Some(half), ..Metric::single(value) };
+        assert_eq!(written(value, metric, unit).to_string(), want);
+    }
 }

@@ -27,7 +27,7 @@ impl SensorShare {
     pub fn row(&self) -> [String; 5] {
         let shown = |name, unit| {
             let metric = self.metrics.get(&name).copied().unwrap_or_default();
-            metric.value.map_or("-".into(), |value| written(value, metric, unit).figure)
+            metric.value.map_or("-".into(), |value| written(value, metric, unit).to_string())
         };
         [
             self.name.clone(),

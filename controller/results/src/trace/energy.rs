@@ -9,7 +9,7 @@ use std::time::Duration;
 use serde::Serialize;
 use wattrig_types::{PowerRange, Watts};
 
-use super::{Span, Trace, Window, length};
+use super::{Span, Trace, Window, length, overlap};
 use crate::Bounded;
 use crate::alignment::MOST_DRIFT;
 
@@ -28,7 +28,7 @@ pub struct BoundParts {
 impl Trace {
     /// In joules.
     pub fn energy(&self, span: &Span) -> Bounded {
-        let PowerRange { lowest_w, highest_w } = self.range;
+        let PowerRange { lowest_w, highest_w } = self.range.watts;
         let (mut low, mut high) = (joules(lowest_w, length(span)), joules(highest_w, length(span)));
         for window in self.certain(span) {
             low += joules((window.watts.low - lowest_w).max(0.0), self.credit(window));
@@ -44,16 +44,24 @@ impl Trace {
         self.energy(span) * length(span).as_secs_f64().recip()
     }
 
+    /// The estimate alone.
+    pub(crate) fn mean_watts(&self, span: &Span) -> f64 {
+        match length(span).as_secs_f64() {
+            0.0 => self.window_at(span.start).watts.value,
+            seconds => self.estimate(span) / seconds,
+        }
+    }
+
     /// As percentages of the energy. They add up to the distance between its bounds.
     pub fn bound_parts(&self, span: &Span) -> BoundParts {
-        let PowerRange { lowest_w, highest_w } = self.range;
+        let PowerRange { lowest_w, highest_w } = self.range.watts;
         let (mut datasheet, mut known) = (0.0, Duration::ZERO);
         for window in self.certain(span) {
             let width = window.watts.high.min(highest_w) - window.watts.low.max(lowest_w);
             datasheet += joules(width, self.credit(window));
             known += self.credit(window);
         }
-        let seen = self.seen(span);
+        let seen = self.seen(span).mul_f64(self.in_view());
         let unseen = length(span).saturating_sub(seen.max(known));
         let missing = self.missing(span).min(unseen);
         let [between_windows, gaps] =
@@ -65,14 +73,20 @@ impl Trace {
     }
 
     fn estimate(&self, span: &Span) -> f64 {
-        let windows = self.around(span);
-        let (mut value, mut from) = (0.0, span.start);
-        for (index, window) in windows.iter().enumerate() {
-            let next = windows.get(index + 1);
+        // A probe stands only for its own time. For the rest of its gap, the windows do better.
+        let mut windows = self.full_windows_around(span).peekable();
+        let mut value = 0.0;
+        let mut from = span.start;
+        while let Some(window) = windows.next() {
+            let next = windows.peek();
             let until = next.map_or(span.end, |next| window.span.end.midpoint(next.span.start));
             let until = until.min(span.end).max(from);
             value += joules(window.watts.value, until.since(from));
             from = until;
+        }
+        for probe in self.inside(span).iter().filter(|window| !self.is_full(window)) {
+            let assumed = self.window_at(probe.middle()).watts.value;
+            value += joules(probe.watts.value - assumed, overlap(&probe.span, span));
         }
         value
     }
@@ -86,7 +100,15 @@ impl Trace {
         if self.counter {
             return window.length;
         }
-        window.length.saturating_sub(window.length_error).mul_f64(1.0 - MOST_DRIFT)
+        window
+            .length
+            .saturating_sub(window.length_error)
+            .mul_f64((1.0 - MOST_DRIFT) * self.in_view())
+    }
+
+    /// The share of each window in which the sensor looks at the load.
+    pub(super) fn in_view(&self) -> f64 {
+        self.gauge_in_view.map_or(1.0, |share| share.clamp(0.0, 1.0))
     }
 
     /// How far a counter's windows can truly cover more or less time than they say. Where two join,

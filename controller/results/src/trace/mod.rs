@@ -2,12 +2,16 @@
 
 mod energy;
 mod fold;
+mod range;
+mod supply;
+mod unseen;
 
 use std::ops::Range;
 use std::time::Duration;
 
 pub use energy::BoundParts;
 pub use fold::Profile;
+use range::{Basis, LoadRange};
 use wattrig_types::{ControllerClock, PowerRange, SensorSpec, Stamp};
 
 use crate::alignment::MOST_DRIFT;
@@ -16,20 +20,33 @@ use crate::{Alignment, Bounded};
 
 pub(crate) type Span = Range<Stamp<ControllerClock>>;
 
-/// With no full scale and no stated range, a load is taken to stay under this many times the
-/// highest reading.
-const HEADROOM: f64 = 2.0;
-
 #[derive(Clone, Debug)]
 pub struct Trace {
     /// In order of time. Never empty.
     windows: Vec<Window>,
     period: Duration,
     counter: bool,
-    /// What the load can draw where no window sees it.
-    range: PowerRange,
-    range_is_assumed: bool,
-    contradicts_stated_range: bool,
+    /// For a gauge, the share of each window in which it looks at the load.
+    gauge_in_view: Option<f64>,
+    probes: Probes,
+    /// The usual time between the two windows on either side of a probe.
+    probe_gap: Duration,
+    /// The resistance of the supply, once it has been fitted.
+    supply_ohms: f64,
+    /// How far a lag of the sensor may leave its readings out of place.
+    lag_error: Duration,
+    /// What the lab says that the load can draw, and the top of the sensor's range.
+    stated_range: Option<PowerRange>,
+    full_scale_a: f64,
+    range: LoadRange,
+}
+
+/// How many of a trace's readings are probes.
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Probes {
+    None,
+    Some,
+    All,
 }
 
 #[derive(Clone, Debug)]
@@ -48,6 +65,9 @@ pub(crate) struct Window {
     pub volts: Option<f64>,
     pub amps: Option<f64>,
     pub clipped: bool,
+    /// It is a single conversion, made at a random time.
+    pub probe: bool,
+    pub gauge_watts: Option<f64>,
     /// Since the one before it.
     pub missed: u64,
     pub lost: u64,
@@ -66,22 +86,53 @@ impl Trace {
         let mut windows: Vec<Window> = readings.into_iter().map(window).collect();
         windows.sort_by_key(Window::middle);
 
-        let agrees = |range: &PowerRange| {
-            windows.iter().all(|w| w.watts.high >= range.lowest_w && w.watts.low <= range.highest_w)
+        let probes = match windows.iter().filter(|window| window.probe).count() {
+            0 => Probes::None,
+            count if count < windows.len() => Probes::Some,
+            _ => Probes::All,
         };
-        let stated = sensor.power_range.filter(agrees);
-        let highest =
-            |of: fn(&Window) -> Option<f64>| windows.iter().filter_map(of).fold(0.0, f64::max);
-        let full_scale = Some(sensor.full_scale_a * highest(|w| w.volts)).filter(|top| *top > 0.0);
-        let highest_w = full_scale.unwrap_or_else(|| HEADROOM * highest(|w| Some(w.watts.high)));
         (!windows.is_empty()).then(|| Self {
             period: span(sensor.period_ns),
             counter: sensor.counter,
-            range: stated.unwrap_or(PowerRange { lowest_w: 0.0, highest_w }),
-            range_is_assumed: stated.is_none() && full_scale.is_none(),
-            contradicts_stated_range: stated != sensor.power_range,
+            gauge_in_view: sensor.gauge_in_view(),
+            probes,
+            probe_gap: unseen::usual_probe_gap(&windows),
+            supply_ohms: 0.0,
+            lag_error: Duration::ZERO,
+            stated_range: sensor.power_range,
+            full_scale_a: sensor.full_scale_a,
+            range: LoadRange::new(&windows, sensor.power_range, sensor.full_scale_a),
             windows,
         })
+    }
+
+    /// With gaps in place of the windows that are `wild`, unless they all are.
+    pub(crate) fn without(mut self, wild: impl Fn(&Window) -> bool) -> Self {
+        if self.windows.iter().all(|window| wild(window) || !self.is_full(window)) {
+            return self;
+        }
+        let mut follows_gap = false;
+        self.windows.retain_mut(|window| {
+            window.joined &= !follows_gap;
+            follows_gap = wild(window);
+            !follows_gap
+        });
+        self.with_range_renewed()
+    }
+
+    fn with_range_renewed(self) -> Self {
+        Self { range: LoadRange::new(&self.windows, self.stated_range, self.full_scale_a), ..self }
+    }
+
+    /// With every reading moved earlier by `lag_ns`, which is known to within `error`.
+    pub(crate) fn earlier_by(mut self, lag_ns: i64, error: Duration) -> Self {
+        for window in self.windows.iter_mut().filter(|_| lag_ns != 0) {
+            window.span = later(&window.span, -lag_ns);
+            window.within =
+                later(&(window.within.start - error..window.within.end + error), -lag_ns);
+        }
+        // The bounds allow for a lag that was corrected. The uncertainty allows for any.
+        Self { lag_error: if lag_ns == 0 { error } else { Duration::ZERO }, ..self }
     }
 
     /// The time in `span` for which readings are missing.
@@ -90,6 +141,7 @@ impl Trace {
         for window in self.around(span) {
             // A little over half a period, so that a slow chip's readings still join up.
             let reach = (self.period.max(window.length) / 2) + self.period / 10;
+            let reach = if window.probe { reach.max(self.probe_gap) } else { reach };
             missing += (window.middle() - reach).min(span.end).since(covered_until);
             covered_until = covered_until.max(window.middle() + reach);
         }
@@ -101,15 +153,50 @@ impl Trace {
         self.around(span).iter().map(|window| overlap(&window.span, span)).sum()
     }
 
-    /// The mean over the reading nearest to `at`.
-    pub(crate) fn watts_at(&self, at: Stamp<ControllerClock>) -> Bounded {
-        let distance = |window: &&Window| (window.middle().nanos() - at.nanos()).abs();
-        let window = self.around(&(at..at)).iter().min_by_key(distance);
-        let Window { watts, length, length_error, .. } = *window.expect("a trace has a reading");
-        // A counter gives an energy, so its power is no better known than its length.
-        let slack = if self.counter { length_error.div_duration_f64(length) } else { 0.0 };
-        let high = if slack < 1.0 { watts.high / (1.0 - slack) } else { self.range.highest_w };
+    /// The full window that is nearest to `at`.
+    pub(crate) fn window_at(&self, at: Stamp<ControllerClock>) -> &Window {
+        let near = self.full_windows_around(&(at..at));
+        let nearest = near.min_by_key(|window| window.middle().nanos().abs_diff(at.nanos()));
+        nearest.unwrap_or(&self.windows[0])
+    }
+
+    /// The mean power over one of its windows.
+    pub(crate) fn watts_in(&self, window: &Window) -> Bounded {
+        let watts = window.watts;
+        let slack = self.length_slack(window);
+        let high =
+            if slack < 1.0 { watts.high / (1.0 - slack) } else { self.range.watts.highest_w };
         Bounded { low: watts.low / (1.0 + slack), high: high.max(watts.high), ..watts }
+    }
+
+    /// A counter gives an energy, so a window's power is no better known than its length.
+    pub(crate) fn length_slack(&self, window: &Window) -> f64 {
+        if self.counter { window.length_error.div_duration_f64(window.length) } else { 0.0 }
+    }
+
+    pub(crate) fn windows(&self) -> &[Window] {
+        &self.windows
+    }
+
+    /// Those inside `span` that have the usual length, which leaves out the probes between them.
+    pub(crate) fn full_windows(&self, span: &Span) -> impl Iterator<Item = &Window> + use<'_> {
+        self.inside(span).iter().filter(|window| self.is_full(window))
+    }
+
+    /// Those, and the nearest one on either side.
+    fn full_windows_around(&self, span: &Span) -> impl Iterator<Item = &Window> + use<'_> {
+        let Range { start, end } = self.positions(span);
+        let before = self.windows[..start].iter().rfind(|window| self.is_full(window));
+        let after = self.windows[end..].iter().find(|window| self.is_full(window));
+        before.into_iter().chain(self.full_windows(span)).chain(after)
+    }
+
+    pub(crate) fn has_probes(&self) -> bool {
+        self.probes != Probes::None
+    }
+
+    fn is_full(&self, window: &Window) -> bool {
+        !window.probe || self.probes == Probes::All
     }
 
     /// The windows whose middle lies in `span`.
@@ -127,13 +214,18 @@ impl Trace {
         self.period
     }
 
+    /// The time from one full window to the next, where a probe comes between them.
+    pub(crate) fn longest_stride(&self) -> Duration {
+        self.period + self.probe_gap
+    }
+
     pub(crate) fn contradicts_stated_range(&self) -> bool {
-        self.contradicts_stated_range
+        self.stated_range.is_some() && self.range.basis != Basis::Stated
     }
 
     /// The most that the load is taken to draw, if nothing shows it.
     pub(crate) fn assumed_top(&self) -> Option<f64> {
-        self.range_is_assumed.then_some(self.range.highest_w)
+        (self.range.basis == Basis::Assumed).then_some(self.range.watts.highest_w)
     }
 
     fn positions(&self, span: &Span) -> Range<usize> {
@@ -168,6 +260,8 @@ impl Window {
             volts: row.voltage_v,
             amps: row.current_a,
             clipped: row.clipped,
+            probe: row.probe,
+            gauge_watts: row.gauge_w,
             missed: row.missed.into(),
             lost: last.map_or(0, |last| row.sequence.saturating_sub(last.sequence + 1)),
             after_reset: row.after_reset,
@@ -185,6 +279,11 @@ impl Window {
 
 pub(crate) fn length(span: &Span) -> Duration {
     span.end.since(span.start)
+}
+
+/// The span moved later, or earlier if `nanos` is negative.
+pub(crate) fn later(span: &Span, nanos: i64) -> Span {
+    Stamp::from_nanos(span.start.nanos() + nanos)..Stamp::from_nanos(span.end.nanos() + nanos)
 }
 
 pub(crate) fn overlap(a: &Span, b: &Span) -> Duration {

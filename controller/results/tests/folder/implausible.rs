@@ -23,7 +23,7 @@ fn with_readings(copy: Copy, numbers: Range<usize>, value: impl Fn(usize) -> (f6
 }
 
 #[test]
-fn readings_that_no_working_sensor_gives_void_the_figures() {
+fn readings_that_no_working_sensor_gives_are_gaps_or_else_void_the_figures() {
     let rangeless = |range: Value| {
         stored().edit_json(RUN, |run| {
             (run["sensors"][0]["full_scale_a"], run["sensors"][0]["power_range"]) =
@@ -43,26 +43,42 @@ fn readings_that_no_working_sensor_gives_void_the_figures() {
             rows.lines().enumerate().map(row).collect()
         });
     let steady = || with_readings(stored(), 50..100, |_| (5.0, 2.0));
+    let (gap, void) = ("readings-discarded", "sensor-implausible");
+    let narrow = json!({"lowest_w": 0, "highest_w": 4});
     let cases = [
-        (one(stored(), 5.0, 0.0), Some("fell to 0.000 W for 1 of 70 readings")),
-        (with_readings(stored(), 80..100, |_| (5.0, -0.001)), Some("for 20 of 70 readings")),
+        (
+            one(stored(), 5.0, 0.0),
+            Some((gap, "1 of its 70 readings, of which the first is 0.000 W")),
+        ),
+        (with_readings(stored(), 80..83, |_| (5.0, -0.001)), Some((gap, "3 of its 70"))),
+        (with_readings(stored(), 80..84, |_| (5.0, -0.001)), Some((void, "4 of its 70"))),
         (one(stored(), 5.0, 0.2), None),
-        (one(stored(), 500.0, 200.0), Some("read 500.00 V of a supply that is usually at 5.00 V")),
-        (one(stored(), 0.5, 2.0), Some("read 0.50 V")),
-        (one(rangeless(Value::Null), 5.0, 20.0), Some("read 20.0 W")),
+        (
+            one(stored(), 500.0, 200.0),
+            Some((gap, "500.00 V of a supply that is usually at 5.00 V")),
+        ),
+        (one(stored(), 0.5, 2.0), Some((gap, "0.50 V"))),
+        (one(rangeless(Value::Null), 5.0, 20.0), Some((gap, "20.0 W"))),
         (one(rangeless(Value::Null), 5.0, 9.0), None),
-        (one(rangeless(json!({"lowest_w": 0, "highest_w": 4})), 5.0, 20.0), Some("read 20.0 W")),
+        (one(rangeless(narrow), 5.0, 20.0), Some((gap, "20.0 W"))),
         (one(rangeless(json!({"lowest_w": 0, "highest_w": 25})), 5.0, 20.0), None),
         (rare_calls, None),
         (steady(), None),
-        (with_readings(steady(), 0..25, |n| (5.0, 1.0 + n as f64 / 1e3)), Some("stood at 2.000 W")),
+        (
+            with_readings(steady(), 0..25, |n| (5.0, 1.0 + n as f64 / 1e3)),
+            Some((void, "stood at 2.000 W")),
+        ),
     ];
     for (row, (folder, want)) in cases.into_iter().enumerate() {
         let cell = folder.derive().unwrap();
-        assert_eq!(cell["metrics"]["power_avg_w"]["value"].is_null(), want.is_some(), "row {row}");
-        if let Some(want) = want {
-            assert_eq!(codes(&cell), ["sensor-implausible"], "row {row}");
-            assert!(cell["findings"].to_string().contains(want), "{}", cell["findings"]);
+        let found = codes(&cell).into_iter().find(|code| [gap, void].contains(code));
+        assert_eq!(found, want.map(|(code, _)| code), "row {row}");
+        assert!(cell["findings"].to_string().contains(want.unwrap_or_default().1), "row {row}");
+        let power = &cell["metrics"]["power_avg_w"]["value"];
+        assert_eq!(power.is_null(), found == Some(void), "row {row}");
+        // The stick draws 2 W, and 3 W for one reading, which may be the one that is gone.
+        if found == Some(gap) {
+            assert!((1.999..2.021).contains(&power.as_f64().unwrap()), "row {row}: {power}");
         }
     }
     let dark = with_readings(stored(), 0..25, |_| (5.0, 0.0)).derive().unwrap();
@@ -71,12 +87,8 @@ fn readings_that_no_working_sensor_gives_void_the_figures() {
 
 #[test]
 fn a_hosts_counter_may_swing_further() {
-    for (watts, stands) in [(0.5, true), (500.0, true), (700.0, false)] {
+    for (watts, discarded) in [(0.5, 0), (500.0, 0), (700.0, 1)] {
         let cell = with_readings(stored(), 170..171, |_| (5.0, watts)).derive().unwrap();
-        assert_eq!(
-            cell["per_sensor"][1]["metrics"]["power_avg_w"]["value"].is_number(),
-            stands,
-            "{watts}"
-        );
+        assert_eq!(cell["per_sensor"][1]["discarded"], discarded, "{watts}");
     }
 }

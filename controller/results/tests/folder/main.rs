@@ -17,6 +17,7 @@ mod pool;
 mod repeats;
 mod report;
 mod sensors;
+mod uncertain;
 mod workloads;
 
 use copy::{Copy, assert_near, copy};
@@ -127,16 +128,7 @@ fn a_fault_voids_the_figures_that_it_touches_and_no_others() {
     let new = Copy::new;
     let cases = [
         ("sensor-clipped", new().replace(POWER, "0.6,false", "0.6,true"), vec![energy]),
-        ("sensor-near-top", new().replace(POWER, "0.6,false", "0.76,false"), vec![]),
-        (
-            "sensor-clipped",
-            new().replace(POWER, "0.6,false", "0.76,false").replace(
-                RUN,
-                "highest_w\": 4.0",
-                "highest_w\": 5.1",
-            ),
-            vec![energy],
-        ),
+        ("sensor-near-top", new().replace(POWER, "0.6,false", "0.76,false"), vec![energy]),
         ("no-idle", new().drop_lines(EVENTS, 1..2), vec![]),
         ("harness-stalled", new().replace(QUERIES, "1000,4000000,", "1000,104000000,"), vec![]),
         ("fixed-batch", new().replace(RUN, "null,\n          8", "64,\n          8"), vec![]),

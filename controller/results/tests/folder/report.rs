@@ -136,12 +136,29 @@ fn panels_side_by_side_share_a_unit_unless_they_are_far_apart() {
 }
 
 #[test]
-fn a_table_has_the_worst_cases_or_says_where_they_are() {
+fn each_table_has_the_uncertainty_and_the_details_have_the_budget_and_the_worst_cases() {
     let folder = study(&[("net", "stick", 1, &[0]), ("net", "stick", 2, &[0])]);
-    folder.derive().unwrap();
-    assert!(folder.read("report.html").contains("sensor's error are left out"));
+    let power = folder.derive().unwrap()["metrics"]["power_avg_w"].take();
+    let number = |key: &str| power[key].as_f64().unwrap();
+    let percent = format!("± {:.1}%", 100.0 * number("uncertainty") / number("value"));
+    let worst = format!(
+        "{:.2} to {:.2} W",
+        (100.0 * number("bound_low")).floor() / 100.0,
+        (100.0 * number("bound_high")).ceil() / 100.0
+    );
+    let report = folder.read("report.html");
+    let advice = "is the shunt's tolerance. To shrink it, run <code>wattrig calibrate</code>";
+    for words in [&percent, &worst, "Uncertainty budget", advice] {
+        assert!(report.contains(words), "{words}");
+    }
     let table = wattrig_results::export::markdown(&folder.open()).unwrap();
-    assert!(table.contains(r" W \[") && !table.contains("left out"), "{table}");
+    assert!(table.contains(&format!("2.02 W {percent}")), "{table}");
+    let table = wattrig_results::export::csv(&folder.open()).unwrap();
+    assert!(
+        table.contains("power_avg_w_uncertainty")
+            && table.contains(&power["uncertainty"].to_string())
+    );
+    assert!(folder.read("dataset/net_stick.csv").contains(",power_avg_w_uncertainty,"));
 }
 
 #[test]

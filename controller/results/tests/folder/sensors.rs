@@ -15,11 +15,17 @@ pub fn stored() -> Copy {
     Copy::of("format-1-sensors")
 }
 
-fn with_scopes(rail: &str, wall: &str) -> Copy {
+/// Both sensors have this scope, and are on these supply lines. The device is no stick, so that it
+/// can draw what they read.
+fn on_supplies(scope: &str, supplies: [Option<&str>; 2]) -> Copy {
     stored().edit_json(RUN, |run| {
-        run["sensors"][0]["scope"] = rail.into();
-        run["sensors"][1]["scope"] = wall.into();
-        run["sensors"][1]["bystanders"] = json!([]);
+        run["devices"][0]["kind"] = "command".into();
+        for (sensor, supply) in run["sensors"].as_array_mut().unwrap().iter_mut().zip(supplies) {
+            sensor["kind"] = "serial".into();
+            sensor["scope"] = scope.into();
+            sensor["supply"] = json!(supply);
+            sensor["bystanders"] = json!([]);
+        }
     })
 }
 
@@ -46,10 +52,15 @@ fn a_hosts_power_is_shown_beside_its_devices_and_never_added_to_it() {
 }
 
 #[test]
-fn sensors_of_one_scope_are_added_with_their_bounds() {
-    for (scope, want) in [("device", vec![]), ("host", vec!["sensors-added"])] {
-        let cell = with_scopes(scope, scope).derive().unwrap();
-        assert_eq!((&cell["power_scope"], codes(&cell)), (&json!(scope), want));
+fn sensors_on_separate_supplies_are_added_with_their_bounds() {
+    for scope in ["device", "host"] {
+        for unknown in [[None, None], [Some("12 V"), None]] {
+            let cell = on_supplies(scope, unknown).derive().unwrap();
+            assert_eq!(codes(&cell), ["sensors-overlap"]);
+            assert!(cell["metrics"]["power_avg_w"]["value"].is_null());
+        }
+        let cell = on_supplies(scope, [Some("5 V"), Some("12 V")]).derive().unwrap();
+        assert_eq!((&cell["power_scope"], codes(&cell)), (&json!(scope), vec![]));
         let energy = &cell["metrics"]["energy_per_sample_j"];
         assert_near(&energy["value"], (2.0 * JOULES + 10.0 * SECONDS) / 100.0, "energy");
         assert_near(&cell["metrics"]["power_peak_w"]["value"], 3.0 + 13.0, "peak");
@@ -116,8 +127,8 @@ fn each_trouble_of_a_sensor_has_its_finding_and_leaves_the_times() {
         (stored().replace(POWER, ",5.0,0.", ",4.64,0."), vec!["supply-sag"], true),
         (on_12_volts(peak("11.3,0.6,false,true,3.0,0,false")), vec!["supply-sag"], true),
         (flat(",1.011,0,"), vec![], true),
-        (flat(",1.009,0,"), vec!["no-power-rise"], true),
-        (shared(stored()), vec!["sensor-shared"], true),
+        (flat(",1.009,0,"), vec!["no-power-rise"], false),
+        (shared(stored()), vec!["sensor-shared"], false),
         (
             shared(event(json!({"event": "bystander-used", "device": "b"}))),
             vec!["sensor-shared"],
@@ -185,6 +196,7 @@ fn a_spoilt_idle_phase_voids_only_what_rests_on_it() {
 fn two_sensors_of_a_pools_host_may_overlap_though_each_device_has_one() {
     let mut sensors = serde_json::from_str::<Value>(&stored().read(RUN)).unwrap()["sensors"].take();
     sensors[0]["scope"] = "host".into();
+    sensors[1]["kind"] = "serial".into();
     for (hosts, want) in [(["pi", "pi"], true), (["pi", "other"], false)] {
         let pool = Copy::of("format-1-pool").edit_json(RUN, |run| {
             for (index, host) in hosts.into_iter().enumerate() {
@@ -193,7 +205,7 @@ fn two_sensors_of_a_pools_host_may_overlap_though_each_device_has_one() {
             }
             run["sensors"] = sensors.clone();
         });
-        assert_eq!(codes(&pool.derive().unwrap()).contains(&"sensors-added"), want);
+        assert_eq!(codes(&pool.derive().unwrap()).contains(&"sensors-overlap"), want);
     }
 }
 

@@ -1,20 +1,17 @@
 //! The reasons not to trust a sensor's figures.
 
-use wattrig_types::{Fault, Scope};
+use wattrig_types::Fault;
 
-use super::{gaps, plausibility, response};
+use super::corrected::{Corrected, is_replay};
+use super::idle::{self, IDLE};
+use super::{gaps, plausibility, range};
 use crate::analysis::pass::Pass;
 use crate::metrics::Name;
 use crate::records::{Event, RunRecord, SensorRecord};
 use crate::results::{Finding, Severity};
+use crate::statistics::mean;
 use crate::trace::{Span, Trace};
 
-/// The figures that rest on the idle phase.
-pub(super) const IDLE: [Name; 3] =
-    [Name::PowerIdleW, Name::EnergyAboveIdlePerSampleJ, Name::TopsPerW];
-
-/// A mean over this share of the range may hide peaks that the converter cut off.
-const NEAR_TOP: f64 = 0.75;
 /// A supply sags if it falls below this share of its idle voltage.
 const SAG: f64 = 0.95;
 /// A 5 V supply also sags below the voltage at which a Raspberry Pi warns of it.
@@ -25,16 +22,19 @@ pub(super) struct Checks<'a> {
     pub record: &'a RunRecord,
     pub pass: &'a Pass,
     pub sensor: &'a SensorRecord,
-    pub idle: Option<&'a Span>,
+    /// The part of each idle phase that figures are taken from.
+    pub idle: Vec<Span>,
+    /// The sensor's conversions kept in step with the load.
+    pub is_locked: bool,
     pub findings: Vec<Finding>,
 }
 
 /// The part of a phase that figures are taken from.
-pub(super) struct Stretch<'a> {
+pub(super) struct Stretch {
     pub name: &'static str,
     /// What sets its length.
     pub key: &'static str,
-    pub span: &'a Span,
+    pub span: Span,
     pub affects: &'static [Name],
 }
 
@@ -48,24 +48,29 @@ impl<'a> Checks<'a> {
         record: &'a RunRecord,
         pass: &'a Pass,
         sensor: &'a SensorRecord,
-        trace: Option<&Trace>,
-        idle: Option<&'a Span>,
-    ) -> Vec<Finding> {
-        let mut checks = Self { record, pass, sensor, idle, findings: Vec::new() };
-        if let Some(trace) = checks.usable(trace) {
-            checks.range(trace);
-            plausibility::check(&mut checks, trace);
-            if stands(&checks.findings, Name::PowerAvgW) {
-                checks.supply(trace);
-            }
-            gaps::check(&mut checks, trace);
-            checks.company();
-            if stands(&checks.findings, Name::PowerAvgW) {
-                response::check(&mut checks, trace);
-                checks.assumptions(trace);
-            }
+        corrected: Option<&Corrected>,
+    ) -> Self {
+        let idle = corrected.map(|corrected| corrected.idle.clone()).unwrap_or_default();
+        let mut checks =
+            Self { record, pass, sensor, idle, is_locked: false, findings: Vec::new() };
+        let Some(Corrected { trace, discarded, .. }) = checks.usable(corrected) else {
+            return checks;
+        };
+        range::check(&mut checks, trace);
+        plausibility::check(&mut checks, trace, discarded);
+        if stands(&checks.findings, Name::PowerAvgW) {
+            checks.supply(trace);
         }
-        checks.findings
+        gaps::check(&mut checks, trace);
+        checks.company();
+        if stands(&checks.findings, Name::PowerIdleW) && !is_replay(sensor) {
+            checks.settle(trace);
+        }
+        if stands(&checks.findings, Name::PowerAvgW) {
+            checks.lock(trace);
+            checks.assumptions(trace);
+        }
+        checks
     }
 
     pub fn warn(&mut self, code: &'static str, what: impl AsRef<str>, help: impl Into<String>) {
@@ -78,15 +83,16 @@ impl<'a> Checks<'a> {
         self.findings.push(Finding::invalid(code, &Name::POWER, message, help));
     }
 
-    pub fn phases(&self) -> impl Iterator<Item = Stretch<'a>> + use<'a> {
-        let timed =
-            Stretch { name: "timed", key: "-t", span: &self.pass.timed, affects: &Name::POWER };
-        let idle =
-            self.idle.map(|span| Stretch { name: "idle", key: "`idle`", span, affects: &IDLE });
-        [timed].into_iter().chain(idle)
+    /// The timed phase, and then the idle ones.
+    pub fn phases(&self) -> Vec<Stretch> {
+        let span = self.pass.timed.clone();
+        let timed = Stretch { name: "timed", key: "-t", span, affects: &Name::POWER };
+        let idle = self.idle.iter().cloned();
+        let idle = idle.map(|span| Stretch { name: "idle", key: "`idle`", span, affects: &IDLE });
+        [timed].into_iter().chain(idle).collect()
     }
 
-    fn usable<'t>(&mut self, trace: Option<&'t Trace>) -> Option<&'t Trace> {
+    fn usable<'t>(&mut self, trace: Option<&'t Corrected>) -> Option<&'t Corrected> {
         let failure = self.pass.events.iter().find_map(|event| match event {
             Event::SensorFailed { sensor, fault, .. } if *sensor == self.sensor.name => Some(fault),
             _ => None,
@@ -109,50 +115,39 @@ impl<'a> Checks<'a> {
         if self.sensor.spec.is_ina219() { text } else { "" }
     }
 
-    fn range(&mut self, trace: &Trace) {
-        let top = self.sensor.spec.full_scale_a;
-        let help = match self.sensor.spec.is_ina219() {
-            true => "raise the sensor's `max_current`, or past 320 mV fit a smaller shunt",
-            false => "fit a smaller shunt",
-        };
-        let clipped =
-            self.phases().flat_map(|phase| trace.inside(phase.span)).filter(|w| w.clipped).count();
-        let readings =
-            trace.inside(&self.pass.timed).iter().filter_map(|w| Some((w.amps?, w.watts.value)));
-        let (highest, watts) = readings.max_by(|a, b| a.0.total_cmp(&b.0)).unwrap_or_default();
-        if clipped > 0 {
-            self.void(
-                "sensor-clipped",
-                format!("read the top of its range, {top:.2} A, {clipped} times"),
-                help,
-            );
-        } else if top > 0.0 && highest > NEAR_TOP * top {
+    /// Leaves the tail of the work out of each idle phase.
+    fn settle(&mut self, trace: &Trace) {
+        match self.idle.iter().map(|span| idle::settled(trace, span)).collect() {
+            Some(settled) => self.idle = settled,
+            None => self.findings.push(Finding::invalid(
+                "idle-unsettled",
+                &IDLE,
+                format!("`{}` still saw the power fall late in an idle phase", self.sensor.name),
+                "raise `idle` to several times as long as the device takes to come to rest",
+            )),
+        }
+    }
+
+    /// Only a sensor with a fixed cycle can keep in step with a load.
+    fn lock(&mut self, trace: &Trace) {
+        if trace.has_probes() {
+            return;
+        }
+        let mut devices = self.record.devices_on(self.sensor);
+        if let Some(locked) = devices.find(|device| trace.is_locked_to(self.pass.calls(device))) {
+            self.is_locked = true;
             let what = format!(
-                "read {highest:.2} A of {top:.2} A, so shorter peaks may have been cut off"
+                "converts in step with `{}`, and never sees some part of its work: the \
+                 uncertainty allows for any power there",
+                locked.name
             );
-            // The chip cuts off before it averages, so a load with pauses never reads the very top.
-            match self
-                .sensor
-                .spec
-                .power_range
-                .filter(|range| range.highest_w > watts * top / highest)
-            {
-                Some(range) => self.void(
-                    "sensor-clipped",
-                    format!(
-                        "{what}: `power_range` reaches {} W, which is past the top",
-                        range.highest_w
-                    ),
-                    help,
-                ),
-                None => self.warn("sensor-near-top", what, help),
-            }
+            self.warn("load-locked", what, "change the sensor's rate, or that of the queries");
         }
     }
 
     fn supply(&mut self, trace: &Trace) {
         let volts = |span| trace.inside(span).iter().filter_map(|window| window.volts);
-        let idle = self.idle.and_then(|idle| crate::statistics::mean(volts(idle)));
+        let idle = mean(self.idle.iter().flat_map(volts));
         let Some((idle, lowest)) = idle.zip(volts(&self.pass.timed).reduce(f64::min)) else {
             return;
         };
@@ -167,7 +162,7 @@ impl<'a> Checks<'a> {
         }
     }
 
-    /// Other devices on the same sensor.
+    /// Another run on a device that has the same sensor.
     fn company(&mut self) {
         let bystanders = &self.sensor.bystanders;
         let used = self.pass.events.iter().find_map(|event| match event {
@@ -181,27 +176,10 @@ impl<'a> Checks<'a> {
                 what,
                 "make one run at a time on devices that share a sensor",
             );
-        } else if !bystanders.is_empty() && self.sensor.spec.scope == Scope::Device {
-            let what = format!(
-                "also measures `{}`, whose idle power is in these figures",
-                bystanders.join("` and `")
-            );
-            self.warn(
-                "sensor-shared",
-                what,
-                "use the energy above idle, or give each device its own sensor",
-            );
         }
     }
 
     fn assumptions(&mut self, trace: &Trace) {
-        if let Some(part) = &self.sensor.spec.part {
-            self.warn(
-                Finding::PART_MEASURED,
-                format!("sees only {part}, and not the whole {}", self.sensor.spec.scope),
-                "state this with the figures, or measure the supply",
-            );
-        }
         if trace.contradicts_stated_range() {
             let what = "read outside its `power_range`, so the bounds do not use that";
             self.warn("power-range-wrong", what, "widen the sensor's `power_range`");
@@ -212,7 +190,10 @@ impl<'a> Checks<'a> {
         let assumed: Vec<String> =
             self.sensor.spec.assumed.clone().into_iter().chain(top).collect();
         if !assumed.is_empty() {
-            let what = format!("has bounds that assume that {}", assumed.join("; and that "));
+            let what = format!(
+                "has an uncertainty and bounds that assume that {}",
+                assumed.join("; and that ")
+            );
             self.warn(
                 "bound-assumed",
                 what,

@@ -1,5 +1,7 @@
 //! Phases for which a sensor has too few readings.
 
+use itertools::Itertools;
+
 use super::checks::{Checks, Stretch};
 use crate::metrics::Name;
 use crate::results::Finding;
@@ -14,7 +16,10 @@ const FEWEST_PERIODS: u32 = 10;
 
 pub(super) fn check(checks: &mut Checks, trace: &Trace) {
     // Up to the reading after the last phase, which tells of any gap there.
-    let whole = checks.idle.unwrap_or(&checks.pass.timed).start..checks.pass.timed.end;
+    let phases = checks.phases();
+    let whole = phases.iter().fold(checks.pass.timed.clone(), |whole, phase| {
+        whole.start.min(phase.span.start)..whole.end.max(phase.span.end)
+    });
     let windows = trace.around(&whole).iter().filter(|window| window.middle() >= whole.start);
     let (lost, missed) = windows.clone().fold((0, 0), |(l, m), w| (l + w.lost, m + w.missed));
     let slow = format!(
@@ -23,10 +28,10 @@ pub(super) fn check(checks: &mut Checks, trace: &Trace) {
     );
     let unreachable = "check the link to the power agent, or raise its `buffer_readings`";
 
-    for phase in checks.phases() {
-        let help = if lost > missed { unreachable } else { &slow };
-        checks.findings.extend(of_phase(checks, trace, &phase, help));
-    }
+    let help = if lost > missed { unreachable } else { &slow };
+    let found = phases.iter().filter_map(|phase| of_phase(checks, trace, phase, help));
+    let found: Vec<Finding> = found.dedup().collect();
+    checks.findings.extend(found);
     let conversions = windows.clone().count() as u64 + missed + lost;
     if missed as f64 > MISSED_WARNING * conversions as f64 {
         checks.warn(

@@ -1,104 +1,153 @@
-//! Readings that a working device on a working sensor cannot give.
+//! Traces that a working device on a working sensor cannot give.
 
-use itertools::Itertools;
+use std::time::Duration;
 
-use super::checks::{Checks, IDLE};
+use wattrig_types::{DeviceKind, Scope, SimStick};
+
+use super::checks::Checks;
+use super::coverage::is_stick;
+use super::idle::IDLE;
+use super::rails::Place;
+use crate::metrics::Name;
+use crate::records::Phase;
 use crate::results::Finding;
-use crate::statistics::quantile;
-use crate::trace::{Span, Trace, Window, overlap};
+use crate::statistics::{deviation, mean};
+use crate::trace::{Span, Trace, Window};
 
-/// No supply strays from its usual voltage by this factor.
-const VOLTAGE_FACTOR: f64 = 2.0;
-/// No device draws less than this share of its idle power.
-const LEAST_OF_IDLE: f64 = 0.1;
-/// The most that one reading can be, in units of the power at work. A lost decimal point gives ten.
-const SPIKE_FACTOR: f64 = 5.0;
-/// A processor's counter also sees whatever else its host does.
-const COUNTER_SPIKE_FACTOR: f64 = 50.0;
+/// Wild readings are left out, unless there are more than both of these.
+const MAX_WILD_READINGS: usize = 3;
+const MAX_WILD_SHARE: f64 = 0.01;
 /// A sensor of which this share of the readings differ from the one before cannot give so many
 /// equal ones in a row.
 const NOISY: f64 = 0.8;
 const FROZEN_READINGS: usize = 50;
+/// The most that a USB port of type A gives: 1.5 A at 5 V. The sticks are rated for 0.9 A.
+const MAX_PORT_WATTS: f64 = 7.5;
+/// A Coral or an NCS2 at work draws several times this.
+const MIN_STICK_WATTS: f64 = 0.35;
+/// A card's gauge may be a mean over the last second.
+const GAUGE_AGE: Duration = Duration::from_secs(1);
+const MIN_GAUGE_READINGS: usize = 5;
+/// A counter and a gauge agree within this share, and this many standard errors of the gauge's mean.
+const GAUGE_TOLERANCE: f64 = 0.15;
+const GAUGE_STANDARD_ERRORS: f64 = 4.0;
 
-const CHECK_THE_WIRES: &str = "check the sensor's wires, and for a serial one its `baud` and cable";
+const CHECK_THE_WIRES: &str = "check the sensor's wires, and for a serial one its `baud` and \
+                               cable; if the load can draw that, say so in `power_range`";
 const THROUGH_THE_SENSOR: &str =
     "check that the device draws its supply through this sensor, and that they share a ground";
 
-pub(super) fn check(checks: &mut Checks, trace: &Trace) {
+/// `discarded` says what was wrong with each reading that is not in the trace.
+pub(super) fn check(checks: &mut Checks, trace: &Trace, discarded: &[String]) {
     let timed = trace.inside(&checks.pass.timed);
-    let idle = checks.idle.map_or(&[][..], |idle| trace.inside(idle));
-    let all: Vec<&Window> = idle.iter().chain(timed).collect();
-    let is_nothing = |windows: &[Window]| {
-        !windows.is_empty() && windows.iter().all(|window| window.watts.low <= 0.0)
-    };
+    let idle: Vec<&Window> = checks.idle.iter().flat_map(|span| trace.inside(span)).collect();
+    let count = timed.len() + idle.len() + discarded.len();
+    let max_wild = MAX_WILD_READINGS.max((MAX_WILD_SHARE * count as f64) as usize);
+    let wild = discarded.first().map(|first| {
+        format!("{} of its {count} readings, of which the first is {first}", discarded.len())
+    });
+    // A board switches an idle rail off, and reads a working one in coarse steps.
+    let is_wired = !Place::of(&checks.sensor.spec).is_built_in();
+
     if timed.iter().filter(|window| window.watts.high < 0.0).count() > timed.len() / 2 {
         let help = "swap the shunt's leads: the supply goes to IN+, and the device to IN-";
         checks.void("sensor-reversed", "saw the current flow from the device to its supply", help);
-    } else if is_nothing(timed) {
+    } else if let Some(wild) = wild.as_ref().filter(|_| discarded.len() > max_wild) {
+        checks.void("sensor-implausible", format!("cannot be right in {wild}"), CHECK_THE_WIRES);
+    } else if is_wired && is_nothing(timed) {
         checks.void("no-power", "saw no power flow to the device", THROUGH_THE_SENSOR);
-    } else if let Some(what) = stray_voltage(&all)
-        .or_else(|| dropout(idle, &all).filter(|_| !checks.sensor.spec.counter))
-        .or_else(|| frozen(idle, timed))
-    {
-        checks.void("sensor-implausible", what, CHECK_THE_WIRES);
-    } else if let Some(what) = spike(checks, trace, &all) {
-        let help = format!("{CHECK_THE_WIRES}; if the load can draw that, say so in `power_range`");
-        checks.void("sensor-implausible", what, help);
-    } else if is_nothing(idle) {
-        // A Jetson switches its GPU's rail off.
-        let message = format!("`{}` saw no power flow to the idle device", checks.sensor.name);
-        checks.findings.push(Finding::warning("no-power", &IDLE, message, THROUGH_THE_SENSOR));
+    } else if let Some(what) = frozen(trace, &idle, timed).filter(|_| is_wired) {
+        checks.void("sensor-implausible", what, "check the sensor's wires and its supply");
+    } else if let Some(what) = beyond_a_stick(checks, trace) {
+        let help =
+            "check `shunt` against the resistor itself: R100 is 0.1 ohm, and R010 is 0.01 ohm";
+        checks.void("power-impossible", what, help);
+    } else if let Some(what) = against_gauge(checks, trace) {
+        let help =
+            "update the card's driver, stop other programs that poll it, or measure its supply";
+        checks.void("sensor-disagrees", what, help);
+    } else {
+        if let Some(wild) = wild {
+            checks.warn(
+                "readings-discarded",
+                format!("has gaps in place of {wild}"),
+                CHECK_THE_WIRES,
+            );
+        }
+        if is_wired && is_nothing(idle) {
+            let message = format!("`{}` saw no power flow to the idle device", checks.sensor.name);
+            checks.findings.push(Finding::warning("no-power", &IDLE, message, THROUGH_THE_SENSOR));
+        }
     }
 }
 
-fn stray_voltage(all: &[&Window]) -> Option<String> {
-    let mut volts = all.iter().filter_map(|window| window.volts);
-    let usual = quantile(volts.clone(), 0.5)?;
-    let possible = usual / VOLTAGE_FACTOR..=usual * VOLTAGE_FACTOR;
-    let stray = volts.find(|volts| usual > 0.0 && !possible.contains(volts))?;
-    Some(format!("read {stray:.2} V of a supply that is usually at {usual:.2} V"))
+/// For a target whose rails are all off. One of several may well be.
+pub(super) fn all_off(sensors: &[(&Checks, &Trace)]) -> Option<Finding> {
+    let (first, _) = sensors.first()?;
+    sensors.iter().all(|(_, trace)| is_nothing(trace.inside(&first.pass.timed))).then(|| {
+        let message = format!("`{}` saw no power flow to the device", first.sensor.name);
+        Finding::invalid("no-power", &Name::POWER, message, "list the rails that feed the device")
+    })
 }
 
-fn dropout(idle: &[Window], all: &[&Window]) -> Option<String> {
-    let usual = |of: fn(&Window) -> f64| quantile(idle.iter().map(of), 0.5);
-    let least = LEAST_OF_IDLE * usual(|window| window.watts.low).filter(|low| *low > 0.0)?;
-    let mut dead = all.iter().filter(|window| window.watts.high < least);
-    let (count, first) = (dead.clone().count(), dead.next()?.watts.value);
-    Some(format!(
-        "fell to {first:.3} W for {count} of {} readings, though the idle device draws {:.3} W",
-        all.len(),
-        usual(|window| window.watts.value)?
-    ))
+/// Whether there are readings, and none of them can be told from 0.
+fn is_nothing<'a>(windows: impl IntoIterator<Item = &'a Window>) -> bool {
+    let lows = windows.into_iter().map(|window| window.watts.low);
+    lows.reduce(f64::max).is_some_and(|highest| highest <= 0.0)
 }
 
-fn frozen(idle: &[Window], timed: &[Window]) -> Option<String> {
-    let same = |a: &Window, b: &Window| (a.watts.value, a.volts) == (b.watts.value, b.volts);
-    let changes = idle.windows(2).filter(|pair| !same(&pair[0], &pair[1])).count();
+fn frozen(trace: &Trace, idle: &[&Window], timed: &[Window]) -> Option<String> {
+    // Where only probes read the voltage, a window's watts move with the probes around it.
+    let same = |a: &Window, b: &Window| match trace.has_probes() {
+        true => (a.amps, a.volts) == (b.amps, b.volts),
+        false => (a.watts.value, a.volts) == (b.watts.value, b.volts),
+    };
+    let changes = idle.windows(2).filter(|pair| !same(pair[0], pair[1])).count();
     let is_noisy = changes > 0 && changes as f64 >= NOISY * idle.len() as f64;
     let stretch = timed.chunk_by(same).find(|run| is_noisy && run.len() >= FROZEN_READINGS)?;
     Some(format!("stood at {:.3} W for {} readings", stretch[0].watts.value, stretch.len()))
 }
 
-/// A sensor that has a range is held to that.
-fn spike(checks: &Checks, trace: &Trace, all: &[&Window]) -> Option<String> {
-    let spec = Some(&checks.sensor.spec).filter(|spec| spec.full_scale_a <= 0.0)?;
-    let usual = high_at_work(checks, trace)?;
-    let factor = if spec.counter { COUNTER_SPIKE_FACTOR } else { SPIKE_FACTOR };
-    let most = (factor * usual).max(spec.power_range.map_or(0.0, |range| range.highest_w));
-    let spike = all.iter().find(|window| window.watts.low > most)?.watts.value;
-    Some(format!("read {spike:.1} W, though the device at work draws {usual:.2} W"))
+/// A power that the sticks on the sensor cannot draw, as a wrong `shunt` gives.
+fn beyond_a_stick(checks: &Checks, trace: &Trace) -> Option<String> {
+    let devices: Vec<_> = checks.record.devices_on(checks.sensor).collect();
+    if checks.sensor.spec.scope == Scope::Host || !devices.iter().all(|device| is_stick(device)) {
+        return None;
+    }
+    let working = checks.pass.spans(Phase::Pulse).chain(checks.pass.spans(Phase::WarmUp));
+    let working = working.chain([checks.pass.timed.clone()]);
+    let watts = working.map(|span| trace.mean_watts(&span)).fold(0.0, f64::max);
+    let most = MAX_PORT_WATTS * (devices.len() + checks.sensor.bystanders.len()) as f64;
+    if watts > most {
+        return Some(format!("read {watts:.1} W, where USB can supply no more than {most} W"));
+    }
+    // A stick of fixed time stands for no real one, and a second sensor may see most of the power.
+    let has_known_power = devices.iter().all(|device| {
+        let is_fixed = matches!(device.kind.parse(), Ok(DeviceKind::Sim(SimStick::Fixed(_))));
+        !is_fixed && checks.sensor.spec.supply.is_none()
+    });
+    let highest = trace.windows().iter().map(|window| window.watts.value).fold(0.0, f64::max);
+    (has_known_power && highest < MIN_STICK_WATTS).then(|| {
+        format!("read at most {highest:.2} W, which is far less than a stick at work draws")
+    })
 }
 
-/// A high reading among those that saw a call: where calls are rare, the others are of an idle
-/// device. With no aligned calls, it is among all the timed ones.
-fn high_at_work(checks: &Checks, trace: &Trace) -> Option<f64> {
-    let calls = checks.record.devices_on(checks.sensor).flat_map(|one| checks.pass.calls(one));
-    let seeing =
-        |call: Span| trace.around(&call).iter().filter(move |w| !overlap(&w.span, &call).is_zero());
-    let mut busy: Vec<_> =
-        calls.flat_map(seeing).dedup_by(|a, b| a.middle() == b.middle()).collect();
-    if busy.is_empty() {
-        busy.extend(trace.inside(&checks.pass.timed));
-    }
-    quantile(busy.iter().map(|window| window.watts.value), 0.9)
+/// An energy counter that the same card's power gauge contradicts.
+fn against_gauge(checks: &Checks, trace: &Trace) -> Option<String> {
+    checks.phases().into_iter().find_map(|phase| {
+        let span: Span = phase.span.start + GAUGE_AGE..phase.span.end;
+        let shown: Vec<f64> = trace.inside(&span).iter().filter_map(|w| w.gauge_watts).collect();
+        let gauge = mean(shown.iter().copied()).filter(|_| shown.len() >= MIN_GAUGE_READINGS)?;
+        let counter = trace.mean_watts(&span);
+        // A gauge that averages is one second behind, so it is no better known than one reading.
+        let readings = shown.len() as f64 * trace.period().div_duration_f64(GAUGE_AGE);
+        let noise = deviation(shown.iter().copied())? / readings.max(1.0).sqrt();
+        let allowed = GAUGE_TOLERANCE * gauge.max(counter) + GAUGE_STANDARD_ERRORS * noise;
+        ((gauge - counter).abs() > allowed).then(|| {
+            format!(
+                "counted {counter:.1} W in the {} phase, while its gauge showed {gauge:.1} W",
+                phase.name
+            )
+        })
+    })
 }

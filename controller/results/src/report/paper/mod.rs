@@ -113,8 +113,8 @@ pub(super) fn figures(cells: &[&Cell], varied: &[String], gallery: &mut Gallery)
     html! {
         p.note {
             "Numbered as in Libutti et al., " i { "Benchmarking Performance and Power of USB Accelerators for Inference with MLPerf" }
-            ". Points are means over the runs, whiskers their 95% intervals, and pale bands the worst case from clocks, gaps and the sensor's error."
-            " A band or whisker that reaches the edge of its panel may go far beyond it."
+            ". Points are means over the runs, and whiskers their 95% intervals. On power and energy, a whisker is the whole uncertainty."
+            " A whisker that reaches the edge of its panel may go far beyond it."
             @if layout.is_partial { " " strong { "The study is too large to draw whole: these show its first cells." } }
         }
         @for ((number, name), figure) in (3..).zip(NAMES).zip(figures) {

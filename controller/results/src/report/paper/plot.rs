@@ -53,8 +53,8 @@ impl Plot<'_> {
             layout.cells_of(model).filter(|cell| (self.measure)(cell).is_some()).collect();
         cells.first()?;
         let (levels, highest) = (self.levels(layout, model), self.highest(layout, model));
-        let ends = self.metrics(layout, model).flat_map(|metric| [metric.high, metric.bound_high]);
-        let farthest = ends.flatten().fold(0.0, f64::max);
+        let ends = self.metrics(layout, model).filter_map(Metric::interval);
+        let farthest = ends.map(|(_, high)| high).fold(0.0, f64::max);
         // Two repeats can give an interval that would flatten all else, so it may leave the panel.
         let top =
             farthest.clamp(highest, highest * 1.3) * if layout.key.is_none() { 1.08 } else { 1.0 };
@@ -188,14 +188,11 @@ pub(super) fn tip(cell: &Cell, metric: Metric, unit: Unit) -> Markup {
     html! { title { "cell " (cell.index) ": " (written(metric.value.unwrap_or_default(), metric, unit)) } }
 }
 
-/// The bounds as a pale band, and the interval as a line, with no cap where it leaves the panel.
+/// The 95% interval as a line, with no cap where it leaves the panel.
 pub(super) fn whiskers(x: f64, metric: Metric, y: &Axis) -> Markup {
     let cap = |value: f64| if y.holds(value) { "m-3 0h6m-3 0" } else { "" };
     html! {
-        @if let Some(low) = metric.bound_low {
-            path.bounds d={ "M" (x) " " (y.clamped(low)) "V" (y.clamped(metric.bound_high.unwrap_or(f64::MAX))) } {}
-        }
-        @if let Some((low, high)) = metric.low.zip(metric.high) {
+        @if let Some((low, high)) = metric.interval() {
             path.interval d={ "M" (x) " " (y.clamped(low)) (cap(low)) "V" (y.clamped(high)) (cap(high)) } {}
         }
     }

@@ -3,12 +3,17 @@
 //! It is written from the datasheet and shares no constant with the driver, so that a mistake in
 //! one shows against the other.
 
+mod errors;
+mod live_wire;
+
 use std::io;
 use std::ops::Range;
-use std::path::Path;
 use std::time::Duration;
 
-use wattrig_sut::wire::{self, Step, WireClock, WireReader};
+pub use errors::ChipErrors;
+use fastrand::Rng;
+pub use live_wire::LiveWire;
+use wattrig_sut::wire::{Step, WireClock};
 use wattrig_types::{Ohms, Stamp};
 
 use super::Registers;
@@ -32,19 +37,23 @@ pub enum Flaw {
 pub trait Load {
     /// The time of a transfer on the bus.
     fn now(&mut self) -> Stamp<WireClock>;
-    /// Its recent steps, up to now. Before the first, it draws nothing.
+    /// Its recent steps, at least up to now. Before the first, it draws nothing.
     fn steps(&mut self) -> io::Result<&[Step]>;
+    /// The resistance between the supply and the shunt.
+    fn cable(&self) -> Ohms {
+        Ohms(0.0)
+    }
 }
 
 pub struct ChipModel<L> {
     load: L,
     shunt: Ohms,
-    gain: f64,
+    errors: ChipErrors,
+    noise: Rng,
     /// Its conversion times over the typical ones.
     pace: f64,
-    /// Between the supply and the shunt.
-    cable: Ohms,
-    resets: bool,
+    flaw: Option<Flaw>,
+    powered_on: Stamp<WireClock>,
     pointer: u8,
     /// Configuration, shunt voltage, bus voltage, power, current, calibration.
     registers: [u16; 6],
@@ -59,10 +68,11 @@ impl<L: Load> ChipModel<L> {
         Self {
             load,
             shunt,
-            gain: 1.0,
+            errors: ChipErrors::default(),
+            noise: Rng::with_seed(0),
             pace: 1.0,
-            cable: Ohms(0.0),
-            resets: false,
+            flaw: None,
+            powered_on: configured,
             pointer: 0,
             registers,
             configured,
@@ -70,16 +80,12 @@ impl<L: Load> ChipModel<L> {
         }
     }
 
-    pub fn with_gain_error(self, share: f64) -> Self {
-        Self { gain: 1.0 + share, ..self }
+    pub fn with_errors(self, errors: ChipErrors) -> Self {
+        Self { errors, ..self }
     }
 
     pub fn with_flaw(self, flaw: Option<Flaw>) -> Self {
-        match flaw {
-            None => self,
-            Some(Flaw::Reset) => Self { resets: true, ..self },
-            Some(Flaw::Sag) => Self { cable: THIN_CABLE, ..self },
-        }
+        Self { flaw, ..self }
     }
 
     pub fn with_pace(self, pace: f64) -> Self {
@@ -113,7 +119,8 @@ impl<L: Load> ChipModel<L> {
 
     /// Brings the registers up to date.
     fn convert(&mut self, now: Stamp<WireClock>) -> io::Result<()> {
-        if self.resets && now.since(self.configured) > RESET_EVERY {
+        if self.flaw == Some(Flaw::Reset) && now.since(self.powered_on) > RESET_EVERY {
+            self.powered_on = now;
             self.registers = [POWER_ON_CONFIG, 0, 0, 0, 0, 0];
             (self.configured, self.cycles) = (now, 0);
         }
@@ -131,12 +138,7 @@ impl<L: Load> ChipModel<L> {
             self.cycles = cycles;
             let switched = start - period + shunt_time;
             self.convert_shunt(start - period..switched)?;
-            let all_drops = 1.0 + self.cable.0 / self.shunt.0;
-            if let Some(volts) =
-                self.mean(switched..start, |drop| SUPPLY_VOLTS - drop * all_drops)?
-            {
-                self.registers[2] = ((volts / 0.004).round() as u16) << 3;
-            }
+            self.convert_bus(switched..start)?;
             self.multiply();
         }
         // The datasheet does not say whether the shunt register waits for the cycle's end. The
@@ -148,12 +150,33 @@ impl<L: Load> ChipModel<L> {
     }
 
     fn convert_shunt(&mut self, window: Range<Stamp<WireClock>>) -> io::Result<()> {
+        let top = f64::from(4000 << (self.registers[0] >> 11 & 0b11));
+        let errors = self.errors;
+        let shunt = self.shunt;
         // The converter saturates before the chip averages, so a short overload only reads low.
-        let (top, gain) = (f64::from(4000 << (self.registers[0] >> 11 & 0b11)), self.gain);
-        if let Some(counts) = self.mean(window, |drop| (drop * gain / 10e-6).clamp(-top, top))? {
-            self.registers[1] = counts.round() as i16 as u16;
+        let counts = self
+            .mean(window, |amps| (errors.shunt_volts(amps * shunt.0) / 10e-6).clamp(-top, top))?;
+        if let Some(counts) = counts {
+            let is_saturated = counts.abs().round() >= top;
+            let noise = if is_saturated { 0.0 } else { errors.noise(&mut self.noise) };
+            self.registers[1] = (counts + noise).round() as i16 as u16;
         }
         Ok(())
+    }
+
+    fn convert_bus(&mut self, window: Range<Stamp<WireClock>>) -> io::Result<()> {
+        let ohms = self.supply_ohms();
+        if let Some(volts) = self.mean(window, |amps| SUPPLY_VOLTS - amps * ohms)? {
+            let counts = self.errors.bus_volts(volts) / 0.004 + self.errors.noise(&mut self.noise);
+            self.registers[2] = (counts.round() as u16) << 3;
+        }
+        Ok(())
+    }
+
+    /// All the resistance between the supply and the stick.
+    fn supply_ohms(&self) -> f64 {
+        let cable = if self.flaw == Some(Flaw::Sag) { THIN_CABLE } else { self.load.cable() };
+        self.shunt.0 + cable.0
     }
 
     fn multiply(&mut self) {
@@ -165,22 +188,25 @@ impl<L: Load> ChipModel<L> {
         self.registers[4] = current as u16;
     }
 
-    /// The mean of a function of the voltage across the shunt. `None` for the empty window of a
-    /// channel that is off.
+    /// The mean of a function of the current. `None` for the empty window of a channel that is off.
     fn mean(
         &mut self,
         window: Range<Stamp<WireClock>>,
         of: impl Fn(f64) -> f64,
     ) -> io::Result<Option<f64>> {
-        let ohms = self.shunt.0 + self.cable.0;
-        let across_shunt = self.shunt.0 / ohms;
+        if window.is_empty() {
+            return Ok(None);
+        }
+        let ohms = self.supply_ohms();
         // The stick draws its power at its own side of the shunt: P = (V - IR) I.
         let at_power = |watts: f64| {
             let root = (SUPPLY_VOLTS.powi(2) - 4.0 * ohms * watts).max(0.0).sqrt();
-            of((SUPPLY_VOLTS - root) / 2.0 * across_shunt)
+            of((SUPPLY_VOLTS - root) / (2.0 * ohms))
         };
-        let (mut area, mut until) = (0.0, window.end);
-        for step in self.load.steps()?.iter().rev().filter(|step| step.at < window.end) {
+        let mut area = 0.0;
+        let mut until = window.end;
+        let steps = self.load.steps()?;
+        for step in steps[..steps.partition_point(|step| step.at < window.end)].iter().rev() {
             area += at_power(step.power.0) * until.since(step.at.max(window.start)).as_secs_f64();
             until = step.at;
             if until <= window.start {
@@ -188,7 +214,7 @@ impl<L: Load> ChipModel<L> {
             }
         }
         area += at_power(0.0) * until.since(window.start).as_secs_f64();
-        Ok((!window.is_empty()).then(|| area / window.end.since(window.start).as_secs_f64()))
+        Ok(Some(area / window.end.since(window.start).as_secs_f64()))
     }
 
     fn store(&mut self, value: u16, now: Stamp<WireClock>) {
@@ -232,36 +258,5 @@ impl<L: Load> Registers for ChipModel<L> {
     fn write(&mut self, register: u8, value: u16) -> io::Result<()> {
         let [high, low] = value.to_be_bytes();
         self.receive(&[register, high, low])
-    }
-}
-
-/// A simulated stick in another process, followed through its wire.
-pub struct LiveWire {
-    reader: WireReader,
-    steps: Vec<Step>,
-}
-
-impl LiveWire {
-    pub fn new(path: &Path) -> Self {
-        Self { reader: WireReader::new(path), steps: Vec::new() }
-    }
-}
-
-impl Load for LiveWire {
-    fn now(&mut self) -> Stamp<WireClock> {
-        wire::now()
-    }
-
-    fn steps(&mut self) -> io::Result<&[Step]> {
-        match self.reader.new_steps() {
-            Ok(steps) => self.steps.extend(steps),
-            // The stick's agent has not started yet: nothing is plugged in.
-            Err(error) if error.kind() == io::ErrorKind::NotFound => {}
-            Err(error) => return Err(error),
-        }
-        // The longest cycle takes 136 ms.
-        let horizon = wire::now() - Duration::from_secs(2);
-        self.steps.drain(..self.steps.partition_point(|step| step.at < horizon).saturating_sub(1));
-        Ok(&self.steps)
     }
 }

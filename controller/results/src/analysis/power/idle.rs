@@ -1,0 +1,43 @@
+//! The parts of the idle phases in which a device has come to rest.
+
+use std::time::Duration;
+
+use crate::analysis::pass::Pass;
+use crate::metrics::Name;
+use crate::records::Phase;
+use crate::statistics::quantile;
+use crate::trace::{Span, Trace, length};
+
+/// The figures that rest on the idle phases.
+pub(super) const IDLE: [Name; 3] =
+    [Name::PowerIdleW, Name::EnergyAboveIdlePerSampleJ, Name::TopsPerW];
+
+/// An idle phase is cut into this many slices, and its last few give the level at which it ends.
+const SLICES: u32 = 20;
+const LAST_SLICES: usize = 5;
+/// A slice is still in the tail of the work if it is above that level by this share of it, and by
+/// this many times the usual difference between neighbours.
+const TAIL_SHARE: f64 = 0.02;
+const TAIL_OVER_NOISE: f64 = 3.0;
+
+/// Each idle phase, less its ends: they may hold the tail or the start of other work. A sensor with
+/// a `lag` smears that work further in.
+pub(super) fn spans(pass: &Pass, lag: Duration) -> Vec<Span> {
+    let trimmed = pass.spans(Phase::Idle).map(|span| {
+        let margin = (length(&span) / 10).max(lag).min(length(&span) / 2);
+        span.start + margin..span.end - margin
+    });
+    trimmed.collect()
+}
+
+/// The part of `span` after the power has stopped falling. `None` if that is under half of it.
+pub(super) fn settled(trace: &Trace, span: &Span) -> Option<Span> {
+    let slice = length(span) / SLICES;
+    let starts = (0..SLICES).map(|number| span.start + slice * number);
+    let means: Vec<f64> = starts.map(|start| trace.mean_watts(&(start..start + slice))).collect();
+    let level = quantile(means.iter().rev().take(LAST_SLICES).copied(), 0.5)?;
+    let noise = quantile(means.windows(2).map(|pair| (pair[1] - pair[0]).abs()), 0.5)?;
+    let ceiling = level + (TAIL_SHARE * level.abs()).max(TAIL_OVER_NOISE * noise);
+    let in_tail = means.iter().take_while(|mean| **mean > ceiling).count() as u32;
+    (in_tail <= SLICES / 2).then(|| span.start + slice * in_tail..span.end)
+}

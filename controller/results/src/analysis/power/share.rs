@@ -1,0 +1,70 @@
+//! Each sensor's own figures, in a run and over a cell's runs.
+
+use super::Examined;
+use super::checks::stands;
+use super::figures::{Figures, Sound};
+use crate::BoundParts;
+use crate::analysis::pass::Pass;
+use crate::metrics::{self, Metric, Name};
+use crate::records::SensorRecord;
+use crate::results::{Run, SensorShare};
+use crate::statistics::mean;
+use crate::trace::Window;
+use crate::uncertainty::{self, Uncertain};
+
+pub(super) fn of_run(pass: &Pass, examined: &Examined, sound: Option<&Sound>) -> SensorShare {
+    let SensorRecord { name, spec, .. } = examined.checks.sensor;
+    let corrected = examined.corrected.as_ref();
+    let timed = &pass.timed;
+    // A gap at the phase's end is told by the reading after it.
+    let around = corrected.iter().flat_map(|corrected| corrected.trace.around(timed));
+    let tellers: Vec<&Window> = around.filter(|window| window.middle() >= timed.start).collect();
+
+    let mut figures = sound.map(|sound| Figures::new(pass, &[sound], None)).unwrap_or_default();
+    figures.metrics.retain(|name, _| stands(&examined.checks.findings, *name));
+    let names = Name::POWER.into_iter().filter(|name| *name != Name::TopsPerW);
+    SensorShare {
+        name: name.clone(),
+        kind: spec.kind.clone(),
+        description: spec.description.clone(),
+        scope: spec.scope,
+        simulated: spec.simulated,
+        counted: examined.is_counted,
+        calibration: spec.calibration.clone(),
+        readings: corrected.map_or(0, |corrected| corrected.trace.inside(timed).len() as u64),
+        missed: tellers.iter().map(|window| window.missed).sum(),
+        lost: tellers.iter().map(|window| window.lost).sum(),
+        discarded: corrected.map_or(0, |corrected| corrected.discarded.len() as u64),
+        lag_ns: corrected.map_or(0, |corrected| corrected.lag_ns),
+        metrics: names.map(|name| (name, Metric::default())).chain(figures.metrics).collect(),
+        budget: figures.budgets.get(&Name::PowerAvgW).map(Uncertain::shares),
+        budgets: figures.budgets,
+        bound_width_percent: sound.map(|sound| sound.trace.bound_parts(timed)),
+        is_ina219: spec.is_ina219(),
+    }
+}
+
+/// Each sensor over all of a cell's runs.
+pub(in crate::analysis) fn shares(runs: &[Run]) -> Vec<SensorShare> {
+    let sensors = runs.iter().take(1).flat_map(|run| &run.per_sensor);
+    sensors.map(|first| over_runs(first, runs)).collect()
+}
+
+fn over_runs(first: &SensorShare, runs: &[Run]) -> SensorShare {
+    let each = runs.iter().flat_map(|run| &run.per_sensor).filter(|one| one.name == first.name);
+    let parts: Option<Vec<_>> = each.clone().map(|one| one.bound_width_percent).collect();
+    let budgets = uncertainty::over_runs(each.clone().map(|one| &one.budgets));
+    SensorShare {
+        counted: each.clone().all(|one| one.counted),
+        readings: each.clone().map(|one| one.readings).sum(),
+        missed: each.clone().map(|one| one.missed).sum(),
+        lost: each.clone().map(|one| one.lost).sum(),
+        discarded: each.clone().map(|one| one.discarded).sum(),
+        lag_ns: mean(each.clone().map(|one| one.lag_ns as f64)).unwrap_or_default() as i64,
+        metrics: metrics::over_runs(each.map(|one| &one.metrics), &budgets),
+        budget: budgets.get(&Name::PowerAvgW).map(Uncertain::shares),
+        budgets,
+        bound_width_percent: parts.map(|parts| BoundParts::mean(&parts)),
+        ..first.clone()
+    }
+}

@@ -1,0 +1,133 @@
+//! A sensor's description and its readings, to and from their messages.
+
+use wattrig_types::{
+    Amps, Calibration, Fault, GainCause, GainLimit, Ohms, PowerRange, Scope, SensorSpec, Volts,
+};
+
+use crate::v1;
+
+impl v1::Sensor {
+    pub fn new(name: String, spec: SensorSpec, fault: Option<Fault>) -> Self {
+        let scope = if spec.scope == Scope::Host { v1::Scope::Host } else { v1::Scope::Device };
+        Self {
+            name,
+            fault: fault.map(Into::into),
+            kind: spec.kind,
+            scope: scope.into(),
+            offset_error_v: spec.offset_error_v,
+            counter: spec.counter,
+            assumed: spec.assumed,
+            part: spec.part,
+            description: spec.description,
+            simulated: spec.simulated,
+            period_ns: spec.period_ns,
+            gain_error: spec.gain_error,
+            offset_error_a: spec.offset_error_a,
+            full_scale_a: spec.full_scale_a,
+            power_range: spec
+                .power_range
+                .map(|PowerRange { lowest_w, highest_w }| v1::PowerRange { lowest_w, highest_w }),
+            gain_limits: spec.gain_limits.into_iter().map(Into::into).collect(),
+            in_view: spec.in_view,
+            supply: spec.supply,
+            shunt_ohms: spec.shunt.map(|shunt| shunt.0),
+            calibration: spec.calibration.map(Into::into),
+        }
+    }
+}
+
+impl From<v1::Sensor> for SensorSpec {
+    fn from(sensor: v1::Sensor) -> Self {
+        Self {
+            scope: if sensor.scope() == v1::Scope::Host { Scope::Host } else { Scope::Device },
+            kind: sensor.kind,
+            offset_error_v: sensor.offset_error_v,
+            counter: sensor.counter,
+            assumed: sensor.assumed,
+            part: sensor.part,
+            description: sensor.description,
+            simulated: sensor.simulated,
+            period_ns: sensor.period_ns,
+            gain_error: sensor.gain_error,
+            offset_error_a: sensor.offset_error_a,
+            full_scale_a: sensor.full_scale_a,
+            power_range: sensor
+                .power_range
+                .map(|v1::PowerRange { lowest_w, highest_w }| PowerRange { lowest_w, highest_w }),
+            gain_limits: sensor.gain_limits.into_iter().map(Into::into).collect(),
+            in_view: sensor.in_view,
+            supply: sensor.supply,
+            shunt: sensor.shunt_ohms.map(Ohms),
+            calibration: sensor.calibration.map(Into::into),
+        }
+    }
+}
+
+impl From<GainLimit> for v1::GainLimit {
+    fn from(GainLimit { cause, limit }: GainLimit) -> Self {
+        let cause = match cause {
+            GainCause::Sensor => v1::GainCause::Sensor,
+            GainCause::Shunt => v1::GainCause::Shunt,
+            GainCause::Drift => v1::GainCause::Drift,
+            GainCause::Reference => v1::GainCause::Reference,
+        };
+        Self { cause: cause.into(), limit }
+    }
+}
+
+impl From<v1::GainLimit> for GainLimit {
+    fn from(message: v1::GainLimit) -> Self {
+        let cause = match message.cause() {
+            v1::GainCause::Sensor => GainCause::Sensor,
+            v1::GainCause::Shunt => GainCause::Shunt,
+            v1::GainCause::Drift => GainCause::Drift,
+            v1::GainCause::Reference => GainCause::Reference,
+        };
+        Self { cause, limit: message.limit }
+    }
+}
+
+impl From<Calibration> for v1::Calibration {
+    fn from(calibration: Calibration) -> Self {
+        Self {
+            date: calibration.date,
+            meter: calibration.meter,
+            current_accuracy_percent: calibration.current_accuracy_percent,
+            voltage_accuracy_percent: calibration.voltage_accuracy_percent,
+            shunt_ohms: calibration.shunt.0,
+            first_sensor_amps: calibration.sensor_currents[0].0,
+            second_sensor_amps: calibration.sensor_currents[1].0,
+            first_meter_amps: calibration.meter_currents[0].0,
+            second_meter_amps: calibration.meter_currents[1].0,
+            sensor_volts: calibration.sensor_voltage.0,
+            meter_volts: calibration.meter_voltage.0,
+        }
+    }
+}
+
+impl From<v1::Calibration> for Calibration {
+    fn from(message: v1::Calibration) -> Self {
+        Self {
+            date: message.date,
+            meter: message.meter,
+            current_accuracy_percent: message.current_accuracy_percent,
+            voltage_accuracy_percent: message.voltage_accuracy_percent,
+            shunt: Ohms(message.shunt_ohms),
+            sensor_currents: [message.first_sensor_amps, message.second_sensor_amps].map(Amps),
+            meter_currents: [message.first_meter_amps, message.second_meter_amps].map(Amps),
+            sensor_voltage: Volts(message.sensor_volts),
+            meter_voltage: Volts(message.meter_volts),
+        }
+    }
+}
+
+impl v1::Reading {
+    pub fn power_w(&self) -> f64 {
+        self.watts.unwrap_or(self.volts * self.amps)
+    }
+
+    /// With the true current and voltage in place of those that the sensor read.
+    pub fn calibrated(self, calibration: &Calibration) -> Self {
+        Self { amps: calibration.amps(self.amps), volts: calibration.volts(self.volts), ..self }
+    }
+}

@@ -1,0 +1,147 @@
+//! `wattrig calibrate`. The questions go to standard error, and the keys to standard output.
+
+use std::io::{Write, stderr, stdin};
+use std::str::FromStr;
+
+use toml::{Table, Value};
+use wattrig_controller::{Calibrator, Lab};
+use wattrig_results::summary::marked;
+use wattrig_types::{Amps, Calibration, Fault, GainLimit, Volts};
+
+use crate::arguments::Calibrate;
+use crate::{Exit, terminal};
+
+const INTRODUCTION: &str = "\
+You need a reference meter, and two steady loads in place of the device, such as resistors.
+One should draw less than the device does idle, and the other more than it does at work.
+For a USB stick, 47 ohm (1 W) and 6.8 ohm (10 W) will do.";
+
+/// One quantity, as the sensor and the meter read it.
+struct Pair<T> {
+    sensor: T,
+    meter: T,
+}
+
+pub async fn run(Calibrate { lab, sensor }: Calibrate) -> Result<Exit, Fault> {
+    let lab = Lab::open(&lab).await?;
+    let sensor = Calibrator::open(&lab, &sensor).await?;
+    let name = marked(&sensor.address.to_string(), sensor.spec.simulated);
+    terminal::note(&format!("Calibrating {name}: {}.\n{INTRODUCTION}\n", sensor.spec.description));
+
+    let meter = ask("Which meter is it? Give its model and serial number:", meter_name).await?;
+    let current_accuracy_percent = ask("Its worst error on current, in percent:", accuracy).await?;
+    let voltage_accuracy_percent = ask("Its worst error on voltage, in percent:", accuracy).await?;
+
+    terminal::note("\n1. Connect the lighter load, with the meter in series with it.");
+    let question = "The current that the meter shows, such as 105.3 mA:";
+    let light = ask(question, async |answer| current(&sensor, answer).await).await?;
+    terminal::note("\n2. Connect the heavier load in its place.");
+    let heavy = ask("The current that the meter shows:", async |answer| {
+        let heavy = current(&sensor, answer).await?;
+        Calibration::check_loads([light.sensor, heavy.sensor]).map(|()| heavy)
+    })
+    .await?;
+    terminal::note("\n3. Leave a load connected, and move the meter to between IN- and ground.");
+    let question = "The voltage that the meter shows, such as 4.987 V:";
+    let supply = ask(question, async |answer| voltage(&sensor, answer).await).await?;
+
+    let calibration = Calibration {
+        date: jiff::Timestamp::now().strftime("%Y-%m-%d").to_string(),
+        meter,
+        current_accuracy_percent,
+        voltage_accuracy_percent,
+        shunt: sensor.shunt,
+        sensor_currents: [light.sensor, heavy.sensor],
+        meter_currents: [light.meter, heavy.meter],
+        sensor_voltage: supply.sensor,
+        meter_voltage: supply.meter,
+    };
+    conclude(&sensor, &calibration);
+    Ok(Exit::Success)
+}
+
+/// Asks until `take` accepts the answer, so that a slip loses none of the earlier ones.
+async fn ask<T>(question: &str, take: impl AsyncFn(&str) -> Result<T, Fault>) -> Result<T, Fault> {
+    loop {
+        let _ = write!(stderr(), "{question} ");
+        let Some(Ok(answer)) = stdin().lines().next() else {
+            terminal::note("");
+            let help = "run it again, and answer each question with a line of text";
+            return Err(Fault::new("the input ended before the calibration did", help));
+        };
+        match take(answer.trim()).await {
+            Ok(taken) => return Ok(taken),
+            Err(fault) => terminal::print_fault(&fault),
+        }
+    }
+}
+
+async fn meter_name(answer: &str) -> Result<String, Fault> {
+    if answer.is_empty() || answer.contains(char::is_control) {
+        return Err(Fault::new(
+            "the meter needs a name",
+            "type one in plain text: each result records it",
+        ));
+    }
+    Ok(answer.into())
+}
+
+async fn accuracy(answer: &str) -> Result<f64, Fault> {
+    let number = answer.trim_start_matches('±').trim_end_matches('%').trim();
+    let percent = number.parse().map_err(|_| {
+        let help = "type one such as 0.2; if the meter's manual adds so many digits, count them in";
+        Fault::new(format!("`{answer}` is not a percentage"), help)
+    })?;
+    Calibration::check_accuracy(percent).map(|()| percent)
+}
+
+async fn current(sensor: &Calibrator, answer: &str) -> Result<Pair<Amps>, Fault> {
+    let meter = quantity(answer)?;
+    let read = sensor.read().await?.current;
+    Calibration::check_current(read, meter, sensor.shunt)?;
+    terminal::note(&format!("The sensor reads {read}: {}.", difference(read.0, meter.0)));
+    Ok(Pair { sensor: read, meter: Amps(tidy(meter.0)) })
+}
+
+async fn voltage(sensor: &Calibrator, answer: &str) -> Result<Pair<Volts>, Fault> {
+    let meter = quantity(answer)?;
+    let read = sensor.read().await?.voltage;
+    Calibration::check_voltage(read, meter)?;
+    terminal::note(&format!("The sensor reads {read}: {}.", difference(read.0, meter.0)));
+    Ok(Pair { sensor: read, meter: Volts(tidy(meter.0)) })
+}
+
+fn quantity<T: FromStr<Err = String>>(answer: &str) -> Result<T, Fault> {
+    answer.parse().map_err(|error| Fault::new(error, "type it again, with a point for decimals"))
+}
+
+/// Without the digits that a change of unit leaves in a binary fraction.
+fn tidy(value: f64) -> f64 {
+    wattrig_types::text::to_digits(value, 12)
+}
+
+fn difference(sensor: f64, meter: f64) -> String {
+    let percent = 100.0 * (sensor / meter - 1.0);
+    format!("{:.2}% {}", percent.abs(), if percent < 0.0 { "low" } else { "high" })
+}
+
+fn conclude(sensor: &Calibrator, calibration: &Calibration) {
+    let host = &sensor.address.host;
+    let meter_error = calibration.current_accuracy_percent + calibration.voltage_accuracy_percent;
+    if meter_error / 100.0 >= GainLimit::worst(&GainLimit::of_ina219(0.0)) {
+        terminal::warn("this meter is no better than the chip's datasheet, so it gains little");
+    }
+    let how =
+        if sensor.spec.calibration.is_some() { "in place of the old ones" } else { "at the end" };
+    terminal::note(&format!(
+        "\nPut these keys in the power agent's file on `{host}`, {how}, and restart that agent.\n"
+    ));
+    let keys = Value::try_from(calibration).expect("a calibration is a table");
+    let nested = ["calibration", &sensor.address.name, "sensors"]
+        .into_iter()
+        .fold(keys, |inner, key| Table::from_iter([(key.into(), inner)]).into());
+    if sensor.spec.simulated {
+        terminal::print("# SIMULATED: this calibrates a model of a chip.\n");
+    }
+    terminal::print(&toml::to_string(&nested).expect("a table can be written"));
+}

@@ -1,0 +1,76 @@
+//! The published figures of loads that vary, against the wire.
+
+use super::{ON_A, Rig, assert_withheld};
+use crate::support::wire::{Wire, assert_holds};
+use crate::support::{Bench, metric};
+
+#[test]
+fn each_energy_figure_of_a_load_that_varies_holds_the_truth() {
+    let rig = Rig::start(
+        Bench::new(),
+        "a = { kind = 'sim:coral', wire = 'a' }",
+        &format!("a = {{ {ON_A} }}"),
+    );
+    rig.wire(&[("a", &["a"])]);
+    let arguments = "bench builtin:mobilenet-v1 --lab lab.toml -o out -t 4s --set samples=1 \
+                     --set scenario=Server --set target_qps=200 --set latency_bound=1s";
+    rig.bench.run(arguments).expect(0).says(&["W ± ", "mJ ± ", "GOPS/W ± "]);
+    let cell = rig.bench.cell("out");
+    let wire = Wire::read(&rig.bench, "etc/a");
+
+    // The simulated Coral has lulls, bursts and a tail, and gives a cable's resistance.
+    let mut levels =
+        Vec::from_iter(wire.steps().iter().map(|step| (step.1 * 100.0).round() as i64));
+    levels.sort();
+    levels.dedup();
+    assert_eq!(levels, [100, 130, 140, 200, 260]);
+    let volts = rig.bench.column::<f64>("out/runs/0-0/power.csv", "voltage_v");
+    let (lowest, highest) =
+        volts.iter().fold((9.0, 0.0), |(low, high), v| (v.min(low), v.max(high)));
+    // From 1 to 2.6 W the current rises by 0.33 A, through 0.1 ohm of shunt and 0.15 of cable.
+    assert!((0.07..0.1).contains(&(highest - lowest)), "{lowest} to {highest} V");
+
+    let run = &cell["per_run"][0];
+    let seconds_each =
+        run["duration_ns"].as_f64().unwrap() / 1e9 / run["samples"].as_f64().unwrap();
+    let watts = wire.timed_watts(&rig.bench, "out");
+    assert!((1.3..1.8).contains(&watts));
+    assert_holds(&cell, "power_avg_w", watts);
+    assert_holds(&cell, "power_idle_w", 1.0);
+    assert_holds(&cell, "energy_per_sample_j", watts * seconds_each);
+    assert_holds(&cell, "energy_above_idle_per_sample_j", (watts - 1.0) * seconds_each);
+    // MobileNet v1 takes 568,741,376 multiply-adds. The time with no query open is billed at idle.
+    let pause_each = seconds_each - metric(&cell, "time_per_sample_ns") / 1e9;
+    assert_holds(&cell, "tops_per_w", 2.0 * 568_741_376e-12 / (watts * seconds_each - pause_each));
+
+    // The chip's own errors are at most 2.9%, and MLPerf's log has the same figure.
+    assert!((metric(&cell, "power_avg_w") / watts - 1.0).abs() < 0.029);
+    let log = rig.bench.read("out/runs/0-0/spl.txt");
+    let rows = Vec::from_iter(
+        log.lines().map(|row| row.split(',').nth(3).unwrap().parse::<f64>().unwrap()),
+    );
+    assert!(
+        (rows.iter().sum::<f64>() / rows.len() as f64 - metric(&cell, "power_avg_w")).abs() < 1e-4
+    );
+}
+
+#[test]
+fn short_peaks_are_measured_whatever_max_current_says_and_void_the_figures_if_they_clip() {
+    let stick = "a = { kind = 'sim:3ms', wire = 'a', idle_power = '1 W', busy_power = '5.5 W' }";
+    let sensors = format!(
+        "fits = {{ {ON_A}, max_current = '0.8 A', averaging = '64x/1x' }}
+         clips = {{ kind = 'sim:ina219', wire = 'a', shunt = '0.4 ohm', averaging = '64x/1x' }}"
+    );
+    let rig = Rig::start(Bench::new(), stick, &sensors);
+    let load =
+        "-t 3s --set scenario=PeriodicMultiStream --set samples_per_query=1 --set target_qps=70";
+
+    let (_, cell) = rig.wire(&[("a", &["fits"])]).run(load);
+    let truth = Wire::read(&rig.bench, "etc/a").timed_watts(&rig.bench, "out");
+    assert_holds(&cell, "power_avg_w", truth);
+    assert!((metric(&cell, "power_avg_w") / truth - 1.0).abs() < 0.04);
+
+    let (ended, cell) = rig.wire(&[("a", &["clips"])]).run(load);
+    ended.expect(3).says(&["read the top of its range, 0.80 A", "fit a smaller shunt"]);
+    assert_withheld(&cell, "sensor-clipped");
+}

@@ -1,0 +1,144 @@
+//! Sensors that a kernel driver reads: a Jetson's rails, RAPL, a USB meter and an INA219.
+
+use std::time::{Duration, Instant};
+
+use super::{Rig, assert_withheld};
+use crate::sensors::files::{count, show};
+use crate::support::wire::{Wire, assert_holds};
+use crate::support::{Bench, codes, metric};
+
+const DEVICES: &str = "board = { kind = 'cpu' }
+                       stick = { kind = 'sim:4ms', wire = 'stick' }";
+
+/// An INA3221 with these rails: each one's label, millivolts and milliamps.
+fn jetson(bench: &Bench, rails: [(&str, &str, &str); 3]) -> String {
+    let chip = "class/hwmon/hwmon1";
+    show(bench, chip, &[("name", "ina3221"), ("update_interval", "20")]);
+    let mut sensors = String::new();
+    for (number, (label, millivolts, milliamps)) in (1..).zip(rails) {
+        let files =
+            [("in{}_label", label), ("in{}_input", millivolts), ("curr{}_input", milliamps)];
+        for (name, value) in files.into_iter().chain([("shunt{}_resistor", "2000")]) {
+            show(bench, chip, &[(&name.replace("{}", &number.to_string()), value)]);
+        }
+        sensors += &format!("{label} = {{ kind = 'hwmon', rail = '{label}' }}\n");
+    }
+    sensors
+}
+
+/// Keeps a file of `chip` in step with the stick's wire, as a kernel driver does, until the test's
+/// folder is gone. `text` gives its content for so many watts.
+fn follow(bench: &Bench, chip: &str, file: &str, text: fn(f64) -> String) {
+    show(bench, chip, &[(file, &text(1.0))]);
+    let wire = bench.path("etc/stick");
+    let [next, file] =
+        ["following", file].map(|name| bench.path(&format!("host/sys/{chip}/{name}")));
+    std::thread::spawn(move || -> std::io::Result<()> {
+        loop {
+            let steps = std::fs::read_to_string(&wire).unwrap_or_default();
+            let whole = &steps[..steps.rfind('\n').unwrap_or(0)];
+            let watts = whole.rsplit_once(',').map_or(1.0, |(_, watts)| watts.parse().unwrap());
+            std::fs::write(&next, text(watts))?;
+            std::fs::rename(&next, &file)?;
+            std::thread::sleep(Duration::from_millis(2));
+        }
+    });
+}
+
+#[test]
+fn a_rail_inside_another_is_not_added_to_it_and_neither_feeds_a_stick() {
+    let bench = Bench::new();
+    let rails =
+        [("VDD_IN", "5000", "380"), ("VDD_CPU_GPU_CV", "5000", "294"), ("VDD_SOC", "5000", "50")];
+    let mut sensors = jetson(&bench, rails);
+    let zone = "class/powercap/intel-rapl:0";
+    show(&bench, zone, &[("name", "package-0"), ("max_energy_range_uj", "262143328850")]);
+    let started = Instant::now();
+    count(&bench, zone, move || 20 * started.elapsed().as_micros() as u64);
+    sensors += "rapl = { kind = 'rapl' }";
+    let rig = Rig::start(bench, DEVICES, &sensors);
+
+    let (_, cell) = rig.wire(&[("board", &["VDD_IN", "VDD_CPU_GPU_CV"])]).run("-t 1s");
+    assert!((metric(&cell, "power_avg_w") - 1.9).abs() < 1e-9);
+    assert!(!codes(&cell).contains(&"part-measured"));
+
+    let (ended, cell) = rig.wire(&[("board", &["VDD_SOC", "VDD_CPU_GPU_CV"])]).run("-t 1s");
+    ended.says(&["part of the host", "sees only the rail VDD_SOC"]);
+    assert!((metric(&cell, "power_avg_w") - 1.72).abs() < 1e-9);
+
+    for (sensor, watts) in [("rapl", 20.0), ("VDD_IN", 1.9)] {
+        let (ended, cell) = rig.wire(&[("stick", &[sensor])]).run("-t 1s");
+        ended
+            .expect(3)
+            .says(&["the supply of `stick` is not known to pass through", "not counted"]);
+        assert_withheld(&cell, "device-not-enclosed");
+        assert_holds(&cell["per_sensor"][0], "power_avg_w", watts);
+    }
+}
+
+#[test]
+fn a_rail_that_reads_nothing_is_no_fault_of_its_board() {
+    let bench = Bench::new();
+    let rails = [
+        ("VDD_GPU_SOC", "20000", "1300"),
+        ("VDD_CPU_CV", "20000", "0"),
+        ("VIN_SYS_5V0", "5000", "1160"),
+    ];
+    let sensors = jetson(&bench, rails);
+    let rig = Rig::start(bench, DEVICES, &sensors);
+    let (_, cell) = rig.wire(&[("board", &rails.map(|rail| rail.0))]).run("-t 1s");
+    assert!((metric(&cell, "power_avg_w") - 31.8).abs() < 1e-9);
+    assert!(!codes(&cell).iter().any(|code| ["no-power", "part-measured"].contains(code)));
+
+    let (_, cell) = rig.wire(&[("board", &["VDD_CPU_CV"])]).run("-t 1s");
+    assert_withheld(&cell, "no-power");
+}
+
+#[test]
+fn a_usb_meters_current_is_paired_with_its_own_voltage() {
+    let (bench, chip) = (Bench::new(), "class/hwmon/hwmon4");
+    let files = [
+        ("name", "powerz"),
+        ("in0_label", "VBUS"),
+        ("in0_input", "5100"),
+        ("in1_label", "VCC1"),
+        ("in1_input", "1650"),
+        ("curr1_label", "IBUS"),
+    ];
+    show(&bench, chip, &files);
+    // It is plugged in the other way round, which makes its current negative.
+    follow(&bench, chip, "curr1_input", |watts| format!("{:.0}", -1000.0 * watts / 5.1));
+    let stick = "stick = { kind = 'sim:100ms', wire = 'stick', busy_power = '2.04 W' }";
+    let rig = Rig::start(bench, stick, "usb = { kind = 'hwmon', rail = 'VBUS' }");
+    let (_, cell) = rig.wire(&[("stick", &["usb"])]).run("-t 1s --set scenario=Offline");
+    assert_holds(
+        &cell,
+        "power_avg_w",
+        Wire::read(&rig.bench, "etc/stick").timed_watts(&rig.bench, "out"),
+    );
+    assert!((metric(&cell, "power_peak_w") - 2.04).abs() < 1e-9 && cell["power_scope"] == "device");
+}
+
+#[test]
+fn a_shunt_that_is_given_ten_times_too_small_or_too_large_is_found_out() {
+    let (bench, chip) = (Bench::new(), "bus/i2c/devices/1-0040/hwmon/hwmon2");
+    show(&bench, chip, &[("name", "ina219"), ("in1_input", "5000"), ("shunt_resistor", "100000")]);
+    follow(&bench, chip, "curr1_input", |watts| format!("{:.0}", 1000.0 * watts / 5.0));
+    let stick = "stick = { kind = 'sim:coral', wire = 'stick' }";
+    let sensor = |shunt| format!("a = {{ kind = 'hwmon', bus = '/dev/i2c-1', shunt = '{shunt}' }}");
+    let mut rig = Rig::start(bench, stick, &sensor("0.1 ohm"));
+    // A conversion of 532 µs stands for each 10 ms.
+    assert!((rig.meter.sensor("a").in_view() - 0.0532).abs() < 1e-9);
+
+    for (shunt, words) in
+        [("0.01 ohm", "USB can supply no more than 7.5 W"), ("1 ohm", "far less than a stick")]
+    {
+        rig.meter = crate::support::meter::Meter::start(
+            &rig.bench,
+            &format!("[sensors]\n{}", sensor(shunt)),
+        );
+        let (ended, cell) = rig.wire(&[("stick", &["a"])]).run("-t 1s");
+        ended.expect(3).says(&[words, "check `shunt`"]);
+        assert_withheld(&cell, "power-impossible");
+    }
+}

@@ -1,0 +1,76 @@
+//! Sensors that are on the wrong stick, or on the same one twice.
+
+use super::{ON_A, ON_B, Rig, assert_withheld};
+use crate::support::wire::{Wire, assert_holds};
+use crate::support::{Bench, codes};
+
+const STICKS: &str = "a = { kind = 'sim:4ms', wire = 'a' }
+                      b = { kind = 'sim:4ms', wire = 'b', busy_power = '3 W' }";
+
+#[test]
+fn two_sensors_of_one_device_are_added_only_on_separate_supplies() {
+    let sensors = format!(
+        "first = {{ {ON_A} }}
+         second = {{ {ON_A} }}
+         usb = {{ {ON_A}, supply = 'USB' }}
+         usb-again = {{ {ON_A}, supply = 'USB' }}
+         fan = {{ {ON_B}, supply = 'fan' }}"
+    );
+    let rig = Rig::start(Bench::new(), STICKS, &sensors);
+    let truth = || Wire::read(&rig.bench, "etc/a").timed_watts(&rig.bench, "out");
+
+    let (ended, cell) = rig.wire(&[("a", &["first", "second"])]).run("-t 1s");
+    ended.expect(3).says(&["may see the same current", "its own `supply`"]);
+    assert_withheld(&cell, "sensors-overlap");
+    assert_holds(&cell["per_sensor"][1], "power_avg_w", truth());
+
+    // The idle stick `b` stands in for a second supply of 1 W.
+    let (ended, cell) = rig.wire(&[("a", &["usb", "usb-again", "fan"])]).run("-t 1s");
+    ended.expect(0).says(&["meter/usb-again SIMULATED device, not counted"]);
+    assert_holds(&cell, "power_avg_w", truth() + 1.0);
+}
+
+#[test]
+fn a_sensor_on_another_stick_is_withheld_and_a_light_load_is_not() {
+    let rig = Rig::start(Bench::new(), STICKS, &format!("a = {{ {ON_A} }}\nb = {{ {ON_B} }}"));
+    let (ended, cell) = rig.wire(&[("a", &["b"])]).run("-t 1s");
+    ended.expect(3).says(&["seems to be wired to something else", "doctor --wiring"]);
+    assert_withheld(&cell, "no-power-rise");
+    assert!(cell["per_sensor"][0]["metrics"]["energy_per_sample_j"]["value"].is_null());
+
+    // Two calls of 4 ms a second raise the mean by less than the sensor's own error.
+    let light = "-t 2s --set warmup=0s --set scenario=Server --set target_qps=2 \
+                 --set loadgen.min_query_count=1 --set exact=true";
+    let (_, cell) = rig.wire(&[("a", &["a"])]).run(light);
+    assert!(!codes(&cell).contains(&"no-power-rise"));
+    let truth = Wire::read(&rig.bench, "etc/a").timed_watts(&rig.bench, "out");
+    assert!(truth < 1.05);
+    assert_holds(&cell, "power_avg_w", truth);
+}
+
+#[test]
+fn a_pools_sensor_that_is_on_another_of_its_sticks_is_found() {
+    let sensors = format!("a = {{ {ON_A} }}\nb = {{ {ON_B} }}\nalso-a = {{ {ON_A} }}");
+    let rig = Rig::start(Bench::new(), STICKS, &sensors);
+    let load = "-d a,b -t 1s --set scenario=Offline";
+
+    let (_, cell) = rig.wire(&[("a", &["a"]), ("b", &["b"])]).run(load);
+    let truths =
+        ["etc/a", "etc/b"].map(|wire| Wire::read(&rig.bench, wire).timed_watts(&rig.bench, "out"));
+    assert_holds(&cell, "power_avg_w", truths.iter().sum());
+
+    let (ended, cell) = rig.wire(&[("a", &["a"]), ("b", &["also-a"])]).run(load);
+    ended.expect(3).says(&["`meter/also-a` read", "while other devices worked than while `b` did"]);
+    assert_withheld(&cell, "no-power-rise");
+}
+
+#[test]
+fn a_sensor_that_feeds_a_second_stick_gives_only_the_energy_above_idle() {
+    let rig = Rig::start(Bench::new(), STICKS, &format!("hub = {{ {ON_A} }}"));
+    let (ended, cell) = rig.wire(&[("a", &["hub"]), ("b", &["hub"])]).run("-d a -t 1s");
+    ended.expect(3).says(&["also measures `b`"]);
+    assert_withheld(&cell, "sensor-shared");
+    let watts = Wire::read(&rig.bench, "etc/a").timed_watts(&rig.bench, "out");
+    let rate = crate::support::metric(&cell, "throughput_per_s");
+    assert_holds(&cell, "energy_above_idle_per_sample_j", (watts - 1.0) / rate);
+}

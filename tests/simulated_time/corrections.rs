@@ -1,0 +1,264 @@
+//! Set-ups in which the plain mean of the readings is wrong. The chips are ideal here, so that each
+//! figure can be held close to the stick's own power.
+
+use wattrig_results::records::PowerRow;
+use wattrig_results::uncertainty::Source;
+use wattrig_results::{Cell, Name};
+use wattrig_types::{Ohms, SensorSpec, Stamp};
+
+use crate::meter::{Meter, exact_readings};
+use crate::path::{MS, Random};
+use crate::run::{END, Figure, IDLES, PULSES, Run, SAMPLES, TIMED, WARM_UP, WORKING, power_codes};
+use crate::stick::{Stick, periodic_bursts, random_bursts};
+
+const TIMED_SECONDS: f64 = (TIMED.1 - TIMED.0) / 1e9;
+
+fn periodic(low: f64, high: f64, burst: f64, period: f64) -> Stick {
+    let bursts = WORKING.map(|(from, until)| periodic_bursts(from, until, burst, period));
+    Stick::between(low, high, bursts.concat())
+}
+
+fn above_idle(stick: &Stick, idle_watts: f64) -> f64 {
+    (stick.joules(TIMED.0, TIMED.1) - idle_watts * TIMED_SECONDS) / SAMPLES as f64
+}
+
+fn is_withheld(cell: &Cell, name: Name) -> bool {
+    cell.metrics[&name].value.is_none()
+}
+
+#[test]
+fn short_peaks_under_long_windows_are_read_whole_or_found_to_be_cut_off() {
+    let stick = periodic(1.0, 5.5, 3.0 * MS, 1e9 / 70.0);
+    let mut squares = 0.0;
+    for seed in 0..20 {
+        let mut random = Random::new(seed);
+        let mut meter = Meter::any("64x/1x", &mut random);
+        let power = Figure::of(&Run::measured(&meter, &stick, &mut random).cell(), Name::PowerAvgW);
+        assert!(power.holds(stick.watts(TIMED)), "seed {seed}: {}", power.value);
+        squares += power.percent_off(stick.watts(TIMED)).powi(2);
+
+        // The range now ends at 0.8 A, and no window's mean comes near that.
+        meter.setup.shunt = Ohms(0.4);
+        let run = Run::measured(&meter, &stick, &mut random);
+        let mut windows = run.sensors[0].readings.iter().filter(|row| !row.probe);
+        assert!(windows.all(|row| row.current_a < Some(0.45)));
+        let cell = run.cell();
+        assert!(is_withheld(&cell, Name::PowerAvgW));
+        assert_eq!(power_codes(&cell), ["sensor-clipped"], "seed {seed}");
+    }
+    // Cut off at 0.8 A, it would be 17% low.
+    assert!((squares / 20.0_f64).sqrt() < 0.3);
+}
+
+#[test]
+fn no_load_can_keep_in_step_with_the_time_that_the_driver_does_not_see() {
+    let mut worst = 0_f64;
+    for seed in 0..40 {
+        let mut random = Random::new(seed);
+        let meter = Meter::any("8x/1x", &mut random);
+        // A window, a window and a conversion of the voltage, and a window and a probe.
+        let period = meter.window() * [8.0, 9.0, 10.0, 4.0][seed as usize % 4] / 8.0;
+        let stick = periodic(1.0, 4.0, 1.5 * MS, period);
+        let power = Figure::of(&Run::measured(&meter, &stick, &mut random).cell(), Name::PowerAvgW);
+        worst = worst.max(power.percent_off(stick.watts(TIMED)).abs());
+    }
+    println!("at worst {worst:.2}% off");
+    assert!(worst < 0.6);
+}
+
+#[test]
+fn a_bursty_load_on_a_soft_supply_is_corrected() {
+    for (cable, least_bias) in [(0.0, 0.3), (0.4, 2.0)] {
+        let (mut plain, mut corrected) = (0.0, 0.0);
+        for seed in 0..20 {
+            let mut random = Random::new(seed);
+            let meter = Meter::any("8x/1x", &mut random);
+            let bursts = WORKING.map(|(a, b)| random_bursts(a, b, 2.4 * MS, 3.0 * MS, &mut random));
+            let stick = Stick { cable: Ohms(cable), ..Stick::between(1.0, 4.0, bursts.concat()) };
+            let truth = stick.watts(TIMED);
+            let run = Run::measured(&meter, &stick, &mut random);
+
+            let timed = run.meter_clock.clock(TIMED.0)..run.meter_clock.clock(TIMED.1);
+            let rows = run.sensors[0].readings.iter().filter(|row| timed.contains(&row.end_ns));
+            let volts = mean(rows.clone().filter(|row| row.probe).filter_map(|row| row.voltage_v));
+            let amps = mean(rows.filter(|row| !row.probe).filter_map(|row| row.current_a));
+            plain += 100.0 * (volts * amps / truth - 1.0) / 20.0;
+            corrected += Figure::of(&run.cell(), Name::PowerAvgW).percent_off(truth) / 20.0;
+        }
+        println!("behind {cable} ohm, {plain:.2}% high became {corrected:.2}%");
+        assert!(plain > least_bias && corrected.abs() < 0.25 * plain);
+    }
+}
+
+fn mean(values: impl Iterator<Item = f64>) -> f64 {
+    let values: Vec<f64> = values.collect();
+    values.iter().sum::<f64>() / values.len() as f64
+}
+
+#[test]
+fn a_gauge_that_sees_a_twentieth_of_the_time_has_the_rest_in_its_uncertainty() {
+    let (mut held, mut held_if_all_were_seen) = (0, 0);
+    for seed in 0..100 {
+        let mut random = Random::new(seed);
+        let bursts = WORKING.map(|(a, b)| random_bursts(a, b, 2.4 * MS, 3.0 * MS, &mut random));
+        let stick = Stick::between(1.0, 4.0, bursts.concat());
+        let run = Run::usual(&mut random);
+        // As `hwmon` reads an INA219: a conversion of 532 µs stands for the 10 ms before it.
+        let polls = std::iter::successors(Some(MS), |at| Some(at + random.between(7.5, 12.5) * MS));
+        let polls: Vec<f64> = polls.take_while(|at| *at < END).collect();
+        let seen =
+            exact_readings(&stick, &run.meter_clock, polls.iter().map(|at| (at - 532e3, *at)));
+        let readings =
+            seen.windows(2).map(|pair| PowerRow { start_ns: pair[0].end_ns, ..pair[1].clone() });
+        let spec = SensorSpec {
+            kind: "hwmon".into(),
+            period_ns: 10_000_000,
+            full_scale_a: 3.2,
+            gain_error: 0.001,
+            ..SensorSpec::default()
+        };
+        let cell = run.with_sensor(spec, readings.collect()).cell();
+        let power = Figure::of(&cell, Name::PowerAvgW);
+        held += u32::from(power.holds(stick.watts(TIMED)));
+        held_if_all_were_seen += u32::from(power.percent_off(stick.watts(TIMED)).abs() < 0.12);
+        assert!(cell.per_sensor[0].budget.as_ref().unwrap()[&Source::Sampling] > 0.95);
+        assert!(power.percent() < 4.5, "seed {seed}");
+    }
+    println!("{held} in 100 held the truth; {held_if_all_were_seen} would have by the gain alone");
+    assert!(held >= 90 && held_if_all_were_seen < 20);
+}
+
+/// It works in the warm-up and the pulses, and for a tenth of the timed phase.
+fn lightly_loaded() -> Stick {
+    let timed = periodic_bursts(TIMED.0 + 20.0 * MS, TIMED.1, 10.0 * MS, 100.0 * MS);
+    Stick::busy_in([vec![WORKING[0], PULSES[1]], timed].concat())
+}
+
+#[test]
+fn a_sensors_lag_is_measured_and_corrected() {
+    let stick = lightly_loaded();
+    for (seed, lag_ms) in (0..).zip([0, 40, 300, 600, -150]) {
+        let mut random = Random::new(seed);
+        let meter = Meter::any("8x/1x", &mut random);
+        let mut run = Run::measured(&meter, &stick, &mut random);
+        for row in &mut run.sensors[0].readings {
+            let late = |at: Stamp<_>| Stamp::from_nanos(at.nanos() + lag_ms * 1_000_000);
+            (row.start_ns, row.end_ns) = (late(row.start_ns), late(row.end_ns));
+        }
+        let cell = run.cell();
+        let found_ms = cell.per_sensor[0].lag_ns as f64 / MS;
+        assert!((found_ms - lag_ms as f64).abs() < 3.0, "{lag_ms} ms was found as {found_ms}");
+        // Left as it is, a lag of 300 ms would put the last pulse in the timed phase: 22% more.
+        let figure = Figure::of(&cell, Name::EnergyAboveIdlePerSampleJ);
+        let off = figure.percent_off(above_idle(&stick, 1.0));
+        assert!(off.abs() < 1.5 && figure.holds(above_idle(&stick, 1.0)), "{lag_ms} ms: {off}%");
+    }
+}
+
+/// After each stretch of work it draws 1.5 W for `tail`, and then rests at these powers.
+fn with_tail(tail: f64, before: f64, after: f64) -> Stick {
+    let [first, second] = IDLES.map(|idle| idle.0);
+    Stick::new([
+        (0.0, 0.4),
+        (WARM_UP.0, 2.0),
+        (first, 1.5),
+        (first + tail, before),
+        (PULSES[1].0, 2.0),
+        (second, 1.5),
+        (second + tail, after),
+    ])
+}
+
+#[test]
+fn idle_power_is_taken_once_the_tail_is_over_or_else_withheld() {
+    let mut random = Random::new(0);
+    let meter = Meter::any("8x/1x", &mut random);
+    let cell = Run::measured(&meter, &with_tail(0.7e9, 1.0, 1.0), &mut random).cell();
+    assert!(Figure::of(&cell, Name::PowerIdleW).percent_off(1.0).abs() < 0.1);
+    // A tail delays only the fall of the power, so it is no lag of the sensor.
+    assert_eq!(cell.per_sensor[0].lag_ns, 0);
+
+    let cell = Run::measured(&meter, &with_tail(1.4e9, 1.0, 1.0), &mut random).cell();
+    assert_eq!(power_codes(&cell), ["idle-unsettled"]);
+    assert!(
+        is_withheld(&cell, Name::PowerIdleW) && is_withheld(&cell, Name::EnergyAboveIdlePerSampleJ)
+    );
+    assert!(Figure::of(&cell, Name::PowerAvgW).percent_off(2.0).abs() < 0.1);
+}
+
+#[test]
+fn idle_power_is_the_mean_of_before_and_after_and_their_difference_is_in_the_uncertainty() {
+    let mut random = Random::new(0);
+    let meter = Meter::any("8x/1x", &mut random);
+    let stick = with_tail(MS, 0.9, 1.1);
+    let cell = Run::measured(&meter, &stick, &mut random).cell();
+    assert!(Figure::of(&cell, Name::PowerIdleW).percent_off(1.0).abs() < 0.1);
+    let figure = Figure::of(&cell, Name::EnergyAboveIdlePerSampleJ);
+    assert!(figure.holds(above_idle(&stick, 0.9)) && figure.holds(above_idle(&stick, 1.1)));
+    // ±0.1 W of the 1 W above idle, as a rectangular limit, is ±11.3%. The sensor adds ±1.4%.
+    assert!((11.3..11.5).contains(&figure.percent()), "{}", figure.percent());
+}
+
+#[test]
+fn a_light_load_is_not_taken_for_a_wrong_wire() {
+    let mut random = Random::new(0);
+    let meter = Meter::as_sold(crate::meter::FAST_BUS, &mut random);
+    // One call of 2 ms a second is far too little to show in the timed phase's mean.
+    let timed = periodic_bursts(TIMED.0 + 20.0 * MS, TIMED.1, 2.0 * MS, 1e9);
+    let stick = Stick::busy_in([PULSES.to_vec(), timed].concat());
+    let cell = Run::measured(&meter, &stick, &mut random).cell();
+    assert!(Figure::of(&cell, Name::PowerAvgW).holds(stick.watts(TIMED)));
+
+    let another_stick = Stick::busy_in([]);
+    let cell = Run::measured(&meter, &another_stick, &mut random).cell();
+    assert_eq!(power_codes(&cell), ["no-power-rise"]);
+    assert!(is_withheld(&cell, Name::PowerAvgW) && is_withheld(&cell, Name::PowerIdleW));
+}
+
+#[test]
+fn a_wild_reading_is_a_counted_gap_unless_there_are_many() {
+    let stick = periodic(1.0, 2.0, 2.4 * MS, 5.0 * MS);
+    for (count, want) in
+        [(1, "readings-discarded"), (20, "readings-discarded"), (60, "sensor-implausible")]
+    {
+        let mut random = Random::new(count as u64);
+        let meter = Meter::any("8x/1x", &mut random);
+        let mut run = Run::measured(&meter, &stick, &mut random);
+        let timed = run.sensors[0].readings.iter_mut().skip(1000);
+        for (number, row) in timed.filter(|row| row.probe).take(count).enumerate() {
+            match number % 2 {
+                0 => row.voltage_v = Some(31.0),
+                _ => row.current_a = Some(0.0),
+            }
+        }
+        let cell = run.cell();
+        assert_eq!((power_codes(&cell), cell.per_sensor[0].discarded), (vec![want], count as u64));
+        match want {
+            "sensor-implausible" => assert!(is_withheld(&cell, Name::PowerAvgW)),
+            _ => assert!(
+                Figure::of(&cell, Name::PowerAvgW).percent_off(stick.watts(TIMED)).abs() < 0.3
+            ),
+        }
+    }
+}
+
+#[test]
+fn a_long_gap_keeps_its_worst_case() {
+    // The readings stop just while the stick works hardest, as if its work had stalled their host.
+    let stall = (8.05e9, 8.45e9);
+    let timed = periodic_bursts(TIMED.0, TIMED.1, 10.0 * MS, 100.0 * MS);
+    let mut bursts =
+        Vec::from_iter(timed.into_iter().filter(|burst| !(stall.0..stall.1).contains(&burst.0)));
+    bursts.extend([WORKING[0], PULSES[1], (stall.0 + 10.0 * MS, stall.1 - 10.0 * MS)]);
+    bursts.sort_by(|a, b| a.0.total_cmp(&b.0));
+    let stick = Stick::between(1.0, 4.0, bursts);
+
+    let mut random = Random::new(0);
+    let mut run = Run::measured(&Meter::any("8x/1x", &mut random), &stick, &mut random);
+    let stalled = run.meter_clock.clock(stall.0)..run.meter_clock.clock(stall.1);
+    run.sensors[0].readings.retain(|row| !stalled.contains(&row.end_ns));
+    let cell = run.cell();
+    let power = Figure::of(&cell, Name::PowerAvgW);
+    assert!(power.percent_off(stick.watts(TIMED)) < -7.0 && power.holds(stick.watts(TIMED)));
+    assert!(cell.per_sensor[0].budget.as_ref().unwrap()[&Source::Gaps] > 0.9);
+}

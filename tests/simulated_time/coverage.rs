@@ -1,0 +1,179 @@
+//! How often the 95% interval holds the truth, and how wide it is. The chips have the errors that
+//! their datasheet allows, and the agent is given only `shunt`.
+
+use wattrig_agent::power::ina219::model::ChipErrors;
+use wattrig_results::Name;
+use wattrig_types::{Amps, Calibration, Ohms, Volts};
+
+use crate::SEEDS;
+use crate::meter::{FAST_BUS, Meter, SHUNT, SLOW_BUS};
+use crate::path::{MS, Random, Remote};
+use crate::run::{Figure, Run, SAMPLES, TIMED, WORKING, power_codes};
+use crate::stick::{BUSY_WATTS, IDLE_WATTS, Stick, periodic_bursts, random_bursts};
+
+#[derive(Clone, Copy, Debug)]
+enum Shape {
+    Steady,
+    Bursty,
+    Periodic,
+    /// Its period is a window of the converter, or a simple ratio of one.
+    InStep,
+}
+
+const SHAPES: [Shape; 4] = [Shape::Steady, Shape::Bursty, Shape::Periodic, Shape::InStep];
+
+/// What came of one seed.
+struct Trial {
+    power: Figure,
+    energy: Figure,
+    above_idle: Figure,
+    true_power: f64,
+    true_above_idle: f64,
+}
+
+impl Shape {
+    /// When a stick of this shape is at its higher power. That is for `duty` of the time that it works.
+    fn bursts(self, duty: f64, meter: &Meter, random: &mut Random) -> Vec<(f64, f64)> {
+        let period = match self {
+            Self::InStep => meter.window() * [1.0, 1.0, 2.0, 0.5][random.seed() as usize % 4],
+            _ => MS * 100_f64.powf(random.between(0.0, 1.0)),
+        };
+        let in_phase = |(from, until)| match self {
+            Self::Steady => vec![(from, until)],
+            Self::Bursty => {
+                random_bursts(from, until, duty * period, (1.0 - duty) * period, random)
+            }
+            _ => periodic_bursts(from + random.between(0.0, period), until, duty * period, period),
+        };
+        WORKING.into_iter().flat_map(in_phase).collect()
+    }
+}
+
+impl Trial {
+    fn new(meter: &Meter, stick: &Stick, random: &mut Random) -> Self {
+        let cell = Run::measured(meter, stick, random).cell();
+        let of_stalls =
+            |code: &&str| meter.stalls > 0.0 && ["power-gap", "conversions-missed"].contains(code);
+        assert!(power_codes(&cell).iter().all(of_stalls), "{:?}", cell.findings);
+        let idle_joules = stick.steps[0].power.0 * (TIMED.1 - TIMED.0) / 1e9;
+        Self {
+            power: Figure::of(&cell, Name::PowerAvgW),
+            energy: Figure::of(&cell, Name::EnergyPerSampleJ),
+            above_idle: Figure::of(&cell, Name::EnergyAboveIdlePerSampleJ),
+            true_power: stick.watts(TIMED),
+            true_above_idle: (stick.joules(TIMED.0, TIMED.1) - idle_joules) / SAMPLES as f64,
+        }
+    }
+
+    /// Any stick, on any cable, with a host that stalls now and then.
+    fn of_any_stick(seed: u64) -> Self {
+        let mut random = Random::new(seed);
+        let bus = if seed / 4 % 2 == 0 { FAST_BUS } else { SLOW_BUS };
+        let mut meter = Meter::as_sold(bus, &mut random);
+        meter.stalls = random.between(0.0, 0.002);
+        let idle = random.between(0.5, 1.5);
+        let busy = idle + random.between(0.5, 3.0);
+        let duty = random.between(0.2, 0.8);
+        let bursts = SHAPES[seed as usize % 4].bursts(duty, &meter, &mut random);
+        let cable = Ohms(random.between(0.0, 0.3));
+        Self::new(&meter, &Stick { cable, ..Stick::between(idle, busy, bursts) }, &mut random)
+    }
+
+    /// A stick of 1 to 2 W, which is at work for half the time or more.
+    fn of_usual_stick(seed: u64, prepare: fn(Meter, &mut Random) -> Meter) -> Self {
+        let mut random = Random::new(seed);
+        let bus = if seed / 4 % 2 == 0 { FAST_BUS } else { SLOW_BUS };
+        let meter = prepare(Meter::as_sold(bus, &mut random), &mut random);
+        let duty = random.between(0.5, 0.95);
+        let bursts = SHAPES[seed as usize % 4].bursts(duty, &meter, &mut random);
+        let stick = Stick { cable: Ohms(0.15), ..Stick::between(IDLE_WATTS, BUSY_WATTS, bursts) };
+        Self::new(&meter, &stick, &mut random)
+    }
+}
+
+fn percent_of<'a>(trials: impl Iterator<Item = &'a Trial>, holds: fn(&Trial) -> bool) -> f64 {
+    let held: Vec<bool> = trials.map(holds).collect();
+    100.0 * held.iter().filter(|held| **held).count() as f64 / held.len() as f64
+}
+
+fn power_holds(trial: &Trial) -> bool {
+    trial.power.holds(trial.true_power)
+}
+
+fn above_idle_holds(trial: &Trial) -> bool {
+    trial.above_idle.holds(trial.true_above_idle)
+}
+
+fn widest(trials: &[Trial], figure: fn(&Trial) -> &Figure) -> f64 {
+    trials.iter().map(|trial| figure(trial).percent()).fold(0.0, f64::max)
+}
+
+#[test]
+fn the_interval_holds_the_truth_93_to_99_and_a_half_times_in_100() {
+    let trials: Vec<Trial> = (0..SEEDS).map(Trial::of_any_stick).collect();
+    let figures: [(_, fn(&Trial) -> bool); 2] =
+        [("average power", power_holds), ("energy above idle", above_idle_holds)];
+    for (figure, holds) in figures {
+        let percent = percent_of(trials.iter(), holds);
+        println!("{figure}: {percent:.1}%");
+        assert!((93.0..=99.5).contains(&percent), "{figure}: {percent}%");
+        for (first, shape) in SHAPES.iter().enumerate() {
+            let percent = percent_of(trials.iter().skip(first).step_by(SHAPES.len()), holds);
+            println!("  {shape:?}: {percent:.1}%");
+            assert!(percent >= 93.0, "{figure}, {shape:?}: {percent}%");
+        }
+    }
+}
+
+#[test]
+fn with_only_the_shunt_given_ten_seconds_get_two_percent_and_three_above_idle() {
+    let trials = Vec::from_iter((0..80).map(|seed| Trial::of_usual_stick(seed, |meter, _| meter)));
+    let power = widest(&trials, |trial| &trial.power);
+    let energy = widest(&trials, |trial| &trial.energy);
+    let above_idle = widest(&trials, |trial| &trial.above_idle);
+    println!("at most ±{power:.2}%, ±{energy:.2}%, and ±{above_idle:.2}% above idle");
+    assert!(power <= 2.0 && energy <= 2.0 && above_idle <= 3.0);
+}
+
+#[test]
+fn a_calibration_against_a_meter_of_a_fifth_of_a_percent_gets_half_a_percent() {
+    let trials = Vec::from_iter((0..200).map(|seed| Trial::of_usual_stick(seed, calibrated)));
+    let power = widest(&trials, |trial| &trial.power);
+    let energy = widest(&trials, |trial| &trial.energy);
+    let held = percent_of(trials.iter(), power_holds);
+    println!("at most ±{power:.2}% and ±{energy:.2}%, which held the truth {held:.1}% of the time");
+    assert!(power <= 0.5 && energy <= 0.5 && held >= 93.0);
+}
+
+/// The chip reads two resistors at 25 °C, beside a meter that is out by up to 0.2% on each quantity.
+fn calibrated(meter: Meter, random: &mut Random) -> Meter {
+    let mut at_25_degrees = meter.clone();
+    at_25_degrees.errors =
+        ChipErrors { shunt_drift: 0.0, shunt_gain_drift: 0.0, bus_gain_drift: 0.0, ..meter.errors };
+    let [current_gain, voltage_gain] = [(); 2].map(|()| 1.0 + random.between(-0.002, 0.002));
+    let true_amps = [0.1, 0.7];
+    let true_volts = true_amps.map(|amps| 5.0 - SHUNT.0 * amps);
+    let readings = [0, 1].map(|load| {
+        let resistor = Stick::new([(0.0, true_volts[load] * true_amps[load])]);
+        at_25_degrees.read(&resistor, &Remote::IDEAL, 2e9, random)
+    });
+    let mean = |values: Vec<f64>| values.iter().sum::<f64>() / values.len() as f64;
+    let probes = readings[1].iter().filter(|row| row.probe);
+    let calibration = Calibration {
+        date: "2026-01-01".into(),
+        meter: "made up".into(),
+        current_accuracy_percent: 0.2,
+        voltage_accuracy_percent: 0.2,
+        shunt: SHUNT,
+        sensor_currents: readings
+            .each_ref()
+            .map(|rows| Amps(mean(rows.iter().filter_map(|row| row.current_a).collect()))),
+        meter_currents: true_amps.map(|amps| Amps(amps * current_gain)),
+        sensor_voltage: Volts(mean(probes.filter_map(|row| row.voltage_v).collect())),
+        meter_voltage: Volts(true_volts[1] * voltage_gain),
+    };
+    calibration.check().unwrap();
+    let mut meter = meter;
+    meter.calibration = Some(calibration);
+    meter
+}

@@ -1,0 +1,82 @@
+//! A stick's power over time. It is the truth that every figure is held against.
+
+use wattrig_sut::wire::Step;
+use wattrig_types::{Ohms, Stamp, Watts};
+
+use crate::path::{MS, Random};
+
+pub const IDLE_WATTS: f64 = 1.0;
+pub const BUSY_WATTS: f64 = 2.0;
+
+#[derive(Clone)]
+pub struct Stick {
+    pub steps: Vec<Step>,
+    pub cable: Ohms,
+}
+
+impl Stick {
+    /// From each time on, it draws that many watts.
+    pub fn new(steps: impl IntoIterator<Item = (f64, f64)>) -> Self {
+        let step = |(at, watts): (f64, f64)| Step {
+            at: Stamp::from_nanos(at.round() as i64),
+            power: Watts(watts),
+        };
+        let steps: Vec<Step> = steps.into_iter().map(step).collect();
+        assert!(steps.is_sorted_by_key(|step| step.at));
+        Self { steps, cable: Ohms(0.0) }
+    }
+
+    /// Idle, but busy in these spans.
+    pub fn busy_in(spans: impl IntoIterator<Item = (f64, f64)>) -> Self {
+        Self::between(IDLE_WATTS, BUSY_WATTS, spans)
+    }
+
+    /// At `low` watts, but at `high` in these spans.
+    pub fn between(low: f64, high: f64, spans: impl IntoIterator<Item = (f64, f64)>) -> Self {
+        let steps = spans.into_iter().flat_map(|(from, to)| [(from, high), (to, low)]);
+        Self::new([(0.0, low)].into_iter().chain(steps))
+    }
+
+    pub fn irregular(until: f64, random: &mut Random) -> Self {
+        let scale = random.between(1.0, 30.0) * MS;
+        Self::busy_in(random_bursts(0.0, until, scale, scale, random))
+    }
+
+    pub fn joules(&self, from: f64, to: f64) -> f64 {
+        let starts = self.steps.iter().map(|step| step.at.nanos() as f64);
+        let ends = starts.clone().skip(1).chain([f64::MAX]);
+        let lengths = starts.zip(ends).map(|(start, end)| (end.min(to) - start.max(from)).max(0.0));
+        self.steps.iter().zip(lengths).map(|(step, length)| step.power.0 * length).sum::<f64>()
+            / 1e9
+    }
+
+    pub fn watts(&self, (from, to): (f64, f64)) -> f64 {
+        self.joules(from, to) / ((to - from) / 1e9)
+    }
+}
+
+/// Bursts and lulls of random lengths, with these means.
+pub fn random_bursts(
+    from: f64,
+    until: f64,
+    burst: f64,
+    lull: f64,
+    random: &mut Random,
+) -> Vec<(f64, f64)> {
+    let mut now = from;
+    let next = || {
+        let start = now + random.exponential(lull);
+        now = start + random.exponential(burst);
+        (start < until).then_some((start, now.min(until)))
+    };
+    std::iter::from_fn(next).collect()
+}
+
+/// A burst of the given length in each period.
+pub fn periodic_bursts(from: f64, until: f64, burst: f64, period: f64) -> Vec<(f64, f64)> {
+    let starts = (0..).map(|number| from + f64::from(number) * period);
+    starts
+        .take_while(|start| *start < until)
+        .map(|start| (start, until.min(start + burst)))
+        .collect()
+}
