@@ -1,5 +1,6 @@
 use std::time::{Duration, Instant};
 
+use crate::support::wire::assert_holds;
 use crate::support::{Bench, Running, codes, metric};
 
 pub fn check_demo(wrapper: &[&str]) {
@@ -8,7 +9,7 @@ pub fn check_demo(wrapper: &[&str]) {
     let mut demo = bench.command(wrapper, "demo -o out");
     let start = Instant::now();
     let ended = Running::new(demo.env("XDG_CACHE_HOME", bench.path("empty"))).end().expect(0);
-    // The promise. It plans 13 s of measuring.
+    // The promise. It plans 16 s of measuring.
     assert!(start.elapsed() < Duration::from_secs(60));
     let ended = ended.says(&[
         "cpu sim:coral SIMULATED sim:ncs2 SIMULATED",
@@ -25,16 +26,20 @@ pub fn check_demo(wrapper: &[&str]) {
     assert_eq!(labels(&ended.stdout), labels(include_str!("../../README.md")));
     assert!(labels(&ended.stdout).contains(&"energy per inference".into()));
 
+    let record = bench.json("out/runs/1-0/run.json");
+    assert!(record["sensors"][0]["power_range"].is_null() && ended.stdout.contains(" W ± "));
+
     let [cpu, coral, ncs2] = bench.cells("out").try_into().unwrap();
     assert_eq!(cpu["simulated"], false);
     assert_eq!(cpu["findings"][0]["code"], "no-sensor");
     assert!(bench.read("out/runs/0-0/run.json").contains("rten"));
     for (cell, idle, seconds) in [(coral, 1.0, 2.4e-3), (ncs2, 1.5, 11.49e-3)] {
         assert_eq!(cell["simulated"], true);
-        assert!((metric(&cell, "power_idle_w") - idle).abs() < 0.002);
+        assert_holds(&cell, "power_idle_w", idle);
         assert!(idle < metric(&cell, "power_avg_w"));
         assert!(metric(&cell, "power_avg_w") < metric(&cell, "power_peak_w"));
-        assert!(metric(&cell, "power_peak_w") < 2.01);
+        // The Coral's bursts are the highest, at 2.6 W, and a chip may read 3% high.
+        assert!(metric(&cell, "power_peak_w") < 2.6 * 1.03);
         // However late its sleeps end, an inference takes its time at 2 W.
         assert!(metric(&cell, "device_p50_ns") >= seconds * 1e9);
         assert!(
@@ -79,7 +84,7 @@ fn each_simulated_fault_gets_its_finding() {
         ("supply-sag", "supply-sag", true, true),
         ("clipping", "sensor-clipped", true, false),
         ("sensor-reset", "sensor-reset", true, true),
-        ("no-power-rise", "no-power-rise", true, true),
+        ("no-power-rise", "no-power-rise", true, false),
         ("clock-offset", "", true, true),
         ("overload", "mlperf-invalid", true, true),
     ];

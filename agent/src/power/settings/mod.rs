@@ -27,7 +27,7 @@ const VARIABLES: Variables = &[
     ("simulated_clock_offset", false),
 ];
 
-/// Four and a half minutes of an INA219 at its default rate, in 8 MB.
+/// Four and a half minutes of an INA219 at its default rate, in 7 MB.
 pub(super) const BUFFER_READINGS: NonZeroUsize = NonZeroUsize::new(65_536).expect("it is not 0");
 
 #[derive(Debug, Deserialize)]
