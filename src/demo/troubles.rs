@@ -137,7 +137,7 @@ impl Trouble {
         match self {
             Self::SupplySag => toml! { fault = "sag" },
             Self::SensorReset => toml! { fault = "reset" },
-            Self::Clipping => toml! { shunt = "1 ohm" },
+            Self::Clipping => toml! { shunt = "1.2 ohm" },
             _ => Table::new(),
         }
     }

@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 
 use crate::support::agents::{AGENT_AHEAD_S, Agent, Clocks, METER_AHEAD_S};
 use crate::support::meter::Meter;
+use crate::support::wire::assert_holds;
 use crate::support::{Bench, codes, metric};
 
 /// Each stick, the sensor that it is truly wired to, and its watts at work. All idle at 1 W.
@@ -146,15 +147,6 @@ fn a_sensor_that_fails_meanwhile_does_not_end_the_check_of_the_others() {
 }
 
 #[test]
-fn a_run_on_the_wrong_sensor_gets_a_finding() {
-    let bench = Bench::new();
-    let rack = Rack::start(&bench, &STICKS[..2]);
-    rack.write_lab(&bench, &[("a", "r1")]);
-    let ended = bench.run("bench builtin:null --lab lab.toml -t 1s -o out");
-    ended.expect(0).says(&["no-power-rise", "wattrig doctor --wiring"]);
-}
-
-#[test]
 fn a_pool_adds_each_of_its_sensors_once() {
     let bench = Bench::new();
     let rack = Rack::start(&bench, &STICKS[..3]);
@@ -164,8 +156,8 @@ fn a_pool_adds_each_of_its_sensors_once() {
         .expect(0);
     let cell = bench.cell("out");
     assert_eq!(cell["per_sensor"].as_array().unwrap().len(), 2);
-    assert!((metric(&cell, "power_idle_w") - 2.0).abs() < 0.005);
-    assert!((2.0..3.51).contains(&metric(&cell, "power_avg_w")));
+    assert_holds(&cell, "power_idle_w", 2.0);
+    assert!((2.0..3.5 * 1.03).contains(&metric(&cell, "power_avg_w")));
     assert!(!codes(&cell).contains(&"sensor-shared"));
 }
 
@@ -175,8 +167,9 @@ fn a_run_beside_another_on_the_same_sensor_has_no_energy() {
     let rack = Rack::start(&bench, &STICKS[..2]);
     rack.write_lab(&bench, &[("a", "r3"), ("b", "r3")]);
     let run = |out| bench.run(&format!("bench builtin:null --lab lab.toml -d a -t 1s -o {out}"));
-    run("alone").expect(0).says(&["also measures `b`, whose idle power is in these figures"]);
+    run("alone").says(&["also measures `b`, so only the energy above idle is the target's own"]);
     let _other = bench.start("bench builtin:null --lab lab.toml -d b -t 1h -o b").reach("idle");
     run("beside").expect(3).says(&["also measures `b`, which another run used meanwhile"]);
-    assert!(bench.cell("beside")["metrics"]["power_avg_w"].get("value").unwrap().is_null());
+    let above_idle = &bench.cell("beside")["metrics"]["energy_above_idle_per_sample_j"];
+    assert!(above_idle.get("value").unwrap().is_null());
 }

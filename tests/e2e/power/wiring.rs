@@ -40,7 +40,7 @@ fn a_sensor_on_another_stick_is_withheld_and_a_light_load_is_not() {
 
     // Two calls of 4 ms a second raise the mean by less than the sensor's own error.
     let light = "-t 2s --set warmup=0s --set scenario=Server --set target_qps=2 \
-                 --set loadgen.min_query_count=1 --set exact=true";
+                 --set loadgen.min_query_count=1";
     let (_, cell) = rig.wire(&[("a", &["a"])]).run(light);
     assert!(!codes(&cell).contains(&"no-power-rise"));
     let truth = Wire::read(&rig.bench, "etc/a").timed_watts(&rig.bench, "out");

@@ -38,8 +38,8 @@ fn each_sensors_steady_power_lies_within_its_uncertainty_and_its_bounds() {
     let truths = [("board", 6.0), ("card", 70.0), ("esp", 5.05 * 0.3205), ("rapl", 20.0)];
     let meter = Meter::start(&bench, &config);
     truths.iter().for_each(|(name, _)| drop(meter.readings(name, 1)));
-    let stick = "cache_dir = 'cache'\ndevices.a.kind = 'sim:5ms'";
-    let agent = Agent::start(&bench, "agent", stick, Clocks::Injected, AGENT_AHEAD_S);
+    let device = "cache_dir = 'cache'\ndevices.a.kind = 'cpu'";
+    let agent = Agent::start(&bench, "agent", device, Clocks::Injected, AGENT_AHEAD_S);
     let run = |sensors: &[&str], out: &str| {
         let sensors: Vec<String> = sensors.iter().map(|name| format!("meter/{name}")).collect();
         let hosts = format!("hosts = {{ pi = '{}', meter = '{}' }}", agent.address, meter.address);
@@ -51,7 +51,7 @@ fn each_sensors_steady_power_lies_within_its_uncertainty_and_its_bounds() {
         bench.run(&format!("bench builtin:null --lab lab.toml -t 4s --set idle=1ms -o {out}"))
     };
 
-    // None of them is on the stick, so each has only its own figures.
+    // The card and the board on the port may overlap, so each has only its own figures.
     run(&truths.map(|(name, _)| name), "all").expect(3).says(&["bound-assumed", "sensors-overlap"]);
     let cell = bench.cell("all");
     let sensors = cell["per_sensor"].as_array().unwrap();

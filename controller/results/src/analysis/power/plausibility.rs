@@ -111,7 +111,8 @@ fn frozen(trace: &Trace, idle: &[&Window], timed: &[Window]) -> Option<String> {
 /// A power that the sticks on the sensor cannot draw, as a wrong `shunt` gives.
 fn beyond_a_stick(checks: &Checks, trace: &Trace) -> Option<String> {
     let devices: Vec<_> = checks.record.devices_on(checks.sensor).collect();
-    if checks.sensor.spec.scope == Scope::Host || !devices.iter().all(|device| is_stick(device)) {
+    let is_in_their_supply = Place::of(&checks.sensor.spec) == Place::Wired(Scope::Device);
+    if !is_in_their_supply || !devices.iter().all(|device| is_stick(device)) {
         return None;
     }
     let working = checks.pass.spans(Phase::Pulse).chain(checks.pass.spans(Phase::WarmUp));

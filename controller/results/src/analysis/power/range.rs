@@ -2,6 +2,7 @@
 //! them, so an averaged reading can be far too low and yet far below the top of the range.
 
 use super::checks::Checks;
+use crate::summary::counted;
 use crate::trace::Trace;
 
 /// A peak may have been cut off if single conversions show it above this share of the range.
@@ -20,11 +21,12 @@ pub(super) fn check(checks: &mut Checks, trace: &Trace) {
     // The peaks of the warm-up are those of the timed phase, whose probes may miss them.
     let clipped = trace.windows().iter().filter(|window| window.clipped).count();
     if clipped > 0 {
-        let what = format!("read the top of its range, {top:.2} A, {clipped} times");
+        let readings = counted(clipped, "reading");
+        let what = format!("read the top of its range, {top:.2} A, in {readings}");
         return checks.void("sensor-clipped", what, help);
     }
     let timed = &checks.pass.timed;
-    let highest = trace.inside(timed).iter().filter_map(|window| window.amps).fold(0.0, f64::max);
+    let highest = trace.windows().iter().filter_map(|window| window.amps).fold(0.0, f64::max);
     let peak = match trace.has_probes() {
         true => Some(highest),
         false => checks.idle.first().and_then(|idle| trace.peak_amps_by_voltage(timed, idle)),
