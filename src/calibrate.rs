@@ -6,7 +6,7 @@ use std::str::FromStr;
 use toml::{Table, Value};
 use wattrig_controller::{Calibrator, Lab};
 use wattrig_results::summary::marked;
-use wattrig_types::{Amps, Calibration, Fault, GainLimit, Volts};
+use wattrig_types::{Amps, Calibration, CurrentLimits, Fault, GainLimit, Volts};
 
 use crate::arguments::Calibrate;
 use crate::{Exit, terminal};
@@ -31,19 +31,22 @@ pub async fn run(Calibrate { lab, sensor }: Calibrate) -> Result<Exit, Fault> {
     let meter = ask("Which meter is it? Give its model and serial number:", meter_name).await?;
     let current_accuracy_percent = ask("Its worst error on current, in percent:", accuracy).await?;
     let voltage_accuracy_percent = ask("Its worst error on voltage, in percent:", accuracy).await?;
+    let limits = CurrentLimits::new(sensor.shunt, sensor.shunt_tolerance, current_accuracy_percent);
 
     terminal::note("\n1. Connect the lighter load, with the meter in series with it.");
     let question = "The current that the meter shows, such as 105.3 mA:";
-    let light = ask(question, async |answer| current(&sensor, answer).await).await?;
+    let light = ask(question, async |answer| current(&sensor, &limits, answer).await).await?;
     terminal::note("\n2. Connect the heavier load in its place.");
     let heavy = ask("The current that the meter shows:", async |answer| {
-        let heavy = current(&sensor, answer).await?;
-        Calibration::check_loads([light.sensor, heavy.sensor]).map(|()| heavy)
+        let heavy = current(&sensor, &limits, answer).await?;
+        limits.check_line([light.sensor, heavy.sensor], [light.meter, heavy.meter]).map(|()| heavy)
     })
     .await?;
     terminal::note("\n3. Leave a load connected, and move the meter to between IN- and ground.");
     let question = "The voltage that the meter shows, such as 4.987 V:";
-    let supply = ask(question, async |answer| voltage(&sensor, answer).await).await?;
+    let supply =
+        ask(question, async |answer| voltage(&sensor, voltage_accuracy_percent, answer).await)
+            .await?;
 
     let calibration = Calibration {
         date: jiff::Timestamp::now().strftime("%Y-%m-%d").to_string(),
@@ -95,18 +98,26 @@ async fn accuracy(answer: &str) -> Result<f64, Fault> {
     Calibration::check_accuracy(percent).map(|()| percent)
 }
 
-async fn current(sensor: &Calibrator, answer: &str) -> Result<Pair<Amps>, Fault> {
+async fn current(
+    sensor: &Calibrator,
+    limits: &CurrentLimits,
+    answer: &str,
+) -> Result<Pair<Amps>, Fault> {
     let meter = quantity(answer)?;
     let read = sensor.read().await?.current;
-    Calibration::check_current(read, meter, sensor.shunt)?;
+    limits.check_load(read, meter)?;
     terminal::note(&format!("The sensor reads {read}: {}.", difference(read.0, meter.0)));
     Ok(Pair { sensor: read, meter: Amps(tidy(meter.0)) })
 }
 
-async fn voltage(sensor: &Calibrator, answer: &str) -> Result<Pair<Volts>, Fault> {
+async fn voltage(
+    sensor: &Calibrator,
+    accuracy_percent: f64,
+    answer: &str,
+) -> Result<Pair<Volts>, Fault> {
     let meter = quantity(answer)?;
     let read = sensor.read().await?.voltage;
-    Calibration::check_voltage(read, meter)?;
+    Calibration::check_voltage(read, meter, accuracy_percent)?;
     terminal::note(&format!("The sensor reads {read}: {}.", difference(read.0, meter.0)));
     Ok(Pair { sensor: read, meter: Volts(tidy(meter.0)) })
 }

@@ -28,6 +28,7 @@ pub struct Calibrator {
     pub address: Address,
     pub spec: SensorSpec,
     pub shunt: Ohms,
+    pub shunt_tolerance: f64,
 }
 
 /// What the chip itself read, with no earlier calibration applied.
@@ -62,12 +63,12 @@ impl Calibrator {
                  you know of its error as `accuracy_percent`",
             ));
         }
-        let shunt = spec.shunt.ok_or_else(|| {
+        let (shunt, shunt_tolerance) = spec.shunt.zip(spec.shunt_tolerance).ok_or_else(|| {
             let message =
                 format!("the power agent on `{}` cannot hold a calibration", address.host);
             Fault::new(message, "upgrade wattrig there")
         })?;
-        Ok(Self { host, address, spec, shunt })
+        Ok(Self { host, address, spec, shunt, shunt_tolerance })
     }
 
     pub async fn read(&self) -> Result<SteadyReading, Fault> {

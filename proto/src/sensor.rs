@@ -31,6 +31,7 @@ impl v1::Sensor {
             in_view: spec.in_view,
             supply: spec.supply,
             shunt_ohms: spec.shunt.map(|shunt| shunt.0),
+            shunt_tolerance: spec.shunt_tolerance,
             calibration: spec.calibration.map(Into::into),
         }
     }
@@ -58,6 +59,7 @@ impl From<v1::Sensor> for SensorSpec {
             in_view: sensor.in_view,
             supply: sensor.supply,
             shunt: sensor.shunt_ohms.map(Ohms),
+            shunt_tolerance: sensor.shunt_tolerance,
             calibration: sensor.calibration.map(Into::into),
         }
     }

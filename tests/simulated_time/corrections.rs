@@ -178,12 +178,13 @@ fn idle_power_is_taken_once_the_tail_is_over_or_else_withheld() {
     // A tail delays only the fall of the power, so it is no lag of the sensor.
     assert_eq!(cell.per_sensor[0].lag_ns, 0);
 
-    let cell = Run::measured(&meter, &with_tail(1.4e9, 1.0, 1.0), &mut random).cell();
-    assert_eq!(power_codes(&cell), ["idle-unsettled"]);
-    assert!(
-        is_withheld(&cell, Name::PowerIdleW) && is_withheld(&cell, Name::EnergyAboveIdlePerSampleJ)
-    );
-    assert!(Figure::of(&cell, Name::PowerAvgW).percent_off(2.0).abs() < 0.1);
+    for tail in [1.4e9, 1.7e9, 1.82e9] {
+        let cell = Run::measured(&meter, &with_tail(tail, 1.0, 1.0), &mut random).cell();
+        assert_eq!(power_codes(&cell), ["idle-unsettled"], "{tail}");
+        assert!(is_withheld(&cell, Name::PowerIdleW));
+        assert!(is_withheld(&cell, Name::EnergyAboveIdlePerSampleJ));
+        assert!(Figure::of(&cell, Name::PowerAvgW).percent_off(2.0).abs() < 0.1);
+    }
 }
 
 #[test]
@@ -213,6 +214,64 @@ fn a_light_load_is_not_taken_for_a_wrong_wire() {
     let cell = Run::measured(&meter, &another_stick, &mut random).cell();
     assert_eq!(power_codes(&cell), ["no-power-rise"]);
     assert!(is_withheld(&cell, Name::PowerAvgW) && is_withheld(&cell, Name::PowerIdleW));
+}
+
+#[test]
+fn a_sensor_on_a_stick_that_another_run_uses_is_still_found_out() {
+    for seed in 0..200 {
+        let mut random = Random::new(seed);
+        let meter = Meter::as_sold(crate::meter::FAST_BUS, &mut random);
+        let call = [2.0, 10.0][seed as usize % 2] * MS;
+        let stick = Stick::busy_in(random_bursts(0.0, END, call, 50.0 * MS, &mut random));
+        let cell = Run::measured(&meter, &stick, &mut random).cell();
+        assert!(is_withheld(&cell, Name::PowerAvgW), "seed {seed}");
+    }
+}
+
+/// A run on a sensor with no range and a gain within 0.5%, whose readings are 10 ms long.
+fn read_by_rangeless(kind: &str, stick: &Stick, edit: impl Fn(&mut Vec<PowerRow>)) -> Cell {
+    let run = Run::usual(&mut Random::new(0));
+    let windows = periodic_bursts(0.0, END, 10.0 * MS, 10.0 * MS);
+    let mut readings = exact_readings(stick, &run.meter_clock, windows);
+    edit(&mut readings);
+    let spec = SensorSpec {
+        kind: kind.into(),
+        period_ns: 10_000_000,
+        gain_error: 0.005,
+        ..SensorSpec::default()
+    };
+    run.with_sensor(spec, readings).cell()
+}
+
+#[test]
+fn spikes_that_were_left_out_and_may_be_true_are_in_the_uncertainty() {
+    let spikes = periodic_bursts(TIMED.0 + 0.5e9, TIMED.1, 10.0 * MS, 1e9);
+    let spikes = spikes.into_iter().flat_map(|(from, to)| [(from, 12.0), (to, 2.0)]);
+    let before = [(0.0, 2.0), (IDLES[0].0, 1.0), (IDLES[0].1, 2.0)];
+    let stick = Stick::new(before.into_iter().chain(spikes).chain([(TIMED.1, 1.0)]));
+    let cell = read_by_rangeless("serial", &stick, |_| ());
+    assert_eq!(cell.per_sensor[0].discarded, 10);
+    assert!(Figure::of(&cell, Name::PowerAvgW).holds(2.1) && is_withheld(&cell, Name::PowerPeakW));
+}
+
+#[test]
+fn a_gauge_that_repeats_each_value_counts_it_once() {
+    let mut held = 0;
+    for seed in 0..60 {
+        let mut random = Random::new(seed);
+        let mut bursts = vec![WORKING[0], PULSES[1]];
+        bursts.extend(random_bursts(TIMED.0, TIMED.1, 20.0 * MS, 20.0 * MS, &mut random));
+        let stick = Stick::between(1.0, 3.0, bursts);
+        // It measures five times a second, and is polled twenty times as often.
+        let cell = read_by_rangeless("hwmon", &stick, |readings| {
+            for stale in readings.chunks_mut(20) {
+                let amps = stale[0].current_a;
+                stale.iter_mut().for_each(|row| row.current_a = amps);
+            }
+        });
+        held += u32::from(Figure::of(&cell, Name::PowerAvgW).holds(stick.watts(TIMED)));
+    }
+    assert!(held >= 54, "{held} of 60");
 }
 
 #[test]

@@ -172,7 +172,7 @@ fn calibrated(meter: Meter, random: &mut Random) -> Meter {
         sensor_voltage: Volts(mean(probes.filter_map(|row| row.voltage_v).collect())),
         meter_voltage: Volts(true_volts[1] * voltage_gain),
     };
-    calibration.check().unwrap();
+    calibration.check(0.01).unwrap();
     let mut meter = meter;
     meter.calibration = Some(calibration);
     meter

@@ -1,6 +1,6 @@
 //! `results.json`.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Serialize;
 use wattrig_types::{Calibration, Fault, Link, Scope, Sha256};
@@ -132,6 +132,8 @@ pub struct SensorShare {
     pub(crate) budgets: Budgets,
     #[serde(skip)]
     pub(crate) is_ina219: bool,
+    #[serde(skip)]
+    pub(crate) hostname: String,
 }
 
 /// Something seen that bears on a result.
@@ -156,6 +158,7 @@ impl Finding {
     pub(crate) const RUN_MISSING: &str = "run-missing";
     pub(crate) const RUNS_DIFFER: &str = "runs-differ";
     pub(crate) const RESULTS_WRONG: &str = "results-wrong";
+    pub(crate) const OTHER_LOAD: &str = "other-load";
     pub(crate) const NO_POWER_RISE: &str = "no-power-rise";
     pub(crate) const PART_MEASURED: &'static str = "part-measured";
 
@@ -246,8 +249,16 @@ impl Cell {
     pub(crate) fn ratio_by_uncertainty(&self, old: &Self, name: Name) -> Option<Ratio> {
         let is = self.budgets.get(&name).filter(|figure| figure.value > 0.0)?;
         let was = old.budgets.get(&name).filter(|figure| figure.value > 0.0)?;
-        let log = is.log_ratio_to(was);
+        // Two labs may give their sensors the same names.
+        let is_one_lab = self.sensor_hostnames() == old.sensor_hostnames();
+        let log = if is_one_lab { is.log_ratio_to(was) } else { is.log_ratio_to(&was.unrelated()) };
         Some(Ratio::from_log(log.value, log.expanded()))
+    }
+
+    /// Of the machines that read the sensors which are counted.
+    pub(crate) fn sensor_hostnames(&self) -> BTreeSet<&str> {
+        let counted = self.per_sensor.iter().filter(|sensor| sensor.counted);
+        counted.map(|sensor| sensor.hostname.as_str()).collect()
     }
 
     /// The finding that says why a planned run is missing.

@@ -6,8 +6,9 @@ use std::time::Duration;
 
 use super::{Extent, Job, Load, Step};
 
-/// A pulse is made in about this many rounds, so that a wrong guess of a pace costs little time.
-const ROUNDS: u32 = 2;
+/// A round is planned to last this share of the pulse. So two make a pulse, and a wrong guess of a
+/// pace costs little time.
+const ROUND_SHARE: f64 = 0.55;
 /// Keeps the queries of a round far below the most that may be open.
 const MAX_CALLS_PER_ROUND: usize = 20_000;
 
@@ -38,7 +39,7 @@ impl Pulse {
         let mut calls = Vec::new();
         for &pulsed in devices {
             let call_seconds = pulsed.batch as f64 / pulsed.samples_per_second;
-            let count = ((duration / ROUNDS).as_secs_f64() / call_seconds).ceil() as usize;
+            let count = (ROUND_SHARE * duration.as_secs_f64() / call_seconds).ceil() as usize;
             calls.extend((0..count.clamp(1, most)).map(|n| (n as f64 * call_seconds, pulsed)));
         }
         calls.sort_by(|a, b| a.0.total_cmp(&b.0));

@@ -1615,9 +1615,11 @@ pub struct Sensor {
     /// The lab's name for the supply line that it is on. Sensors on different lines can be added.
     #[prost(string, optional, tag = "18")]
     pub supply: ::core::option::Option<::prost::alloc::string::String>,
-    /// An INA219's.
+    /// An INA219's, and the share by which it may be off.
     #[prost(double, optional, tag = "19")]
     pub shunt_ohms: ::core::option::Option<f64>,
+    #[prost(double, optional, tag = "21")]
+    pub shunt_tolerance: ::core::option::Option<f64>,
     /// Set if its readings have been corrected by one.
     #[prost(message, optional, tag = "20")]
     pub calibration: ::core::option::Option<Calibration>,

@@ -16,7 +16,7 @@ mod tensor;
 pub mod text;
 mod units;
 
-pub use calibration::Calibration;
+pub use calibration::{Calibration, CurrentLimits};
 pub use device::{DeviceKind, DeviceName, SimStick, Stick};
 pub use fault::{Fault, Remedy};
 pub use gain::{GainCause, GainLimit};

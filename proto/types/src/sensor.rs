@@ -51,9 +51,11 @@ pub struct SensorSpec {
     /// The lab's name for the supply line that it is on. Sensors on different lines can be added.
     #[serde(default)]
     pub supply: Option<String>,
-    /// An INA219's.
+    /// An INA219's, and the share by which it may be off.
     #[serde(default)]
     pub shunt: Option<Ohms>,
+    #[serde(default)]
+    pub shunt_tolerance: Option<f64>,
     /// Its readings have been corrected by this.
     #[serde(default)]
     pub calibration: Option<Calibration>,

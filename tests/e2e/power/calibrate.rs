@@ -68,7 +68,9 @@ fn calibrate(rig: &Rig) -> String {
     dialogue.say("100").hear("not a number with a known unit").say("100 A").hear("too far apart");
     dialogue.say("100.0 mA").hear("heavier load").say("0.1 A").hear("too alike");
     connect(&rig.bench, 0.7);
-    dialogue.say("0.7A").hear("between IN- and ground").say("4.93 V").hear("restart that agent");
+    // A slip of one digit is beyond what the chip's datasheet allows.
+    dialogue.say("0.74 A").hear("too far apart").say("0.7A").hear("between IN- and ground");
+    dialogue.say("4.83 V").hear("too far apart").say("4.93 V").hear("restart that agent");
     let ended = dialogue.child.wait_with_output().unwrap();
     assert!(ended.status.success());
     connect(&rig.bench, 0.2);
@@ -78,8 +80,8 @@ fn calibrate(rig: &Rig) -> String {
 #[test]
 fn the_printed_keys_take_the_chips_error_out_and_each_result_records_them() {
     let begun = today();
-    // This chip reads 3% high.
-    let sensor = format!("[sensors.a]\n{}\ngain_error_percent = 3\n", ON_A.replace(", ", "\n"));
+    // This chip reads 1.5% high.
+    let sensor = format!("[sensors.a]\n{}\ngain_error_percent = 1.5\n", ON_A.replace(", ", "\n"));
     let mut rig = Rig::start(Bench::new(), STICK, &format!("a = {{ {ON_A} }}"));
     rig.meter = Meter::start(&rig.bench, &sensor);
     let keys = calibrate(rig.wire(&[("a", &["a"])]));

@@ -5,7 +5,8 @@ use crate::support::wire::{Wire, assert_holds};
 use crate::support::{Bench, codes};
 
 const STICKS: &str = "a = { kind = 'sim:4ms', wire = 'a' }
-                      b = { kind = 'sim:4ms', wire = 'b', busy_power = '3 W' }";
+                      b = { kind = 'sim:4ms', wire = 'b', busy_power = '3 W' }
+                      fan = { kind = 'sim:4ms', wire = 'fan', idle_power = '0.1 W' }";
 
 #[test]
 fn two_sensors_of_one_device_are_added_only_on_separate_supplies() {
@@ -14,7 +15,8 @@ fn two_sensors_of_one_device_are_added_only_on_separate_supplies() {
          second = {{ {ON_A} }}
          usb = {{ {ON_A}, supply = 'USB' }}
          usb-again = {{ {ON_A}, supply = 'USB' }}
-         fan = {{ {ON_B}, supply = 'fan' }}"
+         on-b = {{ {ON_B}, supply = 'aux' }}
+         fan = {{ kind = 'sim:ina219', wire = 'fan', shunt = '0.1 ohm', supply = 'fan' }}"
     );
     let rig = Rig::start(Bench::new(), STICKS, &sensors);
     let truth = || Wire::read(&rig.bench, "etc/a").timed_watts(&rig.bench, "out");
@@ -24,10 +26,14 @@ fn two_sensors_of_one_device_are_added_only_on_separate_supplies() {
     assert_withheld(&cell, "sensors-overlap");
     assert_holds(&cell["per_sensor"][1], "power_avg_w", truth());
 
-    // The idle stick `b` stands in for a second supply of 1 W.
+    // An idle stick stands in for a minor supply, of 0.1 W.
     let (ended, cell) = rig.wire(&[("a", &["usb", "usb-again", "fan"])]).run("-t 1s");
     ended.expect(0).says(&["meter/usb-again SIMULATED device, not counted"]);
-    assert_holds(&cell, "power_avg_w", truth() + 1.0);
+    assert_holds(&cell, "power_avg_w", truth() + 0.1);
+
+    // A sensor that sees a third of the sum must follow the work, whatever its `supply` is.
+    let (_, cell) = rig.wire(&[("a", &["usb", "on-b"])]).run("-t 1s");
+    assert_withheld(&cell, "no-power-rise");
 }
 
 #[test]

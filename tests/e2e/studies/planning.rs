@@ -15,11 +15,11 @@ fn example(name: &str) -> String {
 #[test]
 fn a_dry_run_lists_the_examples_cells_their_time_and_what_is_missing() {
     let bench = Bench::untimed();
-    // Each of 48 runs has 1 s idle, 0.3 s of warm-up and 5 s.
+    // Each of 48 runs has 0.3 s of warm-up, 5 s, two pulses of 0.25 s and two idle phases of 1 s.
     let listed = bench.run(&format!("run {} --dry-run", example("paper-simulated.toml"))).expect(0);
     listed.says(&[
-        "5 builtin:mobilenet-v1 sim:coral SIMULATED max 2 2 13s",
-        "24 cells, 48 runs to make: at least 5m 3s",
+        "5 builtin:mobilenet-v1 sim:coral SIMULATED max 2 2 16s",
+        "24 cells, 48 runs to make: at least 6m 15s",
     ]);
 
     // On simulated sticks, the real study lacks only its files.

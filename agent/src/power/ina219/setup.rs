@@ -62,6 +62,7 @@ impl Setup {
             offset_error_v: BUS_VOLTS_PER_COUNT / 2.0,
             full_scale_a,
             shunt: Some(shunt),
+            shunt_tolerance: Some(shunt_tolerance),
             calibration: calibration.cloned(),
             ..SensorSpec::default()
         }

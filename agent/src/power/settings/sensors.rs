@@ -104,14 +104,16 @@ impl Site {
             },
         };
         let shunt = shunt(keys)?;
+        let shunt_tolerance = shunt_tolerance(keys)?;
         if let Some(calibration) = &keys.calibration {
-            check_calibration(calibration, shunt).map_err(|fault| fault.within("`calibration`"))?;
+            check_calibration(calibration, shunt, shunt_tolerance)
+                .map_err(|fault| fault.within("`calibration`"))?;
         }
         let chips = self.links.iter().filter(|link| Some(*link) == keys.link().as_ref()).count();
         Ok(Ina219Sensor {
             link,
             setup: Setup { shunt, schedule: Schedule::new(keys.averaging, Duration::ZERO)? },
-            shunt_tolerance: shunt_tolerance(keys)?,
+            shunt_tolerance,
             calibration: keys.calibration.clone(),
             averaging: keys.averaging,
             chips_on_bus: chips.max(1) as u32,
@@ -171,7 +173,7 @@ fn shunt(keys: &Keys) -> Result<Ohms, Fault> {
     }
 }
 
-fn check_calibration(calibration: &Calibration, shunt: Ohms) -> Result<(), Fault> {
+fn check_calibration(calibration: &Calibration, shunt: Ohms, tolerance: f64) -> Result<(), Fault> {
     if calibration.date.parse::<jiff::civil::Date>().is_err() {
         let message = format!("`{}` is not a date", calibration.date);
         return Err(Fault::new(message, "write the year first, such as \"2026-12-31\""));
@@ -183,7 +185,7 @@ fn check_calibration(calibration: &Calibration, shunt: Ohms) -> Result<(), Fault
             "remove it, and run `wattrig calibrate` again",
         ));
     }
-    calibration.check()
+    calibration.check(tolerance)
 }
 
 /// Without a `seed`, the sensor's name gives one, so that no two chips of a lab are alike.

@@ -121,7 +121,7 @@ impl HostHealth {
         let least = LOAD_CORES.max(LOAD_SHARE * f64::from(self.cores));
         if let Some(load) = self.other_load_cores.filter(|&load| load >= least) {
             warn(
-                "other-load",
+                Finding::OTHER_LOAD,
                 format!(
                     "other programs kept {load:.1} of the {} cores of `{host}` busy",
                     self.cores

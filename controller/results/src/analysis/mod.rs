@@ -162,6 +162,7 @@ fn run(
         run.findings.extend(sticks::find(record));
         run.findings.extend(polling::find(record));
         health::measure(&mut run, record, &pass);
+        power::attribution::check(&mut run, record);
         run.findings.extend(pool::limits(record, settings, &pass, &usage));
         run.findings.extend(steadiness::drift(record, &pass));
         performance = Some((pass, usage, basis));

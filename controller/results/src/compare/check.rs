@@ -113,7 +113,8 @@ impl Check {
 /// One sensor's errors are the same on both sides, and cancel. Those of two sensors do not.
 fn sensors_differ(old: &Cell, new: &Cell, name: Name) -> bool {
     let is_uncertain = [old, new].iter().all(|cell| cell.budgets.contains_key(&name));
-    is_uncertain && counted_sensors(old).ne(counted_sensors(new))
+    let is_one_lab = old.sensor_hostnames() == new.sensor_hostnames();
+    is_uncertain && !(is_one_lab && counted_sensors(old).eq(counted_sensors(new)))
 }
 
 fn counted_sensors(cell: &Cell) -> impl Iterator<Item = (&String, &String)> {
@@ -124,7 +125,11 @@ fn counted_sensors(cell: &Cell) -> impl Iterator<Item = (&String, &String)> {
 impl fmt::Display for Check {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let change = self.change_percent.map(|Change { value, low, high }| {
-            let sensors = if self.with_sensor_error { ", with the sensors' errors" } else { "" };
+            let sensors = match (self.with_sensor_error, Name::POWER.contains(&self.metric)) {
+                (true, _) => ", with the sensors' errors",
+                (false, true) => ", if both had one sensor",
+                (false, false) => "",
+            };
             format!("{value:+.1}% ({low:+.1}% to {high:+.1}%{sensors})")
         });
         f.write_str(&change.into_iter().chain(self.reason.clone()).collect::<Vec<_>>().join("; "))

@@ -66,6 +66,7 @@ pub fn time(nanos: f64) -> String {
 pub(crate) fn written(value: f64, metric: Metric, unit: Unit) -> Entry {
     let format = Format::new(value, metric, unit);
     let spread = match (metric.uncertainty, metric.low.zip(metric.high), unit) {
+        (Some(0.0), ..) => String::new(),
         (Some(half), ..) if half < MAX_RELATIVE * value.abs() => {
             let percent = to_digits(100.0 * half / value.abs(), 2);
             format!("± {percent:.*}%", decimals(percent, 2))
@@ -202,7 +203,7 @@ fn an_uncertainty_is_a_percentage_of_two_digits_unless_the_figure_is_near_zero()
         (1.9, 0.006249, Unit::Watts, "1.900 W ± 0.33%"),
         (1.9, 0.018_99, Unit::Watts, "1.90 W ± 1.0%"),
         (4.48e-3, 0.55e-3, Unit::Joules, "4.48 mJ ± 12%"),
-        (0.0, 0.0, Unit::TopsPerWatt, "0.000 GOPS/W ± 0.000 GOPS/W"),
+        (0.0, 0.0, Unit::TopsPerWatt, "0.000 GOPS/W"),
         (-2e-6, 41.2e-6, Unit::Joules, "-2.0 µJ ± 41.2 µJ"),
     ];
     for (value, half, unit, want) in cases {

@@ -24,6 +24,8 @@ pub(crate) type Span = Range<Stamp<ControllerClock>>;
 pub struct Trace {
     /// In order of time. Never empty.
     windows: Vec<Window>,
+    /// Those that were left out for their power alone.
+    doubtful: Vec<Window>,
     period: Duration,
     counter: bool,
     /// For a gauge, the share of each window in which it looks at the load.
@@ -39,6 +41,15 @@ pub struct Trace {
     stated_range: Option<PowerRange>,
     full_scale_a: f64,
     range: LoadRange,
+}
+
+/// How far a reading can be believed.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Trust {
+    Sound,
+    /// Its power is unlikely, and yet the load may have drawn it.
+    Doubtful,
+    Corrupt,
 }
 
 /// How many of a trace's readings are probes.
@@ -95,38 +106,51 @@ impl Trace {
             period: span(sensor.period_ns),
             counter: sensor.counter,
             gauge_in_view: sensor.gauge_in_view(),
+            doubtful: Vec::new(),
             probes,
             probe_gap: unseen::usual_probe_gap(&windows),
             supply_ohms: 0.0,
             lag_error: Duration::ZERO,
             stated_range: sensor.power_range,
             full_scale_a: sensor.full_scale_a,
-            range: LoadRange::new(&windows, sensor.power_range, sensor.full_scale_a),
+            range: LoadRange::new(windows.iter(), sensor.power_range, sensor.full_scale_a),
             windows,
         })
     }
 
-    /// With gaps in place of the windows that are `wild`, unless they all are.
-    pub(crate) fn without(mut self, wild: impl Fn(&Window) -> bool) -> Self {
-        if self.windows.iter().all(|window| wild(window) || !self.is_full(window)) {
+    /// With gaps in place of the windows that are not sound, unless none is.
+    pub(crate) fn screened(mut self, trust: impl Fn(&Window) -> Trust) -> Self {
+        if !self.windows.iter().any(|window| self.is_full(window) && trust(window) == Trust::Sound)
+        {
             return self;
         }
         let mut follows_gap = false;
-        self.windows.retain_mut(|window| {
+        for mut window in std::mem::take(&mut self.windows) {
+            let trust = trust(&window);
             window.joined &= !follows_gap;
-            follows_gap = wild(window);
-            !follows_gap
-        });
+            follows_gap = trust != Trust::Sound;
+            match trust {
+                Trust::Sound => self.windows.push(window),
+                Trust::Doubtful => self.doubtful.push(window),
+                Trust::Corrupt => {}
+            }
+        }
         self.with_range_renewed()
     }
 
+    /// The readings in `span` that were left out, and yet may be true.
+    pub(crate) fn doubtful(&self, span: &Span) -> impl Iterator<Item = &Window> {
+        self.doubtful.iter().filter(|window| span.contains(&window.middle()))
+    }
+
     fn with_range_renewed(self) -> Self {
-        Self { range: LoadRange::new(&self.windows, self.stated_range, self.full_scale_a), ..self }
+        let windows = self.windows.iter().chain(&self.doubtful);
+        Self { range: LoadRange::new(windows, self.stated_range, self.full_scale_a), ..self }
     }
 
     /// With every reading moved earlier by `lag_ns`, which is known to within `error`.
     pub(crate) fn earlier_by(mut self, lag_ns: i64, error: Duration) -> Self {
-        for window in self.windows.iter_mut().filter(|_| lag_ns != 0) {
+        for window in self.windows.iter_mut().chain(&mut self.doubtful).filter(|_| lag_ns != 0) {
             window.span = later(&window.span, -lag_ns);
             window.within =
                 later(&(window.within.start - error..window.within.end + error), -lag_ns);

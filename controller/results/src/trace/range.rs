@@ -25,19 +25,23 @@ pub(super) enum Basis {
 
 impl LoadRange {
     /// A `stated` range holds only if no reading contradicts it.
-    pub fn new(windows: &[Window], stated: Option<PowerRange>, full_scale_a: f64) -> Self {
+    pub fn new<'a>(
+        windows: impl Iterator<Item = &'a Window> + Clone,
+        stated: Option<PowerRange>,
+        full_scale_a: f64,
+    ) -> Self {
         if let Some(watts) = stated
-            && windows.iter().all(|one| one.watts.high >= watts.lowest_w)
-            && windows.iter().all(|one| one.watts.low <= watts.highest_w)
+            && windows.clone().all(|one| one.watts.high >= watts.lowest_w)
+            && windows.clone().all(|one| one.watts.low <= watts.highest_w)
         {
             return Self { watts, basis: Basis::Stated };
         }
         let full_scale =
-            full_scale_a * windows.iter().filter_map(|one| one.volts).fold(0.0, f64::max);
+            full_scale_a * windows.clone().filter_map(|one| one.volts).fold(0.0, f64::max);
         if full_scale > 0.0 {
             return Self::up_to(full_scale, Basis::FullScale);
         }
-        let highest = windows.iter().map(|one| one.watts.high).fold(0.0, f64::max);
+        let highest = windows.map(|one| one.watts.high).fold(0.0, f64::max);
         Self::up_to(HEADROOM * highest, Basis::Assumed)
     }
 

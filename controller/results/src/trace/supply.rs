@@ -5,8 +5,11 @@
 
 use std::time::Duration;
 
+use itertools::Itertools;
+use wattrig_types::Ohms;
+
 use super::{Span, Trace, Window};
-use crate::statistics::{covariance, deviation, mean, quantile, slope};
+use crate::statistics::{covariance, deviation, mean, slope};
 
 /// The supply's resistance is capped by a fit to means over blocks. A block has at least this many
 /// probes and lasts at least this long, so that the load's bursts average out in it.
@@ -18,8 +21,6 @@ const MAX_EXCESS_OVER_FIT: f64 = 2.5;
 const NEAR_PROBES: usize = 16;
 /// A fall in the voltage is real if it is this many times its standard error.
 const MIN_SIGNIFICANCE: f64 = 3.0;
-/// The voltage's deepest dips are this share of its readings.
-const DIPS: f64 = 0.02;
 
 /// The voltages and currents of the readings in some span.
 struct Readings {
@@ -61,13 +62,18 @@ impl Trace {
         bias.unwrap_or(0.0).max(0.0)
     }
 
-    /// The current at the voltage's deepest dips. They show peaks that a window averages away.
-    /// `None` if the supply is too stiff to tell.
-    pub(crate) fn peak_amps_by_voltage(&self, span: &Span, idle: &Span) -> Option<f64> {
+    /// The current at the voltage's deepest dips. They show peaks that a window averages away. If the
+    /// supply's resistance cannot be measured, that of the `shunt` alone gives the most it can be.
+    pub(crate) fn peak_amps_by_voltage(
+        &self,
+        span: &Span,
+        idle: &Span,
+        shunt: Option<Ohms>,
+    ) -> Option<f64> {
         let busy = Readings::new(self.inside(span));
         let idle = Readings::new(self.inside(idle));
-        let ohms = busy.resistance_from(&idle)?;
-        let dip = quantile(idle.volts, DIPS)? - quantile(busy.volts, DIPS)?;
+        let ohms = busy.resistance_from(&idle).or(shunt.map(|shunt| shunt.0))?;
+        let dip = idle.dip()? - busy.dip()?;
         Some(mean(idle.amps)? + dip / ohms)
     }
 
@@ -139,6 +145,11 @@ impl Readings {
         let rise = mean(self.amps.iter().copied())? - mean(idle.amps.iter().copied())?;
         let noise = self.voltage_error()?.hypot(idle.voltage_error()?);
         (rise > 0.0 && fall > MIN_SIGNIFICANCE * noise + 1e-9).then(|| fall / rise)
+    }
+
+    /// The second lowest voltage, since the lowest may be a fluke.
+    fn dip(&self) -> Option<f64> {
+        self.volts.iter().copied().k_smallest_by(2, f64::total_cmp).next_back()
     }
 
     /// The standard error of the mean voltage.

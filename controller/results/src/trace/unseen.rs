@@ -9,20 +9,22 @@ use itertools::Itertools;
 use wattrig_types::{ControllerClock, PowerRange, Stamp};
 
 use super::{Span, Trace, Window, length, overlap};
-use crate::statistics::{deviation, mean, median};
+use crate::statistics::{deviation, mean, median, quantile};
 
 /// A gap is long if it is over both of these, beside the time that a probe takes.
 const LONG_GAP: Duration = Duration::from_millis(50);
 const LONG_GAP_PERIODS: u32 = 10;
 /// With fewer probes in a span, the load's spread is taken from all the trace's probes.
 const MIN_PROBES: usize = 5;
+/// The shortest runs of equal readings are this share of them all.
+const SHORTEST_RUNS: f64 = 0.1;
 
 /// In joules.
 pub(crate) struct Unseen {
     /// The standard deviation of the error from short gaps.
     pub sampling: f64,
     pub degrees_of_freedom: f64,
-    /// The worst case of the error from long gaps.
+    /// The worst case of the error from long gaps, and from readings that were left out.
     pub gaps: f64,
 }
 
@@ -49,10 +51,16 @@ impl Trace {
             }
         }
         let farthest = (spread.range.highest_w - watts).max(watts - spread.range.lowest_w);
+        // These gaps were chosen for their power, so they are no sample of the load.
+        let left_out = self
+            .doubtful(span)
+            .map(|one| (one.watts.value - watts).abs() * one.length.as_secs_f64());
+        let repeats = self.readings_per_value();
         Unseen {
-            sampling: (spread.deviation * squares.sqrt()).hypot(self.voltage_sampling(span)),
-            degrees_of_freedom: spread.degrees_of_freedom,
-            gaps: farthest * long_gaps.as_secs_f64(),
+            sampling: (spread.deviation * (squares * repeats).sqrt())
+                .hypot(self.voltage_sampling(span)),
+            degrees_of_freedom: (spread.degrees_of_freedom / repeats).max(1.0),
+            gaps: farthest * long_gaps.as_secs_f64() + left_out.sum::<f64>(),
         }
     }
 
@@ -81,6 +89,16 @@ impl Trace {
         }
         gaps.push(span.end.since(seen_until));
         gaps
+    }
+
+    /// A gauge that is polled faster than it measures repeats each value, and all those readings are
+    /// one sample. The shortest runs of equal readings show how many that is.
+    fn readings_per_value(&self) -> f64 {
+        if self.gauge_in_view.is_none() {
+            return 1.0;
+        }
+        let runs = self.windows.chunk_by(|a, b| a.watts.value == b.watts.value);
+        quantile(runs.map(|run| run.len() as f64), SHORTEST_RUNS).unwrap_or(1.0)
     }
 
     /// From readings that are taken at random instants. Windows would not do: they smooth the load.

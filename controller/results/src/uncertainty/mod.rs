@@ -125,6 +125,11 @@ impl Uncertain {
         Self { value, ..ours * self.value.recip() - other.clone() * other.value.recip() }
     }
 
+    /// The same figure, with no error in common with any other.
+    pub(crate) fn unrelated(&self) -> Self {
+        self.made_independent("unrelated", |_| true)
+    }
+
     /// With the inputs of the chosen sources renamed, so that no other figure shares them.
     fn made_independent(&self, name: impl Hash + Copy, is_own: impl Fn(Source) -> bool) -> Self {
         let terms = self.terms.iter().map(|(&input, &term)| match is_own(input.source) {

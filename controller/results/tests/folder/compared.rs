@@ -109,11 +109,14 @@ fn a_sensors_error_counts_only_where_the_sensors_differ() {
     };
     let other_sensor =
         in_each_run(hungrier(), |run| run["sensors"][0]["description"] = json!("another"));
+    let other_lab =
+        in_each_run(hungrier(), |run| run["hosts"]["meter"]["hostname"] = json!("other"));
     // 7% more. An edge of the phase leaves each side a standard uncertainty of 0.29%: a step of 1 W
     // within half a window of 20 ms, in 2 J. A sensor that may be 2% off has one of 0.71%.
     let low = |percent: f64| 100.0 * (1.07 / (1.96 * 2_f64.sqrt() * percent / 100.0).exp() - 1.0);
     for (new, outcome, low) in [
         (hungrier(), Outcome::Regression, low(0.29)),
+        (other_lab, Outcome::Pass, low(0.29_f64.hypot(0.71))),
         (other_sensor, Outcome::Pass, low(0.29_f64.hypot(0.71))),
     ] {
         let comparison = compare(&one(STEADY), &new, "power_avg_w>+5%", &[]).unwrap();

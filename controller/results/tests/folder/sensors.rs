@@ -239,3 +239,53 @@ fn a_sensor_of_the_host_reads_polling_too() {
         );
     }
 }
+
+#[test]
+fn a_host_that_does_other_work_has_its_power_and_no_energy_for_each_inference() {
+    let of_host = || on_supplies("host", [Some("5 V"), Some("12 V")]);
+    let polling = of_host().edit_json(RUN, |run| run["params"]["polling"] = true.into());
+    let loaded = of_host();
+    let health = "host,start_ns,end_ns,temperature_c,throttled,under_voltage,other_load_cores,cores,\
+                  usb_resets,usb_ports,simulated\npi,0,99000000000,,,,2,4,,,true\n";
+    std::fs::write(loaded.0.path().join("runs/0-0/health.csv"), health).unwrap();
+    for folder in [polling, loaded] {
+        let cell = folder.derive().unwrap();
+        assert!(codes(&cell).contains(&"host-power-shared"), "{}", cell["findings"]);
+        assert_near(
+            &cell["metrics"]["power_avg_w"]["value"],
+            10.0 + 2.0 * JOULES / SECONDS,
+            "power",
+        );
+        for name in ["energy_per_sample_j", "energy_above_idle_per_sample_j", "tops_per_w"] {
+            assert!(cell["metrics"][name]["value"].is_null(), "{name}");
+        }
+    }
+}
+
+#[test]
+fn a_stick_is_not_credited_with_the_operations_of_its_host() {
+    for (operator, is_credited) in [("TFLite_Detection_PostProcess", true), ("CONV_2D", false)] {
+        let leave = |run: &mut Value| run["model"]["work"]["left_on_cpu"] = json!({operator: 1});
+        let cell = stored().edit_json(RUN, leave).derive().unwrap();
+        assert_eq!(cell["metrics"]["tops_per_w"]["value"].is_number(), is_credited);
+        assert_eq!(codes(&cell).contains(&"work-not-enclosed"), !is_credited);
+        assert_near(&cell["metrics"]["energy_per_sample_j"]["value"], JOULES / 100.0, operator);
+    }
+}
+
+#[test]
+fn a_hubs_sensor_is_not_added_to_that_of_one_of_its_sticks() {
+    let hub = serde_json::from_str::<Value>(&stored().read(RUN)).unwrap()["sensors"][0].take();
+    let named = |name: &str| {
+        let mut sensor = hub.clone();
+        sensor["name"] = name.into();
+        sensor["supply"] = "5 V".into();
+        sensor
+    };
+    let pool = Copy::of("format-1-pool").edit_json(RUN, |run| {
+        run["devices"][0]["sensors"] = json!(["meter/own", "meter/rail"]);
+        run["devices"][1]["sensors"] = json!(["meter/rail"]);
+        run["sensors"] = json!([named("meter/own"), named("meter/rail")]);
+    });
+    assert!(codes(&pool.derive().unwrap()).contains(&"sensors-overlap"));
+}

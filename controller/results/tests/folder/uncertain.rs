@@ -37,6 +37,19 @@ fn peaks_that_a_narrow_range_cut_off_show_in_the_voltage() {
 }
 
 #[test]
+fn a_narrow_range_whose_voltage_was_averaged_cannot_be_cleared() {
+    for (sensor, averaging, stands) in [("narrow", "64x/1x", false), ("wide", "32x/1x", true)] {
+        let only =
+            |run: &mut Value| run["devices"][0]["sensors"] = json!([format!("meter/{sensor}")]);
+        let folder =
+            Copy::of("format-1-bursts").edit_json(RUN, only).replace(RUN, averaging, "32x/32x");
+        let cell = folder.derive().unwrap();
+        assert_eq!(cell["metrics"]["power_avg_w"]["value"].is_number(), stands);
+        assert!(stands || cell["findings"].to_string().contains("read a mean of"));
+    }
+}
+
+#[test]
 fn the_soft_supply_of_a_stored_run_is_corrected() {
     let cell = read_by("wide");
     let power = &cell["metrics"]["power_avg_w"];

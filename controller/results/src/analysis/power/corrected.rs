@@ -29,7 +29,7 @@ impl Corrected {
         let measured = phases.iter().flat_map(|span| raw.inside(span));
         let discarded = measured.filter_map(|window| limits.objection(window)).collect();
 
-        let sound = raw.without(|window| limits.objection(window).is_some());
+        let sound = raw.screened(|window| limits.trust(window));
         let trace = sound.with_fitted_voltage();
         let lag = lag::measure(pass, &trace).filter(|_| !is_replay(sensor)).unwrap_or_default();
         Some(Self {

@@ -19,12 +19,19 @@ pub(super) fn counted(record: &RunRecord) -> Result<Vec<&SensorRecord>, Finding>
         groups.entry(enclosed).or_default().push(device);
     }
     let mut names = BTreeSet::new();
+    let mut lists = Vec::new();
     for devices in groups.values() {
         let listed = devices.iter().flat_map(|device| sensors_of(record, device, scope));
-        let sensors = outermost(&listed.unique_by(|sensor| &sensor.name).collect_vec());
+        let listed = listed.unique_by(|sensor| &sensor.name).collect_vec();
+        let sensors = outermost(&listed);
         check_usb(devices, &sensors)?;
-        check_apart(&sensors)?;
         names.extend(sensors.iter().map(|sensor| &sensor.name));
+        lists.push(listed);
+    }
+    // A sensor that one device leaves out may be counted for another.
+    for mut listed in lists {
+        listed.retain(|sensor| names.contains(&sensor.name));
+        check_apart(&listed)?;
     }
     Ok(record.sensors.iter().filter(|sensor| names.contains(&sensor.name)).collect())
 }

@@ -102,7 +102,10 @@ impl Figures {
         let totals = times.map(Window::middle).map(|at| {
             (at, sensors.iter().map(|sensor| sensor.trace.window_at(at).watts.value).sum::<f64>())
         });
-        let Some((at, _)) = totals.max_by(|a, b| a.1.total_cmp(&b.1)) else {
+        let highest = totals.max_by(|a, b| a.1.total_cmp(&b.1));
+        let Some((at, _)) =
+            highest.filter(|_| !sensors.iter().any(|one| one.may_have_lost_peaks(span)))
+        else {
             self.metrics.insert(Name::PowerPeakW, Metric::default());
             return;
         };
@@ -182,6 +185,12 @@ impl Sound<'_> {
             .with_limit(edge("end"), self.trace.edge_limit(span.end));
         let uncertain = self.errors.power(read) + joules * length(span).as_secs_f64().recip();
         Figure { bounded, uncertain }
+    }
+
+    /// One spike is taken for a corrupt reading. Several may be the load's true peaks.
+    fn may_have_lost_peaks(&self, span: &Span) -> bool {
+        let mean = self.trace.mean_watts(span);
+        self.trace.doubtful(span).filter(|window| window.watts.value > mean).count() > 1
     }
 
     fn one_reading(&self, window: &Window) -> Figure {

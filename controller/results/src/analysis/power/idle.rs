@@ -19,6 +19,8 @@ const LAST_SLICES: usize = 5;
 /// this many times the usual difference between neighbours.
 const TAIL_SHARE: f64 = 0.02;
 const TAIL_OVER_NOISE: f64 = 3.0;
+/// The tail has outlasted the phase if the power then falls by this many times as much.
+const LATE_FALL: f64 = 2.0;
 
 /// Each idle phase, less its ends: they may hold the tail or the start of other work. A sensor with
 /// a `lag` smears that work further in.
@@ -33,11 +35,15 @@ pub(super) fn spans(pass: &Pass, lag: Duration) -> Vec<Span> {
 /// The part of `span` after the power has stopped falling. `None` if that is under half of it.
 pub(super) fn settled(trace: &Trace, span: &Span) -> Option<Span> {
     let slice = length(span) / SLICES;
-    let starts = (0..SLICES).map(|number| span.start + slice * number);
-    let means: Vec<f64> = starts.map(|start| trace.mean_watts(&(start..start + slice))).collect();
+    let starts = (0..=SLICES).map(|number| span.start + slice * number);
+    let mut means: Vec<f64> =
+        starts.map(|start| trace.mean_watts(&(start..start + slice))).collect();
+    // One more slice lies in the end that was left off. The next work can only raise it.
+    let beyond = means.pop()?;
     let level = quantile(means.iter().rev().take(LAST_SLICES).copied(), 0.5)?;
     let noise = quantile(means.windows(2).map(|pair| (pair[1] - pair[0]).abs()), 0.5)?;
-    let ceiling = level + (TAIL_SHARE * level.abs()).max(TAIL_OVER_NOISE * noise);
-    let in_tail = means.iter().take_while(|mean| **mean > ceiling).count() as u32;
-    (in_tail <= SLICES / 2).then(|| span.start + slice * in_tail..span.end)
+    let tolerance = (TAIL_SHARE * level.abs()).max(TAIL_OVER_NOISE * noise);
+    let falls_late = beyond < level - LATE_FALL * tolerance;
+    let in_tail = means.iter().take_while(|mean| **mean > level + tolerance).count() as u32;
+    (in_tail <= SLICES / 2 && !falls_late).then(|| span.start + slice * in_tail..span.end)
 }

@@ -1,5 +1,6 @@
 //! Power and energy, for each sensor and for the target as a whole.
 
+pub(super) mod attribution;
 mod checks;
 mod corrected;
 mod coverage;

@@ -1,6 +1,8 @@
 //! Peaks that a sensor's converter may have cut off. It cuts each sample off before it averages
 //! them, so an averaged reading can be far too low and yet far below the top of the range.
 
+use wattrig_types::SensorSpec;
+
 use super::checks::Checks;
 use crate::summary::counted;
 use crate::trace::Trace;
@@ -9,6 +11,9 @@ use crate::trace::Trace;
 const MAX_PEAK: f64 = 0.9;
 /// Where nothing shows the peaks, they may have been cut off if a mean is above this share.
 const MAX_MEAN: f64 = 0.75;
+/// The share is far lower if the range ends below what a USB port can give.
+const MAX_MEAN_IF_NARROW: f64 = 0.2;
+const USB_PORT_AMPS: f64 = 1.5;
 
 pub(super) fn check(checks: &mut Checks, trace: &Trace) {
     let spec = &checks.sensor.spec;
@@ -25,18 +30,31 @@ pub(super) fn check(checks: &mut Checks, trace: &Trace) {
         let what = format!("read the top of its range, {top:.2} A, in {readings}");
         return checks.void("sensor-clipped", what, help);
     }
-    let timed = &checks.pass.timed;
     let highest = trace.windows().iter().filter_map(|window| window.amps).fold(0.0, f64::max);
-    let peak = match trace.has_probes() {
-        true => Some(highest),
-        false => checks.idle.first().and_then(|idle| trace.peak_amps_by_voltage(timed, idle)),
-    };
+    let is_narrow = top < USB_PORT_AMPS && has_averaged_voltage(spec);
+    let max_mean = if is_narrow { MAX_MEAN_IF_NARROW } else { MAX_MEAN };
+    let peak = if trace.has_probes() { Some(highest) } else { peak_by_voltage(checks, trace) };
     let what = match peak.map(|peak| peak.max(highest)) {
         _ if top <= 0.0 => return,
-        Some(peak) if peak > MAX_PEAK * top => format!("saw peaks of {peak:.2} A"),
-        None if highest > MAX_MEAN * top => format!("read a mean of {highest:.2} A"),
+        Some(peak) if peak > MAX_PEAK * top => format!("saw signs of peaks of {peak:.2} A"),
+        None if highest > max_mean * top => format!("read a mean of {highest:.2} A"),
         _ => return,
     };
     let what = format!("{what} in a range of {top:.2} A, so shorter peaks may have been cut off");
     checks.void("sensor-near-top", what, help);
+}
+
+/// For a sensor with no probes. `None` if its voltage does not show the peaks either.
+fn peak_by_voltage(checks: &Checks, trace: &Trace) -> Option<f64> {
+    let spec = &checks.sensor.spec;
+    let idle = checks.idle.first().filter(|_| !has_averaged_voltage(spec))?;
+    // A stored INA219 has its shunt only in its description: `INA219, 0.1 ohm, up to 0.80 A, 8x/1x`.
+    let shunt = spec.description.split(", ").nth(1).and_then(|shunt| shunt.parse().ok());
+    trace.peak_amps_by_voltage(&(idle.end..checks.pass.timed.end), idle, shunt)
+}
+
+/// A stored INA219 may have been set to such as `32x/32x`.
+fn has_averaged_voltage(spec: &SensorSpec) -> bool {
+    let counts = spec.description.split(", ").find_map(|part| part.split_once("x/"));
+    spec.is_ina219() && counts.is_some_and(|(_, of_voltage)| of_voltage != "1x")
 }

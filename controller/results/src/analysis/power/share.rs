@@ -13,7 +13,8 @@ use crate::trace::Window;
 use crate::uncertainty::{self, Uncertain};
 
 pub(super) fn of_run(pass: &Pass, examined: &Examined, sound: Option<&Sound>) -> SensorShare {
-    let SensorRecord { name, spec, .. } = examined.checks.sensor;
+    let SensorRecord { name, host, spec, .. } = examined.checks.sensor;
+    let host = examined.checks.record.hosts.get(host);
     let corrected = examined.corrected.as_ref();
     let timed = &pass.timed;
     // A gap at the phase's end is told by the reading after it.
@@ -41,6 +42,7 @@ pub(super) fn of_run(pass: &Pass, examined: &Examined, sound: Option<&Sound>) ->
         budgets: figures.budgets,
         bound_width_percent: sound.map(|sound| sound.trace.bound_parts(timed)),
         is_ina219: spec.is_ina219(),
+        hostname: host.map(|host| host.hostname.clone()).unwrap_or_default(),
     }
 }
 

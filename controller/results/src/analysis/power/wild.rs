@@ -1,14 +1,12 @@
 //! Single readings that a working device on a working sensor cannot give.
 
-use std::ops::RangeInclusive;
-
 use itertools::Itertools;
 
 use super::rails::Place;
 use crate::analysis::pass::Pass;
 use crate::records::{RunRecord, SensorRecord};
 use crate::statistics::quantile;
-use crate::trace::{Span, Trace, Window, overlap};
+use crate::trace::{Span, Trace, Trust, Window, overlap};
 
 /// No supply strays from its usual voltage by this factor.
 const VOLTAGE_FACTOR: f64 = 2.0;
@@ -18,6 +16,9 @@ const MIN_OF_IDLE: f64 = 0.1;
 const SPIKE_FACTOR: f64 = 5.0;
 /// A processor's counter also sees whatever else its host does.
 const COUNTER_SPIKE_FACTOR: f64 = 50.0;
+
+/// A spike of up to this many times that limit may yet be true.
+const DOUBTFUL_FACTOR: f64 = 4.0;
 
 /// What one sensor's readings can be. A limit that does not apply to the sensor is `None`.
 pub(super) struct Limits {
@@ -55,13 +56,24 @@ impl Limits {
         }
     }
 
+    pub fn trust(&self, window: &Window) -> Trust {
+        if self.objection(window).is_none() {
+            return Trust::Sound;
+        }
+        let is_absurd =
+            self.working_watts.is_some() && window.watts.low > DOUBTFUL_FACTOR * self.max_watts;
+        if is_absurd || self.stray_voltage(window).is_some() {
+            Trust::Corrupt
+        } else {
+            Trust::Doubtful
+        }
+    }
+
     /// What is wrong with the reading, if anything is.
     pub fn objection(&self, window: &Window) -> Option<String> {
         let watts = window.watts.value;
-        if let Some((usual, volts)) = self.usual_volts.zip(window.volts)
-            && !around(usual).contains(&volts)
-        {
-            return Some(format!("{volts:.2} V of a supply that is usually at {usual:.2} V"));
+        if let Some(what) = self.stray_voltage(window) {
+            return Some(what);
         }
         if let Some(idle) = self.idle_watts.filter(|idle| window.watts.high < MIN_OF_IDLE * idle) {
             return Some(format!("{watts:.3} W, though the idle device draws {idle:.3} W"));
@@ -69,10 +81,12 @@ impl Limits {
         let working = self.working_watts.filter(|_| window.watts.low > self.max_watts)?;
         Some(format!("{watts:.1} W, though the device at work draws {working:.2} W"))
     }
-}
 
-fn around(volts: f64) -> RangeInclusive<f64> {
-    volts / VOLTAGE_FACTOR..=volts * VOLTAGE_FACTOR
+    fn stray_voltage(&self, window: &Window) -> Option<String> {
+        let (usual, volts) = self.usual_volts.zip(window.volts)?;
+        let is_possible = (usual / VOLTAGE_FACTOR..=usual * VOLTAGE_FACTOR).contains(&volts);
+        (!is_possible).then(|| format!("{volts:.2} V of a supply that is usually at {usual:.2} V"))
+    }
 }
 
 /// A high reading among those that saw a call: where calls are rare, the others are of an idle
