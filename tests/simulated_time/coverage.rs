@@ -22,6 +22,8 @@ enum Shape {
 
 const SHAPES: [Shape; 4] = [Shape::Steady, Shape::Bursty, Shape::Periodic, Shape::InStep];
 
+type Check = fn(&Trial) -> bool;
+
 /// What came of one seed.
 struct Trial {
     power: Figure,
@@ -68,7 +70,7 @@ impl Trial {
     /// Any stick, on any cable, with a host that stalls now and then.
     fn of_any_stick(seed: u64) -> Self {
         let mut random = Random::new(seed);
-        let bus = if seed / 4 % 2 == 0 { FAST_BUS } else { SLOW_BUS };
+        let bus = bus_of(seed);
         let mut meter = Meter::as_sold(bus, &mut random);
         meter.stalls = random.between(0.0, 0.002);
         let idle = random.between(0.5, 1.5);
@@ -82,7 +84,7 @@ impl Trial {
     /// A stick of 1 to 2 W, which is at work for half the time or more.
     fn of_usual_stick(seed: u64, prepare: fn(Meter, &mut Random) -> Meter) -> Self {
         let mut random = Random::new(seed);
-        let bus = if seed / 4 % 2 == 0 { FAST_BUS } else { SLOW_BUS };
+        let bus = bus_of(seed);
         let meter = prepare(Meter::as_sold(bus, &mut random), &mut random);
         let duty = random.between(0.5, 0.95);
         let bursts = SHAPES[seed as usize % 4].bursts(duty, &meter, &mut random);
@@ -91,7 +93,12 @@ impl Trial {
     }
 }
 
-fn percent_of<'a>(trials: impl Iterator<Item = &'a Trial>, holds: fn(&Trial) -> bool) -> f64 {
+/// Each shape of load gets each bus equally often.
+fn bus_of(seed: u64) -> f64 {
+    [FAST_BUS, SLOW_BUS][seed as usize / SHAPES.len() % 2]
+}
+
+fn percent_of<'a>(trials: impl Iterator<Item = &'a Trial>, holds: Check) -> f64 {
     let held: Vec<bool> = trials.map(holds).collect();
     100.0 * held.iter().filter(|held| **held).count() as f64 / held.len() as f64
 }
@@ -111,7 +118,7 @@ fn widest(trials: &[Trial], figure: fn(&Trial) -> &Figure) -> f64 {
 #[test]
 fn the_interval_holds_the_truth_93_to_99_and_a_half_times_in_100() {
     let trials: Vec<Trial> = (0..SEEDS).map(Trial::of_any_stick).collect();
-    let figures: [(_, fn(&Trial) -> bool); 2] =
+    let figures: [(_, Check); 2] =
         [("average power", power_holds), ("energy above idle", above_idle_holds)];
     for (figure, holds) in figures {
         let percent = percent_of(trials.iter(), holds);

@@ -1,7 +1,7 @@
 //! What a simulated stick draws, from moment to moment. The shape of its power is invented.
 
 use std::path::Path;
-use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
+use std::sync::mpsc::{self, Receiver, Sender};
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::{Duration, Instant};
 
@@ -117,11 +117,10 @@ impl PowerDraw {
 /// Returns the stick to idle at each deadline, unless a call has begun by then.
 fn end_tails(state: &Mutex<State>, deadlines: &Receiver<Instant>, idle: Watts) {
     while let Ok(mut deadline) = deadlines.recv() {
-        loop {
-            match deadlines.recv_timeout(deadline.saturating_duration_since(Instant::now())) {
-                Ok(later) => deadline = later,
-                Err(RecvTimeoutError::Timeout | RecvTimeoutError::Disconnected) => break,
-            }
+        while let Ok(later) =
+            deadlines.recv_timeout(deadline.saturating_duration_since(Instant::now()))
+        {
+            deadline = later;
         }
         let mut state = lock(state);
         if state.tail_until.take_if(|until| *until == deadline).is_some() {

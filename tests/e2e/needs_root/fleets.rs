@@ -126,7 +126,7 @@ fn one_name_resolves_to_three_agents_which_make_a_pool() {
     bench.write("lab.toml", format!("{lab}\n{shared}"));
     let ended =
         run(&bench, &all, &one.replace("sticks@127.0.0.3/stick", "a").replace("-o one", ""));
-    ended.expect(0).says(&["sensor-shared"]);
+    ended.expect(3).says(&["sensor-shared"]);
 }
 
 #[test]

@@ -7,12 +7,12 @@ for file in hosts nsswitch.conf; do mount --bind etc/$file /etc/$file; done
 grpcurl() { :; }
 
 # Runs are made short, and NCS2s simulated. What takes a download is only parsed, and what takes long
-# is left to its own test.
+# or asks questions is left to its own test.
 wattrig() {
     echo "wattrig $*" >>~/typed
     case "$*" in
     *agent*) exec "$WATTRIG" "$@" ;;
-    demo* | install*mobilenet*) set -- "$@" --help ;;
+    demo* | install*mobilenet* | calibrate*) set -- "$@" --help ;;
     run*paper-simulated*) set -- "$@" --dry-run ;;
     doctor*) set -- "$@" --model builtin:null ;;
     *loadgen.*) set -- "$@" --set loadgen.min_duration_ms=100 ;;

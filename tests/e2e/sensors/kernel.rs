@@ -160,7 +160,7 @@ fn chips_are_read_through_the_kernels_own_drivers() {
     meter.fault("absent", "the INA219 does not answer");
     let description = meter.sensor("a").description;
     println!("{description}");
-    assert!(description.starts_with("INA219, 0.1 ohm, up to 0.80 A"));
+    assert!(description.starts_with("INA219, 0.1 ohm, up to 3.20 A"));
     let mut reset = false;
     meter.watch("a", |batch| {
         batch.readings.iter().for_each(|reading| assert_reads(reading, 4.96, 0.4));

@@ -110,7 +110,7 @@ impl Writer {
             self.track(&host, &format!("{name}: calls"), calls)?;
         }
         for sensor in &record.sensors {
-            let Some(Corrected { trace, .. }) = Corrected::new(record, &pass, sensor) else {
+            let Some(Corrected { trace, .. }) = Corrected::new(record, pass, sensor) else {
                 continue;
             };
             let pid = self.process(&format!("host {}", sensor.host))?;

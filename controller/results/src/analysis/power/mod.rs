@@ -4,6 +4,7 @@ pub(super) mod attribution;
 mod checks;
 mod corrected;
 mod coverage;
+mod estimate;
 mod figures;
 mod gaps;
 mod idle;
@@ -13,15 +14,17 @@ mod rails;
 mod range;
 mod response;
 mod share;
+mod trusted;
 mod wild;
 
 use checks::{Checks, stands};
 pub(crate) use corrected::Corrected;
 pub(super) use coverage::scope;
-use figures::{Figures, Sound, Work};
+use figures::{Figures, Work};
 pub(crate) use gaps::gap_finding;
 use idle::IDLE;
 pub(super) use share::shares;
+use trusted::TrustedSensor;
 
 use super::clocks;
 use super::pass::Pass;
@@ -60,7 +63,7 @@ pub(super) fn measure(run: &mut Run, record: &RunRecord, pass: &Pass) -> Basis {
     let objections = objections(record, &of_target);
     let is_targets = stands(&objections, Name::PowerAvgW);
     for one in &all {
-        let mut share = share::of_run(pass, one, one.sound(&counted).as_ref());
+        let mut share = share::of_run(pass, one, one.trusted(&counted).as_ref());
         share.counted &= is_targets;
         if one.is_counted && objections.iter().any(|found| found.code == Finding::NO_POWER_RISE) {
             share.void_energies();
@@ -70,34 +73,37 @@ pub(super) fn measure(run: &mut Run, record: &RunRecord, pass: &Pass) -> Basis {
     }
     run.findings.extend(objections);
 
-    let sound: Option<Vec<Sound>> = of_target.iter().map(|one| one.sound(&counted)).collect();
-    let Some(sound) = sound.filter(|sound| !sound.is_empty()) else { return Basis::default() };
+    let trusted: Option<Vec<TrustedSensor>> =
+        of_target.iter().map(|one| one.trusted(&counted)).collect();
+    let Some(trusted) = trusted.filter(|trusted| !trusted.is_empty()) else {
+        return Basis::default();
+    };
     run.findings.extend(coverage::parts(&counted));
     if pass.spans(Phase::Idle).next().is_none() {
         let message = "the run has no idle phase";
         run.findings.push(Finding::warning("no-idle", &IDLE, message, "run it again"));
     }
-    let figures = Figures::new(pass, &Vec::from_iter(&sound), work(run, pass));
+    let figures = Figures::new(pass, &Vec::from_iter(&trusted), work(run, pass));
     run.metrics.extend(figures.metrics);
     run.budgets = figures.budgets;
-    let correction = sound.iter().map(|one| one.supply_correction(&pass.timed)).sum();
+    let correction = trusted.iter().map(|one| one.supply_correction(&pass.timed)).sum();
     let traces = all.into_iter().filter(|one| one.is_counted).filter_map(|one| one.corrected);
     Basis { traces: traces.map(|corrected| corrected.trace).collect(), correction }
 }
 
 /// Why the sum of sensors that read truly is still not the target's power.
 fn objections(record: &RunRecord, counted: &[&Examined]) -> Vec<Finding> {
-    let sound: Option<Vec<(&Checks, &Trace)>> =
+    let trusted: Option<Vec<(&Checks, &Trace)>> =
         counted.iter().map(|one| Some((&one.checks, one.trusted_trace()?))).collect();
-    let Some(sound) = sound else { return Vec::new() };
-    if let Some(finding) = plausibility::all_off(&sound) {
+    let Some(trusted) = trusted else { return Vec::new() };
+    if let Some(finding) = plausibility::all_off(&trusted) {
         return vec![finding];
     }
     let miswired = record.devices.iter().filter_map(|device| {
-        let own = sound.iter().filter(|(checks, _)| device.sensors.contains(&checks.sensor.name));
+        let own = trusted.iter().filter(|(checks, _)| device.sensors.contains(&checks.sensor.name));
         response::miswired(&device.name, &own.copied().collect::<Vec<_>>())
     });
-    let shared = sound.iter().filter_map(|(checks, _)| coverage::shared(checks.sensor));
+    let shared = trusted.iter().filter_map(|(checks, _)| coverage::shared(checks.sensor));
     miswired.chain(shared).collect()
 }
 
@@ -129,9 +135,9 @@ impl<'a> Examined<'a> {
         stands(&self.checks.findings, Name::PowerAvgW).then_some(&corrected.trace)
     }
 
-    fn sound(&self, counted: &[&SensorRecord]) -> Option<Sound<'_>> {
+    fn trusted(&self, counted: &[&SensorRecord]) -> Option<TrustedSensor<'_>> {
         let errors = SensorErrors::new(self.checks.sensor);
-        Some(Sound {
+        Some(TrustedSensor {
             name: &self.checks.sensor.name,
             trace: self.trusted_trace()?,
             errors: if self.is_counted { errors.added_to(counted) } else { errors },

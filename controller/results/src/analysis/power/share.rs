@@ -2,7 +2,8 @@
 
 use super::Examined;
 use super::checks::stands;
-use super::figures::{Figures, Sound};
+use super::figures::Figures;
+use super::trusted::TrustedSensor;
 use crate::BoundParts;
 use crate::analysis::pass::Pass;
 use crate::metrics::{self, Metric, Name};
@@ -12,7 +13,11 @@ use crate::statistics::mean;
 use crate::trace::Window;
 use crate::uncertainty::{self, Uncertain};
 
-pub(super) fn of_run(pass: &Pass, examined: &Examined, sound: Option<&Sound>) -> SensorShare {
+pub(super) fn of_run(
+    pass: &Pass,
+    examined: &Examined,
+    trusted: Option<&TrustedSensor>,
+) -> SensorShare {
     let SensorRecord { name, host, spec, .. } = examined.checks.sensor;
     let host = examined.checks.record.hosts.get(host);
     let corrected = examined.corrected.as_ref();
@@ -21,7 +26,8 @@ pub(super) fn of_run(pass: &Pass, examined: &Examined, sound: Option<&Sound>) ->
     let around = corrected.iter().flat_map(|corrected| corrected.trace.around(timed));
     let tellers: Vec<&Window> = around.filter(|window| window.middle() >= timed.start).collect();
 
-    let mut figures = sound.map(|sound| Figures::new(pass, &[sound], None)).unwrap_or_default();
+    let mut figures =
+        trusted.map(|trusted| Figures::new(pass, &[trusted], None)).unwrap_or_default();
     figures.metrics.retain(|name, _| stands(&examined.checks.findings, *name));
     let names = Name::POWER.into_iter().filter(|name| *name != Name::TopsPerW);
     SensorShare {
@@ -40,7 +46,7 @@ pub(super) fn of_run(pass: &Pass, examined: &Examined, sound: Option<&Sound>) ->
         metrics: names.map(|name| (name, Metric::default())).chain(figures.metrics).collect(),
         budget: figures.budgets.get(&Name::PowerAvgW).map(Uncertain::shares),
         budgets: figures.budgets,
-        bound_width_percent: sound.map(|sound| sound.trace.bound_parts(timed)),
+        bound_width_percent: trusted.map(|trusted| trusted.trace.bound_parts(timed)),
         is_ina219: spec.is_ina219(),
         hostname: host.map(|host| host.hostname.clone()).unwrap_or_default(),
     }
