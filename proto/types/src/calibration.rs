@@ -1,6 +1,6 @@
 //! An INA219's readings of two steady loads, beside those of a reference meter.
 
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize};
 
 use crate::{Amps, Fault, Ohms, Volts};
 
@@ -20,6 +20,7 @@ const MAX_METER_ERROR_PERCENT: f64 = 5.0;
 #[serde(deny_unknown_fields)]
 pub struct Calibration {
     /// Such as `2026-12-31`.
+    #[serde(deserialize_with = "quoted_or_not")]
     pub date: String,
     /// The reference meter, for people.
     pub meter: String,
@@ -149,6 +150,14 @@ impl CurrentLimits {
             "check both of the meter's numbers; if the first was wrong, start again",
         ))
     }
+}
+
+/// TOML has dates of its own, which are written with no quotes.
+fn quoted_or_not<'de, D: Deserializer<'de>>(input: D) -> Result<String, D::Error> {
+    Ok(match toml::Value::deserialize(input)? {
+        toml::Value::String(text) => text,
+        other => other.to_string(),
+    })
 }
 
 /// The point of the line through `to` that matches `value` on the line through `from`.

@@ -88,6 +88,11 @@ fn the_printed_keys_take_the_chips_error_out_and_each_result_records_them() {
     assert!(keys.starts_with("# SIMULATED") && keys.contains("[sensors.a.calibration]"), "{keys}");
 
     rig.meter = Meter::start(&rig.bench, &format!("{sensor}{keys}"));
+    let described = rig.meter.sensor("a").description;
+    let date_line = keys.lines().find(|line| line.starts_with("date = ")).unwrap();
+    let unquoted = keys.replace(date_line, &date_line.replace('"', ""));
+    rig.meter = Meter::start(&rig.bench, &format!("{sensor}{unquoted}"));
+    assert_eq!(rig.meter.sensor("a").description, described);
     let (ended, cell) = rig.wire(&[("a", &["a"])]).run("-t 2s");
     ended.expect(0);
     let truth = Wire::read(&rig.bench, "etc/a").timed_watts(&rig.bench, "out");
