@@ -8,7 +8,6 @@ use serde_json::{Value, json};
 
 use crate::support::agents::{AGENT_AHEAD_S, Agent, Clocks, METER_AHEAD_S};
 use crate::support::meter::Meter;
-use crate::support::wire::assert_holds;
 use crate::support::{Bench, codes, metric};
 
 /// Each stick, the sensor that it is truly wired to, and its watts at work. All idle at 1 W.
@@ -31,6 +30,7 @@ impl Rack {
                 "[sensors.{rail}]
                  kind = 'sim:ina219'
                  wire = '{stick}'
+                 gain_error_percent = 0
                  shunt = '0.1 ohm'
                  averaging = '32x/1x'\n"
             );
@@ -156,8 +156,8 @@ fn a_pool_adds_each_of_its_sensors_once() {
         .expect(0);
     let cell = bench.cell("out");
     assert_eq!(cell["per_sensor"].as_array().unwrap().len(), 2);
-    assert_holds(&cell, "power_idle_w", 2.0);
-    assert!((2.0..3.5 * 1.03).contains(&metric(&cell, "power_avg_w")));
+    assert!((metric(&cell, "power_idle_w") - 2.0).abs() < 0.005);
+    assert!((2.0..3.51).contains(&metric(&cell, "power_avg_w")));
     assert!(!codes(&cell).contains(&"sensor-shared"));
 }
 

@@ -42,13 +42,14 @@ impl Wire {
     }
 }
 
-/// Checks that a figure's 95% interval holds the truth.
+/// Checks that a figure is within three standard uncertainties of the truth. The driver's schedule is
+/// random, so a 95% interval would miss now and then; `tests/simulated_time` counts how often.
 #[track_caller]
 pub fn assert_holds(of: &Value, name: &str, truth: f64) {
     let figure = &of["metrics"][name];
     let off = super::metric(of, name) - truth;
     assert!(
-        off.abs() <= figure["uncertainty"].as_f64().unwrap(),
+        off.abs() <= 1.5 * figure["uncertainty"].as_f64().unwrap(),
         "{name}: {truth} is outside {figure}"
     );
 }
