@@ -66,6 +66,14 @@ impl Pass {
         phases(&self.events)
     }
 
+    /// From the start of its first phase to the end of its last.
+    pub(crate) fn whole(&self) -> Span {
+        let spans = self.phases().map(|(_, span)| span);
+        spans.fold(self.timed.clone(), |whole, span| {
+            whole.start.min(span.start)..whole.end.max(span.end)
+        })
+    }
+
     /// Each time that the pass was in that phase.
     pub(crate) fn spans(&self, phase: Phase) -> impl Iterator<Item = Span> {
         self.phases().filter(move |(one, _)| *one == phase).map(|(_, span)| span)

@@ -1,9 +1,9 @@
 //! Where `polling` is itself part of what was measured.
 
-use wattrig_types::{DeviceKind, Scope};
+use wattrig_types::Scope;
 
 use crate::metrics::Name;
-use crate::records::{DeviceRecord, RunRecord, is_polling};
+use crate::records::{RunRecord, is_polling};
 use crate::results::Finding;
 
 pub(super) const POLLING: &str = "polling-interferes";
@@ -13,8 +13,7 @@ pub(super) fn find(record: &RunRecord) -> Vec<Finding> {
         let message = format!("`polling` keeps cores busy for the whole timed phase, {so}");
         Finding::warning(POLLING, affects, message, "leave it out for these figures")
     };
-    let is_stick = |device: &&DeviceRecord| device.kind.parse().is_ok_and(DeviceKind::is_stick);
-    let starved = record.devices.iter().find(|device| !is_stick(device)).map(|device| {
+    let starved = record.devices.iter().find(|device| !device.is_stick()).map(|device| {
         warn(&Name::performance(), format!("and may have taken them from `{}`", device.name))
     });
     let heated =

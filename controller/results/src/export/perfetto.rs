@@ -81,10 +81,8 @@ impl Writer {
     }
 
     fn run(&mut self, title: &str, record: &RunRecord, pass: &Pass) -> io::Result<()> {
-        let start = pass.phases().map(|(_, span)| span.start).fold(pass.timed.start, Ord::min);
-        let end = pass.phases().map(|(_, span)| span.end).fold(pass.timed.end, Ord::max);
-        let whole = start..end;
-        self.shift_ns = self.end_ns + GAP_NS - start.nanos();
+        let whole = pass.whole();
+        self.shift_ns = self.end_ns + GAP_NS - whole.start.nanos();
         self.end_ns = whole.end.nanos() + self.shift_ns;
 
         self.track(CONTROLLER, "runs", [(title.into(), whole.clone())])?;

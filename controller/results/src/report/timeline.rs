@@ -67,11 +67,10 @@ impl Timeline {
     pub fn new(run: &Run, record: &RunRecord, pass: &Pass, marks: usize) -> Self {
         let corrected = record.sensors.iter().map(|sensor| Corrected::new(record, pass, sensor));
         let traces: Vec<_> = corrected.map(|corrected| Some(corrected?.trace)).collect();
-        let start = pass.phases().map(|(_, span)| span.start).min().unwrap_or(pass.timed.start);
         // With no idle phase after it, a run still has readings that show the power fall.
         let tail = Duration::from_millis(if record.sensors.is_empty() { 0 } else { 100 });
-        let end = pass.phases().map(|(_, span)| span.end).fold(pass.timed.end + tail, Stamp::max);
-        let whole = start..end;
+        let mut whole = pass.whole();
+        whole.end = whole.end.max(pass.timed.end + tail);
         let seconds =
             |at: Stamp<ControllerClock>| (at.nanos() - pass.timed.start.nanos()) as f64 / 1e9;
         let range = |span: &Span| seconds(span.start)..seconds(span.end);

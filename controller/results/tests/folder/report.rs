@@ -151,6 +151,11 @@ fn each_table_has_the_uncertainty_and_the_details_have_the_budget_and_the_worst_
     for words in [&percent, &worst, "Uncertainty budget", advice] {
         assert!(report.contains(words), "{words}");
     }
+    // One run has no interval over runs, so a whisker can only be its uncertainty.
+    let has_whiskers = |figure| folder.read(figure).contains(r#"class="interval""#);
+    assert!(
+        has_whiskers("figures/figure-5-power.svg") && !has_whiskers("figures/figure-3-time.svg")
+    );
     let table = wattrig_results::export::markdown(&folder.open()).unwrap();
     assert!(table.contains(&format!("2.02 W {percent}")), "{table}");
     let table = wattrig_results::export::csv(&folder.open()).unwrap();

@@ -76,3 +76,23 @@ fn a_stored_run_gets_the_uncertainty_that_its_records_support() {
     }
     assert!(metrics["latency_p90_ns"].get("uncertainty").is_none());
 }
+
+#[test]
+fn a_lead_in_energy_counts_only_if_the_uncertainties_allow_it() {
+    // The rival draws a quarter more. Each sensor is good to 2%, or only to 40%.
+    for (gain_error, is_tie) in [(0.02, false), (0.4, true)] {
+        let cell = |target: &str, volts: &str| {
+            let folder = Copy::new().replace(crate::POWER, ",5.0,", volts).edit_json(RUN, |run| {
+                run["sensors"][0]["description"] = target.into();
+                run["sensors"][0]["gain_error"] = gain_error.into();
+            });
+            let mut cell = wattrig_results::analyse(&folder.open()).unwrap().cells.remove(0);
+            cell.target = target.into();
+            cell
+        };
+        let cells = [cell("lean", ",4.8,"), cell("rival", ",6.0,")];
+        let answers = wattrig_results::summary::answers(&cells.each_ref());
+        let frugal = answers.iter().find(|answer| answer.question == "most frugal").unwrap();
+        assert_eq!((frugal.winner.target.as_str(), frugal.tied.is_some()), ("lean", is_tie));
+    }
+}

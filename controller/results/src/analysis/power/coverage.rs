@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use itertools::Itertools;
-use wattrig_types::{DeviceKind, Scope};
+use wattrig_types::Scope;
 
 use super::rails::{AGX_ORIN_RAILS, Place};
 use crate::metrics::Name;
@@ -82,10 +82,6 @@ pub(super) fn shared(sensor: &SensorRecord) -> Option<Finding> {
     ))
 }
 
-pub(super) fn is_stick(device: &DeviceRecord) -> bool {
-    device.kind.parse().is_ok_and(DeviceKind::is_stick)
-}
-
 fn sensors_of<'a>(
     record: &'a RunRecord,
     device: &DeviceRecord,
@@ -123,7 +119,7 @@ fn have_different_supplies(one: &SensorRecord, other: &SensorRecord) -> bool {
 
 fn check_usb(devices: &[&DeviceRecord], sensors: &[&SensorRecord]) -> Result<(), Finding> {
     let is_fed = sensors.iter().any(|sensor| Place::of(&sensor.spec).may_feed_usb());
-    let Some(stick) = devices.iter().find(|device| is_stick(device) && !is_fed) else {
+    let Some(stick) = devices.iter().find(|device| device.is_stick() && !is_fed) else {
         return Ok(());
     };
     let names = sensors.iter().map(|sensor| &sensor.name).join("` or `");

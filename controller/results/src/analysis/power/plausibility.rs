@@ -5,7 +5,6 @@ use std::time::Duration;
 use wattrig_types::{DeviceKind, Scope, SimStick};
 
 use super::checks::Checks;
-use super::coverage::is_stick;
 use super::idle::IDLE;
 use super::rails::Place;
 use crate::metrics::Name;
@@ -112,7 +111,7 @@ fn frozen(trace: &Trace, idle: &[&Window], timed: &[Window]) -> Option<String> {
 fn beyond_a_stick(checks: &Checks, trace: &Trace) -> Option<String> {
     let devices: Vec<_> = checks.record.devices_on(checks.sensor).collect();
     let is_in_their_supply = Place::of(&checks.sensor.spec) == Place::Wired(Scope::Device);
-    if !is_in_their_supply || !devices.iter().all(|device| is_stick(device)) {
+    if !is_in_their_supply || !devices.iter().all(|device| device.is_stick()) {
         return None;
     }
     let working = checks.pass.spans(Phase::Pulse).chain(checks.pass.spans(Phase::WarmUp));
