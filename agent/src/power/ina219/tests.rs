@@ -241,6 +241,22 @@ fn a_probe_comes_after_1_to_39_windows() {
 }
 
 #[test]
+fn on_a_host_with_no_jitter_the_probes_still_fall_evenly_on_a_load_in_step() {
+    for averaging in ["8x/1x", "1x/1x"] {
+        let readings = take(&mut Bench::steady(1.0).driver(averaging, 1.0), 20_000);
+        let probes = readings.iter().filter(|reading| reading.probe);
+        let starts: Vec<i64> = probes.map(|probe| probe.start_ns).collect();
+        // Loads whose period is the time between two probes, and so would meet a fixed schedule.
+        for period in starts.windows(2).take(5).map(|pair| pair[1] - pair[0]) {
+            let mut quarters = [0; 4];
+            starts.iter().for_each(|start| quarters[(start % period * 4 / period) as usize] += 1);
+            let fewest = quarters.into_iter().min().unwrap();
+            assert!(fewest > starts.len() / 5, "{averaging} at {period} ns: {quarters:?}");
+        }
+    }
+}
+
+#[test]
 fn a_reset_is_flagged_and_the_chip_set_up_again() {
     for averaging in ["8x/1x", "1x/1x"] {
         let mut chip = Bench::steady(1.984).driver(averaging, 1.0);
