@@ -9,7 +9,6 @@ mod npy;
 mod random;
 mod sentences;
 mod shape;
-mod text;
 
 use std::path::PathBuf;
 use std::time::{Duration, Instant};

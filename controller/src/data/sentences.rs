@@ -4,10 +4,10 @@ use std::path::Path;
 
 use wattrig_model::Interface;
 use wattrig_results::records::Truth;
-use wattrig_types::{Fault, Sha256, Tensor};
+use wattrig_types::{Fault, Sha256, Tensor, text};
 
 use super::layout::SOURCES;
-use super::{Opened, Reader, Sample, Source, text};
+use super::{Opened, Reader, Sample, Source};
 
 struct Sentences {
     sources: Vec<String>,

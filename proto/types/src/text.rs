@@ -8,6 +8,29 @@ use serde::{Deserialize, Deserializer};
 
 use crate::Fault;
 
+/// The text of the file at `path`. `help` is for a file that cannot be opened.
+pub fn read(path: &Path, help: &str) -> Result<String, Fault> {
+    let bytes = std::fs::read(path)
+        .map_err(|error| Fault::caused(format!("cannot read {}", path.display()), &error, help))?;
+    decode(path, &bytes)
+}
+
+/// The text in `bytes`, which are UTF-8 unless a byte order mark says otherwise. `path` is for the
+/// error.
+pub fn decode(path: &Path, bytes: &[u8]) -> Result<String, Fault> {
+    let (text, _, is_malformed) = encoding_rs::UTF_8.decode(bytes);
+    // UTF-16 with no byte order mark is valid UTF-8, with a zero after each letter.
+    let first_fault = text.find(|c| c == '\0' || (is_malformed && c == char::REPLACEMENT_CHARACTER));
+    let Some(at) = first_fault else { return Ok(text.into_owned()) };
+    let line = text[..at].split('\n').count();
+    Err(Fault::new(format!("{}:{line}: this is not UTF-8", path.display()), "save it as UTF-8"))
+}
+
+/// Each line with its number. A carriage return alone ends a line too.
+pub fn numbered_lines(text: &str) -> impl Iterator<Item = (usize, &str)> {
+    (1..).zip(text.lines().flat_map(|line| line.split('\r')))
+}
+
 /// Parses the TOML `text` of the file at `path`. An error points at its line, and an unknown
 /// key gets the nearest known one.
 pub fn parse_toml<T: DeserializeOwned>(path: &Path, text: &str) -> Result<T, Fault> {

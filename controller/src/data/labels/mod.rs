@@ -11,10 +11,9 @@ use std::path::{Path, PathBuf};
 use names::ClassNames;
 use wattrig_results::records::AnnotatedImage;
 use wattrig_results::summary::counted;
-use wattrig_types::Fault;
+use wattrig_types::{Fault, text};
 
 use super::layout::{files, has_extension};
-use super::text;
 use crate::params::DataKeys;
 
 /// Where they are.

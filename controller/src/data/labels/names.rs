@@ -3,9 +3,7 @@
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
-use wattrig_types::Fault;
-
-use crate::data::text;
+use wattrig_types::{Fault, text};
 
 pub(super) struct ClassNames {
     path: PathBuf,

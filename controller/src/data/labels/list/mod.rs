@@ -4,10 +4,9 @@ use std::collections::HashMap;
 use std::path::{Component, Path, PathBuf};
 
 use wattrig_types::Fault;
-use wattrig_types::text::unseen_character;
+use wattrig_types::text::{self, unseen_character};
 
 use super::{ClassNames, Entry, Label, Listing};
-use crate::data::text;
 
 const FORM: &str =
     "each line is a file name and a class number, such as `cat.jpg 281` or `cat.jpg,281`";
