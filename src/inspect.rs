@@ -5,6 +5,7 @@ use std::path::Path;
 
 use serde::Serialize;
 use wattrig_controller::ModelSource;
+use wattrig_model::Census;
 use wattrig_types::{Fault, ModelFormat, Sha256, TensorSpec};
 
 use crate::{Exit, terminal};
@@ -45,12 +46,13 @@ pub fn run(argument: &Path, json: bool) -> Result<Exit, Fault> {
 
 impl Inspection {
     fn of(source: &ModelSource) -> Self {
-        let (model, census) = source.in_format(source.formats()[0]);
+        let model = source.in_format(source.formats()[0]);
+        let census = Census::of(&model, source.path());
         Self {
             name: source.name().into(),
             format: model.format,
-            sha256: Sha256::of(&model.bytes),
-            weights_sha256: model.weights.as_deref().map(Sha256::of),
+            sha256: model.sha256(),
+            weights_sha256: model.weights_sha256(),
             inputs: model.interface.inputs,
             outputs: model.interface.outputs,
             weight_type: model.graph.weight_type().map(Into::into),
@@ -69,7 +71,11 @@ impl Inspection {
     fn rows(&self) -> Vec<Vec<String>> {
         let mut rows = vec![("model", format!("{} ({})", self.name, self.format))];
         rows.push(("SHA-256", self.sha256.to_string()));
-        let second = if self.format == ModelFormat::Ir { "of its .bin" } else { "of its file" };
+        let second = match self.format {
+            ModelFormat::Ir => "of its .bin",
+            ModelFormat::Onnx => "of its external data",
+            _ => "of its file",
+        };
         rows.extend(self.weights_sha256.map(|hash| (second, hash.to_string())));
         rows.extend(self.inputs.iter().map(|input| ("input", tensor(input))));
         rows.extend(self.outputs.iter().map(|output| ("output", tensor(output))));

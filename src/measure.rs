@@ -3,8 +3,9 @@
 use std::path::Path;
 
 use wattrig_agent::device::is_plugged_in;
-use wattrig_controller::{Agenda, Checked, Lab, Progress, Study};
+use wattrig_controller::{Agenda, Checked, Lab, Progress, Study, ThisHost};
 use wattrig_results::Folder;
+use wattrig_sut::Cpu;
 use wattrig_types::Fault;
 
 use crate::arguments::{LabChoice, Output};
@@ -97,7 +98,8 @@ impl Task {
         resumes: bool,
         progress: &Progress,
     ) -> Ending {
-        study.choose_devices(&lab, is_plugged_in, |name| embedded::can_supply(name, &lab)).await;
+        let host = ThisHost { has_stick: is_plugged_in, cpu_refusal: Cpu::refusal };
+        study.choose_devices(&lab, host, |name| embedded::can_supply(name, &lab), progress).await;
         let _agents = match embedded::complete(&mut lab, study.targets()) {
             Ok(agents) => agents,
             Err(fault) => return Ending::Refused(vec![fault]),

@@ -9,7 +9,7 @@ use wattrig_types::Fault;
 
 use crate::lookout::{Absence, Lookout};
 use crate::params::Mode;
-use crate::run::{Carried, Purpose, Run, begin_record};
+use crate::run::{Carried, Purpose, Run, Unsettled, begin_record, settle_preprocessing};
 use crate::{Cell, Progress, Update};
 
 const COOLING_STEP: Duration = Duration::from_millis(250);
@@ -108,6 +108,14 @@ impl Attempts<'_> {
 
     /// With an `obstacle`, it only records that.
     async fn make_one(&mut self, purpose: Purpose, obstacle: Option<Fault>) -> Result<Made, Fault> {
+        let (obstacle, has_run) = match obstacle {
+            Some(fault) => (Some(fault), false),
+            None => match settle_preprocessing(self.cell, self.progress).await {
+                Ok(()) => (None, false),
+                Err(Unsettled::Refused(fault)) => (Some(fault), false),
+                Err(Unsettled::Failed(fault)) => (Some(fault), true),
+            },
+        };
         if self.folder.is_some() && obstacle.is_none() {
             self.cool_down().await;
         }
@@ -121,7 +129,9 @@ impl Attempts<'_> {
             (Some(folder), _) => folder,
             // A refused batch is a result. A study file's models have been tried, and its user may
             // have gone home.
-            (None, Err(fault)) if !fault.is_batch_refused() && self.study.name.is_none() => {
+            (None, Err(fault))
+                if !has_run && !fault.is_batch_refused() && self.study.name.is_none() =>
+            {
                 return Err(fault.clone());
             }
             (none, _) => none.insert(Folder::create(self.output, self.study)?),
@@ -167,8 +177,14 @@ impl Attempts<'_> {
 
     /// Has another device make an accuracy pass.
     async fn answers_of(&self, helper: &Cell, purpose: Purpose, attempt: &Attempt) -> RunRecord {
-        let (mut record, mut carried) = (begin_record(helper, self.index, 0), Carried::default());
-        match Run::open(helper, purpose, &mut carried, self.progress).await {
+        let settled = settle_preprocessing(helper, self.progress).await;
+        let mut record = begin_record(helper, self.index, 0);
+        let mut carried = Carried::default();
+        let opened = match settled {
+            Ok(()) => Run::open(helper, purpose, &mut carried, self.progress).await,
+            Err(Unsettled::Refused(fault) | Unsettled::Failed(fault)) => Err(fault),
+        };
+        match opened {
             Ok(run) => _ = run.perform(attempt, &mut record).await,
             Err(fault) => record.failure = Some(fault),
         }

@@ -34,7 +34,7 @@ struct Space {
 impl Room<'_> {
     pub fn check(&self, mode: Mode, plan: &Plan) -> Result<(), Fault> {
         let variants = || self.variants.all.iter();
-        let sample_bytes: usize = variants().map(|variant| variant.data.sample_bytes).sum();
+        let sample_bytes: usize = variants().map(|variant| variant.data().sample_bytes).sum();
         let model_bytes: usize =
             variants().flat_map(|variant| &variant.files).map(|(_, file)| file.len()).sum();
         self.check_batch(sample_bytes as u64)?;

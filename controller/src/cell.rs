@@ -30,6 +30,8 @@ pub struct Cell {
     /// Makes a second accuracy pass, to hold the first against.
     pub(crate) reference: Option<Box<Self>>,
     pub(crate) stand_in: Option<Box<dyn Fn() -> Box<dyn Load>>>,
+    /// How many of the data's first samples its passes may use.
+    pub(crate) samples_used: usize,
     /// The least that a timed phase lasts.
     timed: Duration,
     data_digest: Option<Sha256>,
@@ -107,7 +109,7 @@ impl Cell {
             _ if !theirs.record.trained => {
                 "a built-in model has random weights: give the file of a trained one"
             }
-            (true, _) if ours.scoring() != theirs.scoring() => {
+            (true, _) if !ours.has_classes_of(theirs) => {
                 "its file of the model must have the same outputs and classes as the target's"
             }
             _ => return None,
@@ -128,7 +130,7 @@ impl Cell {
             target.check_can_poll()?;
         }
         let variants = Variants::prepare(source, &params, &target, recipe.keeps_answers(), shelf)?;
-        let data = &variants.first().data;
+        let data = variants.first().data();
         params.check_subsets(data.len())?;
 
         // A count that the user gave stands as given, as a sample library's does in the original.
@@ -148,7 +150,7 @@ impl Cell {
 
         let used = plans.iter().map(|(_, plan)| plan.samples_used()).max().unwrap_or(0);
         let data_digest = shelf.check(data, used, progress).await?;
-        for note in variants.all.iter().flat_map(|variant| variant.data.notes.clone()) {
+        for note in variants.all.iter().flat_map(|variant| variant.data().notes.clone()) {
             shelf.note(note, progress);
         }
         params.data_keys.label_offset = variants.first().scoring().and_then(Scoring::label_offset);
@@ -160,6 +162,7 @@ impl Cell {
             answerer: None,
             reference: None,
             stand_in: None,
+            samples_used: used,
             params,
             recipe,
             library,
@@ -186,8 +189,9 @@ impl Cell {
     }
 
     pub(crate) fn record(&self, index: usize) -> CellRecord {
-        let models =
-            self.with_helpers().flat_map(|cell| &cell.variants.all).flat_map(|one| one.hashes());
+        let variants = self.with_helpers().flat_map(|cell| &cell.variants.all);
+        let models = variants.flat_map(|one| [Some(one.record.sha256), one.record.weights_sha256]);
+        let models = models.flatten();
         let mut inputs = BTreeMap::from([(CellRecord::MODEL.into(), Sha256::of_all(models))]);
         inputs.extend(self.data_digest.map(|digest| (CellRecord::DATA.into(), digest)));
         inputs.extend(

@@ -1,20 +1,37 @@
 //! Which devices can run a model, and with which settings.
 
-use wattrig_model::compiled_name;
+use wattrig_model::{Model, compiled_name};
 use wattrig_types::{DeviceKind, Fault, ModelFormat, Setting, Setup, Stick};
 
 use crate::target::{Device, Target};
-use crate::{Lab, ModelSource};
+use crate::{Lab, ModelSource, Progress, Update};
+
+/// What the machine that runs the controller can do.
+#[derive(Clone, Copy)]
+pub struct ThisHost {
+    pub has_stick: fn(Stick) -> bool,
+    /// Why the runtime that is built in as `cpu` cannot load an ONNX model, if it cannot.
+    pub cpu_refusal: fn(&Model) -> Option<String>,
+}
 
 /// The device for a user who named none. With a lab it is one of the lab's, real if possible;
-/// without, one of this host, which has the sticks for which `has` holds.
-pub async fn best_device(
+/// without, one of this host.
+pub(crate) async fn best_device(
     lab: &Lab,
     model: &ModelSource,
-    has: impl Fn(Stick) -> bool,
+    host: ThisHost,
+    progress: &Progress,
 ) -> Result<String, Fault> {
-    let local = model.natural_kind(has);
+    let cpu_refusal = model.cpu_refusal(host);
+    let local = match cpu_refusal {
+        Some(_) => DeviceKind::OnnxRuntime,
+        None => model.natural_kind(host.has_stick),
+    };
     if lab.names().next().is_none() {
+        if let Some(why) = cpu_refusal {
+            let note = format!("{} goes to `{local}`, since on `cpu` {why}", model.name());
+            progress.send(Update::Note(note));
+        }
         return Ok(local.to_string());
     }
     let mut able = Vec::new();
@@ -27,7 +44,9 @@ pub async fn best_device(
     // One whose runtime is missing is still chosen over a simulated one, so that its fault is told.
     // A program is offered every format, and may take only one.
     let rank = |(_, device @ Device { described, .. }): &(_, Device)| {
-        (described.simulated, described.unavailable.is_some(), device.is(DeviceKind::Command))
+        let is_unable = cpu_refusal.is_some() && device.is(DeviceKind::Cpu);
+        let is_missing = described.unavailable.is_some();
+        (described.simulated, is_unable, is_missing, device.is(DeviceKind::Command))
     };
     able.into_iter().min_by_key(rank).map(|(name, _)| name.clone()).ok_or_else(|| {
         Fault::new(

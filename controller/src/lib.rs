@@ -35,7 +35,7 @@ mod variant;
 pub use calibrate::{Calibrator, SteadyReading};
 pub use cell::Cell;
 pub use drive::{Extent, Job, Load, Step};
-pub use fit::best_device;
+pub use fit::ThisHost;
 pub use lab::{Address, Lab, Placement};
 pub use model::ModelSource;
 pub use params::Params;

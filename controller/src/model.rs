@@ -1,10 +1,14 @@
+use std::cell::RefCell;
+use std::collections::HashMap;
 use std::path::{Path, PathBuf};
+use std::rc::Rc;
 
 use bytes::Bytes;
 use wattrig_model::{Builtin, Census, Model};
 use wattrig_types::{DeviceKind, Fault, ModelFormat, Sha256, Stick};
 
-use crate::install;
+use crate::data::declared::Declared;
+use crate::{ThisHost, install};
 
 /// The model that the user named: a file, or a built-in one that can be made in several formats.
 #[derive(Clone, Debug)]
@@ -18,9 +22,16 @@ pub struct ModelSource {
 /// A model in one format.
 pub(crate) struct Form {
     pub model: Model,
-    pub census: Census,
-    /// The graph first.
+    /// Where it came from, if from a file.
+    pub path: Option<PathBuf>,
+    /// As agents get them, the graph first.
     pub files: Vec<(Sha256, Bytes)>,
+    /// As results name it.
+    pub sha256: Sha256,
+    pub weights_sha256: Option<Sha256>,
+    pub declared: Declared,
+    /// By the shapes of a sample.
+    censuses: RefCell<HashMap<Vec<Vec<usize>>, Rc<Census>>>,
 }
 
 #[derive(Clone, Debug)]
@@ -66,13 +77,11 @@ impl ModelSource {
     }
 
     /// `format` is one of [`Self::formats`].
-    pub fn in_format(&self, format: ModelFormat) -> (Model, Census) {
-        let model = match &self.origin {
+    pub fn in_format(&self, format: ModelFormat) -> Model {
+        match &self.origin {
             Origin::Builtin(builtin) => builtin.build(format),
             Origin::File(_, model) => (**model).clone(),
-        };
-        let census = Census::of(&model, self.path());
-        (model, census)
+        }
     }
 
     /// The kind of device that it is made for, on a host that has the sticks for which `has` holds.
@@ -84,7 +93,7 @@ impl ModelSource {
         }
     }
 
-    pub(crate) fn path(&self) -> Option<&Path> {
+    pub fn path(&self) -> Option<&Path> {
         match &self.origin {
             Origin::Builtin(_) => None,
             Origin::File(path, _) => Some(path),
@@ -105,6 +114,12 @@ impl ModelSource {
         model.defaults.iter().map(|(key, value)| (key.clone(), text(value))).collect()
     }
 
+    /// Why the built-in runtime of `cpu` cannot load it, as `host` finds.
+    pub(crate) fn cpu_refusal(&self, host: ThisHost) -> Option<String> {
+        let Origin::File(_, model) = &self.origin else { return None };
+        (model.format == ModelFormat::Onnx).then(|| (host.cpu_refusal)(model))?
+    }
+
     pub(crate) fn is_trained(&self) -> bool {
         self.path().is_some()
     }
@@ -116,9 +131,25 @@ impl ModelSource {
 
 impl Form {
     pub fn new(source: &ModelSource, format: ModelFormat) -> Self {
-        let (model, census) = source.in_format(format);
-        let files = model.files().map(|file| (Sha256::of(file), file.clone())).collect();
-        Self { model, census, files }
+        let model = source.in_format(format);
+        Self {
+            path: source.path().map(Into::into),
+            files: model.files().map(|file| (Sha256::of(file), file.clone())).collect(),
+            sha256: model.sha256(),
+            weights_sha256: model.weights_sha256(),
+            declared: Declared::of(&model, source.path()),
+            censuses: RefCell::default(),
+            model,
+        }
+    }
+
+    /// For samples of these shapes.
+    pub fn census(&self, shapes: &[Vec<usize>]) -> Rc<Census> {
+        let mut censuses = self.censuses.borrow_mut();
+        let known = censuses.entry(shapes.into());
+        known
+            .or_insert_with(|| Census::of(&self.model.sized(shapes), self.path.as_deref()).into())
+            .clone()
     }
 }
 

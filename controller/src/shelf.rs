@@ -1,15 +1,18 @@
 //! What a study's cells share, so that a thousand of them read a model, or ask a host, only once.
 
+use std::cell::OnceCell;
 use std::collections::{HashMap, HashSet};
 use std::hash::Hash;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 use std::sync::Arc;
 
+use wattrig_results::records::Evidence;
 use wattrig_types::{Fault, ModelFormat, Sha256};
 
 use crate::data::DataSet;
 use crate::model::Form;
+use crate::params::{DataKeys, STEP_KEYS};
 use crate::progress::Update;
 use crate::target::Target;
 use crate::{Lab, ModelSource, Params, Progress, off_thread};
@@ -17,14 +20,22 @@ use crate::{Lab, ModelSource, Params, Progress, off_thread};
 /// A fault is kept too: a host that is down takes seconds to say so.
 type Kept<K, V> = HashMap<K, Result<V, Fault>>;
 
-/// The keys that bear on a data set, its model, and whether it is scored.
-type DataKey = (String, Sha256, bool);
+/// All that bears on how a model gets its data.
+#[derive(PartialEq, Eq, Hash)]
+struct DataKey {
+    keys: String,
+    model: Vec<Sha256>,
+    /// The files beside the model may say how.
+    path: Option<PathBuf>,
+}
 
 #[derive(Default)]
 pub struct Shelf {
     sources: Kept<PathBuf, ModelSource>,
     forms: HashMap<(PathBuf, ModelFormat), Rc<Form>>,
-    data: Kept<DataKey, Arc<DataSet>>,
+    /// With whether it is scored.
+    data: Kept<(DataKey, bool), Arc<DataSet>>,
+    evidence: HashMap<DataKey, Rc<OnceCell<Evidence>>>,
     /// Of the first so many samples of a data set, which `data` keeps at that address.
     digests: Kept<(*const DataSet, usize), Sha256>,
     targets: Kept<Vec<String>, Rc<Target>>,
@@ -50,10 +61,25 @@ impl Shelf {
         form: &Form,
         scored: bool,
     ) -> Result<Arc<DataSet>, Fault> {
-        let origin = params.data.as_ref().ok_or((params.seed, params.samples));
-        let open = || DataSet::open(params, &form.model.interface, scored).map(Arc::new);
-        let key = (format!("{origin:?} {:?}", params.data_keys), form.files[0].0, scored);
-        self.data.entry(key).or_insert_with(open).clone()
+        let known = self.data.entry((DataKey::new(params, &params.data_keys, form), scored));
+        let Form { model, declared, .. } = form;
+        known
+            .or_insert_with(|| {
+                DataSet::open(params, &model.interface, declared, scored).map(Arc::new)
+            })
+            .clone()
+    }
+
+    /// Cells that differ only in the resizing that their keys give have one scaling.
+    pub(crate) fn evidence(&mut self, params: &Params, form: &Form) -> Rc<OnceCell<Evidence>> {
+        let keys = DataKeys {
+            resize: None,
+            crop_share: None,
+            interpolation: None,
+            pixel_limit: None,
+            ..params.data_keys.clone()
+        };
+        self.evidence.entry(DataKey::new(params, &keys, form)).or_default().clone()
     }
 
     /// See [`DataSet::check`]. `None` for random inputs.
@@ -85,6 +111,18 @@ impl Shelf {
     pub(crate) fn note(&mut self, note: String, progress: &Progress) {
         if self.notes.insert(note.clone()) {
             progress.send(Update::Note(note));
+        }
+    }
+}
+
+impl DataKey {
+    fn new(params: &Params, keys: &DataKeys, form: &Form) -> Self {
+        let samples = params.data.as_ref().ok_or((params.seed, params.samples));
+        let origins = STEP_KEYS.map(|key| params.origin_of(key));
+        Self {
+            keys: format!("{samples:?} {keys:?} {origins:?}"),
+            model: form.files.iter().map(|(hash, _)| *hash).collect(),
+            path: form.path.clone(),
         }
     }
 }

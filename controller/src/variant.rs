@@ -1,12 +1,14 @@
 //! A cell's model, in the forms that its devices run. A Coral and an NCS2 share no format, so a
 //! pool may need several, each with the data in the shape that it takes.
 
+use std::cell::OnceCell;
+use std::rc::Rc;
 use std::sync::Arc;
 
 use bytes::Bytes;
 use wattrig_model::{Census, Model};
 use wattrig_proto::{hash_to_wire, v1};
-use wattrig_results::records::{ModelRecord, Scoring, WorkRecord};
+use wattrig_results::records::{Evidence, ModelRecord, Scoring, WorkRecord};
 use wattrig_types::{Fault, ModelFormat, Sha256, Work};
 
 use crate::data::DataSet;
@@ -18,7 +20,11 @@ pub(crate) struct Variant {
     /// The graph first.
     pub files: Vec<(Sha256, Bytes)>,
     pub record: ModelRecord,
-    pub data: Arc<DataSet>,
+    /// What the labelled images have shown, to any cell of this model and data.
+    pub shared_evidence: Rc<OnceCell<Evidence>>,
+    /// The data as it is prepared until the labelled images have been asked, and from then on.
+    planned_data: Arc<DataSet>,
+    settled_data: OnceCell<Arc<DataSet>>,
     work: Option<Work>,
 }
 
@@ -91,7 +97,7 @@ impl Variants {
     }
 
     fn require_same_classes(&self) -> Result<(), Fault> {
-        match self.all.iter().find(|other| other.scoring() != self.first().scoring()) {
+        match self.all.iter().find(|other| !other.has_classes_of(self.first())) {
             None => Ok(()),
             Some(other) => Err(Fault::new(
                 format!(
@@ -114,14 +120,15 @@ impl Variant {
         shelf: &mut Shelf,
     ) -> Result<Self, Fault> {
         let form = shelf.form(source, format);
-        let Form { model, census, files } = &*form;
+        let Form { model, files, .. } = &*form;
         let data = shelf.data(params, &form, scored)?;
+        let census = &*form.census(&data.shapes());
         let work = work(model, census, params.multiply_adds);
         let record = ModelRecord {
             name: source.name().into(),
             format,
-            sha256: files[0].0,
-            weights_sha256: files.get(1).map(|(hash, _)| *hash),
+            sha256: form.sha256,
+            weights_sha256: form.weights_sha256,
             trained: source.is_trained(),
             inputs: model.interface.inputs.clone(),
             outputs: model.interface.outputs.clone(),
@@ -140,15 +147,52 @@ impl Variant {
                     .unwrap_or_default(),
             }),
         };
-        Ok(Self { files: files.clone(), record, data, work })
+        Ok(Self {
+            files: files.clone(),
+            record,
+            shared_evidence: shelf.evidence(params, &form),
+            planned_data: data,
+            settled_data: OnceCell::new(),
+            work,
+        })
+    }
+
+    pub fn data(&self) -> &Arc<DataSet> {
+        self.settled_data.get().unwrap_or(&self.planned_data)
+    }
+
+    /// Evidence that is not conclusive may come from a broken device, so other cells seek their own.
+    pub fn follow(&self, evidence: Evidence) -> Result<(), Fault> {
+        let _ = self.settled_data.set(self.planned_data.following(&evidence)?.into());
+        if evidence.is_conclusive {
+            let _ = self.shared_evidence.set(evidence);
+        }
+        Ok(())
     }
 
     pub fn scoring(&self) -> Option<&Scoring> {
-        self.data.reader.as_ref().map(|reader| &reader.scoring)
+        self.data().scoring()
+    }
+
+    /// Their label offsets may differ as yet, if only one's file names its classes.
+    pub fn has_classes_of(&self, other: &Self) -> bool {
+        match (self.scoring(), other.scoring()) {
+            (Some(Scoring::Classification(ours)), Some(Scoring::Classification(theirs))) => {
+                ours.classes == theirs.classes
+            }
+            (ours, theirs) => ours == theirs,
+        }
     }
 
     pub fn hashes(&self) -> Vec<Sha256> {
         self.files.iter().map(|(hash, _)| *hash).collect()
+    }
+
+    /// One sample's, if the model does not say what they are.
+    fn open_shapes(&self) -> Vec<Vec<usize>> {
+        let shapes = self.data().shapes();
+        let stated = self.record.inputs.iter().map(|input| input.sample_shape());
+        if stated.eq(shapes.iter().cloned().map(Some)) { Vec::new() } else { shapes }
     }
 
     pub fn to_wire(&self) -> v1::Model {
@@ -156,6 +200,7 @@ impl Variant {
             format: v1::ModelFormat::from(self.record.format).into(),
             sha256: self.hashes().into_iter().map(hash_to_wire).collect(),
             work: self.work.map(Into::into),
+            input_shapes: self.open_shapes().into_iter().map(Into::into).collect(),
         }
     }
 }

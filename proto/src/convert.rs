@@ -105,6 +105,18 @@ macro_rules! same_fields {
 same_fields!(Link, port, bus, hubs, speed_mbps, id);
 same_fields!(Work, multiply_adds, weights);
 
+impl From<Vec<usize>> for v1::Shape {
+    fn from(sizes: Vec<usize>) -> Self {
+        Self { sizes: sizes.into_iter().map(|size| size as u64).collect() }
+    }
+}
+
+impl From<&v1::Shape> for Vec<usize> {
+    fn from(shape: &v1::Shape) -> Self {
+        shape.sizes.iter().map(|&size| size as usize).collect()
+    }
+}
+
 impl v1::OpenDevice {
     pub fn new(name: String, model: v1::Model, setup: Setup) -> Self {
         let [batch, in_flight, threads] =

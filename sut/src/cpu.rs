@@ -1,7 +1,9 @@
 use std::sync::Arc;
 
+use bytes::Bytes;
 use rten::{Model, ModelOptions, RunOptions, ThreadPool, Value};
 use rten_tensor::prelude::*;
+use wattrig_model::with_kernel_shapes;
 use wattrig_types::{ElementType, Setup, Tensor};
 
 use crate::{Backend, BackendError, Facts, Source, batch, check_input_count, facts};
@@ -22,14 +24,29 @@ pub struct Cpu {
 impl Cpu {
     pub fn open(model: &Source, Setup { batch, threads, .. }: Setup) -> Result<Self, BackendError> {
         batch::require_open(model, batch, RUNTIME)?;
-        let model =
-            ModelOptions::with_all_ops().prepack_weights(true).load(model.graph.to_vec()).map_err(
-                |error| BackendError::Load { runtime: RUNTIME, reason: error.to_string() },
-            )?;
+        let model = load(&model.graph, ModelOptions::with_all_ops().prepack_weights(true))?;
         let pool = Arc::new(ThreadPool::with_num_threads(threads));
         let options = RunOptions::default().with_thread_pool(Some(pool));
         Ok(Self { model, options, threads, inputs: Vec::new(), outputs: Vec::new() })
     }
+
+    /// Why it cannot run an ONNX model, as far as loading it tells. Nothing is computed.
+    pub fn refusal(model: &wattrig_model::Model) -> Option<String> {
+        if let Some(input) = model.interface.inputs.iter().find(|input| !takes(input.element)) {
+            return Some(format!("{RUNTIME} takes no {} inputs", input.element));
+        }
+        let mut options = ModelOptions::with_all_ops();
+        load(&model.bytes, options.enable_optimization(false)).err().map(|error| error.to_string())
+    }
+}
+
+fn load(graph: &Bytes, options: &ModelOptions) -> Result<Model, BackendError> {
+    let loaded = options.load(with_kernel_shapes(graph)?);
+    loaded.map_err(|error| BackendError::CpuLoad(error.to_string()))
+}
+
+fn takes(element: ElementType) -> bool {
+    !matches!(element, ElementType::Float16 | ElementType::Int16)
 }
 
 impl Backend for Cpu {
@@ -68,7 +85,6 @@ fn to_value(tensor: &Tensor) -> Result<Value, BackendError> {
     {
         rten_tensor::Tensor::from_data(tensor.shape(), data).into()
     }
-    let refuse = |what| BackendError::Input(format!("{RUNTIME} takes no {what}"));
     Ok(match tensor.element() {
         ElementType::Float32 => value(tensor, tensor.decode(f32::from_le_bytes)),
         ElementType::Uint8 => value(tensor, tensor.decode(u8::from_le_bytes)),
@@ -78,10 +94,10 @@ fn to_value(tensor: &Tensor) -> Result<Value, BackendError> {
         ElementType::Int64 => {
             let narrow = tensor.decode(|bytes| i32::try_from(i64::from_le_bytes(bytes)).ok());
             let narrow: Option<Vec<i32>> = narrow.into_iter().collect();
-            value(tensor, narrow.ok_or_else(|| refuse("integers beyond 32 bits".into()))?)
+            value(tensor, narrow.ok_or_else(|| failed("it takes no integers beyond 32 bits"))?)
         }
         element @ (ElementType::Float16 | ElementType::Int16) => {
-            return Err(refuse(format!("{element} inputs")));
+            return Err(failed(format!("it takes no {element} inputs")));
         }
     })
 }
@@ -102,7 +118,7 @@ fn to_tensor(value: &Value) -> Result<Tensor, BackendError> {
 }
 
 fn failed(reason: impl ToString) -> BackendError {
-    BackendError::Invoke { runtime: RUNTIME, reason: reason.to_string() }
+    BackendError::CpuInvoke(reason.to_string())
 }
 
 #[cfg(test)]

@@ -17,6 +17,10 @@ pub enum BackendError {
     NotAsDeclared(ModelFormat),
     #[error("{runtime} cannot load the model: {reason}")]
     Load { runtime: &'static str, reason: String },
+    #[error("rten cannot load the model: {0}")]
+    CpuLoad(String),
+    #[error("rten failed to run the model: {0}")]
+    CpuInvoke(String),
     #[error("the sample does not fit the model: {0}")]
     Input(String),
     #[error("{runtime} failed to run the model: {reason}")]
@@ -69,6 +73,10 @@ impl Remedy for BackendError {
             Self::Load { .. } | Self::Invoke { .. } => {
                 "check that the model is whole and uses only operators that this runtime has; \
                  if need be, export it again or choose another device with -d"
+            }
+            Self::CpuLoad(_) | Self::CpuInvoke(_) => {
+                "`cpu` lacks some of ONNX's operators and types: run `wattrig install onnxruntime`, \
+                 and use -d onnxruntime"
             }
             Self::NotAsDeclared(_) => "give the format that its content has",
             Self::Input(_) => "check the model's input types and shapes",

@@ -25,7 +25,7 @@ pub use library::Runtime;
 pub use onnxruntime::OnnxRuntime;
 pub use openvino::{open_ncs2, open_openvino};
 pub use tflite::Tflite;
-use wattrig_model::Model;
+use wattrig_model::{Interface, Model};
 use wattrig_types::{ModelFormat, Setting, Tensor};
 
 /// The runtime's name, version and settings, for the record.
@@ -62,6 +62,8 @@ pub struct Source {
     pub format: ModelFormat,
     pub graph: Bytes,
     pub weights: Option<Bytes>,
+    /// One sample's, if the model leaves more than the batch open.
+    pub input_shapes: Vec<Vec<usize>>,
 }
 
 impl Source {
@@ -73,6 +75,11 @@ impl Source {
             format if format == self.read()?.format => Ok(()),
             format => Err(BackendError::NotAsDeclared(format)),
         }
+    }
+
+    /// With the sizes of the samples that it will get.
+    fn sized_interface(&self) -> Result<Interface, BackendError> {
+        Ok(self.read()?.interface.with_shapes(&self.input_shapes))
     }
 
     fn read(&self) -> Result<Model, BackendError> {

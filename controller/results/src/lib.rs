@@ -25,7 +25,7 @@ pub mod wiring;
 
 pub use alignment::{Alignment, AlignmentError};
 pub use analysis::{
-    Answers, HEALTH_COLUMNS, HostHealth, Pass, Query, coco, is_near_chance, overload, passing_fault,
+    Answers, HEALTH_COLUMNS, HostHealth, Pass, Query, coco, overload, passing_fault,
 };
 pub use attempt::Attempt;
 pub use bounded::Bounded;

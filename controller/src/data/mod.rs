@@ -2,47 +2,62 @@
 
 mod answers;
 mod combinations;
+pub mod declared;
+pub(crate) mod evidence;
 mod images;
 pub mod labels;
 mod layout;
 mod npy;
+mod origins;
 mod random;
 mod sentences;
 mod shape;
 
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 pub(crate) use answers::Reader;
 use bytes::Bytes;
-pub(crate) use images::{ChannelOrder, Interpolation, Preset, Resize};
+pub(crate) use combinations::Combine;
+use declared::Declared;
+use images::Images;
+pub(crate) use images::{BinContent, Preset};
+pub use images::{ChannelOrder, Interpolation, Resize, Steps};
+use itertools::Itertools;
 pub(crate) use layout::Layout;
 use prost::Message;
 use rayon::prelude::*;
 use sha2::Digest;
+pub use shape::{InputShape, InputShapes};
 use wattrig_model::Interface;
 use wattrig_proto::v1;
-use wattrig_results::records::{DataRecord, SampleRow, Truth};
+use wattrig_results::records::{DataRecord, Evidence, Origins, SampleRow, Scoring, Truth};
 use wattrig_results::summary::counted;
 use wattrig_types::{Fault, Sha256, Tensor, nanos};
 
+use crate::params::DataKeys;
 use crate::{Params, Progress};
 
 /// The controller has so many samples in memory at once, or as many as make so many bytes.
 const BATCH: usize = 64;
 const BATCH_BYTES: usize = 64 << 20;
 
+#[derive(Clone)]
 pub(crate) struct DataSet {
-    source: Box<dyn Source>,
+    source: Arc<dyn Source>,
     /// `None` for random inputs.
     pub folder: Option<PathBuf>,
     /// Present if the answers are to be scored.
     pub reader: Option<Reader>,
-    /// What was assumed about the model and the data, on which the accuracy depends.
+    /// What was assumed about the model and the data, and is known before any run.
     pub notes: Vec<String>,
     pub sample_bytes: usize,
-    preprocessing: String,
+    keys: DataKeys,
     labels: Option<String>,
+    /// These two are for images.
+    origins: Option<Origins>,
+    evidence: Option<Evidence>,
 }
 
 /// Samples, each known by its place among them.
@@ -50,6 +65,8 @@ trait Source: Send + Sync {
     fn len(&self) -> usize;
     /// The size of the largest one's tensors.
     fn sample_bytes(&self) -> usize;
+    /// Of one sample's tensors. There are none if they vary.
+    fn shapes(&self) -> Vec<Vec<usize>>;
     /// How a sample becomes the model's input, for people.
     fn describe(&self) -> String;
     fn sample(&self, index: usize) -> Result<Sample, Fault>;
@@ -61,14 +78,8 @@ trait Source: Send + Sync {
         Ok(None)
     }
 
-    /// Where its truth came from, if there was a choice, and what that leaves out.
-    fn origin(&self) -> Option<String> {
+    fn images(&self) -> Option<&Images> {
         None
-    }
-
-    /// The same samples, made as a model might rather have them; each with the keys that do so.
-    fn variations(&self) -> Vec<(Vec<String>, Box<dyn Source>)> {
-        Vec::new()
     }
 }
 
@@ -90,40 +101,105 @@ pub(crate) struct Prepared {
 }
 
 impl DataSet {
-    pub fn open(params: &Params, model: &Interface, scored: bool) -> Result<Self, Fault> {
-        let (keys, folder) = (&params.data_keys, params.data.clone());
-        let model = &shape::with_image_size(model, keys.image_size)?;
-        let Some(path) = &folder else {
-            let count = params.samples.unwrap_or(1);
-            let source = Box::new(random::RandomInputs::new(&model.inputs, count, params.seed)?);
-            return Ok(Self::new((source, None), folder));
+    pub fn open(
+        params: &Params,
+        model: &Interface,
+        declared: &Declared,
+        scored: bool,
+    ) -> Result<Self, Fault> {
+        let (model, size_note) = shape::sized(model, &params.data_keys, declared)?;
+        let (source, reader) = open_source(params, &model, declared, scored)?;
+        let images = source.images();
+        let mut this = Self {
+            folder: params.data.clone(),
+            notes: Vec::from_iter(size_note),
+            sample_bytes: source.sample_bytes(),
+            keys: params.data_keys.clone(),
+            labels: images.filter(|_| scored).map(|images| images.listing().origin()),
+            origins: images.map(|images| origins::planned(images, params, declared, scored)),
+            evidence: None,
+            source: source.into(),
+            reader,
         };
-        let opened = match Layout::find(path, keys.labels.as_deref())? {
-            Layout::Labelled(labels) => {
-                images::open(labels.read(path, keys)?, params, model, scored)?
-            }
-            Layout::Sentences { references } => sentences::open(path, &references, model, scored)?,
-            Layout::Combinations => combinations::open(path, keys, model, scored)?,
-        };
-        Ok(Self::new(opened, folder))
+        match this.folder {
+            None => this.notes.extend(random_shapes(&model, params)),
+            Some(_) if this.awaits_evidence() => {}
+            Some(_) => this.notes.push(this.summary()),
+        }
+        this.notes.extend(this.labels.clone());
+        Ok(this)
     }
 
-    fn new((source, reader): Opened, folder: Option<PathBuf>) -> Self {
-        let (preprocessing, mut notes) = (source.describe(), Vec::new());
-        let labels = reader.as_ref().and_then(|_| source.origin());
-        if let Some(Reader { scoring, .. }) = &reader {
-            notes.push(format!("{}: {preprocessing}; {scoring}", counted(source.len(), "sample")));
-            notes.extend(labels.clone());
-        }
-        Self {
-            sample_bytes: source.sample_bytes(),
-            source,
-            folder,
-            reader,
-            notes,
-            preprocessing,
-            labels,
-        }
+    /// Whether its labelled images have yet to be asked how the model wants them.
+    pub fn awaits_evidence(&self) -> bool {
+        self.reader.is_some() && self.source.images().is_some() && self.evidence.is_none()
+    }
+
+    /// The same data, prepared and read as the evidence says.
+    pub fn following(&self, evidence: &Evidence) -> Result<Self, Fault> {
+        let mut this = self.with(&evidence.keys)?;
+        this.check_offset(evidence)?;
+        let is_reread = this.scoring() != self.scoring();
+        this.origins = self.origins.clone().map(|was| origins::decided(was, evidence, is_reread));
+        this.evidence = Some(evidence.clone());
+        Ok(this)
+    }
+
+    /// The same images with these keys, each as `--set` takes it.
+    fn with(&self, settings: &[String]) -> Result<Self, Fault> {
+        let keys = DataKeys::default().with(settings)?;
+        Ok(Self {
+            source: Arc::new(self.images().with(&keys)?),
+            reader: self.reader.as_ref().map(|reader| reader.with(&keys)),
+            ..self.clone()
+        })
+    }
+
+    fn images(&self) -> &Images {
+        self.source.images().expect("only images await evidence")
+    }
+
+    /// Whether the keys allow this reading of the answers, and every label is a class under it.
+    fn may_read_as(&self, scoring: &Scoring) -> bool {
+        let mut reader = self.reader.clone().expect("it is scored");
+        reader.scoring = scoring.clone();
+        reader.with(&self.keys).scoring == *scoring && self.check_labels(scoring).is_ok()
+    }
+
+    fn check_labels(&self, scoring: &Scoring) -> Result<(), Fault> {
+        let Scoring::Classification(task) = scoring else { return Ok(()) };
+        answers::check_labels(self.images().listing(), task.classes, task.label_offset)
+    }
+
+    /// Labels that all fit only if they count from 1 may as well hold a mistake. They are refused
+    /// unless the evidence bears that offset out.
+    fn check_offset(&self, evidence: &Evidence) -> Result<(), Fault> {
+        let is_open = self.keys.label_offset.is_none();
+        let is_forced = self.scoring().and_then(Scoring::label_offset) == Some(-1)
+            && self.images().listing().classes.is_none();
+        let likelier = match &evidence.rival {
+            Some(rival) if is_open => rival.keys.clone(),
+            _ if is_open && is_forced && !evidence.is_conclusive => vec!["label_offset=0".into()],
+            _ => return Ok(()),
+        };
+        self.with(&likelier)?.scoring().map_or(Ok(()), |scoring| self.check_labels(scoring))
+    }
+
+    pub fn scoring(&self) -> Option<&Scoring> {
+        self.reader.as_ref().map(|reader| &reader.scoring)
+    }
+
+    /// What a run does with the samples, for people.
+    pub fn summary(&self) -> String {
+        let steps = format!("{}: {}", counted(self.len(), "sample"), self.source.describe());
+        let scoring = self.scoring().map(ToString::to_string);
+        let origins = self.origins.as_ref().filter(|origins| !origins.steps.is_empty());
+        [Some(steps), scoring, origins.map(ToString::to_string)].into_iter().flatten().join("; ")
+    }
+
+    /// See [`Source::shapes`].
+    pub fn shapes(&self) -> Vec<Vec<usize>> {
+        self.source.shapes()
     }
 
     pub fn len(&self) -> usize {
@@ -177,19 +253,51 @@ impl DataSet {
         self.source.truth(index as usize)
     }
 
-    /// See [`Source::variations`].
-    pub fn variations(&self) -> Vec<(Vec<String>, Self)> {
-        let set = |(keys, source)| (keys, Self::new((source, None), self.folder.clone()));
-        self.source.variations().into_iter().map(set).collect()
-    }
-
     pub fn record(&self) -> DataRecord {
         DataRecord {
             folder: self.folder.as_ref().map(|folder| folder.display().to_string()),
             samples: self.len(),
-            preprocessing: self.preprocessing.clone(),
+            preprocessing: self.source.describe(),
+            shapes: self.shapes(),
+            origins: self.origins.clone(),
+            evidence: self.evidence.clone(),
             labels: self.labels.clone(),
-            scoring: self.reader.as_ref().map(|reader| reader.scoring.clone()),
+            scoring: self.scoring().cloned(),
         }
     }
+}
+
+fn open_source(
+    params: &Params,
+    model: &Interface,
+    declared: &Declared,
+    scored: bool,
+) -> Result<Opened, Fault> {
+    let keys = &params.data_keys;
+    let Some(folder) = &params.data else {
+        let count = params.samples.unwrap_or(1);
+        return Ok((Box::new(random::RandomInputs::new(&model.inputs, count, params.seed)?), None));
+    };
+    match Layout::find(folder, keys.labels.as_deref())? {
+        Layout::Images(labels) => {
+            let listing = labels.read(folder, keys, declared, scored)?;
+            images::open(listing, params, model, declared, scored)
+        }
+        Layout::Sentences { references } => sentences::open(folder, &references, model, scored),
+        Layout::Combinations => combinations::open(folder, keys, model, scored),
+    }
+}
+
+/// What a random sample is, for each input where that is not plain.
+fn random_shapes(model: &Interface, params: &Params) -> Vec<String> {
+    let notes = model.inputs.iter().filter_map(|input| match input.shape[..] {
+        [None, ..] => Some(format!(
+            "the open first dimension of {input} is taken to be 1; `shape` gives another size, and `batch` a batch"
+        )),
+        [Some(rows @ 2..), _, ..] if params.data_keys.shape.is_some() => Some(format!(
+            "one sample is all {rows} rows of {input}; if they are a batch, use `batch`"
+        )),
+        _ => None,
+    });
+    notes.collect()
 }

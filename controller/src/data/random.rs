@@ -21,6 +21,10 @@ impl Source for RandomInputs {
         self.inputs.iter().filter_map(|(element, shape)| element.bytes_for(shape)).sum()
     }
 
+    fn shapes(&self) -> Vec<Vec<usize>> {
+        self.inputs.iter().map(|(_, shape)| shape.clone()).collect()
+    }
+
     fn describe(&self) -> String {
         "seeded random values".into()
     }

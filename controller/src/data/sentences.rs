@@ -72,6 +72,10 @@ impl Source for Sentences {
         self.sources.len()
     }
 
+    fn shapes(&self) -> Vec<Vec<usize>> {
+        Vec::new()
+    }
+
     fn sample_bytes(&self) -> usize {
         self.sources.iter().map(String::len).max().unwrap_or(0)
     }

@@ -89,7 +89,7 @@ async fn prepare(lab: &Lab, device: &Device, models: &[ModelSource]) -> Result<C
 
 async fn infer(session: &mut Session, cell: &Cell) -> Result<v1::Answer, Fault> {
     let (_, mut samples) =
-        stock::hold(&[0], &cell.variants.first().data, &Progress::default()).await?;
+        stock::hold(&[0], cell.variants.first().data(), &Progress::default()).await?;
     session.run(
         0,
         vec![v1::Task {

@@ -106,8 +106,8 @@ enum Kind {
     WarmUp(Vec<usize>),
     /// Queries that start at this size and double, and so come to keep every device busy.
     Pilot(usize),
-    /// One query of the whole set, to the first device.
-    Once,
+    /// One query of the whole set, to this device.
+    Once(usize),
 }
 
 impl Rehearsal {
@@ -124,8 +124,8 @@ impl Rehearsal {
         Self::new(Kind::Pilot(all_at_once), set, duration)
     }
 
-    pub fn once(set: &[u32]) -> Self {
-        Self::new(Kind::Once, set, Duration::ZERO)
+    pub fn once(set: &[u32], device: usize) -> Self {
+        Self::new(Kind::Once(device), set, Duration::ZERO)
     }
 
     fn new(kind: Kind, set: &[u32], duration: Duration) -> Self {
@@ -147,7 +147,7 @@ impl Load for Rehearsal {
                 (sizes[device], Some(device))
             }
             Kind::Pilot(first) => (first << self.queries, None),
-            Kind::Once => (self.set.len(), Some(0)),
+            Kind::Once(device) => (self.set.len(), Some(*device)),
         };
         let (query, first_sample, set) = (self.queries, self.samples, self.set.clone());
         let index = move |offset: usize| set[(first_sample as usize + offset) % set.len()];
@@ -164,7 +164,7 @@ impl Load for Rehearsal {
     fn extent(&self) -> Extent {
         let samples = match &self.kind {
             Kind::WarmUp(sizes) => 2 * sizes.iter().sum::<usize>() as u64,
-            Kind::Pilot(_) | Kind::Once => 1,
+            Kind::Pilot(_) | Kind::Once(_) => 1,
         };
         Extent { duration: self.duration, samples }
     }

@@ -94,7 +94,7 @@ impl Driver {
             .variants
             .all
             .iter()
-            .map(|v| Inputs::new(cell.params.delivery, v.data.sample_bytes));
+            .map(|v| Inputs::new(cell.params.delivery, v.data().sample_bytes));
         let inputs: Vec<Inputs> = inputs.collect();
         let device = |(&variant, &setup): (&usize, &Setup)| {
             let room = inputs[variant].per_message(setup.batch);

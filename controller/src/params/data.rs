@@ -5,9 +5,10 @@ use std::path::PathBuf;
 
 use serde::Serialize;
 use wattrig_results::records::{BoxOrder, Numbering};
+use wattrig_types::Fault;
 
 use super::{MOST_SAMPLES, choice, lossily, number};
-use crate::data::{ChannelOrder, Interpolation, Preset, Resize};
+use crate::data::{BinContent, ChannelOrder, Combine, InputShapes, Interpolation, Preset, Resize};
 
 pub(crate) const VALUE_INDEX: &str = "value_index.";
 pub(crate) const BATCH_SIZE: &str = "batch_size.";
@@ -15,6 +16,7 @@ pub(crate) const BATCH_SIZE: &str = "batch_size.";
 pub(crate) const STEP_KEYS: [&str; 7] =
     ["preprocess", "resize", "crop_share", "interpolation", "channel_order", "mean", "std"];
 const LONGEST_SIDE: usize = 16_384;
+const NOT_A_LEVEL: &str = "give a number from 0 to 255";
 
 /// `None` leaves it to the data and the model.
 #[derive(Clone, Debug, Default, Serialize)]
@@ -34,6 +36,9 @@ pub(crate) struct DataKeys {
     pub std: Option<[f64; 3]>,
     /// Width and height.
     pub image_size: Option<[usize; 2]>,
+    pub shape: Option<InputShapes>,
+    pub bin_content: Option<BinContent>,
+    pub combine: Option<Combine>,
     pub pixel_limit: Option<u64>,
     pub box_order: Option<BoxOrder>,
     pub class_numbering: Option<Numbering>,
@@ -46,6 +51,22 @@ pub(crate) struct DataKeys {
 }
 
 impl DataKeys {
+    /// With these set too, each as `--set` takes it.
+    pub fn with(&self, settings: &[String]) -> Result<Self, Fault> {
+        let mut keys = self.clone();
+        for setting in settings {
+            let (key, value) = setting.split_once('=').unwrap_or((setting, ""));
+            let unfit = |help| Fault::new(format!("`{key}` cannot be `{value}`"), help);
+            match key {
+                // A model's metadata may have numbers that would be refused as a user's mistake.
+                "mean" => keys.mean = Some(for_each_colour(value, |_| Ok(())).map_err(unfit)?),
+                "std" => keys.std = Some(for_each_colour(value, |_| Ok(())).map_err(unfit)?),
+                _ => _ = keys.assign(key, value).map_err(unfit)?,
+            }
+        }
+        Ok(keys)
+    }
+
     /// False if there is no such key.
     pub(super) fn assign(&mut self, key: &str, value: &str) -> Result<bool, String> {
         let file = || (!value.is_empty()).then(|| value.into()).ok_or("give the name of a file");
@@ -58,9 +79,12 @@ impl DataKeys {
             "crop_share" => self.crop_share = Some(number(value, 0.1..=1.0)?),
             "interpolation" => self.interpolation = Some(choice(value, &Interpolation::ALL)?),
             "channel_order" => self.channel_order = Some(choice(value, &ChannelOrder::ALL)?),
-            "mean" => self.mean = Some(for_each_colour(value, |mean| mean == 0.0 || mean >= 1.0)?),
-            "std" => self.std = Some(for_each_colour(value, |std| std >= 1.0)?),
+            "mean" => self.mean = Some(for_each_colour(value, |mean| on_scale(mean, true))?),
+            "std" => self.std = Some(for_each_colour(value, |std| on_scale(std, false))?),
             "image_size" => self.image_size = Some(size(value)?),
+            "shape" => self.shape = Some(value.parse()?),
+            "bin_content" => self.bin_content = Some(choice(value, &BinContent::ALL)?),
+            "combine" => self.combine = Some(choice(value, &Combine::ALL)?),
             "pixel_limit" => {
                 self.pixel_limit = Some(number(&value.replace([',', '_'], ""), 1..=1 << 32)?);
             }
@@ -80,15 +104,24 @@ impl DataKeys {
 }
 
 /// torchvision gives its figures for pixels from 0 to 1. Taken for 0 to 255, they would pass
-/// unnoticed, so `on_scale` turns them away.
-fn for_each_colour(text: &str, on_scale: fn(f64) -> bool) -> Result<[f64; 3], String> {
-    let words = text.trim_matches(['[', ']', '(', ')']).split(',');
-    let numbers =
-        words.map(|word| number(word.trim(), 0.0..=255.0)).collect::<Result<Vec<_>, _>>()?;
-    match numbers[..] {
-        _ if !numbers.iter().copied().all(on_scale) => {
+/// unnoticed.
+fn on_scale(number: f64, may_be_zero: bool) -> Result<(), String> {
+    match number {
+        0.0 if may_be_zero => Ok(()),
+        1.0..=255.0 => Ok(()),
+        0.0..1.0 => {
             Err("it is for pixels from 0 to 255: multiply a figure for 0 to 1 by 255".into())
         }
+        _ => Err(NOT_A_LEVEL.into()),
+    }
+}
+
+fn for_each_colour(text: &str, check: fn(f64) -> Result<(), String>) -> Result<[f64; 3], String> {
+    let words = text.trim_matches(['[', ']', '(', ')']).split(',');
+    let numbers = words.map(|word| word.trim().parse()).collect::<Result<Vec<f64>, _>>();
+    let numbers = numbers.map_err(|_| NOT_A_LEVEL)?;
+    numbers.iter().copied().try_for_each(check)?;
+    match numbers[..] {
         [all] => Ok([all; 3]),
         [red, green, blue] => Ok([red, green, blue]),
         _ => Err("give one number, or three for red, green and blue".into()),

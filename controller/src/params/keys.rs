@@ -7,10 +7,12 @@ use super::{BATCH_SIZE, FILES_PREFIX, LOADGEN_PREFIX, Params, VALUE_INDEX};
 
 impl Params {
     /// Those that describe a model, beside its preprocessing.
-    pub(super) const MODEL_KEYS: [&str; 9] = [
+    pub(super) const MODEL_KEYS: [&str; 11] = [
         "multiply_adds",
         "performance_samples",
         "image_size",
+        "shape",
+        "combine",
         "label_offset",
         "box_order",
         "class_numbering",

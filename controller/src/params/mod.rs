@@ -17,7 +17,7 @@ pub(crate) use data::{BATCH_SIZE, DataKeys, STEP_KEYS, VALUE_INDEX};
 pub(crate) use keys::{is_path_key, loadgen_key};
 use serde::{Serialize, Serializer};
 use wattrig_loadgen::{Config, ConfigError, ScenarioName};
-use wattrig_results::records;
+use wattrig_results::records::{self, Origin};
 use wattrig_types::text::one_of;
 use wattrig_types::{CoralClock, DeviceKind, Fault, Setup, TimeSpan};
 
@@ -69,6 +69,9 @@ pub struct Params {
     /// The keys that were set. Only those beat a preset or a `user.conf`.
     #[serde(skip)]
     given: BTreeSet<String>,
+    /// Where the model's own values for the other keys came from.
+    #[serde(skip)]
+    pub(crate) defaults_origin: Origin,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -146,6 +149,7 @@ impl Default for Params {
             files: BTreeMap::new(),
             loadgen: Config::default(),
             given: BTreeSet::new(),
+            defaults_origin: Origin::Model,
         }
     }
 }
@@ -173,6 +177,11 @@ impl Params {
         self.given.contains(key)
     }
 
+    /// Where the value of a key that has one came from.
+    pub(crate) fn origin_of(&self, key: &str) -> Origin {
+        if self.is_given(key) { Origin::Keys } else { self.defaults_origin }
+    }
+
     /// Takes a model's own values for the keys that were not given. A preset that was given
     /// replaces all of the model's steps.
     pub(crate) fn default_to(&mut self, defaults: &[(String, String)]) -> Result<(), Fault> {
@@ -185,7 +194,11 @@ impl Params {
                 ));
             }
             Self::default().set(key, value)?;
-            let is_replaced = STEP_KEYS.contains(&key.as_str()) && self.is_given("preprocess");
+            let is_replaced = match key.as_str() {
+                "image_size" => self.is_given("shape"),
+                "shape" => self.is_given("image_size"),
+                key => STEP_KEYS.contains(&key) && self.is_given("preprocess"),
+            };
             if !self.is_given(key) && !is_replaced {
                 self.assign(key, value).expect("it was checked");
             }

@@ -127,30 +127,30 @@ impl Params {
 
     /// What a key about the data is for, if this run is not that.
     fn unmet_need(&self, key: &str, scored: bool) -> Option<&'static str> {
-        use Layout::{Combinations, Labelled};
+        use Layout::{Combinations, Images};
         let (needs_score, fits, purpose): (_, fn(&Layout) -> bool, _) = match key {
             "labels" => (false, |_| true, "runs with --data"),
             "label_offset" => {
-                (true, |data| matches!(data, Labelled(_)), "the accuracy of --data with images")
+                (true, |data| matches!(data, Images(_)), "the accuracy of --data with images")
             }
             "class_names" => (
                 false,
-                |data| matches!(data, Labelled(labels) if !labels.are_boxes()),
+                |data| matches!(data, Images(labels) if !labels.are_boxes()),
                 "--data with a class for each image",
             ),
             "box_order" | "class_numbering" | "score_threshold" => (
                 true,
-                |data| matches!(data, Labelled(labels) if labels.are_boxes()),
+                |data| matches!(data, Images(labels) if labels.are_boxes()),
                 "the accuracy of --data with COCO's annotations",
             ),
             "absolute_tolerance" | "relative_tolerance" => {
                 (true, |data| *data == Combinations, "the accuracy of --data with inputs/")
             }
-            _ if self.data_keys.windows.contains_key(key) => {
+            _ if key == "combine" || self.data_keys.windows.contains_key(key) => {
                 (false, |data| *data == Combinations, "--data with inputs/")
             }
-            _ if key == "pixel_limit" || STEP_KEYS.contains(&key) => {
-                (false, |data| matches!(data, Labelled(_)), "--data with images")
+            _ if matches!(key, "pixel_limit" | "bin_content") || STEP_KEYS.contains(&key) => {
+                (false, |data| matches!(data, Images(_)), "--data with images")
             }
             _ => return None,
         };

@@ -30,7 +30,7 @@ pub(super) struct Ledger<'a> {
 impl<'a> Ledger<'a> {
     pub fn new(cell: &'a Cell, recorder: &'a Recorder) -> Self {
         let devices = cell.target.devices.iter().enumerate().map(|(number, device)| {
-            let reader = cell.variants.on(number).data.reader.as_ref();
+            let reader = cell.variants.on(number).data().reader.as_ref();
             (device.name.as_str().into(), device.described.simulated, reader)
         });
         Self {
@@ -99,7 +99,7 @@ impl<'a> Ledger<'a> {
     }
 }
 
-pub(super) fn read_answer(reader: &Reader, outputs: Vec<v1::Tensor>) -> Result<Answer, Fault> {
+fn read_answer(reader: &Reader, outputs: Vec<v1::Tensor>) -> Result<Answer, Fault> {
     Ok(reader.read(&outputs.into_iter().map(Tensor::try_from).collect::<Result<Vec<_>, _>>()?))
 }
 

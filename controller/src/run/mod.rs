@@ -1,7 +1,7 @@
 //! One run of a cell: its passes, and the phases of each.
 
 mod baseline;
-mod diagnose;
+mod choose;
 mod ledger;
 mod processor;
 mod record;
@@ -13,6 +13,7 @@ use std::ops::Range;
 use std::path::Path;
 use std::time::{Duration, SystemTime};
 
+pub(crate) use choose::{Unsettled, settle_preprocessing};
 use ledger::Ledger;
 use processor::Counters;
 pub(crate) use record::begin_record;
@@ -124,14 +125,6 @@ impl<'a> Run<'a> {
             device.link = opened.link.map(Into::into);
         }
         record.failure = self.passes(attempt, record).await.err();
-        if record.accuracy.is_some() && record.failure.is_none() && self.purpose != Purpose::Refer {
-            // The passes stand without it, and nothing uses the devices after it.
-            if let Err(fault) = self.diagnose(&attempt.accuracy_path()).await {
-                self.progress.send(crate::Update::Note(format!(
-                    "other preprocessing could not be tried: {fault}"
-                )));
-            }
-        }
         record.hosts = self.hosts;
         record.sensors = self.sensors.into_iter().map(|sensor| sensor.record).collect();
         record.simulated |= record.sensors.iter().any(|sensor| sensor.spec.simulated);
@@ -159,7 +152,7 @@ impl<'a> Run<'a> {
     async fn pass(&mut self, mode: Mode, folder: &Path) -> Result<Settings, Fault> {
         let plan = self.plan(mode)?;
         let with_outputs = mode == Mode::Accuracy || plan.settings().accuracy_log.is_on();
-        let scoring = self.cell.variants.first().data.reader.as_ref().map(|reader| &reader.scoring);
+        let scoring = self.cell.variants.first().scoring();
         let mut recording = Recording::start(folder, with_outputs, scoring)?;
         let (recorder, simulated) = (recording.recorder(), self.cell.target.is_simulated());
         recorder.event(Event::Begin { simulated, first_sample: plan.first_sample() });
@@ -220,7 +213,7 @@ impl<'a> Run<'a> {
 
     async fn timed(&mut self, mode: Mode, plan: Plan, recorder: &Recorder) -> Result<(), Fault> {
         let (cell, settings) = (self.cell, plan.settings().clone());
-        let data = &cell.variants.first().data;
+        let data = cell.variants.first().data();
         let mut outputs = data.reader.as_ref().map(|_| plan.sampling());
         let mut ledger = Ledger::new(cell, recorder);
         let name = if mode == Mode::Accuracy { "accuracy" } else { "timed" };
@@ -280,12 +273,12 @@ impl<'a> Run<'a> {
             if let Inputs::Inline { samples, .. } = inputs {
                 // There may be memory for only one set.
                 samples.clear();
-                let (held, tensors) = stock::hold(set, &variant.data, self.progress).await?;
+                let (held, tensors) = stock::hold(set, variant.data(), self.progress).await?;
                 *samples = tensors;
                 rows.push(held);
             } else {
                 let (stock, stores) = (&mut self.carried.stocks[number], session.stores(number));
-                rows.push(stock.ensure(set, &variant.data, &stores, self.progress).await?);
+                rows.push(stock.ensure(set, variant.data(), &stores, self.progress).await?);
             }
         }
         if self.cell.params.delivery == Delivery::Preloaded {

@@ -35,7 +35,7 @@ pub(crate) fn begin_record(cell: &Cell, index: usize, repeat: usize) -> RunRecor
         loadgen: None,
         peak: None,
         model: cell.variants.first().record.clone(),
-        data: cell.variants.first().data.record(),
+        data: cell.variants.first().data().record(),
         controller: host_record(v1::HostInfo::of_this_host()),
         hosts: target.hosts.clone(),
         devices: devices.collect(),

@@ -242,7 +242,7 @@ impl Reader<'_> {
 
 /// One whose value is itself a list, so that it sweeps only as a list of lists.
 fn is_list_key(key: &str) -> bool {
-    matches!(key, "mean" | "std" | "image_size")
+    matches!(key, "mean" | "std" | "image_size" | "shape")
 }
 
 /// A relative path starts at the study's folder.

@@ -16,9 +16,9 @@ pub use agenda::Agenda;
 pub use check::{Checked, Listed};
 use file::StudyFile;
 use subject::Subject;
-use wattrig_types::{Fault, Stick};
+use wattrig_types::Fault;
 
-use crate::{Lab, Params, Shelf};
+use crate::{Lab, Params, Progress, Shelf, ThisHost};
 
 #[derive(Default)]
 pub struct Study {
@@ -55,13 +55,14 @@ impl Study {
         self.name.as_deref()
     }
 
-    /// Gives each cell that names no device the best one: see [`crate::best_device`]. One that names a
-    /// device which `known` refuses keeps that fault for [`Self::check`].
+    /// Gives each cell that names no device the best one. One that names a device which
+    /// `known` refuses keeps that fault for [`Self::check`].
     pub async fn choose_devices(
         &mut self,
         lab: &Lab,
-        has: impl Fn(Stick) -> bool,
+        host: ThisHost,
         known: impl Fn(&str) -> Result<(), Fault>,
+        progress: &Progress,
     ) {
         let mut chosen = std::collections::HashMap::new();
         for Point { subject, params, fault } in &mut self.points {
@@ -70,7 +71,7 @@ impl Study {
                 if !chosen.contains_key(&name) {
                     chosen.insert(
                         name.clone(),
-                        subject.best_device(lab, &has, &mut self.shelf).await,
+                        subject.best_device(lab, host, &mut self.shelf, progress).await,
                     );
                 }
                 match chosen[&name].clone() {

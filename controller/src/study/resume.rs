@@ -5,14 +5,14 @@ use std::path::Path;
 
 use serde_json::Value;
 use wattrig_results::Folder;
-use wattrig_results::records::{CellRecord, LabRecord, StudyRecord};
+use wattrig_results::records::{CellRecord, LabRecord, RunRecord, StudyRecord};
 use wattrig_results::summary::{counted, plain};
 use wattrig_types::{Fault, SensorSpec};
 
 use super::Agenda;
 use crate::attempt::{History, setback};
 use crate::params::is_path_key;
-use crate::{Params, Progress, Update};
+use crate::{Cell, Params, Progress, Update};
 
 /// These keys bear on no figure, and a bad night is the time to change them.
 const PERSISTENCE: [&str; 2] = ["retries", "recovery"];
@@ -29,6 +29,9 @@ impl Agenda {
             for repeat in 0..standing.cell.params.repeats {
                 folder.recover(index, repeat)?;
                 let (last, setback) = if let Some(run) = folder.run(index, repeat)? {
+                    keep_preprocessing(&standing.cell, &run).map_err(|change| {
+                        refusal(&folder, &format!("in cell {index}, {change}"))
+                    })?;
                     standing.carried.load = run.chosen_load().or(standing.carried.load);
                     let setback = setback(&run, &folder.run_path(index, repeat))?;
                     standing.done.extend(setback.is_none().then_some(repeat));
@@ -69,6 +72,27 @@ impl Agenda {
         }
         Ok(())
     }
+}
+
+/// The cells that are left must prepare their images as the finished `run` did.
+fn keep_preprocessing(cell: &Cell, run: &RunRecord) -> Result<(), String> {
+    let helpers = [(&cell.answerer, &run.answerer), (&cell.reference, &run.reference)];
+    let helpers =
+        helpers.into_iter().filter_map(|(cell, ran)| Some((cell.as_deref()?, &ran.as_ref()?.data)));
+    for (cell, ran) in [(cell, &run.data)].into_iter().chain(helpers) {
+        let variant = cell.variants.first();
+        if ran.scoring.is_none() || ran.folder.is_none() {
+            continue;
+        }
+        if let Some(evidence) = ran.evidence.clone().filter(|_| variant.data().awaits_evidence()) {
+            variant.follow(evidence).map_err(|fault| fault.message)?;
+        }
+        let is = variant.data().record().preprocessing;
+        if is != ran.preprocessing {
+            return Err(format!("the samples were {}, and are {is}", ran.preprocessing));
+        }
+    }
+    Ok(())
 }
 
 fn refusal(folder: &Folder, change: &str) -> Fault {

@@ -3,11 +3,13 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
+use wattrig_results::records::Origin;
 use wattrig_types::{DeviceKind, Fault, Stick};
 
+use crate::fit::best_device;
 use crate::model::name_of;
 use crate::target::Device;
-use crate::{Lab, ModelSource, Params, Shelf, best_device, install};
+use crate::{Lab, ModelSource, Params, Progress, Shelf, ThisHost, install};
 
 /// It has a `file`, or at least one of `files`.
 #[derive(Clone, Default)]
@@ -42,8 +44,9 @@ impl Subject {
     pub async fn best_device(
         &self,
         lab: &Lab,
-        has: impl Fn(Stick) -> bool,
+        host: ThisHost,
         shelf: &mut Shelf,
+        progress: &Progress,
     ) -> Result<String, Fault> {
         let coral = DeviceKind::CORAL.to_string();
         if self.published.is_some() && self.files.contains_key(&coral) {
@@ -52,11 +55,11 @@ impl Subject {
                     return Ok(name.clone());
                 }
             }
-            if lab.names().next().is_none() && has(Stick::Coral) {
+            if lab.names().next().is_none() && (host.has_stick)(Stick::Coral) {
                 return Ok(coral);
             }
         }
-        best_device(lab, &shelf.source(self.present(self.any_file())?)?, has).await
+        best_device(lab, &shelf.source(self.present(self.any_file())?)?, host, progress).await
     }
 
     fn present<'a>(&self, file: &'a Path) -> Result<&'a Path, Fault> {
@@ -98,6 +101,9 @@ impl Subject {
         let mut defaults = source.defaults();
         let published = self.published.iter().flat_map(|model| model.defaults);
         defaults.extend(published.map(|&(key, value)| (key.into(), value.into())));
+        if self.published.is_some() {
+            params.defaults_origin = Origin::Catalogue;
+        }
         params.default_to(&defaults).map_err(|fault| fault.within(main.display()))?;
         Ok(source.labelled(self.label.clone()))
     }

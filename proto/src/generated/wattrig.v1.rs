@@ -592,7 +592,7 @@ pub struct Open {
     #[prost(message, optional, tag = "2")]
     pub holder: ::core::option::Option<Holder>,
 }
-#[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
+#[derive(Clone, PartialEq, ::prost::Message)]
 pub struct OpenDevice {
     #[prost(string, tag = "1")]
     pub name: ::prost::alloc::string::String,
@@ -611,7 +611,7 @@ pub struct OpenDevice {
     #[prost(enumeration = "CoralClock", tag = "6")]
     pub clock: i32,
 }
-#[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
+#[derive(Clone, PartialEq, ::prost::Message)]
 pub struct Model {
     #[prost(enumeration = "ModelFormat", tag = "1")]
     pub format: i32,
@@ -621,6 +621,15 @@ pub struct Model {
     /// For a simulated stick to take its time by. Not set if it is not known.
     #[prost(message, optional, tag = "3")]
     pub work: ::core::option::Option<Work>,
+    /// One sample's shape for each input, if the model leaves more than the batch open. A runtime that
+    /// can fix a model's shapes does so.
+    #[prost(message, repeated, tag = "4")]
+    pub input_shapes: ::prost::alloc::vec::Vec<Shape>,
+}
+#[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
+pub struct Shape {
+    #[prost(uint64, repeated, tag = "1")]
+    pub sizes: ::prost::alloc::vec::Vec<u64>,
 }
 /// What the convolutions and dense layers of a model do for one sample.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, ::prost::Message)]

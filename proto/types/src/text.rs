@@ -20,14 +20,15 @@ pub fn read(path: &Path, help: &str) -> Result<String, Fault> {
 pub fn decode(path: &Path, bytes: &[u8]) -> Result<String, Fault> {
     let (text, _, is_malformed) = encoding_rs::UTF_8.decode(bytes);
     // UTF-16 with no byte order mark is valid UTF-8, with a zero after each letter.
-    let first_fault = text.find(|c| c == '\0' || (is_malformed && c == char::REPLACEMENT_CHARACTER));
+    let first_fault =
+        text.find(|c| c == '\0' || (is_malformed && c == char::REPLACEMENT_CHARACTER));
     let Some(at) = first_fault else { return Ok(text.into_owned()) };
     let line = text[..at].split('\n').count();
     Err(Fault::new(format!("{}:{line}: this is not UTF-8", path.display()), "save it as UTF-8"))
 }
 
 /// Each line with its number. A carriage return alone ends a line too.
-pub fn numbered_lines(text: &str) -> impl Iterator<Item = (usize, &str)> {
+pub fn numbered_lines(text: &str) -> impl Iterator<Item = (usize, &str)> + Clone {
     (1..).zip(text.lines().flat_map(|line| line.split('\r')))
 }
 

@@ -1,6 +1,8 @@
 use std::path::PathBuf;
 
-use wattrig_types::Remedy;
+use wattrig_types::{ByteSize, Remedy};
+
+use crate::onnx::MAX_JOINED_BYTES;
 
 #[derive(Debug, thiserror::Error)]
 pub enum ModelError {
@@ -25,6 +27,14 @@ pub enum ContentError {
     ElementType(String),
     #[error("its weights are in a separate file")]
     ExternalWeights,
+    #[error("its external data is at {0:?}, which is outside its folder")]
+    DataOutside(String),
+    #[error("cannot read its external data in {location:?}: {why}")]
+    DataUnreadable { location: String, why: String },
+    #[error("its external data in {0:?} is shorter than the model says")]
+    DataShort(String),
+    #[error("with its external data it is over {}", ByteSize(MAX_JOINED_BYTES))]
+    DataTooLarge,
     #[error("it has an `EPContext` node, which stands for a part compiled into another file")]
     CompiledContext,
     #[error("a runtime would take it for {0}, which wattrig does not")]
@@ -63,6 +73,15 @@ impl Remedy for ContentError {
                 "export it with inputs and outputs of float32, float16, bool, uint8, or int8 to int64"
             }
             Self::ExternalWeights => "save the model as a single file",
+            Self::DataOutside(_) => {
+                "save the model again with its data in its own folder, as files and not as links"
+            }
+            Self::DataUnreadable { .. } | Self::DataShort(_) => {
+                "copy the .onnx file and all its data files again, together and under their own names"
+            }
+            Self::DataTooLarge => {
+                "quantize it, or give a `command` device a manifest whose options name its folder"
+            }
             Self::CompiledContext => "give the model that it was compiled from",
             Self::Disguised(_) => "give the .onnx, .tflite or .xml file that the exporter wrote",
             Self::OldIr(_) => "convert the model again with OpenVINO 2020 or later",

@@ -8,7 +8,6 @@ use openvino::{
     CompiledModel, Core, DeviceType, InferRequest, InferenceError, PartialShape, PropertyKey,
     RwPropertyKey as Key, Shape,
 };
-use wattrig_model::Interface;
 use wattrig_types::{ElementType, ModelFormat, Setup, Tensor, TensorSpec};
 
 use super::{CPU, RUNTIME, failed, last_words, require_listed, streams, unloaded};
@@ -67,9 +66,8 @@ impl Current {
         }
 
         let weights = source.weights.as_deref().map(byte_tensor).transpose().map_err(unloaded)?;
-        let (mut model, interface) =
-            (read(&mut core, source, weights.as_ref())?, source.read()?.interface);
-        reshape(&mut model, &interface, setup.batch)?;
+        let mut model = read(&mut core, source, weights.as_ref())?;
+        reshape(&mut model, source, setup.batch)?;
         let model = core.compile_model(&model, target.to_owned()).map_err(unloaded)?;
 
         let mut known = facts([
@@ -194,15 +192,13 @@ fn read(
 }
 
 /// Fixed shapes run faster, so an open batch is fixed even at 1.
-fn reshape(
-    model: &mut openvino::Model,
-    interface: &Interface,
-    batch: usize,
-) -> Result<(), BackendError> {
+fn reshape(model: &mut openvino::Model, source: &Source, batch: usize) -> Result<(), BackendError> {
+    let interface = source.sized_interface()?;
     // A lone open dimension may as well be a length, which differs from one sample to the next.
     let has_open_batch = |input: &TensorSpec| matches!(input.shape[..], [None, _, ..]);
-    let shapes = match batch::input_shapes(interface, batch) {
-        Ok(shapes) if batch > 1 || interface.inputs.iter().any(has_open_batch) => shapes,
+    let is_open = !source.input_shapes.is_empty() || interface.inputs.iter().any(has_open_batch);
+    let shapes = match batch::input_shapes(&interface, batch) {
+        Ok(shapes) if batch > 1 || is_open => shapes,
         Err(error) if batch > 1 => return Err(error),
         _ => return Ok(()),
     };

@@ -53,7 +53,7 @@ impl Prepared {
         if source.format == ModelFormat::Tflite {
             return Err(unloaded("its releases of 2022 do not read TFLite"));
         }
-        let interface = source.read()?.interface;
+        let interface = source.sized_interface()?;
         let mut network =
             core.read(&source.graph, source.weights.as_deref().unwrap_or_default()).map_err(
                 |error| unloaded(format!("{error}, as when a model is newer than 2022")),
@@ -62,7 +62,8 @@ impl Prepared {
 
         let shapes = batch::input_shapes(&interface, batch)?;
         // The API runs only fixed shapes.
-        if batch > 1 || interface.inputs.iter().any(|input| input.shape.contains(&None)) {
+        let has_open_batch = interface.inputs.iter().any(|input| input.shape.contains(&None));
+        if batch > 1 || has_open_batch || !source.input_shapes.is_empty() {
             let reshaped = network.reshape(ports.inputs.iter().map(|(name, _)| name).zip(&shapes));
             reshaped.map_err(|error| match batch {
                 1 => unloaded(error),

@@ -27,7 +27,7 @@ impl Tflite {
         let delegate = delegate.ok_or_else(|| unloaded("XNNPACK is not available"))?;
         let mut this = Self::with(api, delegate, model, facts([("delegate", "XNNPACK")]))?;
         if batch > 1 {
-            let shapes = batch::input_shapes(&model.read()?.interface, batch)?;
+            let shapes = batch::input_shapes(&model.sized_interface()?, batch)?;
             let outputs = this.interpreter.reshape(&shapes);
             let outputs =
                 outputs.map_err(|why| batch::refusal(batch, format!("in {RUNTIME}, {why}")))?;

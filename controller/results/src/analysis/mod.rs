@@ -22,7 +22,7 @@ mod verdict;
 mod work;
 
 pub(crate) use accuracy::Predictions;
-pub use accuracy::{coco, is_near_chance};
+pub use accuracy::coco;
 pub use answers::Answers;
 pub(crate) use conditions::{Difference, differences};
 pub use health::{HEALTH_COLUMNS, HostHealth};
@@ -92,6 +92,13 @@ pub(crate) fn cell(
         }
         if let Some(rate) = caveats::chosen_rate(&record) {
             cell.params.insert("target_qps".into(), rate.into());
+        }
+        if let Some(scoring) = record.answering().data.scoring.filter(|_| record.accuracy.is_some())
+        {
+            // The labelled samples may have overruled the offset that was planned.
+            cell.params.extend(
+                scoring.label_offset().map(|offset| ("label_offset".into(), offset.into())),
+            );
         }
         peak::note_load(&mut cell.params, &record, cell.per_run.is_empty());
         peak::note_load(&mut run.own_params, &record, true);

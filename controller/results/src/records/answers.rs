@@ -24,7 +24,8 @@ pub struct TruthLine {
     pub truth: Truth,
 }
 
-/// An image that was preprocessed otherwise and run again, because the score was near chance.
+/// An image that was preprocessed otherwise and run again, because the score was near chance. Only
+/// the runs of the first release have these: later ones have [`super::Evidence`].
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct RetryLine {
     /// What was changed, each as `--set` takes it.

@@ -6,6 +6,7 @@ mod answers;
 mod events;
 mod import;
 mod loadgen;
+mod preprocessing;
 mod query_line;
 mod rows;
 mod scoring;
@@ -19,6 +20,7 @@ pub use answers::{
 pub use events::{Event, Phase};
 pub use import::{ImportRecord, Source};
 pub use loadgen::{ConfRecord, LoadgenRecord, PeakEnd, PeakRecord, Trial};
+pub use preprocessing::{Evidence, Origin, Origins, Rival, Step, Tried};
 pub use rows::{HealthRow, OutputRow, PowerRow, ProbeRow, QueryRow, Row, SampleRow, Status};
 pub use scoring::{
     BoxOrder, Classification, Combinations, Detection, Numbering, Scoring, Translation,
@@ -81,8 +83,9 @@ pub struct AnswererRecord {
 pub struct ModelRecord {
     pub name: String,
     pub format: ModelFormat,
+    /// For ONNX with external data, it is the hash of all its files' hashes.
     pub sha256: Sha256,
-    /// Of an IR's second file, or of the one that a manifest names.
+    /// Of an IR's second file, of the one that a manifest names, or of ONNX's external data.
     #[serde(default)]
     pub weights_sha256: Option<Sha256>,
     /// False for a built-in model, whose weights are random.
@@ -114,6 +117,15 @@ pub struct DataRecord {
     pub samples: usize,
     /// How a sample became the model's input, for people.
     pub preprocessing: String,
+    /// Of one sample's tensors, unless they vary.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub shapes: Vec<Vec<usize>>,
+    /// Where each step of the preprocessing came from, for images.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub origins: Option<Origins>,
+    /// What the labelled samples showed of it, if they were scored.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub evidence: Option<Evidence>,
     /// Where a scored run's came from, and what they left out, for people.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub labels: Option<String>,

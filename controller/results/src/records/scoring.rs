@@ -69,6 +69,9 @@ pub struct Combinations {
     pub outputs: Vec<String>,
     pub absolute_tolerance: f64,
     pub relative_tolerance: f64,
+    /// A sample is one row of every input, and not any combination of rows.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub by_rows: bool,
 }
 
 impl Scoring {
@@ -78,6 +81,47 @@ impl Scoring {
             | Self::Detection(Detection { label_offset, .. }) => Some(*label_offset),
             Self::Translation(_) | Self::Combinations(_) => None,
         }
+    }
+
+    /// The keys that read answers in this way, each as `--set` takes it.
+    pub fn keys(&self) -> Vec<String> {
+        let mut keys = Vec::new();
+        if let Self::Detection(Detection { box_order, class_numbering, .. }) = self {
+            keys.push(format!("box_order={}", BoxOrder::ALL[*box_order as usize].0));
+            keys.push(format!("class_numbering={}", Numbering::ALL[*class_numbering as usize].0));
+        }
+        keys.extend(self.label_offset().map(|offset| format!("label_offset={offset}")));
+        keys
+    }
+
+    /// The other ways to read the same answers. Those that change the fewest keys come first.
+    pub fn other_readings(&self) -> Vec<Self> {
+        let mut readings: Vec<Self> = match self {
+            // A background class, and labels that count from 1, can each be missed or imagined.
+            Self::Classification(own) => [1, -1, 2, -2]
+                .map(|shift| Classification { label_offset: own.label_offset + shift, ..*own })
+                .map(Self::Classification)
+                .into(),
+            Self::Detection(own) => itertools::iproduct!(BoxOrder::ALL, Numbering::ALL, [0, -1, 1])
+                .map(|((_, box_order), (_, class_numbering), label_offset)| Detection {
+                    box_order,
+                    class_numbering,
+                    label_offset,
+                    ..own.clone()
+                })
+                .map(Self::Detection)
+                .collect(),
+            Self::Translation(_) | Self::Combinations(_) => Vec::new(),
+        };
+        readings.retain(|reading| reading != self);
+        readings.sort_by_key(|reading| reading.changes_from(self).len());
+        readings
+    }
+
+    /// Those of its keys that `other` does not have.
+    pub fn changes_from(&self, other: &Self) -> Vec<String> {
+        let theirs = other.keys();
+        self.keys().into_iter().filter(|key| !theirs.contains(key)).collect()
     }
 }
 

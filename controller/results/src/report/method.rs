@@ -48,6 +48,7 @@ fn entries(planned: &CellRecord, run: &RunRecord) -> Vec<(u8, String, Markup)> {
         (answering.data.samples) " samples"
         @if let Some(folder) = &answering.data.folder { " from " (folder) }
         ": " (prose(&answering.data.preprocessing))
+        @if let Some(origins) = &answering.data.origins { "; " (origins) }
         @if let Some(labels) = &answering.data.labels { "; " (labels) }
         @if let Some(scoring) = &answering.data.scoring { "; " (prose(&scoring.to_string())) }
         @if let Some(hash) = planned.inputs.get(CellRecord::DATA) { "; hash of the data used " code { (hash) } }

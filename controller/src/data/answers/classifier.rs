@@ -1,18 +1,24 @@
 //! From a classifier's scores to its five best classes.
 
 use wattrig_results::records::{Answer, Classification, Scoring};
-use wattrig_types::{Fault, TensorSpec};
+use wattrig_types::{Fault, Tensor, TensorSpec};
 
 use super::{Reader, not_a};
 use crate::data::labels::Listing;
 
 /// TensorFlow's ImageNet models put a background class before ImageNet's thousand.
 const CLASSES_WITH_BACKGROUND: usize = 1001;
+/// What the makers of models call such a class.
+const BACKGROUND_NAMES: [&str; 4] = ["background", "dummy", "???", "unused"];
+/// Scores that add up to no more than this are probabilities. Quantized ones are rounded.
+const MAX_TOTAL_PROBABILITY: f64 = 1.1;
 
 impl Reader {
+    /// `names` are the model's own for its classes, if it has any.
     pub(in crate::data) fn of_classes(
         outputs: &[TensorSpec],
         listing: &Listing,
+        names: &[String],
         offset: Option<i64>,
     ) -> Result<Self, Fault> {
         let vectors =
@@ -24,35 +30,79 @@ impl Reader {
                 "top-1 needs one output with a score for each class",
             ));
         };
-        let label_offset = offset.map_or_else(|| usual_offset(listing, classes), Ok)?;
-        for entry in &listing.entries {
-            let label = entry.class().unwrap_or_default();
-            if !(0..classes as i64).contains(&(label + label_offset)) {
-                let fault = Fault::new(
-                    format!(
-                        "{} has the label {label}, which with a `label_offset` of {label_offset} is none of the model's {classes} classes",
-                        entry.file
-                    ),
-                    "check that the data is this model's; for labels that count from 1, --set label_offset=-1",
-                );
-                return Err(listing.blame(entry, fault));
+        let label_offset = match offset {
+            Some(given) => given,
+            None => {
+                let usual = usual_offset(listing, names, classes)?;
+                let mut offsets = [usual, 0, -1].into_iter();
+                offsets
+                    .find(|&offset| check_labels(listing, classes, offset).is_ok())
+                    .unwrap_or(usual)
             }
-        }
+        };
+        check_labels(listing, classes, label_offset)?;
         let scoring = Scoring::Classification(Classification { classes, label_offset });
         // Quantization keeps the order of scores, so it need not be undone.
-        Ok(Self::new(scoring, outputs, move |outputs| best(&outputs[output].numbers(), classes)))
+        let reader =
+            Self::new(scoring, outputs, move |outputs| best(&outputs[output].numbers(), classes));
+        Ok(Self { scores: Some((output, outputs[output].quantization)), ..reader })
+    }
+
+    /// A classifier's for each class, whether it gives those or logits. Other models have none.
+    pub(in crate::data) fn probabilities(&self, outputs: &[Tensor]) -> Vec<f32> {
+        let scores = self.scores.and_then(|(at, steps)| Some(outputs.get(at)?.real_numbers(steps)));
+        let mut scores = scores.unwrap_or_default();
+        if !scores.iter().all(|score| score.is_finite()) {
+            return Vec::new();
+        }
+        let total: f64 = scores.iter().sum();
+        if total > MAX_TOTAL_PROBABILITY || scores.iter().any(|&score| score < 0.0) {
+            let highest = scores.iter().copied().fold(f64::MIN, f64::max);
+            scores.iter_mut().for_each(|score| *score = (*score - highest).exp());
+            let total: f64 = scores.iter().sum();
+            scores.iter_mut().for_each(|score| *score /= total);
+        }
+        scores.into_iter().map(|probability| probability as f32).collect()
     }
 }
 
-fn usual_offset(listing: &Listing, classes: usize) -> Result<i64, Fault> {
-    let has_background = classes == CLASSES_WITH_BACKGROUND;
-    match &listing.classes {
-        None => {
-            Ok((has_background && listing.entries.iter().all(|one| one.class() < Some(1000)))
-                .into())
+/// Refuses a label that, with this offset, is none of the model's classes.
+pub(in crate::data) fn check_labels(
+    listing: &Listing,
+    classes: usize,
+    offset: i64,
+) -> Result<(), Fault> {
+    for entry in &listing.entries {
+        let label = entry.class().unwrap_or_default();
+        if !(0..classes as i64).contains(&(label + offset)) {
+            let fault = Fault::new(
+                format!(
+                    "{} has the label {label}, which with a `label_offset` of {offset} is none of the model's {classes} classes",
+                    entry.file
+                ),
+                "check that the data is this model's; for labels that count from 1, --set label_offset=-1",
+            );
+            return Err(listing.blame(entry, fault));
         }
+    }
+    Ok(())
+}
+
+/// The labelled images may yet show another to be right.
+fn usual_offset(listing: &Listing, names: &[String], classes: usize) -> Result<i64, Fault> {
+    let first_name = names.first().filter(|_| names.len() == classes);
+    let starts_with_background = first_name.map(|name| {
+        BACKGROUND_NAMES.iter().any(|background| name.to_lowercase().contains(background))
+    });
+    let is_imagenets = classes == CLASSES_WITH_BACKGROUND;
+    match &listing.classes {
+        None => Ok((is_imagenets && starts_with_background != Some(false)).into()),
         Some((named, _)) if *named == classes => Ok(0),
-        Some((1000, _)) if has_background => Ok(1),
+        Some((named, _))
+            if named + 1 == classes && (is_imagenets || starts_with_background == Some(true)) =>
+        {
+            Ok(starts_with_background.unwrap_or(true).into())
+        }
         Some((CLASSES_WITH_BACKGROUND, _)) if classes == 1000 => Ok(-1),
         // The tenth of ten folders need not be the tenth of the model's thousand classes.
         Some((named, source)) => Err(Fault::new(
@@ -85,7 +135,7 @@ fn vector_length(output: &TensorSpec) -> Option<usize> {
 
 #[cfg(test)]
 mod tests {
-    use wattrig_types::{ElementType, Tensor};
+    use wattrig_types::ElementType;
 
     use super::*;
     use crate::data::labels::{Entry, Label};
@@ -105,7 +155,7 @@ mod tests {
         let entries = vec![Entry { file: "a.jpg".into(), line: None, label: Label::Class(label) }];
         let listing =
             Listing { entries, classes: named.map(|n| (n, String::new())), ..Listing::default() };
-        Reader::of_classes(&Vec::from_iter(shapes.iter().map(spec)), &listing, offset)
+        Reader::of_classes(&Vec::from_iter(shapes.iter().map(spec)), &listing, &[], offset)
     }
 
     #[test]
@@ -116,7 +166,8 @@ mod tests {
             (1001, 1000, None, None, Some(0)),
             (1001, 5, None, Some(0), Some(0)),
             (1000, 999, None, None, Some(0)),
-            (1000, 1000, None, None, None),
+            (1000, 1000, None, None, Some(-1)),
+            (1000, 1001, None, None, None),
             (1001, 5, Some(1001), None, Some(0)),
             (1001, 5, Some(1000), None, Some(1)),
             (1000, 5, Some(1001), None, Some(-1)),

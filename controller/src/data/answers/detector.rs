@@ -88,12 +88,12 @@ impl Reader {
     }
 }
 
-/// COCO's; or ones whose ids are their places, and that are too few to be its 90 with the unused.
+/// COCO's; or ones whose ids are their places, and that cannot be its 90 with the unused.
 fn are_in_known_places(categories: &[i64]) -> bool {
     const UNUSED_IDS: [i64; 10] = [12, 26, 29, 30, 45, 66, 68, 69, 71, 83];
     let is = |ids: &mut dyn Iterator<Item = i64>| categories.iter().copied().eq(ids);
     is(&mut (1..=90).filter(|id| !UNUSED_IDS.contains(id)))
-        || is(&mut (1..=80).take(categories.len()))
+        || (is(&mut (1..).take(categories.len())) && !(81..=91).contains(&categories.len()))
 }
 
 fn boxes(

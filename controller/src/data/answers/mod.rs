@@ -3,10 +3,13 @@
 mod classifier;
 mod detector;
 
+use std::sync::Arc;
+
 use wattrig_model::Interface;
 use wattrig_results::records::{Answer, Combinations, Scoring, Translation, Values};
-use wattrig_types::{Fault, Tensor, TensorSpec};
+use wattrig_types::{Fault, Quantization, Tensor, TensorSpec};
 
+pub(super) use classifier::check_labels;
 pub(super) use detector::gives_corners_x_first;
 
 use crate::params::DataKeys;
@@ -16,10 +19,13 @@ const RELATIVE_TOLERANCE: f64 = 1e-3;
 /// For values near zero.
 const ABSOLUTE_TOLERANCE: f64 = 1e-5;
 
+#[derive(Clone)]
 pub(crate) struct Reader {
     pub scoring: Scoring,
     outputs: usize,
-    read: Box<Read>,
+    read: Arc<Read>,
+    /// The place of a classifier's scores among its outputs, and how they are stored.
+    scores: Option<(usize, Option<Quantization>)>,
 }
 
 /// It is given as many tensors as the model has outputs. Its error is why they are no answer.
@@ -31,7 +37,7 @@ impl Reader {
         outputs: &[TensorSpec],
         read: impl Fn(&[Tensor]) -> Result<Answer, String> + Send + Sync + 'static,
     ) -> Self {
-        Self { scoring, outputs: outputs.len(), read: Box::new(read) }
+        Self { scoring, outputs: outputs.len(), read: Arc::new(read), scores: None }
     }
 
     pub fn read(&self, outputs: &[Tensor]) -> Answer {
@@ -43,6 +49,23 @@ impl Reader {
             ));
         }
         (self.read)(outputs).unwrap_or_else(Answer::Unreadable)
+    }
+
+    /// The same, but for what these keys say of how answers are held against labels.
+    pub(super) fn with(&self, keys: &DataKeys) -> Self {
+        let mut scoring = self.scoring.clone();
+        match &mut scoring {
+            Scoring::Classification(task) => {
+                task.label_offset = keys.label_offset.unwrap_or(task.label_offset);
+            }
+            Scoring::Detection(task) => {
+                task.label_offset = keys.label_offset.unwrap_or(task.label_offset);
+                task.box_order = keys.box_order.unwrap_or(task.box_order);
+                task.class_numbering = keys.class_numbering.unwrap_or(task.class_numbering);
+            }
+            Scoring::Translation(_) | Scoring::Combinations(_) => {}
+        }
+        Self { scoring, ..self.clone() }
     }
 
     pub(super) fn of_text(outputs: &[TensorSpec]) -> Result<Self, Fault> {
@@ -62,12 +85,14 @@ impl Reader {
         model: &Interface,
         checked: &[(usize, bool)],
         keys: &DataKeys,
+        by_rows: bool,
     ) -> Self {
         let scoring = Scoring::Combinations(Combinations {
             inputs: model.inputs.iter().map(|input| input.name.clone()).collect(),
             outputs: checked.iter().map(|&(at, _)| model.outputs[at].name.clone()).collect(),
             absolute_tolerance: keys.absolute_tolerance.unwrap_or(ABSOLUTE_TOLERANCE),
             relative_tolerance: keys.relative_tolerance.unwrap_or(RELATIVE_TOLERANCE),
+            by_rows,
         });
         let steps = |&(at, is_real): &(usize, bool)| {
             (at, is_real, model.outputs[at].quantization.filter(|_| is_real))

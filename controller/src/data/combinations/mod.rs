@@ -1,9 +1,12 @@
-//! A batch of values for each of a model's inputs, and every combination of them, in HEBench's
-//! order: the last input varies fastest.
+//! A batch of values for each of a model's inputs. The samples are their rows, or every combination
+//! of them in HEBench's order, in which the last input varies fastest.
+
+mod pairing;
 
 use std::ops::Range;
 use std::path::Path;
 
+pub(crate) use pairing::Combine;
 use wattrig_model::Interface;
 use wattrig_proto::limits::MESSAGE_BYTES;
 use wattrig_proto::v1;
@@ -22,7 +25,8 @@ const BYTES_PER_CHECKED_VALUE: u64 = 64;
 
 struct Combinations {
     inputs: Vec<Input>,
-    /// Each has a row for every combination of the whole batches, whatever the windows.
+    combine: Combine,
+    /// Each has a row for every sample of the whole batches, whatever the windows.
     expected: Vec<(Array, Vec<usize>)>,
 }
 
@@ -53,15 +57,27 @@ pub(super) fn open(
         })?;
         inputs.push(Input::new(spec, values)?);
     }
+    let folder = folder.join(EXPECTED);
+    let arrays = match folder.exists().then(|| arrays_for(&model.outputs, &folder)) {
+        Some(arrays) if scored => arrays?,
+        // Timing needs them only to tell how the rows go together.
+        arrays => arrays.and_then(Result::ok).unwrap_or_default(),
+    };
+    let counts: Vec<usize> = inputs.iter().map(Input::count).collect();
+    let with_files = model.outputs.iter().zip(&arrays);
+    let expected = with_files.filter_map(|(output, array)| Some((output, array.as_ref()?)));
+    let combine = Combine::decide(keys.combine, &counts, &Vec::from_iter(expected))?;
     set_windows(&mut inputs, keys)?;
-    let mut this = Combinations { inputs, expected: Vec::new() };
+    if combine == Combine::Rows {
+        share_window(&mut inputs)?;
+    }
+    let mut this = Combinations { inputs, combine, expected: Vec::new() };
     this.check_size()?;
     if !scored {
         return Ok((Box::new(this), None));
     }
 
-    let (folder, mut checked) = (folder.join(EXPECTED), Vec::new());
-    let arrays = if folder.exists() { arrays_for(&model.outputs, &folder)? } else { Vec::new() };
+    let mut checked = Vec::new();
     for (output, array) in arrays.into_iter().enumerate() {
         let Some(array) = array else { continue };
         checked.push((output, array.is_float()));
@@ -74,7 +90,8 @@ pub(super) fn open(
         return Err(Fault::new("there are no expected results to check against", help));
     }
     this.check_memory()?;
-    Ok((Box::new(this), Some(Reader::of_tensors(model, &checked, keys))))
+    let reader = Reader::of_tensors(model, &checked, keys, combine == Combine::Rows);
+    Ok((Box::new(this), Some(reader)))
 }
 
 /// A file has its tensor's name, or its place from 0.
@@ -166,6 +183,24 @@ fn set_windows(inputs: &mut [Input], keys: &DataKeys) -> Result<(), Fault> {
     Ok(())
 }
 
+/// Rows that belong together stay together, so one input's window is every input's.
+fn share_window(inputs: &mut [Input]) -> Result<(), Fault> {
+    let mut narrowed = inputs.iter().filter(|input| input.window.len() < input.count());
+    let Some(first) = narrowed.next() else { return Ok(()) };
+    if let Some(other) = narrowed.find(|other| other.window != first.window) {
+        return Err(Fault::new(
+            format!(
+                "`{}` and `{}` have different windows, and their rows belong together",
+                first.name, other.name
+            ),
+            "give only one of them a window",
+        ));
+    }
+    let window = first.window.clone();
+    inputs.iter_mut().filter(|one| one.count() > 1).for_each(|one| one.window = window.clone());
+    Ok(())
+}
+
 impl Combinations {
     fn check_size(&self) -> Result<(), Fault> {
         if self.len() > MOST_SAMPLES {
@@ -199,25 +234,37 @@ impl Combinations {
         ))
     }
 
-    /// The file may have an axis for the combinations, or one for each input.
     fn result_shape(&self, expected: &Array) -> Result<Vec<usize>, Fault> {
         let counts: Vec<usize> = self.inputs.iter().map(Input::count).collect();
-        let all = counts.iter().copied().fold(1, usize::saturating_mul);
-        let rest = expected.shape.strip_prefix(&[all]).or(expected.shape.strip_prefix(&counts[..]));
-        rest.map(Into::into).ok_or_else(|| {
+        self.combine.result_shape(&counts, expected).ok_or_else(|| {
+            let noun = if self.combine == Combine::Rows { "sample" } else { "combination" };
             Fault::new(
                 format!(
-                    "{} has the shape {:?}, and batches of {counts:?} make {all} combinations",
+                    "{} has the shape {:?}, and batches of {counts:?} make {} {noun}s",
                     expected.path.display(),
-                    expected.shape
+                    expected.shape,
+                    self.combine.samples(&counts)
                 ),
-                "give it a row for each combination of the whole batches, whatever the windows",
+                format!("give it a row for each {noun} of the whole batches, whatever the windows"),
             )
         })
     }
 
+    /// Where the result of these values is, in a file of expected ones.
+    fn expected_row(&self, values: &[usize]) -> usize {
+        let pairs = self.inputs.iter().zip(values);
+        match self.combine {
+            Combine::Rows => values.iter().copied().max().unwrap_or(0),
+            Combine::All => pairs.fold(0, |row, (input, value)| row * input.count() + value),
+        }
+    }
+
     /// Which value of each input a result has.
     fn values(&self, mut result: usize) -> Vec<usize> {
+        if self.combine == Combine::Rows {
+            let windows = self.inputs.iter().map(|input| &input.window);
+            return windows.map(|window| window.start + result % window.len()).collect();
+        }
         let mut values = vec![0; self.inputs.len()];
         for (value, Input { window, .. }) in values.iter_mut().zip(&self.inputs).rev() {
             (result, *value) = (result / window.len(), window.start + result % window.len());
@@ -228,7 +275,11 @@ impl Combinations {
 
 impl Source for Combinations {
     fn len(&self) -> usize {
-        self.inputs.iter().map(|input| input.window.len()).fold(1, usize::saturating_mul)
+        self.combine.samples(&Vec::from_iter(self.inputs.iter().map(|input| input.window.len())))
+    }
+
+    fn shapes(&self) -> Vec<Vec<usize>> {
+        self.inputs.iter().map(|input| input.shape.clone()).collect()
     }
 
     fn sample_bytes(&self) -> usize {
@@ -242,7 +293,11 @@ impl Source for Combinations {
                 format!("`{name}` {} to {} (each of shape {shape:?})", window.start, window.end - 1)
             }
         };
-        format!("the values {}", Vec::from_iter(self.inputs.iter().map(window)).join(" by "))
+        let windows = Vec::from_iter(self.inputs.iter().map(window));
+        match self.combine {
+            Combine::Rows => format!("the rows {}", windows.join(" with ")),
+            Combine::All => format!("the values {}", windows.join(" by ")),
+        }
     }
 
     fn sample(&self, index: usize) -> Result<Sample, Fault> {
@@ -265,12 +320,7 @@ impl Source for Combinations {
     fn truth(&self, index: usize) -> Result<Option<Truth>, Fault> {
         let values = self.values(index);
         let expected = |(array, shape): &(Array, Vec<usize>)| {
-            let row = self
-                .inputs
-                .iter()
-                .zip(&values)
-                .fold(0, |row, (input, value)| row * input.count() + value);
-            let numbers = array.numbers(row, shape.iter().product())?;
+            let numbers = array.numbers(self.expected_row(&values), shape.iter().product())?;
             Ok(Values { shape: shape.clone(), exact: !array.is_float(), numbers })
         };
         let expected = self.expected.iter().map(expected).collect::<Result<_, Fault>>()?;

@@ -165,7 +165,7 @@ mod tests {
 
     /// Of the images 0, 1, 2 and so on, those that had to be made.
     fn made(cache: &Cache, preset: Preset, images: std::ops::Range<u8>) -> Vec<u8> {
-        let frame = Frame { framing: preset.steps(&Default::default()).0, width: 4, height: 4 };
+        let frame = Frame { framing: preset.steps().framing(), width: 4, height: 4 };
         let mut made = Vec::new();
         for image in images {
             let framed = || Framed {

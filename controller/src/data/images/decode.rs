@@ -1,4 +1,4 @@
-//! From a JPEG or PNG file to RGB pixels.
+//! From a JPEG, PNG, BMP or WebP file to RGB pixels.
 
 use std::borrow::Cow;
 use std::error::Error;
@@ -46,7 +46,8 @@ pub(super) fn with_pixels<T>(
 ) -> Result<T, Fault> {
     let start = Instant::now();
     let open = || -> Decoded<_> {
-        let format = image::guess_format(content).map_err(|_| "it is neither a JPEG nor a PNG")?;
+        let format = image::guess_format(content).ok().filter(ImageFormat::reading_enabled);
+        let format = format.ok_or("it is not a JPEG, PNG, BMP or WebP image")?;
         Ok((format, ImageReader::with_format(Cursor::new(content), format).into_decoder()?))
     };
     let (format, mut decoder) = open().map_err(|error| unreadable(path, &*error))?;
@@ -68,6 +69,12 @@ pub(super) fn with_pixels<T>(
     Ok(take(&image, opening + start.elapsed()))
 }
 
+/// The width and height in its header, if it has one that can be read.
+pub(super) fn size(path: &Path) -> Option<[u32; 2]> {
+    let reader = ImageReader::new(Cursor::new(read(path).ok()?)).with_guessed_format().ok()?;
+    reader.into_dimensions().ok().map(Into::into)
+}
+
 pub(super) fn check_size(path: &Path, [width, height]: [u32; 2], limit: u64) -> Result<(), Fault> {
     if u64::from(width) * u64::from(height) <= limit {
         return Ok(());
@@ -82,8 +89,8 @@ pub(super) fn check_size(path: &Path, [width, height]: [u32; 2], limit: u64) -> 
 }
 
 fn unreadable(path: &Path, error: &dyn Error) -> Fault {
-    let help =
-        "replace the file with a whole JPEG or PNG, or take it out of the data and its labels";
+    let help = "replace the file with a whole JPEG, PNG, BMP or WebP image, or take it out of the \
+                data and its labels";
     Fault::caused(format!("cannot read the image {}", path.display()), error, help)
 }
 
@@ -139,7 +146,7 @@ mod tests {
 
     #[test]
     fn a_grey_image_becomes_rgb_whatever_its_name() {
-        for format in [ImageFormat::Jpeg, ImageFormat::Png] {
+        for format in [ImageFormat::Jpeg, ImageFormat::Png, ImageFormat::Bmp, ImageFormat::WebP] {
             let grey = image::GrayImage::from_pixel(3, 2, [128].into());
             let image = read_content(&encoded(grey.into(), format)).unwrap();
             assert_eq!(image, RgbImage::from_pixel(3, 2, [128; 3].into()));

@@ -2,17 +2,52 @@
 
 use std::fmt;
 
+use wattrig_types::text::to_digits;
 use wattrig_types::{ElementType, Fault, Quantization, Tensor, TensorSpec};
 
-use super::steps::{ChannelOrder, Colours, listed};
+use super::steps::{ChannelOrder, Colours, Scaling, listed};
 use crate::data::shape::sample_shape;
+
+/// The shares of red, green and blue in grey, as ITU-R BT.601, OpenCV and Pillow have them.
+const LUMA: [f64; 3] = [0.299, 0.587, 0.114];
+
+/// How an input holds an image.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) struct Geometry {
+    pub width: u32,
+    pub height: u32,
+    pub channels: Channels,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Channels {
+    /// Each pixel's three colours are together.
+    Last,
+    /// Each colour has a plane.
+    First,
+    Grey,
+}
+
+impl Geometry {
+    /// `None` for a sample of a shape that is no image.
+    pub fn of(shape: &[usize]) -> Option<Self> {
+        let (height, width, channels) = match *shape {
+            [1, height, width, 3] | [height @ (2..), width, 3] => (height, width, Channels::Last),
+            [1, 3, height, width] | [3, height, width] => (height, width, Channels::First),
+            [1, height, width, 1] | [1, 1, height, width] | [1, height, width] => {
+                (height, width, Channels::Grey)
+            }
+            _ => return None,
+        };
+        Some(Self { width: width as u32, height: height as u32, channels })
+    }
+}
 
 #[derive(Clone, Debug)]
 pub(super) struct Encoder {
     pub colours: Colours,
-    pub width: u32,
-    pub height: u32,
-    channels_first: bool,
+    pub geometry: Geometry,
+    shape: Vec<usize>,
     element: ElementType,
     encoding: Encoding,
     /// For red, green and blue: each level's element, in the first bytes.
@@ -32,15 +67,13 @@ enum Encoding {
 impl Encoder {
     pub fn new(input: &TensorSpec, colours: Colours) -> Result<Self, Fault> {
         let not_an_image = || {
-            let help = "images are for an RGB input of float32, float16, uint8 or int8; give other \
-                        models .npy files, or time them on random inputs, with --samples";
+            let help = "images are for an RGB or grey input of float32, float16, uint8 or int8; give \
+                        other models .npy files, or time them on random inputs, with --samples";
             Fault::new(format!("the model's input {input} is not an image"), help)
         };
-        let (height, width, channels_first) = match sample_shape(input)?[..] {
-            [1, height, width, 3] => (height as u32, width as u32, false),
-            [1, 3, height, width] => (height as u32, width as u32, true),
-            _ => return Err(not_an_image()),
-        };
+        let shape = sample_shape(input)?;
+        let geometry = Geometry::of(&shape).ok_or_else(not_an_image)?;
+        let colours = if geometry.channels == Channels::Grey { in_grey(colours) } else { colours };
         let element = input.element;
         let encoding = match (element, input.quantization) {
             (ElementType::Float32 | ElementType::Float16, _) => Encoding::Normalised,
@@ -61,21 +94,37 @@ impl Encoder {
                 encoding.of(level as u8, ((level as f64 - mean) / std) as f32, element)
             })
         }));
-        Ok(Self { colours, width, height, channels_first, element, encoding, elements })
+        Ok(Self { colours, geometry, shape, element, encoding, elements })
     }
 
     /// `pixels` are RGB, row by row, and of the input's size.
     pub fn apply(&self, pixels: Vec<u8>) -> Tensor {
-        let form = (self.encoding, self.element, self.colours.channel_order, self.channels_first);
         let data = match self.element.size() {
-            _ if form == (Encoding::Pixel, ElementType::Uint8, ChannelOrder::Rgb, false) => pixels,
+            _ if self.changes_nothing() => pixels,
             1 => self.lay_out::<1>(&pixels),
             2 => self.lay_out::<2>(&pixels),
             _ => self.lay_out::<4>(&pixels),
         };
-        let (height, width) = (self.height as usize, self.width as usize);
-        let shape = if self.channels_first { [1, 3, height, width] } else { [1, height, width, 3] };
-        Tensor::new(self.element, shape.into(), data).expect("the frame has the input's size")
+        Tensor::new(self.element, self.shape.clone(), data).expect("the frame has the input's size")
+    }
+
+    /// Whether the tensor's bytes are the pixels' own.
+    pub fn changes_nothing(&self) -> bool {
+        self.takes_pixels()
+            && self.element == ElementType::Uint8
+            && self.colours.channel_order == ChannelOrder::Rgb
+            && self.geometry.channels == Channels::Last
+    }
+
+    pub fn has_scaling(&self, Scaling { mean, std, .. }: Scaling) -> bool {
+        let colours = Colours { mean, std, ..self.colours };
+        let is_grey = self.geometry.channels == Channels::Grey;
+        self.colours == if is_grey { in_grey(colours) } else { colours }
+    }
+
+    /// Then `mean` and `std` play no part.
+    pub fn takes_pixels(&self) -> bool {
+        self.encoding == Encoding::Pixel
     }
 
     /// Whether the two give the same tensors.
@@ -90,7 +139,11 @@ impl Encoder {
             std::array::from_fn(|byte| self.elements[colour][usize::from(pixel[colour])][byte])
         };
         let (pixels, _) = pixels.as_chunks();
-        if !self.channels_first {
+        if self.geometry.channels == Channels::Grey {
+            let greys = pixels.iter().map(|pixel| luma(pixel.map(f64::from)).round() as u8);
+            return greys.flat_map(|grey| element(&[grey; 3], 0)).collect();
+        }
+        if self.geometry.channels == Channels::Last {
             let whole = pixels.iter().map(|pixel| order.map(|colour| element(pixel, colour)));
             return whole.collect::<Vec<_>>().into_flattened().into_flattened();
         }
@@ -100,6 +153,16 @@ impl Encoder {
         }
         planes.into_flattened()
     }
+}
+
+fn luma(colours: [f64; 3]) -> f64 {
+    colours.iter().zip(LUMA).map(|(level, share)| level * share).sum()
+}
+
+/// One channel has no order, and one mean.
+fn in_grey(colours: Colours) -> Colours {
+    let [mean, std] = [colours.mean, colours.std].map(|each| [to_digits(luma(each), 7); 3]);
+    Colours { channel_order: ChannelOrder::Rgb, mean, std, ..colours }
 }
 
 impl Encoding {
@@ -138,12 +201,11 @@ fn spans_a_usual_range(
 impl fmt::Display for Encoder {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Colours { channel_order, mean, std, .. } = self.colours;
-        write!(
-            f,
-            "{} as {} ",
-            ChannelOrder::ALL[channel_order as usize].0.to_uppercase(),
-            self.element
-        )?;
+        let channels = match self.geometry.channels {
+            Channels::Grey => "grey".into(),
+            _ => channel_order.name().to_uppercase(),
+        };
+        write!(f, "{channels} as {} ", self.element)?;
         let normalised = format!("(pixel - {}) / {}", listed(mean), listed(std));
         match self.encoding {
             Encoding::Normalised => f.write_str(&normalised),
@@ -158,7 +220,7 @@ mod tests {
     use ElementType::{Float16, Float32, Int8, Uint8};
 
     use super::*;
-    use crate::data::Preset;
+    use crate::data::images::Steps;
     use crate::params::DataKeys;
 
     fn encoded(
@@ -171,7 +233,9 @@ mod tests {
         let quantization = steps.map(|(scale, zero_point)| Quantization { scale, zero_point });
         let input =
             TensorSpec { name: "x".into(), element, shape: shape.map(Some).into(), quantization };
-        Encoder::new(&input, Preset::Mobilenet.steps(keys).1).unwrap().apply(pixels.into())
+        Encoder::new(&input, Steps::of_keys(keys).colours(keys.mean.is_some()))
+            .unwrap()
+            .apply(pixels.into())
     }
 
     #[test]
@@ -192,6 +256,16 @@ mod tests {
         for (element, steps, want) in cases {
             let tensor = encoded(element, [1, 1, 1, 3], steps, &DataKeys::default(), &[0, 51, 255]);
             assert_eq!(tensor.data(), &want, "{element} with {steps:?}");
+        }
+    }
+
+    /// The levels are those that Pillow's `convert("L")` gives.
+    #[test]
+    fn one_channel_gets_each_pixels_grey() {
+        for shape in [[1, 1, 2, 2], [1, 2, 2, 1]] {
+            let pixels = [255, 0, 0, 0, 255, 0, 0, 0, 255, 10, 100, 200];
+            let tensor = encoded(Uint8, shape, None, &DataKeys::default(), &pixels);
+            assert_eq!((tensor.shape(), &**tensor.data()), (&shape[..], &[76, 150, 29, 84][..]));
         }
     }
 

@@ -36,6 +36,8 @@ impl Frame {
             Interpolation::Area => return area::resize(image, across, down),
             Interpolation::Bilinear => ResizeAlg::Convolution(FilterType::Bilinear),
             Interpolation::Bicubic => ResizeAlg::Convolution(FilterType::CatmullRom),
+            Interpolation::Lanczos => ResizeAlg::Convolution(FilterType::Lanczos3),
+            Interpolation::Nearest => ResizeAlg::Nearest,
         };
         let options = ResizeOptions::new().resize_alg(algorithm).crop(
             across.start,
@@ -100,8 +102,7 @@ impl fmt::Display for Frame {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::data::Preset;
-    use crate::params::DataKeys;
+    use crate::data::images::{Preset, Steps};
 
     fn frame(
         preset: Preset,
@@ -109,7 +110,7 @@ mod tests {
         width: u32,
         height: u32,
     ) -> Frame {
-        let (framing, _) = preset.steps(&DataKeys { interpolation, ..DataKeys::default() });
+        let framing = Steps { interpolation, ..Steps::default() }.or(preset.steps()).framing();
         Frame { framing, width, height }
     }
 

@@ -1,127 +1,157 @@
-//! Labelled images, and tensors that someone has already made of them.
+//! Images, and tensors that someone has already made of them.
 
 mod area;
 mod cache;
+mod choices;
 mod decode;
 mod encode;
 mod frame;
+mod open;
 mod pipeline;
+mod raw;
+mod sources;
 mod steps;
 
+use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::{Arc, OnceLock};
 
+pub(super) use choices::Preparation;
+use encode::Channels;
+pub(super) use open::open;
 use pipeline::Pipeline;
-pub(crate) use steps::{ChannelOrder, Interpolation, Preset, Resize};
-use wattrig_model::Interface;
-use wattrig_results::records::Truth;
+pub(crate) use raw::BinContent;
+use sources::Sources;
+pub use steps::{ChannelOrder, Interpolation, Resize, Steps};
+pub(crate) use steps::{Preset, Scaling};
+use wattrig_results::records::{Origin, Step, Truth};
 use wattrig_types::{Fault, Sha256, Tensor, TensorSpec};
 
-use super::answers::gives_corners_x_first;
-use super::labels::{Label, Listing};
+use super::labels::{Entry, Label, Listing};
 use super::layout::has_extension;
 use super::npy::Array;
-use super::shape::sample_shape;
-use super::{Opened, Reader, Sample, Source};
-use crate::Params;
-use crate::params::STEP_KEYS;
+use super::{Sample, Source};
+use crate::params::DataKeys;
 
 #[derive(Clone)]
-struct Images {
+pub(super) struct Images {
     listing: Arc<Listing>,
     /// What each file held when it was first read.
     hashes: Arc<[OnceLock<Sha256>]>,
     input: TensorSpec,
-    sample_bytes: usize,
+    /// Of one sample.
+    shape: Vec<usize>,
+    keys: DataKeys,
+    sources: Sources,
+    /// For the steps that no source gives.
+    usual: Steps,
+    /// Some of the files must be decoded.
+    has_image_files: bool,
+    bin_content: BinContent,
+    /// The `.bin` files are taken for pixels, and have the size of the input's own bytes too.
+    bins_may_be_tensors: bool,
     /// `None` if all are ready-made.
     pipeline: Option<Pipeline>,
 }
 
-pub(super) fn open(
-    listing: Listing,
-    params: &Params,
-    model: &Interface,
-    scored: bool,
-) -> Result<Opened, Fault> {
-    let keys = &params.data_keys;
-    let [input] = &model.inputs[..] else {
-        let help = "give each input its values in the folder inputs/, as docs/data.md shows; or time it on random ones, with --samples";
-        return Err(Fault::new(
-            format!("the model has {} inputs, and an image is one", model.inputs.len()),
-            help,
-        ));
-    };
-    let preset = keys.preprocess.unwrap_or(match listing.categories {
-        None => Preset::Mobilenet,
-        Some(_) if gives_corners_x_first(&model.outputs) => Preset::SsdResnet34,
-        Some(_) => Preset::SsdMobilenet,
-    });
-    let has_images = !listing.entries.iter().all(|entry| is_ready_made(&entry.file));
-    let pipeline = has_images.then(|| Pipeline::new(preset, keys, input)).transpose()?;
-    if let Some(key) = STEP_KEYS.into_iter().find(|key| !has_images && params.is_given(key)) {
-        let message = format!("`{key}` would have no effect: the samples are ready-made tensors");
-        return Err(Fault::new(message, "leave it out"));
-    }
-    let reader = match &listing.categories {
-        _ if !scored => None,
-        None => Some(Reader::of_classes(&model.outputs, &listing, keys.label_offset)?),
-        Some(_) if pipeline.as_ref().is_some_and(|pipeline| !pipeline.frame.is_whole()) => {
-            let message = "the preprocessing crops the image, so the boxes would be out of place";
-            return Err(Fault::new(
-                message,
-                "add --set resize=stretch, and leave `crop_share` out",
-            ));
-        }
-        Some(categories) => Some(Reader::of_boxes(&model.outputs, categories.clone(), keys)?),
-    };
-    let images = Images {
-        hashes: listing.entries.iter().map(|_| OnceLock::new()).collect(),
-        listing: listing.into(),
-        sample_bytes: input.element.bytes_for(&sample_shape(input)?).unwrap_or(0),
-        input: input.clone(),
-        pipeline,
-    };
-    Ok((Box::new(images), reader))
+/// What a listed file holds, by its name.
+#[derive(Clone, Copy, PartialEq)]
+enum FileKind {
+    Image,
+    Npy,
+    Bin,
 }
 
-fn is_ready_made(file: &str) -> bool {
-    has_extension(Path::new(file), "npy")
+impl FileKind {
+    fn of(entry: &Entry) -> Self {
+        match Path::new(&entry.file) {
+            file if has_extension(file, "npy") => Self::Npy,
+            file if has_extension(file, "bin") => Self::Bin,
+            _ => Self::Image,
+        }
+    }
 }
 
 impl Images {
+    /// The same images, with these keys above all that the sources say.
+    pub fn with(&self, chosen: &DataKeys) -> Result<Self, Fault> {
+        let bin_content = chosen.bin_content.unwrap_or(self.bin_content);
+        let mut this = Self { bin_content, pipeline: None, ..self.clone() };
+        if self.has_image_files || bin_content == BinContent::Pixels {
+            let steps = Steps::of_keys(chosen).or(self.sources.steps()).or(self.usual);
+            let colours = steps.colours(self.keys.mean.or(self.keys.std).is_some());
+            this.pipeline = Some(Pipeline::new(steps.framing(), colours, &self.keys, &self.input)?);
+        }
+        Ok(this)
+    }
+
+    pub fn listing(&self) -> &Listing {
+        &self.listing
+    }
+
+    pub fn label(&self, index: usize) -> &Label {
+        &self.listing.entries[index].label
+    }
+
+    /// For each step that these samples need, what gives it. `None` if nothing does.
+    pub fn origins(&self) -> BTreeMap<Step, Option<Origin>> {
+        let given = self.sources.origins();
+        let encoder = self.pipeline.as_ref().map(|pipeline| &pipeline.encoder);
+        let needed = [
+            (Step::Resizing, self.has_image_files),
+            (Step::Scaling, encoder.is_some_and(|encoder| !encoder.takes_pixels())),
+            (
+                Step::ChannelOrder,
+                encoder.is_some_and(|one| one.geometry.channels != Channels::Grey),
+            ),
+        ];
+        let steps = needed.into_iter().filter(|(_, is_needed)| *is_needed);
+        let mut origins: BTreeMap<_, _> =
+            steps.map(|(step, _)| (step, given.get(&step).copied())).collect();
+        if self.bins_may_be_tensors {
+            origins.insert(Step::Scaling, self.keys.bin_content.map(|_| Origin::Keys));
+        }
+        origins
+    }
+
     /// With the hash of its file.
     fn read(&self, index: usize) -> Result<(Sample, Sha256), Fault> {
         let entry = &self.listing.entries[index];
         let path = self.listing.folder.join(&entry.file);
-        let read = || {
-            let (tensor, preprocessing, hash) =
-                match self.pipeline.as_ref().filter(|_| !is_ready_made(&entry.file)) {
-                    Some(pipeline) => pipeline
-                        .run(&path, entry)
-                        .map(|(tensor, took, hash)| (tensor, Some(took), hash))?,
-                    None => self
-                        .ready_made(&path)
-                        .map(|tensor| (tensor.clone(), None, Sha256::of(tensor.data())))?,
-                };
-            if *self.hashes[index].get_or_init(|| hash) != hash {
-                let message = format!("{} has changed since it was checked", path.display());
-                return Err(Fault::new(
-                    message,
-                    "leave the data alone while it is measured, and run again",
-                ));
-            }
-            let (file, label) = (Some(entry.file.clone()), entry.class());
-            Ok((Sample { tensors: vec![tensor], file, label, preprocessing }, hash))
-        };
-        read().map_err(|fault| self.listing.blame(entry, fault))
+        let (sample, hash) =
+            self.load(entry, &path).map_err(|why| self.listing.blame(entry, why))?;
+        if *self.hashes[index].get_or_init(|| hash) != hash {
+            let message = format!("{} has changed since it was checked", path.display());
+            let help = "leave the data alone while it is measured, and run again";
+            return Err(self.listing.blame(entry, Fault::new(message, help)));
+        }
+        Ok((Sample { file: Some(entry.file.clone()), label: entry.class(), ..sample }, hash))
     }
 
-    fn ready_made(&self, path: &Path) -> Result<Tensor, Fault> {
+    fn load(&self, entry: &Entry, path: &Path) -> Result<(Sample, Sha256), Fault> {
+        let mut preprocessing = None;
+        let (tensor, hash) = match FileKind::of(entry) {
+            FileKind::Image => {
+                let pipeline = self.pipeline.as_ref().expect("there are image files");
+                let (tensor, took, hash) = pipeline.run(path, entry)?;
+                preprocessing = Some(took);
+                (tensor, hash)
+            }
+            FileKind::Npy => {
+                let tensor = self.array(path)?;
+                let hash = Sha256::of(tensor.data());
+                (tensor, hash)
+            }
+            FileKind::Bin => self.raw(path)?,
+        };
+        Ok((Sample { tensors: vec![tensor], preprocessing, ..Sample::default() }, hash))
+    }
+
+    fn array(&self, path: &Path) -> Result<Tensor, Fault> {
         let array = Array::open(path)?;
         // An open first dimension is the batch, and this is one sample.
-        let shape = sample_shape(&self.input)?;
-        let input =
-            TensorSpec { shape: shape.iter().copied().map(Some).collect(), ..self.input.clone() };
+        let shape = self.shape.iter().copied().map(Some).collect();
+        let input = TensorSpec { shape, ..self.input.clone() };
         array.tensor(0, input.element, &array.fit(&array.shape, &input)?)
     }
 }
@@ -132,13 +162,19 @@ impl Source for Images {
     }
 
     fn sample_bytes(&self) -> usize {
-        self.sample_bytes
+        self.input.element.bytes_for(&self.shape).unwrap_or(0)
+    }
+
+    fn shapes(&self) -> Vec<Vec<usize>> {
+        vec![self.shape.clone()]
     }
 
     fn describe(&self) -> String {
-        let ready = self.listing.entries.iter().filter(|entry| is_ready_made(&entry.file)).count();
+        let kinds = self.listing.entries.iter().map(FileKind::of);
+        let ready = kinds.filter(|&kind| kind != FileKind::Image).count();
         match &self.pipeline {
             None => "ready-made tensors".into(),
+            Some(pipeline) if !self.has_image_files => format!("raw pixels, {}", pipeline.encoder),
             Some(pipeline) if ready == 0 => pipeline.to_string(),
             Some(pipeline) => format!("{ready} ready-made tensors, and the rest {pipeline}"),
         }
@@ -149,7 +185,8 @@ impl Source for Images {
     }
 
     fn check(&self, index: usize) -> Result<Vec<Sha256>, Fault> {
-        let truth = match &self.listing.entries[index].label {
+        let truth = match self.label(index) {
+            Label::Unknown => Vec::new(),
             Label::Class(label) => label.to_le_bytes().into(),
             Label::Objects(image) => serde_json::to_vec(&(image, &self.listing.categories))
                 .expect("plain values become JSON"),
@@ -158,22 +195,13 @@ impl Source for Images {
     }
 
     fn truth(&self, index: usize) -> Result<Option<Truth>, Fault> {
-        Ok(match &self.listing.entries[index].label {
-            Label::Class(_) => None,
+        Ok(match self.label(index) {
+            Label::Unknown | Label::Class(_) => None,
             Label::Objects(image) => Some(Truth::Image(image.clone())),
         })
     }
 
-    fn origin(&self) -> Option<String> {
-        Some(self.listing.origin())
-    }
-
-    fn variations(&self) -> Vec<(Vec<String>, Box<dyn Source>)> {
-        let others = self.pipeline.iter().flat_map(|pipeline| pipeline.variations(&self.input));
-        others
-            .map(|(keys, other)| {
-                (keys, Box::new(Self { pipeline: Some(other), ..self.clone() }) as _)
-            })
-            .collect()
+    fn images(&self) -> Option<&Images> {
+        Some(self)
     }
 }

@@ -9,26 +9,31 @@ use wattrig_types::{Fault, Sha256, Tensor, TensorSpec};
 
 use super::cache::{CACHE, Cache, Framed};
 use super::decode::{self, USUAL_PIXEL_LIMIT};
-use super::encode::Encoder;
+use super::encode::{Encoder, Geometry};
 use super::frame::Frame;
-use super::steps::{ChannelOrder, Colours, Preset, USUAL_NORMALISATIONS, listed};
+use super::steps::{Colours, Framing};
 use crate::data::labels::{Entry, Label};
 use crate::params::DataKeys;
 
 #[derive(Clone)]
 pub(super) struct Pipeline {
     pub frame: Frame,
-    encoder: Encoder,
+    pub encoder: Encoder,
     pixel_limit: u64,
     cache: &'static Cache,
 }
 
 impl Pipeline {
-    pub fn new(preset: Preset, keys: &DataKeys, input: &TensorSpec) -> Result<Self, Fault> {
-        let (framing, colours) = preset.steps(keys);
+    pub fn new(
+        framing: Framing,
+        colours: Colours,
+        keys: &DataKeys,
+        input: &TensorSpec,
+    ) -> Result<Self, Fault> {
         let encoder = Encoder::new(input, colours)?;
+        let Geometry { width, height, .. } = encoder.geometry;
         Ok(Self {
-            frame: Frame { framing, width: encoder.width, height: encoder.height },
+            frame: Frame { framing, width, height },
             encoder,
             pixel_limit: keys.pixel_limit.unwrap_or(USUAL_PIXEL_LIMIT),
             cache: CACHE.as_ref().map_err(Fault::clone)?,
@@ -67,39 +72,6 @@ impl Pipeline {
         }
         let start = Instant::now();
         Ok((self.encoder.apply(pixels), took + start.elapsed(), hash))
-    }
-
-    /// Each order of channels with each usual normalisation, where that makes another tensor. Those
-    /// that change less come first.
-    pub fn variations(&self, input: &TensorSpec) -> Vec<(Vec<String>, Self)> {
-        let own = self.encoder.colours;
-        let normalisations =
-            USUAL_NORMALISATIONS.map(|(mean, std)| Colours { mean, std, is_given: true, ..own });
-        let swapped =
-            ChannelOrder::ALL.into_iter().filter(|(_, order)| *order != own.channel_order);
-        let mut found: Vec<(Vec<String>, Self)> = Vec::new();
-        for swap in [None].into_iter().chain(swapped.map(Some)) {
-            for colours in [own].into_iter().chain(normalisations) {
-                let mut keys =
-                    Vec::from_iter(swap.map(|(name, _)| format!("channel_order={name}")));
-                if colours != own {
-                    keys.extend([
-                        format!("mean={}", listed(colours.mean)),
-                        format!("std={}", listed(colours.std)),
-                    ]);
-                }
-                let channel_order = swap.map_or(own.channel_order, |(_, order)| order);
-                let Ok(encoder) = Encoder::new(input, Colours { channel_order, ..colours }) else {
-                    continue;
-                };
-                let is_like = |other: &Self| other.encoder.is_like(&encoder);
-                if !is_like(self) && !found.iter().any(|(_, other)| is_like(other)) {
-                    found.push((keys, Self { encoder, ..self.clone() }));
-                }
-            }
-        }
-        found.sort_by_key(|(keys, _)| keys.len());
-        found
     }
 }
 

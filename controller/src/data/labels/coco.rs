@@ -1,15 +1,14 @@
 //! COCO's annotations. Only the boxes are kept.
 
 use std::collections::{HashMap, HashSet};
-use std::fs::File;
-use std::io::{BufRead, BufReader};
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Deserializer};
 use wattrig_results::records::{AnnotatedImage, Object};
-use wattrig_types::Fault;
+use wattrig_types::{Fault, text};
 
 use super::{Entry, Label, Listing};
+use crate::params::DataKeys;
 
 const FORM: &str =
     "it needs COCO's `images`, `annotations` and `categories`, as docs/data.md shows";
@@ -55,6 +54,10 @@ enum Flag {
 struct Category {
     #[serde(deserialize_with = "whole")]
     id: i64,
+    #[serde(default)]
+    name: serde_json::Value,
+    #[serde(default)]
+    supercategory: serde_json::Value,
 }
 
 /// A file that has been through pandas may have 640.0.
@@ -66,31 +69,39 @@ fn whole<'de, D: Deserializer<'de>, T: TryFrom<i64>>(input: D) -> Result<T, D::E
     whole.ok_or_else(|| serde::de::Error::custom(format!("{number} is no id or size")))
 }
 
-pub(super) fn read(folder: &Path, file: &Path) -> Result<Listing, Fault> {
-    let opened = File::open(file).map_err(|error| unreadable(file, &error))?;
-    parse(folder, file, BufReader::new(opened))
+pub(super) fn read(folder: &Path, file: &Path, keys: &DataKeys) -> Result<Listing, Fault> {
+    // A numbering that is given counts the categories as the file lists them.
+    parse(folder, file, &text::read(file, FORM)?, keys.class_numbering.is_none())
 }
 
-pub(super) fn parse(folder: &Path, file: &Path, mut text: impl BufRead) -> Result<Listing, Fault> {
-    let mut parse = || -> std::io::Result<Instances> {
-        let bom = "\u{feff}".as_bytes();
-        if text.fill_buf()?.starts_with(bom) {
-            text.consume(bom.len());
-        }
-        Ok(serde_json::from_reader(&mut text)?)
-    };
-    let instances = parse().map_err(|error| unreadable(file, &error))?;
+pub(super) fn parse(
+    folder: &Path,
+    file: &Path,
+    text: &str,
+    drops_heading: bool,
+) -> Result<Listing, Fault> {
+    let mut instances: Instances = serde_json::from_str(text)
+        .map_err(|error| Fault::caused(format!("cannot read {}", file.display()), &error, FORM))?;
+    if drops_heading && instances.starts_with_heading() {
+        instances.categories.remove(0);
+    }
     let categories = Some(instances.categories.iter().map(|category| category.id).collect());
     let entries = instances.entries().map_err(|fault| fault.within(file.display()))?;
     let folder = images_folder(folder, file, &entries[0].file);
     Ok(Listing { folder, file: Some(file.into()), entries, classes: None, categories })
 }
 
-fn unreadable(file: &Path, error: &std::io::Error) -> Fault {
-    Fault::caused(format!("cannot read {}", file.display()), error, FORM)
-}
-
 impl Instances {
+    /// Roboflow lists a category 0 that has no objects, as the supercategory of the real ones.
+    fn starts_with_heading(&self) -> bool {
+        let [heading @ Category { id: 0, .. }, others @ ..] = &self.categories[..] else {
+            return false;
+        };
+        heading.name.is_string()
+            && others.iter().any(|category| category.supercategory == heading.name)
+            && self.annotations.iter().all(|annotation| annotation.category_id != 0)
+    }
+
     /// In the order of `images`, by which MLPerf's script knows them. An image may have no object.
     fn entries(self) -> Result<Vec<Entry>, Fault> {
         let Self { images, annotations, categories } = self;

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use wattrig_types::Fault;
 
-use super::{ClassNames, Entry, Label, Listing, is_sample};
+use super::{ClassNames, Entry, Label, Listing, is_sample, relative};
 use crate::data::layout::{entries, files, name};
 
 /// Without `names`, folders are numbered by their names if all are numbers, and else in order.
@@ -16,6 +16,11 @@ pub(super) fn read(folder: &Path, names: Option<&ClassNames>) -> Result<Listing,
         return Err(Fault::new(format!("{} has no label", image.display()), help));
     }
     let numbers: Option<Vec<u32>> = classes.iter().map(|class| name(class).parse().ok()).collect();
+    // The model's own names serve if every folder has one of them.
+    let names = names.filter(|names| {
+        let are_its_own = classes.iter().all(|class| names.number(&name(class)).is_ok());
+        names.is_asked_for || (numbers.is_none() && are_its_own)
+    });
     let mut listing = Listing { folder: folder.into(), ..Listing::default() };
     listing.classes = match (names, &numbers) {
         (Some(names), _) => Some(names.classes()),
@@ -32,14 +37,8 @@ pub(super) fn read(folder: &Path, names: Option<&ClassNames>) -> Result<Listing,
         };
         // Whatever its name: a file that is no image is refused later, and not passed over.
         for path in files(class)? {
-            let file = path.strip_prefix(folder).unwrap_or(&path).to_str().ok_or_else(|| {
-                Fault::new(format!("the name of {} is not UTF-8", path.display()), "rename it")
-            })?;
-            listing.entries.push(Entry {
-                file: file.into(),
-                line: None,
-                label: Label::Class(label),
-            });
+            let file = relative(&path, folder)?;
+            listing.entries.push(Entry { file, line: None, label: Label::Class(label) });
         }
     }
     if listing.entries.is_empty() {

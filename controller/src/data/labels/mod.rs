@@ -1,27 +1,38 @@
 //! Which images there are, and what is in each.
 
 mod coco;
+mod devkit;
 mod folders;
+pub(super) mod imagenet;
 mod list;
+mod matlab;
 mod names;
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
+pub use devkit::{Synsets, parse_ground_truth};
 use names::ClassNames;
 use wattrig_results::records::AnnotatedImage;
 use wattrig_results::summary::counted;
 use wattrig_types::{Fault, text};
 
-use super::layout::{files, has_extension};
+use super::declared::Declared;
+use super::layout::{KINDS, files, has_extension};
 use crate::params::DataKeys;
+
+const SAMPLE_EXTENSIONS: [&str; 6] = ["jpg", "jpeg", "png", "bmp", "webp", "npy"];
 
 /// Where they are.
 #[derive(Debug, PartialEq)]
 pub(crate) enum Labels {
     List(PathBuf),
+    /// The folder's only CSV, which may be a list.
+    Table(PathBuf),
     Folders,
     Coco(PathBuf),
+    /// With what a run that needs them is told.
+    Missing(Fault),
 }
 
 #[derive(Default)]
@@ -32,7 +43,7 @@ pub(super) struct Listing {
     pub file: Option<PathBuf>,
     /// Never empty.
     pub entries: Vec<Entry>,
-    /// How many classes there are, if the labels were names, and what says so.
+    /// How many classes there are, if the labels tell, and what says so.
     pub classes: Option<(usize, String)>,
     /// The ids of COCO's.
     pub categories: Option<Vec<i64>>,
@@ -49,6 +60,8 @@ pub struct Entry {
 pub enum Label {
     Class(i64),
     Objects(AnnotatedImage),
+    /// The image can be timed, and not scored.
+    Unknown,
 }
 
 impl Labels {
@@ -56,14 +69,59 @@ impl Labels {
         matches!(self, Self::Coco(_))
     }
 
-    pub(super) fn read(&self, folder: &Path, keys: &DataKeys) -> Result<Listing, Fault> {
-        let names = keys.class_names.as_deref().map(ClassNames::read).transpose()?;
-        match self {
-            Self::List(file) => list::read(folder, file, names.as_ref()),
+    pub(super) fn read(
+        &self,
+        folder: &Path,
+        keys: &DataKeys,
+        declared: &Declared,
+        scored: bool,
+    ) -> Result<Listing, Fault> {
+        let names = match &keys.class_names {
+            Some(file) => Some(ClassNames::read(file)?),
+            None => {
+                declared.class_names().map(|(source, names)| ClassNames::of_model(source, names))
+            }
+        };
+        let listing = match self {
+            Self::List(file) | Self::Table(file) => read_list(folder, file, keys, names),
             Self::Folders => folders::read(folder, names.as_ref()),
-            Self::Coco(file) => coco::read(folder, file),
-        }
+            Self::Coco(file) => coco::read(folder, file, keys),
+            Self::Missing(fault) => Err(fault.clone()),
+        };
+        // Timing needs no labels. A file that is surely meant for them is still held to its form.
+        let is_sure = matches!(self, Self::List(_) | Self::Coco(_)) || keys.class_names.is_some();
+        listing.or_else(|fault| if scored || is_sure { Err(fault) } else { unlabelled(folder) })
     }
+}
+
+fn read_list(
+    folder: &Path,
+    file: &Path,
+    keys: &DataKeys,
+    mut names: Option<ClassNames>,
+) -> Result<Listing, Fault> {
+    let text = text::read(file, &format!("give `labels` a text file; {}", list::FORM))?;
+    if devkit::is_ground_truth(&text) {
+        return devkit::read(folder, file, &text, keys.class_names.as_deref());
+    }
+    if let Some(mapping) = imagenet::synset_mapping(file).filter(|_| keys.class_names.is_none()) {
+        names.insert(ClassNames::read(&mapping)?).is_asked_for = false;
+    }
+    let mut listing = list::parse(folder, file, &text, names.as_ref())?;
+    listing.find_files()?;
+    Ok(listing)
+}
+
+fn unlabelled(folder: &Path) -> Result<Listing, Fault> {
+    let mut entries = Vec::new();
+    for path in files(folder)?.iter().filter(|path| is_sample(path)) {
+        entries.push(Entry { file: relative(path, folder)?, line: None, label: Label::Unknown });
+    }
+    if entries.is_empty() {
+        let message = format!("{} has no JPEG, PNG, BMP or WebP images", folder.display());
+        return Err(Fault::new(message, KINDS));
+    }
+    Ok(Listing { folder: folder.into(), entries, ..Listing::default() })
 }
 
 impl Listing {
@@ -92,6 +150,32 @@ impl Listing {
         });
         format!("the labels are those of {}{}", file.display(), left_out.unwrap_or_default())
     }
+
+    /// Kaggle's lists name an image without its extension, and its ImageNet keeps the images some
+    /// folders down. A name that fits no image is left as it is, and refused when it is read.
+    fn find_files(&mut self) -> Result<(), Fault> {
+        if self.folder.join(&self.entries[0].file).is_file() {
+            return Ok(());
+        }
+        self.folder = imagenet::images_folder(&self.folder);
+        let mut by_stem: HashMap<String, Vec<String>> = HashMap::new();
+        for path in files(&self.folder)?.iter().filter(|path| is_sample(path)) {
+            let stem = relative(&path.with_extension(""), &self.folder)?;
+            by_stem.entry(stem.to_lowercase()).or_default().push(relative(path, &self.folder)?);
+        }
+        for at in 0..self.entries.len() {
+            let entry = &self.entries[at];
+            match by_stem.get(&entry.file.to_lowercase()).map(Vec::as_slice) {
+                Some([only]) => self.entries[at].file = only.clone(),
+                Some([first, second, ..]) => {
+                    let message = format!("`{}` could be {first} or {second}", entry.file);
+                    return Err(self.blame(entry, Fault::new(message, "add its extension")));
+                }
+                _ => {}
+            }
+        }
+        Ok(())
+    }
 }
 
 impl Entry {
@@ -110,9 +194,18 @@ pub fn parse_list(folder: &Path, list: &[u8], names: Option<&[u8]>) -> Result<Ve
 
 /// COCO's annotations of the images in `folder`, from the contents of their file.
 pub fn parse_coco(folder: &Path, annotations: &[u8]) -> Result<Vec<Entry>, Fault> {
-    Ok(coco::parse(folder, Path::new("labels"), annotations)?.entries)
+    let path = Path::new("labels");
+    Ok(coco::parse(folder, path, &text::decode(path, annotations)?, true)?.entries)
 }
 
 fn is_sample(path: &Path) -> bool {
-    ["jpg", "jpeg", "png", "npy"].into_iter().any(|extension| has_extension(path, extension))
+    SAMPLE_EXTENSIONS.into_iter().any(|extension| has_extension(path, extension))
+}
+
+/// As an [`Entry`] names it.
+fn relative(path: &Path, folder: &Path) -> Result<String, Fault> {
+    let file = path.strip_prefix(folder).unwrap_or(path).to_str().map(Into::into);
+    file.ok_or_else(|| {
+        Fault::new(format!("the name of {} is not UTF-8", path.display()), "rename it")
+    })
 }

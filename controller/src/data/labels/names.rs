@@ -1,64 +1,176 @@
-//! The file `class_names`: a line for each class, in the order of their numbers.
+//! The names of the classes, in the order of their numbers: the file `class_names`, or the model's.
 
 use std::collections::HashMap;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use wattrig_types::{Fault, text};
 
+use super::list::{SEPARATORS, class_number};
+
+/// A name is looked for in each of these ways in turn.
+const SPELLINGS: usize = 5;
+
 pub(super) struct ClassNames {
-    path: PathBuf,
+    /// For people.
+    source: String,
+    /// The user gave them, so it is a fault if they are not used.
+    pub is_asked_for: bool,
     count: usize,
-    /// By the whole line; and, less surely, by its first word, as in `n01440764 tench`.
-    numbers: [HashMap<String, Vec<usize>>; 2],
+    /// For each way of [`Class::spellings`].
+    classes: [HashMap<String, Vec<Place>>; SPELLINGS],
+}
+
+#[derive(Clone, Copy)]
+struct Place {
+    class: usize,
+    line: usize,
+}
+
+struct Class<'a> {
+    place: Place,
+    line: &'a str,
+    /// The line without any index before it.
+    name: &'a str,
 }
 
 impl ClassNames {
     pub fn read(path: &Path) -> Result<Self, Fault> {
-        Self::parse(
-            path,
-            &text::read(path, "give `class_names` a file with a line for each class")?,
-        )
+        let help = "give `class_names` a file with a line for each class";
+        Self::parse(path, &text::read(path, help)?)
     }
 
     pub fn parse(path: &Path, text: &str) -> Result<Self, Fault> {
-        let mut this = Self { path: path.into(), count: 0, numbers: Default::default() };
-        for (number, line) in text::numbered_lines(text.trim_end()) {
-            let line = line.trim();
-            // Skipping it or counting it would move every class after it, one way or the other.
-            let Some(first_word) = line.split([' ', '\t', ',']).next().filter(|_| !line.is_empty())
-            else {
-                let message = format!("{}:{number}: the line is blank", path.display());
-                return Err(Fault::new(message, "remove it, or give that class any name"));
-            };
-            for (numbers, name) in this.numbers.iter_mut().zip([line, first_word]) {
-                numbers.entry(name.into()).or_default().push(number - 1);
-            }
-            this.count = number;
+        let lines: Vec<&str> = text::numbered_lines(text.trim_end()).map(|(_, one)| one).collect();
+        let classes = indexed(&lines).unwrap_or_else(|| in_order(&lines));
+        // Skipping it or counting it would move every class after it, one way or the other.
+        if let Some(blank) = classes.iter().find(|class| class.line.is_empty()) {
+            let message = format!("{}:{}: the line is blank", path.display(), blank.place.line);
+            return Err(Fault::new(message, "remove it, or give that class any name"));
         }
-        Ok(this)
+        Ok(Self::new(path.display().to_string(), true, &classes))
+    }
+
+    /// `source` is as [`crate::data::declared::Declaration`] has it.
+    pub fn of_model(source: &str, names: &[String]) -> Self {
+        let lines: Vec<&str> = names.iter().map(String::as_str).collect();
+        let classes = indexed(&lines).unwrap_or_else(|| in_order(&lines));
+        Self::new(source.replacen("its", "the model's", 1), false, &classes)
+    }
+
+    fn new(source: String, is_asked_for: bool, all: &[Class]) -> Self {
+        let mut classes: [HashMap<String, Vec<Place>>; SPELLINGS] = Default::default();
+        for class in all {
+            for (known, spellings) in classes.iter_mut().zip(class.spellings()) {
+                spellings
+                    .into_iter()
+                    .for_each(|name| known.entry(name).or_default().push(class.place));
+            }
+        }
+        Self { source, is_asked_for, count: all.len(), classes }
     }
 
     pub fn has(&self, name: &str) -> bool {
-        self.numbers.iter().any(|numbers| numbers.contains_key(name))
+        !self.places(name).is_empty()
     }
 
     pub fn number(&self, name: &str) -> Result<i64, Fault> {
-        let path = self.path.display();
-        match self.numbers.iter().find_map(|numbers| numbers.get(name)).map(Vec::as_slice) {
-            Some(&[only]) => Ok(only as i64),
-            Some(&[first, second, ..]) => Err(Fault::new(
-                format!("`{name}` is on lines {} and {} of {path}", first + 1, second + 1),
+        let source = &self.source;
+        match self.places(name) {
+            [only] => Ok(only.class as i64),
+            [first, second, ..] => Err(Fault::new(
+                format!("`{name}` is on lines {} and {} of {source}", first.line, second.line),
                 "give each class a name of its own",
             )),
-            _ => Err(Fault::new(
-                format!("`{name}` is not a class of {path}"),
-                "a name is a whole line of that file, or a line's first word",
+            [] => Err(Fault::new(
+                format!("`{name}` is not a class of {source}"),
+                "give --set class_names a file with a line for each class; a name is a whole line, or a line's first word",
             )),
         }
     }
 
     /// For [`super::Listing::classes`].
     pub fn classes(&self) -> (usize, String) {
-        (self.count, self.path.display().to_string())
+        (self.count, self.source.clone())
     }
+
+    fn places(&self, name: &str) -> &[Place] {
+        let mut found = self.classes.iter().enumerate().filter_map(|(way, known)| match way {
+            0 | 1 => known.get(name),
+            _ => known.get(&loosely(name)),
+        });
+        found.next().map_or(&[], Vec::as_slice)
+    }
+}
+
+impl Class<'_> {
+    /// The surest first: as it is written; without its index; in any letter case; by one of its
+    /// synonyms, as in `tench, Tinca tinca`; and by its first word, as in `n01440764 tench`.
+    fn spellings(&self) -> [Vec<String>; SPELLINGS] {
+        let first_words = [self.line, self.name].map(|text| text.split([' ', '\t', ',']).next());
+        let mut first_words: Vec<String> = first_words.into_iter().flatten().map(loosely).collect();
+        first_words.dedup();
+        let mut synonyms: Vec<String> = self.name.split(',').map(loosely).collect();
+        synonyms.sort();
+        synonyms.dedup();
+        [
+            vec![self.line.into()],
+            vec![self.name.into()],
+            vec![loosely(self.name)],
+            synonyms,
+            first_words,
+        ]
+    }
+}
+
+fn loosely(name: &str) -> String {
+    name.trim().to_lowercase().replace('_', " ")
+}
+
+fn in_order<'a>(lines: &[&'a str]) -> Vec<Class<'a>> {
+    let classes = lines.iter().enumerate().map(|(class, line)| Class {
+        place: Place { class, line: class + 1 },
+        line: line.trim(),
+        name: unquoted(line.trim()),
+    });
+    classes.collect()
+}
+
+/// `None` unless the lines are numbered from 0 or from 1, in any order. They may then have titles
+/// above them, and empty lines among them.
+fn indexed<'a>(lines: &[&'a str]) -> Option<Vec<Class<'a>>> {
+    let mut classes = Vec::new();
+    for (number, line) in (1..).zip(lines).filter(|(_, line)| line.contains(char::is_alphanumeric))
+    {
+        match split_index(line) {
+            Some((class, name)) => {
+                classes.push(Class {
+                    place: Place { class, line: number },
+                    line: line.trim(),
+                    name,
+                });
+            }
+            None if classes.is_empty() => {}
+            None => return None,
+        }
+    }
+    classes.sort_by_key(|class| class.place.class);
+    let first = classes.first()?.place.class;
+    let is_numbered = classes.iter().zip(first..).all(|(class, due)| class.place.class == due);
+    let are_most = 2 * classes.len() > lines.iter().filter(|line| !line.trim().is_empty()).count();
+    classes.iter_mut().for_each(|class| class.place.class -= first);
+    (first <= 1 && is_numbered && are_most).then_some(classes)
+}
+
+/// As in `305 dung beetle`, `305,dung beetle`, or Python's `305: 'dung beetle',`.
+fn split_index(line: &str) -> Option<(usize, &str)> {
+    let line = line.trim_matches(|c: char| c.is_whitespace() || "{},;".contains(c));
+    let is_gap = |c: char| c.is_whitespace() || SEPARATORS.contains(&c) || c == ':';
+    let (index, name) = line.split_once(is_gap)?;
+    let index = class_number(index.trim_end_matches(['.', ')']))?;
+    Some((index as usize, unquoted(name.trim_start_matches(is_gap))))
+}
+
+fn unquoted(name: &str) -> &str {
+    let mut inner = ['"', '\''].into_iter().filter_map(|q| name.strip_prefix(q)?.strip_suffix(q));
+    inner.next().unwrap_or(name)
 }

@@ -41,6 +41,11 @@ impl Model {
         MODELS.iter().find(|model| argument == Path::new(model.name) && !argument.is_file())
     }
 
+    /// The model that has a file of this name and content.
+    pub(crate) fn published_as(file: &Path) -> Option<&'static Self> {
+        MODELS.iter().find(|model| model.downloads.iter().any(|download| download.is(file)))
+    }
+
     pub fn folder(&self) -> Result<PathBuf, Fault> {
         Ok(cache_dir()?.join("models").join(self.name))
     }
@@ -75,6 +80,12 @@ impl Download {
     fn name(&self) -> &'static str {
         let path = self.address.split('?').next().unwrap_or_default();
         path.rsplit('/').next().unwrap_or_default()
+    }
+
+    fn is(&self, file: &Path) -> bool {
+        file.ends_with(self.name())
+            && !matches!(self.checksum, Checksum::Unpublished)
+            && self.checksum.mismatch(file).is_ok_and(|mismatch| mismatch.is_none())
     }
 
     fn kept(&self) -> &'static str {

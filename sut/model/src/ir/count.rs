@@ -5,7 +5,8 @@ use std::collections::HashMap;
 use roxmltree::Node;
 use wattrig_types::{TensorSpec, Work};
 
-use super::{Layer, children, element, shape};
+use super::sizes::{PortShapes, Sizes};
+use super::{Layer, children, element};
 use crate::Graph;
 use crate::graph::{Constants, Product, Stated, StatedShapes, matrix_product};
 
@@ -27,7 +28,7 @@ const OPAQUE: [&str; 15] = [
     "FrameworkNode",
 ];
 
-pub(super) fn graph(net: Node, layers: &[Layer], inputs: &[TensorSpec]) -> Graph {
+pub(super) fn graph(net: Node, layers: &[Layer], inputs: &[TensorSpec], weights: &[u8]) -> Graph {
     let (mut graph, mut stated) = (Graph::default(), StatedShapes::new(inputs));
     let mut sources = HashMap::<_, Vec<_>>::new();
     for edge in children(net, "edges") {
@@ -36,11 +37,11 @@ pub(super) fn graph(net: Node, layers: &[Layer], inputs: &[TensorSpec]) -> Graph
     let mut constants = Constants(
         layers.iter().filter(|layer| layer.kind() == "Const").map(|layer| layer.id()).collect(),
     );
+    let mut sizes = Sizes::new(net, inputs, weights);
     for layer in layers {
         let is_folded =
             constants.pass(sources.remove(&layer.id()).unwrap_or_default(), [layer.id()]);
-        let [inputs, outputs] =
-            ["input", "output"].map(|side| layer.ports(side).map(shape).collect::<Vec<Stated>>());
+        let PortShapes { inputs, outputs } = sizes.pass(*layer);
         let kind = layer.kind();
         stated.pass(kind, inputs.first(), outputs.first());
         let sized = |shape: Option<&Stated>| stated.of_one_sample(shape?);

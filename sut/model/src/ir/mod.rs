@@ -1,10 +1,13 @@
 //! OpenVINO's IR files, versions 10 and 11.
 
 mod count;
+mod metadata;
+mod sizes;
 mod weights;
 
 use std::collections::HashMap;
 
+pub(crate) use metadata::metadata;
 use roxmltree::{Document, Node};
 use wattrig_types::text::without_bom;
 use wattrig_types::{ElementType, TensorSpec};
@@ -24,7 +27,12 @@ pub(crate) fn recognises(bytes: &[u8]) -> bool {
     without_bom(&start).trim_start().starts_with('<') && start.contains("<net")
 }
 
-pub(crate) fn read(bytes: &[u8], weights: &[u8]) -> Result<(Interface, Graph), ContentError> {
+/// See [`Interface::with_shapes`] for `shapes`.
+pub(crate) fn read(
+    bytes: &[u8],
+    weights: &[u8],
+    shapes: &[Vec<usize>],
+) -> Result<(Interface, Graph), ContentError> {
     let text = std::str::from_utf8(bytes).map_err(|_| ContentError::Damaged)?;
     let document = Document::parse(text).map_err(|_| ContentError::Damaged)?;
     let net = document.root_element();
@@ -40,11 +48,12 @@ pub(crate) fn read(bytes: &[u8], weights: &[u8]) -> Result<(Interface, Graph), C
     let interface = Interface {
         inputs: parameters.map(input).collect::<Result<_, _>>()?,
         outputs: outputs(net, &layers, &Allowance::for_file(bytes))?,
-    };
+    }
+    .with_shapes(shapes);
     if interface.outputs.is_empty() {
         return Err(ContentError::Damaged);
     }
-    let graph = count::graph(net, &layers, &interface.inputs);
+    let graph = count::graph(net, &layers, &interface.inputs, weights);
     Ok((interface, graph))
 }
 

@@ -11,6 +11,10 @@ pub const INT64: i32 = 7;
 pub const INT: i32 = 2;
 /// `AttributeProto.AttributeType.INTS`
 pub const INTS: i32 = 7;
+/// The numbers of `TensorProto`'s fields. In `data_location`, 0 is `DEFAULT` and 1 is `EXTERNAL`.
+pub const RAW_DATA: u32 = 9;
+pub const EXTERNAL_DATA: u32 = 13;
+pub const DATA_LOCATION: u32 = 14;
 
 #[derive(Message)]
 pub struct Model {
@@ -22,6 +26,22 @@ pub struct Model {
     pub graph: Option<Graph>,
     #[prost(message, repeated, tag = "8")]
     pub opset_import: Vec<OperatorSet>,
+}
+
+/// A model's `metadata_props`, without the cost of decoding its graph.
+#[derive(Message)]
+pub struct Properties {
+    #[prost(message, repeated, tag = "14")]
+    pub metadata_props: Vec<Entry>,
+}
+
+/// `StringStringEntryProto`
+#[derive(Message)]
+pub struct Entry {
+    #[prost(string, tag = "1")]
+    pub key: String,
+    #[prost(string, tag = "2")]
+    pub value: String,
 }
 
 #[derive(Message)]

@@ -3,10 +3,11 @@
 use wattrig_types::{TensorSpec, Work};
 
 use super::schema::{buffer, model, operator, operator_code, subgraph, tensor};
+use super::sizes::Operator;
 use super::table::Table;
 use super::{element, operators, stated_shape};
 use crate::graph::{Constants, EDGE_TPU_OPERATOR, Product, Stated, StatedShapes, matrix_product};
-use crate::{ContentError, Graph};
+use crate::{ContentError, Graph, open_sizes};
 
 const PRODUCTS: [&str; 6] = [
     "CONV_2D",
@@ -34,8 +35,11 @@ pub(super) fn graph(
 ) -> Result<Graph, ContentError> {
     let (mut graph, mut stated) = (Graph::default(), StatedShapes::new(inputs));
     let (buffers, tensors) = (file.tables(model::BUFFERS)?, main.tables(subgraph::TENSORS)?);
-    let shapes: Vec<Stated> =
+    let mut shapes: Vec<Stated> =
         tensors.iter().copied().map(stated_shape).collect::<Result<_, _>>()?;
+    for (index, input) in main.integers(subgraph::INPUTS)?.into_iter().zip(inputs) {
+        shapes[index as usize] = open_sizes::stated(input);
+    }
     let mut constants = Constants(Default::default());
     for (index, (tensor, shape)) in (0..).zip(tensors.iter().zip(&shapes)) {
         let Some(held) = buffers.get(tensor.integer(tensor::BUFFER)? as usize) else { continue };
@@ -53,6 +57,8 @@ pub(super) fn graph(
         let Code { name, opaque } = code.ok_or(ContentError::Damaged)?;
         let (inputs, outputs) =
             (node.integers(operator::INPUTS)?, node.integers(operator::OUTPUTS)?);
+        Operator { name, node, inputs: &inputs, tensors: &tensors, buffers: &buffers }
+            .fill_output(outputs.first(), &mut shapes);
         let shape = |index: Option<&i32>| shapes.get(*index? as usize);
         let used = inputs.iter().take(3).chain(outputs.first());
         let dims: usize = used.filter_map(|index| shape(Some(index))).map(Vec::len).sum();

@@ -1,11 +1,14 @@
 //! TFLite files.
 
 mod count;
+mod metadata;
 mod operators;
 mod schema;
+mod sizes;
 mod table;
 mod write;
 
+pub(crate) use metadata::metadata;
 use table::Table;
 use wattrig_types::{ElementType, Quantization, TensorSpec};
 pub(crate) use write::write;
@@ -18,7 +21,11 @@ pub(crate) fn recognises(bytes: &[u8]) -> bool {
     bytes.get(4..8) == Some(schema::IDENTIFIER.as_bytes())
 }
 
-pub(crate) fn read(bytes: &[u8]) -> Result<(Interface, Graph), ContentError> {
+/// See [`Interface::with_shapes`] for `shapes`.
+pub(crate) fn read(
+    bytes: &[u8],
+    shapes: &[Vec<usize>],
+) -> Result<(Interface, Graph), ContentError> {
     let allowance = Allowance::for_file(bytes);
     let model = Table::root(bytes, &allowance)?;
     // These tell LiteRT of weights that lie outside the file.
@@ -40,7 +47,8 @@ pub(crate) fn read(bytes: &[u8]) -> Result<(Interface, Graph), ContentError> {
     let interface = Interface {
         inputs: specs(schema::subgraph::INPUTS)?,
         outputs: specs(schema::subgraph::OUTPUTS)?,
-    };
+    }
+    .with_shapes(shapes);
     let graph = count::graph(model, graph, &interface.inputs)?;
     Ok((interface, graph))
 }

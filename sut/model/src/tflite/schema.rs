@@ -7,6 +7,7 @@ pub mod model {
     pub const OPERATOR_CODES: u16 = 1;
     pub const SUBGRAPHS: u16 = 2;
     pub const BUFFERS: u16 = 4;
+    pub const METADATA: u16 = 6;
     pub const EXTERNAL_BUFFER_GROUPS: u16 = 8;
     pub const EXTERNAL_BUFFERS: u16 = 9;
 }
@@ -34,6 +35,11 @@ pub mod quantization {
 
 pub mod buffer {
     pub const DATA: u16 = 0;
+}
+
+pub mod metadata {
+    pub const NAME: u16 = 0;
+    pub const BUFFER: u16 = 1;
 }
 
 pub mod operator {

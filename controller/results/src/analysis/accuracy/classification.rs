@@ -1,6 +1,6 @@
 //! Top-1 and top-5.
 
-use super::{Prediction, Reading, Task, field};
+use super::{Prediction, Task, field};
 use crate::metrics::{Metric, Metrics, Name};
 use crate::records::{Answer, Classification};
 
@@ -60,15 +60,5 @@ impl Task for Classification {
 
     fn chance(&self) -> Option<f64> {
         Some((1.0 / self.classes as f64).max(LEAST_CREDIBLE))
-    }
-
-    /// A background class, and labels that count from 1, can each be missed or imagined.
-    fn other_readings(&self) -> Vec<Reading> {
-        let shifted = |shift: i64| {
-            let label_offset = self.label_offset + shift;
-            let keys = vec![format!("label_offset={label_offset}")];
-            Reading { keys, task: Box::new(Self { label_offset, ..*self }) }
-        };
-        [1, -1, 2, -2].map(shifted).into()
     }
 }

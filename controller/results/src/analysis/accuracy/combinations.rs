@@ -65,7 +65,7 @@ impl Task for Combinations {
     }
 
     fn noun(&self) -> &'static str {
-        "combinations"
+        if self.by_rows { "rows" } else { "combinations" }
     }
 
     fn score(&self, predictions: &[&Prediction]) -> Metrics {
@@ -112,12 +112,16 @@ impl Task for Combinations {
         let mut wrong = predictions.iter().filter_map(|one| Some((one, self.fault(one)?)));
         let (first, why) = wrong.next()?;
         let (count, n, result) = (wrong.count() + 1, predictions.len(), first.sample.sample_index);
+        let order = match self.by_rows {
+            true => "are in the order of the inputs' rows",
+            false => "vary the last input fastest",
+        };
         Some(Finding::invalid(
             Finding::RESULTS_WRONG,
             &[],
             format!("{count} of {n} results are wrong; in result {result}, {why}"),
             format!(
-                "check that the expected values vary the last input fastest, or raise \
+                "check that the expected values {order}, or raise \
                  `absolute_tolerance` (now {}) or `relative_tolerance` (now {}); predictions.csv \
                  lists the results",
                 self.absolute_tolerance, self.relative_tolerance

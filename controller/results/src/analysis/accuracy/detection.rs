@@ -1,7 +1,7 @@
 //! From a detector's boxes to COCO's figure.
 
 use super::coco::{Detected, Evaluation, Image, overlap};
-use super::{Prediction, Reading, Task, field};
+use super::{Prediction, Task, field};
 use crate::metrics::{Metric, Metrics, Name};
 use crate::records::{AnnotatedImage, Answer, BoxOrder, Detection, FoundBox, Numbering, Truth};
 use crate::results::Finding;
@@ -41,6 +41,19 @@ impl Detection {
         Detected { category_id: self.category(found), bbox, score: found.score.into() }
     }
 
+    fn as_found<'a>(&self, image: &'a AnnotatedImage, answer: &Answer) -> Option<Image<'a>> {
+        let AnnotatedImage { id, width, height, objects } = image;
+        let found = boxes(answer)?.iter();
+        let detected = found.map(|one| self.in_pixels(one, *width, *height)).collect();
+        Some(Image { id: *id, objects, detected })
+    }
+
+    /// The mAP of this image alone. It is 0 if the image has no object, or the answer no boxes.
+    pub fn precision_on(&self, image: &AnnotatedImage, answer: &Answer) -> f64 {
+        let evaluation = self.as_found(image, answer).map(|found| Evaluation::new(&[found]));
+        evaluation.and_then(|one| one.mean_average_precision(&[1])).unwrap_or(0.0)
+    }
+
     fn covers(&self, ours: &[FoundBox], theirs: &[FoundBox]) -> bool {
         let bbox = |found| self.in_pixels(found, 1, 1).bbox;
         theirs.iter().filter(|sure| sure.score >= SURE).all(|sure| {
@@ -72,12 +85,8 @@ impl Task for Detection {
     }
 
     fn score(&self, predictions: &[&Prediction]) -> Metrics {
-        let images = predictions.iter().filter_map(|prediction| {
-            let AnnotatedImage { id, width, height, objects } = image(prediction)?;
-            let found = boxes(prediction.answer.as_ref()?)?.iter();
-            let detected = found.map(|one| self.in_pixels(one, *width, *height)).collect();
-            Some(Image { id: *id, objects, detected })
-        });
+        let images =
+            predictions.iter().filter_map(|one| self.as_found(image(one)?, one.answer.as_ref()?));
         let evaluation = Evaluation::new(&images.collect::<Vec<_>>());
         let figure = |weights: &[u32]| evaluation.mean_average_precision(weights);
         [(Name::Map, Metric::resampled(predictions.len(), figure))].into()
@@ -120,29 +129,6 @@ impl Task for Detection {
 
     fn chance(&self) -> Option<f64> {
         Some(LEAST_CREDIBLE)
-    }
-
-    fn other_readings(&self) -> Vec<Reading> {
-        let mut readings = Vec::new();
-        for (order, box_order) in BoxOrder::ALL {
-            for (numbering, class_numbering) in Numbering::ALL {
-                for label_offset in [0, -1, 1] {
-                    let changes = [
-                        (box_order != self.box_order).then(|| format!("box_order={order}")),
-                        (class_numbering != self.class_numbering)
-                            .then(|| format!("class_numbering={numbering}")),
-                        (label_offset != self.label_offset)
-                            .then(|| format!("label_offset={label_offset}")),
-                    ];
-                    let task = Self { box_order, class_numbering, label_offset, ..self.clone() };
-                    let keys = changes.into_iter().flatten().collect();
-                    readings.push(Reading { keys, task: Box::new(task) });
-                }
-            }
-        }
-        readings.retain(|reading| !reading.keys.is_empty());
-        readings.sort_by_key(|reading| reading.keys.len());
-        readings
     }
 
     fn findings(&self, predictions: &[&Prediction]) -> Option<Finding> {

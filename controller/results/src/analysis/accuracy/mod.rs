@@ -6,6 +6,7 @@ pub mod coco;
 mod combinations;
 mod detection;
 mod predictions;
+mod preprocessing;
 mod reference;
 mod suspects;
 mod translation;
@@ -14,7 +15,6 @@ use std::path::Path;
 
 pub(crate) use predictions::{Prediction, Predictions, read_answers};
 pub(super) use reference::hold_against;
-pub use suspects::is_near_chance;
 use wattrig_loadgen::Settings;
 
 use crate::FolderError;
@@ -47,20 +47,9 @@ pub(crate) trait Task {
         None
     }
 
-    /// Other ways to read the same answers.
-    fn other_readings(&self) -> Vec<Reading> {
-        Vec::new()
-    }
-
     fn findings(&self, _: &[&Prediction]) -> Option<Finding> {
         None
     }
-}
-
-pub(crate) struct Reading {
-    /// What leads to it, each as `--set` takes it.
-    keys: Vec<String>,
-    task: Box<dyn Task>,
 }
 
 impl Scoring {
@@ -98,6 +87,7 @@ pub(super) fn score(
     };
     run.set(Name::PostprocessMeanNs, predictions.postprocess_mean_ns.map(f64::round));
     run.findings.extend(borrowed(record));
+    run.findings.extend(preprocessing::findings(&record.data, predictions.task));
 
     let n = record.data.samples.min(settings.accuracy_sample_count.unwrap_or(usize::MAX));
     if let Some(mut finding) = missing(predictions, n, &record.accuracy_names()) {

@@ -16,6 +16,7 @@ const FILE: &str = "predictions.csv";
 
 /// In the order of the data.
 pub(crate) struct Predictions<'a> {
+    pub(super) scoring: &'a Scoring,
     pub task: &'a dyn Task,
     pub all: Vec<Prediction>,
     pub(super) postprocess_mean_ns: Option<f64>,
@@ -52,7 +53,7 @@ impl<'a> Predictions<'a> {
         };
         let all = samples.into_iter().map(predict).collect::<io::Result<_>>();
         let all = all.map_err(reading(&folder.join(TruthLine::FILE)))?;
-        Ok(Self { task: scoring.task(), all, postprocess_mean_ns, subsets: 0 })
+        Ok(Self { scoring, task: scoring.task(), all, postprocess_mean_ns, subsets: 0 })
     }
 
     /// Into as many `subsets` as the keys ask for.

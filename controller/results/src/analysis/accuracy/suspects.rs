@@ -3,7 +3,8 @@
 use std::collections::HashMap;
 use std::path::Path;
 
-use super::{Prediction, Predictions, Task, missing};
+use super::preprocessing::as_flags;
+use super::{Prediction, Predictions, Task};
 use crate::FolderError;
 use crate::files::read_lines;
 use crate::metrics::{Metric, Metrics};
@@ -17,14 +18,6 @@ const LEAST_SAMPLES: usize = 6;
 struct Suspect {
     keys: Vec<String>,
     score: Metric,
-}
-
-/// Whether the accuracy pass in this folder calls for retries.
-pub fn is_near_chance(scoring: &Scoring, folder: &Path) -> Result<bool, FolderError> {
-    let predictions = Predictions::read(scoring, folder)?;
-    let (task, all) = (predictions.task, predictions.select(|_| true));
-    Ok(missing(&predictions, all.len(), &[]).is_none()
-        && could_be_guessed(task, headline(task, &all)))
 }
 
 pub(super) fn near_chance(
@@ -51,7 +44,7 @@ pub(super) fn near_chance(
     let retries =
         if folder.join(RetryLine::FILE).exists() { read_lines(folder)? } else { Vec::new() };
     let (simpler, retry) = (
-        best(reread(task, &[], &predictions.select(|_| true))),
+        best(reread(predictions.scoring, &[], &predictions.select(|_| true))),
         best(retried(predictions, &retries)),
     );
     // A retry has few images, so it must be clearly better than a change that needs none.
@@ -62,13 +55,18 @@ pub(super) fn near_chance(
     let said =
         |score: Metric| format!("{} on {} {}", name.accuracy_of(score), score.n, task.noun());
     let mut message = format!("{} cannot be told from guessing", said(own));
-    let help = match suspect {
-        Some(Suspect { keys, score }) => {
+    let evidence = record.data.evidence.as_ref();
+    let help = match (suspect, evidence.and_then(|evidence| evidence.rival.as_ref())) {
+        (_, Some(rival)) => {
+            message += &format!("; suspect {}", causes(&rival.keys));
+            as_flags(&rival.keys)
+        }
+        (Some(Suspect { keys, score }), None) => {
             message +=
                 &format!("; suspect {}, which put right gives {}", causes(&keys), said(score));
-            Vec::from_iter(keys.iter().map(|key| format!("--set {key}"))).join(" ")
+            as_flags(&keys)
         }
-        None => advice(record, !retries.is_empty()),
+        (None, None) => advice(record, evidence.is_some() || !retries.is_empty()),
     };
     Ok(Some(Finding::warning(super::NEAR_CHANCE, task.names(), message, help)))
 }
@@ -82,15 +80,18 @@ fn could_be_guessed(task: &dyn Task, score: Metric) -> bool {
 }
 
 /// Each other reading of answers that were got with these `keys`.
-fn reread(task: &dyn Task, keys: &[String], predictions: &[&Prediction]) -> Vec<Suspect> {
-    let suspect = |reading: super::Reading| Suspect {
-        keys: [keys, &reading.keys].concat(),
-        score: headline(&*reading.task, predictions),
-    };
-    task.other_readings().into_iter().map(suspect).collect()
+fn reread(scoring: &Scoring, keys: &[String], predictions: &[&Prediction]) -> Vec<Suspect> {
+    let readings = scoring.other_readings().into_iter();
+    readings
+        .map(|reading| Suspect {
+            keys: [keys, &reading.changes_from(scoring)].concat(),
+            score: headline(reading.task(), predictions),
+        })
+        .collect()
 }
 
-fn retried(Predictions { task, all, .. }: &Predictions, retries: &[RetryLine]) -> Vec<Suspect> {
+fn retried(predictions: &Predictions, retries: &[RetryLine]) -> Vec<Suspect> {
+    let Predictions { scoring, task, all, .. } = predictions;
     let by_index: HashMap<u32, _> = all.iter().map(|one| (one.sample.sample_index, one)).collect();
     let of_change = |lines: &[RetryLine]| {
         let again = |RetryLine { sample_index, answer, .. }: &RetryLine| {
@@ -102,7 +103,7 @@ fn retried(Predictions { task, all, .. }: &Predictions, retries: &[RetryLine]) -
         };
         let (again, keys) = (Vec::from_iter(&again), &lines[0].keys);
         let as_read = Suspect { keys: keys.clone(), score: headline(*task, &again) };
-        [as_read].into_iter().chain(reread(*task, keys, &again)).collect()
+        [as_read].into_iter().chain(reread(scoring, keys, &again)).collect()
     };
     retries.chunk_by(|a, b| a.keys == b.keys).flat_map(of_change).collect()
 }
@@ -113,6 +114,7 @@ fn causes(keys: &[String]) -> String {
         Some("channel_order") => "swapped channels",
         Some("box_order") => "the order of a box's corners",
         Some("class_numbering") => "the numbering of the categories",
+        Some("bin_content") => "what the .bin files hold",
         _ => "a wrong normalisation",
     };
     crate::distinct(keys.iter().map(cause)).join(" and ")

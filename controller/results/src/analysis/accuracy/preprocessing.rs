@@ -1,0 +1,64 @@
+//! What the labelled samples showed of the preprocessing.
+
+use itertools::Itertools;
+
+use super::Task;
+use crate::records::{DataRecord, Evidence, Origin, Origins, Step, Tried};
+use crate::results::Finding;
+
+const CHOSEN: &str = "preprocess-chosen";
+const DISPUTED: &str = "preprocess-disputed";
+
+pub(super) fn findings(data: &DataRecord, task: &dyn Task) -> Vec<Finding> {
+    let Some((origins, evidence)) = data.origins.as_ref().zip(data.evidence.as_ref()) else {
+        return Vec::new();
+    };
+    [chosen(origins, evidence, task), disputed(origins, evidence, task)]
+        .into_iter()
+        .flatten()
+        .collect()
+}
+
+pub(super) fn as_flags(keys: &[String]) -> String {
+    keys.iter().map(|key| format!("--set {key}")).join(" ")
+}
+
+fn chosen(origins: &Origins, evidence: &Evidence, task: &dyn Task) -> Option<Finding> {
+    let steps = origins.steps_from(Origin::Evidence);
+    let (used, others) = evidence.tried.split_first().filter(|_| !steps.is_empty())?;
+    let mut message = format!("nothing gives the model's {}", steps.iter().join(" or "));
+    let Tried { name, samples, .. } = used;
+    let noun = task.noun();
+    message += &match evidence.is_conclusive {
+        true => format!(", so {samples} labelled {noun} chose {name}"),
+        false => {
+            format!(", and {samples} labelled {noun} could not tell, so it is taken to be {name}")
+        }
+    };
+    for (is_beaten, lead) in [(true, "Clearly worse"), (false, "Not told from it")] {
+        let names = others.iter().filter(|one| one.is_beaten == is_beaten).map(|one| &one.name);
+        let names = names.format("; ").to_string();
+        if !names.is_empty() {
+            message += &format!(". {lead}: {names}");
+        }
+    }
+    let help = format!("to pin it: {}", as_flags(&evidence.keys));
+    Some(Finding::warning(CHOSEN, task.names(), message, help))
+}
+
+fn disputed(origins: &Origins, evidence: &Evidence, task: &dyn Task) -> Option<Finding> {
+    let rival = evidence.rival.as_ref()?;
+    let steps: Vec<Step> = rival.keys.iter().map(|key| Step::of_key(key)).unique().collect();
+    let sources = steps.iter().filter_map(|step| origins.steps.get(step));
+    let source = origins.name_of(*sources.min()?);
+    let message = format!(
+        "the {} by {source} was used, but another does clearly better: {:.0}% against {:.0}% on {} {}",
+        steps.iter().join(" and "),
+        rival.score * 100.0,
+        rival.used_score * 100.0,
+        rival.samples,
+        task.noun(),
+    );
+    let help = format!("to use the other: {}", as_flags(&rival.keys));
+    Some(Finding::warning(DISPUTED, task.names(), message, help))
+}

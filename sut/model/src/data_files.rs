@@ -1,0 +1,68 @@
+//! The files that hold an ONNX model's external data. The model names them, so it must not be able
+//! to name any other file of this machine.
+
+use std::collections::BTreeMap;
+use std::path::{Component, Path, PathBuf};
+
+use bytes::Bytes;
+use wattrig_types::Sha256;
+
+use crate::ContentError;
+use crate::onnx::MAX_JOINED_BYTES;
+
+pub(crate) struct DataFiles {
+    folder: PathBuf,
+    /// Where a file may really be. In Hugging Face's cache the model and its data are both links
+    /// into another folder.
+    allowed: Vec<PathBuf>,
+    /// By location.
+    contents: BTreeMap<String, Bytes>,
+    total_bytes: u64,
+}
+
+impl DataFiles {
+    pub fn beside(model: &Path) -> Self {
+        let folder = model.with_file_name(".");
+        let real_model = model.canonicalize().map(|real| real.with_file_name(""));
+        let allowed = [folder.canonicalize(), real_model].into_iter().flatten().collect();
+        Self { folder, allowed, contents: BTreeMap::new(), total_bytes: 0 }
+    }
+
+    pub fn read(&mut self, location: &str) -> Result<Bytes, ContentError> {
+        if !self.contents.contains_key(location) {
+            let content = self.read_anew(location)?;
+            self.contents.insert(location.into(), content);
+        }
+        Ok(self.contents[location].clone())
+    }
+
+    /// Of those that were read, in the order of their locations.
+    pub fn hashes(&self) -> impl Iterator<Item = Sha256> {
+        self.contents.values().map(|content| Sha256::of(content))
+    }
+
+    fn read_anew(&mut self, location: &str) -> Result<Bytes, ContentError> {
+        let mut parts = Path::new(location).components();
+        if !parts.all(|part| matches!(part, Component::Normal(_) | Component::CurDir)) {
+            return Err(ContentError::DataOutside(location.into()));
+        }
+        let path = self.folder.join(location).canonicalize().map_err(unreadable(location))?;
+        if !self.allowed.iter().any(|folder| path.starts_with(folder)) {
+            return Err(ContentError::DataOutside(location.into()));
+        }
+        // Opening a pipe would wait for ever.
+        let file = path.metadata().map_err(unreadable(location))?;
+        if !file.is_file() {
+            return Err(unreadable(location)(std::io::Error::other("it is not a file")));
+        }
+        self.total_bytes += file.len();
+        if self.total_bytes > MAX_JOINED_BYTES {
+            return Err(ContentError::DataTooLarge);
+        }
+        std::fs::read(&path).map(Into::into).map_err(unreadable(location))
+    }
+}
+
+fn unreadable(location: &str) -> impl Fn(std::io::Error) -> ContentError {
+    |error| ContentError::DataUnreadable { location: location.into(), why: error.to_string() }
+}
