@@ -2,6 +2,7 @@
 
 mod accuracy;
 mod alignment;
+mod as_found;
 mod bad_input;
 mod coral;
 mod demo;

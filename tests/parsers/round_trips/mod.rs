@@ -5,6 +5,7 @@ mod frames;
 mod imports;
 mod labels;
 mod models;
+mod preprocessing;
 mod serial;
 
 const CASES: u32 = 300;

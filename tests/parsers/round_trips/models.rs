@@ -3,7 +3,7 @@ use std::path::Path;
 use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::sample::select;
-use wattrig_model::{Manifest, Model};
+use wattrig_model::{Manifest, Model, join_external_data};
 use wattrig_types::{ElementType, Quantization, TensorSpec, Work};
 
 use super::CASES;
@@ -120,6 +120,67 @@ fn an_ir_gives_its_interface_and_its_work_and_needs_all_its_weights() {
             |size| Model::from_files(net.finish().into(), Some(vec![0; size as usize].into()));
         chain.assert_is(&with(net.weight_bytes).unwrap(), "Convolution", &input);
         assert!(with(net.weight_bytes - 1).is_err());
+    });
+}
+
+#[test]
+fn tflite_and_an_ir_with_open_sides_are_counted_at_the_size_that_is_given() {
+    for_all(CASES, chains(), |chain| {
+        let Chain { batch, side, channels, .. } = chain;
+        let mut graph = tflite::Graph::default();
+        let first = graph.tensor(&chain.input, &[batch as i32, -1, -1, channels as i32], None);
+        let mut tensor = first;
+        let mut net = ir::Net::default();
+        let mut layer = net.input(&chain.input, &[batch, channels, -1, -1]);
+        for (n, &Layer { filters, channels, kernel, stride, .. }) in (1..).zip(&chain.layers) {
+            let name = format!("y{n}");
+            let weights =
+                graph.weights(&[filters, kernel, kernel, channels].map(|size| size as i32));
+            let made = graph.tensor(&name, &[batch as i32, -1, -1, filters as i32], None);
+            graph.strided(tflite::CONV_2D, &[tensor, weights], made, stride as i32);
+            tensor = made;
+            let weights = net.weights(&[filters, channels, kernel, kernel]);
+            layer = net.convolution(&name, &[layer, weights], stride, &[batch, filters, -1, -1]);
+        }
+        net.output(layer);
+        let weights = Some(vec![0; net.weight_bytes as usize].into());
+        let models = [
+            (
+                Model::parse(graph.finish(&[first], &[tensor]).into()),
+                "CONV_2D",
+                [batch, side, side, channels],
+            ),
+            (
+                Model::from_files(net.finish().into(), weights),
+                "Convolution",
+                [batch, channels, side, side],
+            ),
+        ];
+        for (model, operator, shape) in models {
+            let model = model.unwrap();
+            assert_eq!(model.graph.work(), None);
+            let sample = shape.map(|size| size.unsigned_abs() as usize);
+            chain.assert_is(&model.sized(&[sample.into()]), operator, &shape);
+        }
+    });
+}
+
+#[test]
+fn a_model_with_external_data_becomes_the_one_that_has_it_inside() {
+    let part = proptest::option::of((0..20_usize, 0..20_usize));
+    let inputs = (vec(vec(any::<u8>(), 40..60), 3), vec((0..3_usize, part), 0..6));
+    for_all(CASES, inputs, |(files, tensors)| {
+        let mut outside = onnx::Graph::default();
+        let mut inside = onnx::Graph::default();
+        for (number, (file, part)) in tensors.into_iter().enumerate() {
+            let (offset, length) = part.unwrap_or((0, files[file].len()));
+            outside.external(&format!("w{number}"), &file.to_string(), part);
+            inside.internal(&format!("w{number}"), &files[file][offset..offset + length]);
+        }
+        let joined = join_external_data(&outside.finish(), |location| {
+            Ok(files[location.parse::<usize>().unwrap()].clone().into())
+        });
+        assert_eq!(joined, Ok(inside.finish()));
     });
 }
 

@@ -43,12 +43,16 @@ fn manifest(bytes: &[u8]) -> bool {
 fn nets() -> Vec<Vec<u8>> {
     let with = |kind| {
         let mut net = Net::default();
-        let (x, filters) = (net.input("x", &[-1, 3, 8, 8]), net.weights(&[4, 3, 3, 3]));
-        let y = net.layer(kind, "y", &[x, filters], &[-1, 4, 6, 6]);
+        net.info = r#"<scale_values value="255"/><labels value="a b"/>"#.into();
+        let (x, filters) = (net.input("x", &[-1, 3, 8, -1]), net.weights(&[4, 3, 3, 3]));
+        let made = net.convolution("c", &[x, filters], 1, &[-1, 4, 6, -1]);
+        let y = net.layer(kind, "y", &[made, filters], &[-1, 4, 6, -1]);
         net.output(y);
         net.finish()
     };
-    ["Convolution", "GroupConvolutionBackpropData", "MatMul", "Reshape", "Loop"].map(with).into()
+    ["Convolution", "GroupConvolutionBackpropData", "MatMul", "Reshape", "Add", "Loop"]
+        .map(with)
+        .into()
 }
 
 fn manifests() -> Vec<Vec<u8>> {

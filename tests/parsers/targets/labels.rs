@@ -1,15 +1,23 @@
-//! Lists of labels, class names, and COCO's annotations.
+//! Lists of labels, class names, COCO's annotations, and the ILSVRC devkit's files.
 
 use std::collections::HashSet;
 use std::path::Path;
 
-use wattrig_controller::data::labels::{Entry, Label, parse_coco, parse_list};
+use wattrig_controller::data::labels::{
+    Entry, Label, Synsets, parse_coco, parse_ground_truth, parse_list,
+};
 
 use super::{Parser, Target, accepted, files, joined};
+use crate::writers::matlab;
 
 pub const TARGET: Target = Target {
     name: "labels",
-    parsers: &[Parser { check: list, seeds: lists }, Parser { check: coco, seeds: annotations }],
+    parsers: &[
+        Parser { check: list, seeds: lists },
+        Parser { check: coco, seeds: annotations },
+        Parser { check: |bytes| devkit("map_clsloc.txt", bytes), seeds: text_devkits },
+        Parser { check: |bytes| devkit("meta.mat", bytes), seeds: matlab_devkits },
+    ],
 };
 
 /// The images' folder. Nothing can be inside it.
@@ -44,6 +52,28 @@ fn coco(bytes: &[u8]) -> bool {
     true
 }
 
+/// The map of the classes, in a file of that name, and then the ground truth.
+fn devkit(name: &str, bytes: &[u8]) -> bool {
+    let [map, truth] = files(bytes);
+    let Some(synsets) = accepted(Synsets::parse(Path::new(name), map)) else { return false };
+    let classes: HashSet<i64> = synsets.0.values().copied().collect();
+    assert_eq!(classes, (0..synsets.0.len() as i64).collect());
+    let labels = parse_ground_truth(Path::new("truth"), &String::from_utf8_lossy(truth), &synsets);
+    let Some(labels) = accepted(labels) else { return false };
+    assert!(labels.iter().all(|(_, class)| classes.contains(class)));
+    true
+}
+
+fn text_devkits() -> Vec<Vec<u8>> {
+    vec![joined(&[&"n02119789 1 kit_fox\nn02100735 2 English_setter\n", &"class\n2\n1\r\n2.0;\n"])]
+}
+
+fn matlab_devkits() -> Vec<Vec<u8>> {
+    let synsets = [(1, "n02119789", 0), (2, "n02100735", 0), (300, "n00001740", 2)];
+    let meta = matlab::meta(&synsets.map(|(number, id, children)| (number, id.into(), children)));
+    vec![joined(&[&meta, &"2\n1\n"])]
+}
+
 fn assert_each_once(entries: &[Entry]) {
     let files: HashSet<&str> = entries.iter().map(|entry| entry.file.as_str()).collect();
     assert!(!entries.is_empty() && files.len() == entries.len());
@@ -58,6 +88,12 @@ fn lists() -> Vec<Vec<u8>> {
         wide.clone().flat_map(u16::to_le_bytes).collect(),
         wide.flat_map(u16::to_be_bytes).collect(),
         joined(&[&"file,class\na.jpg,n01\nb.jpg,tabby cat\n", &"n01 tench, Tinca\ntabby cat\n7\n"]),
+        joined(&[
+            &"Val\nImageId,PredictionString\na,n02 1 2 3 4 n02 5 6 7 8",
+            &"n01 tench\nn02 cat",
+        ]),
+        joined(&[&"a.jpg tabby_cat\nb.jpg,tench", &"{0: 'tench, Tinca',\n 1: \"Tabby cat\"}"]),
+        "a.bin,10,3\nb.bin,10,0\n".into(),
     ]
 }
 

@@ -8,6 +8,7 @@ pub mod labels;
 mod memory;
 pub mod model;
 pub mod onnx;
+pub mod preprocessing;
 pub mod serial;
 pub mod tflite;
 
@@ -20,9 +21,10 @@ const MEMORY_PER_BYTE: usize = 512;
 /// Between the parts of an input that stands for several files.
 const BETWEEN_FILES: &[u8] = b"\x1c\x1c\x1c\x1c";
 
-pub const TARGETS: [Target; 8] = [
+pub const TARGETS: [Target; 9] = [
     conf::TARGET,
     labels::TARGET,
+    preprocessing::TARGET,
     onnx::TARGET,
     tflite::TARGET,
     ir::TARGET,

@@ -1,8 +1,10 @@
 //! What holds of a model in any format.
 
+use wattrig_controller::data::declared::embedded;
 use wattrig_model::{Census, Model};
 
 use super::accepted;
+use super::preprocessing::assert_sound;
 
 pub fn check(graph: &[u8], weights: Option<&[u8]>) -> Option<Model> {
     let weights = weights.map(|weights| weights.to_vec().into());
@@ -18,5 +20,10 @@ pub fn check(graph: &[u8], weights: Option<&[u8]>) -> Option<Model> {
     assert!(census.work.err().is_none_or(|why| !why.is_empty()));
     let shares = census.edge_tpu.map(|chip| [chip.operator_share, chip.multiply_add_share]);
     assert!(shares.iter().flatten().flatten().all(|share| (0.0..=1.0).contains(share)));
+    assert_sound(&embedded(&model));
+    let inputs = model.interface.inputs.iter();
+    let shapes = inputs.map(|input| input.shape.iter().map(|size| size.unwrap_or(8)).collect());
+    let sized = model.sized(&Vec::from_iter(shapes));
+    assert!(sized.interface.inputs.iter().all(|input| !input.shape.contains(&None)));
     Some(model)
 }

@@ -1,14 +1,18 @@
 //! ONNX files, and the inference of their shapes.
 
-use wattrig_model::{Builtin, ContentError, Model};
+use wattrig_model::{Builtin, ContentError, Model, join_external_data, with_kernel_shapes};
 use wattrig_types::ModelFormat;
 
-use super::{Parser, Target, model};
+use super::{Parser, Target, accepted, model};
 use crate::writers::onnx::{Graph, field, int, ints, number};
 
 pub const TARGET: Target = Target {
     name: "onnx",
-    parsers: &[Parser { check: file, seeds: files }, Parser { check: graph, seeds: recipes }],
+    parsers: &[
+        Parser { check: file, seeds: files },
+        Parser { check: graph, seeds: recipes },
+        Parser { check: external, seeds: with_external_data },
+    ],
 };
 
 const OPERATORS: &str = "Conv ConvTranspose QLinearConv MaxPool AveragePool GlobalAveragePool Gemm \
@@ -53,8 +57,26 @@ fn file(bytes: &[u8]) -> bool {
 /// Changed bytes seldom leave a file's lengths and names right, and so seldom reach its shapes.
 /// Here any bytes make a well-formed graph, of operators that need not make sense.
 fn graph(recipe: &[u8]) -> bool {
-    assert!(model::check(&from_recipe(recipe), None).is_some());
+    let model = model::check(&from_recipe(recipe), None).unwrap();
+    let completed = Model::parse(with_kernel_shapes(&model.bytes).unwrap().into()).unwrap();
+    assert_eq!((completed.interface, completed.graph), (model.interface, model.graph));
     true
+}
+
+/// Whatever is joined points outside itself no more.
+fn external(bytes: &[u8]) -> bool {
+    let joined = join_external_data(bytes, |_| Ok(vec![7; 64].into()));
+    let Some(joined) = accepted(joined) else { return false };
+    assert_ne!(Model::parse(joined.into()).err(), Some(ContentError::ExternalWeights));
+    true
+}
+
+fn with_external_data() -> Vec<Vec<u8>> {
+    let mut graph = Graph::default();
+    graph.external("w", "model.onnx.data", Some((8, 16)));
+    graph.external("all", "weights/all", None);
+    graph.internal("own", &[1, 2, 3]);
+    vec![graph.finish()]
 }
 
 struct Choices<'a>(&'a [u8]);

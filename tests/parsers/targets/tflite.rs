@@ -13,13 +13,14 @@ fn check(bytes: &[u8]) -> bool {
 }
 
 fn seeds() -> Vec<Vec<u8>> {
-    const OTHERS: [i32; 6] = [4, 22, 38, 67, 126, 132];
+    const OTHERS: [i32; 11] = [0, 2, 4, 17, 22, 34, 38, 39, 67, 126, 132];
     let with = |code| {
         let mut graph = Graph::default();
-        let x = graph.tensor("x", &[-1, 8, 8, 3], Some((0.5, 128)));
+        graph.normalise(&[127.5], &[1.0, 2.0, 3.0]);
+        let x = graph.tensor("x", &[-1, 8, -1, 3], Some((0.5, 128)));
         let (filters, made) =
-            (graph.weights(&[4, 3, 3, 3]), graph.tensor("c", &[-1, 6, 6, 4], None));
-        let y = graph.tensor("y", &[-1, 6, 6, 4], None);
+            (graph.weights(&[4, 3, 3, 3]), graph.tensor("c", &[-1, 6, -1, 4], None));
+        let y = graph.tensor("y", &[-1, 6, -1, 4], None);
         graph.operator(CONV_2D, &[x, filters, -1], made);
         graph.operator(code, &[made, filters, made], y);
         graph.finish(&[x], &[y])

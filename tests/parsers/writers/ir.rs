@@ -7,6 +7,8 @@ pub struct Net {
     /// Each layer's, as `<dim>`s.
     shapes: Vec<String>,
     pub weight_bytes: i64,
+    /// The elements of its `model_info`.
+    pub info: String,
 }
 
 impl Net {
@@ -25,14 +27,28 @@ impl Net {
         self.add(kind, name, "", inputs, shape)
     }
 
+    /// With no padding.
+    pub fn convolution(
+        &mut self,
+        name: &str,
+        inputs: &[usize],
+        stride: i64,
+        shape: &[i64],
+    ) -> usize {
+        let data = format!(r#" strides="{stride}, {stride}" pads_begin="0,0" pads_end="0,0""#);
+        self.add("Convolution", name, &data, inputs, shape)
+    }
+
     pub fn output(&mut self, layer: usize) {
         self.layer("Result", "result", &[layer], &[]);
     }
 
     pub fn finish(&self) -> Vec<u8> {
-        let Self { layers, edges, .. } = self;
-        let net =
-            format!(r#"<net version="11"><layers>{layers}</layers><edges>{edges}</edges></net>"#);
+        let Self { layers, edges, info, .. } = self;
+        let info = format!("<rt_info><model_info>{info}</model_info></rt_info>");
+        let net = format!(
+            r#"<net version="11"><layers>{layers}</layers><edges>{edges}</edges>{info}</net>"#
+        );
         format!("<?xml version=\"1.0\"?>\n{net}\n").into()
     }
 

@@ -2,5 +2,6 @@
 
 pub mod imports;
 pub mod ir;
+pub mod matlab;
 pub mod onnx;
 pub mod tflite;

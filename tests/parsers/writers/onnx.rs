@@ -1,6 +1,7 @@
 //! ONNX, field by field after `onnx.proto`.
 
 const FLOAT: i64 = 1;
+const UINT8: i64 = 2;
 const INT64: i64 = 7;
 
 /// The fields of a `GraphProto`.
@@ -19,6 +20,22 @@ impl Graph {
     /// Without their values, which no count needs.
     pub fn weights(&mut self, name: &str, shape: &[i64]) {
         self.0.extend(field(5, [numbers(1, shape), number(2, FLOAT), field(8, name)].concat()));
+    }
+
+    /// Weights in another file: at an offset and of a length, or all of it.
+    pub fn external(&mut self, name: &str, location: &str, part: Option<(usize, usize)>) {
+        let mut tensor =
+            [number(2, UINT8), field(8, name), entry(13, "location", location)].concat();
+        if let Some((offset, length)) = part {
+            tensor.extend(entry(13, "offset", &offset.to_string()));
+            tensor.extend(entry(13, "length", &length.to_string()));
+        }
+        self.0.extend(field(5, [tensor, number(14, 1)].concat()));
+    }
+
+    /// The same weights, in the model's own file.
+    pub fn internal(&mut self, name: &str, data: &[u8]) {
+        self.0.extend(field(5, [number(2, UINT8), field(8, name), field(9, data)].concat()));
     }
 
     pub fn list(&mut self, name: &str, values: &[i64]) {
@@ -45,6 +62,11 @@ impl Graph {
     pub fn finish(&self) -> Vec<u8> {
         [number(1, 7), field(2, "tests"), field(7, &self.0), field(8, number(2, 13))].concat()
     }
+}
+
+/// A `StringStringEntryProto`, as the field `tag`.
+pub fn entry(tag: u64, key: &str, value: &str) -> Vec<u8> {
+    field(tag, [field(1, key), field(2, value)].concat())
 }
 
 pub fn int(name: &str, value: i64) -> Vec<u8> {

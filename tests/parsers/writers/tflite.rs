@@ -16,6 +16,7 @@ pub struct Graph {
     codes: Vec<Offset>,
     /// One that is listed again is stored once.
     pub operators: Vec<Offset>,
+    metadata: Vec<u8>,
 }
 
 impl Graph {
@@ -36,8 +37,29 @@ impl Graph {
         self.add_tensor(1, &[(0, shape)])
     }
 
+    /// Gives the first input a `NormalizationOptions`, after `metadata_schema.fbs`.
+    pub fn normalise(&mut self, mean: &[f32], std: &[f32]) {
+        let mut own = Self::default();
+        let values = [(0, own.list(mean)), (1, own.list(std))];
+        let options = own.table(&[], &values);
+        let mut inner = own.table(&[(0, 1)], &[(1, options)]);
+        // The input's process units, the subgraph's inputs, and the model's subgraphs.
+        for field in [4, 2, 3] {
+            let list = own.list(&[inner]);
+            inner = own.table(&[], &[(field, list)]);
+        }
+        own.file.finish(inner, Some("M001"));
+        self.metadata = own.file.finished_data().to_vec();
+    }
+
     pub fn operator(&mut self, code: i32, inputs: &[i32], output: i32) {
-        let fields = [(1, self.list(inputs)), (2, self.list(&[output]))];
+        self.strided(code, inputs, output, 1);
+    }
+
+    /// With the options of a convolution that has no padding.
+    pub fn strided(&mut self, code: i32, inputs: &[i32], output: i32, stride: i32) {
+        let options = self.table(&[(0, 1), (1, stride), (2, stride)], &[]);
+        let fields = [(1, self.list(inputs)), (2, self.list(&[output])), (4, options)];
         let operator = self.table(&[(0, self.codes.len() as i32)], &fields);
         let custom = self.text("edgetpu-custom-op");
         let code = self.table(&[(3, code)], &[(1, custom)]);
@@ -50,8 +72,20 @@ impl Graph {
             .map(|tables| self.file.create_vector(tables).as_union_value());
         let parts = [(0, tensors), (1, self.list(inputs)), (2, self.list(outputs)), (3, operators)];
         let (graph, data) = (self.table(&[], &parts), self.list(&[0_u8; 4]));
-        let buffers = [self.table(&[], &[]), self.table(&[], &[(0, data)])];
-        let parts = [(1, codes), (2, self.list(&[graph])), (4, self.list(&buffers))];
+        let metadata = self.list(&self.metadata.clone());
+        let buffers = [
+            self.table(&[], &[]),
+            self.table(&[], &[(0, data)]),
+            self.table(&[], &[(0, metadata)]),
+        ];
+        let name = self.text("TFLITE_METADATA");
+        let entry = self.table(&[(1, 2)], &[(0, name)]);
+        let parts = [
+            (1, codes),
+            (2, self.list(&[graph])),
+            (4, self.list(&buffers)),
+            (6, self.list(&[entry])),
+        ];
         let model = self.table(&[(0, 3)], &parts);
         self.file.finish(model, Some("TFL3"));
         self.file.finished_data().to_vec()

@@ -20,7 +20,7 @@ pub use answers::{
 pub use events::{Event, Phase};
 pub use import::{ImportRecord, Source};
 pub use loadgen::{ConfRecord, LoadgenRecord, PeakEnd, PeakRecord, Trial};
-pub use preprocessing::{Evidence, Origin, Origins, Rival, Step, Tried};
+pub use preprocessing::{Evidence, Merit, Origin, Origins, Rival, Step, Tried};
 pub use rows::{HealthRow, OutputRow, PowerRow, ProbeRow, QueryRow, Row, SampleRow, Status};
 pub use scoring::{
     BoxOrder, Classification, Combinations, Detection, Numbering, Scoring, Translation,

@@ -60,8 +60,8 @@ pub struct Tried {
     pub keys: Vec<String>,
     /// A choice is tried no further once it is beaten.
     pub samples: usize,
-    /// On those samples: top-1, or the mean of each image's own mAP.
-    pub score: f64,
+    /// The mean over those samples.
+    pub merit: Merit,
     pub is_beaten: bool,
 }
 
@@ -70,9 +70,19 @@ pub struct Rival {
     /// Those in which it differs from what was used.
     pub keys: Vec<String>,
     pub samples: usize,
-    /// As in [`Tried`]: its own, and on the same samples that of what was used.
+    /// Its mean over those samples, and the mean of what was used.
+    pub merit: Merit,
+    pub used: Merit,
+}
+
+/// How well an answer fits its truth. Both go from 0 to 1.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Merit {
+    /// 1 for the right class, or a detector's mAP on that image.
     pub score: f64,
-    pub used_score: f64,
+    /// The probability that a classifier gave the right class. It moves with every image, while few
+    /// answers change, so it tells two scalings apart on fewer images. A detector's is its score.
+    pub confidence: f64,
 }
 
 impl Origins {

@@ -104,10 +104,10 @@ fn tried(ran: &[Ran]) -> Vec<Tried> {
         .into_iter()
         .chain(others)
         .map(|(choice, runner)| Tried {
-            name: choice.name(),
+            name: choice.name_beside(&best.0),
             keys: choice.keys(),
             samples: runner.merits.len(),
-            score: runner.score(runner.merits.len()),
+            merit: runner.mean(runner.merits.len()),
             is_beaten: runner.standing == Standing::Beaten,
         })
         .collect()
@@ -123,10 +123,5 @@ fn rival(challenge: &[Ran]) -> Option<Rival> {
     let samples = used_runner.merits.len();
     let mut keys = best.keys();
     keys.retain(|key| !used.keys().contains(key));
-    Some(Rival {
-        keys,
-        samples,
-        score: best_runner.score(samples),
-        used_score: used_runner.score(samples),
-    })
+    Some(Rival { keys, samples, merit: best_runner.mean(samples), used: used_runner.mean(samples) })
 }

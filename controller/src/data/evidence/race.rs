@@ -1,22 +1,14 @@
 //! When one choice is clearly better than another. Each is judged on the same samples, so the tests
 //! are paired.
 
+use wattrig_results::records::Merit;
+
 /// In standard errors. Chance gives such a lead about once in 700 times.
 pub(super) const CLEAR_LEAD: f64 = 3.0;
 /// When no samples are left, a smaller lead must do: once in 160 times.
 pub(super) const FINAL_LEAD: f64 = 2.5;
 /// Merits that are this close differ only by rounding.
 const SAME: f64 = 1e-4;
-
-/// How well one answer fits its truth. Both go from 0 to 1.
-#[derive(Clone, Copy, Debug, Default)]
-pub(super) struct Merit {
-    /// 1 for the right class, or a detector's mAP on that image.
-    pub score: f64,
-    /// The probability that the model gave the right class. It moves with every image, while few
-    /// answers change, so it tells two scalings apart on a fifth of the images.
-    pub confidence: f64,
-}
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Test {
@@ -44,9 +36,13 @@ pub(super) struct Runner {
 }
 
 impl Runner {
-    /// On its first `samples`.
-    pub fn score(&self, samples: usize) -> f64 {
-        self.merits.iter().take(samples).map(|merit| merit.score).sum::<f64>() / samples as f64
+    /// The mean over its first `samples`.
+    pub fn mean(&self, samples: usize) -> Merit {
+        let merits = &self.merits[..samples];
+        Merit {
+            score: merits.iter().map(|merit| merit.score).sum::<f64>() / samples as f64,
+            confidence: merits.iter().map(|merit| merit.confidence).sum::<f64>() / samples as f64,
+        }
     }
 
     /// A model that gives one answer to everything is more often right with some label offsets than
@@ -153,7 +149,7 @@ mod tests {
                 runner(draws.map(|draw| (f64::from(draw < TRUE_SCORE), 1.0 - draw)))
             });
             let chosen = winner(&mut runners, Test::ScoreOrConfidence, FINAL_LEAD);
-            sum += runners[chosen].score(100);
+            sum += runners[chosen].mean(100).score;
         }
         assert!((sum / 2000.0 - TRUE_SCORE).abs() < 0.01, "{}", sum / 2000.0);
     }

@@ -4,11 +4,11 @@ use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use wattrig_results::Shuffler;
-use wattrig_results::records::{Answer, Scoring};
+use wattrig_results::records::{Answer, Merit, Scoring};
 use wattrig_types::{Fault, Tensor};
 
 use super::Ran;
-use super::race::{CLEAR_LEAD, Merit, Runner, Standing, Test, judge};
+use super::race::{CLEAR_LEAD, Runner, Standing, Test, judge};
 use crate::data::DataSet;
 use crate::data::images::Preparation;
 use crate::data::labels::Label;
@@ -67,10 +67,17 @@ impl Choice {
         [self.preparation.keys.clone(), self.scoring.keys()].concat()
     }
 
-    pub fn name(&self) -> String {
-        match self.changed_reading.as_slice() {
-            [] => self.preparation.name.clone(),
-            keys => format!("{} with {}", self.preparation.name, keys.join(" and ")),
+    /// For people: what tells it from the `winner`, or all that is chosen if it is that.
+    pub fn name_beside(&self, winner: &Self) -> String {
+        let rereading = self.scoring.changes_from(&winner.scoring);
+        if !rereading.is_empty() {
+            rereading.join(" and ")
+        } else if self.preparation.keys != winner.preparation.keys
+            || self.changed_reading.is_empty()
+        {
+            self.preparation.name.clone()
+        } else {
+            format!("{} with {}", self.preparation.name, self.changed_reading.join(" and "))
         }
     }
 }

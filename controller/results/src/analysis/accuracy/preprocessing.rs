@@ -3,7 +3,7 @@
 use itertools::Itertools;
 
 use super::Task;
-use crate::records::{DataRecord, Evidence, Origin, Origins, Step, Tried};
+use crate::records::{DataRecord, Evidence, Origin, Origins, Rival, Step, Tried};
 use crate::results::Finding;
 
 const CHOSEN: &str = "preprocess-chosen";
@@ -37,10 +37,15 @@ fn chosen(origins: &Origins, evidence: &Evidence, task: &dyn Task) -> Option<Fin
     };
     for (is_beaten, lead) in [(true, "Clearly worse"), (false, "Not told from it")] {
         let names = others.iter().filter(|one| one.is_beaten == is_beaten).map(|one| &one.name);
-        let names = names.format("; ").to_string();
+        let names = names.format(", ").to_string();
         if !names.is_empty() {
             message += &format!(". {lead}: {names}");
         }
+    }
+    // Images favour whichever crop suits them, so the best one need not be the makers'.
+    if origins.steps.get(&Step::Resizing) == Some(&Origin::Usual) {
+        message += ". The score is for the default resizing; the model's own config.json or \
+                    preprocessor_config.json beside it would give its makers'";
     }
     let help = format!("to pin it: {}", as_flags(&evidence.keys));
     Some(Finding::warning(CHOSEN, task.names(), message, help))
@@ -51,14 +56,20 @@ fn disputed(origins: &Origins, evidence: &Evidence, task: &dyn Task) -> Option<F
     let steps: Vec<Step> = rival.keys.iter().map(|key| Step::of_key(key)).unique().collect();
     let sources = steps.iter().filter_map(|step| origins.steps.get(step));
     let source = origins.name_of(*sources.min()?);
-    let message = format!(
-        "the {} by {source} was used, but another does clearly better: {:.0}% against {:.0}% on {} {}",
+    let Rival { samples, merit, used, .. } = rival;
+    let mut message = format!(
+        "the {} by {source} was used, but another does clearly better: it scores {:.0}% against {:.0}% on {samples} {}",
         steps.iter().join(" and "),
-        rival.score * 100.0,
-        rival.used_score * 100.0,
-        rival.samples,
+        merit.score * 100.0,
+        used.score * 100.0,
         task.noun(),
     );
+    if merit.confidence != merit.score || used.confidence != used.score {
+        message += &format!(
+            ", and gives the right class a mean probability of {:.2} against {:.2}",
+            merit.confidence, used.confidence
+        );
+    }
     let help = format!("to use the other: {}", as_flags(&rival.keys));
     Some(Finding::warning(DISPUTED, task.names(), message, help))
 }

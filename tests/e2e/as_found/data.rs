@@ -1,0 +1,139 @@
+//! Data sets as they are published.
+
+use super::{FAST, FLOAT, FLOAT_TOP1_OF_100, assert_top1, data_record, made, saved_again, score};
+use crate::bad_input::assert_refused;
+use crate::support::{Bench, metric};
+
+const LABELS: &str = "out/runs/0-0/accuracy/predictions.csv";
+
+/// Each file's label, in the order of the files' names.
+fn labels(bench: &Bench) -> Vec<i64> {
+    let files = bench.column::<String>(LABELS, "file");
+    let mut labelled: Vec<_> = files.into_iter().zip(bench.column(LABELS, "label")).collect();
+    labelled.sort();
+    labelled.into_iter().map(|(_, label)| label).collect()
+}
+
+/// Saves `file` again in each way, with these other texts too. The labels must stay as they are.
+fn check_saved_again(bench: &Bench, model: &str, data: &str, file: &str, others: &[String]) {
+    let (text, want) = (bench.read(file), labels(bench));
+    for content in saved_again(&text).into_iter().chain(others.iter().map(|one| one.clone().into()))
+    {
+        bench.write(file, content);
+        score(bench, model, data);
+        assert_eq!(labels(bench), want, "{file}");
+    }
+    bench.write(file, text);
+}
+
+#[test]
+#[ignore = "needs ../shared/data"]
+fn kaggles_imagenet() {
+    let (bench, _) = made("imagenet_layouts");
+    let (model, images) = (format!("{FLOAT} {FAST}"), "kaggle/ILSVRC/Data/CLS-LOC/val");
+    let keys =
+        "--set labels=kaggle/LOC_val_solution.csv --set class_names=kaggle/LOC_synset_mapping.txt";
+    for data in ["kaggle", images, &format!("{images} {keys}")] {
+        assert_top1(&score(&bench, &model, data), FLOAT_TOP1_OF_100);
+    }
+    let text = bench.read("kaggle/LOC_val_solution.csv");
+    let others = [format!("Validation, 2012;\n;\n{}", text.replace(',', ";")), text.to_uppercase()];
+    check_saved_again(&bench, &model, "kaggle", "kaggle/LOC_val_solution.csv", &others);
+}
+
+#[test]
+#[ignore = "needs ../shared/data"]
+fn the_devkits_ground_truth_needs_its_map_of_the_classes() {
+    let (bench, _) = made("imagenet_layouts");
+    let (model, truth) = (format!("{FLOAT} {FAST}"), "ILSVRC2012_validation_ground_truth.txt");
+    // SciPy wrote the `meta.mat` in 2012/.
+    for data in
+        [&format!("devkit/val --set labels=devkit/data/{truth}"), "2012", "2012/ILSVRC2012_img_val"]
+    {
+        assert_top1(&score(&bench, &model, data), FLOAT_TOP1_OF_100);
+    }
+    let file = format!("devkit/data/{truth}");
+    check_saved_again(&bench, &model, "devkit", &file, &[format!("class\n{}", bench.read(&file))]);
+
+    let all = labels(&bench);
+    std::fs::remove_file(bench.path("devkit/val/ILSVRC2012_val_00000001.JPEG")).unwrap();
+    score(&bench, &model, "devkit");
+    assert_eq!(labels(&bench), all[1..]);
+    let run =
+        format!("bench {FLOAT} --mode accuracy --data devkit/val --set labels=no-map/{truth}");
+    assert_refused(
+        &bench,
+        &[(&run, ["orders the classes otherwise", "map_clsloc.txt or meta.mat"])],
+    );
+}
+
+#[test]
+#[ignore = "needs ../shared/data"]
+fn mlperf_tinys_raw_bytes_may_be_pixels_or_the_inputs_own() {
+    let (bench, _) = made("tiny_labels");
+    bench.install("tflite");
+    let quantized = "data/models/mobilenet_v1_0.5_160_quant.tflite";
+    assert_eq!(metric(&score(&bench, quantized, "tiny"), "top1"), 0.63);
+    let text = bench.read("tiny/y_labels.csv");
+    let others = [text.replace(',', ";"), format!("file,classes,class\n{text}")];
+    check_saved_again(&bench, quantized, "tiny", "tiny/y_labels.csv", &others);
+
+    // The float model takes the same pixels, and so does this one, less 128.
+    let top1 = metric(&score(&bench, &format!("{FLOAT} {FAST}"), "tiny"), "top1");
+    assert!((top1 - 0.63).abs() < 0.035, "{top1}");
+    for (data, key) in [("tiny", "bin_content=pixels"), ("signed", "bin_content=tensor")] {
+        assert_top1(&score(&bench, &format!("int8.onnx {FAST}"), data), top1);
+        assert!(data_record(&bench)["evidence"]["keys"].as_array().unwrap().contains(&key.into()));
+    }
+    let run = "bench data/models/mobilenet_v1_0.25_128_quant.tflite --mode accuracy --data tiny";
+    bench.run(run).expect(2).says(&["has 76800 bytes", "[1, 128, 128, 3]"]);
+}
+
+#[test]
+#[ignore = "needs ../shared/data"]
+fn class_names_may_have_an_index_before_each() {
+    let (bench, _) = made("photos");
+    let model = format!("{FLOAT} {FAST} --set class_names=indexed-names/names.txt");
+    assert_top1(&score(&bench, &model, "indexed-names"), FLOAT_TOP1_OF_100);
+    let text = bench.read("indexed-names/names.txt");
+    let names = text.lines().map(|line| line.split_once(' ').unwrap().1);
+    let table: String =
+        (1..).zip(names).map(|(index, name)| format!("{index};\"{name}\"\n")).collect();
+    let others = [format!("index;name\n{table}")];
+    check_saved_again(&bench, &model, "indexed-names", "indexed-names/names.txt", &others);
+}
+
+#[test]
+#[ignore = "needs ../shared/data"]
+fn images_may_be_bmp_or_webp_and_need_no_labels_to_be_timed() {
+    let (bench, _) = made("photos");
+    for data in ["bmp", "webp"] {
+        assert_top1(&score(&bench, &format!("{FLOAT} {FAST}"), data), FLOAT_TOP1_OF_100);
+    }
+    bench.write("unlabelled/credits.csv", "photo,author,licence\n");
+    bench.write("unlabelled/notes.txt", "taken in May");
+    let run = format!("bench {FLOAT} {FAST} --data unlabelled -t 0s");
+    bench.run(&format!("{run} -o timed")).expect(0).says(&["100 samples"]);
+    let mut timed: Vec<String> = bench.column("timed/runs/0-0/samples.csv", "file");
+    timed.retain(|file| file.ends_with(".jpg"));
+    assert_eq!(timed.len(), 100);
+    std::fs::remove_file(bench.path("unlabelled/credits.csv")).unwrap();
+    bench.run(&format!("{run} --mode both")).expect(2).says(&["nor any other labels"]);
+}
+
+#[test]
+#[ignore = "needs ../shared/data"]
+fn roboflows_heading_is_no_category() {
+    let (bench, _) = made("roboflow");
+    let file = "roboflow/valid/_annotations.coco.json";
+    let text = bench.read(file).replace(", ", ",\n");
+    for content in saved_again(&text) {
+        bench.write(file, content);
+        assert!(metric(&score(&bench, "one-box.onnx", "roboflow/valid"), "map") > 1.0 - 1e-9);
+    }
+    let run = "bench one-box.onnx --mode accuracy --data roboflow";
+    assert_refused(
+        &bench,
+        &[(run, ["nor any other labels", "did you mean --data roboflow/valid?"])],
+    );
+}

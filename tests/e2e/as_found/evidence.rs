@@ -1,0 +1,92 @@
+//! Where nothing says how a model wants its images, the labelled ones decide.
+
+use serde_json::json;
+
+use super::{
+    FAST, FLOAT, FLOAT_TOP1, FLOAT_TOP1_OF_100, PHOTOS, assert_top1, data_record, made, score,
+};
+use crate::support::{codes, metric};
+
+#[test]
+#[ignore = "needs ../shared/data"]
+fn five_copies_of_a_model_each_find_their_own_scaling() {
+    let (bench, right) = made("five_copies");
+    assert_eq!(right.as_object().unwrap().len(), 5);
+    for (scaling, top1) in right.as_object().unwrap() {
+        let cell = score(&bench, &format!("{scaling}.onnx {FAST}"), PHOTOS);
+        assert_top1(&cell, top1.as_f64().unwrap());
+        assert_top1(&cell, FLOAT_TOP1);
+        assert_eq!(codes(&cell), ["preprocess-chosen"], "{scaling}");
+        let record = data_record(&bench);
+        assert_eq!(record["origins"]["steps"]["scaling"], "evidence");
+        let tried = record["evidence"]["tried"].as_array().unwrap();
+        assert!(tried.len() >= 10 && tried[1..].iter().all(|one| one["is_beaten"] == true));
+    }
+}
+
+#[test]
+#[ignore = "needs ../shared/data"]
+fn the_keys_that_the_finding_gives_pin_the_choice() {
+    let (bench, _) = made("photos torchvision_models");
+    let model = format!("torchvision/model.onnx {FAST}");
+    let chosen = score(&bench, &model, "from-one");
+    assert_top1(&chosen, FLOAT_TOP1_OF_100);
+    assert_eq!(chosen["params"]["label_offset"], 0);
+    assert_eq!(data_record(&bench)["origins"]["steps"]["labels"], "evidence");
+    let keys = "--set mean=123.675,116.28,103.53 --set std=58.395,57.12,57.375 \
+                --set channel_order=rgb --set label_offset=0";
+    assert_eq!(chosen["findings"][0]["help"], format!("to pin it: {keys}"));
+
+    let pinned = score(&bench, &format!("{model} {keys}"), "from-one");
+    assert_eq!((metric(&pinned, "top1"), codes(&pinned)), (metric(&chosen, "top1"), vec![]));
+    let steps =
+        json!({"resizing": "usual", "scaling": "keys", "channel_order": "keys", "labels": "keys"});
+    assert_eq!(data_record(&bench)["origins"]["steps"], steps);
+}
+
+#[test]
+#[ignore = "needs ../shared/data"]
+fn keys_that_lose_clearly_still_hold_and_a_finding_says_so() {
+    let (bench, _) = made("torchvision_models");
+    let cell =
+        score(&bench, &format!("torchvision/model.onnx {FAST} --set preprocess=mobilenet"), PHOTOS);
+    assert_top1(&cell, 0.558);
+    assert_eq!(codes(&cell), ["preprocess-disputed"]);
+    let help = "to use the other: --set mean=123.675,116.28,103.53 --set std=58.395,57.12,57.375";
+    assert_eq!(cell["findings"][0]["help"], help);
+
+    // One step that is given leaves the others to the evidence.
+    let cell = score(&bench, &format!("{FLOAT} {FAST} --set channel_order=bgr"), PHOTOS);
+    assert_top1(&cell, 0.434);
+    assert_eq!(codes(&cell), ["preprocess-chosen", "preprocess-disputed"]);
+    assert_eq!(cell["findings"][1]["help"], "to use the other: --set channel_order=rgb");
+}
+
+#[test]
+#[ignore = "needs ../shared/data"]
+fn a_study_decides_once_and_keeps_to_that_when_it_is_resumed() {
+    let (bench, _) = made("photos torchvision_models");
+    bench.install("openvino");
+    let study = "model = 'torchvision/model.onnx'\ndata = 'first-100'\nmode = 'accuracy'
+                 warmup = '0s'\ndevice = ['onnxruntime', 'openvino']\ninterpolation = ['linear', 'area']";
+    bench.write("study.toml", study);
+    let evidence =
+        |cell| bench.json(&format!("out/runs/{cell}-0/run.json"))["data"]["evidence"].take();
+    let ended = bench.run("run study.toml -o out").expect(0);
+    assert_eq!(ended.stderr.matches("by the labelled images").count(), 1, "{}", ended.stderr);
+    let first = evidence(0);
+    assert_eq!(first["keys"][0], "mean=123.675,116.28,103.53");
+    assert!((1..4).all(|cell| evidence(cell) == first));
+
+    // Only the cells of the other device are left.
+    let deciders = if first["device"] == "onnxruntime" { "onnxruntime" } else { "openvino" };
+    for cell in bench.cells("out").iter().filter(|cell| cell["target"] != deciders) {
+        std::fs::remove_dir_all(bench.path(&format!("out/runs/{}-0", cell["index"]))).unwrap();
+    }
+    bench.write("torchvision/config.json", r#"{"pretrained_cfg": {"crop_pct": 0.5}}"#);
+    let refused = bench.run("run study.toml -o out --resume").expect(2);
+    refused.says(&["the samples were resized to cover 182x182", "are resized to cover 320x320"]);
+    std::fs::remove_file(bench.path("torchvision/config.json")).unwrap();
+    bench.run("run study.toml -o out --resume").expect(0).says(&["2 of 4 runs are left"]);
+    assert!((0..4).all(|cell| evidence(cell) == first));
+}
