@@ -1,5 +1,8 @@
 //! Means, medians and 95% intervals.
 
+mod paired;
+
+pub use paired::{Bootstrap, Contingency, Delta};
 use rand_mt::Mt64;
 use statrs::distribution::{ContinuousCDF, StudentsT};
 
@@ -191,8 +194,15 @@ impl Shuffler {
 }
 
 /// Half the width of the normal interval of a figure over `n` samples, by Efron's bootstrap. `of`
-/// gives the figure with each sample counted so many times. The draws are the same in every release.
+/// gives the figure with each sample counted so many times.
 pub fn bootstrap_margin(n: usize, of: impl Fn(&[u32]) -> Option<f64>) -> Option<f64> {
+    let figures: Vec<f64> = resamples(n, of).into_iter().flatten().collect();
+    let (_, of_mean) = mean_and_its_variance(&figures)?;
+    Some(Z * (of_mean * figures.len() as f64).sqrt())
+}
+
+/// The figure in each of the bootstrap's resamples. The draws are the same in every release.
+fn resamples(n: usize, of: impl Fn(&[u32]) -> Option<f64>) -> Vec<Option<f64>> {
     const RESAMPLES: usize = 200;
     let mut random = Mt64::new(0);
     let resample = |_| {
@@ -200,9 +210,7 @@ pub fn bootstrap_margin(n: usize, of: impl Fn(&[u32]) -> Option<f64>) -> Option<
         (0..n).for_each(|_| weights[(random.next_u64() % n as u64) as usize] += 1);
         of(&weights)
     };
-    let figures: Vec<f64> = (0..RESAMPLES).filter(|_| n > 1).filter_map(resample).collect();
-    let (_, of_mean) = mean_and_its_variance(&figures)?;
-    Some(Z * (of_mean * figures.len() as f64).sqrt())
+    (0..RESAMPLES).filter(|_| n > 1).map(resample).collect()
 }
 
 /// Wilson's interval for a proportion, which stays honest near 0 and 1.

@@ -1,0 +1,268 @@
+//! 95% intervals for two scores that come from the same samples.
+
+use serde::Serialize;
+
+use super::{Ratio, Z, deviation, resamples};
+
+/// One score less another, with its 95% interval.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+pub struct Delta {
+    pub value: f64,
+    pub low: f64,
+    pub high: f64,
+}
+
+impl Delta {
+    pub fn may_be_zero(self) -> bool {
+        self.low <= 0.0 && 0.0 <= self.high
+    }
+}
+
+/// The two-by-two table of samples that a baseline and then a candidate got right or wrong.
+///
+/// Both of its intervals invert a score test. Each test is McNemar's where the two shares are
+/// equal, so the intervals agree on whether the shares differ.
+#[derive(Clone, Copy, Debug)]
+pub struct Contingency {
+    pub both_right: usize,
+    pub right_to_wrong: usize,
+    pub wrong_to_right: usize,
+    pub both_wrong: usize,
+}
+
+impl Contingency {
+    /// The candidate's share less the baseline's, with Tango's interval.
+    pub fn difference(self) -> Delta {
+        let value = (self.wrong_to_right as f64 - self.right_to_wrong as f64) / self.samples();
+        Delta {
+            value,
+            low: last_accepted(value, -1.0, |delta| self.accepts_difference(delta)),
+            high: last_accepted(value, 1.0, |delta| self.accepts_difference(delta)),
+        }
+    }
+
+    /// The candidate's share over the baseline's, with Tang's interval. `None` if the baseline got
+    /// no sample right.
+    pub fn ratio(self) -> Option<Ratio> {
+        let baseline_hits = self.both_right + self.right_to_wrong;
+        let value = (self.both_right + self.wrong_to_right) as f64 / baseline_hits as f64;
+        // The test rejects this ratio even if the baseline has a single hit.
+        let too_high = 100.0 * self.samples();
+        (baseline_hits > 0).then(|| Ratio {
+            value,
+            low: last_accepted(value, 0.0, |ratio| self.accepts_ratio(ratio)),
+            high: last_accepted(value, too_high, |ratio| self.accepts_ratio(ratio)),
+        })
+    }
+
+    fn samples(self) -> f64 {
+        (self.both_right + self.right_to_wrong + self.wrong_to_right + self.both_wrong) as f64
+    }
+
+    fn accepts_difference(self, delta: f64) -> bool {
+        let n = self.samples();
+        let lost = self.right_to_wrong as f64;
+        let gained = self.wrong_to_right as f64;
+        // The likeliest chance of going from right to wrong, if the difference is `delta`.
+        let loss_rate = larger_root(
+            2.0 * n,
+            (2.0 * n - gained + lost) * delta - gained - lost,
+            -lost * delta * (1.0 - delta),
+        );
+        let variance = n * (2.0 * loss_rate + delta * (1.0 - delta));
+        (gained - lost - n * delta).powi(2) <= Z * Z * variance
+    }
+
+    fn accepts_ratio(self, ratio: f64) -> bool {
+        let n = self.samples();
+        let kept = self.both_right as f64;
+        let lost = self.right_to_wrong as f64;
+        let gained = self.wrong_to_right as f64;
+        let ever_right = kept + lost + gained;
+        // The likeliest chance of going from right to wrong, if the ratio is `ratio`.
+        let loss_rate = larger_root(
+            n * (1.0 + ratio),
+            (kept + lost) * ratio.powi(2) - ever_right - lost,
+            lost * (1.0 - ratio) * ever_right / n,
+        );
+        let variance = n * (1.0 + ratio) * loss_rate + ever_right * (ratio - 1.0);
+        (kept + gained - ratio * (kept + lost)).powi(2) <= Z * Z * variance
+    }
+}
+
+/// The larger root of `a x² + b x + c`, for a positive `a`.
+fn larger_root(a: f64, b: f64, c: f64) -> f64 {
+    ((b * b - 4.0 * a * c).max(0.0).sqrt() - b) / (2.0 * a)
+}
+
+/// The end of an interval, by bisection between a value inside it and a value outside it.
+fn last_accepted(mut inside: f64, mut outside: f64, accepts: impl Fn(f64) -> bool) -> f64 {
+    const HALVINGS: usize = 80;
+    for _ in 0..HALVINGS {
+        let middle = inside.midpoint(outside);
+        if accepts(middle) {
+            inside = middle;
+        } else {
+            outside = middle;
+        }
+    }
+    inside
+}
+
+/// A score that is no share of its samples, with its value in each bootstrap resample.
+///
+/// The draws depend only on the number of samples. So two scores of the same samples have the same
+/// resamples, and can be compared resample by resample.
+#[derive(Clone, Debug)]
+pub struct Bootstrap {
+    pub value: f64,
+    resamples: Vec<Option<f64>>,
+}
+
+impl Bootstrap {
+    /// `score` gives the score of the `n` samples, from a weight for each.
+    pub fn new(n: usize, score: impl Fn(&[u32]) -> Option<f64>) -> Option<Self> {
+        Some(Self { value: score(&vec![1; n])?, resamples: resamples(n, score) })
+    }
+
+    /// `None` for a single sample.
+    pub fn difference_from(&self, baseline: &Self) -> Option<Delta> {
+        let value = self.value - baseline.value;
+        let half = self.margin(baseline, |new, old| new - old)?;
+        Some(Delta { value, low: (value - half).max(-1.0), high: (value + half).min(1.0) })
+    }
+
+    /// By the delta method, on the ratio's logarithm. `None` if either score is zero.
+    pub fn ratio_to(&self, baseline: &Self) -> Option<Ratio> {
+        let log = Some((self.value / baseline.value).ln()).filter(|log| log.is_finite())?;
+        let half = self.margin(baseline, |new, old| new / self.value - old / baseline.value)?;
+        Some(Ratio::from_log(log, half))
+    }
+
+    /// Half the width of the normal interval of a contrast between the two scores.
+    fn margin(&self, baseline: &Self, contrast: impl Fn(f64, f64) -> f64) -> Option<f64> {
+        let pairs = self.resamples.iter().zip(&baseline.resamples);
+        Some(Z * deviation(pairs.filter_map(|(&new, &old)| Some(contrast(new?, old?))))?)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use rand_mt::Mt64;
+
+    use super::*;
+    use crate::statistics::mean;
+
+    const TRIALS: usize = 2000;
+
+    fn table([both_right, right_to_wrong, wrong_to_right, both_wrong]: [usize; 4]) -> Contingency {
+        Contingency { both_right, right_to_wrong, wrong_to_right, both_wrong }
+    }
+
+    fn uniform(random: &mut Mt64) -> f64 {
+        (random.next_u64() >> 11) as f64 / (1_u64 << 53) as f64
+    }
+
+    /// `chances` are those of the first three counts of [`table`].
+    fn draw(random: &mut Mt64, samples: usize, chances: [f64; 3]) -> Contingency {
+        let ends = [chances[0], chances[0] + chances[1], chances.iter().sum()];
+        let mut counts = [0; 4];
+        for _ in 0..samples {
+            let drawn = uniform(random);
+            counts[ends.partition_point(|end| *end <= drawn)] += 1;
+        }
+        table(counts)
+    }
+
+    #[test]
+    fn the_intervals_match_the_r_package_contingencytables() {
+        // The figures are from that package's tests. The first table is its `cavo_2012`.
+        let differences = [
+            ([59, 16, 6, 80], "-0.0621 -0.1240 -0.0054"),
+            ([0, 0, 3, 0], "1.0000 -0.1230 1.0000"),
+            ([0, 3, 0, 0], "-1.0000 -1.0000 0.1230"),
+        ];
+        for (counts, want) in differences {
+            let Delta { value, low, high } = table(counts).difference();
+            assert_eq!(format!("{value:.4} {low:.4} {high:.4}"), want);
+        }
+        let Ratio { value, low, high } = table([59, 16, 6, 80]).ratio().unwrap();
+        assert_eq!(format!("{value:.4} {low:.4} {high:.4}"), "0.8667 0.7476 0.9876");
+    }
+
+    #[test]
+    fn with_no_changed_answer_an_interval_still_has_a_width() {
+        // Wilson's upper limit for no event in n trials is z² / (n + z²).
+        let unchanged = table([330, 0, 0, 170]);
+        let difference = unchanged.difference();
+        assert!((difference.high - Z * Z / (500.0 + Z * Z)).abs() < 1e-9, "{difference:?}");
+        assert!((difference.high + difference.low).abs() < 1e-9, "{difference:?}");
+        let ratio = unchanged.ratio().unwrap();
+        assert!((ratio.low - 330.0 / (330.0 + Z * Z)).abs() < 1e-9, "{ratio:?}");
+        assert!((ratio.low * ratio.high - 1.0).abs() < 1e-9, "{ratio:?}");
+    }
+
+    #[test]
+    fn on_every_small_table_both_intervals_agree_with_mcnemars_test() {
+        for (kept, lost, gained, missed) in itertools::iproduct!(0..9, 0..9, 0..9, 1..4) {
+            let counts = table([kept, lost, gained, missed]);
+            let is_noise = (lost.abs_diff(gained).pow(2) as f64) <= Z * Z * (lost + gained) as f64;
+            assert_eq!(counts.difference().may_be_zero(), is_noise, "{counts:?}");
+            let want = (kept + lost > 0).then_some(is_noise);
+            assert_eq!(counts.ratio().map(Ratio::may_be_one), want, "{counts:?}");
+        }
+    }
+
+    #[test]
+    fn the_paired_intervals_of_shares_cover_the_truth() {
+        // (samples; the chances of staying right, going wrong and going right; the trials covered)
+        let cases = [
+            (500, [0.63, 0.03, 0.025], 1870..=1930),
+            (500, [0.4, 0.26, 0.04], 1870..=1930),
+            (5000, [0.75, 0.012, 0.008], 1870..=1930),
+            // With only a few changed answers, the intervals err on the wide side.
+            (500, [0.66, 0.004, 0.0], 1900..=1980),
+            (30, [0.7, 0.1, 0.03], 1900..=1980),
+        ];
+        let mut random = Mt64::new(1);
+        for (samples, chances @ [kept, lost, gained], want) in cases {
+            let mut covered = [0, 0];
+            for _ in 0..TRIALS {
+                let counts = draw(&mut random, samples, chances);
+                let Delta { low, high, .. } = counts.difference();
+                covered[0] += usize::from((low..=high).contains(&(gained - lost)));
+                let Ratio { low, high, .. } = counts.ratio().unwrap();
+                covered[1] +=
+                    usize::from((low..=high).contains(&((kept + gained) / (kept + lost))));
+            }
+            println!("{samples} samples of {chances:?}: {covered:?} of {TRIALS} cover the truth");
+            assert!(covered.iter().all(|count| want.contains(count)));
+        }
+    }
+
+    fn bootstrap_of_mean(values: &[f64]) -> Bootstrap {
+        let weighted = |weights: &[u32]| {
+            mean(values.iter().zip(weights).map(|(value, &weight)| value * f64::from(weight)))
+        };
+        Bootstrap::new(values.len(), weighted).unwrap()
+    }
+
+    #[test]
+    fn the_paired_bootstrap_covers_the_truth() {
+        // The baseline's mean is 0.5. The candidate loses up to a tenth of each sample's score.
+        let mut random = Mt64::new(2);
+        let mut covered = [0, 0];
+        for _ in 0..TRIALS {
+            let old: Vec<f64> = (0..100).map(|_| uniform(&mut random)).collect();
+            let new = Vec::from_iter(old.iter().map(|x| x * (1.0 - uniform(&mut random) / 10.0)));
+            let old = bootstrap_of_mean(&old);
+            let new = bootstrap_of_mean(&new);
+            let Delta { low, high, .. } = new.difference_from(&old).unwrap();
+            covered[0] += usize::from((low..=high).contains(&-0.025));
+            let Ratio { low, high, .. } = new.ratio_to(&old).unwrap();
+            covered[1] += usize::from((low..=high).contains(&0.95));
+        }
+        println!("{covered:?} of {TRIALS} cover the truth");
+        assert!(covered.iter().all(|count| (1850..=1930).contains(count)));
+    }
+}
