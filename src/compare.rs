@@ -50,11 +50,7 @@ fn text(comparison: &Comparison) -> String {
             };
             text += &format!("  {outcome:<10}  {:<width$}  {check}\n", check.name());
         }
-        text.extend(
-            pair.differences
-                .iter()
-                .map(|one| format!("  {}\n", style(format!("note: {one}")).dim())),
-        );
+        text.extend(pair.notes().map(|one| format!("  {}\n", style(format!("note: {one}")).dim())));
     }
     let simulated = comparison.cells.iter().any(|pair| pair.simulated).then_some(SIMULATED);
     let legend = ["A change is the candidate's from the baseline, with its 95% interval."]

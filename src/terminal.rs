@@ -7,12 +7,14 @@ use comfy_table::presets::NOTHING;
 use console::{Style, style};
 use wattrig_results::summary::{
     DEVICE_COLUMNS, Listing, MOST_COLUMNS, SENSOR_COLUMNS, SIMULATED, Summary, answers, grouped,
-    marked,
+    marked, paired_rows,
 };
 use wattrig_results::{Cell, Finding, Folder, Results, Severity};
 use wattrig_types::Fault;
 
 const TEXT_WIDTH: usize = 100;
+/// The report has the rest.
+const MAX_PAIRED_ROWS: usize = 3;
 
 /// A reader that has gone, such as `head`, is no error.
 pub fn print(text: &str) {
@@ -39,6 +41,7 @@ pub fn print_summary(results: &Results, folder: &Folder) {
     } else {
         print_columns(&cells);
     }
+    print_paired(&cells, &results.varied);
     print_findings(results, &Style::new(), |text| print(&format!("\n{text}\n")));
     if results.study.is_some() {
         print_answers(&cells, &results.varied);
@@ -56,6 +59,25 @@ fn print_listing(cells: &[&Cell], varied: &[String]) {
     let Listing { titles, rows, legend, .. } = Listing::new(cells, varied);
     print(&format!("\n{}\n", with_heading([titles].into_iter().chain(rows).collect())));
     print_legend(&legend);
+}
+
+/// Leaves out the cells whose answers are all the same as their baseline's.
+fn print_paired(cells: &[&Cell], varied: &[String]) {
+    let mut rows = paired_rows(cells);
+    rows.retain(|row| row.paired.answers.changed > 0);
+    for row in rows.iter().take(MAX_PAIRED_ROWS) {
+        let candidate = row.candidate_title(varied);
+        let title =
+            format!("{candidate} ({}) against {}", row.numbers(), row.baseline_title(varied));
+        print(&format!("\n{}\n", style(marked(&title, row.paired.simulated)).bold()));
+        if let Some(headline) = row.headline() {
+            print(&format!("  {headline}, paired\n"));
+        }
+        print(&format!("  {}\n", row.paired.answers));
+    }
+    if rows.len() > MAX_PAIRED_ROWS {
+        print_legend(&["The report compares more cells on the same samples.".into()]);
+    }
 }
 
 fn print_answers(cells: &[&Cell], varied: &[String]) {

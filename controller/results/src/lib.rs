@@ -48,7 +48,7 @@ pub const FORMAT_VERSION: u32 = 1;
 pub fn derive(folder: &Folder) -> Result<Results, FolderError> {
     let study = folder.study()?;
     let depth = Depth::Report { marks: report::marks_for(study.cells.len()) };
-    let analysis = Analysis::new(folder, study, depth)?;
+    let analysis = Analysis::new(folder, study, depth)?.with_pairs(folder)?;
     report::write(&analysis, folder)?;
     export::write_data_set(&analysis, &folder.path().join("dataset"))?;
     let results = analysis.into_results();
@@ -58,7 +58,7 @@ pub fn derive(folder: &Folder) -> Result<Results, FolderError> {
 
 /// What [`derive()`] would give, without writing anything.
 pub fn analyse(folder: &Folder) -> Result<Results, FolderError> {
-    Analysis::read(folder).map(Analysis::into_results)
+    Ok(Analysis::read(folder)?.with_pairs(folder)?.into_results())
 }
 
 /// A folder's plan, and what came of each cell.
@@ -79,6 +79,12 @@ impl Analysis {
     /// It writes nothing, so the folder may be read-only.
     fn read(folder: &Folder) -> Result<Self, FolderError> {
         Self::new(folder, folder.study()?, Depth::Figures)
+    }
+
+    /// Compares the accuracies of the cells that were scored on the same samples.
+    fn with_pairs(mut self, folder: &Folder) -> Result<Self, FolderError> {
+        analysis::pair_cells(folder, self.cells.iter_mut().map(|analysed| &mut analysed.cell))?;
+        Ok(self)
     }
 
     fn into_results(self) -> Results {

@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::Serialize;
 use wattrig_types::{Calibration, Fault, Link, Scope, Sha256};
 
+use crate::analysis::{Paired, PairedDifference, Scorecard};
 use crate::metrics::{Metric, Metrics, Name};
 use crate::records::{CellRecord, Params, Source, Trial};
 use crate::statistics::Ratio;
@@ -39,10 +40,15 @@ pub struct Cell {
     pub per_device: Vec<DeviceShare>,
     pub per_sensor: Vec<SensorShare>,
     pub per_subset: Vec<Subset>,
+    /// Its accuracy against each baseline that was scored on the same samples.
+    pub paired: Vec<Paired>,
     pub findings: Vec<Finding>,
     /// Of its samples and their truth.
     #[serde(skip)]
     pub(crate) data_digest: Option<Sha256>,
+    /// It has one if another cell of its folder was scored on the same data.
+    #[serde(skip)]
+    pub(crate) scorecard: Option<Scorecard>,
     #[serde(skip)]
     pub(crate) budgets: Budgets,
 }
@@ -199,8 +205,10 @@ impl Cell {
             per_device: Vec::new(),
             per_sensor: Vec::new(),
             per_subset: Vec::new(),
+            paired: Vec::new(),
             findings: Vec::new(),
             data_digest: planned.inputs.get(CellRecord::DATA).copied(),
+            scorecard: None,
             budgets: Budgets::new(),
         }
     }
@@ -221,6 +229,11 @@ impl Cell {
     /// Those of its runs that have the metric.
     pub(crate) fn run_values(&self, name: Name) -> Vec<f64> {
         self.per_run.iter().filter_map(|run| run.value(name)).collect()
+    }
+
+    /// Its score less that of `old`, a cell of its folder, if both had the same samples.
+    pub(crate) fn paired_difference(&self, old: &Self, name: Name) -> Option<PairedDifference> {
+        self.scorecard.as_ref()?.difference_from(old.scorecard.as_ref()?, name)
     }
 
     /// How many times the metric of `old` its own is. `None` if that has no interval.

@@ -23,6 +23,8 @@ mod work;
 
 pub(crate) use accuracy::Predictions;
 pub use accuracy::coco;
+pub use accuracy::paired::{Baseline, Changes, Paired, PairedDifference};
+pub(crate) use accuracy::paired::{Scorecard, ScoredPass, pair_cells};
 pub use answers::Answers;
 pub(crate) use conditions::{Difference, differences};
 pub use health::{HEALTH_COLUMNS, HostHealth};

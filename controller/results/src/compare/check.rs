@@ -2,12 +2,14 @@
 
 use std::fmt;
 
-use serde::Serialize;
+use itertools::Itertools;
+use serde::{Serialize, Serializer};
 
 use super::Rule;
+use crate::analysis::PairedDifference;
 use crate::metrics::Name;
 use crate::results::{Cell, Severity};
-use crate::statistics::Ratio;
+use crate::statistics::{Delta, Ratio};
 
 #[derive(Debug, Serialize)]
 pub struct Check {
@@ -17,6 +19,13 @@ pub struct Check {
     pub baseline: Option<f64>,
     pub candidate: Option<f64>,
     pub change_percent: Option<Change>,
+    /// For an accuracy, which kind of interval `change_percent` has.
+    pub interval: Option<Interval>,
+    /// For an accuracy on the same samples, the candidate's score less the baseline's.
+    #[serde(serialize_with = "in_points")]
+    pub change_points: Option<Delta>,
+    pub right_to_wrong: Option<usize>,
+    pub wrong_to_right: Option<usize>,
     /// The sensors differ, so their own errors are in the interval.
     pub with_sensor_error: bool,
     /// Why it does not pass, or passes only for want of evidence.
@@ -29,6 +38,15 @@ pub struct Change {
     pub value: f64,
     pub low: f64,
     pub high: f64,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Interval {
+    /// It comes from comparing the two sides sample by sample.
+    Paired,
+    /// It comes from the two scores alone.
+    Unpaired,
 }
 
 /// From the best to the worst.
@@ -44,10 +62,17 @@ pub enum Outcome {
 const SIDES: [&str; 2] = ["baseline", "candidate"];
 
 impl Check {
-    pub(super) fn new(cells: [Option<&Cell>; 2], metric: Name, rule: Option<&Rule>) -> Self {
+    pub(super) fn new(
+        cells: [Option<&Cell>; 2],
+        metric: Name,
+        rule: Option<&Rule>,
+        paired: Option<&PairedDifference>,
+    ) -> Self {
         let [baseline, candidate] = cells.map(|cell| cell?.value(metric));
         let both = cells[0].zip(cells[1]);
-        let ratio = both.and_then(|(old, new)| new.ratio_to(old, metric));
+        let paired_ratio = paired.and_then(|difference| difference.ratio);
+        let ratio = paired_ratio.or_else(|| both.and_then(|(old, new)| new.ratio_to(old, metric)));
+        let interval = if paired_ratio.is_some() { Interval::Paired } else { Interval::Unpaired };
         let on_a_side = |why: &dyn Fn(Option<&Cell>) -> Option<String>| {
             SIDES
                 .into_iter()
@@ -99,6 +124,10 @@ impl Check {
                 low: percent(r.low),
                 high: percent(r.high),
             }),
+            interval: (metric.is_accuracy() && ratio.is_some()).then_some(interval),
+            change_points: paired.map(|difference| difference.delta),
+            right_to_wrong: paired.and_then(|difference| difference.right_to_wrong),
+            wrong_to_right: paired.and_then(|difference| difference.wrong_to_right),
             with_sensor_error: both.is_some_and(|(old, new)| sensors_differ(old, new, metric)),
             reason,
         }
@@ -108,6 +137,16 @@ impl Check {
     pub fn name(&self) -> String {
         self.rule.clone().unwrap_or_else(|| self.metric.to_string())
     }
+}
+
+/// A score runs from 0 to 1, and a point is a hundredth of that.
+fn in_points<S: Serializer>(delta: &Option<Delta>, output: S) -> Result<S::Ok, S::Error> {
+    let points = delta.map(|Delta { value, low, high }| Change {
+        value: 100.0 * value,
+        low: 100.0 * low,
+        high: 100.0 * high,
+    });
+    points.serialize(output)
 }
 
 /// One sensor's errors are the same on both sides, and cancel. Those of two sensors do not.
@@ -130,9 +169,19 @@ impl fmt::Display for Check {
                 (false, true) => ", if both had one sensor",
                 (false, false) => "",
             };
-            format!("{value:+.1}% ({low:+.1}% to {high:+.1}%{sensors})")
+            let interval = match self.interval {
+                Some(Interval::Paired) => ", paired",
+                Some(Interval::Unpaired) => ", unpaired",
+                None => "",
+            };
+            format!("{value:+.1}% ({low:+.1}% to {high:+.1}%{sensors}{interval})")
         });
-        f.write_str(&change.into_iter().chain(self.reason.clone()).collect::<Vec<_>>().join("; "))
+        let points = self.change_points.map(|delta| delta.to_string());
+        let directions = self.right_to_wrong.zip(self.wrong_to_right);
+        let directions = directions
+            .map(|(lost, gained)| format!("{lost} right to wrong, {gained} wrong to right"));
+        let parts = [change, points, directions, self.reason.clone()];
+        f.write_str(&parts.into_iter().flatten().join("; "))
     }
 }
 

@@ -31,7 +31,7 @@ impl Comparison {
                             Outcome::Regression => failure message=(text) type="regression" {}
                             other => error message=(text) type=(other) {}
                         }
-                        system-out { (text) @for difference in &pair.differences { "\n" (difference) } }
+                        system-out { (text) @for note in pair.notes() { "\n" (note) } }
                     }
                 }
             },

@@ -6,18 +6,19 @@ mod likeness;
 mod pairing;
 mod rule;
 
-pub use check::{Change, Check, Outcome};
+pub use check::{Change, Check, Interval, Outcome};
 pub use junit::refusal_to_junit;
 pub use likeness::Unlike;
 pub use rule::Rule;
 use serde::Serialize;
 use wattrig_types::Fault;
 
+use crate::analysis::{Changes, ScoredPass};
 use crate::metrics::Name;
 use crate::records::{CellRecord, RunRecord};
 use crate::results::Cell;
 use crate::summary::marked;
-use crate::{Analysis, Folder, distinct};
+use crate::{Analysis, Folder, FolderError, distinct};
 
 /// With no rule, those of these that a cell has on both sides are shown, and its accuracy.
 const HEADLINES: [Name; 3] = [Name::LatencyP90Ns, Name::ThroughputPerS, Name::EnergyPerSampleJ];
@@ -38,10 +39,13 @@ pub struct Pair {
     pub candidate: Option<usize>,
     pub simulated: bool,
     pub differences: Vec<String>,
+    /// How many answers changed, if an accuracy is checked and both had the same samples.
+    pub answers: Option<Changes>,
     pub checks: Vec<Check>,
 }
 
 struct Side<'a> {
+    folder: &'a Folder,
     planned: &'a CellRecord,
     cell: &'a Cell,
     record: Option<&'a RunRecord>,
@@ -57,10 +61,9 @@ impl Comparison {
     ) -> Result<Self, Fault> {
         let analyses = [Analysis::read(baseline)?, Analysis::read(candidate)?];
         let keys = distinct(analyses.iter().flat_map(|one| one.study.varied.clone()));
-        let [old, new] = analyses.each_ref().map(Side::all);
-        for (sides, folder) in [(&old, baseline), (&new, candidate)] {
-            sides.iter().try_for_each(|side| side.require_repeats(rules, folder))?;
-        }
+        let old = Side::all(baseline, &analyses[0]);
+        let new = Side::all(candidate, &analyses[1]);
+        old.iter().chain(&new).try_for_each(|side| side.require_repeats(rules))?;
         let pair = |sides: [Option<&Side>; 2]| Pair::new(sides, &keys, rules, allowed);
         let cells: Vec<Pair> =
             pairing::matched(&old, &new, &keys).into_iter().map(pair).collect::<Result<_, _>>()?;
@@ -102,14 +105,30 @@ impl Pair {
                 .map_err(|fault| fault.within(&name))?,
             _ => Vec::new(),
         };
+        let passes = match sides {
+            [Some(old), Some(new)] if metrics.iter().any(|name| name.is_accuracy()) => {
+                old.scored_pass()?.zip(new.scored_pass()?)
+            }
+            _ => None,
+        };
+        let paired =
+            passes.as_ref().map(|(old, new)| new.differences_from(old)).unwrap_or_default();
+        let checks =
+            asked.into_iter().map(|(name, rule)| Check::new(cells, name, rule, paired.get(&name)));
         Ok(Self {
             name,
             baseline: cells[0].map(|cell| cell.index),
             candidate: cells[1].map(|cell| cell.index),
             simulated: cells.iter().flatten().any(|cell| cell.simulated),
             differences,
-            checks: asked.into_iter().map(|(name, rule)| Check::new(cells, name, rule)).collect(),
+            answers: passes.and_then(|(old, new)| new.changes_from(&old)),
+            checks: checks.collect(),
         })
+    }
+
+    /// What the reader should know beside the checks.
+    pub fn notes(&self) -> impl Iterator<Item = String> {
+        self.answers.iter().map(Changes::to_string).chain(self.differences.iter().cloned())
     }
 
     pub fn title(&self) -> String {
@@ -118,14 +137,23 @@ impl Pair {
 }
 
 impl<'a> Side<'a> {
-    fn all(analysis: &'a Analysis) -> Vec<Self> {
+    fn all(folder: &'a Folder, analysis: &'a Analysis) -> Vec<Self> {
         let both = analysis.study.cells.iter().zip(&analysis.cells);
-        both.map(|(planned, one)| Self { planned, cell: &one.cell, record: one.record.as_ref() })
-            .collect()
+        both.map(|(planned, one)| Self {
+            folder,
+            planned,
+            cell: &one.cell,
+            record: one.record.as_ref(),
+        })
+        .collect()
+    }
+
+    fn scored_pass(&self) -> Result<Option<ScoredPass>, FolderError> {
+        ScoredPass::of_cell(self.folder, self.cell)
     }
 
     /// An accuracy has its interval from its samples.
-    fn require_repeats(&self, rules: &[Rule], folder: &Folder) -> Result<(), Fault> {
+    fn require_repeats(&self, rules: &[Rule]) -> Result<(), Fault> {
         let needs_runs = match rules {
             [] => self.cell.word("mode") != "accuracy",
             rules => rules.iter().any(|rule| !rule.metric.is_accuracy()),
@@ -137,7 +165,7 @@ impl<'a> Side<'a> {
             format!(
                 "cell {} of {} has one repeat, which cannot tell a change from noise",
                 self.cell.index,
-                folder.path().display()
+                self.folder.path().display()
             ),
             "measure both sides with `repeats` of 2 or more; 8 can tell 5% from 10% through a noise of 2%",
         ))

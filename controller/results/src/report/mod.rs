@@ -9,6 +9,7 @@ mod gallery;
 mod latency;
 mod method;
 mod opening;
+mod paired;
 mod paper;
 mod power;
 mod sheet;
@@ -73,6 +74,7 @@ fn page(analysis: &Analysis, gallery: &mut Gallery) -> Markup {
                 section #answer { h2 { "The answer" } (opening::answer(&cells, &study.varied)) }
                 @if has_sweep { section #figures { h2 { "Figures" } (paper::figures(&cells, &study.varied, gallery)) } }
                 section #results { h2 { "Results" } (opening::table(&cells, &study.varied)) }
+                (paired::section(&cells, &study.varied))
                 section #cells { h2 { "Latency and power, cell by cell" } (cell_sections(analysis, gallery)) }
                 section #method { h2 { "Method" } (method::method(analysis)) }
                 script { (PreEscaped(include_str!("zoom.js"))) }

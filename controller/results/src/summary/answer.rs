@@ -105,6 +105,11 @@ impl<'a> Field<'a> {
                 if other.uncertainty.is_some() { figure.to_string() } else { figure.figure };
             let rival = format!("{} at its best, {figure}", cell.target);
             let times = lead(value, theirs);
+            if let Some(difference) = winner.paired_difference(cell, name) {
+                let verdict =
+                    if is_tie { "the paired interval cannot tell it from" } else { "ahead of" };
+                return format!("{verdict} {rival}: {}", difference.delta);
+            }
             match (is_tie, metric.low.and(other.low)) {
                 (true, None) => format!("a single run cannot tell it from {rival}"),
                 (true, _) => format!("the intervals cannot tell it from {rival}"),
@@ -140,6 +145,9 @@ fn lead(one: f64, other: f64) -> f64 {
 
 /// By the interval that `compare` uses, where there is one, and by the uncertainties.
 fn can_tell_apart(one: &Cell, other: &Cell, name: Name) -> bool {
+    if let Some(difference) = one.paired_difference(other, name) {
+        return !difference.delta.may_be_zero();
+    }
     let is_noise = match one.ratio_to(other, name) {
         Some(ratio) => ratio.may_be_one(),
         None => one

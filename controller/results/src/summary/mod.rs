@@ -5,6 +5,7 @@ mod devices;
 mod findings;
 mod listing;
 mod notation;
+mod paired;
 mod sensors;
 
 use std::fmt;
@@ -16,6 +17,7 @@ pub use listing::Listing;
 use notation::decimals;
 pub(crate) use notation::{Scale, Unit, bounds, interval_of_runs, written};
 pub use notation::{counted, load, plain, settings, time};
+pub use paired::{PairedRow, paired_rows};
 pub use sensors::SENSOR_COLUMNS;
 
 use crate::metrics::{Metric, Name};

@@ -1,6 +1,8 @@
 //! Top-1 and top-5.
 
-use super::{Prediction, Task, field};
+use std::collections::BTreeMap;
+
+use super::{Marks, Prediction, Task, field};
 use crate::metrics::{Metric, Metrics, Name};
 use crate::records::{Answer, Classification};
 
@@ -37,6 +39,18 @@ impl Task for Classification {
             (name, Metric::proportion(hits.count(), predictions.len()))
         };
         Name::TOP.map(of).into()
+    }
+
+    fn marks(&self, predictions: &[&Prediction]) -> BTreeMap<Name, Marks> {
+        let marks = Name::TOP.map(|name| {
+            (name, Marks::of_hits(predictions, |one| self.hits(one).contains(&(name, true))))
+        });
+        marks.into()
+    }
+
+    /// A background class has a label below 0, which wraps round and so stays apart from the rest.
+    fn restate(&self, answer: Answer) -> Answer {
+        Answer::Classes(self.labels(Some(&answer)).map(|label| Some(label? as u32)))
     }
 
     fn agree(&self, ours: &Answer, theirs: &Answer) -> bool {

@@ -1,6 +1,8 @@
 //! Results held against their expected values, within a tolerance.
 
-use super::{Prediction, Task, field};
+use std::collections::BTreeMap;
+
+use super::{Marks, Prediction, Task, field};
 use crate::metrics::{Metric, Metrics, Name};
 use crate::records::{Answer, Combinations, Truth, Values};
 use crate::results::Finding;
@@ -71,6 +73,11 @@ impl Task for Combinations {
     fn score(&self, predictions: &[&Prediction]) -> Metrics {
         let right = predictions.iter().filter(|one| self.fault(one).is_none()).count();
         [(Name::WithinTolerance, Metric::proportion(right, predictions.len()))].into()
+    }
+
+    fn marks(&self, predictions: &[&Prediction]) -> BTreeMap<Name, Marks> {
+        let marks = Marks::of_hits(predictions, |one| self.fault(one).is_none());
+        [(Name::WithinTolerance, marks)].into()
     }
 
     fn agree(&self, ours: &Answer, theirs: &Answer) -> bool {

@@ -1,10 +1,13 @@
 //! From a detector's boxes to COCO's figure.
 
+use std::collections::BTreeMap;
+
 use super::coco::{Detected, Evaluation, Image, overlap};
-use super::{Prediction, Task, field};
+use super::{Marks, Prediction, Task, field};
 use crate::metrics::{Metric, Metrics, Name};
 use crate::records::{AnnotatedImage, Answer, BoxOrder, Detection, FoundBox, Numbering, Truth};
 use crate::results::Finding;
+use crate::statistics::Bootstrap;
 
 /// The two numberings agree on COCO's first eleven categories, which is worth a few points.
 const LEAST_CREDIBLE: f64 = 0.05;
@@ -48,6 +51,12 @@ impl Detection {
         Some(Image { id: *id, objects, detected })
     }
 
+    fn evaluate(&self, predictions: &[&Prediction]) -> Evaluation {
+        let images =
+            predictions.iter().filter_map(|one| self.as_found(image(one)?, one.answer.as_ref()?));
+        Evaluation::new(&images.collect::<Vec<_>>())
+    }
+
     /// The mAP of this image alone. It is 0 if the image has no object, or the answer no boxes.
     pub fn precision_on(&self, image: &AnnotatedImage, answer: &Answer) -> f64 {
         let evaluation = self.as_found(image, answer).map(|found| Evaluation::new(&[found]));
@@ -85,11 +94,26 @@ impl Task for Detection {
     }
 
     fn score(&self, predictions: &[&Prediction]) -> Metrics {
-        let images =
-            predictions.iter().filter_map(|one| self.as_found(image(one)?, one.answer.as_ref()?));
-        let evaluation = Evaluation::new(&images.collect::<Vec<_>>());
+        let evaluation = self.evaluate(predictions);
         let figure = |weights: &[u32]| evaluation.mean_average_precision(weights);
         [(Name::Map, Metric::resampled(predictions.len(), figure))].into()
+    }
+
+    fn marks(&self, predictions: &[&Prediction]) -> BTreeMap<Name, Marks> {
+        let evaluation = self.evaluate(predictions);
+        let bootstrap =
+            Bootstrap::new(predictions.len(), |weights| evaluation.mean_average_precision(weights));
+        bootstrap.map(|map| (Name::Map, Marks::Resampled(map))).into_iter().collect()
+    }
+
+    fn restate(&self, answer: Answer) -> Answer {
+        let Answer::Boxes(found) = answer else { return answer };
+        let restated = found.iter().map(|one| FoundBox {
+            class: self.category(one),
+            score: one.score,
+            corners: self.corners(one),
+        });
+        Answer::Boxes(restated.collect())
     }
 
     fn agree(&self, ours: &Answer, theirs: &Answer) -> bool {

@@ -5,14 +5,17 @@ mod classification;
 pub mod coco;
 mod combinations;
 mod detection;
+pub(super) mod paired;
 mod predictions;
 mod preprocessing;
 mod reference;
 mod suspects;
 mod translation;
 
+use std::collections::BTreeMap;
 use std::path::Path;
 
+use paired::Marks;
 pub(crate) use predictions::{Prediction, Predictions, read_answers};
 pub(super) use reference::hold_against;
 use wattrig_loadgen::Settings;
@@ -34,6 +37,8 @@ pub(crate) trait Task {
     fn noun(&self) -> &'static str;
     /// Each of them has an answer.
     fn score(&self, predictions: &[&Prediction]) -> Metrics;
+    /// What each score is made from, for its paired interval.
+    fn marks(&self, predictions: &[&Prediction]) -> BTreeMap<Name, Marks>;
     /// Whether two devices gave as good as the same answer.
     fn agree(&self, ours: &Answer, theirs: &Answer) -> bool;
     /// The header of `predictions.csv`.
@@ -41,6 +46,11 @@ pub(crate) trait Task {
     fn row(&self, prediction: &Prediction) -> Vec<String>;
     /// What MLPerf's accuracy log holds for an answer.
     fn response(&self, sample_index: u32, answer: &Answer) -> Vec<u8>;
+
+    /// The answer in the data's own terms, so that it can agree with that of another model.
+    fn restate(&self, answer: Answer) -> Answer {
+        answer
+    }
 
     /// The score up to which the model may as well have guessed.
     fn chance(&self) -> Option<f64> {

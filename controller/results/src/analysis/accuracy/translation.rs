@@ -1,9 +1,12 @@
 //! Sentences, held against their references.
 
+use std::collections::BTreeMap;
+
 use super::bleu::{self, Counts};
-use super::{Prediction, Task, field};
+use super::{Marks, Prediction, Task, field};
 use crate::metrics::{Metric, Metrics, Name};
 use crate::records::{Answer, Translation, Truth};
+use crate::statistics::Bootstrap;
 
 /// Unrelated sentences share their punctuation and little else.
 const LEAST_CREDIBLE: f64 = 0.02;
@@ -16,6 +19,10 @@ fn reference(prediction: &Prediction) -> Option<&str> {
     if let Some(Truth::Text(text)) = &prediction.truth { Some(text) } else { None }
 }
 
+fn count(prediction: &Prediction) -> Option<Counts> {
+    Some(Counts::new(text(prediction.answer.as_ref()?)?, reference(prediction)?))
+}
+
 impl Task for Translation {
     fn names(&self) -> &'static [Name] {
         &[Name::Bleu]
@@ -26,11 +33,16 @@ impl Task for Translation {
     }
 
     fn score(&self, predictions: &[&Prediction]) -> Metrics {
-        let count =
-            |one: &&Prediction| Some(Counts::new(text(one.answer.as_ref()?)?, reference(one)?));
-        let counts: Vec<Counts> = predictions.iter().filter_map(count).collect();
+        let counts: Vec<Counts> = predictions.iter().copied().filter_map(count).collect();
         let figure = |weights: &[u32]| Some(bleu::of_corpus(&counts, weights));
         [(Name::Bleu, Metric::resampled(counts.len(), figure))].into()
+    }
+
+    fn marks(&self, predictions: &[&Prediction]) -> BTreeMap<Name, Marks> {
+        let counts: Vec<Counts> = predictions.iter().copied().filter_map(count).collect();
+        let bootstrap =
+            Bootstrap::new(counts.len(), |weights| Some(bleu::of_corpus(&counts, weights)));
+        bootstrap.map(|bleu| (Name::Bleu, Marks::Resampled(bleu))).into_iter().collect()
     }
 
     fn agree(&self, ours: &Answer, theirs: &Answer) -> bool {
