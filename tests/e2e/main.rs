@@ -18,6 +18,7 @@ mod mlperf_logs;
 mod ncs2;
 mod needs_root;
 mod outage;
+mod paired;
 mod peak;
 mod polling;
 mod pools;

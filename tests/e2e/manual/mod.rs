@@ -10,7 +10,7 @@ use std::collections::BTreeSet;
 use crate::support::files;
 use crate::support::python::in_repository;
 
-fn read(file: &str) -> String {
+pub fn read(file: &str) -> String {
     std::fs::read_to_string(in_repository(file)).unwrap()
 }
 

@@ -13,6 +13,7 @@ mod exported;
 mod implausible;
 mod imported;
 mod long;
+mod paired;
 mod pool;
 mod repeats;
 mod report;

@@ -8,11 +8,18 @@ use crate::{EVENTS, QUERIES, RUN};
 
 /// The words of the report's opening, without its markup.
 fn opening(folder: &Copy) -> String {
+    section(folder, "answer")
+}
+
+/// The words of one section of the report, without its markup.
+pub fn section(folder: &Copy, id: &str) -> String {
     folder.derive().unwrap();
     let page = folder.read("report.html");
-    let answer =
-        page.split_once(r#"<section id="answer">"#).unwrap().1.split_once("</section>").unwrap().0;
-    let words = answer
+    let onward = page.split_once(&format!(r#"<section id="{id}">"#)).unwrap().1;
+    let words = onward
+        .split_once("</section>")
+        .unwrap()
+        .0
         .split('<')
         .filter_map(|part| part.split_once('>'))
         .flat_map(|(_, text)| text.split_whitespace());
