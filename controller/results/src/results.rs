@@ -7,7 +7,7 @@ use wattrig_types::{Calibration, Fault, Link, Scope, Sha256};
 
 use crate::analysis::{Paired, PairedDifference, Scorecard};
 use crate::metrics::{Metric, Metrics, Name};
-use crate::records::{CellRecord, Params, Source, Trial};
+use crate::records::{CellRecord, DataRecord, Origins, Params, Source, Trial};
 use crate::statistics::Ratio;
 use crate::uncertainty::{self, Budgets};
 use crate::{BoundParts, HostHealth};
@@ -33,6 +33,9 @@ pub struct Cell {
     /// No finding is `invalid`.
     pub valid: bool,
     pub params: Params,
+    /// For images.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub preprocessing: Option<Preprocessing>,
     pub metrics: Metrics,
     /// What the power metrics enclose.
     pub power_scope: Option<Scope>,
@@ -51,6 +54,14 @@ pub struct Cell {
     pub(crate) scorecard: Option<Scorecard>,
     #[serde(skip)]
     pub(crate) budgets: Budgets,
+}
+
+/// How a cell's images became the model's input, and what said so.
+#[derive(Clone, Debug, Serialize)]
+pub struct Preprocessing {
+    /// For people.
+    pub description: String,
+    pub origins: Origins,
 }
 
 /// The accuracy on one part of the data.
@@ -199,6 +210,7 @@ impl Cell {
             imported: None,
             valid: true,
             params: planned.params.clone(),
+            preprocessing: None,
             metrics: Metrics::new(),
             power_scope: None,
             per_run: Vec::new(),
@@ -211,6 +223,15 @@ impl Cell {
             scorecard: None,
             budgets: Budgets::new(),
         }
+    }
+
+    /// Takes what a run found out of its data, which may differ from what was planned.
+    pub(crate) fn note_data(&mut self, data: DataRecord) {
+        if let Some(offset) = data.scoring.and_then(|scoring| scoring.label_offset()) {
+            self.params.insert("label_offset".into(), offset.into());
+        }
+        let description = data.preprocessing;
+        self.preprocessing = data.origins.map(|origins| Preprocessing { description, origins });
     }
 
     pub(crate) fn metric(&self, name: Name) -> Option<Metric> {

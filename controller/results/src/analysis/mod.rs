@@ -95,12 +95,8 @@ pub(crate) fn cell(
         if let Some(rate) = caveats::chosen_rate(&record) {
             cell.params.insert("target_qps".into(), rate.into());
         }
-        if let Some(scoring) = record.answering().data.scoring.filter(|_| record.accuracy.is_some())
-        {
-            // The labelled samples may have overruled the offset that was planned.
-            cell.params.extend(
-                scoring.label_offset().map(|offset| ("label_offset".into(), offset.into())),
-            );
+        if records.is_empty() {
+            cell.note_data(record.answering().data);
         }
         peak::note_load(&mut cell.params, &record, cell.per_run.is_empty());
         peak::note_load(&mut run.own_params, &record, true);

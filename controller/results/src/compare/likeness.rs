@@ -119,6 +119,9 @@ pub(super) fn differences(
     if was.is_some() && is.is_some() {
         note("the model's hash", was, is);
     }
+    if let Some((was, is)) = old.preprocessing.as_ref().zip(new.preprocessing.as_ref()) {
+        note("the preprocessing", Some(was.description.clone()), Some(is.description.clone()));
+    }
     let [was, is] = [old, new].map(|cell| Some(is_polling(&cell.params).to_string()));
     note("`polling`", was, is);
     if let Some(runs) = sides[0].record.zip(sides[1].record).filter(|_| is_named_alike(sides)) {
