@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use config::{Config, ConfigError, Environment, File, FileFormat};
 use serde::de::DeserializeOwned;
 use wattrig_types::Fault;
-use wattrig_types::text::{parse_toml, without_bom};
+use wattrig_types::text::{self, parse_toml};
 
 /// What the command line says.
 #[derive(Clone, Debug, Default)]
@@ -31,7 +31,7 @@ impl Flags {
         });
         let layered = || -> Result<T, ConfigError> {
             Config::builder()
-                .add_source(File::from_str(without_bom(&text), FileFormat::Toml))
+                .add_source(File::from_str(&text, FileFormat::Toml))
                 .add_source(Environment::with_prefix("WATTRIG").source(Some(environment.collect())))
                 .set_override_option("listen", self.listen.map(|address| address.to_string()))?
                 .set_override_option("insecure", self.insecure.then_some(true))?
@@ -61,10 +61,7 @@ fn absolute(path: &Path) -> String {
 
 /// `config` keeps no line numbers, so the file is first parsed alone, for its errors.
 fn read_checked<T: DeserializeOwned>(path: &Path) -> Result<String, Fault> {
-    let text = std::fs::read_to_string(path).map_err(|error| {
-        let help = "give --config the path of a TOML file saved as UTF-8";
-        Fault::caused(format!("cannot read {}", path.display()), &error, help)
-    })?;
+    let text = text::read(path, "give --config the path of a TOML file")?;
     parse_toml::<T>(path, &text)?;
     Ok(text)
 }

@@ -53,7 +53,8 @@ pub fn bind(flags: &Flags) -> Result<Listener, Fault> {
         Listener::bind(settings.listen, settings.tls.as_deref(), settings.insecure, clock)?;
     let (mut feeds, claims) = (BTreeMap::new(), Claims::default());
     for (name, Configured { sensor, label }) in configured {
-        let feed = Feed::new(&name, label, sensor.spec(), settings.buffer_readings, claims.clone());
+        let capacity = settings.buffer_readings.get();
+        let feed = Feed::new(&name, label, sensor.spec(), capacity, claims.clone());
         let feed = Arc::new(feed);
         start(sensor, clock, Arc::clone(&feed))?;
         feeds.insert(name, feed);

@@ -1,6 +1,7 @@
 //! What can be wrong with a lab file before any host is asked.
 
 use wattrig_types::Fault;
+use wattrig_types::number::Whole;
 use wattrig_types::text::one_of;
 
 use super::pool::EVERY;
@@ -39,7 +40,7 @@ impl Lab {
                 format!("names the host `{host}`, which is not in [hosts] or [fleets]"),
                 one_of(host, self.agents().map(|(name, _)| name.as_str())),
             ),
-            _ if device.count == Some(0) => {
+            _ if device.count == Some(Whole(0)) => {
                 ("has a `count` of 0".into(), "give 1 or more, or leave it out".into())
             }
             _ if self.is_fleet(&device.at) => return Ok(()),

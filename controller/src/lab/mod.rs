@@ -15,7 +15,8 @@ use wattrig_proto::tls::{Credentials, Role};
 use wattrig_results::records::{LabRecord, PlacementRecord};
 use wattrig_results::summary::counted;
 use wattrig_types::Fault;
-use wattrig_types::text::{one_or_many, parse_toml};
+use wattrig_types::number::Whole;
+use wattrig_types::text::{self, one_or_many, parse_toml};
 
 use crate::host::Host;
 use crate::together;
@@ -48,7 +49,7 @@ pub struct Placement {
     #[serde(default, rename = "sensor", deserialize_with = "addresses")]
     pub sensors: Vec<Address>,
     /// How many devices a fleet must supply.
-    count: Option<usize>,
+    count: Option<Whole<usize>>,
 }
 
 /// `host/name`: a device or a sensor, by the name that its agent gives it.
@@ -76,10 +77,7 @@ impl Lab {
 
     /// Without its certificate, and with its fleets unasked.
     pub(crate) fn read_alone(path: &Path) -> Result<Self, Fault> {
-        let text = std::fs::read_to_string(path).map_err(|error| {
-            let help = "give --lab the path of a TOML file saved as UTF-8";
-            Fault::caused(format!("cannot read the lab file {}", path.display()), &error, help)
-        })?;
+        let text = text::read(path, "give --lab the path of a TOML file")?;
         Self::parse(path, &text)
     }
 

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, HashSet};
 
 use wattrig_proto::v1;
 use wattrig_results::summary::counted;
+use wattrig_types::number::Whole;
 use wattrig_types::text::one_of;
 use wattrig_types::{DeviceKind, DeviceName, Fault};
 
@@ -68,7 +69,7 @@ impl Lab {
         }
         faults.into_iter().next().map_or(Ok(()), Err)?;
         let hosts = counted(members.len(), "host");
-        match *count {
+        match count.map(Whole::get) {
             _ if names.is_empty() => Err(Fault::new(
                 format!("there is no `{at}` on the fleet's {hosts}"),
                 "`wattrig doctor` lists what each host offers",

@@ -86,7 +86,7 @@ impl DataKeys {
             "bin_content" => self.bin_content = Some(choice(value, &BinContent::ALL)?),
             "combine" => self.combine = Some(choice(value, &Combine::ALL)?),
             "pixel_limit" => {
-                self.pixel_limit = Some(number(&value.replace([',', '_'], ""), 1..=1 << 32)?);
+                self.pixel_limit = Some(number(&super::ungrouped(value), 1..=1 << 32)?);
             }
             "box_order" => self.box_order = Some(choice(value, &BoxOrder::ALL)?),
             "class_numbering" => self.class_numbering = Some(choice(value, &Numbering::ALL)?),

@@ -18,6 +18,7 @@ pub(crate) use keys::{is_path_key, loadgen_key};
 use serde::{Serialize, Serializer};
 use wattrig_loadgen::{Config, ConfigError, ScenarioName};
 use wattrig_results::records::{self, Origin};
+use wattrig_types::number::{self, may_be_grouped, ungrouped};
 use wattrig_types::text::one_of;
 use wattrig_types::{CoralClock, DeviceKind, Fault, Setup, TimeSpan};
 
@@ -235,7 +236,7 @@ impl Params {
             "samples" => self.samples = Some(count(MOST_SAMPLES)?),
             "performance_samples" => self.performance_samples = count(MOST_SAMPLES)?,
             "delivery" => self.delivery = choice(value, &DELIVERIES)?,
-            // A study file's booleans come as LoadGen writes them.
+            // LoadGen's own booleans take these too.
             "polling" if matches!(value, "0" | "1") => self.polling = value == "1",
             "polling" => self.polling = choice(value, &[("true", true), ("false", false)])?,
             "batch" => self.setup.batch = count(Setup::MOST_BATCH)?,
@@ -243,8 +244,7 @@ impl Params {
             "threads" => self.setup.threads = count(Setup::MOST_THREADS)?,
             "clock" => self.setup.clock = Some(choice(value, &CLOCKS)?),
             "multiply_adds" => {
-                self.multiply_adds =
-                    Some(number(&value.replace([',', '_'], ""), 1..=MOST_MULTIPLY_ADDS)?)
+                self.multiply_adds = Some(number(&ungrouped(value), 1..=MOST_MULTIPLY_ADDS)?)
             }
             "samples_per_query" => self.samples_per_query = Some(count(MOST_SAMPLES)?),
             "target_qps" => self.target_qps = Some(number(value, RATES)?),
@@ -301,8 +301,16 @@ fn number<T: FromStr + PartialOrd + Display>(
     text: &str,
     range: RangeInclusive<T>,
 ) -> Result<T, String> {
-    let number = text.parse().ok().filter(|number| range.contains(number));
-    number.ok_or_else(|| format!("give a number from {} to {}", range.start(), range.end()))
+    if let Some(number) = number::parse(text).filter(|number| range.contains(number)) {
+        return Ok(number);
+    }
+    let takes_fractions = "0.5".parse::<T>().is_ok();
+    let kind = if takes_fractions { "number" } else { "whole number" };
+    let help = format!("give a {kind} from {} to {}", range.start(), range.end());
+    if !takes_fractions && may_be_grouped(text, '.') {
+        return Err(format!("{help}, without the point, which may mark decimals or thousands"));
+    }
+    Err(help)
 }
 
 /// `single-stream` and `single_stream` are `SingleStream` too.

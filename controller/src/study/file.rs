@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 use wattrig_model::Builtin;
-use wattrig_types::text::{one_of, toml_fault, without_bom};
+use wattrig_types::text::{decode, one_of, toml_fault, without_bom};
 use wattrig_types::{DeviceKind, Fault};
 
 use super::Subject;
@@ -72,14 +72,7 @@ impl StudyFile {
             let message = format!("{name} is over {} MiB", MOST_BYTES >> 20);
             return Err(Fault::new(message, "give a study file, as in docs/studies.md"));
         }
-        match str::from_utf8(&bytes) {
-            Ok(text) if !text.contains('\0') => Self::parse(path, text),
-            unreadable => {
-                let sound = unreadable.err().map_or(0, |error| error.valid_up_to());
-                let line = bytes[..sound].split(|&byte| byte == b'\n').count();
-                Err(Fault::new(format!("{name}:{line}: this is not UTF-8"), "save it as UTF-8"))
-            }
-        }
+        Self::parse(path, &decode(path, &bytes)?)
     }
 
     pub fn parse(path: &Path, text: &str) -> Result<Self, Fault> {
@@ -277,7 +270,7 @@ fn scalar(value: &DeValue) -> Option<String> {
             i128::from_str_radix(number.as_str(), number.radix()).ok().map(|n| n.to_string())
         }
         DeValue::Float(number) => Some(number.as_str().into()),
-        DeValue::Boolean(truth) => Some(u8::from(*truth).to_string()),
+        DeValue::Boolean(truth) => Some(truth.to_string()),
         _ => None,
     }
 }

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 
 use wattrig_model::Builtin;
 use wattrig_types::text::one_of;
-use wattrig_types::{Fault, Sha256};
+use wattrig_types::{Fault, Sha256, number};
 
 use super::file::{MODEL, ModelTable, Setting, StudyFile, path_from};
 use super::{Point, Study, Subject};
@@ -64,7 +64,7 @@ impl StudyFile {
             keys.extend((!keys.contains(key)).then(|| key.clone()));
         }
         let seed = self.defaults.iter().find(|setting| setting.key == "seed");
-        let seed = seed.map_or(0, |seed| seed.values[0].parse().expect("it was checked"));
+        let seed = seed.map_or(0, |seed| number::parse(&seed.values[0]).expect("it was checked"));
         Ok(Study {
             name: self.path.file_stem().map(|stem| stem.to_string_lossy().into()),
             points,

@@ -141,9 +141,10 @@ impl FromStr for DeviceKind {
         if let Some(kind) = kinds().find(|kind| kind.to_string() == text) {
             return Ok(kind);
         }
-        match text.strip_prefix("sim:").map(str::parse) {
-            Some(Ok(TimeSpan(time))) => Ok(Self::Sim(SimStick::Fixed(time))),
-            _ => {
+        let time = text.strip_prefix("sim:");
+        match time.filter(|time| time.starts_with(|c: char| !c.is_alphabetic())) {
+            Some(time) => time.parse().map(|TimeSpan(time)| Self::Sim(SimStick::Fixed(time))),
+            None => {
                 let names = Vec::from_iter(kinds().map(|kind| kind.to_string()));
                 Err(one_of(text, names.iter().map(String::as_str).chain(["sim:2.4ms"])))
             }
@@ -187,6 +188,7 @@ mod tests {
         }
         let fixed = DeviceKind::Sim(SimStick::Fixed(Duration::from_micros(250)));
         assert_eq!("sim:250us".parse(), Ok(fixed));
+        assert!("sim:2MS".parse::<DeviceName>().unwrap_err().contains("`2ms`"));
         for (wrong, meant) in [("sim:corral", "sim:coral"), ("coral:", "coral"), ("cpu:0", "cpu")] {
             let advice = wrong.parse::<DeviceName>().unwrap_err();
             assert!(advice.contains(&format!("mean `{meant}`")), "{advice}");

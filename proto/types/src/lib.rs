@@ -9,6 +9,7 @@ mod gain;
 mod hash;
 mod link;
 mod model;
+pub mod number;
 mod sensor;
 mod setup;
 mod stamp;

@@ -85,12 +85,33 @@ impl FromStr for TimeSpan {
     fn from_str(text: &str) -> Result<Self, String> {
         // Far beyond any run, and far enough from overflow that no sum of spans needs a check.
         const LONGEST: Duration = Duration::from_secs(366 * 24 * 3600);
-        match humantime::parse_duration(text.trim()) {
-            Ok(span) if span <= LONGEST => Ok(Self(span)),
-            Ok(_) => Err(format!("`{text}` is longer than a year")),
-            Err(_) => Err(expected(text, "10s")),
+        // humantime reads `M` as months, and whoever types it most likely means minutes.
+        let lowercase = text.trim().to_lowercase();
+        let span = humantime::parse_duration(&lowercase).map_err(|_| expected(text, "10s"))?;
+        if span > LONGEST {
+            Err(format!("`{text}` is longer than a year"))
+        } else if lowercase.split(|c: char| !c.is_alphabetic()).any(is_calendar_unit) {
+            Err("months and years vary in length: write `1m` for a minute, `30d` for 30 days"
+                .into())
+        } else if lowercase != text.trim() {
+            Err(format!(
+                "units of time are in lower case: write `{lowercase}` for {}",
+                in_words(span)
+            ))
+        } else {
+            Ok(Self(span))
         }
     }
+}
+
+fn is_calendar_unit(unit: &str) -> bool {
+    unit.starts_with("month") || unit.starts_with('y')
+}
+
+/// Such as `60 seconds`.
+fn in_words(span: Duration) -> String {
+    let seconds = span.as_secs_f64();
+    format!("{seconds} second{}", if seconds == 1.0 { "" } else { "s" })
 }
 
 impl fmt::Display for TimeSpan {
@@ -140,5 +161,25 @@ mod tests {
         for text in ["10", "-1s", "500years"] {
             assert!(text.parse::<TimeSpan>().is_err(), "{text}");
         }
+    }
+
+    #[test]
+    fn a_time_that_is_easily_mistaken_is_refused_with_its_spelling() {
+        let cases = [
+            ("1M", "`1m` for 60 seconds"),
+            ("90 M", "`90 m` for 5400 seconds"),
+            ("1h30M", "`1h30m`"),
+            ("500MS", "`500ms` for 0.5 seconds"),
+            ("1S", "`1s` for 1 second"),
+            ("1month", "`1m`"),
+            ("2 months", "`1m`"),
+            ("1y", "`1m`"),
+            ("0.5 years", "`1m`"),
+        ];
+        for (text, want) in cases {
+            let advice = text.parse::<TimeSpan>().unwrap_err();
+            assert!(advice.contains(want), "{text}: {advice}");
+        }
+        assert_eq!("2 days".parse(), Ok(TimeSpan(Duration::from_secs(172_800))));
     }
 }

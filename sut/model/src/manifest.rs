@@ -1,9 +1,11 @@
 //! A TOML file that stands for a model which wattrig cannot read, and a `command` device can.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use serde::Deserialize;
-use wattrig_types::text::parse_toml;
+use serde::{Deserialize, Deserializer};
+use wattrig_types::number::Whole;
+use wattrig_types::text::{decode, parse_toml};
 use wattrig_types::{ElementType, Fault, TensorSpec};
 
 use crate::Interface;
@@ -19,8 +21,29 @@ pub struct Manifest {
     #[serde(default)]
     pub options: toml::Table,
     /// Study keys.
-    #[serde(default)]
+    #[serde(default, deserialize_with = "study_keys")]
     pub defaults: toml::Table,
+}
+
+/// The value of a study key. A boolean is refused here, where its line is still known.
+#[derive(Deserialize)]
+#[serde(try_from = "toml::Value")]
+struct StudyValue(toml::Value);
+
+impl TryFrom<toml::Value> for StudyValue {
+    type Error = &'static str;
+    fn try_from(value: toml::Value) -> Result<Self, Self::Error> {
+        let items = value.as_array().map_or(std::slice::from_ref(&value), Vec::as_slice);
+        if items.iter().any(toml::Value::is_bool) {
+            return Err("a model's keys take numbers and words, not true or false");
+        }
+        Ok(Self(value))
+    }
+}
+
+fn study_keys<'de, D: Deserializer<'de>>(input: D) -> Result<toml::Table, D::Error> {
+    let keys = BTreeMap::<String, StudyValue>::deserialize(input)?;
+    Ok(keys.into_iter().map(|(key, StudyValue(value))| (key, value)).collect())
 }
 
 #[derive(Clone, Debug, Deserialize)]
@@ -32,14 +55,14 @@ struct Declared(TensorSpec);
 struct Entry {
     name: String,
     element: String,
-    shape: Option<Vec<i64>>,
+    shape: Option<Vec<Whole<i64>>>,
 }
 
 impl Manifest {
     pub fn parse(path: &Path, bytes: &[u8]) -> Result<Self, Fault> {
         let unfit = |what, help| Fault::new(format!("{} {what}", path.display()), help);
-        let text = str::from_utf8(bytes).map_err(|_| unfit("is not UTF-8", "save it as UTF-8"))?;
-        let this: Self = parse_toml(path, text).map_err(|fault| Fault {
+        let text = decode(path, bytes)?;
+        let this: Self = parse_toml(path, &text).map_err(|fault| Fault {
             help: fault.help.replace("configuration.md", "command-devices.md"),
             ..fault
         })?;
@@ -67,7 +90,7 @@ impl TryFrom<Entry> for Declared {
         let element: ElementType = element
             .try_into()
             .map_err(|error: toml::de::Error| format!("{}, or `text`", error.message()))?;
-        let dimension = |size: i64| match size {
+        let dimension = |Whole(size): Whole<i64>| match size {
             -1 => Ok(None),
             1.. => Ok(Some(size as usize)),
             _ => Err(format!("`{name}` has a dimension of {size}: write -1 for an open one")),
@@ -88,7 +111,7 @@ mod tests {
 
     #[test]
     fn it_declares_tensors_and_text() {
-        let manifest = with_input("{ name = 'x', element = 'int8', shape = [-1, 4] }").unwrap();
+        let manifest = with_input("{ name = 'x', element = 'int8', shape = [-1, 4.0] }").unwrap();
         let Interface { inputs, outputs } = manifest.interface();
         assert_eq!(inputs[0].to_string(), "`x` (int8 [?, 4])");
         assert!(outputs[0].is_text() && !inputs[0].is_text());
@@ -102,11 +125,22 @@ mod tests {
             ("{ name = 'x', element = 'float', shape = [1] }", "`float32`"),
             ("{ name = 'x', element = 'text', shape = [1] }", "takes no shape"),
             ("{ name = 'x', type = 'text' }", "m.toml:2: unknown key `type`"),
+            ("{ name = 'x', element = 'int8', shape = [2.5] }", "expected a whole number"),
+            ("{ name = 'x', element = 'int8', shape = [true] }", "m.toml:2: invalid type: boolean"),
             ("", "lacks an input"),
         ];
         for (input, want) in cases {
             let fault = with_input(input).unwrap_err();
             assert!(fault.message.contains(want), "{fault}");
+        }
+    }
+
+    #[test]
+    fn a_boolean_among_the_defaults_is_refused_with_its_line() {
+        for line in ["label_offset = true", "mean = [1, true, 1]"] {
+            let text = format!("inputs = []\noutputs = []\n[defaults]\nstd = 1\n{line}");
+            let fault = Manifest::parse(Path::new("m.toml"), text.as_bytes()).unwrap_err();
+            assert!(fault.message.starts_with("m.toml:5: a model's keys take numbers"), "{fault}");
         }
     }
 }

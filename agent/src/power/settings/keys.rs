@@ -4,12 +4,13 @@ use std::num::NonZeroU32;
 use std::path::PathBuf;
 
 use serde::Deserialize;
+use wattrig_types::number::Whole;
 use wattrig_types::{Amps, Calibration, Fault, Ohms, Scope, TimeSpan, Watts};
 
 use crate::power::columns::Columns;
 use crate::power::ina219::{Averaging, Flaw};
 
-pub(super) const DEFAULT_ADDRESS: u16 = 0x40;
+const DEFAULT_ADDRESS: u16 = 0x40;
 pub(super) const DEFAULT_ZONE: &str = "package-0";
 
 /// Declares the keys that only some kinds take, with a way to list those that were given.
@@ -35,18 +36,18 @@ macro_rules! keys {
 
 keys! {
     bus: PathBuf,
-    address: u16,
+    address: Whole<u16>,
     shunt: Ohms,
     shunt_tolerance_percent: f64,
     max_current: Amps,
     averaging: Averaging,
     calibration: Calibration,
     wire: PathBuf,
-    seed: u64,
+    seed: Whole<u64>,
     gain_error_percent: f64,
     fault: Flaw,
     port: PathBuf,
-    baud: NonZeroU32,
+    baud: Whole<NonZeroU32>,
     columns: Columns,
     latency: TimeSpan,
     window: TimeSpan,
@@ -76,7 +77,7 @@ pub(super) enum Kind {
 #[derive(Debug, Deserialize)]
 #[serde(untagged, expecting = "a card's index, UUID or PCI address")]
 pub(super) enum Card {
-    Index(u32),
+    Index(Whole<u32>),
     Id(String),
 }
 
@@ -128,9 +129,13 @@ impl Keys {
         })
     }
 
+    pub fn address(&self) -> u16 {
+        self.address.map_or(DEFAULT_ADDRESS, Whole::get)
+    }
+
     pub fn card(&self) -> Option<String> {
         self.card.as_ref().map(|card| match card {
-            Card::Index(index) => index.to_string(),
+            Card::Index(Whole(index)) => index.to_string(),
             Card::Id(id) => id.clone(),
         })
     }
@@ -149,6 +154,6 @@ impl Keys {
             Kind::Nvml => Some(self.card().unwrap_or("0".into())),
             _ => self.rail.clone(),
         };
-        Some((self.link(), self.address.unwrap_or(DEFAULT_ADDRESS), part))
+        Some((self.link(), self.address(), part))
     }
 }

@@ -12,6 +12,7 @@ use keys::Keys;
 pub(super) use sensors::Configured;
 use sensors::Site;
 use serde::Deserialize;
+use wattrig_types::number::Whole;
 use wattrig_types::{Fault, TimeSpan};
 
 use super::claims::twins;
@@ -36,7 +37,7 @@ pub(super) struct Settings {
     pub listen: SocketAddr,
     pub insecure: bool,
     pub tls: Option<PathBuf>,
-    pub buffer_readings: NonZeroUsize,
+    pub buffer_readings: Whole<NonZeroUsize>,
     system_root: PathBuf,
     pub simulated_clock_offset: TimeSpan,
     sensors: BTreeMap<String, Keys>,
@@ -48,7 +49,7 @@ impl Default for Settings {
             listen: (Ipv4Addr::LOCALHOST, wattrig_proto::POWER_AGENT_PORT).into(),
             insecure: false,
             tls: None,
-            buffer_readings: BUFFER_READINGS,
+            buffer_readings: Whole(BUFFER_READINGS),
             system_root: "/".into(),
             simulated_clock_offset: TimeSpan::default(),
             sensors: BTreeMap::new(),

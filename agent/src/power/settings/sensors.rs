@@ -1,13 +1,13 @@
 //! From a sensor's keys to the sensor.
 
 use std::collections::BTreeMap;
-use std::num::NonZeroU32;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use wattrig_types::number::Whole;
 use wattrig_types::{Calibration, Fault, Ohms, PowerRange, Scope};
 
-use super::keys::{DEFAULT_ADDRESS, DEFAULT_ZONE, Keys, Kind};
+use super::keys::{DEFAULT_ZONE, Keys, Kind};
 use crate::power::Sensor;
 use crate::power::feed::Label;
 use crate::power::hwmon::{Hwmon, Place, USB_METER_RAIL};
@@ -56,7 +56,7 @@ impl Site {
             Kind::Hwmon => Box::new(self.hwmon(keys, accuracy)?),
             Kind::Serial => Box::new(Serial {
                 port: keys.required("port", &keys.port)?,
-                baud: keys.baud.map_or(DEFAULT_BAUD, NonZeroU32::get),
+                baud: keys.baud.map_or(DEFAULT_BAUD, |Whole(baud)| baud.get()),
                 columns: keys.required("columns", &keys.columns)?,
                 latency: keys.latency.map_or(DEFAULT_LATENCY, |span| span.0),
                 window: keys.window.map(|span| above_zero("window", span.0)).transpose()?,
@@ -80,7 +80,7 @@ impl Site {
     }
 
     fn ina219(&mut self, name: &str, keys: &Keys) -> Result<Ina219Sensor, Fault> {
-        let address = match keys.address.unwrap_or(DEFAULT_ADDRESS) {
+        let address = match keys.address() {
             address @ 0x40..=0x4f => address,
             address => {
                 let message = format!("no INA219 has the address {address:#04x}");
@@ -124,9 +124,7 @@ impl Site {
         let system_root = self.system_root.clone();
         let place = match (&keys.path, &keys.bus, keys.address) {
             (Some(path), None, None) => Place::At(path.clone()),
-            (None, Some(bus), address) => {
-                Place::At(kernel_folder(&system_root, bus, address.unwrap_or(DEFAULT_ADDRESS)))
-            }
+            (None, Some(bus), _) => Place::At(kernel_folder(&system_root, bus, keys.address())),
             (None, None, None) if keys.rail.is_some() => Place::Anywhere { system_root },
             _ => {
                 let help = "give `bus` and `address`, or `path`, or a `rail` that has a label";
@@ -192,7 +190,7 @@ fn check_calibration(calibration: &Calibration, shunt: Ohms, tolerance: f64) -> 
 fn modelled_errors(name: &str, keys: &Keys) -> Result<ChipErrors, Fault> {
     let of_name = name.bytes().fold(0_u64, |seed, byte| seed.rotate_left(8) ^ u64::from(byte));
     match (share("gain_error_percent", keys.gain_error_percent, -50.0)?, keys.seed) {
-        (None, seed) => Ok(ChipErrors::drawn(seed.unwrap_or(of_name))),
+        (None, seed) => Ok(ChipErrors::drawn(seed.map_or(of_name, Whole::get))),
         (Some(shunt_gain), None) => Ok(ChipErrors { shunt_gain, ..ChipErrors::default() }),
         (Some(_), Some(_)) => Err(Fault::new(
             "`seed` draws the chip's errors, and `gain_error_percent` sets them",
