@@ -6,6 +6,7 @@ mod imports;
 mod labels;
 mod models;
 mod preprocessing;
+mod replay;
 mod serial;
 
 const CASES: u32 = 300;

@@ -1,6 +1,4 @@
 use proptest::collection::vec;
-use proptest::sample::select;
-use wattrig_agent::power::replay;
 use wattrig_agent::power::serial::{Heard, Lines};
 use wattrig_types::Stamp;
 
@@ -37,24 +35,6 @@ fn a_board_s_lines_give_its_values_however_they_are_cut_up() {
             assert_eq!((reading.volts, reading.missed), (volts, 0));
             assert_close(reading.amps, milliamps / 1e3);
             assert_eq!(reading.end_ns - reading.start_ns, PERIOD_MS * 1_000_000);
-        }
-    });
-}
-
-#[test]
-fn a_trace_gives_each_row_s_power_since_the_row_before() {
-    let rows = vec((1..3_600_000_u64, 0.0..1e6), 2..12);
-    for_all(CASES, (rows, select(&[",", ";", "\t", ", "]), "\r?\n"), |(rows, gap, end)| {
-        let (mut text, mut now) = (format!("power_mw{gap}note{gap}time_ms{end}"), 0);
-        for (step, milliwatts) in &rows {
-            now += step;
-            text += &format!("{milliwatts}{gap}x{gap}{now}{end}");
-        }
-        let steps = replay::steps(&text, None).unwrap();
-        assert_eq!(steps.len(), rows.len() - 1);
-        for ((length, reading), &(step, milliwatts)) in steps.iter().zip(&rows[1..]) {
-            assert_eq!(length.as_nanos(), u128::from(step) * 1_000_000);
-            assert_close(reading.watts.unwrap(), milliwatts / 1e3);
         }
     });
 }

@@ -9,6 +9,7 @@ mod memory;
 pub mod model;
 pub mod onnx;
 pub mod preprocessing;
+pub mod replay;
 pub mod serial;
 pub mod tflite;
 
@@ -21,7 +22,7 @@ const MEMORY_PER_BYTE: usize = 512;
 /// Between the parts of an input that stands for several files.
 const BETWEEN_FILES: &[u8] = b"\x1c\x1c\x1c\x1c";
 
-pub const TARGETS: [Target; 9] = [
+pub const TARGETS: [Target; 10] = [
     conf::TARGET,
     labels::TARGET,
     preprocessing::TARGET,
@@ -29,6 +30,7 @@ pub const TARGETS: [Target; 9] = [
     tflite::TARGET,
     ir::TARGET,
     serial::TARGET,
+    replay::TARGET,
     imports::TARGET,
     frames::TARGET,
 ];

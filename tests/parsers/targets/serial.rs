@@ -1,19 +1,16 @@
-//! A board's lines, and the traces that `replay` plays.
+//! A board's lines.
 
 use std::time::Duration;
 
 use wattrig_agent::power::columns::Columns;
-use wattrig_agent::power::replay;
 use wattrig_agent::power::serial::{Heard, LONGEST_LINE, Lines};
 use wattrig_proto::v1::Reading;
 use wattrig_types::Stamp;
 
 use super::{Parser, Target, accepted, files, joined};
 
-pub const TARGET: Target = Target {
-    name: "serial",
-    parsers: &[Parser { check: board, seeds: boards }, Parser { check: trace, seeds: traces }],
-};
+pub const TARGET: Target =
+    Target { name: "serial", parsers: &[Parser { check: board, seeds: boards }] };
 
 pub const LATENCY: Duration = Duration::from_millis(20);
 
@@ -47,20 +44,7 @@ fn board(bytes: &[u8]) -> bool {
     placed
 }
 
-/// The file, and then any rail.
-fn trace(bytes: &[u8]) -> bool {
-    let [text, rail] = files(bytes).map(String::from_utf8_lossy);
-    let outcome = replay::steps(&text, (!rail.is_empty()).then_some(&*rail));
-    let Some(steps) = accepted(outcome) else { return false };
-    assert!(!steps.is_empty());
-    for (length, reading) in steps {
-        assert!((Duration::from_micros(1)..=Duration::from_secs(3600)).contains(&length));
-        assert_finite(reading);
-    }
-    true
-}
-
-fn assert_finite(Reading { volts, amps, watts, .. }: Reading) {
+pub(super) fn assert_finite(Reading { volts, amps, watts, .. }: Reading) {
     let power = watts.unwrap_or(volts * amps);
     assert!([volts, amps, power].iter().all(|one| one.is_finite()), "{volts} V, {amps} A");
 }
@@ -72,13 +56,5 @@ fn boards() -> Vec<Vec<u8>> {
     vec![
         joined(&[&"time_ms voltage_v current_ma", &[25], &[], &format!("boot\n# v1\n{plain}")]),
         joined(&[&"time_us skip power_mW", &[24, 26], &[10], &wrapping]),
-    ]
-}
-
-fn traces() -> Vec<Vec<u8>> {
-    vec![
-        "# a note\r\ntime_ms; power_mW; note\r\n0;9000;x\r\n10;2000;\r\n\r\n30;3000;\"y\"".into(),
-        "time_s\tvoltage_v\tcurrent_a\n0\t5\t1\n0.5\t5e0\t-2\n".into(),
-        joined(&[&"sensor,end_ns,voltage_v,power_w\na,0,,9\nb,5,,7\na,10000000,,2\n", &"a"]),
     ]
 }

@@ -1,16 +1,21 @@
 //! A recorded trace, played round and round. It measures nothing, so it counts as simulated.
 
+mod table;
+
+use std::collections::BTreeSet;
 use std::convert::Infallible;
 use std::path::Path;
 use std::time::Duration;
 
+use table::{Row, Table};
 use wattrig_proto::{Clock, v1};
-use wattrig_types::text::{one_of, without_bom};
+use wattrig_types::text::{self, one_of};
 use wattrig_types::{AgentClock, Fault, SensorSpec, nanos};
 
-use super::columns::{Columns, Line, SKIP};
+use super::columns::Line;
 use super::{Feed, Sensor};
 
+const HELP: &str = "docs/sensors.md gives the form of a trace";
 /// Rows that are closer than this are sent together.
 const LEAST_SLEEP: Duration = Duration::from_millis(5);
 const LONGEST_STEP_SECONDS: f64 = 3600.0;
@@ -25,53 +30,31 @@ pub(super) struct Replay {
 impl Replay {
     /// `rail` picks from the `sensor` column, which a run's `power.csv` has.
     pub fn open(path: &Path, rail: Option<&str>) -> Result<Self, Fault> {
-        let text = std::fs::read_to_string(path).map_err(|error| {
-            let help = "set `file` to a CSV file saved as UTF-8";
-            Fault::caused(format!("cannot read {}", path.display()), &error, help)
-        })?;
-        let steps =
-            steps(without_bom(&text), rail).map_err(|fault| fault.within(path.display()))?;
+        let text = text::read(path, "set `file` to a CSV file")?;
+        let steps = steps(&text, rail).map_err(|fault| fault.within(path.display()))?;
         Ok(Self { name: path.file_name().unwrap_or_default().display().to_string(), steps })
     }
 }
 
 /// Each row's value, and how long it holds.
 pub fn steps(text: &str, rail: Option<&str>) -> Result<Vec<(Duration, v1::Reading)>, Fault> {
-    const HELP: &str = "docs/sensors.md gives the form of a trace";
-    let unreadable = |error: csv::Error| Fault::caused("it is not CSV", &error, HELP);
-    let open = |delimiter| {
-        let mut reader = csv::ReaderBuilder::new();
-        reader.delimiter(delimiter).trim(csv::Trim::All).comment(Some(b'#')).flexible(true);
-        let mut reader = reader.from_reader(text.as_bytes());
-        Ok((reader.headers()?.clone(), reader))
-    };
-    let splits = |delimiter: &u8| open(*delimiter).is_ok_and(|(header, _)| header.len() > 1);
-    let delimiter = (*b",;\t").into_iter().find(splits).unwrap_or(b',');
-    let (header, mut reader) = open(delimiter).map_err(unreadable)?;
-    let names = header.iter().map(|name| match name {
-        "end_ns" => "time_ns".to_owned(),
-        name => if Columns::knows(name) { name } else { SKIP }.to_owned(),
-    });
-    let columns = Columns::try_from(names.collect::<Vec<_>>())
-        .map_err(|help| Fault::new("its first line does not name the columns of a trace", help))?;
-    let rows =
-        reader.records().filter(|row| !row.as_ref().is_ok_and(|row| row.as_slice().is_empty()));
-    let mut rows: Vec<_> = rows.collect::<Result<_, _>>().map_err(unreadable)?;
-    keep_rail(&mut rows, header.iter().position(|name| name == "sensor"), rail)?;
+    let mut table = Table::parse(text)?;
+    keep_rail(&mut table.rows, table.sensor_column, rail)?;
 
-    let (mut steps, mut last) = (Vec::new(), None);
-    for row in &rows {
-        let at = row.position().map_or(0, csv::Position::line);
-        let Line { seconds, value } = columns.read(row).ok_or_else(|| {
-            Fault::new(format!("line {at} does not have a number in each column"), HELP)
-        })?;
+    let mut steps = Vec::new();
+    let mut last = None;
+    for row in &table.rows {
+        let Line { seconds, value } = table.read(row)?;
         match last.replace(seconds).map(|last| seconds - last) {
             Some(step @ SHORTEST_STEP_SECONDS..=LONGEST_STEP_SECONDS) => {
                 steps.push((Duration::from_secs_f64(step), value));
             }
             Some(step) => {
                 let help = "put the rows in order, from a microsecond to an hour apart";
-                return Err(Fault::new(format!("line {at} is {step} s after the last"), help));
+                return Err(Fault::new(
+                    format!("line {} is {step} s after the last", row.line),
+                    help,
+                ));
             }
             None => {}
         }
@@ -79,13 +62,9 @@ pub fn steps(text: &str, rail: Option<&str>) -> Result<Vec<(Duration, v1::Readin
     if steps.is_empty() { Err(Fault::new("it has fewer than two rows", HELP)) } else { Ok(steps) }
 }
 
-fn keep_rail(
-    rows: &mut Vec<csv::StringRecord>,
-    column: Option<usize>,
-    rail: Option<&str>,
-) -> Result<(), Fault> {
-    let sensor = |row: &csv::StringRecord| Some(row.get(column?)?.to_owned());
-    let sensors: std::collections::BTreeSet<_> = rows.iter().filter_map(sensor).collect();
+fn keep_rail(rows: &mut Vec<Row>, column: Option<usize>, rail: Option<&str>) -> Result<(), Fault> {
+    let sensor = |row: &Row| row.fields.get(column?).cloned();
+    let sensors: BTreeSet<_> = rows.iter().filter_map(sensor).collect();
     let choices = |word| one_of(word, sensors.iter().map(String::as_str));
     match rail {
         Some(rail) if sensors.contains(rail) => {
@@ -150,11 +129,34 @@ mod tests {
     }
 
     #[test]
+    fn a_spreadsheet_s_file_reads_as_the_plain_one() {
+        let texts = [
+            "time_s;power_w\r\n0,0;9\r\n0,5;1,250\r\n2;0,75\r\n",
+            "Bench 3; 5.1 V\n;\nTime_s;Power_W;\n0;9;\n;;\n0,5;1,25;\n2;7,5E-1;\n",
+            "sep=,\n\"time_s\",\"power_w\"\n\"0\",\"9\"\n\"0,5\",\"1,25\"\n2,\"0,75\"\n",
+            "time_s\tpower_w\tnote\r0\t9\tv1.2\r0,5\t1,25\t\r2\t0,75\ta, b\r",
+            "time_s,power_w\n0,9,\n0.5,1.25,\n2,0.75,\n",
+        ];
+        for text in texts {
+            let got = steps(text, None).unwrap();
+            let got = got.iter().map(|(length, value)| (length.as_millis(), value.watts.unwrap()));
+            assert_eq!(got.collect::<Vec<_>>(), [(500, 1.25), (1500, 0.75)], "{text}");
+        }
+    }
+
+    #[test]
     fn a_trace_that_cannot_be_played_says_why() {
         let cases = [
-            ("0,1\n1,2\n", "first line"),
+            ("0,1\n1,2\n", "no line at its top names the columns"),
             ("time_s,power_w\n0,1\n1,high\n", "line 3"),
-            ("time_s;power_w\n0;1\n1;1,5\n", "line 3"),
+            ("time_s,power_w\r\n0,high\r\n1,1\r\n", "line 2 "),
+            ("Title\r\n\r\ntime_s,power_w\r\n0,1\r\n\r\n# a note\r\n1,high", "line 7 "),
+            ("time_s,power_w\r0,1\r1,high\r", "line 3 "),
+            ("time_s,power_w\n0,0,1,25\n0,1,1,25\n", "line 2 has 4 fields"),
+            ("time_s;power_mw\n0;950\n1;1,250\n", "line 3 has `1,250`, whose comma may mark"),
+            ("time_s;power_mw\n0;950,5\n1;1.250\n", "and line 3 a point in `1.250`"),
+            ("time_s;power_mw\n0;950\n1;1.250,5\n", "line 3 has a comma in `1.250,5`"),
+            ("time_s,power_w\n0,1\n#DIV/0!,2\n2,1\n", "line 3 "),
             ("time_s,power_w\n1,1\n0,1\n", "line 3 is -1 s"),
             ("time_s,power_w\n1,1\n", "fewer than two"),
             ("sensor,time_s,power_w\na,0,1\nb,1,1\n", "several sensors"),
