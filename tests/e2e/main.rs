@@ -34,6 +34,7 @@ mod studies;
 mod support;
 #[cfg(feature = "tflitec")]
 mod tflitec;
+mod typed;
 mod versions;
 mod wiring;
 mod workloads;
