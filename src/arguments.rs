@@ -68,12 +68,12 @@ pub enum Command {
     Export(Export),
     /// Hold one results folder against another, and fail on a regression
     Compare(Compare),
-    /// Make a results folder of an MLPerf run with power, or of an EEMBC EnergyRunner trace
+    /// Make a results folder of an MLPerf run with power, or of an MLPerf Tiny or EnergyRunner session
     Import {
-        /// The folder with mlperf_log_detail.txt and spl.txt, or with trace1-energy.bin
+        /// The folder with mlperf_log_detail.txt and spl.txt, with results.json or results.txt, or with trace1-energy.bin
         dir: PathBuf,
         /// The inferences in each of an EnergyRunner trace's windows [default: from its results.txt]
-        #[arg(long, value_name = "N")]
+        #[arg(long, value_name = "N", value_parser = count)]
         inferences: Option<NonZeroU64>,
         #[command(flatten)]
         output: Output,
@@ -241,6 +241,10 @@ pub struct Compare {
     /// Print JSON in place of the table
     #[arg(long)]
     pub json: bool,
+}
+
+fn count(text: &str) -> Result<NonZeroU64, &'static str> {
+    wattrig_types::number::parse(text).ok_or("give a whole number, 1 or more")
 }
 
 fn unlike() -> impl TypedValueParser<Value = Unlike> {

@@ -20,6 +20,7 @@ pub enum Name {
     LatencyP99Ns,
     MlperfScore,
     ThroughputPerS,
+    TokensPerS,
     TimePerSampleNs,
     Tops,
     DeviceMeanNs,
@@ -37,6 +38,7 @@ pub enum Name {
     EnergyPerSampleJ,
     EnergyAboveIdlePerSampleJ,
     EnergyPerQueryJ,
+    EnergyPerTokenJ,
     TopsPerW,
     AlignmentBoundNs,
     // The accuracies come last.
@@ -98,7 +100,7 @@ impl Name {
     pub(crate) fn more_is_better(self) -> Option<bool> {
         match self {
             Self::MlperfScore | Self::DeviceBusyPercent => None,
-            Self::ThroughputPerS | Self::Tops | Self::TopsPerW => Some(true),
+            Self::ThroughputPerS | Self::TokensPerS | Self::Tops | Self::TopsPerW => Some(true),
             _ => Some(self.is_accuracy()),
         }
     }

@@ -27,6 +27,11 @@ pub fn decode(path: &Path, bytes: &[u8]) -> Result<String, Fault> {
     Err(Fault::new(format!("{}:{line}: this is not UTF-8", path.display()), "save it as UTF-8"))
 }
 
+/// As [`decode`], for a program's log, in which a stray byte need not spoil the lines that matter.
+pub fn decode_lossy(bytes: &[u8]) -> String {
+    encoding_rs::UTF_8.decode(bytes).0.into_owned()
+}
+
 /// Each line with its number. A carriage return alone ends a line too.
 pub fn numbered_lines(text: &str) -> impl Iterator<Item = (usize, &str)> + Clone {
     (1..).zip(text.lines().flat_map(|line| line.split('\r')))

@@ -1,11 +1,12 @@
 use proptest::collection::vec;
 use proptest::sample::select;
+use proptest::strategy::Strategy;
 use wattrig_results::{Metric, Name};
 
 use super::{CASES, assert_close};
 use crate::for_all;
-use crate::targets::imports::{eembc, mlperf};
-use crate::writers::imports::{detail, energy, spl};
+use crate::targets::imports::{eembc, mlperf, tiny};
+use crate::writers::imports::{Trial, detail, energy, entry, spl, tiny_printout, tiny_samples};
 
 fn value(metric: Metric) -> f64 {
     metric.value.expect("it has no value")
@@ -49,6 +50,40 @@ fn an_eembc_session_gives_the_energy_of_each_window() {
                 value(run.metrics[&Name::EnergyPerSampleJ]),
                 joules / f64::from(*inferences),
             );
+        }
+    });
+}
+
+#[test]
+fn a_run_in_tokens_gives_the_energy_of_each_token() {
+    for_all(CASES, (vec(5.0..40.0, 2..90), 1..1_000_000_u32), |(watts, tokens)| {
+        let rate = f64::from(tokens) / watts.len() as f64;
+        let log =
+            detail("5.0", "Offline", watts.len(), 7) + &entry("result_tokens_per_second", rate);
+        let cell = mlperf([log.as_bytes(), spl(&watts).as_bytes(), &[], &[]]).unwrap();
+        let joules: f64 = watts.iter().sum();
+        assert_close(value(cell.metrics[&Name::MlperfScore]), rate);
+        assert_close(value(cell.metrics[&Name::EnergyPerTokenJ]), joules / f64::from(tokens));
+    });
+}
+
+#[test]
+fn either_file_of_a_tiny_session_gives_the_energy_of_each_trial() {
+    let trial = (vec(1e-7..1e-3, 1..30), 1..5000_u32)
+        .prop_map(|(joules, inferences)| Trial { joules, inferences });
+    for_all(CASES, (vec(trial, 1..7), "\n|\r\n|\r"), |(trials, line_end)| {
+        let samples = tiny_samples(&trials);
+        let printout = tiny_printout(&trials).replace('\n', &line_end);
+        for files in [[samples.as_bytes(), &[]], [&[], printout.as_bytes()]] {
+            let cell = tiny(files).unwrap();
+            assert_eq!(cell.per_run.len(), trials.len());
+            for (run, trial) in cell.per_run.iter().zip(&trials) {
+                let joules: f64 = trial.joules.iter().sum();
+                let each = joules / f64::from(trial.inferences);
+                assert_close(value(run.metrics[&Name::EnergyPerSampleJ]), each);
+                let watts = joules * 1e3 / trial.joules.len() as f64;
+                assert_close(value(run.metrics[&Name::PowerAvgW]), watts);
+            }
         }
     });
 }

@@ -1,17 +1,18 @@
-//! Other tools' runs: MLPerf's detail log with `spl.txt`, and EEMBC's sessions.
+//! Other tools' runs: MLPerf's detail log with `spl.txt`, and EEMBC's and MLPerf Tiny's sessions.
 
 use wattrig_results::records::{ImportRecord, Source};
 use wattrig_results::{Cell, Name, Severity};
 use wattrig_types::Fault;
 
 use super::{Parser, Target, accepted, files, joined};
-use crate::writers::imports::{detail, energy, spl};
+use crate::writers::imports::{Trial, detail, energy, entry, spl, tiny_printout, tiny_samples};
 
 pub const TARGET: Target = Target {
     name: "imports",
     parsers: &[
         Parser { check: |bytes| check(mlperf(files(bytes))), seeds: mlperf_runs },
         Parser { check: |bytes| check(eembc(files(bytes))), seeds: eembc_sessions },
+        Parser { check: |bytes| check(tiny(files(bytes))), seeds: tiny_sessions },
     ],
 };
 
@@ -25,7 +26,15 @@ pub fn eembc(contents: [&[u8]; 4]) -> Result<Cell, Fault> {
     import(Source::Eembc, names, contents)
 }
 
-fn import(source: Source, names: [&'static str; 4], contents: [&[u8]; 4]) -> Result<Cell, Fault> {
+pub fn tiny(contents: [&[u8]; 2]) -> Result<Cell, Fault> {
+    import(Source::Tiny, ["results.json", "results.txt"], contents)
+}
+
+fn import<const N: usize>(
+    source: Source,
+    names: [&'static str; N],
+    contents: [&[u8]; N],
+) -> Result<Cell, Fault> {
     let present = names.into_iter().zip(contents.map(Vec::from)).filter(|(_, it)| !it.is_empty());
     ImportRecord { source, from: "run".into(), inferences: None }.cell(present.collect())
 }
@@ -55,6 +64,9 @@ fn mlperf_runs() -> Vec<Vec<u8>> {
         let zone = r#"{"timezone": 3600}"#;
         joined(&[&detail(version, scenario, 4, 100), &rows, &zone, &zone])
     };
+    let tokens = detail("5.0", "Offline", 4, 100)
+        + &entry("requested_use_token_latencies", true)
+        + &entry("result_tokens_per_second", 900);
     [
         ("4.1", "SingleStream"),
         (".5a1", "Multi Stream"),
@@ -63,7 +75,9 @@ fn mlperf_runs() -> Vec<Vec<u8>> {
         ("2.1", "Offline"),
     ]
     .map(run)
-    .into()
+    .into_iter()
+    .chain([joined(&[&tokens, &rows])])
+    .collect()
 }
 
 fn eembc_sessions() -> Vec<Vec<u8>> {
@@ -72,5 +86,15 @@ fn eembc_sessions() -> Vec<Vec<u8>> {
     vec![
         joined(&[&trace, &"[0.1, 1, 2.5, 3, 5.5]", &results]),
         joined(&[&trace, &"[0, 1, 6]", &"", &"dut infer 25 1\n"]),
+    ]
+}
+
+fn tiny_sessions() -> Vec<Vec<u8>> {
+    let trials = [2e-6, 3e-6].map(|joules| Trial { joules: vec![joules; 4], inferences: 12 });
+    let printout = tiny_printout(&trials);
+    vec![
+        joined(&[&tiny_samples(&trials), &printout]),
+        joined(&[&"", &printout]),
+        joined(&[&"", &format!("{printout}Accuracy: 44 True positives\n")]),
     ]
 }

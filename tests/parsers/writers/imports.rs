@@ -1,6 +1,6 @@
 //! Other tools' files. A timed phase starts at noon.
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 /// An `mlperf_log_detail.txt` of under an hour, whose queries are of one sample.
 pub fn detail(version: &str, scenario: &str, seconds: usize, queries: u32) -> String {
@@ -20,9 +20,7 @@ pub fn detail(version: &str, scenario: &str, seconds: usize, queries: u32) -> St
         ("result_completed_samples_per_sec", json!(rate)),
         ("result_90.00_percentile_latency_ns", json!(1500)),
     ];
-    entries
-        .map(|(key, value)| format!(":::MLLOG {}\n", json!({ "key": key, "value": value })))
-        .concat()
+    entries.map(|(key, value)| entry(key, value)).concat()
 }
 
 /// An `spl.txt` with a row in the middle of each second.
@@ -36,6 +34,41 @@ pub fn spl(watts: &[f64]) -> String {
 pub fn energy(rate: f32, microjoules: &[f32]) -> Vec<u8> {
     let numbers = [rate].into_iter().chain(microjoules.iter().copied());
     [0xf1].into_iter().chain(numbers.flat_map(f32::to_le_bytes)).collect()
+}
+
+/// One of the Tiny runner's trials.
+#[derive(Clone, Debug)]
+pub struct Trial {
+    /// For each millisecond between the marks.
+    pub joules: Vec<f64>,
+    pub inferences: u32,
+}
+
+/// The Tiny runner's `results.json`, with a sample of 1 J on either side of each window.
+pub fn tiny_samples(trials: &[Trial]) -> String {
+    let trials = trials.iter().map(|Trial { joules, inferences }| {
+        let samples = [&[1.0], &joules[..], &[1.0]].concat();
+        let timestamps = [("00", 0), ("01", 1), ("02", 1 + joules.len())];
+        json!({"infer": {"iterations": inferences}, "power": {"samples": samples, "timestamps": timestamps}})
+    });
+    json!(trials.collect::<Vec<_>>()).to_string()
+}
+
+/// The Tiny runner's `results.txt`. Its median is a made-up one.
+pub fn tiny_printout(trials: &[Trial]) -> String {
+    let mut text = String::new();
+    for (number, Trial { joules, inferences }) in trials.iter().enumerate() {
+        text += &format!("Energy data for trial {number}\n");
+        text += &format!("  Elapsed time  : {}\n", joules.len() as f64 / 1e3);
+        text += &format!("  Inferences    : {inferences}\n");
+        text += &format!("  Total Energy  : {} uJ\n", joules.iter().sum::<f64>() * 1e6);
+    }
+    text + "Median energy cost is 1.0 uJ/inf.\n"
+}
+
+/// A line of `mlperf_log_detail.txt`.
+pub fn entry(key: &str, value: impl Into<Value>) -> String {
+    format!(":::MLLOG {}\n", json!({ "key": key, "value": value.into() }))
 }
 
 fn date(second: usize, millis: usize) -> String {

@@ -5,23 +5,16 @@ use std::ops::Range;
 
 use wattrig_types::{Fault, Scope};
 
-use super::{Files, Imported, damaged, median};
-use crate::metrics::Name;
-use crate::records::Params;
-use crate::results::{Finding, Run};
+use super::windows::{RESULTS, Window, findings};
+use super::{Files, Imported, damaged};
+use crate::records::{Params, Source};
 
 pub(super) const ENERGY: &str = "trace1-energy.bin";
 pub(super) const STAMPS: &str = "trace1-timestamps.json";
-const RESULTS: &str = "results.txt";
 const SCRIPT: &str = "script.async";
 pub(super) const FILES: [&str; 4] = [ENERGY, STAMPS, RESULTS, SCRIPT];
 
 const MAGIC: u8 = 0xf1;
-/// The runner's rule for a valid score.
-const LEAST_SECONDS: f64 = 10.0;
-const LEAST_INFERENCES: u64 = 10;
-/// The runner prints its score to three decimals of a microjoule.
-const AGREEMENT: f64 = 0.002;
 
 pub(super) fn read(files: &Files, inferences: Option<u64>) -> Result<Imported, Fault> {
     let (rate, microjoules) = samples(files.bytes(ENERGY)?)?;
@@ -30,33 +23,24 @@ pub(super) fn read(files: &Files, inferences: Option<u64>) -> Result<Imported, F
         .take(microjoules.len() + 1)
         .collect();
     let windows = windows(&files.text(STAMPS)?, times[microjoules.len()])?;
-    let results = files.text(RESULTS).unwrap_or_default();
-    let counts =
-        counts(inferences, &results, &files.text(SCRIPT).unwrap_or_default(), windows.len())?;
+    let results = files.text_or_empty(RESULTS);
+    let counts = counts(inferences, &results, &files.text_or_empty(SCRIPT), windows.len())?;
 
-    let run = |(repeat, (window, &count)): (usize, (&Range<f64>, &u64))| {
-        let [first, end] =
-            [window.start, window.end].map(|at| times.partition_point(|time| *time < at));
-        let joules = microjoules[first..end.min(microjoules.len())].iter().sum::<f64>() / 1e6;
+    let mut runs = Vec::new();
+    for (window, count) in windows.iter().zip(counts) {
+        let first = times.partition_point(|time| *time < window.start);
+        let end = times.partition_point(|time| *time < window.end).min(microjoules.len());
+        let joules = microjoules[first..end].iter().sum::<f64>() / 1e6;
         let seconds = window.end - window.start;
-        let (samples, duration_ns) = (count as usize, (seconds * 1e9).round() as i64);
-        let mut run = Run { repeat, queries: samples, samples, duration_ns, ..Run::default() };
-        run.set(Name::ThroughputPerS, count as f64 / seconds);
-        run.set(Name::PowerAvgW, joules / seconds);
-        run.set(Name::EnergyPerSampleJ, joules / count as f64);
-        run
-    };
-    let runs: Vec<Run> = windows.iter().zip(&counts).enumerate().map(run).collect();
+        runs.push(Window { seconds, joules, inferences: Some(count) }.run(runs.len()));
+    }
     let origin = windows[0].start;
     Ok(Imported {
         target: "EnergyRunner device".into(),
         simulated: false,
         params: Params::from_iter([("scenario".into(), "SingleStream".into())]),
         scope: Scope::Device,
-        findings: [too_short(&runs), disputed(&runs, &results), no_power(&runs)]
-            .into_iter()
-            .flatten()
-            .collect(),
+        findings: findings(Source::Eembc, &runs, &results),
         runs,
         points: times
             .iter()
@@ -129,45 +113,5 @@ fn counts(
     fitting.filter(|counts| !counts.contains(&0)).ok_or_else(|| {
         let help = format!("put the session's {RESULTS} beside the trace, or give --inferences N");
         Fault::new("nothing says how many inferences a window holds", help)
-    })
-}
-
-fn too_short(runs: &[Run]) -> Option<Finding> {
-    let seconds = |run: &Run| run.duration_ns as f64 / 1e9;
-    let is_short =
-        |run: &&Run| seconds(run) < LEAST_SECONDS || (run.samples as u64) < LEAST_INFERENCES;
-    runs.iter().find(is_short).map(|run| {
-        Finding::warning(
-            "window-too-short",
-            &[Name::ThroughputPerS, Name::PowerAvgW, Name::EnergyPerSampleJ],
-            format!("a window holds {} inferences in {:.2} s, which is no valid EEMBC score", run.samples, seconds(run)),
-            format!("run the session again, with {LEAST_INFERENCES} inferences and {LEAST_SECONDS} s or more in each window"),
-        )
-    })
-}
-
-fn disputed(runs: &[Run], results: &str) -> Option<Finding> {
-    let (_, rest) = results.rsplit_once("Median energy cost is")?;
-    let published: f64 = rest.split_whitespace().next()?.parse().ok()?;
-    let ours = median(runs, Name::EnergyPerSampleJ).value? * 1e6;
-    ((ours - published).abs() > AGREEMENT * published).then(|| {
-        Finding::warning(
-            "source-disagrees",
-            &[Name::EnergyPerSampleJ],
-            format!("the trace gives {ours:.3} µJ an inference, but {RESULTS} says {published}"),
-            "check that the files are of one session, and any --inferences",
-        )
-    })
-}
-
-fn no_power(runs: &[Run]) -> Option<Finding> {
-    runs.iter().any(|run| run.metrics[&Name::PowerAvgW].value <= Some(0.0)).then(|| {
-        let affects = [Name::PowerAvgW, Name::EnergyPerSampleJ];
-        Finding::invalid(
-            "no-power",
-            &affects,
-            "a window holds no energy",
-            "check the monitor's wiring",
-        )
     })
 }

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use wattrig_types::Fault;
 
-use super::{Files, eembc, mlperf};
+use super::{Files, eembc, mlperf, tiny};
 use crate::files::POWER_LOG;
 use crate::records::Source;
 
@@ -34,6 +34,7 @@ pub(super) fn find(from: &Path) -> Result<(Source, PathBuf, Files), Fault> {
     let mut places = vec![];
     search(folder, DEEPEST, &mut places);
     let place = match &places[..] {
+        [] if tiny::is_session(&tiny_files(folder)?) => return Err(no_energy_in(folder)),
         [] => return Err(nothing_in(&from)),
         [only] => only.clone(),
         [first, ..] => {
@@ -45,6 +46,10 @@ pub(super) fn find(from: &Path) -> Result<(Source, PathBuf, Files), Fault> {
         let path = |name: &str| place.join(name.replace("trace1", &trace));
         let files = Files::read(eembc::FILES.into_iter().map(|name| (name, path(name))))?;
         return Ok((Source::Eembc, place, files));
+    }
+    if !place.join(POWER_LOG).exists() && !place.join(mlperf::DETAIL).exists() {
+        let files = tiny_files(&place)?;
+        return Ok((Source::Tiny, place, files));
     }
     let path = |name: &str| match name.ends_with(".json") {
         true => place.join("../power").join(name),
@@ -59,7 +64,9 @@ fn search(folder: &Path, depth: usize, places: &mut Vec<PathBuf>) {
     let entries = entries(folder);
     let is_of_a_run = |path: &PathBuf| path.ends_with(POWER_LOG) || stem(path).is_some();
     // A log with no power beside it is taken only where it was asked for, to say what it lacks.
-    if entries.iter().any(is_of_a_run) || (depth == DEEPEST && folder.join(mlperf::DETAIL).exists())
+    if entries.iter().any(is_of_a_run)
+        || (depth == DEEPEST && folder.join(mlperf::DETAIL).exists())
+        || tiny_files(folder).is_ok_and(|files| tiny::has_energy(&files))
     {
         return places.push(folder.into());
     }
@@ -76,11 +83,29 @@ fn entries(folder: &Path) -> Vec<PathBuf> {
     paths
 }
 
+fn tiny_files(folder: &Path) -> Result<Files, Fault> {
+    Files::read(tiny::FILES.into_iter().map(|name| (name, folder.join(name))))
+}
+
+fn no_energy_in(folder: &Path) -> Fault {
+    let message = format!(
+        "{} holds an MLPerf Tiny session with no energy trials and no trace",
+        folder.display()
+    );
+    let help = format!(
+        "give the benchmark's `energy` folder, as performance and accuracy sessions are not \
+         imported; a session of EnergyRunner needs its {}",
+        eembc::ENERGY
+    );
+    Fault::new(message, help)
+}
+
 fn nothing_in(from: &Path) -> Fault {
     let help = format!(
-        "give the folder of an MLPerf run, with {} and {POWER_LOG}, or of an EnergyRunner session, \
-         with {} and {}",
+        "give the folder of an MLPerf run, with {} and {POWER_LOG}; of an MLPerf Tiny energy \
+         session, with {}; or of an EnergyRunner session, with {} and {}",
         mlperf::DETAIL,
+        tiny::FILES.join(" or "),
         eembc::ENERGY,
         eembc::STAMPS
     );
@@ -104,7 +129,7 @@ fn trace_in(place: &Path, given: &Path) -> Result<Option<String>, Fault> {
     }
 }
 
-/// Neither source records it, but a submission has it in the path.
+/// No source records it, but a submission has it in the path.
 pub(super) fn model_name(place: &Path) -> String {
     let mut names = place.iter().rev().map(|name| name.to_string_lossy());
     let telling = names.find(|name| {

@@ -4,13 +4,15 @@
 mod eembc;
 mod locate;
 mod mlperf;
+mod tiny;
+mod windows;
 
 use std::collections::BTreeMap;
 use std::ops::Range;
 use std::path::Path;
 use std::{fs, io};
 
-use wattrig_types::text::without_bom;
+use wattrig_types::text::decode_lossy;
 use wattrig_types::{Fault, Scope};
 
 use crate::analysis::AnalysedCell;
@@ -22,6 +24,10 @@ use crate::results::{Cell, Finding, Run, Severity};
 use crate::{FORMAT_VERSION, Folder, FolderError};
 
 const SOURCE: &str = "source";
+/// The key of `params` that a cell has if its MLPerf score is in tokens a second.
+pub(crate) const SCORE_UNIT: &str = "score_unit";
+/// No run lasts this long, and spans of some centuries do not fit in our nanoseconds.
+const YEAR_S: f64 = 366.0 * 24.0 * 3600.0;
 
 /// The source's files, by their usual names.
 #[derive(Default)]
@@ -63,7 +69,7 @@ pub(crate) fn cell(
     record: &ImportRecord,
 ) -> Result<AnalysedCell, FolderError> {
     let kept = folder.run_path(planned.index, 0).join(SOURCE);
-    let names = [mlperf::FILES.as_slice(), &eembc::FILES].concat();
+    let names = [mlperf::FILES.as_slice(), &eembc::FILES, &tiny::FILES].concat();
     let imported = Files::read(names.into_iter().map(|name| (name, kept.join(name))))
         .and_then(|files| read(record, &files))
         .map_err(|fault| reading(&kept)(io::Error::other(fault.message)))?;
@@ -95,7 +101,7 @@ impl Imported {
 }
 
 fn analyse(planned: &CellRecord, record: &ImportRecord, imported: Imported) -> AnalysedCell {
-    let Imported { scope, mut runs, findings, points, timed, .. } = imported;
+    let Imported { params, scope, mut runs, findings, points, timed, .. } = imported;
 
     let invalid = || findings.iter().filter(|finding| finding.severity == Severity::Invalid);
     let voided: Vec<Name> = invalid().flat_map(|finding| finding.affects.clone()).collect();
@@ -104,6 +110,7 @@ fn analyse(planned: &CellRecord, record: &ImportRecord, imported: Imported) -> A
     let cell = Cell {
         valid: invalid().next().is_none(),
         metrics: names.map(|&name| (name, median(&runs, name))).collect(),
+        params,
         power_scope: Some(scope),
         imported: Some(record.source),
         ..Cell::planned(planned)
@@ -121,7 +128,8 @@ fn read(record: &ImportRecord, files: &Files) -> Result<Imported, Fault> {
     match (record.source, record.inferences) {
         (Source::Eembc, inferences) => eembc::read(files, inferences),
         (Source::Mlperf, None) => mlperf::read(files),
-        (Source::Mlperf, Some(_)) => {
+        (Source::Tiny, None) => tiny::read(files),
+        (Source::Mlperf | Source::Tiny, Some(_)) => {
             Err(Fault::new("an MLPerf log has its own count of queries", "leave --inferences out"))
         }
     }
@@ -163,11 +171,11 @@ impl Files {
     }
 
     fn text(&self, name: &str) -> Result<String, Fault> {
-        let bytes = self.bytes(name)?;
-        if bytes.starts_with(&[0xff, 0xfe]) || bytes.starts_with(&[0xfe, 0xff]) {
-            return Err(Fault::new(format!("{name} is saved as UTF-16"), "save it as UTF-8"));
-        }
-        Ok(without_bom(&String::from_utf8_lossy(bytes)).into())
+        self.bytes(name).map(decode_lossy)
+    }
+
+    fn text_or_empty(&self, name: &str) -> String {
+        self.text(name).unwrap_or_default()
     }
 }
 

@@ -17,6 +17,7 @@ pub struct ImportRecord {
 pub enum Source {
     Mlperf,
     Eembc,
+    Tiny,
 }
 
 impl Source {
@@ -25,6 +26,7 @@ impl Source {
         match self {
             Self::Mlperf => "the plain mean of the analyzer's rows in the timed phase",
             Self::Eembc => "the median of the windows between the device's marks",
+            Self::Tiny => "the median of the runner's trials",
         }
     }
 }
@@ -34,6 +36,7 @@ impl fmt::Display for Source {
         f.write_str(match self {
             Self::Mlperf => "MLPerf",
             Self::Eembc => "EEMBC",
+            Self::Tiny => "MLPerf Tiny",
         })
     }
 }

@@ -4,12 +4,14 @@ use super::{INTERVALS, SIMULATED, UNCERTAINTY, Unit, entry_of, marked, plain, se
 use crate::metrics::{Metric, Name};
 use crate::results::{Cell, Severity};
 
-const COLUMNS: [(Name, &str, Unit); 11] = [
+const COLUMNS: [(Name, &str, Unit); 13] = [
     (Name::MlperfScore, "peak", Unit::Score),
     (Name::TimePerSampleNs, "time per sample", Unit::Nanoseconds),
     (Name::LatencyP90Ns, "latency p90", Unit::Nanoseconds),
+    (Name::TokensPerS, "token throughput", Unit::TokensPerSecond),
     (Name::PowerAvgW, "power", Unit::Watts),
     (Name::EnergyPerSampleJ, "energy per sample", Unit::Joules),
+    (Name::EnergyPerTokenJ, "energy per token", Unit::Joules),
     (Name::TopsPerW, "operations per watt", Unit::TopsPerWatt),
     (Name::Top1, "top-1", Unit::Share),
     (Name::Map, "mAP", Unit::Share),

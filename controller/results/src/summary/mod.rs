@@ -20,6 +20,7 @@ pub use notation::{counted, load, plain, settings, time};
 pub use paired::{PairedRow, paired_rows};
 pub use sensors::SENSOR_COLUMNS;
 
+use crate::import::SCORE_UNIT;
 use crate::metrics::{Metric, Name};
 use crate::results::Cell;
 
@@ -57,6 +58,7 @@ const GROUPS: [&[(Name, &str, Unit)]; 3] = [
         (Name::LatencyP99Ns, "latency p99", Unit::Nanoseconds),
         (Name::MlperfScore, "MLPerf score", Unit::Score),
         (Name::ThroughputPerS, "throughput", Unit::PerSecond),
+        (Name::TokensPerS, "token throughput", Unit::TokensPerSecond),
         (Name::Tops, "operations", Unit::Tops),
         (Name::DeviceP50Ns, "device time p50", Unit::Nanoseconds),
         (Name::FirstInferenceNs, "first inference", Unit::Nanoseconds),
@@ -70,6 +72,7 @@ const GROUPS: [&[(Name, &str, Unit)]; 3] = [
         (Name::EnergyPerSampleJ, "energy per inference", Unit::Joules),
         (Name::EnergyAboveIdlePerSampleJ, "the same above idle", Unit::Joules),
         (Name::EnergyPerQueryJ, "energy per query", Unit::Joules),
+        (Name::EnergyPerTokenJ, "energy per token", Unit::Joules),
         (Name::TopsPerW, "operations per watt", Unit::TopsPerWatt),
         (Name::AlignmentBoundNs, "clocks aligned to", Unit::Nanoseconds),
     ],
@@ -235,6 +238,7 @@ fn entry_of(cell: &Cell, name: Name, metric: Metric, unit: Unit) -> Entry {
     let unit = match (unit, cell.word("scenario")) {
         (Unit::Score, "SingleStream" | "MultiStream") => Unit::Nanoseconds,
         (Unit::Score, "PeriodicMultiStream") => Unit::Streams,
+        (Unit::Score, _) if cell.params.contains_key(SCORE_UNIT) => Unit::TokensPerSecond,
         (Unit::Score, _) => Unit::PerSecond,
         _ if name == Name::ReferenceAccuracy => cell.score().map_or(unit, |own| own.heading().1),
         (unit, _) => unit,

@@ -16,6 +16,7 @@ pub(crate) enum Unit {
     Watts,
     Joules,
     PerSecond,
+    TokensPerSecond,
     Percent,
     Share,
     /// Hundredths, as BLEU is quoted.
@@ -160,6 +161,7 @@ impl Scale {
             Unit::TopsPerWatt => &[(1e-3, " GOPS/W"), (1.0, " TOPS/W")],
             Unit::Watts => &[(1e-6, " µW"), (1e-3, " mW"), (1.0, " W")],
             Unit::PerSecond | Unit::Score => &[(1.0, "/s")],
+            Unit::TokensPerSecond => &[(1.0, " tokens/s")],
             Unit::Streams if value == 1.0 => &[(1.0, " stream")],
             Unit::Streams => &[(1.0, " streams")],
             Unit::Percent => &[(1.0, "%")],

@@ -56,6 +56,11 @@ impl Detail {
         self.0.get(key)?.as_f64().filter(|number| *number > 0.0)
     }
 
+    /// Whether LoadGen was told to count tokens.
+    pub fn uses_tokens(&self) -> bool {
+        self.0.get("requested_use_token_latencies") == Some(&Value::Bool(true))
+    }
+
     pub fn date(&self, key: &str) -> Result<DateTime, Fault> {
         self.word(key).and_then(date).ok_or_else(|| damaged(format!("{DETAIL} has no {key} date")))
     }
@@ -98,13 +103,15 @@ impl Detail {
         let counted = samples.map(|samples| samples / seconds);
         let (score, throughput) = match scenario {
             "SingleStream" => (
+                // The checker scores a run in tokens by the plain percentile.
                 number("early_stopping_latency_ss")
+                    .filter(|_| !self.uses_tokens())
                     .or(number("result_90.00_percentile_latency_ns")),
                 counted.or(number("result_qps_with_loadgen_overhead")),
             ),
             "MultiStream" => (number("early_stopping_latency_ms"), counted),
             "PeriodicMultiStream" => (size, counted),
-            "Server" if self.version() < (4, 1) => {
+            "Server" if self.version() < (4, 1) && !self.uses_tokens() => {
                 [number("result_scheduled_samples_per_sec"); 2].into()
             }
             "Server" => [number("result_completed_samples_per_sec"); 2].into(),

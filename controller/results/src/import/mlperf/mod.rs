@@ -2,12 +2,14 @@
 
 mod detail;
 mod spl;
+mod tokens;
 
 use detail::Detail;
 use spl::Rows;
+use tokens::Tokens;
 use wattrig_types::Fault;
 
-use super::{Files, Imported, damaged};
+use super::{Files, Imported, SCORE_UNIT, YEAR_S, damaged};
 use crate::files::POWER_LOG;
 use crate::metrics::{Metric, Name};
 use crate::records::Params;
@@ -18,9 +20,14 @@ const CLIENT: &str = "client.json";
 const SERVER: &str = "server.json";
 pub(super) const FILES: [&str; 5] = [DETAIL, POWER_LOG, "mlperf_log_summary.txt", CLIENT, SERVER];
 
-/// No run lasts this long, and spans of some centuries do not fit in our nanoseconds.
-const YEAR_S: f64 = 366.0 * 24.0 * 3600.0;
-const POWER: [Name; 3] = [Name::PowerAvgW, Name::PowerPeakW, Name::EnergyPerSampleJ];
+/// The metrics that rest on the analyzer's rows.
+const POWER: [Name; 5] = [
+    Name::PowerAvgW,
+    Name::PowerPeakW,
+    Name::EnergyPerSampleJ,
+    Name::EnergyPerQueryJ,
+    Name::EnergyPerTokenJ,
+];
 
 pub(super) fn read(files: &Files) -> Result<Imported, Fault> {
     let log = Detail::parse(&files.text(DETAIL)?)?;
@@ -66,10 +73,13 @@ pub(super) fn read(files: &Files) -> Result<Imported, Fault> {
     {
         params.insert("target_qps".into(), rate.into());
     }
-    let affects: Vec<Name> = POWER
-        .into_iter()
-        .chain(run.metrics.contains_key(&Name::EnergyPerQueryJ).then_some(Name::EnergyPerQueryJ))
-        .collect();
+    let tokens = Tokens::of(&log, scenario);
+    if let Some(tokens) = &tokens {
+        tokens.note(&mut run, watts);
+        params.extend(tokens.is_score.then(|| (SCORE_UNIT.into(), "tokens/s".into())));
+    }
+    let affects: Vec<Name> =
+        POWER.into_iter().filter(|name| run.metrics.contains_key(name)).collect();
     let uncounted = per_sample.is_none().then(|| {
         let message = format!("{DETAIL} does not say how many samples were run");
         Finding::warning(
@@ -85,7 +95,7 @@ pub(super) fn read(files: &Files) -> Result<Imported, Fault> {
         params,
         scope: rows.scope,
         runs: vec![run],
-        findings: [log.invalid(), uncounted]
+        findings: [log.invalid(), uncounted, tokens.and_then(|tokens| tokens.finding())]
             .into_iter()
             .flatten()
             .chain(rows.findings(&affects))

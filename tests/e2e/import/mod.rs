@@ -1,5 +1,8 @@
 //! Other tools' runs, against the figures that were published for them.
 
+mod mlperf;
+mod tiny;
+
 use crate::support::{Bench, codes, metric};
 
 const STORED: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/controller/results/tests");
