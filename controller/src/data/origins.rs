@@ -20,7 +20,7 @@ pub(super) fn planned(
     let steps = steps.into_iter().map(|(step, origin)| (step, origin.unwrap_or(Origin::Assumed)));
     let mut origins = Origins { steps: steps.collect(), model: None };
     if !origins.steps_from(Origin::Model).is_empty() {
-        origins.model = declared.sources();
+        origins.model = Some(declared.sources());
     }
     origins
 }

@@ -8,6 +8,7 @@ mod timm;
 use std::path::{Path, PathBuf};
 
 pub use embedded::embedded;
+use itertools::Itertools;
 use wattrig_model::Model;
 use wattrig_types::{Fault, TensorSpec, text};
 
@@ -67,14 +68,12 @@ impl Declared {
         Some((&named.source, &named.class_names))
     }
 
-    /// Those that give any step, or else the names; for people.
-    pub fn sources(&self) -> Option<String> {
-        let with_steps = self.declarations.iter().filter(|one| one.steps != Steps::default());
-        let sources: Vec<&str> = with_steps.map(|one| one.source.as_str()).collect();
-        match sources.as_slice() {
-            [] => self.class_names().map(|(source, _)| source.into()),
-            _ => Some(sources.join(" and ")),
-        }
+    /// Those that give any step or the names, for people.
+    pub fn sources(&self) -> String {
+        let telling = self.declarations.iter();
+        let telling =
+            telling.filter(|one| one.steps != Steps::default() || !one.class_names.is_empty());
+        telling.map(|one| &one.source).join(" and ")
     }
 }
 
