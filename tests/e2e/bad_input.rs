@@ -35,7 +35,8 @@ fn bad_models_devices_and_runtimes() {
             ("bench absent.onnx", ["absent.onnx: No such file", "give the path"]),
             ("bench page.onnx", ["page.onnx", "download it again"]),
             ("bench half.tflite", ["half.tflite", "cut short"]),
-            ("bench odd.onnx", ["loading odd", "Frobnicate"]),
+            ("bench odd.onnx", ["Frobnicate", "wattrig install onnxruntime"]),
+            ("bench odd.onnx -d cpu", ["loading odd", "Frobnicate"]),
             ("bench builtin:mobilenet", ["no model", "mean `builtin:mobilenet-v1`"]),
             ("bench null.tflite", ["not installed", "wattrig install tflite"]),
             ("bench null.tflite -d cpu", ["`cpu` cannot run TFLite", "-d tflite"]),
@@ -109,7 +110,11 @@ fn bad_images_and_labels() {
     assert_refused(
         &bench,
         &[
-            ("bench colours.onnx --data tmp", ["has no val_map.txt", "a folder of images"]),
+            ("bench colours.onnx --data tmp", ["has no JPEG", "a folder of images"]),
+            (
+                "bench colours.onnx --data tmp --mode both",
+                ["has no val_map.txt", "a folder of images"],
+            ),
             ("bench colours.onnx --data .", ["has no val_map.txt", "mean --data ./data?"]),
             ("bench builtin:null --data data", ["is not an image", "--samples"]),
             (

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use wattrig_types::Fault;
 
-use super::labels::{Labels, imagenet};
+use super::labels::{Labels, imagenet, is_sample};
 
 pub(super) const SOURCES: &str = "source.txt";
 pub(super) const INPUTS: &str = "inputs";
@@ -77,7 +77,11 @@ fn unnamed_labels(folder: &Path) -> Result<Labels, Fault> {
         ([], []) => {
             let message = format!("{} has no {}, nor any other labels", folder.display(), LISTS[0]);
             let help = inner_set.map(|set| format!("did you mean --data {}?", set.display()));
-            Labels::Missing(Fault::new(message, help.unwrap_or(KINDS.into())))
+            let fault = Fault::new(message, help.unwrap_or(KINDS.into()));
+            if inner_set.is_some() && !own.iter().any(|file| is_sample(file)) {
+                return Err(fault);
+            }
+            Labels::Missing(fault)
         }
         ([first, second, ..], _) | (_, [first, second, ..]) => Labels::Missing(Fault::new(
             format!("the labels could be in {} or in {}", first.display(), second.display()),

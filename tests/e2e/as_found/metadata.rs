@@ -51,7 +51,7 @@ fn a_configuration_beside_the_model_gives_every_step_however_it_was_saved() {
             assert_eq!(data_record(&bench)["preprocessing"], steps);
         }
         bench.write(&file, &text[..text.len() - 9]);
-        let run = format!("bench {model} --data first-100");
+        let run = format!("bench {folder}/model.onnx --data first-100");
         assert_refused(
             &bench,
             &[(&format!("{run} --mode accuracy"), [&file, "as it was published"])],

@@ -6,15 +6,11 @@ mod evidence;
 mod metadata;
 mod models;
 
-use std::process::Command;
-
 use serde_json::Value;
 
-use crate::support::python::{PIP, in_repository, installed, succeed};
+use crate::support::python::make;
 use crate::support::{Bench, metric};
 
-const MAKERS: &str = "ai-edge-litert==2.4.1 numpy==2.4.6 onnx==1.24.0 onnxruntime==1.32.0 \
-                      opencv-python-headless==5.1.0.95 pillow==13.0.0 scipy==1.17.1";
 const FLOAT: &str = "data/models/mobilenet_v1_0.5_160_float.onnx";
 const PHOTOS: &str = "data/classification";
 /// The float model's top-1 on all the photographs, and on the first 100.
@@ -27,11 +23,7 @@ const FAST: &str = "-d onnxruntime";
 fn made(functions: &str) -> (Bench, Value) {
     let bench = Bench::untimed().with_data();
     bench.install("onnxruntime");
-    let mut python = Command::new("python3");
-    python.arg(in_repository("tests/e2e/as_found/make.py")).args(functions.split(' '));
-    python.env("PYTHONPATH", installed(MAKERS, PIP)).env("ORT_DISABLE_TELEMETRY", "1");
-    let printed = succeed(python.current_dir(bench.path("")));
-    let value = printed.lines().last().unwrap().parse().unwrap();
+    let value = make(&bench, functions);
     (bench, value)
 }
 

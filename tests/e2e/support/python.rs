@@ -8,6 +8,18 @@ pub const PIP: &str = "python3 -m pip install --quiet --no-input --no-compile --
 pub const ORACLES: &str = "numpy==2.4.6 onnxruntime==1.32.0 opencv-python-headless==5.1.0.95 \
                            pillow==13.0.0 pycocotools==2.0.11 sacrebleu==2.6.0";
 
+/// What writes models and data in their makers' own formats.
+const MAKERS: &str = "ai-edge-litert==2.4.1 numpy==2.4.6 onnx==1.24.0 onnxruntime==1.32.0 \
+                      opencv-python-headless==5.1.0.95 pillow==13.0.0 scipy==1.17.1";
+
+/// Calls these functions of `as_found/make.py` in the bench's folder. Returns the last one's value.
+pub fn make(bench: &super::Bench, functions: &str) -> serde_json::Value {
+    let mut python = Command::new("python3");
+    python.arg(in_repository("tests/e2e/as_found/make.py")).args(functions.split(' '));
+    python.env("PYTHONPATH", installed(MAKERS, PIP)).env("ORT_DISABLE_TELEMETRY", "1");
+    succeed(python.current_dir(bench.path(""))).lines().last().unwrap().parse().unwrap()
+}
+
 /// Returns the folder that `installer` has put `packages` in, now or before.
 pub fn installed(packages: &str, installer: &str) -> PathBuf {
     let name = packages.replace(' ', "+");

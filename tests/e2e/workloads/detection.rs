@@ -140,7 +140,8 @@ fn ssd_resnet34s_layout_is_read() {
             .says(&["stretched to 8x8"]);
         assert!((metric(&bench.cell(key), "map") - want).abs() < 1e-12, "{key}");
     }
-    assert_eq!(sure_codes(&bench.cell("score_threshold=1")), ["accuracy-near-chance"]);
+    let findings = ["preprocess-chosen", "accuracy-near-chance"];
+    assert_eq!(sure_codes(&bench.cell("score_threshold=1")), findings);
     let log = bench.json("seed=0/runs/0-0/accuracy/mlperf_log_accuracy.json");
     let second = log.as_array().unwrap().iter().find(|entry| entry["qsl_idx"] == 1).unwrap();
     let want = [1.0_f32, 0.5, 0.0, 1.0, 0.25, 0.6, 90.0]

@@ -17,15 +17,18 @@ fn write_images(bench: &Bench, folder: &str, image: impl Fn(usize) -> ([u8; 3], 
     bench.write(&format!("{folder}/val_map.txt"), (0..40).map(line).collect::<String>());
 }
 
+const RED: [u8; 3] = [200, 0, 0];
+const GREEN: [u8; 3] = [0, 200, 0];
+const BLUE: [u8; 3] = [0, 0, 200];
+
 #[test]
-fn the_cause_of_a_score_near_chance_is_named_with_the_keys_that_mend_it() {
+fn the_images_find_the_right_steps_and_name_them_when_the_keys_are_wrong() {
     let bench = Bench::untimed();
     let _agent = light_lab(&bench, &["Brightness", "Constant"]);
     write_colours(&bench);
     bench.write("grey.toml", manifest(&["x float32 [1, 3, 4, 4]"], &["y float32 [1, 10]"]));
-    let (red, green, blue) = ([200, 0, 0], [0, 200, 0], [0, 0, 200]);
-    write_images(&bench, "from-one", |n| [(red, 1), (green, 2)][n % 2]);
-    write_images(&bench, "swapped", |n| [(red, 2), (blue, 0)][n % 2]);
+    write_images(&bench, "from-one", |n| [(RED, 1), (GREEN, 2)][n % 2]);
+    write_images(&bench, "swapped", |n| [(RED, 2), (BLUE, 0)][n % 2]);
     write_images(&bench, "greys", |n| ([(255 * (1 + n % 6) / 9) as u8; 3], 1 + n % 6));
     let cases = [
         ("colours.onnx -d cpu --data from-one", "a label offset", "--set label_offset=-1"),
@@ -42,24 +45,82 @@ fn the_cause_of_a_score_near_chance_is_named_with_the_keys_that_mend_it() {
     ];
     for (number, (what, cause, keys)) in cases.into_iter().enumerate() {
         let run = format!("bench {what} --lab lab.toml {SCORED}");
-        bench
-            .run(&format!("{run} -o bad{number}"))
-            .expect(0)
-            .says(&[&format!("suspect {cause}, which put right gives top-1 100%")]);
+        bench.run(&format!("{run} -o found{number}")).expect(0).says(&[keys]);
+        let cell = bench.cell(&format!("found{number}"));
+        assert_eq!((metric(&cell, "top1"), codes(&cell)), (1.0, vec!["preprocess-chosen"]));
+
+        let run = format!("{run} --set preprocess=mobilenet --set label_offset=0");
+        bench.run(&format!("{run} -o bad{number}")).expect(0).says(&[&format!("suspect {cause}")]);
         let cell = bench.cell(&format!("bad{number}"));
-        assert_eq!(
-            (codes(&cell), &cell["findings"][0]["help"]),
-            (vec!["accuracy-near-chance"], &keys.into())
-        );
+        assert_eq!(codes(&cell), ["preprocess-disputed", "accuracy-near-chance"]);
+        assert_eq!(cell["findings"][1]["help"], keys);
+
         bench.run(&format!("{run} {keys} -o good{number}")).expect(0);
         let cell = bench.cell(&format!("good{number}"));
         assert_eq!((metric(&cell, "top1"), codes(&cell)), (1.0, vec![]));
-        assert!(!bench.path(&format!("good{number}/runs/0-0/accuracy/retries.jsonl")).exists());
     }
     // Always answering class 0 is right for a sixth of these at an offset of -1, which proves nothing.
-    let ended =
-        bench.run(&format!("bench grey.toml -d Constant --data greys --lab lab.toml {SCORED}"));
-    assert!(!ended.expect(0).says(&["no other label offset"]).stdout.contains("suspect"));
+    let run =
+        format!("bench grey.toml -d Constant --data greys --lab lab.toml {SCORED} -o constant");
+    let ended = bench.run(&run).expect(0).says(&["could not tell", "no other label offset"]);
+    assert!(!ended.stdout.contains("suspect"));
+    assert_eq!(metric(&bench.cell("constant"), "top1"), 0.0);
+}
+
+#[test]
+fn a_broken_device_decides_for_no_other() {
+    let bench = Bench::untimed();
+    let _agent = light_lab(&bench, &["Constant"]);
+    write_colours(&bench);
+    write_images(&bench, "swapped", |n| [(RED, 2), (BLUE, 0)][n % 2]);
+    let study = "model = 'colours.onnx'\ndata = 'swapped'\nmode = 'accuracy'\nwarmup = '0s'
+                 device = ['Constant', 'cpu']\nshuffle = false";
+    bench.write("study.toml", study);
+    bench.run("run study.toml --lab lab.toml -o out").expect(0);
+    let scores = bench.cells("out").into_iter().map(|cell| metric(&cell, "top1"));
+    assert_eq!(Vec::from_iter(scores), [0.5, 1.0]);
+}
+
+#[test]
+fn one_label_too_high_is_a_mistake_and_not_an_offset() {
+    let bench = Bench::untimed();
+    write_colours(&bench);
+    write_images(
+        &bench,
+        "typo",
+        |n| if n == 7 { (BLUE, 3) } else { [(GREEN, 1), (BLUE, 2)][n % 2] },
+    );
+    let run = format!("bench colours.onnx --data typo {SCORED}");
+    assert_refused(&bench, &[(&run, ["val_map.txt:8: 7.png has the label 3", "label_offset"])]);
+}
+
+/// Only the outermost pixels have a colour, and a crop would leave them out.
+#[test]
+fn an_image_is_not_cropped_if_it_has_the_inputs_size_or_if_that_clearly_costs() {
+    let bench = Bench::untimed();
+    write_colours(&bench);
+    for (side, origin) in [(16, "usual"), (64, "evidence")] {
+        let mut list = String::new();
+        std::fs::create_dir(bench.path(&side.to_string())).unwrap();
+        for number in 0..40 {
+            let framed = image::RgbImage::from_fn(side, side, |x, y| match x.min(y) {
+                0 => [RED, GREEN, BLUE][number % 3].into(),
+                // In the centre, two thirds of the images are slightly of the wrong colour.
+                _ if number % 9 < 6 => [[0, 1, 0], [0, 0, 1], [1, 0, 0]][number % 3].into(),
+                _ => [[1, 0, 0], [0, 1, 0], [0, 0, 1]][number % 3].into(),
+            });
+            framed.save(bench.path(&format!("{side}/{number}.png"))).unwrap();
+            list += &format!("{number}.png {}\n", number % 3);
+        }
+        bench.write(&format!("{side}/val_map.txt"), list);
+        let keys = "--set mean=0 --set std=1 --set label_offset=0";
+        bench
+            .run(&format!("bench colours.onnx --data {side} {SCORED} {keys} -o out{side}"))
+            .expect(0);
+        let cell = bench.cell(&format!("out{side}"));
+        assert_eq!(metric(&cell, "top1"), 1.0, "{side}");
+        assert_eq!(cell["preprocessing"]["origins"]["steps"]["resizing"], origin);
+    }
 }
 
 #[test]
@@ -67,7 +128,9 @@ fn answers_are_held_against_a_reference_devices() {
     let bench = Bench::untimed();
     let _agent = light_lab(&bench, &["Constant", "Faulty"]);
     write_colours(&bench);
-    let run = format!("bench colours.onnx --data data --lab lab.toml {SCORED}");
+    let run = format!(
+        "bench colours.onnx --data data --lab lab.toml {SCORED} --set preprocess=mobilenet"
+    );
     // Seven of the images are red, and six are labelled so.
     for (device, want, findings) in [("cpu", [0.8, 0.8, 1.0], 0), ("Constant", [0.3, 0.8, 0.35], 2)]
     {

@@ -112,7 +112,7 @@ fn labels_may_be_a_table_or_folders_and_samples_may_be_arrays() {
             (&format!("{ready} --set mean=0"), ["`mean` would have no effect", "ready-made"]),
             (
                 &format!("{run} sorted"),
-                ["notes.txt: it is neither a JPEG nor a PNG", "take it out"],
+                ["notes.txt: it is not a JPEG, PNG, BMP or WebP image", "take it out"],
             ),
             (&format!("{run} named"), ["stray.png has no label", "its class's folder"]),
             (&format!("{run} numbered"), ["has 2 classes, and the model has 3", "class_names"]),
@@ -136,7 +136,7 @@ fn an_image_is_preprocessed_once_until_it_or_its_framing_changes() {
     let bench = Bench::untimed();
     write_colours(&bench);
     let study = "model = 'colours.onnx'\ndata = 'data'\nmode = 'accuracy'\nwarmup = '0s'
-                 mean = [[0, 0, 0], [0, 0, 255]]\nstd = [1, 1, 1]";
+                 mean = [[0, 0, 0], [0, 0, 255]]\nstd = [1, 1, 1]\nresize = 'cover'";
     bench.write("means.toml", study);
     let run = |arguments: &str, out: &str| {
         bench.run(&format!("{arguments} -o {out}")).expect(0);
@@ -146,7 +146,7 @@ fn an_image_is_preprocessed_once_until_it_or_its_framing_changes() {
     // With 255 off the blue, it is never the answer: those are taken for red, as one is labelled.
     assert_eq!(bench.cells("a").len(), 2);
     assert_eq!(metric(&bench.cells("a")[1], "top1"), 0.6);
-    let scored = format!("bench colours.onnx --data data {SCORED}");
+    let scored = format!("bench colours.onnx --data data {SCORED} --set resize=cover");
     fs::copy(bench.path("data/1.png"), bench.path("data/0.jpg")).unwrap();
     assert_eq!(run(&scored, "b"), (0.85, 20));
     assert_eq!(run(&format!("{scored} --set interpolation=area"), "c"), (0.85, 39));

@@ -43,6 +43,9 @@ pub enum Origin {
 pub struct Evidence {
     /// What gave the answers.
     pub device: String,
+    /// What it took, once the device had loaded the model.
+    pub inferences: usize,
+    pub duration_ns: i64,
     /// What was used, each as `--set` takes it.
     pub keys: Vec<String>,
     /// What was used did clearly better than chance.

@@ -1,16 +1,18 @@
 //! Lets the labelled images decide what nothing else says of a model's preprocessing, and holds
 //! what is said against them. `docs/data.md` gives the method.
 
+mod follow;
 mod race;
 mod trial;
 
 use std::sync::Arc;
+use std::time::Instant;
 
 use race::{CLEAR_LEAD, FINAL_LEAD, Runner, Standing, Test};
 use trial::{Choice, Trial};
 pub(crate) use trial::{Outputs, Runtime};
 use wattrig_results::records::{Evidence, Rival, Tried};
-use wattrig_types::Fault;
+use wattrig_types::{Fault, nanos};
 
 use super::DataSet;
 use super::images::Preparation;
@@ -27,32 +29,32 @@ pub(crate) async fn gather(
     count: usize,
     runtime: &mut impl Runtime,
 ) -> Result<Evidence, Fault> {
+    let start = Instant::now();
     let device = runtime.device();
     let mut trial = Trial::new(data, count, runtime);
     let (open, ruled_out) = choices(data).into_iter().partition(|choice| choice.is_open);
 
     let mut ran = trial.race(open, Test::ScoreOrConfidence, FINAL_LEAD, usize::MAX).await?;
-    let (mut used, used_runner) = ran[winner(&ran)].clone();
-    let is_conclusive = used_runner.beats_chance();
+    let best = winner(&ran);
 
-    let challengers = [vec![used.clone()], ruled_out].concat();
+    let challengers = [vec![ran[best].0.clone()], ruled_out].concat();
     let challenge =
         trial.race(challengers, Test::ScoreOrConfidence, CLEAR_LEAD, usize::MAX).await?;
 
-    if is_conclusive {
-        let resized = resizings(data, &used);
-        let resized = trial.race(resized, Test::ScoreAlone, CLEAR_LEAD, MAX_RESIZED_IMAGES).await?;
-        let best = winner(&resized);
-        if best > 0 {
-            used = resized[best].0.clone();
-            ran.iter_mut().for_each(|(_, runner)| runner.standing = Standing::Beaten);
-            ran.push(resized[best].clone());
-        }
+    let resized = resizings(data, &ran[best].0);
+    let resized = trial.race(resized, Test::ScoreAlone, CLEAR_LEAD, MAX_RESIZED_IMAGES).await?;
+    if winner(&resized) > 0 {
+        ran[best].1.standing = Standing::Beaten;
+        ran.insert(0, resized[winner(&resized)].clone());
     }
+
+    let (used, runner) = &ran[winner(&ran)];
     Ok(Evidence {
         device,
+        inferences: trial.inferences,
+        duration_ns: nanos(start.elapsed()),
         keys: used.keys(),
-        is_conclusive,
+        is_conclusive: runner.beats_chance(),
         tried: tried(&ran),
         rival: rival(&challenge),
     })

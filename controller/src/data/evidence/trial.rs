@@ -53,7 +53,7 @@ pub(super) struct Trial<'a, R> {
     order: Vec<u32>,
     /// By a preparation's keys: what the model made of the first so many samples.
     observed: HashMap<Vec<String>, Vec<Observation>>,
-    inferences: usize,
+    pub inferences: usize,
 }
 
 struct Observation {

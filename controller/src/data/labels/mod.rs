@@ -198,7 +198,7 @@ pub fn parse_coco(folder: &Path, annotations: &[u8]) -> Result<Vec<Entry>, Fault
     Ok(coco::parse(folder, path, &text::decode(path, annotations)?, true)?.entries)
 }
 
-fn is_sample(path: &Path) -> bool {
+pub(super) fn is_sample(path: &Path) -> bool {
     SAMPLE_EXTENSIONS.into_iter().any(|extension| has_extension(path, extension))
 }
 

@@ -1,0 +1,62 @@
+//! The time that it takes to find a model's preprocessing, over that of the accuracy pass on 5,000
+//! images in the same run. It fails if that is a quarter or more for any of five scalings.
+
+#[allow(dead_code, reason = "shared with the end-to-end tests")]
+#[path = "../tests/e2e/support/mod.rs"]
+mod support;
+
+use std::process::ExitCode;
+
+use serde_json::Value;
+use support::Bench;
+use support::python::make;
+
+const COPIES: usize = 10;
+const MAX_RATIO: f64 = 0.25;
+
+fn main() -> ExitCode {
+    let bench = Bench::new().with_data();
+    bench.install("onnxruntime");
+    // The copies of a photograph would otherwise be decoded only once.
+    bench.set("WATTRIG_IMAGE_CACHE_SIZE", "0");
+    link_photographs(&bench);
+    let scalings = make(&bench, "five_copies");
+    let ratios = scalings.as_object().unwrap().keys().map(|scaling| ratio(&bench, scaling));
+    if ratios.fold(0.0, f64::max) < MAX_RATIO { ExitCode::SUCCESS } else { ExitCode::FAILURE }
+}
+
+fn link_photographs(bench: &Bench) {
+    let photographs = bench.read("data/classification/val_map.txt");
+    let mut list = String::new();
+    std::fs::create_dir(bench.path("many")).unwrap();
+    for copy in 0..COPIES {
+        let link = bench.path(&format!("many/{copy}"));
+        std::os::unix::fs::symlink("../data/classification", link).unwrap();
+        list.extend(photographs.lines().map(|line| format!("{copy}/{line}\n")));
+    }
+    bench.write("many/val_map.txt", list);
+}
+
+fn ratio(bench: &Bench, scaling: &str) -> f64 {
+    let run = format!("bench {scaling}.onnx -d onnxruntime --data many --mode accuracy");
+    bench.run(&format!("{run} -o {scaling}")).expect(0);
+    let evidence = &bench.json(&format!("{scaling}/runs/0-0/run.json"))["data"]["evidence"];
+    let finding = evidence["duration_ns"].as_f64().unwrap();
+    let pass = pass_ns(&bench.read(&format!("{scaling}/runs/0-0/accuracy/events.jsonl")));
+    println!(
+        "{scaling}: {} inferences in {:.2} s, against {:.2} s for the pass; ratio {:.2}",
+        evidence["inferences"],
+        finding / 1e9,
+        pass / 1e9,
+        finding / pass
+    );
+    finding / pass
+}
+
+/// From its first timed query to its last. That leaves out the check of the data, the first set's
+/// preprocessing and the warm-up.
+fn pass_ns(events: &str) -> f64 {
+    let events = events.lines().map(|line| line.parse::<Value>().unwrap());
+    let timed: Vec<Value> = events.filter(|event| event["phase"] == "timed").collect();
+    timed.last().unwrap()["end_ns"].as_f64().unwrap() - timed[0]["start_ns"].as_f64().unwrap()
+}
