@@ -105,6 +105,11 @@ fn has_own_labels(folder: &Path) -> bool {
     names.any(|name| folder.join(name).exists())
 }
 
+/// The folder that holds `file`.
+pub(super) fn folder_of(file: &Path) -> &Path {
+    file.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."))
+}
+
 /// The file of this name in `folder`, in any letter case.
 pub(super) fn find(folder: &Path, wanted: &str) -> Option<PathBuf> {
     let exact = Some(folder.join(wanted)).filter(|path| path.exists());

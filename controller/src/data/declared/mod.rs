@@ -13,7 +13,7 @@ use wattrig_model::Model;
 use wattrig_types::{Fault, TensorSpec, text};
 
 use super::Steps;
-use super::layout::find;
+use super::layout::{find, folder_of};
 use crate::install;
 use crate::params::DataKeys;
 
@@ -86,9 +86,9 @@ fn catalogue_steps(model: &install::Model) -> Steps {
 
 /// Hugging Face keeps a model's ONNX files in the folder `onnx`, below its configuration.
 fn beside(model: &Path, name: &str) -> Option<PathBuf> {
-    let folder = model.with_file_name(".");
-    let is_nested = std::path::absolute(&folder).is_ok_and(|folder| folder.ends_with("onnx"));
-    find(&folder, name).or_else(|| find(&folder.join(".."), name).filter(|_| is_nested))
+    let folder = folder_of(model);
+    let is_nested = std::path::absolute(folder).is_ok_and(|folder| folder.ends_with("onnx"));
+    find(folder, name).or_else(|| find(&folder.join(".."), name).filter(|_| is_nested))
 }
 
 fn read(file: &Path, inputs: &[TensorSpec]) -> Result<Declaration, Fault> {

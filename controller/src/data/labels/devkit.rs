@@ -9,7 +9,7 @@ use wattrig_types::text::{self, numbered_lines};
 
 use super::list::{SEPARATORS, class_number};
 use super::{Entry, Label, Listing, imagenet, is_sample, matlab, relative};
-use crate::data::layout::{entries, find, has_extension};
+use crate::data::layout::{entries, find, folder_of, has_extension};
 
 const MAPS: [&str; 2] = ["map_clsloc.txt", "meta.mat"];
 const MAP_HELP: &str = "use the devkit's file as it was published";
@@ -56,8 +56,7 @@ pub(super) fn read(
 }
 
 fn map_beside(ground_truth: &Path) -> Result<PathBuf, Fault> {
-    let folder = ground_truth.with_file_name(".");
-    MAPS.into_iter().find_map(|name| find(&folder, name)).ok_or_else(|| {
+    MAPS.into_iter().find_map(|name| find(folder_of(ground_truth), name)).ok_or_else(|| {
         Fault::new(
             format!(
                 "{} has a number alone on each line, as the ILSVRC devkit does. The devkit orders the classes otherwise than models do, and its {} is not beside it",

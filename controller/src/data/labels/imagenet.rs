@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::data::layout::{find, name};
+use crate::data::layout::{find, folder_of, name};
 
 const KAGGLE_LABELS: &str = "LOC_val_solution.csv";
 const KAGGLE_NAMES: &str = "LOC_synset_mapping.txt";
@@ -30,7 +30,7 @@ fn ground_truth(top: &Path) -> Option<PathBuf> {
 
 /// The names of the classes that go with Kaggle's labels.
 pub(super) fn synset_mapping(labels: &Path) -> Option<PathBuf> {
-    find(&labels.with_file_name("."), KAGGLE_NAMES)
+    find(folder_of(labels), KAGGLE_NAMES)
 }
 
 /// `folder` itself, unless it is the top of the set.
