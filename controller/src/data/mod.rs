@@ -116,7 +116,8 @@ impl DataSet {
             sample_bytes: source.sample_bytes(),
             keys: params.data_keys.clone(),
             labels: images.filter(|_| scored).map(|images| images.listing().origin()),
-            origins: images.map(|images| origins::planned(images, params, declared, scored)),
+            origins: images
+                .map(|images| origins::planned(images, params, declared, reader.as_ref())),
             evidence: None,
             source: source.into(),
             reader,

@@ -1,7 +1,8 @@
 //! The record of where each step of the preprocessing came from.
 
-use wattrig_results::records::{Evidence, Origin, Origins, Step};
+use wattrig_results::records::{Origin, Origins, Step};
 
+use super::Reader;
 use super::declared::Declared;
 use super::images::Images;
 use crate::Params;
@@ -11,11 +12,11 @@ pub(super) fn planned(
     images: &Images,
     params: &Params,
     declared: &Declared,
-    scored: bool,
+    reader: Option<&Reader>,
 ) -> Origins {
     let mut steps = images.origins();
-    if scored {
-        steps.insert(Step::Labels, of_labels(images, params, declared));
+    if let Some(reader) = reader {
+        steps.insert(Step::Labels, of_labels(images, params, reader));
     }
     let steps = steps.into_iter().map(|(step, origin)| (step, origin.unwrap_or(Origin::Assumed)));
     let mut origins = Origins { steps: steps.collect(), model: None };
@@ -25,7 +26,7 @@ pub(super) fn planned(
     origins
 }
 
-fn of_labels(images: &Images, params: &Params, declared: &Declared) -> Option<Origin> {
+fn of_labels(images: &Images, params: &Params, reader: &Reader) -> Option<Origin> {
     let keys = &params.data_keys;
     let has_value = [
         ("label_offset", keys.label_offset.is_some()),
@@ -34,18 +35,15 @@ fn of_labels(images: &Images, params: &Params, declared: &Declared) -> Option<Or
     ];
     let of_keys =
         has_value.into_iter().filter(|(_, has)| *has).map(|(key, _)| params.origin_of(key));
-    let is_classifier = images.listing().categories.is_none();
-    of_keys.min().or(declared.class_names().filter(|_| is_classifier).map(|_| Origin::Model))
+    of_keys.min().or(images.listing().numbering_origin(&reader.scoring))
 }
 
 /// `is_reread` says that the evidence changed how the answers are held against the labels.
-pub(super) fn decided(mut origins: Origins, evidence: &Evidence, is_reread: bool) -> Origins {
-    let is_resized = evidence.keys.iter().any(|key| Step::of_key(key) == Step::Resizing);
+pub(super) fn decided(mut origins: Origins, is_reread: bool) -> Origins {
     for (step, origin) in &mut origins.steps {
         *origin = match (step, *origin) {
             (Step::Labels, _) if is_reread => Origin::Evidence,
-            (Step::Resizing, Origin::Assumed) if is_resized => Origin::Evidence,
-            (Step::Labels | Step::Resizing, Origin::Assumed) => Origin::Usual,
+            (Step::Labels, Origin::Assumed) => Origin::Usual,
             (Step::Scaling | Step::ChannelOrder, Origin::Assumed) => Origin::Evidence,
             (_, given) => given,
         };

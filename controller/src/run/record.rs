@@ -21,6 +21,8 @@ pub(crate) fn begin_record(cell: &Cell, index: usize, repeat: usize) -> RunRecor
         link: None,
         model: (cell.variants.of_device[number] > 0)
             .then(|| cell.variants.on(number).record.clone()),
+        data: (cell.variants.of_device[number] > 0)
+            .then(|| cell.variants.on(number).data().record()),
         sensors: device.sensors.iter().map(ToString::to_string).collect(),
     });
     RunRecord {

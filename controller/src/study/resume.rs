@@ -5,13 +5,14 @@ use std::path::Path;
 
 use serde_json::Value;
 use wattrig_results::Folder;
-use wattrig_results::records::{CellRecord, LabRecord, RunRecord, StudyRecord};
+use wattrig_results::records::{CellRecord, DataRecord, LabRecord, RunRecord, StudyRecord};
 use wattrig_results::summary::{counted, plain};
 use wattrig_types::{Fault, SensorSpec};
 
 use super::Agenda;
 use crate::attempt::{History, setback};
 use crate::params::is_path_key;
+use crate::variant::Variant;
 use crate::{Cell, Params, Progress, Update};
 
 /// These keys bear on no figure, and a bad night is the time to change them.
@@ -76,21 +77,25 @@ impl Agenda {
 
 /// The cells that are left must prepare their images as the finished `run` did.
 fn keep_preprocessing(cell: &Cell, run: &RunRecord) -> Result<(), String> {
-    let helpers = [(&cell.answerer, &run.answerer), (&cell.reference, &run.reference)];
-    let helpers =
-        helpers.into_iter().filter_map(|(cell, ran)| Some((cell.as_deref()?, &ran.as_ref()?.data)));
-    for (cell, ran) in [(cell, &run.data)].into_iter().chain(helpers) {
-        let variant = cell.variants.first();
-        if ran.scoring.is_none() || ran.folder.is_none() {
-            continue;
+    keep_steps(cell.variants.first(), &run.data)?;
+    for (&place, device) in cell.variants.of_device.iter().zip(&run.devices) {
+        device.data.iter().try_for_each(|ran| keep_steps(&cell.variants.all[place], ran))?;
+    }
+    for (helper, ran) in [(&cell.answerer, &run.answerer), (&cell.reference, &run.reference)] {
+        if let Some((helper, ran)) = helper.as_ref().zip(ran.as_ref()) {
+            keep_steps(helper.variants.first(), &ran.data)?;
         }
-        if let Some(evidence) = ran.evidence.clone().filter(|_| variant.data().awaits_evidence()) {
-            variant.follow(evidence).map_err(|fault| fault.message)?;
-        }
-        let is = variant.data().record().preprocessing;
-        if is != ran.preprocessing {
-            return Err(format!("the samples were {}, and are {is}", ran.preprocessing));
-        }
+    }
+    Ok(())
+}
+
+fn keep_steps(variant: &Variant, ran: &DataRecord) -> Result<(), String> {
+    if let Some(evidence) = ran.evidence.clone().filter(|_| variant.data().awaits_evidence()) {
+        variant.follow(evidence).map_err(|fault| fault.message)?;
+    }
+    let is = variant.data().record().preprocessing;
+    if ran.scoring.is_some() && is != ran.preprocessing {
+        return Err(format!("the samples were {}, and are {is}", ran.preprocessing));
     }
     Ok(())
 }

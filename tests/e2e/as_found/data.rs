@@ -119,6 +119,14 @@ fn images_may_be_bmp_or_webp_and_need_no_labels_to_be_timed() {
     assert_eq!(timed.len(), 100);
     std::fs::remove_file(bench.path("unlabelled/credits.csv")).unwrap();
     bench.run(&format!("{run} --mode both")).expect(2).says(&["nor any other labels"]);
+
+    // YOLO's layout has two folders, which are no classes.
+    bench.write("yolo/labels/a.txt", "0 0.5 0.5 0.2 0.2");
+    std::fs::rename(bench.path("unlabelled"), bench.path("yolo/images")).unwrap();
+    bench
+        .run(&format!("{} -o yolo-out", run.replace("unlabelled", "yolo")))
+        .expect(0)
+        .says(&["100 samples"]);
 }
 
 #[test]

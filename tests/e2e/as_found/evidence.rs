@@ -39,8 +39,7 @@ fn the_keys_that_the_finding_gives_pin_the_choice() {
 
     let pinned = score(&bench, &format!("{model} {keys}"), "from-one");
     assert_eq!((metric(&pinned, "top1"), codes(&pinned)), (metric(&chosen, "top1"), vec![]));
-    let steps =
-        json!({"resizing": "usual", "scaling": "keys", "channel_order": "keys", "labels": "keys"});
+    let steps = json!({"resizing": "assumed", "scaling": "keys", "channel_order": "keys", "labels": "keys"});
     assert_eq!(data_record(&bench)["origins"]["steps"], steps);
 }
 

@@ -3,7 +3,7 @@
 use super::{SCORED, light_lab, manifest};
 use crate::accuracy::write_colours;
 use crate::bad_input::assert_refused;
-use crate::support::{Bench, codes, metric};
+use crate::support::{Bench, codes, metric, onnx};
 
 /// Forty images, each of one colour and with its label.
 fn write_images(bench: &Bench, folder: &str, image: impl Fn(usize) -> ([u8; 3], usize)) {
@@ -94,32 +94,74 @@ fn one_label_too_high_is_a_mistake_and_not_an_offset() {
     assert_refused(&bench, &[(&run, ["val_map.txt:8: 7.png has the label 3", "label_offset"])]);
 }
 
-/// Only the outermost pixels have a colour, and a crop would leave them out.
+/// Only the outermost pixels have the right colour, and a crop would leave them out.
 #[test]
-fn an_image_is_not_cropped_if_it_has_the_inputs_size_or_if_that_clearly_costs() {
+fn an_image_of_the_inputs_size_is_not_cropped() {
     let bench = Bench::untimed();
     write_colours(&bench);
-    for (side, origin) in [(16, "usual"), (64, "evidence")] {
-        let mut list = String::new();
-        std::fs::create_dir(bench.path(&side.to_string())).unwrap();
-        for number in 0..40 {
-            let framed = image::RgbImage::from_fn(side, side, |x, y| match x.min(y) {
-                0 => [RED, GREEN, BLUE][number % 3].into(),
-                // In the centre, two thirds of the images are slightly of the wrong colour.
-                _ if number % 9 < 6 => [[0, 1, 0], [0, 0, 1], [1, 0, 0]][number % 3].into(),
-                _ => [[1, 0, 0], [0, 1, 0], [0, 0, 1]][number % 3].into(),
-            });
-            framed.save(bench.path(&format!("{side}/{number}.png"))).unwrap();
-            list += &format!("{number}.png {}\n", number % 3);
+    write_images(&bench, "framed", |n| (RED, n % 3));
+    for number in 0..40 {
+        let framed = image::RgbImage::from_fn(16, 16, |x, y| match x.min(y) {
+            0 => [RED, GREEN, BLUE][number % 3].into(),
+            _ => [[0, 9, 0], [0, 0, 9], [9, 0, 0]][number % 3].into(),
+        });
+        framed.save(bench.path(&format!("framed/{number}.png"))).unwrap();
+    }
+    let run = format!("bench colours.onnx --data framed {SCORED}");
+    for (keys, out, top1) in [("", "whole", 1.0), ("--set preprocess=mobilenet", "cropped", 0.0)] {
+        bench.run(&format!("{run} {keys} -o {out}")).expect(0);
+        assert_eq!(metric(&bench.cell(out), "top1"), top1);
+    }
+}
+
+#[test]
+fn the_models_own_names_number_the_folders_and_hold_against_the_evidence() {
+    let bench = Bench::untimed();
+    write_colours(&bench);
+    let sort = |set: &str, folders: &[(&str, [u8; 3])]| {
+        for (folder, colour) in folders {
+            std::fs::create_dir_all(bench.path(&format!("{set}/{folder}"))).unwrap();
+            let image = image::RgbImage::from_pixel(8, 8, (*colour).into());
+            for number in 0..15 {
+                image.save(bench.path(&format!("{set}/{folder}/{number}.png"))).unwrap();
+            }
         }
-        bench.write(&format!("{side}/val_map.txt"), list);
-        let keys = "--set mean=0 --set std=1 --set label_offset=0";
-        bench
-            .run(&format!("bench colours.onnx --data {side} {SCORED} {keys} -o out{side}"))
-            .expect(0);
-        let cell = bench.cell(&format!("out{side}"));
-        assert_eq!(metric(&cell, "top1"), 1.0, "{side}");
-        assert_eq!(cell["preprocessing"]["origins"]["steps"]["resizing"], origin);
+        format!("bench colours.onnx --data {set} {SCORED} --set preprocess=mobilenet -o {set}-out")
+    };
+    let name_classes = |[red, green, blue]: [&str; 3]| {
+        let names = serde_json::json!({"id2label": {"0": red, "1": green, "2": blue}});
+        bench.write("config.json", names.to_string());
+    };
+    name_classes(["red hot", "green", "blue"]);
+    bench.run(&sort("named", &[("Red-Hot", RED), ("green", GREEN), ("blue", BLUE)])).expect(0);
+    assert_eq!(metric(&bench.cell("named-out"), "top1"), 1.0);
+    let misspelt = sort("misspelt", &[("redd", RED), ("green", GREEN), ("blue", BLUE)]);
+    bench.run(&misspelt).expect(2).says(&["`redd` is not a class of the model's config.json"]);
+    // Every answer is the class after the right one.
+    bench.run(&sort("wrong", &[("red hot", GREEN), ("green", BLUE)])).expect(0);
+    let cell = bench.cell("wrong-out");
+    assert_eq!((metric(&cell, "top1"), codes(&cell)[0]), (0.0, "preprocess-disputed"));
+
+    name_classes(["1", "10", "2"]);
+    bench.run(&sort("numbered", &[("1", RED), ("10", GREEN), ("2", BLUE)])).expect(0);
+    assert_eq!(metric(&bench.cell("numbered-out"), "top1"), 1.0);
+}
+
+#[test]
+fn a_references_or_a_pools_other_file_has_its_own_finding() {
+    let bench = Bench::untimed();
+    let _agent = light_lab(&bench, &["Constant"]);
+    write_colours(&bench);
+    // The same network, which says how it wants its images.
+    let entry = [onnx::nested(1, "model_info scale_values"), onnx::nested(2, "255")].concat();
+    let order = [onnx::nested(1, "Image.BitmapPixelFormat"), onnx::nested(2, "Rgb8")].concat();
+    let parts = [onnx::colour_classifier(), onnx::nested(14, entry), onnx::nested(14, order)];
+    bench.write("described.onnx", parts.concat());
+    let run = format!("bench described.onnx --data data --lab lab.toml {SCORED}");
+    let run = format!("{run} --set files.cpu=colours.onnx");
+    for (devices, out) in [("Constant --set reference=cpu", "held"), ("Constant,cpu", "pooled")] {
+        let ended = bench.run(&format!("{run} -d {devices} -o {out}")).expect(0);
+        ended.says(&["[preprocess-chosen] for colours (ONNX), nothing gives the model's scaling"]);
     }
 }
 

@@ -136,7 +136,7 @@ fn an_image_is_preprocessed_once_until_it_or_its_framing_changes() {
     let bench = Bench::untimed();
     write_colours(&bench);
     let study = "model = 'colours.onnx'\ndata = 'data'\nmode = 'accuracy'\nwarmup = '0s'
-                 mean = [[0, 0, 0], [0, 0, 255]]\nstd = [1, 1, 1]\nresize = 'cover'";
+                 mean = [[0, 0, 0], [0, 0, 255]]\nstd = [1, 1, 1]";
     bench.write("means.toml", study);
     let run = |arguments: &str, out: &str| {
         bench.run(&format!("{arguments} -o {out}")).expect(0);
@@ -146,7 +146,7 @@ fn an_image_is_preprocessed_once_until_it_or_its_framing_changes() {
     // With 255 off the blue, it is never the answer: those are taken for red, as one is labelled.
     assert_eq!(bench.cells("a").len(), 2);
     assert_eq!(metric(&bench.cells("a")[1], "top1"), 0.6);
-    let scored = format!("bench colours.onnx --data data {SCORED} --set resize=cover");
+    let scored = format!("bench colours.onnx --data data {SCORED}");
     fs::copy(bench.path("data/1.png"), bench.path("data/0.jpg")).unwrap();
     assert_eq!(run(&scored, "b"), (0.85, 20));
     assert_eq!(run(&format!("{scored} --set interpolation=area"), "c"), (0.85, 39));

@@ -52,10 +52,18 @@ fn a_list_gives_each_file_its_class() {
 }
 
 #[test]
-fn an_index_before_a_name_is_its_class_in_any_order_and_from_either_start() {
+fn an_index_beside_a_name_is_its_class_in_any_order_and_from_either_start() {
     let names = btree_set("[a-z]{2,5}( [a-z]{2,5})?", 2..9).prop_map(Vec::from_iter);
     let numbered = names.prop_map(|names| Vec::from_iter((0_i64..).zip(names))).prop_shuffle();
-    let forms = ["INDEX NAME", "INDEX,\"NAME\"", "INDEX;NAME;", " INDEX: 'NAME',", "INDEX.\tNAME"];
+    let forms = [
+        "INDEX NAME",
+        "INDEX,\"NAME\"",
+        "INDEX;NAME;",
+        " INDEX: 'NAME',",
+        "INDEX.\tNAME",
+        "NAME,INDEX",
+        " \"NAME\": INDEX,",
+    ];
     let saved = (select(forms.to_vec()), "(index name\n)?", "\n|\r\n|\n\n", select(&ENCODINGS));
     for_all(CASES, (numbered, 0..2_i64, saved), |(classes, first, (form, header, end, encode))| {
         let (mut names, mut list) = (header, String::new());

@@ -159,6 +159,9 @@ pub struct DeviceRecord {
     /// What it ran, if not the run's own `model`.
     #[serde(default)]
     pub model: Option<ModelRecord>,
+    /// How that model got the data.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub data: Option<DataRecord>,
     pub sensors: Vec<String>,
 }
 

@@ -32,9 +32,11 @@ pub enum Origin {
     Catalogue,
     Model,
     Evidence,
+    /// The data's own files list as many classes as the model has.
+    Data,
     /// The usual way, since the labelled samples showed no other to be clearly better.
     Usual,
-    /// The usual way, in a run that scores nothing.
+    /// The usual way, untried.
     Assumed,
 }
 
@@ -96,8 +98,9 @@ impl Origins {
             Origin::Catalogue => "the catalogue".into(),
             Origin::Model => self.model.clone().unwrap_or("the model".into()),
             Origin::Evidence => "the labelled images".into(),
+            Origin::Data => "the data".into(),
             Origin::Usual => "default, as the labelled images show nothing better".into(),
-            Origin::Assumed => "default, as nothing is scored".into(),
+            Origin::Assumed => "default".into(),
         }
     }
 

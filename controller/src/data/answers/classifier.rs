@@ -4,7 +4,7 @@ use wattrig_results::records::{Answer, Classification, Scoring};
 use wattrig_types::{Fault, Tensor, TensorSpec};
 
 use super::{Reader, not_a};
-use crate::data::labels::Listing;
+use crate::data::labels::{Classes, Listing};
 
 /// TensorFlow's ImageNet models put a background class before ImageNet's thousand.
 const CLASSES_WITH_BACKGROUND: usize = 1001;
@@ -95,20 +95,21 @@ fn usual_offset(listing: &Listing, names: &[String], classes: usize) -> Result<i
         BACKGROUND_NAMES.iter().any(|background| name.to_lowercase().contains(background))
     });
     let is_imagenets = classes == CLASSES_WITH_BACKGROUND;
-    match &listing.classes {
-        None => Ok((is_imagenets && starts_with_background != Some(false)).into()),
-        Some((named, _)) if *named == classes => Ok(0),
-        Some((named, _))
-            if named + 1 == classes && (is_imagenets || starts_with_background == Some(true)) =>
-        {
+    let Some(Classes { count, source, .. }) = &listing.classes else {
+        return Ok((is_imagenets && starts_with_background != Some(false)).into());
+    };
+    let has_background = is_imagenets || starts_with_background == Some(true);
+    match *count {
+        count if count == classes => Ok(0),
+        count if count + 1 == classes && has_background => {
             Ok(starts_with_background.unwrap_or(true).into())
         }
-        Some((CLASSES_WITH_BACKGROUND, _)) if classes == 1000 => Ok(-1),
+        CLASSES_WITH_BACKGROUND if classes == 1000 => Ok(-1),
         // The tenth of ten folders need not be the tenth of the model's thousand classes.
-        Some((named, source)) => Err(Fault::new(
-            format!("{source} has {named} classes, and the model has {classes}"),
-            "list all the model's classes in order with --set class_names=FILE; or, if these are \
-             consecutive ones, give the number of the first with --set label_offset=N",
+        count => Err(Fault::new(
+            format!("{source} has {count} classes, and the model has {classes}"),
+            "list all the model's classes in order, with no header, in --set class_names=FILE; or, \
+             if these are consecutive ones, give the number of the first with --set label_offset=N",
         )),
     }
 }
@@ -153,8 +154,11 @@ mod tests {
             quantization: None,
         };
         let entries = vec![Entry { file: "a.jpg".into(), line: None, label: Label::Class(label) }];
-        let listing =
-            Listing { entries, classes: named.map(|n| (n, String::new())), ..Listing::default() };
+        let listing = Listing {
+            entries,
+            classes: named.map(|count| Classes::listed_in("names".as_ref(), count)),
+            ..Listing::default()
+        };
         Reader::of_classes(&Vec::from_iter(shapes.iter().map(spec)), &listing, &[], offset)
     }
 

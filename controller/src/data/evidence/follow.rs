@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use wattrig_results::records::{Evidence, Scoring};
+use wattrig_results::records::{Evidence, Scoring, Step};
 use wattrig_types::Fault;
 
 use crate::data::images::Images;
@@ -20,7 +20,7 @@ impl DataSet {
         let mut this = self.with(&evidence.keys)?;
         this.check_offset(evidence)?;
         let is_reread = this.scoring() != self.scoring();
-        this.origins = self.origins.clone().map(|was| origins::decided(was, evidence, is_reread));
+        this.origins = self.origins.clone().map(|was| origins::decided(was, is_reread));
         this.evidence = Some(evidence.clone());
         Ok(this)
     }
@@ -39,8 +39,12 @@ impl DataSet {
         self.source.images().expect("only images await evidence")
     }
 
-    /// Whether the keys allow this reading of the answers, and every label is a class under it.
+    /// Whether the keys and the names of the classes allow this reading of the answers, and every
+    /// label is a class under it.
     pub(super) fn may_read_as(&self, scoring: &Scoring) -> bool {
+        if self.images().listing().numbering_origin(scoring).is_some() {
+            return self.scoring() == Some(scoring);
+        }
         let mut reader = self.reader.clone().expect("it is scored");
         reader.scoring = scoring.clone();
         reader.with(&self.keys).scoring == *scoring && self.check_labels(scoring).is_ok()
@@ -54,14 +58,17 @@ impl DataSet {
     /// Labels that all fit only if they count from 1 may as well hold a mistake. They are refused
     /// unless the evidence bears that offset out.
     fn check_offset(&self, evidence: &Evidence) -> Result<(), Fault> {
-        let is_open = self.keys.label_offset.is_none();
-        let is_forced = self.scoring().and_then(Scoring::label_offset) == Some(-1)
-            && self.images().listing().classes.is_none();
-        let likelier = match &evidence.rival {
-            Some(rival) if is_open => rival.keys.clone(),
-            _ if is_open && is_forced && !evidence.is_conclusive => vec!["label_offset=0".into()],
-            _ => return Ok(()),
-        };
-        self.with(&likelier)?.scoring().map_or(Ok(()), |scoring| self.check_labels(scoring))
+        let Some(&Scoring::Classification(task)) = self.scoring() else { return Ok(()) };
+        let is_given =
+            self.keys.label_offset.is_some() || self.images().listing().classes.is_some();
+        let is_rival_reread = evidence
+            .rival
+            .iter()
+            .flat_map(|rival| &rival.keys)
+            .any(|key| Step::of_key(key) == Step::Labels);
+        if is_given || task.label_offset != -1 || (evidence.is_conclusive && !is_rival_reread) {
+            return Ok(());
+        }
+        answers::check_labels(self.images().listing(), task.classes, 0)
     }
 }

@@ -1,5 +1,8 @@
 //! Lets the labelled images decide what nothing else says of a model's preprocessing, and holds
 //! what is said against them. `docs/data.md` gives the method.
+//!
+//! The resizing is not tried. Images favour whichever crop suits them, and that would flatter the
+//! model.
 
 mod follow;
 mod race;
@@ -8,17 +11,13 @@ mod trial;
 use std::sync::Arc;
 use std::time::Instant;
 
-use race::{CLEAR_LEAD, FINAL_LEAD, Runner, Standing, Test};
+use race::{CLEAR_LEAD, FINAL_LEAD, Runner, Standing};
 use trial::{Choice, Trial};
 pub(crate) use trial::{Outputs, Runtime};
 use wattrig_results::records::{Evidence, Rival, Tried};
 use wattrig_types::{Fault, nanos};
 
 use super::DataSet;
-use super::images::Preparation;
-
-/// Two ways of resizing are seldom told apart, so they would take all the time that there is.
-const MAX_RESIZED_IMAGES: usize = 128;
 
 /// A choice, with how it did.
 type Ran = (Choice, Runner);
@@ -34,21 +33,9 @@ pub(crate) async fn gather(
     let mut trial = Trial::new(data, count, runtime);
     let (open, ruled_out) = choices(data).into_iter().partition(|choice| choice.is_open);
 
-    let mut ran = trial.race(open, Test::ScoreOrConfidence, FINAL_LEAD, usize::MAX).await?;
-    let best = winner(&ran);
-
-    let challengers = [vec![ran[best].0.clone()], ruled_out].concat();
-    let challenge =
-        trial.race(challengers, Test::ScoreOrConfidence, CLEAR_LEAD, usize::MAX).await?;
-
-    let resized = resizings(data, &ran[best].0);
-    let resized = trial.race(resized, Test::ScoreAlone, CLEAR_LEAD, MAX_RESIZED_IMAGES).await?;
-    if winner(&resized) > 0 {
-        ran[best].1.standing = Standing::Beaten;
-        ran.insert(0, resized[winner(&resized)].clone());
-    }
-
+    let ran = trial.race(open, FINAL_LEAD).await?;
     let (used, runner) = &ran[winner(&ran)];
+    let challenge = trial.race([vec![used.clone()], ruled_out].concat(), CLEAR_LEAD).await?;
     Ok(Evidence {
         device,
         inferences: trial.inferences,
@@ -76,19 +63,6 @@ fn choices(data: &DataSet) -> Vec<Choice> {
         }
     }
     choices
-}
-
-/// `used`, and then the same with each other way to resize.
-fn resizings(data: &DataSet, used: &Choice) -> Vec<Choice> {
-    let others = data.images().resizing_choices().into_iter().map(|resizing| {
-        let preparation = Preparation {
-            name: format!("{}, {}", used.preparation.name, resizing.name),
-            keys: [used.preparation.keys.clone(), resizing.keys].concat(),
-            is_open: true,
-        };
-        Choice { preparation, ..used.clone() }
-    });
-    [used.clone()].into_iter().chain(others).collect()
 }
 
 fn winner(ran: &[Ran]) -> usize {

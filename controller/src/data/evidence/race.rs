@@ -10,13 +10,6 @@ pub(super) const FINAL_LEAD: f64 = 2.5;
 /// Merits that are this close differ only by rounding.
 const SAME: f64 = 1e-4;
 
-#[derive(Clone, Copy, PartialEq)]
-pub(super) enum Test {
-    /// For resizing. A closer crop can raise a model's confidence beyond that of its own pipeline.
-    ScoreAlone,
-    ScoreOrConfidence,
-}
-
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub(super) enum Standing {
     #[default]
@@ -48,7 +41,7 @@ impl Runner {
     /// A model that gives one answer to everything is more often right with some label offsets than
     /// with others, which proves nothing.
     pub fn beats_chance(&self) -> bool {
-        leads(&self.merits, &self.chance_merits, Test::ScoreOrConfidence, CLEAR_LEAD)
+        leads(&self.merits, &self.chance_merits, CLEAR_LEAD)
     }
 
     fn is_like(&self, other: &Self) -> bool {
@@ -61,7 +54,7 @@ impl Runner {
 ///
 /// The first that is left wins, not the one with the best score: the best of several equals is the
 /// luckiest, and would flatter the model.
-pub(super) fn judge(runners: &mut [Runner], test: Test, lead: f64) {
+pub(super) fn judge(runners: &mut [Runner], lead: f64) {
     let running: Vec<usize> =
         (0..runners.len()).filter(|&at| runners[at].standing == Standing::Running).collect();
     let credible: Vec<usize> =
@@ -69,7 +62,7 @@ pub(super) fn judge(runners: &mut [Runner], test: Test, lead: f64) {
     for &at in &running {
         let own = &runners[at];
         let mut earlier = runners[..at].iter().filter(|one| one.standing == Standing::Running);
-        if credible.iter().any(|&other| leads(&runners[other].merits, &own.merits, test, lead)) {
+        if credible.iter().any(|&other| leads(&runners[other].merits, &own.merits, lead)) {
             runners[at].standing = Standing::Beaten;
         } else if !credible.is_empty() && earlier.any(|other| other.is_like(own)) {
             runners[at].standing = Standing::Duplicate;
@@ -77,11 +70,11 @@ pub(super) fn judge(runners: &mut [Runner], test: Test, lead: f64) {
     }
 }
 
-fn leads(ours: &[Merit], theirs: &[Merit], test: Test, lead: f64) -> bool {
+fn leads(ours: &[Merit], theirs: &[Merit], lead: f64) -> bool {
     let by_score = standard_errors(ours, theirs, |merit| merit.score);
     let by_confidence = standard_errors(ours, theirs, |merit| merit.confidence);
     // Inputs that are too large make a model surer of everything, so it must be right more often too.
-    by_score >= lead || (test == Test::ScoreOrConfidence && by_confidence >= lead && by_score > 0.0)
+    by_score >= lead || (by_confidence >= lead && by_score > 0.0)
 }
 
 /// The sum of the differences, over its deviation if each could as well have had the other sign.
@@ -104,8 +97,8 @@ mod tests {
         Runner { chance_merits: vec![Merit::default(); merits.len()], merits, ..Runner::default() }
     }
 
-    fn winner(runners: &mut [Runner], test: Test, lead: f64) -> usize {
-        judge(runners, test, lead);
+    fn winner(runners: &mut [Runner], lead: f64) -> usize {
+        judge(runners, lead);
         runners.iter().position(|one| one.standing == Standing::Running).unwrap()
     }
 
@@ -115,7 +108,7 @@ mod tests {
         for (gained, lost, want) in [(9, 0, 1), (8, 0, 0), (14, 2, 1), (13, 2, 0)] {
             let first = runner((0..60).map(|n| (f64::from(n >= gained), 0.5)));
             let second = runner((0..60).map(|n| (f64::from(n < 60 - lost), 0.5)));
-            let got = winner(&mut [first, second], Test::ScoreOrConfidence, CLEAR_LEAD);
+            let got = winner(&mut [first, second], CLEAR_LEAD);
             assert_eq!(got, want, "{gained} gained and {lost} lost");
         }
     }
@@ -124,9 +117,8 @@ mod tests {
     fn confidence_decides_only_for_a_choice_that_is_also_right_more_often() {
         let usual = || runner((0..30).map(|n| (f64::from(n > 0), 0.5)));
         let sure = |wrong| runner((0..30).map(|n| (f64::from(n >= wrong), 0.9)));
-        assert_eq!(winner(&mut [usual(), sure(0)], Test::ScoreOrConfidence, CLEAR_LEAD), 1);
-        assert_eq!(winner(&mut [usual(), sure(1)], Test::ScoreOrConfidence, CLEAR_LEAD), 0);
-        assert_eq!(winner(&mut [usual(), sure(0)], Test::ScoreAlone, CLEAR_LEAD), 0);
+        assert_eq!(winner(&mut [usual(), sure(0)], CLEAR_LEAD), 1);
+        assert_eq!(winner(&mut [usual(), sure(1)], CLEAR_LEAD), 0);
     }
 
     #[test]
@@ -134,7 +126,7 @@ mod tests {
         let lucky = runner((0..60).map(|n| (f64::from(n % 2), 0.5)));
         let constant = Runner { chance_merits: lucky.merits.clone(), ..lucky };
         let runners = &mut [runner([(0.0, 0.0); 60]), constant];
-        assert_eq!(winner(runners, Test::ScoreOrConfidence, CLEAR_LEAD), 0);
+        assert_eq!(winner(runners, CLEAR_LEAD), 0);
     }
 
     /// The best of ten such scores would be about 7 points too high.
@@ -148,7 +140,7 @@ mod tests {
                 let draws = (0..100).map(|_| f64::from(random.next_u32()) / f64::from(u32::MAX));
                 runner(draws.map(|draw| (f64::from(draw < TRUE_SCORE), 1.0 - draw)))
             });
-            let chosen = winner(&mut runners, Test::ScoreOrConfidence, FINAL_LEAD);
+            let chosen = winner(&mut runners, FINAL_LEAD);
             sum += runners[chosen].mean(100).score;
         }
         assert!((sum / 2000.0 - TRUE_SCORE).abs() < 0.01, "{}", sum / 2000.0);

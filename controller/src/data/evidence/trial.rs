@@ -8,14 +8,14 @@ use wattrig_results::records::{Answer, Merit, Scoring};
 use wattrig_types::{Fault, Tensor};
 
 use super::Ran;
-use super::race::{CLEAR_LEAD, Runner, Standing, Test, judge};
+use super::race::{CLEAR_LEAD, Runner, Standing, judge};
 use crate::data::DataSet;
 use crate::data::images::Preparation;
 use crate::data::labels::Label;
 
 /// The images between one judgement and the next.
 const ROUND: usize = 16;
-/// A sixth of a pass over 5,000 images. Most models need about 600.
+/// A sixth of a pass over 5,000 images. Most models need under 400.
 const MAX_INFERENCES: usize = 800;
 /// The same images on every run.
 const SEED: u64 = 0;
@@ -91,15 +91,9 @@ impl<'a, R: Runtime> Trial<'a, R> {
 
     /// Goes on until one choice is left, or the images or the time run out. Then `final_lead` is
     /// enough to win.
-    pub async fn race(
-        &mut self,
-        choices: Vec<Choice>,
-        test: Test,
-        final_lead: f64,
-        max_images: usize,
-    ) -> Result<Vec<Ran>, Fault> {
+    pub async fn race(&mut self, choices: Vec<Choice>, final_lead: f64) -> Result<Vec<Ran>, Fault> {
         let mut runners = vec![Runner::default(); choices.len()];
-        let images = max_images.min(self.order.len());
+        let images = self.order.len();
         for start in (0..images).step_by(ROUND) {
             let end = images.min(start + ROUND);
             let running: Vec<usize> = (0..runners.len())
@@ -114,9 +108,9 @@ impl<'a, R: Runtime> Trial<'a, R> {
                 self.observe(&choices[at].preparation, end).await?;
                 self.extend(&mut runners[at], &choices[at], end);
             }
-            judge(&mut runners, test, CLEAR_LEAD);
+            judge(&mut runners, CLEAR_LEAD);
         }
-        judge(&mut runners, test, final_lead);
+        judge(&mut runners, final_lead);
         Ok(choices.into_iter().zip(runners).collect())
     }
 

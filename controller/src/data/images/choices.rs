@@ -65,18 +65,6 @@ impl Images {
         }
         scalings
     }
-
-    /// There are none if any source says how to resize, or if nothing is cropped as it is.
-    pub(in crate::data) fn resizing_choices(&self) -> Vec<Preparation> {
-        let crops = self.pipeline.as_ref().is_some_and(|pipeline| !pipeline.frame.is_whole());
-        if !crops || !self.has_image_files || self.sources.steps().has_resizing() {
-            return Vec::new();
-        }
-        vec![
-            Preparation::new("antialiased", &["resize=cover", "interpolation=bicubic"], true),
-            Preparation::new("not cropped", &["resize=stretch", "interpolation=bilinear"], true),
-        ]
-    }
 }
 
 impl Preparation {

@@ -70,7 +70,7 @@ pub(super) fn with_pixels<T>(
 }
 
 /// The width and height in its header, if it has one that can be read.
-pub(super) fn size(path: &Path) -> Option<[u32; 2]> {
+pub(in crate::data) fn image_size(path: &Path) -> Option<[u32; 2]> {
     let reader = ImageReader::new(Cursor::new(read(path).ok()?)).with_guessed_format().ok()?;
     reader.into_dimensions().ok().map(Into::into)
 }

@@ -17,6 +17,7 @@ use std::path::Path;
 use std::sync::{Arc, OnceLock};
 
 pub(super) use choices::Preparation;
+pub(super) use decode::image_size;
 use encode::Channels;
 pub(super) use open::open;
 use pipeline::Pipeline;

@@ -9,7 +9,7 @@ use super::encode::Geometry;
 use super::raw::pixel_bytes;
 use super::sources::Sources;
 use super::steps::{Preset, Resize, Steps};
-use super::{BinContent, FileKind, Images, decode};
+use super::{BinContent, FileKind, Images, image_size};
 use crate::Params;
 use crate::data::answers::gives_corners_x_first;
 use crate::data::declared::Declared;
@@ -75,7 +75,7 @@ fn usual_steps(listing: &Listing, model: &Interface, shape: &[usize]) -> Steps {
 fn are_of_the_inputs_size(listing: &Listing, shape: &[usize]) -> bool {
     let Some(Geometry { width, height, .. }) = Geometry::of(shape) else { return false };
     let mut checked = listing.entries.iter().step_by(listing.entries.len().div_ceil(SIZES_CHECKED));
-    checked.all(|entry| decode::size(&listing.folder.join(&entry.file)) == Some([width, height]))
+    checked.all(|entry| image_size(&listing.folder.join(&entry.file)) == Some([width, height]))
 }
 
 impl Images {

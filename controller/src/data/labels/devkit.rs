@@ -8,7 +8,7 @@ use wattrig_types::Fault;
 use wattrig_types::text::{self, numbered_lines};
 
 use super::list::{SEPARATORS, class_number};
-use super::{Entry, Label, Listing, imagenet, is_sample, matlab, relative};
+use super::{Classes, Entry, Label, Listing, imagenet, is_sample, matlab, relative};
 use crate::data::layout::{entries, find, folder_of, has_extension};
 
 const MAPS: [&str; 2] = ["map_clsloc.txt", "meta.mat"];
@@ -44,7 +44,7 @@ pub(super) fn read(
     images.retain(|path| is_sample(path));
     let mut listing = Listing {
         file: Some(file.into()),
-        classes: Some((synsets.0.len(), map.display().to_string())),
+        classes: Some(Classes::listed_in(&map, synsets.0.len())),
         ..Listing::default()
     };
     for (image, place) in images.iter().zip(places(&images, labels.len(), file)?) {

@@ -1,10 +1,10 @@
 //! A folder for each class.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use wattrig_types::Fault;
 
-use super::{ClassNames, Entry, Label, Listing, is_sample, relative};
+use super::{ClassNames, Classes, Entry, Label, Listing, is_sample, relative};
 use crate::data::layout::{entries, files, name};
 
 /// Without `names`, folders are numbered by their names if all are numbers, and else in order.
@@ -16,16 +16,12 @@ pub(super) fn read(folder: &Path, names: Option<&ClassNames>) -> Result<Listing,
         return Err(Fault::new(format!("{} has no label", image.display()), help));
     }
     let numbers: Option<Vec<u32>> = classes.iter().map(|class| name(class).parse().ok()).collect();
-    // The model's own names serve if every folder has one of them.
-    let names = names.filter(|names| {
-        let are_its_own = classes.iter().all(|class| names.number(&name(class)).is_ok());
-        names.is_asked_for || (numbers.is_none() && are_its_own)
-    });
+    let names = names.filter(|names| names.is_asked_for() || are_named_by(names, &classes));
     let mut listing = Listing { folder: folder.into(), ..Listing::default() };
     listing.classes = match (names, &numbers) {
         (Some(names), _) => Some(names.classes()),
         (None, Some(_)) => None,
-        (None, None) => Some((classes.len(), folder.display().to_string())),
+        (None, None) => Some(Classes::listed_in(folder, classes.len())),
     };
     for (place, class) in classes.iter().enumerate() {
         let label = match (names, &numbers) {
@@ -46,4 +42,21 @@ pub(super) fn read(folder: &Path, names: Option<&ClassNames>) -> Result<Listing,
         return Err(Fault::new(message, "put each class's images in its folder"));
     }
     Ok(listing)
+}
+
+/// Whether the folders have the model's own names. If most do, one that does not is a mistake,
+/// unless sorted order gives the others their right numbers anyway.
+fn are_named_by(names: &ClassNames, folders: &[PathBuf]) -> bool {
+    let mut known = 0;
+    let mut are_in_order = names.classes().count == folders.len();
+    for (place, folder) in (0..).zip(folders) {
+        let name = name(folder);
+        // A folder called 7 is class 7, unless a class is called that.
+        let is_a_name = name.parse::<u32>().is_err() || names.has_exactly(&name);
+        if let Some(class) = names.number(&name).ok().filter(|_| is_a_name) {
+            known += 1;
+            are_in_order &= class == place;
+        }
+    }
+    known == folders.len() || (2 * known > folders.len() && !are_in_order)
 }

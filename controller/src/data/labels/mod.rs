@@ -13,11 +13,12 @@ use std::path::{Path, PathBuf};
 
 pub use devkit::{Synsets, parse_ground_truth};
 use names::ClassNames;
-use wattrig_results::records::AnnotatedImage;
+use wattrig_results::records::{AnnotatedImage, Origin, Scoring};
 use wattrig_results::summary::counted;
 use wattrig_types::{Fault, text};
 
 use super::declared::Declared;
+use super::images::image_size;
 use super::layout::{KINDS, files, has_extension};
 use crate::params::DataKeys;
 
@@ -43,10 +44,25 @@ pub(super) struct Listing {
     pub file: Option<PathBuf>,
     /// Never empty.
     pub entries: Vec<Entry>,
-    /// How many classes there are, if the labels tell, and what says so.
-    pub classes: Option<(usize, String)>,
+    /// If the labels tell.
+    pub classes: Option<Classes>,
     /// The ids of COCO's.
     pub categories: Option<Vec<i64>>,
+}
+
+/// How many classes the labels are among, and what says so.
+pub(super) struct Classes {
+    pub count: usize,
+    /// For people.
+    pub source: String,
+    pub origin: Origin,
+}
+
+impl Classes {
+    /// As a file or a folder of the data lists them.
+    pub fn listed_in(path: &Path, count: usize) -> Self {
+        Self { count, source: path.display().to_string(), origin: Origin::Data }
+    }
 }
 
 #[derive(Debug, PartialEq)]
@@ -90,7 +106,10 @@ impl Labels {
         };
         // Timing needs no labels. A file that is surely meant for them is still held to its form.
         let is_sure = matches!(self, Self::List(_) | Self::Coco(_)) || keys.class_names.is_some();
-        listing.or_else(|fault| if scored || is_sure { Err(fault) } else { unlabelled(folder) })
+        if scored || is_sure {
+            return listing;
+        }
+        listing.ok().filter(Listing::has_only_samples).map_or_else(|| unlabelled(folder), Ok)
     }
 }
 
@@ -105,7 +124,7 @@ fn read_list(
         return devkit::read(folder, file, &text, keys.class_names.as_deref());
     }
     if let Some(mapping) = imagenet::synset_mapping(file).filter(|_| keys.class_names.is_none()) {
-        names.insert(ClassNames::read(&mapping)?).is_asked_for = false;
+        names.insert(ClassNames::read(&mapping)?).origin = Origin::Data;
     }
     let mut listing = list::parse(folder, file, &text, names.as_ref())?;
     listing.find_files()?;
@@ -125,6 +144,21 @@ fn unlabelled(folder: &Path) -> Result<Listing, Fault> {
 }
 
 impl Listing {
+    /// What gives the labels in the model's own numbering, if anything does.
+    pub fn numbering_origin(&self, scoring: &Scoring) -> Option<Origin> {
+        let Scoring::Classification(task) = scoring else { return None };
+        let classes = self.classes.as_ref().filter(|classes| classes.count == task.classes)?;
+        Some(classes.origin)
+    }
+
+    /// An image is known by its content, if not by its name.
+    fn has_only_samples(&self) -> bool {
+        let mut paths = self.entries.iter().map(|entry| self.folder.join(&entry.file));
+        paths.all(|path| {
+            is_sample(&path) || has_extension(&path, "bin") || image_size(&path).is_some()
+        })
+    }
+
     /// Says where the entry is listed.
     pub fn blame(&self, entry: &Entry, fault: Fault) -> Fault {
         match (&self.file, entry.line) {

@@ -3,8 +3,10 @@
 use std::collections::HashMap;
 use std::path::Path;
 
+use wattrig_results::records::Origin;
 use wattrig_types::{Fault, text};
 
+use super::Classes;
 use super::list::{SEPARATORS, class_number};
 
 /// A name is looked for in each of these ways in turn.
@@ -13,8 +15,7 @@ const SPELLINGS: usize = 5;
 pub(super) struct ClassNames {
     /// For people.
     source: String,
-    /// The user gave them, so it is a fault if they are not used.
-    pub is_asked_for: bool,
+    pub origin: Origin,
     count: usize,
     /// For each way of [`Class::spellings`].
     classes: [HashMap<String, Vec<Place>>; SPELLINGS],
@@ -41,23 +42,23 @@ impl ClassNames {
 
     pub fn parse(path: &Path, text: &str) -> Result<Self, Fault> {
         let lines: Vec<&str> = text::numbered_lines(text.trim_end()).map(|(_, one)| one).collect();
-        let classes = indexed(&lines).unwrap_or_else(|| in_order(&lines));
+        let classes = classes(&lines);
         // Skipping it or counting it would move every class after it, one way or the other.
         if let Some(blank) = classes.iter().find(|class| class.line.is_empty()) {
             let message = format!("{}:{}: the line is blank", path.display(), blank.place.line);
             return Err(Fault::new(message, "remove it, or give that class any name"));
         }
-        Ok(Self::new(path.display().to_string(), true, &classes))
+        Ok(Self::new(path.display().to_string(), Origin::Keys, &classes))
     }
 
     /// `source` is as [`crate::data::declared::Declaration`] has it.
     pub fn of_model(source: &str, names: &[String]) -> Self {
         let lines: Vec<&str> = names.iter().map(String::as_str).collect();
-        let classes = indexed(&lines).unwrap_or_else(|| in_order(&lines));
-        Self::new(source.replacen("its", "the model's", 1), false, &classes)
+        let classes = classes(&lines);
+        Self::new(source.replacen("its", "the model's", 1), Origin::Model, &classes)
     }
 
-    fn new(source: String, is_asked_for: bool, all: &[Class]) -> Self {
+    fn new(source: String, origin: Origin, all: &[Class]) -> Self {
         let mut classes: [HashMap<String, Vec<Place>>; SPELLINGS] = Default::default();
         for class in all {
             for (known, spellings) in classes.iter_mut().zip(class.spellings()) {
@@ -66,7 +67,7 @@ impl ClassNames {
                     .for_each(|name| known.entry(name).or_default().push(class.place));
             }
         }
-        Self { source, is_asked_for, count: all.len(), classes }
+        Self { source, origin, count: all.len(), classes }
     }
 
     pub fn has(&self, name: &str) -> bool {
@@ -88,9 +89,18 @@ impl ClassNames {
         }
     }
 
-    /// For [`super::Listing::classes`].
-    pub fn classes(&self) -> (usize, String) {
-        (self.count, self.source.clone())
+    pub fn classes(&self) -> Classes {
+        Classes { count: self.count, source: self.source.clone(), origin: self.origin }
+    }
+
+    /// The user gave them, so it is a fault if they are not used.
+    pub fn is_asked_for(&self) -> bool {
+        self.origin == Origin::Keys
+    }
+
+    /// Whether a class is called just that, beside any index.
+    pub fn has_exactly(&self, name: &str) -> bool {
+        self.classes[1].contains_key(name)
     }
 
     fn places(&self, name: &str) -> &[Place] {
@@ -123,25 +133,33 @@ impl Class<'_> {
 }
 
 fn loosely(name: &str) -> String {
-    name.trim().to_lowercase().replace('_', " ")
+    name.trim().to_lowercase().replace(['_', '-'], " ")
+}
+
+fn classes<'a>(lines: &[&'a str]) -> Vec<Class<'a>> {
+    let numbered = indexed(lines, index_before).or_else(|| indexed(lines, index_after));
+    numbered.unwrap_or_else(|| in_order(lines))
 }
 
 fn in_order<'a>(lines: &[&'a str]) -> Vec<Class<'a>> {
     let classes = lines.iter().enumerate().map(|(class, line)| Class {
         place: Place { class, line: class + 1 },
         line: line.trim(),
-        name: unquoted(line.trim()),
+        name: unquoted(line.trim_matches(is_gap)),
     });
     classes.collect()
 }
 
 /// `None` unless the lines are numbered from 0 or from 1, in any order. They may then have titles
 /// above them, and empty lines among them.
-fn indexed<'a>(lines: &[&'a str]) -> Option<Vec<Class<'a>>> {
+fn indexed<'a>(
+    lines: &[&'a str],
+    split: fn(&str) -> Option<(usize, &str)>,
+) -> Option<Vec<Class<'a>>> {
     let mut classes = Vec::new();
     for (number, line) in (1..).zip(lines).filter(|(_, line)| line.contains(char::is_alphanumeric))
     {
-        match split_index(line) {
+        match split(line.trim_matches(|c| is_gap(c) || "{}".contains(c))) {
             Some((class, name)) => {
                 classes.push(Class {
                     place: Place { class, line: number },
@@ -162,12 +180,21 @@ fn indexed<'a>(lines: &[&'a str]) -> Option<Vec<Class<'a>>> {
 }
 
 /// As in `305 dung beetle`, `305,dung beetle`, or Python's `305: 'dung beetle',`.
-fn split_index(line: &str) -> Option<(usize, &str)> {
-    let line = line.trim_matches(|c: char| c.is_whitespace() || "{},;".contains(c));
-    let is_gap = |c: char| c.is_whitespace() || SEPARATORS.contains(&c) || c == ':';
+fn index_before(line: &str) -> Option<(usize, &str)> {
     let (index, name) = line.split_once(is_gap)?;
     let index = class_number(index.trim_end_matches(['.', ')']))?;
     Some((index as usize, unquoted(name.trim_start_matches(is_gap))))
+}
+
+/// As in `dung beetle,305`, or Python's `'dung beetle': 305,`. After a space alone, the number may
+/// be part of the name.
+fn index_after(line: &str) -> Option<(usize, &str)> {
+    let (name, index) = line.rsplit_once(|c| is_gap(c) && c != ' ')?;
+    Some((class_number(index.trim())? as usize, unquoted(name.trim())))
+}
+
+fn is_gap(c: char) -> bool {
+    c.is_whitespace() || SEPARATORS.contains(&c) || c == ':'
 }
 
 fn unquoted(name: &str) -> &str {

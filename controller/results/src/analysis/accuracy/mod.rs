@@ -97,7 +97,7 @@ pub(super) fn score(
     };
     run.set(Name::PostprocessMeanNs, predictions.postprocess_mean_ns.map(f64::round));
     run.findings.extend(borrowed(record));
-    run.findings.extend(preprocessing::findings(&record.data, predictions.task));
+    run.findings.extend(preprocessing::findings(record, predictions.task));
 
     let n = record.data.samples.min(settings.accuracy_sample_count.unwrap_or(usize::MAX));
     if let Some(mut finding) = missing(predictions, n, &record.accuracy_names()) {

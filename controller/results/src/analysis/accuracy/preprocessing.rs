@@ -3,13 +3,29 @@
 use itertools::Itertools;
 
 use super::Task;
-use crate::records::{DataRecord, Evidence, Origin, Origins, Rival, Step, Tried};
+use crate::records::{DataRecord, Evidence, Origin, Origins, Rival, RunRecord, Step, Tried};
 use crate::results::Finding;
 
 const CHOSEN: &str = "preprocess-chosen";
 const DISPUTED: &str = "preprocess-disputed";
 
-pub(super) fn findings(data: &DataRecord, task: &dyn Task) -> Vec<Finding> {
+/// A pool's other files of the model, and a reference's, each have their own preprocessing.
+pub(super) fn findings(record: &RunRecord, task: &dyn Task) -> Vec<Finding> {
+    let pooled = record.devices.iter().filter_map(|one| one.model.as_ref().zip(one.data.as_ref()));
+    let reference = record.reference.iter().map(|reference| (&reference.model, &reference.data));
+    let others = pooled.chain(reference).filter(|(model, _)| model.sha256 != record.model.sha256);
+    let mut findings = of_data(&record.data, task);
+    for (model, data) in others.unique_by(|(model, _)| model.sha256) {
+        findings.extend(of_data(data, task).into_iter().map(|finding| Finding {
+            message: format!("for {} ({}), {}", model.name, model.format, finding.message),
+            help: format!("{}. Keys apply to every file of the model", finding.help),
+            ..finding
+        }));
+    }
+    findings
+}
+
+fn of_data(data: &DataRecord, task: &dyn Task) -> Vec<Finding> {
     let Some((origins, evidence)) = data.origins.as_ref().zip(data.evidence.as_ref()) else {
         return Vec::new();
     };
@@ -43,7 +59,7 @@ fn chosen(origins: &Origins, evidence: &Evidence, task: &dyn Task) -> Option<Fin
         }
     }
     // Images favour whichever crop suits them, so the best one need not be the makers'.
-    if origins.steps.get(&Step::Resizing) == Some(&Origin::Usual) {
+    if origins.steps.get(&Step::Resizing) == Some(&Origin::Assumed) {
         message += ". The score is for the default resizing; the model's own config.json or \
                     preprocessor_config.json beside it would give its makers'";
     }
@@ -55,7 +71,9 @@ fn disputed(origins: &Origins, evidence: &Evidence, task: &dyn Task) -> Option<F
     let rival = evidence.rival.as_ref()?;
     let steps: Vec<Step> = rival.keys.iter().map(|key| Step::of_key(key)).unique().collect();
     let sources = steps.iter().filter_map(|step| origins.steps.get(step));
-    let source = origins.name_of(*sources.min()?);
+    // The evidence chose around a key that gave half of a step, such as `mean` alone.
+    let source = sources.min().copied().filter(|&origin| origin != Origin::Evidence);
+    let source = origins.name_of(source.unwrap_or(Origin::Keys));
     let Rival { samples, merit, used, .. } = rival;
     let mut message = format!(
         "the {} by {source} was used, but another does clearly better: it scores {:.0}% against {:.0}% on {samples} {}",
