@@ -35,8 +35,8 @@ fn a_processor_gives_the_size_that_it_resizes_to_and_its_values() {
     let inputs = (sizes, colours(), select(&[1.0, 1.0 / 255.0]), select(&ENCODINGS));
     for_all(CASES, inputs, |((crop, margin), (mean, std), factor, encode)| {
         let text = json!({
-            "size": {"shortest_edge": crop + margin}, "crop_size": {"height": crop, "width": crop},
-            "resample": 3, "rescale_factor": factor, "image_mean": mean, "image_std": std,
+            "size": {"shortest_edge": (crop + margin) as f64}, "crop_size": {"height": crop, "width": crop},
+            "resample": 3.0, "rescale_factor": factor, "image_mean": mean, "image_std": std,
         });
         let bytes = encode(&format!("{text:#}"));
         let got = parse_config(Path::new("Preprocessor_Config.JSON"), &bytes, &[]).unwrap();

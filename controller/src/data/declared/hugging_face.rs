@@ -7,7 +7,7 @@ use serde::Deserialize;
 use wattrig_types::TensorSpec;
 
 use super::Declaration;
-use super::numbers::{PerChannel, as_crop_share, crop_share, scaling};
+use super::numbers::{PerChannel, as_crop_share, crop_share, from_json, scaling};
 use super::timm::DataConfig;
 use crate::data::{ChannelOrder, Interpolation, Resize, Steps};
 
@@ -65,7 +65,7 @@ struct ModelConfig {
 }
 
 pub(super) fn preprocessor(text: &str, inputs: &[TensorSpec]) -> Result<Declaration, String> {
-    let processor: Processor = serde_json::from_str(text).map_err(|error| error.to_string())?;
+    let processor: Processor = from_json(text)?;
     if let Some(timm) = &processor.data_config {
         return timm.declaration(inputs);
     }

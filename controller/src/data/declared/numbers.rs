@@ -1,6 +1,8 @@
 //! The numbers in a model's metadata, on the scale of the keys.
 
 use serde::Deserialize;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
 use wattrig_types::text::to_digits;
 
 use crate::data::Steps;
@@ -22,6 +24,26 @@ impl PerChannel {
             Self::One(all) => Ok([*all; 3]),
             Self::Each(each) => for_each_colour(each)
                 .ok_or_else(|| format!("{each:?} is neither one number nor three")),
+        }
+    }
+}
+
+/// A size may be written `224.0`, which serde would not take for a whole number.
+pub(super) fn from_json<T: DeserializeOwned>(text: &str) -> Result<T, String> {
+    let mut value = serde_json::from_str(text).map_err(|error| error.to_string())?;
+    drop_points(&mut value);
+    serde_json::from_value(value).map_err(|error| error.to_string())
+}
+
+fn drop_points(value: &mut Value) {
+    match value {
+        Value::Array(items) => items.iter_mut().for_each(drop_points),
+        Value::Object(fields) => fields.values_mut().for_each(drop_points),
+        _ => {
+            if let Some(whole) = value.as_f64().filter(|&number| f64::from(number as u32) == number)
+            {
+                *value = (whole as u32).into();
+            }
         }
     }
 }

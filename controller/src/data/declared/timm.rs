@@ -4,7 +4,7 @@ use serde::Deserialize;
 use wattrig_types::TensorSpec;
 
 use super::Declaration;
-use super::numbers::{PerChannel, as_crop_share, scaling};
+use super::numbers::{PerChannel, as_crop_share, from_json, scaling};
 use crate::data::{Interpolation, Resize, Steps};
 
 #[derive(Deserialize)]
@@ -34,7 +34,7 @@ pub(super) fn recognises(text: &str) -> bool {
 }
 
 pub(super) fn config(text: &str, inputs: &[TensorSpec]) -> Result<Declaration, String> {
-    let config: Config = serde_json::from_str(text).map_err(|error| error.to_string())?;
+    let config: Config = from_json(text)?;
     let declaration = config.pretrained_cfg.unwrap_or(config.top).declaration(inputs)?;
     Ok(Declaration { class_names: config.label_names.unwrap_or_default(), ..declaration })
 }

@@ -116,7 +116,8 @@ impl Class<'_> {
     /// The surest first: as it is written; without its index; in any letter case; by one of its
     /// synonyms, as in `tench, Tinca tinca`; and by its first word, as in `n01440764 tench`.
     fn spellings(&self) -> [Vec<String>; SPELLINGS] {
-        let first_words = [self.line, self.name].map(|text| text.split([' ', '\t', ',']).next());
+        let first_words = [self.line, self.name]
+            .map(|text| text.split(|c: char| c.is_whitespace() || c == ',').next());
         let mut first_words: Vec<String> = first_words.into_iter().flatten().map(loosely).collect();
         first_words.dedup();
         let mut synonyms: Vec<String> = self.name.split(',').map(loosely).collect();
