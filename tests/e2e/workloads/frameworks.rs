@@ -1,7 +1,8 @@
 //! The example workers, in the real PyTorch and TensorFlow. These install some 7 GB, and download
-//! two models, so only `cargo xtask frameworks` runs them.
+//! some models, so only `cargo xtask frameworks` runs them.
 
 mod preparing;
+mod published;
 
 use std::process::Command;
 
