@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use super::{Ratio, Z, deviation, resamples};
+use super::{Ratio, Z, deviation, proportion_interval, resamples};
 
 /// One score less another, with its 95% interval.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
@@ -116,27 +116,37 @@ fn last_accepted(mut inside: f64, mut outside: f64, accepts: impl Fn(f64) -> boo
 #[derive(Clone, Debug)]
 pub struct Bootstrap {
     pub value: f64,
+    samples: usize,
     resamples: Vec<Option<f64>>,
 }
 
 impl Bootstrap {
     /// `score` gives the score of the `n` samples, from a weight for each.
     pub fn new(n: usize, score: impl Fn(&[u32]) -> Option<f64>) -> Option<Self> {
-        Some(Self { value: score(&vec![1; n])?, resamples: resamples(n, score) })
+        Some(Self { value: score(&vec![1; n])?, samples: n, resamples: resamples(n, score) })
     }
 
     /// `None` for a single sample.
     pub fn difference_from(&self, baseline: &Self) -> Option<Delta> {
         let value = self.value - baseline.value;
-        let half = self.margin(baseline, |new, old| new - old)?;
+        let seen = self.margin(baseline, |new, old| new - old)?;
+        let half = seen.hypot(self.unseen_change());
         Some(Delta { value, low: (value - half).max(-1.0), high: (value + half).min(1.0) })
     }
 
     /// By the delta method, on the ratio's logarithm. `None` if either score is zero.
     pub fn ratio_to(&self, baseline: &Self) -> Option<Ratio> {
         let log = Some((self.value / baseline.value).ln()).filter(|log| log.is_finite())?;
-        let half = self.margin(baseline, |new, old| new / self.value - old / baseline.value)?;
-        Some(Ratio::from_log(log, half))
+        let seen = self.margin(baseline, |new, old| new / self.value - old / baseline.value)?;
+        let unseen = (self.unseen_change() / baseline.value).ln_1p();
+        Some(Ratio::from_log(log, seen.hypot(unseen)))
+    }
+
+    /// The share of samples that could change their whole score, with none of them among these.
+    ///
+    /// Resampling sees only the changes that occurred. Alone, it would take a few for certainty.
+    fn unseen_change(&self) -> f64 {
+        proportion_interval(0, self.samples).1
     }
 
     /// Half the width of the normal interval of a contrast between the two scores.
@@ -248,21 +258,44 @@ mod tests {
     }
 
     #[test]
-    fn the_paired_bootstrap_covers_the_truth() {
-        // The baseline's mean is 0.5. The candidate loses up to a tenth of each sample's score.
+    fn the_paired_bootstrap_covers_the_truth_however_few_answers_change() {
+        // The baseline's mean is 0.5. The candidate loses the whole score of a share of the samples.
         let mut random = Mt64::new(2);
-        let mut covered = [0, 0];
-        for _ in 0..TRIALS {
-            let old: Vec<f64> = (0..100).map(|_| uniform(&mut random)).collect();
-            let new = Vec::from_iter(old.iter().map(|x| x * (1.0 - uniform(&mut random) / 10.0)));
-            let old = bootstrap_of_mean(&old);
-            let new = bootstrap_of_mean(&new);
-            let Delta { low, high, .. } = new.difference_from(&old).unwrap();
-            covered[0] += usize::from((low..=high).contains(&-0.025));
-            let Ratio { low, high, .. } = new.ratio_to(&old).unwrap();
-            covered[1] += usize::from((low..=high).contains(&0.95));
+        for lost in [0.01, 0.05, 0.3] {
+            let mut covered = [0, 0];
+            for _ in 0..TRIALS {
+                let old: Vec<f64> = (0..100).map(|_| uniform(&mut random)).collect();
+                let new = old.iter().map(|&x| if uniform(&mut random) < lost { 0.0 } else { x });
+                let new = bootstrap_of_mean(&Vec::from_iter(new));
+                let old = bootstrap_of_mean(&old);
+                let Delta { low, high, .. } = new.difference_from(&old).unwrap();
+                covered[0] += usize::from((low..=high).contains(&(-lost / 2.0)));
+                let Ratio { low, high, .. } = new.ratio_to(&old).unwrap();
+                covered[1] += usize::from((low..=high).contains(&(1.0 - lost)));
+            }
+            println!("a bootstrap with {lost} lost: {covered:?} of {TRIALS} cover the truth");
+            assert!(covered.iter().all(|&count| count >= 1900));
         }
-        println!("{covered:?} of {TRIALS} cover the truth");
-        assert!(covered.iter().all(|count| (1850..=1930).contains(count)));
+    }
+
+    #[test]
+    fn with_many_changed_answers_the_paired_bootstrap_is_the_normal_interval() {
+        // Every other sample loses 0.2, so the differences have a standard deviation of 0.1.
+        let old = Vec::from_iter((0..10_000).map(|sample| f64::from(sample % 7 + 3) / 10.0));
+        let losses = [0.0, 0.2].iter().cycle();
+        let new = Vec::from_iter(old.iter().zip(losses).map(|(score, loss)| score - loss));
+        let delta = bootstrap_of_mean(&new).difference_from(&bootstrap_of_mean(&old)).unwrap();
+        let normal = Z * 0.1 / 10_000_f64.sqrt();
+        assert!(((delta.high - delta.value) / normal - 1.0).abs() < 0.1, "{delta:?}");
+    }
+
+    #[test]
+    fn with_no_changed_answer_the_paired_bootstrap_is_as_wide_as_the_score_intervals() {
+        let unchanged = table([330, 0, 0, 170]);
+        let hits = bootstrap_of_mean(&[vec![1.0; 330], vec![0.0; 170]].concat());
+        let difference = hits.difference_from(&hits).unwrap();
+        assert!((difference.high - unchanged.difference().high).abs() < 1e-9, "{difference:?}");
+        let ratio = hits.ratio_to(&hits).unwrap();
+        assert!((ratio.low - unchanged.ratio().unwrap().low).abs() < 1e-4, "{ratio:?}");
     }
 }

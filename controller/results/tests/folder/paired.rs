@@ -221,6 +221,11 @@ fn detectors_that_write_the_same_boxes_in_other_ways_have_no_changed_answer() {
         .replace(ANSWERS, r#""class":3"#, r#""class":2"#);
     let pair = json!(compare(&Copy::of("format-1-workloads"), &shifted, "map<-1%").cells[0]);
     assert_eq!(pair["answers"]["changed"], 0);
-    // Each resample has the same images on both sides.
-    assert_eq!(pair["checks"][0]["change_points"], json!({"value": 0.0, "low": 0.0, "high": 0.0}));
+    // Each resample has the same images on both sides. What is left is Wilson's limit for no event.
+    let images = pair["answers"]["samples"].as_f64().unwrap();
+    let limit = 100.0 * 3.841_459 / (images + 3.841_459);
+    let change = &pair["checks"][0]["change_points"];
+    assert_eq!(change["value"], 0.0);
+    assert!((change["high"].as_f64().unwrap() - limit).abs() < 1e-4, "{change}");
+    assert!((change["low"].as_f64().unwrap() + limit).abs() < 1e-4, "{change}");
 }
