@@ -76,7 +76,7 @@ impl Remedy for BackendError {
             }
             Self::CpuLoad(_) | Self::CpuInvoke(_) => {
                 "`cpu` lacks some of ONNX's operators and types: run `wattrig install onnxruntime`, \
-                 and use -d onnxruntime"
+                 and use -d onnxruntime; if that fails too, check the model and export it again"
             }
             Self::NotAsDeclared(_) => "give the format that its content has",
             Self::Input(_) => "check the model's input types and shapes",
