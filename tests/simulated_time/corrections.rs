@@ -187,6 +187,38 @@ fn idle_power_is_taken_once_the_tail_is_over_or_else_withheld() {
     }
 }
 
+/// A counter steps every 100 ms. The step with the number `late` is seen 25 ms after it was made.
+fn counted(stick: &Stick, late: u32) -> Cell {
+    let run = Run::usual(&mut Random::new(0));
+    let made = |step: u32| f64::from(step) * 100.0 * MS;
+    let seen = |step: u32| made(step) + if step == late { 25.0 * MS } else { 0.0 };
+    let steps = 0..(END / made(1)) as u32;
+    let windows = steps.clone().map(|step| (seen(step), seen(step + 1)));
+    let mut readings = exact_readings(stick, &run.meter_clock, windows);
+    for (row, step) in readings.iter_mut().zip(steps) {
+        let seconds = (seen(step + 1) - seen(step)) / 1e9;
+        row.power_w = Some(stick.joules(made(step), made(step + 1)) / seconds);
+        row.voltage_v = None;
+        row.current_a = None;
+        row.edge_error_ns = 25_000_000;
+        row.length_error_ns = 50_000_000;
+    }
+    let spec = SensorSpec { counter: true, period_ns: 100_000_000, ..SensorSpec::default() };
+    run.with_sensor(spec, readings).cell()
+}
+
+#[test]
+fn a_counters_step_that_is_seen_late_is_no_tail_and_hides_none() {
+    // These are the steps of the first idle phase.
+    for late in 14..34 {
+        let cell = counted(&with_tail(0.0, 1.0, 1.0), late);
+        assert!(Figure::of(&cell, Name::PowerIdleW).holds(1.0), "step {late}");
+
+        let cell = counted(&with_tail(1.7e9, 1.0, 1.0), late);
+        assert!(power_codes(&cell).contains(&"idle-unsettled"), "step {late}");
+    }
+}
+
 #[test]
 fn idle_power_is_the_mean_of_before_and_after_and_their_difference_is_in_the_uncertainty() {
     let mut random = Random::new(0);

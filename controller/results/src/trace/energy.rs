@@ -12,6 +12,7 @@ use wattrig_types::{PowerRange, Watts};
 use super::{Span, Trace, Window, length, overlap};
 use crate::Bounded;
 use crate::alignment::MOST_DRIFT;
+use crate::statistics::quantile;
 
 /// The distance between an energy's two bounds, by its causes.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
@@ -50,6 +51,20 @@ impl Trace {
             0.0 => self.window_at(span.start).watts.value,
             seconds => self.estimate(span) / seconds,
         }
+    }
+
+    /// The power over a short span, in watts, for telling whether it has changed.
+    ///
+    /// A counter's step that is seen late makes a dip in one window and a peak in the next, though
+    /// the power is steady. A median of three windows or more leaves those out, and keeps a true fall.
+    pub(crate) fn level(&self, span: &Span) -> f64 {
+        if !self.counter {
+            return self.mean_watts(span);
+        }
+        let nearest = self.window_at(span.start.midpoint(span.end));
+        let covered = span.start.min(nearest.span.start)..span.end.max(nearest.span.end);
+        let watts = self.around(&covered).iter().map(|window| window.watts.value);
+        quantile(watts, 0.5).unwrap_or(nearest.watts.value)
     }
 
     /// As percentages of the energy. They add up to the distance between its bounds.

@@ -36,8 +36,7 @@ pub(super) fn spans(pass: &Pass, lag: Duration) -> Vec<Span> {
 pub(super) fn settled(trace: &Trace, span: &Span) -> Option<Span> {
     let slice = length(span) / SLICES;
     let starts = (0..=SLICES).map(|number| span.start + slice * number);
-    let mut means: Vec<f64> =
-        starts.map(|start| trace.mean_watts(&(start..start + slice))).collect();
+    let mut means: Vec<f64> = starts.map(|start| trace.level(&(start..start + slice))).collect();
     // One more slice lies in the end that was left off. The next work can only raise it.
     let beyond = means.pop()?;
     let level = quantile(means.iter().rev().take(LAST_SLICES).copied(), 0.5)?;
