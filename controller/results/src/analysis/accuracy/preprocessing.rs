@@ -61,7 +61,7 @@ fn chosen(origins: &Origins, evidence: &Evidence, task: &dyn Task) -> Option<Fin
     // Images favour whichever crop suits them, so the best one need not be the makers'.
     if origins.steps.get(&Step::Resizing) == Some(&Origin::Assumed) {
         message += ". The score is for the default resizing; the model's own config.json or \
-                    preprocessor_config.json beside it would give its makers'";
+                    preprocessor_config.json beside it would give the right one";
     }
     let help = format!("to pin it: {}", as_flags(&evidence.keys));
     Some(Finding::warning(CHOSEN, task.names(), message, help))
