@@ -1,6 +1,6 @@
 //! `wattrig calibrate`. The questions go to standard error, and the keys to standard output.
 
-use std::io::{Write, stderr, stdin};
+use std::io::stdin;
 use std::str::FromStr;
 
 use toml::{Table, Value};
@@ -9,6 +9,7 @@ use wattrig_results::summary::marked;
 use wattrig_types::{Amps, Calibration, CurrentLimits, Fault, GainLimit, Volts};
 
 use crate::arguments::Calibrate;
+use crate::terminal::Stream;
 use crate::{Exit, terminal};
 
 const INTRODUCTION: &str = "\
@@ -66,7 +67,7 @@ pub async fn run(Calibrate { lab, sensor }: Calibrate) -> Result<Exit, Fault> {
 /// Asks until `take` accepts the answer, so that a slip loses none of the earlier ones.
 async fn ask<T>(question: &str, take: impl AsyncFn(&str) -> Result<T, Fault>) -> Result<T, Fault> {
     loop {
-        let _ = write!(stderr(), "{question} ");
+        Stream::Error.write(&format!("{question} "));
         let Some(Ok(answer)) = stdin().lines().next() else {
             terminal::note("");
             let help = "run it again, and answer each question with a line of text";

@@ -1,6 +1,5 @@
 //! `wattrig compare`.
 
-use console::style;
 use wattrig_results::Folder;
 use wattrig_results::compare::{Comparison, Outcome, Rule, refusal_to_junit};
 use wattrig_results::summary::SIMULATED;
@@ -8,6 +7,7 @@ use wattrig_types::Fault;
 
 use crate::arguments::Compare;
 use crate::folders::save;
+use crate::terminal::{BOLD, DIM, ERROR, GOOD, print, print_styled};
 use crate::{Exit, terminal};
 
 pub fn run(arguments: &Compare) -> Result<Exit, Fault> {
@@ -27,7 +27,11 @@ pub fn run(arguments: &Compare) -> Result<Exit, Fault> {
         save(path, &comparison.as_ref().map_or_else(refusal_to_junit, Comparison::to_junit))?;
     }
     let comparison = comparison?;
-    terminal::print(&if arguments.json { comparison.to_json() } else { text(&comparison) });
+    if arguments.json {
+        print(&comparison.to_json());
+    } else {
+        print_checks(&comparison);
+    }
     Ok(match comparison.outcome {
         Outcome::Pass => Exit::Success,
         Outcome::Invalid => Exit::Invalid,
@@ -36,31 +40,31 @@ pub fn run(arguments: &Compare) -> Result<Exit, Fault> {
     })
 }
 
-fn text(comparison: &Comparison) -> String {
+fn print_checks(comparison: &Comparison) {
     let checks = || comparison.cells.iter().flat_map(|pair| &pair.checks);
     let width = checks().map(|check| check.name().len()).max().unwrap_or(0);
-    let mut text = String::new();
     for pair in &comparison.cells {
-        text += &format!("{}\n", style(pair.title()).bold());
+        print_styled(&format!("{}\n", pair.title()), BOLD);
         for check in &pair.checks {
-            let outcome = match check.outcome {
-                Outcome::Pass if check.rule.is_none() => style(String::new()),
-                Outcome::Pass => style("pass".into()).green(),
-                other => style(other.to_string()).red().bold(),
+            let (outcome, style) = match check.outcome {
+                Outcome::Pass if check.rule.is_none() => (String::new(), GOOD),
+                Outcome::Pass => ("pass".into(), GOOD),
+                other => (other.to_string(), ERROR),
             };
-            text += &format!("  {outcome:<10}  {:<width$}  {check}\n", check.name());
+            print_styled(&format!("  {outcome:<10}"), style);
+            print(&format!("  {:<width$}  {check}\n", check.name()));
         }
-        text.extend(pair.notes().map(|one| format!("  {}\n", style(format!("note: {one}")).dim())));
+        pair.notes().for_each(|note| print_styled(&format!("  note: {note}\n"), DIM));
     }
     let simulated = comparison.cells.iter().any(|pair| pair.simulated).then_some(SIMULATED);
     let legend = ["A change is the candidate's from the baseline, with its 95% interval."]
         .into_iter()
         .chain(simulated);
-    text += &format!("\n{}\n", style(legend.collect::<Vec<_>>().join("\n")).dim());
+    print_styled(&format!("\n{}\n", legend.collect::<Vec<_>>().join("\n")), DIM);
     let failed = checks().filter(|check| check.outcome != Outcome::Pass).count();
-    text + &match (failed, checks().all(|check| check.rule.is_none())) {
+    print(&match (failed, checks().all(|check| check.rule.is_none())) {
         (0, true) => "No rule was given, so nothing was judged: see --fail-if.\n".into(),
         (0, false) => "Every check passes.\n".into(),
         _ => format!("Checks that do not pass: {failed} of {}.\n", checks().count()),
-    }
+    });
 }

@@ -1,6 +1,6 @@
 //! `wattrig doctor`.
 
-use console::{StyledObject, style};
+use console::Style;
 use wattrig_agent::device::at_hand;
 use wattrig_controller::ModelSource;
 use wattrig_controller::doctor::{AgentKind, Checkup, DeviceCheck, HostCheck, SensorCheck};
@@ -11,9 +11,8 @@ use wattrig_types::Fault;
 use crate::arguments::Doctor;
 use crate::measure::open_lab;
 use crate::progress::Display;
-use crate::signals::stop_signal;
-use crate::terminal::{self, with_heading};
-use crate::{Exit, embedded, install};
+use crate::terminal::{self, ERROR, WARNING};
+use crate::{Exit, embedded, install, signals};
 
 pub async fn run(Doctor { lab: file, wiring, model, json }: Doctor) -> Result<Exit, Fault> {
     let mut lab = open_lab(file.as_deref()).await?;
@@ -30,18 +29,16 @@ pub async fn run(Doctor { lab: file, wiring, model, json }: Doctor) -> Result<Ex
     };
     let outcome = tokio::select! {
         biased;
-        exit = stop_signal() => Err(exit),
+        exit = signals::stopped() => Err(exit),
         checkup = check => Ok(checkup),
     };
     display.finish();
     let checkup = match outcome {
         Ok(checkup) => checkup,
-        Err(exit) => return exit,
+        Err(exit) => return Ok(exit),
     };
     if json {
-        terminal::print(
-            &(serde_json::to_string_pretty(&checkup).expect("its keys are strings") + "\n"),
-        );
+        terminal::print_json(&checkup);
     } else {
         print(&checkup, file.is_some(), wiring);
     }
@@ -61,13 +58,8 @@ fn print(checkup: &Checkup, has_lab: bool, wiring: bool) {
         checkup.sensors.iter().map(sensor_row),
     );
     table(&["device", "answers", "rise", "lag"], checkup.devices.iter().flat_map(wiring_rows));
-    let list = |label: StyledObject<&str>, faults: &[Fault]| {
-        for Fault { message, help, .. } in faults {
-            terminal::print(&format!("\n{label} {message}\n{}\n", terminal::help(help)));
-        }
-    };
-    list(style("warning:").yellow().bold(), &checkup.warnings);
-    list(style("fault:").red().bold(), &checkup.faults);
+    list("warning:", WARNING, &checkup.warnings);
+    list("fault:", ERROR, &checkup.faults);
     if checkup.faults.is_empty() {
         let rest = match wiring {
             true => " The wiring is as the lab file says.",
@@ -79,12 +71,20 @@ fn print(checkup: &Checkup, has_lab: bool, wiring: bool) {
     }
 }
 
+fn list(label: &str, style: Style, faults: &[Fault]) {
+    for Fault { message, help, .. } in faults {
+        terminal::print_styled(&format!("\n{label}"), style.clone());
+        terminal::print(&format!(" {message}\n{}\n", terminal::help(help)));
+    }
+}
+
 /// Nothing, if there are no rows.
 fn table(titles: &[&str], rows: impl Iterator<Item = Vec<String>>) {
     let titles = titles.iter().map(|&title| title.into()).collect();
     let rows: Vec<_> = std::iter::once(titles).chain(rows).collect();
     if rows.len() > 1 {
-        terminal::print(&format!("\n{}\n", with_heading(rows)));
+        terminal::print("\n");
+        terminal::print_table(rows);
     }
 }
 

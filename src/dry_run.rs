@@ -32,12 +32,16 @@ impl DryRun {
     }
 
     pub fn print(&self, as_json: bool) -> Exit {
-        terminal::print(&if as_json { self.to_json() } else { self.to_text() });
+        if as_json {
+            terminal::print_json(&self.to_json());
+        } else {
+            self.print_table();
+        }
         self.faults.iter().for_each(terminal::print_fault);
         if self.faults.is_empty() { Exit::Success } else { Exit::BadInput }
     }
 
-    fn to_text(&self) -> String {
+    fn print_table(&self) {
         let titles =
             ["cell", "model", "target"].into_iter().chain(self.varied.iter().map(String::as_str));
         let mut rows = vec![titles.chain(["runs", "at least", ""]).map(String::from).collect()];
@@ -59,14 +63,14 @@ impl DryRun {
         let runs = counted(self.cells.iter().map(|(_, runs)| runs).sum(), "run");
         let (cells, time) =
             (counted(self.cells.len(), "cell"), in_seconds(self.cells.iter().map(time).sum()));
-        format!(
-            "{}\n\n{cells}, {runs} to make: at least {time}.\n\
-             Loading, accuracy passes, peak searches and slow devices take more.\n",
-            terminal::with_heading(rows)
-        )
+        terminal::print_table(rows);
+        terminal::print(&format!(
+            "\n{cells}, {runs} to make: at least {time}.\n\
+             Loading, accuracy passes, peak searches and slow devices take more.\n"
+        ));
     }
 
-    fn to_json(&self) -> String {
+    fn to_json(&self) -> serde_json::Value {
         let cell = |(index, entry @ (cell, runs)): (usize, &(Listed, usize))| {
             json!({
                 "index": index,
@@ -81,10 +85,7 @@ impl DryRun {
         };
         let cells: Vec<_> = self.cells.iter().enumerate().map(cell).collect();
         let least_time_ns = nanos(self.cells.iter().map(time).sum());
-        format!(
-            "{:#}\n",
-            json!({"cells": cells, "varied": self.varied, "least_time_ns": least_time_ns, "faults": self.faults})
-        )
+        json!({"cells": cells, "varied": self.varied, "least_time_ns": least_time_ns, "faults": self.faults})
     }
 }
 

@@ -1,12 +1,12 @@
 //! Where a command's output goes.
 
 use std::fs;
-use std::io::ErrorKind;
+use std::io::{ErrorKind, Write};
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use wattrig_results::Folder;
-use wattrig_types::Fault;
+use wattrig_types::{Fault, files};
 
 const ROOT: &str = "wattrig-results";
 
@@ -61,11 +61,16 @@ pub fn newest(study: &str) -> Option<PathBuf> {
     Path::new(ROOT).read_dir().ok()?.flatten().map(|entry| entry.path()).filter(is_its).max()
 }
 
-/// Makes the file's folder too.
+/// Makes the file's folder too. A file that cannot be written whole is removed.
 pub fn save(path: &Path, text: &str) -> Result<(), Fault> {
-    let written = fs::create_dir_all(path.with_file_name("")).and_then(|()| fs::write(path, text));
-    written.map_err(|error| {
+    let write = || {
+        fs::create_dir_all(path.with_file_name(""))?;
+        let mut file = fs::File::create(path)?;
+        file.write_all(text.as_bytes()).inspect_err(|_| files::remove_cut_off(path))
+    };
+    write().map_err(|error| {
         let help = "name a file that you can write to, on a disk with room";
         Fault::caused(format!("cannot write {}", path.display()), &error, help)
+            .coded(Fault::UNWRITABLE)
     })
 }

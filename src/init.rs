@@ -3,12 +3,12 @@
 use std::path::Path;
 use std::time::Duration;
 
-use console::style;
 use wattrig_controller::init::{LAB_FILE, Made, NewHost, init};
 use wattrig_types::Fault;
 
+use crate::Exit;
 use crate::arguments::Init;
-use crate::{Exit, terminal};
+use crate::terminal::{BOLD, print, print_styled};
 
 const DAY: Duration = Duration::from_secs(24 * 3600);
 
@@ -19,33 +19,31 @@ pub fn run(Init { hosts, power, days, output }: Init) -> Result<Exit, Fault> {
     let folder = output.unwrap_or_default();
     let Made { files, certified, lacking } = init(&folder, given.collect(), DAY * days)?;
 
-    let mut text = String::new();
-    text.extend(files.iter().map(|file| format!("wrote {}\n", folder.join(file).display())));
+    files.iter().for_each(|file| print(&format!("wrote {}\n", folder.join(file).display())));
     if files.is_empty() {
-        text += "Every certificate is in order, so nothing was written.\n";
+        print("Every certificate is in order, so nothing was written.\n");
     }
     for host in &certified {
-        text += &format!(
-            "\n{}\n{}",
-            style(format!("For `{}`:", host.name)).bold(),
-            steps(host, &folder)
-        );
+        print_styled(&format!("\nFor `{}`:\n", host.name), BOLD);
+        print(&steps(host, &folder));
     }
     if !certified.is_empty() {
-        text +=
-            "\nOr run them as services: deploy/README.md covers systemd, Ansible and Kubernetes.\n";
+        print(
+            "\nOr run them as services: deploy/README.md covers systemd, Ansible and Kubernetes.\n",
+        );
     }
     let lab = folder.join(LAB_FILE);
     if !lacking.is_empty() {
-        text += &format!("\n{}\n", style(format!("Add to {}:", lab.display())).bold());
-        text.extend(lacking.iter().map(|line| format!("  {line}\n")));
+        print_styled(&format!("\nAdd to {}:\n", lab.display()), BOLD);
+        lacking.iter().for_each(|line| print(&format!("  {line}\n")));
     }
-    text +=
-        &format!("\n{}\n  wattrig doctor --lab {}\n", style("Then, here:").bold(), lab.display());
+    print_styled("\nThen, here:\n", BOLD);
+    print(&format!("  wattrig doctor --lab {}\n", lab.display()));
     if !files.is_empty() {
-        text += "\nWhoever has tls/controller.pem or tls/ca.key can use the lab. Neither belongs on a host.\n";
+        print(
+            "\nWhoever has tls/controller.pem or tls/ca.key can use the lab. Neither belongs on a host.\n",
+        );
     }
-    terminal::print(&text);
     Ok(Exit::Success)
 }
 

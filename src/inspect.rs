@@ -36,11 +36,11 @@ struct EdgeTpu {
 
 pub fn run(argument: &Path, json: bool) -> Result<Exit, Fault> {
     let inspection = Inspection::of(&ModelSource::open(argument)?);
-    let text = match json {
-        true => serde_json::to_string_pretty(&inspection).expect("plain values become JSON"),
-        false => terminal::columns(inspection.rows()),
-    };
-    terminal::print(&format!("{text}\n"));
+    if json {
+        terminal::print_json(&inspection);
+    } else {
+        terminal::print(&format!("{}\n", terminal::columns(inspection.rows())));
+    }
     Ok(Exit::Success)
 }
 

@@ -17,6 +17,7 @@ mod progress;
 mod serve;
 mod shell;
 mod signals;
+mod summary;
 mod terminal;
 
 use std::process::ExitCode;
@@ -24,6 +25,7 @@ use std::process::ExitCode;
 use arguments::{Arguments, Command, Run};
 use clap::Parser;
 use measure::Task;
+use terminal::Stream;
 use wattrig_controller::Study;
 use wattrig_results::Folder;
 use wattrig_types::Fault;
@@ -42,7 +44,58 @@ enum Exit {
 }
 
 fn main() -> ExitCode {
-    let outcome = match Arguments::parse().command {
+    let mut exit = match Arguments::try_parse() {
+        Ok(arguments) => run(arguments.command),
+        Err(usage) => print_usage(&usage),
+    };
+    if let Err(fault) = terminal::check_output() {
+        terminal::print_fault(&fault);
+        exit = Exit::Incomplete;
+    }
+    ExitCode::from(exit as u8)
+}
+
+/// The help, the version, or what is wrong with the arguments.
+fn print_usage(usage: &clap::Error) -> Exit {
+    if !usage.use_stderr() {
+        terminal::note_output(usage.print());
+        return Exit::Success;
+    }
+    // It quotes the arguments, and among its own colours their control characters would pass.
+    if std::env::args_os().any(|word| word.to_string_lossy().contains(char::is_control)) {
+        Stream::Error.write(&usage.to_string());
+    } else {
+        let _ = usage.print();
+    }
+    Exit::BadInput
+}
+
+fn run(command: Command) -> Exit {
+    // These have results to write before they write anything. To the others, a folder that cannot
+    // be written to is bad input.
+    let has_results = matches!(
+        command,
+        Command::Report { .. } | Command::Export(_) | Command::Compare(_) | Command::Import { .. }
+    );
+    perform(command).unwrap_or_else(|fault| {
+        terminal::print_fault(&fault);
+        if has_results && fault.is(Fault::UNWRITABLE) { Exit::Incomplete } else { Exit::BadInput }
+    })
+}
+
+fn perform(command: Command) -> Result<Exit, Fault> {
+    let is_service = matches!(
+        command,
+        Command::Agent(_)
+            | Command::PowerAgent(_)
+            | Command::Worker
+            | Command::Keeper
+            | Command::NvmlReader { .. }
+    );
+    if !is_service {
+        signals::end_process_on_signal()?;
+    }
+    match command {
         Command::Demo(arguments) => block_on(demo::run(arguments)),
         Command::Init(arguments) => init::run(arguments),
         Command::Bench(bench) => {
@@ -78,12 +131,7 @@ fn main() -> ExitCode {
         Command::NvmlReader { library, card } => {
             wattrig_agent::power::nvml::run(&library, card.as_deref()).map(|()| Exit::Success)
         }
-    };
-    let exit = outcome.unwrap_or_else(|fault| {
-        terminal::print_fault(&fault);
-        Exit::BadInput
-    });
-    ExitCode::from(exit as u8)
+    }
 }
 
 /// One thread: a query then crosses no thread on its way through a process, and each crossing

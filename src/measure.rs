@@ -11,8 +11,8 @@ use wattrig_types::Fault;
 use crate::arguments::{LabChoice, Output};
 use crate::dry_run::DryRun;
 use crate::progress::Display;
-use crate::signals::stop_signal;
-use crate::{Exit, embedded, folders, terminal};
+use crate::terminal::Stream;
+use crate::{Exit, embedded, folders, signals, summary, terminal};
 
 /// What the command line asks to be done with a study.
 pub struct Task {
@@ -53,17 +53,23 @@ impl Task {
             })?;
         }
 
-        let (progress, display) = Display::start();
-        let ending = tokio::select! {
-            biased;
-            exit = stop_signal() => exit.map_or_else(Ending::Failed, Ending::Stopped),
-            ending = self.measure(study, lab, &output, resumes, &progress) => ending,
-        };
-        display.finish();
         let go_on =
             if is_file { ", and the same command with --resume makes the rest" } else { "" };
         let way_on =
             format!("stopped; `wattrig report {shown}` shows the runs that finished{go_on}");
+        signals::set_farewell({
+            let output = output.clone();
+            let way_on = way_on.clone();
+            move || Folder::open(&output).is_ok().then(|| way_on.clone())
+        });
+
+        let (progress, display) = Display::start();
+        let ending = tokio::select! {
+            biased;
+            exit = signals::stopped() => Ending::Stopped(exit),
+            ending = self.measure(study, lab, &output, resumes, &progress) => ending,
+        };
+        display.finish();
         match (ending, Folder::open(&output)) {
             (Ending::Measured, folder) => {
                 Ok(conclude(&folder?, self.output.json).unwrap_or_else(|mut fault| {
@@ -77,8 +83,8 @@ impl Task {
                 faults.iter().for_each(terminal::print_fault);
                 Ok(Exit::BadInput)
             }
-            (Ending::Stopped(exit), folder) => {
-                terminal::note(&if folder.is_ok() { way_on } else { "stopped".into() });
+            (Ending::Stopped(exit), _) => {
+                signals::say_farewell();
                 Ok(exit)
             }
             (Ending::Failed(fault), Ok(_)) => {
@@ -158,9 +164,9 @@ pub fn conclude(folder: &Folder, json: bool) -> Result<Exit, Fault> {
     let results = wattrig_results::derive(folder)?;
     if json {
         terminal::print(&results.to_json());
-        terminal::print_findings_aside(&results);
+        summary::print_findings(&results, Stream::Error);
     } else {
-        terminal::print_summary(&results, folder);
+        summary::print_summary(&results, folder);
     }
     Ok(match (results.lacks_a_run(), results.is_valid()) {
         (true, _) => Exit::Incomplete,

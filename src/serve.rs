@@ -8,7 +8,8 @@ use wattrig_types::Fault;
 
 use crate::arguments::Agent;
 use crate::embedded::Agents;
-use crate::{Exit, install, signals, terminal};
+use crate::signals::StopSignals;
+use crate::{Exit, install, terminal};
 
 /// The one line that an agent prints on standard output, followed by its address.
 pub const LISTENING: &str = "listening on ";
@@ -32,6 +33,7 @@ async fn serve(
         log.with_ansi(std::io::stderr().is_terminal()).init();
     }
     let listener = bind(&Flags { config, listen, insecure, tls })?;
+    let mut signals = StopSignals::listen()?;
     terminal::print(&format!("{LISTENING}{}\n", listener.address()));
     let controller_gone =
         async { tokio::io::copy(&mut tokio::io::stdin(), &mut tokio::io::sink()).await };
@@ -42,8 +44,6 @@ async fn serve(
             Ok(Exit::Success)
         }
         // Being told to stop is how a service ends well.
-        exit = signals::stop_signal() => {
-            exit.map(|exit| if exit == Exit::Terminated { Exit::Success } else { exit })
-        }
+        exit = signals.next() => Ok(if exit == Exit::Terminated { Exit::Success } else { exit }),
     }
 }

@@ -1,207 +1,125 @@
-//! What the user reads. Results go to standard output; everything else to standard error.
+//! All that is printed goes through here. Results go to standard output, and everything else to
+//! standard error. Any text may hold a user's, so its control characters are spelled out.
 
-use std::io::{Write, stderr, stdout};
+use std::io::{self, Write, stderr, stdout};
+use std::sync::OnceLock;
 
 use comfy_table::Table;
 use comfy_table::presets::NOTHING;
-use console::{Style, style};
-use wattrig_results::summary::{
-    DEVICE_COLUMNS, Listing, MOST_COLUMNS, SENSOR_COLUMNS, SIMULATED, Summary, answers, grouped,
-    marked, paired_rows,
-};
-use wattrig_results::{Cell, Finding, Folder, Results, Severity};
+use console::Style;
+use serde::Serialize;
 use wattrig_types::Fault;
+use wattrig_types::escape::{visible, visible_json};
 
+pub const BOLD: Style = Style::new().bold();
+pub const DIM: Style = Style::new().dim();
+pub const GOOD: Style = Style::new().green();
+pub const WARNING: Style = Style::new().yellow().bold();
+pub const ERROR: Style = Style::new().red().bold();
+const HELP: Style = Style::new().cyan();
 const TEXT_WIDTH: usize = 100;
-/// The report has the rest.
-const MAX_PAIRED_ROWS: usize = 3;
 
-/// A reader that has gone, such as `head`, is no error.
+/// The first failure of standard output. Nothing is written after it, so that no gap can hide in
+/// the middle of a table.
+static OUTPUT_ERROR: OnceLock<io::Error> = OnceLock::new();
+
+#[derive(Clone, Copy)]
+pub enum Stream {
+    Output,
+    Error,
+}
+
+impl Stream {
+    pub fn write(self, text: &str) {
+        self.write_styled(text, Style::new());
+    }
+
+    pub fn write_styled(self, text: &str, style: Style) {
+        let text = visible(text);
+        match self {
+            Self::Output if OUTPUT_ERROR.get().is_some() => {}
+            Self::Output => {
+                note_output(stdout().write_all(style.apply_to(text).to_string().as_bytes()))
+            }
+            // There is nowhere to say that standard error has failed.
+            Self::Error => {
+                let _ =
+                    stderr().write_all(style.for_stderr().apply_to(text).to_string().as_bytes());
+            }
+        }
+    }
+}
+
+/// Takes the outcome of a write to standard output, and flushes it.
+pub fn note_output(written: io::Result<()>) {
+    if let Err(error) = written.and_then(|()| stdout().flush()) {
+        let _ = OUTPUT_ERROR.set(error);
+    }
+}
+
+/// Fails if some output was lost. A reader that has gone, such as `head`, wanted no more.
+pub fn check_output() -> Result<(), Fault> {
+    let lost = OUTPUT_ERROR.get().filter(|error| error.kind() != io::ErrorKind::BrokenPipe);
+    let Some(error) = lost else { return Ok(()) };
+    let help = "what was printed is cut off: free some space there, or send it to another disk. \
+                A results folder is not affected, and `wattrig report` prints it again";
+    Err(Fault::caused("cannot write to standard output", error, help))
+}
+
 pub fn print(text: &str) {
-    let _ = stdout().write_all(text.as_bytes()).and_then(|()| stdout().flush());
+    Stream::Output.write(text);
+}
+
+pub fn print_styled(text: &str, style: Style) {
+    Stream::Output.write_styled(text, style);
+}
+
+pub fn print_json(value: &impl Serialize) {
+    let json = serde_json::to_string_pretty(value).expect("every map's keys are strings");
+    print(&format!("{}\n", visible_json(&json)));
+}
+
+/// The first row is the heading.
+pub fn print_table(rows: Vec<Vec<String>>) {
+    let text = columns(rows);
+    let (heading, rest) = text.split_once('\n').unwrap_or_default();
+    print_styled(heading, BOLD);
+    print(&format!("\n{rest}\n"));
 }
 
 pub fn note(text: &str) {
-    let _ = writeln!(stderr(), "{text}");
+    Stream::Error.write(&format!("{text}\n"));
 }
 
 pub fn warn(text: &str) {
-    note(&format!("{} {text}", style("warning:").for_stderr().yellow().bold()));
+    note_labelled("warning:", WARNING, text);
 }
 
 pub fn print_fault(fault: &Fault) {
-    note(&format!("{} {}", style("error:").for_stderr().red().bold(), fault.message));
-    note(&format!("{} {}", style("help:").for_stderr().cyan(), fault.help));
+    note_labelled("error:", ERROR, &fault.message);
+    note_labelled("help:", HELP, &fault.help);
 }
 
-pub fn print_summary(results: &Results, folder: &Folder) {
-    let cells: Vec<&Cell> = results.cells.iter().collect();
-    if is_listed(results) {
-        print_listing(&cells, &results.varied);
-    } else {
-        print_columns(&cells);
-    }
-    print_paired(&cells, &results.varied);
-    print_findings(results, &Style::new(), |text| print(&format!("\n{text}\n")));
-    if results.study.is_some() {
-        print_answers(&cells, &results.varied);
-    }
-    print(&format!("\nresults  {}\n", folder.results_path().display()));
-    print(&format!("report   {}\n", folder.report_path().display()));
+fn note_labelled(label: &str, style: Style, text: &str) {
+    // A note from another thread must not come between the two.
+    let _whole_line = stderr().lock();
+    Stream::Error.write_styled(label, style);
+    note(&format!(" {text}"));
 }
 
-/// With a row for each cell, and not a column.
-fn is_listed(results: &Results) -> bool {
-    results.cells.len() > MOST_COLUMNS || !results.varied.is_empty()
-}
-
-fn print_listing(cells: &[&Cell], varied: &[String]) {
-    let Listing { titles, rows, legend, .. } = Listing::new(cells, varied);
-    print(&format!("\n{}\n", with_heading([titles].into_iter().chain(rows).collect())));
-    print_legend(&legend);
-}
-
-/// Leaves out the cells whose answers are all the same as their baseline's.
-fn print_paired(cells: &[&Cell], varied: &[String]) {
-    let mut rows = paired_rows(cells);
-    rows.retain(|row| row.paired.answers.changed > 0);
-    for row in rows.iter().take(MAX_PAIRED_ROWS) {
-        let candidate = row.candidate_title(varied);
-        let title =
-            format!("{candidate} ({}) against {}", row.numbers(), row.baseline_title(varied));
-        print(&format!("\n{}\n", style(marked(&title, row.paired.simulated)).bold()));
-        if let Some(headline) = row.headline() {
-            print(&format!("  {headline}, paired\n"));
-        }
-        print(&format!("  {}\n", row.paired.answers));
-    }
-    if rows.len() > MAX_PAIRED_ROWS {
-        print_legend(&["The report compares more cells on the same samples.".into()]);
-    }
-}
-
-fn print_answers(cells: &[&Cell], varied: &[String]) {
-    let mut heading = String::new();
-    for answer in answers(cells) {
-        let model = marked(&answer.winner.model, answer.winner.simulated);
-        if model != heading {
-            print(&format!("\n{}\n", style(&model).bold()));
-            heading = model;
-        }
-        let (who, index) = (answer.winner.contender(varied), answer.winner.index);
-        print(&format!(
-            "  {:<14} {who} (cell {index}): {} {}\n",
-            answer.question, answer.figure, answer.of
-        ));
-        answer.notes.iter().for_each(|note| print(&format!("  {:<14} {note}\n", "")));
-    }
-}
-
-fn print_legend(legend: &[String]) {
-    if !legend.is_empty() {
-        print(&format!("\n{}\n", style(legend.join("\n")).dim()));
-    }
-}
-
-fn print_columns(cells: &[&Cell]) {
-    let summary = Summary::new(cells);
-    if !summary.groups.is_empty() {
-        print(&format!("\n{}\n", table(cells, &summary)));
-    }
-    for pool in cells.iter().map(|cell| cell.pool()).filter(|pool| !pool.is_empty()) {
-        let rows = pool.iter().map(|device| (device.row(), device.simulated));
-        print(&format!("\n{}\n", shares(DEVICE_COLUMNS, rows)));
-    }
-    for sensors in cells.iter().map(|cell| cell.several_sensors()).filter(|all| !all.is_empty()) {
-        let rows = sensors.iter().map(|sensor| (sensor.row(), sensor.simulated));
-        print(&format!("\n{}\n", shares(SENSOR_COLUMNS, rows)));
-    }
-    let simulated = cells.iter().any(|cell| cell.simulated);
-    print_legend(
-        &simulated.then(|| SIMULATED.into()).into_iter().chain(summary.legend).collect::<Vec<_>>(),
-    );
-}
-
-/// For `--json`, which has standard output to itself.
-pub fn print_findings_aside(results: &Results) {
-    print_findings(results, &Style::new().for_stderr(), note);
-}
-
-fn print_findings(results: &Results, plain: &Style, show: impl Fn(&str)) {
-    let print = |Finding { code, severity, message, help, .. }: &Finding, place: String| {
-        let label = match severity {
-            Severity::Warning => plain.clone().yellow().apply_to(format!("warning[{code}]")),
-            Severity::Invalid => plain.clone().red().apply_to(format!("invalid[{code}]")),
-        };
-        show(&format!("{}{place} {message}\n{}", label.bold(), self::help(help)));
-    };
-    if is_listed(results) {
-        let alike = grouped(&results.cells.iter().collect::<Vec<_>>());
-        return alike.iter().for_each(|one| print(one.finding, format!(" {}:", one.place())));
-    }
-    let models_differ = results.cells.iter().any(|cell| cell.model != results.cells[0].model);
-    for cell in &results.cells {
-        let place = match results.cells.len() {
-            1 => String::new(),
-            _ if models_differ => format!(" {}:", cell.title(&[])),
-            _ => format!(" {}:", cell.target),
-        };
-        cell.findings.iter().for_each(|finding| print(finding, place.clone()));
-    }
-}
-
-/// As it stands under a finding.
+/// Advice, as it stands under a finding.
 pub fn help(text: &str) -> String {
     let lines =
         textwrap::Options::new(TEXT_WIDTH).initial_indent("  ").subsequent_indent("        ");
-    textwrap::fill(&format!("help: {text}"), lines.break_words(false))
-}
-
-fn table(cells: &[&Cell], summary: &Summary) -> String {
-    let mut rows = Vec::new();
-    let mut row = |label: &str, entries: Vec<String>| {
-        rows.push(std::iter::once(label.to_owned()).chain(entries).collect());
-    };
-    let each = |text: fn(&Cell) -> String| cells.iter().map(|cell| text(cell)).collect();
-    row("target", each(|cell| marked(&cell.target, cell.simulated)));
-    row("model", each(|cell| cell.model.clone()));
-    row("scenario", each(Cell::load));
-    for (label, text) in [("setup", Cell::setup as fn(&Cell) -> _), ("samples timed", Cell::extent)]
-    {
-        if cells.iter().any(|cell| text(cell).is_some()) {
-            row(label, cells.iter().map(|cell| text(cell).unwrap_or("-".into())).collect());
-        }
-    }
-    for group in &summary.groups {
-        row("", Vec::new());
-        for line in group {
-            row(line.label, line.entries.iter().map(ToString::to_string).collect());
-        }
-    }
-    with_heading(rows)
-}
-
-/// Each row starts with a name, and comes with whether that is simulated.
-fn shares<const N: usize>(
-    titles: [&str; N],
-    rows: impl Iterator<Item = ([String; N], bool)>,
-) -> String {
-    let rows = rows.map(|(mut row, simulated)| {
-        row[0] = marked(&row[0], simulated);
-        row.into()
-    });
-    with_heading([titles.map(String::from).into()].into_iter().chain(rows).collect())
-}
-
-pub fn with_heading(rows: Vec<Vec<String>>) -> String {
-    let text = columns(rows);
-    let (heading, rest) = text.split_once('\n').unwrap_or_default();
-    format!("{}\n{rest}", style(heading).bold())
+    textwrap::fill(&format!("help: {}", visible(text)), lines.break_words(false))
 }
 
 pub fn columns(rows: Vec<Vec<String>>) -> String {
     let mut table = Table::new();
-    table.load_style(NOTHING).add_rows(rows);
+    table.load_style(NOTHING);
+    for row in rows {
+        table.add_row(row.iter().map(|entry| visible(entry)));
+    }
     table.column_iter_mut().for_each(|column| {
         column.set_padding((0, 2));
     });

@@ -176,7 +176,8 @@ fn authority(folder: &Path, files: &mut Vec<(PathBuf, String)>) -> Result<Author
     let help = "put both ca.key and ca.crt back; or move the folder tls away to start a new authority, \
                 and then give every host its new file";
     let [key, certificate] = paths.each_ref().map(|path| {
-        std::fs::read_to_string(path)
+        wattrig_types::files::open(path)
+            .and_then(std::io::read_to_string)
             .map_err(|error| Fault::caused(format!("cannot read {}", path.display()), &error, help))
     });
     Authority::parse(&key?, certificate?).ok_or_else(|| {

@@ -8,6 +8,8 @@ use std::path::{Path, PathBuf};
 
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
+use wattrig_types::escape::visible_json;
+use wattrig_types::files;
 
 use crate::records::{Event, Line, QueryRow, Row};
 use crate::{FORMAT_VERSION, FolderError};
@@ -81,8 +83,8 @@ impl<R: Serialize> Table<R> {
 
 /// The rows of a pass's table, one at a time.
 pub(crate) fn rows<R: Row>(pass: &Path) -> io::Result<impl Iterator<Item = io::Result<R>>> {
-    let mut table =
-        csv::ReaderBuilder::new().buffer_capacity(BUFFER_BYTES).from_path(pass.join(R::FILE))?;
+    let file = files::open(pass.join(R::FILE))?;
+    let mut table = csv::ReaderBuilder::new().buffer_capacity(BUFFER_BYTES).from_reader(file);
     // Going by place is far faster than by name, which an earlier release's table may need.
     let header = table.headers()?.clone();
     let names = (!header.iter().eq(R::HEADER.split_whitespace())).then_some(header);
@@ -101,7 +103,7 @@ pub(crate) fn read_rows<R: Row>(pass: &Path) -> Result<Vec<R>, FolderError> {
 
 pub(crate) fn read_lines<L: Line>(pass: &Path) -> Result<Vec<L>, FolderError> {
     let path = pass.join(L::FILE);
-    let file = File::open(&path).map_err(reading(&path))?;
+    let file = files::open(&path).map_err(reading(&path))?;
     let lines = serde_json::Deserializer::from_reader(io::BufReader::new(file)).into_iter();
     lines.collect::<Result<_, _>>().map_err(reading(&path))
 }
@@ -154,7 +156,8 @@ pub(crate) fn remove(path: &Path) -> Result<(), FolderError> {
 }
 
 pub(crate) fn to_json(value: &impl Serialize) -> String {
-    serde_json::to_string_pretty(value).expect("every map's keys are strings") + "\n"
+    let json = serde_json::to_string_pretty(value).expect("every map's keys are strings");
+    format!("{}\n", visible_json(&json))
 }
 
 pub(crate) fn reading<E: Into<io::Error>>(path: &Path) -> impl Fn(E) -> FolderError {
@@ -175,7 +178,7 @@ pub(crate) fn read_versioned<T: DeserializeOwned>(path: &Path) -> Result<T, Fold
     struct Versioned {
         format_version: u32,
     }
-    let text = fs::read(path).map_err(reading(path))?;
+    let text = files::read(path).map_err(reading(path))?;
     let Versioned { format_version } = serde_json::from_slice(&text).map_err(reading(path))?;
     if format_version > FORMAT_VERSION {
         return Err(FolderError::Newer { path: path.into(), version: format_version });

@@ -39,6 +39,7 @@ pub use trace::{BoundParts, Profile, Trace};
 
 use analysis::{AnalysedCell, Depth};
 use records::StudyRecord;
+use wattrig_types::escape::visible;
 
 /// The version of the results folder that this release writes, and the newest that it reads.
 pub const FORMAT_VERSION: u32 = 1;
@@ -107,10 +108,8 @@ fn distinct<T: Clone + Ord>(items: impl IntoIterator<Item = T>) -> Vec<T> {
     items.into_iter().filter(|item| seen.insert(item.clone())).collect()
 }
 
-/// XML has no way to write most control characters.
+/// XML has no way to write most control characters, nor Unicode's last two code points.
 fn as_xml(markup: maud::Markup) -> String {
-    let is_illegal =
-        |c: char| (c.is_control() && c != '\n') || matches!(c, '\u{fffe}' | '\u{ffff}');
-    let text = markup.into_string().replace(is_illegal, "\u{fffd}");
+    let text = visible(&markup.into_string()).replace(['\u{fffe}', '\u{ffff}'], "\u{fffd}");
     format!("<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n{text}\n")
 }

@@ -32,7 +32,7 @@ impl Array {
     }
 
     fn try_open(path: &Path) -> io::Result<Self> {
-        let mut file = File::open(path)?;
+        let mut file = wattrig_types::files::open(path)?;
         let header = NpyHeader::from_reader(&mut file)?;
         let kind = match header.dtype() {
             DType::Plain(kind) if is_number(&kind) => kind,

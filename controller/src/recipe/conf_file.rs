@@ -20,7 +20,7 @@ type Applied = (Vec<(&'static str, String)>, Vec<Fault>);
 impl ConfFile {
     pub fn read(path: &Path) -> Result<Self, Fault> {
         let (name, mut bytes) = (path.display().to_string(), Vec::new());
-        let read = std::fs::File::open(path)
+        let read = wattrig_types::files::open(path)
             .and_then(|file| file.take(MOST_BYTES + 1).read_to_end(&mut bytes));
         read.map_err(|error| {
             Fault::caused(

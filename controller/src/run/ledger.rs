@@ -5,6 +5,7 @@ use std::time::Instant;
 
 use wattrig_proto::v1;
 use wattrig_results::records::{Answer, AnswerLine, Event, QueryRow, Status};
+use wattrig_types::escape::in_table;
 use wattrig_types::{ControllerClock, Fault, Stamp, Tensor, nanos};
 
 use crate::Cell;
@@ -17,8 +18,9 @@ const ROWS_PER_BATCH: usize = 256;
 const MOST_FAILURES_EXPLAINED: usize = 10;
 
 pub(super) struct Ledger<'a> {
+    cell: &'a Cell,
     recorder: &'a Recorder,
-    /// Each device's name, whether it is simulated, and what reads its answers.
+    /// Each device's name as a table has it, whether it is simulated, and what reads its answers.
     devices: Vec<(Arc<str>, bool, Option<&'a Reader>)>,
     /// The start of the pass's first timed phase, from which all its rows count.
     origin: Option<Stamp<ControllerClock>>,
@@ -31,9 +33,10 @@ impl<'a> Ledger<'a> {
     pub fn new(cell: &'a Cell, recorder: &'a Recorder) -> Self {
         let devices = cell.target.devices.iter().enumerate().map(|(number, device)| {
             let reader = cell.variants.on(number).data().reader.as_ref();
-            (device.name.as_str().into(), device.described.simulated, reader)
+            (in_table(&device.name).into(), device.described.simulated, reader)
         });
         Self {
+            cell,
             recorder,
             devices: devices.collect(),
             origin: None,
@@ -51,8 +54,11 @@ impl<'a> Ledger<'a> {
         if let Some(fault) = answer.failure {
             self.failures += 1;
             if self.failures <= MOST_FAILURES_EXPLAINED {
-                let (at_ns, device, sample) =
-                    (start + completed, device.to_string(), ticket.sample);
+                let (at_ns, device, sample) = (
+                    start + completed,
+                    self.cell.target.devices[ticket.device].name.clone(),
+                    ticket.sample,
+                );
                 self.recorder.event(Event::SampleFailed {
                     at_ns,
                     device,

@@ -62,7 +62,7 @@ struct Reader<'a> {
 impl StudyFile {
     pub fn read(path: &Path) -> Result<Self, Fault> {
         let (name, mut bytes) = (path.display(), Vec::new());
-        let read = std::fs::File::open(path)
+        let read = wattrig_types::files::open(path)
             .and_then(|file| file.take(MOST_BYTES + 1).read_to_end(&mut bytes));
         read.map_err(|error| {
             let help = "give the path of a TOML file, such as examples/paper-simulated.toml";

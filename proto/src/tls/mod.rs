@@ -54,7 +54,7 @@ pub struct Credentials {
 
 impl Credentials {
     pub fn read(path: &Path, role: Role) -> Result<Self, Fault> {
-        let pem = std::fs::read(path).map_err(|error| {
+        let pem = wattrig_types::files::read(path).map_err(|error| {
             let help = format!("give `tls` {}, where this user can read it", role.file());
             Fault::caused(format!("cannot read the certificate {}", path.display()), &error, help)
         })?;

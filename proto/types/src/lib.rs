@@ -4,7 +4,9 @@
 
 mod calibration;
 mod device;
+pub mod escape;
 mod fault;
+pub mod files;
 mod gain;
 mod hash;
 mod link;

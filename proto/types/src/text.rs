@@ -10,7 +10,7 @@ use crate::Fault;
 
 /// The text of the file at `path`. `help` is for a file that cannot be opened.
 pub fn read(path: &Path, help: &str) -> Result<String, Fault> {
-    let bytes = std::fs::read(path)
+    let bytes = crate::files::read(path)
         .map_err(|error| Fault::caused(format!("cannot read {}", path.display()), &error, help))?;
     decode(path, &bytes)
 }

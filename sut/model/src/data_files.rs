@@ -59,7 +59,7 @@ impl DataFiles {
         if self.total_bytes > MAX_JOINED_BYTES {
             return Err(ContentError::DataTooLarge);
         }
-        std::fs::read(&path).map(Into::into).map_err(unreadable(location))
+        wattrig_types::files::read(&path).map(Into::into).map_err(unreadable(location))
     }
 }
 

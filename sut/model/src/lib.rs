@@ -73,7 +73,7 @@ impl Model {
     /// An IR model's weights are in the `.bin` file of the same name, and an ONNX model's may be in
     /// files of its folder. A manifest is known by its extension.
     pub fn read(path: &Path) -> Result<Self, Fault> {
-        let bytes: Bytes = std::fs::read(path)
+        let bytes: Bytes = wattrig_types::files::read(path)
             .map_err(|source| ModelError::Read { path: path.into(), source })?
             .into();
         if path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("toml")) {
@@ -81,7 +81,7 @@ impl Model {
         }
         let weights = ir::recognises(&bytes).then(|| {
             let path = path.with_extension("bin");
-            std::fs::read(&path).map_err(|source| ModelError::Weights { path, source })
+            wattrig_types::files::read(&path).map_err(|source| ModelError::Weights { path, source })
         });
         let is_onnx = weights.is_none() && !tflite::recognises(&bytes);
         let model = match Self::from_files(bytes.clone(), weights.transpose()?.map(Into::into)) {
@@ -103,7 +103,7 @@ impl Model {
         let manifest = Manifest::parse(path, &bytes)?;
         let weights = manifest.file.as_ref().map(|file| {
             let path = path.with_file_name("").join(file);
-            std::fs::read(&path).map_err(|source| ModelError::Named { path, source })
+            wattrig_types::files::read(&path).map_err(|source| ModelError::Named { path, source })
         });
         let mut graph = Graph::default();
         graph.add_opaque("a manifest's model");

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use serde::Serialize;
+use wattrig_types::escape::in_table;
 
 use super::pass::Pass;
 use crate::metrics::Name;
@@ -52,8 +53,11 @@ impl HostHealth {
 
     /// The rows are in the order of their times.
     pub fn over(host: &str, rows: &[HealthRow], span: &Span) -> Self {
+        let as_stored = in_table(host);
         let is_within = |row: &&HealthRow| {
-            row.host == host && row.start_ns < span.end && row.end_ns > span.start
+            (row.host == host || row.host == as_stored)
+                && row.start_ns < span.end
+                && row.end_ns > span.start
         };
         let rows: Vec<&HealthRow> = rows.iter().filter(is_within).collect();
         let is_unbroken = rows.first().is_some_and(|first| first.start_ns <= span.start)

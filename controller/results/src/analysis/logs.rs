@@ -7,6 +7,7 @@ use std::path::Path;
 use std::time::{Duration, SystemTime};
 
 use wattrig_loadgen::{Library, Log, Mode, Plan, Response};
+use wattrig_types::escape::visible;
 
 use super::accuracy::read_answers;
 use super::caveats::of_settings;
@@ -31,15 +32,16 @@ pub(super) fn write(
 
     let mut log = Log::default();
     log.writer = format!("wattrig {}", record.controller.version);
-    log.sut_name = sut_name(record);
+    log.sut_name = visible(&sut_name(record)).into();
     log.sut_name_duration = Duration::from_nanos(loadgen.describe_ns);
-    log.qsl_name = record.data.folder.clone().unwrap_or_else(|| "random inputs".into());
+    log.qsl_name = visible(record.data.folder.as_deref().unwrap_or("random inputs")).into();
     log.simulated = record.simulated;
     log.phases = dated_phases(&pass.events);
     log.responses = responses(record, &plan, pass, folder)?;
     log.cut_short = pass.cut_short();
     log.failed_samples = pass.answers.failed() as u64;
-    log.warnings = of_settings(record).into_iter().map(|finding| finding.message).collect();
+    log.warnings =
+        of_settings(record).iter().map(|finding| visible(&finding.message).into()).collect();
 
     let of_samples = pass.answers.rows().map(|row| Query::of_one(&row).timing.latency());
     let text = log.files_streamed(&loadgen.config, &plan, pass.answers.timings(), of_samples);

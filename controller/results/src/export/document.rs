@@ -1,5 +1,7 @@
 //! The listing, as a table to paste into a document.
 
+use wattrig_types::escape::visible;
+
 use crate::summary::Listing;
 
 pub(super) fn markdown(listing: &Listing) -> String {
@@ -41,7 +43,7 @@ pub(super) fn latex(listing: &Listing) -> String {
 }
 
 fn escaped(texts: &[String], escape: impl Fn(char) -> String) -> Vec<String> {
-    texts.iter().map(|text| text.chars().map(&escape).collect()).collect()
+    texts.iter().map(|text| visible(text).chars().map(&escape).collect()).collect()
 }
 
 fn alignments<'a>(

@@ -1,6 +1,7 @@
 //! A table whose columns know their types, so that a descriptor cannot disagree with it.
 
 use serde_json::Value;
+use wattrig_types::escape::in_table;
 
 use crate::summary::plain;
 
@@ -62,7 +63,7 @@ impl Table {
         let mut table = csv::Writer::from_writer(Vec::new());
         let mut write =
             |row: Vec<String>| table.write_record(row).expect("memory takes every write");
-        write(self.columns.iter().map(|column| column.name.clone()).collect());
+        write(self.columns.iter().map(|column| in_table(&column.name).into()).collect());
         for row in 0..self.rows() {
             write(self.columns.iter().map(|column| field(&column.values[row])).collect());
         }
@@ -90,11 +91,9 @@ impl Column {
     }
 }
 
-/// A spreadsheet would run a name that starts like a formula. An apostrophe keeps it text.
 fn field(value: &Value) -> String {
-    match (value, plain(value).unwrap_or_default()) {
-        (Value::Number(number), _) => number.to_string(),
-        (_, text) if text.trim_start().starts_with(['=', '+', '-', '@']) => format!("'{text}"),
-        (_, text) => text,
+    match value {
+        Value::Number(number) => number.to_string(),
+        other => in_table(&plain(other).unwrap_or_default()).into(),
     }
 }

@@ -153,7 +153,7 @@ impl Files {
                 let message = format!("cannot read {}", path.as_ref().display());
                 Fault::caused(message, &error, "check that this user may read it")
             };
-            fs::read(&path).map(|content| (name, content)).map_err(failed)
+            wattrig_types::files::read(&path).map(|content| (name, content)).map_err(failed)
         };
         paths
             .filter(|(_, path)| path.as_ref().is_file())

@@ -1,7 +1,8 @@
 //! The rows of the CSV tables.
 
 use serde::de::DeserializeOwned;
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Serialize, Serializer};
+use wattrig_types::escape::in_table;
 use wattrig_types::{AgentClock, ControllerClock, Sha256, Stamp, nanos};
 
 use super::{Answer, AnswerLine};
@@ -10,6 +11,15 @@ pub trait Row: Serialize + DeserializeOwned {
     const FILE: &'static str;
     /// Given apart from the fields, so that a table with no rows still has its header.
     const HEADER: &'static str;
+}
+
+/// For a column of names that users gave.
+fn as_text<S: Serializer>(name: &str, output: S) -> Result<S::Ok, S::Error> {
+    output.serialize_str(&in_table(name))
+}
+
+fn as_optional_text<S: Serializer>(name: &Option<String>, output: S) -> Result<S::Ok, S::Error> {
+    name.as_deref().map(in_table).serialize(output)
 }
 
 /// Declares a table: its file, and a struct whose fields are its columns.
@@ -36,6 +46,7 @@ table! {
         query: u64,
         sample: u64,
         sample_index: u32,
+        /// Its writer has put it through [`in_table`], once for all of its rows.
         device: std::sync::Arc<str>,
         status: Status,
         /// These three are on the controller's clock, from the start of the timed phase.
@@ -76,6 +87,7 @@ pub enum Status {
 table! {
     /// One reading, on its power agent's clock. `power.proto` defines the columns.
     "power.csv" => PowerRow {
+        #[serde(serialize_with = "as_text")]
         sensor: String,
         sequence: u64,
         start_ns: Stamp<AgentClock>,
@@ -111,6 +123,7 @@ impl PowerRow {
 table! {
     /// One clock probe's round trip.
     "clock.csv" => ProbeRow {
+        #[serde(serialize_with = "as_text")]
         host: String,
         sent_ns: Stamp<ControllerClock>,
         received_ns: Stamp<AgentClock>,
@@ -123,6 +136,7 @@ table! {
     /// One loaded sample: where it came from, its ground truth, and the tensors that it became.
     "samples.csv" => SampleRow {
         sample_index: u32,
+        #[serde(serialize_with = "as_optional_text")]
         file: Option<String>,
         label: Option<i64>,
         sha256: Sha256,
@@ -169,6 +183,7 @@ impl From<OutputRow> for AnswerLine {
 table! {
     /// How a device's host fared between two looks. An empty value could not be read there.
     "health.csv" => HealthRow {
+        #[serde(serialize_with = "as_text")]
         host: String,
         start_ns: Stamp<ControllerClock>,
         end_ns: Stamp<ControllerClock>,

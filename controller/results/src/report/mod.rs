@@ -19,6 +19,7 @@ use gallery::Gallery;
 pub(crate) use latency::Latencies;
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 pub(crate) use timeline::Timeline;
+use wattrig_types::escape::visible;
 
 use crate::results::{Cell, Finding, Severity};
 use crate::summary::{MOST_COLUMNS, counted};
@@ -39,7 +40,7 @@ pub(crate) fn write(analysis: &Analysis, folder: &Folder) -> Result<(), FolderEr
     let page = page(analysis, &mut gallery);
     // A run that was resumed may have voided what an earlier figure showed.
     files::replace_all(&figures, &gallery.0, gallery::is_figure)?;
-    files::write(&folder.report_path(), page.into_string().as_bytes())
+    files::write(&folder.report_path(), visible(&page.into_string()).as_bytes())
 }
 
 fn page(analysis: &Analysis, gallery: &mut Gallery) -> Markup {

@@ -96,7 +96,7 @@ fn read(file: &Path, inputs: &[TensorSpec]) -> Result<Declaration, Fault> {
         let message = format!("{} is not a file of at most 64 MiB", file.display());
         return Err(Fault::new(message, HELP));
     }
-    let bytes = std::fs::read(file)
+    let bytes = wattrig_types::files::read(file)
         .map_err(|error| Fault::caused(format!("cannot read {}", file.display()), &error, HELP))?;
     parse_config(file, &bytes, inputs)
 }

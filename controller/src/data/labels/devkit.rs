@@ -33,7 +33,7 @@ pub(super) fn read(
     map: Option<&Path>,
 ) -> Result<Listing, Fault> {
     let map = map.map_or_else(|| map_beside(file), |map| Ok(map.into()))?;
-    let bytes = std::fs::read(&map).map_err(|error| {
+    let bytes = wattrig_types::files::read(&map).map_err(|error| {
         Fault::caused(format!("cannot read {}", map.display()), &error, MAP_HELP)
     })?;
     let synsets = Synsets::parse(&map, &bytes)?;

@@ -4,6 +4,8 @@ use std::collections::{BTreeMap, HashMap};
 use std::io;
 use std::path::Path;
 
+use wattrig_types::escape::in_table;
+
 use super::Task;
 use crate::FolderError;
 use crate::files::{read_lines, read_rows, reading, write};
@@ -81,13 +83,17 @@ impl<'a> Predictions<'a> {
     fn to_csv(&self) -> csv::Result<Vec<u8>> {
         let mut table = csv::Writer::from_writer(Vec::new());
         let subset = (self.subsets > 0).then(|| "subset".to_owned());
-        table.write_record(self.task.columns().into_iter().chain(subset))?;
+        table.write_record(self.task.columns().into_iter().chain(subset).map(as_text))?;
         for prediction in &self.all {
             let subset = prediction.subset.map(|subset| subset.to_string());
-            table.write_record(self.task.row(prediction).into_iter().chain(subset))?;
+            table.write_record(self.task.row(prediction).into_iter().chain(subset).map(as_text))?;
         }
         Ok(table.into_inner().map_err(csv::IntoInnerError::into_error)?)
     }
+}
+
+fn as_text(field: String) -> String {
+    in_table(&field).into()
 }
 
 /// In the order in which they came.
