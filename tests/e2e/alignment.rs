@@ -8,7 +8,7 @@ use wattrig_controller::{
     Agenda, Cell, Extent, Job, Lab, Load, ModelSource, Params, Progress, Shelf, Step,
 };
 use wattrig_proto::Clock;
-use wattrig_results::records::{ProbeRow, QueryRow};
+use wattrig_results::records::{PowerRow, ProbeRow, QueryRow};
 use wattrig_results::{Alignment, Bounded, Folder, Pass, Trace};
 use wattrig_types::{ControllerClock, Stamp};
 
@@ -155,6 +155,8 @@ pub fn check_pulses(clocks: Clocks) {
     };
     let mut probes = csv::Reader::from_path(folder.run_path(0, 0).join("clock.csv")).unwrap();
     let probes: Vec<ProbeRow> = probes.deserialize().map(Result::unwrap).collect();
+    let mut readings = csv::Reader::from_path(folder.run_path(0, 0).join("power.csv")).unwrap();
+    let readings: Vec<PowerRow> = readings.deserialize().map(Result::unwrap).collect();
     for wrong_by_ms in [0, -1, 1] {
         let behind = |at: Stamp<_>| Stamp::from_nanos(at.nanos() - wrong_by_ms * 1_000_000);
         let misled = probes.iter().filter(|probe| probe.host == "meter").map(|probe| ProbeRow {
@@ -163,7 +165,7 @@ pub fn check_pulses(clocks: Clocks) {
             ..probe.clone()
         });
         let alignment = Alignment::fit(&misled.collect::<Vec<_>>()).unwrap();
-        let trace = Trace::new(&pass.readings, &run.sensors[0].spec, &alignment).unwrap();
+        let trace = Trace::new(&readings, &run.sensors[0].spec, &alignment).unwrap();
         let late = milliseconds_late(trace.with_fitted_voltage());
         println!("with the offset wrong by {wrong_by_ms} ms, the readings are {late:.3} ms late");
         assert!((late - wrong_by_ms as f64).abs() < 0.5);

@@ -7,6 +7,7 @@
 use std::ops::Range;
 use std::time::Duration;
 
+use itertools::Itertools;
 use wattrig_types::{AgentClock, ControllerClock, Stamp};
 
 use crate::records::ProbeRow;
@@ -28,6 +29,7 @@ pub struct Alignment {
     floor: Envelope,
     /// The estimate is linear between these.
     knots: Vec<Point>,
+    round_trip: Duration,
 }
 
 #[derive(Debug, PartialEq, thiserror::Error)]
@@ -45,40 +47,79 @@ struct Point {
     offset: f64,
 }
 
+/// The four stamps of a [`ProbeRow`], in nanoseconds.
+#[derive(Clone, Copy)]
+pub(crate) struct Probe {
+    received: i64,
+    answered: i64,
+    sent: i64,
+    returned: i64,
+}
+
+/// The tightest probe of a burst.
+struct Tightest {
+    point: Point,
+    round_trip_ns: f64,
+}
+
+impl Probe {
+    pub fn of(row: &ProbeRow) -> Self {
+        Self {
+            received: row.received_ns.nanos(),
+            answered: row.answered_ns.nanos(),
+            sent: row.sent_ns.nanos(),
+            returned: row.returned_ns.nanos(),
+        }
+    }
+
+    /// Packed probes sort by the time at which they were received.
+    pub fn pack(self) -> [i64; 4] {
+        [self.received, self.answered, self.sent, self.returned]
+    }
+
+    pub fn unpack([received, answered, sent, returned]: [i64; 4]) -> Self {
+        Self { received, answered, sent, returned }
+    }
+}
+
 impl Alignment {
     pub fn fit<'a>(probes: impl IntoIterator<Item = &'a ProbeRow>) -> Result<Self, AlignmentError> {
-        let mut probes: Vec<&ProbeRow> = probes.into_iter().collect();
-        probes.sort_by_key(|probe| probe.received_ns);
-        let outward = |probe: &ProbeRow| probe.received_ns.nanos() - probe.sent_ns.nanos();
-        let base = outward(probes.first().ok_or(AlignmentError::NoProbes)?);
-        let most = |probe: &ProbeRow| (outward(probe) - base) as f64;
-        let least = |probe: &ProbeRow| {
-            (probe.answered_ns.nanos() - probe.returned_ns.nanos() - base) as f64
-        };
+        let probes = probes.into_iter().map(Probe::of);
+        Self::fit_in_order(probes.sorted_by_key(|probe| probe.received))
+    }
 
-        let ceiling = probes.iter().map(|p| Point { at: p.received_ns.nanos(), offset: most(p) });
-        let floor = probes.iter().map(|p| Point { at: p.answered_ns.nanos(), offset: -least(p) });
-        let (ceiling, floor) = (Envelope::under(ceiling), Envelope::under(floor));
+    /// The probes come in the order in which they were received. Only a few of each burst are kept.
+    pub(crate) fn fit_in_order(
+        probes: impl Iterator<Item = Probe>,
+    ) -> Result<Self, AlignmentError> {
+        let mut probes = probes.peekable();
+        let first = probes.peek().ok_or(AlignmentError::NoProbes)?;
+        let base = first.received - first.sent;
+        let mut ceiling = Envelope::default();
+        let mut floor = Envelope::default();
+        let mut bursts = Vec::new();
+        for probe in probes {
+            let most = (probe.received - probe.sent - base) as f64;
+            let least = (probe.answered - probe.returned - base) as f64;
+            ceiling.add(Point { at: probe.received, offset: most });
+            floor.add(Point { at: probe.answered, offset: -least });
+            let point = Point { at: probe.received, offset: most.midpoint(least) };
+            keep_tightest(&mut bursts, Tightest { point, round_trip_ns: most - least });
+        }
         // If the two cross anywhere, they cross at one of the ceiling's own points.
         let crossings = ceiling.0.iter().map(|point| -floor.at(point.at) - point.offset);
         let crossing = crossings.fold(0.0, f64::max);
         if crossing > 0.0 {
             return Err(AlignmentError::Jumped(Duration::from_nanos(crossing as u64)));
         }
+        let knots = bursts.iter().map(|burst| local_line(&bursts, burst.point.at)).collect();
+        let shortest = bursts.iter().map(|burst| burst.round_trip_ns).fold(f64::INFINITY, f64::min);
+        Ok(Self { base, ceiling, floor, knots, round_trip: Duration::from_nanos(shortest as u64) })
+    }
 
-        let width = |probe: &ProbeRow| most(probe) - least(probe);
-        let bursts = probes.chunk_by(|a, b| {
-            a.received_ns.nanos().div_euclid(BURST_NS) == b.received_ns.nanos().div_euclid(BURST_NS)
-        });
-        let tightest: Vec<(Point, f64)> = bursts
-            .filter_map(|burst| burst.iter().min_by(|a, b| width(a).total_cmp(&width(b))))
-            .map(|probe| {
-                let offset = most(probe).midpoint(least(probe));
-                (Point { at: probe.received_ns.nanos(), offset }, width(probe))
-            })
-            .collect();
-        let knots = tightest.iter().map(|(point, _)| local_line(&tightest, point.at)).collect();
-        Ok(Self { base, ceiling, floor, knots })
+    /// The shortest of any probe, which is what the link itself takes.
+    pub(crate) fn round_trip(&self) -> Duration {
+        self.round_trip
     }
 
     /// How far the agent's clock is ahead of the controller's, and how far that can be out.
@@ -116,13 +157,24 @@ impl Alignment {
     }
 }
 
-/// The least-squares line through the points near `at`, the tighter ones counting for more.
-fn local_line(points: &[(Point, f64)], at: i64) -> Point {
-    let from = points.partition_point(|(point, _)| point.at < at - FIT_REACH_NS);
-    let near = points[from..].iter().take_while(|(point, _)| point.at <= at + FIT_REACH_NS);
+fn keep_tightest(bursts: &mut Vec<Tightest>, next: Tightest) {
+    let burst = next.point.at.div_euclid(BURST_NS);
+    match bursts.last_mut().filter(|last| last.point.at.div_euclid(BURST_NS) == burst) {
+        Some(last) if next.round_trip_ns < last.round_trip_ns => *last = next,
+        Some(_) => {}
+        None => bursts.push(next),
+    }
+}
+
+/// The least-squares line through the bursts near `at`, the tighter ones counting for more.
+fn local_line(bursts: &[Tightest], at: i64) -> Point {
+    let from = bursts.partition_point(|burst| burst.point.at < at - FIT_REACH_NS);
+    let near = bursts[from..].iter().take_while(|burst| burst.point.at <= at + FIT_REACH_NS);
     let [mut w, mut wx, mut wy, mut wxx, mut wxy] = [0.0; 5];
-    for (point, width) in near {
-        let (x, y, weight) = ((point.at - at) as f64, point.offset, width.max(1.0).powi(-2));
+    for Tightest { point, round_trip_ns } in near {
+        let x = (point.at - at) as f64;
+        let y = point.offset;
+        let weight = round_trip_ns.max(1.0).powi(-2);
         (w, wx, wy) = (w + weight, wx + weight * x, wy + weight * y);
         (wxx, wxy) = (wxx + weight * x * x, wxy + weight * x * y);
     }
@@ -132,20 +184,23 @@ fn local_line(points: &[(Point, f64)], at: i64) -> Point {
 }
 
 /// The lowest of some upper limits, each of which loosens with distance at the drift allowed.
-#[derive(Clone, Debug)]
+///
+/// It keeps only the limits that no other undercuts, in order of time. Then only the two
+/// neighbours of an instant matter there.
+#[derive(Clone, Debug, Default)]
 struct Envelope(Vec<Point>);
 
 impl Envelope {
-    /// Tightens each point by all the others, after which only two neighbours matter anywhere.
-    fn under(limits: impl Iterator<Item = Point>) -> Self {
-        let mut points: Vec<Point> = limits.collect();
-        points.sort_by_key(|point| point.at);
-        let count = points.len();
-        let pairs = (1..count).map(|i| (i, i - 1)).chain((1..count).rev().map(|i| (i - 1, i)));
-        for (this, other) in pairs {
-            points[this].offset = points[this].offset.min(points[other].limit_at(points[this].at));
+    /// It is fastest if the limits come in order of time.
+    fn add(&mut self, limit: Point) {
+        if self.at(limit.at) <= limit.offset {
+            return;
         }
-        Self(points)
+        let is_undercut = |point: &&Point| limit.limit_at(point.at) <= point.offset;
+        let place = self.0.partition_point(|point| point.at <= limit.at);
+        let before = self.0[..place].iter().rev().take_while(is_undercut).count();
+        let after = self.0[place..].iter().take_while(is_undercut).count();
+        self.0.splice(place - before..place + after, [limit]);
     }
 
     fn at(&self, at: i64) -> f64 {

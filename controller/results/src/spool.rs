@@ -1,15 +1,15 @@
-//! Lists that may be too long for memory. A run can time a hundred million samples, and its
-//! analysis goes through them, or sorts them, many times.
+//! Lists that may be too long for memory. A run can have a hundred million samples or readings, and
+//! its analysis goes through them, or sorts them, many times.
 
 use std::borrow::Cow;
 use std::fs::File;
-use std::io::{Seek, Write};
+use std::io::{self, Seek, Write};
 use std::ops::Range;
 use std::os::unix::fs::FileExt;
 
 use itertools::Itertools;
 
-const BLOCK_RECORDS: usize = 1024;
+pub(crate) const BLOCK_RECORDS: usize = 1024;
 /// So many blocks stay in memory, and a short list needs no file.
 const HELD_BLOCKS: usize = 64;
 /// The most that is sorted at once.
@@ -48,7 +48,7 @@ impl<const N: usize> Spool<N> {
     }
 
     fn sorted_in_runs(mut records: impl Iterator<Item = [i64; N]>, run_length: usize) -> Self {
-        let (mut runs, mut run, mut is_sorted) = (Self::from_iter([]), Vec::new(), true);
+        let (mut runs, mut run, mut is_sorted) = (Self::default(), Vec::new(), true);
         loop {
             run.extend(records.by_ref().take(run_length));
             // Most lists are nearly in order, of which this sort makes use.
@@ -91,7 +91,7 @@ impl<const N: usize> Spool<N> {
         records
     }
 
-    fn push(&mut self, record: [i64; N]) {
+    pub fn push(&mut self, record: [i64; N]) {
         if self.length > 0 && self.length.is_multiple_of(BLOCK_RECORDS) {
             // With no room for a file, it takes memory and loses nothing.
             let block = self.write().unwrap_or_else(|| Block::Held(self.filling[..].into()));
@@ -107,7 +107,7 @@ impl<const N: usize> Spool<N> {
 
     fn write(&mut self) -> Option<Block> {
         if self.full.len() == HELD_BLOCKS {
-            self.file = tempfile::tempfile().ok();
+            self.file = scratch_file().ok();
         }
         let file = self.file.as_mut()?;
         let offset = file.stream_position().ok()?;
@@ -130,10 +130,21 @@ impl<const N: usize> Spool<N> {
     }
 }
 
+/// Many systems keep `/tmp` in memory, and have `/var/tmp` for large files.
+fn scratch_file() -> io::Result<File> {
+    let folder = std::env::var_os("TMPDIR").unwrap_or("/var/tmp".into());
+    tempfile::tempfile_in(folder).or_else(|_| tempfile::tempfile())
+}
+
+impl<const N: usize> Default for Spool<N> {
+    fn default() -> Self {
+        Self { full: Vec::new(), filling: Vec::new(), last: [0; N], length: 0, file: None }
+    }
+}
+
 impl<const N: usize> FromIterator<[i64; N]> for Spool<N> {
     fn from_iter<I: IntoIterator<Item = [i64; N]>>(records: I) -> Self {
-        let mut spool =
-            Self { full: Vec::new(), filling: Vec::new(), last: [0; N], length: 0, file: None };
+        let mut spool = Self::default();
         records.into_iter().for_each(|record| spool.push(record));
         spool
     }

@@ -1,15 +1,21 @@
 //! Means, medians and 95% intervals.
 
+mod moments;
 mod paired;
 
+use std::time::Duration;
+
+pub use moments::{JointMoments, Moments};
 pub use paired::{Bootstrap, Contingency, Delta};
 use rand_mt::Mt64;
 use statrs::distribution::{ContinuousCDF, StudentsT};
+use wattrig_types::nanos;
 
 use crate::spool::Spool;
 
 /// The normal distribution's 97.5th percentile.
 const Z: f64 = 1.959_963_984_540_054;
+const MAX_SELECTED_IN_MEMORY: usize = 1 << 20;
 
 /// `None` if there are no values.
 pub fn mean(values: impl IntoIterator<Item = f64>) -> Option<f64> {
@@ -18,17 +24,34 @@ pub fn mean(values: impl IntoIterator<Item = f64>) -> Option<f64> {
 }
 
 /// The upper of the middle two, for an even count.
-pub fn median<T: Ord + Copy>(values: impl IntoIterator<Item = T>) -> Option<T> {
-    let mut values: Vec<T> = values.into_iter().collect();
-    let middle = values.len() / 2;
-    (!values.is_empty()).then(|| *values.select_nth_unstable(middle).1)
+pub fn median(times: impl IntoIterator<Item = Duration>) -> Option<Duration> {
+    let middle = select(times.into_iter().map(nanos), |count| count / 2)?;
+    Some(Duration::from_nanos(middle as u64))
 }
 
 /// The value that this share of the others lie below.
 pub fn quantile(values: impl IntoIterator<Item = f64>, share: f64) -> Option<f64> {
-    let mut values: Vec<f64> = values.into_iter().collect();
-    let rank = (values.len().checked_sub(1)? as f64 * share) as usize;
-    Some(*values.select_nth_unstable_by(rank, f64::total_cmp).1)
+    let keys = values.into_iter().map(|value| flip_negative(value.to_bits() as i64));
+    let key = select(keys, |count| ((count - 1) as f64 * share) as usize)?;
+    Some(f64::from_bits(flip_negative(key) as u64))
+}
+
+/// Turns a float's bits into an integer that sorts as the float does, and back again.
+fn flip_negative(bits: i64) -> i64 {
+    if bits < 0 { bits ^ i64::MAX } else { bits }
+}
+
+/// The value at the `rank` for their count, were they sorted. A long list is sorted on the disk.
+fn select(mut values: impl Iterator<Item = i64>, rank: impl Fn(usize) -> usize) -> Option<i64> {
+    let mut first: Vec<i64> = values.by_ref().take(MAX_SELECTED_IN_MEMORY).collect();
+    match first.len() {
+        0 => None,
+        count @ ..MAX_SELECTED_IN_MEMORY => Some(*first.select_nth_unstable(rank(count)).1),
+        _ => {
+            let Ranked(sorted) = first.into_iter().chain(values).collect();
+            sorted.get(rank(sorted.len())).map(|[value]| value)
+        }
+    }
 }
 
 /// Whole numbers in order, however many.
@@ -65,33 +88,9 @@ pub fn correlation(pairs: &[(f64, f64)]) -> Option<f64> {
         .filter(|r| r.is_finite())
 }
 
-/// That of a sample. `None` for fewer than two pairs.
-pub fn covariance(xs: &[f64], ys: &[f64]) -> Option<f64> {
-    let x0 = mean(xs.iter().copied())?;
-    let y0 = mean(ys.iter().copied())?;
-    let sum: f64 = xs.iter().zip(ys).map(|(x, y)| (x - x0) * (y - y0)).sum();
-    (xs.len() > 1).then(|| sum / (xs.len() - 1) as f64)
-}
-
 /// The standard deviation of a sample. `None` for fewer than two values.
 pub fn deviation(values: impl IntoIterator<Item = f64>) -> Option<f64> {
-    let values: Vec<f64> = values.into_iter().collect();
-    covariance(&values, &values).map(f64::sqrt)
-}
-
-/// The slope of a straight line, fitted by least squares.
-pub struct Slope {
-    pub value: f64,
-    pub standard_error: f64,
-}
-
-/// Through points `(x, y)`. `None` for fewer than three, or if `x` does not vary.
-pub fn slope(points: &[(f64, f64)]) -> Option<Slope> {
-    let (xs, ys): (Vec<f64>, Vec<f64>) = points.iter().copied().unzip();
-    let spread = covariance(&xs, &xs).filter(|spread| *spread > 0.0 && points.len() > 2)?;
-    let value = covariance(&xs, &ys)? / spread;
-    let unexplained = (covariance(&ys, &ys)? / spread - value.powi(2)).max(0.0);
-    Some(Slope { value, standard_error: (unexplained / (points.len() - 2) as f64).sqrt() })
+    Moments::from_iter(values).deviation()
 }
 
 /// Student's interval for the mean of some runs. One run has none.
@@ -295,6 +294,18 @@ mod tests {
         let mut items = ['a', 'b', 'c', 'd'];
         Shuffler::new(5489).shuffle(&mut items);
         assert_eq!(items, ['b', 'd', 'a', 'c']);
+    }
+
+    #[test]
+    fn a_quantile_is_the_same_in_memory_and_on_the_disk() {
+        for count in [5, 2 * MAX_SELECTED_IN_MEMORY + 1] {
+            // Every half from -count / 4 to count / 4, out of order.
+            let scattered = (0..count).map(|n| (n * 7919 % count) as f64);
+            let values = scattered.map(|n| (n - (count / 2) as f64) / 2.0);
+            let quartile = (count / 4) as f64 / 2.0;
+            assert_eq!(quantile(values.clone(), 0.25), Some(-quartile));
+            assert_eq!(quantile(values, 0.75), Some(quartile));
+        }
     }
 
     #[test]

@@ -60,7 +60,7 @@ fn pulses(pass: &Pass, calls: &[Span]) -> Vec<Span> {
 
 /// The lag at which the readings best follow the share of each window that calls fill.
 fn lag(calls: &[Span], trace: &Trace) -> Option<i64> {
-    let windows = trace.inside(&(calls.first()?.start..calls.last()?.end));
+    let windows: Vec<_> = trace.inside(&(calls.first()?.start..calls.last()?.end)).collect();
     let fit = |lag_ns: i64| {
         let pairs = windows.iter().map(|window| {
             let seen = later(&window.span, -lag_ns);

@@ -9,6 +9,7 @@ use std::sync::Arc;
 use itertools::{Itertools, process_results};
 use wattrig_loadgen::Timing;
 use wattrig_types::Stamp;
+use wattrig_types::escape::in_table;
 
 use super::query::{Query, since_start};
 use crate::FolderError;
@@ -51,7 +52,9 @@ impl Answers {
         }));
         let numbered = rows.map(|row| {
             let row = row?;
-            let number = devices.iter().position(|device| device.name == row.device);
+            let exact = devices.iter().position(|device| device.name == row.device);
+            let number =
+                exact.or_else(|| devices.iter().position(|one| in_table(&one.name) == *row.device));
             let number =
                 number.ok_or_else(|| io::Error::other("it names a device that the run lacks"))?;
             devices[number].succeeded += usize::from(row.is_ok());
@@ -68,7 +71,7 @@ impl Answers {
             devices[number as usize].calls = start..start + count;
             start += count;
         }
-        let mut this = Self { devices, rows, queries: Spool::from_iter([]), calls };
+        let mut this = Self { devices, rows, queries: Spool::default(), calls };
         this.queries = this.gather().map(Query::pack).collect();
         Ok(this)
     }

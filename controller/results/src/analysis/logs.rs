@@ -60,7 +60,7 @@ pub(super) fn write_power(
     folder: &Path,
 ) -> Result<(), FolderError> {
     let (path, phases) = (folder.join(POWER_LOG), dated_phases(&pass.events));
-    let Some((dated, Basis { traces, correction })) = phases.first().zip(basis) else {
+    let Some((dated, Basis { counted, correction, .. })) = phases.first().zip(basis) else {
         return files::remove(&path);
     };
     let slices = (pass.duration().as_secs_f64().round() as u32).max(1);
@@ -69,7 +69,7 @@ pub(super) fn write_power(
     let row = |number: u32| {
         let [from, to] = [number, number + 1].map(|edge| pass.duration() * edge / slices);
         let slice = pass.timed.start + from..pass.timed.start + to;
-        let watts = traces.iter().map(|trace| trace.mean_watts(&slice)).sum::<f64>() - correction;
+        let watts = counted.iter().map(|trace| trace.mean_watts(&slice)).sum::<f64>() - correction;
         let date = jiff::Timestamp::try_from(dated.start + (from + to) / 2).unwrap_or_default();
         let date = date.strftime("%m-%d-%Y %H:%M:%S%.3f");
         // An analyzer too writes -1 for what it does not give.

@@ -13,6 +13,7 @@ mod polling;
 mod pool;
 mod power;
 mod query;
+mod readings;
 mod remedy;
 mod steadiness;
 mod sticks;
@@ -85,10 +86,10 @@ pub(crate) fn cell(
             continue;
         };
         let (mut run, performance) = run(folder, &record, depth != Depth::Figures)?;
-        if let Some((pass, usage)) = performance {
+        if let Some(Performance { pass, usage, basis }) = performance {
             usages.push(usage);
             if let (Depth::Report { marks }, None, ..MOST_DRAWN) = (depth, &timeline, cell.index) {
-                timeline = Some(Timeline::new(&run, &record, &pass, marks));
+                timeline = Some(Timeline::new(&run, &record, &pass, &basis.traces, marks));
                 latency = run.value(Name::LatencyP50Ns).map(|_| Latencies::new(&pass));
             }
         }
@@ -125,7 +126,12 @@ pub(crate) fn cell(
     Ok(AnalysedCell { cell, record: records.into_iter().next(), timeline, latency })
 }
 
-type Performance = (Pass, Vec<Usage>);
+/// A run's performance pass, and what has been computed from it beside the run's figures.
+struct Performance {
+    pass: Pass,
+    usage: Vec<Usage>,
+    basis: power::Basis,
+}
 
 /// A run's figures, and its performance pass if it has one. It writes its derived files if `derives`.
 fn run(
@@ -170,7 +176,7 @@ fn run(
         power::attribution::check(&mut run, record);
         run.findings.extend(pool::limits(record, settings, &pass, &usage));
         run.findings.extend(steadiness::drift(record, &pass));
-        performance = Some((pass, usage, basis));
+        performance = Some(Performance { pass, usage, basis });
     }
     peak::review(&mut run, record);
     run.findings.extend(caveats::of_settings(record));
@@ -191,12 +197,12 @@ fn run(
     if voided.contains(&Name::ThroughputPerS) {
         run.per_sensor.iter_mut().for_each(SensorShare::void);
     }
-    if let Some((pass, _, basis)) = performance.as_ref().filter(|_| derives) {
+    if let Some(Performance { pass, basis, .. }) = performance.as_ref().filter(|_| derives) {
         logs::write(record, Mode::Performance, pass, &path)?;
         let stands = run.metrics[&Name::PowerAvgW].value.is_some();
         logs::write_power(record, pass, stands.then_some(basis), &path)?;
     }
-    Ok((run, performance.map(|(pass, usage, _)| (pass, usage))))
+    Ok((run, performance))
 }
 
 /// What both kinds of pass have: preprocessing, first inferences, and samples that failed.

@@ -7,6 +7,7 @@ use wattrig_loadgen::{CutShort, Timing};
 use wattrig_types::{Fault, Stamp, nanos};
 
 use super::answers::Answers;
+use super::readings::{Clocks, read_clocks, read_traces};
 use crate::files::{EVENTS, read_lines, read_rows, reading};
 use crate::records::{
     DeviceRecord, Event, HealthRow, Phase, PowerRow, ProbeRow, QueryRow, Row, RunRecord, SampleRow,
@@ -15,7 +16,7 @@ use crate::records::{
 use crate::spool::Spool;
 use crate::statistics::union_length;
 use crate::trace::Span;
-use crate::{Alignment, AlignmentError, FolderError, Trace};
+use crate::{Alignment, FolderError, Trace};
 
 /// The raw records of a performance pass or an accuracy pass.
 pub struct Pass {
@@ -25,9 +26,10 @@ pub struct Pass {
     /// Never none.
     pub answers: Answers,
     pub samples: Vec<SampleRow>,
-    pub readings: Vec<PowerRow>,
+    /// By sensor.
+    traces: BTreeMap<String, Trace>,
     pub health: Vec<HealthRow>,
-    pub clocks: BTreeMap<String, Result<Alignment, AlignmentError>>,
+    pub clocks: Clocks,
 }
 
 impl Pass {
@@ -38,8 +40,7 @@ impl Pass {
         let timed = timed.ok_or(io::Error::other("it has no timed phase"));
         let timed = timed.map_err(reading(&folder.join(EVENTS)))?;
 
-        let probes: Vec<ProbeRow> = read_rows(folder)?;
-        let align = |host: &String| Alignment::fit(probes.iter().filter(|p| p.host == *host));
+        let clocks = read_clocks(folder, run).map_err(reading(&folder.join(ProbeRow::FILE)))?;
         let first_sample = match events.first() {
             Some(Event::Begin { first_sample, .. }) => *first_sample,
             _ => 0,
@@ -49,14 +50,15 @@ impl Pass {
         Ok(Self {
             samples,
             answers,
-            readings: read_readings(folder)?,
+            traces: read_traces(folder, run, &clocks)
+                .map_err(reading(&folder.join(PowerRow::FILE)))?,
             // The first releases did not record it.
             health: if folder.join(HealthRow::FILE).exists() {
                 read_rows(folder)?
             } else {
                 Vec::new()
             },
-            clocks: run.hosts.keys().map(|host| (host.clone(), align(host))).collect(),
+            clocks,
             events,
             timed,
         })
@@ -79,10 +81,10 @@ impl Pass {
         self.phases().filter(move |(one, _)| *one == phase).map(|(_, span)| span)
     }
 
-    /// The readings as they were recorded. `None` if the sensor gave no readings, or its host's clock cannot be aligned.
+    /// The readings as they were recorded. `None` if the sensor gave none, or its host's clock cannot
+    /// be aligned.
     pub fn trace(&self, sensor: &SensorRecord) -> Option<Trace> {
-        let readings = self.readings.iter().filter(|reading| reading.sensor == sensor.name);
-        Trace::new(readings, &sensor.spec, self.alignment(&sensor.host)?)
+        self.traces.get(&sensor.name).cloned()
     }
 
     pub fn alignment(&self, host: &str) -> Option<&Alignment> {
@@ -141,21 +143,6 @@ fn phases(events: &[Event]) -> impl Iterator<Item = (Phase, Span)> {
         Event::Phase { phase, start_ns, end_ns } => Some((phase, start_ns..end_ns)),
         _ => None,
     })
-}
-
-/// The bounds on energy count on each window being there once.
-fn read_readings(folder: &Path) -> Result<Vec<PowerRow>, FolderError> {
-    let readings: Vec<PowerRow> = read_rows(folder)?;
-    let mut last = BTreeMap::new();
-    for row in &readings {
-        if !row.watts().is_finite() {
-            return Err(damaged::<PowerRow>(folder, "a reading is not a number"));
-        }
-        if last.insert(&row.sensor, row.sequence) >= Some(row.sequence) {
-            return Err(damaged::<PowerRow>(folder, "a reading is repeated or out of order"));
-        }
-    }
-    Ok(readings)
 }
 
 fn damaged<R: Row>(folder: &Path, how: &str) -> FolderError {

@@ -7,7 +7,7 @@ use itertools::Itertools;
 use wattrig_types::{ControllerClock, Stamp};
 
 use super::power::Folded;
-use crate::analysis::{Corrected, Pass};
+use crate::analysis::Pass;
 use crate::records::{Phase, QueryRow, RunRecord};
 use crate::results::Run;
 use crate::trace::{Span, Trace};
@@ -17,6 +17,8 @@ const BUCKETS: usize = 1600;
 /// The close-up shows at least this many samples, and as many readings.
 const CLOSE_UP_LEAST: usize = 12;
 const CLOSE_UP_MOST: usize = 200;
+/// Where queries are rare or slow, it shows fewer of them, and about this many readings of a sensor.
+const MAX_CLOSE_UP_READINGS: u32 = 4000;
 
 /// Times are in seconds from the start of the timed phase.
 pub(crate) struct Timeline {
@@ -63,10 +65,15 @@ pub(crate) struct Bar {
 }
 
 impl Timeline {
-    /// Beyond `marks` queries, or as many readings, it draws slices of time.
-    pub fn new(run: &Run, record: &RunRecord, pass: &Pass, marks: usize) -> Self {
-        let corrected = record.sensors.iter().map(|sensor| Corrected::new(record, pass, sensor));
-        let traces: Vec<_> = corrected.map(|corrected| Some(corrected?.trace)).collect();
+    /// Beyond `marks` queries, or as many readings, it draws slices of time. `traces` has each
+    /// sensor's corrected trace.
+    pub fn new(
+        run: &Run,
+        record: &RunRecord,
+        pass: &Pass,
+        traces: &[Option<Trace>],
+        marks: usize,
+    ) -> Self {
         // With no idle phase after it, a run still has readings that show the power fall.
         let tail = Duration::from_millis(if record.sensors.is_empty() { 0 } else { 100 });
         let mut whole = pass.whole();
@@ -75,19 +82,21 @@ impl Timeline {
             |at: Stamp<ControllerClock>| (at.nanos() - pass.timed.start.nanos()) as f64 / 1e9;
         let range = |span: &Span| seconds(span.start)..seconds(span.end);
 
-        let power = record.sensors.iter().zip(&traces).map(|(sensor, trace)| {
+        let power = record.sensors.iter().zip(traces).map(|(sensor, trace)| {
             // It keeps its place, and so its colour.
             let Some(trace) = trace else { return (sensor.name.clone(), Vec::new()) };
-            let points = trace.full_windows(&whole).map(|w| (seconds(w.middle()), w.watts.value));
-            let (points, marks) = (points.collect::<Vec<_>>(), marks / traces.len());
+            let mut points =
+                trace.full_windows(&whole).map(|w| (seconds(w.middle()), w.watts.value));
+            let marks = marks / traces.len();
+            let first: Vec<_> = points.by_ref().take(marks + 1).collect();
             let narrowest = 1.5 * trace.longest_stride().as_secs_f64();
-            if points.len() <= marks {
-                return (sensor.name.clone(), one_by_one(&points, narrowest));
+            if first.len() <= marks {
+                return (sensor.name.clone(), one_by_one(&first, narrowest));
             }
             // Each bucket is wide enough for a reading, so that an empty one is a real gap.
             let most = whole.end.since(whole.start).as_secs_f64() / narrowest;
             let count = (marks / 3).min(most as usize).max(1);
-            (sensor.name.clone(), buckets(points.into_iter(), range(&whole), count))
+            (sensor.name.clone(), buckets(first.into_iter().chain(points), range(&whole), count))
         });
         let queries = if run.queries <= marks {
             Queries::Each(pass.answers.timings().map(|query| range(&pass.span_of(query))).collect())
@@ -105,8 +114,8 @@ impl Timeline {
             phases: pass.phases().map(|(phase, span)| (phase, range(&span))).collect(),
             power: power.collect(),
             queries: Some(queries),
-            close_up: Some(CloseUp::new(pass, record, &traces)),
-            profiles: Folded::all(run, record, pass, &traces),
+            close_up: Some(CloseUp::new(pass, record, traces)),
+            profiles: Folded::all(run, record, pass, traces),
         }
     }
 
@@ -161,6 +170,8 @@ impl CloseUp {
         };
         let period = traces.iter().flatten().map(Trace::period).max().unwrap_or_default();
         let start = back_to(CLOSE_UP_LEAST).min(end - period * CLOSE_UP_LEAST as u32);
+        let limits = traces.iter().flatten().map(|one| end - one.period() * MAX_CLOSE_UP_READINGS);
+        let start = limits.fold(start, Ord::max);
         let start = start.max(back_to(CLOSE_UP_MOST)).min(end - Duration::from_micros(1));
         // With a sensor, go on far enough to see the power fall.
         let tail = if traces.is_empty() { end.since(start) / 50 } else { end.since(start) / 3 };

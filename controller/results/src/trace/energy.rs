@@ -6,6 +6,7 @@
 
 use std::time::Duration;
 
+use itertools::Itertools;
 use serde::Serialize;
 use wattrig_types::{PowerRange, Watts};
 
@@ -13,6 +14,9 @@ use super::{Span, Trace, Window, length, overlap};
 use crate::Bounded;
 use crate::alignment::MOST_DRIFT;
 use crate::statistics::quantile;
+
+/// The energy of a shorter span is computed afresh. There are many such spans, and each is quick.
+const MIN_REMEMBERED_SPAN: Duration = Duration::from_secs(60);
 
 /// The distance between an energy's two bounds, by its causes.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
@@ -32,8 +36,8 @@ impl Trace {
         let PowerRange { lowest_w, highest_w } = self.range.watts;
         let (mut low, mut high) = (joules(lowest_w, length(span)), joules(highest_w, length(span)));
         for window in self.certain(span) {
-            low += joules((window.watts.low - lowest_w).max(0.0), self.credit(window));
-            high -= joules((highest_w - window.watts.high).max(0.0), self.credit(window));
+            low += joules((window.watts.low - lowest_w).max(0.0), self.credit(&window));
+            high -= joules((highest_w - window.watts.high).max(0.0), self.credit(&window));
         }
         let (slack, value) = (self.chain_slack(span), self.estimate(span));
         let (low, high) = (low - joules(lowest_w, slack), high + joules(highest_w, slack));
@@ -63,7 +67,7 @@ impl Trace {
         }
         let nearest = self.window_at(span.start.midpoint(span.end));
         let covered = span.start.min(nearest.span.start)..span.end.max(nearest.span.end);
-        let watts = self.around(&covered).iter().map(|window| window.watts.value);
+        let watts = self.around(&covered).map(|window| window.watts.value);
         quantile(watts, 0.5).unwrap_or(nearest.watts.value)
     }
 
@@ -73,8 +77,8 @@ impl Trace {
         let (mut datasheet, mut known) = (0.0, Duration::ZERO);
         for window in self.certain(span) {
             let width = window.watts.high.min(highest_w) - window.watts.low.max(lowest_w);
-            datasheet += joules(width, self.credit(window));
-            known += self.credit(window);
+            datasheet += joules(width, self.credit(&window));
+            known += self.credit(&window);
         }
         let seen = self.seen(span).mul_f64(self.in_view());
         let unseen = length(span).saturating_sub(seen.max(known));
@@ -88,6 +92,14 @@ impl Trace {
     }
 
     fn estimate(&self, span: &Span) -> f64 {
+        if length(span) < MIN_REMEMBERED_SPAN {
+            return self.integral(span);
+        }
+        let mut known = self.memo.estimates.borrow_mut();
+        *known.entry(span.start.nanos()..span.end.nanos()).or_insert_with(|| self.integral(span))
+    }
+
+    fn integral(&self, span: &Span) -> f64 {
         // A probe stands only for its own time. For the rest of its gap, the windows do better.
         let mut windows = self.full_windows_around(span).peekable();
         let mut value = 0.0;
@@ -99,15 +111,15 @@ impl Trace {
             value += joules(window.watts.value, until.since(from));
             from = until;
         }
-        for probe in self.inside(span).iter().filter(|window| !self.is_full(window)) {
+        for probe in self.inside(span).filter(|window| !self.is_full(window)) {
             let assumed = self.window_at(probe.middle()).watts.value;
             value += joules(probe.watts.value - assumed, overlap(&probe.span, span));
         }
         value
     }
 
-    fn certain(&self, span: &Span) -> impl Iterator<Item = &Window> {
-        self.inside(span).iter().filter(|window| window.lies_in(span))
+    fn certain(&self, span: &Span) -> impl Iterator<Item = Window> {
+        self.inside(span).filter(|window| window.lies_in(span))
     }
 
     /// The time that a window's power accounts for. A counter's is exact, whatever its true length.
@@ -129,14 +141,18 @@ impl Trace {
     /// How far a counter's windows can truly cover more or less time than they say. Where two join,
     /// their errors cancel, so only the ends of each chain count.
     fn chain_slack(&self, span: &Span) -> Duration {
-        let windows = if self.counter { self.inside(span) } else { &[] };
-        let chains = windows.chunk_by(|a, b| b.joined && a.lies_in(span) && b.lies_in(span));
-        let slack = |chain: &[Window]| {
-            let (first, last) = (&chain[0], &chain[chain.len() - 1]);
+        if !self.counter {
+            return Duration::ZERO;
+        }
+        let mut slack = Duration::ZERO;
+        let mut windows = self.inside(span).peekable();
+        while let Some(first) = windows.find(|window| window.lies_in(span)) {
+            let rest = windows.peeking_take_while(|next| next.joined && next.lies_in(span));
+            let last = rest.last().unwrap_or_else(|| first.clone());
             let drift = last.span.end.since(first.span.start).mul_f64(MOST_DRIFT);
-            first.edge_error + last.edge_error + drift
-        };
-        chains.filter(|chain| chain[0].lies_in(span)).map(slack).sum()
+            slack += first.edge_error + last.edge_error + drift;
+        }
+        slack
     }
 }
 

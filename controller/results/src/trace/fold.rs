@@ -1,13 +1,14 @@
 //! Many inferences laid over each other. One is seen by a few readings at most, but each is seen at
 //! another point of its course.
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use itertools::Itertools;
-use wattrig_types::nanos;
+use wattrig_types::{ControllerClock, Stamp, nanos};
 
 use super::{Span, Trace, length};
-use crate::statistics::{Ranked, mean, mean_interval, median};
+use crate::statistics::{JointMoments, Ranked, median};
 
 /// What is shown before a call and after it, as shares of its length.
 const BEFORE: f64 = 0.25;
@@ -44,6 +45,12 @@ pub struct Point {
     pub high: f64,
 }
 
+/// The time around one call whose readings go into the profile.
+struct View {
+    call_start: Stamp<ControllerClock>,
+    span: Span,
+}
+
 impl Profile {
     /// `calls` are in order. `None` if the sensor saw none of them.
     pub fn fold(calls: impl Iterator<Item = Span> + Clone, trace: &Trace) -> Option<Self> {
@@ -52,8 +59,8 @@ impl Profile {
         let mut profile = Self {
             calls: lengths.count(),
             call: Duration::from_nanos(lengths.at(0.5)? as u64),
-            window: median(windows.iter().map(|window| window.length))?,
-            edge_error: median(windows.iter().map(|window| window.edge_error))?,
+            window: median(windows.clone().map(|window| window.length))?,
+            edge_error: median(windows.map(|window| window.edge_error))?,
             calls_overlap: calls.clone().tuple_windows().any(|(one, next)| one.end > next.start),
             points: Vec::new(),
         };
@@ -68,30 +75,45 @@ impl Profile {
         2 * blur <= self.call
     }
 
-    fn points(&self, calls: impl Iterator<Item = Span>, trace: &Trace) -> Vec<Point> {
-        let (before, after) = (self.call.mul_f64(BEFORE), self.call.mul_f64(1.0 + AFTER));
-        let mut readings = Vec::new();
+    fn points(&self, calls: impl Iterator<Item = Span> + Clone, trace: &Trace) -> Vec<Point> {
+        let shown = self.call.mul_f64(BEFORE) + self.call.mul_f64(1.0 + AFTER);
+        let readings: usize =
+            self.views(calls.clone()).map(|view| trace.inside(&view.span).len()).sum();
+        let count = shown.div_duration_f64(self.window) * POINTS_PER_WINDOW;
+        let count = count.min(MOST_POINTS).min((readings / (2 * READINGS_PER_POINT)) as f64);
+        let width = shown.as_secs_f64() * 1e3 / count;
+
+        // Each has the times of its readings in milliseconds, and their watts.
+        let mut bins = BTreeMap::<i64, JointMoments>::new();
+        for View { call_start, span } in self.views(calls) {
+            for window in trace.inside(&span) {
+                let millis = (window.middle().nanos() - call_start.nanos()) as f64 / 1e6;
+                let bin = bins.entry((millis / width).floor() as i64).or_default();
+                bin.add(millis, window.watts.value);
+            }
+        }
+        let filled = bins.values().filter(|bin| bin.x.count() >= READINGS_PER_POINT);
+        filled.filter_map(Point::of).collect()
+    }
+
+    fn views(&self, calls: impl Iterator<Item = Span>) -> impl Iterator<Item = View> {
+        let before = self.call.mul_f64(BEFORE);
+        let after = self.call.mul_f64(1.0 + AFTER);
         let padded = [None].into_iter().chain(calls.map(Some)).chain([None]);
-        for (earlier, call, later) in padded.tuple_windows() {
+        padded.tuple_windows().map(move |(earlier, call, later)| {
             let call = call.expect("only the ends are padding");
             // Its neighbours' own power is no part of its profile.
             let from = earlier.iter().fold(call.start - before, |from, c| from.max(c.end));
             let to = later.iter().fold(call.start + after, |to, c| to.min(c.start));
-            readings.extend(trace.inside(&(from..to)).iter().map(|window| {
-                ((window.middle().nanos() - call.start.nanos()) as f64 / 1e6, window.watts.value)
-            }));
-        }
-        readings.sort_by(|a, b| a.0.total_cmp(&b.0));
-        let count = (before + after).div_duration_f64(self.window) * POINTS_PER_WINDOW;
-        let count = count.min(MOST_POINTS).min((readings.len() / (2 * READINGS_PER_POINT)) as f64);
-        let width = (before + after).as_secs_f64() * 1e3 / count;
-        let bins = readings.chunk_by(|a, b| (a.0 / width).floor() == (b.0 / width).floor());
-        let point = |bin: &[(f64, f64)]| {
-            let (times, watts): (Vec<f64>, Vec<f64>) = bin.iter().copied().unzip();
-            let (low, high) = mean_interval(&watts)?;
-            Some(Point { millis: mean(times)?, watts: mean(watts)?, low, high })
-        };
-        bins.filter(|bin| bin.len() >= READINGS_PER_POINT).filter_map(point).collect()
+            View { call_start: call.start, span: from..to }
+        })
+    }
+}
+
+impl Point {
+    fn of(bin: &JointMoments) -> Option<Self> {
+        let (low, high) = bin.y.mean_interval()?;
+        Some(Self { millis: bin.x.mean()?, watts: bin.y.mean()?, low, high })
     }
 }
 

@@ -1,18 +1,28 @@
 //! One sensor's readings on the controller's clock.
 
+mod builder;
 mod energy;
 mod fold;
 mod range;
+mod store;
+mod summary;
 mod supply;
 mod unseen;
 mod window;
 
+use std::cell::RefCell;
+use std::collections::HashMap;
 use std::ops::Range;
+use std::rc::Rc;
 use std::time::Duration;
 
+pub(crate) use builder::TraceBuilder;
 pub use energy::BoundParts;
 pub use fold::Profile;
-use range::{Basis, LoadRange};
+use range::{Basis, Extremes, LoadRange};
+pub(crate) use store::Windows;
+use store::{StoreBuilder, WindowStore};
+use summary::Summary;
 use wattrig_types::{ControllerClock, PowerRange, SensorSpec, Stamp};
 pub(crate) use window::Window;
 
@@ -21,12 +31,14 @@ use crate::{Alignment, Bounded};
 
 pub(crate) type Span = Range<Stamp<ControllerClock>>;
 
-#[derive(Clone, Debug)]
+/// A clone shares the windows.
+#[derive(Clone)]
 pub struct Trace {
-    /// In order of time. Never empty.
-    windows: Vec<Window>,
+    /// Never empty.
+    windows: Rc<WindowStore>,
     /// Those that were left out for their power alone.
-    doubtful: Vec<Window>,
+    doubtful: Rc<WindowStore>,
+    memo: Rc<Memo>,
     period: Duration,
     counter: bool,
     /// For a gauge, the share of each window in which it looks at the load.
@@ -42,6 +54,15 @@ pub struct Trace {
     stated_range: Option<PowerRange>,
     full_scale_a: f64,
     range: LoadRange,
+}
+
+/// What has been computed from many of a trace's windows, and will be asked for again.
+#[derive(Default)]
+struct Memo {
+    /// By the positions of the windows.
+    summaries: RefCell<HashMap<Range<usize>, Summary>>,
+    /// The joules in a span, by its ends in nanoseconds.
+    estimates: RefCell<HashMap<Range<i64>, f64>>,
 }
 
 /// How far a reading can be believed.
@@ -68,71 +89,65 @@ impl Trace {
         sensor: &SensorSpec,
         alignment: &Alignment,
     ) -> Option<Self> {
-        let mut last = None;
-        let window = |reading| Window::new(reading, last.replace(reading), sensor, alignment);
-        let mut windows: Vec<Window> = readings.into_iter().map(window).collect();
-        windows.sort_by_key(Window::middle);
-
-        let probes = match windows.iter().filter(|window| window.probe).count() {
-            0 => Probes::None,
-            count if count < windows.len() => Probes::Some,
-            _ => Probes::All,
-        };
-        (!windows.is_empty()).then(|| Self {
-            period: span(sensor.period_ns),
-            counter: sensor.counter,
-            gauge_in_view: sensor.gauge_in_view(),
-            doubtful: Vec::new(),
-            probes,
-            probe_gap: unseen::usual_probe_gap(&windows),
-            supply_ohms: 0.0,
-            lag_error: Duration::ZERO,
-            stated_range: sensor.power_range,
-            full_scale_a: sensor.full_scale_a,
-            range: LoadRange::new(windows.iter(), sensor.power_range, sensor.full_scale_a),
-            windows,
-        })
+        let mut builder = TraceBuilder::new(sensor, alignment);
+        readings.into_iter().for_each(|row| builder.add(row));
+        builder.finish()
     }
 
     /// With gaps in place of the windows that are not sound, unless none is.
-    pub(crate) fn screened(mut self, trust: impl Fn(&Window) -> Trust) -> Self {
-        if !self.windows.iter().any(|window| self.is_full(window) && trust(window) == Trust::Sound)
-        {
+    pub(crate) fn screened(self, trust: impl Fn(&Window) -> Trust) -> Self {
+        let is_sound = |window: Window| trust(&window) == Trust::Sound;
+        let mut full = self.windows().filter(|window| self.is_full(window));
+        if !full.any(is_sound) || self.windows().all(is_sound) {
             return self;
         }
+        let mut sound = StoreBuilder::default();
+        let mut doubtful = StoreBuilder::default();
         let mut follows_gap = false;
-        for mut window in std::mem::take(&mut self.windows) {
+        for mut window in self.windows() {
             let trust = trust(&window);
             window.joined &= !follows_gap;
             follows_gap = trust != Trust::Sound;
             match trust {
-                Trust::Sound => self.windows.push(window),
-                Trust::Doubtful => self.doubtful.push(window),
+                Trust::Sound => sound.push(&window),
+                Trust::Doubtful => doubtful.push(&window),
                 Trust::Corrupt => {}
             }
         }
-        self.with_range_renewed()
+        Self { doubtful: Rc::new(doubtful.finish()), ..self }.with_windows(sound.finish())
     }
 
     /// The readings in `span` that were left out, and yet may be true.
-    pub(crate) fn doubtful(&self, span: &Span) -> impl Iterator<Item = &Window> {
-        self.doubtful.iter().filter(|window| span.contains(&window.middle()))
+    pub(crate) fn doubtful(&self, span: &Span) -> Windows<'_> {
+        self.doubtful.range(self.doubtful.positions(span))
     }
 
-    fn with_range_renewed(self) -> Self {
-        let windows = self.windows.iter().chain(&self.doubtful);
-        Self { range: LoadRange::new(windows, self.stated_range, self.full_scale_a), ..self }
+    /// With these in place of its sound windows.
+    fn with_windows(self, windows: WindowStore) -> Self {
+        let mut extremes = Extremes::default();
+        windows.all().chain(self.doubtful.all()).for_each(|window| extremes.add(&window));
+        let range = LoadRange::new(&extremes, self.stated_range, self.full_scale_a);
+        Self { windows: Rc::new(windows), range, memo: Rc::default(), ..self }
     }
 
     /// With every reading moved earlier by `lag_ns`, which is known to within `error`.
-    pub(crate) fn earlier_by(mut self, lag_ns: i64, error: Duration) -> Self {
-        for window in self.windows.iter_mut().chain(&mut self.doubtful).filter(|_| lag_ns != 0) {
-            window.span = later(&window.span, -lag_ns);
-            window.within =
-                later(&(window.within.start - error..window.within.end + error), -lag_ns);
-        }
+    pub(crate) fn earlier_by(self, lag_ns: i64, error: Duration) -> Self {
         // The bounds allow for a lag that was corrected. The uncertainty allows for any.
-        Self { lag_error: if lag_ns == 0 { error } else { Duration::ZERO }, ..self }
+        if lag_ns == 0 {
+            return Self { lag_error: error, ..self };
+        }
+        let moved = |window: Window| Window {
+            span: later(&window.span, -lag_ns),
+            within: later(&(window.within.start - error..window.within.end + error), -lag_ns),
+            ..window
+        };
+        Self {
+            windows: Rc::new(self.windows.all().map(moved).collect()),
+            doubtful: Rc::new(self.doubtful.all().map(moved).collect()),
+            memo: Rc::default(),
+            lag_error: Duration::ZERO,
+            ..self
+        }
     }
 
     /// The time in `span` for which readings are missing.
@@ -150,14 +165,14 @@ impl Trace {
 
     /// The time in `span` that lies in some window.
     pub(crate) fn seen(&self, span: &Span) -> Duration {
-        self.around(span).iter().map(|window| overlap(&window.span, span)).sum()
+        self.around(span).map(|window| overlap(&window.span, span)).sum()
     }
 
     /// The full window that is nearest to `at`.
-    pub(crate) fn window_at(&self, at: Stamp<ControllerClock>) -> &Window {
+    pub(crate) fn window_at(&self, at: Stamp<ControllerClock>) -> Window {
         let near = self.full_windows_around(&(at..at));
         let nearest = near.min_by_key(|window| window.middle().nanos().abs_diff(at.nanos()));
-        nearest.unwrap_or(&self.windows[0])
+        nearest.or_else(|| self.windows().next()).expect("a trace is never empty")
     }
 
     /// The mean power over one of its windows.
@@ -174,21 +189,22 @@ impl Trace {
         if self.counter { window.length_error.div_duration_f64(window.length) } else { 0.0 }
     }
 
-    pub(crate) fn windows(&self) -> &[Window] {
-        &self.windows
+    pub(crate) fn windows(&self) -> Windows<'_> {
+        self.windows.all()
     }
 
     /// Those inside `span` that have the usual length, which leaves out the probes between them.
-    pub(crate) fn full_windows(&self, span: &Span) -> impl Iterator<Item = &Window> + use<'_> {
-        self.inside(span).iter().filter(|window| self.is_full(window))
+    pub(crate) fn full_windows(&self, span: &Span) -> impl Iterator<Item = Window> + use<'_> {
+        self.inside(span).filter(|window| self.is_full(window))
     }
 
     /// Those, and the nearest one on either side.
-    fn full_windows_around(&self, span: &Span) -> impl Iterator<Item = &Window> + use<'_> {
-        let Range { start, end } = self.positions(span);
-        let before = self.windows[..start].iter().rfind(|window| self.is_full(window));
-        let after = self.windows[end..].iter().find(|window| self.is_full(window));
-        before.into_iter().chain(self.full_windows(span)).chain(after)
+    fn full_windows_around(&self, span: &Span) -> impl Iterator<Item = Window> + use<'_> {
+        let Range { start, end } = self.windows.positions(span);
+        let is_full = |window: &Window| self.is_full(window);
+        let before = self.windows.range(0..start).rfind(is_full);
+        let after = self.windows.range(end..self.windows.len()).find(is_full);
+        before.into_iter().chain(self.windows.range(start..end).filter(is_full)).chain(after)
     }
 
     pub(crate) fn has_probes(&self) -> bool {
@@ -200,14 +216,14 @@ impl Trace {
     }
 
     /// The windows whose middle lies in `span`.
-    pub(crate) fn inside(&self, span: &Span) -> &[Window] {
-        &self.windows[self.positions(span)]
+    pub(crate) fn inside(&self, span: &Span) -> Windows<'_> {
+        self.windows.range(self.windows.positions(span))
     }
 
     /// Those inside, and one more on either side.
-    pub(crate) fn around(&self, span: &Span) -> &[Window] {
-        let Range { start, end } = self.positions(span);
-        &self.windows[start.saturating_sub(1)..self.windows.len().min(end + 1)]
+    pub(crate) fn around(&self, span: &Span) -> Windows<'_> {
+        let Range { start, end } = self.windows.positions(span);
+        self.windows.range(start.saturating_sub(1)..self.windows.len().min(end + 1))
     }
 
     pub(crate) fn period(&self) -> Duration {
@@ -226,11 +242,6 @@ impl Trace {
     /// The most that the load is taken to draw, if nothing shows it.
     pub(crate) fn assumed_top(&self) -> Option<f64> {
         (self.range.basis == Basis::Assumed).then_some(self.range.watts.highest_w)
-    }
-
-    fn positions(&self, span: &Span) -> Range<usize> {
-        let position = |at| self.windows.partition_point(|window| window.middle() < at);
-        position(span.start)..position(span.end.max(span.start))
     }
 }
 

@@ -23,26 +23,50 @@ pub(super) enum Basis {
     Assumed,
 }
 
+/// What a range depends on, of all the windows so far.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Extremes {
+    /// The lowest of the windows' upper bounds, and the highest of their lower ones.
+    lowest_high: f64,
+    highest_low: f64,
+    highest_high: f64,
+    highest_volts: f64,
+}
+
+impl Default for Extremes {
+    fn default() -> Self {
+        Self {
+            lowest_high: f64::INFINITY,
+            highest_low: f64::NEG_INFINITY,
+            highest_high: 0.0,
+            highest_volts: 0.0,
+        }
+    }
+}
+
+impl Extremes {
+    pub fn add(&mut self, window: &Window) {
+        self.lowest_high = self.lowest_high.min(window.watts.high);
+        self.highest_low = self.highest_low.max(window.watts.low);
+        self.highest_high = self.highest_high.max(window.watts.high);
+        self.highest_volts = self.highest_volts.max(window.volts.unwrap_or(0.0));
+    }
+}
+
 impl LoadRange {
     /// A `stated` range holds only if no reading contradicts it.
-    pub fn new<'a>(
-        windows: impl Iterator<Item = &'a Window> + Clone,
-        stated: Option<PowerRange>,
-        full_scale_a: f64,
-    ) -> Self {
+    pub fn new(seen: &Extremes, stated: Option<PowerRange>, full_scale_a: f64) -> Self {
         if let Some(watts) = stated
-            && windows.clone().all(|one| one.watts.high >= watts.lowest_w)
-            && windows.clone().all(|one| one.watts.low <= watts.highest_w)
+            && seen.lowest_high >= watts.lowest_w
+            && seen.highest_low <= watts.highest_w
         {
             return Self { watts, basis: Basis::Stated };
         }
-        let full_scale =
-            full_scale_a * windows.clone().filter_map(|one| one.volts).fold(0.0, f64::max);
+        let full_scale = full_scale_a * seen.highest_volts;
         if full_scale > 0.0 {
             return Self::up_to(full_scale, Basis::FullScale);
         }
-        let highest = windows.map(|one| one.watts.high).fold(0.0, f64::max);
-        Self::up_to(HEADROOM * highest, Basis::Assumed)
+        Self::up_to(HEADROOM * seen.highest_high, Basis::Assumed)
     }
 
     fn up_to(highest_w: f64, basis: Basis) -> Self {

@@ -3,13 +3,14 @@
 //! It is taken to be a steady source behind a resistance R. A mean voltage times a mean current is
 //! then above the mean power, by R times the variance of the current.
 
+use std::collections::VecDeque;
 use std::time::Duration;
 
-use itertools::Itertools;
 use wattrig_types::Ohms;
 
+use super::store::WindowStore;
 use super::{Span, Trace, Window};
-use crate::statistics::{covariance, deviation, mean, slope};
+use crate::statistics::{JointMoments, Moments, mean};
 
 /// The supply's resistance is capped by a fit to means over blocks. A block has at least this many
 /// probes and lasts at least this long, so that the load's bursts average out in it.
@@ -22,10 +23,11 @@ const NEAR_PROBES: usize = 16;
 /// A fall in the voltage is real if it is this many times its standard error.
 const MIN_SIGNIFICANCE: f64 = 3.0;
 
-/// The voltages and currents of the readings in some span.
-struct Readings {
-    volts: Vec<f64>,
-    amps: Vec<f64>,
+/// The voltage of the supply with no load, as the probes around a window show it.
+struct Source {
+    volts: f64,
+    /// The farthest that any of those probes is from it.
+    scatter: f64,
 }
 
 impl Trace {
@@ -36,21 +38,35 @@ impl Trace {
             return self;
         }
         self.supply_ohms = self.fitted_resistance().unwrap_or(0.0);
-        let probes = self.windows.iter().filter(|window| window.probe);
-        let unloaded: Vec<f64> = probes.filter_map(|probe| self.unloaded_volts(probe)).collect();
-        let mut probes_so_far: usize = 0;
-        for window in &mut self.windows {
-            probes_so_far += usize::from(window.probe);
-            let end = (probes_so_far + NEAR_PROBES).min(unloaded.len());
-            let near = &unloaded[probes_so_far.saturating_sub(NEAR_PROBES).min(end)..end];
-            let Some((source, amps)) = mean(near.iter().copied()).zip(window.amps) else {
-                continue;
-            };
-            let scatter = near.iter().fold(0.0, |most, volts| (volts - source).abs().max(most));
-            let watts = (source - self.supply_ohms * amps) * amps;
-            window.watts = window.watts.moved_to(watts).widened_by(scatter * amps.abs());
-        }
-        self.with_range_renewed()
+        let windows = self.fitted_windows();
+        self.with_windows(windows)
+    }
+
+    fn fitted_windows(&self) -> WindowStore {
+        let mut coming = self.probes().filter_map(|probe| self.unloaded_volts(&probe));
+        let mut near: VecDeque<f64> = coming.by_ref().take(NEAR_PROBES).collect();
+        let mut source = Source::of(&near);
+        let mut probes_so_far = 0;
+        let fitted = self.windows().map(|mut window| {
+            if window.probe {
+                probes_so_far += 1;
+                near.extend(coming.next());
+                if probes_so_far > NEAR_PROBES {
+                    near.pop_front();
+                }
+                source = Source::of(&near);
+            }
+            if let Some((source, amps)) = source.as_ref().zip(window.amps) {
+                let watts = (source.volts - self.supply_ohms * amps) * amps;
+                window.watts = window.watts.moved_to(watts).widened_by(source.scatter * amps.abs());
+            }
+            window
+        });
+        fitted.collect()
+    }
+
+    fn probes(&self) -> impl Iterator<Item = Window> {
+        self.windows().filter(|window| window.probe)
     }
 
     /// The watts by which the readings' mean is too high, for the load that varies within them.
@@ -70,11 +86,12 @@ impl Trace {
         idle: &Span,
         shunt: Option<Ohms>,
     ) -> Option<f64> {
-        let busy = Readings::new(self.inside(span));
-        let idle = Readings::new(self.inside(idle));
-        let ohms = busy.resistance_from(&idle).or(shunt.map(|shunt| shunt.0))?;
+        let busy = self.summary(span);
+        let idle = self.summary(idle);
+        let measured = resistance(&busy.all.amps_and_volts, &idle.all.amps_and_volts);
+        let ohms = measured.or(shunt.map(|shunt| shunt.0))?;
         let dip = idle.dip()? - busy.dip()?;
-        Some(mean(idle.amps)? + dip / ohms)
+        Some(idle.all.amps.mean()? + dip / ohms)
     }
 
     /// What the supply would give with no load, going by one probe.
@@ -85,22 +102,27 @@ impl Trace {
     /// If only the load moves the voltage, the probes' voltage varies R times as much as their
     /// current. A supply's own ripple would inflate that ratio, so a fit to block means caps it.
     fn fitted_resistance(&self) -> Option<f64> {
-        let probes = Readings::new(self.windows.iter().filter(|window| window.probe));
-        let ratio = deviation(probes.volts)? / deviation(probes.amps).filter(|amps| *amps > 0.0)?;
-        let Some(fit) = slope(&self.block_means()) else { return Some(ratio) };
+        let probes = self.whole_summary().probes;
+        let ratio =
+            probes.volts.deviation()? / probes.amps.deviation().filter(|amps| *amps > 0.0)?;
+        let Some(fit) = self.block_means().slope() else { return Some(ratio) };
         Some(ratio.min(MAX_EXCESS_OVER_FIT * fit.standard_error - fit.value).max(0.0))
     }
 
     /// The mean current and the probes' mean voltage, for each block of the trace.
-    fn block_means(&self) -> Vec<(f64, f64)> {
-        let mut blocks = Vec::new();
-        let mut volts = Vec::new();
-        let mut start = self.windows[0].middle();
-        for probe in self.windows.iter().filter(|window| window.probe) {
-            volts.extend(probe.volts);
-            if volts.len() >= MIN_BLOCK_PROBES && probe.middle().since(start) >= MIN_BLOCK {
+    fn block_means(&self) -> JointMoments {
+        let mut blocks = JointMoments::default();
+        let mut volts = Moments::default();
+        let Some(mut start) = self.windows().next().map(|first| first.middle()) else {
+            return blocks;
+        };
+        for probe in self.probes() {
+            probe.volts.into_iter().for_each(|read| volts.add(read));
+            if volts.count() >= MIN_BLOCK_PROBES && probe.middle().since(start) >= MIN_BLOCK {
                 let amps = self.full_windows(&(start..probe.middle())).filter_map(|one| one.amps);
-                blocks.extend(mean(amps).zip(mean(volts.drain(..))));
+                if let Some((amps, volts)) = mean(amps).zip(std::mem::take(&mut volts).mean()) {
+                    blocks.add(amps, volts);
+                }
                 start = probe.middle();
             }
         }
@@ -109,51 +131,41 @@ impl Trace {
 
     /// The fitted voltage has seen to the variance between windows. The probes show the rest.
     fn bias_by_probes(&self, span: &Span) -> Option<f64> {
-        let probes = Readings::new(self.inside(span).iter().filter(|window| window.probe));
-        let windows = Readings::new(self.full_windows(span));
-        let of_probes = self.supply_ohms * covariance(&probes.amps, &probes.amps)?;
-        let of_windows = self.supply_ohms * covariance(&windows.amps, &windows.amps)?;
+        let summary = self.summary(span);
+        let of_probes = self.supply_ohms * summary.probes.amps.variance()?;
+        let of_windows = self.supply_ohms * summary.full.amps.variance()?;
         // A probe smooths the load too. Its voltage is one conversion later than its current, and
         // for a load that steps, the smoothing hides half as much as that delay does.
-        let lost_in_delay = of_probes + covariance(&probes.volts, &probes.amps)?;
+        let lost_in_delay = of_probes + summary.probes.amps_and_volts.covariance()?;
         Some(of_probes + lost_in_delay.max(0.0) / 2.0 - of_windows)
     }
 
     /// Each reading has its own voltage, though from another instant than its current. The voltage's
     /// variance gives the whole bias, of which the readings' covariance has removed a part.
     fn bias_by_voltage(&self, span: &Span, idle: &Span) -> Option<f64> {
-        let busy = Readings::new(self.inside(span));
-        let idle = Readings::new(self.inside(idle));
-        let ohms = busy.resistance_from(&idle)?;
-        let variance =
-            covariance(&busy.volts, &busy.volts)? - covariance(&idle.volts, &idle.volts)?;
+        let busy = self.summary(span).all;
+        let idle = self.summary(idle).all;
+        let ohms = resistance(&busy.amps_and_volts, &idle.amps_and_volts)?;
+        let variance = busy.volts.variance()? - idle.volts.variance()?;
         // A supply that wanders by itself must not pass for a load that varies wildly.
-        let most = ohms * mean(busy.amps.iter().copied())?.powi(2);
-        Some((variance / ohms).min(most) + covariance(&busy.volts, &busy.amps)?)
+        let most = ohms * busy.amps.mean()?.powi(2);
+        Some((variance / ohms).min(most) + busy.amps_and_volts.covariance()?)
     }
 }
 
-impl Readings {
-    fn new<'a>(windows: impl IntoIterator<Item = &'a Window>) -> Self {
-        let (volts, amps) = windows.into_iter().filter_map(|one| one.volts.zip(one.amps)).unzip();
-        Self { volts, amps }
+impl Source {
+    fn of(near: &VecDeque<f64>) -> Option<Self> {
+        let volts = mean(near.iter().copied())?;
+        let scatter = near.iter().fold(0.0, |most, one| (one - volts).abs().max(most));
+        Some(Self { volts, scatter })
     }
+}
 
-    /// From how far the mean voltage is below that at `idle`. `None` if it is too small to measure.
-    fn resistance_from(&self, idle: &Self) -> Option<f64> {
-        let fall = mean(idle.volts.iter().copied())? - mean(self.volts.iter().copied())?;
-        let rise = mean(self.amps.iter().copied())? - mean(idle.amps.iter().copied())?;
-        let noise = self.voltage_error()?.hypot(idle.voltage_error()?);
-        (rise > 0.0 && fall > MIN_SIGNIFICANCE * noise + 1e-9).then(|| fall / rise)
-    }
-
-    /// The second lowest voltage, since the lowest may be a fluke.
-    fn dip(&self) -> Option<f64> {
-        self.volts.iter().copied().k_smallest_by(2, f64::total_cmp).next_back()
-    }
-
-    /// The standard error of the mean voltage.
-    fn voltage_error(&self) -> Option<f64> {
-        Some(deviation(self.volts.iter().copied())? / (self.volts.len() as f64).sqrt())
-    }
+/// From how far the mean voltage is lower when `busy`. Each has its currents as `x`, and its
+/// voltages as `y`. `None` if it is too small to measure.
+fn resistance(busy: &JointMoments, idle: &JointMoments) -> Option<f64> {
+    let fall = idle.y.mean()? - busy.y.mean()?;
+    let rise = busy.x.mean()? - idle.x.mean()?;
+    let noise = busy.y.standard_error()?.hypot(idle.y.standard_error()?);
+    (rise > 0.0 && fall > MIN_SIGNIFICANCE * noise + 1e-9).then(|| fall / rise)
 }

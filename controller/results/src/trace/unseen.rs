@@ -8,8 +8,9 @@ use std::time::Duration;
 use itertools::Itertools;
 use wattrig_types::{ControllerClock, PowerRange, Stamp};
 
-use super::{Span, Trace, Window, length, overlap};
-use crate::statistics::{deviation, mean, median, quantile};
+use super::summary::Summary;
+use super::{Span, Trace, Windows, length, overlap};
+use crate::statistics::{Moments, median, quantile};
 
 /// A gap is long if it is over both of these, beside the time that a probe takes.
 const LONG_GAP: Duration = Duration::from_millis(50);
@@ -43,13 +44,13 @@ impl Trace {
         let longest_short = LONG_GAP.max(self.period * LONG_GAP_PERIODS) + self.probe_gap;
         let mut squares = 0.0;
         let mut long_gaps = Duration::ZERO;
-        for gap in self.gaps(span) {
+        self.for_each_gap(span, |gap| {
             if is_locked || gap > longest_short {
                 long_gaps += gap;
             } else {
                 squares += gap.as_secs_f64().powi(2);
             }
-        }
+        });
         let farthest = (spread.range.highest_w - watts).max(watts - spread.range.lowest_w);
         // These gaps were chosen for their power, so they are no sample of the load.
         let left_out = self
@@ -79,16 +80,14 @@ impl Trace {
     }
 
     /// The stretches of `span` that no window sees. The one around a probe includes that probe.
-    fn gaps(&self, span: &Span) -> Vec<Duration> {
-        let mut gaps = Vec::new();
+    fn for_each_gap(&self, span: &Span, mut take: impl FnMut(Duration)) {
         let mut seen_until = span.start;
         for window in self.full_windows_around(span) {
-            gaps.push(window.span.start.min(span.end).since(seen_until));
+            take(window.span.start.min(span.end).since(seen_until));
             seen_until = seen_until.max(window.span.end);
-            gaps.push(overlap(&window.span, span).mul_f64(1.0 - self.in_view()));
+            take(overlap(&window.span, span).mul_f64(1.0 - self.in_view()));
         }
-        gaps.push(span.end.since(seen_until));
-        gaps
+        take(span.end.since(seen_until));
     }
 
     /// A gauge that is polled faster than it measures repeats each value, and all those readings are
@@ -97,27 +96,31 @@ impl Trace {
         if self.gauge_in_view.is_none() {
             return 1.0;
         }
-        let runs = self.windows.chunk_by(|a, b| a.watts.value == b.watts.value);
-        quantile(runs.map(|run| run.len() as f64), SHORTEST_RUNS).unwrap_or(1.0)
+        let runs = self.windows().map(|window| window.watts.value).dedup_with_count();
+        quantile(runs.map(|(count, _)| count as f64), SHORTEST_RUNS).unwrap_or(1.0)
     }
 
     /// From readings that are taken at random instants. Windows would not do: they smooth the load.
     fn measured_spread(&self, span: &Span) -> Option<Spread> {
-        let is_instant = |window: &&Window| window.probe || self.gauge_in_view.is_some();
-        let mut instants: Vec<&Window> = self.inside(span).iter().filter(is_instant).collect();
-        if instants.len() < MIN_PROBES {
-            instants = self.windows.iter().filter(is_instant).collect();
+        let summary = self.summary(span);
+        let mut instants = self.watts_at_instants(&summary);
+        if instants.count() < MIN_PROBES {
+            instants = self.watts_at_instants(&self.whole_summary());
         }
-        let of_instants = deviation(instants.iter().map(|window| window.watts.value))?;
         // The probes may all have missed a rare burst that a window saw.
-        let inside = self.inside(span).iter().map(|window| window.watts.value);
-        let all = inside.clone().chain(instants.iter().map(|window| window.watts.value));
-        let (lowest_w, highest_w) = all.minmax().into_option()?;
+        let inside = summary.all.watts;
+        let lowest_w = inside.lowest().into_iter().fold(instants.lowest()?, f64::min);
+        let highest_w = inside.highest().into_iter().fold(instants.highest()?, f64::max);
         Some(Spread {
-            deviation: of_instants.max(deviation(inside).unwrap_or_default()),
-            degrees_of_freedom: instants.len() as f64 - 1.0,
+            deviation: instants.deviation()?.max(inside.deviation().unwrap_or_default()),
+            degrees_of_freedom: instants.count() as f64 - 1.0,
             range: PowerRange { lowest_w, highest_w },
         })
+    }
+
+    /// Each of a gauge's readings is of an instant. Of another sensor's, only the probes are.
+    fn watts_at_instants(&self, summary: &Summary) -> Moments {
+        if self.gauge_in_view.is_some() { summary.all.watts } else { summary.probes.watts }
     }
 
     /// The most that a load with this mean can vary within its range: the bound of Bhatia and Davis.
@@ -129,18 +132,17 @@ impl Trace {
 
     /// The standard deviation of the energy's error, where only the probes read the voltage.
     fn voltage_sampling(&self, span: &Span) -> f64 {
-        let probes = self.inside(span).iter().filter(|window| window.probe);
-        let unloaded: Vec<f64> = probes.filter_map(|probe| self.unloaded_volts(probe)).collect();
-        let amps = mean(self.inside(span).iter().filter_map(|window| window.amps));
-        deviation(unloaded.iter().copied()).zip(amps).map_or(0.0, |(volts, amps)| {
-            volts / (unloaded.len() as f64).sqrt() * amps.abs() * length(span).as_secs_f64()
-        })
+        let probes = self.inside(span).filter(|window| window.probe);
+        let unloaded: Moments = probes.filter_map(|probe| self.unloaded_volts(&probe)).collect();
+        let amps = self.summary(span).all.amps.mean();
+        let both = unloaded.standard_error().zip(amps);
+        both.map_or(0.0, |(volts, amps)| volts * amps.abs() * length(span).as_secs_f64())
     }
 }
 
 /// The usual time between the two windows on either side of a probe.
-pub(super) fn usual_probe_gap(windows: &[Window]) -> Duration {
-    let around_probes = windows.iter().tuple_windows().filter(|(_, middle, _)| middle.probe);
+pub(super) fn usual_probe_gap(windows: Windows) -> Duration {
+    let around_probes = windows.tuple_windows().filter(|(_, middle, _)| middle.probe);
     let gaps = around_probes.map(|(before, _, after)| after.span.start.since(before.span.end));
     median(gaps).unwrap_or_default()
 }

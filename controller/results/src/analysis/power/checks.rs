@@ -146,11 +146,10 @@ impl<'a> Checks<'a> {
     }
 
     fn supply(&mut self, trace: &Trace) {
-        let volts = |span| trace.inside(span).iter().filter_map(|window| window.volts);
-        let idle = mean(self.idle.iter().flat_map(volts));
-        let Some((idle, lowest)) = idle.zip(volts(&self.pass.timed).reduce(f64::min)) else {
-            return;
-        };
+        let idle = self.idle.iter().flat_map(|span| trace.inside(span));
+        let idle = mean(idle.filter_map(|window| window.volts));
+        let lowest = trace.summary(&self.pass.timed).all.volts.lowest();
+        let Some((idle, lowest)) = idle.zip(lowest) else { return };
         let floor = if FIVE_VOLTS.contains(&idle) { LEAST_OF_FIVE_VOLTS } else { 0.0 };
         if lowest < floor.max(SAG * idle) {
             self.findings.push(Finding::warning(

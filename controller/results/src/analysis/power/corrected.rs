@@ -15,8 +15,14 @@ pub(crate) struct Corrected {
     pub(super) lag_ns: i64,
     /// The part of each idle phase that is clear of other work.
     pub(super) idle: Vec<Span>,
-    /// What was wrong with each reading that was left out of the timed and the idle phases.
-    pub(super) discarded: Vec<String>,
+    pub(super) discarded: Discarded,
+}
+
+/// The readings that were left out of the timed and the idle phases.
+pub(super) struct Discarded {
+    pub count: usize,
+    /// What was wrong with the first of them.
+    pub first: Option<String>,
 }
 
 impl Corrected {
@@ -27,7 +33,9 @@ impl Corrected {
         let limits = Limits::new(record, pass, sensor, &raw, &phases);
         phases.push(pass.timed.clone());
         let measured = phases.iter().flat_map(|span| raw.inside(span));
-        let discarded = measured.filter_map(|window| limits.objection(window)).collect();
+        let mut objections = measured.filter_map(|window| limits.objection(&window));
+        let first = objections.next();
+        let discarded = Discarded { count: first.iter().count() + objections.count(), first };
 
         let sound = raw.screened(|window| limits.trust(window));
         let trace = sound.with_fitted_voltage();

@@ -9,7 +9,7 @@ use super::trusted::TrustedSensor;
 use crate::analysis::pass::Pass;
 use crate::metrics::{Metric, Metrics, Name};
 use crate::statistics::median;
-use crate::trace::{Span, Window};
+use crate::trace::Span;
 use crate::uncertainty::Budgets;
 
 /// The figures of one sensor, or of the sum of several.
@@ -75,15 +75,21 @@ impl Figures {
         if sensors.iter().any(|sensor| sensor.may_have_lost_peaks(span)) {
             return;
         }
-        let times = sensors.iter().flat_map(|sensor| sensor.trace.full_windows(span));
-        let totals = times.map(Window::middle).map(|at| {
-            (at, sensors.iter().map(|sensor| sensor.trace.window_at(at).watts.value).sum::<f64>())
+        let windows = sensors.iter().enumerate().flat_map(|(number, sensor)| {
+            sensor.trace.full_windows(span).map(move |window| (number, window))
+        });
+        let totals = windows.map(|(own, window)| {
+            let others = sensors.iter().enumerate().filter(|(number, _)| *number != own);
+            let others =
+                others.map(|(_, other)| other.trace.window_at(window.middle()).watts.value);
+            (window.middle(), window.watts.value + others.sum::<f64>())
         });
         let Some((at, _)) = totals.max_by(|a, b| a.1.total_cmp(&b.1)) else { return };
-        let readings = sensors.iter().map(|sensor| sensor.power_in(sensor.trace.window_at(at)));
+        let readings = sensors.iter().map(|sensor| sensor.power_in(&sensor.trace.window_at(at)));
         self.insert(Name::PowerPeakW, readings.sum());
-        let lengths =
-            sensors.iter().map(|one| median(one.trace.full_windows(span).map(Window::length)));
+        let lengths = sensors
+            .iter()
+            .map(|one| median(one.trace.full_windows(span).map(|window| window.length())));
         // To the microsecond: no sensor knows it better.
         let averaging_ns = lengths.flatten().max().map(|time| (nanos(time) + 500) / 1000 * 1000);
         self.metrics.entry(Name::PowerPeakW).and_modify(|peak| peak.averaging_ns = averaging_ns);

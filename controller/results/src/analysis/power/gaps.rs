@@ -5,7 +5,7 @@ use itertools::Itertools;
 use super::checks::{Checks, Stretch};
 use crate::metrics::Name;
 use crate::results::Finding;
-use crate::trace::{Trace, length};
+use crate::trace::{Span, Trace, length};
 
 /// The share of a phase with no readings that earns a warning, and that voids the figures.
 const GAP_WARNING: f64 = 0.02;
@@ -14,14 +14,35 @@ const MISSED_WARNING: f64 = 0.01;
 /// A phase must be this many of the sensor's periods long, or its edges swamp it.
 const FEWEST_PERIODS: u32 = 10;
 
+/// What a sensor's readings tell of those that are missing before them.
+#[derive(Default)]
+pub(super) struct Losses {
+    readings: u64,
+    pub missed: u64,
+    pub lost: u64,
+    resets: u64,
+}
+
+impl Losses {
+    /// It takes in the reading after `span`, which tells of any gap at the end.
+    pub fn over(trace: &Trace, span: &Span) -> Self {
+        let mut losses = Self::default();
+        for window in trace.around(span).filter(|window| window.middle() >= span.start) {
+            losses.readings += 1;
+            losses.missed += window.missed;
+            losses.lost += window.lost;
+            losses.resets += u64::from(window.after_reset);
+        }
+        losses
+    }
+}
+
 pub(super) fn check(checks: &mut Checks, trace: &Trace) {
-    // Up to the reading after the last phase, which tells of any gap there.
     let phases = checks.phases();
     let whole = phases.iter().fold(checks.pass.timed.clone(), |whole, phase| {
         whole.start.min(phase.span.start)..whole.end.max(phase.span.end)
     });
-    let windows = trace.around(&whole).iter().filter(|window| window.middle() >= whole.start);
-    let (lost, missed) = windows.clone().fold((0, 0), |(l, m), w| (l + w.lost, m + w.missed));
+    let Losses { readings, missed, lost, resets } = Losses::over(trace, &whole);
     let slow = format!(
         "take other load off the power agent's host{}",
         checks.if_ina219(", or raise the sensor's `averaging`")
@@ -32,7 +53,7 @@ pub(super) fn check(checks: &mut Checks, trace: &Trace) {
     let found = phases.iter().filter_map(|phase| of_phase(checks, trace, phase, help));
     let found: Vec<Finding> = found.dedup().collect();
     checks.findings.extend(found);
-    let conversions = windows.clone().count() as u64 + missed + lost;
+    let conversions = readings + missed + lost;
     if missed as f64 > MISSED_WARNING * conversions as f64 {
         checks.warn(
             "conversions-missed",
@@ -44,7 +65,6 @@ pub(super) fn check(checks: &mut Checks, trace: &Trace) {
         let what = format!("took {lost} readings that never arrived");
         checks.warn("readings-lost", what, unreachable);
     }
-    let resets = windows.filter(|window| window.after_reset).count();
     if resets > 0 {
         let times = if resets == 1 { "once".into() } else { format!("{resets} times") };
         let what = format!("reset itself {times}, and saw nothing until it was set up again");

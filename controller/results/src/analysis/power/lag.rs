@@ -54,7 +54,7 @@ pub(super) fn measure(pass: &Pass, trace: &Trace) -> Option<Lag> {
         false => 0,
     };
     let still = later(&(first.end + quiet / 2..second.start - quiet / 4), lag_ns);
-    let noise = deviation(trace.inside(&still).iter().map(|window| window.watts.value))?;
+    let noise = deviation(trace.inside(&still).map(|window| window.watts.value))?;
     let least = (MIN_STEP_SHARE * trace.mean_watts(&still).abs()).max(MIN_STEP_OVER_NOISE * noise);
     if rise.watts.min(-fall.watts) <= least {
         return None;

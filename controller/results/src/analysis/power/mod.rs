@@ -45,7 +45,10 @@ struct Examined<'a> {
 /// What the run's own figures come from.
 #[derive(Default)]
 pub(super) struct Basis {
-    pub traces: Vec<Trace>,
+    /// The corrected trace of each of the run's sensors, if it has one.
+    pub traces: Vec<Option<Trace>>,
+    /// The traces whose sum is the target's power.
+    pub counted: Vec<Trace>,
     /// The watts that were taken off the sum of the traces, for a soft supply.
     pub correction: f64,
 }
@@ -75,8 +78,9 @@ pub(super) fn measure(run: &mut Run, record: &RunRecord, pass: &Pass) -> Basis {
 
     let trusted: Option<Vec<TrustedSensor>> =
         of_target.iter().map(|one| one.trusted(&counted)).collect();
+    let traces = all.iter().map(|one| Some(one.corrected.as_ref()?.trace.clone())).collect();
     let Some(trusted) = trusted.filter(|trusted| !trusted.is_empty()) else {
-        return Basis::default();
+        return Basis { traces, ..Basis::default() };
     };
     run.findings.extend(coverage::parts(&counted));
     if pass.spans(Phase::Idle).next().is_none() {
@@ -87,8 +91,7 @@ pub(super) fn measure(run: &mut Run, record: &RunRecord, pass: &Pass) -> Basis {
     run.metrics.extend(figures.metrics);
     run.budgets = figures.budgets;
     let correction = trusted.iter().map(|one| one.supply_correction(&pass.timed)).sum();
-    let traces = all.into_iter().filter(|one| one.is_counted).filter_map(|one| one.corrected);
-    Basis { traces: traces.map(|corrected| corrected.trace).collect(), correction }
+    Basis { traces, counted: trusted.iter().map(|one| one.trace.clone()).collect(), correction }
 }
 
 /// Why the sum of sensors that read truly is still not the target's power.

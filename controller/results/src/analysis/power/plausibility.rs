@@ -2,15 +2,16 @@
 
 use std::time::Duration;
 
+use itertools::Itertools;
 use wattrig_types::{DeviceKind, Scope, SimStick};
 
 use super::checks::Checks;
+use super::corrected::Discarded;
 use super::idle::IDLE;
 use super::rails::Place;
 use crate::metrics::Name;
 use crate::records::Phase;
 use crate::results::Finding;
-use crate::statistics::{deviation, mean};
 use crate::trace::{Span, Trace, Window};
 
 /// Wild readings are left out, unless there are more than both of these.
@@ -36,26 +37,26 @@ const CHECK_THE_WIRES: &str = "check the sensor's wires, and for a serial one it
 const THROUGH_THE_SENSOR: &str =
     "check that the device draws its supply through this sensor, and that they share a ground";
 
-/// `discarded` says what was wrong with each reading that is not in the trace.
-pub(super) fn check(checks: &mut Checks, trace: &Trace, discarded: &[String]) {
-    let timed = trace.inside(&checks.pass.timed);
-    let idle: Vec<&Window> = checks.idle.iter().flat_map(|span| trace.inside(span)).collect();
-    let count = timed.len() + idle.len() + discarded.len();
+pub(super) fn check(checks: &mut Checks, trace: &Trace, discarded: &Discarded) {
+    let timed = trace.summary(&checks.pass.timed);
+    let timed_count = timed.all.watts.count();
+    let idle_count: usize = checks.idle.iter().map(|span| trace.inside(span).len()).sum();
+    let count = timed_count + idle_count + discarded.count;
     let max_wild = MAX_WILD_READINGS.max((MAX_WILD_SHARE * count as f64) as usize);
-    let wild = discarded.first().map(|first| {
-        format!("{} of its {count} readings, of which the first is {first}", discarded.len())
+    let wild = discarded.first.as_ref().map(|first| {
+        format!("{} of its {count} readings, of which the first is {first}", discarded.count)
     });
     // A board switches an idle rail off, and reads a working one in coarse steps.
     let is_wired = !Place::of(&checks.sensor.spec).is_built_in();
 
-    if timed.iter().filter(|window| window.watts.high < 0.0).count() > timed.len() / 2 {
+    if timed.negative > timed_count / 2 {
         let help = "swap the shunt's leads: the supply goes to IN+, and the device to IN-";
         checks.void("sensor-reversed", "saw the current flow from the device to its supply", help);
-    } else if let Some(wild) = wild.as_ref().filter(|_| discarded.len() > max_wild) {
+    } else if let Some(wild) = wild.as_ref().filter(|_| discarded.count > max_wild) {
         checks.void("sensor-implausible", format!("cannot be right in {wild}"), CHECK_THE_WIRES);
-    } else if is_wired && is_nothing(timed) {
+    } else if is_wired && timed.is_nothing() {
         checks.void("no-power", "saw no power flow to the device", THROUGH_THE_SENSOR);
-    } else if let Some(what) = frozen(trace, &idle, timed).filter(|_| is_wired) {
+    } else if let Some(what) = frozen(checks, trace).filter(|_| is_wired) {
         checks.void("sensor-implausible", what, "check the sensor's wires and its supply");
     } else if let Some(what) = beyond_a_stick(checks, trace) {
         let help =
@@ -73,7 +74,9 @@ pub(super) fn check(checks: &mut Checks, trace: &Trace, discarded: &[String]) {
                 CHECK_THE_WIRES,
             );
         }
-        if is_wired && is_nothing(idle) {
+        let idle = checks.idle.iter().flat_map(|span| trace.inside(span));
+        let highest_idle = idle.map(|window| window.watts.low).reduce(f64::max);
+        if is_wired && highest_idle.is_some_and(|watts| watts <= 0.0) {
             let message = format!("`{}` saw no power flow to the idle device", checks.sensor.name);
             checks.findings.push(Finding::warning("no-power", &IDLE, message, THROUGH_THE_SENSOR));
         }
@@ -83,28 +86,26 @@ pub(super) fn check(checks: &mut Checks, trace: &Trace, discarded: &[String]) {
 /// For a target whose rails are all off. One of several may well be.
 pub(super) fn all_off(sensors: &[(&Checks, &Trace)]) -> Option<Finding> {
     let (first, _) = sensors.first()?;
-    sensors.iter().all(|(_, trace)| is_nothing(trace.inside(&first.pass.timed))).then(|| {
+    sensors.iter().all(|(_, trace)| trace.summary(&first.pass.timed).is_nothing()).then(|| {
         let message = format!("`{}` saw no power flow to the device", first.sensor.name);
         Finding::invalid("no-power", &Name::POWER, message, "list the rails that feed the device")
     })
 }
 
-/// Whether there are readings, and none of them can be told from 0.
-fn is_nothing<'a>(windows: impl IntoIterator<Item = &'a Window>) -> bool {
-    let lows = windows.into_iter().map(|window| window.watts.low);
-    lows.reduce(f64::max).is_some_and(|highest| highest <= 0.0)
-}
-
-fn frozen(trace: &Trace, idle: &[&Window], timed: &[Window]) -> Option<String> {
+fn frozen(checks: &Checks, trace: &Trace) -> Option<String> {
     // Where only probes read the voltage, a window's watts move with the probes around it.
     let same = |a: &Window, b: &Window| match trace.has_probes() {
         true => (a.amps, a.volts) == (b.amps, b.volts),
         false => (a.watts.value, a.volts) == (b.watts.value, b.volts),
     };
-    let changes = idle.windows(2).filter(|pair| !same(pair[0], pair[1])).count();
-    let is_noisy = changes > 0 && changes as f64 >= NOISY * idle.len() as f64;
-    let stretch = timed.chunk_by(same).find(|run| is_noisy && run.len() >= FROZEN_READINGS)?;
-    Some(format!("stood at {:.3} W for {} readings", stretch[0].watts.value, stretch.len()))
+    let idle = checks.idle.iter().flat_map(|span| trace.inside(span));
+    let changes = idle.clone().tuple_windows().filter(|(one, next)| !same(one, next)).count();
+    if changes == 0 || (changes as f64) < NOISY * idle.count() as f64 {
+        return None;
+    }
+    let mut runs = trace.inside(&checks.pass.timed).dedup_by_with_count(same);
+    let (count, first) = runs.find(|(count, _)| *count >= FROZEN_READINGS)?;
+    Some(format!("stood at {:.3} W for {count} readings", first.watts.value))
 }
 
 /// A power that the sticks on the sensor cannot draw, as a wrong `shunt` gives.
@@ -126,7 +127,7 @@ fn beyond_a_stick(checks: &Checks, trace: &Trace) -> Option<String> {
         let is_fixed = matches!(device.kind.parse(), Ok(DeviceKind::Sim(SimStick::Fixed(_))));
         !is_fixed && checks.sensor.spec.supply.is_none()
     });
-    let highest = trace.windows().iter().map(|window| window.watts.value).fold(0.0, f64::max);
+    let highest = trace.whole_summary().all.watts.highest()?.max(0.0);
     (has_known_power && highest < MIN_STICK_WATTS).then(|| {
         format!("read at most {highest:.2} W, which is far less than a stick at work draws")
     })
@@ -136,12 +137,12 @@ fn beyond_a_stick(checks: &Checks, trace: &Trace) -> Option<String> {
 fn against_gauge(checks: &Checks, trace: &Trace) -> Option<String> {
     checks.phases().into_iter().find_map(|phase| {
         let span: Span = phase.span.start + GAUGE_AGE..phase.span.end;
-        let shown: Vec<f64> = trace.inside(&span).iter().filter_map(|w| w.gauge_watts).collect();
-        let gauge = mean(shown.iter().copied()).filter(|_| shown.len() >= MIN_GAUGE_READINGS)?;
+        let shown = trace.summary(&span).gauge_watts;
+        let gauge = shown.mean().filter(|_| shown.count() >= MIN_GAUGE_READINGS)?;
         let counter = trace.mean_watts(&span);
         // A gauge that averages is one second behind, so it is no better known than one reading.
-        let readings = shown.len() as f64 * trace.period().div_duration_f64(GAUGE_AGE);
-        let noise = deviation(shown.iter().copied())? / readings.max(1.0).sqrt();
+        let readings = shown.count() as f64 * trace.period().div_duration_f64(GAUGE_AGE);
+        let noise = shown.deviation()? / readings.max(1.0).sqrt();
         let allowed = GAUGE_TOLERANCE * gauge.max(counter) + GAUGE_STANDARD_ERRORS * noise;
         ((gauge - counter).abs() > allowed).then(|| {
             format!(

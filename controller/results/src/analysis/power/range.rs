@@ -24,13 +24,13 @@ pub(super) fn check(checks: &mut Checks, trace: &Trace) {
         false => "fit a smaller shunt",
     };
     // The peaks of the warm-up are those of the timed phase, whose probes may miss them.
-    let clipped = trace.windows().iter().filter(|window| window.clipped).count();
-    if clipped > 0 {
-        let readings = counted(clipped, "reading");
+    let whole = trace.whole_summary();
+    if whole.clipped > 0 {
+        let readings = counted(whole.clipped, "reading");
         let what = format!("read the top of its range, {top:.2} A, in {readings}");
         return checks.void("sensor-clipped", what, help);
     }
-    let highest = trace.windows().iter().filter_map(|window| window.amps).fold(0.0, f64::max);
+    let highest = whole.all.amps.highest().unwrap_or(0.0).max(0.0);
     let is_narrow = top < USB_PORT_AMPS && has_averaged_voltage(spec);
     let max_mean = if is_narrow { MAX_MEAN_IF_NARROW } else { MAX_MEAN };
     let peak = if trace.has_probes() { Some(highest) } else { peak_by_voltage(checks, trace) };

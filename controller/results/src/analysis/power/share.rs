@@ -3,6 +3,7 @@
 use super::Examined;
 use super::checks::stands;
 use super::figures::Figures;
+use super::gaps::Losses;
 use super::trusted::TrustedSensor;
 use crate::BoundParts;
 use crate::analysis::pass::Pass;
@@ -10,7 +11,6 @@ use crate::metrics::{self, Metric, Name};
 use crate::records::SensorRecord;
 use crate::results::{Run, SensorShare};
 use crate::statistics::mean;
-use crate::trace::Window;
 use crate::uncertainty::{self, Uncertain};
 
 pub(super) fn of_run(
@@ -22,9 +22,7 @@ pub(super) fn of_run(
     let host = examined.checks.record.hosts.get(host);
     let corrected = examined.corrected.as_ref();
     let timed = &pass.timed;
-    // A gap at the phase's end is told by the reading after it.
-    let around = corrected.iter().flat_map(|corrected| corrected.trace.around(timed));
-    let tellers: Vec<&Window> = around.filter(|window| window.middle() >= timed.start).collect();
+    let losses = corrected.map(|one| Losses::over(&one.trace, timed)).unwrap_or_default();
 
     let mut figures =
         trusted.map(|trusted| Figures::new(pass, &[trusted], None)).unwrap_or_default();
@@ -39,9 +37,9 @@ pub(super) fn of_run(
         counted: examined.is_counted,
         calibration: spec.calibration.clone(),
         readings: corrected.map_or(0, |corrected| corrected.trace.inside(timed).len() as u64),
-        missed: tellers.iter().map(|window| window.missed).sum(),
-        lost: tellers.iter().map(|window| window.lost).sum(),
-        discarded: corrected.map_or(0, |corrected| corrected.discarded.len() as u64),
+        missed: losses.missed,
+        lost: losses.lost,
+        discarded: corrected.map_or(0, |corrected| corrected.discarded.count as u64),
         lag_ns: corrected.map_or(0, |corrected| corrected.lag_ns),
         metrics: names.map(|name| (name, Metric::default())).chain(figures.metrics).collect(),
         budget: figures.budgets.get(&Name::PowerAvgW).map(Uncertain::shares),

@@ -94,11 +94,11 @@ impl TrustedSensor<'_> {
     }
 
     fn energy(&self, span: &Span, is_locked: bool) -> Estimate {
-        let windows = self.trace.inside(span);
+        let readings = self.trace.summary(span).all;
         let read = MeanReading {
             watts: self.trace.mean_watts(span),
-            volts: mean(windows.iter().filter_map(|window| window.volts)).unwrap_or_default(),
-            amps: mean(windows.iter().filter_map(|window| window.amps)).unwrap_or_default(),
+            volts: readings.volts.mean().unwrap_or_default(),
+            amps: readings.amps.mean().unwrap_or_default(),
         };
         let unseen = self.trace.unseen(span, is_locked);
         let phase = self.idle.iter().position(|idle| idle == span);

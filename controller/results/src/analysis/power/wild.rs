@@ -37,7 +37,7 @@ impl Limits {
         idle: &[Span],
     ) -> Self {
         let spec = &sensor.spec;
-        let usual_volts = quantile(trace.windows().iter().filter_map(|window| window.volts), 0.5);
+        let usual_volts = quantile(trace.windows().filter_map(|window| window.volts), 0.5);
         let idle = idle.iter().flat_map(|span| trace.inside(span));
         let is_powered = quantile(idle.clone().map(|window| window.watts.low), 0.5) > Some(0.0);
         let may_be_off = spec.counter || Place::of(spec).is_built_in() || !is_powered;
@@ -99,11 +99,9 @@ fn high_at_work(
 ) -> Option<f64> {
     let calls = record.devices_on(sensor).flat_map(|device| pass.calls(device));
     let seeing = calls.flat_map(|call| {
-        trace.around(&call).iter().filter(move |window| !overlap(&window.span, &call).is_zero())
+        trace.around(&call).filter(move |window| !overlap(&window.span, &call).is_zero())
     });
-    let mut busy: Vec<_> = seeing.dedup_by(|a, b| a.middle() == b.middle()).collect();
-    if busy.is_empty() {
-        busy.extend(trace.inside(&pass.timed));
-    }
-    quantile(busy.iter().map(|window| window.watts.value), 0.9)
+    let busy = seeing.dedup_by(|a, b| a.middle() == b.middle());
+    quantile(busy.map(|window| window.watts.value), 0.9)
+        .or_else(|| quantile(trace.inside(&pass.timed).map(|window| window.watts.value), 0.9))
 }

@@ -1,6 +1,8 @@
 //! A power analyzer's log. MLPerf's power is the plain mean of the rows that lie strictly between
 //! LoadGen's two dates and read above zero.
 
+use std::time::Duration;
+
 use jiff::civil::DateTime;
 use wattrig_types::text::numbered_lines;
 use wattrig_types::{Fault, Scope};
@@ -118,7 +120,8 @@ impl Rows {
     pub fn period(&self) -> f64 {
         let steps =
             self.points.windows(2).map(|pair| ((pair[1].0 - pair[0].0) * 1e3).round() as u64);
-        median(steps.filter(|step| *step > 0)).map_or(1.0, |millis| millis as f64 / 1e3)
+        let steps = steps.filter(|step| *step > 0).map(Duration::from_millis);
+        median(steps).map_or(1.0, |step| step.as_secs_f64())
     }
 
     pub fn findings(&self, affects: &[Name]) -> Vec<Finding> {
