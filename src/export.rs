@@ -2,7 +2,8 @@
 
 use std::path::Path;
 
-use wattrig_results::{Folder, export};
+use wattrig_results::Folder;
+use wattrig_results::export::Exporter;
 use wattrig_types::Fault;
 
 use crate::arguments::{Export, Format};
@@ -15,6 +16,8 @@ pub fn run(Export { dir, format, output, run }: Export) -> Result<Exit, Fault> {
     }
     let folder = Folder::open(&dir)?;
     output.iter().try_for_each(|path| folder.protect(path))?;
+    let exporter = Exporter::read(&folder)?;
+    exporter.omissions().iter().for_each(|omission| terminal::warn(omission));
     let table = |text: String| match &output {
         Some(path) => save(path, &text),
         None => {
@@ -27,15 +30,14 @@ pub fn run(Export { dir, format, output, run }: Export) -> Result<Exit, Fault> {
         write(&path).map(|()| terminal::print(&format!("{}\n", path.display())))
     };
     match format {
-        Format::Csv => table(export::csv(&folder)?),
-        Format::Markdown => table(export::markdown(&folder)?),
-        Format::Latex => table(export::latex(&folder)?),
+        Format::Csv => table(exporter.csv()),
+        Format::Markdown => table(exporter.markdown()),
+        Format::Latex => table(exporter.latex()),
         Format::Hada => files("hada", &|to| {
-            export::hada(&folder, to)
-                .map(|omissions| omissions.iter().for_each(|one| terminal::warn(one)))
+            exporter.hada(to).map(|omissions| omissions.iter().for_each(|one| terminal::warn(one)))
         }),
-        Format::Instances => files("instances", &|to| export::instances(&folder, to)),
-        Format::Perfetto => files("trace.json", &|to| export::perfetto(&folder, &run, to)),
+        Format::Instances => files("instances", &|to| exporter.instances(to)),
+        Format::Perfetto => files("trace.json", &|to| exporter.perfetto(&run, to)),
     }?;
     Ok(Exit::Success)
 }

@@ -10,7 +10,7 @@ use wattrig_types::Fault;
 use crate::lookout::{Absence, Lookout};
 use crate::params::Mode;
 use crate::run::{Carried, Purpose, Run, Unsettled, begin_record, settle_preprocessing};
-use crate::{Cell, Progress, Update};
+use crate::{Cell, Progress, Update, off_thread};
 
 const COOLING_STEP: Duration = Duration::from_millis(250);
 
@@ -45,6 +45,13 @@ impl History {
     pub fn after(last: RunRecord, setback: Fault) -> Self {
         let setbacks = last.setbacks.into_iter().chain([setback]).collect();
         Self { setbacks, retries: 0, has_finished: last.failure.is_none() }
+    }
+
+    /// Of a run that a resumed study must make again, since its files are damaged.
+    pub fn after_damage(damage: Fault) -> Self {
+        let help =
+            "the damaged run is kept in `attempts`; check the disk, or how the folder was copied";
+        Self { setbacks: vec![Fault::new(damage.message, help)], ..Self::default() }
     }
 }
 
@@ -120,6 +127,7 @@ impl Attempts<'_> {
             self.cool_down().await;
         }
         let mut record = begin_record(self.cell, self.index, self.repeat);
+        record.study_id.clone_from(&self.study.id);
         record.setbacks.clone_from(&self.history.setbacks);
         let opened = match obstacle {
             Some(fault) => Err(fault),
@@ -155,6 +163,7 @@ impl Attempts<'_> {
             record.failure = theirs.failure.clone();
             record.reference = Some(as_answerer(theirs));
         }
+        record.files = off_thread(attempt.checksums()).await?;
         let is_worse = record.failure.is_some() && self.history.has_finished;
         let made = Made { attempt, record, overloaded, is_worse };
         match made.record.failure.clone() {

@@ -4,9 +4,10 @@ use std::path::{Path, PathBuf};
 use std::{fs, io};
 
 use crate::FolderError;
-use crate::files::{reading, sync_folder, to_json, write, writing};
+use crate::checksums::{self, Checksums};
+use crate::files::{EVENTS, reading, sync_folder, to_json, write, writing};
 use crate::folder::{ACCURACY, REFERENCE};
-use crate::records::RunRecord;
+use crate::records::{QueryRow, Row, RunRecord};
 
 pub(crate) const RUN: &str = "run.json";
 const ATTEMPTS: &str = "attempts";
@@ -23,7 +24,13 @@ pub struct Attempt {
 
 impl Attempt {
     pub(crate) fn begin(run: PathBuf) -> Result<Self, FolderError> {
-        let number = attempts(&run)?.last().map_or(1, |(last, _)| last + 1);
+        let mut number = attempts(&run)?.last().map_or(1, |(last, _)| last + 1);
+        if has_lost_its_record(&run)? {
+            let aside = attempt_path(&run, number);
+            let moved = fs::create_dir_all(&aside).and_then(|()| move_files(&run, RUN, &aside));
+            moved.map_err(writing(&run))?;
+            number += 1;
+        }
         let path = attempt_path(&run, number);
         fs::create_dir_all(&path).map_err(writing(&path))?;
         Ok(Self { run, path, number })
@@ -39,6 +46,12 @@ impl Attempt {
 
     pub fn reference_path(&self) -> PathBuf {
         self.path.join(REFERENCE)
+    }
+
+    /// For its record, once its passes are over. It reads every file, which takes a while.
+    pub fn checksums(&self) -> impl FnOnce() -> Result<Checksums, FolderError> + use<> {
+        let path = self.path.clone();
+        move || checksums::of_folder(&path)
     }
 
     /// Leaves it where it is, with its record.
@@ -61,6 +74,14 @@ pub(crate) fn recover(run: &Path) -> Result<(), FolderError> {
     finished.try_for_each(|(number, _)| promote(run, number)).map_err(writing(run))
 }
 
+/// Whether a run's folder has the files of a pass, but no record, and none on its way there.
+pub(crate) fn has_lost_its_record(run: &Path) -> Result<bool, FolderError> {
+    let has_files = [EVENTS, QueryRow::FILE, ACCURACY].iter().any(|name| run.join(name).exists());
+    // In this order, so that a record which moves meanwhile is found in one place or the other.
+    let is_on_its_way = attempts(run)?.iter().any(|(_, path)| path.join(FINISHED).exists());
+    Ok(has_files && !is_on_its_way && !run.join(RUN).exists())
+}
+
 /// Each with its number, in order.
 pub(crate) fn attempts(run: &Path) -> Result<Vec<(usize, PathBuf)>, FolderError> {
     let folder = run.join(ATTEMPTS);
@@ -77,7 +98,7 @@ pub(crate) fn attempts(run: &Path) -> Result<Vec<(usize, PathBuf)>, FolderError>
 
 /// Stopped at any step, it can be started again: a record moves only after all the files beside it.
 fn promote(run: &Path, number: usize) -> io::Result<()> {
-    // A run that had only one of its passes makes way, and is kept.
+    // A run that is damaged, or had only one of its passes, makes way, and is kept.
     if run.join(RUN).exists() {
         let aside = attempt_path(run, number + 1);
         fs::create_dir_all(&aside)?;
@@ -94,12 +115,18 @@ fn promote(run: &Path, number: usize) -> io::Result<()> {
 }
 
 fn move_run(from: &Path, record: &str, to: &Path) -> io::Result<()> {
+    move_files(from, record, to)?;
+    fs::rename(from.join(record), to.join(RUN))
+}
+
+/// All but the `record` and the other attempts.
+fn move_files(from: &Path, record: &str, to: &Path) -> io::Result<()> {
     for entry in from.read_dir()?.collect::<io::Result<Vec<_>>>()? {
         if entry.file_name() != record && entry.file_name() != ATTEMPTS {
             fs::rename(entry.path(), to.join(entry.file_name()))?;
         }
     }
-    fs::rename(from.join(record), to.join(RUN))
+    Ok(())
 }
 
 fn attempt_path(run: &Path, number: usize) -> PathBuf {

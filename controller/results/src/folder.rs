@@ -5,13 +5,14 @@ use std::io;
 use std::io::ErrorKind::{QuotaExceeded, StorageFull};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::time::Duration;
 
 use wattrig_types::{Fault, Remedy};
 
-use crate::FORMAT_VERSION;
-use crate::attempt::{Attempt, RUN, attempts, recover};
+use crate::attempt::{Attempt, RUN, attempts, has_lost_its_record, recover};
 use crate::files::{read_versioned, reading, sync_folder, to_json, write, writing};
 use crate::records::{RunRecord, StudyRecord};
+use crate::{FORMAT_VERSION, checksums};
 
 const STUDY: &str = "study.json";
 const RESULTS: &str = "results.json";
@@ -19,12 +20,14 @@ const REPORT: &str = "report.html";
 const RUNS: &str = "runs";
 pub(crate) const ACCURACY: &str = "accuracy";
 pub(crate) const REFERENCE: &str = "reference";
+/// A command that only looks whether a folder is in use holds its lock for far less than this.
+const GLANCE: Duration = Duration::from_millis(100);
 
 #[derive(Clone, Debug)]
 pub struct Folder {
     root: PathBuf,
     /// Held by the one controller that may add runs. The kernel frees it if that dies.
-    _lock: Option<Arc<File>>,
+    lock: Option<Arc<File>>,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -90,20 +93,38 @@ impl Folder {
 
     fn lock(root: &Path) -> Result<Self, FolderError> {
         let lock = File::open(root).map_err(reading(root))?;
-        match lock.try_lock() {
+        let locked = lock.try_lock().or_else(|_| {
+            std::thread::sleep(GLANCE);
+            lock.try_lock()
+        });
+        match locked {
             Err(TryLockError::WouldBlock) => Err(FolderError::InUse(root.into())),
             // Some network file systems have no locks, and are no worse for it with one controller.
             Ok(()) | Err(TryLockError::Error(_)) => {
-                Ok(Self { root: root.into(), _lock: Some(lock.into()) })
+                Ok(Self { root: root.into(), lock: Some(lock.into()) })
             }
         }
+    }
+
+    /// Whether a controller is adding runs to it, other than through this value.
+    pub(crate) fn is_in_use(&self) -> bool {
+        let is_held =
+            |folder: File| matches!(folder.try_lock_shared(), Err(TryLockError::WouldBlock));
+        self.lock.is_none() && File::open(&self.root).is_ok_and(is_held)
+    }
+
+    /// Commands take turns to write the derived files, so that the last one's are whole and the
+    /// newest. The turn lasts until it is dropped.
+    pub(crate) fn await_turn_to_derive(&self) -> Option<File> {
+        // Some network file systems have no locks.
+        File::open(self.root.join(STUDY)).ok().filter(|study| study.lock().is_ok())
     }
 
     pub fn open(root: &Path) -> Result<Self, FolderError> {
         if !root.join(STUDY).is_file() {
             return Err(FolderError::NotResults(root.into()));
         }
-        Ok(Self { root: root.into(), _lock: None })
+        Ok(Self { root: root.into(), lock: None })
     }
 
     /// Fails if writing to `path` would replace or add to the raw records.
@@ -137,13 +158,50 @@ impl Folder {
 
     /// The record of the attempt that counts, if one finished.
     pub fn run(&self, cell: usize, repeat: usize) -> Result<Option<RunRecord>, FolderError> {
-        read_run(&self.run_path(cell, repeat))
+        let path = self.run_path(cell, repeat);
+        if has_lost_its_record(&path)? {
+            return Err(damaged_record(&path, "it is missing".into()));
+        }
+        let record = read_run(&path)?;
+        if let Some(other) = record.as_ref().filter(|run| (run.cell, run.repeat) != (cell, repeat))
+        {
+            let how = format!("it is a copy of the run {}-{}", other.cell, other.repeat);
+            return Err(damaged_record(&path, how));
+        }
+        Ok(record)
     }
 
-    /// The record of the last attempt, if that failed and lived to say why.
-    pub fn failed_run(&self, cell: usize, repeat: usize) -> Result<Option<RunRecord>, FolderError> {
-        let last = attempts(&self.run_path(cell, repeat))?.pop();
-        last.map_or(Ok(None), |(_, path)| read_run(&path))
+    /// As [`Self::run`], but it also checks that the run is of this study, with its files unchanged.
+    pub(crate) fn verified_run(
+        &self,
+        study: &StudyRecord,
+        cell: usize,
+        repeat: usize,
+    ) -> Result<Option<RunRecord>, FolderError> {
+        let Some(record) = self.run(cell, repeat)? else { return Ok(None) };
+        let path = self.run_path(cell, repeat);
+        // An earlier release may have resumed the study, and its runs have no id.
+        if record.study_id.is_some() && record.study_id != study.id {
+            return Err(damaged_record(&path, "it is a copy of another study's run".into()));
+        }
+        checksums::verify(&path, &record.files)?;
+        Ok(Some(record))
+    }
+
+    /// The record of the last attempt, if that failed and lived to say why. No figure rests on it, so
+    /// one that cannot be read counts as none.
+    pub fn failed_run(&self, cell: usize, repeat: usize) -> Option<RunRecord> {
+        let (_, last) = attempts(&self.run_path(cell, repeat)).ok()?.pop()?;
+        read_run(&last).ok()?
+    }
+
+    /// What is wrong with a run's file, with the path as it is in the folder. Any other error stays one.
+    pub fn as_damage(&self, error: FolderError) -> Result<Fault, FolderError> {
+        let FolderError::Read { path, source } = &error else { return Err(error) };
+        let file = path.strip_prefix(&self.root).unwrap_or(path).display();
+        let help = "restore it from a copy; or `wattrig run --resume` makes that run of a study again, \
+                    and keeps the damaged one in `attempts`";
+        Ok(Fault::caused(format!("{file} cannot be used"), source, help))
     }
 
     pub fn begin(&self, cell: usize, repeat: usize) -> Result<Attempt, FolderError> {
@@ -154,6 +212,10 @@ impl Folder {
     pub fn recover(&self, cell: usize, repeat: usize) -> Result<(), FolderError> {
         recover(&self.run_path(cell, repeat))
     }
+}
+
+fn damaged_record(run: &Path, how: String) -> FolderError {
+    reading(&run.join(RUN))(io::Error::other(how))
 }
 
 pub(crate) fn read_run(folder: &Path) -> Result<Option<RunRecord>, FolderError> {

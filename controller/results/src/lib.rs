@@ -7,6 +7,7 @@ mod alignment;
 mod analysis;
 mod attempt;
 mod bounded;
+mod checksums;
 pub mod compare;
 pub mod export;
 mod files;
@@ -25,7 +26,7 @@ pub mod wiring;
 
 pub use alignment::{Alignment, AlignmentError};
 pub use analysis::{
-    Answers, HEALTH_COLUMNS, HostHealth, Pass, Query, coco, overload, passing_fault,
+    Answers, HEALTH_COLUMNS, HostHealth, Pass, Query, check_run, coco, overload, passing_fault,
 };
 pub use attempt::Attempt;
 pub use bounded::Bounded;
@@ -37,7 +38,7 @@ pub use results::{Cell, DeviceShare, Finding, Results, SensorShare, Severity};
 pub use statistics::Shuffler;
 pub use trace::{BoundParts, Profile, Trace};
 
-use analysis::{AnalysedCell, Depth};
+use analysis::{AnalysedCell, Depth, Source};
 use records::StudyRecord;
 use wattrig_types::escape::visible;
 
@@ -47,6 +48,7 @@ pub const FORMAT_VERSION: u32 = 1;
 /// Computes `results.json`, `report.html`, the figures, the data set and the MLPerf logs from the
 /// raw records.
 pub fn derive(folder: &Folder) -> Result<Results, FolderError> {
+    let _turn = folder.await_turn_to_derive();
     let study = folder.study()?;
     let depth = Depth::Report { marks: report::marks_for(study.cells.len()) };
     let analysis = Analysis::new(folder, study, depth)?.with_pairs(folder)?;
@@ -66,15 +68,19 @@ pub fn analyse(folder: &Folder) -> Result<Results, FolderError> {
 struct Analysis {
     study: StudyRecord,
     cells: Vec<AnalysedCell>,
+    /// A controller is still making the study's runs.
+    is_running: bool,
 }
 
 impl Analysis {
     fn new(folder: &Folder, study: StudyRecord, depth: Depth) -> Result<Self, FolderError> {
+        let is_running = folder.is_in_use();
+        let source = Source { folder, study: &study, is_running };
         let cells = study.cells.iter().map(|cell| match &cell.imported {
             Some(record) => import::cell(folder, cell, record),
-            None => analysis::cell(folder, cell, depth),
+            None => analysis::cell(&source, cell, depth),
         });
-        Ok(Self { cells: cells.collect::<Result<_, _>>()?, study })
+        Ok(Self { cells: cells.collect::<Result<_, _>>()?, study, is_running })
     }
 
     /// It writes nothing, so the folder may be read-only.
@@ -93,6 +99,7 @@ impl Analysis {
             format_version: FORMAT_VERSION,
             study: self.study.name,
             varied: self.study.varied,
+            running: self.is_running,
             cells: self.cells.into_iter().map(|analysed| analysed.cell).collect(),
         }
     }

@@ -19,6 +19,8 @@ pub struct Results {
     pub study: Option<String>,
     /// The keys whose values tell the cells apart, beside model and target.
     pub varied: Vec<String>,
+    /// The study was still running, so these are the results so far.
+    pub running: bool,
     pub cells: Vec<Cell>,
 }
 
@@ -173,6 +175,8 @@ pub enum Severity {
 
 impl Finding {
     pub(crate) const RUN_MISSING: &str = "run-missing";
+    pub(crate) const RUN_DAMAGED: &str = "run-damaged";
+    pub(crate) const RUN_PENDING: &str = "run-pending";
     pub(crate) const RUNS_DIFFER: &str = "runs-differ";
     pub(crate) const RESULTS_WRONG: &str = "results-wrong";
     pub(crate) const OTHER_LOAD: &str = "other-load";
@@ -297,7 +301,12 @@ impl Cell {
 
     /// The finding that says why a planned run is missing.
     pub(crate) fn missing_run(&self) -> Option<&Finding> {
-        let codes = [Finding::RUN_MISSING, Fault::BATCH_REFUSED];
+        let codes = [
+            Finding::RUN_MISSING,
+            Finding::RUN_DAMAGED,
+            Fault::BATCH_REFUSED,
+            Finding::RUN_PENDING,
+        ];
         self.findings.iter().find(|finding| codes.contains(&finding.code))
     }
 }
@@ -336,8 +345,10 @@ impl Results {
         crate::files::to_json(self)
     }
 
+    /// A run that is yet to be made is not lacking.
     pub fn lacks_a_run(&self) -> bool {
-        self.cells.iter().any(|cell| cell.missing_run().is_some())
+        let mut missing = self.cells.iter().filter_map(Cell::missing_run);
+        missing.any(|finding| finding.code != Finding::RUN_PENDING)
     }
 
     pub fn is_valid(&self) -> bool {

@@ -97,7 +97,7 @@ async fn pulse(
 
     let folder = Folder::open(scratch.path())?;
     let Some(record) = folder.run(0, 0)? else {
-        let failure = folder.failed_run(0, 0)?.and_then(|record| record.failure);
+        let failure = folder.failed_run(0, 0).and_then(|record| record.failure);
         return Err(failure.unwrap_or_else(|| Fault::new("the run did not finish", "try again")));
     };
     let pass = Pass::read(&folder.run_path(0, 0), &record)?;

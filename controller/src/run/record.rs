@@ -27,6 +27,7 @@ pub(crate) fn begin_record(cell: &Cell, index: usize, repeat: usize) -> RunRecor
     });
     RunRecord {
         format_version: FORMAT_VERSION,
+        study_id: None,
         cell: index,
         repeat,
         started_utc: humantime::format_rfc3339_seconds(SystemTime::now()).to_string(),
@@ -46,5 +47,6 @@ pub(crate) fn begin_record(cell: &Cell, index: usize, repeat: usize) -> RunRecor
         reference: None,
         failure: None,
         setbacks: Vec::new(),
+        files: Default::default(),
     }
 }

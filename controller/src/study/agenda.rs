@@ -1,6 +1,7 @@
 //! The runs that a study has yet to make, and making them.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::hash::{BuildHasher, RandomState};
 use std::path::Path;
 use std::time::Duration;
 
@@ -37,6 +38,7 @@ impl Agenda {
     pub fn new(cells: Vec<Cell>, lab: &Lab) -> Self {
         let record = StudyRecord {
             format_version: FORMAT_VERSION,
+            id: Some(format!("{:016x}", RandomState::new().hash_one(()))),
             lab: lab.record(),
             cells: cells.iter().enumerate().map(|(index, cell)| cell.record(index)).collect(),
             ..StudyRecord::default()

@@ -4,9 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 use serde_json::Value;
-use wattrig_results::Folder;
 use wattrig_results::records::{CellRecord, DataRecord, LabRecord, RunRecord, StudyRecord};
 use wattrig_results::summary::{counted, plain};
+use wattrig_results::{Folder, check_run};
 use wattrig_types::{Fault, SensorSpec};
 
 use super::Agenda;
@@ -29,7 +29,16 @@ impl Agenda {
         for (index, standing) in self.cells.iter_mut().enumerate() {
             for repeat in 0..standing.cell.params.repeats {
                 folder.recover(index, repeat)?;
-                let (last, setback) = if let Some(run) = folder.run(index, repeat)? {
+                let finished = match check_run(&folder, &begun, index, repeat) {
+                    Ok(finished) => finished,
+                    Err(error) => {
+                        let damage = folder.as_damage(error)?;
+                        progress.send(Update::Note(format!("a run is to be made again: {damage}")));
+                        standing.histories.insert(repeat, History::after_damage(damage));
+                        continue;
+                    }
+                };
+                let (last, setback) = if let Some(run) = finished {
                     keep_preprocessing(&standing.cell, &run).map_err(|change| {
                         refusal(&folder, &format!("in cell {index}, {change}"))
                     })?;
@@ -37,7 +46,7 @@ impl Agenda {
                     let setback = setback(&run, &folder.run_path(index, repeat))?;
                     standing.done.extend(setback.is_none().then_some(repeat));
                     (run, setback)
-                } else if let Some(run) = folder.failed_run(index, repeat)? {
+                } else if let Some(run) = folder.failed_run(index, repeat) {
                     let failure = run.failure.clone();
                     standing.carried.batch_refused |= failure.iter().any(Fault::is_batch_refused);
                     (run, failure)

@@ -1,5 +1,6 @@
 //! From a cell's raw records to its metrics and findings.
 
+mod absent;
 mod accuracy;
 mod answers;
 mod caveats;
@@ -22,6 +23,7 @@ mod usage;
 mod verdict;
 mod work;
 
+use absent::AbsentRuns;
 pub(crate) use accuracy::Predictions;
 pub use accuracy::coco;
 pub use accuracy::paired::{Baseline, Changes, Paired, PairedDifference};
@@ -39,15 +41,20 @@ use wattrig_types::Fault;
 
 use crate::folder::{ACCURACY, REFERENCE};
 use crate::metrics::{Name, over_runs};
-use crate::records::{CellRecord, Event, RunRecord};
+use crate::records::{CellRecord, Event, RunRecord, StudyRecord};
 use crate::report::{Latencies, MOST_DRAWN, Timeline};
 use crate::results::{Cell, Finding, Run, SensorShare, Severity};
 use crate::statistics::mean;
 use crate::summary::counted;
 use crate::{Folder, FolderError, uncertainty};
 
-const RESUME: &str =
-    "`wattrig run --resume` makes the runs that a study lacks; otherwise run it again";
+/// Where a cell's runs are read from.
+pub(crate) struct Source<'a> {
+    pub folder: &'a Folder,
+    pub study: &'a StudyRecord,
+    /// A controller is still making the study's runs.
+    pub is_running: bool,
+}
 
 /// A cell's results, with what the report shows of its first finished run.
 pub(crate) struct AnalysedCell {
@@ -66,26 +73,36 @@ pub(crate) enum Depth {
 }
 
 pub(crate) fn cell(
-    folder: &Folder,
+    &Source { folder, study, is_running }: &Source,
     planned: &CellRecord,
     depth: Depth,
 ) -> Result<AnalysedCell, FolderError> {
     let mut cell = Cell::planned(planned);
-    let (mut timeline, mut latency, mut missing) = (None, None, Vec::new());
+    let mut timeline = None;
+    let mut latency = None;
+    let mut absent = AbsentRuns::default();
     let (mut records, mut usages) = (Vec::new(), Vec::new());
     for repeat in 0..planned.repeats {
         if depth != Depth::Figures {
             peak::log_trials(&folder.run_path(planned.index, repeat))?;
         }
-        let Some(record) = folder.run(planned.index, repeat)? else {
-            missing.push(missing_run(folder.failed_run(planned.index, repeat)?));
-            // It ends the cell.
-            if missing.last().is_some_and(|finding| finding.code == Fault::BATCH_REFUSED) {
-                break;
+        let read = folder.verified_run(study, planned.index, repeat).and_then(|record| {
+            record.map(|record| analyse_run(folder, record, depth != Depth::Figures)).transpose()
+        });
+        let AnalysedRun { record, mut run, performance } = match read {
+            Ok(Some(analysed)) => analysed,
+            Ok(None) => {
+                absent.add_unfinished(folder.failed_run(planned.index, repeat), is_running);
+                if absent.ends_cell() {
+                    break;
+                }
+                continue;
             }
-            continue;
+            Err(error) => {
+                absent.add_damaged(folder.as_damage(error)?);
+                continue;
+            }
         };
-        let (mut run, performance) = run(folder, &record, depth != Depth::Figures)?;
         if let Some(Performance { pass, usage, basis }) = performance {
             usages.push(usage);
             if let (Depth::Report { marks }, None, ..MOST_DRAWN) = (depth, &timeline, cell.index) {
@@ -119,7 +136,9 @@ pub(crate) fn cell(
     cell.per_device =
         records.iter().take(1).flat_map(|record| usage::shares(record, &usages, timed)).collect();
     let of_runs = cell.per_run.iter().map(|run| run.findings.as_slice());
-    cell.findings = merge(missing.chunks(1).chain(of_runs), planned.repeats);
+    cell.findings = absent.damage_findings().collect();
+    cell.findings.extend(merge(absent.missing.chunks(1).chain(of_runs), planned.repeats));
+    cell.findings.extend(absent.pending_finding(planned.repeats));
     cell.findings.extend(unlike.into_iter().chain(peak::scattered(&records)));
     cell.findings.extend(steadiness::over_runs(&cell));
     cell.valid = cell.findings.iter().all(|finding| finding.severity != Severity::Invalid);
@@ -133,12 +152,31 @@ struct Performance {
     basis: power::Basis,
 }
 
-/// A run's figures, and its performance pass if it has one. It writes its derived files if `derives`.
-fn run(
+struct AnalysedRun {
+    record: RunRecord,
+    run: Run,
+    performance: Option<Performance>,
+}
+
+/// The record of the attempt that counts, if one finished. It fails if that run is damaged.
+pub fn check_run(
     folder: &Folder,
-    record: &RunRecord,
-    derives: bool,
-) -> Result<(Run, Option<Performance>), FolderError> {
+    study: &StudyRecord,
+    cell: usize,
+    repeat: usize,
+) -> Result<Option<RunRecord>, FolderError> {
+    match folder.verified_run(study, cell, repeat)? {
+        // With no hashes to go by, only its analysis can tell.
+        Some(record) if record.files.is_empty() => {
+            Ok(Some(analyse_run(folder, record, false)?.record))
+        }
+        record => Ok(record),
+    }
+}
+
+/// It writes the run's derived files if `derives`.
+fn analyse_run(folder: &Folder, own: RunRecord, derives: bool) -> Result<AnalysedRun, FolderError> {
+    let record = &own;
     let path = folder.run_path(record.cell, record.repeat);
     let mut run = Run { repeat: record.repeat, ..Run::default() };
     let mut performance = None;
@@ -202,7 +240,7 @@ fn run(
         let stands = run.metrics[&Name::PowerAvgW].value.is_some();
         logs::write_power(record, pass, stands.then_some(basis), &path)?;
     }
-    Ok((run, performance))
+    Ok(AnalysedRun { record: own, run, performance })
 }
 
 /// What both kinds of pass have: preprocessing, first inferences, and samples that failed.
@@ -236,34 +274,6 @@ fn retried(record: &RunRecord) -> Option<Finding> {
     let count = counted(record.setbacks.len(), "failed attempt");
     let message = format!("the run was made again, after {count}: {first}");
     Some(Finding::warning("run-retried", &[], message, &first.help))
-}
-
-fn missing_run(attempt: Option<RunRecord>) -> Finding {
-    let (message, help) = match attempt.and_then(|record| Some((record.failure?, record.setbacks)))
-    {
-        Some((fault, _)) if fault.is_batch_refused() => {
-            return Finding::invalid(
-                Fault::BATCH_REFUSED,
-                &Name::performance(),
-                fault.message,
-                fault.help,
-            );
-        }
-        Some((fault, setbacks)) => {
-            let earlier = match setbacks.first() {
-                None => String::new(),
-                Some(first) if first.message == fault.message => {
-                    format!(" ({} attempts)", setbacks.len() + 1)
-                }
-                Some(first) => {
-                    format!("\n  The first of its {} attempts: {first}", setbacks.len() + 1)
-                }
-            };
-            (format!("the run failed: {fault}{earlier}"), fault.help)
-        }
-        None => ("the run did not finish".into(), RESUME.into()),
-    };
-    Finding::invalid(Finding::RUN_MISSING, &[], message, help)
 }
 
 /// Each kind of finding as the first run to have it put it, with the number of runs that had it.

@@ -7,12 +7,12 @@ use wattrig_loadgen::{Mode, Scenario};
 use super::logs;
 use super::pass::Pass;
 use super::verdict::MLPERF_INVALID;
-use crate::FolderError;
 use crate::attempt::attempts;
 use crate::folder::read_run;
 use crate::metrics::Name;
 use crate::records::{Params, PeakEnd, RunRecord, Trial};
 use crate::results::{Finding, Run};
+use crate::{FolderError, checksums};
 
 const UNSTEADY: &str = "peak-unsteady";
 /// A peak under this share of the best trial that passed, or of another run's peak, is reported.
@@ -42,13 +42,23 @@ pub(super) fn review(run: &mut Run, record: &RunRecord) {
 }
 
 /// Writes the MLPerf logs of a run's trials that ran to their end, even if the search did not.
+/// No figure rests on a trial's files, so a damaged trial only goes without logs.
 pub(super) fn log_trials(run: &Path) -> Result<(), FolderError> {
-    for (_, path) in attempts(run)? {
-        if let Some(trial) = read_run(&path)?.filter(|trial| trial.performance.is_some()) {
-            logs::write(&trial, Mode::Performance, &Pass::read(&path, &trial)?, &path)?;
+    for (_, path) in attempts(run).unwrap_or_default() {
+        match log_trial(&path) {
+            Ok(()) | Err(FolderError::Read { .. }) => {}
+            Err(error) => return Err(error),
         }
     }
     Ok(())
+}
+
+fn log_trial(path: &Path) -> Result<(), FolderError> {
+    let Some(trial) = read_run(path)?.filter(|trial| trial.performance.is_some()) else {
+        return Ok(());
+    };
+    checksums::verify(path, &trial.files)?;
+    logs::write(&trial, Mode::Performance, &Pass::read(path, &trial)?, path)
 }
 
 fn unsteady(record: &RunRecord, trials: &[Trial]) -> Option<Finding> {

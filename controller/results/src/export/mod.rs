@@ -15,12 +15,12 @@ use wattrig_types::Fault;
 
 use crate::files::{replace_all, write_all};
 use crate::summary::Listing;
-use crate::{Analysis, Folder, FolderError};
+use crate::{Analysis, Finding, Folder, FolderError};
 
 /// Each file's name, and its text.
 type Files = Vec<(String, String)>;
 
-pub use perfetto::perfetto;
+const STILL_RUNNING: &str = "the study is still running, so these are its results so far";
 
 /// `<asset>_<HW>.csv` and `.json`, with a row for each run.
 pub(crate) fn write_data_set(analysis: &Analysis, to: &Path) -> Result<(), FolderError> {
@@ -30,38 +30,62 @@ pub(crate) fn write_data_set(analysis: &Analysis, to: &Path) -> Result<(), Folde
     replace_all(to, &files, |name| names.iter().any(|ours| ours == name))
 }
 
-/// The data set, with a row for each input of each cell.
-pub fn instances(folder: &Folder, to: &Path) -> Result<(), Fault> {
-    let (analysis, mut files) = (Analysis::read(folder)?, Files::new());
-    for asset in Asset::all(&analysis) {
-        let table = instances::table(&asset, folder)?;
-        files.extend((!table.is_empty()).then(|| asset.files(&table)).into_iter().flatten());
+/// A folder that has been analysed for export.
+pub struct Exporter<'a> {
+    folder: &'a Folder,
+    analysis: Analysis,
+}
+
+impl<'a> Exporter<'a> {
+    pub fn read(folder: &'a Folder) -> Result<Self, Fault> {
+        Ok(Self { folder, analysis: Analysis::read(folder)? })
     }
-    write_some(to, &files, folder)
-}
 
-/// Returns what it had to leave out.
-pub fn hada(folder: &Folder, to: &Path) -> Result<Vec<String>, Fault> {
-    let (files, omissions) = hada::files(&Analysis::read(folder)?);
-    write_some(to, &files, folder).map(|()| omissions)
-}
+    /// What every format is without: damaged runs, and runs that are yet to be made.
+    pub fn omissions(&self) -> Vec<String> {
+        let findings = self.analysis.cells.iter().flat_map(|analysed| &analysed.cell.findings);
+        let damaged = findings.filter(|finding| finding.code == Finding::RUN_DAMAGED);
+        let running = self.analysis.is_running.then_some(STILL_RUNNING.into());
+        damaged.map(|finding| finding.message.clone()).chain(running).collect()
+    }
 
-/// A row for each cell.
-pub fn csv(folder: &Folder) -> Result<String, Fault> {
-    Ok(cells::table(&Analysis::read(folder)?).to_csv())
-}
+    /// The data set, with a row for each input of each cell.
+    pub fn instances(&self, to: &Path) -> Result<(), Fault> {
+        let mut files = Files::new();
+        for asset in Asset::all(&self.analysis) {
+            let table = instances::table(&asset, self.folder)?;
+            files.extend((!table.is_empty()).then(|| asset.files(&table)).into_iter().flatten());
+        }
+        write_some(to, &files, self.folder)
+    }
 
-pub fn markdown(folder: &Folder) -> Result<String, Fault> {
-    listing(folder).map(|listing| document::markdown(&listing))
-}
+    /// Returns what this format had to leave out.
+    pub fn hada(&self, to: &Path) -> Result<Vec<String>, Fault> {
+        let (files, omissions) = hada::files(&self.analysis);
+        write_some(to, &files, self.folder).map(|()| omissions)
+    }
 
-pub fn latex(folder: &Folder) -> Result<String, Fault> {
-    listing(folder).map(|listing| document::latex(&listing))
-}
+    /// Of the performance passes of `runs`, such as `3-0`, or of all if there are none.
+    pub fn perfetto(&self, runs: &[String], to: &Path) -> Result<(), Fault> {
+        perfetto::write(self.folder, &self.analysis, runs, to)
+    }
 
-fn listing(folder: &Folder) -> Result<Listing, Fault> {
-    let analysis = Analysis::read(folder)?;
-    Ok(Listing::new(&analysis.results(), &analysis.study.varied))
+    /// A row for each cell.
+    pub fn csv(&self) -> String {
+        cells::table(&self.analysis).to_csv()
+    }
+
+    pub fn markdown(&self) -> String {
+        document::markdown(&self.listing())
+    }
+
+    pub fn latex(&self) -> String {
+        document::latex(&self.listing())
+    }
+
+    fn listing(&self) -> Listing {
+        Listing::new(&self.analysis.results(), &self.analysis.study.varied)
+    }
 }
 
 fn write_some(to: &Path, files: &Files, from: &Folder) -> Result<(), Fault> {

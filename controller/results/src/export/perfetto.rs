@@ -14,7 +14,7 @@ use crate::files::writing;
 use crate::records::RunRecord;
 use crate::summary::{marked, settings};
 use crate::trace::Span;
-use crate::{Folder, Pass, distinct};
+use crate::{Analysis, Folder, FolderError, Pass, distinct};
 
 /// Runs lie end to end with this between them: their own clocks may be from different boots.
 const GAP_NS: i64 = 100_000_000;
@@ -32,10 +32,16 @@ struct Writer {
 }
 
 /// Of the performance passes of `runs`, such as `3-0`, or of all if there are none.
-pub fn perfetto(folder: &Folder, runs: &[String], to: &Path) -> Result<(), Fault> {
-    let (study, mut found) = (folder.study()?, Vec::new());
-    for cell in &study.cells {
-        for repeat in 0..cell.repeats {
+pub(super) fn write(
+    folder: &Folder,
+    analysis: &Analysis,
+    runs: &[String],
+    to: &Path,
+) -> Result<(), Fault> {
+    let study = &analysis.study;
+    let mut found = Vec::new();
+    for cell in analysis.results() {
+        for repeat in cell.per_run.iter().map(|run| run.repeat) {
             let name = format!("{}-{repeat}", cell.index);
             let record = folder.run(cell.index, repeat)?.filter(|run| run.performance.is_some());
             let is_wanted = runs.is_empty() || runs.contains(&name);
@@ -62,9 +68,14 @@ pub fn perfetto(folder: &Folder, runs: &[String], to: &Path) -> Result<(), Fault
             cell.model,
             marked(&cell.target, record.simulated)
         );
-        writer.run(title.trim_end(), record, &pass).map_err(writing(to))?;
+        writer.run(title.trim_end(), record, &pass).map_err(|error| cut_off(to, error))?;
     }
-    Ok(writer.finish().map_err(writing(to))?)
+    Ok(writer.finish().map_err(|error| cut_off(to, error))?)
+}
+
+fn cut_off(path: &Path, error: io::Error) -> FolderError {
+    wattrig_types::files::remove_cut_off(path);
+    writing(path)(error)
 }
 
 impl Writer {

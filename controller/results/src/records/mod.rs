@@ -37,6 +37,9 @@ pub type Params = serde_json::Map<String, serde_json::Value>;
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct RunRecord {
     pub format_version: u32,
+    /// The `id` of its study. A stored run may lack it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub study_id: Option<String>,
     pub cell: usize,
     pub repeat: usize,
     /// A label only: nothing is computed from the wall clock.
@@ -69,6 +72,9 @@ pub struct RunRecord {
     /// What spoiled each earlier attempt at this run.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub setbacks: Vec<Fault>,
+    /// The SHA-256 of each of its other files. A stored run may lack them.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub files: BTreeMap<String, Sha256>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -10,6 +10,9 @@ use super::{ImportRecord, Params};
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct StudyRecord {
     pub format_version: u32,
+    /// It is drawn at random when the study begins. A stored study may lack it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub id: Option<String>,
     /// Its file's, if it has one.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub name: Option<String>,

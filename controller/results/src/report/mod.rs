@@ -66,6 +66,9 @@ fn page(analysis: &Analysis, gallery: &mut Gallery) -> Markup {
                 @if let Some(run) = records.min_by_key(|run| &run.started_utc) {
                     p.note { (counted(runs, "run")) " of " (counted(cells.len(), "cell")) ", measured from " (run.started_utc) " with wattrig " (run.controller.version) "." }
                 }
+                @if analysis.is_running {
+                    p.banner { "The study is still running. These are its results so far." }
+                }
                 @if cells.iter().any(|cell| cell.simulated) {
                     p.banner {
                         "Figures marked " (simulated_tag()) " come from a model of the hardware. "

@@ -18,8 +18,7 @@ pub struct Alike<'a> {
 pub fn grouped<'a>(cells: &[&'a Cell]) -> Vec<Alike<'a>> {
     let mut groups: Vec<Alike> = Vec::new();
     for (index, finding) in cells.iter().flat_map(|c| c.findings.iter().map(|f| (c.index, f))) {
-        let kind = |finding: &Finding| (finding.code, finding.severity);
-        match groups.iter_mut().find(|group| kind(group.finding) == kind(finding)) {
+        match groups.iter_mut().find(|group| is_alike(group.finding, finding)) {
             Some(group) => {
                 group.verbatim &= group.finding == finding;
                 group.cells.extend((group.cells.last() != Some(&index)).then_some(index));
@@ -29,6 +28,11 @@ pub fn grouped<'a>(cells: &[&'a Cell]) -> Vec<Alike<'a>> {
     }
     groups.sort_by_key(|group| group.finding.severity != Severity::Invalid);
     groups
+}
+
+/// Each damaged file is named.
+fn is_alike(one: &Finding, other: &Finding) -> bool {
+    one.code == other.code && one.severity == other.severity && one.code != Finding::RUN_DAMAGED
 }
 
 impl Alike<'_> {

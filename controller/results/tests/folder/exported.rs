@@ -1,7 +1,7 @@
 //! The data set and the exports, against figures worked out on paper.
 
 use serde_json::{Value, json};
-use wattrig_results::export;
+use wattrig_results::export::Exporter;
 
 use crate::repeats::study;
 
@@ -34,7 +34,8 @@ fn the_data_set_has_a_row_for_each_run_in_the_order_of_the_cells() {
     assert_eq!(descriptor["input"]["properties"]["shape"], json!([8, 8, 3]));
 
     // HADA takes no gap, so the clipped run costs both targets their power.
-    let omissions = export::hada(&folder.open(), &folder.0.path().join("hada")).unwrap();
+    let omissions =
+        Exporter::read(&folder.open()).unwrap().hada(&folder.0.path().join("hada")).unwrap();
     assert!(matches!(&omissions[..], [only] if only.contains("power_avg_w, ")), "{omissions:?}");
     let [a, b] =
         ["a", "b-2"].map(|target| folder.read(&format!("hada/data/net_{target}-simulated.csv")));
@@ -75,18 +76,18 @@ fn what_the_records_no_longer_give_is_removed_and_a_users_files_are_not() {
 #[test]
 fn a_table_names_the_load_and_says_which_figures_count_its_pauses() {
     let cells = || study(&[("net", "a", 1, &[0]), ("net", "b", 1, &[0])]);
-    let table = export::markdown(&cells().open()).unwrap();
+    let table = Exporter::read(&cells().open()).unwrap().markdown();
     assert!(table.contains("In every cell, scenario = SingleStream.") && !table.contains("pauses"));
     let paced = cells()
         .edit_json("study.json", |study| study["cells"][1]["params"]["scenario"] = json!("Server"));
-    let table = export::markdown(&paced.open()).unwrap();
+    let table = Exporter::read(&paced.open()).unwrap().markdown();
     assert!(table.contains("| b SIMULATED | 1 | Server |") && table.contains("pauses"), "{table}");
 }
 
 #[test]
 fn an_instance_has_its_own_latency_and_its_own_answer() {
     let folder = study(&[("net", "a", 1, &[0, 100])]);
-    export::instances(&folder.open(), &folder.0.path().join("each")).unwrap();
+    Exporter::read(&folder.open()).unwrap().instances(&folder.0.path().join("each")).unwrap();
     let table = folder.read("each/net_a.csv");
     assert_eq!(column(&table, "input_instance"), ["a.jpg", "b.jpg", "c.jpg", "d.jpg"]);
     // The image i is in the queries i, i + 4, … i + 96.
@@ -101,7 +102,10 @@ fn an_instance_has_its_own_latency_and_its_own_answer() {
 #[test]
 fn a_trace_has_each_hosts_spans_and_the_power_on_one_clock() {
     let folder = study(&[("net", "a", 1, &[0, 100])]);
-    export::perfetto(&folder.open(), &["0-0".into()], &folder.0.path().join("trace.json")).unwrap();
+    Exporter::read(&folder.open())
+        .unwrap()
+        .perfetto(&["0-0".into()], &folder.0.path().join("trace.json"))
+        .unwrap();
     let trace: Value = folder.read("trace.json").parse().unwrap();
     let named = |name: &str| -> Vec<&Value> {
         trace["traceEvents"]
@@ -127,7 +131,9 @@ fn a_trace_has_each_hosts_spans_and_the_power_on_one_clock() {
     let at_work = power.iter().find(|reading| reading["args"]["watts"] == 2.0).unwrap();
     assert!(power[0]["ts"] == 0.0 && at_work["ts"].as_f64() <= Some(1e6), "{at_work}");
     assert!(
-        export::perfetto(&folder.open(), &["0-2".into()], &folder.0.path().join("none.json"))
+        Exporter::read(&folder.open())
+            .unwrap()
+            .perfetto(&["0-2".into()], &folder.0.path().join("none.json"))
             .is_err()
     );
 }
@@ -145,18 +151,18 @@ fn a_name_stays_text_everywhere() {
         );
     }
     assert!(folder.read("dataset/HYPERLINK--x--+..--b_a-b.json").contains("../<b>&_$#%"));
-    let table = export::csv(&folder.open()).unwrap();
+    let table = Exporter::read(&folder.open()).unwrap().csv();
     assert_eq!(
         (&*column(&table, "model")[0], &*column(&table, "target")[0]),
         (&*format!("'{HOSTILE}"), "'@a/b")
     );
-    let markdown = export::markdown(&folder.open()).unwrap();
+    let markdown = Exporter::read(&folder.open()).unwrap().markdown();
     assert!(
         markdown.contains(
             r#"| 0 | =HYPERLINK("x"),../\<b\>\&\_\$#%{\\}\|   | @a/b SIMULATED | 1 | 4.50 ms |"#
         ),
         "{markdown}"
     );
-    let latex = export::latex(&folder.open()).unwrap();
+    let latex = Exporter::read(&folder.open()).unwrap().latex();
     assert!(latex.contains(r#"0 & =HYPERLINK("x"),../$<$b$>$\&\_\$\#\%\{\textbackslash{}\}$|$   & @a/b SIMULATED & 1 & 4.50 ms &"#), "{latex}");
 }

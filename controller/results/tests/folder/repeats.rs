@@ -4,6 +4,8 @@ use std::fs;
 
 use serde_json::{Value, json};
 
+use wattrig_results::export::Exporter;
+
 use crate::copy::{Copy, copy};
 use crate::exported::column;
 
@@ -146,7 +148,7 @@ fn a_change_to_a_sensor_that_is_not_counted_voids_only_its_own_figures() {
 fn a_table_gives_a_peak_only_for_a_cell_that_searched_for_one() {
     let folder = study(&[("net", "a", 1, &[0]), ("net", "b", 1, &[0])])
         .edit_json("study.json", |study| study["cells"][0]["params"]["mode"] = json!("peak"));
-    let table = wattrig_results::export::markdown(&folder.open()).unwrap();
+    let table = Exporter::read(&folder.open()).unwrap().markdown();
     assert!(table.contains("| peak |") && table.contains("| b SIMULATED | 1 | - |"), "{table}");
 }
 
@@ -166,7 +168,7 @@ fn peaks_that_lie_apart_are_a_finding_and_a_table_gives_their_mean() {
     assert_eq!(finding(&twice(2), "peak-unsteady"), None);
     let found = finding(&twice(3), "peak-unsteady").unwrap();
     assert!(found["message"].as_str().unwrap().contains("peaks from 2 to 3"), "{found}");
-    let table = wattrig_results::export::markdown(&twice(3).open()).unwrap();
+    let table = Exporter::read(&twice(3).open()).unwrap().markdown();
     assert!(table.contains("| peak |") && table.contains("| 2.50 streams ± 6.36 |"), "{table}");
 }
 

@@ -2,6 +2,8 @@
 
 use std::fmt::Write;
 
+use wattrig_results::export::Exporter;
+
 use crate::copy::Copy;
 use crate::repeats::study;
 use crate::{EVENTS, QUERIES, RUN};
@@ -163,9 +165,9 @@ fn each_table_has_the_uncertainty_and_the_details_have_the_budget_and_the_worst_
     assert!(
         has_whiskers("figures/figure-5-power.svg") && !has_whiskers("figures/figure-3-time.svg")
     );
-    let table = wattrig_results::export::markdown(&folder.open()).unwrap();
+    let table = Exporter::read(&folder.open()).unwrap().markdown();
     assert!(table.contains(&format!("2.02 W {percent}")), "{table}");
-    let table = wattrig_results::export::csv(&folder.open()).unwrap();
+    let table = Exporter::read(&folder.open()).unwrap().csv();
     assert!(
         table.contains("power_avg_w_uncertainty")
             && table.contains(&power["uncertainty"].to_string())

@@ -1,0 +1,55 @@
+//! The hashes of a run's files, by which a damaged one is told from a sound one.
+
+use std::collections::BTreeMap;
+use std::io::{self, BufRead, BufReader};
+use std::path::Path;
+
+use sha2::Digest;
+use wattrig_types::{Sha256, files};
+
+use crate::FolderError;
+use crate::files::reading;
+
+const BUFFER_BYTES: usize = 256 << 10;
+
+/// By each file's path in the run's folder.
+pub type Checksums = BTreeMap<String, Sha256>;
+
+/// Of all the files in `folder`, and in the folders below it.
+pub(crate) fn of_folder(folder: &Path) -> Result<Checksums, FolderError> {
+    let mut checksums = Checksums::new();
+    for entry in folder.read_dir().map_err(reading(folder))? {
+        let entry = entry.map_err(reading(folder))?;
+        let name = entry.file_name().to_string_lossy().into_owned();
+        let path = entry.path();
+        if path.is_dir() {
+            let inside = of_folder(&path)?.into_iter();
+            checksums.extend(inside.map(|(file, hash)| (format!("{name}/{file}"), hash)));
+        } else {
+            checksums.insert(name, of_file(&path).map_err(reading(&path))?);
+        }
+    }
+    Ok(checksums)
+}
+
+pub(crate) fn verify(folder: &Path, checksums: &Checksums) -> Result<(), FolderError> {
+    for (name, recorded) in checksums {
+        let path = folder.join(name);
+        if of_file(&path).map_err(reading(&path))? != *recorded {
+            return Err(reading(&path)(io::Error::other("it has changed since it was recorded")));
+        }
+    }
+    Ok(())
+}
+
+/// It leaves out carriage returns. wattrig writes none, and Git on Windows adds one to each line.
+fn of_file(path: &Path) -> io::Result<Sha256> {
+    let mut file = BufReader::with_capacity(BUFFER_BYTES, files::open(path)?);
+    let mut hasher = sha2::Sha256::new();
+    let mut part = Vec::new();
+    while io::Read::take(&mut file, BUFFER_BYTES as u64).read_until(b'\r', &mut part)? > 0 {
+        hasher.update(part.strip_suffix(b"\r").unwrap_or(&part));
+        part.clear();
+    }
+    Ok(Sha256(hasher.finalize().into()))
+}
