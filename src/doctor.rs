@@ -5,7 +5,7 @@ use wattrig_agent::device::at_hand;
 use wattrig_controller::ModelSource;
 use wattrig_controller::doctor::{AgentKind, Checkup, DeviceCheck, HostCheck, SensorCheck};
 use wattrig_results::HEALTH_COLUMNS;
-use wattrig_results::summary::{marked, time};
+use wattrig_results::summary::{faults_once, marked, time};
 use wattrig_types::Fault;
 
 use crate::arguments::Doctor;
@@ -72,7 +72,7 @@ fn print(checkup: &Checkup, has_lab: bool, wiring: bool) {
 }
 
 fn list(label: &str, style: Style, faults: &[Fault]) {
-    for Fault { message, help, .. } in faults {
+    for Fault { message, help, .. } in &faults_once(faults) {
         terminal::print_styled(&format!("\n{label}"), style.clone());
         terminal::print(&format!(" {message}\n{}\n", terminal::help(help)));
     }

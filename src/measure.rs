@@ -80,7 +80,7 @@ impl Task {
             }
             (Ending::Listed(dry_run), _) => Ok(dry_run.print(self.output.json)),
             (Ending::Refused(faults), _) => {
-                faults.iter().for_each(terminal::print_fault);
+                terminal::print_faults(&faults);
                 Ok(Exit::BadInput)
             }
             (Ending::Stopped(exit), _) => {

@@ -66,13 +66,17 @@ fn print_answers(cells: &[&Cell], varied: &[String]) {
             print_heading(&model);
             heading = model;
         }
-        let (who, index) = (answer.winner.contender(varied), answer.winner.index);
-        print(&format!(
-            "  {:<14} {who} (cell {index}): {} {}\n",
-            answer.question, answer.figure, answer.of
-        ));
+        let mut who = contender(answer.winner, varied);
+        if let Some(tied) = answer.tied {
+            who = format!("no clear winner: {who} or {}. The first", contender(tied, varied));
+        }
+        print(&format!("  {:<14} {who}: {} {}\n", answer.question, answer.figure, answer.of));
         answer.notes.iter().for_each(|note| print(&format!("  {:<14} {note}\n", "")));
     }
+}
+
+fn contender(cell: &Cell, varied: &[String]) -> String {
+    format!("{} (cell {})", cell.contender(varied), cell.index)
 }
 
 fn print_heading(text: &str) {

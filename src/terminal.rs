@@ -8,6 +8,7 @@ use comfy_table::Table;
 use comfy_table::presets::NOTHING;
 use console::Style;
 use serde::Serialize;
+use wattrig_results::summary::faults_once;
 use wattrig_types::Fault;
 use wattrig_types::escape::{visible, visible_json};
 
@@ -98,6 +99,10 @@ pub fn warn(text: &str) {
 pub fn print_fault(fault: &Fault) {
     note_labelled("error:", ERROR, &fault.message);
     note_labelled("help:", HELP, &fault.help);
+}
+
+pub fn print_faults(faults: &[Fault]) {
+    faults_once(faults).iter().for_each(print_fault);
 }
 
 fn note_labelled(label: &str, style: Style, text: &str) {

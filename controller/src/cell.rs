@@ -143,6 +143,11 @@ impl Cell {
         for (mode, plan) in &plans {
             room.check(*mode, plan)?;
         }
+        for (_, plan) in plans.iter().filter(|(mode, _)| *mode == Mode::Performance) {
+            let scenario = plan.settings().scenario;
+            target.links.check(scenario)?;
+            target.links.note(scenario).into_iter().for_each(|note| shelf.note(note, progress));
+        }
         recipe.notes(&plans).into_iter().for_each(|note| shelf.note(note, progress));
         if let Some(count) = plans[0].1.settings().performance_sample_count {
             params.performance_samples = count;

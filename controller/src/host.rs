@@ -29,6 +29,8 @@ pub(crate) struct Host {
     pub name: String,
     pub address: String,
     pub tls: Option<Credentials>,
+    /// Its agent is a child of this process.
+    pub is_embedded: bool,
 }
 
 impl Host {
@@ -60,7 +62,7 @@ impl Host {
     pub fn at(&self, address: SocketAddr, name: String) -> Self {
         let own = without_port(&self.address).unwrap_or_default();
         let tls = self.tls.clone().map(|tls| tls.expecting(own));
-        Self { name, address: address.to_string(), tls }
+        Self { name, address: address.to_string(), tls, is_embedded: self.is_embedded }
     }
 
     /// Otherwise the queries could go to one machine, and the clock probes to another.
@@ -161,12 +163,15 @@ impl Host {
 
     pub fn unreachable(&self, why: impl std::fmt::Display) -> Fault {
         let Self { name, address, .. } = self;
-        Fault::new(
-            format!("cannot reach the host `{name}` at {address}: {why}"),
+        let help = if self.is_embedded {
+            "wattrig starts this agent itself, and again if it dies: check that this machine has \
+             memory to spare"
+        } else {
             "check that `wattrig agent` or `wattrig power-agent` is running there, and that its \
-             --listen matches the lab file",
-        )
-        .coded(Fault::AGENT_LOST)
+             --listen matches the lab file"
+        };
+        Fault::new(format!("cannot reach the host `{name}` at {address}: {why}"), help)
+            .coded(Fault::AGENT_LOST)
     }
 
     pub fn wrong_kind(&self) -> Fault {

@@ -15,6 +15,7 @@ pub mod init;
 pub mod install;
 mod lab;
 mod leases;
+mod link;
 mod lookout;
 mod model;
 mod observer;

@@ -10,6 +10,7 @@ use wattrig_types::text::one_of;
 use wattrig_types::{DeviceKind, Fault};
 
 use crate::host::{Host, host_record};
+use crate::link::Links;
 use crate::{Address, Lab, together};
 
 pub(crate) struct Target {
@@ -26,6 +27,8 @@ pub(crate) struct Target {
     pub revisions: BTreeMap<String, u32>,
     /// How long the hosts took to describe themselves.
     pub describe_time: Duration,
+    /// To the hosts of its devices.
+    pub links: Links,
 }
 
 pub(crate) struct Device {
@@ -91,8 +94,19 @@ impl Target {
         let revisions =
             described.iter().map(|(name, info)| (name.clone(), info.revision)).collect();
         let hosts = described.into_iter().map(|(name, info)| (name, host_record(info))).collect();
+        let links = Links::measure(hosts_of(&devices, &[]).into_values().cloned().collect()).await;
         let label = lab.label(names);
-        Ok(Self { label, devices, sensors, bystanders, hosts, memory, revisions, describe_time })
+        Ok(Self {
+            label,
+            devices,
+            sensors,
+            bystanders,
+            hosts,
+            memory,
+            revisions,
+            describe_time,
+            links,
+        })
     }
 
     /// An agent may have been set up anew since the target was found. Fails if a name now stands for
@@ -161,6 +175,11 @@ async fn describe(
 }
 
 impl Device {
+    /// Real or simulated.
+    pub fn is_stick(&self) -> bool {
+        self.described.kind.parse().is_ok_and(DeviceKind::is_stick)
+    }
+
     pub async fn find(lab: &Lab, name: &str) -> Result<Self, Fault> {
         let placement = lab.devices.get(name).ok_or_else(|| {
             let help = one_of(name, lab.devices.keys().map(String::as_str));

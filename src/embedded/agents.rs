@@ -53,6 +53,7 @@ impl Agents {
         let certificate = self.authority.for_host(LOOPBACK, NEVER)?;
         let address = self.spawn(command, config, &certificate).map_err(failed)?;
         lab.hosts.insert(host.into(), address);
+        lab.embedded.insert(host.into());
         lab.credentials.insert(host.into(), self.controller.clone());
         Ok(())
     }

@@ -26,7 +26,8 @@ pub mod wiring;
 
 pub use alignment::{Alignment, AlignmentError};
 pub use analysis::{
-    Answers, HEALTH_COLUMNS, HostHealth, Pass, Query, check_run, coco, overload, passing_fault,
+    Answers, HEALTH_COLUMNS, HostHealth, Pass, Query, SlowLink, check_run, coco, overload,
+    passing_fault,
 };
 pub use attempt::Attempt;
 pub use bounded::Bounded;

@@ -9,7 +9,7 @@ use crate::analysis::{Paired, PairedDifference, Scorecard};
 use crate::metrics::{Metric, Metrics, Name};
 use crate::records::{CellRecord, DataRecord, Origins, Params, Source, Trial};
 use crate::statistics::Ratio;
-use crate::uncertainty::{self, Budgets};
+use crate::uncertainty::{self, Budgets, SensorClass};
 use crate::{BoundParts, HostHealth};
 
 #[derive(Clone, Debug, Serialize)]
@@ -51,6 +51,9 @@ pub struct Cell {
     /// Of its samples and their truth.
     #[serde(skip)]
     pub(crate) data_digest: Option<Sha256>,
+    /// The number of values in one sample, if all have the same.
+    #[serde(skip)]
+    pub(crate) input_size: Option<usize>,
     /// It has one if another cell of its folder was scored on the same data.
     #[serde(skip)]
     pub(crate) scorecard: Option<Scorecard>,
@@ -150,7 +153,7 @@ pub struct SensorShare {
     #[serde(skip)]
     pub(crate) budgets: Budgets,
     #[serde(skip)]
-    pub(crate) is_ina219: bool,
+    pub(crate) class: SensorClass,
     #[serde(skip)]
     pub(crate) hostname: String,
 }
@@ -163,6 +166,16 @@ pub struct Finding {
     pub affects: Vec<Name>,
     pub message: String,
     pub help: String,
+    /// The device, sensor or host that it is about, where a run may have it for many.
+    #[serde(skip)]
+    pub(crate) subject: Option<Box<Subject>>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Subject {
+    /// Such as `device`.
+    pub kind: &'static str,
+    pub name: String,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -178,6 +191,9 @@ impl Finding {
     pub(crate) const RUN_DAMAGED: &str = "run-damaged";
     pub(crate) const RUN_PENDING: &str = "run-pending";
     pub(crate) const RUNS_DIFFER: &str = "runs-differ";
+    pub(crate) const MLPERF_INVALID: &str = "mlperf-invalid";
+    pub(crate) const FALLING_BEHIND: &str = "falling-behind";
+    pub(crate) const NO_PEAK: &str = "no-peak";
     pub(crate) const RESULTS_WRONG: &str = "results-wrong";
     pub(crate) const OTHER_LOAD: &str = "other-load";
     pub(crate) const NO_POWER_RISE: &str = "no-power-rise";
@@ -190,7 +206,7 @@ impl Finding {
         help: impl Into<String>,
     ) -> Self {
         let (affects, message, help) = (affects.into(), message.into(), help.into());
-        Self { code, severity: Severity::Warning, affects, message, help }
+        Self { code, severity: Severity::Warning, affects, message, help, subject: None }
     }
 
     pub(crate) fn invalid(
@@ -200,6 +216,10 @@ impl Finding {
         help: impl Into<String>,
     ) -> Self {
         Self { severity: Severity::Invalid, ..Self::warning(code, affects, message, help) }
+    }
+
+    pub(crate) fn about(self, kind: &'static str, name: &str) -> Self {
+        Self { subject: Some(Box::new(Subject { kind, name: name.into() })), ..self }
     }
 }
 
@@ -224,6 +244,7 @@ impl Cell {
             paired: Vec::new(),
             findings: Vec::new(),
             data_digest: planned.inputs.get(CellRecord::DATA).copied(),
+            input_size: None,
             scorecard: None,
             budgets: Budgets::new(),
         }
@@ -234,6 +255,8 @@ impl Cell {
         if let Some(offset) = data.scoring.and_then(|scoring| scoring.label_offset()) {
             self.params.insert("label_offset".into(), offset.into());
         }
+        let sizes = data.shapes.iter().map(|shape| shape.iter().product::<usize>());
+        self.input_size = sizes.reduce(usize::saturating_add);
         let description = data.preprocessing;
         self.preprocessing = data.origins.map(|origins| Preprocessing { description, origins });
     }

@@ -42,7 +42,7 @@ pub(super) async fn try_one(
         let message = format!("it is linked at {} Mb/s, though it can do USB 3", link.speed_mbps?);
         Some(Fault::new(
             message,
-            "use a USB 3 port, cable and hub, or a Coral takes four times as long",
+            "use a USB 3 port, cable and hub, or it is far slower than it can be",
         ))
     });
     Ok((Some(Inference { model, duration_ns, runtime: opened.runtime }), slow))
@@ -60,12 +60,24 @@ pub(super) fn model_for(device: &Device, models: &[ModelSource]) -> Result<Model
         .into_iter()
         .chain(files)
         .filter_map(|file| ModelSource::open(&file).ok());
-    models.iter().cloned().chain(ours).find(|model| device.formats_for(model, false).is_ok()).ok_or_else(|| {
-        Fault::new(
-            format!("a {} cannot run the built-in model, or any that was given", device.described.kind),
-            format!("give one that it runs with --model; a Coral needs a compiled one, as `wattrig install {PUBLISHED_MODEL}` brings"),
-        )
-    })
+    models
+        .iter()
+        .cloned()
+        .chain(ours)
+        .find(|model| device.formats_for(model, false).is_ok())
+        .ok_or_else(|| {
+            let for_coral = format!(
+                "; a Coral needs a compiled one, as `wattrig install {PUBLISHED_MODEL}` brings"
+            );
+            let for_coral = if device.is(DeviceKind::CORAL) { for_coral.as_str() } else { "" };
+            Fault::new(
+                format!(
+                    "a {} cannot run the built-in model, or any that was given",
+                    device.described.kind
+                ),
+                format!("give one that it runs with --model{for_coral}"),
+            )
+        })
 }
 
 async fn prepare(lab: &Lab, device: &Device, models: &[ModelSource]) -> Result<Cell, Fault> {
@@ -102,7 +114,11 @@ async fn infer(session: &mut Session, cell: &Cell) -> Result<v1::Answer, Fault> 
     let silent = || {
         Fault::new(
             format!("it gave no answer in {patience}"),
-            "look in its agent's log, and plug a stick in again",
+            if cell.target.devices[0].is_stick() {
+                "look in its agent's log, and plug it in again"
+            } else {
+                "look in its agent's log, and take other load off its host"
+            },
         )
     };
     let (_, mut answers) =

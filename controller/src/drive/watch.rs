@@ -3,10 +3,10 @@
 use std::ops::Range;
 use std::time::Duration;
 
-use wattrig_types::{DeviceKind, Scope};
+use wattrig_types::Scope;
 
 use crate::Cell;
-use crate::target::Target;
+use crate::target::{Device, Target};
 
 /// An early riser is awake for this share of a wait on either side of its end, and so for a tenth
 /// of the time at most.
@@ -38,7 +38,7 @@ impl Habit {
     pub fn of(cell: &Cell) -> Self {
         let Target { devices, sensors, .. } = &*cell.target;
         let is_harmless = std::thread::available_parallelism().is_ok_and(|cores| cores.get() > 1)
-            && devices.iter().all(|one| one.described.kind.parse().is_ok_and(DeviceKind::is_stick))
+            && devices.iter().all(Device::is_stick)
             && sensors.iter().all(|one| one.record.spec.scope == Scope::Device);
         match cell.params.polling {
             true => Self::Polling,

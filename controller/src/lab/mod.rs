@@ -29,6 +29,9 @@ pub struct Lab {
     /// For each host or fleet that is reached through TLS.
     #[serde(skip)]
     pub credentials: BTreeMap<String, Credentials>,
+    /// The hosts whose agents are children of this process.
+    #[serde(skip)]
+    pub embedded: BTreeSet<String>,
     /// Each agent's `host:port`.
     pub hosts: BTreeMap<String, String>,
     /// For each, a `name:port` with an agent at every address. They join the hosts as `FLEET@HOST`.
@@ -144,7 +147,12 @@ impl Lab {
     /// `name` is one of its hosts or fleets.
     pub(crate) fn host(&self, name: &str) -> Host {
         let address = self.hosts.get(name).unwrap_or_else(|| &self.fleets[name]).clone();
-        Host { name: name.into(), address, tls: self.credentials.get(name).cloned() }
+        Host {
+            name: name.into(),
+            address,
+            tls: self.credentials.get(name).cloned(),
+            is_embedded: self.embedded.contains(name),
+        }
     }
 
     /// With its hosts, and this device alone.

@@ -1,3 +1,5 @@
+use std::time::Duration;
+
 use tokio::sync::mpsc;
 use tokio::time::timeout;
 use tokio_stream::wrappers::ReceiverStream;
@@ -30,19 +32,39 @@ impl<'a> Prober<'a> {
     /// Adds to `probes`, even if it then fails. If this is cancelled the stream goes with it, so
     /// that no reply can be taken for that of a later probe.
     pub async fn burst(&mut self, probes: &mut Vec<ProbeRow>) -> Result<(), Fault> {
-        let mut stream = match self.stream.take() {
-            Some(stream) => stream,
-            None => {
-                let (requests, queue) = mpsc::channel(1);
-                let mut client = HostClient::new(self.host.connect().await?);
-                (requests, self.host.call(client.probe(ReceiverStream::new(queue))).await?)
-            }
-        };
+        let mut stream = self.open().await?;
         for _ in 0..BURST {
             probes.push(self.probe(&mut stream).await?);
         }
         self.stream = Some(stream);
         Ok(())
+    }
+
+    /// Of up to `count` probes. It stops at one that is under `enough`.
+    pub async fn shortest_round_trip(
+        &mut self,
+        count: usize,
+        enough: Duration,
+    ) -> Result<Duration, Fault> {
+        let mut stream = self.open().await?;
+        let mut shortest = Duration::MAX;
+        for _ in 0..count {
+            let probe = self.probe(&mut stream).await?;
+            shortest = shortest.min(probe.returned_ns.since(probe.sent_ns));
+            if shortest < enough {
+                break;
+            }
+        }
+        Ok(shortest)
+    }
+
+    async fn open(&mut self) -> Result<Stream, Fault> {
+        if let Some(stream) = self.stream.take() {
+            return Ok(stream);
+        }
+        let (requests, queue) = mpsc::channel(1);
+        let mut client = HostClient::new(self.host.connect().await?);
+        Ok((requests, self.host.call(client.probe(ReceiverStream::new(queue))).await?))
     }
 
     async fn probe(&self, (requests, replies): &mut Stream) -> Result<ProbeRow, Fault> {

@@ -6,6 +6,7 @@ use wattrig_loadgen::{Scenario, Settings};
 use wattrig_types::{TensorSpec, nanos};
 
 use super::accuracy::{BORROWED, DISAGREE, NEAR_CHANCE, unscored};
+use super::link::slow_links;
 use super::pass::Pass;
 use super::polling::POLLING;
 use super::work;
@@ -38,10 +39,15 @@ pub(super) const PACED: [Name; 11] = [
 pub(super) fn find(record: &RunRecord, settings: &Settings, pass: &Pass) -> Vec<Finding> {
     let empty_log = (settings.accuracy_log.is_on() && record.data.scoring.is_none())
         .then(|| unscored(record, "the responses in the accuracy log are empty"));
-    [stall(settings, pass), guessed_rate(record), fixed_batch(&record.model.inputs), empty_log]
-        .into_iter()
-        .flatten()
-        .collect()
+    [
+        stall(record, settings, pass),
+        guessed_rate(record),
+        fixed_batch(&record.model.inputs),
+        empty_log,
+    ]
+    .into_iter()
+    .flatten()
+    .collect()
 }
 
 /// These are the same in every run of a cell.
@@ -84,9 +90,11 @@ fn guessed_rate(record: &RunRecord) -> Option<Finding> {
     ))
 }
 
-/// The longest time that the controller or the network, and not the target, held a query up.
-fn stall(settings: &Settings, pass: &Pass) -> Option<Finding> {
-    let mut longest = pass.answers.rows().map(|row| row.in_transit_ns()).max()?;
+/// The longest time that the controller or the network, and not the target, held a query up. The
+/// round trip of a slow link is no hold-up, and has a finding of its own.
+fn stall(record: &RunRecord, settings: &Settings, pass: &Pass) -> Option<Finding> {
+    let usual = slow_links(record, pass).first().map_or(0, |link| nanos(link.round_trip));
+    let mut longest = pass.answers.rows().map(|row| row.in_transit_ns()).max()? - usual;
     let mut last_completed = 0;
     for query in pass.answers.queries() {
         let could_go = match settings.scenario {

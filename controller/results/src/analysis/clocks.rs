@@ -26,12 +26,15 @@ pub(super) fn align(run: &mut Run, pass: &Pass, counted: &[&SensorRecord]) {
                 if counted.iter().any(|sensor| sensor.host == *host) {
                     affects.extend(Name::POWER);
                 }
-                run.findings.push(Finding::invalid(
-                    "clock-unaligned",
-                    &affects,
-                    format!("the clock of the host `{host}` cannot be aligned: {error}"),
-                    "run again, and keep every host from restarting, sleeping or migrating",
-                ));
+                run.findings.push(
+                    Finding::invalid(
+                        "clock-unaligned",
+                        &affects,
+                        format!("the clock of the host `{host}` cannot be aligned: {error}"),
+                        "run again, and keep every host from restarting, sleeping or migrating",
+                    )
+                    .about("host", host),
+                );
             }
         }
     }
@@ -42,7 +45,9 @@ pub(super) fn align(run: &mut Run, pass: &Pass, counted: &[&SensorRecord]) {
         if let Event::ProbesFailed { host, fault, .. } = event {
             let message = format!("`{host}` missed clock probes, so the bound is wider: {fault}");
             let affects = [Name::AlignmentBoundNs];
-            run.findings.push(Finding::warning("probes-lost", &affects, message, &fault.help));
+            run.findings.push(
+                Finding::warning("probes-lost", &affects, message, &fault.help).about("host", host),
+            );
         }
     }
 }

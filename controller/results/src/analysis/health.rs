@@ -41,7 +41,7 @@ pub struct HostHealth {
 pub(super) fn measure(run: &mut Run, record: &RunRecord, pass: &Pass) {
     for host in crate::distinct(record.devices.iter().map(|device| &device.host)) {
         let health = HostHealth::over(host, &pass.health, &pass.timed);
-        run.findings.extend(health.findings());
+        run.findings.extend(health.findings().into_iter().map(|one| one.about("host", host)));
         run.health.push(health);
     }
 }
@@ -96,8 +96,8 @@ impl HostHealth {
             findings.push(Finding::invalid(
                 "under-voltage",
                 &affects,
-                format!("the supply of `{host}` fell too low, which slows its processor and upsets its sticks"),
-                "use the maker's power supply and a short cable, and put the sticks on a powered hub",
+                format!("the supply of `{host}` fell too low, which slows its processor and upsets what it feeds"),
+                "use the maker's power supply and a short cable, and give each USB device of that host a supply of its own, such as a powered hub",
             ));
         }
         let mut warn = |code, message: String, help| {

@@ -7,6 +7,7 @@ mod caveats;
 mod clocks;
 mod conditions;
 mod health;
+mod link;
 mod logs;
 mod pass;
 mod peak;
@@ -31,6 +32,7 @@ pub(crate) use accuracy::paired::{Scorecard, ScoredPass, pair_cells};
 pub use answers::Answers;
 pub(crate) use conditions::{Difference, differences};
 pub use health::{HEALTH_COLUMNS, HostHealth};
+pub use link::SlowLink;
 pub use pass::{Pass, passing_fault};
 pub(crate) use power::{Corrected, gap_finding};
 pub use query::Query;
@@ -45,7 +47,7 @@ use crate::records::{CellRecord, Event, RunRecord, StudyRecord};
 use crate::report::{Latencies, MOST_DRAWN, Timeline};
 use crate::results::{Cell, Finding, Run, SensorShare, Severity};
 use crate::statistics::mean;
-use crate::summary::counted;
+use crate::summary::{counted, findings_once};
 use crate::{Folder, FolderError, uncertainty};
 
 /// Where a cell's runs are read from.
@@ -135,7 +137,8 @@ pub(crate) fn cell(
     let timed = cell.value(Name::ThroughputPerS).is_some();
     cell.per_device =
         records.iter().take(1).flat_map(|record| usage::shares(record, &usages, timed)).collect();
-    let of_runs = cell.per_run.iter().map(|run| run.findings.as_slice());
+    let of_runs = Vec::from_iter(cell.per_run.iter().map(|run| findings_once(&run.findings)));
+    let of_runs = of_runs.iter().map(Vec::as_slice);
     cell.findings = absent.damage_findings().collect();
     cell.findings.extend(merge(absent.missing.chunks(1).chain(of_runs), planned.repeats));
     cell.findings.extend(absent.pending_finding(planned.repeats));
@@ -208,6 +211,7 @@ fn analyse_run(folder: &Folder, own: RunRecord, derives: bool) -> Result<Analyse
         verdict::measure(&mut run, record, settings, &pass);
         let basis = power::measure(&mut run, record, &pass);
         run.findings.extend(caveats::find(record, settings, &pass));
+        run.findings.extend(link::find(record, settings, &pass));
         run.findings.extend(sticks::find(record));
         run.findings.extend(polling::find(record));
         health::measure(&mut run, record, &pass);

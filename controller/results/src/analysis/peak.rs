@@ -6,7 +6,6 @@ use wattrig_loadgen::{Mode, Scenario};
 
 use super::logs;
 use super::pass::Pass;
-use super::verdict::MLPERF_INVALID;
 use crate::attempt::attempts;
 use crate::folder::read_run;
 use crate::metrics::Name;
@@ -23,7 +22,7 @@ const STEADIER: &str =
 pub(super) fn review(run: &mut Run, record: &RunRecord) {
     let Some(peak) = &record.peak else { return };
     run.trials.clone_from(&peak.trials);
-    let invalid = run.findings.iter().find(|finding| finding.code == MLPERF_INVALID);
+    let invalid = run.findings.iter().find(|finding| finding.code == Finding::MLPERF_INVALID);
     let finding = match (peak.end, invalid) {
         (PeakEnd::Confirmed, None) => unsteady(record, &peak.trials),
         (end, _) => {
@@ -35,7 +34,7 @@ pub(super) fn review(run: &mut Run, record: &RunRecord) {
                 ),
             };
             let help = invalid.map_or(STEADIER, |finding| &finding.help);
-            Some(Finding::invalid("no-peak", &[Name::MlperfScore], message, help))
+            Some(Finding::invalid(Finding::NO_PEAK, &[Name::MlperfScore], message, help))
         }
     };
     run.findings.extend(finding);

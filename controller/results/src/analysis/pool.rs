@@ -115,14 +115,15 @@ fn saturation(event: &Event, members: &[Member], offline: bool) -> Option<Findin
         }
         _ => return None,
     };
-    Some(Finding::warning(
-        "host-limited",
-        &Name::performance(),
-        format!("{seen}, {so}"),
-        format!(
-            "take other load off {place}, or spread the devices over more hosts, or faster ones"
-        ),
-    ))
+    Some(
+        Finding::warning(
+            "host-limited",
+            &Name::performance(),
+            format!("{seen}, {so}"),
+            "take other load off that host, or spread the devices over more hosts, or faster ones",
+        )
+        .about("host", host.as_deref().unwrap_or("the controller's")),
+    )
 }
 
 fn crowded_buses(members: &[Member]) -> Vec<Finding> {
@@ -143,6 +144,7 @@ fn crowded_buses(members: &[Member]) -> Vec<Finding> {
             ),
             "the bus is the pool's limit: spread the sticks over USB controllers or hosts (`lsusb -t` shows the buses)",
         )
+        .about("bus", &format!("{host}/{bus}"))
     };
     buses
         .into_iter()

@@ -7,6 +7,7 @@ use wattrig_loadgen::{CutShort, Scenario};
 use wattrig_types::nanos;
 use wattrig_types::text::to_digits;
 
+use super::link::SlowLink;
 use super::verdict::Judged;
 use crate::records::RunRecord;
 use crate::statistics::Ranked;
@@ -22,7 +23,15 @@ struct Change {
     advice: String,
 }
 
-pub(super) fn remedy(record: &RunRecord, judged: &Judged) -> String {
+/// `link` is the slowest, if any is slow.
+pub(super) fn remedy(record: &RunRecord, judged: &Judged, link: Option<&SlowLink>) -> String {
+    if let Some(link) = link.filter(|link| is_to_blame(link, judged)) {
+        return format!(
+            "{}, which makes even a lone query late: run the controller nearer to that host, or allow \
+             each query more time",
+            link.describe()
+        );
+    }
     let Change { name, advice } = change(&Keys(record), judged);
     let audited = record.loadgen.as_ref().and_then(|loadgen| {
         let file = format!("{}:", loadgen.audit_config.as_ref()?.path);
@@ -32,6 +41,15 @@ pub(super) fn remedy(record: &RunRecord, judged: &Judged) -> String {
         Some(place) => format!("change {place}, which overrides every key, so as to {advice}"),
         None => advice,
     }
+}
+
+/// Whether a lone query is late, and would not be without the link.
+fn is_to_blame(link: &SlowLink, judged: &Judged) -> bool {
+    let both = judged.settings.scenario.deadline().zip(unloaded_latency(judged));
+    judged.is_overloaded()
+        && both.is_some_and(|(deadline, alone)| {
+            alone > deadline && alone <= deadline + link.round_trip
+        })
 }
 
 fn change(keys: &Keys, judged: &Judged) -> Change {

@@ -29,14 +29,11 @@ const QUERIES_NEEDED: [(Name, &str, usize); 3] = [
 pub(super) fn drift(record: &RunRecord, pass: &Pass) -> Option<Finding> {
     let of_device = |device: &DeviceRecord| {
         let lengths = pass.answers.calls(device).map(|(from, to)| (to - from) as f64);
-        drifted(lengths).map(|change| (device.name.clone(), change))
+        drifted(lengths).map(|change| (device.clone(), change))
     };
     let (device, (first, last)) = record.devices.iter().find_map(of_device)?;
     let (way, help) = if last > first {
-        (
-            "slowed down",
-            "heat throttles a stick: give it air or a `cooldown`; or for its hot figures, a longer `warmup`",
-        )
+        ("slowed down", help_for_slowing(&device))
     } else {
         (
             "sped up",
@@ -44,12 +41,21 @@ pub(super) fn drift(record: &RunRecord, pass: &Pass) -> Option<Finding> {
         )
     };
     let message = format!(
-        "`{device}` {way} during the run: a call took {} in the first fifth, and {} in the last",
+        "`{}` {way} during the run: a call took {} in the first fifth, and {} in the last",
+        device.name,
         time(first),
         time(last)
     );
     let affects = [PACED.as_slice(), &[Name::DeviceMeanNs, Name::DeviceP50Ns, Name::TopsPerW]];
     Some(Finding::warning("drift", &affects.concat(), message, help))
+}
+
+fn help_for_slowing(device: &DeviceRecord) -> &'static str {
+    if device.is_stick() {
+        return "heat throttles a stick: give it air or a `cooldown`; or for its hot figures, a longer `warmup`";
+    }
+    "take other load off its host, and see that the host is cooled; or for its sustained figures, \
+     give a longer `warmup`"
 }
 
 /// The medians of the first and last fifth, if their middle halves do not even meet.

@@ -7,11 +7,11 @@ use crate::records::{DeviceRecord, RunRecord};
 use crate::results::Finding;
 
 pub(super) fn find(record: &RunRecord) -> Vec<Finding> {
-    let each = record
-        .devices
-        .iter()
-        .flat_map(|device| [slow_link(device), lost_link(device), unsure_clock(device)]);
-    each.flatten().chain(shared_hubs(record)).collect()
+    let each = record.devices.iter().flat_map(|device| {
+        let found = [slow_link(device), lost_link(device), unsure_clock(device)];
+        found.into_iter().flatten().map(|finding| finding.about("device", &device.name))
+    });
+    each.chain(shared_hubs(record)).collect()
 }
 
 fn slow_link(device: &DeviceRecord) -> Option<Finding> {
@@ -75,6 +75,7 @@ fn shared_hubs(record: &RunRecord) -> Vec<Finding> {
             ),
             "a stick draws up to 900 mA: use a powered hub, or give each a port of the host",
         )
+        .about("hub", &format!("{host}/{hub}"))
     };
     behind.into_iter().filter(|(_, names)| names.len() > 1).map(finding).collect()
 }

@@ -6,14 +6,13 @@ use std::time::Duration;
 use wattrig_loadgen::{CutShort, Scenario, Settings, Shortfall, Verdict, judge_streamed};
 
 use super::answers::Answers;
+use super::link::slow_links;
 use super::pass::Pass;
 use super::remedy::remedy;
 use crate::FolderError;
 use crate::metrics::Name;
 use crate::records::RunRecord;
 use crate::results::{Finding, Run};
-
-pub(super) const MLPERF_INVALID: &str = "mlperf-invalid";
 
 /// A backlog of over this share of a Server run is reported.
 const BACKLOG_SHARE: f64 = 0.05;
@@ -34,8 +33,13 @@ pub(super) fn measure(run: &mut Run, record: &RunRecord, settings: &Settings, pa
             .extend([judged.falling_behind(), judged.reached_limit()].into_iter().flatten());
     } else {
         let message = format!("INVALID by MLPerf's rules: {}", judged.reasons());
-        let help = remedy(record, &judged);
-        run.findings.push(Finding::invalid(MLPERF_INVALID, &[Name::MlperfScore], message, help));
+        let help = remedy(record, &judged, slow_links(record, pass).first());
+        run.findings.push(Finding::invalid(
+            Finding::MLPERF_INVALID,
+            &[Name::MlperfScore],
+            message,
+            help,
+        ));
     }
 }
 
@@ -83,7 +87,7 @@ impl<'a> Judged<'a> {
         let backlog = last.latency() - fastest;
         (backlog > last.scheduled.mul_f64(BACKLOG_SHARE)).then(|| {
             Finding::warning(
-                "falling-behind",
+                Finding::FALLING_BEHIND,
                 &[Name::MlperfScore],
                 format!(
                     "the target may not sustain {target_qps} queries a second: after {:.2?} it was {backlog:.2?} behind",

@@ -28,7 +28,9 @@ pub use scoring::{
 use serde::{Deserialize, Serialize};
 pub use study::{CellRecord, LabRecord, PlacementRecord, Seed, StudyRecord};
 use wattrig_loadgen::{Scenario, Settings};
-use wattrig_types::{DeviceKind, Fault, Link, ModelFormat, SensorSpec, Setup, Sha256, TensorSpec};
+use wattrig_types::{
+    DeviceKind, Fault, Link, ModelFormat, SensorSpec, Setting, Setup, Sha256, TensorSpec,
+};
 
 /// A cell's study keys, with every default filled in.
 pub type Params = serde_json::Map<String, serde_json::Value>;
@@ -234,6 +236,10 @@ impl WorkRecord {
 impl DeviceRecord {
     pub(crate) fn is_stick(&self) -> bool {
         self.kind.parse().is_ok_and(DeviceKind::is_stick)
+    }
+
+    pub(crate) fn takes(&self, setting: Setting) -> bool {
+        self.kind.parse().is_ok_and(|kind: DeviceKind| kind.settings().contains(&setting))
     }
 
     pub(crate) fn clock(&self) -> Option<&str> {

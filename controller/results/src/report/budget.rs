@@ -7,7 +7,7 @@ use super::{prose, simulated_tag};
 use crate::metrics::Name;
 use crate::results::Cell;
 use crate::summary::{bounds, interval_of_runs, written};
-use crate::uncertainty::{Source, Uncertain};
+use crate::uncertainty::{SensorClass, Source, Uncertain};
 
 /// The figures whose budgets are shown. That of the energy per inference is much like the first.
 const SHOWN: [Name; 3] = [Name::PowerAvgW, Name::PowerIdleW, Name::EnergyAboveIdlePerSampleJ];
@@ -72,12 +72,13 @@ fn largest(figure: &Uncertain) -> Option<Source> {
 }
 
 fn advice(cell: &Cell, name: Name, figure: &Uncertain) -> Markup {
-    let is_ina219 = cell.per_sensor.iter().filter(|one| one.counted).all(|one| one.is_ina219);
+    let classes = cell.per_sensor.iter().filter(|one| one.counted).map(|one| one.class);
+    let class = classes.max().unwrap_or(SensorClass::Wired);
     html! {
         @if let Some(source) = largest(figure) {
             p.note {
                 "The largest term of the " (title(name)) " is " (source.label()) ". To shrink it, "
-                (prose(source.remedy(is_ina219))) "."
+                (prose(source.remedy(class))) "."
             }
         }
     }

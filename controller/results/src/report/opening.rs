@@ -7,6 +7,12 @@ use crate::results::{Cell, Severity};
 use crate::summary::{Answer, Listing, MOST_COLUMNS, Summary, answers, grouped};
 
 const MOST_ROWS: usize = 1000;
+/// Each question, and why it may have no answer.
+const UNANSWERED: [(&str, &str); 3] = [
+    ("fastest", "No cell has a valid time."),
+    ("most frugal", "No valid cell has an energy."),
+    ("most accurate", "No accuracy was measured."),
+];
 
 pub(super) fn answer(cells: &[&Cell], varied: &[String]) -> Markup {
     let answers = answers(cells);
@@ -21,7 +27,7 @@ pub(super) fn answer(cells: &[&Cell], varied: &[String]) -> Markup {
             h3 { (group[0].winner.model) @if group[0].winner.simulated { " " (simulated_tag()) } }
             div.cards {
                 @for one in group { (card(one, varied)) }
-                @for (question, why) in [("most frugal", "No power was measured."), ("most accurate", "No accuracy was measured.")] {
+                @for (question, why) in UNANSWERED {
                     @if group.iter().all(|one| one.question != question) { div.card.empty { div.question { (question) } div.note { (why) } } }
                 }
             }
@@ -43,13 +49,19 @@ fn card(answer: &Answer, varied: &[String]) -> Markup {
     html! {
         div.card {
             div.question { (question) @if let Some(caveat) = caveat { ": " (caveat) } }
-            a.winner href={ "#cell-" (winner.index) } { (winner.target) }
-            @if let Some(tied) = tied { " or " a.winner href={ "#cell-" (tied.index) } { (tied.target) } }
-            @if !winner.valid { " " span.tag.invalid { @if winner.is_only_mlperf_invalid() { "invalid for MLPerf" } @else { "invalid in part" } } }
-            div.note { (crate::summary::settings(varied, &winner.params)) }
+            (contender(winner, varied))
+            @if let Some(tied) = tied { div.note { "or" } (contender(tied, varied)) }
             div { strong { (figure.figure) } " " span.note { (figure.spread) } " " (of) }
             @for note in notes { div.note { (note) } }
         }
+    }
+}
+
+fn contender(cell: &Cell, varied: &[String]) -> Markup {
+    html! {
+        a.winner href={ "#cell-" (cell.index) } { (cell.target) }
+        @if !cell.valid { " " span.tag.invalid { "invalid in part" } }
+        div.note { (crate::summary::settings(varied, &cell.params)) }
     }
 }
 

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use maud::{Markup, html};
-use wattrig_types::nanos;
+use wattrig_types::{Setting, nanos};
 
 use super::gallery::Gallery;
 use super::{figures, prose, simulated_tag};
@@ -11,6 +11,7 @@ use crate::analysis::Pass;
 use crate::records::RunRecord;
 use crate::results::{Cell, Run};
 use crate::summary::{SENSOR_COLUMNS, time};
+use crate::uncertainty::SensorClass;
 use crate::{Profile, Trace};
 
 /// An INA219's shortest conversion of 12 bits, on the slowest chip that its datasheet allows.
@@ -21,8 +22,10 @@ pub(crate) struct Folded {
     sensor: String,
     /// The sensor's place in the run, which gives its colour.
     number: usize,
-    is_ina219: bool,
+    class: SensorClass,
     device: String,
+    /// The device takes the key `batch`.
+    can_batch: bool,
     profile: Profile,
 }
 
@@ -38,7 +41,8 @@ impl Folded {
                 Some(Self {
                     sensor: sensor.name.clone(),
                     number,
-                    is_ina219: sensor.spec.is_ina219(),
+                    class: share.class,
+                    can_batch: device.takes(Setting::Batch),
                     device: device.name.clone(),
                     profile: Profile::fold(pass.calls(device), trace)?,
                 })
@@ -53,13 +57,14 @@ impl Folded {
         let [call, length, error] = [call, window, edge_error].map(|span| time(nanos(span) as f64));
         let resolves = |&count: &u32| self.profile.can_resolve(SLOWEST_SAMPLE * count);
         let cure = match (0..8).rev().map(|log2| 1 << log2).find(resolves) {
-            None => {
-                "No setting of an INA219 resolves so short a call: make it longer with `batch`."
-                    .into()
-            }
+            _ if self.class == SensorClass::BuiltIn => "It takes a faster sensor.".into(),
+            None => format!(
+                "No setting of an INA219 resolves so short a call{}.",
+                if self.can_batch { ": make it longer with `batch`" } else { "" }
+            ),
             Some(count) => format!(
                 "{} `averaging = \"{count}x/1x\"` would resolve it{}.",
-                if self.is_ina219 { "Setting" } else { "An INA219 with" },
+                if self.class == SensorClass::Ina219 { "Setting" } else { "An INA219 with" },
                 if count < 4 { ", on an I2C bus of 400 kHz" } else { "" },
             ),
         };

@@ -1,11 +1,13 @@
 //! The table of headline figures, in words and units, that the terminal and the report both show.
 
 mod answer;
+mod contest;
 mod devices;
 mod findings;
 mod listing;
 mod notation;
 mod paired;
+mod repeated;
 mod sensors;
 
 use std::fmt;
@@ -18,11 +20,13 @@ use notation::decimals;
 pub(crate) use notation::{Scale, Unit, bounds, interval_of_runs, written};
 pub use notation::{counted, load, plain, settings, time};
 pub use paired::{PairedRow, paired_rows};
+pub use repeated::faults_once;
+pub(crate) use repeated::findings_once;
 pub use sensors::SENSOR_COLUMNS;
 
 use crate::import::SCORE_UNIT;
 use crate::metrics::{Metric, Name};
-use crate::results::Cell;
+use crate::results::{Cell, Finding};
 
 /// A row for each figure that some cell has, and a column for each cell.
 pub struct Summary {
@@ -213,6 +217,12 @@ impl Cell {
     pub(crate) fn is_only_mlperf_invalid(&self) -> bool {
         let mut invalid = self.findings.iter().filter(|f| f.severity == crate::Severity::Invalid);
         invalid.all(|finding| finding.affects == [Name::MlperfScore])
+    }
+
+    /// Its runs are valid by MLPerf's rules, and its target sustained their load.
+    fn kept_up(&self) -> bool {
+        let codes = [Finding::MLPERF_INVALID, Finding::FALLING_BEHIND, Finding::NO_PEAK];
+        !self.findings.iter().any(|finding| codes.contains(&finding.code))
     }
 
     fn is_paced(&self) -> bool {

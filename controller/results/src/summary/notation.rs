@@ -46,7 +46,8 @@ pub fn settings(keys: &[String], params: &Params) -> String {
 }
 
 pub fn counted(count: usize, noun: &str) -> String {
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+    let plural = if noun.ends_with('s') { "es" } else { "s" };
+    format!("{count} {noun}{}", if count == 1 { "" } else { plural })
 }
 
 /// A peak search's load, such as `420/s` or `8 streams`.

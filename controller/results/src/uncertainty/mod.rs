@@ -11,6 +11,7 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use std::ops::{Add, Mul, Sub};
 
 pub use sensor::{MeanReading, SensorErrors};
+pub(crate) use source::SensorClass;
 pub use source::Source;
 
 use crate::metrics::Name;

@@ -20,6 +20,16 @@ pub enum Source {
     Repeats,
 }
 
+/// What a user can change about a sensor. Advice for several fits the one that sorts last.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum SensorClass {
+    Ina219,
+    /// Any other that the lab has wired in.
+    Wired,
+    /// It is part of a host or a card.
+    BuiltIn,
+}
+
 impl Source {
     /// Whether it is an error of the sensor, and so the same in every run that the sensor measures.
     pub(crate) fn is_of_sensor(self) -> bool {
@@ -43,8 +53,15 @@ impl Source {
     }
 
     /// What would shrink it. Only an INA219 can be calibrated.
-    pub(crate) fn remedy(self, is_ina219: bool) -> &'static str {
+    pub(crate) fn remedy(self, sensor: SensorClass) -> &'static str {
+        let is_ina219 = sensor == SensorClass::Ina219;
         match self {
+            Self::Shunt | Self::Offset | Self::Drift | Self::Supply
+                if sensor == SensorClass::BuiltIn =>
+            {
+                "measure the supply with a better sensor of your own"
+            }
+            Self::Sampling if sensor == SensorClass::BuiltIn => "run for longer",
             Self::Shunt if is_ina219 => {
                 "run `wattrig calibrate`, or fit a shunt of 0.1% and set `shunt_tolerance_percent`"
             }
@@ -56,7 +73,9 @@ impl Source {
             Self::Drift => "use a sensor and a shunt that drift less",
             Self::Reference => "run `wattrig calibrate` with a better meter",
             Self::Sampling if is_ina219 => "run for longer, or speed up the sensor's bus",
-            Self::Sampling => "run for longer, or read an INA219 as kind = \"ina219\"",
+            Self::Sampling => {
+                "run for longer; if the chip is an INA219, read it as kind = \"ina219\""
+            }
             Self::Gaps => "take other load off the power agent's host, and check its link",
             Self::Supply => "use a shorter or thicker cable, or a smaller shunt",
             Self::Edges => "run for longer, and raise `idle`",

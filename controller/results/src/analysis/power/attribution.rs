@@ -4,7 +4,7 @@ use wattrig_types::Scope;
 
 use super::scope;
 use crate::metrics::Name;
-use crate::records::{RunRecord, is_polling};
+use crate::records::{DeviceRecord, RunRecord, is_polling};
 use crate::results::{Finding, Run};
 
 /// The figures that charge an energy to the inferences.
@@ -38,10 +38,11 @@ fn other_work(run: &Run, record: &RunRecord) -> Option<Finding> {
     let (what, help) = if is_polling(&record.params) {
         ("the cores that `polling` keeps busy", "leave `polling` out for these figures")
     } else if run.findings.iter().any(|finding| finding.code == Finding::OTHER_LOAD) {
-        (
-            "the work of other programs",
-            "stop them while you measure, or give the device its own sensor",
-        )
+        let help = match record.devices.iter().all(DeviceRecord::is_stick) {
+            true => "stop them while you measure, or give the stick its own sensor",
+            false => "stop them while you measure",
+        };
+        ("the work of other programs", help)
     } else {
         return None;
     };

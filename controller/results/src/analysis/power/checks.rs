@@ -4,6 +4,7 @@ use wattrig_types::Fault;
 
 use super::corrected::{Corrected, is_replay};
 use super::idle::{self, IDLE};
+use super::rails::Place;
 use super::{gaps, plausibility, range};
 use crate::analysis::pass::Pass;
 use crate::metrics::Name;
@@ -115,6 +116,15 @@ impl<'a> Checks<'a> {
         if self.sensor.spec.is_ina219() { text } else { "" }
     }
 
+    /// Whether the lab has wired the sensor in, and so can change its wires and its shunt.
+    pub fn is_wired(&self) -> bool {
+        matches!(Place::of(&self.sensor.spec), Place::Wired(_))
+    }
+
+    fn if_wired(&self, text: &'static str) -> &'static str {
+        if self.is_wired() { text } else { "" }
+    }
+
     /// Leaves the tail of the work out of each idle phase.
     fn settle(&mut self, trace: &Trace) {
         match self.idle.iter().map(|span| idle::settled(trace, span)).collect() {
@@ -155,8 +165,14 @@ impl<'a> Checks<'a> {
             self.findings.push(Finding::warning(
                 "supply-sag",
                 &Name::performance(),
-                format!("`{}` saw the supply at {lowest:.2} V under load, and {idle:.2} V idle", self.sensor.name),
-                "a starved device may slow down or fail: use a stronger supply, a shorter cable or a smaller shunt",
+                format!(
+                    "`{}` saw the supply at {lowest:.2} V under load, and {idle:.2} V idle",
+                    self.sensor.name
+                ),
+                format!(
+                    "a starved device may slow down or fail: use a stronger supply{}",
+                    self.if_wired(", a shorter cable or a smaller shunt")
+                ),
             ));
         }
     }

@@ -53,12 +53,19 @@ pub(super) fn parts(counted: &[&SensorRecord]) -> Vec<Finding> {
     };
     let partial = counted.iter().filter(|sensor| !completes_a_board(sensor));
     let findings = partial.filter_map(|SensorRecord { name, spec, .. }| {
-        Some(Finding::warning(
-            Finding::PART_MEASURED,
-            &Name::POWER,
-            format!("`{name}` sees only {}, and not the whole {}", spec.part.as_ref()?, spec.scope),
-            "state this with the figures, or measure the supply",
-        ))
+        Some(
+            Finding::warning(
+                Finding::PART_MEASURED,
+                &Name::POWER,
+                format!(
+                    "`{name}` sees only {}, and not the whole {}",
+                    spec.part.as_ref()?,
+                    spec.scope
+                ),
+                "state this with the figures, or measure the supply",
+            )
+            .about("sensor", name),
+        )
     });
     findings.collect()
 }
@@ -70,16 +77,19 @@ pub(super) fn shared(sensor: &SensorRecord) -> Option<Finding> {
         return None;
     }
     let affects = Name::POWER.into_iter().filter(|name| *name != Name::EnergyAboveIdlePerSampleJ);
-    Some(Finding::invalid(
-        "sensor-shared",
-        &affects.collect_vec(),
-        format!(
-            "`{}` also measures `{}`, so only the energy above idle is the target's own",
-            sensor.name,
-            sensor.bystanders.join("` and `")
-        ),
-        "give each device its own sensor, or unplug the others",
-    ))
+    Some(
+        Finding::invalid(
+            "sensor-shared",
+            &affects.collect_vec(),
+            format!(
+                "`{}` also measures `{}`, so only the energy above idle is the target's own",
+                sensor.name,
+                sensor.bystanders.join("` and `")
+            ),
+            "give each device its own sensor, or unplug the others",
+        )
+        .about("sensor", &sensor.name),
+    )
 }
 
 fn sensors_of<'a>(
@@ -153,7 +163,13 @@ fn check_apart(sensors: &[&SensorRecord]) -> Result<(), Finding> {
 
 fn uncovered(record: &RunRecord) -> Finding {
     let unmeasured = record.devices.iter().filter(|device| device.sensors.is_empty());
-    let unmeasured = unmeasured.map(|device| &device.name).join(" or ");
+    let names = unmeasured.map(|device| device.name.as_str()).collect_vec();
+    let unmeasured = match names[..] {
+        [first, second, _, _, ..] => {
+            format!("{first}, {second} or {} more devices", names.len() - 2)
+        }
+        _ => names.join(" or "),
+    };
     if unmeasured.is_empty() {
         return Finding::warning(
             "scopes-differ",

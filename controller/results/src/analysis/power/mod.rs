@@ -72,7 +72,8 @@ pub(super) fn measure(run: &mut Run, record: &RunRecord, pass: &Pass) -> Basis {
             share.void_energies();
         }
         run.per_sensor.push(share);
-        run.findings.extend(one.findings());
+        run.findings
+            .extend(one.findings().map(|found| found.about("sensor", &one.checks.sensor.name)));
     }
     run.findings.extend(objections);
 
@@ -105,6 +106,7 @@ fn objections(record: &RunRecord, counted: &[&Examined]) -> Vec<Finding> {
     let miswired = record.devices.iter().filter_map(|device| {
         let own = trusted.iter().filter(|(checks, _)| device.sensors.contains(&checks.sensor.name));
         response::miswired(&device.name, &own.copied().collect::<Vec<_>>())
+            .map(|finding| finding.about("device", &device.name))
     });
     let shared = trusted.iter().filter_map(|(checks, _)| coverage::shared(checks.sensor));
     miswired.chain(shared).collect()

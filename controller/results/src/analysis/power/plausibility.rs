@@ -34,6 +34,9 @@ const GAUGE_STANDARD_ERRORS: f64 = 4.0;
 
 const CHECK_THE_WIRES: &str = "check the sensor's wires, and for a serial one its `baud` and \
                                cable; if the load can draw that, say so in `power_range`";
+/// For a sensor that is part of a host or a card.
+const CHECK_THE_DRIVER: &str = "check that it is the right rail, zone or card, and that its driver \
+                                is up to date; or measure the supply with a sensor of your own";
 const THROUGH_THE_SENSOR: &str =
     "check that the device draws its supply through this sensor, and that they share a ground";
 
@@ -47,17 +50,27 @@ pub(super) fn check(checks: &mut Checks, trace: &Trace, discarded: &Discarded) {
         format!("{} of its {count} readings, of which the first is {first}", discarded.count)
     });
     // A board switches an idle rail off, and reads a working one in coarse steps.
-    let is_wired = !Place::of(&checks.sensor.spec).is_built_in();
+    let is_always_on = !Place::of(&checks.sensor.spec).is_built_in();
+    let is_wired = checks.is_wired();
+    let advice = |for_wired| if is_wired { for_wired } else { CHECK_THE_DRIVER };
 
     if timed.negative > timed_count / 2 {
         let help = "swap the shunt's leads: the supply goes to IN+, and the device to IN-";
-        checks.void("sensor-reversed", "saw the current flow from the device to its supply", help);
+        checks.void(
+            "sensor-reversed",
+            "saw the current flow from the device to its supply",
+            advice(help),
+        );
     } else if let Some(wild) = wild.as_ref().filter(|_| discarded.count > max_wild) {
-        checks.void("sensor-implausible", format!("cannot be right in {wild}"), CHECK_THE_WIRES);
-    } else if is_wired && timed.is_nothing() {
-        checks.void("no-power", "saw no power flow to the device", THROUGH_THE_SENSOR);
-    } else if let Some(what) = frozen(checks, trace).filter(|_| is_wired) {
-        checks.void("sensor-implausible", what, "check the sensor's wires and its supply");
+        checks.void(
+            "sensor-implausible",
+            format!("cannot be right in {wild}"),
+            advice(CHECK_THE_WIRES),
+        );
+    } else if is_always_on && timed.is_nothing() {
+        checks.void("no-power", "saw no power flow to the device", advice(THROUGH_THE_SENSOR));
+    } else if let Some(what) = frozen(checks, trace).filter(|_| is_always_on) {
+        checks.void("sensor-implausible", what, advice("check the sensor's wires and its supply"));
     } else if let Some(what) = beyond_a_stick(checks, trace) {
         let help =
             "check `shunt` against the resistor itself: R100 is 0.1 ohm, and R010 is 0.01 ohm";
@@ -71,14 +84,19 @@ pub(super) fn check(checks: &mut Checks, trace: &Trace, discarded: &Discarded) {
             checks.warn(
                 "readings-discarded",
                 format!("has gaps in place of {wild}"),
-                CHECK_THE_WIRES,
+                advice(CHECK_THE_WIRES),
             );
         }
         let idle = checks.idle.iter().flat_map(|span| trace.inside(span));
         let highest_idle = idle.map(|window| window.watts.low).reduce(f64::max);
-        if is_wired && highest_idle.is_some_and(|watts| watts <= 0.0) {
+        if is_always_on && highest_idle.is_some_and(|watts| watts <= 0.0) {
             let message = format!("`{}` saw no power flow to the idle device", checks.sensor.name);
-            checks.findings.push(Finding::warning("no-power", &IDLE, message, THROUGH_THE_SENSOR));
+            checks.findings.push(Finding::warning(
+                "no-power",
+                &IDLE,
+                message,
+                advice(THROUGH_THE_SENSOR),
+            ));
         }
     }
 }

@@ -21,7 +21,8 @@ pub(super) fn check(checks: &mut Checks, trace: &Trace) {
     // Only a run that was stored with a narrow range has anything to gain from a new one.
     let help = match spec.is_ina219() && !trace.has_probes() {
         true => "measure again with this release's power agent; past 320 mV, fit a smaller shunt",
-        false => "fit a smaller shunt",
+        false if checks.is_wired() => "fit a smaller shunt",
+        false => "measure the supply with a sensor of a wider range",
     };
     // The peaks of the warm-up are those of the timed phase, whose probes may miss them.
     let whole = trace.whole_summary();

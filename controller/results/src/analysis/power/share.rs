@@ -11,7 +11,7 @@ use crate::metrics::{self, Metric, Name};
 use crate::records::SensorRecord;
 use crate::results::{Run, SensorShare};
 use crate::statistics::mean;
-use crate::uncertainty::{self, Uncertain};
+use crate::uncertainty::{self, SensorClass, Uncertain};
 
 pub(super) fn of_run(
     pass: &Pass,
@@ -45,7 +45,11 @@ pub(super) fn of_run(
         budget: figures.budgets.get(&Name::PowerAvgW).map(Uncertain::shares),
         budgets: figures.budgets,
         bound_width_percent: trusted.map(|trusted| trusted.trace.bound_parts(timed)),
-        is_ina219: spec.is_ina219(),
+        class: match examined.checks.is_wired() {
+            true if spec.is_ina219() => SensorClass::Ina219,
+            true => SensorClass::Wired,
+            false => SensorClass::BuiltIn,
+        },
         hostname: host.map(|host| host.hostname.clone()).unwrap_or_default(),
     }
 }
