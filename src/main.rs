@@ -12,6 +12,7 @@ mod folders;
 mod init;
 mod inspect;
 mod install;
+mod log;
 mod measure;
 mod progress;
 mod serve;

@@ -7,7 +7,8 @@ use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
 use indicatif::{ProgressBar, ProgressStyle};
-use wattrig_controller::{Progress, Update};
+use wattrig_controller::{Progress, TimeLeft, Update};
+use wattrig_results::summary::counted;
 
 use crate::terminal;
 
@@ -23,9 +24,6 @@ pub struct Display {
 
 struct View {
     bar: ProgressBar,
-    /// When the current run is planned to end, and how long those after it take.
-    run_ends: Instant,
-    later: Duration,
     logged: (&'static str, Instant),
 }
 
@@ -56,7 +54,7 @@ impl View {
             ProgressStyle::with_template("  {prefix:<17} {bar:30.cyan/dim} {percent:>3}%  {msg}");
         let style = style.expect("the template is valid").progress_chars("━╸─");
         let bar = ProgressBar::new(BAR_STEPS).with_style(style);
-        Self { bar, run_ends: Instant::now(), later: Duration::ZERO, logged: ("", Instant::now()) }
+        Self { bar, logged: ("", Instant::now()) }
     }
 
     fn follow(mut self, updates: &Receiver<Update>, finished: &AtomicBool) {
@@ -72,18 +70,12 @@ impl View {
     fn show(&mut self, update: Update) {
         match update {
             Update::Note(note) => self.bar.suspend(|| terminal::note(&note)),
-            Update::Run { title, planned, later } => {
+            Update::Run { title } => {
                 self.bar.suspend(|| terminal::note(&title));
-                (self.run_ends, self.later, self.logged.0) = (Instant::now() + planned, later, "");
+                self.logged.0 = "";
             }
             Update::Step { name, done, left } => {
-                let planned = self.run_ends.saturating_duration_since(Instant::now());
-                let left = left.unwrap_or_default().max(planned).saturating_add(self.later);
-                let left = if left.is_zero() {
-                    String::new()
-                } else {
-                    format!("{} left", in_seconds(left))
-                };
+                let left = in_words(left);
                 if !self.bar.is_hidden() {
                     self.bar.set_prefix(name);
                     self.bar.set_message(left);
@@ -96,6 +88,16 @@ impl View {
                 }
             }
         }
+    }
+}
+
+fn in_words(TimeLeft { time, untimed_passes }: TimeLeft) -> String {
+    let passes = counted(untimed_passes, "accuracy pass");
+    match (time.is_zero(), untimed_passes) {
+        (true, 0) => String::new(),
+        (true, _) => format!("{passes} left"),
+        (false, 0) => format!("{} left", in_seconds(time)),
+        (false, _) => format!("{} and {passes} left", in_seconds(time)),
     }
 }
 

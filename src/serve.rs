@@ -1,13 +1,12 @@
 //! `wattrig agent` and `wattrig power-agent`.
 
-use std::io::IsTerminal;
-
 use wattrig_agent::{Flags, Listener};
 use wattrig_controller::install::cache_dir;
 use wattrig_types::Fault;
 
 use crate::arguments::Agent;
 use crate::embedded::Agents;
+use crate::log::Log;
 use crate::signals::StopSignals;
 use crate::{Exit, install, terminal};
 
@@ -28,16 +27,15 @@ async fn serve(
     bind: impl FnOnce(&Flags) -> Result<Listener, Fault>,
 ) -> Result<Exit, Fault> {
     // An embedded agent's faults reach the user through its controller.
-    if embedded.is_none() {
-        let log = tracing_subscriber::fmt().with_writer(std::io::stderr).with_target(false);
-        log.with_ansi(std::io::stderr().is_terminal()).init();
-    }
-    let listener = bind(&Flags { config, listen, insecure, tls })?;
+    let log = embedded.is_none().then(Log::start).transpose()?;
+    let listener = bind(&Flags { config, listen, insecure, tls });
+    log.iter().for_each(Log::catch_up);
+    let listener = listener?;
     let mut signals = StopSignals::listen()?;
     terminal::print(&format!("{LISTENING}{}\n", listener.address()));
     let controller_gone =
         async { tokio::io::copy(&mut tokio::io::stdin(), &mut tokio::io::sink()).await };
-    tokio::select! {
+    let exit = tokio::select! {
         served = listener.serve() => served.map(|()| Exit::Success),
         _ = controller_gone, if embedded.is_some() => {
             embedded.as_deref().into_iter().for_each(Agents::remove_abandoned);
@@ -45,5 +43,7 @@ async fn serve(
         }
         // Being told to stop is how a service ends well.
         exit = signals.next() => Ok(if exit == Exit::Terminated { Exit::Success } else { exit }),
-    }
+    };
+    log.iter().for_each(Log::catch_up);
+    exit
 }

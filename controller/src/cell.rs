@@ -1,4 +1,5 @@
 use std::collections::BTreeMap;
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::rc::Rc;
 use std::time::Duration;
 
@@ -7,6 +8,7 @@ use wattrig_results::records::{CellRecord, Scoring};
 use wattrig_types::{DeviceKind, Fault, Setup, Sha256};
 
 use crate::capacity::Room;
+use crate::forecast::Workload;
 use crate::recipe::Recipe;
 use crate::target::Target;
 use crate::variant::Variants;
@@ -191,6 +193,17 @@ impl Cell {
     /// The least that one run takes.
     pub(crate) fn planned_time(&self) -> Duration {
         self.params.least_time(self.timed, !self.target.sensors.is_empty())
+    }
+
+    /// The samples of each accuracy pass of its first run, its helpers' included.
+    pub(crate) fn accuracy_passes(&self) -> impl Iterator<Item = (Workload, usize)> {
+        let scored = self.with_helpers().filter(|cell| cell.passes.contains(&Mode::Accuracy));
+        scored.map(|cell| (cell.workload(), cell.samples_used))
+    }
+
+    pub(crate) fn workload(&self) -> Workload {
+        let models = Vec::from_iter(self.variants.all.iter().map(|variant| variant.record.sha256));
+        BuildHasherDefault::<DefaultHasher>::new().hash_one((models, &self.params.device))
     }
 
     pub(crate) fn record(&self, index: usize) -> CellRecord {

@@ -12,7 +12,7 @@ use wattrig_proto::v1::device_agent_client::DeviceAgentClient;
 use wattrig_proto::v1::host_client::HostClient;
 use wattrig_proto::v1::power_agent_client::PowerAgentClient;
 use wattrig_proto::{ConnectError, REVISION, WireError, fault_from_status, v1};
-use wattrig_results::records::HostRecord;
+use wattrig_results::records::{CpuPolicy, HostRecord};
 use wattrig_types::{ByteSize, Fault, VERSION};
 
 use crate::lab::without_port;
@@ -206,8 +206,13 @@ pub(crate) fn device_client(channel: Channel) -> DeviceAgentClient<Channel> {
     DeviceAgentClient::new(channel).max_decoding_message_size(MESSAGE_BYTES)
 }
 
-pub(crate) fn host_record(
-    v1::HostInfo { version, hostname, system, .. }: v1::HostInfo,
-) -> HostRecord {
-    HostRecord { version, hostname, system }
+pub(crate) fn host_record(info: v1::HostInfo) -> HostRecord {
+    let v1::HostInfo { version, hostname, system, cpu_policies, .. } = info;
+    let cpu_policies = cpu_policies.into_iter().map(|policy| CpuPolicy {
+        cores: policy.cores,
+        governor: policy.governor,
+        min_khz: policy.min_khz,
+        max_khz: policy.max_khz,
+    });
+    HostRecord { version, hostname, system, cpu_policies: cpu_policies.collect() }
 }

@@ -1,36 +1,46 @@
-use std::sync::mpsc;
-use std::time::Duration;
+use std::sync::{Arc, Mutex, MutexGuard, mpsc};
+use std::time::{Duration, Instant};
+
+use crate::forecast::{Forecast, TimeLeft};
 
 /// Where the controller says what it is doing. Sending never waits, so that a slow terminal cannot
 /// add to a latency. The default tells nobody.
 #[derive(Clone, Debug, Default)]
-pub struct Progress(Option<mpsc::Sender<Update>>);
+pub struct Progress {
+    updates: Option<mpsc::Sender<Update>>,
+    forecast: Arc<Mutex<Forecast>>,
+}
 
 #[derive(Clone, Debug)]
 pub enum Update {
     /// A choice made on the user's behalf.
     Note(String),
-    /// A run begins. It is planned to take `planned`, and those after it `later`.
-    Run { title: String, planned: Duration, later: Duration },
-    /// `done` runs from 0 to 1.
-    Step { name: &'static str, done: f64, left: Option<Duration> },
+    /// A run begins.
+    Run { title: String },
+    /// `done` runs from 0 to 1. `left` is of the whole command.
+    Step { name: &'static str, done: f64, left: TimeLeft },
 }
 
 impl Progress {
     pub fn channel() -> (Self, mpsc::Receiver<Update>) {
         let (sender, receiver) = mpsc::channel();
-        (Self(Some(sender)), receiver)
+        (Self { updates: Some(sender), ..Self::default() }, receiver)
     }
 
     pub(crate) fn send(&self, update: Update) {
-        if let Some(sender) = &self.0 {
+        if let Some(sender) = &self.updates {
             let _ = sender.send(update);
         }
     }
 
     /// Reports a step that has taken `elapsed` to get this far.
     pub(crate) fn step(&self, name: &'static str, done: f64, elapsed: Duration) {
-        let left = Duration::try_from_secs_f64(elapsed.as_secs_f64() * (1.0 - done) / done).ok();
+        let in_step = Duration::try_from_secs_f64(elapsed.as_secs_f64() * (1.0 - done) / done);
+        let left = self.forecast().time_left(in_step.unwrap_or_default(), Instant::now());
         self.send(Update::Step { name, done, left });
+    }
+
+    pub(crate) fn forecast(&self) -> MutexGuard<'_, Forecast> {
+        self.forecast.lock().expect("no holder panics")
     }
 }

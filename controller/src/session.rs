@@ -51,6 +51,14 @@ struct Link {
 impl Session {
     /// Sends the model, and waits until every device has loaded it.
     pub async fn open(cell: &Cell) -> Result<Self, Fault> {
+        match Self::open_once(cell).await {
+            // The agent has removed the file, so it is sent this time.
+            Err(fault) if fault.is(Fault::CACHE_DAMAGED) => Self::open_once(cell).await,
+            opened => opened,
+        }
+    }
+
+    async fn open_once(cell: &Cell) -> Result<Self, Fault> {
         let devices = &cell.target.devices;
         let mut session = Self {
             links: Vec::new(),

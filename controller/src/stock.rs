@@ -19,6 +19,8 @@ const CHUNK_BYTES: usize = 1 << 20;
 /// An upload gets this long, and a second more for each of these many bytes.
 const UPLOAD_TIMEOUT: Duration = Duration::from_secs(60);
 const SLOWEST_BYTES_PER_SECOND: usize = 100_000;
+/// An agent may have to hash the files that it is asked about, such as 2 GiB on an SD card.
+const CHECK_TIMEOUT: Duration = Duration::from_secs(180);
 
 /// One device agent's cache.
 #[derive(Clone)]
@@ -109,8 +111,8 @@ impl Store {
         if asked.sha256.is_empty() {
             return Ok(HashSet::new());
         }
-        let missing =
-            self.host.call(device_client(self.channel.clone()).find_missing(asked)).await?;
+        let mut client = device_client(self.channel.clone());
+        let missing = self.host.call_within(CHECK_TIMEOUT, client.find_missing(asked)).await?;
         Ok(missing.sha256.iter().map(|hash| hash_from_wire(hash)).collect::<Result<_, _>>()?)
     }
 }

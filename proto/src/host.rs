@@ -28,6 +28,7 @@ impl v1::HostInfo {
             revision: crate::REVISION,
             least_revision: 0,
             certificate_expires_unix_s: None,
+            cpu_policies: Vec::new(),
         }
     }
 

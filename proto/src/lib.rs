@@ -6,6 +6,7 @@
 mod clock;
 mod codec;
 mod convert;
+mod cpufreq;
 mod host;
 pub mod limits;
 mod sensor;

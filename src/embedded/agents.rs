@@ -1,10 +1,8 @@
 //! This executable's own agents, as child processes on loopback that admit only this process.
 
-use std::io::{self, BufRead, BufReader};
+use std::io;
 use std::os::unix::fs::PermissionsExt;
-use std::os::unix::process::CommandExt;
 use std::path::Path;
-use std::process::{Child, Command, Stdio};
 
 use tempfile::TempDir;
 use toml::Table;
@@ -12,14 +10,13 @@ use wattrig_controller::Lab;
 use wattrig_proto::tls::{Authority, Credentials, NEVER, Role};
 use wattrig_types::Fault;
 
-use crate::serve::LISTENING;
+use super::child::{ChildAgent, LOOPBACK, Launch};
 
 const FOLDER_PREFIX: &str = "wattrig-embedded-";
-const LOOPBACK: &str = "127.0.0.1";
 
 /// They stop when this is dropped, or when this process dies.
 pub struct Agents {
-    children: Vec<Child>,
+    children: Vec<ChildAgent>,
     /// Their configurations, caches and wires.
     folder: TempDir,
     /// Its key and the controller's are never written anywhere.
@@ -50,9 +47,16 @@ impl Agents {
         host: &str,
         lab: &mut Lab,
     ) -> Result<(), Fault> {
-        let certificate = self.authority.for_host(LOOPBACK, NEVER)?;
-        let address = self.spawn(command, config, &certificate).map_err(failed)?;
-        lab.hosts.insert(host.into(), address);
+        let launch = Launch {
+            command: command.into(),
+            folder: self.folder().into(),
+            number: self.children.len(),
+            config: config.clone(),
+            certificate: self.authority.for_host(LOOPBACK, NEVER)?,
+        };
+        let child = ChildAgent::start(launch).map_err(failed)?;
+        lab.hosts.insert(host.into(), child.address.clone());
+        self.children.push(child);
         lab.embedded.insert(host.into());
         lab.credentials.insert(host.into(), self.controller.clone());
         Ok(())
@@ -63,43 +67,6 @@ impl Agents {
         if folder.file_name().is_some_and(|name| name.to_string_lossy().starts_with(FOLDER_PREFIX))
         {
             let _ = std::fs::remove_dir_all(folder);
-        }
-    }
-
-    /// Returns the address that it listens on.
-    fn spawn(&mut self, command: &str, config: &Table, certificate: &str) -> io::Result<String> {
-        let mut agent = Command::new(std::env::current_exe()?);
-        agent
-            .args([command, "--listen", &format!("{LOOPBACK}:0"), "--embedded"])
-            .arg(self.folder());
-        for (flag, extension, text) in
-            [("--config", "toml", config.to_string().as_str()), ("--tls", "pem", certificate)]
-        {
-            let path = self.folder().join(format!("{command}-{}.{extension}", self.children.len()));
-            std::fs::write(&path, text)?;
-            agent.arg(flag).arg(path);
-        }
-        // The user's variables may move its cache, but must not undo what the demo has staged.
-        for key in config.keys().filter(|key| *key != "cache_dir") {
-            agent.env_remove(format!("WATTRIG_{}", key.to_uppercase()));
-        }
-        // Out of the terminal's reach: on Ctrl-C the controller stops first, and then they do.
-        let mut child =
-            agent.stdin(Stdio::piped()).stdout(Stdio::piped()).process_group(0).spawn()?;
-        let mut lines = BufReader::new(child.stdout.take().expect("it is piped")).lines();
-        self.children.push(child);
-        let line = lines.next().transpose()?;
-        let address = line.as_deref().and_then(|line| line.strip_prefix(LISTENING));
-        address
-            .map(Into::into)
-            .ok_or_else(|| io::Error::other(format!("`wattrig {command}` stopped")))
-    }
-}
-
-impl Drop for Agents {
-    fn drop(&mut self) {
-        for agent in &mut self.children {
-            let _ = agent.kill().and_then(|()| agent.wait());
         }
     }
 }

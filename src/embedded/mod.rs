@@ -2,6 +2,7 @@
 //! treats those as it does any others.
 
 mod agents;
+mod child;
 
 pub use agents::{Agents, failed};
 use toml::{Table, toml};

@@ -1,17 +1,20 @@
 //! Models and samples on disk, each under its hash. When full, the least recently used go.
 
 use std::collections::{BTreeMap, HashMap};
-use std::fs::File;
-use std::io;
+use std::fs::{File, Metadata};
+use std::io::{self, BufRead, BufReader};
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard};
 
+use sha2::Digest;
 use tempfile::NamedTempFile;
 use wattrig_proto::limits;
-use wattrig_types::{ByteSize, Remedy, Sha256};
+use wattrig_types::{ByteSize, Fault, Remedy, Sha256, files};
 
 /// Of a file that is still being uploaded.
 const PARTIAL: &str = ".wattrig-upload-";
+const READ_BYTES: usize = 64 << 10;
 
 pub(super) struct Cache {
     folder: PathBuf,
@@ -39,15 +42,60 @@ impl Remedy for CacheError {
         }
         .into()
     }
+
+    fn code(&self) -> Option<&'static str> {
+        let is_gone =
+            matches!(self, Self::Io { source, .. } if source.kind() == io::ErrorKind::NotFound);
+        is_gone.then_some(Fault::CACHE_DAMAGED)
+    }
 }
 
 #[derive(Default)]
 struct Index {
-    /// Each file's last use and size.
-    files: HashMap<Sha256, (u64, u64)>,
+    files: HashMap<Sha256, Entry>,
     by_use: BTreeMap<u64, Sha256>,
     uses: u64,
     bytes: u64,
+}
+
+struct Entry {
+    /// The number of its last use.
+    used: u64,
+    size: u64,
+    /// The version that was found to match its hash.
+    proved: Option<Version>,
+}
+
+/// It changes whenever a file is written or replaced. A disk that rots does not change it, and the
+/// workers find that.
+#[derive(Clone, Copy, PartialEq)]
+struct Version {
+    inode: u64,
+    size: u64,
+    changed_s: i64,
+    changed_ns: i64,
+}
+
+impl Version {
+    fn of(file: &Metadata) -> Self {
+        Self {
+            inode: file.ino(),
+            size: file.len(),
+            changed_s: file.ctime(),
+            changed_ns: file.ctime_nsec(),
+        }
+    }
+}
+
+fn hash_of(file: File) -> io::Result<Sha256> {
+    let mut file = BufReader::with_capacity(READ_BYTES, file);
+    let mut hasher = sha2::Sha256::new();
+    while let part @ [_, ..] = file.fill_buf()? {
+        hasher.update(part);
+        let length = part.len();
+        file.consume(length);
+    }
+    Ok(Sha256(hasher.finalize().into()))
 }
 
 impl Cache {
@@ -58,7 +106,7 @@ impl Cache {
         let mut found = cache.scan().map_err(|source| cache.io(source))?;
         found.sort();
         for (_, hash, size) in found {
-            cache.admit(hash, size);
+            cache.admit(hash, size, None);
         }
         Ok(cache)
     }
@@ -71,33 +119,49 @@ impl Cache {
         self.limit
     }
 
+    /// Whether it has the file, with its content whole. A damaged file is removed.
+    ///
     /// Asking counts as a use, so that the uploads that follow do not push the file out.
     pub fn holds(&self, hash: Sha256) -> bool {
-        let size = self.path(hash).metadata().map(|file| file.len());
-        // A power cut leaves the newest files empty, and each would cost a run to find.
-        size.is_ok_and(|size| (size > 0 || hash == Sha256::of(&[])) && self.admit(hash, size))
+        let Some(version) = self.sound_version(hash) else {
+            self.index().remove(hash);
+            let _ = std::fs::remove_file(self.path(hash));
+            return false;
+        };
+        self.admit(hash, version.size, Some(version))
+    }
+
+    /// A file is read only if it is new to this agent, or has changed since it was proved.
+    fn sound_version(&self, hash: Sha256) -> Option<Version> {
+        let file = files::open(self.path(hash)).ok()?;
+        let version = Version::of(&file.metadata().ok()?);
+        let proved = self.index().files.get(&hash).and_then(|entry| entry.proved);
+        (proved == Some(version) || hash_of(file).ok()? == hash).then_some(version)
     }
 
     /// A file to upload into. It is locked, which tells it from one whose agent was killed.
     pub fn begin(&self) -> Result<NamedTempFile, CacheError> {
-        let file = NamedTempFile::with_prefix_in(PARTIAL, &self.folder);
+        // Whoever tidies the disk may have removed the folder.
+        let folder = std::fs::create_dir_all(&self.folder);
+        let file = folder.and_then(|()| NamedTempFile::with_prefix_in(PARTIAL, &self.folder));
         // Some file systems have no locks.
         file.inspect(|file| drop(file.as_file().try_lock())).map_err(|source| self.io(source))
     }
 
     /// A file is renamed into place and never written again, so workers may map it.
     pub fn keep(&self, file: NamedTempFile, hash: Sha256, size: u64) -> Result<(), CacheError> {
-        self.admit(hash, size);
-        file.persist(self.path(hash)).map(drop).map_err(|error| self.io(error.into()))
+        let file = file.persist(self.path(hash)).map_err(|error| self.io(error.into()))?;
+        self.admit(hash, size, file.metadata().ok().as_ref().map(Version::of));
+        Ok(())
     }
 
     /// Makes this the most recently used file, and room for it. False if it can never fit.
-    fn admit(&self, hash: Sha256, size: u64) -> bool {
+    fn admit(&self, hash: Sha256, size: u64, proved: Option<Version>) -> bool {
         let mut index = self.index();
         index.remove(hash);
         index.uses += 1;
         let used = index.uses;
-        index.files.insert(hash, (used, size));
+        index.files.insert(hash, Entry { used, size, proved });
         index.by_use.insert(used, hash);
         index.bytes += size;
         while index.bytes > self.limit.0 || index.files.len() > self.most_files {
@@ -143,7 +207,7 @@ impl Cache {
 
 impl Index {
     fn remove(&mut self, hash: Sha256) {
-        if let Some((used, size)) = self.files.remove(&hash) {
+        if let Some(Entry { used, size, .. }) = self.files.remove(&hash) {
             self.by_use.remove(&used);
             self.bytes -= size;
         }

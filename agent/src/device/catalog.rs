@@ -9,8 +9,9 @@ use wattrig_proto::{status, v1};
 use wattrig_types::text::one_of;
 use wattrig_types::{DeviceKind, DeviceName, Fault, Link, Sha256};
 
-use super::leases::{Claim, Holder, Leases, Purpose, Use};
+use super::leases::{Claim, Holder, Leases, Purpose, Use, in_use};
 use super::libraries::{Libraries, program};
+use super::machine::Machine;
 use super::mishap::Planned;
 use super::refused;
 use super::settings::DeviceSettings;
@@ -22,6 +23,7 @@ pub(super) struct Catalog {
     libraries: Libraries,
     pub sticks: Sticks,
     leases: Leases,
+    machine: Machine,
 }
 
 #[derive(Clone)]
@@ -56,6 +58,7 @@ impl Catalog {
         devices: &BTreeMap<String, DeviceSettings>,
         libraries: Libraries,
         sticks: Sticks,
+        machine: Machine,
     ) -> Result<Self, Fault> {
         let mut configured = BTreeMap::new();
         for (name, settings) in devices {
@@ -71,7 +74,7 @@ impl Catalog {
                 Device { name, kind, which, simulation, mishap, command, allowed },
             );
         }
-        Ok(Self { configured, libraries, sticks, leases: Leases::default() })
+        Ok(Self { configured, libraries, sticks, leases: Leases::default(), machine })
     }
 
     pub fn names(&self) -> Vec<String> {
@@ -106,13 +109,45 @@ impl Catalog {
 
     pub fn lease(&self, name: &str, holder: &Holder) -> Result<Claim, Status> {
         let device = self.find(name).map_err(refused)?;
-        self.leases.claim((name, self.identity(&device)), holder, Purpose::Lease)
+        self.claim(name, &device, holder, Purpose::Lease)
     }
 
     pub fn take(&self, name: &str, holder: &Holder) -> Result<Taken, Status> {
         let device = self.find(name).map_err(refused)?;
-        let claim = self.leases.claim((name, self.identity(&device)), holder, Purpose::Session)?;
+        let claim = self.claim(name, &device, holder, Purpose::Session)?;
         Ok(Taken { ready: self.ready(device, false).map_err(refused)?, claim })
+    }
+
+    fn claim(
+        &self,
+        name: &str,
+        device: &Device,
+        holder: &Holder,
+        purpose: Purpose,
+    ) -> Result<Claim, Status> {
+        let mut claim = self.leases.claim((name, self.identity(device)), holder, purpose)?;
+        if let Some(hardware) = self.hardware(device) {
+            let lease = self.machine.lease(&hardware, &holder.tenant);
+            claim.hardware = lease.map_err(|other| {
+                in_use(&format!("{hardware}, which `{}` needs,", device.kind), &other)
+            })?;
+        }
+        Ok(claim)
+    }
+
+    /// What computes for the device, under a name that is the same for every agent of the machine.
+    fn hardware(&self, device: &Device) -> Option<String> {
+        match (device.kind, device.which.as_deref()) {
+            (DeviceKind::Sim(_), _) => None,
+            (DeviceKind::Stick(_), _) => Some(format!("the stick {}", self.identity(device))),
+            (DeviceKind::OpenVino, Some(which))
+                if !which.contains("CPU") && !which.starts_with("AUTO") =>
+            {
+                Some(format!("OpenVINO's {}", which.trim_end_matches(".0")))
+            }
+            // There is no telling what a `command` device's program computes on.
+            _ => Some("the processor".into()),
+        }
     }
 
     /// With every port that it may be on, and the ports of their hubs.

@@ -1,6 +1,7 @@
 //! Who has which device. Two users would each measure the other.
 
 use std::collections::HashMap;
+use std::hash::{BuildHasher, RandomState};
 use std::net::IpAddr;
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::{Duration, Instant};
@@ -8,6 +9,8 @@ use std::time::{Duration, Instant};
 use tonic::{Code, Status};
 use wattrig_proto::{SILENCE, limits, status, v1};
 use wattrig_types::{Fault, TimeSpan};
+
+use super::machine::{MachineLease, Tenant};
 
 /// `sim:` takes any time, so there is no end to the devices whose uses could be counted.
 const MOST_REMEMBERED: usize = 4096;
@@ -30,7 +33,8 @@ pub(super) struct Use {
 pub(super) struct Holder {
     /// 0 if it did not say. Then each of its claims is a stranger to the rest.
     id: u64,
-    description: String,
+    /// If it did not say, its id here is drawn at random.
+    pub tenant: Tenant,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -45,6 +49,8 @@ pub(super) struct Claim {
     leases: Leases,
     identity: String,
     purpose: Purpose,
+    /// On the hardware behind the device, which other devices and other agents may use too.
+    pub hardware: Option<Arc<MachineLease>>,
 }
 
 impl Holder {
@@ -53,11 +59,19 @@ impl Holder {
         // It ends up in logs, and on other people's terminals.
         let shown = description.chars().filter(|c| !c.is_control()).take(limits::NAME_BYTES);
         let shown = Some(String::from_iter(shown)).filter(|shown| !shown.is_empty());
-        Self {
-            id,
-            description: format!("{} at {peer}", shown.as_deref().unwrap_or("a controller")),
-        }
+        let description = format!("{} at {peer}", shown.as_deref().unwrap_or("a controller"));
+        let tenant_id = if id == 0 { RandomState::new().hash_one(()) } else { id };
+        Self { id, tenant: Tenant { id: tenant_id, description } }
     }
+}
+
+/// The refusal of something that another controller has.
+pub(super) fn in_use(what: &str, holder: &str) -> Status {
+    let message = format!("{what} is in use by {holder}");
+    let help = format!(
+        "add --wait to start when it is free; if that controller has died, it will be within {SILENCE:?}"
+    );
+    status(Code::FailedPrecondition, Fault::new(message, help).coded(Fault::DEVICE_HELD))
 }
 
 impl Leases {
@@ -82,20 +96,15 @@ impl Leases {
         let used = uses.entry(identity.clone()).or_default();
         let is_own = |(known, ..): &(Holder, _, _)| known.id == holder.id && holder.id != 0;
         if !used.holder.as_ref().is_none_or(is_own) || (for_session && used.in_session) {
-            let message =
-                format!("the device `{name}` is in use by {}", used.held_by().unwrap_or_default());
-            let help = format!(
-                "add --wait to start when it is free; if that controller has died, it will be within {SILENCE:?}"
-            );
-            return Err(status(
-                Code::FailedPrecondition,
-                Fault::new(message, help).coded(Fault::DEVICE_HELD),
+            return Err(in_use(
+                &format!("the device `{name}`"),
+                &used.held_by().unwrap_or_default(),
             ));
         }
         used.holder.get_or_insert_with(|| (holder.clone(), Instant::now(), 0)).2 += 1;
         used.in_session |= for_session;
         used.sessions += u64::from(for_session);
-        Ok(Claim { leases: self.clone(), identity, purpose })
+        Ok(Claim { leases: self.clone(), identity, purpose, hardware: None })
     }
 
     fn uses(&self) -> MutexGuard<'_, HashMap<String, Use>> {
@@ -107,7 +116,7 @@ impl Use {
     pub fn held_by(&self) -> Option<String> {
         let (holder, since, _) = self.holder.as_ref()?;
         let time = TimeSpan(Duration::from_secs(since.elapsed().as_secs()));
-        Some(format!("{}, for {time} so far", holder.description))
+        Some(format!("{}, for {time} so far", holder.tenant.description))
     }
 }
 

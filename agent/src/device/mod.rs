@@ -5,6 +5,7 @@ mod catalog;
 mod health;
 mod leases;
 mod libraries;
+mod machine;
 mod mishap;
 mod process;
 mod queue;
@@ -23,6 +24,7 @@ use cache::Cache;
 use catalog::Catalog;
 pub use libraries::Installed;
 use libraries::Libraries;
+use machine::Machine;
 use service::Service;
 use settings::Settings;
 use sticks::Sticks;
@@ -51,8 +53,13 @@ struct Agent {
 pub fn bind(flags: &Flags, cache_dir: PathBuf, installed: Installed) -> Result<Listener, Fault> {
     let settings = Settings::load(flags)?;
     let clock = Clock::ahead_by(settings.simulated_clock_offset.0);
-    let listener =
-        Listener::bind(settings.listen, settings.tls.as_deref(), settings.insecure, clock)?;
+    let listener = Listener::bind(
+        settings.listen,
+        settings.tls.as_deref(),
+        settings.insecure,
+        clock,
+        Some(settings.system_root.clone()),
+    )?;
     let agent = Agent {
         catalog: catalog(&settings, installed)?,
         cache: Cache::open(settings.cache_dir.unwrap_or(cache_dir), settings.cache_size)?,
@@ -94,7 +101,12 @@ pub fn at_hand(installed: Installed) -> Result<Vec<String>, Fault> {
 
 fn catalog(settings: &Settings, installed: Installed) -> Result<Catalog, Fault> {
     let sticks = Sticks::under(settings.system_root.clone());
-    Catalog::new(&settings.devices, Libraries::new(settings, installed), sticks)
+    Catalog::new(
+        &settings.devices,
+        Libraries::new(settings, installed),
+        sticks,
+        Machine::under(&settings.system_root),
+    )
 }
 
 fn announce(v1::Device { name, link, unavailable, .. }: v1::Device) {

@@ -1,5 +1,7 @@
 //! The service that says who an agent is, and answers clock probes.
 
+use std::path::PathBuf;
+
 use tokio_stream::StreamExt;
 use tonic::codegen::BoxStream;
 use tonic::{Request, Response, Status, Streaming};
@@ -12,6 +14,8 @@ use super::Call;
 pub(super) struct HostService {
     pub info: v1::HostInfo,
     pub clock: Clock<AgentClock>,
+    /// A device agent's. The clock of a power agent's host bears on no figure.
+    pub system_root: Option<PathBuf>,
 }
 
 #[tonic::async_trait]
@@ -24,7 +28,14 @@ impl Host for HostService {
     ) -> Result<Response<v1::HostInfo>, Status> {
         let memory_available_bytes = v1::HostInfo::memory_available_here();
         let processor = v1::ProcessorTime::here();
-        Ok(Response::new(v1::HostInfo { memory_available_bytes, processor, ..self.info.clone() }))
+        let cpu_policies =
+            self.system_root.as_deref().map(v1::CpuPolicy::read_all).unwrap_or_default();
+        Ok(Response::new(v1::HostInfo {
+            memory_available_bytes,
+            processor,
+            cpu_policies,
+            ..self.info.clone()
+        }))
     }
 
     async fn probe(

@@ -5,7 +5,7 @@ mod door;
 mod host;
 
 use std::net::SocketAddr;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 pub(crate) use connection::Call;
@@ -41,6 +41,7 @@ impl Listener {
         tls: Option<&Path>,
         insecure: bool,
         clock: Clock<AgentClock>,
+        system_root: Option<PathBuf>,
     ) -> Result<Self, Fault> {
         let tls = tls.map(|path| Credentials::read(path, Role::Host)).transpose()?;
         if !address.ip().is_loopback() && tls.is_none() && !insecure {
@@ -67,7 +68,7 @@ impl Listener {
             incoming,
             tls,
             instance: info.instance,
-            routes: Routes::new(HostServer::new(HostService { clock, info })),
+            routes: Routes::new(HostServer::new(HostService { clock, info, system_root })),
             services: vec![host_server::SERVICE_NAME],
         })
     }

@@ -50,7 +50,7 @@ pub fn bind(flags: &Flags) -> Result<Listener, Fault> {
     let clock = Clock::ahead_by(settings.simulated_clock_offset.0);
     // The port comes first: a second agent must fail before it touches the first one's chips.
     let listener =
-        Listener::bind(settings.listen, settings.tls.as_deref(), settings.insecure, clock)?;
+        Listener::bind(settings.listen, settings.tls.as_deref(), settings.insecure, clock, None)?;
     let (mut feeds, claims) = (BTreeMap::new(), Claims::default());
     for (name, Configured { sensor, label }) in configured {
         let capacity = settings.buffer_readings.get();

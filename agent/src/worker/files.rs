@@ -8,6 +8,7 @@ use std::path::Path;
 
 use bytes::Bytes;
 use memmap2::MmapOptions;
+use wattrig_proto::hash_from_wire;
 use wattrig_types::{Fault, Sha256};
 
 /// Smaller files are copied: a process may have only about 65,000 mappings.
@@ -23,14 +24,21 @@ pub fn read(cache: &Path, hash: Sha256) -> Result<Bytes, Fault> {
             &error,
             help,
         )
+        .coded(Fault::CACHE_DAMAGED)
     })?;
     // SD cards rot. Hashing also brings every page into memory before anything is timed.
     if Sha256::of(&content) != hash {
         let _ = std::fs::remove_file(&path);
         let message = format!("{} was damaged on the agent's disk", path.display());
-        return Err(Fault::new(message, "run again, and it will be sent afresh"));
+        return Err(Fault::new(message, "if it happens again, replace that disk")
+            .coded(Fault::CACHE_DAMAGED));
     }
     Ok(content)
+}
+
+/// Removes each of these files that is damaged, so that the controller can mend them all at once.
+pub fn weed<'a>(cache: &Path, hashes: impl Iterator<Item = &'a Bytes>) {
+    hashes.flat_map(|hash| hash_from_wire(hash)).for_each(|hash| drop(read(cache, hash)));
 }
 
 fn map_or_copy(path: &Path) -> io::Result<Bytes> {

@@ -101,7 +101,10 @@ impl<'a> Inbox<'a> {
             self.loaded_bytes = 0;
         }
         for stored in &load.samples {
-            let content = files::read(self.cache, hash_from_wire(&stored.sha256)?)?;
+            let content =
+                files::read(self.cache, hash_from_wire(&stored.sha256)?).inspect_err(|_| {
+                    files::weed(self.cache, load.samples.iter().map(|sample| &sample.sha256));
+                })?;
             let (bytes, sample) = (content.len(), v1::Sample::from_file(content)?);
             self.loaded_bytes += bytes.max(LEAST_BYTES * sample.tensors.len().max(1)) as u64;
             if self.loaded_bytes > self.cache_bytes {

@@ -41,7 +41,8 @@ impl<'a> Assignment<'a> {
         }
         let cache = path_from_bytes(&start.cache_dir);
         let mut files = model.sha256.iter().map(|hash| files::read(cache, hash_from_wire(hash)?));
-        let graph = files.next().ok_or(WireError::Missing("model file"))??;
+        let graph = files.next().ok_or(WireError::Missing("model file"))?;
+        let graph = graph.inspect_err(|_| files::weed(cache, model.sha256.iter()))?;
         let weights = files.next().transpose()?;
         let input_shapes = model.input_shapes.iter().map(Into::into).collect();
         let source = Source { format, graph, weights, input_shapes };

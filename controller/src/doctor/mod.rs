@@ -112,7 +112,14 @@ impl Checkup {
                         "ask again when it is free",
                     )),
                 ),
-                None => trial::try_one(lab, &device, models).await?,
+                None => match trial::try_one(lab, &device, models).await {
+                    // Another device, or another agent, has the hardware behind it.
+                    Err(fault) if fault.is(Fault::DEVICE_HELD) => {
+                        check.held_by = Some("another controller".into());
+                        (None, Some(trial::untried(fault.message, "ask again when it is free")))
+                    }
+                    tried => tried?,
+                },
             };
             check.inference = inference;
             Ok::<_, Fault>(warning)

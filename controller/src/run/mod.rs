@@ -11,7 +11,7 @@ mod sensors;
 use std::collections::BTreeMap;
 use std::ops::Range;
 use std::path::Path;
-use std::time::{Duration, SystemTime};
+use std::time::{Duration, Instant, SystemTime};
 
 pub(crate) use choose::{Unsettled, settle_preprocessing};
 use ledger::Ledger;
@@ -106,7 +106,15 @@ impl<'a> Run<'a> {
             warm: false,
             load,
         };
-        match run.load_first(*cell.passes.first().unwrap_or(&Mode::Accuracy)).await {
+        let mode = *cell.passes.first().unwrap_or(&Mode::Accuracy);
+        let mut loaded = run.load_first(mode).await;
+        if loaded.as_ref().is_err_and(|fault| fault.is(Fault::CACHE_DAMAGED)) {
+            // The agent has removed the files, so they are sent this time.
+            run.driver.session.close().await;
+            run.driver = Driver::new(Session::open(cell).await?, cell, progress.clone())?;
+            loaded = run.load_first(mode).await;
+        }
+        match loaded {
             Ok(_) => Ok(run),
             Err(fault) => {
                 run.driver.session.close().await;
@@ -196,6 +204,9 @@ impl<'a> Run<'a> {
         if performance || !self.warm {
             let pace = self.warm_up(first_set, recorder).await?;
             self.carried.warm_up_rate = pace.end_to_end;
+            if let Ok(each) = Duration::try_from_secs_f64(pace.end_to_end.recip()) {
+                self.progress.forecast().note_running(self.cell.workload(), each);
+            }
             if self.load.is_none() {
                 self.load = self.choose_rate(&pace, first_set, recorder).await?;
             }
@@ -225,12 +236,20 @@ impl<'a> Run<'a> {
                     data.truth(sample_index)?.map(|truth| TruthLine { sample_index, truth });
                 truth.into_iter().for_each(|line| recorder.record(Records::Truth(line)));
             }
+            let samples = issuer.load_set().len();
+            if mode == Mode::Accuracy {
+                self.progress.forecast().begin_samples(cell.workload(), samples);
+            }
             let mut load = self.timed_load(mode, &settings, issuer);
             let before = Counters::read(&cell.target).await;
             note_date(recorder);
             let drive = Drive::new(name, &mut *load)
                 .returning_outputs(outputs.as_mut().map(|all| all as _));
             let span = self.driver.drive(drive, |answered| ledger.enter(answered)).await?;
+            if mode == Mode::Accuracy {
+                let each = span.end.since(span.start) / samples as u32;
+                self.progress.forecast().note_running(cell.workload(), each);
+            }
             note_phase(recorder, Phase::Timed, span);
             Counters::read(&cell.target).await.record_since(&before, recorder);
             load.cut_short().into_iter().for_each(|by| recorder.event(Event::CutShort { by }));
@@ -268,6 +287,7 @@ impl<'a> Run<'a> {
         if self.loaded.iter().map(|row| &row.sample_index).eq(set) {
             return Ok(());
         }
+        let start = Instant::now();
         let (Driver { session, inputs, .. }, mut rows) = (&mut self.driver, Vec::new());
         for (number, (variant, inputs)) in self.cell.variants.all.iter().zip(inputs).enumerate() {
             if let Inputs::Inline { samples, .. } = inputs {
@@ -285,6 +305,9 @@ impl<'a> Run<'a> {
             session.load(&rows).await?;
         }
         self.loaded = rows.swap_remove(0);
+        self.progress
+            .forecast()
+            .note_loading(self.cell.workload(), start.elapsed() / set.len() as u32);
         Ok(())
     }
 }

@@ -39,7 +39,10 @@ pub(crate) fn begin_record(cell: &Cell, index: usize, repeat: usize) -> RunRecor
         peak: None,
         model: cell.variants.first().record.clone(),
         data: cell.variants.first().data().record(),
-        controller: host_record(v1::HostInfo::of_this_host()),
+        controller: host_record(v1::HostInfo {
+            cpu_policies: v1::CpuPolicy::read_all("/".as_ref()),
+            ..v1::HostInfo::of_this_host()
+        }),
         hosts: target.hosts.clone(),
         devices: devices.collect(),
         sensors: target.sensors.iter().map(|sensor| sensor.record.clone()).collect(),

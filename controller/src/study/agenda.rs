@@ -86,19 +86,20 @@ impl Agenda {
             if turn == runs {
                 self.lookout.renew_patience();
             }
-            let standing = &mut self.cells[index];
-            if standing.runs_left() == 0 || standing.done.contains(&repeat) {
+            if !self.cells[index].lacks(repeat) {
                 continue;
             }
+            let unscored = self.cells.iter().filter(|standing| standing.lacks(0));
+            let passes =
+                Vec::from_iter(unscored.flat_map(|standing| standing.cell.accuracy_passes()));
+            let standing = &mut self.cells[index];
             (left, later) = (left - standing.runs_left(), later - standing.time_left());
             let planned = standing.cell.planned_time();
             let number = runs - left - standing.runs_left() + 1;
             let title = format!("run {number} of {runs}: {}", title(&self.record, index));
-            progress.send(Update::Run {
-                title,
-                planned,
-                later: later + standing.time_left() - planned,
-            });
+            progress.send(Update::Run { title });
+            let after = later + standing.time_left() - planned;
+            progress.forecast().begin_run(planned, after, passes.into_iter());
 
             let mut attempts = Attempts {
                 output,
@@ -133,6 +134,10 @@ impl Agenda {
 impl Standing {
     fn runs_left(&self) -> usize {
         if self.carried.batch_refused { 0 } else { self.cell.params.repeats - self.done.len() }
+    }
+
+    fn lacks(&self, repeat: usize) -> bool {
+        self.runs_left() > 0 && !self.done.contains(&repeat)
     }
 
     fn time_left(&self) -> Duration {

@@ -36,6 +36,8 @@ impl Fault {
     pub const DEVICE_HELD: &str = "device-held";
     /// An agent cannot be reached, or has restarted.
     pub const AGENT_LOST: &str = "agent-lost";
+    /// A file in an agent's cache was damaged or gone. Sending it again mends that.
+    pub const CACHE_DAMAGED: &str = "cache-damaged";
     /// The results folder cannot be written to.
     pub const UNWRITABLE: &str = "unwritable";
 

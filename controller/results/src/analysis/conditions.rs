@@ -1,10 +1,20 @@
 //! What a run was measured with, and how that differs from one run to another.
 
+use std::collections::{BTreeMap, BTreeSet};
+
+use itertools::Itertools;
 use wattrig_types::{Scope, SensorSpec};
 
 use crate::metrics::{Metric, Name};
-use crate::records::{DeviceRecord, RunRecord};
+use crate::records::{DeviceRecord, HostRecord, RunRecord};
 use crate::results::{Cell, Finding, Run, Severity};
+
+type Describe = fn(&HostRecord) -> Option<String>;
+
+const CPU_SETTINGS: [(&str, Describe); 2] = [
+    ("CPU governor", HostRecord::cpu_governor),
+    ("CPU frequency range", HostRecord::cpu_frequency_range),
+];
 
 /// A run's record and its figures.
 type Measured<'a> = (&'a RunRecord, &'a Run);
@@ -41,6 +51,14 @@ fn conditions<'a>((record, run): Measured<'a>) -> Vec<(Part<'a>, String, String)
     for (name, host) in &record.hosts {
         add(Part::Surroundings, format!("wattrig on `{name}`"), &host.version);
     }
+    for (what, describe) in CPU_SETTINGS {
+        if let Some(value) = describe(&record.controller) {
+            add(Part::Surroundings, format!("the controller's {what}"), &value);
+        }
+        if let Some(value) = of_device_hosts(record, describe) {
+            add(Part::Surroundings, format!("the {what}"), &value);
+        }
+    }
     for DeviceRecord { name, kind, runtime, link, .. } in &record.devices {
         add(Part::Device, format!("the device `{name}`"), kind);
         for (key, value) in runtime {
@@ -59,6 +77,24 @@ fn conditions<'a>((record, run): Measured<'a>) -> Vec<(Part<'a>, String, String)
         add(part, format!("what `{name}` encloses"), scope);
     }
     all
+}
+
+/// The hosts are named only where they differ, so that two labs' hosts can be held side by side.
+fn of_device_hosts(record: &RunRecord, describe: Describe) -> Option<String> {
+    let mut hosts = BTreeMap::<String, BTreeSet<&str>>::new();
+    for DeviceRecord { host, .. } in &record.devices {
+        if let Some(value) = record.hosts.get(host).and_then(describe) {
+            hosts.entry(value).or_default().insert(host);
+        }
+    }
+    if hosts.len() <= 1 {
+        return hosts.into_keys().next();
+    }
+    let each = hosts.iter().map(|(value, names)| match names.iter().exactly_one() {
+        Ok(name) => format!("{value} on `{name}`"),
+        Err(_) => format!("{value} on {} hosts", names.len()),
+    });
+    Some(each.collect_vec().join(", "))
 }
 
 /// Between two runs, a runtime may be upgraded, a stick moved, or an agent set up anew. This voids

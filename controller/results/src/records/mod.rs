@@ -4,6 +4,7 @@
 
 mod answers;
 mod events;
+mod host;
 mod import;
 mod loadgen;
 mod preprocessing;
@@ -18,6 +19,7 @@ pub use answers::{
     AnnotatedImage, Answer, AnswerLine, FoundBox, Line, Object, RetryLine, Truth, TruthLine, Values,
 };
 pub use events::{Event, Phase};
+pub use host::{CpuPolicy, HostRecord};
 pub use import::{ImportRecord, Source};
 pub use loadgen::{ConfRecord, LoadgenRecord, PeakEnd, PeakRecord, Trial};
 pub use preprocessing::{Evidence, Merit, Origin, Origins, Rival, Step, Tried};
@@ -139,14 +141,6 @@ pub struct DataRecord {
     pub labels: Option<String>,
     /// How answers are held against labels. None if they cannot be.
     pub scoring: Option<Scoring>,
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct HostRecord {
-    /// Of wattrig.
-    pub version: String,
-    pub hostname: String,
-    pub system: String,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -42,7 +42,6 @@ pub(super) fn method(analysis: &Analysis) -> Markup {
 
 /// Each with its place in the list, and its term.
 fn entries(planned: &CellRecord, run: &RunRecord) -> Vec<(u8, String, Markup)> {
-    let host = |host: &HostRecord| html! { (host.hostname) ", " (host.system) ", wattrig " (host.version) };
     let answering = run.answering();
     let data = html! {
         (answering.data.samples) " samples"
@@ -90,6 +89,15 @@ pub(super) fn settings(run: &RunRecord, cell: &Cell) -> Markup {
                     dd { @for (name, value) in loadgen.config.given() { code { (name) " = " (value) } " " } }
                 }
             }
+        }
+    }
+}
+
+fn host(host: &HostRecord) -> Markup {
+    html! {
+        (host.hostname) ", " (host.system) ", wattrig " (host.version)
+        @if let Some((governor, range)) = host.cpu_governor().zip(host.cpu_frequency_range()) {
+            "; CPU governor " (governor) ", " (range)
         }
     }
 }

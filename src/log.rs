@@ -1,0 +1,76 @@
+//! An agent's log, on standard error. A thread of its own writes it, so that an agent goes on serving
+//! when that is a full disk, a closed pipe or a pipe that nobody reads.
+
+use std::io::{self, IsTerminal, Write};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::mpsc::{Receiver, SyncSender, sync_channel};
+use std::time::Duration;
+
+use wattrig_types::Fault;
+
+/// Further lines are dropped, and counted, until standard error takes some.
+const MAX_QUEUED_LINES: usize = 1024;
+const FLUSH_TIMEOUT: Duration = Duration::from_millis(500);
+
+#[derive(Clone)]
+pub struct Log {
+    queue: SyncSender<Entry>,
+    dropped: Arc<AtomicUsize>,
+}
+
+enum Entry {
+    Line(Vec<u8>),
+    /// It is dropped when all the lines before it have been written.
+    Marker(#[expect(dead_code, reason = "dropping it is the signal")] SyncSender<()>),
+}
+
+impl Log {
+    pub fn start() -> Result<Self, Fault> {
+        let (queue, entries) = sync_channel(MAX_QUEUED_LINES);
+        let log = Self { queue, dropped: Arc::default() };
+        let dropped = Arc::clone(&log.dropped);
+        let thread = std::thread::Builder::new().name("log".into());
+        thread.spawn(move || write_entries(&entries, &dropped)).map_err(|error| {
+            Fault::caused("cannot start a thread", &error, "raise this user's limit on threads")
+        })?;
+        let writer = log.clone();
+        let format = tracing_subscriber::fmt().with_writer(move || writer.clone());
+        format.with_target(false).with_ansi(io::stderr().is_terminal()).init();
+        Ok(log)
+    }
+
+    /// Waits a short while for the lines so far to be written.
+    pub fn catch_up(&self) {
+        let (marker, passed) = sync_channel(0);
+        if self.queue.try_send(Entry::Marker(marker)).is_ok() {
+            let _ = passed.recv_timeout(FLUSH_TIMEOUT);
+        }
+    }
+}
+
+/// Each write is one line.
+impl Write for Log {
+    fn write(&mut self, line: &[u8]) -> io::Result<usize> {
+        if self.queue.try_send(Entry::Line(line.into())).is_err() {
+            self.dropped.fetch_add(1, Ordering::Relaxed);
+        }
+        Ok(line.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
+
+fn write_entries(entries: &Receiver<Entry>, dropped: &AtomicUsize) {
+    let mut lost = 0;
+    for entry in entries {
+        let Entry::Line(line) = entry else { continue };
+        lost += dropped.swap(0, Ordering::Relaxed);
+        if lost > 0 && writeln!(io::stderr(), "lines of this log that were lost: {lost}").is_ok() {
+            lost = 0;
+        }
+        lost += usize::from(io::stderr().write_all(&line).is_err());
+    }
+}
