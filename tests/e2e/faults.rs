@@ -95,25 +95,6 @@ fn a_sensor_that_fails_voids_the_energy_and_leaves_the_times() {
 }
 
 #[test]
-fn a_file_that_rots_in_the_agents_cache_is_caught_and_sent_again() {
-    let bench = Bench::new();
-    let lab = TestLab::start(&bench, "sim:1ms", Clocks::Injected);
-    bench.write("lab.toml", format!("hosts.pi = '{}'\ndevices.a.at = 'pi/cpu'", lab.agent.address));
-    let command = "bench builtin:null --lab lab.toml -t 0s --samples 1 --set warmup=0s";
-    bench.run(&format!("{command} -o first")).expect(0);
-    let sample: Vec<String> = bench.column("first/runs/0-0/samples.csv", "sha256");
-    bench.write(&format!("etc/cache/{}", sample[0]), "rot");
-    bench.run(command).expect(2).says(&["damaged on the agent's disk", "run again"]);
-    bench.run(command).expect(0);
-
-    // As after a power cut.
-    for file in crate::support::files(&bench.path("etc/cache")).into_keys() {
-        std::fs::write(file, "").unwrap();
-    }
-    bench.run(command).expect(0);
-}
-
-#[test]
 fn however_the_controller_ends_the_embedded_lab_ends_too() {
     let bench = Bench::new();
     for (stop, code) in [(Signal::INT, Some(130)), (Signal::TERM, Some(143)), (Signal::KILL, None)]

@@ -30,6 +30,7 @@ mod scenarios;
 mod security;
 mod sensors;
 mod setups;
+mod stress;
 mod studies;
 mod support;
 #[cfg(feature = "tflitec")]

@@ -1,16 +1,20 @@
-//! A seeded campaign of kills, stalls and cuts against studies on the four hosts.
+//! A seeded campaign of kills, stalls, cuts, full disks, damaged files and removed caches, against
+//! studies on the four hosts.
 //!
 //! `cargo xtask campaign` runs the long form. The seed decides each fault and its length; where in
 //! a run it falls is up to the machine, and every place must do.
 
 use std::collections::BTreeMap;
 use std::fs::File;
+use std::path::PathBuf;
 use std::process::Child;
 use std::time::{Duration, Instant, SystemTime};
 
 use rustix::process::{Pid, Signal, kill_process};
 
 use super::audit::{Run, Span};
+use super::damage::{damage_cache, damage_run, entries};
+use super::disk::Disk;
 use super::network::{Host, Network};
 use crate::support::{Bench, await_end_of, await_that, files};
 
@@ -41,6 +45,11 @@ enum Harm {
     Kill,
     Stall,
     Cut,
+    /// The controller's disk, or an agent's, whose cache is emptied so that it must write.
+    FullDisk,
+    /// To a finished run, or to an agent's cached files.
+    Damage,
+    RemovedCache,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -66,15 +75,25 @@ struct Campaign<'a> {
     study: usize,
     /// The queries of each run that was seen to have finished, by its folder.
     finished: BTreeMap<String, Vec<Vec<u8>>>,
+    /// The folder of each run that was damaged, and the events that it had.
+    damaged: Vec<(PathBuf, Vec<u8>)>,
+    /// A run was damaged after this controller had looked at the folder.
+    must_resume: bool,
+    /// By host. The power agent writes nothing.
+    disks: [Disk; 3],
 }
 
 fn now() -> i64 {
     SystemTime::UNIX_EPOCH.elapsed().unwrap().as_nanos() as i64
 }
 
+fn results(study: usize) -> String {
+    format!("controller/study-{study}")
+}
+
 fn start_controller(bench: &Bench, network: &Network, study: usize) -> Child {
     let log = File::options().create(true).append(true).open(bench.path("controller.log")).unwrap();
-    let arguments = format!("run study.toml --lab lab.toml --resume --wait -o study-{study}");
+    let arguments = format!("run study.toml --lab lab.toml --resume --wait -o {}", results(study));
     network
         .command(Host::Controller, &arguments)
         .stdout(log.try_clone().unwrap())
@@ -86,9 +105,20 @@ fn start_controller(bench: &Bench, network: &Network, study: usize) -> Child {
 impl<'a> Campaign<'a> {
     fn new(bench: &'a Bench) -> Self {
         bench.write("study.toml", STUDY);
+        let disks = [(Host::Controller, "256m"), (Host::A, "8m"), (Host::B, "8m")];
+        let disks = disks.map(|(host, size)| Disk::mount(bench, host.name(), size));
         let network = Network::start(bench);
         let controller = start_controller(bench, &network, 0);
-        Self { bench, network, controller, study: 0, finished: BTreeMap::new() }
+        Self {
+            bench,
+            network,
+            controller,
+            study: 0,
+            finished: BTreeMap::new(),
+            damaged: Vec::new(),
+            must_resume: false,
+            disks,
+        }
     }
 
     /// True if its study is complete. Otherwise a controller is at work on it.
@@ -100,19 +130,21 @@ impl<'a> Campaign<'a> {
             "{}",
             self.bench.read("controller.log")
         );
-        let is_complete = matches!(ended.code(), Some(0 | 3));
+        let must_resume = std::mem::take(&mut self.must_resume);
+        let is_complete = matches!(ended.code(), Some(0 | 3)) && !must_resume;
         if !is_complete {
             self.controller = start_controller(self.bench, &self.network, self.study);
         }
         is_complete
     }
 
+    fn runs(&self) -> Vec<PathBuf> {
+        entries(&self.bench.path(&results(self.study)).join("runs"))
+    }
+
     /// Returns how many there have been.
     fn note_finished_runs(&mut self) -> usize {
-        for run in
-            self.bench.path(&format!("study-{}/runs", self.study)).read_dir().into_iter().flatten()
-        {
-            let run = run.unwrap().path();
+        for run in self.runs() {
             // A run that is being replaced moves its record last.
             if let (true, Ok(queries)) =
                 (run.join("run.json").exists(), std::fs::read(run.join("queries.csv")))
@@ -143,6 +175,51 @@ impl<'a> Campaign<'a> {
             self.study += 1;
             self.controller = start_controller(self.bench, &self.network, self.study);
         }
+    }
+
+    /// Returns when it is over.
+    fn inflict_on_files(
+        &mut self,
+        harm: Harm,
+        host: Host,
+        length: Duration,
+        random: &mut fastrand::Rng,
+    ) {
+        self.keep_busy();
+        let cache = self.bench.path(host.name()).join("cache");
+        if host != Host::Controller && harm != Harm::Damage {
+            // An upload may be writing into it.
+            await_that("the cache's removal", || {
+                std::fs::remove_dir_all(&cache).is_ok() || !cache.exists()
+            });
+        }
+        match (harm, host) {
+            (Harm::FullDisk, _) => {
+                self.disks[host as usize].fill();
+                std::thread::sleep(length);
+                self.disks[host as usize].free();
+            }
+            (Harm::Damage, Host::Controller) => {
+                await_that("a finished run", || self.damage_a_run(random))
+            }
+            (Harm::Damage, _) => damage_cache(&cache, random),
+            _ => {}
+        }
+    }
+
+    /// False if there was none to damage.
+    fn damage_a_run(&mut self, random: &mut fastrand::Rng) -> bool {
+        self.keep_busy();
+        let mut finished = self.runs();
+        finished.retain(|run| run.join("run.json").exists());
+        let Some((run, other)) = random.choice(&finished).zip(random.choice(&finished)) else {
+            return false;
+        };
+        let Ok(events) = std::fs::read(run.join("events.jsonl")) else { return false };
+        self.must_resume = true;
+        let is_damaged = damage_run(run, other, random).is_ok();
+        self.damaged.extend(is_damaged.then(|| (run.clone(), events)));
+        is_damaged
     }
 
     /// Returns when it is over.
@@ -188,6 +265,9 @@ impl<'a> Campaign<'a> {
                 self.network.kill_agent(host);
                 self.network.start_agent(host);
             }
+            (Harm::FullDisk | Harm::Damage | Harm::RemovedCache, _) => {
+                unreachable!("that harms files")
+            }
         }
         Fault { harm, victim, span }
     }
@@ -227,6 +307,10 @@ fn deck(random: &mut fastrand::Rng) -> Vec<(Harm, Victim)> {
         deck.extend([Host::Controller, agent, Host::Meter].map(|host| (harm, Victim::On(host))));
         deck.extend((harm != Harm::Cut).then_some((harm, Victim::WorkerOn(worker))));
     }
+    for harm in [Harm::FullDisk, Harm::Damage, Harm::RemovedCache] {
+        deck.push((harm, Victim::On(if random.bool() { Host::A } else { Host::B })));
+        deck.extend((harm != Harm::RemovedCache).then_some((harm, Victim::On(Host::Controller))));
+    }
     random.shuffle(&mut deck);
     deck
 }
@@ -235,6 +319,7 @@ fn deck(random: &mut fastrand::Rng) -> Vec<(Harm, Victim)> {
 fn length(harm: Harm, is_long: bool, random: &mut fastrand::Rng) -> Duration {
     Duration::from_millis(match (harm, random.u8(..10)) {
         (Harm::Kill, _) => random.u64(..1500),
+        (Harm::Damage | Harm::RemovedCache, _) => 0,
         (_, 0) if is_long => random.u64(21_000..25_000),
         (_, ..4) => random.u64(50..700),
         _ => random.u64(1800..3000),
@@ -243,9 +328,9 @@ fn length(harm: Harm, is_long: bool, random: &mut fastrand::Rng) -> Duration {
 
 #[test]
 #[ignore = "needs root"]
-fn no_kill_stall_or_cut_hangs_a_study_loses_a_run_or_gives_a_wrong_figure() {
+fn no_fault_hangs_a_study_loses_a_run_or_gives_a_wrong_figure() {
     let setting = |name, default| std::env::var(name).map_or(default, |text| text.parse().unwrap());
-    let (count, seed) = (setting("CAMPAIGN_FAULTS", 11), setting("CAMPAIGN_SEED", 1));
+    let (count, seed) = (setting("CAMPAIGN_FAULTS", 16), setting("CAMPAIGN_SEED", 1));
     let (bench, mut random) = (Bench::new(), fastrand::Rng::with_seed(seed));
     let (mut campaign, mut faults, mut left) = (Campaign::new(&bench), Vec::new(), Vec::new());
     for number in 1..=count {
@@ -258,7 +343,12 @@ fn no_kill_stall_or_cut_hangs_a_study_loses_a_run_or_gives_a_wrong_figure() {
         let (harm, victim) = left.pop().unwrap();
         let length = length(harm, count > 50, &mut random);
         println!("seed {seed}, fault {number}: {harm:?} {victim:?} for {length:?}");
-        faults.push(campaign.inflict(harm, victim, length));
+        match (harm, victim) {
+            (Harm::FullDisk | Harm::Damage | Harm::RemovedCache, Victim::On(host)) => {
+                campaign.inflict_on_files(harm, host, length, &mut random.fork());
+            }
+            _ => faults.push(campaign.inflict(harm, victim, length)),
+        }
     }
     while !campaign.await_progress() {}
     campaign.note_finished_runs();
@@ -267,6 +357,13 @@ fn no_kill_stall_or_cut_hangs_a_study_loses_a_run_or_gives_a_wrong_figure() {
         Host::ALL.iter().all(|&host| campaign.network.others_on(host).is_empty())
     });
     assert!(!bench.read("controller.log").contains("panicked"));
+    for (folder, events) in &campaign.damaged {
+        assert!(
+            std::fs::read(folder.join("events.jsonl")).unwrap() != *events,
+            "{folder:?} was not made again"
+        );
+        campaign.finished.remove(&folder.display().to_string());
+    }
     for (folder, seen) in &campaign.finished {
         let all = files(folder.as_ref());
         for queries in seen {
@@ -284,9 +381,8 @@ fn no_kill_stall_or_cut_hangs_a_study_loses_a_run_or_gives_a_wrong_figure() {
             );
         }
     }
-    let runs = Vec::from_iter(
-        (0..=campaign.study).flat_map(|study| Run::all(&bench, &format!("study-{study}"))),
-    );
+    let runs =
+        Vec::from_iter((0..=campaign.study).flat_map(|study| Run::all(&bench, &results(study))));
     assert_eq!(runs.len(), 24 * (campaign.study + 1));
     for run in &runs {
         run.assert_true(&bench);

@@ -1,34 +1,11 @@
-use std::process::Command;
-
-use crate::support::python::succeed;
+use super::disk::Disk;
 use crate::support::{Bench, files};
-
-/// A small disk at `disk`.
-struct Disk<'a>(&'a Bench);
-
-impl Disk<'_> {
-    fn mount(&self, options: &str) {
-        succeed(
-            Command::new("mount")
-                .args(["-t", "tmpfs", "-o", options, "tmpfs"])
-                .arg(self.0.path("disk")),
-        );
-    }
-}
-
-impl Drop for Disk<'_> {
-    fn drop(&mut self) {
-        let _ = Command::new("umount").arg(self.0.path("disk")).status();
-    }
-}
 
 #[test]
 #[ignore = "needs root"]
 fn a_full_disk_stops_the_study_at_once_and_leaves_the_earlier_runs_whole() {
     let bench = Bench::untimed();
-    std::fs::create_dir(bench.path("disk")).unwrap();
-    let disk = Disk(&bench);
-    disk.mount("size=300k");
+    let disk = Disk::mount(&bench, "disk", "300k");
     // With its seed, the short run comes first. The other would outlast the test.
     let study = "model = 'builtin:null'\ndevice = 'sim:0ms'\nwarmup = '0s'\nseed = 3\nduration = ['0s', '1h']";
     bench.write("study.toml", study);
@@ -40,10 +17,10 @@ fn a_full_disk_stops_the_study_at_once_and_leaves_the_earlier_runs_whole() {
         "--resume",
     ]);
     assert!(!ended.stderr.contains("attempt 1 failed"));
-    bench.run("report disk/out").expect(2).says(&["No space left"]);
+    bench.run("report disk/out").expect(4).says(&["No space left"]);
     assert!(files(&bench.path("disk")).keys().all(|file| file.extension().unwrap() != "partial"));
 
-    disk.mount("remount,size=100m");
+    disk.resize("100m");
     bench.run("report disk/out").expect(4);
     let cells = bench.cells("disk/out");
     assert!(cells[0]["valid"] == true && cells[0]["per_run"][0]["samples"].as_u64() > Some(0));
@@ -57,11 +34,9 @@ fn a_full_disk_stops_the_study_at_once_and_leaves_the_earlier_runs_whole() {
 #[ignore = "needs root"]
 fn a_disk_with_room_for_the_records_alone_is_not_taken_for_bad_input() {
     let bench = Bench::untimed();
-    std::fs::create_dir(bench.path("disk")).unwrap();
-    let disk = Disk(&bench);
-    disk.mount("size=64k");
+    let disk = Disk::mount(&bench, "disk", "64k");
     let ended = bench.run("bench builtin:null -d sim:0ms -t 0s --set warmup=0s -o disk/out");
     ended.expect(4).says(&["No space left", "Then `wattrig report disk/out` gives the figures"]);
-    disk.mount("remount,size=100m");
+    disk.resize("100m");
     bench.run("report disk/out").expect(0);
 }

@@ -2,6 +2,8 @@
 
 mod audit;
 mod campaign;
+mod damage;
+mod disk;
 mod fleets;
 mod full_disk;
 mod manual;

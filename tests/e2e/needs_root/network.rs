@@ -88,7 +88,7 @@ impl<'a> Network<'a> {
         let (mut lab, mut sensors) = (bench.read("lab.toml"), String::new());
         for name in ["a", "b"] {
             let stick = format!("devices.stick = {{ kind = 'sim:5ms', wire = '{name}.wire' }}");
-            bench.write(&format!("{name}.toml"), format!("cache_dir = '{name}'\n{stick}"));
+            bench.write(&format!("{name}.toml"), format!("cache_dir = '{name}/cache'\n{stick}"));
             lab += &format!("[devices.{name}]\nat = '{name}/stick'\nsensor = 'meter/{name}'\n");
             sensors += &format!(
                 "[sensors.{name}]

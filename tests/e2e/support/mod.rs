@@ -1,5 +1,6 @@
 pub mod agents;
 pub mod client;
+pub mod long_run;
 pub mod meter;
 pub mod onnx;
 pub mod python;

@@ -70,6 +70,15 @@ impl Copy {
         wattrig_results::derive(&self.open())?;
         Ok(serde_json::from_str::<Value>(&self.read("results.json")).unwrap()["cells"][0].take())
     }
+
+    /// What is wrong with its one damaged run, whose cell must then have no figures.
+    pub fn damage(&self) -> String {
+        let cells = wattrig_results::derive(&self.open()).unwrap().cells;
+        let cell = cells.iter().find(|cell| cell.per_run.is_empty()).unwrap();
+        assert!(!cell.valid && cell.metrics.is_empty());
+        assert_eq!(cell.findings[0].code, "run-damaged");
+        cell.findings[0].message.clone()
+    }
 }
 
 pub fn assert_near(got: &Value, want: f64, what: &str) {

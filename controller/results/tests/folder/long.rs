@@ -62,6 +62,6 @@ fn a_long_run_whose_answers_are_far_out_of_order_gives_what_arithmetic_does() {
         cell["findings"]
     );
 
-    let error = folder.drop_lines(QUERIES, 150_000..150_001).derive().unwrap_err();
-    assert!(format!("{error:?}").contains("each sample exactly once"), "{error:?}");
+    let damage = folder.drop_lines(QUERIES, 150_000..150_001).damage();
+    assert!(damage.contains("each sample exactly once"), "{damage}");
 }

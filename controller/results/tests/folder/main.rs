@@ -18,6 +18,7 @@ mod pool;
 mod repeats;
 mod report;
 mod sensors;
+mod told;
 mod uncertain;
 mod workloads;
 
@@ -251,7 +252,7 @@ fn a_server_run_is_falling_behind_with_a_backlog_of_over_a_twentieth() {
 }
 
 #[test]
-fn damaged_or_newer_records_are_refused_by_name() {
+fn a_damaged_run_that_has_no_hashes_is_left_out_by_name_too() {
     let cases = [
         (Copy::new().drop_lines(QUERIES, 50..51), "queries.csv"),
         (Copy::new().drop_lines(QUERIES, 100..101), "queries.csv"),
@@ -259,10 +260,17 @@ fn damaged_or_newer_records_are_refused_by_name() {
         (Copy::new().drop_lines("runs/0-0/accuracy/samples.csv", 4..5), "samples.csv"),
         (Copy::new().replace(POWER, "0.6", "x"), "power.csv"),
         (Copy::new().replace(POWER, "0.6", "NaN"), "power.csv"),
-        (Copy::new().replace(RUN, "\"format_version\": 1", "\"format_version\": 2"), "version 2"),
+        (Copy::new().replace(RUN, "\"repeat\": 0", "\"repeat\": 1"), "run.json"),
     ];
-    for (folder, want) in cases {
-        let error = folder.derive().unwrap_err().to_string();
-        assert!(error.contains(want), "{error}");
+    for (folder, file) in cases {
+        assert!(folder.damage().contains(&format!("/{file} cannot be used")), "{file}");
+        let study = folder.open().study().unwrap();
+        assert!(wattrig_results::check_run(&folder.open(), &study, 0, 0).is_err(), "{file}");
     }
+}
+
+#[test]
+fn a_newer_record_is_refused() {
+    let folder = Copy::new().replace(RUN, "\"format_version\": 1", "\"format_version\": 2");
+    assert!(folder.derive().unwrap_err().to_string().contains("version 2"));
 }

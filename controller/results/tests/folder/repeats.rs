@@ -41,7 +41,7 @@ pub fn study(cells: &[Planned]) -> Copy {
 }
 
 /// Adds to one column of a table, by the row's number.
-fn later(table: &str, column: usize, by: impl Fn(usize) -> i64) -> String {
+pub fn later(table: &str, column: usize, by: impl Fn(usize) -> i64) -> String {
     let (header, rows) = table.split_once('\n').unwrap();
     let row = |(number, row): (usize, &str)| {
         let mut fields: Vec<String> = row.split(',').map(Into::into).collect();

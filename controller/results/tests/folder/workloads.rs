@@ -42,7 +42,7 @@ fn a_lost_answer_voids_the_score_and_a_lost_truth_is_damage() {
         let cell = &cells(&without("answers.jsonl"))[cell];
         assert!(cell["metrics"][name].get("value").unwrap().is_null(), "{name}");
         assert_eq!(cell["findings"][0]["code"], "answers-missing");
-        assert!(without("truth.jsonl").derive().unwrap_err().to_string().contains("truth.jsonl"));
+        assert!(without("truth.jsonl").damage().contains("truth.jsonl"));
     }
 }
 

@@ -1,0 +1,121 @@
+//! What the findings and the answers tell, where a careless one would mislead.
+
+use serde_json::{Value, json};
+
+use crate::copy::Copy;
+use crate::repeats::study;
+use crate::report::section;
+use crate::{QUERIES, RUN};
+
+fn findings(folder: &Copy, code: &str) -> Vec<Value> {
+    let cell = folder.derive().unwrap();
+    let all = cell["findings"].as_array().unwrap();
+    all.iter().filter(|finding| finding["code"] == code).cloned().collect()
+}
+
+/// Cells of one target. Each draws that current at work, where the stored run has 0.4 A.
+fn drawing(amps: &[&str]) -> Copy {
+    let cells = Vec::from_iter((1..).zip(amps).map(|(batch, _)| ("net", "stick", batch, &[0][..])));
+    amps.iter().enumerate().fold(study(&cells), |folder, (cell, amps)| {
+        folder.replace(&format!("runs/{cell}-0/power.csv"), ",0.4,", &format!(",{amps},"))
+    })
+}
+
+#[test]
+fn the_most_frugal_cell_is_valid_did_the_same_job_and_is_clearly_ahead() {
+    let too_short = |folder: Copy| folder.replace(RUN, "500000000", "990000001");
+    let offline = |folder: Copy| {
+        folder.edit_json("study.json", |study| {
+            study["cells"][0]["params"]["scenario"] = "Offline".into()
+        })
+    };
+    // 0.3 A at 5 V for 10 ms is 15 mJ, and one higher reading adds 0.2.
+    let cases = [
+        (drawing(&["0.5", "0.3"]), "most frugal stick batch = 2 15.2"),
+        (
+            drawing(&["0.3", "0.305"]),
+            "most frugal: no clear winner stick batch = 1 or stick batch = 2",
+        ),
+        (too_short(drawing(&["0.25", "0.5", "0.3"])), "most frugal stick batch = 3 15.2"),
+        (too_short(drawing(&["0.25", "0.3"])), "left out as invalid or overloaded: cell 0"),
+        (too_short(drawing(&["0.25"])), "most frugal No valid cell has an energy."),
+        (offline(drawing(&["0.25", "0.3"])), "for the device, with scenario = SingleStream"),
+    ];
+    for (folder, want) in cases {
+        let text = section(&folder, "answer");
+        assert!(text.contains(want), "{want}: {text}");
+    }
+}
+
+#[test]
+fn a_finding_that_128_devices_have_is_told_once_with_their_count() {
+    let folder = Copy::new().edit_json(RUN, |run| {
+        let stick = run["devices"][0].take();
+        let device = |number: usize| {
+            let mut device = stick.clone();
+            device["link"] =
+                json!({"port": format!("{}-1", number + 1), "speed_mbps": 480, "hubs": []});
+            if number > 0 {
+                device["name"] = format!("stick-{number}").into();
+            }
+            device
+        };
+        run["devices"] = (0..128).map(device).collect();
+    });
+    let told = findings(&folder, "usb2-link");
+    assert_eq!(told.len(), 1);
+    assert!(told[0]["message"].as_str().unwrap().ends_with("and 124 more: 128 devices in all"));
+    let of_run = folder.derive().unwrap()["per_run"][0]["findings"].to_string();
+    assert_eq!(of_run.matches("usb2-link").count(), 128);
+}
+
+#[test]
+fn advice_fits_the_device_and_the_sensor() {
+    let slowing = |kind: &str| {
+        let folder = Copy::new().replace(RUN, "sim:3ms", kind);
+        folder.edit(QUERIES, |text| {
+            crate::repeats::later(text, 9, |row| if row < 20 { 1_000_000 } else { 0 })
+        })
+    };
+    let help = |folder: Copy, code| findings(&folder, code)[0]["help"].to_string();
+    assert!(help(slowing("coral"), "drift").contains("heat throttles a stick"));
+    for kind in ["onnxruntime", "cpu", "command"] {
+        let help = help(slowing(kind), "drift");
+        assert!(help.contains("other load") && !help.contains("stick"), "{help}");
+    }
+
+    // A Coral takes no batch.
+    let page = |folder: Copy| folder.derive().map(|_| folder.read("report.html")).unwrap();
+    let brief_calls = |kind| {
+        let folder = Copy::new().replace(RUN, "sim:3ms", kind);
+        page(folder.edit(QUERIES, |text| crate::repeats::later(text, 9, |_| 2_500_000)))
+    };
+    let offers_a_batch = |kind| brief_calls(kind).contains("longer with <code>batch</code>");
+    assert_eq!(["ncs2", "coral"].map(offers_a_batch), [true, false]);
+
+    // A card has no wires to check, and no shunt.
+    let card = || {
+        Copy::new()
+            .edit_json(RUN, |run| run["sensors"][0]["kind"] = "nvml".into())
+            .replace(RUN, "sim:3ms", "command")
+    };
+    let dead = help(card().replace(crate::POWER, ",5.0,0.", ",0.0,0."), "no-power");
+    assert!(dead.contains("driver") && !dead.contains("ground"), "{dead}");
+    assert!(!page(card()).contains("INA219"));
+}
+
+#[test]
+fn a_link_that_makes_the_queries_late_gets_the_blame() {
+    // The probes of `pi` take 150 ms longer, and so does every query.
+    let delayed = |text: &str| crate::repeats::later(text, 4, |row| (row % 2) as i64 * 150_000_000);
+    let server = r#""name": "Server", "target_qps": 100, "latency_bound_ns": 152000000"#;
+    let folder = study(&[("net", "stick", 1, &[150_000])])
+        .edit("runs/0-0/clock.csv", delayed)
+        .edit_json(RUN, |run| {
+            run["performance"]["scenario"] = format!("{{{server}}}").parse().unwrap()
+        });
+    let link = "the link to `pi` has a round trip of 150 ms";
+    assert!(findings(&folder, "mlperf-invalid")[0]["help"].as_str().unwrap().starts_with(link));
+    assert!(findings(&folder, "slow-link")[0]["message"].as_str().unwrap().starts_with(link));
+    assert_eq!(findings(&folder, "harness-stalled"), [] as [Value; 0]);
+}

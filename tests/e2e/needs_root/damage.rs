@@ -1,0 +1,59 @@
+//! What the campaign does to files. Their owners may be moving them meanwhile, so any step may fail.
+
+use std::path::{Path, PathBuf};
+use std::{fs, io};
+
+const RAW_FILES: [&str; 7] = [
+    "run.json",
+    "events.jsonl",
+    "queries.csv",
+    "power.csv",
+    "clock.csv",
+    "health.csv",
+    "samples.csv",
+];
+
+/// Damages one file of the finished `run`, or copies the `other` run over it.
+pub fn damage_run(run: &Path, other: &Path, random: &mut fastrand::Rng) -> io::Result<()> {
+    if run != other && random.u8(..5) == 0 {
+        // All are read first, since the other run may have been damaged too.
+        let contents: io::Result<Vec<_>> =
+            RAW_FILES.iter().map(|name| fs::read(other.join(name))).collect();
+        return RAW_FILES
+            .iter()
+            .zip(contents?)
+            .try_for_each(|(name, content)| fs::write(run.join(name), content));
+    }
+    let name = random.choice(RAW_FILES).unwrap();
+    // Nothing has a hash of the record itself, so a changed digit there cannot be found.
+    damage_file(&run.join(name), name != "run.json", random)
+}
+
+/// Damages about half of a cache's files, and at least one.
+pub fn damage_cache(cache: &Path, random: &mut fastrand::Rng) {
+    for (number, file) in entries(cache).iter().enumerate() {
+        if number == 0 || random.bool() {
+            let _ = damage_file(file, true, random);
+        }
+    }
+}
+
+/// In order. A folder that is not there has none.
+pub fn entries(folder: &Path) -> Vec<PathBuf> {
+    let mut all =
+        Vec::from_iter(folder.read_dir().into_iter().flatten().flatten().map(|one| one.path()));
+    all.sort();
+    all
+}
+
+fn damage_file(file: &Path, may_flip_a_bit: bool, random: &mut fastrand::Rng) -> io::Result<()> {
+    let mut content = fs::read(file)?;
+    // The last byte of a JSON file is a line break, which it can do without.
+    let place = random.usize(..content.len().max(2) - 1);
+    match random.u8(..3) {
+        0 => return fs::remove_file(file),
+        1 if may_flip_a_bit && !content.is_empty() => content[place] ^= 1,
+        _ => content.truncate(place),
+    }
+    fs::write(file, content)
+}

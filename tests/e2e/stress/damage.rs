@@ -1,0 +1,79 @@
+//! A results folder in which one run is damaged, or which is still being written.
+
+use std::fs;
+use std::process::Command;
+
+use super::BRIEF_STUDY;
+use crate::support::python::succeed;
+use crate::support::{Bench, codes, files};
+
+fn shell(bench: &Bench, script: &str) {
+    succeed(Command::new("sh").args(["-ec", script]).current_dir(bench.path("out/runs")));
+}
+
+fn runs_of_each_cell(bench: &Bench) -> Vec<usize> {
+    bench.cells("out").iter().map(|cell| cell["per_run"].as_array().unwrap().len()).collect()
+}
+
+#[test]
+fn a_damaged_or_copied_run_is_named_and_left_out_and_resuming_makes_it_again() {
+    let bench = Bench::untimed();
+    bench.write("study.toml", BRIEF_STUDY);
+    bench.run("run study.toml -o out").expect(0);
+    bench.run("run study.toml -o other").expect(0);
+    // (what is done to the run 0-1, the file that is named, why)
+    let cases = [
+        ("truncate -s 300 0-1/queries.csv", "queries.csv", "it has changed"),
+        // One digit, which leaves the table as sound as it looks.
+        ("sed -i '5s/,ok,/,ok,1/' 0-1/queries.csv", "queries.csv", "it has changed"),
+        ("rm 0-1/clock.csv", "clock.csv", "No such file"),
+        ("rm 0-1/events.jsonl; mkfifo 0-1/events.jsonl", "events.jsonl", "it is a pipe"),
+        (": > 0-1/run.json", "run.json", "EOF"),
+        ("rm 0-1/run.json", "run.json", "it is missing"),
+        ("rm -r 0-1; cp -r 0-0 0-1", "run.json", "it is a copy of the run 0-0"),
+        ("cp 0-0/*.csv 0-0/*.jsonl 0-1", "clock.csv", "it has changed"),
+        ("rm -r 0-1; cp -r ../../other/runs/0-1 .", "run.json", "it is a copy of another study's"),
+    ];
+    let untouched = files(&bench.path("out/runs/0-2"));
+    for (damage, file, why) in cases {
+        shell(&bench, damage);
+        let named = format!("runs/0-1/{file} cannot be used: {why}");
+        bench.run("report out").expect(4).says(&["invalid[run-damaged]", &named, "--resume"]);
+        assert_eq!(runs_of_each_cell(&bench), [2, 3], "{damage}");
+        assert_eq!(bench.cell("out")["metrics"]["latency_p50_ns"]["n"], 2);
+        bench.run("export out --format perfetto").expect(0).says(&[&named]);
+
+        bench
+            .run("run study.toml -o out --resume")
+            .expect(0)
+            .says(&[&named, "1 of 6 runs are left"]);
+        assert_eq!(runs_of_each_cell(&bench), [3, 3], "{damage}");
+        let attempts = fs::read_dir(bench.path("out/runs/0-1/attempts")).unwrap();
+        assert!(attempts.flatten().any(|kept| kept.path().join("samples.csv").exists()));
+    }
+    assert_eq!(files(&bench.path("out/runs/0-2")), untouched);
+
+    // As Git on Windows would check it out.
+    shell(&bench, r"sed -i 's/$/\r/' 1-0/*.csv 1-0/*.json*");
+    bench.run("report out").expect(0);
+}
+
+#[test]
+fn a_study_that_is_still_running_is_reported_as_far_as_it_has_got() {
+    let bench = Bench::untimed();
+    let sweeps = "[[sweep]]\nduration = '0s'\n[[sweep]]\nduration = '1h'";
+    let keys = "model = 'builtin:null'\ndevice = 'sim:1ms'\nwarmup = '0s'\nshuffle = false";
+    bench.write("study.toml", format!("{keys}\n{sweeps}"));
+    let mut study = bench.start("run study.toml -o out").reach("run 2 of 2").reach("timed");
+
+    let ended = bench.run("report out").expect(0).says(&["still running, with 0 of 1 run made"]);
+    assert!(!ended.stdout.contains("invalid") && !ended.stdout.contains("--resume"));
+    assert_eq!(bench.json("out/results.json")["running"], true);
+    assert_eq!(runs_of_each_cell(&bench), [1, 0]);
+    assert!(bench.read("out/report.html").contains("The study is still running"));
+    bench.run("export out --format csv").expect(0).says(&["its results so far"]);
+
+    study.child.kill().and_then(|()| study.child.wait()).unwrap();
+    bench.run("report out").expect(4);
+    assert_eq!(codes(&bench.cells("out")[1]), ["run-missing"]);
+}

@@ -1,0 +1,101 @@
+//! What a host and its link do to a figure.
+
+use std::time::Duration;
+
+use super::BRIEF;
+use crate::support::agents::{Agent, Clocks};
+use crate::support::relay::Relay;
+use crate::support::{Bench, Running, codes};
+
+#[test]
+fn two_commands_on_one_machine_take_turns_with_its_processor() {
+    let bench = Bench::untimed();
+    bench.install("onnxruntime");
+    let agent = Agent::start(&bench, "agent", "cache_dir = 'cache'", Clocks::Injected, 0);
+    bench.write("lab.toml", format!("hosts.here = '{}'\ndevices.a.at = 'here/cpu'", agent.address));
+    let measure = format!("bench builtin:null {BRIEF}");
+    let mut first =
+        bench.command(&[], &format!("{measure} --repeats 2 --set cooldown=1h -o first"));
+    let mut first = Running::new(first.env("USER", "ada")).reach("cooling down");
+
+    // Another embedded lab, another runtime, and an agent that was started by hand.
+    for other in ["-d cpu", "-d onnxruntime", "--lab lab.toml"] {
+        let refused = bench.run(&format!("{measure} {other}")).expect(2);
+        refused.says(&["the processor, which", "is in use by ada", "--wait"]);
+    }
+    bench.run("doctor").expect(0).says(&["no inference was tried", "in use by ada"]);
+    bench.run(&format!("{measure} -d sim:1ms")).expect(0);
+
+    let waiting = bench.start(&format!("{measure} --wait")).reach("waiting: ");
+    first.child.kill().unwrap();
+    waiting.end().expect(0);
+    // One command may use the processor through two agents.
+    bench.run(&format!("{measure} --lab lab.toml -d a,onnxruntime")).expect(0);
+}
+
+fn set_cpu(bench: &Bench, governor: &str, max_khz: u32) {
+    for (policy, cores) in [("policy0", "0 1"), ("policy2", "2 3")] {
+        let files = [
+            ("affected_cpus", cores),
+            ("scaling_governor", governor),
+            ("scaling_min_freq", "600000"),
+            ("scaling_max_freq", &max_khz.to_string()),
+        ];
+        for (file, value) in files {
+            bench.write(
+                &format!("host/sys/devices/system/cpu/cpufreq/{policy}/{file}"),
+                format!("{value}\n"),
+            );
+        }
+    }
+}
+
+#[test]
+fn the_cpu_governor_and_its_limits_are_recorded_and_compare_names_a_change() {
+    let bench = Bench::untimed();
+    for (folder, governor, max_khz) in
+        [("old", "ondemand", 1_500_000), ("new", "performance", 1_800_000)]
+    {
+        set_cpu(&bench, governor, max_khz);
+        bench
+            .run(&format!("bench builtin:null -d sim:0ms {BRIEF} --repeats 2 -o {folder}"))
+            .expect(0);
+    }
+    assert_eq!(
+        bench.json("old/runs/0-1/run.json")["hosts"]["local"]["cpu_policies"],
+        serde_json::json!([{"cores": 4, "governor": "ondemand", "min_khz": 600_000, "max_khz": 1_500_000}])
+    );
+    assert!(bench.read("old/report.html").contains("CPU governor ondemand, 600 to 1500 MHz"));
+    bench.run("compare old new").expect(0).says(&[
+        "the CPU governor was ondemand, and is performance",
+        "the CPU frequency range was 600 to 1500 MHz, and is 600 to 1800 MHz",
+    ]);
+}
+
+#[test]
+fn a_slow_link_is_named_before_the_run_and_a_run_that_could_never_be_valid_is_refused() {
+    let bench = Bench::untimed();
+    let agent = Agent::start(&bench, "agent", "cache_dir = 'cache'", Clocks::Injected, 0);
+    let link = Relay::to(&agent.address, Duration::from_millis(75));
+    bench
+        .write("lab.toml", format!("hosts.far = '{}'\ndevices.a.at = 'far/sim:1ms'", link.address));
+    let measure = format!("bench builtin:null --lab lab.toml {BRIEF} -o out");
+    let named = "the link to `far` has a round trip of";
+    let cases = [
+        ("--scenario Server --set latency_bound=100ms", "raise `latency_bound`"),
+        ("--scenario PeriodicMultiStream --set target_qps=20", "lower `target_qps`"),
+    ];
+    for (keys, way_out) in cases {
+        bench.run(&format!("{measure} {keys}")).expect(2).says(&[
+            named,
+            "no run can be valid",
+            way_out,
+        ]);
+        assert!(!bench.path("out").exists());
+    }
+
+    let few = "--set loadgen.min_query_count=5 --set loadgen.max_query_count=5";
+    let ended = bench.run(&format!("{measure} {few}"));
+    assert!(ended.stderr.find(named).unwrap() < ended.stderr.find("run 1 of 1").unwrap());
+    assert!(codes(&bench.cell("out")).contains(&"slow-link"));
+}

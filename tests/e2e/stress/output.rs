@@ -1,0 +1,73 @@
+//! Standard output and standard error that cannot be written to.
+
+use std::fs::File;
+use std::io::{BufRead, BufReader, Write};
+use std::process::{Output, Stdio};
+
+use super::BRIEF;
+use crate::support::Bench;
+use crate::support::agents::Agent;
+
+fn full_disk() -> Stdio {
+    File::options().write(true).open("/dev/full").unwrap().into()
+}
+
+fn closed_pipe() -> Stdio {
+    std::io::pipe().unwrap().1.into()
+}
+
+fn run_into(bench: &Bench, arguments: &str, output: Stdio) -> (Option<i32>, String) {
+    let Output { status, stderr, .. } =
+        bench.command(&[], arguments).stdout(output).output().unwrap();
+    (status.code(), String::from_utf8(stderr).unwrap())
+}
+
+#[test]
+fn lost_output_is_exit_4_with_its_cause_and_a_closed_pipe_is_quiet() {
+    let bench = Bench::untimed();
+    let measure = format!("bench builtin:null -d sim:0ms {BRIEF} --repeats 2 -o out");
+    let commands = [
+        &measure,
+        "export out --format csv",
+        "report out",
+        "report out --json",
+        "compare out out",
+        "inspect builtin:null",
+        "completions bash",
+        "--help",
+    ];
+    for command in commands {
+        let (code, said) = run_into(&bench, command, full_disk());
+        assert_eq!(code, Some(4), "{command}");
+        assert!(said.contains("cannot write to standard output: No space left"), "{said}");
+    }
+    for command in ["export out --format csv", "report out", "--help"] {
+        assert_eq!(run_into(&bench, command, closed_pipe()), (Some(0), String::new()), "{command}");
+    }
+    for format in ["csv", "perfetto"] {
+        let export = format!("export out --format {format} -o /dev/full");
+        bench.run(&export).expect(4).says(&["cannot write /dev/full", "No space left"]);
+    }
+}
+
+#[test]
+fn an_agent_goes_on_serving_when_its_log_is_a_full_disk_or_a_pipe_that_is_closed_or_unread() {
+    let bench = Bench::untimed();
+    let (_unread, mut full_pipe) = std::io::pipe().unwrap();
+    rustix::io::ioctl_fionbio(&full_pipe, true).unwrap();
+    while full_pipe.write(b".").is_ok() {}
+    rustix::io::ioctl_fionbio(&full_pipe, false).unwrap();
+
+    bench.set("WATTRIG_CACHE_DIR", bench.path("cache"));
+    for log in [full_disk(), closed_pipe(), full_pipe.into()] {
+        let mut command = bench.command(&[], "agent --listen 127.0.0.1:0");
+        let mut child = command.stdout(Stdio::piped()).stderr(log).spawn().unwrap();
+        let line = BufReader::new(child.stdout.take().unwrap()).lines().next().unwrap().unwrap();
+        let agent = Agent { child, address: line.strip_prefix("listening on ").unwrap().into() };
+        bench.write(
+            "lab.toml",
+            format!("hosts.pi = '{}'\ndevices.a.at = 'pi/sim:0ms'", agent.address),
+        );
+        bench.run(&format!("bench builtin:null --lab lab.toml {BRIEF}")).expect(0);
+    }
+}

@@ -1,0 +1,35 @@
+//! The most frugal cell of a real study.
+
+use crate::support::{Bench, metric};
+
+/// The simulated Coral takes about 2.4 ms, so it cannot keep up with 800 queries a second. That cell has
+/// the least energy for each inference, since it never pauses.
+#[test]
+fn of_several_server_rates_the_most_frugal_is_the_valid_one_with_the_least_energy() {
+    let bench = Bench::new();
+    let study = "model = 'builtin:mobilenet-v1'
+        device = 'sim:coral'
+        scenario = 'Server'
+        target_qps = [100, 800, 220]
+        latency_bound = '400ms'
+        duration = '2s'
+        idle = '500ms'
+        warmup = '0s'
+        samples = 2";
+    bench.write("study.toml", study);
+    let ended = bench.run("run study.toml -o out").expect(3);
+    let cells = bench.cells("out");
+    assert_eq!(
+        cells.iter().map(|cell| cell["valid"] == true).collect::<Vec<_>>(),
+        [true, false, true]
+    );
+    let [slow, overloaded, fast] =
+        [0, 1, 2].map(|cell| metric(&cells[cell], "energy_per_sample_j"));
+    assert!(overloaded < fast && fast < slow);
+
+    let winner = "most frugal sim:coral, target_qps = 220 (cell 2):";
+    ended.says(&[winner, "per inference", "left out as invalid or overloaded: cell 1"]);
+    let report = bench.read("out/report.html");
+    let card = report.split_once(">most frugal</div>").unwrap().1;
+    assert!(card.starts_with(r##"<a class="winner" href="#cell-2">"##), "{card:.200}");
+}
