@@ -36,6 +36,7 @@ impl OnnxRuntime {
         let version = version(path)?;
         let environment =
             ort::init_from(path).map_err(|error| Runtime::OnnxRuntime.unfit(path, error))?;
+        // `with_telemetry` is not enough: the agent also gives the worker `ORT_DISABLE_TELEMETRY`.
         let session = || -> ort::Result<Session> {
             Session::builder(&environment.with_telemetry(false).build()?)?
                 .with_intra_threads(setup.threads)?

@@ -14,6 +14,7 @@ mod session;
 mod settings;
 mod sticks;
 mod supervisor;
+mod telemetry;
 mod upload;
 
 use std::path::PathBuf;

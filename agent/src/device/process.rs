@@ -15,6 +15,7 @@ use wattrig_proto::v1;
 use wattrig_types::{DeviceKind, Fault};
 
 use super::catalog::Ready;
+use super::telemetry;
 use crate::worker::keeper;
 use crate::worker::pipe::{self, AgentEnd, Pipes};
 use crate::worker::protocol::SCRATCH;
@@ -87,6 +88,7 @@ impl Process {
         };
         let child = command
             .arg(crate::worker::COMMAND)
+            .envs(telemetry::OPT_OUTS)
             .stdin(entrance)
             .stdout(printed.try_clone()?)
             .stderr(printed.try_clone()?)

@@ -1,0 +1,15 @@
+//! The switches that stop vendors' libraries from reporting to their makers.
+
+/// Every worker gets these variables, over any values that the agent has for them.
+/// The program of a `command` device inherits them from its worker.
+pub(super) const OPT_OUTS: [(&str, &str); 4] = [
+    // Since 1.29, ONNX Runtime on Linux stores a device id and uploads events.
+    // It starts to do so before its API can turn telemetry off.
+    ("ORT_DISABLE_TELEMETRY", "1"),
+    // OpenVINO's Python package stores a client id and reports each `import openvino`.
+    ("OPENVINO_TELEMETRY_OPTOUT", "1"),
+    // Hugging Face's libraries report their use to the hub.
+    ("HF_HUB_DISABLE_TELEMETRY", "1"),
+    // This one is a convention among tools, and belongs to no vendor.
+    ("DO_NOT_TRACK", "1"),
+];
