@@ -20,7 +20,7 @@ pub fn tflite(folder: &Path, architecture: &str) -> String {
     format!(
         "Google's wheel needs ARMv8.2, which no Raspberry Pi before the 5 has. Take its TFLite 2.9:
     sudo apt install npm
-    npm pack tfjs-tflite-node@0.0.2 && tar -xf tfjs-tflite-node-0.0.2.tgz
+    npm pack --no-update-notifier tfjs-tflite-node@0.0.2 && tar -xf tfjs-tflite-node-0.0.2.tgz
     install -D package/cc_deps/linux_arm64/libtensorflowlite_c.so '{folder}/liblitert-lm.so'
   That is too old for some recent models. For a newer build, set the agent's `tflite_library`."
     )

@@ -37,6 +37,8 @@ impl Wheel {
                 "--no-deps",
                 "--only-binary=:all:",
             ])
+            // Otherwise pip asks for its own newest version, and keeps a second copy of the wheel.
+            .args(["--disable-pip-version-check", "--no-cache-dir"])
             .args(["--python-version", python, "--platform", platform, requirement, "--dest"])
             .arg(&into)
             .stdin(Stdio::null())
