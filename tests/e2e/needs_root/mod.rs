@@ -6,6 +6,7 @@ mod damage;
 mod disk;
 mod fleets;
 mod full_disk;
+mod leaks;
 mod manual;
 mod network;
 mod outages;

@@ -92,6 +92,10 @@ impl Bench {
         self.variables.borrow()[name].clone()
     }
 
+    pub fn variables(&self) -> BTreeMap<&'static str, PathBuf> {
+        self.variables.borrow().clone()
+    }
+
     pub fn unset(&self, variable: &str) -> PathBuf {
         self.variables.borrow_mut().remove(variable).unwrap()
     }

@@ -88,6 +88,19 @@ class Constant(Worker):
         ]
 
 
+class Vendors(Constant):
+    """Imports the packages that report to their makers unless they are told not to."""
+
+    def describe(self):
+        import onnxruntime
+        import openvino
+
+        return {
+            "onnxruntime": onnxruntime.__version__,
+            "openvino": openvino.__version__,
+        }
+
+
 class Faulty(Constant):
     """Goes wrong as the option `fault` says, on its third call."""
 
