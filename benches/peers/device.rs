@@ -58,6 +58,8 @@ fn benchmark_app_ms(rig: &Rig) -> [f64; 2] {
     let mut python = Command::new("python3");
     python.args(["-c", "from openvino.tools.benchmark.main import main; main()"]);
     python.args(format!("-m {IR} -d CPU -t 1 {settings}").split(' '));
+    // The system's own Python may have the package that sends the statistics.
+    python.env("OPENVINO_TELEMETRY_OPTOUT", "1");
     let printed = succeed(python.env("PYTHONPATH", tool).current_dir(rig.bench.path("")));
     ["Median:", "Min:"].map(|label| {
         let rest = printed.split_once(label).expect(&printed).1;

@@ -44,7 +44,9 @@ async function checkZoom(page) {
 }
 
 (async () => {
-  const browser = await chromium.launch({ executablePath: onPath.find(existsSync) });
+  // Chromium looks up hosts of its own, although Playwright turns its background networking off.
+  const args = ["--host-resolver-rules=MAP * ~NOTFOUND"];
+  const browser = await chromium.launch({ executablePath: onPath.find(existsSync), args });
   const page = await browser.newPage();
   const [complaints, requests] = [[], []];
   page.on("console", (message) => complaints.push(message.text()));

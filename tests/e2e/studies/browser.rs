@@ -10,7 +10,8 @@ use crate::support::Bench;
 fn the_report_zooms_prints_and_fits_a_phone_with_no_error_and_no_request() {
     let bench = Bench::new();
     run_colours(&bench);
-    let playwright = installed("playwright-core@1.64.1", "npm install --silent --no-save --prefix");
+    let npm = "npm install --silent --no-save --no-audit --no-update-notifier --prefix";
+    let playwright = installed("playwright-core@1.64.1", npm);
     let mut node = Command::new("node");
     succeed(
         node.arg(script("browser.js"))

@@ -3,7 +3,8 @@
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-pub const PIP: &str = "python3 -m pip install --quiet --no-input --no-compile --upgrade --target";
+pub const PIP: &str = "python3 -m pip install --quiet --no-input --disable-pip-version-check \
+                       --no-compile --upgrade --target";
 /// The references for preprocessing, mAP and BLEU, and a runtime for workers.
 pub const ORACLES: &str = "numpy==2.4.6 onnxruntime==1.32.0 opencv-python-headless==5.1.0.95 \
                            pillow==13.0.0 pycocotools==2.0.11 sacrebleu==2.6.0";

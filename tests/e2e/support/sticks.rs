@@ -99,7 +99,9 @@ fn old_package(scratch: &Path) -> PathBuf {
     if !unpacked.is_dir() {
         let download = tempfile::tempdir_in(scratch).unwrap();
         let name = succeed(
-            Command::new("npm").args(["pack", "--silent", OLD_PACKAGE]).current_dir(&download),
+            Command::new("npm")
+                .args(["pack", "--silent", "--no-update-notifier", OLD_PACKAGE])
+                .current_dir(&download),
         );
         let archive = download.path().join(name.trim());
         assert_eq!(Sha256::of(&std::fs::read(&archive).unwrap()).to_string(), OLD_PACKAGE_SHA256);

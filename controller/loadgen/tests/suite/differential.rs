@@ -154,8 +154,10 @@ fn install_original() -> PathBuf {
     let has_it =
         Command::new("python3").args(["-c", "import mlperf_loadgen"]).current_dir(&folder).output();
     if !has_it.is_ok_and(|output| output.status.success()) {
-        let pip = "-m pip install --quiet --no-input --no-deps --upgrade --target".split(' ');
-        let status = Command::new("python3").args(pip).arg(&folder).arg(ORIGINAL).status();
+        let pip = "-m pip install --quiet --no-input --disable-pip-version-check --no-deps \
+                   --upgrade --target";
+        let status =
+            Command::new("python3").args(pip.split(' ')).arg(&folder).arg(ORIGINAL).status();
         assert!(status.unwrap().success(), "pip cannot install {ORIGINAL}");
     }
     folder
