@@ -2,6 +2,7 @@
 
 It runs a manifest's `file`, which `torch.export.save` wrote; or, with the package `transformers`,
 the image classifier or translator that the manifest's option `pretrained` names.
+It downloads nothing: fetch such a model first, with `hf download`.
 """
 
 import hashlib
@@ -96,13 +97,22 @@ def load(model: Model) -> Worker:
     import transformers
 
     name, translates = model.options["pretrained"], model.inputs[0].is_text
-    source = {"revision": model.options.get("revision", "main")}
+    # Otherwise every run asks the hub, even for a model that is in the cache.
+    source = {
+        "revision": model.options.get("revision", "main"),
+        "local_files_only": True,
+    }
     kind = (
         transformers.AutoModelForSeq2SeqLM
         if translates
         else transformers.AutoModelForImageClassification
     )
-    network = kind.from_pretrained(name, **source).to(DEVICE).eval()
+    try:
+        network = kind.from_pretrained(name, **source).to(DEVICE).eval()
+    except OSError as error:
+        raise OSError(
+            f"cannot load {name} from this host's files: run `hf download {name}`"
+        ) from error
     # wattrig never sees these weights, so the record has to say which they were.
     facts = {
         "pretrained": name,

@@ -30,6 +30,17 @@ fn lab(bench: &Bench, packages: &str) -> Agent {
     agent
 }
 
+/// Runs the manual's lines that fetch the example's models.
+fn download_pretrained(bench: &Bench) {
+    let page = crate::manual::read("docs/command-devices.md");
+    let lines =
+        page.lines().filter(|line| line.starts_with("export HF_") || line.starts_with("hf "));
+    let script = Vec::from_iter(lines).join("\n");
+    let mut shell = Command::new("sh");
+    shell.args(["-ec", &format!("PATH=$PYTHONPATH/bin:$PATH\n{script}")]);
+    succeed(shell.env("PYTHONPATH", bench.variable("PYTHONPATH")));
+}
+
 /// `script` saves `file`, the values of its inputs `a` and `b`, and the framework's own results.
 fn check_own_results(bench: &Bench, device: &str, file: &str, script: &str) {
     let data = "import itertools, os, numpy as np
@@ -60,6 +71,7 @@ rows = [np.stack(side) for side in zip(*itertools.product(a, b))]";
 fn pytorch_runs_resnet_50_and_t5_and_an_exported_program() {
     let bench = Bench::new().with_data();
     let _agent = lab(&bench, PYTORCH);
+    download_pretrained(&bench);
     let how = format!("--lab lab.toml -d torch {SCORED} --set timeout=4m");
     bench
         .run(&format!("bench example/resnet-50.toml --data data/classification {how} -o resnet"))
