@@ -283,7 +283,7 @@ pub struct LabChoice {
     /// A file that names the lab's hosts, devices and sensors [default: agents on this machine]
     #[arg(long = "lab", value_name = "FILE")]
     pub file: Option<PathBuf>,
-    /// If another controller has one of the devices, wait until it is free
+    /// If another controller has one of the devices, or their processor, wait until it is free
     #[arg(long)]
     pub wait: bool,
 }

@@ -7,6 +7,7 @@ use std::io::{self, BufWriter, Write};
 use std::path::Path;
 
 use serde_json::{Value, json};
+use wattrig_types::escape::visible_json;
 use wattrig_types::{ControllerClock, Fault, Stamp};
 
 use crate::analysis::Corrected;
@@ -194,6 +195,7 @@ impl Writer {
 
     fn event(&mut self, event: Value) -> io::Result<()> {
         self.events += 1;
-        write!(self.file, "{}\n{event}", if self.events > 1 { "," } else { "" })
+        let separator = if self.events > 1 { "," } else { "" };
+        write!(self.file, "{separator}\n{}", visible_json(&event.to_string()))
     }
 }

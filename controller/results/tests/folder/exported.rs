@@ -154,15 +154,15 @@ fn a_name_stays_text_everywhere() {
     let table = Exporter::read(&folder.open()).unwrap().csv();
     assert_eq!(
         (&*column(&table, "model")[0], &*column(&table, "target")[0]),
-        (&*format!("'{HOSTILE}"), "'@a/b")
+        (&*format!("'{}", HOSTILE.replace('\u{1}', r"\u{1}")), "'@a/b")
     );
     let markdown = Exporter::read(&folder.open()).unwrap().markdown();
     assert!(
         markdown.contains(
-            r#"| 0 | =HYPERLINK("x"),../\<b\>\&\_\$#%{\\}\|   | @a/b SIMULATED | 1 | 4.50 ms |"#
+            r#"| 0 | =HYPERLINK("x"),../\<b\>\&\_\$#%{\\}\|\\u{1}  | @a/b SIMULATED | 1 | 4.50 ms |"#
         ),
         "{markdown}"
     );
     let latex = Exporter::read(&folder.open()).unwrap().latex();
-    assert!(latex.contains(r#"0 & =HYPERLINK("x"),../$<$b$>$\&\_\$\#\%\{\textbackslash{}\}$|$   & @a/b SIMULATED & 1 & 4.50 ms &"#), "{latex}");
+    assert!(latex.contains(r#"0 & =HYPERLINK("x"),../$<$b$>$\&\_\$\#\%\{\textbackslash{}\}$|$\textbackslash{}u\{1\}  & @a/b SIMULATED & 1 & 4.50 ms &"#), "{latex}");
 }

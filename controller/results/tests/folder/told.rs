@@ -54,7 +54,7 @@ fn a_finding_that_128_devices_have_is_told_once_with_their_count() {
         let device = |number: usize| {
             let mut device = stick.clone();
             device["link"] =
-                json!({"port": format!("{}-1", number + 1), "speed_mbps": 480, "hubs": []});
+                json!({"port": format!("{}-1", number + 1), "bus": format!("usb{number}"), "speed_mbps": 480, "hubs": []});
             if number > 0 {
                 device["name"] = format!("stick-{number}").into();
             }
@@ -108,7 +108,7 @@ fn advice_fits_the_device_and_the_sensor() {
 fn a_link_that_makes_the_queries_late_gets_the_blame() {
     // The probes of `pi` take 150 ms longer, and so does every query.
     let delayed = |text: &str| crate::repeats::later(text, 4, |row| (row % 2) as i64 * 150_000_000);
-    let server = r#""name": "Server", "target_qps": 100, "latency_bound_ns": 152000000"#;
+    let server = r#""name": "Server", "target_qps": 100, "latency_bound_ns": 152000000, "percentile": 0.99"#;
     let folder = study(&[("net", "stick", 1, &[150_000])])
         .edit("runs/0-0/clock.csv", delayed)
         .edit_json(RUN, |run| {
