@@ -60,7 +60,9 @@ fn print(checkup: &Checkup, has_lab: bool, wiring: bool) {
     table(&["device", "answers", "rise", "lag"], checkup.devices.iter().flat_map(wiring_rows));
     list("warning:", WARNING, &checkup.warnings);
     list("fault:", ERROR, &checkup.faults);
-    if checkup.faults.is_empty() {
+    if checkup.faults.is_empty() && checkup.devices.iter().any(|device| device.held_by.is_some()) {
+        terminal::print("\nNo fault was found, but the devices that are in use were not tried.\n");
+    } else if checkup.faults.is_empty() {
         let rest = match wiring {
             true => " The wiring is as the lab file says.",
             false if !has_lab => " `wattrig install` adds runtimes, and --lab checks other hosts.",

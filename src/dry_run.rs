@@ -37,7 +37,7 @@ impl DryRun {
         } else {
             self.print_table();
         }
-        terminal::print_faults(&self.faults);
+        self.faults.iter().for_each(terminal::print_fault);
         if self.faults.is_empty() { Exit::Success } else { Exit::BadInput }
     }
 

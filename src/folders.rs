@@ -66,7 +66,7 @@ pub fn save(path: &Path, text: &str) -> Result<(), Fault> {
     let write = || {
         fs::create_dir_all(path.with_file_name(""))?;
         let mut file = fs::File::create(path)?;
-        file.write_all(text.as_bytes()).inspect_err(|_| files::remove_cut_off(path))
+        file.write_all(text.as_bytes()).or_else(|error| files::give_up_writing(path, error))
     };
     write().map_err(|error| {
         let help = "name a file that you can write to, on a disk with room";

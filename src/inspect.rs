@@ -102,7 +102,7 @@ impl Inspection {
         });
         let unknown = self.uncounted.as_ref().map(|why| format!("not known: {why}"));
         rows.extend(count.or(unknown).map(|text| ("multiply-adds", text)));
-        rows.into_iter().map(|(label, text)| vec![label.into(), text]).collect()
+        rows.iter().flat_map(|(label, text)| labelled_lines(label, text)).collect()
     }
 }
 
@@ -125,6 +125,12 @@ impl EdgeTpu {
         rows.extend(self.twin.clone().map(|path| ("uncompiled twin", path)));
         rows
     }
+}
+
+/// A row for each line of the text, of which the first has the label.
+fn labelled_lines(label: &str, text: &str) -> Vec<Vec<String>> {
+    let labels = std::iter::once(label).chain(std::iter::repeat(""));
+    labels.zip(text.lines()).map(|(label, line)| vec![label.into(), line.into()]).collect()
 }
 
 fn tensor(spec: &TensorSpec) -> String {

@@ -80,7 +80,7 @@ impl Task {
             }
             (Ending::Listed(dry_run), _) => Ok(dry_run.print(self.output.json)),
             (Ending::Refused(faults), _) => {
-                terminal::print_faults(&faults);
+                faults.iter().for_each(terminal::print_fault);
                 Ok(Exit::BadInput)
             }
             (Ending::Stopped(exit), _) => {

@@ -9,6 +9,7 @@ use std::time::{Duration, Instant};
 use indicatif::{ProgressBar, ProgressStyle};
 use wattrig_controller::{Progress, TimeLeft, Update};
 use wattrig_results::summary::counted;
+use wattrig_types::escape::on_one_line;
 
 use crate::terminal;
 
@@ -71,7 +72,7 @@ impl View {
         match update {
             Update::Note(note) => self.bar.suspend(|| terminal::note(&note)),
             Update::Run { title } => {
-                self.bar.suspend(|| terminal::note(&title));
+                self.bar.suspend(|| terminal::note(&on_one_line(&title)));
                 self.logged.0 = "";
             }
             Update::Step { name, done, left } => {

@@ -1,6 +1,6 @@
 //! Ctrl-C and SIGTERM. A thread of its own hears them, whatever the command is busy with.
 
-use std::sync::{LazyLock, Mutex, Once};
+use std::sync::{LazyLock, Mutex, Once, mpsc};
 use std::time::Duration;
 
 use tokio::signal::unix::{Signal, SignalKind, signal};
@@ -11,6 +11,7 @@ use crate::{Exit, terminal};
 
 /// How long a command that waits in [`stopped`] has to tidy up.
 const GRACE: Duration = Duration::from_millis(500);
+const FAREWELL_TIMEOUT: Duration = Duration::from_millis(250);
 
 type Farewell = Box<dyn Fn() -> Option<String> + Send>;
 
@@ -56,7 +57,13 @@ fn end_process(exit: Exit) {
     if is_awaited {
         std::thread::sleep(GRACE);
     }
-    say_farewell();
+    // Standard error may be a pipe that nobody reads, so another thread does the writing.
+    let (said, has_said) = mpsc::channel();
+    let _ = std::thread::Builder::new().spawn(move || {
+        say_farewell();
+        said.send(())
+    });
+    let _ = has_said.recv_timeout(FAREWELL_TIMEOUT);
     std::process::exit(exit as i32);
 }
 

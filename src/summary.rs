@@ -1,10 +1,11 @@
 //! A folder's results, as the terminal shows them.
 
 use wattrig_results::summary::{
-    DEVICE_COLUMNS, Listing, MOST_COLUMNS, SENSOR_COLUMNS, SIMULATED, Summary, answers, grouped,
-    marked, paired_rows,
+    ALL_BARRED, Answer, DEVICE_COLUMNS, Listing, MOST_COLUMNS, SENSOR_COLUMNS, SIMULATED, Summary,
+    answers, grouped, marked, paired_rows,
 };
 use wattrig_results::{Cell, Finding, Folder, Results, Severity};
+use wattrig_types::escape::on_one_line;
 
 use crate::terminal::{BOLD, DIM, ERROR, Stream, WARNING, help, print, print_styled, print_table};
 
@@ -59,20 +60,24 @@ fn print_paired(cells: &[&Cell], varied: &[String]) {
 }
 
 fn print_answers(cells: &[&Cell], varied: &[String]) {
-    let mut heading = String::new();
-    for answer in answers(cells) {
-        let model = marked(&answer.winner.model, answer.winner.simulated);
-        if model != heading {
-            print_heading(&model);
-            heading = model;
+    for model in answers(cells) {
+        print_heading(&marked(model.model, model.simulated));
+        model.answers.iter().for_each(|answer| print_answer(answer, varied));
+        for question in model.barred_questions {
+            print(&format!("  {question:<14} {ALL_BARRED}\n"));
         }
-        let mut who = contender(answer.winner, varied);
-        if let Some(tied) = answer.tied {
-            who = format!("no clear winner: {who} or {}. The first", contender(tied, varied));
-        }
-        print(&format!("  {:<14} {who}: {} {}\n", answer.question, answer.figure, answer.of));
-        answer.notes.iter().for_each(|note| print(&format!("  {:<14} {note}\n", "")));
     }
+}
+
+fn print_answer(answer: &Answer, varied: &[String]) {
+    let Answer { question, caveat, winner, figure, of, notes, tied } = answer;
+    let caveat = caveat.map(|caveat| format!("{caveat}: ")).unwrap_or_default();
+    let mut who = contender(winner, varied);
+    if let Some(tied) = tied {
+        who += &format!(" or {}. The first", contender(tied, varied));
+    }
+    print(&format!("  {question:<14} {caveat}{who}: {figure} {of}\n"));
+    notes.iter().for_each(|note| print(&format!("  {:<14} {note}\n", "")));
 }
 
 fn contender(cell: &Cell, varied: &[String]) -> String {
@@ -80,7 +85,7 @@ fn contender(cell: &Cell, varied: &[String]) -> String {
 }
 
 fn print_heading(text: &str) {
-    print_styled(&format!("\n{text}\n"), BOLD);
+    print_styled(&format!("\n{}\n", on_one_line(text)), BOLD);
 }
 
 fn print_legend(legend: &[String]) {

@@ -8,9 +8,8 @@ use comfy_table::Table;
 use comfy_table::presets::NOTHING;
 use console::Style;
 use serde::Serialize;
-use wattrig_results::summary::faults_once;
 use wattrig_types::Fault;
-use wattrig_types::escape::{visible, visible_json};
+use wattrig_types::escape::{on_one_line, visible, visible_json};
 
 pub const BOLD: Style = Style::new().bold();
 pub const DIM: Style = Style::new().dim();
@@ -101,10 +100,6 @@ pub fn print_fault(fault: &Fault) {
     note_labelled("help:", HELP, &fault.help);
 }
 
-pub fn print_faults(faults: &[Fault]) {
-    faults_once(faults).iter().for_each(print_fault);
-}
-
 fn note_labelled(label: &str, style: Style, text: &str) {
     // A note from another thread must not come between the two.
     let _whole_line = stderr().lock();
@@ -123,7 +118,7 @@ pub fn columns(rows: Vec<Vec<String>>) -> String {
     let mut table = Table::new();
     table.load_style(NOTHING);
     for row in rows {
-        table.add_row(row.iter().map(|entry| visible(entry)));
+        table.add_row(row.iter().map(|entry| on_one_line(entry)));
     }
     table.column_iter_mut().for_each(|column| {
         column.set_padding((0, 2));

@@ -47,6 +47,25 @@ impl Cell {
         shelf: &mut Shelf,
         progress: &Progress,
     ) -> Result<Self, Fault> {
+        let cell = Self::with_any_helper(source, params, lab, shelf, progress).await?;
+        if cell.passes.contains(&Mode::Performance) {
+            let plan = cell.recipe.plan(Mode::Performance, cell.library, None)?;
+            let scenario = plan.settings().scenario;
+            cell.target.links.check(scenario)?;
+            if let Some(note) = cell.target.links.note(scenario) {
+                shelf.note(note, progress);
+            }
+        }
+        Ok(cell)
+    }
+
+    async fn with_any_helper(
+        source: &ModelSource,
+        params: Params,
+        lab: &Lab,
+        shelf: &mut Shelf,
+        progress: &Progress,
+    ) -> Result<Self, Fault> {
         let (key, name) = match (params.answers_from.clone(), params.reference.clone()) {
             (None, None) => return Self::alone(source, params, lab, shelf, progress).await,
             (Some(name), None) => ("answers_from", name),
@@ -144,11 +163,6 @@ impl Cell {
         let room = Room { params: &params, recipe: &recipe, target: &target, variants: &variants };
         for (mode, plan) in &plans {
             room.check(*mode, plan)?;
-        }
-        for (_, plan) in plans.iter().filter(|(mode, _)| *mode == Mode::Performance) {
-            let scenario = plan.settings().scenario;
-            target.links.check(scenario)?;
-            target.links.note(scenario).into_iter().for_each(|note| shelf.note(note, progress));
         }
         recipe.notes(&plans).into_iter().for_each(|note| shelf.note(note, progress));
         if let Some(count) = plans[0].1.settings().performance_sample_count {

@@ -14,7 +14,9 @@ type Keys<'a> = Vec<(&'a str, &'a str)>;
 
 /// Real inference first, then the two simulated sticks with their sensors; or else the faults.
 pub async fn run(Demo { fault, output }: Demo) -> Result<Exit, Fault> {
-    let (mut lab, task) = (Lab::default(), Task::new(LabChoice::default(), output));
+    let mut lab = Lab::default();
+    // It has no --wait to offer, if another command has the processor.
+    let task = Task::new(LabChoice { file: None, wait: true }, output);
     if fault.is_empty() {
         let cells = ["cpu", "sim:coral", "sim:ncs2"].map(|device| vec![("device", device)]);
         return task.run_in(lab, study(cells)?).await;

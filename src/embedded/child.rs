@@ -8,6 +8,7 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use toml::Table;
+use wattrig_agent::device::own_program;
 
 use crate::serve::LISTENING;
 use crate::terminal;
@@ -95,7 +96,7 @@ impl Launch {
     }
 
     fn start(&self, address: &str) -> io::Result<Started> {
-        let mut agent = Command::new(std::env::current_exe()?);
+        let mut agent = Command::new(own_program());
         agent.args([&self.command, "--listen", address, "--embedded"]).arg(&self.folder);
         agent.arg("--config").arg(self.write("toml", &self.config.to_string())?);
         agent.arg("--tls").arg(self.write("pem", &self.certificate)?);

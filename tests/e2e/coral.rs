@@ -123,12 +123,13 @@ fn a_pool_boots_one_stick_at_a_time_and_says_how_they_are_plugged_in() {
         .expect(0);
     ended.says(&[
         "`coral:1-4.1` is linked at 480 Mb/s",
+        "Likewise `coral:1-4.2`: 2 devices in all",
         "`coral:1-4.1` and `coral:1-4.2` share the hub at 1-4",
     ]);
     let (log, cell) = (take_log(&bench), bench.cell("out"));
     assert_eq!(lines(&log, "boot"), ["booting", "booted"].repeat(3));
     assert_eq!((lines(&log, "closed").len(), lines(&log, "closed /dev/apex_0").len()), (4, 1));
-    assert_eq!(codes(&cell).iter().filter(|code| **code == "usb2-link").count(), 2);
+    assert_eq!(codes(&cell).iter().filter(|code| **code == "usb2-link").count(), 1);
 
     bench
         .run("bench tiny_edgetpu.tflite -d coral:2-1,coral:2-1")

@@ -35,6 +35,8 @@ pub(super) struct Device {
     pub simulation: Simulation,
     pub mishap: Option<Arc<Planned>>,
     pub command: Option<Command>,
+    /// What its program computes on, if that is not the processor.
+    pub hardware: Option<String>,
     /// The only files that it may be given as a model.
     pub allowed: Option<Vec<Sha256>>,
 }
@@ -68,10 +70,11 @@ impl Catalog {
             simulation.plug_in(None)?;
             let (name, command, allowed) =
                 (name.clone(), settings.command(), settings.allowed_sha256.clone());
+            let hardware = settings.hardware.clone();
             let mishap = settings.fault.map(|mishap| Planned::new(mishap).into());
             configured.insert(
                 name.clone(),
-                Device { name, kind, which, simulation, mishap, command, allowed },
+                Device { name, kind, which, simulation, mishap, command, hardware, allowed },
             );
         }
         Ok(Self { configured, libraries, sticks, leases: Leases::default(), machine })
@@ -128,15 +131,16 @@ impl Catalog {
         let mut claim = self.leases.claim((name, self.identity(device)), holder, purpose)?;
         if let Some(hardware) = self.hardware(device) {
             let lease = self.machine.lease(&hardware, &holder.tenant);
-            claim.hardware = lease.map_err(|other| {
-                in_use(&format!("{hardware}, which `{}` needs,", device.kind), &other)
-            })?;
+            claim.hardware = lease.map_err(|other| in_use(&hardware, &other))?;
         }
         Ok(claim)
     }
 
     /// What computes for the device, under a name that is the same for every agent of the machine.
     fn hardware(&self, device: &Device) -> Option<String> {
+        if let Some(name) = &device.hardware {
+            return Some(format!("the hardware `{name}`"));
+        }
         match (device.kind, device.which.as_deref()) {
             (DeviceKind::Sim(_), _) => None,
             (DeviceKind::Stick(_), _) => Some(format!("the stick {}", self.identity(device))),
@@ -145,7 +149,7 @@ impl Catalog {
             {
                 Some(format!("OpenVINO's {}", which.trim_end_matches(".0")))
             }
-            // There is no telling what a `command` device's program computes on.
+            // A `command` device's program may compute there, unless its `hardware` says otherwise.
             _ => Some("the processor".into()),
         }
     }
@@ -197,6 +201,7 @@ impl Catalog {
             simulation: Simulation::default(),
             mishap: None,
             command: None,
+            hardware: None,
             allowed: None,
         })
     }

@@ -72,15 +72,18 @@ impl Libraries {
 
 /// The executable that serves as this kind's worker.
 pub(super) fn program(kind: DeviceKind) -> Result<PathBuf, Fault> {
-    let own = std::env::current_exe().unwrap_or_default();
     if kind != DeviceKind::Tflitec {
-        // After an upgrade our own file is gone, but the kernel still has it, and the two must match.
-        return Ok(if own.exists() { own } else { "/proc/self/exe".into() });
+        return Ok(own_program());
     }
-    let worker = own.with_file_name(TFLITEC_WORKER);
+    let worker = std::env::current_exe().unwrap_or_default().with_file_name(TFLITEC_WORKER);
     let message = format!("there is no {}", worker.display());
     let help = "build wattrig with the cargo feature `tflitec` (docs/devices.md), or use -d tflite";
     worker.is_file().then_some(worker).ok_or_else(|| Fault::new(message, help))
+}
+
+/// This executable. After an upgrade its file is gone, but the kernel still has it.
+pub fn own_program() -> PathBuf {
+    std::env::current_exe().ok().filter(|own| own.exists()).unwrap_or("/proc/self/exe".into())
 }
 
 /// A bare file name would send the loader searching the system's folders.

@@ -23,8 +23,8 @@ use std::sync::atomic::AtomicU64;
 
 use cache::Cache;
 use catalog::Catalog;
-pub use libraries::Installed;
 use libraries::Libraries;
+pub use libraries::{Installed, own_program};
 use machine::Machine;
 use service::Service;
 use settings::Settings;

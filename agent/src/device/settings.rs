@@ -59,6 +59,7 @@ pub(super) struct DeviceSettings {
     pub port: Option<String>,
     pub fault: Option<Mishap>,
     pub command: Option<Vec<String>>,
+    pub hardware: Option<String>,
     pub allowed_sha256: Option<Vec<Sha256>>,
     /// Where the program starts: the configuration's folder.
     #[serde(skip)]
@@ -164,6 +165,10 @@ impl DeviceSettings {
                 return Err(Fault::new(format!("a `{kind}` takes no `command`"), help));
             }
             _ => {}
+        }
+        if self.hardware.is_some() && self.kind.kind != DeviceKind::Command {
+            let message = format!("a `{}` takes no `hardware`", self.kind);
+            return Err(Fault::new(message, "remove it: only a `command` device's is not known"));
         }
         if self.wire.is_some() && !self.kind.kind.is_simulated() {
             let message = format!("`{}` is a real device, and cannot drive a wire", self.kind);

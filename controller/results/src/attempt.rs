@@ -1,11 +1,12 @@
 //! A run under way, and how it becomes the run that counts whenever its controller may die.
 
+use std::io::ErrorKind::{NotADirectory, NotFound};
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
 use crate::FolderError;
 use crate::checksums::{self, Checksums};
-use crate::files::{EVENTS, reading, sync_folder, to_json, write, writing};
+use crate::files::{EVENTS, reading, sync_folder, write, writing};
 use crate::folder::{ACCURACY, REFERENCE};
 use crate::records::{QueryRow, Row, RunRecord};
 
@@ -24,6 +25,9 @@ pub struct Attempt {
 
 impl Attempt {
     pub(crate) fn begin(run: PathBuf) -> Result<Self, FolderError> {
+        if run.is_file() {
+            fs::rename(&run, run.with_extension("damaged")).map_err(writing(&run))?;
+        }
         let mut number = attempts(&run)?.last().map_or(1, |(last, _)| last + 1);
         if has_lost_its_record(&run)? {
             let aside = attempt_path(&run, number);
@@ -56,7 +60,7 @@ impl Attempt {
 
     /// Leaves it where it is, with its record.
     pub fn set_aside(self, record: &RunRecord) -> Result<(), FolderError> {
-        write(&self.path.join(RUN), to_json(record).as_bytes())
+        write(&self.path.join(RUN), checksums::sealed(record).as_bytes())
     }
 
     /// Makes this the attempt that counts, unless it failed before it had finished a pass.
@@ -64,7 +68,7 @@ impl Attempt {
         if record.performance.is_none() && record.accuracy.is_none() {
             return self.set_aside(record);
         }
-        write(&self.path.join(FINISHED), to_json(record).as_bytes())?;
+        write(&self.path.join(FINISHED), checksums::sealed(record).as_bytes())?;
         promote(&self.run, self.number).map_err(writing(&self.run))
     }
 }
@@ -86,7 +90,7 @@ pub(crate) fn has_lost_its_record(run: &Path) -> Result<bool, FolderError> {
 pub(crate) fn attempts(run: &Path) -> Result<Vec<(usize, PathBuf)>, FolderError> {
     let folder = run.join(ATTEMPTS);
     let entries = match folder.read_dir().and_then(Iterator::collect::<io::Result<Vec<_>>>) {
-        Err(error) if error.kind() == io::ErrorKind::NotFound => Vec::new(),
+        Err(error) if matches!(error.kind(), NotFound | NotADirectory) => Vec::new(),
         entries => entries.map_err(reading(&folder))?,
     };
     let numbered =

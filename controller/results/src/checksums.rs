@@ -4,11 +4,14 @@ use std::collections::BTreeMap;
 use std::io::{self, BufRead, BufReader};
 use std::path::Path;
 
+use serde::Serialize;
+use serde_json::{Map, Value};
 use sha2::Digest;
 use wattrig_types::{Sha256, files};
 
 use crate::FolderError;
-use crate::files::reading;
+use crate::files::{reading, to_json};
+use crate::records::RunRecord;
 
 const BUFFER_BYTES: usize = 256 << 10;
 
@@ -36,10 +39,42 @@ pub(crate) fn verify(folder: &Path, checksums: &Checksums) -> Result<(), FolderE
     for (name, recorded) in checksums {
         let path = folder.join(name);
         if of_file(&path).map_err(reading(&path))? != *recorded {
-            return Err(reading(&path)(io::Error::other("it has changed since it was recorded")));
+            return Err(reading(&path)(changed()));
         }
     }
     Ok(())
+}
+
+/// A run's record as JSON, with a hash of all its other fields.
+pub(crate) fn sealed(record: &RunRecord) -> String {
+    #[derive(Serialize)]
+    struct Sealed<'a> {
+        #[serde(flatten)]
+        record: &'a RunRecord,
+        checksum: Sha256,
+    }
+    let fields = serde_json::from_str(&to_json(record)).expect("it was just written");
+    to_json(&Sealed { record, checksum: of_fields(fields) })
+}
+
+/// A stored record may have no hash of its own, and passes.
+pub(crate) fn verify_seal(record: &[u8]) -> io::Result<()> {
+    let mut fields: Map<String, Value> = serde_json::from_slice(record)?;
+    match fields.remove("checksum") {
+        Some(recorded) if recorded != of_fields(fields).to_string() => Err(changed()),
+        _ => Ok(()),
+    }
+}
+
+/// Spaces and the order of the keys do not count.
+fn of_fields(fields: Map<String, Value>) -> Sha256 {
+    let mut fields = Value::Object(fields);
+    fields.sort_all_objects();
+    Sha256::of(fields.to_string().as_bytes())
+}
+
+fn changed() -> io::Error {
+    io::Error::other("it has changed since it was recorded")
 }
 
 /// It leaves out carriage returns. wattrig writes none, and Git on Windows adds one to each line.

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
-use wattrig_types::{Fault, Remedy};
+use wattrig_types::{Fault, Remedy, files};
 
 use crate::attempt::{Attempt, RUN, attempts, has_lost_its_record, recover};
 use crate::files::{read_versioned, reading, sync_folder, to_json, write, writing};
@@ -22,6 +22,19 @@ pub(crate) const ACCURACY: &str = "accuracy";
 pub(crate) const REFERENCE: &str = "reference";
 /// A command that only looks whether a folder is in use holds its lock for far less than this.
 const GLANCE: Duration = Duration::from_millis(100);
+/// The main keys of those that no resumed study may change.
+const FIXED_KEYS: [&str; 10] = [
+    "device",
+    "scenario",
+    "mode",
+    "duration",
+    "target_qps",
+    "samples_per_query",
+    "batch",
+    "in_flight",
+    "threads",
+    "clock",
+];
 
 #[derive(Clone, Debug)]
 pub struct Folder {
@@ -180,8 +193,7 @@ impl Folder {
     ) -> Result<Option<RunRecord>, FolderError> {
         let Some(record) = self.run(cell, repeat)? else { return Ok(None) };
         let path = self.run_path(cell, repeat);
-        // An earlier release may have resumed the study, and its runs have no id.
-        if record.study_id.is_some() && record.study_id != study.id {
+        if !is_of_study(&record, study) {
             return Err(damaged_record(&path, "it is a copy of another study's run".into()));
         }
         checksums::verify(&path, &record.files)?;
@@ -214,11 +226,26 @@ impl Folder {
     }
 }
 
+/// A stored study has no id. Its run must at least agree with its cell in what it measured.
+fn is_of_study(run: &RunRecord, study: &StudyRecord) -> bool {
+    if run.study_id.is_some() || study.id.is_some() {
+        return run.study_id == study.id;
+    }
+    let Some(cell) = study.cells.get(run.cell) else { return false };
+    FIXED_KEYS.into_iter().all(|key| {
+        run.params.get(key).zip(cell.params.get(key)).is_none_or(|(ran, planned)| ran == planned)
+    })
+}
+
 fn damaged_record(run: &Path, how: String) -> FolderError {
     reading(&run.join(RUN))(io::Error::other(how))
 }
 
 pub(crate) fn read_run(folder: &Path) -> Result<Option<RunRecord>, FolderError> {
     let path = folder.join(RUN);
-    path.exists().then(|| read_versioned(&path)).transpose()
+    if !path.exists() {
+        return Ok(None);
+    }
+    files::read(&path).and_then(|text| checksums::verify_seal(&text)).map_err(reading(&path))?;
+    read_versioned(&path).map(Some)
 }

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashSet};
 use std::time::Duration;
 
 use wattrig_results::records::{self, Seed};
-use wattrig_results::summary::cell_numbers;
+use wattrig_results::summary::{cell_numbers, faults_once};
 use wattrig_types::Fault;
 
 use super::{Agenda, Point, Study};
@@ -14,7 +14,9 @@ use crate::session::Session;
 use crate::{Cell, Lab, Progress, Shelf};
 
 /// Any further ones show when these are mended.
-const MOST_FAULTS: usize = 50;
+const MAX_TOLD_FAULTS: usize = 50;
+/// Many devices may have one fault, which is told once with their count.
+const MAX_GATHERED_FAULTS: usize = 2048;
 
 pub struct Checked {
     pub cells: Vec<Listed>,
@@ -171,7 +173,7 @@ impl Agenda {
 
 impl Faults {
     fn add(&mut self, cell: usize, fault: Fault) {
-        let has_room = self.0.len() < MOST_FAULTS;
+        let has_room = self.0.len() < MAX_GATHERED_FAULTS;
         match self.0.iter_mut().find(|(known, _)| *known == fault) {
             Some((_, cells)) => cells.push(cell),
             None => self.0.extend(has_room.then(|| (fault, vec![cell]))),
@@ -184,6 +186,8 @@ impl Faults {
             cells.dedup();
             if cells.len() >= count { fault } else { fault.within(cell_numbers(&cells)) }
         };
-        if self.0.is_empty() { Ok(()) } else { Err(self.0.into_iter().map(place).collect()) }
+        let mut faults = faults_once(&Vec::from_iter(self.0.into_iter().map(place)));
+        faults.truncate(MAX_TOLD_FAULTS);
+        if faults.is_empty() { Ok(()) } else { Err(faults) }
     }
 }

@@ -8,6 +8,11 @@ pub fn visible(text: &str) -> Cow<'_, str> {
     replace_controls(text, |shown, control| write!(shown, "{}", control.escape_unicode()))
 }
 
+/// As [`visible`], with line breaks and tabs spelled out too: for a title, or an entry of a table.
+pub fn on_one_line(text: &str) -> String {
+    visible(text).replace('\n', r"\u{a}").replace('\t', r"\u{9}")
+}
+
 /// As [`visible`], for JSON text. It still reads as the same values.
 pub fn visible_json(json: &str) -> Cow<'_, str> {
     replace_controls(json, |shown, control| write!(shown, "\\u{:04x}", u32::from(control)))
@@ -63,5 +68,6 @@ fn control_codes_and_formulas_become_plain_text() {
         assert_eq!(in_table(text), field);
         assert_eq!(in_table(field), field);
     }
+    assert_eq!(on_one_line("a\nerror:\tb"), r"a\u{a}error:\u{9}b");
     assert_eq!(visible_json("\"a\u{9b}\"\n"), "\"a\\u009b\"\n");
 }

@@ -25,10 +25,14 @@ pub fn read(path: impl AsRef<Path>) -> io::Result<Vec<u8>> {
     Ok(content)
 }
 
-/// Removes a file whose writing has failed, so that it cannot pass for a whole one. A link or a
-/// device, such as `/dev/stdout`, stays.
-pub fn remove_cut_off(path: &Path) {
+/// Ends the writing of a file after `error`. It removes the file, which could pass for a whole one.
+/// A link or a device, such as `/dev/stdout`, stays, and a pipe whose reader has gone is no error.
+pub fn give_up_writing(path: &Path, error: io::Error) -> io::Result<()> {
+    if error.kind() == io::ErrorKind::BrokenPipe {
+        return Ok(());
+    }
     if path.symlink_metadata().is_ok_and(|file| file.is_file()) {
         let _ = fs::remove_file(path);
     }
+    Err(error)
 }

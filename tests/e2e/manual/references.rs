@@ -134,7 +134,7 @@ fn the_metrics_and_a_runs_fields_are_described() {
 fn fields(value: &Value) -> Vec<&str> {
     // Other pages describe these, or their keys are names.
     const OTHERS: &str =
-        "params config sources runtime setup inputs outputs scenario seeds accuracy_log";
+        "params config sources runtime setup inputs outputs scenario seeds accuracy_log files";
     match value {
         Value::Array(items) => items.iter().flat_map(fields).collect(),
         Value::Object(object) => Vec::from_iter(object.iter().flat_map(|(key, value)| {

@@ -24,16 +24,14 @@ pub fn damage_run(run: &Path, other: &Path, random: &mut fastrand::Rng) -> io::R
             .zip(contents?)
             .try_for_each(|(name, content)| fs::write(run.join(name), content));
     }
-    let name = random.choice(RAW_FILES).unwrap();
-    // Nothing has a hash of the record itself, so a changed digit there cannot be found.
-    damage_file(&run.join(name), name != "run.json", random)
+    damage_file(&run.join(random.choice(RAW_FILES).unwrap()), random)
 }
 
 /// Damages about half of a cache's files, and at least one.
 pub fn damage_cache(cache: &Path, random: &mut fastrand::Rng) {
     for (number, file) in entries(cache).iter().enumerate() {
         if number == 0 || random.bool() {
-            let _ = damage_file(file, true, random);
+            let _ = damage_file(file, random);
         }
     }
 }
@@ -46,13 +44,13 @@ pub fn entries(folder: &Path) -> Vec<PathBuf> {
     all
 }
 
-fn damage_file(file: &Path, may_flip_a_bit: bool, random: &mut fastrand::Rng) -> io::Result<()> {
+fn damage_file(file: &Path, random: &mut fastrand::Rng) -> io::Result<()> {
     let mut content = fs::read(file)?;
     // The last byte of a JSON file is a line break, which it can do without.
     let place = random.usize(..content.len().max(2) - 1);
     match random.u8(..3) {
         0 => return fs::remove_file(file),
-        1 if may_flip_a_bit && !content.is_empty() => content[place] ^= 1,
+        1 if !content.is_empty() => content[place] ^= 1,
         _ => content.truncate(place),
     }
     fs::write(file, content)

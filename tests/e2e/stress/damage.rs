@@ -29,6 +29,8 @@ fn a_damaged_or_copied_run_is_named_and_left_out_and_resuming_makes_it_again() {
         ("rm 0-1/clock.csv", "clock.csv", "No such file"),
         ("rm 0-1/events.jsonl; mkfifo 0-1/events.jsonl", "events.jsonl", "it is a pipe"),
         (": > 0-1/run.json", "run.json", "EOF"),
+        ("sed -i 's/sim:0ms/sim:1ms/' 0-1/run.json", "run.json", "it has changed"),
+        ("sed -i '2s/1/9/' 0-1/run.json", "run.json", "it has changed"),
         ("rm 0-1/run.json", "run.json", "it is missing"),
         ("rm -r 0-1; cp -r 0-0 0-1", "run.json", "it is a copy of the run 0-0"),
         ("cp 0-0/*.csv 0-0/*.jsonl 0-1", "clock.csv", "it has changed"),
@@ -52,6 +54,10 @@ fn a_damaged_or_copied_run_is_named_and_left_out_and_resuming_makes_it_again() {
         assert!(attempts.flatten().any(|kept| kept.path().join("samples.csv").exists()));
     }
     assert_eq!(files(&bench.path("out/runs/0-2")), untouched);
+
+    shell(&bench, "rm -r 1-1; echo stray > 1-1");
+    bench.run("run study.toml -o out --resume").expect(0).says(&["1 of 6 runs are left"]);
+    assert_eq!(bench.read("out/runs/1-1.damaged"), "stray\n");
 
     // As Git on Windows would check it out.
     shell(&bench, r"sed -i 's/$/\r/' 1-0/*.csv 1-0/*.json*");

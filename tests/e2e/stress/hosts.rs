@@ -21,9 +21,14 @@ fn two_commands_on_one_machine_take_turns_with_its_processor() {
     // Another embedded lab, another runtime, and an agent that was started by hand.
     for other in ["-d cpu", "-d onnxruntime", "--lab lab.toml"] {
         let refused = bench.run(&format!("{measure} {other}")).expect(2);
-        refused.says(&["the processor, which", "is in use by ada", "--wait"]);
+        refused.says(&["the processor is in use by ada", "--wait"]);
     }
-    bench.run("doctor").expect(0).says(&["no inference was tried", "in use by ada"]);
+    bench.run("doctor").expect(0).says(&[
+        "no inference was tried",
+        "in use by ada",
+        "devices in all",
+        "were not tried",
+    ]);
     bench.run(&format!("{measure} -d sim:1ms")).expect(0);
 
     let waiting = bench.start(&format!("{measure} --wait")).reach("waiting: ");
@@ -31,6 +36,29 @@ fn two_commands_on_one_machine_take_turns_with_its_processor() {
     waiting.end().expect(0);
     // One command may use the processor through two agents.
     bench.run(&format!("{measure} --lab lab.toml -d a,onnxruntime")).expect(0);
+}
+
+#[test]
+fn programs_that_name_their_own_hardware_do_not_take_the_processor() {
+    let bench = Bench::untimed();
+    let device = |name: &str, more: &str| {
+        format!("devices.{name} = {{ kind = 'command', command = ['false']{more} }}\n")
+    };
+    let devices = device("unnamed", "") + &device("gpu", ", hardware = 'gpu 0'");
+    let agent = Agent::start(
+        &bench,
+        "agent",
+        &format!("cache_dir = 'cache'\n{devices}"),
+        Clocks::Injected,
+        0,
+    );
+    let placed = "devices.unnamed.at = 'here/unnamed'\ndevices.gpu.at = 'here/gpu'";
+    bench.write("lab.toml", format!("hosts.here = '{}'\n{placed}", agent.address));
+    let _other =
+        bench.start("bench builtin:null -t 0s --repeats 2 --set cooldown=1h").reach("cooling down");
+    let measure = "bench builtin:null --lab lab.toml -d";
+    bench.run(&format!("{measure} unnamed")).expect(2).says(&["the processor is in use"]);
+    bench.run(&format!("{measure} gpu")).expect(2).says(&["its program ended"]);
 }
 
 fn set_cpu(bench: &Bench, governor: &str, max_khz: u32) {

@@ -1,12 +1,14 @@
 //! Standard output and standard error that cannot be written to.
 
 use std::fs::File;
-use std::io::{BufRead, BufReader, Write};
+use std::io::{BufRead, BufReader, PipeReader, PipeWriter, Write};
 use std::process::{Output, Stdio};
 
+use rustix::process::Signal;
+
 use super::BRIEF;
-use crate::support::Bench;
 use crate::support::agents::Agent;
+use crate::support::{Bench, await_end_of, await_that, signal};
 
 fn full_disk() -> Stdio {
     File::options().write(true).open("/dev/full").unwrap().into()
@@ -14,6 +16,15 @@ fn full_disk() -> Stdio {
 
 fn closed_pipe() -> Stdio {
     std::io::pipe().unwrap().1.into()
+}
+
+/// A write to it waits for ever.
+fn full_pipe() -> (PipeReader, PipeWriter) {
+    let (reader, mut writer) = std::io::pipe().unwrap();
+    rustix::io::ioctl_fionbio(&writer, true).unwrap();
+    while writer.write(b".").is_ok() {}
+    rustix::io::ioctl_fionbio(&writer, false).unwrap();
+    (reader, writer)
 }
 
 fn run_into(bench: &Bench, arguments: &str, output: Stdio) -> (Option<i32>, String) {
@@ -41,7 +52,12 @@ fn lost_output_is_exit_4_with_its_cause_and_a_closed_pipe_is_quiet() {
         assert_eq!(code, Some(4), "{command}");
         assert!(said.contains("cannot write to standard output: No space left"), "{said}");
     }
-    for command in ["export out --format csv", "report out", "--help"] {
+    for command in [
+        "export out --format csv",
+        "export out --format perfetto -o /dev/stdout",
+        "report out",
+        "--help",
+    ] {
         assert_eq!(run_into(&bench, command, closed_pipe()), (Some(0), String::new()), "{command}");
     }
     for format in ["csv", "perfetto"] {
@@ -53,11 +69,7 @@ fn lost_output_is_exit_4_with_its_cause_and_a_closed_pipe_is_quiet() {
 #[test]
 fn an_agent_goes_on_serving_when_its_log_is_a_full_disk_or_a_pipe_that_is_closed_or_unread() {
     let bench = Bench::untimed();
-    let (_unread, mut full_pipe) = std::io::pipe().unwrap();
-    rustix::io::ioctl_fionbio(&full_pipe, true).unwrap();
-    while full_pipe.write(b".").is_ok() {}
-    rustix::io::ioctl_fionbio(&full_pipe, false).unwrap();
-
+    let (_unread, full_pipe) = full_pipe();
     bench.set("WATTRIG_CACHE_DIR", bench.path("cache"));
     for log in [full_disk(), closed_pipe(), full_pipe.into()] {
         let mut command = bench.command(&[], "agent --listen 127.0.0.1:0");
@@ -70,4 +82,18 @@ fn an_agent_goes_on_serving_when_its_log_is_a_full_disk_or_a_pipe_that_is_closed
         );
         bench.run(&format!("bench builtin:null --lab lab.toml {BRIEF}")).expect(0);
     }
+}
+
+#[test]
+fn a_signal_ends_a_command_that_waits_to_print() {
+    let bench = Bench::untimed();
+    bench.run(&format!("bench builtin:null -d sim:0ms {BRIEF} -o out")).expect(0);
+    std::fs::remove_file(bench.path("out/results.json")).unwrap();
+    let (_unread, pipe) = full_pipe();
+    let mut report = bench.command(&[], "report out");
+    let mut report = report.stdout(pipe.try_clone().unwrap()).stderr(pipe).spawn().unwrap();
+    await_that("the analysis", || bench.path("out/results.json").exists());
+    signal(report.id(), Signal::TERM);
+    await_end_of(&[report.id()]);
+    assert_eq!(report.wait().unwrap().code(), Some(143));
 }

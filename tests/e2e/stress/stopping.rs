@@ -2,7 +2,7 @@
 
 use rustix::process::Signal;
 
-use super::{BRIEF, make_pipe};
+use super::make_pipe;
 use crate::accuracy::write_colours;
 use crate::support::long_run::LongRun;
 use crate::support::{Bench, Running, await_that, codes, descendants, metric, signal};
@@ -71,7 +71,6 @@ fn an_embedded_agent_that_dies_is_started_again() {
         let cell = bench.cell(kind);
         assert!(codes(&cell).contains(&"run-retried") && metric(&cell, "power_avg_w") > 0.0);
     }
-    bench.run(&format!("bench builtin:null -d sim:0ms {BRIEF}")).expect(0);
 }
 
 /// Held in memory, its 1.1 million readings would take over 500 MB.

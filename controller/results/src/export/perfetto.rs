@@ -15,7 +15,7 @@ use crate::files::writing;
 use crate::records::RunRecord;
 use crate::summary::{marked, settings};
 use crate::trace::Span;
-use crate::{Analysis, Folder, FolderError, Pass, distinct};
+use crate::{Analysis, Folder, Pass, distinct};
 
 /// Runs lie end to end with this between them: their own clocks may be from different boots.
 const GAP_NS: i64 = 100_000_000;
@@ -69,14 +69,15 @@ pub(super) fn write(
             cell.model,
             marked(&cell.target, record.simulated)
         );
-        writer.run(title.trim_end(), record, &pass).map_err(|error| cut_off(to, error))?;
+        if let Err(error) = writer.run(title.trim_end(), record, &pass) {
+            return give_up(to, error);
+        }
     }
-    Ok(writer.finish().map_err(|error| cut_off(to, error))?)
+    writer.finish().or_else(|error| give_up(to, error))
 }
 
-fn cut_off(path: &Path, error: io::Error) -> FolderError {
-    wattrig_types::files::remove_cut_off(path);
-    writing(path)(error)
+fn give_up(path: &Path, error: io::Error) -> Result<(), Fault> {
+    Ok(wattrig_types::files::give_up_writing(path, error).map_err(writing(path))?)
 }
 
 impl Writer {

@@ -4,33 +4,21 @@ use maud::{Markup, html};
 
 use super::{finding, prose, simulated_tag, tags};
 use crate::results::{Cell, Severity};
-use crate::summary::{Answer, Listing, MOST_COLUMNS, Summary, answers, grouped};
+use crate::summary::{
+    ALL_BARRED, Answer, Listing, MOST_COLUMNS, ModelAnswers, QUESTIONS, Summary, answers, grouped,
+};
 
 const MOST_ROWS: usize = 1000;
-/// Each question, and why it may have no answer.
-const UNANSWERED: [(&str, &str); 3] = [
-    ("fastest", "No cell has a valid time."),
-    ("most frugal", "No valid cell has an energy."),
-    ("most accurate", "No accuracy was measured."),
-];
 
 pub(super) fn answer(cells: &[&Cell], varied: &[String]) -> Markup {
     let answers = answers(cells);
     let findings = grouped(cells);
     let (invalid, warnings): (Vec<_>, Vec<_>) =
         findings.iter().partition(|one| one.finding.severity == Severity::Invalid);
-    let same_group = |a: &Answer, b: &Answer| {
-        (&a.winner.model, a.winner.simulated) == (&b.winner.model, b.winner.simulated)
-    };
     html! {
-        @for group in answers.chunk_by(same_group).take(MOST_ROWS) {
-            h3 { (group[0].winner.model) @if group[0].winner.simulated { " " (simulated_tag()) } }
-            div.cards {
-                @for one in group { (card(one, varied)) }
-                @for (question, why) in UNANSWERED {
-                    @if group.iter().all(|one| one.question != question) { div.card.empty { div.question { (question) } div.note { (why) } } }
-                }
-            }
+        @for model in answers.iter().take(MOST_ROWS) {
+            h3 { (model.model) @if model.simulated { " " (simulated_tag()) } }
+            div.cards { @for question in QUESTIONS { (cards(model, question, varied)) } }
         }
         h3 { "What is invalid" }
         @if invalid.is_empty() { p { "Nothing." } }
@@ -39,6 +27,20 @@ pub(super) fn answer(cells: &[&Cell], varied: &[String]) -> Markup {
             details open {
                 summary { "Warnings: " (warnings.iter().map(|one| one.finding.code).collect::<Vec<_>>().join(", ")) }
                 @for alike in warnings { (finding(alike.finding, Some(alike.place()))) }
+            }
+        }
+    }
+}
+
+fn cards(model: &ModelAnswers, question: &str, varied: &[String]) -> Markup {
+    let answers = Vec::from_iter(model.answers.iter().filter(|answer| answer.question == question));
+    let is_barred = model.barred_questions.contains(&question);
+    html! {
+        @for answer in &answers { (card(answer, varied)) }
+        @if answers.is_empty() {
+            div.card.empty {
+                div.question { (question) }
+                div.note { @if is_barred { (ALL_BARRED) } @else { "no cell has that figure" } }
             }
         }
     }

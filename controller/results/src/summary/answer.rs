@@ -8,6 +8,14 @@ use crate::distinct;
 use crate::metrics::Name;
 use crate::results::Cell;
 
+const FASTEST: &str = "fastest";
+const MOST_FRUGAL: &str = "most frugal";
+const MOST_ACCURATE: &str = "most accurate";
+pub const QUESTIONS: [&str; 3] = [FASTEST, MOST_FRUGAL, MOST_ACCURATE];
+/// Why one of a model's `barred_questions` has no answer.
+pub const ALL_BARRED: &str =
+    "no winner, since every cell with that figure is invalid or overloaded";
+
 pub struct Answer<'a> {
     /// Such as `fastest`.
     pub question: &'static str,
@@ -36,20 +44,42 @@ struct Job<'a> {
     label: String,
 }
 
-/// For each model. Simulated and real figures are never ranked together, nor a device's power with
-/// a host's, nor figures of unlike inputs.
-pub fn answers<'a>(cells: &[&'a Cell]) -> Vec<Answer<'a>> {
-    let mut answers = Vec::new();
-    for group in distinct(cells.iter().map(|cell| (&cell.model, cell.simulated))) {
-        let of_group = cells.iter().filter(|cell| (&cell.model, cell.simulated) == group);
-        let field = Field(of_group.copied().collect());
-        answers.extend(field.fastest());
+/// The answers for one model, whose cells are all simulated or all real.
+pub struct ModelAnswers<'a> {
+    pub model: &'a str,
+    pub simulated: bool,
+    pub answers: Vec<Answer<'a>>,
+    /// The questions for which every cell with a figure is invalid or overloaded.
+    pub barred_questions: Vec<&'static str>,
+}
+
+/// Simulated and real figures are never ranked together, nor a device's power with a host's, nor
+/// figures of unlike inputs. A model with no figure is left out.
+pub fn answers<'a>(cells: &[&'a Cell]) -> Vec<ModelAnswers<'a>> {
+    let mut all = Vec::new();
+    for (model, simulated) in distinct(cells.iter().map(|cell| (&cell.model, cell.simulated))) {
+        let of_model =
+            cells.iter().filter(|cell| cell.model == *model && cell.simulated == simulated);
+        let field = Field(of_model.copied().collect());
+        let mut answers = Vec::from_iter(field.fastest());
         answers.extend(field.most_frugal(Scope::Device));
         answers.extend(field.most_frugal(Scope::Host));
         let data = distinct(field.0.iter().map(|cell| samples(cell)));
         answers.extend(data.iter().filter_map(|data| field.most_accurate(data)));
+
+        let mut barred_questions = Vec::new();
+        for (question, name) in
+            [(FASTEST, Name::TimePerSampleNs), (MOST_FRUGAL, Name::EnergyPerSampleJ)]
+        {
+            let is_answered = answers.iter().any(|answer| answer.question == question);
+            barred_questions
+                .extend((!is_answered && !field.having(name).is_empty()).then_some(question));
+        }
+        if !answers.is_empty() || !barred_questions.is_empty() {
+            all.push(ModelAnswers { model, simulated, answers, barred_questions });
+        }
     }
-    answers
+    all
 }
 
 /// Their hash, or their folder in a record that has none.
@@ -88,7 +118,7 @@ impl<'a> Field<'a> {
             let unit = Unit::Nanoseconds;
             let rivals = Rivals::OtherTargets;
             let answer =
-                self.best(Contest { question: "fastest", name, unit, cells, barred, rivals })?;
+                self.best(Contest { question: FASTEST, name, unit, cells, barred, rivals })?;
             Some(Answer { of: format!("per sample{}", job.label), ..answer })
         })
     }
@@ -104,7 +134,7 @@ impl<'a> Field<'a> {
             let unit = Unit::Joules;
             let rivals = Rivals::OtherCells;
             let answer =
-                self.best(Contest { question: "most frugal", name, unit, cells, barred, rivals })?;
+                self.best(Contest { question: MOST_FRUGAL, name, unit, cells, barred, rivals })?;
             let of = format!("per inference, for {}{}", answer.winner.enclosure(), job.label);
             Some(Answer { of, ..answer })
         })
@@ -117,7 +147,7 @@ impl<'a> Field<'a> {
         let mut cells = self.having(name);
         cells.retain(|cell| samples(cell) == data);
         let answer = self.best(Contest {
-            question: "most accurate",
+            question: MOST_ACCURATE,
             name,
             unit,
             cells,
@@ -144,6 +174,15 @@ impl<'a> Field<'a> {
         if rival.is_some_and(|rival| rival.target == winner.target) {
             notes.extend(other_target.map(|other| contest.margin(winner, other)));
         }
+        let challenger = contest.challenger(winner);
+        notes.extend(challenger.map(|cell| {
+            format!(
+                "{} has {}, but is invalid in part",
+                contest.name_of(cell),
+                contest.figure_of(cell)
+            )
+        }));
+        let tied = tied.or(challenger);
         if !contest.barred.is_empty() {
             let numbers = Vec::from_iter(contest.barred.iter().map(|cell| cell.index));
             notes.push(format!("left out as invalid or overloaded: {}", cell_numbers(&numbers)));
@@ -154,16 +193,12 @@ impl<'a> Field<'a> {
         if !absent.is_empty() {
             notes.push(format!("no like figure to rank for {}", absent.join("; ")));
         }
-        let has_other_targets =
-            !absent.is_empty() || entered.any(|cell| cell.target != winner.target);
-        let caveat = match rival {
-            Some(_) => tied.map(|_| "no clear winner"),
-            None if has_other_targets
-                || contest.rivals == Rivals::OtherCells && !contest.barred.is_empty() =>
-            {
-                Some("unopposed")
-            }
-            None => Some("the only target"),
+        let is_alone = absent.is_empty() && entered.all(|cell| !contest.are_rivals(winner, cell));
+        let caveat = match (tied, rival) {
+            (Some(_), _) => Some("no clear winner"),
+            (None, Some(_)) => None,
+            (None, None) if is_alone => Some("the only target"),
+            (None, None) => Some("unopposed"),
         };
         let figure = contest.figure_of(winner);
         Some(Answer {

@@ -50,6 +50,30 @@ impl<'a> Contest<'a> {
         Some((settling.unwrap_or(first), rival))
     }
 
+    pub fn are_rivals(&self, one: &Cell, other: &Cell) -> bool {
+        match self.rivals {
+            Rivals::OtherTargets => one.target != other.target,
+            Rivals::OtherCells => one.index != other.index,
+        }
+    }
+
+    /// A barred rival whose figure is true, and as good as the winner's or better. It cannot win, but
+    /// the winner has not beaten it. An overloaded cell's energy is low only because it never paused.
+    pub fn challenger(&self, winner: &Cell) -> Option<&'a Cell> {
+        let mut rivals = self.barred.iter().copied().filter(|cell| self.are_rivals(winner, cell));
+        rivals.find(|cell| {
+            let is_true = self.name != Name::EnergyPerSampleJ || cell.kept_up();
+            let is_lower = cell.value(self.name) < winner.value(self.name);
+            is_true && (is_lower || !can_tell_apart(winner, cell, self.name))
+        })
+    }
+
+    /// Such as `coral in cell 2`, or with its load if the scenario has a rate.
+    pub fn name_of(&self, cell: &Cell) -> String {
+        let load = if cell.is_paced() { format!(" ({})", cell.load()) } else { String::new() };
+        format!("{} in cell {}{load}", cell.target, cell.index)
+    }
+
     pub fn figure_of(&self, cell: &Cell) -> Entry {
         let metric = cell.metric(self.name).unwrap_or_default();
         written(metric.value.unwrap_or_default(), metric, self.unit)
@@ -62,7 +86,7 @@ impl<'a> Contest<'a> {
         let figure = if theirs.uncertainty.is_some() { figure.to_string() } else { figure.figure };
         let named = match self.rivals {
             Rivals::OtherTargets => format!("{} at its best, {figure}", rival.target),
-            Rivals::OtherCells => format!("{} in cell {}, {figure}", rival.target, rival.index),
+            Rivals::OtherCells => format!("{}, {figure}", self.name_of(rival)),
         };
         let is_tie = !can_tell_apart(winner, rival, self.name);
         if let Some(difference) = winner.paired_difference(rival, self.name) {

@@ -12,7 +12,7 @@ mod sensors;
 
 use std::fmt;
 
-pub use answer::{Answer, answers};
+pub use answer::{ALL_BARRED, Answer, ModelAnswers, QUESTIONS, answers};
 pub use devices::DEVICE_COLUMNS;
 pub use findings::{Alike, cell_numbers, grouped};
 pub use listing::Listing;

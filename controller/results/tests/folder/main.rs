@@ -261,6 +261,10 @@ fn a_damaged_run_that_has_no_hashes_is_left_out_by_name_too() {
         (Copy::new().replace(POWER, "0.6", "x"), "power.csv"),
         (Copy::new().replace(POWER, "0.6", "NaN"), "power.csv"),
         (Copy::new().replace(RUN, "\"repeat\": 0", "\"repeat\": 1"), "run.json"),
+        (
+            Copy::new().edit_json(RUN, |run| run["params"]["scenario"] = "Offline".into()),
+            "run.json",
+        ),
     ];
     for (folder, file) in cases {
         assert!(folder.damage().contains(&format!("/{file} cannot be used")), "{file}");

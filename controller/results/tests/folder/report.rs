@@ -75,7 +75,11 @@ fn a_target_wins_only_against_a_like_figure_and_by_more_than_one_runs_noise() {
     let lost = pair(1500);
     std::fs::remove_dir_all(lost.0.path().join("runs/1-0")).unwrap();
     let cases = [
-        (pair(500), "fastest: no clear winner a batch = 1 or b batch = 1", "a single run cannot tell it from b"),
+        (
+            pair(500),
+            "fastest: no clear winner a batch = 1 or b batch = 1",
+            "a single run cannot tell it from b",
+        ),
         (pair(1500), "fastest a", "1.33 times ahead of b at its best, 6.00 ms, in a single run"),
         (unlike_images, "most accurate: unopposed a", "most accurate: unopposed b"),
         (lost, "fastest: unopposed a", "no like figure to rank for b"),

@@ -25,9 +25,11 @@ fn drawing(amps: &[&str]) -> Copy {
 fn the_most_frugal_cell_is_valid_did_the_same_job_and_is_clearly_ahead() {
     let too_short = |folder: Copy| folder.replace(RUN, "500000000", "990000001");
     let offline = |folder: Copy| {
-        folder.edit_json("study.json", |study| {
-            study["cells"][0]["params"]["scenario"] = "Offline".into()
-        })
+        folder
+            .edit_json(RUN, |run| run["params"]["scenario"] = "Offline".into())
+            .edit_json("study.json", |study| {
+                study["cells"][0]["params"]["scenario"] = "Offline".into()
+            })
     };
     // 0.3 A at 5 V for 10 ms is 15 mJ, and one higher reading adds 0.2.
     let cases = [
@@ -38,8 +40,16 @@ fn the_most_frugal_cell_is_valid_did_the_same_job_and_is_clearly_ahead() {
         ),
         (too_short(drawing(&["0.25", "0.5", "0.3"])), "most frugal stick batch = 3 15.2"),
         (too_short(drawing(&["0.25", "0.3"])), "left out as invalid or overloaded: cell 0"),
-        (too_short(drawing(&["0.25"])), "most frugal No valid cell has an energy."),
+        (
+            too_short(drawing(&["0.25"])),
+            "most frugal no winner, since every cell with that figure is invalid",
+        ),
         (offline(drawing(&["0.25", "0.3"])), "for the device, with scenario = SingleStream"),
+        // A gap in its idle phase makes the first invalid, and leaves its lower energy standing.
+        (
+            drawing(&["0.3", "0.5"]).drop_lines(crate::POWER, 5..15),
+            "most frugal: no clear winner stick batch = 2 or stick invalid in part",
+        ),
     ];
     for (folder, want) in cases {
         let text = section(&folder, "answer");
@@ -108,7 +118,8 @@ fn advice_fits_the_device_and_the_sensor() {
 fn a_link_that_makes_the_queries_late_gets_the_blame() {
     // The probes of `pi` take 150 ms longer, and so does every query.
     let delayed = |text: &str| crate::repeats::later(text, 4, |row| (row % 2) as i64 * 150_000_000);
-    let server = r#""name": "Server", "target_qps": 100, "latency_bound_ns": 152000000, "percentile": 0.99"#;
+    let server =
+        r#""name": "Server", "target_qps": 100, "latency_bound_ns": 152000000, "percentile": 0.99"#;
     let folder = study(&[("net", "stick", 1, &[150_000])])
         .edit("runs/0-0/clock.csv", delayed)
         .edit_json(RUN, |run| {
