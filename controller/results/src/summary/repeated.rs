@@ -71,6 +71,12 @@ fn is_alike_finding(one: &Finding, other: &Finding) -> bool {
         && one.severity == other.severity
         && one.affects == other.affects
         && one.help == other.help
+        && wording(&one.message).eq(wording(&other.message))
+}
+
+/// A message's letters, without the names between backticks. Its numbers may differ too.
+fn wording(message: &str) -> impl Iterator<Item = char> {
+    message.split('`').step_by(2).flat_map(str::chars).filter(|one| one.is_alphabetic())
 }
 
 /// In the order of their first items.
