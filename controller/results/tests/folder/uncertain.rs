@@ -91,7 +91,7 @@ fn a_lead_in_energy_counts_only_if_the_uncertainties_allow_it() {
             cell
         };
         let cells = [cell("lean", ",4.8,"), cell("rival", ",6.0,")];
-        let answers = wattrig_results::summary::answers(&cells.each_ref());
+        let answers = wattrig_results::summary::answers(&cells.each_ref()).remove(0).answers;
         let frugal = answers.iter().find(|answer| answer.question == "most frugal").unwrap();
         assert_eq!((frugal.winner.target.as_str(), frugal.tied.is_some()), ("lean", is_tie));
     }
