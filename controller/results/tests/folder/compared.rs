@@ -21,7 +21,7 @@ fn in_each_run(folder: Copy, change: fn(&mut serde_json::Value)) -> Copy {
 }
 
 fn planned(folder: Copy, key: &str, value: serde_json::Value) -> Copy {
-    folder.edit_json("study.json", |study| study["cells"][0]["params"][key] = value)
+    folder.with_key(0, key, value)
 }
 
 fn compare(old: &Copy, new: &Copy, rule: &str, allowed: &[Unlike]) -> Result<Comparison, Fault> {

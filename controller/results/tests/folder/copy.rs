@@ -50,6 +50,18 @@ impl Copy {
         self.edit(file, |_| value.to_string())
     }
 
+    /// Sets a key in the cell's plan and in each of its runs, which must agree.
+    pub fn with_key(mut self, cell: usize, key: &str, value: Value) -> Self {
+        for repeat in 0.. {
+            let record = format!("runs/{cell}-{repeat}/run.json");
+            if !self.0.path().join(&record).exists() {
+                break;
+            }
+            self = self.edit_json(&record, |run| run["params"][key] = value.clone());
+        }
+        self.edit_json("study.json", |study| study["cells"][cell]["params"][key] = value)
+    }
+
     pub fn replace(self, file: &str, from: &str, to: &str) -> Self {
         self.edit(file, |text| text.replace(from, to))
     }

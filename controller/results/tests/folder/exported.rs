@@ -78,8 +78,7 @@ fn a_table_names_the_load_and_says_which_figures_count_its_pauses() {
     let cells = || study(&[("net", "a", 1, &[0]), ("net", "b", 1, &[0])]);
     let table = Exporter::read(&cells().open()).unwrap().markdown();
     assert!(table.contains("In every cell, scenario = SingleStream.") && !table.contains("pauses"));
-    let paced = cells()
-        .edit_json("study.json", |study| study["cells"][1]["params"]["scenario"] = json!("Server"));
+    let paced = cells().with_key(1, "scenario", json!("Server"));
     let table = Exporter::read(&paced.open()).unwrap().markdown();
     assert!(table.contains("| b SIMULATED | 1 | Server |") && table.contains("pauses"), "{table}");
 }

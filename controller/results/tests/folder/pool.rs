@@ -88,7 +88,11 @@ fn a_limit_is_named_only_on_its_evidence() {
         ),
         ("81% fed", b_takes(pool(), 13), ""),
         ("75% fed", b_takes(pool(), 12), "pool-starved"),
-        ("half-empty batches", pool().replace(RUN, "\"batch\": 2", "\"batch\": 4"), "batch-padded"),
+        (
+            "half-empty batches",
+            pool().replace(RUN, "\"batch\": 2", "\"batch\": 4").with_key(0, "batch", 4.into()),
+            "batch-padded",
+        ),
     ];
     for (case, folder, want) in cases {
         let cell = folder.derive().unwrap();

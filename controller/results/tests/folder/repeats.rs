@@ -146,8 +146,8 @@ fn a_change_to_a_sensor_that_is_not_counted_voids_only_its_own_figures() {
 
 #[test]
 fn a_table_gives_a_peak_only_for_a_cell_that_searched_for_one() {
-    let folder = study(&[("net", "a", 1, &[0]), ("net", "b", 1, &[0])])
-        .edit_json("study.json", |study| study["cells"][0]["params"]["mode"] = json!("peak"));
+    let folder =
+        study(&[("net", "a", 1, &[0]), ("net", "b", 1, &[0])]).with_key(0, "mode", json!("peak"));
     let table = Exporter::read(&folder.open()).unwrap().markdown();
     assert!(table.contains("| peak |") && table.contains("| b SIMULATED | 1 | - |"), "{table}");
 }

@@ -24,13 +24,6 @@ fn drawing(amps: &[&str]) -> Copy {
 #[test]
 fn the_most_frugal_cell_is_valid_did_the_same_job_and_is_clearly_ahead() {
     let too_short = |folder: Copy| folder.replace(RUN, "500000000", "990000001");
-    let offline = |folder: Copy| {
-        folder
-            .edit_json(RUN, |run| run["params"]["scenario"] = "Offline".into())
-            .edit_json("study.json", |study| {
-                study["cells"][0]["params"]["scenario"] = "Offline".into()
-            })
-    };
     // 0.3 A at 5 V for 10 ms is 15 mJ, and one higher reading adds 0.2.
     let cases = [
         (drawing(&["0.5", "0.3"]), "most frugal stick batch = 2 15.2"),
@@ -44,7 +37,10 @@ fn the_most_frugal_cell_is_valid_did_the_same_job_and_is_clearly_ahead() {
             too_short(drawing(&["0.25"])),
             "most frugal no winner, since every cell with that figure is invalid",
         ),
-        (offline(drawing(&["0.25", "0.3"])), "for the device, with scenario = SingleStream"),
+        (
+            drawing(&["0.25", "0.3"]).with_key(0, "scenario", "Offline".into()),
+            "for the device, with scenario = SingleStream",
+        ),
         // A gap in its idle phase makes the first invalid, and leaves its lower energy standing.
         (
             drawing(&["0.3", "0.5"]).drop_lines(crate::POWER, 5..15),
