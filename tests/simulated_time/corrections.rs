@@ -187,17 +187,14 @@ fn idle_power_is_taken_once_the_tail_is_over_or_else_withheld() {
     }
 }
 
-/// A counter steps every 100 ms. The step with the number `late` is seen 25 ms after it was made.
-fn counted(stick: &Stick, late: u32) -> Cell {
+/// A counter steps every 100 ms. Each sighting is a step's number, and when that step was seen.
+fn counted(stick: &Stick, sightings: &[(u32, f64)]) -> Cell {
     let run = Run::usual(&mut Random::new(0));
-    let made = |step: u32| f64::from(step) * 100.0 * MS;
-    let seen = |step: u32| made(step) + if step == late { 25.0 * MS } else { 0.0 };
-    let steps = 0..(END / made(1)) as u32;
-    let windows = steps.clone().map(|step| (seen(step), seen(step + 1)));
+    let windows = sightings.windows(2).map(|pair| (pair[0].1, pair[1].1));
     let mut readings = exact_readings(stick, &run.meter_clock, windows);
-    for (row, step) in readings.iter_mut().zip(steps) {
-        let seconds = (seen(step + 1) - seen(step)) / 1e9;
-        row.power_w = Some(stick.joules(made(step), made(step + 1)) / seconds);
+    for (row, pair) in readings.iter_mut().zip(sightings.windows(2)) {
+        let seconds = (pair[1].1 - pair[0].1) / 1e9;
+        row.power_w = Some(stick.joules(made(pair[0].0), made(pair[1].0)) / seconds);
         row.voltage_v = None;
         row.current_a = None;
         row.edge_error_ns = 25_000_000;
@@ -207,15 +204,55 @@ fn counted(stick: &Stick, late: u32) -> Cell {
     run.with_sensor(spec, readings).cell()
 }
 
+fn made(step: u32) -> f64 {
+    f64::from(step) * 100.0 * MS
+}
+
+/// The step with the number `late` is seen 25 ms after it was made.
+fn one_late(late: u32) -> Vec<(u32, f64)> {
+    let delay = |step| if step == late { 25.0 * MS } else { 0.0 };
+    (0..=(END / made(1)) as u32).map(|step| (step, made(step) + delay(step))).collect()
+}
+
+/// A busy host polls every 50 ms or a little more. A step is placed midway between two polls.
+fn polled(random: &mut Random) -> Vec<(u32, f64)> {
+    let mut sightings = vec![(0, 0.0)];
+    let mut before = random.between(0.0, 50.0 * MS);
+    while before < END {
+        let poll = before + 50.0 * MS + random.exponential(4.0 * MS);
+        let step = (poll / made(1)) as u32;
+        let seen = before.midpoint(poll);
+        // The agent joins a step that comes too soon to the next.
+        if step > (before / made(1)) as u32 && seen - sightings.last().unwrap().1 >= 80.0 * MS {
+            sightings.push((step, seen));
+        }
+        before = poll;
+    }
+    sightings
+}
+
 #[test]
 fn a_counters_step_that_is_seen_late_is_no_tail_and_hides_none() {
     // These are the steps of the first idle phase.
     for late in 14..34 {
-        let cell = counted(&with_tail(0.0, 1.0, 1.0), late);
+        let cell = counted(&with_tail(0.0, 1.0, 1.0), &one_late(late));
         assert!(Figure::of(&cell, Name::PowerIdleW).holds(1.0), "step {late}");
 
-        let cell = counted(&with_tail(1.7e9, 1.0, 1.0), late);
+        let cell = counted(&with_tail(1.7e9, 1.0, 1.0), &one_late(late));
         assert!(power_codes(&cell).contains(&"idle-unsettled"), "step {late}");
+    }
+}
+
+#[test]
+fn uneven_polls_of_a_counter_make_no_lag_and_no_wrong_idle_power() {
+    for seed in 0..100 {
+        let sightings = polled(&mut Random::new(seed));
+        let steady = counted(&Stick::new([(0.0, 1.0)]), &sightings);
+        assert_eq!(steady.per_sensor[0].lag_ns, 0, "seed {seed}");
+
+        let cell = counted(&with_tail(1.7e9, 1.0, 1.0), &sightings);
+        let idle = Name::PowerIdleW;
+        assert!(is_withheld(&cell, idle) || Figure::of(&cell, idle).holds(1.0), "seed {seed}");
     }
 }
 

@@ -71,6 +71,17 @@ impl Trace {
         quantile(watts, 0.5).unwrap_or(nearest.watts.value)
     }
 
+    /// The most by which the timing of a counter's steps can move the mean power of `span`, in
+    /// watts. It is 0 for any other sensor.
+    pub(crate) fn poll_error(&self, span: &Span) -> f64 {
+        if !self.counter {
+            return 0.0;
+        }
+        let edge_error = self.around(span).map(|window| window.edge_error).max();
+        let share = 2.0 * edge_error.unwrap_or_default().div_duration_f64(length(span));
+        share * self.mean_watts(span).abs()
+    }
+
     /// As percentages of the energy. They add up to the distance between its bounds.
     pub fn bound_parts(&self, span: &Span) -> BoundParts {
         let PowerRange { lowest_w, highest_w } = self.range.watts;

@@ -34,6 +34,8 @@ pub(super) struct Lag {
 struct Step {
     lag_ns: i64,
     watts: f64,
+    /// How much of that the timing of a counter's polls could make.
+    poll_error: f64,
 }
 
 /// `None` if the run has no pulses, or the sensor does not show them clearly.
@@ -56,7 +58,7 @@ pub(super) fn measure(pass: &Pass, trace: &Trace) -> Option<Lag> {
     let still = later(&(first.end + quiet / 2..second.start - quiet / 4), lag_ns);
     let noise = deviation(trace.inside(&still).map(|window| window.watts.value))?;
     let least = (MIN_STEP_SHARE * trace.mean_watts(&still).abs()).max(MIN_STEP_OVER_NOISE * noise);
-    if rise.watts.min(-fall.watts) <= least {
+    if rise.watts <= least.max(rise.poll_error) || -fall.watts <= least.max(fall.poll_error) {
         return None;
     }
     let lag = Duration::from_nanos(lag_ns.unsigned_abs());
@@ -69,7 +71,11 @@ pub(super) fn measure(pass: &Pass, trace: &Trace) -> Option<Lag> {
 
 /// The mean power for the time `side` after `edge`, less that before it.
 fn step_at(trace: &Trace, edge: Stamp<ControllerClock>, side: Duration, lag_ns: i64) -> Step {
-    let before = trace.mean_watts(&later(&(edge - side..edge), lag_ns));
-    let after = trace.mean_watts(&later(&(edge..edge + side), lag_ns));
-    Step { lag_ns, watts: after - before }
+    let before = later(&(edge - side..edge), lag_ns);
+    let after = later(&(edge..edge + side), lag_ns);
+    Step {
+        lag_ns,
+        watts: trace.mean_watts(&after) - trace.mean_watts(&before),
+        poll_error: trace.poll_error(&after) + trace.poll_error(&before),
+    }
 }
