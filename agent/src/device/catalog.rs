@@ -139,6 +139,8 @@ impl Catalog {
     /// What computes for the device, under a name that is the same for every agent of the machine.
     fn hardware(&self, device: &Device) -> Option<String> {
         if let Some(name) = &device.hardware {
+            // `GPU 0` and `gpu0` are one card.
+            let name: String = name.to_lowercase().split_whitespace().collect();
             return Some(format!("the hardware `{name}`"));
         }
         match (device.kind, device.which.as_deref()) {

@@ -61,6 +61,20 @@ fn programs_that_name_their_own_hardware_do_not_take_the_processor() {
     bench.run(&format!("{measure} gpu")).expect(2).says(&["its program ended"]);
 }
 
+#[test]
+fn programs_that_name_the_same_hardware_take_turns_however_they_spell_it() {
+    let bench = Bench::untimed();
+    let config = "cache_dir = 'cache'
+        devices.a = { kind = 'command', command = ['sh', '-c', 'cat 3>&1 >/dev/null'], hardware = 'gpu0' }
+        devices.b = { kind = 'command', command = ['false'], hardware = 'GPU 0' }";
+    let agent = Agent::start(&bench, "agent", config, Clocks::Injected, 0);
+    let placed = "devices.a.at = 'here/a'\ndevices.b.at = 'here/b'";
+    bench.write("lab.toml", format!("hosts.here = '{}'\n{placed}", agent.address));
+    let measure = "bench builtin:null --lab lab.toml -d";
+    let _first = bench.start(&format!("{measure} a")).reach("loading the model");
+    bench.run(&format!("{measure} b")).expect(2).says(&["the hardware `gpu0` is in use"]);
+}
+
 fn set_cpu(bench: &Bench, governor: &str, max_khz: u32) {
     for (policy, cores) in [("policy0", "0 1"), ("policy2", "2 3")] {
         let files = [

@@ -30,7 +30,7 @@ impl Task for Classification {
     }
 
     fn noun(&self) -> &'static str {
-        "images"
+        "image"
     }
 
     fn score(&self, predictions: &[&Prediction]) -> Metrics {

@@ -67,7 +67,7 @@ impl Task for Combinations {
     }
 
     fn noun(&self) -> &'static str {
-        if self.by_rows { "rows" } else { "combinations" }
+        if self.by_rows { "row" } else { "combination" }
     }
 
     fn score(&self, predictions: &[&Prediction]) -> Metrics {

@@ -90,7 +90,7 @@ impl Task for Detection {
     }
 
     fn noun(&self) -> &'static str {
-        "images"
+        "image"
     }
 
     fn score(&self, predictions: &[&Prediction]) -> Metrics {

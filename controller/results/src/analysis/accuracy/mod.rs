@@ -24,6 +24,7 @@ use crate::FolderError;
 use crate::metrics::{Metrics, Name};
 use crate::records::{Answer, RunRecord, Scoring};
 use crate::results::{Finding, Run, Subset};
+use crate::summary::counted;
 
 pub(super) const BORROWED: &str = "answers-borrowed";
 pub(super) const NEAR_CHANCE: &str = "accuracy-near-chance";
@@ -33,7 +34,7 @@ const MISSING: &str = "answers-missing";
 pub(crate) trait Task {
     /// Its metrics, the headline first.
     fn names(&self) -> &'static [Name];
-    /// What its samples are, in the plural.
+    /// What one of its samples is.
     fn noun(&self) -> &'static str;
     /// Each of them has an answer.
     fn score(&self, predictions: &[&Prediction]) -> Metrics;
@@ -130,7 +131,7 @@ fn missing(predictions: &Predictions, n: usize, at_stake: &[Name]) -> Option<Fin
         Finding::invalid(
             MISSING,
             at_stake,
-            format!("only {answered} of {n} {} got an answer{why}", predictions.task.noun()),
+            format!("only {answered} of {} got an answer{why}", counted(n, predictions.task.noun())),
             "check the model's outputs, and that it does not overflow; predictions.csv lists the samples",
         )
     })

@@ -5,6 +5,7 @@ use itertools::Itertools;
 use super::Task;
 use crate::records::{DataRecord, Evidence, Origin, Origins, Rival, RunRecord, Step, Tried};
 use crate::results::Finding;
+use crate::summary::counted;
 
 const CHOSEN: &str = "preprocess-chosen";
 const DISPUTED: &str = "preprocess-disputed";
@@ -44,11 +45,11 @@ fn chosen(origins: &Origins, evidence: &Evidence, task: &dyn Task) -> Option<Fin
     let (used, others) = evidence.tried.split_first().filter(|_| !steps.is_empty())?;
     let mut message = format!("nothing gives the model's {}", steps.iter().join(" or "));
     let Tried { name, samples, .. } = used;
-    let noun = task.noun();
+    let labelled = counted(*samples, &format!("labelled {}", task.noun()));
     message += &match evidence.is_conclusive {
-        true => format!(", so {samples} labelled {noun} chose {name}"),
+        true => format!(", so {labelled} chose {name}"),
         false => {
-            format!(", and {samples} labelled {noun} could not tell, so it is taken to be {name}")
+            format!(", and {labelled} could not tell, so it is taken to be {name}")
         }
     };
     for (is_beaten, lead) in [(true, "Clearly worse"), (false, "Not told from it")] {
@@ -76,11 +77,11 @@ fn disputed(origins: &Origins, evidence: &Evidence, task: &dyn Task) -> Option<F
     let source = origins.name_of(source.unwrap_or(Origin::Keys));
     let Rival { samples, merit, used, .. } = rival;
     let mut message = format!(
-        "the {} by {source} was used, but another does clearly better: it scores {:.0}% against {:.0}% on {samples} {}",
+        "the {} by {source} was used, but another does clearly better: it scores {:.0}% against {:.0}% on {}",
         steps.iter().join(" and "),
         merit.score * 100.0,
         used.score * 100.0,
-        task.noun(),
+        counted(*samples, task.noun()),
     );
     if merit.confidence != merit.score || used.confidence != used.score {
         message += &format!(

@@ -7,6 +7,7 @@ use crate::FolderError;
 use crate::metrics::{Metric, Name};
 use crate::records::RunRecord;
 use crate::results::{Finding, Run};
+use crate::summary::counted;
 
 /// Two sound runtimes differ in 2 or 3% of a quantized network's answers.
 const LEAST_AGREEMENT: f64 = 0.9;
@@ -47,9 +48,9 @@ pub(crate) fn hold_against(
             super::DISAGREE,
             task.names(),
             format!(
-                "the reference `{device}`, running {}, agrees on only {agreed} of {n} {}, and has {}",
+                "the reference `{device}`, running {}, agrees on only {agreed} of {}, and has {}",
                 reference.model.name,
-                task.noun(),
+                counted(n, task.noun()),
                 name.accuracy_of(score)
             ),
             "both had the same data, so the cause is the device or the model's conversion; \

@@ -10,6 +10,7 @@ use crate::files::read_lines;
 use crate::metrics::{Metric, Metrics};
 use crate::records::{Line, RetryLine, RunRecord, Scoring};
 use crate::results::Finding;
+use crate::summary::counted;
 
 /// Among some dozens of changes, one may well get fewer than these right by luck.
 const LEAST_SAMPLES: usize = 6;
@@ -53,7 +54,7 @@ pub(super) fn near_chance(
         .or(retry);
 
     let said =
-        |score: Metric| format!("{} on {} {}", name.accuracy_of(score), score.n, task.noun());
+        |score: Metric| format!("{} on {}", name.accuracy_of(score), counted(score.n, task.noun()));
     let mut message = format!("{} cannot be told from guessing", said(own));
     let evidence = record.data.evidence.as_ref();
     let help = match (suspect, evidence.and_then(|evidence| evidence.rival.as_ref())) {

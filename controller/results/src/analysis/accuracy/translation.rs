@@ -29,7 +29,7 @@ impl Task for Translation {
     }
 
     fn noun(&self) -> &'static str {
-        "sentences"
+        "sentence"
     }
 
     fn score(&self, predictions: &[&Prediction]) -> Metrics {
