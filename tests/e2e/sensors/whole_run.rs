@@ -5,10 +5,10 @@ use std::time::Instant;
 
 use super::files::{count, show};
 use super::serial::{board, terminal};
+use crate::support::Bench;
 use crate::support::agents::{AGENT_AHEAD_S, Agent, Clocks};
 use crate::support::meter::Meter;
 use crate::support::wire::assert_holds;
-use crate::support::{Bench, codes};
 
 #[test]
 fn each_sensors_steady_power_lies_within_its_uncertainty_and_its_bounds() {
@@ -61,10 +61,7 @@ fn each_sensors_steady_power_lies_within_its_uncertainty_and_its_bounds() {
         assert!(part("bound_low") < watts && watts < part("bound_high"), "{name}");
         assert!(part("uncertainty") < 0.25 * watts, "{name}");
         assert_holds(of, "power_avg_w", watts);
-        // Polls that this machine delays can look like a fall, and the idle power is then withheld.
-        if name != "card" || !codes(&cell).contains(&"idle-unsettled") {
-            assert_holds(of, "power_idle_w", watts);
-        }
+        assert_holds(of, "power_idle_w", watts);
     }
 
     bench.write("disagree", "");
