@@ -189,12 +189,19 @@ fn idle_power_is_taken_once_the_tail_is_over_or_else_withheld() {
 
 /// A counter steps every 100 ms. Each sighting is a step's number, and when that step was seen.
 fn counted(stick: &Stick, sightings: &[(u32, f64)]) -> Cell {
+    counted_beside_gauge(stick, sightings, None)
+}
+
+/// The gauge shows the mean power of the `gauge_ns` before each step.
+fn counted_beside_gauge(stick: &Stick, sightings: &[(u32, f64)], gauge_ns: Option<f64>) -> Cell {
     let run = Run::usual(&mut Random::new(0));
     let windows = sightings.windows(2).map(|pair| (pair[0].1, pair[1].1));
     let mut readings = exact_readings(stick, &run.meter_clock, windows);
     for (row, pair) in readings.iter_mut().zip(sightings.windows(2)) {
         let seconds = (pair[1].1 - pair[0].1) / 1e9;
         row.power_w = Some(stick.joules(made(pair[0].0), made(pair[1].0)) / seconds);
+        let step = made(pair[1].0);
+        row.gauge_w = gauge_ns.map(|length| stick.watts(((step - length).max(0.0), step)));
         row.voltage_v = None;
         row.current_a = None;
         row.edge_error_ns = 25_000_000;
@@ -253,6 +260,28 @@ fn uneven_polls_of_a_counter_make_no_lag_and_no_wrong_idle_power() {
         let cell = counted(&with_tail(1.7e9, 1.0, 1.0), &sightings);
         let idle = Name::PowerIdleW;
         assert!(is_withheld(&cell, idle) || Figure::of(&cell, idle).holds(1.0), "seed {seed}");
+    }
+}
+
+#[test]
+fn a_cards_gauge_tells_uneven_polls_from_a_tail() {
+    // Recent cards show the mean of a second, and older ones that of 25 ms.
+    for gauge_ns in [1e9, 25.0 * MS] {
+        for seed in 0..100 {
+            let sightings = polled(&mut Random::new(seed));
+            let at_rest = with_tail(0.0, 1.0, 1.0);
+            let cell = counted_beside_gauge(&at_rest, &sightings, Some(gauge_ns));
+            assert!(!is_withheld(&cell, Name::PowerIdleW), "seed {seed}: {:?}", power_codes(&cell));
+            assert!(Figure::of(&cell, Name::PowerIdleW).holds(1.0), "seed {seed}");
+
+            // The gauge clears no fall that is true, even one of a tenth.
+            let tail = [1.3e9, 1.5e9, 1.7e9, 1.8e9][seed as usize % 4];
+            let falling = with_tail(tail, 1.35, 1.35);
+            let with_gauge = counted_beside_gauge(&falling, &sightings, Some(gauge_ns));
+            let without = counted(&falling, &sightings);
+            let is_unsettled = |cell: &Cell| power_codes(cell).contains(&"idle-unsettled");
+            assert_eq!(is_unsettled(&with_gauge), is_unsettled(&without), "seed {seed}");
+        }
     }
 }
 

@@ -21,6 +21,11 @@ const TAIL_SHARE: f64 = 0.02;
 const TAIL_OVER_NOISE: f64 = 3.0;
 /// The tail has outlasted the phase if the power then falls by this many times as much.
 const LATE_FALL: f64 = 2.0;
+/// A card's gauge is the mean of the last second. From this slice on, it has forgotten the work.
+const FIRST_GAUGE_SLICE: u32 = 13;
+/// A gauge is steady if it has this many readings, and none is below the first by this share.
+const MIN_GAUGE_READINGS: usize = 3;
+const GAUGE_FALL_SHARE: f64 = 0.005;
 
 /// Each idle phase, less its ends: they may hold the tail or the start of other work. A sensor with
 /// a `lag` smears that work further in.
@@ -32,7 +37,7 @@ pub(super) fn spans(pass: &Pass, lag: Duration) -> Vec<Span> {
     trimmed.collect()
 }
 
-/// The part of `span` after the power has stopped falling. `None` if that is under half of it.
+/// The part of `span` after the power has stopped falling. `None` if it still falls late.
 pub(super) fn settled(trace: &Trace, span: &Span) -> Option<Span> {
     let slice = length(span) / SLICES;
     let starts = (0..=SLICES).map(|number| span.start + slice * number);
@@ -44,5 +49,21 @@ pub(super) fn settled(trace: &Trace, span: &Span) -> Option<Span> {
     let tolerance = (TAIL_SHARE * level.abs()).max(TAIL_OVER_NOISE * noise);
     let falls_late = beyond < level - LATE_FALL * tolerance;
     let in_tail = means.iter().take_while(|mean| **mean > level + tolerance).count() as u32;
-    (in_tail <= SLICES / 2 && !falls_late).then(|| span.start + slice * in_tail..span.end)
+    if in_tail <= SLICES / 2 && !falls_late {
+        return Some(span.start + slice * in_tail..span.end);
+    }
+    // Late polls of a counter can look like a fall. They do not move the gauge that is read with it.
+    let late_part = span.start + slice * FIRST_GAUGE_SLICE..span.end + slice;
+    let start = span.start + slice * in_tail.min(FIRST_GAUGE_SLICE);
+    gauge_is_steady(trace, &late_part).then_some(start..span.end)
+}
+
+/// False for a sensor that reads no gauge beside its counter.
+fn gauge_is_steady(trace: &Trace, span: &Span) -> bool {
+    let shown: Vec<f64> = trace.around(span).filter_map(|window| window.gauge_watts).collect();
+    if shown.len() < MIN_GAUGE_READINGS {
+        return false;
+    }
+    let lowest_allowed = shown[0] * (1.0 - GAUGE_FALL_SHARE);
+    shown.iter().all(|watts| *watts >= lowest_allowed)
 }
