@@ -22,7 +22,7 @@ fn above_idle(stick: &Stick, idle_watts: f64) -> f64 {
     (stick.joules(TIMED.0, TIMED.1) - idle_watts * TIMED_SECONDS) / SAMPLES as f64
 }
 
-fn is_withheld(cell: &Cell, name: Name) -> bool {
+pub fn is_withheld(cell: &Cell, name: Name) -> bool {
     cell.metrics[&name].value.is_none()
 }
 
@@ -156,7 +156,7 @@ fn a_sensors_lag_is_measured_and_corrected() {
 }
 
 /// After each stretch of work it draws 1.5 W for `tail`, and then rests at these powers.
-fn with_tail(tail: f64, before: f64, after: f64) -> Stick {
+pub fn with_tail(tail: f64, before: f64, after: f64) -> Stick {
     let [first, second] = IDLES.map(|idle| idle.0);
     Stick::new([
         (0.0, 0.4),
@@ -184,104 +184,6 @@ fn idle_power_is_taken_once_the_tail_is_over_or_else_withheld() {
         assert!(is_withheld(&cell, Name::PowerIdleW));
         assert!(is_withheld(&cell, Name::EnergyAboveIdlePerSampleJ));
         assert!(Figure::of(&cell, Name::PowerAvgW).percent_off(2.0).abs() < 0.1);
-    }
-}
-
-/// A counter steps every 100 ms. Each sighting is a step's number, and when that step was seen.
-fn counted(stick: &Stick, sightings: &[(u32, f64)]) -> Cell {
-    counted_beside_gauge(stick, sightings, None)
-}
-
-/// The gauge shows the mean power of the `gauge_ns` before each step.
-fn counted_beside_gauge(stick: &Stick, sightings: &[(u32, f64)], gauge_ns: Option<f64>) -> Cell {
-    let run = Run::usual(&mut Random::new(0));
-    let windows = sightings.windows(2).map(|pair| (pair[0].1, pair[1].1));
-    let mut readings = exact_readings(stick, &run.meter_clock, windows);
-    for (row, pair) in readings.iter_mut().zip(sightings.windows(2)) {
-        let seconds = (pair[1].1 - pair[0].1) / 1e9;
-        row.power_w = Some(stick.joules(made(pair[0].0), made(pair[1].0)) / seconds);
-        let step = made(pair[1].0);
-        row.gauge_w = gauge_ns.map(|length| stick.watts(((step - length).max(0.0), step)));
-        row.voltage_v = None;
-        row.current_a = None;
-        row.edge_error_ns = 25_000_000;
-        row.length_error_ns = 50_000_000;
-    }
-    let spec = SensorSpec { counter: true, period_ns: 100_000_000, ..SensorSpec::default() };
-    run.with_sensor(spec, readings).cell()
-}
-
-fn made(step: u32) -> f64 {
-    f64::from(step) * 100.0 * MS
-}
-
-/// The step with the number `late` is seen 25 ms after it was made.
-fn one_late(late: u32) -> Vec<(u32, f64)> {
-    let delay = |step| if step == late { 25.0 * MS } else { 0.0 };
-    (0..=(END / made(1)) as u32).map(|step| (step, made(step) + delay(step))).collect()
-}
-
-/// A busy host polls every 50 ms or a little more. A step is placed midway between two polls.
-fn polled(random: &mut Random) -> Vec<(u32, f64)> {
-    let mut sightings = vec![(0, 0.0)];
-    let mut before = random.between(0.0, 50.0 * MS);
-    while before < END {
-        let poll = before + 50.0 * MS + random.exponential(4.0 * MS);
-        let step = (poll / made(1)) as u32;
-        let seen = before.midpoint(poll);
-        // The agent joins a step that comes too soon to the next.
-        if step > (before / made(1)) as u32 && seen - sightings.last().unwrap().1 >= 80.0 * MS {
-            sightings.push((step, seen));
-        }
-        before = poll;
-    }
-    sightings
-}
-
-#[test]
-fn a_counters_step_that_is_seen_late_is_no_tail_and_hides_none() {
-    // These are the steps of the first idle phase.
-    for late in 14..34 {
-        let cell = counted(&with_tail(0.0, 1.0, 1.0), &one_late(late));
-        assert!(Figure::of(&cell, Name::PowerIdleW).holds(1.0), "step {late}");
-
-        let cell = counted(&with_tail(1.7e9, 1.0, 1.0), &one_late(late));
-        assert!(power_codes(&cell).contains(&"idle-unsettled"), "step {late}");
-    }
-}
-
-#[test]
-fn uneven_polls_of_a_counter_make_no_lag_and_no_wrong_idle_power() {
-    for seed in 0..100 {
-        let sightings = polled(&mut Random::new(seed));
-        let steady = counted(&Stick::new([(0.0, 1.0)]), &sightings);
-        assert_eq!(steady.per_sensor[0].lag_ns, 0, "seed {seed}");
-
-        let cell = counted(&with_tail(1.7e9, 1.0, 1.0), &sightings);
-        let idle = Name::PowerIdleW;
-        assert!(is_withheld(&cell, idle) || Figure::of(&cell, idle).holds(1.0), "seed {seed}");
-    }
-}
-
-#[test]
-fn a_cards_gauge_tells_uneven_polls_from_a_tail() {
-    // Recent cards show the mean of a second, and older ones that of 25 ms.
-    for gauge_ns in [1e9, 25.0 * MS] {
-        for seed in 0..100 {
-            let sightings = polled(&mut Random::new(seed));
-            let at_rest = with_tail(0.0, 1.0, 1.0);
-            let cell = counted_beside_gauge(&at_rest, &sightings, Some(gauge_ns));
-            assert!(!is_withheld(&cell, Name::PowerIdleW), "seed {seed}: {:?}", power_codes(&cell));
-            assert!(Figure::of(&cell, Name::PowerIdleW).holds(1.0), "seed {seed}");
-
-            // The gauge clears no fall that is true, even one of a tenth.
-            let tail = [1.3e9, 1.5e9, 1.7e9, 1.8e9][seed as usize % 4];
-            let falling = with_tail(tail, 1.35, 1.35);
-            let with_gauge = counted_beside_gauge(&falling, &sightings, Some(gauge_ns));
-            let without = counted(&falling, &sightings);
-            let is_unsettled = |cell: &Cell| power_codes(cell).contains(&"idle-unsettled");
-            assert_eq!(is_unsettled(&with_gauge), is_unsettled(&without), "seed {seed}");
-        }
     }
 }
 

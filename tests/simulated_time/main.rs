@@ -4,6 +4,7 @@
 mod budgets;
 mod clocks;
 mod corrections;
+mod counters;
 mod coverage;
 mod energy;
 mod folded;

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use super::late_polls;
 use crate::analysis::pass::Pass;
 use crate::metrics::Name;
 use crate::records::Phase;
@@ -15,6 +16,8 @@ pub(super) const IDLE: [Name; 3] =
 /// An idle phase is cut into this many slices, and its last few give the level at which it ends.
 const SLICES: u32 = 20;
 const LAST_SLICES: usize = 5;
+/// At least this many more would fit in the end of the phase that is left off.
+const SLICES_LEFT_OFF: u32 = 2;
 /// A slice is still in the tail of the work if it is above that level by this share of it, and by
 /// this many times the usual difference between neighbours.
 const TAIL_SHARE: f64 = 0.02;
@@ -23,9 +26,6 @@ const TAIL_OVER_NOISE: f64 = 3.0;
 const LATE_FALL: f64 = 2.0;
 /// A card's gauge is the mean of the last second. From this slice on, it has forgotten the work.
 const FIRST_GAUGE_SLICE: u32 = 13;
-/// A gauge is steady if it has this many readings, and none is below the first by this share.
-const MIN_GAUGE_READINGS: usize = 3;
-const GAUGE_FALL_SHARE: f64 = 0.005;
 
 /// Each idle phase, less its ends: they may hold the tail or the start of other work. A sensor with
 /// a `lag` smears that work further in.
@@ -52,18 +52,10 @@ pub(super) fn settled(trace: &Trace, span: &Span) -> Option<Span> {
     if in_tail <= SLICES / 2 && !falls_late {
         return Some(span.start + slice * in_tail..span.end);
     }
-    // Late polls of a counter can look like a fall. They do not move the gauge that is read with it.
-    let late_part = span.start + slice * FIRST_GAUGE_SLICE..span.end + slice;
-    let start = span.start + slice * in_tail.min(FIRST_GAUGE_SLICE);
-    gauge_is_steady(trace, &late_part).then_some(start..span.end)
-}
-
-/// False for a sensor that reads no gauge beside its counter.
-fn gauge_is_steady(trace: &Trace, span: &Span) -> bool {
-    let shown: Vec<f64> = trace.around(span).filter_map(|window| window.gauge_watts).collect();
-    if shown.len() < MIN_GAUGE_READINGS {
-        return false;
-    }
-    let lowest_allowed = shown[0] * (1.0 - GAUGE_FALL_SHARE);
-    shown.iter().all(|watts| *watts >= lowest_allowed)
+    // The fall may be only the timing of a counter's polls.
+    let late_part = span.start + slice * FIRST_GAUGE_SLICE..span.end;
+    let phase_end = span.end + slice * SLICES_LEFT_OFF;
+    let is_at_rest = late_polls::gauge_is_steady(trace, &late_part, phase_end)
+        && late_polls::could_make_each_fall(trace, &(span.start..phase_end), slice);
+    is_at_rest.then(|| span.start + slice * in_tail.min(FIRST_GAUGE_SLICE)..span.end)
 }

@@ -9,6 +9,7 @@ mod figures;
 mod gaps;
 mod idle;
 mod lag;
+mod late_polls;
 mod plausibility;
 mod rails;
 mod range;
