@@ -217,7 +217,7 @@ fn analyse_run(folder: &Folder, own: RunRecord, derives: bool) -> Result<Analyse
         health::measure(&mut run, record, &pass);
         power::attribution::check(&mut run, record);
         run.findings.extend(pool::limits(record, settings, &pass, &usage));
-        run.findings.extend(steadiness::drift(record, &pass));
+        run.findings.extend(steadiness::drifts(record, &pass));
         performance = Some(Performance { pass, usage, basis });
     }
     peak::review(&mut run, record);

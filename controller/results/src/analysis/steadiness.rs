@@ -25,15 +25,16 @@ const QUERIES_NEEDED: [(Name, &str, usize); 3] = [
     (Name::LatencyP99Ns, "p99", 299),
 ];
 
-/// Of the first device whose calls took longer, or less long, at the end than at the start.
-pub(super) fn drift(record: &RunRecord, pass: &Pass) -> Option<Finding> {
-    let of_device = |device: &DeviceRecord| {
-        let lengths = pass.answers.calls(device).map(|(from, to)| (to - from) as f64);
-        drifted(lengths).map(|change| (device.clone(), change))
-    };
-    let (device, (first, last)) = record.devices.iter().find_map(of_device)?;
+/// Of each device whose calls took longer, or less long, at the end than at the start.
+pub(super) fn drifts(record: &RunRecord, pass: &Pass) -> Vec<Finding> {
+    record.devices.iter().filter_map(|device| drift(device, pass)).collect()
+}
+
+fn drift(device: &DeviceRecord, pass: &Pass) -> Option<Finding> {
+    let lengths = pass.answers.calls(device).map(|(from, to)| (to - from) as f64);
+    let (first, last) = drifted(lengths)?;
     let (way, help) = if last > first {
-        ("slowed down", help_for_slowing(&device))
+        ("slowed down", help_for_slowing(device))
     } else {
         (
             "sped up",
@@ -47,7 +48,7 @@ pub(super) fn drift(record: &RunRecord, pass: &Pass) -> Option<Finding> {
         time(last)
     );
     let affects = [PACED.as_slice(), &[Name::DeviceMeanNs, Name::DeviceP50Ns, Name::TopsPerW]];
-    Some(Finding::warning("drift", &affects.concat(), message, help))
+    Some(Finding::warning("drift", &affects.concat(), message, help).about("device", &device.name))
 }
 
 fn help_for_slowing(device: &DeviceRecord) -> &'static str {

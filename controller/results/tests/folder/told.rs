@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::copy::Copy;
-use crate::repeats::study;
+use crate::repeats::{later, study};
 use crate::report::section;
 use crate::{QUERIES, RUN};
 
@@ -76,12 +76,43 @@ fn a_finding_that_128_devices_have_is_told_once_with_their_count() {
 }
 
 #[test]
+fn each_device_that_drifts_is_counted_and_none_hides_another() {
+    // Each device makes all 100 stored calls. Those of the first fifth start this much later.
+    let devices = [("settling", -1_000_000), ("stick", 1_000_000), ("also-hot", 1_000_000)];
+    let folder = Copy::new()
+        .edit_json(RUN, |run| {
+            let stick = run["devices"][0].take();
+            let copies = devices.map(|(name, _)| {
+                let mut device = stick.clone();
+                device["name"] = name.into();
+                device
+            });
+            run["devices"] = copies.into();
+        })
+        .edit(QUERIES, |text| {
+            let mut table = text.lines().next().unwrap().to_owned() + "\n";
+            for (number, (name, delay)) in (0..).zip(devices) {
+                let mut calls = later(text, 9, |row| if row < 20 { delay } else { 0 });
+                for numbering in [0, 1] {
+                    calls = later(&calls, numbering, |_| number * 100);
+                }
+                table += &calls.split_once('\n').unwrap().1.replace("stick", name);
+            }
+            table
+        });
+    let told = findings(&folder, "drift");
+    let messages: Vec<&str> = told.iter().map(|one| one["message"].as_str().unwrap()).collect();
+    assert_eq!(messages.len(), 2, "{messages:?}");
+    assert!(messages[0].starts_with("`settling` sped up"), "{messages:?}");
+    assert!(messages[1].starts_with("`stick` slowed down"), "{messages:?}");
+    assert!(messages[1].contains("`also-hot`") && messages[1].ends_with("2 devices in all"));
+}
+
+#[test]
 fn advice_fits_the_device_and_the_sensor() {
     let slowing = |kind: &str| {
         let folder = Copy::new().replace(RUN, "sim:3ms", kind);
-        folder.edit(QUERIES, |text| {
-            crate::repeats::later(text, 9, |row| if row < 20 { 1_000_000 } else { 0 })
-        })
+        folder.edit(QUERIES, |text| later(text, 9, |row| if row < 20 { 1_000_000 } else { 0 }))
     };
     let help = |folder: Copy, code| findings(&folder, code)[0]["help"].to_string();
     assert!(help(slowing("coral"), "drift").contains("heat throttles a stick"));
@@ -94,7 +125,7 @@ fn advice_fits_the_device_and_the_sensor() {
     let page = |folder: Copy| folder.derive().map(|_| folder.read("report.html")).unwrap();
     let brief_calls = |kind| {
         let folder = Copy::new().replace(RUN, "sim:3ms", kind);
-        page(folder.edit(QUERIES, |text| crate::repeats::later(text, 9, |_| 2_500_000)))
+        page(folder.edit(QUERIES, |text| later(text, 9, |_| 2_500_000)))
     };
     let offers_a_batch = |kind| brief_calls(kind).contains("longer with <code>batch</code>");
     assert_eq!(["ncs2", "coral"].map(offers_a_batch), [true, false]);
@@ -113,7 +144,7 @@ fn advice_fits_the_device_and_the_sensor() {
 #[test]
 fn a_link_that_makes_the_queries_late_gets_the_blame() {
     // The probes of `pi` take 150 ms longer, and so does every query.
-    let delayed = |text: &str| crate::repeats::later(text, 4, |row| (row % 2) as i64 * 150_000_000);
+    let delayed = |text: &str| later(text, 4, |row| (row % 2) as i64 * 150_000_000);
     let server =
         r#""name": "Server", "target_qps": 100, "latency_bound_ns": 152000000, "percentile": 0.99"#;
     let folder = study(&[("net", "stick", 1, &[150_000])])
