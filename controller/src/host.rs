@@ -20,6 +20,8 @@ use crate::together;
 
 /// For a call that does no real work.
 const CALL_TIMEOUT: Duration = Duration::from_secs(10);
+const EMBEDDED_AGENT_HELP: &str = "wattrig starts this agent itself, and again if it dies: check \
+                                   that this machine has memory to spare";
 /// Many a host has an address that leads nowhere, which no command should wait long for.
 const SPARE_ADDRESS_TIMEOUT: Duration = Duration::from_secs(2);
 
@@ -145,6 +147,9 @@ impl Host {
     pub fn fault(&self, status: &Status) -> Fault {
         let name = &self.name;
         match fault_from_status(status) {
+            Some(fault) if self.is_embedded && fault.is(Fault::AGENT_LOST) => {
+                Fault { help: EMBEDDED_AGENT_HELP.into(), ..fault }.within(format!("host `{name}`"))
+            }
             Some(fault) => fault.within(format!("host `{name}`")),
             None if status.code() == Code::Unimplemented => self.wrong_kind(),
             None if status.code() == Code::OutOfRange => Fault::new(
@@ -164,8 +169,7 @@ impl Host {
     pub fn unreachable(&self, why: impl std::fmt::Display) -> Fault {
         let Self { name, address, .. } = self;
         let help = if self.is_embedded {
-            "wattrig starts this agent itself, and again if it dies: check that this machine has \
-             memory to spare"
+            EMBEDDED_AGENT_HELP
         } else {
             "check that `wattrig agent` or `wattrig power-agent` is running there, and that its \
              --listen matches the lab file"

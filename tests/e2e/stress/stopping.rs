@@ -70,6 +70,8 @@ fn an_embedded_agent_that_dies_is_started_again() {
         running.end().expect(0).says(&["attempt 1 failed"]);
         let cell = bench.cell(kind);
         assert!(codes(&cell).contains(&"run-retried") && metric(&cell, "power_avg_w") > 0.0);
+        // Its user has no log of it to look in.
+        assert!(!cell["findings"].to_string().contains("in its log"), "{kind}");
     }
 }
 
