@@ -39,5 +39,5 @@ pub fn run(Export { dir, format, output, run }: Export) -> Result<Exit, Fault> {
         Format::Instances => files("instances", &|to| exporter.instances(to)),
         Format::Perfetto => files("trace.json", &|to| exporter.perfetto(&run, to)),
     }?;
-    Ok(Exit::Success)
+    Ok(if exporter.has_a_damaged_run() { Exit::Incomplete } else { Exit::Success })
 }

@@ -1,17 +1,17 @@
-//! The hashes of a run's files, by which a damaged one is told from a sound one.
+//! The hashes of the raw records, by which a damaged one is told from a sound one.
 
 use std::collections::BTreeMap;
 use std::io::{self, BufRead, BufReader};
 use std::path::Path;
 
 use serde::Serialize;
+use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 use sha2::Digest;
 use wattrig_types::{Sha256, files};
 
 use crate::FolderError;
-use crate::files::{reading, to_json};
-use crate::records::RunRecord;
+use crate::files::{read_versioned, reading, to_json};
 
 const BUFFER_BYTES: usize = 256 << 10;
 
@@ -45,20 +45,26 @@ pub(crate) fn verify(folder: &Path, checksums: &Checksums) -> Result<(), FolderE
     Ok(())
 }
 
-/// A run's record as JSON, with a hash of all its other fields.
-pub(crate) fn sealed(record: &RunRecord) -> String {
+/// A record as JSON, with a hash of all its other fields.
+pub(crate) fn sealed<T: Serialize>(record: &T) -> String {
     #[derive(Serialize)]
-    struct Sealed<'a> {
+    struct Sealed<'a, T> {
         #[serde(flatten)]
-        record: &'a RunRecord,
+        record: &'a T,
         checksum: Sha256,
     }
     let fields = serde_json::from_str(&to_json(record)).expect("it was just written");
     to_json(&Sealed { record, checksum: of_fields(fields) })
 }
 
+/// Reads a record that [`sealed`] wrote. It fails if the record has changed since.
+pub(crate) fn read_sealed<T: DeserializeOwned>(path: &Path) -> Result<T, FolderError> {
+    files::read(path).and_then(|text| verify_seal(&text)).map_err(reading(path))?;
+    read_versioned(path)
+}
+
 /// A stored record may have no hash of its own, and passes.
-pub(crate) fn verify_seal(record: &[u8]) -> io::Result<()> {
+fn verify_seal(record: &[u8]) -> io::Result<()> {
     let mut fields: Map<String, Value> = serde_json::from_slice(record)?;
     match fields.remove("checksum") {
         Some(recorded) if recorded != of_fields(fields).to_string() => Err(changed()),

@@ -7,10 +7,10 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
-use wattrig_types::{Fault, Remedy, files};
+use wattrig_types::{Fault, Remedy};
 
 use crate::attempt::{Attempt, RUN, attempts, has_lost_its_record, recover};
-use crate::files::{read_versioned, reading, sync_folder, to_json, write, writing};
+use crate::files::{reading, sync_folder, write, writing};
 use crate::records::{RunRecord, StudyRecord};
 use crate::{FORMAT_VERSION, checksums};
 
@@ -94,7 +94,7 @@ impl Folder {
         fs::create_dir_all(root).map_err(writing(root))?;
         let folder = Self::lock(root)?;
         Self::check_free(root)?;
-        write(&root.join(STUDY), to_json(study).as_bytes())?;
+        write(&root.join(STUDY), checksums::sealed(study).as_bytes())?;
         sync_folder(root);
         Ok(folder)
     }
@@ -166,7 +166,7 @@ impl Folder {
     }
 
     pub fn study(&self) -> Result<StudyRecord, FolderError> {
-        read_versioned(&self.root.join(STUDY))
+        checksums::read_sealed(&self.root.join(STUDY))
     }
 
     /// The record of the attempt that counts, if one finished.
@@ -246,6 +246,5 @@ pub(crate) fn read_run(folder: &Path) -> Result<Option<RunRecord>, FolderError> 
     if !path.exists() {
         return Ok(None);
     }
-    files::read(&path).and_then(|text| checksums::verify_seal(&text)).map_err(reading(&path))?;
-    read_versioned(&path).map(Some)
+    checksums::read_sealed(&path).map(Some)
 }

@@ -43,7 +43,7 @@ fn a_damaged_or_copied_run_is_named_and_left_out_and_resuming_makes_it_again() {
         bench.run("report out").expect(4).says(&["invalid[run-damaged]", &named, "--resume"]);
         assert_eq!(runs_of_each_cell(&bench), [2, 3], "{damage}");
         assert_eq!(bench.cell("out")["metrics"]["latency_p50_ns"]["n"], 2);
-        bench.run("export out --format perfetto").expect(0).says(&[&named]);
+        bench.run("export out --format perfetto").expect(4).says(&[&named]);
 
         bench
             .run("run study.toml -o out --resume")
@@ -60,7 +60,15 @@ fn a_damaged_or_copied_run_is_named_and_left_out_and_resuming_makes_it_again() {
     assert_eq!(bench.read("out/runs/1-1.damaged"), "stray\n");
 
     // As Git on Windows would check it out.
-    shell(&bench, r"sed -i 's/$/\r/' 1-0/*.csv 1-0/*.json*");
+    shell(&bench, r"sed -i 's/$/\r/' 1-0/*.csv 1-0/*.json* ../study.json");
+    bench.run("report out").expect(0);
+
+    // A plan that has changed would give its runs another's name.
+    shell(&bench, "sed -i s/sim:0ms/sim:9ms/ ../study.json");
+    for command in ["report out", "export out --format csv", "run study.toml -o out --resume"] {
+        bench.run(command).expect(2).says(&["study.json: it has changed", "restore the file"]);
+    }
+    shell(&bench, "sed -i s/sim:9ms/sim:0ms/ ../study.json");
     bench.run("report out").expect(0);
 }
 
@@ -82,4 +90,5 @@ fn a_study_that_is_still_running_is_reported_as_far_as_it_has_got() {
     study.child.kill().and_then(|()| study.child.wait()).unwrap();
     bench.run("report out").expect(4);
     assert_eq!(codes(&bench.cells("out")[1]), ["run-missing"]);
+    bench.run("export out --format csv").expect(0).says(&["cell 1: the run did not finish"]);
 }

@@ -128,7 +128,10 @@ fn another_device_or_sensor_under_the_same_name_is_refused() {
     std::fs::remove_dir_all(bench.path("out/runs/0-0")).unwrap();
 
     let begun = bench.read("out/study.json");
-    bench.write("out/study.json", begun.replace("8x/1x", "4x/1x"));
+    // As a release that read the sensor otherwise wrote it, with no hash.
+    let mut stored = bench.json("out/study.json");
+    stored.as_object_mut().unwrap().remove("checksum");
+    bench.write("out/study.json", stored.to_string().replace("8x/1x", "4x/1x"));
     bench.run(&resume).expect(2).says(&["has changed", "`meter/Rail.A` was INA219", "`averaging`"]);
     bench.run(&format!("{resume} --dry-run")).expect(2).says(&["1 cell, 1 run to make"]);
     bench.write("out/study.json", begun);

@@ -15,12 +15,13 @@ use wattrig_types::Fault;
 
 use crate::files::{replace_all, write_all};
 use crate::summary::Listing;
-use crate::{Analysis, Finding, Folder, FolderError};
+use crate::{Analysis, Cell, Finding, Folder, FolderError};
 
 /// Each file's name, and its text.
 type Files = Vec<(String, String)>;
 
 const STILL_RUNNING: &str = "the study is still running, so these are its results so far";
+const LOST_RUNS: [&str; 2] = [Finding::RUN_DAMAGED, Finding::RUN_MISSING];
 
 /// `<asset>_<HW>.csv` and `.json`, with a row for each run.
 pub(crate) fn write_data_set(analysis: &Analysis, to: &Path) -> Result<(), FolderError> {
@@ -41,12 +42,23 @@ impl<'a> Exporter<'a> {
         Ok(Self { folder, analysis: Analysis::read(folder)? })
     }
 
-    /// What every format is without: damaged runs, and runs that are yet to be made.
+    /// What every format is without: runs that are damaged, missing, or yet to be made.
     pub fn omissions(&self) -> Vec<String> {
-        let findings = self.analysis.cells.iter().flat_map(|analysed| &analysed.cell.findings);
-        let damaged = findings.filter(|finding| finding.code == Finding::RUN_DAMAGED);
-        let running = self.analysis.is_running.then_some(STILL_RUNNING.into());
-        damaged.map(|finding| finding.message.clone()).chain(running).collect()
+        let mut omissions = Vec::new();
+        for cell in self.cells() {
+            let lost = cell.findings.iter().filter(|finding| LOST_RUNS.contains(&finding.code));
+            omissions.extend(lost.map(|one| format!("cell {}: {}", cell.index, one.message)));
+        }
+        omissions.extend(self.analysis.is_running.then_some(STILL_RUNNING.into()));
+        omissions
+    }
+
+    pub fn has_a_damaged_run(&self) -> bool {
+        self.cells().flat_map(|cell| &cell.findings).any(|one| one.code == Finding::RUN_DAMAGED)
+    }
+
+    fn cells(&self) -> impl Iterator<Item = &Cell> {
+        self.analysis.cells.iter().map(|analysed| &analysed.cell)
     }
 
     /// The data set, with a row for each input of each cell.
