@@ -139,7 +139,7 @@ fn idling(steps: &Steps) -> Stick {
 
 /// The time since an idle phase began. `None` at any other time.
 fn idle_for(at: f64) -> Option<f64> {
-    IDLES.iter().find(|idle| (idle.0..idle.1).contains(&at)).map(|idle| at - idle.0)
+    IDLES.iter().find(|idle| (idle.0..=idle.1).contains(&at)).map(|idle| at - idle.0)
 }
 
 #[test]
