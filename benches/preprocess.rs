@@ -13,7 +13,7 @@ use support::{Bench, metric, usage};
 
 const ROUNDS: usize = 7;
 const IMAGES: usize = 50_000;
-const MOST_BYTES: f64 = 1e9;
+const MAX_BYTES: f64 = 1e9;
 const UINT8: &str = "element = 'uint8', shape = [1, 224, 224, 3]";
 const FLOAT: &str = "element = 'float32', shape = [1, 3, 224, 224]";
 /// As `opencv.py` knows them, with their data and their input.
@@ -30,7 +30,7 @@ fn main() -> ExitCode {
     let bench = Bench::new().with_data();
     bench.set("WATTRIG_IMAGE_CACHE_SIZE", "0");
     let is_fast = CASES.map(|case| time(&bench, case)).iter().all(|&ratio| ratio <= 1.0);
-    if is_fast & (memory(&bench) <= MOST_BYTES) { ExitCode::SUCCESS } else { ExitCode::FAILURE }
+    if is_fast & (memory(&bench) <= MAX_BYTES) { ExitCode::SUCCESS } else { ExitCode::FAILURE }
 }
 
 /// Links to a folder's photographs, over and over, with their list.

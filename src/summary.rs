@@ -1,7 +1,7 @@
 //! A folder's results, as the terminal shows them.
 
 use wattrig_results::summary::{
-    ALL_BARRED, Answer, DEVICE_COLUMNS, Listing, MOST_COLUMNS, SENSOR_COLUMNS, SIMULATED, Summary,
+    ALL_BARRED, Answer, DEVICE_COLUMNS, Listing, MAX_COLUMNS, SENSOR_COLUMNS, SIMULATED, Summary,
     answers, grouped, marked, paired_rows,
 };
 use wattrig_results::{Cell, Finding, Folder, Results, Severity};
@@ -30,7 +30,7 @@ pub fn print_summary(results: &Results, folder: &Folder) {
 
 /// With a row for each cell, and not a column.
 fn is_listed(results: &Results) -> bool {
-    results.cells.len() > MOST_COLUMNS || !results.varied.is_empty()
+    results.cells.len() > MAX_COLUMNS || !results.varied.is_empty()
 }
 
 fn print_listing(cells: &[&Cell], varied: &[String]) {

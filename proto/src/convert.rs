@@ -133,9 +133,9 @@ impl v1::OpenDevice {
         let clock =
             v1::CoralClock::try_from(self.clock).map_err(|_| WireError::Missing("clock"))?;
         Ok(Setup {
-            batch: count(self.batch, Setup::MOST_BATCH)?,
-            in_flight: count(self.in_flight, Setup::MOST_IN_FLIGHT)?,
-            threads: count(self.threads, Setup::MOST_THREADS)?,
+            batch: count(self.batch, Setup::MAX_BATCH)?,
+            in_flight: count(self.in_flight, Setup::MAX_IN_FLIGHT)?,
+            threads: count(self.threads, Setup::MAX_THREADS)?,
             clock: clock.try_into().ok(),
         })
     }

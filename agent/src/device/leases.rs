@@ -13,7 +13,7 @@ use wattrig_types::{Fault, TimeSpan};
 use super::machine::{MachineLease, Tenant};
 
 /// `sim:` takes any time, so there is no end to the devices whose uses could be counted.
-const MOST_REMEMBERED: usize = 4096;
+const MAX_REMEMBERED: usize = 4096;
 
 /// By each device's identity, since one stick may have several names.
 #[derive(Clone, Default)]
@@ -90,7 +90,7 @@ impl Leases {
             let help = "spread the devices over more agents";
             return Err(limits::refusal("open devices", limits::WORKERS, help));
         }
-        if uses.len() >= MOST_REMEMBERED && for_session {
+        if uses.len() >= MAX_REMEMBERED && for_session {
             uses.retain(|_, used| used.holder.is_some());
         }
         let used = uses.entry(identity.clone()).or_default();

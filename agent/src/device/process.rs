@@ -22,7 +22,7 @@ use crate::worker::protocol::SCRATCH;
 
 /// How much of what the runtime printed goes into a fault.
 const QUOTED_BYTES: u64 = 1000;
-const MOST_PRINTED_BYTES: u64 = 1 << 20;
+const MAX_PRINTED_BYTES: u64 = 1 << 20;
 /// How long a worker has to close its stick, or its program.
 const GRACE: Duration = Duration::from_secs(3);
 /// The `openvino` crate would look in these before `LD_LIBRARY_PATH`.
@@ -148,7 +148,7 @@ impl Process {
 
     /// A runtime that prints at every call would fill the disk in a night.
     pub fn limit_printed(&self) {
-        if self.printed.metadata().is_ok_and(|file| file.len() > MOST_PRINTED_BYTES) {
+        if self.printed.metadata().is_ok_and(|file| file.len() > MAX_PRINTED_BYTES) {
             drop(self.take_printed());
         }
     }

@@ -8,7 +8,7 @@ use tokio_stream::{Stream, StreamExt};
 use wattrig_proto::limits::QUEUE_BYTES;
 
 /// What any message counts as, so that their number is bounded too.
-const LEAST_BYTES: usize = 4096;
+const MIN_BYTES: usize = 4096;
 
 #[derive(Clone)]
 pub(super) struct Sender<T> {
@@ -27,7 +27,7 @@ impl<T> Sender<T> {
     /// the message is dropped.
     pub async fn send(&self, message: T, bytes: usize) {
         let room =
-            Arc::clone(&self.room).acquire_many_owned(bytes.clamp(LEAST_BYTES, QUEUE_BYTES) as u32);
+            Arc::clone(&self.room).acquire_many_owned(bytes.clamp(MIN_BYTES, QUEUE_BYTES) as u32);
         let _ = self.messages.send((message, room.await.expect("it is never closed")));
     }
 

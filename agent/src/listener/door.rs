@@ -20,10 +20,10 @@ use wattrig_types::Fault;
 use super::connection::{Connection, Io};
 
 /// A further one ends the oldest, so that strangers who say nothing cannot keep the owners out.
-const MOST_HANDSHAKES: usize = 64;
+const MAX_HANDSHAKES: usize = 64;
 const HANDSHAKE_TIME: Duration = Duration::from_secs(10);
 /// Those being told why they are refused. Any further are closed without a word.
-const MOST_TURNED_AWAY: usize = 32;
+const MAX_TURNED_AWAY: usize = 32;
 /// Out of files, say. That may pass.
 const RETRY_AFTER: Duration = Duration::from_millis(100);
 /// The first byte of a TLS handshake.
@@ -46,7 +46,7 @@ impl Door {
         Arc::new(Self {
             tls: tls.cloned(),
             places: Semaphore::new(limits::CONNECTIONS).into(),
-            places_outside: Semaphore::new(MOST_TURNED_AWAY).into(),
+            places_outside: Semaphore::new(MAX_TURNED_AWAY).into(),
             connections,
             last_logged: Mutex::default(),
         })
@@ -58,7 +58,7 @@ impl Door {
             match incoming.next().await.expect("a listener has no end") {
                 Ok(socket) => {
                     handshakes.retain(|task| !task.is_finished());
-                    if handshakes.len() == MOST_HANDSHAKES {
+                    if handshakes.len() == MAX_HANDSHAKES {
                         handshakes.pop_front().iter().for_each(JoinHandle::abort);
                     }
                     handshakes.push_back(tokio::spawn(Arc::clone(&self).meet(socket)));

@@ -17,7 +17,7 @@ const PERIOD: Duration = Duration::from_millis(50);
 /// The processor updates its counters about every millisecond.
 const AGE: Duration = Duration::from_millis(2);
 /// More than any zone draws.
-const MOST_POWER: Watts = Watts(2000.0);
+const MAX_POWER: Watts = Watts(2000.0);
 const WHOLE_PLATFORM: &str = "psys";
 
 pub(super) struct Rapl {
@@ -49,7 +49,7 @@ impl Sensor for Rapl {
         loop {
             let (poll, micro) = timed(clock, || sysfs::number(&folder.join("energy_uj")))?;
             // A fall is a wrap only if there was time to count that far. A suspend clears the counter.
-            let most = MOST_POWER * poll.end.since(asked);
+            let most = MAX_POWER * poll.end.since(asked);
             if micro < last && (micro + range - last) / 1e6 <= most.0 {
                 wrapped += range;
             }

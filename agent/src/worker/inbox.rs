@@ -19,7 +19,7 @@ use super::protocol::{Order, read_order};
 use super::replies::Outbox;
 
 /// What holding even an empty sample takes, or one of its tensors.
-const LEAST_BYTES: usize = 128;
+const MIN_BYTES: usize = 128;
 
 pub struct Inbox<'a> {
     orders: WorkerEnd,
@@ -106,7 +106,7 @@ impl<'a> Inbox<'a> {
                     files::weed(self.cache, load.samples.iter().map(|sample| &sample.sha256));
                 })?;
             let (bytes, sample) = (content.len(), v1::Sample::from_file(content)?);
-            self.loaded_bytes += bytes.max(LEAST_BYTES * sample.tensors.len().max(1)) as u64;
+            self.loaded_bytes += bytes.max(MIN_BYTES * sample.tensors.len().max(1)) as u64;
             if self.loaded_bytes > self.cache_bytes {
                 return Err(Fault::new(
                     format!(

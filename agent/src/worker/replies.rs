@@ -20,7 +20,7 @@ const PLAIN: u32 = u32::MAX;
 const LENGTH_BYTES: usize = size_of::<u32>();
 const PLAIN_BYTES: usize = LENGTH_BYTES + 4 * size_of::<u64>();
 /// Answers that have already come are sent on together, up to so many.
-const MOST_MERGED: usize = 1024;
+const MAX_MERGED: usize = 1024;
 
 pub(super) struct Outbox(pub Mutex<WorkerEnd>);
 
@@ -84,7 +84,7 @@ fn take_reply(unread: &mut BytesMut) -> io::Result<Option<(Reply, usize)>> {
         return Ok(None);
     };
     if length == PLAIN {
-        let records = unread.chunks_exact(PLAIN_BYTES).take(MOST_MERGED);
+        let records = unread.chunks_exact(PLAIN_BYTES).take(MAX_MERGED);
         let mut answers = Vec::with_capacity(records.len());
         answers.extend(records.map_while(plain));
         unread.advance(answers.len() * PLAIN_BYTES);

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use crate::pacing::{MOST_DRAWN_AHEAD, Pacing};
+use crate::pacing::{MAX_DRAWN_AHEAD, Pacing};
 use crate::picker::{Picker, Samples, padded_length};
 use crate::plan::Mode;
 use crate::scenario::Scenario;
@@ -175,7 +175,7 @@ impl Issuer {
     pub(crate) fn nominal_time(&self, query: u64, issued: u64) -> u128 {
         let (drawn, time) = match Pacing::new(&self.settings) {
             Pacing::Poisson(mut arrivals) => {
-                let drawn = query.min(issued.max(MOST_DRAWN_AHEAD));
+                let drawn = query.min(issued.max(MAX_DRAWN_AHEAD));
                 (drawn, arrivals.nth(drawn as usize).unwrap_or_default())
             }
             _ => (0, Duration::ZERO),

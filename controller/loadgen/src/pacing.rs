@@ -9,7 +9,7 @@ use crate::settings::Settings;
 use crate::time::{from_seconds, seconds};
 
 /// Drawing this many arrivals takes about a second. The original needs 10 GB to hold them.
-pub(crate) const MOST_DRAWN_AHEAD: u64 = 30_000_000;
+pub(crate) const MAX_DRAWN_AHEAD: u64 = 30_000_000;
 
 #[derive(Clone, Debug)]
 pub(crate) enum Pacing {
@@ -80,7 +80,7 @@ impl Arrivals {
     pub fn most_before(self, end: Duration) -> u64 {
         // Each gap loses under a nanosecond when it is truncated, and half of one on average.
         let mean = seconds(end) / (1.0 / self.per_second - 0.5e-9);
-        if mean > MOST_DRAWN_AHEAD as f64 {
+        if mean > MAX_DRAWN_AHEAD as f64 {
             return (mean + 10.0 * mean.sqrt()) as u64;
         }
         self.take_while(|&due| due < end).count() as u64

@@ -14,7 +14,7 @@ use crate::records::ProbeRow;
 
 /// The one assumption: two clocks run within 100 ppm of each other. Crystals do 5 to 30.
 /// The small excess is because distances here are measured on the clock that may be the slower.
-pub(crate) const MOST_DRIFT: f64 = 100.02e-6;
+pub(crate) const MAX_DRIFT: f64 = 100.02e-6;
 /// The estimate is a line through the tightest probe of each burst within this time of it.
 const FIT_REACH_NS: i64 = 5_000_000_000;
 /// Probes this close together are one burst.
@@ -153,7 +153,7 @@ impl Alignment {
         let grid = std::iter::successors(Some(start), |&at| (at < end).then(|| at + STEP));
         let worst = grid.map(|at| self.offset(at).1).max().unwrap_or_default();
         // Between two grid points the estimate and an edge can each move by the drift.
-        (self.offset(start.midpoint(end)).0, worst + STEP.mul_f64(MOST_DRIFT))
+        (self.offset(start.midpoint(end)).0, worst + STEP.mul_f64(MAX_DRIFT))
     }
 }
 
@@ -180,7 +180,7 @@ fn local_line(bursts: &[Tightest], at: i64) -> Point {
     }
     let spread = w * wxx - wx * wx;
     let slope = if spread > 0.0 { (w * wxy - wx * wy) / spread } else { 0.0 };
-    Point { at, offset: (wy - slope.clamp(-MOST_DRIFT, MOST_DRIFT) * wx) / w }
+    Point { at, offset: (wy - slope.clamp(-MAX_DRIFT, MAX_DRIFT) * wx) / w }
 }
 
 /// The lowest of some upper limits, each of which loosens with distance at the drift allowed.
@@ -210,7 +210,7 @@ impl Envelope {
 
 impl Point {
     fn limit_at(self, at: i64) -> f64 {
-        self.offset + MOST_DRIFT * (at - self.at).abs() as f64
+        self.offset + MAX_DRIFT * (at - self.at).abs() as f64
     }
 }
 

@@ -16,10 +16,10 @@ const LONGEST_BREAK: Duration = Duration::from_millis(40);
 const LAGS_NS: std::ops::Range<i64> = -500_000_000..1_500_000_000;
 const LAG_STEPS_NS: [i64; 3] = [10_000_000, 500_000, 25_000];
 /// Over 16 pulses and their pauses, chance gives this about once in 10,000 sensors.
-const LEAST_CORRELATION: f64 = 0.7;
-const LEAST_RISE: f64 = 0.02;
+const MIN_CORRELATION: f64 = 0.7;
+const MIN_RISE: f64 = 0.02;
 /// Sticks on one supply see each other a little.
-const LEAST_OF_STRONGEST: f64 = 0.1;
+const MIN_OF_STRONGEST: f64 = 0.1;
 
 /// What a sensor that answers showed.
 #[derive(Clone, Debug, Serialize)]
@@ -47,7 +47,7 @@ pub fn answers(pass: &Pass, device: &DeviceRecord, sensors: &[SensorRecord]) -> 
     };
     let mut answers: Vec<Answer> = sensors.iter().filter_map(answer).collect();
     let own = answers.iter().filter(|answer| answer.scope == Scope::Device);
-    let floor = LEAST_OF_STRONGEST * own.map(|answer| answer.rise_w.abs()).fold(0.0, f64::max);
+    let floor = MIN_OF_STRONGEST * own.map(|answer| answer.rise_w.abs()).fold(0.0, f64::max);
     answers.retain(|answer| answer.scope == Scope::Host || answer.rise_w.abs() >= floor);
     answers
 }
@@ -96,6 +96,6 @@ fn contrast(pulses: &[Span], lag_ns: i64, trace: &Trace) -> Option<(f64, f64)> {
         .chain(idle.iter().map(|watts| (0.0, watts.abs())));
     let correlation = correlation(&marked.collect::<Vec<_>>())?;
     let (busy, idle) = (mean(busy)?, mean(idle)?);
-    let clear = correlation >= LEAST_CORRELATION && (busy - idle).abs() >= LEAST_RISE * idle.abs();
+    let clear = correlation >= MIN_CORRELATION && (busy - idle).abs() >= MIN_RISE * idle.abs();
     clear.then_some((busy - idle, correlation))
 }

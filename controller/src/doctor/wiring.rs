@@ -17,7 +17,7 @@ use crate::{Agenda, Cell, Lab, Load, ModelSource, Params, Progress, Shelf};
 
 /// A stick's power follows its calls within a few milliseconds, and a reading is placed to within
 /// a period. A lag beyond both is the sensor's own.
-const MOST_LAG: Duration = Duration::from_millis(25);
+const MAX_LAG: Duration = Duration::from_millis(25);
 
 impl Checkup {
     /// Each device runs the first of `models` that it can, or else a built-in one.
@@ -153,7 +153,7 @@ fn flaw(Answer { sensor, rise_w, lag_ns, .. }: &Answer, watched: &[&SensorCheck]
     if *rise_w < 0.0 {
         return Some(backwards(sensor));
     }
-    (lag_ns.abs() > period_ns + wattrig_types::nanos(MOST_LAG)).then(|| {
+    (lag_ns.abs() > period_ns + wattrig_types::nanos(MAX_LAG)).then(|| {
         let way = if *lag_ns < 0 { "early" } else { "late" };
         Fault::new(
             format!("`{sensor}` shows the power {} {way}", time(lag_ns.abs() as f64)),

@@ -14,7 +14,7 @@ const MESSAGE_BYTES: usize = 64 << 10;
 /// What a task that names a sample counts as, and the least for one that carries it. The window
 /// then holds 16,384 of the first: enough for a device that answers at once to outlast a time slice.
 const LOADED_BYTES: usize = 256;
-const LEAST_INLINE_BYTES: usize = 1024;
+const MIN_INLINE_BYTES: usize = 1024;
 
 /// For one of a cell's variants.
 pub(crate) enum Inputs {
@@ -52,7 +52,7 @@ impl Inputs {
     fn fitting(&self, bytes: usize) -> usize {
         match self {
             Self::Preloaded => bytes / LOADED_BYTES,
-            Self::Inline { bytes_each, .. } => bytes / LEAST_INLINE_BYTES.max(*bytes_each),
+            Self::Inline { bytes_each, .. } => bytes / MIN_INLINE_BYTES.max(*bytes_each),
         }
     }
 }

@@ -27,9 +27,9 @@ use crate::{Cell, Progress};
 /// How often progress is reported and silent devices are looked for.
 const TICK: Duration = Duration::from_millis(200);
 /// After this many overdue queries, answers get a turn.
-const MOST_ISSUED_AT_ONCE: usize = 1024;
+const MAX_ISSUED_AT_ONCE: usize = 1024;
 /// A Server run this far behind is hopeless, and would go on to fill the memory.
-const MOST_OPEN_QUERIES: usize = 100_000;
+const MAX_OPEN_QUERIES: usize = 100_000;
 
 pub(crate) struct Driver {
     pub session: Session,
@@ -189,7 +189,7 @@ impl Driver {
     /// Sends all that is due, and returns the load's first step that is not to issue.
     fn issue(&mut self, drive: &mut Drive, now: impl Fn() -> Duration) -> Step {
         let mut next = Step::WakeAt(Duration::ZERO);
-        for _ in 0..MOST_ISSUED_AT_ONCE {
+        for _ in 0..MAX_ISSUED_AT_ONCE {
             match drive.load.poll(now()) {
                 Step::Issue(job) => {
                     drive.issued += job.samples.len() as u64;
@@ -202,8 +202,8 @@ impl Driver {
                 }
             }
         }
-        if self.dispatcher.open_queries() > MOST_OPEN_QUERIES {
-            let message = format!("the target has fallen {MOST_OPEN_QUERIES} queries behind");
+        if self.dispatcher.open_queries() > MAX_OPEN_QUERIES {
+            let message = format!("the target has fallen {MAX_OPEN_QUERIES} queries behind");
             return Step::GiveUp(Fault::new(
                 message,
                 "lower `target_qps`; --mode peak finds what it can take",

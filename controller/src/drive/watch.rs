@@ -11,7 +11,7 @@ use crate::target::{Device, Target};
 /// An early riser is awake for this share of a wait on either side of its end, and so for a tenth
 /// of the time at most.
 const SHARE: u32 = 20;
-const MOST_EARLY: Duration = Duration::from_micros(150);
+const MAX_EARLY: Duration = Duration::from_micros(150);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Habit {
@@ -56,7 +56,7 @@ impl Habit {
         answer: Option<Range<Duration>>,
     ) -> Watch {
         let margin =
-            |wait: &Range<Duration>| (wait.end.saturating_sub(wait.start) / SHARE).min(MOST_EARLY);
+            |wait: &Range<Duration>| (wait.end.saturating_sub(wait.start) / SHARE).min(MAX_EARLY);
         match self {
             Self::Sleepy => Watch::Sleep(query.map(|wait| wait.end)),
             Self::Polling => Watch::Poll,

@@ -7,7 +7,7 @@ use serde::Serialize;
 use wattrig_results::records::{BoxOrder, Numbering};
 use wattrig_types::Fault;
 
-use super::{MOST_SAMPLES, choice, lossily, number};
+use super::{MAX_SAMPLES, choice, lossily, number};
 use crate::data::{BinContent, ChannelOrder, Combine, InputShapes, Interpolation, Preset, Resize};
 
 pub(crate) const VALUE_INDEX: &str = "value_index.";
@@ -95,7 +95,7 @@ impl DataKeys {
             "relative_tolerance" => self.relative_tolerance = Some(number(value, 0.0..=1.0)?),
             _ if key.starts_with(VALUE_INDEX) || key.starts_with(BATCH_SIZE) => {
                 let least = usize::from(key.starts_with(BATCH_SIZE));
-                self.windows.insert(key.into(), number(value, least..=MOST_SAMPLES)?);
+                self.windows.insert(key.into(), number(value, least..=MAX_SAMPLES)?);
             }
             _ => return Ok(false),
         }

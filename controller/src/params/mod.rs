@@ -104,11 +104,11 @@ pub(crate) const FILES_PREFIX: &str = "files.";
 const PRESET: &str = "mlperf-v6.1";
 const LOADGEN_PREFIX: &str = "loadgen.";
 
-pub(crate) const MOST_SAMPLES: usize = 10_000_000;
-const MOST_RETRIES: usize = 100;
-const MOST_SUBSETS: usize = 1000;
+pub(crate) const MAX_SAMPLES: usize = 10_000_000;
+const MAX_RETRIES: usize = 100;
+const MAX_SUBSETS: usize = 1000;
 /// JSON readers round whole numbers not far above this.
-const MOST_MULTIPLY_ADDS: u64 = 1_000_000_000_000_000;
+const MAX_MULTIPLY_ADDS: u64 = 1_000_000_000_000_000;
 /// The least time for which the devices are kept busy on each side of the first idle phase.
 pub(crate) const PULSE: Duration = Duration::from_millis(250);
 pub(crate) const RATES: RangeInclusive<f64> = 0.001..=1e8;
@@ -233,23 +233,23 @@ impl Params {
             "repeats" => self.repeats = count(10_000)?,
             "cooldown" => self.cooldown = span()?,
             "data" => self.data = Some(value.into()),
-            "samples" => self.samples = Some(count(MOST_SAMPLES)?),
-            "performance_samples" => self.performance_samples = count(MOST_SAMPLES)?,
+            "samples" => self.samples = Some(count(MAX_SAMPLES)?),
+            "performance_samples" => self.performance_samples = count(MAX_SAMPLES)?,
             "delivery" => self.delivery = choice(value, &DELIVERIES)?,
             // LoadGen's own booleans take these too.
             "polling" if matches!(value, "0" | "1") => self.polling = value == "1",
             "polling" => self.polling = choice(value, &[("true", true), ("false", false)])?,
-            "batch" => self.setup.batch = count(Setup::MOST_BATCH)?,
-            "in_flight" => self.setup.in_flight = count(Setup::MOST_IN_FLIGHT)?,
-            "threads" => self.setup.threads = count(Setup::MOST_THREADS)?,
+            "batch" => self.setup.batch = count(Setup::MAX_BATCH)?,
+            "in_flight" => self.setup.in_flight = count(Setup::MAX_IN_FLIGHT)?,
+            "threads" => self.setup.threads = count(Setup::MAX_THREADS)?,
             "clock" => self.setup.clock = Some(choice(value, &CLOCKS)?),
             "multiply_adds" => {
-                self.multiply_adds = Some(number(&ungrouped(value), 1..=MOST_MULTIPLY_ADDS)?)
+                self.multiply_adds = Some(number(&ungrouped(value), 1..=MAX_MULTIPLY_ADDS)?)
             }
-            "samples_per_query" => self.samples_per_query = Some(count(MOST_SAMPLES)?),
+            "samples_per_query" => self.samples_per_query = Some(count(MAX_SAMPLES)?),
             "target_qps" => self.target_qps = Some(number(value, RATES)?),
             "latency_bound" => self.latency_bound = Some(some_time()?),
-            "subsets" => self.subsets = Some(number(value, 2..=MOST_SUBSETS)?),
+            "subsets" => self.subsets = Some(number(value, 2..=MAX_SUBSETS)?),
             "answers_from" | "reference" if value.is_empty() || value.contains(',') => {
                 return Err("name one device, such as tflite".into());
             }
@@ -259,7 +259,7 @@ impl Params {
             "warmup" => self.warmup = span()?,
             "idle" => self.idle = some_time()?,
             "timeout" => self.timeout = some_time()?,
-            "retries" => self.retries = number(value, 0..=MOST_RETRIES)?,
+            "retries" => self.retries = number(value, 0..=MAX_RETRIES)?,
             "recovery" => self.recovery = span()?,
             "preset" if value == PRESET => self.preset = Some(PRESET),
             "preset" => return Err(one_of(value, [PRESET])),

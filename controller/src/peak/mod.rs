@@ -12,7 +12,7 @@ use wattrig_types::Fault;
 use wattrig_types::text::to_digits;
 
 use crate::attempt::{Attempts, Made};
-use crate::params::{MOST_SAMPLES, RATES};
+use crate::params::{MAX_SAMPLES, RATES};
 use crate::progress::Update;
 use crate::run::{Purpose, server_rate};
 
@@ -52,7 +52,7 @@ pub(crate) async fn find(attempts: &mut Attempts<'_>) -> Result<Option<()>, Faul
         let load = attempts.carried.load.expect("a run that was timed had a load");
         let unloaded_rate = attempts.carried.warm_up_rate;
         let search = search.get_or_insert_with(|| match streams {
-            true => Search::new(1.0..=MOST_SAMPLES as f64, true),
+            true => Search::new(1.0..=MAX_SAMPLES as f64, true),
             false => {
                 let lightest = to_digits(unloaded_rate * LIGHTEST_SERVER_LOAD, 2).min(load);
                 Search::new(lightest.max(*RATES.start())..=RATES.end().max(load), false)

@@ -9,7 +9,7 @@ use wattrig_types::Fault;
 use wattrig_types::text::{unseen_character, without_bom};
 
 /// MLPerf's own, for all its models, has 8 kB.
-const MOST_BYTES: u64 = 1 << 20;
+const MAX_BYTES: u64 = 1 << 20;
 const LONGEST_QUOTE: usize = 80;
 
 pub(super) struct ConfFile(ConfRecord);
@@ -21,7 +21,7 @@ impl ConfFile {
     pub fn read(path: &Path) -> Result<Self, Fault> {
         let (name, mut bytes) = (path.display().to_string(), Vec::new());
         let read = wattrig_types::files::open(path)
-            .and_then(|file| file.take(MOST_BYTES + 1).read_to_end(&mut bytes));
+            .and_then(|file| file.take(MAX_BYTES + 1).read_to_end(&mut bytes));
         read.map_err(|error| {
             Fault::caused(
                 format!("cannot read {name}"),
@@ -29,7 +29,7 @@ impl ConfFile {
                 "check the path, and that you may read it",
             )
         })?;
-        if bytes.contains(&0) || bytes.len() as u64 > MOST_BYTES {
+        if bytes.contains(&0) || bytes.len() as u64 > MAX_BYTES {
             let help = "save it as UTF-8, with a `model.scenario.key = value` on each line";
             return Err(Fault::new(format!("{name} is not a short file of plain text"), help));
         }

@@ -15,7 +15,7 @@ use crate::recorder::{Recorder, Records};
 
 /// Rows go to the writer this many at a time, so that it seldom has to be woken.
 const ROWS_PER_BATCH: usize = 256;
-const MOST_FAILURES_EXPLAINED: usize = 10;
+const MAX_FAILURES_EXPLAINED: usize = 10;
 
 pub(super) struct Ledger<'a> {
     cell: &'a Cell,
@@ -53,7 +53,7 @@ impl<'a> Ledger<'a> {
         let status = if answer.failure.is_some() { Status::Failed } else { Status::Ok };
         if let Some(fault) = answer.failure {
             self.failures += 1;
-            if self.failures <= MOST_FAILURES_EXPLAINED {
+            if self.failures <= MAX_FAILURES_EXPLAINED {
                 let (at_ns, device, sample) = (
                     start + completed,
                     self.cell.target.devices[ticket.device].name.clone(),

@@ -19,7 +19,7 @@ const MODELS: &str = "models";
 const SWEEP: &str = "sweep";
 const SHUFFLE: &str = "shuffle";
 const FILE: &str = "file";
-const MOST_BYTES: u64 = 4 << 20;
+const MAX_BYTES: u64 = 4 << 20;
 
 #[derive(Default)]
 pub(super) struct StudyFile {
@@ -63,13 +63,13 @@ impl StudyFile {
     pub fn read(path: &Path) -> Result<Self, Fault> {
         let (name, mut bytes) = (path.display(), Vec::new());
         let read = wattrig_types::files::open(path)
-            .and_then(|file| file.take(MOST_BYTES + 1).read_to_end(&mut bytes));
+            .and_then(|file| file.take(MAX_BYTES + 1).read_to_end(&mut bytes));
         read.map_err(|error| {
             let help = "give the path of a TOML file, such as examples/paper-simulated.toml";
             Fault::caused(format!("cannot read the study {name}"), &error, help)
         })?;
-        if bytes.len() as u64 > MOST_BYTES {
-            let message = format!("{name} is over {} MiB", MOST_BYTES >> 20);
+        if bytes.len() as u64 > MAX_BYTES {
+            let message = format!("{name} is over {} MiB", MAX_BYTES >> 20);
             return Err(Fault::new(message, "give a study file, as in docs/studies.md"));
         }
         Self::parse(path, &decode(path, &bytes)?)

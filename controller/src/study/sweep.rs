@@ -11,7 +11,7 @@ use super::{Point, Study, Subject};
 use crate::Params;
 use crate::install::model_names;
 
-const MOST_CELLS: u128 = 100_000;
+const MAX_CELLS: u128 = 100_000;
 
 /// One of a setting's values, by its place among them.
 type Choice<'a> = (&'a Setting, usize);
@@ -92,7 +92,7 @@ impl StudyFile {
             return Err(Fault::new(format!("{name} has a sweep with no model"), help));
         }
         let cells = grids.iter().map(|axes| size(axes)).fold(0, u128::saturating_add);
-        if cells <= MOST_CELLS {
+        if cells <= MAX_CELLS {
             return Ok(());
         }
         let largest = grids.iter().max_by_key(|axes| size(axes)).expect("there is a sweep");
@@ -100,7 +100,7 @@ impl StudyFile {
         let lists: Vec<_> =
             lists.map(|axis| format!("{} `{}`", axis.values.len(), axis.key)).collect();
         Err(Fault::new(
-            format!("{name} has {cells} cells, and a study may have {MOST_CELLS}"),
+            format!("{name} has {cells} cells, and a study may have {MAX_CELLS}"),
             format!("a sweep takes every combination, here {}: shorten a list", lists.join(" by ")),
         ))
     }

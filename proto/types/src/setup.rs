@@ -39,9 +39,9 @@ impl Default for Setup {
 }
 
 impl Setup {
-    pub const MOST_BATCH: usize = 65_536;
-    pub const MOST_IN_FLIGHT: usize = 64;
-    pub const MOST_THREADS: usize = 1024;
+    pub const MAX_BATCH: usize = 65_536;
+    pub const MAX_IN_FLIGHT: usize = 64;
+    pub const MAX_THREADS: usize = 1024;
 
     /// The settings that are not at their defaults.
     pub fn varied(self) -> impl Iterator<Item = Setting> {

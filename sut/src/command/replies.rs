@@ -8,7 +8,7 @@ use super::message::{Layout, Reply};
 
 const LONGEST_LINE: u64 = 1 << 20;
 /// With its envelope, an answer must fit in a message of 256 MiB.
-const MOST_OUTPUT_BYTES: usize = 255 << 20;
+const MAX_OUTPUT_BYTES: usize = 255 << 20;
 /// Room for more than this is made only as the bytes come.
 const TRUSTED_BYTES: usize = 8 << 20;
 const QUOTED_CHARACTERS: usize = 80;
@@ -48,7 +48,7 @@ fn line(pipe: &mut impl BufRead) -> Result<Reply, NoReply> {
 }
 
 fn tensors(pipe: &mut impl BufRead, layouts: &[Layout]) -> Result<Vec<Tensor>, NoReply> {
-    let mut room = MOST_OUTPUT_BYTES;
+    let mut room = MAX_OUTPUT_BYTES;
     let read = |Layout { element, shape }: &Layout| {
         let Some(size) = element.bytes_for(shape).filter(|&size| size <= room) else {
             return Err(NoReply::Breach(format!("its outputs are over 255 MiB, at {shape:?}")));

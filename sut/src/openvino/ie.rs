@@ -16,7 +16,7 @@ pub const MARK: &str = "ie_core_create";
 
 /// `WaitMode::RESULT_READY`
 const UNTIL_READY: i64 = -1;
-const MOST_DIMENSIONS: usize = 8;
+const MAX_DIMENSIONS: usize = 8;
 
 type Result<T> = std::result::Result<T, Error>;
 
@@ -227,7 +227,7 @@ fn precision(element: ElementType) -> Result<precision_e> {
 }
 
 fn dimensions(shape: &[usize]) -> Result<dimensions_t> {
-    let mut dims = [0; MOST_DIMENSIONS];
+    let mut dims = [0; MAX_DIMENSIONS];
     dims.get_mut(..shape.len()).ok_or(Error::OutOfBounds)?.copy_from_slice(shape);
     Ok(dimensions_t { ranks: shape.len(), dims })
 }

@@ -17,7 +17,7 @@ use super::{Feed, Sensor};
 
 const HELP: &str = "docs/sensors.md gives the form of a trace";
 /// Rows that are closer than this are sent together.
-const LEAST_SLEEP: Duration = Duration::from_millis(5);
+const MIN_SLEEP: Duration = Duration::from_millis(5);
 const LONGEST_STEP_SECONDS: f64 = 3600.0;
 const SHORTEST_STEP_SECONDS: f64 = 1e-6;
 
@@ -103,7 +103,7 @@ impl Sensor for Replay {
             for &(length, value) in &self.steps {
                 let end = start + length;
                 if end > clock.now() {
-                    std::thread::sleep(end.since(clock.now()).max(LEAST_SLEEP));
+                    std::thread::sleep(end.since(clock.now()).max(MIN_SLEEP));
                 }
                 feed.push(v1::Reading { start_ns: start.nanos(), end_ns: end.nanos(), ..value });
                 start = end;

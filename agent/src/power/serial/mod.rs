@@ -19,7 +19,7 @@ use super::{Feed, Sensor, port};
 const READ_WAIT: Duration = Duration::from_millis(250);
 /// Opening the port restarts most boards, so this must outlast their boot.
 const SILENCE_LIMIT: Duration = Duration::from_secs(3);
-const MOST_BAD_IN_A_ROW: u32 = 10;
+const MAX_BAD_IN_A_ROW: u32 = 10;
 /// Until the lines have shown their own.
 const LIKELY_PERIOD: Duration = Duration::from_millis(10);
 
@@ -76,8 +76,7 @@ impl Sensor for Serial {
                 }
             }
             // A board's boot messages come before any reading, and are no fault.
-            if arrived.since(heard) > SILENCE_LIMIT
-                || (period.is_some() && bad >= MOST_BAD_IN_A_ROW)
+            if arrived.since(heard) > SILENCE_LIMIT || (period.is_some() && bad >= MAX_BAD_IN_A_ROW)
             {
                 feed.fail(self.unheard(first_bad.as_deref()));
             }

@@ -44,7 +44,7 @@ use wattrig_types::Fault;
 use crate::folder::{ACCURACY, REFERENCE};
 use crate::metrics::{Name, over_runs};
 use crate::records::{CellRecord, Event, RunRecord, StudyRecord};
-use crate::report::{Latencies, MOST_DRAWN, Timeline};
+use crate::report::{Latencies, MAX_DRAWN, Timeline};
 use crate::results::{Cell, Finding, Run, SensorShare, Severity};
 use crate::statistics::mean;
 use crate::summary::{counted, findings_once};
@@ -107,7 +107,7 @@ pub(crate) fn cell(
         };
         if let Some(Performance { pass, usage, basis }) = performance {
             usages.push(usage);
-            if let (Depth::Report { marks }, None, ..MOST_DRAWN) = (depth, &timeline, cell.index) {
+            if let (Depth::Report { marks }, None, ..MAX_DRAWN) = (depth, &timeline, cell.index) {
                 timeline = Some(Timeline::new(&run, &record, &pass, &basis.traces, marks));
                 latency = run.value(Name::LatencyP50Ns).map(|_| Latencies::new(&pass));
             }

@@ -13,7 +13,7 @@ use crate::records::RunRecord;
 use crate::statistics::Ranked;
 
 /// With fewer, their median says little.
-const LEAST_LONE_QUERIES: usize = 10;
+const MIN_LONE_QUERIES: usize = 10;
 /// A run may be told to be up to this many times longer.
 const LONGER_BY: [u64; 4] = [2, 4, 8, 16];
 
@@ -182,7 +182,7 @@ fn unloaded_latency(judged: &Judged) -> Option<Duration> {
         is_lone
     });
     let lone: Ranked = lone.map(|query| nanos(query.latency())).collect();
-    if lone.count() < LEAST_LONE_QUERIES { judged.latencies().min() } else { at(&lone, 0.5) }
+    if lone.count() < MIN_LONE_QUERIES { judged.latencies().min() } else { at(&lone, 0.5) }
 }
 
 fn at(latencies: &Ranked, share: f64) -> Option<Duration> {

@@ -11,13 +11,13 @@ use crate::statistics::quantile;
 use crate::summary::time;
 
 /// A change under this share is not worth a finding, however clear it is.
-const LEAST_CHANGE: f64 = 0.05;
+const MIN_CHANGE: f64 = 0.05;
 /// Nor is a drift under this, which a timer's wake-ups alone can give.
-const LEAST_DRIFT_NS: f64 = 50_000.0;
-const LEAST_CALLS: usize = 100;
+const MIN_DRIFT_NS: f64 = 50_000.0;
+const MIN_CALLS: usize = 100;
 /// Iglewicz and Hoaglin's rule: 3.5 standard deviations, as the median deviation estimates them.
 const OUTLYING_DEVIATIONS: f64 = 3.5 / 0.6745;
-const LEAST_RUNS: usize = 4;
+const MIN_RUNS: usize = 4;
 /// With fewer queries, the slowest lies below the percentile more than one time in twenty.
 const QUERIES_NEEDED: [(Name, &str, usize); 3] = [
     (Name::LatencyP50Ns, "p50", 5),
@@ -61,14 +61,14 @@ fn help_for_slowing(device: &DeviceRecord) -> &'static str {
 
 /// The medians of the first and last fifth, if their middle halves do not even meet.
 fn drifted(calls: impl ExactSizeIterator<Item = f64> + Clone) -> Option<(f64, f64)> {
-    let fifth = (calls.len() >= LEAST_CALLS).then_some(calls.len() / 5)?;
+    let fifth = (calls.len() >= MIN_CALLS).then_some(calls.len() / 5)?;
     let quartiles = |start: usize| {
         let part = calls.clone().skip(start).take(fifth);
         [0.25, 0.5, 0.75].map(|share| quantile(part.clone(), share).unwrap_or_default())
     };
     let (first, last) = (quartiles(0), quartiles(calls.len() - fifth));
     let is_clear = first[2] < last[0] || last[2] < first[0];
-    let matters = (last[1] - first[1]).abs() > LEAST_DRIFT_NS.max(LEAST_CHANGE * first[1]);
+    let matters = (last[1] - first[1]).abs() > MIN_DRIFT_NS.max(MIN_CHANGE * first[1]);
     (is_clear && matters).then_some((first[1], last[1]))
 }
 
@@ -103,10 +103,10 @@ fn outlier(values: &[f64]) -> Option<(usize, f64)> {
         let upper = -quantile(values.iter().map(|value| -value), 0.5)?;
         Some(quantile(values, 0.5)?.midpoint(upper))
     };
-    let middle = median(values.into()).filter(|_| values.len() >= LEAST_RUNS)?;
+    let middle = median(values.into()).filter(|_| values.len() >= MIN_RUNS)?;
     let distances: Vec<f64> = values.iter().map(|value| (value - middle).abs()).collect();
     let (place, &farthest) = distances.iter().enumerate().max_by(|a, b| a.1.total_cmp(b.1))?;
-    let limit = (OUTLYING_DEVIATIONS * median(distances.clone())?).max(LEAST_CHANGE * middle);
+    let limit = (OUTLYING_DEVIATIONS * median(distances.clone())?).max(MIN_CHANGE * middle);
     (farthest > limit).then(|| (place, values[place] / middle - 1.0))
 }
 

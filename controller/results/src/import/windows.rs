@@ -11,8 +11,8 @@ pub(super) const RESULTS: &str = "results.txt";
 pub(super) const MEDIAN: &str = "Median energy cost is";
 
 /// The runners' rule for a valid score.
-const LEAST_SECONDS: f64 = 10.0;
-const LEAST_INFERENCES: u64 = 10;
+const MIN_SECONDS: f64 = 10.0;
+const MIN_INFERENCES: u64 = 10;
 /// The runners print their score to three or four decimals of a microjoule.
 const AGREEMENT: f64 = 0.002;
 
@@ -48,7 +48,7 @@ pub(super) fn findings(source: Source, runs: &[Run], results: &str) -> Vec<Findi
 
 fn too_short(source: Source, runs: &[Run]) -> Option<Finding> {
     let run = runs.iter().find(|run| {
-        seconds(run) < LEAST_SECONDS || (1..LEAST_INFERENCES).contains(&(run.samples as u64))
+        seconds(run) < MIN_SECONDS || (1..MIN_INFERENCES).contains(&(run.samples as u64))
     })?;
     let content = format!("{} inferences in {:.2} s", run.samples, seconds(run));
     Some(Finding::warning(
@@ -56,7 +56,7 @@ fn too_short(source: Source, runs: &[Run]) -> Option<Finding> {
         &[Name::ThroughputPerS, Name::PowerAvgW, Name::EnergyPerSampleJ],
         format!("a window holds {content}, which is no valid {source} score"),
         format!(
-            "run the session again, with {LEAST_INFERENCES} inferences and {LEAST_SECONDS} s or more in each window"
+            "run the session again, with {MIN_INFERENCES} inferences and {MIN_SECONDS} s or more in each window"
         ),
     ))
 }

@@ -11,7 +11,7 @@ use crate::results::{Cell, Run};
 use crate::{HEALTH_COLUMNS, summary};
 
 /// results.json has them all.
-const MOST_HEALTH_ROWS: usize = 32;
+const MAX_HEALTH_ROWS: usize = 32;
 
 pub(super) fn section(
     analysed: &AnalysedCell,
@@ -70,7 +70,7 @@ fn health(cell: &Cell) -> Markup {
                 table.figures {
                     thead { tr { th scope="col" { "run" } @for title in HEALTH_COLUMNS { th scope="col" { (title) } } } }
                     tbody {
-                        @for (repeat, row) in rows.take(MOST_HEALTH_ROWS) {
+                        @for (repeat, row) in rows.take(MAX_HEALTH_ROWS) {
                             tr { td { (cell.index) "-" (repeat) } @for entry in row { td { (entry) } } }
                         }
                     }

@@ -9,7 +9,7 @@ use crate::results::Cell;
 use crate::summary::time;
 use crate::{Analysis, distinct};
 
-const MOST_ENTRIES: usize = 500;
+const MAX_ENTRIES: usize = 500;
 
 /// What all the cells have in common is said once.
 pub(super) fn method(analysis: &Analysis) -> Markup {
@@ -23,7 +23,7 @@ pub(super) fn method(analysis: &Analysis) -> Markup {
         results.iter().filter_map(|cell| cell.value(Name::AlignmentBoundNs)).reduce(f64::max);
     html! {
         dl {
-            @for (_, term, text) in entries.iter().take(MOST_ENTRIES) { dt { (term) } dd { (PreEscaped(text)) } }
+            @for (_, term, text) in entries.iter().take(MAX_ENTRIES) { dt { (term) } dd { (PreEscaped(text)) } }
             @if let Some(seed) = analysis.study.shuffle_seed {
                 dt { "order" } dd { "a run of each cell in each round, shuffled with the seed " (seed.0) }
             }

@@ -22,13 +22,13 @@ pub(crate) use timeline::Timeline;
 use wattrig_types::escape::visible;
 
 use crate::results::{Cell, Finding, Severity};
-use crate::summary::{MOST_COLUMNS, counted};
+use crate::summary::{MAX_COLUMNS, counted};
 use crate::{Analysis, Folder, FolderError, files};
 
 /// Later cells have no timeline.
-pub(crate) const MOST_DRAWN: usize = 500;
+pub(crate) const MAX_DRAWN: usize = 500;
 /// The cells' own parts of the page stop here, which keeps the whole under 5 MB.
-const MOST_CELL_BYTES: usize = 3_000_000;
+const MAX_CELL_BYTES: usize = 3_000_000;
 
 /// How many queries, and how many readings, a timeline may draw one by one.
 pub(crate) fn marks_for(cells: usize) -> usize {
@@ -89,10 +89,10 @@ fn page(analysis: &Analysis, gallery: &mut Gallery) -> Markup {
 
 fn cell_sections(analysis: &Analysis, gallery: &mut Gallery) -> Markup {
     let (mut text, mut shown, count) = (String::new(), 0, analysis.cells.len());
-    for (number, analysed) in analysis.cells.iter().enumerate().take(MOST_DRAWN) {
-        let open = number == 0 || count <= MOST_COLUMNS;
+    for (number, analysed) in analysis.cells.iter().enumerate().take(MAX_DRAWN) {
+        let open = number == 0 || count <= MAX_COLUMNS;
         let section = cell::section(analysed, &analysis.study.varied, open, gallery).into_string();
-        if shown == number && text.len() + section.len() <= MOST_CELL_BYTES {
+        if shown == number && text.len() + section.len() <= MAX_CELL_BYTES {
             text.push_str(&section);
             shown += 1;
         }
@@ -100,7 +100,7 @@ fn cell_sections(analysis: &Analysis, gallery: &mut Gallery) -> Markup {
     html! {
         (PreEscaped(text))
         @if shown < count {
-            p.note { "To keep this page small, it leaves out the cells from " (shown) " on. The folder " code { (gallery::FOLDER) } " has the figures of the first " (count.min(MOST_DRAWN)) "." }
+            p.note { "To keep this page small, it leaves out the cells from " (shown) " on. The folder " code { (gallery::FOLDER) } " has the figures of the first " (count.min(MAX_DRAWN)) "." }
         }
     }
 }

@@ -5,10 +5,10 @@ use maud::{Markup, html};
 use super::{finding, prose, simulated_tag, tags};
 use crate::results::{Cell, Severity};
 use crate::summary::{
-    ALL_BARRED, Answer, Listing, MOST_COLUMNS, ModelAnswers, QUESTIONS, Summary, answers, grouped,
+    ALL_BARRED, Answer, Listing, MAX_COLUMNS, ModelAnswers, QUESTIONS, Summary, answers, grouped,
 };
 
-const MOST_ROWS: usize = 1000;
+const MAX_ROWS: usize = 1000;
 
 pub(super) fn answer(cells: &[&Cell], varied: &[String]) -> Markup {
     let answers = answers(cells);
@@ -16,7 +16,7 @@ pub(super) fn answer(cells: &[&Cell], varied: &[String]) -> Markup {
     let (invalid, warnings): (Vec<_>, Vec<_>) =
         findings.iter().partition(|one| one.finding.severity == Severity::Invalid);
     html! {
-        @for model in answers.iter().take(MOST_ROWS) {
+        @for model in answers.iter().take(MAX_ROWS) {
             h3 { (model.model) @if model.simulated { " " (simulated_tag()) } }
             div.cards { @for question in QUESTIONS { (cards(model, question, varied)) } }
         }
@@ -68,7 +68,7 @@ fn contender(cell: &Cell, varied: &[String]) -> Markup {
 }
 
 pub(super) fn table(cells: &[&Cell], varied: &[String]) -> Markup {
-    if cells.len() <= MOST_COLUMNS && varied.is_empty() {
+    if cells.len() <= MAX_COLUMNS && varied.is_empty() {
         return by_column(cells);
     }
     let Listing { titles, rows, figures, legend } = Listing::new(cells, varied);
@@ -77,7 +77,7 @@ pub(super) fn table(cells: &[&Cell], varied: &[String]) -> Markup {
             table.figures.listing {
                 thead { tr { @for (at, title) in titles.iter().enumerate() { th.number[figures.contains(&at)] scope="col" { (title.replace('_', " ")) } } } }
                 tbody {
-                    @for (row, cell) in rows.iter().zip(cells).take(MOST_ROWS) {
+                    @for (row, cell) in rows.iter().zip(cells).take(MAX_ROWS) {
                         tr {
                             td { a href={ "#cell-" (cell.index) } { (cell.index) } }
                             td { (cell.model) }
@@ -91,7 +91,7 @@ pub(super) fn table(cells: &[&Cell], varied: &[String]) -> Markup {
                 }
             }
         }
-        p.note { (prose(&legend.join(" "))) @if rows.len() > MOST_ROWS { " These are the first " (MOST_ROWS) " cells: results.json has them all." } }
+        p.note { (prose(&legend.join(" "))) @if rows.len() > MAX_ROWS { " These are the first " (MAX_ROWS) " cells: results.json has them all." } }
     }
 }
 

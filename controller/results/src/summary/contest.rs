@@ -6,7 +6,7 @@ use crate::results::Cell;
 use crate::statistics::Ratio;
 
 /// A single run has no interval, so a smaller lead may be noise.
-const LEAST_SINGLE_LEAD: f64 = 1.2;
+const MIN_SINGLE_LEAD: f64 = 1.2;
 
 /// One question, and the cells that may answer it.
 pub(super) struct Contest<'a> {
@@ -119,7 +119,7 @@ pub(super) fn can_tell_apart(one: &Cell, other: &Cell, name: Name) -> bool {
         None => one
             .value(name)
             .zip(other.value(name))
-            .is_some_and(|(a, b)| lead(a, b) < LEAST_SINGLE_LEAD),
+            .is_some_and(|(a, b)| lead(a, b) < MIN_SINGLE_LEAD),
     };
     !is_noise && !one.ratio_by_uncertainty(other, name).is_some_and(Ratio::may_be_one)
 }

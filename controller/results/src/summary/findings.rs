@@ -3,7 +3,7 @@
 use crate::results::{Cell, Finding, Severity};
 
 /// A list of cells names this many.
-const MOST_NAMED: usize = 12;
+const MAX_NAMED: usize = 12;
 
 /// The findings of one code and severity.
 pub struct Alike<'a> {
@@ -50,7 +50,7 @@ impl Alike<'_> {
 /// Such as `cells 0 to 3, 7`, of numbers in order.
 pub fn cell_numbers(cells: &[usize]) -> String {
     let stretches: Vec<&[usize]> = cells.chunk_by(|a, b| a + 1 == *b).collect();
-    let (named, rest) = stretches.split_at(stretches.len().min(MOST_NAMED));
+    let (named, rest) = stretches.split_at(stretches.len().min(MAX_NAMED));
     let name = |stretch: &&[usize]| match stretch {
         [first, _, .., last] => format!("{first} to {last}"),
         few => few.iter().map(usize::to_string).collect::<Vec<_>>().join(", "),

@@ -49,7 +49,7 @@ pub struct Entry {
 }
 
 /// A study of more cells than this has a row for each, and not a column.
-pub const MOST_COLUMNS: usize = 4;
+pub const MAX_COLUMNS: usize = 4;
 pub const SIMULATED: &str = "SIMULATED figures come from a model, not from hardware.";
 const INTERVALS: &str = "± is the 95% interval over the runs.";
 const UNCERTAINTY: &str =

@@ -12,7 +12,7 @@ use wattrig_types::{PowerRange, Watts};
 
 use super::{Span, Trace, Window, length, overlap};
 use crate::Bounded;
-use crate::alignment::MOST_DRIFT;
+use crate::alignment::MAX_DRIFT;
 use crate::statistics::quantile;
 
 /// The energy of a shorter span is computed afresh. There are many such spans, and each is quick.
@@ -141,7 +141,7 @@ impl Trace {
         window
             .length
             .saturating_sub(window.length_error)
-            .mul_f64((1.0 - MOST_DRIFT) * self.in_view())
+            .mul_f64((1.0 - MAX_DRIFT) * self.in_view())
     }
 
     /// The share of each window in which the sensor looks at the load.
@@ -160,7 +160,7 @@ impl Trace {
         while let Some(first) = windows.find(|window| window.lies_in(span)) {
             let rest = windows.peeking_take_while(|next| next.joined && next.lies_in(span));
             let last = rest.last().unwrap_or_else(|| first.clone());
-            let drift = last.span.end.since(first.span.start).mul_f64(MOST_DRIFT);
+            let drift = last.span.end.since(first.span.start).mul_f64(MAX_DRIFT);
             slack += first.edge_error + last.edge_error + drift;
         }
         slack

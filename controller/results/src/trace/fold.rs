@@ -13,14 +13,14 @@ use crate::statistics::{JointMoments, Ranked, median};
 /// What is shown before a call and after it, as shares of its length.
 const BEFORE: f64 = 0.25;
 const AFTER: f64 = 0.5;
-const MOST_POINTS: f64 = 120.0;
+const MAX_POINTS: f64 = 120.0;
 const POINTS_PER_WINDOW: f64 = 5.0;
 const READINGS_PER_POINT: usize = 8;
 /// A load's cycle is cut into this many parts, to see whether the sensor looks at each alike.
 const PARTS: u32 = 16;
-const MOST_CYCLES: usize = 20_000;
+const MAX_CYCLES: usize = 20_000;
 /// Unevenness below this moves the mean of a load that doubles by about a percent at most.
-const LEAST_LOCK: f64 = 0.04;
+const MIN_LOCK: f64 = 0.04;
 
 /// The mean power through one call.
 #[derive(Clone, Debug)]
@@ -80,7 +80,7 @@ impl Profile {
         let readings: usize =
             self.views(calls.clone()).map(|view| trace.inside(&view.span).len()).sum();
         let count = shown.div_duration_f64(self.window) * POINTS_PER_WINDOW;
-        let count = count.min(MOST_POINTS).min((readings / (2 * READINGS_PER_POINT)) as f64);
+        let count = count.min(MAX_POINTS).min((readings / (2 * READINGS_PER_POINT)) as f64);
         let width = shown.as_secs_f64() * 1e3 / count;
 
         // Each has the times of its readings in milliseconds, and their watts.
@@ -122,7 +122,7 @@ impl Trace {
     /// runs from the start of one call to the start of the next.
     pub fn is_locked_to(&self, calls: impl Iterator<Item = Span> + Clone) -> bool {
         let cycles = calls.clone().count().saturating_sub(1);
-        let looked_at = cycles.min(MOST_CYCLES);
+        let looked_at = cycles.min(MAX_CYCLES);
         // Every nth cycle could itself be in step with the sensor. The golden ratio is with nothing.
         let scattered =
             |n: usize| ((n as f64 * 0.618_033_988_749_895).fract() * cycles as f64) as usize;
@@ -147,6 +147,6 @@ impl Trace {
             shares.iter().map(|share| (share - duty).abs()).sum::<f64>() / f64::from(PARTS);
         // What chance alone would give, were each cycle seen or missed at random.
         let chance = (duty * (1.0 - duty) * squares).sqrt() / total;
-        total > 0.0 && duty < 1.0 && uneven > LEAST_LOCK.max(3.0 * chance)
+        total > 0.0 && duty < 1.0 && uneven > MIN_LOCK.max(3.0 * chance)
     }
 }

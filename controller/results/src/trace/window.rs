@@ -5,7 +5,7 @@ use std::time::Duration;
 use wattrig_types::{AgentClock, ControllerClock, SensorSpec, Stamp, nanos};
 
 use super::{Span, span};
-use crate::alignment::MOST_DRIFT;
+use crate::alignment::MAX_DRIFT;
 use crate::records::PowerRow;
 use crate::{Alignment, Bounded};
 
@@ -60,7 +60,7 @@ impl Window {
     ) -> Self {
         let (start, start_error) = clock.to_controller(row.start_ns);
         let (end, end_error) = clock.to_controller(row.end_ns);
-        let edge_error = span(row.edge_error_ns).mul_f64(1.0 + MOST_DRIFT);
+        let edge_error = span(row.edge_error_ns).mul_f64(1.0 + MAX_DRIFT);
         let [volts, amps] = [row.voltage_v, row.current_a].map(|part| part.unwrap_or(0.0).abs());
         let offset =
             sensor.offset_error_a * (volts + sensor.offset_error_v) + sensor.offset_error_v * amps;

@@ -19,7 +19,7 @@ use windows::{set_windows, share_window};
 use super::layout::{INPUTS, entries};
 use super::npy::Array;
 use super::{Opened, Reader, Sample, Source};
-use crate::params::{BATCH_SIZE, DataKeys, MOST_SAMPLES};
+use crate::params::{BATCH_SIZE, DataKeys, MAX_SAMPLES};
 
 const EXPECTED: &str = "expected";
 /// What the analysis takes.
@@ -151,8 +151,8 @@ impl Input {
 
 impl Combinations {
     fn check_size(&self) -> Result<(), Fault> {
-        if self.len() > MOST_SAMPLES {
-            let message = format!("{} make over {MOST_SAMPLES} combinations", self.describe());
+        if self.len() > MAX_SAMPLES {
+            let message = format!("{} make over {MAX_SAMPLES} combinations", self.describe());
             return Err(Fault::new(message, format!("narrow an input with `{BATCH_SIZE}NAME`")));
         }
         if self.sample_bytes() > MESSAGE_BYTES {

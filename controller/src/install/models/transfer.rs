@@ -11,9 +11,9 @@ use crate::Progress;
 
 const PATIENCE: Duration = Duration::from_secs(60);
 /// A broken transfer is taken up again until so many in a row have brought nothing new.
-const MOST_FRUITLESS: usize = 2;
+const MAX_FRUITLESS: usize = 2;
 /// Several times the largest model, so that a wrong answer cannot fill the disk.
-const MOST_BYTES: u64 = 1 << 30;
+const MAX_BYTES: u64 = 1 << 30;
 
 /// `file` is open for appending. It keeps what has come, whatever the outcome.
 pub(super) fn complete(address: &str, file: &mut File, progress: &Progress) -> Result<(), Error> {
@@ -34,7 +34,7 @@ pub(super) fn complete(address: &str, file: &mut File, progress: &Progress) -> R
         let reached = file.metadata()?.len();
         fruitless = if reached > farthest { 0 } else { fruitless + 1 };
         farthest = farthest.max(reached);
-        if fruitless == MOST_FRUITLESS || matches!(error, Error::StatusCode(_)) {
+        if fruitless == MAX_FRUITLESS || matches!(error, Error::StatusCode(_)) {
             return Err(error);
         }
     }
@@ -58,7 +58,7 @@ fn go_on(agent: &Agent, address: &str, file: &mut File, progress: &Progress) -> 
         return Err(io::Error::other("the server sent another part than was asked for").into());
     }
     let due = response.body().content_length();
-    let mut body = response.body_mut().with_config().limit(MOST_BYTES.saturating_sub(had)).reader();
+    let mut body = response.body_mut().with_config().limit(MAX_BYTES.saturating_sub(had)).reader();
     let (start, mut came, mut buffer) = (Instant::now(), 0, vec![0; 1 << 18]);
     loop {
         let count = body.read(&mut buffer)?;

@@ -7,9 +7,9 @@ use std::collections::HashSet;
 
 use rten_shape_inference::{SymExpr, SymTensor};
 
-const MOST_AXES: usize = 32;
+const MAX_AXES: usize = 32;
 /// Of a longer list only the length is followed. A `Pad` takes two values for each axis.
-pub const MOST_VALUES: usize = 2 * MOST_AXES;
+pub const MAX_VALUES: usize = 2 * MAX_AXES;
 /// Of a node's inputs, and of an attribute's items. Each may add a level to an expression.
 pub const LONGEST_LIST: usize = 1024;
 
@@ -46,12 +46,12 @@ pub fn settled(value: &SymTensor) -> Option<SymTensor> {
     if let Some(scalar) = value.as_scalar().and_then(plain) {
         return Some(SymTensor::from_scalar(scalar));
     }
-    let short = value.as_vector().filter(|values| values.len() <= MOST_VALUES);
+    let short = value.as_vector().filter(|values| values.len() <= MAX_VALUES);
     if let Some(values) = short.and_then(|values| values.iter().map(plain).collect()) {
         return Some(SymTensor::from_vec(values));
     }
     let size = |dim| evaluate(&dim).filter(|&size| size >= 0).map(SymExpr::Value);
-    let shape = value.shape().filter(|shape| shape.len() <= MOST_AXES)?;
+    let shape = value.shape().filter(|shape| shape.len() <= MAX_AXES)?;
     shape.map(size).collect::<Option<_>>().map(SymTensor::from_shape)
 }
 

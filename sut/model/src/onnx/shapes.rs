@@ -10,7 +10,7 @@ use rten_shape_inference::{
 };
 use wattrig_types::TensorSpec;
 
-use super::limits::{self, LONGEST_LIST, MOST_VALUES};
+use super::limits::{self, LONGEST_LIST, MAX_VALUES};
 use super::schema::{self, Graph, Node};
 
 /// The operators whose first output is shaped like their first input.
@@ -124,7 +124,7 @@ fn with_rule<T>(
         "Concat" => apply(&ops::Concat { axis: int("axis", 0) }),
         "ConstantOfShape" => {
             let fill = node.attribute("value").and_then(|value| value.tensor.as_ref()?.integers());
-            let is_short = first?.to_constant()?.values().iter().all(|&n| n <= MOST_VALUES as i32);
+            let is_short = first?.to_constant()?.values().iter().all(|&n| n <= MAX_VALUES as i32);
             let value = fill.filter(|_| is_short).and_then(|fill| Some(narrow(*fill.first()?)));
             apply(&ops::ConstantOfShape { value })
         }

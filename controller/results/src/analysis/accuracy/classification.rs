@@ -7,7 +7,7 @@ use crate::metrics::{Metric, Metrics, Name};
 use crate::records::{Answer, Classification};
 
 /// Wrong preprocessing or numbering leaves a few right answers, but seldom one in twenty.
-const LEAST_CREDIBLE: f64 = 0.05;
+const MIN_CREDIBLE: f64 = 0.05;
 
 impl Classification {
     /// In the labels' own numbering, the best first.
@@ -73,6 +73,6 @@ impl Task for Classification {
     }
 
     fn chance(&self) -> Option<f64> {
-        Some((1.0 / self.classes as f64).max(LEAST_CREDIBLE))
+        Some((1.0 / self.classes as f64).max(MIN_CREDIBLE))
     }
 }

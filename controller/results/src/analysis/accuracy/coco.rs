@@ -8,7 +8,7 @@ use crate::statistics::mean;
 
 const THRESHOLDS: usize = 10;
 const RECALL_STEPS: usize = 100;
-const MOST_BOXES: usize = 100;
+const MAX_BOXES: usize = 100;
 /// In square pixels. Even "every size" has a limit.
 const AREAS: std::ops::RangeInclusive<f64> = 0.0..=1e10;
 
@@ -86,7 +86,7 @@ impl Category {
         self.objects.extend(objects.iter().filter(|object| !object.iscrowd).map(|_| image));
 
         let mut taken = vec![[false; THRESHOLDS]; objects.len()];
-        for one in detected.into_iter().take(MOST_BOXES) {
+        for one in detected.into_iter().take(MAX_BOXES) {
             let overlaps: Vec<f64> = objects
                 .iter()
                 .map(|object| overlap(one.bbox, object.bbox, object.iscrowd))

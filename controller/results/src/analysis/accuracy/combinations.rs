@@ -8,7 +8,7 @@ use crate::records::{Answer, Combinations, Truth, Values};
 use crate::results::Finding;
 
 /// `answers.jsonl` has them all.
-const MOST_VALUES_SHOWN: usize = 16;
+const MAX_VALUES_SHOWN: usize = 16;
 
 impl Combinations {
     /// The first way in which they differ, if they do.
@@ -96,8 +96,8 @@ impl Task for Combinations {
         let (values, _) = truth(prediction).unwrap_or_default();
         let outputs = prediction.answer.as_ref().and_then(tensors).unwrap_or_default();
         let shown = |Values { numbers, .. }: &Values| {
-            let first = numbers.iter().take(MOST_VALUES_SHOWN).map(|&number| brief(number));
-            let more = (numbers.len() > MOST_VALUES_SHOWN).then(|| "…".into());
+            let first = numbers.iter().take(MAX_VALUES_SHOWN).map(|&number| brief(number));
+            let more = (numbers.len() > MAX_VALUES_SHOWN).then(|| "…".into());
             first.chain(more).collect::<Vec<_>>().join(" ")
         };
         let (mut row, fault) =

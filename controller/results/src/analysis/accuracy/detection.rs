@@ -10,7 +10,7 @@ use crate::results::Finding;
 use crate::statistics::Bootstrap;
 
 /// The two numberings agree on COCO's first eleven categories, which is worth a few points.
-const LEAST_CREDIBLE: f64 = 0.05;
+const MIN_CREDIBLE: f64 = 0.05;
 /// Two devices agree if each has a box on this much of every box that the other is this sure of.
 const SAME_BOX: f64 = 0.5;
 const SURE: f32 = 0.5;
@@ -152,7 +152,7 @@ impl Task for Detection {
     }
 
     fn chance(&self) -> Option<f64> {
-        Some(LEAST_CREDIBLE)
+        Some(MIN_CREDIBLE)
     }
 
     fn findings(&self, predictions: &[&Prediction]) -> Option<Finding> {

@@ -10,7 +10,7 @@ use crate::results::{Finding, Run};
 use crate::summary::counted;
 
 /// Two sound runtimes differ in 2 or 3% of a quantized network's answers.
-const LEAST_AGREEMENT: f64 = 0.9;
+const MIN_AGREEMENT: f64 = 0.9;
 
 /// `folder` has the reference's pass.
 pub(crate) fn hold_against(
@@ -43,7 +43,7 @@ pub(crate) fn hold_against(
     let (agreement, name) = (Metric::proportion(agreed, n), task.names()[0]);
     let score = task.score(&theirs.select(|_| true))[&name];
     run.metrics.extend([(Name::Agreement, agreement), (Name::ReferenceAccuracy, score)]);
-    if agreement.high < Some(LEAST_AGREEMENT) && run.value(name).is_some() {
+    if agreement.high < Some(MIN_AGREEMENT) && run.value(name).is_some() {
         run.findings.push(Finding::warning(
             super::DISAGREE,
             task.names(),

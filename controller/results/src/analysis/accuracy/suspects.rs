@@ -13,7 +13,7 @@ use crate::results::Finding;
 use crate::summary::counted;
 
 /// Among some dozens of changes, one may well get fewer than these right by luck.
-const LEAST_SAMPLES: usize = 6;
+const MIN_SAMPLES: usize = 6;
 
 /// A change, and the score with it.
 struct Suspect {
@@ -33,7 +33,7 @@ pub(super) fn near_chance(
         return Ok(None);
     }
     let is_clear = |one: &Suspect| {
-        one.score.n >= LEAST_SAMPLES
+        one.score.n >= MIN_SAMPLES
             && !could_be_guessed(task, one.score)
             && one.score.low > own.value
     };

@@ -9,7 +9,7 @@ use crate::records::{Answer, Translation, Truth};
 use crate::statistics::Bootstrap;
 
 /// Unrelated sentences share their punctuation and little else.
-const LEAST_CREDIBLE: f64 = 0.02;
+const MIN_CREDIBLE: f64 = 0.02;
 
 fn text(answer: &Answer) -> Option<&str> {
     if let Answer::Text(text) = answer { Some(text) } else { None }
@@ -65,6 +65,6 @@ impl Task for Translation {
     }
 
     fn chance(&self) -> Option<f64> {
-        Some(LEAST_CREDIBLE)
+        Some(MIN_CREDIBLE)
     }
 }

@@ -17,7 +17,7 @@ use crate::trace::{Span, Trace};
 const SAG: f64 = 0.95;
 /// A 5 V supply also sags below the voltage at which a Raspberry Pi warns of it.
 const FIVE_VOLTS: std::ops::Range<f64> = 4.3..5.5;
-const LEAST_OF_FIVE_VOLTS: f64 = 4.65;
+const MIN_OF_FIVE_VOLTS: f64 = 4.65;
 
 pub(super) struct Checks<'a> {
     pub record: &'a RunRecord,
@@ -160,7 +160,7 @@ impl<'a> Checks<'a> {
         let idle = mean(idle.filter_map(|window| window.volts));
         let lowest = trace.summary(&self.pass.timed).all.volts.lowest();
         let Some((idle, lowest)) = idle.zip(lowest) else { return };
-        let floor = if FIVE_VOLTS.contains(&idle) { LEAST_OF_FIVE_VOLTS } else { 0.0 };
+        let floor = if FIVE_VOLTS.contains(&idle) { MIN_OF_FIVE_VOLTS } else { 0.0 };
         if lowest < floor.max(SAG * idle) {
             self.findings.push(Finding::warning(
                 "supply-sag",

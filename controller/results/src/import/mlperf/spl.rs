@@ -22,7 +22,7 @@ const FEW: f64 = 0.02;
 /// range gives 9.91e37.
 const SPIKE_FACTOR: f64 = 10.0;
 /// Nor does any draw this at all, though most rows say so.
-const MOST_WATTS: f64 = 1e9;
+const MAX_WATTS: f64 = 1e9;
 const NO_READING_HELP: &str = "check its range and its link to the host, and make the run again";
 
 pub(super) struct Rows {
@@ -146,7 +146,7 @@ impl Rows {
         let (peak, usual) = (self.peak(), quantile(self.timed.iter().map(|row| row.1), 0.5)?);
         let message = format!("{POWER_LOG} has a row of {peak:.2e} W, among those of {usual:.2} W");
         let help = "make the run again, with the analyzer in a wider range";
-        (peak > MOST_WATTS.min(SPIKE_FACTOR * usual))
+        (peak > MAX_WATTS.min(SPIKE_FACTOR * usual))
             .then(|| Finding::invalid("sensor-implausible", affects, message, help))
     }
 

@@ -7,9 +7,9 @@ use crate::results::Cell;
 use crate::summary::{Scale, Unit, marked};
 
 /// More than these cannot be told apart on a page.
-const MOST_SERIES: usize = 16;
-const MOST_MODELS: usize = 8;
-const MOST_CELLS: usize = 600;
+const MAX_SERIES: usize = 16;
+const MAX_MODELS: usize = 8;
+const MAX_CELLS: usize = 600;
 /// The style sheet has this many colours.
 const COLOURS: usize = 8;
 const MARKERS: [&str; 4] = [
@@ -49,7 +49,7 @@ pub(super) struct Series<'a> {
 
 impl<'a> Layout<'a> {
     pub fn new(all: &[&'a Cell], varied: &'a [String]) -> Self {
-        let cells = &all[..all.len().min(MOST_CELLS)];
+        let cells = &all[..all.len().min(MAX_CELLS)];
         let numeric = || {
             let keys = varied.iter().map(String::as_str).filter(|key| !BOOKKEEPING.contains(key));
             keys.filter(|key| {
@@ -81,8 +81,8 @@ impl<'a> Layout<'a> {
         let labels = distinct(cells.iter().map(|cell| label(cell)));
         let mut models = distinct(cells.iter().map(|cell| cell.model.as_str()));
         let is_partial =
-            all.len() > MOST_CELLS || labels.len() > MOST_SERIES || models.len() > MOST_MODELS;
-        models.truncate(MOST_MODELS);
+            all.len() > MAX_CELLS || labels.len() > MAX_SERIES || models.len() > MAX_MODELS;
+        models.truncate(MAX_MODELS);
         let series = |(number, own): (usize, String)| {
             let mut cells: Vec<&Cell> =
                 cells.iter().copied().filter(|cell| label(cell) == own).collect();
@@ -90,7 +90,7 @@ impl<'a> Layout<'a> {
             cells.sort_by(|a, b| along(a).total_cmp(&along(b)));
             Series { number, label: own, cells }
         };
-        let series = labels.into_iter().take(MOST_SERIES).enumerate().map(series).collect();
+        let series = labels.into_iter().take(MAX_SERIES).enumerate().map(series).collect();
         Self { key, models, series, is_partial }
     }
 
