@@ -1,8 +1,9 @@
 //! `wattrig install`.
 
 use wattrig_agent::device::Installed;
+use wattrig_controller::PublishedModel;
 use wattrig_controller::install::{
-    CORAL, Installable, MYRIAD, Model, ONNXRUNTIME, OPENVINO, Runtime, TFLITE,
+    CORAL, Installable, MYRIAD, ONNXRUNTIME, OPENVINO, Runtime, TFLITE,
 };
 use wattrig_types::Fault;
 
@@ -40,7 +41,7 @@ pub fn places() -> Result<Installed, Fault> {
     })
 }
 
-fn download(model: &Model) -> Result<String, Fault> {
+fn download(model: &PublishedModel) -> Result<String, Fault> {
     let (progress, display) = Display::start();
     let outcome = model.install(&progress);
     display.finish();

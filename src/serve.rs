@@ -1,7 +1,7 @@
 //! `wattrig agent` and `wattrig power-agent`.
 
 use wattrig_agent::{Flags, Listener};
-use wattrig_controller::install::cache_dir;
+use wattrig_controller::cache_dir;
 use wattrig_types::Fault;
 
 use crate::arguments::Agent;

@@ -2,18 +2,15 @@
 //!
 //! Internal to wattrig: this API may change in any release.
 
+mod admin;
 mod attempt;
-mod calibrate;
 mod capacity;
 mod cell;
 pub mod data;
-pub mod doctor;
 mod drive;
 mod fit;
 mod forecast;
 mod host;
-pub mod init;
-pub mod install;
 mod lab;
 mod leases;
 mod link;
@@ -34,16 +31,17 @@ mod study;
 mod target;
 mod variant;
 
-pub use calibrate::{Calibrator, SteadyReading};
+pub use admin::{Calibrator, SteadyReading, doctor, init, install};
 pub use cell::Cell;
 pub use drive::{Extent, Job, Load, Step};
 pub use fit::ThisHost;
 pub use forecast::TimeLeft;
-pub use lab::{Address, Lab, Placement};
+pub use lab::{Address, Lab, Placement, cache_dir};
 pub use model::ModelSource;
 pub use params::Params;
 pub use progress::{Progress, Update};
 pub use shelf::Shelf;
+pub use study::published_models::PublishedModel;
 pub use study::{Agenda, Checked, Listed, Study};
 
 /// Runs work that would hold up the connections' keep-alives on another thread.

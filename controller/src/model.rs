@@ -7,8 +7,9 @@ use bytes::Bytes;
 use wattrig_model::{Builtin, Census, Model};
 use wattrig_types::{DeviceKind, Fault, ModelFormat, Sha256, Stick};
 
+use crate::ThisHost;
 use crate::data::declared::Declared;
-use crate::{ThisHost, install};
+use crate::study::published_models::PublishedModel;
 
 /// The model that the user named: a file, or a built-in one that can be made in several formats.
 #[derive(Clone, Debug)]
@@ -42,7 +43,7 @@ enum Origin {
 
 impl ModelSource {
     pub fn open(argument: &Path) -> Result<Self, Fault> {
-        if let Some(published) = install::Model::meant_by(argument) {
+        if let Some(published) = PublishedModel::meant_by(argument) {
             let (_, file) = published.files().next().expect("it has a file");
             return published.require(&file).and_then(|()| Self::open(&file));
         }

@@ -5,12 +5,14 @@ mod fleet;
 mod pool;
 #[cfg(test)]
 mod tests;
+mod user_cache;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Deserializer};
+pub use user_cache::cache_dir;
 use wattrig_proto::tls::{Credentials, Role};
 use wattrig_results::records::{LabRecord, PlacementRecord};
 use wattrig_results::summary::counted;

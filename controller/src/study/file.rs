@@ -11,8 +11,8 @@ use wattrig_types::{DeviceKind, Fault};
 
 use super::Subject;
 use crate::Params;
-use crate::install::model_names;
 use crate::params::{FILES_PREFIX, is_path_key};
+use crate::study::published_models::model_names;
 
 pub(super) const MODEL: &str = "model";
 const MODELS: &str = "models";

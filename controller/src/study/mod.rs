@@ -4,6 +4,7 @@ mod agenda;
 mod check;
 mod file;
 mod order;
+pub(crate) mod published_models;
 mod resume;
 mod subject;
 mod sweep;

@@ -8,8 +8,9 @@ use wattrig_types::{DeviceKind, Fault, Stick};
 
 use crate::fit::best_device;
 use crate::model::name_of;
+use crate::study::published_models::PublishedModel;
 use crate::target::Device;
-use crate::{Lab, ModelSource, Params, Progress, Shelf, ThisHost, install};
+use crate::{Lab, ModelSource, Params, Progress, Shelf, ThisHost};
 
 /// It has a `file`, or at least one of `files`.
 #[derive(Clone, Default)]
@@ -20,13 +21,13 @@ pub(super) struct Subject {
     /// By kind of device.
     pub files: BTreeMap<String, PathBuf>,
     /// What `wattrig install` knows of it.
-    pub published: Option<&'static install::Model>,
+    pub published: Option<&'static PublishedModel>,
 }
 
 impl Subject {
     /// A path, or the name of a model that can be installed.
     pub fn file(path: PathBuf) -> Self {
-        let Some(model) = install::Model::meant_by(&path) else {
+        let Some(model) = PublishedModel::meant_by(&path) else {
             return Self { file: Some(path), ..Self::default() };
         };
         let mut this =

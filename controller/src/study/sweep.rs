@@ -9,7 +9,7 @@ use wattrig_types::{Fault, Sha256, number};
 use super::file::{MODEL, ModelTable, Setting, StudyFile, path_from};
 use super::{Point, Study, Subject};
 use crate::Params;
-use crate::install::model_names;
+use crate::study::published_models::model_names;
 
 const MAX_CELLS: u128 = 100_000;
 

@@ -14,8 +14,8 @@ use wattrig_types::{Fault, TensorSpec, text};
 
 use super::Steps;
 use super::layout::{find, folder_of};
-use crate::install;
 use crate::params::DataKeys;
+use crate::study::published_models::PublishedModel;
 
 const PREPROCESSOR_CONFIG: &str = "preprocessor_config.json";
 const CONFIG: &str = "config.json";
@@ -51,7 +51,7 @@ impl Declared {
     pub fn of(model: &Model, path: Option<&Path>) -> Self {
         let mut this = Self { declarations: vec![embedded(model)], ..Self::default() };
         let Some(path) = path else { return this };
-        this.catalogue = install::Model::published_as(path).map(catalogue_steps);
+        this.catalogue = PublishedModel::published_as(path).map(catalogue_steps);
         for name in [PREPROCESSOR_CONFIG, CONFIG] {
             match beside(path, name).map(|file| read(&file, &model.interface.inputs)) {
                 Some(Ok(declaration)) => this.declarations.push(declaration),
@@ -77,7 +77,7 @@ impl Declared {
     }
 }
 
-fn catalogue_steps(model: &install::Model) -> Steps {
+fn catalogue_steps(model: &PublishedModel) -> Steps {
     let settings: Vec<String> =
         model.defaults.iter().map(|(key, value)| format!("{key}={value}")).collect();
     let keys = DataKeys::default().with(&settings).expect("the catalogue's keys are sound");

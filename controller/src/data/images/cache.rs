@@ -54,7 +54,7 @@ impl Cache {
                     Fault::new(format!("{SIZE_VARIABLE} cannot be `{text}`"), help)
                 }),
             })?;
-        let usual = || Some(crate::install::cache_dir().ok()?.join("images"));
+        let usual = || Some(crate::lab::cache_dir().ok()?.join("images"));
         let folder =
             std::env::var_os(FOLDER_VARIABLE).filter(|path| !path.is_empty()).map(PathBuf::from);
         Ok(folder

@@ -6,7 +6,7 @@ use wattrig_proto::v1;
 use wattrig_types::text::{one_of, to_digits};
 use wattrig_types::{Amps, Fault, Ohms, SensorSpec, Volts};
 
-use crate::doctor::backwards;
+use super::doctor::backwards;
 use crate::host::Host;
 use crate::{Address, Lab};
 

@@ -8,8 +8,9 @@ use wattrig_proto::v1;
 use wattrig_types::{DeviceKind, Fault, Link, ModelFormat, nanos};
 
 use crate::session::Session;
+use crate::study::published_models::PublishedModel;
 use crate::target::Device;
-use crate::{Cell, Lab, ModelSource, Params, Progress, Shelf, install, stock};
+use crate::{Cell, Lab, ModelSource, Params, Progress, Shelf, stock};
 
 const BUILT_IN_MODEL: &str = "builtin:mobilenet-v1";
 /// It has a file that is compiled for a Coral.
@@ -54,7 +55,7 @@ pub(super) fn untried(why: String, help: impl Into<String>) -> Fault {
 
 /// The first of `models` that it can run, or else one of ours.
 pub(super) fn model_for(device: &Device, models: &[ModelSource]) -> Result<ModelSource, Fault> {
-    let published = install::Model::meant_by(Path::new(PUBLISHED_MODEL));
+    let published = PublishedModel::meant_by(Path::new(PUBLISHED_MODEL));
     let files = published.into_iter().flat_map(|model| model.files().map(|(_, file)| file));
     let ours = [BUILT_IN_MODEL.into()]
         .into_iter()

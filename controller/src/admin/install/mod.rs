@@ -9,11 +9,12 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 pub use catalog::{CORAL, MYRIAD, ONNXRUNTIME, OPENVINO, TFLITE};
-use models::MODELS;
-pub use models::Model;
 use wattrig_types::text::one_of;
 use wattrig_types::{Fault, Sha256};
 use wheel::Wheel;
+
+use crate::lab::cache_dir;
+use crate::study::published_models::{MODELS, PublishedModel, model_names};
 
 const RUNTIMES: [&Runtime; 5] = [&TFLITE, &OPENVINO, &ONNXRUNTIME, &MYRIAD, &CORAL];
 
@@ -38,15 +39,9 @@ struct Build {
     fingerprint: &'static str,
 }
 
-/// wattrig's folder in the user's cache.
-pub fn cache_dir() -> Result<PathBuf, Fault> {
-    let cache = dirs::cache_dir().map(|cache| cache.join("wattrig"));
-    cache.ok_or_else(|| Fault::new("this user has no cache folder", "set HOME or XDG_CACHE_HOME"))
-}
-
 pub enum Installable {
     Runtime(&'static Runtime),
-    Model(&'static Model),
+    Model(&'static PublishedModel),
 }
 
 impl Installable {
@@ -64,10 +59,6 @@ impl Installable {
             },
         )
     }
-}
-
-pub(crate) fn model_names<'a>() -> impl Iterator<Item = &'a str> {
-    MODELS.iter().map(|model| model.name)
 }
 
 impl Runtime {

@@ -10,8 +10,8 @@ use wattrig_results::{Alignment, Finding, HostHealth, Severity};
 use wattrig_types::{Fault, nanos};
 
 use super::Checkup;
+use crate::admin::init::NEAR_EXPIRY;
 use crate::host::Host;
-use crate::init::NEAR_EXPIRY;
 use crate::observer::{HealthWatch, Prober};
 
 const BURSTS: usize = 5;

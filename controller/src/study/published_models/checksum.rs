@@ -1,4 +1,4 @@
-//! Each maker publishes another kind.
+//! Checks a file against its published checksum. Each publisher of models uses a different kind.
 
 use std::fs::File;
 use std::io::{self, BufRead, BufReader};
@@ -7,7 +7,7 @@ use std::path::Path;
 use sha2::Digest;
 
 #[derive(Clone, Copy)]
-pub(super) enum Checksum {
+pub(crate) enum Checksum {
     /// What `git hash-object` prints.
     GitBlob(&'static str),
     Md5(&'static str),

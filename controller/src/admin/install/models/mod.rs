@@ -1,69 +1,20 @@
-//! Published models, by name: their files in the user's cache, and the keys that they run with.
+//! Downloads the files of a published model into the user's cache.
 
-mod catalog;
-mod checksum;
 mod transfer;
 
 use std::fs::{self, File};
 use std::io::{self, Read};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
-pub(super) use catalog::MODELS;
-use checksum::Checksum;
 use wattrig_types::{Fault, Sha256};
 
-use super::cache_dir;
-use crate::{Progress, Update};
+use crate::progress::{Progress, Update};
+use crate::study::published_models::{Checksum, Download, PublishedModel};
 
 /// An address under which each file is to be found by its name, in place of its maker's.
 const MIRROR: &str = "WATTRIG_MODEL_MIRROR";
 
-pub struct Model {
-    pub name: &'static str,
-    /// The first is for every kind of device that has none of its own.
-    downloads: &'static [Download],
-    pub(crate) defaults: &'static [(&'static str, &'static str)],
-}
-
-struct Download {
-    address: &'static str,
-    checksum: Checksum,
-    kind: Option<&'static str>,
-    /// The file to take, if it is a compressed tar archive.
-    member: Option<&'static str>,
-    /// The lines of a manifest, if only a `command` device can read it.
-    tensors: Option<&'static str>,
-}
-
-impl Model {
-    /// A file of that name comes first.
-    pub(crate) fn meant_by(argument: &Path) -> Option<&'static Self> {
-        MODELS.iter().find(|model| argument == Path::new(model.name) && !argument.is_file())
-    }
-
-    /// The model that has a file of this name and content.
-    pub(crate) fn published_as(file: &Path) -> Option<&'static Self> {
-        MODELS.iter().find(|model| model.downloads.iter().any(|download| download.is(file)))
-    }
-
-    pub fn folder(&self) -> Result<PathBuf, Fault> {
-        Ok(cache_dir()?.join("models").join(self.name))
-    }
-
-    /// Where each is once it is installed, with the kind of device that it is for.
-    pub(crate) fn files(&self) -> impl Iterator<Item = (Option<&'static str>, PathBuf)> {
-        let folder = self.folder().unwrap_or_default();
-        self.downloads.iter().map(move |one| (one.kind, one.to_run(&folder)))
-    }
-
-    /// `file` is one of [`Self::files`].
-    pub(crate) fn require(&self, file: &Path) -> Result<(), Fault> {
-        let message =
-            format!("the model `{}` is not installed (there is no {})", self.name, file.display());
-        let help = format!("run `wattrig install {}`", self.name);
-        file.is_file().then_some(()).ok_or_else(|| Fault::new(message, help))
-    }
-
+impl PublishedModel {
     /// Brings those of its files that are missing or damaged.
     pub fn install(&self, progress: &Progress) -> Result<(), Fault> {
         let (folder, mirror) =
@@ -73,30 +24,6 @@ impl Model {
 }
 
 impl Download {
-    const fn of(address: &'static str, checksum: Checksum) -> Self {
-        Self { address, checksum, kind: None, member: None, tensors: None }
-    }
-
-    fn name(&self) -> &'static str {
-        let path = self.address.split('?').next().unwrap_or_default();
-        path.rsplit('/').next().unwrap_or_default()
-    }
-
-    fn is(&self, file: &Path) -> bool {
-        file.ends_with(self.name())
-            && !matches!(self.checksum, Checksum::Unpublished)
-            && self.checksum.mismatch(file).is_ok_and(|mismatch| mismatch.is_none())
-    }
-
-    fn kept(&self) -> &'static str {
-        self.member.unwrap_or(self.name())
-    }
-
-    fn to_run(&self, folder: &Path) -> PathBuf {
-        let file = folder.join(self.kept());
-        if self.tensors.is_some() { file.with_extension("toml") } else { file }
-    }
-
     fn install(
         &self,
         folder: &Path,
@@ -111,9 +38,11 @@ impl Download {
         let turn = fs::create_dir_all(folder).and_then(|()| File::open(folder)).map_err(disk)?;
         turn.lock().map_err(disk)?;
         // An archive is not kept, so its checksum cannot tell later whether the file is still whole.
-        let (kept, receipt) =
-            (folder.join(self.kept()), folder.join(format!("{}.sha256", self.kept())));
-        let line = |content: &[u8]| format!("{}  {}\n", Sha256::of(content), self.kept());
+        let (kept, receipt) = (
+            folder.join(self.cached_name()),
+            folder.join(format!("{}.sha256", self.cached_name())),
+        );
+        let line = |content: &[u8]| format!("{}  {}\n", Sha256::of(content), self.cached_name());
         let is_whole = fs::read(&kept).is_ok_and(|content| {
             fs::read_to_string(&receipt).is_ok_and(|was| was == line(&content))
         });
@@ -130,7 +59,8 @@ impl Download {
             fs::write(&staged, content).and_then(|()| fs::rename(&staged, &kept)).map_err(disk)?;
             fs::remove_file(partial).map_err(disk)?;
         }
-        let manifest = self.tensors.map(|tensors| format!("file = '{}'\n{tensors}\n", self.kept()));
+        let manifest =
+            self.tensors.map(|tensors| format!("file = '{}'\n{tensors}\n", self.cached_name()));
         manifest.map_or(Ok(()), |text| fs::write(self.to_run(folder), text)).map_err(disk)
     }
 

@@ -1,7 +1,7 @@
 //! The published models, with their makers' addresses and checksums.
 
 use super::checksum::Checksum::{GitBlob, Md5, Sha384, Unpublished};
-use super::{Download, Model};
+use super::{Download, PublishedModel};
 
 /// A quantized model of Google's, and the same compiled for the Edge TPU, at one commit.
 macro_rules! coral {
@@ -32,8 +32,8 @@ const SSD_WITH_LOOPS: &[(&str, &str)] =
     &[SSD, ("image_size", "300"), ("multiply_adds", "1247000000")];
 
 /// With no `multiply_adds`, a model's count is that of its graph.
-pub static MODELS: [Model; 15] = [
-    Model {
+pub static MODELS: [PublishedModel; 15] = [
+    PublishedModel {
         name: "mobilenet-v1",
         downloads: coral!(
             "mobilenet_v1_1.0_224_quant",
@@ -42,7 +42,7 @@ pub static MODELS: [Model; 15] = [
         ),
         defaults: &[MOBILENET],
     },
-    Model {
+    PublishedModel {
         name: "mobilenet-v2",
         downloads: coral!(
             "mobilenet_v2_1.0_224_quant",
@@ -51,7 +51,7 @@ pub static MODELS: [Model; 15] = [
         ),
         defaults: &[MOBILENET],
     },
-    Model {
+    PublishedModel {
         name: "inception-v1",
         downloads: coral!(
             "inception_v1_224_quant",
@@ -60,7 +60,7 @@ pub static MODELS: [Model; 15] = [
         ),
         defaults: &[("preprocess", "inception")],
     },
-    Model {
+    PublishedModel {
         name: "resnet50-tfhub",
         downloads: coral!(
             "tfhub_tf2_resnet_50_imagenet_ptq",
@@ -69,7 +69,7 @@ pub static MODELS: [Model; 15] = [
         ),
         defaults: &[MOBILENET],
     },
-    Model {
+    PublishedModel {
         name: "ssd-mobilenet-v1",
         downloads: coral!(
             "ssd_mobilenet_v1_coco_quant_postprocess",
@@ -78,7 +78,7 @@ pub static MODELS: [Model; 15] = [
         ),
         defaults: &[SSD],
     },
-    Model {
+    PublishedModel {
         name: "ssd-mobilenet-v2",
         downloads: coral!(
             "ssd_mobilenet_v2_coco_quant_postprocess",
@@ -87,7 +87,7 @@ pub static MODELS: [Model; 15] = [
         ),
         defaults: &[SSD],
     },
-    Model {
+    PublishedModel {
         name: "mobilenet-v1-float",
         downloads: &[Download {
             member: Some("mobilenet_v1_1.0_224.tflite"),
@@ -98,12 +98,12 @@ pub static MODELS: [Model; 15] = [
         }],
         defaults: &[MOBILENET],
     },
-    Model {
+    PublishedModel {
         name: "mobilenet-v1-onnx",
         downloads: &[Download::of("https://zenodo.org/record/4735651/files/mobilenet_v1_1.0_224.onnx", Unpublished)],
         defaults: &[MOBILENET, ("multiply_adds", "568741376")],
     },
-    Model {
+    PublishedModel {
         name: "resnet50",
         downloads: &[Download::of(
             "https://zenodo.org/record/4735647/files/resnet50_v1.onnx",
@@ -111,7 +111,7 @@ pub static MODELS: [Model; 15] = [
         )],
         defaults: RESNET50,
     },
-    Model {
+    PublishedModel {
         name: "resnet50-opset8",
         downloads: &[Download::of(
             "https://zenodo.org/record/2592612/files/resnet50_v1.onnx",
@@ -119,7 +119,7 @@ pub static MODELS: [Model; 15] = [
         )],
         defaults: RESNET50,
     },
-    Model {
+    PublishedModel {
         name: "resnet50-tf",
         downloads: &[Download {
             tensors: Some(
@@ -134,7 +134,7 @@ outputs = [{ name = 'softmax_tensor:0', element = 'float32', shape = [-1, 1001] 
         defaults: RESNET50,
     },
     // Its graph cannot be read, and it is published with no twin and no count.
-    Model {
+    PublishedModel {
         name: "resnet50-edgetpu",
         downloads: &[Download::of(
             "https://zenodo.org/record/8234946/files/resnet50_quant_full_mlperf_edgetpu.tflite?download=1",
@@ -142,7 +142,7 @@ outputs = [{ name = 'softmax_tensor:0', element = 'float32', shape = [-1, 1001] 
         )],
         defaults: &[("preprocess", "resnet50"), ("interpolation", "linear"), ("channel_order", "bgr")],
     },
-    Model {
+    PublishedModel {
         name: "ssd-mobilenet-v1-onnx",
         downloads: &[Download::of(
             "https://zenodo.org/record/4735652/files/ssd_mobilenet_v1_coco_2018_01_28.onnx",
@@ -150,7 +150,7 @@ outputs = [{ name = 'softmax_tensor:0', element = 'float32', shape = [-1, 1001] 
         )],
         defaults: SSD_WITH_LOOPS,
     },
-    Model {
+    PublishedModel {
         name: "ssd-mobilenet-v1-tf",
         downloads: &[Download {
             member: Some("frozen_inference_graph.pb"),
@@ -171,7 +171,7 @@ outputs = [
         defaults: SSD_WITH_LOOPS,
     },
     // The Open Model Zoo gives 433.411 GFLOPs. A sample is 17 MB, so MLPerf too loads 64.
-    Model {
+    PublishedModel {
         name: "ssd-resnet34",
         downloads: &[Download::of(
             "https://zenodo.org/record/3228411/files/resnet34-ssd1200.onnx",

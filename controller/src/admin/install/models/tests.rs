@@ -4,6 +4,7 @@ use std::sync::mpsc::{Receiver, channel};
 
 use super::*;
 use crate::Params;
+use crate::study::published_models::MODELS;
 
 /// Its checksums are those that `md5sum`, `git hash-object` and `sha384sum` print.
 const CONTENT: &[u8] = b"The quick brown fox jumps over the lazy dog";
@@ -129,7 +130,7 @@ fn a_graph_is_taken_from_its_archive_and_gets_its_manifest() {
     }
     let archive = archive.into_inner().unwrap().finish().unwrap();
     let md5 = hex::encode(<md5::Md5 as sha2::Digest>::digest(&archive));
-    let published = &Model::meant_by("ssd-mobilenet-v1-tf".as_ref()).unwrap().downloads[0];
+    let published = &PublishedModel::meant_by("ssd-mobilenet-v1-tf".as_ref()).unwrap().downloads[0];
     let (folder, download) = (
         tempfile::tempdir().unwrap(),
         Download { checksum: Checksum::Md5(md5.leak()), ..*published },

@@ -1,0 +1,10 @@
+//! The commands that set up and check a lab: `init`, `install`, `doctor` and `calibrate`.
+//!
+//! No other folder of the controller uses this one.
+
+mod calibrate;
+pub mod doctor;
+pub mod init;
+pub mod install;
+
+pub use calibrate::{Calibrator, SteadyReading};

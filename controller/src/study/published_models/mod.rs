@@ -1,0 +1,96 @@
+//! The published models that a study may give by name, such as `mobilenet-v1`: where their files
+//! are in the user's cache, and the keys that they run with. `wattrig install` downloads the files.
+
+mod catalog;
+mod checksum;
+
+use std::path::{Path, PathBuf};
+
+pub(crate) use catalog::MODELS;
+pub(crate) use checksum::Checksum;
+use wattrig_types::Fault;
+
+use crate::lab::cache_dir;
+
+pub struct PublishedModel {
+    pub name: &'static str,
+    /// The first download serves every kind of device that has no download of its own.
+    pub(crate) downloads: &'static [Download],
+    /// The study keys that the model runs with, unless the user sets them.
+    pub(crate) defaults: &'static [(&'static str, &'static str)],
+}
+
+/// One file of a published model.
+pub(crate) struct Download {
+    pub address: &'static str,
+    pub checksum: Checksum,
+    /// The kind of device that the file is for. `None` means any kind.
+    pub kind: Option<&'static str>,
+    /// The file to extract, if the download is a compressed tar archive.
+    pub member: Option<&'static str>,
+    /// The lines of a manifest, if only a `command` device can read the model.
+    pub tensors: Option<&'static str>,
+}
+
+impl PublishedModel {
+    /// Returns the model with the name `argument`, unless a file has that name.
+    pub(crate) fn meant_by(argument: &Path) -> Option<&'static Self> {
+        MODELS.iter().find(|model| argument == Path::new(model.name) && !argument.is_file())
+    }
+
+    /// Returns the model that has a download with the name and the content of `file`.
+    pub(crate) fn published_as(file: &Path) -> Option<&'static Self> {
+        MODELS.iter().find(|model| model.downloads.iter().any(|download| download.is(file)))
+    }
+
+    pub fn folder(&self) -> Result<PathBuf, Fault> {
+        Ok(cache_dir()?.join("models").join(self.name))
+    }
+
+    /// Returns the path of each installed file, with the kind of device that the file is for.
+    pub(crate) fn files(&self) -> impl Iterator<Item = (Option<&'static str>, PathBuf)> {
+        let folder = self.folder().unwrap_or_default();
+        self.downloads.iter().map(move |download| (download.kind, download.to_run(&folder)))
+    }
+
+    /// Fails if `file`, which is one of [`Self::files`], is not installed.
+    pub(crate) fn require(&self, file: &Path) -> Result<(), Fault> {
+        let message =
+            format!("the model `{}` is not installed (there is no {})", self.name, file.display());
+        let help = format!("run `wattrig install {}`", self.name);
+        file.is_file().then_some(()).ok_or_else(|| Fault::new(message, help))
+    }
+}
+
+pub(crate) fn model_names<'a>() -> impl Iterator<Item = &'a str> {
+    MODELS.iter().map(|model| model.name)
+}
+
+impl Download {
+    pub const fn of(address: &'static str, checksum: Checksum) -> Self {
+        Self { address, checksum, kind: None, member: None, tensors: None }
+    }
+
+    /// Returns the file name at the end of the address.
+    pub fn name(&self) -> &'static str {
+        let path = self.address.split('?').next().unwrap_or_default();
+        path.rsplit('/').next().unwrap_or_default()
+    }
+
+    fn is(&self, file: &Path) -> bool {
+        file.ends_with(self.name())
+            && !matches!(self.checksum, Checksum::Unpublished)
+            && self.checksum.mismatch(file).is_ok_and(|mismatch| mismatch.is_none())
+    }
+
+    /// Returns the name that the file has in the cache.
+    pub fn cached_name(&self) -> &'static str {
+        self.member.unwrap_or(self.name())
+    }
+
+    /// Returns the path that a run opens: the model's manifest if it has one, or else its file.
+    pub fn to_run(&self, folder: &Path) -> PathBuf {
+        let file = folder.join(self.cached_name());
+        if self.tensors.is_some() { file.with_extension("toml") } else { file }
+    }
+}
