@@ -6,7 +6,6 @@ mod admin;
 mod attempt;
 mod capacity;
 mod cell;
-pub mod data;
 mod drive;
 mod fit;
 mod forecast;

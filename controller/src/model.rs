@@ -6,9 +6,9 @@ use std::rc::Rc;
 use bytes::Bytes;
 use wattrig_model::{Builtin, Census, Model};
 use wattrig_types::{DeviceKind, Fault, ModelFormat, Sha256, Stick};
+use wattrig_workload::declared::Declared;
 
 use crate::ThisHost;
-use crate::data::declared::Declared;
 use crate::study::published_models::PublishedModel;
 
 /// The model that the user named: a file, or a built-in one that can be made in several formats.
@@ -133,12 +133,13 @@ impl ModelSource {
 impl Form {
     pub fn new(source: &ModelSource, format: ModelFormat) -> Self {
         let model = source.in_format(format);
+        let published = source.path().and_then(PublishedModel::published_as);
         Self {
             path: source.path().map(Into::into),
             files: model.files().map(|file| (Sha256::of(file), file.clone())).collect(),
             sha256: model.sha256(),
             weights_sha256: model.weights_sha256(),
-            declared: Declared::of(&model, source.path()),
+            declared: Declared::of(&model, source.path(), published.map(|model| model.defaults)),
             censuses: RefCell::default(),
             model,
         }

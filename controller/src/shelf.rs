@@ -6,13 +6,14 @@ use std::hash::Hash;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 use std::sync::Arc;
+use std::time::Instant;
 
 use wattrig_results::records::Evidence;
 use wattrig_types::{Fault, ModelFormat, Sha256};
+use wattrig_workload::keys::STEP_KEYS;
+use wattrig_workload::{DataKeys, DataSet};
 
-use crate::data::DataSet;
 use crate::model::Form;
-use crate::params::{DataKeys, STEP_KEYS};
 use crate::progress::Update;
 use crate::target::Target;
 use crate::{Lab, ModelSource, Params, Progress, off_thread};
@@ -65,7 +66,8 @@ impl Shelf {
         let Form { model, declared, .. } = form;
         known
             .or_insert_with(|| {
-                DataSet::open(params, &model.interface, declared, scored).map(Arc::new)
+                DataSet::open(&params.data_settings(), &model.interface, declared, scored)
+                    .map(Arc::new)
             })
             .clone()
     }
@@ -94,7 +96,10 @@ impl Shelf {
         }
         let (key, data, progress) =
             ((Arc::as_ptr(data), count), Arc::clone(data), progress.clone());
-        let check = off_thread(move || data.check(count, &progress));
+        let check = off_thread(move || {
+            let start = Instant::now();
+            data.check(count, |done| progress.step("checking the data", done, start.elapsed()))
+        });
         keep(&mut self.digests, key, check).await.map(Some)
     }
 
@@ -118,7 +123,7 @@ impl Shelf {
 impl DataKey {
     fn new(params: &Params, keys: &DataKeys, form: &Form) -> Self {
         let samples = params.data.as_ref().ok_or((params.seed, params.samples));
-        let origins = STEP_KEYS.map(|key| params.origin_of(key));
+        let origins = STEP_KEYS.map(|key| params.data_settings().origin_of(key));
         Self {
             keys: format!("{samples:?} {keys:?} {origins:?}"),
             model: form.files.iter().map(|(hash, _)| *hash).collect(),

@@ -10,8 +10,8 @@ use tonic::transport::Channel;
 use wattrig_proto::{WireError, hash_from_wire, hash_to_wire, v1};
 use wattrig_results::records::SampleRow;
 use wattrig_types::{Fault, Sha256};
+use wattrig_workload::{DataSet, Prepared};
 
-use crate::data::{DataSet, Prepared};
 use crate::host::{Host, device_client};
 use crate::{Progress, off_thread};
 

@@ -10,8 +10,8 @@ use wattrig_model::{Census, Model};
 use wattrig_proto::{hash_to_wire, v1};
 use wattrig_results::records::{Evidence, ModelRecord, Scoring, WorkRecord};
 use wattrig_types::{Fault, ModelFormat, Sha256, Work};
+use wattrig_workload::DataSet;
 
-use crate::data::DataSet;
 use crate::model::Form;
 use crate::target::{Device, Target};
 use crate::{ModelSource, Params, Shelf};

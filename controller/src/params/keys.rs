@@ -2,8 +2,9 @@
 
 use wattrig_loadgen::Config;
 use wattrig_types::text::one_of;
+use wattrig_workload::keys::{BATCH_SIZE, VALUE_INDEX};
 
-use super::{BATCH_SIZE, FILES_PREFIX, LOADGEN_PREFIX, Params, VALUE_INDEX};
+use super::{FILES_PREFIX, LOADGEN_PREFIX, Params};
 
 impl Params {
     /// Those that describe a model, beside its preprocessing.

@@ -1,26 +1,24 @@
 //! A cell's study keys. `docs/configuration.md` describes each.
 
-mod data;
 mod keys;
 mod resolve;
 #[cfg(test)]
 mod tests;
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::fmt::Display;
 use std::ops::RangeInclusive;
 use std::path::PathBuf;
-use std::str::FromStr;
 use std::time::Duration;
 
-pub(crate) use data::{BATCH_SIZE, DataKeys, STEP_KEYS, VALUE_INDEX};
 pub(crate) use keys::{is_path_key, loadgen_key};
 use serde::{Serialize, Serializer};
 use wattrig_loadgen::{Config, ConfigError, ScenarioName};
 use wattrig_results::records::{self, Origin};
-use wattrig_types::number::{self, may_be_grouped, ungrouped};
+use wattrig_types::number::ungrouped;
 use wattrig_types::text::one_of;
 use wattrig_types::{CoralClock, DeviceKind, Fault, Setup, TimeSpan};
+use wattrig_workload::keys::values::{choice, lossily, number};
+use wattrig_workload::keys::{DataKeys, DataSettings, MAX_SAMPLES, STEP_KEYS};
 
 /// `None` is a key that was not given, and has no default that suits every cell.
 #[derive(Clone, Debug, Serialize)]
@@ -104,7 +102,6 @@ pub(crate) const FILES_PREFIX: &str = "files.";
 const PRESET: &str = "mlperf-v6.1";
 const LOADGEN_PREFIX: &str = "loadgen.";
 
-pub(crate) const MAX_SAMPLES: usize = 10_000_000;
 const MAX_RETRIES: usize = 100;
 const MAX_SUBSETS: usize = 1000;
 /// JSON readers round whole numbers not far above this.
@@ -178,9 +175,15 @@ impl Params {
         self.given.contains(key)
     }
 
-    /// Where the value of a key that has one came from.
-    pub(crate) fn origin_of(&self, key: &str) -> Origin {
-        if self.is_given(key) { Origin::Keys } else { self.defaults_origin }
+    pub(crate) fn data_settings(&self) -> DataSettings<'_> {
+        DataSettings {
+            folder: self.data.as_deref(),
+            random_samples: self.samples,
+            seed: self.seed,
+            keys: &self.data_keys,
+            given: &self.given,
+            defaults_origin: self.defaults_origin,
+        }
     }
 
     /// Takes a model's own values for the keys that were not given. A preset that was given
@@ -297,36 +300,6 @@ impl Params {
     }
 }
 
-fn number<T: FromStr + PartialOrd + Display>(
-    text: &str,
-    range: RangeInclusive<T>,
-) -> Result<T, String> {
-    if let Some(number) = number::parse(text).filter(|number| range.contains(number)) {
-        return Ok(number);
-    }
-    let takes_fractions = "0.5".parse::<T>().is_ok();
-    let kind = if takes_fractions { "number" } else { "whole number" };
-    let help = format!("give a {kind} from {} to {}", range.start(), range.end());
-    if !takes_fractions && may_be_grouped(text, '.') {
-        return Err(format!("{help}, without the point, which may mark decimals or thousands"));
-    }
-    Err(help)
-}
-
-/// `single-stream` and `single_stream` are `SingleStream` too.
-fn choice<T: Copy>(text: &str, choices: &[(impl AsRef<str>, T)]) -> Result<T, String> {
-    let bare = |word: &str| word.replace(['-', '_', ' '], "");
-    let found =
-        choices.iter().find(|(name, _)| bare(name.as_ref()).eq_ignore_ascii_case(&bare(text)));
-    found
-        .map(|(_, value)| *value)
-        .ok_or_else(|| one_of(text, choices.iter().map(|(name, _)| name.as_ref())))
-}
-
 fn as_text<S: Serializer>(seed: &u64, output: S) -> Result<S::Ok, S::Error> {
     output.collect_str(seed)
-}
-
-fn lossily<S: Serializer>(path: &Option<PathBuf>, output: S) -> Result<S::Ok, S::Error> {
-    path.as_ref().map(|path| path.to_string_lossy()).serialize(output)
 }

@@ -4,9 +4,10 @@ use std::time::Duration;
 
 use wattrig_loadgen::{self as loadgen, Scenario, ScenarioName, TestMode, Value};
 use wattrig_types::{Fault, TimeSpan};
+use wattrig_workload::Layout;
+use wattrig_workload::keys::STEP_KEYS;
 
-use super::{Mode, PULSE, Params, STEP_KEYS, loadgen_key};
-use crate::data::Layout;
+use super::{Mode, PULSE, Params, loadgen_key};
 use crate::recipe::Recipe;
 
 const DEFAULT_RANDOM_SAMPLES: usize = 32;

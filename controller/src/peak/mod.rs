@@ -10,9 +10,10 @@ use wattrig_results::records::{PeakEnd, PeakRecord, Trial};
 use wattrig_results::summary;
 use wattrig_types::Fault;
 use wattrig_types::text::to_digits;
+use wattrig_workload::keys::MAX_SAMPLES;
 
 use crate::attempt::{Attempts, Made};
-use crate::params::{MAX_SAMPLES, RATES};
+use crate::params::RATES;
 use crate::progress::Update;
 use crate::run::{Purpose, server_rate};
 

@@ -7,10 +7,10 @@ use std::time::Instant;
 use wattrig_proto::v1;
 use wattrig_results::records::Evidence;
 use wattrig_types::{Fault, Tensor};
+use wattrig_workload::DataSet;
+use wattrig_workload::evidence::{self, Outputs, Runtime};
 
 use super::rehearse::require_success;
-use crate::data::DataSet;
-use crate::data::evidence::{self, Outputs, Runtime};
 use crate::drive::{Answered, Drive, Driver, Inputs, Rehearsal};
 use crate::session::Session;
 use crate::variant::Variant;

@@ -7,9 +7,9 @@ use wattrig_proto::v1;
 use wattrig_results::records::{Answer, AnswerLine, Event, QueryRow, Status};
 use wattrig_types::escape::in_table;
 use wattrig_types::{ControllerClock, Fault, Stamp, Tensor, nanos};
+use wattrig_workload::Reader;
 
 use crate::Cell;
-use crate::data::Reader;
 use crate::drive::Answered;
 use crate::recorder::{Recorder, Records};
 

@@ -4,11 +4,9 @@ use proptest::collection::{btree_map, vec};
 use proptest::prelude::*;
 use proptest::sample::select;
 use serde_json::json;
-use wattrig_controller::data::declared::{embedded, parse_config};
-use wattrig_controller::data::{
-    ChannelOrder, InputShape, InputShapes, Interpolation, Resize, Steps,
-};
 use wattrig_model::Model;
+use wattrig_workload::declared::{embedded, parse_config};
+use wattrig_workload::{ChannelOrder, InputShape, InputShapes, Interpolation, Resize, Steps};
 
 use super::CASES;
 use super::labels::ENCODINGS;

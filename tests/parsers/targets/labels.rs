@@ -3,9 +3,7 @@
 use std::collections::HashSet;
 use std::path::Path;
 
-use wattrig_controller::data::labels::{
-    Entry, Label, Synsets, parse_coco, parse_ground_truth, parse_list,
-};
+use wattrig_workload::labels::{Entry, Label, Synsets, parse_coco, parse_ground_truth, parse_list};
 
 use super::{Parser, Target, accepted, files, joined};
 use crate::writers::matlab;

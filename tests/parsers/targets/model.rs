@@ -1,7 +1,7 @@
 //! What holds of a model in any format.
 
-use wattrig_controller::data::declared::embedded;
 use wattrig_model::{Census, Model};
+use wattrig_workload::declared::embedded;
 
 use super::accepted;
 use super::preprocessing::assert_sound;

@@ -2,8 +2,8 @@
 
 use std::path::Path;
 
-use wattrig_controller::data::InputShapes;
-use wattrig_controller::data::declared::{Declaration, parse_config};
+use wattrig_workload::InputShapes;
+use wattrig_workload::declared::{Declaration, parse_config};
 
 use super::{Parser, Target, accepted};
 

@@ -1,0 +1,70 @@
+//! The value of the key `shape`: the sizes of a model's inputs, such as `1x3x224x224`.
+
+use std::fmt;
+use std::str::FromStr;
+
+use itertools::Itertools;
+use serde::{Serialize, Serializer};
+
+/// The help for a `shape` that is wrong.
+pub(crate) const FORM: &str =
+    "give sizes such as 1x3x224x224, or NAME:1x128,NAME:1x128 for several inputs";
+
+/// The key `shape`. It is never empty.
+#[derive(Clone, Debug, PartialEq)]
+pub struct InputShapes(pub Vec<InputShape>);
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct InputShape {
+    /// With none, it is the only one, and is for every input that has an open dimension.
+    pub name: Option<String>,
+    pub sizes: Vec<usize>,
+}
+
+impl FromStr for InputShapes {
+    type Err = String;
+
+    /// Sizes may have commas between them too, as other tools write them: `input_ids:[1,128]`.
+    fn from_str(text: &str) -> Result<Self, String> {
+        let mut shapes: Vec<InputShape> = Vec::new();
+        for part in text.split([',', ';']).map(str::trim).filter(|part| !part.is_empty()) {
+            // A name may hold colons, as TensorFlow's `input:0` does.
+            let (name, sizes) = match part.rsplit_once([':', '=']) {
+                Some((name, sizes)) => (Some(name.trim().to_owned()), sizes),
+                None => (None, part),
+            };
+            if name.is_some() || shapes.is_empty() {
+                shapes.push(InputShape { name, sizes: Vec::new() });
+            }
+            let last = shapes.last_mut().expect("one was pushed");
+            for size in sizes.trim_matches(['[', ']', '(', ')', ' ']).split(['x', 'X', '×', '*']) {
+                last.sizes.push(size.trim().parse().ok().filter(|&size| size > 0).ok_or(FORM)?);
+            }
+        }
+        let are_named =
+            shapes.iter().all(|shape| shape.name.as_ref().is_some_and(|n| !n.is_empty()));
+        match shapes.as_slice() {
+            [InputShape { name: None, .. }] => Ok(Self(shapes)),
+            [_, ..] if are_named && shapes.iter().map(|shape| &shape.name).all_unique() => {
+                Ok(Self(shapes))
+            }
+            _ => Err(FORM.into()),
+        }
+    }
+}
+
+impl fmt::Display for InputShapes {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut shapes = self.0.iter().map(|InputShape { name, sizes }| match name {
+            Some(name) => format!("{name}:{}", sizes.iter().join("x")),
+            None => sizes.iter().join("x"),
+        });
+        f.write_str(&shapes.join(","))
+    }
+}
+
+impl Serialize for InputShapes {
+    fn serialize<S: Serializer>(&self, output: S) -> Result<S::Ok, S::Error> {
+        output.collect_str(self)
+    }
+}
