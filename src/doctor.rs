@@ -3,7 +3,7 @@
 use console::Style;
 use wattrig_agent::device::at_hand;
 use wattrig_controller::ModelSource;
-use wattrig_controller::doctor::{AgentKind, Checkup, DeviceCheck, HostCheck, SensorCheck};
+use wattrig_controller::doctor::{AgentKind, DeviceCheck, DoctorReport, HostCheck, SensorCheck};
 use wattrig_results::HEALTH_COLUMNS;
 use wattrig_results::summary::{faults_once, marked, time};
 use wattrig_types::Fault;
@@ -21,7 +21,7 @@ pub async fn run(Doctor { lab: file, wiring, model, json }: Doctor) -> Result<Ex
     let _agents = embedded::complete(&mut lab, local.chunks_mut(1))?;
     let (progress, display) = Display::start();
     let check = async {
-        let mut checkup = Checkup::of(&lab, &models, &progress).await;
+        let mut checkup = DoctorReport::of(&lab, &models, &progress).await;
         if wiring {
             checkup.check_wiring(&lab, &models, &progress).await;
         }
@@ -45,7 +45,7 @@ pub async fn run(Doctor { lab: file, wiring, model, json }: Doctor) -> Result<Ex
     Ok(if checkup.faults.is_empty() { Exit::Success } else { Exit::Incomplete })
 }
 
-fn print(checkup: &Checkup, has_lab: bool, wiring: bool) {
+fn print(checkup: &DoctorReport, has_lab: bool, wiring: bool) {
     let titles = ["host", "address", "agent", "certificate", "clock to within", "offers"];
     table(&titles, checkup.hosts.iter().filter(|_| has_lab).map(host_row));
     let health = checkup.hosts.iter().filter_map(|host| host.health.as_ref());

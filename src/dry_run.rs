@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use serde_json::json;
-use wattrig_controller::{Agenda, Listed};
+use wattrig_controller::{CellSummary, Schedule};
 use wattrig_results::summary::{counted, marked, plain};
 use wattrig_types::{Fault, nanos};
 
@@ -12,20 +12,20 @@ use crate::{Exit, terminal};
 
 pub struct DryRun {
     /// Each with the number of its runs that are left.
-    cells: Vec<(Listed, usize)>,
+    cells: Vec<(CellSummary, usize)>,
     varied: Vec<String>,
     faults: Vec<Fault>,
 }
 
 impl DryRun {
     pub fn new(
-        cells: Vec<Listed>,
+        cells: Vec<CellSummary>,
         varied: Vec<String>,
-        agenda: Option<Agenda>,
+        schedule: Option<Schedule>,
         faults: Vec<Fault>,
     ) -> Self {
-        let left: Vec<usize> = match &agenda {
-            Some(agenda) => agenda.runs_left().collect(),
+        let left: Vec<usize> = match &schedule {
+            Some(schedule) => schedule.runs_left().collect(),
             None => cells.iter().map(|cell| cell.repeats).collect(),
         };
         Self { cells: cells.into_iter().zip(left).collect(), varied, faults }
@@ -71,7 +71,7 @@ impl DryRun {
     }
 
     fn to_json(&self) -> serde_json::Value {
-        let cell = |(index, entry @ (cell, runs)): (usize, &(Listed, usize))| {
+        let cell = |(index, entry @ (cell, runs)): (usize, &(CellSummary, usize))| {
             json!({
                 "index": index,
                 "model": cell.model,
@@ -89,6 +89,6 @@ impl DryRun {
     }
 }
 
-fn time((cell, runs): &(Listed, usize)) -> Duration {
+fn time((cell, runs): &(CellSummary, usize)) -> Duration {
     cell.run_time * *runs as u32
 }

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use wattrig_agent::device::is_plugged_in;
-use wattrig_controller::{Agenda, Checked, Lab, Progress, Study, ThisHost};
+use wattrig_controller::{CheckReport, Lab, Planner, Progress, Schedule, Study, ThisHost};
 use wattrig_results::Folder;
 use wattrig_sut::Cpu;
 use wattrig_types::Fault;
@@ -98,29 +98,34 @@ impl Task {
 
     async fn measure(
         &self,
-        mut study: Study,
+        study: Study,
         mut lab: Lab,
         output: &Path,
         resumes: bool,
         progress: &Progress,
     ) -> Ending {
         let host = ThisHost { has_stick: is_plugged_in, cpu_refusal: Cpu::refusal };
-        study.choose_devices(&lab, host, |name| embedded::can_supply(name, &lab), progress).await;
-        let _agents = match embedded::complete(&mut lab, study.targets()) {
+        let mut planner = Planner::new(study);
+        planner.choose_devices(&lab, host, |name| embedded::can_supply(name, &lab), progress).await;
+        let _agents = match embedded::complete(&mut lab, planner.targets()) {
             Ok(agents) => agents,
             Err(fault) => return Ending::Refused(vec![fault]),
         };
-        let Checked { cells, varied, agenda } = study.check(&lab, progress).await;
-        let (agenda, faults) = match agenda {
-            Ok(mut agenda) => {
-                let ready = self.make_ready(&mut agenda, resumes.then_some(output), progress).await;
-                (Some(agenda), ready.err().unwrap_or_default())
+        let CheckReport { cells, varied, plan } = planner.check(&lab, progress).await;
+        let (schedule, faults) = match plan {
+            Ok(plan) => {
+                let mut schedule = Schedule::of_study(plan, &lab);
+                let ready =
+                    self.make_ready(&mut schedule, resumes.then_some(output), progress).await;
+                (Some(schedule), ready.err().unwrap_or_default())
             }
             Err(faults) => (None, faults),
         };
-        match agenda {
-            agenda if self.dry_run => Ending::Listed(DryRun::new(cells, varied, agenda, faults)),
-            Some(agenda) if faults.is_empty() => agenda
+        match schedule {
+            schedule if self.dry_run => {
+                Ending::Listed(DryRun::new(cells, varied, schedule, faults))
+            }
+            Some(schedule) if faults.is_empty() => schedule
                 .perform(output, progress)
                 .await
                 .map_or_else(Ending::Failed, |()| Ending::Measured),
@@ -131,20 +136,20 @@ impl Task {
     /// A command line's few runs find their own faults soon enough.
     async fn make_ready(
         &self,
-        agenda: &mut Agenda,
+        schedule: &mut Schedule,
         resumed: Option<&Path>,
         progress: &Progress,
     ) -> Result<(), Vec<Fault>> {
         if let Some(folder) = resumed {
-            agenda.resume(folder, progress).map_err(|fault| vec![fault])?;
+            schedule.resume(folder, progress).map_err(|fault| vec![fault])?;
         }
-        if agenda.is_of_file() {
-            agenda.check_lab().await?;
+        if schedule.is_of_file() {
+            schedule.check_lab().await?;
         }
         if !self.dry_run {
-            agenda.lease(self.lab.wait, progress).await.map_err(|fault| vec![fault])?;
-            if agenda.is_of_file() {
-                agenda.check_loading(progress).await?;
+            schedule.lease(self.lab.wait, progress).await.map_err(|fault| vec![fault])?;
+            if schedule.is_of_file() {
+                schedule.check_loading(progress).await?;
             }
         }
         Ok(())

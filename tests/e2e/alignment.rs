@@ -5,7 +5,8 @@ use std::path::Path;
 use std::time::{Duration, SystemTime};
 
 use wattrig_controller::{
-    Agenda, Cell, Extent, Job, Lab, Load, ModelSource, Params, Progress, Shelf, Step,
+    Cell, Lab, Load, LoadSize, LoadStep, ModelSource, Params, PendingQuery, PlanCache, Progress,
+    Schedule,
 };
 use wattrig_proto::Clock;
 use wattrig_results::records::{PowerRow, ProbeRow, QueryRow};
@@ -31,28 +32,28 @@ struct Pulses {
 }
 
 impl Load for Pulses {
-    fn poll(&mut self, now: Duration) -> Step {
+    fn poll(&mut self, now: Duration) -> LoadStep {
         if self.outstanding {
-            return Step::AwaitCompletion;
+            return LoadStep::AwaitCompletion;
         }
-        let Some(&samples) = PULSES.get(self.issued) else { return Step::Done };
+        let Some(&samples) = PULSES.get(self.issued) else { return LoadStep::Done };
         let due = *self.due.get_or_insert(now + Duration::from_millis(PAUSES_MS[self.issued]));
         if now < due {
-            return Step::WakeAt(due);
+            return LoadStep::WakeAt(due);
         }
         let (query, first_sample) =
             (self.issued as u64, PULSES[..self.issued].iter().sum::<usize>() as u64);
         *self = Self { issued: self.issued + 1, outstanding: true, due: None };
         let samples = Box::new(std::iter::repeat_n(0, samples));
-        Step::Issue(Job { query, first_sample, scheduled: due, samples, device: None })
+        LoadStep::Issue(PendingQuery { query, first_sample, scheduled: due, samples, device: None })
     }
 
     fn complete(&mut self, _: Duration) {
         self.outstanding = false;
     }
 
-    fn extent(&self) -> Extent {
-        Extent::default()
+    fn min_size(&self) -> LoadSize {
+        LoadSize::default()
     }
 }
 
@@ -109,10 +110,12 @@ pub fn check_pulses(clocks: Clocks) {
             params.set(key, value).unwrap();
         }
         let model = ModelSource::open(Path::new("builtin:null")).unwrap();
-        let cell =
-            Cell::prepare(&model, params, &lab, &mut Shelf::default(), &progress).await.unwrap();
-        let cells = vec![cell.with_timed_load(|| Box::new(Pulses::default()))];
-        Agenda::new(cells, &lab).perform(&bench.path("out"), &progress).await.unwrap();
+        let cell = Cell::prepare(&model, params, &lab, &mut PlanCache::default(), &progress)
+            .await
+            .unwrap();
+        let schedule =
+            Schedule::new(vec![cell], &lab).with_timed_load(|| Box::new(Pulses::default()));
+        schedule.perform(&bench.path("out"), &progress).await.unwrap();
     });
     let anchors = [started, Anchor::now()];
     let folder = Folder::open(&bench.path("out")).unwrap();

@@ -17,7 +17,7 @@ use crate::support::client::{Client, Session, connect};
 
 type Reply<T> = Result<Response<T>, Status>;
 
-/// A real agent, less what revision 1 added, that says it needs this revision.
+/// Passes every call on to a real agent, but claims to have, and to need, another revision.
 #[derive(Clone)]
 struct Other {
     agent: Channel,
@@ -87,15 +87,16 @@ impl DeviceAgent for Other {
         )
     }
 
-    async fn hold(&self, _: Request<v1::HoldRequest>) -> Reply<Self::HoldStream> {
-        Err(Status::unimplemented(""))
+    async fn hold(&self, request: Request<v1::HoldRequest>) -> Reply<Self::HoldStream> {
+        passed(Client::new(self.agent.clone()).hold(request.into_inner()).await)
     }
 
     async fn watch_health(
         &self,
-        _: Request<Streaming<v1::HealthRequest>>,
+        request: Request<Streaming<v1::HealthRequest>>,
     ) -> Reply<Self::WatchHealthStream> {
-        Err(Status::unimplemented(""))
+        let requests = request.into_inner().map_while(Result::ok);
+        passed(Client::new(self.agent.clone()).watch_health(requests).await)
     }
 }
 
@@ -123,20 +124,12 @@ fn stand_in(bench: &Bench, least_revision: u32) -> Agent {
 const BRIEF: &str = "bench builtin:null --lab lab.toml -t 0s --set warmup=0s";
 
 #[test]
-fn an_older_agent_is_measured_and_named_for_an_upgrade() {
+fn an_agent_that_is_too_old_is_refused_and_named_for_an_upgrade() {
     let bench = Bench::untimed();
-    let _agent = stand_in(&bench, 0);
-    let advice =
-        "the agent on `pi` is too old to lease its devices or to report its health: upgrade it";
-    bench.run(BRIEF).expect(0).says(&[advice]);
-    let refusal = ["the agent on `pi` is too old for `polling`", "help: upgrade it"];
-    bench.run(&format!("{BRIEF} --set polling=true")).expect(2).says(&refusal);
-    bench.run("doctor --lab lab.toml").expect(0).says(&[advice, "pi unknown unknown"]);
-
-    let first = bench.start(&format!("{BRIEF} --set duration=1h -o first")).reach("timed");
-    let second = bench.start(&format!("{BRIEF} --wait -o second")).reach("waiting: host `pi`");
-    drop(first);
-    second.end().expect(0);
+    let _agent = stand_in(&bench, 1);
+    let refusal = "`pi` has wattrig 9.9, which is too old";
+    bench.run(BRIEF).expect(2).says(&[refusal, "help: upgrade the agent on that host"]);
+    bench.run("doctor --lab lab.toml").expect(4).says(&[refusal]);
 }
 
 #[test]

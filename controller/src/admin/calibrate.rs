@@ -7,8 +7,7 @@ use wattrig_types::text::{one_of, to_digits};
 use wattrig_types::{Amps, Fault, Ohms, SensorSpec, Volts};
 
 use super::doctor::backwards;
-use crate::host::Host;
-use crate::{Address, Lab};
+use crate::lab::{Address, Host, Lab};
 
 /// A load is read for this long, and for at least this many probes of its voltage.
 const READ_FOR: Duration = Duration::from_secs(2);

@@ -11,8 +11,7 @@ use wattrig_proto::tls::{Authority, Credentials, Role};
 use wattrig_proto::{DEVICE_AGENT_PORT, POWER_AGENT_PORT};
 use wattrig_types::Fault;
 
-use crate::Lab;
-use crate::lab::without_port;
+use crate::lab::{Lab, without_port};
 
 pub const LAB_FILE: &str = "lab.toml";
 const CONTROLLER_FILE: &str = "tls/controller.pem";

@@ -9,9 +9,8 @@ use wattrig_model::Builtin;
 use wattrig_types::text::{decode, one_of, toml_fault, without_bom};
 use wattrig_types::{DeviceKind, Fault};
 
-use super::Subject;
-use crate::Params;
-use crate::params::{FILES_PREFIX, is_path_key};
+use crate::study::model::StudyModel;
+use crate::study::params::{FILES_PREFIX, Params, is_path_key};
 use crate::study::published_models::model_names;
 
 pub(super) const MODEL: &str = "model";
@@ -32,7 +31,7 @@ pub(super) struct StudyFile {
 }
 
 pub(super) struct ModelTable {
-    pub subject: Subject,
+    pub study_model: StudyModel,
     /// Each has one value.
     pub settings: Vec<Setting>,
 }
@@ -119,7 +118,8 @@ impl Reader<'_> {
     fn model(&self, model: &Entry) -> Result<ModelTable, Fault> {
         let help = "give it a `file`, or `files` with one for each kind of device";
         let table = model.value.as_table().ok_or_else(|| self.misshapen(model, help))?;
-        let mut subject = Subject { label: Some(model.key.clone()), ..Subject::default() };
+        let mut study_model =
+            StudyModel { label: Some(model.key.clone()), ..StudyModel::default() };
         let mut settings = Vec::new();
         for entry in entries(table) {
             if entry.key == FILE {
@@ -128,8 +128,8 @@ impl Reader<'_> {
                     path.ok_or_else(|| self.misshapen(&entry, "give one path, in quotes"))?;
                 let beside = path_from(self.path, path.trim());
                 let is_published = model_names().any(|name| name == path) && !beside.is_file();
-                let file = Subject::file(if is_published { path.into() } else { beside });
-                subject = Subject { label: subject.label, ..file };
+                let file = StudyModel::file(if is_published { path.into() } else { beside });
+                study_model = StudyModel { label: study_model.label, ..file };
             } else {
                 settings.extend(self.settings(&entry, &[FILE, "files"])?);
             }
@@ -144,13 +144,15 @@ impl Reader<'_> {
             settings.extract_if(.., |s| s.key.starts_with(FILES_PREFIX))
         {
             let kind: DeviceKind = key[FILES_PREFIX.len()..].parse().expect("it was checked");
-            subject.files.insert(kind.to_string(), values[0].clone().into());
+            study_model.files.insert(kind.to_string(), values[0].clone().into());
         }
-        if model.key.trim().is_empty() || (subject.file.is_none() && subject.files.is_empty()) {
+        if model.key.trim().is_empty()
+            || (study_model.file.is_none() && study_model.files.is_empty())
+        {
             let message = format!("the model `{}` lacks a name or a file", model.key);
             return Err(Fault::new(message, help).within(self.place(model.at)));
         }
-        Ok(ModelTable { subject, settings })
+        Ok(ModelTable { study_model, settings })
     }
 
     /// Several, for a table such as `loadgen`. `others` are the keys besides a cell's that belong here.

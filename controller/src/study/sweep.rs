@@ -1,14 +1,16 @@
 //! From a study file's lists to its cells: every combination, with the last key varying fastest.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
+use std::path::Path;
 
 use wattrig_model::Builtin;
 use wattrig_types::text::one_of;
 use wattrig_types::{Fault, Sha256, number};
 
 use super::file::{MODEL, ModelTable, Setting, StudyFile, path_from};
-use super::{Point, Study, Subject};
-use crate::Params;
+use crate::study::model::StudyModel;
+use crate::study::params::Params;
+use crate::study::points::{Point, Study};
 use crate::study::published_models::model_names;
 
 const MAX_CELLS: u128 = 100_000;
@@ -19,13 +21,20 @@ type Choice<'a> = (&'a Setting, usize);
 struct Expansion<'a> {
     file: &'a StudyFile,
     /// By the word that a `model` key has for each.
-    subjects: HashMap<&'a str, (Subject, &'a [Setting])>,
+    study_models: HashMap<&'a str, (StudyModel, &'a [Setting])>,
     points: Vec<Point>,
     /// Each cell's number, by its model and keys.
     numbers: HashMap<Sha256, usize>,
     /// By where they stand in the file: settings that some cell took, and those that one had no use for.
     used: HashSet<usize>,
     idle: BTreeMap<usize, Fault>,
+}
+
+impl Study {
+    /// Reads a study file, and expands its sweeps into points.
+    pub fn read(path: &Path) -> Result<Self, Fault> {
+        StudyFile::read(path)?.expand()
+    }
 }
 
 impl StudyFile {
@@ -35,7 +44,7 @@ impl StudyFile {
         }
         let every_model = Setting {
             key: MODEL.into(),
-            values: self.models.iter().map(|model| model.subject.name()).collect(),
+            values: self.models.iter().map(|model| model.study_model.name()).collect(),
             at: usize::MAX,
             place: self.path.display().to_string(),
         };
@@ -44,7 +53,7 @@ impl StudyFile {
 
         let mut expansion = Expansion {
             file: &self,
-            subjects: self.subjects(grids.iter().flatten().copied())?,
+            study_models: self.study_models(grids.iter().flatten().copied())?,
             points: Vec::new(),
             numbers: HashMap::new(),
             used: HashSet::new(),
@@ -70,7 +79,6 @@ impl StudyFile {
             points,
             keys,
             shuffle_seed: (!self.in_order).then_some(seed),
-            ..Study::default()
         })
     }
 
@@ -105,26 +113,26 @@ impl StudyFile {
         ))
     }
 
-    fn subjects<'a>(
+    fn study_models<'a>(
         &'a self,
         axes: impl Iterator<Item = &'a Setting>,
-    ) -> Result<HashMap<&'a str, (Subject, &'a [Setting])>, Fault> {
+    ) -> Result<HashMap<&'a str, (StudyModel, &'a [Setting])>, Fault> {
         let tables: BTreeMap<String, &ModelTable> =
-            self.models.iter().map(|table| (table.subject.name(), table)).collect();
-        let mut subjects = HashMap::new();
+            self.models.iter().map(|table| (table.study_model.name(), table)).collect();
+        let mut study_models = HashMap::new();
         for Setting { values, place, .. } in axes.filter(|axis| axis.key == MODEL) {
             for word in values {
                 let path = path_from(&self.path, word);
                 let found = match tables.get(word) {
-                    Some(table) => (table.subject.clone(), table.settings.as_slice()),
+                    Some(table) => (table.study_model.clone(), table.settings.as_slice()),
                     None if word.starts_with(Builtin::PREFIX)
                         || word.contains('.')
                         || path.is_file() =>
                     {
-                        (Subject::file(path), [].as_slice())
+                        (StudyModel::file(path), [].as_slice())
                     }
                     None if model_names().any(|name| name == word) => {
-                        (Subject::file(word.into()), [].as_slice())
+                        (StudyModel::file(word.into()), [].as_slice())
                     }
                     None => {
                         let known = tables.keys().map(String::as_str).chain(model_names());
@@ -135,18 +143,20 @@ impl StudyFile {
                         ));
                     }
                 };
-                subjects.insert(word.as_str(), found);
+                study_models.insert(word.as_str(), found);
             }
         }
         // Results would take a/model.onnx and b/model.onnx for one model.
         let mut uses = HashMap::<String, usize>::new();
-        subjects.values().for_each(|(subject, _)| *uses.entry(subject.name()).or_default() += 1);
-        for (word, (subject, _)) in &mut subjects {
-            if uses[&subject.name()] > 1 {
-                subject.label = Some(word.to_string());
+        study_models
+            .values()
+            .for_each(|(study_model, _)| *uses.entry(study_model.name()).or_default() += 1);
+        for (word, (study_model, _)) in &mut study_models {
+            if uses[&study_model.name()] > 1 {
+                study_model.label = Some(word.to_string());
             }
         }
-        Ok(subjects)
+        Ok(study_models)
     }
 }
 
@@ -157,7 +167,7 @@ impl<'a> Expansion<'a> {
             .extract_if(.., |(axis, _)| axis.key == MODEL)
             .next()
             .expect("each sweep has one");
-        let (subject, of_model) = &self.subjects[model.values[which].as_str()];
+        let (study_model, of_model) = &self.study_models[model.values[which].as_str()];
         let is_default =
             |setting: &Setting| self.file.defaults.iter().any(|one| one.at == setting.at);
         let mut dropped = Vec::new();
@@ -169,7 +179,7 @@ impl<'a> Expansion<'a> {
                 choices.push((setting, 0));
             }
         }
-        for (key, fault) in params(&choices).ineffective_keys(&subject.name()) {
+        for (key, fault) in params(&choices).ineffective_keys(&study_model.name()) {
             for choice @ (setting, _) in choices.extract_if(.., |(axis, _)| axis.key == key) {
                 let message =
                     format!("{}: `{key}` would have no effect on any cell", setting.place);
@@ -184,16 +194,18 @@ impl<'a> Expansion<'a> {
 
         let (params, number) = (params(&choices), self.points.len());
         // A key may be given its default. A fault in the keys is for the checks to tell.
-        let resolved = params.clone().resolve(&subject.name());
+        let resolved = params.clone().resolve(&study_model.name());
         let keys = resolved.as_ref().map_or(&params, |(params, _)| params).record();
-        let identity = serde_json::json!([subject.name(), keys]).to_string();
+        let identity = serde_json::json!([study_model.name(), keys]).to_string();
         if let Some(twin) = self.numbers.insert(Sha256::of(identity.as_bytes()), number) {
-            let message =
-                format!("cells {twin} and {number} are the same: {}", describe(subject, &choices));
+            let message = format!(
+                "cells {twin} and {number} are the same: {}",
+                describe(study_model, &choices)
+            );
             let help = "list each value once; `repeats` runs a cell again";
             return Err(Fault::new(message, help).within(self.file.path.display()));
         }
-        self.points.push(Point { subject: subject.clone(), params, fault: None });
+        self.points.push(Point { study_model: study_model.clone(), params, fault: None });
         Ok(())
     }
 }
@@ -206,10 +218,10 @@ fn params(choices: &[Choice]) -> Params {
     params
 }
 
-fn describe(subject: &Subject, choices: &[Choice]) -> String {
+fn describe(study_model: &StudyModel, choices: &[Choice]) -> String {
     let keys =
         choices.iter().map(|(axis, which)| format!(", {} = {}", axis.key, axis.values[*which]));
-    subject.name() + &keys.collect::<String>()
+    study_model.name() + &keys.collect::<String>()
 }
 
 fn size(axes: &[&Setting]) -> u128 {

@@ -1,6 +1,10 @@
-use wattrig_results::summary::plain;
+use std::path::Path;
 
-use super::*;
+use wattrig_results::summary::plain;
+use wattrig_types::Fault;
+
+use super::file::StudyFile;
+use crate::study::points::{Point, Study};
 
 const NULL: &str = "model = 'builtin:null'\n";
 
@@ -10,11 +14,11 @@ fn read(text: &str) -> Result<Study, Fault> {
 
 /// Each cell's model, and its values of these keys.
 fn cells(text: &str, keys: &str) -> Vec<String> {
-    let describe = |Point { subject, params, .. }: &Point| {
+    let describe = |Point { study_model, params, .. }: &Point| {
         let record = params.record();
         let values =
             keys.split(' ').map(|key| record.get(key).and_then(plain).unwrap_or("-".into()));
-        [subject.name()].into_iter().chain(values).collect::<Vec<_>>().join(" ")
+        [study_model.name()].into_iter().chain(values).collect::<Vec<_>>().join(" ")
     };
     read(text).unwrap().points.iter().map(describe).collect()
 }
@@ -64,7 +68,7 @@ fn a_sweep_beats_a_model_which_beats_the_defaults() {
     let want = ["zed 4s 6s lab/../images", "abe 1s 6s -", "abe 2s 6s -"]
         .map(|cell| format!("{cell} {seed}"));
     assert_eq!(cells(text, "duration warmup data loadgen.qsl_rng_seed"), want);
-    assert_eq!(read(text).unwrap().points[1].subject.any_file(), "lab/a.tflite");
+    assert_eq!(read(text).unwrap().points[1].study_model.any_file(), "lab/a.tflite");
 }
 
 #[test]

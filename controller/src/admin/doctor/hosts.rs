@@ -9,10 +9,9 @@ use wattrig_results::summary::time;
 use wattrig_results::{Alignment, Finding, HostHealth, Severity};
 use wattrig_types::{Fault, nanos};
 
-use super::Checkup;
+use super::DoctorReport;
 use crate::admin::init::NEAR_EXPIRY;
-use crate::host::Host;
-use crate::observer::{HealthWatch, Prober};
+use crate::lab::{HealthWatch, Host, Prober};
 
 const BURSTS: usize = 5;
 const BURST_EVERY: Duration = Duration::from_millis(250);
@@ -42,7 +41,7 @@ pub enum AgentKind {
     Power,
 }
 
-impl Checkup {
+impl DoctorReport {
     /// With no devices.
     pub(super) async fn of_host(host: Host) -> Self {
         let mut this = Self::default();
@@ -84,9 +83,6 @@ impl Checkup {
         let usable =
             devices.into_iter().filter(|device| !device.simulated && device.unavailable.is_none());
         check.offers = usable.map(|device| device.name).collect();
-        if info.revision == 0 {
-            self.warnings.push(Fault::new(host.too_old(), "it can still be measured"));
-        }
         let mut watch = HealthWatch::new(host.clone(), check.offers.clone(), false);
         watch.look().await;
         self.check_clock(host, check).await?;

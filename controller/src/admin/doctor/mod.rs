@@ -14,12 +14,13 @@ pub use trial::Inference;
 use wattrig_results::wiring::Answer;
 use wattrig_types::Fault;
 
-use crate::target::Device;
-use crate::{Address, Lab, ModelSource, Progress, together};
+use crate::lab::{Address, Device, Lab, join_in_order};
+use crate::plan::ModelSource;
+use crate::progress::Progress;
 
 /// What `wattrig doctor --json` prints.
 #[derive(Debug, Default, Serialize)]
-pub struct Checkup {
+pub struct DoctorReport {
     pub hosts: Vec<HostCheck>,
     pub devices: Vec<DeviceCheck>,
     /// All those of the lab's power agents, whether or not the file names them.
@@ -46,27 +47,27 @@ pub struct DeviceCheck {
     pub answers: Option<Vec<Answer>>,
 }
 
-impl Checkup {
+impl DoctorReport {
     /// Each device runs the first of `models` that it can, or else a built-in one.
     pub async fn of(lab: &Lab, models: &[ModelSource], progress: &Progress) -> Self {
-        let mut checkup = Self::default();
+        let mut report = Self::default();
         progress.step("asking the hosts", 0.0, Default::default());
         // Each takes a second, and one that is down several.
-        let asked = together(lab.hosts.keys().map(|name| Self::of_host(lab.host(name))));
+        let asked = join_in_order(lab.hosts.keys().map(|name| Self::of_host(lab.host(name))));
         for Self { hosts, sensors, faults, warnings, .. } in asked.await {
-            checkup.hosts.extend(hosts);
-            checkup.sensors.extend(sensors);
-            checkup.faults.extend(faults);
+            report.hosts.extend(hosts);
+            report.sensors.extend(sensors);
+            report.faults.extend(faults);
             // Each host may warn of the controller's own certificate.
-            checkup.warnings.extend(Vec::from_iter(
-                warnings.into_iter().filter(|one| !checkup.warnings.contains(one)),
+            report.warnings.extend(Vec::from_iter(
+                warnings.into_iter().filter(|one| !report.warnings.contains(one)),
             ));
         }
-        checkup.check_sensor_names(lab);
+        report.check_sensor_names(lab);
         for fault in lab.entries().filter_map(|name| lab.members(name).err()) {
             // A host that is down has its own fault.
-            if !checkup.faults.iter().any(|told| fault.message.ends_with(&told.message)) {
-                checkup.faults.push(fault);
+            if !report.faults.iter().any(|told| fault.message.ends_with(&told.message)) {
+                report.faults.push(fault);
             }
         }
         let start = std::time::Instant::now();
@@ -76,9 +77,9 @@ impl Checkup {
                 done as f64 / lab.devices.len() as f64,
                 start.elapsed(),
             );
-            checkup.check_device(lab, name, models).await;
+            report.check_device(lab, name, models).await;
         }
-        checkup
+        report
     }
 
     async fn check_device(&mut self, lab: &Lab, name: &str, models: &[ModelSource]) {

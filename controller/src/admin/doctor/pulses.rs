@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use rand_mt::Mt;
 
-use crate::{Extent, Job, Load, Step};
+use crate::run::{Load, LoadSize, LoadStep, PendingQuery};
 
 const PULSES: usize = 16;
 const SHORTEST: Duration = Duration::from_millis(80);
@@ -34,17 +34,17 @@ impl Pulses {
 }
 
 impl Load for Pulses {
-    fn poll(&mut self, now: Duration) -> Step {
+    fn poll(&mut self, now: Duration) -> LoadStep {
         if self.outstanding {
-            return Step::AwaitCompletion;
+            return LoadStep::AwaitCompletion;
         }
         let Some((start, end)) = self.current else {
-            let Some((pause, pulse)) = self.lengths.pop() else { return Step::Done };
+            let Some((pause, pulse)) = self.lengths.pop() else { return LoadStep::Done };
             self.current = Some((now + pause, now + pause + pulse));
-            return Step::WakeAt(now + pause);
+            return LoadStep::WakeAt(now + pause);
         };
         if now < start {
-            return Step::WakeAt(start);
+            return LoadStep::WakeAt(start);
         }
         if now >= end {
             self.current = None;
@@ -52,14 +52,20 @@ impl Load for Pulses {
         let query = self.queries;
         (self.queries, self.outstanding) = (query + 1, true);
         let samples = Box::new(std::iter::once(0));
-        Step::Issue(Job { query, first_sample: query, scheduled: now, samples, device: None })
+        LoadStep::Issue(PendingQuery {
+            query,
+            first_sample: query,
+            scheduled: now,
+            samples,
+            device: None,
+        })
     }
 
     fn complete(&mut self, _: Duration) {
         self.outstanding = false;
     }
 
-    fn extent(&self) -> Extent {
-        Extent { duration: self.total, samples: PULSES as u64 }
+    fn min_size(&self) -> LoadSize {
+        LoadSize { duration: self.total, samples: PULSES as u64 }
     }
 }

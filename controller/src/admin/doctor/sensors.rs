@@ -7,10 +7,8 @@ use wattrig_proto::v1;
 use wattrig_types::text::one_of;
 use wattrig_types::{Fault, Scope, SensorSpec};
 
-use super::{AgentKind, Checkup};
-use crate::host::Host;
-use crate::sensor_watch::silent;
-use crate::{Address, Lab};
+use super::{AgentKind, DoctorReport};
+use crate::lab::{Address, Host, Lab, silent};
 
 /// A sensor has this long for its reading, and three of its periods.
 const PATIENCE: Duration = Duration::from_secs(2);
@@ -30,7 +28,7 @@ pub struct SensorCheck {
     pub(super) address: Address,
 }
 
-impl Checkup {
+impl DoctorReport {
     pub(super) async fn check_sensors(&mut self, host: &Host) -> Result<(), Fault> {
         for mut sensor in host.sensors().await? {
             let address = Address { host: host.name.clone(), name: sensor.name.clone() };

@@ -7,10 +7,12 @@ use serde::Serialize;
 use wattrig_proto::v1;
 use wattrig_types::{DeviceKind, Fault, Link, ModelFormat, nanos};
 
-use crate::session::Session;
+use crate::lab::{Device, Lab};
+use crate::plan::{Cell, ModelSource, PlanCache};
+use crate::progress::Progress;
+use crate::run::{Session, prepare_inline_samples};
+use crate::study::params::Params;
 use crate::study::published_models::PublishedModel;
-use crate::target::Device;
-use crate::{Cell, Lab, ModelSource, Params, Progress, Shelf, stock};
 
 const BUILT_IN_MODEL: &str = "builtin:mobilenet-v1";
 /// It has a file that is compiled for a Coral.
@@ -97,12 +99,12 @@ async fn prepare(lab: &Lab, device: &Device, models: &[ModelSource]) -> Result<C
     };
     let params = Params::of(&[("device", &device.name), ("samples", "1"), ("delivery", "inline")])?;
     let lab = lab.with_only(&device.name, Vec::new());
-    Cell::prepare(&model, params, &lab, &mut Shelf::default(), &Progress::default()).await
+    Cell::prepare(&model, params, &lab, &mut PlanCache::default(), &Progress::default()).await
 }
 
 async fn infer(session: &mut Session, cell: &Cell) -> Result<v1::Answer, Fault> {
     let (_, mut samples) =
-        stock::hold(&[0], cell.variants.first().data(), &Progress::default()).await?;
+        prepare_inline_samples(&[0], cell.variants.first().data(), &Progress::default()).await?;
     session.run(
         0,
         vec![v1::Task {

@@ -11,15 +11,19 @@ use wattrig_types::{Fault, Scope};
 use super::pulses::Pulses;
 use super::sensors::backwards;
 use super::trial::model_for;
-use super::{Checkup, DeviceCheck, SensorCheck};
-use crate::target::Device;
-use crate::{Agenda, Cell, Lab, Load, ModelSource, Params, Progress, Shelf};
+use super::{DeviceCheck, DoctorReport, SensorCheck};
+use crate::lab::{Device, Lab};
+use crate::plan::{Cell, ModelSource, PlanCache};
+use crate::progress::Progress;
+use crate::run::Load;
+use crate::schedule::Schedule;
+use crate::study::params::Params;
 
 /// A stick's power follows its calls within a few milliseconds, and a reading is placed to within
 /// a period. A lag beyond both is the sensor's own.
 const MAX_LAG: Duration = Duration::from_millis(25);
 
-impl Checkup {
+impl DoctorReport {
     /// Each device runs the first of `models` that it can, or else a built-in one.
     pub async fn check_wiring(&mut self, lab: &Lab, models: &[ModelSource], progress: &Progress) {
         if self.sensors.iter().all(|sensor| !sensor.ready) {
@@ -78,7 +82,7 @@ async fn pulse(
     let lab = lab.with_only(name, sensors);
     let model = model_for(&Device::find(&lab, name).await?, models)?;
 
-    let duration = format!("{}ms", pulses.extent().duration.as_millis());
+    let duration = format!("{}ms", pulses.min_size().duration.as_millis());
     let params = Params::of(&[
         ("device", name),
         ("samples", "1"),
@@ -88,12 +92,13 @@ async fn pulse(
         ("retries", "0"),
         ("recovery", "0s"),
     ])?;
-    let cell = Cell::prepare(&model, params, &lab, &mut Shelf::default(), progress).await?;
+    let cell = Cell::prepare(&model, params, &lab, &mut PlanCache::default(), progress).await?;
     let scratch = tempfile::tempdir().map_err(|error| {
         Fault::caused("cannot make a temporary folder", &error, "set TMPDIR to a writable one")
     })?;
-    let cell = cell.with_timed_load(move || Box::new(pulses.clone()));
-    Agenda::new(vec![cell], &lab).perform(scratch.path(), progress).await?;
+    let schedule =
+        Schedule::new(vec![cell], &lab).with_timed_load(move || Box::new(pulses.clone()));
+    schedule.perform(scratch.path(), progress).await?;
 
     let folder = Folder::open(scratch.path())?;
     let Some(record) = folder.run(0, 0)? else {

@@ -1,0 +1,19 @@
+//! Helpers that keep the connections to a lab's hosts responsive while the controller works.
+
+/// Runs work that would hold up the connections' keep-alives on another thread.
+pub(crate) async fn off_thread<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {
+    match tokio::task::spawn_blocking(work).await {
+        Ok(done) => done,
+        Err(error) => std::panic::resume_unwind(error.into_panic()),
+    }
+}
+
+/// Runs the futures at the same time, and returns their outputs in the order of the futures.
+pub(crate) async fn join_in_order<T: Send + 'static>(
+    tasks: impl IntoIterator<Item = impl Future<Output = T> + Send + 'static>,
+) -> Vec<T> {
+    let numbered = (0..).zip(tasks).map(|(number, task)| async move { (number, task.await) });
+    let mut outputs: Vec<(usize, T)> = tokio::task::JoinSet::from_iter(numbered).join_all().await;
+    outputs.sort_by_key(|(number, _)| *number);
+    outputs.into_iter().map(|(_, output)| output).collect()
+}

@@ -1,0 +1,22 @@
+//! Turns each point of a study into a cell that is checked against the lab, the model and the data.
+//!
+//! This folder never starts a run.
+
+mod cache;
+mod cell;
+mod cell_faults;
+mod device_fit;
+mod link_check;
+mod memory_check;
+mod model_source;
+mod open_model;
+mod planner;
+mod variant;
+
+pub use cache::PlanCache;
+pub use cell::Cell;
+pub(crate) use cell_faults::CellFaults;
+pub use device_fit::ThisHost;
+pub use model_source::ModelSource;
+pub use planner::{CellSummary, CheckReport, Planner, StudyPlan};
+pub(crate) use variant::Variant;

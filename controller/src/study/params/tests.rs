@@ -1,0 +1,70 @@
+use super::*;
+
+fn params(pairs: &str) -> Result<Params, Fault> {
+    let mut params = Params::default();
+    for (key, value) in pairs.split(' ').filter_map(|pair| pair.split_once('=')) {
+        params.set(key, value)?;
+    }
+    params.resolve("m").map(|(params, _)| params)
+}
+
+#[test]
+fn keys_reach_the_record_with_their_defaults() {
+    let record = params("scenario=multi-stream seed=16159082839903944936").unwrap().record();
+    assert_eq!(record["scenario"], "MultiStream");
+    assert_eq!(record["samples_per_query"], 8);
+    assert_eq!(record["seed"], "16159082839903944936");
+}
+
+#[test]
+fn a_wrong_key_or_value_is_refused_by_name() {
+    let cases = [
+        ("durration=1s", "no key `durration`", "mean `duration`"),
+        ("duration=10", "`duration` cannot be `10`", "unit"),
+        ("scenario=Sever", "`scenario` cannot be", "mean `Server`"),
+        ("scenario=Server target_qps=0", "`target_qps` cannot be `0`", "from 0.001"),
+        ("scenario=Server target_qps=NaN", "`target_qps` cannot be", "from 0.001"),
+        ("idle=0s", "`idle` cannot be `0s`", "more than 0"),
+        ("duration=300y", "`duration` cannot be", "longer than a year"),
+        ("polling=on", "`polling` cannot be `on`", "`true`"),
+        ("repeats=0", "`repeats` cannot be `0`", "from 1"),
+        ("samples_per_query=4", "`samples_per_query` would have no effect", "MultiStream"),
+        ("data=x samples=4", "`samples` would have no effect", "without --data"),
+        ("mode=both", "needs labelled data", "--data"),
+        ("mode=peak", "no peak to find in SingleStream", "--scenario Server"),
+        ("preset=mlperf", "`preset` cannot be", "`mlperf-v6.1`"),
+        ("mlperf_model=bert", "`mlperf_model` would have no effect", "--user-conf"),
+        ("min_query_count=5", "no key `min_query_count`", "`loadgen.min_query_count`"),
+        ("loadgen.qsl_seed=5", "no key `loadgen.qsl_seed`", "mean `qsl_rng_seed`"),
+        ("loadgen.min_query_count=-5", "`loadgen.min_query_count` cannot be `-5`", "whole"),
+    ];
+    for (pairs, message, help) in cases {
+        let fault = params(pairs).unwrap_err();
+        assert!(fault.message.contains(message) && fault.help.contains(help), "{fault:?}");
+    }
+}
+
+#[test]
+fn the_manual_gives_every_key_and_its_default() {
+    let manual = concat!(
+        include_str!("../../../../docs/configuration.md"),
+        include_str!("../../../../docs/data.md")
+    );
+    for (key, default) in Params::default().record() {
+        let has_key = |line: &&str| {
+            line.split('|').nth(1).is_some_and(|keys| keys.contains(&format!("`{key}`")))
+        };
+        let row = manual.lines().find(has_key);
+        let row = row.unwrap_or_else(|| panic!("`{key}` is not in the manual"));
+        if default.is_string() || default.is_number() || default.is_boolean() {
+            assert!(
+                row.contains(&format!("| `{}` |", default.to_string().trim_matches('"'))),
+                "{row}"
+            );
+        }
+    }
+    let manual = include_str!("../../../../docs/mlperf.md");
+    for name in Config::names() {
+        assert!(manual.contains(&format!("`{name}`")), "`{name}` is not in the manual");
+    }
+}
