@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Args, Parser, Subcommand, ValueEnum};
 use wattrig_controller::{Params, Study};
-use wattrig_results::compare::Unlike;
+use wattrig_report::compare::Unlike;
 use wattrig_types::Fault;
 
 use crate::demo::Trouble;

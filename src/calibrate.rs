@@ -4,8 +4,8 @@ use std::io::stdin;
 use std::str::FromStr;
 
 use toml::{Table, Value};
+use wattrig_analysis::notation::marked;
 use wattrig_controller::{Calibrator, Lab};
-use wattrig_results::summary::marked;
 use wattrig_types::{Amps, Calibration, CurrentLimits, Fault, GainLimit, Volts};
 
 use crate::arguments::Calibrate;

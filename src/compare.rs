@@ -1,8 +1,8 @@
 //! `wattrig compare`.
 
-use wattrig_results::Folder;
-use wattrig_results::compare::{Comparison, Outcome, Rule, refusal_to_junit};
-use wattrig_results::summary::SIMULATED;
+use wattrig_records::Folder;
+use wattrig_report::compare::{Comparison, Outcome, Rule, refusal_to_junit};
+use wattrig_report::summary::SIMULATED;
 use wattrig_types::Fault;
 
 use crate::arguments::Compare;

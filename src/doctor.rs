@@ -2,10 +2,11 @@
 
 use console::Style;
 use wattrig_agent::device::at_hand;
+use wattrig_analysis::HEALTH_COLUMNS;
+use wattrig_analysis::findings::faults_once;
+use wattrig_analysis::notation::{marked, time};
 use wattrig_controller::ModelSource;
 use wattrig_controller::doctor::{AgentKind, DeviceCheck, DoctorReport, HostCheck, SensorCheck};
-use wattrig_results::HEALTH_COLUMNS;
-use wattrig_results::summary::{faults_once, marked, time};
 use wattrig_types::Fault;
 
 use crate::arguments::Doctor;

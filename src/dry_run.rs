@@ -3,8 +3,8 @@
 use std::time::Duration;
 
 use serde_json::json;
+use wattrig_analysis::notation::{counted, marked, plain};
 use wattrig_controller::{CellSummary, Schedule};
-use wattrig_results::summary::{counted, marked, plain};
 use wattrig_types::{Fault, nanos};
 
 use crate::progress::in_seconds;

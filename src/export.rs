@@ -2,8 +2,8 @@
 
 use std::path::Path;
 
-use wattrig_results::Folder;
-use wattrig_results::export::Exporter;
+use wattrig_records::Folder;
+use wattrig_report::export::Exporter;
 use wattrig_types::Fault;
 
 use crate::arguments::{Export, Format};

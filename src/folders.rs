@@ -5,7 +5,7 @@ use std::io::{ErrorKind, Write};
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-use wattrig_results::Folder;
+use wattrig_records::Folder;
 use wattrig_types::{Fault, files};
 
 const ROOT: &str = "wattrig-results";

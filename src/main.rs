@@ -28,7 +28,7 @@ use clap::Parser;
 use measure::Task;
 use terminal::Stream;
 use wattrig_controller::Study;
-use wattrig_results::Folder;
+use wattrig_records::Folder;
 use wattrig_types::Fault;
 
 /// How a command ended. The numbers are a contract.
@@ -115,7 +115,7 @@ fn perform(command: Command) -> Result<Exit, Fault> {
             .and_then(|folder| measure::conclude(&folder, json)),
         Command::Import { dir, inferences, output } => {
             let (folder, _reserved) = folders::or_fresh(output.output);
-            wattrig_results::import(&dir, &folder, inferences.map(u64::from))
+            wattrig_analysis::import::import(&dir, &folder, inferences.map(u64::from))
                 .and_then(|folder| measure::conclude(&folder, output.json))
         }
         Command::Doctor(arguments) => block_on(doctor::run(arguments)),

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use wattrig_agent::device::is_plugged_in;
 use wattrig_controller::{CheckReport, Lab, Planner, Progress, Schedule, Study, ThisHost};
-use wattrig_results::Folder;
+use wattrig_records::Folder;
 use wattrig_sut::Cpu;
 use wattrig_types::Fault;
 
@@ -166,7 +166,7 @@ pub async fn open_lab(file: Option<&Path>) -> Result<Lab, Fault> {
 
 /// Derives a folder's results and prints them.
 pub fn conclude(folder: &Folder, json: bool) -> Result<Exit, Fault> {
-    let results = wattrig_results::derive(folder)?;
+    let results = wattrig_report::derive(folder)?;
     if json {
         terminal::print(&results.to_json());
         summary::print_findings(&results, Stream::Error);

@@ -7,8 +7,8 @@ use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
 use indicatif::{ProgressBar, ProgressStyle};
+use wattrig_analysis::notation::counted;
 use wattrig_controller::{Progress, TimeLeft, Update};
-use wattrig_results::summary::counted;
 use wattrig_types::escape::on_one_line;
 
 use crate::terminal;

@@ -1,10 +1,13 @@
 //! A folder's results, as the terminal shows them.
 
-use wattrig_results::summary::{
-    ALL_BARRED, Answer, DEVICE_COLUMNS, Listing, MAX_COLUMNS, SENSOR_COLUMNS, SIMULATED, Summary,
-    answers, grouped, marked, paired_rows,
+use wattrig_analysis::findings::{Finding, Severity};
+use wattrig_analysis::notation::marked;
+use wattrig_analysis::results::{Cell, Results};
+use wattrig_records::Folder;
+use wattrig_report::summary::{
+    ALL_BARRED, Answer, DEVICE_COLUMNS, DescribeCell, Listing, MAX_COLUMNS, SENSOR_COLUMNS,
+    SIMULATED, Summary, answers, device_row, grouped, paired_rows, sensor_row,
 };
-use wattrig_results::{Cell, Finding, Folder, Results, Severity};
 use wattrig_types::escape::on_one_line;
 
 use crate::terminal::{BOLD, DIM, ERROR, Stream, WARNING, help, print, print_styled, print_table};
@@ -101,11 +104,11 @@ fn print_columns(cells: &[&Cell]) {
         print_table(rows(cells, &summary));
     }
     for pool in cells.iter().map(|cell| cell.pool()).filter(|pool| !pool.is_empty()) {
-        let rows = pool.iter().map(|device| (device.row(), device.simulated));
+        let rows = pool.iter().map(|device| (device_row(device), device.simulated));
         print_shares(DEVICE_COLUMNS, rows);
     }
     for sensors in cells.iter().map(|cell| cell.several_sensors()).filter(|all| !all.is_empty()) {
-        let rows = sensors.iter().map(|sensor| (sensor.row(), sensor.simulated));
+        let rows = sensors.iter().map(|sensor| (sensor_row(sensor), sensor.simulated));
         print_shares(SENSOR_COLUMNS, rows);
     }
     let simulated = cells.iter().any(|cell| cell.simulated);

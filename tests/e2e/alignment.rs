@@ -4,13 +4,15 @@ use std::ops::Range;
 use std::path::Path;
 use std::time::{Duration, SystemTime};
 
+use wattrig_analysis::pass::Pass;
+use wattrig_analysis::trace::Trace;
+use wattrig_analysis::{Alignment, Bounded};
 use wattrig_controller::{
     Cell, Lab, Load, LoadSize, LoadStep, ModelSource, Params, PendingQuery, PlanCache, Progress,
     Schedule,
 };
 use wattrig_proto::Clock;
-use wattrig_results::records::{PowerRow, ProbeRow, QueryRow};
-use wattrig_results::{Alignment, Bounded, Folder, Pass, Trace};
+use wattrig_records::{Folder, PowerRow, ProbeRow, QueryRow};
 use wattrig_types::{ControllerClock, Stamp};
 
 use crate::support::agents::{AGENT_AHEAD_S, Clocks, METER_AHEAD_S, TestLab};
@@ -119,7 +121,7 @@ pub fn check_pulses(clocks: Clocks) {
     });
     let anchors = [started, Anchor::now()];
     let folder = Folder::open(&bench.path("out")).unwrap();
-    wattrig_results::derive(&folder).unwrap();
+    wattrig_report::derive(&folder).unwrap();
     println!("{clocks:?}");
     assert_true_offsets_inside_the_bound(&bench.cell("out"));
 

@@ -1,10 +1,10 @@
 //! Worked budgets, from stored readings to the published figure. The expected values were computed
 //! with the Python package GTC 1.5.2, which applies the GUM's rules.
 
+use wattrig_analysis::metrics::MetricName;
+use wattrig_analysis::uncertainty::{ErrorSource, Input, MeanReading, SensorErrors, Uncertain};
 use wattrig_proto::v1;
-use wattrig_results::Name;
-use wattrig_results::records::SensorRecord;
-use wattrig_results::uncertainty::{Input, MeanReading, SensorErrors, Source, Uncertain};
+use wattrig_records::SensorRecord;
 use wattrig_types::{Amps, Calibration, GainCause, GainLimit, SensorSpec, Volts};
 
 use crate::meter::{Meter, SHUNT, row};
@@ -90,7 +90,7 @@ fn one_sensor_of_each_grade_and_one_that_is_calibrated() {
         assert_three_digits(budget.standard(), standard, name);
         assert_eq!(budget.degrees_of_freedom(), f64::INFINITY);
 
-        let published = Figure::of(&steady_run(&[(spec, 0.38)]).cell(), Name::PowerAvgW);
+        let published = Figure::of(&steady_run(&[(spec, 0.38)]).cell(), MetricName::PowerAvgW);
         assert_three_digits(published.value, 1.9, name);
         assert_three_digits(published.uncertainty, expanded, name);
     }
@@ -103,12 +103,12 @@ fn five_runs_have_their_spread_once_and_idle_shares_the_sensors_errors() {
     let energies = FIVE_RUNS_AMPS.map(|amps| {
         let energy = errors.power(MeanReading { watts: 5.0 * amps, volts: 5.0, amps }) * 10.0;
         let edge = |energy: Uncertain, side| {
-            energy.with_limit(Input::new(Source::Edges, side), 0.9 * 0.4e-3)
+            energy.with_limit(Input::new(ErrorSource::Edges, side), 0.9 * 0.4e-3)
         };
         ["start", "end"].into_iter().fold(energy, edge)
     });
     let idle = errors.power(MeanReading { watts: 5.02 * 0.2, volts: 5.02, amps: 0.2 });
-    let idle = idle.with_limit(Input::new(Source::Idle, ()), 5.02 * 0.002);
+    let idle = idle.with_limit(Input::new(ErrorSource::Idle, ()), 5.02 * 0.002);
     let energy = Uncertain::over_runs(&energies.each_ref());
     // (figure, value, standard uncertainty, degrees of freedom, expanded uncertainty)
     let cases = [
@@ -123,8 +123,10 @@ fn five_runs_have_their_spread_once_and_idle_shares_the_sensors_errors() {
 
     let runs = FIVE_RUNS_AMPS.map(|amps| steady_run(&[(ina219(0.01, None), amps)]));
     let cell = Stored::new(runs.into()).cell();
-    let published =
-        [(Name::EnergyPerSampleJ, 19.0, 0.3151), (Name::EnergyAboveIdlePerSampleJ, 8.96, 0.2148)];
+    let published = [
+        (MetricName::EnergyPerSampleJ, 19.0, 0.3151),
+        (MetricName::EnergyAboveIdlePerSampleJ, 8.96, 0.2148),
+    ];
     for (name, joules, expanded) in published {
         let figure = Figure::of(&cell, name);
         assert_three_digits(figure.value * SAMPLES as f64, joules, "a published value");
@@ -137,12 +139,12 @@ fn five_runs_have_their_spread_once_and_idle_shares_the_sensors_errors() {
     // A shunt of 1% gives 19 J a standard uncertainty of 0.1097 J, and the runs' spread 0.0612 J.
     let budget = cell.per_sensor[0].budget.as_ref().unwrap();
     assert_three_digits(
-        budget[&Source::Shunt],
+        budget[&ErrorSource::Shunt],
         (0.1097_f64 / 0.15974).powi(2),
         "the shunt's share",
     );
     assert_three_digits(
-        budget[&Source::Repeats],
+        budget[&ErrorSource::Repeats],
         (0.06124_f64 / 0.15974).powi(2),
         "the repeats' share",
     );
@@ -159,7 +161,8 @@ fn sensors_that_are_added_may_have_shunts_from_one_reel() {
     assert_three_digits(independent.expanded(), 0.03749, "independent");
 
     let on = |supply: &str| SensorSpec { supply: Some(supply.into()), ..ina219(0.01, None) };
-    let sum = Figure::of(&steady_run(&[(on("a"), 0.38), (on("b"), 0.3)]).cell(), Name::PowerAvgW);
+    let sum =
+        Figure::of(&steady_run(&[(on("a"), 0.38), (on("b"), 0.3)]).cell(), MetricName::PowerAvgW);
     assert_three_digits(sum.value, 3.4, "the sum");
     assert_three_digits(sum.uncertainty, 0.04621, "with the tolerance shared");
     assert_three_digits(sum.uncertainty / 1.96, 0.02358, "with the tolerance shared");

@@ -1,6 +1,6 @@
 use std::time::Duration;
 
-use wattrig_results::{Alignment, AlignmentError};
+use wattrig_analysis::{Alignment, AlignmentError};
 use wattrig_types::Stamp;
 
 use crate::SEEDS;

@@ -1,9 +1,10 @@
 //! Set-ups in which the plain mean of the readings is wrong. The chips are ideal here, so that each
 //! figure can be held close to the stick's own power.
 
-use wattrig_results::records::PowerRow;
-use wattrig_results::uncertainty::Source;
-use wattrig_results::{Cell, Name};
+use wattrig_analysis::metrics::MetricName;
+use wattrig_analysis::results::Cell;
+use wattrig_analysis::uncertainty::ErrorSource;
+use wattrig_records::PowerRow;
 use wattrig_types::{Ohms, SensorSpec, Stamp};
 
 use crate::meter::{Meter, exact_readings};
@@ -22,7 +23,7 @@ fn above_idle(stick: &Stick, idle_watts: f64) -> f64 {
     (stick.joules(TIMED.0, TIMED.1) - idle_watts * TIMED_SECONDS) / SAMPLES as f64
 }
 
-pub fn is_withheld(cell: &Cell, name: Name) -> bool {
+pub fn is_withheld(cell: &Cell, name: MetricName) -> bool {
     cell.metrics[&name].value.is_none()
 }
 
@@ -33,7 +34,8 @@ fn short_peaks_under_long_windows_are_read_whole_or_found_to_be_cut_off() {
     for seed in 0..20 {
         let mut random = Random::new(seed);
         let mut meter = Meter::any("64x/1x", &mut random);
-        let power = Figure::of(&Run::measured(&meter, &stick, &mut random).cell(), Name::PowerAvgW);
+        let power =
+            Figure::of(&Run::measured(&meter, &stick, &mut random).cell(), MetricName::PowerAvgW);
         assert!(power.holds(stick.watts(TIMED)), "seed {seed}: {}", power.value);
         squares += power.percent_off(stick.watts(TIMED)).powi(2);
 
@@ -43,7 +45,7 @@ fn short_peaks_under_long_windows_are_read_whole_or_found_to_be_cut_off() {
         let mut windows = run.sensors[0].readings.iter().filter(|row| !row.probe);
         assert!(windows.all(|row| row.current_a < Some(0.45)));
         let cell = run.cell();
-        assert!(is_withheld(&cell, Name::PowerAvgW));
+        assert!(is_withheld(&cell, MetricName::PowerAvgW));
         assert_eq!(power_codes(&cell), ["sensor-clipped"], "seed {seed}");
     }
     // Cut off at 0.8 A, it would be 17% low.
@@ -59,7 +61,8 @@ fn no_load_can_keep_in_step_with_the_time_that_the_driver_does_not_see() {
         // A window, a window and a conversion of the voltage, and a window and a probe.
         let period = meter.window() * [8.0, 9.0, 10.0, 4.0][seed as usize % 4] / 8.0;
         let stick = periodic(1.0, 4.0, 1.5 * MS, period);
-        let power = Figure::of(&Run::measured(&meter, &stick, &mut random).cell(), Name::PowerAvgW);
+        let power =
+            Figure::of(&Run::measured(&meter, &stick, &mut random).cell(), MetricName::PowerAvgW);
         worst = worst.max(power.percent_off(stick.watts(TIMED)).abs());
     }
     println!("at worst {worst:.2}% off");
@@ -83,7 +86,7 @@ fn a_bursty_load_on_a_soft_supply_is_corrected() {
             let volts = mean(rows.clone().filter(|row| row.probe).filter_map(|row| row.voltage_v));
             let amps = mean(rows.filter(|row| !row.probe).filter_map(|row| row.current_a));
             plain += 100.0 * (volts * amps / truth - 1.0) / 20.0;
-            corrected += Figure::of(&run.cell(), Name::PowerAvgW).percent_off(truth) / 20.0;
+            corrected += Figure::of(&run.cell(), MetricName::PowerAvgW).percent_off(truth) / 20.0;
         }
         println!("behind {cable} ohm, {plain:.2}% high became {corrected:.2}%");
         assert!(plain > least_bias && corrected.abs() < 0.25 * plain);
@@ -118,10 +121,10 @@ fn a_gauge_that_sees_a_twentieth_of_the_time_has_the_rest_in_its_uncertainty() {
             ..SensorSpec::default()
         };
         let cell = run.with_sensor(spec, readings.collect()).cell();
-        let power = Figure::of(&cell, Name::PowerAvgW);
+        let power = Figure::of(&cell, MetricName::PowerAvgW);
         held += u32::from(power.holds(stick.watts(TIMED)));
         held_if_all_were_seen += u32::from(power.percent_off(stick.watts(TIMED)).abs() < 0.12);
-        assert!(cell.per_sensor[0].budget.as_ref().unwrap()[&Source::Sampling] > 0.95);
+        assert!(cell.per_sensor[0].budget.as_ref().unwrap()[&ErrorSource::Sampling] > 0.95);
         assert!(power.percent() < 4.5, "seed {seed}");
     }
     println!("{held} in 100 held the truth; {held_if_all_were_seen} would have by the gain alone");
@@ -149,7 +152,7 @@ fn a_sensors_lag_is_measured_and_corrected() {
         let found_ms = cell.per_sensor[0].lag_ns as f64 / MS;
         assert!((found_ms - lag_ms as f64).abs() < 3.0, "{lag_ms} ms was found as {found_ms}");
         // Left as it is, a lag of 300 ms would put the last pulse in the timed phase: 22% more.
-        let figure = Figure::of(&cell, Name::EnergyAboveIdlePerSampleJ);
+        let figure = Figure::of(&cell, MetricName::EnergyAboveIdlePerSampleJ);
         let off = figure.percent_off(above_idle(&stick, 1.0));
         assert!(off.abs() < 1.5 && figure.holds(above_idle(&stick, 1.0)), "{lag_ms} ms: {off}%");
     }
@@ -174,16 +177,16 @@ fn idle_power_is_taken_once_the_tail_is_over_or_else_withheld() {
     let mut random = Random::new(0);
     let meter = Meter::any("8x/1x", &mut random);
     let cell = Run::measured(&meter, &with_tail(0.7e9, 1.0, 1.0), &mut random).cell();
-    assert!(Figure::of(&cell, Name::PowerIdleW).percent_off(1.0).abs() < 0.1);
+    assert!(Figure::of(&cell, MetricName::PowerIdleW).percent_off(1.0).abs() < 0.1);
     // A tail delays only the fall of the power, so it is no lag of the sensor.
     assert_eq!(cell.per_sensor[0].lag_ns, 0);
 
     for tail in [1.4e9, 1.7e9, 1.82e9] {
         let cell = Run::measured(&meter, &with_tail(tail, 1.0, 1.0), &mut random).cell();
         assert_eq!(power_codes(&cell), ["idle-unsettled"], "{tail}");
-        assert!(is_withheld(&cell, Name::PowerIdleW));
-        assert!(is_withheld(&cell, Name::EnergyAboveIdlePerSampleJ));
-        assert!(Figure::of(&cell, Name::PowerAvgW).percent_off(2.0).abs() < 0.1);
+        assert!(is_withheld(&cell, MetricName::PowerIdleW));
+        assert!(is_withheld(&cell, MetricName::EnergyAboveIdlePerSampleJ));
+        assert!(Figure::of(&cell, MetricName::PowerAvgW).percent_off(2.0).abs() < 0.1);
     }
 }
 
@@ -193,8 +196,8 @@ fn idle_power_is_the_mean_of_before_and_after_and_their_difference_is_in_the_unc
     let meter = Meter::any("8x/1x", &mut random);
     let stick = with_tail(MS, 0.9, 1.1);
     let cell = Run::measured(&meter, &stick, &mut random).cell();
-    assert!(Figure::of(&cell, Name::PowerIdleW).percent_off(1.0).abs() < 0.1);
-    let figure = Figure::of(&cell, Name::EnergyAboveIdlePerSampleJ);
+    assert!(Figure::of(&cell, MetricName::PowerIdleW).percent_off(1.0).abs() < 0.1);
+    let figure = Figure::of(&cell, MetricName::EnergyAboveIdlePerSampleJ);
     assert!(figure.holds(above_idle(&stick, 0.9)) && figure.holds(above_idle(&stick, 1.1)));
     // ±0.1 W of the 1 W above idle, as a rectangular limit, is ±11.3%. The sensor adds ±1.4%.
     assert!((11.3..11.5).contains(&figure.percent()), "{}", figure.percent());
@@ -208,12 +211,14 @@ fn a_light_load_is_not_taken_for_a_wrong_wire() {
     let timed = periodic_bursts(TIMED.0 + 20.0 * MS, TIMED.1, 2.0 * MS, 1e9);
     let stick = Stick::busy_in([PULSES.to_vec(), timed].concat());
     let cell = Run::measured(&meter, &stick, &mut random).cell();
-    assert!(Figure::of(&cell, Name::PowerAvgW).holds(stick.watts(TIMED)));
+    assert!(Figure::of(&cell, MetricName::PowerAvgW).holds(stick.watts(TIMED)));
 
     let another_stick = Stick::busy_in([]);
     let cell = Run::measured(&meter, &another_stick, &mut random).cell();
     assert_eq!(power_codes(&cell), ["no-power-rise"]);
-    assert!(is_withheld(&cell, Name::PowerAvgW) && is_withheld(&cell, Name::PowerIdleW));
+    assert!(
+        is_withheld(&cell, MetricName::PowerAvgW) && is_withheld(&cell, MetricName::PowerIdleW)
+    );
 }
 
 #[test]
@@ -224,7 +229,7 @@ fn a_sensor_on_a_stick_that_another_run_uses_is_still_found_out() {
         let call = [2.0, 10.0][seed as usize % 2] * MS;
         let stick = Stick::busy_in(random_bursts(0.0, END, call, 50.0 * MS, &mut random));
         let cell = Run::measured(&meter, &stick, &mut random).cell();
-        assert!(is_withheld(&cell, Name::PowerAvgW), "seed {seed}");
+        assert!(is_withheld(&cell, MetricName::PowerAvgW), "seed {seed}");
     }
 }
 
@@ -251,7 +256,10 @@ fn spikes_that_were_left_out_and_may_be_true_are_in_the_uncertainty() {
     let stick = Stick::new(before.into_iter().chain(spikes).chain([(TIMED.1, 1.0)]));
     let cell = read_by_rangeless("serial", &stick, |_| ());
     assert_eq!(cell.per_sensor[0].discarded, 10);
-    assert!(Figure::of(&cell, Name::PowerAvgW).holds(2.1) && is_withheld(&cell, Name::PowerPeakW));
+    assert!(
+        Figure::of(&cell, MetricName::PowerAvgW).holds(2.1)
+            && is_withheld(&cell, MetricName::PowerPeakW)
+    );
 }
 
 #[test]
@@ -269,7 +277,7 @@ fn a_gauge_that_repeats_each_value_counts_it_once() {
                 stale.iter_mut().for_each(|row| row.current_a = amps);
             }
         });
-        held += u32::from(Figure::of(&cell, Name::PowerAvgW).holds(stick.watts(TIMED)));
+        held += u32::from(Figure::of(&cell, MetricName::PowerAvgW).holds(stick.watts(TIMED)));
     }
     assert!(held >= 54, "{held} of 60");
 }
@@ -293,9 +301,10 @@ fn a_wild_reading_is_a_counted_gap_unless_there_are_many() {
         let cell = run.cell();
         assert_eq!((power_codes(&cell), cell.per_sensor[0].discarded), (vec![want], count as u64));
         match want {
-            "sensor-implausible" => assert!(is_withheld(&cell, Name::PowerAvgW)),
+            "sensor-implausible" => assert!(is_withheld(&cell, MetricName::PowerAvgW)),
             _ => assert!(
-                Figure::of(&cell, Name::PowerAvgW).percent_off(stick.watts(TIMED)).abs() < 0.3
+                Figure::of(&cell, MetricName::PowerAvgW).percent_off(stick.watts(TIMED)).abs()
+                    < 0.3
             ),
         }
     }
@@ -317,7 +326,7 @@ fn a_long_gap_keeps_its_worst_case() {
     let stalled = run.meter_clock.clock(stall.0)..run.meter_clock.clock(stall.1);
     run.sensors[0].readings.retain(|row| !stalled.contains(&row.end_ns));
     let cell = run.cell();
-    let power = Figure::of(&cell, Name::PowerAvgW);
+    let power = Figure::of(&cell, MetricName::PowerAvgW);
     assert!(power.percent_off(stick.watts(TIMED)) < -7.0 && power.holds(stick.watts(TIMED)));
-    assert!(cell.per_sensor[0].budget.as_ref().unwrap()[&Source::Gaps] > 0.9);
+    assert!(cell.per_sensor[0].budget.as_ref().unwrap()[&ErrorSource::Gaps] > 0.9);
 }

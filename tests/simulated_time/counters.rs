@@ -1,6 +1,7 @@
 //! An energy counter whose steps are seen late, as those of an NVIDIA card are on a busy host.
 
-use wattrig_results::{Cell, Name};
+use wattrig_analysis::metrics::MetricName;
+use wattrig_analysis::results::Cell;
 use wattrig_types::SensorSpec;
 
 use crate::corrections::{is_withheld, with_tail};
@@ -85,7 +86,7 @@ fn a_counters_step_that_is_seen_late_is_no_tail_and_hides_none() {
     // These are the steps of the first idle phase.
     for late in 14..34 {
         let cell = counted(&with_tail(0.0, 1.0, 1.0), &one_late(late));
-        assert!(Figure::of(&cell, Name::PowerIdleW).holds(1.0), "step {late}");
+        assert!(Figure::of(&cell, MetricName::PowerIdleW).holds(1.0), "step {late}");
 
         let cell = counted(&with_tail(1.7e9, 1.0, 1.0), &one_late(late));
         assert!(is_unsettled(&cell), "step {late}");
@@ -100,7 +101,7 @@ fn uneven_polls_of_a_counter_make_no_lag_and_no_wrong_idle_power() {
         assert_eq!(steady.per_sensor[0].lag_ns, 0, "seed {seed}");
 
         let cell = counted(&with_tail(1.7e9, 1.0, 1.0), &sightings);
-        let idle = Name::PowerIdleW;
+        let idle = MetricName::PowerIdleW;
         assert!(is_withheld(&cell, idle) || Figure::of(&cell, idle).holds(1.0), "seed {seed}");
     }
 }
@@ -111,8 +112,12 @@ fn a_cards_gauge_tells_uneven_polls_from_a_tail() {
         for seed in 0..100 {
             let sightings = polled(&mut Random::new(seed));
             let cell = counted_beside(gauge, &with_tail(0.0, 1.0, 1.0), &sightings);
-            assert!(!is_withheld(&cell, Name::PowerIdleW), "seed {seed}: {:?}", power_codes(&cell));
-            assert!(Figure::of(&cell, Name::PowerIdleW).holds(1.0), "seed {seed}");
+            assert!(
+                !is_withheld(&cell, MetricName::PowerIdleW),
+                "seed {seed}: {:?}",
+                power_codes(&cell)
+            );
+            assert!(Figure::of(&cell, MetricName::PowerIdleW).holds(1.0), "seed {seed}");
 
             // The gauge clears no fall that is true, even one of a tenth.
             let tail = [1.3e9, 1.5e9, 1.7e9, 1.8e9][seed as usize % 4];
@@ -161,6 +166,6 @@ fn a_gauge_that_misses_a_true_fall_does_not_clear_it() {
     ];
     for (case, steps, gauge) in cases {
         let cell = counted_beside(gauge, &idling(steps), &one_late(0));
-        assert!(is_unsettled(&cell) && is_withheld(&cell, Name::PowerIdleW), "{case}");
+        assert!(is_unsettled(&cell) && is_withheld(&cell, MetricName::PowerIdleW), "{case}");
     }
 }

@@ -2,7 +2,7 @@
 //! their datasheet allows, and the agent is given only `shunt`.
 
 use wattrig_agent::power::ina219::model::ChipErrors;
-use wattrig_results::Name;
+use wattrig_analysis::metrics::MetricName;
 use wattrig_types::{Amps, Calibration, Ohms, Volts};
 
 use crate::SEEDS;
@@ -59,9 +59,9 @@ impl Trial {
         assert!(power_codes(&cell).iter().all(of_stalls), "{:?}", cell.findings);
         let idle_joules = stick.steps[0].power.0 * (TIMED.1 - TIMED.0) / 1e9;
         Self {
-            power: Figure::of(&cell, Name::PowerAvgW),
-            energy: Figure::of(&cell, Name::EnergyPerSampleJ),
-            above_idle: Figure::of(&cell, Name::EnergyAboveIdlePerSampleJ),
+            power: Figure::of(&cell, MetricName::PowerAvgW),
+            energy: Figure::of(&cell, MetricName::EnergyPerSampleJ),
+            above_idle: Figure::of(&cell, MetricName::EnergyAboveIdlePerSampleJ),
             true_power: stick.watts(TIMED),
             true_above_idle: (stick.joules(TIMED.0, TIMED.1) - idle_joules) / SAMPLES as f64,
         }

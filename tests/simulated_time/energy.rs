@@ -1,5 +1,6 @@
-use wattrig_results::records::{PowerRow, ProbeRow};
-use wattrig_results::{Alignment, Bounded, Trace};
+use wattrig_analysis::trace::Trace;
+use wattrig_analysis::{Alignment, Bounded};
+use wattrig_records::{PowerRow, ProbeRow};
 use wattrig_types::{AgentClock, PowerRange, SensorSpec, Stamp};
 
 use crate::SEEDS;

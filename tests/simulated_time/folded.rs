@@ -1,7 +1,9 @@
 //! Whole runs, stored and analysed: the profile of one inference, and a load locked to the sensor.
 
-use wattrig_results::records::{Phase, PowerRow};
-use wattrig_results::{Name, Pass, Profile};
+use wattrig_analysis::metrics::MetricName;
+use wattrig_analysis::pass::Pass;
+use wattrig_analysis::trace::Profile;
+use wattrig_records::{Phase, PowerRow};
 use wattrig_types::SensorSpec;
 
 use crate::meter::{Meter, exact_readings};
@@ -62,7 +64,7 @@ impl Calls {
 }
 
 fn report(stored: &Stored) -> String {
-    wattrig_results::derive(&stored.folder()).unwrap();
+    wattrig_report::derive(&stored.folder()).unwrap();
     std::fs::read_to_string(stored.folder().report_path()).unwrap()
 }
 
@@ -149,7 +151,7 @@ fn a_load_locked_to_a_fixed_cycle_gets_a_finding_and_an_uncertainty_that_holds_t
         // A sensor that never sees the bursts cannot be told from one on another stick.
         if !codes.contains(&"no-power-rise") {
             let truth = calls.stick.watts((TIMED_FROM, calls.end));
-            assert!(Figure::of(&cell, Name::PowerAvgW).holds(truth), "{cycle} at {ratio}");
+            assert!(Figure::of(&cell, MetricName::PowerAvgW).holds(truth), "{cycle} at {ratio}");
         }
     }
     for seed in 0..40 {

@@ -7,7 +7,7 @@ use std::time::Duration;
 use wattrig_agent::power::ina219::model::{ChipErrors, ChipModel, Load};
 use wattrig_agent::power::ina219::{Ina219, Schedule, Setup, Timer};
 use wattrig_proto::v1;
-use wattrig_results::records::PowerRow;
+use wattrig_records::PowerRow;
 use wattrig_sut::wire::{Step, WireClock};
 use wattrig_types::{AgentClock, Calibration, Ohms, PowerRange, SensorSpec, Stamp};
 

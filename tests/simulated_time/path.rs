@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use wattrig_results::records::ProbeRow;
+use wattrig_records::ProbeRow;
 use wattrig_types::{AgentClock, Stamp};
 
 pub const MS: f64 = 1e6;

@@ -5,8 +5,9 @@ use std::path::Path;
 
 use serde_json::{Value, json};
 use tempfile::TempDir;
-use wattrig_results::records::{Event, Phase, PowerRow, ProbeRow, QueryRow, Row, Status};
-use wattrig_results::{Cell, Folder, Metric, Name, Table};
+use wattrig_analysis::metrics::{Metric, MetricName};
+use wattrig_analysis::results::Cell;
+use wattrig_records::{Event, Folder, Phase, PowerRow, ProbeRow, QueryRow, Row, Status, Table};
 use wattrig_types::{SensorSpec, Stamp};
 
 use crate::meter::Meter;
@@ -14,7 +15,7 @@ use crate::path::{MS, Random, Remote, span};
 use crate::stick::Stick;
 
 /// It lends its description of a run, and its samples.
-const STORED: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/controller/results/tests/format-1");
+const STORED: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/controller/records/tests/format-1");
 /// A query is issued this long before its call, and answered this long after it.
 pub const TRANSIT: f64 = 0.2 * MS;
 
@@ -132,7 +133,7 @@ impl Stored {
     }
 
     pub fn cell(&self) -> Cell {
-        wattrig_results::analyse(&self.folder()).unwrap().cells.remove(0)
+        wattrig_analysis::study::analyse(&self.folder()).unwrap().cells.remove(0)
     }
 }
 
@@ -143,7 +144,7 @@ pub struct Figure {
 }
 
 impl Figure {
-    pub fn of(cell: &Cell, name: Name) -> Self {
+    pub fn of(cell: &Cell, name: MetricName) -> Self {
         let Metric { value: Some(value), uncertainty: Some(uncertainty), .. } = cell.metrics[&name]
         else {
             panic!("there is no {name}: {:?}", cell.findings)
@@ -167,9 +168,10 @@ impl Figure {
 /// Those of the findings that are about power alone.
 pub fn power_codes(cell: &Cell) -> Vec<&'static str> {
     let about_power = cell.findings.iter().filter(|finding| {
-        finding.affects.contains(&Name::PowerIdleW) && !finding.affects.contains(&Name::Tops)
+        finding.affects.contains(&MetricName::PowerIdleW)
+            && !finding.affects.contains(&MetricName::Tops)
     });
-    about_power.map(|finding| finding.code).collect()
+    about_power.map(|finding| finding.code.into()).collect()
 }
 
 fn stored_json(file: &str) -> Value {

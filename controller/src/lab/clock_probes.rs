@@ -8,7 +8,7 @@ use tokio_stream::wrappers::ReceiverStream;
 use tonic::Streaming;
 use wattrig_proto::v1::host_client::HostClient;
 use wattrig_proto::{Clock, v1};
-use wattrig_results::records::ProbeRow;
+use wattrig_records::ProbeRow;
 use wattrig_types::{Fault, Stamp};
 
 use crate::lab::host::Host;

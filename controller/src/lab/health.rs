@@ -4,7 +4,7 @@ use tokio::sync::mpsc;
 use tokio_stream::wrappers::ReceiverStream;
 use tonic::Streaming;
 use wattrig_proto::{Clock, v1};
-use wattrig_results::records::HealthRow;
+use wattrig_records::HealthRow;
 use wattrig_types::{ControllerClock, Stamp};
 
 use crate::lab::host::{Host, device_client};

@@ -12,7 +12,7 @@ use wattrig_proto::v1::device_agent_client::DeviceAgentClient;
 use wattrig_proto::v1::host_client::HostClient;
 use wattrig_proto::v1::power_agent_client::PowerAgentClient;
 use wattrig_proto::{ConnectError, REVISION, WireError, fault_from_status, v1};
-use wattrig_results::records::{CpuPolicy, HostRecord};
+use wattrig_records::{CpuPolicy, HostRecord};
 use wattrig_types::{ByteSize, Fault, VERSION};
 
 use crate::lab::concurrency::join_in_order;

@@ -1,6 +1,6 @@
 //! The links to a target's hosts, measured before its first run.
 
-use wattrig_results::SlowLink;
+use wattrig_analysis::performance::SlowLink;
 
 use crate::lab::clock_probes::Prober;
 use crate::lab::concurrency::join_in_order;

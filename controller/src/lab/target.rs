@@ -4,9 +4,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::{Duration, Instant};
 
+use wattrig_analysis::notation::marked;
 use wattrig_proto::v1;
-use wattrig_results::records::{HostRecord, SensorRecord};
-use wattrig_results::summary::marked;
+use wattrig_records::{HostRecord, SensorRecord};
 use wattrig_types::text::one_of;
 use wattrig_types::{DeviceKind, Fault};
 

@@ -8,7 +8,7 @@ use std::rc::Rc;
 use std::sync::Arc;
 use std::time::Instant;
 
-use wattrig_results::records::Evidence;
+use wattrig_records::Evidence;
 use wattrig_types::{Fault, ModelFormat, Sha256};
 use wattrig_workload::keys::STEP_KEYS;
 use wattrig_workload::{DataKeys, DataSet};

@@ -6,7 +6,7 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use wattrig_loadgen::{Library, Mode, Plan, Scenario, Settings};
-use wattrig_results::records::{CellRecord, Scoring};
+use wattrig_records::{CellRecord, Scoring};
 use wattrig_types::{DeviceKind, Fault, Setup, Sha256};
 
 use crate::lab::{Lab, Target};

@@ -1,6 +1,7 @@
 //! Collects the faults of a study's cells, so that a fault of many cells is reported once.
 
-use wattrig_results::summary::{cell_numbers, faults_once};
+use wattrig_analysis::findings::faults_once;
+use wattrig_analysis::notation::cell_numbers;
 use wattrig_types::Fault;
 
 /// Any further ones show when these are mended.

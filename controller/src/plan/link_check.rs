@@ -1,7 +1,7 @@
 //! Checks a cell's scenario against the round-trip times of the network links to its hosts.
 
+use wattrig_analysis::notation::{counted, time};
 use wattrig_loadgen::Scenario;
-use wattrig_results::summary::{counted, time};
 use wattrig_types::{Fault, nanos};
 
 use crate::lab::Links;

@@ -1,6 +1,6 @@
 //! Chooses a device for a study's model, and opens the model's files for a cell's devices.
 
-use wattrig_results::records::Origin;
+use wattrig_records::Origin;
 use wattrig_types::{DeviceKind, Fault, Stick};
 
 use crate::lab::{Device, Lab};

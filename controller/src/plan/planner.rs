@@ -2,7 +2,6 @@
 
 use std::time::Duration;
 
-use wattrig_results::records;
 use wattrig_types::Fault;
 
 use crate::lab::Lab;
@@ -44,7 +43,7 @@ pub struct CellSummary {
     pub target: String,
     /// `None` if it cannot run.
     pub simulated: Option<bool>,
-    pub params: records::Params,
+    pub params: wattrig_records::Params,
     pub repeats: usize,
     /// The least that one run takes.
     pub run_time: Duration,

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use bytes::Bytes;
 use wattrig_model::{Census, Model};
 use wattrig_proto::{hash_to_wire, v1};
-use wattrig_results::records::{Evidence, ModelRecord, Scoring, WorkRecord};
+use wattrig_records::{Evidence, ModelRecord, Scoring, WorkRecord};
 use wattrig_types::{Fault, ModelFormat, Sha256, Work};
 use wattrig_workload::DataSet;
 

@@ -3,8 +3,7 @@
 use std::time::SystemTime;
 
 use wattrig_proto::v1;
-use wattrig_results::FORMAT_VERSION;
-use wattrig_results::records::{DeviceRecord, RunRecord};
+use wattrig_records::{DeviceRecord, FORMAT_VERSION, RunRecord};
 
 use crate::lab::host_record;
 use crate::plan::Cell;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use wattrig_proto::v1;
-use wattrig_results::records::Evidence;
+use wattrig_records::Evidence;
 use wattrig_types::{Fault, Tensor};
 use wattrig_workload::DataSet;
 use wattrig_workload::evidence::{self, Outputs, Runtime};

@@ -6,11 +6,10 @@ use std::thread::JoinHandle;
 
 use serde::Serialize;
 use tokio::sync::oneshot;
-use wattrig_results::records::{
-    AnswerLine, Event, HealthRow, OutputRow, PowerRow, ProbeRow, QueryRow, SampleRow, Scoring,
-    TruthLine,
+use wattrig_records::{
+    AnswerLine, Event, FolderError, HealthRow, OutputRow, PowerRow, ProbeRow, QueryRow, SampleRow,
+    Scoring, Table, TruthLine,
 };
-use wattrig_results::{FolderError, Table};
 
 /// Batches that wait for the disk. Nothing is ever dropped: past this, the run waits. Full of
 /// queries, they take 55 MB.

@@ -10,7 +10,7 @@ use tonic::Status;
 use wattrig_proto::v1::session_reply::Reply;
 use wattrig_proto::v1::session_request::Request;
 use wattrig_proto::{WireError, hash_to_wire, v1};
-use wattrig_results::records::SampleRow;
+use wattrig_records::SampleRow;
 use wattrig_types::Fault;
 
 use crate::lab::{HOLDER, device_client};

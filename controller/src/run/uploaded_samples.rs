@@ -8,7 +8,7 @@ use bytes::Bytes;
 use prost::Message;
 use tonic::transport::Channel;
 use wattrig_proto::{WireError, hash_from_wire, hash_to_wire, v1};
-use wattrig_results::records::SampleRow;
+use wattrig_records::SampleRow;
 use wattrig_types::{Fault, Sha256};
 use wattrig_workload::{DataSet, Prepared};
 

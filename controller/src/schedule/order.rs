@@ -1,6 +1,6 @@
 //! The order of a study's runs.
 
-use wattrig_results::Shuffler;
+use wattrig_analysis::statistics::Shuffler;
 
 /// Each run's cell and repeat, for cells with these numbers of repeats.
 ///

@@ -4,9 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 use serde_json::Value;
-use wattrig_results::records::{CellRecord, DataRecord, LabRecord, RunRecord, StudyRecord};
-use wattrig_results::summary::{counted, plain};
-use wattrig_results::{Folder, check_run};
+use wattrig_analysis::notation::{counted, plain};
+use wattrig_analysis::study::check_run;
+use wattrig_records::{CellRecord, DataRecord, Folder, LabRecord, RunRecord, StudyRecord};
 use wattrig_types::{Fault, SensorSpec};
 
 use crate::plan::{Cell, Variant};

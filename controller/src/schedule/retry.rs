@@ -3,8 +3,8 @@
 use std::path::Path;
 use std::time::Duration;
 
-use wattrig_results::records::{AnswererRecord, RunRecord, StudyRecord};
-use wattrig_results::{Attempt, Folder, passing_fault};
+use wattrig_analysis::pass::passing_fault;
+use wattrig_records::{AnswererRecord, Attempt, Folder, RunRecord, StudyRecord};
 use wattrig_types::Fault;
 
 use crate::lab::off_thread;

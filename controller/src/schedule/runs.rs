@@ -6,8 +6,7 @@ use std::path::Path;
 use std::rc::Rc;
 use std::time::Duration;
 
-use wattrig_results::records::{Seed, StudyRecord};
-use wattrig_results::{FORMAT_VERSION, Folder};
+use wattrig_records::{FORMAT_VERSION, Folder, Seed, StudyRecord};
 use wattrig_types::Fault;
 
 use super::order::order;
@@ -174,7 +173,7 @@ impl CellProgress {
 fn title(study: &StudyRecord, index: usize) -> String {
     let cell = &study.cells[index];
     let simulated = if cell.simulated { " (simulated)" } else { "" };
-    let keys = wattrig_results::summary::settings(&study.varied, &cell.params);
+    let keys = wattrig_analysis::notation::settings(&study.varied, &cell.params);
     let comma = if keys.is_empty() { "" } else { ", " };
     format!("{} on {}{simulated}{comma}{keys}", cell.model, cell.target)
 }

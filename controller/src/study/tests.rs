@@ -1,6 +1,6 @@
 use std::path::Path;
 
-use wattrig_results::summary::plain;
+use wattrig_analysis::notation::plain;
 use wattrig_types::Fault;
 
 use super::file::StudyFile;

@@ -4,7 +4,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use wattrig_model::Interface;
-use wattrig_results::records::Truth;
+use wattrig_records::Truth;
 use wattrig_types::{Fault, Sha256, Tensor, text};
 
 use crate::answers::Reader;

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use wattrig_results::records::Truth;
+use wattrig_records::Truth;
 use wattrig_types::{Fault, Sha256, Tensor};
 
 use crate::answers::Reader;

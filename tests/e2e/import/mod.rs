@@ -5,7 +5,7 @@ mod tiny;
 
 use crate::support::{Bench, codes, metric};
 
-const STORED: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/controller/results/tests");
+const STORED: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/controller/records/tests");
 
 fn copy_source(bench: &Bench, stored: &str, to: &str) {
     for entry in std::fs::read_dir(format!("{STORED}/{stored}/runs/0-0/source")).unwrap() {

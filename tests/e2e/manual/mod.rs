@@ -2,6 +2,7 @@
 //! whole. `needs_root::manual` runs its commands.
 
 mod files;
+mod generated;
 mod links;
 mod references;
 

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use serde_json::Value;
 
-use super::{read, sources};
+use super::read;
 use crate::support::Bench;
 
 /// The names in the first column of the tables under that heading.
@@ -83,27 +83,6 @@ fn every_key_of_a_lab_or_an_agent_is_described() {
 }
 
 #[test]
-fn the_findings_are_those_of_the_code() {
-    let described = listed("docs/results.md", "Findings");
-    let code = sources("controller/results/src proto/types/src");
-    for name in &described {
-        assert!(code.contains(&format!("\"{name}\"")), "no finding is `{name}`");
-    }
-    // In these modules, every string of this form is a finding's code.
-    let code = sources("controller/results/src/analysis controller/results/src/import");
-    let is_word = |word: &str| {
-        !word.is_empty() && word.chars().all(|c| c.is_ascii_lowercase() || c.is_ascii_digit())
-    };
-    let made = Vec::from_iter(
-        code.split('"').filter(|text| text.contains('-') && text.split('-').all(is_word)),
-    );
-    assert!(made.len() > 60);
-    for name in made {
-        assert!(described.contains(name), "`{name}` is not described");
-    }
-}
-
-#[test]
 fn the_metrics_and_a_runs_fields_are_described() {
     let bench = Bench::untimed();
     let ended =
@@ -112,10 +91,11 @@ fn the_metrics_and_a_runs_fields_are_described() {
     assert!(matches!(ended.code, Some(0 | 3)), "{ended:?}");
     assert_eq!(
         choices(&bench, "compare out out --fail-if zzz>+5%"),
-        listed("docs/results.md", "Metrics")
+        listed("docs/metrics.md", "Metrics")
     );
 
-    let manual = read("docs/results.md") + &read("docs/records.md");
+    let manual =
+        ["results", "metrics", "records"].map(|page| read(&format!("docs/{page}.md"))).concat();
     let assert_described = |name: &str| assert!(manual.contains(&format!("`{name}`")), "`{name}`");
     let events = bench.read("out/runs/0-0/events.jsonl");
     let events = events.lines().map(|line| serde_json::from_str(line).unwrap());

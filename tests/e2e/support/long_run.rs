@@ -132,7 +132,7 @@ fn on_meter(at: i64) -> i64 {
 }
 
 fn stored(name: &str) -> std::path::PathBuf {
-    in_repository("controller/results/tests").join(name)
+    in_repository("controller/records/tests").join(name)
 }
 
 /// With the header of the stored folder's table, and `more_columns`.

@@ -1,8 +1,8 @@
 //! mAP, against pycocotools.
 
 use serde_json::{Value, json};
-use wattrig_results::coco::{Detected, Evaluation, Image};
-use wattrig_results::records::Object;
+use wattrig_analysis::accuracy::coco::{Detected, Evaluation, Image};
+use wattrig_records::Object;
 
 use super::{SCORED, light_lab, manifest, oracle};
 use crate::bad_input::assert_refused;

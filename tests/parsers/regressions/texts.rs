@@ -1,7 +1,7 @@
 use wattrig_agent::power::replay;
 use wattrig_agent::power::serial::{Heard, LONGEST_LINE, Lines};
+use wattrig_analysis::metrics::MetricName;
 use wattrig_loadgen::ScenarioName;
-use wattrig_results::Name;
 use wattrig_sut::command::{NoReply, read_reply};
 use wattrig_types::Stamp;
 
@@ -61,7 +61,7 @@ fn rows_that_are_all_out_of_range_are_no_valid_power() {
     for watts in [9.91e37, 1e308] {
         let (log, rows) = (detail("4.1", "Offline", 2, 10), spl(&[watts; 2]));
         let cell = mlperf([log.as_bytes(), rows.as_bytes(), &[], &[]]).unwrap();
-        assert!(!cell.valid && cell.metrics[&Name::PowerPeakW].value.is_none());
+        assert!(!cell.valid && cell.metrics[&MetricName::PowerPeakW].value.is_none());
     }
 }
 

@@ -1,7 +1,7 @@
 use proptest::collection::vec;
 use proptest::sample::select;
 use proptest::strategy::Strategy;
-use wattrig_results::{Metric, Name};
+use wattrig_analysis::metrics::{Metric, MetricName};
 
 use super::{CASES, assert_close};
 use crate::for_all;
@@ -22,9 +22,15 @@ fn an_mlperf_run_gives_the_mean_of_its_timed_rows() {
         let cell = mlperf([log.as_bytes(), rows.as_bytes(), &[], &[]]).unwrap();
         let joules: f64 = watts.iter().sum();
         assert!(cell.valid && cell.params["scenario"] == scenario, "{cell:?}");
-        assert_close(value(cell.metrics[&Name::PowerAvgW]), joules / seconds);
-        assert_close(value(cell.metrics[&Name::ThroughputPerS]), f64::from(queries) / seconds);
-        assert_close(value(cell.metrics[&Name::EnergyPerSampleJ]), joules / f64::from(queries));
+        assert_close(value(cell.metrics[&MetricName::PowerAvgW]), joules / seconds);
+        assert_close(
+            value(cell.metrics[&MetricName::ThroughputPerS]),
+            f64::from(queries) / seconds,
+        );
+        assert_close(
+            value(cell.metrics[&MetricName::EnergyPerSampleJ]),
+            joules / f64::from(queries),
+        );
     });
 }
 
@@ -47,7 +53,7 @@ fn an_eembc_session_gives_the_energy_of_each_window() {
         for (run, (inside, inferences)) in cell.per_run.iter().zip(&windows) {
             let joules = inside.iter().copied().map(f64::from).sum::<f64>() / 1e6;
             assert_close(
-                value(run.metrics[&Name::EnergyPerSampleJ]),
+                value(run.metrics[&MetricName::EnergyPerSampleJ]),
                 joules / f64::from(*inferences),
             );
         }
@@ -62,8 +68,8 @@ fn a_run_in_tokens_gives_the_energy_of_each_token() {
             detail("5.0", "Offline", watts.len(), 7) + &entry("result_tokens_per_second", rate);
         let cell = mlperf([log.as_bytes(), spl(&watts).as_bytes(), &[], &[]]).unwrap();
         let joules: f64 = watts.iter().sum();
-        assert_close(value(cell.metrics[&Name::MlperfScore]), rate);
-        assert_close(value(cell.metrics[&Name::EnergyPerTokenJ]), joules / f64::from(tokens));
+        assert_close(value(cell.metrics[&MetricName::MlperfScore]), rate);
+        assert_close(value(cell.metrics[&MetricName::EnergyPerTokenJ]), joules / f64::from(tokens));
     });
 }
 
@@ -80,9 +86,9 @@ fn either_file_of_a_tiny_session_gives_the_energy_of_each_trial() {
             for (run, trial) in cell.per_run.iter().zip(&trials) {
                 let joules: f64 = trial.joules.iter().sum();
                 let each = joules / f64::from(trial.inferences);
-                assert_close(value(run.metrics[&Name::EnergyPerSampleJ]), each);
+                assert_close(value(run.metrics[&MetricName::EnergyPerSampleJ]), each);
                 let watts = joules * 1e3 / trial.joules.len() as f64;
-                assert_close(value(run.metrics[&Name::PowerAvgW]), watts);
+                assert_close(value(run.metrics[&MetricName::PowerAvgW]), watts);
             }
         }
     });

@@ -4,7 +4,7 @@ use proptest::collection::{btree_map, btree_set, vec};
 use proptest::prelude::*;
 use proptest::sample::{Index, select};
 use serde_json::json;
-use wattrig_results::records::{AnnotatedImage, Object};
+use wattrig_records::{AnnotatedImage, Object};
 use wattrig_workload::labels::{Entry, Label, Synsets, parse_coco, parse_ground_truth, parse_list};
 
 use super::CASES;

@@ -1,7 +1,9 @@
 //! Other tools' runs: MLPerf's detail log with `spl.txt`, and EEMBC's and MLPerf Tiny's sessions.
 
-use wattrig_results::records::{ImportRecord, Source};
-use wattrig_results::{Cell, Name, Severity};
+use wattrig_analysis::findings::Severity;
+use wattrig_analysis::metrics::MetricName;
+use wattrig_analysis::results::Cell;
+use wattrig_records::{ImportRecord, ImportSource};
 use wattrig_types::Fault;
 
 use super::{Parser, Target, accepted, files, joined};
@@ -18,25 +20,26 @@ pub const TARGET: Target = Target {
 
 pub fn mlperf(contents: [&[u8]; 4]) -> Result<Cell, Fault> {
     let names = ["mlperf_log_detail.txt", "spl.txt", "client.json", "server.json"];
-    import(Source::Mlperf, names, contents)
+    import(ImportSource::Mlperf, names, contents)
 }
 
 pub fn eembc(contents: [&[u8]; 4]) -> Result<Cell, Fault> {
     let names = ["trace1-energy.bin", "trace1-timestamps.json", "results.txt", "script.async"];
-    import(Source::Eembc, names, contents)
+    import(ImportSource::Eembc, names, contents)
 }
 
 pub fn tiny(contents: [&[u8]; 2]) -> Result<Cell, Fault> {
-    import(Source::Tiny, ["results.json", "results.txt"], contents)
+    import(ImportSource::Tiny, ["results.json", "results.txt"], contents)
 }
 
 fn import<const N: usize>(
-    source: Source,
+    source: ImportSource,
     names: [&'static str; N],
     contents: [&[u8]; N],
 ) -> Result<Cell, Fault> {
     let present = names.into_iter().zip(contents.map(Vec::from)).filter(|(_, it)| !it.is_empty());
-    ImportRecord { source, from: "run".into(), inferences: None }.cell(present.collect())
+    let record = ImportRecord { source, from: "run".into(), inferences: None };
+    wattrig_analysis::import::analyse_files(&record, present.collect())
 }
 
 fn check(outcome: Result<Cell, Fault>) -> bool {
@@ -54,7 +57,10 @@ fn check(outcome: Result<Cell, Fault>) -> bool {
     }
     let is_sound = cell.findings.iter().all(|finding| finding.severity != Severity::Invalid);
     assert_eq!(cell.valid, is_sound);
-    assert!(!cell.valid || cell.metrics[&Name::PowerAvgW].value > Some(0.0), "valid without power");
+    assert!(
+        !cell.valid || cell.metrics[&MetricName::PowerAvgW].value > Some(0.0),
+        "valid without power"
+    );
     true
 }
 

@@ -4,9 +4,10 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 use serde::Serialize;
+use wattrig_analysis::findings::{Finding, Severity};
+use wattrig_analysis::notation::time;
+use wattrig_analysis::{Alignment, HostHealth};
 use wattrig_proto::tls::{RENEW, day};
-use wattrig_results::summary::time;
-use wattrig_results::{Alignment, Finding, HostHealth, Severity};
 use wattrig_types::{Fault, nanos};
 
 use super::DoctorReport;

@@ -10,13 +10,13 @@ pub use hosts::{AgentKind, HostCheck};
 pub use sensors::SensorCheck;
 pub(crate) use sensors::backwards;
 use serde::Serialize;
-pub use trial::Inference;
-use wattrig_results::wiring::Answer;
+use wattrig_analysis::wiring::Answer;
 use wattrig_types::Fault;
 
 use crate::lab::{Address, Device, Lab, join_in_order};
 use crate::plan::ModelSource;
 use crate::progress::Progress;
+pub use trial::Inference;
 
 /// What `wattrig doctor --json` prints.
 #[derive(Debug, Default, Serialize)]

@@ -2,10 +2,10 @@
 
 use std::time::Duration;
 
-use wattrig_results::records::{Event, RunRecord};
-use wattrig_results::summary::time;
-use wattrig_results::wiring::{Answer, answers};
-use wattrig_results::{Folder, Pass};
+use wattrig_analysis::notation::time;
+use wattrig_analysis::pass::Pass;
+use wattrig_analysis::wiring::{Answer, answers};
+use wattrig_records::{Event, Folder, RunRecord};
 use wattrig_types::{Fault, Scope};
 
 use super::pulses::Pulses;

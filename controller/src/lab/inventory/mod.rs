@@ -11,9 +11,9 @@ use std::fmt;
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Deserializer};
+use wattrig_analysis::notation::counted;
 use wattrig_proto::tls::{Credentials, Role};
-use wattrig_results::records::{LabRecord, PlacementRecord};
-use wattrig_results::summary::counted;
+use wattrig_records::{LabRecord, PlacementRecord};
 use wattrig_types::Fault;
 use wattrig_types::number::Whole;
 use wattrig_types::text::{self, one_or_many, parse_toml};

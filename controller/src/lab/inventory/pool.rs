@@ -2,8 +2,8 @@
 
 use std::collections::{BTreeMap, HashSet};
 
+use wattrig_analysis::notation::counted;
 use wattrig_proto::v1;
-use wattrig_results::summary::counted;
 use wattrig_types::number::Whole;
 use wattrig_types::text::one_of;
 use wattrig_types::{DeviceKind, DeviceName, Fault};

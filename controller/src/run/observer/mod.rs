@@ -13,7 +13,7 @@ use tokio::task::JoinSet;
 use tokio::time::timeout;
 use wattrig_loadgen::Mode;
 use wattrig_proto::Clock;
-use wattrig_results::records::Event;
+use wattrig_records::Event;
 use wattrig_types::{AgentClock, ControllerClock, Fault, Stamp};
 
 use crate::lab::{HealthWatch, Host, Prober, Sensor, Target};

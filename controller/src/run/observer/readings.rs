@@ -6,7 +6,7 @@ use tokio::time::{Instant, timeout_at};
 use tonic::{Status, Streaming};
 use wattrig_proto::v1::power_agent_client::PowerAgentClient;
 use wattrig_proto::{fault_from_status, v1};
-use wattrig_results::records::{Event, PowerRow};
+use wattrig_records::{Event, PowerRow};
 use wattrig_types::{AgentClock, Fault, Stamp};
 
 use super::{RETRY_AFTER, now};

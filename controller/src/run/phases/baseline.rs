@@ -8,7 +8,7 @@ use std::ops::Range;
 use std::time::Duration;
 
 use wattrig_proto::Clock;
-use wattrig_results::records::{Event, Phase};
+use wattrig_records::{Event, Phase};
 use wattrig_types::{ControllerClock, Fault, Stamp};
 
 use super::warm_up::Pace;

@@ -15,11 +15,9 @@ use std::time::{Duration, Instant, SystemTime};
 use processor_use::Counters;
 use query_log::QueryLog;
 use sensors::Uses;
-pub(crate) use warm_up::server_rate;
 use wattrig_loadgen::{Issuer, Mode, Plan, Settings};
 use wattrig_proto::Clock;
-use wattrig_results::Attempt;
-use wattrig_results::records::{Event, HostRecord, Phase, RunRecord, SampleRow, TruthLine};
+use wattrig_records::{Attempt, Event, HostRecord, Phase, RunRecord, SampleRow, TruthLine};
 use wattrig_types::{ControllerClock, Fault, Stamp};
 
 use crate::lab::Sensor;
@@ -32,6 +30,8 @@ use crate::run::recorder::{Recorder, Recording, Records};
 use crate::run::session::Session;
 use crate::run::uploaded_samples::{UploadedSamples, prepare_inline_samples};
 use crate::study::params::Delivery;
+
+pub(crate) use warm_up::server_rate;
 
 /// What a cell's runs hand on to each other.
 #[derive(Default)]

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use wattrig_proto::v1::ProcessorTime;
-use wattrig_results::records::Event;
+use wattrig_records::Event;
 
 use crate::lab::Target;
 use crate::run::recorder::Recorder;

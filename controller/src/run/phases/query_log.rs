@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use wattrig_proto::v1;
-use wattrig_results::records::{Answer, AnswerLine, Event, QueryRow, Status};
+use wattrig_records::{Answer, AnswerLine, Event, QueryRow, Status};
 use wattrig_types::escape::in_table;
 use wattrig_types::{ControllerClock, Fault, Stamp, Tensor, nanos};
 use wattrig_workload::Reader;

@@ -1,7 +1,7 @@
 //! What a performance pass must know of its sensors, besides their readings.
 
 use wattrig_proto::Clock;
-use wattrig_results::records::Event;
+use wattrig_records::Event;
 
 use crate::lab::{Sensor, Target};
 use crate::run::recorder::Recorder;

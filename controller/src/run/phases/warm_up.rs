@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use wattrig_loadgen::ScenarioName;
-use wattrig_results::records::{Event, Phase};
+use wattrig_records::{Event, Phase};
 use wattrig_types::text::to_digits;
 use wattrig_types::{Fault, nanos};
 

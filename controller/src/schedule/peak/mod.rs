@@ -3,9 +3,9 @@
 mod search;
 
 use search::{Next, Search};
+use wattrig_analysis::notation;
 use wattrig_loadgen::ScenarioName;
-use wattrig_results::records::{PeakEnd, PeakRecord, Trial};
-use wattrig_results::summary;
+use wattrig_records::{PeakEnd, PeakRecord, Trial};
 use wattrig_types::Fault;
 use wattrig_types::text::to_digits;
 use wattrig_workload::keys::MAX_SAMPLES;
@@ -89,7 +89,7 @@ fn outcome(
     Ok(match &record.failure {
         Some(fault) if *overloaded => Outcome::Failed(fault.message.clone()),
         Some(_) => Outcome::Broken,
-        None => wattrig_results::overload(&attempt.performance_path(), record)?
+        None => wattrig_analysis::performance::overload(&attempt.performance_path(), record)?
             .map_or(Outcome::Passed, Outcome::Failed),
     })
 }
@@ -100,7 +100,7 @@ fn conclude(mut finished: FinishedAttempt, end: PeakEnd, trials: Vec<Trial>) -> 
 }
 
 fn report(attempts: &Attempts, trial: &Trial, streams: bool, next: Next) {
-    let named = |load: f64| summary::load(load, streams);
+    let named = |load: f64| notation::load(load, streams);
     let verdict = trial.failure.as_ref().map_or("passed".into(), |why| format!("failed: {why}"));
     let mark = if attempts.cell.target.is_simulated() { " (simulated)" } else { "" };
     let say = |note| attempts.progress.send(Update::Note(note));

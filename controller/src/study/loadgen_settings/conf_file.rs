@@ -4,7 +4,7 @@ use std::io::Read;
 use std::path::Path;
 
 use wattrig_loadgen::Config;
-use wattrig_results::records::ConfRecord;
+use wattrig_records::ConfRecord;
 use wattrig_types::Fault;
 use wattrig_types::text::{unseen_character, without_bom};
 

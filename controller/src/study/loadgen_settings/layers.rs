@@ -5,7 +5,7 @@ use std::path::Path;
 
 use wattrig_loadgen::{Config, Value};
 use wattrig_model::Builtin;
-use wattrig_results::records::ConfRecord;
+use wattrig_records::ConfRecord;
 use wattrig_types::Fault;
 
 use super::conf_file::ConfFile;

@@ -8,7 +8,7 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use wattrig_loadgen::{Config, Library, Mode, Plan, ScenarioName, TestMode};
-use wattrig_results::records::{ConfRecord, LoadgenRecord};
+use wattrig_records::{ConfRecord, LoadgenRecord};
 use wattrig_types::Fault;
 
 use crate::study::params;

@@ -9,15 +9,16 @@ use std::ops::RangeInclusive;
 use std::path::PathBuf;
 use std::time::Duration;
 
-pub(crate) use keys::{is_path_key, loadgen_key};
 use serde::{Serialize, Serializer};
 use wattrig_loadgen::{Config, ConfigError, ScenarioName};
-use wattrig_results::records::{self, Origin};
+use wattrig_records::{self, Origin};
 use wattrig_types::number::ungrouped;
 use wattrig_types::text::one_of;
 use wattrig_types::{CoralClock, DeviceKind, Fault, Setup, TimeSpan};
 use wattrig_workload::keys::values::{choice, lossily, number};
 use wattrig_workload::keys::{DataKeys, DataSettings, MAX_SAMPLES, STEP_KEYS};
+
+pub(crate) use keys::{is_path_key, loadgen_key};
 
 /// `None` is a key that was not given, and has no default that suits every cell.
 #[derive(Clone, Debug, Serialize)]
@@ -284,7 +285,7 @@ impl Params {
         Ok(true)
     }
 
-    pub(crate) fn record(&self) -> records::Params {
+    pub(crate) fn record(&self) -> wattrig_records::Params {
         let Ok(serde_json::Value::Object(mut keys)) = serde_json::to_value(self) else {
             unreachable!("a struct of plain values becomes an object")
         };

@@ -1,6 +1,6 @@
 //! From a classifier's scores to its five best classes.
 
-use wattrig_results::records::{Answer, Classification, Scoring};
+use wattrig_records::{Answer, Classification, Scoring};
 use wattrig_types::{Fault, Tensor, TensorSpec};
 
 use super::{Reader, not_a};

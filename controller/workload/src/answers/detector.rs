@@ -1,6 +1,6 @@
 //! From an SSD's outputs, after its own suppression of overlaps, to its boxes.
 
-use wattrig_results::records::{Answer, BoxOrder, Detection, FoundBox, Numbering, Scoring};
+use wattrig_records::{Answer, BoxOrder, Detection, FoundBox, Numbering, Scoring};
 use wattrig_types::{Fault, Tensor, TensorSpec};
 
 use super::{Reader, not_a};

@@ -6,13 +6,13 @@ mod detector;
 use std::sync::Arc;
 
 use wattrig_model::Interface;
-use wattrig_results::records::{Answer, Combinations, Scoring, Translation, Values};
+use wattrig_records::{Answer, Combinations, Scoring, Translation, Values};
 use wattrig_types::{Fault, Quantization, Tensor, TensorSpec};
+
+use crate::keys::DataKeys;
 
 pub(crate) use classifier::check_labels;
 pub(crate) use detector::gives_corners_x_first;
-
-use crate::keys::DataKeys;
 
 /// ONNX's own tests allow this much.
 const RELATIVE_TOLERANCE: f64 = 1e-3;

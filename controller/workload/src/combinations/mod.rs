@@ -11,7 +11,7 @@ use std::sync::Arc;
 use wattrig_model::Interface;
 use wattrig_proto::limits::MESSAGE_BYTES;
 use wattrig_proto::v1;
-use wattrig_results::records::{Truth, Values};
+use wattrig_records::{Truth, Values};
 use wattrig_types::text::one_of;
 use wattrig_types::{ByteSize, ElementType, Fault, Sha256, TensorSpec};
 use windows::{set_windows, share_window};

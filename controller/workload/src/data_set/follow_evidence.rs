@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use wattrig_results::records::{Evidence, Scoring, Step};
+use wattrig_records::{Evidence, Scoring, Step};
 use wattrig_types::Fault;
 
 use super::{DataSet, origins};

@@ -11,10 +11,10 @@ use itertools::Itertools;
 use prost::Message;
 use rayon::prelude::*;
 use sha2::Digest;
+use wattrig_analysis::notation::counted;
 use wattrig_model::Interface;
 use wattrig_proto::v1;
-use wattrig_results::records::{DataRecord, Evidence, Origins, SampleRow, Scoring, Truth};
-use wattrig_results::summary::counted;
+use wattrig_records::{DataRecord, Evidence, Origins, SampleRow, Scoring, Truth};
 use wattrig_types::{Fault, Sha256, nanos};
 
 use crate::answers::Reader;

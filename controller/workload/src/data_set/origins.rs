@@ -1,6 +1,6 @@
 //! The record of where each step of the preprocessing came from.
 
-use wattrig_results::records::{Origin, Origins, Step};
+use wattrig_records::{Origin, Origins, Step};
 
 use crate::answers::Reader;
 use crate::declared::Declared;

@@ -12,11 +12,12 @@ use std::time::Instant;
 
 use race::{CLEAR_LEAD, FINAL_LEAD, Runner, Standing};
 use trial::{Choice, Trial};
-pub use trial::{Outputs, Runtime};
-use wattrig_results::records::{Evidence, Rival, Tried};
+use wattrig_records::{Evidence, Rival, Tried};
 use wattrig_types::{Fault, nanos};
 
 use crate::data_set::DataSet;
+
+pub use trial::{Outputs, Runtime};
 
 /// A choice, with how it did.
 type Ran = (Choice, Runner);

@@ -1,7 +1,7 @@
 //! When one choice is clearly better than another. Each is judged on the same samples, so the tests
 //! are paired.
 
-use wattrig_results::records::Merit;
+use wattrig_records::Merit;
 
 /// In standard errors. Chance gives such a lead about once in 700 times.
 pub(super) const CLEAR_LEAD: f64 = 3.0;

@@ -3,8 +3,9 @@
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
-use wattrig_results::Shuffler;
-use wattrig_results::records::{Answer, Merit, Scoring};
+use wattrig_analysis::accuracy::precision_on;
+use wattrig_analysis::statistics::Shuffler;
+use wattrig_records::{Answer, Merit, Scoring};
 use wattrig_types::{Fault, Tensor};
 
 use super::Ran;
@@ -164,7 +165,7 @@ impl Observation {
                 }
             }
             (Scoring::Detection(task), Label::Objects(image), answer) => {
-                let precision = task.precision_on(image, answer);
+                let precision = precision_on(task, image, answer);
                 Merit { score: precision, confidence: precision }
             }
             _ => Merit::default(),

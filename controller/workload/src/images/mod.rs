@@ -14,12 +14,10 @@ use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::{Arc, OnceLock};
 
-pub(crate) use choices::Preparation;
 use encode::Channels;
-pub(crate) use open::open;
 use pipeline::Pipeline;
 use sources::Sources;
-use wattrig_results::records::{Origin, Step, Truth};
+use wattrig_records::{Origin, Step, Truth};
 use wattrig_types::{Fault, Sha256, Tensor, TensorSpec};
 
 use crate::files::has_extension;
@@ -28,6 +26,9 @@ use crate::labels::{Entry, Label, Listing};
 use crate::npy::Array;
 use crate::source::{Sample, Source};
 use crate::steps::Steps;
+
+pub(crate) use choices::Preparation;
+pub(crate) use open::open;
 
 #[derive(Clone)]
 pub(crate) struct Images {

@@ -4,7 +4,7 @@ use std::fmt;
 use std::path::Path;
 use std::time::{Duration, Instant};
 
-use wattrig_results::records::AnnotatedImage;
+use wattrig_records::AnnotatedImage;
 use wattrig_types::{Fault, Sha256, Tensor, TensorSpec};
 
 use super::cache::{CACHE, Cache, Framed};

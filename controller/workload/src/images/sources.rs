@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use wattrig_results::records::{Origin, Step};
+use wattrig_records::{Origin, Step};
 
 use crate::declared::Declared;
 use crate::keys::DataSettings;

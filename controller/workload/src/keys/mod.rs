@@ -6,15 +6,16 @@ pub mod values;
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
-pub(crate) use input_shapes::FORM;
-pub use input_shapes::{InputShape, InputShapes};
 use serde::Serialize;
 use values::{choice, lossily, number};
-use wattrig_results::records::{BoxOrder, Numbering, Origin};
+use wattrig_records::{BoxOrder, Numbering, Origin};
 use wattrig_types::Fault;
 use wattrig_types::number::ungrouped;
 
 use crate::steps::{ChannelOrder, Interpolation, Preset, Resize, Steps};
+
+pub(crate) use input_shapes::FORM;
+pub use input_shapes::{InputShape, InputShapes};
 
 pub const MAX_SAMPLES: usize = 10_000_000;
 pub const VALUE_INDEX: &str = "value_index.";

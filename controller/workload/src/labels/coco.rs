@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Deserializer};
-use wattrig_results::records::{AnnotatedImage, Object};
+use wattrig_records::{AnnotatedImage, Object};
 use wattrig_types::{Fault, text};
 
 use super::{Entry, Label, Listing};

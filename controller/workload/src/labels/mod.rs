@@ -11,16 +11,17 @@ mod names;
 use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
-pub use devkit::{Synsets, parse_ground_truth};
 use names::ClassNames;
-use wattrig_results::records::{AnnotatedImage, Origin, Scoring};
-use wattrig_results::summary::counted;
+use wattrig_analysis::notation::counted;
+use wattrig_records::{AnnotatedImage, Origin, Scoring};
 use wattrig_types::{Fault, text};
 
 use crate::declared::Declared;
 use crate::files::{KINDS, files, has_extension};
 use crate::image_file::image_size;
 use crate::keys::DataKeys;
+
+pub use devkit::{Synsets, parse_ground_truth};
 
 const SAMPLE_EXTENSIONS: [&str; 6] = ["jpg", "jpeg", "png", "bmp", "webp", "npy"];
 

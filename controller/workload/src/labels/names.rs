@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::path::Path;
 
-use wattrig_results::records::Origin;
+use wattrig_records::Origin;
 use wattrig_types::{Fault, text};
 
 use super::Classes;

@@ -1,0 +1,7 @@
+//! Two accuracy passes over the same samples, compared sample by sample.
+
+mod baselines;
+mod scored_pass;
+
+pub(crate) use baselines::pair_cells;
+pub use scored_pass::ScoredPass;

@@ -1,0 +1,257 @@
+//! The declaration of every finding: its code, its severity, and the sources that it affects.
+//!
+//! The comment above a declaration is the finding's meaning in `docs/findings.md`. A finding that
+//! is marked `in every run` has a cause that all runs of a cell share. After a change here, run
+//! `cargo xtask manual`.
+
+use super::spec::{DeclaredSeverity, FindingSpec, declare_findings};
+use crate::metrics::Source;
+
+declare_findings! {
+    topic "Runs" {
+        /// A planned run, or one of its passes, failed or did not finish. The results come from the
+        /// runs that finished. If only one pass failed, only the metrics of that pass are void.
+        "run-missing" => RunMissing: Invalid, affects [PerformancePass, Answers];
+        /// A run's file is [damaged, or is a copy from another run](faults.md). The results come
+        /// from the other runs.
+        "run-damaged" => RunDamaged: Invalid, affects [];
+        /// The study is still running, and some runs of the cell have not been made yet.
+        "run-pending" => RunPending: Warning, affects [];
+        /// An attempt at the run failed, and the run was [retried](faults.md).
+        "run-retried" => RunRetried: Warning, affects [];
+        /// The stick accepts the model, but not with this batch size. The cell makes no more runs.
+        "batch-refused" => BatchRefused: Invalid, affects [PerformancePass], in every run;
+        /// The runtime failed on some timed samples. The metrics of that pass are void.
+        "samples-failed" => SamplesFailed: Invalid, affects [PerformancePass, Answers];
+        /// The runs of a cell had different conditions. It is a warning for different versions of
+        /// wattrig or of a runtime, Coral clocks, link speeds, CPU governors or frequency limits.
+        /// A different kind of device voids the cell's means. A different counted sensor or `scope`
+        /// voids the cell's power. Each run keeps its own results.
+        "runs-differ" => RunsDiffer: Either, affects [PerformancePass];
+        /// Among four runs or more, one run is far from the median in time per sample, p90 latency
+        /// or energy. Far means over 5%, with a modified z-score over 3.5. The run stays in the mean.
+        "outlying-repeat" => OutlyingRepeat: Warning, affects [PerformancePass];
+        /// All runs of the cell together have too few queries to show a percentile of the latency.
+        /// The p99 needs 299 queries, the p90 needs 29, and the p50 needs 5. With that many, the
+        /// slowest query reaches the percentile 19 times out of 20.
+        "too-few-samples" => TooFewSamples: Warning, affects [Pace];
+        /// A device changed speed during a run of 100 calls or more. The median call of the last
+        /// 20% of the run differs from the median of the first 20% by over 5% and over 50 µs. The
+        /// interquartile ranges of the two parts do not overlap.
+        "drift" => Drift: Warning, affects [Pace, SteadyDevice];
+    }
+    topic "Scenarios" {
+        /// The run broke one of LoadGen's rules. The message gives the values that were seen and
+        /// needed. The help names one setting to change.
+        "mlperf-invalid" => MlperfInvalid: Invalid, affects [Verdict];
+        /// A peak search could not confirm any load with a valid run.
+        "no-peak" => NoPeak: Invalid, affects [Verdict];
+        /// The confirmed peak is over 10% below a trial that passed, or below another run's peak.
+        "peak-unsteady" => PeakUnsteady: Warning, affects [PerformancePass];
+        /// A valid Server run ended with a backlog of over 5% of the run's length.
+        "falling-behind" => FallingBehind: Warning, affects [Verdict];
+        /// A valid run ended at one of LoadGen's maxima. The MLPerf log shows that as an error.
+        "limit-reached" => LimitReached: Warning, affects [];
+        /// An `audit.config` file overrode the settings.
+        "audit-config" => AuditConfig: Warning, affects [Pace], in every run;
+        /// A key or a line of a conf file was dropped, overridden, or not read as it was written.
+        "setting-ignored" => SettingIgnored: Warning, affects [], in every run;
+        /// Server ran at a rate that wattrig chose. The rate is in `params`.
+        "rate-chosen" => RateChosen: Warning, affects [Pace];
+        /// The round trip to a device's host takes [5 ms or more](faults.md).
+        "slow-link" => SlowLink: Warning, affects [Pace];
+        /// The controller or the network delayed a query by over 100 ms and over 1% of the run. The
+        /// round trip of a slow link does not count as a delay.
+        "harness-stalled" => HarnessStalled: Warning, affects [Pace];
+        /// [`polling`](performance.md) was on, and its busy cores may change the results. That is so
+        /// if a device computes on its host, if the target is a pool, or if a sensor measures a host.
+        "polling-interferes" => PollingInterferes: Warning, affects [PerformancePass], in every run;
+    }
+    topic "Models" {
+        /// The model's inputs look like a batch. The whole batch counts as one sample.
+        "fixed-batch" => FixedBatch: Warning, affects [SampleCount];
+        /// Padding filled over 5% of the room in the batches.
+        "batch-padded" => BatchPadded: Warning, affects [FullBatches];
+        /// The model's multiply-adds are not known, so there is no `tops`. A simulated stick then
+        /// takes the time of another model, which affects all of its performance metrics.
+        "no-operation-count" => NoOperationCount: Warning, affects [PerformancePass], in every run;
+        /// The key `multiply_adds` differs by over 1% from the count in the model's graph.
+        "operation-count-differs" => OperationCountDiffers: Warning, affects [OperationCount],
+            in every run;
+        /// The model files of a pool differ by over 1% in their multiply-adds.
+        "models-differ" => ModelsDiffer: Warning, affects [PerformancePass], in every run;
+        /// The Edge TPU compiler left some operators to the host's processor.
+        "operators-on-cpu" => OperatorsOnCpu: Warning, affects [PerformancePass], in every run;
+    }
+    topic "Sticks and hosts" {
+        /// libedgetpu did not report which clock it set.
+        "clock-unconfirmed" => ClockUnconfirmed: Warning, affects [PerformancePass];
+        /// After it had booted, a stick had a USB link that was slower than 5 Gb/s.
+        "usb2-link" => Usb2Link: Warning, affects [PerformancePass];
+        /// After it had booted, a stick could not be found again, so its link's speed is not known.
+        "link-unknown" => LinkUnknown: Warning, affects [PerformancePass];
+        /// Several sticks of the target are on the same USB hub.
+        "shared-hub" => SharedHub: Warning, affects [PerformancePass];
+        /// In the timed phase, the kernel reset or lost a stick or its hub.
+        "usb-reset" => UsbReset: Warning, affects [PerformancePass];
+        /// The supply voltage of a device's [host](faults.md) fell too low.
+        "under-voltage" => UnderVoltage: Invalid, affects [PerformancePass];
+        /// A device's host slowed its processor down.
+        "host-throttled" => HostThrottled: Warning, affects [PerformancePass];
+        /// The processor of a device's host reached 80 °C, but was not slowed down.
+        "host-hot" => HostHot: Warning, affects [PerformancePass];
+        /// On a device's host, other programs used at least half a core, and at least 10% of all cores.
+        "other-load" => OtherLoad: Warning, affects [PerformancePass];
+        /// A device of a pool waited or slowed down while a host was 90% busy. That means all of
+        /// the host's cores, or the one thread of an agent or of the controller. Outside Offline,
+        /// the scenario may be the cause. wattrig does not see a container's CPU quota, and never
+        /// gives this finding with `polling`.
+        "host-limited" => HostLimited: Warning, affects [PerformancePass];
+        /// Sticks on one USB bus took 20% longer together than each took alone in the warm-up. It is
+        /// given only if there is no `host-limited`.
+        "bus-limited" => BusLimited: Warning, affects [PerformancePass];
+        /// In Offline, a device of a pool was busy for under 80% of the run. It is given only if
+        /// there is no `host-limited`.
+        "pool-starved" => PoolStarved: Warning, affects [BusyPool];
+    }
+    topic "What the sensors measure" {
+        /// A device has no sensor, so the power is not known.
+        "no-sensor" => NoSensor: Warning, affects [Power];
+        /// Some devices of a pool have only their own sensor, and others only their host's sensor.
+        /// Such readings cannot be added, so the power is not known.
+        "scopes-differ" => ScopesDiffer: Warning, affects [Power];
+        /// Two sensors of one device or host [may see the same current](sensors.md), so their
+        /// readings cannot be added.
+        "sensors-overlap" => SensorsOverlap: Invalid, affects [Power];
+        /// A stick's only sensors are RAPL, NVML, or a board's rail that is not known to feed USB.
+        "device-not-enclosed" => DeviceNotEnclosed: Invalid, affects [Power];
+        /// A sensor with the scope `host` measures only a part of the host. It is a RAPL zone other
+        /// than `psys`, or a set of labelled rails that is not a Jetson's whole module. The results
+        /// then say "part of the host".
+        "part-measured" => PartMeasured: Warning, affects [Power];
+        /// The sensor also measures a device outside the target. The energy above idle stays valid,
+        /// unless another run used that device at the same time.
+        "sensor-shared" => SensorShared: Invalid, affects [Power];
+        /// The sensor measures a whole host, and that host had `other-load` or `polling`. The powers
+        /// stay valid, but the energy cannot be assigned to the inferences.
+        "host-power-shared" => HostPowerShared: Invalid, affects [OwnEnergy];
+        /// The sensor measures only a stick, but the host does some of the multiply-adds. So there
+        /// is no `tops_per_w`.
+        "work-not-enclosed" => WorkNotEnclosed: Warning, affects [MeasuredWork];
+        /// The sensor's readings [did not follow](method.md) its device's work, or they followed the
+        /// work of another device of the pool.
+        "no-power-rise" => NoPowerRise: Invalid, affects [Power];
+        /// No reading showed power that flows to the device. It is invalid if that is true of the
+        /// timed phase, and a warning if it is true only of the idle phases.
+        "no-power" => NoPower: Either, affects [Power];
+    }
+    topic "Readings" {
+        /// During the pass, a sensor was missing, failed, or gave unreadable data. Or its agent
+        /// restarted, or could still not be reached 10 s after the pass.
+        "sensor-failed" => SensorFailed: Invalid, affects [Power];
+        /// A kernel driver is using the sensor's chip.
+        "bus-held" => BusHeld: Invalid, affects [Power];
+        /// The sensor reset itself, which left a gap in the readings.
+        "sensor-reset" => SensorReset: Warning, affects [Power];
+        /// The current flowed from the device to its supply.
+        "sensor-reversed" => SensorReversed: Invalid, affects [Power];
+        /// A few readings [cannot be right](method.md). They count as gaps.
+        "readings-discarded" => ReadingsDiscarded: Warning, affects [Power];
+        /// Many readings cannot be right, or the readings stopped changing.
+        "sensor-implausible" => SensorImplausible: Invalid, affects [Power];
+        /// A stick seemed to draw more than a USB port gives, or far less than it needs. The key
+        /// `shunt` is wrong.
+        "power-impossible" => PowerImpossible: Invalid, affects [Power];
+        /// In some phase, a card's energy counter and its power gauge differed by over 15%, beyond
+        /// the gauge's noise.
+        "sensor-disagrees" => SensorDisagrees: Invalid, affects [Power];
+        /// The current reached the top of the sensor's range.
+        "sensor-clipped" => SensorClipped: Invalid, affects [Power];
+        /// Short peaks of the current may have been cut off. A peak exceeded 90% of the sensor's
+        /// range. Or nothing shows the peaks, and a mean exceeded 75% of the range.
+        "sensor-near-top" => SensorNearTop: Invalid, affects [Power];
+        /// The power was still falling late in an idle phase.
+        "idle-unsettled" => IdleUnsettled: Invalid, affects [IdlePower];
+        /// The run's records have no idle phase.
+        "no-idle" => NoIdle: Warning, affects [IdlePower];
+        /// Under load, the supply fell below 95% of its idle voltage, or a 5 V supply fell below
+        /// 4.65 V.
+        "supply-sag" => SupplySag: Warning, affects [PerformancePass];
+        /// The sensor's conversions keep in step with the load, so the sensor never sees some part
+        /// of the load. The uncertainty allows for any power in that part.
+        "load-locked" => LoadLocked: Warning, affects [Power];
+        /// Over 1% of the sensor's results were not read in time.
+        "conversions-missed" => ConversionsMissed: Warning, affects [Power];
+        /// The link to the power agent was down until the agent's buffer (`buffer_readings`) was full.
+        "readings-lost" => ReadingsLost: Warning, affects [Power];
+        /// Readings are missing for over 2% of a phase. Over 10% is invalid. A gap in an idle phase
+        /// affects only the metrics that need the idle power.
+        "power-gap" => PowerGap: Either, affects [Power];
+        /// The timed phase or an idle phase was shorter than 10 readings. A short idle phase
+        /// affects only the metrics that need the idle power.
+        "phase-too-short" => PhaseTooShort: Invalid, affects [Power];
+        /// A reading was outside `power_range`, so the uncertainty and the bounds ignore that key.
+        "power-range-wrong" => PowerRangeWrong: Warning, affects [Power];
+        /// The uncertainty and the bounds rely on an assumption that no datasheet or measurement
+        /// confirms. The message states the assumption.
+        "bound-assumed" => BoundAssumed: Warning, affects [Power];
+    }
+    topic "Clocks" {
+        /// A host answered no clock probe, or its clock jumped. The power is void only if that host
+        /// has one of the counted sensors.
+        "clock-unaligned" => ClockUnaligned: Invalid, affects [Clocks, Power];
+        /// A host stopped answering clock probes, so the bound on its alignment is wider.
+        "probes-lost" => ProbesLost: Warning, affects [Clocks];
+    }
+    topic "Accuracy" {
+        /// An accuracy, or a log of responses, was asked for, but cannot be given. It is a warning
+        /// for random weights, random inputs or a simulated stick. It is invalid for the mAP of
+        /// images that have no objects.
+        "no-accuracy" => NoAccuracy: Either, affects [Answers];
+        /// A simulated stick gives no answers. Its accuracy comes from the device in `answers_from`.
+        "answers-borrowed" => AnswersBorrowed: Warning, affects [Answers], in every run;
+        /// The answers came from devices of several kinds, or from several programs.
+        "accuracy-blended" => AccuracyBlended: Warning, affects [Answers];
+        /// Some samples got no answer, or an answer that cannot be read. For example, a classifier's
+        /// scores were not numbers.
+        "answers-missing" => AnswersMissing: Invalid, affects [Answers];
+        /// The score may be no better than guessing. The interval of top-1 reaches down to chance or
+        /// to 5%, the interval of mAP to 5%, or the interval of BLEU to 2. The message
+        /// [names a likely cause](data.md).
+        "accuracy-near-chance" => AccuracyNearChance: Warning, affects [Answers], in every run;
+        /// Nothing specified a step of the preprocessing, or the usual label offset was wrong. So
+        /// [the labelled images decided](data.md). The finding lists what was tried, and the keys
+        /// that fix the choice.
+        "preprocess-chosen" => PreprocessChosen: Warning, affects [Answers];
+        /// The keys, the catalogue or the model specified the preprocessing, and wattrig used it.
+        /// But another preprocessing did clearly better.
+        "preprocess-disputed" => PreprocessDisputed: Warning, affects [Answers];
+        /// The whole interval of `agreement` is below 90%.
+        "answers-disagree" => AnswersDisagree: Warning, affects [Answers], in every run;
+        /// Some results are outside the tolerance. The cell is invalid, but no metric is void.
+        "results-wrong" => ResultsWrong: Invalid, affects [], in every run;
+        /// An annotation has the id 0. pycocotools never counts such an annotation as found.
+        /// wattrig does the same, so that the two agree.
+        "annotation-zero" => AnnotationZero: Warning, affects [Answers];
+    }
+    topic "Imported runs" {
+        /// An MLPerf log, or a stream of MLPerf Tiny, has no count of samples. So there is no energy
+        /// for each sample.
+        "no-sample-count" => NoSampleCount: Warning, affects [SampleCount];
+        /// An MLPerf run is scored in tokens, but its log has no rate of tokens. So there is no
+        /// metric in tokens.
+        "no-token-count" => NoTokenCount: Warning, affects [TokenCount, Verdict];
+        /// LoadGen assumed a fixed number of tokens for each sample, as it does for GPT-J.
+        "tokens-inferred" => TokensInferred: Warning, affects [TokenCount, Verdict];
+        /// An EEMBC window or an MLPerf Tiny trial has under 10 s or under 10 inferences. Those
+        /// benchmarks do not accept such a score.
+        "window-too-short" => WindowTooShort: Warning, affects [PerformancePass];
+        /// A session of MLPerf Tiny does not have five trials. Or `spl.txt` has one of these faults:
+        /// it is from a ranging run; its rows are over 2.5 s apart; negative or zero rows were left
+        /// out; over 2% of its rows repeat a date.
+        "source-doubtful" => SourceDoubtful: Warning, affects [PerformancePass];
+        /// The energy of an EEMBC or MLPerf Tiny session differs by over 0.2% from the value in its
+        /// `results.txt`.
+        "source-disagrees" => SourceDisagrees: Warning, affects [OwnEnergy];
+    }
+}

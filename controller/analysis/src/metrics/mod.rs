@@ -1,0 +1,14 @@
+//! Metrics: the named numbers of a result, such as `latency_p90_ns`.
+//!
+//! `declarations.rs` declares each metric once. The tables, the exports and the manual follow it.
+
+mod declarations;
+mod source;
+mod spec;
+mod value;
+
+pub use declarations::MetricName;
+pub use source::Source;
+pub use spec::{Better, Group, MetricSpec, Statistic, Unit};
+pub use value::{Budgets, Metric, Metrics};
+pub(crate) use value::{budgets_over_runs, over_runs};

@@ -1,0 +1,66 @@
+//! How a cell's answers differ from the answers of a baseline that had the same samples.
+
+use std::collections::BTreeMap;
+use std::fmt;
+
+use serde::Serialize;
+
+use crate::metrics::MetricName;
+use crate::statistics::{Delta, Ratio};
+
+/// How a cell's answers differ from those of a baseline.
+#[derive(Clone, Debug, Serialize)]
+pub struct Paired {
+    pub against: Baseline,
+    /// Either side is simulated.
+    pub simulated: bool,
+    pub answers: Changes,
+    /// The workload's headline score comes first.
+    pub differences: BTreeMap<MetricName, PairedDifference>,
+}
+
+#[derive(Clone, Debug, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Baseline {
+    /// Another cell of the folder, by its number.
+    Cell(usize),
+    /// The device that the key `reference` names.
+    Reference(String),
+}
+
+/// How many answers differ between two passes. The three directions add up to `changed`. They are
+/// `None` for boxes and sentences, which are not simply right or wrong.
+#[derive(Clone, Copy, Debug, Serialize)]
+pub struct Changes {
+    pub samples: usize,
+    pub changed: usize,
+    pub right_to_wrong: Option<usize>,
+    pub wrong_to_right: Option<usize>,
+    pub wrong_to_other_wrong: Option<usize>,
+}
+
+/// One score on both sides, and the candidate's less the baseline's.
+#[derive(Clone, Copy, Debug, Serialize)]
+pub struct PairedDifference {
+    pub baseline: f64,
+    pub candidate: f64,
+    #[serde(flatten)]
+    pub delta: Delta,
+    pub right_to_wrong: Option<usize>,
+    pub wrong_to_right: Option<usize>,
+    /// The candidate's score over the baseline's, where that has a paired interval.
+    #[serde(skip)]
+    pub ratio: Option<Ratio>,
+}
+impl fmt::Display for Changes {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} of {} answers changed", self.changed, self.samples)?;
+        match [self.right_to_wrong, self.wrong_to_right, self.wrong_to_other_wrong] {
+            [Some(lost), Some(gained), Some(other)] if self.changed > 0 => write!(
+                f,
+                ": {lost} right to wrong, {gained} wrong to right, {other} wrong to another wrong"
+            ),
+            _ => Ok(()),
+        }
+    }
+}

@@ -1,0 +1,62 @@
+//! The results of one run.
+
+use serde::Serialize;
+use wattrig_records::{Params, Trial};
+
+use super::SensorShare;
+use crate::findings::Finding;
+use crate::health::HostHealth;
+use crate::metrics::{Budgets, Metric, MetricName, Metrics};
+
+/// The accuracy on one part of the data.
+#[derive(Clone, Debug, Serialize)]
+pub struct Subset {
+    pub subset: usize,
+    pub metrics: Metrics,
+}
+
+#[derive(Clone, Debug, Default, Serialize)]
+pub struct Run {
+    pub repeat: usize,
+    /// Of the performance pass's timed phase.
+    pub queries: usize,
+    pub samples: usize,
+    pub duration_ns: i64,
+    pub metrics: Metrics,
+    pub clocks: Vec<ClockOffset>,
+    pub health: Vec<HostHealth>,
+    pub per_sensor: Vec<SensorShare>,
+    pub findings: Vec<Finding>,
+    /// The peak search's, before this run.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub trials: Vec<Trial>,
+    /// The keys in which it may differ from its cell: the load that its own search found.
+    #[serde(skip)]
+    pub own_params: Params,
+    #[serde(skip)]
+    pub per_subset: Vec<Subset>,
+    #[serde(skip)]
+    pub budgets: Budgets,
+}
+
+/// How far a host's clock was ahead of the controller's, in the middle of the timed phase.
+#[derive(Clone, Debug, Serialize)]
+pub struct ClockOffset {
+    pub host: String,
+    pub offset_ns: i64,
+    pub bound_ns: i64,
+}
+
+impl Run {
+    pub fn value(&self, name: MetricName) -> Option<f64> {
+        self.metrics.get(&name)?.value
+    }
+
+    pub fn set(&mut self, name: MetricName, value: impl Into<Option<f64>>) {
+        self.metrics.insert(name, Metric::single(value));
+    }
+
+    pub fn void(&mut self, names: &[MetricName]) {
+        self.metrics.extend(names.iter().map(|&name| (name, Metric::default())));
+    }
+}

@@ -1,0 +1,82 @@
+//! The little that must be kept of an accuracy pass to give its scores paired intervals.
+
+use std::collections::BTreeMap;
+
+use fixedbitset::FixedBitSet;
+use wattrig_types::Sha256;
+
+use super::PairedDifference;
+use crate::metrics::MetricName;
+use crate::statistics::{Bootstrap, Contingency};
+
+/// It takes a bit for each sample and score, so every cell of a large study can keep one.
+#[derive(Clone, Debug)]
+pub(crate) struct Scorecard {
+    pub samples: SampleSet,
+    pub marks: BTreeMap<MetricName, Marks>,
+}
+
+/// What one score was made from.
+#[derive(Clone, Debug)]
+pub enum Marks {
+    /// Which samples were right, in the order of the data.
+    Hits(FixedBitSet),
+    Resampled(Bootstrap),
+}
+
+/// Hashes that tell whether two passes scored the same samples, in the same order.
+#[derive(Clone, Debug)]
+pub(crate) struct SampleSet {
+    /// The hash of the data's files, which the first releases did not record.
+    pub files: Option<Sha256>,
+    /// The hash of the tensors that the samples became. A quantized twin has other tensors.
+    pub tensors: Sha256,
+    /// The hash of the index and the truth of each sample that was scored.
+    pub truths: Sha256,
+}
+
+impl Scorecard {
+    pub fn has_samples_of(&self, other: &Self) -> bool {
+        let has_same_inputs = match self.samples.files.zip(other.samples.files) {
+            Some((ours, theirs)) => ours == theirs,
+            None => self.samples.tensors == other.samples.tensors,
+        };
+        has_same_inputs && self.samples.truths == other.samples.truths
+    }
+
+    /// `None` unless both have the score, from the same samples.
+    pub fn difference_from(&self, baseline: &Self, name: MetricName) -> Option<PairedDifference> {
+        if !self.has_samples_of(baseline) {
+            return None;
+        }
+        match (baseline.marks.get(&name)?, self.marks.get(&name)?) {
+            (Marks::Hits(old), Marks::Hits(new)) => Some(difference_of_hits(old, new)),
+            (Marks::Resampled(old), Marks::Resampled(new)) => Some(PairedDifference {
+                baseline: old.value,
+                candidate: new.value,
+                delta: new.difference_from(old)?,
+                right_to_wrong: None,
+                wrong_to_right: None,
+                ratio: new.ratio_to(old),
+            }),
+            _ => None,
+        }
+    }
+}
+
+fn difference_of_hits(old: &FixedBitSet, new: &FixedBitSet) -> PairedDifference {
+    let table = Contingency {
+        both_right: old.intersection_count(new),
+        right_to_wrong: old.difference_count(new),
+        wrong_to_right: new.difference_count(old),
+        both_wrong: old.len() - old.union_count(new),
+    };
+    PairedDifference {
+        baseline: old.count_ones(..) as f64 / old.len() as f64,
+        candidate: new.count_ones(..) as f64 / new.len() as f64,
+        delta: table.difference(),
+        right_to_wrong: Some(table.right_to_wrong),
+        wrong_to_right: Some(table.wrong_to_right),
+        ratio: table.ratio(),
+    }
+}

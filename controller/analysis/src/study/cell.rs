@@ -1,0 +1,119 @@
+//! Combines the runs of one cell into the cell's metrics and findings.
+
+use itertools::Itertools;
+use wattrig_records::{CellRecord, Folder, FolderError, RunRecord, StudyRecord};
+
+use super::absent::AbsentRuns;
+use super::conditions::void_unlike_runs;
+use super::observer::PassObserver;
+use super::run::{AnalysedRun, analyse_run};
+use crate::findings::{Finding, findings_once, merge_runs};
+use crate::import::ImportedPower;
+use crate::metrics::{MetricName, budgets_over_runs, over_runs};
+use crate::performance::usage::{self, Usage};
+use crate::performance::{caveats, peak, steadiness};
+use crate::power;
+use crate::results::Cell;
+
+/// A cell's results, with the records that describe how it was measured.
+pub struct AnalysedCell {
+    pub cell: Cell,
+    /// The record of the cell's first finished run. An imported cell has none.
+    pub record: Option<RunRecord>,
+    /// The power readings of an imported cell.
+    pub imported_power: Option<ImportedPower>,
+}
+
+/// The study that a cell belongs to.
+pub(super) struct StoredStudy<'a> {
+    pub folder: &'a Folder,
+    pub record: &'a StudyRecord,
+    /// A controller is still making the study's runs.
+    pub is_running: bool,
+}
+
+/// A cell to which runs are being added.
+struct CellBuilder {
+    cell: Cell,
+    /// The record of each run in `cell.per_run`.
+    records: Vec<RunRecord>,
+    /// What each device did, for each run that has a performance pass.
+    usages: Vec<Vec<Usage>>,
+    absent: AbsentRuns,
+}
+
+pub(super) fn analyse_cell(
+    study: &StoredStudy,
+    planned: &CellRecord,
+    observer: &mut dyn PassObserver,
+) -> Result<AnalysedCell, FolderError> {
+    let folder = study.folder;
+    let mut builder = CellBuilder {
+        cell: Cell::planned(planned),
+        records: Vec::new(),
+        usages: Vec::new(),
+        absent: AbsentRuns::default(),
+    };
+    for repeat in 0..planned.repeats {
+        let record = folder.verified_run(study.record, planned.index, repeat).transpose();
+        match record.map(|record| analyse_run(folder, record?, observer)) {
+            Some(Ok(run)) => builder.add_run(run),
+            Some(Err(error)) => builder.absent.add_damaged(folder.as_damage(error)?),
+            None => {
+                let last_attempt = folder.failed_run(planned.index, repeat);
+                builder.absent.add_unfinished(last_attempt, study.is_running);
+                if builder.absent.ends_cell() {
+                    break;
+                }
+            }
+        }
+    }
+    Ok(builder.finish(planned.repeats))
+}
+
+impl CellBuilder {
+    fn add_run(&mut self, AnalysedRun { record, mut run, usage }: AnalysedRun) {
+        let cell = &mut self.cell;
+        if let Some(rate) = caveats::chosen_rate(&record) {
+            cell.params.insert("target_qps".into(), rate.into());
+        }
+        if self.records.is_empty() {
+            cell.note_data(record.answering().data);
+        }
+        peak::note_load(&mut cell.params, &record, cell.per_run.is_empty());
+        peak::note_load(&mut run.own_params, &record, true);
+        cell.per_subset.append(&mut run.per_subset);
+        cell.simulated |= record.simulated;
+        cell.per_run.push(run);
+        self.usages.extend(usage);
+        self.records.push(record);
+    }
+
+    /// `repeats` is the number of runs that were planned.
+    fn finish(self, repeats: usize) -> AnalysedCell {
+        let Self { mut cell, records, usages, absent } = self;
+        cell.budgets = budgets_over_runs(cell.per_run.iter().map(|run| &run.budgets));
+        cell.metrics = over_runs(cell.per_run.iter().map(|run| &run.metrics), &cell.budgets);
+        if cell.score().is_none() {
+            cell.per_subset.clear();
+        }
+        cell.per_sensor = power::shares(&cell.per_run);
+        cell.power_scope = records.first().and_then(power::scope);
+        let runs_differ = void_unlike_runs(&records, &mut cell);
+        if let Some(record) = records.first() {
+            let has_times = cell.value(MetricName::ThroughputPerS).is_some();
+            cell.per_device = usage::shares(record, &usages, has_times);
+        }
+
+        let of_finished = cell.per_run.iter().map(|run| findings_once(&run.findings)).collect_vec();
+        let of_each_run = absent.missing.chunks(1).chain(of_finished.iter().map(Vec::as_slice));
+        cell.findings = absent.damage_findings().collect();
+        cell.findings.extend(merge_runs(of_each_run, repeats));
+        cell.findings.extend(absent.pending_finding(repeats));
+        cell.findings.extend(runs_differ);
+        cell.findings.extend(peak::scattered(&records));
+        cell.findings.extend(steadiness::over_runs(&cell));
+        cell.valid = !cell.findings.iter().any(Finding::is_invalid);
+        AnalysedCell { cell, record: records.into_iter().next(), imported_power: None }
+    }
+}

@@ -1,0 +1,81 @@
+//! The analysis of a whole results folder: its runs, then its cells, then the pairs of cells.
+
+mod absent;
+mod cell;
+mod conditions;
+mod observer;
+mod run;
+
+pub use cell::AnalysedCell;
+use cell::{StoredStudy, analyse_cell};
+use observer::NoObserver;
+use wattrig_records::{FORMAT_VERSION, Folder, FolderError, StudyRecord};
+
+use crate::accuracy::paired::pair_cells;
+use crate::import;
+use crate::results::{Cell, Results};
+pub use conditions::{Difference, differences};
+pub use observer::{PassObserver, PerformancePass};
+pub use run::check_run;
+
+/// A folder's plan, and the results of each of its cells.
+pub struct Analysis {
+    pub study: StudyRecord,
+    pub cells: Vec<AnalysedCell>,
+    /// A controller is still making the study's runs.
+    pub is_running: bool,
+}
+
+/// Computes the contents of `results.json` from a folder's raw records.
+pub fn analyse(folder: &Folder) -> Result<Results, FolderError> {
+    Ok(Analysis::read(folder)?.with_pairs(folder)?.into_results())
+}
+
+impl Analysis {
+    /// Analyses every cell of the folder, which may be read-only.
+    pub fn read(folder: &Folder) -> Result<Self, FolderError> {
+        Self::with_observer(folder, folder.study()?, &mut NoObserver)
+    }
+
+    /// Analyses every cell of the folder's `study`, and shows each pass to the `observer`.
+    pub fn with_observer(
+        folder: &Folder,
+        study: StudyRecord,
+        observer: &mut dyn PassObserver,
+    ) -> Result<Self, FolderError> {
+        let is_running = folder.is_in_use();
+        let stored = StoredStudy { folder, record: &study, is_running };
+        let mut cells = Vec::new();
+        for planned in &study.cells {
+            cells.push(match &planned.imported {
+                Some(source) => {
+                    let (cell, power) = import::cell(folder, planned, source)?;
+                    AnalysedCell { cell, record: None, imported_power: Some(power) }
+                }
+                None => analyse_cell(&stored, planned, observer)?,
+            });
+        }
+        Ok(Self { study, cells, is_running })
+    }
+
+    /// Compares the accuracies of the cells that were scored on the same samples.
+    pub fn with_pairs(mut self, folder: &Folder) -> Result<Self, FolderError> {
+        pair_cells(folder, self.cells.iter_mut().map(|analysed| &mut analysed.cell))?;
+        Ok(self)
+    }
+
+    pub fn into_results(self) -> Results {
+        Results {
+            format_version: FORMAT_VERSION,
+            study: self.study.name,
+            varied: self.study.varied,
+            running: self.is_running,
+            cells: self.cells.into_iter().map(|analysed| analysed.cell).collect(),
+        }
+    }
+
+    /// Returns the results of each cell.
+    pub fn results(&self) -> Vec<&Cell> {
+        self.cells.iter().map(|analysed| &analysed.cell).collect()
+    }
+}

@@ -1,0 +1,55 @@
+//! A way for the report to see each pass while the analysis has it in memory.
+//!
+//! A pass can hold millions of queries, so it is read once and dropped before the next one.
+
+use std::path::Path;
+
+use wattrig_records::{FolderError, RunRecord};
+
+use crate::accuracy::Predictions;
+use crate::pass::Pass;
+use crate::power::Basis;
+use crate::results::Run;
+
+/// Receives the passes of a study, cell by cell and run by run. `folder` is the folder of the pass.
+///
+/// An error of reading marks the run as damaged. Any other error ends the analysis.
+pub trait PassObserver {
+    /// Receives the scored answers of the target, or of its reference device.
+    fn predictions(&mut self, predictions: &Predictions, folder: &Path) -> Result<(), FolderError>;
+
+    fn accuracy_pass(
+        &mut self,
+        record: &RunRecord,
+        pass: &Pass,
+        folder: &Path,
+    ) -> Result<(), FolderError>;
+
+    fn performance_pass(&mut self, analysed: &PerformancePass) -> Result<(), FolderError>;
+}
+
+/// A performance pass whose analysis is complete.
+pub struct PerformancePass<'a> {
+    pub record: &'a RunRecord,
+    pub pass: &'a Pass,
+    pub folder: &'a Path,
+    pub run: &'a Run,
+    pub power: &'a Basis,
+}
+
+/// The observer for callers that want only the results.
+pub(super) struct NoObserver;
+
+impl PassObserver for NoObserver {
+    fn predictions(&mut self, _: &Predictions, _: &Path) -> Result<(), FolderError> {
+        Ok(())
+    }
+
+    fn accuracy_pass(&mut self, _: &RunRecord, _: &Pass, _: &Path) -> Result<(), FolderError> {
+        Ok(())
+    }
+
+    fn performance_pass(&mut self, _: &PerformancePass) -> Result<(), FolderError> {
+        Ok(())
+    }
+}

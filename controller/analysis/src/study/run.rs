@@ -1,0 +1,200 @@
+//! Turns the raw records of one run into its metrics and findings.
+
+use std::path::Path;
+
+use itertools::Itertools;
+use wattrig_loadgen::Settings;
+use wattrig_records::{ACCURACY, Event, Folder, FolderError, REFERENCE, RunRecord, StudyRecord};
+
+use super::observer::{NoObserver, PassObserver, PerformancePass};
+use crate::accuracy::{self, Predictions, accuracy_names};
+use crate::findings::{Finding, FindingCode, is_voided};
+use crate::health::HostHealth;
+use crate::metrics::{MetricName, Source};
+use crate::notation::counted;
+use crate::pass::Pass;
+use crate::performance::usage::{self, Usage};
+use crate::performance::{caveats, link, peak, polling, pool, steadiness, sticks, timing, verdict};
+use crate::power;
+use crate::results::{Run, SensorShare};
+use crate::statistics::mean;
+
+pub(super) struct AnalysedRun {
+    pub record: RunRecord,
+    pub run: Run,
+    /// What each device did in the performance pass, if the run has one.
+    pub usage: Option<Vec<Usage>>,
+}
+
+/// A performance pass, and the intermediate results that are needed after it has been measured.
+struct MeasuredPass {
+    pass: Pass,
+    usage: Vec<Usage>,
+    power: power::Basis,
+}
+
+/// Returns the record of a finished run, or `None` if no attempt finished. It fails if the run is
+/// damaged.
+pub fn check_run(
+    folder: &Folder,
+    study: &StudyRecord,
+    cell: usize,
+    repeat: usize,
+) -> Result<Option<RunRecord>, FolderError> {
+    match folder.verified_run(study, cell, repeat)? {
+        // The run was stored without hashes, so only a full analysis can find damage.
+        Some(record) if record.files.is_empty() => {
+            Ok(Some(analyse_run(folder, record, &mut NoObserver)?.record))
+        }
+        record => Ok(record),
+    }
+}
+
+pub(super) fn analyse_run(
+    folder: &Folder,
+    record: RunRecord,
+    observer: &mut dyn PassObserver,
+) -> Result<AnalysedRun, FolderError> {
+    let path = folder.run_path(record.cell, record.repeat);
+    let mut run = Run { repeat: record.repeat, ..Run::default() };
+    if let Some(settings) = &record.accuracy {
+        score_accuracy(&mut run, &record.answering(), settings, &path, observer)?;
+    }
+    let mut measured = None;
+    if let Some(settings) = &record.performance {
+        let pass = Pass::read(&path, &record)?;
+        measured = Some(measure_performance(&mut run, &record, settings, pass));
+    }
+    peak::review(&mut run, &record);
+    run.findings.extend(caveats::of_settings(&record));
+    run.findings.extend(retried(&record));
+    run.findings.extend(failed_pass(&record));
+    void_metrics(&mut run);
+
+    if let Some(MeasuredPass { pass, power, .. }) = &measured {
+        let analysed = PerformancePass { record: &record, pass, folder: &path, run: &run, power };
+        observer.performance_pass(&analysed)?;
+    }
+    Ok(AnalysedRun { record, run, usage: measured.map(|measured| measured.usage) })
+}
+
+fn score_accuracy(
+    run: &mut Run,
+    record: &RunRecord,
+    settings: &Settings,
+    run_folder: &Path,
+    observer: &mut dyn PassObserver,
+) -> Result<(), FolderError> {
+    let folder = run_folder.join(ACCURACY);
+    let pass = Pass::read(&folder, record)?;
+    preparation(run, &pass, &accuracy_names(record));
+    // Another device answered for a simulated stick, so the first inference is not the target's.
+    if record.answerer.is_some() {
+        run.metrics.remove(&MetricName::FirstInferenceNs);
+    }
+    let predictions = match &record.data.scoring {
+        Some(scoring) => Some(Predictions::read(scoring, &folder)?.dealt(&record.params)),
+        None => None,
+    };
+    accuracy::score(run, record, settings, predictions.as_ref(), &folder)?;
+    if let Some(predictions) = &predictions {
+        let reference_folder = run_folder.join(REFERENCE);
+        accuracy::hold_against(run, record, predictions, &reference_folder, |of_reference| {
+            observer.predictions(of_reference, &reference_folder)
+        })?;
+        observer.predictions(predictions, &folder)?;
+    }
+    run.findings.extend(pool::blended_accuracy(record));
+    observer.accuracy_pass(record, &pass, &folder)
+}
+
+/// Runs every formula and check of a performance pass. The findings keep this order.
+fn measure_performance(
+    run: &mut Run,
+    record: &RunRecord,
+    settings: &Settings,
+    pass: Pass,
+) -> MeasuredPass {
+    preparation(run, &pass, &MetricName::needing(Source::PerformancePass));
+    let usage = usage::of_devices(record, &pass);
+    timing::measure(run, record, settings, &pass, &usage);
+    verdict::measure(run, record, settings, &pass);
+    let power = power::measure(run, record, &pass);
+    run.findings.extend(caveats::find(record, settings, &pass));
+    run.findings.extend(link::find(record, settings, &pass));
+    run.findings.extend(sticks::find(record));
+    run.findings.extend(polling::find(record));
+    check_hosts(run, record, &pass);
+    power::attribution::check(run, record);
+    run.findings.extend(pool::limits(record, settings, &pass, &usage));
+    run.findings.extend(steadiness::drifts(record, &pass));
+    MeasuredPass { pass, usage, power }
+}
+
+/// Adds the health of each device's host in the timed phase.
+fn check_hosts(run: &mut Run, record: &RunRecord, pass: &Pass) {
+    for host in record.devices.iter().map(|device| &device.host).unique() {
+        let health = HostHealth::over(host, &pass.health, &pass.timed);
+        let findings = health.findings().into_iter();
+        run.findings.extend(findings.map(|finding| finding.about("host", host)));
+        run.health.push(health);
+    }
+}
+
+/// What both kinds of pass have: preprocessing, first inferences, and samples that failed.
+fn preparation(run: &mut Run, pass: &Pass, at_stake: &[MetricName]) {
+    let preprocessing = pass.samples.iter().filter_map(|sample| sample.preprocess_ns);
+    if let Some(mean) = mean(preprocessing.map(|nanos| nanos as f64)) {
+        run.set(MetricName::PreprocessMeanNs, mean.round());
+    }
+    let first_inferences = pass.events.iter().filter_map(|event| match event {
+        Event::FirstInference { duration_ns, .. } => Some(*duration_ns as f64),
+        _ => None,
+    });
+    if let Some(slowest) = first_inferences.reduce(f64::max) {
+        run.set(MetricName::FirstInferenceNs, slowest);
+    }
+    let failed = pass.answers.failed();
+    if failed > 0 {
+        let first = pass.events.iter().find_map(|event| match event {
+            Event::SampleFailed { device, fault, .. } => Some(fault.clone().within(device)),
+            _ => None,
+        });
+        let (why, help) = first.map(|fault| (fault.message, fault.help)).unwrap_or_default();
+        let message =
+            format!("{failed} of {} samples failed, the first on {why}", pass.answers.count());
+        run.findings
+            .push(Finding::new(FindingCode::SamplesFailed, message, help).only_metrics(at_stake));
+    }
+}
+
+fn retried(record: &RunRecord) -> Option<Finding> {
+    let first = record.setbacks.first()?;
+    let count = counted(record.setbacks.len(), "failed attempt");
+    let message = format!("the run was made again, after {count}: {first}");
+    Some(Finding::new(FindingCode::RunRetried, message, &first.help))
+}
+
+/// Returns the finding for a run that failed after it had finished one of its passes.
+fn failed_pass(record: &RunRecord) -> Option<Finding> {
+    let fault = record.failure.as_ref()?;
+    let (pass, lost_metrics) = if record.reference.is_some() {
+        ("reference", MetricName::needing(Source::ReferenceAnswers))
+    } else if record.performance.is_some() {
+        ("accuracy", accuracy_names(record))
+    } else {
+        ("performance", MetricName::needing(Source::PerformancePass))
+    };
+    let message = format!("the {pass} pass failed: {fault}");
+    Some(Finding::new(FindingCode::RunMissing, message, &fault.help).only_metrics(&lost_metrics))
+}
+
+/// Removes the value of every metric that an invalid finding affects.
+fn void_metrics(run: &mut Run) {
+    let voided = MetricName::all().filter(|&name| is_voided(&run.findings, name)).collect_vec();
+    run.void(&voided);
+    // A fault of the pass itself voids the results of every sensor too.
+    if voided.contains(&MetricName::ThroughputPerS) {
+        run.per_sensor.iter_mut().for_each(SensorShare::void);
+    }
+}

@@ -1,0 +1,146 @@
+//! A list of windows in order of time, which may be far too long for memory.
+//!
+//! The windows are packed into a [`Spool`]. Only the few blocks that were used last are unpacked.
+
+use std::cell::RefCell;
+use std::collections::VecDeque;
+use std::ops::Range;
+use std::rc::Rc;
+
+use wattrig_types::{ControllerClock, Stamp};
+
+use super::Span;
+use super::window::{PACKED_NUMBERS, Window};
+use crate::spool::{BLOCK_RECORDS, Spool};
+
+const MAX_UNPACKED_BLOCKS: usize = 4;
+
+pub(super) struct WindowStore {
+    packed: Spool<PACKED_NUMBERS>,
+    /// The middle of each block's first window.
+    block_starts: Vec<Stamp<ControllerClock>>,
+    /// The one that was used last is in front.
+    unpacked: RefCell<VecDeque<Block>>,
+}
+
+#[derive(Clone)]
+struct Block {
+    number: usize,
+    windows: Rc<Vec<Window>>,
+}
+
+/// Takes windows in any order.
+#[derive(Default)]
+pub(super) struct StoreBuilder {
+    packed: Spool<PACKED_NUMBERS>,
+    block_starts: Vec<Stamp<ControllerClock>>,
+    last_middle: Option<Stamp<ControllerClock>>,
+    is_out_of_order: bool,
+}
+
+/// Some neighbouring windows of a store, in order.
+#[derive(Clone)]
+pub struct Windows<'a> {
+    store: &'a WindowStore,
+    left: Range<usize>,
+    block: Option<Block>,
+}
+
+impl StoreBuilder {
+    pub fn push(&mut self, window: &Window) {
+        let middle = window.middle();
+        if self.packed.len().is_multiple_of(BLOCK_RECORDS) {
+            self.block_starts.push(middle);
+        }
+        self.is_out_of_order |= self.last_middle.replace(middle) > Some(middle);
+        self.packed.push(window.pack());
+    }
+
+    pub fn finish(self) -> WindowStore {
+        let Self { packed, block_starts, is_out_of_order, .. } = self;
+        if is_out_of_order {
+            return Spool::sorted(packed.iter()).iter().map(Window::unpack).collect();
+        }
+        WindowStore { packed, block_starts, unpacked: RefCell::default() }
+    }
+}
+
+impl FromIterator<Window> for WindowStore {
+    fn from_iter<I: IntoIterator<Item = Window>>(windows: I) -> Self {
+        let mut builder = StoreBuilder::default();
+        windows.into_iter().for_each(|window| builder.push(&window));
+        builder.finish()
+    }
+}
+
+impl WindowStore {
+    pub fn len(&self) -> usize {
+        self.packed.len()
+    }
+
+    pub fn all(&self) -> Windows<'_> {
+        self.range(0..self.len())
+    }
+
+    pub fn range(&self, positions: Range<usize>) -> Windows<'_> {
+        Windows { store: self, left: positions, block: None }
+    }
+
+    /// The positions of the windows whose middle lies in `span`.
+    pub fn positions(&self, span: &Span) -> Range<usize> {
+        let start = self.count_before(span.start);
+        start..if span.end > span.start { self.count_before(span.end) } else { start }
+    }
+
+    fn count_before(&self, at: Stamp<ControllerClock>) -> usize {
+        let earlier_blocks = self.block_starts.partition_point(|start| *start < at);
+        let Some(number) = earlier_blocks.checked_sub(1) else { return 0 };
+        let in_block = self.block(number).windows.partition_point(|window| window.middle() < at);
+        number * BLOCK_RECORDS + in_block
+    }
+
+    fn block(&self, number: usize) -> Block {
+        let mut unpacked = self.unpacked.borrow_mut();
+        let place = unpacked.iter().position(|block| block.number == number);
+        let known = place.and_then(|place| unpacked.remove(place));
+        let block = known.unwrap_or_else(|| self.unpack(number));
+        unpacked.truncate(MAX_UNPACKED_BLOCKS - 1);
+        unpacked.push_front(block.clone());
+        block
+    }
+
+    fn unpack(&self, number: usize) -> Block {
+        let start = number * BLOCK_RECORDS;
+        let records = self.packed.range(start..self.len().min(start + BLOCK_RECORDS));
+        Block { number, windows: Rc::new(records.map(Window::unpack).collect()) }
+    }
+}
+
+impl Windows<'_> {
+    fn at(&mut self, position: usize) -> Window {
+        let number = position / BLOCK_RECORDS;
+        self.block.take_if(|block| block.number != number);
+        let block = self.block.get_or_insert_with(|| self.store.block(number));
+        block.windows[position % BLOCK_RECORDS].clone()
+    }
+}
+
+impl Iterator for Windows<'_> {
+    type Item = Window;
+
+    fn next(&mut self) -> Option<Window> {
+        self.left.next().map(|position| self.at(position))
+    }
+
+    fn size_hint(&self) -> (usize, Option<usize>) {
+        self.left.size_hint()
+    }
+}
+
+impl DoubleEndedIterator for Windows<'_> {
+    fn next_back(&mut self) -> Option<Window> {
+        self.left.next_back().map(|position| self.at(position))
+    }
+}
+
+impl ExactSizeIterator for Windows<'_> {}

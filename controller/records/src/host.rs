@@ -1,0 +1,43 @@
+//! A host, as it described itself at the start of a run.
+
+use itertools::Itertools;
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct HostRecord {
+    /// Of wattrig.
+    pub version: String,
+    pub hostname: String,
+    pub system: String,
+    /// Empty if they are not known.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub cpu_policies: Vec<CpuPolicy>,
+}
+
+/// The settings of Linux's cpufreq for some of a host's cores.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct CpuPolicy {
+    pub cores: u32,
+    pub governor: String,
+    pub min_khz: u64,
+    pub max_khz: u64,
+}
+
+impl HostRecord {
+    /// Such as `ondemand`. `None` if it is not known.
+    pub fn cpu_governor(&self) -> Option<String> {
+        self.describe_cpu(|policy| policy.governor.clone())
+    }
+
+    /// Such as `600 to 1800 MHz`. `None` if it is not known.
+    pub fn cpu_frequency_range(&self) -> Option<String> {
+        self.describe_cpu(|policy| {
+            format!("{} to {} MHz", policy.min_khz / 1000, policy.max_khz / 1000)
+        })
+    }
+
+    fn describe_cpu(&self, describe: fn(&CpuPolicy) -> String) -> Option<String> {
+        let words = self.cpu_policies.iter().map(describe).unique().join(" and ");
+        (!words.is_empty()).then_some(words)
+    }
+}

@@ -1,0 +1,13 @@
+//! The version of a results folder, and the names of its files and folders.
+
+/// The version of the results folder that this release writes, and the newest that it reads.
+pub const FORMAT_VERSION: u32 = 1;
+
+pub(crate) const STUDY: &str = "study.json";
+pub(crate) const RESULTS: &str = "results.json";
+pub(crate) const REPORT: &str = "report.html";
+pub(crate) const RUNS: &str = "runs";
+/// The folder of a run's accuracy pass.
+pub const ACCURACY: &str = "accuracy";
+/// The folder of the accuracy pass that a run's `reference` device made.
+pub const REFERENCE: &str = "reference";

@@ -1,0 +1,46 @@
+//! The results folder. This crate is the only code that knows its files, and it computes no metric.
+//!
+//! `docs/records.md` describes the records. Users keep them for years, so a field may be added with
+//! a default, but no field may be changed or removed.
+//!
+//! Internal to wattrig: this API may change in any release.
+
+mod answers;
+mod attempt;
+pub mod checksums;
+mod error;
+mod events;
+pub mod files;
+mod folder;
+mod host;
+mod import;
+mod layout;
+mod loadgen;
+mod preprocessing;
+mod rows;
+mod run;
+mod scoring;
+mod study;
+
+pub use answers::{
+    AnnotatedImage, Answer, AnswerLine, FoundBox, Line, Object, RetryLine, Truth, TruthLine, Values,
+};
+pub use attempt::{Attempt, attempts};
+pub use error::FolderError;
+pub use events::{Event, Phase};
+pub use files::Table;
+pub use folder::{Folder, read_run};
+pub use host::{CpuPolicy, HostRecord};
+pub use import::{ImportRecord, ImportSource};
+pub use layout::{ACCURACY, FORMAT_VERSION, REFERENCE};
+pub use loadgen::{ConfRecord, LoadgenRecord, PeakEnd, PeakRecord, Trial};
+pub use preprocessing::{Evidence, Merit, Origin, Origins, Rival, Step, Tried};
+pub use rows::{HealthRow, OutputRow, PowerRow, ProbeRow, QueryRow, Row, SampleRow, Status};
+pub use run::{
+    AnswererRecord, DataRecord, DeviceRecord, ModelRecord, Params, RunRecord, SensorRecord,
+    WorkRecord, is_polling,
+};
+pub use scoring::{
+    BoxOrder, Classification, Combinations, Detection, Numbering, Scoring, Translation,
+};
+pub use study::{CellRecord, LabRecord, PlacementRecord, Seed, StudyRecord};

@@ -1,0 +1,203 @@
+//! The rows of the CSV tables.
+
+mod query_line;
+
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize, Serializer};
+use wattrig_types::escape::in_table;
+use wattrig_types::{AgentClock, ControllerClock, Sha256, Stamp, nanos};
+
+use crate::{Answer, AnswerLine};
+
+pub trait Row: Serialize + DeserializeOwned {
+    const FILE: &'static str;
+    /// Given apart from the fields, so that a table with no rows still has its header.
+    const HEADER: &'static str;
+}
+
+/// For a column of names that users gave.
+fn as_text<S: Serializer>(name: &str, output: S) -> Result<S::Ok, S::Error> {
+    output.serialize_str(&in_table(name))
+}
+
+fn as_optional_text<S: Serializer>(name: &Option<String>, output: S) -> Result<S::Ok, S::Error> {
+    name.as_deref().map(in_table).serialize(output)
+}
+
+/// Declares a table: its file, and a struct whose fields are its columns.
+macro_rules! table {
+    ($(#[$doc:meta])* $file:literal => $name:ident {
+        $($(#[$field_doc:meta])* $field:ident: $kind:ty,)*
+    }) => {
+        $(#[$doc])*
+        #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+        pub struct $name {
+            $($(#[$field_doc])* pub $field: $kind,)*
+        }
+
+        impl Row for $name {
+            const FILE: &'static str = $file;
+            const HEADER: &'static str = stringify!($($field)*);
+        }
+    };
+}
+
+table! {
+    /// One timed sample, in the order of the answers.
+    "queries.csv" => QueryRow {
+        query: u64,
+        sample: u64,
+        sample_index: u32,
+        /// Its writer has put it through [`in_table`], once for all of its rows.
+        device: std::sync::Arc<str>,
+        status: Status,
+        /// These three are on the controller's clock, from the start of the timed phase.
+        scheduled_ns: i64,
+        issued_ns: i64,
+        completed_ns: i64,
+        arrived_ns: Stamp<AgentClock>,
+        invoke_start_ns: Stamp<AgentClock>,
+        invoke_end_ns: Stamp<AgentClock>,
+        departed_ns: Stamp<AgentClock>,
+        simulated: bool,
+    }
+}
+
+impl QueryRow {
+    pub fn is_ok(&self) -> bool {
+        self.status == Status::Ok
+    }
+
+    /// Its round trip, less its stay at the agent.
+    pub fn in_transit_ns(&self) -> i64 {
+        self.completed_ns - self.issued_ns - nanos(self.departed_ns.since(self.arrived_ns))
+    }
+
+    /// On its agent's clock.
+    pub fn invoke_span(&self) -> (i64, i64) {
+        (self.invoke_start_ns.nanos(), self.invoke_end_ns.nanos())
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Status {
+    Ok,
+    Failed,
+}
+
+table! {
+    /// One reading, on its power agent's clock. `power.proto` defines the columns.
+    "power.csv" => PowerRow {
+        #[serde(serialize_with = "as_text")]
+        sensor: String,
+        sequence: u64,
+        start_ns: Stamp<AgentClock>,
+        end_ns: Stamp<AgentClock>,
+        edge_error_ns: i64,
+        length_error_ns: i64,
+        /// Empty for a sensor that gives only a power.
+        voltage_v: Option<f64>,
+        current_a: Option<f64>,
+        clipped: bool,
+        simulated: bool,
+        /// The earliest runs were recorded without these three.
+        #[serde(default)]
+        power_w: Option<f64>,
+        #[serde(default)]
+        missed: u32,
+        #[serde(default)]
+        after_reset: bool,
+        /// A stored run may lack these two.
+        #[serde(default)]
+        probe: bool,
+        #[serde(default)]
+        gauge_w: Option<f64>,
+    }
+}
+
+impl PowerRow {
+    pub fn watts(&self) -> f64 {
+        self.power_w.or_else(|| Some(self.voltage_v? * self.current_a?)).unwrap_or(f64::NAN)
+    }
+}
+
+table! {
+    /// One clock probe's round trip.
+    "clock.csv" => ProbeRow {
+        #[serde(serialize_with = "as_text")]
+        host: String,
+        sent_ns: Stamp<ControllerClock>,
+        received_ns: Stamp<AgentClock>,
+        answered_ns: Stamp<AgentClock>,
+        returned_ns: Stamp<ControllerClock>,
+    }
+}
+
+table! {
+    /// One loaded sample: where it came from, its ground truth, and the tensors that it became.
+    "samples.csv" => SampleRow {
+        sample_index: u32,
+        #[serde(serialize_with = "as_optional_text")]
+        file: Option<String>,
+        label: Option<i64>,
+        sha256: Sha256,
+        preprocess_ns: Option<i64>,
+    }
+}
+
+table! {
+    /// A classifier's five best classes for one sample, in the model's own numbering.
+    "outputs.csv" => OutputRow {
+        sample: u64,
+        sample_index: u32,
+        /// Empty if the model has fewer classes, or if its scores were not numbers.
+        class1: Option<u32>,
+        class2: Option<u32>,
+        class3: Option<u32>,
+        class4: Option<u32>,
+        class5: Option<u32>,
+        postprocess_ns: i64,
+    }
+}
+
+impl OutputRow {
+    pub fn new(
+        &AnswerLine { sample, sample_index, postprocess_ns, ref answer }: &AnswerLine,
+    ) -> Self {
+        let [class1, class2, class3, class4, class5] =
+            if let Answer::Classes(classes) = answer { *classes } else { [None; 5] };
+        Self { sample, sample_index, class1, class2, class3, class4, class5, postprocess_ns }
+    }
+}
+
+impl From<OutputRow> for AnswerLine {
+    fn from(row: OutputRow) -> Self {
+        let OutputRow { sample, sample_index, postprocess_ns, .. } = row;
+        let answer = match [row.class1, row.class2, row.class3, row.class4, row.class5] {
+            [None, ..] => Answer::Unreadable("the scores were not a number for each class".into()),
+            classes => Answer::Classes(classes),
+        };
+        Self { sample, sample_index, postprocess_ns, answer }
+    }
+}
+
+table! {
+    /// How a device's host fared between two looks. An empty value could not be read there.
+    "health.csv" => HealthRow {
+        #[serde(serialize_with = "as_text")]
+        host: String,
+        start_ns: Stamp<ControllerClock>,
+        end_ns: Stamp<ControllerClock>,
+        temperature_c: Option<f64>,
+        throttled: Option<bool>,
+        under_voltage: Option<bool>,
+        other_load_cores: Option<f64>,
+        cores: Option<u32>,
+        usb_resets: Option<usize>,
+        /// Those that were reset, with spaces between.
+        usb_ports: String,
+        /// Of the run.
+        simulated: bool,
+    }
+}

@@ -1,0 +1,62 @@
+//! A row of `queries.csv` as text. A run may time a million samples a second, and the crate `csv`
+//! would take a third of a core for them, from the host that runs the scenario.
+
+use super::{QueryRow, Status};
+
+impl QueryRow {
+    pub fn write_line(&self, text: &mut Vec<u8>) {
+        [self.query, self.sample, self.sample_index.into()]
+            .into_iter()
+            .for_each(|id| number(id, text));
+        if self.device.contains([',', '"', '\r', '\n']) {
+            text.extend(format!("\"{}\"", self.device.replace('"', "\"\"")).as_bytes());
+        } else {
+            text.extend(self.device.as_bytes());
+        }
+        text.extend(match self.status {
+            Status::Ok => b",ok,".as_slice(),
+            Status::Failed => b",failed,",
+        });
+        let at_agent =
+            [self.arrived_ns, self.invoke_start_ns, self.invoke_end_ns, self.departed_ns];
+        for time in [self.scheduled_ns, self.issued_ns, self.completed_ns] {
+            number(time, text);
+        }
+        at_agent.into_iter().for_each(|stamp| number(stamp.nanos(), text));
+        text.extend(if self.simulated { b"true\n".as_slice() } else { b"false\n" });
+    }
+}
+
+fn number(value: impl itoa::Integer, text: &mut Vec<u8>) {
+    text.extend(itoa::Buffer::new().format(value).as_bytes());
+    text.push(b',');
+}
+
+#[test]
+fn a_line_is_what_the_crate_csv_writes() {
+    use wattrig_types::Stamp;
+    for (number, name) in
+        (0..).zip(["sim:2.4ms", "", " a b ", "a,b", "\"a\"", "a\nb", "a\rb", "#ü'"])
+    {
+        let row = QueryRow {
+            query: u64::MAX,
+            sample: 1,
+            sample_index: number,
+            device: name.into(),
+            status: if number % 2 == 0 { Status::Ok } else { Status::Failed },
+            scheduled_ns: 0,
+            issued_ns: -2,
+            completed_ns: i64::MAX,
+            arrived_ns: Stamp::from_nanos(i64::MIN),
+            invoke_start_ns: Stamp::from_nanos(3),
+            invoke_end_ns: Stamp::from_nanos(4),
+            departed_ns: Stamp::from_nanos(5),
+            simulated: number % 3 == 0,
+        };
+        let (mut ours, mut theirs) =
+            (Vec::new(), csv::WriterBuilder::new().has_headers(false).from_writer(Vec::new()));
+        row.write_line(&mut ours);
+        theirs.serialize(&row).unwrap();
+        assert_eq!(String::from_utf8(ours), String::from_utf8(theirs.into_inner().unwrap()));
+    }
+}

@@ -1,0 +1,85 @@
+//! `study.json`: what was planned.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+use wattrig_types::Sha256;
+
+use crate::{ImportRecord, Params};
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct StudyRecord {
+    pub format_version: u32,
+    /// It is drawn at random when the study begins. A stored study may lack it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub id: Option<String>,
+    /// Its file's, if it has one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub name: Option<String>,
+    /// The keys whose values tell its cells apart, beside model and target. The last varies fastest.
+    #[serde(default)]
+    pub varied: Vec<String>,
+    /// Without one, the runs are made in order.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub shuffle_seed: Option<Seed>,
+    pub lab: LabRecord,
+    pub cells: Vec<CellRecord>,
+}
+
+/// Stored as text, since many JSON readers round 64-bit numbers.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[serde(try_from = "String", into = "String")]
+pub struct Seed(pub u64);
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct LabRecord {
+    /// Each host's address.
+    pub hosts: BTreeMap<String, String>,
+    pub devices: BTreeMap<String, PlacementRecord>,
+    /// For each device that the file places on a fleet, those of `devices` that it stands for.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub pools: BTreeMap<String, Vec<String>>,
+    /// Each device's kind and each sensor's description, as their agents gave them at the start.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub described: BTreeMap<String, String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct PlacementRecord {
+    pub at: String,
+    pub sensors: Vec<String>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct CellRecord {
+    pub index: usize,
+    pub model: String,
+    pub target: String,
+    pub simulated: bool,
+    pub repeats: usize,
+    pub params: Params,
+    /// A hash of the contents of its `model`, its `data` and each conf file.
+    #[serde(default)]
+    pub inputs: BTreeMap<String, Sha256>,
+    /// Set if another tool made the run. Its files are then the only records.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub imported: Option<ImportRecord>,
+}
+
+impl CellRecord {
+    pub const MODEL: &str = "model";
+    pub const DATA: &str = "data";
+}
+
+impl TryFrom<String> for Seed {
+    type Error = std::num::ParseIntError;
+    fn try_from(text: String) -> Result<Self, Self::Error> {
+        text.parse().map(Self)
+    }
+}
+
+impl From<Seed> for String {
+    fn from(Seed(seed): Seed) -> Self {
+        seed.to_string()
+    }
+}

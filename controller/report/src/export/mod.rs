@@ -1,0 +1,116 @@
+//! A folder's results in the forms that other tools read. `docs/studies.md` describes each.
+
+mod assets;
+mod cells;
+mod document;
+mod hada;
+mod instances;
+mod perfetto;
+mod table;
+
+use std::path::Path;
+
+use assets::Asset;
+use wattrig_analysis::findings::FindingCode;
+use wattrig_analysis::results::Cell;
+use wattrig_analysis::study::Analysis;
+use wattrig_records::files::{replace_all, write_all};
+use wattrig_records::{Folder, FolderError};
+use wattrig_types::Fault;
+
+use crate::summary::Listing;
+
+/// Each file's name, and its text.
+type Files = Vec<(String, String)>;
+
+const STILL_RUNNING: &str = "the study is still running, so these are its results so far";
+const LOST_RUNS: [FindingCode; 2] = [FindingCode::RunDamaged, FindingCode::RunMissing];
+
+/// `<asset>_<HW>.csv` and `.json`, with a row for each run.
+pub(crate) fn write_data_set(analysis: &Analysis, to: &Path) -> Result<(), FolderError> {
+    let (assets, names) = (Asset::all(analysis), Asset::file_names(analysis));
+    let files: Files =
+        assets.iter().flat_map(|asset| asset.files(&asset.runs_with_uncertainties())).collect();
+    replace_all(to, &files, |name| names.iter().any(|ours| ours == name))
+}
+
+/// A folder that has been analysed for export.
+pub struct Exporter<'a> {
+    folder: &'a Folder,
+    analysis: Analysis,
+}
+
+impl<'a> Exporter<'a> {
+    pub fn read(folder: &'a Folder) -> Result<Self, Fault> {
+        Ok(Self { folder, analysis: Analysis::read(folder)? })
+    }
+
+    /// What every format is without: runs that are damaged, missing, or yet to be made.
+    pub fn omissions(&self) -> Vec<String> {
+        let mut omissions = Vec::new();
+        for cell in self.cells() {
+            let lost = cell.findings.iter().filter(|finding| LOST_RUNS.contains(&finding.code));
+            omissions.extend(lost.map(|one| format!("cell {}: {}", cell.index, one.message)));
+        }
+        omissions.extend(self.analysis.is_running.then_some(STILL_RUNNING.into()));
+        omissions
+    }
+
+    pub fn has_a_damaged_run(&self) -> bool {
+        self.cells().flat_map(|cell| &cell.findings).any(|one| one.code == FindingCode::RunDamaged)
+    }
+
+    fn cells(&self) -> impl Iterator<Item = &Cell> {
+        self.analysis.cells.iter().map(|analysed| &analysed.cell)
+    }
+
+    /// The data set, with a row for each input of each cell.
+    pub fn instances(&self, to: &Path) -> Result<(), Fault> {
+        let mut files = Files::new();
+        for asset in Asset::all(&self.analysis) {
+            let table = instances::table(&asset, self.folder)?;
+            files.extend((!table.is_empty()).then(|| asset.files(&table)).into_iter().flatten());
+        }
+        write_some(to, &files, self.folder)
+    }
+
+    /// Returns what this format had to leave out.
+    pub fn hada(&self, to: &Path) -> Result<Vec<String>, Fault> {
+        let (files, omissions) = hada::files(&self.analysis);
+        write_some(to, &files, self.folder).map(|()| omissions)
+    }
+
+    /// Of the performance passes of `runs`, such as `3-0`, or of all if there are none.
+    pub fn perfetto(&self, runs: &[String], to: &Path) -> Result<(), Fault> {
+        perfetto::write(self.folder, &self.analysis, runs, to)
+    }
+
+    /// A row for each cell.
+    pub fn csv(&self) -> String {
+        cells::table(&self.analysis).to_csv()
+    }
+
+    pub fn markdown(&self) -> String {
+        document::markdown(&self.listing())
+    }
+
+    pub fn latex(&self) -> String {
+        document::latex(&self.listing())
+    }
+
+    fn listing(&self) -> Listing {
+        Listing::new(&self.analysis.results(), &self.analysis.study.varied)
+    }
+}
+
+fn write_some(to: &Path, files: &Files, from: &Folder) -> Result<(), Fault> {
+    if files.is_empty() { Err(nothing_in(from)) } else { Ok(write_all(to, files)?) }
+}
+
+fn nothing_in(folder: &Folder) -> Fault {
+    let name = folder.path().display();
+    Fault::new(
+        format!("{name} has no run that this format can hold"),
+        format!("`wattrig report {name}` shows what it has; an imported run has no queries"),
+    )
+}

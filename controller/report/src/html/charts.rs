@@ -1,0 +1,57 @@
+//! The data for each cell's timeline and latency figures, taken from the cell's first run.
+
+use std::collections::BTreeMap;
+
+use wattrig_analysis::metrics::MetricName;
+use wattrig_analysis::study::{AnalysedCell, PerformancePass};
+
+use super::latency::Latencies;
+use super::timeline::Timeline;
+
+/// Only this many cells, from the start of the study, get figures of their own.
+pub(super) const MAX_DRAWN: usize = 500;
+/// The timelines of a study share this many marks. A mark is one query or one reading.
+const MARKS_FOR_STUDY: usize = 40_000;
+const MIN_MARKS: usize = 300;
+const MAX_MARKS: usize = 15_000;
+
+/// The charts of a study's cells.
+pub(crate) struct CellCharts {
+    /// The number of queries, and of readings, that one timeline may draw one by one.
+    marks: usize,
+    by_cell_index: BTreeMap<usize, Charts>,
+}
+
+#[derive(Default)]
+pub(super) struct Charts {
+    pub timeline: Option<Timeline>,
+    pub latency: Option<Latencies>,
+}
+
+impl CellCharts {
+    pub fn new(cell_count: usize) -> Self {
+        let marks = (MARKS_FOR_STUDY / cell_count.max(1)).clamp(MIN_MARKS, MAX_MARKS);
+        Self { marks, by_cell_index: BTreeMap::new() }
+    }
+
+    /// Makes the charts of the run's cell, unless an earlier run has made them.
+    pub fn add_run(&mut self, &PerformancePass { record, pass, run, power, .. }: &PerformancePass) {
+        if record.cell >= MAX_DRAWN {
+            return;
+        }
+        self.by_cell_index.entry(record.cell).or_insert_with(|| Charts {
+            timeline: Some(Timeline::new(run, record, pass, &power.traces, self.marks)),
+            latency: run.value(MetricName::LatencyP50Ns).map(|_| Latencies::new(pass)),
+        });
+    }
+
+    /// Removes and returns the charts of a cell.
+    pub(super) fn take(&mut self, analysed: &AnalysedCell) -> Charts {
+        let Some((tool, power)) = analysed.cell.imported.zip(analysed.imported_power.as_ref())
+        else {
+            return self.by_cell_index.remove(&analysed.cell.index).unwrap_or_default();
+        };
+        let timeline = Timeline::of_power(&tool.to_string(), &power.points, power.timed.clone());
+        Charts { timeline, latency: None }
+    }
+}

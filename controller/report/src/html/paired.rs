@@ -1,0 +1,98 @@
+//! The report's table of accuracies that were measured on the same samples.
+
+use maud::{Markup, html};
+use wattrig_analysis::metrics::{Metric, MetricName, MetricSpec};
+use wattrig_analysis::notation::written;
+use wattrig_analysis::results::{Cell, PairedDifference};
+
+use super::simulated_tag;
+use crate::summary::{PairedRow, paired_rows};
+
+const MAX_ROWS: usize = 200;
+const COLUMNS: [&str; 8] = [
+    "candidate",
+    "baseline",
+    "score",
+    "difference, in points",
+    "right to wrong",
+    "wrong to right",
+    "wrong to another wrong",
+    "answers changed",
+];
+
+/// It is empty if no cell has a baseline.
+pub(super) fn section(cells: &[&Cell], varied: &[String]) -> Markup {
+    let rows = paired_rows(cells);
+    html! {
+        @if !rows.is_empty() {
+            section #paired {
+                h2 { "Accuracy on the same samples" }
+                div.scroll {
+                    table.figures.paired {
+                        thead { tr { @for title in COLUMNS { th scope="col" { (title) } } } }
+                        @for row in rows.iter().take(MAX_ROWS) { (comparison(row, varied)) }
+                    }
+                }
+                p.note {
+                    "A difference is the candidate's score less the baseline's, with its paired 95% interval. "
+                    "It is bold if that interval leaves out 0. Cells of one model with the same figures share a row."
+                    @if rows.len() > MAX_ROWS { " These are the first " (MAX_ROWS) " of " (rows.len()) " rows: results.json has them all." }
+                }
+            }
+        }
+    }
+}
+
+/// A line for each score. The changed answers are those of the first score.
+fn comparison(row: &PairedRow, varied: &[String]) -> Markup {
+    let answers = row.paired.answers;
+    let mut differences = row.paired.differences.iter();
+    let lines = differences.len().max(1);
+    html! {
+        tbody {
+            tr {
+                td.side rowspan=(lines) { (side(row.cells[0], &row.candidate_title(varied), &row.numbers())) }
+                td.side rowspan=(lines) {
+                    @match row.baseline {
+                        Some(cell) => (side(cell, &row.baseline_title(varied), &format!("cell {}", cell.index))),
+                        None => (row.baseline_title(varied)),
+                    }
+                }
+                @match differences.next() {
+                    Some((name, difference)) => (score(*name, difference)),
+                    None => td colspan="4" { "too few samples for an interval" },
+                }
+                td { (count(answers.wrong_to_other_wrong)) }
+                td { (answers.changed) " " span.note { "of " (answers.samples) } }
+            }
+            @for (name, difference) in differences { tr { (score(*name, difference)) td colspan="2" {} } }
+        }
+    }
+}
+
+fn side(cell: &Cell, title: &str, numbers: &str) -> Markup {
+    html! {
+        (title) @if cell.simulated { " " (simulated_tag()) }
+        div.note { a href={ "#cell-" (cell.index) } { (numbers) } }
+    }
+}
+
+fn score(name: MetricName, difference: &PairedDifference) -> Markup {
+    let MetricSpec { label, unit, .. } = name.spec();
+    let candidate = written(difference.candidate, Metric::default(), unit);
+    let baseline = written(difference.baseline, Metric::default(), unit);
+    let delta = difference.delta;
+    html! {
+        td { (label) " " (candidate) " " span.note { "from " (baseline) } }
+        td {
+            @if delta.may_be_zero() { (delta.points()) } @else { strong { (delta.points()) } }
+            " " span.note { (delta.interval()) }
+        }
+        td { (count(difference.right_to_wrong)) }
+        td { (count(difference.wrong_to_right)) }
+    }
+}
+
+fn count(answers: Option<usize>) -> String {
+    answers.map_or("-".into(), |count| count.to_string())
+}

@@ -1,0 +1,15 @@
+//! Presents the results of the analysis: tables, the HTML report, exports and comparisons. It
+//! computes no metric.
+//!
+//! Internal to wattrig: this API may change in any release.
+
+pub mod compare;
+mod derive;
+pub mod export;
+mod html;
+mod mlperf_logs;
+mod predictions;
+pub mod summary;
+mod xml;
+
+pub use derive::derive;

@@ -1,0 +1,31 @@
+//! `predictions.csv`: each answer of an accuracy pass, beside its truth.
+
+use std::path::Path;
+
+use wattrig_analysis::accuracy::Predictions;
+use wattrig_records::{FolderError, files};
+use wattrig_types::escape::in_table;
+
+const FILE: &str = "predictions.csv";
+
+/// Writes the table into the folder of the pass.
+pub(crate) fn write(predictions: &Predictions, folder: &Path) -> Result<(), FolderError> {
+    files::write(&folder.join(FILE), &to_csv(predictions).expect("memory takes every write"))
+}
+
+fn to_csv(predictions: &Predictions) -> csv::Result<Vec<u8>> {
+    let mut table = csv::Writer::from_writer(Vec::new());
+    let subset = (predictions.subsets > 0).then(|| "subset".to_owned());
+    table.write_record(predictions.task.columns().into_iter().chain(subset).map(as_text))?;
+    for prediction in &predictions.all {
+        let subset = prediction.subset.map(|subset| subset.to_string());
+        table.write_record(
+            predictions.task.row(prediction).into_iter().chain(subset).map(as_text),
+        )?;
+    }
+    Ok(table.into_inner().map_err(csv::IntoInnerError::into_error)?)
+}
+
+fn as_text(field: String) -> String {
+    in_table(&field).into()
+}

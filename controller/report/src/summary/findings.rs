@@ -1,0 +1,68 @@
+//! A study's findings, each kind once.
+
+use wattrig_analysis::findings::{Finding, FindingCode, Severity};
+use wattrig_analysis::notation::cell_numbers;
+use wattrig_analysis::results::Cell;
+
+/// The findings of one code and severity.
+pub struct Alike<'a> {
+    /// As the first of the cells has it.
+    pub finding: &'a Finding,
+    pub cells: Vec<usize>,
+    /// Every cell has it in those same words, with the same advice and effect.
+    pub verbatim: bool,
+}
+
+/// The invalid ones first.
+pub fn grouped<'a>(cells: &[&'a Cell]) -> Vec<Alike<'a>> {
+    let mut groups: Vec<Alike> = Vec::new();
+    for (index, finding) in cells.iter().flat_map(|c| c.findings.iter().map(|f| (c.index, f))) {
+        match groups.iter_mut().find(|group| is_alike(group.finding, finding)) {
+            Some(group) => {
+                group.verbatim &= group.finding == finding;
+                group.cells.extend((group.cells.last() != Some(&index)).then_some(index));
+            }
+            None => groups.push(Alike { finding, cells: vec![index], verbatim: true }),
+        }
+    }
+    groups.sort_by_key(|group| group.finding.severity != Severity::Invalid);
+    groups
+}
+
+/// Each damaged file is named.
+fn is_alike(one: &Finding, other: &Finding) -> bool {
+    one.code == other.code && one.severity == other.severity && one.code != FindingCode::RunDamaged
+}
+
+impl Alike<'_> {
+    /// Such as `cells 3 to 7. Cell 3`, to stand before the message.
+    pub fn place(&self) -> String {
+        let all = cell_numbers(&self.cells);
+        if self.verbatim || self.cells.len() == 1 {
+            all
+        } else {
+            format!("{all}. Cell {}", self.cells[0])
+        }
+    }
+}
+
+#[test]
+fn one_cells_advice_is_not_given_as_that_of_all() {
+    let planned = r#"{"index":0,"model":"","target":"","simulated":true,"repeats":1,"params":{}}"#;
+    let planned = serde_json::from_str(planned).unwrap();
+    let place = |second: &str| {
+        let cells = [(0, "lower it to 4"), (1, second)].map(|(index, help)| {
+            let mut cell = Cell::planned(&planned);
+            cell.index = index;
+            cell.findings.push(Finding::new(
+                FindingCode::MlperfInvalid,
+                "every query overran",
+                help,
+            ));
+            cell
+        });
+        grouped(&cells.each_ref())[0].place()
+    };
+    assert_eq!(place("lower it to 4"), "cells 0, 1");
+    assert_eq!(place("lower it to 2"), "cells 0, 1. Cell 0");
+}

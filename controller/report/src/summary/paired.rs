@@ -1,0 +1,69 @@
+//! Paired differences of accuracy, in words.
+
+use std::collections::HashMap;
+
+use itertools::Itertools;
+use wattrig_analysis::notation::cell_numbers;
+use wattrig_analysis::results::{Baseline, Cell, Paired};
+
+use crate::summary::DescribeCell;
+
+/// The cells of one model that have the same figures against the same baseline.
+pub struct PairedRow<'a> {
+    pub cells: Vec<&'a Cell>,
+    pub paired: &'a Paired,
+    /// `None` if the baseline is a `reference`.
+    pub baseline: Option<&'a Cell>,
+}
+
+/// In the order of their first cells.
+pub fn paired_rows<'a>(cells: &[&'a Cell]) -> Vec<PairedRow<'a>> {
+    let mut rows = Vec::new();
+    let mut places = HashMap::new();
+    for &cell in cells {
+        for paired in &cell.paired {
+            let key = (&cell.model, wattrig_records::files::to_json(paired));
+            let place = *places.entry(key).or_insert(rows.len());
+            if place == rows.len() {
+                let baseline = baseline_cell(paired, cells);
+                rows.push(PairedRow { cells: Vec::new(), paired, baseline });
+            }
+            rows[place].cells.push(cell);
+        }
+    }
+    rows
+}
+
+fn baseline_cell<'a>(paired: &Paired, cells: &[&'a Cell]) -> Option<&'a Cell> {
+    let Baseline::Cell(index) = paired.against else { return None };
+    cells.iter().copied().find(|cell| cell.index == index)
+}
+
+impl PairedRow<'_> {
+    /// Such as `cells 1 to 4`.
+    pub fn numbers(&self) -> String {
+        cell_numbers(&self.cells.iter().map(|cell| cell.index).collect_vec())
+    }
+
+    /// What the cells have in common, such as `net on cpu`.
+    pub fn candidate_title(&self, varied: &[String]) -> String {
+        match self.cells[..] {
+            [only] => only.title(varied),
+            _ if self.cells.iter().map(|cell| &cell.target).all_equal() => self.cells[0].title(&[]),
+            _ => self.cells[0].model.clone(),
+        }
+    }
+
+    pub fn baseline_title(&self, varied: &[String]) -> String {
+        match &self.paired.against {
+            Baseline::Reference(device) => format!("the reference {device}"),
+            Baseline::Cell(_) => self.baseline.map(|cell| cell.title(varied)).unwrap_or_default(),
+        }
+    }
+
+    /// Such as `top-1 -0.60 points (-2.63 to +1.41)`.
+    pub fn headline(&self) -> Option<String> {
+        let (name, difference) = self.paired.differences.first_key_value()?;
+        Some(format!("{} {}", name.spec().label, difference.delta))
+    }
+}

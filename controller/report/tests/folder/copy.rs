@@ -1,0 +1,102 @@
+//! A stored results folder, copied so that it can be changed.
+
+use std::fs;
+use std::path::Path;
+
+use serde_json::Value;
+use tempfile::TempDir;
+use wattrig_records::{Folder, FolderError};
+
+pub fn copy(from: &Path, to: &Path) {
+    fs::create_dir_all(to).unwrap();
+    for entry in from.read_dir().unwrap().map(Result::unwrap) {
+        let (from, to) = (entry.path(), to.join(entry.file_name()));
+        if from.is_dir() {
+            copy(&from, &to)
+        } else {
+            fs::write(to, fs::read(from).unwrap()).unwrap()
+        }
+    }
+}
+
+pub struct Copy(pub TempDir);
+
+impl Copy {
+    pub fn new() -> Self {
+        Self::of("format-1")
+    }
+
+    pub fn of(name: &str) -> Self {
+        let folder = tempfile::tempdir().unwrap();
+        copy(
+            &Path::new(env!("CARGO_MANIFEST_DIR")).join("../records/tests").join(name),
+            folder.path(),
+        );
+        Self(folder)
+    }
+
+    pub fn read(&self, file: &str) -> String {
+        fs::read_to_string(self.0.path().join(file)).unwrap()
+    }
+
+    pub fn edit(self, file: &str, change: impl FnOnce(&str) -> String) -> Self {
+        let (before, path) = (self.read(file), self.0.path().join(file));
+        let after = change(&before);
+        assert_ne!(before, after, "{file}");
+        fs::write(path, after).unwrap();
+        self
+    }
+
+    pub fn edit_json(self, file: &str, change: impl FnOnce(&mut Value)) -> Self {
+        let mut value = serde_json::from_str(&self.read(file)).unwrap();
+        change(&mut value);
+        self.edit(file, |_| value.to_string())
+    }
+
+    /// Sets a key in the cell's plan and in each of its runs, which must agree.
+    pub fn with_key(mut self, cell: usize, key: &str, value: Value) -> Self {
+        for repeat in 0.. {
+            let record = format!("runs/{cell}-{repeat}/run.json");
+            if !self.0.path().join(&record).exists() {
+                break;
+            }
+            self = self.edit_json(&record, |run| run["params"][key] = value.clone());
+        }
+        self.edit_json("study.json", |study| study["cells"][cell]["params"][key] = value)
+    }
+
+    pub fn replace(self, file: &str, from: &str, to: &str) -> Self {
+        self.edit(file, |text| text.replace(from, to))
+    }
+
+    pub fn drop_lines(self, file: &str, lines: std::ops::Range<usize>) -> Self {
+        let kept = |text: &str| -> String {
+            let numbered = text.split_inclusive('\n').enumerate();
+            numbered.filter(|(at, _)| !lines.contains(at)).map(|(_, line)| line).collect()
+        };
+        self.edit(file, kept)
+    }
+
+    pub fn open(&self) -> Folder {
+        Folder::open(self.0.path()).unwrap()
+    }
+
+    pub fn derive(&self) -> Result<Value, FolderError> {
+        wattrig_report::derive(&self.open())?;
+        Ok(serde_json::from_str::<Value>(&self.read("results.json")).unwrap()["cells"][0].take())
+    }
+
+    /// What is wrong with its one damaged run, whose cell must then have no figures.
+    pub fn damage(&self) -> String {
+        let cells = wattrig_report::derive(&self.open()).unwrap().cells;
+        let cell = cells.iter().find(|cell| cell.per_run.is_empty()).unwrap();
+        assert!(!cell.valid && cell.metrics.is_empty());
+        assert_eq!(cell.findings[0].code.to_string(), "run-damaged");
+        cell.findings[0].message.clone()
+    }
+}
+
+pub fn assert_near(got: &Value, want: f64, what: &str) {
+    let got = got.as_f64().unwrap_or_else(|| panic!("{what} is {got}"));
+    assert!((got - want).abs() <= 1e-6 * want.abs(), "{what}: got {got}, want {want}");
+}

@@ -1,0 +1,99 @@
+//! What becomes of runs that were stored before there were probes, or an uncertainty.
+//!
+//! `format-1-bursts/` is as the first release wrote it: never change it. A simulated stick goes from
+//! 1 W to 5.5 W for 3 ms, 70 times a second. Two ideal INA219s see the same current: `narrow` in a
+//! range of 0.8 A at `64x/1x`, and `wide` in the widest range at `32x/1x`.
+
+use serde_json::{Value, json};
+
+use crate::RUN;
+use crate::copy::{Copy, assert_near};
+use crate::sensors::codes;
+
+/// The mean of the stick's wire over the timed phase. That release gave 1.633 and 1.976 W.
+const TRUE_WATTS: f64 = 1.9617;
+
+fn read_by(sensor: &str) -> Value {
+    let only = |run: &mut Value| run["devices"][0]["sensors"] = json!([format!("meter/{sensor}")]);
+    Copy::of("format-1-bursts").edit_json(RUN, only).derive().unwrap()
+}
+
+fn number(metric: &Value, part: &str) -> f64 {
+    metric[part].as_f64().unwrap_or_else(|| panic!("{metric} has no {part}"))
+}
+
+#[test]
+fn two_sensors_that_were_added_are_no_longer() {
+    let cell = Copy::of("format-1-bursts").derive().unwrap();
+    assert!(codes(&cell).contains(&"sensors-overlap") && cell["valid"] == false);
+    assert!(cell["metrics"]["power_avg_w"]["value"].is_null());
+}
+
+#[test]
+fn peaks_that_a_narrow_range_cut_off_show_in_the_voltage() {
+    let cell = read_by("narrow");
+    assert_eq!((codes(&cell)[0], &cell["valid"]), ("sensor-near-top", &json!(false)));
+    assert!(cell["metrics"]["power_avg_w"]["value"].is_null());
+}
+
+#[test]
+fn a_narrow_range_whose_voltage_was_averaged_cannot_be_cleared() {
+    for (sensor, averaging, stands) in [("narrow", "64x/1x", false), ("wide", "32x/1x", true)] {
+        let only =
+            |run: &mut Value| run["devices"][0]["sensors"] = json!([format!("meter/{sensor}")]);
+        let folder =
+            Copy::of("format-1-bursts").edit_json(RUN, only).replace(RUN, averaging, "32x/32x");
+        let cell = folder.derive().unwrap();
+        assert_eq!(cell["metrics"]["power_avg_w"]["value"].is_number(), stands);
+        assert!(stands || cell["findings"].to_string().contains("read a mean of"));
+    }
+}
+
+#[test]
+fn the_soft_supply_of_a_stored_run_is_corrected() {
+    let cell = read_by("wide");
+    let power = &cell["metrics"]["power_avg_w"];
+    assert!((number(power, "value") / TRUE_WATTS - 1.0).abs() < 0.003, "{power}");
+    assert!(number(power, "bound_low") < TRUE_WATTS && TRUE_WATTS < number(power, "bound_high"));
+    assert!((0.015..0.04).contains(&(number(power, "uncertainty") / TRUE_WATTS)), "{power}");
+}
+
+#[test]
+fn a_stored_run_gets_the_uncertainty_that_its_records_support() {
+    let metrics = Copy::new().derive().unwrap()["metrics"].take();
+    // Its worst gain error of 2% is that of an INA219 with this shunt, and the drifts come on top.
+    let shunt: f64 = 1.0 - 1.0 / (1.02 * 0.995 * 0.995);
+    let gain = (shunt.powi(2) + 2.0 * 0.005_f64.powi(2) + 3.0 * 0.001_f64.powi(2)).sqrt();
+    let expanded = 1.959_964 / 3_f64.sqrt();
+    assert_near(&metrics["power_peak_w"]["uncertainty"], expanded * gain * 3.0, "peak");
+    // Its one idle phase was cold, so the idle power may be off by 5%.
+    assert_near(&metrics["power_idle_w"]["uncertainty"], expanded * gain.hypot(0.05), "idle");
+    for name in ["power_avg_w", "energy_per_sample_j", "energy_above_idle_per_sample_j"] {
+        assert!(
+            number(&metrics[name], "uncertainty")
+                > expanded * gain * number(&metrics[name], "value")
+        );
+    }
+    assert!(metrics["latency_p90_ns"].get("uncertainty").is_none());
+}
+
+#[test]
+fn a_lead_in_energy_counts_only_if_the_uncertainties_allow_it() {
+    // The rival draws a quarter more. Each sensor is good to 2%, or only to 40%.
+    for (gain_error, is_tie) in [(0.02, false), (0.4, true)] {
+        let cell = |target: &str, volts: &str| {
+            let folder = Copy::new().replace(crate::POWER, ",5.0,", volts).edit_json(RUN, |run| {
+                run["sensors"][0]["description"] = target.into();
+                run["sensors"][0]["gain_error"] = gain_error.into();
+            });
+            let mut cell =
+                wattrig_analysis::study::analyse(&folder.open()).unwrap().cells.remove(0);
+            cell.target = target.into();
+            cell
+        };
+        let cells = [cell("lean", ",4.8,"), cell("rival", ",6.0,")];
+        let answers = wattrig_report::summary::answers(&cells.each_ref()).remove(0).answers;
+        let frugal = answers.iter().find(|answer| answer.question == "most frugal").unwrap();
+        assert_eq!((frugal.winner.target.as_str(), frugal.tied.is_some()), ("lean", is_tie));
+    }
+}

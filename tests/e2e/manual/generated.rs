@@ -1,0 +1,69 @@
+//! The manual's tables that are generated from declarations in the code.
+//!
+//! A page's generated part runs from [`MARKER`] to the end of the page. `cargo xtask manual` sets
+//! [`UPDATE`], and these tests then write that part.
+
+use std::fmt::Write;
+
+use itertools::Itertools;
+use strum::{EnumMessage, VariantArray};
+use wattrig_analysis::findings::FindingCode;
+use wattrig_analysis::metrics::{MetricName, Source};
+
+use super::read;
+use crate::support::python::in_repository;
+
+const MARKER: &str = "<!-- `cargo xtask manual` writes the rest of this page from the code. -->\n";
+const UPDATE: &str = "WATTRIG_UPDATE_MANUAL";
+
+fn assert_generated(page: &str, generated: &str) {
+    let text = read(page);
+    let (prose, stored) = text.split_once(MARKER).unwrap_or_else(|| panic!("{page} has no marker"));
+    if std::env::var_os(UPDATE).is_some() {
+        std::fs::write(in_repository(page), [prose, MARKER, generated].concat()).unwrap();
+    } else {
+        assert!(stored == generated, "{page} is out of date: run `cargo xtask manual`");
+    }
+}
+
+fn listed(sources: &[Source]) -> String {
+    sources.iter().map(|source| format!("`{source}`")).join(", ")
+}
+
+#[test]
+fn the_metrics_are_those_that_are_declared() {
+    let mut text =
+        String::from("\n## Metrics\n\n| metric | label | better | meaning |\n|---|---|---|---|\n");
+    for name in MetricName::all() {
+        let spec = name.spec();
+        writeln!(text, "| `{name}` | {} | {} | {} |", spec.label, spec.better, spec.meaning)
+            .unwrap();
+    }
+    assert_generated("docs/metrics.md", &text);
+}
+
+#[test]
+fn the_findings_are_those_that_are_declared() {
+    let mut text = String::new();
+    for (topic, codes) in &FindingCode::VARIANTS.iter().chunk_by(|code| code.spec().topic) {
+        writeln!(
+            text,
+            "\n## {topic}\n\n| code | severity | affects | meaning |\n|---|---|---|---|"
+        )
+        .unwrap();
+        for code in codes {
+            let spec = code.spec();
+            let affects = listed(spec.affects);
+            writeln!(text, "| `{code}` | {} | {affects} | {} |", spec.severity, spec.meaning)
+                .unwrap();
+        }
+    }
+    text += "\n## Sources\n\n| source | what the metrics rely on | metrics that need it |\n|---|---|---|\n";
+    for &source in Source::VARIANTS {
+        let needing = MetricName::all().filter(|name| name.needs(source));
+        let needing = needing.map(|name| format!("`{name}`")).join(", ");
+        writeln!(text, "| `{source}` | {} | {needing} |", source.get_documentation().unwrap())
+            .unwrap();
+    }
+    assert_generated("docs/findings.md", &text);
+}
