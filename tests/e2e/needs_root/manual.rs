@@ -5,8 +5,10 @@ use crate::support::python::in_repository;
 use crate::support::sticks::{CORAL, Tflite};
 use crate::support::{Bench, Running};
 
-/// Other tests run these blocks: `tests/deploy/run`, and `cargo xtask frameworks`.
-const ELSEWHERE: [&str; 5] = ["ansible-playbook", "sudo ", "kubectl ", " net", "--data sentences"];
+/// A block that contains one of these texts is skipped here. `tests/deploy/run` or
+/// `cargo xtask frameworks` tests its commands.
+const TESTED_ELSEWHERE: [&str; 6] =
+    ["cargo install", "ansible-playbook", "sudo ", "kubectl ", " net", "--data sentences"];
 
 #[test]
 #[ignore = "needs root"]
@@ -33,7 +35,7 @@ fn the_manuals_commands_run() {
     let mut commands = 0;
     for (page, block) in blocks("sh") {
         let own = block.lines().filter(|line| line.starts_with("wattrig ")).count();
-        if own == 0 || ELSEWHERE.iter().any(|words| block.contains(words)) {
+        if own == 0 || TESTED_ELSEWHERE.iter().any(|words| block.contains(words)) {
             continue;
         }
         let needs_lab = block.contains("--lab") && !block.contains("wattrig agent");
