@@ -1,4 +1,5 @@
-//! An agent's settings come in layers: defaults, its file, `WATTRIG_*` variables, then flags.
+//! Reads an agent's settings from four layers. Each layer overrides the ones before it: the
+//! defaults, the configuration file, the `WATTRIG_*` environment variables, and the flags.
 
 use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
@@ -8,60 +9,85 @@ use serde::de::DeserializeOwned;
 use wattrig_types::Fault;
 use wattrig_types::text::{self, parse_toml};
 
-/// What the command line says.
+/// The command-line flags that both agents take.
 #[derive(Clone, Debug, Default)]
 pub struct Flags {
+    /// The configuration file.
     pub config: Option<PathBuf>,
     pub listen: Option<SocketAddr>,
+    /// Allows the agent to listen beyond loopback without TLS.
     pub insecure: bool,
+    /// The PEM file with the host's key and certificate.
     pub tls: Option<PathBuf>,
 }
 
-/// The keys that a variable can set, and whether each is a path.
+/// The keys that an environment variable can set. The flag is true if the key's value is a path.
 pub(crate) type Variables = &'static [(&'static str, bool)];
 
+/// An agent's configuration file. Both fields are empty if the agent was given no file.
+#[derive(Default)]
+pub(crate) struct ConfigFile {
+    pub path: PathBuf,
+    pub text: String,
+}
+
 impl Flags {
-    /// Defaults come from `T` itself.
+    /// Returns the settings from all four layers. The defaults are the serde defaults of `T`.
     pub(crate) fn layer<T: DeserializeOwned>(&self, variables: Variables) -> Result<T, Fault> {
-        let text = self.config.as_deref().map(read_checked::<T>).transpose()?.unwrap_or_default();
-        let environment = variables.iter().filter_map(|&(key, is_path)| {
-            let name = format!("WATTRIG_{}", key.to_uppercase());
-            let value = std::env::var(&name).ok()?;
-            Some((name, if is_path { absolute(value.as_ref()) } else { value }))
-        });
-        let layered = || -> Result<T, ConfigError> {
-            Config::builder()
-                .add_source(File::from_str(&text, FileFormat::Toml))
-                .add_source(Environment::with_prefix("WATTRIG").source(Some(environment.collect())))
-                .set_override_option("listen", self.listen.map(|address| address.to_string()))?
-                .set_override_option("insecure", self.insecure.then_some(true))?
-                .set_override_option("tls", self.tls.as_deref().map(absolute))?
-                .build()?
-                .try_deserialize()
-        };
-        // The file has passed on its own, so what is left to blame is a variable.
-        layered().map_err(|error| {
+        self.layer_over(&self.read_config_file()?, variables)
+    }
+
+    pub(crate) fn read_config_file(&self) -> Result<ConfigFile, Fault> {
+        let Some(path) = self.config.clone() else { return Ok(ConfigFile::default()) };
+        let text = text::read(&path, "give --config the path of a TOML file")?;
+        Ok(ConfigFile { path, text })
+    }
+
+    /// Does the same as [`Self::layer`], with a file that has already been read.
+    pub(crate) fn layer_over<T: DeserializeOwned>(
+        &self,
+        file: &ConfigFile,
+        variables: Variables,
+    ) -> Result<T, Fault> {
+        // The `config` crate keeps no line numbers, so the file is first checked alone.
+        parse_toml::<T>(&file.path, &file.text)?;
+        // The file is valid, so only a variable can cause an error here.
+        self.merge(file, variables).map_err(|error| {
             let help = "correct or unset the WATTRIG_* variable for that key";
             Fault::caused("a variable in the environment is wrong", &error, help)
         })
     }
 
-    /// Makes a relative path start at the file that holds it.
+    /// Makes a relative path start at the folder of the configuration file.
     pub(crate) fn resolve(&self, path: &mut PathBuf) {
         if let Some(folder) = self.config.as_deref().and_then(Path::parent) {
             *path = folder.join(&path);
         }
     }
+
+    fn merge<T: DeserializeOwned>(
+        &self,
+        file: &ConfigFile,
+        variables: Variables,
+    ) -> Result<T, ConfigError> {
+        let environment = variables.iter().filter_map(|&(key, is_path)| {
+            let name = format!("WATTRIG_{}", key.to_uppercase());
+            let value = std::env::var(&name).ok()?;
+            Some((name, if is_path { absolute(value.as_ref()) } else { value }))
+        });
+        Config::builder()
+            .add_source(File::from_str(&file.text, FileFormat::Toml))
+            .add_source(Environment::with_prefix("WATTRIG").source(Some(environment.collect())))
+            .set_override_option("listen", self.listen.map(|address| address.to_string()))?
+            .set_override_option("insecure", self.insecure.then_some(true))?
+            .set_override_option("tls", self.tls.as_deref().map(absolute))?
+            .build()?
+            .try_deserialize()
+    }
 }
 
-/// The path in a variable or a flag starts at the working directory, not at the file.
+/// Makes a path from a variable or a flag absolute. Such a path starts at the working directory,
+/// so [`Flags::resolve`] must not change it.
 fn absolute(path: &Path) -> String {
     std::path::absolute(path).unwrap_or_else(|_| path.into()).display().to_string()
-}
-
-/// `config` keeps no line numbers, so the file is first parsed alone, for its errors.
-fn read_checked<T: DeserializeOwned>(path: &Path) -> Result<String, Fault> {
-    let text = text::read(path, "give --config the path of a TOML file")?;
-    parse_toml::<T>(path, &text)?;
-    Ok(text)
 }

@@ -1,46 +1,48 @@
-//! Which sensor reads which chip. Different keys can name the same one, as an index and a UUID do,
-//! and that shows only once it is open. A pool would count its power twice.
+//! Stops two sensors from reading the same chip, which would count its power twice.
+//!
+//! Different keys can name one chip, as the index and the UUID of a graphics card do. The agent
+//! can only see that after it has connected to the chip, so a sensor claims the chip at that time.
 
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, MutexGuard};
 
 use wattrig_types::Fault;
 
-/// Each chip, with the name of its sensor.
+/// Maps the identifier of each chip in use to the name of the sensor that reads it.
 #[derive(Clone, Default)]
 pub(super) struct Claims(Arc<Mutex<BTreeMap<String, String>>>);
 
-/// The chip is free again when this is dropped.
+/// One sensor's exclusive use of a chip. Dropping the claim frees the chip.
 #[must_use]
 pub(super) struct Claim {
     claims: Claims,
-    chip: String,
+    chip_id: String,
 }
 
 impl Claims {
-    pub fn claim(&self, chip: String, sensor: &str) -> Result<Claim, Fault> {
-        let mut held = self.held();
-        if let Some(twin) = held.get(&chip) {
-            return Err(twins(twin, sensor));
+    pub fn claim(&self, chip_id: String, sensor: &str) -> Result<Claim, Fault> {
+        let mut sensor_by_chip = self.lock();
+        if let Some(owner) = sensor_by_chip.get(&chip_id) {
+            return Err(same_chip_fault(owner, sensor));
         }
-        held.insert(chip.clone(), sensor.into());
-        Ok(Claim { claims: self.clone(), chip })
+        sensor_by_chip.insert(chip_id.clone(), sensor.into());
+        Ok(Claim { claims: self.clone(), chip_id })
     }
 
-    fn held(&self) -> MutexGuard<'_, BTreeMap<String, String>> {
-        self.0.lock().expect("no holder panics")
+    fn lock(&self) -> MutexGuard<'_, BTreeMap<String, String>> {
+        self.0.lock().expect("no thread panics while it holds the lock")
     }
 }
 
 impl Drop for Claim {
     fn drop(&mut self) {
-        self.claims.held().remove(&self.chip);
+        self.claims.lock().remove(&self.chip_id);
     }
 }
 
-pub(super) fn twins(one: &str, other: &str) -> Fault {
+pub(super) fn same_chip_fault(first_sensor: &str, second_sensor: &str) -> Fault {
     Fault::new(
-        format!("the sensors `{one}` and `{other}` are the same chip"),
+        format!("the sensors `{first_sensor}` and `{second_sensor}` are the same chip"),
         "give each its own `address`, `port`, `rail`, `zone` or `card`",
     )
 }

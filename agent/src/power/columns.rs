@@ -1,4 +1,5 @@
-//! What the numbers on a line of text stand for.
+//! Reads a time and a power from a line of text, given the names of its columns, such as `time_ms`
+//! and `power_w`. The `serial` and `replay` sensors both read such lines.
 
 use serde::Deserialize;
 use wattrig_proto::v1;
@@ -14,85 +15,110 @@ enum Quantity {
 
 use Quantity::{Current, Power, Time, Voltage};
 
+#[derive(Clone, Copy, Debug)]
+struct Column {
+    name: &'static str,
+    quantity: Quantity,
+    /// The column's unit, in seconds, volts, amperes or watts.
+    unit: f64,
+}
+
+/// The name of a column that is ignored.
 pub(super) const SKIP: &str = "skip";
-const NAMES: [(&str, Quantity, f64); 12] = [
-    ("time_s", Time, 1.0),
-    ("time_ms", Time, 1e-3),
-    ("time_us", Time, 1e-6),
-    ("time_ns", Time, 1e-9),
-    ("voltage_v", Voltage, 1.0),
-    ("voltage_mv", Voltage, 1e-3),
-    ("current_a", Current, 1.0),
-    ("current_ma", Current, 1e-3),
-    ("current_ua", Current, 1e-6),
-    ("power_w", Power, 1.0),
-    ("power_mw", Power, 1e-3),
-    ("power_uw", Power, 1e-6),
+const KNOWN_COLUMNS: [Column; 12] = [
+    Column { name: "time_s", quantity: Time, unit: 1.0 },
+    Column { name: "time_ms", quantity: Time, unit: 1e-3 },
+    Column { name: "time_us", quantity: Time, unit: 1e-6 },
+    Column { name: "time_ns", quantity: Time, unit: 1e-9 },
+    Column { name: "voltage_v", quantity: Voltage, unit: 1.0 },
+    Column { name: "voltage_mv", quantity: Voltage, unit: 1e-3 },
+    Column { name: "current_a", quantity: Current, unit: 1.0 },
+    Column { name: "current_ma", quantity: Current, unit: 1e-3 },
+    Column { name: "current_ua", quantity: Current, unit: 1e-6 },
+    Column { name: "power_w", quantity: Power, unit: 1.0 },
+    Column { name: "power_mw", quantity: Power, unit: 1e-3 },
+    Column { name: "power_uw", quantity: Power, unit: 1e-6 },
 ];
 
-/// Each column's quantity and unit, or `None` to skip it. They hold a time, and give a power.
+/// The columns of a line, with `None` for each one that is skipped. They always include a time,
+/// and either a power or both a voltage and a current.
 #[derive(Clone, Debug, Deserialize)]
 #[serde(try_from = "Vec<String>")]
-pub struct Columns(Vec<Option<(Quantity, f64)>>);
+pub struct Columns(Vec<Option<Column>>);
 
+/// The values on one line.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Line {
+    /// The value of the time column.
     pub seconds: f64,
-    /// Without its times.
+    /// The voltage, current and power. The times of this reading are not set.
     pub value: v1::Reading,
 }
 
 impl Columns {
-    pub fn knows(name: &str) -> bool {
-        NAMES.iter().any(|(known, ..)| known.eq_ignore_ascii_case(name))
+    pub fn is_known_name(name: &str) -> bool {
+        find_column(name).is_some()
     }
 
-    /// The unit of the time column, in seconds.
-    pub fn tick(&self) -> f64 {
-        let time = self.0.iter().flatten().find(|(quantity, _)| *quantity == Time);
-        time.map_or(1.0, |(_, unit)| *unit)
+    /// Returns the unit of the time column, in seconds.
+    pub fn tick_seconds(&self) -> f64 {
+        let time = self.0.iter().flatten().find(|column| column.quantity == Time);
+        time.map_or(1.0, |column| column.unit)
     }
 
-    /// `None` unless every column has its field, and they give a time and a power.
+    /// Returns `None` unless there is one field for each column, and the fields give a finite time
+    /// and power. A field may be empty.
     pub fn read<'a>(&self, fields: impl IntoIterator<Item = &'a str>) -> Option<Line> {
         let mut fields = fields.into_iter();
-        let mut values = [None; 4];
+        let mut by_quantity = [None; 4];
         for column in &self.0 {
-            if let (Some((quantity, unit)), field @ [_, ..]) = (column, fields.next()?.as_bytes()) {
-                let number: f64 = str::from_utf8(field).ok()?.parse().ok()?;
-                values[*quantity as usize] = Some(number.is_finite().then_some(number * unit)?);
+            let field = fields.next()?;
+            if let Some(column) = column
+                && !field.is_empty()
+            {
+                let number = field.parse::<f64>().ok().filter(|number| number.is_finite())?;
+                by_quantity[column.quantity as usize] = Some(number * column.unit);
             }
         }
-        let [seconds, volts, amps, watts] = values;
-        let whole = fields.next().is_none() && (watts.is_some() || volts.and(amps).is_some());
-        let (volts, amps) = (volts.unwrap_or_default(), amps.unwrap_or_default());
+        let [seconds, volts, amps, watts] = by_quantity;
+        let has_power = watts.is_some() || (volts.is_some() && amps.is_some());
+        let volts = volts.unwrap_or_default();
+        let amps = amps.unwrap_or_default();
+        if fields.next().is_some() || !has_power || !(volts * amps).is_finite() {
+            return None;
+        }
         let value = v1::Reading { volts, amps, watts, ..v1::Reading::default() };
-        (whole && (volts * amps).is_finite()).then_some(Line { seconds: seconds?, value })
+        Some(Line { seconds: seconds?, value })
+    }
+
+    fn count(&self, quantity: Quantity) -> usize {
+        self.0.iter().flatten().filter(|column| column.quantity == quantity).count()
     }
 }
 
 impl TryFrom<Vec<String>> for Columns {
     type Error = String;
     fn try_from(names: Vec<String>) -> Result<Self, String> {
-        let column =
-            |name: &String| match NAMES.iter().find(|(known, ..)| known.eq_ignore_ascii_case(name))
-            {
-                Some(&(_, quantity, unit)) => Ok(Some((quantity, unit))),
-                None if name == SKIP => Ok(None),
-                None => {
-                    let known = NAMES.iter().map(|(known, ..)| *known).chain([SKIP]);
-                    Err(format!("`{name}` is no column: {}", one_of(name, known)))
-                }
-            };
-        let columns = names.iter().map(column).collect::<Result<Vec<_>, _>>()?;
-        let count = |wanted| columns.iter().flatten().filter(|(is, _)| *is == wanted).count();
-        match [Time, Voltage, Current, Power].map(count) {
-            [1, 0 | 1, 0 | 1, 1] | [1, 1, 1, 0] => Ok(Self(columns)),
+        let mut columns = Self(Vec::new());
+        for name in &names {
+            let column = find_column(name);
+            if column.is_none() && name != SKIP {
+                let known = KNOWN_COLUMNS.iter().map(|column| column.name).chain([SKIP]);
+                return Err(format!("`{name}` is no column: {}", one_of(name, known)));
+            }
+            columns.0.push(column);
+        }
+        match [Time, Voltage, Current, Power].map(|quantity| columns.count(quantity)) {
+            [1, 0 | 1, 0 | 1, 1] | [1, 1, 1, 0] => Ok(columns),
             _ => Err("the columns need one time, such as time_ms, and one power, such as \
                       power_mw, or one voltage and one current, such as voltage_v and current_ma"
                 .into()),
         }
     }
+}
+
+fn find_column(name: &str) -> Option<Column> {
+    KNOWN_COLUMNS.into_iter().find(|column| column.name.eq_ignore_ascii_case(name))
 }
 
 #[cfg(test)]

@@ -1,5 +1,6 @@
-//! A sensor's latest readings. They are held whether or not anyone watches, so that a controller
-//! that loses its link can ask for them again.
+//! A feed is the buffer of one sensor's latest readings. The sensor's thread fills it, and
+//! controllers read it. It is filled even if no controller reads it, so that a controller that
+//! loses its connection can ask again for the readings that it missed.
 
 use std::collections::VecDeque;
 use std::num::NonZeroUsize;
@@ -9,129 +10,143 @@ use wattrig_proto::v1;
 use wattrig_types::{Fault, PowerRange, Scope, SensorSpec};
 
 use super::claims::{Claim, Claims};
-use super::settings::BUFFER_READINGS;
 
-/// Keeps a batch far below gRPC's limit on a message.
-const LARGEST_BATCH: usize = 4096;
+/// This many readings are 4.5 minutes of an INA219 sensor at its default rate, and take 7 MB.
+pub(super) const DEFAULT_CAPACITY: NonZeroUsize = NonZeroUsize::new(65_536).expect("it is not 0");
+/// This limit keeps a batch far below gRPC's limit on the size of a message.
+const MAX_BATCH_READINGS: usize = 4096;
 
 pub(super) struct Feed {
-    name: String,
-    label: Label,
+    labels: SensorLabels,
+    /// How many readings the feed keeps.
     capacity: usize,
     claims: Claims,
-    state: Mutex<State>,
+    state: Mutex<FeedState>,
 }
 
-/// What only the lab can say of a sensor.
+/// The facts about a sensor that come from the configuration file, and not from the hardware.
+/// [`SensorSpec`] describes the fields that have the same names.
 #[derive(Clone, Debug, Default)]
-pub(super) struct Label {
+pub(super) struct SensorLabels {
+    pub name: String,
     pub kind: String,
     pub scope: Scope,
     pub supply: Option<String>,
     pub power_range: Option<PowerRange>,
 }
 
-struct State {
+struct FeedState {
     spec: SensorSpec,
-    held: VecDeque<v1::Reading>,
+    readings: VecDeque<v1::Reading>,
+    /// The sequence number that the next reading will get.
     next_sequence: u64,
-    /// The last fault, and the sequence number of the first reading after it.
-    fault: Option<(Fault, u64)>,
+    last_failure: Option<Failure>,
+}
+
+struct Failure {
+    fault: Fault,
+    /// The sequence number of the first reading after the failure.
+    next_sequence: u64,
 }
 
 impl Feed {
     pub fn new(
-        name: &str,
-        label: Label,
+        labels: SensorLabels,
         spec: SensorSpec,
         capacity: NonZeroUsize,
         claims: Claims,
     ) -> Self {
-        // Its memory is taken now, so that the agent does not grow in mid-run, nor stop to copy it.
-        let mut held =
-            VecDeque::from(vec![v1::Reading::default(); capacity.min(BUFFER_READINGS).get()]);
-        std::hint::black_box(&mut held).clear();
-        let state = State { spec, held, next_sequence: 0, fault: None };
-        Self {
-            name: name.into(),
-            label,
-            capacity: capacity.get(),
-            claims,
-            state: Mutex::new(state),
-        }
+        // The memory is allocated and written here, so that the agent does not grow during a run,
+        // and does not pause to copy the buffer.
+        let preallocated = capacity.min(DEFAULT_CAPACITY).get();
+        let mut readings = VecDeque::from(vec![v1::Reading::default(); preallocated]);
+        std::hint::black_box(&mut readings).clear();
+        let state = FeedState { spec, readings, next_sequence: 0, last_failure: None };
+        Self { labels, capacity: capacity.get(), claims, state: Mutex::new(state) }
     }
 
-    /// Fails if another sensor is reading that chip.
-    pub fn claim(&self, chip: String) -> Result<Claim, Fault> {
-        self.claims.claim(chip, &self.name)
+    /// Reserves a chip for this feed's sensor. Fails if another sensor is reading the chip.
+    pub fn claim(&self, chip_id: String) -> Result<Claim, Fault> {
+        self.claims.claim(chip_id, &self.labels.name)
     }
 
-    pub fn describe(&self, spec: SensorSpec) {
+    pub fn set_spec(&self, spec: SensorSpec) {
         self.state().spec = spec;
     }
 
-    /// Numbers the reading. If the feed is full its oldest goes, and watchers see the jump.
+    /// Adds a reading, and gives it the next sequence number. A full feed drops its oldest reading.
+    /// A controller that had not fetched the dropped reading sees a jump in the numbers.
     pub fn push(&self, reading: v1::Reading) {
         let mut state = self.state();
         let sequence = state.next_sequence;
-        if sequence == 0 || state.standing_fault().is_some() {
+        if sequence == 0 || state.current_fault().is_some() {
             let simulated = if state.spec.simulated { "simulated " } else { "" };
-            tracing::info!("sensor {}: {simulated}{}", self.name, state.spec.description);
+            tracing::info!("sensor {}: {simulated}{}", self.labels.name, state.spec.description);
         }
-        if state.held.len() == self.capacity {
-            state.held.pop_front();
+        if state.readings.len() == self.capacity {
+            state.readings.pop_front();
         }
-        state.held.push_back(v1::Reading { sequence, ..reading });
+        state.readings.push_back(v1::Reading { sequence, ..reading });
         state.next_sequence += 1;
     }
 
-    pub fn fail(&self, fault: Fault) {
+    /// Marks the sensor as failed until its next reading. A fault that repeats is logged once.
+    pub fn report_fault(&self, fault: Fault) {
         let mut state = self.state();
-        if state.standing_fault() != Some(&fault) {
-            tracing::warn!("sensor {}: {fault}; {}", self.name, fault.help);
+        if state.current_fault() != Some(&fault) {
+            tracing::warn!("sensor {}: {fault}; {}", self.labels.name, fault.help);
         }
-        state.fault = Some((fault, state.next_sequence));
+        state.last_failure = Some(Failure { fault, next_sequence: state.next_sequence });
     }
 
-    pub fn has_begun(&self) -> bool {
+    /// Returns whether the sensor has given a reading or a fault.
+    pub fn has_started(&self) -> bool {
         let state = self.state();
-        state.next_sequence > 0 || state.fault.is_some()
+        state.next_sequence > 0 || state.last_failure.is_some()
     }
 
     pub fn next_sequence(&self) -> u64 {
         self.state().next_sequence
     }
 
-    pub fn sensor(&self) -> v1::Sensor {
+    /// Returns the message that describes the sensor to a controller.
+    pub fn describe(&self) -> v1::Sensor {
         let state = self.state();
-        let Label { kind, scope, supply, power_range } = self.label.clone();
-        // One rail of a board may well be all of a device.
-        let part = state.spec.part.clone().filter(|_| scope == Scope::Host);
+        let SensorLabels { name, kind, scope, supply, power_range } = self.labels.clone();
+        // One rail (supply line) of a board is only a part of a host, but may feed a whole device.
+        let part = if scope == Scope::Host { state.spec.part.clone() } else { None };
         let spec = SensorSpec { kind, scope, supply, power_range, part, ..state.spec.clone() };
-        v1::Sensor::new(self.name.clone(), spec, state.standing_fault().cloned())
+        v1::Sensor::new(name, spec, state.current_fault().cloned())
     }
 
-    /// The first of the readings that are still held from `sequence` on.
+    /// Returns a batch that starts at `sequence`, or at the oldest reading if that one is later.
+    /// The batch includes the last fault, if the fault happened within the span that was asked for.
     pub fn batch_from(&self, sequence: u64) -> v1::Readings {
         let state = self.state();
-        let oldest = state.next_sequence - state.held.len() as u64;
+        let oldest = state.next_sequence - state.readings.len() as u64;
         let first = sequence.clamp(oldest, state.next_sequence);
-        let held = state.held.range((first - oldest) as usize..);
-        let readings: Vec<_> = held.take(LARGEST_BATCH).copied().collect();
+        let available = state.readings.range((first - oldest) as usize..);
+        let readings: Vec<_> = available.take(MAX_BATCH_READINGS).copied().collect();
         let next_sequence = first + readings.len() as u64;
-        let fault = state.fault.as_ref().filter(|(_, at)| (sequence..=next_sequence).contains(at));
-        let fault = fault.map(|(fault, _)| fault.clone().into());
-        v1::Readings { sensor: self.name.clone(), readings, fault, next_sequence, instance: 0 }
+        let fault = state
+            .last_failure
+            .as_ref()
+            .filter(|failure| (sequence..=next_sequence).contains(&failure.next_sequence))
+            .map(|failure| failure.fault.clone().into());
+        let sensor = self.labels.name.clone();
+        v1::Readings { sensor, readings, fault, next_sequence, instance: 0 }
     }
 
-    fn state(&self) -> MutexGuard<'_, State> {
-        self.state.lock().expect("no holder panics")
+    fn state(&self) -> MutexGuard<'_, FeedState> {
+        self.state.lock().expect("no thread panics while it holds the lock")
     }
 }
 
-impl State {
-    fn standing_fault(&self) -> Option<&Fault> {
-        self.fault.as_ref().filter(|(_, at)| *at == self.next_sequence).map(|(fault, _)| fault)
+impl FeedState {
+    /// Returns the last fault, unless a reading has come after it.
+    fn current_fault(&self) -> Option<&Fault> {
+        let failure = self.last_failure.as_ref()?;
+        (failure.next_sequence == self.next_sequence).then_some(&failure.fault)
     }
 }
 
@@ -142,14 +157,14 @@ mod tests {
     fn feed(capacity: usize, readings: usize) -> Feed {
         let capacity = capacity.try_into().unwrap();
         let feed =
-            Feed::new("rail", Label::default(), SensorSpec::default(), capacity, Claims::default());
+            Feed::new(SensorLabels::default(), SensorSpec::default(), capacity, Claims::default());
         (0..readings).for_each(|_| feed.push(v1::Reading::default()));
         feed
     }
 
     #[test]
-    fn a_batch_holds_what_is_left_from_the_number_asked_for() {
-        // (capacity, readings so far, asked from, given)
+    fn a_batch_starts_at_the_number_asked_for_or_at_the_oldest_reading() {
+        // (capacity, readings pushed, sequence number asked for, sequence numbers returned)
         let cases = [
             (10, 5, 2, 2..5),
             (10, 5, 5, 5..5),
@@ -165,12 +180,12 @@ mod tests {
     }
 
     #[test]
-    fn a_fault_reaches_those_who_watched_across_it() {
+    fn a_fault_is_in_each_batch_that_spans_it() {
         let feed = feed(10, 3);
-        feed.fail(Fault::new("unplugged", ""));
-        assert!(feed.sensor().fault.is_some() && feed.batch_from(3).fault.is_some());
+        feed.report_fault(Fault::new("unplugged", ""));
+        assert!(feed.describe().fault.is_some() && feed.batch_from(3).fault.is_some());
         feed.push(v1::Reading::default());
         assert!(feed.batch_from(2).fault.is_some());
-        assert!(feed.sensor().fault.is_none() && feed.batch_from(4).fault.is_none());
+        assert!(feed.describe().fault.is_none() && feed.batch_from(4).fault.is_none());
     }
 }

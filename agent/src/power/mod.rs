@@ -1,74 +1,73 @@
-//! The power agent.
+//! The power agent. It reads each sensor on a thread of its own, keeps the latest readings, and
+//! streams them to controllers. The folder `kinds` has the code for each kind of sensor.
 
+mod accuracy;
 mod claims;
 pub mod columns;
+mod config;
 mod feed;
-mod hwmon;
-pub mod ina219;
-pub mod nvml;
+mod i2c;
+mod kinds;
 mod polled;
-mod port;
-mod rapl;
-pub mod replay;
-pub mod serial;
+mod sensor;
+mod serial_port;
 mod service;
 mod settings;
 
 use std::collections::BTreeMap;
-use std::convert::Infallible;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use claims::Claims;
 use feed::Feed;
+pub use kinds::{KINDS, ina219, nvml, replay, serial};
+use sensor::Sensor;
+pub use sensor::SensorKind;
 use service::Service;
-use settings::{Configured, Settings};
+pub use settings::shared_keys;
+use settings::{ConfiguredSensor, Settings};
 use wattrig_proto::Clock;
 use wattrig_proto::v1::power_agent_server::{PowerAgentServer, SERVICE_NAME};
-use wattrig_types::{AgentClock, Fault, SensorSpec};
+use wattrig_types::{AgentClock, Fault};
 
-use crate::{Flags, Listener};
+use crate::layers::Flags;
+use crate::listener::Listener;
 
-const RETRY_AFTER: Duration = Duration::from_millis(250);
-/// The agent waits this long to hear from its sensors before it serves, since some settle their
-/// period only once they are read.
-const SETTLING: Duration = Duration::from_secs(3);
+/// How long a sensor that has failed waits before it is read again.
+const RETRY_DELAY: Duration = Duration::from_millis(250);
+/// How long the agent waits for the first reading of every sensor before it serves controllers.
+/// Some sensors know their period only after they have been read.
+const MAX_STARTUP_WAIT: Duration = Duration::from_secs(3);
+const STARTUP_POLL_INTERVAL: Duration = Duration::from_millis(2);
 
-/// A way to a reading.
-trait Sensor: Send {
-    /// What the settings alone tell. [`Self::sample`] tells the feed when it knows better.
-    fn spec(&self) -> SensorSpec;
-
-    /// Opens the sensor and fills `feed` until it fails. It is then called again.
-    fn sample(&mut self, clock: Clock<AgentClock>, feed: &Feed) -> Result<Infallible, Fault>;
-}
-
-/// Reads the configuration, takes the port and starts sampling.
+/// Reads the configuration, binds the agent's TCP port, and starts to read the sensors.
 pub fn bind(flags: &Flags) -> Result<Listener, Fault> {
-    let settings = Settings::load(flags)?;
-    let configured = settings.sensors()?;
+    let file = flags.read_config_file()?;
+    let settings = Settings::load(flags, &file)?;
+    let sensors = settings.open_sensors(flags, &file)?;
     let clock = Clock::ahead_by(settings.simulated_clock_offset.0);
-    // The port comes first: a second agent must fail before it touches the first one's chips.
+    // The port is bound first, so a second agent fails before it touches the first agent's chips.
     let listener =
         Listener::bind(settings.listen, settings.tls.as_deref(), settings.insecure, clock, None)?;
-    let (mut feeds, claims) = (BTreeMap::new(), Claims::default());
-    for (name, Configured { sensor, label }) in configured {
-        let capacity = settings.buffer_readings.get();
-        let feed = Feed::new(&name, label, sensor.spec(), capacity, claims.clone());
-        let feed = Arc::new(feed);
-        start(sensor, clock, Arc::clone(&feed))?;
+    let claims = Claims::default();
+    let capacity = settings.buffer_readings.get();
+    let mut feeds = BTreeMap::new();
+    for ConfiguredSensor { sensor, labels } in sensors {
+        let name = labels.name.clone();
+        let feed = Arc::new(Feed::new(labels, sensor.spec(), capacity, claims.clone()));
+        start_sampler(sensor, clock, Arc::clone(&feed))?;
         feeds.insert(name, feed);
     }
     let started = Instant::now();
-    while !feeds.values().all(|feed| feed.has_begun()) && started.elapsed() < SETTLING {
-        std::thread::sleep(Duration::from_millis(2));
+    while !feeds.values().all(|feed| feed.has_started()) && started.elapsed() < MAX_STARTUP_WAIT {
+        std::thread::sleep(STARTUP_POLL_INTERVAL);
     }
     let service = Service { feeds, instance: listener.instance };
     Ok(listener.offering(SERVICE_NAME, |routes| routes.add_service(PowerAgentServer::new(service))))
 }
 
-/// Each sensor is read on a thread of its own, so that no other work delays a poll.
-fn start(
+/// Starts the sampler: the thread that reads one sensor and does no other work that could delay it.
+fn start_sampler(
     mut sensor: Box<dyn Sensor>,
     clock: Clock<AgentClock>,
     feed: Arc<Feed>,
@@ -76,9 +75,9 @@ fn start(
     let thread = std::thread::Builder::new().name("sampler".into()).spawn(move || {
         wattrig_sut::sim::sharpen_sleep();
         loop {
-            let Err(fault) = sensor.sample(clock, &feed);
-            feed.fail(fault);
-            std::thread::sleep(RETRY_AFTER);
+            let Err(fault) = sensor.run(clock, &feed);
+            feed.report_fault(fault);
+            std::thread::sleep(RETRY_DELAY);
         }
     });
     thread.map(drop).map_err(|error| {

@@ -1,4 +1,6 @@
-//! Readings from sensors that answer when asked, and do not say when they measured.
+//! Makes readings from sensors that answer when they are polled, but do not say when they measured.
+//! Each reading needs a window: the span of time that it covers. A [`Gauge`] finds the windows for
+//! a sensor that gives its latest power, and an [`EnergyCounter`] for one that gives total energy.
 
 use std::convert::Infallible;
 use std::ops::Range;
@@ -7,36 +9,37 @@ use std::time::Duration;
 use wattrig_proto::{Clock, v1};
 use wattrig_types::{AgentClock, Fault, Joules, Stamp, nanos};
 
-use super::Feed;
+use super::feed::Feed;
 
-/// The error taken for a sensor whose maker states none that we know.
-const USUAL_ERROR: f64 = 0.05;
-/// A counter that stands for this many periods may not make up for them, so they become a gap.
+/// A counter that does not change for this many periods may have lost the energy of those periods,
+/// so they become a gap in the readings.
 const STALL_PERIODS: u32 = 3;
-const STUCK_LIMIT: Duration = Duration::from_secs(3);
+/// A counter that does not change for longer than this has failed.
+const MAX_UNCHANGED_TIME: Duration = Duration::from_secs(3);
 const MAX_FAILED_POLLS_IN_A_ROW: u32 = 5;
 
-/// From the question to its answer.
-pub(super) type Poll = Range<Stamp<AgentClock>>;
+/// The time from the start of a poll until its answer.
+pub(super) type PollTime = Range<Stamp<AgentClock>>;
 
+/// Calls `poll`, and returns its answer with the time that it took.
 pub(super) fn timed<T>(
     clock: Clock<AgentClock>,
-    ask: impl FnOnce() -> Result<T, Fault>,
-) -> Result<(Poll, T), Fault> {
-    let asked = clock.now();
-    let answer = ask()?;
-    Ok((asked..clock.now(), answer))
+    poll: impl FnOnce() -> Result<T, Fault>,
+) -> Result<(PollTime, T), Fault> {
+    let started = clock.now();
+    let answer = poll()?;
+    Ok((started..clock.now(), answer))
 }
 
-/// Lets a sensor fail a poll now and then, as a busy bus or driver does.
+/// Allows a few failed polls in a row, which a busy bus or driver can cause.
 #[derive(Default)]
 pub(super) struct Retries {
     failed_in_a_row: u32,
 }
 
 impl Retries {
-    /// `None` for a failed poll that is to be made again.
-    pub fn take<T>(&mut self, answer: Result<T, Fault>) -> Result<Option<T>, Fault> {
+    /// Returns the answer of a poll, or `None` if the poll failed and should be retried.
+    pub fn check<T>(&mut self, answer: Result<T, Fault>) -> Result<Option<T>, Fault> {
         self.failed_in_a_row = if answer.is_ok() { 0 } else { self.failed_in_a_row + 1 };
         match answer {
             Err(_) if self.failed_in_a_row < MAX_FAILED_POLLS_IN_A_ROW => Ok(None),
@@ -45,131 +48,160 @@ impl Retries {
     }
 }
 
-/// A sensor's gain error, and what was assumed if the lab gave none.
-pub(super) fn accuracy(given: Option<f64>) -> (f64, Option<String>) {
-    let assumed = format!("it reads within {}% (set `accuracy_percent`)", USUAL_ERROR * 100.0);
-    given.map_or((USUAL_ERROR, Some(assumed)), |given| (given, None))
-}
-
-pub(super) fn all_of(assumptions: impl IntoIterator<Item = Option<String>>) -> Option<String> {
-    assumptions.into_iter().flatten().reduce(|all, next| format!("{all}; and that {next}"))
-}
-
-/// A sensor that gives its latest value. Each value is a sample of the time since the one before.
+/// A sensor that gives its latest value. Each value stands for the time since the previous poll.
 #[derive(Clone, Copy)]
 pub(super) struct Gauge {
+    /// The mean time between polls.
     pub period: Duration,
-    /// How old a value can be.
-    pub age: Duration,
+    /// How old a value can be when it is polled.
+    pub max_age: Duration,
 }
 
 impl Gauge {
-    pub fn assumption(self) -> Option<String> {
-        Some("the load does not keep in step with the sensor's own conversions".into())
-    }
+    /// What the uncertainty of every gauge assumes.
+    pub const ASSUMPTION: &str = "the load does not keep in step with the sensor's own conversions";
 
-    /// `read` gives a reading without its times.
-    pub fn sample(
+    /// Polls the sensor until it fails. `read` returns a reading whose times are not set.
+    pub fn run(
         self,
         clock: Clock<AgentClock>,
         feed: &Feed,
         mut read: impl FnMut() -> Result<v1::Reading, Fault>,
     ) -> Result<Infallible, Fault> {
-        let (mut last, _) = timed(clock, &mut read)?;
-        let mut asked = last.start;
+        let (mut previous, _) = timed(clock, &mut read)?;
+        let mut last_attempt = previous.start;
         let mut retries = Retries::default();
         loop {
-            // A steady beat could keep in step with the load, and always see the same part of it.
+            // The wait is 0.75 to 1.25 periods, at random. Polls at a fixed rate could always see
+            // the same phase of a periodic load.
             let wait = self.period.mul_f64(0.75 + fastrand::f64() / 2.0);
-            std::thread::sleep((asked + wait).since(clock.now()));
-            asked = clock.now();
-            if let Some((poll, value)) = retries.take(timed(clock, &mut read))? {
-                feed.push(self.place(value, &last, &poll));
-                last = poll;
+            std::thread::sleep((last_attempt + wait).since(clock.now()));
+            last_attempt = clock.now();
+            if let Some((poll, value)) = retries.check(timed(clock, &mut read))? {
+                feed.push(self.with_window(value, &previous, &poll));
+                previous = poll;
             }
         }
     }
 
-    fn place(self, value: v1::Reading, last: &Poll, poll: &Poll) -> v1::Reading {
-        let took = poll.end.since(poll.start);
-        // A poll that came late, or after one that failed, leaves a gap.
-        let late = poll.start.since(last.end) > self.period * 3 / 2;
-        let start = if late { poll.start - self.period } else { last.end };
+    fn with_window(self, value: v1::Reading, previous: &PollTime, poll: &PollTime) -> v1::Reading {
+        // A poll that is late, or that follows a failed poll, leaves a gap before its window.
+        let is_late = poll.start.since(previous.end) > self.period * 3 / 2;
+        let start = if is_late { poll.start - self.period } else { previous.end };
         v1::Reading {
             start_ns: start.nanos(),
             end_ns: poll.end.nanos(),
-            edge_error_ns: nanos(took + self.age),
-            missed: (start.since(last.end).div_duration_f64(self.period)).round() as u32,
+            edge_error_ns: nanos(poll.end.since(poll.start) + self.max_age),
+            missed: start.since(previous.end).div_duration_f64(self.period).round() as u32,
             ..value
         }
     }
 }
 
-/// Turns polls of an energy counter into readings.
-pub(super) struct Counter {
+/// Turns polls of an energy counter into readings. A window starts and ends where the count rises.
+pub(super) struct EnergyCounter {
+    /// The usual time between two changes of the count.
     period: Duration,
-    shortest_window: Duration,
+    /// Changes that are closer together than this are joined into one window.
+    min_window: Duration,
     /// How old the count can be, if that is known to be less than the time between polls.
-    age: Option<Duration>,
-    /// The last poll, what it read, and when that last differed.
-    last: Option<(Poll, Joules, Stamp<AgentClock>)>,
-    /// Where the next window starts, and the count there.
-    edge: Option<(Poll, Joules)>,
+    max_age: Option<Duration>,
+    last_poll: Option<CounterPoll>,
+    window_start: Option<WindowEdge>,
+    /// The next reading takes over these two fields.
     after_reset: bool,
     missed: u32,
 }
 
-impl Counter {
-    pub fn new(period: Duration, shortest_window: Duration, age: Option<Duration>) -> Self {
-        Self { period, shortest_window, age, last: None, edge: None, after_reset: false, missed: 0 }
+struct CounterPoll {
+    started: Stamp<AgentClock>,
+    count: Joules,
+    /// When the counter was first seen to have this count.
+    changed_at: Stamp<AgentClock>,
+}
+
+/// The moment, between `earliest` and `latest`, at which the counter rose to `count`.
+#[derive(Clone, Copy)]
+struct WindowEdge {
+    earliest: Stamp<AgentClock>,
+    latest: Stamp<AgentClock>,
+    count: Joules,
+}
+
+impl WindowEdge {
+    fn middle(self) -> Stamp<AgentClock> {
+        self.earliest.midpoint(self.latest)
     }
 
-    pub fn take(&mut self, poll: Poll, count: Joules) -> Result<Option<v1::Reading>, Fault> {
-        let Some((before, earlier, changed)) = self.last.replace((poll.clone(), count, poll.end))
-        else {
+    /// Returns how far the true moment can be from the middle, rounded up.
+    fn error_ns(self) -> i64 {
+        nanos(self.latest.since(self.earliest) / 2) + 1
+    }
+}
+
+impl EnergyCounter {
+    pub fn new(period: Duration, min_window: Duration, max_age: Option<Duration>) -> Self {
+        Self {
+            period,
+            min_window,
+            max_age,
+            last_poll: None,
+            window_start: None,
+            after_reset: false,
+            missed: 0,
+        }
+    }
+
+    /// Records one poll. Returns a reading if the poll ends a window.
+    pub fn record(&mut self, poll: PollTime, count: Joules) -> Result<Option<v1::Reading>, Fault> {
+        let current = CounterPoll { started: poll.start, count, changed_at: poll.end };
+        let Some(previous) = self.last_poll.replace(current) else { return Ok(None) };
+        let since_change = poll.end.since(previous.changed_at);
+        if count == previous.count {
+            self.last_poll = Some(CounterPoll { started: poll.start, ..previous });
+            if since_change > MAX_UNCHANGED_TIME {
+                let help = "use another sensor: in a virtual machine, the counter often never changes";
+                return Err(Fault::new("its energy counter does not move", help));
+            }
             return Ok(None);
+        }
+        if count < previous.count {
+            self.window_start = None;
+            self.after_reset = true;
+            return Ok(None);
+        }
+        if previous.started.since(previous.changed_at) >= self.period * STALL_PERIODS {
+            self.missed += since_change.div_duration_f64(self.period).round() as u32;
+            self.window_start = None;
+        }
+        let earliest = match self.max_age {
+            Some(max_age) => previous.started.max(poll.start - max_age),
+            None => previous.started,
         };
-        if count == earlier {
-            self.last = Some((poll.clone(), count, changed));
-            let help =
-                "use another sensor: a virtual machine often has a counter that stands still";
-            let stuck = poll.end.since(changed) > STUCK_LIMIT;
-            return if stuck {
-                Err(Fault::new("its energy counter does not move", help))
-            } else {
-                Ok(None)
-            };
-        }
-        if count < earlier {
-            (self.edge, self.after_reset) = (None, true);
-            return Ok(None);
-        }
-        if before.start.since(changed) >= self.period * STALL_PERIODS {
-            self.missed += poll.end.since(changed).div_duration_f64(self.period).round() as u32;
-            self.edge = None;
-        }
-        let earliest = self.age.map_or(before.start, |age| before.start.max(poll.start - age));
-        let edge = earliest..poll.end;
-        let Some((start, counted)) = self.edge.clone() else {
-            self.edge = Some((edge, count));
-            return Ok(None);
+        Ok(self.end_window(WindowEdge { earliest, latest: poll.end, count }))
+    }
+
+    /// Ends the window and starts the next one, unless the window would be too short.
+    fn end_window(&mut self, end: WindowEdge) -> Option<v1::Reading> {
+        let Some(start) = self.window_start else {
+            self.window_start = Some(end);
+            return None;
         };
-        let [from, to] = [&start, &edge].map(|edge| edge.start.midpoint(edge.end));
-        if to.since(from) < self.shortest_window {
-            return Ok(None);
+        let length = end.middle().since(start.middle());
+        if length < self.min_window {
+            return None;
         }
-        let [first, second] = [&start, &edge].map(|edge| nanos(edge.end.since(edge.start) / 2) + 1);
-        self.edge = Some((edge, count));
-        Ok(Some(v1::Reading {
-            start_ns: from.nanos(),
-            end_ns: to.nanos(),
-            edge_error_ns: first.max(second),
-            length_error_ns: first + second,
-            watts: Some((count.0 - counted.0) / to.since(from).as_secs_f64()),
+        self.window_start = Some(end);
+        Some(v1::Reading {
+            start_ns: start.middle().nanos(),
+            end_ns: end.middle().nanos(),
+            edge_error_ns: start.error_ns().max(end.error_ns()),
+            length_error_ns: start.error_ns() + end.error_ns(),
+            watts: Some((end.count.0 - start.count.0) / length.as_secs_f64()),
             after_reset: std::mem::take(&mut self.after_reset),
             missed: std::mem::take(&mut self.missed),
             ..v1::Reading::default()
-        }))
+        })
     }
 }
 
@@ -177,63 +209,66 @@ impl Counter {
 mod tests {
     use super::*;
 
-    const MILLI: i64 = 1_000_000;
+    const NS_PER_MS: i64 = 1_000_000;
     const PERIOD: Duration = Duration::from_millis(100);
 
-    fn poll(millis: i64) -> Poll {
-        Stamp::from_nanos(millis * MILLI)..Stamp::from_nanos((millis + 1) * MILLI)
+    /// Returns a poll that starts at `millis` and takes 1 ms.
+    fn poll(millis: i64) -> PollTime {
+        Stamp::from_nanos(millis * NS_PER_MS)..Stamp::from_nanos((millis + 1) * NS_PER_MS)
     }
 
     #[test]
     fn a_late_poll_of_a_gauge_leaves_a_gap() {
-        let gauge = Gauge { period: Duration::from_millis(10), age: Duration::ZERO };
+        let gauge = Gauge { period: Duration::from_millis(10), max_age: Duration::ZERO };
         for (at, want) in [(12, (1, 13, 0)), (51, (41, 52, 4))] {
-            let got = gauge.place(v1::Reading::default(), &poll(0), &poll(at));
-            assert_eq!((got.start_ns / MILLI, got.end_ns / MILLI, got.missed), want);
+            let got = gauge.with_window(v1::Reading::default(), &poll(0), &poll(at));
+            assert_eq!((got.start_ns / NS_PER_MS, got.end_ns / NS_PER_MS, got.missed), want);
         }
     }
 
     #[test]
-    fn a_counters_windows_hold_its_steps_and_their_times() {
-        // It counts 30 W, in a step every 100 ms, the first at 33 ms. It is polled every 10 ms.
-        let mut counter = Counter::new(PERIOD, Duration::from_millis(50), None);
-        let count = |millis: i64| Joules(3.0 * ((millis + 67) / 100) as f64);
-        let polls = (0..100).map(|n| counter.take(poll(n * 10), count(n * 10)).unwrap());
+    fn each_window_of_a_counter_has_the_energy_and_the_time_of_one_step() {
+        // The counter shows 30 W: a step of 3 J every 100 ms, from 33 ms on. Polls are 10 ms apart.
+        let mut counter = EnergyCounter::new(PERIOD, Duration::from_millis(50), None);
+        let polls = (0..1000).step_by(10).map(|millis| {
+            let count = Joules(3.0 * ((millis + 67) / 100) as f64);
+            counter.record(poll(millis), count).unwrap()
+        });
         let readings: Vec<_> = polls.flatten().collect();
         assert_eq!(readings.len(), 9);
         for (reading, start) in readings.iter().zip((33..).step_by(100)) {
             assert!((reading.watts.unwrap() - 30.0).abs() < 1e-9, "{reading:?}");
-            assert!((reading.start_ns - start * MILLI).abs() <= reading.edge_error_ns);
-            assert!(reading.edge_error_ns < 6 * MILLI);
+            assert!((reading.start_ns - start * NS_PER_MS).abs() <= reading.edge_error_ns);
+            assert!(reading.edge_error_ns < 6 * NS_PER_MS);
         }
     }
 
     #[test]
     fn a_counter_that_stalls_leaves_a_gap_and_one_that_is_polled_late_does_not() {
-        // It counts 10 W, but for the stall. (polls from 300 ms on, windows in ms with those missed)
+        // The counter shows 10 W, except while it stalls. Each row has the polls after 300 ms as
+        // (ms, joules), and the expected windows as (start in ms, end in ms, missed).
         let cases = [
             (vec![(400, 3.0), (700, 3.0), (800, 4.0), (900, 5.0)], vec![(800, 900, 5)]),
             (vec![(800, 8.0), (900, 9.0)], vec![(300, 800, 0), (800, 900, 0)]),
         ];
         for (polls, want) in cases {
-            let mut counter = Counter::new(PERIOD, Duration::ZERO, Some(Duration::ZERO));
+            let mut counter = EnergyCounter::new(PERIOD, Duration::ZERO, Some(Duration::ZERO));
             let polls = [(200, 2.0), (300, 3.0)].into_iter().chain(polls);
-            let readings = polls.filter_map(|(at, j)| counter.take(poll(at), Joules(j)).unwrap());
-            let got = readings.map(|one| (one.start_ns / MILLI, one.end_ns / MILLI, one.missed));
+            let readings = polls.filter_map(|(at, j)| counter.record(poll(at), Joules(j)).unwrap());
+            let got = readings.map(|one| (one.start_ns / NS_PER_MS, one.end_ns / NS_PER_MS, one.missed));
             assert_eq!(got.collect::<Vec<_>>(), want);
         }
     }
 
     #[test]
-    fn a_counter_that_falls_has_reset_and_one_that_stands_has_failed() {
-        let mut counter = Counter::new(PERIOD, Duration::ZERO, Some(Duration::ZERO));
-        let mut take = |millis, joules| counter.take(poll(millis), Joules(joules));
+    fn a_counter_that_falls_has_reset_and_one_that_never_changes_has_failed() {
+        let mut counter = EnergyCounter::new(PERIOD, Duration::ZERO, Some(Duration::ZERO));
         for (millis, joules) in [(0, 7.0), (100, 8.0), (200, 1.0), (300, 2.0)] {
-            assert_eq!(take(millis, joules), Ok(None));
+            assert_eq!(counter.record(poll(millis), Joules(joules)), Ok(None));
         }
-        let reading = take(400, 4.0).unwrap().unwrap();
+        let reading = counter.record(poll(400), Joules(4.0)).unwrap().unwrap();
         assert!(reading.after_reset && (reading.watts.unwrap() - 20.0).abs() < 1e-9);
-        assert_eq!(take(3000, 4.0), Ok(None));
-        assert!(take(3500, 4.0).unwrap_err().message.contains("does not move"));
+        assert_eq!(counter.record(poll(3000), Joules(4.0)), Ok(None));
+        assert!(counter.record(poll(3500), Joules(4.0)).unwrap_err().message.contains("does not move"));
     }
 }

@@ -1,4 +1,4 @@
-//! The power agent's side of the protocol.
+//! The power agent's gRPC service. It lists the sensors, and streams their readings to controllers.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -13,17 +13,25 @@ use wattrig_proto::{limits, status, v1};
 use wattrig_types::Fault;
 use wattrig_types::text::one_of;
 
-use super::Feed;
+use super::feed::Feed;
 use crate::listener::Call;
 
 /// Readings carry their own times, so they can travel in batches and wake the controller less.
-const BATCH_EVERY: Duration = Duration::from_millis(50);
-/// Short, since the feeds hold the readings of a watcher that falls behind.
-const BATCH_QUEUE: usize = 8;
+const BATCH_INTERVAL: Duration = Duration::from_millis(50);
+/// The queue can be short, because the feeds keep the readings for a controller that falls behind.
+const MAX_QUEUED_BATCHES: usize = 8;
 
 pub(super) struct Service {
+    /// The buffer of readings of each sensor, by the name of the sensor.
     pub feeds: BTreeMap<String, Arc<Feed>>,
+    /// A number that is new at each start of the agent, so that a controller can detect a restart.
     pub instance: u64,
+}
+
+/// A controller's position in one feed.
+struct Cursor {
+    feed: Arc<Feed>,
+    next_sequence: u64,
 }
 
 #[tonic::async_trait]
@@ -34,7 +42,7 @@ impl PowerAgent for Service {
         &self,
         _: Request<v1::ListSensorsRequest>,
     ) -> Result<Response<v1::SensorList>, Status> {
-        let sensors = self.feeds.values().map(|feed| feed.sensor()).collect();
+        let sensors = self.feeds.values().map(|feed| feed.describe()).collect();
         Ok(Response::new(v1::SensorList { sensors }))
     }
 
@@ -42,36 +50,44 @@ impl PowerAgent for Service {
         &self,
         request: Request<v1::WatchRequest>,
     ) -> Result<Response<Self::WatchStream>, Status> {
-        let ((call, request), instance) = (Call::of(request), self.instance);
+        let (call, request) = Call::of(request);
         limits::check_names(request.sensors.iter())?;
-        if !request.from_sequence.is_empty() && request.instance != instance {
+        if !request.from_sequence.is_empty() && request.instance != self.instance {
             let help = "find in its log why it stopped, and run again";
             let fault =
                 Fault::new("the power agent has restarted, and its readings are gone", help);
             return Err(status(Code::FailedPrecondition, fault.coded(Fault::AGENT_LOST)));
         }
-        let mut watched = Vec::new();
+        let mut cursors = Vec::new();
         for name in &request.sensors {
             let Some(feed) = self.feeds.get(name) else {
                 let help = one_of(name, self.feeds.keys().map(String::as_str));
                 let fault = Fault::new(format!("the power agent has no sensor `{name}`"), help);
                 return Err(status(Code::NotFound, fault));
             };
-            let from = request.from_sequence.get(name).copied();
-            watched.push((Arc::clone(feed), from.unwrap_or_else(|| feed.next_sequence())));
+            let resume_at = request.from_sequence.get(name).copied();
+            let next_sequence = resume_at.unwrap_or_else(|| feed.next_sequence());
+            cursors.push(Cursor { feed: Arc::clone(feed), next_sequence });
         }
-        let (batches, stream) = mpsc::channel(BATCH_QUEUE);
-        tokio::spawn(async move {
-            while !batches.is_closed() {
-                for (feed, from) in &mut watched {
-                    let batch = v1::Readings { instance, ..feed.batch_from(*from) };
-                    *from = batch.next_sequence;
-                    // It fails only once the watcher has gone.
-                    let _ = batches.send(Ok(batch)).await;
-                }
-                tokio::time::sleep(BATCH_EVERY).await;
-            }
-        });
-        Ok(call.answer(ReceiverStream::new(stream)))
+        let (sender, receiver) = mpsc::channel(MAX_QUEUED_BATCHES);
+        tokio::spawn(send_batches(cursors, self.instance, sender));
+        Ok(call.answer(ReceiverStream::new(receiver)))
+    }
+}
+
+/// Sends each feed's new readings at a steady interval, until the controller ends the stream.
+async fn send_batches(
+    mut cursors: Vec<Cursor>,
+    instance: u64,
+    sender: mpsc::Sender<Result<v1::Readings, Status>>,
+) {
+    while !sender.is_closed() {
+        for cursor in &mut cursors {
+            let batch = v1::Readings { instance, ..cursor.feed.batch_from(cursor.next_sequence) };
+            cursor.next_sequence = batch.next_sequence;
+            // Sending fails only after the stream has ended, and the outer loop then stops.
+            let _ = sender.send(Ok(batch)).await;
+        }
+        tokio::time::sleep(BATCH_INTERVAL).await;
     }
 }

@@ -1,0 +1,55 @@
+//! The keys that state a sensor's errors in percent, and what is assumed where they are not given.
+//! A gain error is an error in proportion to the value read.
+
+use wattrig_types::Fault;
+
+/// The gain error that is assumed for a sensor whose maker states none that we know.
+const ASSUMED_GAIN_ERROR: f64 = 0.05;
+const DEFAULT_SHUNT_TOLERANCE: f64 = 0.01;
+const MAX_PERCENT: f64 = 50.0;
+
+/// A sensor's worst gain error as a fraction, or `None` if it is not known.
+#[derive(Clone, Copy)]
+pub(super) struct Accuracy(pub Option<f64>);
+
+impl Accuracy {
+    /// Checks the value of the key `accuracy_percent`.
+    pub fn from_percent(percent: Option<f64>) -> Result<Self, Fault> {
+        fraction("accuracy_percent", percent, 0.0).map(Self)
+    }
+
+    pub fn gain_error(self) -> f64 {
+        self.0.unwrap_or(ASSUMED_GAIN_ERROR)
+    }
+
+    /// Returns the assumption behind [`Self::gain_error`], or `None` if the error is known.
+    pub fn assumption(self) -> Option<String> {
+        let percent = ASSUMED_GAIN_ERROR * 100.0;
+        self.0.is_none().then(|| format!("it reads within {percent}% (set `accuracy_percent`)"))
+    }
+}
+
+/// Joins assumptions into one text that can follow the words "assumes that".
+pub(super) fn join_assumptions(each: impl IntoIterator<Item = Option<String>>) -> Option<String> {
+    each.into_iter().flatten().reduce(|all, next| format!("{all}; and that {next}"))
+}
+
+/// Checks the value of the key `shunt_tolerance_percent`, and returns it as a fraction.
+pub(super) fn shunt_tolerance(percent: Option<f64>) -> Result<f64, Fault> {
+    let given = signed_fraction("shunt_tolerance_percent", percent)?;
+    Ok(given.map_or(DEFAULT_SHUNT_TOLERANCE, f64::abs))
+}
+
+/// Checks a percentage that may be negative, and returns it as a fraction.
+pub(super) fn signed_fraction(key: &str, percent: Option<f64>) -> Result<Option<f64>, Fault> {
+    fraction(key, percent, -MAX_PERCENT)
+}
+
+fn fraction(key: &str, percent: Option<f64>, min_percent: f64) -> Result<Option<f64>, Fault> {
+    let Some(percent) = percent else { return Ok(None) };
+    if !(min_percent..=MAX_PERCENT).contains(&percent) {
+        let help = format!("give a percentage from {min_percent} to {MAX_PERCENT}");
+        return Err(Fault::new(format!("`{key}` is {percent}"), help));
+    }
+    Ok(Some(percent / 100.0))
+}

@@ -1,0 +1,201 @@
+//! Finds and reads the files in which a Linux driver shows one rail (supply line) of a chip. The
+//! files of one rail are a channel, such as `curr1_input` with `in1_input`.
+
+use std::ops::RangeInclusive;
+use std::path::{Path, PathBuf};
+
+use wattrig_proto::v1;
+use wattrig_types::text::one_of;
+use wattrig_types::{Fault, Ohms};
+
+use crate::power::config::follow_links;
+use crate::sysfs::{self, entries};
+
+/// The label of the rail that a power meter in a USB cable measures.
+pub(super) const USB_METER_RAIL: &str = "VBUS";
+/// Higher numbers are not rails: an INA3221's `curr4` is a sum, and its `in4` is a shunt's voltage.
+const CHANNEL_NUMBERS: RangeInclusive<u8> = 0..=3;
+const MAX_VOLTAGE_NUMBER: u8 = 15;
+/// The chips whose names start like this give a current and its voltage the same number. On any
+/// other chip, `in1` may be the voltage of any pin.
+const PAIRED_BY_NUMBER: [&str; 4] = ["ina2", "ina3221", "ina7", "sy24655"];
+
+/// Where to search for a rail.
+pub(super) enum SearchPath {
+    /// The folder of one chip, or of the chip's driver.
+    Chip(PathBuf),
+    /// Every chip that the kernel shows in the folder `sys` of `system_root`.
+    AllChips { system_root: PathBuf },
+}
+
+pub(super) struct Channel {
+    pub folder: PathBuf,
+    pub chip_name: String,
+    /// The rail's label, or its number if it has no label.
+    pub name: String,
+    pub is_labelled: bool,
+    value_files: ValueFiles,
+    /// The file with the resistance, in microohms, from which the driver computes the current.
+    shunt_file: Option<PathBuf>,
+}
+
+enum ValueFiles {
+    /// These are preferred: `ina3221` has no power file, and the one of `ina2xx` has coarser steps.
+    VoltageAndCurrent { millivolts: PathBuf, milliamps: PathBuf },
+    Power { microwatts: PathBuf },
+}
+
+impl SearchPath {
+    /// Returns the one channel that has the name `rail`. With no `rail`, there must be only one.
+    pub fn find(&self, rail: Option<&str>) -> Result<Channel, Fault> {
+        let (searched, folders) = match self {
+            Self::Chip(path) => (path.clone(), driver_folders(path)),
+            Self::AllChips { system_root } => {
+                let hwmon = system_root.join("sys/class/hwmon");
+                let mut folders = entries(&hwmon, "");
+                // The driver of older Jetson boards is not listed under `hwmon`.
+                for chip in entries(system_root.join("sys/bus/i2c/drivers/ina3221x"), "") {
+                    folders.extend(driver_folders(&chip));
+                }
+                (hwmon, folders)
+            }
+        };
+        let searched = searched.display();
+        let mut channels: Vec<_> = folders.iter().flat_map(|folder| channels_in(folder)).collect();
+        let names: Vec<String> = channels.iter().map(|channel| channel.name.clone()).collect();
+        channels.retain(|channel| rail.is_none_or(|rail| channel.name == rail));
+        match (channels.len(), rail) {
+            (1, _) => Ok(channels.remove(0)),
+            _ if names.is_empty() => Err(Fault::new(
+                format!("no driver shows a power, or a current with its voltage, at {searched}"),
+                "load the chip's driver and bind it to the chip (docs/sensors.md)",
+            )),
+            (0, Some(rail)) => Err(Fault::new(
+                format!("there is no rail `{rail}` at {searched}"),
+                one_of(rail, names.iter().map(String::as_str)),
+            )),
+            (count, Some(rail)) => {
+                let folders = channels.iter().map(|channel| channel.folder.display().to_string());
+                let help = format!("set `path` to one of {}", Vec::from_iter(folders).join(", "));
+                Err(Fault::new(format!("{count} chips have a rail `{rail}`"), help))
+            }
+            (count, None) => Err(Fault::new(
+                format!("the chip at {searched} has {count} rails"),
+                format!("set `rail` to one of \"{}\"", names.join("\", \"")),
+            )),
+        }
+    }
+}
+
+/// Returns the folders that may hold the chip's channels: its own, those under its `hwmon`, and
+/// those of the `ina3221x` driver, which have a file `rail_name_0`.
+fn driver_folders(chip: &Path) -> Vec<PathBuf> {
+    let mut folders = vec![chip.to_owned()];
+    folders.extend(entries(chip.join("hwmon"), ""));
+    folders.extend(entries(chip, "").into_iter().filter(|path| path.join("rail_name_0").exists()));
+    folders
+}
+
+fn channels_in(folder: &Path) -> Vec<Channel> {
+    let chip_name = sysfs::text(folder.join("name")).unwrap_or_default();
+    CHANNEL_NUMBERS.filter_map(|number| Channel::find(folder, &chip_name, number)).collect()
+}
+
+/// Returns the number of the voltage that is on the same rail as a current, if anything shows it.
+fn voltage_number(folder: &Path, chip_name: &str, current_number: u8) -> Option<u8> {
+    let voltage_numbers: Vec<u8> = (0..=MAX_VOLTAGE_NUMBER)
+        .filter(|number| folder.join(format!("in{number}_input")).exists())
+        .collect();
+    let current_label = sysfs::text(folder.join(format!("curr{current_number}_label")));
+    for &number in &voltage_numbers {
+        if let Some(current_label) = &current_label
+            && let Some(voltage_label) = sysfs::text(folder.join(format!("in{number}_label")))
+            && name_one_rail(&voltage_label, current_label)
+        {
+            return Some(number);
+        }
+    }
+    if PAIRED_BY_NUMBER.iter().any(|prefix| chip_name.starts_with(prefix)) {
+        return Some(current_number);
+    }
+    match voltage_numbers[..] {
+        // On ChargerLAB's POWER-Z meters for USB, `in0` is the supply's voltage.
+        _ if chip_name == "powerz" => Some(0),
+        [only] if current_label.is_none() => Some(only),
+        _ => None,
+    }
+}
+
+/// Returns whether two labels are equal, or are a pair like `VBUS` and `IBUS`.
+fn name_one_rail(voltage_label: &str, current_label: &str) -> bool {
+    let rail = voltage_label.strip_prefix(['v', 'V']);
+    voltage_label == current_label
+        || (rail.is_some() && rail == current_label.strip_prefix(['i', 'I']))
+}
+
+fn existing_file(folder: &Path, name: &str) -> Option<PathBuf> {
+    Some(folder.join(name)).filter(|path| path.exists())
+}
+
+impl Channel {
+    /// Returns the channel that has this number, or `None` if the folder lacks its files.
+    fn find(folder: &Path, chip_name: &str, number: u8) -> Option<Self> {
+        let (value_files, label_file) = if let Some(milliamps) =
+            existing_file(folder, &format!("curr{number}_input"))
+            && let Some(voltage) = voltage_number(folder, chip_name, number)
+            && let Some(millivolts) = existing_file(folder, &format!("in{voltage}_input"))
+        {
+            (ValueFiles::VoltageAndCurrent { millivolts, milliamps }, format!("in{voltage}_label"))
+        } else if let Some(milliamps) = existing_file(folder, &format!("in_current{number}_input"))
+            && let Some(millivolts) = existing_file(folder, &format!("in_voltage{number}_input"))
+        {
+            (ValueFiles::VoltageAndCurrent { millivolts, milliamps }, format!("rail_name_{number}"))
+        } else {
+            let microwatts = existing_file(folder, &format!("power{number}_input"))
+                .or_else(|| existing_file(folder, &format!("power{number}_average")))?;
+            (ValueFiles::Power { microwatts }, format!("power{number}_label"))
+        };
+        let label = sysfs::text(folder.join(label_file));
+        Some(Self {
+            folder: folder.into(),
+            chip_name: chip_name.into(),
+            is_labelled: label.is_some(),
+            name: label.unwrap_or_else(|| number.to_string()),
+            value_files,
+            shunt_file: existing_file(folder, &format!("shunt{number}_resistor"))
+                .or_else(|| existing_file(folder, "shunt_resistor")),
+        })
+    }
+
+    /// Returns an identifier that does not depend on the symbolic link that led to the channel.
+    pub fn id(&self) -> String {
+        let file = match &self.value_files {
+            ValueFiles::VoltageAndCurrent { milliamps, .. } => milliamps,
+            ValueFiles::Power { microwatts } => microwatts,
+        };
+        follow_links(file).display().to_string()
+    }
+
+    /// Returns the resistance that the driver assumes for the shunt, if the driver shows one.
+    pub fn driver_shunt(&self) -> Result<Option<Ohms>, Fault> {
+        let Some(file) = &self.shunt_file else { return Ok(None) };
+        Ok(Some(Ohms(sysfs::number(file)? / 1e6)))
+    }
+
+    /// Returns a reading whose times are not set.
+    pub fn read(&self) -> Result<v1::Reading, Fault> {
+        let mut reading = v1::Reading::default();
+        match &self.value_files {
+            ValueFiles::VoltageAndCurrent { millivolts, milliamps } => {
+                reading.volts = sysfs::number(millivolts)? / 1e3;
+                let amps = sysfs::number(milliamps)? / 1e3;
+                // A USB meter can be plugged in either way round. The sign only shows which way.
+                reading.amps = if self.name == USB_METER_RAIL { amps.abs() } else { amps };
+            }
+            ValueFiles::Power { microwatts } => {
+                reading.watts = Some(sysfs::number(microwatts)? / 1e6);
+            }
+        }
+        Ok(reading)
+    }
+}

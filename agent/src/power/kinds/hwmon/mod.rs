@@ -1,0 +1,209 @@
+//! The sensor kind `hwmon`: a chip that a Linux hardware-monitoring driver reads, such as the
+//! `ina2xx` driver, or the `ina3221` driver of an NVIDIA Jetson board.
+//!
+//! A chip measures one or more rails (supply lines). It finds each current from the voltage across
+//! a shunt, which is a small resistor in the rail.
+
+mod channel;
+
+use std::convert::Infallible;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use channel::{Channel, SearchPath, USB_METER_RAIL};
+use serde::Deserialize;
+use wattrig_proto::{Clock, v1};
+use wattrig_types::number::Whole;
+use wattrig_types::{AgentClock, Fault, GainLimit, Ohms, Scope, SensorSpec, nanos};
+
+use super::ina219::{ADC_SAMPLE_TIME, MAX_OFFSET_VOLTS};
+use crate::power::accuracy::{Accuracy, join_assumptions, shunt_tolerance};
+use crate::power::config::{OpenContext, above_zero, keys_of};
+use crate::power::feed::Feed;
+use crate::power::i2c::{self, ChipCount};
+use crate::power::polled::Gauge;
+use crate::power::sensor::{HardwareId, OpenResult, Sensor, SensorKind};
+use crate::sysfs;
+
+pub(super) const KIND: SensorKind =
+    SensorKind { name: "hwmon", configs: &[keys_of::<Config>], open };
+
+const MIN_PERIOD: Duration = Duration::from_millis(10);
+const MAX_PERIOD: Duration = Duration::from_millis(100);
+/// How old a value can be if the driver has no `update_interval` file. The INA219 has no such
+/// file, and its driver sets it up to convert within this time.
+const DEFAULT_MAX_AGE: Duration = Duration::from_millis(2);
+/// The driver's files hold whole milliamperes and millivolts.
+const FILE_RESOLUTION: f64 = 1e-3;
+/// A current above this fraction of the chip's range may have been cut off.
+const CLIPPING_FRACTION: f64 = 0.999;
+/// The labels of the rails that feed a whole Jetson board.
+const WHOLE_BOARD_RAILS: [&str; 3] = ["VDD_IN", "POM_5V_IN", "VIN"];
+
+/// Chips whose datasheets we know. Each is at least as accurate as the INA219.
+struct ChipFamily {
+    names: &'static [&'static str],
+    max_shunt_volts: f64,
+    /// The resolution of the rail's voltage.
+    bus_step_volts: f64,
+}
+
+const KNOWN_CHIPS: [ChipFamily; 3] = [
+    ChipFamily { names: &["ina219", "ina220"], max_shunt_volts: 0.32, bus_step_volts: 0.004 },
+    ChipFamily {
+        names: &["ina226", "ina230", "ina231"],
+        max_shunt_volts: 0.0819,
+        bus_step_volts: 0.00125,
+    },
+    ChipFamily { names: &["ina3221", "ina3221x"], max_shunt_volts: 0.1638, bus_step_volts: 0.008 },
+];
+
+#[derive(Deserialize)]
+struct Config {
+    /// The chip's I2C bus, such as `/dev/i2c-1`, and its address there.
+    bus: Option<PathBuf>,
+    address: Option<Whole<u16>>,
+    /// The chip's folder under `/sys`, as an alternative to `bus`.
+    path: Option<PathBuf>,
+    /// The label or the number of the rail.
+    rail: Option<String>,
+    shunt: Option<Ohms>,
+    shunt_tolerance_percent: Option<f64>,
+    accuracy_percent: Option<f64>,
+}
+
+fn open(context: &mut OpenContext) -> OpenResult {
+    let config: Config = context.config()?;
+    let accuracy = Accuracy::from_percent(config.accuracy_percent)?;
+    let (search_path, chip) = match (config.path, config.bus, config.address) {
+        (Some(path), None, None) => {
+            let path = context.resolve(path);
+            (SearchPath::Chip(path.clone()), HardwareId::at(&path))
+        }
+        (None, Some(bus), address) => {
+            let bus = context.resolve(bus);
+            let address = address.map_or(i2c::DEFAULT_ADDRESS, Whole::get);
+            ChipCount::add_chip(context, &bus);
+            let folder = i2c::sysfs_folder(context.system_root, &bus, address);
+            (SearchPath::Chip(folder), HardwareId::at(&bus).with_address(address))
+        }
+        (None, None, None) if config.rail.is_some() => {
+            let system_root = context.system_root.to_owned();
+            (SearchPath::AllChips { system_root }, HardwareId::at(context.system_root))
+        }
+        _ => {
+            let help = "give `bus` and `address`, or `path`, or a `rail` that has a label";
+            return Err(Fault::new("its keys do not name one chip", help));
+        }
+    };
+    Ok(Box::new(Hwmon {
+        search_path,
+        hardware_id: chip.with_channel(config.rail.clone()),
+        rail: config.rail,
+        shunt: config.shunt.map(|shunt| above_zero("shunt", shunt.0).map(Ohms)).transpose()?,
+        shunt_tolerance: shunt_tolerance(config.shunt_tolerance_percent)?,
+        accuracy,
+    }))
+}
+
+struct Hwmon {
+    search_path: SearchPath,
+    hardware_id: HardwareId,
+    rail: Option<String>,
+    shunt: Option<Ohms>,
+    shunt_tolerance: f64,
+    accuracy: Accuracy,
+}
+
+impl Sensor for Hwmon {
+    fn spec(&self) -> SensorSpec {
+        let period_ns = nanos(MIN_PERIOD);
+        SensorSpec { description: "hwmon".into(), period_ns, ..SensorSpec::default() }
+    }
+
+    fn run(&mut self, clock: Clock<AgentClock>, feed: &Feed) -> Result<Infallible, Fault> {
+        // Each call searches again, because a chip that is plugged in again gets another folder.
+        let channel = self.search_path.find(self.rail.as_deref())?;
+        let shunt = self.real_shunt(&channel)?;
+        let _claim = feed.claim(channel.id())?;
+        let interval_ms = sysfs::number(&channel.folder.join("update_interval"));
+        let max_age = interval_ms.map_or(DEFAULT_MAX_AGE, |ms| Duration::from_millis(ms as u64));
+        let gauge = Gauge { period: max_age.clamp(MIN_PERIOD, MAX_PERIOD), max_age };
+        let spec = self.channel_spec(&channel, shunt, gauge);
+        let full_scale_a = spec.full_scale_a;
+        feed.set_spec(spec);
+        gauge.run(clock, feed, || {
+            // Any program may change the driver's shunt, so it is read again with each value.
+            let scale = match (shunt, channel.driver_shunt()?) {
+                (Some(Ohms(real)), Some(Ohms(in_driver))) => in_driver / real,
+                _ => 1.0,
+            };
+            let value = channel.read()?;
+            let amps = value.amps * scale;
+            let watts = value.watts.map(|watts| watts * scale);
+            let clipped = full_scale_a > 0.0 && amps.abs() >= full_scale_a * CLIPPING_FRACTION;
+            Ok(v1::Reading { amps, watts, clipped, ..value })
+        })
+    }
+
+    fn hardware_id(&self) -> Option<HardwareId> {
+        Some(self.hardware_id.clone())
+    }
+
+    /// A named rail with no `shunt` key is built into the host's board, so it feeds no one device.
+    fn default_scope(&self) -> Scope {
+        let is_board_rail = self.rail.as_deref().is_some_and(|rail| rail != USB_METER_RAIL);
+        if is_board_rail && self.shunt.is_none() { Scope::Host } else { Scope::Device }
+    }
+}
+
+impl Hwmon {
+    /// Returns the true resistance of the shunt, or `None` if the driver uses no shunt.
+    ///
+    /// The maker of a board gives the kernel the shunt of each labelled rail. For any other chip
+    /// the driver guesses 10 mΩ, which makes the usual 0.1 Ω breakout board read ten times too high.
+    fn real_shunt(&self, channel: &Channel) -> Result<Option<Ohms>, Fault> {
+        let folder = channel.folder.display();
+        match (self.shunt, channel.driver_shunt()?) {
+            (None, Some(in_driver)) if !channel.is_labelled => Err(Fault::new(
+                format!("the driver at {folder} takes the shunt to be {in_driver}, which is a guess"),
+                "give the real one as `shunt`, such as \"0.1 ohm\" for a resistor marked R100",
+            )),
+            (Some(_), None) => Err(Fault::new(
+                format!("the driver at {folder} does not say what shunt it assumes"),
+                "leave `shunt` out",
+            )),
+            (configured, in_driver) => Ok(configured.or(in_driver)),
+        }
+    }
+
+    fn channel_spec(&self, channel: &Channel, shunt: Option<Ohms>, gauge: Gauge) -> SensorSpec {
+        let family = KNOWN_CHIPS.iter().find(|family| family.names.contains(&&*channel.chip_name));
+        let mut spec = SensorSpec::default();
+        let mut accuracy = self.accuracy;
+        if let (Some(family), Some(Ohms(ohms))) = (family, shunt) {
+            spec.offset_error_a = MAX_OFFSET_VOLTS / ohms + FILE_RESOLUTION;
+            spec.offset_error_v = family.bus_step_volts / 2.0 + FILE_RESOLUTION;
+            spec.full_scale_a = family.max_shunt_volts / ohms;
+            if accuracy.0.is_none() {
+                spec.gain_limits = GainLimit::of_ina219(self.shunt_tolerance);
+                accuracy = Accuracy(Some(GainLimit::worst(&spec.gain_limits)));
+            }
+        }
+        let label = channel.is_labelled.then_some(channel.name.as_str());
+        let rail_text = label.map(|label| format!(", rail {label}")).unwrap_or_default();
+        let shunt_text = shunt.map(|shunt| format!(", {shunt}")).unwrap_or_default();
+        SensorSpec {
+            description: format!("hwmon {}{rail_text}{shunt_text}", channel.chip_name),
+            period_ns: nanos(gauge.period),
+            gain_error: accuracy.gain_error(),
+            // The files do not say for how long the chip measures. It takes one conversion or more.
+            in_view: Some(ADC_SAMPLE_TIME.div_duration_f64(gauge.period)),
+            assumed: join_assumptions([accuracy.assumption(), Some(Gauge::ASSUMPTION.into())]),
+            part: label
+                .filter(|label| !WHOLE_BOARD_RAILS.contains(label) && *label != USB_METER_RAIL)
+                .map(|label| format!("the rail {label}")),
+            ..spec
+        }
+    }
+}

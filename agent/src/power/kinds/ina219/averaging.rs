@@ -1,0 +1,62 @@
+//! The key `averaging`: how many samples of its analog-to-digital converter (ADC) an INA219
+//! averages into one result.
+
+use std::fmt;
+use std::time::Duration;
+
+use serde::Deserialize;
+
+/// The typical time of one ADC sample. The datasheet's times for averages are rounded multiples.
+pub const ADC_SAMPLE_TIME: Duration = Duration::from_micros(532);
+
+/// A spot check is one ADC sample of the current, and then one of the voltage.
+pub(super) const SPOT_CHECK_TIME: Duration = ADC_SAMPLE_TIME.saturating_mul(2);
+
+/// It is written as in `8x/1x`: the count for the current, and then the count for the voltage. The
+/// second count is always taken as 1, because an averaged voltage would hide the dips of the supply.
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
+#[serde(try_from = "String")]
+pub struct Averaging {
+    /// The base-2 logarithm of the count for the current.
+    pub(super) log2_samples: u16,
+}
+
+impl Averaging {
+    /// `128x/1x`, the most that the chip can average.
+    pub(super) const MAX: Self = Self { log2_samples: 7 };
+
+    /// Returns the settings from which the agent chooses by itself: `8x/1x` to `128x/1x`.
+    pub(super) fn default_choices() -> impl Iterator<Item = Self> {
+        (3..=Self::MAX.log2_samples).map(|log2_samples| Self { log2_samples })
+    }
+
+    /// Returns the typical time for which the chip averages the current through its shunt resistor.
+    pub fn shunt_time(self) -> Duration {
+        ADC_SAMPLE_TIME * (1 << self.log2_samples)
+    }
+}
+
+impl TryFrom<String> for Averaging {
+    type Error = String;
+    fn try_from(text: String) -> Result<Self, String> {
+        if let Some((current, voltage)) = text.split_once('/')
+            && let Some(log2_samples) = parse_log2(current)
+            && parse_log2(voltage).is_some()
+        {
+            return Ok(Self { log2_samples });
+        }
+        Err(format!("`{text}` is not two counts of 1, 2, 4 … 128, shunt then bus, such as \"8x/1x\""))
+    }
+}
+
+/// Parses a count such as `8x`, and returns its base-2 logarithm if that is a whole number.
+fn parse_log2(count: &str) -> Option<u16> {
+    let count: u8 = count.trim().trim_end_matches(['x', 'X', '×']).parse().ok()?;
+    count.is_power_of_two().then(|| count.ilog2() as u16)
+}
+
+impl fmt::Display for Averaging {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}x/1x", 1 << self.log2_samples)
+    }
+}

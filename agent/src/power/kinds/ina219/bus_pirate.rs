@@ -1,0 +1,211 @@
+//! The sensor kind `buspirate`: an INA219 chip behind a Bus Pirate, which is an adapter from a USB
+//! serial port to an I2C bus. The agent uses the adapter's binary protocol, which is named BBIO1.
+
+use std::io;
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex, MutexGuard};
+use std::time::Duration;
+
+use serde::Deserialize;
+use serialport::{ClearBuffer, SerialPort};
+use wattrig_types::number::Whole;
+use wattrig_types::{Fault, Ohms};
+
+use super::driver::CONFIG_REGISTER;
+use super::interface::Registers;
+use super::sensor::{ChipConfig, Connection, checked_address, open_chip};
+use crate::power::config::{OpenContext, keys_of};
+use crate::power::i2c::ChipCount;
+use crate::power::sensor::{HardwareId, OpenResult, SensorKind};
+use crate::power::serial_port;
+
+pub const KIND: SensorKind =
+    SensorKind { name: "buspirate", configs: &[keys_of::<Config>, keys_of::<ChipConfig>], open };
+
+const BAUD: u32 = 115_200;
+/// The adapter needs this command 20 times if it is in its text mode, and once in a binary mode.
+const ENTER_BINARY_MODE: u8 = 0x00;
+const MAX_BINARY_MODE_ATTEMPTS: u32 = 30;
+const ENTER_I2C_MODE: u8 = 0x02;
+/// Turns on the bus's pull-up resistors, and the adapter's power output, which may feed the chip.
+const ENABLE_POWER_AND_PULL_UPS: u8 = 0x4c;
+const SET_SPEED_100_KHZ: u8 = 0x62;
+const WRITE_THEN_READ: u8 = 0x08;
+/// The adapter's two answers to a command.
+const SUCCESS: u8 = 0x01;
+const NOT_ACKNOWLEDGED: u8 = 0x00;
+/// This time is longer than the 16 ms by which the adapter's USB chip, from FTDI, delays bytes.
+const GREETING_TIMEOUT: Duration = Duration::from_millis(30);
+const ANSWER_TIMEOUT: Duration = Duration::from_secs(1);
+/// How long a chip gets to start after the adapter has powered it.
+const POWER_UP_TIME: Duration = Duration::from_millis(30);
+/// A read of the greeting stops here, because another kind of device may never stop sending.
+const MAX_GREETING_BYTES: u64 = 256;
+/// What the chip's configuration register holds after a reset.
+const CONFIG_AFTER_RESET: u16 = 0x399f;
+
+#[derive(Deserialize)]
+struct Config {
+    port: PathBuf,
+    address: Option<Whole<u16>>,
+}
+
+fn open(context: &mut OpenContext) -> OpenResult {
+    let config: Config = context.config()?;
+    let port_path = context.resolve(config.port);
+    let connection = BusPirateConnection {
+        address: checked_address(config.address)?,
+        adapter: context.shared(&port_path),
+        chip_count: ChipCount::add_chip(context, &port_path),
+        port_path,
+    };
+    open_chip(context, connection)
+}
+
+struct BusPirateConnection {
+    port_path: PathBuf,
+    address: u16,
+    adapter: Arc<Adapter>,
+    chip_count: Arc<ChipCount>,
+}
+
+impl Connection for BusPirateConnection {
+    type Chip = Chip;
+
+    fn connect(&self, _shunt: Ohms) -> Result<Chip, Fault> {
+        let mut shared_port = self.adapter.lock_port();
+        if shared_port.is_none() {
+            let mut port = serial_port::open(&self.port_path, BAUD, GREETING_TIMEOUT)?;
+            enter_i2c_mode(port.as_mut()).map_err(|error| {
+                let message = format!("no Bus Pirate answers at {}", self.port_path.display());
+                let help = "check `port`, and plug it in again; a Bus Pirate 5 or later needs its \
+                            legacy binary mode";
+                Fault::caused(message, &error, help)
+            })?;
+            *shared_port = Some(port);
+        }
+        Ok(Chip { adapter: Arc::clone(&self.adapter), address: self.address as u8, selected: None })
+    }
+
+    fn chips_on_bus(&self) -> u32 {
+        self.chip_count.get()
+    }
+
+    fn hardware_id(&self) -> Option<HardwareId> {
+        Some(HardwareId::at(&self.port_path).with_address(self.address))
+    }
+}
+
+/// One Bus Pirate, which all the chips on its bus share.
+#[derive(Default)]
+struct Adapter {
+    /// `None` while the port is closed. It is closed after any error of the port or the protocol,
+    /// because the two ends may then disagree on where a command starts.
+    port: Mutex<Option<Box<dyn SerialPort>>>,
+}
+
+impl Adapter {
+    fn lock_port(&self) -> MutexGuard<'_, Option<Box<dyn SerialPort>>> {
+        self.port.lock().expect("no thread panics while it holds the lock")
+    }
+
+    /// Makes one I2C transaction: sends `written`, which starts with the address, and fills `read`.
+    fn transfer(&self, written: &[u8], read: &mut [u8]) -> io::Result<()> {
+        let mut shared_port = self.lock_port();
+        // An early return drops the port, and so closes it.
+        let mut port = shared_port.take().ok_or(io::ErrorKind::NotConnected)?;
+        // Each length has two bytes, with the high byte first.
+        let lengths = [0, written.len() as u8, 0, read.len() as u8];
+        port.write_all(&[&[WRITE_THEN_READ], &lengths[..], written].concat())?;
+        let mut status = [0];
+        port.read_exact(&mut status)?;
+        let outcome = match status {
+            [SUCCESS] => Ok(port.read_exact(read)?),
+            [NOT_ACKNOWLEDGED] => Err(io::Error::other("no chip acknowledges its address")),
+            [other] => return Err(io::Error::other(format!("the Bus Pirate sent {other:#04x}"))),
+        };
+        *shared_port = Some(port);
+        outcome
+    }
+}
+
+fn enter_i2c_mode(port: &mut dyn SerialPort) -> io::Result<()> {
+    enter_binary_mode(port)?;
+    port.clear(ClearBuffer::Input)?;
+    port.set_timeout(ANSWER_TIMEOUT)?;
+    send_command(port, ENTER_I2C_MODE, b"I2C1")?;
+    send_command(port, ENABLE_POWER_AND_PULL_UPS, &[SUCCESS])?;
+    send_command(port, SET_SPEED_100_KHZ, &[SUCCESS])?;
+    std::thread::sleep(POWER_UP_TIME);
+    Ok(())
+}
+
+fn enter_binary_mode(port: &mut dyn SerialPort) -> io::Result<()> {
+    let mut received = Vec::new();
+    for _ in 0..MAX_BINARY_MODE_ATTEMPTS {
+        if port.write_all(&[ENTER_BINARY_MODE]).is_ok() {
+            // The read normally ends with a timeout, so no second greeting is left in the port.
+            let mut greeting = io::Read::take(&mut *port, MAX_GREETING_BYTES);
+            let _ = io::Read::read_to_end(&mut greeting, &mut received);
+        }
+        if received.ends_with(b"BBIO1") {
+            return Ok(());
+        }
+    }
+    Err(io::Error::other("it does not greet with BBIO1"))
+}
+
+fn send_command(port: &mut dyn SerialPort, command: u8, expected_answer: &[u8]) -> io::Result<()> {
+    let mut answer = vec![0; expected_answer.len()];
+    port.write_all(&[command])?;
+    port.read_exact(&mut answer)?;
+    if answer != expected_answer {
+        return Err(io::Error::other(format!("it answers {command:#04x} with {answer:02x?}")));
+    }
+    Ok(())
+}
+
+/// One INA219 on the adapter's bus. On I2C, the first byte of a transaction is the chip's address,
+/// followed by one bit: 0 to write, or 1 to read.
+struct Chip {
+    adapter: Arc<Adapter>,
+    address: u8,
+    /// The register that the chip will send next, if that is known.
+    selected: Option<u8>,
+}
+
+impl Chip {
+    /// The adapter cannot write and then read a chip in one transaction (it sends no repeated
+    /// start), so selecting a register takes a transaction of its own.
+    fn select(&self, register: u8) -> io::Result<()> {
+        self.adapter.transfer(&[self.address << 1, register], &mut [])
+    }
+
+    fn read_selected(&self) -> io::Result<u16> {
+        let mut bytes = [0; 2];
+        self.adapter.transfer(&[self.address << 1 | 1], &mut bytes)?;
+        Ok(u16::from_be_bytes(bytes))
+    }
+}
+
+impl Registers for Chip {
+    fn read(&mut self, register: u8) -> io::Result<u16> {
+        if self.selected.take() != Some(register) {
+            self.select(register)?;
+        }
+        let mut value = self.read_selected()?;
+        // A reset selects the configuration register, so this value may come from that register.
+        if value == CONFIG_AFTER_RESET && register != CONFIG_REGISTER {
+            self.select(register)?;
+            value = self.read_selected()?;
+        }
+        self.selected = Some(register);
+        Ok(value)
+    }
+
+    fn write(&mut self, register: u8, value: u16) -> io::Result<()> {
+        self.selected = None;
+        let [high, low] = value.to_be_bytes();
+        self.adapter.transfer(&[self.address << 1, register, high, low], &mut [])
+    }
+}

@@ -1,0 +1,372 @@
+//! The driver of the INA219 chip. It reads the chip, and finds limits for when each reading was made.
+//!
+//! The chip averages the current over a series of windows. It then makes a spot check: one short
+//! conversion of the current and one of the voltage. A write of the configuration starts a
+//! conversion, and the chip sets its ready flag at the end. So the times of the write and of the
+//! polls of that flag are limits for the start and the end.
+
+use std::io;
+use std::time::Duration;
+
+use fastrand::Rng;
+use wattrig_proto::v1;
+use wattrig_types::{AgentClock, Stamp, nanos};
+
+use super::averaging::{ADC_SAMPLE_TIME, SPOT_CHECK_TIME};
+use super::error::ChipError;
+use super::interface::{Registers, TimeBounds, Timer};
+use super::oscillator::Oscillator;
+use super::setup::{
+    BUS_VOLTS_PER_COUNT, MAX_SHUNT_COUNT, SHUNT_VOLTS_PER_COUNT, SPOT_CHECK_CONFIG, Setup,
+};
+
+pub(super) const CONFIG_REGISTER: u8 = 0;
+/// It has the voltage across the shunt resistor, which gives the current.
+const SHUNT_REGISTER: u8 = 1;
+/// It has the voltage of the supply, above three bits of flags.
+const BUS_REGISTER: u8 = 2;
+const BUS_VOLTAGE_SHIFT: u16 = 3;
+const POWER_REGISTER: u8 = 3;
+const CALIBRATION_REGISTER: u8 = 5;
+
+/// The datasheet's CNVR flag. A read of the power register or a new configuration clears it.
+pub(super) const READY_FLAG: u16 = 0b10;
+/// The count for 32 V, the highest voltage. An I2C data line that is stuck high gives more.
+const MAX_BUS_COUNT: u16 = 8000;
+/// The driver computes the power itself. It writes this value to the calibration register only to
+/// detect a reset of the chip, which clears the register.
+const RESET_MARKER: u16 = 4096;
+/// The longest time that an idle chip takes to start a conversion.
+const MAX_WAKE_TIME: Duration = Duration::from_micros(40);
+
+const MAX_POLL_INTERVAL: Duration = Duration::from_micros(250);
+/// The chip has stalled if a conversion is overdue by this long.
+const MAX_OVERDUE_TIME: Duration = Duration::from_secs(1);
+/// The host is too slow if it reads every window too late until both of these limits are reached.
+const MAX_LATE_TIME: Duration = Duration::from_secs(1);
+const MAX_LATE_WINDOWS: u32 = 8;
+const MAX_RESETS_IN_A_ROW: u32 = 3;
+const MAX_FAILED_TRANSFERS_IN_A_ROW: u32 = 5;
+const RETRY_DELAY: Duration = Duration::from_millis(1);
+/// The driver regularly checks for a reset, and for a configuration that another program has set.
+const RESULTS_PER_RESET_CHECK: u64 = 64;
+/// How many register reads are timed to find the speed of the bus.
+const TIMED_READS: usize = 9;
+
+pub struct Ina219<R, T> {
+    pub(super) registers: R,
+    timer: T,
+    setup: Setup,
+    oscillator: Oscillator,
+    random: Rng,
+    /// The value that was last written to the configuration register.
+    config: u16,
+    windows_until_spot_check: u32,
+    /// `None` unless the chip is converting continuously.
+    series: Option<Series>,
+    /// The supply's voltage at the last spot check.
+    volts: f64,
+    /// How long the last poll of the ready flag took.
+    poll_time: Duration,
+    result_count: u64,
+    last_reading_end: Stamp<AgentClock>,
+    /// When a continuous window was last read in time, and how many were read too late since then.
+    last_in_time: Stamp<AgentClock>,
+    late_windows: u32,
+}
+
+/// Windows that the chip converts one after another, after a single write of its configuration.
+struct Series {
+    started: TimeBounds,
+    windows_read: u32,
+    /// When the window that is being converted will end.
+    expected_end: TimeBounds,
+}
+
+/// What the polls of the ready flag saw.
+struct PollResult {
+    /// The value of the bus register in which the flag was set.
+    bus: u16,
+    /// The start of the last poll that found the flag clear. `None` if the first poll found it set.
+    seen_clear: Option<Stamp<AgentClock>>,
+    /// The end of the poll that found the flag set.
+    seen_set: Stamp<AgentClock>,
+}
+
+enum ConversionOutcome {
+    Reading(v1::Reading),
+    /// The result was read so late that the next conversion may have replaced it.
+    ReadTooLate,
+    ChipReset,
+}
+
+impl<R: Registers, T: Timer> Ina219<R, T> {
+    /// Configures the chip. `random` chooses the pauses, and the number of windows in each series.
+    pub fn start(registers: R, timer: T, setup: Setup, random: Rng) -> Result<Self, ChipError> {
+        let now = timer.now();
+        let mut chip = Self {
+            registers,
+            timer,
+            setup,
+            oscillator: Oscillator::default(),
+            random,
+            config: 0,
+            windows_until_spot_check: 0,
+            series: None,
+            volts: 0.0,
+            poll_time: Duration::ZERO,
+            result_count: 0,
+            last_reading_end: now,
+            last_in_time: now,
+            late_windows: 0,
+        };
+        chip.registers.write(CALIBRATION_REGISTER, RESET_MARKER)?;
+        chip.configure(SPOT_CHECK_CONFIG)?;
+        match chip.registers.read(CONFIG_REGISTER)? {
+            read if read == chip.config => Ok(chip),
+            read => Err(ChipError::WrongChip { written: chip.config, read }),
+        }
+    }
+
+    /// Waits for the next result whose time is certain. The reading's sequence number is left at 0.
+    ///
+    /// A failed transfer, a reset or a late read leaves a gap, which the next reading reports. The
+    /// analysis can allow for a gap, but it cannot allow for a reading with the wrong time.
+    pub fn next_reading(&mut self) -> Result<v1::Reading, ChipError> {
+        let mut resets = 0;
+        let mut failed_transfers = 0;
+        let mut has_gap = false;
+        loop {
+            match self.convert() {
+                Ok(ConversionOutcome::Reading(reading)) => {
+                    let missed = if has_gap { self.results_missed_before(&reading) } else { 0 };
+                    self.last_reading_end = Stamp::from_nanos(reading.end_ns);
+                    return Ok(v1::Reading { missed, after_reset: resets > 0, ..reading });
+                }
+                Ok(ConversionOutcome::ReadTooLate) => self.record_late_window()?,
+                Ok(ConversionOutcome::ChipReset) => {
+                    resets += 1;
+                    if resets == MAX_RESETS_IN_A_ROW {
+                        return Err(ChipError::KeepsResetting);
+                    }
+                }
+                Err(error @ (ChipError::Transfer(_) | ChipError::ImpossibleVoltage { .. })) => {
+                    failed_transfers += 1;
+                    if failed_transfers == MAX_FAILED_TRANSFERS_IN_A_ROW {
+                        return Err(error);
+                    }
+                    self.timer.sleep(RETRY_DELAY);
+                }
+                Err(error) => return Err(error),
+            }
+            // A spot check comes next, because it configures the chip whatever state the chip is in.
+            has_gap = true;
+            self.windows_until_spot_check = 0;
+        }
+    }
+
+    fn convert(&mut self) -> Result<ConversionOutcome, ChipError> {
+        if self.windows_until_spot_check == 0 {
+            self.series = None;
+            self.windows_until_spot_check = self.setup.schedule.random_series_length(&mut self.random);
+            return self.spot_check();
+        }
+        self.windows_until_spot_check -= 1;
+        if self.setup.schedule.is_continuous() {
+            self.continuous_window()
+        } else {
+            self.triggered_window()
+        }
+    }
+
+    fn spot_check(&mut self) -> Result<ConversionOutcome, ChipError> {
+        let started = self.trigger(SPOT_CHECK_CONFIG)?;
+        let expected_end = self.oscillator.predict_end(&started, SPOT_CHECK_TIME);
+        let ready = self.poll_until_ready(&expected_end, ADC_SAMPLE_TIME)?;
+        self.volts = f64::from(ready.bus >> BUS_VOLTAGE_SHIFT) * BUS_VOLTS_PER_COUNT;
+        let reading = self.triggered_reading(&started, ADC_SAMPLE_TIME)?;
+        // The protocol's name for a spot check is `probe`.
+        self.unless_reset(v1::Reading { probe: true, ..reading })
+    }
+
+    fn triggered_window(&mut self) -> Result<ConversionOutcome, ChipError> {
+        let length = self.setup.schedule.averaging.shunt_time();
+        let started = self.trigger(self.setup.window_config())?;
+        self.poll_until_ready(&self.oscillator.predict_end(&started, length), length)?;
+        let reading = self.triggered_reading(&started, length)?;
+        self.unless_reset(reading)
+    }
+
+    fn continuous_window(&mut self) -> Result<ConversionOutcome, ChipError> {
+        let length = self.setup.schedule.averaging.shunt_time();
+        let series = match self.series.take() {
+            Some(series) => series,
+            None => self.start_series(length)?,
+        };
+        let ready = self.poll_until_ready(&series.expected_end, length)?;
+        let shunt = self.registers.read(SHUNT_REGISTER)?;
+        let power = self.registers.read(POWER_REGISTER)?;
+        let flag_cleared_at = self.timer.now();
+
+        let expected = &series.expected_end;
+        let earliest_end = ready.seen_clear.map_or(expected.start, |time| time.max(expected.start));
+        let ended = earliest_end..ready.seen_set.min(expected.end);
+        let contradicts_prediction = ended.start > ended.end;
+        // The power register stays at 0 after a reset, so most results need no check for one.
+        if (power == 0 || contradicts_prediction || self.is_check_due()) && self.has_reset()? {
+            return Ok(ConversionOutcome::ChipReset);
+        }
+        if contradicts_prediction {
+            self.oscillator = Oscillator::default();
+            return Ok(ConversionOutcome::ReadTooLate);
+        }
+        if flag_cleared_at >= ended.start + self.oscillator.shortest(length) {
+            return Ok(ConversionOutcome::ReadTooLate);
+        }
+
+        let windows_read = series.windows_read + 1;
+        match ready.seen_clear {
+            Some(seen_clear) => {
+                let observed_end = seen_clear..ready.seen_set;
+                self.oscillator.record_end(&series.started, &observed_end, length * windows_read);
+            }
+            None => self.oscillator.record_unobserved_end(),
+        }
+        let expected_end = self.oscillator.predict_end(&ended, length);
+        self.series = Some(Series { windows_read, expected_end, ..series });
+        self.last_in_time = flag_cleared_at;
+        self.late_windows = 0;
+        let estimated_length = self.oscillator.estimate(length);
+        let started = ended.start - estimated_length..ended.end - estimated_length;
+        let poll_gap_ns = ready.seen_clear.map(|time| nanos(ready.seen_set.since(time)));
+        let reading = v1::Reading { poll_gap_ns, ..self.reading(shunt, &started, length) };
+        Ok(ConversionOutcome::Reading(reading))
+    }
+
+    fn start_series(&mut self, length: Duration) -> io::Result<Series> {
+        self.oscillator.start_series();
+        let started = self.configure(self.setup.window_config())?;
+        let expected_end = self.oscillator.predict_end(&started, length);
+        Ok(Series { started, windows_read: 0, expected_end })
+    }
+
+    /// Starts one conversion after a random pause, and returns when it started.
+    fn trigger(&mut self, config: u16) -> io::Result<TimeBounds> {
+        self.timer.sleep(self.setup.schedule.random_pause(&mut self.random));
+        self.configure(config)
+    }
+
+    /// Writes the configuration, which clears the flag. Returns when the new conversion started.
+    fn configure(&mut self, config: u16) -> io::Result<TimeBounds> {
+        let before = self.timer.now();
+        self.config = config;
+        self.registers.write(CONFIG_REGISTER, config)?;
+        Ok(before..self.timer.now() + MAX_WAKE_TIME)
+    }
+
+    /// Polls the ready flag until the chip sets it. `length` is the typical time of the window.
+    fn poll_until_ready(&mut self, expected_end: &TimeBounds, length: Duration) -> Result<PollResult, ChipError> {
+        let interval = MAX_POLL_INTERVAL.min(length / 4);
+        // Polling starts early enough to see the flag clear. That limits the end of the conversion
+        // more tightly than the prediction does.
+        self.timer.sleep((expected_end.start - interval - self.poll_time).since(self.timer.now()));
+        let mut seen_clear = None;
+        loop {
+            let asked = self.timer.now();
+            let bus = self.registers.read(BUS_REGISTER)?;
+            let answered = self.timer.now();
+            self.poll_time = answered.since(asked);
+            if bus >> BUS_VOLTAGE_SHIFT > MAX_BUS_COUNT {
+                return Err(ChipError::ImpossibleVoltage { bus });
+            }
+            if bus & READY_FLAG != 0 {
+                return Ok(PollResult { bus, seen_clear, seen_set: answered });
+            }
+            if asked > expected_end.end + MAX_OVERDUE_TIME {
+                return Err(ChipError::Stalled);
+            }
+            seen_clear = Some(asked);
+            self.timer.sleep(interval);
+        }
+    }
+
+    /// Reads the result of a triggered conversion. The chip is idle, so the read cannot be too late.
+    fn triggered_reading(
+        &mut self,
+        started: &TimeBounds,
+        length: Duration,
+    ) -> io::Result<v1::Reading> {
+        let shunt = self.registers.read(SHUNT_REGISTER)?;
+        Ok(self.reading(shunt, started, length))
+    }
+
+    /// Makes a reading from the shunt register, the start of its window and its typical `length`.
+    fn reading(&self, shunt: u16, start: &TimeBounds, length: Duration) -> v1::Reading {
+        let counts = shunt as i16;
+        let estimated_start = start.start.midpoint(start.end);
+        v1::Reading {
+            start_ns: estimated_start.nanos(),
+            end_ns: (estimated_start + self.oscillator.estimate(length)).nanos(),
+            edge_error_ns: nanos(start.end.since(start.start) / 2 + self.oscillator.error(length)),
+            length_error_ns: nanos(self.oscillator.error(length)),
+            volts: self.volts,
+            amps: f64::from(counts) * SHUNT_VOLTS_PER_COUNT / self.setup.shunt.0,
+            clipped: counts.saturating_abs() >= MAX_SHUNT_COUNT,
+            ..v1::Reading::default()
+        }
+    }
+
+    /// Returns the reading, unless a check is due and finds that the chip has reset.
+    fn unless_reset(&mut self, reading: v1::Reading) -> Result<ConversionOutcome, ChipError> {
+        if self.is_check_due() && self.has_reset()? {
+            return Ok(ConversionOutcome::ChipReset);
+        }
+        Ok(ConversionOutcome::Reading(reading))
+    }
+
+    /// Counts one result, and returns whether it is time for the regular check.
+    fn is_check_due(&mut self) -> bool {
+        self.result_count += 1;
+        self.result_count.is_multiple_of(RESULTS_PER_RESET_CHECK)
+    }
+
+    /// Returns whether the chip has reset, and if so writes the marker again.
+    fn has_reset(&mut self) -> Result<bool, ChipError> {
+        let read = self.registers.read(CONFIG_REGISTER)?;
+        if self.registers.read(CALIBRATION_REGISTER)? == 0 {
+            self.registers.write(CALIBRATION_REGISTER, RESET_MARKER)?;
+            return Ok(true);
+        }
+        if read != self.config {
+            return Err(ChipError::Reconfigured { written: self.config, read });
+        }
+        Ok(false)
+    }
+
+    fn record_late_window(&mut self) -> Result<(), ChipError> {
+        self.late_windows += 1;
+        let late_for = self.timer.now().since(self.last_in_time);
+        if late_for > MAX_LATE_TIME && self.late_windows >= MAX_LATE_WINDOWS {
+            return Err(ChipError::ReadsTooLate { read_time: self.poll_time });
+        }
+        Ok(())
+    }
+
+    fn results_missed_before(&self, reading: &v1::Reading) -> u32 {
+        let gap = Stamp::from_nanos(reading.start_ns).since(self.last_reading_end);
+        (gap.div_duration_f64(self.setup.schedule.period()) as u32).max(1)
+    }
+}
+
+/// Returns how long a register takes to read. It is a median, because a busy host delays some reads.
+pub fn measure_read_time(registers: &mut impl Registers, timer: &impl Timer) -> io::Result<Duration> {
+    let mut times = Vec::new();
+    // The registers alternate as they do in real use. Some adapters read one register twice faster.
+    for register in [SHUNT_REGISTER, BUS_REGISTER].into_iter().cycle().take(TIMED_READS) {
+        let asked = timer.now();
+        registers.read(register)?;
+        times.push(timer.now().since(asked));
+    }
+    times.sort();
+    Ok(times[times.len() / 2])
+}

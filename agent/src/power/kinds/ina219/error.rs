@@ -1,0 +1,59 @@
+//! The ways in which reading an INA219 chip can fail, each with advice for the user.
+
+use std::io;
+use std::time::Duration;
+
+use wattrig_types::Remedy;
+
+use super::averaging::Averaging;
+
+#[derive(Debug, thiserror::Error)]
+pub enum ChipError {
+    #[error("the INA219 does not answer")]
+    Transfer(#[from] io::Error),
+    #[error("the chip is no INA219: its configuration reads {read:#06x} after {written:#06x}")]
+    WrongChip { written: u16, read: u16 },
+    #[error("the INA219's bus register reads {bus:#06x}, which no voltage gives")]
+    ImpossibleVoltage { bus: u16 },
+    #[error("the INA219's configuration has changed from {written:#06x} to {read:#06x}")]
+    Reconfigured { written: u16, read: u16 },
+    #[error("the INA219 keeps resetting itself")]
+    KeepsResetting,
+    #[error("the INA219 has stopped converting")]
+    Stalled,
+    #[error("the INA219 converts faster than it can be read, at {read_time:.1?} a register")]
+    ReadsTooLate { read_time: Duration },
+    /// `alternative` is a setting for which the bus is fast enough, if there is one.
+    #[error("the bus is too slow for averaging = \"{averaging}\"")]
+    BusTooSlow { averaging: Averaging, alternative: Option<Averaging> },
+}
+
+impl Remedy for ChipError {
+    fn remedy(&self) -> String {
+        match self {
+            Self::BusTooSlow { alternative: Some(alternative), .. } => {
+                return format!(
+                    "set averaging = \"{alternative}\", or leave it out; or speed up the bus \
+                     (docs/sensors.md)"
+                );
+            }
+            Self::BusTooSlow { alternative: None, .. } => {
+                "no `averaging` is long enough: put fewer chips on the bus, or speed it up \
+                 (docs/sensors.md)"
+            }
+            Self::Transfer(_) | Self::WrongChip { .. } => {
+                "check the wiring, and `address` against `i2cdetect`"
+            }
+            Self::ImpossibleVoltage { .. } => "check the bus's wiring and pull-ups, and shorten its cable",
+            Self::KeepsResetting => "give the chip a supply that does not dip with the load",
+            Self::Stalled | Self::Reconfigured { .. } => {
+                "check that no other program is using the chip"
+            }
+            Self::ReadsTooLate { .. } => {
+                "raise `averaging`, speed up the bus (docs/sensors.md), or take other load off \
+                 the host"
+            }
+        }
+        .into()
+    }
+}

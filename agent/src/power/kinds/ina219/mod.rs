@@ -1,0 +1,29 @@
+//! The INA219 from Texas Instruments (datasheet SBOS448). This chip measures a supply's voltage,
+//! and its current from the voltage across a shunt, which is a small resistor in the supply line.
+//!
+//! Three kinds of sensor share one driver, and differ in how they reach the chip: `linux`,
+//! `bus_pirate` and `simulated`. The folder `model` is a software model of the chip.
+
+mod averaging;
+pub(super) mod bus_pirate;
+mod driver;
+mod error;
+mod interface;
+pub(super) mod linux;
+pub mod model;
+mod oscillator;
+mod schedule;
+mod sensor;
+mod setup;
+pub(super) mod simulated;
+#[cfg(test)]
+mod tests;
+
+pub(super) use averaging::ADC_SAMPLE_TIME;
+pub use averaging::Averaging;
+pub use driver::Ina219;
+pub use error::ChipError;
+pub use interface::{Registers, Timer};
+pub use schedule::Schedule;
+pub(super) use setup::MAX_OFFSET_VOLTS;
+pub use setup::Setup;

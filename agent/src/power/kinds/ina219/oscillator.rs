@@ -1,0 +1,92 @@
+//! Estimates how fast an INA219's own clock runs, from the times at which its conversions end.
+//!
+//! The estimate is a range for the ratio of the chip's true conversion times to the typical times
+//! in its datasheet. The chip sets a ready flag at the end of each conversion.
+
+use std::ops::Range;
+use std::time::Duration;
+
+use super::interface::TimeBounds;
+
+/// The datasheet's longest conversion times exceed the typical ones by this fraction. It gives no
+/// shortest times, so we assume the same fraction in the other direction.
+pub(super) const CLOCK_TOLERANCE: f64 = 0.11;
+/// We assume that one conversion's ratio is within this of the mean of its series of conversions.
+const JITTER: f64 = 0.0002;
+/// We assume that temperature changes the ratio by at most this from one series to the next.
+const DRIFT_PER_SERIES: f64 = 0.000_02;
+/// A prediction of the next flag widens the range by this much. A ratio that has changed is then
+/// seen and followed, and no reading is lost.
+const PREDICTION_MARGIN: f64 = 0.01;
+/// The estimate starts again after this many conversions in a row whose end was not observed,
+/// because the chip may have become faster.
+const MAX_UNOBSERVED_ENDS: u32 = 8;
+
+pub(super) struct Oscillator {
+    ratio: Range<f64>,
+    unobserved_ends: u32,
+}
+
+impl Default for Oscillator {
+    fn default() -> Self {
+        Self { ratio: 1.0 - CLOCK_TOLERANCE..1.0 + CLOCK_TOLERANCE, unobserved_ends: 0 }
+    }
+}
+
+impl Oscillator {
+    /// Returns the best estimate of a conversion time that is `typical` in the datasheet.
+    pub fn estimate(&self, typical: Duration) -> Duration {
+        typical.mul_f64(self.ratio.start.midpoint(self.ratio.end))
+    }
+
+    /// Returns how far the true time can be from [`Self::estimate`].
+    pub fn error(&self, typical: Duration) -> Duration {
+        typical.mul_f64((self.ratio.end - self.ratio.start) / 2.0)
+    }
+
+    pub fn shortest(&self, typical: Duration) -> Duration {
+        typical.mul_f64((self.ratio.start - PREDICTION_MARGIN).max(1.0 - CLOCK_TOLERANCE))
+    }
+
+    fn longest(&self, typical: Duration) -> Duration {
+        typical.mul_f64((self.ratio.end + PREDICTION_MARGIN).min(1.0 + CLOCK_TOLERANCE))
+    }
+
+    /// Returns when a conversion will end, given when it started and its typical length.
+    pub fn predict_end(&self, started: &TimeBounds, typical: Duration) -> TimeBounds {
+        started.start + self.shortest(typical)..started.end + self.longest(typical)
+    }
+
+    /// Widens the range for the drift since the previous series of conversions.
+    pub fn start_series(&mut self) {
+        let widened = self.ratio.start - DRIFT_PER_SERIES..self.ratio.end + DRIFT_PER_SERIES;
+        self.ratio = within_tolerance(widened);
+    }
+
+    /// Records that the flag was already set at the first poll, so the end was not observed.
+    pub fn record_unobserved_end(&mut self) {
+        self.unobserved_ends += 1;
+        if self.unobserved_ends == MAX_UNOBSERVED_ENDS {
+            *self = Self::default();
+        }
+    }
+
+    /// Narrows the range, from a series of conversions whose typical total length is `typical`.
+    /// A measurement that contradicts the range replaces it.
+    pub fn record_end(&mut self, started: &TimeBounds, ended: &TimeBounds, typical: Duration) {
+        self.unobserved_ends = 0;
+        let min_ratio = ended.start.since(started.end).div_duration_f64(typical);
+        let max_ratio = ended.end.since(started.start).div_duration_f64(typical);
+        let measured = within_tolerance(min_ratio - JITTER..max_ratio + JITTER);
+        let overlap = measured.start.max(self.ratio.start)..measured.end.min(self.ratio.end);
+        if !overlap.is_empty() {
+            self.ratio = overlap;
+        } else if !measured.is_empty() {
+            self.ratio = measured;
+        }
+    }
+}
+
+fn within_tolerance(ratio: Range<f64>) -> Range<f64> {
+    ratio.start.max(1.0 - CLOCK_TOLERANCE)..ratio.end.min(1.0 + CLOCK_TOLERANCE)
+}

@@ -1,0 +1,102 @@
+//! Decides when an INA219 measures the current, and when it measures the voltage.
+//!
+//! The chip averages the current over a series of windows. It then makes a spot check: one short
+//! conversion of the current, and one of the voltage. The length of each series and the pause before
+//! each spot check are random, so a periodic load cannot hide in the gaps between the windows.
+
+use std::time::Duration;
+
+use fastrand::Rng;
+
+use super::averaging::{ADC_SAMPLE_TIME, Averaging, SPOT_CHECK_TIME};
+use super::error::ChipError;
+use super::oscillator::CLOCK_TOLERANCE;
+
+/// How many register reads must fit into a window, for the chip to convert continuously. Four are
+/// needed: a poll before and after the chip's ready flag is set, the read of the current, and the
+/// read that clears the flag. The fifth is spare time for a busy host.
+const READS_PER_WINDOW: u32 = 5;
+/// A conversion that the driver triggers takes a write, one or two polls, and a read.
+const READS_PER_TRIGGER: f64 = 3.5;
+/// The longest series lasts this many times the gap of a spot check, so the gaps take about 2.5% of
+/// the time. With the averaging `8x` on a 400 kHz bus, the longest series has 39 windows.
+const MAX_SERIES_TO_GAP_RATIO: f64 = 95.0;
+/// Even on a slow bus, a run needs enough spot checks to see the peaks of the load.
+const MAX_SERIES_TIME: Duration = Duration::from_secs(1);
+/// A schedule that measures the current for less than this fraction of the time is refused.
+const MIN_MEASURED_FRACTION: f64 = 0.2;
+
+#[derive(Clone, Copy, Debug)]
+pub struct Schedule {
+    pub averaging: Averaging,
+    /// How long a register takes to read, including the turns of the other chips on the bus.
+    read_time: Duration,
+}
+
+impl Schedule {
+    /// With no `averaging`, chooses the shortest one at which the chip can convert continuously.
+    pub fn new(averaging: Option<Averaging>, read_time: Duration) -> Result<Self, ChipError> {
+        let best = Averaging::default_choices()
+            .map(|averaging| Self { averaging, read_time })
+            .find(Self::is_continuous)
+            .unwrap_or(Self { averaging: Averaging::MAX, read_time });
+        let chosen = averaging.map_or(best, |averaging| Self { averaging, read_time });
+        if chosen.measures_enough() {
+            return Ok(chosen);
+        }
+        let alternative = best.measures_enough().then_some(best.averaging);
+        Err(ChipError::BusTooSlow { averaging: chosen.averaging, alternative })
+    }
+
+    /// Returns whether the chip starts each window by itself. Otherwise the driver triggers each
+    /// window. That leaves gaps, but the chip then keeps its result until the slow bus has read it.
+    pub(super) fn is_continuous(&self) -> bool {
+        let shortest_window = self.averaging.shunt_time().mul_f64(1.0 - CLOCK_TOLERANCE);
+        !self.has_only_spot_checks() && shortest_window >= self.read_time * READS_PER_WINDOW
+    }
+
+    /// Returns the usual time from one reading to the next.
+    pub fn period(&self) -> Duration {
+        if self.is_continuous() {
+            self.averaging.shunt_time()
+        } else if self.has_only_spot_checks() {
+            self.triggered_period(SPOT_CHECK_TIME)
+        } else {
+            self.triggered_period(self.averaging.shunt_time())
+        }
+    }
+
+    /// Returns a random number of windows to make before the next spot check.
+    pub(super) fn random_series_length(&self, random: &mut Rng) -> u32 {
+        if self.has_only_spot_checks() {
+            return 0;
+        }
+        let gap = self.triggered_period(SPOT_CHECK_TIME);
+        let max_time = gap.mul_f64(MAX_SERIES_TO_GAP_RATIO).min(MAX_SERIES_TIME);
+        let max_windows = max_time.div_duration_f64(self.period()) as u32;
+        random.u32(1..=max_windows.max(2))
+    }
+
+    /// Returns a random pause to make before the driver triggers a conversion.
+    pub(super) fn random_pause(&self, random: &mut Rng) -> Duration {
+        self.max_pause().mul_f64(random.f64())
+    }
+
+    /// Without averaging, a window would show nothing that a spot check does not show.
+    fn has_only_spot_checks(&self) -> bool {
+        self.averaging.log2_samples == 0
+    }
+
+    fn measures_enough(&self) -> bool {
+        self.averaging.shunt_time().div_duration_f64(self.period()) >= MIN_MEASURED_FRACTION
+    }
+
+    fn max_pause(&self) -> Duration {
+        ADC_SAMPLE_TIME.max(self.read_time)
+    }
+
+    /// Returns the mean time that it takes to trigger a conversion and to read its result.
+    fn triggered_period(&self, conversion_time: Duration) -> Duration {
+        self.max_pause() / 2 + conversion_time + self.read_time.mul_f64(READS_PER_TRIGGER)
+    }
+}

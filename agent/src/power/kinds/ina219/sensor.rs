@@ -1,0 +1,163 @@
+//! The keys and the reading loop that all kinds of INA219 sensor share.
+
+use std::convert::Infallible;
+use std::ops::RangeInclusive;
+use std::time::Duration;
+
+use serde::Deserialize;
+use wattrig_proto::Clock;
+use wattrig_types::number::Whole;
+use wattrig_types::{AgentClock, Amps, Calibration, Fault, Ohms, SensorSpec};
+
+use super::averaging::Averaging;
+use super::driver::{Ina219, measure_read_time};
+use super::error::ChipError;
+use super::interface::Registers;
+use super::schedule::Schedule;
+use super::setup::{MAX_SHUNT_VOLTS, Setup};
+use crate::power::accuracy::shunt_tolerance;
+use crate::power::config::OpenContext;
+use crate::power::feed::Feed;
+use crate::power::i2c;
+use crate::power::sensor::{HardwareId, OpenResult, Sensor};
+
+const I2C_ADDRESSES: RangeInclusive<u16> = 0x40..=0x4f;
+/// Two values that differ by less than this fraction are one value, perhaps written in two units.
+const ROUNDING_ERROR: f64 = 1e-9;
+
+/// The keys of the chip itself, whichever way it is reached.
+#[derive(Deserialize)]
+pub(super) struct ChipConfig {
+    /// The resistance of the shunt, across which the chip measures the current.
+    shunt: Ohms,
+    /// The highest current that the user expects. It is only checked against the chip's range.
+    max_current: Option<Amps>,
+    shunt_tolerance_percent: Option<f64>,
+    averaging: Option<Averaging>,
+    calibration: Option<Calibration>,
+}
+
+/// One way to reach a chip.
+pub(super) trait Connection: Send + 'static {
+    type Chip: Registers;
+    const IS_SIMULATED: bool = false;
+
+    /// Opens the bus. Only a simulated chip uses `shunt`.
+    fn connect(&self, shunt: Ohms) -> Result<Self::Chip, Fault>;
+
+    /// Returns how many chips take turns on the bus, including this one.
+    fn chips_on_bus(&self) -> u32;
+
+    /// See [`Sensor::hardware_id`].
+    fn hardware_id(&self) -> Option<HardwareId>;
+}
+
+/// Checks the value of the key `address`.
+pub(super) fn checked_address(address: Option<Whole<u16>>) -> Result<u16, Fault> {
+    let address = address.map_or(i2c::DEFAULT_ADDRESS, Whole::get);
+    if !I2C_ADDRESSES.contains(&address) {
+        let message = format!("no INA219 has the address {address:#04x}");
+        return Err(Fault::new(message, "give one from 0x40 to 0x4f, with its 0x"));
+    }
+    Ok(address)
+}
+
+/// Checks the keys of [`ChipConfig`], and builds a sensor that reads through `connection`.
+pub(super) fn open_chip(context: &OpenContext, connection: impl Connection) -> OpenResult {
+    let config: ChipConfig = context.config()?;
+    let shunt = config.shunt;
+    check_shunt(shunt, config.max_current)?;
+    let shunt_tolerance = shunt_tolerance(config.shunt_tolerance_percent)?;
+    if let Some(calibration) = &config.calibration {
+        check_calibration(calibration, shunt, shunt_tolerance)
+            .map_err(|fault| fault.within("`calibration`"))?;
+    }
+    Ok(Box::new(Ina219Sensor {
+        connection,
+        setup: Setup { shunt, schedule: Schedule::new(config.averaging, Duration::ZERO)? },
+        shunt_tolerance,
+        calibration: config.calibration,
+        averaging: config.averaging,
+    }))
+}
+
+fn check_shunt(shunt: Ohms, max_current: Option<Amps>) -> Result<(), Fault> {
+    if shunt.0 == 0.0 {
+        let help = "give its resistance, such as \"0.1 ohm\" for a resistor marked R100";
+        return Err(Fault::new("`shunt` is 0", help));
+    }
+    let Some(current) = max_current else { return Ok(()) };
+    let shunt_volts = current.0 * shunt.0;
+    if shunt_volts > MAX_SHUNT_VOLTS * (1.0 + ROUNDING_ERROR) {
+        return Err(Fault::new(
+            format!("{current} through {shunt} is {:.0} mV", shunt_volts * 1e3),
+            "an INA219 reads up to 320 mV: fit a smaller shunt, or correct `max_current` or `shunt`",
+        ));
+    }
+    Ok(())
+}
+
+fn check_calibration(calibration: &Calibration, shunt: Ohms, tolerance: f64) -> Result<(), Fault> {
+    if calibration.date.parse::<jiff::civil::Date>().is_err() {
+        let message = format!("`{}` is not a date", calibration.date);
+        return Err(Fault::new(message, "write the year first, such as \"2026-12-31\""));
+    }
+    if (calibration.shunt.0 / shunt.0 - 1.0).abs() > ROUNDING_ERROR {
+        return Err(Fault::new(
+            format!("it was made with a shunt of {}, and `shunt` is {shunt}", calibration.shunt),
+            "remove it, and run `wattrig calibrate` again",
+        ));
+    }
+    calibration.check(tolerance)
+}
+
+struct Ina219Sensor<C> {
+    connection: C,
+    /// The schedule in this setup is provisional until the speed of the bus has been measured.
+    setup: Setup,
+    shunt_tolerance: f64,
+    calibration: Option<Calibration>,
+    /// The user's choice, or else the agent's first choice, so that it cannot change during a run.
+    averaging: Option<Averaging>,
+}
+
+impl<C: Connection> Sensor for Ina219Sensor<C> {
+    fn spec(&self) -> SensorSpec {
+        let spec = self.setup.spec(self.shunt_tolerance, self.calibration.as_ref());
+        SensorSpec { simulated: C::IS_SIMULATED, ..spec }
+    }
+
+    fn run(&mut self, clock: Clock<AgentClock>, feed: &Feed) -> Result<Infallible, Fault> {
+        let registers = self.connection.connect(self.setup.shunt)?;
+        self.run_driver(registers, clock, feed).map_err(|error| match error {
+            ChipError::BusTooSlow { .. } => Fault::from(error).coded(Fault::BUS_TOO_SLOW),
+            _ => error.into(),
+        })
+    }
+
+    fn hardware_id(&self) -> Option<HardwareId> {
+        self.connection.hardware_id()
+    }
+}
+
+impl<C: Connection> Ina219Sensor<C> {
+    fn run_driver(
+        &mut self,
+        mut registers: C::Chip,
+        clock: Clock<AgentClock>,
+        feed: &Feed,
+    ) -> Result<Infallible, ChipError> {
+        let read_time = measure_read_time(&mut registers, &clock)? * self.connection.chips_on_bus();
+        self.setup.schedule = Schedule::new(self.averaging, read_time)?;
+        self.averaging = Some(self.setup.schedule.averaging);
+        feed.set_spec(self.spec());
+        let mut driver = Ina219::start(registers, clock, self.setup, fastrand::Rng::new())?;
+        loop {
+            let reading = driver.next_reading()?;
+            feed.push(match &self.calibration {
+                Some(calibration) => reading.calibrated(calibration),
+                None => reading,
+            });
+        }
+    }
+}

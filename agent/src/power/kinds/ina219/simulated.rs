@@ -1,0 +1,72 @@
+//! The sensor kind `sim:ina219`: the real INA219 driver on a software model of the chip. The model
+//! measures a simulated USB accelerator, which logs its power to a file that is called its wire.
+
+use std::path::PathBuf;
+
+use serde::Deserialize;
+use wattrig_types::number::Whole;
+use wattrig_types::{Fault, Ohms};
+
+use super::model::{ChipErrors, ChipModel, InjectedFault, LiveWire};
+use super::sensor::{ChipConfig, Connection, open_chip};
+use crate::power::accuracy::signed_fraction;
+use crate::power::config::{OpenContext, keys_of};
+use crate::power::sensor::{HardwareId, OpenResult, SensorKind};
+
+pub const KIND: SensorKind =
+    SensorKind { name: "sim:ina219", configs: &[keys_of::<Config>, keys_of::<ChipConfig>], open };
+
+#[derive(Deserialize)]
+struct Config {
+    wire: PathBuf,
+    /// The seed from which the chip's random errors are drawn.
+    seed: Option<Whole<u64>>,
+    /// Makes the chip ideal, except that it reads the current too high by this much.
+    gain_error_percent: Option<f64>,
+    fault: Option<InjectedFault>,
+}
+
+fn open(context: &mut OpenContext) -> OpenResult {
+    let config: Config = context.config()?;
+    let gain_error = signed_fraction("gain_error_percent", config.gain_error_percent)?;
+    let errors = match (gain_error, config.seed) {
+        (None, None) => ChipErrors::drawn(seed_from_name(&context.table.name)),
+        (None, Some(Whole(seed))) => ChipErrors::drawn(seed),
+        (Some(shunt_gain), None) => ChipErrors { shunt_gain, ..ChipErrors::default() },
+        (Some(_), Some(_)) => {
+            let message = "`seed` draws the chip's errors, and `gain_error_percent` sets them";
+            return Err(Fault::new(message, "give only one of the two"));
+        }
+    };
+    let wire = context.resolve(config.wire);
+    open_chip(context, ModelConnection { wire, errors, injected_fault: config.fault })
+}
+
+/// Derives a seed from the sensor's name, so that the chips of one lab have different errors.
+fn seed_from_name(name: &str) -> u64 {
+    name.bytes().fold(0, |seed: u64, byte| seed.rotate_left(8) ^ u64::from(byte))
+}
+
+struct ModelConnection {
+    wire: PathBuf,
+    errors: ChipErrors,
+    injected_fault: Option<InjectedFault>,
+}
+
+impl Connection for ModelConnection {
+    type Chip = ChipModel<LiveWire>;
+    const IS_SIMULATED: bool = true;
+
+    fn connect(&self, shunt: Ohms) -> Result<Self::Chip, Fault> {
+        let model = ChipModel::new(LiveWire::new(&self.wire), shunt);
+        Ok(model.with_errors(self.errors).with_injected_fault(self.injected_fault))
+    }
+
+    fn chips_on_bus(&self) -> u32 {
+        1
+    }
+
+    fn hardware_id(&self) -> Option<HardwareId> {
+        None
+    }
+}

@@ -1,0 +1,217 @@
+//! The sensor kind `nvml`: the power sensor of an NVIDIA card, read through the NVIDIA Management
+//! Library (NVML). A child process loads the library, so a crash in it stops no other sensor.
+//!
+//! A card has a power gauge, which gives its latest power. Cards since 2017 also have an energy
+//! counter, which is preferred.
+
+mod child;
+
+use std::convert::Infallible;
+use std::io::{self, BufRead, BufReader, Write};
+use std::net::Shutdown;
+use std::os::fd::OwnedFd;
+use std::os::unix::net::UnixStream;
+use std::path::PathBuf;
+use std::process::{Child, Command};
+use std::time::Duration;
+
+pub use child::{COMMAND, run};
+use serde::Deserialize;
+use wattrig_proto::{Clock, v1};
+use wattrig_types::number::Whole;
+use wattrig_types::{AgentClock, Fault, Joules, SensorSpec, nanos};
+
+use crate::power::accuracy::{Accuracy, join_assumptions};
+use crate::power::config::{OpenContext, keys_of};
+use crate::power::feed::Feed;
+use crate::power::polled::{EnergyCounter, Gauge, Retries, timed};
+use crate::power::sensor::{HardwareId, OpenResult, Sensor, SensorKind};
+
+pub(super) const KIND: SensorKind = SensorKind { name: "nvml", configs: &[keys_of::<Config>], open };
+
+const DEFAULT_LIBRARY: &str = "libnvidia-ml.so.1";
+/// A card updates its values every 20 to 100 ms.
+const PERIOD: Duration = Duration::from_millis(100);
+/// Polls that are closer together than this are known to get errors and zeros.
+const MIN_POLL_INTERVAL: Duration = Duration::from_millis(50);
+/// Steps of the counter that are closer together than this are joined into one reading.
+const MIN_WINDOW: Duration = Duration::from_millis(80);
+/// A card that was asleep takes seconds to wake.
+const ANSWER_TIMEOUT: Duration = Duration::from_secs(20);
+/// Recent cards give their power as a mean over the last second.
+const GAUGE: Gauge = Gauge { period: PERIOD, max_age: Duration::from_secs(1) };
+/// The gauge of an A100 or H100 card measures for 25 ms of every 100. Other cards measure for more.
+const GAUGE_MEASURED_FRACTION: f64 = 0.25;
+
+#[derive(Deserialize)]
+struct Config {
+    /// Which card to read. A host with one card does not need this key.
+    card: Option<CardKey>,
+    /// The path of NVML, if the system does not find it.
+    library: Option<PathBuf>,
+    accuracy_percent: Option<f64>,
+}
+
+#[derive(Deserialize)]
+#[serde(untagged, expecting = "a card's index, UUID or PCI address")]
+enum CardKey {
+    Index(Whole<u32>),
+    UuidOrPciAddress(String),
+}
+
+fn open(context: &mut OpenContext) -> OpenResult {
+    let config: Config = context.config()?;
+    // With a bare file name, the loader would search the system's folders.
+    let library = config.library.and_then(|path| std::path::absolute(context.resolve(path)).ok());
+    Ok(Box::new(Nvml {
+        library: library.unwrap_or(DEFAULT_LIBRARY.into()),
+        card: config.card.map(|card| match card {
+            CardKey::Index(Whole(index)) => index.to_string(),
+            CardKey::UuidOrPciAddress(text) => text,
+        }),
+        accuracy: Accuracy::from_percent(config.accuracy_percent)?,
+    }))
+}
+
+struct Nvml {
+    library: PathBuf,
+    card: Option<String>,
+    accuracy: Accuracy,
+}
+
+impl Sensor for Nvml {
+    fn spec(&self) -> SensorSpec {
+        self.counter_spec("an NVIDIA card")
+    }
+
+    fn run(&mut self, clock: Clock<AgentClock>, feed: &Feed) -> Result<Infallible, Fault> {
+        let mut process = NvmlProcess::start(self).map_err(no_answer)?;
+        let greeting = process.read_line()?;
+        let (best_request, card) = greeting.split_once(' ').unwrap_or_default();
+        let (uuid, card_name) = card.split_once(' ').unwrap_or_default();
+        let _claim = feed.claim(uuid.into())?;
+        if best_request == child::ENERGY_REQUEST {
+            feed.set_spec(self.counter_spec(card_name));
+            return run_counter(&mut process, clock, feed);
+        }
+        feed.set_spec(self.gauge_spec(card_name));
+        GAUGE.run(clock, feed, || {
+            Ok(v1::Reading { watts: Some(process.watts()?), ..v1::Reading::default() })
+        })
+    }
+
+    fn hardware_id(&self) -> Option<HardwareId> {
+        Some(HardwareId::named(format!("NVIDIA card {}", self.card.as_deref().unwrap_or("0"))))
+    }
+}
+
+/// Makes a reading from each step of the energy counter. Each reading also carries the gauge's
+/// value, so that the analysis can check the counter against the gauge.
+fn run_counter(
+    process: &mut NvmlProcess,
+    clock: Clock<AgentClock>,
+    feed: &Feed,
+) -> Result<Infallible, Fault> {
+    let mut counter = EnergyCounter::new(PERIOD, MIN_WINDOW, None);
+    let mut retries = Retries::default();
+    loop {
+        if let Some((poll, energy)) = retries.check(timed(clock, || process.energy()))?
+            && let Some(reading) = counter.record(poll, energy)?
+        {
+            feed.push(v1::Reading { gauge_watts: process.watts().ok(), ..reading });
+        }
+        std::thread::sleep(MIN_POLL_INTERVAL);
+    }
+}
+
+impl Nvml {
+    fn counter_spec(&self, card_name: &str) -> SensorSpec {
+        SensorSpec {
+            description: format!("NVML, the energy counter of {card_name}"),
+            counter: true,
+            ..self.spec_assuming("its counter leaves no time out")
+        }
+    }
+
+    fn gauge_spec(&self, card_name: &str) -> SensorSpec {
+        SensorSpec {
+            description: format!("NVML, the power gauge of {card_name}"),
+            in_view: Some(GAUGE_MEASURED_FRACTION),
+            ..self.spec_assuming(Gauge::ASSUMPTION)
+        }
+    }
+
+    fn spec_assuming(&self, assumption: &str) -> SensorSpec {
+        SensorSpec {
+            period_ns: nanos(PERIOD),
+            gain_error: self.accuracy.gain_error(),
+            assumed: join_assumptions([self.accuracy.assumption(), Some(assumption.into())]),
+            ..SensorSpec::default()
+        }
+    }
+}
+
+/// The child process that has loaded NVML. Dropping this value ends the process.
+struct NvmlProcess {
+    child: Child,
+    socket: BufReader<UnixStream>,
+}
+
+impl NvmlProcess {
+    fn start(nvml: &Nvml) -> io::Result<Self> {
+        let (agent_end, child_end) = UnixStream::pair()?;
+        agent_end.set_read_timeout(Some(ANSWER_TIMEOUT))?;
+        // This path names the running executable even after an upgrade has replaced its file.
+        let mut command = Command::new("/proc/self/exe");
+        command.arg(COMMAND).arg("--").arg(&nvml.library).args(&nvml.card);
+        let child = command.stdin(OwnedFd::from(child_end)).spawn()?;
+        Ok(Self { child, socket: BufReader::new(agent_end) })
+    }
+
+    fn energy(&mut self) -> Result<Joules, Fault> {
+        Ok(Joules(self.request(child::ENERGY_REQUEST)? / 1e3))
+    }
+
+    fn watts(&mut self) -> Result<f64, Fault> {
+        Ok(self.request(child::POWER_REQUEST)? / 1e3)
+    }
+
+    fn request(&mut self, request: &str) -> Result<f64, Fault> {
+        self.socket.get_mut().write_all(format!("{request}\n").as_bytes()).map_err(no_answer)?;
+        let answer = self.read_line()?;
+        let value: f64 = answer.parse().map_err(|error| no_answer(io::Error::other(error)))?;
+        if value == 0.0 {
+            let message = format!("NVML gives 0 for the card's {request}");
+            return Err(Fault::new(message, child::CHECK_THE_DRIVER));
+        }
+        Ok(value)
+    }
+
+    /// Returns the child's next line. A line with a tab is a fault: its message, then its help.
+    fn read_line(&mut self) -> Result<String, Fault> {
+        let mut line = String::new();
+        let length = self.socket.read_line(&mut line).map_err(|error| {
+            // An answer that came late would be mistaken for the answer to the next request.
+            let _ = self.socket.get_ref().shutdown(Shutdown::Both);
+            no_answer(error)
+        })?;
+        if length == 0 {
+            return Err(no_answer(io::Error::other("its process has ended")));
+        }
+        match line.trim_end().split_once('\t') {
+            Some((message, help)) => Err(Fault::new(message, help)),
+            None => Ok(line.trim_end().into()),
+        }
+    }
+}
+
+impl Drop for NvmlProcess {
+    fn drop(&mut self) {
+        // An error means that the process has already ended.
+        let _ = self.child.kill().and_then(|()| self.child.wait());
+    }
+}
+
+fn no_answer(error: io::Error) -> Fault {
+    Fault::caused("NVML does not answer", &error, child::CHECK_THE_DRIVER)
+}

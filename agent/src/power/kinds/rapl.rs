@@ -1,0 +1,129 @@
+//! The sensor kind `rapl`: the energy counters inside an Intel or AMD processor. RAPL is short for
+//! Running Average Power Limit. Linux has a folder for each counter, which it calls a zone.
+
+use std::convert::Infallible;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use serde::Deserialize;
+use wattrig_proto::Clock;
+use wattrig_types::text::one_of;
+use wattrig_types::{AgentClock, Fault, Joules, Scope, SensorSpec, Watts, nanos};
+
+use crate::power::accuracy::Accuracy;
+use crate::power::config::{OpenContext, keys_of};
+use crate::power::feed::Feed;
+use crate::power::polled::{EnergyCounter, timed};
+use crate::power::sensor::{HardwareId, OpenResult, Sensor, SensorKind};
+use crate::sysfs;
+
+pub(super) const KIND: SensorKind = SensorKind { name: "rapl", configs: &[keys_of::<Config>], open };
+
+/// The time between polls. The counter wraps round to 0 every few minutes, and two wraps between
+/// polls would look like one.
+const PERIOD: Duration = Duration::from_millis(50);
+/// How old a count can be. The processor updates its counters about every millisecond.
+const MAX_AGE: Duration = Duration::from_millis(2);
+/// No zone draws this much power.
+const MAX_POWER: Watts = Watts(2000.0);
+const DEFAULT_ZONE: &str = "package-0";
+const WHOLE_PLATFORM_ZONE: &str = "psys";
+
+#[derive(Deserialize)]
+struct Config {
+    /// The zone's name, such as `package-0`, `package-0/dram` or `psys`.
+    zone: Option<String>,
+    accuracy_percent: Option<f64>,
+}
+
+fn open(context: &mut OpenContext) -> OpenResult {
+    let config: Config = context.config()?;
+    Ok(Box::new(Rapl {
+        powercap_folder: context.system_root.join("sys/class/powercap"),
+        zone: config.zone.unwrap_or(DEFAULT_ZONE.into()),
+        accuracy: Accuracy::from_percent(config.accuracy_percent)?,
+    }))
+}
+
+struct Rapl {
+    /// The folder that contains the folders of all zones.
+    powercap_folder: PathBuf,
+    zone: String,
+    accuracy: Accuracy,
+}
+
+impl Sensor for Rapl {
+    fn spec(&self) -> SensorSpec {
+        SensorSpec {
+            description: format!("RAPL, {} alone", self.zone),
+            period_ns: nanos(PERIOD),
+            gain_error: self.accuracy.gain_error(),
+            counter: true,
+            assumed: self.accuracy.assumption(),
+            part: (self.zone != WHOLE_PLATFORM_ZONE).then(|| format!("the RAPL zone {}", self.zone)),
+            ..SensorSpec::default()
+        }
+    }
+
+    fn run(&mut self, clock: Clock<AgentClock>, feed: &Feed) -> Result<Infallible, Fault> {
+        let folder = self.zone_folder()?;
+        // The suffix `_uj` means microjoules.
+        let range_uj = sysfs::number(&folder.join("max_energy_range_uj"))?;
+        let mut counter = EnergyCounter::new(PERIOD, PERIOD / 2, Some(MAX_AGE));
+        let mut previous_uj = 0.0;
+        let mut previous_poll = clock.now();
+        let mut wrapped_uj = 0.0;
+        loop {
+            let (poll, count_uj) = timed(clock, || sysfs::number(&folder.join("energy_uj")))?;
+            // A lower count is a wrap only if there was time to count that far. Otherwise the
+            // counter was cleared, as happens when the host is suspended.
+            let max_energy = MAX_POWER * poll.end.since(previous_poll);
+            if count_uj < previous_uj && (count_uj + range_uj - previous_uj) / 1e6 <= max_energy.0 {
+                wrapped_uj += range_uj;
+            }
+            previous_uj = count_uj;
+            previous_poll = poll.start;
+            if let Some(reading) = counter.record(poll, Joules((wrapped_uj + count_uj) / 1e6))? {
+                feed.push(reading);
+            }
+            std::thread::sleep(PERIOD);
+        }
+    }
+
+    fn hardware_id(&self) -> Option<HardwareId> {
+        Some(HardwareId::named(format!("RAPL zone {}", self.zone)))
+    }
+
+    fn default_scope(&self) -> Scope {
+        Scope::Host
+    }
+}
+
+impl Rapl {
+    fn zone_folder(&self) -> Result<PathBuf, Fault> {
+        let mut other_zones = Vec::new();
+        for folder in sysfs::entries(&self.powercap_folder, "intel-rapl:") {
+            match self.zone_name(&folder.file_name().unwrap_or_default().to_string_lossy()) {
+                Some(zone) if zone == self.zone => return Ok(folder),
+                other => other_zones.extend(other),
+            }
+        }
+        if other_zones.is_empty() {
+            let message = format!("{} has no RAPL zone", self.powercap_folder.display());
+            let help = "load the intel_rapl_msr module; a virtual machine or an Arm host has none";
+            return Err(Fault::new(message, help));
+        }
+        let help = one_of(&self.zone, other_zones.iter().map(String::as_str));
+        Err(Fault::new(format!("this processor has no RAPL zone `{}`", self.zone), help))
+    }
+
+    /// Returns the name of the zone in a folder. The folder `intel-rapl:0:1` is a zone inside
+    /// `intel-rapl:0`, and gets a name such as `package-0/dram`.
+    fn zone_name(&self, folder_name: &str) -> Option<String> {
+        let own_name = sysfs::text(self.powercap_folder.join(folder_name).join("name"))?;
+        match folder_name.rsplit_once(':')? {
+            ("intel-rapl", _) => Some(own_name),
+            (parent, _) => Some(format!("{}/{own_name}", self.zone_name(parent)?)),
+        }
+    }
+}

@@ -1,0 +1,163 @@
+//! Parses a CSV file of power readings. The file may have a title, comments, decimal commas, and
+//! commas, semicolons or tabs between its fields, as spreadsheets and people save it.
+
+use wattrig_types::Fault;
+use wattrig_types::number::may_be_grouped;
+use wattrig_types::text::numbered_lines;
+
+use crate::power::columns::{Columns, Line, SKIP};
+
+pub(super) const FORMAT_HELP: &str = "docs/sensors.md gives the form of a trace";
+const DELIMITERS: [u8; 3] = *b",;\t";
+/// The header must be among this many rows. The rows above the header are a title.
+const MAX_TITLE_ROWS: usize = 100;
+/// What a spreadsheet writes for a cell that it cannot compute. These are not comments.
+const SPREADSHEET_ERRORS: [&str; 6] = ["#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NUM!", "#NAME?"];
+
+pub(super) struct Table {
+    /// Each column's name as [`Columns`] knows it, or [`SKIP`].
+    names: Vec<String>,
+    columns: Columns,
+    /// The index of the column `sensor`, which the `power.csv` of a run has.
+    pub sensor_column: Option<usize>,
+    /// The rows below the header, without the empty ones.
+    pub rows: Vec<Row>,
+}
+
+pub(super) struct Row {
+    pub line_number: u64,
+    fields: Vec<String>,
+}
+
+impl Row {
+    pub fn field(&self, column: usize) -> Option<&str> {
+        self.fields.get(column).map(String::as_str)
+    }
+}
+
+impl Table {
+    /// Tries each delimiter until one gives a row that names the columns of a trace.
+    pub fn parse(text: &str) -> Result<Self, Fault> {
+        let text = normalize_lines(text);
+        let mut help = FORMAT_HELP.to_owned();
+        for delimiter in DELIMITERS {
+            let mut rows = split_rows(&text, delimiter);
+            for header in rows.by_ref().take(MAX_TITLE_ROWS) {
+                let names: Vec<String> = header.fields.iter().map(|field| column_name(field)).collect();
+                match Columns::try_from(names.clone()) {
+                    Ok(columns) => return Self::new(&header, names, columns, rows.collect()),
+                    Err(advice) => help = advice,
+                }
+            }
+        }
+        Err(Fault::new("no line at its top names the columns of a trace", help))
+    }
+
+    fn new(
+        header: &Row,
+        names: Vec<String>,
+        columns: Columns,
+        rows: Vec<Row>,
+    ) -> Result<Self, Fault> {
+        let sensor_column =
+            header.fields.iter().position(|name| name.eq_ignore_ascii_case("sensor"));
+        let mut table = Self { names, columns, sensor_column, rows };
+        table.check_decimal_mark()?;
+        table.replace_decimal_commas();
+        Ok(table)
+    }
+
+    pub fn read(&self, row: &Row) -> Result<Line, Fault> {
+        let width = self.names.len();
+        let line = row.line_number;
+        // A delimiter at the end of a row makes an empty field, which does no harm.
+        if row.fields.iter().skip(width).any(|field| !field.is_empty()) {
+            return Err(Fault::new(
+                format!("line {line} has {} fields, but the header has {width}", row.fields.len()),
+                "if its numbers have decimal commas, put semicolons between the fields",
+            ));
+        }
+        self.columns.read(row.fields.iter().take(width).map(String::as_str)).ok_or_else(|| {
+            Fault::new(format!("line {line} does not have a number in each column"), FORMAT_HELP)
+        })
+    }
+
+    /// Refuses the table if a comma in a number could be a thousands separator.
+    fn check_decimal_mark(&self) -> Result<(), Fault> {
+        let with_commas = Vec::from_iter(self.numbers().filter(|(_, text)| text.contains(',')));
+        let Some((line, number)) = with_commas.first() else { return Ok(()) };
+        if let Some((other_line, other)) = self.numbers().find(|(_, number)| number.contains('.')) {
+            let message = format!(
+                "line {line} has a comma in `{number}`, and line {other_line} a point in `{other}`"
+            );
+            let help = "save the numbers with one decimal mark, and no thousands separators";
+            return Err(Fault::new(message, help));
+        }
+        if with_commas.iter().all(|(_, number)| may_be_grouped(number, ',')) {
+            let message =
+                format!("line {line} has `{number}`, whose comma may mark decimals or thousands");
+            return Err(Fault::new(message, "save the numbers with decimal points, and no commas"));
+        }
+        Ok(())
+    }
+
+    fn replace_decimal_commas(&mut self) {
+        for row in &mut self.rows {
+            for (name, field) in self.names.iter().zip(&mut row.fields) {
+                if name != SKIP {
+                    *field = field.replace(',', ".");
+                }
+            }
+        }
+    }
+
+    /// Returns the line number and the text of each field that is not skipped.
+    fn numbers(&self) -> impl Iterator<Item = (u64, &str)> {
+        self.rows.iter().flat_map(|row| {
+            let used = self.names.iter().zip(&row.fields).filter(|(name, _)| *name != SKIP);
+            used.map(|(_, field)| (row.line_number, field.as_str()))
+        })
+    }
+}
+
+/// Returns the name under which [`Columns`] knows a heading. A run's `power.csv` has `end_ns`.
+fn column_name(heading: &str) -> String {
+    if heading.eq_ignore_ascii_case("end_ns") {
+        "time_ns".into()
+    } else if Columns::is_known_name(heading) {
+        heading.into()
+    } else {
+        SKIP.into()
+    }
+}
+
+/// Returns the text with its comments emptied, and with a single line feed after each line. The CSV
+/// reader counts lines correctly only in such a text.
+fn normalize_lines(text: &str) -> String {
+    let lines = numbered_lines(text).map(|(_, line)| if is_comment(line) { "" } else { line });
+    lines.flat_map(|line| [line, "\n"]).collect()
+}
+
+fn is_comment(line: &str) -> bool {
+    line.starts_with('#') && !SPREADSHEET_ERRORS.iter().any(|error| line.starts_with(error))
+}
+
+/// Returns the rows that are not empty. `text` comes from [`normalize_lines`].
+fn split_rows(text: &str, delimiter: u8) -> impl Iterator<Item = Row> {
+    let mut reader = csv::ReaderBuilder::new()
+        .delimiter(delimiter)
+        .has_headers(false)
+        .flexible(true)
+        .from_reader(text.as_bytes());
+    let mut record = csv::StringRecord::new();
+    let rows = std::iter::from_fn(move || {
+        if !reader.read_record(&mut record).expect("rows of any width may be read from text") {
+            return None;
+        }
+        // The reader is at the line after the record. `record.position()` would give the first of
+        // any empty lines before the record.
+        let line_number = reader.position().line().saturating_sub(1);
+        Some(Row { line_number, fields: record.iter().map(|field| field.trim().into()).collect() })
+    });
+    rows.filter(|row| row.fields.iter().any(|field| !field.is_empty()))
+}

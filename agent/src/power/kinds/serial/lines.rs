@@ -1,0 +1,68 @@
+//! Turns the bytes from a microcontroller into lines, and the lines into readings. The caller gives
+//! the time at which the bytes arrived, so this file does no I/O.
+
+use std::time::Duration;
+
+use wattrig_proto::v1;
+use wattrig_types::{AgentClock, Fault, Stamp};
+
+use super::timeline::Timeline;
+use crate::power::columns::Columns;
+
+/// The most bytes that a line may have, including its line feed.
+pub const LONGEST_LINE: usize = 256;
+
+pub struct Lines {
+    columns: Columns,
+    timeline: Timeline,
+    unfinished_line: Vec<u8>,
+    /// Whether the start of the current line was dropped, because the line is too long.
+    start_was_dropped: bool,
+}
+
+/// What a piece of input turned out to be.
+#[derive(Debug, PartialEq)]
+pub enum Heard {
+    /// An unfinished line, a blank line or a comment.
+    Nothing,
+    /// A line that does not fit the columns, with its text.
+    Invalid(String),
+    /// A valid line. A line is held back until the next one confirms its timestamp, so the content
+    /// is the result of the previous valid line.
+    Sample(Result<Option<v1::Reading>, Fault>),
+}
+
+impl Lines {
+    /// `latency` is the longest delay of the quickest line in each second. `window` is the time
+    /// that each value averages, or `None` for the time since the previous line.
+    pub fn new(columns: Columns, latency: Duration, window: Option<Duration>) -> Self {
+        let timeline = Timeline::new(columns.tick_seconds(), latency, window);
+        Self { columns, timeline, unfinished_line: Vec::new(), start_was_dropped: false }
+    }
+
+    /// Returns the usual time between lines, or `None` until about a second of lines has arrived.
+    pub fn period(&self) -> Option<Duration> {
+        self.timeline.period()
+    }
+
+    /// Adds the next piece of input. Only the last byte of `piece` may be a line feed.
+    pub fn take(&mut self, piece: &[u8], arrived: Stamp<AgentClock>) -> Heard {
+        self.unfinished_line.extend(piece);
+        let length = self.unfinished_line.len();
+        let has_ended = piece.ends_with(b"\n");
+        if !has_ended && length < LONGEST_LINE {
+            return Heard::Nothing;
+        }
+        let text = String::from_utf8_lossy(&self.unfinished_line).trim().to_owned();
+        self.unfinished_line.clear();
+        // Either part of a line that is too long could look valid, with a number cut in two.
+        let is_whole = has_ended && !self.start_was_dropped && length <= LONGEST_LINE;
+        self.start_was_dropped = !has_ended;
+        let fields = text.split([',', ';', '\t', ' ']).filter(|field| !field.is_empty());
+        match self.columns.read(fields) {
+            Some(line) if is_whole => Heard::Sample(self.timeline.push(line, arrived)),
+            _ if text.is_empty() || text.starts_with('#') => Heard::Nothing,
+            _ => Heard::Invalid(text),
+        }
+    }
+}

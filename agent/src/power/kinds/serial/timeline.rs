@@ -1,0 +1,301 @@
+//! Converts the timestamps on a microcontroller's lines to the agent's clock, and gives each
+//! reading its window: the span of time that it covers.
+//!
+//! Data goes only one way, so the agent only knows that a line was stamped before it arrived. Each
+//! arrival also limits the later timestamps, allowing for the drift between the clocks. The lowest
+//! limit is the latest possible time of a timestamp. The key `latency` gives the earliest.
+
+use std::ops::Range;
+use std::time::Duration;
+
+use wattrig_proto::v1;
+use wattrig_types::{AgentClock, Fault, Stamp, nanos};
+
+use crate::power::columns::Line;
+
+/// The fraction by which the board's clock may be fast or slow. A ceramic resonator is no better.
+const MAX_DRIFT: f64 = 0.005;
+/// Lines give no readings for this long at the start, while old lines leave the port's buffers.
+const WARM_UP_TIME: Duration = Duration::from_secs(1);
+/// In each span of this length, at min_delay one line is assumed to arrive within `latency`.
+const ON_TIME_INTERVAL: Duration = Duration::from_secs(1);
+/// The sensor fails if no line arrives within `latency` for this long.
+const MAX_LATE_TIME: Duration = ON_TIME_INTERVAL.saturating_mul(3);
+/// A longer step from one timestamp to the next shows that lines were lost.
+const MAX_STEP_PERIODS: f64 = 1.75;
+/// Arduino's `micros()` and `millis()` wrap round to 0 at this count, which is 2^32.
+const WRAP_TICKS: f64 = 4_294_967_296.0;
+/// A lower timestamp is a wrap if it gives a step below this limit. Otherwise it is a restart.
+const MAX_WRAPPED_STEP_SECONDS: f64 = 10.0;
+/// A longer step could overflow the agent's timestamps.
+const MAX_STEP_SECONDS: u64 = 1 << 32;
+/// A timestamp in seconds is assumed to have decimals down to this resolution.
+const MAX_RESOLUTION_SECONDS: f64 = 1e-3;
+/// How fast the board's clock may seem to run during the warm-up. The port's buffers can hold some
+/// seconds of old lines, but a wrong unit is off by a factor of 1000.
+const PLAUSIBLE_CLOCK_SPEEDS: Range<f64> = 0.1..100.0;
+const MAX_WINDOW_PERIODS: f64 = 1.1;
+
+pub(super) struct Timeline {
+    /// The unit of the board's timestamps.
+    tick_seconds: f64,
+    /// The longest delay of a line that counts as on time.
+    latency: Duration,
+    /// The time that each value averages, or `None` for the time since the previous line.
+    window: Option<Duration>,
+    /// The usual time between lines. The first warm-up finds it.
+    period: Option<Duration>,
+    warm_up: Option<WarmUp>,
+    previous: Option<ConvertedTimestamp>,
+    /// The newest line and its time of arrival. The next line must confirm its timestamp.
+    pending: Option<(Line, Stamp<AgentClock>)>,
+    last_on_time: Stamp<AgentClock>,
+    /// Whether the board has restarted since the last reading.
+    after_reset: bool,
+}
+
+struct WarmUp {
+    started: Stamp<AgentClock>,
+    /// The times between consecutive lines, on the board's clock.
+    steps: Vec<Duration>,
+}
+
+/// A timestamp of the board, and the latest time on the agent's clock that it can stand for.
+#[derive(Clone, Copy)]
+struct ConvertedTimestamp {
+    board_seconds: f64,
+    latest: Stamp<AgentClock>,
+}
+
+impl Timeline {
+    pub fn new(tick_seconds: f64, latency: Duration, window: Option<Duration>) -> Self {
+        Self {
+            tick_seconds,
+            latency,
+            window,
+            period: None,
+            warm_up: None,
+            previous: None,
+            pending: None,
+            last_on_time: Stamp::from_nanos(0),
+            after_reset: false,
+        }
+    }
+
+    pub fn period(&self) -> Option<Duration> {
+        self.period
+    }
+
+    /// Adds a line, and returns the reading of the line before it, if that line gives one.
+    pub fn push(
+        &mut self,
+        next: Line,
+        arrived: Stamp<AgentClock>,
+    ) -> Result<Option<v1::Reading>, Fault> {
+        let Some((line, arrived)) = self.pending.replace((next, arrived)) else { return Ok(None) };
+        // A garbled timestamp does not lie between the timestamps of its two neighbours, although
+        // those two are in order. That is not so after a restart or after lost lines.
+        let is_garbled = match (self.step_to(line), self.step_to(next)) {
+            (Some(to_line), Some(to_next)) => to_line > to_next,
+            (None, Some(_)) => true,
+            (_, None) => false,
+        };
+        if is_garbled { Ok(None) } else { self.convert(line, arrived) }
+    }
+
+    fn convert(
+        &mut self,
+        line: Line,
+        arrived: Stamp<AgentClock>,
+    ) -> Result<Option<v1::Reading>, Fault> {
+        let (Some(previous), Some(step)) = (self.previous, self.step_to(line)) else {
+            self.after_reset = self.period.is_some();
+            self.start_warm_up(line, arrived);
+            return Ok(None);
+        };
+        let latest = arrived.min(previous.latest + step.mul_f64(1.0 + MAX_DRIFT));
+        self.previous = Some(ConvertedTimestamp { board_seconds: line.seconds, latest });
+        if arrived.since(latest) <= self.latency {
+            self.last_on_time = arrived;
+        }
+        if let Some(warm_up) = &mut self.warm_up {
+            warm_up.steps.push(step);
+            let elapsed = arrived.since(warm_up.started);
+            if elapsed >= WARM_UP_TIME {
+                let period = checked_period(&mut warm_up.steps, elapsed, self.window);
+                self.warm_up = None;
+                self.period = Some(period.inspect_err(|_| self.start_warm_up(line, arrived))?);
+            }
+            return Ok(None);
+        }
+        if arrived.since(self.last_on_time) > MAX_LATE_TIME {
+            self.start_warm_up(line, arrived);
+            let help = "raise `baud` or `latency`, or have the board send fewer lines";
+            return Err(Fault::new("its lines arrive ever later after their timestamps", help));
+        }
+        Ok(self.with_window(line.value, previous.latest, latest, step))
+    }
+
+    fn start_warm_up(&mut self, line: Line, arrived: Stamp<AgentClock>) {
+        self.previous = Some(ConvertedTimestamp { board_seconds: line.seconds, latest: arrived });
+        self.warm_up = Some(WarmUp { started: arrived, steps: Vec::new() });
+        self.last_on_time = arrived;
+    }
+
+    /// Returns the time on the board's clock from the previous line to `line`. `None` means that
+    /// there is no previous line, or that the board has restarted.
+    fn step_to(&self, line: Line) -> Option<Duration> {
+        let mut seconds = line.seconds - self.previous?.board_seconds;
+        if seconds < 0.0 {
+            seconds += WRAP_TICKS * self.tick_seconds;
+            if seconds >= MAX_WRAPPED_STEP_SECONDS {
+                return None;
+            }
+        }
+        Duration::try_from_secs_f64(seconds).ok().filter(|step| step.as_secs() < MAX_STEP_SECONDS)
+    }
+
+    /// Sets the times of a reading. Returns `None` if its window would be empty.
+    fn with_window(
+        &mut self,
+        value: v1::Reading,
+        previous_latest: Stamp<AgentClock>,
+        latest: Stamp<AgentClock>,
+        step: Duration,
+    ) -> Option<v1::Reading> {
+        let period = self.period?;
+        // The board rounds its timestamps down to this resolution.
+        let resolution = Duration::from_secs_f64(self.tick_seconds.min(MAX_RESOLUTION_SECONDS));
+        let lost_lines = step > period.mul_f64(MAX_STEP_PERIODS) + resolution;
+        let board_length = self.window.unwrap_or(if lost_lines { period } else { step });
+        // A window must not overlap the previous one.
+        let available = latest.since(previous_latest);
+        let has_gap = lost_lines || self.window.is_some();
+        let length = if has_gap { board_length.min(available) } else { available };
+        if length.is_zero() {
+            return None;
+        }
+        // The true end lies within twice this error before `latest`. The reading takes the middle.
+        let end_error = (self.latency + ON_TIME_INTERVAL.mul_f64(2.0 * MAX_DRIFT)) / 2;
+        let length_error = length.abs_diff(board_length) + board_length.mul_f64(MAX_DRIFT);
+        let extra_periods = (available.div_duration_f64(period) - 1.0).round() as u32;
+        Some(v1::Reading {
+            start_ns: (latest - end_error - length).nanos(),
+            end_ns: (latest - end_error).nanos(),
+            edge_error_ns: nanos(end_error + resolution + length_error),
+            length_error_ns: nanos(length_error),
+            missed: if lost_lines { extra_periods } else { 0 },
+            after_reset: std::mem::take(&mut self.after_reset),
+            ..value
+        })
+    }
+}
+
+/// Returns the median of the `steps` of a warm-up, after it has checked their sum against the time
+/// that `elapsed` on the agent's clock.
+fn checked_period(
+    steps: &mut [Duration],
+    elapsed: Duration,
+    window: Option<Duration>,
+) -> Result<Duration, Fault> {
+    steps.sort();
+    let period = steps[steps.len() / 2];
+    let clock_speed = steps.iter().sum::<Duration>().div_duration_f64(elapsed);
+    if !PLAUSIBLE_CLOCK_SPEEDS.contains(&clock_speed) || period.is_zero() {
+        let help = "give the time column its true unit in `columns`, fine enough that each line \
+                    has a new timestamp";
+        let how = if clock_speed < 1.0 { "more slowly" } else { "faster" };
+        return Err(Fault::new(format!("its timestamps advance far {how} than time does"), help));
+    }
+    match window {
+        Some(window) if window > period.mul_f64(MAX_WINDOW_PERIODS) => Err(Fault::new(
+            format!("its `window` of {window:?} is longer than the time between its lines"),
+            "correct `window`, or have the board send each result once",
+        )),
+        _ => Ok(period),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const LATENCY: Duration = Duration::from_millis(20);
+
+    /// Converts a line that the board stamped `micros`, and that arrived at `seconds`.
+    fn convert(
+        timeline: &mut Timeline,
+        micros: f64,
+        seconds: f64,
+    ) -> Result<Option<v1::Reading>, Fault> {
+        let line = Line { seconds: micros * 1e-6, value: v1::Reading::default() };
+        timeline.convert(line, Stamp::from_nanos((seconds * 1e9) as i64))
+    }
+
+    #[test]
+    fn every_true_timestamp_lies_within_the_error_across_drift_delay_and_a_wrap() {
+        for seed in 0..100 {
+            let mut random = fastrand::Rng::with_seed(seed);
+            let rate = 1.0 + MAX_DRIFT * 1.9 * (random.f64() - 0.5);
+            let min_delay = random.f64() * 0.018;
+            let mut timeline = Timeline::new(1e-6, LATENCY, None);
+            let mut arrived = 0.0_f64;
+            let mut converted = 0;
+            for n in 0..3000 {
+                let truth = 50.0 + f64::from(n) * 0.01;
+                let micros = (WRAP_TICKS - 9e6 + (truth - 50.0) * 1e6 * rate).floor() % WRAP_TICKS;
+                arrived = arrived.max(truth + min_delay + random.f64().powi(8) * 0.04);
+                if let Some(reading) = convert(&mut timeline, micros, arrived).unwrap() {
+                    for (got, want) in [(reading.end_ns, truth), (reading.start_ns, truth - 0.01)] {
+                        let off = (got as f64 - want * 1e9).abs();
+                        assert!(off <= reading.edge_error_ns as f64, "seed {seed}, line {n}");
+                    }
+                    assert!(!reading.after_reset && reading.missed == 0, "seed {seed}");
+                    converted += 1;
+                }
+            }
+            assert!(converted > 2880, "seed {seed}: {converted}");
+        }
+    }
+
+    /// Converts a line whose two times are counted in periods of 10 ms.
+    fn send(timeline: &mut Timeline, stamped: i32, arrived: i32) -> Option<v1::Reading> {
+        convert(timeline, f64::from(stamped) * 1e4, f64::from(arrived) * 0.01).unwrap()
+    }
+
+    #[test]
+    fn lost_lines_leave_a_gap_and_a_restart_is_flagged() {
+        let mut timeline = Timeline::new(1e-6, LATENCY, None);
+        (0..200).for_each(|n| _ = send(&mut timeline, n, n));
+        let late = send(&mut timeline, 204, 204).unwrap();
+        assert_eq!((late.missed, (late.end_ns - late.start_ns + 500) / 1000), (4, 10_000));
+        let first = (0..200).find_map(|n| send(&mut timeline, n, 300 + n)).unwrap();
+        assert!(first.after_reset);
+    }
+
+    #[test]
+    fn a_line_with_a_garbled_timestamp_is_only_a_lost_line() {
+        for factor in [0.1, 10.0] {
+            let mut timeline = Timeline::new(1e-6, LATENCY, None);
+            let readings = (0..=300).filter_map(|n: i32| {
+                let seconds = f64::from(n) * 0.01 * if n == 200 { factor } else { 1.0 };
+                let line = Line { seconds, value: v1::Reading::default() };
+                timeline.push(line, Stamp::from_nanos(i64::from(n) * 10_000_000)).unwrap()
+            });
+            let readings: Vec<_> = readings.collect();
+            assert_eq!(readings.len(), 198, "199 lines follow the warm-up, and one is garbled");
+            assert_eq!(readings.iter().map(|one| one.missed).sum::<u32>(), 1);
+        }
+    }
+
+    #[test]
+    fn a_clock_that_cannot_be_followed_is_a_fault() {
+        let cases = [(1e3, "far faster"), (1e-3, "far more slowly"), (0.9, "ever later")];
+        for (rate, want) in cases {
+            let mut timeline = Timeline::new(1e-6, LATENCY, None);
+            let mut lines = (0..900).map(f64::from);
+            let fault = lines.find_map(|n| convert(&mut timeline, n * 1e4 * rate, n * 0.01).err());
+            assert!(fault.unwrap().message.contains(want), "{rate}");
+        }
+    }
+}
