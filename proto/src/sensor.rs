@@ -1,4 +1,5 @@
-//! A sensor's description and its readings, to and from their messages.
+//! Converts the description of a power sensor to and from its gRPC message, and adds two helper
+//! methods to the message for a reading.
 
 use wattrig_types::{
     Amps, Calibration, Fault, GainCause, GainLimit, Ohms, PowerRange, Scope, SensorSpec, Volts,
@@ -7,6 +8,7 @@ use wattrig_types::{
 use crate::v1;
 
 impl v1::Sensor {
+    /// `fault` is the reason why the sensor gives no readings at present, if there is one.
     pub fn new(name: String, spec: SensorSpec, fault: Option<Fault>) -> Self {
         let scope = if spec.scope == Scope::Host { v1::Scope::Host } else { v1::Scope::Device };
         Self {
@@ -124,11 +126,12 @@ impl From<v1::Calibration> for Calibration {
 }
 
 impl v1::Reading {
+    /// Returns the power in watts: as the sensor gave it, or else as voltage times current.
     pub fn power_w(&self) -> f64 {
         self.watts.unwrap_or(self.volts * self.amps)
     }
 
-    /// With the true current and voltage in place of those that the sensor read.
+    /// Returns the reading with its current and voltage corrected by the calibration.
     pub fn calibrated(self, calibration: &Calibration) -> Self {
         Self { amps: calibration.amps(self.amps), volts: calibration.volts(self.volts), ..self }
     }

@@ -1,9 +1,9 @@
-//! The simulated wire: a file on which a simulated stick logs every change in its power, for a
-//! model of the sensor in another process to read.
+//! The simulated wire: a file in which a simulated stick (a USB accelerator) logs each change of
+//! its power. A model of a power sensor, in another process, reads the file.
 //!
-//! Each line is `nanoseconds,watts`, stamped with when the change really happens. The stamps come
-//! from `CLOCK_REALTIME`, because that is the one clock that processes in different time namespaces
-//! share. Nothing but the simulation reads them. A second file, whose name adds `.cable`, holds the
+//! Each line is `nanoseconds,watts`, with the true time of the change. The times come from
+//! `CLOCK_REALTIME`, which is the only clock that processes in different time namespaces share.
+//! Only the simulation reads them. A second file, with `.cable` added to the name, holds the
 //! resistance of the stick's cable.
 
 use std::fmt::Write as _;
@@ -16,6 +16,7 @@ use wattrig_types::{Ohms, Stamp, Watts, nanos};
 
 use crate::BackendError;
 
+/// Marks a [`Stamp`] as a time on the wire's clock.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum WireClock {}
 
@@ -23,42 +24,43 @@ pub fn now() -> Stamp<WireClock> {
     Stamp::from_nanos(nanos(SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default()))
 }
 
-/// From `at` until the next step, the stick draws `power`.
+/// A change of power: from `at` until the next step, the stick draws `power`.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Step {
     pub at: Stamp<WireClock>,
     pub power: Watts,
 }
 
-/// The stick's end.
+/// Writes the wire, for the simulated stick.
 pub struct WireWriter {
     path: PathBuf,
     file: File,
-    /// The stamp of the last step written, which may be still to come.
-    last: Stamp<WireClock>,
+    /// The time of the last step that was written. It may be in the future.
+    last_step_at: Stamp<WireClock>,
 }
 
 impl WireWriter {
-    /// Starts drawing `idle`, through a cable of the given resistance.
+    /// Opens the wire, records the resistance of the `cable`, and logs the `idle` power from now on.
     pub fn plug_in(path: &Path, idle: Watts, cable: Ohms) -> Result<Self, BackendError> {
         let file = File::options().create(true).append(true).open(path);
-        let file = file.and_then(|file| note_cable(path, cable).map(|()| file));
+        let file = file.and_then(|file| write_cable(path, cable).map(|()| file));
         let file = file.map_err(|source| BackendError::Simulation { path: path.into(), source })?;
-        let mut wire = Self { path: path.into(), file, last: now() };
+        let mut wire = Self { path: path.into(), file, last_step_at: now() };
         wire.draw(&[(Duration::ZERO, idle)])?;
         Ok(wire)
     }
 
-    /// Draws each power from that long after now. No step comes before one already written.
+    /// Logs changes of power, each as a delay from now and the new power. A step is postponed if it
+    /// would come before a step that is already written.
     pub fn draw(&mut self, steps: &[(Duration, Watts)]) -> Result<(), BackendError> {
         let written = self.file.lock().and_then(|()| {
-            // The stamp is taken under the lock, so a reader that has held the lock since some
-            // instant has seen every step up to that instant.
+            // The clock is read under the lock. So when a reader gets the lock, the file already
+            // has every step up to that moment.
             let start = now();
             let mut lines = String::new();
-            for (after, Watts(watts)) in steps {
-                self.last = self.last.max(start + *after);
-                let _ = writeln!(lines, "{},{watts}", self.last.nanos());
+            for (delay, Watts(watts)) in steps {
+                self.last_step_at = self.last_step_at.max(start + *delay);
+                let _ = writeln!(lines, "{},{watts}", self.last_step_at.nanos());
             }
             self.file.write_all(lines.as_bytes())?;
             self.file.unlock()
@@ -73,62 +75,61 @@ fn cable_path(wire: &Path) -> PathBuf {
     name.into()
 }
 
-/// A wire with no such file has an ideal cable.
-fn cable_of(wire: &Path) -> Ohms {
+/// Returns the resistance of the wire's cable, which is 0 if there is no `.cable` file.
+fn read_cable(wire: &Path) -> Ohms {
     let text = fs::read_to_string(cable_path(wire)).unwrap_or_default();
     text.parse().unwrap_or(Ohms(0.0))
 }
 
-fn note_cable(wire: &Path, cable: Ohms) -> io::Result<()> {
-    if cable_of(wire) == cable { Ok(()) } else { fs::write(cable_path(wire), cable.to_string()) }
+fn write_cable(wire: &Path, cable: Ohms) -> io::Result<()> {
+    if read_cable(wire) == cable { Ok(()) } else { fs::write(cable_path(wire), cable.to_string()) }
 }
 
-/// The sensor's end.
+/// Reads the wire, for the model of the sensor.
 pub struct WireReader {
     path: PathBuf,
-    consumed: u64,
+    bytes_read: u64,
     cable: Ohms,
 }
 
 impl WireReader {
     pub fn new(path: &Path) -> Self {
-        Self { path: path.into(), consumed: 0, cable: Ohms(0.0) }
+        Self { path: path.into(), bytes_read: 0, cable: Ohms(0.0) }
     }
 
-    /// As it was when the wire's first steps were read.
+    /// Returns the cable's resistance, as it was when the first steps were read.
     pub fn cable(&self) -> Ohms {
         self.cable
     }
 
-    /// Every step up to this moment that no earlier call returned.
+    /// Returns the steps that were written since the previous call.
     pub fn new_steps(&mut self) -> io::Result<Vec<Step>> {
         let mut file = File::open(&self.path)?;
         file.lock_shared()?;
         let length = file.metadata()?.len();
         file.unlock()?;
-        if length < self.consumed {
+        if length < self.bytes_read {
             // Someone emptied the file to get the space back.
-            self.consumed = 0;
+            self.bytes_read = 0;
         }
-        if self.consumed == 0 {
-            self.cable = cable_of(&self.path);
+        if self.bytes_read == 0 {
+            self.cable = read_cable(&self.path);
         }
         let mut text = String::new();
-        file.seek(SeekFrom::Start(self.consumed))?;
-        file.take(length - self.consumed).read_to_string(&mut text)?;
-        // Even one write grows a file page by page, and a writer may not have taken the lock.
+        file.seek(SeekFrom::Start(self.bytes_read))?;
+        file.take(length - self.bytes_read).read_to_string(&mut text)?;
+        // The last line may be incomplete: even a single write grows a file page by page, and
+        // another program may write without the lock.
         text.truncate(text.rfind('\n').map_or(0, |end| end + 1));
-        self.consumed += text.len() as u64;
-        let step = |line: &str| {
-            let (at, watts) = line.split_once(',')?;
-            Some(Step {
-                at: Stamp::from_nanos(at.parse().ok()?),
-                power: Watts(watts.parse().ok()?),
-            })
-        };
-        let steps: Option<Vec<Step>> = text.lines().map(step).collect();
+        self.bytes_read += text.len() as u64;
+        let steps: Option<Vec<Step>> = text.lines().map(parse_step).collect();
         steps.ok_or_else(|| io::Error::other("a line of the wire is not `nanoseconds,watts`"))
     }
+}
+
+fn parse_step(line: &str) -> Option<Step> {
+    let (at, watts) = line.split_once(',')?;
+    Some(Step { at: Stamp::from_nanos(at.parse().ok()?), power: Watts(watts.parse().ok()?) })
 }
 
 #[cfg(test)]

@@ -160,7 +160,8 @@ impl EnergyCounter {
         if count == previous.count {
             self.last_poll = Some(CounterPoll { started: poll.start, ..previous });
             if since_change > MAX_UNCHANGED_TIME {
-                let help = "use another sensor: in a virtual machine, the counter often never changes";
+                let help =
+                    "use another sensor: in a virtual machine, the counter often never changes";
                 return Err(Fault::new("its energy counter does not move", help));
             }
             return Ok(None);
@@ -255,7 +256,8 @@ mod tests {
             let mut counter = EnergyCounter::new(PERIOD, Duration::ZERO, Some(Duration::ZERO));
             let polls = [(200, 2.0), (300, 3.0)].into_iter().chain(polls);
             let readings = polls.filter_map(|(at, j)| counter.record(poll(at), Joules(j)).unwrap());
-            let got = readings.map(|one| (one.start_ns / NS_PER_MS, one.end_ns / NS_PER_MS, one.missed));
+            let got =
+                readings.map(|one| (one.start_ns / NS_PER_MS, one.end_ns / NS_PER_MS, one.missed));
             assert_eq!(got.collect::<Vec<_>>(), want);
         }
     }
@@ -269,6 +271,8 @@ mod tests {
         let reading = counter.record(poll(400), Joules(4.0)).unwrap().unwrap();
         assert!(reading.after_reset && (reading.watts.unwrap() - 20.0).abs() < 1e-9);
         assert_eq!(counter.record(poll(3000), Joules(4.0)), Ok(None));
-        assert!(counter.record(poll(3500), Joules(4.0)).unwrap_err().message.contains("does not move"));
+        assert!(
+            counter.record(poll(3500), Joules(4.0)).unwrap_err().message.contains("does not move")
+        );
     }
 }

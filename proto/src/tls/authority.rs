@@ -1,4 +1,5 @@
-//! A lab's certificate authority.
+//! A lab's certificate authority, which signs the TLS certificates of the controller and the hosts.
+//! Keys and certificates go in and out as text, in the PEM format.
 
 use std::time::Duration;
 
@@ -11,59 +12,66 @@ use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use wattrig_types::{Fault, Sha256};
 
-use super::{Credentials, server_name};
+use super::credentials::{Credentials, server_name};
+
+/// An expiry in the year 4000, for certificates that are only used while their process runs.
+pub const NEVER: Timestamp = Timestamp::constant(64_060_588_800, 0);
 
 pub struct Authority {
     issuer: Issuer<'static, KeyPair>,
-    /// As PEM. It is no secret.
+    /// The authority's own certificate, which is not secret.
     pub certificate: String,
 }
 
 impl Authority {
     pub fn new() -> Result<Self, Fault> {
-        let key = KeyPair::generate().map_err(failed)?;
-        // With a name of its own, another lab's certificate is told from a forged one.
+        let key = KeyPair::generate().map_err(generation_fault)?;
+        // Each lab gets its own name, so an error can tell another lab's certificate from a forged one.
         let mut params =
-            named(&format!("wattrig lab {:.8}", Sha256::of(key.der_bytes()).to_string()));
+            params_for(&format!("wattrig lab {:.8}", Sha256::of(key.der_bytes()).to_string()));
         params.is_ca = IsCa::Ca(BasicConstraints::Constrained(0));
         params.key_usages = vec![KeyUsagePurpose::KeyCertSign];
-        let certificate = params.self_signed(&key).map_err(failed)?.pem();
+        let certificate = params.self_signed(&key).map_err(generation_fault)?.pem();
         Ok(Self { issuer: Issuer::new(params, key), certificate })
     }
 
-    /// From what [`Self::key`] and [`Self::certificate`] gave. `None` if they are damaged, or no pair.
+    /// Restores an authority from its saved key and certificate. Returns `None` if either one is
+    /// damaged, or if they do not belong together.
     pub fn parse(key: &str, certificate: String) -> Option<Self> {
         let key = KeyPair::try_from(&PrivateKeyDer::from_pem_slice(key.as_bytes()).ok()?).ok()?;
         let der = CertificateDer::from_pem_slice(certificate.as_bytes()).ok()?;
         let (_, parsed) = x509_parser::parse_x509_certificate(&der).ok()?;
-        let is_pair = *parsed.public_key().subject_public_key.data == *key.der_bytes();
-        let issuer = Issuer::from_ca_cert_der(&der, key).ok().filter(|_| is_pair)?;
+        if *parsed.public_key().subject_public_key.data != *key.der_bytes() {
+            return None;
+        }
+        let issuer = Issuer::from_ca_cert_der(&der, key).ok()?;
         Some(Self { issuer, certificate })
     }
 
-    /// As PEM.
+    /// Returns the authority's private key.
     pub fn key(&self) -> String {
         self.issuer.key().serialize_pem()
     }
 
+    /// Returns whether the credentials list this authority's certificate after their own.
     pub fn has_issued(&self, credentials: &Credentials) -> bool {
         let own = CertificateDer::from_pem_slice(self.certificate.as_bytes());
-        own.is_ok_and(|own| credentials.certificates[1..].contains(&own))
+        own.is_ok_and(|own| credentials.trusts(&own))
     }
 
-    /// The text of a controller's file.
+    /// Returns the text of a new credentials file for a controller.
     pub fn for_controller(&self, expires: Timestamp) -> Result<String, Fault> {
-        self.issue(named("controller"), ExtendedKeyUsagePurpose::ClientAuth, expires)
+        self.issue(params_for("controller"), ExtendedKeyUsagePurpose::ClientAuth, expires)
     }
 
-    /// The text of the file for the agent at `host`, a DNS name or an IP address.
+    /// Returns the text of a new credentials file for `host`, which is a DNS name or an IP address.
     pub fn for_host(&self, host: &str, expires: Timestamp) -> Result<String, Fault> {
         let name = server_name(host).ok_or_else(|| {
             Fault::new(format!("`{host}` is no host"), "give a DNS name or an IP address")
         })?;
-        let alternative = CertificateParams::new([name.to_str().into()]).map_err(failed)?;
-        let mut params = named(&name.to_str());
-        params.subject_alt_names = alternative.subject_alt_names;
+        let with_host_name = CertificateParams::new([name.to_str().into()]).map_err(generation_fault)?;
+        let mut params = params_for(&name.to_str());
+        params.subject_alt_names = with_host_name.subject_alt_names;
         self.issue(params, ExtendedKeyUsagePurpose::ServerAuth, expires)
     }
 
@@ -79,14 +87,15 @@ impl Authority {
         params.key_usages = vec![KeyUsagePurpose::DigitalSignature];
         params.extended_key_usages = vec![purpose];
         params.use_authority_key_identifier_extension = true;
-        let key = KeyPair::generate().map_err(failed)?;
-        let certificate = params.signed_by(&key, &self.issuer).map_err(failed)?;
+        let key = KeyPair::generate().map_err(generation_fault)?;
+        let certificate = params.signed_by(&key, &self.issuer).map_err(generation_fault)?;
         Ok(key.serialize_pem() + &certificate.pem() + &self.certificate)
     }
 }
 
-/// Valid from 1970, which is where a Raspberry Pi's clock may stand when it boots.
-fn named(name: &str) -> CertificateParams {
+/// Returns the parameters of a certificate for `name`. It is valid from 1970, because the clock of a
+/// Raspberry Pi may show that year after it boots.
+fn params_for(name: &str) -> CertificateParams {
     let mut params = CertificateParams::default();
     params.distinguished_name = DistinguishedName::new();
     params.distinguished_name.push(DnType::CommonName, name);
@@ -94,6 +103,6 @@ fn named(name: &str) -> CertificateParams {
     params
 }
 
-fn failed(error: rcgen::Error) -> Fault {
+fn generation_fault(error: rcgen::Error) -> Fault {
     Fault::caused("cannot make a certificate", &error, "check that the system gives random numbers")
 }

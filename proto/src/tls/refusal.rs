@@ -1,15 +1,16 @@
-//! Why a handshake failed, for the user of the controller.
+//! Explains to the controller's user why a TLS handshake with a host failed. In the messages, "it"
+//! is the host, which the caller names.
 
 use std::io;
 
-use rustls::{AlertDescription as Alert, CertificateError as Flaw, Error};
+use rustls::{AlertDescription, CertificateError, Error};
 use wattrig_types::Fault;
 
-use super::RENEW;
+use super::credentials::RENEW;
 
-const ONE_LAB: &str = "the controller's file and the host's must come from one `wattrig init`";
+const USE_ONE_LABS_FILES: &str = "the controller's file and the host's must come from one `wattrig init`";
 
-/// `None` if TLS is not the cause.
+/// Returns the fault to show for a failed connection, or `None` if TLS did not cause the error.
 pub fn refusal(error: &io::Error) -> Option<Fault> {
     let error: &Error = error.get_ref()?.downcast_ref()?;
     let (message, help) = match error {
@@ -18,25 +19,25 @@ pub fn refusal(error: &io::Error) -> Option<Fault> {
             "start its agent with --tls and its file from `wattrig init`; one that has no such \
              flag needs an upgrade",
         ),
-        Error::InvalidCertificate(Flaw::UnknownIssuer | Flaw::BadSignature) => {
-            ("its certificate is another lab's", ONE_LAB)
+        Error::InvalidCertificate(CertificateError::UnknownIssuer | CertificateError::BadSignature) => {
+            ("its certificate is another lab's", USE_ONE_LABS_FILES)
         }
-        Error::InvalidCertificate(Flaw::Expired | Flaw::ExpiredContext { .. }) => {
+        Error::InvalidCertificate(CertificateError::Expired | CertificateError::ExpiredContext { .. }) => {
             ("its certificate has expired", RENEW)
         }
-        Error::InvalidCertificate(Flaw::NotValidForName | Flaw::NotValidForNameContext { .. }) => (
+        Error::InvalidCertificate(CertificateError::NotValidForName | CertificateError::NotValidForNameContext { .. }) => (
             "its certificate is for another address",
             "see that its agent has its own file; after a change of address, run `wattrig init` in \
              the lab's folder, and copy the new one there",
         ),
-        Error::AlertReceived(Alert::UnknownCA | Alert::DecryptError) => {
-            ("it takes this controller's certificate for another lab's", ONE_LAB)
+        Error::AlertReceived(AlertDescription::UnknownCA | AlertDescription::DecryptError) => {
+            ("it takes this controller's certificate for another lab's", USE_ONE_LABS_FILES)
         }
-        Error::AlertReceived(Alert::CertificateExpired) => (
+        Error::AlertReceived(AlertDescription::CertificateExpired) => (
             "by its clock, this controller's certificate has expired",
             "correct that host's date, or renew the certificate with `wattrig init`",
         ),
-        other => return Some(Fault::new(format!("TLS failed: {other}"), ONE_LAB)),
+        other => return Some(Fault::new(format!("TLS failed: {other}"), USE_ONE_LABS_FILES)),
     };
     Some(Fault::new(message, help))
 }

@@ -1,35 +1,41 @@
-//! An INA219's readings of two steady loads, beside those of a reference meter.
+//! The calibration of an INA219 power sensor against a reference meter, and the checks of it.
+//!
+//! Both instruments measure the currents of two steady loads, and one voltage. A straight line
+//! through the two currents then corrects every reading. The chip finds a current from the voltage
+//! across its shunt, which is a small resistor in the supply line.
 
 use serde::{Deserialize, Deserializer, Serialize};
 
-use crate::{Amps, Fault, Ohms, Volts};
+use crate::fault::Fault;
+use crate::units::{Amps, Ohms, Volts};
 
-/// The higher load draws at least this many times the current of the lower.
+/// The higher load must draw at least this many times the current of the lower load.
 const MIN_LOAD_RATIO: f64 = 2.0;
-/// The most by which a sound chip's gain is off, with the drifts: on the current beside the shunt's
-/// tolerance, and on the voltage. Anything beyond its datasheet is far more likely a slip.
+/// The largest gain errors of a working chip, as fractions, including drift with temperature. The
+/// shunt's tolerance adds to the first. A larger error is most likely a mistake by the user.
 const MAX_CURRENT_GAIN_ERROR: f64 = 0.007;
 const MAX_VOLTAGE_GAIN_ERROR: f64 = 0.006;
-/// Its offsets, with some room for noise: across the shunt, and on the voltage.
+/// The largest offsets of a working chip, with some room for noise: of the voltage across the
+/// shunt, and of the supply's voltage.
 const MAX_SHUNT_OFFSET: Volts = Volts(250e-6);
-const MAX_BUS_OFFSET: Volts = Volts(0.008);
+const MAX_SUPPLY_OFFSET: Volts = Volts(0.008);
 const MAX_METER_ERROR_PERCENT: f64 = 5.0;
 
-/// What `wattrig calibrate` found. The power agent's file holds it, and each run records it.
+/// The result of `wattrig calibrate`. The power agent's file holds it, and each run records it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Calibration {
-    /// Such as `2026-12-31`.
-    #[serde(deserialize_with = "quoted_or_not")]
+    /// The day of the calibration, such as `2026-12-31`.
+    #[serde(deserialize_with = "date_as_text")]
     pub date: String,
-    /// The reference meter, for people.
+    /// The name of the reference meter, for people.
     pub meter: String,
     /// The reference meter's worst errors.
     pub current_accuracy_percent: f64,
     pub voltage_accuracy_percent: f64,
-    /// The sensor's `shunt` at the time. The sensor's currents depend on it.
+    /// The sensor's key `shunt` during the calibration. `sensor_currents` depend on it.
     pub shunt: Ohms,
-    /// One for each load.
+    /// What the sensor and the meter read for each of the two loads.
     pub sensor_currents: [Amps; 2],
     pub meter_currents: [Amps; 2],
     pub sensor_voltage: Volts,
@@ -37,33 +43,34 @@ pub struct Calibration {
 }
 
 impl Calibration {
-    /// The true current, from the sensor's reading of it.
+    /// Returns the true current, given the sensor's reading of it.
     pub fn amps(&self, read: f64) -> f64 {
         interpolate(read, self.sensor_currents, self.meter_currents)
     }
 
-    /// The true voltage, from the sensor's reading of it.
+    /// Returns the true voltage, given the sensor's reading of it.
     pub fn volts(&self, read: f64) -> f64 {
         read * self.meter_voltage.0 / self.sensor_voltage.0
     }
 
-    /// The inverse of [`Self::amps`].
+    /// Returns what the sensor reads for a true current. This is the inverse of [`Self::amps`].
     pub fn amps_as_read(&self, amps: f64) -> f64 {
         interpolate(amps, self.meter_currents, self.sensor_currents)
     }
 
-    /// The inverse of [`Self::volts`].
+    /// Returns what the sensor reads for a true voltage. This is the inverse of [`Self::volts`].
     pub fn volts_as_read(&self, volts: f64) -> f64 {
         volts * self.sensor_voltage.0 / self.meter_voltage.0
     }
 
-    /// How much of an error at each of the two loads reaches a current of `amps`.
+    /// Returns, for each of the two loads, the factor by which an error in measuring that load
+    /// changes a corrected current of `amps`.
     pub fn weights(&self, amps: f64) -> [f64; 2] {
         let second = interpolate(amps, self.meter_currents, [Amps(0.0), Amps(1.0)]);
         [1.0 - second, second]
     }
 
-    /// Refuses numbers that a slip gives, and a sound sensor does not.
+    /// Refuses numbers that a working sensor cannot give, and that suggest a mistake by the user.
     pub fn check(&self, shunt_tolerance: f64) -> Result<(), Fault> {
         Self::check_accuracy(self.current_accuracy_percent)?;
         Self::check_accuracy(self.voltage_accuracy_percent)?;
@@ -87,7 +94,7 @@ impl Calibration {
 
     pub fn check_voltage(sensor: Volts, meter: Volts, accuracy_percent: f64) -> Result<(), Fault> {
         let allowed =
-            (MAX_VOLTAGE_GAIN_ERROR + accuracy_percent / 100.0) * meter.0 + MAX_BUS_OFFSET.0;
+            (MAX_VOLTAGE_GAIN_ERROR + accuracy_percent / 100.0) * meter.0 + MAX_SUPPLY_OFFSET.0;
         if meter.0 > 0.0 && (sensor.0 - meter.0).abs() <= allowed {
             return Ok(());
         }
@@ -98,25 +105,27 @@ impl Calibration {
     }
 }
 
-/// How far a sound sensor's currents can be from a meter's.
+/// How far the currents of a working sensor can be from those of a reference meter.
 pub struct CurrentLimits {
-    gain: f64,
+    /// The sum of the gain errors of the shunt, the chip and the meter, as a fraction.
+    gain_error: f64,
     offset: Amps,
-    meter: f64,
+    /// The worst error of the meter alone, as a fraction.
+    meter_error: f64,
 }
 
 impl CurrentLimits {
     pub fn new(shunt: Ohms, shunt_tolerance: f64, meter_accuracy_percent: f64) -> Self {
-        let meter = meter_accuracy_percent / 100.0;
+        let meter_error = meter_accuracy_percent / 100.0;
         Self {
-            gain: shunt_tolerance + MAX_CURRENT_GAIN_ERROR + meter,
+            gain_error: shunt_tolerance + MAX_CURRENT_GAIN_ERROR + meter_error,
             offset: Amps(MAX_SHUNT_OFFSET.0 / shunt.0),
-            meter,
+            meter_error,
         }
     }
 
     pub fn check_load(&self, sensor: Amps, meter: Amps) -> Result<(), Fault> {
-        if meter.0 > 0.0 && (sensor.0 - meter.0).abs() <= self.gain * meter.0 + self.offset.0 {
+        if meter.0 > 0.0 && (sensor.0 - meter.0).abs() <= self.gain_error * meter.0 + self.offset.0 {
             return Ok(());
         }
         Err(Fault::new(
@@ -126,18 +135,20 @@ impl CurrentLimits {
         ))
     }
 
-    /// The line through the two loads must have a slope, and an offset that the chip can have.
+    /// Checks that the two loads differ enough to give a line, and that the chip can have the
+    /// offset of that line.
     pub fn check_line(&self, sensor: [Amps; 2], meter: [Amps; 2]) -> Result<(), Fault> {
         let [first, second] = meter;
-        let lighter = first.0.min(second.0);
-        if first.0.max(second.0) < MIN_LOAD_RATIO * lighter {
+        let lower_amps = first.0.min(second.0);
+        if first.0.max(second.0) < MIN_LOAD_RATIO * lower_amps {
             return Err(Fault::new(
                 format!("loads of {first} and {second} are too alike to give a slope"),
                 "use one load below the device's idle current, and one above its working current",
             ));
         }
-        // At the least ratio of the loads, the meter's error moves the offset by this many times itself.
-        let allowed = self.offset.0 + 2.0 * MIN_LOAD_RATIO * self.meter * lighter;
+        // If the loads are as close as is allowed, the meter's errors move the offset by up to
+        // `2 * MIN_LOAD_RATIO` times its error at the lower load.
+        let allowed = self.offset.0 + 2.0 * MIN_LOAD_RATIO * self.meter_error * lower_amps;
         let offset = interpolate(0.0, meter, sensor);
         if offset.abs() <= allowed {
             return Ok(());
@@ -152,15 +163,15 @@ impl CurrentLimits {
     }
 }
 
-/// TOML has dates of its own, which are written with no quotes.
-fn quoted_or_not<'de, D: Deserializer<'de>>(input: D) -> Result<String, D::Error> {
+/// Reads a date that is in quotes, or is in TOML's own form without quotes.
+fn date_as_text<'de, D: Deserializer<'de>>(input: D) -> Result<String, D::Error> {
     Ok(match toml::Value::deserialize(input)? {
         toml::Value::String(text) => text,
         other => other.to_string(),
     })
 }
 
-/// The point of the line through `to` that matches `value` on the line through `from`.
+/// Maps `value` with the straight line that takes `from[0]` to `to[0]`, and `from[1]` to `to[1]`.
 fn interpolate(value: f64, from: [Amps; 2], to: [Amps; 2]) -> f64 {
     to[0].0 + (to[1].0 - to[0].0) * (value - from[0].0) / (from[1].0 - from[0].0)
 }
@@ -169,11 +180,11 @@ fn interpolate(value: f64, from: [Amps; 2], to: [Amps; 2]) -> f64 {
 fn two_loads_that_are_each_possible_may_together_give_an_offset_that_is_not() {
     let limits = CurrentLimits::new(Ohms(0.1), 0.01, 0.2);
     let meter = [Amps(0.1), Amps(0.7)];
-    // The line meets zero at 1.5 mA, and at 6.3 mA. The datasheet allows 2 mA.
+    // The two cases have offsets of 1.5 mA and 6.3 mA. The datasheet allows 2 mA.
     for (sensor, is_possible) in [([0.1025, 0.7085], true), ([0.104, 0.69], false)] {
         let sensor = sensor.map(Amps);
         assert!(
-            sensor.iter().zip(meter).all(|(one, other)| limits.check_load(*one, other).is_ok())
+            sensor.iter().zip(meter).all(|(read, truth)| limits.check_load(*read, truth).is_ok())
         );
         assert_eq!(limits.check_line(sensor, meter).is_ok(), is_possible);
     }

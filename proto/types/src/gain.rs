@@ -1,30 +1,34 @@
-//! The errors of a sensor that grow in proportion to what it reads.
+//! The gain errors of a power sensor: the errors that grow in proportion to the value that it reads.
+//! All errors here are fractions. A shunt is the resistor across which a chip measures a current.
 
 use serde::{Deserialize, Serialize};
 
-/// An INA219's worst gain error at 25 °C, in grade A: for the current, and again for the voltage.
-const INA219_GAIN: f64 = 0.005;
-/// How far each of those gains moves between 15 and 35 °C, interpolated from the datasheet.
+/// The worst gain error of an INA219 chip of grade A at 25 °C. It applies once to the current, and
+/// once to the voltage.
+const INA219_GAIN_ERROR: f64 = 0.005;
+/// How far each gain moves between 15 and 35 °C, interpolated from the datasheet.
 const INA219_DRIFT: f64 = 0.001;
-/// Assumed. Without a calibration, the datasheet's gain error covers it.
+/// We assume this value. Without a calibration, the datasheet's gain error includes it.
 const INA219_NONLINEARITY: f64 = 0.001;
-/// A shunt's drift between 15 and 35 °C is assumed: 100 ppm/K, or 25 ppm/K for a precise one.
+/// How far we assume that a shunt moves between 15 and 35 °C: 100 parts per million for each
+/// degree, or 25 for a precise shunt.
 const SHUNT_DRIFT: f64 = 0.001;
 const PRECISE_SHUNT_DRIFT: f64 = 0.000_25;
+/// A shunt counts as precise up to this tolerance.
 const PRECISE_SHUNT_TOLERANCE: f64 = 0.001;
 
-/// One error. It is independent of the sensor's others.
+/// The limit of one gain error, which is independent of the sensor's other errors.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct GainLimit {
     pub cause: GainCause,
-    /// Its worst case, as a share of the power read.
+    /// The worst case, as a fraction of the power that is read.
     pub limit: f64,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum GainCause {
-    /// The sensor's own gain, or all of its errors where they are not told apart.
+    /// The sensor's fixed_errors gain, or all of its gain errors if they are not known separately.
     Sensor,
     /// The tolerance of the shunt.
     Shunt,
@@ -35,40 +39,42 @@ pub enum GainCause {
 }
 
 impl GainLimit {
-    /// Those of an INA219 as it is sold.
+    /// Returns the limits of an INA219 that has not been calibrated.
     pub fn of_ina219(shunt_tolerance: f64) -> Vec<Self> {
-        let own = [
+        let fixed_errors = [
             Self { cause: GainCause::Shunt, limit: shunt_tolerance },
-            Self { cause: GainCause::Sensor, limit: INA219_GAIN },
-            Self { cause: GainCause::Sensor, limit: INA219_GAIN },
+            Self { cause: GainCause::Sensor, limit: INA219_GAIN_ERROR },
+            Self { cause: GainCause::Sensor, limit: INA219_GAIN_ERROR },
         ];
-        [own, Self::drifts(shunt_tolerance)].concat()
+        [fixed_errors, Self::drifts(shunt_tolerance)].concat()
     }
 
-    /// A calibration replaces the shunt's tolerance and the chip's gains with the meter's errors.
+    /// Returns the limits of a calibrated INA219. The errors of the reference meter replace the
+    /// shunt's tolerance and the chip's gain errors.
     pub fn of_calibrated_ina219(
         shunt_tolerance: f64,
-        meter_current: f64,
-        meter_voltage: f64,
+        meter_current_error: f64,
+        meter_voltage_error: f64,
     ) -> Vec<Self> {
-        let own = [
-            Self { cause: GainCause::Reference, limit: meter_current },
-            Self { cause: GainCause::Reference, limit: meter_voltage },
+        let fixed_errors = [
+            Self { cause: GainCause::Reference, limit: meter_current_error },
+            Self { cause: GainCause::Reference, limit: meter_voltage_error },
             Self { cause: GainCause::Sensor, limit: INA219_NONLINEARITY },
         ];
-        [own, Self::drifts(shunt_tolerance)].concat()
+        [fixed_errors, Self::drifts(shunt_tolerance)].concat()
     }
 
-    /// The worst share by which the power read can be wrong, if all the errors add up.
+    /// Returns the total error if every error is at its limit, in the same direction.
     pub fn worst(limits: &[Self]) -> f64 {
-        1.0 / limits.iter().map(|one| 1.0 - one.limit).product::<f64>() - 1.0
+        1.0 / limits.iter().map(|error| 1.0 - error.limit).product::<f64>() - 1.0
     }
 
-    /// The shunt's tolerance, from the worst case of that and an INA219's two gains.
-    pub(crate) fn shunt_tolerance_in(worst: f64) -> f64 {
-        1.0 - 1.0 / ((1.0 + worst) * (1.0 - INA219_GAIN).powi(2))
+    /// Returns the shunt's tolerance, given the total of that tolerance and an INA219's two gain errors.
+    pub(crate) fn shunt_tolerance_from_total(total: f64) -> f64 {
+        1.0 - 1.0 / ((1.0 + total) * (1.0 - INA219_GAIN_ERROR).powi(2))
     }
 
+    /// Returns the temperature drifts of the shunt, of the current and of the voltage.
     fn drifts(shunt_tolerance: f64) -> [Self; 3] {
         let is_precise = shunt_tolerance <= PRECISE_SHUNT_TOLERANCE + f64::EPSILON;
         let shunt = if is_precise { PRECISE_SHUNT_DRIFT } else { SHUNT_DRIFT };

@@ -1,69 +1,76 @@
-use std::fmt;
+//! The description of a power sensor: what it measures, how often, and with what errors. A power
+//! agent sends it, each run records it, and the analysis computes the uncertainty from it.
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Calibration, GainCause, GainLimit, Ohms};
+use crate::calibration::Calibration;
+use crate::gain::{GainCause, GainLimit};
+use crate::units::Ohms;
 
-/// The least of its time that a gauge is known to see: an INA219 under its kernel driver, and an
-/// NVIDIA A100.
+/// The lowest known values of [`SensorSpec::in_view`], for stored runs that lack that field. They
+/// are those of an INA219 chip under its kernel driver, and of an NVIDIA A100 card.
 const HWMON_IN_VIEW: f64 = 0.05;
 const NVML_IN_VIEW: f64 = 0.25;
 
-/// What a sensor's readings are worth: all that the analysis needs to know of it.
+/// Everything that the analysis needs to know about a sensor.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct SensorSpec {
-    /// As in the agent's configuration.
-    #[serde(default = "first_kind")]
+    /// The value of `kind` in the power agent's configuration.
+    #[serde(default = "default_kind")]
     pub kind: String,
-    /// The chip and its settings, for people. It also tells one sensor from another, so a study
-    /// cannot be resumed across a change of its wording.
+    /// The chip and its settings, for people. This text also identifies the sensor, so a study
+    /// cannot be resumed after its wording has changed.
     pub description: String,
     pub simulated: bool,
     #[serde(default)]
     pub scope: Scope,
     /// The usual time from one reading to the next.
     pub period_ns: i64,
-    /// The worst systematic error, as a share of the power read.
+    /// The worst systematic error that grows with the power, as a fraction of the power.
     pub gain_error: f64,
-    /// The worst systematic errors that do not depend on what is read.
+    /// The worst constant error of the current, in amperes.
     pub offset_error_a: f64,
+    /// The worst constant error of the voltage, in volts.
     #[serde(default)]
     pub offset_error_v: f64,
-    /// The top of the range in use, or 0 if it is not known.
+    /// The highest current that the sensor can read, or 0 if that is not known.
     pub full_scale_a: f64,
-    /// What the lab says that the load can draw while the sensor is not looking.
+    /// The user's limits for the load's power. They bound the time that the sensor does not measure.
     pub power_range: Option<PowerRange>,
-    /// Its readings are steps of an energy counter, each starting where the last one ended.
+    /// Whether the readings come from an energy counter, so that each starts where the last ended.
     #[serde(default)]
     pub counter: bool,
-    /// What these errors take for granted that no datasheet or measurement shows.
+    /// What the stated errors assume that no datasheet or measurement shows, as text for people.
     #[serde(default)]
     pub assumed: Option<String>,
-    /// What it sees, if that is only a part of its scope.
+    /// What the sensor measures, if that is only a part of its scope, such as "the rail VDD_CPU".
     #[serde(default)]
     pub part: Option<String>,
-    /// The errors that make up `gain_error`, if they are known one by one.
+    /// The separate errors that make up `gain_error`. The list is empty if they are not known.
     #[serde(default)]
     pub gain_limits: Vec<GainLimit>,
-    /// For a gauge, the share of a reading's window in which the sensor looks at the load.
+    /// The fraction of each reading's time for which the sensor really measures. It is set only
+    /// for a gauge, which is a sensor that gives its latest value when it is polled.
     #[serde(default)]
     pub in_view: Option<f64>,
-    /// The lab's name for the supply line that it is on. Sensors on different lines can be added.
+    /// The user's name for the sensor's supply line. Sensors on different lines can be added up.
     #[serde(default)]
     pub supply: Option<String>,
-    /// An INA219's, and the share by which it may be off.
+    /// The resistor across which an INA219 chip measures the current.
     #[serde(default)]
     pub shunt: Option<Ohms>,
+    /// The worst error of `shunt`, as a fraction.
     #[serde(default)]
     pub shunt_tolerance: Option<f64>,
-    /// Its readings have been corrected by this.
+    /// The calibration that the agent has already applied to the readings.
     #[serde(default)]
     pub calibration: Option<Calibration>,
 }
 
-/// What a sensor encloses. A host's power includes its devices', so the two are never added.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+/// What a sensor measures. A host's power includes that of its devices, so the two are never added.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
 #[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
 pub enum Scope {
     #[default]
     Device,
@@ -78,27 +85,29 @@ pub struct PowerRange {
 }
 
 impl SensorSpec {
-    /// For a description that has changed with nobody's doing.
-    pub const PIN_AVERAGING: &str = "an agent chooses an INA219's `averaging` anew at each start, unless its configuration sets one";
+    /// Advice for a user whose sensor has a new `description`, although they changed nothing.
+    pub const PIN_AVERAGING: &str = "an agent chooses an INA219's `averaging` anew at each start, \
+        unless its configuration sets one";
 
-    /// Whether `averaging` sets its windows.
+    /// Returns whether wattrig's own INA219 driver reads the sensor. Only such a sensor has the
+    /// keys `averaging` and `calibration`.
     pub fn is_ina219(&self) -> bool {
         matches!(self.kind.as_str(), "ina219" | "sim:ina219" | "buspirate")
     }
 
-    /// Its gain errors one by one. A stored run may have only their worst case.
+    /// Returns the separate gain errors. If only their total is stored, they are derived from it.
     pub fn each_gain_limit(&self) -> Vec<GainLimit> {
         if !self.gain_limits.is_empty() {
             return self.gain_limits.clone();
         }
-        let shunt_tolerance = GainLimit::shunt_tolerance_in(self.gain_error);
+        let shunt_tolerance = GainLimit::shunt_tolerance_from_total(self.gain_error);
         if self.is_ina219() && shunt_tolerance > 0.0 {
             return GainLimit::of_ina219(shunt_tolerance);
         }
         vec![GainLimit { cause: GainCause::Sensor, limit: self.gain_error }]
     }
 
-    /// As `in_view`, which a stored run may lack. `None` for a sensor that is not a gauge.
+    /// Returns `in_view`, or a low value for it if a stored run lacks it. `None` means no gauge.
     pub fn gauge_in_view(&self) -> Option<f64> {
         self.in_view.or(match self.kind.as_str() {
             "hwmon" => Some(HWMON_IN_VIEW),
@@ -108,16 +117,7 @@ impl SensorSpec {
     }
 }
 
-impl fmt::Display for Scope {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(match self {
-            Self::Device => "device",
-            Self::Host => "host",
-        })
-    }
-}
-
-/// The earliest runs were recorded with no kind.
-fn first_kind() -> String {
+/// A stored run that names no kind was measured with an INA219.
+fn default_kind() -> String {
     "ina219".into()
 }

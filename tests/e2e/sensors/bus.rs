@@ -1,4 +1,5 @@
-//! Modelled INA219s on one I2C bus, each in the supply of a steady load.
+//! A simulated I2C bus for the tests. Each chip on it is a model of an INA219 that measures a
+//! constant current.
 
 use std::collections::BTreeMap;
 use std::io;
@@ -8,35 +9,55 @@ use wattrig_agent::power::ina219::model::{ChipModel, Load};
 use wattrig_sut::wire::{self, Step, WireClock};
 use wattrig_types::{Ohms, Stamp, Watts};
 
-#[derive(Clone)]
-pub struct Bus(Arc<Mutex<BTreeMap<u8, ChipModel<Steady>>>>);
+use crate::support::meter::{Meter, assert_reads};
 
-struct Steady([Step; 1]);
+/// The chips by their addresses. Clones share the chips.
+#[derive(Clone)]
+pub struct Bus(Arc<Mutex<BTreeMap<u8, ChipModel<SteadyLoad>>>>);
+
+struct SteadyLoad([Step; 1]);
 
 impl Bus {
-    /// Each chip's address, and the current through its 0.1 Ω from a supply of 5 V.
+    /// Takes each chip's address, and the current through its 0.1 Ω shunt from a supply of 5 V.
     pub fn new(chips: &[(u8, f64)]) -> Self {
-        let chip = |&(address, amps): &(u8, f64)| {
+        let mut models = BTreeMap::new();
+        for &(address, amps) in chips {
             let step = Step { at: Stamp::from_nanos(0), power: Watts((5.0 - 0.1 * amps) * amps) };
-            (address, ChipModel::new(Steady([step]), Ohms(0.1)))
-        };
-        Self(Arc::new(Mutex::new(chips.iter().map(chip).collect())))
+            models.insert(address, ChipModel::new(SteadyLoad([step]), Ohms(0.1)));
+        }
+        Self(Arc::new(Mutex::new(models)))
     }
 
-    /// `None` if no chip acknowledges, here and below.
+    /// Returns `None` if no chip acknowledges the write.
     pub fn write(&self, address: u8, data: &[u8]) -> Option<()> {
         let mut chips = self.0.lock().unwrap();
         let chip = chips.get_mut(&address)?;
         if data.is_empty() { Some(()) } else { chip.receive(data).ok() }
     }
 
+    /// Returns `None` if no chip acknowledges the read.
     pub fn read(&self, address: u8) -> Option<[u8; 2]> {
         self.0.lock().unwrap().get_mut(&address)?.send().ok()
     }
 
-    /// As a dip in its supply does, which also points it at its first register.
-    pub fn reset(&self, address: u8) {
+    /// Resets a chip as a dip in its supply would, by setting the top bit of its register 0.
+    fn reset(&self, address: u8) {
         self.write(address, &[0, 0x80, 0]).unwrap();
+    }
+
+    /// Resets the chip at 0x40, and waits until `sensor` reports the reset. The chip must measure
+    /// 0.4 A, and every reading must show that.
+    pub fn assert_reset_is_reported(&self, meter: &Meter, sensor: &str) {
+        let mut is_first_batch = true;
+        meter.watch(sensor, |batch| {
+            batch.readings.iter().for_each(|reading| assert_reads(reading, 4.96, 0.4));
+            // After a fault the agent sets the chip up again, which hides an earlier reset.
+            if is_first_batch || batch.fault.is_some() {
+                self.reset(0x40);
+            }
+            is_first_batch = false;
+            batch.readings.iter().any(|reading| reading.after_reset).then_some(())
+        });
     }
 
     pub fn unplug(&self, address: u8) {
@@ -44,7 +65,7 @@ impl Bus {
     }
 }
 
-impl Load for Steady {
+impl Load for SteadyLoad {
     fn now(&mut self) -> Stamp<WireClock> {
         wire::now()
     }

@@ -1,6 +1,8 @@
-//! The sensors that are read from files: hwmon, RAPL and a replayed trace.
+//! Tests the sensors that read files, on made-up files: `hwmon` (a kernel driver's values), `rapl`
+//! (a processor's energy counters) and `replay` (a recorded CSV file).
 
-use std::io::Write;
+use std::io::{self, Write};
+use std::path::Path;
 
 use rustix::fs::{CWD, FileType, Mode, mknodat};
 use wattrig_proto::v1::Scope;
@@ -8,37 +10,41 @@ use wattrig_proto::v1::Scope;
 use crate::support::Bench;
 use crate::support::meter::{Meter, assert_reads};
 
-/// Each file changes at once, as the kernel's do.
+/// Writes files into a made-up `/sys/FOLDER`. Each file changes atomically, as the kernel's files do.
 pub fn show(bench: &Bench, folder: &str, files: &[(&str, &str)]) {
     for (name, value) in files {
-        bench.write(&format!("host/sys/{folder}/next"), format!("{value}\n"));
-        let path = |name| bench.path(&format!("host/sys/{folder}/{name}"));
-        std::fs::rename(path("next"), path(name)).unwrap();
+        let temporary = format!("host/sys/{folder}/next");
+        bench.write(&temporary, format!("{value}\n"));
+        let file = bench.path(&format!("host/sys/{folder}/{name}"));
+        std::fs::rename(bench.path(&temporary), file).unwrap();
     }
 }
 
-/// A RAPL zone whose counter is worked out for each reader, as the kernel's is.
-pub fn count(bench: &Bench, zone: &str, mut micro: impl FnMut() -> u64 + Send + 'static) {
-    let [file, next] =
-        ["energy_uj", "fresh"].map(|name| bench.path(&format!("host/sys/{zone}/{name}")));
-    let renew = move || {
-        mknodat(CWD, &next, FileType::Fifo, Mode::RWXU, 0)?;
-        std::fs::rename(&next, &file).map(|()| file.clone())
-    };
-    let file = renew().unwrap();
-    std::thread::spawn(move || -> std::io::Result<()> {
+/// Makes the energy counter of a RAPL zone. Each read of its file calls `microjoules` for a new
+/// value, as with the kernel's file.
+pub fn count(bench: &Bench, zone: &str, mut microjoules: impl FnMut() -> u64 + Send + 'static) {
+    let file = bench.path(&format!("host/sys/{zone}/energy_uj"));
+    replace_with_new_pipe(&file).unwrap();
+    std::thread::spawn(move || -> io::Result<()> {
         loop {
+            // Opening the pipe waits for a reader. The next reader gets a pipe of its own.
             let mut pipe = std::fs::File::options().write(true).open(&file)?;
-            renew()?;
-            writeln!(pipe, "{}", micro())?;
+            replace_with_new_pipe(&file)?;
+            writeln!(pipe, "{}", microjoules())?;
         }
     });
+}
+
+fn replace_with_new_pipe(file: &Path) -> io::Result<()> {
+    let temporary = file.with_file_name("next_pipe");
+    mknodat(CWD, &temporary, FileType::Fifo, Mode::RWXU, 0)?;
+    std::fs::rename(&temporary, file)
 }
 
 #[test]
 fn a_jetsons_rails_are_found_by_label_in_either_driver() {
     let bench = Bench::new();
-    let xavier = [
+    let jetson_xavier = [
         ("name", "ina3221"),
         ("update_interval", "26"),
         ("in1_label", "VDD_IN"),
@@ -52,15 +58,15 @@ fn a_jetsons_rails_are_found_by_label_in_either_driver() {
         ("in4_input", "6000"),
         ("curr4_input", "1600"),
     ];
-    show(&bench, "class/hwmon/hwmon3", &xavier);
+    show(&bench, "class/hwmon/hwmon3", &jetson_xavier);
     show(&bench, "class/hwmon/hwmon0", &[("name", "cpu_thermal"), ("temp1_input", "41000")]);
-    let nano = [
+    let jetson_nano = [
         ("name", "ina3221x"),
         ("rail_name_0", "POM_5V_IN"),
         ("in_voltage0_input", "5080"),
         ("in_current0_input", "250"),
     ];
-    show(&bench, "bus/i2c/drivers/ina3221x/6-0040/iio:device0", &nano);
+    show(&bench, "bus/i2c/drivers/ina3221x/6-0040/iio:device0", &jetson_nano);
     let config = "[sensors]
          cpu = { kind = 'hwmon', rail = 'VDD_CPU_GPU_CV' }
          old = { kind = 'hwmon', rail = 'POM_5V_IN' }
@@ -83,7 +89,8 @@ fn a_jetsons_rails_are_found_by_label_in_either_driver() {
 
 #[test]
 fn a_change_to_the_drivers_shunt_does_not_change_the_current() {
-    let (bench, chip) = (Bench::new(), "bus/i2c/devices/1-0041/hwmon/hwmon2");
+    let bench = Bench::new();
+    let chip = "bus/i2c/devices/1-0041/hwmon/hwmon2";
     let files = [
         ("name", "ina219"),
         ("in1_input", "5000"),
@@ -104,22 +111,24 @@ fn a_change_to_the_drivers_shunt_does_not_change_the_current() {
 }
 
 #[test]
-fn rapl_counts_every_joule_across_a_wrap_and_none_across_a_clearing() {
-    const RANGE: u64 = 262_143_328_850;
-    let (bench, zone) = (Bench::new(), "class/powercap/intel-rapl:0:1");
+fn rapl_counts_every_joule_across_a_wrap_and_none_when_the_counter_is_cleared() {
+    const RANGE_UJ: u64 = 262_143_328_850;
+    let bench = Bench::new();
+    let zone = "class/powercap/intel-rapl:0:1";
     show(&bench, "class/powercap/intel-rapl:0", &[("name", "package-0")]);
-    show(&bench, zone, &[("name", "dram"), ("max_energy_range_uj", &RANGE.to_string())]);
-    // It counts a joule for each reader. Once it is watched it is cleared from near its top, jumps
-    // to its very top, wraps, and at last stands.
-    let (watched, is_watched) = std::sync::mpsc::channel();
-    let (mut before, mut reads) = (RANGE / 100 * 95, 0);
+    show(&bench, zone, &[("name", "dram"), ("max_energy_range_uj", &RANGE_UJ.to_string())]);
+    // The counter adds a joule at each read. After the test starts to watch it, the counter is
+    // cleared from 95% of its range, jumps close to the top, wraps round to 0, and then stops.
+    let (start_script, script_started) = std::sync::mpsc::channel();
+    let mut count_uj = RANGE_UJ / 100 * 95;
+    let mut reads = 0;
     count(&bench, zone, move || {
-        reads += u64::from(reads > 0 || is_watched.try_recv().is_ok());
-        before += 1_000_000;
+        reads += u64::from(reads > 0 || script_started.try_recv().is_ok());
+        count_uj += 1_000_000;
         match reads {
-            0..5 => before,
+            0..5 => count_uj,
             5 => 0,
-            _ => (RANGE - 15_500_000 + reads.min(25) * 1_000_000) % RANGE,
+            _ => (RANGE_UJ - 15_500_000 + reads.min(25) * 1_000_000) % RANGE_UJ,
         }
     });
     let config = "[sensors]
@@ -130,7 +139,7 @@ fn rapl_counts_every_joule_across_a_wrap_and_none_across_a_clearing() {
 
     let mut readings = Vec::new();
     let fault = meter.watch("dram", |batch| {
-        watched.send(()).unwrap();
+        start_script.send(()).unwrap();
         readings.extend(batch.readings);
         batch.fault
     });
@@ -139,15 +148,16 @@ fn rapl_counts_every_joule_across_a_wrap_and_none_across_a_clearing() {
         let energy = reading.watts.unwrap() * (reading.end_ns - reading.start_ns) as f64 / 1e9;
         assert!((energy - 1.0).abs() < 1e-6, "{reading:?}");
     }
-    let since = &readings[readings.iter().position(|reading| reading.after_reset).unwrap()..];
-    assert_eq!(since.len(), 25 - 6);
-    assert!(since.windows(2).all(|pair| pair[0].end_ns == pair[1].start_ns));
+    let since_reset = &readings[readings.iter().position(|reading| reading.after_reset).unwrap()..];
+    assert_eq!(since_reset.len(), 25 - 6);
+    assert!(since_reset.windows(2).all(|pair| pair[0].end_ns == pair[1].start_ns));
     assert_eq!(meter.sensor("dram").scope(), Scope::Host);
 }
 
 #[test]
 fn one_chip_under_two_names_is_read_once() {
-    let (bench, chip) = (Bench::new(), "bus/i2c/devices/1-0040/hwmon/hwmon0");
+    let bench = Bench::new();
+    let chip = "bus/i2c/devices/1-0040/hwmon/hwmon0";
     show(&bench, chip, &[("name", "meter"), ("power1_input", "2000000")]);
     bench.compile("nvml.c", "etc/libnvidia-ml.so.1", &[]);
     let config = format!(
@@ -172,7 +182,7 @@ fn one_chip_under_two_names_is_read_once() {
 }
 
 #[test]
-fn a_trace_is_replayed_round_and_round_and_marked_as_simulated() {
+fn a_trace_is_replayed_in_a_loop_and_marked_as_simulated() {
     let bench = Bench::new();
     bench.write("etc/trace.csv", "time_ms,power_mw\n0,0\n10,1000\n30,4000\n");
     let meter = Meter::start(&bench, "[sensors.tape]\nkind = 'replay'\nfile = 'trace.csv'");

@@ -1,4 +1,4 @@
-//! Each way to a reading, through the power agent's executable.
+//! Tests each kind of sensor through a real power agent, on simulated hardware.
 
 mod bus;
 pub mod files;

@@ -1,4 +1,5 @@
-//! The `nvml` sensor, against a stand-in for NVIDIA's library.
+//! Tests the `nvml` sensor against `nvml.c`, a stand-in for the NVIDIA Management Library. The
+//! stand-in has a new card with an energy counter, and an old card with only a power gauge.
 
 use crate::support::meter::Meter;
 use crate::support::{Bench, await_end_of, descendants};
@@ -14,7 +15,7 @@ fn a_card_is_read_by_its_counter_or_its_gauge_and_a_crash_stays_in_its_process()
          absent = { kind = 'nvml', library = 'none.so', card = 3 }";
     let meter = Meter::start(&bench, config);
 
-    // The counter steps at each tenth of a second on the agent's own clock.
+    // The counter rises by 7 J at each multiple of 100 ms on the agent's clock.
     for reading in meter.readings("new", 30) {
         assert!(!reading.after_reset && reading.gauge_watts.is_none_or(|watts| watts == 70.0));
         let steps = reading.watts.unwrap() * (reading.end_ns - reading.start_ns) as f64 / 1e9 / 7.0;
@@ -23,6 +24,7 @@ fn a_card_is_read_by_its_counter_or_its_gauge_and_a_crash_stays_in_its_process()
         assert!(latest % 100_000_000 <= 2 * reading.edge_error_ns, "{reading:?}");
     }
     assert!(meter.readings("old", 25).iter().all(|reading| reading.watts == Some(41.5)));
+    // The stand-in creates this file if it is polled too often.
     assert!(!bench.path("hurried").exists());
     let [new, old] = ["new", "old"].map(|name| meter.sensor(name));
     assert_eq!(new.description, "NVML, the energy counter of New Card");
@@ -33,15 +35,16 @@ fn a_card_is_read_by_its_counter_or_its_gauge_and_a_crash_stays_in_its_process()
     assert!(meter.fault("third", "no card `2`").help.contains("nvidia-smi"));
     assert!(meter.fault("absent", "cannot start NVML").help.contains("`library`"));
 
+    // While this file exists, the stand-in crashes when an energy counter is read.
     bench.write("crash", "");
     meter.fault("new", "NVML does not answer");
     assert_eq!(meter.readings("old", 1)[0].watts, Some(41.5));
     std::fs::remove_file(bench.path("crash")).unwrap();
     meter.readings("new", 1);
-    let readers = descendants(meter.agent.as_ref().unwrap().child.id());
-    assert!(readers.len() >= 2);
+    let child_processes = descendants(meter.agent.as_ref().unwrap().child.id());
+    assert!(child_processes.len() >= 2);
     drop(meter);
-    await_end_of(&readers);
+    await_end_of(&child_processes);
 
     let meter = Meter::start(&bench, "[sensors.any]\nkind = 'nvml'\nlibrary = 'libnvidia-ml.so.1'");
     assert!(meter.fault("any", "has 2 NVIDIA cards").help.contains("set `card`"));

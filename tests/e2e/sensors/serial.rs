@@ -1,10 +1,12 @@
-//! The sensors on a serial port, over a pseudo-terminal.
+//! Tests the sensors that use a serial port: `buspirate` (a USB-to-I2C adapter) and `serial` (a
+//! microcontroller that prints readings). A pseudo-terminal stands in for the port.
 
 use std::fs::File;
 use std::io::{self, Read, Write};
 use std::sync::mpsc;
 use std::time::{Duration, Instant};
 
+use rustix::fs::{Mode, OFlags};
 use rustix::pty::{OpenptFlags, grantpt, openpt, ptsname, unlockpt};
 use rustix::termios::{OptionalActions, tcgetattr, tcsetattr};
 
@@ -13,69 +15,97 @@ use crate::support::Bench;
 use crate::support::agents::{Agent, Clocks};
 use crate::support::meter::{Meter, assert_reads};
 
-/// The device's end, and the port's path. The port is held open, as a real one outlives its users.
-pub(super) fn terminal() -> (File, File, String) {
-    let device = openpt(OpenptFlags::RDWR | OpenptFlags::NOCTTY | OpenptFlags::CLOEXEC).unwrap();
-    grantpt(&device).and(unlockpt(&device)).unwrap();
-    let path = ptsname(&device, []).unwrap().into_string().unwrap();
-    let flags = rustix::fs::OFlags::RDWR | rustix::fs::OFlags::NOCTTY | rustix::fs::OFlags::CLOEXEC;
-    let port = File::from(rustix::fs::open(&path, flags, rustix::fs::Mode::empty()).unwrap());
-    let mut settings = tcgetattr(&port).unwrap();
-    settings.make_raw();
-    tcsetattr(&port, OptionalActions::Now, &settings).unwrap();
-    (device.into(), port, path)
+pub(super) struct PseudoTerminal {
+    /// The end that the simulated hardware reads and writes.
+    pub device: File,
+    /// The agent's end. A test keeps it open, because a real port also stays when a user closes it.
+    pub port: File,
+    pub path: String,
 }
 
-/// The firmware of a Bus Pirate v3, from its terminal to the I2C mode of its binary protocol.
-/// Its USB adapter holds each answer back for `latency`.
-fn bus_pirate(mut line: File, bus: Bus, latency: Duration) -> io::Result<()> {
-    let (mut zeros, mut binary, mut i2c, mut powered) = (0, false, false, false);
+impl PseudoTerminal {
+    pub fn new() -> Self {
+        let device = openpt(OpenptFlags::RDWR | OpenptFlags::NOCTTY | OpenptFlags::CLOEXEC).unwrap();
+        grantpt(&device).and(unlockpt(&device)).unwrap();
+        let path = ptsname(&device, []).unwrap().into_string().unwrap();
+        let flags = OFlags::RDWR | OFlags::NOCTTY | OFlags::CLOEXEC;
+        let port = File::from(rustix::fs::open(&path, flags, Mode::empty()).unwrap());
+        let mut settings = tcgetattr(&port).unwrap();
+        settings.make_raw();
+        tcsetattr(&port, OptionalActions::Now, &settings).unwrap();
+        Self { device: device.into(), port, path }
+    }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum PirateMode {
+    Text,
+    Binary,
+    I2c,
+}
+
+/// Acts as the firmware of a Bus Pirate v3, whose USB chip delays each I2C answer by `latency`.
+/// The answer 1 means success, and 0 means failure.
+fn run_bus_pirate(mut line: File, bus: Bus, latency: Duration) -> io::Result<()> {
+    let mut mode = PirateMode::Text;
+    let mut zeros_in_a_row = 0;
+    let mut powered = false;
     loop {
         let mut command = [0];
         line.read_exact(&mut command)?;
-        let answer = match (command[0], binary, i2c) {
-            (0x00, ..) if binary || zeros == 19 => {
-                (binary, i2c) = (true, false);
+        let answer = match (command[0], mode) {
+            (0x00, _) if mode != PirateMode::Text || zeros_in_a_row == 19 => {
+                mode = PirateMode::Binary;
                 b"BBIO1".to_vec()
             }
-            (byte, false, _) => {
-                zeros = if byte == 0 { zeros + 1 } else { 0 };
+            (byte, PirateMode::Text) => {
+                zeros_in_a_row = if byte == 0 { zeros_in_a_row + 1 } else { 0 };
                 Vec::new()
             }
-            (0x02, true, false) => {
-                i2c = true;
+            (0x02, PirateMode::Binary) => {
+                mode = PirateMode::I2c;
                 b"I2C1".to_vec()
             }
-            (byte @ 0x40..=0x4f, _, true) => {
+            // Two bits of this command switch the power output and the pull-up resistors.
+            (byte @ 0x40..=0x4f, PirateMode::I2c) => {
                 powered = byte & 0b1100 == 0b1100;
                 vec![1]
             }
-            (0x60..=0x63, _, true) => vec![1],
-            (0x08, _, true) => {
+            // These commands set the speed.
+            (0x60..=0x63, PirateMode::I2c) => vec![1],
+            // This command writes to a chip, and then reads from it.
+            (0x08, PirateMode::I2c) => {
                 let mut lengths = [0; 4];
                 line.read_exact(&mut lengths)?;
                 let mut written = vec![0; u16::from_be_bytes([lengths[0], lengths[1]]).into()];
                 line.read_exact(&mut written)?;
-                let read = match (written[0] & 1, written.len(), lengths[3]) {
-                    (0, _, 0) => bus.write(written[0] >> 1, &written[1..]).map(|()| Vec::new()),
-                    (1, 1, 2) => bus.read(written[0] >> 1).map(Vec::from),
+                let address = written[0] >> 1;
+                let is_read = written[0] & 1 == 1;
+                let read = match lengths[3] {
+                    0 if !is_read => bus.write(address, &written[1..]).map(|()| Vec::new()),
+                    2 if is_read && written.len() == 1 => bus.read(address).map(Vec::from),
                     _ => None,
                 };
-                read.filter(|_| powered).map_or(vec![0], |data| [vec![1], data].concat())
+                match read {
+                    Some(data) if powered => [vec![1], data].concat(),
+                    _ => vec![0],
+                }
             }
             _ => vec![0],
         };
-        std::thread::sleep(if i2c { latency } else { Duration::ZERO });
+        std::thread::sleep(if mode == PirateMode::I2c { latency } else { Duration::ZERO });
         line.write_all(&answer)?;
     }
 }
 
 #[test]
-fn a_bus_pirate_reads_several_chips_and_tells_of_a_reset_and_of_one_that_is_gone() {
-    let (bench, bus) = (Bench::new(), Bus::new(&[(0x40, 0.4), (0x41, -0.2)]));
-    let ((device, _port, path), chips) = (terminal(), bus.clone());
-    std::thread::spawn(move || bus_pirate(device, chips, Duration::ZERO));
-    let sensor = |address| {
+fn a_bus_pirate_reads_several_chips_and_reports_a_reset_and_a_missing_chip() {
+    let bench = Bench::new();
+    let bus = Bus::new(&[(0x40, 0.4), (0x41, -0.2)]);
+    let PseudoTerminal { device, port: _port, path } = PseudoTerminal::new();
+    let chips = bus.clone();
+    std::thread::spawn(move || run_bus_pirate(device, chips, Duration::ZERO));
+    let tables = [40, 41, 42].map(|address| {
         format!(
             "[sensors.at-{address}]
              kind = 'buspirate'
@@ -84,20 +114,13 @@ fn a_bus_pirate_reads_several_chips_and_tells_of_a_reset_and_of_one_that_is_gone
              shunt = '0.1 ohm'
              averaging = '32x/32x'\n"
         )
-    };
-    let meter = Meter::start(&bench, &[40, 41, 42].map(sensor).concat());
+    });
+    let meter = Meter::start(&bench, &tables.concat());
     meter.readings("at-40", 5).iter().for_each(|reading| assert_reads(reading, 4.96, 0.4));
     meter.readings("at-41", 5).iter().for_each(|reading| assert_reads(reading, 5.02, -0.2));
     assert!(meter.fault("at-42", "no chip acknowledges").help.contains("`address`"));
 
-    let mut reset = false;
-    meter.watch("at-40", |batch| {
-        batch.readings.iter().for_each(|reading| assert_reads(reading, 4.96, 0.4));
-        if !std::mem::replace(&mut reset, true) || batch.fault.is_some() {
-            bus.reset(0x40);
-        }
-        batch.readings.iter().any(|reading| reading.after_reset).then_some(())
-    });
+    bus.assert_reset_is_reported(&meter, "at-40");
     bus.unplug(0x41);
     meter.fault("at-41", "does not answer");
     assert_reads(&meter.readings("at-40", 1)[0], 4.96, 0.4);
@@ -107,9 +130,9 @@ fn a_bus_pirate_reads_several_chips_and_tells_of_a_reset_and_of_one_that_is_gone
 fn a_bus_pirate_with_its_usual_latency_gives_readings_or_names_a_setting_that_does() {
     let bench = Bench::new();
     let ports = [(); 2].map(|()| {
-        let (device, port, path) = terminal();
+        let PseudoTerminal { device, port, path } = PseudoTerminal::new();
         let latency = Duration::from_millis(16);
-        std::thread::spawn(move || bus_pirate(device, Bus::new(&[(0x40, 0.4)]), latency));
+        std::thread::spawn(move || run_bus_pirate(device, Bus::new(&[(0x40, 0.4)]), latency));
         (port, path)
     });
     let config = format!(
@@ -137,8 +160,10 @@ fn a_bus_pirate_with_its_usual_latency_gives_readings_or_names_a_setting_that_do
 }
 
 #[test]
-fn a_port_with_no_bus_pirate_is_named() {
-    let (bench, (_device, _port, path)) = (Bench::new(), terminal());
+fn a_port_with_no_bus_pirate_is_named_in_the_fault() {
+    let bench = Bench::new();
+    let terminal = PseudoTerminal::new();
+    let path = &terminal.path;
     let keys = "kind = 'buspirate'\nshunt = '0.1 ohm'";
     let config =
         format!("[sensors.mute]\n{keys}\nport = '{path}'\n[sensors.absent]\n{keys}\nport = 'x'");
@@ -147,31 +172,39 @@ fn a_port_with_no_bus_pirate_is_named() {
     assert!(meter.fault("absent", "cannot open the serial port").help.contains("plug it in"));
 }
 
+/// What a test tells the simulated board to do.
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Board {
-    Samples,
-    Restarts,
-    Babbles,
-    Silent,
+pub(super) enum BoardCommand {
+    PrintReadings,
+    Restart,
+    PrintOtherText,
+    PrintNothing,
 }
 
-/// An ESP8266 that prints `micros(), volts, milliamps` every 10 ms, on a clock 0.3% fast.
-pub(super) fn board(mut line: File, orders: mpsc::Receiver<Board>) -> io::Result<()> {
+/// Acts as an ESP8266 board that prints `microseconds, volts, milliamps` every 10 ms, with a clock
+/// that is 0.3% fast. It ends when the sender of `commands` is dropped.
+pub(super) fn run_board(mut line: File, commands: mpsc::Receiver<BoardCommand>) -> io::Result<()> {
+    const FIRST_LINE: u32 = 100;
     line.write_all(b" ets Jan  8 2013,rst cause:2\r\n\xff\xfe\x00garbage\r\n# us V mA\r\n")?;
-    let (mut state, mut boot, started) = (Board::Samples, 0, Instant::now());
-    for number in 100.. {
-        std::thread::sleep(
-            (Duration::from_millis(10) * (number - 100)).saturating_sub(started.elapsed()),
-        );
-        match orders.try_recv() {
-            Ok(Board::Restarts) => (state, boot) = (Board::Samples, number),
-            Ok(order) => state = order,
+    let started = Instant::now();
+    let mut state = BoardCommand::PrintReadings;
+    let mut booted_at_line = 0;
+    for number in FIRST_LINE.. {
+        let due = Duration::from_millis(10) * (number - FIRST_LINE);
+        std::thread::sleep(due.saturating_sub(started.elapsed()));
+        match commands.try_recv() {
+            Ok(BoardCommand::Restart) => {
+                state = BoardCommand::PrintReadings;
+                booted_at_line = number;
+            }
+            Ok(command) => state = command,
             Err(mpsc::TryRecvError::Disconnected) => break,
             Err(mpsc::TryRecvError::Empty) => {}
         }
+        let micros = (number - booted_at_line) * 10_030;
         match state {
-            Board::Samples => write!(line, "{}, 5.05,\t320.5\r\n", (number - boot) * 10_030)?,
-            Board::Babbles => line.write_all(b"Bus Voltage: 5.05 V\r\n")?,
+            BoardCommand::PrintReadings => write!(line, "{micros}, 5.05,\t320.5\r\n")?,
+            BoardCommand::PrintOtherText => line.write_all(b"Bus Voltage: 5.05 V\r\n")?,
             _ => {}
         }
     }
@@ -179,10 +212,11 @@ pub(super) fn board(mut line: File, orders: mpsc::Receiver<Board>) -> io::Result
 }
 
 #[test]
-fn a_microcontrollers_lines_become_readings_and_its_troubles_are_named() {
-    let (bench, (device, _port, path), (order, orders)) =
-        (Bench::new(), terminal(), mpsc::channel());
-    std::thread::spawn(move || board(device, orders));
+fn a_microcontrollers_lines_become_readings_and_its_faults_are_reported() {
+    let bench = Bench::new();
+    let PseudoTerminal { device, port: _port, path } = PseudoTerminal::new();
+    let (board, commands) = mpsc::channel();
+    std::thread::spawn(move || run_board(device, commands));
     let config = format!(
         "[sensors.esp]\nkind = 'serial'\nport = '{path}'\ncolumns = ['time_us', 'voltage_v', 'current_ma']"
     );
@@ -194,15 +228,17 @@ fn a_microcontrollers_lines_become_readings_and_its_troubles_are_named() {
     assert_eq!((sensor.period_ns + 500) / 1000, 10_030);
     assert!(sensor.assumed.unwrap().contains("arrives within 20ms"));
 
-    order.send(Board::Babbles).unwrap();
+    board.send(BoardCommand::PrintOtherText).unwrap();
     assert!(meter.fault("esp", r#"such as "Bus Voltage: 5.05 V""#).help.contains("`columns`"));
-    let mut restart = Some(Board::Restarts);
+    let mut restart = Some(BoardCommand::Restart);
     meter.watch("esp", |batch| {
-        restart.take().into_iter().for_each(|restart| order.send(restart).unwrap());
+        if let Some(restart) = restart.take() {
+ board.send(restart).unwrap();
+ }
         batch.readings.iter().find(|reading| reading.after_reset).map(drop)
     });
-    order.send(Board::Silent).unwrap();
+    board.send(BoardCommand::PrintNothing).unwrap();
     meter.fault("esp", "sends no line");
-    drop(order);
+    drop(board);
     meter.fault("esp", "cannot open the serial port");
 }

@@ -17,7 +17,8 @@ use crate::power::polled::{EnergyCounter, timed};
 use crate::power::sensor::{HardwareId, OpenResult, Sensor, SensorKind};
 use crate::sysfs;
 
-pub(super) const KIND: SensorKind = SensorKind { name: "rapl", configs: &[keys_of::<Config>], open };
+pub(super) const KIND: SensorKind =
+    SensorKind { name: "rapl", configs: &[keys_of::<Config>], open };
 
 /// The time between polls. The counter wraps round to 0 every few minutes, and two wraps between
 /// polls would look like one.
@@ -60,7 +61,8 @@ impl Sensor for Rapl {
             gain_error: self.accuracy.gain_error(),
             counter: true,
             assumed: self.accuracy.assumption(),
-            part: (self.zone != WHOLE_PLATFORM_ZONE).then(|| format!("the RAPL zone {}", self.zone)),
+            part: (self.zone != WHOLE_PLATFORM_ZONE)
+                .then(|| format!("the RAPL zone {}", self.zone)),
             ..SensorSpec::default()
         }
     }

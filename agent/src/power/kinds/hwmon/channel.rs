@@ -41,8 +41,13 @@ pub(super) struct Channel {
 
 enum ValueFiles {
     /// These are preferred: `ina3221` has no power file, and the one of `ina2xx` has coarser steps.
-    VoltageAndCurrent { millivolts: PathBuf, milliamps: PathBuf },
-    Power { microwatts: PathBuf },
+    VoltageAndCurrent {
+        millivolts: PathBuf,
+        milliamps: PathBuf,
+    },
+    Power {
+        microwatts: PathBuf,
+    },
 }
 
 impl SearchPath {

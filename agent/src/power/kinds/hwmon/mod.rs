@@ -166,7 +166,9 @@ impl Hwmon {
         let folder = channel.folder.display();
         match (self.shunt, channel.driver_shunt()?) {
             (None, Some(in_driver)) if !channel.is_labelled => Err(Fault::new(
-                format!("the driver at {folder} takes the shunt to be {in_driver}, which is a guess"),
+                format!(
+                    "the driver at {folder} takes the shunt to be {in_driver}, which is a guess"
+                ),
                 "give the real one as `shunt`, such as \"0.1 ohm\" for a resistor marked R100",
             )),
             (Some(_), None) => Err(Fault::new(

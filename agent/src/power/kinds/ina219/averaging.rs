@@ -45,7 +45,9 @@ impl TryFrom<String> for Averaging {
         {
             return Ok(Self { log2_samples });
         }
-        Err(format!("`{text}` is not two counts of 1, 2, 4 … 128, shunt then bus, such as \"8x/1x\""))
+        Err(format!(
+            "`{text}` is not two counts of 1, 2, 4 … 128, shunt then bus, such as \"8x/1x\""
+        ))
     }
 }
 

@@ -168,7 +168,8 @@ impl<R: Registers, T: Timer> Ina219<R, T> {
     fn convert(&mut self) -> Result<ConversionOutcome, ChipError> {
         if self.windows_until_spot_check == 0 {
             self.series = None;
-            self.windows_until_spot_check = self.setup.schedule.random_series_length(&mut self.random);
+            self.windows_until_spot_check =
+                self.setup.schedule.random_series_length(&mut self.random);
             return self.spot_check();
         }
         self.windows_until_spot_check -= 1;
@@ -265,7 +266,11 @@ impl<R: Registers, T: Timer> Ina219<R, T> {
     }
 
     /// Polls the ready flag until the chip sets it. `length` is the typical time of the window.
-    fn poll_until_ready(&mut self, expected_end: &TimeBounds, length: Duration) -> Result<PollResult, ChipError> {
+    fn poll_until_ready(
+        &mut self,
+        expected_end: &TimeBounds,
+        length: Duration,
+    ) -> Result<PollResult, ChipError> {
         let interval = MAX_POLL_INTERVAL.min(length / 4);
         // Polling starts early enough to see the flag clear. That limits the end of the conversion
         // more tightly than the prediction does.
@@ -359,7 +364,10 @@ impl<R: Registers, T: Timer> Ina219<R, T> {
 }
 
 /// Returns how long a register takes to read. It is a median, because a busy host delays some reads.
-pub fn measure_read_time(registers: &mut impl Registers, timer: &impl Timer) -> io::Result<Duration> {
+pub fn measure_read_time(
+    registers: &mut impl Registers,
+    timer: &impl Timer,
+) -> io::Result<Duration> {
     let mut times = Vec::new();
     // The registers alternate as they do in real use. Some adapters read one register twice faster.
     for register in [SHUNT_REGISTER, BUS_REGISTER].into_iter().cycle().take(TIMED_READS) {

@@ -44,7 +44,9 @@ impl Remedy for ChipError {
             Self::Transfer(_) | Self::WrongChip { .. } => {
                 "check the wiring, and `address` against `i2cdetect`"
             }
-            Self::ImpossibleVoltage { .. } => "check the bus's wiring and pull-ups, and shorten its cable",
+            Self::ImpossibleVoltage { .. } => {
+                "check the bus's wiring and pull-ups, and shorten its cable"
+            }
             Self::KeepsResetting => "give the chip a supply that does not dip with the load",
             Self::Stalled | Self::Reconfigured { .. } => {
                 "check that no other program is using the chip"

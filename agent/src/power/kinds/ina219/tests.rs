@@ -73,7 +73,8 @@ impl Simulation {
     }
 
     fn setup(&self, averaging: Option<&str>) -> Result<Setup, ChipError> {
-        let read_time = measure_read_time(&mut ChipModel::new(self.clone(), SHUNT_OHMS), self).unwrap();
+        let read_time =
+            measure_read_time(&mut ChipModel::new(self.clone(), SHUNT_OHMS), self).unwrap();
         let averaging = averaging.map(|text| text.to_owned().try_into().unwrap());
         Ok(Setup { shunt: SHUNT_OHMS, schedule: Schedule::new(averaging, read_time)? })
     }
@@ -164,7 +165,8 @@ fn the_datasheets_worked_example_reads_119_8_watts() {
 
     let setup = Setup { shunt: Ohms(0.002), ..Simulation::default().setup(None).unwrap() };
     let registers = PlainRegisters([0, shunt, bus | READY_FLAG, power, current, calibration]);
-    let mut chip = Ina219::start(registers, Simulation::default(), setup, Rng::with_seed(0)).unwrap();
+    let mut chip =
+        Ina219::start(registers, Simulation::default(), setup, Rng::with_seed(0)).unwrap();
     let reading = chip.next_reading().unwrap();
     assert!((reading.amps - 10.0).abs() < 1e-9 && (reading.volts - 11.98).abs() < 1e-9);
     assert!((reading.volts * reading.amps - 119.8).abs() < 1e-9);
@@ -210,7 +212,8 @@ fn every_true_window_lies_within_the_errors_of_its_reading() {
             let case = format!("{averaging} at time_ratio {time_ratio} with {oversleep_micros:?}");
             let steps = ramp.steps.clone();
             let oversleep_micros = oversleep_micros.clone();
-            let simulation = Simulation { steps, transfer_micros, oversleep_micros, ..Simulation::default() };
+            let simulation =
+                Simulation { steps, transfer_micros, oversleep_micros, ..Simulation::default() };
             let mut chip = simulation.driver(averaging, time_ratio);
             let readings = std::iter::repeat_with(|| chip.next_reading().unwrap());
             let readings: Vec<_> = readings.take_while(|one| one.end_ns < 2_900_000_000).collect();
@@ -311,7 +314,8 @@ fn each_fault_has_its_own_message() {
     assert!(first_fault(busy_host.driver("8x/1x", 1.0)).contains("faster than it can be read"));
 
     let setup = Simulation::default().setup(None).unwrap();
-    let stuck_high = Ina219::start(PlainRegisters([0xffff; 6]), Simulation::default(), setup, Rng::with_seed(0));
+    let stuck_high =
+        Ina219::start(PlainRegisters([0xffff; 6]), Simulation::default(), setup, Rng::with_seed(0));
     assert!(first_fault(stuck_high.unwrap()).contains("0xffff"));
 }
 
@@ -323,7 +327,11 @@ fn the_default_averaging_keeps_up_with_the_bus() {
         [(60, "8x/1x"), (240, "8x/1x"), (400, "16x/1x"), (3000, "64x/1x"), (16_000, "128x/1x")];
     for (transfer_micros, want) in cases {
         for time_ratio in [0.9, 1.1] {
-            let simulation = Simulation { transfer_micros, oversleep_micros: vec![80], ..Simulation::steady(1.0) };
+            let simulation = Simulation {
+                transfer_micros,
+                oversleep_micros: vec![80],
+                ..Simulation::steady(1.0)
+            };
             assert_eq!(simulation.setup(None).unwrap().schedule.averaging.to_string(), want);
             let readings = readings_of(&mut simulation.driver(want, time_ratio), 500);
             assert!(readings.iter().all(|reading| reading.missed == 0), "{want} at {time_ratio}");

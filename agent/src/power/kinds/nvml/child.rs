@@ -28,7 +28,9 @@ pub fn run(library: &Path, card: Option<&str>) -> Result<(), Fault> {
     // is asked to kill it then. If that request fails, the closed socket still usually ends it.
     let _ = set_parent_process_death_signal(Some(Signal::KILL));
     let socket = io::stdin().as_fd().try_clone_to_owned().map(UnixStream::from);
-    let socket = socket.map_err(|error| Fault::caused("standard input is not a socket", &error, "start a power agent"))?;
+    let socket = socket.map_err(|error| {
+        Fault::caused("standard input is not a socket", &error, "start a power agent")
+    })?;
     if let Err(fault) = serve(&socket, library, card) {
         // Writing fails only if the agent has ended.
         let _ = (&socket).write_all(fault_line(&fault).as_bytes());

@@ -27,7 +27,8 @@ use crate::power::feed::Feed;
 use crate::power::polled::{EnergyCounter, Gauge, Retries, timed};
 use crate::power::sensor::{HardwareId, OpenResult, Sensor, SensorKind};
 
-pub(super) const KIND: SensorKind = SensorKind { name: "nvml", configs: &[keys_of::<Config>], open };
+pub(super) const KIND: SensorKind =
+    SensorKind { name: "nvml", configs: &[keys_of::<Config>], open };
 
 const DEFAULT_LIBRARY: &str = "libnvidia-ml.so.1";
 /// A card updates its values every 20 to 100 ms.

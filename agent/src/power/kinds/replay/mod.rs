@@ -41,7 +41,8 @@ fn open(context: &mut OpenContext) -> OpenResult {
     let text = text::read(&path, "set `file` to a CSV file")?;
     Ok(Box::new(Replay {
         file_name: path.file_name().unwrap_or_default().display().to_string(),
-        steps: steps(&text, config.rail.as_deref()).map_err(|fault| fault.within(path.display()))?,
+        steps: steps(&text, config.rail.as_deref())
+            .map_err(|fault| fault.within(path.display()))?,
     }))
 }
 
@@ -135,10 +136,12 @@ mod tests {
 
     #[test]
     fn each_value_lasts_from_the_time_of_the_row_before() {
-        let of_run = "sensor,end_ns,voltage_v,power_w\na,0,,9\nb,5,,7\na,10000000,,2\na,30000000,,3\n";
+        let of_run =
+            "sensor,end_ns,voltage_v,power_w\na,0,,9\nb,5,,7\na,10000000,,2\na,30000000,,3\n";
         let plain = "# a note\r\ntime_ms, power_mW, note\r\n0,9000,x\r\n10,2000,\r\n\r\n30,3000,y";
         let [semicolons, tabs] = [";", "\t"].map(|mark| format!("{plain}\n,,").replace(',', mark));
-        for (text, rail) in [(of_run, Some("a")), (plain, None), (&semicolons, None), (&tabs, None)] {
+        for (text, rail) in [(of_run, Some("a")), (plain, None), (&semicolons, None), (&tabs, None)]
+        {
             let got = steps(text, rail).unwrap();
             let got = got.iter().map(|(length, value)| (length.as_micros(), value.watts.unwrap()));
             assert_eq!(got.collect::<Vec<_>>(), [(10_000, 2.0), (20_000, 3.0)]);

@@ -43,7 +43,8 @@ impl Table {
         for delimiter in DELIMITERS {
             let mut rows = split_rows(&text, delimiter);
             for header in rows.by_ref().take(MAX_TITLE_ROWS) {
-                let names: Vec<String> = header.fields.iter().map(|field| column_name(field)).collect();
+                let names: Vec<String> =
+                    header.fields.iter().map(|field| column_name(field)).collect();
                 match Columns::try_from(names.clone()) {
                     Ok(columns) => return Self::new(&header, names, columns, rows.collect()),
                     Err(advice) => help = advice,

@@ -102,7 +102,9 @@ impl Sensor for Serial {
                         Ok(Some(reading)) => {
                             if period != lines.period() {
                                 period = lines.period();
-                                feed.set_spec(self.spec_with_period(period.unwrap_or(INITIAL_PERIOD)));
+                                feed.set_spec(
+                                    self.spec_with_period(period.unwrap_or(INITIAL_PERIOD)),
+                                );
                             }
                             feed.push(reading);
                         }
@@ -112,7 +114,8 @@ impl Sensor for Serial {
                 }
             }
             // Invalid lines before the first reading are allowed: a board prints its boot messages.
-            let too_many_invalid = period.is_some() && invalid_in_a_row >= MAX_INVALID_LINES_IN_A_ROW;
+            let too_many_invalid =
+                period.is_some() && invalid_in_a_row >= MAX_INVALID_LINES_IN_A_ROW;
             if too_many_invalid || arrived.since(last_valid_at) > MAX_TIME_WITHOUT_VALID_LINE {
                 feed.report_fault(self.no_valid_line_fault(first_invalid_line.as_deref()));
             }

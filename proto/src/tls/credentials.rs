@@ -1,0 +1,232 @@
+//! Reads the TLS credentials of a controller or a host, and makes the handshakes with them.
+//!
+//! The credentials are one text file in the PEM format. It has the owner's private key, the owner's
+//! certificate, and then the certificate of the lab's authority.
+
+use std::io;
+use std::path::Path;
+use std::sync::Arc;
+
+use jiff::Timestamp;
+use rustls::pki_types::pem::PemObject;
+use rustls::pki_types::{CertificateDer, PrivateKeyDer, ServerName};
+use rustls::server::{ParsedCertificate, WebPkiClientVerifier};
+use rustls::version::TLS13;
+use rustls::{ClientConfig, RootCertStore, ServerConfig};
+use tokio::io::{AsyncBufReadExt, BufReader};
+use tokio::net::TcpStream;
+use tokio_rustls::{TlsAcceptor, TlsConnector};
+use wattrig_types::Fault;
+use x509_parser::certificate::X509Certificate;
+
+use super::ciphers::{self, Cipher};
+
+pub(crate) type ClientStream = tokio_rustls::client::TlsStream<BufReader<TcpStream>>;
+pub type ServerStream = tokio_rustls::server::TlsStream<BufReader<TcpStream>>;
+
+/// Without a buffer, rustls would make a system call for every 4 kB.
+const READ_BUFFER_BYTES: usize = 64 << 10;
+/// The name under which a TLS handshake agrees on HTTP/2, which gRPC needs.
+const HTTP2_PROTOCOL: &[u8] = b"h2";
+
+/// Advice for a certificate that has expired, or will soon.
+pub const RENEW: &str = "`wattrig init`, in the lab's folder, renews certificates; copy a host's \
+    new file to it, and restart its agent";
+
+/// Who may use a certificate. No certificate has both roles, so the one from a stolen host cannot
+/// control the other hosts.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Role {
+    Controller,
+    Host,
+}
+
+#[derive(Clone, Debug)]
+pub struct Credentials {
+    client: Arc<ClientConfig>,
+    server: Arc<ServerConfig>,
+    /// The owner's certificate, followed by those of the authorities that the owner trusts.
+    certificates: Arc<[CertificateDer<'static>]>,
+    /// The name that an agent's certificate must have. `None` means the address that is dialled.
+    expected_host: Option<Arc<str>>,
+    pub expires: Timestamp,
+}
+
+impl Credentials {
+    pub fn read(path: &Path, role: Role) -> Result<Self, Fault> {
+        let pem = wattrig_types::files::read(path).map_err(|error| {
+            let help = format!("give `tls` {}, where this user can read it", role.describe_file());
+            Fault::caused(format!("cannot read the certificate {}", path.display()), &error, help)
+        })?;
+        Self::parse(&pem, role).map_err(|fault| fault.within(path.display()))
+    }
+
+    pub fn parse(pem: &[u8], role: Role) -> Result<Self, Fault> {
+        let key = PrivateKeyDer::from_pem_slice(pem)
+            .map_err(|_| role.bad_file("it has no private key"))?;
+        let certificates: Arc<[_]> = CertificateDer::pem_slice_iter(pem)
+            .collect::<Result<_, _>>()
+            .map_err(|_| role.bad_file("it is damaged"))?;
+        let [own, _authority, ..] = &certificates[..] else {
+            return Err(role.bad_file("it lacks its own certificate, or the authority's after that"));
+        };
+        let (_, own) =
+            x509_parser::parse_x509_certificate(own).map_err(|_| role.bad_file("it is damaged"))?;
+        role.check(&own)?;
+        let expires = Timestamp::from_second(own.validity().not_after.timestamp());
+        let expires = expires.unwrap_or(Timestamp::MAX);
+        if expires < Timestamp::now() {
+            let today = day(Timestamp::now());
+            let message = format!("it expired on {}, and today is {today}", day(expires));
+            return Err(Fault::new(message, RENEW));
+        }
+        let (client, server) = configure(&certificates, key, Cipher::fastest_here())
+            .map_err(|error| role.bad_file(&format!("it cannot be used: {error}")))?;
+        Ok(Self {
+            client: client.into(),
+            server: server.into(),
+            certificates,
+            expected_host: None,
+            expires,
+        })
+    }
+
+    /// Returns credentials that accept the certificate of `host`, whichever of the host's IP
+    /// addresses is dialled.
+    pub fn expecting(self, host: &str) -> Self {
+        Self { expected_host: Some(host.into()), ..self }
+    }
+
+    /// Returns whether the owner's certificate is valid for the name or address `host`.
+    pub fn is_for(&self, host: &str) -> bool {
+        let Ok(own) = ParsedCertificate::try_from(&self.certificates[0]) else { return false };
+        server_name(host).is_some_and(|name| rustls::client::verify_server_name(&own, &name).is_ok())
+    }
+
+    pub(super) fn trusts(&self, authority: &CertificateDer) -> bool {
+        self.certificates[1..].contains(authority)
+    }
+
+    /// Makes the agent's side of the handshake.
+    pub async fn admit(&self, socket: TcpStream) -> io::Result<ServerStream> {
+        let socket = BufReader::with_capacity(READ_BUFFER_BYTES, socket);
+        TlsAcceptor::from(Arc::clone(&self.server)).accept(socket).await
+    }
+
+    /// Makes the controller's side of the handshake.
+    pub(crate) async fn greet(&self, host: &str, socket: TcpStream) -> io::Result<ClientStream> {
+        let name = server_name(self.expected_host.as_deref().unwrap_or(host));
+        let name = name.ok_or(io::ErrorKind::InvalidInput)?;
+        let socket = BufReader::with_capacity(READ_BUFFER_BYTES, socket);
+        let mut stream = TlsConnector::from(Arc::clone(&self.client)).connect(name, socket).await?;
+        // In TLS 1.3, a client's handshake ends before the server has checked its certificate. The
+        // next bytes are the start of HTTP/2, or the reason for a refusal, which gRPC would lose.
+        stream.fill_buf().await?;
+        Ok(stream)
+    }
+}
+
+impl Role {
+    /// Checks that the certificate has this role. A controller is a TLS client, and a host a server.
+    fn check(self, certificate: &X509Certificate) -> Result<(), Fault> {
+        let usage = certificate.extended_key_usage().ok().flatten().map(|usage| usage.value);
+        let actual = match usage {
+            Some(usage) if usage.client_auth && !usage.server_auth => Self::Controller,
+            Some(usage) if usage.server_auth && !usage.client_auth => Self::Host,
+            _ => {
+                let reason = "its extended key usage must be one of serverAuth and clientAuth";
+                return Err(self.bad_file(reason));
+            }
+        };
+        match actual {
+            _ if actual == self => Ok(()),
+            Self::Host => Err(self.bad_file("it is a host's, not a controller's")),
+            Self::Controller => Err(self.bad_file("it is a controller's, not a host's")),
+        }
+    }
+
+    fn bad_file(self, reason: &str) -> Fault {
+        Fault::new(reason, format!("give `tls` {}, whole", self.describe_file()))
+    }
+
+    fn describe_file(self) -> &'static str {
+        match self {
+            Self::Controller => "the file tls/controller.pem that `wattrig init` made",
+            Self::Host => "the file that `wattrig init` made for this host in tls/hosts",
+        }
+    }
+}
+
+/// Returns the date in UTC, such as `2026-12-31`.
+pub fn day(time: Timestamp) -> String {
+    time.strftime("%F").to_string()
+}
+
+/// Parses a DNS name or an IP address. An IPv6 address may be in brackets.
+pub(super) fn server_name(host: &str) -> Option<ServerName<'static>> {
+    host.trim_matches(['[', ']']).to_owned().try_into().ok()
+}
+
+fn configure(
+    certificates: &[CertificateDer<'static>],
+    key: PrivateKeyDer<'static>,
+    fastest: Cipher,
+) -> Result<(ClientConfig, ServerConfig), Box<dyn std::error::Error>> {
+    let (own, authorities) = certificates.split_at(1);
+    let mut roots = RootCertStore::empty();
+    for authority in authorities {
+        roots.add(authority.clone())?;
+    }
+    let mut client = ClientConfig::builder_with_provider(ciphers::provider_preferring(fastest))
+        .with_protocol_versions(&[&TLS13])?
+        .with_root_certificates(roots.clone())
+        .with_client_auth_cert(own.into(), key.clone_key())?;
+    client.alpn_protocols = vec![HTTP2_PROTOCOL.into()];
+
+    let verifier =
+        WebPkiClientVerifier::builder_with_provider(roots.into(), ciphers::provider()).build()?;
+    let mut server = ServerConfig::builder_with_provider(ciphers::provider_preferring(fastest))
+        .with_protocol_versions(&[&TLS13])?
+        .with_client_cert_verifier(verifier)
+        .with_single_cert(own.into(), key)?;
+    server.alpn_protocols = vec![HTTP2_PROTOCOL.into()];
+    // AES is chosen only if it is the fastest cipher at both ends.
+    server.ignore_client_order = fastest != Cipher::Aes;
+    // Tickets let a client resume a session, which would skip the check of the certificate's date.
+    server.send_tls13_tickets = 0;
+    Ok((client, server))
+}
+
+#[cfg(test)]
+mod tests {
+    use rustls::CipherSuite::{TLS13_AES_128_GCM_SHA256, TLS13_CHACHA20_POLY1305_SHA256};
+    use rustls::{ClientConnection, ServerConnection};
+
+    use super::Cipher::{Aes, ChaCha};
+    use super::*;
+    use crate::tls::{Authority, NEVER};
+
+    #[test]
+    fn aes_is_chosen_only_if_both_ends_have_instructions_for_it() {
+        let pem = Authority::new().unwrap().for_host("pi", NEVER).unwrap();
+        let certificates = Vec::from_iter(CertificateDer::pem_slice_iter(pem.as_bytes()).flatten());
+        let key = PrivateKeyDer::from_pem_slice(pem.as_bytes()).unwrap();
+        let cases = [
+            (Aes, Aes, TLS13_AES_128_GCM_SHA256),
+            (Aes, ChaCha, TLS13_CHACHA20_POLY1305_SHA256),
+            (ChaCha, Aes, TLS13_CHACHA20_POLY1305_SHA256),
+            (ChaCha, ChaCha, TLS13_CHACHA20_POLY1305_SHA256),
+        ];
+        for (on_controller, on_agent, want) in cases {
+            let (client, _) = configure(&certificates, key.clone_key(), on_controller).unwrap();
+            let (_, server) = configure(&certificates, key.clone_key(), on_agent).unwrap();
+            let mut controller = ClientConnection::new(client.into(), "pi".try_into().unwrap()).unwrap();
+            let mut agent = ServerConnection::new(server.into()).unwrap();
+            let mut hello = Vec::new();
+            controller.write_tls(&mut hello).unwrap();
+            agent.read_tls(&mut &hello[..]).unwrap();
+            agent.process_new_packets().unwrap();
+            assert_eq!(agent.negotiated_cipher_suite().unwrap().suite(), want);
+        }
+    }
+}
