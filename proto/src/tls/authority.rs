@@ -69,7 +69,8 @@ impl Authority {
         let name = server_name(host).ok_or_else(|| {
             Fault::new(format!("`{host}` is no host"), "give a DNS name or an IP address")
         })?;
-        let with_host_name = CertificateParams::new([name.to_str().into()]).map_err(generation_fault)?;
+        let with_host_name =
+            CertificateParams::new([name.to_str().into()]).map_err(generation_fault)?;
         let mut params = params_for(&name.to_str());
         params.subject_alt_names = with_host_name.subject_alt_names;
         self.issue(params, ExtendedKeyUsagePurpose::ServerAuth, expires)

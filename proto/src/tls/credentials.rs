@@ -68,7 +68,9 @@ impl Credentials {
             .collect::<Result<_, _>>()
             .map_err(|_| role.bad_file("it is damaged"))?;
         let [own, _authority, ..] = &certificates[..] else {
-            return Err(role.bad_file("it lacks its own certificate, or the authority's after that"));
+            return Err(
+                role.bad_file("it lacks its own certificate, or the authority's after that")
+            );
         };
         let (_, own) =
             x509_parser::parse_x509_certificate(own).map_err(|_| role.bad_file("it is damaged"))?;
@@ -100,7 +102,8 @@ impl Credentials {
     /// Returns whether the owner's certificate is valid for the name or address `host`.
     pub fn is_for(&self, host: &str) -> bool {
         let Ok(own) = ParsedCertificate::try_from(&self.certificates[0]) else { return false };
-        server_name(host).is_some_and(|name| rustls::client::verify_server_name(&own, &name).is_ok())
+        server_name(host)
+            .is_some_and(|name| rustls::client::verify_server_name(&own, &name).is_ok())
     }
 
     pub(super) fn trusts(&self, authority: &CertificateDer) -> bool {
@@ -220,7 +223,8 @@ mod tests {
         for (on_controller, on_agent, want) in cases {
             let (client, _) = configure(&certificates, key.clone_key(), on_controller).unwrap();
             let (_, server) = configure(&certificates, key.clone_key(), on_agent).unwrap();
-            let mut controller = ClientConnection::new(client.into(), "pi".try_into().unwrap()).unwrap();
+            let mut controller =
+                ClientConnection::new(client.into(), "pi".try_into().unwrap()).unwrap();
             let mut agent = ServerConnection::new(server.into()).unwrap();
             let mut hello = Vec::new();
             controller.write_tls(&mut hello).unwrap();

@@ -8,7 +8,8 @@ use wattrig_types::Fault;
 
 use super::credentials::RENEW;
 
-const USE_ONE_LABS_FILES: &str = "the controller's file and the host's must come from one `wattrig init`";
+const USE_ONE_LABS_FILES: &str =
+    "the controller's file and the host's must come from one `wattrig init`";
 
 /// Returns the fault to show for a failed connection, or `None` if TLS did not cause the error.
 pub fn refusal(error: &io::Error) -> Option<Fault> {
@@ -19,13 +20,15 @@ pub fn refusal(error: &io::Error) -> Option<Fault> {
             "start its agent with --tls and its file from `wattrig init`; one that has no such \
              flag needs an upgrade",
         ),
-        Error::InvalidCertificate(CertificateError::UnknownIssuer | CertificateError::BadSignature) => {
-            ("its certificate is another lab's", USE_ONE_LABS_FILES)
-        }
-        Error::InvalidCertificate(CertificateError::Expired | CertificateError::ExpiredContext { .. }) => {
-            ("its certificate has expired", RENEW)
-        }
-        Error::InvalidCertificate(CertificateError::NotValidForName | CertificateError::NotValidForNameContext { .. }) => (
+        Error::InvalidCertificate(
+            CertificateError::UnknownIssuer | CertificateError::BadSignature,
+        ) => ("its certificate is another lab's", USE_ONE_LABS_FILES),
+        Error::InvalidCertificate(
+            CertificateError::Expired | CertificateError::ExpiredContext { .. },
+        ) => ("its certificate has expired", RENEW),
+        Error::InvalidCertificate(
+            CertificateError::NotValidForName | CertificateError::NotValidForNameContext { .. },
+        ) => (
             "its certificate is for another address",
             "see that its agent has its own file; after a change of address, run `wattrig init` in \
              the lab's folder, and copy the new one there",

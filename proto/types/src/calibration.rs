@@ -125,7 +125,8 @@ impl CurrentLimits {
     }
 
     pub fn check_load(&self, sensor: Amps, meter: Amps) -> Result<(), Fault> {
-        if meter.0 > 0.0 && (sensor.0 - meter.0).abs() <= self.gain_error * meter.0 + self.offset.0 {
+        if meter.0 > 0.0 && (sensor.0 - meter.0).abs() <= self.gain_error * meter.0 + self.offset.0
+        {
             return Ok(());
         }
         Err(Fault::new(

@@ -31,7 +31,11 @@ impl Guest {
     fn boot(bench: &Bench, bus: Bus) -> Self {
         let downloads = Path::new(env!("CARGO_TARGET_TMPDIR")).join("guest");
         assert!(
-            Command::new(Path::new(GUEST_SCRIPTS).join("prepare")).arg(&downloads).status().unwrap().success()
+            Command::new(Path::new(GUEST_SCRIPTS).join("prepare"))
+                .arg(&downloads)
+                .status()
+                .unwrap()
+                .success()
         );
         let mut pack = Command::new("sh");
         pack.args(["-ec", PACK_SCRIPT, "pack"]).arg(&downloads).args([GUEST_SCRIPTS, WATTRIG]);
@@ -43,7 +47,8 @@ impl Guest {
         let address = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().to_string();
 
         let unpacked = downloads.join("root");
-        let libraries = ["usr/lib/x86_64-linux-gnu", "lib/x86_64-linux-gnu"].map(|path| unpacked.join(path));
+        let libraries =
+            ["usr/lib/x86_64-linux-gnu", "lib/x86_64-linux-gnu"].map(|path| unpacked.join(path));
         let mut qemu = Command::new(unpacked.join("usr/bin/qemu-system-x86_64"))
             .env("LD_LIBRARY_PATH", std::env::join_paths(libraries).unwrap())
             .env("QEMU_MODULE_DIR", unpacked.join("usr/lib/x86_64-linux-gnu/qemu"))

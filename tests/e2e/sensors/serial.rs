@@ -25,7 +25,8 @@ pub(super) struct PseudoTerminal {
 
 impl PseudoTerminal {
     pub fn new() -> Self {
-        let device = openpt(OpenptFlags::RDWR | OpenptFlags::NOCTTY | OpenptFlags::CLOEXEC).unwrap();
+        let device =
+            openpt(OpenptFlags::RDWR | OpenptFlags::NOCTTY | OpenptFlags::CLOEXEC).unwrap();
         grantpt(&device).and(unlockpt(&device)).unwrap();
         let path = ptsname(&device, []).unwrap().into_string().unwrap();
         let flags = OFlags::RDWR | OFlags::NOCTTY | OFlags::CLOEXEC;
@@ -233,8 +234,8 @@ fn a_microcontrollers_lines_become_readings_and_its_faults_are_reported() {
     let mut restart = Some(BoardCommand::Restart);
     meter.watch("esp", |batch| {
         if let Some(restart) = restart.take() {
- board.send(restart).unwrap();
- }
+            board.send(restart).unwrap();
+        }
         batch.readings.iter().find(|reading| reading.after_reset).map(drop)
     });
     board.send(BoardCommand::PrintNothing).unwrap();

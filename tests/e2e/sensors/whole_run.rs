@@ -17,7 +17,8 @@ const BENCH: &str = "bench builtin:null --lab lab.toml -t 4s --set idle=1ms";
 /// Writes a lab file whose one device is wired to `sensors`.
 fn write_lab(bench: &Bench, hosts: &str, sensors: &[&str]) {
     let sensors: Vec<String> = sensors.iter().map(|name| format!("meter/{name}")).collect();
-    bench.write("lab.toml", format!("{hosts}\ndevices.a = {{ at = 'pi/a', sensor = {sensors:?} }}"));
+    bench
+        .write("lab.toml", format!("{hosts}\ndevices.a = {{ at = 'pi/a', sensor = {sensors:?} }}"));
 }
 
 #[test]
@@ -61,7 +62,8 @@ fn each_sensors_steady_power_lies_within_its_uncertainty_and_its_bounds() {
     let sensors = cell["per_sensor"].as_array().unwrap();
     assert_eq!(sensors.len(), true_watts.len());
     for (result, (name, watts)) in sensors.iter().zip(true_watts) {
-        let [low, high, uncertainty] = ["bound_low", "bound_high", "uncertainty"].map(|key| result["metrics"]["power_avg_w"][key].as_f64().unwrap());
+        let [low, high, uncertainty] = ["bound_low", "bound_high", "uncertainty"]
+            .map(|key| result["metrics"]["power_avg_w"][key].as_f64().unwrap());
         assert!(low < watts && watts < high, "{name}");
         assert!(uncertainty < 0.25 * watts, "{name}");
         assert_holds(result, "power_avg_w", watts);
@@ -71,7 +73,8 @@ fn each_sensors_steady_power_lies_within_its_uncertainty_and_its_bounds() {
     // While this file exists, the gauge of the simulated card contradicts its energy counter.
     bench.write("disagree", "");
     write_lab(&bench, &hosts, &["card"]);
-    bench.run(&format!("{BENCH} -o card"))
+    bench
+        .run(&format!("{BENCH} -o card"))
         .expect(3)
         .says(&["invalid[sensor-disagrees]", "its gauge showed 122.0 W"]);
     assert!(bench.cell("card")["per_sensor"][0]["metrics"]["power_avg_w"]["value"].is_null());
