@@ -40,7 +40,7 @@ pub struct WireWriter {
 }
 
 impl WireWriter {
-    /// Opens the wire, records the resistance of the `cable`, and logs the `idle` power from now on.
+    /// Opens the wire, records the resistance of the `cable`, and logs the `idle` power.
     pub fn plug_in(path: &Path, idle: Watts, cable: Ohms) -> Result<Self, BackendError> {
         let file = File::options().create(true).append(true).open(path);
         let file = file.and_then(|file| write_cable(path, cable).map(|()| file));

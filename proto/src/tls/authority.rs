@@ -26,7 +26,7 @@ pub struct Authority {
 impl Authority {
     pub fn new() -> Result<Self, Fault> {
         let key = KeyPair::generate().map_err(generation_fault)?;
-        // Each lab gets its own name, so an error can tell another lab's certificate from a forged one.
+        // Each lab has its own name, so another lab's certificate does not look like a forged one.
         let mut params =
             params_for(&format!("wattrig lab {:.8}", Sha256::of(key.der_bytes()).to_string()));
         params.is_ca = IsCa::Ca(BasicConstraints::Constrained(0));
@@ -94,8 +94,8 @@ impl Authority {
     }
 }
 
-/// Returns the parameters of a certificate for `name`. It is valid from 1970, because the clock of a
-/// Raspberry Pi may show that year after it boots.
+/// Returns the parameters of a certificate for `name`. It is valid from 1970, because the clock of
+/// a Raspberry Pi may show that year after it boots.
 fn params_for(name: &str) -> CertificateParams {
     let mut params = CertificateParams::default();
     params.distinguished_name = DistinguishedName::new();

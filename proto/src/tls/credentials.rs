@@ -130,7 +130,7 @@ impl Credentials {
 }
 
 impl Role {
-    /// Checks that the certificate has this role. A controller is a TLS client, and a host a server.
+    /// Checks the certificate's role. A controller is a TLS client, and a host is a TLS server.
     fn check(self, certificate: &X509Certificate) -> Result<(), Fault> {
         let usage = certificate.extended_key_usage().ok().flatten().map(|usage| usage.value);
         let actual = match usage {

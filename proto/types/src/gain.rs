@@ -1,4 +1,4 @@
-//! The gain errors of a power sensor: the errors that grow in proportion to the value that it reads.
+//! The gain errors of a power sensor: the errors that grow in proportion to the value read.
 //! All errors here are fractions. A shunt is the resistor across which a chip measures a current.
 
 use serde::{Deserialize, Serialize};
@@ -69,7 +69,7 @@ impl GainLimit {
         1.0 / limits.iter().map(|error| 1.0 - error.limit).product::<f64>() - 1.0
     }
 
-    /// Returns the shunt's tolerance, given the total of that tolerance and an INA219's two gain errors.
+    /// Returns the shunt's tolerance, given its total with the two gain errors of an INA219.
     pub(crate) fn shunt_tolerance_from_total(total: f64) -> f64 {
         1.0 - 1.0 / ((1.0 + total) * (1.0 - INA219_GAIN_ERROR).powi(2))
     }

@@ -35,7 +35,7 @@ pub struct SensorSpec {
     pub offset_error_v: f64,
     /// The highest current that the sensor can read, or 0 if that is not known.
     pub full_scale_a: f64,
-    /// The user's limits for the load's power. They bound the time that the sensor does not measure.
+    /// The user's limits for the load's power. They apply to the gaps between readings.
     pub power_range: Option<PowerRange>,
     /// Whether the readings come from an energy counter, so that each starts where the last ended.
     #[serde(default)]

@@ -10,7 +10,7 @@ use wattrig_proto::v1::Scope;
 use crate::support::Bench;
 use crate::support::meter::{Meter, assert_reads};
 
-/// Writes files into a made-up `/sys/FOLDER`. Each file changes atomically, as the kernel's files do.
+/// Writes files into a made-up `/sys/FOLDER`. Each changes atomically, as the kernel's files do.
 pub fn show(bench: &Bench, folder: &str, files: &[(&str, &str)]) {
     for (name, value) in files {
         let temporary = format!("host/sys/{folder}/next");

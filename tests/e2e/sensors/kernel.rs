@@ -1,5 +1,5 @@
 //! Tests the INA219 sensors through the real drivers of Debian's kernel (`i2c-tiny-usb`, `i2c-dev`
-//! and `ina2xx`), in a QEMU virtual machine. Only the USB-to-I2C adapter and the chips are simulated.
+//! and `ina2xx`), in a QEMU virtual machine. The USB-to-I2C adapter and the chips are simulated.
 
 use std::io::{self, BufRead, BufReader, Lines, Read, Write};
 use std::net::{TcpListener, TcpStream};

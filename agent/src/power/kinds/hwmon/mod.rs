@@ -161,7 +161,7 @@ impl Hwmon {
     /// Returns the true resistance of the shunt, or `None` if the driver uses no shunt.
     ///
     /// The maker of a board gives the kernel the shunt of each labelled rail. For any other chip
-    /// the driver guesses 10 mΩ, which makes the usual 0.1 Ω breakout board read ten times too high.
+    /// the driver guesses 10 mΩ, so the usual 0.1 Ω breakout board reads ten times too high.
     fn real_shunt(&self, channel: &Channel) -> Result<Option<Ohms>, Fault> {
         let folder = channel.folder.display();
         match (self.shunt, channel.driver_shunt()?) {

@@ -13,7 +13,7 @@ pub const ADC_SAMPLE_TIME: Duration = Duration::from_micros(532);
 pub(super) const SPOT_CHECK_TIME: Duration = ADC_SAMPLE_TIME.saturating_mul(2);
 
 /// It is written as in `8x/1x`: the count for the current, and then the count for the voltage. The
-/// second count is always taken as 1, because an averaged voltage would hide the dips of the supply.
+/// second count is always taken as 1, because an averaged voltage would hide short dips.
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
 #[serde(try_from = "String")]
 pub struct Averaging {

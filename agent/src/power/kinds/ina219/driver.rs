@@ -1,4 +1,4 @@
-//! The driver of the INA219 chip. It reads the chip, and finds limits for when each reading was made.
+//! The driver of the INA219 chip. It reads the chip, and finds out when each reading was made.
 //!
 //! The chip averages the current over a series of windows. It then makes a spot check: one short
 //! conversion of the current and one of the voltage. A write of the configuration starts a
@@ -159,7 +159,7 @@ impl<R: Registers, T: Timer> Ina219<R, T> {
                 }
                 Err(error) => return Err(error),
             }
-            // A spot check comes next, because it configures the chip whatever state the chip is in.
+            // A spot check comes next, because it configures the chip from any state.
             has_gap = true;
             self.windows_until_spot_check = 0;
         }
@@ -295,7 +295,7 @@ impl<R: Registers, T: Timer> Ina219<R, T> {
         }
     }
 
-    /// Reads the result of a triggered conversion. The chip is idle, so the read cannot be too late.
+    /// Reads the result of a triggered conversion. The chip is idle, so no read is too late.
     fn triggered_reading(
         &mut self,
         started: &TimeBounds,
@@ -363,7 +363,7 @@ impl<R: Registers, T: Timer> Ina219<R, T> {
     }
 }
 
-/// Returns how long a register takes to read. It is a median, because a busy host delays some reads.
+/// Returns how long a register takes to read. It is a median, because some reads are delayed.
 pub fn measure_read_time(
     registers: &mut impl Registers,
     timer: &impl Timer,

@@ -1,8 +1,8 @@
 //! Decides when an INA219 measures the current, and when it measures the voltage.
 //!
 //! The chip averages the current over a series of windows. It then makes a spot check: one short
-//! conversion of the current, and one of the voltage. The length of each series and the pause before
-//! each spot check are random, so a periodic load cannot hide in the gaps between the windows.
+//! conversion of the current, and one of the voltage. The length of each series and the pause
+//! before each spot check are random, so a periodic load cannot hide in the gaps between windows.
 
 use std::time::Duration;
 

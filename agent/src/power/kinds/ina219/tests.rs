@@ -222,7 +222,7 @@ fn every_true_window_lies_within_the_errors_of_its_reading() {
 
             for reading in readings {
                 let length = if reading.probe { 532e3 } else { window * 1e3 } * time_ratio;
-                // One count of the register is 0.1 mA, so the current gives the time to within 50 µs.
+                // One count is 0.1 mA, so the current gives the time to within 50 µs.
                 let middle = reading.amps * 1e9;
                 let start_off = (reading.start_ns as f64 - (middle - length / 2.0)).abs() as i64;
                 let end_off = (reading.end_ns as f64 - (middle + length / 2.0)).abs() as i64;
@@ -288,7 +288,7 @@ fn a_reset_is_flagged_and_the_chip_set_up_again() {
 
 #[test]
 fn a_failed_transfer_is_a_counted_gap_and_only_many_in_a_row_are_a_fault() {
-    // Transfers 1 to 3 set the chip up. The later ones cover each step of a spot check and a window.
+    // Transfers 1 to 3 set the chip up. The rest cover each step of a spot check and a window.
     for first in 4..200 {
         let readings = readings_of(&mut FlakyBus::driver(first..first + 1 + first % 4), 100);
         assert_eq!(readings.iter().filter(|reading| reading.missed > 0).count(), 1, "{first}");

@@ -43,7 +43,7 @@ struct Config {
     port: PathBuf,
     columns: Columns,
     baud: Option<Whole<NonZeroU32>>,
-    /// The longest time that the quickest line of each second takes from its timestamp to this host.
+    /// The longest time that the quickest line of each second takes to reach this host.
     latency: Option<TimeSpan>,
     /// The time that each value averages, up to its timestamp.
     window: Option<TimeSpan>,

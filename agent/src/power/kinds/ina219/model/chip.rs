@@ -1,8 +1,8 @@
 //! Simulates the registers of an INA219, down to the bytes on its I2C bus.
 //!
-//! The chip converts two voltages in turn: the one across a shunt resistor, which gives the current,
-//! and the "bus voltage" of the supply. The model is written from the datasheet. It shares no
-//! constant with the driver, so that a test shows a mistake in either of them.
+//! The chip converts two voltages in turn: the one across a shunt resistor, which gives the
+//! current, and the "bus voltage" of the supply. The model is written from the datasheet. It shares
+//! no constant with the driver, so that a test shows a mistake in either of them.
 
 use std::io;
 use std::ops::Range;
