@@ -1,4 +1,4 @@
-//! The files that users start from.
+//! Checks that wattrig accepts the example files in the manual, in `examples` and in `deploy`.
 
 use std::collections::BTreeSet;
 

@@ -1,9 +1,11 @@
+//! Checks the links between the manual's pages, and the pages that messages name.
+
 use std::path::Path;
 
 use super::{between, pages, read, sources};
 use crate::support::python::in_repository;
 
-/// As GitHub makes them.
+/// Returns the link anchor that GitHub makes for each heading of a page.
 fn anchors(text: &str) -> Vec<String> {
     let titles = text.lines().filter(|line| line.starts_with('#'));
     let anchor = |title: &str| {

@@ -1,5 +1,5 @@
-//! The manual is true: its files are accepted, its links lead somewhere, and its references are
-//! whole. `needs_root::manual` runs its commands.
+//! Checks the manual: wattrig accepts its example files, its links work, and its reference tables
+//! are complete. `needs_root::manual` runs its commands.
 
 mod files;
 mod generated;
@@ -15,7 +15,7 @@ pub fn read(file: &str) -> String {
     std::fs::read_to_string(in_repository(file)).unwrap()
 }
 
-/// From the top of the repository.
+/// Returns the path of each page of the manual, relative to the top of the repository.
 fn pages() -> BTreeSet<String> {
     let docs = in_repository("docs").read_dir().unwrap();
     let docs = docs.map(|entry| format!("docs/{}", entry.unwrap().file_name().display()));
@@ -23,7 +23,7 @@ fn pages() -> BTreeSet<String> {
     docs.filter(|page| page.ends_with(".md")).chain(readmes).collect()
 }
 
-/// Every fenced block in that language, with its page.
+/// Returns the page and the text of each fenced code block in `language`.
 pub fn blocks(language: &str) -> Vec<(String, String)> {
     let of_page = |page: String| {
         let text = read(&page);
@@ -34,7 +34,7 @@ pub fn blocks(language: &str) -> Vec<(String, String)> {
     pages().into_iter().flat_map(of_page).collect()
 }
 
-/// The Rust in these folders, without its tests.
+/// Returns the Rust source code in `folders` (separated by spaces), without its tests.
 fn sources(folders: &str) -> String {
     let all = folders.split_whitespace().flat_map(|folder| files(&in_repository(folder)));
     all.filter(|(path, _)| {
@@ -45,7 +45,7 @@ fn sources(folders: &str) -> String {
     .collect()
 }
 
-/// What stands between each `open` and the next `close`.
+/// Returns the text between each `open` and the next `close`.
 fn between<'a>(text: &'a str, open: &'a str, close: char) -> impl Iterator<Item = &'a str> {
     text.split(open).skip(1).filter_map(move |rest| Some(rest.split_once(close)?.0))
 }
