@@ -51,9 +51,7 @@ pub enum Command {
     },
     /// Fetch a runtime or a model into the user's cache, or give the steps to it
     Install {
-        /// tflite, openvino, onnxruntime, myriad (for the NCS2) or coral; or a model, such as
-        /// mobilenet-v1, inception-v1, ssd-mobilenet-v1 or resnet50 (see docs/models.md)
-        #[arg(required = true, value_name = "NAME")]
+        #[arg(required = true, value_name = "NAME", help = crate::runtime_help::install_argument())]
         names: Vec<String>,
     },
     /// Compute a results folder's figures and report again, from its raw records
@@ -94,8 +92,8 @@ pub enum Command {
     ManPages { folder: PathBuf },
     #[command(name = wattrig_agent::worker::COMMAND, hide = true)]
     Worker,
-    #[command(name = wattrig_agent::worker::keeper::COMMAND, hide = true)]
-    Keeper,
+    #[command(name = wattrig_agent::worker::watchdog::COMMAND, hide = true)]
+    Watchdog,
     #[command(name = wattrig_agent::power::nvml::COMMAND, hide = true)]
     NvmlReader { library: PathBuf, card: Option<String> },
 }
@@ -138,8 +136,7 @@ pub struct Init {
 pub struct Bench {
     /// An .onnx, .tflite or OpenVINO .xml file, a manifest, a name from `install`, builtin:mobilenet-v1, builtin:inception-v1 or builtin:null
     model: PathBuf,
-    /// A device of the lab, or cpu, tflite, openvino[:DEVICE], onnxruntime, coral[:PORT], ncs2[:PORT],
-    /// sim:coral, sim:ncs2 or sim:2.4ms (any time). Several make a pool [default: the best at hand for the model]
+    #[arg(help = crate::runtime_help::device_flag())]
     #[arg(short, long, value_name = "DEVICE[,DEVICE…]")]
     device: Vec<String>,
     /// SingleStream, MultiStream, Server, Offline or PeriodicMultiStream [default: SingleStream]

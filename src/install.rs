@@ -1,60 +1,108 @@
-//! `wattrig install`.
+//! The command `wattrig install`, which downloads runtimes and published models.
 
-use wattrig_agent::device::Installed;
+use wattrig_agent::device::RuntimesFolder;
 use wattrig_controller::PublishedModel;
-use wattrig_controller::install::{
-    CORAL, Installable, MYRIAD, ONNXRUNTIME, OPENVINO, Runtime, TFLITE,
-};
-use wattrig_types::Fault;
+use wattrig_controller::install::{Installable, PackageInstaller, runtimes_folder};
+use wattrig_sut::runtimes::{self, coral, ncs2};
+use wattrig_types::{DeviceKind, Fault, Package};
 
 use crate::progress::Display;
 use crate::{Exit, terminal};
 
-/// One that fails does not stop the others.
+/// Installs each of `names`. If one fails, the others are still installed.
 pub fn run(names: &[String]) -> Result<Exit, Fault> {
-    let wanted: Result<Vec<_>, _> = names.iter().map(|name| Installable::named(name)).collect();
+    let wanted: Vec<Installable> = names.iter().map(|name| find(name)).collect::<Result<_, _>>()?;
     let mut exit = Exit::Success;
-    for one in wanted? {
-        let (name, installed) = match one {
-            Installable::Runtime(runtime) => (runtime.name, install(runtime)),
-            Installable::Model(model) => (model.name, download(model)),
+    for installable in wanted {
+        let outcome = match installable {
+            Installable::Runtime(package) => install_runtime(package),
+            Installable::Model(model) => install_model(model),
         };
-        match installed {
-            Ok(place) => terminal::print(&format!("{name} is installed: {place}\n")),
-            Err(fault) => {
-                terminal::print_fault(&fault);
-                exit = Exit::BadInput;
-            }
+        if let Err(fault) = outcome {
+            terminal::print_fault(&fault);
+            exit = Exit::BadInput;
         }
     }
     Ok(exit)
 }
 
-/// Where an agent looks unless it is told otherwise.
-pub fn places() -> Result<Installed, Fault> {
-    Ok(Installed {
-        tflite: TFLITE.library()?,
-        openvino: OPENVINO.library()?,
-        onnxruntime: ONNXRUNTIME.library()?,
-        myriad: MYRIAD.library()?,
-        coral: CORAL.folder()?,
-    })
+/// Returns the folder in which an agent looks for runtimes, unless its configuration names others.
+pub fn places() -> Result<RuntimesFolder, Fault> {
+    runtimes_folder().map(RuntimesFolder)
 }
 
-fn download(model: &PublishedModel) -> Result<String, Fault> {
+fn find(name: &str) -> Result<Installable, Fault> {
+    // The NCS2 stick's package has another name than the stick. Users may give either name.
+    if name == DeviceKind::NCS2.to_string() {
+        return Ok(Installable::Runtime(&ncs2::LIBRARY.package));
+    }
+    Installable::named(name, &runtimes::packages())
+}
+
+fn install_model(model: &PublishedModel) -> Result<(), Fault> {
     let (progress, display) = Display::start();
     let outcome = model.install(&progress);
     display.finish();
-    outcome.and(model.folder()).map(|folder| folder.display().to_string())
+    outcome?;
+    print_installed(model.name, model.folder()?.display());
+    Ok(())
 }
 
-fn install(runtime: &Runtime) -> Result<String, Fault> {
-    let is_coral = runtime.name == CORAL.name;
-    if let Some(pair) = places()?.find_coral().filter(|_| is_coral) {
-        return Ok(format!("{} with {}", pair.edgetpu.display(), pair.tflite.display()));
+fn install_runtime(package: &Package) -> Result<(), Fault> {
+    let runtimes_folder = &runtimes_folder()?;
+    // A Coral needs two libraries, which may also be in one of the system's folders.
+    let is_coral = package.name == coral::EDGETPU.package.name;
+    if is_coral && let Some([edgetpu, tflite]) = coral::find_libraries(runtimes_folder) {
+        print_installed(package.name, format!("{} with {}", edgetpu.display(), tflite.display()));
+        return Ok(());
     }
-    if is_coral || !runtime.is_installed()? {
-        runtime.install(|wheel| terminal::note(&format!("downloading {wheel} with pip")))?;
+    let architecture = std::env::consts::ARCH;
+    let installer = PackageInstaller { package, runtimes_folder, architecture };
+    if is_coral || !installer.is_installed() {
+        installer.install(|wheel| terminal::note(&format!("downloading {wheel} with pip")))?;
     }
-    Ok(runtime.library()?.display().to_string())
+    print_installed(package.name, installer.library_path().display());
+    Ok(())
+}
+
+fn print_installed(name: &str, location: impl std::fmt::Display) {
+    terminal::print(&format!("{name} is installed: {location}\n"));
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The builds for this machine's own architecture are installed by the tests of each device.
+    #[test]
+    fn arm64_gets_its_own_libraries_or_the_manual_steps() {
+        /// An ELF file's header names its architecture in the bytes 18 and 19.
+        const ELF_MACHINE_AARCH64: [u8; 2] = 183_u16.to_le_bytes();
+        let folder = tempfile::tempdir().unwrap();
+        // (the package, a part of its manual steps if it has no build)
+        let cases = [
+            ("tflite", None),
+            ("openvino", None),
+            ("onnxruntime", None),
+            ("myriad", Some("_arm64.tgz")),
+            ("coral", Some("DOCKER_CPUS=aarch64")),
+        ];
+        for (name, step) in cases {
+            let Ok(Installable::Runtime(package)) = find(name) else { panic!("{name}") };
+            let installer = PackageInstaller {
+                package,
+                runtimes_folder: folder.path(),
+                architecture: "aarch64",
+            };
+            let outcome = installer.install(|_| ());
+            if let Some(step) = step {
+                let steps = outcome.unwrap_err().help;
+                assert!(steps.contains(step) && steps.contains(package.folder), "{steps}");
+            } else {
+                outcome.unwrap();
+                let library = std::fs::read(installer.library_path()).unwrap();
+                assert_eq!(library[18..20], ELF_MACHINE_AARCH64);
+            }
+        }
+    }
 }

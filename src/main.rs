@@ -15,6 +15,7 @@ mod install;
 mod log;
 mod measure;
 mod progress;
+mod runtime_help;
 mod serve;
 mod shell;
 mod signals;
@@ -90,7 +91,7 @@ fn perform(command: Command) -> Result<Exit, Fault> {
         Command::Agent(_)
             | Command::PowerAgent(_)
             | Command::Worker
-            | Command::Keeper
+            | Command::Watchdog
             | Command::NvmlReader { .. }
     );
     if !is_service {
@@ -125,8 +126,8 @@ fn perform(command: Command) -> Result<Exit, Fault> {
         Command::Worker => {
             wattrig_agent::worker::run(|assignment| assignment.open()).map(|()| Exit::Success)
         }
-        Command::Keeper => {
-            wattrig_agent::worker::keeper::run();
+        Command::Watchdog => {
+            wattrig_agent::worker::watchdog::run();
             Ok(Exit::Success)
         }
         Command::NvmlReader { library, card } => {

@@ -1,5 +1,6 @@
-//! The device agent with its workers, and the power agent with its sensors. They send facts, and
-//! judge nothing.
+//! The two servers that run on a lab's hosts. The device agent runs models, through worker
+//! processes, and the power agent reads sensors. Both report what they measure to the controller,
+//! which alone judges the results.
 //!
 //! Internal to wattrig: this API may change in any release.
 

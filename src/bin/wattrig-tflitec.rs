@@ -1,90 +1,85 @@
-//! The worker for the device `tflitec`: TFLite on the host's processor, through the crate of that
-//! name. The crate links to TFLite at build time, and `wattrig` must start without it, so this is an
-//! executable of its own. The crate can add no delegate but XNNPACK, and so cannot drive a Coral.
+//! The worker process for the device `tflitec`: TensorFlow Lite on the host's processor, through the
+//! crate `tflitec`.
+//!
+//! That crate links to TFLite at build time, and `wattrig` must start without TFLite, so this worker
+//! is an executable of its own. The crate can add no delegate (TFLite's word for a plug-in) except
+//! XNNPACK, so it cannot drive a Coral.
 
 use std::process::ExitCode;
 
 use tflitec::interpreter::{Interpreter, Options};
 use tflitec::model::Model;
 use tflitec::tensor::DataType;
-use wattrig_sut::{Backend, BackendError, Facts, Source, check_input_count, facts};
-use wattrig_types::{ElementType, Tensor};
+use wattrig_agent::worker::{self, Assignment};
+use wattrig_sut::{Backend, BackendError, Facts, check_input_count, facts};
+use wattrig_types::{ElementType, Fault, Tensor};
 
-const RUNTIME: &str = "tflitec";
+const BINDING: &str = "tflitec";
 
-struct Linked(Interpreter<'static>);
+struct LinkedTflite {
+    interpreter: Interpreter<'static>,
+}
 
 fn main() -> ExitCode {
-    let Err(fault) =
-        wattrig_agent::worker::run(|assignment| Ok(Box::new(Linked::open(&assignment.model)?)))
-    else {
-        return ExitCode::SUCCESS;
-    };
+    let Err(fault) = worker::run(open) else { return ExitCode::SUCCESS };
     eprintln!("error: {fault}\nhelp: {}", fault.help);
     ExitCode::FAILURE
 }
 
-impl Linked {
-    fn open(source: &Source) -> Result<Self, BackendError> {
-        let unloaded = |error: tflitec::Error| BackendError::Load {
-            runtime: RUNTIME,
-            reason: error.to_string(),
-        };
-        // The interpreter borrows both, and lives as long as the process.
-        let content = Box::leak(Box::new(source.graph.clone()));
-        let model = Box::leak(Box::new(Model::from_bytes(content).map_err(unloaded)?));
-        let options = Options { thread_count: 1, is_xnnpack_enabled: true };
-        let interpreter = Interpreter::new(model, Some(options)).map_err(unloaded)?;
-        interpreter.allocate_tensors().map_err(unloaded)?;
-        Ok(Self(interpreter))
-    }
+fn open(assignment: &Assignment) -> Result<Box<dyn Backend>, Fault> {
+    // The file and the model are leaked, because the interpreter borrows them until the process ends.
+    let file = Box::leak(Box::new(assignment.model.graph.clone()));
+    let model = Box::leak(Box::new(Model::from_bytes(file).map_err(load_error)?));
+    let options = Options { thread_count: 1, is_xnnpack_enabled: true };
+    let interpreter = Interpreter::new(model, Some(options)).map_err(load_error)?;
+    interpreter.allocate_tensors().map_err(load_error)?;
+    Ok(Box::new(LinkedTflite { interpreter }))
 }
 
-impl Backend for Linked {
+impl Backend for LinkedTflite {
     fn describe(&self) -> Facts {
         facts([
             ("runtime", "TFLite"),
-            ("binding", RUNTIME),
+            ("binding", BINDING),
             ("delegate", "XNNPACK"),
             ("threads", "1"),
         ])
     }
 
     fn set_inputs(&mut self, inputs: &[Tensor]) -> Result<(), BackendError> {
-        check_input_count(inputs.len(), self.0.input_tensor_count())?;
-        let unfit = |error: tflitec::Error| BackendError::Input(error.to_string());
+        check_input_count(inputs.len(), self.interpreter.input_tensor_count())?;
         for (index, input) in inputs.iter().enumerate() {
-            let tensor = self.0.input(index).map_err(unfit)?;
-            let (element, shape) = (element(tensor.data_type()), tensor.shape().dimensions());
-            if element != Some(input.element()) || shape != input.shape() {
-                return Err(BackendError::Input(format!(
-                    "it takes {:?} {shape:?}",
-                    tensor.data_type()
-                )));
+            let tensor = self.interpreter.input(index).map_err(input_error)?;
+            let shape = tensor.shape().dimensions();
+            if element_type(tensor.data_type()) != Some(input.element()) || shape != input.shape() {
+                return Err(input_error(format!("it takes {:?} {shape:?}", tensor.data_type())));
             }
-            tensor.set_data(input.data()).map_err(unfit)?;
+            tensor.set_data(input.data()).map_err(input_error)?;
         }
         Ok(())
     }
 
     fn invoke(&mut self) -> Result<(), BackendError> {
-        self.0.invoke().map_err(failed)
+        self.interpreter.invoke().map_err(invoke_error)
     }
 
     fn outputs(&mut self) -> Result<Vec<Tensor>, BackendError> {
-        let output = |index| {
-            let tensor = self.0.output(index).map_err(failed)?;
-            let element = element(tensor.data_type())
-                .ok_or_else(|| failed("an output has a type that wattrig cannot handle"))?;
-            Tensor::new(element, tensor.shape().dimensions().clone(), tensor.data::<u8>().to_vec())
-                .map_err(failed)
-        };
-        (0..self.0.output_tensor_count()).map(output).collect()
+        let mut outputs = Vec::new();
+        for index in 0..self.interpreter.output_tensor_count() {
+            let tensor = self.interpreter.output(index).map_err(invoke_error)?;
+            let element = element_type(tensor.data_type())
+                .ok_or_else(|| invoke_error("an output has a type that wattrig cannot handle"))?;
+            let shape = tensor.shape().dimensions().clone();
+            let data = tensor.data::<u8>().to_vec();
+            outputs.push(Tensor::new(element, shape, data).map_err(invoke_error)?);
+        }
+        Ok(outputs)
     }
 }
 
-fn element(theirs: DataType) -> Option<ElementType> {
-    Some(match theirs {
+/// Returns `None` for a type that wattrig cannot handle.
+fn element_type(data_type: DataType) -> Option<ElementType> {
+    Some(match data_type {
         DataType::Float32 => ElementType::Float32,
         DataType::Float16 => ElementType::Float16,
         DataType::UInt8 => ElementType::Uint8,
@@ -97,6 +92,14 @@ fn element(theirs: DataType) -> Option<ElementType> {
     })
 }
 
-fn failed(reason: impl ToString) -> BackendError {
-    BackendError::Invoke { runtime: RUNTIME, reason: reason.to_string() }
+fn load_error(reason: impl ToString) -> BackendError {
+    BackendError::Load { runtime: BINDING, reason: reason.to_string() }
+}
+
+fn input_error(reason: impl ToString) -> BackendError {
+    BackendError::Input(reason.to_string())
+}
+
+fn invoke_error(reason: impl ToString) -> BackendError {
+    BackendError::Invoke { runtime: BINDING, reason: reason.to_string() }
 }

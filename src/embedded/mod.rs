@@ -82,7 +82,7 @@ fn kind_of(name: &str, lab: &Lab) -> Result<DeviceName, Fault> {
         return Err(Fault::new(message, DeviceKind::DECLARE_COMMAND));
     }
     name.parse().map_err(|_| {
-        let local = DeviceKind::NAMED.map(|kind| kind.to_string());
+        let local = Vec::from_iter(DeviceKind::named().map(|kind| kind.to_string()));
         let known = lab.names().chain(&local).map(String::as_str).chain(["sim:2.4ms"]);
         Fault::new(format!("there is no device `{name}`"), one_of(name, known))
     })

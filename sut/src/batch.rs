@@ -1,44 +1,54 @@
-//! Whether a model can take several samples in one tensor.
+//! Checks whether a model can take a batch, which is several samples in one tensor.
 
 use wattrig_model::Interface;
 use wattrig_types::TensorSpec;
 
-use crate::{BackendError, Source};
+use crate::{BackendError, ModelFiles};
 
-/// The shape of each input, for a runtime that can reshape a model.
+/// Returns the shape of each input for a batch. It is for runtimes that can reshape a model.
 pub fn input_shapes(model: &Interface, batch: usize) -> Result<Vec<Vec<usize>>, BackendError> {
-    let shape = |input: &TensorSpec| match input.sample_shape() {
+    model.inputs.iter().map(|input| input_shape(input, batch)).collect()
+}
+
+fn input_shape(input: &TensorSpec, batch: usize) -> Result<Vec<usize>, BackendError> {
+    match input.sample_shape() {
         Some(shape) if batch == 1 => Ok(shape),
         Some(shape) if shape.first() == Some(&1) => Ok([&[batch], &shape[1..]].concat()),
         Some(_) => Err(refusal(batch, format!("its input {input} has no dimension for a batch"))),
         None => Err(BackendError::Input(format!("its input {input} has no fixed size"))),
-    };
-    model.inputs.iter().map(shape).collect()
-}
-
-/// A model may reshape without complaint, and yet fold the batch into one answer.
-pub fn check_output(shape: &[usize], batch: usize) -> Result<(), BackendError> {
-    match batch == 1 || shape.first() == Some(&batch) {
-        true => Ok(()),
-        false => Err(refusal(batch, format!("an output has the shape {shape:?}"))),
     }
 }
 
-/// For a runtime that cannot reshape a model.
-pub fn require_open(source: &Source, batch: usize, runtime: &str) -> Result<(), BackendError> {
+/// Fails unless an output has a row for each sample. A model may accept a batch, and yet merge all
+/// its samples into one answer.
+pub fn check_output(shape: &[usize], batch: usize) -> Result<(), BackendError> {
+    if batch == 1 || shape.first() == Some(&batch) {
+        return Ok(());
+    }
+    Err(refusal(batch, format!("an output has the shape {shape:?}")))
+}
+
+/// Fails for a batch above 1 unless the model leaves the first dimension of each input and output
+/// open. It is for runtimes that cannot reshape a model.
+pub fn require_open_dimension(
+    model: &ModelFiles,
+    batch: usize,
+    runtime: &str,
+) -> Result<(), BackendError> {
     if batch == 1 {
         return Ok(());
     }
-    let Interface { inputs, outputs } = source.read()?.interface;
-    let is_fixed = |tensor: &&TensorSpec| matches!(tensor.shape.first(), Some(Some(_)));
-    match inputs.iter().chain(&outputs).find(is_fixed) {
-        None => Ok(()),
-        Some(fixed) => {
-            Err(refusal(batch, format!("{fixed} is fixed, and {runtime} cannot reshape a model")))
+    let Interface { inputs, outputs } = model.parse()?.interface;
+    for tensor in inputs.iter().chain(&outputs) {
+        if let Some(Some(_fixed_size)) = tensor.shape.first() {
+            let reason = format!("{tensor} is fixed, and {runtime} cannot reshape a model");
+            return Err(refusal(batch, reason));
         }
     }
+    Ok(())
 }
 
+/// The error for a batch size that the model cannot take.
 pub fn refusal(batch: usize, reason: impl ToString) -> BackendError {
     BackendError::Reshape { batch, reason: reason.to_string() }
 }

@@ -1,22 +1,24 @@
+//! Every way in which loading or running a model can fail, with the help that users get for each.
+
 use std::path::PathBuf;
 
 use wattrig_model::ContentError;
 use wattrig_types::{Fault, ModelFormat, Remedy, Setting};
 
-use crate::Runtime;
-
+/// Where a message starts with "it" or "its", the controller puts the device's name before it.
 #[derive(Debug, thiserror::Error)]
 pub enum BackendError {
-    #[error("{runtime} is not installed (there is no {})", path.display())]
-    NotInstalled { runtime: Runtime, path: PathBuf },
-    #[error("cannot load {} as {runtime}: {reason}", path.display())]
-    Library { runtime: Runtime, path: PathBuf, reason: String },
+    #[error("{title} is not installed (there is no {})", path.display())]
+    NotInstalled { title: &'static str, help: &'static str, path: PathBuf },
+    #[error("cannot load {} as {title}: {reason}", path.display())]
+    UnusableLibrary { title: &'static str, help: &'static str, path: PathBuf, reason: String },
     #[error("cannot read the model")]
     Model(#[from] ContentError),
     #[error("the model is not in the format {0}, as it was said to be")]
-    NotAsDeclared(ModelFormat),
+    WrongFormat(ModelFormat),
     #[error("{runtime} cannot load the model: {reason}")]
     Load { runtime: &'static str, reason: String },
+    // rten is the runtime that is built in as the device `cpu`.
     #[error("rten cannot load the model: {0}")]
     CpuLoad(String),
     #[error("rten failed to run the model: {0}")]
@@ -27,38 +29,40 @@ pub enum BackendError {
     Invoke { runtime: &'static str, reason: String },
     #[error("this device cannot vary `{0}`")]
     Unsupported(Setting),
-    #[error("`threads` is {asked}, and the device can use only {most}")]
-    Threads { asked: usize, most: usize },
+    #[error("`threads` is {asked}, and the device can use only {max}")]
+    Threads { asked: usize, max: usize },
     #[error("`batch` cannot be {batch} for this model: {reason}")]
     Reshape { batch: usize, reason: String },
     #[error("it takes the model, but refuses a `batch` of {batch}")]
     BatchRefused { batch: usize },
-    #[error("{runtime} does not list {wanted}; it lists {}", listing(listed))]
+    #[error("{runtime} does not list {wanted}; it lists {}", list_or_none(listed))]
     NotListed { runtime: &'static str, wanted: String, listed: Vec<String> },
     #[error(
         "the model is not compiled for the Edge TPU, so the host's processor would run all of it"
     )]
     NotForEdgeTpu,
     #[error("libedgetpu cannot open {path}")]
-    EdgeTpuClosed { path: String },
+    EdgeTpuOpen { path: String },
     #[error("libedgetpu ({version}) cannot load the model: {reason}")]
     EdgeTpuLoad { version: String, reason: String },
     #[error("`clock` is max, but this libedgetpu is the standard build, which drops it to std")]
     ClockDropped,
+    // MYRIAD is OpenVINO's plugin for the NCS2 stick.
     #[error("the MYRIAD plugin cannot compile the model: {0}")]
     NotForMyriad(String),
     #[error(
         "the MYRIAD plugin compiles the model, but cannot start it on the stick {name}: {reason}"
     )]
-    MyriadClosed { name: String, reason: String },
+    MyriadStart { name: String, reason: String },
+    // The next four are for a `command` device, which is a program of the user's.
     #[error("cannot start {}", program.display())]
-    Start { program: PathBuf, source: std::io::Error },
+    ProgramStart { program: PathBuf, source: std::io::Error },
     #[error("its program failed: {0}")]
-    Program(String),
+    ProgramFailed(String),
     #[error("its program broke the protocol: {0}")]
     Protocol(String),
     #[error("its program ended ({0})")]
-    Ended(String),
+    ProgramEnded(String),
     #[error("the simulated stick has left its port")]
     Unplugged,
     #[error("cannot use the simulation's file {}", path.display())]
@@ -68,7 +72,7 @@ pub enum BackendError {
 impl Remedy for BackendError {
     fn remedy(&self) -> String {
         match self {
-            Self::NotInstalled { runtime, .. } | Self::Library { runtime, .. } => runtime.remedy(),
+            Self::NotInstalled { help, .. } | Self::UnusableLibrary { help, .. } => *help,
             Self::Model(error) => return error.remedy(),
             Self::Load { .. } | Self::Invoke { .. } => {
                 "check that the model is whole and uses only operators that this runtime has; \
@@ -78,7 +82,7 @@ impl Remedy for BackendError {
                 "`cpu` lacks some of ONNX's operators and types: run `wattrig install onnxruntime`, \
                  and use -d onnxruntime; if that fails too, check the model and export it again"
             }
-            Self::NotAsDeclared(_) => "give the format that its content has",
+            Self::WrongFormat(_) => "give the format that its content has",
             Self::Input(_) => "check the model's input types and shapes",
             Self::Unsupported(_) => "leave it out",
             Self::Threads { .. } => "lower `threads`",
@@ -91,15 +95,15 @@ impl Remedy for BackendError {
                 "name one that it lists; a device is not listed while another program has it, or \
                  without its driver or the permission to use it"
             }
-            Self::NotForEdgeTpu => "compile it with `edgetpu_compiler`, and give the file that makes",
-            Self::EdgeTpuClosed { .. } | Self::MyriadClosed { .. } => {
+            Self::NotForEdgeTpu => "compile it with `edgetpu_compiler`, and use the compiled file",
+            Self::EdgeTpuOpen { .. } | Self::MyriadStart { .. } => {
                 "check that no other program has the stick, and that this user may open it under \
                  both its USB ids (deploy/99-wattrig.rules); then try another cable, or a powered hub"
             }
             Self::EdgeTpuLoad { .. } => {
                 "if the model needs a newer runtime version, upgrade libedgetpu, or compile for this \
-                 one with `edgetpu_compiler -m VERSION`; otherwise check that TFLite is of \
-                 libedgetpu's age, and has the operators that are left to it"
+                 one with `edgetpu_compiler -m VERSION`; otherwise check that libedgetpu was \
+                 built for this TFLite, and that TFLite has the operators that run on the host"
             }
             Self::ClockDropped => {
                 "use the max build of libedgetpu, which has both clocks (`wattrig install coral` \
@@ -109,11 +113,11 @@ impl Remedy for BackendError {
                 "the NCS2 computes in FP16: give it a float model, not a quantized one, with fixed \
                  shapes and operators that OpenVINO 2022 knows"
             }
-            Self::Start { .. } => {
+            Self::ProgramStart { .. } => {
                 "correct `command` in the agent's configuration: a program on the agent's PATH, or \
                  the path of an executable file, and then its arguments"
             }
-            Self::Program(_) | Self::Ended(_) => {
+            Self::ProgramFailed(_) | Self::ProgramEnded(_) => {
                 "check that the device's program runs on the agent's host, and takes this model"
             }
             Self::Protocol(_) => {
@@ -131,6 +135,6 @@ impl Remedy for BackendError {
     }
 }
 
-fn listing(names: &[String]) -> String {
+fn list_or_none(names: &[String]) -> String {
     if names.is_empty() { "none".into() } else { names.join(", ") }
 }

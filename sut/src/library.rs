@@ -1,110 +1,114 @@
-//! The vendors' libraries, which are loaded at run time.
+//! Vendors' shared libraries. wattrig loads them at run time, so that it starts without any.
 
 #![allow(unsafe_code, reason = "loading a C library")]
 
-use std::fmt;
-use std::path::Path;
+use std::io;
+use std::path::{Path, PathBuf};
+use std::process::Command;
 
 use libloading::Library;
+use wattrig_types::Package;
 
 use crate::BackendError;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Runtime {
-    Tflite,
-    OpenVino,
-    OnnxRuntime,
-    Myriad,
-    EdgeTpu,
-    /// The one that libedgetpu was built for.
-    EdgeTpuTflite,
+/// A shared library that a runtime needs.
+pub struct VendorLibrary {
+    /// The library's name in messages.
+    pub title: &'static str,
+    /// The key by which an agent's configuration gives another path than the installed one. The
+    /// environment variable is `WATTRIG_` and the key in capitals.
+    pub config_key: &'static str,
+    /// The help for a user whose library is missing or cannot be loaded.
+    pub help: &'static str,
+    pub package: Package,
 }
 
-impl Runtime {
-    /// Looks for the library without loading it, so it is safe to call outside a worker.
-    pub fn check_installed(self, path: &Path) -> Result<(), BackendError> {
-        match path.is_file() {
-            true => Ok(()),
-            false => Err(BackendError::NotInstalled { runtime: self, path: path.into() }),
-        }
+impl VendorLibrary {
+    /// Where `wattrig install` puts the library, given the folder of all installed runtimes.
+    pub fn installed_path(&self, runtimes_folder: &Path) -> PathBuf {
+        runtimes_folder.join(self.package.folder).join(self.package.library)
     }
 
-    /// It stays loaded: runtimes do not survive being unloaded.
-    pub(crate) fn load(self, path: &Path) -> Result<&'static Library, BackendError> {
+    /// Looks for the file without loading it, so the agent itself may call this method.
+    pub fn check_installed(&self, path: &Path) -> Result<(), BackendError> {
+        if path.is_file() {
+            return Ok(());
+        }
+        Err(BackendError::NotInstalled { title: self.title, help: self.help, path: path.into() })
+    }
+
+    /// Loads the library for the rest of the process's life: runtimes crash if they are unloaded.
+    /// Only a worker process may call this method.
+    pub fn load(&self, path: &Path) -> Result<&'static Library, BackendError> {
         self.check_installed(path)?;
-        // SAFETY: loading runs the library's initialisers. The agent's owner named it as this
-        // runtime, and this is a worker, whose crash costs one run.
-        let library =
-            unsafe { Library::new(path) }.map_err(|error| self.unloadable(path, &error))?;
+        // SAFETY: loading runs the library's initialisers. The agent's owner chose the file, and
+        // this process is a worker, whose crash costs only one run.
+        let library = unsafe { Library::new(path) };
+        let library = library.map_err(|error| self.loader_error(path, &error))?;
         Ok(Box::leak(Box::new(library)))
     }
 
-    pub(crate) fn unloadable(self, path: &Path, error: &dyn std::error::Error) -> BackendError {
-        self.unfit(path, error.source().unwrap_or(error))
+    /// Loads the library, and looks up the functions of a struct that `c_functions!` declared.
+    pub(crate) fn load_functions<T>(
+        &self,
+        path: &Path,
+        look_up: fn(&'static Library) -> Result<T, libloading::Error>,
+    ) -> Result<T, BackendError> {
+        look_up(self.load(path)?).map_err(|error| self.loader_error(path, &error))
     }
 
-    pub(crate) fn unfit(self, path: &Path, reason: impl ToString) -> BackendError {
-        BackendError::Library { runtime: self, path: path.into(), reason: reason.to_string() }
-    }
-
-    pub(crate) fn remedy(self) -> &'static str {
-        match self {
-            Self::Tflite => {
-                "run `wattrig install tflite` on the agent's host, or point the agent's \
-                 `tflite_library` at a build of the TFLite C API"
-            }
-            Self::OpenVino => {
-                "run `wattrig install openvino` on the agent's host, or point the agent's \
-                 `openvino_library` at the libopenvino_c.so of OpenVINO 2025.1 or later"
-            }
-            Self::OnnxRuntime => {
-                "run `wattrig install onnxruntime` on the agent's host, or point the agent's \
-                 `onnxruntime_library` at the libonnxruntime.so of 1.21 or later"
-            }
-            Self::Myriad => {
-                "run `wattrig install myriad` on the agent's host, or point the agent's \
-                 `myriad_library` at the libopenvino_c.so of OpenVINO 2022.2 or 2022.3.2; the \
-                 plugin also needs the system's libusb-1.0"
-            }
-            Self::EdgeTpu | Self::EdgeTpuTflite => {
-                "a Coral needs libedgetpu and the TFLite that it was built for: `wattrig install \
-                 coral` gives the steps"
-            }
+    /// The error for a file that exists, but is not a library that wattrig can use.
+    pub fn unusable(&self, path: &Path, reason: impl ToString) -> BackendError {
+        BackendError::UnusableLibrary {
+            title: self.title,
+            help: self.help,
+            path: path.into(),
+            reason: reason.to_string(),
         }
     }
-}
 
-impl fmt::Display for Runtime {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(match self {
-            Self::Tflite => "the TFLite C library",
-            Self::OpenVino => "OpenVINO",
-            Self::OnnxRuntime => "ONNX Runtime",
-            Self::Myriad => "OpenVINO 2022 with the MYRIAD plugin",
-            Self::EdgeTpu => "libedgetpu",
-            Self::EdgeTpuTflite => "libedgetpu's TFLite",
-        })
+    /// The system's own message, which says the most, is the source of libloading's error.
+    fn loader_error(&self, path: &Path, error: &dyn std::error::Error) -> BackendError {
+        self.unusable(path, error.source().unwrap_or(error))
     }
 }
 
-pub(crate) fn exports(library: &Library, symbol: &str) -> bool {
+pub(crate) fn has_symbol(library: &Library, symbol: &str) -> bool {
     // SAFETY: the symbol is only looked up, and never used.
     unsafe { library.get::<*const ()>(symbol) }.is_ok()
 }
 
-/// Declares a struct of a C library's functions, and its `load`.
-macro_rules! functions {
+/// Makes the process of `command` search `folders` for libraries before any other folder.
+pub(crate) fn prepend_library_path(command: &mut Command, folders: &[&Path]) -> io::Result<()> {
+    let inherited = std::env::var_os("LD_LIBRARY_PATH").unwrap_or_default();
+    let inherited = std::env::split_paths(&inherited).filter(|path| !path.as_os_str().is_empty());
+    let all = folders.iter().map(|folder| folder.to_path_buf()).chain(inherited);
+    command.env("LD_LIBRARY_PATH", std::env::join_paths(all).map_err(io::Error::other)?);
+    Ok(())
+}
+
+/// The last of the manual steps that install a USB stick's libraries.
+pub(crate) const USB_PERMISSION_STEPS: &str =
+    "Without wattrig's package, let the group plugdev open the stick. In wattrig's source:
+    sudo cp deploy/99-wattrig.rules /etc/udev/rules.d/ && sudo udevadm control --reload
+    sudo usermod -aG plugdev $USER    # then log in again, and plug the stick in again";
+
+/// Declares a struct of pointers to a C library's functions, with a `look_up` that fills it.
+/// Each line has the form `field = CSymbol(argument types) -> result type;`.
+macro_rules! c_functions {
     ($name:ident { $($field:ident = $symbol:ident($($argument:ty),*) $(-> $result:ty)?;)* }) => {
         pub struct $name {
             $(pub $field: unsafe extern "C" fn($($argument),*) $(-> $result)?,)*
         }
 
         impl $name {
-            pub fn load(library: &'static libloading::Library) -> Result<Self, libloading::Error> {
-                // SAFETY: each type is that of the function's declaration in the library's header.
+            pub fn look_up(
+                library: &'static libloading::Library,
+            ) -> Result<Self, libloading::Error> {
+                // SAFETY: each type matches the function's declaration in the library's header.
                 unsafe { Ok(Self { $($field: *library.get(stringify!($symbol))?,)* }) }
             }
         }
     };
 }
-pub(crate) use functions;
+pub(crate) use c_functions;

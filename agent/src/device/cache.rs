@@ -1,4 +1,5 @@
-//! Models and samples on disk, each under its hash. When full, the least recently used go.
+//! The agent's cache of models and samples on disk. Each file is named by its SHA-256 hash. When
+//! the cache is full, the least recently used files are removed.
 
 use std::collections::{BTreeMap, HashMap};
 use std::fs::{File, Metadata};
@@ -12,14 +13,14 @@ use tempfile::NamedTempFile;
 use wattrig_proto::limits;
 use wattrig_types::{ByteSize, Fault, Remedy, Sha256, files};
 
-/// Of a file that is still being uploaded.
-const PARTIAL: &str = ".wattrig-upload-";
-const READ_BYTES: usize = 64 << 10;
+/// The start of the name of a file that is still being uploaded.
+const UPLOAD_PREFIX: &str = ".wattrig-upload-";
+const READ_BUFFER_BYTES: usize = 64 << 10;
 
 pub(super) struct Cache {
     folder: PathBuf,
-    limit: ByteSize,
-    most_files: usize,
+    max_size: ByteSize,
+    max_files: usize,
     index: Mutex<Index>,
 }
 
@@ -30,7 +31,7 @@ pub(super) enum CacheError {
     #[error("an upload, with any others under way, is larger than the agent's whole cache of {0}")]
     TooLarge(ByteSize),
     #[error("an upload does not match its hash {0}")]
-    Mismatch(Sha256),
+    HashMismatch(Sha256),
 }
 
 impl Remedy for CacheError {
@@ -38,7 +39,7 @@ impl Remedy for CacheError {
         match self {
             Self::Io { .. } => "free some space there, or give the agent another `cache_dir`",
             Self::TooLarge(_) => "raise the agent's `cache_size`",
-            Self::Mismatch(_) => "try again; if it recurs, suspect the network or the memory",
+            Self::HashMismatch(_) => "try again; if it recurs, suspect the network or the memory",
         }
         .into()
     }
@@ -50,33 +51,36 @@ impl Remedy for CacheError {
     }
 }
 
+/// The files in the cache, and the order in which they were last used.
 #[derive(Default)]
 struct Index {
     files: HashMap<Sha256, Entry>,
-    by_use: BTreeMap<u64, Sha256>,
-    uses: u64,
-    bytes: u64,
+    /// The files by `last_use`, so the least recently used is first.
+    by_last_use: BTreeMap<u64, Sha256>,
+    /// Counts every use of any file.
+    use_count: u64,
+    total_bytes: u64,
 }
 
 struct Entry {
-    /// The number of its last use.
-    used: u64,
+    /// The value of `use_count` when the file was last used.
+    last_use: u64,
     size: u64,
-    /// The version that was found to match its hash.
-    proved: Option<Version>,
+    /// The version of the file that was found to match its hash. `None` if it is not yet checked.
+    verified: Option<FileVersion>,
 }
 
-/// It changes whenever a file is written or replaced. A disk that rots does not change it, and the
-/// workers find that.
+/// Metadata that changes whenever a file is written or replaced. A failing disk can damage a file
+/// without changing it, so the worker processes check the hash again.
 #[derive(Clone, Copy, PartialEq)]
-struct Version {
+struct FileVersion {
     inode: u64,
     size: u64,
     changed_s: i64,
     changed_ns: i64,
 }
 
-impl Version {
+impl FileVersion {
     fn of(file: &Metadata) -> Self {
         Self {
             inode: file.ino(),
@@ -88,7 +92,7 @@ impl Version {
 }
 
 fn hash_of(file: File) -> io::Result<Sha256> {
-    let mut file = BufReader::with_capacity(READ_BYTES, file);
+    let mut file = BufReader::with_capacity(READ_BUFFER_BYTES, file);
     let mut hasher = sha2::Sha256::new();
     while let part @ [_, ..] = file.fill_buf()? {
         hasher.update(part);
@@ -99,15 +103,11 @@ fn hash_of(file: File) -> io::Result<Sha256> {
 }
 
 impl Cache {
-    /// Takes over the files that an earlier agent left. Files with other names are not ours.
-    pub fn open(folder: PathBuf, limit: ByteSize) -> Result<Self, CacheError> {
+    /// Takes over the files that an earlier agent left. A file not named by a hash is left alone.
+    pub fn open(folder: PathBuf, max_size: ByteSize) -> Result<Self, CacheError> {
         let cache =
-            Self { folder, limit, most_files: limits::CACHE_FILES, index: Mutex::default() };
-        let mut found = cache.scan().map_err(|source| cache.io(source))?;
-        found.sort();
-        for (_, hash, size) in found {
-            cache.admit(hash, size, None);
-        }
+            Self { folder, max_size, max_files: limits::CACHE_FILES, index: Mutex::default() };
+        cache.scan().map_err(|source| cache.io_error(source))?;
         Ok(cache)
     }
 
@@ -115,81 +115,89 @@ impl Cache {
         &self.folder
     }
 
-    pub fn limit(&self) -> ByteSize {
-        self.limit
+    pub fn max_size(&self) -> ByteSize {
+        self.max_size
     }
 
-    /// Whether it has the file, with its content whole. A damaged file is removed.
+    /// Whether the cache has the file, undamaged. A damaged file is removed.
     ///
     /// Asking counts as a use, so that the uploads that follow do not push the file out.
-    pub fn holds(&self, hash: Sha256) -> bool {
-        let Some(version) = self.sound_version(hash) else {
+    pub fn contains(&self, hash: Sha256) -> bool {
+        let Some(version) = self.verify(hash) else {
             self.index().remove(hash);
             let _ = std::fs::remove_file(self.path(hash));
             return false;
         };
-        self.admit(hash, version.size, Some(version))
+        self.record_use(hash, version.size, Some(version))
     }
 
-    /// A file is read only if it is new to this agent, or has changed since it was proved.
-    fn sound_version(&self, hash: Sha256) -> Option<Version> {
+    /// Returns the file's version if its content matches its hash. The file is read only if it is
+    /// new to this agent, or has changed since it was verified.
+    fn verify(&self, hash: Sha256) -> Option<FileVersion> {
         let file = files::open(self.path(hash)).ok()?;
-        let version = Version::of(&file.metadata().ok()?);
-        let proved = self.index().files.get(&hash).and_then(|entry| entry.proved);
-        (proved == Some(version) || hash_of(file).ok()? == hash).then_some(version)
+        let version = FileVersion::of(&file.metadata().ok()?);
+        let verified = self.index().files.get(&hash).and_then(|entry| entry.verified);
+        (verified == Some(version) || hash_of(file).ok()? == hash).then_some(version)
     }
 
-    /// A file to upload into. It is locked, which tells it from one whose agent was killed.
-    pub fn begin(&self) -> Result<NamedTempFile, CacheError> {
-        // Whoever tidies the disk may have removed the folder.
-        let folder = std::fs::create_dir_all(&self.folder);
-        let file = folder.and_then(|()| NamedTempFile::with_prefix_in(PARTIAL, &self.folder));
+    /// Creates a file to upload into. It is locked, unlike a file that a killed agent has left.
+    pub fn new_upload_file(&self) -> Result<NamedTempFile, CacheError> {
+        // Someone who tidied the disk may have removed the folder.
+        let file = std::fs::create_dir_all(&self.folder)
+            .and_then(|()| NamedTempFile::with_prefix_in(UPLOAD_PREFIX, &self.folder))
+            .map_err(|source| self.io_error(source))?;
         // Some file systems have no locks.
-        file.inspect(|file| drop(file.as_file().try_lock())).map_err(|source| self.io(source))
+        let _ = file.as_file().try_lock();
+        Ok(file)
     }
 
-    /// A file is renamed into place and never written again, so workers may map it.
-    pub fn keep(&self, file: NamedTempFile, hash: Sha256, size: u64) -> Result<(), CacheError> {
-        let file = file.persist(self.path(hash)).map_err(|error| self.io(error.into()))?;
-        self.admit(hash, size, file.metadata().ok().as_ref().map(Version::of));
+    /// Moves an uploaded file into place. It is never written again, so workers may memory-map it.
+    pub fn insert(&self, file: NamedTempFile, hash: Sha256, size: u64) -> Result<(), CacheError> {
+        let file = file.persist(self.path(hash)).map_err(|error| self.io_error(error.into()))?;
+        self.record_use(hash, size, file.metadata().ok().as_ref().map(FileVersion::of));
         Ok(())
     }
 
-    /// Makes this the most recently used file, and room for it. False if it can never fit.
-    fn admit(&self, hash: Sha256, size: u64, proved: Option<Version>) -> bool {
+    /// Marks a file as the most recently used, and removes the oldest files until the cache is
+    /// within its limits. Returns false if the file itself was too large, and had to be removed.
+    fn record_use(&self, hash: Sha256, size: u64, verified: Option<FileVersion>) -> bool {
         let mut index = self.index();
         index.remove(hash);
-        index.uses += 1;
-        let used = index.uses;
-        index.files.insert(hash, Entry { used, size, proved });
-        index.by_use.insert(used, hash);
-        index.bytes += size;
-        while index.bytes > self.limit.0 || index.files.len() > self.most_files {
-            let oldest = *index.by_use.values().next().expect("some file takes the space");
+        index.use_count += 1;
+        let last_use = index.use_count;
+        index.files.insert(hash, Entry { last_use, size, verified });
+        index.by_last_use.insert(last_use, hash);
+        index.total_bytes += size;
+        while index.total_bytes > self.max_size.0 || index.files.len() > self.max_files {
+            let oldest = *index.by_last_use.values().next().expect("some file takes the space");
             index.remove(oldest);
-            // Already gone is as good as removed.
+            // It does not matter if the file is already gone.
             let _ = std::fs::remove_file(self.path(oldest));
         }
         index.files.contains_key(&hash)
     }
 
-    fn scan(&self) -> io::Result<Vec<(std::time::SystemTime, Sha256, u64)>> {
+    /// Indexes the files in the folder, oldest first, and removes uploads that were abandoned.
+    fn scan(&self) -> io::Result<()> {
         std::fs::create_dir_all(&self.folder)?;
-        let mut found = Vec::new();
+        let mut sizes_by_age = BTreeMap::new();
         for entry in self.folder.read_dir()? {
             let entry = entry?;
-            let (name, path) = (entry.file_name().to_string_lossy().into_owned(), entry.path());
-            if let Ok(hash) = name.parse() {
-                let file = entry.metadata()?;
-                found.push((file.modified()?, hash, file.len()));
-            } else if name.starts_with(PARTIAL)
-                && File::open(&path).is_ok_and(|file| file.try_lock().is_ok())
+            let name = entry.file_name().to_string_lossy().into_owned();
+            if let Ok(hash) = name.parse::<Sha256>() {
+                let metadata = entry.metadata()?;
+                sizes_by_age.insert((metadata.modified()?, hash), metadata.len());
+            } else if name.starts_with(UPLOAD_PREFIX)
+                && File::open(entry.path()).is_ok_and(|file| file.try_lock().is_ok())
             {
-                // Another agent may be removing it too.
-                let _ = std::fs::remove_file(path);
+                // Another agent may be removing the file too.
+                let _ = std::fs::remove_file(entry.path());
             }
         }
-        Ok(found)
+        for ((_, hash), size) in sizes_by_age {
+            self.record_use(hash, size, None);
+        }
+        Ok(())
     }
 
     fn index(&self) -> MutexGuard<'_, Index> {
@@ -200,16 +208,16 @@ impl Cache {
         self.folder.join(hash.to_string())
     }
 
-    pub fn io(&self, source: io::Error) -> CacheError {
+    pub fn io_error(&self, source: io::Error) -> CacheError {
         CacheError::Io { folder: self.folder.clone(), source }
     }
 }
 
 impl Index {
     fn remove(&mut self, hash: Sha256) {
-        if let Some(Entry { used, size, .. }) = self.files.remove(&hash) {
-            self.by_use.remove(&used);
-            self.bytes -= size;
+        if let Some(Entry { last_use, size, .. }) = self.files.remove(&hash) {
+            self.by_last_use.remove(&last_use);
+            self.total_bytes -= size;
         }
     }
 }
@@ -221,37 +229,43 @@ mod tests {
     use super::*;
 
     fn store(cache: &Cache, content: &str) -> Sha256 {
-        let (hash, mut file) = (Sha256::of(content.as_bytes()), cache.begin().unwrap());
+        let hash = Sha256::of(content.as_bytes());
+        let mut file = cache.new_upload_file().unwrap();
         file.write_all(content.as_bytes()).unwrap();
-        cache.keep(file, hash, content.len() as u64).unwrap();
+        cache.insert(file, hash, content.len() as u64).unwrap();
         hash
     }
 
     #[test]
-    fn the_least_recently_used_file_goes_and_strangers_stay() {
-        for (bytes, most_files) in [(10, usize::MAX), (u64::MAX, 2)] {
+    fn the_least_recently_used_file_is_removed_and_foreign_files_stay() {
+        for (bytes, max_files) in [(10, usize::MAX), (u64::MAX, 2)] {
             let folder = tempfile::tempdir().unwrap();
             std::fs::write(folder.path().join("notes.txt"), "far more than ten bytes").unwrap();
             let cache =
-                Cache { most_files, ..Cache::open(folder.path().into(), ByteSize(bytes)).unwrap() };
-            let (first, second) = (store(&cache, "aaaa"), store(&cache, "bbbb"));
-            assert!(cache.holds(first));
+                Cache { max_files, ..Cache::open(folder.path().into(), ByteSize(bytes)).unwrap() };
+            let first = store(&cache, "aaaa");
+            let second = store(&cache, "bbbb");
+            assert!(cache.contains(first));
             let third = store(&cache, "cccc");
-            assert_eq!([first, second, third].map(|hash| cache.holds(hash)), [true, false, true]);
+            assert_eq!(
+                [first, second, third].map(|hash| cache.contains(hash)),
+                [true, false, true]
+            );
 
             let smaller = Cache::open(folder.path().into(), ByteSize(4)).unwrap();
-            assert_ne!(smaller.holds(first), smaller.holds(third));
+            assert_ne!(smaller.contains(first), smaller.contains(third));
             assert!(folder.path().join("notes.txt").exists());
         }
     }
 
     #[test]
-    fn an_upload_that_a_killed_agent_left_goes_and_a_living_ones_stays() {
+    fn an_abandoned_upload_is_removed_and_one_in_progress_stays() {
         let folder = tempfile::tempdir().unwrap();
-        let open = || Cache::open(folder.path().into(), ByteSize(4)).unwrap();
-        let (living, left) = (open().begin().unwrap(), folder.path().join(format!("{PARTIAL}x")));
-        std::fs::write(&left, "half").unwrap();
-        open();
-        assert!(living.path().exists() && !left.exists());
+        let first_agent = Cache::open(folder.path().into(), ByteSize(4)).unwrap();
+        let in_progress = first_agent.new_upload_file().unwrap();
+        let abandoned = folder.path().join(format!("{UPLOAD_PREFIX}x"));
+        std::fs::write(&abandoned, "half").unwrap();
+        Cache::open(folder.path().into(), ByteSize(4)).unwrap();
+        assert!(in_progress.path().exists() && !abandoned.exists());
     }
 }

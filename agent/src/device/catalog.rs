@@ -1,186 +1,198 @@
-//! The devices that this agent has.
+//! The devices that an agent offers. The catalog finds a device by its name, checks that it can be
+//! opened, and grants it to one controller at a time.
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::Arc;
 
 use tonic::{Code, Status};
-use wattrig_proto::{status, v1};
+use wattrig_proto::{hash_from_wire, status, v1};
+use wattrig_sut::runtimes;
 use wattrig_types::text::one_of;
 use wattrig_types::{DeviceKind, DeviceName, Fault, Link, Sha256};
 
-use super::leases::{Claim, Holder, Leases, Purpose, Use, in_use};
-use super::libraries::{Libraries, program};
-use super::machine::Machine;
-use super::mishap::Planned;
-use super::refused;
-use super::settings::DeviceSettings;
-use super::sticks::{Plugged, Sticks};
-use crate::worker::protocol::{Command, Simulation};
+use super::device_settings::DeviceSettings;
+use super::injected_fault::FaultSchedule;
+use super::leases::{Claim, ClaimPurpose, Holder, Leases, in_use};
+use super::libraries::{LibraryFinder, RuntimesFolder, worker_program};
+use super::machine_leases::MachineLeases;
+use super::settings::Settings;
+use super::sticks::{PluggedStick, StickFinder};
+use crate::worker::protocol::{ProgramToStart, Simulation};
 
-pub(super) struct Catalog {
+pub(super) struct DeviceCatalog {
+    /// The devices of the agent's configuration, by name. Other devices go by their kinds' names.
     configured: BTreeMap<String, Device>,
-    libraries: Libraries,
-    pub sticks: Sticks,
+    libraries: LibraryFinder,
+    pub sticks: StickFinder,
     leases: Leases,
-    machine: Machine,
+    machine_leases: MachineLeases,
 }
 
 #[derive(Clone)]
 pub(super) struct Device {
     pub name: String,
     pub kind: DeviceKind,
-    /// A stick's port, or one of OpenVINO's devices.
-    pub which: Option<String>,
+    /// Chooses one device of the kind: a stick's port, or a runtime's own name for a device.
+    pub selector: Option<String>,
     pub simulation: Simulation,
-    pub mishap: Option<Arc<Planned>>,
-    pub command: Option<Command>,
-    /// What its program computes on, if that is not the processor.
+    pub fault_schedule: Option<Arc<FaultSchedule>>,
+    /// The program of a `command` device.
+    pub program: Option<ProgramToStart>,
+    /// Names the hardware that the program computes on, if that is not the host's processor.
     pub hardware: Option<String>,
-    /// The only files that it may be given as a model.
-    pub allowed: Option<Vec<Sha256>>,
+    /// The hashes of the only model files that the device accepts. `None` accepts any.
+    pub allowed_sha256: Option<Vec<Sha256>>,
 }
 
-/// A device with all that its worker needs.
-pub(super) struct Ready {
+/// A device for which everything that its worker process needs has been found.
+pub(super) struct ReadyDevice {
     pub device: Device,
-    pub plugged: Option<Plugged>,
-    pub program: PathBuf,
-    pub libraries: Vec<PathBuf>,
+    /// `None` for a device that is not a real stick.
+    pub stick: Option<PluggedStick>,
+    pub worker_program: PathBuf,
+    pub library_paths: Vec<PathBuf>,
 }
 
-/// A session's use of a device, until dropped.
-pub(super) struct Taken {
-    pub ready: Ready,
+/// A device that one session has to itself, until this value is dropped.
+pub(super) struct ClaimedDevice {
+    pub ready: ReadyDevice,
     pub claim: Claim,
 }
 
-impl Catalog {
-    pub fn new(
-        devices: &BTreeMap<String, DeviceSettings>,
-        libraries: Libraries,
-        sticks: Sticks,
-        machine: Machine,
-    ) -> Result<Self, Fault> {
+impl DeviceCatalog {
+    pub fn new(settings: &Settings, runtimes_folder: RuntimesFolder) -> Result<Self, Fault> {
         let mut configured = BTreeMap::new();
-        for (name, settings) in devices {
-            let (DeviceName { kind, which }, simulation) =
-                (settings.kind.clone(), settings.simulation(name));
-            // A stick draws power from the moment it is plugged in.
-            simulation.plug_in(None)?;
-            let (name, command, allowed) =
-                (name.clone(), settings.command(), settings.allowed_sha256.clone());
-            let hardware = settings.hardware.clone();
-            let mishap = settings.fault.map(|mishap| Planned::new(mishap).into());
-            configured.insert(
-                name.clone(),
-                Device { name, kind, which, simulation, mishap, command, hardware, allowed },
-            );
+        for (name, device_settings) in &settings.devices {
+            let device = Device::configured(name, device_settings);
+            // A simulated stick draws idle power from the moment that the agent starts.
+            device.simulation.plug_in(None)?;
+            configured.insert(name.clone(), device);
         }
-        Ok(Self { configured, libraries, sticks, leases: Leases::default(), machine })
+        Ok(Self {
+            configured,
+            libraries: LibraryFinder { runtimes_folder, configured: settings.libraries.clone() },
+            sticks: StickFinder::under(settings.system_root.clone()),
+            leases: Leases::default(),
+            machine_leases: MachineLeases::under(&settings.system_root),
+        })
     }
 
+    /// Lists the configured devices, and then every kind. If sticks of a kind are plugged in, their
+    /// names with ports take the place of the kind's name.
     pub fn names(&self) -> Vec<String> {
-        let names = |kind| match kind {
-            DeviceKind::Stick(stick) if !self.sticks.of(stick).is_empty() => {
-                self.sticks.of(stick).iter().map(Plugged::name).collect()
+        let mut built_in = Vec::new();
+        for kind in DeviceKind::named() {
+            let sticks = match kind {
+                DeviceKind::Stick(stick) => self.sticks.list(stick),
+                _ => Vec::new(),
+            };
+            if sticks.is_empty() {
+                built_in.push(kind.to_string());
             }
-            kind => vec![kind.to_string()],
-        };
-        let built_in = DeviceKind::NAMED.into_iter().flat_map(names);
-        let built_in = built_in.filter(|name| !self.configured.contains_key(name));
+            built_in.extend(sticks.iter().map(PluggedStick::name));
+        }
+        built_in.retain(|name| !self.configured.contains_key(name));
         self.configured.keys().cloned().chain(built_in).collect()
     }
 
     pub fn describe(&self, name: &str) -> Result<v1::Device, Fault> {
         let device = self.find(name)?;
-        let used = self.leases.of(&self.identity(&device));
-        let (kind, ready) = (device.kind, self.ready(device.clone(), used.in_session));
+        let kind = device.kind;
+        let usage = self.leases.usage_of(&self.canonical_name(&device));
+        let ready = self.make_ready(device.clone(), usage.in_session);
         Ok(v1::Device {
-            in_use: used.in_session,
-            uses: used.sessions,
-            held_by: used.held_by(),
+            in_use: usage.in_session,
+            uses: usage.session_count,
+            held_by: usage.held_by(),
             name: ready.as_ref().map_or(device.name, |ready| ready.device.name.clone()),
             kind: kind.to_string(),
             simulated: kind.is_simulated(),
             formats: kind.formats().iter().map(|&f| v1::ModelFormat::from(f).into()).collect(),
             settings: kind.settings().iter().map(ToString::to_string).collect(),
-            link: ready.as_ref().ok().and_then(Ready::link).map(Into::into),
+            link: ready.as_ref().ok().and_then(ReadyDevice::link).map(Into::into),
             unavailable: ready.err().map(Into::into),
         })
     }
 
+    /// Reserves a device for `holder`, without opening it.
     pub fn lease(&self, name: &str, holder: &Holder) -> Result<Claim, Status> {
-        let device = self.find(name).map_err(refused)?;
-        self.claim(name, &device, holder, Purpose::Lease)
+        let device = self.find(name).map_err(|fault| status(Code::FailedPrecondition, fault))?;
+        self.claim(name, &device, holder, ClaimPurpose::Lease)
     }
 
-    pub fn take(&self, name: &str, holder: &Holder) -> Result<Taken, Status> {
-        let device = self.find(name).map_err(refused)?;
-        let claim = self.claim(name, &device, holder, Purpose::Session)?;
-        Ok(Taken { ready: self.ready(device, false).map_err(refused)?, claim })
+    pub fn claim_for_session(&self, name: &str, holder: &Holder) -> Result<ClaimedDevice, Status> {
+        let device = self.find(name).map_err(|fault| status(Code::FailedPrecondition, fault))?;
+        let claim = self.claim(name, &device, holder, ClaimPurpose::Session)?;
+        match self.make_ready(device, false) {
+            Ok(ready) => Ok(ClaimedDevice { ready, claim }),
+            Err(fault) => Err(status(Code::FailedPrecondition, fault)),
+        }
     }
 
+    /// Claims the device within this agent, and its hardware among all the agents of the machine.
     fn claim(
         &self,
         name: &str,
         device: &Device,
         holder: &Holder,
-        purpose: Purpose,
+        purpose: ClaimPurpose,
     ) -> Result<Claim, Status> {
-        let mut claim = self.leases.claim((name, self.identity(device)), holder, purpose)?;
-        if let Some(hardware) = self.hardware(device) {
-            let lease = self.machine.lease(&hardware, &holder.tenant);
-            claim.hardware = lease.map_err(|other| in_use(&hardware, &other))?;
+        let mut claim = self.leases.claim(name, self.canonical_name(device), holder, purpose)?;
+        if let Some(hardware) = self.hardware_name(device) {
+            let lease = self.machine_leases.lease(&hardware, &holder.identity);
+            claim.hardware_lease = lease.map_err(|other| in_use(&hardware, &other))?;
         }
         Ok(claim)
     }
 
-    /// What computes for the device, under a name that is the same for every agent of the machine.
-    fn hardware(&self, device: &Device) -> Option<String> {
+    /// Names the hardware that computes for the device, in the same words on every agent of the
+    /// machine. Returns `None` for a simulated stick, which needs no hardware.
+    fn hardware_name(&self, device: &Device) -> Option<String> {
         if let Some(name) = &device.hardware {
             // `GPU 0` and `gpu0` are one card.
             let name: String = name.to_lowercase().split_whitespace().collect();
             return Some(format!("the hardware `{name}`"));
         }
-        match (device.kind, device.which.as_deref()) {
-            (DeviceKind::Sim(_), _) => None,
-            (DeviceKind::Stick(_), _) => Some(format!("the stick {}", self.identity(device))),
-            (DeviceKind::OpenVino, Some(which))
-                if !which.contains("CPU") && !which.starts_with("AUTO") =>
-            {
-                Some(format!("OpenVINO's {}", which.trim_end_matches(".0")))
+        match device.kind {
+            DeviceKind::Sim(_) => None,
+            DeviceKind::Stick(_) => Some(format!("the stick {}", self.canonical_name(device))),
+            // The program of a `command` device with no `hardware` may use the processor too.
+            DeviceKind::Runtime(_) | DeviceKind::Command => {
+                Some(device.selected_hardware().unwrap_or("the processor".into()))
             }
-            // A `command` device's program may compute there, unless its `hardware` says otherwise.
-            _ => Some("the processor".into()),
         }
     }
 
-    /// With every port that it may be on, and the ports of their hubs.
-    pub fn whereabouts(&self, name: &str) -> Result<(Use, Vec<String>), Fault> {
+    /// Returns the process id of the device's worker, or `None` if the device is not open.
+    pub fn worker_pid(&self, name: &str) -> Result<Option<u32>, Fault> {
+        Ok(self.leases.usage_of(&self.canonical_name(&self.find(name)?)).worker_pid)
+    }
+
+    /// Returns every USB port that the device may be on, and the ports of the hubs above them.
+    pub fn usb_ports(&self, name: &str) -> Result<Vec<String>, Fault> {
         let device = self.find(name)?;
-        let ports = match self.plugged(&device) {
-            Some(Ok(plugged)) => [Some(plugged.link.port), plugged.other_port],
-            _ => [device.which.clone(), device.simulation.link.clone().map(|link| link.port)],
+        let ports = match self.find_stick(&device) {
+            Ok(Some(stick)) => [Some(stick.link.port), stick.twin_port],
+            _ => [device.selector, device.simulation.link.map(|link| link.port)],
         };
         let links = ports.iter().flatten().filter_map(|port| Link::usb(port));
-        let ports = links.flat_map(|link| link.hubs.into_iter().chain([link.port]));
-        Ok((self.leases.of(&self.identity(&device)), ports.collect()))
+        Ok(links.flat_map(|link| link.hubs.into_iter().chain([link.port])).collect())
     }
 
-    /// `None` for a device that is no stick.
-    fn plugged(&self, device: &Device) -> Option<Result<Plugged, Fault>> {
-        let DeviceKind::Stick(stick) = device.kind else { return None };
-        Some(self.sticks.find(stick, device.which.as_deref()))
+    /// Returns `None` for a device that is not a real stick, and fails for a missing stick.
+    fn find_stick(&self, device: &Device) -> Result<Option<PluggedStick>, Fault> {
+        let DeviceKind::Stick(stick) = device.kind else { return Ok(None) };
+        self.sticks.find(stick, device.selector.as_deref()).map(Some)
     }
 
-    /// One stick may have several names.
-    fn identity(&self, device: &Device) -> String {
-        match self.plugged(device) {
-            None => device.name.clone(),
-            Some(Ok(plugged)) => plugged.name(),
-            Some(Err(_)) => {
-                DeviceName { kind: device.kind, which: device.which.clone() }.to_string()
+    /// Returns one name for the device. A stick has several, such as `coral` and `coral:2-1`.
+    fn canonical_name(&self, device: &Device) -> String {
+        match self.find_stick(device) {
+            Ok(None) => device.name.clone(),
+            Ok(Some(stick)) => stick.name(),
+            Err(_) => {
+                DeviceName { kind: device.kind, selector: device.selector.clone() }.to_string()
             }
         }
     }
@@ -199,49 +211,76 @@ impl Catalog {
         Ok(Device {
             name: parsed.to_string(),
             kind: parsed.kind,
-            which: parsed.which,
+            selector: parsed.selector,
             simulation: Simulation::default(),
-            mishap: None,
-            command: None,
+            fault_schedule: None,
+            program: None,
             hardware: None,
-            allowed: None,
+            allowed_sha256: None,
         })
     }
 
-    /// An NCS2 that is `in_session` has booted, which is then no fault.
-    fn ready(&self, mut device: Device, in_session: bool) -> Result<Ready, Fault> {
-        device.mishap.iter().try_for_each(|mishap| mishap.check_plugged_in())?;
-        let plugged = self.plugged(&device).transpose()?;
-        if let Some(found) = &plugged {
+    /// Finds the device's stick, worker and libraries. A stick that is `in_session` is not checked,
+    /// because an open NCS2 has booted, and would look as if another program had it.
+    fn make_ready(&self, mut device: Device, in_session: bool) -> Result<ReadyDevice, Fault> {
+        if let Some(schedule) = &device.fault_schedule {
+            schedule.check_plugged_in()?;
+        }
+        let stick = self.find_stick(&device)?;
+        if let Some(stick) = &stick {
             if !in_session {
-                self.sticks.check(found)?;
+                self.sticks.check_can_open(stick)?;
             }
-            // So that "the only one" stays this one for as long as a study lasts.
+            // With the port in its name, a study keeps this stick even if another is plugged in.
             if !self.configured.contains_key(&device.name) {
-                device.name = found.name();
+                device.name = stick.name();
             }
         }
-        Ok(Ready {
-            plugged,
-            program: program(device.kind)?,
-            libraries: self.libraries.of(device.kind)?,
+        Ok(ReadyDevice {
+            stick,
+            worker_program: worker_program(device.kind)?,
+            library_paths: self.libraries.paths_for(device.kind)?,
             device,
         })
     }
 }
 
-impl Ready {
+impl ReadyDevice {
+    /// Returns how a real or a simulated stick is connected to the host.
     pub fn link(&self) -> Option<Link> {
-        let simulated = || self.device.simulation.link.clone().map(Into::into);
-        self.plugged.as_ref().map(|plugged| plugged.link.clone()).or_else(simulated)
+        match &self.stick {
+            Some(stick) => Some(stick.link.clone()),
+            None => self.device.simulation.link.clone().map(Into::into),
+        }
     }
 }
 
 impl Device {
+    fn configured(name: &str, settings: &DeviceSettings) -> Self {
+        Self {
+            name: name.into(),
+            kind: settings.device.kind,
+            selector: settings.device.selector.clone(),
+            simulation: settings.simulation(name),
+            fault_schedule: settings.fault.map(|fault| Arc::new(FaultSchedule::new(fault))),
+            program: settings.program(),
+            hardware: settings.hardware.clone(),
+            allowed_sha256: settings.allowed_sha256.clone(),
+        }
+    }
+
+    /// Names the hardware that the selector chooses, if that is not the host's processor.
+    fn selected_hardware(&self) -> Option<String> {
+        let runtime = runtimes::of_kind(self.kind)?;
+        (runtime.selected_hardware)(self.selector.as_deref()?)
+    }
+
+    /// Fails if the device has `allowed_sha256`, and one of the model's files is not listed there.
     pub fn check_allowed(&self, model: Option<&v1::Model>) -> Result<(), Status> {
-        let Some(allowed) = &self.allowed else { return Ok(()) };
+        let Some(allowed) = &self.allowed_sha256 else { return Ok(()) };
         for hash in model.iter().flat_map(|model| &model.sha256) {
-            let hash = wattrig_proto::hash_from_wire(hash).map_err(super::malformed)?;
+            let hash =
+                hash_from_wire(hash).map_err(|error| status(Code::InvalidArgument, error))?;
             if !allowed.contains(&hash) {
                 let fault = Fault::new(
                     format!("the device `{}` may not be given the file {hash}", self.name),
@@ -255,9 +294,9 @@ impl Device {
     }
 }
 
-impl Drop for Taken {
+impl Drop for ClaimedDevice {
     fn drop(&mut self) {
-        // A worker that was killed in mid-inference has left its wire at busy power.
+        // A simulated stick whose worker was killed during a call would stay at busy power.
         if let Err(error) = self.ready.device.simulation.plug_in(None) {
             tracing::warn!(%error, "cannot return a simulated stick to idle");
         }

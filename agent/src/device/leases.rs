@@ -1,4 +1,5 @@
-//! Who has which device. Two users would each measure the other.
+//! Tracks which controller holds which of this agent's devices. If two controllers shared a device,
+//! each would measure the other's work too.
 
 use std::collections::HashMap;
 use std::hash::{BuildHasher, RandomState};
@@ -10,64 +11,81 @@ use tonic::{Code, Status};
 use wattrig_proto::{SILENCE, limits, status, v1};
 use wattrig_types::{Fault, TimeSpan};
 
-use super::machine::{MachineLease, Tenant};
+use super::machine_leases::{ControllerIdentity, MachineLease};
 
-/// `sim:` takes any time, so there is no end to the devices whose uses could be counted.
-const MAX_REMEMBERED: usize = 4096;
+/// When the table has this many devices, it forgets the free ones. It needs a limit because
+/// `sim:TIME` gives endless names.
+const MAX_TRACKED_DEVICES: usize = 4096;
 
-/// By each device's identity, since one stick may have several names.
+/// The usage of each device, by its canonical name: the one name that stands for all its names.
 #[derive(Clone, Default)]
-pub(super) struct Leases(Arc<Mutex<HashMap<String, Use>>>);
+pub(super) struct Leases(Arc<Mutex<HashMap<String, DeviceUsage>>>);
 
 #[derive(Clone, Default)]
-pub(super) struct Use {
-    /// With the time of its first claim, and the number of its claims.
-    holder: Option<(Holder, Instant, usize)>,
+pub(super) struct DeviceUsage {
+    /// `None` while the device is free.
+    holding: Option<Holding>,
+    /// Whether a session has the device open.
     pub in_session: bool,
-    pub sessions: u64,
-    /// The process of its worker.
-    pub worker: Option<u32>,
+    /// The number of sessions that have opened the device so far.
+    pub session_count: u64,
+    pub worker_pid: Option<u32>,
 }
 
+/// One controller's claims on one device.
+#[derive(Clone)]
+struct Holding {
+    holder: Holder,
+    since: Instant,
+    claim_count: usize,
+}
+
+/// A controller that asks for devices.
 #[derive(Clone)]
 pub(super) struct Holder {
-    /// 0 if it did not say. Then each of its claims is a stranger to the rest.
-    id: u64,
-    /// If it did not say, its id here is drawn at random.
-    pub tenant: Tenant,
+    pub identity: ControllerIdentity,
+    /// The controller sent no id. Each of its claims then counts as another controller's.
+    is_anonymous: bool,
 }
 
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Purpose {
-    /// To keep others off it.
+pub(super) enum ClaimPurpose {
+    /// Keeps other controllers off the device, for example between the runs of a study.
     Lease,
+    /// Opens the device. Even its holder can have only one session on it at a time.
     Session,
 }
 
-/// It lasts until it is dropped.
+/// A controller's claim on a device, which lasts until this value is dropped.
 pub(super) struct Claim {
     leases: Leases,
-    identity: String,
-    purpose: Purpose,
-    /// On the hardware behind the device, which other devices and other agents may use too.
-    pub hardware: Option<Arc<MachineLease>>,
+    canonical_name: String,
+    purpose: ClaimPurpose,
+    /// The lease on the hardware behind the device, which other devices and agents may also use.
+    pub hardware_lease: Option<Arc<MachineLease>>,
 }
 
 impl Holder {
     pub fn new(given: Option<v1::Holder>, peer: IpAddr) -> Self {
         let v1::Holder { id, description } = given.unwrap_or_default();
-        // It ends up in logs, and on other people's terminals.
-        let shown = description.chars().filter(|c| !c.is_control()).take(limits::NAME_BYTES);
-        let shown = Some(String::from_iter(shown)).filter(|shown| !shown.is_empty());
-        let description = format!("{} at {peer}", shown.as_deref().unwrap_or("a controller"));
-        let tenant_id = if id == 0 { RandomState::new().hash_one(()) } else { id };
-        Self { id, tenant: Tenant { id: tenant_id, description } }
+        // The description ends up in logs, and on other people's terminals.
+        let printable: String =
+            description.chars().filter(|c| !c.is_control()).take(limits::NAME_BYTES).collect();
+        let name = if printable.is_empty() { "a controller" } else { &printable };
+        let is_anonymous = id == 0;
+        let id = if is_anonymous { RandomState::new().hash_one(()) } else { id };
+        let identity = ControllerIdentity { id, description: format!("{name} at {peer}") };
+        Self { identity, is_anonymous }
+    }
+
+    fn is_same_controller(&self, other: &Self) -> bool {
+        !self.is_anonymous && self.identity.id == other.identity.id
     }
 }
 
-/// The refusal of something that another controller has.
-pub(super) fn in_use(what: &str, holder: &str) -> Status {
-    let message = format!("{what} is in use by {holder}");
+/// The status for a device, or for hardware, that another controller holds.
+pub(super) fn in_use(resource: &str, holder: &str) -> Status {
+    let message = format!("{resource} is in use by {holder}");
     let help = format!(
         "add --wait to start when it is free; if that controller has died, it will be within {SILENCE:?}"
     );
@@ -75,92 +93,103 @@ pub(super) fn in_use(what: &str, holder: &str) -> Status {
 }
 
 impl Leases {
-    pub fn of(&self, identity: &str) -> Use {
-        self.uses().get(identity).cloned().unwrap_or_default()
+    pub fn usage_of(&self, canonical_name: &str) -> DeviceUsage {
+        self.lock().get(canonical_name).cloned().unwrap_or_default()
     }
 
+    /// Claims a device for `holder`. A refusal calls the device `asked_name`.
     pub fn claim(
         &self,
-        (name, identity): (&str, String),
+        asked_name: &str,
+        canonical_name: String,
         holder: &Holder,
-        purpose: Purpose,
+        purpose: ClaimPurpose,
     ) -> Result<Claim, Status> {
-        let (mut uses, for_session) = (self.uses(), purpose == Purpose::Session);
-        if for_session && uses.values().filter(|used| used.in_session).count() >= limits::WORKERS {
-            let help = "spread the devices over more agents";
-            return Err(limits::refusal("open devices", limits::WORKERS, help));
+        let mut devices = self.lock();
+        let is_session = purpose == ClaimPurpose::Session;
+        if is_session {
+            if devices.values().filter(|usage| usage.in_session).count() >= limits::WORKERS {
+                let help = "spread the devices over more agents";
+                return Err(limits::refusal("open devices", limits::WORKERS, help));
+            }
+            if devices.len() >= MAX_TRACKED_DEVICES {
+                devices.retain(|_, usage| usage.holding.is_some());
+            }
         }
-        if uses.len() >= MAX_REMEMBERED && for_session {
-            uses.retain(|_, used| used.holder.is_some());
+        let usage = devices.entry(canonical_name.clone()).or_default();
+        let is_held_by_other =
+            usage.holding.as_ref().is_some_and(|held| !held.holder.is_same_controller(holder));
+        if is_held_by_other || (is_session && usage.in_session) {
+            let device = format!("the device `{asked_name}`");
+            return Err(in_use(&device, &usage.held_by().unwrap_or_default()));
         }
-        let used = uses.entry(identity.clone()).or_default();
-        let is_own = |(known, ..): &(Holder, _, _)| known.id == holder.id && holder.id != 0;
-        if !used.holder.as_ref().is_none_or(is_own) || (for_session && used.in_session) {
-            return Err(in_use(
-                &format!("the device `{name}`"),
-                &used.held_by().unwrap_or_default(),
-            ));
+        let holding = usage.holding.get_or_insert_with(|| Holding {
+            holder: holder.clone(),
+            since: Instant::now(),
+            claim_count: 0,
+        });
+        holding.claim_count += 1;
+        if is_session {
+            usage.in_session = true;
+            usage.session_count += 1;
         }
-        used.holder.get_or_insert_with(|| (holder.clone(), Instant::now(), 0)).2 += 1;
-        used.in_session |= for_session;
-        used.sessions += u64::from(for_session);
-        Ok(Claim { leases: self.clone(), identity, purpose, hardware: None })
+        Ok(Claim { leases: self.clone(), canonical_name, purpose, hardware_lease: None })
     }
 
-    fn uses(&self) -> MutexGuard<'_, HashMap<String, Use>> {
+    fn lock(&self) -> MutexGuard<'_, HashMap<String, DeviceUsage>> {
         self.0.lock().expect("no holder panics")
     }
 }
 
-impl Use {
+impl DeviceUsage {
+    /// Describes who holds the device, and for how long. Returns `None` if the device is free.
     pub fn held_by(&self) -> Option<String> {
-        let (holder, since, _) = self.holder.as_ref()?;
+        let Holding { holder, since, .. } = self.holding.as_ref()?;
         let time = TimeSpan(Duration::from_secs(since.elapsed().as_secs()));
-        Some(format!("{}, for {time} so far", holder.tenant.description))
+        Some(format!("{}, for {time} so far", holder.identity.description))
     }
 }
 
 impl Claim {
-    pub fn note_worker(&self, process: Option<u32>) {
-        self.leases.uses().get_mut(&self.identity).expect("it is claimed").worker = process;
+    pub fn set_worker_pid(&self, pid: Option<u32>) {
+        let mut devices = self.leases.lock();
+        devices.get_mut(&self.canonical_name).expect("the device is claimed").worker_pid = pid;
     }
 }
 
 impl Drop for Claim {
     fn drop(&mut self) {
-        let mut uses = self.leases.uses();
-        let used = uses.get_mut(&self.identity).expect("it is claimed");
-        if self.purpose == Purpose::Session {
-            (used.in_session, used.worker) = (false, None);
+        let mut devices = self.leases.lock();
+        let usage = devices.get_mut(&self.canonical_name).expect("the device is claimed");
+        if self.purpose == ClaimPurpose::Session {
+            usage.in_session = false;
+            usage.worker_pid = None;
         }
-        used.holder.take_if(|(.., claims)| {
-            *claims -= 1;
-            *claims == 0
-        });
-        if used.holder.is_none() && used.sessions == 0 {
-            uses.remove(&self.identity);
+        if let Some(holding) = &mut usage.holding {
+            holding.claim_count -= 1;
+        }
+        usage.holding.take_if(|holding| holding.claim_count == 0);
+        if usage.holding.is_none() && usage.session_count == 0 {
+            devices.remove(&self.canonical_name);
         }
     }
 }
 
 #[cfg(test)]
 mod tests {
-    use Purpose::{Lease, Session};
+    use ClaimPurpose::{Lease, Session};
 
     use super::*;
 
-    fn claim(leases: &Leases, id: u64, purpose: Purpose) -> Result<Claim, Status> {
+    fn claim(leases: &Leases, id: u64, purpose: ClaimPurpose) -> Result<Claim, Status> {
         let holder = v1::Holder { id, description: format!("number\u{1b} {id}") };
-        leases.claim(
-            ("a", "stick".into()),
-            &Holder::new(Some(holder), [10, 0, 0, 7].into()),
-            purpose,
-        )
+        let holder = Holder::new(Some(holder), [10, 0, 0, 7].into());
+        leases.claim("a", "stick".into(), &holder, purpose)
     }
 
     #[test]
     fn a_device_has_one_holder_and_one_session() {
-        // (the first claim, the second, whether that is granted)
+        // (the first claim, the second claim, whether the second is granted). Id 0 is anonymous.
         let cases = [
             ((1, Lease), (1, Session), true),
             ((1, Lease), (1, Lease), true),
@@ -172,13 +201,13 @@ mod tests {
             ((1, Lease), (0, Session), false),
             ((0, Lease), (0, Session), false),
         ];
-        for ((id, purpose), (other, its_purpose), is_granted) in cases {
+        for ((id, purpose), (second_id, second_purpose), is_granted) in cases {
             let leases = Leases::default();
             let first = claim(&leases, id, purpose).unwrap();
-            let second = claim(&leases, other, its_purpose);
+            let second = claim(&leases, second_id, second_purpose);
             assert_eq!(second.is_ok(), is_granted);
-            let told = format!("`a` is in use by number {id} at 10.0.0.7, for ");
-            assert!(second.as_ref().err().is_none_or(|refusal| refusal.message().contains(&told)));
+            let want = format!("`a` is in use by number {id} at 10.0.0.7, for ");
+            assert!(second.as_ref().err().is_none_or(|refusal| refusal.message().contains(&want)));
             drop(first);
             assert_eq!(claim(&leases, 9, Session).is_ok(), !is_granted);
             drop(second);

@@ -1,92 +1,65 @@
-//! Where this agent's runtimes are. It only looks: workers load them.
+//! Finds the files that a device's worker process needs: its executable, and the libraries of its
+//! runtime. The agent only checks that the files exist. Only the worker loads them.
 
-use std::path::{Path, PathBuf};
+use std::collections::BTreeMap;
+use std::path::PathBuf;
 
-use wattrig_sut::{CoralLibraries, Runtime};
+use wattrig_sut::runtimes::{self, coral};
+use wattrig_sut::{VendorLibrary, WorkerProgram};
 use wattrig_types::{DeviceKind, Fault};
 
-use super::settings::Settings;
+/// The folder in which `wattrig install` makes a folder for each runtime.
+pub struct RuntimesFolder(pub PathBuf);
 
-/// The name of the worker that the cargo feature `tflitec` builds.
-const TFLITEC_WORKER: &str = "wattrig-tflitec";
-
-/// Where `wattrig install` puts each runtime, or says to put it.
-#[derive(Clone)]
-pub struct Installed {
-    pub tflite: PathBuf,
-    pub openvino: PathBuf,
-    pub onnxruntime: PathBuf,
-    pub myriad: PathBuf,
-    /// A folder.
-    pub coral: PathBuf,
+pub(super) struct LibraryFinder {
+    pub runtimes_folder: RuntimesFolder,
+    /// The paths that the agent's configuration gives, by key, such as `tflite_library`.
+    pub configured: BTreeMap<&'static str, PathBuf>,
 }
 
-pub(super) struct Libraries {
-    paths: Installed,
-    /// If the configuration gives the pair.
-    coral: Option<CoralLibraries>,
-}
-
-impl Installed {
-    /// The first folder that has both of a Coral's libraries. One alone is never completed with
-    /// another from elsewhere, and least of all with the TFLite that `install` brings.
-    pub fn find_coral(&self) -> Option<CoralLibraries> {
-        let multiarch = format!("/usr/lib/{}-linux-gnu", std::env::consts::ARCH);
-        let system = ["/usr/local/lib", &multiarch, "/usr/lib"].map(PathBuf::from);
-        CoralLibraries::find(&[std::slice::from_ref(&self.coral), &system].concat())
+impl LibraryFinder {
+    /// Returns the path of each library that the kind's runtime declares, or fails if one is missing.
+    pub fn paths_for(&self, kind: DeviceKind) -> Result<Vec<PathBuf>, Fault> {
+        let Some(runtime) = runtimes::of_kind(kind) else { return Ok(Vec::new()) };
+        // A Coral's libraries may also be in one of the system's folders.
+        if kind == DeviceKind::CORAL
+            && !self.configured.contains_key(coral::EDGETPU.config_key)
+            && let Some(pair) = coral::find_libraries(&self.runtimes_folder.0)
+        {
+            return Ok(pair.map(absolute).into());
+        }
+        runtime.libraries.iter().map(|library| self.path_of(library)).collect()
     }
-}
 
-impl Libraries {
-    pub fn new(settings: &Settings, installed: Installed) -> Self {
-        let paths = Installed {
-            tflite: settings.tflite_library.clone().unwrap_or(installed.tflite),
-            openvino: settings.openvino_library.clone().unwrap_or(installed.openvino),
-            onnxruntime: settings.onnxruntime_library.clone().unwrap_or(installed.onnxruntime),
-            myriad: settings.myriad_library.clone().unwrap_or(installed.myriad),
-            coral: installed.coral,
+    fn path_of(&self, library: &VendorLibrary) -> Result<PathBuf, Fault> {
+        let path = match self.configured.get(library.config_key) {
+            Some(path) => path.clone(),
+            None => library.installed_path(&self.runtimes_folder.0),
         };
-        let pair = settings.edgetpu_library.clone().zip(settings.edgetpu_tflite_library.clone());
-        Self { paths, coral: pair.map(|(edgetpu, tflite)| CoralLibraries { edgetpu, tflite }) }
-    }
-
-    /// What a worker of this kind loads. For a Coral: libedgetpu, and then its TFLite.
-    pub fn of(&self, kind: DeviceKind) -> Result<Vec<PathBuf>, Fault> {
-        let (runtime, path) = match kind {
-            DeviceKind::Cpu | DeviceKind::Sim(_) | DeviceKind::Command => return Ok(Vec::new()),
-            DeviceKind::Tflite | DeviceKind::Tflitec => (Runtime::Tflite, &self.paths.tflite),
-            DeviceKind::OpenVino => (Runtime::OpenVino, &self.paths.openvino),
-            DeviceKind::OnnxRuntime => (Runtime::OnnxRuntime, &self.paths.onnxruntime),
-            DeviceKind::NCS2 => (Runtime::Myriad, &self.paths.myriad),
-            DeviceKind::CORAL => {
-                let pair = self.coral.clone().or_else(|| self.paths.find_coral());
-                let pair = pair.unwrap_or_else(|| CoralLibraries::inside(&self.paths.coral));
-                pair.check_installed()?;
-                return Ok(vec![absolute(&pair.edgetpu), absolute(&pair.tflite)]);
-            }
-        };
-        runtime.check_installed(path)?;
-        Ok(vec![absolute(path)])
+        library.check_installed(&path)?;
+        Ok(absolute(path))
     }
 }
 
-/// The executable that serves as this kind's worker.
-pub(super) fn program(kind: DeviceKind) -> Result<PathBuf, Fault> {
-    if kind != DeviceKind::Tflitec {
+/// Returns the executable that serves as the worker for a kind of device.
+pub(super) fn worker_program(kind: DeviceKind) -> Result<PathBuf, Fault> {
+    let worker = runtimes::of_kind(kind).map(|runtime| &runtime.worker);
+    let Some(WorkerProgram::Separate { file_name, help_if_missing }) = worker else {
         return Ok(own_program());
+    };
+    let path = std::env::current_exe().unwrap_or_default().with_file_name(file_name);
+    if !path.is_file() {
+        return Err(Fault::new(format!("there is no {}", path.display()), *help_if_missing));
     }
-    let worker = std::env::current_exe().unwrap_or_default().with_file_name(TFLITEC_WORKER);
-    let message = format!("there is no {}", worker.display());
-    let help = "build wattrig with the cargo feature `tflitec` (docs/devices.md), or use -d tflite";
-    worker.is_file().then_some(worker).ok_or_else(|| Fault::new(message, help))
+    Ok(path)
 }
 
-/// This executable. After an upgrade its file is gone, but the kernel still has it.
+/// Returns the path of this executable. If an upgrade has removed the file, `/proc` still has it.
 pub fn own_program() -> PathBuf {
     std::env::current_exe().ok().filter(|own| own.exists()).unwrap_or("/proc/self/exe".into())
 }
 
-/// A bare file name would send the loader searching the system's folders.
-fn absolute(path: &Path) -> PathBuf {
-    std::path::absolute(path).unwrap_or_else(|_| path.into())
+/// Given a bare file name, the loader would search the system's folders for it.
+fn absolute(path: PathBuf) -> PathBuf {
+    std::path::absolute(&path).unwrap_or(path)
 }

@@ -1,57 +1,52 @@
-//! The device agent.
+//! The device agent: a gRPC server that offers its host's devices to controllers. It starts a worker
+//! process for each device that a controller opens, and passes messages between the two.
 
 mod cache;
 mod catalog;
+mod device_settings;
 mod health;
+mod injected_fault;
 mod leases;
 mod libraries;
-mod machine;
-mod mishap;
-mod process;
+mod machine_leases;
 mod queue;
 mod service;
 mod session;
 mod settings;
+mod state;
 mod sticks;
 mod supervisor;
 mod telemetry;
 mod upload;
+mod worker_process;
 
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 
 use cache::Cache;
-use catalog::Catalog;
-use libraries::Libraries;
-pub use libraries::{Installed, own_program};
-use machine::Machine;
+use catalog::DeviceCatalog;
+pub use libraries::{RuntimesFolder, own_program};
 use service::Service;
 use settings::Settings;
-use sticks::Sticks;
-use tonic::{Code, Status};
+use state::Agent;
+use sticks::StickFinder;
 use wattrig_proto::v1::device_agent_server::{DeviceAgentServer, SERVICE_NAME};
-use wattrig_proto::{Clock, WireError, limits, status, v1};
-use wattrig_types::{AgentClock, DeviceKind, Fault, Stick};
+use wattrig_proto::{Clock, limits, v1};
+use wattrig_types::{DeviceKind, Fault, Stick};
 
 use crate::{Flags, Listener};
 
-struct Agent {
-    catalog: Catalog,
-    cache: Cache,
-    /// The bytes of the files that are on their way into the cache.
-    uploading: AtomicU64,
-    clock: Clock<AgentClock>,
-    system_root: PathBuf,
-    /// Held while a stick opens.
-    boot_turn: tokio::sync::Mutex<()>,
-}
-
-/// Reads the configuration, which may override these paths, and takes the port.
+/// Reads the configuration, which may override `cache_dir` and each library's path, and binds the
+/// agent's port.
 ///
-/// Workers are this same executable, started with [`crate::worker::COMMAND`]. The kernel kills
-/// one when the thread that started it ends, so serve from the main thread.
-pub fn bind(flags: &Flags, cache_dir: PathBuf, installed: Installed) -> Result<Listener, Fault> {
+/// A worker is this same executable, started with [`crate::worker::COMMAND`]. The kernel kills a
+/// worker when the thread that started it ends, so serve from the main thread.
+pub fn bind(
+    flags: &Flags,
+    cache_dir: PathBuf,
+    runtimes: RuntimesFolder,
+) -> Result<Listener, Fault> {
     let settings = Settings::load(flags)?;
     let clock = Clock::ahead_by(settings.simulated_clock_offset.0);
     let listener = Listener::bind(
@@ -62,14 +57,18 @@ pub fn bind(flags: &Flags, cache_dir: PathBuf, installed: Installed) -> Result<L
         Some(settings.system_root.clone()),
     )?;
     let agent = Agent {
-        catalog: catalog(&settings, installed)?,
+        catalog: DeviceCatalog::new(&settings, runtimes)?,
         cache: Cache::open(settings.cache_dir.unwrap_or(cache_dir), settings.cache_size)?,
-        uploading: AtomicU64::default(),
+        uploading_bytes: AtomicU64::default(),
         clock,
         system_root: settings.system_root,
-        boot_turn: Default::default(),
+        stick_boot_lock: Default::default(),
     };
-    agent.catalog.names().iter().flat_map(|name| agent.catalog.describe(name)).for_each(announce);
+    for name in agent.catalog.names() {
+        if let Ok(device) = agent.catalog.describe(&name) {
+            log_readiness(device);
+        }
+    }
     for (name, device) in settings.devices {
         if device.command.is_some() && device.allowed_sha256.is_none() {
             tracing::warn!(
@@ -82,53 +81,30 @@ pub fn bind(flags: &Flags, cache_dir: PathBuf, installed: Installed) -> Result<L
     Ok(listener.offering(SERVICE_NAME, |routes| routes.add_service(service)))
 }
 
-/// Whether an agent with no configuration file would find such a stick.
+/// Whether an agent with no configuration file would find a stick of this kind.
 pub fn is_plugged_in(stick: Stick) -> bool {
-    let settings = Settings::load(&Flags::default());
-    settings.is_ok_and(|settings| !Sticks::under(settings.system_root).of(stick).is_empty())
+    let Ok(settings) = Settings::load(&Flags::default()) else { return false };
+    !StickFinder::under(settings.system_root).list(stick).is_empty()
 }
 
-/// The real devices that such an agent would find: its runtimes, and its sticks, working or not.
-pub fn at_hand(installed: Installed) -> Result<Vec<String>, Fault> {
-    let catalog = catalog(&Settings::load(&Flags::default())?, installed)?;
-    let is_there = |name: &String| match name.parse() {
+/// Returns the names of the real devices that an agent with no configuration file would offer: the
+/// runtimes that are installed, and the sticks that are plugged in, even if they do not work.
+pub fn at_hand(runtimes: RuntimesFolder) -> Result<Vec<String>, Fault> {
+    let catalog = DeviceCatalog::new(&Settings::load(&Flags::default())?, runtimes)?;
+    let mut names = catalog.names();
+    names.retain(|name| match name.parse() {
         Ok(DeviceKind::Sim(_)) => false,
         Ok(_) => catalog.describe(name).is_ok_and(|device| device.unavailable.is_none()),
-        // It has a port.
+        // A name that is not a plain kind has a port, so it names a stick that is plugged in.
         Err(_) => true,
-    };
-    Ok(catalog.names().into_iter().filter(is_there).collect())
+    });
+    Ok(names)
 }
 
-fn catalog(settings: &Settings, installed: Installed) -> Result<Catalog, Fault> {
-    let sticks = Sticks::under(settings.system_root.clone());
-    Catalog::new(
-        &settings.devices,
-        Libraries::new(settings, installed),
-        sticks,
-        Machine::under(&settings.system_root),
-    )
-}
-
-fn announce(v1::Device { name, link, unavailable, .. }: v1::Device) {
+fn log_readiness(v1::Device { name, link, unavailable, .. }: v1::Device) {
     match (unavailable, link.and_then(|link| link.speed_mbps)) {
         (Some(fault), _) => tracing::info!("{name}: {}", fault.message),
         (None, Some(speed)) => tracing::info!("{name}: ready, at {speed} Mb/s"),
         (None, None) => tracing::info!("{name}: ready"),
     }
-}
-
-/// Hashing and the disk stay off the thread that carries queries and answers probes.
-async fn off_thread<T: Send + 'static>(
-    work: impl FnOnce() -> T + Send + 'static,
-) -> Result<T, Status> {
-    tokio::task::spawn_blocking(work).await.map_err(|error| Status::internal(error.to_string()))
-}
-
-fn malformed(error: WireError) -> Status {
-    status(Code::InvalidArgument, error)
-}
-
-fn refused(fault: impl Into<Fault>) -> Status {
-    status(Code::FailedPrecondition, fault)
 }

@@ -1,4 +1,5 @@
-//! A queue that is bounded in bytes, since one message may be a million times another.
+//! An asynchronous queue whose limit is in bytes, since one message may be a million times larger
+//! than another.
 
 use std::sync::Arc;
 
@@ -7,31 +8,32 @@ use tokio_stream::wrappers::UnboundedReceiverStream;
 use tokio_stream::{Stream, StreamExt};
 use wattrig_proto::limits::QUEUE_BYTES;
 
-/// What any message counts as, so that their number is bounded too.
-const MIN_BYTES: usize = 4096;
+/// A message counts as at least this large, so that the number of messages is limited too.
+const MIN_MESSAGE_BYTES: usize = 4096;
 
 #[derive(Clone)]
 pub(super) struct Sender<T> {
+    /// Each message holds a permit for its bytes, which is returned when the message is received.
     messages: mpsc::UnboundedSender<(T, OwnedSemaphorePermit)>,
-    room: Arc<Semaphore>,
+    free_bytes: Arc<Semaphore>,
 }
 
 pub(super) fn queue<T>() -> (Sender<T>, impl Stream<Item = T> + Unpin) {
     let (messages, queued) = mpsc::unbounded_channel();
-    let sender = Sender { messages, room: Semaphore::new(QUEUE_BYTES).into() };
-    (sender, UnboundedReceiverStream::new(queued).map(|(message, _)| message))
+    let sender = Sender { messages, free_bytes: Semaphore::new(QUEUE_BYTES).into() };
+    (sender, UnboundedReceiverStream::new(queued).map(|(message, _permit)| message))
 }
 
 impl<T> Sender<T> {
-    /// Waits for room; one that is larger than the queue has it alone. If the receiver has gone,
-    /// the message is dropped.
+    /// Waits until the queue has room for `bytes`. A message that is larger than the whole queue
+    /// waits until the queue is empty. If the receiver has gone, the message is dropped.
     pub async fn send(&self, message: T, bytes: usize) {
-        let room =
-            Arc::clone(&self.room).acquire_many_owned(bytes.clamp(MIN_BYTES, QUEUE_BYTES) as u32);
-        let _ = self.messages.send((message, room.await.expect("it is never closed")));
+        let bytes = bytes.clamp(MIN_MESSAGE_BYTES, QUEUE_BYTES) as u32;
+        let permit = Arc::clone(&self.free_bytes).acquire_many_owned(bytes).await;
+        let _ = self.messages.send((message, permit.expect("the semaphore is never closed")));
     }
 
-    /// Ends when the receiver has gone.
+    /// Waits until the receiver has gone.
     pub async fn closed(&self) {
         self.messages.closed().await;
     }

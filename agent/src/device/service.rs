@@ -1,4 +1,5 @@
-//! The device agent's side of the protocol.
+//! Implements the gRPC service `DeviceAgent`. The `.proto` files in `proto/wattrig/v1` describe
+//! each call.
 
 use std::sync::Arc;
 
@@ -9,7 +10,8 @@ use wattrig_proto::v1::device_agent_server::DeviceAgent;
 use wattrig_proto::{hash_from_wire, limits, status, v1};
 
 use super::leases::Holder;
-use super::{Agent, health, malformed, off_thread, session, upload};
+use super::state::{Agent, invalid_argument, run_blocking};
+use super::{health, session, upload};
 use crate::listener::Call;
 
 pub(super) struct Service(pub Arc<Agent>);
@@ -24,23 +26,25 @@ impl DeviceAgent for Service {
         &self,
         request: Request<v1::ListDevicesRequest>,
     ) -> Result<Response<v1::DeviceList>, Status> {
-        let (catalog, asked) = (&self.0.catalog, request.into_inner().names);
+        let catalog = &self.0.catalog;
+        let asked = request.into_inner().names;
         limits::check_names(asked.iter())?;
         let names = if asked.is_empty() { catalog.names() } else { asked };
         let devices = names.iter().map(|name| catalog.describe(name)).collect::<Result<_, _>>();
         let devices = devices.map_err(|fault| status(Code::NotFound, fault))?;
-        Ok(Response::new(v1::DeviceList { devices, cache_bytes: self.0.cache.limit().0 }))
+        Ok(Response::new(v1::DeviceList { devices, cache_bytes: self.0.cache.max_size().0 }))
     }
 
     async fn find_missing(
         &self,
         request: Request<v1::Hashes>,
     ) -> Result<Response<v1::Hashes>, Status> {
-        let (agent, (_call, asked)) = (Arc::clone(&self.0), Call::of(request));
-        let missing = off_thread(move || {
+        let (_call, asked) = Call::of(request);
+        let agent = Arc::clone(&self.0);
+        let missing = run_blocking(move || {
             let mut sha256 = Vec::new();
             for hash in asked.sha256 {
-                if !agent.cache.holds(hash_from_wire(&hash).map_err(malformed)?) {
+                if !agent.cache.contains(hash_from_wire(&hash).map_err(invalid_argument)?) {
                     sha256.push(hash);
                 }
             }
@@ -75,9 +79,10 @@ impl DeviceAgent for Service {
         let holder = Holder::new(holder, call.peer);
         let claims = names.iter().map(|name| self.0.catalog.lease(name, &holder));
         let claims: Vec<_> = claims.collect::<Result<_, _>>()?;
-        // gRPC drops the stream when its controller hangs up, or stops answering pings.
+        // The stream gives one reply, and then stays open to own the claims. gRPC drops it when the
+        // controller hangs up, or stops answering pings, and that frees the devices.
         let held = tokio_stream::once(()).chain(tokio_stream::pending()).map(move |()| {
-            let _kept = &claims;
+            let _owned_by_the_stream = &claims;
             Ok(v1::Held {})
         });
         Ok(call.answer(held))

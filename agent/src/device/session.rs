@@ -1,4 +1,5 @@
-//! One controller's use of some devices: its requests go to their workers.
+//! Serves a session, which is the gRPC stream on which a controller opens some devices and sends
+//! them samples. Each device gets a worker process, and the requests are passed on to the workers.
 
 use std::net::IpAddr;
 use std::sync::Arc;
@@ -9,44 +10,46 @@ use wattrig_proto::v1::session_request::Request;
 use wattrig_proto::{WireError, limits, v1};
 use wattrig_types::nanos;
 
-use super::catalog::{Device, Ready};
+use super::catalog::ReadyDevice;
 use super::leases::Holder;
-use super::queue::{Sender, queue};
-use super::sticks::Plugged;
-use super::supervisor::Supervisor;
-use super::{Agent, malformed, refused};
+use super::queue::queue;
+use super::state::{Agent, failed_precondition, invalid_argument};
+use super::sticks::PluggedStick;
+use super::supervisor::{ReplyQueue, Supervisor};
 use crate::worker::protocol::{self, Order, Simulation, path_to_bytes};
 
-/// Those that wait for the network. When it is full, the workers wait too.
-pub(super) type Replies = Sender<Result<v1::SessionReply, Status>>;
-
+/// Starts serving `requests`, and returns the stream of replies.
 pub(super) fn start(
     agent: Arc<Agent>,
     peer: IpAddr,
     requests: Streaming<v1::SessionRequest>,
 ) -> impl Stream<Item = Result<v1::SessionReply, Status>> {
-    let (replies, stream) = queue();
+    let (replies, reply_stream) = queue();
     tokio::spawn(async move {
         let mut session = Session { agent, peer, workers: Vec::new() };
         let outcome = tokio::select! {
             outcome = session.serve(requests, &replies) => outcome,
             () = replies.closed() => Ok(()),
         };
-        // The devices are free before the stream ends, so the next session finds them so.
-        for stopping in session.workers.into_iter().map(Supervisor::stop).collect::<Vec<_>>() {
-            let _ = stopping.await;
+        // All workers stop at once. The stream ends only after that, so that the controller's next
+        // session finds the devices free.
+        let stopping = Vec::from_iter(session.workers.into_iter().map(Supervisor::stop));
+        for task in stopping {
+            let _ = task.await;
         }
         if let Err(status) = outcome {
             tracing::warn!("a session ended: {}", status.message());
             replies.send(Err(status), 0).await;
         }
     });
-    stream
+    reply_stream
 }
 
 struct Session {
     agent: Arc<Agent>,
+    /// The controller's address.
     peer: IpAddr,
+    /// One for each open device. The protocol calls an index in this list a slot.
     workers: Vec<Supervisor>,
 }
 
@@ -54,7 +57,7 @@ impl Session {
     async fn serve(
         &mut self,
         mut requests: Streaming<v1::SessionRequest>,
-        replies: &Replies,
+        replies: &ReplyQueue,
     ) -> Result<(), Status> {
         while let Some(message) = requests.message().await? {
             let arrived_ns = self.agent.clock.now().nanos();
@@ -67,9 +70,10 @@ impl Session {
                     }
                 }
                 Some(Request::Run(v1::Run { slot, tasks })) => {
-                    let worker = self.workers.get(slot as usize);
-                    let worker = worker.ok_or_else(|| malformed(WireError::Missing("slot")))?;
-                    worker.owe(tasks.len())?;
+                    let Some(worker) = self.workers.get(slot as usize) else {
+                        return Err(invalid_argument(WireError::Missing("slot")));
+                    };
+                    worker.count_unanswered(tasks.len())?;
                     let frame = Order::Run(protocol::Run { tasks, arrived_ns }).into_frame();
                     worker.send(frame).await;
                 }
@@ -78,48 +82,52 @@ impl Session {
                         worker.set_polling(is_on).await;
                     }
                 }
-                None => return Err(malformed(WireError::Missing("request"))),
+                None => return Err(invalid_argument(WireError::Missing("request"))),
             }
         }
         Ok(())
     }
 
-    async fn open(&mut self, open: v1::Open, replies: &Replies) -> Result<(), Status> {
+    /// Starts a worker for each requested device. None is started unless all can be claimed.
+    async fn open(&mut self, open: v1::Open, replies: &ReplyQueue) -> Result<(), Status> {
         limits::check_names(open.devices.iter().map(|device| &device.name))?;
         let holder = Holder::new(open.holder, self.peer);
-        // None is started unless all can be.
-        let take = |asked: &v1::OpenDevice| {
-            let setup = asked.setup().map_err(malformed)?;
-            let taken = self.agent.catalog.take(&asked.name, &holder)?;
-            taken.ready.device.check_allowed(asked.model.as_ref()).map(|()| (taken, setup))
-        };
-        let all_taken: Vec<_> = open.devices.iter().map(take).collect::<Result<_, _>>()?;
-        for (asked, (taken, setup)) in open.devices.into_iter().zip(all_taken) {
+        let mut claims = Vec::new();
+        for asked in &open.devices {
+            let setup = asked.setup().map_err(invalid_argument)?;
+            let claimed = self.agent.catalog.claim_for_session(&asked.name, &holder)?;
+            claimed.ready.device.check_allowed(asked.model.as_ref())?;
+            claims.push((claimed, setup));
+        }
+        for (asked, (claimed, setup)) in open.devices.into_iter().zip(claims) {
             tracing::info!("opening {}", asked.name);
-            let start = self.first_order(asked, &taken.ready).into_frame();
-            let (agent, slot) = (Arc::clone(&self.agent), self.workers.len() as u32);
-            let worker =
-                Supervisor::spawn(agent, slot, taken, setup, replies.clone()).map_err(refused)?;
+            let start = self.start_order(asked, &claimed.ready).into_frame();
+            let agent = Arc::clone(&self.agent);
+            let slot = self.workers.len() as u32;
+            let worker = Supervisor::spawn(agent, slot, claimed, setup, replies.clone())
+                .map_err(failed_precondition)?;
             worker.send(start).await;
             self.workers.push(worker);
         }
         Ok(())
     }
 
-    fn first_order(&self, asked: v1::OpenDevice, ready: &Ready) -> Order {
+    /// Returns the first message for a worker, which tells it what to open.
+    fn start_order(&self, asked: v1::OpenDevice, ready: &ReadyDevice) -> Order {
         let Agent { cache, clock, .. } = &*self.agent;
-        let Device { kind, which, simulation, mishap, command, .. } = &ready.device;
-        let mishap = mishap.as_ref().and_then(|planned| Some(planned.due()? as u32));
+        let device = &ready.device;
+        let fault = device.fault_schedule.as_ref().and_then(|schedule| schedule.for_new_worker());
+        let injected_fault = fault.map(|fault| fault as u32);
         Order::Start(Box::new(protocol::Start {
-            kind: kind.to_string(),
-            which: ready.plugged.as_ref().map(Plugged::address).or(which.clone()),
+            kind: device.kind.to_string(),
+            selector: ready.stick.as_ref().map(PluggedStick::address).or(device.selector.clone()),
             device: Some(asked),
             cache_dir: path_to_bytes(cache.folder()),
-            cache_bytes: cache.limit().0,
-            libraries: ready.libraries.iter().map(|path| path_to_bytes(path)).collect(),
-            simulation: Some(Simulation { mishap, ..simulation.clone() }),
+            cache_bytes: cache.max_size().0,
+            library_paths: ready.library_paths.iter().map(|path| path_to_bytes(path)).collect(),
+            simulation: Some(Simulation { injected_fault, ..device.simulation.clone() }),
             clock_offset_ns: nanos(clock.offset()) as u64,
-            command: command.clone(),
+            program: device.program.clone(),
         }))
     }
 }

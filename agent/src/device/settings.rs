@@ -1,76 +1,47 @@
+//! Reads a device agent's configuration. `docs/configuration.md` describes each key.
+
 use std::collections::BTreeMap;
 use std::net::{Ipv4Addr, SocketAddr};
 use std::path::PathBuf;
+use std::sync::LazyLock;
 
-use serde::Deserialize;
-use wattrig_sut::sim::{Mishap, idle_power};
-use wattrig_types::{
-    ByteSize, DeviceKind, DeviceName, Fault, Link, Sha256, SimStick, TimeSpan, Watts,
-};
+use serde::de::{self, Deserialize, Deserializer, MapAccess, Visitor};
+use wattrig_sut::runtimes::{self, coral};
+use wattrig_types::{ByteSize, Fault, TimeSpan};
 
+use super::device_settings::DeviceSettings;
 use crate::Flags;
-use crate::layers::Variables;
-use crate::worker::protocol::{Command, Simulation, path_to_bytes};
 
-const VARIABLES: Variables = &[
-    ("listen", false),
-    ("insecure", false),
-    ("tls", true),
-    ("cache_dir", true),
-    ("cache_size", false),
-    ("tflite_library", true),
-    ("openvino_library", true),
-    ("onnxruntime_library", true),
-    ("myriad_library", true),
-    ("edgetpu_library", true),
-    ("edgetpu_tflite_library", true),
-    ("system_root", true),
-    ("simulated_clock_offset", false),
-];
+/// Each key that an environment variable can set, and whether its value is a path.
+static VARIABLES: LazyLock<Vec<(&str, bool)>> = LazyLock::new(|| {
+    let mut keys = vec![
+        ("listen", false),
+        ("insecure", false),
+        ("tls", true),
+        ("cache_dir", true),
+        ("cache_size", false),
+    ];
+    keys.extend(runtimes::libraries().iter().map(|library| (library.config_key, true)));
+    keys.extend([("system_root", true), ("simulated_clock_offset", false)]);
+    keys
+});
 
-/// A device agent's configuration. `docs/configuration.md` describes each key.
-#[derive(Debug, Deserialize)]
-#[serde(default, deny_unknown_fields)]
+/// Every key that the file may have at its top level.
+static KEYS: LazyLock<Vec<&str>> =
+    LazyLock::new(|| VARIABLES.iter().map(|(key, _)| *key).chain(["devices"]).collect());
+
+#[derive(Debug)]
 pub(super) struct Settings {
     pub listen: SocketAddr,
     pub insecure: bool,
     pub tls: Option<PathBuf>,
     pub cache_dir: Option<PathBuf>,
     pub cache_size: ByteSize,
-    pub tflite_library: Option<PathBuf>,
-    pub openvino_library: Option<PathBuf>,
-    pub onnxruntime_library: Option<PathBuf>,
-    pub myriad_library: Option<PathBuf>,
-    pub edgetpu_library: Option<PathBuf>,
-    pub edgetpu_tflite_library: Option<PathBuf>,
+    /// The paths of runtimes' libraries, by the key that each declares, such as `tflite_library`.
+    pub libraries: BTreeMap<&'static str, PathBuf>,
     pub system_root: PathBuf,
     pub simulated_clock_offset: TimeSpan,
     pub devices: BTreeMap<String, DeviceSettings>,
-}
-
-#[derive(Clone, Debug, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub(super) struct DeviceSettings {
-    pub kind: DeviceName,
-    pub wire: Option<PathBuf>,
-    pub idle_power: Option<Watts>,
-    pub busy_power: Option<Watts>,
-    pub link: Option<Usb>,
-    pub port: Option<String>,
-    pub fault: Option<Mishap>,
-    pub command: Option<Vec<String>>,
-    pub hardware: Option<String>,
-    pub allowed_sha256: Option<Vec<Sha256>>,
-    /// Where the program starts: the configuration's folder.
-    #[serde(skip)]
-    pub working_folder: PathBuf,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub(super) enum Usb {
-    Usb2,
-    Usb3,
 }
 
 impl Default for Settings {
@@ -81,12 +52,7 @@ impl Default for Settings {
             tls: None,
             cache_dir: None,
             cache_size: ByteSize(4 << 30),
-            tflite_library: None,
-            openvino_library: None,
-            onnxruntime_library: None,
-            myriad_library: None,
-            edgetpu_library: None,
-            edgetpu_tflite_library: None,
+            libraries: BTreeMap::new(),
             system_root: "/".into(),
             simulated_clock_offset: TimeSpan::default(),
             devices: BTreeMap::new(),
@@ -96,114 +62,120 @@ impl Default for Settings {
 
 impl Settings {
     pub fn load(flags: &Flags) -> Result<Self, Fault> {
-        let mut settings: Self = flags.layer(VARIABLES)?;
+        let mut settings: Self = flags.layer(&VARIABLES)?;
         for (name, device) in &settings.devices {
             device.check().map_err(|fault| fault.within(format!("[devices.{name}]")))?;
         }
-        if settings.edgetpu_library.is_some() != settings.edgetpu_tflite_library.is_some() {
+        let has_edgetpu = settings.libraries.contains_key(coral::EDGETPU.config_key);
+        if has_edgetpu != settings.libraries.contains_key(coral::EDGETPU_TFLITE.config_key) {
             return Err(Fault::new(
                 "only one of `edgetpu_library` and `edgetpu_tflite_library` is given",
                 "give both or neither: libedgetpu works only with the TFLite that it was built for",
             ));
         }
-        let mut folder = PathBuf::from(".");
-        flags.resolve(&mut folder);
-        let folder = std::path::absolute(&folder).unwrap_or(folder);
-        settings.devices.values_mut().for_each(|device| device.working_folder = folder.clone());
-        let wires = settings.devices.values_mut().map(|device| &mut device.wire);
-        let paths = wires.chain([
-            &mut settings.tls,
-            &mut settings.cache_dir,
-            &mut settings.tflite_library,
-            &mut settings.openvino_library,
-            &mut settings.onnxruntime_library,
-            &mut settings.myriad_library,
-            &mut settings.edgetpu_library,
-            &mut settings.edgetpu_tflite_library,
-        ]);
-        paths.flatten().chain([&mut settings.system_root]).for_each(|path| flags.resolve(path));
+        settings.resolve_paths(flags);
         Ok(settings)
+    }
+
+    /// Makes each relative path start at the folder of the configuration file.
+    fn resolve_paths(&mut self, flags: &Flags) {
+        let mut config_folder = PathBuf::from(".");
+        flags.resolve(&mut config_folder);
+        let config_folder = std::path::absolute(&config_folder).unwrap_or(config_folder);
+
+        let mut paths = vec![&mut self.system_root];
+        paths.extend(&mut self.tls);
+        paths.extend(&mut self.cache_dir);
+        paths.extend(self.libraries.values_mut());
+        for device in self.devices.values_mut() {
+            device.working_folder = config_folder.clone();
+            paths.extend(&mut device.wire);
+        }
+        paths.into_iter().for_each(|path| flags.resolve(path));
     }
 }
 
-impl DeviceSettings {
-    pub fn simulation(&self, name: &str) -> Simulation {
-        let DeviceKind::Sim(stick) = self.kind.kind else { return Simulation::default() };
-        let alone = || Link {
-            port: name.into(),
-            bus: Some(name.into()),
-            hubs: Vec::new(),
-            speed_mbps: None,
-            id: None,
-        };
-        let link = self.port.as_deref().and_then(Link::usb).or(self.link.map(|_| alone()));
-        let speed_mbps =
-            Some(if self.link == Some(Usb::Usb2) { Link::USB2_MBPS } else { Link::USB3_MBPS });
-        Simulation {
-            wire: self.wire.as_deref().map(path_to_bytes),
-            idle_w: self.idle_power.unwrap_or(idle_power(stick)).0,
-            busy_w: self.busy_power.map(|power| power.0),
-            link: link.map(|link| Link { speed_mbps, ..link }.into()),
-            mishap: None,
-            bursty: matches!(stick, SimStick::Like(_)),
-        }
+/// This is written by hand because the libraries' keys come from the list of runtimes. With serde's
+/// `flatten`, errors would lose their line numbers, and unknown keys would be accepted.
+impl<'de> Deserialize<'de> for Settings {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_map(Self::default())
+    }
+}
+
+/// The defaults visit the table, and each key overwrites its field.
+impl<'de> Visitor<'de> for Settings {
+    type Value = Self;
+
+    fn expecting(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        f.write_str("a table of settings")
     }
 
-    pub fn command(&self) -> Option<Command> {
-        let working_folder = path_to_bytes(&self.working_folder);
-        Some(Command { words: self.command.clone()?, working_folder })
+    fn visit_map<A: MapAccess<'de>>(mut self, mut table: A) -> Result<Self, A::Error> {
+        while let Some(KnownKey(key)) = table.next_key()? {
+            match key {
+                "listen" => self.listen = table.next_value()?,
+                "insecure" => self.insecure = table.next_value()?,
+                "tls" => self.tls = table.next_value()?,
+                "cache_dir" => self.cache_dir = table.next_value()?,
+                "cache_size" => self.cache_size = table.next_value()?,
+                "system_root" => self.system_root = table.next_value()?,
+                "simulated_clock_offset" => self.simulated_clock_offset = table.next_value()?,
+                "devices" => self.devices = table.next_value()?,
+                library_key => _ = self.libraries.insert(library_key, table.next_value()?),
+            }
+        }
+        Ok(self)
     }
+}
 
-    fn check(&self) -> Result<(), Fault> {
-        match (self.kind.kind, self.command.as_deref()) {
-            (DeviceKind::Command, None | Some([])) => {
-                let help = "add a line such as command = [\"python3\", \"worker.py\"]";
-                return Err(Fault::new("a `command` device needs its program", help));
-            }
-            (kind, Some(_)) if kind != DeviceKind::Command => {
-                let help = "remove it, or write kind = \"command\"";
-                return Err(Fault::new(format!("a `{kind}` takes no `command`"), help));
-            }
-            _ => {}
-        }
-        if self.hardware.is_some() && self.kind.kind != DeviceKind::Command {
-            let message = format!("a `{}` takes no `hardware`", self.kind);
-            return Err(Fault::new(message, "remove it: only a `command` device's is not known"));
-        }
-        if self.wire.is_some() && !self.kind.kind.is_simulated() {
-            let message = format!("`{}` is a real device, and cannot drive a wire", self.kind);
-            return Err(Fault::new(message, "remove `wire`, or choose a `sim:` kind"));
-        }
-        if self.fault.is_some() && !self.kind.kind.is_simulated() {
-            let message = format!("`{}` is a real device, and has only real faults", self.kind);
-            return Err(Fault::new(message, "remove `fault`, or choose a `sim:` kind"));
-        }
-        if self.wire.is_none() && self.idle_power.or(self.busy_power).is_some() {
-            let help = "add `wire`, or remove `idle_power` and `busy_power`";
-            return Err(Fault::new("a power is given, but no wire to draw it from", help));
-        }
-        let has_link = matches!(self.kind.kind, DeviceKind::Sim(SimStick::Like(_)));
-        if !has_link && (self.link.is_some() || self.port.is_some()) {
-            let help = "remove them; a real stick's port goes in its kind, as in \"coral:2-1\"";
-            return Err(Fault::new(
-                "`link` and `port` are only for `sim:coral` and `sim:ncs2`",
-                help,
-            ));
-        }
-        match &self.port {
-            Some(port) if Link::usb(port).is_none() => Err(Fault::new(
-                format!("`{port}` is no USB port"),
-                "write it like \"2-1\", or \"2-1.4\" behind a hub",
-            )),
-            _ => Ok(()),
+/// One of [`KEYS`].
+struct KnownKey(&'static str);
+
+impl<'de> Deserialize<'de> for KnownKey {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let key = String::deserialize(deserializer)?;
+        match KEYS.iter().find(|known| **known == key) {
+            Some(known) => Ok(Self(known)),
+            None => Err(de::Error::unknown_field(&key, &KEYS)),
         }
     }
 }
 
 #[cfg(test)]
 mod tests {
+    use super::*;
+
+    /// Loads `text` as the file `agent.toml` in `folder`.
+    fn load(folder: &tempfile::TempDir, text: &str) -> Result<Settings, Fault> {
+        let path = folder.path().join("agent.toml");
+        std::fs::write(&path, text).unwrap();
+        Settings::load(&Flags { config: Some(path), ..Flags::default() })
+    }
+
     #[test]
-    fn it_listens_on_loopback_by_default() {
-        assert_eq!(super::Settings::default().listen.to_string(), "127.0.0.1:7447");
+    fn the_agent_listens_on_loopback_by_default() {
+        assert_eq!(Settings::default().listen.to_string(), "127.0.0.1:7447");
+    }
+
+    #[test]
+    fn every_declared_library_has_a_key_whose_path_starts_at_the_file() {
+        let folder = tempfile::tempdir().unwrap();
+        let keys = Vec::from_iter(runtimes::libraries().iter().map(|library| library.config_key));
+        let text: String = keys.iter().map(|key| format!("{key} = '{key}.so'\n")).collect();
+        let settings = load(&folder, &text).unwrap();
+        for key in keys {
+            assert_eq!(settings.libraries[key], folder.path().join(format!("{key}.so")));
+        }
+    }
+
+    #[test]
+    fn a_wrong_key_or_value_is_reported_with_its_line() {
+        let folder = tempfile::tempdir().unwrap();
+        let fault = load(&folder, "insecure = true\ntflit_library = 'a.so'").unwrap_err();
+        assert!(fault.message.ends_with(":2: unknown key `tflit_library`"), "{fault}");
+        assert!(fault.help.contains("mean `tflite_library`"), "{}", fault.help);
+        let fault = load(&folder, "insecure = true\ntflite_library = 1").unwrap_err();
+        assert!(fault.message.contains(":2: invalid type"), "{fault}");
     }
 }

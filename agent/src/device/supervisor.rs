@@ -1,5 +1,7 @@
-//! The agent's side of a worker: starts it, carries its messages, and reports its loss.
+//! Supervises the worker process that runs one device: starts it, passes messages between it and
+//! the controller, and tells the controller if the device is lost.
 
+use std::convert::Infallible;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
@@ -13,99 +15,102 @@ use wattrig_proto::v1::session_reply::Reply;
 use wattrig_proto::{limits, v1};
 use wattrig_types::{Fault, Setup};
 
-use super::Agent;
-use super::catalog::Taken;
-use super::process::Process;
+use super::catalog::ClaimedDevice;
 use super::queue::{Sender, queue};
-use super::session::Replies;
-use super::sticks::{Plugged, Presence, Sticks};
+use super::state::Agent;
+use super::sticks::{PluggedStick, PresenceCheck, StickFinder};
+use super::worker_process::WorkerProcess;
 use crate::worker::pipe::{AgentEnd, Pipes};
 use crate::worker::protocol::Order;
-use crate::worker::replies::Relay;
+use crate::worker::replies::ReplyReader;
 
-/// A stick that has been closed resets, and leaves the bus for up to this long.
-const RESET_TIME: Duration = Duration::from_secs(15);
-const RESET_POLL: Duration = Duration::from_millis(100);
-const LOOK_EVERY: Duration = Duration::from_secs(1);
+/// A stick resets when it is closed, and is then missing from the USB bus for up to this long.
+const MAX_RESET_TIME: Duration = Duration::from_secs(15);
+const RESET_POLL_INTERVAL: Duration = Duration::from_millis(100);
+/// How often the stick's presence and the size of the worker's output are checked.
+const CHECK_INTERVAL: Duration = Duration::from_secs(1);
 
+/// The queue of replies on their way to the controller. When it is full, the workers wait.
+pub(super) type ReplyQueue = Sender<Result<v1::SessionReply, Status>>;
+
+/// A session's handle to one worker. The supervising itself runs as a task, in [`Relay`].
 pub(super) struct Supervisor {
-    /// Frames that wait for the worker's pipe. When it is full, the controller's stream waits.
+    /// Encoded orders on their way to the worker. When the queue is full, the controller waits.
     orders: Sender<Bytes>,
-    shared: Arc<Shared>,
-    most_owed: usize,
+    shared: Arc<SharedState>,
+    max_unanswered: usize,
+    /// Dropping this sender stops the task.
     stop: oneshot::Sender<()>,
     task: JoinHandle<()>,
 }
 
 #[derive(Default)]
-struct Shared {
-    /// The samples that the worker has yet to answer.
-    owed: AtomicUsize,
+struct SharedState {
+    /// The number of samples that the worker has been sent, and has not answered.
+    unanswered: AtomicUsize,
+    /// Whether replies are awaited in a busy loop, which is quicker than sleeping.
     is_polling: AtomicBool,
 }
 
-struct Worker {
+/// Passes messages between one worker and the controller.
+struct Relay {
     agent: Arc<Agent>,
+    /// The device's index in its session, by which the controller knows it.
     slot: u32,
-    taken: Taken,
-    replies: Replies,
-    shared: Arc<Shared>,
-    /// A stick's, at its first answer. Until then it may come and go, as it loads its firmware.
-    presence: OnceLock<Option<Presence>>,
+    claimed: ClaimedDevice,
+    replies: ReplyQueue,
+    shared: Arc<SharedState>,
+    /// Set at the first answer, because until then a stick may leave the bus to load its firmware.
+    /// It holds `None` for a device that is not a USB stick.
+    presence: OnceLock<Option<PresenceCheck>>,
 }
 
 impl Supervisor {
     pub fn spawn(
         agent: Arc<Agent>,
         slot: u32,
-        taken: Taken,
+        claimed: ClaimedDevice,
         setup: Setup,
-        replies: Replies,
+        replies: ReplyQueue,
     ) -> Result<Self, Fault> {
-        let (mut process, pipes) = Process::start(&taken.ready).map_err(|error| {
+        let (mut process, pipes) = WorkerProcess::start(&claimed.ready).map_err(|error| {
             let help = "check the agent's limits on processes and open files, and its TMPDIR";
             Fault::caused("cannot start a worker process", &error, help)
         })?;
-        taken.claim.note_worker(process.id());
-        let ((orders, queued), (stop, stopped), shared) =
-            (queue(), oneshot::channel(), Arc::default());
-        let worker = Worker {
-            agent,
-            slot,
-            taken,
-            replies,
-            shared: Arc::clone(&shared),
-            presence: OnceLock::new(),
-        };
+        claimed.claim.set_worker_pid(process.id());
+        let (orders, queued_orders) = queue();
+        let (stop, stopped) = oneshot::channel();
+        let shared = Arc::<SharedState>::default();
+        let presence = OnceLock::new();
+        let relay = Relay { agent, slot, claimed, replies, shared: Arc::clone(&shared), presence };
         let task = tokio::spawn(async move {
-            let has_left = tokio::select! {
-                () = worker.carry(&mut process, pipes, queued) => worker.departure().is_some(),
+            let was_unplugged = tokio::select! {
+                () = relay.run(&mut process, pipes, queued_orders) => relay.unplugged().is_some(),
                 _ = stopped => false,
             };
             process.end().await;
-            // One that has left by itself may be gone for good, which the controller waits out.
-            if !has_left {
-                worker.await_reset().await;
+            // An unplugged stick may never come back, so the controller does the waiting for it.
+            if !was_unplugged {
+                relay.wait_for_stick_reset().await;
             }
         });
-        let most_owed = limits::SAMPLES_OWED + 2 * setup.in_flight * setup.batch;
-        Ok(Self { orders, shared, most_owed, stop, task })
+        let max_unanswered = limits::SAMPLES_OWED + 2 * setup.in_flight * setup.batch;
+        Ok(Self { orders, shared, max_unanswered, stop, task })
     }
 
-    /// Call it before sending so many tasks.
-    pub fn owe(&self, tasks: usize) -> Result<(), Status> {
-        if self.shared.owed.fetch_add(tasks, Ordering::Relaxed) + tasks > self.most_owed {
+    /// Counts samples that are about to be sent. It fails if too many would then be unanswered.
+    pub fn count_unanswered(&self, samples: usize) -> Result<(), Status> {
+        let before = self.shared.unanswered.fetch_add(samples, Ordering::Relaxed);
+        if before + samples > self.max_unanswered {
+            let subject = "unanswered samples for this device";
             let help = "wait for answers before sending more";
-            return Err(limits::refusal(
-                "unanswered samples for this device",
-                self.most_owed,
-                help,
-            ));
+            return Err(limits::refusal(subject, self.max_unanswered, help));
         }
         Ok(())
     }
 
-    /// An order to a dead worker is dropped: the controller has been told that it is lost.
+    /// Queues an encoded order. If the worker is dead the order is dropped, since the controller has
+    /// already been told that the device is lost.
     pub async fn send(&self, frame: Bytes) {
         let bytes = frame.len();
         self.orders.send(frame, bytes).await;
@@ -116,137 +121,144 @@ impl Supervisor {
         self.send(Order::Polling(is_on).into_frame()).await;
     }
 
-    /// The task ends when the device is free again.
+    /// Stops the worker. The returned task ends when the device is free again.
     pub fn stop(self) -> JoinHandle<()> {
         drop(self.stop);
         self.task
     }
 }
 
-impl Worker {
-    /// Carries messages both ways until the device is lost.
-    async fn carry(
+impl Relay {
+    /// Passes messages both ways until the device is lost, and then reports the loss.
+    async fn run(
         &self,
-        process: &mut Process,
+        process: &mut WorkerProcess,
         pipes: Pipes<AgentEnd>,
         orders: impl Stream<Item = Bytes> + Unpin,
     ) {
-        // Sticks that load their firmware together draw too much, and upset each other's drivers.
-        // The worker waits meanwhile, for its first order.
-        let (mut turn, earlier) = match &self.taken.ready.plugged {
-            Some(plugged) => {
-                (Some(self.agent.boot_turn.lock().await), self.sticks().of(plugged.stick))
-            }
-            None => (None, Vec::new()),
-        };
-        let mut replies = Relay::new(pipes.replies);
-        let is_polling = || self.shared.is_polling.load(Ordering::Relaxed);
-        let relay = async {
-            let mut booted = None;
-            while let Ok((mut reply, bytes)) = replies.next(is_polling).await {
+        // Sticks that load their firmware at once draw too much current, and upset each other's
+        // drivers. Until this one has the lock, its worker gets no order, and so does not open it.
+        let mut boot_lock = None;
+        let mut sticks_before = Vec::new();
+        if let Some(stick) = &self.claimed.ready.stick {
+            boot_lock = Some(self.agent.stick_boot_lock.lock().await);
+            sticks_before = self.sticks().list(stick.kind);
+        }
+        let mut reader = ReplyReader::new(pipes.replies);
+        let forward_replies = async {
+            let mut opened_stick = None;
+            while let Ok((mut reply, bytes)) = reader.next(&self.shared.is_polling).await {
                 match &mut reply {
                     Reply::Lost(fault) => return Some(std::mem::take(fault)),
-                    Reply::Opened(opened) => booted = self.add_links(opened, &earlier),
+                    Reply::Opened(opened) => opened_stick = self.add_links(opened, &sticks_before),
                     Reply::Answers(_) => {
-                        _ = self.presence.get_or_init(|| self.begin(booted.take()))
+                        self.presence.get_or_init(|| self.on_first_answer(opened_stick.take()));
                     }
                     Reply::Loaded(_) => {}
                 }
-                turn.take();
-                self.reply(reply, bytes, process).await;
+                boot_lock.take();
+                self.forward_reply(reply, bytes, process).await;
             }
             None
         };
-        let last_words = tokio::select! {
+        let known_cause = tokio::select! {
             biased;
-            never = deliver(orders, pipes.orders) => match never {},
-            departure = self.watch(process) => Some(departure.into()),
-            last_words = relay => last_words,
+            never = forward_orders(orders, pipes.orders) => match never {},
+            unplugged = self.check_until_unplugged(process) => Some(unplugged.into()),
+            reported = forward_replies => reported,
         };
-        drop(turn);
-        let fault = match last_words {
+        drop(boot_lock);
+        let fault = match known_cause {
             Some(fault) => fault,
-            None => process.cause_of_death().await.into(),
+            None => process.death_fault().await.into(),
         };
         tracing::warn!("a device is lost: {}", fault.message);
-        self.reply(Reply::Lost(fault), 0, process).await;
+        self.forward_reply(Reply::Lost(fault), 0, process).await;
     }
 
-    async fn reply(&self, mut reply: Reply, bytes: usize, process: &Process) {
+    /// Queues a reply for the controller. `bytes` is the memory that the reply takes.
+    async fn forward_reply(&self, mut reply: Reply, bytes: usize, process: &WorkerProcess) {
         match &mut reply {
             Reply::Answers(v1::Answers { answers }) => {
-                self.shared.owed.fetch_sub(answers.len(), Ordering::Relaxed);
+                self.shared.unanswered.fetch_sub(answers.len(), Ordering::Relaxed);
                 let failures = answers.iter_mut().filter_map(|answer| answer.failure.as_mut());
-                failures.for_each(|fault| process.quote(fault));
+                failures.for_each(|fault| process.quote_output(fault));
                 let departed_ns = self.agent.clock.now().nanos();
                 answers.iter_mut().for_each(|answer| answer.departed_ns = departed_ns);
             }
-            Reply::Lost(fault) => process.quote(fault),
-            // What it printed while it opened explains no later fault.
-            Reply::Opened(_) => drop(process.take_printed()),
+            Reply::Lost(fault) => process.quote_output(fault),
+            // What the worker printed while it opened the device does not explain a later fault.
+            Reply::Opened(_) => drop(process.take_output()),
             Reply::Loaded(_) => {}
         }
-        // If the controller has gone, the session is about to stop us.
-        self.replies
-            .send(Ok(v1::SessionReply { slot: self.slot, reply: Some(reply) }), bytes)
-            .await;
+        // If the controller has gone, the reply is dropped, and the session soon stops this task.
+        let reply = v1::SessionReply { slot: self.slot, reply: Some(reply) };
+        self.replies.send(Ok(reply), bytes).await;
     }
 
-    /// At its first answer.
-    fn begin(&self, booted: Option<Plugged>) -> Option<Presence> {
-        self.taken.ready.device.mishap.iter().for_each(|mishap| mishap.note_answer());
-        self.sticks().presence(&booted?)
+    /// Starts the clock of an injected fault, and returns the check of a real stick's presence.
+    fn on_first_answer(&self, stick: Option<PluggedStick>) -> Option<PresenceCheck> {
+        if let Some(schedule) = &self.claimed.ready.device.fault_schedule {
+            schedule.note_answer();
+        }
+        self.sticks().presence_check(&stick?)
     }
 
-    /// Ends if its stick leaves. Its runtime might hang then, or fail sample after sample.
-    async fn watch(&self, process: &Process) -> Fault {
+    /// Returns only if the stick is unplugged. Its runtime may then hang, or fail every sample.
+    async fn check_until_unplugged(&self, process: &WorkerProcess) -> Fault {
         loop {
-            tokio::time::sleep(LOOK_EVERY).await;
-            process.limit_printed();
-            if let Some(fault) = self.departure() {
+            tokio::time::sleep(CHECK_INTERVAL).await;
+            process.limit_output();
+            if let Some(fault) = self.unplugged() {
                 return fault;
             }
         }
     }
 
-    fn departure(&self) -> Option<Fault> {
+    /// Returns a fault if the stick has left its port since its first answer.
+    fn unplugged(&self) -> Option<Fault> {
         self.presence.get()?.as_ref()?.check().err()
     }
 
-    /// Keeps the device until the stick is back, so that the next run finds it.
-    async fn await_reset(&self) {
-        let Some(plugged) = &self.taken.ready.plugged else { return };
-        let back = async {
-            let find = || self.sticks().find(plugged.stick, Some(plugged.socket()));
-            while find().and_then(|now| self.sticks().check(&now)).is_err() {
-                tokio::time::sleep(RESET_POLL).await;
+    /// Keeps the device claimed until the closed stick is back, so that the next run finds it.
+    async fn wait_for_stick_reset(&self) {
+        let Some(stick) = &self.claimed.ready.stick else { return };
+        let stick_is_back = async {
+            while !self.sticks().can_open_again(stick) {
+                tokio::time::sleep(RESET_POLL_INTERVAL).await;
             }
         };
-        if tokio::time::timeout(RESET_TIME, back).await.is_err() {
-            tracing::warn!("{} has not come back after {RESET_TIME:?}", plugged.name());
+        if tokio::time::timeout(MAX_RESET_TIME, stick_is_back).await.is_err() {
+            tracing::warn!("{} has not come back after {MAX_RESET_TIME:?}", stick.name());
         }
     }
 
-    /// Returns the stick as it is now.
-    fn add_links(&self, opened: &mut v1::Opened, earlier: &[Plugged]) -> Option<Plugged> {
-        let ready = &self.taken.ready;
+    /// Records in `opened` how the device was connected before and after it was opened. Returns a
+    /// real stick as it is now.
+    fn add_links(
+        &self,
+        opened: &mut v1::Opened,
+        sticks_before: &[PluggedStick],
+    ) -> Option<PluggedStick> {
+        let ready = &self.claimed.ready;
         opened.link_before = ready.link().map(Into::into);
         opened.link.clone_from(&opened.link_before);
-        let now = self.sticks().after_opening(ready.plugged.as_ref()?, earlier);
-        opened.link = now.as_ref().map(|now| now.link.clone().into());
-        now
+        let stick = self.sticks().find_after_opening(ready.stick.as_ref()?, sticks_before);
+        opened.link = stick.as_ref().map(|stick| stick.link.clone().into());
+        stick
     }
 
-    fn sticks(&self) -> &Sticks {
+    fn sticks(&self) -> &StickFinder {
         &self.agent.catalog.sticks
     }
 }
 
-/// Never ends: if the worker has died, the reading side is the one that finds out why.
-async fn deliver(
+/// Writes each order to the worker, and never returns. If the worker dies, the code that reads its
+/// replies finds that out, and reports why.
+async fn forward_orders(
     mut orders: impl Stream<Item = Bytes> + Unpin,
     mut pipe: AgentEnd,
-) -> std::convert::Infallible {
+) -> Infallible {
     while let Some(frame) = orders.next().await {
         let _ = pipe.write_all(&frame).await;
     }

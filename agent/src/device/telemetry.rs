@@ -1,6 +1,6 @@
-//! The switches that stop vendors' libraries from reporting to their makers.
+//! The environment variables that stop vendors' libraries from sending usage data to their makers.
 
-/// Every worker gets these variables, over any values that the agent has for them.
+/// Every worker process gets these variables, even if the agent has other values for them.
 /// The program of a `command` device inherits them from its worker.
 pub(super) const OPT_OUTS: [(&str, &str); 4] = [
     // Since 1.29, ONNX Runtime on Linux stores a device id and uploads events.
@@ -10,6 +10,6 @@ pub(super) const OPT_OUTS: [(&str, &str); 4] = [
     ("OPENVINO_TELEMETRY_OPTOUT", "1"),
     // Hugging Face's libraries report their use to the hub.
     ("HF_HUB_DISABLE_TELEMETRY", "1"),
-    // This one is a convention among tools, and belongs to no vendor.
+    // This variable is a convention among tools, and belongs to no vendor.
     ("DO_NOT_TRACK", "1"),
 ];

@@ -1,4 +1,5 @@
-//! Takes a controller's files into the cache, through the disk and not through memory.
+//! Receives files from a controller into the agent's cache. A file is written to disk as it
+//! arrives, so a large one takes little memory.
 
 use std::io::Write;
 use std::sync::Arc;
@@ -11,84 +12,91 @@ use wattrig_proto::{WireError, hash_from_wire, v1};
 use wattrig_types::Sha256;
 
 use super::cache::CacheError;
-use super::{Agent, malformed, off_thread, refused};
+use super::state::{Agent, failed_precondition, invalid_argument, run_blocking};
 
-/// Less than this is gathered first, so that a small file costs one trip to the disk's thread.
-const WRITE_BYTES: usize = 1 << 20;
+/// Chunks are buffered up to this size, so that a small file needs only one blocking task.
+const BUFFER_BYTES: usize = 1 << 20;
 
-/// The file under way.
+/// The file that is being received.
 struct Upload {
     agent: Arc<Agent>,
+    /// `None` until the first write.
     file: Option<NamedTempFile>,
     hasher: sha2::Sha256,
-    unwritten: Vec<u8>,
-    size: u64,
+    buffer: Vec<u8>,
+    received_bytes: u64,
 }
 
+/// Receives files one after another. The last chunk of each file carries the file's hash.
 pub(super) async fn receive(
     agent: &Arc<Agent>,
     mut chunks: Streaming<v1::Chunk>,
 ) -> Result<(), Status> {
     let mut upload = Upload::new(agent);
     while let Some(v1::Chunk { data, sha256 }) = chunks.message().await? {
-        upload.reserve(data.len() as u64)?;
+        upload.count_received(data.len() as u64)?;
         if !sha256.is_empty() {
-            let hash = hash_from_wire(&sha256).map_err(malformed)?;
-            let mut whole = std::mem::replace(&mut upload, Upload::new(agent));
-            off_thread(move || whole.write(&data).and_then(|()| whole.keep(hash)))
-                .await?
-                .map_err(refused)?;
-        } else if upload.unwritten.len() + data.len() < WRITE_BYTES {
-            upload.unwritten.extend_from_slice(&data);
+            let hash = hash_from_wire(&sha256).map_err(invalid_argument)?;
+            let complete = std::mem::replace(&mut upload, Upload::new(agent));
+            let finished = run_blocking(move || complete.finish(&data, hash)).await?;
+            finished.map_err(failed_precondition)?;
+        } else if upload.buffer.len() + data.len() < BUFFER_BYTES {
+            upload.buffer.extend_from_slice(&data);
         } else {
-            upload =
-                off_thread(move || upload.write(&data).map(|()| upload)).await?.map_err(refused)?;
+            let written = run_blocking(move || upload.write(&data).map(|()| upload)).await?;
+            upload = written.map_err(failed_precondition)?;
         }
     }
-    if upload.size > 0 {
-        Err(malformed(WireError::Missing("hash for its last file")))
-    } else {
-        Ok(())
+    if upload.received_bytes > 0 {
+        return Err(invalid_argument(WireError::Missing("hash for its last file")));
     }
+    Ok(())
 }
 
 impl Upload {
     fn new(agent: &Arc<Agent>) -> Self {
-        let (file, hasher, unwritten, size) = Default::default();
-        Self { agent: Arc::clone(agent), file, hasher, unwritten, size }
+        let hasher = sha2::Sha256::new();
+        Self { agent: Arc::clone(agent), file: None, hasher, buffer: Vec::new(), received_bytes: 0 }
     }
 
-    /// Nothing leaves the cache for a file that is yet to be proved, so these have a limit apart.
-    fn reserve(&mut self, bytes: u64) -> Result<(), Status> {
-        let Agent { cache, uploading, .. } = &*self.agent;
-        self.size += bytes;
-        if uploading.fetch_add(bytes, Ordering::Relaxed) + bytes > cache.limit().0 {
-            return Err(refused(CacheError::TooLarge(cache.limit())));
+    /// Fails if all the uploads in progress together exceed the cache's size. They need this limit
+    /// of their own, because the cache evicts nothing for a file whose hash is not yet verified.
+    fn count_received(&mut self, bytes: u64) -> Result<(), Status> {
+        let Agent { cache, uploading_bytes, .. } = &*self.agent;
+        self.received_bytes += bytes;
+        if uploading_bytes.fetch_add(bytes, Ordering::Relaxed) + bytes > cache.max_size().0 {
+            return Err(failed_precondition(CacheError::TooLarge(cache.max_size())));
         }
         Ok(())
     }
 
-    fn write(&mut self, last: &[u8]) -> Result<(), CacheError> {
+    /// Writes the buffer to the file, and then `chunk`.
+    fn write(&mut self, chunk: &[u8]) -> Result<(), CacheError> {
         let cache = &self.agent.cache;
-        let mut file = self.file.take().map_or_else(|| cache.begin(), Ok)?;
-        for part in [&std::mem::take(&mut self.unwritten), last] {
+        let file = match &mut self.file {
+            Some(file) => file,
+            None => self.file.insert(cache.new_upload_file()?),
+        };
+        for part in [&std::mem::take(&mut self.buffer), chunk] {
             self.hasher.update(part);
-            file.write_all(part).map_err(|source| cache.io(source))?;
+            file.write_all(part).map_err(|source| cache.io_error(source))?;
         }
-        self.file = Some(file);
         Ok(())
     }
 
-    fn keep(&mut self, hash: Sha256) -> Result<(), CacheError> {
+    /// Writes the last chunk, and moves the file into the cache if it matches `hash`.
+    fn finish(mut self, last_chunk: &[u8], hash: Sha256) -> Result<(), CacheError> {
+        self.write(last_chunk)?;
         if Sha256(self.hasher.finalize_reset().into()) != hash {
-            return Err(CacheError::Mismatch(hash));
+            return Err(CacheError::HashMismatch(hash));
         }
-        self.agent.cache.keep(self.file.take().expect("it was written"), hash, self.size)
+        let file = self.file.take().expect("the file was just written");
+        self.agent.cache.insert(file, hash, self.received_bytes)
     }
 }
 
 impl Drop for Upload {
     fn drop(&mut self) {
-        self.agent.uploading.fetch_sub(self.size, Ordering::Relaxed);
+        self.agent.uploading_bytes.fetch_sub(self.received_bytes, Ordering::Relaxed);
     }
 }

@@ -1,4 +1,5 @@
-//! A connection and its calls, each of which takes up one of the agent's places while it lasts.
+//! A client's connection to an agent, and the gRPC calls on it. The agent limits the number of both,
+//! so each holds a permit of a semaphore while it lasts.
 
 use std::io::{self, IoSlice};
 use std::net::{IpAddr, SocketAddr};
@@ -17,61 +18,68 @@ use tonic::transport::server::Connected;
 use tonic::{Request, Response, Status};
 use wattrig_proto::limits;
 
-/// A connection that is refused stays open this long, for its first call to learn why.
-const TELLING_TIME: Duration = Duration::from_secs(2);
+/// A refused connection stays open this long, so that its first call can be told the reason.
+const REFUSED_LIFETIME: Duration = Duration::from_secs(2);
 
-pub(super) trait Io: AsyncRead + AsyncWrite + Send + Unpin {}
+/// A TCP stream, with or without TLS.
+pub(super) trait ByteStream: AsyncRead + AsyncWrite + Send + Unpin {}
 
-impl<T: AsyncRead + AsyncWrite + Send + Unpin> Io for T {}
+impl<T: AsyncRead + AsyncWrite + Send + Unpin> ByteStream for T {}
 
 pub(super) struct Connection {
-    io: Box<dyn Io>,
+    stream: Box<dyn ByteStream>,
     peer: Peer,
-    ends: Option<Pin<Box<Sleep>>>,
-    _place: OwnedSemaphorePermit,
+    /// Expires when a refused connection must close. `None` for an admitted connection.
+    deadline: Option<Pin<Box<Sleep>>>,
+    _permit: OwnedSemaphorePermit,
 }
 
+/// The client of a connection. tonic attaches a copy to each of its requests.
 #[derive(Clone)]
 pub(super) struct Peer {
     address: SocketAddr,
-    /// The answer to its every call.
+    /// The answer to every call of a refused client. `None` for an admitted client.
     refusal: Option<Status>,
 }
 
+/// A gRPC call in progress. It counts against the limit on calls until it is dropped.
 #[derive(Clone)]
 pub(crate) struct Call {
     pub peer: IpAddr,
-    _place: Arc<OwnedSemaphorePermit>,
+    _permit: Arc<OwnedSemaphorePermit>,
 }
 
 impl Call {
-    /// It sees each request before any of its messages is read.
-    pub(super) fn admitter() -> impl Interceptor + Clone {
-        let places = Arc::new(Semaphore::new(limits::CALLS));
+    /// Returns the check that admits or refuses each request, before any of its messages is read.
+    pub(super) fn interceptor() -> impl Interceptor + Clone {
+        let permits = Arc::new(Semaphore::new(limits::CALLS));
         move |mut request: Request<()>| {
             let Peer { address, refusal } =
-                request.extensions_mut().remove().expect("every connection gives it");
-            refusal.map_or(Ok(()), Err)?;
-            let place = Arc::clone(&places).try_acquire_owned().map_err(|_| {
+                request.extensions_mut().remove().expect("every request has its peer");
+            if let Some(refusal) = refusal {
+                return Err(refusal);
+            }
+            let permit = Arc::clone(&permits).try_acquire_owned().map_err(|_| {
                 limits::refusal("calls at once", limits::CALLS, "end some of its other clients")
             })?;
-            request.extensions_mut().insert(Self { peer: address.ip(), _place: place.into() });
+            request.extensions_mut().insert(Self { peer: address.ip(), _permit: permit.into() });
             Ok(request)
         }
     }
 
+    /// Splits an admitted request into its call and its content.
     pub fn of<T>(request: Request<T>) -> (Self, T) {
         let (_, mut extensions, content) = request.into_parts();
-        (extensions.remove().expect("it was admitted"), content)
+        (extensions.remove().expect("the interceptor has added the call"), content)
     }
 
-    /// Keeps its place for as long as the replies last.
+    /// Answers with a stream, which keeps the call in progress until the stream is dropped.
     pub fn answer<T>(
         self,
         replies: impl Stream<Item = Result<T, Status>> + Send + 'static,
     ) -> Response<BoxStream<T>> {
         Response::new(Box::pin(replies.map(move |reply| {
-            let _kept = &self;
+            let _owned_by_the_stream = &self;
             reply
         })))
     }
@@ -79,24 +87,26 @@ impl Call {
 
 impl Connection {
     pub fn new(
-        io: Box<dyn Io>,
+        stream: Box<dyn ByteStream>,
         address: SocketAddr,
-        place: OwnedSemaphorePermit,
+        permit: OwnedSemaphorePermit,
         refusal: Option<Status>,
     ) -> Self {
-        let ends = refusal.as_ref().map(|_| Box::pin(tokio::time::sleep(TELLING_TIME)));
-        Self { io, peer: Peer { address, refusal }, ends, _place: place }
+        let deadline = refusal.as_ref().map(|_| Box::pin(tokio::time::sleep(REFUSED_LIFETIME)));
+        Self { stream, peer: Peer { address, refusal }, deadline, _permit: permit }
     }
 
+    /// Polls the stream, unless the deadline has passed.
     fn poll<T>(
         &mut self,
         context: &mut Context,
-        poll: impl FnOnce(Pin<&mut dyn Io>, &mut Context) -> Poll<io::Result<T>>,
+        poll: impl FnOnce(Pin<&mut dyn ByteStream>, &mut Context) -> Poll<io::Result<T>>,
     ) -> Poll<io::Result<T>> {
-        if self.ends.as_mut().is_some_and(|ends| ends.as_mut().poll(context).is_ready()) {
+        if self.deadline.as_mut().is_some_and(|deadline| deadline.as_mut().poll(context).is_ready())
+        {
             return Poll::Ready(Err(io::ErrorKind::ConnectionAborted.into()));
         }
-        poll(Pin::new(&mut *self.io), context)
+        poll(Pin::new(&mut *self.stream), context)
     }
 }
 
@@ -112,9 +122,9 @@ impl AsyncRead for Connection {
     fn poll_read(
         mut self: Pin<&mut Self>,
         context: &mut Context,
-        into: &mut ReadBuf,
+        buffer: &mut ReadBuf,
     ) -> Poll<io::Result<()>> {
-        self.poll(context, |io, context| io.poll_read(context, into))
+        self.poll(context, |stream, context| stream.poll_read(context, buffer))
     }
 }
 
@@ -124,7 +134,7 @@ impl AsyncWrite for Connection {
         context: &mut Context,
         bytes: &[u8],
     ) -> Poll<io::Result<usize>> {
-        self.poll(context, |io, context| io.poll_write(context, bytes))
+        self.poll(context, |stream, context| stream.poll_write(context, bytes))
     }
 
     fn poll_write_vectored(
@@ -132,18 +142,18 @@ impl AsyncWrite for Connection {
         context: &mut Context,
         slices: &[IoSlice],
     ) -> Poll<io::Result<usize>> {
-        self.poll(context, |io, context| io.poll_write_vectored(context, slices))
+        self.poll(context, |stream, context| stream.poll_write_vectored(context, slices))
     }
 
     fn is_write_vectored(&self) -> bool {
-        self.io.is_write_vectored()
+        self.stream.is_write_vectored()
     }
 
     fn poll_flush(mut self: Pin<&mut Self>, context: &mut Context) -> Poll<io::Result<()>> {
-        self.poll(context, |io, context| io.poll_flush(context))
+        self.poll(context, |stream, context| stream.poll_flush(context))
     }
 
     fn poll_shutdown(mut self: Pin<&mut Self>, context: &mut Context) -> Poll<io::Result<()>> {
-        self.poll(context, |io, context| io.poll_shutdown(context))
+        self.poll(context, |stream, context| stream.poll_shutdown(context))
     }
 }

@@ -1,4 +1,5 @@
-//! The service that says who an agent is, and answers clock probes.
+//! Implements the gRPC service `Host`, which both agents offer. It describes the agent's host, and
+//! answers clock probes: the timed round trips by which a controller aligns its clock with this one.
 
 use std::path::PathBuf;
 
@@ -9,12 +10,13 @@ use wattrig_proto::v1::host_server::Host;
 use wattrig_proto::{Clock, v1};
 use wattrig_types::AgentClock;
 
-use super::Call;
+use super::connection::Call;
 
 pub(super) struct HostService {
     pub info: v1::HostInfo,
     pub clock: Clock<AgentClock>,
-    /// A device agent's. The clock of a power agent's host bears on no figure.
+    /// The folder that holds `sys`, from which the processor's frequency settings are read. It is
+    /// `None` for a power agent, because the speed of its host affects no result.
     pub system_root: Option<PathBuf>,
 }
 
@@ -42,7 +44,8 @@ impl Host for HostService {
         &self,
         request: Request<Streaming<v1::ProbeRequest>>,
     ) -> Result<Response<Self::ProbeStream>, Status> {
-        let (clock, (call, probes)) = (self.clock, Call::of(request));
+        let (call, probes) = Call::of(request);
+        let clock = self.clock;
         Ok(call.answer(probes.map(move |probe| {
             let received_ns = clock.now().nanos();
             probe.map(|_| v1::ProbeReply { received_ns, answered_ns: clock.now().nanos() })

@@ -1,15 +1,16 @@
-//! What both agents do: listen, admit controllers, and offer the services that they share.
+//! The gRPC server that the device agent and the power agent both use. It listens on a port, admits
+//! controllers, and offers the services that both agents have.
 
+mod admission;
 mod connection;
-mod door;
 mod host;
 
 use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use admission::Admission;
 pub(crate) use connection::Call;
-use door::Door;
 use host::HostService;
 use tokio::sync::mpsc;
 use tokio_stream::wrappers::UnboundedReceiverStream;
@@ -21,21 +22,23 @@ use wattrig_proto::v1::host_server::{self, HostServer};
 use wattrig_proto::{Clock, v1};
 use wattrig_types::{AgentClock, Fault};
 
-/// HTTP/2's pings start only after its greeting. A peer that vanishes before that is left to TCP.
+/// Detects a client that vanishes before HTTP/2 has started. After that, HTTP/2's own pings do so.
 const TCP_KEEPALIVE: Duration = Duration::from_secs(60);
 
-/// An agent that has its port, and is ready to serve.
+/// An agent that has bound its port, and is ready to serve.
 pub struct Listener {
     address: SocketAddr,
     incoming: TcpIncoming,
     tls: Option<Credentials>,
     routes: Routes,
-    services: Vec<&'static str>,
-    /// As in its `HostInfo`.
+    service_names: Vec<&'static str>,
+    /// Identifies this start of the agent, so that a controller notices a restart.
     pub(crate) instance: u64,
 }
 
 impl Listener {
+    /// `tls` is the file with the host's key and certificate. `insecure` allows any address without
+    /// TLS. `system_root` is the folder that holds `sys`, and only a device agent gives it.
     pub(crate) fn bind(
         address: SocketAddr,
         tls: Option<&Path>,
@@ -53,49 +56,46 @@ impl Listener {
                  you trust, add --insecure",
             ));
         }
-        let refused = |error: std::io::Error| {
-            let help = "stop whatever holds that port, or choose another address with --listen";
-            Fault::caused(format!("cannot listen on {address}"), &error, help)
-        };
-        let incoming = TcpIncoming::bind(address).map_err(refused)?;
+        let incoming = TcpIncoming::bind(address).map_err(|error| bind_fault(address, &error))?;
         let incoming = incoming.with_nodelay(Some(true)).with_keepalive(Some(TCP_KEEPALIVE));
         let info = v1::HostInfo {
             certificate_expires_unix_s: tls.as_ref().map(|tls| tls.expires.as_second()),
             ..v1::HostInfo::of_this_host()
         };
         Ok(Self {
-            address: incoming.local_addr().map_err(refused)?,
+            address: incoming.local_addr().map_err(|error| bind_fault(address, &error))?,
             incoming,
             tls,
             instance: info.instance,
             routes: Routes::new(HostServer::new(HostService { clock, info, system_root })),
-            services: vec![host_server::SERVICE_NAME],
+            service_names: vec![host_server::SERVICE_NAME],
         })
     }
 
+    /// Adds the gRPC service `name`, whose routes `add` supplies.
     pub(crate) fn offering(
         mut self,
         name: &'static str,
         add: impl FnOnce(Routes) -> Routes,
     ) -> Self {
-        self.services.push(name);
+        self.service_names.push(name);
         Self { routes: add(self.routes), ..self }
     }
 
-    /// With the port that the system chose, if port 0 was asked for.
+    /// Returns the bound address. If port 0 was asked for, it has the port that the system chose.
     pub fn address(&self) -> SocketAddr {
         self.address
     }
 
     pub async fn serve(self) -> Result<(), Fault> {
-        let routes = with_standard_services(self.routes, &self.services).await;
+        let routes = with_standard_services(self.routes, &self.service_names).await;
         let (admitted, connections) = mpsc::unbounded_channel();
         let server = wattrig_proto::server()
-            .layer(InterceptorLayer::new(Call::admitter()))
+            .layer(InterceptorLayer::new(Call::interceptor()))
             .add_routes(routes)
             .serve_with_incoming(UnboundedReceiverStream::new(connections));
         tokio::select! {
-            never = Door::new(self.tls.as_ref(), admitted).keep(self.incoming) => match never {},
+            never = Admission::new(self.tls, admitted).accept_forever(self.incoming) => match never {},
             served = server => served.map_err(|error| {
                 Fault::caused("the agent stopped serving", &error, "start the agent again")
             }),
@@ -103,22 +103,29 @@ impl Listener {
     }
 }
 
-/// gRPC's health check, and its reflection in both the versions that tools speak.
-async fn with_standard_services(routes: Routes, own: &[&str]) -> Routes {
+fn bind_fault(address: SocketAddr, error: &std::io::Error) -> Fault {
+    let help = "stop whatever holds that port, or choose another address with --listen";
+    Fault::caused(format!("cannot listen on {address}"), error, help)
+}
+
+/// Adds gRPC's health check, and its reflection service in both the versions that tools use.
+async fn with_standard_services(routes: Routes, service_names: &[&str]) -> Routes {
     let (reporter, health) = tonic_health::server::health_reporter();
-    for name in own {
+    for name in service_names {
         reporter.set_service_status(name, ServingStatus::Serving).await;
     }
-    let reflection = || {
-        let builder = tonic_reflection::server::Builder::configure()
-            .register_encoded_file_descriptor_set(v1::DESCRIPTORS)
-            .register_encoded_file_descriptor_set(tonic_health::pb::FILE_DESCRIPTOR_SET);
-        // Left to itself it would list the other kind of agent's service too.
-        let names = own.iter().chain([&tonic_health::pb::health_server::SERVICE_NAME]);
-        names.fold(builder, |builder, name| builder.with_service_name(*name))
-    };
-    routes
-        .add_service(health)
-        .add_service(reflection().build_v1().expect("the descriptors are whole"))
-        .add_service(reflection().build_v1alpha().expect("the descriptors are whole"))
+    let v1 = reflection(service_names).build_v1().expect("the descriptors are valid");
+    let v1alpha = reflection(service_names).build_v1alpha().expect("the descriptors are valid");
+    routes.add_service(health).add_service(v1).add_service(v1alpha)
+}
+
+fn reflection(service_names: &[&str]) -> tonic_reflection::server::Builder<'static> {
+    let mut builder = tonic_reflection::server::Builder::configure()
+        .register_encoded_file_descriptor_set(v1::DESCRIPTORS)
+        .register_encoded_file_descriptor_set(tonic_health::pb::FILE_DESCRIPTOR_SET);
+    // Without explicit names, reflection would also list the other kind of agent's service.
+    for name in service_names {
+        builder = builder.with_service_name(*name);
+    }
+    builder.with_service_name(tonic_health::pb::health_server::SERVICE_NAME)
 }

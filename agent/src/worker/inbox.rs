@@ -1,7 +1,7 @@
-//! A worker's orders, taken a batch at a time by whichever of its requests is free.
+//! Reads the agent's orders in a worker process, and hands out their tasks a batch at a time.
 //!
-//! No thread is set apart to read the pipe: handing a task from one thread to another would add
-//! a wake-up to every latency.
+//! Whichever thread needs a batch reads the pipe itself. A separate reading thread would have to
+//! wake another thread for each task, and that would add to every latency.
 
 use std::collections::{HashMap, VecDeque};
 use std::io;
@@ -13,40 +13,56 @@ use wattrig_proto::v1::task::Input;
 use wattrig_proto::{WireError, hash_from_wire, v1};
 use wattrig_types::{ByteSize, Fault, Tensor};
 
-use super::files;
+use super::cached_files;
 use super::pipe::WorkerEnd;
 use super::protocol::{Order, read_order};
 use super::replies::Outbox;
 
-/// What holding even an empty sample takes, or one of its tensors.
-const MIN_BYTES: usize = 128;
+/// The memory that is counted for each tensor of a loaded sample, even for an empty one.
+const MIN_TENSOR_BYTES: usize = 128;
 
 pub struct Inbox<'a> {
     orders: WorkerEnd,
-    cache: &'a Path,
-    cache_bytes: u64,
+    cache_dir: &'a Path,
+    max_loaded_bytes: u64,
+    /// The samples that the controller has loaded in advance, by the index that tasks name them by.
     samples: HashMap<u32, Arc<[Tensor]>>,
     loaded_bytes: u64,
-    /// The last `Load` said that its list goes on.
-    loading: bool,
+    /// The last `Load` order said that more samples follow, so the next one adds to `samples`.
+    is_loading: bool,
     queue: VecDeque<Task>,
 }
 
+/// One sample to run.
 pub struct Task {
     pub id: u64,
+    /// When the task reached the agent, on the agent's clock.
     pub arrived_ns: i64,
     pub return_outputs: bool,
     pub sample: Arc<[Tensor]>,
 }
 
 impl<'a> Inbox<'a> {
-    pub fn new(orders: WorkerEnd, cache: &'a Path, cache_bytes: u64) -> Self {
-        let (samples, queue) = Default::default();
-        Self { orders, cache, cache_bytes, samples, loaded_bytes: 0, loading: false, queue }
+    pub fn new(orders: WorkerEnd, cache_dir: &'a Path, max_loaded_bytes: u64) -> Self {
+        Self {
+            orders,
+            cache_dir,
+            max_loaded_bytes,
+            samples: HashMap::new(),
+            loaded_bytes: 0,
+            is_loading: false,
+            queue: VecDeque::new(),
+        }
     }
 
-    /// Waits for one task, and takes as many more, up to a batch, as have already come.
-    pub fn take(&mut self, batch: usize, into: &mut Vec<Task>, outbox: &Outbox) -> io::Result<()> {
+    /// Appends up to `batch` tasks to `into`. It waits for the first task, and not for any more.
+    /// Other orders that it meets are carried out.
+    pub fn take_batch(
+        &mut self,
+        batch: usize,
+        into: &mut Vec<Task>,
+        outbox: &Outbox,
+    ) -> io::Result<()> {
         while self.queue.is_empty() || (self.queue.len() < batch && self.orders.is_ready()?) {
             match read_order(&mut self.orders)? {
                 Order::Start(_) => return Err(io::ErrorKind::InvalidData.into()),
@@ -67,6 +83,7 @@ impl<'a> Inbox<'a> {
         Ok(())
     }
 
+    /// Queues a task. A task whose sample is invalid is answered at once, with a failure.
     fn enqueue(&mut self, task: v1::Task, arrived_ns: i64, outbox: &Outbox) -> io::Result<()> {
         let v1::Task { id, input, return_outputs } = task;
         let sample = match input {
@@ -79,14 +96,12 @@ impl<'a> Inbox<'a> {
         match sample {
             Ok(sample) => self.queue.push_back(Task { id, arrived_ns, return_outputs, sample }),
             Err(error) => {
-                let (invoke_start_ns, invoke_end_ns) = (arrived_ns, arrived_ns);
-                let failure = Some(Fault::from(error).into());
                 let answer = v1::Answer {
                     id,
                     arrived_ns,
-                    invoke_start_ns,
-                    invoke_end_ns,
-                    failure,
+                    invoke_start_ns: arrived_ns,
+                    invoke_end_ns: arrived_ns,
+                    failure: Some(Fault::from(error).into()),
                     ..Default::default()
                 };
                 outbox.send(Reply::Answers(v1::Answers { answers: vec![answer] }))?;
@@ -95,24 +110,26 @@ impl<'a> Inbox<'a> {
         Ok(())
     }
 
+    /// Reads samples from the agent's cache into memory.
     fn load(&mut self, load: &v1::Load) -> Result<(), Fault> {
-        if !std::mem::replace(&mut self.loading, load.more) {
+        if !self.is_loading {
             self.samples.clear();
             self.loaded_bytes = 0;
         }
+        self.is_loading = load.more;
         for stored in &load.samples {
-            let content =
-                files::read(self.cache, hash_from_wire(&stored.sha256)?).inspect_err(|_| {
-                    files::weed(self.cache, load.samples.iter().map(|sample| &sample.sha256));
-                })?;
-            let (bytes, sample) = (content.len(), v1::Sample::from_file(content)?);
-            self.loaded_bytes += bytes.max(MIN_BYTES * sample.tensors.len().max(1)) as u64;
-            if self.loaded_bytes > self.cache_bytes {
+            let hash = hash_from_wire(&stored.sha256)?;
+            let content = cached_files::read(self.cache_dir, hash).inspect_err(|_| {
+                let hashes = load.samples.iter().map(|sample| &sample.sha256);
+                cached_files::remove_damaged(self.cache_dir, hashes);
+            })?;
+            let bytes = content.len();
+            let sample = v1::Sample::from_file(content)?;
+            self.loaded_bytes += bytes.max(MIN_TENSOR_BYTES * sample.tensors.len().max(1)) as u64;
+            if self.loaded_bytes > self.max_loaded_bytes {
+                let limit = ByteSize(self.max_loaded_bytes);
                 return Err(Fault::new(
-                    format!(
-                        "the loaded samples come to over the agent's `cache_size` of {}",
-                        ByteSize(self.cache_bytes)
-                    ),
+                    format!("the loaded samples come to over the agent's `cache_size` of {limit}"),
                     "raise that, or lower `performance_samples`",
                 ));
             }

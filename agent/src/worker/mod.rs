@@ -1,25 +1,25 @@
-//! The process that runs one device. Vendor libraries are loaded here and nowhere else, so that
-//! one that aborts costs a run, and not the agent.
+//! The worker: a child process of the device agent that runs one device. Vendors' libraries are
+//! loaded only in workers, so a library that aborts costs one run, and not the whole agent.
 
-mod call;
-mod files;
+mod assignment;
+mod batch_runner;
+mod cached_files;
 mod inbox;
-pub mod keeper;
-mod open;
 pub(crate) mod pipe;
 pub mod protocol;
 pub(crate) mod replies;
+pub mod watchdog;
 
 use std::io;
 use std::os::fd::AsFd;
 use std::sync::Mutex;
 use std::time::Duration;
 
-use call::Caller;
+pub use assignment::Assignment;
+use batch_runner::BatchRunner;
 use inbox::Inbox;
-pub use open::Assignment;
 use pipe::Pipes;
-use protocol::{Order, path_from_bytes, read_order};
+use protocol::{Order, Start, path_from_bytes, read_order};
 use replies::Outbox;
 use rustix::process::{Signal, set_parent_process_death_signal};
 use wattrig_proto::v1::session_reply::Reply;
@@ -27,66 +27,97 @@ use wattrig_proto::{Clock, v1};
 use wattrig_sut::Backend;
 use wattrig_types::Fault;
 
-/// The argument with which the agent starts a worker, to have it call [`run`].
+/// The argument with which the agent starts a worker. The executable must then call [`run`].
 pub const COMMAND: &str = "worker";
 
-/// Serves the agent whose pipes come on standard input, until the agent closes them.
-pub fn run(open: impl FnOnce(&Assignment) -> Result<Box<dyn Backend>, Fault>) -> Result<(), Fault> {
+/// The function that loads a worker's model on its device.
+type Open = fn(&Assignment) -> Result<Box<dyn Backend>, Fault>;
+
+/// An open device. It has a backend for each call that may be in progress at once.
+struct OpenDevice {
+    first_backend: Box<dyn Backend>,
+    other_backends: Vec<Box<dyn Backend + Send>>,
+    batch: usize,
+}
+
+/// Serves the agent until it closes the pipes, which it hands over through standard input.
+pub fn run(open: Open) -> Result<(), Fault> {
     serve(open).map_err(|error| {
         Fault::caused("the worker lost its agent", &error, "only `wattrig agent` starts workers")
     })
 }
 
-fn serve(open: impl FnOnce(&Assignment) -> Result<Box<dyn Backend>, Fault>) -> io::Result<()> {
-    // A worker that is stuck in its runtime would never notice its pipes close.
-    set_parent_process_death_signal(Some(Signal::KILL))?;
-    // Out of memory, the kernel should end a worker and not its agent. Without /proc it may not.
-    let _ = std::fs::write("/proc/self/oom_score_adj", "1000");
-    // If one request's thread died alone, its tasks would be waited for in vain.
-    let report = std::panic::take_hook();
-    std::panic::set_hook(Box::new(move |panic| {
-        report(panic);
-        std::process::abort();
-    }));
+fn serve(open: Open) -> io::Result<()> {
+    configure_process()?;
     let Pipes { mut orders, replies } = pipe::accept(io::stdin().as_fd().try_clone_to_owned()?)?;
-    let outbox = Outbox(Mutex::new(replies));
-
+    let outbox = &Outbox(Mutex::new(replies));
     let Order::Start(start) = read_order(&mut orders)? else {
         return Err(io::ErrorKind::InvalidData.into());
     };
-    let opened = Assignment::new(&start).and_then(|assignment| {
-        let mut first = open(&assignment)?;
-        let others: Result<Vec<_>, _> =
-            (1..assignment.setup.in_flight).map(|_| first.another_request()).collect();
-        Ok((first, others?, assignment.setup.batch))
-    });
-    let (mut first, others, batch) = match opened {
-        Ok(opened) => opened,
+    let OpenDevice { mut first_backend, other_backends, batch } = match open_device(&start, open) {
+        Ok(device) => device,
         Err(fault) => return outbox.send(Reply::Lost(fault.into())),
     };
-    outbox.send(Reply::Opened(v1::Opened { runtime: first.describe(), ..Default::default() }))?;
+    let opened = v1::Opened { runtime: first_backend.describe(), ..Default::default() };
+    outbox.send(Reply::Opened(opened))?;
 
-    let inbox =
-        Mutex::new(Inbox::new(orders, path_from_bytes(&start.cache_dir), start.cache_bytes));
+    let cache_dir = path_from_bytes(&start.cache_dir);
+    let inbox = &Mutex::new(Inbox::new(orders, cache_dir, start.cache_bytes));
     let clock = Clock::ahead_by(Duration::from_nanos(start.clock_offset_ns));
-    let work = |backend: &mut dyn Backend| -> io::Result<()> {
-        let mut caller = Caller::new(batch, clock);
-        let (mut tasks, mut answers, mut scratch) = Default::default();
-        loop {
-            inbox.lock().expect("no holder panics").take(batch, &mut tasks, &outbox)?;
-            caller.answer(backend, &tasks, &mut answers);
-            if let Some(fault) = answers[0].failure.as_ref().filter(|_| backend.is_lost()) {
-                return outbox.send(Reply::Lost(fault.clone()));
-            }
-            outbox.answer(&mut answers, &mut scratch)?;
-            tasks.clear();
-        }
-    };
-    // Each ends when the pipes close. Dropping the last of them closes the device.
+    // Each thread ends when the pipes close. Dropping the last backend closes the device.
     std::thread::scope(|threads| {
-        for mut backend in others {
-            threads.spawn(move || work(&mut *backend));
+        for mut backend in other_backends {
+            let runner = BatchRunner::new(batch, clock);
+            threads.spawn(move || answer_tasks(&mut *backend, runner, inbox, outbox));
         }
-        work(&mut *first)
+        answer_tasks(&mut *first_backend, BatchRunner::new(batch, clock), inbox, outbox)
     })
+}
+
+/// Sets when this process is killed.
+fn configure_process() -> io::Result<()> {
+    // A worker that is stuck in its runtime would never notice that its agent has died.
+    set_parent_process_death_signal(Some(Signal::KILL))?;
+    // If memory runs out, the kernel should kill a worker and not its agent. This needs /proc.
+    let _ = std::fs::write("/proc/self/oom_score_adj", "1000");
+    // If only the panicking thread ended, the controller would wait forever for its answers.
+    let print_panic = std::panic::take_hook();
+    std::panic::set_hook(Box::new(move |panic| {
+        print_panic(panic);
+        std::process::abort();
+    }));
+    Ok(())
+}
+
+fn open_device(start: &Start, open: Open) -> Result<OpenDevice, Fault> {
+    let assignment = Assignment::new(start)?;
+    let mut first_backend = open(&assignment)?;
+    let mut other_backends = Vec::new();
+    for _ in 1..assignment.setup.in_flight {
+        other_backends.push(first_backend.another_request()?);
+    }
+    Ok(OpenDevice { first_backend, other_backends, batch: assignment.setup.batch })
+}
+
+/// Runs batch after batch on one backend, until the pipes close or the device is lost.
+fn answer_tasks(
+    backend: &mut dyn Backend,
+    mut runner: BatchRunner,
+    inbox: &Mutex<Inbox>,
+    outbox: &Outbox,
+) -> io::Result<()> {
+    let mut tasks = Vec::new();
+    let mut answers = Vec::new();
+    let mut buffer = Vec::new();
+    loop {
+        inbox.lock().expect("no holder panics").take_batch(runner.batch, &mut tasks, outbox)?;
+        runner.run(backend, &tasks, &mut answers);
+        if let Some(fault) = &answers[0].failure
+            && backend.is_lost()
+        {
+            return outbox.send(Reply::Lost(fault.clone()));
+        }
+        outbox.send_answers(&mut answers, &mut buffer)?;
+        tasks.clear();
+    }
 }

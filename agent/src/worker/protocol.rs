@@ -1,6 +1,7 @@
-//! What an agent says to its worker. Both come from one build, so this is private and unversioned.
+//! The orders that a device agent sends to its worker process. Both are of one build, so this
+//! protocol is private and has no versions.
 //!
-//! A frame is a big-endian `u32` length and a protobuf message, here an [`Envelope`].
+//! An order travels as a frame: a big-endian `u32` length, and then a protobuf [`Envelope`].
 
 use std::ffi::OsStr;
 use std::io::{self, BufRead};
@@ -14,11 +15,12 @@ use wattrig_sut::BackendError;
 use wattrig_sut::sim::{PowerDraw, PowerShape, busy_power};
 use wattrig_types::{CoralClock, Watts};
 
-/// A controller's message, and what the agent adds to it.
-const LONGEST_ORDER: usize = limits::MESSAGE_BYTES + (1 << 20);
-/// Room for more than this is made only as the bytes come.
-const TRUSTED_BYTES: usize = 8 << 20;
+/// The limit leaves room for a controller's largest message, and for what the agent adds to it.
+const MAX_ORDER_BYTES: usize = limits::MESSAGE_BYTES + (1 << 20);
+/// A frame's length may be false, so a larger buffer grows only as the bytes arrive.
+const MAX_PREALLOCATED_BYTES: usize = 8 << 20;
 
+/// Protobuf needs a message around a `oneof`.
 #[derive(Message)]
 pub struct Envelope {
     #[prost(oneof = "Order", tags = "1, 2, 3, 4")]
@@ -27,48 +29,55 @@ pub struct Envelope {
 
 #[derive(Oneof)]
 pub enum Order {
+    /// Opens the device. It is always the first order.
     #[prost(message, boxed, tag = "1")]
     Start(Box<Start>),
+    /// Loads samples from the cache into memory, so that tasks can name them by index.
     #[prost(message, tag = "2")]
     Load(v1::Load),
     #[prost(message, tag = "3")]
     Run(Run),
+    /// Whether the worker waits for orders in a busy loop, which is quicker than sleeping.
     #[prost(bool, tag = "4")]
     Polling(bool),
 }
 
+/// Paths are sent as bytes, because they need not be UTF-8.
 #[derive(Message)]
 pub struct Start {
+    /// The kind of device, such as `tflite`.
     #[prost(string, tag = "1")]
     pub kind: String,
-    /// What its runtime is asked for: a stick's address, or one of OpenVINO's devices.
+    /// Chooses one of the runtime's devices: a stick's address, or a name such as `GPU`.
     #[prost(string, optional, tag = "2")]
-    pub which: Option<String>,
+    pub selector: Option<String>,
     #[prost(message, optional, tag = "3")]
     pub device: Option<v1::OpenDevice>,
     #[prost(bytes = "vec", tag = "4")]
     pub cache_dir: Vec<u8>,
     #[prost(bytes = "vec", repeated, tag = "5")]
-    pub libraries: Vec<Vec<u8>>,
+    pub library_paths: Vec<Vec<u8>>,
     #[prost(message, optional, tag = "6")]
     pub simulation: Option<Simulation>,
+    /// The agent's `simulated_clock_offset`, which the worker's clock must share.
     #[prost(uint64, tag = "7")]
     pub clock_offset_ns: u64,
     #[prost(message, optional, tag = "8")]
-    pub command: Option<Command>,
-    /// The loaded samples may take no more.
+    pub program: Option<ProgramToStart>,
+    /// The size of the cache, which also limits the memory for loaded samples.
     #[prost(uint64, tag = "9")]
     pub cache_bytes: u64,
 }
 
-/// The variable that gives a `command` device's worker a folder, which the agent removes.
-pub const SCRATCH: &str = "WATTRIG_WORKER_SCRATCH";
+/// The environment variable that gives the worker of a `command` device a folder for the model's
+/// files. The agent removes the folder afterwards.
+pub const SCRATCH_VARIABLE: &str = "WATTRIG_WORKER_SCRATCH";
 
 /// The program of a `command` device.
 #[derive(Clone, Message)]
-pub struct Command {
+pub struct ProgramToStart {
     #[prost(string, repeated, tag = "1")]
-    pub words: Vec<String>,
+    pub command_line: Vec<String>,
     #[prost(bytes = "vec", tag = "2")]
     pub working_folder: Vec<u8>,
 }
@@ -76,27 +85,30 @@ pub struct Command {
 /// What a simulated stick is connected to.
 #[derive(Clone, Message)]
 pub struct Simulation {
+    /// The file to which the stick writes its power, for a simulated sensor to read.
     #[prost(bytes = "vec", optional, tag = "1")]
     pub wire: Option<Vec<u8>>,
     #[prost(double, tag = "2")]
     pub idle_w: f64,
-    /// If not given, it goes by the clock.
+    /// `None` means the default power for the stick's clock speed.
     #[prost(double, optional, tag = "3")]
     pub busy_w: Option<f64>,
     #[prost(message, optional, tag = "4")]
     pub link: Option<v1::Link>,
-    /// A `Mishap`, by its number.
+    /// The number of an `InjectedFault` variant.
     #[prost(uint32, optional, tag = "5")]
-    pub mishap: Option<u32>,
-    /// Its power has bursts and a tail, and its cable a resistance.
+    pub injected_fault: Option<u32>,
+    /// Whether the power has the realistic shape, `PowerShape::Bursty`.
     #[prost(bool, tag = "6")]
-    pub bursty: bool,
+    pub is_bursty: bool,
 }
 
+/// Samples to run.
 #[derive(Message)]
 pub struct Run {
     #[prost(message, repeated, tag = "1")]
     pub tasks: Vec<v1::Task>,
+    /// When the tasks reached the agent, on the agent's clock.
     #[prost(int64, tag = "2")]
     pub arrived_ns: i64,
 }
@@ -108,11 +120,11 @@ impl Order {
 }
 
 impl Simulation {
-    /// Starts drawing idle power, if there is a wire.
+    /// Starts drawing idle power. Returns `None` if the stick has no wire.
     pub fn plug_in(&self, clock: Option<CoralClock>) -> Result<Option<PowerDraw>, BackendError> {
         let Some(wire) = &self.wire else { return Ok(None) };
         let busy = self.busy_w.map_or(busy_power(clock), Watts);
-        let shape = if self.bursty { PowerShape::Bursty } else { PowerShape::Flat };
+        let shape = if self.is_bursty { PowerShape::Bursty } else { PowerShape::Flat };
         PowerDraw::plug_in(path_from_bytes(wire), Watts(self.idle_w), busy, shape).map(Some)
     }
 }
@@ -125,29 +137,30 @@ pub fn path_from_bytes(bytes: &[u8]) -> &Path {
     Path::new(OsStr::from_bytes(bytes))
 }
 
+/// Encodes a message with its length in front.
 pub fn frame(message: &impl Message) -> Vec<u8> {
     let length = message.encoded_len();
-    let mut frame = Vec::with_capacity(4 + length);
+    let mut frame = Vec::with_capacity(size_of::<u32>() + length);
     frame.extend((length as u32).to_be_bytes());
     message.encode(&mut frame).expect("a Vec grows to fit");
     frame
 }
 
 pub fn read_order(pipe: &mut impl BufRead) -> io::Result<Order> {
-    let mut length = [0; 4];
+    let mut length = [0; size_of::<u32>()];
     pipe.read_exact(&mut length)?;
     let length = u32::from_be_bytes(length) as usize;
-    if length > LONGEST_ORDER {
+    if length > MAX_ORDER_BYTES {
         return Err(io::ErrorKind::InvalidData.into());
     }
-    let mut message = Vec::with_capacity(length.min(TRUSTED_BYTES));
+    let mut message = Vec::with_capacity(length.min(MAX_PREALLOCATED_BYTES));
     while message.len() < length {
-        let (come, wanted) = (pipe.fill_buf()?, length - message.len());
-        let taken = come.len().min(wanted);
+        let available = pipe.fill_buf()?;
+        let taken = available.len().min(length - message.len());
         if taken == 0 {
             return Err(io::ErrorKind::UnexpectedEof.into());
         }
-        message.extend_from_slice(&come[..taken]);
+        message.extend_from_slice(&available[..taken]);
         pipe.consume(taken);
     }
     Envelope::decode(Bytes::from(message))?.order.ok_or(io::ErrorKind::InvalidData.into())

@@ -1,9 +1,12 @@
-//! What a worker says to its agent: a frame with a `SessionReply`, or for the usual answer, which
-//! has neither outputs nor a failure, a mark and its four numbers. Protobuf would take a fifth of
-//! what a sample costs the harness.
+//! Carries a worker process's replies to its agent.
+//!
+//! A reply is a frame: a big-endian `u32` length, and then a protobuf `SessionReply`. Most answers
+//! have neither outputs nor a failure, and are sent in a compact form instead: a marker, the task's
+//! id and three timestamps. Protobuf would take 20% of wattrig's own time for each sample.
 
 use std::io::{self, Write};
 use std::sync::Mutex;
+use std::sync::atomic::AtomicBool;
 
 use bytes::{Buf, BufMut, BytesMut};
 use prost::Message;
@@ -15,46 +18,51 @@ use wattrig_types::{ByteSize, Fault};
 use super::pipe::{AgentEnd, WorkerEnd};
 use super::protocol::frame;
 
-/// In the place of a frame's length.
-const PLAIN: u32 = u32::MAX;
+/// Starts a compact answer, in the place of a frame's length.
+const COMPACT_MARKER: u32 = u32::MAX;
 const LENGTH_BYTES: usize = size_of::<u32>();
-const PLAIN_BYTES: usize = LENGTH_BYTES + 4 * size_of::<u64>();
-/// Answers that have already come are sent on together, up to so many.
-const MAX_MERGED: usize = 1024;
+const COMPACT_BYTES: usize = LENGTH_BYTES + 4 * size_of::<u64>();
+/// Compact answers that have already arrived are merged into one reply, up to this number.
+const MAX_MERGED_ANSWERS: usize = 1024;
 
+/// The worker's end, which all its threads share.
 pub(super) struct Outbox(pub Mutex<WorkerEnd>);
 
 /// The agent's end.
-pub(crate) struct Relay {
+pub(crate) struct ReplyReader {
     pipe: AgentEnd,
     unread: BytesMut,
 }
 
 impl Outbox {
     pub fn send(&self, reply: Reply) -> io::Result<()> {
-        let frame_of = |reply| frame(&v1::SessionReply { slot: 0, reply: Some(reply) });
-        let mut frame = frame_of(reply);
+        let frame = reply_frame(reply);
         if frame.len() > MESSAGE_BYTES {
             let message = format!("its outputs come to over {}", ByteSize(MESSAGE_BYTES as u64));
-            frame = frame_of(Reply::Lost(Fault::new(message, "lower `batch`").into()));
+            let fault = Fault::new(message, "lower `batch`");
+            return self.write(&reply_frame(Reply::Lost(fault.into())));
         }
         self.write(&frame)
     }
 
-    /// The answers of one call go together. `scratch` only saves allocating.
-    pub fn answer(&self, answers: &mut Vec<v1::Answer>, scratch: &mut Vec<u8>) -> io::Result<()> {
+    /// Sends the answers of one batch together, and empties `answers`. `buffer` saves an allocation.
+    pub fn send_answers(
+        &self,
+        answers: &mut Vec<v1::Answer>,
+        buffer: &mut Vec<u8>,
+    ) -> io::Result<()> {
         if answers.iter().any(|answer| !answer.outputs.is_empty() || answer.failure.is_some()) {
             return self.send(Reply::Answers(v1::Answers { answers: std::mem::take(answers) }));
         }
-        scratch.clear();
+        buffer.clear();
         for answer in answers.drain(..) {
-            scratch.put_u32(PLAIN);
-            scratch.put_u64(answer.id);
-            for stamp in [answer.arrived_ns, answer.invoke_start_ns, answer.invoke_end_ns] {
-                scratch.put_i64(stamp);
+            buffer.put_u32(COMPACT_MARKER);
+            buffer.put_u64(answer.id);
+            for timestamp in [answer.arrived_ns, answer.invoke_start_ns, answer.invoke_end_ns] {
+                buffer.put_i64(timestamp);
             }
         }
-        self.write(scratch)
+        self.write(buffer)
     }
 
     fn write(&self, bytes: &[u8]) -> io::Result<()> {
@@ -62,32 +70,38 @@ impl Outbox {
     }
 }
 
-impl Relay {
+/// The agent fills in `slot`, the device's number in its session.
+fn reply_frame(reply: Reply) -> Vec<u8> {
+    frame(&v1::SessionReply { slot: 0, reply: Some(reply) })
+}
+
+impl ReplyReader {
     pub fn new(pipe: AgentEnd) -> Self {
         Self { pipe, unread: BytesMut::new() }
     }
 
-    /// With the memory that it takes. No answer ever waits for a later one.
-    pub async fn next(&mut self, is_polling: impl Fn() -> bool) -> io::Result<(Reply, usize)> {
+    /// Returns the next reply, and the bytes of memory that it takes. An answer is never held back
+    /// to be merged with a later one. While `is_polling` is set, the thread does not sleep.
+    pub async fn next(&mut self, is_polling: &AtomicBool) -> io::Result<(Reply, usize)> {
         loop {
             match take_reply(&mut self.unread)? {
                 Some(reply) => return Ok(reply),
-                None => self.pipe.read(&mut self.unread, &is_polling).await?,
+                None => self.pipe.read(&mut self.unread, is_polling).await?,
             }
         }
     }
 }
 
-/// `None` until one has come whole.
+/// Removes the first reply from `unread`. Returns `None` if it has not fully arrived.
 fn take_reply(unread: &mut BytesMut) -> io::Result<Option<(Reply, usize)>> {
     let Some(length) = unread.first_chunk().copied().map(u32::from_be_bytes) else {
         return Ok(None);
     };
-    if length == PLAIN {
-        let records = unread.chunks_exact(PLAIN_BYTES).take(MAX_MERGED);
+    if length == COMPACT_MARKER {
+        let records = unread.chunks_exact(COMPACT_BYTES).take(MAX_MERGED_ANSWERS);
         let mut answers = Vec::with_capacity(records.len());
-        answers.extend(records.map_while(plain));
-        unread.advance(answers.len() * PLAIN_BYTES);
+        answers.extend(records.map_while(read_compact_answer));
+        unread.advance(answers.len() * COMPACT_BYTES);
         let bytes = size_of_val(answers.as_slice());
         return Ok((bytes > 0).then_some((Reply::Answers(v1::Answers { answers }), bytes)));
     }
@@ -102,8 +116,9 @@ fn take_reply(unread: &mut BytesMut) -> io::Result<Option<(Reply, usize)>> {
     Ok(Some((reply.ok_or(io::ErrorKind::InvalidData)?, length)))
 }
 
-fn plain(mut record: &[u8]) -> Option<v1::Answer> {
-    (record.get_u32() == PLAIN).then(|| v1::Answer {
+/// Returns `None` if `record` is the start of a frame.
+fn read_compact_answer(mut record: &[u8]) -> Option<v1::Answer> {
+    (record.get_u32() == COMPACT_MARKER).then(|| v1::Answer {
         id: record.get_u64(),
         arrived_ns: record.get_i64(),
         invoke_start_ns: record.get_i64(),
@@ -117,40 +132,46 @@ mod tests {
     use super::super::pipe;
     use super::*;
 
-    #[tokio::test]
-    async fn answers_that_have_come_go_together_and_all_stay_in_order() {
-        let (mut agent, entrance) = pipe::offer().unwrap();
-        let outbox = Outbox(Mutex::new(pipe::accept(entrance).unwrap().replies));
-        let plain = |id: u64| {
-            let [arrived_ns, invoke_start_ns, invoke_end_ns] = [-1, 2, 3].map(|step| step << id);
-            v1::Answer { id, arrived_ns, invoke_start_ns, invoke_end_ns, ..Default::default() }
-        };
-        let failed = v1::Answer { failure: Some(Fault::new("no", "").into()), ..plain(4) };
-        let full = v1::Answer { outputs: vec![Default::default()], ..plain(6) };
-        let calls = [
-            vec![plain(1), plain(2)],
-            vec![plain(3)],
-            vec![failed],
-            vec![plain(5), full],
-            vec![plain(61)],
-        ];
-        calls.iter().for_each(|call| outbox.answer(&mut call.clone(), &mut Vec::new()).unwrap());
-        let mut written = BytesMut::new();
-        agent.replies.read(&mut written, || false).await.unwrap();
+    fn compact(id: u64) -> v1::Answer {
+        let [arrived_ns, invoke_start_ns, invoke_end_ns] = [-1, 2, 3].map(|step| step << id);
+        v1::Answer { id, arrived_ns, invoke_start_ns, invoke_end_ns, ..Default::default() }
+    }
 
-        let heard_in_pieces = |length| {
-            let (mut unread, mut heard) = (BytesMut::new(), Vec::new());
-            for piece in written.chunks(length) {
-                unread.extend_from_slice(piece);
-                while let Some((Reply::Answers(reply), _)) = take_reply(&mut unread).unwrap() {
-                    heard.push(reply.answers);
-                }
+    /// Returns the answers of each reply, when the bytes arrive `piece_length` at a time.
+    fn read_in_pieces(bytes: &[u8], piece_length: usize) -> Vec<Vec<v1::Answer>> {
+        let mut unread = BytesMut::new();
+        let mut replies = Vec::new();
+        for piece in bytes.chunks(piece_length) {
+            unread.extend_from_slice(piece);
+            while let Some((Reply::Answers(reply), _)) = take_reply(&mut unread).unwrap() {
+                replies.push(reply.answers);
             }
-            heard
-        };
-        assert!(heard_in_pieces(written.len()).iter().map(Vec::len).eq([3, 1, 2, 1]));
+        }
+        replies
+    }
+
+    #[tokio::test]
+    async fn answers_that_have_arrived_are_merged_and_stay_in_order() {
+        let (mut agent, socket) = pipe::create().unwrap();
+        let outbox = Outbox(Mutex::new(pipe::accept(socket).unwrap().replies));
+        let failed = v1::Answer { failure: Some(Fault::new("no", "").into()), ..compact(4) };
+        let with_outputs = v1::Answer { outputs: vec![Default::default()], ..compact(6) };
+        let batches = [
+            vec![compact(1), compact(2)],
+            vec![compact(3)],
+            vec![failed],
+            vec![compact(5), with_outputs],
+            vec![compact(61)],
+        ];
+        batches
+            .iter()
+            .for_each(|batch| outbox.send_answers(&mut batch.clone(), &mut Vec::new()).unwrap());
+        let mut written = BytesMut::new();
+        agent.replies.read(&mut written, &AtomicBool::new(false)).await.unwrap();
+
+        assert!(read_in_pieces(&written, written.len()).iter().map(Vec::len).eq([3, 1, 2, 1]));
         for length in 1..=written.len() {
-            assert_eq!(heard_in_pieces(length).concat(), calls.concat(), "{length}");
+            assert_eq!(read_in_pieces(&written, length).concat(), batches.concat(), "{length}");
         }
         for garbage in [&[0xff, 0xff, 0xff, 0xfe][..], &[0, 0, 0, 0], &[0, 0, 0, 1, 0xff]] {
             assert!(take_reply(&mut garbage.into()).is_err(), "{garbage:?}");

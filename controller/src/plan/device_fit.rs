@@ -25,7 +25,7 @@ pub(crate) async fn best_device(
 ) -> Result<String, Fault> {
     let cpu_refusal = model.cpu_refusal(host);
     let local = match cpu_refusal {
-        Some(_) => DeviceKind::OnnxRuntime,
+        Some(_) => DeviceKind::ONNX_RUNTIME,
         None => model.natural_kind(host.has_stick),
     };
     if lab.names().next().is_none() {
@@ -45,7 +45,7 @@ pub(crate) async fn best_device(
     // One whose runtime is missing is still chosen over a simulated one, so that its fault is told.
     // A program is offered every format, and may take only one.
     let rank = |(_, device @ Device { described, .. }): &(_, Device)| {
-        let is_unable = cpu_refusal.is_some() && device.is(DeviceKind::Cpu);
+        let is_unable = cpu_refusal.is_some() && device.is(DeviceKind::CPU);
         let is_missing = described.unavailable.is_some();
         (described.simulated, is_unable, is_missing, device.is(DeviceKind::Command))
     };
@@ -149,7 +149,7 @@ fn way_to_compiled(model: &ModelSource) -> String {
 }
 
 fn refusal(setting: Setting, device: &Device) -> Fault {
-    let kinds = DeviceKind::NAMED.into_iter().chain([DeviceKind::Command]);
+    let kinds = DeviceKind::named().chain([DeviceKind::Command]);
     let able = kinds.filter(|kind| kind.settings().contains(&setting));
     let able: Vec<String> = able.map(|kind| format!("`{kind}`")).collect();
     let instead = match setting {

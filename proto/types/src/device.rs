@@ -1,129 +1,175 @@
+//! The kinds of device that can run a model, their names, and the list of runtimes.
+
 use std::fmt;
 use std::str::FromStr;
 use std::time::Duration;
 
+use crate::ModelFormat::{Ir, Manifest, Onnx, Tflite};
+use crate::Setting::{Batch, Clock, InFlight, Threads};
 use crate::text::one_of;
 use crate::{ModelFormat, Setting, TimeSpan};
 
-/// A device as users name it: a kind, and for some kinds which one, as in `coral:2-1`.
+/// The one list of runtimes, which are the libraries that run models. An entry has the form
+/// `CONSTANT = name { the other fields of RuntimeSpec }`.
+///
+/// The list is a macro, which passes its entries to the macro `$reader`, because two crates read it:
+/// - This crate makes a [`DeviceKind`] of each entry. Study files and stored results name kinds,
+///   and the code that reads them links no runtime.
+/// - `wattrig-sut` takes the rest of each runtime from its module `runtimes::name`.
+#[macro_export]
+macro_rules! runtime_list {
+    ($reader:ident) => {
+        $reader! {
+            CPU = cpu { formats: &[Onnx], settings: &[Batch, Threads], has_selector: false }
+            TFLITE = tflite { formats: &[Tflite], settings: &[Batch], has_selector: false }
+            TFLITEC = tflitec { formats: &[Tflite], settings: &[], has_selector: false }
+            OPENVINO = openvino {
+                formats: &[Onnx, Tflite, Ir],
+                settings: &[Batch, InFlight, Threads],
+                has_selector: true,
+            }
+            ONNX_RUNTIME = onnxruntime {
+                formats: &[Onnx],
+                settings: &[Batch, Threads],
+                has_selector: false,
+            }
+        }
+    };
+}
+
+/// Declares a constant for each entry of the list, such as `DeviceKind::CPU`.
+macro_rules! declare_runtime_kinds {
+    ($($constant:ident = $name:ident { $($fields:tt)* })*) => {
+        impl DeviceKind {
+            $(pub const $constant: Self =
+                Self::Runtime(&RuntimeSpec { name: stringify!($name), $($fields)* });)*
+
+            const RUNTIMES: &[Self] = &[$(Self::$constant),*];
+        }
+    };
+}
+runtime_list!(declare_runtime_kinds);
+
+/// What every crate may know of a runtime.
+#[derive(Debug, PartialEq, Eq)]
+pub struct RuntimeSpec {
+    pub name: &'static str,
+    /// The model formats that the runtime reads, the preferred one first.
+    pub formats: &'static [ModelFormat],
+    /// The settings that the runtime obeys.
+    pub settings: &'static [Setting],
+    /// Whether users can choose among the runtime's own devices, as in `openvino:GPU`.
+    pub has_selector: bool,
+}
+
+/// A device as users write it: `KIND`, or `KIND:SELECTOR` as in `coral:2-1`.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct DeviceName {
     pub kind: DeviceKind,
-    /// A stick's port, or one of OpenVINO's devices.
-    pub which: Option<String>,
+    /// Chooses one device of the kind: a stick's port, or a runtime's own name for a device.
+    pub selector: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum DeviceKind {
-    Cpu,
-    Tflite,
-    /// TFLite in a worker that was linked to it at build time.
-    Tflitec,
-    OpenVino,
-    OnnxRuntime,
+    /// A runtime from [`runtime_list`], on the host's own hardware.
+    Runtime(&'static RuntimeSpec),
     Stick(Stick),
     Sim(SimStick),
-    /// A program that an agent's configuration names.
+    /// A program that is named in an agent's configuration.
     Command,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+/// A USB accelerator.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display)]
+#[strum(serialize_all = "lowercase")]
 pub enum Stick {
+    /// Google's Coral, whose chip is the Edge TPU. It also comes as a PCIe card.
     Coral,
+    /// Intel's Neural Compute Stick 2.
     Ncs2,
 }
 
+/// A simulated stick.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum SimStick {
+    /// Imitates the timing and the power of a real stick.
     Like(Stick),
-    /// Takes this long over every sample.
+    /// Takes a fixed time for every sample.
     Fixed(Duration),
 }
 
 impl DeviceKind {
     pub const CORAL: Self = Self::Stick(Stick::Coral);
     pub const NCS2: Self = Self::Stick(Stick::Ncs2);
+    const SIM_CORAL: Self = Self::Sim(SimStick::Like(Stick::Coral));
+    const SIM_NCS2: Self = Self::Sim(SimStick::Like(Stick::Ncs2));
 
-    /// The way out for whoever names [`Self::Command`] itself as a device.
+    /// The help for a user who gives `command` as a device's name.
     pub const DECLARE_COMMAND: &str = "declare the program in an agent's configuration, and name \
         that device in a lab file; docs/command-devices.md shows how";
 
-    /// The kinds that have a name of their own; `sim:` also takes any time, and `command` has
-    /// only the names that an agent's configuration gives it.
-    pub const NAMED: [Self; 9] = [
-        Self::Cpu,
-        Self::Tflite,
-        Self::Tflitec,
-        Self::OpenVino,
-        Self::OnnxRuntime,
-        Self::CORAL,
-        Self::NCS2,
-        Self::Sim(SimStick::Like(Stick::Coral)),
-        Self::Sim(SimStick::Like(Stick::Ncs2)),
-    ];
+    /// The kinds whose name is also a device's name. The list lacks `sim:TIME`, which has endless
+    /// names, and `command`, whose devices get their names from an agent's configuration.
+    pub fn named() -> impl Iterator<Item = Self> {
+        let sticks = [Self::CORAL, Self::NCS2, Self::SIM_CORAL, Self::SIM_NCS2];
+        Self::RUNTIMES.iter().copied().chain(sticks)
+    }
 
     pub fn is_simulated(self) -> bool {
         matches!(self, Self::Sim(_))
     }
 
-    /// Real or simulated. Any other kind may need its host's cores.
+    /// Whether the kind is a real or a simulated stick. Other kinds may use the host's cores.
     pub fn is_stick(self) -> bool {
         matches!(self, Self::Stick(_) | Self::Sim(_))
     }
 
-    /// The model formats that it runs, the preferred one first.
+    /// The model formats that the kind runs, the preferred one first.
     pub fn formats(self) -> &'static [ModelFormat] {
-        use ModelFormat::{Ir, Manifest, Onnx, Tflite};
         match self {
-            Self::Cpu | Self::OnnxRuntime => &[Onnx],
-            Self::Tflite | Self::Tflitec | Self::CORAL => &[Tflite],
+            Self::Runtime(runtime) => runtime.formats,
+            Self::CORAL => &[Tflite],
             Self::NCS2 => &[Ir, Onnx],
-            Self::OpenVino => &[Onnx, Tflite, Ir],
             Self::Sim(_) | Self::Command => &[Onnx, Tflite, Ir, Manifest],
         }
     }
 
-    /// The settings that it can vary.
+    /// The settings that the kind can vary.
     pub fn settings(self) -> &'static [Setting] {
-        use Setting::{Batch, Clock, InFlight, Threads};
         match self {
-            Self::Cpu | Self::OnnxRuntime | Self::Command => &[Batch, Threads],
-            Self::Tflite | Self::Sim(SimStick::Fixed(_)) => &[Batch],
-            Self::Tflitec => &[],
-            Self::OpenVino => &[Batch, InFlight, Threads],
-            Self::CORAL | Self::Sim(SimStick::Like(Stick::Coral)) => &[Clock],
-            Self::NCS2 | Self::Sim(SimStick::Like(Stick::Ncs2)) => &[Batch, InFlight],
+            Self::Runtime(runtime) => runtime.settings,
+            Self::CORAL | Self::SIM_CORAL => &[Clock],
+            Self::NCS2 | Self::SIM_NCS2 => &[Batch, InFlight],
+            Self::Sim(SimStick::Fixed(_)) => &[Batch],
+            Self::Command => &[Batch, Threads],
         }
     }
 
-    /// The device that runs `format` on any host's processor.
+    /// The word that stands for the selector in help texts. `None` if the kind takes no selector.
+    pub fn selector_placeholder(self) -> Option<&'static str> {
+        match self {
+            Self::Runtime(runtime) if runtime.has_selector => Some("DEVICE"),
+            Self::Stick(_) => Some("PORT"),
+            _ => None,
+        }
+    }
+
+    /// The default kind for models of `format`, which needs no accelerator.
     pub fn for_format(format: ModelFormat) -> Self {
         match format {
-            ModelFormat::Onnx => Self::Cpu,
-            ModelFormat::Tflite => Self::Tflite,
-            ModelFormat::Ir => Self::OpenVino,
-            ModelFormat::Manifest => Self::Command,
+            Onnx => Self::CPU,
+            Tflite => Self::TFLITE,
+            Ir => Self::OPENVINO,
+            Manifest => Self::Command,
         }
-    }
-}
-
-impl fmt::Display for Stick {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(match self {
-            Self::Coral => "coral",
-            Self::Ncs2 => "ncs2",
-        })
     }
 }
 
 impl fmt::Display for DeviceKind {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::Cpu => f.write_str("cpu"),
-            Self::Tflite => f.write_str("tflite"),
-            Self::Tflitec => f.write_str("tflitec"),
-            Self::OpenVino => f.write_str("openvino"),
-            Self::OnnxRuntime => f.write_str("onnxruntime"),
+            Self::Runtime(runtime) => f.write_str(runtime.name),
             Self::Command => f.write_str("command"),
             Self::Stick(stick) => stick.fmt(f),
             Self::Sim(SimStick::Like(stick)) => write!(f, "sim:{stick}"),
@@ -135,41 +181,50 @@ impl fmt::Display for DeviceKind {
 }
 
 impl FromStr for DeviceKind {
+    /// Advice on what to write instead.
     type Err = String;
+
     fn from_str(text: &str) -> Result<Self, String> {
-        let kinds = || Self::NAMED.into_iter().chain([Self::Command]);
-        if let Some(kind) = kinds().find(|kind| kind.to_string() == text) {
-            return Ok(kind);
-        }
-        let time = text.strip_prefix("sim:");
-        match time.filter(|time| time.starts_with(|c: char| !c.is_alphabetic())) {
-            Some(time) => time.parse().map(|TimeSpan(time)| Self::Sim(SimStick::Fixed(time))),
-            None => {
-                let names = Vec::from_iter(kinds().map(|kind| kind.to_string()));
-                Err(one_of(text, names.iter().map(String::as_str).chain(["sim:2.4ms"])))
+        let mut known_names = Vec::new();
+        for kind in Self::named().chain([Self::Command]) {
+            let name = kind.to_string();
+            if name == text {
+                return Ok(kind);
             }
+            known_names.push(name);
         }
+        if let Some(time) = text.strip_prefix("sim:")
+            && time.starts_with(|first: char| !first.is_alphabetic())
+        {
+            let TimeSpan(time) = time.parse()?;
+            return Ok(Self::Sim(SimStick::Fixed(time)));
+        }
+        Err(one_of(text, known_names.iter().map(String::as_str).chain(["sim:2.4ms"])))
     }
 }
 
 impl fmt::Display for DeviceName {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.kind.fmt(f)?;
-        self.which.iter().try_for_each(|which| write!(f, ":{which}"))
+        match &self.selector {
+            Some(selector) => write!(f, "{}:{selector}", self.kind),
+            None => self.kind.fmt(f),
+        }
     }
 }
 
 impl FromStr for DeviceName {
+    /// Advice on what to write instead.
     type Err = String;
+
     fn from_str(text: &str) -> Result<Self, String> {
-        match text.split_once(':').map(|(kind, which)| (kind.parse(), which)) {
-            Some((Ok(kind @ (DeviceKind::Stick(_) | DeviceKind::OpenVino)), which))
-                if !which.is_empty() =>
-            {
-                Ok(Self { kind, which: Some(which.into()) })
-            }
-            _ => Ok(Self { kind: text.parse()?, which: None }),
+        if let Some((kind, selector)) = text.split_once(':')
+            && let Ok(kind) = kind.parse::<DeviceKind>()
+            && kind.selector_placeholder().is_some()
+            && !selector.is_empty()
+        {
+            return Ok(Self { kind, selector: Some(selector.into()) });
         }
+        Ok(Self { kind: text.parse()?, selector: None })
     }
 }
 
@@ -180,7 +235,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn names_read_back_as_they_print() {
+    fn a_parsed_name_prints_as_it_was_written() {
         let names = "cpu tflite sim:coral sim:ncs2 sim:2.4ms sim:0ms coral ncs2:2-1.4 \
                      coral:0000:01:00.0 openvino:GPU.1 onnxruntime";
         for name in names.split(' ') {

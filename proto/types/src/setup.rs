@@ -1,21 +1,24 @@
-use std::fmt;
+//! The settings with which a device runs a model, such as the batch size.
 
 use serde::{Deserialize, Serialize};
+use strum::IntoEnumIterator;
 
-/// How a device is to run a model.
+/// The value of each setting for one device.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Setup {
-    /// The samples in one tensor.
+    /// The number of samples in one call of the runtime.
     pub batch: usize,
-    /// The requests that are outstanding on the device at once.
+    /// The number of calls that may be in progress on the device at once.
     pub in_flight: usize,
+    /// The number of the host's threads that the runtime computes on.
     pub threads: usize,
-    /// `None` leaves it to the library.
+    /// A Coral's clock speed. `None` leaves the choice to the Coral's library.
     pub clock: Option<CoralClock>,
 }
 
-/// A field of [`Setup`]. Each kind of device can vary only some.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+/// Names a field of [`Setup`], and prints as its study key. Each kind of device can vary only some.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display, strum::EnumIter)]
+#[strum(serialize_all = "snake_case")]
 pub enum Setting {
     Batch,
     InFlight,
@@ -23,8 +26,10 @@ pub enum Setting {
     Clock,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+/// The clock speed of Google's Coral accelerator.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, strum::Display)]
 #[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
 pub enum CoralClock {
     /// 250 MHz
     Std,
@@ -45,11 +50,10 @@ impl Setup {
 
     /// The settings that are not at their defaults.
     pub fn varied(self) -> impl Iterator<Item = Setting> {
-        let all = [Setting::Batch, Setting::InFlight, Setting::Threads, Setting::Clock];
-        all.into_iter().filter(move |&setting| self.without(setting) != self)
+        Setting::iter().filter(move |&setting| self.without(setting) != self)
     }
 
-    /// With that setting at its default.
+    /// Returns the setup with `setting` at its default.
     pub fn without(self, setting: Setting) -> Self {
         let default = Self::default();
         match setting {
@@ -58,26 +62,5 @@ impl Setup {
             Setting::Threads => Self { threads: default.threads, ..self },
             Setting::Clock => Self { clock: default.clock, ..self },
         }
-    }
-}
-
-/// Its study key.
-impl fmt::Display for Setting {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(match self {
-            Self::Batch => "batch",
-            Self::InFlight => "in_flight",
-            Self::Threads => "threads",
-            Self::Clock => "clock",
-        })
-    }
-}
-
-impl fmt::Display for CoralClock {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(match self {
-            Self::Std => "std",
-            Self::Max => "max",
-        })
     }
 }

@@ -1,4 +1,5 @@
-//! The messages. Others' programs speak these: a field may be added, and none may change or go.
+//! The JSON messages between wattrig and the program of a `command` device. Users' programs depend
+//! on them, so a field may be added, but none may be changed or removed.
 
 use std::path::PathBuf;
 
@@ -7,17 +8,19 @@ use wattrig_types::{ElementType, ModelFormat, Tensor, TensorSpec};
 
 use crate::Facts;
 
-pub const VERSION: u32 = 1;
+pub const PROTOCOL_VERSION: u32 = 1;
 
+/// A message to the program.
 #[derive(Serialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
 pub enum Request {
-    Open { protocol: u32, model: ModelFiles, batch: usize, threads: usize },
+    Open { protocol: u32, model: ModelDescription, batch: usize, threads: usize },
     SetInputs { tensors: Vec<Layout> },
     Invoke,
     GetOutputs,
 }
 
+/// A message from the program.
 #[derive(Deserialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
 pub enum Reply {
@@ -25,7 +28,7 @@ pub enum Reply {
         protocol: u32,
         #[serde(default)]
         runtime: Facts,
-        /// Those of `batch` and `threads` that it has obeyed.
+        /// The names of the settings that the program has obeyed: `batch`, `threads`, or both.
         #[serde(default)]
         settings: Vec<String>,
     },
@@ -39,15 +42,16 @@ pub enum Reply {
 }
 
 #[derive(Serialize)]
-pub struct ModelFiles {
+pub struct ModelDescription {
     pub format: ModelFormat,
     pub files: Vec<PathBuf>,
     pub inputs: Vec<TensorSpec>,
     pub outputs: Vec<TensorSpec>,
+    /// The table `options` of the model's manifest, which only the program understands.
     pub options: toml::Table,
 }
 
-/// Of a tensor whose bytes follow the message's line.
+/// The type and the shape of a tensor, whose bytes follow the message's line of JSON.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Layout {
     pub element: ElementType,

@@ -1,113 +1,117 @@
-//! Any program that speaks the protocol of `docs/command-devices.md` on its pipes is a device.
+//! The device `command`: a program of the user's that runs the model. wattrig talks to it through
+//! its standard input and output, in the protocol of `docs/command-devices.md`.
 
 mod message;
-mod pipes;
+mod program;
 mod replies;
 
 use std::path::{Path, PathBuf};
 
 pub use message::{Layout, Reply};
-use message::{ModelFiles, Request, VERSION};
-use pipes::Pipes;
+use message::{ModelDescription, PROTOCOL_VERSION, Request};
+pub use program::Program;
+use program::RunningProgram;
 pub use replies::{NoReply, read_reply};
 use wattrig_model::Manifest;
 use wattrig_types::{Fault, ModelFormat, Setup, Tensor, TensorSpec};
 
-use crate::{Backend, BackendError, Facts, Source};
+use crate::{Backend, BackendError, Facts, ModelFiles};
 
-/// What the agent's configuration says to start.
-pub struct Program<'a> {
-    /// Never empty.
-    pub words: &'a [String],
-    pub working_folder: &'a Path,
-    /// An empty folder that outlasts the program, for the model's files.
-    pub scratch: &'a Path,
-}
-
-pub struct Command {
-    pipes: Pipes,
+pub struct CommandBackend {
+    program: RunningProgram,
     facts: Facts,
     takes_text: bool,
-    outputs: Vec<TensorSpec>,
-    /// Set for a manifest. Other files often misstate their outputs, or leave them out.
-    checked_batch: Option<usize>,
+    declared_outputs: Vec<TensorSpec>,
+    /// Whether each output must have its declared type and shape. Only a manifest (the user's own
+    /// description of a model) is trusted for that. Other files often misstate their outputs.
+    checks_layouts: bool,
+    batch: usize,
 }
 
-impl Command {
-    pub fn open(program: &Program, source: &Source, setup: Setup) -> Result<Self, Fault> {
-        let model = lay_out(source, program.scratch)?;
-        let (takes_text, outputs) =
-            (model.inputs.iter().all(TensorSpec::is_text), model.outputs.clone());
-        let mut pipes = Pipes::start(program)?;
+impl CommandBackend {
+    /// Starts the program, and has it load the model.
+    pub fn open(program: &Program, files: &ModelFiles, setup: Setup) -> Result<Self, Fault> {
+        let model = write_model(files, program.scratch_folder)?;
+        let takes_text = model.inputs.iter().all(TensorSpec::is_text);
+        let declared_outputs = model.outputs.clone();
+        let mut running = RunningProgram::start(program)?;
         let Setup { batch, threads, .. } = setup;
-        let open = Request::Open { protocol: VERSION, model, batch, threads };
-        let Reply::Opened { protocol, runtime: mut facts, settings } = pipes.ask(&open, &[])?.0
-        else {
-            return Err(pipes.breach("it did not answer `open` with `opened`").into());
+        let open = Request::Open { protocol: PROTOCOL_VERSION, model, batch, threads };
+        let (reply, _) = running.ask(&open, &[])?;
+        let Reply::Opened { protocol, runtime: mut facts, settings } = reply else {
+            return Err(running.protocol_error("it did not answer `open` with `opened`").into());
         };
-        if protocol != VERSION {
-            let reason = format!("it speaks version {protocol}, and was asked for {VERSION}");
-            return Err(pipes.breach(reason).into());
+        if protocol != PROTOCOL_VERSION {
+            let reason =
+                format!("it speaks version {protocol}, and was asked for {PROTOCOL_VERSION}");
+            return Err(running.protocol_error(reason).into());
         }
-        // A program that knows nothing of a setting would otherwise be recorded as having had it.
+        // Without this check, the results would record a setting that the program ignored.
         if let Some(ignored) = setup.varied().find(|one| !settings.contains(&one.to_string())) {
             return Err(BackendError::Unsupported(ignored).into());
         }
-        facts.insert("command".into(), program.words.join(" "));
-        let checked_batch = (source.format == ModelFormat::Manifest).then_some(batch);
-        Ok(Self { pipes, facts, takes_text, outputs, checked_batch })
+        facts.insert("command".into(), program.command_line.join(" "));
+        let checks_layouts = files.format == ModelFormat::Manifest;
+        Ok(Self { program: running, facts, takes_text, declared_outputs, checks_layouts, batch })
     }
 
-    /// A program that runs something else than the model would be timed all the same.
-    fn check(&self, given: &[Tensor]) -> Result<(), BackendError> {
-        let unfit = |what: String| Err(BackendError::Program(format!("it gave {what}")));
-        if given.len() != self.outputs.len() {
-            return unfit(format!(
-                "{} outputs, and the model has {}",
-                given.len(),
-                self.outputs.len()
-            ));
+    /// Checks the outputs against the model's, so that a program that runs another model is caught.
+    fn check_outputs(&self, outputs: &[Tensor]) -> Result<(), BackendError> {
+        let declared_count = self.declared_outputs.len();
+        if outputs.len() != declared_count {
+            let reason =
+                format!("it gave {} outputs, and the model has {declared_count}", outputs.len());
+            return Err(BackendError::ProgramFailed(reason));
         }
-        let Some(batch) = self.checked_batch else { return Ok(()) };
-        let fits = |tensor: &Tensor, spec: &TensorSpec| {
-            let mut sides = spec.shape.iter().zip(tensor.shape()).skip(usize::from(batch > 1));
-            (spec.element, spec.shape.len()) == (tensor.element(), tensor.shape().len())
-                && sides.all(|(due, is)| due.is_none_or(|due| due == *is))
-        };
-        match given.iter().zip(&self.outputs).find(|(tensor, spec)| !fits(tensor, spec)) {
-            Some((tensor, spec)) => {
-                unfit(format!("{} {:?} for {spec}", tensor.element(), tensor.shape()))
+        for (output, spec) in outputs.iter().zip(&self.declared_outputs) {
+            if self.checks_layouts && !self.has_declared_layout(output, spec) {
+                let reason =
+                    format!("it gave {} {:?} for {spec}", output.element(), output.shape());
+                return Err(BackendError::ProgramFailed(reason));
             }
-            None => Ok(()),
         }
+        Ok(())
     }
 
-    fn order(&mut self, request: &Request, tensors: &[Tensor]) -> Result<(), BackendError> {
-        match self.pipes.ask(request, tensors)?.0 {
-            Reply::Done => Ok(()),
-            _ => Err(self.pipes.breach("it gave another reply where `done` was due")),
+    fn has_declared_layout(&self, output: &Tensor, spec: &TensorSpec) -> bool {
+        // In a batch, the first dimension counts the samples.
+        let batch_dimensions = usize::from(self.batch > 1);
+        let mut dimensions = spec.shape.iter().zip(output.shape()).skip(batch_dimensions);
+        spec.element == output.element()
+            && spec.shape.len() == output.shape().len()
+            && dimensions.all(|(declared, given)| declared.is_none_or(|size| size == *given))
+    }
+
+    /// Sends a request whose reply must be `done`.
+    fn perform(&mut self, request: &Request, tensors: &[Tensor]) -> Result<(), BackendError> {
+        match self.program.ask(request, tensors)? {
+            (Reply::Done, _) => Ok(()),
+            _ => Err(self.program.protocol_error("it gave another reply where `done` was due")),
         }
     }
 }
 
-impl Backend for Command {
+impl Backend for CommandBackend {
     fn describe(&self) -> Facts {
         self.facts.clone()
     }
 
     fn set_inputs(&mut self, inputs: &[Tensor]) -> Result<(), BackendError> {
-        self.order(&Request::SetInputs { tensors: inputs.iter().map(Into::into).collect() }, inputs)
+        let request = Request::SetInputs { tensors: inputs.iter().map(Layout::from).collect() };
+        self.perform(&request, inputs)
     }
 
     fn invoke(&mut self) -> Result<(), BackendError> {
-        self.order(&Request::Invoke, &[])
+        self.perform(&Request::Invoke, &[])
     }
 
     fn outputs(&mut self) -> Result<Vec<Tensor>, BackendError> {
-        match self.pipes.ask(&Request::GetOutputs, &[])? {
-            (Reply::Outputs { .. }, tensors) => self.check(&tensors).map(|()| tensors),
-            _ => Err(self.pipes.breach("it did not answer `get_outputs` with `outputs`")),
-        }
+        let (Reply::Outputs { .. }, tensors) = self.program.ask(&Request::GetOutputs, &[])? else {
+            let reason = "it did not answer `get_outputs` with `outputs`";
+            return Err(self.program.protocol_error(reason));
+        };
+        self.check_outputs(&tensors)?;
+        Ok(tensors)
     }
 
     fn takes_text(&self) -> bool {
@@ -115,34 +119,45 @@ impl Backend for Command {
     }
 
     fn is_lost(&self) -> bool {
-        self.pipes.is_broken()
+        self.program.is_broken()
     }
 }
 
-/// Frameworks go by a file's extension, and those in the agent's cache have none.
-fn lay_out(source: &Source, folder: &Path) -> Result<ModelFiles, Fault> {
-    let write = |extension: &str, content: &[u8]| -> Result<PathBuf, Fault> {
-        let path = folder.join("model").with_extension(extension);
-        std::fs::write(&path, content).map(|()| path.clone()).map_err(|error| {
-            let help = "free some space there, or give the agent another TMPDIR";
-            Fault::caused(format!("cannot write {}", path.display()), &error, help)
-        })
-    };
-    let (format, weights) = (source.format, source.weights.as_deref());
-    let (interface, options, files) = if format == ModelFormat::Manifest {
-        let manifest = Manifest::parse(Path::new("the manifest"), &source.graph)?;
-        let extension = manifest.file.as_deref().and_then(Path::extension).unwrap_or_default();
-        let file = weights.map(|content| write(&extension.to_string_lossy(), content));
-        (manifest.interface(), manifest.options, Vec::from_iter(file.transpose()?))
+/// Writes the model's files into `folder`, and describes them for the program. Frameworks choose a
+/// reader by a file's extension, and the files in the agent's cache have none.
+fn write_model(model: &ModelFiles, folder: &Path) -> Result<ModelDescription, Fault> {
+    let mut files = Vec::new();
+    let mut options = toml::Table::new();
+    let interface = if model.format == ModelFormat::Manifest {
+        // A manifest describes a file that wattrig cannot read. That file comes as `weights`.
+        let manifest = Manifest::parse(Path::new("the manifest"), &model.graph)?;
+        if let Some(content) = &model.weights {
+            let extension = manifest.file.as_deref().and_then(Path::extension).unwrap_or_default();
+            files.push(write_file(folder, &extension.to_string_lossy(), content)?);
+        }
+        options.clone_from(&manifest.options);
+        manifest.interface()
     } else {
-        let extension = match format {
+        let extension = match model.format {
             ModelFormat::Onnx => "onnx",
             ModelFormat::Tflite => "tflite",
             _ => "xml",
         };
-        let mut files = vec![write(extension, &source.graph)?];
-        files.extend(weights.map(|content| write("bin", content)).transpose()?);
-        (source.read()?.interface, Default::default(), files)
+        files.push(write_file(folder, extension, &model.graph)?);
+        if let Some(weights) = &model.weights {
+            files.push(write_file(folder, "bin", weights)?);
+        }
+        model.parse()?.interface
     };
-    Ok(ModelFiles { format, files, inputs: interface.inputs, outputs: interface.outputs, options })
+    let wattrig_model::Interface { inputs, outputs } = interface;
+    Ok(ModelDescription { format: model.format, files, inputs, outputs, options })
+}
+
+fn write_file(folder: &Path, extension: &str, content: &[u8]) -> Result<PathBuf, Fault> {
+    let path = folder.join("model").with_extension(extension);
+    std::fs::write(&path, content).map_err(|error| {
+        let help = "free some space there, or give the agent another TMPDIR";
+        Fault::caused(format!("cannot write {}", path.display()), &error, help)
+    })?;
+    Ok(path)
 }

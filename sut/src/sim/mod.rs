@@ -1,138 +1,148 @@
-//! Simulated sticks. One waits off the processor, as a host waits for a real one, and has no
-//! answers to give.
+//! Simulated USB sticks. A call sleeps for as long as a real stick would take, so it uses no
+//! processor time. It gives no outputs.
 
-mod mishap;
+mod injected_fault;
 mod power;
 mod profile;
 
 use std::fs::File;
 use std::num::NonZero;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, OnceLock};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
-pub use mishap::Mishap;
+pub use injected_fault::InjectedFault;
 pub use power::{PowerDraw, PowerShape};
-use profile::{MOBILENET_V1, NCS2_MOST_BATCH, Profile};
-pub use profile::{Usb, busy_power, idle_power};
+use profile::{CallOrder, CallTimes, MOBILENET_V1, NCS2_MAX_BATCH, Profile};
+pub use profile::{UsbVersion, busy_power, idle_power};
 use wattrig_types::{Setup, SimStick, Stick, Tensor, Work};
 
 use crate::{Backend, BackendError, Facts, facts};
 
-/// What a simulated stick is plugged into.
+/// What a simulated stick is connected to, and what goes wrong with it.
 #[derive(Default)]
-pub struct Socket {
-    pub usb: Usb,
-    /// A file that sticks on one bus lock in turn, for as long as each transfer takes.
-    pub bus: Option<PathBuf>,
+pub struct SimEnvironment {
+    pub usb: UsbVersion,
+    /// A file that the sticks on one USB bus lock in turn, for as long as each transfer takes.
+    pub bus_lock_file: Option<PathBuf>,
+    /// Publishes the stick's power for a simulated sensor. `None` if no sensor is wired.
     pub power: Option<PowerDraw>,
-    pub mishap: Option<Mishap>,
+    pub fault: Option<InjectedFault>,
 }
 
-/// One request.
-pub struct Sim {
+/// Makes one call at a time. With `in_flight` above 1, several of these share a chip.
+pub struct SimBackend {
     chip: Arc<Chip>,
-    number: usize,
-    /// The size of the inputs last set.
-    values: u64,
-    requests_made: usize,
+    /// Numbers the backends of one chip, from 0.
+    index: usize,
+    /// The index for the next backend that `another_request` makes.
+    next_index: usize,
+    /// The number of elements in the latest inputs.
+    input_elements: u64,
 }
 
 struct Chip {
     profile: Profile,
+    /// False if the model's operations could not be counted, so that it is timed as MobileNet v1.
     work_is_known: bool,
-    bus: Option<PathBuf>,
+    environment: SimEnvironment,
+    /// A lock for each call that the chip can compute at once.
     engines: Vec<Mutex<()>>,
-    mishap: Option<Mishap>,
-    first_call: OnceLock<Instant>,
-    power: Option<PowerDraw>,
+    first_call_at: OnceLock<Instant>,
     has_weights: AtomicBool,
 }
 
-impl Sim {
-    /// Call it on the thread that will invoke it, or that starts those which will.
+impl SimBackend {
+    /// Call it on the thread that will invoke the backend, or on the thread that starts those that
+    /// will: it makes the sleeps of this thread and of its children precise.
     pub fn new(
         stick: SimStick,
         work: Option<Work>,
         setup: Setup,
-        socket: Socket,
+        environment: SimEnvironment,
     ) -> Result<Self, BackendError> {
-        if stick == SimStick::Like(Stick::Ncs2) && setup.batch > NCS2_MOST_BATCH {
+        if stick == SimStick::Like(Stick::Ncs2) && setup.batch > NCS2_MAX_BATCH {
             return Err(BackendError::BatchRefused { batch: setup.batch });
         }
         sharpen_sleep();
-        let Socket { usb, bus, power, mishap } = socket;
-        let profile = Profile { stick, usb, setup, work: work.unwrap_or(MOBILENET_V1) };
+        let profile =
+            Profile { stick, usb: environment.usb, setup, work: work.unwrap_or(MOBILENET_V1) };
         let chip = Chip {
             profile,
             work_is_known: work.is_some(),
-            bus,
-            engines: (0..profile.engines()).map(|_| Mutex::default()).collect(),
-            mishap,
-            first_call: OnceLock::new(),
-            power,
+            environment,
+            engines: (0..profile.engine_count()).map(|_| Mutex::default()).collect(),
+            first_call_at: OnceLock::new(),
             has_weights: AtomicBool::new(false),
         };
-        Ok(Self { chip: Arc::new(chip), number: 0, values: 0, requests_made: 1 })
+        Ok(Self { chip: Arc::new(chip), index: 0, next_index: 1, input_elements: 0 })
+    }
+
+    /// Sleeps through the steps of a call that began at `start`. Every sleep ends a little late, so
+    /// a call that shares neither the bus nor the chip sleeps only once.
+    fn sleep_through(&self, times: CallTimes, start: Instant) -> Result<(), BackendError> {
+        let chip = &self.chip;
+        let mut transfer_end = start + times.host + times.transfer;
+        if let Some(lock_file) = &chip.environment.bus_lock_file {
+            sleep_until(start + times.host);
+            transfer_end = occupy_bus(lock_file, times.transfer)?;
+        }
+        if chip.profile.setup.in_flight > 1 {
+            sleep_until(transfer_end);
+            let _engine = chip.engines[self.index % chip.engines.len()].lock();
+            std::thread::sleep(times.compute);
+        } else if transfer_end + times.compute > start {
+            sleep_until(transfer_end + times.compute);
+        }
+        Ok(())
     }
 }
 
-/// Lets this thread's sleeps end on time. By default Linux adds up to 50 µs, to save power.
+/// Makes this thread's sleeps end on time. By default Linux adds up to 50 µs, to save power.
 pub fn sharpen_sleep() {
     // If the kernel refuses, sleeps last a little longer, and are measured as they are.
     let _ = rustix::thread::set_current_timer_slack(NonZero::new(1));
 }
 
-impl Backend for Sim {
+impl Backend for SimBackend {
     fn describe(&self) -> Facts {
-        let Chip { profile, work_is_known, .. } = &*self.chip;
-        let mut known = facts([("runtime", "simulated")]);
-        known.extend(match profile.stick {
-            SimStick::Fixed(time) => facts([("inference_time", &format!("{time:?}"))]),
-            SimStick::Like(_) if *work_is_known => Facts::new(),
-            SimStick::Like(_) => facts([("timed_as", "MobileNet v1")]),
-        });
-        known.extend(profile.clock().map(|clock| ("clock".into(), clock.to_string())));
-        known
+        let profile = &self.chip.profile;
+        let mut facts = facts([("runtime", "simulated")]);
+        if let SimStick::Fixed(time) = profile.stick {
+            facts.insert("inference_time".into(), format!("{time:?}"));
+        } else if !self.chip.work_is_known {
+            facts.insert("timed_as".into(), "MobileNet v1".into());
+        }
+        if let Some(clock) = profile.clock() {
+            facts.insert("clock".into(), clock.to_string());
+        }
+        facts
     }
 
     fn set_inputs(&mut self, inputs: &[Tensor]) -> Result<(), BackendError> {
-        self.values =
+        self.input_elements =
             inputs.iter().map(|input| (input.data().len() / input.element().size()) as u64).sum();
         Ok(())
     }
 
     fn invoke(&mut self) -> Result<(), BackendError> {
-        let (chip, start) = (&*self.chip, Instant::now());
-        let worked = || start - *chip.first_call.get_or_init(|| start);
-        let slowdown = chip.mishap.map(|mishap| mishap.strike(worked())).transpose()?;
-        let is_first = !chip.has_weights.swap(true, Ordering::Relaxed);
-        let mut call = chip.profile.call(self.values, is_first);
-        call.compute = slowdown.map_or(call.compute, |times| call.compute.mul_f64(times));
-        if let Some(power) = &chip.power {
-            power.begin_call(call.host + call.transfer + call.compute)?;
+        let start = Instant::now();
+        let chip = &self.chip;
+        let slowdown = match chip.environment.fault {
+            Some(fault) => Some(fault.apply(start - *chip.first_call_at.get_or_init(|| start))?),
+            None => None,
+        };
+        let has_weights = chip.has_weights.swap(true, Ordering::Relaxed);
+        let order = if has_weights { CallOrder::Later } else { CallOrder::First };
+        let mut times = chip.profile.call_times(self.input_elements, order);
+        if let Some(factor) = slowdown {
+            times.compute = times.compute.mul_f64(factor);
         }
-        let mut done = start + call.host;
-        // Where nothing is shared it sleeps only once, as every sleep ends a little late.
-        if let Some(path) = &chip.bus {
-            sleep_until(done);
-            let bus = File::create(path).and_then(|bus| bus.lock().map(|()| bus));
-            let _bus =
-                bus.map_err(|source| BackendError::Simulation { path: path.clone(), source })?;
-            std::thread::sleep(call.transfer);
-            done = Instant::now();
-        } else {
-            done += call.transfer;
-        }
-        if chip.profile.setup.in_flight > 1 {
-            sleep_until(done);
-            let _engine = chip.engines[self.number % chip.engines.len()].lock();
-            std::thread::sleep(call.compute);
-        } else if done + call.compute > start {
-            sleep_until(done + call.compute);
-        }
-        chip.power.as_ref().map_or(Ok(()), PowerDraw::end_call)
+        let Some(power) = &chip.environment.power else { return self.sleep_through(times, start) };
+        power.begin_call(times.host + times.transfer + times.compute)?;
+        self.sleep_through(times, start)?;
+        power.end_call()
     }
 
     fn outputs(&mut self) -> Result<Vec<Tensor>, BackendError> {
@@ -140,14 +150,23 @@ impl Backend for Sim {
     }
 
     fn another_request(&mut self) -> Result<Box<dyn Backend + Send>, BackendError> {
-        let number = self.requests_made;
-        self.requests_made += 1;
-        Ok(Box::new(Self { chip: Arc::clone(&self.chip), number, values: 0, requests_made: 0 }))
+        let index = self.next_index;
+        self.next_index += 1;
+        Ok(Box::new(Self { chip: Arc::clone(&self.chip), index, next_index: 0, input_elements: 0 }))
     }
 
     fn is_lost(&self) -> bool {
-        self.chip.mishap == Some(Mishap::Unplug)
+        self.chip.environment.fault == Some(InjectedFault::Unplug)
     }
+}
+
+/// Waits for the bus, and keeps it for the time of a transfer. Returns when the transfer ended.
+fn occupy_bus(lock_file: &Path, transfer: Duration) -> Result<Instant, BackendError> {
+    let _locked_file = File::create(lock_file)
+        .and_then(|file| file.lock().map(|()| file))
+        .map_err(|source| BackendError::Simulation { path: lock_file.into(), source })?;
+    std::thread::sleep(transfer);
+    Ok(Instant::now())
 }
 
 fn sleep_until(time: Instant) {
@@ -156,31 +175,31 @@ fn sleep_until(time: Instant) {
 
 #[cfg(test)]
 mod tests {
-    use std::time::Duration;
-
     use rustix::time::{ClockId, clock_gettime};
     use wattrig_types::Watts;
 
     use super::*;
     use crate::wire::WireReader;
 
+    fn processor_time() -> Duration {
+        clock_gettime(ClockId::ThreadCPUTime).try_into().unwrap()
+    }
+
     #[test]
-    fn it_waits_off_the_processor_and_draws_power_meanwhile() {
+    fn a_call_sleeps_and_draws_power_meanwhile() {
         let folder = tempfile::tempdir().unwrap();
         let path = folder.path().join("wire");
         let power = PowerDraw::plug_in(&path, Watts(1.0), Watts(2.5), PowerShape::Flat).unwrap();
-        let (fixed, socket) = (
-            SimStick::Fixed(Duration::from_millis(200)),
-            Socket { power: Some(power), ..Socket::default() },
-        );
-        let mut stick = Sim::new(fixed, None, Setup::default(), socket).unwrap();
+        let fixed = SimStick::Fixed(Duration::from_millis(200));
+        let environment = SimEnvironment { power: Some(power), ..Default::default() };
+        let mut stick = SimBackend::new(fixed, None, Setup::default(), environment).unwrap();
         assert_eq!(rustix::thread::current_timer_slack().unwrap(), 1);
 
-        let processor_time = || Duration::try_from(clock_gettime(ClockId::ThreadCPUTime)).unwrap();
-        let (start, used) = (Instant::now(), processor_time());
+        let start = Instant::now();
+        let used_before = processor_time();
         stick.invoke().unwrap();
         assert!(start.elapsed() >= Duration::from_millis(200));
-        assert!(processor_time() - used < Duration::from_millis(100));
+        assert!(processor_time() - used_before < Duration::from_millis(100));
 
         let steps = WireReader::new(&path).new_steps().unwrap();
         assert_eq!(steps.iter().map(|step| step.power.0).collect::<Vec<_>>(), [1.0, 2.5, 1.0]);

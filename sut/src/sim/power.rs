@@ -1,4 +1,8 @@
-//! What a simulated stick draws, from moment to moment. The shape of its power is invented.
+//! Writes a simulated stick's power, from moment to moment, to its wire: the file that a simulated
+//! sensor reads. The shape of the power is invented.
+//!
+//! In the bursty shape, a call alternates between low and high power. After the call comes a tail,
+//! in which the power stays a little above idle.
 
 use std::path::Path;
 use std::sync::mpsc::{self, Receiver, Sender};
@@ -10,14 +14,14 @@ use wattrig_types::{Ohms, Watts};
 use crate::BackendError;
 use crate::wire::WireWriter;
 
-/// A call has this many lulls, each followed by a burst of the same length.
-const BURSTS: u32 = 3;
-/// A burst is above the busy power by this share of the rise from idle, and a lull as far below.
-const SWING: f64 = 0.6;
-/// After a call, the power stays above idle by this share of the rise, for the length of the tail.
+/// A call has this many bursts. Before each comes a stretch of low power, of the same length.
+const BURSTS_PER_CALL: u32 = 3;
+/// How far the power swings above and below busy power, as a share of the rise from idle to busy.
+const BURST_SWING: f64 = 0.6;
+/// How far a tail is above idle power, as a share of the rise from idle to busy.
 const TAIL_HEIGHT: f64 = 0.3;
-const TAIL: Duration = Duration::from_millis(1);
-const CABLE: Ohms = Ohms(0.15);
+const TAIL_LENGTH: Duration = Duration::from_millis(1);
+const CABLE_RESISTANCE: Ohms = Ohms(0.15);
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum PowerShape {
@@ -30,17 +34,17 @@ pub enum PowerShape {
 pub struct PowerDraw {
     idle: Watts,
     busy: Watts,
-    state: Arc<Mutex<State>>,
-    /// To the thread that ends each tail. A flat stick has none.
-    tails: Option<Sender<Instant>>,
+    state: Arc<Mutex<DrawState>>,
+    /// Sends the end time of each tail to the thread that ends tails. `None` for the flat shape.
+    tail_ends: Option<Sender<Instant>>,
 }
 
-struct State {
+struct DrawState {
     wire: WireWriter,
-    calls_under_way: usize,
-    /// When the bursts that are on the wire end.
+    calls_in_progress: usize,
+    /// The end of the bursts that are already written to the wire.
     bursts_until: Instant,
-    /// When the tail ends, while the stick is in one.
+    /// The end of the current tail. `None` if the stick is not in a tail.
     tail_until: Option<Instant>,
 }
 
@@ -52,70 +56,74 @@ impl PowerDraw {
         busy: Watts,
         shape: PowerShape,
     ) -> Result<Self, BackendError> {
-        let cable = if shape == PowerShape::Bursty { CABLE } else { Ohms(0.0) };
-        let state = Arc::new(Mutex::new(State {
+        let cable = if shape == PowerShape::Bursty { CABLE_RESISTANCE } else { Ohms(0.0) };
+        let state = Arc::new(Mutex::new(DrawState {
             wire: WireWriter::plug_in(path, idle, cable)?,
-            calls_under_way: 0,
+            calls_in_progress: 0,
             bursts_until: Instant::now(),
             tail_until: None,
         }));
-        let mut draw = Self { idle, busy, state, tails: None };
+        let mut draw = Self { idle, busy, state, tail_ends: None };
         if shape == PowerShape::Bursty {
-            let (tails, deadlines) = mpsc::channel();
+            let (tail_ends, deadlines) = mpsc::channel();
             let state = Arc::clone(&draw.state);
             let thread = std::thread::Builder::new().name("tail".into());
             let started = thread.spawn(move || end_tails(&state, &deadlines, idle));
             started.map_err(|source| BackendError::Simulation { path: path.into(), source })?;
-            draw.tails = Some(tails);
+            draw.tail_ends = Some(tail_ends);
         }
         Ok(draw)
     }
 
-    /// A call begins that will last at least for `length`.
+    /// Writes the power of a call that begins now, and will last at least for `length`.
     pub(super) fn begin_call(&self, length: Duration) -> Result<(), BackendError> {
         let mut state = lock(&self.state);
-        state.calls_under_way += 1;
+        state.calls_in_progress += 1;
         state.tail_until = None;
-        if self.tails.is_none() {
-            let was_idle = state.calls_under_way == 1;
+        if self.tail_ends.is_none() {
+            let was_idle = state.calls_in_progress == 1;
             return if was_idle { state.wire.draw(&[(Duration::ZERO, self.busy)]) } else { Ok(()) };
         }
-        // Where calls overlap, this one's bursts follow those that are already on the wire.
+        // Where calls overlap, the new call's bursts follow those that are already on the wire.
         let now = Instant::now();
-        let from = state.bursts_until.saturating_duration_since(now);
+        let delay = state.bursts_until.saturating_duration_since(now);
         state.bursts_until = state.bursts_until.max(now + length);
-        let part = length.saturating_sub(from) / (2 * BURSTS);
-        let levels = [1.0 - SWING, 1.0 + SWING].map(|height| self.above_idle(height));
-        let steps =
-            (0..2 * BURSTS).map(|number| (from + part * number, levels[number as usize % 2]));
-        let overrun = (from.max(length), self.busy);
-        state.wire.draw(&steps.chain([overrun]).collect::<Vec<_>>())
+        let step_count = 2 * BURSTS_PER_CALL;
+        let step_length = length.saturating_sub(delay) / step_count;
+        let mut steps = Vec::with_capacity(step_count as usize + 1);
+        for step in 0..step_count {
+            let height = if step % 2 == 0 { 1.0 - BURST_SWING } else { 1.0 + BURST_SWING };
+            steps.push((delay + step_length * step, self.above_idle(height)));
+        }
+        // A call that lasts longer than planned draws plain busy power until it ends.
+        steps.push((delay.max(length), self.busy));
+        state.wire.draw(&steps)
     }
 
     pub(super) fn end_call(&self) -> Result<(), BackendError> {
         let mut state = lock(&self.state);
-        state.calls_under_way -= 1;
-        if state.calls_under_way > 0 {
+        state.calls_in_progress -= 1;
+        if state.calls_in_progress > 0 {
             return Ok(());
         }
-        let Some(tails) = &self.tails else {
+        let Some(tail_ends) = &self.tail_ends else {
             return state.wire.draw(&[(Duration::ZERO, self.idle)]);
         };
-        let deadline = Instant::now() + TAIL;
+        let deadline = Instant::now() + TAIL_LENGTH;
         state.tail_until = Some(deadline);
         // The thread lives for as long as this sender does.
-        let _ = tails.send(deadline);
+        let _ = tail_ends.send(deadline);
         state.wire.draw(&[(Duration::ZERO, self.above_idle(TAIL_HEIGHT))])
     }
 
-    /// Idle power, and this many times the rise from idle to busy.
+    /// Returns idle power, plus `height` times the rise from idle to busy.
     fn above_idle(&self, height: f64) -> Watts {
         Watts((self.idle.0 + height * (self.busy.0 - self.idle.0)).max(0.0))
     }
 }
 
 /// Returns the stick to idle at each deadline, unless a call has begun by then.
-fn end_tails(state: &Mutex<State>, deadlines: &Receiver<Instant>, idle: Watts) {
+fn end_tails(state: &Mutex<DrawState>, deadlines: &Receiver<Instant>, idle: Watts) {
     while let Ok(mut deadline) = deadlines.recv() {
         while let Ok(later) =
             deadlines.recv_timeout(deadline.saturating_duration_since(Instant::now()))
@@ -124,12 +132,12 @@ fn end_tails(state: &Mutex<State>, deadlines: &Receiver<Instant>, idle: Watts) {
         }
         let mut state = lock(state);
         if state.tail_until.take_if(|until| *until == deadline).is_some() {
-            // A wire that cannot be written to fails the stick's next call.
+            // If the wire cannot be written, the stick's next call reports the error.
             let _ = state.wire.draw(&[(Duration::ZERO, idle)]);
         }
     }
 }
 
-fn lock(state: &Mutex<State>) -> MutexGuard<'_, State> {
+fn lock(state: &Mutex<DrawState>) -> MutexGuard<'_, DrawState> {
     state.lock().expect("no holder panics")
 }

@@ -1,109 +1,147 @@
-//! How long a simulated stick takes, and what it draws. `docs/simulation.md` gives the published
-//! figures that these constants are fitted to, and names the invented ones.
+//! How long a simulated stick takes, and how much power it draws. `docs/simulation.md` gives the
+//! published measurements that the constants are fitted to, and names the invented constants.
 
 use std::time::Duration;
 
 use wattrig_types::{CoralClock, Setup, SimStick, Stick, Watts, Work};
 
-/// What a model whose work is not known is timed as.
+/// A model whose operations cannot be counted is timed as this one.
 pub const MOBILENET_V1: Work = Work { multiply_adds: 568_741_376, weights: 4_210_112 };
 
-/// The weights that stay on a Coral. The rest cross the link for every sample.
-const CORAL_CACHE: u64 = 6_750_000;
-/// The largest batch that the study's NCS2 took.
-pub const NCS2_MOST_BATCH: usize = 128;
-/// With several requests in flight an NCS2 works on two at once, each this much slower.
-const NCS2_HALF_CHIP: f64 = 1.35;
+/// The weights that stay on a Coral, at one byte each. The rest are sent again for every sample.
+const CORAL_CACHED_WEIGHTS: u64 = 6_750_000;
+const CORAL_SPEED: Speed = Speed { host_ms: 0.625, fixed_ms: 1.12, ms_per_billion: 0.565 };
+const CORAL_STD_CLOCK_SLOWDOWN: f64 = 2.0;
+
+/// The largest batch that a real NCS2 took in the published measurements.
+pub const NCS2_MAX_BATCH: usize = 128;
+const NCS2_SPEED: Speed = Speed { host_ms: 1.5, fixed_ms: 2.1, ms_per_billion: 12.7 };
+/// An NCS2 takes inputs and weights as 16-bit floats.
+const NCS2_BYTES_PER_ELEMENT: f64 = 2.0;
+/// With several calls in progress an NCS2 computes two at once, each slower by the factor below.
+const NCS2_ENGINES: usize = 2;
+const NCS2_SHARED_CHIP_SLOWDOWN: f64 = 1.35;
+
+const USB2_EXTRA_LATENCY_MS: f64 = 2.85;
+const USB2_BYTES_PER_MS: f64 = 33e3;
+const USB3_BYTES_PER_MS: f64 = 450e3;
+
+struct Speed {
+    /// The time that the host's driver takes for a call.
+    host_ms: f64,
+    /// A sample's computing time is `fixed_ms`, and `ms_per_billion` for 10⁹ multiply-adds.
+    fixed_ms: f64,
+    ms_per_billion: f64,
+}
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum Usb {
+pub enum UsbVersion {
     Two,
     #[default]
     Three,
 }
 
-/// One call, step by step.
+/// The first call also sends all the model's weights to the stick.
+#[derive(Clone, Copy, PartialEq)]
+pub enum CallOrder {
+    First,
+    Later,
+}
+
+/// The time of each step of one call, in the order of the steps.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub struct Call {
+pub struct CallTimes {
     pub host: Duration,
-    /// It has the bus to itself meanwhile.
+    /// No other stick can use the USB bus during this step.
     pub transfer: Duration,
     pub compute: Duration,
 }
 
+/// Everything that decides a simulated stick's timing.
 #[derive(Clone, Copy, Debug)]
 pub struct Profile {
     pub stick: SimStick,
-    pub usb: Usb,
+    pub usb: UsbVersion,
     pub setup: Setup,
     pub work: Work,
 }
 
 impl Profile {
-    /// `values` is the size of the batch's inputs. The first call also sends the weights.
-    pub fn call(&self, values: u64, first: bool) -> Call {
-        let Self { setup, work, .. } = *self;
-        let (billions, batch) = (work.multiply_adds as f64 / 1e9, setup.batch as f64);
-        let (host_ms, bytes, compute_ms) = match self.stick {
+    /// `input_elements` counts the elements of the whole batch.
+    pub fn call_times(&self, input_elements: u64, order: CallOrder) -> CallTimes {
+        match self.stick {
             SimStick::Fixed(time) => {
-                return Call {
-                    compute: time.saturating_mul(setup.batch as u32),
-                    ..Call::default()
-                };
+                let compute = time.saturating_mul(self.setup.batch as u32);
+                CallTimes { compute, ..CallTimes::default() }
             }
             SimStick::Like(Stick::Coral) => {
-                let weights =
-                    if first { work.weights } else { work.weights.saturating_sub(CORAL_CACHE) };
-                let slower = if self.clock() == Some(CoralClock::Std) { 2.0 } else { 1.0 };
-                (0.625, values as f64 + weights as f64, (1.12 + 0.565 * billions) * slower)
+                let cached = if order == CallOrder::First { 0 } else { CORAL_CACHED_WEIGHTS };
+                let bytes = input_elements as f64 + self.work.weights.saturating_sub(cached) as f64;
+                let mut compute_ms = self.sample_ms(&CORAL_SPEED);
+                if self.clock() == Some(CoralClock::Std) {
+                    compute_ms *= CORAL_STD_CLOCK_SLOWDOWN;
+                }
+                self.over_usb(&CORAL_SPEED, bytes, compute_ms)
             }
             SimStick::Like(Stick::Ncs2) => {
-                let weights = if first { work.weights } else { 0 };
-                let slower = if self.engines() > 1 { NCS2_HALF_CHIP } else { 1.0 };
-                (
-                    1.5,
-                    2.0 * (values as f64 + weights as f64),
-                    (2.1 + 12.7 * billions) * batch * slower,
-                )
+                let weights = if order == CallOrder::First { self.work.weights } else { 0 };
+                let bytes = NCS2_BYTES_PER_ELEMENT * (input_elements as f64 + weights as f64);
+                let mut compute_ms = self.sample_ms(&NCS2_SPEED) * self.setup.batch as f64;
+                if self.engine_count() > 1 {
+                    compute_ms *= NCS2_SHARED_CHIP_SLOWDOWN;
+                }
+                self.over_usb(&NCS2_SPEED, bytes, compute_ms)
             }
-        };
-        let (round_trips_ms, bytes_per_ms) = match self.usb {
-            Usb::Two => (2.85, 33e3),
-            Usb::Three => (0.0, 450e3),
-        };
-        let time = |ms: f64| Duration::from_secs_f64(ms / 1e3);
-        Call {
-            host: time(host_ms + round_trips_ms),
-            transfer: time(bytes / bytes_per_ms),
-            compute: time(compute_ms),
         }
     }
 
-    /// A simulated Coral has libedgetpu's max build, whose own choice is the higher clock.
-    pub fn clock(&self) -> Option<CoralClock> {
-        (self.stick == SimStick::Like(Stick::Coral))
-            .then(|| self.setup.clock.unwrap_or(CoralClock::Max))
+    fn sample_ms(&self, speed: &Speed) -> f64 {
+        speed.fixed_ms + speed.ms_per_billion * (self.work.multiply_adds as f64 / 1e9)
     }
 
-    /// How many calls it can compute at once.
-    pub fn engines(&self) -> usize {
-        self.setup.in_flight.min(2)
+    fn over_usb(&self, speed: &Speed, bytes: f64, compute_ms: f64) -> CallTimes {
+        let is_usb2 = self.usb == UsbVersion::Two;
+        let extra_latency_ms = if is_usb2 { USB2_EXTRA_LATENCY_MS } else { 0.0 };
+        let bytes_per_ms = if is_usb2 { USB2_BYTES_PER_MS } else { USB3_BYTES_PER_MS };
+        CallTimes {
+            host: from_millis(speed.host_ms + extra_latency_ms),
+            transfer: from_millis(bytes / bytes_per_ms),
+            compute: from_millis(compute_ms),
+        }
+    }
+
+    /// Returns a Coral's clock, or `None` for other sticks. The default is the higher clock, as in
+    /// the build of libedgetpu that has both.
+    pub fn clock(&self) -> Option<CoralClock> {
+        let is_coral = self.stick == SimStick::Like(Stick::Coral);
+        is_coral.then_some(self.setup.clock.unwrap_or(CoralClock::Max))
+    }
+
+    /// The number of calls that the stick can compute at once.
+    pub fn engine_count(&self) -> usize {
+        self.setup.in_flight.min(NCS2_ENGINES)
     }
 }
 
+fn from_millis(millis: f64) -> Duration {
+    Duration::from_secs_f64(millis / 1e3)
+}
+
+/// The power between calls.
 pub fn idle_power(stick: SimStick) -> Watts {
     Watts(if stick == SimStick::Like(Stick::Ncs2) { 1.5 } else { 1.0 })
 }
 
-/// With no clock given, the most that it draws.
+/// The mean power during a call. With no `clock`, it is the highest of any stick.
 pub fn busy_power(clock: Option<CoralClock>) -> Watts {
     Watts(if clock == Some(CoralClock::Std) { 1.6 } else { 2.0 })
 }
 
 #[cfg(test)]
 mod tests {
+    use CallOrder::{First, Later};
     use CoralClock::{Max, Std};
-    use Usb::{Three, Two};
+    use UsbVersion::{Three, Two};
 
     use super::*;
 
@@ -118,67 +156,63 @@ mod tests {
     fn call(
         stick: Stick,
         (multiply_adds, weights, side): Network,
-        usb: Usb,
+        usb: UsbVersion,
         setup: Setup,
-        first: bool,
-    ) -> Call {
-        let profile = Profile {
-            stick: SimStick::Like(stick),
-            usb,
-            setup,
-            work: Work { multiply_adds, weights },
-        };
-        profile.call(side * side * 3 * setup.batch as u64, first)
+        order: CallOrder,
+    ) -> CallTimes {
+        let work = Work { multiply_adds, weights };
+        let profile = Profile { stick: SimStick::Like(stick), usb, setup, work };
+        profile.call_times(side * side * 3 * setup.batch as u64, order)
     }
 
-    fn millis(Call { host, transfer, compute }: Call) -> f64 {
+    fn millis(CallTimes { host, transfer, compute }: CallTimes) -> f64 {
         (host + transfer + compute).as_secs_f64() * 1e3
     }
 
-    fn coral(network: Network, usb: Usb, clock: CoralClock) -> f64 {
-        millis(call(
-            Stick::Coral,
-            network,
-            usb,
-            Setup { clock: Some(clock), ..Setup::default() },
-            false,
-        ))
+    fn coral_ms(network: Network, usb: UsbVersion, clock: CoralClock) -> f64 {
+        let setup = Setup { clock: Some(clock), ..Setup::default() };
+        millis(call(Stick::Coral, network, usb, setup, Later))
     }
 
-    fn ncs2(network: Network, batch: usize, in_flight: usize) -> Call {
-        call(Stick::Ncs2, network, Three, Setup { batch, in_flight, ..Setup::default() }, false)
+    fn std_clock_slowdown(network: Network) -> f64 {
+        coral_ms(network, Three, Std) / coral_ms(network, Three, Max)
+    }
+
+    fn ncs2(network: Network, batch: usize, in_flight: usize) -> CallTimes {
+        call(Stick::Ncs2, network, Three, Setup { batch, in_flight, ..Setup::default() }, Later)
     }
 
     #[test]
     fn the_times_follow_the_published_ones() {
-        let halving = |network| coral(network, Three, Std) / coral(network, Three, Max);
-        // (ours, published, how near)
+        // (simulated, published, relative tolerance)
         let cases = [
-            (coral(MOBILENET, Three, Max), 2.4, 0.01),
-            (coral(INCEPTION, Three, Max), 3.4, 0.01),
-            (coral(MOBILENET_V2, Three, Max), 2.6, 0.15),
-            (coral(INCEPTION_V4, Three, Max), 85.0, 0.1),
-            (coral(RESNET, Three, Max), 40.5, 0.15),
-            (halving(MOBILENET), 4.08 / 2.57, 0.01),
-            (halving(INCEPTION), 5.72 / 3.65, 0.01),
-            (halving(RESNET), 42.0 / 40.5, 0.05),
-            (coral(MOBILENET, Two, Max), 9.5, 0.01),
-            (coral(INCEPTION, Two, Max), 18.94, 0.1),
-            (coral(INCEPTION_V4, Two, Max), 1054.9, 0.1),
+            (coral_ms(MOBILENET, Three, Max), 2.4, 0.01),
+            (coral_ms(INCEPTION, Three, Max), 3.4, 0.01),
+            (coral_ms(MOBILENET_V2, Three, Max), 2.6, 0.15),
+            (coral_ms(INCEPTION_V4, Three, Max), 85.0, 0.1),
+            (coral_ms(RESNET, Three, Max), 40.5, 0.15),
+            (std_clock_slowdown(MOBILENET), 4.08 / 2.57, 0.01),
+            (std_clock_slowdown(INCEPTION), 5.72 / 3.65, 0.01),
+            (std_clock_slowdown(RESNET), 42.0 / 40.5, 0.05),
+            (coral_ms(MOBILENET, Two, Max), 9.5, 0.01),
+            (coral_ms(INCEPTION, Two, Max), 18.94, 0.1),
+            (coral_ms(INCEPTION_V4, Two, Max), 1054.9, 0.1),
             (millis(ncs2(RESNET, 1, 1)), 56.3, 0.01),
+            // The next two rows are in samples per second.
             (128e3 / millis(ncs2(RESNET, 128, 1)), 18.3, 0.01),
             (2.0 / ncs2(RESNET, 1, 4).compute.as_secs_f64(), 26.5, 0.05),
             (millis(ncs2(MOBILENET, 1, 1)), 11.5, 0.01),
         ];
-        for (ours, published, near) in cases {
-            assert!((ours / published - 1.0).abs() <= near, "{ours} against {published}");
+        for (simulated, published, tolerance) in cases {
+            let error = (simulated / published - 1.0).abs();
+            assert!(error <= tolerance, "{simulated} against {published}");
         }
     }
 
     #[test]
     fn the_first_call_sends_the_weights() {
-        let [first, later] = [true, false]
-            .map(|first| millis(call(Stick::Coral, MOBILENET, Three, Setup::default(), first)));
+        let [first, later] = [First, Later]
+            .map(|order| millis(call(Stick::Coral, MOBILENET, Three, Setup::default(), order)));
         assert!((first - later - 4.210112 / 0.45).abs() < 0.001);
     }
 }

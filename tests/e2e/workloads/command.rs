@@ -146,7 +146,7 @@ fn a_program_and_its_children_do_not_outlive_a_killed_agent() {
     let running = bench.start(&format!("bench m.toml {BRIEF}"));
     await_that("the program", || bench.path("etc/started").exists());
     let all = descendants(agent.child.id());
-    assert!(all.len() >= 4, "the worker, its keeper, the shell and its child");
+    assert!(all.len() >= 4, "the worker, its watchdog, the shell and its child");
     drop(agent);
     await_end_of(&all);
     running.end().expect(2).says(&["cannot reach the host `here`"]);

@@ -1,4 +1,5 @@
-//! The processor's temperature, its throttling and its supply, as sysfs gives them.
+//! Reads the processor's temperature, whether it is throttled, and whether its supply voltage is
+//! low, from the kernel's files under `/sys`.
 
 use std::path::{Path, PathBuf};
 
@@ -6,100 +7,130 @@ use wattrig_proto::v1;
 
 use crate::sysfs::{entries, text};
 
-/// The thermal zones of processors have one of these in their type. Others are disks and radios.
+/// A processor's thermal zone has one of these words in its type. Other zones are disks and radios.
 const PROCESSOR_ZONES: [&str; 3] = ["cpu", "soc", "x86_pkg_temp"];
-/// The hwmon drivers of processors that have no zone.
-const PROCESSOR_CHIPS: [&str; 2] = ["k10temp", "zenpower"];
+/// The hwmon (hardware monitoring) drivers of processors that have no thermal zone.
+const PROCESSOR_DRIVERS: [&str; 2] = ["k10temp", "zenpower"];
 
-/// The bits of a Raspberry Pi's `get_throttled`: a low supply; a capped clock, throttling, or the
-/// soft limit on temperature. Those 16 higher say that the same has been, since they were cleared.
-const UNDER_VOLTAGE: u64 = 0b0001;
-const SLOWED: u64 = 0b1110;
-const HAS_BEEN: u32 = 16;
+/// The bit of a Raspberry Pi's `get_throttled` that means a low supply voltage.
+const PI_UNDER_VOLTAGE: u64 = 0b0001;
+/// The bits that mean a capped clock, throttling, and the soft limit on temperature.
+const PI_THROTTLED: u64 = 0b1110;
+/// Each bit has a sticky copy this many places higher, which stays set after the condition is over.
+const PI_STICKY_SHIFT: u32 = 16;
 
-/// The files are found once, so that a look costs few reads.
+/// The files that the host has. They are found once, so that each report costs few reads.
 pub(super) struct Board {
+    /// Each file holds thousandths of a degree Celsius.
     temperatures: Vec<PathBuf>,
-    /// Above 0 while the kernel slows the processor to cool it.
-    coolers: Vec<PathBuf>,
-    /// A Pi's supply was low in the 2 s before its driver last asked.
-    alarms: Vec<PathBuf>,
-    /// With what they were at the last look.
-    pi_flags: Vec<(PathBuf, Option<u64>)>,
-    throttle_counts: Vec<(PathBuf, Option<u64>)>,
+    /// Each file holds a number above 0 while the kernel slows the processor to cool it.
+    cooling_states: Vec<PathBuf>,
+    /// Each file holds 1 if a Pi's supply was low in the 2 s before its driver last checked.
+    voltage_alarms: Vec<PathBuf>,
+    pi_flags: Vec<TrackedFile>,
+    /// Each file counts how often an x86 core or package has been throttled.
+    throttle_counts: Vec<TrackedFile>,
+}
+
+/// A file whose number is compared with its number at the last read.
+struct TrackedFile {
+    path: PathBuf,
+    radix: u32,
+    last: Option<u64>,
+}
+
+struct Change {
+    before: u64,
+    now: u64,
 }
 
 impl Board {
     pub fn find(root: &Path) -> Self {
-        let [thermal, hwmon, platform, cpus] =
-            ["class/thermal", "class/hwmon", "devices/platform", "devices/system/cpu"]
-                .map(|folder| root.join("sys").join(folder));
-        let files = |folders: Vec<PathBuf>, label: &str, words: &[&str], file: &str| {
-            let is_wanted = |folder: &&PathBuf| {
-                let label = text(folder.join(label)).unwrap_or_default().to_lowercase();
-                words.iter().any(|word| label.contains(word))
-            };
-            folders.iter().filter(is_wanted).map(|folder| folder.join(file)).collect::<Vec<_>>()
-        };
-        let unseen = |folders: Vec<PathBuf>, file: &str| {
-            let files = folders.into_iter().map(|folder| folder.join(file));
-            files.filter(|file| file.exists()).map(|file| (file, None)).collect::<Vec<_>>()
-        };
-        let socs = entries(&platform, "soc").into_iter().flat_map(|soc| entries(soc, "soc"));
+        let zones = entries(root.join("sys/class/thermal"), "thermal_zone");
+        let coolers = entries(root.join("sys/class/thermal"), "cooling_device");
+        let monitors = entries(root.join("sys/class/hwmon"), "hwmon");
+        let mut temperatures = labelled_files(&zones, "type", &PROCESSOR_ZONES, "temp");
+        temperatures.extend(labelled_files(&monitors, "name", &PROCESSOR_DRIVERS, "temp1_input"));
+
+        let mut pi_flags = Vec::new();
+        for soc in entries(root.join("sys/devices/platform"), "soc") {
+            for folder in entries(soc, "soc") {
+                pi_flags.extend(TrackedFile::find(folder.join("get_throttled"), 16));
+            }
+        }
+        let mut throttle_counts = Vec::new();
+        for cpu in entries(root.join("sys/devices/system/cpu"), "cpu") {
+            for part in ["core", "package"] {
+                let path = cpu.join(format!("thermal_throttle/{part}_throttle_count"));
+                throttle_counts.extend(TrackedFile::find(path, 10));
+            }
+        }
         Self {
-            temperatures: [
-                files(entries(&thermal, "thermal_zone"), "type", &PROCESSOR_ZONES, "temp"),
-                files(entries(&hwmon, "hwmon"), "name", &PROCESSOR_CHIPS, "temp1_input"),
-            ]
-            .concat(),
-            coolers: files(entries(&thermal, "cooling_device"), "type", &["cpufreq"], "cur_state"),
-            alarms: files(entries(&hwmon, "hwmon"), "name", &["rpi_volt"], "in0_lcrit_alarm"),
-            pi_flags: unseen(socs.collect(), "get_throttled"),
-            throttle_counts: ["core", "package"]
-                .map(|part| {
-                    unseen(
-                        entries(&cpus, "cpu"),
-                        &format!("thermal_throttle/{part}_throttle_count"),
-                    )
-                })
-                .concat(),
+            temperatures,
+            cooling_states: labelled_files(&coolers, "type", &["cpufreq"], "cur_state"),
+            voltage_alarms: labelled_files(&monitors, "name", &["rpi_volt"], "in0_lcrit_alarm"),
+            pi_flags,
+            throttle_counts,
         }
     }
 
-    pub fn look(&mut self) -> v1::Health {
-        let numbers = |files: &[PathBuf]| -> Vec<i64> {
-            files.iter().filter_map(|file| text(file)?.parse().ok()).collect()
-        };
-        let flags = changes(&mut self.pi_flags, 16).map(|(was, is)| is | (is & !was) >> HAS_BEEN);
-        let flags: Vec<u64> = flags.collect();
-        let any = |files: &[PathBuf], bits: u64| {
-            let raised = numbers(files).into_iter().map(|number| number > 0);
-            raised.chain(flags.iter().map(|flags| flags & bits != 0)).reduce(|a, b| a || b)
-        };
-        let counted = changes(&mut self.throttle_counts, 10).map(|(was, is)| is > was);
+    /// A condition is true if any file shows it, and unknown if no file could show it.
+    pub fn read(&mut self) -> v1::Health {
+        let mut throttled = Vec::from_iter(numbers(&self.cooling_states).map(|state| state > 0));
+        let mut under_voltage =
+            Vec::from_iter(numbers(&self.voltage_alarms).map(|alarm| alarm > 0));
+        for Change { before, now } in self.pi_flags.iter_mut().filter_map(TrackedFile::read) {
+            // A sticky bit counts only if it has been set since the last read.
+            let flags = now | (now & !before) >> PI_STICKY_SHIFT;
+            throttled.push(flags & PI_THROTTLED != 0);
+            under_voltage.push(flags & PI_UNDER_VOLTAGE != 0);
+        }
+        for count in self.throttle_counts.iter_mut().filter_map(TrackedFile::read) {
+            throttled.push(count.now > count.before);
+        }
         v1::Health {
-            temperature_c: numbers(&self.temperatures)
-                .into_iter()
-                .max()
-                .map(|milli| milli as f64 / 1e3),
-            throttled: counted.chain(any(&self.coolers, SLOWED)).max(),
-            under_voltage: any(&self.alarms, UNDER_VOLTAGE),
+            temperature_c: numbers(&self.temperatures).max().map(|milli| milli as f64 / 1e3),
+            throttled: throttled.into_iter().reduce(|a, b| a || b),
+            under_voltage: under_voltage.into_iter().reduce(|a, b| a || b),
             ..v1::Health::default()
         }
     }
 }
 
-/// What each file held, and holds. At the first look the two are the same.
-fn changes(files: &mut [(PathBuf, Option<u64>)], radix: u32) -> impl Iterator<Item = (u64, u64)> {
-    files.iter_mut().filter_map(move |(file, last)| {
-        let now = u64::from_str_radix(text(file)?.trim_start_matches("0x"), radix).ok()?;
-        Some((last.replace(now).unwrap_or(now), now))
-    })
+impl TrackedFile {
+    fn find(path: PathBuf, radix: u32) -> Option<Self> {
+        path.exists().then_some(Self { path, radix, last: None })
+    }
+
+    /// At the first read, `before` equals `now`. Returns `None` if the file holds no number.
+    fn read(&mut self) -> Option<Change> {
+        let now =
+            u64::from_str_radix(text(&self.path)?.trim_start_matches("0x"), self.radix).ok()?;
+        Some(Change { before: self.last.replace(now).unwrap_or(now), now })
+    }
+}
+
+/// Returns the path of `file` in each of the `folders` whose `label_file` has one of the `words`.
+fn labelled_files(
+    folders: &[PathBuf],
+    label_file: &str,
+    words: &[&str],
+    file: &str,
+) -> Vec<PathBuf> {
+    let matching = folders.iter().filter(|folder| {
+        let label = text(folder.join(label_file)).unwrap_or_default().to_lowercase();
+        words.iter().any(|word| label.contains(word))
+    });
+    matching.map(|folder| folder.join(file)).collect()
+}
+
+/// Returns the number in each file that can be read.
+fn numbers(files: &[PathBuf]) -> impl Iterator<Item = i64> {
+    files.iter().filter_map(|file| text(file)?.parse().ok())
 }
 
 #[cfg(test)]
 mod tests {
-    use super::super::write;
     use super::*;
 
     const PI: &str = "sys/devices/platform/soc/soc:firmware/get_throttled";
@@ -108,24 +139,31 @@ mod tests {
     const FAN: &str = "sys/class/thermal/cooling_device1/cur_state";
     const COUNT: &str = "sys/devices/system/cpu/cpu3/thermal_throttle/core_throttle_count";
 
+    const YES: Option<bool> = Some(true);
+    const NO: Option<bool> = Some(false);
+
+    fn write(root: &Path, file: &str, content: &str) {
+        std::fs::create_dir_all(root.join(file).parent().unwrap()).unwrap();
+        std::fs::write(root.join(file), format!("{content}\n")).unwrap();
+    }
+
     #[test]
-    fn only_what_happens_while_it_watches_counts_and_what_cannot_be_read_is_unknown() {
-        let (yes, no) = (Some(true), Some(false));
-        // (a file, at the first look, at the second, throttled, under-voltage)
+    fn only_new_events_count_and_an_unreadable_condition_is_unknown() {
+        // (a file, its first content, its second content, throttled, under-voltage)
         let cases = [
-            (PI, "0", "0", no, no),
-            (PI, "50000", "50000", no, no),
-            (PI, "0", "50005", yes, yes),
-            (PI, "0", "10000", no, yes),
-            (PI, "10000", "30000", yes, no),
-            (PI, "80008", "80008", yes, no),
+            (PI, "0", "0", NO, NO),
+            (PI, "50000", "50000", NO, NO),
+            (PI, "0", "50005", YES, YES),
+            (PI, "0", "10000", NO, YES),
+            (PI, "10000", "30000", YES, NO),
+            (PI, "80008", "80008", YES, NO),
             (PI, "0", "garbage", None, None),
-            (ALARM, "0", "0", None, no),
-            (ALARM, "0", "1", None, yes),
-            (COOLER, "0", "2", yes, None),
+            (ALARM, "0", "0", None, NO),
+            (ALARM, "0", "1", None, YES),
+            (COOLER, "0", "2", YES, None),
             (FAN, "0", "2", None, None),
-            (COUNT, "17", "17", no, None),
-            (COUNT, "17", "18", yes, None),
+            (COUNT, "17", "17", NO, None),
+            (COUNT, "17", "18", YES, None),
         ];
         for (file, first, second, throttled, under_voltage) in cases {
             let root = tempfile::tempdir().unwrap();
@@ -134,10 +172,10 @@ mod tests {
             write(root.path(), "sys/class/thermal/cooling_device1/type", "pwm-fan");
             write(root.path(), file, first);
             let mut board = Board::find(root.path());
-            board.look();
+            board.read();
             write(root.path(), file, second);
             let want = v1::Health { throttled, under_voltage, ..Default::default() };
-            assert_eq!(board.look(), want, "{file}: {first}, {second}");
+            assert_eq!(board.read(), want, "{file}: {first}, {second}");
         }
     }
 
@@ -146,13 +184,10 @@ mod tests {
         let root = tempfile::tempdir().unwrap();
         let zones = [("cpu-thermal", "61348"), ("CPU-therm", "58000"), ("iwlwifi_1", "90000")];
         for (number, (kind, temperature)) in zones.into_iter().enumerate() {
-            write(root.path(), &format!("sys/class/thermal/thermal_zone{number}/type"), kind);
-            write(
-                root.path(),
-                &format!("sys/class/thermal/thermal_zone{number}/temp"),
-                temperature,
-            );
+            let zone = root.path().join(format!("sys/class/thermal/thermal_zone{number}"));
+            write(&zone, "type", kind);
+            write(&zone, "temp", temperature);
         }
-        assert_eq!(Board::find(root.path()).look().temperature_c, Some(61.348));
+        assert_eq!(Board::find(root.path()).read().temperature_c, Some(61.348));
     }
 }

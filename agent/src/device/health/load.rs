@@ -1,4 +1,4 @@
-//! The processor time that went to anything but the measurement.
+//! Measures how much processor time went to programs other than the measurement.
 
 use std::path::Path;
 
@@ -6,84 +6,102 @@ use wattrig_proto::v1::ProcessorTime;
 
 use crate::sysfs::{entries, text};
 
-/// The kernel counts in ticks of 10 ms, which say little about a shorter time than this.
-const SHORTEST_NS: u64 = 200_000_000;
+/// The kernel counts in ticks of 10 ms, which are too coarse for a shorter interval than this.
+const MIN_INTERVAL_NS: u64 = 200_000_000;
 
-/// Counters that only rise.
+/// In `/proc/PID/stat`, this many fields after the process's name come before its times. See
+/// proc_pid_stat(5).
+const FIELDS_BEFORE_TIMES: usize = 11;
+/// The first two times are the process's own: `utime` and `stime`.
+const OWN_TIME_FIELDS: usize = 2;
+/// The next two are the same times for the children that have ended.
+const OWN_AND_CHILDREN_TIME_FIELDS: usize = 4;
+
+/// The processor time so far, summed over all cores.
 #[derive(Clone, Copy)]
-pub(super) struct Load {
+pub(super) struct LoadCounters {
     pub cores: u32,
     busy_ns: u64,
     total_ns: u64,
-    /// Of the agent, those workers, and the controller.
+    /// The part of `busy_ns` that went to the measurement: the agent, its workers and the controller.
     own_ns: u64,
 }
 
-impl Load {
-    pub fn read(root: &Path, workers: &[u32], controller_ns: u64) -> Option<Self> {
+impl LoadCounters {
+    /// `controller_ns` is the controller's processor time, or 0 if it runs on another host.
+    pub fn read(root: &Path, worker_pids: &[u32], controller_ns: u64) -> Option<Self> {
         let ProcessorTime { cores, busy_ns, total_ns, .. } =
             ProcessorTime::of_cores(&text(root.join("proc/stat"))?, |_| true)?;
-        let workers: u64 = workers.iter().filter_map(|id| with_descendants(&id.to_string())).sum();
-        let ticks = workers + ticks("self", OWN)?;
-        let own_ns = (ticks * ProcessorTime::tick_ns()).saturating_add(controller_ns);
+        let worker_ticks: u64 =
+            worker_pids.iter().filter_map(|pid| ticks_with_descendants(&pid.to_string())).sum();
+        let own_ticks = worker_ticks + ticks("self", OWN_TIME_FIELDS)?;
+        let own_ns = (own_ticks * ProcessorTime::tick_ns()).saturating_add(controller_ns);
         Some(Self { cores, busy_ns, total_ns, own_ns })
     }
 
-    /// In cores. `None` if one of our own processes has ended meanwhile, and taken its time along.
-    pub fn others_since(self, earlier: Self) -> Option<f64> {
-        let time = self.total_ns.checked_sub(earlier.total_ns)? / u64::from(self.cores);
-        let busy = self.busy_ns.checked_sub(earlier.busy_ns)?;
-        let others = busy.saturating_sub(self.own_ns.checked_sub(earlier.own_ns)?);
-        (time >= SHORTEST_NS && self.cores == earlier.cores).then(|| others as f64 / time as f64)
+    /// Returns the mean number of cores that other programs kept busy. It is `None` if the interval
+    /// is too short, or if a worker has ended in it, since that worker's time is then unknown.
+    pub fn other_load_since(self, earlier: Self) -> Option<f64> {
+        let interval_ns = self.total_ns.checked_sub(earlier.total_ns)? / u64::from(self.cores);
+        if interval_ns < MIN_INTERVAL_NS || self.cores != earlier.cores {
+            return None;
+        }
+        let busy_ns = self.busy_ns.checked_sub(earlier.busy_ns)?;
+        let own_ns = self.own_ns.checked_sub(earlier.own_ns)?;
+        Some(busy_ns.saturating_sub(own_ns) as f64 / interval_ns as f64)
     }
 }
 
-/// proc_pid_stat(5) has `utime` and `stime` as the 12th and 13th fields after the name, and then
-/// the same for the children that have ended.
-const FIRST: usize = 11;
-const OWN: usize = 2;
-const WITH_ENDED_CHILDREN: usize = 4;
-
-fn ticks(process: &str, fields: usize) -> Option<u64> {
-    let stat = text(format!("/proc/{process}/stat"))?;
-    let counts = stat.rsplit_once(')')?.1.split_whitespace().skip(FIRST).take(fields);
-    counts.map(|count| count.parse::<u64>().ok()).sum()
+/// Sums the first `field_count` times of a process.
+fn ticks(pid: &str, field_count: usize) -> Option<u64> {
+    let stat = text(format!("/proc/{pid}/stat"))?;
+    let (_, after_name) = stat.rsplit_once(')')?;
+    let times = after_name.split_whitespace().skip(FIELDS_BEFORE_TIMES).take(field_count);
+    times.map(|time| time.parse::<u64>().ok()).sum()
 }
 
-fn with_descendants(process: &str) -> Option<u64> {
-    let threads = entries(format!("/proc/{process}/task"), "");
-    let children: Vec<String> =
-        threads.iter().filter_map(|thread| text(thread.join("children"))).collect();
-    let children = children.iter().flat_map(|list| list.split_whitespace());
-    Some(ticks(process, WITH_ENDED_CHILDREN)? + children.filter_map(with_descendants).sum::<u64>())
+fn ticks_with_descendants(pid: &str) -> Option<u64> {
+    let threads = entries(format!("/proc/{pid}/task"), "");
+    let child_lists = Vec::from_iter(threads.iter().filter_map(|task| text(task.join("children"))));
+    let children = child_lists.iter().flat_map(|list| list.split_whitespace());
+    let own_ticks = ticks(pid, OWN_AND_CHILDREN_TIME_FIELDS)?;
+    Some(own_ticks + children.filter_map(ticks_with_descendants).sum::<u64>())
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
 
+    fn own_ns(worker_pids: &[u32], controller_ns: u64) -> u64 {
+        LoadCounters::read("/".as_ref(), worker_pids, controller_ns).unwrap().own_ns
+    }
+
+    fn four_cores([busy_ms, total_ms, own_ms]: [u64; 3]) -> LoadCounters {
+        let ms = 1_000_000;
+        LoadCounters {
+            cores: 4,
+            busy_ns: busy_ms * ms,
+            total_ns: total_ms * ms,
+            own_ns: own_ms * ms,
+        }
+    }
+
     #[test]
-    fn a_workers_children_and_the_controller_are_our_own() {
+    fn a_workers_children_and_the_controller_count_as_the_measurement() {
         let busy_child =
             ["-c", "timeout 120 sh -c 'while kill -0 $0; do :; done' $$ 2>/dev/null & wait"];
         let mut worker = std::process::Command::new("sh").args(busy_child).spawn().unwrap();
-        let own = |workers: &[u32], controller_ns| {
-            Load::read("/".as_ref(), workers, controller_ns).unwrap().own_ns
-        };
         let is_counted = (0..6000).any(|_| {
             std::thread::sleep(std::time::Duration::from_millis(10));
-            own(&[worker.id()], 0) > own(&[], 0) + 100_000_000
+            own_ns(&[worker.id()], 0) > own_ns(&[], 0) + 100_000_000
         });
         worker.kill().and_then(|()| worker.wait()).unwrap();
-        assert!(is_counted && own(&[], 1 << 60) >= 1 << 60);
+        assert!(is_counted && own_ns(&[], 1 << 60) >= 1 << 60);
     }
 
     #[test]
     fn other_load_is_what_is_left_of_the_busy_time() {
-        let load = |[busy_ns, total_ns, own_ns]: [u64; 3]| {
-            let ms = 1_000_000;
-            Load { cores: 4, busy_ns: busy_ns * ms, total_ns: total_ns * ms, own_ns: own_ns * ms }
-        };
+        // ([busy, total, own] in ms, the other load in cores)
         let cases = [
             ([3500, 9000, 1100], Some(1.5)),
             ([1990, 9000, 1100], Some(0.0)),
@@ -91,7 +109,7 @@ mod tests {
             ([1100, 5400, 100], None),
         ];
         for (now, want) in cases {
-            assert_eq!(load(now).others_since(load([1000, 5000, 100])), want);
+            assert_eq!(four_cores(now).other_load_since(four_cores([1000, 5000, 100])), want);
         }
     }
 }

@@ -1,71 +1,73 @@
-//! How the host fares during a run. It reads only files, and what it cannot read it leaves unset.
+//! Reports the host's health during a run: temperature, throttling, supply voltage, other programs'
+//! load, and USB resets. It only reads the kernel's files, and leaves unset what it cannot read.
 
 mod board;
 mod load;
-mod usb;
+mod usb_resets;
 
 use std::path::Path;
 use std::sync::{Arc, Mutex};
 
 use board::Board;
-use load::Load;
+use load::LoadCounters;
 use tokio_stream::{Stream, StreamExt};
 use tonic::{Status, Streaming};
-use usb::KernelLog;
+use usb_resets::KernelLog;
 use wattrig_proto::{limits, v1};
 
-use super::{Agent, off_thread, refused};
+use super::state::{Agent, failed_precondition, run_blocking};
 
-/// What it has seen so far, for one controller.
-struct Watch {
+/// Remembers the last report to one controller, since a report covers the time since the last one.
+struct HealthMonitor {
     board: Board,
-    load: Option<Load>,
-    log: Option<KernelLog>,
+    last_load: Option<LoadCounters>,
+    /// `None` if this user may not read the log.
+    kernel_log: Option<KernelLog>,
 }
 
+/// Answers each request with a report.
 pub(super) fn watch(
     agent: Arc<Agent>,
     requests: Streaming<v1::HealthRequest>,
 ) -> impl Stream<Item = Result<v1::Health, Status>> {
-    let watch = Arc::new(Mutex::new(None));
+    // The monitor is made at the first request, on the blocking thread, because that reads files.
+    let monitor = Arc::new(Mutex::new(None));
     requests.then(move |request| {
-        let (agent, watch) = (Arc::clone(&agent), Arc::clone(&watch));
-        let look = move || {
-            let mut watch = watch.lock().expect("no holder panics");
-            watch.get_or_insert_with(|| Watch::new(&agent.system_root)).look(&agent, &request?)
-        };
-        async { off_thread(look).await? }
+        let agent = Arc::clone(&agent);
+        let monitor = Arc::clone(&monitor);
+        let report = run_blocking(move || {
+            let mut monitor = monitor.lock().expect("no holder panics");
+            let monitor = monitor.get_or_insert_with(|| HealthMonitor::new(&agent.system_root));
+            monitor.report(&agent, &request?)
+        });
+        async { report.await? }
     })
 }
 
-impl Watch {
+impl HealthMonitor {
     fn new(root: &Path) -> Self {
-        Self { board: Board::find(root), load: None, log: KernelLog::open(root) }
+        Self { board: Board::find(root), last_load: None, kernel_log: KernelLog::open(root) }
     }
 
-    fn look(&mut self, agent: &Agent, request: &v1::HealthRequest) -> Result<v1::Health, Status> {
+    fn report(&mut self, agent: &Agent, request: &v1::HealthRequest) -> Result<v1::Health, Status> {
         limits::check_names(request.names.iter())?;
-        let (mut workers, mut ports) = (Vec::new(), Vec::new());
+        let mut worker_pids = Vec::new();
+        let mut ports = Vec::new();
         for name in &request.names {
-            let (used, its_ports) = agent.catalog.whereabouts(name).map_err(refused)?;
-            workers.extend(used.worker);
-            ports.extend(its_ports);
+            worker_pids.extend(agent.catalog.worker_pid(name).map_err(failed_precondition)?);
+            ports.extend(agent.catalog.usb_ports(name).map_err(failed_precondition)?);
         }
         let controller_ns = if request.is_from_this_host() { request.controller_ns } else { 0 };
-        let load = Load::read(&agent.system_root, &workers, controller_ns);
-        let before = std::mem::replace(&mut self.load, load);
-        let resets = self.log.as_mut().and_then(|log| log.resets(&ports));
+        let load = LoadCounters::read(&agent.system_root, &worker_pids, controller_ns);
+        let last_load = std::mem::replace(&mut self.last_load, load);
+        let resets = self.kernel_log.as_mut().and_then(|log| log.new_resets(&ports));
         Ok(v1::Health {
-            other_load_cores: load.zip(before).and_then(|(now, before)| now.others_since(before)),
+            other_load_cores: load
+                .zip(last_load)
+                .and_then(|(now, last)| now.other_load_since(last)),
             cores: load.map_or(0, |load| load.cores),
             usb_resets: resets.map(|ports| v1::UsbResets { ports }),
-            ..self.board.look()
+            ..self.board.read()
         })
     }
-}
-
-#[cfg(test)]
-fn write(root: &Path, file: &str, content: &str) {
-    std::fs::create_dir_all(root.join(file).parent().unwrap()).unwrap();
-    std::fs::write(root.join(file), format!("{content}\n")).unwrap();
 }

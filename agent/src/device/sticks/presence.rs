@@ -1,38 +1,35 @@
-//! Whether a USB stick has stayed plugged in.
+//! Checks that a USB stick has stayed plugged in. The kernel gives a device a new number whenever it
+//! comes back, so even a short absence shows.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use wattrig_types::Fault;
 
-use super::{Plugged, Sticks, USB_DEVICES, attribute};
+use crate::sysfs;
 
-/// The kernel gives a device a new number whenever it comes back.
-const NUMBER: &str = "devnum";
-
-pub struct Presence {
-    folder: PathBuf,
-    number: String,
+pub struct PresenceCheck {
+    /// The kernel's file that holds the stick's device number.
+    number_file: PathBuf,
+    first_number: String,
     port: String,
 }
 
-impl Sticks {
-    /// `None` for a card, or a stick that is not there now.
-    pub fn presence(&self, plugged: &Plugged) -> Option<Presence> {
-        let port = plugged.link.port.clone();
-        let folder = self.root.join(USB_DEVICES).join(&port);
-        Some(Presence { number: attribute(&folder, NUMBER)?, folder, port })
+impl PresenceCheck {
+    /// Returns `None` if the kernel's folder `usb_devices` has no device at `port`.
+    pub(super) fn new(usb_devices: &Path, port: &str) -> Option<Self> {
+        let number_file = usb_devices.join(port).join("devnum");
+        Some(Self { first_number: sysfs::text(&number_file)?, number_file, port: port.into() })
     }
-}
 
-impl Presence {
+    /// Fails if the stick has left its port since this value was made.
     pub fn check(&self) -> Result<(), Fault> {
-        let since = match attribute(&self.folder, NUMBER) {
-            Some(number) if number == self.number => return Ok(()),
+        let ending = match sysfs::text(&self.number_file) {
+            Some(number) if number == self.first_number => return Ok(()),
             Some(_) => ", and came back",
             None => "",
         };
         Err(Fault::new(
-            format!("the stick left the port {}{since}", self.port),
+            format!("the stick left the port {}{ending}", self.port),
             "try another cable first, and then a powered hub",
         ))
     }

@@ -1,23 +1,26 @@
-//! The trees here follow the kernel's `Documentation/ABI` for USB and PCI.
+//! Tests the search for sticks on made-up `/sys` and `/dev` folders, which follow the kernel's
+//! `Documentation/ABI` for USB and PCI.
 
 use std::fs;
 
 use tempfile::TempDir;
 
+use super::plugged::USB_IDS;
 use super::*;
 
-struct Host(TempDir);
+struct FakeHost(TempDir);
 
-impl Host {
+impl FakeHost {
     fn write(&self, path: &str, content: &str) {
         let path = self.0.path().join(path);
         fs::create_dir_all(path.parent().unwrap()).unwrap();
         fs::write(path, format!("{content}\n")).unwrap();
     }
 
+    /// Adds a USB device. `peer` is the kernel's name for the other port of the same socket.
     fn plug(&self, port: &str, id: &str, speed: &str, peer: Option<&str>) {
-        let ((vendor, product), (bus, _)) =
-            (id.split_once(':').unwrap(), port.split_once('-').unwrap());
+        let (vendor, product) = id.split_once(':').unwrap();
+        let (bus, _) = port.split_once('-').unwrap();
         let attributes = [
             ("idVendor", vendor),
             ("idProduct", product),
@@ -36,16 +39,16 @@ impl Host {
         }
     }
 
-    fn new() -> (Self, Sticks) {
+    fn new() -> (Self, StickFinder) {
         let folder = tempfile::tempdir().unwrap();
-        let sticks = Sticks::under(folder.path().into());
+        let sticks = StickFinder::under(folder.path().into());
         (Self(folder), sticks)
     }
 }
 
 #[test]
 fn sticks_are_found_under_both_their_ids_and_nothing_else_is() {
-    let (host, sticks) = Host::new();
+    let (host, sticks) = FakeHost::new();
     assert!(
         sticks.find(Stick::Coral, None).unwrap_err().message.contains("no Coral is plugged in")
     );
@@ -55,91 +58,89 @@ fn sticks_are_found_under_both_their_ids_and_nothing_else_is() {
     host.plug("1-4", "18d1:4ee7", "480", None);
     host.write(&format!("{USB_DEVICES}/2-1.4:1.0/bInterfaceClass"), "ff");
 
-    let [slow, fast] = sticks.of(Stick::Coral).try_into().unwrap();
+    let [slow, fast] = sticks.list(Stick::Coral).try_into().unwrap();
     assert_eq!(
-        (slow.name(), slow.booted, slow.link.is_below_usb3()),
+        (slow.name(), slow.has_booted, slow.link.is_below_usb3()),
         ("coral:1-3".into(), false, true)
     );
-    assert_eq!((fast.booted, fast.link.is_below_usb3()), (true, false));
+    assert_eq!((fast.has_booted, fast.link.is_below_usb3()), (true, false));
     assert_eq!(fast.address(), "/sys/bus/usb/devices/2-1.4");
     assert_eq!(fast.link.hubs, ["2-1"]);
-    assert_eq!(sticks.check(&fast), Ok(()));
-    assert_eq!(sticks.of(Stick::Ncs2), []);
+    assert_eq!(sticks.check_can_open(&fast), Ok(()));
+    assert_eq!(sticks.list(Stick::Ncs2), []);
 
     for port in [None, Some("0")] {
-        assert!(
-            sticks
-                .find(Stick::Coral, port)
-                .unwrap_err()
-                .help
-                .contains("`coral:1-3`, `coral:2-1.4`")
-        );
+        let help = sticks.find(Stick::Coral, port).unwrap_err().help;
+        assert!(help.contains("`coral:1-3`, `coral:2-1.4`"));
     }
 }
 
 #[test]
 fn an_ncs2_keeps_its_name_when_it_boots_onto_the_other_bus() {
+    // (the USB 2 port, the kernel's name for its peer, the USB 3 port, the name for its peer)
     let cases = [
         ("1-2", "usb2-port2", "2-2", "usb1-port2"),
         ("9-1.3", "10-1-port3", "10-1.3", "9-1-port3"),
     ];
     for (slow, fast_peer, fast, slow_peer) in cases {
-        let ((before, unbooted), (after, booted)) = (Host::new(), Host::new());
+        let (before, unbooted) = FakeHost::new();
+        let (after, booted) = FakeHost::new();
         before.plug(slow, "03e7:2485", "480", Some(fast_peer));
         after.plug(fast, "03e7:f63b", "5000", Some(slow_peer));
         for asked in [slow, fast] {
             let [before, after] =
                 [&unbooted, &booted].map(|host| host.find(Stick::Ncs2, Some(asked)).unwrap());
-            assert_eq!([before.socket(), after.socket()], [fast; 2]);
+            assert_eq!([before.stable_port(), after.stable_port()], [fast; 2]);
             assert_eq!(before.address(), slow);
-            assert_eq!(unbooted.check(&before), Ok(()));
-            assert!(booted.check(&after).unwrap_err().message.contains("already booted"));
+            assert_eq!(unbooted.check_can_open(&before), Ok(()));
+            assert!(booted.check_can_open(&after).unwrap_err().message.contains("already booted"));
         }
     }
 }
 
 #[test]
 fn where_ports_have_no_known_twins_an_ncs2_is_the_one_that_has_just_booted() {
-    let (host, sticks) = Host::new();
+    let (host, sticks) = FakeHost::new();
     host.plug("2-2", "03e7:f63b", "5000", None);
     host.plug("1-1.1", "03e7:2485", "480", None);
-    let (earlier, was) = (sticks.of(Stick::Ncs2), sticks.find(Stick::Ncs2, Some("1-1.1")).unwrap());
+    let earlier = sticks.list(Stick::Ncs2);
+    let opened = sticks.find(Stick::Ncs2, Some("1-1.1")).unwrap();
     fs::remove_dir_all(host.0.path().join(USB_DEVICES).join("1-1.1")).unwrap();
-    assert_eq!(sticks.after_opening(&was, &earlier), None);
+    assert_eq!(sticks.find_after_opening(&opened, &earlier), None);
     host.plug("2-1", "03e7:f63b", "5000", None);
-    assert_eq!(sticks.after_opening(&was, &earlier).unwrap().link.port, "2-1");
+    assert_eq!(sticks.find_after_opening(&opened, &earlier).unwrap().link.port, "2-1");
     host.plug("2-3", "03e7:f63b", "5000", None);
-    assert_eq!(sticks.after_opening(&was, &earlier), None);
+    assert_eq!(sticks.find_after_opening(&opened, &earlier), None);
+}
+
+fn find_card(sticks: &StickFinder) -> PluggedStick {
+    sticks.find(Stick::Coral, Some("0000:03:00.0")).unwrap()
 }
 
 #[test]
-fn a_card_goes_by_its_address_and_needs_its_driver_and_its_node() {
-    let (host, sticks) = Host::new();
+fn a_card_is_named_by_its_address_and_needs_its_driver_and_its_device_file() {
+    let (host, sticks) = FakeHost::new();
     let card = format!("{PCI_DEVICES}/0000:03:00.0");
     for (name, value) in
         [("vendor", "0x1ac1"), ("device", "0x089a"), ("current_link_speed", "5.0 GT/s PCIe")]
     {
         host.write(&format!("{card}/{name}"), value);
     }
-    let find = || sticks.find(Stick::Coral, Some("0000:03:00.0")).unwrap();
-    assert!(sticks.check(&find()).unwrap_err().help.contains("modprobe apex"));
+    assert!(sticks.check_can_open(&find_card(&sticks)).unwrap_err().help.contains("modprobe apex"));
     host.write(&format!("{card}/apex/apex_1/dev"), "120:1");
-    assert!(sticks.check(&find()).unwrap_err().help.contains("container"));
+    assert!(sticks.check_can_open(&find_card(&sticks)).unwrap_err().help.contains("container"));
     host.write("dev/apex_1", "");
-    assert_eq!(sticks.check(&find()), Ok(()));
-    assert_eq!((find().address(), find().link.speed_mbps), ("/dev/apex_1".into(), Some(5000.0)));
+    assert_eq!(sticks.check_can_open(&find_card(&sticks)), Ok(()));
+    assert_eq!(find_card(&sticks).address(), "/dev/apex_1");
+    assert_eq!(find_card(&sticks).link.speed_mbps, Some(5000.0));
 }
 
 #[test]
 fn the_udev_rules_cover_every_id() {
     let rules = include_str!("../../../../deploy/99-wattrig.rules");
-    for (id, ..) in USB_IDS {
+    for id in USB_IDS.iter().flat_map(|ids| [ids.before_boot, ids.after_boot]) {
         let (vendor, product) = id.split_once(':').unwrap();
-        assert!(
-            rules.contains(&format!(
-                r#"ATTRS{{idVendor}}=="{vendor}", ATTRS{{idProduct}}=="{product}""#
-            )),
-            "{id}"
-        );
+        let rule = format!(r#"ATTRS{{idVendor}}=="{vendor}", ATTRS{{idProduct}}=="{product}""#);
+        assert!(rules.contains(&rule), "{id}");
     }
 }

@@ -1,40 +1,43 @@
+//! The agent's end of a shared-memory pipe to a worker process. It waits asynchronously, so the
+//! agent's thread stays free.
+
 use std::io;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use bytes::BytesMut;
 use tokio::io::AsyncReadExt;
 use tokio::net::UnixStream;
 
-use super::ring::Ring;
-use super::wake_other;
+use super::ring::{MAX_WAKE_UP_BYTES, Ring};
 
-/// The end of a pipe that waits without holding up its thread.
 pub(crate) struct AgentEnd {
     ring: Ring,
-    bell: UnixStream,
+    /// The worker sends a byte here to end a sleep. The socket closes when the worker exits.
+    socket: UnixStream,
 }
 
 impl AgentEnd {
-    pub(super) fn new(ring: Ring, bell: std::os::unix::net::UnixStream) -> io::Result<Self> {
-        bell.set_nonblocking(true)?;
-        Ok(Self { ring, bell: UnixStream::from_std(bell)? })
+    pub(super) fn new(ring: Ring, socket: std::os::unix::net::UnixStream) -> io::Result<Self> {
+        socket.set_nonblocking(true)?;
+        Ok(Self { ring, socket: UnixStream::from_std(socket)? })
     }
 
-    /// Waits for some bytes, and appends those that have come. It fails once the worker has gone
-    /// and all that it wrote has been read. While `is_polling`, the thread does not sleep.
-    pub async fn read(
-        &mut self,
-        into: &mut BytesMut,
-        is_polling: impl Fn() -> bool,
-    ) -> io::Result<()> {
-        // A worker that always has more must not keep the other tasks waiting.
+    /// Waits for some bytes, and appends all that have arrived. It fails once the worker has gone
+    /// and all that it wrote has been read. While `is_polling` is set, the thread does not sleep.
+    pub async fn read(&mut self, into: &mut BytesMut, is_polling: &AtomicBool) -> io::Result<()> {
+        // A worker that always has more bytes must not keep the agent's other tasks waiting.
         tokio::task::consume_budget().await;
         while self.ring.available()? == 0 {
-            if is_polling() { self.spin().await? } else { self.sleep().await? }
+            if is_polling.load(Ordering::Relaxed) {
+                self.spin().await?
+            } else {
+                self.sleep().await?
+            }
         }
         let bytes = self.ring.unread()?;
         into.extend_from_slice(bytes);
         self.ring.advance(bytes.len());
-        wake_other(&self.ring, &self.bell);
+        self.ring.wake_other_side(&self.socket);
         Ok(())
     }
 
@@ -44,7 +47,7 @@ impl AgentEnd {
                 0 => self.sleep().await?,
                 written => bytes = &bytes[written..],
             }
-            wake_other(&self.ring, &self.bell);
+            self.ring.wake_other_side(&self.socket);
         }
         Ok(())
     }
@@ -53,26 +56,27 @@ impl AgentEnd {
         if !self.ring.may_sleep()? {
             return Ok(());
         }
-        let rung = self.bell.read(&mut [0; 64]).await;
-        self.unless_gone(rung.is_ok_and(|rings| rings > 0))
+        let received = self.socket.read(&mut [0; MAX_WAKE_UP_BYTES]).await;
+        self.check_open(received.is_ok_and(|length| length > 0))
     }
 
+    /// Waits for a moment without sleeping.
     async fn spin(&self) -> io::Result<()> {
         tokio::task::yield_now().await;
         if self.ring.available()? == 0 {
             // The worker, or a controller, may be waiting for this core.
             std::thread::yield_now();
         }
-        // It is no system call unless tokio has seen the socket stir.
-        self.unless_gone(match self.bell.try_read(&mut [0; 64]) {
-            Ok(rings) => rings > 0,
+        // `try_read` makes no system call unless tokio has seen an event on the socket.
+        self.check_open(match self.socket.try_read(&mut [0; MAX_WAKE_UP_BYTES]) {
+            Ok(length) => length > 0,
             Err(error) => error.kind() == io::ErrorKind::WouldBlock,
         })
     }
 
-    /// A worker's last words may still be in the ring.
-    fn unless_gone(&self, is_there: bool) -> io::Result<()> {
-        if is_there || self.ring.available()? > 0 {
+    /// Fails if the worker has gone, but only after its last bytes have been read from the ring.
+    fn check_open(&self, is_socket_open: bool) -> io::Result<()> {
+        if is_socket_open || self.ring.available()? > 0 {
             return Ok(());
         }
         Err(io::ErrorKind::BrokenPipe.into())

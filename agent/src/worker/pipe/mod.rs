@@ -1,6 +1,8 @@
-//! The two pipes between an agent and a worker. Bytes travel in shared memory, so a busy worker is
-//! fed and heard with no system call. Each pipe has a socket as its bell, which wakes a side that
-//! sleeps, and closes when the other side's process ends.
+//! The two pipes between an agent and its worker process: one for orders, and one for replies.
+//!
+//! A pipe's bytes travel in shared memory, so a busy worker needs no system call to read or write.
+//! Each pipe also has a wake-up socket. A side that has to wait sleeps on the socket, and the other
+//! side sends a byte to wake it. The socket closes when the other side's process ends.
 
 mod agent_end;
 mod ring;
@@ -17,58 +19,52 @@ pub(crate) use agent_end::AgentEnd;
 use ring::{Ring, Side};
 use rustix::net::{
     RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, SendAncillaryBuffer,
-    SendAncillaryMessage, SendFlags, recvmsg, send, sendmsg,
+    SendAncillaryMessage, SendFlags, recvmsg, sendmsg,
 };
 pub(super) use worker_end::WorkerEnd;
 
-/// It carries the descriptors. A worker of a build that has no pipes takes it for the length of a
-/// frame, and ends at once.
-const GREETING: [u8; 4] = [0xff; 4];
-const HANDED_BYTES: usize = rustix::cmsg_space!(ScmRights(3));
+/// The size of the control message that hands three file descriptors to the worker.
+const CONTROL_MESSAGE_BYTES: usize = rustix::cmsg_space!(ScmRights(3));
 
-/// Either side's ends.
+/// One side's ends of both pipes.
 pub(crate) struct Pipes<End> {
     pub orders: End,
     pub replies: End,
 }
 
-/// Returns the agent's ends, and the socket from which a worker can [`accept`] its own.
-pub(crate) fn offer() -> io::Result<(Pipes<AgentEnd>, OwnedFd)> {
-    let (orders, replies) = (Ring::allocate()?, Ring::allocate()?);
-    let ((order_bell, entrance), (reply_bell, their_bell)) =
-        (UnixStream::pair()?, UnixStream::pair()?);
-    let handed = [orders.as_fd(), replies.as_fd(), their_bell.as_fd()];
-    let mut space = [MaybeUninit::uninit(); HANDED_BYTES];
+/// Returns the agent's ends, and the socket from which a worker can [`accept`] its ends. The worker
+/// then keeps that socket as the wake-up socket of the orders.
+pub(crate) fn create() -> io::Result<(Pipes<AgentEnd>, OwnedFd)> {
+    let order_memory = Ring::allocate()?;
+    let reply_memory = Ring::allocate()?;
+    let (order_socket, worker_order_socket) = UnixStream::pair()?;
+    let (reply_socket, worker_reply_socket) = UnixStream::pair()?;
+    let descriptors = [order_memory.as_fd(), reply_memory.as_fd(), worker_reply_socket.as_fd()];
+    let mut space = [MaybeUninit::uninit(); CONTROL_MESSAGE_BYTES];
     let mut control = SendAncillaryBuffer::new(&mut space);
-    control.push(SendAncillaryMessage::ScmRights(&handed));
-    sendmsg(&order_bell, &[IoSlice::new(&GREETING)], &mut control, SendFlags::empty())?;
+    control.push(SendAncillaryMessage::ScmRights(&descriptors));
+    // Descriptors can be sent only together with at least one byte.
+    sendmsg(&order_socket, &[IoSlice::new(&[0])], &mut control, SendFlags::empty())?;
     let pipes = Pipes {
-        orders: AgentEnd::new(Ring::map(&orders, Side::Writer)?, order_bell)?,
-        replies: AgentEnd::new(Ring::map(&replies, Side::Reader)?, reply_bell)?,
+        orders: AgentEnd::new(Ring::map(&order_memory, Side::Writer)?, order_socket)?,
+        replies: AgentEnd::new(Ring::map(&reply_memory, Side::Reader)?, reply_socket)?,
     };
-    Ok((pipes, entrance.into()))
+    Ok((pipes, worker_order_socket.into()))
 }
 
-pub(super) fn accept(entrance: OwnedFd) -> io::Result<Pipes<WorkerEnd>> {
-    let (mut greeting, mut space) = (GREETING, [MaybeUninit::uninit(); HANDED_BYTES]);
+/// Receives the worker's ends from the socket that [`create`] returned.
+pub(super) fn accept(order_socket: OwnedFd) -> io::Result<Pipes<WorkerEnd>> {
+    let mut space = [MaybeUninit::uninit(); CONTROL_MESSAGE_BYTES];
     let mut control = RecvAncillaryBuffer::new(&mut space);
-    let into = &mut [IoSliceMut::new(&mut greeting)];
-    recvmsg(&entrance, into, &mut control, RecvFlags::CMSG_CLOEXEC)?;
-    let Some(RecvAncillaryMessage::ScmRights(handed)) = control.drain().next() else {
+    let flags = RecvFlags::CMSG_CLOEXEC;
+    recvmsg(&order_socket, &mut [IoSliceMut::new(&mut [0])], &mut control, flags)?;
+    let Some(RecvAncillaryMessage::ScmRights(descriptors)) = control.drain().next() else {
         return Err(io::ErrorKind::InvalidData.into());
     };
-    let [orders, replies, reply_bell] =
-        Vec::from_iter(handed).try_into().map_err(|_| io::ErrorKind::InvalidData)?;
+    let [order_memory, reply_memory, reply_socket] =
+        Vec::from_iter(descriptors).try_into().map_err(|_| io::ErrorKind::InvalidData)?;
     Ok(Pipes {
-        orders: WorkerEnd::new(Ring::map(&orders, Side::Reader)?, entrance.into()),
-        replies: WorkerEnd::new(Ring::map(&replies, Side::Writer)?, reply_bell.into()),
+        orders: WorkerEnd::new(Ring::map(&order_memory, Side::Reader)?, order_socket.into()),
+        replies: WorkerEnd::new(Ring::map(&reply_memory, Side::Writer)?, reply_socket.into()),
     })
-}
-
-/// Call it after reading or writing.
-fn wake_other(ring: &Ring, bell: impl AsFd) {
-    if ring.must_wake() {
-        // If the socket is full, it is ringing already. If it is closed, the next wait finds that.
-        let _ = send(bell, &[0], SendFlags::DONTWAIT | SendFlags::NOSIGNAL);
-    }
 }

@@ -1,18 +1,22 @@
-//! A queue of bytes in memory that two processes share. It never waits.
+//! A ring buffer of bytes in memory that two processes share: one writes, and the other reads. No
+//! method waits.
 
 #![allow(unsafe_code, reason = "shared memory")]
 
 use std::io;
-use std::os::fd::OwnedFd;
+use std::os::fd::{AsFd, OwnedFd};
 use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::SeqCst;
 
 use memmap2::{MmapOptions, MmapRaw};
 use rustix::fs::{MemfdFlags, SealFlags, fcntl_add_seals, fstat, ftruncate, memfd_create};
+use rustix::net::{SendFlags, send};
 
-/// An image of 224 by 224 bytes fits whole. It is a power of two, so the counts may wrap.
-pub const BYTES: usize = 256 << 10;
-const HEADER_BYTES: usize = size_of::<[Mark; 2]>();
+/// A colour image of 224 by 224 pixels fits. The size is a power of two, so the counts may wrap.
+pub const CAPACITY_BYTES: usize = 256 << 10;
+/// A side that wakes reads up to this many wake-up bytes from its socket, and discards them.
+pub const MAX_WAKE_UP_BYTES: usize = 64;
+const HEADER_BYTES: usize = size_of::<[SideState; 2]>();
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Side {
@@ -20,77 +24,85 @@ pub enum Side {
     Writer,
 }
 
-/// What one side shows the other, in a cache line of its own.
+/// The state that one side publishes to the other, in a cache line of its own. The shared memory
+/// starts with one for each side.
 #[repr(C, align(128))]
-struct Mark {
-    /// The bytes that it has read, or written.
+struct SideState {
+    /// The number of bytes that the side has read or written so far.
     count: AtomicU32,
     is_asleep: AtomicU32,
     has_left: AtomicU32,
 }
 
-/// One side's view. A vendor's library may write anywhere in its worker, so nothing in the shared
-/// memory is trusted with an address.
+/// One side's view of the buffer. A vendor's library may write anywhere in its worker's memory, so no
+/// address is ever computed from an unchecked value in the shared memory.
 pub struct Ring {
     memory: MmapRaw,
     side: Side,
+    /// A private copy of this side's count.
     count: u32,
 }
 
 impl Ring {
+    /// Creates the shared memory, which each side then passes to [`Self::map`].
     pub fn allocate() -> io::Result<OwnedFd> {
         let file = memfd_create("wattrig", MemfdFlags::CLOEXEC | MemfdFlags::ALLOW_SEALING)?;
-        ftruncate(&file, (HEADER_BYTES + BYTES) as u64)?;
-        // If one side could shorten it, the other would die of SIGBUS.
+        ftruncate(&file, (HEADER_BYTES + CAPACITY_BYTES) as u64)?;
+        // If one side could shrink the memory, the other would die of SIGBUS.
         fcntl_add_seals(&file, SealFlags::SHRINK)?;
         Ok(file)
     }
 
     pub fn map(file: &OwnedFd, side: Side) -> io::Result<Self> {
-        if fstat(file)?.st_size as usize != HEADER_BYTES + BYTES {
+        if fstat(file)?.st_size as usize != HEADER_BYTES + CAPACITY_BYTES {
             return Err(io::ErrorKind::InvalidData.into());
         }
-        // Populated now, or the first queries would pay for the page faults.
+        // The pages are mapped now. Otherwise the first queries would pay for the page faults.
         Ok(Self { memory: MmapOptions::new().populate().map_raw(file)?, side, count: 0 })
     }
 
-    /// The bytes that can be read now, or written.
+    /// Returns how many bytes this side can read or write now.
     pub fn available(&self) -> io::Result<usize> {
         let theirs = self.theirs().count.load(SeqCst);
         let available = match self.side {
             Side::Reader => theirs.wrapping_sub(self.count),
-            Side::Writer => (BYTES as u32).wrapping_sub(self.count.wrapping_sub(theirs)),
+            Side::Writer => (CAPACITY_BYTES as u32).wrapping_sub(self.count.wrapping_sub(theirs)),
         } as usize;
-        if available <= BYTES { Ok(available) } else { Err(io::ErrorKind::InvalidData.into()) }
+        if available <= CAPACITY_BYTES {
+            Ok(available)
+        } else {
+            Err(io::ErrorKind::InvalidData.into())
+        }
     }
 
-    /// What can be read now, up to the memory's end. It stays until [`Self::advance`].
+    /// Returns the unread bytes up to the end of the memory. They stay until [`Self::advance`].
     pub fn unread(&self) -> io::Result<&[u8]> {
-        let (start, length) = self.stretch(BYTES)?;
-        // SAFETY: the stretch is inside the mapping, and the writer leaves it alone until the count
+        let (start, length) = self.next_region(CAPACITY_BYTES)?;
+        // SAFETY: the region is inside the mapping, and the writer leaves it alone until the count
         // has moved on, which ends this borrow.
         Ok(unsafe { std::slice::from_raw_parts(start, length) })
     }
 
-    /// Returns how many of the bytes it took.
+    /// Writes as many of the bytes as fit, and returns their number.
     pub fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        let (start, length) = self.stretch(bytes.len())?;
-        // SAFETY: the stretch is inside the mapping and no longer than `bytes`, and the reader
+        let (start, length) = self.next_region(bytes.len())?;
+        // SAFETY: the region is inside the mapping and no longer than `bytes`, and the reader
         // leaves it alone until the count has moved on.
         unsafe { start.copy_from_nonoverlapping(bytes.as_ptr(), length) };
         self.advance(length);
         Ok(length)
     }
 
+    /// Marks `length` bytes as read or written.
     pub fn advance(&mut self, length: usize) {
         self.count = self.count.wrapping_add(length as u32);
         self.ours().count.store(self.count, SeqCst);
     }
 
-    /// Asks to be woken. False if there is no need to sleep after all.
+    /// Asks to be woken. Returns false if bytes are available after all, so that sleep is needless.
     ///
-    /// Each side stores to its own mark and then loads the other's, all in one order. So either
-    /// this sees the other's progress, or that one's [`Self::must_wake`] sees this.
+    /// Each side stores to its own state and then loads the other's, in sequentially consistent
+    /// order. So either this side sees the other's progress, or the other sees this side asleep.
     pub fn may_sleep(&self) -> io::Result<bool> {
         self.ours().is_asleep.store(1, SeqCst);
         let may_sleep = self.available()? == 0;
@@ -100,33 +112,38 @@ impl Ring {
         Ok(may_sleep)
     }
 
-    /// Call it after reading or writing. It is true once for each of the other side's sleeps.
-    pub fn must_wake(&self) -> bool {
+    /// Wakes the other side through `socket`, once for each of its sleeps. Call this method after
+    /// reading or writing.
+    pub fn wake_other_side(&self, socket: impl AsFd) {
         let is_asleep = &self.theirs().is_asleep;
-        is_asleep.load(SeqCst) != 0 && is_asleep.swap(0, SeqCst) != 0
+        if is_asleep.load(SeqCst) != 0 && is_asleep.swap(0, SeqCst) != 0 {
+            // A full socket already wakes the other side, and the next wait notices a closed one.
+            let _ = send(socket, &[0], SendFlags::DONTWAIT | SendFlags::NOSIGNAL);
+        }
     }
 
-    /// The other side has dropped its view. A process that dies does not say so here.
+    /// Whether the other side has dropped its view. It stays false if the other process is killed.
     pub fn is_abandoned(&self) -> bool {
         self.theirs().has_left.load(SeqCst) != 0
     }
 
-    fn stretch(&self, most: usize) -> io::Result<(*mut u8, usize)> {
-        let offset = self.count as usize % BYTES;
-        let length = most.min(self.available()?).min(BYTES - offset);
+    /// Returns the start and the length of the next contiguous bytes that this side may use.
+    fn next_region(&self, max_length: usize) -> io::Result<(*mut u8, usize)> {
+        let offset = self.count as usize % CAPACITY_BYTES;
+        let length = max_length.min(self.available()?).min(CAPACITY_BYTES - offset);
         Ok((self.memory.as_mut_ptr().wrapping_add(HEADER_BYTES + offset), length))
     }
 
-    fn ours(&self) -> &Mark {
-        &self.marks()[self.side as usize]
+    fn ours(&self) -> &SideState {
+        &self.states()[self.side as usize]
     }
 
-    fn theirs(&self) -> &Mark {
-        &self.marks()[1 - self.side as usize]
+    fn theirs(&self) -> &SideState {
+        &self.states()[1 - self.side as usize]
     }
 
-    fn marks(&self) -> &[Mark; 2] {
-        // SAFETY: the mapping starts on a page and is longer than the marks, which are atomic and
+    fn states(&self) -> &[SideState; 2] {
+        // SAFETY: the mapping starts on a page and is longer than the states, which are atomic and
         // valid with any bits.
         unsafe { &*self.memory.as_ptr().cast() }
     }

@@ -1,23 +1,25 @@
+//! A worker process's end of a shared-memory pipe to its agent. Reads and writes block the thread.
+
 use std::io::{self, BufRead, Read, Write};
 use std::os::unix::net::UnixStream;
 
-use super::ring::Ring;
-use super::wake_other;
+use super::ring::{MAX_WAKE_UP_BYTES, Ring};
 
-/// The end of a pipe that blocks. It fails as soon as the agent has closed the other.
+/// Every read and write fails as soon as the agent has closed its end.
 pub(crate) struct WorkerEnd {
     ring: Ring,
-    bell: UnixStream,
-    /// It waits without sleeping.
+    /// The agent sends a byte here to end a sleep. The socket closes when the agent exits.
+    socket: UnixStream,
+    /// Whether this end waits in a busy loop, which is quicker than sleeping.
     pub is_polling: bool,
 }
 
 impl WorkerEnd {
-    pub(super) fn new(ring: Ring, bell: UnixStream) -> Self {
-        Self { ring, bell, is_polling: false }
+    pub(super) fn new(ring: Ring, socket: UnixStream) -> Self {
+        Self { ring, socket, is_polling: false }
     }
 
-    /// Whether it would not wait.
+    /// Whether the next read or write can start without waiting.
     pub fn is_ready(&self) -> io::Result<bool> {
         Ok(self.ring.available()? > 0)
     }
@@ -28,7 +30,8 @@ impl WorkerEnd {
                 return Ok(());
             } else if self.is_polling {
                 std::thread::yield_now();
-            } else if self.ring.may_sleep()? && self.bell.read(&mut [0; 64])? == 0 {
+            } else if self.ring.may_sleep()? && self.socket.read(&mut [0; MAX_WAKE_UP_BYTES])? == 0
+            {
                 break;
             }
         }
@@ -44,7 +47,7 @@ impl BufRead for WorkerEnd {
 
     fn consume(&mut self, length: usize) {
         self.ring.advance(length);
-        wake_other(&self.ring, &self.bell);
+        self.ring.wake_other_side(&self.socket);
     }
 }
 
@@ -57,7 +60,7 @@ impl Read for WorkerEnd {
 impl Write for WorkerEnd {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         self.wait()?;
-        self.ring.write(bytes).inspect(|_| wake_other(&self.ring, &self.bell))
+        self.ring.write(bytes).inspect(|_| self.ring.wake_other_side(&self.socket))
     }
 
     fn flush(&mut self) -> io::Result<()> {

@@ -1,0 +1,46 @@
+//! Decides when the fault that an agent's configuration injects into a simulated stick occurs.
+
+use std::sync::OnceLock;
+use std::time::{Duration, Instant};
+
+use wattrig_sut::BackendError;
+use wattrig_sut::sim::InjectedFault;
+use wattrig_types::Fault;
+
+/// How long an unplugged stick stays away.
+const UNPLUGGED_FOR: Duration = Duration::from_secs(3);
+
+/// A slowdown occurs in every run. Any other fault occurs once, in the stick's first run.
+pub(super) struct FaultSchedule {
+    fault: InjectedFault,
+    first_answer_at: OnceLock<Instant>,
+}
+
+impl FaultSchedule {
+    pub fn new(fault: InjectedFault) -> Self {
+        Self { fault, first_answer_at: OnceLock::new() }
+    }
+
+    /// Returns the fault for a worker process that starts now, or `None` if the fault is over.
+    pub fn for_new_worker(&self) -> Option<InjectedFault> {
+        let is_first_run = self.first_answer_at.get().is_none();
+        (is_first_run || self.fault == InjectedFault::Slowdown).then_some(self.fault)
+    }
+
+    /// Records that the stick has answered a query. Only the first call has an effect.
+    pub fn note_answer(&self) {
+        self.first_answer_at.get_or_init(Instant::now);
+    }
+
+    /// Fails while the stick is unplugged. The worker counts the delay from its first call, which is
+    /// before the first answer, so the absence starts early here to be sure to cover the unplugging.
+    pub fn check_plugged_in(&self) -> Result<(), Fault> {
+        let absence = InjectedFault::DELAY / 2..InjectedFault::DELAY + UNPLUGGED_FOR;
+        if self.fault == InjectedFault::Unplug
+            && self.first_answer_at.get().is_some_and(|start| absence.contains(&start.elapsed()))
+        {
+            return Err(BackendError::Unplugged.into());
+        }
+        Ok(())
+    }
+}

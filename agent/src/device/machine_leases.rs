@@ -1,0 +1,156 @@
+//! Leases on the hardware that all the agents of one machine share, such as its processor and its
+//! sticks. A lease keeps other controllers off that hardware, even if they use another agent.
+//!
+//! A lease is a listening socket in Linux's abstract namespace. Only one process can have its name,
+//! whichever user runs it, and the kernel frees the name when that process dies. It leaves no file.
+//! A process that connects to the socket is told which controller holds the lease.
+
+use std::collections::HashMap;
+use std::io::{self, Read, Write};
+use std::os::linux::net::SocketAddrExt;
+use std::os::unix::net::{SocketAddr, UnixListener, UnixStream};
+use std::path::Path;
+use std::sync::{Arc, Mutex, Weak};
+use std::thread::JoinHandle;
+use std::time::Duration;
+
+use rustix::net::{AddressFamily, Shutdown, SocketAddrUnix, SocketFlags, SocketType};
+use wattrig_proto::limits;
+use wattrig_types::Sha256;
+
+const ANSWER_TIMEOUT: Duration = Duration::from_secs(1);
+/// Taking a lease is retried, because one that is being released keeps its name for a moment.
+const MAX_TRIES: usize = 50;
+const RETRY_DELAY: Duration = Duration::from_millis(2);
+/// This is enough for a controller's id and description, in which a character may take 4 bytes.
+const MAX_ANSWER_BYTES: u64 = 8 * limits::NAME_BYTES as u64;
+
+pub(super) struct MachineLeases {
+    /// The agent's `system_root`. Agents with different roots, as in tests, share no hardware.
+    root: String,
+    /// The leases that this agent holds, by the name of the hardware.
+    leases: Mutex<HashMap<String, Weak<MachineLease>>>,
+}
+
+/// A controller, as every agent of the machine knows it.
+#[derive(Clone)]
+pub(super) struct ControllerIdentity {
+    pub id: u64,
+    pub description: String,
+}
+
+/// A controller's lease on one piece of hardware, which lasts until this value is dropped.
+pub(super) struct MachineLease {
+    controller: ControllerIdentity,
+    listener: Arc<UnixListener>,
+    /// Answers each connection with the controller's identity.
+    thread: Option<JoinHandle<()>>,
+}
+
+impl MachineLeases {
+    pub fn under(system_root: &Path) -> Self {
+        Self { root: system_root.display().to_string(), leases: Mutex::default() }
+    }
+
+    /// Leases the hardware named `resource`. The error describes the other controller that holds it.
+    /// `None` means that no lease is needed here: the controller already holds it through another
+    /// agent, or the system has no such sockets.
+    pub fn lease(
+        &self,
+        resource: &str,
+        controller: &ControllerIdentity,
+    ) -> Result<Option<Arc<MachineLease>>, String> {
+        let mut leases = self.leases.lock().expect("no holder panics");
+        leases.retain(|_, lease| lease.strong_count() > 0);
+        if let Some(lease) = leases.get(resource).and_then(Weak::upgrade) {
+            return lease.controller.require_same(controller).map(|()| Some(lease));
+        }
+        let key = format!("{}\0{resource}", self.root);
+        let name = format!("wattrig-lease-{}", Sha256::of(key.as_bytes()));
+        for _ in 0..MAX_TRIES {
+            match MachineLease::acquire(&name, controller) {
+                Ok(lease) => {
+                    let lease = Arc::new(lease);
+                    leases.insert(resource.into(), Arc::downgrade(&lease));
+                    return Ok(Some(lease));
+                }
+                Err(error) if error.kind() == io::ErrorKind::AddrInUse => {}
+                Err(error) => {
+                    tracing::warn!("other agents cannot be kept off {resource}: {error}");
+                    return Ok(None);
+                }
+            }
+            match ask_holder(&name) {
+                Ok(holder) => return holder.require_same(controller).map(|()| None),
+                // The holder is alive but does not answer: its process may be stopped.
+                Err(error) if error.kind() == io::ErrorKind::WouldBlock => break,
+                Err(_) => std::thread::sleep(RETRY_DELAY),
+            }
+        }
+        Err("another wattrig on this machine, which does not answer".into())
+    }
+}
+
+impl ControllerIdentity {
+    /// Fails with this controller's description, unless `other` is the same controller.
+    fn require_same(&self, other: &Self) -> Result<(), String> {
+        if self.id == other.id { Ok(()) } else { Err(self.description.clone()) }
+    }
+}
+
+impl MachineLease {
+    fn acquire(name: &str, controller: &ControllerIdentity) -> io::Result<Self> {
+        let listener = Arc::new(UnixListener::bind_addr(&SocketAddr::from_abstract_name(name)?)?);
+        let answer = format!("{} {}", controller.id, controller.description);
+        let accepting = Arc::clone(&listener);
+        let thread = std::thread::Builder::new().name("lease".into()).spawn(move || {
+            while let Ok((mut client, _)) = accepting.accept() {
+                // The client may have gone.
+                let _ = client.write_all(answer.as_bytes());
+            }
+        })?;
+        Ok(Self { controller: controller.clone(), listener, thread: Some(thread) })
+    }
+}
+
+impl Drop for MachineLease {
+    fn drop(&mut self) {
+        // The shutdown ends the thread, which holds the only other reference to the socket.
+        if rustix::net::shutdown(&*self.listener, Shutdown::Both).is_ok() {
+            let _ = self.thread.take().map(JoinHandle::join);
+        }
+    }
+}
+
+/// Asks the lease with this socket name which controller holds it.
+fn ask_holder(name: &str) -> io::Result<ControllerIdentity> {
+    // A blocking connect would wait forever on a holder that is stopped, once its queue is full.
+    let flags = SocketFlags::CLOEXEC | SocketFlags::NONBLOCK;
+    let socket = rustix::net::socket_with(AddressFamily::UNIX, SocketType::STREAM, flags, None)?;
+    rustix::net::connect(&socket, &SocketAddrUnix::new_abstract_name(name.as_bytes())?)?;
+    let holder = UnixStream::from(socket);
+    holder.set_nonblocking(false)?;
+    holder.set_read_timeout(Some(ANSWER_TIMEOUT))?;
+    let answer = io::read_to_string(holder.take(MAX_ANSWER_BYTES))?;
+    let (id, description) = answer.split_once(' ').ok_or(io::ErrorKind::InvalidData)?;
+    Ok(ControllerIdentity {
+        id: id.parse().map_err(io::Error::other)?,
+        description: description.into(),
+    })
+}
+
+#[test]
+fn two_agents_of_one_machine_give_a_resource_to_one_controller_at_a_time() {
+    let root = tempfile::tempdir().unwrap();
+    let [first, second] = [(); 2].map(|()| MachineLeases::under(root.path()));
+    let [holder, rival] =
+        [1, 2].map(|id| ControllerIdentity { id, description: format!("number {id}") });
+    let lease = first.lease("the processor", &holder).unwrap();
+    for agent in [&first, &second] {
+        assert_eq!(agent.lease("the processor", &rival).err().unwrap(), "number 1");
+        assert!(agent.lease("the processor", &holder).is_ok());
+        assert!(agent.lease("coral:2-1", &rival).is_ok());
+    }
+    drop(lease);
+    assert!(second.lease("the processor", &rival).unwrap().is_some());
+}

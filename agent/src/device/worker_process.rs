@@ -1,0 +1,155 @@
+//! Starts and ends the worker process that runs one device, and collects what the worker prints.
+
+use std::fs::File;
+use std::io::{self, Seek};
+use std::os::unix::fs::FileExt;
+use std::os::unix::process::ExitStatusExt;
+use std::path::Path;
+use std::process::Stdio;
+use std::time::Duration;
+
+use rustix::process::{Pid, Signal, kill_process_group};
+use tempfile::TempDir;
+use tokio::process::{Child, Command};
+use wattrig_proto::v1;
+use wattrig_sut::runtimes;
+use wattrig_types::{DeviceKind, Fault};
+
+use super::catalog::ReadyDevice;
+use super::telemetry;
+use crate::worker::pipe::{self, AgentEnd, Pipes};
+use crate::worker::protocol::SCRATCH_VARIABLE;
+use crate::worker::watchdog;
+
+/// A fault quotes at most this much of the end of the worker's output.
+const MAX_QUOTED_BYTES: u64 = 1000;
+const MAX_OUTPUT_BYTES: u64 = 1 << 20;
+/// How long a worker has to close its stick or its program, and then how long it has to die.
+const EXIT_TIMEOUT: Duration = Duration::from_secs(3);
+
+pub(super) struct WorkerProcess {
+    child: Child,
+    kind: DeviceKind,
+    /// The worker's standard output and error. Runtimes explain their failures only there.
+    output: File,
+    /// Only a `command` device has a process group of its own.
+    _group: Option<ProcessGroup>,
+    /// A folder that the worker needs: for a link to its library, or for the model's files.
+    _folder: Option<TempDir>,
+}
+
+/// The worker of a `command` device, its program, and every process that the program starts. All
+/// are killed when this value is dropped. If the agent dies, the group's [`watchdog`] kills them.
+struct ProcessGroup {
+    id: Pid,
+    _watchdog: Child,
+}
+
+impl ProcessGroup {
+    fn start(wattrig: &Path) -> io::Result<Self> {
+        let watchdog = Command::new(wattrig)
+            .arg(watchdog::COMMAND)
+            .stdin(Stdio::piped())
+            .stdout(Stdio::null())
+            .stderr(Stdio::null())
+            .process_group(0)
+            .spawn()?;
+        let id = watchdog.id().and_then(|id| Pid::from_raw(id as i32));
+        Ok(Self { id: id.expect("the watchdog was just started"), _watchdog: watchdog })
+    }
+}
+
+impl Drop for ProcessGroup {
+    fn drop(&mut self) {
+        // The call fails if every process of the group has already ended.
+        let _ = kill_process_group(self.id, Signal::KILL);
+    }
+}
+
+impl WorkerProcess {
+    /// Returns the process, and the pipes for its messages. They are apart from its standard
+    /// output, so that a library's printing cannot corrupt them.
+    pub fn start(ready: &ReadyDevice) -> io::Result<(Self, Pipes<AgentEnd>)> {
+        let (pipes, worker_socket) = pipe::create()?;
+        let output = tempfile::tempfile()?;
+        let kind = ready.device.kind;
+        let mut command = Command::new(&ready.worker_program);
+        let mut group = None;
+        let mut folder = None;
+        if kind == DeviceKind::Command {
+            let scratch = folder.insert(tempfile::tempdir()?);
+            let group = group.insert(ProcessGroup::start(&ready.worker_program)?);
+            command.env(SCRATCH_VARIABLE, scratch.path()).process_group(group.id.as_raw_pid());
+        } else if let Some(runtime) = runtimes::of_kind(kind)
+            && let Some(library) = ready.library_paths.first()
+        {
+            folder = (runtime.prepare_worker)(command.as_std_mut(), library)?;
+        }
+        let child = command
+            .arg(crate::worker::COMMAND)
+            .envs(telemetry::OPT_OUTS)
+            .stdin(worker_socket)
+            .stdout(output.try_clone()?)
+            .stderr(output.try_clone()?)
+            .kill_on_drop(true)
+            .spawn()?;
+        Ok((Self { child, kind, output, _group: group, _folder: folder }, pipes))
+    }
+
+    pub fn id(&self) -> Option<u32> {
+        self.child.id()
+    }
+
+    /// Ends the worker. Close its pipes first, which asks it to exit. It may be stuck inside its
+    /// runtime, so it gets time to exit only if it has hardware to close, which must soon open again.
+    pub async fn end(mut self) {
+        if matches!(self.kind, DeviceKind::Stick(_) | DeviceKind::Command) {
+            let _ = tokio::time::timeout(EXIT_TIMEOUT, self.child.wait()).await;
+        }
+        // A process that is stuck in the kernel does not die, and must not keep the device forever.
+        let _ = tokio::time::timeout(EXIT_TIMEOUT, self.child.kill()).await;
+    }
+
+    /// Returns the fault for a worker whose pipes have closed without a reason being given.
+    pub async fn death_fault(&mut self) -> Fault {
+        // Killing a process that is already dying does not change its exit status.
+        let _ = self.child.start_kill();
+        let status = self.child.wait().await;
+        let signal = status.as_ref().ok().and_then(ExitStatusExt::signal);
+        let help = if signal == Some(Signal::ILL.as_raw()) {
+            "its runtime may be built for a newer processor than this host's: run `wattrig \
+             install` for it on that host, which gives the way to one that fits"
+        } else {
+            runtimes::of_kind(self.kind).and_then(|runtime| runtime.crash_help).unwrap_or(
+                "check that the model is whole and that the host has memory to spare, then run again",
+            )
+        };
+        let status = status.map_or_else(|error| error.to_string(), |status| status.to_string());
+        Fault::new(format!("its worker process died ({status})"), help)
+    }
+
+    /// Appends to the fault's message what the worker has printed since its output was last taken.
+    pub fn quote_output(&self, fault: &mut v1::Fault) {
+        let output = self.take_output().unwrap_or_default();
+        for line in output.lines().filter(|line| !line.starts_with("INFO") && !line.is_empty()) {
+            fault.message = format!("{}\n  | {line}", fault.message);
+        }
+    }
+
+    /// Discards the output if it is large. A runtime that prints at every call could fill the disk.
+    pub fn limit_output(&self) {
+        if self.output.metadata().is_ok_and(|file| file.len() > MAX_OUTPUT_BYTES) {
+            drop(self.take_output());
+        }
+    }
+
+    /// Returns the end of the worker's output, and discards all of it.
+    pub fn take_output(&self) -> io::Result<String> {
+        let length = self.output.metadata()?.len();
+        let mut tail = vec![0; length.min(MAX_QUOTED_BYTES) as usize];
+        self.output.read_exact_at(&mut tail, length.saturating_sub(MAX_QUOTED_BYTES))?;
+        self.output.set_len(0)?;
+        (&self.output).rewind()?;
+        Ok(String::from_utf8_lossy(&tail).into())
+    }
+}

@@ -1,0 +1,117 @@
+//! Checks a worker's first order, which names a model and a device, and loads the model there.
+
+use std::path::{Path, PathBuf};
+
+use wattrig_proto::{WireError, hash_from_wire, v1};
+use wattrig_sut::command::{CommandBackend, Program};
+use wattrig_sut::sim::{InjectedFault, SimBackend, SimEnvironment, UsbVersion};
+use wattrig_sut::{Backend, BackendError, ModelFiles, OpenRequest, WorkerProgram, runtimes};
+use wattrig_types::{DeviceKind, Fault, Link, ModelFormat, Setup, SimStick, Work};
+
+use super::cached_files;
+use super::protocol::{SCRATCH_VARIABLE, Start, path_from_bytes};
+
+/// A model, and the device to load it on.
+pub struct Assignment<'a> {
+    pub model: ModelFiles,
+    pub(super) setup: Setup,
+    kind: DeviceKind,
+    /// The model's counts of operations and weights, by which a simulated stick is timed.
+    work: Option<Work>,
+    start: &'a Start,
+}
+
+impl<'a> Assignment<'a> {
+    pub(super) fn new(start: &'a Start) -> Result<Self, Fault> {
+        let kind: DeviceKind = start.kind.parse().map_err(|_| WireError::Missing("device kind"))?;
+        let device = start.device.as_ref().ok_or(WireError::Missing("device"))?;
+        let setup = device.setup()?;
+        let model = device.model.as_ref().ok_or(WireError::Missing("model"))?;
+        let format = ModelFormat::try_from(model.format())?;
+        if !kind.formats().contains(&format) {
+            return Err(WireError::Missing("model format that the device runs").into());
+        }
+        check_setup(setup, kind)?;
+        let files = read_model(model, format, path_from_bytes(&start.cache_dir))?;
+        if !kind.is_simulated() {
+            files.validate()?;
+        }
+        Ok(Self { model: files, setup, kind, work: model.work.map(v1::Work::into), start })
+    }
+
+    /// Loads the model on any kind of device whose worker is the executable `wattrig`.
+    pub fn open(&self) -> Result<Box<dyn Backend>, Fault> {
+        Ok(match self.kind {
+            DeviceKind::Runtime(_) | DeviceKind::Stick(_) => self.open_runtime()?,
+            DeviceKind::Sim(stick) => Box::new(self.open_simulated(stick)?),
+            DeviceKind::Command => Box::new(self.start_program()?),
+        })
+    }
+
+    fn open_runtime(&self) -> Result<Box<dyn Backend>, Fault> {
+        let runtime = runtimes::of_kind(self.kind).expect("the kind is a runtime or a stick");
+        let WorkerProgram::Wattrig(open) = runtime.worker else {
+            return Err(WireError::Missing("kind that this worker runs").into());
+        };
+        let library_paths: Vec<PathBuf> =
+            self.start.library_paths.iter().map(|path| path_from_bytes(path).into()).collect();
+        if library_paths.len() != runtime.libraries.len() {
+            return Err(WireError::Missing("library").into());
+        }
+        Ok(open(&OpenRequest {
+            library_paths: &library_paths,
+            selector: self.start.selector.as_deref(),
+            model: &self.model,
+            setup: self.setup,
+        })?)
+    }
+
+    fn start_program(&self) -> Result<CommandBackend, Fault> {
+        let program = self.start.program.as_ref().ok_or(WireError::Missing("command"))?;
+        let scratch = std::env::var_os(SCRATCH_VARIABLE).ok_or(WireError::Missing("command"))?;
+        let program = Program {
+            command_line: &program.command_line,
+            working_folder: path_from_bytes(&program.working_folder),
+            scratch_folder: Path::new(&scratch),
+        };
+        CommandBackend::open(&program, &self.model, self.setup)
+    }
+
+    fn open_simulated(&self, stick: SimStick) -> Result<SimBackend, BackendError> {
+        let simulation = self.start.simulation.clone().unwrap_or_default();
+        let link = simulation.link.clone().map(Link::from);
+        let is_usb2 = link.as_ref().is_some_and(Link::is_below_usb3);
+        let bus = link.and_then(|link| Link::usb(&link.port)?.bus);
+        let cache_dir = path_from_bytes(&self.start.cache_dir);
+        let environment = SimEnvironment {
+            usb: if is_usb2 { UsbVersion::Two } else { UsbVersion::Three },
+            bus_lock_file: bus.map(|bus| cache_dir.join(format!("{bus}.lock"))),
+            power: simulation.plug_in(self.setup.clock)?,
+            fault: simulation.injected_fault.and_then(InjectedFault::from_repr),
+        };
+        SimBackend::new(stick, self.work, self.setup, environment)
+    }
+}
+
+/// Fails if the kind cannot vary a setting of `setup`, or if the host has too few cores for it.
+fn check_setup(setup: Setup, kind: DeviceKind) -> Result<(), BackendError> {
+    if let Some(setting) = setup.varied().find(|setting| !kind.settings().contains(setting)) {
+        return Err(BackendError::Unsupported(setting));
+    }
+    let cores = std::thread::available_parallelism().map_or(usize::MAX, Into::into);
+    if setup.threads > cores {
+        return Err(BackendError::Threads { asked: setup.threads, max: cores });
+    }
+    Ok(())
+}
+
+/// Reads the model's graph, and its weights if they are a second file, from the agent's cache.
+fn read_model(model: &v1::Model, format: ModelFormat, cache: &Path) -> Result<ModelFiles, Fault> {
+    let mut files =
+        model.sha256.iter().map(|hash| cached_files::read(cache, hash_from_wire(hash)?));
+    let graph = files.next().ok_or(WireError::Missing("model file"))?;
+    let graph = graph.inspect_err(|_| cached_files::remove_damaged(cache, model.sha256.iter()))?;
+    let weights = files.next().transpose()?;
+    let input_shapes = model.input_shapes.iter().map(Into::into).collect();
+    Ok(ModelFiles { format, graph, weights, input_shapes })
+}

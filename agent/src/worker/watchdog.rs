@@ -1,0 +1,19 @@
+//! A small process that kills the program of a `command` device, and all that the program has
+//! started, if the agent dies. The kernel can do that only for the agent's direct children.
+
+use std::io;
+
+use rustix::process::{Signal, getpgrp, getpid, kill_current_process_group};
+
+/// The argument with which the agent starts a watchdog. The executable must then call [`run`].
+pub const COMMAND: &str = "watchdog";
+
+/// Waits for the end of standard input, which is a pipe that only the agent holds. Then kills the
+/// process group that this process leads.
+pub fn run() {
+    // An error counts as the end too: the agent could not be watched after it.
+    let _ = io::copy(&mut io::stdin(), &mut io::sink());
+    if getpgrp() == getpid() {
+        let _ = kill_current_process_group(Signal::KILL);
+    }
+}

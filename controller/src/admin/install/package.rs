@@ -1,0 +1,109 @@
+//! Installs a runtime's package: downloads its Python wheels, unpacks the libraries from them, and
+//! checks the result against the package's fingerprint.
+
+use std::path::{Path, PathBuf};
+use std::{fs, io};
+
+use wattrig_types::{Build, Fault, Package, Sha256};
+
+use super::{disk_fault, wheel};
+use crate::lab::cache_dir;
+
+/// Returns the folder in the user's cache that holds a folder for each installed runtime.
+pub fn runtimes_folder() -> Result<PathBuf, Fault> {
+    Ok(cache_dir()?.join("runtimes"))
+}
+
+pub struct PackageInstaller<'a> {
+    pub package: &'a Package,
+    pub runtimes_folder: &'a Path,
+    /// The processor architecture to install for, as `std::env::consts::ARCH` names it.
+    pub architecture: &'a str,
+}
+
+impl PackageInstaller<'_> {
+    /// Returns the path that the package's main library has once it is installed.
+    pub fn library_path(&self) -> PathBuf {
+        self.folder().join(self.package.library)
+    }
+
+    /// Whether the package is installed and undamaged. On a host that no build runs on, the user
+    /// supplies the library, and any library counts except one of the builds.
+    pub fn is_installed(&self) -> bool {
+        let Ok(found) = fingerprint(&self.folder()) else {
+            return self.find_build().is_err() && self.library_path().is_file();
+        };
+        if let Ok(build) = self.find_build() {
+            return found == build.fingerprint;
+        }
+        let is_a_build = self.package.builds.iter().any(|build| found == build.fingerprint);
+        self.library_path().is_file() && !is_a_build
+    }
+
+    /// Installs the package. `on_download` is called with each wheel's name before its download.
+    pub fn install(&self, on_download: impl Fn(&str)) -> Result<(), Fault> {
+        let build = self.find_build()?;
+        let scratch = self.create_scratch_folder().map_err(|error| self.disk_fault(error))?;
+        let unpacked = scratch.path().join("unpacked");
+        fs::create_dir(&unpacked).map_err(|error| self.disk_fault(error))?;
+        for wheel in build.wheels {
+            on_download(wheel.requirement);
+            let content = wheel::download(wheel, scratch.path())?;
+            wheel::unpack(wheel, &content, &unpacked).map_err(|error| self.disk_fault(error))?;
+        }
+        let found = fingerprint(&unpacked).map_err(|error| self.disk_fault(error))?;
+        let expected = build.fingerprint;
+        if found != expected {
+            return Err(Fault::new(
+                format!("the unpacked files have the fingerprint {found}, not {expected}"),
+                "nothing was installed; suspect the disk, and try again",
+            ));
+        }
+        // The whole folder is renamed into place, so that no worker process can load half of it.
+        let folder = self.folder();
+        if folder.exists() {
+            let replaced = scratch.path().join("replaced");
+            fs::rename(&folder, replaced).map_err(|error| self.disk_fault(error))?;
+        }
+        fs::rename(&unpacked, folder).map_err(|error| self.disk_fault(error))
+    }
+
+    /// Finds the build for this host. If there is none, the fault's help has the manual steps.
+    fn find_build(&self) -> Result<&Build, Fault> {
+        let Package { name, builds, manual_steps, .. } = self.package;
+        let host = match builds.iter().find(|build| build.architecture == self.architecture) {
+            Some(build) if (build.runs_here)() => return Ok(build),
+            Some(_) => "this processor",
+            None => self.architecture,
+        };
+        let message = format!("no wheel has {name} for {host}, so it takes these steps");
+        Err(Fault::new(message, manual_steps(&self.folder(), self.architecture)))
+    }
+
+    fn folder(&self) -> PathBuf {
+        self.runtimes_folder.join(self.package.folder)
+    }
+
+    fn create_scratch_folder(&self) -> io::Result<tempfile::TempDir> {
+        fs::create_dir_all(self.runtimes_folder)?;
+        tempfile::tempdir_in(self.runtimes_folder)
+    }
+
+    fn disk_fault(&self, error: io::Error) -> Fault {
+        disk_fault(self.runtimes_folder, &error)
+    }
+}
+
+/// Returns the hash that `LC_ALL=C sha256sum * | sha256sum` prints in the folder.
+fn fingerprint(folder: &Path) -> io::Result<String> {
+    let mut names = Vec::new();
+    for entry in folder.read_dir()? {
+        names.push(entry?.file_name());
+    }
+    names.sort();
+    let mut listing = String::new();
+    for name in names {
+        listing += &format!("{}  {}\n", Sha256::of(&fs::read(folder.join(&name))?), name.display());
+    }
+    Ok(Sha256::of(listing.as_bytes()).to_string())
+}

@@ -1,0 +1,48 @@
+//! The recipe by which `wattrig install` fetches a runtime's libraries. Each runtime's module in
+//! `wattrig-sut` declares its recipe, and the controller follows it.
+
+use std::path::Path;
+
+/// A folder of libraries, unpacked from Python wheels whose content is pinned by hashes.
+pub struct Package {
+    /// The name that users give to `wattrig install`.
+    pub name: &'static str,
+    /// The name of the folder, inside the folder of all installed runtimes.
+    pub folder: &'static str,
+    /// The file in the folder that a worker process loads.
+    pub library: &'static str,
+    pub builds: &'static [Build],
+    /// Returns the steps by which a user fills `folder` by hand, on a host that no build runs on.
+    pub manual_steps: fn(folder: &Path, architecture: &str) -> String,
+}
+
+/// A package's files for one processor architecture.
+pub struct Build {
+    /// The architecture as `std::env::consts::ARCH` names it, such as `x86_64`.
+    pub architecture: &'static str,
+    /// Whether this host's processor has every instruction that the build uses.
+    pub runs_here: fn() -> bool,
+    /// The wheels are unpacked in order, and a later file replaces an earlier one of its name.
+    pub wheels: &'static [Wheel],
+    /// What `LC_ALL=C sha256sum * | sha256sum` prints in the installed folder.
+    pub fingerprint: &'static str,
+}
+
+/// A Python wheel, which is a zip file. The libraries that wattrig takes from one need no Python.
+pub struct Wheel {
+    /// The name and the version, as pip takes them: `NAME==VERSION`.
+    pub requirement: &'static str,
+    pub python_version: &'static str,
+    /// The wheel's platform tag, such as `manylinux_2_28_x86_64`.
+    pub platform: &'static str,
+    pub sha256: &'static str,
+    /// A file is unpacked if its path in the wheel starts with one of these prefixes.
+    pub path_prefixes: &'static [&'static str],
+}
+
+impl Package {
+    /// The `manual_steps` of a package that has no better advice.
+    pub fn build_it_yourself(_folder: &Path, _architecture: &str) -> String {
+        "build the library yourself, and name it in the agent's configuration".into()
+    }
+}

@@ -1,0 +1,42 @@
+//! The two help texts of the command line that list runtimes. They follow from the declarations of
+//! the runtimes, so a new runtime needs no edit here.
+
+use wattrig_sut::WorkerProgram;
+use wattrig_sut::runtimes::{self, ncs2};
+use wattrig_types::DeviceKind;
+
+/// Returns the help for the flag `--device`.
+pub fn device_flag() -> String {
+    let mut names = Vec::new();
+    for kind in DeviceKind::named() {
+        // A kind whose worker is a separate executable is left out, because most builds lack it.
+        let worker = runtimes::of_kind(kind).map(|runtime| &runtime.worker);
+        if matches!(worker, Some(WorkerProgram::Separate { .. })) {
+            continue;
+        }
+        names.push(match kind.selector_placeholder() {
+            Some(placeholder) => format!("{kind}[:{placeholder}]"),
+            None => kind.to_string(),
+        });
+    }
+    format!(
+        "A device of the lab, or {} or sim:2.4ms (any time). Several make a pool [default: the best \
+         at hand for the model]",
+        names.join(", ")
+    )
+}
+
+/// Returns the help for the argument of `wattrig install`.
+pub fn install_argument() -> String {
+    let mut names = Vec::new();
+    for package in runtimes::packages() {
+        let note = if package.name == ncs2::LIBRARY.package.name { " (for the NCS2)" } else { "" };
+        names.push(format!("{}{note}", package.name));
+    }
+    let last = names.pop().unwrap_or_default();
+    format!(
+        "{} or {last}; or a model, such as mobilenet-v1, inception-v1, ssd-mobilenet-v1 or resnet50 \
+         (see docs/models.md)",
+        names.join(", ")
+    )
+}

@@ -1,0 +1,40 @@
+//! The content of a model's files, from which a runtime loads the model.
+
+use bytes::Bytes;
+use wattrig_model::{Interface, Model};
+use wattrig_types::ModelFormat;
+
+use crate::BackendError;
+
+/// A model's files, as a controller sent them.
+pub struct ModelFiles {
+    pub format: ModelFormat,
+    /// The main file.
+    pub graph: Bytes,
+    /// The second file, for a format that keeps its weights apart.
+    pub weights: Option<Bytes>,
+    /// The shape of each input for one sample. It is empty unless the model leaves open some
+    /// dimension other than the batch.
+    pub input_shapes: Vec<Vec<usize>>,
+}
+
+impl ModelFiles {
+    /// Checks that the files are a valid model in the declared format. Call it before a runtime
+    /// sees the files: a runtime guesses the format from the content, and follows a model's
+    /// references to other files, or to memory beyond its weights.
+    pub fn validate(&self) -> Result<(), BackendError> {
+        if self.format == ModelFormat::Manifest || self.format == self.parse()?.format {
+            return Ok(());
+        }
+        Err(BackendError::WrongFormat(self.format))
+    }
+
+    /// The model's inputs and outputs, with `input_shapes` filled in for the open dimensions.
+    pub(crate) fn sized_interface(&self) -> Result<Interface, BackendError> {
+        Ok(self.parse()?.interface.with_shapes(&self.input_shapes))
+    }
+
+    pub(crate) fn parse(&self) -> Result<Model, BackendError> {
+        Ok(Model::from_files(self.graph.clone(), self.weights.clone())?)
+    }
+}

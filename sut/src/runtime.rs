@@ -1,0 +1,63 @@
+//! The declaration of a runtime, which is a library that runs models: the files that it needs, and
+//! how a worker (the process that runs one device) opens it.
+
+use std::io;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use tempfile::TempDir;
+use wattrig_types::Setup;
+
+use crate::{Backend, BackendError, ModelFiles, VendorLibrary};
+
+/// Loads a model on a runtime.
+pub type OpenBackend = fn(&OpenRequest) -> Result<Box<dyn Backend>, BackendError>;
+
+/// Each module of `runtimes` has one as its constant `RUNTIME`. Most need only [`Runtime::new`].
+pub struct Runtime {
+    /// The libraries that the worker loads. It is empty for a runtime that is built into wattrig.
+    pub libraries: &'static [VendorLibrary],
+    pub worker: WorkerProgram,
+    /// Sets up the worker's environment before it starts, given the path of the first library. A
+    /// folder that it returns is kept until the worker ends.
+    pub prepare_worker: fn(&mut Command, library: &Path) -> io::Result<Option<TempDir>>,
+    /// The help for a user whose worker has died. `None` gives the general help.
+    pub crash_help: Option<&'static str>,
+    /// Names the hardware that a selector such as `GPU` stands for, so that two controllers do not
+    /// use it at once. It returns `None` for the host's processor.
+    pub selected_hardware: fn(selector: &str) -> Option<String>,
+}
+
+/// The executable that serves as a runtime's worker.
+pub enum WorkerProgram {
+    /// `wattrig` itself, which calls this function.
+    Wattrig(OpenBackend),
+    /// An executable beside `wattrig`, which only some builds have.
+    Separate { file_name: &'static str, help_if_missing: &'static str },
+}
+
+/// What a runtime is asked to open.
+pub struct OpenRequest<'a> {
+    /// The path of each of [`Runtime::libraries`], in the same order.
+    pub library_paths: &'a [PathBuf],
+    /// Chooses one of the runtime's devices. A stick always has one, which is its address.
+    pub selector: Option<&'a str>,
+    pub model: &'a ModelFiles,
+    pub setup: Setup,
+}
+
+impl Runtime {
+    pub const fn new(libraries: &'static [VendorLibrary], open: OpenBackend) -> Self {
+        Self::with_worker(libraries, WorkerProgram::Wattrig(open))
+    }
+
+    pub const fn with_worker(libraries: &'static [VendorLibrary], worker: WorkerProgram) -> Self {
+        Self {
+            libraries,
+            worker,
+            prepare_worker: |_, _| Ok(None),
+            crash_help: None,
+            selected_hardware: |_| None,
+        }
+    }
+}

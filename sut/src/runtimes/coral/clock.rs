@@ -1,0 +1,91 @@
+//! Asks libedgetpu for a Coral's clock speed, and finds out which speed it really set. No function
+//! of the library returns the speed, so it is read from the library's log.
+
+use std::ffi::CStr;
+
+use wattrig_types::CoralClock;
+
+use super::edgetpu::Logging;
+use crate::{BackendError, Facts, facts};
+
+/// The verbosity at which libedgetpu's `edgetpu_context_direct.cc` logs the clock that it chose.
+const CLOCK_VERBOSITY: i32 = 2;
+/// The library logs to standard error. In a worker process that is a file, which can be read back.
+const STANDARD_ERROR: &str = "/proc/self/fd/2";
+
+/// Returns the name and the value of libedgetpu's option that asks for `clock`.
+pub fn delegate_option(clock: CoralClock) -> (&'static CStr, &'static CStr) {
+    let level = match clock {
+        CoralClock::Std => c"High",
+        CoralClock::Max => c"Max",
+    };
+    (c"Performance", level)
+}
+
+/// Turns the library's log on while `open` runs. If left on, it would slow every inference down.
+pub fn with_logging<T>(logging: Option<Logging>, open: impl FnOnce() -> T) -> T {
+    let Some(logging) = logging else { return open() };
+    logging.set_verbosity(CLOCK_VERBOSITY);
+    let opened = open();
+    logging.set_verbosity(0);
+    opened
+}
+
+/// Returns the clock as the log confirms it. It fails if the library has lowered the `asked` clock.
+pub fn facts_from_log(asked: Option<CoralClock>) -> Result<Facts, BackendError> {
+    match logged_clock(&read_log()) {
+        Some((CoralClock::Std, _)) if asked == Some(CoralClock::Max) => {
+            Err(BackendError::ClockDropped)
+        }
+        Some((clock, line)) if asked.is_none_or(|asked| asked == clock) => {
+            Ok(facts([("clock", &clock.to_string()), ("clock_evidence", line)]))
+        }
+        _ => Ok(facts([("clock", "unconfirmed")])),
+    }
+}
+
+fn read_log() -> String {
+    if !std::fs::metadata(STANDARD_ERROR).is_ok_and(|log| log.is_file()) {
+        return String::new();
+    }
+    String::from_utf8_lossy(&std::fs::read(STANDARD_ERROR).unwrap_or_default()).into()
+}
+
+/// Returns the last clock that the log names, and the text that names it.
+fn logged_clock(log: &str) -> Option<(CoralClock, &str)> {
+    let line =
+        log.lines().rev().find_map(|line| Some(&line[line.find("Performance expectation")?..]))?;
+    let (_, level) = line.split_once("Drop to ").or_else(|| line.split_once(": "))?;
+    match level.split([' ', '.']).next()? {
+        "High" => Some((CoralClock::Std, line)),
+        "Max" => Some((CoralClock::Max, line)),
+        _ => None,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_of_the_librarys_messages_is_understood() {
+        let cases = [
+            (": Max", Some(CoralClock::Max)),
+            (": Max (default)", Some(CoralClock::Max)),
+            (": High", Some(CoralClock::Std)),
+            (": High when USB connected EdgeTpu is throttled", Some(CoralClock::Std)),
+            (
+                " level Max is not supported when USB connected EdgeTpu is throttled. Drop to High.",
+                Some(CoralClock::Std),
+            ),
+            (": Medium when USB connected EdgeTpu is throttled", None),
+        ];
+        for (ending, want) in cases {
+            let log = format!(
+                "I a.cc:1] one\nI b.cc:70] Performance expectation{ending}\nI c.cc:2] Max\n"
+            );
+            assert_eq!(logged_clock(&log).map(|(clock, _)| clock), want, "{ending}");
+        }
+        assert_eq!(logged_clock("I a.cc:1] USB always DFU: False (default)"), None);
+    }
+}

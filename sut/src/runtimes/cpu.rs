@@ -1,0 +1,136 @@
+//! The device `cpu`: ONNX models on the host's processor, through the crate `rten`. It is built into
+//! wattrig, so it needs no installing.
+
+use std::sync::Arc;
+
+use bytes::Bytes;
+use rten::{Model, ModelOptions, RunOptions, ThreadPool, Value};
+use rten_tensor::prelude::*;
+use wattrig_model::with_kernel_shapes;
+use wattrig_types::{ElementType, Tensor};
+
+use crate::{Backend, BackendError, Facts, OpenRequest, Runtime, batch, check_input_count, facts};
+
+pub(super) const RUNTIME: Runtime = Runtime::new(&[], open);
+
+const TITLE: &str = "rten";
+/// The version that `Cargo.toml` asks for. rten has no function that returns its version.
+const RUNTIME_VERSION: &str = "0.28";
+
+pub struct Cpu {
+    model: Model,
+    options: RunOptions,
+    threads: usize,
+    inputs: Vec<Value>,
+    outputs: Vec<Value>,
+}
+
+fn open(request: &OpenRequest) -> Result<Box<dyn Backend>, BackendError> {
+    batch::require_open_dimension(request.model, request.setup.batch, TITLE)?;
+    let model = load(&request.model.graph, ModelOptions::with_all_ops().prepack_weights(true))?;
+    let threads = request.setup.threads;
+    let pool = Arc::new(ThreadPool::with_num_threads(threads));
+    let options = RunOptions::default().with_thread_pool(Some(pool));
+    Ok(Box::new(Cpu { model, options, threads, inputs: Vec::new(), outputs: Vec::new() }))
+}
+
+impl Cpu {
+    /// Returns why rten cannot load an ONNX model, or `None` if it can. The model is not run.
+    pub fn refusal(model: &wattrig_model::Model) -> Option<String> {
+        for input in &model.interface.inputs {
+            if matches!(input.element, ElementType::Float16 | ElementType::Int16) {
+                return Some(format!("{TITLE} takes no {} inputs", input.element));
+            }
+        }
+        let mut options = ModelOptions::with_all_ops();
+        load(&model.bytes, options.enable_optimization(false)).err().map(|error| error.to_string())
+    }
+}
+
+fn load(graph: &Bytes, options: &ModelOptions) -> Result<Model, BackendError> {
+    let loaded = options.load(with_kernel_shapes(graph)?);
+    loaded.map_err(|error| BackendError::CpuLoad(error.to_string()))
+}
+
+impl Backend for Cpu {
+    fn describe(&self) -> Facts {
+        let threads = self.threads.to_string();
+        facts([("runtime", TITLE), ("version", RUNTIME_VERSION), ("threads", &threads)])
+    }
+
+    fn set_inputs(&mut self, inputs: &[Tensor]) -> Result<(), BackendError> {
+        check_input_count(inputs.len(), self.model.input_ids().len())?;
+        self.inputs = inputs.iter().map(to_value).collect::<Result<_, _>>()?;
+        Ok(())
+    }
+
+    fn invoke(&mut self) -> Result<(), BackendError> {
+        let ids = self.model.input_ids().iter().copied();
+        let inputs = ids.zip(self.inputs.iter().map(Into::into)).collect();
+        let outputs = self.model.run(inputs, self.model.output_ids(), Some(self.options.clone()));
+        self.outputs = outputs.map_err(invoke_error)?;
+        Ok(())
+    }
+
+    fn outputs(&mut self) -> Result<Vec<Tensor>, BackendError> {
+        self.outputs.iter().map(to_tensor).collect()
+    }
+}
+
+/// Converts a tensor for rten, which computes only in f32, i32, i8 and u8. Where a model has
+/// booleans or 64-bit integers, rten takes i32.
+fn to_value(tensor: &Tensor) -> Result<Value, BackendError> {
+    let shape = tensor.shape();
+    Ok(match tensor.element() {
+        ElementType::Float32 => value_of(shape, tensor.decode(f32::from_le_bytes)),
+        ElementType::Uint8 => value_of(shape, tensor.decode(u8::from_le_bytes)),
+        ElementType::Int8 => value_of(shape, tensor.decode(i8::from_le_bytes)),
+        ElementType::Int32 => value_of(shape, tensor.decode(i32::from_le_bytes)),
+        ElementType::Bool => value_of(shape, tensor.decode(|[byte]| i32::from(byte))),
+        ElementType::Int64 => {
+            let narrow = tensor.decode(|bytes| i32::try_from(i64::from_le_bytes(bytes)).ok());
+            let Some(narrow) = narrow.into_iter().collect::<Option<Vec<i32>>>() else {
+                return Err(invoke_error("it takes no integers beyond 32 bits"));
+            };
+            value_of(shape, narrow)
+        }
+        element @ (ElementType::Float16 | ElementType::Int16) => {
+            return Err(invoke_error(format!("it takes no {element} inputs")));
+        }
+    })
+}
+
+fn value_of<T>(shape: &[usize], data: Vec<T>) -> Value
+where
+    Value: From<rten_tensor::Tensor<T>>,
+{
+    rten_tensor::Tensor::from_data(shape, data).into()
+}
+
+fn to_tensor(value: &Value) -> Result<Tensor, BackendError> {
+    let (element, data): (_, Vec<u8>) = match value {
+        Value::FloatTensor(values) => {
+            (ElementType::Float32, values.iter().flat_map(|x| x.to_le_bytes()).collect())
+        }
+        Value::Int32Tensor(values) => {
+            (ElementType::Int32, values.iter().flat_map(|x| x.to_le_bytes()).collect())
+        }
+        Value::Int8Tensor(values) => (ElementType::Int8, values.iter().map(|&x| x as u8).collect()),
+        Value::UInt8Tensor(values) => (ElementType::Uint8, values.to_vec()),
+        _ => return Err(invoke_error("an output is not a tensor")),
+    };
+    Tensor::new(element, value.shape().to_vec(), data).map_err(invoke_error)
+}
+
+fn invoke_error(reason: impl ToString) -> BackendError {
+    BackendError::CpuInvoke(reason.to_string())
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn the_recorded_version_matches_cargo_lock() {
+        let entry = format!("name = \"rten\"\nversion = \"{}.", super::RUNTIME_VERSION);
+        assert!(include_str!("../../../Cargo.lock").contains(&entry));
+    }
+}

@@ -1,0 +1,73 @@
+//! A module for each runtime, which is a library that runs models. Each module has a constant
+//! `RUNTIME`, which says how the runtime is installed and opened.
+//!
+//! A new runtime needs its module here, and an entry in [`wattrig_types::runtime_list`].
+
+pub mod coral;
+pub(crate) mod cpu;
+mod onnxruntime;
+mod openvino;
+mod tflite;
+mod tflitec;
+
+pub use self::openvino::ncs2;
+use wattrig_types::{DeviceKind, Package};
+
+use crate::{Runtime, VendorLibrary};
+
+/// Declares `RUNTIMES` from the list's entries. An entry with no module is a compile error.
+macro_rules! declare_runtimes {
+    ($($constant:ident = $module:ident $fields:tt)*) => {
+        /// The runtimes of the list, and then those that drive USB sticks.
+        static RUNTIMES: &[(DeviceKind, Runtime)] = &[
+            $((DeviceKind::$constant, $module::RUNTIME),)*
+            (DeviceKind::NCS2, ncs2::RUNTIME),
+            (DeviceKind::CORAL, coral::RUNTIME),
+        ];
+    };
+}
+wattrig_types::runtime_list!(declare_runtimes);
+
+/// Returns the runtime of a kind of device. Simulated sticks and `command` devices have none.
+pub fn of_kind(kind: DeviceKind) -> Option<&'static Runtime> {
+    RUNTIMES.iter().find(|(listed, _)| *listed == kind).map(|(_, runtime)| runtime)
+}
+
+/// Returns every library that some runtime needs, each once.
+pub fn libraries() -> Vec<&'static VendorLibrary> {
+    let mut libraries: Vec<&VendorLibrary> = Vec::new();
+    for library in RUNTIMES.iter().flat_map(|(_, runtime)| runtime.libraries) {
+        if libraries.iter().all(|earlier| earlier.config_key != library.config_key) {
+            libraries.push(library);
+        }
+    }
+    libraries
+}
+
+/// Returns every package that `wattrig install` knows, each once.
+pub fn packages() -> Vec<&'static Package> {
+    let mut packages = Vec::from_iter(libraries().into_iter().map(|library| &library.package));
+    packages.dedup_by_key(|package| package.name);
+    packages
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_manual_names_every_runtime_and_the_key_of_every_library() {
+        let devices = include_str!("../../../docs/devices.md");
+        for (kind, _) in RUNTIMES {
+            // The second spelling is the start of a name with a selector, as in `coral[:PORT]`.
+            let spellings = [format!("`{kind}`"), format!("`{kind}[:")];
+            let is_named = spellings.iter().any(|spelling| devices.contains(spelling));
+            assert!(is_named, "docs/devices.md does not name `{kind}`");
+        }
+        let configuration = include_str!("../../../docs/configuration.md");
+        for VendorLibrary { config_key, .. } in libraries() {
+            let is_named = configuration.contains(&format!("`{config_key}`"));
+            assert!(is_named, "docs/configuration.md does not name `{config_key}`");
+        }
+    }
+}

@@ -1,0 +1,40 @@
+//! What the backends for OpenVINO's old and new C APIs share: device names and error messages.
+
+use wattrig_types::Setup;
+
+use crate::BackendError;
+
+pub const TITLE: &str = "OpenVINO";
+/// OpenVINO's name for the host's processor.
+pub const CPU: &str = "CPU";
+
+/// Fails unless OpenVINO lists `device`. `GPU` stands for `GPU.0` where there are several. An
+/// unlisted device such as `AUTO` would choose its own hardware, and the results could not name it.
+pub fn require_listed(device: &str, listed: Vec<String>) -> Result<(), BackendError> {
+    if listed.iter().any(|name| name == device || name.strip_suffix(".0") == Some(device)) {
+        return Ok(());
+    }
+    Err(BackendError::NotListed { runtime: TITLE, wanted: format!("`{device}`"), listed })
+}
+
+/// The number of inferences that the processor runs side by side, which OpenVINO calls streams.
+/// Each needs at least one thread.
+pub fn stream_count(setup: Setup) -> usize {
+    setup.in_flight.min(setup.threads)
+}
+
+pub fn load_error(error: impl ToString) -> BackendError {
+    BackendError::Load { runtime: TITLE, reason: reason_of(error) }
+}
+
+pub fn invoke_error(error: impl ToString) -> BackendError {
+    BackendError::Invoke { runtime: TITLE, reason: reason_of(error) }
+}
+
+/// Returns an error's message on one line, without OpenVINO's trace of its own source files.
+pub fn reason_of(error: impl ToString) -> String {
+    let message = error.to_string();
+    let lines = message.lines().map(str::trim);
+    let lines = lines.filter(|line| !line.is_empty() && !line.contains("Exception from "));
+    Vec::from_iter(lines).join(" ")
+}

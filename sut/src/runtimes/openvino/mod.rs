@@ -1,0 +1,48 @@
+//! The devices `openvino` and `ncs2`, which both use Intel's OpenVINO.
+//!
+//! OpenVINO's C API was replaced after 2022, the last year whose releases drive the NCS2 stick. So
+//! there are two backends: `legacy` for 2022, and `current` for later releases.
+
+mod common;
+mod current;
+mod legacy;
+mod legacy_api;
+mod library;
+pub mod ncs2;
+
+use common::CPU;
+use current::CurrentBackend;
+use legacy::LegacyBackend;
+use library::{LIBRARY, prepare_worker};
+
+use crate::library::has_symbol;
+use crate::{Backend, BackendError, OpenRequest, Runtime};
+
+pub const RUNTIME: Runtime =
+    Runtime { prepare_worker, selected_hardware, ..Runtime::new(&[LIBRARY], open) };
+
+/// The selector is a device that OpenVINO lists. The default is the host's processor.
+fn open(request: &OpenRequest) -> Result<Box<dyn Backend>, BackendError> {
+    let path = &request.library_paths[0];
+    let library = LIBRARY.load(path)?;
+    let device = request.selector.unwrap_or(CPU);
+    if request.setup.threads > 1 && device != CPU {
+        return Err(BackendError::Threads { asked: request.setup.threads, max: 1 });
+    }
+    // Each version of the `openvino` crate panics on a library that has the other API.
+    if has_symbol(library, legacy_api::UNIQUE_SYMBOL) {
+        Ok(Box::new(LegacyBackend::open_on_processor(request, device)?))
+    } else if has_symbol(library, current::UNIQUE_SYMBOL) {
+        Ok(Box::new(CurrentBackend::open(request, device)?))
+    } else {
+        Err(LIBRARY.unusable(path, "it does not have OpenVINO's C API"))
+    }
+}
+
+/// `GPU` and `GPU.0` are the same hardware.
+fn selected_hardware(selector: &str) -> Option<String> {
+    if selector.contains(CPU) || selector.starts_with("AUTO") {
+        return None;
+    }
+    Some(format!("OpenVINO's {}", selector.trim_end_matches(".0")))
+}
