@@ -14,7 +14,7 @@ pub enum BackendError {
     UnusableLibrary { title: &'static str, help: &'static str, path: PathBuf, reason: String },
     #[error("cannot read the model")]
     Model(#[from] ContentError),
-    #[error("the model is not in the format {0}, as it was said to be")]
+    #[error("the model is not in the format {0}, as was declared")]
     WrongFormat(ModelFormat),
     #[error("{runtime} cannot load the model: {reason}")]
     Load { runtime: &'static str, reason: String },
@@ -82,7 +82,7 @@ impl Remedy for BackendError {
                 "`cpu` lacks some of ONNX's operators and types: run `wattrig install onnxruntime`, \
                  and use -d onnxruntime; if that fails too, check the model and export it again"
             }
-            Self::WrongFormat(_) => "give the format that its content has",
+            Self::WrongFormat(_) => "declare the format that the file really has",
             Self::Input(_) => "check the model's input types and shapes",
             Self::Unsupported(_) => "leave it out",
             Self::Threads { .. } => "lower `threads`",

@@ -118,7 +118,7 @@ impl DeviceSettings {
         }
         match &self.port {
             Some(port) if Link::usb(port).is_none() => Err(Fault::new(
-                format!("`{port}` is no USB port"),
+                format!("`{port}` is not a USB port"),
                 "write it like \"2-1\", or \"2-1.4\" behind a hub",
             )),
             _ => Ok(()),

@@ -87,7 +87,7 @@ impl Holder {
 pub(super) fn in_use(resource: &str, holder: &str) -> Status {
     let message = format!("{resource} is in use by {holder}");
     let help = format!(
-        "add --wait to start when it is free; if that controller has died, it will be within {SILENCE:?}"
+        "add --wait to start when it is free; if that controller has died, it is freed within {SILENCE:?}"
     );
     status(Code::FailedPrecondition, Fault::new(message, help).coded(Fault::DEVICE_HELD))
 }

@@ -118,7 +118,7 @@ impl WorkerProcess {
         let signal = status.as_ref().ok().and_then(ExitStatusExt::signal);
         let help = if signal == Some(Signal::ILL.as_raw()) {
             "its runtime may be built for a newer processor than this host's: run `wattrig \
-             install` for it on that host, which gives the way to one that fits"
+             install` for it on that host, to get a build that fits, or the steps to one"
         } else {
             runtimes::of_kind(self.kind).and_then(|runtime| runtime.crash_help).unwrap_or(
                 "check that the model is whole and that the host has memory to spare, then run again",

@@ -130,7 +130,7 @@ impl<'a> Inbox<'a> {
                 let limit = ByteSize(self.max_loaded_bytes);
                 return Err(Fault::new(
                     format!("the loaded samples come to over the agent's `cache_size` of {limit}"),
-                    "raise that, or lower `performance_samples`",
+                    "raise `cache_size`, or lower `performance_samples`",
                 ));
             }
             self.samples.insert(stored.index, sample.into_tensors()?.into());

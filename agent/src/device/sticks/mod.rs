@@ -64,7 +64,7 @@ impl StickFinder {
                 Some(stick) => Ok(stick.clone()),
                 None => Err(Fault::new(
                     format!("no {title} is at the port {port}"),
-                    format!("a stick goes by its physical port, never an index; there is {names}"),
+                    format!("a stick is named by its physical port, never an index; there is {names}"),
                 )),
             },
         }
@@ -104,7 +104,7 @@ impl StickFinder {
         if stick.kind == Stick::Ncs2 && stick.has_booted {
             return Err(Fault::new(
                 format!("{subject} is already booted, so some other run or program has it"),
-                "end that one; if it has ended, wait for the stick to reset itself, or plug it in again",
+                "end that run or program; if it has ended, wait for the stick to reset itself, or plug it in again",
             ));
         }
         Ok(())

@@ -56,7 +56,7 @@ impl PackageInstaller<'_> {
         if found != expected {
             return Err(Fault::new(
                 format!("the unpacked files have the fingerprint {found}, not {expected}"),
-                "nothing was installed; suspect the disk, and try again",
+                "nothing was installed; check the disk for faults, and try again",
             ));
         }
         // The whole folder is renamed into place, so that no worker process can load half of it.

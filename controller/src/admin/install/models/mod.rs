@@ -1,5 +1,7 @@
 //! Downloads the files of a published model into the user's cache.
 
+#[cfg(test)]
+mod tests;
 mod transfer;
 
 use std::fs::{self, File};
@@ -8,18 +10,23 @@ use std::path::Path;
 
 use wattrig_types::{Fault, Sha256};
 
+use super::disk_fault;
 use crate::progress::{Progress, Update};
 use crate::study::published_models::{Checksum, Download, PublishedModel};
 
-/// An address under which each file is to be found by its name, in place of its maker's.
-const MIRROR: &str = "WATTRIG_MODEL_MIRROR";
+/// This environment variable gives a URL to download from, in place of each publisher's. A file's
+/// name is appended to it.
+const MIRROR_VARIABLE: &str = "WATTRIG_MODEL_MIRROR";
 
 impl PublishedModel {
-    /// Brings those of its files that are missing or damaged.
+    /// Downloads each of the model's files that is missing or damaged.
     pub fn install(&self, progress: &Progress) -> Result<(), Fault> {
-        let (folder, mirror) =
-            (self.folder()?, std::env::var(MIRROR).ok().filter(|at| !at.is_empty()));
-        self.downloads.iter().try_for_each(|one| one.install(&folder, mirror.as_deref(), progress))
+        let folder = self.folder()?;
+        let mirror = std::env::var(MIRROR_VARIABLE).ok().filter(|url| !url.is_empty());
+        for download in self.downloads {
+            download.install(&folder, mirror.as_deref(), progress)?;
+        }
+        Ok(())
     }
 }
 
@@ -30,65 +37,57 @@ impl Download {
         mirror: Option<&str>,
         progress: &Progress,
     ) -> Result<(), Fault> {
-        let disk = |error: io::Error| {
-            let help = "free some space there, or set XDG_CACHE_HOME to another folder";
-            Fault::caused(format!("cannot install into {}", folder.display()), &error, help)
-        };
-        // Another process may be installing it too.
-        let turn = fs::create_dir_all(folder).and_then(|()| File::open(folder)).map_err(disk)?;
-        turn.lock().map_err(disk)?;
-        // An archive is not kept, so its checksum cannot tell later whether the file is still whole.
-        let (kept, receipt) = (
-            folder.join(self.cached_name()),
-            folder.join(format!("{}.sha256", self.cached_name())),
-        );
-        let line = |content: &[u8]| format!("{}  {}\n", Sha256::of(content), self.cached_name());
-        let is_whole = fs::read(&kept).is_ok_and(|content| {
-            fs::read_to_string(&receipt).is_ok_and(|was| was == line(&content))
-        });
-        if !is_whole {
+        // Another process may be installing the same model.
+        let _lock = create_and_lock(folder).map_err(|error| disk_fault(folder, &error))?;
+        if !self.is_intact(folder) {
             let partial = folder.join(format!("{}.partial", self.name()));
-            let address = mirror.map_or(self.address.into(), |at| {
-                format!("{}/{}", at.trim_end_matches('/'), self.name())
-            });
-            self.bring(&address, &partial, progress)?;
-            let content = self.unpack(&partial).map_err(disk)?;
-            fs::write(&receipt, line(&content)).map_err(disk)?;
-            // Renamed into place whole, so that no run can read half of it.
-            let staged = folder.join("staged");
-            fs::write(&staged, content).and_then(|()| fs::rename(&staged, &kept)).map_err(disk)?;
-            fs::remove_file(partial).map_err(disk)?;
+            let url = match mirror {
+                Some(mirror) => format!("{}/{}", mirror.trim_end_matches('/'), self.name()),
+                None => self.address.into(),
+            };
+            self.download_and_verify(&url, &partial, progress)?;
+            self.move_into_place(&partial, folder).map_err(|error| disk_fault(folder, &error))?;
         }
-        let manifest =
-            self.tensors.map(|tensors| format!("file = '{}'\n{tensors}\n", self.cached_name()));
-        manifest.map_or(Ok(()), |text| fs::write(self.to_run(folder), text)).map_err(disk)
+        if let Some(tensors) = self.tensors {
+            let manifest = format!("file = '{}'\n{tensors}\n", self.cached_name());
+            fs::write(self.to_run(folder), manifest).map_err(|error| disk_fault(folder, &error))?;
+        }
+        Ok(())
     }
 
-    /// Leaves in `partial` the whole download, checked.
-    fn bring(&self, address: &str, partial: &Path, progress: &Progress) -> Result<(), Fault> {
-        let failed = |error: &dyn std::error::Error| {
-            let help = format!(
-                "run it again, and it goes on from where it stopped; or set {MIRROR} to an address that has {}",
-                self.name()
-            );
-            Fault::caused(format!("cannot download {address}"), error, help)
-        };
-        let mut file = File::options()
-            .append(true)
-            .create(true)
-            .open(partial)
-            .map_err(|error| failed(&error))?;
+    /// Whether the installed file matches the hash that was saved beside it. The published checksum
+    /// cannot show that, because it may be the checksum of an archive, which is not kept.
+    fn is_intact(&self, folder: &Path) -> bool {
+        let Ok(content) = fs::read(folder.join(self.cached_name())) else { return false };
+        let saved = fs::read_to_string(folder.join(self.hash_file_name()));
+        saved.is_ok_and(|saved| saved == self.hash_line(&content))
+    }
+
+    fn hash_file_name(&self) -> String {
+        format!("{}.sha256", self.cached_name())
+    }
+
+    /// Returns the line that `sha256sum` would print for the installed file.
+    fn hash_line(&self, content: &[u8]) -> String {
+        format!("{}  {}\n", Sha256::of(content), self.cached_name())
+    }
+
+    /// Completes the download in the file `partial`, and checks it. A wrong file is removed.
+    fn download_and_verify(
+        &self,
+        url: &str,
+        partial: &Path,
+        progress: &Progress,
+    ) -> Result<(), Fault> {
+        let file = File::options().append(true).create(true).open(partial);
+        let mut file = file.map_err(|error| self.download_fault(url, &error))?;
         let is_resumed = file.metadata().is_ok_and(|file| file.len() > 0);
         let verb = if is_resumed { "resuming" } else { "downloading" };
-        progress.send(Update::Note(format!("{verb} {address}")));
-        transfer::complete(address, &mut file, progress).map_err(|error| failed(&error))?;
-        let flaw = match self.checksum {
-            Checksum::Unpublished => {
-                wattrig_model::Model::read(partial).err().map(|_| "it is no whole model".into())
-            }
-            checksum => checksum.mismatch(partial).map_err(|error| failed(&error))?,
-        };
-        let Some(flaw) = flaw else {
+        progress.send(Update::Note(format!("{verb} {url}")));
+        transfer::download(url, &mut file, progress)
+            .map_err(|error| self.download_fault(url, &error))?;
+        let mismatch = self.find_mismatch(partial).map_err(|e| self.download_fault(url, &e))?;
+        let Some(mismatch) = mismatch else {
             if let Checksum::Unpublished = self.checksum {
                 progress.send(Update::Note(format!(
                     "{} has no published checksum: it was only checked to be a whole model",
@@ -97,27 +96,61 @@ impl Download {
             }
             return Ok(());
         };
-        fs::remove_file(partial).map_err(|error| failed(&error))?;
-        // What was there before may be to blame.
+        fs::remove_file(partial).map_err(|error| self.download_fault(url, &error))?;
+        // The part from an earlier attempt may be the wrong one, so the download starts again.
         if is_resumed {
-            return self.bring(address, partial, progress);
+            return self.download_and_verify(url, partial, progress);
         }
         let help = "it was not installed; check what a proxy or mirror serves at that address";
-        Err(Fault::new(format!("{address} is not the published file: {flaw}"), help))
+        Err(Fault::new(format!("{url} is not the published file: {mismatch}"), help))
     }
 
+    /// Says how a downloaded file differs from the published one. `None` means that it does not.
+    fn find_mismatch(&self, file: &Path) -> io::Result<Option<String>> {
+        let Checksum::Unpublished = self.checksum else { return self.checksum.mismatch(file) };
+        Ok(wattrig_model::Model::read(file).err().map(|_| "it is not a complete model".into()))
+    }
+
+    fn download_fault(&self, url: &str, error: &dyn std::error::Error) -> Fault {
+        let help = format!(
+            "run the command again, to resume the download; or set {MIRROR_VARIABLE} to an \
+             address that has {}",
+            self.name()
+        );
+        Fault::caused(format!("cannot download {url}"), error, help)
+    }
+
+    /// Turns a verified download into the installed file, and saves that file's hash.
+    fn move_into_place(&self, download: &Path, folder: &Path) -> io::Result<()> {
+        let content = self.unpack(download)?;
+        fs::write(folder.join(self.hash_file_name()), self.hash_line(&content))?;
+        // The whole file is renamed into place, so that no run can read half of it.
+        let staged = folder.join("staged");
+        fs::write(&staged, content)?;
+        fs::rename(&staged, folder.join(self.cached_name()))?;
+        fs::remove_file(download)
+    }
+
+    /// Returns the model's content: the download itself, or one member if it is an archive.
     fn unpack(&self, download: &Path) -> io::Result<Vec<u8>> {
         let Some(member) = self.member else { return fs::read(download) };
         let mut archive = tar::Archive::new(flate2::read::GzDecoder::new(File::open(download)?));
         for entry in archive.entries()? {
-            let (mut entry, mut content) = (entry?, Vec::new());
+            let mut entry = entry?;
             if entry.path()?.ends_with(member) {
-                return entry.read_to_end(&mut content).map(|_| content);
+                let mut content = Vec::new();
+                entry.read_to_end(&mut content)?;
+                return Ok(content);
             }
         }
         Err(io::Error::other(format!("{} has no {member}", self.name())))
     }
 }
 
-#[cfg(test)]
-mod tests;
+/// Waits until no other process has `folder` locked. The lock lasts until the result is dropped.
+fn create_and_lock(folder: &Path) -> io::Result<File> {
+    fs::create_dir_all(folder)?;
+    let handle = File::open(folder)?;
+    handle.lock()?;
+    Ok(handle)
+}
