@@ -1,11 +1,15 @@
+//! Reads the clock from which every timestamp in the protocol comes.
+
 use std::marker::PhantomData;
 use std::time::Duration;
 
 use rustix::time::{ClockId, clock_gettime};
 use wattrig_types::{Stamp, nanos};
 
-/// The clock behind every stamp on the wire: `CLOCK_MONOTONIC_RAW`, which NTP neither steps nor
-/// slews, so that two hosts' clocks differ only by an offset and their crystals' drift.
+/// Linux's `CLOCK_MONOTONIC_RAW`. Time synchronisation (NTP) never adjusts that clock, so the
+/// clocks of two hosts differ only by an offset and by the drift of their crystals.
+///
+/// `C` says whose clock it is: `ControllerClock` or `AgentClock`.
 #[derive(Clone, Copy, Debug)]
 pub struct Clock<C> {
     offset: Duration,
@@ -17,7 +21,7 @@ impl<C> Clock<C> {
         Self::ahead_by(Duration::ZERO)
     }
 
-    /// A clock with a known offset, against which alignment can be tested on one machine.
+    /// A clock that is ahead of the system's by `offset`. Tests use it to imitate a second host.
     pub fn ahead_by(offset: Duration) -> Self {
         Self { offset, owner: PhantomData }
     }

@@ -1,35 +1,41 @@
-//! Protobuf for gRPC, with a message's fields counted before any memory is spent on them.
+//! Encodes and decodes the protobuf messages of gRPC calls. A small message can take much memory
+//! once it is decoded, so the decoder first counts the fields and refuses too many.
 
 use std::any::TypeId;
 use std::marker::PhantomData;
 
 use bytes::{Buf, Bytes};
-use prost::Message;
 use prost::encoding::{DecodeContext, WireType, decode_key, decode_varint, skip_field};
 use tonic::codec::{DecodeBuf, Decoder};
 use tonic::{Code, Status};
 use tonic_prost::ProstEncoder;
 
-use crate::{WireError, limits, status, v1};
+use self::FieldContent::{Message, PackedNumbers};
+use crate::convert::WireError;
+use crate::status::status;
+use crate::{limits, v1};
 
-/// The fields of a message that have lists inside them, by their numbers.
-type Layout = &'static [(u32, Inner)];
+/// The fields of a message that have requests_with_list_of inside them. Each entry is the field's
+/// number in the `.proto` file, and what the field holds.
+type NestedLists = &'static [(u32, FieldContent)];
 
 #[derive(Clone, Copy)]
-enum Inner {
-    Message(Layout),
-    /// Of numbers, which take at least a byte each.
-    Packed,
+enum FieldContent {
+    Message(NestedLists),
+    /// A list of numbers, which take at least one byte each.
+    PackedNumbers,
 }
 
-const FLAT: Inner = Inner::Message(&[]);
-const SAMPLE: Layout = &[(1, Inner::Message(&[(2, Inner::Packed)]))];
-const OPEN: Layout = &[(1, Inner::Message(&[(2, FLAT)]))];
-const RUN: Layout = &[(2, Inner::Message(&[(3, Inner::Message(SAMPLE))]))];
-/// No other request has a list below its top.
-const SESSION_REQUEST: Layout = &[(1, Inner::Message(OPEN)), (2, FLAT), (3, Inner::Message(RUN))];
+/// `Sample.tensors`, and `Tensor.shape` inside it.
+const SAMPLE: NestedLists = &[(1, Message(&[(2, PackedNumbers)]))];
+/// `Open.devices`, and `OpenDevice.model` inside it.
+const OPEN: NestedLists = &[(1, Message(&[(2, Message(&[]))]))];
+/// `Run.tasks`, and `Task.inline` inside it.
+const RUN: NestedLists = &[(2, Message(&[(3, Message(SAMPLE))]))];
+/// The fields `open`, `load` and `run`. No other kind of request has nested requests_with_list_of.
+const SESSION_REQUEST: NestedLists = &[(1, Message(OPEN)), (2, Message(&[])), (3, Message(RUN))];
 
-/// The generated clients and servers use it.
+/// The codec of the generated clients and servers. It encodes a `T` and decodes a `U`.
 pub struct Codec<T, U>(PhantomData<(T, U)>);
 
 impl<T, U> Default for Codec<T, U> {
@@ -38,7 +44,9 @@ impl<T, U> Default for Codec<T, U> {
     }
 }
 
-impl<T: Message + 'static, U: Message + Default + 'static> tonic::codec::Codec for Codec<T, U> {
+impl<T: prost::Message + 'static, U: prost::Message + Default + 'static> tonic::codec::Codec
+    for Codec<T, U>
+{
     type Encode = T;
     type Decode = U;
     type Encoder = ProstEncoder<T>;
@@ -53,7 +61,7 @@ impl<T: Message + 'static, U: Message + Default + 'static> tonic::codec::Codec f
     }
 }
 
-impl<T, U: Message + Default + 'static> Decoder for Codec<T, U> {
+impl<T, U: prost::Message + Default + 'static> Decoder for Codec<T, U> {
     type Item = U;
     type Error = Status;
 
@@ -62,50 +70,55 @@ impl<T, U: Message + Default + 'static> Decoder for Codec<T, U> {
         let bytes = source.copy_to_bytes(source.remaining());
         match decode(bytes, if is_session { SESSION_REQUEST } else { &[] }) {
             Ok(message) => Ok(Some(message)),
-            Err(error @ WireError::Fields) => Err(status(Code::ResourceExhausted, error)),
+            Err(error @ WireError::TooManyFields) => Err(status(Code::ResourceExhausted, error)),
             Err(error) => Err(status(Code::InvalidArgument, error)),
         }
     }
 }
 
 impl v1::Sample {
-    /// From a file that a controller uploaded.
+    /// Decodes a sample from the file that a controller uploaded.
     pub fn from_file(content: Bytes) -> Result<Self, WireError> {
         decode(content, SAMPLE)
     }
 }
 
-fn decode<M: Message + Default>(bytes: Bytes, layout: Layout) -> Result<M, WireError> {
-    // A field takes at least a byte, so the usual query is not read twice.
+fn decode<M: prost::Message + Default>(bytes: Bytes, nested: NestedLists) -> Result<M, WireError> {
+    // A field takes at least one byte, so a short message needs no counting.
     if bytes.len() > limits::MESSAGE_FIELDS {
-        count(&bytes, layout, &mut { limits::MESSAGE_FIELDS })?;
+        let mut count = 0;
+        count_fields(&bytes, nested, &mut count)?;
     }
     Ok(M::decode(bytes)?)
 }
 
-fn count(mut bytes: &[u8], layout: Layout, left: &mut usize) -> Result<(), WireError> {
-    let spend = |left: &mut usize, fields| {
-        left.checked_sub(fields).map(|rest| *left = rest).ok_or(WireError::Fields)
-    };
+/// Adds the fields of the message in `bytes` to `count`. Fails as soon as they are too many.
+fn count_fields(mut bytes: &[u8], nested: NestedLists, count: &mut usize) -> Result<(), WireError> {
     while !bytes.is_empty() {
-        spend(left, 1)?;
-        let (number, kind) = decode_key(&mut bytes)?;
+        add_within_limit(count, 1)?;
+        let (number, wire_type) = decode_key(&mut bytes)?;
         let mut field = bytes;
-        skip_field(kind, number, &mut bytes, DecodeContext::default())?;
-        let inner = layout.iter().find(|(known, _)| *known == number);
-        if let (Some((_, inner)), WireType::LengthDelimited) = (inner, kind) {
+        skip_field(wire_type, number, &mut bytes, DecodeContext::default())?;
+        let entry = nested.iter().find(|(listed, _)| *listed == number);
+        if let (Some((_, content)), WireType::LengthDelimited) = (entry, wire_type) {
             let length = decode_varint(&mut field)? as usize;
-            match inner {
-                Inner::Message(layout) => count(&field[..length], layout, left)?,
-                Inner::Packed => spend(left, length)?,
+            match content {
+                Message(nested) => count_fields(&field[..length], nested, count)?,
+                PackedNumbers => add_within_limit(count, length)?,
             }
         }
     }
     Ok(())
 }
 
+fn add_within_limit(count: &mut usize, fields: usize) -> Result<(), WireError> {
+    *count += fields;
+    if *count > limits::MESSAGE_FIELDS { Err(WireError::TooManyFields) } else { Ok(()) }
+}
+
 #[cfg(test)]
 mod tests {
+    use prost::Message as _;
     use v1::session_request::Request;
 
     use super::*;
@@ -119,7 +132,7 @@ mod tests {
         };
         let tensor = |shape, data: Vec<u8>| v1::Tensor { element: 0, shape, data: data.into() };
         let open = |devices| Request::Open(v1::Open { devices, holder: None });
-        let lists = |length: usize| {
+        let requests_with_list_of = |length: usize| {
             let model =
                 Some(v1::Model { sha256: vec![Bytes::new(); length], ..Default::default() });
             [
@@ -131,15 +144,15 @@ mod tests {
                 inline(vec![tensor(vec![1; length], Vec::new())]),
             ]
         };
-        let is_taken = |request| {
+        let is_accepted = |request| {
             let bytes = v1::SessionRequest { request: Some(request) }.encode_to_vec().into();
             match decode::<v1::SessionRequest>(bytes, SESSION_REQUEST) {
-                Err(WireError::Fields) => false,
+                Err(WireError::TooManyFields) => false,
                 other => other.map(|_| true).unwrap(),
             }
         };
-        assert_eq!(lists(limits::MESSAGE_FIELDS - 5).map(is_taken), [true; 6]);
-        assert_eq!(lists(limits::MESSAGE_FIELDS).map(is_taken), [false; 6]);
-        assert!(is_taken(inline(vec![tensor(vec![1], vec![8; 4 * limits::MESSAGE_FIELDS])])));
+        assert_eq!(requests_with_list_of(limits::MESSAGE_FIELDS - 5).map(is_accepted), [true; 6]);
+        assert_eq!(requests_with_list_of(limits::MESSAGE_FIELDS).map(is_accepted), [false; 6]);
+        assert!(is_accepted(inline(vec![tensor(vec![1], vec![8; 4 * limits::MESSAGE_FIELDS])])));
     }
 }

@@ -1,4 +1,5 @@
-//! Wire messages become domain types here, once.
+//! Converts between the protocol's messages (`v1`) and the types of `wattrig_types`. "Wire" means
+//! the form in which a value travels over the network.
 
 use std::time::Duration;
 
@@ -10,7 +11,7 @@ use wattrig_types::{
 
 use crate::v1;
 
-/// A message that decodes, but makes no sense.
+/// Why a received message cannot be used.
 #[derive(Debug, thiserror::Error)]
 pub enum WireError {
     #[error("a message does not decode")]
@@ -20,7 +21,7 @@ pub enum WireError {
     #[error("a message holds a hash of {0} bytes, not 32")]
     Hash(usize),
     #[error("a message has over {} fields", crate::limits::MESSAGE_FIELDS)]
-    Fields,
+    TooManyFields,
     #[error(transparent)]
     Tensor(#[from] TensorError),
 }
@@ -28,8 +29,9 @@ pub enum WireError {
 impl Remedy for WireError {
     fn remedy(&self) -> String {
         match self {
-            Self::Fields => "send less at a time: lower `batch`".into(),
-            // Later releases only add to the protocol, so whoever does not understand is the older.
+            Self::TooManyFields => "send less at a time: lower `batch`".into(),
+            // Later releases only add to the protocol, so the side that does not understand a
+            // message is the older side.
             _ => format!(
                 "upgrade the wattrig {VERSION} on {} to the release of its peer",
                 rustix::system::uname().nodename().to_string_lossy()
@@ -46,8 +48,9 @@ pub fn hash_from_wire(bytes: &[u8]) -> Result<Sha256, WireError> {
     bytes.try_into().map(Sha256).map_err(|_| WireError::Hash(bytes.len()))
 }
 
-/// Converts both ways between two enums whose variants have the same names.
-macro_rules! mirror {
+/// Converts both ways between two enums whose variants have the same names. `$what` names the enum
+/// in an error message.
+macro_rules! convert_enum {
     ($name:ident, $what:literal, $($variant:ident),*) => {
         impl From<$name> for v1::$name {
             fn from(value: $name) -> Self {
@@ -69,9 +72,20 @@ macro_rules! mirror {
     };
 }
 
-mirror!(ModelFormat, "model format", Onnx, Tflite, Ir, Manifest);
-mirror!(CoralClock, "clock", Std, Max);
-mirror!(ElementType, "element type", Float32, Float16, Uint8, Int8, Int16, Int32, Int64, Bool);
+convert_enum!(ModelFormat, "model format", Onnx, Tflite, Ir, Manifest);
+convert_enum!(CoralClock, "clock", Std, Max);
+convert_enum!(
+    ElementType,
+    "element type",
+    Float32,
+    Float16,
+    Uint8,
+    Int8,
+    Int16,
+    Int32,
+    Int64,
+    Bool
+);
 
 impl From<Fault> for v1::Fault {
     fn from(Fault { message, help, code }: Fault) -> Self {
@@ -86,7 +100,7 @@ impl From<v1::Fault> for Fault {
 }
 
 /// Converts both ways between two structs that have the same fields.
-macro_rules! same_fields {
+macro_rules! convert_struct {
     ($name:ident, $($field:ident),*) => {
         impl From<$name> for v1::$name {
             fn from($name { $($field),* }: $name) -> Self {
@@ -102,8 +116,8 @@ macro_rules! same_fields {
     };
 }
 
-same_fields!(Link, port, bus, hubs, speed_mbps, id);
-same_fields!(Work, multiply_adds, weights);
+convert_struct!(Link, port, bus, hubs, speed_mbps, id);
+convert_struct!(Work, multiply_adds, weights);
 
 impl From<Vec<usize>> for v1::Shape {
     fn from(sizes: Vec<usize>) -> Self {
@@ -119,26 +133,33 @@ impl From<&v1::Shape> for Vec<usize> {
 
 impl v1::OpenDevice {
     pub fn new(name: String, model: v1::Model, setup: Setup) -> Self {
-        let [batch, in_flight, threads] =
-            [setup.batch, setup.in_flight, setup.threads].map(|n| n as u32);
-        let clock = setup.clock.map_or(v1::CoralClock::Unspecified, Into::into).into();
-        Self { name, model: Some(model), batch, in_flight, threads, clock }
+        Self {
+            name,
+            model: Some(model),
+            batch: setup.batch as u32,
+            in_flight: setup.in_flight as u32,
+            threads: setup.threads as u32,
+            clock: setup.clock.map_or(v1::CoralClock::Unspecified, Into::into).into(),
+        }
     }
 
+    /// The settings with which the device is to be opened.
     pub fn setup(&self) -> Result<Setup, WireError> {
-        let count = |given: u32, most| {
-            let count = Some(given.max(1) as usize).filter(|&count| count <= most);
-            count.ok_or(WireError::Missing("setting within its limit"))
-        };
         let clock =
             v1::CoralClock::try_from(self.clock).map_err(|_| WireError::Missing("clock"))?;
         Ok(Setup {
-            batch: count(self.batch, Setup::MAX_BATCH)?,
-            in_flight: count(self.in_flight, Setup::MAX_IN_FLIGHT)?,
-            threads: count(self.threads, Setup::MAX_THREADS)?,
+            batch: count_from_wire(self.batch, Setup::MAX_BATCH)?,
+            in_flight: count_from_wire(self.in_flight, Setup::MAX_IN_FLIGHT)?,
+            threads: count_from_wire(self.threads, Setup::MAX_THREADS)?,
             clock: clock.try_into().ok(),
         })
     }
+}
+
+/// Checks a count against its limit. On the wire, 0 means 1.
+fn count_from_wire(given: u32, max: usize) -> Result<usize, WireError> {
+    let count = given.max(1) as usize;
+    if count <= max { Ok(count) } else { Err(WireError::Missing("setting within its limit")) }
 }
 
 impl From<&Tensor> for v1::Tensor {
@@ -170,10 +191,9 @@ impl v1::Sample {
 }
 
 impl v1::Answer {
-    /// The length of the runtime's invoke call.
+    /// How long the runtime's call that ran the model took.
     pub fn device_time(&self) -> Duration {
-        let [start, end] =
-            [self.invoke_start_ns, self.invoke_end_ns].map(Stamp::<AgentClock>::from_nanos);
-        end.since(start)
+        let start = Stamp::<AgentClock>::from_nanos(self.invoke_start_ns);
+        Stamp::from_nanos(self.invoke_end_ns).since(start)
     }
 }

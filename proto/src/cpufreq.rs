@@ -1,17 +1,19 @@
-//! How a host's kernel sets its processor's clock.
+//! Reads how Linux sets the processor's clock frequency (cpufreq). A "policy" is the kernel's name
+//! for the frequency settings of a group of cores.
 
 use std::path::Path;
 
 use crate::v1;
 
 impl v1::CpuPolicy {
-    /// As sysfs under `system_root` has them now. Cores with the same settings count as one policy.
+    /// Reads the current policies from `/sys` under `system_root`. Policies with equal settings are
+    /// merged.
     pub fn read_all(system_root: &Path) -> Vec<Self> {
-        let folders = system_root.join("sys/devices/system/cpu/cpufreq").read_dir();
-        let read =
-            folders.into_iter().flatten().flatten().filter_map(|one| Self::read(&one.path()));
+        let Ok(folders) = system_root.join("sys/devices/system/cpu/cpufreq").read_dir() else {
+            return Vec::new();
+        };
         let mut policies = Vec::<Self>::new();
-        for policy in read {
+        for policy in folders.flatten().filter_map(|folder| Self::read(&folder.path())) {
             match policies.iter_mut().find(|known| known.settings() == policy.settings()) {
                 Some(known) => known.cores += policy.cores,
                 None => policies.push(policy),
@@ -21,21 +23,22 @@ impl v1::CpuPolicy {
         policies
     }
 
-    /// `None` for a folder that is no policy, or whose cores are all offline.
+    /// Returns `None` if the folder is not a policy, or if all the policy's cores are offline.
     fn read(folder: &Path) -> Option<Self> {
         Some(Self {
-            cores: text(folder, "affected_cpus")?.split_whitespace().count() as u32,
-            governor: text(folder, "scaling_governor")?,
-            min_khz: text(folder, "scaling_min_freq")?.parse().ok()?,
-            max_khz: text(folder, "scaling_max_freq")?.parse().ok()?,
+            cores: read_value(folder, "affected_cpus")?.split_whitespace().count() as u32,
+            governor: read_value(folder, "scaling_governor")?,
+            min_khz: read_value(folder, "scaling_min_freq")?.parse().ok()?,
+            max_khz: read_value(folder, "scaling_max_freq")?.parse().ok()?,
         })
     }
 
+    /// The key by which policies are merged and sorted.
     fn settings(&self) -> (u64, u64, &str) {
         (self.max_khz, self.min_khz, &self.governor)
     }
 }
 
-fn text(folder: &Path, file: &str) -> Option<String> {
+fn read_value(folder: &Path, file: &str) -> Option<String> {
     std::fs::read_to_string(folder.join(file)).ok().map(|text| text.trim().into())
 }

@@ -1,4 +1,4 @@
-//! What a host says of itself.
+//! Collects what an agent reports about its host: its name, free memory and processor time.
 
 use std::hash::{BuildHasher, RandomState};
 use std::sync::LazyLock;
@@ -8,13 +8,20 @@ use rustix::time::{ClockId, clock_gettime};
 
 use crate::v1;
 
-/// Empty if it cannot be read.
+/// The random id that the kernel draws when it starts. Two processes with the same id are on the
+/// same host. The id is empty if it cannot be read.
 static BOOT_ID: LazyLock<String> = LazyLock::new(|| {
     std::fs::read_to_string("/proc/sys/kernel/random/boot_id").unwrap_or_default().trim().into()
 });
 
+/// A core's columns in `/proc/stat` are user, nice, system, idle, iowait, irq, softirq and steal.
+/// Later columns are already counted in the first two. See the manual page proc_stat(5).
+const STAT_COLUMNS: usize = 8;
+/// The columns idle and iowait.
+const IDLE_COLUMNS: std::ops::Range<usize> = 3..5;
+
 impl v1::HostInfo {
-    /// Each call draws a new `instance`.
+    /// Describes the host of this process. Each call draws a new random `instance`.
     pub fn of_this_host() -> Self {
         let uname = rustix::system::uname();
         let system = [uname.sysname(), uname.release(), uname.machine()];
@@ -32,17 +39,19 @@ impl v1::HostInfo {
         }
     }
 
-    /// In a container, no more than its limit.
+    /// The bytes of memory that this process could use. In a container, the container's limit
+    /// applies too.
     pub fn memory_available_here() -> u64 {
         let mut system = sysinfo::System::new();
         system.refresh_memory();
-        let limit = (system.total_memory() > 0).then(|| system.cgroup_limits()).flatten();
+        // sysinfo panics if it is asked for the limits of a host whose memory it could not read.
+        let limit = if system.total_memory() > 0 { system.cgroup_limits() } else { None };
         system.available_memory().min(limit.map_or(u64::MAX, |limit| limit.total_memory))
     }
 }
 
 impl v1::HealthRequest {
-    /// With this process as the controller.
+    /// A request from this process, as the controller, about the devices in `names`.
     pub fn from_here(names: Vec<String>) -> Self {
         let used = std::time::Duration::try_from(clock_gettime(ClockId::ProcessCPUTime));
         let controller_ns = used.unwrap_or_default().as_nanos() as u64;
@@ -55,31 +64,35 @@ impl v1::HealthRequest {
 }
 
 impl v1::ProcessorTime {
-    /// Call it on the thread that carries queries.
+    /// Reads the current counters, or returns `None` if they cannot be read. Call it on the thread
+    /// that carries queries, because `thread_ns` is the calling thread's time.
     pub fn here() -> Option<Self> {
-        let (allowed, stat) =
-            (sched_getaffinity(None).ok()?, std::fs::read_to_string("/proc/stat").ok()?);
-        let is_allowed = |core| core < CpuSet::MAX_CPU && allowed.is_set(core);
+        let allowed = sched_getaffinity(None).ok()?;
+        let stat = std::fs::read_to_string("/proc/stat").ok()?;
         let thread = std::time::Duration::try_from(clock_gettime(ClockId::ThreadCPUTime)).ok()?;
-        Some(Self { thread_ns: thread.as_nanos() as u64, ..Self::of_cores(&stat, is_allowed)? })
+        let cores = Self::of_cores(&stat, |core| core < CpuSet::MAX_CPU && allowed.is_set(core))?;
+        Some(Self { thread_ns: thread.as_nanos() as u64, ..cores })
     }
 
-    /// The unit of the times in `/proc`.
+    /// The length of a tick, which is the unit of the times in `/proc`.
     pub fn tick_ns() -> u64 {
         1_000_000_000 / rustix::param::clock_ticks_per_second()
     }
 
-    /// proc_stat(5): a core's columns are user, nice, system, idle, iowait, irq, softirq and steal;
-    /// those after them are counted in the first two.
+    /// Sums the times of the allowed cores. `stat` is the text of `/proc/stat`.
     pub fn of_cores(stat: &str, is_allowed: impl Fn(usize) -> bool) -> Option<Self> {
-        let (mut sum, tick_ns) = (Self::default(), Self::tick_ns());
+        let mut sum = Self::default();
+        let tick_ns = Self::tick_ns();
         for line in stat.lines() {
             let mut words = line.split_whitespace();
             let core = words.next().and_then(|name| name.strip_prefix("cpu")?.parse().ok());
             if core.is_some_and(&is_allowed) {
-                let ticks: Vec<u64> =
-                    words.take(8).map(|word| word.parse().ok()).collect::<Option<_>>()?;
-                let (all, idle) = (ticks.iter().sum::<u64>(), ticks.get(3..5)?.iter().sum::<u64>());
+                let ticks: Vec<u64> = words
+                    .take(STAT_COLUMNS)
+                    .map(|word| word.parse().ok())
+                    .collect::<Option<_>>()?;
+                let all: u64 = ticks.iter().sum();
+                let idle: u64 = ticks.get(IDLE_COLUMNS)?.iter().sum();
                 sum.cores += 1;
                 sum.busy_ns += (all - idle) * tick_ns;
                 sum.total_ns += all * tick_ns;

@@ -10,24 +10,27 @@ mod cpufreq;
 mod host;
 pub mod limits;
 mod sensor;
+mod status;
 pub mod tls;
 mod transport;
 
 pub use clock::Clock;
 pub use convert::{WireError, hash_from_wire, hash_to_wire};
-pub use transport::{ConnectError, SILENCE, connect, fault_from_status, server, status};
+pub use status::{fault_from_status, status};
+pub use transport::{ConnectError, SILENCE, connect, server};
 
-/// Rises when `wattrig.v1` gains something that a peer may need to know of. `host.proto` lists them.
+/// The revision of `wattrig.v1` that this build has. Raise it when the protocol gains something
+/// that the other side of a connection may need to know about.
 pub const REVISION: u32 = 2;
 
 /// The messages and services. `cargo xtask proto` writes this code from the `.proto` files.
 pub mod v1 {
     include!("generated/wattrig.v1.rs");
 
-    /// The `.proto` files, compiled, for gRPC's reflection.
+    /// The `.proto` files in compiled form. gRPC's reflection service gives them to clients.
     pub const DESCRIPTORS: &[u8] = include_bytes!("generated/wattrig.v1.bin");
 }
 
-/// Where agents listen unless they are told otherwise.
+/// The TCP ports on which agents listen by default.
 pub const DEVICE_AGENT_PORT: u16 = 7447;
 pub const POWER_AGENT_PORT: u16 = 7448;

@@ -1,35 +1,46 @@
-//! What an agent takes from its controllers. `docs/security.md` lists these.
+//! The upper limits on what an agent accepts from controllers. `docs/security.md` lists them.
 
 use tonic::{Code, Status};
 use wattrig_types::Fault;
 
-/// The bytes of a message, which holds a batch of samples or a model's outputs.
+use crate::status::status;
+
+/// The size of one message, which can hold a batch of samples or a model's outputs.
 pub const MESSAGE_BYTES: usize = 256 << 20;
-/// The fields of a message, at any depth. Two bytes on the wire can be a hundred in memory.
+/// The fields of one message, at any depth. A field of two bytes can take a hundred in memory.
 pub const MESSAGE_FIELDS: usize = 1 << 20;
-/// The devices, or the sensors, that one request names.
-pub const NAMES: usize = 1024;
+/// The devices or sensors that one request can name.
+pub const MAX_NAMES_PER_REQUEST: usize = 1024;
 pub const NAME_BYTES: usize = 256;
-/// A controller has about five to each agent, and as many calls under way.
+/// Open connections. One controller opens about five to each agent.
 pub const CONNECTIONS: usize = 256;
+/// gRPC calls in progress. One controller has about five with each agent.
 pub const CALLS: usize = 256;
+/// Worker processes. Each open device has one.
 pub const WORKERS: usize = 128;
-/// The samples that one device owes an answer, beyond two rounds of its batches in flight.
+/// The samples that can wait for an answer from one device. The device may have two more batches
+/// for each request that it runs at the same time.
 pub const SAMPLES_OWED: usize = 1 << 20;
-/// The bytes that wait for one worker, or for one session's controller. Past that the sender waits.
+/// The bytes queued for one worker, or for one controller. When a queue is full, its sender waits.
 pub const QUEUE_BYTES: usize = 32 << 20;
-/// Past this the least recently used go, as they do past `cache_size`.
+/// The uploaded files that an agent keeps. Above this number, or above the agent's setting
+/// `cache_size`, the least recently used files are deleted.
 pub const CACHE_FILES: usize = 1 << 21;
 
-/// The refusal of more than `most` of something.
-pub fn refusal(what: &str, most: impl std::fmt::Display, help: &str) -> Status {
-    let fault = Fault::new(format!("an agent takes at most {most} {what}"), help);
-    crate::status(Code::ResourceExhausted, fault)
+/// The error for a request that exceeds a limit: "an agent takes at most `max` `what`".
+pub fn refusal(what: &str, max: impl std::fmt::Display, help: &str) -> Status {
+    let fault = Fault::new(format!("an agent takes at max {max} {what}"), help);
+    status(Code::ResourceExhausted, fault)
 }
 
+/// Refuses a request that has too many names, or a name that is too long.
 pub fn check_names<'a>(names: impl ExactSizeIterator<Item = &'a String>) -> Result<(), Status> {
-    if names.len() > NAMES {
-        return Err(refusal("names in a request", NAMES, "ask for fewer at a time"));
+    if names.len() > MAX_NAMES_PER_REQUEST {
+        return Err(refusal(
+            "names in a request",
+            MAX_NAMES_PER_REQUEST,
+            "ask for fewer at a time",
+        ));
     }
     match names.map(String::len).max() {
         Some(longest) if longest > NAME_BYTES => {

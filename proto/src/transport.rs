@@ -1,4 +1,4 @@
-//! Connections, and faults as gRPC statuses.
+//! Opens gRPC connections to agents, with or without TLS, and sets up the agent's end.
 
 use std::error::Error;
 use std::io;
@@ -6,9 +6,7 @@ use std::time::Duration;
 
 use hyper_util::client::legacy::connect::HttpConnector;
 use hyper_util::rt::TokioIo;
-use tonic::metadata::MetadataValue;
 use tonic::transport::{Channel, Endpoint, Server, Uri};
-use tonic::{Code, Status};
 use tower::ServiceExt;
 use wattrig_types::Fault;
 
@@ -18,20 +16,18 @@ use crate::tls::Credentials;
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 const PING_INTERVAL: Duration = Duration::from_secs(5);
 const PING_TIMEOUT: Duration = Duration::from_secs(15);
-/// A peer that vanishes without closing its socket is given up within this time.
+/// A connection fails within this time if the other side disappears without closing it.
 pub const SILENCE: Duration = PING_INTERVAL.saturating_add(PING_TIMEOUT);
 
-/// HTTP/2's own 16 kB would cost an image ten writes.
+/// The size of an HTTP/2 frame. With the default of 16 kB, one image would take ten writes.
 const FRAME_BYTES: u32 = 1 << 20;
 
-const HELP_TRAILER: &str = "wattrig-help-bin";
-const CODE_TRAILER: &str = "wattrig-code-bin";
-
+/// Why a connection could not be made.
 #[derive(Debug)]
 pub enum ConnectError {
-    /// With the cause at the root of it. It may pass.
+    /// The agent did not answer, for the given reason. A retry may succeed.
     Unreachable(String),
-    /// One end does not admit the other.
+    /// One side does not accept the other side's TLS certificate or settings.
     Refused(Fault),
 }
 
@@ -45,13 +41,18 @@ pub async fn connect(address: &str, tls: Option<&Credentials>) -> Result<Channel
             .keep_alive_timeout(PING_TIMEOUT);
         let Some(tls) = tls.cloned() else { return endpoint.tcp_nodelay(true).connect().await };
         endpoint
-            .connect_with_connector(tower::service_fn(move |uri| secure(uri, tls.clone())))
+            .connect_with_connector(tower::service_fn(move |uri| {
+                connect_with_tls(uri, tls.clone())
+            }))
             .await
     };
     connected.await.map_err(|error| ConnectError::of(&error))
 }
 
-async fn secure(uri: Uri, tls: Credentials) -> io::Result<TokioIo<crate::tls::ClientStream>> {
+async fn connect_with_tls(
+    uri: Uri,
+    tls: Credentials,
+) -> io::Result<TokioIo<crate::tls::ClientStream>> {
     let host = uri.host().unwrap_or_default().to_owned();
     let socket = HttpConnector::new().oneshot(uri).await.map_err(io::Error::other)?.into_inner();
     socket.set_nodelay(true)?;
@@ -59,52 +60,29 @@ async fn secure(uri: Uri, tls: Credentials) -> io::Result<TokioIo<crate::tls::Cl
 }
 
 impl ConnectError {
-    /// The upper layers only say "transport error".
+    /// Finds the real reason among the causes of `error`, which itself only says "transport error".
     pub fn of(error: &(dyn Error + 'static)) -> Self {
-        let causes = || std::iter::successors(Some(error), |&error| error.source());
-        let first_cause = causes().last().unwrap_or(error).to_string();
-        match causes().find_map(|cause| crate::tls::refusal(cause.downcast_ref()?)) {
+        let mut causes = std::iter::successors(Some(error), |&error| error.source());
+        let root_cause = causes.clone().last().unwrap_or(error).to_string();
+        match causes.find_map(|cause| crate::tls::refusal(cause.downcast_ref()?)) {
             Some(fault) => Self::Refused(fault),
-            // rustls sends the user to its manual, and h2 keeps only the text.
-            None if first_cause.contains("close_notify") => {
+            // The TLS library's message for this case refers to its own manual. The HTTP/2 library
+            // keeps only the text of the error, so the text is all that can be checked.
+            None if root_cause.contains("close_notify") => {
                 Self::Unreachable("it closed the connection".into())
             }
-            None => Self::Unreachable(first_cause),
+            None => Self::Unreachable(root_cause),
         }
     }
 }
 
-/// The other end of [`connect`].
+/// The agent's gRPC server, with settings that match those of [`connect`].
 pub fn server() -> Server {
     Server::builder()
         .max_frame_size(FRAME_BYTES)
         .http2_keepalive_interval(Some(PING_INTERVAL))
         .http2_keepalive_timeout(Some(PING_TIMEOUT))
-        // At HTTP/2's limit a client waits without a word, so the agent's own must come first.
+        // At HTTP/2's limit a client waits with no message. The agent's own limit gives an error,
+        // so the agent's limit must be the lower one.
         .max_concurrent_streams(Some(2 * limits::CALLS as u32))
-}
-
-/// A refusal that carries its remedy.
-pub fn status(code: Code, fault: impl Into<Fault>) -> Status {
-    let Fault { message, help, code: own_code } = fault.into();
-    let mut status = Status::new(code, message);
-    for (trailer, text) in [(HELP_TRAILER, Some(help)), (CODE_TRAILER, own_code)] {
-        if let Some(text) = text {
-            status.metadata_mut().insert_bin(trailer, MetadataValue::from_bytes(text.as_bytes()));
-        }
-    }
-    status
-}
-
-/// The fault that an agent sent with [`status`]. `None` if gRPC itself raised the status.
-pub fn fault_from_status(status: &Status) -> Option<Fault> {
-    let text = |trailer: &str| {
-        let bytes = status.metadata().get_bin(trailer)?.to_bytes().ok()?;
-        Some(String::from_utf8_lossy(&bytes).into_owned())
-    };
-    Some(Fault {
-        message: status.message().into(),
-        help: text(HELP_TRAILER)?,
-        code: text(CODE_TRAILER),
-    })
 }

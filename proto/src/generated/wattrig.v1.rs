@@ -11,34 +11,36 @@ pub struct HostInfo {
     /// The kernel's name, release and architecture.
     #[prost(string, tag = "3")]
     pub system: ::prost::alloc::string::String,
-    /// Drawn at random when the agent starts. It shows when two addresses lead to one agent.
+    /// A random number that the agent draws when it starts. It shows whether two addresses lead to the
+    /// same agent.
     #[prost(fixed64, tag = "4")]
     pub instance: u64,
-    /// The memory that a program could take now without swapping. 0 if that is not known.
+    /// The memory that a program could use now without swapping, or 0 if it is not known.
     #[prost(uint64, tag = "5")]
     pub memory_available_bytes: u64,
-    /// Not set if it cannot be read.
+    /// Not set if the agent cannot read the counters.
     #[prost(message, optional, tag = "6")]
     pub processor: ::core::option::Option<ProcessorTime>,
-    /// How much of this protocol the agent has. 1 adds `Hold` and `WatchHealth`, and the fields below.
-    /// 2 adds a session's `polling`.
+    /// The revision of this protocol that the agent has. This file describes revision 2. A later
+    /// revision only adds to the protocol.
     #[prost(uint32, tag = "7")]
     pub revision: u32,
-    /// A controller of an earlier revision than this must not use the agent.
+    /// A controller whose revision is lower than this number must not use the agent.
     #[prost(uint32, tag = "8")]
     pub least_revision: u32,
-    /// When its certificate expires, in seconds since 1970. Not set without TLS.
+    /// When the agent's TLS certificate expires, in seconds since 1970. Not set without TLS.
     #[prost(int64, optional, tag = "9")]
     pub certificate_expires_unix_s: ::core::option::Option<i64>,
-    /// How a device agent's host sets its processor's clock now. Empty if the kernel does not say.
+    /// The current clock frequency settings of a device agent's host. Empty if the kernel has none.
     #[prost(message, repeated, tag = "10")]
     pub cpu_policies: ::prost::alloc::vec::Vec<CpuPolicy>,
 }
-/// The settings of Linux's cpufreq for some of a host's cores.
+/// The clock frequency settings (Linux's cpufreq) of a group of cores.
 #[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
 pub struct CpuPolicy {
     #[prost(uint32, tag = "1")]
     pub cores: u32,
+    /// The kernel's rule for choosing a frequency, such as "performance".
     #[prost(string, tag = "2")]
     pub governor: ::prost::alloc::string::String,
     #[prost(uint64, tag = "3")]
@@ -46,17 +48,18 @@ pub struct CpuPolicy {
     #[prost(uint64, tag = "4")]
     pub max_khz: u64,
 }
-/// Counters that only rise, over the cores that the agent may run on.
+/// Counters of processor time. They never decrease, and cover the cores that the agent may run on.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, ::prost::Message)]
 pub struct ProcessorTime {
     #[prost(uint32, tag = "1")]
     pub cores: u32,
-    /// Summed over those cores: the time in which they worked, and all their time.
+    /// The time in which the cores were working, summed over the cores.
     #[prost(uint64, tag = "2")]
     pub busy_ns: u64,
+    /// The busy time and the idle time together.
     #[prost(uint64, tag = "3")]
     pub total_ns: u64,
-    /// The work of the agent's one thread that carries queries.
+    /// The processor time of the agent's one thread that carries queries.
     #[prost(uint64, tag = "4")]
     pub thread_ns: u64,
 }
@@ -69,17 +72,21 @@ pub struct ProbeReply {
     #[prost(int64, tag = "2")]
     pub answered_ns: i64,
 }
-/// Something that went wrong, for a person to read.
+/// An error for a person to read.
 #[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
 pub struct Fault {
     #[prost(string, tag = "1")]
     pub message: ::prost::alloc::string::String,
+    /// What the person can do about the error.
     #[prost(string, tag = "2")]
     pub help: ::prost::alloc::string::String,
-    /// Empty, or "batch-refused": the device takes the model, but not in a batch of that size;
-    /// "bus-held": a kernel driver has the sensor's chip; "device-held": another controller has the
-    /// device; "cache-damaged": a file in the agent's cache was damaged or gone, and can be sent again;
-    /// or "agent-lost": the agent has restarted.
+    /// Empty, or one of these codes for programs:
+    ///
+    /// * "batch-refused": the device can run the model, but not with the requested batch size.
+    /// * "bus-held": a kernel driver is using the sensor's chip.
+    /// * "device-held": another controller is using the device.
+    /// * "cache-damaged": a file in the agent's cache is damaged or missing. Upload it again.
+    /// * "agent-lost": the agent has restarted.
     #[prost(string, tag = "3")]
     pub code: ::prost::alloc::string::String,
 }
@@ -182,7 +189,8 @@ pub mod host_client {
             req.extensions_mut().insert(GrpcMethod::new("wattrig.v1.Host", "Describe"));
             self.inner.unary(req, path, codec).await
         }
-        /// Answers each request at once. Give it a connection that carries nothing else.
+        /// Answers each request at once with the agent's time, so that the controller can align the two
+        /// clocks. Use a connection that carries nothing else.
         pub async fn probe(
             &mut self,
             request: impl tonic::IntoStreamingRequest<Message = super::ProbeRequest>,
@@ -230,7 +238,8 @@ pub mod host_server {
             >
             + std::marker::Send
             + 'static;
-        /// Answers each request at once. Give it a connection that carries nothing else.
+        /// Answers each request at once with the agent's time, so that the controller can align the two
+        /// clocks. Use a connection that carries nothing else.
         async fn probe(
             &self,
             request: tonic::Request<tonic::Streaming<super::ProbeRequest>>,
@@ -443,53 +452,58 @@ pub mod host_server {
 }
 #[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
 pub struct HoldRequest {
+    /// The devices to reserve.
     #[prost(string, repeated, tag = "1")]
     pub names: ::prost::alloc::vec::Vec<::prost::alloc::string::String>,
     #[prost(message, optional, tag = "2")]
     pub holder: ::core::option::Option<Holder>,
 }
-/// A controller.
+/// Identifies a controller.
 #[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
 pub struct Holder {
-    /// Drawn at random when it starts, and never 0.
+    /// A random number that the controller draws when it starts. It is never 0.
     #[prost(fixed64, tag = "1")]
     pub id: u64,
-    /// What others are told, such as its user and host.
+    /// The text that other controllers are shown, such as this controller's user and host.
     #[prost(string, tag = "2")]
     pub description: ::prost::alloc::string::String,
 }
+/// Confirms a lease.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, ::prost::Message)]
 pub struct Held {}
 #[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
 pub struct HealthRequest {
-    /// The devices that are being measured. Their workers' time is no other load, and their ports'
-    /// resets are reported.
+    /// The devices that are being measured. Their workers do not count in `other_load_cores`, and
+    /// resets of their USB ports are reported.
     #[prost(string, repeated, tag = "1")]
     pub names: ::prost::alloc::vec::Vec<::prost::alloc::string::String>,
-    /// The kernel's `boot_id` on the controller's host, and the processor time that the controller has
-    /// used. Where that is the agent's own host, this time is no other load either.
+    /// The kernel's `boot_id` on the controller's host. It shows whether the agent is on that host
+    /// too.
     #[prost(string, tag = "2")]
     pub boot_id: ::prost::alloc::string::String,
+    /// The processor time that the controller has used. It does not count in `other_load_cores`.
     #[prost(uint64, tag = "3")]
     pub controller_ns: u64,
 }
-/// A field that is not set cannot be read on that host.
+/// A field is not set if the host cannot measure it.
 #[derive(Clone, PartialEq, ::prost::Message)]
 pub struct Health {
-    /// Of its hottest processor.
+    /// The temperature of the host's hottest processor, in degrees Celsius.
     #[prost(double, optional, tag = "1")]
     pub temperature_c: ::core::option::Option<f64>,
-    /// Its processors were slowed down, for heat or for want of power.
+    /// The processors were slowed down because of heat or a lack of power.
     #[prost(bool, optional, tag = "2")]
     pub throttled: ::core::option::Option<bool>,
+    /// The host's supply voltage was too low.
     #[prost(bool, optional, tag = "3")]
     pub under_voltage: ::core::option::Option<bool>,
-    /// The mean number of its cores that other programs kept busy. Never set in the first reply.
+    /// The mean number of cores that other programs kept busy. The first reply never has it.
     #[prost(double, optional, tag = "4")]
     pub other_load_cores: ::core::option::Option<f64>,
     #[prost(uint32, tag = "5")]
     pub cores: u32,
-    /// The ports, of those devices or of their hubs, that the kernel has reset or lost: one for each time.
+    /// The USB ports of the measured devices, or of their hubs, that the kernel has reset or lost. A
+    /// port is listed once for each event.
     #[prost(message, optional, tag = "6")]
     pub usb_resets: ::core::option::Option<UsbResets>,
 }
@@ -500,8 +514,9 @@ pub struct UsbResets {
 }
 #[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
 pub struct ListDevicesRequest {
-    /// Describe just these, which may be any that the agent can make, such as "sim:3ms".
-    /// Empty: describe all that have a name of their own.
+    /// The devices to describe. They may include devices that the agent makes on request, such as the
+    /// simulated "sim:3ms". If the list is empty, the agent describes all its devices with fixed
+    /// names.
     #[prost(string, repeated, tag = "1")]
     pub names: ::prost::alloc::vec::Vec<::prost::alloc::string::String>,
 }
@@ -509,7 +524,7 @@ pub struct ListDevicesRequest {
 pub struct DeviceList {
     #[prost(message, repeated, tag = "1")]
     pub devices: ::prost::alloc::vec::Vec<Device>,
-    /// The most that the agent keeps of uploaded files. 0 if that is not known.
+    /// The maximum total size of the uploaded files that the agent keeps, or 0 if it is not known.
     #[prost(uint64, tag = "2")]
     pub cache_bytes: u64,
 }
@@ -517,49 +532,49 @@ pub struct DeviceList {
 pub struct Device {
     #[prost(string, tag = "1")]
     pub name: ::prost::alloc::string::String,
-    /// Such as "cpu", "tflite" or "sim:coral".
+    /// The kind of device, such as "cpu", "tflite" or "sim:coral".
     #[prost(string, tag = "2")]
     pub kind: ::prost::alloc::string::String,
     #[prost(bool, tag = "3")]
     pub simulated: bool,
-    /// The formats that it runs, the preferred one first.
+    /// The model formats that the device can run, with the preferred format first.
     #[prost(enumeration = "ModelFormat", repeated, tag = "4")]
     pub formats: ::prost::alloc::vec::Vec<i32>,
-    /// Set if it cannot be opened now.
+    /// Why the device cannot be opened now. Not set if it can.
     #[prost(message, optional, tag = "5")]
     pub unavailable: ::core::option::Option<Fault>,
-    /// The fields of `OpenDevice` that it can vary: "batch", "in_flight", "threads", "clock".
+    /// The fields of `OpenDevice` that the device supports: "batch", "in_flight", "threads", "clock".
     #[prost(string, repeated, tag = "6")]
     pub settings: ::prost::alloc::vec::Vec<::prost::alloc::string::String>,
     /// Set for a stick that is plugged in.
     #[prost(message, optional, tag = "7")]
     pub link: ::core::option::Option<Link>,
-    /// A session has it now.
+    /// A session is using the device now.
     #[prost(bool, tag = "8")]
     pub in_use: bool,
-    /// How many sessions have had it since the agent started.
+    /// How many sessions have used the device since the agent started.
     #[prost(uint64, tag = "9")]
     pub uses: u64,
-    /// Who has it, by a lease or a session, and for how long so far: for people.
+    /// Text for people: who has the device (by a lease or a session), and for how long so far.
     #[prost(string, optional, tag = "10")]
     pub held_by: ::core::option::Option<::prost::alloc::string::String>,
 }
-/// How a stick is attached to its host.
+/// How a stick or a PCI Express card is attached to its host.
 #[derive(Clone, PartialEq, ::prost::Message)]
 pub struct Link {
-    /// The physical port, such as "2-1.4", or a card's PCI address.
+    /// A stick's physical port, such as "2-1.4", or a card's PCI address.
     #[prost(string, tag = "1")]
     pub port: ::prost::alloc::string::String,
-    /// Such as "usb2". Sticks on one bus share its bandwidth. A card has none.
+    /// The USB bus, such as "usb2". Sticks on one bus share its bandwidth. Not set for a card.
     #[prost(string, optional, tag = "2")]
     pub bus: ::core::option::Option<::prost::alloc::string::String>,
-    /// The ports of the hubs between it and the host, the nearest to the host first.
+    /// The ports of the USB hubs between the host and the stick, starting at the host.
     #[prost(string, repeated, tag = "3")]
     pub hubs: ::prost::alloc::vec::Vec<::prost::alloc::string::String>,
-    /// As negotiated: for a card, that of each lane.
+    /// The negotiated speed in megabits per second. For a card it is the speed of one lane.
     #[prost(double, optional, tag = "4")]
     pub speed_mbps: ::core::option::Option<f64>,
-    /// "vendor:product"
+    /// The hardware id, as "vendor:product".
     #[prost(string, optional, tag = "5")]
     pub id: ::core::option::Option<::prost::alloc::string::String>,
 }
@@ -572,7 +587,7 @@ pub struct Hashes {
 pub struct Chunk {
     #[prost(bytes = "bytes", tag = "1")]
     pub data: ::prost::bytes::Bytes,
-    /// Set on the last chunk of a file: the hash of all its chunks.
+    /// The hash of the whole file. Only the last chunk of a file has it.
     #[prost(bytes = "bytes", tag = "2")]
     pub sha256: ::prost::bytes::Bytes,
 }
@@ -593,18 +608,19 @@ pub mod session_request {
         Load(super::Load),
         #[prost(message, tag = "3")]
         Run(super::Run),
-        /// While it is true, the agent and this session's workers wait for messages without sleeping.
-        /// It has no reply. An agent before revision 2 refuses it.
+        /// While polling is on, the agent and this session's workers wait for messages without sleeping.
+        /// This request has no reply.
         #[prost(bool, tag = "4")]
         Polling(bool),
     }
 }
-/// Starts a worker for each device. Later messages name a device by its slot: its place in this list.
+/// Starts a worker for each device. Later messages name a device by its slot, which is its index in
+/// `devices`.
 #[derive(Clone, PartialEq, ::prost::Message)]
 pub struct Open {
     #[prost(message, repeated, tag = "1")]
     pub devices: ::prost::alloc::vec::Vec<OpenDevice>,
-    /// Needed for devices that it holds.
+    /// Required if the controller has reserved the devices with `Hold`.
     #[prost(message, optional, tag = "2")]
     pub holder: ::core::option::Option<Holder>,
 }
@@ -614,16 +630,17 @@ pub struct OpenDevice {
     pub name: ::prost::alloc::string::String,
     #[prost(message, optional, tag = "2")]
     pub model: ::core::option::Option<Model>,
-    /// For each of these three, 0 means 1.
-    /// The samples in one tensor. The device takes as many as are queued, up to this, and pads the rest.
+    /// The batch size; 0 means 1. The device takes up to this number of queued samples at a time, and
+    /// pads a batch that is not full.
     #[prost(uint32, tag = "3")]
     pub batch: u32,
-    /// The requests that are outstanding on the device at once.
+    /// How many batches the device works on at the same time; 0 means 1.
     #[prost(uint32, tag = "4")]
     pub in_flight: u32,
+    /// How many processor threads the runtime library uses; 0 means 1.
     #[prost(uint32, tag = "5")]
     pub threads: u32,
-    /// Unspecified leaves it to the library.
+    /// If the speed is unspecified, the Edge TPU's library chooses it.
     #[prost(enumeration = "CoralClock", tag = "6")]
     pub clock: i32,
 }
@@ -631,14 +648,14 @@ pub struct OpenDevice {
 pub struct Model {
     #[prost(enumeration = "ModelFormat", tag = "1")]
     pub format: i32,
-    /// The uploaded files that make up the model, the graph first.
+    /// The hashes of the uploaded files that make up the model. The graph's file is first.
     #[prost(bytes = "bytes", repeated, tag = "2")]
     pub sha256: ::prost::alloc::vec::Vec<::prost::bytes::Bytes>,
-    /// For a simulated stick to take its time by. Not set if it is not known.
+    /// A simulated stick computes its run time from the work. Not set if the work is not known.
     #[prost(message, optional, tag = "3")]
     pub work: ::core::option::Option<Work>,
-    /// One sample's shape for each input, if the model leaves more than the batch open. A runtime that
-    /// can fix a model's shapes does so.
+    /// One sample's shape for each input. Set if the model accepts any size in a dimension other than
+    /// the batch. A runtime that can fix a model's shapes uses these.
     #[prost(message, repeated, tag = "4")]
     pub input_shapes: ::prost::alloc::vec::Vec<Shape>,
 }
@@ -647,7 +664,7 @@ pub struct Shape {
     #[prost(uint64, repeated, tag = "1")]
     pub sizes: ::prost::alloc::vec::Vec<u64>,
 }
-/// What the convolutions and dense layers of a model do for one sample.
+/// The arithmetic that the convolutions and dense layers of a model do for one sample.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, ::prost::Message)]
 pub struct Work {
     #[prost(uint64, tag = "1")]
@@ -655,25 +672,25 @@ pub struct Work {
     #[prost(uint64, tag = "2")]
     pub weights: u64,
 }
-/// Puts samples in every worker's memory, in place of those loaded before.
+/// Puts samples in every worker's memory. They replace the samples that were loaded before.
 #[derive(Clone, PartialEq, ::prost::Message)]
 pub struct Load {
     #[prost(message, repeated, tag = "1")]
     pub samples: ::prost::alloc::vec::Vec<StoredSample>,
-    /// The list goes on in the next `load`. Only the last is answered.
+    /// The list continues in the next `load`. Only the last `load` of a list gets a reply.
     #[prost(bool, tag = "2")]
     pub more: bool,
 }
 #[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
 pub struct StoredSample {
-    /// Its place in the data set.
+    /// The sample's index in the data set.
     #[prost(uint32, tag = "1")]
     pub index: u32,
-    /// Of an uploaded file that holds an encoded `Sample`.
+    /// The hash of an uploaded file that holds an encoded `Sample`.
     #[prost(bytes = "bytes", tag = "2")]
     pub sha256: ::prost::bytes::Bytes,
 }
-/// One tensor for each of the model's inputs. Sizes may differ from one sample to the next.
+/// A sample has one tensor for each of the model's inputs. Sizes may differ between samples.
 #[derive(Clone, PartialEq, ::prost::Message)]
 pub struct Sample {
     #[prost(message, repeated, tag = "1")]
@@ -685,11 +702,11 @@ pub struct Tensor {
     pub element: i32,
     #[prost(uint64, repeated, tag = "2")]
     pub shape: ::prost::alloc::vec::Vec<u64>,
-    /// Row-major and little-endian.
+    /// The elements, row-major and little-endian.
     #[prost(bytes = "bytes", tag = "3")]
     pub data: ::prost::bytes::Bytes,
 }
-/// Queues samples on one device. Each gets one `Answer`, in any order, unless the device is lost.
+/// Queues tasks on one device. Each task gets one `Answer`, in any order, unless the device is lost.
 #[derive(Clone, PartialEq, ::prost::Message)]
 pub struct Run {
     #[prost(uint32, tag = "1")]
@@ -697,9 +714,10 @@ pub struct Run {
     #[prost(message, repeated, tag = "2")]
     pub tasks: ::prost::alloc::vec::Vec<Task>,
 }
+/// One sample to run.
 #[derive(Clone, PartialEq, ::prost::Message)]
 pub struct Task {
-    /// Chosen by the controller, and returned in the answer.
+    /// The controller chooses the id, and the answer repeats it.
     #[prost(uint64, tag = "1")]
     pub id: u64,
     /// Whether the answer carries the model's outputs.
@@ -737,22 +755,23 @@ pub mod session_reply {
         Loaded(super::Loaded),
         #[prost(message, tag = "4")]
         Answers(super::Answers),
-        /// The device is lost, and with it what was queued there. The others carry on.
+        /// The device has stopped working, and its queued tasks get no answer. Other devices continue.
         #[prost(message, tag = "5")]
         Lost(super::Fault),
     }
 }
 #[derive(Clone, PartialEq, ::prost::Message)]
 pub struct Opened {
-    /// The runtime's name, version and settings, for the record.
+    /// The name, version and settings of the library that runs the model. The results record them.
     #[prost(btree_map = "string, string", tag = "1")]
     pub runtime: ::prost::alloc::collections::BTreeMap<
         ::prost::alloc::string::String,
         ::prost::alloc::string::String,
     >,
-    /// A stick's, before and after its firmware was loaded.
+    /// A stick's link before its firmware was loaded.
     #[prost(message, optional, tag = "2")]
     pub link_before: ::core::option::Option<Link>,
+    /// A stick's link after its firmware was loaded.
     #[prost(message, optional, tag = "3")]
     pub link: ::core::option::Option<Link>,
 }
@@ -767,10 +786,11 @@ pub struct Answers {
 pub struct Answer {
     #[prost(uint64, tag = "1")]
     pub id: u64,
-    /// When the agent took the task off the network.
+    /// When the agent received the task from the network.
     #[prost(int64, tag = "2")]
     pub arrived_ns: i64,
-    /// The runtime's invoke call alone. The samples of a batch have the same.
+    /// The start and the end of the library call that ran the model. All samples of a batch have the
+    /// same two times.
     #[prost(int64, tag = "3")]
     pub invoke_start_ns: i64,
     #[prost(int64, tag = "4")]
@@ -780,7 +800,7 @@ pub struct Answer {
     pub departed_ns: i64,
     #[prost(message, repeated, tag = "6")]
     pub outputs: ::prost::alloc::vec::Vec<Tensor>,
-    /// Set if the sample failed. The device can take further samples.
+    /// Set if the sample failed. The device can still run further samples.
     #[prost(message, optional, tag = "7")]
     pub failure: ::core::option::Option<Fault>,
 }
@@ -790,9 +810,10 @@ pub enum ModelFormat {
     Unspecified = 0,
     Onnx = 1,
     Tflite = 2,
-    /// OpenVINO's: a graph in XML, and a file of weights.
+    /// OpenVINO's Intermediate Representation: a graph in XML, and a file of weights.
     Ir = 3,
-    /// A TOML file that declares a model for a `command` device, and the file that it names, if any.
+    /// A TOML file that describes a model for the user's own program (a `command` device). It may come
+    /// with one more file, which it names.
     Manifest = 4,
 }
 impl ModelFormat {
@@ -821,6 +842,7 @@ impl ModelFormat {
         }
     }
 }
+/// The clock speed of a Coral (Edge TPU) device: standard or maximum.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, ::prost::Enumeration)]
 #[repr(i32)]
 pub enum CoralClock {
@@ -999,7 +1021,7 @@ pub mod device_agent_client {
                 .insert(GrpcMethod::new("wattrig.v1.DeviceAgent", "ListDevices"));
             self.inner.unary(req, path, codec).await
         }
-        /// Returns those of the hashes whose content the agent does not hold.
+        /// Returns the requested hashes for which the agent has no file.
         pub async fn find_missing(
             &mut self,
             request: impl tonic::IntoRequest<super::Hashes>,
@@ -1021,7 +1043,7 @@ pub mod device_agent_client {
                 .insert(GrpcMethod::new("wattrig.v1.DeviceAgent", "FindMissing"));
             self.inner.unary(req, path, codec).await
         }
-        /// Stores files, one after another, each under its SHA-256.
+        /// Stores files, one after another. Each file is stored under its SHA-256 hash.
         pub async fn upload(
             &mut self,
             request: impl tonic::IntoStreamingRequest<Message = super::Chunk>,
@@ -1043,8 +1065,9 @@ pub mod device_agent_client {
                 .insert(GrpcMethod::new("wattrig.v1.DeviceAgent", "Upload"));
             self.inner.client_streaming(req, path, codec).await
         }
-        /// Holds some of the agent's devices for as long as the stream lasts. The first request is
-        /// `open`. When the requests end, the agent frees the devices and then ends the replies.
+        /// Opens devices and runs samples on them. The session has the devices to itself until the stream
+        /// ends. The first request must be `open`. When the requests end, the agent frees the devices and
+        /// then ends the replies.
         pub async fn session(
             &mut self,
             request: impl tonic::IntoStreamingRequest<Message = super::SessionRequest>,
@@ -1069,8 +1092,8 @@ pub mod device_agent_client {
                 .insert(GrpcMethod::new("wattrig.v1.DeviceAgent", "Session"));
             self.inner.streaming(req, path, codec).await
         }
-        /// Keeps all of these devices for one controller's sessions, or fails with "device-held". The
-        /// agent replies once, and the lease lasts as long as the stream.
+        /// Takes a lease: reserves all the named devices for one controller's sessions, or fails with the
+        /// code "device-held". The agent replies once, and the lease lasts until the stream ends.
         pub async fn hold(
             &mut self,
             request: impl tonic::IntoRequest<super::HoldRequest>,
@@ -1095,7 +1118,7 @@ pub mod device_agent_client {
                 .insert(GrpcMethod::new("wattrig.v1.DeviceAgent", "Hold"));
             self.inner.server_streaming(req, path, codec).await
         }
-        /// Answers each request with how the host has fared since the one before.
+        /// Answers each request with the state of the host since the previous request.
         pub async fn watch_health(
             &mut self,
             request: impl tonic::IntoStreamingRequest<Message = super::HealthRequest>,
@@ -1140,12 +1163,12 @@ pub mod device_agent_server {
             &self,
             request: tonic::Request<super::ListDevicesRequest>,
         ) -> std::result::Result<tonic::Response<super::DeviceList>, tonic::Status>;
-        /// Returns those of the hashes whose content the agent does not hold.
+        /// Returns the requested hashes for which the agent has no file.
         async fn find_missing(
             &self,
             request: tonic::Request<super::Hashes>,
         ) -> std::result::Result<tonic::Response<super::Hashes>, tonic::Status>;
-        /// Stores files, one after another, each under its SHA-256.
+        /// Stores files, one after another. Each file is stored under its SHA-256 hash.
         async fn upload(
             &self,
             request: tonic::Request<tonic::Streaming<super::Chunk>>,
@@ -1156,8 +1179,9 @@ pub mod device_agent_server {
             >
             + std::marker::Send
             + 'static;
-        /// Holds some of the agent's devices for as long as the stream lasts. The first request is
-        /// `open`. When the requests end, the agent frees the devices and then ends the replies.
+        /// Opens devices and runs samples on them. The session has the devices to itself until the stream
+        /// ends. The first request must be `open`. When the requests end, the agent frees the devices and
+        /// then ends the replies.
         async fn session(
             &self,
             request: tonic::Request<tonic::Streaming<super::SessionRequest>>,
@@ -1168,8 +1192,8 @@ pub mod device_agent_server {
             >
             + std::marker::Send
             + 'static;
-        /// Keeps all of these devices for one controller's sessions, or fails with "device-held". The
-        /// agent replies once, and the lease lasts as long as the stream.
+        /// Takes a lease: reserves all the named devices for one controller's sessions, or fails with the
+        /// code "device-held". The agent replies once, and the lease lasts until the stream ends.
         async fn hold(
             &self,
             request: tonic::Request<super::HoldRequest>,
@@ -1180,7 +1204,7 @@ pub mod device_agent_server {
             >
             + std::marker::Send
             + 'static;
-        /// Answers each request with how the host has fared since the one before.
+        /// Answers each request with the state of the host since the previous request.
         async fn watch_health(
             &self,
             request: tonic::Request<tonic::Streaming<super::HealthRequest>>,
@@ -1591,7 +1615,7 @@ pub struct SensorList {
 pub struct Sensor {
     #[prost(string, tag = "1")]
     pub name: ::prost::alloc::string::String,
-    /// The chip and its settings, for people.
+    /// Text for people that describes the chip and its settings.
     #[prost(string, tag = "2")]
     pub description: ::prost::alloc::string::String,
     #[prost(bool, tag = "3")]
@@ -1599,74 +1623,78 @@ pub struct Sensor {
     /// The usual time from one reading to the next.
     #[prost(int64, tag = "4")]
     pub period_ns: i64,
-    /// The worst systematic errors: a share of the power read, and a fixed current.
+    /// The largest systematic error that grows with the power, as a share of the measured power.
     #[prost(double, tag = "5")]
     pub gain_error: f64,
+    /// The largest fixed error of the current, in amps.
     #[prost(double, tag = "6")]
     pub offset_error_a: f64,
-    /// The top of the range in use, or 0 if it is not known.
+    /// The highest current that the sensor can measure with its settings, or 0 if it is not known.
     #[prost(double, tag = "7")]
     pub full_scale_a: f64,
-    /// What the load can draw, if the agent's configuration says.
+    /// The power that the load can draw. Set if the agent's configuration gives it.
     #[prost(message, optional, tag = "8")]
     pub power_range: ::core::option::Option<PowerRange>,
-    /// As in the agent's configuration, such as "ina219" or "hwmon".
+    /// The kind of sensor, as the agent's configuration names it, such as "ina219" or "hwmon".
     #[prost(string, tag = "9")]
     pub kind: ::prost::alloc::string::String,
     #[prost(enumeration = "Scope", tag = "10")]
     pub scope: i32,
-    /// The worst fixed error of the voltage.
+    /// The largest fixed error of the voltage, in volts.
     #[prost(double, tag = "11")]
     pub offset_error_v: f64,
-    /// Readings come from an energy counter: power times the given length is the energy between the
-    /// window's true edges, and one window starts where the last one ended.
+    /// The readings come from an energy counter. Each window then starts where the previous one ended,
+    /// and a reading's power times its reported length is the energy of its true window.
     #[prost(bool, tag = "12")]
     pub counter: bool,
-    /// What its errors take for granted that no datasheet or measurement shows, for people.
+    /// Text for people: what the error limits assume, where no datasheet or measurement confirms it.
     #[prost(string, optional, tag = "13")]
     pub assumed: ::core::option::Option<::prost::alloc::string::String>,
-    /// Set if it is giving no readings now. The other fields may then be provisional.
+    /// Set if the sensor is giving no readings now. The other fields may then still change.
     #[prost(message, optional, tag = "14")]
     pub fault: ::core::option::Option<Fault>,
-    /// What it sees, if that is only a part of its scope, for people.
+    /// Text for people: what the sensor measures, if that is only a part of its scope.
     #[prost(string, optional, tag = "15")]
     pub part: ::core::option::Option<::prost::alloc::string::String>,
-    /// The errors that make up `gain_error`, if they are known one by one.
+    /// The separate errors that make up `gain_error`. Empty if they are not known.
     #[prost(message, repeated, tag = "16")]
     pub gain_limits: ::prost::alloc::vec::Vec<GainLimit>,
-    /// For a gauge, the share of a reading's window in which the sensor looks at the load.
+    /// The share of each window in which the sensor really measures the load. Set for a gauge: a
+    /// sensor that only shows its latest value when it is asked.
     #[prost(double, optional, tag = "17")]
     pub in_view: ::core::option::Option<f64>,
-    /// The lab's name for the supply line that it is on. Sensors on different lines can be added.
+    /// The lab's name for the sensor's power supply line. Sensors on different lines can be added up.
     #[prost(string, optional, tag = "18")]
     pub supply: ::core::option::Option<::prost::alloc::string::String>,
-    /// An INA219's, and the share by which it may be off.
+    /// The resistance of the shunt. Set for an INA219.
     #[prost(double, optional, tag = "19")]
     pub shunt_ohms: ::core::option::Option<f64>,
+    /// The share by which the true resistance may differ from `shunt_ohms`.
     #[prost(double, optional, tag = "21")]
     pub shunt_tolerance: ::core::option::Option<f64>,
-    /// Set if its readings have been corrected by one.
+    /// Set if the readings have been corrected with a calibration.
     #[prost(message, optional, tag = "20")]
     pub calibration: ::core::option::Option<Calibration>,
 }
-/// An error that is independent of the sensor's others.
+/// One part of a sensor's gain error. The parts are independent of each other.
 #[derive(Clone, Copy, PartialEq, ::prost::Message)]
 pub struct GainLimit {
     #[prost(enumeration = "GainCause", tag = "1")]
     pub cause: i32,
-    /// Its worst case, as a share of the power read.
+    /// The largest error from this cause, as a share of the measured power.
     #[prost(double, tag = "2")]
     pub limit: f64,
 }
-/// The sensor's readings of two steady loads, beside those of a reference meter.
+/// What the sensor and a reference meter each read for two steady loads, the first and the second.
 #[derive(Clone, PartialEq, ::prost::Message)]
 pub struct Calibration {
-    /// Such as "2026-12-31".
+    /// The day of the calibration, such as "2026-12-31".
     #[prost(string, tag = "1")]
     pub date: ::prost::alloc::string::String,
+    /// The name of the reference meter.
     #[prost(string, tag = "2")]
     pub meter: ::prost::alloc::string::String,
-    /// The reference meter's worst errors.
+    /// The reference meter's largest errors.
     #[prost(double, tag = "3")]
     pub current_accuracy_percent: f64,
     #[prost(double, tag = "4")]
@@ -1697,13 +1725,14 @@ pub struct PowerRange {
 pub struct WatchRequest {
     #[prost(string, repeated, tag = "1")]
     pub sensors: ::prost::alloc::vec::Vec<::prost::alloc::string::String>,
-    /// To go on after a break: each sensor's last `next_sequence`, and the `instance` that gave it.
-    /// The agent sends what it still holds from there. Any other sensor starts from now.
+    /// To continue after a broken connection, give each sensor's last `next_sequence`. The agent sends
+    /// the readings that it still has from there. A sensor that is not listed starts from now.
     #[prost(btree_map = "string, uint64", tag = "2")]
     pub from_sequence: ::prost::alloc::collections::BTreeMap<
         ::prost::alloc::string::String,
         u64,
     >,
+    /// The `instance` that came with the numbers in `from_sequence`.
     #[prost(fixed64, tag = "3")]
     pub instance: u64,
 }
@@ -1713,58 +1742,60 @@ pub struct Readings {
     pub sensor: ::prost::alloc::string::String,
     #[prost(message, repeated, tag = "2")]
     pub readings: ::prost::alloc::vec::Vec<Reading>,
-    /// Set if the sensor has failed since the last message. The agent keeps trying it.
+    /// Set if the sensor has failed since the last message. The agent keeps trying to read it.
     #[prost(message, optional, tag = "3")]
     pub fault: ::core::option::Option<Fault>,
-    /// Of the reading that follows these.
+    /// The sequence number of the reading that will follow this message's readings.
     #[prost(uint64, tag = "4")]
     pub next_sequence: u64,
-    /// As in `HostInfo`. An agent that restarts counts from 0 again.
+    /// The same as `HostInfo.instance`. An agent that restarts counts its readings from 0 again.
     #[prost(fixed64, tag = "5")]
     pub instance: u64,
 }
-/// The mean current or power over a window. One sensor's true windows never overlap.
+/// The mean current or power over a window of time. The reported edges of a window are estimates.
+/// The true windows of one sensor never overlap.
 #[derive(Clone, Copy, PartialEq, ::prost::Message)]
 pub struct Reading {
-    /// Counts the sensor's readings. A jump means that some were lost on the way.
+    /// Counts the sensor's readings. A jump means that readings were lost before they were delivered.
     #[prost(uint64, tag = "1")]
     pub sequence: u64,
     #[prost(int64, tag = "2")]
     pub start_ns: i64,
     #[prost(int64, tag = "3")]
     pub end_ns: i64,
-    /// Each true edge lies within this of the one given.
+    /// The largest possible error of `start_ns`, and of `end_ns`.
     #[prost(int64, tag = "4")]
     pub edge_error_ns: i64,
-    /// The true length lies within this of end - start.
+    /// The largest possible error of the length `end_ns - start_ns`.
     #[prost(int64, tag = "5")]
     pub length_error_ns: i64,
-    /// At the load's side of the shunt, so that the shunt's own loss is not counted.
-    /// Both are 0 where `watts` is set and the sensor does not give them.
+    /// The voltage at the load's side of the shunt, so that the shunt's own loss is not counted.
+    /// `volts` and `amps` are both 0 if the sensor only gives `watts`.
     #[prost(double, tag = "6")]
     pub volts: f64,
     #[prost(double, tag = "7")]
     pub amps: f64,
-    /// The current reached the top of the range, and may have been higher.
+    /// The current reached the top of the sensor's range, and may have been higher.
     #[prost(bool, tag = "8")]
     pub clipped: bool,
     /// Set if the power is not `volts` times `amps`.
     #[prost(double, optional, tag = "9")]
     pub watts: ::core::option::Option<f64>,
-    /// The sensor's results since the last reading that were not read in time.
+    /// How many of the sensor's results since the previous reading were not read in time.
     #[prost(uint32, tag = "10")]
     pub missed: u32,
     /// The sensor has reset itself since the last reading.
     #[prost(bool, tag = "11")]
     pub after_reset: bool,
-    /// From the last poll that found no result to the first that did, if there were both.
+    /// The time from the last poll of the sensor that found no new result to the poll that found this
+    /// one. Not set if the first poll found the result.
     #[prost(int64, optional, tag = "12")]
     pub poll_gap_ns: ::core::option::Option<i64>,
-    /// A single conversion of the current, made at a random time, with a conversion of the voltage.
-    /// The other readings of a sensor that makes probes repeat the last probe's `volts`.
+    /// The reading is a spot check: one short measurement of the current and the voltage, made at a
+    /// random time. The other readings of a sensor that makes spot checks repeat the last `volts`.
     #[prost(bool, tag = "13")]
     pub probe: bool,
-    /// What the same device's power gauge showed, as a check on its energy counter.
+    /// The power that the device itself reported, as a check on its energy counter.
     #[prost(double, optional, tag = "14")]
     pub gauge_watts: ::core::option::Option<f64>,
 }
@@ -1773,6 +1804,7 @@ pub struct Reading {
 pub enum GainCause {
     Sensor = 0,
     Shunt = 1,
+    /// A change of temperature.
     Drift = 2,
     /// The meter against which the sensor was calibrated.
     Reference = 3,
@@ -1801,7 +1833,7 @@ impl GainCause {
         }
     }
 }
-/// What a sensor encloses.
+/// Whether a sensor measures a device alone, or a whole host with its devices.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, ::prost::Enumeration)]
 #[repr(i32)]
 pub enum Scope {

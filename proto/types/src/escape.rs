@@ -1,51 +1,55 @@
-//! Keeps users' text as text: a terminal must not obey it, and a spreadsheet must not run it.
+//! Escapes text that comes from users, so that a terminal does not obey control characters in it,
+//! and a spreadsheet does not run it as a formula.
 
 use std::borrow::Cow;
 use std::fmt::Write;
 
-/// With each control character spelled out, such as `\u{1b}`. Line breaks and tabs stay.
+/// Replaces each control character with its code, such as `\u{1b}`. Line breaks and tabs stay.
 pub fn visible(text: &str) -> Cow<'_, str> {
-    replace_controls(text, |shown, control| write!(shown, "{}", control.escape_unicode()))
+    replace_controls(text, |escaped, control| write!(escaped, "{}", control.escape_unicode()))
 }
 
-/// As [`visible`], with line breaks and tabs spelled out too: for a title, or an entry of a table.
+/// Like [`visible`], but replaces line breaks and tabs too. Use it for a title or a table entry.
 pub fn on_one_line(text: &str) -> String {
     visible(text).replace('\n', r"\u{a}").replace('\t', r"\u{9}")
 }
 
-/// As [`visible`], for JSON text. It still reads as the same values.
+/// Like [`visible`], but uses JSON's escapes, so that `json` still has the same values.
 pub fn visible_json(json: &str) -> Cow<'_, str> {
-    replace_controls(json, |shown, control| write!(shown, "\\u{:04x}", u32::from(control)))
+    replace_controls(json, |escaped, control| write!(escaped, "\\u{:04x}", u32::from(control)))
 }
 
-/// A field of a CSV table. An apostrophe stands before what a spreadsheet would take for a formula.
-///
-/// A field that has been through this once comes through it again unchanged.
+/// Escapes a field of a CSV table. Text that a spreadsheet would read as a formula gets an
+/// apostrophe in front. Escaping a field twice gives the same result as escaping it once.
 pub fn in_table(text: &str) -> Cow<'_, str> {
-    let shown = visible(text);
+    let escaped = visible(text);
     let is_number = text.parse().is_ok_and(f64::is_finite);
-    if shown.trim_start().starts_with(['=', '+', '-', '@']) && !is_number {
-        return format!("'{shown}").into();
+    if escaped.trim_start().starts_with(['=', '+', '-', '@']) && !is_number {
+        return format!("'{escaped}").into();
     }
-    shown
+    escaped
 }
 
-fn replace_controls(text: &str, spell: fn(&mut String, char) -> std::fmt::Result) -> Cow<'_, str> {
+fn replace_controls(
+    text: &str,
+    write_code: fn(&mut String, char) -> std::fmt::Result,
+) -> Cow<'_, str> {
     if !text.contains(is_control) {
         return text.into();
     }
-    let mut shown = String::new();
+    let mut escaped = String::new();
     for character in text.chars() {
         if is_control(character) {
-            spell(&mut shown, character).expect("a string takes every write");
+            write_code(&mut escaped, character).expect("writing to a String cannot fail");
         } else {
-            shown.push(character);
+            escaped.push(character);
         }
     }
-    shown.into()
+    escaped.into()
 }
 
-/// Unicode's overrides of the writing direction count too: they reorder the figures after them.
+/// Unicode's marks that change the writing direction count as control characters too, because they
+/// can reorder the numbers that follow them.
 fn is_control(character: char) -> bool {
     let reorders = matches!(character, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
     reorders || (character.is_control() && !matches!(character, '\n' | '\t'))

@@ -1,42 +1,45 @@
+//! Errors for the user. Each says what went wrong and what the user can do about it.
+
 use std::error::Error;
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-/// An error as the user reads it: what went wrong, and the way out.
-///
-/// Errors take this form to cross a process boundary, and to be stored or printed.
+/// An error as the user reads it. Errors take this form when they are sent to another process,
+/// stored or printed.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Fault {
     pub message: String,
+    /// What the user can do about the error.
     pub help: String,
-    /// Set on the few that a program must tell from the rest.
+    /// One of the constants of [`Fault`], for the few errors that a program must recognise.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub code: Option<String>,
 }
 
-/// An error that knows the way out.
+/// An error that has advice for the user, and so can become a [`Fault`].
 pub trait Remedy: Error {
-    /// Printed under the error as `help:`.
+    /// The advice, which is printed under the error as `help:`.
     fn remedy(&self) -> String;
 
+    /// The value for [`Fault::code`].
     fn code(&self) -> Option<&'static str> {
         None
     }
 }
 
 impl Fault {
-    /// The device takes the model, but not in a batch of that size.
+    /// The device can run the model, but not with the requested batch size.
     pub const BATCH_REFUSED: &str = "batch-refused";
-    /// A kernel driver has the sensor's chip.
+    /// A kernel driver is using the sensor's chip.
     pub const BUS_HELD: &str = "bus-held";
-    /// A sensor's bus is too slow for its settings.
+    /// A sensor's bus is too slow for the sensor's settings.
     pub const BUS_TOO_SLOW: &str = "bus-too-slow";
-    /// Another controller has the device.
+    /// Another controller is using the device.
     pub const DEVICE_HELD: &str = "device-held";
     /// An agent cannot be reached, or has restarted.
     pub const AGENT_LOST: &str = "agent-lost";
-    /// A file in an agent's cache was damaged or gone. Sending it again mends that.
+    /// A file in an agent's cache is damaged or missing. Uploading the file again fixes the error.
     pub const CACHE_DAMAGED: &str = "cache-damaged";
     /// The results folder cannot be written to.
     pub const UNWRITABLE: &str = "unwritable";
@@ -45,10 +48,12 @@ impl Fault {
         Self { message: message.into(), help: help.into(), code: None }
     }
 
+    /// Returns the fault with its code set.
     pub fn coded(self, code: &str) -> Self {
         Self { code: Some(code.into()), ..self }
     }
 
+    /// Whether the fault has the given code.
     pub fn is(&self, code: &str) -> bool {
         self.code.as_deref() == Some(code)
     }
@@ -57,12 +62,12 @@ impl Fault {
         self.is(Self::BATCH_REFUSED)
     }
 
-    /// A fault whose message ends with `cause` and its own causes.
+    /// Makes a fault whose message ends with `cause`, followed by the causes of `cause`.
     pub fn caused(message: impl fmt::Display, cause: &dyn Error, help: impl Into<String>) -> Self {
         Self::new(format!("{message}: {}", with_causes(cause)), help)
     }
 
-    /// Says where the fault happened.
+    /// Puts `place` (such as a file or a host) in front of the message.
     pub fn within(self, place: impl fmt::Display) -> Self {
         Self { message: format!("{place}: {}", self.message), ..self }
     }
@@ -86,7 +91,7 @@ impl fmt::Display for Fault {
 fn with_causes(error: &dyn Error) -> String {
     let mut text = error.to_string();
     for cause in std::iter::successors(error.source(), |&cause| cause.source()) {
-        // Some errors quote their cause already.
+        // Some errors already include their cause in their own message.
         let cause = cause.to_string();
         if !text.contains(&cause) {
             text = format!("{text}: {cause}");

@@ -1,9 +1,11 @@
+//! SHA-256 hashes, which identify models and samples by their content.
+
 use std::fmt;
 use std::str::FromStr;
 
 use sha2::Digest;
 
-/// The content hash by which models and samples are named.
+/// A hash. Its text form is hexadecimal.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct Sha256(pub [u8; 32]);
 
@@ -12,10 +14,14 @@ impl Sha256 {
         Self(sha2::Sha256::digest(content).into())
     }
 
-    /// One hash stands for itself, and several for the hash of their bytes in order.
+    /// Combines hashes. A single hash is returned as it is. Otherwise the result is the hash of all
+    /// their bytes, in order.
     pub fn of_all(hashes: impl IntoIterator<Item = Self>) -> Self {
         let bytes: Vec<u8> = hashes.into_iter().flat_map(|hash| hash.0).collect();
-        bytes.as_slice().try_into().map_or_else(|_| Self::of(&bytes), Self)
+        match bytes.as_slice().try_into() {
+            Ok(single) => Self(single),
+            Err(_) => Self::of(&bytes),
+        }
     }
 }
 

@@ -1,4 +1,4 @@
-//! The words that every wattrig crate shares: clock stamps, units, tensors, hashes and faults.
+//! The basic types that wattrig's crates share: timestamps, units, tensors, hashes and errors.
 //!
 //! Internal to wattrig: this API may change in any release.
 

@@ -1,17 +1,21 @@
+//! Describes the USB or PCI Express connection between an accelerator and its host.
+
 use serde::{Deserialize, Serialize};
 
-/// How a stick is attached to its host.
+use crate::number::is_digits;
+
+/// How a stick (a USB accelerator) or a PCI Express card is attached to its host.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Link {
-    /// The physical port, such as `2-1.4`, or a card's PCI address.
+    /// A stick's physical port, such as `2-1.4`, or a card's PCI address.
     pub port: String,
-    /// Such as `usb2`. Sticks on one bus share its bandwidth. A card has none.
+    /// The USB bus, such as `usb2`, or `None` for a card. Sticks on one bus share its bandwidth.
     pub bus: Option<String>,
-    /// The ports of the hubs between it and the host, the nearest to the host first.
+    /// The ports of the USB hubs between the host and the stick, starting at the host.
     pub hubs: Vec<String>,
-    /// As negotiated: for a card, that of each lane.
+    /// The negotiated speed in megabits per second. For a card it is the speed of one lane.
     pub speed_mbps: Option<f64>,
-    /// `vendor:product`. A stick's changes when its firmware loads.
+    /// The hardware id, as `vendor:product`. A stick's id changes when its firmware is loaded.
     pub id: Option<String>,
 }
 
@@ -19,14 +23,15 @@ impl Link {
     pub const USB2_MBPS: f64 = 480.0;
     pub const USB3_MBPS: f64 = 5000.0;
 
-    /// The USB port `2-1.4` is on the bus `usb2`, behind the hub at `2-1`. `None` if it is no port.
+    /// Derives the bus and the hubs from Linux's name for a USB port. For example, `2-1.4` is on
+    /// the bus `usb2`, behind the hub at `2-1`. Returns `None` if `port` is not such a name.
     pub fn usb(port: &str) -> Option<Self> {
         let (bus, path) = port.split_once('-')?;
-        let is_number = |part: &str| !part.is_empty() && part.bytes().all(|b| b.is_ascii_digit());
-        path.split('.').chain([bus]).all(is_number).then(|| Self {
+        let mut numbers = path.split('.').chain([bus]);
+        numbers.all(|part| !part.is_empty() && is_digits(part)).then(|| Self {
             port: port.into(),
             bus: Some(format!("usb{bus}")),
-            hubs: port.match_indices('.').map(|(at, _)| port[..at].into()).collect(),
+            hubs: port.match_indices('.').map(|(dot, _)| port[..dot].into()).collect(),
             speed_mbps: None,
             id: None,
         })

@@ -1,33 +1,28 @@
-use std::fmt;
+//! The file format of a model, and the amount of arithmetic in a model.
 
 use serde::{Deserialize, Serialize};
 
 /// The kind of file that a model comes in.
-#[derive(Clone, Copy, Debug, PartialEq, Hash, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Hash, Eq, Serialize, Deserialize, strum::Display)]
 #[serde(rename_all = "lowercase")]
 pub enum ModelFormat {
+    #[strum(to_string = "ONNX")]
     Onnx,
+    #[strum(to_string = "TFLite")]
     Tflite,
-    /// OpenVINO's: a graph in XML, and a file of weights.
+    /// OpenVINO's Intermediate Representation: a graph in XML, and a file of weights.
+    #[strum(to_string = "OpenVINO IR")]
     Ir,
-    /// Ours: it declares a model that only a `command` device can read, and may name one file.
+    /// A TOML file that describes a model which only the user's own program (a `command` device)
+    /// can read.
+    #[strum(to_string = "manifest")]
     Manifest,
 }
 
-/// What the convolutions and dense layers of a model do for one sample.
+/// The arithmetic that the convolutions and dense layers of a model do for one sample.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Work {
     pub multiply_adds: u64,
+    /// The number of weights in those layers.
     pub weights: u64,
-}
-
-impl fmt::Display for ModelFormat {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(match self {
-            Self::Onnx => "ONNX",
-            Self::Tflite => "TFLite",
-            Self::Ir => "OpenVINO IR",
-            Self::Manifest => "manifest",
-        })
-    }
 }

@@ -1,4 +1,4 @@
-//! Numbers as people and their scripts write them.
+//! Parses numbers in the forms that people and scripts write, such as `2.0`, `1e3` or `1,000`.
 
 use std::fmt;
 use std::marker::PhantomData;
@@ -7,11 +7,11 @@ use std::str::FromStr;
 use serde::de::{Error, IntoDeserializer, Unexpected, Visitor};
 use serde::{Deserialize, Deserializer};
 
-/// From here on, an `f64` cannot tell a whole number from the next.
+/// At this size and above, an `f64` cannot hold every whole number.
 const MAX_EXACT: f64 = (1_u64 << f64::MANTISSA_DIGITS) as f64;
 
-/// Like [`str::parse`], but `2.0` and `1e3` are whole numbers too. `10.000` is not one, because
-/// many countries write ten thousand in that way.
+/// Like [`str::parse`], but accepts `2.0` and `1e3` as whole numbers too. `10.000` is refused as a
+/// whole number, because many countries write ten thousand in that way.
 pub fn parse<T: FromStr>(text: &str) -> Option<T> {
     if let Ok(number) = text.parse() {
         return Some(number);
@@ -22,17 +22,21 @@ pub fn parse<T: FromStr>(text: &str) -> Option<T> {
     exactly_whole(text.parse().ok()?)?.to_string().parse().ok()
 }
 
-/// Whether `mark` stands where a thousands separator would, as in `1,250` and `12,000,000`.
+/// Whether `mark` could be a thousands separator in `text`, as in `1,250` and `12,000,000`.
 pub fn may_be_grouped(text: &str, mark: char) -> bool {
     let Some((first, rest)) = text.trim_start_matches(['+', '-']).split_once(mark) else {
         return false;
     };
-    let is_digits = |group: &str| group.bytes().all(|byte| byte.is_ascii_digit());
-    let starts_well = (1..=3).contains(&first.len()) && is_digits(first) && !first.starts_with('0');
-    starts_well && rest.split(mark).all(|group| group.len() == 3 && is_digits(group))
+    let first_fits = (1..=3).contains(&first.len()) && is_digits(first) && !first.starts_with('0');
+    first_fits && rest.split(mark).all(|group| group.len() == 3 && is_digits(group))
 }
 
-/// `1,000,000` and `1_000_000` as `1000000`. Any other comma stays, so that `1,5e9` is no number.
+pub(crate) fn is_digits(text: &str) -> bool {
+    text.bytes().all(|byte| byte.is_ascii_digit())
+}
+
+/// Removes thousands separators: `1,000,000` and `1_000_000` become `1000000`. Any other comma
+/// stays, so that `1,5e9` is later refused as a number.
 pub fn ungrouped(text: &str) -> String {
     if may_be_grouped(text, ',') { text.replace(',', "") } else { text.replace('_', "") }
 }
@@ -41,7 +45,7 @@ fn exactly_whole(real: f64) -> Option<i64> {
     (real.fract() == 0.0 && real.abs() < MAX_EXACT).then_some(real as i64)
 }
 
-/// A whole number in a settings file or a variable. It may be written as `2`, `2.0` or `2e3`.
+/// A whole number in a settings file or an environment variable, written as `2`, `2.0` or `2e3`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Whole<T>(pub T);
 

@@ -1,10 +1,13 @@
+//! Timestamps that carry their clock in their type, so that the compiler refuses to compare
+//! timestamps from different clocks.
+
 use std::marker::PhantomData;
 use std::ops::{Add, Sub};
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-/// A reading of the monotonic clock `C`. Readings of different clocks do not mix.
+/// A timestamp on the monotonic clock `C`, which is [`ControllerClock`] or [`AgentClock`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(transparent)]
 pub struct Stamp<C> {
@@ -13,7 +16,7 @@ pub struct Stamp<C> {
     clock: PhantomData<C>,
 }
 
-/// The clock of the host that runs the scenario.
+/// The clock of the controller's host, which sends the queries.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum ControllerClock {}
 
@@ -30,7 +33,7 @@ impl<C> Stamp<C> {
         self.nanos
     }
 
-    /// The time since `earlier`, or zero if that is later.
+    /// Returns the time since `earlier`, or zero if `earlier` is in fact later.
     pub fn since(self, earlier: Self) -> Duration {
         Duration::from_nanos(self.nanos.saturating_sub(earlier.nanos).max(0) as u64)
     }
@@ -54,7 +57,8 @@ impl<C> Sub<Duration> for Stamp<C> {
     }
 }
 
-/// A span in whole nanoseconds, as records hold it. Saturates at 292 years.
+/// Converts a duration to whole nanoseconds, the unit of the stored records. Anything over 292
+/// years becomes `i64::MAX`.
 pub fn nanos(span: Duration) -> i64 {
     i64::try_from(span.as_nanos()).unwrap_or(i64::MAX)
 }

@@ -1,9 +1,11 @@
+//! Tensors, which are the inputs and outputs of a model, and the way a model declares them.
+
 use std::fmt;
 
 use bytes::{Bytes, BytesMut};
 use serde::{Deserialize, Serialize};
 
-/// A dense array, row-major and little-endian. Its data always fits its shape.
+/// A dense array, row-major and little-endian. The size of its data always matches its shape.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Tensor {
     element: ElementType,
@@ -33,7 +35,7 @@ impl Tensor {
         }
     }
 
-    /// One sample's [text](TensorSpec::text).
+    /// Makes the tensor for the text of one sample. See [`TensorSpec::text`].
     pub fn of_text(text: impl Into<Bytes>) -> Self {
         let data = text.into();
         Self { element: ElementType::Uint8, shape: vec![1, data.len()], data }
@@ -51,8 +53,9 @@ impl Tensor {
         &self.data
     }
 
-    /// Joins tensors along their first dimension. `None` unless they are all alike. It is made
-    /// in `memory`, which has the room back once the tensor is dropped.
+    /// Joins tensors along their first dimension. Returns `None` unless all have the same type and
+    /// shape. The result is stored in `memory`, which can reuse the space after the result is
+    /// dropped.
     pub fn stack(parts: &[&Self], memory: &mut BytesMut) -> Option<Self> {
         let Self { element, shape, .. } = *parts.first()?;
         if !parts.iter().all(|part| part.element == *element && part.shape == *shape) {
@@ -64,21 +67,24 @@ impl Tensor {
         Some(Self { element: *element, shape, data: memory.split().freeze() })
     }
 
-    /// One row of the first dimension, which must be `of` long.
-    pub fn row(&self, row: usize, of: usize) -> Option<Self> {
-        let (_, rest) = self.shape.split_first().filter(|(rows, _)| **rows == of && row < of)?;
-        let size = self.data.len() / of;
+    /// Returns one row of the first dimension, or `None` unless that dimension is `row_count` long.
+    pub fn row(&self, row: usize, row_count: usize) -> Option<Self> {
+        let (&rows, row_shape) = self.shape.split_first()?;
+        if rows != row_count || row >= row_count {
+            return None;
+        }
+        let size = self.data.len() / row_count;
         let data = self.data.slice(row * size..(row + 1) * size);
-        Some(Self { element: self.element, shape: [&[1], rest].concat(), data })
+        Some(Self { element: self.element, shape: [&[1], row_shape].concat(), data })
     }
 
-    /// The elements, each read from its `N` bytes by a function such as `f32::from_le_bytes`.
+    /// Converts each element from its `N` bytes, with a function such as `f32::from_le_bytes`.
     pub fn decode<const N: usize, T>(&self, read: impl Fn([u8; N]) -> T) -> Vec<T> {
         debug_assert_eq!(N, self.element.size());
         self.data.as_chunks().0.iter().map(|&bytes| read(bytes)).collect()
     }
 
-    /// The elements as they are stored, whatever their type.
+    /// Returns the stored value of each element, whatever the element type.
     pub fn numbers(&self) -> Vec<f64> {
         match self.element {
             ElementType::Float32 => self.decode(|bytes| f32::from_le_bytes(bytes).into()),
@@ -91,22 +97,23 @@ impl Tensor {
         }
     }
 
-    /// What the elements stand for.
+    /// Returns the real value of each element: integers are scaled by `quantization`, if it is set.
     pub fn real_numbers(&self, quantization: Option<Quantization>) -> Vec<f64> {
         let mut numbers = self.numbers();
-        if let Some(Quantization { scale, zero_point }) =
-            quantization.filter(|_| !self.element.is_float())
+        if let Some(Quantization { scale, zero_point }) = quantization
+            && !self.element.is_float()
         {
-            numbers
-                .iter_mut()
-                .for_each(|level| *level = f64::from(scale) * (*level - f64::from(zero_point)));
+            for number in &mut numbers {
+                *number = f64::from(scale) * (*number - f64::from(zero_point));
+            }
         }
         numbers
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
 #[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
 pub enum ElementType {
     Float32,
     Float16,
@@ -123,6 +130,7 @@ impl ElementType {
         matches!(self, Self::Float32 | Self::Float16)
     }
 
+    /// The bytes in one element.
     pub fn size(self) -> usize {
         match self {
             Self::Uint8 | Self::Int8 | Self::Bool => 1,
@@ -132,15 +140,9 @@ impl ElementType {
         }
     }
 
-    /// The size of a tensor of this type, unless it overflows.
+    /// The bytes in a tensor of this type and `shape`, or `None` if the number overflows.
     pub fn bytes_for(self, shape: &[usize]) -> Option<usize> {
         shape.iter().try_fold(self.size(), |bytes, &dim| bytes.checked_mul(dim))
-    }
-}
-
-impl fmt::Display for ElementType {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&format!("{self:?}").to_lowercase())
     }
 }
 
@@ -149,13 +151,14 @@ impl fmt::Display for ElementType {
 pub struct TensorSpec {
     pub name: String,
     pub element: ElementType,
-    /// `None` where the model leaves a dimension open.
+    /// The size of each dimension. `None` is an open dimension: the model accepts any size there.
     pub shape: Vec<Option<usize>>,
     pub quantization: Option<Quantization>,
 }
 
 impl TensorSpec {
-    /// Text is UTF-8, a row for each sample, padded with zeros to the longest.
+    /// Declares a tensor of text. Each sample is a row of UTF-8 bytes, padded with zeros to the
+    /// length of the longest row.
     pub fn text(name: String) -> Self {
         Self { name, element: ElementType::Uint8, shape: vec![None; 2], quantization: None }
     }
@@ -164,7 +167,8 @@ impl TensorSpec {
         self.element == ElementType::Uint8 && self.shape == [None; 2]
     }
 
-    /// The shape of one sample: an open first dimension is the batch. `None` if another is open.
+    /// The shape of one sample. An open first dimension is the batch, and becomes 1. Returns `None`
+    /// if any other dimension is open.
     pub fn sample_shape(&self) -> Option<Vec<usize>> {
         self.shape.iter().enumerate().map(|(axis, dim)| dim.or((axis == 0).then_some(1))).collect()
     }
@@ -175,8 +179,8 @@ impl fmt::Display for TensorSpec {
         if self.is_text() {
             return write!(f, "`{}` (text)", self.name);
         }
-        let dim = |dim: &Option<usize>| dim.map_or("?".into(), |size| size.to_string());
-        let shape: Vec<String> = self.shape.iter().map(dim).collect();
+        let shape: Vec<String> =
+            self.shape.iter().map(|dim| dim.map_or("?".into(), |size| size.to_string())).collect();
         write!(f, "`{}` ({} [{}])", self.name, self.element, shape.join(", "))
     }
 }

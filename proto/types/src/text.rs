@@ -1,4 +1,5 @@
-//! Reading what people type, and telling them what they may have meant.
+//! Turns users' files into text, parses TOML with helpful errors, and suggests what a mistyped word
+//! may have meant.
 
 use std::fmt;
 use std::path::Path;
@@ -8,48 +9,52 @@ use serde::{Deserialize, Deserializer};
 
 use crate::Fault;
 
-/// The text of the file at `path`. `help` is for a file that cannot be opened.
+/// A known word is suggested if its Jaro-Winkler similarity (0 to 1) to the typed word is higher.
+const MIN_SIMILARITY: f64 = 0.85;
+
+/// Reads the file at `path` as text. `help` is the advice for a file that cannot be opened.
 pub fn read(path: &Path, help: &str) -> Result<String, Fault> {
     let bytes = crate::files::read(path)
         .map_err(|error| Fault::caused(format!("cannot read {}", path.display()), &error, help))?;
     decode(path, &bytes)
 }
 
-/// The text in `bytes`, which are UTF-8 unless a byte order mark says otherwise. `path` is for the
-/// error.
+/// Decodes `bytes` as UTF-8, or as UTF-16 if a byte order mark says so. The mark is removed. `path`
+/// is only for the error message.
 pub fn decode(path: &Path, bytes: &[u8]) -> Result<String, Fault> {
     let (text, _, is_malformed) = encoding_rs::UTF_8.decode(bytes);
     // UTF-16 with no byte order mark is valid UTF-8, with a zero after each letter.
-    let first_fault =
+    let first_error =
         text.find(|c| c == '\0' || (is_malformed && c == char::REPLACEMENT_CHARACTER));
-    let Some(at) = first_fault else { return Ok(text.into_owned()) };
-    let line = text[..at].split('\n').count();
+    let Some(position) = first_error else { return Ok(text.into_owned()) };
+    let line = text[..position].split('\n').count();
     Err(Fault::new(format!("{}:{line}: this is not UTF-8", path.display()), "save it as UTF-8"))
 }
 
-/// As [`decode`], for a program's log, in which a stray byte need not spoil the lines that matter.
+/// Like [`decode`], but replaces invalid bytes. Use it where a bad byte must not spoil the rest, as
+/// in a program's log.
 pub fn decode_lossy(bytes: &[u8]) -> String {
     encoding_rs::UTF_8.decode(bytes).0.into_owned()
 }
 
-/// Each line with its number. A carriage return alone ends a line too.
+/// Returns each line with its number, from 1. A carriage return alone ends a line too.
 pub fn numbered_lines(text: &str) -> impl Iterator<Item = (usize, &str)> + Clone {
     (1..).zip(text.lines().flat_map(|line| line.split('\r')))
 }
 
-/// Parses the TOML `text` of the file at `path`. An error points at its line, and an unknown
-/// key gets the nearest known one.
+/// Parses `text`, the content of the TOML file at `path`. See [`toml_fault`] for the errors.
 pub fn parse_toml<T: DeserializeOwned>(path: &Path, text: &str) -> Result<T, Fault> {
-    let text = without_bom(text);
     toml::from_str(text).map_err(|error| toml_fault(path, text, &error))
 }
 
+/// Explains a TOML error. The message gives the line, and for an unknown key the help suggests the
+/// most similar known key.
 pub fn toml_fault(path: &Path, text: &str, error: &toml::de::Error) -> Fault {
     let start = error.span().map_or(0, |span| span.start);
-    let number = text.bytes().take(start).filter(|&byte| byte == b'\n').count();
-    let line = text.lines().nth(number).unwrap_or_default().trim();
-    let place = format!("{}:{}", path.display(), number + 1);
-    // serde writes: unknown field `a`, expected one of `b`, `c`
+    let line_index = text.bytes().take(start).filter(|&byte| byte == b'\n').count();
+    let line = text.lines().nth(line_index).unwrap_or_default().trim();
+    let place = format!("{}:{}", path.display(), line_index + 1);
+    // serde's message has the form: unknown field `a`, expected one of `b`, `c`
     let mut quoted = error.message().split('`').skip(1).step_by(2);
     match quoted.next() {
         Some(key) if error.message().starts_with("unknown field") => {
@@ -60,23 +65,26 @@ pub fn toml_fault(path: &Path, text: &str, error: &toml::de::Error) -> Fault {
 }
 
 fn advice_on(line: &str) -> String {
-    let correct =
-        || format!("correct the line `{line}`; docs/configuration.md describes every key");
-    unseen_character(line).unwrap_or_else(correct)
+    unseen_character(line).unwrap_or_else(|| {
+        format!("correct the line `{line}`; docs/configuration.md describes every key")
+    })
 }
 
-/// Advice on a line with a character that looks right, or like nothing at all, as text pasted from
-/// a web page has.
+/// Returns advice if `line` has an invisible character, or one that only looks like a plain space
+/// or quote. Text that is pasted from a web page often has such characters.
 pub fn unseen_character(line: &str) -> Option<String> {
-    let unseen =
-        |c: &char| c.is_whitespace() && !matches!(c, ' ' | '\t') || "\u{200b}“”‘’".contains(*c);
-    line.trim_end_matches('\r').chars().find(unseen).map(|c| match c {
+    const ZERO_WIDTH_SPACE: char = '\u{200b}';
+    let character = line.trim_end_matches('\r').chars().find(|&c| {
+        let is_unusual_space = c.is_whitespace() && !matches!(c, ' ' | '\t');
+        is_unusual_space || matches!(c, ZERO_WIDTH_SPACE | '“' | '”' | '‘' | '’')
+    })?;
+    Some(match character {
         '\r' => "save the file with Unix or Windows line endings".into(),
         c => format!("the line holds U+{:04X}: retype its spaces and quotes", u32::from(c)),
     })
 }
 
-/// Editors on Windows start a file with a byte order mark.
+/// Removes the byte order mark with which some Windows editors start a file.
 pub fn without_bom(text: &str) -> &str {
     text.strip_prefix('\u{feff}').unwrap_or(text)
 }
@@ -87,20 +95,23 @@ pub fn one_of<'a>(word: &str, known: impl IntoIterator<Item = &'a str>) -> Strin
     if known.is_empty() {
         return "there is none to choose from".into();
     }
-    let likeness = |name: &str| strsim::jaro_winkler(&word.to_lowercase(), &name.to_lowercase());
     let choices = format!("the choices are `{}`", known.join("`, `"));
-    match known.iter().max_by(|a, b| likeness(a).total_cmp(&likeness(b))) {
-        Some(name) if likeness(name) > 0.85 => format!("did you mean `{name}`? ({choices})"),
+    let word = word.to_lowercase();
+    let scored = known.iter().map(|name| (name, strsim::jaro_winkler(&word, &name.to_lowercase())));
+    match scored.max_by(|(_, a), (_, b)| a.total_cmp(b)) {
+        Some((name, similarity)) if similarity > MIN_SIMILARITY => {
+            format!("did you mean `{name}`? ({choices})")
+        }
         _ => choices,
     }
 }
 
-/// `value` to so many significant digits, as a person would write it.
+/// Rounds `value` to `digits` significant digits.
 pub fn to_digits(value: f64, digits: usize) -> f64 {
     format!("{value:.*e}", digits - 1).parse().unwrap_or(value)
 }
 
-/// Reads a list, or a single value as a list of one.
+/// Deserializes a list of names. A single name is accepted as a list of one.
 pub fn one_or_many<'de, D: Deserializer<'de>>(input: D) -> Result<Vec<String>, D::Error> {
     #[derive(Deserialize)]
     #[serde(untagged, expecting = "expected a name in quotes, or a list of them")]
@@ -114,7 +125,7 @@ pub fn one_or_many<'de, D: Deserializer<'de>>(input: D) -> Result<Vec<String>, D
     })
 }
 
-/// Stores a type as its `Display` text and reads it back with `FromStr`.
+/// Implements serde for a type, which is stored as its `Display` text and read with `FromStr`.
 macro_rules! serde_as_text {
     ($name:ty) => {
         impl serde::Serialize for $name {
@@ -132,7 +143,8 @@ macro_rules! serde_as_text {
 }
 pub(crate) use serde_as_text;
 
-/// Takes a bare number as text too, so that the message can say that its unit is missing.
+/// Deserializes a string. A number without quotes is accepted as text too, so that the caller's
+/// error can say that the unit is missing.
 pub(crate) fn scalar<'de, D: Deserializer<'de>>(input: D) -> Result<String, D::Error> {
     struct Scalar;
     impl Visitor<'_> for Scalar {
@@ -150,7 +162,7 @@ pub(crate) fn scalar<'de, D: Deserializer<'de>>(input: D) -> Result<String, D::E
             Ok(number.to_string())
         }
     }
-    // Asking for text keeps CSV from taking a hash such as 123e45… for a number.
+    // Asking for a string stops the CSV reader from reading a hash such as 123e45… as a number.
     input.deserialize_str(Scalar)
 }
 
@@ -177,7 +189,7 @@ mod tests {
     }
 
     #[test]
-    fn errors_name_the_line_and_the_way_out() {
+    fn errors_name_the_line_and_give_advice() {
         let cases = [
             ("shunt = '1 ohm'\nadress = 1", "a.toml:2: unknown key `adress`", "mean `address`"),
             ("address = 1\n\nshunt = 0.1", "a.toml:3: `0.1` is not a number with", "shunt = 0.1"),

@@ -1,4 +1,5 @@
-//! Quantities, and how people write them: `0.1 ohm`, `100 mΩ`, `1.5A`, `4 GiB`, `60 s`.
+//! Quantities with units, parsed as people write them: `0.1 ohm`, `100 mΩ`, `1.5A`, `4 GiB`,
+//! `60 s`.
 
 use std::fmt;
 use std::ops::Mul;
@@ -7,7 +8,8 @@ use std::time::Duration;
 
 use crate::text::serde_as_text;
 
-/// Declares a quantity that is read as a number of zero or more and one of the given units.
+/// Declares a quantity whose text is a number (zero or more) and a unit. `$units` lists each unit
+/// with its size in the base unit, which comes first. `$example` appears in error messages.
 macro_rules! quantity {
     ($name:ident, $example:literal, $units:expr) => {
         #[derive(Clone, Copy, Debug, PartialEq, PartialOrd)]
@@ -16,7 +18,7 @@ macro_rules! quantity {
         impl FromStr for $name {
             type Err = String;
             fn from_str(text: &str) -> Result<Self, String> {
-                scaled(text, &$units).map(Self).ok_or_else(|| expected(text, $example))
+                parse_with_unit(text, &$units).map(Self).ok_or_else(|| parse_error(text, $example))
             }
         }
 
@@ -60,14 +62,15 @@ const BYTE_UNITS: [(&str, f64); 7] = [
 impl FromStr for ByteSize {
     type Err = String;
     fn from_str(text: &str) -> Result<Self, String> {
-        let bytes = scaled(text, &BYTE_UNITS).ok_or_else(|| expected(text, "4 GiB"))?;
+        let bytes = parse_with_unit(text, &BYTE_UNITS).ok_or_else(|| parse_error(text, "4 GiB"))?;
         Ok(Self(bytes as u64))
     }
 }
 
 impl fmt::Display for ByteSize {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match BYTE_UNITS[4..].iter().rfind(|(_, size)| self.0 as f64 >= *size) {
+        let mut binary_units = BYTE_UNITS.iter().filter(|(unit, _)| unit.ends_with("iB"));
+        match binary_units.rfind(|(_, size)| self.0 as f64 >= *size) {
             Some((unit, size)) => write!(f, "{:.1} {unit}", self.0 as f64 / size),
             None => write!(f, "{} B", self.0),
         }
@@ -83,12 +86,12 @@ pub struct TimeSpan(pub Duration);
 impl FromStr for TimeSpan {
     type Err = String;
     fn from_str(text: &str) -> Result<Self, String> {
-        // Far beyond any run, and far enough from overflow that no sum of spans needs a check.
-        const LONGEST: Duration = Duration::from_secs(366 * 24 * 3600);
-        // humantime reads `M` as months, and whoever types it most likely means minutes.
+        // A year is longer than any run, and short enough that sums of spans cannot overflow.
+        const MAX_SPAN: Duration = Duration::from_secs(366 * 24 * 3600);
+        // humantime reads `M` as months, but a user who types it most likely means minutes.
         let lowercase = text.trim().to_lowercase();
-        let span = humantime::parse_duration(&lowercase).map_err(|_| expected(text, "10s"))?;
-        if span > LONGEST {
+        let span = humantime::parse_duration(&lowercase).map_err(|_| parse_error(text, "10s"))?;
+        if span > MAX_SPAN {
             Err(format!("`{text}` is longer than a year"))
         } else if lowercase.split(|c: char| !c.is_alphabetic()).any(is_calendar_unit) {
             Err("months and years vary in length: write `1m` for a minute, `30d` for 30 days"
@@ -96,7 +99,7 @@ impl FromStr for TimeSpan {
         } else if lowercase != text.trim() {
             Err(format!(
                 "units of time are in lower case: write `{lowercase}` for {}",
-                in_words(span)
+                in_seconds(span)
             ))
         } else {
             Ok(Self(span))
@@ -108,8 +111,8 @@ fn is_calendar_unit(unit: &str) -> bool {
     unit.starts_with("month") || unit.starts_with('y')
 }
 
-/// Such as `60 seconds`.
-fn in_words(span: Duration) -> String {
+/// Formats a span as, for example, `60 seconds`.
+fn in_seconds(span: Duration) -> String {
     let seconds = span.as_secs_f64();
     format!("{seconds} second{}", if seconds == 1.0 { "" } else { "s" })
 }
@@ -122,10 +125,11 @@ impl fmt::Display for TimeSpan {
 
 serde_as_text!(TimeSpan);
 
-fn scaled(text: &str, units: &[(&str, f64)]) -> Option<f64> {
+/// Returns the value of `text` in the base unit, or `None` if `text` is not valid.
+fn parse_with_unit(text: &str, units: &[(&str, f64)]) -> Option<f64> {
     let text = text.trim();
     let (number, unit) = text.split_at(text.trim_end_matches(char::is_alphabetic).len());
-    // The ohm has many spellings, and Unicode has two signs for it. Case is kept: mΩ is not MΩ.
+    // The ohm has many spellings, and Unicode has two signs for it. Case matters: mΩ is not MΩ.
     let unit = unit.replace(['\u{3a9}', '\u{2126}'], "ohm").replace("Ohm", "ohm");
     let unit = unit.replace("ohms", "ohm");
     let (_, scale) = units.iter().find(|(name, _)| *name == unit)?;
@@ -133,7 +137,7 @@ fn scaled(text: &str, units: &[(&str, f64)]) -> Option<f64> {
     (number.is_finite() && number >= 0.0).then_some(number * scale)
 }
 
-fn expected(text: &str, example: &str) -> String {
+fn parse_error(text: &str, example: &str) -> String {
     format!("`{text}` is not a number with a known unit, such as \"{example}\"")
 }
 
