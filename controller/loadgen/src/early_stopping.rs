@@ -1,28 +1,34 @@
-//! LoadGen's "early stopping", which stops nothing: it is a binomial test, applied afterwards, of
-//! whether a run had enough queries to vouch for a percentile with 99% confidence.
+//! The "early stopping" rule of MLPerf's LoadGen. Despite its name, the rule stops nothing. It is a
+//! binomial test, applied after a run, of whether the run had enough queries to confirm a latency
+//! percentile with 99% confidence.
+//!
+//! In this file, `over` is the number of queries whose latency exceeds the claimed percentile.
 
-const RISK: f64 = 0.01;
+const SIGNIFICANCE_LEVEL: f64 = 0.01;
 
-/// The fewest queries among which `over` may lie beyond the percentile.
+/// The smallest number of queries that confirms the percentile, if `over` of them exceed it.
 pub(crate) fn queries_needed(percentile: f64, over: u64) -> u64 {
-    first_true(|queries| vouches(percentile, queries, over))
+    first_true(|queries| is_confirmed(percentile, queries, over))
 }
 
-/// The most of `queries` that may lie beyond the percentile. `None` if not even one may.
-pub(crate) fn allowed_over(percentile: f64, queries: u64) -> Option<u64> {
-    let too_many = first_true(|over| !vouches(percentile, queries, over));
+/// The largest number of `queries` that may exceed the percentile. `None` if not even one may.
+pub(crate) fn max_queries_over(percentile: f64, queries: u64) -> Option<u64> {
+    let too_many = first_true(|over| !is_confirmed(percentile, queries, over));
     (too_many > 1).then(|| too_many - 1)
 }
 
-/// Whether P(Binomial(queries, 1 - percentile) <= over) is under the risk.
-fn vouches(percentile: f64, queries: u64, over: u64) -> bool {
-    let (n, t, tail) = (queries as f64, over as f64, 1.0 - percentile);
-    if t >= n * tail {
+/// Whether P(Binomial(queries, 1 - percentile) <= over) is under the significance level.
+fn is_confirmed(percentile: f64, queries: u64, over: u64) -> bool {
+    let n = queries as f64;
+    let k = over as f64;
+    let tail = 1.0 - percentile;
+    if k >= n * tail {
         return false;
     }
-    // Below the mean the terms fall off quickly, so sum downwards from the largest.
-    let ln_choose = libm::lgamma(n + 1.0) - libm::lgamma(t + 1.0) - libm::lgamma(n - t + 1.0);
-    let mut term = (ln_choose + t * tail.ln() + (n - t) * percentile.ln()).exp();
+    // Each term is the probability that exactly k of n queries exceed the percentile. Below the
+    // mean the terms shrink quickly, so the sum starts at the largest term and can end early.
+    let ln_n_choose_k = libm::lgamma(n + 1.0) - libm::lgamma(k + 1.0) - libm::lgamma(n - k + 1.0);
+    let mut term = (ln_n_choose_k + k * tail.ln() + (n - k) * percentile.ln()).exp();
     let mut sum = term;
     for k in (1..=over).rev().map(|k| k as f64) {
         term *= k * percentile / ((n - k + 1.0) * tail);
@@ -31,18 +37,19 @@ fn vouches(percentile: f64, queries: u64, over: u64) -> bool {
             break;
         }
     }
-    sum < RISK
+    sum < SIGNIFICANCE_LEVEL
 }
 
-/// The least number for which a test that turns true once, and stays so, holds.
-fn first_true(holds: impl Fn(u64) -> bool) -> u64 {
-    let (mut low, mut high) = (0, 1);
-    while !holds(high) && high < u64::MAX / 2 {
+/// Finds the smallest number for which `predicate` is true. It must be true for all larger numbers.
+fn first_true(predicate: impl Fn(u64) -> bool) -> u64 {
+    let mut low = 0;
+    let mut high = 1;
+    while !predicate(high) && high < u64::MAX / 2 {
         high *= 2;
     }
     while low < high {
         let middle = low.midpoint(high);
-        if holds(middle) { high = middle } else { low = middle + 1 }
+        if predicate(middle) { high = middle } else { low = middle + 1 }
     }
     low
 }

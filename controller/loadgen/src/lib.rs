@@ -1,10 +1,13 @@
-//! MLPerf LoadGen's scenarios, settings, verdict and logs, as a core that reads no clock and does
-//! no I/O. With the same settings it issues the same queries as LoadGen 6.0.17.
+//! A Rust version of LoadGen, the program with which the MLPerf benchmark sends queries to a system
+//! and judges the run. With the same settings this crate issues the same queries as LoadGen 6.0.17,
+//! which the documentation calls just "LoadGen". The crate reads no clock and does no I/O.
 //!
-//! A [`Plan`] yields one [`Issuer`] for each set of samples to load. The issuer is told the time
-//! and answers with an [`Action`]; the caller performs it. [`judge`] then gives the verdict.
-//! A [`Config`] makes a plan from the original's setting names and conf files, and a [`Log`]
-//! gives the text of its log files.
+//! A sample is one input of a model, and a query is a request to run some samples. The library is
+//! the whole data set. A load set is the part of the library that is in memory at one time.
+//!
+//! A [`Plan`] yields one [`Issuer`] for each load set. The caller gives the issuer the time, and
+//! performs the [`Action`] that it returns. [`judge`] then gives the verdict. A [`Config`] makes a
+//! plan from LoadGen's setting names and conf files, and a [`Log`] makes LoadGen's log files.
 //!
 //! ```
 //! use std::time::Duration;
@@ -29,27 +32,29 @@
 
 mod check;
 mod config;
-mod digest;
 mod early_stopping;
 mod issuer;
 mod log;
-mod pacing;
-mod picker;
+mod percentiles;
 mod plan;
 mod random;
 mod sampling;
 mod scenario;
 mod settings;
+mod test_spec;
 mod time;
+mod timing;
 mod verdict;
 
 pub use check::SettingsError;
 pub use config::{ConfError, ConfLine, Config, ConfigError, ScenarioName, TestMode, Value};
-pub use issuer::{Action, CutShort, Issuer, Query};
+pub use issuer::{Action, CutShort, Issuer, Query, Samples};
 pub use log::{Log, LogFiles, Response};
-pub use picker::Samples;
-pub use plan::{Library, Mode, Plan};
+pub use percentiles::percentile;
+pub use plan::Plan;
 pub use sampling::Sampling;
 pub use scenario::Scenario;
 pub use settings::{AccuracyLog, Seeds, Settings};
-pub use verdict::{Shortfall, Timing, Verdict, judge, judge_streamed, percentile};
+pub use test_spec::{Library, Mode};
+pub use timing::Timing;
+pub use verdict::{Shortfall, Verdict, judge, judge_streamed};

@@ -1,137 +1,58 @@
+//! Splits a test into load sets: the groups of samples that are in memory at one time.
+
 use crate::check::{self, SettingsError};
 use crate::issuer::{Issuer, NextIds};
 use crate::random::Random;
 use crate::sampling::Sampling;
 use crate::settings::Settings;
+use crate::test_spec::{Library, Mode, TestSpec};
 
-/// A whole test: an iterator over one [`Issuer`] for each set of samples to load.
+/// A whole test: an iterator that yields one [`Issuer`] for each load set.
 #[derive(Clone, Debug)]
 pub struct Plan {
-    settings: Settings,
-    mode: Mode,
-    library: Library,
-    order: Vec<u32>,
-    done: usize,
-    ids: NextIds,
-}
-
-/// What a test is for.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Mode {
-    /// Draws from one set of samples until the settings' minimums are met.
-    Performance,
-    /// Issues every sample, set by set, with the scenario's pacing.
-    Accuracy,
-}
-
-/// The size of the sample library.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Library {
-    /// The samples in the data set.
-    pub total: usize,
-    /// How many of them fit in memory at once.
-    pub loaded: usize,
+    pub(crate) spec: TestSpec,
+    /// The library indices of the test's samples, in the order in which they are loaded.
+    load_order: Vec<u32>,
+    /// How many entries of `load_order` have been given to issuers.
+    samples_given: usize,
+    next_ids: NextIds,
 }
 
 impl Plan {
-    /// Plans a test, or names the setting that rules it out.
+    /// Plans a test, or names the setting that makes the test impossible.
     pub fn new(settings: &Settings, mode: Mode, library: Library) -> Result<Self, SettingsError> {
-        check::values(settings, library)?;
-        let (settings, order, ids) = (settings.clone(), Vec::new(), NextIds::default());
-        let mut plan = Self { settings, mode, library, order, done: 0, ids };
-        check::combination(&plan)?;
-        plan.order = (0..plan.samples_used() as u32).collect();
-        Random::new(plan.settings.seeds.qsl).shuffle(&mut plan.order);
-        plan.ids = plan.first_ids();
-        Ok(plan)
+        let spec = TestSpec { settings: settings.clone(), mode, library };
+        check::each_value(settings, library)?;
+        check::combination(&spec)?;
+        let mut load_order: Vec<u32> = (0..spec.samples_used() as u32).collect();
+        Random::new(settings.seeds.qsl).shuffle(&mut load_order);
+        Ok(Self { next_ids: first_ids(&spec), spec, load_order, samples_given: 0 })
     }
 
-    /// What it was made from.
+    /// The settings that the plan was made from.
     pub fn settings(&self) -> &Settings {
-        &self.settings
+        &self.spec.settings
     }
 
-    /// The test uses the library's first samples, this many.
+    /// How many samples the test uses. They are the first samples of the library.
     pub fn samples_used(&self) -> usize {
-        self.used_in(self.mode)
+        self.spec.samples_used()
     }
 
-    /// The most samples that it has loaded at once.
+    /// The size of the test's largest load set.
     pub fn samples_loaded(&self) -> usize {
-        self.set_size().min(self.samples_used())
+        self.spec.set_size().min(self.samples_used())
     }
 
-    /// The sequence number of its first sample: 0 unless it [follows](Settings::submission) another.
+    /// The sequence number of the test's first sample. It is 0 unless the test [follows an accuracy
+    /// test](Settings::submission).
     pub fn first_sample(&self) -> u64 {
-        self.first_ids().sample
+        first_ids(&self.spec).sample
     }
 
-    /// Says for each of its samples, in order, whether the response belongs in the accuracy log.
+    /// Says for each issued sample, in order, whether its response belongs in the accuracy log.
     pub fn sampling(&self) -> Sampling {
-        Sampling::new(self)
-    }
-
-    pub(crate) fn mode(&self) -> Mode {
-        self.mode
-    }
-
-    pub(crate) fn library(&self) -> Library {
-        self.library
-    }
-
-    /// The original's effective `performance_sample_count`.
-    pub(crate) fn set_size(&self) -> usize {
-        self.settings.performance_sample_count.unwrap_or(self.library.loaded)
-    }
-
-    /// The original's effective `accuracy_sample_count`.
-    pub(crate) fn accuracy_samples(&self) -> usize {
-        self.settings.accuracy_sample_count.unwrap_or(self.library.total)
-    }
-
-    /// The original's effective `samples_per_query`, which is before any rounding for equal issue.
-    pub(crate) fn samples_per_query(&self) -> usize {
-        let unique = self.settings.scenario.is_offline() && self.settings.issue_unique;
-        if unique { self.set_size() } else { self.settings.samples_per_query() }
-    }
-
-    pub(crate) fn set_sizes(&self) -> impl Iterator<Item = usize> {
-        self.set_sizes_in(self.mode)
-    }
-
-    fn set_sizes_in(&self, mode: Mode) -> impl Iterator<Item = usize> {
-        let (used, size) = (self.used_in(mode), self.set_size());
-        (0..used).step_by(size).map(move |start| size.min(used - start))
-    }
-
-    /// Since LoadGen 6.0.5 the performance set is the library's first samples, reordered.
-    fn used_in(&self, mode: Mode) -> usize {
-        self.library.total.min(match mode {
-            Mode::Performance => self.set_size(),
-            Mode::Accuracy => self.accuracy_samples(),
-        })
-    }
-
-    fn first_ids(&self) -> NextIds {
-        if self.mode == Mode::Accuracy || !self.settings.submission {
-            return NextIds::default();
-        }
-        self.set_sizes_in(Mode::Accuracy).fold(NextIds::default(), |ids, size| {
-            let per_query = self.query_size(Mode::Accuracy, size);
-            ids.after(size.div_ceil(per_query) as u64, per_query)
-        })
-    }
-
-    fn query_size(&self, mode: Mode, set_size: usize) -> usize {
-        match mode {
-            _ if !self.settings.scenario.is_offline() => self.samples_per_query(),
-            Mode::Accuracy => set_size,
-            _ if self.settings.equal_issue => {
-                self.samples_per_query().div_ceil(set_size).saturating_mul(set_size)
-            }
-            _ => self.samples_per_query(),
-        }
+        Sampling::new(&self.spec, self.first_sample())
     }
 }
 
@@ -139,11 +60,25 @@ impl Iterator for Plan {
     type Item = Issuer;
 
     fn next(&mut self) -> Option<Issuer> {
-        let set = self.order[self.done..].chunks(self.set_size()).next()?;
-        self.done += set.len();
-        let per_query = self.query_size(self.mode, set.len());
-        let issuer = Issuer::new(&self.settings, self.mode, set, per_query, self.ids);
-        self.ids = self.ids.after(set.len().div_ceil(per_query) as u64, per_query);
+        let set = self.load_order[self.samples_given..].chunks(self.spec.set_size()).next()?;
+        self.samples_given += set.len();
+        let issuer = Issuer::new(&self.spec, set, self.next_ids);
+        self.next_ids = ids_after_set(&self.spec, self.next_ids, set.len());
         Some(issuer)
     }
+}
+
+/// In a submission, the performance test continues the numbering of the accuracy test before it.
+fn first_ids(spec: &TestSpec) -> NextIds {
+    if spec.mode == Mode::Accuracy || !spec.settings.submission {
+        return NextIds::default();
+    }
+    let accuracy = TestSpec { mode: Mode::Accuracy, ..spec.clone() };
+    accuracy.set_sizes().fold(NextIds::default(), |ids, size| ids_after_set(&accuracy, ids, size))
+}
+
+/// The ids that follow after each sample of a load set has been issued once.
+fn ids_after_set(spec: &TestSpec, ids: NextIds, set_size: usize) -> NextIds {
+    let query_size = spec.query_size(set_size);
+    ids.after(set_size.div_ceil(query_size) as u64, query_size)
 }

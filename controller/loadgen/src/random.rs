@@ -1,4 +1,5 @@
-//! LoadGen's random numbers: MT19937 through libstdc++'s distributions, draw for draw.
+//! Produces exactly the random numbers of MLPerf's LoadGen, which uses the Mersenne Twister
+//! (MT19937) with the distributions of GCC's C++ library, libstdc++.
 
 use std::time::Duration;
 
@@ -10,36 +11,37 @@ use crate::time::from_seconds;
 pub(crate) struct Random(Mt);
 
 impl Random {
-    /// The original takes 64-bit seeds and uses their low half.
+    /// LoadGen accepts a 64-bit seed, but uses only its lower 32 bits.
     pub fn new(seed: u64) -> Self {
         Self(Mt::new(seed as u32))
     }
 
-    /// An integer in `0..n`, by Lemire's method.
+    /// Draws an integer in `0..n`, by Lemire's method.
     pub fn below(&mut self, n: usize) -> usize {
         let n = n as u64;
-        let biased = (1 << 32) % n;
+        let reject_below = (1 << 32) % n;
         loop {
             let product = u64::from(self.0.next_u32()) * n;
-            if product & 0xffff_ffff >= biased {
+            if product & 0xffff_ffff >= reject_below {
                 return (product >> 32) as usize;
             }
         }
     }
 
-    /// A number in `[0, 1)`.
-    pub fn unit(&mut self) -> f64 {
-        let (low, high) = (self.0.next_u32(), self.0.next_u32());
+    /// Draws a number in `[0, 1)`.
+    pub fn fraction(&mut self) -> f64 {
+        let low = self.0.next_u32();
+        let high = self.0.next_u32();
         let sum = f64::from(low) + f64::from(high) * 2f64.powi(32);
         (sum / 2f64.powi(64)).min(1f64.next_down())
     }
 
-    /// The time to the next arrival of a Poisson process, truncated to whole nanoseconds.
-    pub fn gap(&mut self, per_second: f64) -> Duration {
-        from_seconds(-(1.0 - self.unit()).ln() / per_second)
+    /// Draws the time to the next arrival of a Poisson process, truncated to whole nanoseconds.
+    pub fn poisson_gap(&mut self, per_second: f64) -> Duration {
+        from_seconds(-(1.0 - self.fraction()).ln() / per_second)
     }
 
-    /// `std::shuffle`, which gets two positions from one draw where their product fits it.
+    /// Shuffles like C++'s `std::shuffle`. For up to 65,535 items, one draw gives two positions.
     pub fn shuffle<T>(&mut self, items: &mut [T]) {
         let n = items.len();
         if n > usize::from(u16::MAX) {

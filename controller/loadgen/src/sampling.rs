@@ -1,28 +1,36 @@
-use crate::plan::{Mode, Plan};
-use crate::random::Random;
+//! Chooses the responses that go in the accuracy log, as MLPerf's LoadGen does. A performance test
+//! can log a random share of its responses, so that an auditor can check them.
 
-/// The original never seeds this generator, so it starts from MT19937's default.
+use crate::random::Random;
+use crate::test_spec::{Mode, TestSpec};
+
+/// LoadGen never seeds this generator, so it starts from the Mersenne Twister's default seed.
 const SEED: u64 = 5489;
 
-/// Whether each sample's response belongs in the accuracy log: an endless iterator.
+/// An endless iterator that says for each sample whether its response belongs in the accuracy log.
 #[derive(Clone, Debug)]
 pub struct Sampling {
     random: Random,
+    /// A shift of every draw, from 0 to 1. The user's seed changes only this value.
     offset: f64,
     probability: f64,
 }
 
 impl Sampling {
-    pub(crate) fn new(plan: &Plan) -> Self {
-        let log = plan.settings().accuracy_log;
-        let probability = match plan.mode() {
+    /// `first_sample` is the sequence number of the test's first sample.
+    pub(crate) fn new(spec: &TestSpec, first_sample: u64) -> Self {
+        let log = spec.settings.accuracy_log;
+        let probability = match spec.mode {
             Mode::Accuracy => 1.0,
             Mode::Performance if log.sampling_target == 0 => log.probability,
-            Mode::Performance => log.sampling_target as f64 / expected_samples(plan),
+            Mode::Performance => log.sampling_target as f64 / expected_samples(spec),
         };
         let mut random = Random::new(SEED);
-        (0..plan.first_sample()).for_each(|_| _ = random.unit());
-        Self { random, offset: Random::new(log.seed).unit(), probability }
+        // Skip the draws that an earlier test would have used.
+        for _ in 0..first_sample {
+            random.fraction();
+        }
+        Self { random, offset: Random::new(log.seed).fraction(), probability }
     }
 }
 
@@ -32,16 +40,18 @@ impl Iterator for Sampling {
     fn next(&mut self) -> Option<bool> {
         Some(
             self.probability > 0.0
-                && (self.random.unit() + self.offset).fract() <= self.probability,
+                && (self.random.fraction() + self.offset).fract() <= self.probability,
         )
     }
 }
 
-fn expected_samples(plan: &Plan) -> f64 {
-    let (settings, per_query) = (plan.settings(), plan.samples_per_query() as f64);
+/// The number of samples that LoadGen expects a performance test to issue.
+fn expected_samples(spec: &TestSpec) -> f64 {
+    let settings = &spec.settings;
+    let per_query = spec.samples_per_query() as f64;
     let milliseconds = settings.min_duration.as_millis() as f64;
     let by_rate = (settings.scenario.nominal_rate() * milliseconds / 1000.0).trunc();
-    // Offline's rate counts samples already.
+    // Offline's rate is in samples per second. The other scenarios' rates are in queries.
     let by_rate = if settings.scenario.is_offline() { by_rate } else { by_rate * per_query };
     by_rate.max(settings.required_queries() as f64 * per_query)
 }

@@ -1,29 +1,32 @@
+//! MLPerf's scenarios: the patterns in which queries are sent, each with its own rule for a score.
+//! A query is a request to run one or more samples, and `qps` means queries per second.
+
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use crate::early_stopping::{allowed_over, queries_needed};
-use crate::time::{from_seconds, nanoseconds};
-use crate::verdict::rank;
+use crate::early_stopping::{max_queries_over, queries_needed};
+use crate::percentiles::percentile_index;
+use crate::time::{as_nanoseconds, from_seconds};
 
-/// How queries are paced and judged. A `percentile` runs from 0 to 1.
+/// How queries are paced and judged. A `percentile` is a share from 0 to 1.
 ///
-/// An `expected_latency_ns` never limits a run, as it does in the original. It still scales
-/// [accuracy sampling](crate::AccuracyLog), and shows in the logs.
+/// In LoadGen, `expected_latency_ns` limits how many queries a run can have. In this crate it only
+/// scales [accuracy sampling](crate::AccuracyLog), and appears in the logs.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "name")]
 #[non_exhaustive]
 pub enum Scenario {
-    /// One sample at a time, each when the last is done.
+    /// Queries of one sample. Each is sent when the previous one is done.
     #[non_exhaustive]
     SingleStream {
         /// The percentile of latency that is the score.
         percentile: f64,
         /// How long a query is expected to take.
-        #[serde(default = "single_stream_latency_ns")]
+        #[serde(default = "default_single_stream_latency_ns")]
         expected_latency_ns: f64,
     },
-    /// One query of several samples at a time, each when the last is done.
+    /// Queries of several samples. Each is sent when the previous one is done.
     #[non_exhaustive]
     MultiStream {
         /// The number of samples in each query.
@@ -31,59 +34,62 @@ pub enum Scenario {
         /// The percentile of latency that is the score.
         percentile: f64,
         /// How long a query is expected to take.
-        #[serde(default = "multi_stream_latency_ns")]
+        #[serde(default = "default_multi_stream_latency_ns")]
         expected_latency_ns: f64,
     },
-    /// Single samples at random times, whether or not earlier ones are done.
+    /// Queries of one sample, sent at random times, whether or not earlier queries are done.
     #[non_exhaustive]
     Server {
         /// The mean rate of arrivals per second.
         target_qps: f64,
         /// A query that takes longer is late.
-        #[serde(rename = "latency_bound_ns", with = "nanoseconds")]
+        #[serde(rename = "latency_bound_ns", with = "as_nanoseconds")]
         latency_bound: Duration,
         /// The share of queries that must be in time.
         percentile: f64,
-        /// The run ends when more queries than this are outstanding. 0 is no limit.
+        /// The run ends if more queries than this wait for their answers. 0 means no limit.
         #[serde(default)]
         max_async_queries: u64,
     },
-    /// Everything at once, in one query.
+    /// All samples at once, in one query.
     #[non_exhaustive]
     Offline {
-        /// The samples per second that the query is sized for.
+        /// The expected samples per second. The size of the query is computed from this rate.
         expected_qps: f64,
     },
-    /// MLPerf v0.5's MultiStream: a query of several samples on each tick of a clock. A tick that
-    /// finds the last query still running is skipped.
+    /// The MultiStream of MLPerf v0.5: a query of several samples on each tick of a clock. A tick
+    /// is skipped if the previous query is still running.
     #[non_exhaustive]
     PeriodicMultiStream {
-        /// The number of streams, which is the score.
+        /// The number of samples in each query, also called streams. This number is the score.
         samples_per_query: usize,
         /// Ticks per second.
         target_qps: f64,
-        /// The share of queries that must cause no skip.
+        /// The share of queries that must not cause a skipped tick.
         percentile: f64,
     },
 }
 
-fn single_stream_latency_ns() -> f64 {
+fn default_single_stream_latency_ns() -> f64 {
     1e6
 }
 
-fn multi_stream_latency_ns() -> f64 {
+fn default_multi_stream_latency_ns() -> f64 {
     8e6
 }
 
 impl Scenario {
     /// SingleStream, scored at the 90th percentile.
     pub fn single_stream() -> Self {
-        Self::SingleStream { percentile: 0.90, expected_latency_ns: single_stream_latency_ns() }
+        Self::SingleStream {
+            percentile: 0.90,
+            expected_latency_ns: default_single_stream_latency_ns(),
+        }
     }
 
     /// MultiStream, scored at the 99th percentile. MLPerf uses 8 samples a query.
     pub fn multi_stream(samples_per_query: usize) -> Self {
-        let expected_latency_ns = multi_stream_latency_ns();
+        let expected_latency_ns = default_multi_stream_latency_ns();
         Self::MultiStream { samples_per_query, percentile: 0.99, expected_latency_ns }
     }
 
@@ -92,7 +98,7 @@ impl Scenario {
         Self::Server { target_qps, latency_bound, percentile: 0.99, max_async_queries: 0 }
     }
 
-    /// Offline. A target over 10% faster than expected finishes too soon to be valid.
+    /// Offline. A system that is over 10% faster than expected finishes too soon for a valid run.
     pub fn offline(expected_qps: f64) -> Self {
         Self::Offline { expected_qps }
     }
@@ -103,7 +109,7 @@ impl Scenario {
         Self::PeriodicMultiStream { samples_per_query, target_qps, percentile: 0.99 }
     }
 
-    /// The percentile that it is scored or judged at. Offline has no use for its 0.99.
+    /// The percentile at which a run is scored or judged. Offline's is 0.99, and is only logged.
     pub fn percentile(&self) -> f64 {
         match *self {
             Self::SingleStream { percentile, .. }
@@ -114,7 +120,8 @@ impl Scenario {
         }
     }
 
-    /// The latency beyond which a query is late: Server's bound, or the time between two ticks.
+    /// The latency above which a query is late: Server's bound, or the time between two ticks.
+    /// `None` for the other scenarios.
     pub fn deadline(&self) -> Option<Duration> {
         match *self {
             Self::Server { latency_bound, .. } => Some(latency_bound),
@@ -123,7 +130,8 @@ impl Scenario {
         }
     }
 
-    /// The fewest queries with which early stopping can pass.
+    /// The smallest number of queries that can pass early stopping, which is LoadGen's statistical
+    /// test of whether a run was long enough for its percentile.
     pub fn queries_for_early_stopping(&self) -> u64 {
         match *self {
             Self::Server { percentile, .. } => queries_needed(percentile, 0),
@@ -134,18 +142,19 @@ impl Scenario {
         }
     }
 
-    /// How many of `queries` may miss the [deadline](Self::deadline) in a valid run. Where they
-    /// are too few for early stopping to pass at all, the plain percentile decides.
+    /// How many of `queries` may miss the [deadline](Self::deadline) in a valid run. If there are
+    /// too few queries for early stopping to pass, the plain percentile decides.
     pub fn late_allowed(&self, queries: u64) -> u64 {
         match *self {
             Self::Server { percentile, .. } if queries >= self.queries_for_early_stopping() => {
-                allowed_over(percentile, queries).unwrap_or(0)
+                max_queries_over(percentile, queries).unwrap_or(0)
             }
-            _ => queries.saturating_sub(rank(queries as usize, self.percentile()) as u64 + 1),
+            _ => queries
+                .saturating_sub(percentile_index(queries as usize, self.percentile()) as u64 + 1),
         }
     }
 
-    /// The original's `target_qps`: the rate asked for, or the one expected.
+    /// The rate per second that is requested or expected. LoadGen logs it as `target_qps`.
     pub(crate) fn nominal_rate(&self) -> f64 {
         match *self {
             Self::SingleStream { expected_latency_ns, .. }
@@ -161,7 +170,7 @@ impl Scenario {
         matches!(self, Self::Offline { .. })
     }
 
-    /// How many consecutive entries of the load set make a query. `None` where each is picked alone.
+    /// The samples in each query of a multi-stream scenario. `None` for the other scenarios.
     pub(crate) fn streams(&self) -> Option<usize> {
         match *self {
             Self::MultiStream { samples_per_query, .. }

@@ -1,84 +1,92 @@
+//! The settings of a test: its scenario, its length, and how its samples are chosen.
+//!
+//! The library is the whole data set. A load set is the part of it that is in memory at one time.
+
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
 use crate::scenario::Scenario;
-use crate::time::{nanoseconds, seconds};
+use crate::time::{as_nanoseconds, seconds};
 
-/// What to issue, and for how long. Start from [`Settings::new`], or use a [`Config`](crate::Config).
+/// Which queries to issue, and for how long. Start from [`Settings::new`], or use a
+/// [`Config`](crate::Config).
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Settings {
     /// How queries are paced and judged.
     pub scenario: Scenario,
     /// The run goes on for at least this long.
-    #[serde(rename = "min_duration_ns", with = "nanoseconds")]
+    #[serde(rename = "min_duration_ns", with = "as_nanoseconds")]
     pub min_duration: Duration,
-    /// The run has at least this many queries; in Offline, samples. As in the original, the order
-    /// of the samples depends on it.
+    /// The minimum number of queries, or in Offline of samples. As in LoadGen, changing this number
+    /// changes the order of the samples.
     pub min_query_count: u64,
-    /// Carry on to the fixed number of queries without which early stopping cannot pass. The
-    /// original never does. The order of the samples stays as it is.
+    /// Extends the run to [`Scenario::queries_for_early_stopping`] queries if it would have fewer.
+    /// LoadGen never does so. The order of the samples does not change.
     pub lengthen: bool,
-    /// One for each purpose.
+    /// The seeds of the random choices.
     pub seeds: Seeds,
-    /// No query follows one issued after this time, whatever the minimums say. Zero is no limit.
-    #[serde(default, rename = "max_duration_ns", with = "nanoseconds")]
+    /// The first query issued after this time is the last, even if the minimums are not reached.
+    /// Zero means no limit.
+    #[serde(default, rename = "max_duration_ns", with = "as_nanoseconds")]
     pub max_duration: Duration,
-    /// No more queries than this are issued, whatever the minimums say. 0 is no limit.
+    /// The maximum number of queries, even if the minimums are not reached. 0 means no limit.
     #[serde(default)]
     pub max_query_count: u64,
-    /// Replaces the [library's](crate::Library) number of samples to load at once.
+    /// The size of a load set. `None` means [`Library::loaded`](crate::Library::loaded).
     #[serde(default)]
     pub performance_sample_count: Option<usize>,
-    /// An accuracy test uses only the library's first samples, this many.
+    /// An accuracy test uses this number of samples from the start of the library. `None` means
+    /// all.
     #[serde(default)]
     pub accuracy_sample_count: Option<usize>,
     /// Issue no sample twice, and end when all have been issued.
     #[serde(default)]
     pub issue_unique: bool,
-    /// Issue only the sample at this position in the load set, as the compliance test TEST04 does.
+    /// Issue only the sample at this position in the load set, as MLPerf's audit TEST04 does.
     #[serde(default)]
     pub issue_same_index: Option<usize>,
-    /// Go through the load set in shuffled rounds, in place of drawing from it. Server and Offline
-    /// then end on a whole round.
+    /// Issue all samples equally often: in rounds, each a shuffle of the whole load set. Server and
+    /// Offline then end on a whole round. Otherwise samples are drawn with replacement.
     #[serde(default)]
     pub equal_issue: bool,
     /// Which responses of a performance run are kept.
     #[serde(default)]
     pub accuracy_log: AccuracyLog,
-    /// The performance test follows an accuracy test, as in a `SubmissionRun`. Its sequence
-    /// numbers and its accuracy sampling then carry on from there.
+    /// The performance test follows an accuracy test, as in LoadGen's mode `SubmissionRun`.
+    /// Sequence numbers and accuracy sampling then continue from where the accuracy test ended.
     #[serde(default)]
     pub submission: bool,
 }
 
-/// The seeds of a run. JSON holds them as strings, since many readers round numbers this large.
+/// The seeds of a run. JSON holds them as strings, because many JSON readers round large numbers.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Seeds {
-    /// Orders the samples that are loaded.
-    #[serde(with = "digits")]
+    /// Shuffles the samples that are loaded. QSL is LoadGen's name for the query sample library.
+    #[serde(with = "as_string")]
     pub qsl: u64,
     /// Picks each query's samples.
-    #[serde(with = "digits")]
+    #[serde(with = "as_string")]
     pub sample_index: u64,
     /// Draws Server's arrival times.
-    #[serde(with = "digits")]
+    #[serde(with = "as_string")]
     pub schedule: u64,
 }
 
-/// Which responses of a performance run reach the accuracy log, for the compliance test TEST01.
-/// By default none does.
+/// Which responses of a performance run go in the accuracy log, for MLPerf's audit TEST01. By
+/// default none does.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct AccuracyLog {
-    /// Chooses them.
-    #[serde(with = "digits")]
+    /// The seed of the random choice.
+    #[serde(with = "as_string")]
     pub seed: u64,
-    /// Each one's chance, from 0 to 1.
+    /// The chance that a response is logged, from 0 to 1.
     pub probability: f64,
-    /// If not 0, the chance is this over the number of samples that the run is expected to have.
+    /// The number of responses to aim for. If it is not 0, it replaces `probability`: the chance is
+    /// then this number divided by the number of samples that the run is expected to have.
     pub sampling_target: u64,
 }
 
@@ -90,7 +98,7 @@ impl AccuracyLog {
 }
 
 impl Settings {
-    /// The original's defaults: 10 s, 100 queries and seeds of 0.
+    /// LoadGen's defaults: 10 s, 100 queries and seeds of 0.
     pub fn new(scenario: Scenario) -> Self {
         Self {
             scenario,
@@ -119,30 +127,33 @@ impl Settings {
         }
     }
 
-    /// The samples in each query of a performance run. In Offline, `issue_unique` and
-    /// `equal_issue` make it depend on the load set: [`Issuer::least_samples`](crate::Issuer) has that.
+    /// The samples in each query of a performance run. In Offline with `issue_unique` or
+    /// `equal_issue` the true number depends on the load set: see
+    /// [`Issuer::least_samples`](crate::Issuer::least_samples).
     pub fn samples_per_query(&self) -> usize {
         match self.scenario {
             Scenario::Offline { expected_qps } => {
-                let to_fill = 1.1 * seconds(self.min_duration) * expected_qps;
-                (to_fill as u64).max(self.min_query_count) as usize
+                // LoadGen adds 10%, so that a slightly faster system still runs for long enough.
+                let for_duration = 1.1 * seconds(self.min_duration) * expected_qps;
+                (for_duration as u64).max(self.min_query_count) as usize
             }
             scenario => scenario.streams().unwrap_or(1),
         }
     }
 
-    /// The original's effective `min_query_count`.
+    /// The minimum number of queries without `lengthen`. LoadGen logs it as `min_query_count`.
     pub(crate) fn required_queries(&self) -> u64 {
         if self.scenario.is_offline() { 1 } else { self.min_query_count }
     }
 
-    /// The original's `target_duration`: Offline's one query does not wait for the minimum.
+    /// How long queries are issued for. It is zero in Offline, which issues its one query at once.
     pub(crate) fn target_duration(&self) -> Duration {
         if self.scenario.is_offline() { Duration::ZERO } else { self.min_duration }
     }
 }
 
-mod digits {
+/// Stores a seed as a string of digits.
+mod as_string {
     use super::Deserialize;
 
     pub fn serialize<S: serde::Serializer>(seed: &u64, output: S) -> Result<S::Ok, S::Error> {

@@ -1,19 +1,25 @@
-//! Times as the original computes with them, and as JSON holds them.
+//! Converts durations to and from numbers, with the same rounding as MLPerf's LoadGen.
 
 use std::time::Duration;
 
-/// One division, as in the original. `as_secs_f64` adds two parts, and can differ in the last bit:
-/// enough to change the size of Offline's query by a sample.
+/// Uses one division, as LoadGen does. `Duration::as_secs_f64` can differ in the last bit, which is
+/// enough to change the size of Offline's query by one sample.
 pub(crate) fn seconds(span: Duration) -> f64 {
     span.as_nanos() as f64 / 1e9
 }
 
-/// Truncated to whole nanoseconds.
+/// Truncates to whole nanoseconds.
 pub(crate) fn from_seconds(seconds: f64) -> Duration {
     Duration::from_nanos((seconds * 1e9) as u64)
 }
 
-pub(crate) mod nanoseconds {
+/// Saturates at `u64::MAX`.
+pub(crate) fn nanos(span: Duration) -> u64 {
+    span.as_nanos().try_into().unwrap_or(u64::MAX)
+}
+
+/// Stores a duration as a number of nanoseconds.
+pub(crate) mod as_nanoseconds {
     use serde::Deserialize;
 
     use super::Duration;

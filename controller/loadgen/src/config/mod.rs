@@ -1,20 +1,22 @@
-//! Settings under the original's names, from its defaults, its conf files and its official values.
+//! Settings under the names that MLPerf's LoadGen uses. Their values come from LoadGen's defaults,
+//! MLPerf's official values, conf files and the caller.
 
-mod conf;
-mod keys;
-mod names;
+mod conf_file;
+mod conf_keys;
+mod conf_syntax;
+mod declarations;
 mod official;
-mod plan;
+mod to_plan;
 
 use std::collections::BTreeMap;
 
-pub use conf::{ConfError, ConfLine};
-use names::{SETTINGS, Setting};
-pub use names::{ScenarioName, TestMode, Value};
+pub use conf_syntax::{ConfError, ConfLine};
+use declarations::{SETTINGS, find_setting};
+pub use declarations::{ScenarioName, TestMode, Value};
 use serde::{Deserialize, Deserializer, Serialize};
 
-/// The original's `TestSettings`. It starts with the original's defaults, and whatever is applied
-/// later wins. Set `scenario` first: official values and conf files depend on it.
+/// The equivalent of LoadGen's `TestSettings`. It starts with LoadGen's defaults, and a later value
+/// replaces an earlier one. Set `scenario` first: official values and conf files depend on it.
 ///
 /// ```
 /// use wattrig_loadgen::{Config, Library, Mode};
@@ -30,14 +32,14 @@ use serde::{Deserialize, Deserializer, Serialize};
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
 pub struct Config(BTreeMap<&'static str, Value>);
 
-/// Why a setting was not made.
+/// Why [`Config::set`] refused a setting.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
 pub enum ConfigError {
-    /// It is none of [`Config::names`].
+    /// The name is not in [`Config::names`].
     #[error("LoadGen has no such setting")]
     UnknownName,
-    /// The value is not of the setting's type, which this describes.
+    /// The value has the wrong type. The text describes the right type.
     #[error("give {0}")]
     BadValue(&'static str),
 }
@@ -48,20 +50,20 @@ impl Config {
         SETTINGS.iter().map(|setting| setting.name)
     }
 
-    /// Sets one from its text. Whether the value makes sense is for [`Self::plan`] to say.
+    /// Parses `value` and stores it. Only the type is checked here; [`Self::plan`] checks the rest.
     pub fn set(&mut self, name: &str, value: &str) -> Result<(), ConfigError> {
-        let setting = find(name).ok_or(ConfigError::UnknownName)?;
-        let value = setting.default.parse_alike(value).map_err(ConfigError::BadValue)?;
+        let setting = find_setting(name).ok_or(ConfigError::UnknownName)?;
+        let value = setting.default.parse_same_type(value).map_err(ConfigError::BadValue)?;
         self.0.insert(setting.name, value);
         Ok(())
     }
 
     /// A setting's value, or its default. `None` if there is no such setting.
     pub fn get(&self, name: &str) -> Option<Value> {
-        self.0.get(name).copied().or(find(name).map(|setting| setting.default))
+        self.0.get(name).copied().or(find_setting(name).map(|setting| setting.default))
     }
 
-    /// The settings that have been made, by name.
+    /// The settings that were set explicitly, in the order of their names.
     pub fn given(&self) -> impl Iterator<Item = (&'static str, Value)> {
         self.0.iter().map(|(name, value)| (*name, *value))
     }
@@ -78,9 +80,11 @@ impl Config {
         mode
     }
 
-    /// Why this setting, as it stands, will do nothing. `None` if it counts, or is at its default.
+    /// Returns the reason why the setting `name` will have no effect. Returns `None` if the setting
+    /// has an effect, or has its default value.
     pub fn idle(&self, name: &str) -> Option<String> {
-        let setting = find(name).filter(|setting| self.get(name) != Some(setting.default))?;
+        let setting =
+            find_setting(name).filter(|setting| self.get(name) != Some(setting.default))?;
         if !setting.scenarios.contains(&self.scenario()) {
             return Some(format!("it is for {}, not {}", setting.scenarios[0], self.scenario()));
         }
@@ -102,10 +106,12 @@ impl Config {
         Some(reason.into())
     }
 
-    /// Each setting that means something in its scenario.
+    /// The name and value of each setting that applies to the chosen scenario.
     pub(crate) fn in_scenario(&self) -> impl Iterator<Item = (&'static str, Value)> {
-        let applies = |setting: &&Setting| setting.scenarios.contains(&self.scenario());
-        SETTINGS.iter().filter(applies).filter_map(|s| Some((s.name, self.get(s.name)?)))
+        SETTINGS
+            .iter()
+            .filter(|setting| setting.scenarios.contains(&self.scenario()))
+            .filter_map(|setting| Some((setting.name, self.get(setting.name)?)))
     }
 
     pub(crate) fn whole(&self, name: &str) -> u64 {
@@ -126,17 +132,13 @@ impl Config {
     }
 }
 
-fn find(name: &str) -> Option<&'static Setting> {
-    SETTINGS.iter().find(|setting| setting.name == name)
-}
-
 impl<'de> Deserialize<'de> for Config {
     fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
         let mut config = Self::default();
         for (name, value) in BTreeMap::<String, serde_json::Value>::deserialize(input)? {
             let text = value.as_str().map_or_else(|| value.to_string(), Into::into);
-            let refused = |error| serde::de::Error::custom(format!("{name}: {error}"));
-            config.set(&name, &text).map_err(refused)?;
+            let result = config.set(&name, &text);
+            result.map_err(|error| serde::de::Error::custom(format!("{name}: {error}")))?;
         }
         Ok(config)
     }

@@ -1,20 +1,22 @@
-//! `mlperf_log_detail.txt`
+//! Writes `mlperf_log_detail.txt`, LoadGen's log for programs. Each line has a key and a value in
+//! JSON. In the keys, SUT is the system under test, QSL the query sample library (the data set),
+//! and QPS queries per second.
 
 use std::fmt::{Display, Write};
 use std::time::{Duration, SystemTime};
 
 use serde_json::json;
 
-use super::Test;
+use super::formats::{power_date, printf_g};
+use super::logged_test::LoggedTest;
 use super::outcome::{MULTI_STREAM_PERCENTILE, Outcome};
-use super::print::{general, power_date};
 use crate::config::Value;
-use crate::digest::Sorted;
-use crate::picker::padded_length;
-use crate::plan::Mode;
+use crate::issuer::padded_length;
+use crate::percentiles::SortedValues;
 use crate::scenario::Scenario;
+use crate::test_spec::Mode;
 
-/// The original counts its logger's retries under these keys. Ours makes none.
+/// LoadGen counts the retries of its logger under these keys. Here they are always 0.
 const RETRY_COUNTS: [&str; 6] = [
     "logger_swap_request_slots_retry_count",
     "logger_swap_request_slots_retry_retry_count",
@@ -25,151 +27,167 @@ const RETRY_COUNTS: [&str; 6] = [
 ];
 
 #[derive(Default)]
-struct Detail {
+struct DetailLog {
     text: String,
-    /// Since the first load set's start.
+    /// The timestamp for the next line, counted from the start of the test.
     elapsed: Duration,
 }
 
-pub(super) fn write(test: &Test) -> String {
-    let mut detail = Detail::default();
-    let began = test.log.phases.first().map_or(SystemTime::UNIX_EPOCH, |phase| phase.start);
-    detail.setup(test, began);
-    detail.load_sets(test, began);
+pub(super) fn write(test: &LoggedTest) -> String {
+    let mut detail = DetailLog::default();
+    let test_start = test.log.phases.first().map_or(SystemTime::UNIX_EPOCH, |phase| phase.start);
+    detail.add_setup(test, test_start);
+    detail.add_load_sets(test, test_start);
     if let Some(outcome) = &test.outcome {
-        detail.verdict(outcome);
-        detail.figures(outcome);
-        detail.put("num_errors", test.errors.len());
+        detail.add_verdict(outcome);
+        detail.add_results(outcome);
+        detail.add_json("num_errors", test.errors().len());
     }
     detail.text
 }
 
-impl Detail {
-    fn setup(&mut self, test: &Test, began: SystemTime) {
-        let (log, library) = (test.log, test.plan.library());
-        self.text("loadgen_version", format!("{}, compatible with LoadGen 6.0.17", log.writer));
-        self.text("test_datetime", humantime::format_rfc3339_seconds(began));
-        self.text("sut_name", test.sut_name());
-        self.put("get_sut_name_duration_ns", log.sut_name_duration.as_nanos());
-        self.text("qsl_name", &log.qsl_name);
-        self.put("qsl_reported_total_count", library.total);
-        self.put("qsl_reported_performance_count", library.loaded);
-        log.warnings.iter().for_each(|warning| self.text("warning_generic_message", warning));
+impl DetailLog {
+    fn add_setup(&mut self, test: &LoggedTest, test_start: SystemTime) {
+        let log = test.log;
+        let library = test.plan.spec.library;
+        self.add_text("loadgen_version", format!("{}, compatible with LoadGen 6.0.17", log.writer));
+        self.add_text("test_datetime", humantime::format_rfc3339_seconds(test_start));
+        self.add_text("sut_name", test.sut_name());
+        self.add_json("get_sut_name_duration_ns", log.sut_name_duration.as_nanos());
+        self.add_text("qsl_name", &log.qsl_name);
+        self.add_json("qsl_reported_total_count", library.total);
+        self.add_json("qsl_reported_performance_count", library.loaded);
+        log.warnings.iter().for_each(|warning| self.add_text("warning_generic_message", warning));
         for (name, value) in test.config.in_scenario() {
-            let (name, value) =
-                if name == "mode" { ("test_mode", test.mode()) } else { (name, value) };
-            self.setting(&format!("requested_{name}"), value);
+            match name {
+                "mode" => self.add_setting("requested_test_mode", test.mode()),
+                _ => self.add_setting(&format!("requested_{name}"), value),
+            }
         }
-        for (name, value) in test.effective() {
-            self.setting(&format!("effective_{name}"), value);
+        for (name, value) in test.effective_settings() {
+            self.add_setting(&format!("effective_{name}"), value);
         }
     }
 
-    fn load_sets(&mut self, test: &Test, began: SystemTime) {
-        let (settings, accuracy) = (test.plan.settings(), test.plan.mode() == Mode::Accuracy);
-        let mode = if accuracy { "accuracy" } else { "performance" };
-        self.text("generic_message", format!("Starting {mode} mode"));
-        let server = matches!(settings.scenario, Scenario::Server { .. });
-        let mut errors = test.errors.iter();
+    /// Adds the lines for each load set: each group of samples that was in memory at one time.
+    fn add_load_sets(&mut self, test: &LoggedTest, test_start: SystemTime) {
+        let settings = test.plan.settings();
+        let is_accuracy = test.plan.spec.mode == Mode::Accuracy;
+        let mode = if is_accuracy { "accuracy" } else { "performance" };
+        self.add_text("generic_message", format!("Starting {mode} mode"));
+        let is_server = matches!(settings.scenario, Scenario::Server { .. });
+        let mut errors = test.errors().into_iter();
         for (issuer, phase) in test.plan.clone().zip(&test.log.phases) {
-            self.elapsed = phase.start.duration_since(began).unwrap_or_default();
+            self.elapsed = phase.start.duration_since(test_start).unwrap_or_default();
             let set = issuer.load_set();
             let padded: Vec<&u32> =
                 set.iter().cycle().take(padded_length(settings, set.len())).collect();
-            self.put("loaded_qsl_set", json!(padded));
-            // A fast target is given more queries than the original would have had for it.
-            let issued = test.outcome.as_ref().map_or(0, |outcome| outcome.queries.count());
-            let all_issued = server && !accuracy && test.log.cut_short.is_none();
+            self.add_json("loaded_qsl_set", json!(padded));
+            // LoadGen generates its queries in advance. A fast system may have been sent more than
+            // LoadGen would have generated, and the log must never show fewer than were issued.
+            let issued = test.outcome.as_ref().map_or(0, |outcome| outcome.queries.query_count());
+            let all_issued = is_server && !is_accuracy && test.log.cut_short.is_none();
             let generated = if all_issued { issued } else { issuer.planned_queries().max(issued) };
-            self.put("generated_query_count", generated);
-            self.put("generated_samples_per_query", issuer.per_query());
-            self.put("generated_query_duration", issuer.nominal_time(generated, issued));
+            self.add_json("generated_query_count", generated);
+            self.add_json("generated_samples_per_query", issuer.query_size());
+            self.add_json("generated_query_duration", issuer.nominal_time_ns(generated, issued));
 
-            self.elapsed = phase.end.duration_since(began).unwrap_or_default();
-            if !accuracy && !server && test.log.cut_short.is_none() {
-                self.text(
+            self.elapsed = phase.end.duration_since(test_start).unwrap_or_default();
+            if !is_accuracy && !is_server && test.log.cut_short.is_none() {
+                self.add_text(
                     "generic_message",
                     "Ending naturally: Minimum query count and test duration met.",
                 );
             }
-            errors.by_ref().for_each(|error| self.text("error_runtime", error));
-            RETRY_COUNTS.iter().for_each(|key| self.put(key, 0));
-            self.text("power_begin", power_date(phase.start));
-            self.text("power_end", power_date(phase.end));
+            errors.by_ref().for_each(|error| self.add_text("error_runtime", error));
+            RETRY_COUNTS.iter().for_each(|key| self.add_json(key, 0));
+            self.add_text("power_begin", power_date(phase.start));
+            self.add_text("power_end", power_date(phase.end));
         }
     }
 
-    fn verdict(&mut self, outcome: &Outcome) {
-        let rules = outcome.rules();
-        self.text("result_validity", outcome.validity());
-        rules.constraints.iter().for_each(|met| self.put("result_perf_constraints_met", met));
-        self.put("result_min_duration_met", rules.duration);
-        self.put("result_min_queries_met", rules.count);
-        self.put("early_stopping_met", rules.early_stopping);
+    fn add_verdict(&mut self, outcome: &Outcome) {
+        let rules = outcome.rules_met();
+        self.add_text("result_validity", outcome.validity());
+        if let Some(met) = rules.deadline {
+            self.add_json("result_perf_constraints_met", met);
+        }
+        self.add_json("result_min_duration_met", rules.min_duration);
+        self.add_json("result_min_queries_met", rules.min_queries);
+        self.add_json("early_stopping_met", rules.early_stopping);
         if !outcome.is_valid() {
-            self.text("result_invalid_reason", outcome.recommendations().join(" "));
+            self.add_text("result_invalid_reason", outcome.recommendations().join(" "));
         }
-        self.text("early_stopping_result", outcome.early_stopping().join(" "));
+        self.add_text("early_stopping_result", outcome.early_stopping_lines().join(" "));
     }
 
-    fn figures(&mut self, outcome: &Outcome) {
-        let estimate = |share| outcome.estimate(share).map_or(0, |(latency, _)| latency);
-        self.put("result_query_count", outcome.queries.count());
+    fn add_results(&mut self, outcome: &Outcome) {
+        self.add_json("result_query_count", outcome.queries.query_count());
         match outcome.scenario {
             Scenario::SingleStream { percentile, .. } => {
-                self.real("result_qps_with_loadgen_overhead", outcome.issue_rate);
-                self.real("result_qps_without_loadgen_overhead", outcome.back_to_back_rate());
-                self.put("early_stopping_latency_ss", estimate(percentile));
-                self.put("early_stopping_latency_ms", estimate(MULTI_STREAM_PERCENTILE));
+                self.add_real("result_qps_with_loadgen_overhead", outcome.issue_rate());
+                self.add_real("result_qps_without_loadgen_overhead", outcome.back_to_back_rate());
+                // `ss` and `ms` stand for SingleStream and MultiStream. Both values are in ns.
+                self.add_estimate("early_stopping_latency_ss", outcome, percentile);
+                self.add_estimate("early_stopping_latency_ms", outcome, MULTI_STREAM_PERCENTILE);
             }
             Scenario::MultiStream { percentile, .. } => {
-                self.latencies(&outcome.queries, "query_", "per_query_");
-                self.put("early_stopping_latency_ms", estimate(percentile));
+                self.add_latencies(&outcome.queries.latencies_ns, "query_", "per_query_");
+                self.add_estimate("early_stopping_latency_ms", outcome, percentile);
             }
             Scenario::Server { .. } => {
-                self.put("result_overlatency_query_count", outcome.verdict.late);
-                self.real("result_scheduled_samples_per_sec", outcome.issue_rate);
-                self.real("result_completed_samples_per_sec", outcome.score());
+                self.add_json("result_overlatency_query_count", outcome.verdict.late);
+                self.add_real("result_scheduled_samples_per_sec", outcome.issue_rate());
+                self.add_real("result_completed_samples_per_sec", outcome.score());
             }
-            Scenario::Offline { .. } => self.real("result_samples_per_second", outcome.score()),
+            Scenario::Offline { .. } => self.add_real("result_samples_per_second", outcome.score()),
             Scenario::PeriodicMultiStream { samples_per_query, .. } => {
-                self.put("result_overlatency_query_count", outcome.verdict.late);
-                self.put("result_samples_per_query", samples_per_query);
-                self.latencies(&outcome.queries, "query_", "per_query_");
+                self.add_json("result_overlatency_query_count", outcome.verdict.late);
+                self.add_json("result_samples_per_query", samples_per_query);
+                self.add_latencies(&outcome.queries.latencies_ns, "query_", "per_query_");
             }
         }
-        self.latencies(&outcome.samples, "", "");
+        self.add_latencies(&outcome.sample_latencies_ns, "", "");
     }
 
-    fn latencies(&mut self, latencies: &Sorted, in_range: &str, in_percentile: &str) {
-        for (label, nanos) in ["min", "max", "mean"].into_iter().zip(latencies.range()) {
-            self.put(&format!("result_{label}_{in_range}latency_ns"), nanos);
+    fn add_estimate(&mut self, key: &str, outcome: &Outcome, share: f64) {
+        self.add_json(key, outcome.estimate(share).map_or(0, |estimate| estimate.value));
+    }
+
+    /// The two prefixes go before `latency_ns`: in the keys of the minimum, maximum and mean, and
+    /// in the keys of the percentiles.
+    fn add_latencies(&mut self, latencies: &SortedValues, prefix: &str, percentile_prefix: &str) {
+        for (label, nanos) in latencies.min_max_mean() {
+            self.add_json(&format!("result_{}_{prefix}latency_ns", label.to_lowercase()), nanos);
         }
-        for (label, nanos) in latencies.percentiles() {
-            self.put(&format!("result_{label}_percentile_{in_percentile}latency_ns"), nanos);
+        for (label, nanos) in latencies.reported_percentiles() {
+            let key = format!("result_{label}_percentile_{percentile_prefix}latency_ns");
+            self.add_json(&key, nanos);
         }
     }
 
-    fn setting(&mut self, key: &str, value: Value) {
+    fn add_setting(&mut self, key: &str, value: Value) {
         match value {
-            Value::Scenario(_) | Value::Mode(_) => self.text(key, value),
-            Value::Real(real) => self.real(key, real),
-            _ => self.put(key, value),
+            Value::Scenario(_) | Value::Mode(_) => self.add_text(key, value),
+            Value::Real(real) => self.add_real(key, real),
+            _ => self.add_json(key, value),
         }
     }
 
-    /// The original prints `-nan` for the rate of one query, which MLPerf's own parser rejects.
-    fn real(&mut self, key: &str, value: f64) {
-        self.put(key, if value.is_finite() { general(value) } else { "null".into() });
+    /// Writes `null` for a value that is not finite, such as the rate of a single query. LoadGen
+    /// writes `-nan` there, which MLPerf's own parser rejects.
+    fn add_real(&mut self, key: &str, value: f64) {
+        self.add_json(key, if value.is_finite() { printf_g(value) } else { "null".into() });
     }
 
-    fn text(&mut self, key: &str, text: impl Display) {
-        self.put(key, json!(text.to_string()));
+    fn add_text(&mut self, key: &str, text: impl Display) {
+        self.add_json(key, json!(text.to_string()));
     }
 
-    /// `value` is JSON already.
-    fn put(&mut self, key: &str, value: impl Display) {
-        let (is_error, is_warning) = (key.starts_with("error_"), key.starts_with("warning_"));
+    /// Adds one line. `value` must display as valid JSON.
+    fn add_json(&mut self, key: &str, value: impl Display) {
+        let is_error = key.starts_with("error_");
+        let is_warning = key.starts_with("warning_");
         let time_ms = self.elapsed.as_secs_f64() * 1e3;
         writeln!(
             self.text,
@@ -178,6 +196,6 @@ impl Detail {
              {{\"is_error\": {is_error}, \"is_warning\": {is_warning}, \"file\": \"wattrig\", \
              \"line_no\": 0, \"pid\": 0, \"tid\": 0}}}}"
         )
-        .expect("memory takes every write");
+        .expect("writing to a String cannot fail");
     }
 }

@@ -1,50 +1,55 @@
-//! The figures of a performance test, worked out once for both logs.
+//! The results of a performance test, computed once for LoadGen's summary and its detail log.
+//!
+//! "Early stopping" is LoadGen's statistical test of whether a run had enough queries to confirm a
+//! latency percentile.
 
 use std::time::Duration;
 
-use crate::digest::{Digest, Sorted};
 use crate::early_stopping::queries_needed;
+use crate::percentiles::{EarlyStoppingEstimate, SortedValues};
 use crate::scenario::Scenario;
 use crate::settings::Settings;
-use crate::time::seconds;
-use crate::verdict::{Shortfall, Verdict, judge_digest};
+use crate::time::{nanos, seconds};
+use crate::timing::{RunTimings, Timing};
+use crate::verdict::{Shortfall, Verdict, judge_timings};
 
-/// SingleStream also gets an estimate here, from which MLPerf infers a MultiStream result.
+/// A SingleStream run is estimated at this percentile too. MLPerf derives a MultiStream result from
+/// that estimate.
 pub(super) const MULTI_STREAM_PERCENTILE: f64 = 0.99;
 
 pub(super) struct Outcome {
     pub scenario: Scenario,
     pub verdict: Verdict,
-    /// Latencies in nanoseconds.
-    pub queries: Sorted,
-    pub samples: Sorted,
-    /// The ticks that each query of PeriodicMultiStream took up.
-    pub intervals: Sorted,
-    /// Queries a second, from the first's scheduled time to the last's.
-    pub issue_rate: f64,
-    failed: bool,
+    pub queries: RunTimings,
+    pub sample_latencies_ns: SortedValues,
+    failed_samples: u64,
 }
 
-/// The rules of validity, and whether each is met.
-pub(super) struct Rules {
-    /// `None` in a scenario that has no deadline.
-    pub constraints: Option<bool>,
-    pub duration: bool,
-    pub count: bool,
+/// Whether the run met each of LoadGen's rules of validity.
+pub(super) struct RulesMet {
+    /// Whether enough queries were in time. `None` in a scenario that has no deadline.
+    pub deadline: Option<bool>,
+    pub min_duration: bool,
+    pub min_queries: bool,
     pub early_stopping: bool,
 }
 
 impl Outcome {
-    pub fn new(settings: &Settings, digest: Digest, samples: Sorted, failed: bool) -> Self {
-        Self {
+    /// Returns `None` if there are no queries.
+    pub fn new(
+        settings: &Settings,
+        queries: impl IntoIterator<Item = Timing>,
+        sample_latencies: impl IntoIterator<Item = Duration>,
+        failed_samples: u64,
+    ) -> Option<Self> {
+        let queries = RunTimings::new(settings.scenario, queries)?;
+        Some(Self {
             scenario: settings.scenario,
-            verdict: judge_digest(settings, &digest),
-            issue_rate: (digest.count() - 1) as f64 / seconds(digest.last.scheduled),
-            queries: digest.latencies,
-            samples,
-            intervals: digest.intervals,
-            failed,
-        }
+            sample_latencies_ns: sample_latencies.into_iter().map(nanos).collect(),
+            verdict: judge_timings(settings, &queries),
+            queries,
+            failed_samples,
+        })
     }
 
     pub fn validity(&self) -> &'static str {
@@ -52,111 +57,130 @@ impl Outcome {
     }
 
     pub fn is_valid(&self) -> bool {
-        self.verdict.shortfalls.is_empty() && !self.failed
+        self.verdict.shortfalls.is_empty() && self.failed_samples == 0
     }
 
     pub fn score(&self) -> f64 {
         self.verdict.score.unwrap_or(f64::NAN)
     }
 
-    /// The rate if no time passed between one query and the next.
-    pub fn back_to_back_rate(&self) -> f64 {
-        1.0 / seconds(Duration::from_nanos(self.samples.mean()))
+    /// Queries per second, from the scheduled time of the first query to that of the last.
+    pub fn issue_rate(&self) -> f64 {
+        (self.queries.query_count() - 1) as f64 / seconds(self.queries.last.scheduled)
     }
 
-    pub fn rules(&self) -> Rules {
-        let constraints = self.scenario.deadline().map(|_| true);
-        let mut rules = Rules { constraints, duration: true, count: true, early_stopping: true };
+    /// Queries per second if no time passed between one query and the next.
+    pub fn back_to_back_rate(&self) -> f64 {
+        1.0 / seconds(Duration::from_nanos(self.sample_latencies_ns.mean()))
+    }
+
+    pub fn rules_met(&self) -> RulesMet {
+        let deadline = self.scenario.deadline().map(|_| true);
+        let mut met =
+            RulesMet { deadline, min_duration: true, min_queries: true, early_stopping: true };
         for shortfall in &self.verdict.shortfalls {
             match shortfall {
-                Shortfall::TooShort { .. } => rules.duration = false,
-                Shortfall::TooFewQueries { .. } => rules.count = false,
-                Shortfall::EarlyStopping { .. } => rules.early_stopping = false,
-                Shortfall::TooSlow { .. } | Shortfall::Skipped { .. } => {
-                    rules.constraints = Some(false)
-                }
+                Shortfall::TooShort { .. } => met.min_duration = false,
+                Shortfall::TooFewQueries { .. } => met.min_queries = false,
+                Shortfall::EarlyStopping { .. } => met.early_stopping = false,
+                Shortfall::TooSlow { .. } | Shortfall::Skipped { .. } => met.deadline = Some(false),
             }
         }
-        rules
+        met
     }
 
-    /// Early stopping has a block of its own, and is not among them.
+    /// The reasons why the run is invalid, except early stopping, which has its own lines.
     pub fn recommendations(&self) -> Vec<String> {
-        let explain = |shortfall: &Shortfall| match *shortfall {
-            Shortfall::TooShort { seen, needed } => Some(format!(
-                "The run lasted {} ms, and needs {} ms.",
-                seen.as_millis(),
-                needed.as_millis()
-            )),
-            Shortfall::TooFewQueries { seen, needed } => {
-                Some(format!("The run had {seen} queries, and needs {needed}."))
-            }
-            Shortfall::TooSlow { seen, needed } => Some(format!(
-                "The latency was {} ns, and may be {} ns.",
-                seen.as_nanos(),
-                needed.as_nanos()
-            )),
-            Shortfall::Skipped { seen, allowed } => {
-                Some(format!("{seen} queries caused a skipped interval, and {allowed} may."))
-            }
-            Shortfall::EarlyStopping { .. } => None,
-        };
-        let failed = self.failed.then(|| "Some samples failed.".into());
-        self.verdict.shortfalls.iter().filter_map(explain).chain(failed).collect()
+        let mut reasons: Vec<String> = self.verdict.shortfalls.iter().filter_map(explain).collect();
+        if self.failed_samples > 0 {
+            reasons.push("Some samples failed.".into());
+        }
+        reasons
     }
 
-    /// The early-stopping estimate of a percentile of latency, and how many queries lie beyond it.
-    pub fn estimate(&self, share: f64) -> Option<(u64, u64)> {
-        self.queries.estimate(share).filter(|_| self.rules().early_stopping)
-    }
-
-    /// The lines of the block on early stopping. None in a scenario that has no such test.
-    pub fn early_stopping(&self) -> Vec<String> {
-        let (count, share) = (self.queries.count(), self.scenario.percentile());
-        let estimated = |share: f64, latency| {
-            format!(" * Early stopping {:.1}th percentile estimate: {latency}", share * 100.0)
-        };
-        let least = self.scenario.queries_for_early_stopping();
-        match (self.scenario, self.estimate(share)) {
-            (Scenario::Offline { .. } | Scenario::PeriodicMultiStream { .. }, _) => Vec::new(),
-            (Scenario::Server { .. }, _) => {
-                match queries_needed(share, self.verdict.late).saturating_sub(count) {
-                    0 => vec![" * Run successful.".into()],
-                    more => vec![
-                        " * Run unsuccessful.".into(),
-                        format!(" * Processed {count} queries."),
-                        format!(" * Would need to run at least {more} more queries,"),
-                        " with the run being successful if every additional".into(),
-                        " query were under latency.".into(),
-                    ],
-                }
-            }
-            (_, None) => vec![
-                format!(" * Only processed {count} queries."),
-                format!(" * Need to process at least {least} queries for early stopping."),
-            ],
-            (scenario, Some((latency, discarded))) => {
-                let mut lines = vec![
-                    format!(" * Processed at least {least} queries ({count})."),
-                    format!(" * Would discard {discarded} highest latency queries."),
-                    estimated(share, latency),
-                ];
-                match (scenario, self.estimate(MULTI_STREAM_PERCENTILE)) {
-                    (Scenario::MultiStream { .. }, _) => {}
-                    (_, Some((latency, _))) => {
-                        lines.push(estimated(MULTI_STREAM_PERCENTILE, latency))
-                    }
-                    (_, None) => lines.extend([
-                        " * Not enough queries processed for 99.0th percentile".into(),
-                        " early stopping estimate (would need to process at".into(),
-                        format!(
-                            " least {} total queries).",
-                            queries_needed(MULTI_STREAM_PERCENTILE, 1)
-                        ),
-                    ]),
-                }
-                lines
-            }
+    /// Estimates a percentile of query latency. Returns `None` if the run had too few queries.
+    pub fn estimate(&self, share: f64) -> Option<EarlyStoppingEstimate> {
+        if self.rules_met().early_stopping {
+            self.queries.latencies_ns.estimate(share)
+        } else {
+            None
         }
     }
+
+    /// The logs' lines about early stopping. They are empty if the scenario has no such test.
+    pub fn early_stopping_lines(&self) -> Vec<String> {
+        match self.scenario {
+            Scenario::SingleStream { .. } | Scenario::MultiStream { .. } => self.stream_lines(),
+            Scenario::Server { .. } => self.server_lines(),
+            Scenario::Offline { .. } | Scenario::PeriodicMultiStream { .. } => Vec::new(),
+        }
+    }
+
+    fn server_lines(&self) -> Vec<String> {
+        let count = self.queries.query_count();
+        match queries_needed(self.scenario.percentile(), self.verdict.late).saturating_sub(count) {
+            0 => vec![" * Run successful.".into()],
+            more => vec![
+                " * Run unsuccessful.".into(),
+                format!(" * Processed {count} queries."),
+                format!(" * Would need to run at least {more} more queries,"),
+                " with the run being successful if every additional".into(),
+                " query were under latency.".into(),
+            ],
+        }
+    }
+
+    fn stream_lines(&self) -> Vec<String> {
+        let count = self.queries.query_count();
+        let needed = self.scenario.queries_for_early_stopping();
+        let Some(estimate) = self.estimate(self.scenario.percentile()) else {
+            return vec![
+                format!(" * Only processed {count} queries."),
+                format!(" * Need to process at least {needed} queries for early stopping."),
+            ];
+        };
+        let mut lines = vec![
+            format!(" * Processed at least {needed} queries ({count})."),
+            format!(" * Would discard {} highest latency queries.", estimate.discarded),
+            estimate_line(self.scenario.percentile(), estimate.value),
+        ];
+        if let Scenario::SingleStream { .. } = self.scenario {
+            match self.estimate(MULTI_STREAM_PERCENTILE) {
+                Some(estimate) => {
+                    lines.push(estimate_line(MULTI_STREAM_PERCENTILE, estimate.value))
+                }
+                None => lines.extend([
+                    " * Not enough queries processed for 99.0th percentile".into(),
+                    " early stopping estimate (would need to process at".into(),
+                    format!(
+                        " least {} total queries).",
+                        queries_needed(MULTI_STREAM_PERCENTILE, 1)
+                    ),
+                ]),
+            }
+        }
+        lines
+    }
+}
+
+fn estimate_line(share: f64, latency_ns: u64) -> String {
+    format!(" * Early stopping {:.1}th percentile estimate: {latency_ns}", share * 100.0)
+}
+
+fn explain(shortfall: &Shortfall) -> Option<String> {
+    Some(match *shortfall {
+        Shortfall::TooShort { seen, needed } => {
+            format!("The run lasted {} ms, and needs {} ms.", seen.as_millis(), needed.as_millis())
+        }
+        Shortfall::TooFewQueries { seen, needed } => {
+            format!("The run had {seen} queries, and needs {needed}.")
+        }
+        Shortfall::TooSlow { seen, needed } => {
+            format!("The latency was {} ns, and may be {} ns.", seen.as_nanos(), needed.as_nanos())
+        }
+        Shortfall::Skipped { seen, allowed } => {
+            format!("{seen} queries caused a skipped interval, and {allowed} may.")
+        }
+        Shortfall::EarlyStopping { .. } => return None,
+    })
 }

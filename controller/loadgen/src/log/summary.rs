@@ -1,36 +1,33 @@
-//! `mlperf_log_summary.txt`
+//! Writes `mlperf_log_summary.txt`, LoadGen's log for people. In its labels, SUT is the system
+//! under test, and QPS is queries per second.
 
-use super::Test;
+use super::formats::printf_g;
+use super::logged_test::LoggedTest;
 use super::outcome::Outcome;
-use super::print::general;
 use crate::config::Value;
-use crate::digest::Sorted;
+use crate::percentiles::SortedValues;
 use crate::scenario::Scenario;
 
-const RULE: &str = "================================================";
+const SEPARATOR: &str = "================================================";
 
-pub(super) fn write(test: &Test) -> String {
+pub(super) fn write(test: &LoggedTest) -> String {
     let mut lines = Vec::new();
     if let Some(outcome) = &test.outcome {
         let sections = [
-            ("MLPerf Results Summary", results(test, outcome)),
-            ("Additional Stats", statistics(outcome)),
-            ("Test Parameters Used", parameters(test)),
+            section("MLPerf Results Summary", &results(test, outcome)),
+            section("Additional Stats", &statistics(outcome)),
+            section("Test Parameters Used", &parameters(test)),
         ];
-        let section = |(title, body): (&str, Vec<String>)| {
-            format!("{RULE}\n{title}\n{RULE}\n{}", body.join("\n"))
-        };
-        lines.push(sections.map(section).join("\n\n"));
+        lines.push(sections.join("\n\n"));
     }
-    let digest = |count, none: &str, one: &str, several: &str| match count {
-        0 => format!("\nNo {none} encountered during test."),
-        count => format!(
-            "\n{count} {} encountered. See detailed log.",
-            if count == 1 { one } else { several }
-        ),
-    };
-    lines.push(digest(test.log.warnings.len(), "warnings", "warning", "warnings"));
-    lines.push(digest(test.errors.len(), "errors", "ERROR", "ERRORS"));
+    lines.push(match test.log.warnings.len() {
+        0 => "\nNo warnings encountered during test.".into(),
+        count => problem_count(count, "warning", "warnings"),
+    });
+    lines.push(match test.errors().len() {
+        0 => "\nNo errors encountered during test.".into(),
+        count => problem_count(count, "ERROR", "ERRORS"),
+    });
     lines.push(format!(
         "\nWritten by {}, not by LoadGen: no official MLPerf result.",
         test.log.writer
@@ -41,20 +38,26 @@ pub(super) fn write(test: &Test) -> String {
     lines.join("\n") + "\n"
 }
 
-fn results(test: &Test, outcome: &Outcome) -> Vec<String> {
+fn section(title: &str, lines: &[String]) -> String {
+    format!("{SEPARATOR}\n{title}\n{SEPARATOR}\n{}", lines.join("\n"))
+}
+
+fn problem_count(count: usize, singular: &str, plural: &str) -> String {
+    let noun = if count == 1 { singular } else { plural };
+    format!("\n{count} {noun} encountered. See detailed log.")
+}
+
+fn results(test: &LoggedTest, outcome: &Outcome) -> Vec<String> {
     let share = outcome.scenario.percentile();
     let headline = match outcome.scenario {
         Scenario::SingleStream { .. } | Scenario::MultiStream { .. } => {
-            format!(
-                "{:.1}th percentile latency (ns) : {}",
-                share * 100.0,
-                outcome.queries.at(share)
-            )
+            let latency = outcome.queries.latencies_ns.percentile(share);
+            format!("{:.1}th percentile latency (ns) : {latency}", share * 100.0)
         }
         Scenario::Server { .. } => {
             format!("Completed samples per second    : {:.2}", outcome.score())
         }
-        Scenario::Offline { .. } => format!("Samples per second: {}", general(outcome.score())),
+        Scenario::Offline { .. } => format!("Samples per second: {}", printf_g(outcome.score())),
         Scenario::PeriodicMultiStream { .. } => format!("Samples per query : {}", outcome.score()),
     };
     let mut lines = vec![
@@ -64,11 +67,11 @@ fn results(test: &Test, outcome: &Outcome) -> Vec<String> {
         headline,
         format!("Result is : {}", outcome.validity()),
     ];
-    let rules = outcome.rules();
+    let rules = outcome.rules_met();
     let rules = [
-        ("Performance constraints satisfied :", rules.constraints),
-        ("Min duration satisfied :", Some(rules.duration)),
-        ("Min queries satisfied :", Some(rules.count)),
+        ("Performance constraints satisfied :", rules.deadline),
+        ("Min duration satisfied :", Some(rules.min_duration)),
+        ("Min queries satisfied :", Some(rules.min_queries)),
         ("Early stopping satisfied:", Some(rules.early_stopping)),
     ];
     for (label, met) in rules {
@@ -78,7 +81,7 @@ fn results(test: &Test, outcome: &Outcome) -> Vec<String> {
         lines.push("Recommendations:".into());
         lines.extend(outcome.recommendations().iter().map(|text| format!(" * {text}")));
     }
-    let early_stopping = outcome.early_stopping();
+    let early_stopping = outcome.early_stopping_lines();
     if !early_stopping.is_empty() {
         lines.push("Early Stopping Result:".into());
         lines.extend(early_stopping);
@@ -87,60 +90,63 @@ fn results(test: &Test, outcome: &Outcome) -> Vec<String> {
 }
 
 fn statistics(outcome: &Outcome) -> Vec<String> {
-    let per_query = "Per-query latency:  ".to_owned();
-    let (mut lines, latencies): (Vec<String>, &Sorted) = match outcome.scenario {
-        Scenario::SingleStream { .. } => (
-            vec![
-                format!("QPS w/ loadgen overhead         : {:.2}", outcome.issue_rate),
-                format!("QPS w/o loadgen overhead        : {:.2}", outcome.back_to_back_rate()),
-                String::new(),
-            ],
-            &outcome.samples,
-        ),
-        Scenario::Server { .. } => (
-            vec![format!("Scheduled samples per second : {:.2}", outcome.issue_rate)],
-            &outcome.samples,
-        ),
-        Scenario::Offline { .. } => (Vec::new(), &outcome.samples),
-        Scenario::MultiStream { .. } => (vec![per_query], &outcome.queries),
-        Scenario::PeriodicMultiStream { .. } => {
-            let taken = outcome
-                .intervals
-                .percentiles()
-                .map(|(label, taken)| format!("{label} percentile : {taken}"));
-            let title = "Intervals between each IssueQuery:".to_owned();
-            ([&[title], &taken[..], &[String::new(), per_query]].concat(), &outcome.queries)
+    let mut lines = Vec::new();
+    match outcome.scenario {
+        Scenario::SingleStream { .. } => lines.extend([
+            format!("QPS w/ loadgen overhead         : {:.2}", outcome.issue_rate()),
+            format!("QPS w/o loadgen overhead        : {:.2}", outcome.back_to_back_rate()),
+            String::new(),
+        ]),
+        Scenario::Server { .. } => {
+            lines.push(format!("Scheduled samples per second : {:.2}", outcome.issue_rate()));
         }
-    };
-    let range = ["Min", "Max", "Mean"].map(String::from).into_iter().zip(latencies.range());
-    let percentiles =
-        latencies.percentiles().map(|(label, at)| (format!("{label} percentile"), at));
-    let figure = |(label, nanos)| format!("{:<32}: {nanos}", format!("{label} latency (ns)"));
-    lines.extend(range.chain(percentiles).map(figure));
+        Scenario::PeriodicMultiStream { .. } => {
+            lines.push("Intervals between each IssueQuery:".into());
+            for (label, ticks) in outcome.queries.ticks_per_query.reported_percentiles() {
+                lines.push(format!("{label} percentile : {ticks}"));
+            }
+            lines.push(String::new());
+        }
+        Scenario::MultiStream { .. } | Scenario::Offline { .. } => {}
+    }
+    if outcome.scenario.streams().is_some() {
+        lines.push("Per-query latency:  ".into());
+        lines.extend(latency_lines(&outcome.queries.latencies_ns));
+    } else {
+        lines.extend(latency_lines(&outcome.sample_latencies_ns));
+    }
     lines
 }
 
-fn parameters(test: &Test) -> Vec<String> {
-    let line = |(name, value): (&str, Value)| {
+fn latency_lines(latencies_ns: &SortedValues) -> impl Iterator<Item = String> {
+    let basic = latencies_ns.min_max_mean().map(|(label, nanos)| (label.to_owned(), nanos));
+    let percentiles = latencies_ns.reported_percentiles();
+    let percentiles = percentiles.map(|(label, nanos)| (format!("{label} percentile"), nanos));
+    let rows = basic.into_iter().chain(percentiles);
+    rows.map(|(label, nanos)| format!("{:<32}: {nanos}", format!("{label} latency (ns)")))
+}
+
+fn parameters(test: &LoggedTest) -> Vec<String> {
+    let mut lines = Vec::new();
+    for (name, value) in test.effective_settings() {
         let label = match name {
             "scenario"
             | "test_mode"
             | "target_latency_percentile"
             | "target_duration_ms"
             | "min_sample_count"
-            | "sample_concatenate_permutation" => return None,
+            | "sample_concatenate_permutation" => continue,
             "target_latency_ns" => "target_latency (ns)".into(),
             "min_duration_ms" => "min_duration (ms)".into(),
             "max_duration_ms" => "max_duration (ms)".into(),
             _ => format!("{name} "),
         };
-        Some(match value {
+        lines.push(match value {
             Value::Flag(flag) => format!("{label}: {}", u8::from(flag)),
-            Value::Real(real) => format!("{label}: {}", general(real)),
+            Value::Real(real) => format!("{label}: {}", printf_g(real)),
             _ => format!("{label}: {value}"),
-        })
-    };
-    let mut lines: Vec<String> = test.effective().into_iter().filter_map(line).collect();
+        });
+    }
     if test.plan.settings().equal_issue {
         lines.push("WARNING: sample_concatenate_permutation is on, so the detailed log's".into());
         lines.push("generated_samples_per_query may be more than samples_per_query.".into());

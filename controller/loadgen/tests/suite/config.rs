@@ -1,4 +1,4 @@
-//! Settings by name and from conf files: what is refused, and what is warned of.
+//! Tests settings given by name and in conf files: which are refused, and which get a warning.
 
 use serde_json::json;
 use wattrig_loadgen::{Config, ConfigError, Library, Mode, Plan, Scenario, Settings};
@@ -8,7 +8,7 @@ use crate::replay::config;
 const LIBRARY: Library = Library { total: 50, loaded: 18 };
 
 #[test]
-fn nonsense_and_what_crashes_the_original_is_refused_by_name() {
+fn nonsense_and_settings_that_crash_loadgen_are_refused_by_name() {
     let cases = [
         ("scenario=Server server_target_qps=0", "server_target_qps"),
         ("scenario=Server server_target_latency_ns=0", "server_target_latency_ns"),
@@ -49,7 +49,7 @@ fn nonsense_and_what_crashes_the_original_is_refused_by_name() {
         let error = config(pairs).plan(Mode::Performance, LIBRARY, false).unwrap_err();
         assert_eq!(error.name, name, "{pairs}");
     }
-    // The last of the sets has 14 samples.
+    // The accuracy test loads 18, 18 and 14 samples, so its last set has no index 14.
     let same = config("performance_issue_same=1 performance_issue_same_index=14");
     assert!(same.plan(Mode::Performance, LIBRARY, false).is_ok());
     assert!(same.plan(Mode::Accuracy, LIBRARY, false).is_err());
@@ -87,7 +87,7 @@ fn values_are_read_as_people_write_them_and_come_back_from_json() {
 }
 
 #[test]
-fn a_line_that_the_original_drops_or_misreads_gets_a_warning() {
+fn a_line_that_loadgen_drops_or_misreads_gets_a_warning() {
     let cases = [
         ("*.*.min_query_count=5", "`=` needs a space"),
         ("*.*.min_query_count", "no `=`"),
@@ -110,7 +110,7 @@ fn a_line_that_the_original_drops_or_misreads_gets_a_warning() {
         let lines =
             config("scenario=Server").apply_conf(&format!("# x\n{text}"), "resnet50").unwrap();
         let warned: Vec<_> =
-            lines.iter().filter_map(|l| Some((l.number, l.warning.as_ref()?))).collect();
+            lines.iter().filter_map(|line| Some((line.number, line.warning.as_ref()?))).collect();
         assert!(
             matches!(warned[..], [(2, warning)] if warning.contains(want)),
             "{text}: {warned:?}"
@@ -134,14 +134,14 @@ fn a_file_for_several_models_and_scenarios_gets_no_warning() {
 }
 
 #[test]
-fn a_file_that_the_original_rejects_is_refused_at_its_line_and_changes_nothing() {
+fn a_file_that_loadgen_rejects_is_refused_at_its_line_and_changes_nothing() {
     let cases = [
         ("*.*.min_query_count = 70 # note", "comment may not follow"),
         ("#two words", "word of its own"),
         ("*.*.min_query_count= 70", "second word"),
         ("*.*.min_duration = 60s", "`60s` is not a number"),
         ("other.Offline.min_duration = true", "`true` is not a number"),
-        // The original runs on with nonsense after these.
+        // LoadGen accepts the lines below, and then runs with meaningless settings.
         ("*.*.min_duration = -1", "cannot be -1"),
         ("*.*.mode = 7", "cannot be 7"),
         ("*.*.target_latency = nan", "cannot be NaN"),

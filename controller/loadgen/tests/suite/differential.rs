@@ -1,5 +1,5 @@
-//! Against the original itself, on random settings. Our side is given the latencies that the
-//! original measured, so even the figures in the logs must be the same.
+//! Compares this crate with MLPerf's own LoadGen, on random settings. This crate is given the
+//! latencies that LoadGen measured, so even the numbers in the logs must be the same.
 
 use std::io::{Seek, Write};
 use std::path::{Path, PathBuf};
@@ -12,12 +12,12 @@ use wattrig_loadgen::Config;
 
 use crate::replay::{Replay, entries};
 
-const ORIGINAL: &str = "mlcommons-loadgen==6.0.17";
+const LOADGEN_PACKAGE: &str = "mlcommons-loadgen==6.0.17";
 const CASES: u64 = 200;
 
-/// These tell who wrote the log and when, or give advice in our own words. The rate with overhead
-/// counts from a start time that the original's trace does not give.
-const OUR_OWN: [&str; 7] = [
+/// Parts of the keys whose values cannot match. Most say who wrote the log and when, or give advice
+/// in other words. The rate with overhead counts from a start time that LoadGen does not record.
+const KEYS_THAT_DIFFER: [&str; 7] = [
     "test_datetime",
     "sut_name",
     "qsl_name",
@@ -27,9 +27,9 @@ const OUR_OWN: [&str; 7] = [
     "result_qps_with_loadgen_overhead",
 ];
 
-struct Dice(Mt64);
+struct Random(Mt64);
 
-impl Dice {
+impl Random {
     fn within(&mut self, low: u64, high: u64) -> u64 {
         low + self.0.next_u64() % (high - low + 1)
     }
@@ -43,132 +43,142 @@ impl Dice {
     }
 }
 
-fn draw(seed: u64) -> Value {
-    let dice = &mut Dice(Mt64::new(seed));
-    let scenario = dice.pick(&["SingleStream", "MultiStream", "Server", "Offline"]);
-    let (most, most_loaded) = (dice.pick(&[3, 40, 600]), dice.pick(&[3, 40, 300]));
-    let (total, loaded) = (dice.within(1, most), dice.within(1, most_loaded));
+/// Draws a test case in the form that `oracle.py` reads.
+fn draw_case(seed: u64) -> Value {
+    let random = &mut Random(Mt64::new(seed));
+    let scenario = random.pick(&["SingleStream", "MultiStream", "Server", "Offline"]);
+    let max_total = random.pick(&[3, 40, 600]);
+    let max_loaded = random.pick(&[3, 40, 300]);
+    let total = random.within(1, max_total);
+    let loaded = random.within(1, max_loaded);
     let mut case = json!({"qsl": {"total": total, "performance": loaded}});
-    if dice.one_in(5) {
-        draw_conf_files(dice, scenario, &mut case);
+    if random.one_in(5) {
+        draw_conf_files(random, scenario, &mut case);
         return case;
     }
-    let mode = dice.pick(&["PerformanceOnly", "PerformanceOnly", "AccuracyOnly", "SubmissionRun"]);
-    let percentile = dice.pick(&[0.5, 0.9, 0.95, 0.97, 0.99]);
-    let rate = dice.within(20_000, 400_000) as f64 / 7.0;
+    let mode =
+        random.pick(&["PerformanceOnly", "PerformanceOnly", "AccuracyOnly", "SubmissionRun"]);
+    let percentile = random.pick(&[0.5, 0.9, 0.95, 0.97, 0.99]);
+    let rate = random.within(20_000, 400_000) as f64 / 7.0;
     let mut settings = json!({
         "scenario": scenario, "mode": mode,
-        "min_duration_ms": dice.pick(&[0, 0, 3, 17]), "min_query_count": dice.within(1, 900),
+        "min_duration_ms": random.pick(&[0, 0, 3, 17]), "min_query_count": random.within(1, 900),
         "single_stream_target_latency_percentile": percentile,
-        "single_stream_expected_latency_ns": dice.within(3_000, 900_000),
+        "single_stream_expected_latency_ns": random.within(3_000, 900_000),
         "multi_stream_target_latency_percentile": percentile,
-        "multi_stream_expected_latency_ns": dice.within(3_000, 900_000),
-        "multi_stream_samples_per_query": dice.within(1, 9),
+        "multi_stream_expected_latency_ns": random.within(3_000, 900_000),
+        "multi_stream_samples_per_query": random.within(1, 9),
         "server_target_latency_percentile": percentile,
-        "server_target_latency_ns": dice.pick(&[60_000, 300_000, 1_000_000_000]),
+        "server_target_latency_ns": random.pick(&[60_000, 300_000, 1_000_000_000]),
         "server_target_qps": rate, "offline_expected_qps": rate,
     });
     for seed in ["qsl", "sample_index", "schedule", "accuracy_log"] {
-        settings[format!("{seed}_rng_seed")] = json!(dice.0.next_u64());
+        settings[format!("{seed}_rng_seed")] = json!(random.0.next_u64());
     }
     let options = [
-        ("max_query_count", json!(dice.within(1, 900))),
-        ("performance_sample_count_override", json!(dice.within(1, 80))),
-        ("accuracy_sample_count_override", json!(dice.within(1, 700))),
-        ("accuracy_log_probability", json!(dice.within(1, 100) as f64 / 100.0)),
-        ("accuracy_log_sampling_target", json!(dice.within(1, 200))),
+        ("max_query_count", json!(random.within(1, 900))),
+        ("performance_sample_count_override", json!(random.within(1, 80))),
+        ("accuracy_sample_count_override", json!(random.within(1, 700))),
+        ("accuracy_log_probability", json!(random.within(1, 100) as f64 / 100.0)),
+        ("accuracy_log_sampling_target", json!(random.within(1, 200))),
         ("sample_concatenate_permutation", json!(true)),
     ];
     for (name, value) in options {
-        if dice.one_in(4) {
+        if random.one_in(4) {
             settings[name] = value;
         }
     }
-    draw_issue_option(dice, &mut settings, total, loaded);
+    draw_issue_option(random, &mut settings, total, loaded);
     case["settings"] = settings;
     case
 }
 
-/// Issue-same or issue-unique, but not where the original would crash or read out of bounds.
-fn draw_issue_option(dice: &mut Dice, settings: &mut Value, total: u64, loaded: u64) {
+/// May turn on `performance_issue_same` or `performance_issue_unique`, but never where LoadGen
+/// would crash or read out of bounds.
+fn draw_issue_option(random: &mut Random, settings: &mut Value, total: u64, loaded: u64) {
     let loaded = settings["performance_sample_count_override"].as_u64().unwrap_or(loaded);
-    let scored = settings["accuracy_sample_count_override"].as_u64().unwrap_or(total).min(total);
+    let accuracy_samples =
+        settings["accuracy_sample_count_override"].as_u64().unwrap_or(total).min(total);
     let crashes = match settings["scenario"].as_str().unwrap() {
         "MultiStream" => settings["sample_concatenate_permutation"] == true,
         "Offline" => loaded > total,
         _ => false,
     };
-    if dice.one_in(5) {
+    if random.one_in(5) {
         settings["performance_issue_same"] = json!(true);
-        settings["performance_issue_same_index"] = json!(dice.within(0, (scored - 1) % loaded));
-    } else if dice.one_in(4) && !crashes {
+        settings["performance_issue_same_index"] =
+            json!(random.within(0, (accuracy_samples - 1) % loaded));
+    } else if random.one_in(4) && !crashes {
         settings["performance_issue_unique"] = json!(true);
     }
 }
 
-fn draw_conf_files(dice: &mut Dice, scenario: &str, case: &mut Value) {
-    // rgat's Offline query would take the original a minute.
+fn draw_conf_files(random: &mut Random, scenario: &str, case: &mut Value) {
+    // LoadGen would take a minute for the Offline query of the model rgat.
     let models =
         Config::official_models().filter(|&model| (model, scenario) != ("rgat", "Offline"));
-    let model = dice.pick(&models.chain(["unheard.of"]).collect::<Vec<_>>());
-    let lines = |dice: &mut Dice| -> String {
-        let line = |_| {
-            let setting = dice.pick(&[
-                "min_query_count = 70",
-                "min_query_count = 0x55",
-                "min_query_count = 0120",
-                "min_query_count = 9 90",
-                "min_query_count=5",
-                "min_query_count =",
-                "max_query_count = 6e1",
-                "target_latency = 20.9",
-                "target_latency_percentile = 97",
-                "target_qps = 9000.5",
-                "samples_per_query = 3",
-                "qsl_rng_seed = 1",
-                "performance_sample_count_override = 7",
-                "sample_concatenate_permutation = 2",
-                "accuracy_log_sampling_target = 10",
-                "accuracy_log_probability = 50",
-                "mode = 0",
-            ]);
-            let (model, scenario) =
-                (dice.pick(&["*", model, "other"]), dice.pick(&["*", scenario, "Server"]));
-            format!("{model}.{scenario}.{setting}\r\n")
-        };
-        (0..6).map(line).collect()
-    };
-    let short = "# short\n*.*.min_duration = 0\n*.*.target_qps = 20000\n";
-    (case["model"], case["settings"]) = (json!(model), json!({"scenario": scenario}));
-    case["user_conf"] = json!(format!("{short}{}", lines(dice)));
-    if dice.one_in(2) {
-        case["audit_config"] = json!(lines(dice));
+    let model = random.pick(&models.chain(["unheard.of"]).collect::<Vec<_>>());
+    let short_run = "# short\n*.*.min_duration = 0\n*.*.target_qps = 20000\n";
+    case["model"] = json!(model);
+    case["settings"] = json!({"scenario": scenario});
+    case["user_conf"] = json!(format!("{short_run}{}", draw_conf_lines(random, model, scenario)));
+    if random.one_in(2) {
+        case["audit_config"] = json!(draw_conf_lines(random, model, scenario));
     }
 }
 
-/// The folder that holds the original's Python module.
-static INSTALLED: LazyLock<PathBuf> = LazyLock::new(install_original);
+fn draw_conf_lines(random: &mut Random, model: &str, scenario: &str) -> String {
+    let mut text = String::new();
+    for _ in 0..6 {
+        let setting = random.pick(&[
+            "min_query_count = 70",
+            "min_query_count = 0x55",
+            "min_query_count = 0120",
+            "min_query_count = 9 90",
+            "min_query_count=5",
+            "min_query_count =",
+            "max_query_count = 6e1",
+            "target_latency = 20.9",
+            "target_latency_percentile = 97",
+            "target_qps = 9000.5",
+            "samples_per_query = 3",
+            "qsl_rng_seed = 1",
+            "performance_sample_count_override = 7",
+            "sample_concatenate_permutation = 2",
+            "accuracy_log_sampling_target = 10",
+            "accuracy_log_probability = 50",
+            "mode = 0",
+        ]);
+        let model = random.pick(&["*", model, "other"]);
+        let scenario = random.pick(&["*", scenario, "Server"]);
+        text += &format!("{model}.{scenario}.{setting}\r\n");
+    }
+    text
+}
 
-fn install_original() -> PathBuf {
-    let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join(ORIGINAL);
-    let has_it =
+/// The folder that holds LoadGen's Python module.
+static LOADGEN_FOLDER: LazyLock<PathBuf> = LazyLock::new(install_loadgen);
+
+fn install_loadgen() -> PathBuf {
+    let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join(LOADGEN_PACKAGE);
+    let import =
         Command::new("python3").args(["-c", "import mlperf_loadgen"]).current_dir(&folder).output();
-    if !has_it.is_ok_and(|output| output.status.success()) {
+    if !import.is_ok_and(|output| output.status.success()) {
         let pip = "-m pip install --quiet --no-input --disable-pip-version-check --no-deps \
                    --upgrade --target";
         let status =
-            Command::new("python3").args(pip.split(' ')).arg(&folder).arg(ORIGINAL).status();
-        assert!(status.unwrap().success(), "pip cannot install {ORIGINAL}");
+            Command::new("python3").args(pip.split(' ')).arg(&folder).arg(LOADGEN_PACKAGE).status();
+        assert!(status.unwrap().success(), "pip cannot install {LOADGEN_PACKAGE}");
     }
     folder
 }
 
-fn run_original(cases: &[Value]) -> Vec<Value> {
+fn run_loadgen(cases: &[Value]) -> Vec<Value> {
     let mut input = tempfile::tempfile().unwrap();
     input.write_all(json!(cases).to_string().as_bytes()).and(input.rewind()).unwrap();
     let output = Command::new("python3")
         .arg(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/suite/oracle.py"))
-        .env("PYTHONPATH", &*INSTALLED)
+        .env("PYTHONPATH", &*LOADGEN_FOLDER)
         .stdin(input)
         .stderr(Stdio::inherit())
         .output()
@@ -177,29 +187,32 @@ fn run_original(cases: &[Value]) -> Vec<Value> {
     String::from_utf8(output.stdout).unwrap().lines().map(|line| line.parse().unwrap()).collect()
 }
 
-/// A detail log's entries in order, with only the keys of those that are our own.
+/// The entries of a detail log that can be compared, in order. A value that cannot match is empty.
 fn comparable_detail(detail: &str) -> Vec<(String, String)> {
     let mut entries = entries(detail);
-    let is_remark = |key: &str| {
-        key.starts_with("loadgen_") || key.contains("_message") || key.contains("error")
-    };
-    entries.retain(|(key, _)| !is_remark(key));
+    entries.retain(|(key, _)| {
+        !(key.starts_with("loadgen_") || key.contains("_message") || key.contains("error"))
+    });
     for (key, value) in &mut entries {
-        if OUR_OWN.iter().any(|own| key.contains(own)) {
+        if KEYS_THAT_DIFFER.iter().any(|part| key.contains(part)) {
             value.clear();
         }
     }
     entries
 }
 
-/// A summary's lines up to the last parameter, but for the name, the advice and that one rate.
+/// A summary's lines up to the last parameter, except the system's name, the advice, and the rate
+/// with overhead.
 fn comparable_summary(summary: &str) -> Vec<String> {
-    let end = |line: &str| line.starts_with("WARNING") || line.contains("encountered");
-    let (mut lines, mut advising) = (Vec::new(), false);
-    for line in summary.trim().lines().take_while(|line| !end(line)) {
-        advising = line == "Recommendations:" || advising && line.starts_with(' ');
-        let our_own = line.starts_with("SUT name") || line.starts_with("QPS w/ ");
-        if !(our_own || advising && line.starts_with(' ')) {
+    let mut lines = Vec::new();
+    let mut in_advice = false;
+    for line in summary.trim().lines() {
+        if line.starts_with("WARNING") || line.contains("encountered") {
+            break;
+        }
+        in_advice = line == "Recommendations:" || in_advice && line.starts_with(' ');
+        let differs = line.starts_with("SUT name") || line.starts_with("QPS w/ ");
+        if !(differs || in_advice && line.starts_with(' ')) {
             lines.push(line.replace("-nan", "NaN"));
         }
     }
@@ -207,13 +220,13 @@ fn comparable_summary(summary: &str) -> Vec<String> {
 }
 
 #[test]
-fn random_settings_give_the_originals_queries_verdicts_and_logs() {
-    compare(&(0..CASES).map(draw).collect::<Vec<_>>());
+fn random_settings_give_loadgens_queries_verdicts_and_logs() {
+    compare(&(0..CASES).map(draw_case).collect::<Vec<_>>());
 }
 
-/// An accuracy test of one sample logs the official lengths without running for them.
+/// An accuracy test of one sample logs the official run lengths, but ends at once.
 #[test]
-fn the_official_values_are_the_originals_for_every_model_and_scenario() {
+fn the_official_values_are_loadgens_for_every_model_and_scenario() {
     let cases = Config::official_models().chain(["other"]).flat_map(|model| {
         ["SingleStream", "MultiStream", "Server", "Offline"].map(|scenario| {
             json!({
@@ -226,24 +239,26 @@ fn the_official_values_are_the_originals_for_every_model_and_scenario() {
 }
 
 fn compare(cases: &[Value]) {
-    let recordings = run_original(cases);
+    let recordings = run_loadgen(cases);
     assert_eq!(recordings.len(), cases.len());
     for (seed, (case, recording)) in cases.iter().zip(&recordings).enumerate() {
         println!("seed {seed}: {case}");
         let replay = Replay::checked(recording);
-        let (text, last) =
-            (|name: &str| recording[name].as_str().unwrap(), replay.logs.last().unwrap());
-        assert_eq!(comparable_summary(&last.summary), comparable_summary(text("summary.txt")));
+        let last = replay.logs.last().unwrap();
+        assert_eq!(
+            comparable_summary(&last.summary),
+            comparable_summary(recording["summary.txt"].as_str().unwrap())
+        );
 
         let mut ours = comparable_detail(&last.detail);
         if let [accuracy, _] = &replay.logs[..] {
-            // The original has one log for both tests of a submission.
+            // LoadGen has one log for both tests of a submission.
             let sets = ours.iter().position(|(key, _)| key == "loaded_qsl_set").unwrap();
             ours.splice(..sets, comparable_detail(&accuracy.detail));
         } else {
-            assert_eq!(last.accuracy, text("accuracy.json"));
+            assert_eq!(last.accuracy, recording["accuracy.json"].as_str().unwrap());
         }
-        let theirs = comparable_detail(text("detail.txt"));
+        let theirs = comparable_detail(recording["detail.txt"].as_str().unwrap());
         assert_eq!(ours.len(), theirs.len());
         ours.iter().zip(&theirs).for_each(|(ours, theirs)| assert_eq!(ours, theirs));
     }

@@ -1,3 +1,5 @@
+//! The tests of the public API. Most compare this crate with MLPerf's own LoadGen 6.0.17.
+
 mod config;
 mod differential;
 mod recorded;

@@ -1,4 +1,8 @@
-"""Runs MLCommons LoadGen on each case of a JSON list, and prints what it did."""
+"""Runs MLPerf's own LoadGen, as the reference for this crate's tests.
+
+Standard input has a JSON list of cases. Each case is printed on one line, together with
+the queries that LoadGen issued for it and LoadGen's logs.
+"""
 
 import json
 import multiprocessing
@@ -11,8 +15,9 @@ from pathlib import Path
 
 import mlperf_loadgen as lg
 
-# The trace as a whole is not valid JSON.
-SAMPLE = re.compile(
+# Matches a sample in LoadGen's trace file, which cannot be parsed as a whole: it is not
+# valid JSON. The groups are its id, its start in microseconds and its latency.
+TRACED_SAMPLE = re.compile(
     r'"name":"Sample".*"ph":"b".*"id":(\d+),"ts":([\d.]+),.*"complete_ns":(\d+)'
 )
 
@@ -58,7 +63,7 @@ def run(case, folder):
 def read_logs(case, folder):
     for name in ["summary.txt", "detail.txt", "accuracy.json"]:
         case[name] = (folder / f"mlperf_log_{name}").read_text()
-    # A rate over one query is printed as nan or inf.
+    # LoadGen prints the rate of a single query as nan or inf, which is not valid JSON.
     detail = re.sub(r'"value": -?(nan|inf),', '"value": null,', case["detail.txt"])
     entries = [json.loads(line.split(" ", 1)[1]) for line in detail.splitlines()]
     case["detail.txt"] = detail
@@ -68,7 +73,7 @@ def read_logs(case, folder):
         entry["seq_id"] for entry in json.loads(case["accuracy.json"])
     ]
 
-    trace = SAMPLE.findall((folder / "mlperf_log_trace.json").read_text())
+    trace = TRACED_SAMPLE.findall((folder / "mlperf_log_trace.json").read_text())
     trace.sort(key=lambda sample: int(sample[0]))
     case["latencies_ns"] = [int(latency) for _, _, latency in trace]
     if case["settings"]["scenario"] == "Server":
@@ -88,8 +93,8 @@ def record(case):
 
 
 if __name__ == "__main__":
-    # LoadGen applies its built-in conf file only once in a process.
+    # LoadGen applies its built-in conf file only once, so each case gets a new process.
     with multiprocessing.Pool(1, maxtasksperchild=1) as pool:
         for case in json.load(sys.stdin):
-            # A process that crashes never answers.
+            # The timeout is needed because a process that crashes never answers.
             print(json.dumps(pool.apply_async(record, [case]).get(timeout=300)))

@@ -1,4 +1,5 @@
-//! Does what a recording of the original did, with no clock, and holds the two together.
+//! Repeats a recorded run of MLPerf's own LoadGen with this crate, in simulated time, and checks
+//! that both issued the same queries. `oracle.py` makes such recordings.
 
 use std::time::{Duration, UNIX_EPOCH};
 
@@ -7,7 +8,7 @@ use wattrig_loadgen::{
     Action, Config, Issuer, Library, Log, LogFiles, Mode, Query, Response, TestMode, Timing,
 };
 
-/// `name=value name=value`
+/// Makes a config from text of the form `name=value name=value`.
 pub fn config(pairs: &str) -> Config {
     let mut config = Config::default();
     for (name, value) in pairs.split(' ').filter_map(|pair| pair.split_once('=')) {
@@ -17,29 +18,39 @@ pub fn config(pairs: &str) -> Config {
 }
 
 pub struct Replay<'a> {
+    /// The recording.
     case: &'a Value,
-    /// One for each test: a submission has two.
+    /// The logs of each test. A submission has two tests.
     pub logs: Vec<LogFiles>,
     queries: Vec<Query>,
-    logged: Vec<u64>,
-    loads: Vec<usize>,
-    /// The original had made too few queries for its target, and we went on.
-    pub outran: bool,
+    /// The sequence numbers of the samples in the accuracy log.
+    logged_samples: Vec<u64>,
+    queries_before_each_load: Vec<usize>,
+    /// This crate had more queries to issue after LoadGen had used up those that it made in
+    /// advance.
+    pub exceeded_recording: bool,
 }
 
 impl<'a> Replay<'a> {
-    /// Checks the load sets, the queries, their schedule, the accuracy sampling and the errors.
+    /// Replays `case`. Checks the loaded samples, the queries, their schedule, the accuracy
+    /// sampling and the errors.
     pub fn checked(case: &'a Value) -> Self {
         let config = config_of(case);
-        let (logs, queries, logged, loads) = Default::default();
-        let mut replay = Self { case, logs, queries, logged, loads, outran: false };
+        let mut replay = Self {
+            case,
+            logs: Vec::new(),
+            queries: Vec::new(),
+            logged_samples: Vec::new(),
+            queries_before_each_load: Vec::new(),
+            exceeded_recording: false,
+        };
         if config.mode() != TestMode::PerformanceOnly {
-            replay.test(&config, Mode::Accuracy);
+            replay.run_test(&config, Mode::Accuracy);
         }
         if config.mode() != TestMode::AccuracyOnly {
-            replay.test(&config, Mode::Performance);
+            replay.run_test(&config, Mode::Performance);
         }
-        let Self { queries, logged, .. } = &replay;
+        let Self { queries, logged_samples, .. } = &replay;
         let samples: Vec<Vec<u32>> = queries.iter().map(|q| q.samples.clone().collect()).collect();
         assert_eq!(json!(samples), case["queries"]);
         assert!(queries.iter().map(|query| query.id).eq(0..queries.len() as u64));
@@ -47,7 +58,7 @@ impl<'a> Replay<'a> {
             let got: Vec<u128> = queries.iter().map(|query| query.scheduled.as_nanos()).collect();
             assert_eq!(&json!(got), want);
         }
-        assert_eq!(json!(logged), case["accuracy_log_seq_ids"]);
+        assert_eq!(json!(logged_samples), case["accuracy_log_seq_ids"]);
         replay.check_loads();
         replay.check_errors();
         replay
@@ -59,13 +70,15 @@ impl<'a> Replay<'a> {
         entries.filter(|(name, _)| name == key).map(|(_, value)| value.parse().unwrap()).collect()
     }
 
-    fn test(&mut self, config: &Config, mode: Mode) {
-        let size = |key: &str| self.case["qsl"][key].as_u64().unwrap() as usize;
-        let library = Library { total: size("total"), loaded: size("performance") };
+    fn run_test(&mut self, config: &Config, mode: Mode) {
+        let total = self.case["qsl"]["total"].as_u64().unwrap() as usize;
+        let loaded = self.case["qsl"]["performance"].as_u64().unwrap() as usize;
+        let library = Library { total, loaded };
         let plan = config.plan(mode, library, false).unwrap();
-        let (first, mut log) = (self.queries.len(), Log::default());
+        let first = self.queries.len();
+        let mut log = Log::default();
         for mut issuer in plan.clone() {
-            self.loads.push(self.queries.len());
+            self.queries_before_each_load.push(self.queries.len());
             self.issue(&mut issuer, plan.settings().min_duration);
             log.cut_short = issuer.cut_short();
             log.phases.push(UNIX_EPOCH..UNIX_EPOCH);
@@ -79,7 +92,7 @@ impl<'a> Replay<'a> {
                 slowest = slowest.max(latency);
                 log.sample_latencies.push(latency);
                 if sampling.next().unwrap() {
-                    self.logged.push(sample);
+                    self.logged_samples.push(sample);
                     let answer = (index % 1000) as f32;
                     log.responses.push(Response::new(sample, index, answer.to_le_bytes().into()));
                 }
@@ -93,19 +106,21 @@ impl<'a> Replay<'a> {
         self.logs.push(log.files(config, &plan));
     }
 
-    /// The clock stands still, but for waits. If the original's streams reached their minimum
-    /// duration, it jumps there at the query with which they ended.
+    /// Simulated time advances only when the issuer waits. If a recorded stream scenario reached
+    /// its minimum duration, the time jumps to that duration for the last recorded query.
     fn issue(&mut self, issuer: &mut Issuer, min_duration: Duration) {
         let recorded = self.case["queries"].as_array().unwrap().len();
-        let lasted = self.case["result"]["result_min_duration_met"] == true;
-        let stream = self.case["settings"]["scenario"].as_str().unwrap().ends_with("Stream");
+        let met_duration = self.case["result"]["result_min_duration_met"] == true;
+        let is_stream = self.case["settings"]["scenario"].as_str().unwrap().ends_with("Stream");
         let mut now = Duration::ZERO;
         loop {
-            if stream && lasted && self.queries.len() + 1 == recorded {
+            if is_stream && met_duration && self.queries.len() + 1 == recorded {
                 now = min_duration;
             }
             match issuer.poll(now) {
-                Action::Issue(_) if self.queries.len() == recorded => return self.outran = true,
+                Action::Issue(_) if self.queries.len() == recorded => {
+                    return self.exceeded_recording = true;
+                }
                 Action::Issue(query) => {
                     self.queries.push(query);
                     issuer.complete();
@@ -122,38 +137,43 @@ impl<'a> Replay<'a> {
         let recorded: Vec<&Value> = events.iter().filter(|event| event[0] == "load").collect();
         let sets = self.values("loaded_qsl_set");
         assert_eq!(recorded.len(), sets.len());
-        for ((event, set), issued) in recorded.into_iter().zip(sets).zip(&self.loads) {
+        for ((event, set), issued) in
+            recorded.into_iter().zip(sets).zip(&self.queries_before_each_load)
+        {
             // The recordings keep only the start of their longest lists.
-            let (set, want) = (set.as_array().unwrap(), event[2].as_array().unwrap());
+            let set = set.as_array().unwrap();
+            let want = event[2].as_array().unwrap();
             assert_eq!(if set.len() > 65_000 { &set[..want.len()] } else { set }, want);
             assert_eq!(event[1], *issued);
         }
     }
 
     fn check_errors(&self) {
-        let endings = |errors: &[Value]| -> Vec<&str> {
-            let has =
-                |kind: &&str| errors.iter().any(|error| error.as_str().unwrap().contains(kind));
-            ["Ran out of", "Max query count"].into_iter().filter(has).collect()
-        };
-        let got =
-            if self.outran { vec!["Ran out of"] } else { endings(&self.values("error_runtime")) };
-        assert_eq!(got, endings(self.case["errors"].as_array().unwrap()));
+        let errors = self.values("error_runtime");
+        let got = if self.exceeded_recording { vec!["Ran out of"] } else { early_endings(&errors) };
+        assert_eq!(got, early_endings(self.case["errors"].as_array().unwrap()));
     }
 }
 
-/// Each line's key, and its value as written.
+/// The phrases among `errors` that say why a run ended early.
+fn early_endings(errors: &[Value]) -> Vec<&'static str> {
+    let mut phrases = vec!["Ran out of", "Max query count"];
+    phrases.retain(|phrase| errors.iter().any(|error| error.as_str().unwrap().contains(phrase)));
+    phrases
+}
+
+/// The key of each line of a detail log, and the text of its value.
 pub fn entries(detail: &str) -> Vec<(String, String)> {
-    let entry = |line: &str| {
-        let parsed: Value = line.strip_prefix(":::MLLOG ").unwrap().parse().unwrap();
-        let value =
-            line.split_once("\"value\": ").unwrap().1.split_once(", \"time_ms\"").unwrap().0;
-        (parsed["key"].as_str().unwrap().into(), value.into())
-    };
     detail.lines().map(entry).collect()
 }
 
-/// In the order in which the recordings were made: `user.conf`, the settings, `audit.config`.
+fn entry(line: &str) -> (String, String) {
+    let parsed: Value = line.strip_prefix(":::MLLOG ").unwrap().parse().unwrap();
+    let value = line.split_once("\"value\": ").unwrap().1.split_once(", \"time_ms\"").unwrap().0;
+    (parsed["key"].as_str().unwrap().into(), value.into())
+}
+
+/// Applies a case in the same order as `oracle.py`: `user.conf`, the settings, `audit.config`.
 fn config_of(case: &Value) -> Config {
     let mut config =
         config(&format!("scenario={}", case["settings"]["scenario"].as_str().unwrap()));

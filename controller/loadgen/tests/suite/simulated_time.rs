@@ -1,4 +1,4 @@
-//! Pacing, endings and verdicts, against targets that exist only in simulated time.
+//! Tests when queries are issued, when runs end, and the verdicts, against simulated systems.
 
 use std::collections::VecDeque;
 use std::time::Duration;
@@ -26,15 +26,18 @@ struct Run {
     cut_short: Option<CutShort>,
 }
 
-/// A target that serves queries in order, each in the time that `service` gives for its number.
-/// The issuer does not get to run during `stall`.
+/// Simulates a system that runs queries one at a time. `service` gives the run time for each
+/// query's number. The issuer is not polled during `stall`.
 fn run_with(
     settings: &Settings,
     service: impl Fn(u64) -> Duration,
     stall: std::ops::Range<Duration>,
 ) -> Run {
-    let (mut issuer, mut now) = (issuer(settings), Duration::ZERO);
-    let (mut queries, mut timings, mut running) = (Vec::new(), Vec::new(), VecDeque::new());
+    let mut issuer = issuer(settings);
+    let mut now = Duration::ZERO;
+    let mut queries = Vec::new();
+    let mut timings = Vec::new();
+    let mut running = VecDeque::new();
     loop {
         now = if stall.contains(&now) { stall.end } else { now };
         while running.pop_front_if(|end| *end <= now).is_some() {
@@ -74,15 +77,15 @@ impl Run {
 fn a_stall_of_the_issuer_counts_against_every_query_that_fell_due_in_it() {
     let settings = Settings::new(Scenario::server(1000.0, ms(15)));
     let service = Duration::from_micros(10);
-    let (calm, stalled) =
-        (run(&settings, service), run_with(&settings, |_| service, ms(4000)..ms(5400)));
-    assert!(calm.p99() < ms(1) && judge(&settings, &calm.timings).shortfalls.is_empty());
+    let steady = run(&settings, service);
+    let stalled = run_with(&settings, |_| service, ms(4000)..ms(5400));
+    assert!(steady.p99() < ms(1) && judge(&settings, &steady.timings).shortfalls.is_empty());
     // The worst 1% of 10 s of queries are those of the stall's first 0.1 s.
     assert!((ms(1200)..ms(1400)).contains(&stalled.p99()), "{:?}", stalled.p99());
     let too_slow = Shortfall::TooSlow { seen: stalled.p99(), needed: ms(15) };
     assert_eq!(judge(&settings, &stalled.timings).shortfalls[0], too_slow);
     assert!(
-        calm.timings.iter().map(|q| q.scheduled).eq(stalled.timings.iter().map(|q| q.scheduled))
+        steady.timings.iter().map(|q| q.scheduled).eq(stalled.timings.iter().map(|q| q.scheduled))
     );
 }
 
@@ -103,15 +106,16 @@ fn lengthening_reaches_a_fixed_count_whatever_the_latencies_and_keeps_the_order(
 }
 
 #[test]
-fn a_fast_target_carries_on_the_same_sequence() {
+fn a_fast_system_continues_the_same_sequence_of_samples() {
     let mut settings = Settings::new(Scenario::single_stream());
     settings.min_duration = ms(1000);
-    // The original would run out after 2,001 queries.
-    let (slow, fast) = (run(&settings, ms(1)), run(&settings, Duration::from_micros(10)));
+    // LoadGen would have no more queries after 2,001.
+    let slow = run(&settings, ms(1));
+    let fast = run(&settings, Duration::from_micros(10));
     assert_eq!((slow.queries.len(), fast.queries.len(), fast.cut_short), (1001, 100_001, None));
     assert_eq!(fast.samples()[..1001], slow.samples());
 
-    // The equal-issue list has two rounds here, and the original would wrap round in it.
+    // With `equal_issue`, LoadGen would make a list of two rounds here, and then repeat the list.
     settings.equal_issue = true;
     let rounds = run(&settings, ms(1)).samples();
     assert!(rounds[..128] == rounds[128..256] && rounds[..64] != rounds[64..128]);
@@ -138,7 +142,7 @@ fn a_schedule_too_long_to_draw_is_estimated_from_above() {
 
 #[test]
 fn the_maxima_win_over_the_minima() {
-    // (settings, queries issued to a target that takes 10 ms, what ended the run)
+    // (settings, queries issued to a system that takes 10 ms, what ended the run)
     let cases = [
         ("max_duration_ms=100", 12, CutShort::MaxDuration),
         ("max_query_count=7 max_duration_ms=100", 7, CutShort::MaxQueryCount),
@@ -148,7 +152,7 @@ fn the_maxima_win_over_the_minima() {
             6,
             CutShort::MaxAsyncQueries,
         ),
-        // The offsets for seed 0 are 0, 0.9, 2.8 and 4.7 ms.
+        // With seed 0, the queries are due at 0, 0.9, 2.8 and 4.7 ms.
         ("scenario=Server server_target_qps=1000 max_duration_ms=3", 4, CutShort::MaxDuration),
     ];
     for (pairs, count, limit) in cases {
@@ -160,29 +164,31 @@ fn the_maxima_win_over_the_minima() {
 
 fn periodic(queries: u64) -> Settings {
     let mut settings = Settings::new(Scenario::periodic_multi_stream(4, 20.0));
-    (settings.min_duration, settings.min_query_count) = (Duration::ZERO, queries);
+    settings.min_duration = Duration::ZERO;
+    settings.min_query_count = queries;
     settings
 }
 
 #[test]
 fn periodic_queries_go_on_the_first_free_tick_with_multi_streams_samples() {
     let service = [10, 50, 51, 260, 10, 10];
-    let ticked = run_with(&periodic(6), |query| ms(service[query as usize]), ms(0)..ms(0));
-    let scheduled: Vec<Duration> = ticked.timings.iter().map(|query| query.scheduled).collect();
+    let periodic_run = run_with(&periodic(6), |query| ms(service[query as usize]), ms(0)..ms(0));
+    let scheduled: Vec<Duration> =
+        periodic_run.timings.iter().map(|query| query.scheduled).collect();
     assert_eq!(scheduled, [50, 100, 150, 250, 550, 600].map(ms));
 
     let mut plain = periodic(6);
     plain.scenario = Scenario::multi_stream(4);
-    assert_eq!(ticked.samples(), run(&plain, ms(1)).samples());
+    assert_eq!(periodic_run.samples(), run(&plain, ms(1)).samples());
 
-    // A late wake-up is charged to the query, which keeps its tick.
+    // If the issuer wakes late, the query keeps its tick, and the delay counts in its latency.
     let woken_late = run_with(&periodic(1), |_| ms(10), ms(40)..ms(75));
     assert_eq!(woken_late.timings, [Timing::new(ms(50), ms(85), 4)]);
 }
 
 #[test]
 fn periodic_passes_while_the_percentile_of_queries_causes_no_skip() {
-    // (queries, those that take 260 ms, the most that may)
+    // (number of queries, ids of the slow queries, number of slow queries allowed)
     let cases: [(u64, &[u64], u64); 6] = [
         (100, &[], 0),
         (100, &[99], 0),
@@ -202,14 +208,14 @@ fn periodic_passes_while_the_percentile_of_queries_causes_no_skip() {
 }
 
 #[test]
-fn server_may_have_as_many_late_queries_as_early_stopping_vouches_for() {
+fn server_may_have_as_many_late_queries_as_early_stopping_allows() {
     let server = Scenario::server(1.0, ms(1));
     let counts = [100, 458, 459, 661, 662, 2009, 2010];
     assert_eq!(counts.map(|queries| server.late_allowed(queries)), [0, 4, 0, 0, 1, 9, 10]);
 }
 
 #[test]
-fn rates_are_scored_as_the_original_scores_them() {
+fn rates_are_scored_as_loadgen_scores_them() {
     let offline = Settings::new(Scenario::offline(100.0));
     let verdict = judge(&offline, &[Timing::new(ms(0), ms(8000), 1100)]);
     assert_eq!(verdict.score, Some(137.5));
@@ -223,11 +229,13 @@ fn rates_are_scored_as_the_original_scores_them() {
 }
 
 #[test]
-fn the_logs_own_up_to_their_writer_to_simulation_and_to_failed_samples() {
+fn the_logs_name_their_writer_and_report_simulation_and_failed_samples() {
     let config = config("min_duration_ms=0");
     let plan = config.plan(Mode::Performance, LIBRARY, false).unwrap();
     let mut log = Log::default();
-    (log.writer, log.sut_name, log.simulated) = ("rig 1".into(), "a\n\"b\"".into(), true);
+    log.writer = "rig 1".into();
+    log.sut_name = "a\n\"b\"".into();
+    log.simulated = true;
     log.queries = run(plan.settings(), ms(2)).timings;
     log.sample_latencies = vec![ms(2); 100];
     log.phases = vec![std::time::UNIX_EPOCH..std::time::UNIX_EPOCH + ms(200)];

@@ -1,14 +1,15 @@
-//! The original's settings: their names, types and defaults.
+//! Declares each setting of MLPerf's LoadGen: its name, type and default, and its scenarios.
 
 use std::fmt;
 
 use serde::{Serialize, Serializer};
+use strum::VariantArray;
 
 use ScenarioName::{MultiStream, Offline, PeriodicMultiStream, Server, SingleStream};
 use Value::{Flag, Real, Seed, Whole};
 
 /// The value of the setting `scenario`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, strum::Display, VariantArray)]
 #[non_exhaustive]
 #[allow(missing_docs, reason = "`Scenario` describes each")]
 pub enum ScenarioName {
@@ -19,8 +20,8 @@ pub enum ScenarioName {
     PeriodicMultiStream,
 }
 
-/// The value of the setting `mode`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+/// The value of the setting `mode`. A conf file gives it as a number, from 0 in this order.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, strum::Display, VariantArray)]
 #[non_exhaustive]
 pub enum TestMode {
     /// An accuracy test, and then a performance test.
@@ -36,34 +37,26 @@ pub enum TestMode {
 /// A setting's value.
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[non_exhaustive]
-#[allow(missing_docs, reason = "each is its type")]
+#[allow(missing_docs, reason = "each name says what the variant holds")]
 pub enum Value {
     Scenario(ScenarioName),
     Mode(TestMode),
     Flag(bool),
     Whole(u64),
     Real(f64),
-    /// JSON holds it as a string.
+    /// A whole number that JSON holds as a string, because many JSON readers round large numbers.
     Seed(u64),
 }
 
 pub(crate) struct Setting {
     pub name: &'static str,
     pub default: Value,
-    /// Those in which it means something.
+    /// The scenarios to which the setting applies.
     pub scenarios: &'static [ScenarioName],
 }
 
-const ALL: &[ScenarioName] = &[SingleStream, MultiStream, Server, Offline, PeriodicMultiStream];
-const STREAMS: &[ScenarioName] = &[MultiStream, PeriodicMultiStream];
-
-/// In the order of their numbers in a conf file.
-const MODES: [TestMode; 4] = [
-    TestMode::SubmissionRun,
-    TestMode::AccuracyOnly,
-    TestMode::PerformanceOnly,
-    TestMode::FindPeakPerformance,
-];
+const ALL: &[ScenarioName] = ScenarioName::VARIANTS;
+const MULTI_STREAMS: &[ScenarioName] = &[MultiStream, PeriodicMultiStream];
 
 const fn setting(
     name: &'static str,
@@ -73,7 +66,8 @@ const fn setting(
     Setting { name, default, scenarios }
 }
 
-/// In the order of the detail log. Stored results rely on these defaults.
+/// The settings, in the order of LoadGen's detail log. Stored results omit a setting that has its
+/// default, so the defaults must not change.
 pub(crate) const SETTINGS: &[Setting] = &[
     setting("scenario", Value::Scenario(SingleStream), ALL),
     setting("mode", Value::Mode(TestMode::PerformanceOnly), ALL),
@@ -81,8 +75,8 @@ pub(crate) const SETTINGS: &[Setting] = &[
     setting("single_stream_target_latency_percentile", Real(0.90), &[SingleStream]),
     setting("multi_stream_target_qps", Real(20.0), &[PeriodicMultiStream]),
     setting("multi_stream_expected_latency_ns", Real(8e6), &[MultiStream]),
-    setting("multi_stream_target_latency_percentile", Real(0.99), STREAMS),
-    setting("multi_stream_samples_per_query", Whole(8), STREAMS),
+    setting("multi_stream_target_latency_percentile", Real(0.99), MULTI_STREAMS),
+    setting("multi_stream_samples_per_query", Whole(8), MULTI_STREAMS),
     setting("server_target_qps", Real(1.0), &[Server]),
     setting("server_target_latency_ns", Whole(100_000_000), &[Server]),
     setting("server_target_latency_percentile", Real(0.99), &[Server]),
@@ -111,34 +105,33 @@ pub(crate) const SETTINGS: &[Setting] = &[
     setting("sample_concatenate_permutation", Flag(false), ALL),
 ];
 
+pub(super) fn find_setting(name: &str) -> Option<&'static Setting> {
+    SETTINGS.iter().find(|setting| setting.name == name)
+}
+
 impl ScenarioName {
-    /// Every one.
+    /// Every scenario.
     pub fn all() -> impl Iterator<Item = Self> {
         ALL.iter().copied()
     }
 }
 
 impl Value {
-    /// Reads `text` as a value of the same type, or says what that type takes.
-    pub(crate) fn parse_alike(self, text: &str) -> Result<Self, &'static str> {
-        // `single-stream` and `single_stream` are `SingleStream` too.
-        let word = text.replace(['-', '_', ' '], "");
-        let is = |name: &dyn fmt::Debug| format!("{name:?}").eq_ignore_ascii_case(&word);
+    /// Parses `text` as a value of the same type as `self`. The error describes that type.
+    pub(crate) fn parse_same_type(self, text: &str) -> Result<Self, &'static str> {
         let real = text.parse::<f64>().ok().filter(|real| real.is_finite());
-        // `15e6` is a fair way to write nanoseconds.
+        // A whole number may be written as `15e6`, while it is small enough to be exact.
         let integral = real.filter(|real| real.fract() == 0.0 && (0.0..1e15).contains(real));
         let whole = text.parse().ok().or(integral.map(|real| real as u64));
         match self {
-            Self::Scenario(_) => (ScenarioName::all().find(|name| is(name)).map(Self::Scenario))
+            Self::Scenario(_) => find_named(ALL, text, None)
+                .map(Self::Scenario)
                 .ok_or("SingleStream, MultiStream, Server, Offline or PeriodicMultiStream"),
-            Self::Mode(_) => (MODES.iter().zip(0..))
-                .find(|(mode, number)| is(mode) || whole == Some(*number))
-                .map(|(mode, _)| Self::Mode(*mode))
-                .ok_or("SubmissionRun (0), AccuracyOnly (1), PerformanceOnly (2) or FindPeakPerformance (3)"),
-            Flag(_) => ([false, true].into_iter())
-                .find(|flag| is(flag) || whole == Some((*flag).into()))
-                .map(Flag)
-                .ok_or("true or false"),
+            Self::Mode(_) => find_named(TestMode::VARIANTS, text, whole).map(Self::Mode).ok_or(
+                "SubmissionRun (0), AccuracyOnly (1), PerformanceOnly (2) or \
+                 FindPeakPerformance (3)",
+            ),
+            Flag(_) => find_named(&[false, true], text, whole).map(Flag).ok_or("true or false"),
             Whole(_) => whole.map(Whole).ok_or("a whole number, 0 or more"),
             Seed(_) => whole.map(Seed).ok_or("a whole number from 0 to 18446744073709551615"),
             Real(_) => real.map(Real).ok_or("a number"),
@@ -146,17 +139,19 @@ impl Value {
     }
 }
 
-impl fmt::Display for ScenarioName {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        fmt::Debug::fmt(self, f)
-    }
+/// Finds the choice that has the name `text`, or else the given index. Case and separators are
+/// ignored, so `single-stream` and `single_stream` both name `SingleStream`.
+fn find_named<T: Copy + fmt::Display>(choices: &[T], text: &str, index: Option<u64>) -> Option<T> {
+    let name = text.replace(['-', '_', ' '], "");
+    let named = choices.iter().find(|choice| choice.to_string().eq_ignore_ascii_case(&name));
+    named.or_else(|| choices.get(usize::try_from(index?).ok()?)).copied()
 }
 
 impl fmt::Display for Value {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Scenario(name) => name.fmt(f),
-            Self::Mode(mode) => write!(f, "{mode:?}"),
+            Self::Mode(mode) => mode.fmt(f),
             Flag(flag) => flag.fmt(f),
             Whole(whole) | Seed(whole) => whole.fmt(f),
             Real(real) => real.fmt(f),

@@ -1,26 +1,29 @@
-//! Numbers and dates as the original prints them.
+//! Formats numbers and dates as MLPerf's LoadGen prints them in its logs.
 
 use std::time::SystemTime;
 
-/// C's `%g`: six significant digits, with an exponent if that is under -4 or over 5.
-pub(super) fn general(value: f64) -> String {
+/// Formats like C's `%g`: six significant digits, with an exponent if that is under -4 or over 5.
+pub(super) fn printf_g(value: f64) -> String {
     let scientific = format!("{value:.5e}");
     let Some((digits, exponent)) = scientific.split_once('e') else {
         return scientific.to_lowercase();
     };
-    let trimmed = |digits: &str| match digits.contains('.') {
-        true => digits.trim_end_matches('0').trim_end_matches('.').to_owned(),
-        false => digits.to_owned(),
-    };
     match exponent.parse().expect("an exponent is a number") {
-        exponent @ -4..=5_i32 => trimmed(&format!("{value:.*}", (5 - exponent) as usize)),
-        exponent => format!("{}e{exponent:+03}", trimmed(digits)),
+        exponent @ -4..=5_i32 => {
+            without_trailing_zeros(&format!("{value:.*}", (5 - exponent) as usize)).into()
+        }
+        exponent => format!("{}e{exponent:+03}", without_trailing_zeros(digits)),
     }
 }
 
-/// `12-31-2026 23:59:59.999`, in UTC, as MLPerf's power scripts read it.
+fn without_trailing_zeros(digits: &str) -> &str {
+    if digits.contains('.') { digits.trim_end_matches('0').trim_end_matches('.') } else { digits }
+}
+
+/// Formats a time as `12-31-2026 23:59:59.999`, in UTC, which MLPerf's power scripts expect.
 pub(super) fn power_date(time: SystemTime) -> String {
     let text = humantime::format_rfc3339_millis(time).to_string();
+    // `text` has the form 2026-12-31T23:59:59.999Z.
     format!("{}-{} {}", &text[5..10], &text[..4], &text[11..23])
 }
 
@@ -43,7 +46,7 @@ mod tests {
             (0.000_012_5, "1.25e-05"),
         ];
         for (value, want) in cases {
-            assert_eq!(general(value), want);
+            assert_eq!(printf_g(value), want);
         }
         let time = SystemTime::UNIX_EPOCH + Duration::new(1_700_000_000, 999_999_999);
         assert_eq!(power_date(time), "11-14-2023 22:13:20.999");

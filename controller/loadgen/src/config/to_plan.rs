@@ -1,19 +1,20 @@
-//! From the settings asked for to those in effect.
+//! Turns a [`Config`], whose settings have LoadGen's names, into typed [`Settings`] and a [`Plan`].
 
 use std::time::Duration;
 
 use super::{Config, ScenarioName, TestMode};
 use crate::check::{SettingsError, require};
-use crate::plan::{Library, Mode, Plan};
+use crate::plan::Plan;
 use crate::scenario::Scenario;
 use crate::settings::{AccuracyLog, Seeds, Settings};
+use crate::test_spec::{Library, Mode};
 use crate::time::seconds;
 
 const YEAR_MS: u64 = 366 * 24 * 3600 * 1000;
 
 impl Config {
-    /// Plans one test of the [mode](Self::mode), or names the setting that rules it out.
-    /// `lengthen` is [`Settings::lengthen`].
+    /// Plans one test, or names the setting that makes the test impossible. A `SubmissionRun` has
+    /// two tests, one for each `mode`. For `lengthen`, see [`Settings::lengthen`].
     pub fn plan(
         &self,
         mode: Mode,
@@ -30,7 +31,7 @@ impl Config {
 
         let settings = Settings { lengthen, ..self.settings(library) };
         Plan::new(&settings, mode, library).map_err(|error| {
-            // Each field's name is part of its name in the original.
+            // The error has the name of a field of `Settings`, which is a part of LoadGen's name.
             let name =
                 self.in_scenario().map(|(name, _)| name).find(|name| name.contains(error.name));
             SettingsError { name: name.unwrap_or(error.name), ..error }
@@ -38,7 +39,6 @@ impl Config {
     }
 
     fn settings(&self, library: Library) -> Settings {
-        let count = |name| Some(self.whole(name) as usize).filter(|&count| count > 0);
         let same_index = self.whole("performance_issue_same_index") as usize;
         let mut settings = Settings {
             scenario: self.pacing(),
@@ -52,8 +52,8 @@ impl Config {
             },
             max_duration: Duration::from_millis(self.whole("max_duration_ms")),
             max_query_count: self.whole("max_query_count"),
-            performance_sample_count: count("performance_sample_count_override"),
-            accuracy_sample_count: count("accuracy_sample_count_override"),
+            performance_sample_count: self.count_if_set("performance_sample_count_override"),
+            accuracy_sample_count: self.count_if_set("accuracy_sample_count_override"),
             issue_unique: self.flag("performance_issue_unique"),
             issue_same_index: self.flag("performance_issue_same").then_some(same_index),
             equal_issue: self.flag("sample_concatenate_permutation"),
@@ -61,14 +61,19 @@ impl Config {
             submission: self.mode() == TestMode::SubmissionRun,
         };
         if settings.equal_issue && self.scenario() == ScenarioName::SingleStream {
-            // The original rounds by the library's own count, even where that is overridden, and
-            // adds a whole round to an exact multiple.
+            // LoadGen rounds the minimum up to whole rounds of the library's own `loaded` count,
+            // even if a setting overrides that count. To an exact multiple it adds one more round.
             let expected = 2.0 * seconds(settings.min_duration) * settings.scenario.nominal_rate();
-            let least = settings.min_query_count.max(expected as u64);
+            let minimum = settings.min_query_count.max(expected as u64);
             let round = library.loaded.max(1) as u64;
-            settings.min_query_count = least.saturating_add(round - least % round);
+            settings.min_query_count = minimum.saturating_add(round - minimum % round);
         }
         settings
+    }
+
+    /// LoadGen uses 0 for a count that is not set.
+    fn count_if_set(&self, name: &str) -> Option<usize> {
+        Some(self.whole(name) as usize).filter(|&count| count > 0)
     }
 
     /// The setting `min_duration_ms`.
@@ -85,7 +90,7 @@ impl Config {
         }
     }
 
-    /// The scenario with its own settings, unchecked.
+    /// The chosen scenario with its own settings. Their ranges have not been checked.
     pub fn pacing(&self) -> Scenario {
         let samples_per_query = self.whole("multi_stream_samples_per_query") as usize;
         let percentile = self.real("multi_stream_target_latency_percentile");

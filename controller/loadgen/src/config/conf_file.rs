@@ -1,0 +1,120 @@
+//! Applies a LoadGen conf file, such as `user.conf` or `audit.config`, to a [`Config`]. Where
+//! several lines set the same key, this file decides which one wins.
+
+use std::collections::BTreeMap;
+
+use super::conf_keys::{KeyMeaning, key_meaning};
+use super::conf_syntax::{Assignment, ConfError, ConfLine, LineReports, parse_line};
+use super::{Config, ScenarioName};
+
+impl Config {
+    /// Applies the text of a conf file, for the chosen scenario and `model`. LoadGen reads an
+    /// `audit.config` with the model `*`, so that lines which name a model have no effect.
+    ///
+    /// The order of priority is `model.scenario`, `*.scenario`, `model.*`, and `*.*`. Among lines
+    /// of equal priority the last one wins. After an error nothing is applied.
+    pub fn apply_conf(&mut self, text: &str, model: &str) -> Result<Vec<ConfLine>, ConfError> {
+        let mut reports = LineReports::default();
+        let mut assignments = Vec::new();
+        for (number, line) in (1..).zip(text.split('\n')) {
+            assignments.extend(parse_line(number, line, &mut reports)?);
+        }
+        let file_names_model = model != "*" && assignments.iter().any(|line| line.model == model);
+        assignments.retain(|assignment| {
+            assignment.is_for_scenario(self.scenario(), &mut reports)
+                && assignment.is_for_model(model, file_names_model, &mut reports)
+        });
+        // After the sort, the last assignment to each key is the winner.
+        assignments.sort_by_key(|assignment| (assignment.scenario != "*", assignment.model != "*"));
+        let mut winners = BTreeMap::new();
+        winners.extend(assignments.iter().map(|assignment| (assignment.key, assignment)));
+
+        let mut changed = self.clone();
+        for assignment in &assignments {
+            let winner = winners[assignment.key];
+            if winner.line == assignment.line {
+                changed.assign(assignment, &mut reports)?;
+            } else if assignment.loses_unexpectedly_to(winner) {
+                let reason = format!("line {} takes its place", winner.line);
+                reports.warn_dropped(assignment.line, reason);
+            }
+        }
+        *self = changed;
+        reports.0.sort_by_key(|line| line.number);
+        Ok(reports.0)
+    }
+
+    fn assign(&mut self, winner: &Assignment, reports: &mut LineReports) -> Result<(), ConfError> {
+        let Assignment { line, key, value, .. } = *winner;
+        match key_meaning(key, self.scenario()) {
+            KeyMeaning::Sets(name, factor) => {
+                let converted = value.convert(name, factor).map_err(|needed| {
+                    let problem = format!("`{key}` cannot be {}", value.real);
+                    ConfError::new(line, problem, format!("give {needed}"))
+                })?;
+                self.0.insert(name, converted.value);
+                let warning = (converted.read_as != value.real)
+                    .then(|| format!("is read as {}, as LoadGen reads it", converted.read_as));
+                reports.0.push(ConfLine { number: line, sets: Some(name), warning });
+            }
+            KeyMeaning::TokenMetrics if value.whole == Some(1) => {
+                return Err(ConfError::new(
+                    line,
+                    "wattrig has no token metrics",
+                    "remove the line",
+                ));
+            }
+            KeyMeaning::TokenMetrics => {}
+            KeyMeaning::ForOtherScenarios if winner.scenario == "*" => {}
+            KeyMeaning::ForOtherScenarios => {
+                reports.warn_dropped(line, format!("{} has no `{key}`", self.scenario()));
+            }
+            KeyMeaning::Ignored(reason) => reports.warn_dropped(line, reason),
+            KeyMeaning::Unknown => {
+                reports.warn_dropped(line, format!("LoadGen has no key `{key}`"))
+            }
+        }
+        Ok(())
+    }
+}
+
+// One file can serve several models and scenarios. A line for another model or scenario therefore
+// gets a warning only if it looks like a mistake.
+impl Assignment<'_> {
+    fn is_for_scenario(&self, chosen: ScenarioName, reports: &mut LineReports) -> bool {
+        let named = ScenarioName::all().find(|name| name.to_string() == self.scenario);
+        if self.scenario == "*" || named == Some(chosen) {
+            return true;
+        }
+        match named {
+            None => {
+                reports.warn_dropped(self.line, format!("there is no scenario `{}`", self.scenario))
+            }
+            Some(ScenarioName::MultiStream) if chosen == ScenarioName::PeriodicMultiStream => {
+                reports.warn_dropped(self.line, format!("this run's scenario is `{chosen}`"));
+            }
+            Some(_) => {}
+        }
+        false
+    }
+
+    /// `file_names_model` says whether any line of the file names `model`.
+    fn is_for_model(&self, model: &str, file_names_model: bool, reports: &mut LineReports) -> bool {
+        if self.model == "*" || self.model == model {
+            return true;
+        }
+        if model == "*" {
+            reports.warn_dropped(self.line, "only lines for the model `*` count in this file");
+        } else if !file_names_model {
+            reports.warn_dropped(self.line, format!("this run's model is `{model}`"));
+        }
+        false
+    }
+
+    /// Whether `winner` is no more specific than this line. A general line is expected to lose to a
+    /// more specific one, and gets no warning.
+    fn loses_unexpectedly_to(&self, winner: &Self) -> bool {
+        let is_equally_specific = self.model == winner.model && self.scenario == winner.scenario;
+        is_equally_specific || (self.model != "*" && winner.model == "*")
+    }
+}

@@ -1,0 +1,114 @@
+//! Maps each key of a LoadGen conf file to a setting, and converts the key's number to the type and
+//! unit of that setting.
+
+use super::conf_syntax::Number;
+use super::declarations::{ScenarioName, Value, find_setting};
+
+pub(super) enum KeyMeaning {
+    /// The key sets the named setting. The number is the factor from the key's unit to the
+    /// setting's unit.
+    Sets(&'static str, f64),
+    ForOtherScenarios,
+    /// The key has no effect in a conf file, for the given reason.
+    Ignored(&'static str),
+    /// The key turns on the per-token metrics of language models.
+    TokenMetrics,
+    Unknown,
+}
+
+pub(super) struct ConvertedNumber {
+    pub value: Value,
+    /// The number as LoadGen reads it, in the key's unit. For example, `20.9` can be read as 20.
+    pub read_as: f64,
+}
+
+const MS_TO_NS: f64 = 1e6;
+const PERCENT_TO_SHARE: f64 = 0.01;
+
+pub(super) fn key_meaning(key: &str, scenario: ScenarioName) -> KeyMeaning {
+    use KeyMeaning::Sets;
+    use ScenarioName::{MultiStream, Offline, PeriodicMultiStream, Server, SingleStream};
+    match (key, scenario) {
+        ("min_duration", _) => Sets("min_duration_ms", 1.0),
+        ("max_duration", _) => Sets("max_duration_ms", 1.0),
+        ("target_latency", SingleStream) => Sets("single_stream_expected_latency_ns", MS_TO_NS),
+        ("target_latency", MultiStream) => Sets("multi_stream_expected_latency_ns", MS_TO_NS),
+        ("target_latency", Server) => Sets("server_target_latency_ns", MS_TO_NS),
+        ("target_latency_percentile", SingleStream) => {
+            Sets("single_stream_target_latency_percentile", PERCENT_TO_SHARE)
+        }
+        ("target_latency_percentile", MultiStream | PeriodicMultiStream) => {
+            Sets("multi_stream_target_latency_percentile", PERCENT_TO_SHARE)
+        }
+        ("target_latency_percentile", Server) => {
+            Sets("server_target_latency_percentile", PERCENT_TO_SHARE)
+        }
+        ("target_qps", Server) => Sets("server_target_qps", 1.0),
+        ("target_qps", Offline) => Sets("offline_expected_qps", 1.0),
+        ("target_qps", PeriodicMultiStream) => Sets("multi_stream_target_qps", 1.0),
+        ("samples_per_query", MultiStream | PeriodicMultiStream) => {
+            Sets("multi_stream_samples_per_query", 1.0)
+        }
+        ("target_latency" | "max_async_queries", PeriodicMultiStream) => KeyMeaning::Ignored(
+            "this scenario has one query at a time, and `target_qps` sets its limit",
+        ),
+        ("coalesce_queries", Server) => Sets("server_coalesce_queries", 1.0),
+        ("max_async_queries", Server) => Sets("server_max_async_queries", 1.0),
+        (
+            "target_latency"
+            | "target_latency_percentile"
+            | "target_qps"
+            | "samples_per_query"
+            | "coalesce_queries"
+            | "max_async_queries",
+            _,
+        ) => KeyMeaning::ForOtherScenarios,
+        (
+            "qsl_rng_seed"
+            | "sample_index_rng_seed"
+            | "schedule_rng_seed"
+            | "accuracy_log_probability",
+            _,
+        ) => KeyMeaning::Ignored("LoadGen takes it only from its API and its built-in file"),
+        _ if key.starts_with("test05") => KeyMeaning::Ignored("TEST05 is no longer run"),
+        ("use_token_latencies" | "infer_token_latencies", _) => KeyMeaning::TokenMetrics,
+        ("ttft_latency" | "tpot_latency" | "token_latency_scaling_factor", _) => {
+            KeyMeaning::Ignored("wattrig has no token metrics")
+        }
+        ("scenario" | "min_duration_ms" | "max_duration_ms", _) => KeyMeaning::Unknown,
+        // Any other setting that applies to all scenarios has a key with the setting's own name.
+        _ => match find_setting(key) {
+            Some(setting) if setting.scenarios.len() == ScenarioName::all().count() => {
+                Sets(setting.name, 1.0)
+            }
+            _ => KeyMeaning::Unknown,
+        },
+    }
+}
+
+impl Number {
+    /// Converts the number for the setting `name`. The error describes the numbers that are valid.
+    pub fn convert(self, name: &str, factor: f64) -> Result<ConvertedNumber, &'static str> {
+        let default = find_setting(name).expect("every key names a setting").default;
+        if let Value::Real(_) = default {
+            let scaled = self.real * factor;
+            if !scaled.is_finite() {
+                return Err("a finite number");
+            }
+            return Ok(ConvertedNumber { value: Value::Real(scaled), read_as: self.real });
+        }
+        let needed = "a whole number from 0 to 18446744073709551615";
+        let mut whole = self.whole.ok_or(needed)?;
+        // For this one flag, LoadGen reads every number except 1 as false.
+        if name == "sample_concatenate_permutation" && whole != 1 {
+            whole = 0;
+        }
+        let value = if let Value::Flag(_) = default {
+            Value::Flag(whole != 0)
+        } else {
+            let scaled = whole.checked_mul(factor as u64).ok_or(needed)?;
+            default.parse_same_type(&scaled.to_string())?
+        };
+        Ok(ConvertedNumber { value, read_as: whole as f64 })
+    }
+}

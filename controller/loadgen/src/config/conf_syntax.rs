@@ -1,0 +1,164 @@
+//! Parses the lines of a LoadGen conf file, such as `user.conf` or `audit.config`.
+//!
+//! The rules are those of MLPerf's LoadGen. Where LoadGen silently ignores a line, this parser
+//! gives a warning.
+
+/// A line of a conf file that set a setting, or that has a warning.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct ConfLine {
+    /// The line number, from 1.
+    pub number: usize,
+    /// The setting that got the line's value.
+    pub sets: Option<&'static str>,
+    /// Why the line is ignored, or how it is read differently from what it seems to say.
+    pub warning: Option<String>,
+}
+
+/// A line for which LoadGen rejects the whole file, or whose value is impossible.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("line {number}: {problem}")]
+#[non_exhaustive]
+pub struct ConfError {
+    /// The line number, from 1.
+    pub number: usize,
+    /// What is wrong with the line.
+    pub problem: String,
+    /// How to correct the line.
+    pub remedy: String,
+}
+
+impl ConfError {
+    pub(super) fn new(line: usize, problem: impl Into<String>, remedy: impl Into<String>) -> Self {
+        Self { number: line, problem: problem.into(), remedy: remedy.into() }
+    }
+}
+
+/// A line of the form `model.scenario.key = value`. The model and the scenario may be `*` for any.
+#[derive(Clone, Copy)]
+pub(super) struct Assignment<'a> {
+    pub line: usize,
+    pub model: &'a str,
+    pub scenario: &'a str,
+    pub key: &'a str,
+    pub value: Number,
+}
+
+/// A value in a conf file. LoadGen reads it with one of two C functions, depending on the key.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Number {
+    /// The result of `strtod`.
+    pub real: f64,
+    /// The result of `strtoull`, which stops at the first character that is not a digit. `None` if
+    /// the number is negative or too large.
+    pub whole: Option<u64>,
+}
+
+/// The lines to report to the caller.
+#[derive(Default)]
+pub(super) struct LineReports(pub Vec<ConfLine>);
+
+impl LineReports {
+    fn warn(&mut self, line: usize, warning: String) {
+        self.0.push(ConfLine { number: line, sets: None, warning: Some(warning) });
+    }
+
+    pub fn warn_dropped(&mut self, line: usize, reason: impl std::fmt::Display) {
+        self.warn(line, format!("is dropped: {reason}"));
+    }
+}
+
+/// Parses `text`, the line with the number `line`. Returns `None` if the line assigns nothing.
+pub(super) fn parse_line<'a>(
+    line: usize,
+    text: &'a str,
+    reports: &mut LineReports,
+) -> Result<Option<Assignment<'a>>, ConfError> {
+    const C_WHITESPACE: [char; 5] = [' ', '\t', '\r', '\x0b', '\x0c'];
+    let words: Vec<&str> = text.split(C_WHITESPACE).filter(|word| !word.is_empty()).collect();
+    match words[..] {
+        [] | ["#", ..] => {}
+        [word] | [word, "#", ..] => {
+            if !word.starts_with('#') {
+                let has_equals = word.contains('=');
+                let reason =
+                    if has_equals { "`=` needs a space on each side" } else { "it has no `=`" };
+                reports.warn_dropped(line, reason);
+            }
+        }
+        [name, "=", ref values @ ..] => return parse_assignment(line, name, values, reports),
+        [first, ..] if first.starts_with('#') => {
+            let problem = "`#` starts a comment only as a word of its own";
+            return Err(ConfError::new(line, problem, "put a space after it"));
+        }
+        _ => {
+            let remedy = "write `model.scenario.key = value`, with a space on each side of `=`";
+            return Err(ConfError::new(line, "its second word is not `=`", remedy));
+        }
+    }
+    Ok(None)
+}
+
+fn parse_assignment<'a>(
+    line: usize,
+    name: &'a str,
+    values: &[&str],
+    reports: &mut LineReports,
+) -> Result<Option<Assignment<'a>>, ConfError> {
+    let mut last_value = None;
+    for word in values {
+        last_value = Some(Number::parse(word).ok_or_else(|| not_a_number(line, word))?);
+    }
+    // LoadGen reads `#*.*.key = 1` as a line for the model `#*`, so the line has no effect.
+    if name.starts_with('#') {
+        return Ok(None);
+    }
+    let Some(value) = last_value else {
+        reports.warn_dropped(line, "it has no value");
+        return Ok(None);
+    };
+    // The name is split from the right, because a model's name may contain dots.
+    let [key, scenario, model] = name.rsplitn(3, '.').collect::<Vec<_>>()[..] else {
+        let reason = "its name is not `model.scenario.key`; either of the first two may be `*`";
+        reports.warn_dropped(line, reason);
+        return Ok(None);
+    };
+    if values.len() > 1 {
+        reports.warn(line, "has several values, and only the last counts".into());
+    }
+    Ok(Some(Assignment { line, model, scenario, key, value }))
+}
+
+fn not_a_number(line: usize, word: &str) -> ConfError {
+    if word.starts_with('#') {
+        return ConfError::new(
+            line,
+            "a comment may not follow `=`",
+            "move it to a line of its own",
+        );
+    }
+    let remedy = "give a plain number, with no unit or quotes; 1 is true";
+    ConfError::new(line, format!("`{word}` is not a number"), remedy)
+}
+
+impl Number {
+    /// As in C, `0x` starts a hexadecimal number, and a leading `0` makes a whole number octal.
+    fn parse(word: &str) -> Option<Self> {
+        let digits = word.strip_prefix(['+', '-']).unwrap_or(word);
+        let (real, whole) = match digits.strip_prefix("0x").or(digits.strip_prefix("0X")) {
+            Some(hex) if hex.starts_with('+') => return None,
+            Some(hex) => {
+                let whole = u64::from_str_radix(hex, 16).ok()?;
+                (if word.starts_with('-') { -(whole as f64) } else { whole as f64 }, Some(whole))
+            }
+            None => {
+                let radix = if digits.starts_with('0') { 8 } else { 10 };
+                let end = digits.find(|c: char| !c.is_digit(radix)).unwrap_or(digits.len());
+                let leading = if end == 0 { "0" } else { &digits[..end] };
+                (word.parse().ok()?, u64::from_str_radix(leading, radix).ok())
+            }
+        };
+        let can_be_whole = real >= 0.0 && real.is_finite();
+        Some(Self { real, whole: if can_be_whole { whole } else { None } })
+    }
+}

@@ -1,0 +1,250 @@
+//! Issues the queries of one load set, and decides when to stop. A load set is the group of samples
+//! that is in memory at one time. `pacing` chooses when a query goes, and `picker` its samples.
+
+mod pacing;
+mod picker;
+
+use std::time::Duration;
+
+use pacing::{Due, MAX_ARRIVALS_DRAWN, Pacing};
+use picker::Picker;
+pub use picker::Samples;
+pub(crate) use picker::padded_length;
+use serde::{Deserialize, Serialize};
+
+use crate::scenario::Scenario;
+use crate::settings::Settings;
+use crate::test_spec::{Mode, TestSpec};
+use crate::time::from_seconds;
+
+/// Issues the queries of one load set. All times count from the start of that load set's run.
+#[derive(Clone, Debug)]
+pub struct Issuer {
+    settings: Settings,
+    mode: Mode,
+    picker: Picker,
+    pacing: Pacing,
+    /// The number of queries, in a test that issues each sample of the load set only once.
+    single_pass_queries: Option<u64>,
+    min_queries: u64,
+    first_ids: NextIds,
+    issued: u64,
+    /// The number of issued queries that have not completed.
+    outstanding: u64,
+    /// The last query has been issued.
+    ended: bool,
+    cut_short: Option<CutShort>,
+}
+
+/// What the caller must do next.
+#[derive(Clone, Debug)]
+pub enum Action {
+    /// Send this query, and poll again.
+    Issue(Query),
+    /// Poll again at this time.
+    WakeAt(Duration),
+    /// Poll again when a query has completed.
+    AwaitCompletion,
+    /// Every query has been issued and has completed.
+    Done,
+}
+
+/// A request to run one or more samples.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Query {
+    /// The query's sequence number in the whole test, from 0.
+    pub id: u64,
+    /// The sequence number of the query's first sample. The other samples have the next numbers.
+    pub first_sample: u64,
+    /// When the query was due. Its latency counts from this time.
+    pub scheduled: Duration,
+    /// The indices of the query's samples in the library (the data set).
+    pub samples: Samples,
+}
+
+/// The limit that ended a performance run before it reached its minimum duration and query count.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum CutShort {
+    /// [`Settings::max_query_count`]
+    MaxQueryCount,
+    /// [`Settings::max_duration`]
+    MaxDuration,
+    /// Server's `max_async_queries`
+    MaxAsyncQueries,
+    /// [`Settings::issue_unique`]: every sample had been issued.
+    IssueUnique,
+}
+
+/// The next sequence numbers for a query and a sample. They continue from one load set to the next.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct NextIds {
+    pub query: u64,
+    pub sample: u64,
+}
+
+impl NextIds {
+    pub fn after(self, queries: u64, query_size: usize) -> Self {
+        let samples = queries.saturating_mul(query_size as u64);
+        Self { query: self.query + queries, sample: self.sample.saturating_add(samples) }
+    }
+}
+
+impl Issuer {
+    /// `set` has the library indices of the load set's samples.
+    pub(crate) fn new(spec: &TestSpec, set: &[u32], first_ids: NextIds) -> Self {
+        let settings = &spec.settings;
+        let query_size = spec.query_size(set.len());
+        let single_pass = (spec.mode == Mode::Accuracy || settings.issue_unique)
+            .then(|| set.len().div_ceil(query_size) as u64);
+        // The picker's count ignores `lengthen`, which must not change the order of the samples.
+        let required_queries = single_pass.unwrap_or(settings.required_queries());
+        Self {
+            settings: settings.clone(),
+            mode: spec.mode,
+            picker: Picker::new(spec, set, required_queries),
+            pacing: Pacing::new(settings),
+            single_pass_queries: single_pass,
+            min_queries: settings.least_queries(),
+            first_ids,
+            issued: 0,
+            outstanding: 0,
+            ended: false,
+            cut_short: None,
+        }
+    }
+
+    /// The library indices of the samples to load before the first query. None is listed twice.
+    pub fn load_set(&self) -> &[u32] {
+        &self.picker.set
+    }
+
+    /// The minimum number of samples that will be issued, unless the run is cut short. In accuracy
+    /// mode and in Offline the number is exact.
+    pub fn least_samples(&self) -> u64 {
+        let queries = self.single_pass_queries.unwrap_or(self.min_queries);
+        queries.saturating_mul(self.picker.query_size as u64)
+    }
+
+    /// How many queries LoadGen would generate in advance. In Server, that is all the queries that
+    /// will be issued; above 30 million, the number is an upper estimate.
+    pub fn planned_queries(&self) -> u64 {
+        if let Some(queries) = self.single_pass_queries {
+            return queries;
+        }
+        let duration = self.settings.target_duration();
+        // The first query at or after the end is included.
+        let by_time = 1 + match Pacing::new(&self.settings) {
+            Pacing::Poisson(arrivals) => arrivals.max_count_before(duration),
+            // Twice what should be needed, in case the system is faster than expected.
+            Pacing::BackToBack => {
+                (2 * duration.as_nanos()).div_ceil(self.nominal_gap().as_nanos()) as u64
+            }
+            _ => duration.as_nanos().div_ceil(self.nominal_gap().as_nanos()) as u64,
+        };
+        by_time.max(self.min_queries).next_multiple_of(self.round_length())
+    }
+
+    /// Says what to do at the time `now`.
+    pub fn poll(&mut self, now: Duration) -> Action {
+        if self.ended {
+            return if self.outstanding == 0 { Action::Done } else { Action::AwaitCompletion };
+        }
+        let scheduled = match self.pacing.poll(now, self.outstanding) {
+            Due::Now { scheduled } => scheduled,
+            Due::At(time) => return Action::WakeAt(time),
+            Due::AfterCompletion => return Action::AwaitCompletion,
+        };
+        let ids = self.first_ids.after(self.issued, self.picker.query_size);
+        self.issued += 1;
+        self.outstanding += 1;
+        self.end_if_last(scheduled, now);
+        let samples = self.picker.pick();
+        Action::Issue(Query { id: ids.query, first_sample: ids.sample, scheduled, samples })
+    }
+
+    /// Tells the issuer that every sample of one query has been answered.
+    ///
+    /// # Panics
+    /// If no query is outstanding.
+    pub fn complete(&mut self) {
+        self.outstanding = self.outstanding.checked_sub(1).expect("a query is outstanding");
+    }
+
+    /// The limit that ended the run early, or `None` if no limit has.
+    pub fn cut_short(&self) -> Option<CutShort> {
+        self.cut_short
+    }
+
+    pub(crate) fn query_size(&self) -> usize {
+        self.picker.query_size
+    }
+
+    /// The nanoseconds at which LoadGen's schedule has the query with the number `query`. The
+    /// result is exact for the first `issued` queries, and may be an estimate for much later ones.
+    pub(crate) fn nominal_time_ns(&self, query: u64, issued: u64) -> u128 {
+        let gap_ns = self.nominal_gap().as_nanos();
+        let Pacing::Poisson(mut arrivals) = Pacing::new(&self.settings) else {
+            return gap_ns * u128::from(query);
+        };
+        let drawn = query.min(issued.max(MAX_ARRIVALS_DRAWN));
+        let last_drawn = arrivals.nth(drawn as usize).unwrap_or_default();
+        last_drawn.as_nanos() + gap_ns * u128::from(query - drawn)
+    }
+
+    /// Sets `ended` and `cut_short` if the query that was just issued is the last.
+    fn end_if_last(&mut self, scheduled: Duration, now: Duration) {
+        let all_issued_once = self.single_pass_queries.is_some_and(|count| self.issued >= count);
+        if self.mode == Mode::Accuracy {
+            self.ended = all_issued_once;
+            return;
+        }
+        let minimums_met =
+            self.issued >= self.min_queries && scheduled >= self.settings.target_duration();
+        if matches!(self.settings.scenario, Scenario::Server { .. }) {
+            let is_complete = match self.single_pass_queries {
+                Some(_) => all_issued_once,
+                None => minimums_met && self.issued.is_multiple_of(self.round_length()),
+            };
+            // As in LoadGen, a limit that Server's last query reaches is still reported.
+            self.cut_short = self.limit_reached(now);
+            self.ended = is_complete || self.cut_short.is_some();
+        } else if minimums_met {
+            self.ended = true;
+        } else {
+            let out_of_samples = all_issued_once.then_some(CutShort::IssueUnique);
+            self.cut_short = self.limit_reached(now).or(out_of_samples);
+            self.ended = self.cut_short.is_some();
+        }
+    }
+
+    /// A limit of zero means no limit.
+    fn limit_reached(&self, now: Duration) -> Option<CutShort> {
+        let Settings { scenario, max_query_count, max_duration, .. } = self.settings;
+        if let Scenario::Server { max_async_queries, .. } = scenario
+            && max_async_queries > 0
+            && self.outstanding > max_async_queries
+        {
+            Some(CutShort::MaxAsyncQueries)
+        } else if max_query_count > 0 && self.issued >= max_query_count {
+            Some(CutShort::MaxQueryCount)
+        } else if !max_duration.is_zero() && now > max_duration {
+            Some(CutShort::MaxDuration)
+        } else {
+            None
+        }
+    }
+
+    /// With `equal_issue`, the number of queries must be a multiple of this length.
+    fn round_length(&self) -> u64 {
+        let rounded = self.settings.equal_issue && !self.settings.scenario.is_offline();
+        if rounded { padded_length(&self.settings, self.picker.set.len()) as u64 } else { 1 }
+    }
+
+    /// The time between two queries at the requested or expected rate.
+    fn nominal_gap(&self) -> Duration {
+        from_seconds(1.0 / self.settings.scenario.nominal_rate()).max(Duration::from_nanos(1))
+    }
+}

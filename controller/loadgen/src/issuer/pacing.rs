@@ -1,0 +1,125 @@
+//! Decides when each query of a scenario is due.
+
+use std::time::Duration;
+
+use crate::random::Random;
+use crate::scenario::Scenario;
+use crate::settings::Settings;
+use crate::time::{from_seconds, seconds};
+
+/// Above this number of random arrivals, counts and times are estimated instead of drawn. Drawing
+/// this number takes about a second. MLPerf's LoadGen would need 10 GB to store them.
+pub(super) const MAX_ARRIVALS_DRAWN: u64 = 30_000_000;
+
+#[derive(Clone, Debug)]
+pub(super) enum Pacing {
+    /// Each query is due when the previous one has completed.
+    BackToBack,
+    /// The only query is due at the start.
+    AtOnce,
+    Poisson(Arrivals),
+    Periodic(Ticks),
+}
+
+/// When the next query is due.
+pub(super) enum Due {
+    /// Latency counts from `scheduled`, which may be in the past. If it counted from the time of
+    /// sending, a stall of the sender would hide the waiting time of the queries that it delayed.
+    Now {
+        scheduled: Duration,
+    },
+    At(Duration),
+    AfterCompletion,
+}
+
+/// The random times of the Server scenario's queries: an endless iterator that starts at 0.
+#[derive(Clone, Debug)]
+pub(super) struct Arrivals {
+    per_second: f64,
+    due: Duration,
+    random: Box<Random>,
+}
+
+/// The clock of the PeriodicMultiStream scenario. Each query goes on the first tick that is free.
+#[derive(Clone, Debug)]
+pub(super) struct Ticks {
+    per_second: f64,
+    /// The tick of the next query if `is_waiting`, and otherwise of the previous query.
+    tick: u64,
+    is_waiting: bool,
+}
+
+impl Pacing {
+    pub fn new(settings: &Settings) -> Self {
+        match settings.scenario {
+            Scenario::SingleStream { .. } | Scenario::MultiStream { .. } => Self::BackToBack,
+            Scenario::Offline { .. } => Self::AtOnce,
+            Scenario::Server { target_qps, .. } => Self::Poisson(Arrivals {
+                per_second: target_qps,
+                due: Duration::ZERO,
+                random: Box::new(Random::new(settings.seeds.schedule)),
+            }),
+            Scenario::PeriodicMultiStream { target_qps, .. } => {
+                Self::Periodic(Ticks { per_second: target_qps, tick: 0, is_waiting: false })
+            }
+        }
+    }
+
+    /// After [`Due::Now`] the query counts as sent. `outstanding` is the number of earlier queries
+    /// that have not completed.
+    pub fn poll(&mut self, now: Duration, outstanding: u64) -> Due {
+        match self {
+            Self::BackToBack | Self::Periodic(_) if outstanding > 0 => Due::AfterCompletion,
+            Self::BackToBack => Due::Now { scheduled: now },
+            Self::AtOnce => Due::Now { scheduled: Duration::ZERO },
+            Self::Poisson(arrivals) if now < arrivals.due => Due::At(arrivals.due),
+            Self::Poisson(arrivals) => Due::Now { scheduled: arrivals.advance() },
+            Self::Periodic(ticks) => ticks.poll(now),
+        }
+    }
+}
+
+impl Ticks {
+    fn poll(&mut self, now: Duration) -> Due {
+        if !self.is_waiting {
+            self.tick = (self.tick + 1).max((seconds(now) * self.per_second) as u64);
+            while self.time() < now {
+                self.tick += 1;
+            }
+        }
+        let scheduled = self.time();
+        self.is_waiting = now < scheduled;
+        if self.is_waiting { Due::At(scheduled) } else { Due::Now { scheduled } }
+    }
+
+    fn time(&self) -> Duration {
+        from_seconds(self.tick as f64 / self.per_second)
+    }
+}
+
+impl Arrivals {
+    /// Counts the arrivals before `end`. If they are too many to draw, returns an upper estimate:
+    /// the mean count plus ten standard deviations.
+    pub fn max_count_before(self, end: Duration) -> u64 {
+        // Each gap is truncated to whole nanoseconds, and so loses half a nanosecond on average.
+        let mean = seconds(end) / (1.0 / self.per_second - 0.5e-9);
+        if mean > MAX_ARRIVALS_DRAWN as f64 {
+            return (mean + 10.0 * mean.sqrt()) as u64;
+        }
+        self.take_while(|&due| due < end).count() as u64
+    }
+
+    /// Returns the time that is due, and draws the next one.
+    fn advance(&mut self) -> Duration {
+        let next = self.due + self.random.poisson_gap(self.per_second);
+        std::mem::replace(&mut self.due, next)
+    }
+}
+
+impl Iterator for Arrivals {
+    type Item = Duration;
+
+    fn next(&mut self) -> Option<Duration> {
+        Some(self.advance())
+    }
+}

@@ -1,0 +1,56 @@
+//! The facts about a finished test that the caller provides for LoadGen's log files.
+
+use std::ops::Range;
+use std::time::{Duration, SystemTime};
+
+use crate::issuer::CutShort;
+use crate::timing::Timing;
+
+/// What happened in one test. Start from the default, and fill in what is known.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Log {
+    /// The program that ran the test, with its version.
+    pub writer: String,
+    /// The name of the system under test (SUT).
+    pub sut_name: String,
+    /// How long the system took to report its name. LoadGen's detail log has this value.
+    pub sut_name_duration: Duration,
+    /// The name of the query sample library (QSL), which is the data set.
+    pub qsl_name: String,
+    /// Whether the system is a simulation of hardware. The logs then say so.
+    pub simulated: bool,
+    /// For each group of samples that was loaded, the time from its start to its last answer.
+    pub phases: Vec<Range<SystemTime>>,
+    /// A performance test's queries, in the order in which they were issued.
+    pub queries: Vec<Timing>,
+    /// The latency of each sample of those queries, in any order.
+    pub sample_latencies: Vec<Duration>,
+    /// The responses that [`Plan::sampling`](crate::Plan::sampling) chose, in order of arrival.
+    pub responses: Vec<Response>,
+    /// The value of [`Issuer::cut_short`](crate::Issuer::cut_short) at the end of the test.
+    pub cut_short: Option<CutShort>,
+    /// The number of samples that the system could not run. Even one makes the result INVALID.
+    pub failed_samples: u64,
+    /// Warnings to write in the detail log.
+    pub warnings: Vec<String>,
+}
+
+/// An entry of the accuracy log.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Response {
+    /// The sample's sequence number in the test.
+    pub sample: u64,
+    /// The sample's index in the data set.
+    pub index: u32,
+    /// The answer, in the form that the model's scoring script expects.
+    pub data: Vec<u8>,
+}
+
+impl Response {
+    /// The response `data` to the sample with this sequence number and index.
+    pub fn new(sample: u64, index: u32, data: Vec<u8>) -> Self {
+        Self { sample, index, data }
+    }
+}
