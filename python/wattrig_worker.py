@@ -1,4 +1,7 @@
-"""Makes a Python program a wattrig device. docs/command-devices.md describes the protocol.
+"""Lets wattrig measure a model that your own Python program runs.
+
+wattrig starts the program and talks to it through its standard input and output.
+docs/command-devices.md describes the protocol.
 
 Subclass `Worker`, and call `serve`:
 
@@ -23,8 +26,17 @@ from numpy.typing import ArrayLike, NDArray
 
 __all__ = ["Array", "Model", "TensorSpec", "Worker", "from_texts", "serve", "to_texts"]
 
-_PROTOCOL = 1
-_ELEMENTS = ("float32", "float16", "uint8", "int8", "int16", "int32", "int64", "bool")
+_PROTOCOL_VERSION = 1
+_ELEMENT_TYPES = (
+    "float32",
+    "float16",
+    "uint8",
+    "int8",
+    "int16",
+    "int32",
+    "int64",
+    "bool",
+)
 
 Array = NDArray[Any]
 _Message = dict[str, Any]
@@ -32,7 +44,10 @@ _Message = dict[str, Any]
 
 @dataclass(frozen=True)
 class TensorSpec:
-    """An input or output, as the model declares it. An open dimension is None."""
+    """An input or output, as the model declares it.
+
+    `element` is the type, such as "float32". In `shape`, None is a dimension of any size.
+    """
 
     name: str
     element: str
@@ -45,7 +60,11 @@ class TensorSpec:
 
 @dataclass(frozen=True)
 class Model:
-    """What a worker is to load, and how it is to run it."""
+    """The model that a worker must load, and the settings with which to run it.
+
+    `format` is "onnx", "tflite", "ir" or "manifest". A manifest is a TOML file that
+    describes a model, and `options` is its table of that name.
+    """
 
     format: str
     files: list[Path]
@@ -57,20 +76,25 @@ class Model:
 
 
 class Worker(ABC):
-    """A loaded model. Only `run` counts as the device's time; all three count in the latency."""
+    """A loaded model.
 
-    #: Those of "batch" and "threads" that it obeys. A run that varies any other is refused.
+    For each batch wattrig calls `prepare` and `run`, and then `collect` if it needs the
+    outputs. All three count in the latency, but only `run` counts as the device's time.
+    """
+
+    #: The settings that the worker obeys, out of "batch" and "threads". wattrig refuses
+    #: a run that changes any other setting.
     settings: Sequence[str] = ()
 
     def __init__(self, model: Model) -> None:
         self.model = model
 
     def describe(self) -> Mapping[str, object]:
-        """The runtime's name, version and settings, for the record."""
+        """Returns facts to store with the results, such as the library's version."""
         return {}
 
     def prepare(self, inputs: list[Array]) -> Any:
-        """Turns one array for each of the model's inputs into what `run` takes."""
+        """Converts the inputs, one array for each, to the argument of `run`."""
         return inputs
 
     @abstractmethod
@@ -78,12 +102,12 @@ class Worker(ABC):
         """Runs the model, and returns only when the device has finished."""
 
     def collect(self, outputs: Any) -> Sequence[ArrayLike]:
-        """Turns what `run` gave into one array for each of the model's outputs."""
+        """Converts the result of `run` to one array for each of the model's outputs."""
         return [outputs] if isinstance(outputs, np.ndarray) else list(outputs)
 
 
 def to_texts(rows: Array) -> list[str]:
-    """The texts of a batch: UTF-8, a row for each, padded with zeros."""
+    """Decodes a batch of texts. Each row has one text in UTF-8, padded with zeros."""
     return [row.tobytes().rstrip(b"\0").decode() for row in rows]
 
 
@@ -96,27 +120,32 @@ def from_texts(texts: Sequence[str]) -> Array:
 
 
 def serve(load: Callable[[Model], Worker]) -> None:
-    """Answers wattrig until it closes standard input. Whatever is printed goes to standard error."""
+    """Answers wattrig's requests until standard input is closed.
+
+    `load` makes the worker, and is usually a subclass of `Worker`. Standard output
+    carries the replies, so anything that the program prints goes to standard error.
+    """
     with open(os.dup(0), "rb") as requests, open(os.dup(1), "wb") as replies:
         os.dup2(2, 1)
         session = _Session(load)
         for line in requests:
             request = json.loads(line)
-            inputs = [_read(requests, layout) for layout in request.get("tensors", ())]
+            layouts = request.get("tensors", ())
+            inputs = [_read_tensor(requests, layout) for layout in layouts]
             try:
                 reply, outputs = session.answer(request, inputs)
-            except Exception as error:  # noqa: BLE001 (any fault of the model's is the sample's)
+            except Exception as error:  # noqa: BLE001 (an error fails only this request)
                 traceback.print_exc(limit=-2)
-                reply, outputs = (
-                    {"type": "error", "message": f"{type(error).__name__}: {error}"},
-                    [],
-                )
+                reply = {"type": "error", "message": f"{type(error).__name__}: {error}"}
+                outputs = []
             replies.write(json.dumps(reply).encode() + b"\n")
             replies.writelines(output.tobytes() for output in outputs)
             replies.flush()
 
 
 class _Session:
+    """The worker, and the data that it keeps from one request to the next."""
+
     worker: Worker
 
     def __init__(self, load: Callable[[Model], Worker]) -> None:
@@ -127,16 +156,15 @@ class _Session:
     def answer(
         self, request: _Message, inputs: list[Array]
     ) -> tuple[_Message, list[Array]]:
+        """Returns the reply, and the arrays whose bytes must follow it."""
         match request["type"]:
             case "invoke":
                 self.outputs = self.worker.run(self.inputs)
             case "set_inputs":
                 self.inputs = self.worker.prepare(inputs)
             case "get_outputs":
-                arrays = [
-                    _for_the_pipe(output)
-                    for output in self.worker.collect(self.outputs)
-                ]
+                outputs = self.worker.collect(self.outputs)
+                arrays = [_to_little_endian(output) for output in outputs]
                 layouts = [
                     {"element": array.dtype.name, "shape": array.shape}
                     for array in arrays
@@ -146,29 +174,30 @@ class _Session:
                 return self.open(request), []
             case unknown:
                 raise ValueError(
-                    f"there is no request `{unknown}` in version {_PROTOCOL}"
+                    f"there is no request `{unknown}` in version {_PROTOCOL_VERSION}"
                 )
         return {"type": "done"}, []
 
     def open(self, request: _Message) -> _Message:
-        if request["protocol"] != _PROTOCOL:
-            raise ValueError(f"this wattrig_worker.py speaks only version {_PROTOCOL}")
+        if request["protocol"] != _PROTOCOL_VERSION:
+            raise ValueError(
+                f"this wattrig_worker.py speaks only version {_PROTOCOL_VERSION}"
+            )
         model = request["model"]
-        inputs, outputs = (
-            [
-                TensorSpec(spec["name"], spec["element"], spec["shape"])
-                for spec in model[side]
-            ]
-            for side in ("inputs", "outputs")
-        )
-        files = [Path(file) for file in model["files"]]
-        setup = request["batch"], request["threads"]
         self.worker = self.load(
-            Model(model["format"], files, inputs, outputs, model["options"], *setup)
+            Model(
+                format=model["format"],
+                files=[Path(file) for file in model["files"]],
+                inputs=[_tensor_spec(spec) for spec in model["inputs"]],
+                outputs=[_tensor_spec(spec) for spec in model["outputs"]],
+                options=model["options"],
+                batch=request["batch"],
+                threads=request["threads"],
+            )
         )
         return {
             "type": "opened",
-            "protocol": _PROTOCOL,
+            "protocol": _PROTOCOL_VERSION,
             "runtime": {
                 key: str(value) for key, value in self.worker.describe().items()
             },
@@ -176,17 +205,21 @@ class _Session:
         }
 
 
-def _read(pipe: BinaryIO, layout: _Message) -> Array:
+def _tensor_spec(spec: _Message) -> TensorSpec:
+    return TensorSpec(spec["name"], spec["element"], spec["shape"])
+
+
+def _read_tensor(pipe: BinaryIO, layout: _Message) -> Array:
     dtype = np.dtype(layout["element"]).newbyteorder("<")
     size = dtype.itemsize * int(np.prod(layout["shape"]))
-    # A bytearray, because frameworks want an array that they may write to.
+    # The bytearray makes the array writable, which PyTorch and other frameworks expect.
     return np.frombuffer(bytearray(pipe.read(size)), dtype).reshape(layout["shape"])
 
 
-def _for_the_pipe(output: ArrayLike) -> Array:
+def _to_little_endian(output: ArrayLike) -> Array:
     array = np.asarray(output)
-    if array.dtype.name not in _ELEMENTS:
+    if array.dtype.name not in _ELEMENT_TYPES:
         raise TypeError(
-            f"an output is {array.dtype}: make it one of {', '.join(_ELEMENTS)}"
+            f"an output is {array.dtype}: make it one of {', '.join(_ELEMENT_TYPES)}"
         )
     return array.astype(array.dtype.newbyteorder("<"), copy=False)

@@ -1,8 +1,9 @@
 """PyTorch as a wattrig device: `python3 pytorch_worker.py [DEVICE]`, on `cpu` unless one is named.
 
-It runs a manifest's `file`, which `torch.export.save` wrote; or, with the package `transformers`,
-the image classifier or translator that the manifest's option `pretrained` names.
-It downloads nothing: fetch such a model first, with `hf download`.
+The model is given by a manifest, a TOML file that has one of these:
+- `file`: a file that `torch.export.save` wrote.
+- the option `pretrained`: the name of an image classifier or a translator on Hugging Face.
+  This needs the package `transformers`. Nothing is downloaded, so run `hf download` first.
 """
 
 import hashlib
@@ -18,12 +19,15 @@ from wattrig_worker import Array, Model, Worker, from_texts, serve, to_texts
 DEVICE = torch.device(sys.argv[1] if len(sys.argv) > 1 else "cpu")
 
 
-class Torch(Worker):
+class TorchWorker(Worker):
+    """Runs `network`. `facts` are stored with the results."""
+
     settings = ("batch", "threads")
 
     def __init__(self, model: Model, network: Any, **facts: object) -> None:
         super().__init__(model)
-        self.network, self.facts = network, facts
+        self.network = network
+        self.facts = facts
 
     def describe(self) -> dict[str, object]:
         device = torch.cuda.get_device_name(DEVICE) if DEVICE.type == "cuda" else DEVICE
@@ -39,7 +43,7 @@ class Torch(Worker):
     @torch.inference_mode()
     def run(self, inputs: Any) -> Any:
         outputs = self.forward(inputs)
-        # An accelerator's calls return as soon as they are queued.
+        # A call to an accelerator returns when the work is queued, so wait for its end.
         if DEVICE.type != "cpu":
             torch.accelerator.synchronize(DEVICE)
         return outputs
@@ -49,13 +53,13 @@ class Torch(Worker):
         return [tensor.cpu().numpy() for tensor in tensors]
 
 
-class Classifier(Torch):
+class Classifier(TorchWorker):
     def forward(self, inputs: Any) -> Any:
         return self.network(*inputs).logits
 
 
-class Translator(Torch):
-    """Tokenizing is the host's work, so it is in the latency and not in the device's time."""
+class Translator(TorchWorker):
+    """Tokenizing runs on the host: it counts in the latency, but not as device time."""
 
     def __init__(
         self, model: Model, network: Any, tokenizer: Any, **facts: object
@@ -79,57 +83,57 @@ class Translator(Torch):
 
 
 def load(model: Model) -> Worker:
-    if model.format != "manifest" or bool(model.files) == (
-        "pretrained" in model.options
-    ):
+    has_file = bool(model.files)
+    has_pretrained = "pretrained" in model.options
+    if model.format != "manifest" or has_file == has_pretrained:
         raise ValueError(
             "give a manifest with either a `file` or the option `pretrained`"
         )
     torch.set_num_threads(model.threads)
-    if model.files:
-        from torch.export.passes import move_to_device_pass
+    return load_exported(model) if has_file else load_pretrained(model)
 
-        return Torch(
-            model,
-            move_to_device_pass(torch.export.load(model.files[0]), DEVICE).module(),
-        )
 
+def load_exported(model: Model) -> Worker:
+    from torch.export.passes import move_to_device_pass
+
+    program = move_to_device_pass(torch.export.load(model.files[0]), DEVICE)
+    return TorchWorker(model, program.module())
+
+
+def load_pretrained(model: Model) -> Worker:
     import transformers
 
-    name, translates = model.options["pretrained"], model.inputs[0].is_text
-    # Otherwise every run asks the hub, even for a model that is in the cache.
+    name = model.options["pretrained"]
+    translates = model.inputs[0].is_text
+    # Without `local_files_only`, every run contacts Hugging Face, even for a cached model.
     source = {
         "revision": model.options.get("revision", "main"),
         "local_files_only": True,
     }
-    kind = (
+    model_class = (
         transformers.AutoModelForSeq2SeqLM
         if translates
         else transformers.AutoModelForImageClassification
     )
     try:
-        network = kind.from_pretrained(name, **source).to(DEVICE).eval()
+        network = model_class.from_pretrained(name, **source).to(DEVICE).eval()
     except OSError as error:
         raise OSError(
             f"cannot load {name} from this host's files: run `hf download {name}`"
         ) from error
-    # wattrig never sees these weights, so the record has to say which they were.
+    # wattrig never sees these weights, so the results must record which were used.
     facts = {
         "pretrained": name,
-        "weights_sha256": digest(network),
+        "weights_sha256": hash_weights(network),
         "transformers": transformers.__version__,
     }
     if translates:
-        return Translator(
-            model,
-            network,
-            transformers.AutoTokenizer.from_pretrained(name, **source),
-            **facts,
-        )
+        tokenizer = transformers.AutoTokenizer.from_pretrained(name, **source)
+        return Translator(model, network, tokenizer, **facts)
     return Classifier(model, network, **facts)
 
 
-def digest(network: Any) -> str:
+def hash_weights(network: Any) -> str:
     sha256 = hashlib.sha256()
     for _, tensor in sorted(network.state_dict().items()):
         sha256.update(tensor.cpu().contiguous().flatten().view(torch.uint8).numpy())

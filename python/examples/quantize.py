@@ -1,8 +1,8 @@
-"""Quantizes an image model to 8 bits throughout, for the Edge TPU's compiler.
+"""Quantizes every layer of an image model to 8 bits, as the Edge TPU's compiler requires.
 
-It writes NAME.tflite, which takes and gives uint8, and NAME_float.tflite to hold it against. The
-images are prepared as by wattrig's `preprocess = "mobilenet"`, with its keys `mean` and `std`,
-except that they are not turned by their EXIF data.
+It writes NAME.tflite, whose input and output are uint8, and NAME_float.tflite for comparison.
+The images are prepared as wattrig prepares them with `preprocess = "mobilenet"` and the keys
+`mean` and `std`, except that the rotation in their EXIF data is ignored.
 """
 
 import argparse
@@ -15,10 +15,11 @@ from typing import Any
 
 import tensorflow as tf
 
+# The model sees this share of the height and width, at the centre of an image.
 CROP_SHARE = 0.875
 
 
-def numbers(text: str) -> list[float]:
+def parse_numbers(text: str) -> list[float]:
     values = [float(value) for value in text.split(",")]
     if len(values) not in (1, 3):
         raise argparse.ArgumentTypeError("give one number, or three with commas")
@@ -27,13 +28,23 @@ def numbers(text: str) -> list[float]:
 
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
-    add = parser.add_argument
-    add("model", type=Path, help="a .keras or .h5 file, or a SavedModel's folder")
-    add("images", type=Path, help="a folder with JPEGs or PNGs, at any depth")
-    add("name", help="of the files to write")
-    add("--mean", type=numbers, default="127.5", help="one, or R,G,B (%(default)s)")
-    add("--std", type=numbers, default="127.5", help="one, or R,G,B (%(default)s)")
-    add("--count", type=int, default=200, help="images to use (%(default)s)")
+    parser.add_argument(
+        "model", type=Path, help="a .keras or .h5 file, or a SavedModel's folder"
+    )
+    parser.add_argument(
+        "images", type=Path, help="a folder with JPEGs or PNGs, at any depth"
+    )
+    parser.add_argument("name", help="the NAME of the files to write")
+    for flag in ("--mean", "--std"):
+        parser.add_argument(
+            flag,
+            type=parse_numbers,
+            default="127.5",
+            help="one number, or R,G,B (%(default)s)",
+        )
+    parser.add_argument(
+        "--count", type=int, default=200, help="images to use (%(default)s)"
+    )
     arguments = parser.parse_args()
     if not arguments.model.exists():
         parser.error(f"{arguments.model} does not exist")
@@ -43,7 +54,7 @@ def parse_arguments() -> argparse.Namespace:
 
 
 def choose_images(folder: Path, count: int) -> list[Path]:
-    """At random, as the first files may be all of one class; but the same each time."""
+    """Chooses with a fixed random seed. The first files might all be of one class."""
     suffixes = (".jpg", ".jpeg", ".png")
     files = folder.rglob("[!.]*")
     images = sorted(file for file in files if file.suffix.lower() in suffixes)
@@ -52,8 +63,7 @@ def choose_images(folder: Path, count: int) -> list[Path]:
     return random.Random(0).sample(images, min(count, len(images)))
 
 
-def load(model: Path) -> Any:
-    """As a SavedModel."""
+def load_as_saved_model(model: Path) -> Any:
     if model.is_dir():
         return tf.saved_model.load(str(model))
     with tempfile.TemporaryDirectory() as folder:
@@ -62,7 +72,7 @@ def load(model: Path) -> Any:
 
 
 def for_one_image(signature: Any) -> Any:
-    """The compiler takes no tensor of open size, and most models leave the batch open."""
+    """Fixes the batch size at 1. The Edge TPU's compiler needs every size to be fixed."""
     inputs = signature.structured_input_signature[1]
     match [
         (name, spec.shape.rank and list(spec.shape)) for name, spec in inputs.items()
@@ -74,18 +84,19 @@ def for_one_image(signature: Any) -> Any:
             sys.exit(f"the model must take one image, [1, HEIGHT, WIDTH, 3]: {other}")
 
 
-def pixels(file: Path, height: int, width: int) -> Any:
-    """Resized to cover the input's size over CROP_SHARE, and cropped to the centre."""
+def read_image(file: Path, height: int, width: int) -> Any:
+    """Resizes an image to cover the input's size / CROP_SHARE, and crops its centre."""
     try:
-        # This reads PNG too. Its default method is coarser than wattrig's decoder.
+        # `decode_jpeg` reads PNG too. Its default method is less exact than wattrig's.
         image = tf.io.decode_jpeg(file.read_bytes(), 3, dct_method="INTEGER_ACCURATE")
     except tf.errors.InvalidArgumentError:
         sys.exit(f"{file} cannot be decoded")
     rows, columns, _ = image.shape
-    least_rows, least_columns = int(height / CROP_SHARE), int(width / CROP_SHARE)
+    min_rows = int(height / CROP_SHARE)
+    min_columns = int(width / CROP_SHARE)
     size = (
-        max(least_rows, least_columns * rows // columns),
-        max(least_columns, least_rows * columns // rows),
+        max(min_rows, min_columns * rows // columns),
+        max(min_columns, min_rows * columns // rows),
     )
     resized = tf.round(tf.image.resize(image, size, antialias=False))
     return tf.image.resize_with_crop_or_pad(resized, height, width)
@@ -94,13 +105,14 @@ def pixels(file: Path, height: int, width: int) -> Any:
 def main() -> None:
     arguments = parse_arguments()
     images = choose_images(arguments.images, arguments.count)
-    model = load(arguments.model)
+    model = load_as_saved_model(arguments.model)
     function = for_one_image(model.signatures["serving_default"])
     _, height, width, _ = function.inputs[0].shape
 
     def calibration() -> Iterator[list[Any]]:
         for file in images:
-            yield [(pixels(file, height, width)[None] - arguments.mean) / arguments.std]
+            image = read_image(file, height, width)
+            yield [(image[None] - arguments.mean) / arguments.std]
 
     converter = tf.lite.TFLiteConverter.from_concrete_functions([function], model)
     Path(f"{arguments.name}_float.tflite").write_bytes(converter.convert())
@@ -111,7 +123,7 @@ def main() -> None:
     # An operator with no 8-bit form is then an error, and is not left in float.
     converter.target_spec.supported_ops = [tf.lite.OpsSet.TFLITE_BUILTINS_INT8]
     converter.inference_input_type = converter.inference_output_type = tf.uint8
-    # Given a scale for each unit of a dense layer, TFLite 2.9 answers wrongly, with no error.
+    # TFLite 2.9 silently gives wrong answers if a dense layer has a scale for each unit.
     converter._experimental_disable_per_channel_quantization_for_dense_layers = True
     Path(f"{arguments.name}.tflite").write_bytes(converter.convert())
 

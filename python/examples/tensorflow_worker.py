@@ -1,7 +1,7 @@
 """TensorFlow as a wattrig device: `python3 tensorflow_worker.py`.
 
-It runs a manifest's `file`: a Keras model, or a frozen graph (.pb) whose tensors have the names of
-the manifest's inputs and outputs.
+The model is the `file` of a manifest (a TOML file that describes a model). It is a Keras model,
+or a frozen graph (.pb) whose tensors have the names of the manifest's inputs and outputs.
 """
 
 import sys
@@ -14,7 +14,7 @@ sys.path.append(str(Path(__file__).resolve().parent.parent))
 from wattrig_worker import Array, Model, Worker, serve
 
 
-class TensorFlow(Worker):
+class TensorFlowWorker(Worker):
     settings = ("batch", "threads")
 
     def __init__(self, model: Model) -> None:
@@ -24,14 +24,13 @@ class TensorFlow(Worker):
         tf.config.threading.set_intra_op_parallelism_threads(model.threads)
         tf.config.threading.set_inter_op_parallelism_threads(1)
         self.has_gpu = bool(tf.config.list_physical_devices("GPU"))
-        self.function = (
-            frozen_graph(model) if model.files[0].suffix == ".pb" else keras(model)
-        )
+        is_frozen = model.files[0].suffix == ".pb"
+        self.function = load_frozen_graph(model) if is_frozen else load_keras(model)
 
     def describe(self) -> dict[str, object]:
-        runtime = {"runtime": "TensorFlow", "version": tf.__version__}
         return {
-            **runtime,
+            "runtime": "TensorFlow",
+            "version": tf.__version__,
             "device": "GPU" if self.has_gpu else "CPU",
             "threads": self.model.threads,
         }
@@ -41,7 +40,7 @@ class TensorFlow(Worker):
 
     def run(self, inputs: Any) -> Any:
         outputs = self.function(*inputs)
-        # A GPU's calls return as soon as they are queued.
+        # A call to a GPU returns when the work is queued, so wait for its end.
         if self.has_gpu:
             tf.test.experimental.sync_devices()
         return outputs
@@ -50,7 +49,7 @@ class TensorFlow(Worker):
         return [tensor.numpy() for tensor in tf.nest.flatten(outputs)]
 
 
-def keras(model: Model) -> Any:
+def load_keras(model: Model) -> Any:
     network = tf.keras.models.load_model(model.files[0], compile=False)
     return tf.function(
         lambda *inputs: network(
@@ -59,7 +58,7 @@ def keras(model: Model) -> Any:
     )
 
 
-def frozen_graph(model: Model) -> Any:
+def load_frozen_graph(model: Model) -> Any:
     graph = tf.compat.v1.GraphDef.FromString(model.files[0].read_bytes())
     whole = tf.compat.v1.wrap_function(lambda: tf.import_graph_def(graph, name=""), [])
     return whole.prune(
@@ -68,4 +67,4 @@ def frozen_graph(model: Model) -> Any:
 
 
 if __name__ == "__main__":
-    serve(TensorFlow)
+    serve(TensorFlowWorker)
