@@ -1,42 +1,44 @@
-use std::str::FromStr;
+//! The built-in models, which wattrig generates in memory so that a first run needs no download.
 
+use strum::VariantNames;
 use wattrig_types::ModelFormat;
 use wattrig_types::text::one_of;
 
-use crate::network::{Activation, Network, Operation, Shape};
-use crate::{Model, onnx, tflite};
+use crate::model::Model;
+use crate::network::{Activation, Network, Operation, Padding, Shape};
+use crate::{onnx, tflite};
 
-/// A model that needs no download. Its weights are random: good for timing, never for accuracy.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+/// A built-in model. Its weights are random, so it can measure time and energy, but not accuracy.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::EnumString, VariantNames)]
+#[strum(parse_err_ty = String, parse_err_fn = advice_on_unknown_name)]
 pub enum Builtin {
     /// MobileNet v1 1.0/224 in float32, with 1001 outputs.
+    #[strum(serialize = "builtin:mobilenet-v1")]
     MobileNetV1,
     /// Inception v1 (GoogLeNet) at 224 pixels in float32, with 1000 outputs.
+    #[strum(serialize = "builtin:inception-v1")]
     InceptionV1,
-    /// One operation on one number, to measure the harness by.
+    /// One operation on one number, for measuring wattrig's own overhead.
+    #[strum(serialize = "builtin:null")]
     Null,
 }
 
-const NAMES: [(&str, Builtin); 3] = [
-    ("builtin:mobilenet-v1", Builtin::MobileNetV1),
-    ("builtin:inception-v1", Builtin::InceptionV1),
-    ("builtin:null", Builtin::Null),
-];
-
-const PHOTO: Shape = Shape::Image { side: 224, channels: 3 };
+const IMAGE_INPUT: Shape = Shape::Image { side: 224, channels: 3 };
 const WEIGHT_SEED: u32 = 1704;
 
 impl Builtin {
-    /// What each one's name starts with.
+    /// The start of every built-in model's name.
     pub const PREFIX: &str = "builtin:";
-    /// The formats that they can be made in, the preferred one first.
+    /// The formats in which the models can be built, with the preferred format first.
     pub const FORMATS: [ModelFormat; 2] = [ModelFormat::Onnx, ModelFormat::Tflite];
 
-    pub fn names<'a>() -> [&'a str; 3] {
-        NAMES.map(|(name, _)| name)
+    pub fn names<'a>() -> impl Iterator<Item = &'a str> {
+        let names: &[&str] = Self::VARIANTS;
+        names.iter().copied()
     }
 
-    /// The same bytes on every machine. `format` is one of [`Self::FORMATS`].
+    /// Builds the model, with the same bytes on every machine. `format` must be in
+    /// [`Self::FORMATS`].
     pub fn build(self, format: ModelFormat) -> Model {
         let network = match self {
             Self::MobileNetV1 => mobilenet_v1(),
@@ -47,26 +49,22 @@ impl Builtin {
             ModelFormat::Onnx => onnx::write(&network),
             ModelFormat::Tflite => tflite::write(&network),
             ModelFormat::Ir | ModelFormat::Manifest => {
-                unreachable!("whatever runs these runs ONNX")
+                unreachable!("a built-in model is only built as ONNX or TFLite")
             }
         };
-        Model::parse(bytes.into()).expect("we can read what we write")
+        Model::parse(bytes.into()).expect("a built-in model is valid")
     }
 }
 
-impl FromStr for Builtin {
-    type Err = String;
-    fn from_str(text: &str) -> Result<Self, String> {
-        let found = NAMES.iter().find(|(name, _)| *name == text);
-        found.map(|(_, model)| *model).ok_or_else(|| one_of(text, Self::names()))
-    }
+fn advice_on_unknown_name(name: &str) -> String {
+    one_of(name, Builtin::names())
 }
 
-/// Batch normalisation is folded into the convolutions, as every converter does.
+/// There are no batch normalisation layers, because converters merge them into the convolutions.
 fn mobilenet_v1() -> Network {
-    let mut network = Network::new(PHOTO, Activation::Relu6, WEIGHT_SEED);
+    let mut network = Network::new(IMAGE_INPUT, Activation::Relu6, WEIGHT_SEED);
     network.convolution(3, 2, 32);
-    // (stride of the first block, filters, blocks)
+    // The five stages of the network. Only the first block of a stage has the stage's stride.
     for (stride, filters, blocks) in
         [(1, 64, 1), (2, 128, 2), (2, 256, 2), (2, 512, 6), (2, 1024, 2)]
     {
@@ -79,10 +77,12 @@ fn mobilenet_v1() -> Network {
     network
 }
 
-/// Table 1 of Szegedy et al., *Going Deeper with Convolutions*, less its response normalisation,
-/// which sticks do not run. The pools between stages are unpadded, as in ONNX's model zoo.
+/// The network of Table 1 in Szegedy et al., *Going Deeper with Convolutions*, without its response
+/// normalisation, which USB accelerators cannot run. The pooling layers between stages have no
+/// padding, as in the ONNX model zoo.
 fn inception_v1() -> Network {
-    // The filters of each module: 1x1; 1x1 and then 3x3; 1x1 and then 5x5; 1x1 after pooling.
+    // The numbers of filters in the four branches of each module: 1x1; 1x1 and then 3x3; 1x1 and
+    // then 5x5; 1x1 after pooling.
     const STAGES: [&[[usize; 6]]; 3] = [
         &[[64, 96, 128, 16, 32, 32], [128, 128, 192, 32, 96, 64]],
         &[
@@ -94,30 +94,32 @@ fn inception_v1() -> Network {
         ],
         &[[256, 160, 320, 32, 128, 128], [384, 192, 384, 48, 128, 128]],
     ];
-    let reduced = |network: &mut Network, to, kernel, filters| {
-        network.convolution(1, 1, to);
-        network.convolution(kernel, 1, filters);
-    };
-    let mut network = Network::new(PHOTO, Activation::Relu, WEIGHT_SEED);
+    let mut network = Network::new(IMAGE_INPUT, Activation::Relu, WEIGHT_SEED);
     network.convolution(7, 2, 64);
-    network.max_pool(2, false);
-    reduced(&mut network, 64, 3, 192);
+    network.max_pool(2, Padding::Valid);
+    reduce_and_convolve(&mut network, 64, 3, 192);
     for stage in STAGES {
-        network.max_pool(2, false);
-        for &[direct, before_3, of_3, before_5, of_5, pooled] in stage {
+        network.max_pool(2, Padding::Valid);
+        for &[filters_1x1, reduce_3x3, filters_3x3, reduce_5x5, filters_5x5, after_pool] in stage {
             network.branches(&[
-                &|network| network.convolution(1, 1, direct),
-                &|network| reduced(network, before_3, 3, of_3),
-                &|network| reduced(network, before_5, 5, of_5),
+                &|network| network.convolution(1, 1, filters_1x1),
+                &|network| reduce_and_convolve(network, reduce_3x3, 3, filters_3x3),
+                &|network| reduce_and_convolve(network, reduce_5x5, 5, filters_5x5),
                 &|network| {
-                    network.max_pool(1, true);
-                    network.convolution(1, 1, pooled);
+                    network.max_pool(1, Padding::Same);
+                    network.convolution(1, 1, after_pool);
                 },
             ]);
         }
     }
     network.classifier(1000);
     network
+}
+
+/// Adds a 1x1 convolution that reduces the image to `channels`, and then a larger convolution.
+fn reduce_and_convolve(network: &mut Network, channels: usize, kernel: usize, filters: usize) {
+    network.convolution(1, 1, channels);
+    network.convolution(kernel, 1, filters);
 }
 
 fn null() -> Network {
@@ -174,14 +176,14 @@ mod tests {
             Network::new(Shape::Image { side: 6, channels: 2 }, Activation::Relu6, WEIGHT_SEED);
         small.convolution(3, 2, 2);
         small.depthwise(3, 1);
-        small.branches(&[&|small| small.max_pool(1, true), &|_| {}]);
+        small.branches(&[&|small| small.max_pool(1, Padding::Same), &|_| {}]);
         small.classifier(3);
         for whole in [onnx::write(&small), tflite::write(&small)] {
-            let refused =
-                (0..whole.len()).flat_map(|at| [0x00, 0x01, 0x7f, 0xff].map(|to| (at, to)));
-            let refused = refused.filter(|&(at, to)| {
+            let changes = (0..whole.len())
+                .flat_map(|index| [0x00, 0x01, 0x7f, 0xff].map(|byte| (index, byte)));
+            let refused = changes.filter(|&(index, byte)| {
                 let mut bytes = whole.clone();
-                bytes[at] = to;
+                bytes[index] = byte;
                 Model::parse(bytes.into()).is_err()
             });
             assert!(refused.count() > 0);

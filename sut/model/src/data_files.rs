@@ -1,5 +1,5 @@
-//! The files that hold an ONNX model's external data. The model names them, so it must not be able
-//! to name any other file of this machine.
+//! Reads the files in which an ONNX model keeps its weights (its "external data"). The model itself
+//! names those files, so every path is checked to be inside the model's folder.
 
 use std::collections::BTreeMap;
 use std::path::{Component, Path, PathBuf};
@@ -7,15 +7,15 @@ use std::path::{Component, Path, PathBuf};
 use bytes::Bytes;
 use wattrig_types::Sha256;
 
-use crate::ContentError;
-use crate::onnx::MAX_JOINED_BYTES;
+use crate::error::{ContentError, MAX_JOINED_BYTES};
 
 pub(crate) struct DataFiles {
     folder: PathBuf,
-    /// Where a file may really be. In Hugging Face's cache the model and its data are both links
-    /// into another folder.
-    allowed: Vec<PathBuf>,
-    /// By location.
+    /// The folders in which a file may be after links are followed: the model's folder, and the
+    /// folder of the file that the model links to. In Hugging Face's cache, a model and its data
+    /// are both links into another folder.
+    allowed_folders: Vec<PathBuf>,
+    /// The files read so far, by location: the relative path that the model gives.
     contents: BTreeMap<String, Bytes>,
     total_bytes: u64,
 }
@@ -24,33 +24,33 @@ impl DataFiles {
     pub fn beside(model: &Path) -> Self {
         let folder = model.with_file_name(".");
         let real_model = model.canonicalize().map(|real| real.with_file_name(""));
-        let allowed = [folder.canonicalize(), real_model].into_iter().flatten().collect();
-        Self { folder, allowed, contents: BTreeMap::new(), total_bytes: 0 }
+        let allowed_folders = [folder.canonicalize(), real_model].into_iter().flatten().collect();
+        Self { folder, allowed_folders, contents: BTreeMap::new(), total_bytes: 0 }
     }
 
     pub fn read(&mut self, location: &str) -> Result<Bytes, ContentError> {
         if !self.contents.contains_key(location) {
-            let content = self.read_anew(location)?;
+            let content = self.read_from_disk(location)?;
             self.contents.insert(location.into(), content);
         }
         Ok(self.contents[location].clone())
     }
 
-    /// Of those that were read, in the order of their locations.
+    /// The hashes of the files read so far, in the order of their locations.
     pub fn hashes(&self) -> impl Iterator<Item = Sha256> {
         self.contents.values().map(|content| Sha256::of(content))
     }
 
-    fn read_anew(&mut self, location: &str) -> Result<Bytes, ContentError> {
+    fn read_from_disk(&mut self, location: &str) -> Result<Bytes, ContentError> {
         let mut parts = Path::new(location).components();
         if !parts.all(|part| matches!(part, Component::Normal(_) | Component::CurDir)) {
             return Err(ContentError::DataOutside(location.into()));
         }
         let path = self.folder.join(location).canonicalize().map_err(unreadable(location))?;
-        if !self.allowed.iter().any(|folder| path.starts_with(folder)) {
+        if !self.allowed_folders.iter().any(|folder| path.starts_with(folder)) {
             return Err(ContentError::DataOutside(location.into()));
         }
-        // Opening a pipe would wait for ever.
+        // Opening a pipe could block forever.
         let file = path.metadata().map_err(unreadable(location))?;
         if !file.is_file() {
             return Err(unreadable(location)(std::io::Error::other("it is not a file")));

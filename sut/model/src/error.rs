@@ -1,8 +1,12 @@
+//! The errors for a model that cannot be read or used, with advice for the user.
+
 use std::path::PathBuf;
 
 use wattrig_types::{ByteSize, Remedy};
 
-use crate::onnx::MAX_JOINED_BYTES;
+/// The maximum size of an ONNX model with its external data, which is protobuf's limit for one
+/// message. The error [`ContentError::DataTooLarge`] reports a larger model.
+pub(crate) const MAX_JOINED_BYTES: u64 = 2 << 30;
 
 #[derive(Debug, thiserror::Error)]
 pub enum ModelError {
@@ -11,12 +15,13 @@ pub enum ModelError {
     #[error("cannot read the model's weights in {}", path.display())]
     Weights { path: PathBuf, source: std::io::Error },
     #[error("cannot read {}, which the manifest names", path.display())]
-    Named { path: PathBuf, source: std::io::Error },
+    ManifestFile { path: PathBuf, source: std::io::Error },
     #[error("cannot use the model {}", path.display())]
     Content { path: PathBuf, source: ContentError },
 }
 
-/// What is wrong inside a model file.
+/// What is wrong inside a model file. An IR is OpenVINO's Intermediate Representation. External
+/// data is ONNX's term for weights that are kept in other files.
 #[derive(Debug, PartialEq, thiserror::Error)]
 pub enum ContentError {
     #[error("it is not a whole ONNX, TFLite or OpenVINO IR file")]
@@ -35,11 +40,11 @@ pub enum ContentError {
     DataShort(String),
     #[error("with its external data it is over {}", ByteSize(MAX_JOINED_BYTES))]
     DataTooLarge,
-    #[error("it has an `EPContext` node, which stands for a part compiled into another file")]
+    #[error("it has an `EPContext` node, which refers to a compiled part in another file")]
     CompiledContext,
-    #[error("a runtime would take it for {0}, which wattrig does not")]
+    #[error("a runtime would read it as {0}, but wattrig reads it as another format")]
     Disguised(&'static str),
-    #[error("the `offset` or `size` of one of its constants is no place in a file")]
+    #[error("the `offset` or `size` of one of its constants is not a valid position in a file")]
     Misplaced,
     #[error("it is an IR of version {0}, which OpenVINO no longer reads")]
     OldIr(u32),
@@ -56,7 +61,7 @@ impl Remedy for ModelError {
             Self::Weights { .. } => {
                 "keep an IR's .bin file beside its .xml, with the same name".into()
             }
-            Self::Named { .. } => "give `file` the path of one file, from the manifest's folder".into(),
+            Self::ManifestFile { .. } => "give `file` the path of one file, from the manifest's folder".into(),
             Self::Content { source, .. } => source.remedy(),
         }
     }

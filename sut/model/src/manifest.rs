@@ -1,4 +1,5 @@
-//! A TOML file that stands for a model which wattrig cannot read, and a `command` device can.
+//! Parses a manifest: a TOML file that describes a model which wattrig cannot read itself. The
+//! user's own program (a `command` device) runs such a model.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -8,29 +9,30 @@ use wattrig_types::number::Whole;
 use wattrig_types::text::{decode, parse_toml};
 use wattrig_types::{ElementType, Fault, TensorSpec};
 
-use crate::Interface;
+use crate::interface::Interface;
 
 /// `docs/command-devices.md` describes each key.
 #[derive(Clone, Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Manifest {
+    /// The model's own file, relative to the manifest's folder.
     pub file: Option<PathBuf>,
-    inputs: Vec<Declared>,
-    outputs: Vec<Declared>,
-    /// For the device's program.
+    inputs: Vec<DeclaredTensor>,
+    outputs: Vec<DeclaredTensor>,
+    /// Settings that are passed to the user's program unchanged.
     #[serde(default)]
     pub options: toml::Table,
-    /// Study keys.
-    #[serde(default, deserialize_with = "study_keys")]
+    /// Default values for the keys of a study, such as how images are prepared.
+    #[serde(default, deserialize_with = "deserialize_defaults")]
     pub defaults: toml::Table,
 }
 
-/// The value of a study key. A boolean is refused here, where its line is still known.
+/// A value in `defaults`. A boolean is refused while parsing, so that the error can name its line.
 #[derive(Deserialize)]
 #[serde(try_from = "toml::Value")]
-struct StudyValue(toml::Value);
+struct DefaultValue(toml::Value);
 
-impl TryFrom<toml::Value> for StudyValue {
+impl TryFrom<toml::Value> for DefaultValue {
     type Error = &'static str;
     fn try_from(value: toml::Value) -> Result<Self, Self::Error> {
         let items = value.as_array().map_or(std::slice::from_ref(&value), Vec::as_slice);
@@ -41,18 +43,19 @@ impl TryFrom<toml::Value> for StudyValue {
     }
 }
 
-fn study_keys<'de, D: Deserializer<'de>>(input: D) -> Result<toml::Table, D::Error> {
-    let keys = BTreeMap::<String, StudyValue>::deserialize(input)?;
-    Ok(keys.into_iter().map(|(key, StudyValue(value))| (key, value)).collect())
+fn deserialize_defaults<'de, D: Deserializer<'de>>(input: D) -> Result<toml::Table, D::Error> {
+    let keys = BTreeMap::<String, DefaultValue>::deserialize(input)?;
+    Ok(keys.into_iter().map(|(key, DefaultValue(value))| (key, value)).collect())
 }
 
 #[derive(Clone, Debug, Deserialize)]
-#[serde(try_from = "Entry")]
-struct Declared(TensorSpec);
+#[serde(try_from = "TensorEntry")]
+struct DeclaredTensor(TensorSpec);
 
+/// An input or output as the file has it, before it is checked.
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-struct Entry {
+struct TensorEntry {
     name: String,
     element: String,
     shape: Option<Vec<Whole<i64>>>,
@@ -60,42 +63,44 @@ struct Entry {
 
 impl Manifest {
     pub fn parse(path: &Path, bytes: &[u8]) -> Result<Self, Fault> {
-        let unfit = |what, help| Fault::new(format!("{} {what}", path.display()), help);
         let text = decode(path, bytes)?;
-        let this: Self = parse_toml(path, &text).map_err(|fault| Fault {
+        let manifest: Self = parse_toml(path, &text).map_err(|fault| Fault {
             help: fault.help.replace("configuration.md", "command-devices.md"),
             ..fault
         })?;
-        if this.inputs.is_empty() || this.outputs.is_empty() {
-            return Err(unfit("lacks an input or an output", "list at least one of each"));
+        if manifest.inputs.is_empty() || manifest.outputs.is_empty() {
+            let message = format!("{} lacks an input or an output", path.display());
+            return Err(Fault::new(message, "list at least one of each"));
         }
-        Ok(this)
+        Ok(manifest)
     }
 
     pub fn interface(&self) -> Interface {
-        let specs = |list: &[Declared]| list.iter().map(|declared| declared.0.clone()).collect();
-        Interface { inputs: specs(&self.inputs), outputs: specs(&self.outputs) }
+        Interface {
+            inputs: self.inputs.iter().map(|tensor| tensor.0.clone()).collect(),
+            outputs: self.outputs.iter().map(|tensor| tensor.0.clone()).collect(),
+        }
     }
 }
 
-impl TryFrom<Entry> for Declared {
+impl TryFrom<TensorEntry> for DeclaredTensor {
     type Error = String;
-    fn try_from(Entry { name, element, shape }: Entry) -> Result<Self, String> {
-        let (element, shape) = match (element.as_str(), shape) {
+    fn try_from(TensorEntry { name, element, shape }: TensorEntry) -> Result<Self, String> {
+        let sizes = match (element.as_str(), shape) {
             ("text", None) => return Ok(Self(TensorSpec::text(name))),
             ("text", Some(_)) => return Err(format!("`{name}` is text, which takes no shape")),
             (_, None) => return Err(format!("`{name}` needs a shape")),
-            (element, Some(shape)) => (toml::Value::from(element), shape),
+            (_, Some(sizes)) => sizes,
         };
-        let element: ElementType = element
+        let element: ElementType = toml::Value::from(element)
             .try_into()
             .map_err(|error: toml::de::Error| format!("{}, or `text`", error.message()))?;
-        let dimension = |Whole(size): Whole<i64>| match size {
+        let shape = sizes.into_iter().map(|Whole(size)| match size {
             -1 => Ok(None),
             1.. => Ok(Some(size as usize)),
             _ => Err(format!("`{name}` has a dimension of {size}: write -1 for an open one")),
-        };
-        let shape = shape.into_iter().map(dimension).collect::<Result<_, _>>()?;
+        });
+        let shape = shape.collect::<Result<_, _>>()?;
         Ok(Self(TensorSpec { name, element, shape, quantization: None }))
     }
 }
@@ -110,7 +115,7 @@ mod tests {
     }
 
     #[test]
-    fn it_declares_tensors_and_text() {
+    fn a_manifest_declares_tensors_and_text() {
         let manifest = with_input("{ name = 'x', element = 'int8', shape = [-1, 4.0] }").unwrap();
         let Interface { inputs, outputs } = manifest.interface();
         assert_eq!(inputs[0].to_string(), "`x` (int8 [?, 4])");

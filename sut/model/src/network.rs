@@ -1,18 +1,21 @@
-//! A graph of layers with weights, from which either file format can be written.
+//! Builds a neural network with random weights, layer by layer, for the built-in models. The result
+//! can be written as ONNX or as TFLite.
+//!
+//! Tensors are numbered: 0 is the network's input, and the output of layer `n` is `n + 1`.
 
 use rand_mt::Mt;
 
 pub(crate) struct Network {
     pub input: Shape,
     pub layers: Vec<Layer>,
-    /// What follows each convolution but the classifier's.
+    /// The activation function after each convolution, except the classifier's.
     activation: Activation,
-    /// The value that the next layer takes.
+    /// The number of the tensor that is the next layer's input.
     current: usize,
     random: Mt,
 }
 
-/// The size of one sample's activations.
+/// The shape of a tensor, for one sample.
 #[derive(Clone, Copy)]
 pub(crate) enum Shape {
     /// A square image.
@@ -25,21 +28,23 @@ pub(crate) enum Shape {
 
 pub(crate) struct Layer {
     pub operation: Operation,
-    /// The network's input is value 0, and each layer's output the next.
+    /// The numbers of the layer's input tensors.
     pub inputs: Vec<usize>,
     pub output: Shape,
 }
 
 pub(crate) enum Operation {
     Convolution(Convolution),
-    /// The mean over the whole image, which has this side.
-    Mean(usize),
-    /// Over 3 by 3. Unless it is `padded`, the image loses its rim.
+    /// The mean over the whole of a square image.
+    GlobalAveragePool {
+        side: usize,
+    },
+    /// The maximum over windows of 3 by 3 pixels.
     MaxPool {
         stride: usize,
-        padded: bool,
+        padding: Padding,
     },
-    /// Joins its inputs' channels.
+    /// Joins the channels of its inputs.
     Concatenation,
     Flatten,
     Softmax,
@@ -53,15 +58,24 @@ pub(crate) enum Activation {
     Relu6,
 }
 
-/// Padded as TensorFlow's `SAME`.
+/// TensorFlow's two kinds of padding.
+#[derive(Clone, Copy)]
+pub(crate) enum Padding {
+    /// Enough padding to keep the image's size when the stride is 1.
+    Same,
+    /// No padding.
+    Valid,
+}
+
+/// A convolution with [`Padding::Same`].
 pub(crate) struct Convolution {
     pub kernel: usize,
     pub stride: usize,
-    /// The padding before and after each row and column.
+    /// The pixels of padding before and after each row and each column.
     pub padding: [usize; 2],
     pub depthwise: bool,
     pub activation: Activation,
-    /// Filters, input channels to each, rows, columns.
+    /// The number of filters, the input channels of each filter, the rows and the columns.
     pub weight_shape: [usize; 4],
     pub weights: Vec<f32>,
     pub bias: Vec<f32>,
@@ -84,34 +98,40 @@ impl Network {
         self.convolve(kernel, stride, None, self.activation);
     }
 
-    pub fn max_pool(&mut self, stride: usize, padded: bool) {
-        let (side, channels) = self.image();
-        let side = if padded { side } else { side - 2 }.div_ceil(stride);
-        self.push(Operation::MaxPool { stride, padded }, Shape::Image { side, channels });
+    pub fn max_pool(&mut self, stride: usize, padding: Padding) {
+        let (side, channels) = self.side_and_channels();
+        let side = match padding {
+            Padding::Same => side.div_ceil(stride),
+            Padding::Valid => (side - 2).div_ceil(stride),
+        };
+        self.push(Operation::MaxPool { stride, padding }, Shape::Image { side, channels });
     }
 
-    /// Starts each branch from the current value, and joins their ends.
+    /// Builds each branch from the current tensor, and concatenates the branches' outputs.
     pub fn branches(&mut self, branches: &[&dyn Fn(&mut Self)]) {
-        let (fork, mut inputs, mut channels) = (self.current, Vec::new(), 0);
+        let fork = self.current;
+        let mut inputs = Vec::new();
+        let mut channels = 0;
         for branch in branches {
             self.current = fork;
             branch(self);
             inputs.push(self.current);
-            channels += self.image().1;
+            channels += self.side_and_channels().1;
         }
-        let output = Shape::Image { side: self.image().0, channels };
+        let output = Shape::Image { side: self.side_and_channels().0, channels };
         self.add(Layer { operation: Operation::Concatenation, inputs, output });
     }
 
-    /// Average pooling, a 1x1 convolution to the classes, and softmax.
+    /// Adds average pooling, a 1x1 convolution with one filter for each class, and softmax.
     pub fn classifier(&mut self, classes: usize) {
-        let (side, channels) = self.image();
-        self.push(Operation::Mean(side), Shape::Image { side: 1, channels });
+        let (side, channels) = self.side_and_channels();
+        self.push(Operation::GlobalAveragePool { side }, Shape::Image { side: 1, channels });
         self.convolve(1, 1, Some(classes), Activation::None);
         self.push(Operation::Flatten, Shape::Vector(classes));
         self.push(Operation::Softmax, Shape::Vector(classes));
     }
 
+    /// Adds a layer whose input is the current tensor.
     pub fn push(&mut self, operation: Operation, output: Shape) {
         self.add(Layer { operation, inputs: vec![self.current], output });
     }
@@ -121,13 +141,14 @@ impl Network {
         self.current = self.layers.len();
     }
 
-    fn image(&self) -> (usize, usize) {
+    fn side_and_channels(&self) -> (usize, usize) {
         match self.output() {
             Shape::Image { side, channels } => (side, channels),
-            Shape::Vector(_) => unreachable!("the built-in networks flatten last"),
+            Shape::Vector(_) => unreachable!("no image layer follows a flattening layer"),
         }
     }
 
+    /// With `filters` of `None` the convolution is depthwise: it has one filter for each channel.
     fn convolve(
         &mut self,
         kernel: usize,
@@ -135,15 +156,16 @@ impl Network {
         filters: Option<usize>,
         activation: Activation,
     ) {
-        let (side, channels) = self.image();
+        let (side, channels) = self.side_and_channels();
         let depthwise = filters.is_none();
-        let (filters, depth) = filters.map_or((channels, 1), |filters| (filters, channels));
+        let depth = if depthwise { 1 } else { channels };
+        let filters = filters.unwrap_or(channels);
         let output_side = side.div_ceil(stride);
         let padding = ((output_side - 1) * stride + kernel).saturating_sub(side);
-        // He's scale keeps activations near 1. Subnormal ones would slow a processor down, and
-        // the timing would no longer be that of a trained network.
+        // He initialisation keeps the activations near 1. Extremely small (subnormal) values would
+        // slow a processor down, and the timing would differ from that of a trained network.
         let fan_in = depth * kernel * kernel;
-        let weights = self.uniform(filters * fan_in, (6.0 / fan_in as f32).sqrt());
+        let weights = self.random_weights(filters * fan_in, (6.0 / fan_in as f32).sqrt());
         let convolution = Convolution {
             kernel,
             stride,
@@ -152,15 +174,17 @@ impl Network {
             activation,
             weight_shape: [filters, depth, kernel, kernel],
             weights,
-            bias: self.uniform(filters, 0.05),
+            bias: self.random_weights(filters, 0.05),
         };
         let output = Shape::Image { side: output_side, channels: filters };
         self.push(Operation::Convolution(convolution), output);
     }
 
-    fn uniform(&mut self, count: usize, limit: f32) -> Vec<f32> {
-        let unit = |bits: u32| bits as i32 as f32 / i32::MAX as f32;
-        (0..count).map(|_| limit * unit(self.random.next_u32())).collect()
+    /// Draws `count` numbers, uniform between `-limit` and `limit`.
+    fn random_weights(&mut self, count: usize, limit: f32) -> Vec<f32> {
+        (0..count)
+            .map(|_| limit * (self.random.next_u32() as i32 as f32 / i32::MAX as f32))
+            .collect()
     }
 }
 

@@ -1,16 +1,18 @@
-//! The work in an IR graph, from the shapes that its ports state.
+//! Counts the operators and multiply-adds in an OpenVINO IR (Intermediate Representation) graph.
 
 use std::collections::HashMap;
 
 use roxmltree::Node;
 use wattrig_types::{TensorSpec, Work};
 
-use super::sizes::{PortShapes, Sizes};
-use super::{Layer, children, element};
-use crate::Graph;
-use crate::graph::{Constants, Product, Stated, StatedShapes, matrix_product};
+use super::shapes::{PortShapes, ShapeInference};
+use super::xml::{Layer, edges, element_type};
+use crate::graph::Graph;
+use crate::layer_work::{ConstantTensors, LayerShapes};
+use crate::open_dimensions::BatchTracker;
 
-const OPAQUE: [&str; 15] = [
+/// The operators that may hide any number of multiply-adds.
+const UNCOUNTABLE: [&str; 15] = [
     "BinaryConvolution",
     "DeformableConvolution",
     "Einsum",
@@ -29,59 +31,59 @@ const OPAQUE: [&str; 15] = [
 ];
 
 pub(super) fn graph(net: Node, layers: &[Layer], inputs: &[TensorSpec], weights: &[u8]) -> Graph {
-    let (mut graph, mut stated) = (Graph::default(), StatedShapes::new(inputs));
-    let mut sources = HashMap::<_, Vec<_>>::new();
-    for edge in children(net, "edges") {
-        sources.entry(edge.attribute("to-layer")).or_default().push(edge.attribute("from-layer"));
+    let mut graph = Graph::default();
+    let mut batch = BatchTracker::new(inputs);
+    let mut inference = ShapeInference::new(net, inputs, weights);
+    let mut sources_by_layer = HashMap::<_, Vec<_>>::new();
+    for edge in edges(net) {
+        sources_by_layer.entry(edge.to.layer).or_default().push(edge.from.layer);
     }
-    let mut constants = Constants(
-        layers.iter().filter(|layer| layer.kind() == "Const").map(|layer| layer.id()).collect(),
-    );
-    let mut sizes = Sizes::new(net, inputs, weights);
+    let constant_layers = layers.iter().filter(|layer| layer.operator() == "Const");
+    let mut constants = ConstantTensors(constant_layers.map(|layer| layer.id()).collect());
     for layer in layers {
-        let is_folded =
-            constants.pass(sources.remove(&layer.id()).unwrap_or_default(), [layer.id()]);
-        let PortShapes { inputs, outputs } = sizes.pass(*layer);
-        let kind = layer.kind();
-        stated.pass(kind, inputs.first(), outputs.first());
-        let sized = |shape: Option<&Stated>| stated.of_one_sample(shape?);
-        match kind {
+        let sources = sources_by_layer.remove(&layer.id()).unwrap_or_default();
+        let is_constant = constants.propagate(sources, [layer.id()]);
+        let PortShapes { inputs, outputs } = inference.visit(*layer);
+        let operator = layer.operator();
+        batch.visit(operator, inputs.first(), outputs.first());
+        match operator {
             "Parameter" | "Result" => continue,
             "Const" => {
                 let written = layer.data("element_type").unwrap_or_default();
-                let name = element(written).map_or(written.into(), |known| known.to_string());
-                graph.add_constant(&name, &sized(outputs.first()).unwrap_or_default());
+                let name = element_type(written).map_or(written.into(), |known| known.to_string());
+                graph.add_constant(&name, &batch.sample_shape(outputs.first()).unwrap_or_default());
                 continue;
             }
-            _ if is_folded => {}
+            _ if is_constant => {}
             "Convolution"
             | "GroupConvolution"
             | "MatMul"
             | "ConvolutionBackpropData"
             | "GroupConvolutionBackpropData" => {
-                let shapes = || {
-                    Some([sized(inputs.first())?, sized(inputs.get(1))?, sized(outputs.first())?])
-                };
-                graph.add_work(kind, shapes().and_then(|shapes| work(kind, &shapes)));
+                let shapes = batch.layer_shapes(inputs.first(), inputs.get(1), outputs.first());
+                graph.add_work(operator, shapes.and_then(|shapes| work(operator, &shapes)));
             }
-            _ if OPAQUE.contains(&kind) || !is_standard(*layer) => graph.add_opaque(kind),
+            _ if UNCOUNTABLE.contains(&operator) || !is_standard(*layer) => {
+                graph.add_uncountable(operator)
+            }
             _ => {}
         }
-        graph.add_operator(kind);
+        graph.add_operator(operator);
     }
     graph
 }
 
+/// Whether the layer is from one of OpenVINO's own operator sets, and not from an extension.
 fn is_standard(layer: Layer) -> bool {
     layer.0.attribute("version").is_some_and(|set| set.starts_with("opset"))
 }
 
-fn work(kind: &str, [input, weights, output]: &[Vec<u64>; 3]) -> Option<Work> {
-    if kind == "MatMul" {
-        return matrix_product(input, weights, output);
+fn work(operator: &str, shapes: &LayerShapes) -> Option<Work> {
+    if operator == "MatMul" {
+        return shapes.matrix_product_work();
     }
-    // Weights are [groups,] filters, channels, kernel. A transposed convolution runs backwards.
-    let per_value = weights.get(if kind.starts_with("Group") { 2 } else { 1 }..)?;
-    let values = if kind.ends_with("BackpropData") { input } else { output };
-    Product { values, per_value, weights }.work()
+    // The axes of the weights are: groups (if any), filters, channels, and the kernel's axes.
+    let window = shapes.weights.get(if operator.starts_with("Group") { 2 } else { 1 }..)?;
+    let is_transposed = operator.ends_with("BackpropData");
+    if is_transposed { shapes.work_per_input(window) } else { shapes.work_per_output(window) }
 }

@@ -1,13 +1,15 @@
-//! An IR's runtime information, and the options that it was converted with.
+//! Reads the notes in an OpenVINO IR (Intermediate Representation) file: its runtime information,
+//! and the options with which it was converted.
 
 use roxmltree::Document;
 
-use crate::Metadata;
+use crate::metadata::Metadata;
 
-/// The first is for OpenVINO's Model API. The others hold the Model Optimizer's options, in IR
-/// version 11 and version 10.
+/// `model_info` is for OpenVINO's Model API. The other two have the options of OpenVINO's
+/// converter, in IR version 11 and version 10.
 const SECTIONS: [&str; 3] = ["model_info", "conversion_parameters", "cli_parameters"];
 
+/// Returns `None` if the file is not valid XML.
 pub(crate) fn metadata(bytes: &[u8]) -> Option<Metadata> {
     let document = Document::parse(str::from_utf8(bytes).ok()?).ok()?;
     let mut metadata = Metadata::default();

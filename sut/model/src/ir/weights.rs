@@ -1,24 +1,27 @@
-//! The parts of the `.bin` file that an IR points at.
+//! Checks that an OpenVINO IR graph (the `.xml` file) must_be_range only to bytes inside its `.bin`
+//! file.
 
 use roxmltree::Node;
 
-use crate::ContentError;
+use crate::error::ContentError;
 
-pub(super) fn check(net: Node, found: usize) -> Result<(), ContentError> {
+/// `found` is the size of the `.bin` file.
+pub(super) fn check_ranges(net: Node, found: usize) -> Result<(), ContentError> {
     let mut needed = 0;
     for node in net.descendants() {
         let is_constant = is_constant(node);
         for child in node.children() {
             let is_data = child.has_tag_name("data");
-            // Version 10 may keep a mean image among the weights.
-            let points = (is_data && is_constant) || child.has_tag_name("mean");
-            match (largest(child, "offset"), largest(child, "size")) {
+            // Version 10 can also keep an image of mean values in the `.bin` file.
+            let must_be_range = (is_data && is_constant) || child.has_tag_name("mean");
+            match (max_attribute(child, "offset"), max_attribute(child, "size")) {
                 (Ok(None), Ok(None)) => {}
-                (Ok(Some(offset)), Ok(Some(size))) if points || is_data => {
+                (Ok(Some(offset)), Ok(Some(size))) if must_be_range || is_data => {
                     needed = needed.max(offset.checked_add(size).ok_or(ContentError::Misplaced)?);
                 }
-                _ if points => return Err(ContentError::Misplaced),
-                // Other layers have other uses for these names, such as PriorBox's offset of 0.5.
+                _ if must_be_range => return Err(ContentError::Misplaced),
+                // Other layers use these names for other things, such as PriorBox's `offset` of
+                // 0.5.
                 _ => {}
             }
         }
@@ -27,15 +30,20 @@ pub(super) fn check(net: Node, found: usize) -> Result<(), ContentError> {
 }
 
 fn is_constant(layer: Node) -> bool {
-    values(layer, "type")
+    attribute_values(layer, "type")
         .any(|kind| ["Const", "Constant"].iter().any(|name| kind.eq_ignore_ascii_case(name)))
 }
 
-fn largest(node: Node, name: &str) -> Result<Option<u64>, std::num::ParseIntError> {
-    values(node, name).try_fold(None, |most: Option<u64>, text| Ok(most.max(Some(text.parse()?))))
+/// The largest value among the attributes called `name`, or `None` if there is no such attribute.
+fn max_attribute(node: Node, name: &str) -> Result<Option<u64>, std::num::ParseIntError> {
+    attribute_values(node, name)
+        .try_fold(None, |max: Option<u64>, text| Ok(max.max(Some(text.parse()?))))
 }
 
-/// In any namespace: `x:offset` must not hide the `offset` that OpenVINO reads.
-fn values<'a>(node: Node<'a, 'a>, name: &'a str) -> impl Iterator<Item = &'a str> {
-    node.attributes().filter(move |one| one.name() == name).map(|one| one.value())
+/// The values of the attribute `name` in every XML namespace. Otherwise an attribute `x:offset`
+/// could hide the `offset` that OpenVINO reads.
+fn attribute_values<'a>(node: Node<'a, 'a>, name: &'a str) -> impl Iterator<Item = &'a str> {
+    node.attributes()
+        .filter(move |attribute| attribute.name() == name)
+        .map(|attribute| attribute.value())
 }

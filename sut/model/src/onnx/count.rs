@@ -1,36 +1,44 @@
-//! The work in an ONNX graph.
+//! Counts the operators and multiply-adds in an ONNX graph.
 
 use wattrig_types::{TensorSpec, Work};
 
+use super::decode::element_type;
 use super::schema::{self, Node};
 use super::shapes::Shapes;
-use crate::Graph;
-use crate::graph::{Constants, Product, matrix_product};
+use crate::graph::Graph;
+use crate::layer_work::{ConstantTensors, LayerShapes};
 
-const OPAQUE: [&str; 9] =
+/// The operators that may hide any number of multiply-adds.
+const UNCOUNTABLE: [&str; 9] =
     ["Attention", "DeformConv", "Einsum", "GRU", "If", "LSTM", "Loop", "RNN", "Scan"];
+/// Parts of the names of the operators whose multiply-adds are counted.
+const COUNTED: [&str; 3] = ["Conv", "MatMul", "Gemm"];
 
 pub(super) fn graph(file: &schema::Graph, inputs: &[TensorSpec]) -> Graph {
-    let (mut graph, shapes) = (Graph::default(), Shapes::infer(file, inputs));
-    let in_nodes = file.node.iter().filter(|node| node.op_type == "Constant");
-    let in_nodes = in_nodes.filter_map(|node| node.attribute("value")?.tensor.as_ref());
+    let mut graph = Graph::default();
+    let shapes = Shapes::infer(file, inputs);
+    // A constant is either an "initializer" of the graph, or the output of a `Constant` node.
+    let constant_nodes = file.node.iter().filter(|node| node.op_type == "Constant");
+    let in_nodes =
+        constant_nodes.clone().filter_map(|node| node.attribute("value")?.tensor.as_ref());
     for tensor in file.initializer.iter().chain(in_nodes) {
-        let name = super::element(tensor.data_type).map_or("other".into(), |e| e.to_string());
+        let name = element_type(tensor.data_type).map_or("other".into(), |known| known.to_string());
         graph.add_constant(&name, &tensor.dims.iter().map(|&dim| dim as u64).collect::<Vec<_>>());
     }
-    let made =
-        file.node.iter().filter(|node| node.op_type == "Constant").flat_map(|node| &node.output);
-    let mut constants =
-        Constants(file.initializer.iter().map(|tensor| &tensor.name).chain(made).collect());
+    let mut constants = ConstantTensors(constant_nodes.flat_map(|node| &node.output).collect());
+    constants.0.extend(file.initializer.iter().map(|tensor| &tensor.name));
+
     for node in file.node.iter().filter(|node| node.op_type != "Constant") {
         let name = node.op_type.as_str();
         graph.add_operator(name);
+        let is_standard = matches!(node.domain.as_str(), "" | "ai.onnx");
+        if UNCOUNTABLE.contains(&name) || !is_standard {
+            graph.add_uncountable(name);
+            continue;
+        }
         let inputs = node.input.iter().filter(|name| !name.is_empty());
-        if OPAQUE.contains(&name) || !matches!(node.domain.as_str(), "" | "ai.onnx") {
-            graph.add_opaque(name);
-        } else if !constants.pass(inputs, &node.output)
-            && ["Conv", "MatMul", "Gemm"].iter().any(|part| name.contains(part))
-        {
+        let is_constant = constants.propagate(inputs, &node.output);
+        if !is_constant && COUNTED.iter().any(|part| name.contains(part)) {
             graph.add_work(name, work(node, &shapes));
         }
     }
@@ -39,13 +47,17 @@ pub(super) fn graph(file: &schema::Graph, inputs: &[TensorSpec]) -> Graph {
 
 fn work(node: &Node, shapes: &Shapes) -> Option<Work> {
     // A quantized operator has its input's scale and zero point before its weights.
-    let second = if node.op_type.starts_with("QLinear") { 3 } else { 1 };
-    let (input, weights) = (shapes.of(node.input.first())?, shapes.of(node.input.get(second))?);
-    let output = shapes.of(node.output.first())?;
+    let weights_index = if node.op_type.starts_with("QLinear") { 3 } else { 1 };
+    let layer = LayerShapes {
+        input: shapes.of(node.input.first())?,
+        weights: shapes.of(node.input.get(weights_index))?,
+        output: shapes.of(node.output.first())?,
+    };
     if !node.op_type.contains("Conv") {
-        return matrix_product(&input, &weights, &output);
+        return layer.matrix_product_work();
     }
-    // Weights are filters, channels, kernel. A transposed convolution runs backwards.
-    let values = if node.op_type == "ConvTranspose" { &input } else { &output };
-    Product { values, per_value: weights.get(1..)?, weights: &weights }.work()
+    // The axes of the weights are: filters, channels, and the kernel's axes.
+    let window = layer.weights.get(1..)?;
+    let is_transposed = node.op_type == "ConvTranspose";
+    if is_transposed { layer.work_per_input(window) } else { layer.work_per_output(window) }
 }

@@ -1,19 +1,19 @@
-//! The fields of `onnx.proto` that we read or write.
+//! The messages and fields of ONNX's schema, `onnx.proto`, that wattrig reads or writes.
 
 use bytes::Bytes;
 use prost::Message;
 
-/// `TensorProto.DataType`
+// Values of `TensorProto.DataType`.
 pub const FLOAT: i32 = 1;
 pub const INT32: i32 = 6;
 pub const INT64: i32 = 7;
-/// `AttributeProto.AttributeType.INT`
+// Values of `AttributeProto.AttributeType`.
 pub const INT: i32 = 2;
-/// `AttributeProto.AttributeType.INTS`
 pub const INTS: i32 = 7;
-/// The numbers of `TensorProto`'s fields. In `data_location`, 0 is `DEFAULT` and 1 is `EXTERNAL`.
+// Field numbers of `TensorProto`.
 pub const RAW_DATA: u32 = 9;
 pub const EXTERNAL_DATA: u32 = 13;
+/// The field's value is 0 for data inside the file, and 1 for data in another file.
 pub const DATA_LOCATION: u32 = 14;
 
 #[derive(Message)]
@@ -28,14 +28,14 @@ pub struct Model {
     pub opset_import: Vec<OperatorSet>,
 }
 
-/// A model's `metadata_props`, without the cost of decoding its graph.
+/// A model with only its `metadata_props`, so that its large graph need not be decoded.
 #[derive(Message)]
 pub struct Properties {
     #[prost(message, repeated, tag = "14")]
     pub metadata_props: Vec<Entry>,
 }
 
-/// `StringStringEntryProto`
+/// A key and a value: `StringStringEntryProto`.
 #[derive(Message)]
 pub struct Entry {
     #[prost(string, tag = "1")]
@@ -56,6 +56,7 @@ pub struct Graph {
     pub node: Vec<Node>,
     #[prost(string, tag = "2")]
     pub name: String,
+    /// The graph's constant tensors, such as its weights.
     #[prost(message, repeated, tag = "5")]
     pub initializer: Vec<Tensor>,
     #[prost(message, repeated, tag = "11")]
@@ -144,7 +145,7 @@ pub struct Shape {
 
 #[derive(Message)]
 pub struct Dimension {
-    /// Zero where the dimension has a name instead.
+    /// The size. It is zero if the dimension has a symbolic name instead.
     #[prost(int64, tag = "1")]
     pub value: i64,
 }
@@ -155,8 +156,12 @@ impl Node {
     }
 
     pub fn int(&self, name: &str) -> Option<i64> {
-        // Some writers leave a zero out.
+        // Some exporters omit the value if it is zero.
         Some(self.attribute(name)?.int.unwrap_or(0))
+    }
+
+    pub fn int_or(&self, name: &str, default: i32) -> i32 {
+        self.int(name).map_or(default, clamp_to_i32)
     }
 
     pub fn ints(&self, name: &str) -> Option<&[i64]> {
@@ -169,12 +174,13 @@ impl Node {
 }
 
 impl Tensor {
-    /// Its values, if they are whole numbers and few enough to be a shape or its scales.
+    /// The tensor's values, if they are a short list of whole numbers, such as a shape or the scale
+    /// factors for one.
     pub fn integers(&self) -> Option<Vec<i64>> {
-        const MOST: i64 = 16;
+        const MAX_COUNT: i64 = 16;
         let count = match self.dims[..] {
             [] => 1,
-            [count @ 0..=MOST] => count as usize,
+            [count @ 0..=MAX_COUNT] => count as usize,
             _ => return None,
         };
         let words = self.raw_data.as_chunks().0.iter().copied();
@@ -201,8 +207,13 @@ impl Tensor {
 }
 
 impl ValueInfo {
-    /// `None` if not even its rank is stated.
+    /// The declared dimensions, or `None` if the file does not even say how many there are.
     pub fn dims(&self) -> Option<&[Dimension]> {
         Some(&self.r#type.as_ref()?.tensor.as_ref()?.shape.as_ref()?.dim)
     }
+}
+
+/// Clamps, because exporters write "to the end" in a slice as the largest 64-bit number.
+pub fn clamp_to_i32(value: i64) -> i32 {
+    value.clamp((-i32::MAX).into(), i32::MAX.into()) as i32
 }

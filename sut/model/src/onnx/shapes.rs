@@ -1,5 +1,8 @@
-//! The shape of every value in an ONNX graph, for one sample. Files seldom state them, so they are
-//! inferred; what follows an operator that is not known here stays unknown.
+//! Infers the shape of every tensor in an ONNX graph, for one sample. ONNX files seldom declare
+//! those shapes. After an operator that has no rule here, the shapes stay unknown.
+//!
+//! The rules come from the crate `rten-shape-inference`. Its `SymTensor` holds a tensor's shape,
+//! and for a short list of integers the values too, because graphs compute shapes from such lists.
 
 use std::collections::HashMap;
 
@@ -10,15 +13,20 @@ use rten_shape_inference::{
 };
 use wattrig_types::TensorSpec;
 
-use super::limits::{self, LONGEST_LIST, MAX_VALUES};
-use super::schema::{self, Graph, Node};
+use super::schema::{self, Graph, Node, clamp_to_i32};
+use super::shape_guards::{MAX_LIST_LENGTH, MAX_VALUES, is_safe_to_infer, to_plain_numbers};
 
-/// The operators whose first output is shaped like their first input.
+// Upper limits that record the rules' 32-bit arithmetic from overflowing on a damaged file.
+const MAX_BLOCK_SIZE: i32 = 1024;
+const MAX_WINDOW_SETTING: usize = 4096;
+
+/// The operators whose first output has the shape of their first input.
 const SAME_SHAPE: &str = "Abs BatchNormalization Ceil Celu Clip Cos CumSum DequantizeLinear \
     Dropout Elu Erf Exp Floor Gelu GroupNormalization HardSigmoid HardSwish Hardmax \
     InstanceNormalization LRN LayerNormalization LeakyRelu Log LogSoftmax LpNormalization Mish Neg \
     Not PRelu QuantizeLinear RMSNormalization Reciprocal Relu Round ScatterElements ScatterND Selu \
     Shrink Sigmoid Sign Sin Softmax Softplus Softsign Sqrt Swish Tanh ThresholdedRelu Trilu";
+/// The operators that combine two inputs element by element, with broadcasting.
 const BROADCASTING: &str = "And Greater GreaterOrEqual Less LessOrEqual Mod Or Pow Xor";
 
 pub(super) struct Shapes<'a> {
@@ -28,34 +36,45 @@ pub(super) struct Shapes<'a> {
 
 impl<'a> Shapes<'a> {
     pub fn infer(graph: &'a Graph, inputs: &'a [TensorSpec]) -> Self {
-        let mut this = Self { values: HashMap::new(), symbols: SymbolGen::new() };
-        for stated in graph.value_info.iter().chain(&graph.output) {
-            let dims =
-                stated.dims().and_then(|dims| dims.iter().map(|dim| size(dim.value)).collect());
-            this.keep(&stated.name, dims.map(SymTensor::from_shape));
+        let mut shapes = Self { values: HashMap::new(), symbols: SymbolGen::new() };
+        for declared in graph.value_info.iter().chain(&graph.output) {
+            let dims = declared
+                .dims()
+                .and_then(|dims| dims.iter().map(|dim| positive_size(dim.value)).collect());
+            shapes.record(&declared.name, dims.map(SymTensor::from_shape));
         }
         for input in inputs {
-            let dims = input.sample_shape().and_then(|dims| dims.into_iter().map(size).collect());
-            this.keep(&input.name, dims.map(SymTensor::from_shape));
+            let dims =
+                input.sample_shape().and_then(|dims| dims.into_iter().map(positive_size).collect());
+            shapes.record(&input.name, dims.map(SymTensor::from_shape));
         }
         for tensor in &graph.initializer {
-            this.keep(&tensor.name, constant(tensor));
+            shapes.record(&tensor.name, constant(tensor));
         }
         for node in &graph.node {
-            for (name, value) in node.output.iter().zip(this.outputs(node).unwrap_or_default()) {
-                this.keep(name, Some(value));
+            for (name, value) in node.output.iter().zip(shapes.outputs(node).unwrap_or_default()) {
+                shapes.record(name, Some(value));
             }
         }
-        this
+        shapes
     }
 
-    pub fn of(&self, value: Option<&String>) -> Option<Vec<u64>> {
-        fixed(self.values.get(value?.as_str())?)
+    /// The shape of the tensor called `name`. Returns `None` if the name or the shape is missing.
+    pub fn of(&self, name: Option<&String>) -> Option<Vec<u64>> {
+        let dims = self.values.get(name?.as_str())?.shape()?;
+        dims.map(|dim| match dim {
+            SymExpr::Value(size) => size.try_into().ok(),
+            _ => None,
+        })
+        .collect()
     }
 
-    /// A symbol helps no count, and would hide a shape that the file states.
-    fn keep(&mut self, name: &'a str, value: Option<SymTensor>) {
-        self.values.extend(value.as_ref().and_then(limits::settled).map(|value| (name, value)));
+    /// Records only a shape of plain numbers. A shape with an unknown symbol cannot be counted, and
+    /// would replace a shape that the file declares.
+    fn record(&mut self, name: &'a str, value: Option<SymTensor>) {
+        if let Some(plain) = value.as_ref().and_then(to_plain_numbers) {
+            self.values.insert(name, plain);
+        }
     }
 
     fn outputs(&mut self, node: &Node) -> Option<Vec<SymTensor>> {
@@ -63,50 +82,56 @@ impl<'a> Shapes<'a> {
             return Some(vec![constant_node(node)?]);
         }
         let lists = node.attribute.iter().map(|attribute| attribute.ints.len());
-        if lists.chain([node.input.len()]).any(|length| length > LONGEST_LIST) {
+        if lists.chain([node.input.len()]).any(|length| length > MAX_LIST_LENGTH) {
             return None;
         }
-        let value = |name: &String| {
+        let inputs = self.inputs(node);
+        if !is_safe_to_infer(&node.op_type, &inputs) {
+            return None;
+        }
+        with_rule(node, inputs.first()?.as_ref(), |rule| {
+            rule.infer_shapes(InferShapesContext::new(&inputs), &mut self.symbols).ok()
+        })
+    }
+
+    /// The node's inputs in the form that its rule expects. An omitted optional input is `None`.
+    fn inputs(&self, node: &Node) -> Vec<Option<SymTensor>> {
+        let mut inputs = Vec::from_iter(node.input.iter().map(|name| {
             let known = self.values.get(name.as_str()).cloned();
             (!name.is_empty()).then(|| known.unwrap_or(SymTensor::unknown("not inferred")))
-        };
-        let mut inputs: Vec<Option<SymTensor>> = node.input.iter().map(value).collect();
+        }));
+        // A quantized operator's data and weights are its inputs 0 and 3. The rest are scaling.
         if node.op_type.starts_with("QLinear") {
-            inputs = [0, 3].map(|at| inputs.get(at).cloned().flatten()).into();
+            inputs = [0, 3].map(|index| inputs.get(index).cloned().flatten()).into();
         }
-        // Later operator sets take as inputs what earlier ones took as attributes.
-        let moved: &[&str] = match node.op_type.as_str() {
+        // The rules follow recent versions of ONNX, in which these attributes are inputs.
+        let attributes: &[&str] = match node.op_type.as_str() {
             "Squeeze" | "Unsqueeze" => &["axes"],
             "Slice" => &["starts", "ends", "axes"],
             "Pad" => &["pads"],
             "Split" => &["split"],
             _ => &[],
         };
+        let lists = attributes.iter().filter_map(|name| node.ints(name));
+        inputs.extend(lists.map(|list| Some(vector(list))));
         inputs
-            .extend(moved.iter().filter_map(|name| node.ints(name)).map(|list| Some(vector(list))));
-        let infer = |rule: &dyn InferShapes| {
-            rule.infer_shapes(InferShapesContext::new(&inputs), &mut self.symbols).ok()
-        };
-        limits::allow(&node.op_type, &inputs)
-            .then(|| with_rule(node, inputs.first()?.as_ref(), infer))?
     }
 }
 
+/// Calls `apply` with the shape rule for the node's operator. Returns `None` if there is no rule.
 fn with_rule<T>(
     node: &Node,
-    first: Option<&SymTensor>,
+    first_input: Option<&SymTensor>,
     apply: impl FnOnce(&dyn InferShapes) -> Option<T>,
 ) -> Option<T> {
-    let int = |name, default| node.int(name).map_or(default, narrow);
-    let is_among = |names: &str| names.split(' ').any(|name| name == node.op_type);
     match node.op_type.as_str() {
         "Conv" | "ConvInteger" | "QLinearConv" | "ConvTranspose" | "MaxPool" | "AveragePool" => {
-            with_window_rule(node, first?.ndim()?.checked_sub(2)?, apply)
+            with_window_rule(node, first_input?.ndim()?.checked_sub(2)?, apply)
         }
         "GlobalAveragePool" | "GlobalMaxPool" => apply(&ops::GlobalPool),
         "Gemm" => apply(&ops::Gemm {
-            transpose_a: int("transA", 0) != 0,
-            transpose_b: int("transB", 0) != 0,
+            transpose_a: node.int_or("transA", 0) != 0,
+            transpose_b: node.int_or("transB", 0) != 0,
         }),
         "MatMul" | "MatMulInteger" | "QLinearMatMul" => apply(&ops::MatMul),
         "Add" => apply(&ops::Add),
@@ -117,34 +142,37 @@ fn with_rule<T>(
         "Where" => apply(&ops::Where),
         "Max" | "Min" | "Mean" | "Sum" => apply(&VariadicOp),
         "Identity" => apply(&ops::Identity),
-        // Values are followed only while they are whole numbers.
-        "Cast" if matches!(int("to", 0), schema::INT32 | schema::INT64) => apply(&ops::Identity),
+        // The values of a tensor are tracked only while they are integers.
+        "Cast" if matches!(node.int_or("to", 0), schema::INT32 | schema::INT64) => {
+            apply(&ops::Identity)
+        }
         "Cast" | "CastLike" => apply(&UnaryOp),
         "DynamicQuantizeLinear" => apply(&ops::DynamicQuantizeLinear),
-        "Concat" => apply(&ops::Concat { axis: int("axis", 0) }),
+        "Concat" => apply(&ops::Concat { axis: node.int_or("axis", 0) }),
         "ConstantOfShape" => {
             let fill = node.attribute("value").and_then(|value| value.tensor.as_ref()?.integers());
-            let is_short = first?.to_constant()?.values().iter().all(|&n| n <= MAX_VALUES as i32);
-            let value = fill.filter(|_| is_short).and_then(|fill| Some(narrow(*fill.first()?)));
-            apply(&ops::ConstantOfShape { value })
+            let is_short =
+                first_input?.to_constant()?.values().iter().all(|&n| n <= MAX_VALUES as i32);
+            let value = if is_short { fill.and_then(|fill| fill.first().copied()) } else { None };
+            apply(&ops::ConstantOfShape { value: value.map(clamp_to_i32) })
         }
-        "DepthToSpace" => {
-            apply(&ops::DepthToSpace { block_size: int("blocksize", 1).clamp(1, 1024) as u32 })
-        }
+        "DepthToSpace" => apply(&ops::DepthToSpace {
+            block_size: node.int_or("blocksize", 1).clamp(1, MAX_BLOCK_SIZE) as u32,
+        }),
         "Expand" => apply(&ops::Expand),
-        "Flatten" => apply(&ops::Flatten { axis: int("axis", 1) }),
-        "Gather" => apply(&ops::Gather { axis: int("axis", 0) }),
+        "Flatten" => apply(&ops::Flatten { axis: node.int_or("axis", 1) }),
+        "Gather" => apply(&ops::Gather { axis: node.int_or("axis", 0) }),
         "Pad" => apply(&ops::Pad),
         "Range" => apply(&ops::Range),
-        "Reshape" => apply(&ops::Reshape { allow_zero: int("allowzero", 0) != 0 }),
+        "Reshape" => apply(&ops::Reshape { allow_zero: node.int_or("allowzero", 0) != 0 }),
         "Resize" => apply(&ops::Resize),
         "Shape" => {
-            let [start, end] = ["start", "end"].map(|name| node.int(name).map(narrow));
+            let [start, end] = ["start", "end"].map(|name| node.int(name).map(clamp_to_i32));
             apply(&ops::Shape { start, end })
         }
         "Slice" => apply(&ops::Slice),
         "Split" => apply(&ops::Split {
-            axis: int("axis", 0),
+            axis: node.int_or("axis", 0),
             num_outputs: Some(node.output.len().max(1) as u32),
         }),
         "Squeeze" => apply(&ops::Squeeze),
@@ -154,85 +182,79 @@ fn with_rule<T>(
         "Upsample" => apply(&ops::Upsample),
         name if name.starts_with("Reduce") => {
             let axes: Option<Vec<i32>> =
-                node.ints("axes").map(|axes| axes.iter().copied().map(narrow).collect());
-            apply(&ReductionOp { axes: axes.as_deref(), keep_dims: int("keepdims", 1) != 0 })
+                node.ints("axes").map(|axes| axes.iter().copied().map(clamp_to_i32).collect());
+            apply(&ReductionOp {
+                axes: axes.as_deref(),
+                keep_dims: node.int_or("keepdims", 1) != 0,
+            })
         }
-        _ if is_among(SAME_SHAPE) => apply(&UnaryOp),
-        _ if is_among(BROADCASTING) => apply(&BinaryOp),
+        name if SAME_SHAPE.split(' ').any(|known| known == name) => apply(&UnaryOp),
+        name if BROADCASTING.split(' ').any(|known| known == name) => apply(&BinaryOp),
         _ => None,
     }
 }
 
-/// Convolutions and pools, over this many axes.
+/// Like [`with_rule`], for a convolution or a pooling layer that has `axes` spatial axes.
 fn with_window_rule<T>(
     node: &Node,
     axes: usize,
     apply: impl FnOnce(&dyn InferShapes) -> Option<T>,
 ) -> Option<T> {
-    let list = |name, length, least| {
-        let list = node.sizes(name).unwrap_or(vec![least; length]);
-        (list.len() == length && list.iter().all(|size| (least..=4096).contains(size)))
-            .then_some(list)
-    };
-    let (strides, dilations) = (&list("strides", axes, 1)?, &list("dilations", axes, 1)?);
-    let pads = list("pads", 2 * axes, 0)?;
+    let strides = &window_setting(node, "strides", axes, 1)?;
+    let dilations = &window_setting(node, "dilations", axes, 1)?;
+    let pads = window_setting(node, "pads", 2 * axes, 0)?;
     let same = node.attribute("auto_pad").is_some_and(|pad| pad.text.starts_with(b"SAME"));
     let padding = if same { Padding::Same } else { Padding::Fixed(&pads) };
     match node.op_type.as_str() {
-        // The rules would leave out every axis after the second.
+        // These rules handle only two spatial axes, and would silently drop any others.
         name if axes > 2 && name != "ConvTranspose" => None,
         "MaxPool" | "AveragePool" => {
-            let (kernel_size, ceil_mode) =
-                (&list("kernel_shape", axes, 1)?, node.int("ceil_mode") == Some(1));
+            let kernel_size = &window_setting(node, "kernel_shape", axes, 1)?;
+            let ceil_mode = node.int("ceil_mode") == Some(1);
             apply(&ops::Pool { dilations, kernel_size, padding, strides, ceil_mode })
         }
         "ConvTranspose" if node.attribute("output_shape").is_some() => None,
         "ConvTranspose" => {
-            let (groups, extra) = (
-                node.int("group").map_or(1, narrow).max(1) as usize,
-                list("output_padding", axes, 0)?,
-            );
-            apply(&ops::ConvTranspose {
-                groups,
-                padding,
-                strides,
-                dilations,
-                output_padding: Some(&extra),
-            })
+            let groups = node.int_or("group", 1).max(1) as usize;
+            let extra = window_setting(node, "output_padding", axes, 0)?;
+            let output_padding = Some(extra.as_slice());
+            apply(&ops::ConvTranspose { groups, padding, strides, dilations, output_padding })
         }
         _ => apply(&ops::Conv { dilations, padding, strides }),
     }
 }
 
-fn constant_node(node: &Node) -> Option<SymTensor> {
-    let scalar = || Some(SymTensor::from_scalar(narrow(node.int("value_int")?).into()));
-    let tensor = || constant(node.attribute("value")?.tensor.as_ref()?);
-    tensor().or_else(scalar).or_else(|| node.ints("value_ints").map(vector))
+/// Reads an attribute that must have `length` sizes. `min` is their minimum, and also their
+/// default. Returns `None` if the attribute is not valid.
+fn window_setting(node: &Node, name: &str, length: usize, min: usize) -> Option<Vec<usize>> {
+    let sizes = node.sizes(name).unwrap_or(vec![min; length]);
+    let in_range = sizes.iter().all(|size| (min..=MAX_WINDOW_SETTING).contains(size));
+    (sizes.len() == length && in_range).then_some(sizes)
 }
 
-/// Short lists of whole numbers keep their values: shapes are computed from them.
+/// A `Constant` node has its value in one of three attributes.
+fn constant_node(node: &Node) -> Option<SymTensor> {
+    node.attribute("value")
+        .and_then(|value| constant(value.tensor.as_ref()?))
+        .or_else(|| Some(SymTensor::from_scalar(clamp_to_i32(node.int("value_int")?).into())))
+        .or_else(|| node.ints("value_ints").map(vector))
+}
+
+/// The values of a short list of integers, or only the shape of any other tensor.
 fn constant(tensor: &schema::Tensor) -> Option<SymTensor> {
     Some(match (&tensor.dims[..], tensor.integers().as_deref()) {
-        ([], Some(&[value])) => SymTensor::from_scalar(narrow(value).into()),
+        ([], Some(&[value])) => SymTensor::from_scalar(clamp_to_i32(value).into()),
         ([_], Some(values)) => vector(values),
-        (dims, _) => SymTensor::from_shape(dims.iter().copied().map(size).collect::<Option<_>>()?),
+        (dims, _) => {
+            SymTensor::from_shape(dims.iter().copied().map(positive_size).collect::<Option<_>>()?)
+        }
     })
 }
 
 fn vector(values: &[i64]) -> SymTensor {
-    SymTensor::from_vec(values.iter().map(|&value| narrow(value).into()).collect())
+    SymTensor::from_vec(values.iter().map(|&value| clamp_to_i32(value).into()).collect())
 }
 
-/// A slice "to the end" is written with the largest 64-bit number.
-fn narrow(value: i64) -> i32 {
-    value.clamp((-i32::MAX).into(), i32::MAX.into()) as i32
-}
-
-fn size(dim: impl TryInto<i32>) -> Option<SymExpr> {
+fn positive_size(dim: impl TryInto<i32>) -> Option<SymExpr> {
     dim.try_into().ok().filter(|&size| size > 0).map(SymExpr::Value)
-}
-
-fn fixed(value: &SymTensor) -> Option<Vec<u64>> {
-    let size = |dim| if let SymExpr::Value(size) = dim { size.try_into().ok() } else { None };
-    value.shape()?.map(size).collect()
 }

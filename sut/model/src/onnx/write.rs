@@ -1,53 +1,65 @@
-//! Writes a network as ONNX, opset 13, channels first.
+//! Writes a built-in network as an ONNX file. Its images have the layout batch, channels, rows,
+//! columns.
 
 use prost::Message;
 
 use super::schema::{self, Attribute, Graph};
-use crate::network::{Activation, Convolution, Network, Operation, Shape, little_endian};
+use crate::network::{Activation, Convolution, Network, Operation, Padding, Shape, little_endian};
+
+const OPERATOR_SET_VERSION: i64 = 13;
+/// The version of the ONNX file format that goes with that operator set.
+const FORMAT_VERSION: i64 = 7;
 
 pub(crate) fn write(network: &Network) -> Vec<u8> {
-    let mut writer = Writer { graph: Graph::default(), last: "input".into() };
-    let mut values = vec![writer.last.clone()];
+    let mut writer = Writer { graph: Graph::default(), current: "input".into() };
+    let mut tensor_names = vec![writer.current.clone()];
     for layer in &network.layers {
-        let mut inputs: Vec<String> = layer.inputs.iter().map(|&at| values[at].clone()).collect();
-        writer.last = inputs.remove(0);
+        let mut inputs: Vec<String> =
+            layer.inputs.iter().map(|&number| tensor_names[number].clone()).collect();
+        writer.current = inputs.remove(0);
         match &layer.operation {
             Operation::Convolution(convolution) => writer.convolution(convolution),
-            Operation::Mean(_) => writer.node("GlobalAveragePool", vec![], vec![]),
-            Operation::MaxPool { stride, padded } => {
+            Operation::GlobalAveragePool { .. } => {
+                writer.add_node("GlobalAveragePool", vec![], vec![])
+            }
+            Operation::MaxPool { stride, padding } => {
+                let pad = match padding {
+                    Padding::Same => 1,
+                    Padding::Valid => 0,
+                };
                 let attributes = vec![
                     ints("kernel_shape", &[3; 2]),
                     ints("strides", &[*stride; 2]),
-                    ints("pads", &[usize::from(*padded); 4]),
+                    ints("pads", &[pad; 4]),
                 ];
-                writer.node("MaxPool", vec![], attributes);
+                writer.add_node("MaxPool", vec![], attributes);
             }
-            Operation::Concatenation => writer.node("Concat", inputs, vec![int("axis", 1)]),
-            Operation::Flatten => writer.node("Flatten", vec![], vec![]),
-            Operation::Softmax => writer.node("Softmax", vec![], vec![]),
-            Operation::Relu => writer.node("Relu", vec![], vec![]),
+            Operation::Concatenation => writer.add_node("Concat", inputs, vec![int("axis", 1)]),
+            Operation::Flatten => writer.add_node("Flatten", vec![], vec![]),
+            Operation::Softmax => writer.add_node("Softmax", vec![], vec![]),
+            Operation::Relu => writer.add_node("Relu", vec![], vec![]),
         }
-        values.push(writer.last.clone());
+        tensor_names.push(writer.current.clone());
     }
     let graph = Graph {
         name: "builtin".into(),
-        input: vec![value("input", network.input)],
-        output: vec![value(&writer.last, network.output())],
+        input: vec![value_info("input", network.input)],
+        output: vec![value_info(&writer.current, network.output())],
         ..writer.graph
     };
     let model = schema::Model {
-        ir_version: 7,
+        ir_version: FORMAT_VERSION,
         producer_name: "wattrig".into(),
         graph: Some(graph),
-        opset_import: vec![schema::OperatorSet { version: 13 }],
+        opset_import: vec![schema::OperatorSet { version: OPERATOR_SET_VERSION }],
     };
     model.encode_to_vec()
 }
 
 struct Writer {
     graph: Graph,
-    /// The name of the value that the next node takes.
-    last: String,
+    /// The name of the tensor that is the next node's first input.
+    current: String,
 }
 
 impl Writer {
@@ -64,22 +76,22 @@ impl Writer {
             ints("pads", &[before, before, after, after]),
             int("group", if conv.depthwise { filters } else { 1 }),
         ];
-        self.node("Conv", constants, attributes);
+        self.add_node("Conv", constants, attributes);
         match conv.activation {
             Activation::None => {}
-            Activation::Relu => self.node("Relu", vec![], vec![]),
+            Activation::Relu => self.add_node("Relu", vec![], vec![]),
             Activation::Relu6 => {
                 let limits = vec![self.constant(&[], &[0.0]), self.constant(&[], &[6.0])];
-                self.node("Clip", limits, vec![]);
+                self.add_node("Clip", limits, vec![]);
             }
         }
     }
 
-    fn node(&mut self, operator: &str, others: Vec<String>, attribute: Vec<Attribute>) {
+    fn add_node(&mut self, operator: &str, other_inputs: Vec<String>, attribute: Vec<Attribute>) {
         let output = format!("{operator}_{}", self.graph.node.len());
-        let input = std::mem::replace(&mut self.last, output.clone());
+        let input = std::mem::replace(&mut self.current, output.clone());
         self.graph.node.push(schema::Node {
-            input: [input].into_iter().chain(others).collect(),
+            input: [input].into_iter().chain(other_inputs).collect(),
             output: vec![output],
             op_type: operator.into(),
             attribute,
@@ -87,6 +99,7 @@ impl Writer {
         });
     }
 
+    /// Adds a constant tensor, and returns its name.
     fn constant(&mut self, shape: &[usize], values: &[f32]) -> String {
         let name = format!("constant_{}", self.graph.initializer.len());
         self.graph.initializer.push(schema::Tensor {
@@ -100,7 +113,7 @@ impl Writer {
     }
 }
 
-fn value(name: &str, shape: Shape) -> schema::ValueInfo {
+fn value_info(name: &str, shape: Shape) -> schema::ValueInfo {
     let dims = match shape {
         Shape::Image { side, channels } => signed(&[1, channels, side, side]),
         Shape::Vector(length) => signed(&[1, length]),

@@ -1,15 +1,19 @@
-//! The work in a TFLite graph, from the shapes that its tensors state.
+//! Counts the operators and multiply-adds in a TFLite graph.
 
 use wattrig_types::{TensorSpec, Work};
 
+use super::operators;
 use super::schema::{buffer, model, operator, operator_code, subgraph, tensor};
-use super::sizes::Operator;
+use super::shapes::Operator;
 use super::table::Table;
-use super::{element, operators, stated_shape};
-use crate::graph::{Constants, EDGE_TPU_OPERATOR, Product, Stated, StatedShapes, matrix_product};
-use crate::{ContentError, Graph, open_sizes};
+use super::tensors::{declared_shape, element_type};
+use crate::error::ContentError;
+use crate::graph::{EDGE_TPU_OPERATOR, Graph};
+use crate::layer_work::{ConstantTensors, LayerShapes};
+use crate::open_dimensions::{BatchTracker, PartialShape, partial_shape};
 
-const PRODUCTS: [&str; 6] = [
+/// The operators whose multiply-adds are counted.
+const COUNTED: [&str; 6] = [
     "CONV_2D",
     "DEPTHWISE_CONV_2D",
     "FULLY_CONNECTED",
@@ -17,98 +21,112 @@ const PRODUCTS: [&str; 6] = [
     "CONV_3D",
     "BATCH_MATMUL",
 ];
-/// Parts of the names of operators that may hide convolutions or dense layers.
-const OPAQUE: [&str; 9] =
+/// Parts of the names of other operators that may hide convolutions or dense layers.
+const UNCOUNTABLE: [&str; 9] =
     ["LSTM", "RNN", "SVDF", "WHILE", "CALL", "DELEGATE", "CONV", "DOT_GENERAL", "COMPOSITE"];
-/// The custom operators that we know: one has no such layers, and the other is accounted apart.
+/// The custom operators that leave a count valid. The first has no convolutions or dense layers.
+/// The Edge TPU's work is counted from the uncompiled model.
 const KNOWN_CUSTOM: [&str; 2] = ["TFLite_Detection_PostProcess", EDGE_TPU_OPERATOR];
 
-struct Code {
+/// An entry of the file's list of operator codes.
+struct OperatorType {
     name: String,
-    opaque: bool,
+    may_hide_work: bool,
 }
 
 pub(super) fn graph(
     file: Table,
-    main: Table,
+    main_graph: Table,
     inputs: &[TensorSpec],
 ) -> Result<Graph, ContentError> {
-    let (mut graph, mut stated) = (Graph::default(), StatedShapes::new(inputs));
-    let (buffers, tensors) = (file.tables(model::BUFFERS)?, main.tables(subgraph::TENSORS)?);
-    let mut shapes: Vec<Stated> =
-        tensors.iter().copied().map(stated_shape).collect::<Result<_, _>>()?;
-    for (index, input) in main.integers(subgraph::INPUTS)?.into_iter().zip(inputs) {
-        shapes[index as usize] = open_sizes::stated(input);
+    let mut graph = Graph::default();
+    let mut batch = BatchTracker::new(inputs);
+    let buffers = file.tables(model::BUFFERS)?;
+    let tensors = main_graph.tables(subgraph::TENSORS)?;
+    let mut shapes: Vec<PartialShape> =
+        tensors.iter().copied().map(declared_shape).collect::<Result<_, _>>()?;
+    for (index, input) in main_graph.integers(subgraph::INPUTS)?.into_iter().zip(inputs) {
+        shapes[index as usize] = partial_shape(input);
     }
-    let mut constants = Constants(Default::default());
+    // A tensor is constant if its buffer has data.
+    let mut constants = ConstantTensors(Default::default());
     for (index, (tensor, shape)) in (0..).zip(tensors.iter().zip(&shapes)) {
-        let Some(held) = buffers.get(tensor.integer(tensor::BUFFER)? as usize) else { continue };
-        if !held.vector::<1>(buffer::DATA)?.is_empty() {
+        let Some(buffer) = buffers.get(tensor.integer(tensor::BUFFER)? as usize) else { continue };
+        if !buffer.vector::<1>(buffer::DATA)?.is_empty() {
             constants.0.insert(index);
-            let name = element(*tensor)?.map_or("other".into(), |element| element.to_string());
-            graph.add_constant(&name, &stated.of_one_sample(shape).unwrap_or_default());
+            let name = element_type(*tensor)?.map_or("other".into(), |known| known.to_string());
+            graph.add_constant(&name, &batch.sample_shape(Some(shape)).unwrap_or_default());
         }
     }
 
-    let codes: Vec<Code> =
-        file.tables(model::OPERATOR_CODES)?.into_iter().map(code).collect::<Result<_, _>>()?;
-    for node in main.tables(subgraph::OPERATORS)? {
-        let code = codes.get(node.integer(operator::OPCODE_INDEX)? as usize);
-        let Code { name, opaque } = code.ok_or(ContentError::Damaged)?;
-        let (inputs, outputs) =
-            (node.integers(operator::INPUTS)?, node.integers(operator::OUTPUTS)?);
+    let codes = file.tables(model::OPERATOR_CODES)?;
+    let types: Vec<OperatorType> =
+        codes.into_iter().map(operator_type).collect::<Result<_, _>>()?;
+    for node in main_graph.tables(subgraph::OPERATORS)? {
+        let node_type = types.get(node.integer(operator::OPCODE_INDEX)? as usize);
+        let OperatorType { name, may_hide_work } = node_type.ok_or(ContentError::Damaged)?;
+        let inputs = node.integers(operator::INPUTS)?;
+        let outputs = node.integers(operator::OUTPUTS)?;
         Operator { name, node, inputs: &inputs, tensors: &tensors, buffers: &buffers }
             .fill_output(outputs.first(), &mut shapes);
-        let shape = |index: Option<&i32>| shapes.get(*index? as usize);
-        let used = inputs.iter().take(3).chain(outputs.first());
-        let dims: usize = used.filter_map(|index| shape(Some(index))).map(Vec::len).sum();
-        file.allowance.spend(name.len() + dims)?;
-        stated.pass(name, shape(inputs.first()), shape(outputs.first()));
+
+        let [first, second, third] = [0, 1, 2].map(|input| shape_at(&shapes, inputs.get(input)));
+        let output = shape_at(&shapes, outputs.first());
+        let dims_read: usize =
+            [first, second, third, output].into_iter().flatten().map(Vec::len).sum();
+        file.budget.spend(name.len() + dims_read)?;
+        batch.visit(name, first, output);
         graph.add_operator(name);
-        let is_folded = constants
-            .pass(inputs.iter().copied().filter(|&index| index >= 0), outputs.iter().copied());
-        if PRODUCTS.contains(&name.as_str()) {
-            if is_folded {
-                continue;
+        // An optional input that is left out has a negative index.
+        let given_inputs = inputs.iter().copied().filter(|&index| index >= 0);
+        let is_constant = constants.propagate(given_inputs, outputs.iter().copied());
+        if COUNTED.contains(&name.as_str()) {
+            if !is_constant {
+                let data = if name == "TRANSPOSE_CONV" { third } else { first };
+                let layer = batch.layer_shapes(data, second, output);
+                graph.add_work(name, layer.and_then(|layer| work(name, &layer)));
             }
-            let sized = |index| stated.of_one_sample(shape(index)?);
-            let data = inputs.get(if name == "TRANSPOSE_CONV" { 2 } else { 0 });
-            let shapes = || Some([sized(data)?, sized(inputs.get(1))?, sized(outputs.first())?]);
-            graph.add_work(name, shapes().and_then(|shapes| work(name, &shapes)));
-        } else if *opaque {
-            graph.add_opaque(name);
+        } else if *may_hide_work {
+            graph.add_uncountable(name);
         }
     }
     Ok(graph)
 }
 
-fn code(table: Table) -> Result<Code, ContentError> {
-    // Old files have only the one-byte field; new ones have 127 there when the code outgrows it.
-    let narrow = table.byte(operator_code::DEPRECATED_BUILTIN_CODE)?;
-    let number = table.integer(operator_code::BUILTIN_CODE)?.max(narrow.into());
-    Ok(match operators::name(number as usize) {
-        None => Code { name: format!("operator {number}"), opaque: true },
+fn shape_at<'a>(shapes: &'a [PartialShape], index: Option<&i32>) -> Option<&'a PartialShape> {
+    shapes.get(*index? as usize)
+}
+
+fn operator_type(table: Table) -> Result<OperatorType, ContentError> {
+    // Old files have only a one-byte code. Newer files put 127 there if the code is larger.
+    let one_byte_code = table.byte(operator_code::DEPRECATED_BUILTIN_CODE)?;
+    let code = table.integer(operator_code::BUILTIN_CODE)?.max(one_byte_code.into());
+    Ok(match operators::name(code as usize) {
+        None => OperatorType { name: format!("operator {code}"), may_hide_work: true },
         Some(operators::CUSTOM) => {
             let name = table.string(operator_code::CUSTOM_CODE)?;
-            Code { opaque: !KNOWN_CUSTOM.contains(&name.as_str()), name }
+            OperatorType { may_hide_work: !KNOWN_CUSTOM.contains(&name.as_str()), name }
         }
         Some(name) => {
-            let hides = |part| name.contains(part) && !name.ends_with("CONVERT");
-            Code { name: name.into(), opaque: name == "IF" || OPAQUE.into_iter().any(hides) }
+            let is_listed = UNCOUNTABLE.iter().any(|part| name.contains(part));
+            // `CONVERT` contains `CONV`, but is not a convolution.
+            let may_hide_work = name == "IF" || (is_listed && !name.ends_with("CONVERT"));
+            OperatorType { name: name.into(), may_hide_work }
         }
     })
 }
 
-fn work(operator: &str, [input, weights, output]: &[Vec<u64>; 3]) -> Option<Work> {
-    let (values, per_value) = match operator {
-        "BATCH_MATMUL" => return matrix_product(input, weights, output),
+/// The comments give the axes of each operator's weights.
+fn work(operator: &str, layer: &LayerShapes) -> Option<Work> {
+    match operator {
+        "BATCH_MATMUL" => layer.matrix_product_work(),
         // 1, rows, columns, filters
-        "DEPTHWISE_CONV_2D" => (output, weights.get(1..3)?),
+        "DEPTHWISE_CONV_2D" => layer.work_per_output(layer.weights.get(1..3)?),
         // depth, rows, columns, channels, filters
-        "CONV_3D" => (output, weights.get(..4)?),
+        "CONV_3D" => layer.work_per_output(layer.weights.get(..4)?),
         // filters, rows, columns, channels
-        "TRANSPOSE_CONV" => (input, weights.get(..3)?),
-        _ => (output, weights.get(1..)?),
-    };
-    Product { values, per_value, weights }.work()
+        "TRANSPOSE_CONV" => layer.work_per_input(layer.weights.get(..3)?),
+        // filters, and then the axes that each filter sums over
+        _ => layer.work_per_output(layer.weights.get(1..)?),
+    }
 }

@@ -1,55 +1,52 @@
-//! TFLite's metadata: a FlatBuffer of its own, in one of the model's buffers.
+//! Reads a TFLite model's metadata: how its input is scaled, and which file names its classes. The
+//! metadata is a separate FlatBuffer, stored in one of the model's buffers.
 
 use super::schema::{buffer, metadata, model};
 use super::table::Table;
-use crate::allowance::Allowance;
+use crate::read_budget::ReadBudget;
 use crate::{ContentError, Metadata, Normalisation};
 
 const ENTRY_NAME: &str = "TFLITE_METADATA";
 
-// The numbers of the fields in `metadata_schema.fbs`.
+// Field numbers in TFLite's `metadata_schema.fbs`. A process unit is a step that prepares an input.
 const MODEL_SUBGRAPHS: u16 = 3;
 const SUBGRAPH_INPUTS: u16 = 2;
 const SUBGRAPH_OUTPUTS: u16 = 3;
 const TENSOR_PROCESS_UNITS: u16 = 4;
 const TENSOR_FILES: u16 = 6;
-const UNIT_KIND: u16 = 0;
-const UNIT_OPTIONS: u16 = 1;
+const PROCESS_UNIT_TYPE: u16 = 0;
+const PROCESS_UNIT_OPTIONS: u16 = 1;
 const NORMALISATION_MEAN: u16 = 0;
 const NORMALISATION_STD: u16 = 1;
 const FILE_NAME: u16 = 0;
-const FILE_KIND: u16 = 2;
+const FILE_TYPE: u16 = 2;
 
-/// `ProcessUnitOptions.NormalizationOptions`
+/// The process unit type `NormalizationOptions`.
 const NORMALISATION: u8 = 1;
-/// `AssociatedFileType.TENSOR_AXIS_LABELS`
+/// The file type `TENSOR_AXIS_LABELS`: a list of class names.
 const AXIS_LABELS: u8 = 2;
 
-pub(crate) fn metadata(bytes: &[u8]) -> Option<Metadata> {
-    read(bytes).ok()
-}
-
-fn read(bytes: &[u8]) -> Result<Metadata, ContentError> {
-    let allowance = Allowance::for_file(bytes);
-    let Some(content) = content(Table::root(bytes, &allowance)?)? else {
+pub(crate) fn metadata(bytes: &[u8]) -> Result<Metadata, ContentError> {
+    let budget = ReadBudget::for_file(bytes);
+    let Some(content) = metadata_buffer(Table::root(bytes, &budget)?)? else {
         return Ok(Metadata::default());
     };
-    let subgraphs = Table::root(content, &allowance)?.tables(MODEL_SUBGRAPHS)?;
-    let main = subgraphs.first().ok_or(ContentError::Damaged)?;
-    let first_input = main.tables(SUBGRAPH_INPUTS)?.first().copied();
+    let subgraphs = Table::root(content, &budget)?.tables(MODEL_SUBGRAPHS)?;
+    let main_graph = subgraphs.first().ok_or(ContentError::Damaged)?;
+    let first_input = main_graph.tables(SUBGRAPH_INPUTS)?.first().copied();
     Ok(Metadata {
         normalisation: first_input.map(normalisation).transpose()?.flatten(),
-        label_file: label_file(&main.tables(SUBGRAPH_OUTPUTS)?)?,
+        label_file: label_file(&main_graph.tables(SUBGRAPH_OUTPUTS)?)?,
         ..Metadata::default()
     })
 }
 
-fn content<'a>(file: Table<'a>) -> Result<Option<&'a [u8]>, ContentError> {
+fn metadata_buffer<'a>(file: Table<'a>) -> Result<Option<&'a [u8]>, ContentError> {
     for entry in file.tables(model::METADATA)? {
         if entry.string(metadata::NAME)? == ENTRY_NAME {
             let buffers = file.tables(model::BUFFERS)?;
-            let held = buffers.get(entry.integer(metadata::BUFFER)? as usize);
-            let data = held.ok_or(ContentError::Damaged)?.vector::<1>(buffer::DATA)?;
+            let buffer = buffers.get(entry.integer(metadata::BUFFER)? as usize);
+            let data = buffer.ok_or(ContentError::Damaged)?.vector::<1>(buffer::DATA)?;
             return Ok(Some(data.as_flattened()));
         }
     }
@@ -58,8 +55,8 @@ fn content<'a>(file: Table<'a>) -> Result<Option<&'a [u8]>, ContentError> {
 
 fn normalisation(input: Table) -> Result<Option<Normalisation>, ContentError> {
     for unit in input.tables(TENSOR_PROCESS_UNITS)? {
-        if unit.byte(UNIT_KIND)? == NORMALISATION {
-            let options = unit.table(UNIT_OPTIONS)?.ok_or(ContentError::Damaged)?;
+        if unit.byte(PROCESS_UNIT_TYPE)? == NORMALISATION {
+            let options = unit.table(PROCESS_UNIT_OPTIONS)?.ok_or(ContentError::Damaged)?;
             let mean = floats(options, NORMALISATION_MEAN)?;
             let std = floats(options, NORMALISATION_STD)?;
             return Ok(Some(Normalisation { mean, std }));
@@ -68,11 +65,11 @@ fn normalisation(input: Table) -> Result<Option<Normalisation>, ContentError> {
     Ok(None)
 }
 
-/// The first is in the model's own language.
+/// A model may have one file of class names for each language. The first is the default.
 fn label_file(outputs: &[Table]) -> Result<Option<String>, ContentError> {
     for output in outputs {
         for file in output.tables(TENSOR_FILES)? {
-            if file.byte(FILE_KIND)? == AXIS_LABELS {
+            if file.byte(FILE_TYPE)? == AXIS_LABELS {
                 return file.string(FILE_NAME).map(Some);
             }
         }

@@ -1,21 +1,23 @@
-//! TFLite files.
+//! Reads and writes TFLite files, which are FlatBuffers of the schema `schema.fbs`.
 
 mod count;
 mod metadata;
 mod operators;
 mod schema;
-mod sizes;
+mod shapes;
 mod table;
+mod tensors;
 mod write;
 
 pub(crate) use metadata::metadata;
 use table::Table;
-use wattrig_types::{ElementType, Quantization, TensorSpec};
+use tensors::tensor_specs;
 pub(crate) use write::write;
 
-use crate::allowance::Allowance;
-use crate::graph::Stated;
-use crate::{ContentError, Graph, Interface};
+use crate::error::ContentError;
+use crate::graph::Graph;
+use crate::interface::Interface;
+use crate::read_budget::ReadBudget;
 
 pub(crate) fn recognises(bytes: &[u8]) -> bool {
     bytes.get(4..8) == Some(schema::IDENTIFIER.as_bytes())
@@ -26,72 +28,24 @@ pub(crate) fn read(
     bytes: &[u8],
     shapes: &[Vec<usize>],
 ) -> Result<(Interface, Graph), ContentError> {
-    let allowance = Allowance::for_file(bytes);
-    let model = Table::root(bytes, &allowance)?;
-    // These tell LiteRT of weights that lie outside the file.
+    let budget = ReadBudget::for_file(bytes);
+    let model = Table::root(bytes, &budget)?;
+    // These fields would make LiteRT, the successor of TFLite, read weights from other files.
     for field in [schema::model::EXTERNAL_BUFFER_GROUPS, schema::model::EXTERNAL_BUFFERS] {
         if !model.vector::<4>(field)?.is_empty() {
             return Err(ContentError::ExternalWeights);
         }
     }
-    // A download that stopped half way has lost weights, wherever its tables happen to lie.
+    // Reading every buffer detects a file that was cut short, even if its graph is complete.
     for buffer in model.tables(schema::model::BUFFERS)? {
         buffer.vector::<1>(schema::buffer::DATA)?;
     }
-    let graph = *model.tables(schema::model::SUBGRAPHS)?.first().ok_or(ContentError::Damaged)?;
-    let tensors = graph.tables(schema::subgraph::TENSORS)?;
-    let specs = |field| -> Result<Vec<TensorSpec>, ContentError> {
-        let tensor = |index: i32| tensors.get(index as usize).ok_or(ContentError::Damaged);
-        graph.integers(field)?.into_iter().map(|index| spec(*tensor(index)?)).collect()
-    };
-    let interface = Interface {
-        inputs: specs(schema::subgraph::INPUTS)?,
-        outputs: specs(schema::subgraph::OUTPUTS)?,
-    }
-    .with_shapes(shapes);
-    let graph = count::graph(model, graph, &interface.inputs)?;
+    let main_graph =
+        *model.tables(schema::model::SUBGRAPHS)?.first().ok_or(ContentError::Damaged)?;
+    let tensors = main_graph.tables(schema::subgraph::TENSORS)?;
+    let inputs = tensor_specs(&tensors, &main_graph.integers(schema::subgraph::INPUTS)?)?;
+    let outputs = tensor_specs(&tensors, &main_graph.integers(schema::subgraph::OUTPUTS)?)?;
+    let interface = Interface { inputs, outputs }.with_shapes(shapes);
+    let graph = count::graph(model, main_graph, &interface.inputs)?;
     Ok((interface, graph))
-}
-
-fn spec(tensor: Table) -> Result<TensorSpec, ContentError> {
-    let name = tensor.string(schema::tensor::NAME)?;
-    let Some(element) = element(tensor)? else { return Err(ContentError::ElementType(name)) };
-    let shape = stated_shape(tensor)?.into_iter().map(|dim| dim?.try_into().ok()).collect();
-    let quantization = tensor.table(schema::tensor::QUANTIZATION)?.map(quantization).transpose()?;
-    Ok(TensorSpec { name, element, shape, quantization: quantization.flatten() })
-}
-
-fn element(tensor: Table) -> Result<Option<ElementType>, ContentError> {
-    Ok(Some(match tensor.byte(schema::tensor::TYPE)? {
-        0 => ElementType::Float32,
-        1 => ElementType::Float16,
-        2 => ElementType::Int32,
-        3 => ElementType::Uint8,
-        4 => ElementType::Int64,
-        6 => ElementType::Bool,
-        7 => ElementType::Int16,
-        9 => ElementType::Int8,
-        _ => return Ok(None),
-    }))
-}
-
-/// Only the signature marks open dimensions, with -1; the shape has a 1 there.
-fn stated_shape(tensor: Table) -> Result<Stated, ContentError> {
-    let mut shape = tensor.integers(schema::tensor::SHAPE_SIGNATURE)?;
-    if shape.is_empty() {
-        shape = tensor.integers(schema::tensor::SHAPE)?;
-    }
-    Ok(shape.into_iter().map(|dim| dim.try_into().ok()).collect())
-}
-
-fn quantization(table: Table) -> Result<Option<Quantization>, ContentError> {
-    let scale = table.vector(schema::quantization::SCALE)?.first().copied().map(f32::from_le_bytes);
-    let zero_point = table.vector(schema::quantization::ZERO_POINT)?.first().copied();
-    match (scale, zero_point.map_or(0, i64::from_le_bytes).try_into()) {
-        (None | Some(..=0.0), _) => Ok(None),
-        (Some(scale), Ok(zero_point)) if scale.is_finite() => {
-            Ok(Some(Quantization { scale, zero_point }))
-        }
-        _ => Err(ContentError::Damaged),
-    }
 }

@@ -1,6 +1,6 @@
 //! The names of TFLite's operators.
 
-/// `BuiltinOperator`, in the order of its codes.
+/// The schema's enum `BuiltinOperator`, in the order of its codes, from 0.
 const NAMES: &str = "\
     ADD AVERAGE_POOL_2D CONCATENATION CONV_2D DEPTHWISE_CONV_2D DEPTH_TO_SPACE DEQUANTIZE \
     EMBEDDING_LOOKUP FLOOR FULLY_CONNECTED HASHTABLE_LOOKUP L2_NORMALIZATION L2_POOL_2D \
@@ -36,7 +36,7 @@ const NAMES: &str = "\
 
 pub const CUSTOM: &str = "CUSTOM";
 
-/// `None` for one that is newer than this list.
+/// Returns `None` for an operator that is newer than this list.
 pub fn name(code: usize) -> Option<&'static str> {
     NAMES.split(' ').nth(code)
 }

@@ -1,5 +1,7 @@
-//! The fields of TFLite's `schema.fbs` that we read or write, by their number in each table.
+//! The numbers of the fields in TFLite's FlatBuffers schema, `schema.fbs`, that wattrig reads or
+//! writes. Each module is one table of the schema.
 
+/// Bytes 4 to 7 of every TFLite file.
 pub const IDENTIFIER: &str = "TFL3";
 
 pub mod model {
@@ -56,7 +58,8 @@ pub mod operator_code {
     pub const BUILTIN_CODE: u16 = 3;
 }
 
-/// Where a table's vtable holds the place of the field with this number.
+/// The offset of a field's entry in a vtable, which is the list of the positions of a table's
+/// fields. A vtable starts with 4 bytes of sizes, and each entry has 2 bytes.
 pub const fn slot(field: u16) -> u16 {
     4 + 2 * field
 }

@@ -1,38 +1,65 @@
-//! Writes a network as TFLite, channels last.
+//! Writes a built-in network as a TFLite file. Its images have the layout batch, rows, columns,
+//! channels.
 
 use flatbuffers::{FlatBufferBuilder, TableFinishedWIPOffset, UnionWIPOffset, WIPOffset};
 
 use super::schema::{self, operator, operator_code, slot, subgraph, tensor};
-use crate::network::{Activation, Convolution, Network, Operation, Shape, little_endian};
+use crate::network::{Activation, Convolution, Network, Operation, Padding, Shape, little_endian};
 
-/// A `BuiltinOperator`, and the `BuiltinOptions` table that goes with it.
+/// An operator's number in the schema's `BuiltinOperator`, and that of its options in
+/// `BuiltinOptions`.
 #[derive(Clone, Copy)]
-struct Operator {
+struct OperatorType {
     code: u8,
     options_type: u8,
 }
 
-const AVERAGE_POOL_2D: Operator = Operator { code: 1, options_type: 5 };
-const CONCATENATION: Operator = Operator { code: 2, options_type: 10 };
-const CONV_2D: Operator = Operator { code: 3, options_type: 1 };
-const DEPTHWISE_CONV_2D: Operator = Operator { code: 4, options_type: 2 };
-const MAX_POOL_2D: Operator = Operator { code: 17, options_type: 5 };
-const RELU: Operator = Operator { code: 19, options_type: 0 };
-const RESHAPE: Operator = Operator { code: 22, options_type: 17 };
-const SOFTMAX: Operator = Operator { code: 25, options_type: 9 };
+const AVERAGE_POOL_2D: OperatorType = OperatorType { code: 1, options_type: 5 };
+const CONCATENATION: OperatorType = OperatorType { code: 2, options_type: 10 };
+const CONV_2D: OperatorType = OperatorType { code: 3, options_type: 1 };
+const DEPTHWISE_CONV_2D: OperatorType = OperatorType { code: 4, options_type: 2 };
+const MAX_POOL_2D: OperatorType = OperatorType { code: 17, options_type: 5 };
+const RELU: OperatorType = OperatorType { code: 19, options_type: 0 };
+const RESHAPE: OperatorType = OperatorType { code: 22, options_type: 17 };
+const SOFTMAX: OperatorType = OperatorType { code: 25, options_type: 9 };
 
+// The values of the schema's enum `Padding`.
 const SAME: Value = Value::Byte(0);
 const VALID: Value = Value::Byte(1);
 const CHANNEL_AXIS: Value = Value::Int(3);
+/// By convention buffer 0 is empty. A tensor that is not constant refers to it.
+const NO_DATA: usize = 0;
+const SCHEMA_VERSION: Value = Value::Int(3);
 
 type Table = WIPOffset<TableFinishedWIPOffset>;
 
+/// The value of a table's field. An `Offset` points to something that is already in the file.
 #[derive(Clone, Copy)]
 enum Value {
     Byte(u8),
     Int(usize),
     Float(f32),
     Offset(WIPOffset<UnionWIPOffset>),
+}
+
+/// A layer in TFLite's terms.
+struct Node {
+    operator: OperatorType,
+    /// The indices of the constant tensors that follow the layer's other inputs.
+    constants: Vec<usize>,
+    /// The fields of the operator's options, in the schema's order.
+    options: Vec<Value>,
+}
+
+impl Node {
+    fn new(operator: OperatorType, options: Vec<Value>) -> Self {
+        Self { operator, constants: Vec::new(), options }
+    }
+
+    fn pool(operator: OperatorType, padding: Value, stride: usize, window: usize) -> Self {
+        let [stride, window] = [stride, window].map(Value::Int);
+        Self::new(operator, vec![padding, stride, stride, window, window])
+    }
 }
 
 #[derive(Default)]
@@ -46,39 +73,34 @@ struct Writer {
 
 pub(crate) fn write(network: &Network) -> Vec<u8> {
     let mut writer = Writer::default();
-    // By convention buffer 0 is empty, and stands for "no data".
     let empty = writer.table([]);
     writer.buffers.push(empty);
-    let mut values = vec![writer.tensor("input", &dims(network.input), 0)];
+    let mut tensor_indices = vec![writer.tensor("input", &dims(network.input), NO_DATA)];
     for (number, layer) in network.layers.iter().enumerate() {
         let shape = dims(layer.output);
-        let (kind, constants, options) = match &layer.operation {
+        let node = match &layer.operation {
             Operation::Convolution(convolution) => writer.convolution(convolution),
-            Operation::Mean(side) => {
-                let [stride, window] = [1, *side].map(Value::Int);
-                (AVERAGE_POOL_2D, vec![], vec![VALID, stride, stride, window, window])
-            }
-            Operation::MaxPool { stride, padded } => {
-                let [stride, window] = [*stride, 3].map(Value::Int);
-                let padding = if *padded { SAME } else { VALID };
-                (MAX_POOL_2D, vec![], vec![padding, stride, stride, window, window])
-            }
-            Operation::Concatenation => (CONCATENATION, vec![], vec![CHANNEL_AXIS]),
-            Operation::Flatten => (RESHAPE, vec![], vec![writer.integers(&shape)]),
-            Operation::Softmax => (SOFTMAX, vec![], vec![Value::Float(1.0)]),
-            Operation::Relu => (RELU, vec![], vec![]),
+            Operation::GlobalAveragePool { side } => Node::pool(AVERAGE_POOL_2D, VALID, 1, *side),
+            Operation::MaxPool { stride, padding } => match padding {
+                Padding::Same => Node::pool(MAX_POOL_2D, SAME, *stride, 3),
+                Padding::Valid => Node::pool(MAX_POOL_2D, VALID, *stride, 3),
+            },
+            Operation::Concatenation => Node::new(CONCATENATION, vec![CHANNEL_AXIS]),
+            Operation::Flatten => Node::new(RESHAPE, vec![writer.integers(&shape)]),
+            Operation::Softmax => Node::new(SOFTMAX, vec![Value::Float(1.0)]),
+            Operation::Relu => Node::new(RELU, vec![]),
         };
-        let output = writer.tensor(&format!("layer_{number}"), &shape, 0);
+        let output = writer.tensor(&format!("layer_{number}"), &shape, NO_DATA);
         let inputs: Vec<usize> =
-            layer.inputs.iter().map(|&at| values[at]).chain(constants).collect();
-        writer.operator(kind, &inputs, output, options);
-        values.push(output);
+            layer.inputs.iter().map(|&input| tensor_indices[input]).chain(node.constants).collect();
+        writer.operator(node.operator, &inputs, output, node.options);
+        tensor_indices.push(output);
     }
-    writer.finish(values[0], values[network.layers.len()])
+    writer.finish(tensor_indices[0], tensor_indices[network.layers.len()])
 }
 
 impl Writer {
-    fn convolution(&mut self, conv: &Convolution) -> (Operator, Vec<usize>, Vec<Value>) {
+    fn convolution(&mut self, conv: &Convolution) -> Node {
         let [filters, depth, rows, columns] = conv.weight_shape;
         let stride = Value::Int(conv.stride);
         let activation = Value::Byte(match conv.activation {
@@ -86,26 +108,30 @@ impl Writer {
             Activation::Relu => 1,
             Activation::Relu6 => 3,
         });
-        let (kind, shape, options) = if conv.depthwise {
-            let options = vec![SAME, stride, stride, Value::Int(1), activation];
-            (DEPTHWISE_CONV_2D, [1, rows, columns, filters], options)
+        let (node, shape) = if conv.depthwise {
+            let depth_multiplier = Value::Int(1);
+            let options = vec![SAME, stride, stride, depth_multiplier, activation];
+            (Node::new(DEPTHWISE_CONV_2D, options), [1, rows, columns, filters])
         } else {
-            (CONV_2D, [filters, rows, columns, depth], vec![SAME, stride, stride, activation])
+            let options = vec![SAME, stride, stride, activation];
+            (Node::new(CONV_2D, options), [filters, rows, columns, depth])
         };
-        // Each block goes from (channel, pixel) order to (pixel, channel).
-        let (pixels, channels) = (rows * columns, shape[3]);
+        // The network orders its weights by channel and then by pixel. TFLite needs the reverse.
+        let pixels = rows * columns;
+        let channels = shape[3];
         let weights = conv.weights.chunks(pixels * channels).flat_map(|block| {
-            (0..block.len()).map(move |at| block[at % channels * pixels + at / channels])
+            (0..block.len()).map(move |index| block[index % channels * pixels + index / channels])
         });
         let constants = vec![
             self.constant(&shape, little_endian(weights)),
             self.constant(&[filters], little_endian(conv.bias.iter().copied())),
         ];
-        (kind, constants, options)
+        Node { constants, ..node }
     }
 
+    /// Adds a constant tensor, and returns its index.
     fn constant(&mut self, shape: &[usize], data: Vec<u8>) -> usize {
-        // A vector follows its four-byte length, so the floats in it are aligned.
+        // The bytes follow the vector's four-byte length, so the floats among them are aligned.
         let data = Value::Offset(self.file.create_vector(&data).as_union_value());
         let buffer = self.table([(schema::buffer::DATA, data)]);
         self.buffers.push(buffer);
@@ -113,7 +139,7 @@ impl Writer {
         self.tensor(&format!("constant_{number}"), shape, number)
     }
 
-    /// A float32 tensor, that being the default type.
+    /// Adds a tensor, and returns its index. Its type is float32, which is the schema's default.
     fn tensor(&mut self, name: &str, shape: &[usize], buffer: usize) -> usize {
         let fields = [
             (tensor::SHAPE, self.integers(shape)),
@@ -125,7 +151,13 @@ impl Writer {
         self.tensors.len() - 1
     }
 
-    fn operator(&mut self, kind: Operator, inputs: &[usize], output: usize, options: Vec<Value>) {
+    fn operator(
+        &mut self,
+        kind: OperatorType,
+        inputs: &[usize],
+        output: usize,
+        options: Vec<Value>,
+    ) {
         let code = self.table([
             (operator_code::DEPRECATED_BUILTIN_CODE, Value::Byte(kind.code)),
             (operator_code::BUILTIN_CODE, Value::Int(kind.code.into())),
@@ -155,7 +187,7 @@ impl Writer {
         let graph = self.table(fields);
         let graphs = Value::Offset(self.file.create_vector(&[graph]).as_union_value());
         let model = self.table([
-            (schema::model::VERSION, Value::Int(3)),
+            (schema::model::VERSION, SCHEMA_VERSION),
             (schema::model::OPERATOR_CODES, codes),
             (schema::model::SUBGRAPHS, graphs),
             (schema::model::BUFFERS, buffers),

@@ -1,4 +1,7 @@
-//! Tests that no file which leads a runtime elsewhere passes for a model.
+//! Tests that a model is refused if it would make a runtime read any other file.
+//!
+//! The ONNX cases are written as raw protobuf. A field's key is `number << 3 | wire type`, and a
+//! path is a list of field numbers from `onnx.proto`, starting at the model.
 
 use prost::encoding::encode_varint;
 use wattrig_types::ModelFormat;
@@ -6,10 +9,10 @@ use wattrig_types::ModelFormat;
 use crate::ContentError::{self, CompiledContext, Disguised, ExternalWeights, Misplaced};
 use crate::{Builtin, Model};
 
-/// `data_location = EXTERNAL`
-const FLAGGED: &[u8] = &[14 << 3, 1];
+/// The tensor field `data_location`, set to `EXTERNAL`.
+const EXTERNAL_FLAG: &[u8] = &[14 << 3, 1];
 
-/// `content` inside the fields of these numbers, the outermost first.
+/// Encodes `content` inside the fields of `path`, of which the first is the outermost.
 fn nested(path: &[u64], content: &[u8]) -> Vec<u8> {
     let mut reversed: Vec<u8> = content.iter().rev().copied().collect();
     for number in path.iter().rev() {
@@ -21,16 +24,17 @@ fn nested(path: &[u64], content: &[u8]) -> Vec<u8> {
     reversed.into_iter().rev().collect()
 }
 
-fn null(format: ModelFormat) -> Vec<u8> {
+fn null_model(format: ModelFormat) -> Vec<u8> {
     Builtin::Null.build(format).bytes.into()
 }
 
+/// The error for the model that is made of `parts`, or `None` if the model is accepted.
 fn refusal(parts: &[&[u8]]) -> Option<ContentError> {
     Model::from_files(parts.concat().into(), Some(vec![0; 16].into())).err()
 }
 
-/// The main graph, training's two, and the subgraphs of a node and of a function's attribute.
-fn graphs() -> Vec<Vec<u64>> {
+/// The paths to the main graph, the two training graphs, and the subgraphs of nodes and functions.
+fn graph_paths() -> Vec<Vec<u64>> {
     let plain: [&[u64]; 7] =
         [&[7], &[20, 1], &[20, 2], &[7, 1, 5, 6], &[7, 1, 5, 11], &[25, 7, 5, 6], &[25, 11, 11]];
     let deep = [vec![7], [1, 5, 6].repeat(10_000)].concat();
@@ -41,22 +45,24 @@ fn graphs() -> Vec<Vec<u64>> {
 fn external_data_is_refused_wherever_a_tensor_can_be() {
     let in_attribute: [&[u64]; 6] = [&[5], &[10], &[22, 1], &[22, 2], &[23, 1], &[23, 2]];
     let in_graph: [&[u64]; 3] = [&[5], &[15, 1], &[15, 2]];
-    let attributes = graphs().into_iter().map(|graph| [graph, vec![1, 5]].concat());
+    let attributes = graph_paths().into_iter().map(|graph| [graph, vec![1, 5]].concat());
     let attributes = attributes.chain([vec![25, 11], vec![25, 7, 5]]);
-    let places = (attributes.flat_map(|start| in_attribute.map(|end| [&start, end].concat())))
-        .chain(graphs().into_iter().flat_map(|start| in_graph.map(|end| [&start, end].concat())));
+    let tensor_paths = (attributes
+        .flat_map(|start| in_attribute.map(|end| [&start, end].concat())))
+    .chain(graph_paths().into_iter().flat_map(|start| in_graph.map(|end| [&start, end].concat())));
     let entry = nested(&[13], &[nested(&[1], b"location"), nested(&[2], b"w.bin")].concat());
     let cases: [(&str, &[u8], _); 5] = [
         ("in the file", &[14 << 3, 0], None),
-        ("flagged", FLAGGED, Some(ExternalWeights)),
+        ("flagged", EXTERNAL_FLAG, Some(ExternalWeights)),
         ("entries alone", &entry, Some(ExternalWeights)),
         ("flagged, and then not", &[14 << 3, 1, 14 << 3, 0], Some(ExternalWeights)),
         ("1 in 32 bits", &[14 << 3, 0x81, 0x80, 0x80, 0x80, 0x10], Some(ExternalWeights)),
     ];
-    let model = null(ModelFormat::Onnx);
-    for place in places {
+    let model = null_model(ModelFormat::Onnx);
+    for path in tensor_paths {
         for (case, tensor, want) in &cases {
-            let (added, end) = (nested(&place, tensor), &place[place.len().saturating_sub(8)..]);
+            let added = nested(&path, tensor);
+            let end = &path[path.len().saturating_sub(8)..];
             assert_eq!(refusal(&[&model, &added]), *want, "{case}, at {end:?}");
             assert_eq!(refusal(&[&added, &model]), *want, "{case}, first, at {end:?}");
         }
@@ -65,18 +71,22 @@ fn external_data_is_refused_wherever_a_tensor_can_be() {
 
 #[test]
 fn a_context_node_is_refused_wherever_a_node_can_be() {
-    let nodes = graphs().into_iter().map(|graph| [graph, vec![1]].concat()).chain([vec![25, 7]]);
+    let nodes =
+        graph_paths().into_iter().map(|graph| [graph, vec![1]].concat()).chain([vec![25, 7]]);
     let renamed = [nested(&[4], b"EPContext"), nested(&[4], b"Relu")].concat();
-    for place in nodes {
-        let got = refusal(&[&null(ModelFormat::Onnx), &nested(&place, &renamed)]);
+    for path in nodes {
+        let got = refusal(&[&null_model(ModelFormat::Onnx), &nested(&path, &renamed)]);
         assert_eq!(got, Some(CompiledContext));
     }
 }
 
 #[test]
 fn an_encoding_that_decoders_read_differently_is_refused() {
-    let (start, end) = (&[15 << 3 | 3][..], &[15 << 3 | 4][..]);
-    let (broken, flagged) = (nested(&[7], &[0xff]), nested(&[7, 5], FLAGGED));
+    // The keys that start and end a group, which is an obsolete form of nested message.
+    let start: &[u8] = &[15 << 3 | 3];
+    let end: &[u8] = &[15 << 3 | 4];
+    let broken = nested(&[7], &[0xff]);
+    let flagged = nested(&[7, 5], EXTERNAL_FLAG);
     let wide_key = [0x80 | 14 << 3, 0x80, 0x80, 0x80, 0x10, 1];
     let cases = [
         ("inside a group", [start, &flagged, end].concat(), ExternalWeights),
@@ -86,14 +96,14 @@ fn an_encoding_that_decoders_read_differently_is_refused() {
         ("longer than what holds it", nested(&[25], &[7 << 3 | 2, 9]), ContentError::Damaged),
     ];
     for (case, added, want) in cases {
-        assert_eq!(refusal(&[&null(ModelFormat::Onnx), &added]), Some(want), "{case}");
+        assert_eq!(refusal(&[&null_model(ModelFormat::Onnx), &added]), Some(want), "{case}");
     }
 }
 
 #[test]
 fn a_file_of_two_formats_is_refused() {
-    let onnx = null(ModelFormat::Onnx);
-    let external = [onnx.clone(), nested(&[7, 5], FLAGGED)].concat();
+    let onnx = null_model(ModelFormat::Onnx);
+    let external = [onnx.clone(), nested(&[7, 5], EXTERNAL_FLAG)].concat();
     let tag = [vec![b'x'; 2000], b"<NET version='11'>".into()].concat();
     let cases: [(&[u8], &[u8], _); 6] = [
         (b"\x08\x07\x12\x04TFL3", &external, ExternalWeights),
@@ -107,17 +117,18 @@ fn a_file_of_two_formats_is_refused() {
     for (start, rest, want) in cases {
         assert_eq!(refusal(&[start, rest]), Some(want));
     }
-    assert_eq!(refusal(&[&null(ModelFormat::Tflite)]), None);
+    assert_eq!(refusal(&[&null_model(ModelFormat::Tflite)]), None);
 }
 
 #[test]
-fn tflite_s_external_buffers_are_refused() {
+fn tflite_external_buffers_are_refused() {
     // `Model.external_buffer_groups` and `Model.external_buffers`
     for field in [8, 9] {
         let mut file = flatbuffers::FlatBufferBuilder::new();
         let start = file.start_table();
         let entry = file.end_table(start);
-        let (list, start) = (file.create_vector(&[entry]), file.start_table());
+        let list = file.create_vector(&[entry]);
+        let start = file.start_table();
         file.push_slot_always(4 + 2 * field, list);
         let model = file.end_table(start);
         file.finish(model, Some("TFL3"));

@@ -1,35 +1,39 @@
-//! A convolution may leave out `kernel_shape`, since its weights have that shape. rten needs it.
+//! Adds the attribute `kernel_shape` to the convolutions of an ONNX model. ONNX lets a file leave
+//! it out, because the weights have that shape. rten, the runtime of the `cpu` device, needs it.
 
 use bytes::Bytes;
 use prost::Message as _;
 
+use super::decode;
+use super::protobuf::{Message, append_bytes_field, rewrite};
 use super::schema::{Attribute, INTS, Node};
 use super::shapes::Shapes;
-use super::wire::{Message, put_bytes, rewrite};
-use crate::ContentError;
+use crate::error::ContentError;
 
 const CONVOLUTIONS: [&str; 3] = ["Conv", "ConvInteger", "ConvTranspose"];
 const KERNEL_SHAPE: &str = "kernel_shape";
-/// `NodeProto.attribute`
-const ATTRIBUTE: u32 = 5;
+/// The number of the protobuf field `NodeProto.attribute`.
+const ATTRIBUTE_FIELD: u32 = 5;
 
-/// The same model, with `kernel_shape` written on each convolution of its main graph.
+/// Returns a copy of `model` in which each convolution of the main graph has `kernel_shape`.
 pub fn with_kernel_shapes(model: &Bytes) -> Result<Vec<u8>, ContentError> {
-    let graph = super::decode(model.clone())?;
+    let graph = decode::main_graph(model.clone())?;
     if !graph.node.iter().any(lacks_kernel_shape) {
         return Ok(model.to_vec());
     }
-    let inputs = super::interface(&graph)?.inputs;
+    let inputs = decode::interface(&graph)?.inputs;
     let shapes = Shapes::infer(&graph, &inputs);
     rewrite(model, Message::Node, |encoded| {
         let node = Node::decode(encoded).map_err(|_| ContentError::Damaged)?;
         let mut completed = encoded.to_vec();
-        if let Some(weights) = shapes.of(node.input.get(1)).filter(|_| lacks_kernel_shape(&node)) {
-            // Weights are filters, channels, kernel.
+        if lacks_kernel_shape(&node)
+            && let Some(weights) = shapes.of(node.input.get(1))
+        {
+            // The axes of the weights are: filters, channels, and the kernel's axes.
             let ints = weights.iter().skip(2).map(|&side| side as i64).collect();
             let name = KERNEL_SHAPE.into();
             let attribute = Attribute { name, ints, r#type: INTS, ..Attribute::default() };
-            put_bytes(&mut completed, ATTRIBUTE, &attribute.encode_to_vec());
+            append_bytes_field(&mut completed, ATTRIBUTE_FIELD, &attribute.encode_to_vec());
         }
         Ok(completed)
     })

@@ -1,12 +1,13 @@
-//! Runtimes tell formats by content too. A file that one would take for another format than we do
-//! has had none of that format's checks.
+//! Refuses a file that a runtime would read as a different format than wattrig does. Runtimes
+//! detect formats by content too, and such a file would skip wattrig's checks for that format.
 
 use wattrig_types::ModelFormat;
 
-use crate::ContentError;
+use crate::error::ContentError;
 
+/// `format` is the format that wattrig detected.
 pub(crate) fn refuse(bytes: &[u8], format: ModelFormat) -> Result<(), ContentError> {
-    let other = if bytes.get(4..8) == Some(b"ORTM") {
+    let other_format = if bytes.get(4..8) == Some(b"ORTM") {
         "ONNX Runtime's own format"
     } else if bytes.starts_with(b"RTEN") {
         "rten's own format"
@@ -15,10 +16,11 @@ pub(crate) fn refuse(bytes: &[u8], format: ModelFormat) -> Result<(), ContentErr
     } else {
         return Ok(());
     };
-    Err(ContentError::Disguised(other))
+    Err(ContentError::Disguised(other_format))
 }
 
-/// OpenVINO's XML parser passes over whatever comes before the first tag, and stops at a zero.
+/// Whether OpenVINO could find `<net`, the root tag of its IR format. Its XML parser skips whatever
+/// comes before the first tag, and stops at a zero byte.
 fn has_net_tag(bytes: &[u8]) -> bool {
     let text = bytes.split(|&byte| byte == 0).next().unwrap_or_default();
     text.windows(5)

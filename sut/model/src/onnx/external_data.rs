@@ -1,0 +1,79 @@
+//! Puts an ONNX model's external data (weights that are other_fields in other files) inside the
+//! model.
+
+use bytes::Bytes;
+use prost::Message as _;
+
+use super::protobuf::{Message, Value, append_bytes_field, next_unambiguous_field, rewrite};
+use super::schema::{DATA_LOCATION, EXTERNAL_DATA, Entry, RAW_DATA};
+use crate::error::{ContentError, MAX_JOINED_BYTES};
+
+/// The part of a data file that has one tensor's bytes.
+#[derive(Default)]
+struct FileRange {
+    /// The file's path, relative to the model's folder.
+    location: String,
+    offset: usize,
+    /// `None` means up to the end of the file.
+    length: Option<usize>,
+}
+
+/// Returns `model` with all its data inside. `read` must return the whole file at a location.
+pub fn join_external_data(
+    model: &[u8],
+    mut read: impl FnMut(&str) -> Result<Bytes, ContentError>,
+) -> Result<Vec<u8>, ContentError> {
+    let mut joined_bytes = model.len() as u64;
+    rewrite(model, Message::Tensor, |tensor| {
+        let (mut new_tensor, range) = remove_file_reference(tensor)?;
+        if let Some(range) = range {
+            let file = read(&range.location)?;
+            let data = range.slice_of(&file)?;
+            joined_bytes += data.len() as u64;
+            if joined_bytes > MAX_JOINED_BYTES {
+                return Err(ContentError::DataTooLarge);
+            }
+            append_bytes_field(&mut new_tensor, RAW_DATA, data);
+        }
+        Ok(new_tensor)
+    })
+}
+
+/// Returns the encoded tensor without the fields that refer to a data file. Also returns the range
+/// that those fields give, or `None` if the tensor's data is not external.
+fn remove_file_reference(mut tensor: &[u8]) -> Result<(Vec<u8>, Option<FileRange>), ContentError> {
+    let mut other_fields = Vec::new();
+    let mut range = FileRange::default();
+    let mut is_external = false;
+    while !tensor.is_empty() {
+        let field = next_unambiguous_field(&mut tensor)?;
+        match (field.number, field.value) {
+            (DATA_LOCATION, Value::Number(location @ (0 | 1))) => is_external = location == 1,
+            (EXTERNAL_DATA, Value::Bytes(entry)) => range.read_entry(entry)?,
+            (DATA_LOCATION | EXTERNAL_DATA, _) => return Err(ContentError::Damaged),
+            _ => other_fields.extend(field.encoded),
+        }
+    }
+    Ok((other_fields, is_external.then_some(range)))
+}
+
+impl FileRange {
+    /// Reads one key and value from the tensor's field `external_data`.
+    fn read_entry(&mut self, entry: &[u8]) -> Result<(), ContentError> {
+        let Entry { key, value } = Entry::decode(entry).map_err(|_| ContentError::Damaged)?;
+        let number = value.parse().map_err(|_| ContentError::Misplaced);
+        match key.as_str() {
+            "location" => self.location = value,
+            "offset" => self.offset = number?,
+            "length" => self.length = Some(number?),
+            _ => {}
+        }
+        Ok(())
+    }
+
+    fn slice_of<'a>(&self, file: &'a [u8]) -> Result<&'a [u8], ContentError> {
+        let from_offset = file.get(self.offset..);
+        let data = from_offset.and_then(|rest| rest.get(..self.length.unwrap_or(rest.len())));
+        data.ok_or_else(|| ContentError::DataShort(self.location.clone()))
+    }
+}

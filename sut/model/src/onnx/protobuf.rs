@@ -1,0 +1,168 @@
+//! Reads and rewrites an ONNX file as raw protobuf fields. An ordinary decoder would drop the
+//! fields that it does not know, and keep only the last copy of a field that appears twice.
+//!
+//! The runtimes use different decoders: Google's C++ library, or the one in the crate rten.
+
+use prost::encoding::{WireType, encode_key, encode_varint};
+
+use crate::error::ContentError;
+
+/// Google's decoder refuses messages that are nested deeper.
+const MAX_DEPTH: usize = 100;
+
+// Protobuf's wire types: the low three bits of a field's key, which say how its value is encoded.
+const VARINT: u64 = 0;
+const FIXED_64: u64 = 1;
+const LENGTH_DELIMITED: u64 = 2;
+const GROUP_START: u64 = 3;
+const GROUP_END: u64 = 4;
+const FIXED_32: u64 = 5;
+
+/// The messages of `onnx.proto` that are, or can contain, a `TensorProto`.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Message {
+    Model,
+    Training,
+    Function,
+    Graph,
+    Node,
+    Attribute,
+    Sparse,
+    Tensor,
+}
+
+pub(super) enum Value<'a> {
+    Number(u64),
+    Bytes(&'a [u8]),
+    Other,
+}
+
+/// Whether every decoder reads the same fields in a file.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Encoding {
+    Unambiguous,
+    Ambiguous,
+}
+
+impl Message {
+    /// The message in the field with the number `field`, or `None` if the field cannot lead to a
+    /// tensor. The comments give the names of the fields.
+    pub fn child(self, field: u32) -> Option<Self> {
+        Some(match (self, field) {
+            // graph; initialization, algorithm; g, graphs
+            (Self::Model, 7) | (Self::Training, 1 | 2) | (Self::Attribute, 6 | 11) => Self::Graph,
+            (Self::Model, 20) => Self::Training,
+            (Self::Model, 25) => Self::Function,
+            (Self::Graph, 1) | (Self::Function, 7) => Self::Node,
+            // attribute; attribute_proto
+            (Self::Node, 5) | (Self::Function, 11) => Self::Attribute,
+            // sparse_initializer; sparse_tensor, sparse_tensors
+            (Self::Graph, 15) | (Self::Attribute, 22 | 23) => Self::Sparse,
+            // initializer; t, tensors; values, indices
+            (Self::Graph, 5) | (Self::Attribute, 5 | 10) | (Self::Sparse, 1 | 2) => Self::Tensor,
+            _ => return None,
+        })
+    }
+}
+
+/// Copies `model`, and replaces each message of the type `target` with the result of `edit`.
+pub(super) fn rewrite<E: From<ContentError>>(
+    model: &[u8],
+    target: Message,
+    mut edit: impl FnMut(&[u8]) -> Result<Vec<u8>, E>,
+) -> Result<Vec<u8>, E> {
+    rewrite_message(0, Message::Model, model, target, &mut edit)
+}
+
+fn rewrite_message<E: From<ContentError>>(
+    depth: usize,
+    message: Message,
+    bytes: &[u8],
+    target: Message,
+    edit: &mut impl FnMut(&[u8]) -> Result<Vec<u8>, E>,
+) -> Result<Vec<u8>, E> {
+    if message == target {
+        return edit(bytes);
+    }
+    if depth > MAX_DEPTH {
+        return Err(ContentError::Damaged.into());
+    }
+    let mut copy = Vec::new();
+    let mut rest = bytes;
+    while !rest.is_empty() {
+        let Field { number, value, encoded } = next_unambiguous_field(&mut rest)?;
+        match (message.child(number), value) {
+            (Some(inner), Value::Bytes(content)) => {
+                let content = rewrite_message(depth + 1, inner, content, target, edit)?;
+                append_bytes_field(&mut copy, number, &content);
+            }
+            _ => copy.extend(encoded),
+        }
+    }
+    Ok(copy)
+}
+
+pub(super) struct Field<'a> {
+    pub number: u32,
+    pub value: Value<'a>,
+    /// All the bytes of the field, including its key.
+    pub encoded: &'a [u8],
+}
+
+/// Takes the next field from `rest`. Fails if decoders would read the field differently.
+pub(super) fn next_unambiguous_field<'a>(rest: &mut &'a [u8]) -> Result<Field<'a>, ContentError> {
+    let before = *rest;
+    let mut encoding = Encoding::Unambiguous;
+    match next_field(rest, &mut encoding) {
+        Some((number, value)) if encoding == Encoding::Unambiguous => {
+            Ok(Field { number, value, encoded: &before[..before.len() - rest.len()] })
+        }
+        _ => Err(ContentError::Damaged),
+    }
+}
+
+/// Appends a field that child bytes or a message.
+pub(super) fn append_bytes_field(message: &mut Vec<u8>, number: u32, content: &[u8]) {
+    encode_key(number, WireType::LengthDelimited, message);
+    encode_varint(content.len() as u64, message);
+    message.extend(content);
+}
+
+/// Takes the next field from `rest`, and returns its number and value. Sets `encoding` if decoders
+/// would read the field differently. Returns `None` if no decoder could continue.
+pub(super) fn next_field<'a>(
+    rest: &mut &'a [u8],
+    encoding: &mut Encoding,
+) -> Option<(u32, Value<'a>)> {
+    let key = next_varint(rest)?;
+    let number = key as u32 >> 3;
+    let wire_type = key & 7;
+    // Google's decoder drops a key's bits above 32. It also skips a group (an obsolete form of
+    // nested message), but rten reads a group's fields as fields of the enclosing message.
+    if key > u32::MAX.into() || number == 0 || matches!(wire_type, GROUP_START | GROUP_END) {
+        *encoding = Encoding::Ambiguous;
+    }
+    let value = match wire_type {
+        VARINT => Value::Number(next_varint(rest)?),
+        FIXED_64 => rest.split_off(..8).map(|_| Value::Other)?,
+        LENGTH_DELIMITED => {
+            let length = next_varint(rest)?;
+            if length > u32::MAX.into() {
+                *encoding = Encoding::Ambiguous;
+            }
+            Value::Bytes(rest.split_off(..length as u32 as usize)?)
+        }
+        GROUP_START | GROUP_END => Value::Other,
+        FIXED_32 => rest.split_off(..4).map(|_| Value::Other)?,
+        _ => return None,
+    };
+    Some((number, value))
+}
+
+/// Takes a variable-length integer from `rest`. Like Google's decoder, and unlike the crate prost,
+/// it accepts a tenth byte that overflows 64 bits.
+fn next_varint(rest: &mut &[u8]) -> Option<u64> {
+    let length = rest.iter().take(10).position(|byte| byte & 0x80 == 0)? + 1;
+    let bytes = rest.split_off(..length)?;
+    Some(bytes.iter().rev().fold(0, |value, byte| value << 7 | u64::from(byte & 0x7f)))
+}

@@ -1,0 +1,98 @@
+//! Protects the crate `rten-shape-inference` from a hostile ONNX file. That crate trusts its input:
+//! it computes in 32 bits with no overflow check, indexes with numbers from the file, and allocates
+//! as many dimensions as it is told to.
+//!
+//! A `SymTensor` is that crate's knowledge of a tensor: its shape, and for a short list its values
+//! too. Each number is a `SymExpr`, an expression that may contain unknown symbols.
+
+use std::collections::HashSet;
+
+use rten_shape_inference::{SymExpr, SymTensor};
+
+const MAX_AXES: usize = 32;
+/// For a longer list, only the length is tracked and not the values. `Pad` needs two for each axis.
+pub const MAX_VALUES: usize = 2 * MAX_AXES;
+/// The limit on a node's inputs, and on an attribute's items. Each can make an expression deeper.
+pub const MAX_LIST_LENGTH: usize = 1024;
+
+/// Whether the shape rule of `operator` can run on `inputs` without a panic or a huge allocation.
+/// Each input must be unknown, or a result of [`to_plain_numbers`].
+pub fn is_safe_to_infer(operator: &str, inputs: &[Option<SymTensor>]) -> bool {
+    let first = inputs.first().and_then(Option::as_ref);
+    match operator {
+        "Add" | "Sub" | "Mul" => match (max_magnitude(inputs, 0), max_magnitude(inputs, 1)) {
+            (Some(a), Some(b)) if operator == "Mul" => a * b <= i32::MAX.into(),
+            (Some(a), Some(b)) => a + b <= i32::MAX.into(),
+            _ => true,
+        },
+        "ConstantOfShape" => values(inputs, 0).is_some(),
+        "Expand" => values(inputs, 1).is_some(),
+        "Flatten" => first.is_some_and(element_count_fits),
+        "Reshape" => values(inputs, 1)
+            .is_some_and(|sizes| !sizes.contains(&-1) || first.is_some_and(element_count_fits)),
+        "Range" => (0..3).all(|index| values(inputs, index).is_none_or(|list| !list.is_empty())),
+        "Slice" => values(inputs, 4).is_none_or(|steps| !steps.contains(&0)),
+        "Unsqueeze" => {
+            first.and_then(SymTensor::ndim).zip(values(inputs, 1)).is_none_or(|(rank, axes)| {
+                let new_rank = (rank + axes.len()) as i32;
+                let mut seen = HashSet::new();
+                axes.iter().all(|axis| seen.insert(axis.rem_euclid(new_rank)))
+            })
+        }
+        _ => true,
+    }
+}
+
+/// The values of the input at `index`, or `None` if they are not all known.
+fn values(inputs: &[Option<SymTensor>], index: usize) -> Option<Vec<i32>> {
+    Some(inputs.get(index)?.as_ref()?.to_constant()?.into_vec())
+}
+
+fn max_magnitude(inputs: &[Option<SymTensor>], index: usize) -> Option<i64> {
+    values(inputs, index)?.into_iter().map(|value| i64::from(value).abs()).max()
+}
+
+/// Evaluates every expression in `tensor`. Returns `None` if its shape is unknown or out of range.
+pub fn to_plain_numbers(tensor: &SymTensor) -> Option<SymTensor> {
+    if let Some(scalar) = tensor.as_scalar().and_then(evaluate) {
+        return Some(SymTensor::from_scalar(SymExpr::Value(scalar)));
+    }
+    if let Some(items) = tensor.as_vector()
+        && items.len() <= MAX_VALUES
+        && let Some(values) = items.iter().map(|item| evaluate(item).map(SymExpr::Value)).collect()
+    {
+        return Some(SymTensor::from_vec(values));
+    }
+    let shape = tensor.shape().filter(|shape| shape.len() <= MAX_AXES)?;
+    let sizes = shape.map(|dim| evaluate(&dim).filter(|&size| size >= 0).map(SymExpr::Value));
+    sizes.collect::<Option<_>>().map(SymTensor::from_shape)
+}
+
+/// Whether the product of the dimensions fits in 32 bits, in whatever order they are multiplied. It
+/// is true for a tensor of unknown shape.
+fn element_count_fits(value: &SymTensor) -> bool {
+    let mut dims = value.shape().into_iter().flatten();
+    dims.try_fold(1_i32, |count, dim| count.checked_mul(evaluate(&dim)?.max(1))).is_some()
+}
+
+/// Returns `None` for an unknown symbol or an overflow, and for `i32::MIN`, which has no negation.
+fn evaluate(expression: &SymExpr) -> Option<i32> {
+    let value = match expression {
+        SymExpr::Value(value) => (*value).into(),
+        SymExpr::Neg(a) => -i64::from(evaluate(a)?),
+        SymExpr::Add(a, b) => binary(a, b, i64::checked_add)?,
+        SymExpr::Sub(a, b) => binary(a, b, i64::checked_sub)?,
+        SymExpr::Mul(a, b) => binary(a, b, i64::checked_mul)?,
+        SymExpr::Div(a, b) => binary(a, b, i64::checked_div)?,
+        SymExpr::DivCeil(a, b) => binary(a, b, |a, b| (b > 0).then(|| (a + b - 1).div_euclid(b)))?,
+        SymExpr::Max(a, b) => binary(a, b, |a, b| Some(a.max(b)))?,
+        SymExpr::Min(a, b) => binary(a, b, |a, b| Some(a.min(b)))?,
+        // The crate broadcasts plain numbers at once, so a remaining `Broadcast` has a symbol.
+        SymExpr::Var(_) | SymExpr::Broadcast(..) => return None,
+    };
+    i32::try_from(value).ok().filter(|&value| value != i32::MIN)
+}
+
+fn binary(a: &SymExpr, b: &SymExpr, operation: fn(i64, i64) -> Option<i64>) -> Option<i64> {
+    operation(evaluate(a)?.into(), evaluate(b)?.into())
+}

@@ -1,0 +1,188 @@
+//! Works out the open dimensions in a TFLite or OpenVINO graph. A dimension is open if the file
+//! gives it no size, because it depends on the size of the input.
+//!
+//! Only the usual layers of convolutional networks have a rule here. After any other layer the
+//! dimensions stay open, and the work cannot be counted.
+
+use wattrig_types::TensorSpec;
+
+use crate::layer_work::{LayerShapes, element_count};
+
+/// The size of each dimension of a tensor. `None` is an open dimension.
+pub(crate) type PartialShape = Vec<Option<u64>>;
+
+/// No real layer has more axes or inputs. A damaged file could claim millions.
+pub(crate) const MAX_AXES_OR_INPUTS: usize = 64;
+
+/// How the shape of a layer's output follows from the shapes of its inputs.
+pub(crate) enum ShapeRule {
+    /// A convolution or a pooling layer, with a window for each spatial axis.
+    SlidingWindow(Vec<Window>),
+    /// The number of elements that are added along each axis.
+    Pad(Vec<i64>),
+    /// For each axis of the output, the axis of the input that it comes from.
+    Transpose(Vec<i64>),
+    /// The axis along which the inputs are joined. A negative axis counts from the end.
+    Concatenate(i64),
+    /// A reshape. The rule applies only if the result has one row for each sample.
+    Flatten,
+    /// An operation on each element, with NumPy's broadcasting rules.
+    Broadcast,
+}
+
+pub(crate) struct Window {
+    pub axis: usize,
+    pub kernel: u64,
+    pub stride: u64,
+    pub dilation: u64,
+    /// The padding on both sides together. `None` is "same" padding, which keeps the size when the
+    /// stride is 1.
+    pub padding: Option<u64>,
+    /// Whether a last window that only partly fits gives an output too.
+    pub rounds_up: bool,
+}
+
+pub(crate) fn partial_shape(input: &TensorSpec) -> PartialShape {
+    input.shape.iter().map(|size| size.map(|size| size as u64)).collect()
+}
+
+/// Gives the open dimensions of `shape` the sizes that `known` has for them.
+pub(crate) fn fill(shape: &mut PartialShape, known: &[Option<u64>]) {
+    if shape.len() == known.len() {
+        shape.iter_mut().zip(known).for_each(|(size, known)| *size = size.or(*known));
+    }
+}
+
+impl ShapeRule {
+    /// Gives sizes to the open dimensions of `output`, as far as `inputs` determine them.
+    pub fn fill(&self, output: &mut PartialShape, inputs: &[&PartialShape]) {
+        if inputs.iter().all(|input| input.len() <= MAX_AXES_OR_INPUTS)
+            && let Some(known) = self.output_shape(inputs)
+        {
+            fill(output, &known);
+        }
+    }
+
+    fn output_shape(&self, inputs: &[&PartialShape]) -> Option<PartialShape> {
+        let mut shape = (*inputs.first()?).clone();
+        match self {
+            Self::SlidingWindow(windows) => {
+                for window in windows {
+                    let size = shape.get_mut(window.axis)?;
+                    *size = size.and_then(|size| window.output_size(size));
+                }
+            }
+            Self::Pad(added) if added.len() == shape.len() => {
+                for (size, &added) in shape.iter_mut().zip(added) {
+                    *size = size.and_then(|size| size.checked_add_signed(added));
+                }
+            }
+            Self::Pad(_) => return None,
+            Self::Transpose(axes) => {
+                return axes.iter().map(|&axis| shape.get(axis as usize).copied()).collect();
+            }
+            Self::Concatenate(axis) => {
+                let axis = axis.checked_rem_euclid(shape.len() as i64)? as usize;
+                let mut sizes = inputs.iter().map(|input| *input.get(axis)?);
+                shape[axis] = sizes.try_fold(0_u64, |sum, size| sum.checked_add(size?));
+            }
+            Self::Flatten => {
+                let [None, sample @ ..] = &shape[..] else { return None };
+                let row = sample.iter().try_fold(1_u64, |row, &size| row.checked_mul(size?));
+                return Some(vec![None, row]);
+            }
+            Self::Broadcast => return Some(broadcast(inputs)),
+        }
+        Some(shape)
+    }
+}
+
+impl Window {
+    fn output_size(&self, size: u64) -> Option<u64> {
+        let stride = self.stride;
+        if stride == 0 {
+            return None;
+        }
+        let Some(padding) = self.padding else { return Some(size.div_ceil(stride)) };
+        let span = self.kernel.checked_sub(1)?.checked_mul(self.dilation)?.checked_add(1)?;
+        let last_start = size.checked_add(padding)?.checked_sub(span)?;
+        Some(1 + if self.rounds_up { last_start.div_ceil(stride) } else { last_start / stride })
+    }
+}
+
+fn broadcast(inputs: &[&PartialShape]) -> PartialShape {
+    let rank = inputs.iter().map(|input| input.len()).max().unwrap_or(0);
+    let mut shape = vec![Some(1); rank];
+    for input in inputs {
+        for (size, &other) in shape.iter_mut().rev().zip(input.iter().rev()) {
+            *size = match (*size, other) {
+                (Some(1), _) => other,
+                (None, Some(2..)) => other,
+                _ => *size,
+            };
+        }
+    }
+    shape
+}
+
+/// Tracks whether an open first dimension is still just the batch, and so is 1 for one sample. Some
+/// operators put more than the batch in that dimension.
+pub(crate) struct BatchTracker {
+    open_first_is_batch: bool,
+}
+
+impl BatchTracker {
+    pub fn new(inputs: &[TensorSpec]) -> Self {
+        let others_are_fixed = inputs.iter().all(|input| input.sample_shape().is_some());
+        let first_is_open = inputs.iter().any(|input| input.shape.first() == Some(&None));
+        Self { open_first_is_batch: others_are_fixed && first_is_open }
+    }
+
+    /// The shape for one sample. Returns `None` if `shape` is `None` or a size is not known.
+    pub fn sample_shape(&self, shape: Option<&PartialShape>) -> Option<Vec<u64>> {
+        let sizes = shape?.iter().enumerate().map(|(axis, &size)| match size {
+            None if axis == 0 && self.open_first_is_batch => Some(1),
+            _ => size,
+        });
+        sizes.collect()
+    }
+
+    /// A layer's shapes for one sample, or `None` unless all three are known.
+    pub fn layer_shapes(
+        &self,
+        input: Option<&PartialShape>,
+        weights: Option<&PartialShape>,
+        output: Option<&PartialShape>,
+    ) -> Option<LayerShapes> {
+        Some(LayerShapes {
+            input: self.sample_shape(input)?,
+            weights: self.sample_shape(weights)?,
+            output: self.sample_shape(output)?,
+        })
+    }
+
+    /// Call this for each operator, in order, with the shapes of its first input and output.
+    pub fn visit(
+        &mut self,
+        operator: &str,
+        input: Option<&PartialShape>,
+        output: Option<&PartialShape>,
+    ) {
+        // Parts of the names of operators that can make several rows from one sample.
+        const ADDS_ROWS: [&str; 7] =
+            ["spacetobatch", "roi", "nonmaxsuppression", "nonzero", "where", "tile", "gathernd"];
+        // If one of these operators leaves the other dimensions unchanged, it changed the first.
+        const RESIZES: [&str; 6] = ["concat", "pad", "slice", "split", "gather", "broadcast"];
+        let name = operator.replace('_', "").to_lowercase();
+        let changes_first = ADDS_ROWS.iter().any(|part| name.contains(part))
+            || (input == output && RESIZES.iter().any(|part| name.contains(part)))
+            || (name == "reshape" && self.sample_elements(input) != self.sample_elements(output));
+        if changes_first && output.is_some_and(|shape| shape.first() == Some(&None)) {
+            self.open_first_is_batch = false;
+        }
+    }
+
+    fn sample_elements(&self, shape: Option<&PartialShape>) -> Option<u64> {
+        element_count(&self.sample_shape(shape)?)
+    }
+}

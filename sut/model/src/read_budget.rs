@@ -1,0 +1,25 @@
+//! Limits how many bytes a parser may copy from a model file. In some formats many entries can
+//! point to the same data, so a small hostile file could cost time and memory that grow with the
+//! square of its size.
+
+use std::cell::Cell;
+
+use crate::error::ContentError;
+
+/// A file from a real model converter is read only a few times over.
+const READS_PER_BYTE: usize = 32;
+
+/// The number of bytes that may still be read.
+pub(crate) struct ReadBudget(Cell<usize>);
+
+impl ReadBudget {
+    pub fn for_file(bytes: &[u8]) -> Self {
+        Self(Cell::new(bytes.len().saturating_mul(READS_PER_BYTE)))
+    }
+
+    /// Counts `bytes` as read. A file that exceeds its budget is reported as damaged.
+    pub fn spend(&self, bytes: usize) -> Result<(), ContentError> {
+        self.0.set(self.0.get().checked_sub(bytes).ok_or(ContentError::Damaged)?);
+        Ok(())
+    }
+}

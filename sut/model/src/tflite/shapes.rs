@@ -1,0 +1,117 @@
+//! Works out the output shape of a TFLite operator from its input shapes. That is needed only for
+//! open dimensions: those to which the file gives no size.
+
+use super::schema::{buffer, operator, tensor};
+use super::table::Table;
+use crate::open_dimensions::{MAX_AXES_OR_INPUTS, PartialShape, ShapeRule, Window};
+
+/// The operators that work on each element, with broadcasting.
+const ELEMENTWISE: &str = "ABS ADD ADD_N CAST DEQUANTIZE DIV ELU EXP GELU HARD_SWISH \
+    L2_NORMALIZATION LEAKY_RELU LOCAL_RESPONSE_NORMALIZATION LOGISTIC MAXIMUM MINIMUM MUL NEG POW \
+    PRELU QUANTIZE RELU RELU6 RELU_0_TO_1 RELU_N1_TO_1 RSQRT SOFTMAX SQRT SQUARE \
+    SQUARED_DIFFERENCE SUB TANH";
+
+// Field numbers in the options of convolutions and pooling layers. The field after each width is
+// the height.
+const PADDING: u16 = 0;
+const STRIDE_WIDTH: u16 = 1;
+const POOL_WIDTH: u16 = 3;
+const DILATION_WIDTH: u16 = 4;
+const DEPTHWISE_DILATION_WIDTH: u16 = 5;
+/// The schema's `Padding.VALID`.
+const NO_PADDING: u8 = 1;
+/// The field `ConcatenationOptions.axis`.
+const AXIS: u16 = 0;
+/// The schema's `TensorType.INT32`.
+const INT32: u8 = 2;
+
+pub(super) struct Operator<'a> {
+    pub name: &'a str,
+    pub node: Table<'a>,
+    /// The indices of the operator's inputs in `tensors`.
+    pub inputs: &'a [i32],
+    pub tensors: &'a [Table<'a>],
+    pub buffers: &'a [Table<'a>],
+}
+
+impl Operator<'_> {
+    /// Fills in the open dimensions of `shapes[output]`. `shapes` has the shape of every tensor.
+    /// Returns `None` if there is nothing to fill in, or if the operator has no rule.
+    pub fn fill_output(&self, output: Option<&i32>, shapes: &mut [PartialShape]) -> Option<()> {
+        let index = *output? as usize;
+        let mut filled =
+            shapes.get(index).filter(|shape| shape.len() <= MAX_AXES_OR_INPUTS)?.clone();
+        if !filled.contains(&None) || self.inputs.len() > MAX_AXES_OR_INPUTS {
+            return None;
+        }
+        let inputs: Vec<&PartialShape> =
+            self.inputs.iter().filter_map(|&input| shapes.get(input as usize)).collect();
+        self.rule(&inputs)?.fill(&mut filled, &inputs);
+        shapes[index] = filled;
+        Some(())
+    }
+
+    fn rule(&self, inputs: &[&PartialShape]) -> Option<ShapeRule> {
+        Some(match self.name {
+            "CONV_2D" => self.convolution(inputs.get(1)?, DILATION_WIDTH)?,
+            "DEPTHWISE_CONV_2D" => self.convolution(inputs.get(1)?, DEPTHWISE_DILATION_WIDTH)?,
+            "AVERAGE_POOL_2D" | "MAX_POOL_2D" => {
+                self.sliding_window(self.height_and_width(POOL_WIDTH)?, [1, 1])?
+            }
+            "PAD" | "PADV2" | "MIRROR_PAD" => {
+                let before_and_after = self.constant_second_input()?;
+                ShapeRule::Pad(before_and_after.chunks(2).map(|pair| pair.iter().sum()).collect())
+            }
+            "TRANSPOSE" => ShapeRule::Transpose(self.constant_second_input()?),
+            "CONCATENATION" => {
+                ShapeRule::Concatenate((self.options()?.integer(AXIS).ok()? as i32).into())
+            }
+            "RESHAPE" => ShapeRule::Flatten,
+            name if ELEMENTWISE.split(' ').any(|known| known == name) => ShapeRule::Broadcast,
+            _ => return None,
+        })
+    }
+
+    /// The axes of the weights are: filters, rows, columns, channels.
+    fn convolution(&self, weights: &PartialShape, dilation_field: u16) -> Option<ShapeRule> {
+        let [_, Some(rows), Some(columns), _] = weights[..] else { return None };
+        // A dilation that the file omits reads as 0, and means 1.
+        let dilation = self.height_and_width(dilation_field)?.map(|side| side.max(1));
+        self.sliding_window([rows, columns], dilation)
+    }
+
+    fn sliding_window(&self, kernel: [u64; 2], dilation: [u64; 2]) -> Option<ShapeRule> {
+        let stride = self.height_and_width(STRIDE_WIDTH)?;
+        let padding = (self.options()?.byte(PADDING).ok()? == NO_PADDING).then_some(0);
+        let windows = [0, 1].map(|side| Window {
+            axis: 1 + side,
+            kernel: kernel[side],
+            stride: stride[side],
+            dilation: dilation[side],
+            padding,
+            rounds_up: false,
+        });
+        Some(ShapeRule::SlidingWindow(windows.into()))
+    }
+
+    /// Reads a pair of options, such as the strides, given the field number of the width.
+    fn height_and_width(&self, width_field: u16) -> Option<[u64; 2]> {
+        let options = self.options()?;
+        let width = options.integer(width_field).ok()?;
+        let height = options.integer(width_field + 1).ok()?;
+        Some([height.into(), width.into()])
+    }
+
+    fn options(&self) -> Option<Table<'_>> {
+        self.node.table(operator::OPTIONS).ok()?
+    }
+
+    /// The values of the operator's second input, if that is a short constant list of integers.
+    fn constant_second_input(&self) -> Option<Vec<i64>> {
+        let constant = self.tensors.get(*self.inputs.get(1)? as usize)?;
+        let buffer = self.buffers.get(constant.integer(tensor::BUFFER).ok()? as usize)?;
+        let (words, _) = buffer.vector::<1>(buffer::DATA).ok()?.as_flattened().as_chunks();
+        (constant.byte(tensor::TYPE).ok()? == INT32 && words.len() <= MAX_AXES_OR_INPUTS)
+            .then(|| words.iter().map(|&word| i32::from_le_bytes(word).into()).collect())
+    }
+}
