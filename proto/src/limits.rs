@@ -10,7 +10,7 @@ pub const MESSAGE_BYTES: usize = 256 << 20;
 /// The fields of one message, at any depth. A field of two bytes can take a hundred in memory.
 pub const MESSAGE_FIELDS: usize = 1 << 20;
 /// The devices or sensors that one request can name.
-pub const MAX_NAMES_PER_REQUEST: usize = 1024;
+pub const NAMES: usize = 1024;
 pub const NAME_BYTES: usize = 256;
 /// Open connections. One controller opens about five to each agent.
 pub const CONNECTIONS: usize = 256;
@@ -35,10 +35,10 @@ pub fn refusal(what: &str, max: impl std::fmt::Display, help: &str) -> Status {
 
 /// Refuses a request that has too many names, or a name that is too long.
 pub fn check_names<'a>(names: impl ExactSizeIterator<Item = &'a String>) -> Result<(), Status> {
-    if names.len() > MAX_NAMES_PER_REQUEST {
+    if names.len() > NAMES {
         return Err(refusal(
             "names in a request",
-            MAX_NAMES_PER_REQUEST,
+            NAMES,
             "ask for fewer at a time",
         ));
     }
