@@ -15,8 +15,8 @@ use crate::convert::WireError;
 use crate::status::status;
 use crate::{limits, v1};
 
-/// The fields of a message that have requests_with_list_of inside them. Each entry is the field's
-/// number in the `.proto` file, and what the field holds.
+/// The fields of a message that have lists inside them. Each entry is the field's number in the
+/// `.proto` file, and what the field holds.
 type NestedLists = &'static [(u32, FieldContent)];
 
 #[derive(Clone, Copy)]
@@ -32,7 +32,7 @@ const SAMPLE: NestedLists = &[(1, Message(&[(2, PackedNumbers)]))];
 const OPEN: NestedLists = &[(1, Message(&[(2, Message(&[]))]))];
 /// `Run.tasks`, and `Task.inline` inside it.
 const RUN: NestedLists = &[(2, Message(&[(3, Message(SAMPLE))]))];
-/// The fields `open`, `load` and `run`. No other kind of request has nested requests_with_list_of.
+/// The fields `open`, `load` and `run`. No other kind of request has nested lists.
 const SESSION_REQUEST: NestedLists = &[(1, Message(OPEN)), (2, Message(&[])), (3, Message(RUN))];
 
 /// The codec of the generated clients and servers. It encodes a `T` and decodes a `U`.

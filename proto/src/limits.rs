@@ -29,18 +29,14 @@ pub const CACHE_FILES: usize = 1 << 21;
 
 /// The error for a request that exceeds a limit: "an agent takes at most `max` `what`".
 pub fn refusal(what: &str, max: impl std::fmt::Display, help: &str) -> Status {
-    let fault = Fault::new(format!("an agent takes at max {max} {what}"), help);
+    let fault = Fault::new(format!("an agent takes at most {max} {what}"), help);
     status(Code::ResourceExhausted, fault)
 }
 
 /// Refuses a request that has too many names, or a name that is too long.
 pub fn check_names<'a>(names: impl ExactSizeIterator<Item = &'a String>) -> Result<(), Status> {
     if names.len() > NAMES {
-        return Err(refusal(
-            "names in a request",
-            NAMES,
-            "ask for fewer at a time",
-        ));
+        return Err(refusal("names in a request", NAMES, "ask for fewer at a time"));
     }
     match names.map(String::len).max() {
         Some(longest) if longest > NAME_BYTES => {

@@ -1,5 +1,4 @@
-//! Quantities with units, parsed as people write them: `0.1 ohm`, `100 mΩ`, `1.5A`, `4 GiB`,
-//! `60 s`.
+//! Quantities, parsed as people write them: `0.1 ohm`, `100 mΩ`, `1.5A`, `4 GiB`, `60 s`.
 
 use std::fmt;
 use std::ops::Mul;

@@ -72,7 +72,7 @@ pub enum CutShort {
     MaxQueryCount,
     /// [`Settings::max_duration`]
     MaxDuration,
-    /// Server's `max_async_queries`
+    /// More queries were unanswered than the Server scenario's `max_async_queries` allows.
     MaxAsyncQueries,
     /// [`Settings::issue_unique`]: every sample had been issued.
     IssueUnique,
@@ -135,7 +135,8 @@ impl Issuer {
             return queries;
         }
         let duration = self.settings.target_duration();
-        // The first query at or after the end is included.
+        // The first query that is due at or after the end of the duration is issued too, hence the
+        // 1.
         let by_time = 1 + match Pacing::new(&self.settings) {
             Pacing::Poisson(arrivals) => arrivals.max_count_before(duration),
             // Twice what should be needed, in case the system is faster than expected.

@@ -1,6 +1,5 @@
 //! Works out the shapes at the inputs and outputs (ports) of the layers in an OpenVINO IR graph.
-//! The file gives the fixed dimensions, and the open ones follow from the size of the model's
-//! input.
+//! The file gives most sizes. The others ("open" ones) follow from the size of the model's input.
 
 use std::collections::HashMap;
 
@@ -107,17 +106,14 @@ impl<'a> ShapeInference<'a> {
             "Transpose" => ShapeRule::Transpose(self.constant_input(layer, 1)?),
             "Concat" => ShapeRule::Concatenate(layer.data("axis")?.parse().ok()?),
             "Reshape" => ShapeRule::Flatten,
-            operator
-                if ELEMENTWISE.split(' ').any(|known| known.eq_ignore_ascii_case(operator)) =>
-            {
+            name if ELEMENTWISE.split(' ').any(|known| known.eq_ignore_ascii_case(name)) => {
                 ShapeRule::Broadcast
             }
             _ => return None,
         })
     }
 
-    /// The values of the layer's input number `input`, if that is a short constant list of
-    /// integers.
+    /// The values of the layer's input number `input`, if they are a short list of integers.
     fn constant_input(&self, layer: Layer<'a>, input: usize) -> Option<Vec<i64>> {
         let port = layer.input_ports().nth(input)?;
         let source = self.sources.get(&layer.port_id(port))?;

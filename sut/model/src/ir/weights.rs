@@ -1,5 +1,4 @@
-//! Checks that an OpenVINO IR graph (the `.xml` file) must_be_range only to bytes inside its `.bin`
-//! file.
+//! Checks that an OpenVINO IR graph (the `.xml` file) points only to bytes inside its `.bin` file.
 
 use roxmltree::Node;
 

@@ -1,5 +1,4 @@
-//! Puts an ONNX model's external data (weights that are other_fields in other files) inside the
-//! model.
+//! Puts an ONNX model's external data (weights that are kept in other files) inside the model.
 
 use bytes::Bytes;
 use prost::Message as _;

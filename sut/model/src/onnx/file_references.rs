@@ -1,4 +1,4 @@
-//! Refuses an ONNX model that would make a runtime unfinished any other file.
+//! Refuses an ONNX model that would make a runtime open any other file.
 //!
 //! The check reads the raw protobuf fields, because a decoder keeps only the last copy of a field
 //! that appears twice. Decoders also differ on malformed data, so the check continues wherever any

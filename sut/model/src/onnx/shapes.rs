@@ -16,7 +16,7 @@ use wattrig_types::TensorSpec;
 use super::schema::{self, Graph, Node, clamp_to_i32};
 use super::shape_guards::{MAX_LIST_LENGTH, MAX_VALUES, is_safe_to_infer, to_plain_numbers};
 
-// Upper limits that record the rules' 32-bit arithmetic from overflowing on a damaged file.
+// Upper limits that keep the rules' 32-bit arithmetic from overflowing on a damaged file.
 const MAX_BLOCK_SIZE: i32 = 1024;
 const MAX_WINDOW_SETTING: usize = 4096;
 
