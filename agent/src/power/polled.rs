@@ -108,8 +108,9 @@ pub(super) struct EnergyCounter {
     max_age: Option<Duration>,
     last_poll: Option<CounterPoll>,
     window_start: Option<WindowEdge>,
-    /// The next reading takes over these two fields.
+    /// Whether the count has fallen since the last reading.
     after_reset: bool,
+    /// How many periods the count has stalled for since the last reading.
     missed: u32,
 }
 

@@ -15,7 +15,7 @@ use super::i2c;
 pub struct SensorKind {
     /// The value of `kind` in a `[sensors.NAME]` table.
     pub name: &'static str,
-    /// Holds `keys_of::<Config>` for each struct that `open` reads from the table.
+    /// Lists the keys: one `keys_of::<Config>` for each struct that `open` reads from the table.
     pub(super) configs: &'static [fn() -> KeyNames],
     /// Checks the keys and builds the sensor. It must not touch the hardware: [`Sensor::run`] does.
     pub(super) open: fn(&mut OpenContext) -> OpenResult,

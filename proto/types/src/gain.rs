@@ -3,8 +3,8 @@
 
 use serde::{Deserialize, Serialize};
 
-/// The worst gain error of an INA219 chip of grade A at 25 °C. It applies once to the current, and
-/// once to the voltage.
+/// The worst gain error of an INA219A, the usual version, at 25 °C. It applies once to the current,
+/// and once to the voltage.
 const INA219_GAIN_ERROR: f64 = 0.005;
 /// How far each gain moves between 15 and 35 °C, interpolated from the datasheet.
 const INA219_DRIFT: f64 = 0.001;

@@ -64,7 +64,7 @@ fn the_manual_names_every_kind_and_key_and_no_other_kind() {
         let forms = [format!("`{key}`"), format!("\n{key} = ")];
         assert!(forms.iter().any(|form| manual.contains(form)), "docs/sensors.md lacks `{key}`");
     }
-    let (_, from_heading) = manual.split_once("\n## Kinds\n").unwrap_or(("", manual));
+    let (_, from_heading) = manual.split_once("\n## Kinds\n").unwrap();
     let table = from_heading.lines().skip_while(|line| !line.starts_with('|'));
     // The first two lines of a table are its header.
     let rows = table.take_while(|line| line.starts_with('|')).skip(2);

@@ -9,10 +9,10 @@ use serde::Deserialize;
 /// The typical time of one ADC sample. The datasheet's times for averages are rounded multiples.
 pub const ADC_SAMPLE_TIME: Duration = Duration::from_micros(532);
 
-/// A spot check is one ADC sample of the current, and then one of the voltage.
-pub(super) const SPOT_CHECK_TIME: Duration = ADC_SAMPLE_TIME.saturating_mul(2);
+/// A spot reading is one ADC sample of the current, and then one of the voltage.
+pub(super) const SPOT_READING_TIME: Duration = ADC_SAMPLE_TIME.saturating_mul(2);
 
-/// It is written as in `8x/1x`: the count for the current, and then the count for the voltage. The
+/// A setting such as `8x/1x` is the count for the current, and then the count for the voltage. The
 /// second count is always taken as 1, because an averaged voltage would hide short dips.
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
 #[serde(try_from = "String")]

@@ -1,6 +1,6 @@
 //! The driver of the INA219 chip. It reads the chip, and finds out when each reading was made.
 //!
-//! The chip averages the current over a series of windows. It then makes a spot check: one short
+//! The chip averages the current over a series of windows. It then makes a spot reading: one short
 //! conversion of the current and one of the voltage. A write of the configuration starts a
 //! conversion, and the chip sets its ready flag at the end. So the times of the write and of the
 //! polls of that flag are limits for the start and the end.
@@ -12,24 +12,24 @@ use fastrand::Rng;
 use wattrig_proto::v1;
 use wattrig_types::{AgentClock, Stamp, nanos};
 
-use super::averaging::{ADC_SAMPLE_TIME, SPOT_CHECK_TIME};
+use super::averaging::{ADC_SAMPLE_TIME, SPOT_READING_TIME};
 use super::error::ChipError;
 use super::interface::{Registers, TimeBounds, Timer};
 use super::oscillator::Oscillator;
 use super::setup::{
-    BUS_VOLTS_PER_COUNT, MAX_SHUNT_COUNT, SHUNT_VOLTS_PER_COUNT, SPOT_CHECK_CONFIG, Setup,
+    BUS_VOLTS_PER_COUNT, MAX_SHUNT_COUNT, SHUNT_VOLTS_PER_COUNT, SPOT_READING_CONFIG, Setup,
 };
 
 pub(super) const CONFIG_REGISTER: u8 = 0;
-/// It has the voltage across the shunt resistor, which gives the current.
+/// This register has the voltage across the shunt resistor, which gives the current.
 const SHUNT_REGISTER: u8 = 1;
-/// It has the voltage of the supply, above three bits of flags.
+/// This register has the voltage of the supply, above three bits of flags.
 const BUS_REGISTER: u8 = 2;
 const BUS_VOLTAGE_SHIFT: u16 = 3;
 const POWER_REGISTER: u8 = 3;
 const CALIBRATION_REGISTER: u8 = 5;
 
-/// The datasheet's CNVR flag. A read of the power register or a new configuration clears it.
+/// The bus register's "conversion ready" flag. Reading the power register or configuring clears it.
 pub(super) const READY_FLAG: u16 = 0b10;
 /// The count for 32 V, the highest voltage. An I2C data line that is stuck high gives more.
 const MAX_BUS_COUNT: u16 = 8000;
@@ -61,10 +61,10 @@ pub struct Ina219<R, T> {
     random: Rng,
     /// The value that was last written to the configuration register.
     config: u16,
-    windows_until_spot_check: u32,
+    windows_until_spot_reading: u32,
     /// `None` unless the chip is converting continuously.
     series: Option<Series>,
-    /// The supply's voltage at the last spot check.
+    /// The supply's voltage at the last spot reading.
     volts: f64,
     /// How long the last poll of the ready flag took.
     poll_time: Duration,
@@ -111,7 +111,7 @@ impl<R: Registers, T: Timer> Ina219<R, T> {
             oscillator: Oscillator::default(),
             random,
             config: 0,
-            windows_until_spot_check: 0,
+            windows_until_spot_reading: 0,
             series: None,
             volts: 0.0,
             poll_time: Duration::ZERO,
@@ -121,7 +121,7 @@ impl<R: Registers, T: Timer> Ina219<R, T> {
             late_windows: 0,
         };
         chip.registers.write(CALIBRATION_REGISTER, RESET_MARKER)?;
-        chip.configure(SPOT_CHECK_CONFIG)?;
+        chip.configure(SPOT_READING_CONFIG)?;
         match chip.registers.read(CONFIG_REGISTER)? {
             read if read == chip.config => Ok(chip),
             read => Err(ChipError::WrongChip { written: chip.config, read }),
@@ -159,20 +159,20 @@ impl<R: Registers, T: Timer> Ina219<R, T> {
                 }
                 Err(error) => return Err(error),
             }
-            // A spot check comes next, because it configures the chip from any state.
+            // A spot reading comes next, because it configures the chip from any state.
             has_gap = true;
-            self.windows_until_spot_check = 0;
+            self.windows_until_spot_reading = 0;
         }
     }
 
     fn convert(&mut self) -> Result<ConversionOutcome, ChipError> {
-        if self.windows_until_spot_check == 0 {
+        if self.windows_until_spot_reading == 0 {
             self.series = None;
-            self.windows_until_spot_check =
+            self.windows_until_spot_reading =
                 self.setup.schedule.random_series_length(&mut self.random);
-            return self.spot_check();
+            return self.spot_reading();
         }
-        self.windows_until_spot_check -= 1;
+        self.windows_until_spot_reading -= 1;
         if self.setup.schedule.is_continuous() {
             self.continuous_window()
         } else {
@@ -180,13 +180,13 @@ impl<R: Registers, T: Timer> Ina219<R, T> {
         }
     }
 
-    fn spot_check(&mut self) -> Result<ConversionOutcome, ChipError> {
-        let started = self.trigger(SPOT_CHECK_CONFIG)?;
-        let expected_end = self.oscillator.predict_end(&started, SPOT_CHECK_TIME);
+    fn spot_reading(&mut self) -> Result<ConversionOutcome, ChipError> {
+        let started = self.trigger(SPOT_READING_CONFIG)?;
+        let expected_end = self.oscillator.predict_end(&started, SPOT_READING_TIME);
         let ready = self.poll_until_ready(&expected_end, ADC_SAMPLE_TIME)?;
         self.volts = f64::from(ready.bus >> BUS_VOLTAGE_SHIFT) * BUS_VOLTS_PER_COUNT;
         let reading = self.triggered_reading(&started, ADC_SAMPLE_TIME)?;
-        // The protocol's name for a spot check is `probe`.
+        // The protocol's name for a spot reading is `probe`.
         self.unless_reset(v1::Reading { probe: true, ..reading })
     }
 
@@ -369,7 +369,7 @@ pub fn measure_read_time(
     timer: &impl Timer,
 ) -> io::Result<Duration> {
     let mut times = Vec::new();
-    // The registers alternate as they do in real use. Some adapters read one register twice faster.
+    // The registers alternate as they do in real use. Repeated reads of one register can be faster.
     for register in [SHUNT_REGISTER, BUS_REGISTER].into_iter().cycle().take(TIMED_READS) {
         let asked = timer.now();
         registers.read(register)?;

@@ -13,6 +13,7 @@ pub enum ChipError {
     Transfer(#[from] io::Error),
     #[error("the chip is no INA219: its configuration reads {read:#06x} after {written:#06x}")]
     WrongChip { written: u16, read: u16 },
+    /// `bus` is the value of the register that holds the supply's voltage.
     #[error("the INA219's bus register reads {bus:#06x}, which no voltage gives")]
     ImpossibleVoltage { bus: u16 },
     #[error("the INA219's configuration has changed from {written:#06x} to {read:#06x}")]

@@ -1,14 +1,14 @@
 //! Decides when an INA219 measures the current, and when it measures the voltage.
 //!
-//! The chip averages the current over a series of windows. It then makes a spot check: one short
+//! The chip averages the current over a series of windows. It then makes a spot reading: one short
 //! conversion of the current, and one of the voltage. The length of each series and the pause
-//! before each spot check are random, so a periodic load cannot hide in the gaps between windows.
+//! before each spot reading are random, so a periodic load cannot hide in the gaps between windows.
 
 use std::time::Duration;
 
 use fastrand::Rng;
 
-use super::averaging::{ADC_SAMPLE_TIME, Averaging, SPOT_CHECK_TIME};
+use super::averaging::{ADC_SAMPLE_TIME, Averaging, SPOT_READING_TIME};
 use super::error::ChipError;
 use super::oscillator::CLOCK_TOLERANCE;
 
@@ -18,10 +18,10 @@ use super::oscillator::CLOCK_TOLERANCE;
 const READS_PER_WINDOW: u32 = 5;
 /// A conversion that the driver triggers takes a write, one or two polls, and a read.
 const READS_PER_TRIGGER: f64 = 3.5;
-/// The longest series lasts this many times the gap of a spot check, so the gaps take about 2.5% of
+/// The longest series lasts this many times the gap of a spot reading, so the gaps take about 2.5% of
 /// the time. With the averaging `8x` on a 400 kHz bus, the longest series has 39 windows.
 const MAX_SERIES_TO_GAP_RATIO: f64 = 95.0;
-/// Even on a slow bus, a run needs enough spot checks to see the peaks of the load.
+/// Even on a slow bus, a run needs enough spot readings to see the peaks of the load.
 const MAX_SERIES_TIME: Duration = Duration::from_secs(1);
 /// A schedule that measures the current for less than this fraction of the time is refused.
 const MIN_MEASURED_FRACTION: f64 = 0.2;
@@ -52,26 +52,26 @@ impl Schedule {
     /// window. That leaves gaps, but the chip then keeps its result until the slow bus has read it.
     pub(super) fn is_continuous(&self) -> bool {
         let shortest_window = self.averaging.shunt_time().mul_f64(1.0 - CLOCK_TOLERANCE);
-        !self.has_only_spot_checks() && shortest_window >= self.read_time * READS_PER_WINDOW
+        !self.has_only_spot_readings() && shortest_window >= self.read_time * READS_PER_WINDOW
     }
 
     /// Returns the usual time from one reading to the next.
     pub fn period(&self) -> Duration {
         if self.is_continuous() {
             self.averaging.shunt_time()
-        } else if self.has_only_spot_checks() {
-            self.triggered_period(SPOT_CHECK_TIME)
+        } else if self.has_only_spot_readings() {
+            self.triggered_period(SPOT_READING_TIME)
         } else {
             self.triggered_period(self.averaging.shunt_time())
         }
     }
 
-    /// Returns a random number of windows to make before the next spot check.
+    /// Returns a random number of windows to make before the next spot reading.
     pub(super) fn random_series_length(&self, random: &mut Rng) -> u32 {
-        if self.has_only_spot_checks() {
+        if self.has_only_spot_readings() {
             return 0;
         }
-        let gap = self.triggered_period(SPOT_CHECK_TIME);
+        let gap = self.triggered_period(SPOT_READING_TIME);
         let max_time = gap.mul_f64(MAX_SERIES_TO_GAP_RATIO).min(MAX_SERIES_TIME);
         let max_windows = max_time.div_duration_f64(self.period()) as u32;
         random.u32(1..=max_windows.max(2))
@@ -82,8 +82,8 @@ impl Schedule {
         self.max_pause().mul_f64(random.f64())
     }
 
-    /// Without averaging, a window would show nothing that a spot check does not show.
-    fn has_only_spot_checks(&self) -> bool {
+    /// Without averaging, a window would show nothing that a spot reading does not show.
+    fn has_only_spot_readings(&self) -> bool {
         self.averaging.log2_samples == 0
     }
 

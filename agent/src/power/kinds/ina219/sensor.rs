@@ -1,4 +1,5 @@
-//! The keys and the reading loop that all kinds of INA219 sensor share.
+//! The configuration keys and the reading loop that all sensors on an INA219 chip share, whichever
+//! way they reach the chip.
 
 use std::convert::Infallible;
 use std::ops::RangeInclusive;
@@ -25,7 +26,7 @@ const I2C_ADDRESSES: RangeInclusive<u16> = 0x40..=0x4f;
 /// Two values that differ by less than this fraction are one value, perhaps written in two units.
 const ROUNDING_ERROR: f64 = 1e-9;
 
-/// The keys of the chip itself, whichever way it is reached.
+/// The keys that describe the chip, and not the way to it.
 #[derive(Deserialize)]
 pub(super) struct ChipConfig {
     /// The resistance of the shunt, across which the chip measures the current.

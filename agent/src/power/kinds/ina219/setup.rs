@@ -13,7 +13,7 @@ pub const BUS_VOLTS_PER_COUNT: f64 = 4e-3;
 /// resolution, and would cut off short peaks before the chip averages them.
 pub const MAX_SHUNT_COUNT: i16 = 32_000;
 pub const MAX_SHUNT_VOLTS: f64 = MAX_SHUNT_COUNT as f64 * SHUNT_VOLTS_PER_COUNT;
-/// The worst offset of the shunt voltage in the widest range, for the datasheet's grade A.
+/// The worst offset of the shunt voltage in the widest range, for the usual version, the INA219A.
 pub const MAX_OFFSET_VOLTS: f64 = 200e-6;
 
 /// Selects 320 mV for the shunt, and 32 V for the bus, which has the same resolution as 16 V.
@@ -25,8 +25,8 @@ const MODE_SHUNT_ONCE: u16 = 0b001;
 const MODE_BOTH_ONCE: u16 = 0b011;
 const MODE_SHUNT_CONTINUOUS: u16 = 0b101;
 
-/// The configuration that starts a spot check: one short conversion of each voltage.
-pub(super) const SPOT_CHECK_CONFIG: u16 = config_value(0, MODE_BOTH_ONCE);
+/// The configuration that starts a spot reading: one short conversion of each voltage.
+pub(super) const SPOT_READING_CONFIG: u16 = config_value(0, MODE_BOTH_ONCE);
 
 /// How one chip is wired and read.
 #[derive(Clone, Copy, Debug)]

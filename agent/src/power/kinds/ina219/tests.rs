@@ -1,5 +1,5 @@
 //! Tests the INA219 driver against the model of the chip, in simulated time. The driver reads the
-//! current in averaged windows, and the voltage in short spot checks (`Reading::probe`).
+//! current in averaged windows, and the voltage in short spot readings (`Reading::probe`).
 
 use std::cell::Cell;
 use std::io;
@@ -17,6 +17,8 @@ use super::model::{ChipModel, Load, current_and_power};
 use super::*;
 
 const SHUNT_OHMS: Ohms = Ohms(0.1);
+/// How exactly a reading of the ramp gives its time: half a count of 0.1 mA, and half a step.
+const RAMP_RESOLUTION_NS: i64 = 55_000;
 
 /// A simulated clock, I2C bus and load. Clones share the clock.
 #[derive(Clone, Default)]
@@ -153,7 +155,7 @@ fn the_configuration_values_follow_the_datasheet() {
         let simulation = Simulation::steady(1.0).with_transfers_of(transfer_micros);
         assert_eq!(simulation.setup(Some(averaging)).unwrap().window_config(), want, "{averaging}");
     }
-    assert_eq!(setup::SPOT_CHECK_CONFIG, 0x399b);
+    assert_eq!(setup::SPOT_READING_CONFIG, 0x399b);
     assert!(Averaging::try_from("3x/1x".to_owned()).is_err());
 }
 
@@ -216,20 +218,19 @@ fn every_true_window_lies_within_the_errors_of_its_reading() {
                 Simulation { steps, transfer_micros, oversleep_micros, ..Simulation::default() };
             let mut chip = simulation.driver(averaging, time_ratio);
             let readings = std::iter::repeat_with(|| chip.next_reading().unwrap());
-            let readings: Vec<_> = readings.take_while(|one| one.end_ns < 2_900_000_000).collect();
-            assert_eq!(readings.iter().all(|one| one.missed == 0), keeps_up, "{case}");
+            let readings: Vec<_> = readings.take_while(|read| read.end_ns < 2_900_000_000).collect();
+            assert_eq!(readings.iter().all(|read| read.missed == 0), keeps_up, "{case}");
             assert!(readings.windows(2).all(|pair| pair[0].amps < pair[1].amps), "{case}");
 
             for reading in readings {
                 let length = if reading.probe { 532e3 } else { window * 1e3 } * time_ratio;
-                // One count is 0.1 mA, so the current gives the time to within 50 µs.
-                let middle = reading.amps * 1e9;
-                let start_off = (reading.start_ns as f64 - (middle - length / 2.0)).abs() as i64;
-                let end_off = (reading.end_ns as f64 - (middle + length / 2.0)).abs() as i64;
-                let edge_off = start_off.max(end_off) - 55_000;
-                assert!(edge_off <= reading.edge_error_ns, "{case}: {reading:?}");
-                let length_off = ((reading.end_ns - reading.start_ns) as f64 - length).abs();
-                assert!(length_off as i64 <= reading.length_error_ns, "{case}: {reading:?}");
+                let middle_ns = reading.amps * 1e9;
+                let start_error = (reading.start_ns as f64 - (middle_ns - length / 2.0)).abs() as i64;
+                let end_error = (reading.end_ns as f64 - (middle_ns + length / 2.0)).abs() as i64;
+                let edge_error = start_error.max(end_error) - RAMP_RESOLUTION_NS;
+                assert!(edge_error <= reading.edge_error_ns, "{case}: {reading:?}");
+                let length_error = ((reading.end_ns - reading.start_ns) as f64 - length).abs();
+                assert!(length_error as i64 <= reading.length_error_ns, "{case}: {reading:?}");
                 let max_error_ns = 0.6 * window * 1e3 + 1e3 * transfer_micros as f64;
                 assert!((reading.edge_error_ns as f64) < max_error_ns, "{case}: {reading:?}");
             }
@@ -249,7 +250,7 @@ fn the_speed_of_the_chips_clock_is_found_to_within_0_2_percent() {
 }
 
 #[test]
-fn a_spot_check_comes_after_1_to_39_windows() {
+fn a_spot_reading_comes_after_1_to_39_windows() {
     let readings = readings_of(&mut Simulation::steady(1.0).driver("8x/1x", 1.0), 20_000);
     assert!(readings[0].probe);
     let series: Vec<usize> =
@@ -259,11 +260,11 @@ fn a_spot_check_comes_after_1_to_39_windows() {
 }
 
 #[test]
-fn spot_checks_cover_all_phases_of_a_periodic_load_even_on_a_host_with_no_jitter() {
+fn spot_readings_cover_all_phases_of_a_periodic_load_even_on_a_host_with_no_jitter() {
     for averaging in ["8x/1x", "1x/1x"] {
         let readings = readings_of(&mut Simulation::steady(1.0).driver(averaging, 1.0), 20_000);
-        let spot_checks = readings.iter().filter(|reading| reading.probe);
-        let starts: Vec<i64> = spot_checks.map(|reading| reading.start_ns).collect();
+        let spot_readings = readings.iter().filter(|reading| reading.probe);
+        let starts: Vec<i64> = spot_readings.map(|reading| reading.start_ns).collect();
         // A fixed schedule would always see the same phase of a load with one of these periods.
         for period in starts.windows(2).take(5).map(|pair| pair[1] - pair[0]) {
             let mut quarters = [0; 4];
@@ -279,6 +280,7 @@ fn a_reset_is_flagged_and_the_chip_set_up_again() {
     for averaging in ["8x/1x", "1x/1x"] {
         let mut chip = Simulation::steady(1.984).driver(averaging, 1.0);
         assert!(readings_of(&mut chip, 3).iter().all(|reading| !reading.after_reset));
+        // The top bit of the configuration resets the chip.
         chip.registers.write(CONFIG_REGISTER, 0x8000).unwrap();
         let readings = readings_of(&mut chip, 200);
         assert_eq!(readings.iter().filter(|reading| reading.after_reset).count(), 1);
@@ -288,7 +290,7 @@ fn a_reset_is_flagged_and_the_chip_set_up_again() {
 
 #[test]
 fn a_failed_transfer_is_a_counted_gap_and_only_many_in_a_row_are_a_fault() {
-    // Transfers 1 to 3 set the chip up. The rest cover each step of a spot check and a window.
+    // Transfers 1 to 3 set the chip up. The rest cover each step of a spot reading and a window.
     for first in 4..200 {
         let readings = readings_of(&mut FlakyBus::driver(first..first + 1 + first % 4), 100);
         assert_eq!(readings.iter().filter(|reading| reading.missed > 0).count(), 1, "{first}");
@@ -303,6 +305,7 @@ fn first_fault<R: Registers>(mut chip: Ina219<R, Simulation>) -> String {
 
 #[test]
 fn each_fault_has_its_own_message() {
+    // Another program turns the chip off, or changes its averaging.
     for (config, want) in [(0x0000, "stopped converting"), (0x39ed, "from 0x39dd to 0x39ed")] {
         let mut chip = Simulation::steady(1.0).driver("8x/1x", 1.0);
         readings_of(&mut chip, 2);
@@ -321,8 +324,8 @@ fn each_fault_has_its_own_message() {
 
 #[test]
 fn the_default_averaging_keeps_up_with_the_bus() {
-    // (µs for each of a read's two transfers, averaging): 400 kHz, 100 kHz, 100 kHz on a
-    // Raspberry Pi 3, i2c-tiny-usb, and a Bus Pirate whose adapter delays each answer by 16 ms.
+    // (µs for one transfer, averaging). The buses are: 400 kHz, 100 kHz, 100 kHz on a Raspberry
+    // Pi 3, and the two USB adapters i2c-tiny-usb and Bus Pirate.
     let cases =
         [(60, "8x/1x"), (240, "8x/1x"), (400, "16x/1x"), (3000, "64x/1x"), (16_000, "128x/1x")];
     for (transfer_micros, want) in cases {
@@ -349,6 +352,7 @@ fn each_setting_on_each_bus_works_or_is_refused_with_a_setting_that_works() {
                 Ok(_) => averaging.to_owned(),
                 Err(error) => {
                     refused.push((transfer_micros, averaging));
+                    // The advice has a setting that works, in quotes.
                     error.remedy().split('"').nth(1).unwrap().to_owned()
                 }
             };

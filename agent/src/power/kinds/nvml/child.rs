@@ -1,8 +1,8 @@
 //! The child process that loads the NVIDIA Management Library (NVML) for the power agent.
 //!
-//! Its standard input is a socket to the agent. It first writes a line with the best request that
-//! the card supports, the card's UUID and the card's name. It then answers each request line with a
-//! number. It writes a fault as one line: the message, a tab, and the help.
+//! Its standard input is a socket to the agent. Its first line has three parts: `energy` if the
+//! card has an energy counter and otherwise `power`, the card's UUID, and the card's name. It then
+//! answers each request with a number. A fault is one line: the message, a tab, and the help.
 
 use std::io::{self, BufRead, BufReader, Write};
 use std::os::fd::AsFd;
@@ -29,7 +29,7 @@ pub fn run(library: &Path, card: Option<&str>) -> Result<(), Fault> {
     let _ = set_parent_process_death_signal(Some(Signal::KILL));
     let socket = io::stdin().as_fd().try_clone_to_owned().map(UnixStream::from);
     let socket = socket.map_err(|error| {
-        Fault::caused("standard input is not a socket", &error, "start a power agent")
+        Fault::caused("cannot use standard input", &error, "start a power agent")
     })?;
     if let Err(fault) = serve(&socket, library, card) {
         // Writing fails only if the agent has ended.
@@ -50,8 +50,8 @@ fn serve(mut socket: &UnixStream, library: &Path, card: Option<&str>) -> Result<
         device.total_energy_consumption(),
         Err(NvmlError::NotSupported | NvmlError::FailedToLoadSymbol(_))
     );
-    let best_request = if has_counter { ENERGY_REQUEST } else { POWER_REQUEST };
-    let mut answer = format!("{best_request} {id} {}\n", device.name().map_err(read_fault)?);
+    let quantity = if has_counter { ENERGY_REQUEST } else { POWER_REQUEST };
+    let mut answer = format!("{quantity} {id} {}\n", device.name().map_err(read_fault)?);
     let mut requests = BufReader::new(socket).lines().map_while(Result::ok);
     while socket.write_all(answer.as_bytes()).is_ok()
         && let Some(request) = requests.next()

@@ -87,11 +87,12 @@ impl Sensor for Nvml {
 
     fn run(&mut self, clock: Clock<AgentClock>, feed: &Feed) -> Result<Infallible, Fault> {
         let mut process = NvmlProcess::start(self).map_err(no_answer)?;
+        // The first line says whether the card has an energy counter, and which card it is.
         let greeting = process.read_line()?;
-        let (best_request, card) = greeting.split_once(' ').unwrap_or_default();
+        let (quantity, card) = greeting.split_once(' ').unwrap_or_default();
         let (uuid, card_name) = card.split_once(' ').unwrap_or_default();
         let _claim = feed.claim(uuid.into())?;
-        if best_request == child::ENERGY_REQUEST {
+        if quantity == child::ENERGY_REQUEST {
             feed.set_spec(self.counter_spec(card_name));
             return run_counter(&mut process, clock, feed);
         }

@@ -1,5 +1,5 @@
-//! Parses a CSV file of power readings. The file may have a title, comments, decimal commas, and
-//! commas, semicolons or tabs between its fields, as spreadsheets and people save it.
+//! Parses a trace: a CSV file of power readings. The file may have a title, comments and decimal
+//! commas, as spreadsheets and people save it. Commas, semicolons or tabs separate its fields.
 
 use wattrig_types::Fault;
 use wattrig_types::number::may_be_grouped;
@@ -121,7 +121,7 @@ impl Table {
     }
 }
 
-/// Returns the name under which [`Columns`] knows a heading. A run's `power.csv` has `end_ns`.
+/// Returns the name that [`Columns`] has for a heading. In `power.csv`, `end_ns` is the time.
 fn column_name(heading: &str) -> String {
     if heading.eq_ignore_ascii_case("end_ns") {
         "time_ns".into()
