@@ -51,7 +51,8 @@ fn the_manuals_sensors_are_accepted() {
     bench.write("etc/trace.csv", "time_s,power_w\n0,1\n0.1,1\n");
     let meter = Meter::start(&bench, &config.replace("card =", "library = 'absent.so'\ncard ="));
     let kinds: BTreeSet<_> = meter.sensors().unwrap().into_iter().map(|one| one.kind).collect();
-    assert!(kinds.iter().eq(["buspirate", "hwmon", "ina219", "nvml", "rapl", "replay", "serial"]));
+    let declared = wattrig_agent::power::KINDS.iter().map(|kind| kind.name.to_owned());
+    assert_eq!(kinds, declared.filter(|name| !name.starts_with("sim:")).collect());
 }
 
 #[test]

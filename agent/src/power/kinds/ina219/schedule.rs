@@ -18,8 +18,8 @@ use super::oscillator::CLOCK_TOLERANCE;
 const READS_PER_WINDOW: u32 = 5;
 /// A conversion that the driver triggers takes a write, one or two polls, and a read.
 const READS_PER_TRIGGER: f64 = 3.5;
-/// The longest series lasts this many times the gap of a spot reading, so the gaps take about 2.5% of
-/// the time. With the averaging `8x` on a 400 kHz bus, the longest series has 39 windows.
+/// The longest series lasts this many times the gap of a spot reading, so the gaps take about 2.5%
+/// of the time. With the averaging `8x` on a 400 kHz bus, the longest series has 39 windows.
 const MAX_SERIES_TO_GAP_RATIO: f64 = 95.0;
 /// Even on a slow bus, a run needs enough spot readings to see the peaks of the load.
 const MAX_SERIES_TIME: Duration = Duration::from_secs(1);

@@ -218,14 +218,16 @@ fn every_true_window_lies_within_the_errors_of_its_reading() {
                 Simulation { steps, transfer_micros, oversleep_micros, ..Simulation::default() };
             let mut chip = simulation.driver(averaging, time_ratio);
             let readings = std::iter::repeat_with(|| chip.next_reading().unwrap());
-            let readings: Vec<_> = readings.take_while(|read| read.end_ns < 2_900_000_000).collect();
+            let readings: Vec<_> =
+                readings.take_while(|read| read.end_ns < 2_900_000_000).collect();
             assert_eq!(readings.iter().all(|read| read.missed == 0), keeps_up, "{case}");
             assert!(readings.windows(2).all(|pair| pair[0].amps < pair[1].amps), "{case}");
 
             for reading in readings {
                 let length = if reading.probe { 532e3 } else { window * 1e3 } * time_ratio;
                 let middle_ns = reading.amps * 1e9;
-                let start_error = (reading.start_ns as f64 - (middle_ns - length / 2.0)).abs() as i64;
+                let start_error =
+                    (reading.start_ns as f64 - (middle_ns - length / 2.0)).abs() as i64;
                 let end_error = (reading.end_ns as f64 - (middle_ns + length / 2.0)).abs() as i64;
                 let edge_error = start_error.max(end_error) - RAMP_RESOLUTION_NS;
                 assert!(edge_error <= reading.edge_error_ns, "{case}: {reading:?}");
