@@ -7,7 +7,7 @@ use wattrig_types::text::{one_of, to_digits};
 use wattrig_types::{Amps, Fault, Ohms, SensorSpec, Volts};
 
 use super::doctor::backwards;
-use crate::lab::{Address, Host, Lab};
+use crate::lab::{Address, Host, Lab, SensorWatch};
 
 /// A load is read for this long, and for at least this many probes of its voltage.
 const READ_FOR: Duration = Duration::from_secs(2);
@@ -50,7 +50,7 @@ impl Calibrator {
             return Err(Fault::new(format!("the lab has no host `{}`", address.host), help));
         }
         let host = lab.host(&address.host);
-        let described = host.sensor(&address.name).await?;
+        let described = host.describe_sensor(&address.name).await?;
         if let Some(fault) = &described.fault {
             return Err(Fault::from(fault.clone()).within(format!("sensor `{address}`")));
         }
@@ -97,10 +97,10 @@ impl Calibrator {
     }
 
     async fn watch(&self) -> Result<Vec<v1::Reading>, Fault> {
-        let mut watch = self.host.watch(&self.address.name).await?;
-        let mut readings = watch.next().await?;
+        let mut watch = SensorWatch::open(&self.host, &self.address.name).await?;
+        let mut readings = watch.next_readings().await?;
         loop {
-            readings.extend(watch.next().await?);
+            readings.extend(watch.next_readings().await?);
             let read_for = readings[readings.len() - 1].end_ns - readings[0].start_ns;
             let probes = readings.iter().filter(|reading| reading.probe).count();
             if read_for >= wattrig_types::nanos(READ_FOR) && probes >= MIN_PROBES {

@@ -87,7 +87,7 @@ impl NewHost {
 /// It keeps what is there and sound, so that running it again adds a host, or renews what is due.
 pub fn init(folder: &Path, mut given: Vec<NewHost>, lifetime: Duration) -> Result<Made, Fault> {
     let path = folder.join(LAB_FILE);
-    let lab = path.exists().then(|| Lab::read_alone(&path)).transpose()?;
+    let lab = path.exists().then(|| Lab::read_file_only(&path)).transpose()?;
     if lab.is_none() && given.iter().all(|host| host.is_power) {
         given.insert(0, NewHost::parse("local=127.0.0.1", false));
     }

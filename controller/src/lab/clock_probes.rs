@@ -1,4 +1,5 @@
-//! Clock probes: timed round trips to an agent, from which its clock is aligned to the controller's.
+//! Sends clock probes: timed round trips to an agent. The analysis uses them to map the agent's
+//! clock to the controller's.
 
 use std::time::Duration;
 
@@ -13,79 +14,87 @@ use wattrig_types::{Fault, Stamp};
 
 use crate::lab::host::Host;
 
-/// One probe can be held up for milliseconds; the best of a burst seldom is.
-const BURST: usize = 16;
-/// A connection that is silent for this long is given up for a new one. After a cut, TCP may wait
-/// as long again as the cut lasted before it tries the old one.
+/// One probe can be delayed by milliseconds, but the fastest probe of a burst seldom is.
+const PROBES_PER_BURST: usize = 16;
+/// A connection that is silent for this long is replaced by a new one. That is faster than waiting:
+/// after a link returns, TCP may wait for as long as the outage lasted before it sends again.
 pub(crate) const MAX_SILENCE: Duration = Duration::from_secs(3);
 
-/// Makes round trips to one host, from which its clock is aligned later.
+/// Sends clock probes to one host.
 pub(crate) struct Prober<'a> {
     pub host: &'a Host,
-    /// `None` until the first burst, and after a break.
-    stream: Option<Stream>,
+    /// `None` before the first burst, and after the stream has broken.
+    stream: Option<ProbeStream>,
 }
 
-type Stream = (mpsc::Sender<v1::ProbeRequest>, Streaming<v1::ProbeReply>);
+struct ProbeStream {
+    requests: mpsc::Sender<v1::ProbeRequest>,
+    replies: Streaming<v1::ProbeReply>,
+}
 
 impl<'a> Prober<'a> {
     pub fn new(host: &'a Host) -> Self {
         Self { host, stream: None }
     }
 
-    /// Adds to `probes`, even if it then fails. If this is cancelled the stream goes with it, so
-    /// that no reply can be taken for that of a later probe.
-    pub async fn burst(&mut self, probes: &mut Vec<ProbeRow>) -> Result<(), Fault> {
-        let mut stream = self.open().await?;
-        for _ in 0..BURST {
-            probes.push(self.probe(&mut stream).await?);
+    /// Sends a burst of probes, one after another. Each answered probe is added to `probes`, even
+    /// if a later one fails. Cancelling the call drops the stream, so that a late reply cannot be
+    /// mistaken for the reply to a later probe.
+    pub async fn send_burst(&mut self, probes: &mut Vec<ProbeRow>) -> Result<(), Fault> {
+        let mut stream = self.take_or_open_stream().await?;
+        for _ in 0..PROBES_PER_BURST {
+            probes.push(self.send_probe(&mut stream).await?);
         }
         self.stream = Some(stream);
         Ok(())
     }
 
-    /// Of up to `count` probes. It stops at one that is under `enough`.
+    /// Returns the shortest round trip of up to `max_probes` probes. Stops early at a round trip
+    /// that is shorter than `stop_below`.
     pub async fn shortest_round_trip(
         &mut self,
-        count: usize,
-        enough: Duration,
+        max_probes: usize,
+        stop_below: Duration,
     ) -> Result<Duration, Fault> {
-        let mut stream = self.open().await?;
+        let mut stream = self.take_or_open_stream().await?;
         let mut shortest = Duration::MAX;
-        for _ in 0..count {
-            let probe = self.probe(&mut stream).await?;
+        for _ in 0..max_probes {
+            let probe = self.send_probe(&mut stream).await?;
             shortest = shortest.min(probe.returned_ns.since(probe.sent_ns));
-            if shortest < enough {
+            if shortest < stop_below {
                 break;
             }
         }
         Ok(shortest)
     }
 
-    async fn open(&mut self) -> Result<Stream, Fault> {
+    async fn take_or_open_stream(&mut self) -> Result<ProbeStream, Fault> {
         if let Some(stream) = self.stream.take() {
             return Ok(stream);
         }
         let (requests, queue) = mpsc::channel(1);
         let mut client = HostClient::new(self.host.connect().await?);
-        Ok((requests, self.host.call(client.probe(ReceiverStream::new(queue))).await?))
+        let replies = self.host.call(client.probe(ReceiverStream::new(queue))).await?;
+        Ok(ProbeStream { requests, replies })
     }
 
-    async fn probe(&self, (requests, replies): &mut Stream) -> Result<ProbeRow, Fault> {
+    async fn send_probe(&self, stream: &mut ProbeStream) -> Result<ProbeRow, Fault> {
         let sent_ns = Clock::system().now();
-        // There is room, since the last request was answered. A broken stream shows in the reply.
-        let _ = requests.try_send(v1::ProbeRequest {});
-        let reply = timeout(MAX_SILENCE, replies.message()).await;
+        // The queue has room, because the previous request was answered. If the stream has broken,
+        // the reply is an error.
+        let _ = stream.requests.try_send(v1::ProbeRequest {});
+        let reply = timeout(MAX_SILENCE, stream.replies.message()).await;
         let returned_ns = Clock::system().now();
         match reply {
-            Ok(Ok(Some(reply))) => {
-                let [received_ns, answered_ns] =
-                    [reply.received_ns, reply.answered_ns].map(Stamp::from_nanos);
-                let host = self.host.name.clone();
-                Ok(ProbeRow { host, sent_ns, received_ns, answered_ns, returned_ns })
-            }
-            Ok(Err(status)) => Err(self.host.fault(&status)),
-            Ok(Ok(None)) | Err(_) => Err(self.host.unreachable("it stopped answering")),
+            Ok(Ok(Some(reply))) => Ok(ProbeRow {
+                host: self.host.name.clone(),
+                sent_ns,
+                received_ns: Stamp::from_nanos(reply.received_ns),
+                answered_ns: Stamp::from_nanos(reply.answered_ns),
+                returned_ns,
+            }),
+            Ok(Err(status)) => Err(self.host.status_fault(&status)),
+            Ok(Ok(None)) | Err(_) => Err(self.host.unreachable_fault("it stopped answering")),
         }
     }
 }

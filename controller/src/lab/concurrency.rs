@@ -1,9 +1,10 @@
-//! Helpers that keep the connections to a lab's hosts responsive while the controller works.
+//! Runs work in parallel, so that one slow job or host does not block the others.
 
-/// Runs work that would hold up the connections' keep-alives on another thread.
+/// Runs slow, blocking work on another thread. This thread stays free to answer the keep-alive
+/// messages of its connections.
 pub(crate) async fn off_thread<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {
     match tokio::task::spawn_blocking(work).await {
-        Ok(done) => done,
+        Ok(output) => output,
         Err(error) => std::panic::resume_unwind(error.into_panic()),
     }
 }

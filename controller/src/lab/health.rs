@@ -9,34 +9,43 @@ use wattrig_types::{ControllerClock, Stamp};
 
 use crate::lab::host::{Host, device_client};
 
-/// Asks a device agent how its host has fared.
+/// Asks one device agent for its host's health, again and again over one stream.
 pub(crate) struct HealthWatch {
     host: Host,
-    /// The agent's, for the devices that are being measured.
-    names: Vec<String>,
-    /// With the time of its last request. `None` until the first look, and after a break.
-    stream: Option<(Stream, Stamp<ControllerClock>)>,
+    /// The agent's names for the devices that are being measured.
+    device_names: Vec<String>,
+    /// `None` before the first request, and after the stream has broken.
+    stream: Option<HealthStream>,
+    /// The value of each row's column `simulated`.
     simulated: bool,
 }
 
-type Stream = (mpsc::Sender<v1::HealthRequest>, Streaming<v1::Health>);
+struct HealthStream {
+    requests: mpsc::Sender<v1::HealthRequest>,
+    replies: Streaming<v1::Health>,
+    /// When the last request was sent, or the stream was opened. The next row starts at this time.
+    last_request: Stamp<ControllerClock>,
+}
 
 impl HealthWatch {
-    pub fn new(host: Host, names: Vec<String>, simulated: bool) -> Self {
-        Self { host, names, stream: None, simulated }
+    pub fn new(host: Host, device_names: Vec<String>, simulated: bool) -> Self {
+        Self { host, device_names, stream: None, simulated }
     }
 
-    /// Since the last look, if that worked. `None` if the agent does not say.
-    pub async fn look(&mut self) -> Option<HealthRow> {
-        let ((requests, mut replies), start_ns) = match self.stream.take() {
+    /// Returns the host's health since the previous call, or since now if that call failed or this
+    /// is the first. Returns `None` if the agent does not answer.
+    pub async fn read(&mut self) -> Option<HealthRow> {
+        let mut stream = match self.stream.take() {
             Some(stream) => stream,
-            None => (self.open().await?, Clock::system().now()),
+            None => self.open_stream().await?,
         };
-        let sent = Clock::system().now();
-        requests.try_send(v1::HealthRequest::from_here(self.names.clone())).ok()?;
-        let health = self.host.in_time(replies.message()).await.ok()?.ok()??;
-        self.stream = Some(((requests, replies), sent));
-        let ports = health.usb_resets.map(|resets| resets.ports);
+        let start_ns = std::mem::replace(&mut stream.last_request, Clock::system().now());
+        stream.requests.try_send(v1::HealthRequest::from_here(self.device_names.clone())).ok()?;
+        let Ok(Ok(Some(health))) = self.host.with_timeout(stream.replies.message()).await else {
+            return None;
+        };
+        self.stream = Some(stream);
+        let reset_ports = health.usb_resets.map(|resets| resets.ports);
         Some(HealthRow {
             host: self.host.name.clone(),
             start_ns,
@@ -46,16 +55,16 @@ impl HealthWatch {
             under_voltage: health.under_voltage,
             other_load_cores: health.other_load_cores,
             cores: Some(health.cores).filter(|&cores| cores > 0),
-            usb_resets: ports.as_ref().map(Vec::len),
-            usb_ports: ports.unwrap_or_default().join(" "),
+            usb_resets: reset_ports.as_ref().map(Vec::len),
+            usb_ports: reset_ports.unwrap_or_default().join(" "),
             simulated: self.simulated,
         })
     }
 
-    async fn open(&self) -> Option<Stream> {
-        let ((requests, queue), channel) = (mpsc::channel(1), self.host.connect().await.ok()?);
-        let mut client = device_client(channel);
+    async fn open_stream(&self) -> Option<HealthStream> {
+        let (requests, queue) = mpsc::channel(1);
+        let mut client = device_client(self.host.connect().await.ok()?);
         let replies = self.host.call(client.watch_health(ReceiverStream::new(queue))).await.ok()?;
-        Some((requests, replies))
+        Some(HealthStream { requests, replies, last_request: Clock::system().now() })
     }
 }

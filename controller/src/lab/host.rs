@@ -1,4 +1,5 @@
-//! A connection to one agent, with a deadline on every call and errors that name the host.
+//! Calls the agent on one host of the lab, with a timeout on every call and errors that name the
+//! host.
 
 use std::collections::{BTreeSet, HashSet};
 use std::net::SocketAddr;
@@ -13,36 +14,48 @@ use wattrig_proto::v1::host_client::HostClient;
 use wattrig_proto::v1::power_agent_client::PowerAgentClient;
 use wattrig_proto::{ConnectError, REVISION, WireError, fault_from_status, v1};
 use wattrig_records::{CpuPolicy, HostRecord};
+use wattrig_types::text::one_of;
 use wattrig_types::{ByteSize, Fault, VERSION};
 
 use crate::lab::concurrency::join_in_order;
 
 /// The oldest revision of the protocol that an agent may have.
 const MIN_AGENT_REVISION: u32 = 2;
-/// For a call that does no real work.
+/// The timeout of a call that the agent can answer at once.
 const CALL_TIMEOUT: Duration = Duration::from_secs(10);
+/// The timeout for each address of a host that has several. It is short, because many hosts have an
+/// address that cannot be reached.
+const ADDRESS_CHECK_TIMEOUT: Duration = Duration::from_secs(2);
 const EMBEDDED_AGENT_HELP: &str = "wattrig starts this agent itself, and again if it dies: check \
                                    that this machine has memory to spare";
-/// Many a host has an address that leads nowhere, which no command should wait long for.
-const SPARE_ADDRESS_TIMEOUT: Duration = Duration::from_secs(2);
 
-/// A host of the lab.
+/// One agent of the lab, and how to reach it.
 #[derive(Clone, Debug)]
 pub(crate) struct Host {
+    /// The lab's name for the host.
     pub name: String,
+    /// The agent's `host:port`.
     pub address: String,
     pub tls: Option<Credentials>,
-    /// Its agent is a child of this process.
+    /// Whether the agent is a child of this process.
     pub is_embedded: bool,
 }
 
+/// An agent's answer about one of its devices.
+pub(crate) struct DeviceReply {
+    pub device: v1::Device,
+    /// The size of the agent's cache of models and samples, or 0 if the agent does not say.
+    pub cache_bytes: u64,
+}
+
 impl Host {
-    /// Every call makes a new connection.
+    /// Opens a new connection. Connections are never reused.
     pub async fn connect(&self) -> Result<Channel, Fault> {
-        let connected = self.in_time(wattrig_proto::connect(&self.address, self.tls.as_ref()));
-        connected.await?.map_err(|error| self.unconnected(error))
+        let connecting = wattrig_proto::connect(&self.address, self.tls.as_ref());
+        self.with_timeout(connecting).await?.map_err(|error| self.connect_fault(error))
     }
 
+    /// Asks the agent about its host. Fails if the two programs' protocols do not work together.
     pub async fn describe(&self) -> Result<v1::HostInfo, Fault> {
         let mut client = HostClient::new(self.connect().await?);
         let info = self.call(client.describe(v1::DescribeRequest {})).await?;
@@ -63,29 +76,34 @@ impl Host {
         Ok(info)
     }
 
-    pub async fn addresses(&self) -> std::io::Result<BTreeSet<SocketAddr>> {
+    /// Looks up the host's IP addresses in DNS.
+    pub async fn resolve(&self) -> std::io::Result<BTreeSet<SocketAddr>> {
         let lookup = tokio::time::timeout(CALL_TIMEOUT, tokio::net::lookup_host(&self.address));
         Ok(lookup.await??.collect())
     }
 
-    /// At one of its addresses. The certificate must still be for its name.
-    pub fn at(&self, address: SocketAddr, name: String) -> Self {
-        let own = without_port(&self.address).unwrap_or_default();
-        let tls = self.tls.clone().map(|tls| tls.expecting(own));
+    /// Returns a copy that is called `name` and connects only to `address`, one of this host's IP
+    /// addresses. The agent's certificate must still be for this host's DNS name.
+    pub fn at_address(&self, address: SocketAddr, name: String) -> Self {
+        let dns_name = without_port(&self.address).unwrap_or_default();
+        let tls = self.tls.clone().map(|tls| tls.expecting(dns_name));
         Self { name, address: address.to_string(), tls, is_embedded: self.is_embedded }
     }
 
-    /// Otherwise the queries could go to one machine, and the clock probes to another.
+    /// Fails if the host's DNS name leads to more than one agent. The queries could then go to one
+    /// machine, and the clock probes to another.
     pub async fn check_is_one_agent(self) -> Result<(), Fault> {
-        let Some(addresses) = self.addresses().await.ok().filter(|all| all.len() > 1) else {
+        let addresses = self.resolve().await.unwrap_or_default();
+        if addresses.len() <= 1 {
             return Ok(());
-        };
-        let answers = join_in_order(addresses.into_iter().map(|address| {
-            let host = self.at(address, self.name.clone());
-            async move { host.within(SPARE_ADDRESS_TIMEOUT, host.describe()).await? }
+        }
+        let replies = join_in_order(addresses.into_iter().map(|address| {
+            let host = self.at_address(address, self.name.clone());
+            async move { host.with_timeout_of(ADDRESS_CHECK_TIMEOUT, host.describe()).await? }
         }));
-        let answers = answers.await.into_iter().flatten();
-        match HashSet::<u64>::from_iter(answers.map(|info| info.instance)).len() {
+        let instances: HashSet<u64> =
+            replies.await.into_iter().flatten().map(|info| info.instance).collect();
+        match instances.len() {
             0 | 1 => Ok(()),
             agents => Err(Fault::new(
                 format!("the host `{}` is {agents} agents, all at {}", self.name, self.address),
@@ -94,29 +112,36 @@ impl Host {
         }
     }
 
-    /// All that its agent lists. `None` from a power agent.
-    pub async fn devices(&self) -> Result<Option<Vec<v1::Device>>, Fault> {
+    /// Returns every device that the agent lists, or `None` if it is a power agent.
+    pub async fn list_devices(&self) -> Result<Option<Vec<v1::Device>>, Fault> {
         let mut client = device_client(self.connect().await?);
-        match self.in_time(client.list_devices(v1::ListDevicesRequest::default())).await? {
+        match self.with_timeout(client.list_devices(v1::ListDevicesRequest::default())).await? {
             Ok(reply) => Ok(Some(reply.into_inner().devices)),
             Err(status) if status.code() == Code::Unimplemented => Ok(None),
-            Err(status) => Err(self.fault(&status)),
+            Err(status) => Err(self.status_fault(&status)),
         }
     }
 
-    /// With the size of the agent's cache.
-    pub async fn device(&self, name: &str) -> Result<(v1::Device, u64), Fault> {
+    pub async fn describe_device(&self, name: &str) -> Result<DeviceReply, Fault> {
         let request = v1::ListDevicesRequest { names: vec![name.into()] };
         let list = self.call(device_client(self.connect().await?).list_devices(request)).await?;
-        let described = list.devices.into_iter().next();
-        Ok((described.ok_or(WireError::Missing("device"))?, list.cache_bytes))
+        let device = list.devices.into_iter().next().ok_or(WireError::Missing("device"))?;
+        Ok(DeviceReply { device, cache_bytes: list.cache_bytes })
     }
 
-    pub async fn sensors(&self) -> Result<Vec<v1::Sensor>, Fault> {
+    pub async fn list_sensors(&self) -> Result<Vec<v1::Sensor>, Fault> {
         let mut client = PowerAgentClient::new(self.connect().await?);
         Ok(self.call(client.list_sensors(v1::ListSensorsRequest {})).await?.sensors)
     }
 
+    pub async fn describe_sensor(&self, name: &str) -> Result<v1::Sensor, Fault> {
+        let sensors = self.list_sensors().await?;
+        sensors.iter().find(|sensor| sensor.name == name).cloned().ok_or_else(|| {
+            self.unknown_sensor_fault(name, sensors.iter().map(|sensor| &*sensor.name).collect())
+        })
+    }
+
+    /// Awaits a gRPC call for at most [`CALL_TIMEOUT`], and turns an error status into a fault.
     pub async fn call<T>(
         &self,
         call: impl Future<Output = Result<Response<T>, Status>>,
@@ -126,46 +151,52 @@ impl Host {
 
     pub async fn call_within<T>(
         &self,
-        limit: Duration,
+        timeout: Duration,
         call: impl Future<Output = Result<Response<T>, Status>>,
     ) -> Result<T, Fault> {
-        let reply = self.within(limit, call).await?;
-        reply.map(Response::into_inner).map_err(|status| self.fault(&status))
+        let reply = self.with_timeout_of(timeout, call).await?;
+        reply.map(Response::into_inner).map_err(|status| self.status_fault(&status))
     }
 
-    /// For a caller that must see the status.
-    pub async fn in_time<T>(&self, call: impl Future<Output = T>) -> Result<T, Fault> {
-        self.within(CALL_TIMEOUT, call).await
+    /// Awaits `call` for at most [`CALL_TIMEOUT`], and leaves any error status to the caller.
+    pub async fn with_timeout<T>(&self, call: impl Future<Output = T>) -> Result<T, Fault> {
+        self.with_timeout_of(CALL_TIMEOUT, call).await
     }
 
-    async fn within<T>(&self, limit: Duration, call: impl Future<Output = T>) -> Result<T, Fault> {
-        let reply = tokio::time::timeout(limit, call).await;
-        reply.map_err(|_| self.unreachable(format!("it gave no answer in {limit:?}")))
+    async fn with_timeout_of<T>(
+        &self,
+        timeout: Duration,
+        call: impl Future<Output = T>,
+    ) -> Result<T, Fault> {
+        let reply = tokio::time::timeout(timeout, call).await;
+        reply.map_err(|_| self.unreachable_fault(format!("it gave no answer in {timeout:?}")))
     }
 
-    pub fn fault(&self, status: &Status) -> Fault {
+    /// Turns the error status of a call to this host into a fault for the user.
+    pub fn status_fault(&self, status: &Status) -> Fault {
         let name = &self.name;
-        match fault_from_status(status) {
-            Some(fault) if self.is_embedded && fault.is(Fault::AGENT_LOST) => {
-                Fault { help: EMBEDDED_AGENT_HELP.into(), ..fault }.within(format!("host `{name}`"))
+        if let Some(mut fault) = fault_from_status(status) {
+            if self.is_embedded && fault.is(Fault::AGENT_LOST) {
+                fault.help = EMBEDDED_AGENT_HELP.into();
             }
-            Some(fault) => fault.within(format!("host `{name}`")),
-            None if status.code() == Code::Unimplemented => self.wrong_kind(),
-            None if status.code() == Code::OutOfRange => Fault::new(
-                format!(
-                    "a message to or from the host `{name}` is over {}",
-                    ByteSize(MESSAGE_BYTES as u64)
-                ),
-                "lower `batch`, or use smaller samples",
-            ),
-            None if std::error::Error::source(status).is_some() => {
-                self.unconnected(ConnectError::of(status))
+            return fault.within(format!("host `{name}`"));
+        }
+        match status.code() {
+            Code::Unimplemented => self.wrong_agent_kind_fault(),
+            Code::OutOfRange => {
+                let limit = ByteSize(MESSAGE_BYTES as u64);
+                let message = format!("a message to or from the host `{name}` is over {limit}");
+                Fault::new(message, "lower `batch`, or use smaller samples")
             }
-            None => self.unreachable(status.message()),
+            // A status with a source comes from the connection, and not from the agent.
+            _ if std::error::Error::source(status).is_some() => {
+                self.connect_fault(ConnectError::of(status))
+            }
+            _ => self.unreachable_fault(status.message()),
         }
     }
 
-    pub fn unreachable(&self, why: impl std::fmt::Display) -> Fault {
+    pub fn unreachable_fault(&self, cause: impl std::fmt::Display) -> Fault {
         let Self { name, address, .. } = self;
         let help = if self.is_embedded {
             EMBEDDED_AGENT_HELP
@@ -173,23 +204,27 @@ impl Host {
             "check that `wattrig agent` or `wattrig power-agent` is running there, and that its \
              --listen matches the lab file"
         };
-        Fault::new(format!("cannot reach the host `{name}` at {address}: {why}"), help)
+        Fault::new(format!("cannot reach the host `{name}` at {address}: {cause}"), help)
             .coded(Fault::AGENT_LOST)
     }
 
-    pub fn wrong_kind(&self) -> Fault {
+    /// Returns the fault for a device agent that is used as a power agent, or the reverse.
+    pub fn wrong_agent_kind_fault(&self) -> Fault {
         let Self { name, address, .. } = self;
         Fault::new(
-            format!(
-                "the host `{name}` at {address} is not the kind of agent that the lab takes it for"
-            ),
+            format!("the host `{name}` at {address} is not the kind of agent that the lab expects"),
             "`at` must name a `wattrig agent` (port 7447), and `sensor` a `wattrig power-agent` (7448)",
         )
     }
 
-    fn unconnected(&self, error: ConnectError) -> Fault {
+    pub fn unknown_sensor_fault(&self, name: &str, known_names: Vec<&str>) -> Fault {
+        let message = format!("the host `{}` has no sensor `{name}`", self.name);
+        Fault::new(message, one_of(name, known_names))
+    }
+
+    fn connect_fault(&self, error: ConnectError) -> Fault {
         match error {
-            ConnectError::Unreachable(why) => self.unreachable(why),
+            ConnectError::Unreachable(cause) => self.unreachable_fault(cause),
             ConnectError::Refused(fault) => {
                 fault.within(format!("host `{}` at {}", self.name, self.address))
             }
@@ -201,6 +236,7 @@ pub(crate) fn device_client(channel: Channel) -> DeviceAgentClient<Channel> {
     DeviceAgentClient::new(channel).max_decoding_message_size(MESSAGE_BYTES)
 }
 
+/// Converts a host's description to the form in which a run's record keeps it.
 pub(crate) fn host_record(info: v1::HostInfo) -> HostRecord {
     let v1::HostInfo { version, hostname, system, cpu_policies, .. } = info;
     let cpu_policies = cpu_policies.into_iter().map(|policy| CpuPolicy {

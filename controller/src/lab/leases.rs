@@ -1,4 +1,5 @@
-//! This controller's exclusive hold on devices, between runs as well as during them.
+//! Takes leases on devices. A lease keeps other controllers off a device, between runs as well as
+//! during them. It lasts for as long as its gRPC stream is open.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::hash::{BuildHasher, RandomState};
@@ -11,111 +12,134 @@ use wattrig_types::Fault;
 
 use crate::lab::host::{Host, device_client};
 use crate::lab::target::Target;
-use crate::progress::{Progress, Update};
+use crate::progress::Progress;
 
-const ASK_EVERY: Duration = Duration::from_secs(1);
+const MIN_RETRY_DELAY: Duration = Duration::from_secs(1);
 
-/// This process.
-pub(crate) static HOLDER: LazyLock<v1::Holder> = LazyLock::new(|| {
+/// Identifies this process to the agents, which name it to any controller that they refuse.
+pub(crate) static LEASE_HOLDER: LazyLock<v1::Holder> = LazyLock::new(|| {
     let user = std::env::var("USER")
         .unwrap_or_else(|_| format!("user {}", rustix::process::getuid().as_raw()));
     let host = rustix::system::uname().nodename().to_string_lossy().into_owned();
-    v1::Holder {
-        id: RandomState::new().hash_one(()).max(1),
-        description: format!("{user} on {host} (process {})", std::process::id()),
-    }
+    let random_id = RandomState::new().hash_one(()).max(1);
+    let description = format!("{user} on {host} (process {})", std::process::id());
+    v1::Holder { id: random_id, description }
 });
 
-/// By host. They end when this is dropped, or the process dies.
+/// This controller's leases. They end when this value is dropped, or when the process dies.
 #[derive(Default)]
-pub(crate) struct Leases(BTreeMap<String, Lease>);
+pub(crate) struct Leases {
+    by_host: BTreeMap<String, HostLeases>,
+}
+
+struct HostLeases {
+    host: Host,
+    /// The agent's names for all the devices that the controller needs on this host.
+    wanted: BTreeSet<String>,
+    held: Vec<Lease>,
+}
 
 struct Lease {
-    host: Host,
-    names: BTreeSet<String>,
-    /// Each stream holds those of the names that are beside it.
-    holds: Vec<(BTreeSet<String>, Streaming<v1::Held>)>,
+    device_names: BTreeSet<String>,
+    stream: Streaming<v1::Held>,
 }
 
 impl Leases {
-    /// All or none, so that two controllers never each wait for what the other has.
+    /// Leases all the devices of `targets`, or none. So two controllers never wait for each other.
     ///
-    /// With `patience` it waits for them; and meanwhile for that long for a host that has gone.
-    pub async fn take<'a>(
+    /// With `recovery` of `None`, a device that another controller has leased is a fault. Otherwise
+    /// the call waits until the devices are free, and during that wait a host may be unreachable
+    /// for up to `recovery`.
+    pub async fn acquire<'a>(
         targets: impl Iterator<Item = &'a Target>,
-        patience: Option<Duration>,
+        recovery: Option<Duration>,
         progress: &Progress,
     ) -> Result<Self, Fault> {
-        let mut this = Self::default();
-        for (host, names) in targets.flat_map(Target::by_host) {
-            let fresh = || Lease { host: host.clone(), names: BTreeSet::new(), holds: Vec::new() };
-            this.0.entry(host.name.clone()).or_insert_with(fresh).names.extend(names);
+        let mut leases = Self::default();
+        for target in targets {
+            for host in target.device_hosts() {
+                let on_host = leases.by_host.entry(host.name.clone()).or_insert_with(|| {
+                    HostLeases { host: host.clone(), wanted: BTreeSet::new(), held: Vec::new() }
+                });
+                on_host.wanted.extend(target.device_names_on(host));
+            }
         }
-        let mut last_refused = None::<Instant>;
-        while let Err(fault) = this.take_all().await {
-            let Some(patience) = patience else { return Err(fault) };
-            let may_return = last_refused.is_some_and(|last| last.elapsed() < patience);
+        let mut last_refusal: Option<Instant> = None;
+        while let Err(fault) = leases.try_acquire_all().await {
+            let Some(recovery) = recovery else { return Err(fault) };
+            let host_may_return = last_refusal.is_some_and(|time| time.elapsed() < recovery);
             if fault.is(Fault::DEVICE_HELD) {
-                if last_refused.replace(Instant::now()).is_none() {
-                    progress.send(Update::Note(format!("waiting: {fault}")));
+                if last_refusal.is_none() {
+                    progress.note(format!("waiting: {fault}"));
                 }
-            } else if !(fault.is(Fault::AGENT_LOST) && may_return) {
+                last_refusal = Some(Instant::now());
+            } else if !(fault.is(Fault::AGENT_LOST) && host_may_return) {
                 return Err(fault);
             }
-            this.0.values_mut().for_each(|lease| lease.holds.clear());
-            // Two that started together would otherwise keep meeting.
-            tokio::time::sleep(ASK_EVERY + ASK_EVERY * u32::from(HOLDER.id as u8) / 256).await;
+            leases.by_host.values_mut().for_each(|on_host| on_host.held.clear());
+            // The delay differs between controllers, so that two do not always ask at the same time.
+            let jitter = MIN_RETRY_DELAY * u32::from(LEASE_HOLDER.id as u8) / 256;
+            tokio::time::sleep(MIN_RETRY_DELAY + jitter).await;
         }
-        Ok(this)
+        Ok(leases)
     }
 
-    /// Takes the lease of a device again if it has lapsed, with the host's others if they are free.
-    pub async fn renew(&mut self, host: &Host, name: &str) -> Result<(), Fault> {
-        let Some(lease) = self.0.get_mut(&host.name) else { return Ok(()) };
-        let lapsed = lease.lapsed().await;
-        if !lapsed.contains(name) {
+    /// Leases a device again if its lease has ended, for example because its agent restarted. The
+    /// other lost leases on the host are renewed too, if all of those devices are free.
+    pub async fn renew(&mut self, host: &Host, device_name: &str) -> Result<(), Fault> {
+        let Some(on_host) = self.by_host.get_mut(&host.name) else { return Ok(()) };
+        let lost = on_host.lost_devices().await;
+        if !lost.contains(device_name) {
             return Ok(());
         }
-        match lease.hold(lapsed).await {
-            Err(fault) if fault.is(Fault::DEVICE_HELD) => lease.hold([name.into()].into()).await,
-            held => held,
+        match on_host.lease(lost).await {
+            Err(fault) if fault.is(Fault::DEVICE_HELD) => {
+                on_host.lease(BTreeSet::from([device_name.into()])).await
+            }
+            outcome => outcome,
         }
     }
 
-    async fn take_all(&mut self) -> Result<(), Fault> {
-        for lease in self.0.values_mut() {
-            lease.hold(lease.names.clone()).await?;
+    async fn try_acquire_all(&mut self) -> Result<(), Fault> {
+        for on_host in self.by_host.values_mut() {
+            on_host.lease(on_host.wanted.clone()).await?;
         }
+        Ok(())
+    }
+}
+
+impl HostLeases {
+    /// Drops the leases that have ended, and returns the wanted devices that have no lease.
+    async fn lost_devices(&mut self) -> BTreeSet<String> {
+        let mut lost = self.wanted.clone();
+        for mut lease in std::mem::take(&mut self.held) {
+            if lease.is_active().await {
+                lost.retain(|name| !lease.device_names.contains(name));
+                self.held.push(lease);
+            }
+        }
+        lost
+    }
+
+    async fn lease(&mut self, device_names: BTreeSet<String>) -> Result<(), Fault> {
+        let names = device_names.iter().cloned().collect();
+        let request = v1::HoldRequest { names, holder: Some(LEASE_HOLDER.clone()) };
+        let mut client = device_client(self.host.connect().await?);
+        let stream = self.host.call(client.hold(request)).await?;
+        self.held.push(Lease { device_names, stream });
         Ok(())
     }
 }
 
 impl Lease {
-    /// The names that it does not hold now.
-    async fn lapsed(&mut self) -> BTreeSet<String> {
-        let mut lapsed = self.names.clone();
-        'holds: for (names, mut stream) in std::mem::take(&mut self.holds) {
-            // After its first reply, a stream has nothing to say but its end.
-            while let Ok(next) = tokio::time::timeout(Duration::ZERO, stream.message()).await {
-                if !matches!(next, Ok(Some(_))) {
-                    continue 'holds;
-                }
+    /// Returns, without waiting, whether the stream is still open. The agent sends one reply on the
+    /// stream, and then nothing until the stream ends.
+    async fn is_active(&mut self) -> bool {
+        while let Ok(message) = tokio::time::timeout(Duration::ZERO, self.stream.message()).await {
+            if !matches!(message, Ok(Some(_))) {
+                return false;
             }
-            lapsed.retain(|name| !names.contains(name));
-            self.holds.push((names, stream));
         }
-        lapsed
-    }
-
-    async fn hold(&mut self, names: BTreeSet<String>) -> Result<(), Fault> {
-        let host = &self.host;
-        let request = v1::HoldRequest {
-            names: names.iter().cloned().collect(),
-            holder: Some(HOLDER.clone()),
-        };
-        let mut client = device_client(host.connect().await?);
-        let stream = host.call(client.hold(request)).await?;
-        self.holds.push((names, stream));
-        Ok(())
+        true
     }
 }

@@ -1,4 +1,5 @@
-//! The links to a target's hosts, measured before its first run.
+//! Measures the round-trip time of the network links from the controller to some hosts, to find
+//! links that are slow enough to distort a measurement.
 
 use wattrig_analysis::performance::SlowLink;
 
@@ -6,30 +7,32 @@ use crate::lab::clock_probes::Prober;
 use crate::lab::concurrency::join_in_order;
 use crate::lab::host::Host;
 
-/// The shortest of these round trips is the link's own. A busy host can hold any one of them up.
-const PROBES: usize = 8;
+/// A busy host can delay any one clock probe, so a link's time is the shortest of this many.
+const PROBES_PER_LINK: usize = 8;
 
+/// The network links to the hosts of the devices that are measured together.
 pub(crate) struct Links {
-    /// The quickest is first.
+    /// The slow links, sorted by round-trip time, shortest first.
     pub slow: Vec<SlowLink>,
+    /// The number of hosts, whether their links are slow or not.
     pub hosts: usize,
 }
 
 impl Links {
-    /// A host that does not answer counts as near. Its fault is found where it is needed.
+    /// A host that does not answer counts as not slow. The next call to it reports the fault.
     pub async fn measure(hosts: Vec<Host>) -> Self {
-        let count = hosts.len();
-        let remote = hosts.into_iter().filter(|host| !host.is_embedded);
-        let mut slow =
-            Vec::from_iter(join_in_order(remote.map(slow_link_to)).await.into_iter().flatten());
+        let host_count = hosts.len();
+        let remote_hosts = hosts.into_iter().filter(|host| !host.is_embedded);
+        let measured = join_in_order(remote_hosts.map(slow_link_to)).await;
+        let mut slow: Vec<SlowLink> = measured.into_iter().flatten().collect();
         slow.sort_by_key(|link| link.round_trip);
-        Self { slow, hosts: count }
+        Self { slow, hosts: host_count }
     }
 }
 
-/// `None` as soon as one probe shows that the link is not slow.
+/// Returns `None` as soon as one probe shows that the link is not slow.
 async fn slow_link_to(host: Host) -> Option<SlowLink> {
     let mut prober = Prober::new(&host);
-    let round_trip = prober.shortest_round_trip(PROBES, SlowLink::MIN_ROUND_TRIP).await.ok()?;
-    SlowLink::of(&host.name, round_trip)
+    let round_trip = prober.shortest_round_trip(PROBES_PER_LINK, SlowLink::MIN_ROUND_TRIP).await;
+    SlowLink::of(&host.name, round_trip.ok()?)
 }

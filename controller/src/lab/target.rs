@@ -1,5 +1,5 @@
-//! A target: the devices that are measured together, and their sensors, as their agents
-//! describe them.
+//! Finds a target in the lab. A target is the device, or the pool of devices, that is measured,
+//! together with the power sensors that are wired to it.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::{Duration, Instant};
@@ -11,127 +11,131 @@ use wattrig_types::text::one_of;
 use wattrig_types::{DeviceKind, Fault};
 
 use crate::lab::concurrency::join_in_order;
-use crate::lab::host::{Host, host_record};
+use crate::lab::host::{DeviceReply, Host, host_record};
 use crate::lab::inventory::{Address, Lab};
 use crate::lab::links::Links;
 
 pub(crate) struct Target {
-    /// What results call it.
+    /// The name of the target in the results.
     pub label: String,
     pub devices: Vec<Device>,
-    /// Each once, however many of the devices share it.
+    /// The devices' sensors. A sensor that several devices share is listed once.
     pub sensors: Vec<Sensor>,
     pub sensor_sharers: Vec<SensorSharer>,
+    /// The hosts of the devices and of the sensors, by name.
     pub hosts: BTreeMap<String, HostRecord>,
-    /// The bytes of memory that each host has available, or 0.
+    /// The bytes of memory that each host has available, or 0 if its agent does not say.
     pub memory: BTreeMap<String, u64>,
     /// How long the hosts took to describe themselves.
     pub describe_time: Duration,
-    /// To the hosts of its devices.
+    /// The network links to the hosts of the devices.
     pub links: Links,
 }
 
 pub(crate) struct Device {
-    /// The lab's name for it.
+    /// The lab's name for the device.
     pub name: String,
     pub host: Host,
-    /// The agent's description, with the agent's name for it.
+    /// The agent's description of the device. `described.name` is the agent's name for it.
     pub described: v1::Device,
     pub sensors: Vec<Address>,
-    /// The size of its agent's cache, or 0.
+    /// The size of the agent's cache of models and samples, or 0 if the agent does not say.
     pub cache_bytes: u64,
 }
 
 #[derive(Clone)]
 pub(crate) struct Sensor {
     pub host: Host,
-    /// The agent's name for it.
+    /// The agent's name for the sensor. `record.name` is the lab's name, `host/name`.
     pub name: String,
     pub record: SensorRecord,
 }
 
-/// A device outside the target that is wired to one of its sensors.
+/// A device outside the target that is wired to one of the target's sensors. The records call such
+/// a device a bystander.
 pub(crate) struct SensorSharer {
-    /// The lab's name for it, and its agent's.
+    /// The lab's name for the device.
     pub name: String,
-    pub name_there: String,
+    pub name_on_agent: String,
     pub host: Host,
 }
 
 impl Target {
+    /// Asks the agents about the devices and pools in `names`, which together form one target.
     pub async fn find(lab: &Lab, names: &[String]) -> Result<Self, Fault> {
-        let mut devices = Vec::<Device>::new();
-        let members: Result<Vec<_>, _> = names.iter().map(|name| lab.members(name)).collect();
-        for name in &members?.concat() {
-            let device = Device::find(lab, name).await?;
-            if let Some(fault) = &device.described.unavailable {
-                return Err(Fault::from(fault.clone()).within(format!("device `{name}`")));
-            }
-            if let Some(twin) = devices.iter().find(|other| other.place() == device.place()) {
-                let message = format!("`{}` and `{name}` are the same device", twin.name);
-                return Err(Fault::new(message, "name each device once in a pool"));
-            }
-            devices.push(device);
-        }
-        let wired: BTreeSet<&Address> = devices.iter().flat_map(|device| &device.sensors).collect();
-        let sensor_sharers = SensorSharer::find_all(lab, &devices, &wired).await;
+        let devices = find_devices(lab, names).await?;
+        let sensor_addresses = devices.iter().flat_map(|device| &device.sensors).collect();
+        let sensor_sharers = SensorSharer::find_all(lab, &devices, &sensor_addresses).await;
         let mut sensors = Vec::new();
-        for address in wired {
+        for address in sensor_addresses {
             sensors.push(Sensor::find(lab, address, &sensor_sharers).await?);
         }
-        let hosts = hosts_of(&devices, &sensors).into_values().cloned();
-        join_in_order(hosts.map(Host::check_is_one_agent))
-            .await
-            .into_iter()
-            .collect::<Result<(), _>>()?;
+        let all_hosts = hosts_of(&devices, &sensors).cloned();
+        for checked in join_in_order(all_hosts.map(Host::check_is_one_agent)).await {
+            checked?;
+        }
         let start = Instant::now();
-        let described = describe(hosts_of(&devices, &sensors)).await?;
+        let descriptions = describe_hosts(hosts_of(&devices, &sensors).collect()).await?;
         let describe_time = start.elapsed();
-        let memory = described
-            .iter()
-            .map(|(name, info)| (name.clone(), info.memory_available_bytes))
-            .collect();
-        let hosts = described.into_iter().map(|(name, info)| (name, host_record(info))).collect();
-        let links = Links::measure(hosts_of(&devices, &[]).into_values().cloned().collect()).await;
+        let mut memory = BTreeMap::new();
+        let mut hosts = BTreeMap::new();
+        for (name, info) in descriptions {
+            memory.insert(name.clone(), info.memory_available_bytes);
+            hosts.insert(name, host_record(info));
+        }
+        let links = Links::measure(hosts_of(&devices, &[]).cloned().collect()).await;
         let label = lab.label(names);
         Ok(Self { label, devices, sensors, sensor_sharers, hosts, memory, describe_time, links })
     }
 
-    /// An agent may have been set up anew since the target was found. Fails if a name now stands for
-    /// another device, and gives the hosts as they are now.
-    pub async fn confirm(&self) -> Result<BTreeMap<String, HostRecord>, Fault> {
-        for Device { name, host, described: was, .. } in &self.devices {
-            let (is, _) = host.device(&was.name).await?;
-            if (&is.kind, is.simulated) != (&was.kind, was.simulated) {
-                let [was, is] = [was, &is].map(|device| marked(&device.kind, device.simulated));
+    /// Fails if a device has changed its kind since the target was found. That can happen when an
+    /// agent restarts with another configuration.
+    pub async fn check_devices_unchanged(&self) -> Result<(), Fault> {
+        for Device { name, host, described: before, .. } in &self.devices {
+            let now = host.describe_device(&before.name).await?.device;
+            if now.kind != before.kind || now.simulated != before.simulated {
+                let before = marked(&before.kind, before.simulated);
+                let now = marked(&now.kind, now.simulated);
                 return Err(Fault::new(
-                    format!("the device `{name}` was {was} at the start, and is {is}"),
-                    "put its agent's configuration back; `wattrig run --resume` then makes the runs that a study lacks",
+                    format!("the device `{name}` was {before} at the start, and is {now}"),
+                    "put its agent's configuration back; `wattrig run --resume` then makes the \
+                     missing runs",
                 ));
             }
         }
+        Ok(())
+    }
+
+    /// Asks the hosts to describe themselves again. A host that does not answer keeps its earlier
+    /// description, because a run can go on without a power agent, and loses only its power metrics.
+    pub async fn current_hosts(&self) -> BTreeMap<String, HostRecord> {
         let mut records = self.hosts.clone();
-        for (name, host) in hosts_of(&self.devices, &self.sensors) {
-            // A power agent that is down costs a run only its power.
+        for host in hosts_of(&self.devices, &self.sensors) {
             if let Ok(info) = host.describe().await {
-                records.insert(name.clone(), host_record(info));
+                records.insert(host.name.clone(), host_record(info));
             }
         }
-        Ok(records)
+        records
     }
 
-    /// Each host that has some of its devices, with that agent's names for them.
-    pub fn by_host(&self) -> impl Iterator<Item = (&Host, Vec<String>)> {
-        hosts_of(&self.devices, &[]).into_values().map(|host| {
-            let there = self.devices.iter().filter(|device| device.host.name == host.name);
-            (host, there.map(|device| device.described.name.clone()).collect())
-        })
+    /// Returns each host that has any of the target's devices.
+    pub fn device_hosts(&self) -> impl Iterator<Item = &Host> {
+        hosts_of(&self.devices, &[])
     }
 
+    /// Returns the agent's names for the target's devices on `host`.
+    pub fn device_names_on(&self, host: &Host) -> Vec<String> {
+        let on_host = self.devices.iter().filter(|device| device.host.name == host.name);
+        on_host.map(|device| device.described.name.clone()).collect()
+    }
+
+    /// Returns whether any device or sensor of the target is simulated.
     pub fn is_simulated(&self) -> bool {
-        self.has_simulated_device() || self.sensors.iter().any(|s| s.record.spec.simulated)
+        self.has_simulated_device()
+            || self.sensors.iter().any(|sensor| sensor.record.spec.simulated)
     }
 
+    /// Returns whether any device of the target is of the kind `kind`, such as "coral".
     pub fn has_kind(&self, kind: &str) -> bool {
         self.devices.iter().any(|device| device.described.kind == kind)
     }
@@ -141,29 +145,48 @@ impl Target {
     }
 }
 
-fn hosts_of<'a>(devices: &'a [Device], sensors: &'a [Sensor]) -> BTreeMap<&'a String, &'a Host> {
-    let hosts = devices.iter().map(|d| &d.host).chain(sensors.iter().map(|s| &s.host));
-    hosts.map(|host| (&host.name, host)).collect()
+/// Finds the named devices, and the members of the named pools. Each must be available.
+async fn find_devices(lab: &Lab, names: &[String]) -> Result<Vec<Device>, Fault> {
+    let members: Result<Vec<_>, _> = names.iter().map(|name| lab.members(name)).collect();
+    let mut devices = Vec::<Device>::new();
+    for name in &members?.concat() {
+        let device = Device::find(lab, name).await?;
+        if let Some(fault) = &device.described.unavailable {
+            return Err(Fault::from(fault.clone()).within(format!("device `{name}`")));
+        }
+        if let Some(duplicate) = devices.iter().find(|other| other.is_same_hardware(&device)) {
+            let message = format!("`{}` and `{name}` are the same device", duplicate.name);
+            return Err(Fault::new(message, "name each device once in a pool"));
+        }
+        devices.push(device);
+    }
+    Ok(devices)
 }
 
-async fn describe(
-    hosts: BTreeMap<&String, &Host>,
-) -> Result<BTreeMap<String, v1::HostInfo>, Fault> {
-    let (mut records, mut names) = (BTreeMap::new(), BTreeMap::new());
-    for (name, host) in hosts {
+/// Returns each host of the devices and the sensors once, in the order of the hosts' names.
+fn hosts_of<'a>(devices: &'a [Device], sensors: &'a [Sensor]) -> impl Iterator<Item = &'a Host> {
+    let device_hosts = devices.iter().map(|device| &device.host);
+    let hosts = device_hosts.chain(sensors.iter().map(|sensor| &sensor.host));
+    BTreeMap::from_iter(hosts.map(|host| (&host.name, host))).into_values()
+}
+
+async fn describe_hosts(hosts: Vec<&Host>) -> Result<BTreeMap<String, v1::HostInfo>, Fault> {
+    let mut descriptions = BTreeMap::new();
+    let mut names_by_agent = BTreeMap::new();
+    for host in hosts {
         let info = host.describe().await?;
-        // Under two names, one sensor would be counted twice.
-        if let Some(twin) = names.insert(info.instance, name) {
-            let message = format!("the hosts `{twin}` and `{name}` are the same agent");
+        // If one agent had two names, its sensors could be counted twice.
+        if let Some(other) = names_by_agent.insert(info.instance, &host.name) {
+            let message = format!("the hosts `{other}` and `{}` are the same agent", host.name);
             return Err(Fault::new(message, "give each agent one name in the lab file"));
         }
-        records.insert(name.clone(), info);
+        descriptions.insert(host.name.clone(), info);
     }
-    Ok(records)
+    Ok(descriptions)
 }
 
 impl Device {
-    /// Real or simulated.
+    /// Returns whether the device is a USB accelerator, real or simulated.
     pub fn is_stick(&self) -> bool {
         self.described.kind.parse().is_ok_and(DeviceKind::is_stick)
     }
@@ -174,12 +197,12 @@ impl Device {
             Fault::new(format!("the lab has no device `{name}`"), help)
         })?;
         let host = lab.host(&placement.at.host);
-        let (described, cache_bytes) = host.device(&placement.at.name).await?;
+        let DeviceReply { device, cache_bytes } = host.describe_device(&placement.at.name).await?;
         let sensors = placement.sensors.clone();
-        Ok(Self { name: name.into(), host, described, sensors, cache_bytes })
+        Ok(Self { name: name.into(), host, described: device, sensors, cache_bytes })
     }
 
-    /// Of a pool, the first.
+    /// Finds the device `name`, or the first member if `name` is a pool.
     pub async fn first_of(lab: &Lab, name: &str) -> Result<Self, Fault> {
         Self::find(lab, &lab.members(name)?[0]).await
     }
@@ -188,35 +211,34 @@ impl Device {
         self.described.kind == kind.to_string()
     }
 
-    /// One stick may have several names.
-    fn place(&self) -> (&str, &str) {
-        let real = self.described.link.as_ref().filter(|_| !self.described.simulated);
-        (&self.host.name, real.map_or(&self.described.name, |link| &link.port))
+    fn is_same_hardware(&self, other: &Self) -> bool {
+        self.host.name == other.host.name && self.id_on_host() == other.id_on_host()
+    }
+
+    /// Returns the USB port of a real stick, because one stick may have several names. For any
+    /// other device it returns the agent's name.
+    fn id_on_host(&self) -> &str {
+        match &self.described.link {
+            Some(link) if !self.described.simulated => &link.port,
+            _ => &self.described.name,
+        }
     }
 }
 
 impl Sensor {
-    async fn find(
-        lab: &Lab,
-        address: &Address,
-        sensor_sharers: &[SensorSharer],
-    ) -> Result<Self, Fault> {
-        let wired =
-            sensor_sharers.iter().filter(|one| lab.devices[&one.name].sensors.contains(address));
-        let unplaced = lab.unplaced.iter().filter(|(_, sensors)| sensors.contains(address));
+    async fn find(lab: &Lab, address: &Address, sharers: &[SensorSharer]) -> Result<Self, Fault> {
+        let sharer_names = sharers.iter().map(|sharer| &sharer.name);
+        let located = sharer_names.filter(|name| lab.devices[*name].sensors.contains(address));
+        let unlocated = lab.unlocated.iter().filter(|(_, sensors)| sensors.contains(address));
         let record = SensorRecord {
             name: address.to_string(),
             host: address.host.clone(),
-            bystanders: wired
-                .map(|one| &one.name)
-                .chain(unplaced.map(|(name, _)| name))
-                .cloned()
-                .collect(),
+            bystanders: located.chain(unlocated.map(|(name, _)| name)).cloned().collect(),
             spec: Default::default(),
         };
         let mut sensor = Self { host: lab.host(&address.host), name: address.name.clone(), record };
         match sensor.refresh().await? {
-            // Unlike a sensor that is unplugged, this one will not come back as it is set up.
+            // An unplugged sensor may come back. A bus that is too slow needs another configuration.
             Some(fault) if fault.is(Fault::BUS_TOO_SLOW) => {
                 Err(fault.within(format!("sensor `{address}`")))
             }
@@ -224,9 +246,10 @@ impl Sensor {
         }
     }
 
-    /// Takes its agent's description of it. Returns why it gives no readings, if it gives none.
+    /// Updates `record` from the agent's description. Returns `Ok(Some(fault))` if the agent
+    /// answers, but says that the sensor gives no readings.
     pub async fn refresh(&mut self) -> Result<Option<Fault>, Fault> {
-        let sensor = self.host.sensor(&self.name).await?;
+        let sensor = self.host.describe_sensor(&self.name).await?;
         let fault = sensor.fault.clone().map(Into::into);
         self.record.spec = sensor.into();
         Ok(fault)
@@ -234,22 +257,26 @@ impl Sensor {
 }
 
 impl SensorSharer {
-    async fn find_all(lab: &Lab, target: &[Device], wired: &BTreeSet<&Address>) -> Vec<Self> {
-        let mut found = Vec::new();
+    async fn find_all(lab: &Lab, target: &[Device], sensors: &BTreeSet<&Address>) -> Vec<Self> {
+        let mut sharers = Vec::new();
         for (name, placement) in &lab.devices {
-            if !placement.sensors.iter().any(|sensor| wired.contains(sensor)) {
+            if !placement.sensors.iter().any(|sensor| sensors.contains(sensor)) {
                 continue;
             }
-            // One whose agent is down still draws power.
-            let is_none = |other: Device| {
-                other.described.unavailable.is_some()
-                    || target.iter().any(|d| d.place() == other.place())
-            };
-            if !Device::find(lab, name).await.is_ok_and(is_none) {
-                let (host, name_there) = (lab.host(&placement.at.host), placement.at.name.clone());
-                found.push(Self { name: name.clone(), host, name_there });
+            // A device whose agent cannot be asked may still draw power, so it counts as a sharer.
+            if let Ok(other) = Device::find(lab, name).await
+                && (other.described.unavailable.is_some()
+                    || target.iter().any(|device| device.is_same_hardware(&other)))
+            {
+                continue;
             }
+            let host = lab.host(&placement.at.host);
+            sharers.push(Self {
+                name: name.clone(),
+                name_on_agent: placement.at.name.clone(),
+                host,
+            });
         }
-        found
+        sharers
     }
 }

@@ -1,97 +1,97 @@
-//! How much time a study has left.
+//! Estimates how much time a study has left.
 //!
-//! The length of a timed run is planned. That of an accuracy pass is its samples times the time that
-//! each takes, which is known only once that device has run that model.
+//! The length of a performance pass is planned. The length of an accuracy pass (which runs each
+//! sample once, to score the answers) is known only after its device has run its model.
 
 use std::collections::HashMap;
 use std::time::{Duration, Instant};
 
-/// A model on a target. All its accuracy passes take about the same time for each sample.
+/// Identifies one model on one device or pool. All accuracy passes with the same ID take about the
+/// same time per sample.
 pub(crate) type ModelTargetId = u64;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct TimeLeft {
     pub time: Duration,
-    /// The accuracy passes that `time` leaves out, since their speed is not known yet.
+    /// The number of accuracy passes that `time` leaves out, because their speed is not known yet.
     pub untimed_passes: usize,
 }
 
 #[derive(Debug, Default)]
 pub(crate) struct Forecast {
-    /// When the planned phases of the current run end, or its current set of accuracy samples.
+    /// When the current run should finish its planned phases, or its loaded accuracy samples.
     busy_until: Option<Instant>,
-    /// The planned phases of the runs after it.
-    later: Duration,
-    ahead: HashMap<ModelTargetId, Passes>,
-    paces: HashMap<ModelTargetId, Pace>,
+    /// The planned time of all runs after the current run.
+    later_runs: Duration,
+    accuracy_work: HashMap<ModelTargetId, AccuracyWork>,
+    sample_times: HashMap<ModelTargetId, TimePerSample>,
 }
 
-/// Accuracy passes that are yet to be made.
+/// The accuracy passes that are still to run, and the sum of their samples.
 #[derive(Debug, Default)]
-struct Passes {
-    count: usize,
+struct AccuracyWork {
+    passes: usize,
     samples: usize,
 }
 
-/// The time for each sample.
+/// How long one sample takes to load and to run. Each is `None` until it has been measured.
 #[derive(Clone, Copy, Debug, Default)]
-struct Pace {
+struct TimePerSample {
     loading: Option<Duration>,
     running: Option<Duration>,
 }
 
 impl Forecast {
-    /// `passes` has the samples of each accuracy pass that is left, this run's included.
+    /// Notes that a run begins. `accuracy_passes` gives the number of samples of each accuracy pass
+    /// that is left in the study, including any in this run.
     pub fn begin_run(
         &mut self,
-        planned: Duration,
-        later: Duration,
-        passes: impl Iterator<Item = (ModelTargetId, usize)>,
+        this_run: Duration,
+        later_runs: Duration,
+        accuracy_passes: impl Iterator<Item = (ModelTargetId, usize)>,
     ) {
-        self.busy_until = Some(Instant::now() + planned);
-        self.later = later;
-        self.ahead.clear();
-        for (model_target_id, samples) in passes {
-            let ahead = self.ahead.entry(model_target_id).or_default();
-            ahead.count += 1;
-            ahead.samples += samples;
+        self.busy_until = Some(Instant::now() + this_run);
+        self.later_runs = later_runs;
+        self.accuracy_work.clear();
+        for (id, samples) in accuracy_passes {
+            let work = self.accuracy_work.entry(id).or_default();
+            work.passes += 1;
+            work.samples += samples;
         }
     }
 
-    /// Some loaded samples of an accuracy pass are about to be run.
-    pub fn begin_samples(&mut self, model_target_id: ModelTargetId, samples: usize) {
-        let ahead = self.ahead.entry(model_target_id).or_default();
-        ahead.samples = ahead.samples.saturating_sub(samples);
-        let each =
-            self.paces.get(&model_target_id).and_then(|pace| pace.running).unwrap_or_default();
-        self.busy_until = self.busy_until.max(Some(Instant::now() + each.mul_f64(samples as f64)));
+    /// Notes that an accuracy pass starts to run `samples` loaded samples.
+    pub fn begin_samples(&mut self, id: ModelTargetId, samples: usize) {
+        let work = self.accuracy_work.entry(id).or_default();
+        work.samples = work.samples.saturating_sub(samples);
+        let per_sample = self.sample_times.get(&id).and_then(|times| times.running);
+        let end = Instant::now() + per_sample.unwrap_or_default().mul_f64(samples as f64);
+        self.busy_until = self.busy_until.max(Some(end));
     }
 
-    /// The slowest loading counts: samples that the agent holds already take no time, and a pass has
-    /// mostly others.
-    pub fn note_loading(&mut self, model_target_id: ModelTargetId, each_sample: Duration) {
-        let pace = self.paces.entry(model_target_id).or_default();
-        pace.loading = pace.loading.max(Some(each_sample));
+    /// Keeps the longest time to load a sample. A sample that is already in the agent's cache loads
+    /// at once, but most samples of an accuracy pass are not there.
+    pub fn note_loading_time(&mut self, id: ModelTargetId, per_sample: Duration) {
+        let times = self.sample_times.entry(id).or_default();
+        times.loading = times.loading.max(Some(per_sample));
     }
 
-    pub fn note_running(&mut self, model_target_id: ModelTargetId, each_sample: Duration) {
-        self.paces.entry(model_target_id).or_default().running = Some(each_sample);
+    pub fn note_running_time(&mut self, id: ModelTargetId, per_sample: Duration) {
+        self.sample_times.entry(id).or_default().running = Some(per_sample);
     }
 
-    /// `in_step` is what the step under way has left, by its own progress.
-    pub fn time_left(&self, in_step: Duration, now: Instant) -> TimeLeft {
-        let planned = self.busy_until.map(|end| end.saturating_duration_since(now));
-        let time = in_step.max(planned.unwrap_or_default()).saturating_add(self.later);
+    /// `step_left` is the time that the current step still needs, at its speed so far.
+    pub fn time_left(&self, step_left: Duration, now: Instant) -> TimeLeft {
+        let planned_left = self.busy_until.map(|end| end.saturating_duration_since(now));
+        let time = step_left.max(planned_left.unwrap_or_default()).saturating_add(self.later_runs);
         let mut left = TimeLeft { time, untimed_passes: 0 };
-        for (model_target_id, passes) in self.ahead.iter().filter(|(_, passes)| passes.samples > 0)
-        {
-            let Pace { loading, running } =
-                self.paces.get(model_target_id).copied().unwrap_or_default();
-            match running.map(|running| running + loading.unwrap_or_default()) {
-                Some(each) => {
-                    left.time = left.time.saturating_add(each.mul_f64(passes.samples as f64))
-                }
-                None => left.untimed_passes += passes.count,
+        for (id, work) in self.accuracy_work.iter().filter(|(_, work)| work.samples > 0) {
+            let times = self.sample_times.get(id).copied().unwrap_or_default();
+            if let Some(running) = times.running {
+                let per_sample = running + times.loading.unwrap_or_default();
+                left.time = left.time.saturating_add(per_sample.mul_f64(work.samples as f64));
+            } else {
+                left.untimed_passes += work.passes;
             }
         }
         left
@@ -99,15 +99,18 @@ impl Forecast {
 }
 
 #[test]
-fn an_accuracy_pass_is_named_until_its_speed_is_known_and_is_then_in_the_time() {
+fn an_accuracy_pass_joins_the_time_left_once_its_speed_is_known() {
     let mut forecast = Forecast::default();
     let later = Duration::from_secs(18);
     forecast.begin_run(Duration::ZERO, later, [(1, 5000), (1, 3000), (2, 100)].into_iter());
-    let left = |forecast: &Forecast| forecast.time_left(Duration::ZERO, Instant::now() + later);
-    assert_eq!(left(&forecast), TimeLeft { time: later, untimed_passes: 3 });
-    forecast.note_loading(1, Duration::from_millis(5));
-    forecast.note_running(1, Duration::from_millis(25));
-    assert_eq!(left(&forecast), TimeLeft { time: Duration::from_secs(258), untimed_passes: 1 });
+    let now = Instant::now() + later;
+    let left = forecast.time_left(Duration::ZERO, now);
+    assert_eq!(left, TimeLeft { time: later, untimed_passes: 3 });
+    forecast.note_loading_time(1, Duration::from_millis(5));
+    forecast.note_running_time(1, Duration::from_millis(25));
+    let left = forecast.time_left(Duration::ZERO, now);
+    assert_eq!(left, TimeLeft { time: Duration::from_secs(258), untimed_passes: 1 });
     forecast.begin_samples(1, 500);
-    assert_eq!(left(&forecast).time, Duration::from_secs(243));
+    let left = forecast.time_left(Duration::ZERO, Instant::now() + later);
+    assert_eq!(left.time, Duration::from_secs(243));
 }

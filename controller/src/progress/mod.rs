@@ -11,21 +11,23 @@ use forecast::Forecast;
 pub(crate) use forecast::ModelTargetId;
 pub use forecast::TimeLeft;
 
-/// Where the controller says what it is doing. Sending never waits, so that a slow terminal cannot
-/// add to a latency. The default tells nobody.
+/// Sends [`Update`]s to the user interface. Sending never waits, so that a slow terminal cannot add
+/// to a latency. `Progress::default()` discards every update.
 #[derive(Clone, Debug, Default)]
 pub struct Progress {
     updates: Option<mpsc::Sender<Update>>,
     forecast: Arc<Mutex<Forecast>>,
 }
 
+/// A message from the controller to the user interface.
 #[derive(Clone, Debug)]
 pub enum Update {
-    /// A choice made on the user's behalf.
+    /// A line for the user to read, such as a choice that wattrig has made for them.
     Note(String),
     /// A run begins.
     Run { title: String },
-    /// `done` runs from 0 to 1. `left` is of the whole command.
+    /// A step, such as "loading samples", is under way. `done` is the finished share of the step,
+    /// from 0 to 1. `left` is the time that the whole command still needs.
     Step { name: &'static str, done: f64, left: TimeLeft },
 }
 
@@ -41,14 +43,18 @@ impl Progress {
         }
     }
 
-    /// Reports a step that has taken `elapsed` to get this far.
+    pub(crate) fn note(&self, text: String) {
+        self.send(Update::Note(text));
+    }
+
+    /// Reports that the share `done` (0 to 1) of a step has taken the time `elapsed`.
     pub(crate) fn step(&self, name: &'static str, done: f64, elapsed: Duration) {
-        let in_step = Duration::try_from_secs_f64(elapsed.as_secs_f64() * (1.0 - done) / done);
-        let left = self.forecast().time_left(in_step.unwrap_or_default(), Instant::now());
+        let step_left = Duration::try_from_secs_f64(elapsed.as_secs_f64() * (1.0 - done) / done);
+        let left = self.forecast().time_left(step_left.unwrap_or_default(), Instant::now());
         self.send(Update::Step { name, done, left });
     }
 
     pub(crate) fn forecast(&self) -> MutexGuard<'_, Forecast> {
-        self.forecast.lock().expect("no holder panics")
+        self.forecast.lock().expect("no thread panics while it holds the lock")
     }
 }

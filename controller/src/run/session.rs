@@ -13,7 +13,7 @@ use wattrig_proto::{WireError, hash_to_wire, v1};
 use wattrig_records::SampleRow;
 use wattrig_types::Fault;
 
-use crate::lab::{HOLDER, device_client};
+use crate::lab::{LEASE_HOLDER, device_client};
 use crate::plan::Cell;
 use crate::run::uploaded_samples::AgentCache;
 
@@ -91,7 +91,7 @@ impl Session {
                 v1::OpenDevice::new(name, model, cell.setups[number])
             };
             let devices = link.devices.iter().map(open).collect();
-            link.send(Request::Open(v1::Open { devices, holder: Some(HOLDER.clone()) }));
+            link.send(Request::Open(v1::Open { devices, holder: Some(LEASE_HOLDER.clone()) }));
         }
         let opened = |reply| if let Reply::Opened(opened) = reply { Some(opened) } else { None };
         match session.hear_from_all(&format!("loading {}", cell.variants.name()), opened).await {
@@ -188,8 +188,9 @@ impl Session {
     async fn next_reply(&mut self, doing: &str) -> Result<(usize, Reply), Fault> {
         let (link, message) = self.replies.next().await.ok_or(WireError::Missing("reply"))?;
         let Link { agent_cache: AgentCache { host, .. }, devices, .. } = &self.links[link];
-        let message = message.ok_or_else(|| host.unreachable("it ended the session"))?;
-        let v1::SessionReply { slot, reply } = message.map_err(|status| host.fault(&status))?;
+        let message = message.ok_or_else(|| host.unreachable_fault("it ended the session"))?;
+        let v1::SessionReply { slot, reply } =
+            message.map_err(|status| host.status_fault(&status))?;
         let device = *devices.get(slot as usize).ok_or(WireError::Missing("slot"))?;
         match reply.ok_or(WireError::Missing("reply"))? {
             Reply::Lost(fault) => {

@@ -47,7 +47,7 @@ impl OutageTracker {
         for Cell { target, .. } in
             cell.with_helpers().take(if repeat == 0 { usize::MAX } else { 1 })
         {
-            let hosts = target.by_host().map(|(host, _)| LabPart::Host(host));
+            let hosts = target.device_hosts().map(LabPart::Host);
             for part in hosts.chain(target.devices.iter().map(LabPart::Device)) {
                 self.await_part(part, patience, progress).await.map_err(MissingHardware::Device)?;
             }
@@ -100,7 +100,7 @@ impl OutageTracker {
             LabPart::Host(host) => host.describe().await.map(drop),
             LabPart::Device(Device { name, host, described, .. }) => {
                 self.leases.renew(host, &described.name).await?;
-                let (now, _) = host.device(&described.name).await?;
+                let now = host.describe_device(&described.name).await?.device;
                 let busy = || Fault::new("an earlier run still has it", "look in its agent's log");
                 let fault = now.unavailable.map(Fault::from).or_else(|| now.in_use.then(busy));
                 fault.map_or(Ok(()), |fault| Err(fault.within(format!("device `{name}`"))))

@@ -38,9 +38,12 @@ impl Schedule {
     pub async fn lease(&mut self, waits: bool, progress: &Progress) -> Result<(), Fault> {
         let targets = self.cells_left().flat_map(|(_, cell)| cell.with_helpers());
         let patience = self.cells_left().map(|(_, cell)| cell.params.recovery.0).max();
-        self.outages.leases =
-            Leases::take(targets.map(|cell| &*cell.target), patience.filter(|_| waits), progress)
-                .await?;
+        self.outages.leases = Leases::acquire(
+            targets.map(|cell| &*cell.target),
+            patience.filter(|_| waits),
+            progress,
+        )
+        .await?;
         Ok(())
     }
 

@@ -75,7 +75,7 @@ impl DoctorReport {
             }
         }
 
-        let Some(devices) = host.devices().await? else {
+        let Some(devices) = host.list_devices().await? else {
             self.check_sensors(host).await?;
             check.agent = Some(AgentKind::Power);
             return self.check_clock(host, check).await;
@@ -85,9 +85,9 @@ impl DoctorReport {
             devices.into_iter().filter(|device| !device.simulated && device.unavailable.is_none());
         check.offers = usable.map(|device| device.name).collect();
         let mut watch = HealthWatch::new(host.clone(), check.offers.clone(), false);
-        watch.look().await;
+        watch.read().await;
         self.check_clock(host, check).await?;
-        let health = match watch.look().await {
+        let health = match watch.read().await {
             Some(row) => HostHealth::over(
                 &host.name,
                 std::slice::from_ref(&row),
@@ -105,10 +105,10 @@ impl DoctorReport {
 
     async fn check_clock(&mut self, host: &Host, check: &mut HostCheck) -> Result<(), Fault> {
         let (mut prober, mut probes) = (Prober::new(host), Vec::new());
-        prober.burst(&mut probes).await?;
+        prober.send_burst(&mut probes).await?;
         for _ in 1..BURSTS {
             tokio::time::sleep(BURST_EVERY).await;
-            prober.burst(&mut probes).await?;
+            prober.send_burst(&mut probes).await?;
         }
         let clock = format!("the clock of `{}`", host.name);
         let alignment = Alignment::fit(&probes).map_err(|error| {

@@ -8,7 +8,7 @@ use wattrig_types::text::one_of;
 use wattrig_types::{Fault, Scope, SensorSpec};
 
 use super::{AgentKind, DoctorReport};
-use crate::lab::{Address, Host, Lab, silent};
+use crate::lab::{Address, Host, Lab, SensorWatch, no_readings_fault};
 
 /// A sensor has this long for its reading, and three of its periods.
 const PATIENCE: Duration = Duration::from_secs(2);
@@ -30,7 +30,7 @@ pub struct SensorCheck {
 
 impl DoctorReport {
     pub(super) async fn check_sensors(&mut self, host: &Host) -> Result<(), Fault> {
-        for mut sensor in host.sensors().await? {
+        for mut sensor in host.list_sensors().await? {
             let address = Address { host: host.name.clone(), name: sensor.name.clone() };
             let name = address.to_string();
             let reading = match sensor.fault.take() {
@@ -76,7 +76,7 @@ impl DoctorReport {
             let there = self.sensors.iter().filter(|sensor| sensor.address.host == *host);
             let names = Vec::from_iter(there.map(|sensor| sensor.address.name.as_str()));
             self.faults.extend(match self.agent_on(host) {
-                Some(AgentKind::Device) => Some(lab.host(host).wrong_kind()),
+                Some(AgentKind::Device) => Some(lab.host(host).wrong_agent_kind_fault()),
                 Some(AgentKind::Power) if !names.contains(&name.as_str()) => Some(Fault::new(
                     format!("the host `{host}` has no sensor `{name}`"),
                     one_of(name, names),
@@ -93,8 +93,10 @@ pub(crate) fn backwards(sensor: &str) -> Fault {
 }
 
 async fn read(host: &Host, sensor: &v1::Sensor) -> Result<v1::Reading, Fault> {
-    let mut watch = host.watch(&sensor.name).await?;
+    let mut watch = SensorWatch::open(host, &sensor.name).await?;
     let patience = PATIENCE + 3 * Duration::from_nanos(sensor.period_ns.max(0) as u64);
-    let readings = tokio::time::timeout(patience, watch.next()).await.map_err(|_| silent())??;
+    let readings = tokio::time::timeout(patience, watch.next_readings())
+        .await
+        .map_err(|_| no_readings_fault())??;
     Ok(readings[0])
 }

@@ -98,7 +98,7 @@ async fn prepare(lab: &Lab, device: &Device, models: &[ModelSource]) -> Result<C
         model_for(device, models)?
     };
     let params = Params::of(&[("device", &device.name), ("samples", "1"), ("delivery", "inline")])?;
-    let lab = lab.with_only(&device.name, Vec::new());
+    let lab = lab.with_only_device(&device.name, Vec::new());
     Cell::prepare(&model, params, &lab, &mut PlanCache::default(), &Progress::default()).await
 }
 

@@ -79,7 +79,7 @@ async fn pulse(
     progress: &Progress,
 ) -> Result<(Pass, RunRecord), Fault> {
     let sensors = sensors.iter().map(|sensor| sensor.address.clone()).collect();
-    let lab = lab.with_only(name, sensors);
+    let lab = lab.with_only_device(name, sensors);
     let model = model_for(&Device::find(&lab, name).await?, models)?;
 
     let duration = format!("{}ms", pulses.min_size().duration.as_millis());

@@ -1,11 +1,14 @@
-//! What can be wrong with a lab file before any host is asked.
+//! Checks a lab file for the mistakes that can be found without asking any host.
+//!
+//! A fleet is one DNS name with several agents behind it. Its hosts get names of the form
+//! `FLEET@HOST`, and the devices of a pool on it get names of the form `POOL@HOST`.
 
 use wattrig_types::Fault;
 use wattrig_types::number::Whole;
 use wattrig_types::text::one_of;
 
-use super::pool::EVERY;
-use super::{Address, Lab, Placement};
+use super::pool::ALL_DEVICES;
+use super::{Address, Lab, Placement, prefixes_before_at_sign};
 use crate::lab::host::without_port;
 
 impl Lab {
@@ -16,53 +19,74 @@ impl Lab {
         }
         for (name, address) in self.agents() {
             if without_port(address).is_none() || address.contains('/') {
-                let what = if self.hosts.contains_key(name) { "host" } else { "fleet" };
+                let noun = if self.hosts.contains_key(name) { "host" } else { "fleet" };
                 let help = "write it as \"name:port\"; device agents use 7447, power agents 7448";
-                return Err(Fault::new(format!("the {what} `{name}` is at `{address}`"), help));
+                return Err(Fault::new(format!("the {noun} `{name}` is at `{address}`"), help));
             }
         }
-        let is_pool = |name| self.devices.get(name).is_some_and(|one| self.is_fleet(&one.at));
-        let hosts = self.hosts.keys().filter(|name| self.fleet_of(name).is_some());
-        let fleets = self.fleets.keys().filter(|name| name.contains('@'));
-        let devices = (self.devices.keys())
-            .filter(|name| name.match_indices('@').any(|(at, _)| is_pool(&name[..at])));
-        if let Some(name) = hosts.chain(fleets).chain(devices).next() {
+        if let Some(name) = self.ambiguous_name() {
             let message = format!("the name `{name}` could be taken for a fleet, or a part of one");
             return Err(Fault::new(message, "rename it, without an @"));
         }
-        self.devices.iter().try_for_each(|(name, device)| self.check_placement(name, device))
+        self.devices.iter().try_for_each(|(name, placement)| self.check_placement(name, placement))
     }
 
-    fn check_placement(&self, name: &str, device: &Placement) -> Result<(), Fault> {
-        let is_known = |host| self.hosts.contains_key(host) || self.fleet_of(host).is_some();
-        let on_fleet = device.sensors.iter().find(|sensor| self.is_fleet(sensor));
-        let (flaw, help) = match (device.addresses().find(|at| !is_known(&at.host)), on_fleet) {
-            (Some(Address { host, .. }), _) => (
-                format!("names the host `{host}`, which is not in [hosts] or [fleets]"),
-                one_of(host, self.agents().map(|(name, _)| name.as_str())),
-            ),
-            _ if device.count == Some(Whole(0)) => {
-                ("has a `count` of 0".into(), "give 1 or more, or leave it out".into())
+    /// Returns a name in the file that could also be the name of a fleet, or of a member of a fleet
+    /// or a pool.
+    fn ambiguous_name(&self) -> Option<&String> {
+        let hosts = self.hosts.keys().filter(|name| self.fleet_of(name).is_some());
+        let fleets = self.fleets.keys().filter(|name| name.contains('@'));
+        let devices = self.devices.keys().filter(|name| {
+            let mut parents =
+                prefixes_before_at_sign(name).filter_map(|pool| self.devices.get(pool));
+            parents.any(|parent| self.is_whole_fleet(&parent.at))
+        });
+        hosts.chain(fleets).chain(devices).next()
+    }
+
+    fn check_placement(&self, name: &str, placement: &Placement) -> Result<(), Fault> {
+        let Placement { at, sensors, count } = placement;
+        for Address { host, .. } in std::iter::once(at).chain(sensors) {
+            if !self.hosts.contains_key(host) && self.fleet_of(host).is_none() {
+                let problem =
+                    format!("names the host `{host}`, which is not in [hosts] or [fleets]");
+                let help = one_of(host, self.agents().map(|(name, _)| name.as_str()));
+                return Err(device_fault(name, &problem, &help));
             }
-            _ if self.is_fleet(&device.at) => return Ok(()),
-            _ if device.at.name == EVERY && self.fleet_of(&device.at.host).is_some() => (
-                "is every device of one host".into(),
-                "name one, or put the whole fleet before the `*`".into(),
-            ),
-            (_, Some(Address { host, name })) => (
-                "is on one host, but its sensor is on a whole fleet".into(),
-                format!("name the sensor's host, as in \"{host}@HOST/{name}\""),
-            ),
-            _ if device.count.is_some() => (
-                "has a `count`, but is on one host".into(),
-                "leave that out: it is for a device whose `at` names one of [fleets]".into(),
-            ),
-            _ => return Ok(()),
-        };
-        Err(Fault::new(format!("the device `{name}` {flaw}"), help))
+        }
+        if *count == Some(Whole(0)) {
+            return Err(device_fault(
+                name,
+                "has a `count` of 0",
+                "give 1 or more, or leave it out",
+            ));
+        }
+        if self.is_whole_fleet(at) {
+            return Ok(());
+        }
+        if at.name == ALL_DEVICES && self.fleet_of(&at.host).is_some() {
+            let help = "name one, or put the whole fleet before the `*`";
+            return Err(device_fault(name, "is every device of one host", help));
+        }
+        if let Some(sensor) = sensors.iter().find(|sensor| self.is_whole_fleet(sensor)) {
+            let problem = "is on one host, but its sensor is on a whole fleet";
+            let help =
+                format!("name the sensor's host, as in \"{}@HOST/{}\"", sensor.host, sensor.name);
+            return Err(device_fault(name, problem, &help));
+        }
+        if count.is_some() {
+            let help = "leave that out: it is for a device whose `at` names one of [fleets]";
+            return Err(device_fault(name, "has a `count`, but is on one host", help));
+        }
+        Ok(())
     }
 
-    fn is_fleet(&self, at: &Address) -> bool {
-        self.fleets.contains_key(&at.host)
+    /// Returns whether the host part of `address` is `FLEET`, and not `FLEET@HOST` or a plain host.
+    fn is_whole_fleet(&self, address: &Address) -> bool {
+        self.fleets.contains_key(&address.host)
     }
+}
+
+fn device_fault(name: &str, problem: &str, help: &str) -> Fault {
+    Fault::new(format!("the device `{name}` {problem}"), help)
 }

@@ -1,4 +1,4 @@
-//! The agents behind one DNS name.
+//! Finds the members of a fleet. A fleet is one DNS name with an agent at each of its IP addresses.
 
 use std::collections::HashSet;
 use std::net::SocketAddr;
@@ -9,49 +9,63 @@ use wattrig_types::Fault;
 use crate::lab::concurrency::join_in_order;
 use crate::lab::host::Host;
 
-/// One address of a fleet.
-pub(super) struct Member {
-    /// What tells it from the others: its host's name, or else its IP address.
+/// The agent at one address of a fleet.
+pub(super) struct FleetMember {
+    /// The member's hostname if that is usable and unique in the fleet, or else its IP address.
     pub name: String,
     pub address: SocketAddr,
-    /// `None` from a power agent.
+    /// The devices that the agent lists. A power agent gives `Ok(None)`.
     pub devices: Result<Option<Vec<v1::Device>>, Fault>,
 }
 
-/// In the order of their addresses. An agent that has several is taken once, at the first.
-pub(super) async fn members(fleet: Host) -> Result<Vec<Member>, Fault> {
-    let addresses = fleet.addresses().await.map_err(|error| {
+/// What an agent says about itself.
+struct AgentReply {
+    info: v1::HostInfo,
+    devices: Option<Vec<v1::Device>>,
+}
+
+/// Returns the members in the order of their addresses. An agent with several addresses is listed
+/// once, at the first.
+pub(super) async fn find_members(fleet: Host) -> Result<Vec<FleetMember>, Fault> {
+    let addresses = fleet.resolve().await.map_err(|error| {
         let message = format!("cannot look up the fleet `{}` at {}", fleet.name, fleet.address);
         let help = "check the name with `getent ahosts`; a headless service has no address until \
                     it has a pod";
         Fault::caused(message, &error, help)
     })?;
-    let mut answers = join_in_order(addresses.into_iter().map(|address| {
-        let host = fleet.at(address, format!("{}@{}", fleet.name, address.ip()));
-        async move {
-            let answer = async { Ok((host.describe().await?, host.devices().await?)) }.await;
-            (address, answer)
-        }
-    }))
-    .await;
-    let mut seen = HashSet::new();
-    answers.retain(|(_, answer)| answer.iter().all(|(info, _)| seen.insert(info.instance)));
+    let requests = addresses.into_iter().map(|address| {
+        let host = fleet.at_address(address, format!("{}@{}", fleet.name, address.ip()));
+        async move { (address, ask_agent(&host).await) }
+    });
+    let mut replies = join_in_order(requests).await;
+    let mut seen_agents = HashSet::new();
+    replies.retain(|(_, reply)| match reply {
+        Ok(reply) => seen_agents.insert(reply.info.instance),
+        Err(_) => true,
+    });
 
-    let hostnames = Vec::from_iter(
-        answers.iter().flat_map(|(_, answer)| answer).map(|(info, _)| info.hostname.clone()),
-    );
-    let member = |(address, answer): (SocketAddr, Result<(v1::HostInfo, _), Fault>)| {
-        let hostname = answer.as_ref().ok().map(|(info, _)| info.hostname.clone());
-        let name = hostname.filter(|name| tells_apart(name, &hostnames));
-        let name = name.unwrap_or_else(|| address.ip().to_string());
-        Member { name, address, devices: answer.map(|(_, devices)| devices) }
-    };
-    Ok(answers.into_iter().map(member).collect())
+    let answered = replies.iter().filter_map(|(_, reply)| reply.as_ref().ok());
+    let hostnames: Vec<String> = answered.map(|reply| reply.info.hostname.clone()).collect();
+    let members = replies.into_iter().map(|(address, reply)| {
+        let name = match &reply {
+            Ok(AgentReply { info, .. }) if is_usable_name(&info.hostname, &hostnames) => {
+                info.hostname.clone()
+            }
+            _ => address.ip().to_string(),
+        };
+        FleetMember { name, address, devices: reply.map(|reply| reply.devices) }
+    });
+    Ok(members.collect())
 }
 
-/// Every Raspberry Pi is `raspberrypi` until someone names it.
-fn tells_apart(hostname: &str, all: &[String]) -> bool {
+async fn ask_agent(host: &Host) -> Result<AgentReply, Fault> {
+    Ok(AgentReply { info: host.describe().await?, devices: host.list_devices().await? })
+}
+
+/// Returns whether `hostname` is a plain word that no other member has. Hostnames are often not
+/// unique: every Raspberry Pi is called `raspberrypi` until someone renames it.
+fn is_usable_name(hostname: &str, all_hostnames: &[String]) -> bool {
     hostname.starts_with(|c: char| c.is_ascii_alphabetic())
         && hostname.chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c))
-        && all.iter().filter(|other| *other == hostname).count() == 1
+        && all_hostnames.iter().filter(|other| *other == hostname).count() == 1
 }

@@ -1,4 +1,7 @@
-//! The lab: its hosts, their devices, and which sensor is wired to which device.
+//! Reads the lab file: the hosts, their devices, and which sensor is wired to which device.
+//!
+//! A fleet is one DNS name with an agent at each of its IP addresses. A device that the file places
+//! on a whole fleet becomes a pool: all the matching devices there, used as one.
 
 mod check;
 mod fleet;
@@ -24,9 +27,9 @@ use crate::lab::host::Host;
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Lab {
-    /// The controller's certificate, for all the file's hosts.
+    /// The path of the controller's certificate, which is used for all hosts in the file.
     tls: Option<PathBuf>,
-    /// For each host or fleet that is reached through TLS.
+    /// The TLS credentials for each host or fleet that is reached through TLS.
     #[serde(skip)]
     pub credentials: BTreeMap<String, Credentials>,
     /// The hosts whose agents are children of this process.
@@ -34,24 +37,25 @@ pub struct Lab {
     pub embedded: BTreeSet<String>,
     /// Each agent's `host:port`.
     pub hosts: BTreeMap<String, String>,
-    /// For each, a `name:port` with an agent at every address. They join the hosts as `FLEET@HOST`.
+    /// Each fleet's `name:port`. The fleet's agents are added to `hosts` as `FLEET@HOST`.
     pub(crate) fleets: BTreeMap<String, String>,
     pub devices: BTreeMap<String, Placement>,
-    /// The file's devices that a fleet has made into several, or that a fleet cannot supply.
+    /// The names of each pool's devices. A pool or device that its fleet cannot supply has a fault.
     #[serde(skip)]
     pools: BTreeMap<String, Result<Vec<String>, Fault>>,
-    /// The sensors of each device whose host cannot be found. It may draw power all the same.
+    /// The devices whose host was not found, with their sensors. They may still draw power.
     #[serde(skip)]
-    pub(crate) unplaced: BTreeMap<String, Vec<Address>>,
+    pub(crate) unlocated: BTreeMap<String, Vec<Address>>,
 }
 
+/// A table `[devices.NAME]` of the lab file: where a device is, and which sensors measure it.
 #[derive(Clone, Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Placement {
     pub at: Address,
-    #[serde(default, rename = "sensor", deserialize_with = "addresses")]
+    #[serde(default, rename = "sensor", deserialize_with = "one_or_many_addresses")]
     pub sensors: Vec<Address>,
-    /// How many devices a fleet must supply.
+    /// The number of devices that the fleet must supply, if `at` names a whole fleet.
     count: Option<Whole<usize>>,
 }
 
@@ -64,23 +68,23 @@ pub struct Address {
 }
 
 impl Lab {
-    /// Reads the file, and asks its fleets what they have.
+    /// Reads the file, and asks the agents of its fleets which devices they have.
     pub async fn open(path: &Path) -> Result<Self, Fault> {
-        let mut lab = Self::read_alone(path)?;
+        let mut lab = Self::read_file_only(path)?;
         if let Some(file) = &lab.tls {
             let credentials =
                 Credentials::read(&path.with_file_name("").join(file), Role::Controller)?;
             lab.credentials =
                 lab.agents().map(|(name, _)| (name.clone(), credentials.clone())).collect();
         }
-        let members =
-            join_in_order(lab.fleets.keys().map(|name| fleet::members(lab.host(name)))).await;
-        lab.enlist(&lab.fleets.keys().cloned().zip(members).collect());
+        let lookups = lab.fleets.keys().map(|name| fleet::find_members(lab.host(name)));
+        let members = join_in_order(lookups).await;
+        lab.expand_fleets(&lab.fleets.keys().cloned().zip(members).collect());
         Ok(lab)
     }
 
-    /// Without its certificate, and with its fleets unasked.
-    pub(crate) fn read_alone(path: &Path) -> Result<Self, Fault> {
+    /// Reads and checks the file, but does not read its certificate or ask its fleets.
+    pub(crate) fn read_file_only(path: &Path) -> Result<Self, Fault> {
         let text = text::read(path, "give --lab the path of a TOML file")?;
         Self::parse(path, &text)
     }
@@ -91,61 +95,63 @@ impl Lab {
         Ok(lab)
     }
 
-    /// The hosts and the fleets, with their addresses.
+    /// Returns the name and the `host:port` of each host and each fleet.
     pub fn agents(&self) -> impl Iterator<Item = (&String, &String)> {
         self.hosts.iter().chain(&self.fleets)
     }
 
-    /// The fleet that `FLEET` or `FLEET@HOST` names.
+    /// Returns `FLEET` if `host` is `FLEET` or `FLEET@HOST`, and the lab has that fleet.
     pub(crate) fn fleet_of<'a>(&self, host: &'a str) -> Option<&'a str> {
         host.split('@').next().filter(|name| self.fleets.contains_key(*name))
     }
 
-    /// All that a target can name.
+    /// Returns the names of all pools and devices.
     pub fn names(&self) -> impl Iterator<Item = &String> {
         self.pools.keys().chain(self.devices.keys())
     }
 
+    /// Returns whether `name` is a pool or a device, or may be a device on a host that is down.
     pub fn has(&self, name: &str) -> bool {
         self.pools.contains_key(name)
             || self.devices.contains_key(name)
             || self.members(name).is_err()
     }
 
-    /// The devices as the file has them, by name.
+    /// Returns the sorted names of the file's `[devices]` tables. A pool's members are left out.
     pub(crate) fn entries(&self) -> impl Iterator<Item = &String> {
         BTreeSet::from_iter(self.names().filter(|name| self.pool_of(name).is_none())).into_iter()
     }
 
-    /// The one that `POOL@HOST…` is a part of.
+    /// Returns the pool `POOL`, if `name` starts with `POOL@`.
     fn pool_of(&self, name: &str) -> Option<&Result<Vec<String>, Fault>> {
-        name.match_indices('@').find_map(|(at, _)| self.pools.get(&name[..at]))
+        prefixes_before_at_sign(name).find_map(|prefix| self.pools.get(prefix))
     }
 
-    /// The devices of a pool; for any other name, that name.
+    /// Returns the names of the devices in the pool `name`, or just `name` if it is not a pool.
     pub(crate) fn members(&self, name: &str) -> Result<Vec<String>, Fault> {
         match (self.pools.get(name), self.pool_of(name)) {
             (Some(pool), _) => pool.clone(),
-            // It may be on the host that is down.
+            // The name may be of a device on the host that the incomplete pool cannot reach.
             (_, Some(Err(fault))) if !self.devices.contains_key(name) => Err(fault.clone()),
             _ => Ok(vec![name.into()]),
         }
     }
 
-    /// What results call the target of these names. A fleet's size may change, so it is told.
+    /// Returns the name that the results give to the devices and pools in `names`. It includes the
+    /// size of each pool, because a fleet may grow or shrink.
     pub(crate) fn label(&self, names: &[String]) -> String {
-        let label = |name: &String| match self.pools.get(name) {
+        let labels = names.iter().map(|name| match self.pools.get(name) {
             Some(Ok(members)) => format!("{name} ({})", counted(members.len(), "device")),
             _ => name.clone(),
-        };
-        Vec::from_iter(names.iter().map(label)).join(",")
+        });
+        labels.collect::<Vec<_>>().join(",")
     }
 
     pub(crate) fn uses_tls(&self) -> bool {
         self.tls.is_some()
     }
 
-    /// `name` is one of its hosts or fleets.
+    /// Returns how to reach a host or a fleet. Panics if the lab has none called `name`.
     pub(crate) fn host(&self, name: &str) -> Host {
         let address = self.hosts.get(name).unwrap_or_else(|| &self.fleets[name]).clone();
         Host {
@@ -156,18 +162,17 @@ impl Lab {
         }
     }
 
-    /// With its hosts, and this device alone.
-    pub(crate) fn with_only(&self, name: &str, sensors: Vec<Address>) -> Self {
+    /// Returns a copy of the lab whose only device is `name`, wired to `sensors`.
+    pub(crate) fn with_only_device(&self, name: &str, sensors: Vec<Address>) -> Self {
         let placement = Placement::new(self.devices[name].at.clone(), sensors);
         Self { devices: [(name.into(), placement)].into(), ..self.clone() }
     }
 
     pub(crate) fn record(&self) -> LabRecord {
-        let placement = |device: &Placement| PlacementRecord {
-            at: device.at.to_string(),
-            sensors: device.sensors.iter().map(Address::to_string).collect(),
-        };
-        let devices = self.devices.iter().map(|(name, device)| (name.clone(), placement(device)));
+        let devices = self.devices.iter().map(|(name, placement)| {
+            let sensors = placement.sensors.iter().map(Address::to_string).collect();
+            (name.clone(), PlacementRecord { at: placement.at.to_string(), sensors })
+        });
         let pools =
             self.pools.iter().filter_map(|(name, pool)| Some((name.clone(), pool.clone().ok()?)));
         LabRecord {
@@ -182,10 +187,6 @@ impl Lab {
 impl Placement {
     pub fn new(at: Address, sensors: Vec<Address>) -> Self {
         Self { at, sensors, count: None }
-    }
-
-    fn addresses(&self) -> impl Iterator<Item = &Address> {
-        [&self.at].into_iter().chain(&self.sensors)
     }
 }
 
@@ -207,7 +208,12 @@ impl fmt::Display for Address {
     }
 }
 
-fn addresses<'de, D: Deserializer<'de>>(input: D) -> Result<Vec<Address>, D::Error> {
+/// Returns each start of `name` that an `@` follows. For `a@b@c` these are `a` and `a@b`.
+fn prefixes_before_at_sign(name: &str) -> impl Iterator<Item = &str> {
+    name.match_indices('@').map(|(position, _)| &name[..position])
+}
+
+fn one_or_many_addresses<'de, D: Deserializer<'de>>(input: D) -> Result<Vec<Address>, D::Error> {
     let addresses = one_or_many(input)?.into_iter().map(Address::try_from);
     addresses.collect::<Result<_, _>>().map_err(serde::de::Error::custom)
 }

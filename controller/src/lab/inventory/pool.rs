@@ -1,4 +1,6 @@
-//! A device that the lab file places on a fleet is the pool of all that it matches there.
+//! Expands the fleets of a lab file. A fleet is one DNS name with several agents behind it. Each
+//! agent becomes a host, `FLEET@HOST`. A device that the file places on a whole fleet becomes a pool
+//! of all the matching devices there, each called `POOL@HOST` or `POOL@HOST/DEVICE`.
 
 use std::collections::{BTreeMap, HashSet};
 
@@ -8,66 +10,75 @@ use wattrig_types::number::Whole;
 use wattrig_types::text::one_of;
 use wattrig_types::{DeviceKind, DeviceName, Fault};
 
-use super::fleet::Member;
+use super::fleet::FleetMember;
 use super::{Address, Lab, Placement};
-use crate::lab::host::Host;
 
-/// Every stick, and every device that an agent's file names.
-pub(super) const EVERY: &str = "*";
+/// The device name that matches every USB stick, and every device in an agent's configuration file.
+pub(super) const ALL_DEVICES: &str = "*";
 
-pub(super) type Fleets = BTreeMap<String, Result<Vec<Member>, Fault>>;
+/// The members of each fleet, or the reason why the fleet could not be looked up.
+pub(super) type Fleets = BTreeMap<String, Result<Vec<FleetMember>, Fault>>;
 
 impl Lab {
-    /// Gives each member of a fleet a name as a host, and each device on one a name of its own.
-    pub(super) fn enlist(&mut self, fleets: &Fleets) {
+    /// Adds each member of a fleet to the hosts, and each matching device on it to the devices.
+    pub(super) fn expand_fleets(&mut self, fleets: &Fleets) {
         for (fleet, members) in fleets {
             for member in members.iter().flatten() {
                 let name = format!("{fleet}@{}", member.name);
-                let Host { address, tls, .. } = self.host(fleet).at(member.address, name.clone());
-                self.credentials.extend(tls.map(|tls| (name.clone(), tls)));
-                self.hosts.insert(name, address);
+                let host = self.host(fleet).at_address(member.address, name.clone());
+                self.credentials.extend(host.tls.map(|tls| (name.clone(), tls)));
+                self.hosts.insert(name, host.address);
             }
         }
         for (name, placement) in std::mem::take(&mut self.devices) {
-            let outcome = match fleets.get(&placement.at.host) {
-                Some(Ok(members)) => self.pool(&name, &placement, members, fleets).map(Some),
-                _ => self.place(&name, placement, None, fleets).map(|()| None),
+            let pool = match fleets.get(&placement.at.host) {
+                Some(Ok(members)) => self.add_pool(&name, &placement, members, fleets),
+                _ => match self.add_device(&name, placement, None, fleets) {
+                    Ok(()) => continue,
+                    Err(fault) => Err(fault),
+                },
             };
-            let outcome = outcome.map_err(|fault| fault.within(format!("device `{name}`")));
-            self.pools.extend(outcome.transpose().map(|pool| (name, pool)));
+            let pool = pool.map_err(|fault| fault.within(format!("device `{name}`")));
+            self.pools.insert(name, pool);
         }
     }
 
-    /// Returns its devices' names. Those that can be placed are, even if the pool is not whole.
-    fn pool(
+    /// Adds the devices of a pool to the lab, and returns their names. Even if the pool is
+    /// incomplete, and the result is a fault, every device that can be located is added.
+    fn add_pool(
         &mut self,
-        pool: &str,
+        pool_name: &str,
         Placement { at, sensors, count }: &Placement,
-        members: &[Member],
+        members: &[FleetMember],
         fleets: &Fleets,
     ) -> Result<Vec<String>, Fault> {
-        let (mut names, mut faults) = (Vec::new(), Vec::new());
+        let mut names = Vec::new();
+        let mut first_fault = None;
         for member in members {
             let host = format!("{}@{}", at.host, member.name);
-            let there = match &member.devices {
-                Ok(Some(devices)) => matching(&at.name, devices),
-                Ok(None) => return Err(self.host(&host).wrong_kind()),
-                // It may still draw power from a sensor that others share.
+            let names_on_agent = match &member.devices {
+                Ok(Some(devices)) => matching_devices(&at.name, devices),
+                Ok(None) => return Err(self.host(&host).wrong_agent_kind_fault()),
+                // A device on a host that is down may still draw power through a shared sensor.
                 Err(fault) => {
-                    faults.push(fault.clone());
+                    first_fault.get_or_insert(fault.clone());
                     vec![at.name.clone()]
                 }
             };
-            for device in there {
-                let which = if device == at.name { String::new() } else { format!("/{device}") };
-                let name = format!("{pool}@{}{which}", member.name);
-                let at = Address { host: host.clone(), name: device };
-                let placement = Placement::new(at, sensors.clone());
-                faults.extend(self.place(&name, placement, Some(member), fleets).err());
+            for device in names_on_agent {
+                let suffix = if device == at.name { String::new() } else { format!("/{device}") };
+                let name = format!("{pool_name}@{}{suffix}", member.name);
+                let address = Address { host: host.clone(), name: device };
+                let placement = Placement::new(address, sensors.clone());
+                if let Err(fault) = self.add_device(&name, placement, Some(member), fleets) {
+                    first_fault.get_or_insert(fault);
+                }
                 names.push(name);
             }
         }
-        faults.into_iter().next().map_or(Ok(()), Err)?;
+        if let Some(fault) = first_fault {
+            return Err(fault);
+        }
         let hosts = counted(members.len(), "host");
         match count.map(Whole::get) {
             _ if names.is_empty() => Err(Fault::new(
@@ -82,75 +93,82 @@ impl Lab {
         }
     }
 
-    /// `member` has the device, if that is one of a pool.
-    fn place(
+    /// Adds one device to the lab. For a device of a pool, `device_host` is the member that has it.
+    fn add_device(
         &mut self,
         name: &str,
         Placement { at, sensors, .. }: Placement,
-        member: Option<&Member>,
+        device_host: Option<&FleetMember>,
         fleets: &Fleets,
     ) -> Result<(), Fault> {
-        let locate = |at| self.locate(at, member, fleets);
-        let (at, sensors) = (locate(at), Vec::from_iter(sensors.into_iter().map(locate)));
-        match at.and_then(|at| Ok((at, sensors.iter().cloned().collect::<Result<_, _>>()?))) {
-            Ok((at, sensors)) => {
+        let at = self.locate(at, device_host, fleets);
+        let sensors: Vec<_> =
+            sensors.into_iter().map(|sensor| self.locate(sensor, device_host, fleets)).collect();
+        match (at, sensors.iter().cloned().collect()) {
+            (Ok(at), Ok(sensors)) => {
                 self.devices.insert(name.into(), Placement::new(at, sensors));
                 Ok(())
             }
-            Err(fault) => {
-                self.unplaced.insert(name.into(), sensors.into_iter().flatten().collect());
+            (Err(fault), _) | (_, Err(fault)) => {
+                self.unlocated.insert(name.into(), sensors.into_iter().flatten().collect());
                 Err(fault)
             }
         }
     }
 
-    /// With its host by the name that it has among the lab's. A whole fleet stands for its agent
-    /// at the address of `beside`.
+    /// Returns `at` with its host part replaced by a key of `self.hosts`. The name of a whole fleet
+    /// means the member of that fleet which has the same IP address as `device_host`.
     fn locate(
         &self,
         at: Address,
-        beside: Option<&Member>,
+        device_host: Option<&FleetMember>,
         fleets: &Fleets,
     ) -> Result<Address, Fault> {
         let Some(fleet) = self.fleet_of(&at.host) else { return Ok(at) };
         let members = fleets[fleet].as_ref().map_err(Fault::clone)?;
-        let named = at.host.split_once('@').map(|(_, name)| name.to_owned());
-        let wanted =
-            named.clone().or(beside.map(|one| one.address.ip().to_string())).unwrap_or_default();
-        let is_it = |one: &&Member| one.name == wanted || one.address.ip().to_string() == wanted;
-        if let Some(member) = members.iter().find(is_it) {
-            return Ok(Address { host: format!("{fleet}@{}", member.name), ..at });
+        let given_name = at.host.split_once('@').map(|(_, name)| name.to_owned());
+        let device_ip = device_host.map(|member| member.address.ip().to_string());
+        let wanted = given_name.clone().or(device_ip).unwrap_or_default();
+        for member in members {
+            if member.name == wanted || member.address.ip().to_string() == wanted {
+                return Ok(Address { host: format!("{fleet}@{}", member.name), ..at });
+            }
         }
         let message = format!("the fleet `{fleet}` has no agent at `{wanted}`, for `{at}`");
-        Err(match (named, members.iter().find_map(|one| one.devices.as_ref().err())) {
-            (None, _) => Fault::new(
-                message,
-                "start a power agent on that host, or give `sensor` one host, as FLEET@HOST/NAME",
-            ),
-            // One that is down cannot tell its name.
-            (_, Some(down)) => down.clone().within(format!("looking for `{}`", at.host)),
-            _ => Fault::new(message, one_of(&wanted, members.iter().map(|one| one.name.as_str()))),
-        })
+        if given_name.is_none() {
+            let help =
+                "start a power agent on that host, or give `sensor` one host, as FLEET@HOST/NAME";
+            return Err(Fault::new(message, help));
+        }
+        // The hostname of a member that is down is unknown, so it may be the wanted member.
+        if let Some(fault) = members.iter().find_map(|member| member.devices.as_ref().err()) {
+            return Err(fault.clone().within(format!("looking for `{}`", at.host)));
+        }
+        Err(Fault::new(message, one_of(&wanted, members.iter().map(|member| &*member.name))))
     }
 }
 
-/// The names of those of one agent's devices that `wanted` stands for.
-fn matching(wanted: &str, offered: &[v1::Device]) -> Vec<String> {
-    // The rest are the kinds that every agent lists, whether it has them or not.
-    let own = || offered.iter().filter(|device| device.name != device.kind);
-    if own().any(|device| device.name == wanted) {
-        return vec![wanted.into()];
+/// Returns the names of the devices in one agent's list that match `pattern`. A pattern is the name
+/// of a device, a kind of device, or [`ALL_DEVICES`].
+fn matching_devices(pattern: &str, listed: &[v1::Device]) -> Vec<String> {
+    // Every agent also lists each kind under the kind's own name, whether it has one or not.
+    let present = listed.iter().filter(|device| device.name != device.kind);
+    if present.clone().any(|device| device.name == pattern) {
+        return vec![pattern.into()];
     }
-    // A stick that its agent's file names is listed under its port too.
-    let mut ports = HashSet::new();
-    let found: Vec<String> = own()
-        .filter(|device| wanted == EVERY || device.kind == wanted)
-        .filter(|device| device.simulated || device.link.iter().all(|at| ports.insert(&at.port)))
-        .map(|device| device.name.clone())
-        .collect();
-    match wanted.parse().map(|name: DeviceName| name.kind) {
-        Ok(DeviceKind::Stick(_) | DeviceKind::Command) | Err(_) => found,
-        Ok(_) if found.is_empty() => vec![wanted.into()],
-        Ok(_) => found,
+    let mut seen_ports = HashSet::new();
+    let mut names = Vec::new();
+    for device in present.filter(|device| pattern == ALL_DEVICES || device.kind == pattern) {
+        // A stick that has a name in the agent's file is listed a second time, under its USB port.
+        if device.simulated || device.link.as_ref().is_none_or(|link| seen_ports.insert(&link.port))
+        {
+            names.push(device.name.clone());
+        }
+    }
+    match pattern.parse().map(|name: DeviceName| name.kind) {
+        Ok(DeviceKind::Stick(_) | DeviceKind::Command) | Err(_) => names,
+        // Any agent can open the other kinds, such as `cpu`, without an entry in its file.
+        Ok(_) if names.is_empty() => vec![pattern.into()],
+        Ok(_) => names,
     }
 }

@@ -1,6 +1,8 @@
+//! Tests of reading lab files, and of expanding their fleets into hosts and pools.
+
 use wattrig_proto::v1;
 
-use super::fleet::Member;
+use super::fleet::FleetMember;
 use super::*;
 
 fn parse(text: &str) -> Result<Lab, Fault> {
@@ -17,9 +19,11 @@ fn a_sensor_is_one_name_or_a_list() {
 }
 
 #[test]
-fn mistakes_are_named() {
-    let (host, fleet, both) =
-        ("hosts.pi = 'a:1'", "fleets.pis = 'a:1'", "hosts.pi = 'a:1'\nfleets.pis = 'b:1'");
+fn a_mistake_in_the_file_gets_a_message_and_help() {
+    let host = "hosts.pi = 'a:1'";
+    let fleet = "fleets.pis = 'a:1'";
+    let both = "hosts.pi = 'a:1'\nfleets.pis = 'b:1'";
+    // (the file's hosts, the keys of its device, a part of the message, a part of the help)
     let cases = [
         ("hosts.pi = 'pi.lab'", "at = 'pi/cpu'", "the host `pi` is at `pi.lab`", "7447"),
         ("fleets.pis = 'pi.lab'", "at = 'pis/cpu'", "the fleet `pis` is at `pi.lab`", "7447"),
@@ -43,20 +47,34 @@ fn mistakes_are_named() {
     }
 }
 
-/// Each as `name=kind`, or `name=kind=port`, and then the kinds that every agent lists.
-fn agent(name: &str, last: u8, devices: &str) -> Member {
-    let device = |text: &str| {
-        let words = Vec::from_iter(text.split('=').map(String::from));
-        let link = words.get(2).map(|port| v1::Link { port: port.clone(), ..Default::default() });
-        let (name, kind) = (words[0].clone(), words[1].clone());
-        v1::Device { name, simulated: kind.starts_with("sim:"), kind, link, ..Default::default() }
-    };
-    let listed = devices.split_whitespace().chain(["cpu=cpu", "ncs2=ncs2", "sim:coral=sim:coral"]);
-    let devices = Ok(Some(listed.map(device).collect()));
-    Member { name: name.into(), address: ([10, 0, 0, last], 7447).into(), devices }
+/// Parses `name=kind` or `name=kind=port`.
+fn device(text: &str) -> v1::Device {
+    let words: Vec<&str> = text.split('=').collect();
+    let link = words.get(2).map(|&port| v1::Link { port: port.into(), ..Default::default() });
+    let simulated = words[1].starts_with("sim:");
+    v1::Device {
+        name: words[0].into(),
+        kind: words[1].into(),
+        simulated,
+        link,
+        ..Default::default()
+    }
 }
 
-fn enlisted(device: &str, more: Option<Member>) -> Lab {
+/// Returns an agent at `10.0.0.last_octet` that lists `devices`, and the kinds that all agents list.
+fn agent(name: &str, last_octet: u8, devices: &str) -> FleetMember {
+    let listed = devices.split_whitespace().chain(["cpu=cpu", "ncs2=ncs2", "sim:coral=sim:coral"]);
+    let devices = Ok(Some(listed.map(device).collect()));
+    FleetMember { name: name.into(), address: ([10, 0, 0, last_octet], 7447).into(), devices }
+}
+
+fn agent_that_is_down(name: &str) -> FleetMember {
+    FleetMember { devices: Err(Fault::new("it is down", "")), ..agent(name, 3, "") }
+}
+
+/// Returns a lab with one device, `d`, whose keys are `device`. Its fleet `pis` has two device agents
+/// and any `extra_member`, `meters` has two power agents, and `gone` cannot be looked up.
+fn expanded_lab(device: &str, extra_member: Option<FleetMember>) -> Lab {
     let text = "hosts.supply = 's:1'\nfleets = { pis = 'a:1', meters = 'b:1', gone = 'c:1' }";
     let mut lab = parse(&format!("{text}\n[devices.d]\n{device}")).unwrap();
     let pis = [
@@ -64,9 +82,9 @@ fn enlisted(device: &str, more: Option<Member>) -> Lab {
         agent("b", 2, "torch=command x=sim:coral=1-1 y=sim:coral=1-1 coral:2-1=coral=2-1"),
     ];
     let meters = [("m", 2), ("n", 1)]
-        .map(|(name, last)| Member { devices: Ok(None), ..agent(name, last, "") });
-    lab.enlist(&BTreeMap::from([
-        ("pis".into(), Ok(pis.into_iter().chain(more).collect())),
+        .map(|(name, last_octet)| FleetMember { devices: Ok(None), ..agent(name, last_octet, "") });
+    lab.expand_fleets(&BTreeMap::from([
+        ("pis".into(), Ok(pis.into_iter().chain(extra_member).collect())),
         ("meters".into(), Ok(meters.into())),
         ("gone".into(), Err(Fault::new("no such name", ""))),
     ]));
@@ -74,7 +92,7 @@ fn enlisted(device: &str, more: Option<Member>) -> Lab {
 }
 
 #[test]
-fn a_device_on_a_fleet_is_all_that_it_matches() {
+fn a_device_on_a_fleet_becomes_a_pool_of_all_matching_devices() {
     let cases = [
         ("pis/coral", "d@a/left d@a/coral:2-2 d@b/coral:2-1"),
         ("pis/coral:2-2", "d@a"),
@@ -88,15 +106,15 @@ fn a_device_on_a_fleet_is_all_that_it_matches() {
         ("pis@b/coral", "d"),
     ];
     for (at, want) in cases {
-        let lab = enlisted(&format!("at = '{at}'"), None);
+        let lab = expanded_lab(&format!("at = '{at}'"), None);
         assert_eq!(lab.members("d").unwrap().join(" "), want, "{at}");
         assert_eq!(Vec::from_iter(lab.entries()), ["d"]);
     }
 }
 
 #[test]
-fn a_sensor_on_a_fleet_is_the_one_at_its_devices_address() {
-    let lab = enlisted(
+fn a_sensor_on_a_fleet_is_found_at_the_ip_address_of_its_device() {
+    let lab = expanded_lab(
         "at = 'pis/cpu'\ncount = 2\nsensor = ['meters/r', 'meters@10.0.0.2/s', 'supply/t']",
         None,
     );
@@ -107,15 +125,21 @@ fn a_sensor_on_a_fleet_is_the_one_at_its_devices_address() {
 }
 
 #[test]
-fn a_pool_that_is_not_whole_is_refused() {
-    let third = || Some(agent("c", 3, ""));
-    let down = Member { devices: Err(Fault::new("it is down", "")), ..agent("c", 3, "") };
+fn an_incomplete_pool_is_refused() {
     let cases = [
-        ("at = 'pis/coral'", Some(down), "it is down"),
-        ("at = 'pis/coral'\ncount = 4", third(), "is 4, but `pis/coral` finds 3 on 3 hosts"),
+        ("at = 'pis/coral'", Some(agent_that_is_down("c")), "it is down"),
+        (
+            "at = 'pis/coral'\ncount = 4",
+            Some(agent("c", 3, "")),
+            "is 4, but `pis/coral` finds 3 on 3 hosts",
+        ),
         ("at = 'pis/coral'\ncount = 2", None, "is 2, but `pis/coral` finds 3 on 2 hosts"),
         ("at = 'pis/ncs2'", None, "no `pis/ncs2` on the fleet's 2 hosts"),
-        ("at = 'pis/cpu'\nsensor = 'meters/r'", third(), "`meters` has no agent at `10.0.0.3`"),
+        (
+            "at = 'pis/cpu'\nsensor = 'meters/r'",
+            Some(agent("c", 3, "")),
+            "`meters` has no agent at `10.0.0.3`",
+        ),
         ("at = 'meters/cpu'", None, "not the kind of agent"),
         ("at = 'pis@z/cpu'", None, "`pis` has no agent at `z`"),
         ("at = 'pis/cpu'\nsensor = 'meters@z/r'", None, "`meters` has no agent at `z`"),
@@ -123,24 +147,25 @@ fn a_pool_that_is_not_whole_is_refused() {
         ("at = 'gone@a/cpu'", None, "no such name"),
         ("at = 'pis/cpu'\nsensor = 'gone/r'", None, "no such name"),
     ];
-    for (device, more, want) in cases {
-        let fault = enlisted(device, more).members("d").unwrap_err();
+    for (device, extra_member, want) in cases {
+        let fault = expanded_lab(device, extra_member).members("d").unwrap_err();
         assert!(fault.message.contains(want), "{device}: {fault:?}");
     }
 }
 
 #[test]
-fn a_host_that_is_down_is_blamed_for_its_name_and_its_devices_still_share_their_sensors() {
-    let down =
-        || Some(Member { devices: Err(Fault::new("it is down", "")), ..agent("10.0.0.3", 3, "") });
-    let lab = enlisted("at = 'pis/cpu'", down());
+fn a_device_on_a_host_that_is_down_reports_that_cause_and_still_shares_its_sensors() {
+    let lab = expanded_lab("at = 'pis/cpu'", Some(agent_that_is_down("10.0.0.3")));
     assert!(lab.has("d@c") && lab.members("d@c").unwrap_err().message.ends_with("it is down"));
     assert_eq!(lab.members("d@a").unwrap(), ["d@a"]);
     for (at, cause) in
         [("pis@c", "it is down"), ("gone", "no such name"), ("gone@a", "no such name")]
     {
-        let lab = enlisted(&format!("at = '{at}/cpu'\nsensor = 'meters@10.0.0.2/r'"), down());
+        let lab = expanded_lab(
+            &format!("at = '{at}/cpu'\nsensor = 'meters@10.0.0.2/r'"),
+            Some(agent_that_is_down("10.0.0.3")),
+        );
         assert!(lab.members("d").unwrap_err().message.ends_with(cause), "{at}");
-        assert_eq!(lab.unplaced["d"][0].to_string(), "meters@m/r");
+        assert_eq!(lab.unlocated["d"][0].to_string(), "meters@m/r");
     }
 }

@@ -60,16 +60,16 @@ impl Observer {
             observe(host, sensors, recorder.clone(), ready.clone(), stopped.clone())
         };
         let tasks: Vec<_> = hosts.into_values().map(observe).collect();
-        let watch = |(host, names): (&Host, _)| {
+        let watch = |host: &Host| {
             watch_health(
-                HealthWatch::new(host.clone(), names, target.is_simulated()),
+                HealthWatch::new(host.clone(), target.device_names_on(host), target.is_simulated()),
                 recorder.clone(),
                 ready.clone(),
                 stopped.clone(),
             )
         };
         let watches: Vec<_> =
-            target.by_host().filter(|_| mode == Mode::Performance).map(watch).collect();
+            target.device_hosts().filter(|_| mode == Mode::Performance).map(watch).collect();
         drop(ready);
 
         let started = tokio::runtime::Builder::new_current_thread().enable_all().build();
@@ -150,7 +150,7 @@ async fn watch_health(
 ) {
     // A look that fails leaves a gap, which the analysis reports as unknown.
     let mut look = async || {
-        health.look().await.into_iter().for_each(|row| recorder.record(Records::Health(row)))
+        health.read().await.into_iter().for_each(|row| recorder.record(Records::Health(row)))
     };
     look().await;
     drop(ready);
@@ -177,7 +177,7 @@ impl RecordedProber<'_> {
     /// Returns the agent's time at the last probe.
     async fn burst(&mut self) -> Option<Stamp<AgentClock>> {
         let mut probes = Vec::new();
-        if let Err(fault) = self.prober.burst(&mut probes).await
+        if let Err(fault) = self.prober.send_burst(&mut probes).await
             && !std::mem::replace(&mut self.has_failed, true)
         {
             let host = self.prober.host.name.clone();

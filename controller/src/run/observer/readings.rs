@@ -95,7 +95,7 @@ impl<'a> ReadingRecorder<'a> {
         };
         let watch = async {
             let mut client = PowerAgentClient::new(self.host.connect().await?);
-            self.host.in_time(client.watch(request)).await
+            self.host.with_timeout(client.watch(request)).await
         };
         match watch.await {
             Ok(Ok(stream)) => {
@@ -108,7 +108,7 @@ impl<'a> ReadingRecorder<'a> {
 
     /// A link may come back. An agent that refuses will refuse again.
     fn broken(&mut self, status: &Status) {
-        let fault = self.host.fault(status);
+        let fault = self.host.status_fault(status);
         if fault_from_status(status).is_some() {
             self.sensors.iter_mut().for_each(|sensor| sensor.fail(fault.clone(), self.recorder));
         }
@@ -117,7 +117,7 @@ impl<'a> ReadingRecorder<'a> {
 }
 
 fn silent(host: &Host) -> Fault {
-    host.unreachable("it stopped sending readings")
+    host.unreachable_fault("it stopped sending readings")
 }
 
 impl Followed {

@@ -90,7 +90,8 @@ impl<'a> Run<'a> {
         progress: &'a Progress,
     ) -> Result<Self, Fault> {
         progress.step("loading the model", 0.0, Duration::ZERO);
-        let hosts = cell.target.confirm().await?;
+        cell.target.check_devices_unchanged().await?;
+        let hosts = cell.target.current_hosts().await;
         let driver = Driver::new(Session::open(cell).await?, cell, progress.clone())?;
         cell_state.uploaded_samples.resize_with(cell.variants.all.len(), UploadedSamples::default);
         let (sensors, loaded, load) = (cell.target.sensors.clone(), Vec::new(), cell_state.load);
@@ -209,7 +210,7 @@ impl<'a> Run<'a> {
             let pace = self.warm_up(first_set, recorder).await?;
             self.cell_state.warm_up_rate = pace.end_to_end;
             if let Ok(each) = Duration::try_from_secs_f64(pace.end_to_end.recip()) {
-                self.progress.forecast().note_running(self.cell.model_target_id(), each);
+                self.progress.forecast().note_running_time(self.cell.model_target_id(), each);
             }
             if self.load.is_none() {
                 self.load = self.choose_rate(&pace, first_set, recorder).await?;
@@ -252,7 +253,7 @@ impl<'a> Run<'a> {
             let span = self.driver.drive(drive, |answered| query_log.enter(answered)).await?;
             if mode == Mode::Accuracy {
                 let each = span.end.since(span.start) / samples as u32;
-                self.progress.forecast().note_running(cell.model_target_id(), each);
+                self.progress.forecast().note_running_time(cell.model_target_id(), each);
             }
             note_phase(recorder, Phase::Timed, span);
             Counters::read(&cell.target).await.record_since(&before, recorder);
@@ -315,7 +316,7 @@ impl<'a> Run<'a> {
         self.loaded = rows.swap_remove(0);
         self.progress
             .forecast()
-            .note_loading(self.cell.model_target_id(), start.elapsed() / set.len() as u32);
+            .note_loading_time(self.cell.model_target_id(), start.elapsed() / set.len() as u32);
         Ok(())
     }
 }

@@ -18,7 +18,7 @@ impl Counters {
             return Self::default();
         }
         let mut counters = BTreeMap::new();
-        for (host, _) in target.by_host() {
+        for host in target.device_hosts() {
             let time = host.describe().await.ok().and_then(|info| info.processor);
             counters.extend(time.map(|time| (Some(host.name.clone()), time)));
         }

@@ -30,8 +30,8 @@ impl Uses {
     pub async fn read(target: &Target) -> Self {
         let mut uses = Vec::new();
         for sharer in &target.sensor_sharers {
-            let described = sharer.host.device(&sharer.name_there).await.ok();
-            uses.push(described.map(|(device, _)| (device.in_use, device.uses)));
+            let described = sharer.host.describe_device(&sharer.name_on_agent).await.ok();
+            uses.push(described.map(|reply| (reply.device.in_use, reply.device.uses)));
         }
         Self(uses)
     }
