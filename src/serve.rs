@@ -1,8 +1,8 @@
 //! `wattrig agent` and `wattrig power-agent`.
 
 use wattrig_agent::{Flags, Listener};
-use wattrig_controller::cache_dir;
 use wattrig_types::Fault;
+use wattrig_types::user_cache::cache_dir;
 
 use crate::arguments::Agent;
 use crate::embedded::Agents;

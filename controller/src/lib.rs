@@ -14,7 +14,7 @@ mod schedule;
 mod study;
 
 pub use admin::{Calibrator, SteadyReading, doctor, init, install};
-pub use lab::{Address, Lab, Placement, cache_dir};
+pub use lab::{Address, Lab, Placement};
 pub use plan::{
     Cell, CellSummary, CheckReport, ModelSource, PlanCache, Planner, StudyPlan, ThisHost,
 };

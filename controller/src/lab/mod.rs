@@ -11,7 +11,6 @@ mod leases;
 mod links;
 mod sensor_watch;
 mod target;
-mod user_cache;
 
 pub(crate) use clock_probes::{MAX_SILENCE, Prober};
 pub(crate) use concurrency::{join_in_order, off_thread};
@@ -22,4 +21,3 @@ pub(crate) use leases::{LEASE_HOLDER, Leases};
 pub(crate) use links::Links;
 pub(crate) use sensor_watch::{SensorWatch, no_readings_fault};
 pub(crate) use target::{Device, Sensor, Target};
-pub use user_cache::cache_dir;

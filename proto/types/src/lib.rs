@@ -19,6 +19,7 @@ mod stamp;
 mod tensor;
 pub mod text;
 mod units;
+pub mod user_cache;
 
 pub use calibration::{Calibration, CurrentLimits};
 pub use device::{DeviceKind, DeviceName, RuntimeSpec, SimStick, Stick};

@@ -4,10 +4,10 @@
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
+use wattrig_types::user_cache::cache_dir;
 use wattrig_types::{Build, Fault, Package, Sha256};
 
 use super::{disk_fault, wheel};
-use crate::lab::cache_dir;
 
 /// Returns the folder in the user's cache that holds a folder for each installed runtime.
 pub fn runtimes_folder() -> Result<PathBuf, Fault> {

@@ -9,8 +9,7 @@ use std::path::{Path, PathBuf};
 pub(crate) use catalog::MODELS;
 pub(crate) use checksum::Checksum;
 use wattrig_types::Fault;
-
-use crate::lab::cache_dir;
+use wattrig_types::user_cache::cache_dir;
 
 pub struct PublishedModel {
     pub name: &'static str,

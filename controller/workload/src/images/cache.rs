@@ -54,7 +54,7 @@ impl Cache {
                     Fault::new(format!("{SIZE_VARIABLE} cannot be `{text}`"), help)
                 }),
             })?;
-        let usual = || Some(dirs::cache_dir()?.join("wattrig/images"));
+        let usual = || Some(wattrig_types::user_cache::cache_dir().ok()?.join("images"));
         let folder =
             std::env::var_os(FOLDER_VARIABLE).filter(|path| !path.is_empty()).map(PathBuf::from);
         Ok(folder
