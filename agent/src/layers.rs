@@ -21,8 +21,20 @@ pub struct Flags {
     pub tls: Option<PathBuf>,
 }
 
-/// The keys that an environment variable can set. The flag is true if the key's value is a path.
-pub(crate) type Variables = &'static [(&'static str, bool)];
+/// A key that the environment variable `WATTRIG_KEY` can set.
+pub(crate) enum Variable {
+    /// The variable's text is used as it is.
+    Value(&'static str),
+    /// The variable's text is a path, which starts at the working directory.
+    Path(&'static str),
+}
+
+impl Variable {
+    pub fn key(&self) -> &'static str {
+        let (Self::Value(key) | Self::Path(key)) = self;
+        key
+    }
+}
 
 /// An agent's configuration file. Both fields are empty if the agent was given no file.
 #[derive(Default)]
@@ -33,7 +45,7 @@ pub(crate) struct ConfigFile {
 
 impl Flags {
     /// Returns the settings from all four layers. The defaults are the serde defaults of `T`.
-    pub(crate) fn layer<T: DeserializeOwned>(&self, variables: Variables) -> Result<T, Fault> {
+    pub(crate) fn layer<T: DeserializeOwned>(&self, variables: &[Variable]) -> Result<T, Fault> {
         self.layer_over(&self.read_config_file()?, variables)
     }
 
@@ -47,7 +59,7 @@ impl Flags {
     pub(crate) fn layer_over<T: DeserializeOwned>(
         &self,
         file: &ConfigFile,
-        variables: Variables,
+        variables: &[Variable],
     ) -> Result<T, Fault> {
         // The `config` crate keeps no line numbers, so the file is first checked alone.
         parse_toml::<T>(&file.path, &file.text)?;
@@ -68,12 +80,15 @@ impl Flags {
     fn merge<T: DeserializeOwned>(
         &self,
         file: &ConfigFile,
-        variables: Variables,
+        variables: &[Variable],
     ) -> Result<T, ConfigError> {
-        let environment = variables.iter().filter_map(|&(key, is_path)| {
-            let name = format!("WATTRIG_{}", key.to_uppercase());
+        let environment = variables.iter().filter_map(|variable| {
+            let name = format!("WATTRIG_{}", variable.key().to_uppercase());
             let value = std::env::var(&name).ok()?;
-            Some((name, if is_path { absolute(value.as_ref()) } else { value }))
+            match variable {
+                Variable::Value(_) => Some((name, value)),
+                Variable::Path(_) => Some((name, absolute(value.as_ref()))),
+            }
         });
         Config::builder()
             .add_source(File::from_str(&file.text, FileFormat::Toml))

@@ -39,7 +39,9 @@ impl Remedy for CacheError {
         match self {
             Self::Io { .. } => "free some space there, or give the agent another `cache_dir`",
             Self::TooLarge(_) => "raise the agent's `cache_size`",
-            Self::HashMismatch(_) => "try again; if it happens again, check the network and the memory for faults",
+            Self::HashMismatch(_) => {
+                "try again; if it happens again, check the network and the memory for faults"
+            }
         }
         .into()
     }

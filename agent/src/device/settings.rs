@@ -10,25 +10,25 @@ use wattrig_sut::runtimes::{self, coral};
 use wattrig_types::{ByteSize, Fault, TimeSpan};
 
 use super::device_settings::DeviceSettings;
-use crate::Flags;
+use crate::layers::{Flags, Variable};
 
-/// Each key that an environment variable can set, and whether its value is a path.
-static VARIABLES: LazyLock<Vec<(&str, bool)>> = LazyLock::new(|| {
+/// Each key that an environment variable can set.
+static VARIABLES: LazyLock<Vec<Variable>> = LazyLock::new(|| {
     let mut keys = vec![
-        ("listen", false),
-        ("insecure", false),
-        ("tls", true),
-        ("cache_dir", true),
-        ("cache_size", false),
+        Variable::Value("listen"),
+        Variable::Value("insecure"),
+        Variable::Path("tls"),
+        Variable::Path("cache_dir"),
+        Variable::Value("cache_size"),
     ];
-    keys.extend(runtimes::libraries().iter().map(|library| (library.config_key, true)));
-    keys.extend([("system_root", true), ("simulated_clock_offset", false)]);
+    keys.extend(runtimes::libraries().iter().map(|library| Variable::Path(library.config_key)));
+    keys.extend([Variable::Path("system_root"), Variable::Value("simulated_clock_offset")]);
     keys
 });
 
 /// Every key that the file may have at its top level.
 static KEYS: LazyLock<Vec<&str>> =
-    LazyLock::new(|| VARIABLES.iter().map(|(key, _)| *key).chain(["devices"]).collect());
+    LazyLock::new(|| VARIABLES.iter().map(Variable::key).chain(["devices"]).collect());
 
 #[derive(Debug)]
 pub(super) struct Settings {

@@ -86,7 +86,9 @@ impl CommandBackend {
     fn perform(&mut self, request: &Request, tensors: &[Tensor]) -> Result<(), BackendError> {
         match self.program.ask(request, tensors)? {
             (Reply::Done, _) => Ok(()),
-            _ => Err(self.program.protocol_error("it gave another reply where `done` was expected")),
+            _ => {
+                Err(self.program.protocol_error("it gave another reply where `done` was expected"))
+            }
         }
     }
 }

@@ -64,7 +64,9 @@ impl StickFinder {
                 Some(stick) => Ok(stick.clone()),
                 None => Err(Fault::new(
                     format!("no {title} is at the port {port}"),
-                    format!("a stick is named by its physical port, never an index; there is {names}"),
+                    format!(
+                        "a stick is named by its physical port, never an index; there is {names}"
+                    ),
                 )),
             },
         }

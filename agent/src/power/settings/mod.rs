@@ -17,15 +17,16 @@ use super::config::{OpenContext, SensorTable, SharedObjects, keys_of};
 use super::feed::{DEFAULT_CAPACITY, SensorLabels};
 use super::kinds::KINDS;
 use super::sensor::{Sensor, SensorKind};
-use crate::layers::{ConfigFile, Flags, Variables};
+use crate::layers::{ConfigFile, Flags, Variable};
 
-const VARIABLES: Variables = &[
-    ("listen", false),
-    ("insecure", false),
-    ("tls", true),
-    ("buffer_readings", false),
-    ("system_root", true),
-    ("simulated_clock_offset", false),
+/// Each key that an environment variable can set.
+const VARIABLES: &[Variable] = &[
+    Variable::Value("listen"),
+    Variable::Value("insecure"),
+    Variable::Path("tls"),
+    Variable::Value("buffer_readings"),
+    Variable::Path("system_root"),
+    Variable::Value("simulated_clock_offset"),
 ];
 
 static KIND_NAMES: LazyLock<Vec<&str>> =

@@ -60,7 +60,8 @@ fn response(content: &[u8], start: usize, server: Server) -> Vec<u8> {
         (format!("206 Part\r\nContent-Range: {range}"), &content[start..])
     };
     let length = body.len();
-    let head = format!("HTTP/1.1 {status}\r\nConnection: close\r\nContent-Length: {length}\r\n\r\n");
+    let head =
+        format!("HTTP/1.1 {status}\r\nConnection: close\r\nContent-Length: {length}\r\n\r\n");
     if let Server::HangsUpAfter(bytes) = server {
         body = &body[..bytes.min(length)];
     }

@@ -45,10 +45,16 @@ pub(super) fn download(url: &str, file: &mut File, progress: &Progress) -> Resul
 }
 
 /// Makes one request for the part of the file that is missing.
-fn download_rest(client: &Agent, url: &str, file: &mut File, progress: &Progress) -> Result<(), Error> {
+fn download_rest(
+    client: &Agent,
+    url: &str,
+    file: &mut File,
+    progress: &Progress,
+) -> Result<(), Error> {
     let mut start = file.metadata()?.len();
     let request = client.get(url);
-    let request = if start > 0 { request.header("range", format!("bytes={start}-")) } else { request };
+    let request =
+        if start > 0 { request.header("range", format!("bytes={start}-")) } else { request };
     let mut response = match request.call() {
         // The server has no further bytes. The checksum will show whether the file is right.
         Err(Error::StatusCode(code)) if start > 0 && code == StatusCode::RANGE_NOT_SATISFIABLE => {
@@ -66,7 +72,8 @@ fn download_rest(client: &Agent, url: &str, file: &mut File, progress: &Progress
         return Err(io::Error::other("the server sent another part than was asked for").into());
     }
     let expected = response.body().content_length();
-    let mut body = response.body_mut().with_config().limit(MAX_FILE_BYTES.saturating_sub(start)).reader();
+    let mut body =
+        response.body_mut().with_config().limit(MAX_FILE_BYTES.saturating_sub(start)).reader();
     let began_at = Instant::now();
     let mut received = 0;
     let mut buffer = vec![0; BUFFER_BYTES];
