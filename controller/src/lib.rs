@@ -1,4 +1,5 @@
-//! The controller: it plans a study's cells, makes their runs on a lab's agents, and records them.
+//! The controller: the program that directs a measurement. It reads a study (what to measure),
+//! checks it against the lab (the hosts, devices and sensors), makes the runs, and records them.
 //!
 //! Each folder uses only the folders before it in this list: `progress`, `lab`, `study`, `plan`,
 //! `run`, `schedule`, `admin`.
@@ -22,4 +23,4 @@ pub use progress::{Progress, TimeLeft, Update};
 pub use run::{Load, LoadSize, LoadStep, PendingQuery};
 pub use schedule::Schedule;
 pub use study::published_models::PublishedModel;
-pub use study::{Params, Study};
+pub use study::{KeySpec, Params, Study};

@@ -1,8 +1,8 @@
-//! What a study's cells share, so that a thousand of them read a model, or ask a host, only once.
+//! What a study's cells share while they are planned, so that even a thousand cells read a model,
+//! open the data, or ask a host only once.
 
 use std::cell::OnceCell;
 use std::collections::{HashMap, HashSet};
-use std::hash::Hash;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 use std::sync::Arc;
@@ -10,7 +10,7 @@ use std::time::Instant;
 
 use wattrig_records::Evidence;
 use wattrig_types::{Fault, ModelFormat, Sha256};
-use wattrig_workload::keys::STEP_KEYS;
+use wattrig_workload::keys::step_keys;
 use wattrig_workload::{DataKeys, DataSet};
 
 use crate::lab::{Lab, Target, off_thread};
@@ -18,29 +18,32 @@ use crate::plan::model_source::{ModelInFormat, ModelSource};
 use crate::progress::{Progress, Update};
 use crate::study::params::Params;
 
-/// A fault is kept too: a host that is down takes seconds to say so.
-type Kept<K, V> = HashMap<K, Result<V, Fault>>;
+/// Faults are cached too, because it takes seconds to find that a host is down.
+type ResultCache<K, V> = HashMap<K, Result<V, Fault>>;
 
-/// All that bears on how a model gets its data.
+/// Everything that affects how data becomes the samples of one model.
 #[derive(PartialEq, Eq, Hash)]
-struct DataKey {
+struct DataId {
+    /// The values and origins of the study keys that concern the data, as text.
     keys: String,
-    model: Vec<Sha256>,
-    /// The files beside the model may say how.
-    path: Option<PathBuf>,
+    model_hashes: Vec<Sha256>,
+    /// The path matters because files beside the model may describe its preprocessing.
+    model_path: Option<PathBuf>,
 }
 
 #[derive(Default)]
 pub struct PlanCache {
-    sources: Kept<PathBuf, ModelSource>,
+    sources: ResultCache<PathBuf, ModelSource>,
     models_in_format: HashMap<(PathBuf, ModelFormat), Rc<ModelInFormat>>,
-    /// With whether it is scored.
-    data: Kept<(DataKey, bool), Arc<DataSet>>,
-    evidence: HashMap<DataKey, Rc<OnceCell<Evidence>>>,
-    /// Of the first so many samples of a data set, which `data` keeps at that address.
-    digests: Kept<(*const DataSet, usize), Sha256>,
-    targets: Kept<Vec<String>, Rc<Target>>,
-    notes: HashSet<String>,
+    /// The `bool` says whether the model's answers are scored.
+    data_sets: ResultCache<(DataId, bool), Arc<DataSet>>,
+    evidence: HashMap<DataId, Rc<OnceCell<Evidence>>>,
+    /// The hash of the first samples of a data set, by the set's address and the number of samples.
+    /// The address is a safe identity, because `data_sets` keeps every set alive.
+    data_digests: ResultCache<(*const DataSet, usize), Sha256>,
+    /// The targets, by the names of their devices.
+    targets: ResultCache<Vec<String>, Rc<Target>>,
+    shown_notes: HashSet<String>,
 }
 
 impl PlanCache {
@@ -53,48 +56,41 @@ impl PlanCache {
         source: &ModelSource,
         format: ModelFormat,
     ) -> Rc<ModelInFormat> {
-        let place = source.path().unwrap_or(source.name().as_ref()).into();
-        self.models_in_format
-            .entry((place, format))
-            .or_insert_with(|| ModelInFormat::new(source, format).into())
-            .clone()
+        let path_or_name = source.path().unwrap_or(source.name().as_ref()).into();
+        let entry = self.models_in_format.entry((path_or_name, format));
+        entry.or_insert_with(|| ModelInFormat::new(source, format).into()).clone()
     }
 
-    pub(crate) fn data(
+    pub(crate) fn data_set(
         &mut self,
         params: &Params,
         model_in_format: &ModelInFormat,
-        scored: bool,
+        is_scored: bool,
     ) -> Result<Arc<DataSet>, Fault> {
-        let known =
-            self.data.entry((DataKey::new(params, &params.data_keys, model_in_format), scored));
+        let id = DataId::new(params, model_in_format, &[]);
         let ModelInFormat { model, declared, .. } = model_in_format;
-        known
-            .or_insert_with(|| {
-                DataSet::open(&params.data_settings(), &model.interface, declared, scored)
-                    .map(Arc::new)
-            })
-            .clone()
+        let data_set = self.data_sets.entry((id, is_scored)).or_insert_with(|| {
+            let settings = params.data_settings();
+            DataSet::open(&settings, &model.interface, declared, is_scored).map(Arc::new)
+        });
+        data_set.clone()
     }
 
-    /// Cells that differ only in the resizing that their keys give have one scaling.
+    /// Returns the shared slot for the result of the preprocessing search, which tries the usual
+    /// scalings on labelled images. Cells that only resize differently share one result.
     pub(crate) fn evidence(
         &mut self,
         params: &Params,
         model_in_format: &ModelInFormat,
     ) -> Rc<OnceCell<Evidence>> {
-        let keys = DataKeys {
-            resize: None,
-            crop_share: None,
-            interpolation: None,
-            pixel_limit: None,
-            ..params.data_keys.clone()
-        };
-        self.evidence.entry(DataKey::new(params, &keys, model_in_format)).or_default().clone()
+        let ignored = DataKeys::SPECS.iter().filter(|spec| spec.shares_search);
+        let ignored = Vec::from_iter(ignored.map(|spec| spec.name));
+        self.evidence.entry(DataId::new(params, model_in_format, &ignored)).or_default().clone()
     }
 
-    /// See [`DataSet::check`]. `None` for random inputs.
-    pub(crate) async fn check(
+    /// Reads the first `count` samples to check them, and returns their hash. Returns `None` for
+    /// random inputs.
+    pub(crate) async fn check_data(
         &mut self,
         data: &Arc<DataSet>,
         count: usize,
@@ -103,53 +99,55 @@ impl PlanCache {
         if data.folder.is_none() {
             return Ok(None);
         }
-        let (key, data, progress) =
-            ((Arc::as_ptr(data), count), Arc::clone(data), progress.clone());
+        let key = (Arc::as_ptr(data), count);
+        if let Some(digest) = self.data_digests.get(&key) {
+            return digest.clone().map(Some);
+        }
+        let data = Arc::clone(data);
+        let progress = progress.clone();
         let check = off_thread(move || {
             let start = Instant::now();
             data.check(count, |done| progress.step("checking the data", done, start.elapsed()))
         });
-        keep(&mut self.digests, key, check).await.map(Some)
+        self.data_digests.entry(key).or_insert(check.await).clone().map(Some)
     }
 
+    /// Returns the device or the pool of devices with these names.
     pub(crate) async fn target(
         &mut self,
         lab: &Lab,
         names: &[String],
     ) -> Result<Rc<Target>, Fault> {
-        let find = async { Target::find(lab, names).await.map(Rc::new) };
-        keep(&mut self.targets, names.into(), find).await
+        if !self.targets.contains_key(names) {
+            self.targets.insert(names.into(), Target::find(lab, names).await.map(Rc::new));
+        }
+        self.targets[names].clone()
     }
 
-    /// Tells the user, unless another cell has.
-    pub(crate) fn note(&mut self, note: String, progress: &Progress) {
-        if self.notes.insert(note.clone()) {
+    /// Shows a note to the user, unless another cell has shown the same note.
+    pub(crate) fn note_once(&mut self, note: String, progress: &Progress) {
+        if self.shown_notes.insert(note.clone()) {
             progress.send(Update::Note(note));
         }
     }
 }
 
-impl DataKey {
-    fn new(params: &Params, keys: &DataKeys, model_in_format: &ModelInFormat) -> Self {
-        let samples = params.data.as_ref().ok_or((params.seed, params.samples));
-        let origins = STEP_KEYS.map(|key| params.data_settings().origin_of(key));
+impl DataId {
+    /// The values of `ignored_keys` are left out of the id.
+    fn new(params: &Params, model_in_format: &ModelInFormat, ignored_keys: &[&str]) -> Self {
+        let samples = match &params.data {
+            Some(folder) => format!("{folder:?}"),
+            None => format!("{} {:?}", params.seed, params.samples),
+        };
+        let mut values = serde_json::json!(params.data_keys);
+        for &key in ignored_keys {
+            values[key].take();
+        }
+        let origins = Vec::from_iter(step_keys().map(|key| params.data_settings().origin_of(key)));
         Self {
-            keys: format!("{samples:?} {keys:?} {origins:?}"),
-            model: model_in_format.files.iter().map(|(hash, _)| *hash).collect(),
-            path: model_in_format.path.clone(),
+            keys: format!("{samples} {values} {origins:?}"),
+            model_hashes: model_in_format.files.iter().map(|(hash, _)| *hash).collect(),
+            model_path: model_in_format.path.clone(),
         }
     }
-}
-
-async fn keep<K: Eq + Hash, V: Clone>(
-    kept: &mut HashMap<K, V>,
-    key: K,
-    make: impl Future<Output = V>,
-) -> V {
-    if let Some(value) = kept.get(&key) {
-        return value.clone();
-    }
-    let value = make.await;
-    kept.insert(key, value.clone());
-    value
 }

@@ -4,32 +4,35 @@ use wattrig_analysis::findings::faults_once;
 use wattrig_analysis::notation::cell_numbers;
 use wattrig_types::Fault;
 
-/// Any further ones show when these are mended.
-const MAX_TOLD_FAULTS: usize = 50;
-/// Many devices may have one fault, which is told once with their count.
-const MAX_GATHERED_FAULTS: usize = 2048;
+/// The user sees any further faults after fixing the reported ones.
+const MAX_REPORTED_FAULTS: usize = 50;
+/// More faults are collected than are reported, because similar faults of many devices are merged.
+const MAX_COLLECTED_FAULTS: usize = 2048;
 
-/// Each once, with the cells that have it.
+/// Each distinct fault, with the numbers of the cells that have it.
 #[derive(Default)]
 pub(crate) struct CellFaults(Vec<(Fault, Vec<usize>)>);
 
 impl CellFaults {
     pub fn add(&mut self, cell: usize, fault: Fault) {
-        let has_room = self.0.len() < MAX_GATHERED_FAULTS;
-        match self.0.iter_mut().find(|(known, _)| *known == fault) {
-            Some((_, cells)) => cells.push(cell),
-            None => self.0.extend(has_room.then(|| (fault, vec![cell]))),
+        if let Some((_, cells)) = self.0.iter_mut().find(|(known, _)| *known == fault) {
+            cells.push(cell);
+        } else if self.0.len() < MAX_COLLECTED_FAULTS {
+            self.0.push((fault, vec![cell]));
         }
     }
 
-    /// A fault of every one of the study's `count` cells names none.
-    pub fn into_result(self, count: usize) -> Result<(), Vec<Fault>> {
-        let place = |(fault, mut cells): (Fault, Vec<usize>)| {
+    /// Returns the faults as an error, if there are any. Each fault names its cells, unless all
+    /// `cell_count` cells of the study have it.
+    pub fn into_result(self, cell_count: usize) -> Result<(), Vec<Fault>> {
+        let mut faults = Vec::new();
+        for (fault, mut cells) in self.0 {
             cells.dedup();
-            if cells.len() >= count { fault } else { fault.within(cell_numbers(&cells)) }
-        };
-        let mut faults = faults_once(&Vec::from_iter(self.0.into_iter().map(place)));
-        faults.truncate(MAX_TOLD_FAULTS);
+            let is_in_all_cells = cells.len() >= cell_count;
+            faults.push(if is_in_all_cells { fault } else { fault.within(cell_numbers(&cells)) });
+        }
+        let mut faults = faults_once(&faults);
+        faults.truncate(MAX_REPORTED_FAULTS);
         if faults.is_empty() { Ok(()) } else { Err(faults) }
     }
 }

@@ -7,14 +7,15 @@ use wattrig_types::{Fault, nanos};
 use crate::lab::Links;
 
 impl Links {
-    /// Fails if no query could be on time, however fast the devices.
+    /// Fails if every link is so slow that no query could be on time, however fast the devices are.
     pub fn check(&self, scenario: Scenario) -> Result<(), Fault> {
-        let nearest = self.slow.first().filter(|_| self.slow.len() == self.hosts);
-        let Some((link, deadline)) = nearest.zip(scenario.deadline()) else { return Ok(()) };
-        if link.round_trip < deadline {
+        let Some(deadline) = scenario.deadline() else { return Ok(()) };
+        let Some(fastest) = self.slow.first() else { return Ok(()) };
+        let has_fast_link = self.slow.len() != self.hosts;
+        if has_fast_link || fastest.round_trip < deadline {
             return Ok(());
         }
-        let change = match scenario {
+        let remedy = match scenario {
             Scenario::Server { .. } => "raise `latency_bound`",
             _ => "lower `target_qps`",
         };
@@ -22,17 +23,20 @@ impl Links {
         Err(Fault::new(
             format!(
                 "{}, so no query can be answered within {deadline}, and no run can be valid",
-                link.describe()
+                fastest.describe()
             ),
             format!(
-                "run the controller on that host or nearer to it, or {change}; Offline hides a round trip"
+                "run the controller on that host or nearer to it, or {remedy}; Offline hides a round trip"
             ),
         ))
     }
 
-    /// For the user to read before the run, if a link will be in its figures.
+    /// Returns a note for the user if a slow link will add to the latencies of the run.
     pub fn note(&self, scenario: Scenario) -> Option<String> {
-        let slowest = self.slow.last().filter(|_| !matches!(scenario, Scenario::Offline { .. }))?;
+        if matches!(scenario, Scenario::Offline { .. }) {
+return None;
+}
+let slowest = self.slow.last()?;
         let others = match self.slow.len() {
             1 => String::new(),
             count => format!("; {} have a slow link", counted(count, "host")),

@@ -1,19 +1,20 @@
-//! Whether a run fits in memory, found out before it starts.
+//! Checks, before a run starts, that its samples and its analysis will fit in memory.
 
 use wattrig_loadgen::{Mode, Plan, Scenario};
 use wattrig_proto::limits::MESSAGE_BYTES;
 use wattrig_proto::v1;
 use wattrig_types::{ByteSize, Fault};
 
-use crate::lab::{Device, Target};
+use crate::lab::Target;
 use crate::plan::variant::Variants;
 use crate::study::params::{Delivery, Params};
 use crate::study::{LoadgenSettings, params, rate_setting};
 
-/// What holding a sample takes beside its tensors.
+/// The memory that a loaded sample takes in addition to its tensors.
 const SAMPLE_OVERHEAD_BYTES: u64 = 256;
-/// What the analysis takes for each timed sample, with its temporary files, which may be in memory.
-const ROW_BYTES: f64 = 80.0;
+/// The memory that the analysis takes for each timed sample. It includes the temporary files,
+/// because they may be in memory too.
+const ANALYSIS_BYTES_PER_SAMPLE: f64 = 80.0;
 
 pub(crate) struct MemoryCheck<'a> {
     pub params: &'a Params,
@@ -22,135 +23,134 @@ pub(crate) struct MemoryCheck<'a> {
     pub variants: &'a Variants,
 }
 
-/// Somewhere that must hold the loaded samples.
-struct Space {
+/// A memory or a cache that must hold all the loaded samples.
+struct SampleStore {
+    /// 0 means that the size is not known.
     bytes: u64,
-    name: String,
-    /// A way out, other than loading fewer.
-    or: &'static str,
+    /// The space that the model's files take in the same store.
+    model_bytes: u64,
+    description: String,
+    /// Text to add to the help, if there is a remedy other than loading fewer samples.
+    extra_help: &'static str,
 }
 
 impl MemoryCheck<'_> {
+    /// Checks one pass of the run.
     pub fn check(&self, mode: Mode, plan: &Plan) -> Result<(), Fault> {
-        let variants = || self.variants.all.iter();
-        let sample_bytes: usize = variants().map(|variant| variant.data().sample_bytes).sum();
-        let model_bytes: usize =
-            variants().flat_map(|variant| &variant.files).map(|(_, file)| file.len()).sum();
-        self.check_batch(sample_bytes as u64)?;
-        let here = v1::HostInfo::memory_available_here();
-        let (spaces, model_bytes) = match self.params.delivery {
-            Delivery::Inline => (
-                vec![Space { bytes: here, name: "the controller's free memory".into(), or: "" }],
-                0,
-            ),
-            Delivery::Preloaded => (self.spaces_on_agents(), model_bytes as u64),
+        let sizes = self.variants.all.iter().map(|variant| variant.data().sample_bytes as u64);
+        let sample_bytes = sizes.sum();
+        self.check_batch(sample_bytes)?;
+        let controller_bytes = v1::HostInfo::memory_available_here();
+        let stores = match self.params.delivery {
+            Delivery::Inline => vec![SampleStore {
+                bytes: controller_bytes,
+                model_bytes: 0,
+                description: "the controller's free memory".into(),
+                extra_help: "",
+            }],
+            Delivery::Preloaded => self.stores_on_agents(),
         };
-        // A size of 0 is not known.
-        if let Some(tightest) =
-            spaces.iter().filter(|space| space.bytes > 0).min_by_key(|space| space.bytes)
-        {
-            self.check_samples(
-                plan,
-                sample_bytes as u64 + SAMPLE_OVERHEAD_BYTES,
-                model_bytes,
-                tightest,
-            )?;
+        let known_stores = stores.iter().filter(|store| store.bytes > 0);
+        if let Some(smallest) = known_stores.min_by_key(|store| store.bytes) {
+            self.check_samples(plan, sample_bytes + SAMPLE_OVERHEAD_BYTES, smallest)?;
         }
-        if mode == Mode::Performance && here > 0 { self.check_rows(plan, here) } else { Ok(()) }
+        if mode == Mode::Performance && controller_bytes > 0 {
+            self.check_analysis(plan, controller_bytes)?;
+        }
+        Ok(())
     }
 
-    /// A batch is one tensor in a worker, and inline it is one message.
+    /// A batch is limited to the size of one network message. A worker gets the batch as one
+    /// tensor, and with inline delivery the batch also travels as one message.
     fn check_batch(&self, sample_bytes: u64) -> Result<(), Fault> {
-        let batch = self.params.setup.batch as u64;
-        let most = (MESSAGE_BYTES as u64 / (sample_bytes + SAMPLE_OVERHEAD_BYTES)).max(1);
-        if batch <= most {
+        let batch = self.params.batch as u64;
+        let limit = ByteSize(MESSAGE_BYTES as u64);
+        let max_batch = (limit.0 / (sample_bytes + SAMPLE_OVERHEAD_BYTES)).max(1);
+        if batch <= max_batch {
             return Ok(());
         }
-        let (size, limit) = (ByteSize(batch * sample_bytes), ByteSize(MESSAGE_BYTES as u64));
+        let size = ByteSize(batch * sample_bytes);
         Err(Fault::new(
             format!("a `batch` of {batch} is {size}, and must be under {limit}"),
-            format!("lower it to {most} or fewer"),
+            format!("lower it to {max_batch} or fewer"),
         ))
     }
 
-    fn spaces_on_agents(&self) -> Vec<Space> {
-        let spaces = |device: &Device| {
-            let (host, or) = (&device.host.name, ", or raise that agent's `cache_size`");
-            [
-                Space {
-                    bytes: self.target.memory[host],
-                    name: format!("the free memory of the host `{host}`"),
-                    or: "",
-                },
-                Space {
-                    bytes: device.cache_bytes,
-                    name: format!("the cache of the agent on `{host}`"),
-                    or,
-                },
-            ]
-        };
-        self.target.devices.iter().flat_map(spaces).collect()
+    fn stores_on_agents(&self) -> Vec<SampleStore> {
+        let files = self.variants.all.iter().flat_map(|variant| &variant.files);
+        let model_bytes = files.map(|(_, file)| file.len() as u64).sum();
+        let mut stores = Vec::new();
+        for device in &self.target.devices {
+            let host = &device.host.name;
+            stores.push(SampleStore {
+                bytes: self.target.memory[host],
+                model_bytes,
+                description: format!("the free memory of the host `{host}`"),
+                extra_help: "",
+            });
+            stores.push(SampleStore {
+                bytes: device.cache_bytes,
+                model_bytes,
+                description: format!("the cache of the agent on `{host}`"),
+                extra_help: ", or raise that agent's `cache_size`",
+            });
+        }
+        stores
     }
 
-    fn check_samples(
-        &self,
-        plan: &Plan,
-        each: u64,
-        beside: u64,
-        space: &Space,
-    ) -> Result<(), Fault> {
-        let (count, most) =
-            (plan.samples_loaded() as u64, space.bytes.saturating_sub(beside) / each);
-        if count <= most {
+    fn check_samples(&self, plan: &Plan, sample_bytes: u64, store: &SampleStore) -> Result<(), Fault> {
+        let SampleStore { bytes, model_bytes, description, extra_help } = store;
+        let count = plan.samples_loaded() as u64;
+        let max_count = bytes.saturating_sub(*model_bytes) / sample_bytes;
+        if count <= max_count {
             return Ok(());
         }
         let key = match plan.settings().performance_sample_count {
-            Some(_) => self.loadgen_settings.source_of("performance_sample_count_override"),
+            Some(_) => self.loadgen_settings.describe_origin("performance_sample_count_override"),
             None => "`performance_samples`".into(),
         };
-        let (needed, Space { bytes, name, or }) = (ByteSize(count * each + beside), space);
-        let way_out = match most {
-            0 => "use a smaller model".into(),
-            _ => format!("lower {key} to {most} or fewer"),
+        let help = match max_count {
+            0 => format!("use a smaller model{extra_help}"),
+            _ => format!("lower {key} to {max_count} or fewer{extra_help}"),
         };
-        Err(Fault::new(
-            format!(
-                "{count} samples loaded at once need {needed}, and {name} is {}",
-                ByteSize(*bytes)
-            ),
-            format!("{way_out}{or}"),
-        ))
+        let needed = ByteSize(count * sample_bytes + model_bytes);
+        let available = ByteSize(*bytes);
+        let message =
+            format!("{count} samples loaded at once need {needed}, and {description} is {available}");
+        Err(Fault::new(message, help))
     }
 
-    /// Queries are made as they are needed, but the analysis keeps something of each.
-    fn check_rows(&self, plan: &Plan, room: u64) -> Result<(), Fault> {
+    /// The run itself makes each query only when it is due, but the analysis needs memory for all.
+    fn check_analysis(&self, plan: &Plan, available_bytes: u64) -> Result<(), Fault> {
         let settings = plan.settings();
-        let by_rate = match settings.scenario {
-            // A peak search only starts at that rate, and gives it up.
-            Scenario::Server { target_qps, .. } if self.params.mode != params::Mode::Peak => {
-                target_qps * settings.min_duration.as_secs_f64()
-            }
-            _ => 0.0,
-        };
+        let mut queries = settings.least_queries() as f64;
+        // A peak search only starts at `target_qps`, and soon leaves a rate that is too high.
+        if let Scenario::Server { target_qps, .. } = settings.scenario
+            && self.params.mode != params::Mode::Peak
+        {
+            queries = queries.max(target_qps * settings.min_duration.as_secs_f64());
+        }
         let limit = if settings.max_query_count > 0 { settings.max_query_count } else { u64::MAX };
-        let queries = by_rate.max(settings.least_queries() as f64).min(limit as f64);
-        let samples = queries * settings.samples_per_query() as f64;
-        if settings.issue_unique || samples * ROW_BYTES <= room as f64 {
+        let samples = queries.min(limit as f64) * settings.samples_per_query() as f64;
+        let needed_bytes = samples * ANALYSIS_BYTES_PER_SAMPLE;
+        if settings.issue_unique || needed_bytes <= available_bytes as f64 {
             return Ok(());
         }
-        let name = match settings.scenario {
-            _ if settings.min_query_count as f64 * ROW_BYTES > room as f64 => "min_query_count",
+        let bytes_for_min_count = settings.min_query_count as f64 * ANALYSIS_BYTES_PER_SAMPLE;
+        let setting_to_lower = match settings.scenario {
+            _ if bytes_for_min_count > available_bytes as f64 => "min_query_count",
             Scenario::Server { .. } | Scenario::Offline { .. } => {
                 rate_setting(self.params.scenario)
             }
             _ => "multi_stream_samples_per_query",
         };
-        let (needed, room) = (ByteSize((samples * ROW_BYTES) as u64), ByteSize(room));
+        let needed = ByteSize(needed_bytes as u64);
+        let available = ByteSize(available_bytes);
         Err(Fault::new(
             format!(
-                "the run would time {samples:.0} samples, whose analysis needs about {needed}, and the controller's free memory is {room}"
+                "the run would time {samples:.0} samples, whose analysis needs about {needed}, and the controller's free memory is {available}"
             ),
-            format!("lower {}", self.loadgen_settings.source_of(name)),
+            format!("lower {}", self.loadgen_settings.describe_origin(setting_to_lower)),
         ))
     }
 }

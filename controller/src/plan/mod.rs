@@ -1,4 +1,5 @@
-//! Turns each point of a study into a cell that is checked against the lab, the model and the data.
+//! Turns each point of a study (a model with one value for each study key) into a cell, by checking
+//! the point against the lab, the model and the data.
 //!
 //! This folder never starts a run.
 
@@ -11,6 +12,7 @@ mod memory_check;
 mod model_source;
 mod open_model;
 mod planner;
+mod prepare_cell;
 mod variant;
 
 pub use cache::PlanCache;

@@ -10,57 +10,60 @@ use wattrig_model::{Builtin, Census, Model};
 use wattrig_types::{DeviceKind, Fault, ModelFormat, Sha256, Stick};
 use wattrig_workload::declared::Declared;
 
-use crate::plan::device_fit::ThisHost;
-use crate::study::name_of;
+use crate::study::model_name_from_path;
 use crate::study::published_models::PublishedModel;
 
 /// The model that the user named: a file, or a built-in one that can be made in several formats.
 #[derive(Clone, Debug)]
 pub struct ModelSource {
     name: String,
-    /// A study's name for it.
+    /// The name that the study gives the model, if it gives one.
     label: Option<String>,
-    origin: Origin,
+    origin: ModelOrigin,
 }
 
 /// A model in one format.
 pub(crate) struct ModelInFormat {
     pub model: Model,
-    /// Where it came from, if from a file.
+    /// The path of the model's file. `None` for a built-in model.
     pub path: Option<PathBuf>,
-    /// As agents get them, the graph first.
+    /// The hash and the content of each file that an agent gets. The file with the graph is first.
     pub files: Vec<(Sha256, Bytes)>,
-    /// As results name it.
+    /// The hash that identifies the model in the results.
     pub sha256: Sha256,
+    /// The hash of the weights, if they are stored apart from the graph.
     pub weights_sha256: Option<Sha256>,
+    /// What the model's files and the catalogue say about its preprocessing and its classes.
     pub declared: Declared,
-    /// By the shapes of a sample.
+    /// The counts of the model's operations, by the shapes of the inputs that they are for.
     censuses: RefCell<HashMap<Vec<Vec<usize>>, Rc<Census>>>,
 }
 
 #[derive(Clone, Debug)]
-enum Origin {
+enum ModelOrigin {
     Builtin(Builtin),
     File(PathBuf, Box<Model>),
 }
 
 impl ModelSource {
+    /// `argument` is a path, the name of a built-in model, or the name of a published model.
     pub fn open(argument: &Path) -> Result<Self, Fault> {
         if let Some(published) = PublishedModel::meant_by(argument) {
-            let (_, file) = published.files().next().expect("it has a file");
-            return published.require(&file).and_then(|()| Self::open(&file));
+            let (_, file) = published.files().next().expect("a model has a file");
+            published.require_installed(&file)?;
+            return Self::open(&file);
         }
         let text = argument.to_string_lossy();
         let origin = if text.starts_with(Builtin::PREFIX) {
-            let unknown = |help| Fault::new(format!("there is no model `{text}`"), help);
-            Origin::Builtin(text.parse().map_err(unknown)?)
+            let message = format!("there is no model `{text}`");
+            ModelOrigin::Builtin(text.parse().map_err(|help| Fault::new(message, help))?)
         } else {
-            Origin::File(argument.into(), Model::read(argument)?.into())
+            ModelOrigin::File(argument.into(), Model::read(argument)?.into())
         };
-        Ok(Self { name: name_of(argument), label: None, origin })
+        Ok(Self { name: model_name_from_path(argument), label: None, origin })
     }
 
-    pub(crate) fn labelled(self, label: Option<String>) -> Self {
+    pub(crate) fn with_label(self, label: Option<String>) -> Self {
         Self { label, ..self }
     }
 
@@ -72,71 +75,78 @@ impl ModelSource {
         &self.name
     }
 
-    /// The formats that it can be had in, the preferred one first.
+    /// Returns the formats in which the model is available. The preferred format is first.
     pub fn formats(&self) -> Vec<ModelFormat> {
         match &self.origin {
-            Origin::Builtin(_) => Builtin::FORMATS.into(),
-            Origin::File(_, model) => vec![model.format],
+            ModelOrigin::Builtin(_) => Builtin::FORMATS.into(),
+            ModelOrigin::File(_, model) => vec![model.format],
         }
     }
 
-    /// `format` is one of [`Self::formats`].
+    /// Returns the model in `format`, which must be one of [`Self::formats`].
     pub fn in_format(&self, format: ModelFormat) -> Model {
         match &self.origin {
-            Origin::Builtin(builtin) => builtin.build(format),
-            Origin::File(_, model) => (**model).clone(),
+            ModelOrigin::Builtin(builtin) => builtin.build(format),
+            ModelOrigin::File(_, model) => (**model).clone(),
         }
     }
 
-    /// The kind of device that it is made for, on a host that has the sticks for which `has` holds.
-    pub fn natural_kind(&self, has: impl Fn(Stick) -> bool) -> DeviceKind {
+    /// Returns the kind of device that suits the model best. `has_stick` says whether a kind of USB
+    /// accelerator is plugged in.
+    pub fn natural_kind(&self, has_stick: impl Fn(Stick) -> bool) -> DeviceKind {
         match self.formats()[0] {
             _ if self.is_for_edge_tpu() => DeviceKind::CORAL,
-            ModelFormat::Ir if has(Stick::Ncs2) => DeviceKind::NCS2,
+            ModelFormat::Ir if has_stick(Stick::Ncs2) => DeviceKind::NCS2,
             format => DeviceKind::for_format(format),
         }
     }
 
+    /// Returns the path of the model's file, or `None` for a built-in model.
     pub fn path(&self) -> Option<&Path> {
         match &self.origin {
-            Origin::Builtin(_) => None,
-            Origin::File(path, _) => Some(path),
+            ModelOrigin::Builtin(_) => None,
+            ModelOrigin::File(path, _) => Some(path),
         }
     }
 
-    /// The file that it was compiled from for the Edge TPU, if that is at hand.
-    pub(crate) fn twin(&self) -> Option<PathBuf> {
-        let Origin::File(path, model) = &self.origin else { return None };
+    /// If the model is compiled for the Edge TPU, returns the file that it was compiled from.
+    /// Returns `None` if that file cannot be found.
+    pub(crate) fn uncompiled_file(&self) -> Option<PathBuf> {
+        let ModelOrigin::File(path, model) = &self.origin else { return None };
         Census::of(model, Some(path)).edge_tpu?.twin
     }
 
-    /// The keys that a manifest sets, each as `--set` takes it.
+    /// Returns the study keys and values in the model's manifest, a TOML file that describes it.
     pub(crate) fn defaults(&self) -> Vec<(String, String)> {
-        let Origin::File(_, model) = &self.origin else { return Vec::new() };
-        let text =
-            |value: &toml::Value| value.as_str().map_or_else(|| value.to_string(), Into::into);
-        model.defaults.iter().map(|(key, value)| (key.clone(), text(value))).collect()
+        let ModelOrigin::File(_, model) = &self.origin else { return Vec::new() };
+        let defaults = model.defaults.iter().map(|(key, value)| {
+            (key.clone(), value.as_str().map_or_else(|| value.to_string(), Into::into))
+        });
+        defaults.collect()
     }
 
-    /// Why the built-in runtime of `cpu` cannot load it, as `host` finds.
-    pub(crate) fn cpu_refusal(&self, host: ThisHost) -> Option<String> {
-        let Origin::File(_, model) = &self.origin else { return None };
-        (model.format == ModelFormat::Onnx).then(|| (host.cpu_refusal)(model))?
+    /// Returns the model if it came from an ONNX file.
+    pub(crate) fn as_onnx_file(&self) -> Option<&Model> {
+        match &self.origin {
+            ModelOrigin::File(_, model) if model.format == ModelFormat::Onnx => Some(model),
+            _ => None,
+        }
     }
 
+    /// Returns false for a built-in model, whose weights are random.
     pub(crate) fn is_trained(&self) -> bool {
         self.path().is_some()
     }
 
     pub(crate) fn is_for_edge_tpu(&self) -> bool {
-        matches!(&self.origin, Origin::File(_, model) if model.graph.is_for_edge_tpu())
+        matches!(&self.origin, ModelOrigin::File(_, model) if model.graph.is_for_edge_tpu())
     }
 }
 
 impl ModelInFormat {
     pub fn new(source: &ModelSource, format: ModelFormat) -> Self {
         let model = source.in_format(format);
-        let published = source.path().and_then(PublishedModel::published_as);
+        let published = source.path().and_then(PublishedModel::with_same_file);
         Self {
             path: source.path().map(Into::into),
             files: model.files().map(|file| (Sha256::of(file), file.clone())).collect(),
@@ -148,11 +158,10 @@ impl ModelInFormat {
         }
     }
 
-    /// For samples of these shapes.
+    /// Returns the count of the model's operations, for inputs of these shapes.
     pub fn census(&self, shapes: &[Vec<usize>]) -> Rc<Census> {
         let mut censuses = self.censuses.borrow_mut();
-        let known = censuses.entry(shapes.into());
-        known
+        censuses.entry(shapes.into())
             .or_insert_with(|| Census::of(&self.model.sized(shapes), self.path.as_deref()).into())
             .clone()
     }

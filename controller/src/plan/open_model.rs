@@ -12,7 +12,8 @@ use crate::study::StudyModel;
 use crate::study::params::Params;
 
 impl StudyModel {
-    /// See [`best_device`]. A published model goes to a Coral if there is one for it.
+    /// Returns the name of the device for a user who named none. A published model that has a file
+    /// for a Coral goes to a Coral, if there is one. Otherwise [`best_device`] decides.
     pub async fn best_device(
         &self,
         lab: &Lab,
@@ -31,10 +32,12 @@ impl StudyModel {
                 return Ok(coral);
             }
         }
-        best_device(lab, &cache.source(self.present(self.any_file())?)?, host, progress).await
+let source = cache.source(self.require_installed(self.any_file())?)?;
+ best_device(lab, &source, host, progress).await
     }
 
-    /// The file for the cell's first device. Those that its other devices need go into `params`.
+    /// Opens the model's file for the cell's first device. It adds the files for the other devices,
+    /// and the model's own defaults, to `params`.
     pub async fn open(
         &self,
         params: &mut Params,
@@ -48,23 +51,23 @@ impl StudyModel {
                 kinds.extend(target.devices.iter().map(|device| device.described.kind.clone()));
             }
         }
-        let main = kinds
-            .first()
-            .map_or_else(|| self.present(self.any_file()), |kind| self.file_for(kind))?;
+        let main_file = match kinds.first() {
+            Some(kind) => self.file_for(kind)?,
+            None => self.require_installed(self.any_file())?,
+        };
         for kind in kinds {
             let path = self.file_for(&kind)?;
-            if path != main {
+            if path != main_file {
                 params.files.entry(kind).or_insert_with(|| path.into());
             }
         }
-        let source = cache.source(main)?;
+        let source = cache.source(main_file)?;
         let mut defaults = source.defaults();
-        let published = self.published.iter().flat_map(|model| model.defaults);
-        defaults.extend(published.map(|&(key, value)| (key.into(), value.into())));
-        if self.published.is_some() {
+        if let Some(published) = self.published {
+            defaults.extend(published.defaults.iter().map(|&(key, value)| (key.into(), value.into())));
             params.defaults_origin = Origin::Catalogue;
         }
-        params.default_to(&defaults).map_err(|fault| fault.within(main.display()))?;
-        Ok(source.labelled(self.label.clone()))
+        params.default_to(&defaults).map_err(|fault| fault.within(main_file.display()))?;
+        Ok(source.with_label(self.label.clone()))
     }
 }

@@ -1,5 +1,7 @@
-//! Turns every point of a study into a checked cell, or finds the faults that prevent that.
+//! Turns every point of a study (a model with one value for each study key) into a cell that is
+//! ready to run, or finds the faults that prevent that.
 
+use std::collections::HashMap;
 use std::time::Duration;
 
 use wattrig_types::Fault;
@@ -29,23 +31,24 @@ pub struct StudyPlan {
     pub(crate) shuffle_seed: Option<u64>,
 }
 
+/// The result of checking every cell of a study.
 pub struct CheckReport {
     pub cells: Vec<CellSummary>,
-    /// The keys whose values tell the cells apart, beside model and target.
+    /// The keys whose values differ between the cells, except for the model and the device.
     pub varied: Vec<String>,
     /// The plan, or the faults that keep the study from running.
     pub plan: Result<StudyPlan, Vec<Fault>>,
 }
 
-/// A cell, whether it can run or not.
+/// What the user is shown about a cell, whether the cell can run or not.
 pub struct CellSummary {
     pub model: String,
     pub target: String,
-    /// `None` if it cannot run.
+    /// Whether the target is simulated. `None` if the cell cannot run.
     pub simulated: Option<bool>,
     pub params: wattrig_records::Params,
     pub repeats: usize,
-    /// The least that one run takes.
+    /// The shortest time that one run can take.
     pub run_time: Duration,
 }
 
@@ -54,39 +57,40 @@ impl Planner {
         Self { study, cache: PlanCache::default() }
     }
 
-    /// Gives each cell that names no device the best one. One that names a device which
-    /// `known` refuses keeps that fault for [`Self::check`].
+    /// Chooses the best device for each point that names none. If `check_name` refuses the name of
+    /// a point's device, [`Self::check`] reports that fault later.
     pub async fn choose_devices(
         &mut self,
         lab: &Lab,
         host: ThisHost,
-        known: impl Fn(&str) -> Result<(), Fault>,
+        check_name: impl Fn(&str) -> Result<(), Fault>,
         progress: &Progress,
     ) {
-        let mut chosen = std::collections::HashMap::new();
+        let mut best_devices = HashMap::new();
         for Point { study_model, params, fault } in &mut self.study.points {
             if params.device.is_empty() {
-                let name = (study_model.name(), study_model.any_file().to_owned());
-                if !chosen.contains_key(&name) {
-                    chosen.insert(
-                        name.clone(),
-                        study_model.best_device(lab, host, &mut self.cache, progress).await,
-                    );
+                let model_id = (study_model.name(), study_model.any_file().to_owned());
+                if !best_devices.contains_key(&model_id) {
+                    let best = study_model.best_device(lab, host, &mut self.cache, progress).await;
+                    best_devices.insert(model_id.clone(), best);
                 }
-                match chosen[&name].clone() {
+                match best_devices[&model_id].clone() {
                     Ok(name) => params.device = vec![name],
                     Err(error) => *fault = Some(error),
                 }
             }
-            let mut names = params.device.iter().chain(params.helpers());
-            *fault = fault.take().or_else(|| names.find_map(|name| known(name).err()));
+            if fault.is_none() {
+                let mut names = params.device.iter().chain(&params.answers_from).chain(&params.reference);
+                *fault = names.find_map(|name| check_name(name).err());
+            }
         }
     }
 
-    /// The names of the devices that run together, for each cell that may yet run.
+    /// Returns each group of devices that run together, for every point that has no fault so far.
+    /// The caller may change the devices' names.
     pub fn targets(&mut self) -> impl Iterator<Item = &mut [String]> {
-        let sound = self.study.points.iter_mut().filter(|point| point.fault.is_none());
-        sound.flat_map(|Point { params, .. }| {
+        let faultless = self.study.points.iter_mut().filter(|point| point.fault.is_none());
+        faultless.flat_map(|Point { params, .. }| {
             [
                 params.device.as_mut_slice(),
                 params.answers_from.as_mut_slice(),
@@ -95,51 +99,52 @@ impl Planner {
         })
     }
 
-    /// It opens no device.
+    /// Checks every point, without opening any device.
     pub async fn check(mut self, lab: &Lab, progress: &Progress) -> CheckReport {
-        let (mut listed, mut cells, mut faults) = (Vec::new(), Vec::new(), CellFaults::default());
-        let count = self.study.points.len();
+        let mut summaries = Vec::new();
+        let mut cells = Vec::new();
+        let mut faults = CellFaults::default();
         for (index, point) in self.study.points.into_iter().enumerate() {
-            let mut entry = point.listed(lab);
+            let mut summary = point.summary(lab);
             match point.prepare(lab, &mut self.cache, progress).await {
                 Ok(cell) => {
-                    entry.simulated = Some(cell.target.is_simulated());
-                    (entry.params, entry.run_time) = (cell.params.record(), cell.planned_time());
+                    summary.simulated = Some(cell.target.is_simulated());
+                    summary.params = cell.params.record();
+                    summary.run_time = cell.planned_time();
                     cells.push(cell);
                 }
                 Err(fault) => faults.add(index, fault),
             }
-            listed.push(entry);
-            // Once the cache has all that the cells need, nothing else lets Ctrl-C be heard.
+            summaries.push(summary);
+            // When the cache has everything, this loop never waits, and Ctrl-C would go unnoticed.
             tokio::task::yield_now().await;
         }
-        let varies = |key: &String| {
+        let mut varied = self.study.keys;
+        varied.retain(|key| {
             key != "device"
-                && listed.iter().any(|cell| cell.params.get(key) != listed[0].params.get(key))
-        };
-        let varied: Vec<String> = self.study.keys.into_iter().filter(varies).collect();
-        let plan = faults.into_result(count).map(|()| StudyPlan {
+                && summaries.iter().any(|cell| cell.params.get(key) != summaries[0].params.get(key))
+        });
+        let plan = faults.into_result(summaries.len()).map(|()| StudyPlan {
             cells,
             name: self.study.name,
             varied: varied.clone(),
             shuffle_seed: self.study.shuffle_seed,
         });
-        CheckReport { cells: listed, varied, plan }
+        CheckReport { cells: summaries, varied, plan }
     }
 }
 
 impl Point {
-    fn listed(&self, lab: &Lab) -> CellSummary {
-        let Self { study_model, params, .. } = self;
-        let resolved = params.clone().resolve(&study_model.name());
-        let params = resolved.as_ref().map_or(params, |(params, _)| params);
+    /// Returns what is known about the cell before it is checked.
+    fn summary(&self, lab: &Lab) -> CellSummary {
+        let params = self.params.resolved_or_given(&self.study_model.name());
         CellSummary {
-            model: study_model.name(),
+            model: self.study_model.name(),
             target: lab.label(&params.device),
             simulated: None,
             params: params.record(),
             repeats: params.repeats,
-            run_time: params.least_time(params.duration.0, false),
+            run_time: params.min_run_time(params.duration.0, false),
         }
     }
 
@@ -150,7 +155,9 @@ impl Point {
         progress: &Progress,
     ) -> Result<Cell, Fault> {
         let Self { study_model, mut params, fault } = self;
-        fault.map_or(Ok(()), Err)?;
+        if let Some(fault) = fault {
+return Err(fault);
+}
         let source = study_model.open(&mut params, lab, cache).await?;
         Cell::prepare(&source, params, lab, cache, progress).await
     }

@@ -1,5 +1,5 @@
-//! A cell's model, in the forms that its devices run. A Coral and an NCS2 share no format, so a
-//! pool may need several, each with the data in the shape that it takes.
+//! The variants of a cell's model. A variant is the model in one format, with the data prepared for
+//! that format. A pool may need several, since a Coral and an NCS2, for example, share no format.
 
 use std::cell::OnceCell;
 use std::rc::Rc;
@@ -12,103 +12,114 @@ use wattrig_records::{Evidence, ModelRecord, Scoring, WorkRecord};
 use wattrig_types::{Fault, ModelFormat, Sha256, Work};
 use wattrig_workload::DataSet;
 
-use crate::lab::{Device, Target};
+use crate::lab::Target;
 use crate::plan::cache::PlanCache;
 use crate::plan::model_source::{ModelInFormat, ModelSource};
+use crate::study::LoadgenSettings;
 use crate::study::params::Params;
 
 pub(crate) struct Variant {
-    /// The graph first.
+    /// The hash and the content of each of the model's files. The file with the graph is first.
     pub files: Vec<(Sha256, Bytes)>,
     pub record: ModelRecord,
-    /// What the labelled images have shown, to any cell of this model and data.
+    /// The result of the preprocessing search, which tries the usual scalings on labelled images.
+    /// All cells with this model and this data share it.
     pub shared_evidence: Rc<OnceCell<Evidence>>,
-    /// The data as it is prepared until the labelled images have been asked, and from then on.
-    planned_data: Arc<DataSet>,
-    settled_data: OnceCell<Arc<DataSet>>,
+    /// The data with the preprocessing that applies before the search.
+    data_before_search: Arc<DataSet>,
+    /// The data with the preprocessing that the search chose.
+    data_after_search: OnceCell<Arc<DataSet>>,
+    /// The size of the model, from which a simulated stick computes its timing.
     work: Option<Work>,
 }
 
-/// Never empty.
+/// The variants of one cell. There is at least one.
 pub(crate) struct Variants {
     pub all: Vec<Variant>,
-    /// Each device's place in `all`.
+    /// For each device of the target, the index of its variant in `all`.
     pub of_device: Vec<usize>,
 }
 
 impl Variants {
-    /// `keeps_answers` says whether the run has a use for what the model gives.
+    /// `main` is the model for each device whose kind has no `files.KIND` key.
     pub fn prepare(
         main: &ModelSource,
         params: &Params,
         target: &Target,
-        keeps_answers: bool,
+        loadgen_settings: &LoadgenSettings,
         cache: &mut PlanCache,
     ) -> Result<Self, Fault> {
-        let mut sources = vec![(None, main.clone())];
+        let mut sources = vec![main.clone()];
+        // For each device of the target, the index of its model in `sources`.
+        let mut source_of_device = vec![0; target.devices.len()];
         for (kind, path) in &params.files {
             if !target.has_kind(kind) {
                 let message = format!("`files.{kind}` would have no effect on this run");
-                return Err(Fault::new(
-                    message,
-                    format!("no device of the target is a `{kind}`: leave it out"),
-                ));
+                let help = format!("no device of the target is a `{kind}`: leave it out");
+                return Err(Fault::new(message, help));
             }
-            sources.push((Some(kind), cache.source(path)?));
+            for (device, source) in target.devices.iter().zip(&mut source_of_device) {
+                if device.described.kind == *kind {
+                    *source = sources.len();
+                }
+            }
+            sources.push(cache.source(path)?);
         }
-        let source_of = |device: &Device| {
-            sources.iter().position(|(kind, _)| *kind == Some(&device.described.kind)).unwrap_or(0)
-        };
 
-        let (mut chosen, mut of_device) = (Vec::<(usize, ModelFormat)>::new(), Vec::new());
-        for device in &target.devices {
-            let (source, pooled) = (source_of(device), target.devices.len() > 1);
-            let formats = device.formats_for(&sources[source].1, pooled)?;
-            let sharers = || target.devices.iter().filter(|other| source_of(other) == source);
-            let common = formats.iter().find(|&&format| sharers().all(|other| other.reads(format)));
-            let choice = (source, *common.unwrap_or(&formats[0]));
-            of_device.push(chosen.iter().position(|known| *known == choice).unwrap_or_else(|| {
-                chosen.push(choice);
-                chosen.len() - 1
-            }));
+        // Each distinct pair of an index in `sources` and a format becomes a variant.
+        let mut pairs = Vec::new();
+        let mut of_device = Vec::new();
+        let is_pool = target.devices.len() > 1;
+        for (device, &source) in target.devices.iter().zip(&source_of_device) {
+            let formats = device.formats_for(&sources[source], is_pool)?;
+            // The best format is one that all devices with this source can read.
+            let shared_format = formats.iter().find(|&&format| {
+                let mut devices = target.devices.iter().zip(&source_of_device);
+                devices.all(|(other, &other_source)| other_source != source || other.reads(format))
+            });
+            let pair = (source, *shared_format.unwrap_or(&formats[0]));
+            let index = pairs.iter().position(|known| *known == pair).unwrap_or(pairs.len());
+            if index == pairs.len() {
+                pairs.push(pair);
+            }
+            of_device.push(index);
         }
-        let trained = chosen.iter().all(|&(source, _)| sources[source].1.is_trained());
-        let scored = keeps_answers && trained && !target.has_simulated_device();
-        let make = |&(source, format): &(usize, _)| {
-            Variant::new(&sources[source].1, format, params, scored, cache)
-        };
-        let this = Self { all: chosen.iter().map(make).collect::<Result<_, _>>()?, of_device };
-        this.require_same_classes()?;
-        Ok(this)
+        let is_trained = pairs.iter().all(|&(source, _)| sources[source].is_trained());
+        let is_scored =
+            loadgen_settings.keeps_answers() && is_trained && !target.has_simulated_device();
+        let mut variants = Self { all: Vec::new(), of_device };
+        for (source, format) in pairs {
+            variants.all.push(Variant::new(&sources[source], format, params, is_scored, cache)?);
+        }
+        variants.require_same_classes()?;
+        Ok(variants)
     }
 
     pub fn first(&self) -> &Variant {
         &self.all[0]
     }
 
+    /// Returns the variant that runs on the target's device with this index.
     pub fn on(&self, device: usize) -> &Variant {
         &self.all[self.of_device[device]]
     }
 
+    /// Returns the names of the variants' models, with commas between them.
     pub fn name(&self) -> String {
-        let mut names: Vec<&str> =
-            self.all.iter().map(|variant| variant.record.name.as_str()).collect();
+        let mut names = Vec::from_iter(self.all.iter().map(|variant| variant.record.name.as_str()));
         names.dedup();
         names.join(",")
     }
 
     fn require_same_classes(&self) -> Result<(), Fault> {
-        match self.all.iter().find(|other| !other.has_classes_of(self.first())) {
-            None => Ok(()),
-            Some(other) => Err(Fault::new(
-                format!(
-                    "{} and {} do not have the same classes",
-                    self.first().record.name,
-                    other.record.name
-                ),
-                "a pool's files must be forms of one model",
-            )),
-        }
+        let first = self.first();
+        let Some(other) = self.all.iter().find(|other| !other.has_classes_of(first)) else {
+            return Ok(());
+        };
+        Err(Fault::new(
+            format!("{} and {} do not have the same classes", first.record.name, other.record.name),
+            "a pool's files must be forms of one model",
+        ))
     }
 }
 
@@ -117,14 +128,15 @@ impl Variant {
         source: &ModelSource,
         format: ModelFormat,
         params: &Params,
-        scored: bool,
+        is_scored: bool,
         cache: &mut PlanCache,
     ) -> Result<Self, Fault> {
         let model_in_format = cache.model_in_format(source, format);
         let ModelInFormat { model, files, .. } = &*model_in_format;
-        let data = cache.data(params, &model_in_format, scored)?;
+        let data = cache.data_set(params, &model_in_format, is_scored)?;
         let census = &*model_in_format.census(&data.shapes());
-        let work = work(model, census, params.multiply_adds);
+        let edge_tpu = census.edge_tpu.as_ref();
+let uncompiled_file = edge_tpu.and_then(|split| split.twin.as_ref());
         let record = ModelRecord {
             name: source.name().into(),
             format,
@@ -137,34 +149,29 @@ impl Variant {
                 given: params.multiply_adds,
                 counted: census.work.as_ref().ok().map(|work| work.multiply_adds),
                 uncounted: census.work.clone().err(),
-                twin: census
-                    .edge_tpu
-                    .as_ref()
-                    .and_then(|split| Some(split.twin.as_ref()?.display().to_string())),
-                left_on_cpu: census
-                    .edge_tpu
-                    .as_ref()
-                    .map(|split| split.on_cpu.clone())
-                    .unwrap_or_default(),
+twin: uncompiled_file.map(|path| path.display().to_string()),
+left_on_cpu: edge_tpu.map(|split| split.on_cpu.clone()).unwrap_or_default(),
             }),
         };
         Ok(Self {
             files: files.clone(),
             record,
             shared_evidence: cache.evidence(params, &model_in_format),
-            planned_data: data,
-            settled_data: OnceCell::new(),
-            work,
+            data_before_search: data,
+            data_after_search: OnceCell::new(),
+            work: simulated_work(model, census, params.multiply_adds),
         })
     }
 
+    /// Returns the data with the preprocessing that is currently in effect.
     pub fn data(&self) -> &Arc<DataSet> {
-        self.settled_data.get().unwrap_or(&self.planned_data)
+        self.data_after_search.get().unwrap_or(&self.data_before_search)
     }
 
-    /// Evidence that is not conclusive may come from a broken device, so other cells seek their own.
+    /// Adopts the result of a preprocessing search. Other cells share the result only if it is
+    /// conclusive, because an inconclusive result may come from a broken device.
     pub fn follow(&self, evidence: Evidence) -> Result<(), Fault> {
-        let _ = self.settled_data.set(self.planned_data.following(&evidence)?.into());
+        let _ = self.data_after_search.set(self.data_before_search.following(&evidence)?.into());
         if evidence.is_conclusive {
             let _ = self.shared_evidence.set(evidence);
         }
@@ -175,7 +182,8 @@ impl Variant {
         self.data().scoring()
     }
 
-    /// Their label offsets may differ as yet, if only one's file names its classes.
+    /// Returns true if both variants have the same classes. Their label offsets are not compared:
+    /// before the search they may differ, if only one of the model files names its classes.
     pub fn has_classes_of(&self, other: &Self) -> bool {
         match (self.scoring(), other.scoring()) {
             (Some(Scoring::Classification(ours)), Some(Scoring::Classification(theirs))) => {
@@ -189,28 +197,30 @@ impl Variant {
         self.files.iter().map(|(hash, _)| *hash).collect()
     }
 
-    /// One sample's, if the model does not say what they are.
-    fn open_shapes(&self) -> Vec<Vec<usize>> {
+    /// Returns the shapes of one sample's tensors, or nothing if the model's file fixes them all.
+    fn unstated_shapes(&self) -> Vec<Vec<usize>> {
         let shapes = self.data().shapes();
         let stated = self.record.inputs.iter().map(|input| input.sample_shape());
         if stated.eq(shapes.iter().cloned().map(Some)) { Vec::new() } else { shapes }
     }
 
+    /// Returns the description of the model that an agent gets.
     pub fn to_wire(&self) -> v1::Model {
         v1::Model {
             format: v1::ModelFormat::from(self.record.format).into(),
             sha256: self.hashes().into_iter().map(hash_to_wire).collect(),
             work: self.work.map(Into::into),
-            input_shapes: self.open_shapes().into_iter().map(Into::into).collect(),
+            input_shapes: self.unstated_shapes().into_iter().map(Into::into).collect(),
         }
     }
 }
 
-/// For a simulated stick. Where the weights cannot be counted, each is taken to be a byte of the file.
-fn work(model: &Model, census: &Census, given: Option<u64>) -> Option<Work> {
+/// Returns the size of a model for a simulated stick, or `None` if its multiply-adds are unknown.
+/// If the weights cannot be counted, each byte of the file counts as one weight.
+fn simulated_work(model: &Model, census: &Census, given_multiply_adds: Option<u64>) -> Option<Work> {
     let counted = census.work.as_ref().ok();
     Some(Work {
-        multiply_adds: given.or(counted.map(|work| work.multiply_adds))?,
+        multiply_adds: given_multiply_adds.or(counted.map(|work| work.multiply_adds))?,
         weights: counted.map_or(model.bytes.len() as u64, |work| work.weights),
     })
 }

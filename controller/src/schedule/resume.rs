@@ -1,4 +1,5 @@
-//! Going on with a study that was stopped, if it is still the same study.
+//! Resumes a study that was stopped. It refuses if the study has changed in a way that could affect
+//! the results.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
@@ -12,75 +13,42 @@ use wattrig_types::{Fault, SensorSpec};
 use crate::plan::{Cell, Variant};
 use crate::progress::{Progress, Update};
 use crate::schedule::retry::{AttemptHistory, setback};
-use crate::schedule::runs::Schedule;
-use crate::study::params::{Params, is_path_key};
-
-/// These keys bear on no figure, and a bad night is the time to change them.
-const PERSISTENCE: [&str; 2] = ["retries", "recovery"];
+use crate::schedule::runs::{CellProgress, Schedule};
+use crate::study::params::{KeySpec, OnResume, Params};
 
 impl Schedule {
-    /// Takes over the folder, and crosses off the runs that it holds.
+    /// Takes over the results folder `output`, and marks the good runs in it as done.
     pub fn resume(&mut self, output: &Path, progress: &Progress) -> Result<(), Fault> {
         let folder = Folder::take_over(output)?;
-        let begun = folder.study()?;
-        if let Some(change) = change(&begun, &self.record) {
-            return Err(refusal(&folder, &change));
+        let stored = folder.study()?;
+        if let Some(change) = study_change(&stored, &self.record) {
+            return Err(study_has_changed(&folder, &change));
         }
         for (index, cell_progress) in self.cells.iter_mut().enumerate() {
             for repeat in 0..cell_progress.cell.params.repeats {
-                folder.recover(index, repeat)?;
-                let finished = match check_run(&folder, &begun, index, repeat) {
-                    Ok(finished) => finished,
-                    Err(error) => {
-                        let damage = folder.as_damage(error)?;
-                        progress.send(Update::Note(format!("a run is to be made again: {damage}")));
-                        cell_progress
-                            .histories
-                            .insert(repeat, AttemptHistory::after_damage(damage));
-                        continue;
-                    }
-                };
-                let (last, setback) = if let Some(run) = finished {
-                    keep_preprocessing(&cell_progress.cell, &run).map_err(|change| {
-                        refusal(&folder, &format!("in cell {index}, {change}"))
-                    })?;
-                    cell_progress.cell_state.load =
-                        run.chosen_load().or(cell_progress.cell_state.load);
-                    let setback = setback(&run, &folder.run_path(index, repeat))?;
-                    cell_progress.done.extend(setback.is_none().then_some(repeat));
-                    (run, setback)
-                } else if let Some(run) = folder.failed_run(index, repeat) {
-                    let failure = run.failure.clone();
-                    cell_progress.cell_state.batch_refused |=
-                        failure.iter().any(Fault::is_batch_refused);
-                    (run, failure)
-                } else {
-                    continue;
-                };
-                cell_progress
-                    .histories
-                    .extend(setback.map(|why| (repeat, AttemptHistory::after(last, why))));
+                cell_progress.restore_run(&folder, &stored, index, repeat, progress)?;
             }
         }
-        (self.record, self.folder) = (begun, Some(folder));
-        let (left, all) = (
-            self.runs_left().sum::<usize>(),
-            self.record.cells.iter().map(|cell| cell.repeats).sum::<usize>(),
-        );
-        progress.send(Update::Note(format!(
-            "resuming {}: {left} of {all} runs are left",
-            output.display()
-        )));
+        self.record = stored;
+        self.folder = Some(folder);
+        let left: usize = self.runs_left().sum();
+        let all: usize = self.record.cells.iter().map(|cell| cell.repeats).sum();
+        let note = format!("resuming {}: {left} of {all} runs are left", output.display());
+        progress.send(Update::Note(note));
         Ok(())
     }
 
-    /// Notes what the devices and sensors of a new study are. A resumed one's must still be that.
+    /// Records the description of each device and sensor, which `described` has by name. In a
+    /// resumed study, it fails if a description differs from the recorded one.
     pub(super) fn keep_to(&mut self, described: BTreeMap<String, String>) -> Result<(), Fault> {
-        for (name, is) in described {
-            let was = self.record.lab.described.entry(name.clone()).or_insert(is.clone());
-            if let Some(folder) = self.folder.as_ref().filter(|_| *was != is) {
-                let mut fault = refusal(folder, &format!("`{name}` was {was}, and is {is}"));
-                if !self.record.lab.devices.contains_key(&name) {
+        for (name, new) in described {
+            let old = self.record.lab.described.entry(name.clone()).or_insert(new.clone());
+            if let Some(folder) = &self.folder
+                && *old != new
+            {
+                let mut fault = study_has_changed(folder, &format!("`{name}` was {old}, and is {new}"));
+                let is_sensor = !self.record.lab.devices.contains_key(&name);
+                if is_sensor {
                     fault.help += &format!("; {}", SensorSpec::PIN_AVERAGING);
                 }
                 return Err(fault);
@@ -90,88 +58,126 @@ impl Schedule {
     }
 }
 
-/// The cells that are left must prepare their images as the finished `run` did.
-fn keep_preprocessing(cell: &Cell, run: &RunRecord) -> Result<(), String> {
-    keep_steps(cell.variants.first(), &run.data)?;
-    for (&place, device) in cell.variants.of_device.iter().zip(&run.devices) {
-        device.data.iter().try_for_each(|ran| keep_steps(&cell.variants.all[place], ran))?;
+impl CellProgress {
+    /// Restores what the folder knows about one run: that it is done, or why it must be retried.
+    fn restore_run(
+        &mut self,
+        folder: &Folder,
+        stored: &StudyRecord,
+        index: usize,
+        repeat: usize,
+        progress: &Progress,
+    ) -> Result<(), Fault> {
+        folder.recover(index, repeat)?;
+        match check_run(folder, stored, index, repeat) {
+            Ok(Some(run)) => {
+                adopt_preprocessing(&self.cell, &run).map_err(|change| {
+                    study_has_changed(folder, &format!("in cell {index}, {change}"))
+                })?;
+                self.cell_state.load = run.chosen_load().or(self.cell_state.load);
+                match setback(&run, &folder.run_path(index, repeat))? {
+                    Some(fault) => _ = self.histories.insert(repeat, AttemptHistory::after(run, fault)),
+                    None => _ = self.done.insert(repeat),
+                }
+            }
+            Ok(None) => {
+                if let Some(run) = folder.failed_run(index, repeat)
+                    && let Some(fault) = run.failure.clone()
+                {
+                    self.cell_state.batch_refused |= fault.is_batch_refused();
+                    self.histories.insert(repeat, AttemptHistory::after(run, fault));
+                }
+            }
+            Err(error) => {
+                let damage = folder.as_damage(error)?;
+                progress.send(Update::Note(format!("a run is to be made again: {damage}")));
+                self.histories.insert(repeat, AttemptHistory::after_damage(damage));
+            }
+        }
+        Ok(())
     }
-    for (helper, ran) in [(&cell.answerer, &run.answerer), (&cell.reference, &run.reference)] {
-        if let Some((helper, ran)) = helper.as_ref().zip(ran.as_ref()) {
-            keep_steps(helper.variants.first(), &ran.data)?;
+}
+
+/// Makes the cell prepare its images just as the finished `run` did. An error describes a
+/// difference that remains.
+fn adopt_preprocessing(cell: &Cell, run: &RunRecord) -> Result<(), String> {
+    adopt_steps(cell.variants.first(), &run.data)?;
+    for (&variant, device) in cell.variants.of_device.iter().zip(&run.devices) {
+        if let Some(data) = &device.data {
+            adopt_steps(&cell.variants.all[variant], data)?;
+        }
+    }
+    for helper in [(&cell.answerer, &run.answerer), (&cell.reference, &run.reference)] {
+        if let (Some(helper_cell), Some(helper_run)) = helper {
+            adopt_steps(helper_cell.variants.first(), &helper_run.data)?;
         }
     }
     Ok(())
 }
 
-fn keep_steps(variant: &Variant, ran: &DataRecord) -> Result<(), String> {
-    if let Some(evidence) = ran.evidence.clone().filter(|_| variant.data().awaits_evidence()) {
-        variant.follow(evidence).map_err(|fault| fault.message)?;
+/// Does the work of [`adopt_preprocessing`] for one form of the model.
+fn adopt_steps(variant: &Variant, stored: &DataRecord) -> Result<(), String> {
+    if let Some(evidence) = &stored.evidence
+        && variant.data().awaits_evidence()
+    {
+        variant.follow(evidence.clone()).map_err(|fault| fault.message)?;
     }
-    let is = variant.data().record().preprocessing;
-    if ran.scoring.is_some() && is != ran.preprocessing {
-        return Err(format!("the samples were {}, and are {is}", ran.preprocessing));
+    let preprocessing = variant.data().record().preprocessing;
+    if stored.scoring.is_some() && preprocessing != stored.preprocessing {
+        return Err(format!("the samples were {}, and are {preprocessing}", stored.preprocessing));
     }
     Ok(())
 }
 
-fn refusal(folder: &Folder, change: &str) -> Fault {
+fn study_has_changed(folder: &Folder, change: &str) -> Fault {
     Fault::new(
         format!("the study has changed since {} was begun: {change}", folder.path().display()),
         "undo the change to go on, or leave out --resume and choose another folder",
     )
 }
 
-/// Files may move, and hosts may get new addresses: what is in them counts.
-fn change(then: &StudyRecord, now: &StudyRecord) -> Option<String> {
-    if then.cells.len() != now.cells.len() {
-        return Some(format!(
-            "it had {}, and has {}",
-            counted(then.cells.len(), "cell"),
-            now.cells.len()
-        ));
+/// Describes the first difference between two studies. A file that has moved with the same content,
+/// or a host with a new address, is no difference.
+fn study_change(old: &StudyRecord, new: &StudyRecord) -> Option<String> {
+    if old.cells.len() != new.cells.len() {
+        let old_count = counted(old.cells.len(), "cell");
+        return Some(format!("it had {old_count}, and has {}", new.cells.len()));
     }
-    then.cells.iter().zip(&now.cells).find_map(|(old, new)| {
-        let names = new.params.get("device").and_then(plain).unwrap_or_default();
-        let change = cell_change(old, new)
-            .or_else(|| names.split(',').find_map(|name| lab_change(&then.lab, &now.lab, name)))?;
-        Some(format!("in cell {}, {change}", old.index))
+    old.cells.iter().zip(&new.cells).find_map(|(old_cell, new_cell)| {
+        let names = new_cell.params.get("device").and_then(plain).unwrap_or_default();
+        let change = cell_change(old_cell, new_cell)
+            .or_else(|| names.split(',').find_map(|name| lab_change(&old.lab, &new.lab, name)))?;
+        Some(format!("in cell {}, {change}", old_cell.index))
     })
 }
 
-fn lab_change(then: &LabRecord, now: &LabRecord, name: &str) -> Option<String> {
-    let [was, is] = [then, now].map(|lab| {
-        lab.pools.get(name).map_or_else(
-            || [name].into(),
-            |pool| pool.iter().map(String::as_str).collect::<BTreeSet<_>>(),
-        )
-    });
-    if let Some(device) = was.symmetric_difference(&is).next() {
-        let change = if was.contains(device) { "lost" } else { "gained" };
+/// Describes the first difference between two labs in the device or the pool `name`.
+fn lab_change(old: &LabRecord, new: &LabRecord, name: &str) -> Option<String> {
+    let old_devices = devices_named(old, name);
+    let new_devices = devices_named(new, name);
+    if let Some(device) = old_devices.symmetric_difference(&new_devices).next() {
+        let change = if old_devices.contains(device) { "lost" } else { "gained" };
         return Some(format!("`{name}` has {change} `{device}`"));
     }
-    let moved = is.into_iter().find(|&name| then.devices.get(name) != now.devices.get(name))?;
+    let mut devices = new_devices.into_iter();
+    let moved = devices.find(|&device| old.devices.get(device) != new.devices.get(device))?;
     Some(format!("the lab has another place or sensor for `{moved}`"))
+}
+
+/// Returns the members of the pool `name`, or only `name` if it is not a pool.
+fn devices_named<'a>(lab: &'a LabRecord, name: &'a str) -> BTreeSet<&'a str> {
+    match lab.pools.get(name) {
+        Some(pool) => pool.iter().map(String::as_str).collect(),
+        None => BTreeSet::from([name]),
+    }
 }
 
 fn cell_change(old: &CellRecord, new: &CellRecord) -> Option<String> {
     if old.model != new.model {
         return Some(format!("the model was `{}`, and is `{}`", old.model, new.model));
     }
-    // A later release has keys that the first one did not record.
-    let defaults = Params::default().record();
-    let keys = old
-        .params
-        .keys()
-        .chain(new.params.keys())
-        .filter(|key| !is_path_key(key) && !PERSISTENCE.contains(&key.as_str()));
-    for key in keys {
-        let [was, is] = [old, new]
-            .map(|cell| cell.params.get(key).or(defaults.get(key)).unwrap_or(&Value::Null));
-        if was != is {
-            let [was, is] = [was, is].map(|value| plain(value).unwrap_or("not given".into()));
-            return Some(format!("`{key}` was {was}, and is {is}"));
-        }
+    if let Some(change) = key_change(&old.params, &new.params) {
+        return Some(change);
     }
     let mut names = old.inputs.keys().chain(new.inputs.keys());
     if let Some(name) = names.find(|name| old.inputs.get(*name) != new.inputs.get(*name)) {
@@ -179,4 +185,54 @@ fn cell_change(old: &CellRecord, new: &CellRecord) -> Option<String> {
     }
     (old.simulated != new.simulated)
         .then(|| "simulated and real hardware have changed places".into())
+}
+
+/// Describes the first study key that must keep its value, and has not. A key that a record lacks
+/// counts as having its default, because an earlier release of wattrig may not have had the key.
+fn key_change(old: &wattrig_records::Params, new: &wattrig_records::Params) -> Option<String> {
+    let defaults = Params::default().record();
+    for key in old.keys().chain(new.keys()) {
+        let must_match = KeySpec::of(key).is_none_or(|spec| spec.on_resume == OnResume::MustMatch);
+        let default = defaults.get(key).unwrap_or(&Value::Null);
+        let old_value = old.get(key).unwrap_or(default);
+        let new_value = new.get(key).unwrap_or(default);
+        if must_match && old_value != new_value {
+            return Some(format!("`{key}` was {}, and is {}", shown(old_value), shown(new_value)));
+        }
+    }
+    None
+}
+
+fn shown(value: &Value) -> String {
+    plain(value).unwrap_or("not given".into())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn change_from_defaults(key: &str, value: &str) -> Option<String> {
+        key_change(&Params::default().record(), &Params::of(&[(key, value)]).unwrap().record())
+    }
+
+    #[test]
+    fn a_record_that_lacks_a_newer_key_matches_only_its_default() {
+        let defaults = Params::default().record();
+        assert_eq!(key_change(&Default::default(), &defaults), None);
+        let polling = Params::of(&[("polling", "true")]).unwrap().record();
+        let change = key_change(&Default::default(), &polling);
+        assert_eq!(change.unwrap(), "`polling` was false, and is true");
+    }
+
+    #[test]
+    fn only_paths_and_the_keys_for_recovery_may_change() {
+        let paths = ["data", "labels", "class_names", "user_conf", "audit_config", "files.coral"];
+        for key in paths.into_iter().chain(["retries"]) {
+            assert_eq!(change_from_defaults(key, "7"), None, "{key}");
+        }
+        assert_eq!(change_from_defaults("recovery", "7s"), None);
+        for key in ["seed", "batch", "mean", "batch_size.x", "loadgen.min_query_count"] {
+            assert!(change_from_defaults(key, "7").is_some(), "{key}");
+        }
+    }
 }

@@ -1,4 +1,5 @@
-//! What the user asks to measure: the study file, its keys, and the points of its sweeps.
+//! What the user asks to measure: the study file, its keys, and the points of its sweeps. A sweep
+//! lists values for some keys, and a point is one combination of those values.
 //!
 //! This folder never asks a host anything.
 
@@ -9,12 +10,14 @@ pub(crate) mod params;
 mod points;
 pub(crate) mod published_models;
 mod resolve;
+mod short_file;
 mod sweep;
 #[cfg(test)]
 mod tests;
 
-pub(crate) use loadgen_settings::{LoadgenSettings, rate_setting};
-pub(crate) use model::{StudyModel, name_of};
-pub use params::Params;
+pub(crate) use loadgen_settings::LoadgenSettings;
+pub(crate) use model::{StudyModel, model_name_from_path};
+pub(crate) use params::rate_setting;
+pub use params::{KeySpec, Params};
 pub(crate) use points::Point;
 pub use points::Study;

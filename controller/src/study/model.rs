@@ -1,4 +1,4 @@
-//! The model of a cell, as a study names it.
+//! A model as the user names it: its name and its files, which have not been opened yet.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -7,63 +7,68 @@ use wattrig_types::Fault;
 
 use crate::study::published_models::PublishedModel;
 
-/// It has a `file`, or at least one of `files`.
+/// A model has a `file`, or at least one entry in `files`.
 #[derive(Clone, Default)]
 pub(crate) struct StudyModel {
-    /// What results call it, if not after its file.
+    /// The model's name in the results. With `None`, the model is named after its file.
     pub label: Option<String>,
+    /// The file for every kind of device that has no entry in `files`.
     pub file: Option<PathBuf>,
-    /// By kind of device.
+    /// The model's files, by the kind of device that each is for.
     pub files: BTreeMap<String, PathBuf>,
-    /// What `wattrig install` knows of it.
+    /// The model's entry in the catalogue, if `wattrig install` can download the model.
     pub published: Option<&'static PublishedModel>,
 }
 
 impl StudyModel {
-    /// A path, or the name of a model that can be installed.
-    pub fn file(path: PathBuf) -> Self {
-        let Some(model) = PublishedModel::meant_by(&path) else {
-            return Self { file: Some(path), ..Self::default() };
+    /// `argument` is a path, the name of a built-in model, or the name of a published model.
+    pub fn named(argument: PathBuf) -> Self {
+        let Some(published) = PublishedModel::meant_by(&argument) else {
+            return Self { file: Some(argument), ..Self::default() };
         };
-        let mut this =
-            Self { label: Some(model.name.into()), published: Some(model), ..Self::default() };
-        for (kind, path) in model.files() {
+        let label = Some(published.name.into());
+        let mut model = Self { label, published: Some(published), ..Self::default() };
+        for (kind, path) in published.files() {
             match kind {
-                Some(kind) => this.files.extend([(kind.into(), path)]),
-                None => this.file = Some(path),
+                Some(kind) => model.files.extend([(kind.into(), path)]),
+                None => model.file = Some(path),
             }
         }
-        this
+        model
     }
 
     /// Returns `file`, or a fault if the model is a published one that is not installed.
-    pub fn present<'a>(&self, file: &'a Path) -> Result<&'a Path, Fault> {
-        self.published.map_or(Ok(()), |model| model.require(file)).map(|()| file)
+    pub fn require_installed<'a>(&self, file: &'a Path) -> Result<&'a Path, Fault> {
+        if let Some(published) = self.published {
+            published.require_installed(file)?;
+        }
+        Ok(file)
     }
 
     pub fn any_file(&self) -> &Path {
-        self.file.iter().chain(self.files.values()).next().expect("it has a file")
+        self.file.as_ref().or(self.files.values().next()).expect("a model has a file")
     }
 
     pub fn name(&self) -> String {
-        self.label.clone().unwrap_or_else(|| name_of(self.any_file()))
+        self.label.clone().unwrap_or_else(|| model_name_from_path(self.any_file()))
     }
 
-    /// A simulated stick with no file of its own takes the real one's.
+    /// Returns the file for a kind of device. If there is no other file for a simulated stick,
+    /// such as `sim:coral`, it gets the file of the real stick.
     pub fn file_for(&self, kind: &str) -> Result<&Path, Fault> {
-        let real = || self.files.get(kind.strip_prefix("sim:")?);
-        let found = self.files.get(kind).or(self.file.as_ref()).or_else(real);
-        let found = found.ok_or_else(|| {
-            Fault::new(
+        let real_sticks_file = kind.strip_prefix("sim:").and_then(|real| self.files.get(real));
+        match self.files.get(kind).or(self.file.as_ref()).or(real_sticks_file) {
+            Some(file) => self.require_installed(file),
+            None => Err(Fault::new(
                 format!("the model `{}` has no file for a `{kind}`", self.name()),
                 format!("add \"{kind}\" to its `files`, or give it a `file` for all other devices"),
-            )
-        });
-        self.present(found?)
+            )),
+        }
     }
 }
 
-/// A built-in model's name has no dot or slash, so it is its own stem.
-pub(crate) fn name_of(model: &Path) -> String {
-    model.file_stem().unwrap_or_default().to_string_lossy().into()
+/// Returns the file's name without its extension. A built-in model's name has no dot or slash, so
+/// it is returned whole.
+pub(crate) fn model_name_from_path(path: &Path) -> String {
+    path.file_stem().unwrap_or_default().to_string_lossy().into()
 }

@@ -1,4 +1,5 @@
-//! A study as it was asked for: a list of points, each a model with its keys.
+//! A study as the user asked for it: a list of points. A point is one model with one value for each
+//! study key. It becomes a cell when it has been checked against the lab.
 
 use std::path::PathBuf;
 
@@ -9,29 +10,31 @@ use crate::study::params::Params;
 
 #[derive(Default)]
 pub struct Study {
-    /// Its file's. The cells of a command line have none.
+    /// The study file's name, without its extension. `None` if the study came from a command line.
     pub(crate) name: Option<String>,
-    /// In the order of their numbers.
+    /// A point's index in this list is the number of its cell.
     pub(crate) points: Vec<Point>,
-    /// Those that its sweeps and defaults set, in the order written.
+    /// The keys that the study file sets at its top or in a sweep, in the order written.
     pub(crate) keys: Vec<String>,
+    /// The seed that shuffles the runs. `None` runs the cells in order.
     pub(crate) shuffle_seed: Option<u64>,
 }
 
-/// A cell that has yet to be checked.
 pub(crate) struct Point {
     pub(crate) study_model: StudyModel,
     pub(crate) params: Params,
-    /// Why it cannot run, if that is known already.
+    /// The reason why the point cannot run, if one is already known.
     pub(crate) fault: Option<Fault>,
 }
 
 impl Study {
-    /// These models with these keys, to be run in this order.
+    /// Makes a study that runs each model with its keys, in the given order.
     pub fn of(cells: impl IntoIterator<Item = (PathBuf, Params)>) -> Self {
-        let point =
-            |(model, params)| Point { study_model: StudyModel::file(model), params, fault: None };
-        Self { points: cells.into_iter().map(point).collect(), ..Self::default() }
+        let mut study = Self::default();
+        for (model, params) in cells {
+            study.points.push(Point { study_model: StudyModel::named(model), params, fault: None });
+        }
+        study
     }
 
     pub fn name(&self) -> Option<&str> {

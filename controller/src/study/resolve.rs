@@ -1,174 +1,162 @@
-//! From the keys that were given to those that a cell runs with.
+//! Turns the study keys that the user gave into the values that a cell runs with, and refuses keys
+//! that contradict each other or would have no effect.
 
 use std::time::Duration;
 
 use wattrig_loadgen::{self as loadgen, Scenario, ScenarioName, TestMode, Value};
 use wattrig_types::{Fault, TimeSpan};
 use wattrig_workload::Layout;
-use wattrig_workload::keys::STEP_KEYS;
+use wattrig_workload::keys::DataScope;
 
 use crate::study::loadgen_settings::LoadgenSettings;
-use crate::study::params::{Mode, PULSE, Params, loadgen_key};
+use crate::study::params::{AnswerUse, KeySpec, Mode, PULSE, Params, Scope, loadgen_key};
 
 const DEFAULT_RANDOM_SAMPLES: usize = 32;
 
+/// A key that the user set, and that would have no effect on the cell.
+pub(super) struct IneffectiveKey {
+    pub key: String,
+    /// Says which cells the key is for.
+    pub help: String,
+}
+
 impl Params {
-    /// Refuses keys that contradict each other or would do nothing, and fills in the values in
-    /// effect, whether they come from defaults, a preset or a conf file.
+    /// Checks the keys, and fills in the values that are in effect, whether they come from
+    /// defaults, a preset or a conf file. Also returns the settings of LoadGen, MLPerf's load
+    /// generator.
     pub(crate) fn resolve(mut self, model_name: &str) -> Result<(Self, LoadgenSettings), Fault> {
-        let loadgen_settings = self.adopt_loadgen_settings(model_name)?;
-        let config = loadgen_settings.config();
-        self.ineffective_under(&loadgen_settings).next().map_or(Ok(()), |(_, fault)| Err(fault))?;
+        let settings = self.adopt_scenario_and_mode(model_name)?;
+        if let Some(IneffectiveKey { key, help }) = self.ineffective_under(&settings).first() {
+            return Err(Fault::new(format!("`{key}` would have no effect on this run"), help));
+        }
         self.refuse_impossible_mode()?;
         if self.data.is_none() {
             self.samples.get_or_insert(DEFAULT_RANDOM_SAMPLES);
         }
-
-        self.duration = TimeSpan(config.min_duration());
-        // The keys must not claim a value that was overridden, nor `seed` to be every seed.
-        for (name, value) in config.given() {
-            let unlike_seed = matches!(value, Value::Seed(seed) if seed != self.seed && name != "accuracy_log_rng_seed");
-            if unlike_seed || self.is_given(&loadgen_key(name)) {
-                self.loadgen.set(name, &value.to_string()).expect("it is that setting's value");
-            }
-        }
-        let has_rate = !loadgen_settings.lacks_rate();
-        match config.pacing() {
-            Scenario::MultiStream { samples_per_query, .. } => {
-                self.samples_per_query = Some(samples_per_query);
-            }
-            Scenario::PeriodicMultiStream { samples_per_query, target_qps, .. } => {
-                (self.samples_per_query, self.target_qps) =
-                    (Some(samples_per_query), Some(target_qps));
-            }
-            Scenario::Server { target_qps, latency_bound, .. } => {
-                self.target_qps = has_rate.then_some(target_qps);
-                self.latency_bound = Some(TimeSpan(latency_bound));
-            }
-            Scenario::Offline { expected_qps, .. } => {
-                self.target_qps = has_rate.then_some(expected_qps)
-            }
-            _ => {}
-        }
-        Ok((self, loadgen_settings))
+        self.adopt_loadgen_keys(&settings);
+        self.adopt_load(&settings);
+        Ok((self, settings))
     }
 
-    /// The keys that [`Self::resolve`] would refuse for doing nothing, each with that fault.
-    pub(crate) fn ineffective_keys(mut self, model_name: &str) -> Vec<(String, Fault)> {
-        // `resolve` reports any fault in the LoadGen settings.
-        let loadgen_settings = self.adopt_loadgen_settings(model_name);
-        loadgen_settings
-            .iter()
-            .flat_map(|loadgen_settings| self.ineffective_under(loadgen_settings))
-            .collect()
+    /// Returns the resolved keys, or a copy of the keys as given if they cannot be resolved.
+    pub(crate) fn resolved_or_given(&self, model_name: &str) -> Self {
+        self.clone().resolve(model_name).map_or_else(|_| self.clone(), |(params, _)| params)
     }
 
-    /// The least that a run takes whose timed phase lasts `timed`.
-    pub(crate) fn least_time(&self, timed: Duration, has_sensor: bool) -> Duration {
+    /// Returns the keys that [`Self::resolve`] would refuse because they have no effect.
+    pub(super) fn ineffective_keys(mut self, model_name: &str) -> Vec<IneffectiveKey> {
+        match self.adopt_scenario_and_mode(model_name) {
+            Ok(settings) => self.ineffective_under(&settings),
+            // `resolve` reports this fault later.
+            Err(_) => Vec::new(),
+        }
+    }
+
+    /// Returns the shortest time that a run can take, given the length of its timed phase.
+    pub(crate) fn min_run_time(&self, timed_phase: Duration, has_sensor: bool) -> Duration {
         let measured = match self.mode {
             Mode::Accuracy => Duration::ZERO,
-            _ if has_sensor => 2 * (PULSE + self.idle.0) + timed,
-            _ => timed,
+            _ if has_sensor => 2 * (PULSE + self.idle.0) + timed_phase,
+            _ => timed_phase,
         };
         self.cooldown.0 + self.warmup.0 + measured
     }
 
     pub(crate) fn check_subsets(&self, samples: usize) -> Result<(), Fault> {
-        match self.subsets.filter(|&subsets| subsets > samples) {
-            None => Ok(()),
-            Some(subsets) => Err(Fault::new(
+        match self.subsets {
+            Some(subsets) if subsets > samples => Err(Fault::new(
                 format!("{samples} samples cannot make {subsets} `subsets`"),
                 "lower it: a subset needs some hundreds of samples for a useful interval",
             )),
+            _ => Ok(()),
         }
     }
 
-    /// A conf file or a key of LoadGen's may choose the scenario and the mode.
-    fn adopt_loadgen_settings(&mut self, model_name: &str) -> Result<LoadgenSettings, Fault> {
-        let loadgen_settings = LoadgenSettings::new(self, model_name)?;
-        self.scenario = loadgen_settings.config().scenario();
-        if loadgen_settings.exact {
-            self.mode = match loadgen_settings.config().mode() {
+    /// Works out LoadGen's settings, and copies the scenario and the mode from them, since a conf
+    /// file or a `loadgen.NAME` key may have chosen either.
+    fn adopt_scenario_and_mode(&mut self, model_name: &str) -> Result<LoadgenSettings, Fault> {
+        let settings = LoadgenSettings::new(self, model_name)?;
+        self.scenario = settings.config().scenario();
+        if settings.exact {
+            self.mode = match settings.config().mode() {
                 TestMode::SubmissionRun => Mode::Both,
                 TestMode::AccuracyOnly => Mode::Accuracy,
                 TestMode::FindPeakPerformance => Mode::Peak,
                 _ => Mode::Performance,
             };
         }
-        Ok(loadgen_settings)
+        Ok(settings)
     }
 
-    fn ineffective_under(
-        &self,
-        loadgen_settings: &LoadgenSettings,
-    ) -> impl Iterator<Item = (String, Fault)> {
-        use ScenarioName::{MultiStream, Offline, PeriodicMultiStream, Server};
-        let streams = matches!(self.scenario, MultiStream | PeriodicMultiStream);
-        let has_rate = matches!(self.scenario, Server | Offline | PeriodicMultiStream);
-        // A compliance test is run with the command line of the run that it checks.
-        let scored = self.data.is_some()
-            && (loadgen_settings.keeps_answers() || self.audit_config.is_some());
-        let has_accuracy =
-            self.data.is_some() && loadgen_settings.passes().contains(&loadgen::Mode::Accuracy);
-        let official = self.preset.is_some() || self.user_conf.is_some();
-        let keys = [
-            ("samples_per_query", streams, "MultiStream and PeriodicMultiStream"),
-            ("target_qps", has_rate, "Server, Offline and PeriodicMultiStream"),
-            ("latency_bound", self.scenario == Server, "Server"),
-            ("subsets", has_accuracy, "`data` with a `mode` of accuracy or both"),
-            ("answers_from", has_accuracy, "`data` with a `mode` of accuracy or both"),
-            ("reference", has_accuracy, "`data` with a `mode` of accuracy or both"),
-            ("samples", self.data.is_none(), "runs without --data"),
-            ("repeats", self.repeats == 1 || self.mode != Mode::Accuracy, "performance"),
-            ("mlperf_model", official, "a `preset` or --user-conf"),
-        ];
-        let idle =
-            keys.into_iter().filter(|(key, has_effect, _)| self.is_given(key) && !has_effect);
-        let idle = idle.map(|(key, _, purpose)| (key, purpose));
-        let of_data =
-            self.given.iter().filter_map(move |key| Some((&**key, self.unmet_need(key, scored)?)));
-        idle.chain(of_data).map(|(key, purpose)| {
-            let message = format!("`{key}` would have no effect on this run");
-            (key.into(), Fault::new(message, format!("it is only for {purpose}: leave it out")))
-        })
+    /// Updates the `loadgen.NAME` keys, so that the record shows no value that was overridden. It
+    /// also adds a key for each of the three main seeds that differs from the key `seed`.
+    fn adopt_loadgen_keys(&mut self, settings: &LoadgenSettings) {
+        for (name, value) in settings.config().given() {
+            let is_other_seed = matches!(value, Value::Seed(seed) if seed != self.seed)
+                && name != "accuracy_log_rng_seed";
+            if is_other_seed || self.is_given(&loadgen_key(name)) {
+                self.loadgen.set(name, &value.to_string()).expect("the setting has this value");
+            }
+        }
     }
 
-    /// What a key about the data is for, if this run is not that.
-    fn unmet_need(&self, key: &str, scored: bool) -> Option<&'static str> {
-        use Layout::{Combinations, Images};
-        let (needs_score, fits, purpose): (_, fn(&Layout) -> bool, _) = match key {
-            "labels" => (false, |_| true, "runs with --data"),
-            "label_offset" => {
-                (true, |data| matches!(data, Images(_)), "the accuracy of --data with images")
+    /// Copies the length of the timed phase, and the size and rate of the queries.
+    fn adopt_load(&mut self, settings: &LoadgenSettings) {
+        self.duration = TimeSpan(settings.config().min_duration());
+        let has_rate = !settings.lacks_rate();
+        match settings.config().pacing() {
+            Scenario::MultiStream { samples_per_query, .. } => {
+                self.samples_per_query = Some(samples_per_query);
             }
-            "class_names" => (
-                false,
-                |data| matches!(data, Images(labels) if !labels.are_boxes()),
-                "--data with a class for each image",
-            ),
-            "box_order" | "class_numbering" | "score_threshold" => (
-                true,
-                |data| matches!(data, Images(labels) if labels.are_boxes()),
-                "the accuracy of --data with COCO's annotations",
-            ),
-            "absolute_tolerance" | "relative_tolerance" => {
-                (true, |data| *data == Combinations, "the accuracy of --data with inputs/")
+            Scenario::PeriodicMultiStream { samples_per_query, target_qps, .. } => {
+                self.samples_per_query = Some(samples_per_query);
+                self.target_qps = Some(target_qps);
             }
-            _ if key == "combine" || self.data_keys.windows.contains_key(key) => {
-                (false, |data| *data == Combinations, "--data with inputs/")
+            Scenario::Server { target_qps, latency_bound, .. } => {
+                self.target_qps = has_rate.then_some(target_qps);
+                self.latency_bound = Some(TimeSpan(latency_bound));
             }
-            _ if matches!(key, "pixel_limit" | "bin_content") || STEP_KEYS.contains(&key) => {
-                (false, |data| matches!(data, Images(_)), "--data with images")
+            Scenario::Offline { expected_qps, .. } => {
+                self.target_qps = has_rate.then_some(expected_qps);
             }
-            _ => return None,
+            _ => {}
+        }
+    }
+
+    fn ineffective_under(&self, settings: &LoadgenSettings) -> Vec<IneffectiveKey> {
+        let has_data = self.data.is_some();
+        let answers = AnswerUse {
+            has_accuracy_pass: has_data && settings.passes().contains(&loadgen::Mode::Accuracy),
+            // A compliance test repeats the command line of the run that it checks.
+            is_scored: has_data && (settings.keeps_answers() || self.audit_config.is_some()),
         };
-        // A fault in the folder is told when it is opened.
-        let layout = |folder| Layout::find(folder, self.data_keys.labels.as_deref());
-        let is_met = self
-            .data
-            .as_deref()
-            .is_some_and(|folder| layout(folder).map_or(true, |data| fits(&data)));
-        (!is_met || (needs_score && !scored)).then_some(purpose)
+        let mut ineffective = Vec::new();
+        for spec in Self::SPECS {
+            if let Scope::Cells { description, includes } = spec.only_for && !includes(self, answers) {
+                let given = self.given.iter().filter(|key| spec.matches(key));
+                ineffective.extend(given.map(|key| IneffectiveKey::new(key, description)));
+            }
+        }
+        for key in &self.given {
+            if let Some(Scope::Data(scope)) = KeySpec::of(key).map(|spec| spec.only_for)
+                && !self.has_data_in(scope, answers)
+            {
+                ineffective.push(IneffectiveKey::new(key, scope.description));
+            }
+        }
+        ineffective
+    }
+
+    fn has_data_in(&self, scope: DataScope, answers: AnswerUse) -> bool {
+        let Some(folder) = &self.data else { return false };
+        if scope.needs_scoring && !answers.is_scored {
+            return false;
+        }
+        match Layout::find(folder, self.data_keys.labels.as_deref()) {
+            Ok(layout) => (scope.includes)(&layout),
+            // This fault is reported when the folder is opened.
+            Err(_) => true,
+        }
     }
 
     fn refuse_impossible_mode(&self) -> Result<(), Fault> {
@@ -185,5 +173,11 @@ impl Params {
             }
             _ => Ok(()),
         }
+    }
+}
+
+impl IneffectiveKey {
+    fn new(key: &str, scope_description: &str) -> Self {
+        Self { key: key.into(), help: format!("it is only for {scope_description}: leave it out") }
     }
 }

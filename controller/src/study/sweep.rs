@@ -1,4 +1,5 @@
-//! From a study file's lists to its cells: every combination, with the last key varying fastest.
+//! Expands the sweeps of a study file into points. A sweep lists values for some keys, and gives a
+//! point for every combination of them. The last key written varies fastest.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::path::Path;
@@ -7,27 +8,40 @@ use wattrig_model::Builtin;
 use wattrig_types::text::one_of;
 use wattrig_types::{Fault, Sha256, number};
 
-use super::file::{MODEL, ModelTable, Setting, StudyFile, path_from};
+use crate::study::file::{MODEL, ModelTable, Setting, StudyFile, path_in_study};
 use crate::study::model::StudyModel;
 use crate::study::params::Params;
 use crate::study::points::{Point, Study};
 use crate::study::published_models::model_names;
+use crate::study::resolve::IneffectiveKey;
 
 const MAX_CELLS: u128 = 100_000;
 
-/// One of a setting's values, by its place among them.
-type Choice<'a> = (&'a Setting, usize);
+/// One of the values of a setting.
+#[derive(Clone, Copy)]
+struct Choice<'a> {
+    setting: &'a Setting,
+    value_index: usize,
+}
 
-struct Expansion<'a> {
-    file: &'a StudyFile,
-    /// By the word that a `model` key has for each.
-    study_models: HashMap<&'a str, (StudyModel, &'a [Setting])>,
+/// The model that one value of the key `model` means.
+struct SweptModel<'a> {
+    study_model: StudyModel,
+    /// The settings in the model's own table, if it has one.
+    settings: &'a [Setting],
+}
+
+/// The points that have been made so far, and what is needed to check the next ones.
+#[derive(Default)]
+struct Expansion {
     points: Vec<Point>,
-    /// Each cell's number, by its model and keys.
-    numbers: HashMap<Sha256, usize>,
-    /// By where they stand in the file: settings that some cell took, and those that one had no use for.
-    used: HashSet<usize>,
-    idle: BTreeMap<usize, Fault>,
+    /// Each point's number, by a hash of its model and keys.
+    point_numbers: HashMap<Sha256, usize>,
+    /// The offsets in the file of the settings that some point uses.
+    used_settings: HashSet<usize>,
+    /// The settings that have no effect on some point, by their offsets. Each has the fault to
+    /// report if no other point uses it.
+    ineffective_settings: BTreeMap<usize, Fault>,
 }
 
 impl Study {
@@ -45,193 +59,219 @@ impl StudyFile {
         let every_model = Setting {
             key: MODEL.into(),
             values: self.models.iter().map(|model| model.study_model.name()).collect(),
-            at: usize::MAX,
-            place: self.path.display().to_string(),
+            offset: usize::MAX,
+            location: self.path.display().to_string(),
         };
-        let grids: Vec<_> = self.sweeps.iter().map(|own| self.axes(own, &every_model)).collect();
-        self.check_size(&grids)?;
+        let sweeps = self.sweeps.iter().map(|sweep| self.with_defaults(sweep, &every_model));
+        let sweeps = Vec::from_iter(sweeps);
+        self.check_size(&sweeps)?;
+        let points = self.points(&sweeps)?;
 
-        let mut expansion = Expansion {
-            file: &self,
-            study_models: self.study_models(grids.iter().flatten().copied())?,
-            points: Vec::new(),
-            numbers: HashMap::new(),
-            used: HashSet::new(),
-            idle: BTreeMap::new(),
+        let mut keys = Vec::new();
+        for Setting { key, .. } in sweeps.iter().flatten() {
+            if !keys.contains(key) {
+                keys.push(key.clone());
+            }
+        }
+        let seed = match self.defaults.iter().find(|setting| setting.key == "seed") {
+            Some(seed) => number::parse(&seed.values[0]).expect("the value was checked"),
+            None => Params::default().seed,
         };
-        for axes in &grids {
-            (0..size(axes) as usize)
-                .try_for_each(|number| expansion.add(combination(axes, number)))?;
-        }
-        let Expansion { points, used, idle, .. } = expansion;
-        if let Some((_, fault)) = idle.into_iter().find(|(at, _)| !used.contains(at)) {
-            return Err(fault);
-        }
-
-        let mut keys: Vec<String> = Vec::new();
-        for Setting { key, .. } in grids.iter().flatten() {
-            keys.extend((!keys.contains(key)).then(|| key.clone()));
-        }
-        let seed = self.defaults.iter().find(|setting| setting.key == "seed");
-        let seed = seed.map_or(0, |seed| number::parse(&seed.values[0]).expect("it was checked"));
         Ok(Study {
             name: self.path.file_stem().map(|stem| stem.to_string_lossy().into()),
             points,
             keys,
-            shuffle_seed: (!self.in_order).then_some(seed),
+            shuffle_seed: (!self.runs_in_order).then_some(seed),
         })
     }
 
-    /// A sweep's settings, after the defaults that it does not replace.
-    fn axes<'a>(&'a self, own: &'a [Setting], every_model: &'a Setting) -> Vec<&'a Setting> {
-        let kept = self.defaults.iter().filter(|default| own.iter().all(|s| s.key != default.key));
-        let mut axes: Vec<&Setting> = kept.chain(own).collect();
-        if axes.iter().all(|axis| axis.key != MODEL) {
-            axes.insert(0, every_model);
+    /// Returns the defaults that `sweep` does not override, and then the settings of `sweep`. If
+    /// none of them is `model`, `every_model` comes first.
+    fn with_defaults<'a>(&'a self, sweep: &'a [Setting], every_model: &'a Setting) -> Vec<&'a Setting> {
+        let mut settings = Vec::from_iter(&self.defaults);
+        settings.retain(|default| sweep.iter().all(|setting| setting.key != default.key));
+        settings.extend(sweep);
+        if settings.iter().all(|setting| setting.key != MODEL) {
+            settings.insert(0, every_model);
         }
-        axes
+        settings
     }
 
-    fn check_size(&self, grids: &[Vec<&Setting>]) -> Result<(), Fault> {
+    fn check_size(&self, sweeps: &[Vec<&Setting>]) -> Result<(), Fault> {
         let name = self.path.display();
-        if grids.iter().any(|axes| size(axes) == 0) {
+        if sweeps.iter().any(|sweep| combination_count(sweep) == 0) {
             let help =
                 "add a line such as model = \"builtin:mobilenet-v1\", or a table [models.NAME]";
             return Err(Fault::new(format!("{name} has a sweep with no model"), help));
         }
-        let cells = grids.iter().map(|axes| size(axes)).fold(0, u128::saturating_add);
+        let cells = sweeps.iter().map(|sweep| combination_count(sweep)).fold(0, u128::saturating_add);
         if cells <= MAX_CELLS {
             return Ok(());
         }
-        let largest = grids.iter().max_by_key(|axes| size(axes)).expect("there is a sweep");
-        let lists = largest.iter().filter(|axis| axis.values.len() > 1);
-        let lists: Vec<_> =
-            lists.map(|axis| format!("{} `{}`", axis.values.len(), axis.key)).collect();
+        let largest = sweeps.iter().max_by_key(|sweep| combination_count(sweep));
+        let mut lists = Vec::new();
+        for Setting { key, values, .. } in largest.expect("there is a sweep") {
+            if values.len() > 1 {
+                lists.push(format!("{} `{key}`", values.len()));
+            }
+        }
         Err(Fault::new(
             format!("{name} has {cells} cells, and a study may have {MAX_CELLS}"),
             format!("a sweep takes every combination, here {}: shorten a list", lists.join(" by ")),
         ))
     }
 
-    fn study_models<'a>(
+    fn points(&self, sweeps: &[Vec<&Setting>]) -> Result<Vec<Point>, Fault> {
+        let models = self.swept_models(sweeps)?;
+        let mut expansion = Expansion::default();
+        for sweep in sweeps {
+            for number in 0..combination_count(sweep) as usize {
+                let mut choices = combination(sweep, number);
+                let model = choices.extract_if(.., |choice| choice.setting.key == MODEL).next();
+                let model = &models[model.expect("every sweep has a model").value()];
+                expansion.add(self, model, choices)?;
+            }
+        }
+        for (offset, fault) in expansion.ineffective_settings {
+            if !expansion.used_settings.contains(&offset) {
+                return Err(fault);
+            }
+        }
+        Ok(expansion.points)
+    }
+
+    /// Returns the model for each value that the key `model` has in any sweep.
+    fn swept_models<'a>(
         &'a self,
-        axes: impl Iterator<Item = &'a Setting>,
-    ) -> Result<HashMap<&'a str, (StudyModel, &'a [Setting])>, Fault> {
-        let tables: BTreeMap<String, &ModelTable> =
-            self.models.iter().map(|table| (table.study_model.name(), table)).collect();
-        let mut study_models = HashMap::new();
-        for Setting { values, place, .. } in axes.filter(|axis| axis.key == MODEL) {
-            for word in values {
-                let path = path_from(&self.path, word);
-                let found = match tables.get(word) {
-                    Some(table) => (table.study_model.clone(), table.settings.as_slice()),
-                    None if word.starts_with(Builtin::PREFIX)
-                        || word.contains('.')
-                        || path.is_file() =>
-                    {
-                        (StudyModel::file(path), [].as_slice())
-                    }
-                    None if model_names().any(|name| name == word) => {
-                        (StudyModel::file(word.into()), [].as_slice())
-                    }
-                    None => {
-                        let known = tables.keys().map(String::as_str).chain(model_names());
-                        let help = one_of(word, known.chain(wattrig_model::Builtin::names()));
-                        return Err(Fault::new(
-                            format!("{place}: there is no model `{word}`"),
-                            help,
-                        ));
-                    }
-                };
-                study_models.insert(word.as_str(), found);
+        sweeps: &[Vec<&'a Setting>],
+    ) -> Result<HashMap<&'a str, SweptModel<'a>>, Fault> {
+        let tables = self.models.iter().map(|table| (table.study_model.name(), table)).collect();
+        let mut models = HashMap::new();
+        for setting in sweeps.iter().flatten().filter(|setting| setting.key == MODEL) {
+            for value in &setting.values {
+                let model = self.find_model(value, &tables);
+                let model = model.map_err(|fault| fault.within(&setting.location))?;
+                models.insert(value.as_str(), model);
             }
         }
-        // Results would take a/model.onnx and b/model.onnx for one model.
-        let mut uses = HashMap::<String, usize>::new();
-        study_models
-            .values()
-            .for_each(|(study_model, _)| *uses.entry(study_model.name()).or_default() += 1);
-        for (word, (study_model, _)) in &mut study_models {
-            if uses[&study_model.name()] > 1 {
-                study_model.label = Some(word.to_string());
+        // Without labels, a/model.onnx and b/model.onnx would have one name in the results.
+        let mut name_counts = HashMap::<String, usize>::new();
+        for model in models.values() {
+            *name_counts.entry(model.study_model.name()).or_default() += 1;
+        }
+        for (value, model) in &mut models {
+            if name_counts[&model.study_model.name()] > 1 {
+                model.study_model.label = Some(value.to_string());
             }
         }
-        Ok(study_models)
+        Ok(models)
+    }
+
+    /// `name` is a model's table, a built-in model, a file or a published model, in that order.
+    fn find_model<'a>(&self, name: &str, tables: &BTreeMap<String, &'a ModelTable>) -> Result<SweptModel<'a>, Fault> {
+        if let Some(table) = tables.get(name) {
+            let study_model = table.study_model.clone();
+            return Ok(SweptModel { study_model, settings: &table.settings });
+        }
+        let path = path_in_study(&self.path, name);
+        if name.starts_with(Builtin::PREFIX) || name.contains('.') || path.is_file() {
+            return Ok(SweptModel { study_model: StudyModel::named(path), settings: &[] });
+        }
+        if model_names().any(|published| published == name) {
+            return Ok(SweptModel { study_model: StudyModel::named(name.into()), settings: &[] });
+        }
+        let known = tables.keys().map(String::as_str).chain(model_names());
+        let help = one_of(name, known.chain(Builtin::names()));
+        Err(Fault::new(format!("there is no model `{name}`"), help))
+    }
+
+    /// Adds the settings of a model's table to `choices`. They override the defaults, but not a
+    /// sweep. Returns the choices that they replaced.
+    fn apply_model_table<'a>(&self, table: &'a [Setting], choices: &mut Vec<Choice<'a>>) -> Vec<Choice<'a>> {
+        let mut replaced = Vec::new();
+        for setting in table {
+            replaced.extend(choices.extract_if(.., |choice| {
+                choice.setting.key == setting.key && self.is_default(choice.setting)
+            }));
+            if choices.iter().all(|choice| choice.setting.key != setting.key) {
+                choices.push(Choice { setting, value_index: 0 });
+            }
+        }
+        replaced
+    }
+
+    fn is_default(&self, setting: &Setting) -> bool {
+        self.defaults.iter().any(|default| default.offset == setting.offset)
     }
 }
 
-impl<'a> Expansion<'a> {
-    /// Of the combinations that differ only in keys which do nothing, it takes the first.
-    fn add(&mut self, mut choices: Vec<Choice<'a>>) -> Result<(), Fault> {
-        let (model, which) = choices
-            .extract_if(.., |(axis, _)| axis.key == MODEL)
-            .next()
-            .expect("each sweep has one");
-        let (study_model, of_model) = &self.study_models[model.values[which].as_str()];
-        let is_default =
-            |setting: &Setting| self.file.defaults.iter().any(|one| one.at == setting.at);
-        let mut dropped = Vec::new();
-        for setting in *of_model {
-            dropped.extend(
-                choices.extract_if(.., |(axis, _)| axis.key == setting.key && is_default(axis)),
-            );
-            if choices.iter().all(|(axis, _)| axis.key != setting.key) {
-                choices.push((setting, 0));
-            }
-        }
-        for (key, fault) in params(&choices).ineffective_keys(&study_model.name()) {
-            for choice @ (setting, _) in choices.extract_if(.., |(axis, _)| axis.key == key) {
-                let message =
-                    format!("{}: `{key}` would have no effect on any cell", setting.place);
-                self.idle.insert(setting.at, Fault::new(message, &fault.help));
+impl Expansion {
+    /// Adds the point for one combination of values. If several combinations differ only in keys
+    /// that are overridden or have no effect, only the first of them becomes a point.
+    fn add<'a>(
+        &mut self,
+        file: &StudyFile,
+        model: &SweptModel<'a>,
+        mut choices: Vec<Choice<'a>>,
+    ) -> Result<(), Fault> {
+        let model_name = model.study_model.name();
+        let mut dropped = file.apply_model_table(model.settings, &mut choices);
+        for IneffectiveKey { key, help } in params_of(&choices).ineffective_keys(&model_name) {
+            for choice in choices.extract_if(.., |choice| choice.setting.key == key) {
+                let Setting { location, offset, .. } = choice.setting;
+                let message = format!("{location}: `{key}` would have no effect on any cell");
+                self.ineffective_settings.insert(*offset, Fault::new(message, &help));
                 dropped.push(choice);
             }
         }
-        if dropped.iter().any(|&(_, which)| which > 0) {
+        if dropped.iter().any(|choice| choice.value_index > 0) {
             return Ok(());
         }
-        self.used.extend(choices.iter().map(|(setting, _)| setting.at));
+        self.used_settings.extend(choices.iter().map(|choice| choice.setting.offset));
 
-        let (params, number) = (params(&choices), self.points.len());
-        // A key may be given its default. A fault in the keys is for the checks to tell.
-        let resolved = params.clone().resolve(&study_model.name());
-        let keys = resolved.as_ref().map_or(&params, |(params, _)| params).record();
-        let identity = serde_json::json!([study_model.name(), keys]).to_string();
-        if let Some(twin) = self.numbers.insert(Sha256::of(identity.as_bytes()), number) {
-            let message = format!(
-                "cells {twin} and {number} are the same: {}",
-                describe(study_model, &choices)
-            );
+        let params = params_of(&choices);
+        // The resolved keys are compared, since a key that is set to its default changes nothing.
+        let keys = params.resolved_or_given(&model_name).record();
+        let identity = Sha256::of(serde_json::json!([model_name, keys]).to_string().as_bytes());
+        let number = self.points.len();
+        if let Some(earlier) = self.point_numbers.insert(identity, number) {
+            let mut message = format!("cells {earlier} and {number} are the same: {model_name}");
+            for choice in choices {
+                message += &format!(", {} = {}", choice.setting.key, choice.value());
+            }
             let help = "list each value once; `repeats` runs a cell again";
-            return Err(Fault::new(message, help).within(self.file.path.display()));
+            return Err(Fault::new(message, help).within(file.path.display()));
         }
-        self.points.push(Point { study_model: study_model.clone(), params, fault: None });
+        self.points.push(Point { study_model: model.study_model.clone(), params, fault: None });
         Ok(())
     }
 }
 
-fn params(choices: &[Choice]) -> Params {
+impl<'a> Choice<'a> {
+    fn value(&self) -> &'a str {
+        &self.setting.values[self.value_index]
+    }
+}
+
+fn params_of(choices: &[Choice]) -> Params {
     let mut params = Params::default();
-    for (Setting { key, values, .. }, which) in choices {
-        params.set(key, &values[*which]).expect("each value was checked");
+    for choice in choices {
+        params.set(&choice.setting.key, choice.value()).expect("each value was checked");
     }
     params
 }
 
-fn describe(study_model: &StudyModel, choices: &[Choice]) -> String {
-    let keys =
-        choices.iter().map(|(axis, which)| format!(", {} = {}", axis.key, axis.values[*which]));
-    study_model.name() + &keys.collect::<String>()
+fn combination_count(sweep: &[&Setting]) -> u128 {
+    sweep.iter().map(|setting| setting.values.len() as u128).fold(1, u128::saturating_mul)
 }
 
-fn size(axes: &[&Setting]) -> u128 {
-    axes.iter().map(|axis| axis.values.len() as u128).fold(1, u128::saturating_mul)
-}
-
-fn combination<'a>(axes: &[&'a Setting], mut number: usize) -> Vec<Choice<'a>> {
-    let mut choices: Vec<Choice> = axes.iter().map(|&axis| (axis, 0)).collect();
-    for (axis, which) in choices.iter_mut().rev() {
-        (number, *which) = (number / axis.values.len(), number % axis.values.len());
+/// Returns the sweep's combination with this number, counted from 0.
+fn combination<'a>(sweep: &[&'a Setting], mut number: usize) -> Vec<Choice<'a>> {
+    let mut choices = Vec::new();
+    for &setting in sweep.iter().rev() {
+        choices.push(Choice { setting, value_index: number % setting.values.len() });
+        number /= setting.values.len();
     }
+    choices.reverse();
     choices
 }

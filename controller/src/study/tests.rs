@@ -1,3 +1,5 @@
+//! Tests of how a study file is read and expanded into cells.
+
 use std::path::Path;
 
 use wattrig_analysis::notation::plain;
@@ -6,13 +8,13 @@ use wattrig_types::Fault;
 use super::file::StudyFile;
 use crate::study::points::{Point, Study};
 
-const NULL: &str = "model = 'builtin:null'\n";
+const NULL_MODEL: &str = "model = 'builtin:null'\n";
 
 fn read(text: &str) -> Result<Study, Fault> {
     StudyFile::parse(Path::new("lab/s.toml"), text)?.expand()
 }
 
-/// Each cell's model, and its values of these keys.
+/// Returns a line for each cell, with its model and its values of `keys`.
 fn cells(text: &str, keys: &str) -> Vec<String> {
     let describe = |Point { study_model, params, .. }: &Point| {
         let record = params.record();
@@ -34,7 +36,7 @@ fn cells_are_numbered_with_the_last_key_written_varying_fastest() {
         threads = 5
         device = ['x', 'x,y', ['y', 'z']]
         model = ['b.onnx']";
-    let want = [
+    let expected = [
         "a 1 7 3 ",
         "a 1 7 4 ",
         "a 1 8 3 ",
@@ -47,11 +49,11 @@ fn cells_are_numbered_with_the_last_key_written_varying_fastest() {
         "b 5 0 1 x,y",
         "b 5 0 1 y,z",
     ];
-    assert_eq!(cells(text, "threads seed batch device"), want);
+    assert_eq!(cells(text, "threads seed batch device"), expected);
 }
 
 #[test]
-fn a_sweep_beats_a_model_which_beats_the_defaults() {
+fn a_sweep_overrides_a_model_which_overrides_the_defaults() {
     let text = "duration = ['1s', '2s']
         warmup = '3s'
         [models.zed]
@@ -65,19 +67,19 @@ fn a_sweep_beats_a_model_which_beats_the_defaults() {
         warmup = '6s'
         loadgen.qsl_rng_seed = '16159082839903944936'";
     let seed = "16159082839903944936";
-    let want = ["zed 4s 6s lab/../images", "abe 1s 6s -", "abe 2s 6s -"]
+    let expected = ["zed 4s 6s lab/../images", "abe 1s 6s -", "abe 2s 6s -"]
         .map(|cell| format!("{cell} {seed}"));
-    assert_eq!(cells(text, "duration warmup data loadgen.qsl_rng_seed"), want);
+    assert_eq!(cells(text, "duration warmup data loadgen.qsl_rng_seed"), expected);
     assert_eq!(read(text).unwrap().points[1].study_model.any_file(), "lab/a.tflite");
 }
 
 #[test]
 fn a_key_is_left_out_of_the_cells_that_have_no_use_for_it() {
     let text =
-        format!("{NULL}scenario = ['SingleStream', 'MultiStream']\nsamples_per_query = [2, 4]");
-    let want = ["SingleStream -", "MultiStream 2", "MultiStream 4"]
+        format!("{NULL_MODEL}scenario = ['SingleStream', 'MultiStream']\nsamples_per_query = [2, 4]");
+    let expected = ["SingleStream -", "MultiStream 2", "MultiStream 4"]
         .map(|cell| format!("builtin:null {cell}"));
-    assert_eq!(cells(&text, "scenario samples_per_query"), want);
+    assert_eq!(cells(&text, "scenario samples_per_query"), expected);
 }
 
 #[test]
@@ -132,7 +134,7 @@ fn a_mistake_is_named_with_its_line() {
         ),
     ];
     for (text, message, help) in cases {
-        let fault = read(&format!("{NULL}{text}")).err().expect(text);
+        let fault = read(&format!("{NULL_MODEL}{text}")).err().expect(text);
         assert!(fault.message.starts_with("lab/s.toml"), "{fault:?}");
         assert!(fault.message.contains(message) && fault.help.contains(help), "{fault:?}");
     }
@@ -144,13 +146,13 @@ fn too_many_cells_are_refused_before_any_is_made() {
     let list = |count: usize| format!("{:?}", Vec::from_iter(1..=count));
     let study = |lists: &[(&str, usize)]| {
         let lines = lists.iter().map(|(key, count)| format!("{key} = {}\n", list(*count)));
-        read(&format!("{NULL}{}", lines.collect::<String>()))
+        read(&format!("{NULL_MODEL}{}", lines.collect::<String>()))
     };
     let fault = study(&[("batch", 11), ("seed", 9091)]).err().unwrap();
     assert!(
         fault.message.contains("100001 cells") && fault.help.contains("11 `batch` by 9091 `seed`")
     );
-    // It would never end if it made these first.
+    // The test would never end if these cells were made before they were counted.
     let keys =
         ["batch", "seed", "threads", "samples", "repeats", "multiply_adds", "performance_samples"];
     assert!(
@@ -167,7 +169,7 @@ fn too_many_cells_are_refused_before_any_is_made() {
 #[test]
 fn polling_is_a_boolean() {
     for values in ["[true, false]", "['true', 'false']"] {
-        let text = format!("{NULL}polling = {values}");
+        let text = format!("{NULL_MODEL}polling = {values}");
         assert_eq!(cells(&text, "polling"), ["builtin:null true", "builtin:null false"]);
     }
 }

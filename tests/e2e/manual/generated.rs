@@ -9,6 +9,8 @@ use itertools::Itertools;
 use strum::{EnumMessage, VariantArray};
 use wattrig_analysis::findings::FindingCode;
 use wattrig_analysis::metrics::{MetricName, Source};
+use wattrig_analysis::notation::plain;
+use wattrig_controller::{KeySpec, Params};
 
 use super::read;
 use crate::support::python::in_repository;
@@ -66,4 +68,23 @@ fn the_findings_are_those_that_are_declared() {
             .unwrap();
     }
     assert_generated("docs/findings.md", &text);
+}
+
+#[test]
+fn the_study_keys_are_those_that_are_declared() {
+    let defaults = Params::default().record();
+    let mut text = String::new();
+    for (topic, specs) in &KeySpec::all().iter().chunk_by(|spec| spec.topic) {
+        writeln!(text, "\n## {topic}\n\n| key | default | applies to | meaning |").unwrap();
+        text += "|---|---|---|---|\n";
+        for KeySpec { name, if_unset, only_for, meaning, .. } in specs {
+            let default = match defaults.get(*name).and_then(plain) {
+                Some(value) if !value.is_empty() => format!("`{value}`"),
+                _ => if_unset.to_string(),
+            };
+            let scope = only_for.description();
+            writeln!(text, "| `{name}` | {default} | {scope} | {meaning} |").unwrap();
+        }
+    }
+    assert_generated("docs/study-keys.md", &text);
 }

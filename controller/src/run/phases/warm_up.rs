@@ -72,7 +72,7 @@ impl Run<'_> {
         recorder: &Recorder,
     ) -> Result<Pace, Fault> {
         let (cell, cold) = (self.cell, !std::mem::replace(&mut self.warm, true));
-        let (devices, batch) = (&cell.target.devices, cell.params.setup.batch);
+        let (devices, batch) = (&cell.target.devices, cell.params.batch);
         let mut load = UntimedLoad::warm_up(set, cell.params.warmup.0, &cell.setups);
         let (mut steady, mut is_cold) =
             (vec![Steady::default(); devices.len()], vec![cold; devices.len()]);

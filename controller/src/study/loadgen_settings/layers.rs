@@ -1,5 +1,6 @@
-//! The sources of settings, each over the last, in the original's order: its defaults, MLPerf's
-//! official values, `user.conf`, what the program itself sets, and `audit.config`.
+//! Builds the settings of LoadGen, MLPerf's load generator, from layers. Each layer overrides the
+//! ones before it, in the same order as in MLCommons' LoadGen: the defaults, MLPerf's official
+//! values, `user.conf`, the study keys, and `audit.config`.
 
 use std::path::Path;
 
@@ -9,126 +10,102 @@ use wattrig_records::ConfRecord;
 use wattrig_types::Fault;
 
 use super::conf_file::ConfFile;
-use super::{LoadgenSettings, Origin, rate_setting};
-use crate::study::params::{Mode, Params, loadgen_key};
+use super::{LoadgenSettings, SettingOrigin};
+use crate::study::params::{Params, loadgen_key};
+
+/// The name that matches every model in a conf file.
+const ANY_MODEL: &str = "*";
+const SCENARIO: &str = "scenario";
 
 impl LoadgenSettings {
     pub fn new(params: &Params, model_name: &str) -> Result<Self, Fault> {
-        let has_file = params.user_conf.is_some() || params.audit_config.is_some();
-        let official = params.preset.is_some() || params.user_conf.is_some();
-        let model = params
-            .mlperf_model
-            .as_deref()
-            .unwrap_or(model_name.trim_start_matches(Builtin::PREFIX));
-        let mut loadgen_settings = Self {
-            exact: has_file || params.loadgen.given().next().is_some(),
+        let model_name = model_name.trim_start_matches(Builtin::PREFIX);
+        let mlperf_model = params.mlperf_model.as_deref().unwrap_or(model_name);
+        let mut settings = Self {
+            exact: params.selects_exact_mode(),
             config: Config::default(),
             mode: params.mode,
-            batch: params.setup.batch,
+            batch: params.batch,
             origins: Default::default(),
-            model: official.then(|| model.into()),
+            mlperf_model: None,
             user_conf: None,
             audit_config: None,
             warnings: Vec::new(),
         };
-        // Every other layer depends on the scenario.
-        let (scenario, others): (Vec<_>, Vec<_>) =
-            params.loadgen.given().partition(|(name, _)| *name == "scenario");
-        if params.is_given("scenario") {
-            loadgen_settings.set("scenario", params.scenario, "scenario".into());
+        // The scenario is set first, because every layer depends on it.
+        if params.is_given(SCENARIO) {
+            settings.set(SCENARIO, params.scenario, SCENARIO.into());
         }
-        scenario
-            .into_iter()
-            .for_each(|(name, value)| loadgen_settings.set(name, value, loadgen_key(name)));
+        if let Some((name, value)) = params.loadgen.given().find(|(name, _)| *name == SCENARIO) {
+            settings.set(name, value, loadgen_key(name));
+        }
 
-        if official {
-            loadgen_settings.config.apply_official(model);
+        if params.uses_official_values() {
+            settings.config.apply_official(mlperf_model);
+            settings.mlperf_model = Some(mlperf_model.into());
         }
-        loadgen_settings.user_conf = params
-            .user_conf
-            .as_ref()
-            .map(|path| loadgen_settings.apply_file(path, model))
-            .transpose()?;
-        loadgen_settings.apply_plain_keys(params);
-        others
-            .into_iter()
-            .for_each(|(name, value)| loadgen_settings.set(name, value, loadgen_key(name)));
-        loadgen_settings.audit_config = params
-            .audit_config
-            .as_ref()
-            .map(|path| loadgen_settings.apply_file(path, "*"))
-            .transpose()?;
-        loadgen_settings.warn_of_idle_settings(params);
-        Ok(loadgen_settings)
+        if let Some(path) = &params.user_conf {
+            settings.user_conf = Some(settings.apply_file(path, mlperf_model)?);
+        }
+        settings.apply_study_keys(params);
+        if let Some(path) = &params.audit_config {
+            settings.audit_config = Some(settings.apply_file(path, ANY_MODEL)?);
+        }
+        settings.warn_of_ineffective_settings(params);
+        Ok(settings)
     }
 
-    fn apply_plain_keys(&mut self, params: &Params) {
-        let mode = match params.mode {
-            Mode::Both if self.exact => "SubmissionRun",
-            Mode::Performance | Mode::Both => "PerformanceOnly",
-            Mode::Accuracy => "AccuracyOnly",
-            Mode::Peak => "FindPeakPerformance",
-        };
-        let milliseconds = params.duration.0.as_nanos().div_ceil(1_000_000);
-        let bound_ns = params.latency_bound.unwrap_or_default().0.as_nanos();
-        let keys = [
-            ("mode", "mode", mode.into()),
-            ("duration", "min_duration_ms", milliseconds.to_string()),
-            ("seed", "qsl_rng_seed", params.seed.to_string()),
-            ("seed", "sample_index_rng_seed", params.seed.to_string()),
-            ("seed", "schedule_rng_seed", params.seed.to_string()),
-            (
-                "samples_per_query",
-                "multi_stream_samples_per_query",
-                params.samples_per_query.unwrap_or(0).to_string(),
-            ),
-            (
-                "target_qps",
-                rate_setting(self.config.scenario()),
-                params.target_qps.unwrap_or(0.0).to_string(),
-            ),
-            ("latency_bound", "server_target_latency_ns", bound_ns.to_string()),
-        ];
-        for (key, name, value) in keys.into_iter().filter(|(key, ..)| params.is_given(key)) {
-            self.set(name, value, key.into());
+    /// Applies the keys that stand for settings, such as `duration`, and then each `loadgen.NAME`.
+    fn apply_study_keys(&mut self, params: &Params) {
+        for spec in Params::SPECS.iter().filter(|spec| params.is_given(spec.name)) {
+            for (name, value) in (spec.loadgen)(params, self.config.scenario()) {
+                self.set(name, value, spec.name.into());
+            }
+        }
+        for (name, value) in params.loadgen.given().filter(|(name, _)| *name != SCENARIO) {
+            self.set(name, value, loadgen_key(name));
         }
     }
 
     fn apply_file(&mut self, path: &Path, model: &str) -> Result<ConfRecord, Fault> {
-        let (file, before) = (ConfFile::read(path)?, self.config.clone());
-        let (settings, warnings) = file.apply(&mut self.config, model)?;
-        self.warnings.extend(warnings);
-        for (name, place) in settings {
-            self.note_origin(name, before.get(name), Origin::Line(place));
+        let file = ConfFile::read(path)?;
+        let before = self.config.clone();
+        let applied = file.apply(&mut self.config, model)?;
+        self.warnings.extend(applied.warnings);
+        for (name, location) in applied.settings {
+            self.note_origin(name, before.get(name), SettingOrigin::Line(location));
         }
         Ok(file.into_record())
     }
 
+    /// Sets the setting `name` to a value that came from the study key `key`.
     fn set(&mut self, name: &'static str, value: impl ToString, key: String) {
         let before = self.config.get(name);
         self.config.set(name, &value.to_string()).expect("the key's value was checked");
-        self.note_origin(name, before, Origin::Key(key));
+        self.note_origin(name, before, SettingOrigin::Key(key));
     }
 
-    /// `seed` stands for three settings, and is there to be overridden in part.
-    fn note_origin(&mut self, name: &'static str, before: Option<Value>, origin: Origin) {
-        if let Some(Origin::Key(key)) = self.origins.insert(name, origin)
+    /// Records the origin of a setting, and warns if the setting overrides a study key. `seed` gets
+    /// no warning: it stands for three settings, and it is normal to override some of them.
+    fn note_origin(&mut self, name: &'static str, before: Option<Value>, origin: SettingOrigin) {
+        if let Some(SettingOrigin::Key(key)) = self.origins.insert(name, origin)
             && key != "seed"
             && before != self.config.get(name)
         {
-            let message = format!("`{key}` is overridden by {}", self.source_of(name));
+            let message = format!("`{key}` is overridden by {}", self.describe_origin(name));
             self.warnings.push(Fault::new(message, "give only one of the two"));
         }
     }
 
-    fn warn_of_idle_settings(&mut self, params: &Params) {
+    fn warn_of_ineffective_settings(&mut self, params: &Params) {
         for name in self.origins.keys() {
             if let Some(reason) = self.config.idle(name) {
-                let message = format!("{} has no effect: {reason}", self.source_of(name));
+                let message = format!("{} has no effect: {reason}", self.describe_origin(name));
                 self.warnings.push(Fault::new(message, "leave it out"));
             }
         }
-        // A key of LoadGen's own for this can mean nothing else, but an official value may surprise.
+        // This setting overrides the key `performance_samples`. A user who made the setting expects
+        // that, but a user who only asked for the official values may be surprised.
         let name = "performance_sample_count_override";
         if let Some(Value::Whole(count @ 1..)) = self.config.get(name)
             && params.is_given("performance_samples")

@@ -1,4 +1,4 @@
-//! A cell's LoadGen settings, and where each came from.
+//! A cell's settings for LoadGen, MLPerf's load generator, and where each setting came from.
 
 mod conf_file;
 mod layers;
@@ -11,29 +11,32 @@ use wattrig_loadgen::{Config, Library, Mode, Plan, ScenarioName, TestMode};
 use wattrig_records::{ConfRecord, LoadgenRecord};
 use wattrig_types::Fault;
 
-use crate::study::params;
-use crate::study::params::loadgen_key;
+use crate::study::params::{self, loadgen_key, rate_setting};
 
 #[derive(Debug)]
 pub(crate) struct LoadgenSettings {
-    /// The original's defaults stand: there is no pilot and no lengthening.
+    /// In exact mode, wattrig behaves just as MLCommons' LoadGen does. It does not measure a rate
+    /// before the run, and does not lengthen a run to make it valid.
     pub exact: bool,
     config: Config,
-    /// Outside exact mode the passes are separate tests, and the config has no name for both.
+    /// The key `mode`. Outside exact mode, `both` is two separate tests, which `config` cannot say.
     mode: params::Mode,
+    /// The key `batch`: the number of samples in one tensor.
     batch: usize,
-    origins: BTreeMap<&'static str, Origin>,
-    /// The name by which official values and a `user.conf` know the model, if either applies.
-    model: Option<String>,
+    /// The origin of each setting that the user made, by the setting's name.
+    origins: BTreeMap<&'static str, SettingOrigin>,
+    /// The model's name in MLPerf's official values and in a `user.conf`. `None` if neither applies.
+    mlperf_model: Option<String>,
     user_conf: Option<ConfRecord>,
     audit_config: Option<ConfRecord>,
     warnings: Vec<Fault>,
 }
 
 #[derive(Clone, Debug)]
-enum Origin {
+enum SettingOrigin {
+    /// The name of a study key.
     Key(String),
-    /// `file:line`
+    /// A line of a conf file, as `file:line`.
     Line(String),
 }
 
@@ -42,7 +45,7 @@ impl LoadgenSettings {
         &self.config
     }
 
-    /// A run's passes, in order.
+    /// Returns the passes of a run (performance, accuracy), in order.
     pub fn passes(&self) -> &'static [Mode] {
         match self.config.mode() {
             TestMode::SubmissionRun => &[Mode::Accuracy, Mode::Performance],
@@ -54,59 +57,56 @@ impl LoadgenSettings {
         }
     }
 
-    /// The search is wattrig's own even in exact mode, and must end on a run that can be valid.
+    /// Returns true if the cell searches for its highest valid load. Even in exact mode the search is
+    /// wattrig's own, and it must end with a run that can be valid.
     pub fn is_peak(&self) -> bool {
         self.config.mode() == TestMode::FindPeakPerformance
     }
 
-    /// Whether the rate is left for wattrig to choose.
+    /// Returns true if wattrig must choose the rate of the queries.
     pub fn lacks_rate(&self) -> bool {
         let given = self.origins.contains_key(rate_setting(self.config.scenario()));
         !given && (!self.exact || self.is_peak())
     }
 
-    /// Whether any pass puts responses in its accuracy log.
+    /// Returns true if any pass writes the model's answers to its accuracy log.
     pub fn keeps_answers(&self) -> bool {
         self.passes().contains(&Mode::Accuracy) || self.config.accuracy_log().is_on()
     }
 
-    /// `load` replaces the scenario's rate, or in PeriodicMultiStream its number of streams.
+    /// Returns LoadGen's plan of the queries of one pass. `library` has the numbers of samples.
+    /// `load` replaces the scenario's rate, or in PeriodicMultiStream the number of streams.
     pub fn plan(&self, mode: Mode, library: Library, load: Option<f64>) -> Result<Plan, Fault> {
-        self.config_at(load, library).plan(mode, library, !self.exact || self.is_peak()).map_err(
-            |error| {
-                let percent = error.name.ends_with("percentile") && error.value >= 1.0;
-                let hint = if percent {
-                    ": the 99th percentile is 0.99 in a key, and 99 in a conf file"
-                } else {
-                    ""
-                };
-                let (source, needed) = (self.source_of(error.name), error.needed);
-                match self.config.get(error.name) {
-                    Some(value) => Fault::new(
-                        format!("`{}` is {value}, but must be {needed}", error.name),
-                        format!("correct {source}{hint}"),
-                    ),
-                    None => Fault::caused("LoadGen refuses the data", &error, "use fewer samples"),
-                }
-            },
-        )
+        let may_lengthen = !self.exact || self.is_peak();
+        self.config_at(load, library).plan(mode, library, may_lengthen).map_err(|error| {
+            let Some(value) = self.config.get(error.name) else {
+                return Fault::caused("LoadGen refuses the data", &error, "use fewer samples");
+            };
+            let mut help = format!("correct {}", self.describe_origin(error.name));
+            if error.name.ends_with("percentile") && error.value >= 1.0 {
+                help += ": the 99th percentile is 0.99 in a key, and 99 in a conf file";
+            }
+            Fault::new(format!("`{}` is {value}, but must be {}", error.name, error.needed), help)
+        })
     }
 
-    /// The key that names each, and its text.
+    /// Returns the text of each conf file, with the study key that names the file.
     pub fn conf_files(&self) -> impl Iterator<Item = (&'static str, &str)> {
         let files = [("user_conf", &self.user_conf), ("audit_config", &self.audit_config)];
         files.into_iter().filter_map(|(key, file)| Some((key, file.as_ref()?.text.as_str())))
     }
 
-    /// What the user would change to change a setting.
-    pub fn source_of(&self, name: &str) -> String {
+    /// Returns the key or the line that the user must edit to change the setting `name`.
+    pub fn describe_origin(&self, name: &str) -> String {
         match self.origins.get(name) {
-            Some(Origin::Key(key)) => format!("`{key}`"),
-            Some(Origin::Line(place)) => place.clone(),
+            Some(SettingOrigin::Key(key)) => format!("`{key}`"),
+            Some(SettingOrigin::Line(location)) => location.clone(),
             None => format!("`{}`", loadgen_key(name)),
         }
     }
 
+    /// Returns the settings of a run at `load`, as the results store them. `describe_time` is how
+    /// long the hosts took to describe themselves.
     pub fn record(
         &self,
         load: Option<f64>,
@@ -122,13 +122,14 @@ impl LoadgenSettings {
             sources: self
                 .origins
                 .keys()
-                .map(|name| (name.to_string(), self.source_of(name).replace('`', "")))
+                .map(|name| (name.to_string(), self.describe_origin(name).replace('`', "")))
                 .collect(),
             warnings: self.warnings.clone(),
             describe_ns: describe_time.as_nanos() as u64,
         }
     }
 
+    /// Returns the settings for a run at `load`, which is as in [`Self::plan`].
     fn config_at(&self, load: Option<f64>, library: Library) -> Config {
         let mut config = self.config.clone();
         if let Some(load) = load {
@@ -136,23 +137,16 @@ impl LoadgenSettings {
                 ScenarioName::PeriodicMultiStream => "multi_stream_samples_per_query",
                 scenario => rate_setting(scenario),
             };
-            config.set(name, &load.to_string()).expect("a load is a number of its setting's kind");
+            config.set(name, &load.to_string()).expect("the load has the type of its setting");
         }
-        // Offline's count is ours to choose, and a last batch half full would be charged to the device.
-        let is_ours = !self.exact && self.batch > 1 && config.scenario() == ScenarioName::Offline;
-        if let Some(Ok(plan)) = is_ours.then(|| config.plan(Mode::Performance, library, true)) {
+        // Outside exact mode, wattrig chooses Offline's number of samples. It fills the last batch,
+        // because a partly empty batch would make the device look slower.
+        if !self.exact && self.batch > 1 && config.scenario() == ScenarioName::Offline
+            && let Ok(plan) = config.plan(Mode::Performance, library, true)
+        {
             let count = plan.settings().samples_per_query().next_multiple_of(self.batch);
             config.set("min_query_count", &count.to_string()).expect("it is a whole number");
         }
         config
-    }
-}
-
-/// The setting that the key `target_qps` stands for.
-pub(crate) fn rate_setting(scenario: ScenarioName) -> &'static str {
-    match scenario {
-        ScenarioName::Offline => "offline_expected_qps",
-        ScenarioName::PeriodicMultiStream => "multi_stream_target_qps",
-        _ => "server_target_qps",
     }
 }

@@ -1,10 +1,12 @@
-//! What to tell the user before the run, while there is time to stop it.
+//! Notes on a cell's settings for LoadGen, MLPerf's load generator. The user sees them before the
+//! run, while there is still time to stop it.
 
 use wattrig_loadgen::{Config, Mode, Plan, Scenario};
 
 use super::LoadgenSettings;
 
 impl LoadgenSettings {
+    /// `plans` has the plan of each pass of a run.
     pub fn notes(&self, plans: &[(Mode, Plan)]) -> Vec<String> {
         let mut notes = Vec::new();
         if let Some(file) = &self.audit_config {
@@ -16,34 +18,36 @@ impl LoadgenSettings {
                 "exact mode: LoadGen's own defaults, with no pilot and no lengthening".into(),
             );
         }
-        if let Some(model) = self
-            .model
-            .as_ref()
-            .filter(|model| !Config::official_models().any(|name| name == *model))
+        if let Some(model) = &self.mlperf_model
+            && !Config::official_models().any(|name| name == model)
         {
             notes.push(format!("MLPerf has no values of its own for `{model}` (`mlperf_model`), so its general ones apply"));
         }
-        let performance = plans.iter().find(|(mode, _)| self.exact && *mode == Mode::Performance);
-        let doom = performance.and_then(|(_, plan)| self.doom(plan));
-        notes.extend(doom.map(|why| format!("warning: this run will be INVALID: {why}")));
+        if self.exact
+            && let Some((_, plan)) = plans.iter().find(|(mode, _)| *mode == Mode::Performance)
+            && let Some(reason) = self.too_few_queries(plan)
+        {
+            notes.push(format!("warning: this run will be INVALID: {reason}"));
+        }
         notes
     }
 
-    /// A rule that the run will break however fast the target is.
-    fn doom(&self, plan: &Plan) -> Option<String> {
+    /// Returns an explanation if the run has too few queries to be valid, on a device of any speed.
+    fn too_few_queries(&self, plan: &Plan) -> Option<String> {
         let settings = plan.settings();
-        let (scenario, limit) = (settings.scenario, settings.max_query_count);
-        let count_is_fixed = match scenario {
+        let count_is_fixed = match settings.scenario {
             Scenario::Offline { .. } => return None,
             Scenario::Server { .. } => !self.is_peak() || settings.issue_unique,
             _ => settings.min_duration.is_zero() || settings.issue_unique,
         };
-        let planned = count_is_fixed
-            .then(|| plan.clone().next())
-            .flatten()
-            .map(|issuer| issuer.planned_queries());
-        let most = planned.into_iter().chain((limit > 0).then_some(limit)).min()?;
-        let needed = settings.min_query_count.max(scenario.queries_for_early_stopping());
-        (most < needed).then(|| format!("it has at most {most} queries, and needs {needed}"))
+        // A `max_query_count` of 0 means no limit.
+        let mut max_queries =
+            if settings.max_query_count > 0 { settings.max_query_count } else { u64::MAX };
+        if count_is_fixed && let Some(issuer) = plan.clone().next() {
+            max_queries = max_queries.min(issuer.planned_queries());
+        }
+        let needed = settings.min_query_count.max(settings.scenario.queries_for_early_stopping());
+        (max_queries < needed)
+            .then(|| format!("it has at most {max_queries} queries, and needs {needed}"))
     }
 }

@@ -1,178 +1,111 @@
-//! A cell's study keys. `docs/configuration.md` describes each.
+//! The study keys, which are the settings of a measurement: how they are looked up, set from text,
+//! and recorded. `declarations.rs` declares each key.
 
-mod keys;
+mod declarations;
+mod spec;
 #[cfg(test)]
 mod tests;
+mod values;
 
-use std::collections::{BTreeMap, BTreeSet};
-use std::ops::RangeInclusive;
-use std::path::PathBuf;
+use std::sync::LazyLock;
 use std::time::Duration;
 
-use serde::{Serialize, Serializer};
-use wattrig_loadgen::{Config, ConfigError, ScenarioName};
-use wattrig_records::{self, Origin};
-use wattrig_types::number::ungrouped;
+use wattrig_loadgen::{Config, ConfigError};
 use wattrig_types::text::one_of;
-use wattrig_types::{CoralClock, DeviceKind, Fault, Setup, TimeSpan};
-use wattrig_workload::keys::values::{choice, lossily, number};
-use wattrig_workload::keys::{DataKeys, DataSettings, MAX_SAMPLES, STEP_KEYS};
+use wattrig_types::{DeviceKind, Fault, Setup};
+use wattrig_workload::keys::values::file;
+use wattrig_workload::keys::{BATCH_SIZE, DataKeys, DataSettings, ModelDefault, VALUE_INDEX};
 
-pub(crate) use keys::{is_path_key, loadgen_key};
+pub use declarations::Params;
+pub(crate) use declarations::{RATES, rate_setting};
+pub use spec::KeySpec;
+pub(crate) use spec::{AnswerUse, OnResume, Scope};
+pub(crate) use values::{Delivery, Mode};
 
-/// `None` is a key that was not given, and has no default that suits every cell.
-#[derive(Clone, Debug, Serialize)]
-pub struct Params {
-    pub device: Vec<String>,
-    pub(crate) scenario: ScenarioName,
-    pub(crate) mode: Mode,
-    pub(crate) duration: TimeSpan,
-    pub(crate) repeats: usize,
-    pub(crate) cooldown: TimeSpan,
-    #[serde(serialize_with = "lossily")]
-    pub(crate) data: Option<PathBuf>,
-    pub(crate) samples: Option<usize>,
-    pub(crate) performance_samples: usize,
-    pub(crate) delivery: Delivery,
-    pub(crate) polling: bool,
-    #[serde(flatten)]
-    pub(crate) setup: Setup,
-    pub(crate) multiply_adds: Option<u64>,
-    pub(crate) samples_per_query: Option<usize>,
-    pub(crate) target_qps: Option<f64>,
-    pub(crate) latency_bound: Option<TimeSpan>,
-    #[serde(flatten)]
-    pub(crate) data_keys: DataKeys,
-    pub(crate) subsets: Option<usize>,
-    pub(crate) answers_from: Option<String>,
-    pub(crate) reference: Option<String>,
-    #[serde(serialize_with = "as_text")]
-    pub(crate) seed: u64,
-    pub(crate) warmup: TimeSpan,
-    pub(crate) idle: TimeSpan,
-    pub(crate) timeout: TimeSpan,
-    pub(crate) retries: usize,
-    pub(crate) recovery: TimeSpan,
-    pub(crate) preset: Option<&'static str>,
-    pub(crate) mlperf_model: Option<String>,
-    #[serde(serialize_with = "lossily")]
-    pub(crate) user_conf: Option<PathBuf>,
-    #[serde(serialize_with = "lossily")]
-    pub(crate) audit_config: Option<PathBuf>,
-    /// The `files.KIND` keys.
-    #[serde(skip)]
-    pub(crate) files: BTreeMap<String, PathBuf>,
-    /// The `loadgen.NAME` keys.
-    #[serde(skip)]
-    pub(crate) loadgen: Config,
-    /// The keys that were set. Only those beat a preset or a `user.conf`.
-    #[serde(skip)]
-    pub(super) given: BTreeSet<String>,
-    /// Where the model's own values for the other keys came from.
-    #[serde(skip)]
-    pub(crate) defaults_origin: Origin,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "lowercase")]
-pub(crate) enum Mode {
-    Performance,
-    Accuracy,
-    Both,
-    Peak,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "lowercase")]
-pub(crate) enum Delivery {
-    Preloaded,
-    Inline,
-}
-
-const MODES: [(&str, Mode); 4] = [
-    ("performance", Mode::Performance),
-    ("accuracy", Mode::Accuracy),
-    ("both", Mode::Both),
-    ("peak", Mode::Peak),
-];
-const DELIVERIES: [(&str, Delivery); 2] =
-    [("preloaded", Delivery::Preloaded), ("inline", Delivery::Inline)];
-const CLOCKS: [(&str, CoralClock); 2] = [("std", CoralClock::Std), ("max", CoralClock::Max)];
 pub(crate) const FILES_PREFIX: &str = "files.";
-const PRESET: &str = "mlperf-v6.1";
 const LOADGEN_PREFIX: &str = "loadgen.";
-
-const MAX_RETRIES: usize = 100;
-const MAX_SUBSETS: usize = 1000;
-/// JSON readers round whole numbers not far above this.
-const MAX_MULTIPLY_ADDS: u64 = 1_000_000_000_000_000;
-/// The least time for which the devices are kept busy on each side of the first idle phase.
+/// The shortest length of a pulse: the burst of work before and after the first idle phase.
 pub(crate) const PULSE: Duration = Duration::from_millis(250);
-pub(crate) const RATES: RangeInclusive<f64> = 0.001..=1e8;
 
-impl Default for Params {
-    fn default() -> Self {
-        let seconds = |count| TimeSpan(Duration::from_secs(count));
-        Self {
-            device: Vec::new(),
-            scenario: ScenarioName::SingleStream,
-            mode: Mode::Performance,
-            duration: seconds(10),
-            repeats: 1,
-            cooldown: seconds(0),
-            data: None,
-            samples: None,
-            performance_samples: 1024,
-            delivery: Delivery::Preloaded,
-            polling: false,
-            setup: Setup::default(),
-            multiply_adds: None,
-            samples_per_query: None,
-            target_qps: None,
-            latency_bound: None,
-            data_keys: DataKeys::default(),
-            subsets: None,
-            answers_from: None,
-            reference: None,
-            seed: 0,
-            warmup: seconds(1),
-            idle: seconds(2),
-            timeout: seconds(60),
-            retries: 2,
-            recovery: seconds(60),
-            preset: None,
-            mlperf_model: None,
-            user_conf: None,
-            audit_config: None,
-            files: BTreeMap::new(),
-            loadgen: Config::default(),
-            given: BTreeSet::new(),
-            defaults_origin: Origin::Model,
-        }
+impl KeySpec {
+    /// Returns the specs of all study keys. The data keys come last.
+    pub fn all() -> &'static [Self] {
+        static ALL: LazyLock<Vec<KeySpec>> = LazyLock::new(|| {
+            let data_keys = DataKeys::SPECS.iter().map(KeySpec::from);
+            Params::SPECS.iter().copied().chain(data_keys).collect()
+        });
+        &ALL
+    }
+
+    pub(crate) fn of(key: &str) -> Option<&'static Self> {
+        Self::all().iter().find(|spec| spec.matches(key))
     }
 }
 
 impl Params {
-    /// The defaults, but for these keys.
+    /// Returns the defaults, with each of these keys set to its value.
     pub fn of(keys: &[(&str, &str)]) -> Result<Self, Fault> {
         let mut params = Self::default();
-        keys.iter().try_for_each(|(key, value)| params.set(key, value)).map(|()| params)
+        for (key, value) in keys {
+            params.set(key, value)?;
+        }
+        Ok(params)
     }
 
+    /// Sets a key to a value that the user gave.
     pub fn set(&mut self, key: &str, value: &str) -> Result<(), Fault> {
-        let (key, value) = (key.trim(), value.trim());
-        match self.assign(key, value) {
+        let key = key.trim();
+        let value = value.trim();
+        match self.assign_any(key, value) {
             Ok(true) => {
                 self.given.insert(key.into());
                 Ok(())
             }
-            Ok(false) => Err(Fault::new(format!("there is no key `{key}`"), Self::advice_on(key))),
+            Ok(false) => {
+                Err(Fault::new(format!("there is no key `{key}`"), unknown_key_help(key, &[])))
+            }
             Err(help) => Err(Fault::new(format!("`{key}` cannot be `{value}`"), help)),
         }
     }
 
+    pub(crate) fn is_key(key: &str) -> bool {
+        Self::default().assign_any(key, "") != Ok(false)
+    }
+
+    /// Returns true if the user set the key.
     pub(crate) fn is_given(&self, key: &str) -> bool {
         self.given.contains(key)
+    }
+
+    /// Applies a model's own defaults to the keys that the user did not set.
+    pub(crate) fn default_to(&mut self, defaults: &[(String, String)]) -> Result<(), Fault> {
+        for (key, value) in defaults {
+            let is_ignored = match KeySpec::of(key).map(|spec| spec.model_default) {
+                None | Some(ModelDefault::Refused) => return Err(refused_model_default(key)),
+                Some(ModelDefault::Allowed) => false,
+                Some(ModelDefault::IgnoredWith(other_key)) => self.is_given(other_key),
+            };
+            // A wrong value is refused even if it will be ignored.
+            Self::default().set(key, value)?;
+            if !self.is_given(key) && !is_ignored {
+                self.assign_any(key, value).expect("the value was checked");
+            }
+        }
+        Ok(())
+    }
+
+    /// Returns every key with its value, as the results store them.
+    pub fn record(&self) -> wattrig_records::Params {
+        let Ok(serde_json::Value::Object(mut keys)) = serde_json::to_value(self) else {
+            unreachable!("the fields are plain values, and the paths among them came from text")
+        };
+        for (name, value) in self.loadgen.given() {
+            keys.insert(loadgen_key(name), serde_json::json!(value));
+        }
+        for (kind, path) in &self.files {
+            keys.insert(format!("{FILES_PREFIX}{kind}"), path.to_string_lossy().into());
+        }
+        keys
     }
 
     pub(crate) fn data_settings(&self) -> DataSettings<'_> {
@@ -186,120 +119,83 @@ impl Params {
         }
     }
 
-    /// Takes a model's own values for the keys that were not given. A preset that was given
-    /// replaces all of the model's steps.
-    pub(crate) fn default_to(&mut self, defaults: &[(String, String)]) -> Result<(), Fault> {
-        let allowed = [Self::MODEL_KEYS.as_slice(), &STEP_KEYS].concat();
-        for (key, value) in defaults {
-            if !allowed.contains(&key.as_str()) {
-                return Err(Fault::new(
-                    format!("a model cannot set `{key}`"),
-                    one_of(key, allowed),
-                ));
-            }
-            Self::default().set(key, value)?;
-            let is_replaced = match key.as_str() {
-                "image_size" => self.is_given("shape"),
-                "shape" => self.is_given("image_size"),
-                key => STEP_KEYS.contains(&key) && self.is_given("preprocess"),
-            };
-            if !self.is_given(key) && !is_replaced {
-                self.assign(key, value).expect("it was checked");
-            }
-        }
-        Ok(())
+    /// Returns the keys that say how a device runs the model.
+    pub(crate) fn setup(&self) -> Setup {
+        let Self { batch, in_flight, threads, clock, .. } = *self;
+        Setup { batch, in_flight, threads, clock }
     }
 
-    /// Beside those of the target: the devices that answer for it, or that it is held against.
-    pub(crate) fn helpers(&self) -> impl Iterator<Item = &String> {
-        self.answers_from.iter().chain(&self.reference)
+    /// Returns a copy that runs on one other device, with the default setup and without polling.
+    pub(crate) fn for_helper_device(&self, name: &str) -> Self {
+        let Setup { batch, in_flight, threads, clock } = Setup::default();
+        let device = vec![name.into()];
+        Self { device, batch, in_flight, threads, clock, polling: false, ..self.clone() }
     }
 
-    /// False if there is no such key.
-    fn assign(&mut self, key: &str, value: &str) -> Result<bool, String> {
-        let count = |most| number(value, 1..=most);
-        let span = || value.parse::<TimeSpan>();
-        let some_time = || match span()? {
-            TimeSpan(Duration::ZERO) => Err("give a time of more than 0".to_owned()),
-            span => Ok(span),
-        };
-        let file = || (!value.is_empty()).then(|| value.into());
-        match key {
-            "device" => self.device = value.split(',').map(|name| name.trim().into()).collect(),
-            "scenario" => {
-                let names: Vec<_> =
-                    ScenarioName::all().map(|name| (name.to_string(), name)).collect();
-                self.scenario = choice(value, &names)?;
-            }
-            "mode" => self.mode = choice(value, &MODES)?,
-            "duration" => self.duration = span()?,
-            "repeats" => self.repeats = count(10_000)?,
-            "cooldown" => self.cooldown = span()?,
-            "data" => self.data = Some(value.into()),
-            "samples" => self.samples = Some(count(MAX_SAMPLES)?),
-            "performance_samples" => self.performance_samples = count(MAX_SAMPLES)?,
-            "delivery" => self.delivery = choice(value, &DELIVERIES)?,
-            // LoadGen's own booleans take these too.
-            "polling" if matches!(value, "0" | "1") => self.polling = value == "1",
-            "polling" => self.polling = choice(value, &[("true", true), ("false", false)])?,
-            "batch" => self.setup.batch = count(Setup::MAX_BATCH)?,
-            "in_flight" => self.setup.in_flight = count(Setup::MAX_IN_FLIGHT)?,
-            "threads" => self.setup.threads = count(Setup::MAX_THREADS)?,
-            "clock" => self.setup.clock = Some(choice(value, &CLOCKS)?),
-            "multiply_adds" => {
-                self.multiply_adds = Some(number(&ungrouped(value), 1..=MAX_MULTIPLY_ADDS)?)
-            }
-            "samples_per_query" => self.samples_per_query = Some(count(MAX_SAMPLES)?),
-            "target_qps" => self.target_qps = Some(number(value, RATES)?),
-            "latency_bound" => self.latency_bound = Some(some_time()?),
-            "subsets" => self.subsets = Some(number(value, 2..=MAX_SUBSETS)?),
-            "answers_from" | "reference" if value.is_empty() || value.contains(',') => {
-                return Err("name one device, such as tflite".into());
-            }
-            "answers_from" => self.answers_from = Some(value.into()),
-            "reference" => self.reference = Some(value.into()),
-            "seed" => self.seed = number(value, 0..=u64::MAX)?,
-            "warmup" => self.warmup = span()?,
-            "idle" => self.idle = some_time()?,
-            "timeout" => self.timeout = some_time()?,
-            "retries" => self.retries = number(value, 0..=MAX_RETRIES)?,
-            "recovery" => self.recovery = span()?,
-            "preset" if value == PRESET => self.preset = Some(PRESET),
-            "preset" => return Err(one_of(value, [PRESET])),
-            "mlperf_model" if value.is_empty() || value == "*" => {
-                return Err("give a name, such as resnet50".into());
-            }
-            "mlperf_model" => self.mlperf_model = Some(value.into()),
-            "user_conf" => self.user_conf = Some(file().ok_or("give the name of a file")?),
-            "audit_config" => self.audit_config = file(),
-            _ if key.starts_with(FILES_PREFIX) => {
-                let kind: DeviceKind = key[FILES_PREFIX.len()..].parse()?;
-                self.files.insert(kind.to_string(), file().ok_or("give the name of a file")?);
-            }
-            _ => match key.strip_prefix(LOADGEN_PREFIX).map(|name| self.loadgen.set(name, value)) {
-                None => return self.data_keys.assign(key, value),
-                Some(Err(ConfigError::UnknownName)) => return Ok(false),
-                Some(set) => set.map_err(|error| error.to_string())?,
-            },
+    /// Returns true if the official values of MLPerf apply to the settings of LoadGen, MLPerf's
+    /// load generator.
+    pub(crate) fn uses_official_values(&self) -> bool {
+        self.preset.is_some() || self.user_conf.is_some()
+    }
+
+    /// Returns true if the keys select exact mode, in which wattrig behaves just as LoadGen does.
+    pub(crate) fn selects_exact_mode(&self) -> bool {
+        let has_conf_file = self.user_conf.is_some() || self.audit_config.is_some();
+        has_conf_file || self.loadgen.given().next().is_some()
+    }
+
+    /// Returns LoadGen's name for the key `mode`.
+    fn loadgen_mode(&self) -> &'static str {
+        match self.mode {
+            Mode::Both if self.selects_exact_mode() => "SubmissionRun",
+            Mode::Performance | Mode::Both => "PerformanceOnly",
+            Mode::Accuracy => "AccuracyOnly",
+            Mode::Peak => "FindPeakPerformance",
         }
+    }
+
+    /// Sets a key, which may be a data key. Returns false if there is no such key.
+    fn assign_any(&mut self, key: &str, value: &str) -> Result<bool, String> {
+        Ok(self.assign(key, value)? || self.data_keys.assign(key, value)?)
+    }
+
+    fn set_model_file(&mut self, kind: &str, value: &str) -> Result<bool, String> {
+        let kind: DeviceKind = kind.parse()?;
+        self.files.insert(kind.to_string(), file(value)?);
         Ok(true)
     }
 
-    pub(crate) fn record(&self) -> wattrig_records::Params {
-        let Ok(serde_json::Value::Object(mut keys)) = serde_json::to_value(self) else {
-            unreachable!("a struct of plain values becomes an object")
-        };
-        keys.extend(
-            self.loadgen.given().map(|(name, value)| (loadgen_key(name), serde_json::json!(value))),
-        );
-        let file = |(kind, path): (&String, &PathBuf)| {
-            (format!("{FILES_PREFIX}{kind}"), path.to_string_lossy().into())
-        };
-        keys.extend(self.files.iter().map(file));
-        keys
+    fn set_loadgen_setting(&mut self, name: &str, value: &str) -> Result<bool, String> {
+        match self.loadgen.set(name, value) {
+            Ok(()) => Ok(true),
+            Err(ConfigError::UnknownName) => Ok(false),
+            Err(error) => Err(error.to_string()),
+        }
     }
 }
 
-fn as_text<S: Serializer>(seed: &u64, output: S) -> Result<S::Ok, S::Error> {
-    output.collect_str(seed)
+/// Returns the study key that sets the LoadGen setting `name`.
+pub(crate) fn loadgen_key(name: &str) -> String {
+    format!("{LOADGEN_PREFIX}{name}")
+}
+
+/// Returns the help for a key that does not exist. `other_names` are not study keys, but would be
+/// right in the same place.
+pub(crate) fn unknown_key_help(key: &str, other_names: &[&str]) -> String {
+    if let Some(name) = key.strip_prefix(LOADGEN_PREFIX) {
+        return one_of(name, Config::names());
+    }
+    if [VALUE_INDEX, BATCH_SIZE].contains(&format!("{key}.").as_str()) {
+        return format!("an input's window is `{key}.INPUT`; the samples in one tensor are `batch`");
+    }
+    if Config::names().any(|name| name == key) {
+        return format!("did you mean `{}`? It selects exact mode", loadgen_key(key));
+    }
+    let defaults = Params::default().record();
+    one_of(key, other_names.iter().copied().chain(defaults.keys().map(String::as_str)))
+}
+
+fn refused_model_default(key: &str) -> Fault {
+    let allowed = KeySpec::all().iter().filter(|spec| spec.model_default != ModelDefault::Refused);
+    Fault::new(format!("a model cannot set `{key}`"), one_of(key, allowed.map(|spec| spec.name)))
 }

@@ -1,5 +1,8 @@
+//! Tests of how study keys are set, refused and recorded.
+
 use super::*;
 
+/// Sets keys that are written `KEY=VALUE` with spaces between, and resolves them.
 fn params(pairs: &str) -> Result<Params, Fault> {
     let mut params = Params::default();
     for (key, value) in pairs.split(' ').filter_map(|pair| pair.split_once('=')) {
@@ -45,24 +48,33 @@ fn a_wrong_key_or_value_is_refused_by_name() {
 }
 
 #[test]
-fn the_manual_gives_every_key_and_its_default() {
-    let manual = concat!(
-        include_str!("../../../../docs/configuration.md"),
-        include_str!("../../../../docs/data.md")
-    );
-    for (key, default) in Params::default().record() {
-        let has_key = |line: &&str| {
-            line.split('|').nth(1).is_some_and(|keys| keys.contains(&format!("`{key}`")))
-        };
-        let row = manual.lines().find(has_key);
-        let row = row.unwrap_or_else(|| panic!("`{key}` is not in the manual"));
-        if default.is_string() || default.is_number() || default.is_boolean() {
-            assert!(
-                row.contains(&format!("| `{}` |", default.to_string().trim_matches('"'))),
-                "{row}"
-            );
+fn every_recorded_key_has_one_spec_and_every_named_key_exists() {
+    let unprefixed = KeySpec::all().iter().filter(|spec| spec.prefix().is_none());
+    let mut names = Vec::from_iter(unprefixed.map(|spec| spec.name));
+    names.sort_unstable();
+    assert_eq!(names, Vec::from_iter(Params::default().record().keys().map(String::as_str)));
+    for spec in KeySpec::all() {
+        if let ModelDefault::IgnoredWith(other_key) = spec.model_default {
+            assert!(Params::is_key(other_key), "{}", spec.name);
         }
     }
+}
+
+#[test]
+fn the_manuals_defaults_are_those_that_a_cell_runs_with() {
+    let cases = [
+        ("", "samples"),
+        ("scenario=MultiStream", "samples_per_query"),
+        ("scenario=Server", "latency_bound"),
+    ];
+    for (pairs, key) in cases {
+        let value = params(pairs).unwrap().record()[key].to_string();
+        assert_eq!(value.trim_matches('"'), KeySpec::of(key).unwrap().if_unset);
+    }
+}
+
+#[test]
+fn the_manual_lists_every_setting_of_loadgen() {
     let manual = include_str!("../../../../docs/mlperf.md");
     for name in Config::names() {
         assert!(manual.contains(&format!("`{name}`")), "`{name}` is not in the manual");

@@ -1,37 +1,41 @@
-//! The published models, with their makers' addresses and checksums.
+//! The catalogue of the models that `wattrig install` can download, with the address and the
+//! checksum of each file, and the study keys that each model runs with.
 
 use super::checksum::Checksum::{GitBlob, Md5, Sha384, Unpublished};
 use super::{Download, PublishedModel};
 
-/// A quantized model of Google's, and the same compiled for the Edge TPU, at one commit.
+/// Makes the two downloads of a quantized model from Google's Coral repository: the plain file, and
+/// the file compiled for the Edge TPU. The arguments are the file's stem and the two git hashes.
+/// With only a stem and an ending, it makes a file's address at a fixed commit.
 macro_rules! coral {
-    ($stem:literal, $plain:literal, $compiled:literal) => {
+    ($stem:literal, $plain_hash:literal, $compiled_hash:literal) => {
         &[
-            Download::of(coral!($stem, ".tflite"), GitBlob($plain)),
+            Download::of(coral!($stem, ".tflite"), GitBlob($plain_hash)),
             Download {
                 kind: Some("coral"),
-                ..Download::of(coral!($stem, "_edgetpu.tflite"), GitBlob($compiled))
+                ..Download::of(coral!($stem, "_edgetpu.tflite"), GitBlob($compiled_hash))
             },
         ]
     };
-    ($stem:literal, $end:literal) => {
+    ($stem:literal, $ending:literal) => {
         concat!(
             "https://github.com/google-coral/test_data/raw/",
             "104342d2d3480b3e66203073dac24f4e2dbb4c41/",
             $stem,
-            $end
+            $ending
         )
     };
 }
 
-const MOBILENET: (&str, &str) = ("preprocess", "mobilenet");
-const SSD: (&str, &str) = ("preprocess", "ssd-mobilenet");
-const RESNET50: &[(&str, &str)] = &[("preprocess", "resnet50"), ("multiply_adds", "4089186304")];
-/// These graphs loop, so they cannot be counted. Intel's Open Model Zoo gives 2.494 GFLOPs.
-const SSD_WITH_LOOPS: &[(&str, &str)] =
-    &[SSD, ("image_size", "300"), ("multiply_adds", "1247000000")];
+const MOBILENET_PRESET: (&str, &str) = ("preprocess", "mobilenet");
+const SSD_PRESET: (&str, &str) = ("preprocess", "ssd-mobilenet");
+const RESNET50_KEYS: &[(&str, &str)] = &[("preprocess", "resnet50"), ("multiply_adds", "4089186304")];
+/// The graphs of these SSD detectors have loops, so wattrig cannot count their operations. Intel's
+/// Open Model Zoo gives 2.494 billion operations, and a multiply-add is two operations.
+const LOOPING_SSD_KEYS: &[(&str, &str)] =
+    &[SSD_PRESET, ("image_size", "300"), ("multiply_adds", "1247000000")];
 
-/// With no `multiply_adds`, a model's count is that of its graph.
+/// If a model has no default for `multiply_adds`, wattrig counts the operations in its graph.
 pub static MODELS: [PublishedModel; 15] = [
     PublishedModel {
         name: "mobilenet-v1",
@@ -40,7 +44,7 @@ pub static MODELS: [PublishedModel; 15] = [
             "ed3753826e390f0ddec8c36a8125d0dc97fd43ef",
             "9b78e04db00702d2995b65a05b872e981e0041a9"
         ),
-        defaults: &[MOBILENET],
+        defaults: &[MOBILENET_PRESET],
     },
     PublishedModel {
         name: "mobilenet-v2",
@@ -49,7 +53,7 @@ pub static MODELS: [PublishedModel; 15] = [
             "03533c32dacc1456ff3fe951ebdd5b967ce9e6a0",
             "06db28d38a42505b1ef4f19b5273173e9a43504c"
         ),
-        defaults: &[MOBILENET],
+        defaults: &[MOBILENET_PRESET],
     },
     PublishedModel {
         name: "inception-v1",
@@ -67,7 +71,7 @@ pub static MODELS: [PublishedModel; 15] = [
             "d7f2d0dcdcbe162307a05975b1736455497b66cc",
             "b34ea6b7b7e5f5035cc3eec747e40518380034eb"
         ),
-        defaults: &[MOBILENET],
+        defaults: &[MOBILENET_PRESET],
     },
     PublishedModel {
         name: "ssd-mobilenet-v1",
@@ -76,7 +80,7 @@ pub static MODELS: [PublishedModel; 15] = [
             "1a2270d37dd7d0f84acc49e069391312e697cf12",
             "07721d3949bd8f5a78b76e57fe3fafcf09207785"
         ),
-        defaults: &[SSD],
+        defaults: &[SSD_PRESET],
     },
     PublishedModel {
         name: "ssd-mobilenet-v2",
@@ -85,7 +89,7 @@ pub static MODELS: [PublishedModel; 15] = [
             "28b6bdee3548170bb999ffcc7248b40d76f6b6b8",
             "67037e5ef832559e9b49beac96b11f2a0788ee63"
         ),
-        defaults: &[SSD],
+        defaults: &[SSD_PRESET],
     },
     PublishedModel {
         name: "mobilenet-v1-float",
@@ -96,12 +100,12 @@ pub static MODELS: [PublishedModel; 15] = [
                 Sha384("20383a8a25a1f2dc0e9b72176a5cc93f662fd513be6e7153061045a635e88dbfe7e6b72880f60a1dfbec7cdd57f91641"),
             )
         }],
-        defaults: &[MOBILENET],
+        defaults: &[MOBILENET_PRESET],
     },
     PublishedModel {
         name: "mobilenet-v1-onnx",
         downloads: &[Download::of("https://zenodo.org/record/4735651/files/mobilenet_v1_1.0_224.onnx", Unpublished)],
-        defaults: &[MOBILENET, ("multiply_adds", "568741376")],
+        defaults: &[MOBILENET_PRESET, ("multiply_adds", "568741376")],
     },
     PublishedModel {
         name: "resnet50",
@@ -109,7 +113,7 @@ pub static MODELS: [PublishedModel; 15] = [
             "https://zenodo.org/record/4735647/files/resnet50_v1.onnx",
             Md5("f6a4da60cd5f084d97efc2c1ddb10beb"),
         )],
-        defaults: RESNET50,
+        defaults: RESNET50_KEYS,
     },
     PublishedModel {
         name: "resnet50-opset8",
@@ -117,7 +121,7 @@ pub static MODELS: [PublishedModel; 15] = [
             "https://zenodo.org/record/2592612/files/resnet50_v1.onnx",
             Md5("a638cf028b5870da29e09ccc2f7182e7"),
         )],
-        defaults: RESNET50,
+        defaults: RESNET50_KEYS,
     },
     PublishedModel {
         name: "resnet50-tf",
@@ -131,9 +135,10 @@ outputs = [{ name = 'softmax_tensor:0', element = 'float32', shape = [-1, 1001] 
                 Md5("7b94a2da05dd30f6c0af23a46bc08886"),
             )
         }],
-        defaults: RESNET50,
+        defaults: RESNET50_KEYS,
     },
-    // Its graph cannot be read, and it is published with no twin and no count.
+    // This model's operations cannot be counted. Its graph is compiled, and its maker publishes
+    // neither the uncompiled file nor a count.
     PublishedModel {
         name: "resnet50-edgetpu",
         downloads: &[Download::of(
@@ -148,7 +153,7 @@ outputs = [{ name = 'softmax_tensor:0', element = 'float32', shape = [-1, 1001] 
             "https://zenodo.org/record/4735652/files/ssd_mobilenet_v1_coco_2018_01_28.onnx",
             Unpublished,
         )],
-        defaults: SSD_WITH_LOOPS,
+        defaults: LOOPING_SSD_KEYS,
     },
     PublishedModel {
         name: "ssd-mobilenet-v1-tf",
@@ -168,9 +173,10 @@ outputs = [
                 Sha384("95d7ad978aef6fa7fded5fac04f2cdc286f82ee8e59e2ed638de6d0000dbed051c409ed276b56672d17b5b79fe6ba78c"),
             )
         }],
-        defaults: SSD_WITH_LOOPS,
+        defaults: LOOPING_SSD_KEYS,
     },
-    // The Open Model Zoo gives 433.411 GFLOPs. A sample is 17 MB, so MLPerf too loads 64.
+    // The Open Model Zoo gives 433.411 billion operations. A sample takes 17 MB, so only 64 samples
+    // are loaded at once, as in MLPerf.
     PublishedModel {
         name: "ssd-resnet34",
         downloads: &[Download::of(

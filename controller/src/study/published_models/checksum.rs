@@ -6,34 +6,44 @@ use std::path::Path;
 
 use sha2::Digest;
 
-#[derive(Clone, Copy)]
+const READ_BUFFER_BYTES: usize = 1 << 20;
+
+/// A checksum in hexadecimal. It is displayed as the name of its kind.
+#[derive(Clone, Copy, strum::Display)]
 pub(crate) enum Checksum {
-    /// What `git hash-object` prints.
+    /// The hash that git gives a file, which `git hash-object` prints.
+    #[strum(to_string = "git blob id")]
     GitBlob(&'static str),
+    #[strum(to_string = "MD5")]
     Md5(&'static str),
+    #[strum(to_string = "SHA-384")]
     Sha384(&'static str),
+    /// The model's maker publishes no checksum, so any file matches.
     Unpublished,
 }
 
 impl Checksum {
-    /// How the file differs from it, if it does.
+    /// Returns a description of how the file differs from this checksum, or `None` if it matches.
     pub fn mismatch(self, path: &Path) -> io::Result<Option<String>> {
         let file = File::open(path)?;
-        let (kind, due, found) = match self {
-            Self::GitBlob(due) => {
+        let (published, found) = match self {
+            Self::GitBlob(published) => {
                 let header = format!("blob {}\0", file.metadata()?.len());
-                ("git blob id", due, digest(sha1::Sha1::new_with_prefix(header), file)?)
+                (published, digest(sha1::Sha1::new_with_prefix(header), file)?)
             }
-            Self::Md5(due) => ("MD5", due, digest(md5::Md5::new(), file)?),
-            Self::Sha384(due) => ("SHA-384", due, digest(sha2::Sha384::new(), file)?),
+            Self::Md5(published) => (published, digest(md5::Md5::new(), file)?),
+            Self::Sha384(published) => (published, digest(sha2::Sha384::new(), file)?),
             Self::Unpublished => return Ok(None),
         };
-        Ok((found != due).then(|| format!("its {kind} is {found}, and {due} is published")))
+        if found == published {
+            return Ok(None);
+        }
+        Ok(Some(format!("its {self} is {found}, and {published} is published")))
     }
 }
 
 fn digest(mut hasher: impl Digest, file: File) -> io::Result<String> {
-    let mut file = BufReader::with_capacity(1 << 20, file);
+    let mut file = BufReader::with_capacity(READ_BUFFER_BYTES, file);
     while !file.fill_buf()?.is_empty() {
         hasher.update(file.buffer());
         file.consume(file.buffer().len());

@@ -21,13 +21,15 @@ pub struct PublishedModel {
 
 /// One file of a published model.
 pub(crate) struct Download {
+    /// The URL of the file.
     pub address: &'static str,
     pub checksum: Checksum,
     /// The kind of device that the file is for. `None` means any kind.
     pub kind: Option<&'static str>,
     /// The file to extract, if the download is a compressed tar archive.
     pub member: Option<&'static str>,
-    /// The lines of a manifest, if only a `command` device can read the model.
+    /// The model's inputs and outputs, as lines of TOML, if wattrig cannot read them from the file.
+    /// They go into a manifest: a file that describes a model to a `command` device.
     pub tensors: Option<&'static str>,
 }
 
@@ -38,10 +40,11 @@ impl PublishedModel {
     }
 
     /// Returns the model that has a download with the name and the content of `file`.
-    pub(crate) fn published_as(file: &Path) -> Option<&'static Self> {
-        MODELS.iter().find(|model| model.downloads.iter().any(|download| download.is(file)))
+    pub(crate) fn with_same_file(file: &Path) -> Option<&'static Self> {
+        MODELS.iter().find(|model| model.downloads.iter().any(|download| download.matches(file)))
     }
 
+    /// Returns the model's folder in the user's cache.
     pub fn folder(&self) -> Result<PathBuf, Fault> {
         Ok(cache_dir()?.join("models").join(self.name))
     }
@@ -53,11 +56,13 @@ impl PublishedModel {
     }
 
     /// Fails if `file`, which is one of [`Self::files`], is not installed.
-    pub(crate) fn require(&self, file: &Path) -> Result<(), Fault> {
+    pub(crate) fn require_installed(&self, file: &Path) -> Result<(), Fault> {
+        if file.is_file() {
+ return Ok(());
+ }
         let message =
             format!("the model `{}` is not installed (there is no {})", self.name, file.display());
-        let help = format!("run `wattrig install {}`", self.name);
-        file.is_file().then_some(()).ok_or_else(|| Fault::new(message, help))
+        Err(Fault::new(message, format!("run `wattrig install {}`", self.name)))
     }
 }
 
@@ -76,7 +81,8 @@ impl Download {
         path.rsplit('/').next().unwrap_or_default()
     }
 
-    fn is(&self, file: &Path) -> bool {
+    /// Returns true if `file` has the name and the published checksum of this download.
+    fn matches(&self, file: &Path) -> bool {
         file.ends_with(self.name())
             && !matches!(self.checksum, Checksum::Unpublished)
             && self.checksum.mismatch(file).is_ok_and(|mismatch| mismatch.is_none())

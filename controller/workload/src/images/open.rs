@@ -12,7 +12,7 @@ use super::{FileKind, Images};
 use crate::answers::{Reader, gives_corners_x_first};
 use crate::declared::Declared;
 use crate::image_file::image_size;
-use crate::keys::{BinContent, DataKeys, DataSettings, STEP_KEYS};
+use crate::keys::{BinContent, DataKeys, DataSettings, step_keys};
 use crate::labels::Listing;
 use crate::shape::sample_shape;
 use crate::source::Source;
@@ -104,7 +104,7 @@ impl Images {
 
     fn refuse_idle_keys(&self, settings: &DataSettings) -> Result<(), Fault> {
         let has_bins = self.listing.entries.iter().any(|one| FileKind::of(one) == FileKind::Bin);
-        let (key, why) = match STEP_KEYS.into_iter().find(|key| settings.is_given(key)) {
+        let (key, why) = match step_keys().find(|key| settings.is_given(key)) {
             Some(key) if self.pipeline.is_none() => (key, "the samples are ready-made tensors"),
             _ if settings.is_given("bin_content") && !has_bins => {
                 ("bin_content", "no sample is a .bin file")

@@ -6,17 +6,18 @@ use std::str::FromStr;
 use itertools::Itertools;
 use serde::{Serialize, Serializer};
 
-/// The help for a `shape` that is wrong.
+/// The help for the user who gave a wrong `shape`.
 pub(crate) const FORM: &str =
     "give sizes such as 1x3x224x224, or NAME:1x128,NAME:1x128 for several inputs";
 
-/// The key `shape`. It is never empty.
+/// The value of the key `shape`. The list is never empty.
 #[derive(Clone, Debug, PartialEq)]
 pub struct InputShapes(pub Vec<InputShape>);
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct InputShape {
-    /// With none, it is the only one, and is for every input that has an open dimension.
+    /// The input's name. A shape without a name is alone in its list, and applies to every input
+    /// that has a dimension of unspecified size.
     pub name: Option<String>,
     pub sizes: Vec<usize>,
 }
@@ -24,7 +25,7 @@ pub struct InputShape {
 impl FromStr for InputShapes {
     type Err = String;
 
-    /// Sizes may have commas between them too, as other tools write them: `input_ids:[1,128]`.
+    /// Also accepts commas between the sizes, as other tools write them: `input_ids:[1,128]`.
     fn from_str(text: &str) -> Result<Self, String> {
         let mut shapes: Vec<InputShape> = Vec::new();
         for part in text.split([',', ';']).map(str::trim).filter(|part| !part.is_empty()) {
@@ -36,13 +37,14 @@ impl FromStr for InputShapes {
             if name.is_some() || shapes.is_empty() {
                 shapes.push(InputShape { name, sizes: Vec::new() });
             }
-            let last = shapes.last_mut().expect("one was pushed");
+            let shape = shapes.last_mut().expect("the list is not empty");
             for size in sizes.trim_matches(['[', ']', '(', ')', ' ']).split(['x', 'X', '×', '*']) {
-                last.sizes.push(size.trim().parse().ok().filter(|&size| size > 0).ok_or(FORM)?);
+                let size = size.trim().parse().ok().filter(|&size| size > 0);
+ shape.sizes.push(size.ok_or(FORM)?);
             }
         }
         let are_named =
-            shapes.iter().all(|shape| shape.name.as_ref().is_some_and(|n| !n.is_empty()));
+            shapes.iter().all(|shape| shape.name.as_ref().is_some_and(|name| !name.is_empty()));
         match shapes.as_slice() {
             [InputShape { name: None, .. }] => Ok(Self(shapes)),
             [_, ..] if are_named && shapes.iter().map(|shape| &shape.name).all_unique() => {

@@ -1,30 +1,24 @@
-//! The keys that say how data becomes samples, and how answers are read. `docs/data.md` has each.
+//! The data keys: the user's settings for how data becomes samples, and how answers are read.
 
+mod declarations;
+mod image_values;
 mod input_shapes;
+mod spec;
 pub mod values;
 
-use std::collections::{BTreeMap, BTreeSet};
-use std::path::{Path, PathBuf};
+use std::collections::BTreeSet;
+use std::path::Path;
 
-use serde::Serialize;
-use values::{choice, lossily, number};
-use wattrig_records::{BoxOrder, Numbering, Origin};
+use wattrig_records::Origin;
 use wattrig_types::Fault;
-use wattrig_types::number::ungrouped;
 
-use crate::steps::{ChannelOrder, Interpolation, Preset, Resize, Steps};
+use crate::steps::{Resize, Steps};
 
+pub use declarations::{BATCH_SIZE, BinContent, Combine, DataKeys, MAX_SAMPLES, VALUE_INDEX};
+use image_values::unchecked_colours;
 pub(crate) use input_shapes::FORM;
 pub use input_shapes::{InputShape, InputShapes};
-
-pub const MAX_SAMPLES: usize = 10_000_000;
-pub const VALUE_INDEX: &str = "value_index.";
-pub const BATCH_SIZE: &str = "batch_size.";
-/// A preset, and the steps that override it.
-pub const STEP_KEYS: [&str; 7] =
-    ["preprocess", "resize", "crop_share", "interpolation", "channel_order", "mean", "std"];
-const LONGEST_SIDE: usize = 16_384;
-const NOT_A_LEVEL: &str = "give a number from 0 to 255";
+pub use spec::{DataKeySpec, DataScope, ModelDefault, ValueForm};
 
 /// Everything that the user and the model's defaults say about one data set.
 #[derive(Clone, Copy, Debug)]
@@ -53,83 +47,36 @@ impl DataSettings<'_> {
     }
 }
 
-/// `None` leaves it to the data and the model.
-#[derive(Clone, Debug, Default, Serialize)]
-pub struct DataKeys {
-    #[serde(serialize_with = "lossily")]
-    pub labels: Option<PathBuf>,
-    #[serde(serialize_with = "lossily")]
-    pub class_names: Option<PathBuf>,
-    pub label_offset: Option<i64>,
-    pub preprocess: Option<Preset>,
-    pub resize: Option<Resize>,
-    pub crop_share: Option<f64>,
-    pub interpolation: Option<Interpolation>,
-    pub channel_order: Option<ChannelOrder>,
-    /// For red, green and blue, on the scale of 0 to 255.
-    pub mean: Option<[f64; 3]>,
-    pub std: Option<[f64; 3]>,
-    /// Width and height.
-    pub image_size: Option<[usize; 2]>,
-    pub shape: Option<InputShapes>,
-    pub bin_content: Option<BinContent>,
-    pub combine: Option<Combine>,
-    pub pixel_limit: Option<u64>,
-    pub box_order: Option<BoxOrder>,
-    pub class_numbering: Option<Numbering>,
-    pub score_threshold: Option<f64>,
-    pub absolute_tolerance: Option<f64>,
-    pub relative_tolerance: Option<f64>,
-    /// By their whole keys, such as `value_index.x`.
-    #[serde(flatten)]
-    pub windows: BTreeMap<String, usize>,
-}
-
-/// The key `bin_content`: what a `.bin` sample file holds.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
-#[serde(rename_all = "lowercase")]
-pub enum BinContent {
-    /// A byte for each of red, green and blue, row by row, at the input's size.
-    Pixels,
-    /// The input's own bytes.
-    Tensor,
-}
-
-impl BinContent {
-    pub const ALL: [(&str, Self); 2] = [("pixels", Self::Pixels), ("tensor", Self::Tensor)];
-}
-
-/// The key `combine`: how the rows of several inputs make samples.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Combine {
-    /// Sample N has row N of each input. An input with one row has that in every sample.
-    Rows,
-    All,
-}
-
-impl Combine {
-    pub const ALL: [(&str, Self); 2] = [("rows", Self::Rows), ("all", Self::All)];
+/// Returns the names of the keys that set steps in the preprocessing of an image.
+pub fn step_keys() -> impl Iterator<Item = &'static str> {
+    DataKeys::SPECS.iter().filter(|spec| spec.is_step).map(|spec| spec.name)
 }
 
 impl DataKeys {
-    /// With these set too, each as `--set` takes it.
+    /// Returns a copy in which `settings` are applied too. Each setting is written `KEY=VALUE`.
+    ///
+    /// The settings come from wattrig or from a model's metadata. Their `mean` and `std` may
+    /// therefore have values that would be refused as a mistake if a user gave them.
     pub fn with(&self, settings: &[String]) -> Result<Self, Fault> {
         let mut keys = self.clone();
         for setting in settings {
-            let (key, value) = setting.split_once('=').unwrap_or((setting, ""));
-            let unfit = |help| Fault::new(format!("`{key}` cannot be `{value}`"), help);
-            match key {
-                // A model's metadata may have numbers that would be refused as a user's mistake.
-                "mean" => keys.mean = Some(for_each_colour(value, |_| Ok(())).map_err(unfit)?),
-                "std" => keys.std = Some(for_each_colour(value, |_| Ok(())).map_err(unfit)?),
-                _ => _ = keys.assign(key, value).map_err(unfit)?,
-            }
+            let (key, text) = setting.split_once('=').unwrap_or((setting, ""));
+            keys.assign_trusted(key, text)
+                .map_err(|help| Fault::new(format!("`{key}` cannot be `{text}`"), help))?;
         }
         Ok(keys)
     }
 
-    /// Returns the steps that the keys set one by one, without those of the preset.
+    fn assign_trusted(&mut self, key: &str, text: &str) -> Result<(), String> {
+        match key {
+            "mean" => self.mean = Some(unchecked_colours(text)?),
+            "std" => self.std = Some(unchecked_colours(text)?),
+            _ => _ = self.assign(key, text)?,
+        }
+        Ok(())
+    }
+
+    /// Returns the preprocessing steps that have keys of their own, without the preset's steps.
     pub(crate) fn steps(&self) -> Steps {
         let is_stretched = self.resize == Some(Resize::Stretch);
         Steps {
@@ -142,73 +89,4 @@ impl DataKeys {
             ..Steps::default()
         }
     }
-
-    /// Sets one key from its text. Returns false if there is no such key.
-    pub fn assign(&mut self, key: &str, value: &str) -> Result<bool, String> {
-        let file = || (!value.is_empty()).then(|| value.into()).ok_or("give the name of a file");
-        match key {
-            "labels" => self.labels = Some(file()?),
-            "class_names" => self.class_names = Some(file()?),
-            "label_offset" => self.label_offset = Some(number(value, -1000..=1000)?),
-            "preprocess" => self.preprocess = Some(choice(value, &Preset::ALL)?),
-            "resize" => self.resize = Some(choice(value, &Resize::ALL)?),
-            "crop_share" => self.crop_share = Some(number(value, 0.1..=1.0)?),
-            "interpolation" => self.interpolation = Some(choice(value, &Interpolation::ALL)?),
-            "channel_order" => self.channel_order = Some(choice(value, &ChannelOrder::ALL)?),
-            "mean" => self.mean = Some(for_each_colour(value, |mean| on_scale(mean, true))?),
-            "std" => self.std = Some(for_each_colour(value, |std| on_scale(std, false))?),
-            "image_size" => self.image_size = Some(size(value)?),
-            "shape" => self.shape = Some(value.parse()?),
-            "bin_content" => self.bin_content = Some(choice(value, &BinContent::ALL)?),
-            "combine" => self.combine = Some(choice(value, &Combine::ALL)?),
-            "pixel_limit" => {
-                self.pixel_limit = Some(number(&ungrouped(value), 1..=1 << 32)?);
-            }
-            "box_order" => self.box_order = Some(choice(value, &BoxOrder::ALL)?),
-            "class_numbering" => self.class_numbering = Some(choice(value, &Numbering::ALL)?),
-            "score_threshold" => self.score_threshold = Some(number(value, 0.0..=1.0)?),
-            "absolute_tolerance" => self.absolute_tolerance = Some(number(value, 0.0..=1e9)?),
-            "relative_tolerance" => self.relative_tolerance = Some(number(value, 0.0..=1.0)?),
-            _ if key.starts_with(VALUE_INDEX) || key.starts_with(BATCH_SIZE) => {
-                let least = usize::from(key.starts_with(BATCH_SIZE));
-                self.windows.insert(key.into(), number(value, least..=MAX_SAMPLES)?);
-            }
-            _ => return Ok(false),
-        }
-        Ok(true)
-    }
-}
-
-/// torchvision gives its figures for pixels from 0 to 1. Taken for 0 to 255, they would pass
-/// unnoticed.
-fn on_scale(number: f64, may_be_zero: bool) -> Result<(), String> {
-    match number {
-        0.0 if may_be_zero => Ok(()),
-        1.0..=255.0 => Ok(()),
-        0.0..1.0 => {
-            Err("it is for pixels from 0 to 255: multiply a figure for 0 to 1 by 255".into())
-        }
-        _ => Err(NOT_A_LEVEL.into()),
-    }
-}
-
-fn for_each_colour(text: &str, check: fn(f64) -> Result<(), String>) -> Result<[f64; 3], String> {
-    let words = text.trim_matches(['[', ']', '(', ')']).split(',');
-    let numbers = words.map(|word| word.trim().parse()).collect::<Result<Vec<f64>, _>>();
-    let numbers = numbers.map_err(|_| NOT_A_LEVEL)?;
-    numbers.iter().copied().try_for_each(check)?;
-    match numbers[..] {
-        [all] => Ok([all; 3]),
-        [red, green, blue] => Ok([red, green, blue]),
-        _ => Err("give one number, or three for red, green and blue".into()),
-    }
-}
-
-fn size(text: &str) -> Result<[usize; 2], String> {
-    let text = text.trim_matches(['[', ']']);
-    let (width, height) = text.split_once(['x', 'X', ',']).unwrap_or((text, text));
-    let side = |side: &str| {
-        number(side.trim(), 1..=LONGEST_SIDE).map_err(|help| help + ", or two, as in 640x480")
-    };
-    Ok([side(width)?, side(height)?])
 }

@@ -5,7 +5,7 @@ use std::ops::RangeInclusive;
 use std::path::PathBuf;
 use std::str::FromStr;
 
-use serde::{Serialize, Serializer};
+use strum::VariantArray;
 use wattrig_types::number::{self, may_be_grouped};
 use wattrig_types::text::one_of;
 
@@ -28,15 +28,31 @@ pub fn number<T: FromStr + PartialOrd + Display>(
 
 /// Finds `text` among the names. `single-stream` and `single_stream` both match `SingleStream`.
 pub fn choice<T: Copy>(text: &str, choices: &[(impl AsRef<str>, T)]) -> Result<T, String> {
-    let bare = |word: &str| word.replace(['-', '_', ' '], "");
-    let found =
-        choices.iter().find(|(name, _)| bare(name.as_ref()).eq_ignore_ascii_case(&bare(text)));
-    found
-        .map(|(_, value)| *value)
-        .ok_or_else(|| one_of(text, choices.iter().map(|(name, _)| name.as_ref())))
+    for (name, value) in choices {
+        if without_separators(name.as_ref()).eq_ignore_ascii_case(&without_separators(text)) {
+            return Ok(*value);
+        }
+    }
+    Err(one_of(text, choices.iter().map(|(name, _)| name.as_ref())))
 }
 
-/// Serialises a path as text, even if the path is not valid UTF-8.
-pub fn lossily<S: Serializer>(path: &Option<PathBuf>, output: S) -> Result<S::Ok, S::Error> {
-    path.as_ref().map(|path| path.to_string_lossy()).serialize(output)
+/// Finds the value among `values` that is displayed as `text`, by the rules of [`choice`].
+pub fn named<T: Copy + Display>(
+    text: &str,
+    values: impl IntoIterator<Item = T>,
+) -> Result<T, String> {
+    choice(text, &Vec::from_iter(values.into_iter().map(|value| (value.to_string(), value))))
+}
+
+/// Finds the variant of an enum that is displayed as `text`, by the rules of [`choice`].
+pub fn variant<T: Copy + Display + VariantArray>(text: &str) -> Result<T, String> {
+    named(text, T::VARIANTS.iter().copied())
+}
+
+pub fn file(text: &str) -> Result<PathBuf, String> {
+    if text.is_empty() { Err("give the name of a file".into()) } else { Ok(text.into()) }
+}
+
+fn without_separators(name: &str) -> String {
+    name.replace(['-', '_', ' '], "")
 }

@@ -1,0 +1,118 @@
+//! What the declaration of a study key holds. A study key is one setting of a measurement.
+
+use wattrig_loadgen::ScenarioName;
+use wattrig_workload::keys::{DataKeySpec, DataScope, ModelDefault, ValueForm};
+
+use super::Params;
+
+/// All that wattrig knows about a study key, except for its type, its default and its parser.
+#[derive(Clone, Copy)]
+pub struct KeySpec {
+    /// A name such as `files.KIND` stands for every key with the same text before the dot.
+    pub name: &'static str,
+    /// The heading under which the manual lists the key.
+    pub topic: &'static str,
+    /// The description that the manual gives.
+    pub meaning: &'static str,
+    /// The manual's words for what applies when the key has no value.
+    pub if_unset: &'static str,
+    pub only_for: Scope,
+    /// The form decides how a study file's lists and relative paths are read.
+    pub form: ValueForm,
+    pub model_default: ModelDefault,
+    pub on_resume: OnResume,
+    /// Returns the settings of LoadGen, MLPerf's load generator, that the key stands for in a
+    /// scenario. It is called only if the user set the key.
+    pub loadgen: fn(&Params, ScenarioName) -> Vec<LoadgenSetting>,
+}
+
+/// The name of one of LoadGen's settings, and its value as text.
+pub type LoadgenSetting = (&'static str, String);
+
+impl KeySpec {
+    /// The values of the fields that a declaration leaves out.
+    pub(super) const DEFAULTS: Self = Self {
+        name: "",
+        topic: "",
+        meaning: "",
+        if_unset: "none",
+        only_for: Scope::AllCells,
+        form: ValueForm::Single,
+        model_default: ModelDefault::Refused,
+        on_resume: OnResume::MustMatch,
+        loadgen: |_, _| Vec::new(),
+    };
+
+    /// Returns the text before the dot, if the spec stands for all keys with one prefix.
+    pub(crate) fn prefix(&self) -> Option<&'static str> {
+        self.name.split_once('.').map(|(prefix, _)| prefix)
+    }
+
+    pub(crate) fn matches(&self, key: &str) -> bool {
+        match key.split_once('.') {
+            Some((prefix, _)) => self.prefix() == Some(prefix),
+            None => self.name == key,
+        }
+    }
+}
+
+impl From<&DataKeySpec> for KeySpec {
+    fn from(spec: &DataKeySpec) -> Self {
+        let is_path = spec.form == ValueForm::Path;
+        Self {
+            name: spec.name,
+            topic: spec.topic,
+            meaning: spec.meaning,
+            if_unset: spec.if_unset,
+            only_for: spec.only_for.map_or(Scope::AllCells, Scope::Data),
+            form: spec.form,
+            model_default: spec.model_default,
+            // A cell's record has a hash of the samples and labels that came from these files.
+            on_resume: if is_path { OnResume::ContentMustMatch } else { OnResume::MustMatch },
+            ..Self::DEFAULTS
+        }
+    }
+}
+
+/// The cells on which a key has an effect. A key that is set for any other cell is refused.
+#[derive(Clone, Copy)]
+pub enum Scope {
+    AllCells,
+    /// The cells for which `includes` returns true.
+    Cells { description: &'static str, includes: fn(&Params, AnswerUse) -> bool },
+    /// The cells that have some kind of data.
+    Data(DataScope),
+    /// The cells that have some kind of device. The `plan` module checks this, since only the
+    /// hosts know their devices.
+    Devices { description: &'static str },
+}
+
+impl Scope {
+    /// Returns the words that complete the sentence "The key is only for …".
+    pub fn description(self) -> &'static str {
+        match self {
+            Self::AllCells => "all cells",
+            Self::Cells { description, .. } | Self::Devices { description } => description,
+            Self::Data(scope) => scope.description,
+        }
+    }
+}
+
+/// What a cell does with the model's answers to the samples of a `data` folder.
+#[derive(Clone, Copy)]
+pub struct AnswerUse {
+    pub has_accuracy_pass: bool,
+    /// The accuracy pass or one of MLPerf's compliance tests may score the answers.
+    pub is_scored: bool,
+}
+
+/// Whether a key may have another value when a stopped study is resumed.
+#[derive(Clone, Copy, PartialEq)]
+pub enum OnResume {
+    MustMatch,
+    /// The key affects no metric, so the user may change it, for example after a night of failures.
+    MayChange,
+    /// The key names a file, which may move. The hash of the file's content must be in
+    /// `CellRecord::inputs`, and must stay the same.
+    ContentMustMatch,
+}

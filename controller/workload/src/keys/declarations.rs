@@ -1,0 +1,246 @@
+//! The declaration of every data key: the keys that say how data becomes a model's samples, and
+//! how the model's answers are read.
+//!
+//! The comment above a declaration is the key's meaning in `docs/study-keys.md`. [`DataKeySpec`]
+//! explains the attributes. After a change here, run `cargo xtask manual`.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use wattrig_records::{BoxOrder, Numbering};
+use wattrig_types::number::ungrouped;
+
+use super::image_values::{colour_deviations, colour_means, image_size};
+use super::input_shapes::InputShapes;
+use super::spec::ModelDefault::{Allowed, IgnoredWith};
+use super::spec::{DataKeySpec, DataScope, ValueForm};
+use super::values::{choice, file, number, variant};
+use crate::layout::Layout;
+use crate::steps::{ChannelOrder, Interpolation, Preset, Resize};
+
+/// The largest number of samples that a key may ask for.
+pub const MAX_SAMPLES: usize = 10_000_000;
+/// The prefix of the keys that choose the first row of an input.
+pub const VALUE_INDEX: &str = "value_index.";
+/// The prefix of the keys that choose how many rows of an input are used.
+pub const BATCH_SIZE: &str = "batch_size.";
+
+const ANY_FOLDER: DataScope =
+    DataScope { description: "runs with --data", includes: |_| true, needs_scoring: false };
+const IMAGES: DataScope = DataScope {
+    description: "--data with images",
+    includes: |layout| matches!(layout, Layout::Images(_)),
+    needs_scoring: false,
+};
+const SCORED_IMAGES: DataScope =
+    DataScope { description: "the accuracy of --data with images", needs_scoring: true, ..IMAGES };
+const CLASSIFIED_IMAGES: DataScope = DataScope {
+    description: "--data with a class for each image",
+    includes: |layout| matches!(layout, Layout::Images(labels) if !labels.are_boxes()),
+    needs_scoring: false,
+};
+const SCORED_BOXES: DataScope = DataScope {
+    description: "the accuracy of --data with COCO's annotations",
+    includes: |layout| matches!(layout, Layout::Images(labels) if labels.are_boxes()),
+    needs_scoring: true,
+};
+const TENSORS: DataScope = DataScope {
+    description: "--data with inputs/",
+    includes: |layout| *layout == Layout::Combinations,
+    needs_scoring: false,
+};
+const SCORED_TENSORS: DataScope =
+    DataScope { description: "the accuracy of --data with inputs/", needs_scoring: true, ..TENSORS };
+
+crate::declare_keys! {
+    /// The values of the data keys. Where one is `None`, the data and the model decide.
+    pub struct DataKeys with DataKeySpec {
+        /// The values of the `value_index.NAME` and `batch_size.NAME` keys, by the whole key.
+        #[serde(flatten)]
+        pub windows: BTreeMap<String, usize> = BTreeMap::new(),
+    }
+
+    topic "Labels" {
+        /// A file of labels, of annotations (`.json`) or of reference translations. The paths in
+        /// the file start at the `data` folder. Without this key, wattrig looks in that folder for,
+        /// in this order: `val_map.txt`, `labels.csv`, `y_labels.csv`, annotations, ImageNet's
+        /// files, a folder for each class, and a single CSV file.
+        labels: Option<PathBuf> {
+            default: None, parse: |text| file(text).map(Some),
+            if_unset: "found", only_for: Some(ANY_FOLDER), form: ValueForm::Path,
+        }
+        /// A file with a line for each class. The lines are in order, or each has an index (from 0
+        /// or from 1) before or after the name. A label matches a whole line, one of the line's
+        /// synonyms between commas, or its first word. Letter case does not matter, and `_` or `-`
+        /// can stand for a space. For the ILSVRC devkit, give the devkit's map of classes.
+        class_names: Option<PathBuf> {
+            default: None, parse: |text| file(text).map(Some),
+            if_unset: "the model's own", only_for: Some(CLASSIFIED_IMAGES), form: ValueForm::Path,
+        }
+        /// The model's class number minus the label. It is 1 if the model has a background class
+        /// before ImageNet's 1000 classes. Each kind of [detector](data.md) has a usual offset.
+        label_offset: Option<i64> {
+            default: None, parse: |text| number(text, -1000..=1000).map(Some),
+            if_unset: "found", only_for: Some(SCORED_IMAGES), model_default: Allowed,
+        }
+    }
+
+    topic "Images" {
+        /// A [preset](data.md) that gives every step of the preprocessing: `mobilenet`,
+        /// `inception`, `resnet50`, `torchvision`, `ssd`, `ssd-mobilenet` or `ssd-resnet34`. Each
+        /// of the next six keys replaces one step, of the preset or of the steps that are found.
+        preprocess: Option<Preset> {
+            default: None, parse: |text| choice(text, &Preset::ALL).map(Some),
+            if_unset: "found", only_for: Some(IMAGES), model_default: Allowed, is_step: true,
+        }
+        /// `cover` keeps the proportions of the image, and `stretch` does not.
+        resize: Option<Resize> {
+            default: None, parse: |text| choice(text, &Resize::ALL).map(Some),
+            if_unset: "found", only_for: Some(IMAGES), model_default: IgnoredWith("preprocess"),
+            is_step: true, shares_search: true,
+        }
+        /// The image is resized to the input's size divided by this share, and its centre is kept.
+        /// The offsets of the crop round down. For torchvision and timm they round to even.
+        crop_share: Option<f64> {
+            default: None, parse: |text| number(text, 0.1..=1.0).map(Some),
+            if_unset: "0.875, or 1 with `stretch`", only_for: Some(IMAGES),
+            model_default: IgnoredWith("preprocess"), is_step: true, shares_search: true,
+        }
+        /// The filter that resizes: OpenCV's `linear` or `area`; Pillow's antialiased `bilinear`,
+        /// `bicubic` or `lanczos`; or `nearest`.
+        interpolation: Option<Interpolation> {
+            default: None, parse: |text| choice(text, &Interpolation::ALL).map(Some),
+            if_unset: "found", only_for: Some(IMAGES), model_default: IgnoredWith("preprocess"),
+            is_step: true, shares_search: true,
+        }
+        /// The order of the colours in the model's input: `rgb` or `bgr`.
+        channel_order: Option<ChannelOrder> {
+            default: None, parse: |text| choice(text, &ChannelOrder::ALL).map(Some),
+            if_unset: "found, or `rgb` if you give `mean` and `std`", only_for: Some(IMAGES),
+            model_default: IgnoredWith("preprocess"), is_step: true,
+        }
+        /// The model gets `(pixel - mean) / std`, where a pixel is from 0 to 255. Give one number,
+        /// or three for red, green and blue. The three keep that order with any `channel_order`.
+        mean: Option<[f64; 3]> {
+            default: None, parse: |text| colour_means(text).map(Some),
+            if_unset: "found", only_for: Some(IMAGES), form: ValueForm::Numbers,
+            model_default: IgnoredWith("preprocess"), is_step: true,
+        }
+        /// The divisor in `(pixel - mean) / std`. Give one number or three, as for `mean`.
+        std: Option<[f64; 3]> {
+            default: None, parse: |text| colour_deviations(text).map(Some),
+            if_unset: "found", only_for: Some(IMAGES), form: ValueForm::Numbers,
+            model_default: IgnoredWith("preprocess"), is_step: true,
+        }
+        /// What the `.bin` sample files hold: RGB `pixels`, or the bytes of the input `tensor`.
+        bin_content: Option<BinContent> {
+            default: None, parse: |text| variant(text).map(Some),
+            if_unset: "found", only_for: Some(IMAGES),
+        }
+        /// An image with more pixels is refused before it is decoded. So is a file over 1 GiB.
+        pixel_limit: Option<u64> {
+            default: None, parse: |text| number(&ungrouped(text), 1..=1 << 32).map(Some),
+            if_unset: "178956970", only_for: Some(IMAGES), shares_search: true,
+        }
+    }
+
+    topic "Open dimensions" {
+        /// The shape of one sample, for a model that leaves some dimensions open. `1x3x224x224`
+        /// applies to every input that has an open dimension. `input_ids:1x128,mask:1x128` names
+        /// the inputs. To put several samples in a tensor, use `batch`.
+        shape: Option<InputShapes> {
+            default: None, parse: |text| text.parse().map(Some),
+            form: ValueForm::Numbers, model_default: IgnoredWith("image_size"),
+        }
+        /// Like `shape`, but it gives only an image's width and height, such as `300` or `640x480`.
+        image_size: Option<[usize; 2]> {
+            default: None, parse: |text| image_size(text).map(Some),
+            form: ValueForm::Numbers, model_default: IgnoredWith("shape"),
+        }
+    }
+
+    topic "Detection" {
+        /// The order of a box's coordinates: `yxyx` or `xyxy`. The top left corner comes first, and
+        /// then the bottom right. The default follows from [the model's outputs](data.md).
+        box_order: Option<BoxOrder> {
+            default: None, parse: |text| choice(text, &BoxOrder::ALL).map(Some),
+            if_unset: "found", only_for: Some(SCORED_BOXES), model_default: Allowed,
+        }
+        /// The model's class number is the category's `id`, or the category's `place` in the list,
+        /// counted from 1. `label_offset` is added to either. The default follows from the model's
+        /// outputs.
+        class_numbering: Option<Numbering> {
+            default: None, parse: |text| choice(text, &Numbering::ALL).map(Some),
+            if_unset: "found", only_for: Some(SCORED_BOXES), model_default: Allowed,
+        }
+        /// Boxes with a lower score are dropped. MLPerf uses 0.5 for SSD-ResNet34 in ONNX.
+        score_threshold: Option<f64> {
+            default: None, parse: |text| number(text, 0.0..=1.0).map(Some),
+            only_for: Some(SCORED_BOXES), model_default: Allowed,
+        }
+    }
+
+    topic "Many inputs" {
+        /// How the rows of the files in `inputs/` make samples. With `rows`, sample N has row N of
+        /// each input. With `all`, every combination of rows is a sample. Inputs with different
+        /// numbers of rows mean `all`. Otherwise the shape of the files in `expected/` decides, and
+        /// without those files you must give this key.
+        combine: Option<Combine> {
+            default: None, parse: |text| variant(text).map(Some),
+            if_unset: "found", only_for: Some(TENSORS), model_default: Allowed,
+        }
+        /// An output value is right if its error is at most `absolute_tolerance`, plus
+        /// `relative_tolerance` times the expected value. This is the rule of `numpy.isclose`.
+        absolute_tolerance: Option<f64> {
+            default: None, parse: |text| number(text, 0.0..=1e9).map(Some),
+            if_unset: "0.00001", only_for: Some(SCORED_TENSORS), model_default: Allowed,
+        }
+        /// The part of the allowed error that grows with the expected value.
+        relative_tolerance: Option<f64> {
+            default: None, parse: |text| number(text, 0.0..=1.0).map(Some),
+            if_unset: "0.001", only_for: Some(SCORED_TENSORS), model_default: Allowed,
+        }
+    }
+    prefixed {
+        /// The first row to use of the input `NAME`. With `combine = "rows"`, this key and
+        /// `batch_size.NAME` apply to every input. Results always count their samples from 0.
+        "value_index." + NAME {
+            assign: |keys, input, text| keys.set_window(VALUE_INDEX, input, text, 0),
+            if_unset: "0", only_for: Some(TENSORS),
+        }
+        /// The number of rows to use of the input `NAME`.
+        "batch_size." + NAME {
+            assign: |keys, input, text| keys.set_window(BATCH_SIZE, input, text, 1),
+            if_unset: "all", only_for: Some(TENSORS),
+        }
+    }
+}
+
+impl DataKeys {
+    fn set_window(&mut self, prefix: &str, input: &str, text: &str, min: usize) -> Result<bool, String> {
+        self.windows.insert(format!("{prefix}{input}"), number(text, min..=MAX_SAMPLES)?);
+        Ok(true)
+    }
+}
+
+/// The key `bin_content`: what a `.bin` sample file holds.
+#[derive(Clone, Copy, Debug, PartialEq, serde::Serialize, strum::Display, strum::VariantArray)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
+pub enum BinContent {
+    /// A byte for each of red, green and blue, row by row, at the input's size.
+    Pixels,
+    /// The bytes of the input tensor.
+    Tensor,
+}
+
+/// The key `combine`: how the rows of several inputs make samples.
+#[derive(Clone, Copy, Debug, PartialEq, serde::Serialize, strum::Display, strum::VariantArray)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
+pub enum Combine {
+    /// Sample N has row N of each input. An input with one row gives that row to every sample.
+    Rows,
+    /// Every combination of the inputs' rows is a sample.
+    All,
+}

@@ -1,0 +1,66 @@
+//! Parses the values of the keys `mean`, `std` and `image_size`. An error is the help for the user.
+
+use super::values::number;
+
+const MAX_SIDE_PIXELS: usize = 16_384;
+const PIXEL_RANGE_HELP: &str = "give a number from 0 to 255";
+
+/// Parses a user's `mean`.
+pub(super) fn colour_means(text: &str) -> Result<[f64; 3], String> {
+    let means = numbers(text)?;
+    for &mean in &means {
+        if mean != 0.0 {
+            check_pixel_range(mean)?;
+        }
+    }
+    for_each_colour(&means)
+}
+
+/// Parses a user's `std`.
+pub(super) fn colour_deviations(text: &str) -> Result<[f64; 3], String> {
+    let deviations = numbers(text)?;
+    deviations.iter().copied().try_for_each(check_pixel_range)?;
+    for_each_colour(&deviations)
+}
+
+/// Parses a `mean` or a `std`, and accepts numbers of any size.
+pub(super) fn unchecked_colours(text: &str) -> Result<[f64; 3], String> {
+    for_each_colour(&numbers(text)?)
+}
+
+/// Returns the width and the height. A single number gives both.
+pub(super) fn image_size(text: &str) -> Result<[usize; 2], String> {
+    let text = text.trim_matches(['[', ']']);
+    let (width, height) = text.split_once(['x', 'X', ',']).unwrap_or((text, text));
+    Ok([image_side(width)?, image_side(height)?])
+}
+
+fn image_side(text: &str) -> Result<usize, String> {
+    number(text.trim(), 1..=MAX_SIDE_PIXELS).map_err(|help| help + ", or two, as in 640x480")
+}
+
+/// Refuses a number below 1, which was probably written for pixels from 0 to 1, as torchvision's
+/// numbers are. wattrig would apply it to pixels from 0 to 255, and nobody would notice.
+fn check_pixel_range(number: f64) -> Result<(), String> {
+    match number {
+        1.0..=255.0 => Ok(()),
+        0.0..1.0 => {
+            Err("it is for pixels from 0 to 255: multiply a figure for 0 to 1 by 255".into())
+        }
+        _ => Err(PIXEL_RANGE_HELP.into()),
+    }
+}
+
+fn numbers(text: &str) -> Result<Vec<f64>, String> {
+    let words = text.trim_matches(['[', ']', '(', ')']).split(',');
+    words.map(|word| word.trim().parse().map_err(|_| PIXEL_RANGE_HELP.into())).collect()
+}
+
+/// Returns the numbers for red, green and blue.
+fn for_each_colour(numbers: &[f64]) -> Result<[f64; 3], String> {
+    match *numbers {
+        [all] => Ok([all; 3]),
+        [red, green, blue] => Ok([red, green, blue]),
+        _ => Err("give one number, or three for red, green and blue".into()),
+    }
+}

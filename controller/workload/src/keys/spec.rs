@@ -1,0 +1,156 @@
+//! What the declaration of a data key holds, and the macro that reads declarations of keys.
+
+use crate::layout::Layout;
+
+/// All that wattrig knows about a data key, except for its type, its default and its parser.
+#[derive(Clone, Copy)]
+pub struct DataKeySpec {
+    /// A name such as `value_index.NAME` stands for every key with the same text before the dot.
+    pub name: &'static str,
+    /// The heading under which the manual lists the key.
+    pub topic: &'static str,
+    /// The description that the manual gives.
+    pub meaning: &'static str,
+    /// The manual's words for what applies when the key has no value.
+    pub if_unset: &'static str,
+    /// The data on which the key has an effect. `None` means all data, and random inputs too.
+    pub only_for: Option<DataScope>,
+    pub form: ValueForm,
+    pub model_default: ModelDefault,
+    /// The key sets a step in the preprocessing of an image.
+    pub is_step: bool,
+    /// Data sets that differ only in this key share the result of one preprocessing search.
+    pub shares_search: bool,
+}
+
+impl DataKeySpec {
+    /// The values of the fields that a declaration leaves out.
+    pub(super) const DEFAULTS: Self = Self {
+        name: "",
+        topic: "",
+        meaning: "",
+        if_unset: "none",
+        only_for: None,
+        form: ValueForm::Single,
+        model_default: ModelDefault::Refused,
+        is_step: false,
+        shares_search: false,
+    };
+}
+
+/// The kinds of data on which a key has an effect.
+#[derive(Clone, Copy)]
+pub struct DataScope {
+    /// Completes the sentence "The key is only for …".
+    pub description: &'static str,
+    pub includes: fn(&Layout) -> bool,
+    /// The key has an effect only if the model's answers are scored.
+    pub needs_scoring: bool,
+}
+
+/// What kind of text the value of a key is.
+#[derive(Clone, Copy, PartialEq)]
+pub enum ValueForm {
+    /// One word or number.
+    Single,
+    /// The path of a file or a folder.
+    Path,
+    /// One or more numbers with commas between them.
+    Numbers,
+    /// One or more names with commas between them.
+    Names,
+}
+
+/// Whether a model may bring its own default for a key, in its manifest or in the catalogue.
+#[derive(Clone, Copy, PartialEq)]
+pub enum ModelDefault {
+    Refused,
+    Allowed,
+    /// The default is allowed, but is ignored if the user sets the other key that is named here.
+    IgnoredWith(&'static str),
+}
+
+/// Makes a struct with a field for each declared key, and gives the struct:
+///
+/// - `Default`, with each key's `default`;
+/// - `SPECS`, with a spec for each key that holds the key's doc comment and its other attributes;
+/// - `assign`, which sets a key from text with the key's `parse`.
+///
+/// The keys are grouped by topic. A `prefixed` declaration stands for all keys that start with one
+/// prefix. Its `assign` stores the value in one of the fields at the top, and returns false if the
+/// name after the prefix is unknown.
+#[macro_export]
+macro_rules! declare_keys {
+    (
+        $(#[$struct_attribute:meta])*
+        pub struct $keys:ident with $spec:ident {
+            $($(#[$field_attribute:meta])* $access:vis $field:ident: $field_type:ty = $start:expr,)*
+        }
+        $(topic $topic:literal {
+            $(
+                $(#[doc = $meaning:literal])+
+                $(#[serde($($serde:tt)*)])?
+                $key:ident: $type:ty {
+                    default: $default:expr, parse: $parse:expr,
+                    $($attribute:ident: $value:expr,)*
+                }
+            )*
+        } $(prefixed {
+            $(
+                $(#[doc = $prefixed_meaning:literal])+
+                $prefix:literal + $placeholder:ident {
+                    assign: $assign:expr,
+                    $($prefixed_attribute:ident: $prefixed_value:expr,)*
+                }
+            )*
+        })?)*
+    ) => {
+        $(#[$struct_attribute])*
+        #[derive(Clone, Debug, serde::Serialize)]
+        pub struct $keys {
+            $($($(#[doc = $meaning])+ $(#[serde($($serde)*)])? pub $key: $type,)*)*
+            $($(#[$field_attribute])* $access $field: $field_type,)*
+        }
+
+        impl Default for $keys {
+            fn default() -> Self {
+                Self { $($($key: $default,)*)* $($field: $start,)* }
+            }
+        }
+
+        impl $keys {
+            /// The spec of each declared key, in the order of the declarations.
+            pub const SPECS: &[$spec] = &[$(
+                $($spec {
+                    name: stringify!($key),
+                    topic: $topic,
+                    meaning: concat!($($meaning),+).trim_ascii(),
+                    $($attribute: $value,)*
+                    ..$spec::DEFAULTS
+                },)*
+                $($($spec {
+                    name: concat!($prefix, stringify!($placeholder)),
+                    topic: $topic,
+                    meaning: concat!($($prefixed_meaning),+).trim_ascii(),
+                    $($prefixed_attribute: $prefixed_value,)*
+                    ..$spec::DEFAULTS
+                },)*)?
+            )*];
+
+            /// Sets one key from its text. Returns false if there is no such key. An error is the
+            /// help for the user.
+            pub fn assign(&mut self, key: &str, text: &str) -> Result<bool, String> {
+                $($(if key == stringify!($key) {
+                    let parse: fn(&str) -> Result<$type, String> = $parse;
+                    self.$key = parse(text)?;
+                    return Ok(true);
+                })*)*
+                $($($(if let Some(name) = key.strip_prefix($prefix) {
+                    let assign: fn(&mut Self, &str, &str) -> Result<bool, String> = $assign;
+                    return assign(self, name, text);
+                })*)?)*
+                Ok(false)
+            }
+        }
+    };
+}
