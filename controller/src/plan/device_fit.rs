@@ -1,4 +1,5 @@
-//! Which devices can run a model, and with which settings.
+//! Decides which devices can run a model and with which settings, and chooses the best device for a
+//! user who names none.
 
 use wattrig_model::{Model, compiled_name};
 use wattrig_types::{DeviceKind, Fault, ModelFormat, Setting, Setup, Stick};
@@ -10,154 +11,167 @@ use crate::progress::{Progress, Update};
 /// What the machine that runs the controller can do.
 #[derive(Clone, Copy)]
 pub struct ThisHost {
+    /// Returns true if this kind of USB accelerator is plugged in.
     pub has_stick: fn(Stick) -> bool,
-    /// Why the runtime that is built in as `cpu` cannot load an ONNX model, if it cannot.
+    /// Returns the reason why the built-in device `cpu` cannot load an ONNX model, if there is one.
     pub cpu_refusal: fn(&Model) -> Option<String>,
 }
 
-/// The device for a user who named none. With a lab it is one of the lab's, real if possible;
-/// without, one of this host.
+/// Returns the name of the best device for a model. If the lab has devices, it chooses one of them,
+/// and prefers a real one. Otherwise it chooses a device of this host.
 pub(crate) async fn best_device(
     lab: &Lab,
     model: &ModelSource,
     host: ThisHost,
     progress: &Progress,
 ) -> Result<String, Fault> {
-    let cpu_refusal = model.cpu_refusal(host);
-    let local = match cpu_refusal {
+    let cpu_refusal = model.as_onnx_file().and_then(host.cpu_refusal);
+    let local_kind = match cpu_refusal {
         Some(_) => DeviceKind::ONNX_RUNTIME,
         None => model.natural_kind(host.has_stick),
     };
     if lab.names().next().is_none() {
-        if let Some(why) = cpu_refusal {
-            let note = format!("{} goes to `{local}`, since on `cpu` {why}", model.name());
+        if let Some(reason) = cpu_refusal {
+            let note = format!("{} goes to `{local_kind}`, since on `cpu` {reason}", model.name());
             progress.send(Update::Note(note));
         }
-        return Ok(local.to_string());
+        return Ok(local_kind.to_string());
     }
-    let mut able = Vec::new();
+    let mut candidates = Vec::new();
     for name in lab.entries() {
         let device = Device::first_of(lab, name).await?;
         if device.formats_for(model, false).is_ok() {
-            able.push((name, device));
+            let drawbacks = Drawbacks {
+                is_simulated: device.described.simulated,
+                cannot_load_model: cpu_refusal.is_some() && device.is(DeviceKind::CPU),
+                lacks_runtime: device.described.unavailable.is_some(),
+                is_program: device.is(DeviceKind::Command),
+            };
+            candidates.push((name, drawbacks));
         }
     }
-    // One whose runtime is missing is still chosen over a simulated one, so that its fault is told.
-    // A program is offered every format, and may take only one.
-    let rank = |(_, device @ Device { described, .. }): &(_, Device)| {
-        let is_unable = cpu_refusal.is_some() && device.is(DeviceKind::CPU);
-        let is_missing = described.unavailable.is_some();
-        (described.simulated, is_unable, is_missing, device.is(DeviceKind::Command))
+    if let Some((name, _)) = candidates.into_iter().min_by_key(|(_, drawbacks)| *drawbacks) {
+        return Ok(name.clone());
+    }
+    let format = model.formats()[0];
+    let message = format!("no device of the lab runs {format} models such as {}", model.name());
+    let help = match local_kind {
+        DeviceKind::Command => DeviceKind::DECLARE_COMMAND.into(),
+        kind => format!("add one with at = \"HOST/{kind}\", or use this machine with -d {kind}"),
     };
-    able.into_iter().min_by_key(rank).map(|(name, _)| name.clone()).ok_or_else(|| {
-        Fault::new(
-            format!(
-                "no device of the lab runs {} models such as {}",
-                model.formats()[0],
-                model.name()
-            ),
-            match local {
-                DeviceKind::Command => DeviceKind::DECLARE_COMMAND.into(),
-                _ => format!(
-                    "add one with at = \"HOST/{local}\", or use this machine with -d {local}"
-                ),
-            },
-        )
-    })
+    Err(Fault::new(message, help))
+}
+
+/// The reasons not to choose a device. They are compared in order, so the worst is first.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Drawbacks {
+    /// Even a real device that will fail is preferred, so that the user learns of its fault.
+    is_simulated: bool,
+    cannot_load_model: bool,
+    lacks_runtime: bool,
+    /// A `command` device claims every format, although its program may read only one.
+    is_program: bool,
 }
 
 impl Target {
-    /// Each device's setup. A setting applies to the devices that have it, and some device must. A
-    /// batch is the same for all.
+    /// Returns the setup of each device. Each setting applies to the devices that can vary it, and
+    /// at least one device must. `batch` must be the same for all devices.
     pub fn setups(&self, asked: Setup) -> Result<Vec<Setup>, Fault> {
+        let mut setups = vec![asked; self.devices.len()];
         for setting in asked.varied() {
-            let lacking: Vec<&Device> =
-                self.devices.iter().filter(|device| !device.varies(setting)).collect();
-            if lacking.len() == self.devices.len()
-                || (setting == Setting::Batch && !lacking.is_empty())
-            {
-                return Err(refusal(setting, lacking[0]));
+            let is_supported = self.devices.iter().any(|device| device.can_vary(setting));
+            for (device, setup) in self.devices.iter().zip(&mut setups) {
+                if device.can_vary(setting) {
+                    continue;
+                }
+                if !is_supported || setting == Setting::Batch {
+                    return Err(cannot_vary(setting, device));
+                }
+                *setup = setup.without(setting);
             }
         }
-        let own = |device: &Device| {
-            asked.varied().filter(|&setting| !device.varies(setting)).fold(asked, Setup::without)
-        };
-        Ok(self.devices.iter().map(own).collect())
+        Ok(setups)
     }
 }
 
 impl Device {
-    /// Those of the model's formats that it runs, the preferred one first: at least one.
+    /// Returns the model's formats that this device runs, with the preferred one first. Fails if
+    /// there are none. `is_in_pool` only adds advice to that fault.
     pub fn formats_for(
         &self,
         model: &ModelSource,
-        pooled: bool,
+        is_in_pool: bool,
     ) -> Result<Vec<ModelFormat>, Fault> {
-        let (name, kind, title) = (&self.name, &self.described.kind, model.name());
-        let formats: Vec<_> =
-            model.formats().into_iter().filter(|&format| self.reads(format)).collect();
-        let (is_coral, is_program) = (self.is(DeviceKind::CORAL), self.is(DeviceKind::Command));
-        let other_device = match model.natural_kind(|_| false) {
-            DeviceKind::Command => DeviceKind::DECLARE_COMMAND.into(),
-            kind => format!("use a device that can, such as -d {kind}"),
-        };
-        let (message, help) = if formats.is_empty() {
-            (
-                format!(
-                    "the device `{name}` cannot run {} models such as {title}",
-                    model.formats()[0]
-                ),
-                other_device,
-            )
-        } else if is_coral && !model.is_for_edge_tpu() {
+        let mut formats = model.formats();
+        formats.retain(|&format| self.reads(format));
+        let Some(mut fault) = self.refusal(model, &formats) else { return Ok(formats) };
+        if is_in_pool {
+            let kind = &self.described.kind;
+            fault.help += &format!("; or give it a file of its own, with --set files.{kind}=FILE");
+        }
+        Err(fault)
+    }
+
+    /// Returns the reason why this device cannot run the model, if there is one.
+    fn refusal(&self, model: &ModelSource, readable_formats: &[ModelFormat]) -> Option<Fault> {
+        let name = &self.name;
+        let model_name = model.name();
+        if readable_formats.is_empty() {
+            let format = model.formats()[0];
+            let message =
+                format!("the device `{name}` cannot run {format} models such as {model_name}");
+            return Some(Fault::new(message, other_device_help(model)));
+        }
+        let is_coral = self.is(DeviceKind::CORAL);
+        if is_coral && !model.is_for_edge_tpu() {
             let message = format!(
-                "{title} is not compiled for the Edge TPU, so `{name}` would leave all of it to the host's processor"
+                "{model_name} is not compiled for the Edge TPU, so `{name}` would leave all of it to the host's processor"
             );
-            (message, way_to_compiled(model))
-        } else if model.is_for_edge_tpu() && !is_coral && !is_program && !self.described.simulated {
-            (
-                format!(
-                    "`{name}` cannot load the model {title}: it is compiled into an `edgetpu-custom-op`, which only a Coral runs"
-                ),
-                other_device,
-            )
-        } else {
-            return Ok(formats);
-        };
-        let own_file = if pooled {
-            format!("; or give it a file of its own, with --set files.{kind}=FILE")
-        } else {
-            String::new()
-        };
-        Err(Fault::new(message, help + &own_file))
+            return Some(Fault::new(message, compiled_model_help(model)));
+        }
+        let may_run_compiled = is_coral || self.is(DeviceKind::Command) || self.described.simulated;
+        if model.is_for_edge_tpu() && !may_run_compiled {
+            let message = format!(
+                "`{name}` cannot load the model {model_name}: it is compiled into an `edgetpu-custom-op`, which only a Coral runs"
+            );
+            return Some(Fault::new(message, other_device_help(model)));
+        }
+        None
     }
 
     pub fn reads(&self, format: ModelFormat) -> bool {
-        self.described.formats().any(|runs| runs == format.into())
+        self.described.formats().any(|supported| supported == format.into())
     }
 
-    fn varies(&self, setting: Setting) -> bool {
+    fn can_vary(&self, setting: Setting) -> bool {
         self.described.settings.contains(&setting.to_string())
     }
 }
 
-fn way_to_compiled(model: &ModelSource) -> String {
+fn other_device_help(model: &ModelSource) -> String {
+    match model.natural_kind(|_| false) {
+        DeviceKind::Command => DeviceKind::DECLARE_COMMAND.into(),
+        kind => format!("use a device that can, such as -d {kind}"),
+    }
+}
+
+fn compiled_model_help(model: &ModelSource) -> String {
     match model.path().map(compiled_name).filter(|compiled| compiled.is_file()) {
         Some(compiled) => format!("use {}", compiled.display()),
         None => "give a quantized model that `edgetpu_compiler` has compiled, named like model_edgetpu.tflite".into(),
     }
 }
 
-fn refusal(setting: Setting, device: &Device) -> Fault {
+fn cannot_vary(setting: Setting, device: &Device) -> Fault {
     let kinds = DeviceKind::named().chain([DeviceKind::Command]);
-    let able = kinds.filter(|kind| kind.settings().contains(&setting));
-    let able: Vec<String> = able.map(|kind| format!("`{kind}`")).collect();
-    let instead = match setting {
+    let kinds = kinds.filter(|kind| kind.settings().contains(&setting));
+    let kinds: Vec<String> = kinds.map(|kind| format!("`{kind}`")).collect();
+    let alternative = match setting {
         Setting::Batch => "; `samples_per_query` puts several samples in a query on any device",
         _ => "",
     };
     Fault::new(
         format!("the device `{}` cannot vary `{setting}`", device.name),
-        format!("leave it out: it is for {}{instead}", able.join(", ")),
+        format!("leave it out: it is for {}{alternative}", kinds.join(", ")),
     )
 }

@@ -34,9 +34,9 @@ impl Links {
     /// Returns a note for the user if a slow link will add to the latencies of the run.
     pub fn note(&self, scenario: Scenario) -> Option<String> {
         if matches!(scenario, Scenario::Offline { .. }) {
-return None;
-}
-let slowest = self.slow.last()?;
+            return None;
+        }
+        let slowest = self.slow.last()?;
         let others = match self.slow.len() {
             1 => String::new(),
             count => format!("; {} have a slow link", counted(count, "host")),

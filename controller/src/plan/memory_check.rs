@@ -98,7 +98,12 @@ impl MemoryCheck<'_> {
         stores
     }
 
-    fn check_samples(&self, plan: &Plan, sample_bytes: u64, store: &SampleStore) -> Result<(), Fault> {
+    fn check_samples(
+        &self,
+        plan: &Plan,
+        sample_bytes: u64,
+        store: &SampleStore,
+    ) -> Result<(), Fault> {
         let SampleStore { bytes, model_bytes, description, extra_help } = store;
         let count = plan.samples_loaded() as u64;
         let max_count = bytes.saturating_sub(*model_bytes) / sample_bytes;
@@ -115,8 +120,9 @@ impl MemoryCheck<'_> {
         };
         let needed = ByteSize(count * sample_bytes + model_bytes);
         let available = ByteSize(*bytes);
-        let message =
-            format!("{count} samples loaded at once need {needed}, and {description} is {available}");
+        let message = format!(
+            "{count} samples loaded at once need {needed}, and {description} is {available}"
+        );
         Err(Fault::new(message, help))
     }
 

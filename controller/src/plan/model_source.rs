@@ -161,7 +161,8 @@ impl ModelInFormat {
     /// Returns the count of the model's operations, for inputs of these shapes.
     pub fn census(&self, shapes: &[Vec<usize>]) -> Rc<Census> {
         let mut censuses = self.censuses.borrow_mut();
-        censuses.entry(shapes.into())
+        censuses
+            .entry(shapes.into())
             .or_insert_with(|| Census::of(&self.model.sized(shapes), self.path.as_deref()).into())
             .clone()
     }

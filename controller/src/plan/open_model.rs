@@ -32,8 +32,8 @@ impl StudyModel {
                 return Ok(coral);
             }
         }
-let source = cache.source(self.require_installed(self.any_file())?)?;
- best_device(lab, &source, host, progress).await
+        let source = cache.source(self.require_installed(self.any_file())?)?;
+        best_device(lab, &source, host, progress).await
     }
 
     /// Opens the model's file for the cell's first device. It adds the files for the other devices,
@@ -64,7 +64,8 @@ let source = cache.source(self.require_installed(self.any_file())?)?;
         let source = cache.source(main_file)?;
         let mut defaults = source.defaults();
         if let Some(published) = self.published {
-            defaults.extend(published.defaults.iter().map(|&(key, value)| (key.into(), value.into())));
+            defaults
+                .extend(published.defaults.iter().map(|&(key, value)| (key.into(), value.into())));
             params.defaults_origin = Origin::Catalogue;
         }
         params.default_to(&defaults).map_err(|fault| fault.within(main_file.display()))?;

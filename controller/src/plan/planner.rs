@@ -80,7 +80,8 @@ impl Planner {
                 }
             }
             if fault.is_none() {
-                let mut names = params.device.iter().chain(&params.answers_from).chain(&params.reference);
+                let mut names =
+                    params.device.iter().chain(&params.answers_from).chain(&params.reference);
                 *fault = names.find_map(|name| check_name(name).err());
             }
         }
@@ -156,8 +157,8 @@ impl Point {
     ) -> Result<Cell, Fault> {
         let Self { study_model, mut params, fault } = self;
         if let Some(fault) = fault {
-return Err(fault);
-}
+            return Err(fault);
+        }
         let source = study_model.open(&mut params, lab, cache).await?;
         Cell::prepare(&source, params, lab, cache, progress).await
     }

@@ -136,7 +136,7 @@ impl Variant {
         let data = cache.data_set(params, &model_in_format, is_scored)?;
         let census = &*model_in_format.census(&data.shapes());
         let edge_tpu = census.edge_tpu.as_ref();
-let uncompiled_file = edge_tpu.and_then(|split| split.twin.as_ref());
+        let uncompiled_file = edge_tpu.and_then(|split| split.twin.as_ref());
         let record = ModelRecord {
             name: source.name().into(),
             format,
@@ -149,8 +149,8 @@ let uncompiled_file = edge_tpu.and_then(|split| split.twin.as_ref());
                 given: params.multiply_adds,
                 counted: census.work.as_ref().ok().map(|work| work.multiply_adds),
                 uncounted: census.work.clone().err(),
-twin: uncompiled_file.map(|path| path.display().to_string()),
-left_on_cpu: edge_tpu.map(|split| split.on_cpu.clone()).unwrap_or_default(),
+                twin: uncompiled_file.map(|path| path.display().to_string()),
+                left_on_cpu: edge_tpu.map(|split| split.on_cpu.clone()).unwrap_or_default(),
             }),
         };
         Ok(Self {
@@ -217,7 +217,11 @@ left_on_cpu: edge_tpu.map(|split| split.on_cpu.clone()).unwrap_or_default(),
 
 /// Returns the size of a model for a simulated stick, or `None` if its multiply-adds are unknown.
 /// If the weights cannot be counted, each byte of the file counts as one weight.
-fn simulated_work(model: &Model, census: &Census, given_multiply_adds: Option<u64>) -> Option<Work> {
+fn simulated_work(
+    model: &Model,
+    census: &Census,
+    given_multiply_adds: Option<u64>,
+) -> Option<Work> {
     let counted = census.work.as_ref().ok();
     Some(Work {
         multiply_adds: given_multiply_adds.or(counted.map(|work| work.multiply_adds))?,

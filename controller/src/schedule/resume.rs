@@ -46,7 +46,8 @@ impl Schedule {
             if let Some(folder) = &self.folder
                 && *old != new
             {
-                let mut fault = study_has_changed(folder, &format!("`{name}` was {old}, and is {new}"));
+                let mut fault =
+                    study_has_changed(folder, &format!("`{name}` was {old}, and is {new}"));
                 let is_sensor = !self.record.lab.devices.contains_key(&name);
                 if is_sensor {
                     fault.help += &format!("; {}", SensorSpec::PIN_AVERAGING);
@@ -76,7 +77,9 @@ impl CellProgress {
                 })?;
                 self.cell_state.load = run.chosen_load().or(self.cell_state.load);
                 match setback(&run, &folder.run_path(index, repeat))? {
-                    Some(fault) => _ = self.histories.insert(repeat, AttemptHistory::after(run, fault)),
+                    Some(fault) => {
+                        _ = self.histories.insert(repeat, AttemptHistory::after(run, fault))
+                    }
                     None => _ = self.done.insert(repeat),
                 }
             }

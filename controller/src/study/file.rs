@@ -207,7 +207,9 @@ impl EntryReader<'_> {
         let form = KeySpec::of(&entry.key).map_or(ValueForm::Single, |spec| spec.form);
         let mut items = list_items(entry.value);
         // For such a key a list of numbers is one value, and only a list of lists is a sweep.
-        if form == ValueForm::Numbers && items.iter().any(|item| item.is_integer() || item.is_float()) {
+        if form == ValueForm::Numbers
+            && items.iter().any(|item| item.is_integer() || item.is_float())
+        {
             items = vec![entry.value];
         }
         let mut values = Vec::new();

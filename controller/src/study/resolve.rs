@@ -132,7 +132,9 @@ impl Params {
         };
         let mut ineffective = Vec::new();
         for spec in Self::SPECS {
-            if let Scope::Cells { description, includes } = spec.only_for && !includes(self, answers) {
+            if let Scope::Cells { description, includes } = spec.only_for
+                && !includes(self, answers)
+            {
                 let given = self.given.iter().filter(|key| spec.matches(key));
                 ineffective.extend(given.map(|key| IneffectiveKey::new(key, description)));
             }

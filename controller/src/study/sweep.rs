@@ -87,7 +87,11 @@ impl StudyFile {
 
     /// Returns the defaults that `sweep` does not override, and then the settings of `sweep`. If
     /// none of them is `model`, `every_model` comes first.
-    fn with_defaults<'a>(&'a self, sweep: &'a [Setting], every_model: &'a Setting) -> Vec<&'a Setting> {
+    fn with_defaults<'a>(
+        &'a self,
+        sweep: &'a [Setting],
+        every_model: &'a Setting,
+    ) -> Vec<&'a Setting> {
         let mut settings = Vec::from_iter(&self.defaults);
         settings.retain(|default| sweep.iter().all(|setting| setting.key != default.key));
         settings.extend(sweep);
@@ -104,7 +108,8 @@ impl StudyFile {
                 "add a line such as model = \"builtin:mobilenet-v1\", or a table [models.NAME]";
             return Err(Fault::new(format!("{name} has a sweep with no model"), help));
         }
-        let cells = sweeps.iter().map(|sweep| combination_count(sweep)).fold(0, u128::saturating_add);
+        let cells =
+            sweeps.iter().map(|sweep| combination_count(sweep)).fold(0, u128::saturating_add);
         if cells <= MAX_CELLS {
             return Ok(());
         }
@@ -168,7 +173,11 @@ impl StudyFile {
     }
 
     /// `name` is a model's table, a built-in model, a file or a published model, in that order.
-    fn find_model<'a>(&self, name: &str, tables: &BTreeMap<String, &'a ModelTable>) -> Result<SweptModel<'a>, Fault> {
+    fn find_model<'a>(
+        &self,
+        name: &str,
+        tables: &BTreeMap<String, &'a ModelTable>,
+    ) -> Result<SweptModel<'a>, Fault> {
         if let Some(table) = tables.get(name) {
             let study_model = table.study_model.clone();
             return Ok(SweptModel { study_model, settings: &table.settings });
@@ -187,7 +196,11 @@ impl StudyFile {
 
     /// Adds the settings of a model's table to `choices`. They override the defaults, but not a
     /// sweep. Returns the choices that they replaced.
-    fn apply_model_table<'a>(&self, table: &'a [Setting], choices: &mut Vec<Choice<'a>>) -> Vec<Choice<'a>> {
+    fn apply_model_table<'a>(
+        &self,
+        table: &'a [Setting],
+        choices: &mut Vec<Choice<'a>>,
+    ) -> Vec<Choice<'a>> {
         let mut replaced = Vec::new();
         for setting in table {
             replaced.extend(choices.extract_if(.., |choice| {

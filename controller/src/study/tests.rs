@@ -75,8 +75,9 @@ fn a_sweep_overrides_a_model_which_overrides_the_defaults() {
 
 #[test]
 fn a_key_is_left_out_of_the_cells_that_have_no_use_for_it() {
-    let text =
-        format!("{NULL_MODEL}scenario = ['SingleStream', 'MultiStream']\nsamples_per_query = [2, 4]");
+    let text = format!(
+        "{NULL_MODEL}scenario = ['SingleStream', 'MultiStream']\nsamples_per_query = [2, 4]"
+    );
     let expected = ["SingleStream -", "MultiStream 2", "MultiStream 4"]
         .map(|cell| format!("builtin:null {cell}"));
     assert_eq!(cells(&text, "scenario samples_per_query"), expected);

@@ -141,7 +141,9 @@ impl LoadgenSettings {
         }
         // Outside exact mode, wattrig chooses Offline's number of samples. It fills the last batch,
         // because a partly empty batch would make the device look slower.
-        if !self.exact && self.batch > 1 && config.scenario() == ScenarioName::Offline
+        if !self.exact
+            && self.batch > 1
+            && config.scenario() == ScenarioName::Offline
             && let Ok(plan) = config.plan(Mode::Performance, library, true)
         {
             let count = plan.settings().samples_per_query().next_multiple_of(self.batch);

@@ -186,7 +186,9 @@ pub(crate) fn unknown_key_help(key: &str, other_names: &[&str]) -> String {
         return one_of(name, Config::names());
     }
     if [VALUE_INDEX, BATCH_SIZE].contains(&format!("{key}.").as_str()) {
-        return format!("an input's window is `{key}.INPUT`; the samples in one tensor are `batch`");
+        return format!(
+            "an input's window is `{key}.INPUT`; the samples in one tensor are `batch`"
+        );
     }
     if Config::names().any(|name| name == key) {
         return format!("did you mean `{}`? It selects exact mode", loadgen_key(key));

@@ -79,12 +79,17 @@ impl From<&DataKeySpec> for KeySpec {
 pub enum Scope {
     AllCells,
     /// The cells for which `includes` returns true.
-    Cells { description: &'static str, includes: fn(&Params, AnswerUse) -> bool },
+    Cells {
+        description: &'static str,
+        includes: fn(&Params, AnswerUse) -> bool,
+    },
     /// The cells that have some kind of data.
     Data(DataScope),
     /// The cells that have some kind of device. The `plan` module checks this, since only the
     /// hosts know their devices.
-    Devices { description: &'static str },
+    Devices {
+        description: &'static str,
+    },
 }
 
 impl Scope {

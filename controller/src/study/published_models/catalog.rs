@@ -29,7 +29,8 @@ macro_rules! coral {
 
 const MOBILENET_PRESET: (&str, &str) = ("preprocess", "mobilenet");
 const SSD_PRESET: (&str, &str) = ("preprocess", "ssd-mobilenet");
-const RESNET50_KEYS: &[(&str, &str)] = &[("preprocess", "resnet50"), ("multiply_adds", "4089186304")];
+const RESNET50_KEYS: &[(&str, &str)] =
+    &[("preprocess", "resnet50"), ("multiply_adds", "4089186304")];
 /// The graphs of these SSD detectors have loops, so wattrig cannot count their operations. Intel's
 /// Open Model Zoo gives 2.494 billion operations, and a multiply-add is two operations.
 const LOOPING_SSD_KEYS: &[(&str, &str)] =

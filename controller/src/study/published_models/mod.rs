@@ -58,8 +58,8 @@ impl PublishedModel {
     /// Fails if `file`, which is one of [`Self::files`], is not installed.
     pub(crate) fn require_installed(&self, file: &Path) -> Result<(), Fault> {
         if file.is_file() {
- return Ok(());
- }
+            return Ok(());
+        }
         let message =
             format!("the model `{}` is not installed (there is no {})", self.name, file.display());
         Err(Fault::new(message, format!("run `wattrig install {}`", self.name)))

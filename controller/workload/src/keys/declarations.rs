@@ -49,8 +49,11 @@ const TENSORS: DataScope = DataScope {
     includes: |layout| *layout == Layout::Combinations,
     needs_scoring: false,
 };
-const SCORED_TENSORS: DataScope =
-    DataScope { description: "the accuracy of --data with inputs/", needs_scoring: true, ..TENSORS };
+const SCORED_TENSORS: DataScope = DataScope {
+    description: "the accuracy of --data with inputs/",
+    needs_scoring: true,
+    ..TENSORS
+};
 
 crate::declare_keys! {
     /// The values of the data keys. Where one is `None`, the data and the model decide.
@@ -217,7 +220,13 @@ crate::declare_keys! {
 }
 
 impl DataKeys {
-    fn set_window(&mut self, prefix: &str, input: &str, text: &str, min: usize) -> Result<bool, String> {
+    fn set_window(
+        &mut self,
+        prefix: &str,
+        input: &str,
+        text: &str,
+        min: usize,
+    ) -> Result<bool, String> {
         self.windows.insert(format!("{prefix}{input}"), number(text, min..=MAX_SAMPLES)?);
         Ok(true)
     }

@@ -40,7 +40,7 @@ impl FromStr for InputShapes {
             let shape = shapes.last_mut().expect("the list is not empty");
             for size in sizes.trim_matches(['[', ']', '(', ')', ' ']).split(['x', 'X', '×', '*']) {
                 let size = size.trim().parse().ok().filter(|&size| size > 0);
- shape.sizes.push(size.ok_or(FORM)?);
+                shape.sizes.push(size.ok_or(FORM)?);
             }
         }
         let are_named =
