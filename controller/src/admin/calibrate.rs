@@ -1,4 +1,5 @@
-//! Reads an INA219 on a steady load, for a calibration.
+//! `wattrig calibrate`: reads an INA219 power sensor on a steady electrical load, for comparison with
+//! a reference meter. The INA219 measures a current by the voltage across a resistor, the shunt.
 
 use std::time::Duration;
 
@@ -6,20 +7,22 @@ use wattrig_proto::v1;
 use wattrig_types::text::{one_of, to_digits};
 use wattrig_types::{Amps, Fault, Ohms, SensorSpec, Volts};
 
-use super::doctor::backwards;
+use super::doctor::wired_backwards_fault;
 use crate::lab::{Address, Host, Lab, SensorWatch};
 
-/// A load is read for this long, and for at least this many probes of its voltage.
-const READ_FOR: Duration = Duration::from_secs(2);
-const MIN_PROBES: usize = 8;
-const PATIENCE: Duration = Duration::from_secs(20);
-/// A load is steady if the means of the two halves of that time are within this share of each other,
-/// and no reading is further than the second share from the whole mean.
+/// A load is read for at least this long, and until its voltage has been measured this many times.
+/// The sensor measures the current in every reading, but the voltage only in some.
+const MIN_READ_TIME: Duration = Duration::from_secs(2);
+const MIN_VOLTAGE_MEASUREMENTS: usize = 8;
+const READ_TIMEOUT: Duration = Duration::from_secs(20);
+/// The most that the mean current may change from the first half of the readings to the second, as
+/// a share of the whole mean.
 const MAX_DRIFT: f64 = 0.001;
-const MAX_SWING: f64 = 0.05;
-/// Each of those limits also allows for this much noise across the shunt: three steps of the chip.
+/// The most that one reading may differ from the mean current, as a share of the mean.
+const MAX_DEVIATION: f64 = 0.05;
+/// Both limits also allow this much noise across the shunt: three steps of the chip's converter.
 const NOISE_VOLTS: f64 = 30e-6;
-const DIGITS: usize = 6;
+const SIGNIFICANT_DIGITS: usize = 6;
 
 /// A sensor that can be calibrated.
 pub struct Calibrator {
@@ -27,6 +30,7 @@ pub struct Calibrator {
     pub address: Address,
     pub spec: SensorSpec,
     pub shunt: Ohms,
+    /// How far the shunt's resistance may be from its stated value, as a share of that value.
     pub shunt_tolerance: f64,
 }
 
@@ -37,7 +41,7 @@ pub struct SteadyReading {
 }
 
 impl Calibrator {
-    /// `sensor` is `host/name`, as in the lab file.
+    /// Finds `sensor`, which is `host/name` as in the lab file, and checks that it can be calibrated.
     pub async fn open(lab: &Lab, sensor: &str) -> Result<Self, Fault> {
         let address = Address::try_from(sensor.to_owned()).map_err(|_| {
             let wired = lab.devices.values().flat_map(|device| &device.sensors);
@@ -70,61 +74,74 @@ impl Calibrator {
         Ok(Self { host, address, spec, shunt, shunt_tolerance })
     }
 
+    /// Returns the mean current and voltage of the load. Fails if the load is not steady.
     pub async fn read(&self) -> Result<SteadyReading, Fault> {
-        let silent = Fault::new(
+        let too_slow = Fault::new(
             format!("`{}` gives too few readings", self.address),
             "look at the power agent's log",
         );
-        let readings = tokio::time::timeout(PATIENCE, self.watch()).await.map_err(|_| silent)??;
+        let readings = tokio::time::timeout(READ_TIMEOUT, self.collect_readings())
+            .await
+            .map_err(|_| too_slow)??;
         if readings.iter().any(|reading| reading.clipped) {
             let message = format!("`{}` reads the top of its range", self.address);
             return Err(Fault::new(message, "use a load that draws less"));
         }
         let amps: Vec<f64> = readings.iter().map(|reading| reading.amps).collect();
-        let probes = readings.iter().filter(|reading| reading.probe);
-        let volts: Vec<f64> = probes.map(|reading| reading.volts).collect();
+        let volts = measured_voltages(&readings);
         if mean(&amps) < -self.spec.offset_error_a {
-            return Err(backwards(&self.address.to_string()));
+            return Err(wired_backwards_fault(&self.address.to_string()));
         }
         self.check_steady(&amps)?;
-        let earlier = self.spec.calibration.as_ref();
-        let current = earlier.map_or(mean(&amps), |earlier| earlier.amps_as_read(mean(&amps)));
-        let voltage = earlier.map_or(mean(&volts), |earlier| earlier.volts_as_read(mean(&volts)));
+        let mut current = mean(&amps);
+        let mut voltage = mean(&volts);
+        if let Some(earlier_calibration) = &self.spec.calibration {
+            current = earlier_calibration.amps_as_read(current);
+            voltage = earlier_calibration.volts_as_read(voltage);
+        }
         Ok(SteadyReading {
-            current: Amps(to_digits(current.max(0.0), DIGITS)),
-            voltage: Volts(to_digits(voltage, DIGITS)),
+            current: Amps(to_digits(current.max(0.0), SIGNIFICANT_DIGITS)),
+            voltage: Volts(to_digits(voltage, SIGNIFICANT_DIGITS)),
         })
     }
 
-    async fn watch(&self) -> Result<Vec<v1::Reading>, Fault> {
+    async fn collect_readings(&self) -> Result<Vec<v1::Reading>, Fault> {
         let mut watch = SensorWatch::open(&self.host, &self.address.name).await?;
         let mut readings = watch.next_readings().await?;
         loop {
             readings.extend(watch.next_readings().await?);
-            let read_for = readings[readings.len() - 1].end_ns - readings[0].start_ns;
-            let probes = readings.iter().filter(|reading| reading.probe).count();
-            if read_for >= wattrig_types::nanos(READ_FOR) && probes >= MIN_PROBES {
+            let span_ns = readings[readings.len() - 1].end_ns - readings[0].start_ns;
+            if span_ns >= wattrig_types::nanos(MIN_READ_TIME)
+                && measured_voltages(&readings).len() >= MIN_VOLTAGE_MEASUREMENTS
+            {
                 return Ok(readings);
             }
         }
     }
 
     fn check_steady(&self, amps: &[f64]) -> Result<(), Fault> {
-        let level = mean(amps);
-        let noise = NOISE_VOLTS / self.shunt.0;
-        let (early, late) = amps.split_at(amps.len() / 2);
-        let drifts = (mean(early) - mean(late)).abs() > MAX_DRIFT * level + noise;
-        let swing = amps.iter().fold(0.0, |most, amps| (amps - level).abs().max(most));
-        if !drifts && swing <= MAX_SWING * level + noise {
+        let mean_amps = mean(amps);
+        let noise_amps = NOISE_VOLTS / self.shunt.0;
+        let (first_half, second_half) = amps.split_at(amps.len() / 2);
+        let drifts =
+            (mean(first_half) - mean(second_half)).abs() > MAX_DRIFT * mean_amps + noise_amps;
+        let deviation = amps.iter().fold(0.0, |max, amps| (amps - mean_amps).abs().max(max));
+        if !drifts && deviation <= MAX_DEVIATION * mean_amps + noise_amps {
             return Ok(());
         }
         Err(Fault::new(
             format!(
-                "the load is not steady: it strayed by {swing:.4} A from its mean of {level:.4} A"
+                "the load is not steady: it strayed by {deviation:.4} A from its mean of {mean_amps:.4} A"
             ),
             "use a resistor or an electronic load in place of the device, and let it warm up",
         ))
     }
+}
+
+/// Returns the voltages that were really measured. The protocol marks those readings with `probe`,
+/// and the other readings repeat the last voltage.
+fn measured_voltages(readings: &[v1::Reading]) -> Vec<f64> {
+    readings.iter().filter(|reading| reading.probe).map(|reading| reading.volts).collect()
 }
 
 fn mean(values: &[f64]) -> f64 {

@@ -1,7 +1,9 @@
-//! Makes a lab's folder: its certificate authority, the certificates, and a first lab file.
+//! `wattrig init`: creates a lab's folder, with a certificate authority, a TLS certificate for the
+//! controller and for each host, and a first lab file.
 
 use std::collections::BTreeMap;
 use std::io::Write;
+use std::net::{IpAddr, Ipv6Addr};
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -11,238 +13,256 @@ use wattrig_proto::tls::{Authority, Credentials, Role};
 use wattrig_proto::{DEVICE_AGENT_PORT, POWER_AGENT_PORT};
 use wattrig_types::Fault;
 
+pub use super::agent_kind::AgentKind;
 use crate::lab::{Lab, without_port};
 
 pub const LAB_FILE: &str = "lab.toml";
 const CONTROLLER_FILE: &str = "tls/controller.pem";
-const AUTHORITY_FILES: [&str; 2] = ["tls/ca.key", "tls/ca.crt"];
-/// A certificate with less than this left is renewed, and `doctor` warns of it.
-pub(crate) const NEAR_EXPIRY: Duration = Duration::from_secs(30 * 24 * 3600);
+const AUTHORITY_KEY_FILE: &str = "tls/ca.key";
+const AUTHORITY_CERTIFICATE_FILE: &str = "tls/ca.crt";
+const AUTHORITY_HELP: &str = "put both ca.key and ca.crt back; or move the folder tls away to \
+                              start a new authority, and then give every host its new file";
+/// A certificate that expires within this time is renewed, and `wattrig doctor` warns about it.
+pub(crate) const RENEWAL_PERIOD: Duration = Duration::from_secs(30 * 24 * 3600);
 
-/// A host as the command line gives it: `[NAME=]HOST[:PORT]`.
+/// A host that needs a certificate.
 #[derive(Clone, Debug, PartialEq)]
 pub struct NewHost {
+    /// The lab's name for the host.
     pub name: String,
+    /// The agent's `host:port`.
     pub address: String,
-    pub is_power: bool,
-    /// Many hosts, which share the certificate.
+    pub agent: AgentKind,
+    /// Whether the address is one DNS name for many hosts, which share the certificate.
     pub is_fleet: bool,
 }
 
+/// What [`init`] did, and what it leaves to the user.
 pub struct Made {
-    /// From the lab's folder.
+    /// The files that were written, relative to the lab's folder.
     pub files: Vec<PathBuf>,
-    /// Those whose certificates are new.
+    /// The hosts that got a new certificate.
     pub certified: Vec<NewHost>,
-    /// What the lab file, which is never changed, still needs.
+    /// The lines that the user must add to an existing lab file, which `init` never changes.
     pub lacking: Vec<String>,
 }
 
+/// The path (relative to the lab's folder) and the text of each file that is to be written.
+type NewFiles = Vec<(PathBuf, String)>;
+
 impl NewHost {
-    pub fn parse(text: &str, is_power: bool) -> Self {
-        let (name, host) =
-            text.split_once('=').map_or((None, text), |(name, host)| (Some(name), host));
-        let port = if is_power { POWER_AGENT_PORT } else { DEVICE_AGENT_PORT };
-        let address = match host.parse::<std::net::Ipv6Addr>() {
-            Ok(bare) => format!("[{bare}]:{port}"),
+    /// Parses `[NAME=]HOST[:PORT]`, as the command line gives it.
+    pub fn parse(text: &str, agent: AgentKind) -> Self {
+        let (name, host) = text.split_once('=').unwrap_or(("", text));
+        let port = match agent {
+            AgentKind::Device => DEVICE_AGENT_PORT,
+            AgentKind::Power => POWER_AGENT_PORT,
+        };
+        let address = match host.parse::<Ipv6Addr>() {
+            Ok(ipv6) => format!("[{ipv6}]:{port}"),
             Err(_) if without_port(host).is_some() => host.into(),
             Err(_) => format!("{host}:{port}"),
         };
-        let mut this =
-            Self { name: name.unwrap_or_default().into(), address, is_power, is_fleet: false };
-        if this.name.is_empty() {
-            this.name = match this.host().trim_matches(['[', ']']) {
-                host if host.parse::<std::net::IpAddr>().is_ok() => {
-                    format!("host-{}", host.replace(['.', ':'], "-"))
-                }
-                host => host.split('.').next().unwrap_or(host).into(),
-            };
+        let mut new_host = Self { name: name.into(), address, agent, is_fleet: false };
+        if name.is_empty() {
+            new_host.name = default_name(new_host.host());
         }
-        this
+        new_host
     }
 
+    /// Returns the DNS name or the IP address, without the port.
     pub fn host(&self) -> &str {
-        without_port(&self.address).expect("it has a port")
+        without_port(&self.address).expect("the address has a port")
     }
 
     pub fn port(&self) -> &str {
         &self.address[self.host().len() + 1..]
     }
 
-    /// From the lab's folder.
+    /// Returns the path of the host's certificate, relative to the lab's folder.
     pub fn file(&self) -> PathBuf {
         format!("tls/hosts/{}.pem", self.name).into()
     }
 
-    fn key(&self) -> String {
-        let is_bare = self.name.chars().all(|c| c.is_ascii_alphanumeric() || "-_".contains(c));
-        if is_bare { self.name.clone() } else { format!("{:?}", self.name) }
-    }
-
-    fn line(&self) -> String {
-        format!("{} = {:?}", self.key(), self.address)
+    /// Returns the host's line in the table `[hosts]` of the lab file.
+    fn toml_line(&self) -> String {
+        format!("{} = {:?}", toml_key(&self.name), self.address)
     }
 }
 
-/// It keeps what is there and sound, so that running it again adds a host, or renews what is due.
+/// Returns the first label of a DNS name, or a name like `host-10-0-0-2` for an IP address.
+fn default_name(host: &str) -> String {
+    let host = host.trim_matches(['[', ']']);
+    if host.parse::<IpAddr>().is_ok() {
+        return format!("host-{}", host.replace(['.', ':'], "-"));
+    }
+    host.split('.').next().unwrap_or(host).into()
+}
+
+fn toml_key(name: &str) -> String {
+    let is_bare_key = name.chars().all(|c| c.is_ascii_alphanumeric() || "-_".contains(c));
+    if is_bare_key { name.into() } else { format!("{name:?}") }
+}
+
+/// Sets up the lab in `folder` for the `given` hosts. New certificates are valid for `lifetime`.
+/// Valid files are kept, so a second call only adds hosts, and renews certificates that expire soon.
 pub fn init(folder: &Path, mut given: Vec<NewHost>, lifetime: Duration) -> Result<Made, Fault> {
-    let path = folder.join(LAB_FILE);
-    let lab = path.exists().then(|| Lab::read_file_only(&path)).transpose()?;
-    if lab.is_none() && given.iter().all(|host| host.is_power) {
-        given.insert(0, NewHost::parse("local=127.0.0.1", false));
+    let lab_path = folder.join(LAB_FILE);
+    let lab = if lab_path.exists() { Some(Lab::read_file_only(&lab_path)?) } else { None };
+    if lab.is_none() && given.iter().all(|host| host.agent == AgentKind::Power) {
+        given.insert(0, NewHost::parse("local=127.0.0.1", AgentKind::Device));
     }
     let hosts = all_hosts(lab.as_ref(), &given)?;
-    let mut files = Vec::new();
-    let authority = authority(folder, &mut files)?;
-    let (now, mut certified) = (Timestamp::now(), Vec::new());
-    let sound = |file: &Path, role| {
-        let credentials = Credentials::read(&folder.join(file), role).ok();
-        credentials.filter(|own| authority.has_issued(own) && own.expires > now + NEAR_EXPIRY)
-    };
-    if sound(CONTROLLER_FILE.as_ref(), Role::Controller).is_none() {
-        files.push((CONTROLLER_FILE.into(), authority.for_controller(now + lifetime)?));
+    let mut files = NewFiles::new();
+    let authority = read_or_create_authority(folder, &mut files)?;
+    let expires = Timestamp::now() + lifetime;
+    if valid_credentials(&folder.join(CONTROLLER_FILE), Role::Controller, &authority).is_none() {
+        files.push((CONTROLLER_FILE.into(), authority.for_controller(expires)?));
     }
+    let mut certified = Vec::new();
     for host in hosts.into_values() {
-        if !sound(&host.file(), Role::Host).is_some_and(|own| own.is_for(host.host())) {
-            files.push((host.file(), authority.for_host(host.host(), now + lifetime)?));
+        let existing = valid_credentials(&folder.join(host.file()), Role::Host, &authority);
+        if !existing.is_some_and(|credentials| credentials.is_for(host.host())) {
+            files.push((host.file(), authority.for_host(host.host(), expires)?));
             certified.push(host);
         }
     }
-
-    let mut lacking = Vec::new();
-    match lab {
-        None => files.push((LAB_FILE.into(), lab_file(&given))),
-        Some(lab) => {
-            lacking.extend(
-                (!lab.uses_tls()).then(|| format!("as its first line: tls = {CONTROLLER_FILE:?}")),
-            );
-            let unlisted =
-                given.iter().filter(|host| lab.agents().all(|(name, _)| *name != host.name));
-            lacking.extend(unlisted.map(|host| format!("under [hosts]: {}", host.line())));
-        }
+    if lab.is_none() {
+        files.push((LAB_FILE.into(), lab_file_text(&given)));
     }
-    // Nothing is written until all is known to be right.
+    let lacking = lab.map(|lab| missing_lines(&lab, &given)).unwrap_or_default();
+    // Nothing is written until every check has passed.
     files.iter().try_for_each(|(file, text)| write(folder, file, text))?;
     Ok(Made { files: files.into_iter().map(|(file, _)| file).collect(), certified, lacking })
 }
 
+/// Returns the credentials at `path`, if `authority` issued them and they do not expire soon.
+fn valid_credentials(path: &Path, role: Role, authority: &Authority) -> Option<Credentials> {
+    let credentials = Credentials::read(path, role).ok()?;
+    let expires_soon = credentials.expires <= Timestamp::now() + RENEWAL_PERIOD;
+    (authority.has_issued(&credentials) && !expires_soon).then_some(credentials)
+}
+
+fn missing_lines(lab: &Lab, given: &[NewHost]) -> Vec<String> {
+    let mut lines = Vec::new();
+    if !lab.uses_tls() {
+        lines.push(format!("as its first line: tls = {CONTROLLER_FILE:?}"));
+    }
+    let unlisted = given.iter().filter(|host| lab.agents().all(|(name, _)| *name != host.name));
+    lines.extend(unlisted.map(|host| format!("under [hosts]: {}", host.toml_line())));
+    lines
+}
+
+/// Returns the hosts of the lab file and the `given` hosts, by name.
 fn all_hosts(lab: Option<&Lab>, given: &[NewHost]) -> Result<BTreeMap<String, NewHost>, Fault> {
-    let listed = lab.iter().flat_map(|lab| {
-        lab.agents().map(|(name, address)| {
-            let mut sensors = lab.devices.values().flat_map(|one| &one.sensors);
-            let is_power = sensors
-                .any(|sensor| lab.fleet_of(&sensor.host).unwrap_or(&sensor.host) == name)
-                || address.ends_with(&format!(":{POWER_AGENT_PORT}"));
-            let is_fleet = lab.fleets.contains_key(name);
-            NewHost { name: name.clone(), address: address.clone(), is_power, is_fleet }
-        })
-    });
-    let mut hosts = BTreeMap::<String, NewHost>::new();
-    for host in listed.chain(given.iter().cloned()) {
-        if host.name.is_empty() || host.name.contains(|c: char| c == '/' || c.is_control()) {
+    let mut hosts = BTreeMap::new();
+    for host in lab.into_iter().flat_map(listed_hosts).chain(given.iter().cloned()) {
+        let NewHost { name, address, .. } = &host;
+        if name.is_empty() || name.contains(|c: char| c == '/' || c.is_control()) {
             let help = "write a host as [NAME=]HOST[:PORT], such as pi4.lab or pi4=192.168.1.20";
-            return Err(Fault::new(
-                format!("`{}` at {} is no host", host.name, host.address),
-                help,
-            ));
+            return Err(Fault::new(format!("`{name}` at {address} is no host"), help));
         }
-        if let Some(twin) = hosts
-            .insert(host.name.clone(), host.clone())
-            .filter(|twin| twin.address != host.address)
+        if let Some(other) = hosts.insert(name.clone(), host.clone())
+            && other.address != *address
         {
-            return Err(Fault::new(
-                format!("both {} and {} are called `{}`", twin.address, host.address, host.name),
-                format!(
-                    "name one, as in other={}; to move a host, change {LAB_FILE} and run `wattrig init`",
-                    host.address
-                ),
-            ));
+            let message = format!("both {} and {address} are called `{name}`", other.address);
+            let help = format!(
+                "name one, as in other={address}; to move a host, change {LAB_FILE} and run \
+                 `wattrig init`"
+            );
+            return Err(Fault::new(message, help));
         }
     }
     Ok(hosts)
 }
 
-/// The folder's own; or a new one, whose files are added.
-fn authority(folder: &Path, files: &mut Vec<(PathBuf, String)>) -> Result<Authority, Fault> {
-    let paths = AUTHORITY_FILES.map(|file| folder.join(file));
-    if paths.iter().chain([&folder.join(CONTROLLER_FILE)]).all(|path| !path.exists()) {
-        let authority = Authority::new()?;
-        let texts = [authority.key(), authority.certificate.clone()];
-        files.extend(AUTHORITY_FILES.map(PathBuf::from).into_iter().zip(texts));
-        files.push(("tls/.gitignore".into(), "*\n".into()));
-        return Ok(authority);
-    }
-    let help = "put both ca.key and ca.crt back; or move the folder tls away to start a new authority, \
-                and then give every host its new file";
-    let [key, certificate] = paths.each_ref().map(|path| {
-        wattrig_types::files::open(path)
-            .and_then(std::io::read_to_string)
-            .map_err(|error| Fault::caused(format!("cannot read {}", path.display()), &error, help))
-    });
-    Authority::parse(&key?, certificate?).ok_or_else(|| {
-        Fault::new(format!("{} is damaged, or not the key of ca.crt", paths[0].display()), help)
+/// Returns the hosts of a lab file. A host counts as a power agent if it has a sensor, or its port.
+fn listed_hosts(lab: &Lab) -> impl Iterator<Item = NewHost> {
+    lab.agents().map(|(name, address)| {
+        let mut sensors = lab.devices.values().flat_map(|device| &device.sensors);
+        let is_power = sensors
+            .any(|sensor| lab.fleet_of(&sensor.host).unwrap_or(&sensor.host) == name)
+            || address.ends_with(&format!(":{POWER_AGENT_PORT}"));
+        let agent = if is_power { AgentKind::Power } else { AgentKind::Device };
+        let is_fleet = lab.fleets.contains_key(name);
+        NewHost { name: name.clone(), address: address.clone(), agent, is_fleet }
     })
 }
 
-fn lab_file(hosts: &[NewHost]) -> String {
+/// Reads the folder's certificate authority. If there is none, creates one, and adds it to `files`.
+fn read_or_create_authority(folder: &Path, files: &mut NewFiles) -> Result<Authority, Fault> {
+    let key_path = folder.join(AUTHORITY_KEY_FILE);
+    let certificate_path = folder.join(AUTHORITY_CERTIFICATE_FILE);
+    if !key_path.exists() && !certificate_path.exists() && !folder.join(CONTROLLER_FILE).exists() {
+        let authority = Authority::new()?;
+        files.push((AUTHORITY_KEY_FILE.into(), authority.key()));
+        files.push((AUTHORITY_CERTIFICATE_FILE.into(), authority.certificate.clone()));
+        files.push(("tls/.gitignore".into(), "*\n".into()));
+        return Ok(authority);
+    }
+    let key = read_authority_file(&key_path)?;
+    Authority::parse(&key, read_authority_file(&certificate_path)?).ok_or_else(|| {
+        let message = format!("{} is damaged, or not the key of ca.crt", key_path.display());
+        Fault::new(message, AUTHORITY_HELP)
+    })
+}
+
+fn read_authority_file(path: &Path) -> Result<String, Fault> {
+    wattrig_types::files::open(path).and_then(std::io::read_to_string).map_err(|error| {
+        Fault::caused(format!("cannot read {}", path.display()), &error, AUTHORITY_HELP)
+    })
+}
+
+fn lab_file_text(hosts: &[NewHost]) -> String {
     let mut text = format!("tls = {CONTROLLER_FILE:?}\n\n[hosts]\n");
-    text.extend(hosts.iter().map(|host| host.line() + "\n"));
-    let meter = hosts.iter().find(|host| host.is_power).map_or("HOST", |host| &host.name);
-    for host in hosts.iter().filter(|host| !host.is_power) {
-        let name = &host.name;
+    text.extend(hosts.iter().map(|host| host.toml_line() + "\n"));
+    let power_host = hosts.iter().find(|host| host.agent == AgentKind::Power);
+    let sensor = format!("{}/rail-a", power_host.map_or("HOST", |host| &host.name));
+    for NewHost { name, .. } in hosts.iter().filter(|host| host.agent == AgentKind::Device) {
+        let key = toml_key(&format!("{name}-cpu"));
+        let cpu = format!("{name}/cpu");
+        let stick = format!("{name}/coral:2-1");
         text += &format!(
-            "\n[devices.{}]\nat = {:?}    # or a stick, such as {:?}; `wattrig doctor` lists them\n# sensor = {:?}\n",
-            NewHost { name: format!("{name}-cpu"), ..host.clone() }.key(),
-            format!("{name}/cpu"),
-            format!("{name}/coral:2-1"),
-            format!("{meter}/rail-a"),
+            "\n[devices.{key}]\n\
+             at = {cpu:?}    # or a stick, such as {stick:?}; `wattrig doctor` lists them\n\
+             # sensor = {sensor:?}\n"
         );
     }
     text
 }
 
-/// Whole or not at all. Only its owner can read a file in `tls`.
 fn write(folder: &Path, file: &Path, text: &str) -> Result<(), Fault> {
     let path = folder.join(file);
-    let written = || {
-        std::fs::create_dir_all(folder)?;
-        if file == LAB_FILE {
-            return std::fs::write(&path, text);
-        }
-        let parent = path.parent().expect("it is in tls");
-        std::fs::DirBuilder::new().recursive(true).mode(0o700).create(parent)?;
-        let mut partial = tempfile::NamedTempFile::new_in(parent)?;
-        partial.write_all(text.as_bytes())?;
-        Ok(partial.persist(&path).map(drop)?)
-    };
-    written().map_err(|error| {
-        Fault::caused(
-            format!("cannot write {}", path.display()),
-            &error,
-            "choose a folder that you can write to with -o",
-        )
-    })
+    let written = std::fs::create_dir_all(folder).and_then(|()| {
+        if file == LAB_FILE { std::fs::write(&path, text) } else { write_secret(&path, text) }
+    });
+    let help = "choose a folder that you can write to with -o";
+    written.map_err(|error| Fault::caused(format!("cannot write {}", path.display()), &error, help))
 }
 
-#[cfg(test)]
-mod tests {
-    use super::*;
+/// Writes a file that only its owner can read. The file appears complete, or not at all.
+fn write_secret(path: &Path, text: &str) -> std::io::Result<()> {
+    let parent = path.parent().expect("the file is in the folder tls");
+    std::fs::DirBuilder::new().recursive(true).mode(0o700).create(parent)?;
+    let mut temporary = tempfile::NamedTempFile::new_in(parent)?;
+    temporary.write_all(text.as_bytes())?;
+    temporary.persist(path)?;
+    Ok(())
+}
 
-    #[test]
-    fn a_host_gets_a_name_and_its_kinds_port() {
-        let cases = [
-            ("pi4.lab", false, "pi4", "pi4.lab:7447"),
-            ("pi4.lab", true, "pi4", "pi4.lab:7448"),
-            ("a=pi4.lab:99", true, "a", "pi4.lab:99"),
-            ("10.0.0.2", false, "host-10-0-0-2", "10.0.0.2:7447"),
-            ("fd00::2", false, "host-fd00--2", "[fd00::2]:7447"),
-            ("b=[fd00::2]:99", false, "b", "[fd00::2]:99"),
-        ];
-        for (text, is_power, name, address) in cases {
-            assert_eq!(
-                NewHost::parse(text, is_power),
-                NewHost { name: name.into(), address: address.into(), is_power, is_fleet: false }
-            );
-        }
+#[test]
+fn a_host_gets_a_default_name_and_the_port_of_its_kind_of_agent() {
+    use AgentKind::{Device, Power};
+    let cases = [
+        ("pi4.lab", Device, "pi4", "pi4.lab:7447"),
+        ("pi4.lab", Power, "pi4", "pi4.lab:7448"),
+        ("a=pi4.lab:99", Power, "a", "pi4.lab:99"),
+        ("10.0.0.2", Device, "host-10-0-0-2", "10.0.0.2:7447"),
+        ("fd00::2", Device, "host-fd00--2", "[fd00::2]:7447"),
+        ("b=[fd00::2]:99", Device, "b", "[fd00::2]:99"),
+    ];
+    for (text, agent, name, address) in cases {
+        let want = NewHost { name: name.into(), address: address.into(), agent, is_fleet: false };
+        assert_eq!(NewHost::parse(text, agent), want);
     }
 }

@@ -2,6 +2,7 @@
 //!
 //! No other folder of the controller uses this one.
 
+mod agent_kind;
 mod calibrate;
 pub mod doctor;
 pub mod init;

@@ -110,12 +110,17 @@ impl Target {
     /// description, because a run can go on without a power agent, and loses only its power metrics.
     pub async fn current_hosts(&self) -> BTreeMap<String, HostRecord> {
         let mut records = self.hosts.clone();
-        for host in hosts_of(&self.devices, &self.sensors) {
+        for host in self.all_hosts() {
             if let Ok(info) = host.describe().await {
                 records.insert(host.name.clone(), host_record(info));
             }
         }
         records
+    }
+
+    /// Returns each host that has any of the target's devices or sensors.
+    pub fn all_hosts(&self) -> impl Iterator<Item = &Host> {
+        hosts_of(&self.devices, &self.sensors)
     }
 
     /// Returns each host that has any of the target's devices.

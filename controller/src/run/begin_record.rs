@@ -8,28 +8,13 @@ use wattrig_records::{DeviceRecord, FORMAT_VERSION, RunRecord};
 use crate::lab::host_record;
 use crate::plan::Cell;
 
-/// All that is known of a run before its devices are opened.
-pub(crate) fn begin_record(cell: &Cell, index: usize, repeat: usize) -> RunRecord {
+/// `cell_index` is the cell's position in its study, and `repeat` counts the cell's runs from 0.
+pub(crate) fn begin_record(cell: &Cell, cell_index: usize, repeat: usize) -> RunRecord {
     let target = &cell.target;
-    let devices = target.devices.iter().enumerate().map(|(number, device)| DeviceRecord {
-        name: device.name.clone(),
-        host: device.host.name.clone(),
-        kind: device.described.kind.clone(),
-        simulated: device.described.simulated,
-        runtime: Default::default(),
-        setup: Some(cell.setups[number]),
-        link_before: None,
-        link: None,
-        model: (cell.variants.of_device[number] > 0)
-            .then(|| cell.variants.on(number).record.clone()),
-        data: (cell.variants.of_device[number] > 0)
-            .then(|| cell.variants.on(number).data().record()),
-        sensors: device.sensors.iter().map(ToString::to_string).collect(),
-    });
     RunRecord {
         format_version: FORMAT_VERSION,
         study_id: None,
-        cell: index,
+        cell: cell_index,
         repeat,
         started_utc: humantime::format_rfc3339_seconds(SystemTime::now()).to_string(),
         simulated: target.is_simulated(),
@@ -45,12 +30,32 @@ pub(crate) fn begin_record(cell: &Cell, index: usize, repeat: usize) -> RunRecor
             ..v1::HostInfo::of_this_host()
         }),
         hosts: target.hosts.clone(),
-        devices: devices.collect(),
+        devices: (0..target.devices.len()).map(|index| device_record(cell, index)).collect(),
         sensors: target.sensors.iter().map(|sensor| sensor.record.clone()).collect(),
         answerer: None,
         reference: None,
         failure: None,
         setbacks: Vec::new(),
         files: Default::default(),
+    }
+}
+
+fn device_record(cell: &Cell, index: usize) -> DeviceRecord {
+    let device = &cell.target.devices[index];
+    // The devices of a pool may run different files (variants) of the model. The run's record
+    // describes the first variant, so a device's record describes only another one.
+    let other_variant = (cell.variants.of_device[index] > 0).then(|| cell.variants.on(index));
+    DeviceRecord {
+        name: device.name.clone(),
+        host: device.host.name.clone(),
+        kind: device.described.kind.clone(),
+        simulated: device.described.simulated,
+        runtime: Default::default(),
+        setup: Some(cell.setups[index]),
+        link_before: None,
+        link: None,
+        model: other_variant.map(|variant| variant.record.clone()),
+        data: other_variant.map(|variant| variant.data().record()),
+        sensors: device.sensors.iter().map(ToString::to_string).collect(),
     }
 }

@@ -1,5 +1,6 @@
-//! Before a scored cell's first run, its devices try the model on some labelled images. They are
-//! opened for that alone, so that the run still finds them cold.
+//! Finds out how a model's images must be preprocessed, if nothing says so. Before the first run, a
+//! device runs the model on some labelled images, with each candidate preprocessing. The outcome is
+//! called the evidence. The devices are closed afterwards, so that the run still finds them cold.
 
 use std::sync::Arc;
 use std::time::Instant;
@@ -10,126 +11,129 @@ use wattrig_types::{Fault, Tensor};
 use wattrig_workload::DataSet;
 use wattrig_workload::evidence::{self, Outputs, Runtime};
 
-use crate::plan::{Cell, Variant};
-use crate::progress::{Progress, Update};
-use crate::run::driver::{AnsweredTask, Driver, Inputs, LoadRun, UntimedLoad, require_success};
+use crate::plan::Cell;
+use crate::progress::Progress;
+use crate::run::driver::{ActiveLoad, AnsweredTask, Driver, Inputs, UntimedLoad};
 use crate::run::session::Session;
 use crate::run::uploaded_samples::prepare_inline_samples;
 
-/// Why a cell's preprocessing could not be settled.
+/// Why no preprocessing could be chosen.
 pub(crate) enum PreprocessingFault {
-    /// Its devices could not be opened, or the evidence shows a fault in its data.
+    /// The devices could not be opened, or the evidence shows a fault in the data.
     Refused(Fault),
     /// A device failed while it ran the model.
-    Failed(Fault),
+    DeviceFailed(Fault),
 }
 
-struct OpenDevice<'a> {
+/// The device that runs the model for the search.
+struct SearchDevice<'a> {
     cell: &'a Cell,
     driver: &'a mut Driver,
-    /// Its place in the target.
-    number: usize,
+    /// The device's index among the cell's devices.
+    index: usize,
     progress: &'a Progress,
     start: Instant,
-    has_answered: bool,
+    /// Whether the device has run any sample without a failure.
+    has_succeeded: bool,
 }
 
-/// Gives each of the cell's variants its final preprocessing. What another cell has found for the
-/// same model and data is used as it is.
-pub(crate) async fn settle_preprocessing(
+/// Gives each variant (file) of the cell's model its final preprocessing. The evidence that another
+/// cell has gathered for the same model and data is reused.
+pub(crate) async fn choose_preprocessing(
     cell: &Cell,
     progress: &Progress,
 ) -> Result<(), PreprocessingFault> {
-    for (place, variant) in cell.variants.all.iter().enumerate() {
+    for (variant_index, variant) in cell.variants.all.iter().enumerate() {
         if !variant.data().awaits_evidence() {
             continue;
         }
-        let (evidence, is_new) = match variant.shared_evidence.get() {
-            Some(known) => (known.clone(), false),
-            None => (gather(cell, place, variant, progress).await?, true),
-        };
-        variant.follow(evidence).map_err(PreprocessingFault::Refused)?;
-        if is_new {
-            progress.send(Update::Note(variant.data().summary()));
+        if let Some(evidence) = variant.shared_evidence.get() {
+            variant.follow(evidence.clone()).map_err(PreprocessingFault::Refused)?;
+        } else {
+            let evidence = gather_evidence(cell, variant_index, progress).await?;
+            variant.follow(evidence).map_err(PreprocessingFault::Refused)?;
+            progress.note(variant.data().summary());
         }
     }
     Ok(())
 }
 
-async fn gather(
+/// Runs the search on the first device that runs the variant.
+async fn gather_evidence(
     cell: &Cell,
-    place: usize,
-    variant: &Variant,
+    variant_index: usize,
     progress: &Progress,
 ) -> Result<Evidence, PreprocessingFault> {
-    let number = cell.variants.of_device.iter().position(|&of_device| of_device == place);
-    let number = number.expect("a variant has a device");
+    let index = cell.variants.of_device.iter().position(|&variant| variant == variant_index);
+    let index = index.expect("every variant has a device");
     progress.step("loading the model", 0.0, Default::default());
     let session = Session::open(cell).await.map_err(PreprocessingFault::Refused)?;
     let mut driver =
         Driver::new(session, cell, Progress::default()).map_err(PreprocessingFault::Refused)?;
     let start = Instant::now();
     let mut device =
-        OpenDevice { cell, driver: &mut driver, number, progress, start, has_answered: false };
-    let evidence = evidence::gather(variant.data(), cell.samples_used, &mut device).await;
+        SearchDevice { cell, driver: &mut driver, index, progress, start, has_succeeded: false };
+    let data = cell.variants.all[variant_index].data();
+    let evidence = evidence::gather(data, cell.samples_used, &mut device).await;
     driver.session.close().await;
-    evidence.map_err(PreprocessingFault::Failed)
+    evidence.map_err(PreprocessingFault::DeviceFailed)
 }
 
-impl Runtime for OpenDevice<'_> {
+impl Runtime for SearchDevice<'_> {
     fn device(&self) -> String {
-        self.cell.target.devices[self.number].name.clone()
+        self.cell.target.devices[self.index].name.clone()
     }
 
     async fn run(
         &mut self,
         data: &Arc<DataSet>,
-        samples: &[u32],
-        done: f64,
+        sample_indices: &[u32],
+        share_done: f64,
     ) -> Result<Vec<Outputs>, Fault> {
-        self.progress.step("trying the preprocessing", done, self.start.elapsed());
+        self.progress.step("trying the preprocessing", share_done, self.start.elapsed());
         let mut outputs = Vec::new();
-        for part in samples.chunks(data.batch()) {
-            let answers = self.answers(data, part).await?;
-            self.has_answered |= answers.iter().any(|one| one.answer.failure.is_none());
-            // A wrong scaling may make a model fail. One that fails with the first has no use.
-            if !self.has_answered {
-                answers.iter().try_for_each(|answered| require_success(answered, self.cell))?;
+        for chunk in sample_indices.chunks(data.batch()) {
+            let answers = self.run_query(data, chunk).await?;
+            self.has_succeeded |= answers.iter().any(|answered| answered.answer.failure.is_none());
+            // A wrong scaling may make a model fail, so a failure does not end the search, unless
+            // the model fails on all of its first samples.
+            if !self.has_succeeded {
+                answers.iter().try_for_each(|answered| answered.require_success(self.cell))?;
             }
             for AnsweredTask { answer, .. } in answers {
-                outputs.push(tensors(answer)?);
+                outputs.push(output_tensors(answer)?);
             }
         }
         Ok(outputs)
     }
 }
 
-impl OpenDevice<'_> {
-    /// In the order of `samples`.
-    async fn answers(
+impl SearchDevice<'_> {
+    /// Runs the samples as one query, and returns their answers in the same order.
+    async fn run_query(
         &mut self,
         data: &Arc<DataSet>,
-        samples: &[u32],
+        sample_indices: &[u32],
     ) -> Result<Vec<AnsweredTask>, Fault> {
-        let (_, held) = prepare_inline_samples(samples, data, &Progress::default()).await?;
-        let inputs = Inputs::Inline { samples: held, bytes_each: data.sample_bytes };
-        self.driver.inputs[self.cell.variants.of_device[self.number]] = inputs;
-        let mut load = UntimedLoad::once(samples, self.number);
-        let mut every = std::iter::repeat(true);
-        let drive = LoadRun::new("", &mut load).returning_outputs(Some(&mut every));
+        let prepared = prepare_inline_samples(sample_indices, data, &Progress::default()).await?;
+        let inputs = Inputs::Inline { samples: prepared.tensors, sample_bytes: data.sample_bytes };
+        self.driver.inputs[self.cell.variants.of_device[self.index]] = inputs;
+        let mut load = UntimedLoad::once(sample_indices, self.index);
+        let mut always = std::iter::repeat(true);
+        let active = ActiveLoad::new("", &mut load).with_outputs(Some(&mut always));
         let mut answers = Vec::new();
-        self.driver
-            .drive(drive, |answered| {
-                answers.push(answered);
-                Ok(())
-            })
-            .await?;
+        let driving = self.driver.drive(active, |answered| {
+            answers.push(answered);
+            Ok(())
+        });
+        driving.await?;
         answers.sort_by_key(|answered| answered.task.sample);
         Ok(answers)
     }
 }
 
-fn tensors(answer: v1::Answer) -> Result<Outputs, Fault> {
+/// Returns `Ok(None)` if the device could not run the sample.
+fn output_tensors(answer: v1::Answer) -> Result<Outputs, Fault> {
     if answer.failure.is_some() {
         return Ok(None);
     }

@@ -1,20 +1,20 @@
 //! Makes one run of one cell: its phases, its queries, the clock probes and the sensors' readings.
+//! A cell is one model on one device or pool, with one value for each setting.
 //!
 //! This folder never knows of the schedule: which run is next, or whether a run is retried.
 
 mod begin_record;
 mod choose_preprocessing;
 mod driver;
-mod late_queries;
 mod observer;
 mod phases;
 mod recorder;
 mod session;
+mod smoke_test;
 mod uploaded_samples;
 
 pub(crate) use begin_record::begin_record;
-pub(crate) use choose_preprocessing::{PreprocessingFault, settle_preprocessing};
+pub(crate) use choose_preprocessing::{PreprocessingFault, choose_preprocessing};
 pub use driver::{Load, LoadSize, LoadStep, PendingQuery};
-pub(crate) use phases::{CellState, Run, RunPurpose, server_rate};
-pub(crate) use session::Session;
-pub(crate) use uploaded_samples::prepare_inline_samples;
+pub(crate) use phases::{CellState, Run, RunPurpose, default_server_rate};
+pub(crate) use smoke_test::{OneInference, check_model_loads, run_one_inference};

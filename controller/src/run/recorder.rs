@@ -1,4 +1,5 @@
-//! Writes a pass's records on a thread of its own, so that formatting and the disk are in no latency.
+//! Writes the records of one pass (performance or accuracy) to its folder. A separate thread does
+//! the writing, so that formatting and the disk never add to a query's latency.
 
 use std::path::Path;
 use std::sync::mpsc::{Receiver, SyncSender, sync_channel};
@@ -11,11 +12,12 @@ use wattrig_records::{
     Scoring, Table, TruthLine,
 };
 
-/// Batches that wait for the disk. Nothing is ever dropped: past this, the run waits. Full of
-/// queries, they take 55 MB.
-const QUEUE: usize = 2048;
+/// The most batches that may wait for the disk. Beyond that the run waits, so nothing is ever
+/// dropped. A queue that is full of queries takes 55 MB.
+const MAX_QUEUED_BATCHES: usize = 2048;
 
-pub(crate) enum Records {
+/// Rows for one of the pass's files.
+pub(crate) enum RecordBatch {
     Event(Event),
     Queries(Vec<QueryRow>),
     Power(Vec<PowerRow>),
@@ -23,18 +25,19 @@ pub(crate) enum Records {
     Health(HealthRow),
     Samples(Vec<SampleRow>),
     Answers(Vec<AnswerLine>),
+    /// The correct answer for one sample.
     Truth(TruthLine),
 }
 
-/// The way in. It can be cloned for other threads.
+/// Sends records to the [`WriterThread`]. Any thread may hold a clone. A message of `None` tells the
+/// writer to stop.
 #[derive(Clone)]
-pub(crate) struct Recorder(SyncSender<Option<Records>>);
+pub(crate) struct Recorder(SyncSender<Option<RecordBatch>>);
 
-/// The thread that writes.
-pub(crate) struct Recording {
+pub(crate) struct WriterThread {
     recorder: Recorder,
     thread: JoinHandle<Result<(), FolderError>>,
-    /// Its sender goes with the thread.
+    /// The thread owns the sender, so this receiver wakes when the thread ends.
     ended: oneshot::Receiver<()>,
 }
 
@@ -45,35 +48,35 @@ struct Tables {
     probes: Table<ProbeRow>,
     health: Table<HealthRow>,
     samples: Table<SampleRow>,
-    answers: Option<Answers>,
+    /// `None` if the pass does not record the model's answers.
+    answers: Option<AnswerTables>,
 }
 
-enum Answers {
-    Classes(Table<OutputRow>),
-    Others(Table<AnswerLine>, Table<TruthLine>),
+enum AnswerTables {
+    /// The answers of a classifier fit in one CSV table.
+    Classification(Table<OutputRow>),
+    /// Any other model has a file of its answers, and a file of the correct answers.
+    Other { answers: Table<AnswerLine>, truths: Table<TruthLine> },
 }
 
 impl Recorder {
-    /// If writing has failed, [`Recording::finish`] says so.
-    pub fn record(&self, records: Records) {
-        let _ = self.0.send(Some(records));
+    /// Queues a batch. If writing has failed, [`WriterThread::finish`] returns the error.
+    pub fn record(&self, batch: RecordBatch) {
+        let _ = self.0.send(Some(batch));
     }
 
     pub fn event(&self, event: Event) {
-        self.record(Records::Event(event));
+        self.record(RecordBatch::Event(event));
     }
 }
 
-impl Recording {
+impl WriterThread {
+    /// Creates the files in `folder`. `scoring` says what kind of answers the model gives.
     pub fn start(
         folder: &Path,
         with_answers: bool,
         scoring: Option<&Scoring>,
     ) -> Result<Self, FolderError> {
-        let answers = || match scoring {
-            None | Some(Scoring::Classification(_)) => Table::create(folder).map(Answers::Classes),
-            Some(_) => Ok(Answers::Others(Table::create_log(folder)?, Table::create_log(folder)?)),
-        };
         let tables = Tables {
             events: Table::create_log(folder)?,
             queries: Table::create(folder)?,
@@ -81,13 +84,13 @@ impl Recording {
             probes: Table::create(folder)?,
             health: Table::create(folder)?,
             samples: Table::create(folder)?,
-            answers: with_answers.then(answers).transpose()?,
+            answers: if with_answers { Some(AnswerTables::create(folder, scoring)?) } else { None },
         };
-        let (sender, queue) = sync_channel(QUEUE);
+        let (sender, queue) = sync_channel(MAX_QUEUED_BATCHES);
         let (alive, ended) = oneshot::channel();
         let thread = std::thread::spawn(move || {
             let _alive = alive;
-            tables.fill(&queue)
+            tables.write_until_stopped(&queue)
         });
         Ok(Self { recorder: Recorder(sender), thread, ended })
     }
@@ -96,38 +99,37 @@ impl Recording {
         self.recorder.clone()
     }
 
-    /// Ends only if writing fails. [`Self::finish`] then says why.
-    pub async fn failure(&mut self) {
+    /// Returns only if writing fails. [`Self::finish`] then returns the error.
+    pub async fn wait_for_failure(&mut self) {
         let _ = (&mut self.ended).await;
     }
 
-    /// Returns when everything recorded so far is on the disk.
+    /// Stops the thread, and returns when everything recorded so far is on the disk.
     pub fn finish(self) -> Result<(), FolderError> {
         let _ = self.recorder.0.send(None);
         self.thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
     }
 }
 
+impl AnswerTables {
+    fn create(folder: &Path, scoring: Option<&Scoring>) -> Result<Self, FolderError> {
+        Ok(match scoring {
+            None | Some(Scoring::Classification(_)) => Self::Classification(Table::create(folder)?),
+            Some(_) => Self::Other {
+                answers: Table::create_log(folder)?,
+                truths: Table::create_log(folder)?,
+            },
+        })
+    }
+}
+
 impl Tables {
-    fn fill(mut self, queue: &Receiver<Option<Records>>) -> Result<(), FolderError> {
-        fn append<R: Serialize>(table: &mut Table<R>, rows: &[R]) -> Result<(), FolderError> {
-            rows.iter().try_for_each(|row| table.append(row))
-        }
-        while let Ok(Some(records)) = queue.recv() {
-            match (records, &mut self.answers) {
-                (Records::Event(event), _) => self.events.append(&event),
-                (Records::Queries(rows), _) => self.queries.append_all(&rows),
-                (Records::Power(rows), _) => append(&mut self.power, &rows),
-                (Records::Probes(rows), _) => append(&mut self.probes, &rows),
-                (Records::Health(row), _) => self.health.append(&row),
-                (Records::Samples(rows), _) => append(&mut self.samples, &rows),
-                (Records::Answers(lines), Some(Answers::Classes(table))) => {
-                    lines.iter().try_for_each(|line| table.append(&OutputRow::new(line)))
-                }
-                (Records::Answers(lines), Some(Answers::Others(table, _))) => append(table, &lines),
-                (Records::Truth(line), Some(Answers::Others(_, table))) => table.append(&line),
-                (Records::Answers(_) | Records::Truth(_), _) => Ok(()),
-            }?;
+    fn write_until_stopped(
+        mut self,
+        queue: &Receiver<Option<RecordBatch>>,
+    ) -> Result<(), FolderError> {
+        while let Ok(Some(batch)) = queue.recv() {
+            self.write(batch)?;
         }
         self.events.close()?;
         self.queries.close()?;
@@ -137,8 +139,34 @@ impl Tables {
         self.samples.close()?;
         match self.answers {
             None => Ok(()),
-            Some(Answers::Classes(table)) => table.close(),
-            Some(Answers::Others(answers, truths)) => answers.close().and(truths.close()),
+            Some(AnswerTables::Classification(table)) => table.close(),
+            Some(AnswerTables::Other { answers, truths }) => answers.close().and(truths.close()),
         }
     }
+
+    fn write(&mut self, batch: RecordBatch) -> Result<(), FolderError> {
+        match batch {
+            RecordBatch::Event(event) => self.events.append(&event),
+            RecordBatch::Queries(rows) => self.queries.append_all(&rows),
+            RecordBatch::Power(rows) => append_each(&mut self.power, &rows),
+            RecordBatch::Probes(rows) => append_each(&mut self.probes, &rows),
+            RecordBatch::Health(row) => self.health.append(&row),
+            RecordBatch::Samples(rows) => append_each(&mut self.samples, &rows),
+            RecordBatch::Answers(lines) => match &mut self.answers {
+                Some(AnswerTables::Classification(table)) => {
+                    lines.iter().try_for_each(|line| table.append(&OutputRow::new(line)))
+                }
+                Some(AnswerTables::Other { answers, .. }) => append_each(answers, &lines),
+                None => Ok(()),
+            },
+            RecordBatch::Truth(line) => match &mut self.answers {
+                Some(AnswerTables::Other { truths, .. }) => truths.append(&line),
+                _ => Ok(()),
+            },
+        }
+    }
+}
+
+fn append_each<R: Serialize>(table: &mut Table<R>, rows: &[R]) -> Result<(), FolderError> {
+    rows.iter().try_for_each(|row| table.append(row))
 }

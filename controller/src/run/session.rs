@@ -1,4 +1,7 @@
-//! The target's devices, open: one stream to each of their agents, for each variant of the model.
+//! Opens the devices of a run on their agents, and exchanges tasks and answers with them.
+//!
+//! The devices of a pool may run different files (variants) of one model. There is one gRPC stream
+//! for each agent and variant, and each device has a numbered slot on its stream.
 
 use std::pin::Pin;
 use std::time::Duration;
@@ -17,84 +20,82 @@ use crate::lab::{LEASE_HOLDER, device_client};
 use crate::plan::Cell;
 use crate::run::uploaded_samples::AgentCache;
 
-/// For loading a model or a set of samples, unless the cell's `timeout` is longer.
+/// The timeout for loading a model or a set of samples, unless the key `timeout` is longer.
 const LOAD_TIMEOUT: Duration = Duration::from_secs(120);
-/// An agent waits for its sticks to reset.
+/// Closing can be slow, because an agent waits for its USB sticks to reset.
 const CLOSE_TIMEOUT: Duration = Duration::from_secs(20);
-const SAMPLES_PER_LOAD: usize = 8192;
+const MAX_SAMPLES_PER_LOAD_REQUEST: usize = 8192;
 
-/// `None` marks the end, which a `StreamMap` would otherwise swallow.
+/// One stream's replies, and then a `None`. Without it, a `StreamMap` would hide the stream's end.
 type Replies = Pin<Box<dyn Stream<Item = Option<Result<v1::SessionReply, Status>>>>>;
 
-/// Devices are numbered by their place in the target.
+/// The open devices of one run. A `device: usize` is an index into the target's devices.
 pub(crate) struct Session {
-    links: Vec<Link>,
+    streams: Vec<AgentStream>,
+    /// The keys are indices into `streams`.
     replies: StreamMap<usize, Replies>,
-    /// Each device's link and slot.
-    routes: Vec<(usize, u32)>,
-    pub names: Vec<String>,
+    /// The route to each device.
+    routes: Vec<Route>,
+    pub device_names: Vec<String>,
     load_timeout: Duration,
-    /// What each device's agent says of its runtime and its link.
+    /// What each device's agent said about the runtime and the USB link when it opened the device.
     pub opened: Vec<v1::Opened>,
 }
 
-struct Link {
+struct Route {
+    stream: usize,
+    slot: u32,
+}
+
+struct AgentStream {
     agent_cache: AgentCache,
     variant: usize,
-    /// It holds no more than the dispatcher lets be in flight.
+    /// The queue needs no bound, because the dispatcher limits the tasks in flight.
     requests: mpsc::UnboundedSender<v1::SessionRequest>,
     /// The device in each slot.
     devices: Vec<usize>,
 }
 
 impl Session {
-    /// Sends the model, and waits until every device has loaded it.
+    /// Uploads the model, and waits until every device has loaded it.
     pub async fn open(cell: &Cell) -> Result<Self, Fault> {
-        match Self::open_once(cell).await {
-            // The agent has removed the file, so it is sent this time.
-            Err(fault) if fault.is(Fault::CACHE_DAMAGED) => Self::open_once(cell).await,
+        match Self::try_open(cell).await {
+            // The agent has deleted its damaged copy, so a second try uploads the file again.
+            Err(fault) if fault.is(Fault::CACHE_DAMAGED) => Self::try_open(cell).await,
             opened => opened,
         }
     }
 
-    async fn open_once(cell: &Cell) -> Result<Self, Fault> {
+    async fn try_open(cell: &Cell) -> Result<Self, Fault> {
         let devices = &cell.target.devices;
         let mut session = Self {
-            links: Vec::new(),
+            streams: Vec::new(),
             replies: StreamMap::new(),
             routes: Vec::new(),
-            names: devices.iter().map(|device| device.name.clone()).collect(),
+            device_names: devices.iter().map(|device| device.name.clone()).collect(),
             load_timeout: LOAD_TIMEOUT.max(cell.params.timeout.0),
             opened: Vec::new(),
         };
-        for (number, device) in devices.iter().enumerate() {
-            // All the workers on a stream load the same samples.
-            let variant = cell.variants.of_device[number];
-            let is_its = |link: &Link| {
-                link.agent_cache.host.name == device.host.name && link.variant == variant
-            };
-            let known = session.links.iter().position(is_its);
-            let link = known.unwrap_or(session.links.len());
-            if known.is_none() {
-                let agent_cache =
-                    AgentCache { host: device.host.clone(), channel: device.host.connect().await? };
-                agent_cache.supply(&cell.variants.on(number).files).await?;
-                session.add_link(agent_cache, variant).await?;
-            }
-            session.routes.push((link, session.links[link].devices.len() as u32));
-            session.links[link].devices.push(number);
+        for device in 0..devices.len() {
+            let stream = session.find_or_open_stream(cell, device).await?;
+            let slots = &mut session.streams[stream].devices;
+            session.routes.push(Route { stream, slot: slots.len() as u32 });
+            slots.push(device);
         }
-        for link in &session.links {
-            let open = |&number: &usize| {
-                let (name, model) =
-                    (devices[number].described.name.clone(), cell.variants.on(number).to_wire());
-                v1::OpenDevice::new(name, model, cell.setups[number])
-            };
-            let devices = link.devices.iter().map(open).collect();
-            link.send(Request::Open(v1::Open { devices, holder: Some(LEASE_HOLDER.clone()) }));
+        for stream in &session.streams {
+            let to_open = stream.devices.iter().map(|&device| {
+                let name = devices[device].described.name.clone();
+                v1::OpenDevice::new(name, cell.variants.on(device).to_wire(), cell.setups[device])
+            });
+            let holder = Some(LEASE_HOLDER.clone());
+            stream.send(Request::Open(v1::Open { devices: to_open.collect(), holder }));
         }
-        let opened = |reply| if let Reply::Opened(opened) = reply { Some(opened) } else { None };
-        match session.hear_from_all(&format!("loading {}", cell.variants.name()), opened).await {
+        let activity = format!("loading {}", cell.variants.name());
+        let replies = session.await_each_device(&activity, |reply| match reply {
+            Reply::Opened(opened) => Some(opened),
+            _ => None,
+        });
+        match replies.await {
             Ok(opened) => Ok(Self { opened, ..session }),
             Err(fault) => {
                 session.close().await;
@@ -103,43 +104,45 @@ impl Session {
         }
     }
 
-    /// Of the agents that run this variant.
+    /// Returns the caches of the agents that run `variant`.
     pub fn agent_caches(&self, variant: usize) -> Vec<AgentCache> {
-        self.links
-            .iter()
-            .filter(|link| link.variant == variant)
-            .map(|link| link.agent_cache.clone())
-            .collect()
+        let streams = self.streams.iter().filter(|stream| stream.variant == variant);
+        streams.map(|stream| stream.agent_cache.clone()).collect()
     }
 
-    /// Puts each variant's samples, which the agents hold, in its workers' memory.
-    pub async fn load(&mut self, samples: &[Vec<SampleRow>]) -> Result<(), Fault> {
-        let stored = |row: &SampleRow| v1::StoredSample {
-            index: row.sample_index,
-            sha256: hash_to_wire(row.sha256),
-        };
-        for link in &self.links {
-            let mut parts = samples[link.variant].chunks(SAMPLES_PER_LOAD).peekable();
-            while let Some(part) = parts.next() {
-                let (samples, more) = (part.iter().map(stored).collect(), parts.peek().is_some());
-                link.send(Request::Load(v1::Load { samples, more }));
+    /// Has each device's worker process load samples from its agent's cache into memory.
+    pub async fn load_samples(&mut self, by_variant: &[Vec<SampleRow>]) -> Result<(), Fault> {
+        for stream in &self.streams {
+            let rows = &by_variant[stream.variant];
+            let mut chunks = rows.chunks(MAX_SAMPLES_PER_LOAD_REQUEST).peekable();
+            while let Some(chunk) = chunks.next() {
+                let samples = chunk.iter().map(|row| v1::StoredSample {
+                    index: row.sample_index,
+                    sha256: hash_to_wire(row.sha256),
+                });
+                let more = chunks.peek().is_some();
+                stream.send(Request::Load(v1::Load { samples: samples.collect(), more }));
             }
         }
-        let loaded = |reply| matches!(reply, Reply::Loaded(_)).then_some(());
-        self.hear_from_all("loading samples", loaded).await.map(drop)
+        self.await_each_device("loading samples", |reply| {
+            matches!(reply, Reply::Loaded(_)).then_some(())
+        })
+        .await
+        .map(drop)
     }
 
-    pub fn run(&self, device: usize, tasks: Vec<v1::Task>) {
-        let (link, slot) = self.routes[device];
-        self.links[link].send(Request::Run(v1::Run { slot, tasks }));
+    pub fn send_tasks(&self, device: usize, tasks: Vec<v1::Task>) {
+        let Route { stream, slot } = self.routes[device];
+        self.streams[stream].send(Request::Run(v1::Run { slot, tasks }));
     }
 
+    /// Tells the agents whether to poll for work instead of sleeping.
     pub fn set_polling(&self, is_on: bool) {
-        self.links.iter().for_each(|link| link.send(Request::Polling(is_on)));
+        self.streams.iter().for_each(|stream| stream.send(Request::Polling(is_on)));
     }
 
-    /// The next answers, and the device that gave them. Nothing is lost if this is cancelled.
-    pub async fn answers(&mut self) -> Result<(usize, Vec<v1::Answer>), Fault> {
+    /// Returns the next device that answers, and its answers. Cancelling the call loses nothing.
+    pub async fn next_answers(&mut self) -> Result<(usize, Vec<v1::Answer>), Fault> {
         match self.next_reply("running").await? {
             (device, Reply::Answers(v1::Answers { answers })) => Ok((device, answers)),
             _ => Err(WireError::Missing("answers").into()),
@@ -148,61 +151,76 @@ impl Session {
 
     /// Waits for the agents to free the devices, so that the next run finds them free.
     pub async fn close(mut self) {
-        self.links.clear();
+        self.streams.clear();
         let drained = async { while self.replies.next().await.is_some() {} };
         let _ = tokio::time::timeout(CLOSE_TIMEOUT, drained).await;
     }
 
-    async fn add_link(&mut self, agent_cache: AgentCache, variant: usize) -> Result<(), Fault> {
+    /// Returns the index of the stream for `device`. Devices share a stream only if they run the
+    /// same variant, because all devices on a stream load the same samples.
+    async fn find_or_open_stream(&mut self, cell: &Cell, device: usize) -> Result<usize, Fault> {
+        let host = &cell.target.devices[device].host;
+        let variant = cell.variants.of_device[device];
+        for (index, stream) in self.streams.iter().enumerate() {
+            if stream.agent_cache.host.name == host.name && stream.variant == variant {
+                return Ok(index);
+            }
+        }
+        let agent_cache = AgentCache { host: host.clone(), channel: host.connect().await? };
+        agent_cache.upload_missing(&cell.variants.on(device).files).await?;
         let (requests, queue) = mpsc::unbounded_channel();
         let mut client = device_client(agent_cache.channel.clone());
-        let replies =
-            agent_cache.host.call(client.session(UnboundedReceiverStream::new(queue))).await?;
-        let replies = replies.map(Some).chain(tokio_stream::once(None));
-        self.replies.insert(self.links.len(), Box::pin(replies));
-        self.links.push(Link { agent_cache, variant, requests, devices: Vec::new() });
-        Ok(())
+        let replies = host.call(client.session(UnboundedReceiverStream::new(queue))).await?;
+        let index = self.streams.len();
+        self.replies.insert(index, Box::pin(replies.map(Some).chain(tokio_stream::once(None))));
+        self.streams.push(AgentStream { agent_cache, variant, requests, devices: Vec::new() });
+        Ok(index)
     }
 
-    async fn hear_from_all<T>(
+    /// Returns one reply from each device, converted by `extract`, which returns `None` for a reply
+    /// of the wrong kind. Error messages say that the device was busy with `activity`.
+    async fn await_each_device<T>(
         &mut self,
-        doing: &str,
-        expected: impl Fn(Reply) -> Option<T>,
+        activity: &str,
+        extract: impl Fn(Reply) -> Option<T>,
     ) -> Result<Vec<T>, Fault> {
-        let mut heard: Vec<Option<T>> = self.names.iter().map(|_| None).collect();
-        while let Some(silent) = heard.iter().position(Option::is_none) {
-            // Sticks open one after another, so each gets the whole time.
-            let Ok(reply) = tokio::time::timeout(self.load_timeout, self.next_reply(doing)).await
-            else {
-                let (name, limit) = (&self.names[silent], self.load_timeout);
-                let message = format!("the device `{name}` was still {doing} after {limit:?}");
+        let timeout = self.load_timeout;
+        let mut replies: Vec<Option<T>> = self.device_names.iter().map(|_| None).collect();
+        while let Some(silent_device) = replies.iter().position(Option::is_none) {
+            // USB sticks open one after another, so each reply gets the whole timeout.
+            let Ok(reply) = tokio::time::timeout(timeout, self.next_reply(activity)).await else {
+                let name = &self.device_names[silent_device];
+                let message = format!("the device `{name}` was still {activity} after {timeout:?}");
                 return Err(Fault::new(message, "if it is that slow, raise `timeout`"));
             };
             let (device, reply) = reply?;
-            heard[device] =
-                Some(expected(reply).ok_or(WireError::Missing("reply to its request"))?);
+            replies[device] =
+                Some(extract(reply).ok_or(WireError::Missing("reply to its request"))?);
         }
-        Ok(heard.into_iter().flatten().collect())
+        Ok(replies.into_iter().flatten().collect())
     }
 
-    async fn next_reply(&mut self, doing: &str) -> Result<(usize, Reply), Fault> {
-        let (link, message) = self.replies.next().await.ok_or(WireError::Missing("reply"))?;
-        let Link { agent_cache: AgentCache { host, .. }, devices, .. } = &self.links[link];
+    /// Returns the next device that replies, and its reply.
+    async fn next_reply(&mut self, activity: &str) -> Result<(usize, Reply), Fault> {
+        let (stream, message) = self.replies.next().await.ok_or(WireError::Missing("reply"))?;
+        let stream = &self.streams[stream];
+        let host = &stream.agent_cache.host;
         let message = message.ok_or_else(|| host.unreachable_fault("it ended the session"))?;
-        let v1::SessionReply { slot, reply } =
-            message.map_err(|status| host.status_fault(&status))?;
-        let device = *devices.get(slot as usize).ok_or(WireError::Missing("slot"))?;
-        match reply.ok_or(WireError::Missing("reply"))? {
+        let message = message.map_err(|status| host.status_fault(&status))?;
+        let device =
+            *stream.devices.get(message.slot as usize).ok_or(WireError::Missing("slot"))?;
+        match message.reply.ok_or(WireError::Missing("reply"))? {
             Reply::Lost(fault) => {
-                Err(Fault::from(fault).within(format!("device `{}`, {doing}", self.names[device])))
+                let name = &self.device_names[device];
+                Err(Fault::from(fault).within(format!("device `{name}`, {activity}")))
             }
             reply => Ok((device, reply)),
         }
     }
 }
 
-impl Link {
-    /// If the stream has broken, its replies say so.
+impl AgentStream {
+    /// Queues a request. If the stream has broken, the next reply is an error.
     fn send(&self, request: Request) {
         let _ = self.requests.send(v1::SessionRequest { request: Some(request) });
     }

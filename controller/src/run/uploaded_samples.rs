@@ -1,4 +1,5 @@
-//! Puts models and samples where a run needs them. An agent is sent only what its cache lacks.
+//! Preprocesses samples, and uploads them and model files to the agents. Each agent has a cache of
+//! files, named by their SHA-256 hashes, and is sent only the files that its cache lacks.
 
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
@@ -16,50 +17,61 @@ use crate::lab::{Host, device_client, off_thread};
 use crate::progress::Progress;
 
 const CHUNK_BYTES: usize = 1 << 20;
-/// An upload gets this long, and a second more for each of these many bytes.
-const UPLOAD_TIMEOUT: Duration = Duration::from_secs(60);
-const SLOWEST_BYTES_PER_SECOND: usize = 100_000;
-/// An agent may have to hash the files that it is asked about, such as 2 GiB on an SD card.
-const CHECK_TIMEOUT: Duration = Duration::from_secs(180);
+/// An upload may take this long, plus the time that its bytes need at the lowest speed below.
+const UPLOAD_BASE_TIMEOUT: Duration = Duration::from_secs(60);
+const MIN_UPLOAD_BYTES_PER_SECOND: usize = 100_000;
+/// To say which files it lacks, an agent may have to hash them, such as 2 GiB on an SD card.
+const FIND_MISSING_TIMEOUT: Duration = Duration::from_secs(180);
 
-/// One device agent's cache.
+/// A connection to one device agent's cache.
 #[derive(Clone)]
 pub(crate) struct AgentCache {
     pub host: Host,
     pub channel: Channel,
 }
 
-/// The samples that a cell has preprocessed so far. Their tensors are kept only on the agents.
+/// The samples that have been preprocessed and uploaded so far, by their index in the data set. The
+/// controller keeps each sample's hash, and only the agents keep its tensors.
 #[derive(Default)]
 pub(crate) struct UploadedSamples(HashMap<u32, SampleRow>);
 
+/// Preprocessed samples that stay on the controller, and are sent with each task ("inline").
+#[derive(Default)]
+pub(crate) struct InlineSamples {
+    pub rows: Vec<SampleRow>,
+    /// Each sample's tensors, by its index in the data set.
+    pub tensors: HashMap<u32, v1::Sample>,
+}
+
 impl UploadedSamples {
-    /// Uploads the samples at `indices` to each agent that lacks them, after preprocessing them.
-    pub async fn ensure(
+    /// Makes sure that every agent has the samples at `indices`, and returns their rows in order.
+    pub async fn ensure_uploaded(
         &mut self,
         indices: &[u32],
         data: &Arc<DataSet>,
         agent_caches: &[AgentCache],
         progress: &Progress,
     ) -> Result<Vec<SampleRow>, Fault> {
-        let (start, size) = (Instant::now(), data.batch());
-        for (done, batch) in (0..).step_by(size).zip(indices.chunks(size)) {
+        let start = Instant::now();
+        let batch_size = data.batch();
+        for (done, batch) in (0..).step_by(batch_size).zip(indices.chunks(batch_size)) {
             progress.step("loading samples", done as f64 / indices.len() as f64, start.elapsed());
-            let mut lacking = HashSet::new();
+            // An agent may have deleted a sample since it was uploaded.
+            let mut deleted = HashSet::new();
             for agent_cache in agent_caches {
-                let known = batch.iter().filter_map(|index| self.0.get(index));
-                lacking.extend(agent_cache.missing(known.map(|row| row.sha256)).await?);
+                let uploaded = batch.iter().filter_map(|index| self.0.get(index));
+                deleted.extend(agent_cache.find_missing(uploaded.map(|row| row.sha256)).await?);
             }
-            let is_needed =
-                |index: &u32| self.0.get(index).is_none_or(|row| lacking.contains(&row.sha256));
-            let needed: Vec<u32> = batch.iter().copied().filter(is_needed).collect();
+            let mut needed = batch.to_vec();
+            needed
+                .retain(|index| self.0.get(index).is_none_or(|row| deleted.contains(&row.sha256)));
             let data = Arc::clone(data);
             let prepared = off_thread(move || data.prepare(&needed)).await?;
 
             let files: Vec<_> =
-                prepared.iter().map(|p| (p.row.sha256, p.content.clone())).collect();
+                prepared.iter().map(|sample| (sample.row.sha256, sample.content.clone())).collect();
             for agent_cache in agent_caches {
-                agent_cache.supply(&files).await?;
+                agent_cache.upload_missing(&files).await?;
             }
             self.0.extend(prepared.into_iter().map(|sample| (sample.row.sample_index, sample.row)));
         }
@@ -67,52 +79,60 @@ impl UploadedSamples {
     }
 }
 
-/// Preprocesses samples for inline delivery, which keeps their tensors on the controller.
 pub(crate) async fn prepare_inline_samples(
     indices: &[u32],
     data: &Arc<DataSet>,
     progress: &Progress,
-) -> Result<(Vec<SampleRow>, HashMap<u32, v1::Sample>), Fault> {
-    let (start, mut rows, mut samples) = (Instant::now(), Vec::new(), HashMap::new());
+) -> Result<InlineSamples, Fault> {
+    let start = Instant::now();
+    let mut samples = InlineSamples::default();
     for batch in indices.chunks(data.batch()) {
-        progress.step("loading samples", rows.len() as f64 / indices.len() as f64, start.elapsed());
-        let (data, batch) = (Arc::clone(data), batch.to_vec());
+        let done = samples.rows.len() as f64 / indices.len() as f64;
+        progress.step("loading samples", done, start.elapsed());
+        let data = Arc::clone(data);
+        let batch = batch.to_vec();
         for Prepared { row, content } in off_thread(move || data.prepare(&batch)).await? {
-            samples.insert(row.sample_index, v1::Sample::decode(content).map_err(WireError::from)?);
-            rows.push(row);
+            let tensors = v1::Sample::decode(content).map_err(WireError::from)?;
+            samples.tensors.insert(row.sample_index, tensors);
+            samples.rows.push(row);
         }
     }
-    Ok((rows, samples))
+    Ok(samples)
 }
 
 impl AgentCache {
-    pub async fn supply(&self, files: &[(Sha256, Bytes)]) -> Result<(), Fault> {
-        let mut missing = self.missing(files.iter().map(|(hash, _)| *hash)).await?;
+    /// Uploads the files that the cache lacks. Each file is given as its hash and its content.
+    pub async fn upload_missing(&self, files: &[(Sha256, Bytes)]) -> Result<(), Fault> {
+        let mut missing = self.find_missing(files.iter().map(|(hash, _)| *hash)).await?;
         let mut chunks = Vec::new();
         for (hash, content) in files.iter().filter(|(hash, _)| missing.remove(hash)) {
-            let chunk = |data| v1::Chunk { data: content.slice_ref(data), sha256: Bytes::new() };
-            chunks.extend(content.chunks(CHUNK_BYTES).map(chunk));
+            for data in content.chunks(CHUNK_BYTES) {
+                chunks.push(v1::Chunk { data: content.slice_ref(data), sha256: Bytes::new() });
+            }
+            // A chunk with a hash ends a file.
             chunks.push(v1::Chunk { data: Bytes::new(), sha256: hash_to_wire(*hash) });
         }
         if chunks.is_empty() {
             return Ok(());
         }
         let bytes: usize = chunks.iter().map(|chunk| chunk.data.len()).sum();
-        let limit = UPLOAD_TIMEOUT + Duration::from_secs((bytes / SLOWEST_BYTES_PER_SECOND) as u64);
+        let timeout =
+            UPLOAD_BASE_TIMEOUT + Duration::from_secs((bytes / MIN_UPLOAD_BYTES_PER_SECOND) as u64);
         let mut client = device_client(self.channel.clone());
-        self.host.call_within(limit, client.upload(tokio_stream::iter(chunks))).await.map(drop)
+        self.host.call_within(timeout, client.upload(tokio_stream::iter(chunks))).await.map(drop)
     }
 
-    async fn missing(
+    async fn find_missing(
         &self,
         hashes: impl Iterator<Item = Sha256>,
     ) -> Result<HashSet<Sha256>, Fault> {
-        let asked = v1::Hashes { sha256: hashes.map(hash_to_wire).collect() };
-        if asked.sha256.is_empty() {
+        let request = v1::Hashes { sha256: hashes.map(hash_to_wire).collect() };
+        if request.sha256.is_empty() {
             return Ok(HashSet::new());
         }
         let mut client = device_client(self.channel.clone());
-        let missing = self.host.call_within(CHECK_TIMEOUT, client.find_missing(asked)).await?;
-        Ok(missing.sha256.iter().map(|hash| hash_from_wire(hash)).collect::<Result<_, _>>()?)
+        let reply =
+            self.host.call_within(FIND_MISSING_TIMEOUT, client.find_missing(request)).await?;
+        Ok(reply.sha256.iter().map(|hash| hash_from_wire(hash)).collect::<Result<_, _>>()?)
     }
 }

@@ -1,43 +1,48 @@
-//! The order of a study's runs.
+//! Puts the runs of a study in order. A study has cells (combinations of settings), and each cell is
+//! run several times: its repeats.
 
 use wattrig_analysis::statistics::Shuffler;
 
-/// Each run's cell and repeat, for cells with these numbers of repeats.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct RunId {
+    pub cell: usize,
+    pub repeat: usize,
+}
+
+/// Returns every run, given each cell's number of repeats. Without a seed, they go cell by cell.
 ///
-/// With a seed, each round makes the next run of every cell in a new order, so that a room that
-/// warms up weighs on all cells alike, and a study that is stopped early has some of each.
-pub(super) fn order(
+/// With a seed, they go in rounds. Each round has the next repeat of every cell, in a new random
+/// order. A room that warms up then affects all cells alike, and a study that is stopped early has
+/// some runs of each cell.
+pub(super) fn run_order(
     repeats: &[usize],
     seed: Option<u64>,
-) -> Box<dyn Iterator<Item = (usize, usize)> + '_> {
+) -> Box<dyn Iterator<Item = RunId> + '_> {
     let cells = 0..repeats.len();
     let Some(mut shuffler) = seed.map(Shuffler::new) else {
-        return Box::new(
-            cells.flat_map(|cell| (0..repeats[cell]).map(move |repeat| (cell, repeat))),
-        );
+        let runs =
+            cells.flat_map(|cell| (0..repeats[cell]).map(move |repeat| RunId { cell, repeat }));
+        return Box::new(runs);
     };
-    let rounds = 0..repeats.iter().copied().max().unwrap_or(0);
-    Box::new(rounds.flat_map(move |round| {
-        let mut due: Vec<usize> = cells.clone().filter(|&cell| round < repeats[cell]).collect();
-        shuffler.shuffle(&mut due);
-        due.into_iter().map(move |cell| (cell, round))
+    let rounds = repeats.iter().copied().max().unwrap_or(0);
+    Box::new((0..rounds).flat_map(move |repeat| {
+        let mut round: Vec<usize> = cells.clone().filter(|&cell| repeat < repeats[cell]).collect();
+        shuffler.shuffle(&mut round);
+        round.into_iter().map(move |cell| RunId { cell, repeat })
     }))
 }
 
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_seed_shuffles_each_round_anew_and_keeps_every_run() {
-        let runs = |seed| order(&[2, 2, 2, 1, 2, 2, 2, 2], seed).collect::<Vec<_>>();
-        let (plain, mut shuffled) = (runs(None), runs(Some(1)));
-        assert_eq!(plain[..3], [(0, 0), (0, 1), (1, 0)]);
-        assert!(shuffled == runs(Some(1)) && shuffled != runs(Some(1 + (1 << 32))));
-        assert!(shuffled.is_sorted_by_key(|&(_, repeat)| repeat));
-        let round = |round| shuffled.iter().filter(move |run| run.1 == round && run.0 != 3);
-        assert!(round(0).map(|run| run.0).ne(round(1).map(|run| run.0)));
-        shuffled.sort_unstable();
-        assert_eq!(shuffled, plain);
-    }
+#[test]
+fn a_seed_shuffles_each_round_anew_and_keeps_every_run() {
+    let [plain, mut shuffled, same_seed, other_seed] =
+        [None, Some(1), Some(1), Some(1 + (1 << 32))]
+            .map(|seed| Vec::from_iter(run_order(&[2, 2, 2, 1, 2, 2, 2, 2], seed)));
+    assert_eq!(plain[..3], [(0, 0), (0, 1), (1, 0)].map(|(cell, repeat)| RunId { cell, repeat }));
+    assert!(shuffled == same_seed && shuffled != other_seed);
+    assert!(shuffled.is_sorted_by_key(|run| run.repeat));
+    // Cell 3 is left out, because it is only in the first round.
+    let cells = Vec::from_iter(shuffled.iter().map(|run| run.cell).filter(|&cell| cell != 3));
+    assert_ne!(cells[..7], cells[7..]);
+    shuffled.sort_unstable();
+    assert_eq!(shuffled, plain);
 }

@@ -1,4 +1,4 @@
-//! Waits, before a run, for a host or a device that has gone.
+//! Checks before each run that its hosts and devices can be reached, and waits for any that cannot.
 
 use std::collections::HashMap;
 use std::time::{Duration, Instant};
@@ -8,112 +8,134 @@ use wattrig_types::Fault;
 
 use crate::lab::{Device, Host, Leases};
 use crate::plan::Cell;
-use crate::progress::{Progress, Update};
+use crate::progress::Progress;
 
-const LOOK_EVERY: Duration = Duration::from_millis(250);
-/// What has been given up is looked for no more often than this, since each look may time out.
-const STILL_GONE: Duration = Duration::from_secs(10);
+const CHECK_INTERVAL: Duration = Duration::from_millis(250);
+/// Hardware that did not come back is checked no more often, because each check may time out.
+const RECHECK_INTERVAL: Duration = Duration::from_secs(10);
 
 #[derive(Default)]
 pub(crate) struct OutageTracker {
+    /// The study's leases. A lease that an outage has ended is renewed when the device is back.
     pub leases: Leases,
-    /// By [`LabPart::key`]: what has been waited for in vain, when to look for it again, and why.
-    given_up: HashMap<(bool, String), (Instant, Fault)>,
+    /// The hosts and devices that did not come back within the time of the key `recovery`.
+    unreachable: HashMap<HardwareId, Outage>,
+}
+
+struct Outage {
+    recheck_at: Instant,
+    cause: Fault,
 }
 
 pub(crate) enum MissingHardware {
-    /// No run can be made.
+    /// A device or its host is missing, so the run cannot be made.
     Device(Fault),
-    /// A run would have no power figures.
+    /// A power agent is missing, so the run would have no power metrics.
     Power(Fault),
 }
 
 #[derive(Clone, Copy)]
-enum LabPart<'a> {
+enum Hardware<'a> {
     Host(&'a Host),
     Device(&'a Device),
 }
 
+/// The lab's name for a host or a device.
+#[derive(PartialEq, Eq, Hash)]
+enum HardwareId {
+    Host(String),
+    Device(String),
+}
+
 impl OutageTracker {
-    /// Each part is waited for once, for the cell's `recovery`, until it is next seen to work.
-    pub async fn await_lab(
+    /// Waits for each host and device that a run of `cell` needs, for up to the cell's `recovery`.
+    /// Hardware that stays away is not waited for again, until it has been seen to work.
+    pub async fn wait_for_hardware(
         &mut self,
         cell: &Cell,
         repeat: usize,
         progress: &Progress,
     ) -> Result<(), MissingHardware> {
-        let patience = cell.params.recovery.0;
-        // Only the first repeat has an accuracy pass.
-        for Cell { target, .. } in
-            cell.with_helpers().take(if repeat == 0 { usize::MAX } else { 1 })
-        {
-            let hosts = target.device_hosts().map(LabPart::Host);
-            for part in hosts.chain(target.devices.iter().map(LabPart::Device)) {
-                self.await_part(part, patience, progress).await.map_err(MissingHardware::Device)?;
+        let recovery = cell.params.recovery.0;
+        // A cell's helpers are other devices that make accuracy passes for it, in its first repeat.
+        let cells = if repeat == 0 { cell.with_helpers().collect() } else { vec![cell] };
+        for Cell { target, .. } in cells {
+            let hosts = target.device_hosts().map(Hardware::Host);
+            for hardware in hosts.chain(target.devices.iter().map(Hardware::Device)) {
+                self.wait_for(hardware, recovery, progress)
+                    .await
+                    .map_err(MissingHardware::Device)?;
             }
         }
-        for sensor in
-            cell.target.sensors.iter().filter(|_| cell.passes.contains(&Mode::Performance))
-        {
-            self.await_part(LabPart::Host(&sensor.host), patience, progress)
-                .await
-                .map_err(MissingHardware::Power)?;
+        if cell.passes.contains(&Mode::Performance) {
+            for sensor in &cell.target.sensors {
+                let host = Hardware::Host(&sensor.host);
+                self.wait_for(host, recovery, progress).await.map_err(MissingHardware::Power)?;
+            }
         }
         Ok(())
     }
 
-    /// What has been given up is waited for once more.
-    pub fn renew_patience(&mut self) {
-        self.given_up.clear();
+    /// Makes the next run wait in full again for any hardware that did not come back.
+    pub fn forget_outages(&mut self) {
+        self.unreachable.clear();
     }
 
-    async fn await_part(
+    async fn wait_for(
         &mut self,
-        part: LabPart<'_>,
-        patience: Duration,
+        hardware: Hardware<'_>,
+        recovery: Duration,
         progress: &Progress,
     ) -> Result<(), Fault> {
-        let patience = match self.given_up.get(&part.key()) {
-            Some((due, fault)) if Instant::now() < *due => return Err(fault.clone()),
+        let max_wait = match self.unreachable.get(&hardware.id()) {
+            Some(outage) if Instant::now() < outage.recheck_at => return Err(outage.cause.clone()),
             Some(_) => Duration::ZERO,
-            None => patience,
+            None => recovery,
         };
-        let (start, mut has_told) = (Instant::now(), false);
-        while let Err(fault) = self.look(part).await {
-            if start.elapsed() >= patience {
-                self.given_up.insert(part.key(), (Instant::now() + STILL_GONE, fault.clone()));
+        let start = Instant::now();
+        let mut has_told_user = false;
+        while let Err(fault) = self.check(hardware).await {
+            if start.elapsed() >= max_wait {
+                let recheck_at = Instant::now() + RECHECK_INTERVAL;
+                self.unreachable.insert(hardware.id(), Outage { recheck_at, cause: fault.clone() });
                 return Err(fault);
             }
-            if !std::mem::replace(&mut has_told, true) {
-                let patience = humantime::format_duration(patience);
-                progress.send(Update::Note(format!("waiting for up to {patience}: {fault}")));
+            if !has_told_user {
+                has_told_user = true;
+                let max_wait = humantime::format_duration(max_wait);
+                progress.note(format!("waiting for up to {max_wait}: {fault}"));
             }
-            progress.step("waiting", start.elapsed().div_duration_f64(patience), start.elapsed());
-            tokio::time::sleep(LOOK_EVERY).await;
+            progress.step("waiting", start.elapsed().div_duration_f64(max_wait), start.elapsed());
+            tokio::time::sleep(CHECK_INTERVAL).await;
         }
-        self.given_up.remove(&part.key());
+        self.unreachable.remove(&hardware.id());
         Ok(())
     }
 
-    async fn look(&mut self, part: LabPart<'_>) -> Result<(), Fault> {
-        match part {
-            LabPart::Host(host) => host.describe().await.map(drop),
-            LabPart::Device(Device { name, host, described, .. }) => {
-                self.leases.renew(host, &described.name).await?;
-                let now = host.describe_device(&described.name).await?.device;
-                let busy = || Fault::new("an earlier run still has it", "look in its agent's log");
-                let fault = now.unavailable.map(Fault::from).or_else(|| now.in_use.then(busy));
-                fault.map_or(Ok(()), |fault| Err(fault.within(format!("device `{name}`"))))
+    /// Checks that a host answers, or that a device is leased, available and free.
+    async fn check(&mut self, hardware: Hardware<'_>) -> Result<(), Fault> {
+        let Device { name, host, described, .. } = match hardware {
+            Hardware::Host(host) => return host.describe().await.map(drop),
+            Hardware::Device(device) => device,
+        };
+        self.leases.renew(host, &described.name).await?;
+        let current = host.describe_device(&described.name).await?.device;
+        let fault = match current.unavailable {
+            Some(fault) => Fault::from(fault),
+            None if current.in_use => {
+                Fault::new("an earlier run still has it", "look in its agent's log")
             }
-        }
+            None => return Ok(()),
+        };
+        Err(fault.within(format!("device `{name}`")))
     }
 }
 
-impl LabPart<'_> {
-    fn key(self) -> (bool, String) {
+impl Hardware<'_> {
+    fn id(self) -> HardwareId {
         match self {
-            Self::Host(host) => (true, host.name.clone()),
-            Self::Device(device) => (false, device.name.clone()),
+            Self::Host(host) => HardwareId::Host(host.name.clone()),
+            Self::Device(device) => HardwareId::Device(device.name.clone()),
         }
     }
 }

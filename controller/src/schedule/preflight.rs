@@ -1,27 +1,31 @@
-//! What is done before a study's first run: check the sensors, lease the devices, and have each
+//! Prepares the lab before a study's first run: checks the sensors, leases the devices, and has each
 //! device load its models.
 
 use std::collections::btree_map::Entry;
 use std::collections::{BTreeMap, HashSet};
+use std::time::Instant;
 
 use wattrig_types::Fault;
 
 use crate::lab::Leases;
 use crate::plan::{Cell, CellFaults};
 use crate::progress::Progress;
-use crate::run::Session;
+use crate::run::check_model_loads;
 use crate::schedule::runs::Schedule;
 
 impl Schedule {
-    /// A study whose sensor gives no readings would spend its hours without the figures it is for.
+    /// Checks that every sensor gives readings, so that a study does not run for hours without its
+    /// power metrics. For a resumed study, also checks that the devices and sensors are unchanged.
     pub async fn check_lab(&mut self) -> Result<(), Vec<Fault>> {
-        let (mut described, mut faults) = (BTreeMap::new(), CellFaults::default());
-        for (index, Cell { target, .. }) in self.cells_left() {
-            let devices = target.devices.iter();
-            described.extend(devices.map(|one| (one.name.clone(), one.described.kind.clone())));
-            for sensor in &target.sensors {
+        let mut descriptions = BTreeMap::new();
+        let mut faults = CellFaults::default();
+        for (index, cell) in self.unfinished_cells() {
+            for device in &cell.target.devices {
+                descriptions.insert(device.name.clone(), device.described.kind.clone());
+            }
+            for sensor in &cell.target.sensors {
                 let name = &sensor.record.name;
-                let Entry::Vacant(entry) = described.entry(name.clone()) else { continue };
+                let Entry::Vacant(entry) = descriptions.entry(name.clone()) else { continue };
                 let mut sensor = sensor.clone();
                 if let Ok(Some(fault)) | Err(fault) = sensor.refresh().await {
                     faults.add(index, fault.within(format!("sensor `{name}`")));
@@ -29,55 +33,54 @@ impl Schedule {
                 entry.insert(sensor.record.spec.description);
             }
         }
+        // With a count of 1, the messages do not name any cell.
         faults.into_result(1)?;
-        self.keep_to(described).map_err(|fault| vec![fault])
+        self.keep_to(descriptions).map_err(|fault| vec![fault])
     }
 
-    /// Keeps other controllers off the devices until the study ends. If one has any of them, this
-    /// fails, unless it `waits`.
-    pub async fn lease(&mut self, waits: bool, progress: &Progress) -> Result<(), Fault> {
-        let targets = self.cells_left().flat_map(|(_, cell)| cell.with_helpers());
-        let patience = self.cells_left().map(|(_, cell)| cell.params.recovery.0).max();
-        self.outages.leases = Leases::acquire(
-            targets.map(|cell| &*cell.target),
-            patience.filter(|_| waits),
-            progress,
-        )
-        .await?;
+    /// Keeps other controllers off the devices until the study ends. If another controller has one
+    /// of them, the call fails, or with `wait_if_busy` it waits.
+    pub async fn lease(&mut self, wait_if_busy: bool, progress: &Progress) -> Result<(), Fault> {
+        let cells = self.unfinished_cells().flat_map(|(_, cell)| cell.with_helpers());
+        let targets = cells.map(|cell| &*cell.target);
+        let max_recovery = self.unfinished_cells().map(|(_, cell)| cell.params.recovery.0).max();
+        let recovery = if wait_if_busy { max_recovery } else { None };
+        self.outages.leases = Leases::acquire(targets, recovery, progress).await?;
         Ok(())
     }
 
-    /// Has each device load each model in each setup, which only its runtime can tell will work.
+    /// Has each device load each model once in each setup (such as a batch size) that the study
+    /// uses. Only the device's runtime can tell whether that works.
     pub async fn check_loading(&self, progress: &Progress) -> Result<(), Vec<Fault>> {
         let mut seen = HashSet::new();
-        let with_answerers = self
-            .cells_left()
-            .flat_map(|(index, cell)| cell.with_helpers().map(move |cell| (index, cell)));
-        let distinct: Vec<_> = with_answerers
-            .filter(|(_, cell)| {
-                let files: Vec<_> = cell.variants.all.iter().map(|one| one.hashes()).collect();
-                seen.insert((&cell.params.device, files, &cell.setups))
-            })
-            .collect();
-        let (start, mut faults) = (std::time::Instant::now(), CellFaults::default());
-        for (done, (index, cell)) in distinct.iter().enumerate() {
-            progress.step(
-                "trying the models",
-                done as f64 / distinct.len() as f64,
-                start.elapsed(),
-            );
-            match Session::open(cell).await {
-                Ok(session) => session.close().await,
-                // That is a result, which its cell will record.
-                Err(fault) if fault.is_batch_refused() => {}
-                Err(fault) => faults.add(*index, fault),
+        let mut distinct_cells = Vec::new();
+        for (index, study_cell) in self.unfinished_cells() {
+            for cell in study_cell.with_helpers() {
+                let files: Vec<_> =
+                    cell.variants.all.iter().map(|variant| variant.hashes()).collect();
+                if seen.insert((&cell.params.device, files, &cell.setups)) {
+                    distinct_cells.push((index, cell));
+                }
+            }
+        }
+        let start = Instant::now();
+        let mut faults = CellFaults::default();
+        for (done, (index, cell)) in distinct_cells.iter().enumerate() {
+            let share_done = done as f64 / distinct_cells.len() as f64;
+            progress.step("trying the models", share_done, start.elapsed());
+            // A refused batch size is a result of the study, which the cell's run will record.
+            if let Err(fault) = check_model_loads(cell).await
+                && !fault.is_batch_refused()
+            {
+                faults.add(*index, fault);
             }
         }
         faults.into_result(self.cells.len())
     }
 
-    fn cells_left(&self) -> impl Iterator<Item = (usize, &Cell)> {
-        let cells = self.cells.iter().map(|cell_progress| &cell_progress.cell).enumerate();
-        cells.zip(self.runs_left()).filter(|(_, left)| *left > 0).map(|(cell, _)| cell)
+    /// Returns each cell that has runs left, with its index in the study.
+    fn unfinished_cells(&self) -> impl Iterator<Item = (usize, &Cell)> {
+        let unfinished = self.cells.iter().enumerate().filter(|(_, cell)| cell.runs_left() > 0);
+        unfinished.map(|(index, cell_progress)| (index, &cell_progress.cell))
     }
 }

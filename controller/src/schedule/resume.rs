@@ -87,7 +87,7 @@ impl CellProgress {
                 if let Some(run) = folder.failed_run(index, repeat)
                     && let Some(fault) = run.failure.clone()
                 {
-                    self.cell_state.batch_refused |= fault.is_batch_refused();
+                    self.batch_refused |= fault.is_batch_refused();
                     self.histories.insert(repeat, AttemptHistory::after(run, fault));
                 }
             }

@@ -1,4 +1,6 @@
-//! Attempts at one run, each recorded in a folder of its own.
+//! Makes attempts at one run, until one succeeds or no retries are left. Each attempt is recorded in
+//! a folder of its own. A setback is the fault that made an attempt fail, or that spoiled its
+//! results, and that another attempt may not have.
 
 use std::path::Path;
 use std::time::Duration;
@@ -9,49 +11,69 @@ use wattrig_types::Fault;
 
 use crate::lab::off_thread;
 use crate::plan::Cell;
-use crate::progress::{Progress, Update};
+use crate::progress::Progress;
 use crate::run::{
-    CellState, PreprocessingFault, Run, RunPurpose, begin_record, settle_preprocessing,
+    CellState, PreprocessingFault, Run, RunPurpose, begin_record, choose_preprocessing,
 };
+use crate::schedule::order::RunId;
 use crate::schedule::outages::{MissingHardware, OutageTracker};
 use crate::study::params::Mode;
 
-const COOLING_STEP: Duration = Duration::from_millis(250);
+const COOLDOWN_PROGRESS_INTERVAL: Duration = Duration::from_millis(250);
 
-pub(crate) struct Attempts<'a> {
+/// Everything that the attempts at one run need.
+pub(super) struct Attempts<'a> {
+    /// The path of the results folder.
     pub output: &'a Path,
     pub study: &'a StudyRecord,
-    /// Made when the study's first attempt has opened its devices.
+    /// The results folder. It is created when the study's first attempt has opened its devices.
     pub folder: &'a mut Option<Folder>,
+    pub run: RunId,
     pub cell: &'a Cell,
-    pub index: usize,
-    pub repeat: usize,
     pub cell_state: &'a mut CellState,
+    /// Becomes true if a device refuses the cell's batch size.
+    pub batch_refused: &'a mut bool,
     pub history: &'a mut AttemptHistory,
     pub outages: &'a mut OutageTracker,
-    /// The study will not come back to this run.
-    pub is_last_chance: bool,
+    pub if_missing: IfHardwareMissing,
     pub progress: &'a Progress,
 }
 
-/// What has become of a run's earlier attempts.
+/// What to do if a host or a device that the run needs does not come back.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum IfHardwareMissing {
+    /// Leave the run for the end of the study.
+    Postpone,
+    /// This is the run's last chance. Run without power metrics, or record the run as failed.
+    GoOn,
+}
+
+#[derive(PartialEq)]
+pub(super) enum RunOutcome {
+    /// The run is over. Its record says whether it succeeded.
+    Recorded,
+    /// The run could not go on, because a host or a device is missing.
+    HardwareMissing,
+}
+
+/// What happened in the earlier attempts at a run.
 #[derive(Default)]
 pub(crate) struct AttemptHistory {
-    /// With any from before the study was resumed.
+    /// The setbacks so far, including those from before the study was resumed.
     setbacks: Vec<Fault>,
-    retries: usize,
-    /// One of them finished, though spoiled, and counts until another does.
-    has_finished: bool,
+    retries_used: usize,
+    /// Whether an attempt ran to its end despite a setback. Its results count until another does.
+    has_complete_attempt: bool,
 }
 
 impl AttemptHistory {
-    /// Of a run that a resumed study must make again, since `setback` spoiled its last attempt.
+    /// Returns the history of a run that a resumed study retries, because `last` had a setback.
     pub fn after(last: RunRecord, setback: Fault) -> Self {
         let setbacks = last.setbacks.into_iter().chain([setback]).collect();
-        Self { setbacks, retries: 0, has_finished: last.failure.is_none() }
+        Self { setbacks, retries_used: 0, has_complete_attempt: last.failure.is_none() }
     }
 
-    /// Of a run that a resumed study must make again, since its files are damaged.
+    /// Returns the history of a run that a resumed study retries, because its files are damaged.
     pub fn after_damage(damage: Fault) -> Self {
         let help =
             "the damaged run is kept in `attempts`; check the disk, or how the folder was copied";
@@ -59,151 +81,205 @@ impl AttemptHistory {
     }
 }
 
-/// What spoiled the attempt whose performance pass would be in `folder`.
-pub(crate) fn setback(record: &RunRecord, folder: &Path) -> Result<Option<Fault>, Fault> {
+/// Returns an attempt's setback: its failure, or a fault that its performance pass shows.
+pub(crate) fn setback(record: &RunRecord, performance_path: &Path) -> Result<Option<Fault>, Fault> {
     Ok(match &record.failure {
-        None if record.performance.is_some() => passing_fault(folder)?,
+        None if record.performance.is_some() => passing_fault(performance_path)?,
         failure => failure.clone(),
     })
 }
 
-/// An attempt that is over, and has yet to be put away.
-pub(crate) struct FinishedAttempt {
+/// An attempt that is over, but whose record has not been saved yet.
+pub(super) struct FinishedAttempt {
     pub attempt: Attempt,
     pub record: RunRecord,
-    /// Its failure was that the target could not keep up.
+    /// Whether the attempt failed because the devices could not keep up with the load.
     pub overloaded: bool,
-    /// It failed, and an earlier one finished.
-    is_worse: bool,
+    /// Whether this attempt failed, while an earlier one ran to its end.
+    is_worse_than_earlier: bool,
 }
 
 impl Attempts<'_> {
-    /// Makes attempts until one is sound, or the cell's `retries` are spent, and returns the last.
-    /// `None` if the run is put off, because some of the lab is away.
+    /// Makes an ordinary run, with retries, and saves it.
+    pub async fn measure(&mut self) -> Result<RunOutcome, Fault> {
+        match self.run_with_retries(RunPurpose::Measure).await? {
+            Some(finished) => finished.save().map(|()| RunOutcome::Recorded),
+            None => Ok(RunOutcome::HardwareMissing),
+        }
+    }
+
+    /// Makes attempts until one has no setback or the cell's `retries` are used up, and returns the
+    /// last attempt. Returns `None` if missing hardware stops the attempts.
     ///
-    /// An attempt that fails says so in its record. This fails only if there is no folder to say it in.
-    pub async fn make(&mut self, purpose: RunPurpose) -> Result<Option<FinishedAttempt>, Fault> {
+    /// An attempt's failure goes into its record. An `Err` means that it could not be recorded.
+    pub async fn run_with_retries(
+        &mut self,
+        purpose: RunPurpose,
+    ) -> Result<Option<FinishedAttempt>, Fault> {
         loop {
-            let missing = self.outages.await_lab(self.cell, self.repeat, self.progress).await;
-            let lacks_power = missing.is_err();
-            let finished = match missing {
-                Ok(()) => self.make_one(purpose, None).await?,
+            let hardware =
+                self.outages.wait_for_hardware(self.cell, self.run.repeat, self.progress);
+            let lacks_power = match hardware.await {
+                Ok(()) => false,
                 Err(MissingHardware::Device(fault) | MissingHardware::Power(fault))
-                    if !self.is_last_chance =>
+                    if self.if_missing == IfHardwareMissing::Postpone =>
                 {
-                    self.progress
-                        .send(Update::Note(format!("put off until the study's end: {fault}")));
+                    self.progress.note(format!("put off until the study's end: {fault}"));
                     return Ok(None);
                 }
-                Err(_) if self.history.has_finished => return Ok(None),
-                Err(MissingHardware::Device(fault)) => {
-                    return self.make_one(purpose, Some(fault)).await.map(Some);
-                }
-                Err(MissingHardware::Power(_)) => self.make_one(purpose, None).await?,
+                Err(_) if self.history.has_complete_attempt => return Ok(None),
+                Err(MissingHardware::Device(fault)) => return self.refuse(fault).await.map(Some),
+                Err(MissingHardware::Power(_)) => true,
             };
+            let finished = self.make_attempt(purpose).await?;
+            // While the power agent is missing, a retry cannot improve on a run that completed.
             let is_best_possible = lacks_power && finished.record.failure.is_none();
-            let may_retry = self.history.retries < self.cell.params.retries && !is_best_possible;
-            let Some(setback) = finished.setback()?.filter(|_| may_retry) else {
-                return Ok(Some(finished));
-            };
-            self.progress.send(Update::Note(format!(
-                "attempt {} failed: {setback}",
-                finished.attempt.number
-            )));
-            self.history.setbacks.push(setback);
-            self.history.retries += 1;
-            if self.cell.params.mode == Mode::Peak {
-                finished.attempt.set_aside(&finished.record)?;
-            } else {
-                self.history.has_finished |= finished.record.failure.is_none();
-                finished.end()?;
+            let may_retry =
+                self.history.retries_used < self.cell.params.retries && !is_best_possible;
+            match finished.setback()? {
+                Some(setback) if may_retry => self.save_before_retry(finished, setback)?,
+                _ => return Ok(Some(finished)),
             }
         }
     }
 
-    /// With an `obstacle`, it only records that.
-    async fn make_one(
+    fn save_before_retry(
         &mut self,
-        purpose: RunPurpose,
-        obstacle: Option<Fault>,
-    ) -> Result<FinishedAttempt, Fault> {
-        let (obstacle, has_run) = match obstacle {
-            Some(fault) => (Some(fault), false),
-            None => match settle_preprocessing(self.cell, self.progress).await {
-                Ok(()) => (None, false),
-                Err(PreprocessingFault::Refused(fault)) => (Some(fault), false),
-                Err(PreprocessingFault::Failed(fault)) => (Some(fault), true),
-            },
-        };
-        if self.folder.is_some() && obstacle.is_none() {
+        finished: FinishedAttempt,
+        setback: Fault,
+    ) -> Result<(), Fault> {
+        self.progress.note(format!("attempt {} failed: {setback}", finished.attempt.number));
+        self.history.setbacks.push(setback);
+        self.history.retries_used += 1;
+        if self.cell.params.mode == Mode::Peak {
+            // Only the end of a search for the peak load may count as the run's result.
+            return Ok(finished.attempt.set_aside(&finished.record)?);
+        }
+        self.history.has_complete_attempt |= finished.record.failure.is_none();
+        finished.save()
+    }
+
+    async fn make_attempt(&mut self, purpose: RunPurpose) -> Result<FinishedAttempt, Fault> {
+        match choose_preprocessing(self.cell, self.progress).await {
+            Ok(()) => {}
+            Err(PreprocessingFault::Refused(fault)) => return self.refuse(fault).await,
+            Err(PreprocessingFault::DeviceFailed(fault)) => {
+                return self.record_failure(fault).await;
+            }
+        }
+        let is_first_attempt_of_study = self.folder.is_none();
+        if !is_first_attempt_of_study {
             self.cool_down().await;
         }
-        let mut record = begin_record(self.cell, self.index, self.repeat);
-        record.study_id.clone_from(&self.study.id);
-        record.setbacks.clone_from(&self.history.setbacks);
-        let opened = match obstacle {
-            Some(fault) => Err(fault),
-            None => Run::open(self.cell, purpose, self.cell_state, self.progress).await,
-        };
-        let folder = match (&mut *self.folder, &opened) {
-            (Some(folder), _) => folder,
-            // A refused batch is a result. A study file's models have been tried, and its user may
-            // have gone home.
-            (None, Err(fault))
-                if !has_run && !fault.is_batch_refused() && self.study.name.is_none() =>
-            {
-                return Err(fault.clone());
-            }
-            (none, _) => none.insert(Folder::create(self.output, self.study)?),
-        };
-        let (attempt, mut overloaded) = (folder.begin(self.index, self.repeat)?, false);
-        match opened {
-            Ok(run) => overloaded = run.perform(&attempt, &mut record).await,
+        let mut record = self.new_record();
+        let run = match Run::open(self.cell, purpose, self.cell_state, self.progress).await {
+            Ok(run) => run,
             Err(fault) => {
-                self.cell_state.batch_refused = fault.is_batch_refused();
-                record.failure = Some(fault);
+                self.require_folder_for(&fault)?;
+                return self.finish_as_failed(record, fault).await;
             }
+        };
+        let attempt = begin_attempt(self.folder, self.output, self.study, self.run)?;
+        let overloaded = run.perform(&attempt, &mut record).await;
+        self.run_helpers(&attempt, &mut record).await;
+        self.finish(attempt, record, overloaded).await
+    }
+
+    /// Handles a fault that stops the attempt before any device has run the model.
+    async fn refuse(&mut self, fault: Fault) -> Result<FinishedAttempt, Fault> {
+        self.require_folder_for(&fault)?;
+        self.record_failure(fault).await
+    }
+
+    /// Returns `fault` as an error if no results folder exists, and the fault does not justify one.
+    /// A refused batch size does, because it is a result. So does any fault in a study from a file,
+    /// because its models have been tried, and its user may no longer be watching.
+    fn require_folder_for(&self, fault: &Fault) -> Result<(), Fault> {
+        if self.folder.is_none() && !fault.is_batch_refused() && self.study.name.is_none() {
+            return Err(fault.clone());
         }
-        let is_due = |record: &RunRecord| record.repeat == 0 && record.failure.is_none();
-        if let Some(answerer) = self.cell.answerer.as_deref().filter(|_| is_due(&record)) {
-            let lent = self.answers_of(answerer, RunPurpose::Measure, &attempt).await;
-            (record.accuracy, record.failure) = (lent.accuracy.clone(), lent.failure.clone());
-            record.answerer = Some(as_answerer(lent));
-        }
-        if let Some(reference) = self.cell.reference.as_deref().filter(|_| is_due(&record)) {
-            let theirs = self.answers_of(reference, RunPurpose::Refer, &attempt).await;
-            record.failure = theirs.failure.clone();
-            record.reference = Some(as_answerer(theirs));
-        }
+        Ok(())
+    }
+
+    async fn record_failure(&mut self, fault: Fault) -> Result<FinishedAttempt, Fault> {
+        self.finish_as_failed(self.new_record(), fault).await
+    }
+
+    async fn finish_as_failed(
+        &mut self,
+        mut record: RunRecord,
+        fault: Fault,
+    ) -> Result<FinishedAttempt, Fault> {
+        let attempt = begin_attempt(self.folder, self.output, self.study, self.run)?;
+        *self.batch_refused = fault.is_batch_refused();
+        record.failure = Some(fault);
+        self.finish(attempt, record, false).await
+    }
+
+    async fn finish(
+        &self,
+        attempt: Attempt,
+        mut record: RunRecord,
+        overloaded: bool,
+    ) -> Result<FinishedAttempt, Fault> {
         record.files = off_thread(attempt.checksums()).await?;
-        let is_worse = record.failure.is_some() && self.history.has_finished;
-        let finished = FinishedAttempt { attempt, record, overloaded, is_worse };
+        let is_worse_than_earlier = record.failure.is_some() && self.history.has_complete_attempt;
+        let finished = FinishedAttempt { attempt, record, overloaded, is_worse_than_earlier };
         match finished.record.failure.clone() {
-            // No other run could be recorded either. There may be room for this one's record.
+            // The study stops, because no later run could be written either. There may still be
+            // room for this attempt's small record.
             Some(fault) if fault.is(Fault::UNWRITABLE) => {
-                let _ = finished.end();
+                let _ = finished.save();
                 Err(fault)
             }
             _ => Ok(finished),
         }
     }
 
+    fn new_record(&self) -> RunRecord {
+        let mut record = begin_record(self.cell, self.run.cell, self.run.repeat);
+        record.study_id.clone_from(&self.study.id);
+        record.setbacks.clone_from(&self.history.setbacks);
+        record
+    }
+
     async fn cool_down(&self) {
-        let (start, length) = (tokio::time::Instant::now(), self.cell.params.cooldown.0);
-        while let Some(left) = length.checked_sub(start.elapsed()).filter(|left| !left.is_zero()) {
-            self.progress.step("cooling down", 1.0 - left.div_duration_f64(length), length - left);
-            tokio::time::sleep(left.min(COOLING_STEP)).await;
+        let start = tokio::time::Instant::now();
+        let total = self.cell.params.cooldown.0;
+        while let Some(left) = total.checked_sub(start.elapsed()).filter(|left| !left.is_zero()) {
+            self.progress.step("cooling down", 1.0 - left.div_duration_f64(total), total - left);
+            tokio::time::sleep(left.min(COOLDOWN_PROGRESS_INTERVAL)).await;
         }
     }
 
-    /// Has another device make an accuracy pass.
-    async fn answers_of(&self, helper: &Cell, purpose: RunPurpose, attempt: &Attempt) -> RunRecord {
-        let settled = settle_preprocessing(helper, self.progress).await;
-        let mut record = begin_record(helper, self.index, 0);
+    /// Makes the accuracy passes that other devices make for the cell, in its first repeat. An
+    /// answerer gives the answers in place of the cell's device. A reference is compared with it.
+    async fn run_helpers(&self, attempt: &Attempt, record: &mut RunRecord) {
+        if record.repeat != 0 || record.failure.is_some() {
+            return;
+        }
+        if let Some(answerer) = &self.cell.answerer {
+            let helper_run = self.run_helper(answerer, RunPurpose::Measure, attempt).await;
+            record.accuracy = helper_run.accuracy.clone();
+            record.failure = helper_run.failure.clone();
+            record.answerer = Some(helper_record(helper_run));
+        }
+        if let Some(reference) = &self.cell.reference
+            && record.failure.is_none()
+        {
+            let helper_run = self.run_helper(reference, RunPurpose::Reference, attempt).await;
+            record.failure = helper_run.failure.clone();
+            record.reference = Some(helper_record(helper_run));
+        }
+    }
+
+    async fn run_helper(&self, helper: &Cell, purpose: RunPurpose, attempt: &Attempt) -> RunRecord {
+        let preprocessing = choose_preprocessing(helper, self.progress).await;
+        let mut record = begin_record(helper, self.run.cell, 0);
         let mut cell_state = CellState::default();
-        let opened = match settled {
+        let opened = match preprocessing {
             Ok(()) => Run::open(helper, purpose, &mut cell_state, self.progress).await,
-            Err(PreprocessingFault::Refused(fault) | PreprocessingFault::Failed(fault)) => {
+            Err(PreprocessingFault::Refused(fault) | PreprocessingFault::DeviceFailed(fault)) => {
                 Err(fault)
             }
         };
@@ -215,18 +291,33 @@ impl Attempts<'_> {
     }
 }
 
-fn as_answerer(RunRecord { model, data, mut devices, hosts, .. }: RunRecord) -> AnswererRecord {
+/// Creates the attempt's folder, and first the results folder if the study has none yet.
+fn begin_attempt(
+    folder: &mut Option<Folder>,
+    output: &Path,
+    study: &StudyRecord,
+    run: RunId,
+) -> Result<Attempt, Fault> {
+    let folder = match folder {
+        Some(folder) => folder,
+        None => folder.insert(Folder::create(output, study)?),
+    };
+    Ok(folder.begin(run.cell, run.repeat)?)
+}
+
+fn helper_record(RunRecord { model, data, mut devices, hosts, .. }: RunRecord) -> AnswererRecord {
     AnswererRecord { device: devices.remove(0), hosts, model, data }
 }
 
 impl FinishedAttempt {
-    /// Makes it the attempt that counts, if it finished a pass.
-    pub fn end(self) -> Result<(), Fault> {
-        let Self { attempt, record, is_worse, .. } = self;
-        Ok(if is_worse { attempt.set_aside(&record) } else { attempt.end(&record) }?)
+    /// Saves the record. The attempt becomes the run's result if it completed a pass, unless an
+    /// earlier attempt was better.
+    pub fn save(self) -> Result<(), Fault> {
+        let Self { attempt, record, is_worse_than_earlier, .. } = self;
+        Ok(if is_worse_than_earlier { attempt.set_aside(&record) } else { attempt.end(&record) }?)
     }
 
-    /// What spoiled it, if another attempt might do better.
+    /// Returns `None` if the attempt succeeded, or if another attempt would fail in the same way.
     fn setback(&self) -> Result<Option<Fault>, Fault> {
         match &self.record.failure {
             Some(fault) if self.overloaded || fault.is_batch_refused() => Ok(None),

@@ -1,4 +1,5 @@
-//! The runs that a study has yet to make, and making them.
+//! Keeps track of the runs that a study still has to make, and makes them in order. A study has
+//! cells (combinations of settings), and each cell is run several times: its repeats.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::hash::{BuildHasher, RandomState};
@@ -6,22 +7,24 @@ use std::path::Path;
 use std::rc::Rc;
 use std::time::Duration;
 
+use wattrig_analysis::notation;
 use wattrig_records::{FORMAT_VERSION, Folder, Seed, StudyRecord};
 use wattrig_types::Fault;
 
-use super::order::order;
 use crate::lab::Lab;
 use crate::plan::{Cell, StudyPlan};
 use crate::progress::{Progress, Update};
-use crate::run::{CellState, Load, RunPurpose};
+use crate::run::{CellState, Load};
+use crate::schedule::order::{RunId, run_order};
 use crate::schedule::outages::OutageTracker;
-use crate::schedule::peak;
-use crate::schedule::retry::{AttemptHistory, Attempts, FinishedAttempt};
+use crate::schedule::peak::search_for_peak;
+use crate::schedule::retry::{AttemptHistory, Attempts, IfHardwareMissing, RunOutcome};
 use crate::study::params::Mode;
 
 pub struct Schedule {
     pub(super) record: StudyRecord,
     pub(super) cells: Vec<CellProgress>,
+    /// The results folder. `None` until the first run creates it, unless the study was resumed.
     pub(super) folder: Option<Folder>,
     pub(super) outages: OutageTracker,
 }
@@ -29,34 +32,33 @@ pub struct Schedule {
 pub(super) struct CellProgress {
     pub cell: Cell,
     pub cell_state: CellState,
+    /// Whether a device has refused the cell's batch size. Further runs would be refused too.
+    pub batch_refused: bool,
     /// The repeats that need no further attempt.
     pub done: BTreeSet<usize>,
-    /// By repeat.
+    /// The earlier attempts at each repeat.
     pub histories: BTreeMap<usize, AttemptHistory>,
 }
 
 impl Schedule {
-    /// Every run of these cells, in order.
+    /// Returns the schedule of every run of `cells`, in order.
     pub fn new(cells: Vec<Cell>, lab: &Lab) -> Self {
+        let random_id = RandomState::new().hash_one(());
         let record = StudyRecord {
             format_version: FORMAT_VERSION,
-            id: Some(format!("{:016x}", RandomState::new().hash_one(()))),
+            id: Some(format!("{random_id:016x}")),
             lab: lab.record(),
             cells: cells.iter().enumerate().map(|(index, cell)| cell.record(index)).collect(),
             ..StudyRecord::default()
         };
-        let cell_progress = |cell| CellProgress {
+        let cells = cells.into_iter().map(|cell| CellProgress {
             cell,
             cell_state: CellState::default(),
+            batch_refused: false,
             done: BTreeSet::new(),
             histories: BTreeMap::new(),
-        };
-        Self {
-            record,
-            cells: cells.into_iter().map(cell_progress).collect(),
-            folder: None,
-            outages: OutageTracker::default(),
-        }
+        });
+        Self { record, cells: cells.collect(), folder: None, outages: OutageTracker::default() }
     }
 
     /// Returns the schedule of every run of a planned study.
@@ -68,100 +70,107 @@ impl Schedule {
         schedule
     }
 
-    /// Makes every cell time the load that `make` returns, such as pulses, in place of its scenario.
-    pub fn with_timed_load(mut self, make: impl Fn() -> Box<dyn Load> + 'static) -> Self {
-        let make = Rc::new(make);
+    /// Makes every cell time the load that `make_load` returns, in place of its LoadGen scenario.
+    pub fn with_timed_load(mut self, make_load: impl Fn() -> Box<dyn Load> + 'static) -> Self {
+        let make_load = Rc::new(make_load);
         for cell_progress in &mut self.cells {
-            cell_progress.cell_state.custom_load = Some(make.clone());
+            cell_progress.cell_state.custom_load = Some(make_load.clone());
         }
         self
     }
 
+    /// Returns whether the study comes from a study file, and not only from the command line.
     pub fn is_of_file(&self) -> bool {
         self.record.name.is_some()
     }
 
-    /// Of each cell.
+    /// Returns the number of runs that each cell has left.
     pub fn runs_left(&self) -> impl Iterator<Item = usize> {
         self.cells.iter().map(CellProgress::runs_left)
     }
 
-    /// Makes the runs, into a new results folder at `output` unless one was resumed.
+    /// Makes the runs. They go into a new results folder at `output`, unless the study was resumed.
     ///
-    /// A command line's folder is made only when the first run's devices have loaded model and
-    /// samples, so a fault before that leaves nothing behind. After that a run that fails is
-    /// recorded as such and the study goes on; only a folder that cannot be written stops it.
-    /// Runs that lack some of the lab are put off, and have a last chance at the end.
+    /// Without a study file, the folder is created only when the first run's devices have loaded the
+    /// model and the samples, so an earlier fault leaves nothing behind. After that, a run that fails
+    /// is recorded as failed, and the study goes on. Only a folder that cannot be written stops it.
+    /// A run whose hardware is missing is postponed, and gets a last chance at the end.
     pub async fn perform(mut self, output: &Path, progress: &Progress) -> Result<(), Fault> {
         let repeats: Vec<usize> = self.record.cells.iter().map(|cell| cell.repeats).collect();
-        let runs: usize = repeats.iter().sum();
-        let mut left: usize = self.runs_left().sum();
-        let mut later: Duration = self.cells.iter().map(CellProgress::time_left).sum();
-
+        let total_runs: usize = repeats.iter().sum();
         let seed = self.record.shuffle_seed.map(|seed| seed.0);
-        let chances = [false, true]
-            .into_iter()
-            .flat_map(|last| order(&repeats, seed).map(move |run| (last, run)));
-        for (turn, (is_last_chance, (index, repeat))) in chances.enumerate() {
-            if turn == runs {
-                self.outages.renew_patience();
+        // Postponing gains nothing if there is no other run to make in the meantime.
+        let rounds: &[_] = match total_runs {
+            1 => &[IfHardwareMissing::GoOn],
+            _ => &[IfHardwareMissing::Postpone, IfHardwareMissing::GoOn],
+        };
+        for &if_missing in rounds {
+            for run in run_order(&repeats, seed) {
+                if self.cells[run.cell].needs(run.repeat) {
+                    self.announce(run, total_runs, progress);
+                    self.make_run(run, if_missing, output, progress).await?;
+                }
             }
-            if !self.cells[index].lacks(repeat) {
-                continue;
-            }
-            let unscored = self.cells.iter().filter(|cell_progress| cell_progress.lacks(0));
-            let passes = Vec::from_iter(
-                unscored.flat_map(|cell_progress| cell_progress.cell.accuracy_passes()),
-            );
-            let cell_progress = &mut self.cells[index];
-            (left, later) = (left - cell_progress.runs_left(), later - cell_progress.time_left());
-            let planned = cell_progress.cell.planned_time();
-            let number = runs - left - cell_progress.runs_left() + 1;
-            let title = format!("run {number} of {runs}: {}", title(&self.record, index));
-            progress.send(Update::Run { title });
-            let after = later + cell_progress.time_left() - planned;
-            progress.forecast().begin_run(planned, after, passes.into_iter());
+            self.outages.forget_outages();
+        }
+        Ok(())
+    }
 
-            let mut attempts = Attempts {
-                output,
-                study: &self.record,
-                folder: &mut self.folder,
-                cell: &cell_progress.cell,
-                index,
-                repeat,
-                cell_state: &mut cell_progress.cell_state,
-                history: cell_progress.histories.entry(repeat).or_default(),
-                outages: &mut self.outages,
-                // A lone run has nothing to be put off behind.
-                is_last_chance: is_last_chance || runs == 1,
-                progress,
-            };
-            let finished = match cell_progress.cell.params.mode {
-                Mode::Peak => peak::find(&mut attempts).await?,
-                _ => attempts
-                    .make(RunPurpose::Measure)
-                    .await?
-                    .map(FinishedAttempt::end)
-                    .transpose()?,
-            };
-            if finished.is_some() || attempts.is_last_chance {
-                cell_progress.done.insert(repeat);
-            }
-            (left, later) = (left + cell_progress.runs_left(), later + cell_progress.time_left());
-            if cell_progress.runs_left() == 0 {
-                cell_progress.cell_state.forget_samples();
-            }
+    /// Shows the user which run begins, and updates the estimate of the time left.
+    fn announce(&self, run: RunId, total_runs: usize, progress: &Progress) {
+        let number = total_runs - self.runs_left().sum::<usize>() + 1;
+        let title = format!("run {number} of {total_runs}: {}", cell_title(&self.record, run.cell));
+        progress.send(Update::Run { title });
+        let this_run = self.cells[run.cell].cell.planned_time();
+        let all_runs: Duration = self.cells.iter().map(CellProgress::time_left).sum();
+        // Only the first repeat of a cell has accuracy passes.
+        let unscored = self.cells.iter().filter(|cell_progress| cell_progress.needs(0));
+        let accuracy_passes =
+            unscored.flat_map(|cell_progress| cell_progress.cell.accuracy_passes());
+        progress.forecast().begin_run(this_run, all_runs - this_run, accuracy_passes);
+    }
+
+    async fn make_run(
+        &mut self,
+        run: RunId,
+        if_missing: IfHardwareMissing,
+        output: &Path,
+        progress: &Progress,
+    ) -> Result<(), Fault> {
+        let cell_progress = &mut self.cells[run.cell];
+        let mut attempts = Attempts {
+            output,
+            study: &self.record,
+            folder: &mut self.folder,
+            run,
+            cell: &cell_progress.cell,
+            cell_state: &mut cell_progress.cell_state,
+            batch_refused: &mut cell_progress.batch_refused,
+            history: cell_progress.histories.entry(run.repeat).or_default(),
+            outages: &mut self.outages,
+            if_missing,
+            progress,
+        };
+        let outcome = match cell_progress.cell.params.mode {
+            Mode::Peak => search_for_peak(&mut attempts).await?,
+            _ => attempts.measure().await?,
+        };
+        if outcome == RunOutcome::Recorded || if_missing == IfHardwareMissing::GoOn {
+            cell_progress.done.insert(run.repeat);
+        }
+        if cell_progress.runs_left() == 0 {
+            cell_progress.cell_state.forget_samples();
         }
         Ok(())
     }
 }
 
 impl CellProgress {
-    fn runs_left(&self) -> usize {
-        if self.cell_state.batch_refused { 0 } else { self.cell.params.repeats - self.done.len() }
+    pub fn runs_left(&self) -> usize {
+        if self.batch_refused { 0 } else { self.cell.params.repeats - self.done.len() }
     }
 
-    fn lacks(&self, repeat: usize) -> bool {
+    fn needs(&self, repeat: usize) -> bool {
         self.runs_left() > 0 && !self.done.contains(&repeat)
     }
 
@@ -170,10 +179,11 @@ impl CellProgress {
     }
 }
 
-fn title(study: &StudyRecord, index: usize) -> String {
+/// Returns the cell's model and target, and its values for the keys that the study varies.
+fn cell_title(study: &StudyRecord, index: usize) -> String {
     let cell = &study.cells[index];
     let simulated = if cell.simulated { " (simulated)" } else { "" };
-    let keys = wattrig_analysis::notation::settings(&study.varied, &cell.params);
+    let keys = notation::settings(&study.varied, &cell.params);
     let comma = if keys.is_empty() { "" } else { ", " };
     format!("{} on {}{simulated}{comma}{keys}", cell.model, cell.target)
 }

@@ -1,4 +1,4 @@
-//! Checks one host: its agent, its certificate, its clock and its health.
+//! Checks one host for `wattrig doctor`: its agent, its certificate, its clock and its health.
 
 use std::time::Duration;
 
@@ -10,69 +10,59 @@ use wattrig_analysis::{Alignment, HostHealth};
 use wattrig_proto::tls::{RENEW, day};
 use wattrig_types::{Fault, nanos};
 
-use super::DoctorReport;
-use crate::admin::init::NEAR_EXPIRY;
+use super::{AgentKind, DoctorReport};
+use crate::admin::init::RENEWAL_PERIOD;
 use crate::lab::{HealthWatch, Host, Prober};
 
-const BURSTS: usize = 5;
-const BURST_EVERY: Duration = Duration::from_millis(250);
-/// An INA219's reading at its default rate lasts about this long.
-const WIDE_BOUND: Duration = Duration::from_millis(5);
+/// A host's clock is aligned from this many bursts of clock probes (timed round trips).
+const PROBE_BURSTS: usize = 5;
+const BURST_INTERVAL: Duration = Duration::from_millis(250);
+/// A larger error gets a warning. One reading of an INA219 sensor lasts about this long by default.
+const MAX_ALIGNMENT_ERROR: Duration = Duration::from_millis(5);
 
 #[derive(Debug, Default, Serialize)]
 pub struct HostCheck {
     pub name: String,
     pub address: String,
-    /// `None` if it cannot be asked.
+    /// `None` if the agent could not be asked.
     pub agent: Option<AgentKind>,
+    /// The agent's version of wattrig.
     pub version: Option<String>,
-    /// The day, or `None` without TLS.
+    /// The date on which the agent's certificate expires. `None` without TLS.
     pub certificate_expires: Option<String>,
+    /// The largest possible error in mapping the host's clock to the controller's.
     pub alignment_bound_ns: Option<i64>,
-    /// A device agent's.
+    /// Only a device agent reports its host's health.
     pub health: Option<HostHealth>,
-    /// Its real devices that can be opened, whether or not the file names them.
+    /// The real devices that the agent can open, including those that the lab file does not name.
     pub offers: Vec<String>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
-#[serde(rename_all = "lowercase")]
-pub enum AgentKind {
-    Device,
-    Power,
-}
-
 impl DoctorReport {
-    /// With no devices.
-    pub(super) async fn of_host(host: Host) -> Self {
-        let mut this = Self::default();
+    /// Returns a report on one host and its sensors. It does not check the host's devices.
+    pub(super) async fn for_host(host: Host) -> Self {
+        let mut report = Self::default();
         let mut check = HostCheck {
             name: host.name.clone(),
             address: host.address.clone(),
             ..HostCheck::default()
         };
-        if let Err(fault) = this.check_host(&host, &mut check).await {
-            this.faults.push(fault);
+        if let Err(fault) = report.check_host(&host, &mut check).await {
+            report.faults.push(fault);
         }
-        Self { hosts: vec![check], ..this }
+        Self { hosts: vec![check], ..report }
     }
 
     async fn check_host(&mut self, host: &Host, check: &mut HostCheck) -> Result<(), Fault> {
         host.clone().check_is_one_agent().await?;
         let info = host.describe().await?;
-        let expires =
-            info.certificate_expires_unix_s.and_then(|at| Timestamp::from_second(at).ok());
-        (check.version, check.certificate_expires) = (Some(info.version), expires.map(day));
-        let own = host.tls.as_ref().map(|tls| tls.expires);
-        for (whose, expires) in
-            [(format!("that of `{}`", host.name), expires), ("the controller's".into(), own)]
-        {
-            if let Some(expires) = expires.filter(|&at| at < Timestamp::now() + NEAR_EXPIRY) {
-                self.warnings.push(Fault::new(
-                    format!("a certificate expires on {}: {whose}", day(expires)),
-                    RENEW,
-                ));
-            }
+        check.version = Some(info.version);
+        if let Some(Ok(expires)) = info.certificate_expires_unix_s.map(Timestamp::from_second) {
+            check.certificate_expires = Some(day(expires));
+            self.check_expiry(expires, &format!("that of `{}`", host.name));
+        }
+        if let Some(credentials) = &host.tls {
+            self.check_expiry(credentials.expires, "the controller's");
         }
 
         let Some(devices) = host.list_devices().await? else {
@@ -84,15 +74,15 @@ impl DoctorReport {
         let usable =
             devices.into_iter().filter(|device| !device.simulated && device.unavailable.is_none());
         check.offers = usable.map(|device| device.name).collect();
+        // The health is measured over the time that the check of the clock takes.
         let mut watch = HealthWatch::new(host.clone(), check.offers.clone(), false);
         watch.read().await;
         self.check_clock(host, check).await?;
         let health = match watch.read().await {
-            Some(row) => HostHealth::over(
-                &host.name,
-                std::slice::from_ref(&row),
-                &(row.start_ns..row.end_ns),
-            ),
+            Some(row) => {
+                let span = row.start_ns..row.end_ns;
+                HostHealth::over(&host.name, &[row], &span)
+            }
             None => HostHealth::unknown(&host.name),
         };
         for Finding { severity, message, help, .. } in check.health.insert(health).findings() {
@@ -103,24 +93,34 @@ impl DoctorReport {
         Ok(())
     }
 
+    fn check_expiry(&mut self, expires: Timestamp, owner: &str) {
+        if expires < Timestamp::now() + RENEWAL_PERIOD {
+            let message = format!("a certificate expires on {}: {owner}", day(expires));
+            self.warnings.push(Fault::new(message, RENEW));
+        }
+    }
+
     async fn check_clock(&mut self, host: &Host, check: &mut HostCheck) -> Result<(), Fault> {
-        let (mut prober, mut probes) = (Prober::new(host), Vec::new());
+        let mut prober = Prober::new(host);
+        let mut probes = Vec::new();
         prober.send_burst(&mut probes).await?;
-        for _ in 1..BURSTS {
-            tokio::time::sleep(BURST_EVERY).await;
+        for _ in 1..PROBE_BURSTS {
+            tokio::time::sleep(BURST_INTERVAL).await;
             prober.send_burst(&mut probes).await?;
         }
         let clock = format!("the clock of `{}`", host.name);
         let alignment = Alignment::fit(&probes).map_err(|error| {
-            let help = "keep the host from sleeping or migrating; if it recurs, its clock source is faulty";
+            let help = "keep the host from sleeping or migrating; if it recurs, its clock source \
+                        is faulty";
             Fault::caused(format!("{clock} cannot be aligned"), &error, help)
         })?;
         let (_, bound) = alignment.over(&(probes[0].sent_ns..probes[probes.len() - 1].returned_ns));
         check.alignment_bound_ns = Some(nanos(bound));
-        if bound > WIDE_BOUND {
+        if bound > MAX_ALIGNMENT_ERROR {
             self.warnings.push(Fault::new(
                 format!("{clock} can be aligned only to within {}", time(nanos(bound) as f64)),
-                "that slow link widens the bounds on energy, and is in every latency: use a cable, not Wi-Fi",
+                "that slow link widens the bounds on energy, and is in every latency: use a \
+                 cable, not Wi-Fi",
             ));
         }
         Ok(())

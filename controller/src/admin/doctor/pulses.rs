@@ -1,71 +1,94 @@
-//! Pulses of work, of uneven lengths, so that their power can match them at only one lag.
+//! The load that checks a lab's wiring: pulses of work, with pauses between them. Their lengths are
+//! random, so that a sensor's readings can match the pattern at only one time lag.
 
+use std::ops::Range;
 use std::time::Duration;
 
 use rand_mt::Mt;
 
 use crate::run::{Load, LoadSize, LoadStep, PendingQuery};
 
-const PULSES: usize = 16;
-const SHORTEST: Duration = Duration::from_millis(80);
+const PULSE_COUNT: usize = 16;
+const MIN_LENGTH: Duration = Duration::from_millis(80);
 
-/// A pause and then a pulse, over and over. A pulse is one query after another.
+/// During a pulse, the device gets one query after another.
 #[derive(Clone)]
-pub(super) struct Pulses {
-    /// Those still to come, the next one last.
-    lengths: Vec<(Duration, Duration)>,
-    total: Duration,
-    /// When the current pulse starts and ends.
-    current: Option<(Duration, Duration)>,
-    queries: u64,
-    outstanding: bool,
+pub(super) struct RandomPulses {
+    /// The pulses that are still to come. The next is at the end.
+    upcoming: Vec<PauseAndPulse>,
+    total_length: Duration,
+    current_pulse: Option<Range<Duration>>,
+    queries_issued: u64,
+    has_open_query: bool,
 }
 
-impl Pulses {
-    /// Each lasts from 80 to 240 ms, or longer if a sensor with this period would not see that.
-    pub fn new(seed: u32, slowest_period: Duration) -> Self {
-        let (mut random, shortest) = (Mt::new(seed), SHORTEST.max(2 * slowest_period));
-        let mut length =
-            || shortest.mul_f64(1.0 + 2.0 * f64::from(random.next_u32()) / 2_f64.powi(32));
-        let lengths: Vec<_> = (0..PULSES).map(|_| (length(), length())).collect();
-        let total = lengths.iter().map(|&(pause, pulse)| pause + pulse).sum();
-        Self { lengths, total, current: None, queries: 0, outstanding: false }
+#[derive(Clone)]
+struct PauseAndPulse {
+    pause: Duration,
+    pulse: Duration,
+}
+
+impl RandomPulses {
+    /// Each pause and each pulse lasts 80 to 240 ms, or longer if the slowest sensor needs that to
+    /// take two readings. `reading_period` is the time between that sensor's readings.
+    pub fn new(seed: u32, reading_period: Duration) -> Self {
+        let mut random = Mt::new(seed);
+        let shortest = MIN_LENGTH.max(2 * reading_period);
+        let mut upcoming = Vec::new();
+        for _ in 0..PULSE_COUNT {
+            let pause = random_length(&mut random, shortest);
+            upcoming.push(PauseAndPulse { pause, pulse: random_length(&mut random, shortest) });
+        }
+        let total_length = upcoming.iter().map(|lengths| lengths.pause + lengths.pulse).sum();
+        Self {
+            upcoming,
+            total_length,
+            current_pulse: None,
+            queries_issued: 0,
+            has_open_query: false,
+        }
     }
 }
 
-impl Load for Pulses {
+/// Returns one to three times `shortest`.
+fn random_length(random: &mut Mt, shortest: Duration) -> Duration {
+    shortest.mul_f64(1.0 + 2.0 * f64::from(random.next_u32()) / 2_f64.powi(32))
+}
+
+impl Load for RandomPulses {
     fn poll(&mut self, now: Duration) -> LoadStep {
-        if self.outstanding {
+        if self.has_open_query {
             return LoadStep::AwaitCompletion;
         }
-        let Some((start, end)) = self.current else {
-            let Some((pause, pulse)) = self.lengths.pop() else { return LoadStep::Done };
-            self.current = Some((now + pause, now + pause + pulse));
-            return LoadStep::WakeAt(now + pause);
+        let Some(Range { start, end }) = self.current_pulse else {
+            let Some(next) = self.upcoming.pop() else { return LoadStep::Done };
+            let start = now + next.pause;
+            self.current_pulse = Some(start..start + next.pulse);
+            return LoadStep::WakeAt(start);
         };
         if now < start {
             return LoadStep::WakeAt(start);
         }
         if now >= end {
-            self.current = None;
+            self.current_pulse = None;
         }
-        let query = self.queries;
-        (self.queries, self.outstanding) = (query + 1, true);
-        let samples = Box::new(std::iter::once(0));
+        let query = self.queries_issued;
+        self.queries_issued += 1;
+        self.has_open_query = true;
         LoadStep::Issue(PendingQuery {
             query,
             first_sample: query,
             scheduled: now,
-            samples,
+            samples: Box::new(std::iter::once(0)),
             device: None,
         })
     }
 
     fn complete(&mut self, _: Duration) {
-        self.outstanding = false;
+        self.has_open_query = false;
     }
 
     fn min_size(&self) -> LoadSize {
-        LoadSize { duration: self.total, samples: PULSES as u64 }
+        LoadSize { duration: self.total_length, samples: PULSE_COUNT as u64 }
     }
 }

@@ -1,28 +1,32 @@
-//! Checks a power agent's sensors, by a reading of each.
+//! Checks the sensors of a power agent for `wattrig doctor`, by taking one reading from each.
 
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 use serde::Serialize;
 use wattrig_proto::v1;
-use wattrig_types::text::one_of;
 use wattrig_types::{Fault, Scope, SensorSpec};
 
 use super::{AgentKind, DoctorReport};
 use crate::lab::{Address, Host, Lab, SensorWatch, no_readings_fault};
 
-/// A sensor has this long for its reading, and three of its periods.
-const PATIENCE: Duration = Duration::from_secs(2);
+/// A sensor must give a reading within this time plus three of its periods.
+const BASE_TIMEOUT: Duration = Duration::from_secs(2);
 
 #[derive(Debug, Serialize)]
 pub struct SensorCheck {
+    /// The lab's name for the sensor, `host/name`.
     pub name: String,
     pub kind: String,
     pub description: String,
+    /// What the sensor measures, such as one device or a whole host.
     pub scope: Scope,
     pub simulated: bool,
+    /// The time between two readings.
     pub period_ns: i64,
+    /// Whether the sensor gives readings.
     pub ready: bool,
-    /// One reading.
+    /// The power of one reading.
     pub power_w: Option<f64>,
     #[serde(skip)]
     pub(super) address: Address,
@@ -35,15 +39,14 @@ impl DoctorReport {
             let name = address.to_string();
             let reading = match sensor.fault.take() {
                 Some(fault) => Err(fault.into()),
-                None => read(host, &sensor).await,
+                None => take_reading(host, &sensor).await,
             };
-            let SensorSpec {
-                kind, description, scope, simulated, period_ns, offset_error_a, ..
-            } = sensor.into();
+            let spec = SensorSpec::from(sensor);
             match &reading {
                 Err(fault) => self.faults.push(fault.clone().within(format!("sensor `{name}`"))),
-                Ok(reading) if reading.amps < -offset_error_a && reading.watts.is_none() => {
-                    self.faults.push(backwards(&name))
+                // The current is further below zero than the sensor's own offset can explain.
+                Ok(reading) if reading.amps < -spec.offset_error_a && reading.watts.is_none() => {
+                    self.faults.push(wired_backwards_fault(&name))
                 }
                 Ok(reading) if reading.clipped => self.faults.push(Fault::new(
                     format!("`{name}` reads the top of its range"),
@@ -51,52 +54,47 @@ impl DoctorReport {
                 )),
                 Ok(_) => {}
             }
-            let (ready, power_w) = (reading.is_ok(), reading.ok().map(|reading| reading.power_w()));
             self.sensors.push(SensorCheck {
                 name,
-                kind,
-                description,
-                scope,
-                simulated,
-                period_ns,
-                ready,
-                power_w,
+                kind: spec.kind,
+                description: spec.description,
+                scope: spec.scope,
+                simulated: spec.simulated,
+                period_ns: spec.period_ns,
+                ready: reading.is_ok(),
+                power_w: reading.ok().map(|reading| reading.power_w()),
                 address,
             });
         }
         Ok(())
     }
 
-    /// Those that the lab file wires to its devices.
+    /// Checks that each sensor in the lab file exists on a power agent.
     pub(super) fn check_sensor_names(&mut self, lab: &Lab) {
-        let wired = std::collections::BTreeSet::from_iter(
-            lab.devices.values().flat_map(|device| &device.sensors),
-        );
-        for Address { host, name } in wired {
-            let there = self.sensors.iter().filter(|sensor| sensor.address.host == *host);
-            let names = Vec::from_iter(there.map(|sensor| sensor.address.name.as_str()));
-            self.faults.extend(match self.agent_on(host) {
-                Some(AgentKind::Device) => Some(lab.host(host).wrong_agent_kind_fault()),
-                Some(AgentKind::Power) if !names.contains(&name.as_str()) => Some(Fault::new(
-                    format!("the host `{host}` has no sensor `{name}`"),
-                    one_of(name, names),
-                )),
-                _ => None,
-            });
+        let in_file = BTreeSet::from_iter(lab.devices.values().flat_map(|device| &device.sensors));
+        for Address { host, name } in in_file {
+            let on_host = self.sensors.iter().filter(|sensor| sensor.address.host == *host);
+            let known_names = Vec::from_iter(on_host.map(|sensor| sensor.address.name.as_str()));
+            let fault = match self.agent_on(host) {
+                Some(AgentKind::Device) => lab.host(host).wrong_agent_kind_fault(),
+                Some(AgentKind::Power) if !known_names.contains(&name.as_str()) => {
+                    lab.host(host).unknown_sensor_fault(name, known_names)
+                }
+                _ => continue,
+            };
+            self.faults.push(fault);
         }
     }
 }
 
-pub(crate) fn backwards(sensor: &str) -> Fault {
+pub(crate) fn wired_backwards_fault(sensor: &str) -> Fault {
     let help = "swap the shunt's leads: the supply goes to IN+, and the device to IN-";
     Fault::new(format!("`{sensor}` is wired backwards"), help)
 }
 
-async fn read(host: &Host, sensor: &v1::Sensor) -> Result<v1::Reading, Fault> {
+async fn take_reading(host: &Host, sensor: &v1::Sensor) -> Result<v1::Reading, Fault> {
     let mut watch = SensorWatch::open(host, &sensor.name).await?;
-    let patience = PATIENCE + 3 * Duration::from_nanos(sensor.period_ns.max(0) as u64);
-    let readings = tokio::time::timeout(patience, watch.next_readings())
-        .await
-        .map_err(|_| no_readings_fault())??;
-    Ok(readings[0])
+    let timeout = BASE_TIMEOUT + 3 * Duration::from_nanos(sensor.period_ns.max(0) as u64);
+    let readings = tokio::time::timeout(timeout, watch.next_readings()).await;
+    Ok(readings.map_err(|_| no_readings_fault())??[0])
 }

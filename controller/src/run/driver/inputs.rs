@@ -1,4 +1,5 @@
-//! How a sample's tensors reach the device.
+//! Builds the input of each task (a sample on its way to a device), and limits how many tasks go in
+//! one message, or are in flight at once, by their size.
 
 use std::collections::HashMap;
 
@@ -7,52 +8,53 @@ use wattrig_proto::v1::task::Input;
 
 use crate::study::params::Delivery;
 
-/// What may be in flight to one device, and so wait in its agent's memory.
-const WINDOW_BYTES: usize = 4 << 20;
-/// A device can start on a message only when all of it has arrived.
-const MESSAGE_BYTES: usize = 64 << 10;
-/// What a task that names a sample counts as, and the least for one that carries it. The window
-/// then holds 16,384 of the first: enough for a device that answers at once to outlast a time slice.
-const LOADED_BYTES: usize = 256;
-const MIN_INLINE_BYTES: usize = 1024;
+/// The most bytes that may be in flight to one device, and so wait in its agent's memory.
+const MAX_BYTES_IN_FLIGHT: usize = 4 << 20;
+/// Messages are kept small, because a device can start on one only when all of it has arrived.
+const MAX_BYTES_PER_MESSAGE: usize = 64 << 10;
+/// The size that is assumed for a task that only names its sample. It allows 16,384 tasks in flight,
+/// which keeps even a very fast device busy while the controller's thread is not scheduled.
+const PRELOADED_TASK_BYTES: usize = 256;
+/// The smallest size that is assumed for a task that carries its sample.
+const MIN_INLINE_TASK_BYTES: usize = 1024;
 
-/// For one of a cell's variants.
+/// Where the samples for one model file are kept.
 pub(crate) enum Inputs {
-    /// The workers hold the samples, and a task names one.
+    /// The devices' worker processes hold the samples, and a task only names one.
     Preloaded,
-    /// The controller holds them, and a task carries one.
-    Inline { samples: HashMap<u32, v1::Sample>, bytes_each: usize },
+    /// The controller holds the samples, by their index in the data set, and a task carries one.
+    Inline { samples: HashMap<u32, v1::Sample>, sample_bytes: usize },
 }
 
 impl Inputs {
-    pub fn new(delivery: Delivery, bytes_each: usize) -> Self {
+    pub fn new(delivery: Delivery, sample_bytes: usize) -> Self {
         match delivery {
             Delivery::Preloaded => Self::Preloaded,
-            Delivery::Inline => Self::Inline { samples: HashMap::new(), bytes_each },
+            Delivery::Inline => Self::Inline { samples: HashMap::new(), sample_bytes },
         }
     }
 
-    pub(super) fn of(&self, index: u32) -> Input {
+    pub(super) fn task_input(&self, sample_index: u32) -> Input {
         match self {
-            Self::Preloaded => Input::Loaded(index),
-            // The clone shares the tensors' bytes.
-            Self::Inline { samples, .. } => Input::Inline(samples[&index].clone()),
+            Self::Preloaded => Input::Loaded(sample_index),
+            // The clone shares the tensors' bytes, and does not copy them.
+            Self::Inline { samples, .. } => Input::Inline(samples[&sample_index].clone()),
         }
     }
 
-    pub(super) fn window(&self) -> usize {
-        self.fitting(WINDOW_BYTES)
+    pub(super) fn max_tasks_in_flight(&self) -> usize {
+        MAX_BYTES_IN_FLIGHT / self.task_bytes()
     }
 
-    /// Whole batches: a device pads what it has, and does not wait for the rest.
-    pub(super) fn per_message(&self, batch: usize) -> usize {
-        (self.fitting(MESSAGE_BYTES) / batch).max(1) * batch
+    /// Returns a multiple of `batch`, because a device pads an incomplete batch and runs it at once.
+    pub(super) fn max_tasks_per_message(&self, batch: usize) -> usize {
+        (MAX_BYTES_PER_MESSAGE / self.task_bytes() / batch).max(1) * batch
     }
 
-    fn fitting(&self, bytes: usize) -> usize {
+    fn task_bytes(&self) -> usize {
         match self {
-            Self::Preloaded => bytes / LOADED_BYTES,
-            Self::Inline { bytes_each, .. } => bytes / MIN_INLINE_BYTES.max(*bytes_each),
+            Self::Preloaded => PRELOADED_TASK_BYTES,
+            Self::Inline { sample_bytes, .. } => MIN_INLINE_TASK_BYTES.max(*sample_bytes),
         }
     }
 }

@@ -1,18 +1,26 @@
-//! What to issue and when. A load is told the time and never waits.
+//! A load decides which queries are issued, and when. It is told the time, and never waits or does
+//! I/O. This file has the trait, the load of a LoadGen scenario, and the loads of untimed phases.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use wattrig_loadgen::{Action, CutShort, Issuer};
 use wattrig_types::{Fault, Setup};
 
-use crate::run::late_queries::LateQueryCounter;
+use super::late_queries::LateQueryCounter;
 
-/// Times count from the start of the load's phase.
+/// A warm-up query gives a device that overlaps its calls this many times the calls that it can
+/// have in flight. That is enough to show its speed when it is fully busy.
+const WARM_UP_ROUNDS: usize = 3;
+
+/// A source of queries. All times count from the start of the load.
 pub trait Load {
+    /// Returns what to do next.
     fn poll(&mut self, now: Duration) -> LoadStep;
-    /// Every sample of one query has been answered, this long after it was scheduled.
+    /// Tells the load that all samples of one query were answered, `latency` after it was scheduled.
     fn complete(&mut self, latency: Duration);
     fn min_size(&self) -> LoadSize;
+    /// Returns the limit that ended the load early, if one did.
     fn cut_short(&self) -> Option<CutShort> {
         None
     }
@@ -20,52 +28,57 @@ pub trait Load {
 
 pub enum LoadStep {
     Issue(PendingQuery),
+    /// Poll again at this time, or when an answer arrives.
     WakeAt(Duration),
+    /// Poll again when an answer arrives.
     AwaitCompletion,
     Done,
-    /// The target is too far behind for the rest to be worth its time.
+    /// The devices are so far behind that the rest of the load would waste time.
     GiveUp(Fault),
 }
 
-/// A query.
+/// A query whose samples have not all been sent yet.
 pub struct PendingQuery {
+    /// The query's sequence number.
     pub query: u64,
-    /// The sequence number of the first of `samples`.
+    /// The sequence number of the first of `samples`, among all samples of the load.
     pub first_sample: u64,
+    /// When the query was due. Its latency counts from this time.
     pub scheduled: Duration,
-    /// Indices of loaded samples; at least one.
+    /// The samples' indices in the data set. There is at least one, and all are loaded.
     pub samples: Box<dyn ExactSizeIterator<Item = u32>>,
-    /// The device that must run it. `None` leaves each sample to whichever will finish it first.
+    /// The device that must run the query. With `None`, each sample goes to the device that will
+    /// finish it first.
     pub device: Option<usize>,
 }
 
-/// The least that a load will do, for telling the time left.
+/// The least time and the fewest samples of a load. The progress bar uses them.
 #[derive(Clone, Copy, Default)]
 pub struct LoadSize {
     pub duration: Duration,
     pub samples: u64,
 }
 
-/// A LoadGen scenario over one set of samples.
+/// The queries of a LoadGen scenario, such as Server or Offline, over one set of loaded samples.
 pub(crate) struct ScenarioLoad {
     pub issuer: Issuer,
-    pub duration: Duration,
-    /// In a peak search, which gives up on a run that can no longer pass.
+    pub min_duration: Duration,
+    /// With a counter, the load gives up once too many queries are late for the run to be valid.
     pub late_queries: Option<LateQueryCounter>,
 }
 
 impl Load for ScenarioLoad {
     fn poll(&mut self, now: Duration) -> LoadStep {
-        if let Some(fault) =
-            self.late_queries.as_mut().and_then(|late_queries| late_queries.lost(now))
+        if let Some(counter) = &mut self.late_queries
+            && let Err(fault) = counter.check(now)
         {
             return LoadStep::GiveUp(fault);
         }
         match self.issuer.poll(now) {
             Action::Issue(query) => {
-                self.late_queries
-                    .iter_mut()
-                    .for_each(|late_queries| late_queries.issued(query.scheduled));
+                if let Some(counter) = &mut self.late_queries {
+                    counter.note_issued(query.scheduled);
+                }
                 LoadStep::Issue(PendingQuery {
                     query: query.id,
                     first_sample: query.first_sample,
@@ -82,7 +95,9 @@ impl Load for ScenarioLoad {
 
     fn complete(&mut self, latency: Duration) {
         self.issuer.complete();
-        self.late_queries.iter_mut().for_each(|late_queries| late_queries.completed(latency));
+        if let Some(counter) = &mut self.late_queries {
+            counter.note_completed(latency);
+        }
     }
 
     fn cut_short(&self) -> Option<CutShort> {
@@ -90,86 +105,118 @@ impl Load for ScenarioLoad {
     }
 
     fn min_size(&self) -> LoadSize {
-        LoadSize { duration: self.duration, samples: self.issuer.least_samples() }
+        LoadSize { duration: self.min_duration, samples: self.issuer.least_samples() }
     }
 }
 
-/// An untimed load: one query at a time, through the loaded samples in order. It draws nothing from
-/// the scenario's generators, so the timed sequence does not depend on it.
-pub(crate) struct UntimedLoad {
-    kind: Kind,
-    set: std::sync::Arc<[u32]>,
-    duration: Duration,
-    queries: u64,
-    samples: u64,
-    outstanding: bool,
+/// Makes queries that go through the loaded samples in order, round and round. It uses none of the
+/// scenario's random numbers, so it does not change the queries that are timed.
+pub(super) struct SampleCycle {
+    sample_indices: Arc<[u32]>,
+    pub queries_issued: u64,
+    pub samples_issued: u64,
 }
 
-enum Kind {
-    /// To each device in turn, so many samples.
-    WarmUp(Vec<usize>),
-    /// Queries that start at this size and double, and so come to keep every device busy.
-    Pilot(usize),
-    /// One query of the whole set, to this device.
-    Once(usize),
+impl SampleCycle {
+    pub fn new(sample_indices: &[u32]) -> Self {
+        Self { sample_indices: sample_indices.into(), queries_issued: 0, samples_issued: 0 }
+    }
+
+    /// Returns a query of the next `count` samples, which is due `now`.
+    pub fn next_query(
+        &mut self,
+        count: usize,
+        device: Option<usize>,
+        now: Duration,
+    ) -> PendingQuery {
+        let query = self.queries_issued;
+        let first_sample = self.samples_issued;
+        self.queries_issued += 1;
+        self.samples_issued += count as u64;
+        let indices = Arc::clone(&self.sample_indices);
+        let samples = (0..count).map(move |n| indices[(first_sample as usize + n) % indices.len()]);
+        PendingQuery { query, first_sample, scheduled: now, samples: Box::new(samples), device }
+    }
+}
+
+/// A load for an untimed phase, such as the warm-up. It issues one query at a time.
+pub(crate) struct UntimedLoad {
+    pattern: QueryPattern,
+    cycle: SampleCycle,
+    min_duration: Duration,
+    has_open_query: bool,
+}
+
+enum QueryPattern {
+    /// The devices take turns, and each gets queries of its own size.
+    WarmUp { sizes: Vec<usize> },
+    /// Each query has twice the samples of the one before, so soon every device is kept busy.
+    Doubling { first_size: usize },
+    /// One device gets one query, with all the samples.
+    Once { device: usize },
 }
 
 impl UntimedLoad {
-    /// However short, it gives each device a first query and one after that. A query is one call;
-    /// or, for a device with several in flight, enough of them to show its pace when it is full.
-    pub fn warm_up(set: &[u32], duration: Duration, setups: &[Setup]) -> Self {
-        let size =
-            |setup: &Setup| setup.batch * if setup.in_flight > 1 { 3 * setup.in_flight } else { 1 };
-        Self::new(Kind::WarmUp(setups.iter().map(size).collect()), set, duration)
+    /// Gives each device at least two queries, however short `duration` is. `setups` has each
+    /// device's batch size, and the number of calls that it has in flight at once.
+    pub fn warm_up(sample_indices: &[u32], duration: Duration, setups: &[Setup]) -> Self {
+        let sizes = setups.iter().map(|setup| {
+            setup.batch * if setup.in_flight > 1 { WARM_UP_ROUNDS * setup.in_flight } else { 1 }
+        });
+        Self::new(QueryPattern::WarmUp { sizes: sizes.collect() }, sample_indices, duration)
     }
 
-    pub fn pilot(set: &[u32], duration: Duration, setups: &[Setup]) -> Self {
-        let all_at_once = setups.iter().map(|setup| setup.batch * setup.in_flight).sum();
-        Self::new(Kind::Pilot(all_at_once), set, duration)
+    /// Returns the load of a pilot: a short phase that finds the throughput of all devices together.
+    pub fn pilot(sample_indices: &[u32], duration: Duration, setups: &[Setup]) -> Self {
+        let first_size = setups.iter().map(|setup| setup.batch * setup.in_flight).sum();
+        Self::new(QueryPattern::Doubling { first_size }, sample_indices, duration)
     }
 
-    pub fn once(set: &[u32], device: usize) -> Self {
-        Self::new(Kind::Once(device), set, Duration::ZERO)
+    pub fn once(sample_indices: &[u32], device: usize) -> Self {
+        Self::new(QueryPattern::Once { device }, sample_indices, Duration::ZERO)
     }
 
-    fn new(kind: Kind, set: &[u32], duration: Duration) -> Self {
-        Self { kind, set: set.into(), duration, queries: 0, samples: 0, outstanding: false }
+    fn new(pattern: QueryPattern, sample_indices: &[u32], min_duration: Duration) -> Self {
+        Self {
+            pattern,
+            cycle: SampleCycle::new(sample_indices),
+            min_duration,
+            has_open_query: false,
+        }
     }
 }
 
 impl Load for UntimedLoad {
     fn poll(&mut self, now: Duration) -> LoadStep {
-        if self.outstanding {
+        if self.has_open_query {
             return LoadStep::AwaitCompletion;
         }
-        if now >= self.duration && self.samples >= self.min_size().samples {
+        if now >= self.min_duration && self.cycle.samples_issued >= self.min_size().samples {
             return LoadStep::Done;
         }
-        let (count, device) = match &self.kind {
-            Kind::WarmUp(sizes) => {
-                let device = self.queries as usize % sizes.len();
+        let (count, device) = match &self.pattern {
+            QueryPattern::WarmUp { sizes } => {
+                let device = self.cycle.queries_issued as usize % sizes.len();
                 (sizes[device], Some(device))
             }
-            Kind::Pilot(first) => (first << self.queries, None),
-            Kind::Once(device) => (self.set.len(), Some(*device)),
+            QueryPattern::Doubling { first_size } => {
+                (first_size << self.cycle.queries_issued, None)
+            }
+            QueryPattern::Once { device } => (self.cycle.sample_indices.len(), Some(*device)),
         };
-        let (query, first_sample, set) = (self.queries, self.samples, self.set.clone());
-        let index = move |offset: usize| set[(first_sample as usize + offset) % set.len()];
-        let samples = Box::new((0..count).map(index));
-        (self.queries, self.samples, self.outstanding) =
-            (query + 1, first_sample + count as u64, true);
-        LoadStep::Issue(PendingQuery { query, first_sample, scheduled: now, samples, device })
+        self.has_open_query = true;
+        LoadStep::Issue(self.cycle.next_query(count, device, now))
     }
 
     fn complete(&mut self, _: Duration) {
-        self.outstanding = false;
+        self.has_open_query = false;
     }
 
     fn min_size(&self) -> LoadSize {
-        let samples = match &self.kind {
-            Kind::WarmUp(sizes) => 2 * sizes.iter().sum::<usize>() as u64,
-            Kind::Pilot(_) | Kind::Once(_) => 1,
+        let samples = match &self.pattern {
+            QueryPattern::WarmUp { sizes } => 2 * sizes.iter().sum::<usize>() as u64,
+            QueryPattern::Doubling { .. } | QueryPattern::Once { .. } => 1,
         };
-        LoadSize { duration: self.duration, samples }
+        LoadSize { duration: self.min_duration, samples }
     }
 }

@@ -1,7 +1,9 @@
-//! The driver: it performs a load's steps on a session, and stamps what comes back.
+//! The driver asks a [`Load`] for queries, sends their samples to the devices when they are due, and
+//! takes the time at which each answer arrives. All of this code is in every query's latency.
 
 mod dispatch;
 mod inputs;
+mod late_queries;
 mod load;
 mod pulse;
 mod timer;
@@ -12,6 +14,7 @@ use std::time::Duration;
 
 use dispatch::{DeviceQueue, Dispatcher, SentTask};
 pub(crate) use inputs::Inputs;
+pub(crate) use late_queries::LateQueryCounter;
 pub use load::{Load, LoadSize, LoadStep, PendingQuery};
 pub(crate) use load::{ScenarioLoad, UntimedLoad};
 pub(crate) use pulse::{Pulse, PulsedDevice};
@@ -19,104 +22,126 @@ use timer::PreciseTimer;
 use tokio::time::MissedTickBehavior;
 use wait_strategy::WaitStrategy;
 use wattrig_proto::{Clock, SILENCE, WireError, v1};
-use wattrig_types::{ControllerClock, Fault, Setup, Stamp};
+use wattrig_types::{ControllerClock, Fault, Stamp};
 
 use crate::plan::Cell;
 use crate::progress::Progress;
 use crate::run::session::Session;
 
-/// How often progress is reported and silent devices are looked for.
-const TICK: Duration = Duration::from_millis(200);
-/// After this many overdue queries, answers get a turn.
+/// How often the driver reports progress and checks for devices that have stopped answering.
+const TICK_INTERVAL: Duration = Duration::from_millis(200);
+/// After it has issued this many queries in a row, the driver checks for answers.
 const MAX_ISSUED_AT_ONCE: usize = 1024;
-/// A Server run this far behind is hopeless, and would go on to fill the memory.
+/// With more unanswered queries, a run cannot catch up, and would go on to fill the memory.
 const MAX_OPEN_QUERIES: usize = 100_000;
 
 pub(crate) struct Driver {
     pub session: Session,
-    /// Each variant's.
+    /// The inputs for each variant (file) of the model.
     pub inputs: Vec<Inputs>,
-    /// A load was abandoned because the target could not keep up with it.
+    /// Whether a load was abandoned because the devices could not keep up with it.
     pub overloaded: bool,
     dispatcher: Dispatcher,
-    outboxes: Vec<Outbox>,
+    /// The next message to each device.
+    messages: Vec<NextMessage>,
     timer: PreciseTimer,
     wait_strategy: WaitStrategy,
     clock: Clock<ControllerClock>,
-    timeout: Duration,
+    /// How long a device with work may be silent.
+    answer_timeout: Duration,
     progress: Progress,
 }
 
-/// A device's next message, as it fills.
-struct Outbox {
+/// The tasks that will go to one device in one message.
+struct NextMessage {
+    /// The variant that the device runs, as an index into [`Driver::inputs`].
     variant: usize,
     tasks: Vec<v1::Task>,
-    room: usize,
+    max_tasks: usize,
 }
 
-/// An answered sample. The task's times count from `start`, as `completed` does.
+/// A sample that a device has answered.
 pub(crate) struct AnsweredTask {
     pub task: SentTask,
     pub answer: v1::Answer,
-    pub start: Stamp<ControllerClock>,
+    /// When the load started. `completed` and the times in `task` count from here.
+    pub load_start: Stamp<ControllerClock>,
     pub completed: Duration,
 }
 
-/// What one call of [`Driver::drive`] is to do, and how far it has got.
-pub(crate) struct LoadRun<'a> {
-    name: &'static str,
+/// A load for [`Driver::drive`], and how far it has got.
+pub(crate) struct ActiveLoad<'a> {
+    /// The name that the progress bar shows.
+    step_name: &'static str,
     load: &'a mut dyn Load,
-    /// Says for each sample whether its outputs are wanted.
-    outputs: Option<&'a mut dyn Iterator<Item = bool>>,
-    issued: u64,
-    answered: u64,
+    /// Says for each sample in turn whether the device must return its outputs. `None` means never.
+    wants_outputs: Option<&'a mut dyn Iterator<Item = bool>>,
+    samples_issued: u64,
+    samples_answered: u64,
+    /// When the latest query was scheduled.
     last_scheduled: Duration,
 }
 
-impl<'a> LoadRun<'a> {
-    pub fn new(name: &'static str, load: &'a mut dyn Load) -> Self {
-        Self { name, load, outputs: None, issued: 0, answered: 0, last_scheduled: Duration::ZERO }
+/// Tells the time since a load started.
+#[derive(Clone, Copy)]
+struct Stopwatch {
+    clock: Clock<ControllerClock>,
+    start: Stamp<ControllerClock>,
+}
+
+impl Stopwatch {
+    fn elapsed(self) -> Duration {
+        self.clock.now().since(self.start)
+    }
+}
+
+impl<'a> ActiveLoad<'a> {
+    pub fn new(step_name: &'static str, load: &'a mut dyn Load) -> Self {
+        Self {
+            step_name,
+            load,
+            wants_outputs: None,
+            samples_issued: 0,
+            samples_answered: 0,
+            last_scheduled: Duration::ZERO,
+        }
     }
 
-    pub fn returning_outputs(self, outputs: Option<&'a mut dyn Iterator<Item = bool>>) -> Self {
-        Self { outputs, ..self }
+    pub fn with_outputs(self, wants_outputs: Option<&'a mut dyn Iterator<Item = bool>>) -> Self {
+        Self { wants_outputs, ..self }
     }
 
     fn share_done(&self, now: Duration) -> f64 {
         let LoadSize { duration, samples } = self.load.min_size();
-        let by_count = self.answered as f64 / samples.max(self.issued).max(1) as f64;
+        let by_count =
+            self.samples_answered as f64 / samples.max(self.samples_issued).max(1) as f64;
         by_count.min(now.div_duration_f64(duration))
     }
 }
 
 impl Driver {
     pub fn new(session: Session, cell: &Cell, progress: Progress) -> Result<Self, Fault> {
-        let inputs = cell
-            .variants
-            .all
-            .iter()
-            .map(|v| Inputs::new(cell.params.delivery, v.data().sample_bytes));
-        let inputs: Vec<Inputs> = inputs.collect();
-        let device = |(&variant, &setup): (&usize, &Setup)| {
-            let room = inputs[variant].per_message(setup.batch);
-            (
-                DeviceQueue::new(setup, inputs[variant].window()),
-                Outbox { variant, tasks: Vec::new(), room },
-            )
-        };
-        let (queues, outboxes) =
-            cell.variants.of_device.iter().zip(&cell.setups).map(device).unzip();
+        let sample_sizes = cell.variants.all.iter().map(|variant| variant.data().sample_bytes);
+        let inputs: Vec<Inputs> =
+            sample_sizes.map(|bytes| Inputs::new(cell.params.delivery, bytes)).collect();
+        let mut queues = Vec::new();
+        let mut messages = Vec::new();
+        for (&variant, &setup) in cell.variants.of_device.iter().zip(&cell.setups) {
+            queues.push(DeviceQueue::new(setup, inputs[variant].max_tasks_in_flight()));
+            let max_tasks = inputs[variant].max_tasks_per_message(setup.batch);
+            messages.push(NextMessage { variant, tasks: Vec::new(), max_tasks });
+        }
         let timer = PreciseTimer::new().map_err(timer_fault)?;
         Ok(Self {
-            outboxes,
+            messages,
             session,
             inputs,
             overloaded: false,
             dispatcher: Dispatcher::new(queues),
             timer,
-            wait_strategy: WaitStrategy::of(cell),
+            wait_strategy: WaitStrategy::for_cell(cell),
             clock: Clock::system(),
-            timeout: cell.params.timeout.0,
+            answer_timeout: cell.params.timeout.0,
             progress,
         })
     }
@@ -124,147 +149,152 @@ impl Driver {
     /// Runs a load to its end, and returns the span from its start to its last answer.
     pub async fn drive(
         &mut self,
-        drive: LoadRun<'_>,
-        take: impl FnMut(AnsweredTask) -> Result<(), Fault>,
+        active: ActiveLoad<'_>,
+        on_answer: impl FnMut(AnsweredTask) -> Result<(), Fault>,
     ) -> Result<Range<Stamp<ControllerClock>>, Fault> {
         if self.wait_strategy != WaitStrategy::Polling {
-            return self.perform(drive, take).await;
+            return self.event_loop(active, on_answer).await;
         }
-        // Only under load, so that an idle phase is idle.
+        // The agents poll only during a load, so that their hosts are idle in an idle phase.
         self.session.set_polling(true);
-        let outcome = self.perform(drive, take).await;
+        let outcome = self.event_loop(active, on_answer).await;
         self.session.set_polling(false);
         outcome
     }
 
-    async fn perform(
+    async fn event_loop(
         &mut self,
-        mut drive: LoadRun<'_>,
-        mut take: impl FnMut(AnsweredTask) -> Result<(), Fault>,
+        mut active: ActiveLoad<'_>,
+        mut on_answer: impl FnMut(AnsweredTask) -> Result<(), Fault>,
     ) -> Result<Range<Stamp<ControllerClock>>, Fault> {
-        self.progress.step(drive.name, 0.0, Duration::ZERO);
-        let mut tick = tokio::time::interval_at(tokio::time::Instant::now() + TICK, TICK);
-        tick.set_missed_tick_behavior(MissedTickBehavior::Skip);
-        let (clock, start) = (self.clock, self.clock.now());
-        let now = || clock.now().since(start);
-        let (mut last_answer, mut last_tick) = (Duration::ZERO, Duration::ZERO);
+        self.progress.step(active.step_name, 0.0, Duration::ZERO);
+        let first_tick = tokio::time::Instant::now() + TICK_INTERVAL;
+        let mut ticks = tokio::time::interval_at(first_tick, TICK_INTERVAL);
+        ticks.set_missed_tick_behavior(MissedTickBehavior::Skip);
+        let load_start = self.clock.now();
+        let stopwatch = Stopwatch { clock: self.clock, start: load_start };
+        let mut last_answer = Duration::ZERO;
+        let mut last_tick = Duration::ZERO;
         loop {
-            let wake = match self.issue(&mut drive, now) {
+            let wait_for_query = match self.issue_due_queries(&mut active, stopwatch) {
                 LoadStep::Done => {
-                    return self
-                        .check_awake(now() - last_tick)
-                        .map(|()| start..start + last_answer);
+                    self.check_not_suspended(stopwatch.elapsed() - last_tick)?;
+                    return Ok(load_start..load_start + last_answer);
                 }
                 LoadStep::GiveUp(fault) => {
-                    self.check_awake(now() - last_tick)?;
-                    self.await_signs_of_life().await?;
+                    self.check_not_suspended(stopwatch.elapsed() - last_tick)?;
+                    self.check_devices_still_answer().await?;
                     self.overloaded = true;
                     return Err(fault);
                 }
-                LoadStep::WakeAt(time) => Some(time),
+                LoadStep::WakeAt(time) => Some(active.last_scheduled..time),
                 LoadStep::Issue(_) | LoadStep::AwaitCompletion => None,
             };
-            let next_query = wake.map(|time| drive.last_scheduled..time);
+            let now = stopwatch.elapsed();
             let wait =
-                self.wait_strategy.wait(now(), next_query, self.dispatcher.expected_completion());
+                self.wait_strategy.next_wait(now, wait_for_query, self.dispatcher.expected_wait());
             tokio::select! {
                 biased;
-                _ = tick.tick() => {
-                    let before = std::mem::replace(&mut last_tick, now());
-                    self.check_awake(last_tick - before)?;
-                    self.check(&drive, last_tick)?;
+                _ = ticks.tick() => {
+                    let previous_tick = std::mem::replace(&mut last_tick, stopwatch.elapsed());
+                    self.check_not_suspended(last_tick - previous_tick)?;
+                    self.on_tick(&active, last_tick)?;
                 }
-                answers = self.session.answers() => {
-                    last_answer = now();
-                    let (device, answers) = answers
-                        .map_err(|lost| self.check_awake(last_answer - last_tick).err().unwrap_or(lost))?;
+                reply = self.session.next_answers() => {
+                    last_answer = stopwatch.elapsed();
+                    if reply.is_err() {
+                        self.check_not_suspended(last_answer - last_tick)?;
+                    }
+                    let (device, answers) = reply?;
                     for answer in answers {
-                        let task = self.settle(&mut drive, device, &answer, last_answer)?;
-                        take(AnsweredTask { task, answer, start, completed: last_answer })?;
+                        let task = self.complete_task(&mut active, device, &answer, last_answer)?;
+                        on_answer(AnsweredTask { task, answer, load_start, completed: last_answer })?;
                     }
                 }
-                rung = self.timer.keep(wait, start) => rung.map_err(timer_fault)?,
+                waited = self.timer.wait(wait, load_start) => waited.map_err(timer_fault)?,
             }
         }
     }
 
-    /// Sends all that is due, and returns the load's first step that is not to issue.
-    fn issue(&mut self, drive: &mut LoadRun, now: impl Fn() -> Duration) -> LoadStep {
-        let mut next = LoadStep::WakeAt(Duration::ZERO);
+    /// Issues the queries that are due, and returns the load's next step, which is never `Issue`.
+    fn issue_due_queries(&mut self, active: &mut ActiveLoad, stopwatch: Stopwatch) -> LoadStep {
+        // If the loop reaches its limit, more queries are due, and the driver must not sleep.
+        let mut next_step = LoadStep::WakeAt(Duration::ZERO);
         for _ in 0..MAX_ISSUED_AT_ONCE {
-            match drive.load.poll(now()) {
-                LoadStep::Issue(pending) => {
-                    drive.issued += pending.samples.len() as u64;
-                    drive.last_scheduled = pending.scheduled;
-                    self.dispatcher.enqueue(pending);
+            match active.load.poll(stopwatch.elapsed()) {
+                LoadStep::Issue(query) => {
+                    active.samples_issued += query.samples.len() as u64;
+                    active.last_scheduled = query.scheduled;
+                    self.dispatcher.enqueue(query);
                 }
                 other => {
-                    next = other;
+                    next_step = other;
                     break;
                 }
             }
         }
         if self.dispatcher.open_queries() > MAX_OPEN_QUERIES {
             let message = format!("the target has fallen {MAX_OPEN_QUERIES} queries behind");
-            return LoadStep::GiveUp(Fault::new(
-                message,
-                "lower `target_qps`; --mode peak finds what it can take",
-            ));
+            let help = "lower `target_qps`; --mode peak finds what it can take";
+            return LoadStep::GiveUp(Fault::new(message, help));
         }
-
-        self.send(drive, now());
-        next
+        self.send_tasks(active, stopwatch.elapsed());
+        next_step
     }
 
-    fn send(&mut self, drive: &mut LoadRun, now: Duration) {
-        while let Some(SentTask { sample, index, device, .. }) = self.dispatcher.assign(now) {
-            let return_outputs = drive.outputs.as_mut().and_then(Iterator::next) == Some(true);
-            let Outbox { variant, tasks, room } = &mut self.outboxes[device];
-            let input = Some(self.inputs[*variant].of(index));
-            tasks.push(v1::Task { id: sample, input, return_outputs });
-            if tasks.len() >= *room {
-                self.session.run(device, std::mem::take(tasks));
+    /// Sends each waiting sample for which a device has room.
+    fn send_tasks(&mut self, active: &mut ActiveLoad, now: Duration) {
+        while let Some(task) = self.dispatcher.assign_next(now) {
+            let return_outputs =
+                active.wants_outputs.as_mut().and_then(Iterator::next) == Some(true);
+            let message = &mut self.messages[task.device];
+            let input = Some(self.inputs[message.variant].task_input(task.sample_index));
+            message.tasks.push(v1::Task { id: task.sample, input, return_outputs });
+            if message.tasks.len() >= message.max_tasks {
+                self.session.send_tasks(task.device, std::mem::take(&mut message.tasks));
             }
         }
-        for (device, Outbox { tasks, .. }) in self.outboxes.iter_mut().enumerate() {
-            if !tasks.is_empty() {
-                self.session.run(device, std::mem::take(tasks));
+        for (device, message) in self.messages.iter_mut().enumerate() {
+            if !message.tasks.is_empty() {
+                self.session.send_tasks(device, std::mem::take(&mut message.tasks));
             }
         }
     }
 
-    fn settle(
+    /// Returns the task that `answer` belongs to, and tells the load if that completes a query.
+    fn complete_task(
         &mut self,
-        drive: &mut LoadRun,
+        active: &mut ActiveLoad,
         device: usize,
         answer: &v1::Answer,
         now: Duration,
     ) -> Result<SentTask, Fault> {
-        let settled = self.dispatcher.settle(device, answer, now);
-        let (task, completes_query) = settled.ok_or(WireError::Missing("sample for its answer"))?;
-        drive.answered += 1;
-        if completes_query {
-            drive.load.complete(now.saturating_sub(task.scheduled));
+        let matched = self.dispatcher.match_answer(device, answer, now);
+        let matched = matched.ok_or(WireError::Missing("sample for its answer"))?;
+        active.samples_answered += 1;
+        if matched.completes_query {
+            active.load.complete(now.saturating_sub(matched.task.scheduled));
         }
-        Ok(task)
+        Ok(matched.task)
     }
 
-    /// A device that hangs, or whose link is cut, also falls behind, and says nothing of its load.
-    async fn await_signs_of_life(&mut self) -> Result<(), Fault> {
-        let deadline = tokio::time::Instant::now() + self.timeout;
-        let mut silent = Vec::from_iter(self.dispatcher.owing());
+    /// Waits for one more answer from each busy device. A device that hangs, or whose link is cut,
+    /// also falls behind, but it must not be reported as overloaded.
+    async fn check_devices_still_answer(&mut self) -> Result<(), Fault> {
+        let deadline = tokio::time::Instant::now() + self.answer_timeout;
+        let mut silent: Vec<usize> = self.dispatcher.busy_devices().collect();
         while let Some(&device) = silent.first() {
-            let answers = tokio::time::timeout_at(deadline, self.session.answers()).await;
-            let (alive, _) = answers.map_err(|_| self.silence_of(device))??;
-            silent.retain(|&device| device != alive);
+            let reply = tokio::time::timeout_at(deadline, self.session.next_answers()).await;
+            let (answering, _) = reply.map_err(|_| self.no_answer_fault(device))??;
+            silent.retain(|&device| device != answering);
         }
         Ok(())
     }
 
-    /// A controller that was stopped, or whose host stood still, must not blame a device.
-    fn check_awake(&self, since_tick: Duration) -> Result<(), Fault> {
-        // After `SILENCE` its agents have hung up.
-        if since_tick <= self.timeout.min(SILENCE) + TICK {
+    /// Fails if the controller itself has not run for so long that the devices seem silent, or that
+    /// the agents have closed their connections. The devices must not be blamed for that.
+    fn check_not_suspended(&self, since_tick: Duration) -> Result<(), Fault> {
+        if since_tick <= self.answer_timeout.min(SILENCE) + TICK_INTERVAL {
             return Ok(());
         }
         Err(Fault::new(
@@ -273,29 +303,31 @@ impl Driver {
         ))
     }
 
-    fn check(&self, drive: &LoadRun, now: Duration) -> Result<(), Fault> {
-        self.progress.step(drive.name, drive.share_done(now), now);
-        let overdue = self.dispatcher.overdue(now, self.timeout);
-        overdue.map_or(Ok(()), |device| Err(self.silence_of(device)))
+    /// Reports progress, and fails if a busy device has been silent for too long.
+    fn on_tick(&self, active: &ActiveLoad, now: Duration) -> Result<(), Fault> {
+        self.progress.step(active.step_name, active.share_done(now), now);
+        let silent = self.dispatcher.silent_device(now, self.answer_timeout);
+        silent.map_or(Ok(()), |device| Err(self.no_answer_fault(device)))
     }
 
-    fn silence_of(&self, device: usize) -> Fault {
-        let name = &self.session.names[device];
+    fn no_answer_fault(&self, device: usize) -> Fault {
+        let name = &self.session.device_names[device];
         Fault::new(
-            format!("the device `{name}` gave no answer in {:?}", self.timeout),
+            format!("the device `{name}` gave no answer in {:?}", self.answer_timeout),
             "check the device and its host; if one sample can take that long, raise `timeout`",
         )
     }
 }
 
-/// There is no point in timing a model that does not run.
-pub(crate) fn require_success(answered: &AnsweredTask, cell: &Cell) -> Result<(), Fault> {
-    let Some(fault) = &answered.answer.failure else { return Ok(()) };
-    let (device, model) = (
-        &cell.target.devices[answered.task.device].name,
-        &cell.variants.on(answered.task.device).record.name,
-    );
-    Err(Fault::from(fault.clone()).within(format!("device `{device}`, running {model}")))
+impl AnsweredTask {
+    /// Fails if the device could not run the sample. The untimed phases call this, because a model
+    /// that does not run is not worth timing.
+    pub fn require_success(&self, cell: &Cell) -> Result<(), Fault> {
+        let Some(fault) = &self.answer.failure else { return Ok(()) };
+        let device = &cell.target.devices[self.task.device].name;
+        let model = &cell.variants.on(self.task.device).record.name;
+        Err(Fault::from(fault.clone()).within(format!("device `{device}`, running {model}")))
+    }
 }
 
 fn timer_fault(error: std::io::Error) -> Fault {

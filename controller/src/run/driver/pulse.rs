@@ -1,93 +1,71 @@
-//! An untimed load that keeps chosen devices busy, so that their sensors see a step.
+//! A pulse is a short, untimed load that keeps chosen devices busy, so that their power sensors see
+//! a step. It is issued in rounds. All queries of a round are issued at once, so that no device
+//! waits for the network.
 
 use std::collections::VecDeque;
-use std::sync::Arc;
 use std::time::Duration;
 
-use super::{Load, LoadSize, LoadStep, PendingQuery};
+use super::load::{Load, LoadSize, LoadStep, SampleCycle};
 
-/// A round is planned to last this share of the pulse. So two make a pulse, and a wrong guess of a
-/// pace costs little time.
+/// A round is planned to last this share of the pulse. So two rounds make a pulse, and a wrong
+/// estimate of a device's speed costs little time.
 const ROUND_SHARE: f64 = 0.55;
-/// Keeps the queries of a round far below the most that may be open.
+/// This keeps a round far below the driver's limit on unanswered queries.
 const MAX_CALLS_PER_ROUND: usize = 20_000;
 
-/// A device that is to be kept busy.
+/// A device that a pulse keeps busy.
 #[derive(Clone, Copy)]
 pub(crate) struct PulsedDevice {
-    /// Its place in the target.
+    /// The device's index among the devices that are measured.
     pub device: usize,
+    /// The number of samples in one call of the runtime.
     pub batch: usize,
     pub samples_per_second: f64,
 }
 
-/// Each query is one call. All those of a round are issued at once, so no device waits for the link.
+/// Each query of a pulse is one call of one device's runtime.
 pub(crate) struct Pulse {
-    set: Arc<[u32]>,
-    duration: Duration,
-    /// The calls of a round, in the order in which the devices will get to them.
+    cycle: SampleCycle,
+    min_duration: Duration,
+    /// The device of each call of a round, in the order in which the calls should start.
     round: Vec<PulsedDevice>,
-    waiting: VecDeque<PulsedDevice>,
+    /// The calls of the current round that have not been issued yet.
+    rest_of_round: VecDeque<PulsedDevice>,
     open_queries: usize,
-    queries: u64,
-    samples: u64,
 }
 
 impl Pulse {
-    pub fn new(set: &[u32], duration: Duration, devices: &[PulsedDevice]) -> Self {
-        let most = (MAX_CALLS_PER_ROUND / devices.len()).max(1);
+    pub fn new(sample_indices: &[u32], min_duration: Duration, devices: &[PulsedDevice]) -> Self {
+        let max_calls_each = (MAX_CALLS_PER_ROUND / devices.len()).max(1);
+        let round_seconds = ROUND_SHARE * min_duration.as_secs_f64();
         let mut calls = Vec::new();
-        for &pulsed in devices {
-            let call_seconds = pulsed.batch as f64 / pulsed.samples_per_second;
-            let count = (ROUND_SHARE * duration.as_secs_f64() / call_seconds).ceil() as usize;
-            calls.extend((0..count.clamp(1, most)).map(|n| (n as f64 * call_seconds, pulsed)));
+        for &device in devices {
+            let call_seconds = device.batch as f64 / device.samples_per_second;
+            let count = ((round_seconds / call_seconds).ceil() as usize).clamp(1, max_calls_each);
+            calls.extend((0..count).map(|call| (call as f64 * call_seconds, device)));
         }
-        calls.sort_by(|a, b| a.0.total_cmp(&b.0));
+        calls.sort_by(|(start, _), (other_start, _)| start.total_cmp(other_start));
         Self {
-            set: set.into(),
-            duration,
-            round: calls.into_iter().map(|(_, pulsed)| pulsed).collect(),
-            waiting: VecDeque::new(),
+            cycle: SampleCycle::new(sample_indices),
+            min_duration,
+            round: calls.into_iter().map(|(_, device)| device).collect(),
+            rest_of_round: VecDeque::new(),
             open_queries: 0,
-            queries: 0,
-            samples: 0,
-        }
-    }
-
-    fn pending(
-        &mut self,
-        PulsedDevice { device, batch, .. }: PulsedDevice,
-        now: Duration,
-    ) -> PendingQuery {
-        let set = Arc::clone(&self.set);
-        let first_sample = self.samples;
-        let indices = (0..batch).map(move |n| set[(first_sample as usize + n) % set.len()]);
-        let query = self.queries;
-        self.queries += 1;
-        self.samples += batch as u64;
-        self.open_queries += 1;
-        PendingQuery {
-            query,
-            first_sample,
-            scheduled: now,
-            samples: Box::new(indices),
-            device: Some(device),
         }
     }
 }
 
 impl Load for Pulse {
     fn poll(&mut self, now: Duration) -> LoadStep {
-        if self.waiting.is_empty() && self.open_queries == 0 {
-            if self.queries > 0 && now >= self.duration {
+        if self.rest_of_round.is_empty() && self.open_queries == 0 {
+            if self.cycle.queries_issued > 0 && now >= self.min_duration {
                 return LoadStep::Done;
             }
-            self.waiting.extend(&self.round);
+            self.rest_of_round.extend(&self.round);
         }
-        match self.waiting.pop_front() {
-            Some(pulsed) => LoadStep::Issue(self.pending(pulsed, now)),
-            None => LoadStep::AwaitCompletion,
-        }
+        let Some(call) = self.rest_of_round.pop_front() else { return LoadStep::AwaitCompletion };
+        self.open_queries += 1;
+        LoadStep::Issue(self.cycle.next_query(call.batch, Some(call.device), now))
     }
 
     fn complete(&mut self, _: Duration) {
@@ -95,6 +73,6 @@ impl Load for Pulse {
     }
 
     fn min_size(&self) -> LoadSize {
-        LoadSize { duration: self.duration, samples: 1 }
+        LoadSize { duration: self.min_duration, samples: 1 }
     }
 }

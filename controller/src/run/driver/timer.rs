@@ -1,4 +1,4 @@
-//! The precise timer that wakes the driver when a query is due.
+//! A precise timer (Linux's timerfd) that wakes the thread that sends queries when one is due.
 
 #![allow(unsafe_code, reason = "registering a descriptor with tokio")]
 
@@ -16,11 +16,12 @@ use wattrig_types::{ControllerClock, Stamp};
 
 use super::wait_strategy::Wait;
 
-/// A timer that fires to the microsecond. tokio's own rounds up to a millisecond, and since latency
-/// counts from a query's scheduled time, all of that would be charged to the device.
+/// A timer that fires to the microsecond. Tokio's own timer rounds up to a millisecond. A latency
+/// counts from the query's scheduled time, so that delay would be charged to the device.
 pub(super) struct PreciseTimer {
     timer: AsyncFd<OwnedFd>,
-    /// Setting a timer takes microseconds, and the same time is asked for after every answer.
+    /// The time that the timer is set for. The same time is asked for after every answer, and
+    /// setting the timer again would take microseconds.
     set_for: Option<Stamp<ControllerClock>>,
 }
 
@@ -33,22 +34,23 @@ impl PreciseTimer {
         Ok(Self { timer: timer?, set_for: None })
     }
 
-    /// The time in `wait` counts from `start`.
-    pub async fn keep(&mut self, wait: Wait, start: Stamp<ControllerClock>) -> io::Result<()> {
+    /// Waits as `wait` says. A time in `wait` counts from `start`.
+    pub async fn wait(&mut self, wait: Wait, start: Stamp<ControllerClock>) -> io::Result<()> {
         if wait == Wait::Sleep(None) {
             return std::future::pending().await;
         }
-        // The connections get their turn first.
+        // Let the tasks of the network connections send and receive first.
         tokio::task::yield_now().await;
         match wait {
             Wait::Sleep(Some(time)) => self.sleep_until(start + time).await?,
             Wait::Poll => std::thread::yield_now(),
-            _ => {}
+            Wait::Sleep(None) | Wait::Spin => {}
         }
         Ok(())
     }
 
-    /// It may end a little early, since NTP slews the timer's clock.
+    /// Sleeps until `time`. The sleep may end a little early, because time synchronisation (NTP)
+    /// adjusts the speed of the timer's clock, but not that of the controller's clock.
     async fn sleep_until(&mut self, time: Stamp<ControllerClock>) -> io::Result<()> {
         let span = time.since(Clock::system().now());
         if span.is_zero() {
@@ -59,8 +61,10 @@ impl PreciseTimer {
             let once = Itimerspec { it_interval: Timespec::default(), it_value };
             timerfd_settime(&self.timer, TimerfdTimerFlags::empty(), &once)?;
         }
-        let expired = |timer: &OwnedFd| Ok(rustix::io::read(timer, &mut [0; 8])?);
-        self.timer.async_io(Interest::READABLE, expired).await?;
+        // Reading the timer's 8-byte counter succeeds once the timer has fired.
+        self.timer
+            .async_io(Interest::READABLE, |fd| Ok(rustix::io::read(fd, &mut [0; 8])?))
+            .await?;
         self.set_for = None;
         Ok(())
     }

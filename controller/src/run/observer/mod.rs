@@ -1,86 +1,91 @@
-//! Probes every host's clock, follows every sensor and asks after the hosts' health, before, during
-//! and after a pass. It has its own thread and its own connections, so that it neither waits for
+//! The observer records clock probes, power readings and the hosts' health before, during and after
+//! a pass of a run. It has its own thread and its own connections, so that it neither waits for
 //! queries nor delays them.
 
 mod readings;
 
-use std::collections::BTreeMap;
 use std::time::Duration;
 
-use readings::ReadingRecorder;
+use readings::{RECONNECT_DELAY, ReadingRecorder};
 use tokio::sync::{mpsc, oneshot, watch};
 use tokio::task::JoinSet;
 use tokio::time::timeout;
 use wattrig_loadgen::Mode;
 use wattrig_proto::Clock;
 use wattrig_records::Event;
-use wattrig_types::{AgentClock, ControllerClock, Fault, Stamp};
+use wattrig_types::{AgentClock, Fault, Stamp};
 
 use crate::lab::{HealthWatch, Host, Prober, Sensor, Target};
-use crate::run::recorder::{Recorder, Records};
+use crate::run::recorder::{RecordBatch, Recorder};
 
-/// Midway between two bursts, drift has widened the bound by 25 µs.
-const BURST_EVERY: Duration = Duration::from_millis(500);
-const HEALTH_EVERY: Duration = Duration::from_secs(1);
-/// Readings are kept until this long after the pass, to show the power fall.
-const TAIL: Duration = Duration::from_millis(100);
-/// How long a power agent that cannot be reached at the end of a pass has to come back.
-const GRACE: Duration = Duration::from_secs(10);
-const RETRY_AFTER: Duration = Duration::from_millis(500);
+/// The time between two bursts of clock probes. Midway between them, the drift of the clocks has
+/// widened the error bound of their alignment by 25 µs.
+const BURST_INTERVAL: Duration = Duration::from_millis(500);
+const HEALTH_INTERVAL: Duration = Duration::from_secs(1);
+/// Readings are recorded until this long after the pass, to show the fall of the power.
+const READINGS_AFTER_PASS: Duration = Duration::from_millis(100);
+/// How long the observer waits, at the end of a pass, for an agent that cannot be reached.
+const STOP_TIMEOUT: Duration = Duration::from_secs(10);
 
-/// It stops when dropped, too.
+/// A handle to the observer's thread. Dropping it also stops the thread, but does not wait for it.
 pub(crate) struct Observer {
+    /// Nothing is ever sent. Dropping the sender is the signal to stop.
     stop: watch::Sender<()>,
     ended: oneshot::Receiver<()>,
 }
 
+/// What each of the observer's tasks is given.
+#[derive(Clone)]
+struct TaskContext {
+    recorder: Recorder,
+    /// A task drops this sender when it is ready. The pass starts when all tasks have done so.
+    not_ready: mpsc::Sender<()>,
+    /// `changed()` returns when the pass has ended.
+    stop_signal: watch::Receiver<()>,
+}
+
 impl Observer {
-    /// Returns when every host has been probed once and each of `followed` is. A host that
-    /// fails is recorded as such, and costs only the figures that need it.
+    /// Returns when every host has had one burst of probes, and `sensors` are being read. A host
+    /// that fails gets an event in the records, and only the metrics that need the host are lost.
     pub async fn start(
         target: &Target,
-        followed: &[Sensor],
+        sensors: &[Sensor],
         mode: Mode,
         recorder: &Recorder,
     ) -> Result<Self, Fault> {
-        let mut hosts = BTreeMap::<&str, (Host, Vec<Sensor>)>::new();
-        for device in &target.devices {
-            hosts.insert(&device.host.name, (device.host.clone(), Vec::new()));
-        }
-        for sensor in &target.sensors {
-            let (_, sensors) =
-                hosts.entry(&sensor.host.name).or_insert((sensor.host.clone(), Vec::new()));
-            sensors
-                .extend(followed.iter().find(|one| one.record.name == sensor.record.name).cloned());
-        }
-        let (stop, stopped) = watch::channel(());
-        let (ready, mut all_ready) = mpsc::channel::<()>(1);
-        let (end, ended) = oneshot::channel();
-        let observe = |(host, sensors)| {
-            observe(host, sensors, recorder.clone(), ready.clone(), stopped.clone())
-        };
-        let tasks: Vec<_> = hosts.into_values().map(observe).collect();
-        let watch = |host: &Host| {
-            watch_health(
-                HealthWatch::new(host.clone(), target.device_names_on(host), target.is_simulated()),
-                recorder.clone(),
-                ready.clone(),
-                stopped.clone(),
-            )
-        };
-        let watches: Vec<_> =
-            target.device_hosts().filter(|_| mode == Mode::Performance).map(watch).collect();
-        drop(ready);
+        let (stop, stop_signal) = watch::channel(());
+        let (not_ready, mut all_ready) = mpsc::channel(1);
+        let (announce_end, ended) = oneshot::channel();
+        let context = TaskContext { recorder: recorder.clone(), not_ready, stop_signal };
 
-        let started = tokio::runtime::Builder::new_current_thread().enable_all().build();
-        let started = started.and_then(|runtime| {
+        let mut host_tasks = Vec::new();
+        for host in target.all_hosts() {
+            let on_host = sensors.iter().filter(|sensor| sensor.host.name == host.name);
+            host_tasks.push(observe_host(
+                host.clone(),
+                on_host.cloned().collect(),
+                context.clone(),
+            ));
+        }
+        let mut health_tasks = Vec::new();
+        if mode == Mode::Performance {
+            for host in target.device_hosts() {
+                let device_names = target.device_names_on(host);
+                let watch = HealthWatch::new(host.clone(), device_names, target.is_simulated());
+                health_tasks.push(watch_health(watch, context.clone()));
+            }
+        }
+        drop(context);
+
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
+        let started = runtime.and_then(|runtime| {
             std::thread::Builder::new().name("observer".into()).spawn(move || {
                 runtime.block_on(async {
-                    let mut all = JoinSet::from_iter(tasks);
-                    all.extend(watches);
-                    all.join_all().await
+                    let mut tasks = JoinSet::from_iter(host_tasks);
+                    tasks.extend(health_tasks);
+                    tasks.join_all().await
                 });
-                let _ = end.send(());
+                let _ = announce_end.send(());
             })
         });
         let help = "raise this user's limits on threads and open files";
@@ -89,106 +94,102 @@ impl Observer {
         Ok(Self { stop, ended })
     }
 
-    /// Returns when the readings and probes that close the pass have been recorded.
+    /// Returns when the last readings and probes of the pass have been recorded.
     pub async fn stop(self) {
         drop(self.stop);
         let _ = self.ended.await;
     }
 }
 
-async fn observe(
-    host: Host,
-    sensors: Vec<Sensor>,
-    recorder: Recorder,
-    ready: mpsc::Sender<()>,
-    mut stopped: watch::Receiver<()>,
-) {
-    let mut prober =
-        RecordedProber { prober: Prober::new(&host), recorder: &recorder, has_failed: false };
-    prober.burst().await;
-    let mut reading_recorder = ReadingRecorder::open(&host, sensors, &recorder).await;
-    drop(ready);
+/// Probes one host's clock, and records the readings of the host's `sensors`, until the pass ends.
+async fn observe_host(host: Host, sensors: Vec<Sensor>, context: TaskContext) {
+    let TaskContext { recorder, not_ready, mut stop_signal } = context;
+    let mut probes =
+        ProbeRecorder { prober: Prober::new(&host), recorder: &recorder, has_failed: false };
+    probes.record_burst().await;
+    let mut readings = ReadingRecorder::open(&host, sensors, &recorder).await;
+    drop(not_ready);
 
-    let (mut until, deadline) = (None, grace_after(stopped.clone()));
+    // The readings must reach this time on the agent's clock. It is known after the pass has ended.
+    let mut readings_end = None;
+    let timed_out = timeout_after_stop(stop_signal.clone());
     let observing = async {
         let probing = async {
-            while timeout(BURST_EVERY, stopped.changed()).await.is_err() {
-                prober.burst().await;
+            while timeout(BURST_INTERVAL, stop_signal.changed()).await.is_err() {
+                probes.record_burst().await;
             }
         };
         tokio::select! {
             () = probing => {}
-            never = reading_recorder.follow() => match never {},
+            never = readings.record_forever() => match never {},
         }
-        until = prober.burst().await.map(|agent_now| agent_now + TAIL);
-        while reading_recorder.is_wanted() {
-            if let Some(until) = until {
-                reading_recorder.take_until(until).await;
-                prober.burst().await;
+        readings_end = probes.record_burst().await.map(|agent_now| agent_now + READINGS_AFTER_PASS);
+        while readings.has_working_sensor() {
+            if let Some(end) = readings_end {
+                readings.record_until(end).await;
+                probes.record_burst().await;
                 break;
             }
-            tokio::time::sleep(RETRY_AFTER).await;
-            until = prober.burst().await;
+            tokio::time::sleep(RECONNECT_DELAY).await;
+            readings_end = probes.record_burst().await;
         }
     };
     tokio::select! {
         () = observing => {}
-        () = deadline => reading_recorder.give_up(until),
+        () = timed_out => readings.fail_unfinished_sensors(readings_end),
     }
 }
 
-async fn grace_after(mut stopped: watch::Receiver<()>) {
-    let _ = stopped.changed().await;
-    tokio::time::sleep(GRACE).await;
+/// Returns [`STOP_TIMEOUT`] after the end of the pass.
+async fn timeout_after_stop(mut stop_signal: watch::Receiver<()>) {
+    let _ = stop_signal.changed().await;
+    tokio::time::sleep(STOP_TIMEOUT).await;
 }
 
-async fn watch_health(
-    mut health: HealthWatch,
-    recorder: Recorder,
-    ready: mpsc::Sender<()>,
-    mut stopped: watch::Receiver<()>,
-) {
-    // A look that fails leaves a gap, which the analysis reports as unknown.
-    let mut look = async || {
-        health.read().await.into_iter().for_each(|row| recorder.record(Records::Health(row)))
-    };
-    look().await;
-    drop(ready);
-    let deadline = grace_after(stopped.clone());
+async fn watch_health(mut watch: HealthWatch, context: TaskContext) {
+    let TaskContext { recorder, not_ready, mut stop_signal } = context;
+    record_health(&mut watch, &recorder).await;
+    drop(not_ready);
+    let timed_out = timeout_after_stop(stop_signal.clone());
     let watching = async {
-        while timeout(HEALTH_EVERY, stopped.changed()).await.is_err() {
-            look().await;
+        while timeout(HEALTH_INTERVAL, stop_signal.changed()).await.is_err() {
+            record_health(&mut watch, &recorder).await;
         }
-        look().await;
+        record_health(&mut watch, &recorder).await;
     };
     tokio::select! {
         () = watching => {}
-        () = deadline => {}
+        () = timed_out => {}
     }
 }
 
-struct RecordedProber<'a> {
+/// A request that fails leaves a gap in the rows, and the analysis reports the health as unknown.
+async fn record_health(watch: &mut HealthWatch, recorder: &Recorder) {
+    if let Some(row) = watch.read().await {
+        recorder.record(RecordBatch::Health(row));
+    }
+}
+
+/// Records the clock probes to one host, and the first failure to send them.
+struct ProbeRecorder<'a> {
     prober: Prober<'a>,
     recorder: &'a Recorder,
     has_failed: bool,
 }
 
-impl RecordedProber<'_> {
-    /// Returns the agent's time at the last probe.
-    async fn burst(&mut self) -> Option<Stamp<AgentClock>> {
+impl ProbeRecorder<'_> {
+    /// Returns the agent's time at the last probe, or `None` if no probe was answered.
+    async fn record_burst(&mut self) -> Option<Stamp<AgentClock>> {
         let mut probes = Vec::new();
         if let Err(fault) = self.prober.send_burst(&mut probes).await
-            && !std::mem::replace(&mut self.has_failed, true)
+            && !self.has_failed
         {
+            self.has_failed = true;
             let host = self.prober.host.name.clone();
-            self.recorder.event(Event::ProbesFailed { at_ns: now(), host, fault });
+            self.recorder.event(Event::ProbesFailed { at_ns: Clock::system().now(), host, fault });
         }
-        let last = probes.last().map(|probe| probe.answered_ns);
-        self.recorder.record(Records::Probes(probes));
-        last
+        let agent_time = probes.last().map(|probe| probe.answered_ns);
+        self.recorder.record(RecordBatch::Probes(probes));
+        agent_time
     }
-}
-
-fn now() -> Stamp<ControllerClock> {
-    Clock::system().now()
 }

@@ -1,113 +1,129 @@
-//! Follows the sensors of one power agent during a run, and records their readings.
+//! Receives the readings of one power agent's sensors during a run, and records them. If the stream
+//! breaks, a new stream asks for the readings that were missed.
 
 use std::convert::Infallible;
+use std::time::Duration;
 
 use tokio::time::{Instant, timeout_at};
 use tonic::{Status, Streaming};
 use wattrig_proto::v1::power_agent_client::PowerAgentClient;
-use wattrig_proto::{fault_from_status, v1};
+use wattrig_proto::{Clock, fault_from_status, v1};
 use wattrig_records::{Event, PowerRow};
 use wattrig_types::{AgentClock, Fault, Stamp};
 
-use super::{RETRY_AFTER, now};
 use crate::lab::{Host, MAX_SILENCE, Sensor};
-use crate::run::recorder::{Recorder, Records};
+use crate::run::recorder::{RecordBatch, Recorder};
 
-/// Records the readings of one host's sensors. After a break it asks for those that it missed.
+pub(super) const RECONNECT_DELAY: Duration = Duration::from_millis(500);
+
 pub(super) struct ReadingRecorder<'a> {
     host: &'a Host,
     recorder: &'a Recorder,
-    /// Or why there is none.
+    /// The stream of readings, or the reason why there is none.
     stream: Result<Streaming<v1::Readings>, Fault>,
-    /// An agent sends batches many times a second, even if they are empty.
-    last_heard: Instant,
-    /// The agent that numbered the readings so far.
-    instance: u64,
-    sensors: Vec<Followed>,
+    /// When the last batch arrived. An agent sends many batches a second, even if they are empty.
+    last_batch_time: Instant,
+    /// The ID of the agent process that sent the readings so far. It changes if the agent restarts.
+    agent_instance: u64,
+    sensors: Vec<SensorProgress>,
 }
 
-struct Followed {
+/// How far one sensor's readings have been recorded.
+struct SensorProgress {
     sensor: Sensor,
+    /// The sequence number of the next reading. `None` before the first batch.
     next_sequence: Option<u64>,
-    read_until: Option<Stamp<AgentClock>>,
-    failed: bool,
+    /// The end of the last recorded reading.
+    recorded_until: Option<Stamp<AgentClock>>,
+    has_failed: bool,
 }
 
 impl<'a> ReadingRecorder<'a> {
     pub async fn open(host: &'a Host, sensors: Vec<Sensor>, recorder: &'a Recorder) -> Self {
-        let follow =
-            |sensor| Followed { sensor, next_sequence: None, read_until: None, failed: false };
-        let sensors = sensors.into_iter().map(follow).collect();
-        let (stream, last_heard) = (Err(silent(host)), Instant::now());
-        let mut reading_recorder =
-            Self { host, recorder, stream, last_heard, instance: 0, sensors };
-        if reading_recorder.is_wanted() {
-            reading_recorder.connect().await;
+        let mut readings = Self {
+            host,
+            recorder,
+            stream: Err(silence_fault(host)),
+            last_batch_time: Instant::now(),
+            agent_instance: 0,
+            sensors: sensors.into_iter().map(SensorProgress::new).collect(),
+        };
+        if readings.has_working_sensor() {
+            readings.connect().await;
         }
-        reading_recorder
+        readings
     }
 
-    pub fn is_wanted(&self) -> bool {
-        self.sensors.iter().any(|sensor| !sensor.failed)
+    pub fn has_working_sensor(&self) -> bool {
+        self.sensors.iter().any(|sensor| !sensor.has_failed)
     }
 
-    /// Nothing is lost if this or [`Self::take_until`] is cancelled.
-    pub async fn follow(&mut self) -> Infallible {
-        self.take_until(Stamp::from_nanos(i64::MAX)).await;
+    /// Records readings until the call is cancelled. Cancelling it loses nothing.
+    pub async fn record_forever(&mut self) -> Infallible {
+        self.record_until(Stamp::from_nanos(i64::MAX)).await;
         std::future::pending().await
     }
 
-    pub async fn take_until(&mut self, until: Stamp<AgentClock>) {
-        while self.sensors.iter().any(|sensor| !sensor.failed && sensor.read_until < Some(until)) {
+    /// Records readings until each sensor has reached `end` or has failed. Cancelling loses nothing.
+    pub async fn record_until(&mut self, end: Stamp<AgentClock>) {
+        while self.sensors.iter().any(|sensor| !sensor.has_failed && !sensor.has_reached(end)) {
             let Ok(stream) = &mut self.stream else {
-                tokio::time::sleep(RETRY_AFTER).await;
+                tokio::time::sleep(RECONNECT_DELAY).await;
                 self.connect().await;
                 continue;
             };
-            match timeout_at(self.last_heard + MAX_SILENCE, stream.message())
-                .await
-                .unwrap_or(Ok(None))
-            {
-                Ok(Some(batch)) => {
-                    (self.instance, self.last_heard) = (batch.instance, Instant::now());
-                    let followed = self.sensors.iter_mut().find(|f| f.sensor.name == batch.sensor);
-                    followed.into_iter().for_each(|followed| followed.take(&batch, self.recorder));
-                }
-                Ok(None) => self.stream = Err(silent(self.host)),
-                Err(status) => self.broken(&status),
+            match timeout_at(self.last_batch_time + MAX_SILENCE, stream.message()).await {
+                Ok(Ok(Some(batch))) => self.on_batch(&batch),
+                Ok(Ok(None)) | Err(_) => self.stream = Err(silence_fault(self.host)),
+                Ok(Err(status)) => self.on_error(&status),
             }
         }
     }
 
-    /// Fails the sensors that have not been read up to `until`.
-    pub fn give_up(mut self, until: Option<Stamp<AgentClock>>) {
-        let fault = self.stream.err().unwrap_or_else(|| silent(self.host));
-        let behind = self.sensors.iter_mut().filter(|f| until.is_none() || f.read_until < until);
-        behind.for_each(|sensor| sensor.fail(fault.clone(), self.recorder));
+    /// Records a failure for each sensor that has not reached `end`, or for all if `end` is `None`.
+    pub fn fail_unfinished_sensors(mut self, end: Option<Stamp<AgentClock>>) {
+        let fault = self.stream.err().unwrap_or_else(|| silence_fault(self.host));
+        for sensor in &mut self.sensors {
+            if end.is_none_or(|end| !sensor.has_reached(end)) {
+                sensor.fail(fault.clone(), self.recorder);
+            }
+        }
     }
 
     async fn connect(&mut self) {
-        let from = |f: &Followed| Some((f.sensor.name.clone(), f.next_sequence?));
-        let request = v1::WatchRequest {
-            sensors: self.sensors.iter().map(|f| f.sensor.name.clone()).collect(),
-            from_sequence: self.sensors.iter().filter_map(from).collect(),
-            instance: self.instance,
-        };
-        let watch = async {
+        let mut request = v1::WatchRequest { instance: self.agent_instance, ..Default::default() };
+        for SensorProgress { sensor, next_sequence, .. } in &self.sensors {
+            request.sensors.push(sensor.name.clone());
+            if let Some(sequence) = *next_sequence {
+                request.from_sequence.insert(sensor.name.clone(), sequence);
+            }
+        }
+        let reply = async {
             let mut client = PowerAgentClient::new(self.host.connect().await?);
             self.host.with_timeout(client.watch(request)).await
         };
-        match watch.await {
+        match reply.await {
             Ok(Ok(stream)) => {
-                (self.stream, self.last_heard) = (Ok(stream.into_inner()), Instant::now())
+                self.stream = Ok(stream.into_inner());
+                self.last_batch_time = Instant::now();
             }
-            Ok(Err(status)) => self.broken(&status),
+            Ok(Err(status)) => self.on_error(&status),
             Err(fault) => self.stream = Err(fault),
         }
     }
 
-    /// A link may come back. An agent that refuses will refuse again.
-    fn broken(&mut self, status: &Status) {
+    fn on_batch(&mut self, batch: &v1::Readings) {
+        self.agent_instance = batch.instance;
+        self.last_batch_time = Instant::now();
+        let sensor = self.sensors.iter_mut().find(|progress| progress.sensor.name == batch.sensor);
+        if let Some(sensor) = sensor {
+            sensor.record(batch, self.recorder);
+        }
+    }
+
+    /// A broken network link may come back, so it does not fail the sensors. A fault that the agent
+    /// itself reports does, because the agent would refuse a new stream too.
+    fn on_error(&mut self, status: &Status) {
         let fault = self.host.status_fault(status);
         if fault_from_status(status).is_some() {
             self.sensors.iter_mut().for_each(|sensor| sensor.fail(fault.clone(), self.recorder));
@@ -116,27 +132,37 @@ impl<'a> ReadingRecorder<'a> {
     }
 }
 
-fn silent(host: &Host) -> Fault {
+fn silence_fault(host: &Host) -> Fault {
     host.unreachable_fault("it stopped sending readings")
 }
 
-impl Followed {
-    fn take(&mut self, batch: &v1::Readings, recorder: &Recorder) {
+impl SensorProgress {
+    fn new(sensor: Sensor) -> Self {
+        Self { sensor, next_sequence: None, recorded_until: None, has_failed: false }
+    }
+
+    fn has_reached(&self, time: Stamp<AgentClock>) -> bool {
+        self.recorded_until >= Some(time)
+    }
+
+    fn record(&mut self, batch: &v1::Readings, recorder: &Recorder) {
         let rows: Vec<PowerRow> = batch.readings.iter().map(|reading| self.row(reading)).collect();
         if rows.iter().any(|row| !row.power_w.is_some_and(f64::is_finite)) {
             let help = "check the sensor, and its settings in the power agent's file";
             return self.fail(Fault::new("it gave a reading that is no number", help), recorder);
         }
         self.next_sequence = Some(batch.next_sequence);
-        self.read_until = rows.last().map(|row| row.end_ns).or(self.read_until);
-        recorder.record(Records::Power(rows));
+        self.recorded_until = rows.last().map(|row| row.end_ns).or(self.recorded_until);
+        recorder.record(RecordBatch::Power(rows));
         if let Some(fault) = &batch.fault {
             self.fail(fault.clone().into(), recorder);
         }
     }
 
     fn row(&self, reading: &v1::Reading) -> PowerRow {
-        let given = |part: f64| Some(part).filter(|part| reading.watts.is_none() || *part != 0.0);
+        // A sensor that reports watts sends 0 for a voltage or a current that it does not measure.
+        let [voltage_v, current_a] = [reading.volts, reading.amps]
+            .map(|value| (reading.watts.is_none() || value != 0.0).then_some(value));
         PowerRow {
             sensor: self.sensor.record.name.clone(),
             sequence: reading.sequence,
@@ -144,22 +170,25 @@ impl Followed {
             end_ns: Stamp::from_nanos(reading.end_ns),
             edge_error_ns: reading.edge_error_ns,
             length_error_ns: reading.length_error_ns,
-            voltage_v: given(reading.volts),
-            current_a: given(reading.amps),
+            voltage_v,
+            current_a,
             clipped: reading.clipped,
             simulated: self.sensor.record.spec.simulated,
             power_w: Some(reading.power_w()),
             missed: reading.missed,
             after_reset: reading.after_reset,
+            // In these two formats, `probe` marks a reading that measured the voltage anew.
             probe: reading.probe,
             gauge_w: reading.gauge_watts.filter(|watts| watts.is_finite()),
         }
     }
 
+    /// Records the sensor's first fault, and ignores any later one.
     fn fail(&mut self, fault: Fault, recorder: &Recorder) {
-        if !std::mem::replace(&mut self.failed, true) {
+        if !self.has_failed {
+            self.has_failed = true;
             let sensor = self.sensor.record.name.clone();
-            recorder.event(Event::SensorFailed { at_ns: now(), sensor, fault });
+            recorder.event(Event::SensorFailed { at_ns: Clock::system().now(), sensor, fault });
         }
     }
 }

@@ -1,7 +1,8 @@
-//! The phases that only the sensors need: the idle ones, and the pulses of work around the first.
+//! Runs the phases that only power sensors need: the idle phases, which measure the idle power, and
+//! the pulses (short bursts of work) before and after the first idle phase.
 //!
-//! A pulse shows that a sensor is on its device, however light the timed load is. The two edges of
-//! the idle phase between the pulses show how late its readings are.
+//! A pulse shows that a sensor is wired to its device, however light the timed load is. The fall and
+//! the rise of the power between the two pulses show how late the sensor's readings are.
 
 use std::collections::BTreeSet;
 use std::ops::Range;
@@ -11,97 +12,94 @@ use wattrig_proto::Clock;
 use wattrig_records::{Event, Phase};
 use wattrig_types::{ControllerClock, Fault, Stamp};
 
-use super::warm_up::Pace;
-use super::{Run, note_phase};
-use crate::run::driver::{LoadRun, Pulse, PulsedDevice, require_success};
+use super::warm_up::WarmUpRates;
+use super::{Run, record_phase};
+use crate::run::driver::{ActiveLoad, Pulse, PulsedDevice};
 use crate::run::recorder::Recorder;
 use crate::study::params::PULSE;
 
-const IDLE_STEPS: u32 = 10;
-/// The idle power needs ten readings, and leaves out the phase's ends.
-const IDLE_PERIODS: u32 = 15;
-/// A pulse, and a turn of half a pool, last at least this many of the slowest sensor's periods.
-const PULSE_PERIODS: u32 = 6;
-const TURN: Duration = Duration::from_millis(60);
+const PROGRESS_UPDATES_WHILE_IDLE: u32 = 10;
+/// The idle power needs ten readings of each sensor, and leaves out both ends of the phase.
+const MIN_READINGS_PER_IDLE_PHASE: u32 = 15;
+const MIN_READINGS_PER_PULSE: u32 = 6;
+/// The shortest pulse of one half of a pool.
+const MIN_TURN: Duration = Duration::from_millis(60);
 
 impl Run<'_> {
-    /// From the end of the warm-up to the start of the timed phase. The last pulse leaves the
-    /// devices as warm as they were.
-    pub(super) async fn baseline(
+    /// Runs all phases between the warm-up and the timed phase. The last pulse makes the devices as
+    /// warm again as they were before the idle phase.
+    pub(super) async fn measure_baseline(
         &mut self,
-        pace: &Pace,
-        set: &[u32],
+        rates: &WarmUpRates,
+        sample_indices: &[u32],
         recorder: &Recorder,
     ) -> Result<(), Fault> {
-        let batches = self.cell.setups.iter().map(|setup| setup.batch);
-        let devices = batches.zip(&pace.when_busy).enumerate();
-        let devices: Vec<PulsedDevice> = devices
-            .map(|(device, (batch, &samples_per_second))| PulsedDevice {
-                device,
-                batch,
-                samples_per_second,
-            })
-            .collect();
-        self.take_turns(&devices, set, recorder).await?;
-        note_phase(recorder, Phase::Pulse, self.pulse(&devices, set, PULSE).await?);
-        self.idle(recorder).await;
-        note_phase(recorder, Phase::Pulse, self.pulse(&devices, set, PULSE).await?);
+        let mut devices = Vec::new();
+        for (device, &samples_per_second) in rates.when_busy.iter().enumerate() {
+            let batch = self.cell.setups[device].batch;
+            devices.push(PulsedDevice { device, batch, samples_per_second });
+        }
+        self.pulse_halves_in_turn(&devices, sample_indices, recorder).await?;
+        record_phase(recorder, Phase::Pulse, self.pulse(&devices, sample_indices, PULSE).await?);
+        self.run_idle_phase(recorder).await;
+        record_phase(recorder, Phase::Pulse, self.pulse(&devices, sample_indices, PULSE).await?);
         Ok(())
     }
 
-    pub(super) async fn idle(&self, recorder: &Recorder) {
+    pub(super) async fn run_idle_phase(&self, recorder: &Recorder) {
         let clock = Clock::system();
         let start = clock.now();
-        let length = self.cell.params.idle.0.max(self.slowest_period() * IDLE_PERIODS);
-        for step in 0..IDLE_STEPS {
-            let done = f64::from(step) / f64::from(IDLE_STEPS);
+        let min_duration = self.longest_reading_period() * MIN_READINGS_PER_IDLE_PHASE;
+        let duration = self.cell.params.idle.0.max(min_duration);
+        for update in 0..PROGRESS_UPDATES_WHILE_IDLE {
+            let done = f64::from(update) / f64::from(PROGRESS_UPDATES_WHILE_IDLE);
             self.progress.step("idle", done, clock.now().since(start));
-            tokio::time::sleep(length / IDLE_STEPS).await;
+            tokio::time::sleep(duration / PROGRESS_UPDATES_WHILE_IDLE).await;
         }
-        note_phase(recorder, Phase::Idle, start..clock.now());
+        record_phase(recorder, Phase::Idle, start..clock.now());
     }
 
-    /// Halves of a pool work in turn, split by each bit of the devices' numbers. Any two devices are
-    /// apart in some pair of turns, which shows a sensor that is on the wrong one.
-    async fn take_turns(
+    /// Splits a pool into two halves by each bit of the devices' indices, and pulses the halves in
+    /// turn. Any two devices differ in some bit, so a sensor on the wrong device shows up. Nothing
+    /// is pulsed if all devices have the same sensors.
+    async fn pulse_halves_in_turn(
         &mut self,
         devices: &[PulsedDevice],
-        set: &[u32],
+        sample_indices: &[u32],
         recorder: &Recorder,
     ) -> Result<(), Fault> {
-        let wirings: BTreeSet<_> =
-            self.cell.target.devices.iter().map(|one| &one.sensors).collect();
-        if wirings.len() < 2 {
+        let sensor_lists = self.cell.target.devices.iter().map(|device| &device.sensors);
+        if BTreeSet::from_iter(sensor_lists).len() < 2 {
             return Ok(());
         }
-        for bit in 0..devices.len().next_power_of_two().ilog2() {
+        let index_bits = devices.len().next_power_of_two().ilog2();
+        for bit in 0..index_bits {
             for is_set in [false, true] {
-                let half = devices.iter().filter(|one| (one.device >> bit & 1 == 1) == is_set);
-                let span = self.pulse(&half.copied().collect::<Vec<_>>(), set, TURN).await?;
-                recorder.event(Event::Turn {
-                    bit,
-                    set: is_set,
-                    start_ns: span.start,
-                    end_ns: span.end,
-                });
+                let mut half = devices.to_vec();
+                half.retain(|pulsed| (pulsed.device >> bit & 1 == 1) == is_set);
+                let Range { start, end } = self.pulse(&half, sample_indices, MIN_TURN).await?;
+                recorder.event(Event::Turn { bit, set: is_set, start_ns: start, end_ns: end });
             }
         }
         Ok(())
     }
 
+    /// Keeps `devices` busy for at least `min_duration`, and returns the span of the pulse.
     async fn pulse(
         &mut self,
         devices: &[PulsedDevice],
-        set: &[u32],
-        least: Duration,
+        sample_indices: &[u32],
+        min_duration: Duration,
     ) -> Result<Range<Stamp<ControllerClock>>, Fault> {
         let cell = self.cell;
-        let mut load = Pulse::new(set, least.max(self.slowest_period() * PULSE_PERIODS), devices);
-        let drive = LoadRun::new("pulse", &mut load);
-        self.driver.drive(drive, |answered| require_success(&answered, cell)).await
+        let duration = min_duration.max(self.longest_reading_period() * MIN_READINGS_PER_PULSE);
+        let mut load = Pulse::new(sample_indices, duration, devices);
+        let active = ActiveLoad::new("pulse", &mut load);
+        self.driver.drive(active, |answered| answered.require_success(cell)).await
     }
 
-    fn slowest_period(&self) -> Duration {
+    /// Returns the time between two readings of the slowest sensor.
+    fn longest_reading_period(&self) -> Duration {
         let periods = self.sensors.iter().map(|sensor| sensor.record.spec.period_ns);
         Duration::from_nanos(periods.fold(0, i64::max) as u64)
     }

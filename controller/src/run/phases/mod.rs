@@ -1,4 +1,5 @@
-//! One run of a cell: its passes, and the phases of each.
+//! Makes one run. A run has a performance pass, an accuracy pass, or both, and each pass has its own
+//! records. A pass is a series of phases: the warm-up, the idle phases and the timed phase.
 
 mod baseline;
 mod processor_use;
@@ -12,9 +13,10 @@ use std::path::Path;
 use std::rc::Rc;
 use std::time::{Duration, Instant, SystemTime};
 
-use processor_use::Counters;
+use processor_use::ProcessorTimes;
 use query_log::QueryLog;
-use sensors::Uses;
+use sensors::SharerSnapshot;
+pub(crate) use warm_up::default_server_rate;
 use wattrig_loadgen::{Issuer, Mode, Plan, Settings};
 use wattrig_proto::Clock;
 use wattrig_records::{Attempt, Event, HostRecord, Phase, RunRecord, SampleRow, TruthLine};
@@ -23,27 +25,23 @@ use wattrig_types::{ControllerClock, Fault, Stamp};
 use crate::lab::Sensor;
 use crate::plan::Cell;
 use crate::progress::Progress;
-use crate::run::driver::{Driver, Inputs, Load, LoadRun, ScenarioLoad};
-use crate::run::late_queries::LateQueryCounter;
+use crate::run::driver::{ActiveLoad, Driver, Inputs, LateQueryCounter, Load, ScenarioLoad};
 use crate::run::observer::Observer;
-use crate::run::recorder::{Recorder, Recording, Records};
+use crate::run::recorder::{RecordBatch, Recorder, WriterThread};
 use crate::run::session::Session;
 use crate::run::uploaded_samples::{UploadedSamples, prepare_inline_samples};
 use crate::study::params::Delivery;
 
-pub(crate) use warm_up::server_rate;
-
-/// What a cell's runs hand on to each other.
+/// What one run of a cell passes on to the cell's next run.
 #[derive(Default)]
 pub(crate) struct CellState {
-    /// Each variant's.
+    /// The uploaded samples of each variant (file) of the model.
     uploaded_samples: Vec<UploadedSamples>,
-    /// The rate, or the number of streams, that wattrig has chosen in place of the settings'.
+    /// The queries per second, or the number of streams, that wattrig has chosen for the timed
+    /// phase. With `None`, the cell's settings decide.
     pub load: Option<f64>,
-    /// The samples a second of the last warm-up.
+    /// The samples per second in the latest warm-up.
     pub warm_up_rate: f64,
-    /// Then there is no point in another run.
-    pub batch_refused: bool,
     /// Makes the load of each timed phase, in place of the scenario. `None` uses the scenario.
     pub custom_load: Option<Rc<dyn Fn() -> Box<dyn Load>>>,
 }
@@ -56,13 +54,15 @@ impl CellState {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum RunPurpose {
+    /// An ordinary run.
     Measure,
-    /// To see whether a load passes. It has no idle phases, and is given up once it cannot pass.
-    Try,
-    /// To measure at a load, if it passes. It is given up likewise.
+    /// A run that only shows whether the devices keep up with a load. It has no idle phases, and it
+    /// stops as soon as too many queries are late.
+    Trial,
+    /// A full measurement that stops as soon as too many queries are late.
     Confirm,
-    /// To give the answers that another target's are held against.
-    Refer,
+    /// An accuracy pass that gives the reference answers, which another device's are compared with.
+    Reference,
 }
 
 /// A run whose devices have loaded the model and the first samples.
@@ -72,14 +72,14 @@ pub(crate) struct Run<'a> {
     cell_state: &'a mut CellState,
     progress: &'a Progress,
     driver: Driver,
-    /// The target's, as last described.
+    /// The sensors, as their agents last described them.
     sensors: Vec<Sensor>,
     hosts: BTreeMap<String, HostRecord>,
-    /// What is ready for queries, as the first variant has it.
-    loaded: Vec<SampleRow>,
-    warm: bool,
-    /// As in [`CellState`], but Offline's is this run's alone.
-    load: Option<f64>,
+    /// The samples that are ready for queries. The rows are those of the model's first variant.
+    loaded_samples: Vec<SampleRow>,
+    is_warmed_up: bool,
+    /// The same as [`CellState::load`], except that each Offline run chooses its own rate.
+    chosen_load: Option<f64>,
 }
 
 impl<'a> Run<'a> {
@@ -94,238 +94,261 @@ impl<'a> Run<'a> {
         let hosts = cell.target.current_hosts().await;
         let driver = Driver::new(Session::open(cell).await?, cell, progress.clone())?;
         cell_state.uploaded_samples.resize_with(cell.variants.all.len(), UploadedSamples::default);
-        let (sensors, loaded, load) = (cell.target.sensors.clone(), Vec::new(), cell_state.load);
         let mut run = Self {
             cell,
             purpose,
+            chosen_load: cell_state.load,
             cell_state,
             progress,
             driver,
-            sensors,
+            sensors: cell.target.sensors.clone(),
             hosts,
-            loaded,
-            warm: false,
-            load,
+            loaded_samples: Vec::new(),
+            is_warmed_up: false,
         };
-        let mode = *cell.passes.first().unwrap_or(&Mode::Accuracy);
-        let mut loaded = run.load_first(mode).await;
+        let first_mode = *cell.passes.first().unwrap_or(&Mode::Accuracy);
+        let mut loaded = run.load_first_samples(first_mode).await;
         if loaded.as_ref().is_err_and(|fault| fault.is(Fault::CACHE_DAMAGED)) {
-            // The agent has removed the files, so they are sent this time.
+            // The agent has deleted its damaged copies, so a second try uploads the files again.
             run.driver.session.close().await;
             run.driver = Driver::new(Session::open(cell).await?, cell, progress.clone())?;
-            loaded = run.load_first(mode).await;
+            loaded = run.load_first_samples(first_mode).await;
         }
-        match loaded {
-            Ok(_) => Ok(run),
-            Err(fault) => {
-                run.driver.session.close().await;
-                Err(fault)
-            }
+        if let Err(fault) = loaded {
+            run.driver.session.close().await;
+            return Err(fault);
         }
+        Ok(run)
     }
 
-    /// Makes the run, completes its record, and frees the devices. True if the run failed because
-    /// the target could not keep up.
+    /// Makes the run, completes its record, and frees the devices. A failure goes into the record.
+    /// Returns whether the run failed because the devices could not keep up with the load.
     pub async fn perform(mut self, attempt: &Attempt, record: &mut RunRecord) -> bool {
-        for (device, opened) in record.devices.iter_mut().zip(self.driver.session.opened.drain(..))
-        {
+        let opened_devices = self.driver.session.opened.drain(..);
+        for (device, opened) in record.devices.iter_mut().zip(opened_devices) {
             device.runtime = opened.runtime;
             device.link_before = opened.link_before.map(Into::into);
             device.link = opened.link.map(Into::into);
         }
-        record.failure = self.passes(attempt, record).await.err();
+        record.failure = self.run_passes(attempt, record).await.err();
         record.hosts = self.hosts;
         record.sensors = self.sensors.into_iter().map(|sensor| sensor.record).collect();
         record.simulated |= record.sensors.iter().any(|sensor| sensor.spec.simulated);
-        record.loadgen = Some(self.cell.loadgen_settings.record(
-            self.load,
-            self.cell.library,
-            self.cell.target.describe_time,
-        ));
+        let Cell { loadgen_settings, library, target, .. } = self.cell;
+        record.loadgen =
+            Some(loadgen_settings.record(self.chosen_load, *library, target.describe_time));
         self.driver.session.close().await;
         self.driver.overloaded
     }
 
-    async fn passes(&mut self, attempt: &Attempt, record: &mut RunRecord) -> Result<(), Fault> {
+    async fn run_passes(&mut self, attempt: &Attempt, record: &mut RunRecord) -> Result<(), Fault> {
         for &mode in &self.cell.passes {
             if mode == Mode::Performance {
-                record.performance = Some(self.pass(mode, &attempt.performance_path()).await?);
+                record.performance = Some(self.run_pass(mode, &attempt.performance_path()).await?);
             } else if record.repeat == 0 {
-                // The answers do not change from one repeat to the next.
+                // Only the first repeat has an accuracy pass, because the answers do not change.
                 let folder = match self.purpose {
-                    RunPurpose::Refer => attempt.reference_path(),
+                    RunPurpose::Reference => attempt.reference_path(),
                     _ => attempt.accuracy_path(),
                 };
-                record.accuracy = Some(self.pass(mode, &folder).await?);
+                record.accuracy = Some(self.run_pass(mode, &folder).await?);
             }
         }
         Ok(())
     }
 
-    async fn pass(&mut self, mode: Mode, folder: &Path) -> Result<Settings, Fault> {
-        let plan = self.plan(mode)?;
-        let with_outputs = mode == Mode::Accuracy || plan.settings().accuracy_log.is_on();
+    /// Makes one pass, and writes its records in `folder`. Returns the LoadGen settings that it used.
+    async fn run_pass(&mut self, mode: Mode, folder: &Path) -> Result<Settings, Fault> {
+        let plan = self.loadgen_plan(mode)?;
+        let with_answers = mode == Mode::Accuracy || plan.settings().accuracy_log.is_on();
         let scoring = self.cell.variants.first().scoring();
-        let mut recording = Recording::start(folder, with_outputs, scoring)?;
-        let (recorder, simulated) = (recording.recorder(), self.cell.target.is_simulated());
+        let mut writer = WriterThread::start(folder, with_answers, scoring)?;
+        let recorder = writer.recorder();
+        let simulated = self.cell.target.is_simulated();
         recorder.event(Event::Begin { simulated, first_sample: plan.first_sample() });
         let outcome = tokio::select! {
             biased;
-            outcome = self.observed_pass(mode, &recorder) => Some(outcome),
-            () = recording.failure() => None,
+            outcome = self.run_observed_phases(mode, &recorder) => Some(outcome),
+            () = writer.wait_for_failure() => None,
         };
-        recording.finish()?;
-        outcome.expect("a recording ends early only by failing")
+        writer.finish()?;
+        outcome.expect("the writer ends early only by failing")
     }
 
-    async fn observed_pass(&mut self, mode: Mode, recorder: &Recorder) -> Result<Settings, Fault> {
-        let first_set = self.load_first(mode).await?;
+    /// Runs the phases while an [`Observer`] records the clocks, the power and the hosts' health.
+    async fn run_observed_phases(
+        &mut self,
+        mode: Mode,
+        recorder: &Recorder,
+    ) -> Result<Settings, Fault> {
+        let first_samples = self.load_first_samples(mode).await?;
         let target = &self.cell.target;
-        let (followed, uses) = match mode {
-            Mode::Performance => (
-                sensors::refresh(&mut self.sensors, recorder).await,
-                Some(Uses::read(target).await),
-            ),
-            _ => (Vec::new(), None),
-        };
-        let observer = Observer::start(target, &followed, mode, recorder).await?;
-        let outcome = self.phases(mode, &first_set, recorder).await;
-        if let Some(uses) = uses {
-            uses.record_since(target, recorder).await;
+        let mut sensors_to_read = Vec::new();
+        let mut sharers_before = None;
+        if mode == Mode::Performance {
+            sensors_to_read = sensors::refresh_all(&mut self.sensors, recorder).await;
+            sharers_before = Some(SharerSnapshot::take(target).await);
+        }
+        let observer = Observer::start(target, &sensors_to_read, mode, recorder).await?;
+        let outcome = self.run_phases(mode, &first_samples, recorder).await;
+        if let Some(snapshot) = sharers_before {
+            snapshot.record_use_since(target, recorder).await;
         }
         observer.stop().await;
         outcome
     }
 
-    async fn phases(
+    async fn run_phases(
         &mut self,
         mode: Mode,
-        first_set: &[u32],
+        first_samples: &[u32],
         recorder: &Recorder,
     ) -> Result<Settings, Fault> {
-        let performance = mode == Mode::Performance;
-        let has_idle =
-            performance && self.purpose != RunPurpose::Try && !self.cell.target.sensors.is_empty();
-        if performance || !self.warm {
-            let pace = self.warm_up(first_set, recorder).await?;
-            self.cell_state.warm_up_rate = pace.end_to_end;
-            if let Ok(each) = Duration::try_from_secs_f64(pace.end_to_end.recip()) {
-                self.progress.forecast().note_running_time(self.cell.model_target_id(), each);
+        let measures_idle_power = mode == Mode::Performance
+            && self.purpose != RunPurpose::Trial
+            && !self.cell.target.sensors.is_empty();
+        if mode == Mode::Performance || !self.is_warmed_up {
+            let rates = self.warm_up(first_samples, recorder).await?;
+            self.cell_state.warm_up_rate = rates.end_to_end;
+            if let Ok(per_sample) = Duration::try_from_secs_f64(rates.end_to_end.recip()) {
+                self.progress.forecast().note_running_time(self.cell.model_target_id(), per_sample);
             }
-            if self.load.is_none() {
-                self.load = self.choose_rate(&pace, first_set, recorder).await?;
+            if self.chosen_load.is_none() {
+                self.chosen_load = self.choose_rate(&rates, first_samples, recorder).await?;
             }
-            if has_idle {
-                self.baseline(&pace, first_set, recorder).await?;
+            if measures_idle_power {
+                self.measure_baseline(&rates, first_samples, recorder).await?;
             }
         }
-        let plan = self.plan(mode)?;
-        self.timed(mode, plan.clone(), recorder).await?;
-        if has_idle {
-            self.idle(recorder).await;
+        let plan = self.loadgen_plan(mode)?;
+        self.run_timed_phases(mode, plan.clone(), recorder).await?;
+        if measures_idle_power {
+            self.run_idle_phase(recorder).await;
         }
         Ok(plan.settings().clone())
     }
 
-    async fn timed(&mut self, mode: Mode, plan: Plan, recorder: &Recorder) -> Result<(), Fault> {
-        let (cell, settings) = (self.cell, plan.settings().clone());
-        let data = cell.variants.first().data();
-        let mut outputs = data.reader.as_ref().map(|_| plan.sampling());
+    /// Runs one timed phase for each set of samples in the plan. An accuracy pass has several sets
+    /// if its samples are not all loaded at once.
+    async fn run_timed_phases(
+        &mut self,
+        mode: Mode,
+        plan: Plan,
+        recorder: &Recorder,
+    ) -> Result<(), Fault> {
+        let cell = self.cell;
+        let settings = plan.settings().clone();
+        let can_read_outputs = cell.variants.first().data().reader.is_some();
+        let mut wants_outputs = can_read_outputs.then(|| plan.sampling());
         let mut query_log = QueryLog::new(cell, recorder);
-        let name = if mode == Mode::Accuracy { "accuracy" } else { "timed" };
+        let step_name = if mode == Mode::Accuracy { "accuracy" } else { "timed" };
         for issuer in plan {
-            self.load(issuer.load_set()).await?;
-            recorder.record(Records::Samples(self.loaded.clone()));
-            for &sample_index in issuer.load_set().iter().filter(|_| mode == Mode::Accuracy) {
-                let truth =
-                    data.truth(sample_index)?.map(|truth| TruthLine { sample_index, truth });
-                truth.into_iter().for_each(|line| recorder.record(Records::Truth(line)));
-            }
-            let samples = issuer.load_set().len();
+            self.load_samples(issuer.load_set()).await?;
+            recorder.record(RecordBatch::Samples(self.loaded_samples.clone()));
+            let sample_count = issuer.load_set().len();
             if mode == Mode::Accuracy {
-                self.progress.forecast().begin_samples(cell.model_target_id(), samples);
+                record_correct_answers(cell, issuer.load_set(), recorder)?;
+                self.progress.forecast().begin_samples(cell.model_target_id(), sample_count);
             }
             let mut load = self.timed_load(mode, &settings, issuer);
-            let before = Counters::read(&cell.target).await;
-            note_date(recorder);
-            let drive = LoadRun::new(name, &mut *load)
-                .returning_outputs(outputs.as_mut().map(|all| all as _));
-            let span = self.driver.drive(drive, |answered| query_log.enter(answered)).await?;
+            let processors_before = ProcessorTimes::read(&cell.target).await;
+            record_wall_clock(recorder);
+            let active = ActiveLoad::new(step_name, &mut *load)
+                .with_outputs(wants_outputs.as_mut().map(|sampling| sampling as _));
+            let span = self.driver.drive(active, |answered| query_log.add(answered)).await?;
             if mode == Mode::Accuracy {
-                let each = span.end.since(span.start) / samples as u32;
-                self.progress.forecast().note_running_time(cell.model_target_id(), each);
+                let per_sample = span.end.since(span.start) / sample_count as u32;
+                self.progress.forecast().note_running_time(cell.model_target_id(), per_sample);
             }
-            note_phase(recorder, Phase::Timed, span);
-            Counters::read(&cell.target).await.record_since(&before, recorder);
-            load.cut_short().into_iter().for_each(|by| recorder.event(Event::CutShort { by }));
+            record_phase(recorder, Phase::Timed, span);
+            ProcessorTimes::read(&cell.target).await.record_use_since(&processors_before, recorder);
+            if let Some(limit) = load.cut_short() {
+                recorder.event(Event::CutShort { by: limit });
+            }
         }
         Ok(())
     }
 
     fn timed_load(&self, mode: Mode, settings: &Settings, issuer: Issuer) -> Box<dyn Load> {
-        match (mode, &self.cell_state.custom_load) {
-            (Mode::Accuracy, _) => {
-                Box::new(ScenarioLoad { issuer, duration: Duration::ZERO, late_queries: None })
-            }
-            (_, Some(make)) => make(),
-            (_, None) => {
-                let searching = self.purpose != RunPurpose::Measure;
-                let late_queries = searching
-                    .then(|| LateQueryCounter::new(settings.scenario, issuer.planned_queries()));
-                Box::new(ScenarioLoad { issuer, duration: settings.min_duration, late_queries })
-            }
+        if mode == Mode::Accuracy {
+            let min_duration = Duration::ZERO;
+            return Box::new(ScenarioLoad { issuer, min_duration, late_queries: None });
         }
+        if let Some(make_load) = &self.cell_state.custom_load {
+            return make_load();
+        }
+        let late_queries = (self.purpose != RunPurpose::Measure)
+            .then(|| LateQueryCounter::new(settings.scenario, issuer.planned_queries()));
+        Box::new(ScenarioLoad { issuer, min_duration: settings.min_duration, late_queries })
     }
 
-    fn plan(&self, mode: Mode) -> Result<Plan, Fault> {
-        self.cell.loadgen_settings.plan(mode, self.cell.library, self.load)
+    fn loadgen_plan(&self, mode: Mode) -> Result<Plan, Fault> {
+        self.cell.loadgen_settings.plan(mode, self.cell.library, self.chosen_load)
     }
 
-    /// Which samples come first does not depend on the rate, which may not be known yet.
-    async fn load_first(&mut self, mode: Mode) -> Result<Vec<u32>, Fault> {
-        let first = self.plan(mode)?.next().expect("there is a sample");
-        self.load(first.load_set()).await?;
-        Ok(first.load_set().into())
+    /// Loads the first set of samples of a pass, and returns their indices in the data set. The set
+    /// does not depend on the rate of queries, which may not have been chosen yet.
+    async fn load_first_samples(&mut self, mode: Mode) -> Result<Vec<u32>, Fault> {
+        let issuer = self.loadgen_plan(mode)?.next().expect("a plan has at least one sample");
+        self.load_samples(issuer.load_set()).await?;
+        Ok(issuer.load_set().into())
     }
 
-    async fn load(&mut self, set: &[u32]) -> Result<(), Fault> {
-        if self.loaded.iter().map(|row| &row.sample_index).eq(set) {
+    /// Makes the samples at `indices` ready for queries, in place of those loaded before.
+    async fn load_samples(&mut self, indices: &[u32]) -> Result<(), Fault> {
+        if self.loaded_samples.iter().map(|row| &row.sample_index).eq(indices) {
             return Ok(());
         }
         let start = Instant::now();
-        let (Driver { session, inputs, .. }, mut rows) = (&mut self.driver, Vec::new());
-        for (number, (variant, inputs)) in self.cell.variants.all.iter().zip(inputs).enumerate() {
-            if let Inputs::Inline { samples, .. } = inputs {
-                // There may be memory for only one set.
-                samples.clear();
-                let (held, tensors) =
-                    prepare_inline_samples(set, variant.data(), self.progress).await?;
-                *samples = tensors;
-                rows.push(held);
-            } else {
-                let (uploaded, agent_caches) =
-                    (&mut self.cell_state.uploaded_samples[number], session.agent_caches(number));
-                rows.push(
-                    uploaded.ensure(set, variant.data(), &agent_caches, self.progress).await?,
-                );
-            }
+        let mut rows_by_variant = Vec::new();
+        for variant in 0..self.cell.variants.all.len() {
+            rows_by_variant.push(self.prepare_samples(variant, indices).await?);
         }
         if self.cell.params.delivery == Delivery::Preloaded {
-            session.load(&rows).await?;
+            self.driver.session.load_samples(&rows_by_variant).await?;
         }
-        self.loaded = rows.swap_remove(0);
-        self.progress
-            .forecast()
-            .note_loading_time(self.cell.model_target_id(), start.elapsed() / set.len() as u32);
+        self.loaded_samples = rows_by_variant.swap_remove(0);
+        let per_sample = start.elapsed() / indices.len() as u32;
+        self.progress.forecast().note_loading_time(self.cell.model_target_id(), per_sample);
         Ok(())
+    }
+
+    /// Preprocesses samples for one variant of the model, and keeps or uploads their tensors.
+    async fn prepare_samples(
+        &mut self,
+        variant: usize,
+        indices: &[u32],
+    ) -> Result<Vec<SampleRow>, Fault> {
+        let data = self.cell.variants.all[variant].data();
+        if let Inputs::Inline { samples, .. } = &mut self.driver.inputs[variant] {
+            // There may be memory for only one set of samples.
+            samples.clear();
+            let prepared = prepare_inline_samples(indices, data, self.progress).await?;
+            *samples = prepared.tensors;
+            return Ok(prepared.rows);
+        }
+        let agent_caches = self.driver.session.agent_caches(variant);
+        let uploaded = &mut self.cell_state.uploaded_samples[variant];
+        uploaded.ensure_uploaded(indices, data, &agent_caches, self.progress).await
     }
 }
 
-fn note_date(recorder: &Recorder) {
-    let (at_ns, date) = (Clock::system().now(), SystemTime::UNIX_EPOCH.elapsed());
-    recorder.event(Event::WallClock { at_ns, unix_ns: date.unwrap_or_default().as_nanos() as u64 });
+fn record_correct_answers(cell: &Cell, indices: &[u32], recorder: &Recorder) -> Result<(), Fault> {
+    for &sample_index in indices {
+        if let Some(truth) = cell.variants.first().data().truth(sample_index)? {
+            recorder.record(RecordBatch::Truth(TruthLine { sample_index, truth }));
+        }
+    }
+    Ok(())
 }
 
-fn note_phase(recorder: &Recorder, phase: Phase, span: Range<Stamp<ControllerClock>>) {
+/// Records the date and time of day beside the time on the controller's monotonic clock.
+fn record_wall_clock(recorder: &Recorder) {
+    let at_ns = Clock::system().now();
+    let unix_ns = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_nanos() as u64;
+    recorder.event(Event::WallClock { at_ns, unix_ns });
+}
+
+fn record_phase(recorder: &Recorder, phase: Phase, span: Range<Stamp<ControllerClock>>) {
     recorder.event(Event::Phase { phase, start_ns: span.start, end_ns: span.end });
 }

@@ -1,4 +1,5 @@
-//! How busy the hosts of a pool were during a timed phase.
+//! Records how busy the processors of the controller and of a pool's hosts were during a timed
+//! phase. A busy processor can explain why a pool of devices is slower than the sum of its members.
 
 use std::collections::BTreeMap;
 
@@ -8,36 +9,42 @@ use wattrig_records::Event;
 use crate::lab::Target;
 use crate::run::recorder::Recorder;
 
-/// Each host's counters. The controller has no name. A host that cannot say is left out.
+/// The processor time that each host has used so far, by the host's name. The key `None` is the
+/// controller. A host that does not report its time is left out.
 #[derive(Default)]
-pub(super) struct Counters(BTreeMap<Option<String>, ProcessorTime>);
+pub(super) struct ProcessorTimes(BTreeMap<Option<String>, ProcessorTime>);
 
-impl Counters {
+impl ProcessorTimes {
+    /// Reads nothing if the target is a single device.
     pub async fn read(target: &Target) -> Self {
         if target.devices.len() == 1 {
             return Self::default();
         }
-        let mut counters = BTreeMap::new();
+        let mut times = BTreeMap::new();
         for host in target.device_hosts() {
-            let time = host.describe().await.ok().and_then(|info| info.processor);
-            counters.extend(time.map(|time| (Some(host.name.clone()), time)));
+            if let Some(time) = host.describe().await.ok().and_then(|info| info.processor) {
+                times.insert(Some(host.name.clone()), time);
+            }
         }
-        counters.extend(ProcessorTime::here().map(|time| (None, time)));
-        Self(counters)
+        if let Some(controller_time) = ProcessorTime::here() {
+            times.insert(None, controller_time);
+        }
+        Self(times)
     }
 
-    pub fn record_since(self, earlier: &Self, recorder: &Recorder) {
+    pub fn record_use_since(self, earlier: &Self, recorder: &Recorder) {
         for (host, now) in self.0 {
-            let Some(then) = earlier.0.get(&host).filter(|then| then.cores == now.cores) else {
-                continue;
-            };
-            recorder.event(Event::ProcessorUse {
-                host,
-                cores: now.cores,
-                busy_ns: now.busy_ns.saturating_sub(then.busy_ns),
-                total_ns: now.total_ns.saturating_sub(then.total_ns),
-                thread_ns: now.thread_ns.saturating_sub(then.thread_ns),
-            });
+            if let Some(before) = earlier.0.get(&host)
+                && before.cores == now.cores
+            {
+                recorder.event(Event::ProcessorUse {
+                    host,
+                    cores: now.cores,
+                    busy_ns: now.busy_ns.saturating_sub(before.busy_ns),
+                    total_ns: now.total_ns.saturating_sub(before.total_ns),
+                    thread_ns: now.thread_ns.saturating_sub(before.thread_ns),
+                });
+            }
         }
     }
 }

@@ -1,4 +1,5 @@
-//! Turns the timed answers of one pass into rows.
+//! Turns each answer in the timed phases of a pass into a row of the table of queries. If the answer
+//! has output tensors, they are decoded (to classes or boxes, for example) and recorded too.
 
 use std::sync::Arc;
 use std::time::Instant;
@@ -11,29 +12,39 @@ use wattrig_workload::Reader;
 
 use crate::plan::Cell;
 use crate::run::driver::AnsweredTask;
-use crate::run::recorder::{Recorder, Records};
+use crate::run::recorder::{RecordBatch, Recorder};
 
-/// Rows go to the writer this many at a time, so that it seldom has to be woken.
+/// Rows go to the writer thread this many at a time, so that it seldom has to be woken.
 const ROWS_PER_BATCH: usize = 256;
-const MAX_FAILURES_EXPLAINED: usize = 10;
+/// Only this many failed samples get an event with their error. Every one gets a row.
+const MAX_FAILURE_EVENTS: usize = 10;
 
 pub(super) struct QueryLog<'a> {
     cell: &'a Cell,
     recorder: &'a Recorder,
-    /// Each device's name as a table has it, whether it is simulated, and what reads its answers.
-    devices: Vec<(Arc<str>, bool, Option<&'a Reader>)>,
-    /// The start of the pass's first timed phase, from which all its rows count.
+    devices: Vec<LoggedDevice<'a>>,
+    /// The start of the pass's first timed phase. The controller's times in all rows count from it.
     origin: Option<Stamp<ControllerClock>>,
     queries: Vec<QueryRow>,
     answers: Vec<AnswerLine>,
     failures: usize,
 }
 
+#[derive(Clone)]
+struct LoggedDevice<'a> {
+    /// The device's name, escaped for a CSV table.
+    name: Arc<str>,
+    simulated: bool,
+    /// Decodes the output tensors. `None` if wattrig does not know what the model's outputs mean.
+    reader: Option<&'a Reader>,
+}
+
 impl<'a> QueryLog<'a> {
     pub fn new(cell: &'a Cell, recorder: &'a Recorder) -> Self {
-        let devices = cell.target.devices.iter().enumerate().map(|(number, device)| {
-            let reader = cell.variants.on(number).data().reader.as_ref();
-            (in_table(&device.name).into(), device.described.simulated, reader)
+        let devices = cell.target.devices.iter().enumerate().map(|(index, device)| LoggedDevice {
+            name: in_table(&device.name).into(),
+            simulated: device.described.simulated,
+            reader: cell.variants.on(index).data().reader.as_ref(),
         });
         Self {
             cell,
@@ -46,47 +57,47 @@ impl<'a> QueryLog<'a> {
         }
     }
 
-    pub fn enter(&mut self, answered: AnsweredTask) -> Result<(), Fault> {
-        let AnsweredTask { task, answer, start, completed } = answered;
-        let (device, simulated, reader) = self.devices[task.device].clone();
-        let since_origin = start.since(*self.origin.get_or_insert(start));
+    pub fn add(&mut self, answered: AnsweredTask) -> Result<(), Fault> {
+        let AnsweredTask { task, answer, load_start, completed } = answered;
+        let device = self.devices[task.device].clone();
+        let phase_offset = load_start.since(*self.origin.get_or_insert(load_start));
         let status = if answer.failure.is_some() { Status::Failed } else { Status::Ok };
         if let Some(fault) = answer.failure {
             self.failures += 1;
-            if self.failures <= MAX_FAILURES_EXPLAINED {
-                let (at_ns, device, sample) = (
-                    start + completed,
-                    self.cell.target.devices[task.device].name.clone(),
-                    task.sample,
-                );
+            if self.failures <= MAX_FAILURE_EVENTS {
                 self.recorder.event(Event::SampleFailed {
-                    at_ns,
-                    device,
-                    sample,
+                    at_ns: load_start + completed,
+                    device: self.cell.target.devices[task.device].name.clone(),
+                    sample: task.sample,
                     fault: fault.into(),
                 });
             }
-        } else if let Some(reader) = reader.filter(|_| !answer.outputs.is_empty()) {
-            let began = Instant::now();
-            let (sample, sample_index) = (task.sample, task.index);
-            let answer = read_answer(reader, answer.outputs)?;
-            let postprocess_ns = nanos(began.elapsed());
-            self.answers.push(AnswerLine { sample, sample_index, postprocess_ns, answer });
+        } else if let Some(reader) = device.reader
+            && !answer.outputs.is_empty()
+        {
+            let start = Instant::now();
+            let decoded = decode_outputs(reader, answer.outputs)?;
+            self.answers.push(AnswerLine {
+                sample: task.sample,
+                sample_index: task.sample_index,
+                postprocess_ns: nanos(start.elapsed()),
+                answer: decoded,
+            });
         }
         self.queries.push(QueryRow {
             query: task.query,
             sample: task.sample,
-            sample_index: task.index,
-            device,
+            sample_index: task.sample_index,
+            device: device.name,
             status,
-            scheduled_ns: nanos(since_origin + task.scheduled),
-            issued_ns: nanos(since_origin + task.issued),
-            completed_ns: nanos(since_origin + completed),
+            scheduled_ns: nanos(phase_offset + task.scheduled),
+            issued_ns: nanos(phase_offset + task.issued),
+            completed_ns: nanos(phase_offset + completed),
             arrived_ns: Stamp::from_nanos(answer.arrived_ns),
             invoke_start_ns: Stamp::from_nanos(answer.invoke_start_ns),
             invoke_end_ns: Stamp::from_nanos(answer.invoke_end_ns),
             departed_ns: Stamp::from_nanos(answer.departed_ns),
-            simulated,
+            simulated: device.simulated,
         });
         if self.queries.len() >= ROWS_PER_BATCH {
             self.flush();
@@ -96,20 +107,21 @@ impl<'a> QueryLog<'a> {
 
     fn flush(&mut self) {
         let queries = std::mem::replace(&mut self.queries, Vec::with_capacity(ROWS_PER_BATCH));
-        self.recorder.record(Records::Queries(queries));
-        // Or the two threads would fight over each name's count of references.
-        self.devices.iter_mut().for_each(|(name, ..)| *name = Arc::from(&**name));
+        self.recorder.record(RecordBatch::Queries(queries));
+        // Each batch gets its own copy of the names. Otherwise this thread and the writer would
+        // slow each other down by changing the same reference counts.
+        self.devices.iter_mut().for_each(|device| device.name = Arc::from(&*device.name));
         if !self.answers.is_empty() {
-            self.recorder.record(Records::Answers(std::mem::take(&mut self.answers)));
+            self.recorder.record(RecordBatch::Answers(std::mem::take(&mut self.answers)));
         }
     }
 }
 
-fn read_answer(reader: &Reader, outputs: Vec<v1::Tensor>) -> Result<Answer, Fault> {
+fn decode_outputs(reader: &Reader, outputs: Vec<v1::Tensor>) -> Result<Answer, Fault> {
     Ok(reader.read(&outputs.into_iter().map(Tensor::try_from).collect::<Result<Vec<_>, _>>()?))
 }
 
-/// A pass that fails keeps its rows too.
+/// Flushing on drop keeps the rows of a pass that fails, too.
 impl Drop for QueryLog<'_> {
     fn drop(&mut self) {
         self.flush();

@@ -1,47 +1,49 @@
-//! What a performance pass must know of its sensors, besides their readings.
+//! Checks the power sensors around a performance pass: which of them work, and whether another
+//! device on the same sensor was used during the pass.
 
-use wattrig_proto::Clock;
+use wattrig_proto::{Clock, v1};
 use wattrig_records::Event;
 
 use crate::lab::{Sensor, Target};
 use crate::run::recorder::Recorder;
 
-/// Asks for each description again, since an agent may have been changed or a chip plugged in since
-/// the study began. Returns the sensors that work.
-pub(super) async fn refresh(sensors: &mut [Sensor], recorder: &Recorder) -> Vec<Sensor> {
+/// Updates each sensor's description, because an agent may have been changed or a sensor plugged in
+/// since the study began. Returns the sensors that work, and records the faults of the others.
+pub(super) async fn refresh_all(sensors: &mut [Sensor], recorder: &Recorder) -> Vec<Sensor> {
     let mut working = Vec::new();
     for sensor in sensors {
         match sensor.refresh().await {
             Ok(None) => working.push(sensor.clone()),
             Ok(Some(fault)) | Err(fault) => {
-                let (at_ns, sensor) = (Clock::system().now(), sensor.record.name.clone());
-                recorder.event(Event::SensorFailed { at_ns, sensor, fault });
+                let sensor = sensor.record.name.clone();
+                recorder.event(Event::SensorFailed { at_ns: Clock::system().now(), sensor, fault });
             }
         }
     }
     working
 }
 
-/// For each device that shares a sensor with the target: whether a session has it, and how many
-/// sessions have had it. `None` if its agent does not say.
-pub(super) struct Uses(Vec<Option<(bool, u64)>>);
+/// The state, at one moment, of each other device that shares a sensor with the measured devices.
+/// An entry is `None` if the device's agent did not answer.
+pub(super) struct SharerSnapshot(Vec<Option<v1::Device>>);
 
-impl Uses {
-    pub async fn read(target: &Target) -> Self {
-        let mut uses = Vec::new();
+impl SharerSnapshot {
+    pub async fn take(target: &Target) -> Self {
+        let mut devices = Vec::new();
         for sharer in &target.sensor_sharers {
-            let described = sharer.host.describe_device(&sharer.name_on_agent).await.ok();
-            uses.push(described.map(|reply| (reply.device.in_use, reply.device.uses)));
+            let reply = sharer.host.describe_device(&sharer.name_on_agent).await;
+            devices.push(reply.ok().map(|reply| reply.device));
         }
-        Self(uses)
+        Self(devices)
     }
 
-    pub async fn record_since(self, target: &Target, recorder: &Recorder) {
-        let both = self.0.into_iter().zip(Self::read(target).await.0);
-        for (sharer, (then, now)) in target.sensor_sharers.iter().zip(both) {
-            if then
-                .is_some_and(|(in_use, uses)| in_use || now.is_some_and(|(_, later)| later != uses))
-            {
+    /// Records an event for each device that was open at the snapshot, or has been opened since.
+    pub async fn record_use_since(self, target: &Target, recorder: &Recorder) {
+        let snapshots = self.0.into_iter().zip(Self::take(target).await.0);
+        for (sharer, (before, now)) in target.sensor_sharers.iter().zip(snapshots) {
+            let Some(before) = before else { continue };
+            // `uses` counts how often the device has been opened.
+            if before.in_use || now.is_some_and(|now| now.uses != before.uses) {
                 recorder.event(Event::BystanderUsed { device: sharer.name.clone() });
             }
         }

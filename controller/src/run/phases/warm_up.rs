@@ -1,5 +1,7 @@
-//! The untimed phases of a pass that every run has: the warm-up, and finding a rate.
+//! Runs the untimed phases that find the devices' speed. In the warm-up, the devices work one at a
+//! time. In the pilot, they all work at once. The rate of a Server or Offline run follows from both.
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use wattrig_loadgen::ScenarioName;
@@ -7,158 +9,180 @@ use wattrig_records::{Event, Phase};
 use wattrig_types::text::to_digits;
 use wattrig_types::{Fault, nanos};
 
-use super::{Run, note_phase};
-use crate::run::driver::{AnsweredTask, LoadRun, UntimedLoad, require_success};
+use super::{Run, record_phase};
+use crate::run::driver::{ActiveLoad, AnsweredTask, UntimedLoad};
 use crate::run::recorder::Recorder;
 use crate::study::params::{Delivery, Mode, RATES};
 
-const PILOT: Duration = Duration::from_millis(500);
-/// Offline is sized for this much over the pilot's rate, and LoadGen adds another tenth: a run
-/// that ends early is INVALID, and one that ends late is not.
-const OFFLINE_MARGIN: f64 = 1.15;
-/// Without a `target_qps`, Server offers the target this share of what it can do.
-const SERVER_LOAD: f64 = 0.5;
+const PILOT_DURATION: Duration = Duration::from_millis(500);
+/// An Offline query is sized for the pilot's rate times this factor, and LoadGen adds another 10%.
+/// A run that ends too early is INVALID, and a run that ends late is not.
+const OFFLINE_RATE_FACTOR: f64 = 1.15;
+/// Without a `target_qps`, a Server run sends queries at this share of the devices' highest rate.
+const SERVER_RATE_SHARE: f64 = 0.5;
 
-/// The samples a second that the devices manage between them, each while it is alone.
-pub(super) struct Pace {
+/// The samples per second that the warm-up measured.
+pub(super) struct WarmUpRates {
+    /// The sum of the devices' rates, as the controller sees them, with the network's delay.
     pub end_to_end: f64,
-    /// Each device's own, if it always has work waiting. That hides the link's round trip.
+    /// Each device's rate if it always has work waiting, which hides the network's delay.
     pub when_busy: Vec<f64>,
 }
 
-/// What a device did in the warm-up, after its first query.
+/// What one device did in the warm-up, after its first query.
 #[derive(Clone, Default)]
-struct Steady {
+struct DeviceTotals {
     samples: u32,
-    /// The time in which it had a query, in which its agent had, and in which a call was under way.
-    outstanding: Coverage,
-    at_agent: Coverage,
-    busy: Coverage,
+    /// The time in which the controller waited for the device's answers.
+    time_end_to_end: CoveredTime,
+    /// The time in which the agent had a sample for the device.
+    time_at_agent: CoveredTime,
+    /// The time in which a call of the runtime was under way.
+    time_in_runtime: CoveredTime,
 }
 
-/// The length of the union of spans that come in about the order of their ends.
+/// The total length of spans that may overlap. They must be added roughly in the order of their ends.
 #[derive(Clone, Default)]
-struct Coverage {
+struct CoveredTime {
     length_ns: i64,
     end_ns: Option<i64>,
 }
 
-impl Steady {
+#[derive(Default)]
+struct PilotQuery {
+    samples: f64,
+    latency: Duration,
+}
+
+impl DeviceTotals {
     fn add(&mut self, AnsweredTask { task, answer, completed, .. }: &AnsweredTask) {
         self.samples += 1;
-        self.outstanding.add(nanos(task.scheduled), nanos(*completed));
-        self.at_agent.add(answer.arrived_ns, answer.departed_ns);
-        self.busy.add(answer.invoke_start_ns, answer.invoke_end_ns);
+        self.time_end_to_end.add(nanos(task.scheduled), nanos(*completed));
+        self.time_at_agent.add(answer.arrived_ns, answer.departed_ns);
+        self.time_in_runtime.add(answer.invoke_start_ns, answer.invoke_end_ns);
     }
 
-    /// Its samples for each second of that time.
-    fn rate(&self, time: &Coverage) -> f64 {
+    fn samples_per_second(&self, time: &CoveredTime) -> f64 {
         f64::from(self.samples) * 1e9 / time.length_ns as f64
     }
 }
 
-impl Coverage {
+impl CoveredTime {
     fn add(&mut self, start_ns: i64, end_ns: i64) {
-        let from = self.end_ns.map_or(start_ns, |covered| covered.max(start_ns));
-        self.length_ns += (end_ns - from).max(0);
-        self.end_ns = Some(from.max(end_ns));
+        let uncovered_start_ns = self.end_ns.map_or(start_ns, |covered| covered.max(start_ns));
+        self.length_ns += (end_ns - uncovered_start_ns).max(0);
+        self.end_ns = Some(uncovered_start_ns.max(end_ns));
     }
 }
 
 impl Run<'_> {
     pub(super) async fn warm_up(
         &mut self,
-        set: &[u32],
+        sample_indices: &[u32],
         recorder: &Recorder,
-    ) -> Result<Pace, Fault> {
-        let (cell, cold) = (self.cell, !std::mem::replace(&mut self.warm, true));
-        let (devices, batch) = (&cell.target.devices, cell.params.batch);
-        let mut load = UntimedLoad::warm_up(set, cell.params.warmup.0, &cell.setups);
-        let (mut steady, mut is_cold) =
-            (vec![Steady::default(); devices.len()], vec![cold; devices.len()]);
-        let take = |answered: AnsweredTask| {
-            require_success(&answered, cell)?;
-            let number = answered.task.device;
-            if answered.task.query >= devices.len() as u64 {
-                steady[number].add(&answered);
-            } else if std::mem::take(&mut is_cold[number]) {
-                let (device, duration_ns) =
-                    (devices[number].name.clone(), nanos(answered.answer.device_time()));
+    ) -> Result<WarmUpRates, Fault> {
+        let cell = self.cell;
+        let devices = &cell.target.devices;
+        let mut is_cold = vec![!self.is_warmed_up; devices.len()];
+        self.is_warmed_up = true;
+        let mut totals = vec![DeviceTotals::default(); devices.len()];
+        let mut load = UntimedLoad::warm_up(sample_indices, cell.params.warmup.0, &cell.setups);
+        let driving = self.driver.drive(ActiveLoad::new("warm-up", &mut load), |answered| {
+            answered.require_success(cell)?;
+            let device = answered.task.device;
+            let is_devices_first_query = answered.task.query < devices.len() as u64;
+            if !is_devices_first_query {
+                totals[device].add(&answered);
+            } else if is_cold[device] {
+                is_cold[device] = false;
+                let duration_ns = nanos(answered.answer.device_time());
+                let device = devices[device].name.clone();
                 recorder.event(Event::FirstInference { device, duration_ns });
             }
             Ok(())
-        };
-        let span = self.driver.drive(LoadRun::new("warm-up", &mut load), take).await?;
-        note_phase(recorder, Phase::WarmUp, span);
-        for (device, steady) in devices.iter().zip(&steady).filter(|_| devices.len() > 1) {
-            let duration_ns = steady.busy.length_ns / i64::from(steady.samples / batch as u32);
-            recorder.event(Event::Alone { device: device.name.clone(), duration_ns });
+        });
+        record_phase(recorder, Phase::WarmUp, driving.await?);
+
+        let mut rates = WarmUpRates { end_to_end: 0.0, when_busy: Vec::new() };
+        for (device, totals) in devices.iter().zip(&totals) {
+            if devices.len() > 1 {
+                // The analysis compares the time of a call here with its time in the busy pool.
+                let calls = totals.samples / cell.params.batch as u32;
+                let duration_ns = totals.time_in_runtime.length_ns / i64::from(calls);
+                recorder.event(Event::Alone { device: device.name.clone(), duration_ns });
+            }
+            let end_to_end = totals.samples_per_second(&totals.time_end_to_end);
+            rates.end_to_end += end_to_end;
+            rates.when_busy.push(match cell.params.delivery {
+                // When each task carries its sample, the network may be what limits the rate.
+                Delivery::Inline => end_to_end,
+                Delivery::Preloaded => totals.samples_per_second(&totals.time_at_agent),
+            });
         }
-        let end_to_end: Vec<f64> = steady.iter().map(|one| one.rate(&one.outstanding)).collect();
-        let at_agents: Vec<f64> = steady.iter().map(|one| one.rate(&one.at_agent)).collect();
-        Ok(Pace {
-            end_to_end: end_to_end.iter().sum(),
-            // Inline, the link may be the limit.
-            when_busy: if cell.params.delivery == Delivery::Inline {
-                end_to_end
-            } else {
-                at_agents
-            },
-        })
+        Ok(rates)
     }
 
-    /// Server's target rate, or the rate that Offline is sized for. `None` if the settings have one.
+    /// Returns the target rate of a Server run, or the rate that an Offline query is sized for.
+    /// Returns `None` if the settings give a rate, or if the scenario needs none.
     pub(super) async fn choose_rate(
         &mut self,
-        pace: &Pace,
-        set: &[u32],
+        rates: &WarmUpRates,
+        sample_indices: &[u32],
         recorder: &Recorder,
     ) -> Result<Option<f64>, Fault> {
         let params = &self.cell.params;
-        Ok(match params.scenario {
-            _ if params.target_qps.is_some() => None,
-            // One at a time, the harness may be the limit; all at once, a processor that devices
-            // share. Repeats are averaged, so they are all offered this same load.
+        if params.target_qps.is_some() {
+            return Ok(None);
+        }
+        match params.scenario {
             ScenarioName::Server => {
-                let mut most = pace.end_to_end;
+                // The lower rate counts. In the warm-up, wattrig's own overhead may be the limit.
+                // In the pilot, the limit may be a processor that the devices share.
+                let mut max_rate = rates.end_to_end;
                 if !self.cell.loadgen_settings.exact {
-                    most = most.min(self.pilot(set, recorder).await?);
+                    max_rate = max_rate.min(self.run_pilot(sample_indices, recorder).await?);
                 }
-                Some(*self.cell_state.load.insert(server_rate(most)))
+                // The repeats of a cell are averaged, so they must all have this same rate.
+                self.cell_state.load = Some(default_server_rate(max_rate));
+                Ok(self.cell_state.load)
             }
             ScenarioName::Offline if params.mode != Mode::Accuracy => {
-                // The pilot is too short to hide a slow link.
-                let least: f64 = pace.when_busy.iter().sum();
-                Some(within_range(self.pilot(set, recorder).await?.max(least) * OFFLINE_MARGIN))
+                // The higher rate counts, because the pilot is too short to hide a slow network.
+                let busy_rate: f64 = rates.when_busy.iter().sum();
+                let pilot_rate = self.run_pilot(sample_indices, recorder).await?;
+                Ok(Some(clamp_rate(pilot_rate.max(busy_rate) * OFFLINE_RATE_FACTOR)))
             }
-            _ => None,
-        })
+            _ => Ok(None),
+        }
     }
 
-    /// The best samples a second of any of its queries: whatever else the hosts were doing can
-    /// only have slowed one down.
-    async fn pilot(&mut self, set: &[u32], recorder: &Recorder) -> Result<f64, Fault> {
-        let (cell, mut load) = (self.cell, UntimedLoad::pilot(set, PILOT, &self.cell.setups));
-        let mut queries = std::collections::BTreeMap::<u64, (f64, Duration)>::new();
-        let take = |answered: AnsweredTask| {
-            let (samples, latency) = queries.entry(answered.task.query).or_default();
-            (*samples, *latency) = (*samples + 1.0, answered.completed - answered.task.scheduled);
-            require_success(&answered, cell)
-        };
-        let span = self.driver.drive(LoadRun::new("pilot", &mut load), take).await?;
-        note_phase(recorder, Phase::Pilot, span);
-        Ok(queries
-            .values()
-            .map(|(samples, latency)| samples / latency.as_secs_f64())
-            .fold(0.0, f64::max))
+    /// Returns the samples per second of the pilot's fastest query. Other work on the hosts can only
+    /// make a query slower.
+    async fn run_pilot(
+        &mut self,
+        sample_indices: &[u32],
+        recorder: &Recorder,
+    ) -> Result<f64, Fault> {
+        let cell = self.cell;
+        let mut load = UntimedLoad::pilot(sample_indices, PILOT_DURATION, &cell.setups);
+        let mut queries = BTreeMap::<u64, PilotQuery>::new();
+        let driving = self.driver.drive(ActiveLoad::new("pilot", &mut load), |answered| {
+            let query = queries.entry(answered.task.query).or_default();
+            query.samples += 1.0;
+            query.latency = answered.completed - answered.task.scheduled;
+            answered.require_success(cell)
+        });
+        record_phase(recorder, Phase::Pilot, driving.await?);
+        let rates = queries.values().map(|query| query.samples / query.latency.as_secs_f64());
+        Ok(rates.fold(0.0, f64::max))
     }
 }
 
-/// What Server offers a target that can do `most` a second.
-pub(crate) fn server_rate(most: f64) -> f64 {
-    within_range(to_digits(most * SERVER_LOAD, 2))
+/// Returns the queries per second of a Server run on devices that can answer at most `max_rate`.
+pub(crate) fn default_server_rate(max_rate: f64) -> f64 {
+    clamp_rate(to_digits(max_rate * SERVER_RATE_SHARE, 2))
 }
 
-fn within_range(rate: f64) -> f64 {
+fn clamp_rate(rate: f64) -> f64 {
     rate.clamp(*RATES.start(), *RATES.end())
 }

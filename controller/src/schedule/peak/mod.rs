@@ -1,113 +1,149 @@
-//! `--mode peak`: runs at one load after another, until one confirms the highest that is valid.
+//! Finds the highest load that the devices can keep up with (`--mode peak`). A load is a rate of
+//! queries, or a number of streams. Short trials find the peak, and a full run then confirms it.
 
 mod search;
 
-use search::{Next, Search};
+use search::{LoadUnit, NextStep, Search};
 use wattrig_analysis::notation;
+use wattrig_analysis::performance::overload;
 use wattrig_loadgen::ScenarioName;
 use wattrig_records::{PeakEnd, PeakRecord, Trial};
 use wattrig_types::Fault;
 use wattrig_types::text::to_digits;
 use wattrig_workload::keys::MAX_SAMPLES;
 
-use crate::progress::Update;
-use crate::run::{RunPurpose, server_rate};
-use crate::schedule::retry::{Attempts, FinishedAttempt};
+use crate::run::{RunPurpose, default_server_rate};
+use crate::schedule::retry::{Attempts, FinishedAttempt, RunOutcome};
 use crate::study::params::RATES;
 
-/// At this share of the warm-up's rate queries hardly ever meet, so a lower rate cannot help.
-const LIGHTEST_SERVER_LOAD: f64 = 1.0 / 256.0;
+/// The lowest rate that is tried, as a share of the warm-up's rate. At this rate a query hardly ever
+/// waits for another, so a lower rate cannot help.
+const MIN_RATE_SHARE: f64 = 1.0 / 256.0;
 
-enum Outcome {
+enum Verdict {
     Passed,
-    Failed(String),
-    /// The run broke for a reason other than its load, and its record says which.
-    Broken,
+    /// The load was too high. The text says how that showed.
+    Overloaded(String),
+    /// The run failed for a reason other than its load. Its record has the fault.
+    OtherFailure,
 }
 
-/// It starts from the last repeat's peak, or else from the load that a plain run would have.
-/// `None` if the search is put off.
-pub(crate) async fn find(attempts: &mut Attempts<'_>) -> Result<Option<()>, Fault> {
+/// Starts from the peak of the cell's previous repeat, or else from the load of an ordinary run.
+pub(super) async fn search_for_peak(attempts: &mut Attempts<'_>) -> Result<RunOutcome, Fault> {
     let params = &attempts.cell.params;
-    let streams = params.scenario == ScenarioName::PeriodicMultiStream;
-    let given = if streams {
-        params.samples_per_query.map(|count| count as f64)
-    } else {
-        params.target_qps
+    let (unit, given_load) = match params.scenario {
+        ScenarioName::PeriodicMultiStream => {
+            (LoadUnit::Streams, params.samples_per_query.map(|streams| streams as f64))
+        }
+        _ => (LoadUnit::QueriesPerSecond, params.target_qps),
     };
-    attempts.cell_state.load = attempts.cell_state.load.or(given);
+    attempts.cell_state.load = attempts.cell_state.load.or(given_load);
 
-    let (mut search, mut purpose, mut trials) =
-        (None::<Search>, RunPurpose::Try, Vec::<Trial>::new());
+    let mut search = None;
+    let mut purpose = RunPurpose::Trial;
+    let mut trials = Vec::new();
     loop {
-        let Some(finished) = attempts.make(purpose).await? else { return Ok(None) };
-        let failure = match outcome(&finished)? {
-            Outcome::Broken => return Ok(Some(finished.attempt.set_aside(&finished.record)?)),
-            Outcome::Passed if purpose == RunPurpose::Confirm => {
-                return conclude(finished, PeakEnd::Confirmed, trials).map(Some);
+        let Some(finished) = attempts.run_with_retries(purpose).await? else {
+            return Ok(RunOutcome::HardwareMissing);
+        };
+        let failure = match judge(&finished)? {
+            Verdict::OtherFailure => {
+                finished.attempt.set_aside(&finished.record)?;
+                return Ok(RunOutcome::Recorded);
             }
-            Outcome::Passed => None,
-            Outcome::Failed(why) => Some(why),
+            Verdict::Passed if purpose == RunPurpose::Confirm => {
+                return save_result(finished, PeakEnd::Confirmed, trials);
+            }
+            Verdict::Passed => None,
+            Verdict::Overloaded(reason) => Some(reason),
         };
         let load = attempts.cell_state.load.expect("a run that was timed had a load");
-        let unloaded_rate = attempts.cell_state.warm_up_rate;
-        let search = search.get_or_insert_with(|| match streams {
-            true => Search::new(1.0..=MAX_SAMPLES as f64, true),
-            false => {
-                let lightest = to_digits(unloaded_rate * LIGHTEST_SERVER_LOAD, 2).min(load);
-                Search::new(lightest.max(*RATES.start())..=RATES.end().max(load), false)
-            }
-        });
+        let warm_up_rate = attempts.cell_state.warm_up_rate;
+        let search = search.get_or_insert_with(|| new_search(unit, load, warm_up_rate));
         let next = match purpose {
-            RunPurpose::Try => search.after_trial(load, failure.is_none()),
-            _ => search.after_failure_to_confirm(load),
+            RunPurpose::Trial if failure.is_none() => search.after_passed_trial(load),
+            RunPurpose::Trial => search.after_failed_trial(load),
+            _ => search.after_failed_confirmation(load),
         };
         let trial = Trial { attempt: finished.attempt.number, load, failure };
         finished.attempt.set_aside(&finished.record)?;
-        report(attempts, &trial, streams, next);
+        report_trial(attempts, &trial, unit, next);
         trials.push(trial);
 
-        (purpose, attempts.cell_state.load) = match next {
-            Next::Try(load) => (RunPurpose::Try, Some(load)),
-            Next::Confirm(load) => (RunPurpose::Confirm, Some(load)),
-            Next::GiveUp => {
-                let rate = server_rate(unloaded_rate).min(trials[0].load);
-                attempts.cell_state.load = Some(if streams { 1.0 } else { rate });
-                let finished = attempts.make(RunPurpose::Measure).await?;
-                return finished
-                    .map(|finished| conclude(finished, PeakEnd::NotFound, trials))
-                    .transpose();
+        match next {
+            NextStep::Try(load) => {
+                purpose = RunPurpose::Trial;
+                attempts.cell_state.load = Some(load);
             }
-        };
+            NextStep::Confirm(load) => {
+                purpose = RunPurpose::Confirm;
+                attempts.cell_state.load = Some(load);
+            }
+            NextStep::GiveUp => return measure_light_load(attempts, unit, trials).await,
+        }
     }
 }
 
-/// From the records, by the same judge as the results.
-fn outcome(
-    FinishedAttempt { attempt, record, overloaded, .. }: &FinishedAttempt,
-) -> Result<Outcome, Fault> {
-    Ok(match &record.failure {
-        Some(fault) if *overloaded => Outcome::Failed(fault.message.clone()),
-        Some(_) => Outcome::Broken,
-        None => wattrig_analysis::performance::overload(&attempt.performance_path(), record)?
-            .map_or(Outcome::Passed, Outcome::Failed),
+fn new_search(unit: LoadUnit, first_load: f64, warm_up_rate: f64) -> Search {
+    let range = match unit {
+        LoadUnit::Streams => 1.0..=MAX_SAMPLES as f64,
+        LoadUnit::QueriesPerSecond => {
+            let lowest = to_digits(warm_up_rate * MIN_RATE_SHARE, 2).min(first_load);
+            lowest.max(*RATES.start())..=RATES.end().max(first_load)
+        }
+    };
+    Search::new(range, unit)
+}
+
+/// Judges a run from its records, with the same code that judges it in the results.
+fn judge(finished: &FinishedAttempt) -> Result<Verdict, Fault> {
+    Ok(match &finished.record.failure {
+        Some(fault) if finished.overloaded => Verdict::Overloaded(fault.message.clone()),
+        Some(_) => Verdict::OtherFailure,
+        None => overload(&finished.attempt.performance_path(), &finished.record)?
+            .map_or(Verdict::Passed, Verdict::Overloaded),
     })
 }
 
-fn conclude(mut finished: FinishedAttempt, end: PeakEnd, trials: Vec<Trial>) -> Result<(), Fault> {
-    finished.record.peak = Some(PeakRecord { end, trials });
-    finished.end()
+/// Ends a search in which no load passed with an ordinary run, so that the cell has some results.
+async fn measure_light_load(
+    attempts: &mut Attempts<'_>,
+    unit: LoadUnit,
+    trials: Vec<Trial>,
+) -> Result<RunOutcome, Fault> {
+    attempts.cell_state.load = Some(match unit {
+        LoadUnit::Streams => 1.0,
+        LoadUnit::QueriesPerSecond => {
+            default_server_rate(attempts.cell_state.warm_up_rate).min(trials[0].load)
+        }
+    });
+    match attempts.run_with_retries(RunPurpose::Measure).await? {
+        Some(finished) => save_result(finished, PeakEnd::NotFound, trials),
+        None => Ok(RunOutcome::HardwareMissing),
+    }
 }
 
-fn report(attempts: &Attempts, trial: &Trial, streams: bool, next: Next) {
-    let named = |load: f64| notation::load(load, streams);
+fn save_result(
+    mut finished: FinishedAttempt,
+    end: PeakEnd,
+    trials: Vec<Trial>,
+) -> Result<RunOutcome, Fault> {
+    finished.record.peak = Some(PeakRecord { end, trials });
+    finished.save().map(|()| RunOutcome::Recorded)
+}
+
+fn report_trial(attempts: &Attempts, trial: &Trial, unit: LoadUnit, next: NextStep) {
+    let Attempts { cell, progress, .. } = attempts;
+    let is_streams = unit == LoadUnit::Streams;
+    let load = notation::load(trial.load, is_streams);
     let verdict = trial.failure.as_ref().map_or("passed".into(), |why| format!("failed: {why}"));
-    let mark = if attempts.cell.target.is_simulated() { " (simulated)" } else { "" };
-    let say = |note| attempts.progress.send(Update::Note(note));
-    say(format!("trial {}{mark}: {} {verdict}", trial.attempt, named(trial.load)));
+    let simulated = if cell.target.is_simulated() { " (simulated)" } else { "" };
+    progress.note(format!("trial {}{simulated}: {load} {verdict}", trial.attempt));
     match next {
-        Next::Try(_) => {}
-        Next::Confirm(load) => say(format!("confirming {}", named(load))),
-        Next::GiveUp => say("no load passed; measuring a light one".into()),
+        NextStep::Try(_) => {}
+        NextStep::Confirm(load) => {
+            progress.note(format!("confirming {}", notation::load(load, is_streams)))
+        }
+        NextStep::GiveUp => progress.note("no load passed; measuring a light one".into()),
     }
 }

@@ -1,102 +1,131 @@
-//! Which load to try next. No I/O.
+//! Decides which load to try next, in a search for the highest load that a device can keep up with.
+//! It does no I/O.
 
 use std::ops::RangeInclusive;
 
 use wattrig_types::text::to_digits;
 
-/// The search ends when a load that passed and one that failed are this close.
+/// The search ends when a load that failed is within this share of a load that passed.
 const PRECISION: f64 = 0.02;
-const LONGEST_RETREAT: f64 = 0.5;
+/// Each step down after a failed confirmation is this many times the step before, up to a limit.
+const STEP_DOWN_GROWTH: f64 = 1.5;
+const MAX_STEP_DOWN: f64 = 0.5;
+const RATE_DIGITS: usize = 3;
 
-/// Doubles or halves until it has a load that passes and one that fails, then bisects.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum LoadUnit {
+    /// The load is a whole number of streams.
+    Streams,
+    /// The load is a rate, with [`RATE_DIGITS`] significant digits.
+    QueriesPerSecond,
+}
+
+/// Doubles or halves the load until one load has passed and one has failed, and then bisects.
 pub(super) struct Search {
     range: RangeInclusive<f64>,
-    /// Streams are counted; a rate has three digits.
-    whole: bool,
-    passed: Option<f64>,
-    /// A load is here once for each time that it failed.
+    unit: LoadUnit,
+    highest_passed: Option<f64>,
+    /// A load is listed once for each time that it failed.
     failed: Vec<f64>,
-    /// The share by which the next failure to confirm lowers the load.
-    retreat: f64,
+    /// The share by which the next failed confirmation lowers the load.
+    step_down: f64,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) enum Next {
+pub(super) enum NextStep {
+    /// Make a short trial at this load.
     Try(f64),
-    /// If this passes, it is the peak.
+    /// Make a full run at this load. If it passes, the load is the peak.
     Confirm(f64),
+    /// No load in the range passes.
     GiveUp,
 }
 
 impl Search {
-    pub fn new(range: RangeInclusive<f64>, whole: bool) -> Self {
-        Self { range, whole, passed: None, failed: Vec::new(), retreat: PRECISION }
+    pub fn new(range: RangeInclusive<f64>, unit: LoadUnit) -> Self {
+        Self { range, unit, highest_passed: None, failed: Vec::new(), step_down: PRECISION }
     }
 
-    pub fn after_trial(&mut self, load: f64, passed: bool) -> Next {
-        if passed {
-            self.passed = Some(load);
-            self.failed.retain(|&failed| failed > load);
-        } else {
-            self.failed.push(load);
-            // On the way down from a start that was far too high, the doubt can wait.
-            if self.passed.is_some() && self.is_in_doubt(load) {
-                return Next::Try(load);
-            }
+    pub fn after_passed_trial(&mut self, load: f64) -> NextStep {
+        self.highest_passed = Some(load);
+        self.failed.retain(|&failed| failed > load);
+        self.next_step()
+    }
+
+    pub fn after_failed_trial(&mut self, load: f64) -> NextStep {
+        self.failed.push(load);
+        // Until some load has passed, the start may be far too high, so no failure is repeated yet.
+        if self.highest_passed.is_some() && self.deserves_second_try(load) {
+            return NextStep::Try(load);
         }
-        let (low, high) = (self.passed, self.failed.iter().copied().reduce(f64::min));
-        let between = |load: &f64| low < Some(*load) && high.is_none_or(|high| *load < high);
-        let guess = match (low, high) {
+        self.next_step()
+    }
+
+    /// A load very close to the limit passes only sometimes, so the steps down start small.
+    pub fn after_failed_confirmation(&mut self, load: f64) -> NextStep {
+        self.failed.push(load);
+        if self.deserves_second_try(load) {
+            return NextStep::Confirm(load);
+        }
+        let lower = self.round_into_range(load * (1.0 - self.step_down));
+        self.step_down = (self.step_down * STEP_DOWN_GROWTH).min(MAX_STEP_DOWN);
+        if lower < load { NextStep::Confirm(lower) } else { NextStep::GiveUp }
+    }
+
+    fn next_step(&self) -> NextStep {
+        let lowest_failed = self.failed.iter().copied().reduce(f64::min);
+        let guess = match (self.highest_passed, lowest_failed) {
             (Some(low), Some(high)) => (high > low * (1.0 + PRECISION)).then(|| low.midpoint(high)),
             (Some(low), None) => Some(low * 2.0),
             (None, high) => high.map(|high| high / 2.0),
         };
-        let doubted = high.filter(|&high| self.is_in_doubt(high));
-        match guess.map(|load| self.rounded(load)).filter(between).or(doubted) {
-            Some(load) => Next::Try(load),
-            None => low.map_or(Next::GiveUp, Next::Confirm),
+        if let Some(load) = guess.map(|load| self.round_into_range(load))
+            && self.highest_passed.is_none_or(|low| low < load)
+            && lowest_failed.is_none_or(|high| load < high)
+        {
+            return NextStep::Try(load);
+        }
+        match lowest_failed {
+            Some(load) if self.deserves_second_try(load) => NextStep::Try(load),
+            _ => self.highest_passed.map_or(NextStep::GiveUp, NextStep::Confirm),
         }
     }
 
-    /// A load at the very edge passes only now and then, so the steps down start small.
-    pub fn after_failure_to_confirm(&mut self, load: f64) -> Next {
-        self.failed.push(load);
-        if self.is_in_doubt(load) {
-            return Next::Confirm(load);
-        }
-        let lower = self.rounded(load * (1.0 - self.retreat));
-        self.retreat = (self.retreat * 1.5).min(LONGEST_RETREAT);
-        if lower < load { Next::Confirm(lower) } else { Next::GiveUp }
-    }
-
-    /// One hiccup of a host can fail any load, and would then hide all that lie above it.
-    fn is_in_doubt(&self, load: f64) -> bool {
+    /// A load counts as too high only after it has failed twice. A short stall of a host can make
+    /// any load fail once, and the search would then never try a higher one.
+    fn deserves_second_try(&self, load: f64) -> bool {
         self.failed.iter().filter(|&&failed| failed == load).count() < 2
     }
 
-    fn rounded(&self, load: f64) -> f64 {
-        let rounded = if self.whole { load.floor() } else { to_digits(load, 3) };
+    fn round_into_range(&self, load: f64) -> f64 {
+        let rounded = match self.unit {
+            LoadUnit::Streams => load.floor(),
+            LoadUnit::QueriesPerSecond => to_digits(load, RATE_DIGITS),
+        };
         rounded.clamp(*self.range.start(), *self.range.end())
     }
 }
 
 #[cfg(test)]
 mod tests {
+    use super::LoadUnit::{QueriesPerSecond, Streams};
     use super::*;
 
-    /// The peak, and how many runs it took. `passes` is given each run's number and load.
+    /// Returns the peak, and the number of runs made. `passes` is given each run's number and load.
     fn search(
         start: f64,
-        whole: bool,
+        unit: LoadUnit,
         passes: impl Fn(usize, f64) -> bool,
     ) -> (Option<f64>, usize) {
-        let (mut search, mut next) = (Search::new(1.0..=1e6, whole), Next::Try(start));
+        let mut search = Search::new(1.0..=1e6, unit);
+        let mut next = NextStep::Try(start);
         for runs in 0..100 {
             next = match next {
-                Next::Try(load) => search.after_trial(load, passes(runs, load)),
-                Next::Confirm(load) if passes(runs, load) => return (Some(load), runs + 1),
-                Next::Confirm(load) => search.after_failure_to_confirm(load),
-                Next::GiveUp => return (None, runs),
+                NextStep::Try(load) if passes(runs, load) => search.after_passed_trial(load),
+                NextStep::Try(load) => search.after_failed_trial(load),
+                NextStep::Confirm(load) if passes(runs, load) => return (Some(load), runs + 1),
+                NextStep::Confirm(load) => search.after_failed_confirmation(load),
+                NextStep::GiveUp => return (None, runs),
             };
         }
         panic!("the search does not end");
@@ -106,33 +135,37 @@ mod tests {
     fn the_peak_is_found_from_above_and_below() {
         for limit in [1.0, 2.0, 7.0, 49.0, 417.0, 30_000.0] {
             for start in [1.0, 8.0, 417.0, 1e6] {
-                let (rate, runs) = search(start, false, |_, load| load <= limit);
+                let (rate, runs) = search(start, QueriesPerSecond, |_, load| load <= limit);
                 assert!(
                     (limit / 1.02..=limit).contains(&rate.unwrap()) && runs < 40,
                     "{limit} from {start}"
                 );
-                let streams = search(start, true, |_, load| load <= limit).0.unwrap();
+                let streams = search(start, Streams, |_, load| load <= limit).0.unwrap();
                 assert!(
                     streams == limit || limit > 50.0 && (limit / 1.02..limit).contains(&streams)
                 );
             }
         }
-        assert_eq!(search(8.0, true, |_, _| false), (None, 5));
-        assert_eq!(search(8.0, false, |_, _| true).0, Some(1e6));
+        assert_eq!(search(8.0, Streams, |_, _| false), (None, 5));
+        assert_eq!(search(8.0, QueriesPerSecond, |_, _| true).0, Some(1e6));
     }
 
     #[test]
-    fn one_hiccup_at_any_point_costs_little() {
-        for hiccup in 0..20 {
-            let peak = search(100.0, false, |run, load| run != hiccup && load <= 417.0).0.unwrap();
-            assert!((408.0..=417.0).contains(&peak), "{peak} with a hiccup in run {hiccup}");
+    fn one_stall_at_any_point_lowers_the_peak_only_a_little() {
+        for stall in 0..20 {
+            let peak = search(100.0, QueriesPerSecond, |run, load| run != stall && load <= 417.0)
+                .0
+                .unwrap();
+            assert!((408.0..=417.0).contains(&peak), "{peak} with a stall in run {stall}");
         }
     }
 
     #[test]
     fn a_load_that_passed_by_luck_is_not_the_answer() {
         for lucky in 0..8 {
-            let peak = search(100.0, false, |run, load| run == lucky || load <= 417.0).0.unwrap();
+            let peak = search(100.0, QueriesPerSecond, |run, load| run == lucky || load <= 417.0)
+                .0
+                .unwrap();
             assert!(peak <= 417.0, "{peak} with luck in run {lucky}");
         }
     }

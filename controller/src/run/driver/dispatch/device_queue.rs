@@ -1,126 +1,149 @@
-//! What the dispatcher knows of one device, and so when it would finish more work.
+//! Tracks the work in flight to one device, and estimates when the device would finish more.
+//!
+//! A call is one call of the device's runtime, which runs one batch of samples. All times count from
+//! the start of the current phase, except those that end in `_ns`.
 
 use std::time::Duration;
 
 use wattrig_proto::v1;
 use wattrig_types::Setup;
 
-/// How much work a device in a pool is given beyond what hides its link: enough to ride out a
-/// stall of the controller, and little enough that it is not left working alone at the end.
-const LOOKAHEAD: Duration = Duration::from_millis(100);
-/// It gets more only when that has fallen to this. A message for every answer would wake its
-/// agent twice as often.
-const LOW_MARK: Duration = Duration::from_millis(75);
-/// Below this, the harness sets the pace and not the device.
-const SHORTEST_CALL: Duration = Duration::from_micros(10);
+/// A device in a pool is given this much work, beyond the time of its network round trip. That is
+/// enough to cover a pause of the controller, and too little to leave it working alone at the end.
+const MAX_WORK_AHEAD: Duration = Duration::from_millis(100);
+/// The device gets more work only when its work has fallen to this. A message after every answer
+/// would wake its agent twice as often.
+const REFILL_BELOW: Duration = Duration::from_millis(75);
+/// With faster calls than this, wattrig limits the speed, and not the device.
+const MIN_CALL_TIME: Duration = Duration::from_micros(10);
+/// A new measurement has a weight of one in this many in a moving average.
+const AVERAGE_LENGTH: u32 = 8;
 
 #[derive(Clone)]
 pub struct DeviceQueue {
+    /// The number of samples in one call.
     pub batch: usize,
-    /// The calls that the device has under way at once.
-    calls_at_once: usize,
-    /// The most samples that may be in flight to it.
-    window: usize,
-    pub in_flight: usize,
-    /// When it last answered, or was given work while it had none.
-    pub active: Duration,
-    /// When it should have answered the call before the first of those in flight.
-    since: Duration,
+    /// The number of calls that the device runs at the same time.
+    parallel_calls: usize,
+    max_samples_in_flight: usize,
+    pub samples_in_flight: usize,
+    /// When the device last answered, or was given work while it had none.
+    pub last_active: Duration,
+    /// The answer to the n-th call in flight is expected n call times after this time.
+    queue_start: Duration,
     last_sent: Duration,
-    calls: u64,
-    /// The end of its last call, on its agent's clock.
-    last_end_ns: i64,
-    /// The time that each call adds, tensor copies included.
-    call: Duration,
-    /// There and back.
-    link: Duration,
+    calls_answered: u64,
+    /// When the last answered call ended, on the agent's clock.
+    last_call_end_ns: i64,
+    /// The moving average of the time that each call adds, including the copying of its tensors.
+    mean_call_time: Duration,
+    /// The moving average of the time to the agent and back.
+    round_trip: Duration,
 }
 
 impl DeviceQueue {
-    pub fn new(setup: Setup, window: usize) -> Self {
-        let zero = Duration::ZERO;
+    pub fn new(setup: Setup, max_samples_in_flight: usize) -> Self {
+        // At least two rounds of calls may be in flight, so that one travels while the other runs.
+        let max_calls = (max_samples_in_flight / setup.batch).max(2 * setup.in_flight);
         Self {
             batch: setup.batch,
-            calls_at_once: setup.in_flight,
-            // One round of calls travels while another runs.
-            window: (window / setup.batch).max(2 * setup.in_flight) * setup.batch,
-            in_flight: 0,
-            active: zero,
-            since: zero,
-            last_sent: zero,
-            calls: 0,
-            last_end_ns: i64::MIN,
-            call: zero,
-            link: zero,
+            parallel_calls: setup.in_flight,
+            max_samples_in_flight: max_calls * setup.batch,
+            samples_in_flight: 0,
+            last_active: Duration::ZERO,
+            queue_start: Duration::ZERO,
+            last_sent: Duration::ZERO,
+            calls_answered: 0,
+            last_call_end_ns: i64::MIN,
+            mean_call_time: Duration::ZERO,
+            round_trip: Duration::ZERO,
         }
     }
 
-    /// How long from `now` until the answer to one more call would be back.
-    pub fn finish(&self, now: Duration) -> Duration {
-        let busy = match self.calls_queued() {
-            // Then `since` may be from an earlier phase, whose times count from another start.
+    /// Returns how long it would take from `now` to get the answer to one more call.
+    pub fn time_to_answer(&self, now: Duration) -> Duration {
+        let busy_time = match self.calls_in_flight() {
+            // `queue_start` may be from an earlier phase, whose times count from another start.
             0 => Duration::ZERO,
-            // A device that is late has at least the calls after the late one still to do.
-            queued => self.last_answer().saturating_sub(now).max(self.call() * (queued - 1)),
+            // If one call is overdue, the device still has at least the other calls to run.
+            calls => self.last_answer_due().saturating_sub(now).max(self.call_time() * (calls - 1)),
         };
-        busy.max(self.link) + self.call()
+        busy_time.max(self.round_trip) + self.call_time()
     }
 
-    /// When the last of those in flight should be back.
-    pub fn last_answer(&self) -> Duration {
-        self.since + self.call() * self.calls_queued()
+    /// Returns when the answer to the last call in flight should arrive.
+    pub fn last_answer_due(&self) -> Duration {
+        self.queue_start + self.call_time() * self.calls_in_flight()
     }
 
-    pub fn has_room(&self) -> bool {
-        self.in_flight + self.batch <= self.window
+    pub fn has_room_for_batch(&self) -> bool {
+        self.samples_in_flight + self.batch <= self.max_samples_in_flight
     }
 
-    /// In a pool.
-    pub fn wants_more(&self, now: Duration) -> bool {
-        let is_short = self.in_flight < 2 * self.calls_at_once * self.batch;
-        let ahead = if self.last_sent == now { LOOKAHEAD } else { LOW_MARK };
-        self.has_room() && (is_short || self.finish(now) <= self.link + ahead)
+    /// Returns whether the device, as one of a pool, should get another batch now.
+    pub fn wants_batch(&self, now: Duration) -> bool {
+        let has_under_two_rounds = self.samples_in_flight < 2 * self.parallel_calls * self.batch;
+        let is_being_refilled = self.last_sent == now;
+        let work_ahead = if is_being_refilled { MAX_WORK_AHEAD } else { REFILL_BELOW };
+        self.has_room_for_batch()
+            && (has_under_two_rounds || self.time_to_answer(now) <= self.round_trip + work_ahead)
     }
 
-    /// The calls that it could answer within `time` from `now`, beyond those in flight.
+    /// Returns how many calls, beyond those in flight, the device could answer within `time`.
     pub fn calls_within(&self, now: Duration, time: Duration) -> usize {
-        let after_first = time.checked_sub(self.finish(now));
-        after_first.map_or(0, |rest| 1 + rest.div_duration_f64(self.call()) as usize)
+        let after_first = time.checked_sub(self.time_to_answer(now));
+        after_first.map_or(0, |rest| 1 + rest.div_duration_f64(self.call_time()) as usize)
     }
 
-    pub fn send(&mut self, now: Duration) {
-        if self.in_flight == 0 {
-            (self.active, self.since) = (now, now + self.link);
+    /// Notes that one sample is sent to the device.
+    pub fn note_sent(&mut self, now: Duration) {
+        if self.samples_in_flight == 0 {
+            self.last_active = now;
+            self.queue_start = now + self.round_trip;
         }
-        (self.in_flight, self.last_sent) = (self.in_flight + 1, now);
+        self.samples_in_flight += 1;
+        self.last_sent = now;
     }
 
-    pub fn receive(&mut self, answer: &v1::Answer, issued: Duration, now: Duration) {
-        (self.in_flight, self.active, self.since) = (self.in_flight - 1, now, now);
-        // The samples of a batch come from one call.
-        if answer.invoke_end_ns == self.last_end_ns {
+    /// Notes the answer to a sample that was sent at the time `issued`.
+    pub fn note_answer(&mut self, answer: &v1::Answer, issued: Duration, now: Duration) {
+        self.samples_in_flight -= 1;
+        self.last_active = now;
+        self.queue_start = now;
+        // The samples of a batch come from one call, which is measured only once.
+        if answer.invoke_end_ns == self.last_call_end_ns {
             return;
         }
-        let span =
-            |start: i64, end: i64| Duration::from_nanos(end.saturating_sub(start).max(0) as u64);
-        let call = span(self.last_end_ns.max(answer.arrived_ns), answer.invoke_end_ns);
-        let link =
-            now.saturating_sub(issued).saturating_sub(span(answer.arrived_ns, answer.departed_ns));
-        // A first inference is far slower than the rest, so the second replaces it. After that one
-        // stall must not count for much, or a device might never get the work that would clear it.
-        let blend = |mean: Duration, seen: Duration| match self.calls {
-            0 | 1 => seen,
-            _ => (mean * 7 + seen.min(mean.max(SHORTEST_CALL) * 2 * self.calls_at_once as u32)) / 8,
-        };
-        (self.call, self.link) = (blend(self.call, call), blend(self.link, link));
-        (self.calls, self.last_end_ns) = (self.calls + 1, answer.invoke_end_ns);
+        let call_start_ns = self.last_call_end_ns.max(answer.arrived_ns);
+        let call_time = time_between(call_start_ns, answer.invoke_end_ns);
+        let time_at_agent = time_between(answer.arrived_ns, answer.departed_ns);
+        let round_trip = now.saturating_sub(issued).saturating_sub(time_at_agent);
+        self.mean_call_time = self.moving_average(self.mean_call_time, call_time);
+        self.round_trip = self.moving_average(self.round_trip, round_trip);
+        self.calls_answered += 1;
+        self.last_call_end_ns = answer.invoke_end_ns;
     }
 
-    fn calls_queued(&self) -> u32 {
-        self.in_flight.div_ceil(self.batch) as u32
+    fn moving_average(&self, mean: Duration, measured: Duration) -> Duration {
+        // A first inference is far slower than the rest, so the second measurement replaces it.
+        if self.calls_answered < 2 {
+            return measured;
+        }
+        // One stall must count for little. Otherwise the device might never get work again, and
+        // its average would never recover.
+        let cap = mean.max(MIN_CALL_TIME) * 2 * self.parallel_calls as u32;
+        (mean * (AVERAGE_LENGTH - 1) + measured.min(cap)) / AVERAGE_LENGTH
     }
 
-    fn call(&self) -> Duration {
-        self.call.max(SHORTEST_CALL)
+    fn calls_in_flight(&self) -> u32 {
+        self.samples_in_flight.div_ceil(self.batch) as u32
     }
+
+    fn call_time(&self) -> Duration {
+        self.mean_call_time.max(MIN_CALL_TIME)
+    }
+}
+
+fn time_between(start_ns: i64, end_ns: i64) -> Duration {
+    Duration::from_nanos(end_ns.saturating_sub(start_ns).max(0) as u64)
 }

@@ -1,4 +1,5 @@
-//! Which device gets each sample, and which query each answer belongs to. No I/O.
+//! The dispatcher decides which device gets each sample of a query, and matches each answer to its
+//! query. It does no I/O. A `device: usize` is an index into the devices that are measured.
 
 mod device_queue;
 #[cfg(test)]
@@ -15,27 +16,45 @@ use wattrig_proto::v1;
 use super::PendingQuery;
 
 pub(super) struct Dispatcher {
+    /// The queue of each device.
     queues: Vec<DeviceQueue>,
-    /// The queries, or what is left of them, for which no device has room yet.
+    /// The queries that still have samples to send.
     waiting: VecDeque<PendingQuery>,
     waiting_samples: usize,
-    /// The device whose batch is being filled, and the room left in it.
-    filling: (usize, usize),
-    /// Each device's, in the order of their sequence numbers.
+    current_batch: PartialBatch,
+    /// Each device's unanswered tasks, in the order of their sequence numbers.
     in_flight: Vec<VecDeque<SentTask>>,
-    /// Each open query's unanswered samples.
+    /// The number of unanswered samples of each open query, by the query's sequence number.
     unanswered: FxHashMap<u64, usize>,
 }
 
-/// A sample on its way.
+/// The batch that is being filled. The next `samples_missing` samples go to `device`.
+#[derive(Default)]
+struct PartialBatch {
+    device: usize,
+    samples_missing: usize,
+}
+
+/// A sample that has been sent to a device.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) struct SentTask {
+    /// The sequence number of the sample's query.
     pub query: u64,
+    /// The sample's own sequence number. Its answer carries the same number.
     pub sample: u64,
-    pub index: u32,
+    /// The sample's index in the data set.
+    pub sample_index: u32,
     pub device: usize,
+    /// When the query was due.
     pub scheduled: Duration,
+    /// When the sample was sent.
     pub issued: Duration,
+}
+
+pub(super) struct MatchedAnswer {
+    pub task: SentTask,
+    /// Whether the task was the last unanswered sample of its query.
+    pub completes_query: bool,
 }
 
 impl Dispatcher {
@@ -45,7 +64,7 @@ impl Dispatcher {
             queues,
             waiting: VecDeque::new(),
             waiting_samples: 0,
-            filling: (0, 0),
+            current_batch: PartialBatch::default(),
             unanswered: FxHashMap::default(),
         }
     }
@@ -56,86 +75,108 @@ impl Dispatcher {
         self.waiting.push_back(pending);
     }
 
+    /// Returns the number of queries that have not been answered in full.
     pub fn open_queries(&self) -> usize {
         self.unanswered.len()
     }
 
-    /// The next sample that can be sent now. Samples come in the order of their sequence numbers,
-    /// and a batch's worth in a row go to one device.
-    pub fn assign(&mut self, now: Duration) -> Option<SentTask> {
-        let wanted = self.waiting.front()?.device.or((self.queues.len() == 1).then_some(0));
-        if self.filling.1 == 0 {
-            let with_room = |&device: &usize| self.queues[device].has_room();
-            let device =
-                if wanted.is_some() { wanted.filter(with_room) } else { self.choose(now) }?;
-            self.filling = (device, self.queues[device].batch.min(self.waiting_samples));
+    /// Assigns the next waiting sample to a device, or returns `None` if none can be sent now.
+    /// Samples go in the order of their sequence numbers, and a whole batch goes to one device.
+    pub fn assign_next(&mut self, now: Duration) -> Option<SentTask> {
+        if self.current_batch.samples_missing == 0 {
+            let device = self.device_for_next_batch(now)?;
+            let samples_missing = self.queues[device].batch.min(self.waiting_samples);
+            self.current_batch = PartialBatch { device, samples_missing };
         }
-        let (device, pending) = (self.filling.0, self.waiting.front_mut()?);
-        self.queues[device].send(now);
-        (self.filling.1, self.waiting_samples) = (self.filling.1 - 1, self.waiting_samples - 1);
+        let device = self.current_batch.device;
+        let pending = self.waiting.front_mut()?;
+        self.queues[device].note_sent(now);
+        self.current_batch.samples_missing -= 1;
+        self.waiting_samples -= 1;
 
-        let (query, sample, scheduled) = (pending.query, pending.first_sample, pending.scheduled);
-        let index = pending.samples.next().expect("a query leaves the queue with its last sample");
+        let task = SentTask {
+            query: pending.query,
+            sample: pending.first_sample,
+            sample_index: pending.samples.next().expect("a waiting query has a sample"),
+            device,
+            scheduled: pending.scheduled,
+            issued: now,
+        };
         pending.first_sample += 1;
         if pending.samples.len() == 0 {
             self.waiting.pop_front();
         }
-        let task = SentTask { query, sample, index, device, scheduled, issued: now };
         self.in_flight[device].push_back(task);
         Some(task)
     }
 
-    /// The device with room that would finish first; but none if those without room, given time,
-    /// would get through all that is waiting before it did.
-    fn choose(&self, now: Duration) -> Option<usize> {
-        let open = self.queues.iter().enumerate().filter(|(_, queue)| queue.wants_more(now));
-        let (finish, device) = open.map(|(device, queue)| (queue.finish(now), device)).min()?;
-        let full = self
-            .queues
-            .iter()
-            .filter(|queue| queue.finish(now) <= finish && !queue.wants_more(now));
-        let by_others: usize =
-            full.map(|queue| queue.calls_within(now, finish) * queue.batch).sum();
-        (by_others < self.waiting_samples).then_some(device)
+    fn device_for_next_batch(&self, now: Duration) -> Option<usize> {
+        let device = match self.waiting.front()?.device {
+            Some(required) => required,
+            None if self.queues.len() == 1 => 0,
+            None => return self.fastest_in_pool(now),
+        };
+        self.queues[device].has_room_for_batch().then_some(device)
     }
 
-    /// The answered sample, and whether it completes its query. `None` if the device does not owe
-    /// that answer.
-    pub fn settle(
+    /// Returns the device that would answer first, among those that want a batch. Returns `None` if
+    /// the other devices, which are full for now, could answer all waiting samples before it.
+    fn fastest_in_pool(&self, now: Duration) -> Option<usize> {
+        let candidates = self.queues.iter().enumerate().filter(|(_, queue)| queue.wants_batch(now));
+        let (time, device) =
+            candidates.map(|(device, queue)| (queue.time_to_answer(now), device)).min()?;
+        let mut samples_by_others = 0;
+        for queue in &self.queues {
+            if queue.time_to_answer(now) <= time && !queue.wants_batch(now) {
+                samples_by_others += queue.calls_within(now, time) * queue.batch;
+            }
+        }
+        (samples_by_others < self.waiting_samples).then_some(device)
+    }
+
+    /// Removes the task that `answer` belongs to. Returns `None` if `device` has no such task.
+    pub fn match_answer(
         &mut self,
         device: usize,
         answer: &v1::Answer,
         now: Duration,
-    ) -> Option<(SentTask, bool)> {
-        let owed = &mut self.in_flight[device];
-        let task = owed.pop_front_if(|first| first.sample == answer.id).or_else(|| {
-            owed.remove(owed.binary_search_by_key(&answer.id, |task| task.sample).ok()?)
-        })?;
-        self.queues[device].receive(answer, task.issued, now);
+    ) -> Option<MatchedAnswer> {
+        let tasks = &mut self.in_flight[device];
+        // Most answers come in order, and need no search.
+        let task = match tasks.pop_front_if(|first| first.sample == answer.id) {
+            Some(first) => first,
+            None => {
+                tasks.remove(tasks.binary_search_by_key(&answer.id, |task| task.sample).ok()?)?
+            }
+        };
+        self.queues[device].note_answer(answer, task.issued, now);
 
-        let left = self.unanswered.get_mut(&task.query)?;
-        *left -= 1;
-        let complete = *left == 0;
-        if complete {
+        let samples_left = self.unanswered.get_mut(&task.query)?;
+        *samples_left -= 1;
+        let completes_query = *samples_left == 0;
+        if completes_query {
             self.unanswered.remove(&task.query);
         }
-        Some((task, complete))
+        Some(MatchedAnswer { task, completes_query })
     }
 
-    /// If one query is open, and all of it sent: the wait for its last answer.
-    pub fn expected_completion(&self) -> Option<Range<Duration>> {
-        let is_alone = self.open_queries() == 1 && self.waiting.is_empty();
-        let owing = is_alone.then(|| self.owing().map(|device| &self.queues[device]))?;
-        owing.map(|queue| queue.active..queue.last_answer()).max_by_key(|wait| wait.end)
+    /// Returns the wait for the last answer of the only open query, from its start to its expected
+    /// end. Returns `None` unless exactly one query is open, and all its samples have been sent.
+    pub fn expected_wait(&self) -> Option<Range<Duration>> {
+        if self.open_queries() != 1 || !self.waiting.is_empty() {
+            return None;
+        }
+        let queues = self.busy_devices().map(|device| &self.queues[device]);
+        queues.map(|queue| queue.last_active..queue.last_answer_due()).max_by_key(|wait| wait.end)
     }
 
-    /// The devices that owe an answer.
-    pub fn owing(&self) -> impl Iterator<Item = usize> {
-        (0..self.queues.len()).filter(|&device| self.queues[device].in_flight > 0)
+    /// Returns the devices that have unanswered tasks.
+    pub fn busy_devices(&self) -> impl Iterator<Item = usize> {
+        (0..self.queues.len()).filter(|&device| self.queues[device].samples_in_flight > 0)
     }
 
-    /// One that has owed it for longer than `limit`.
-    pub fn overdue(&self, now: Duration, limit: Duration) -> Option<usize> {
-        self.owing().find(|&device| now > self.queues[device].active + limit)
+    /// Returns a busy device that has not answered for longer than `timeout`, if there is one.
+    pub fn silent_device(&self, now: Duration, timeout: Duration) -> Option<usize> {
+        self.busy_devices().find(|&device| now > self.queues[device].last_active + timeout)
     }
 }

@@ -1,0 +1,153 @@
+//! Checks one device for `wattrig doctor`, by running one inference on it.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use serde::Serialize;
+use wattrig_analysis::wiring::Answer;
+use wattrig_types::{DeviceKind, Fault, Link, ModelFormat, nanos};
+
+use super::DoctorReport;
+use crate::lab::{Address, Device, Lab};
+use crate::plan::{Cell, ModelSource, PlanCache};
+use crate::progress::Progress;
+use crate::run::{OneInference, run_one_inference};
+use crate::study::params::Params;
+use crate::study::published_models::PublishedModel;
+
+const BUILT_IN_MODEL: &str = "builtin:mobilenet-v1";
+/// A model that `wattrig install` downloads. Unlike the built-in model, it has a file for a Coral.
+const PUBLISHED_MODEL: &str = "mobilenet-v1";
+pub(super) const DEVICE_BUSY_HELP: &str = "ask again when it is free";
+
+#[derive(Debug, Default, Serialize)]
+pub struct DeviceCheck {
+    pub name: String,
+    /// The kind of device, such as "coral". `None` if its agent could not describe it.
+    pub kind: Option<String>,
+    pub simulated: bool,
+    /// Whether the check found no fault.
+    pub ready: bool,
+    /// The other controller that is using the device, if there is one.
+    pub held_by: Option<String>,
+    /// `None` if no inference was tried, or if it failed.
+    pub inference: Option<Inference>,
+    /// The sensors that the lab file wires to the device.
+    pub sensors: Vec<String>,
+    /// The sensors whose power rose when the device worked. `None` if the wiring was not checked.
+    pub answers: Option<Vec<Answer>>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Inference {
+    pub model: String,
+    /// The time of the runtime's first call, which is far slower than later calls.
+    pub duration_ns: i64,
+    /// The runtime's description of itself, such as its version.
+    pub runtime: BTreeMap<String, String>,
+}
+
+impl DoctorReport {
+    pub(super) async fn check_device(&mut self, lab: &Lab, name: &str, models: &[ModelSource]) {
+        let placement = &lab.devices[name];
+        let sensors = placement.sensors.iter().map(Address::to_string).collect();
+        let mut check = DeviceCheck { name: name.into(), sensors, ..DeviceCheck::default() };
+        // A host that is down has been reported already.
+        if self.agent_on(&placement.at.host).is_some() {
+            let context = format!("device `{name}`");
+            match check.fill_in(lab, models).await {
+                Ok(warning) => {
+                    check.ready = true;
+                    self.warnings.extend(warning.map(|warning| warning.within(context)));
+                }
+                Err(fault) => self.faults.push(fault.within(context)),
+            }
+        }
+        self.devices.push(check);
+    }
+}
+
+impl DeviceCheck {
+    /// Describes the device and tries an inference on it. Returns a warning, if there is one.
+    async fn fill_in(&mut self, lab: &Lab, models: &[ModelSource]) -> Result<Option<Fault>, Fault> {
+        let device = Device::find(lab, &self.name).await?;
+        let described = device.described.clone();
+        self.kind = Some(described.kind);
+        self.simulated = described.simulated;
+        if let Some(fault) = described.unavailable {
+            return Err(fault.into());
+        }
+        self.held_by = described.held_by.or(described.in_use.then(|| "another controller".into()));
+        if let Some(holder) = &self.held_by {
+            return Ok(Some(not_tried(&format!("it is in use by {holder}"), DEVICE_BUSY_HELP)));
+        }
+        let cell = match plan_inference(lab, &device, models).await {
+            Ok(cell) => cell,
+            Err(fault) => return Ok(Some(not_tried(&fault.message, &fault.help))),
+        };
+        match run_one_inference(&cell).await {
+            Ok(OneInference { duration, opened }) => {
+                let model = cell.variants.name();
+                let duration_ns = nanos(duration);
+                self.inference = Some(Inference { model, duration_ns, runtime: opened.runtime });
+                Ok(opened.link.and_then(|link| slow_usb_warning(&link.into())))
+            }
+            // The same hardware is in use under another name, or by another agent.
+            Err(fault) if fault.is(Fault::DEVICE_HELD) => {
+                self.held_by = Some("another controller".into());
+                Ok(Some(not_tried(&fault.message, DEVICE_BUSY_HELP)))
+            }
+            Err(fault) => Err(fault),
+        }
+    }
+}
+
+fn not_tried(reason: &str, help: &str) -> Fault {
+    Fault::new(format!("no inference was tried: {reason}"), help)
+}
+
+fn slow_usb_warning(link: &Link) -> Option<Fault> {
+    if !link.is_below_usb3() {
+        return None;
+    }
+    let message = format!("it is linked at {} Mb/s, though it can do USB 3", link.speed_mbps?);
+    Some(Fault::new(message, "use a USB 3 port, cable and hub, or it is far slower than it can be"))
+}
+
+/// Returns the first model that the device can run: one of the user's `models`, the built-in model,
+/// or the published model if it has been downloaded.
+pub(super) fn model_for(device: &Device, models: &[ModelSource]) -> Result<ModelSource, Fault> {
+    let published = PublishedModel::meant_by(Path::new(PUBLISHED_MODEL));
+    let published_files =
+        published.into_iter().flat_map(|model| model.files().map(|(_, file)| file));
+    let fallback_files = std::iter::once(BUILT_IN_MODEL.into()).chain(published_files);
+    let fallbacks = fallback_files.filter_map(|file| ModelSource::open(&file).ok());
+    for model in models.iter().cloned().chain(fallbacks) {
+        if device.formats_for(&model, false).is_ok() {
+            return Ok(model);
+        }
+    }
+    let mut help = "give one that it runs with --model".to_owned();
+    if device.is(DeviceKind::CORAL) {
+        help += &format!(
+            "; a Coral needs a compiled one, as `wattrig install {PUBLISHED_MODEL}` brings"
+        );
+    }
+    let kind = &device.described.kind;
+    Err(Fault::new(format!("a {kind} cannot run the built-in model, or any that was given"), help))
+}
+
+async fn plan_inference(lab: &Lab, device: &Device, models: &[ModelSource]) -> Result<Cell, Fault> {
+    // A `command` device is the user's own program. It claims every format of model, but may run
+    // only one, so it is tried only with a manifest (a file that describes a model) from the user.
+    let model = if device.is(DeviceKind::Command) {
+        let manifest = models.iter().find(|model| model.formats() == [ModelFormat::Manifest]);
+        let message = "there is no telling which models its program takes";
+        manifest.cloned().ok_or_else(|| Fault::new(message, "give a manifest with --model"))?
+    } else {
+        model_for(device, models)?
+    };
+    let params = Params::of(&[("device", &device.name), ("samples", "1"), ("delivery", "inline")])?;
+    let lab = lab.with_only_device(&device.name, Vec::new());
+    Cell::prepare(&model, params, &lab, &mut PlanCache::default(), &Progress::default()).await
+}

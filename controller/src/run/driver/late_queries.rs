@@ -1,0 +1,71 @@
+//! Counts the queries that miss their deadline, and tells when a run has too many to be valid. Such
+//! a run can then be stopped early. The counter never makes a run longer, and never passes one.
+
+use std::collections::VecDeque;
+use std::time::Duration;
+
+use wattrig_loadgen::Scenario;
+use wattrig_types::Fault;
+
+pub(crate) struct LateQueryCounter {
+    /// The longest latency of a query that is on time.
+    max_latency: Duration,
+    /// The most late queries that a valid run may have.
+    max_late: u64,
+    /// The deadlines that have not passed yet, earliest first.
+    future_deadlines: VecDeque<Duration>,
+    deadlines_passed: u64,
+    answered_on_time: u64,
+}
+
+impl LateQueryCounter {
+    pub fn new(scenario: Scenario, max_queries: u64) -> Self {
+        Self {
+            max_latency: scenario.deadline().unwrap_or_default(),
+            max_late: scenario.late_allowed(max_queries),
+            future_deadlines: VecDeque::new(),
+            deadlines_passed: 0,
+            answered_on_time: 0,
+        }
+    }
+
+    pub fn note_issued(&mut self, scheduled: Duration) {
+        self.future_deadlines.push_back(scheduled + self.max_latency);
+    }
+
+    pub fn note_completed(&mut self, latency: Duration) {
+        self.answered_on_time += u64::from(latency <= self.max_latency);
+    }
+
+    /// Fails if too many queries are late. An unanswered query counts as soon as its deadline has
+    /// passed, because waiting for its answer would build a backlog that takes minutes to clear.
+    pub fn check(&mut self, now: Duration) -> Result<(), Fault> {
+        while self.future_deadlines.pop_front_if(|deadline| *deadline < now).is_some() {
+            self.deadlines_passed += 1;
+        }
+        // A query may be answered before its deadline passes, so `late` can be too low, but it is
+        // never too high.
+        let late = self.deadlines_passed.saturating_sub(self.answered_on_time);
+        let Self { max_latency, max_late, .. } = *self;
+        if late <= max_late {
+            return Ok(());
+        }
+        let message = format!(
+            "{late} late (over {max_latency:.2?}) in the first {now:.2?}, and the whole run may \
+             have {max_late}"
+        );
+        Err(Fault::new(message, "the search goes on at a lower load"))
+    }
+}
+
+#[test]
+fn a_run_fails_only_when_more_queries_are_late_than_allowed() {
+    let ms = Duration::from_millis;
+    // LoadGen's early stopping rule allows one late query among 662.
+    let mut counter = LateQueryCounter::new(Scenario::server(1.0, ms(10)), 662);
+    (0..4).for_each(|scheduled| counter.note_issued(ms(scheduled)));
+    counter.note_completed(ms(10));
+    counter.note_completed(ms(11));
+    assert!(counter.check(ms(12)).is_ok());
+    assert!(counter.check(ms(13)).unwrap_err().message.contains("2 late (over 10.00ms)"));
+}
