@@ -13,9 +13,9 @@ use crate::terminal::{BOLD, print, print_styled};
 const DAY: Duration = Duration::from_secs(24 * 3600);
 
 pub fn run(Init { hosts, power, days, output }: Init) -> Result<Exit, Fault> {
-    let given = [(hosts, AgentKind::Device), (power, AgentKind::Power)].into_iter().flat_map(|(hosts, agent)| {
-        hosts.into_iter().map(move |host| NewHost::parse(&host, agent))
-    });
+    let given = [(hosts, AgentKind::Device), (power, AgentKind::Power)]
+        .into_iter()
+        .flat_map(|(hosts, agent)| hosts.into_iter().map(move |host| NewHost::parse(&host, agent)));
     let folder = output.unwrap_or_default();
     let Made { files, certified, lacking } = init(&folder, given.collect(), DAY * days)?;
 
@@ -49,8 +49,11 @@ pub fn run(Init { hosts, power, days, output }: Init) -> Result<Exit, Fault> {
 
 fn steps(host: &NewHost, folder: &Path) -> String {
     let (file, port) = (folder.join(host.file()), host.port());
-    let (command, config) =
-        if host.agent == AgentKind::Power { ("power-agent", " --config power-agent.toml") } else { ("agent", "") };
+    let (command, config) = if host.agent == AgentKind::Power {
+        ("power-agent", " --config power-agent.toml")
+    } else {
+        ("agent", "")
+    };
     let start = |address: &str, file: &Path| {
         format!("wattrig {command} --listen {address}:{port} --tls {}{config}", file.display())
     };
