@@ -1,8 +1,9 @@
-//! Maps an agent's clock onto the controller's, with a bound that is proven and not estimated.
+//! Maps an agent's clock onto the controller's, with an error bound that is proven, not estimated.
 //!
-//! A probe sent at t1, received at t2, answered at t3 and back at t4 proves
-//! `t3 - t4 <= offset <= t2 - t1`, however lopsided the path. Away from a probe, what it proves
-//! widens at the largest drift allowed. The offset lies in the intersection over all probes.
+//! The *offset* is how far the agent's clock is ahead. A clock probe is one round trip: it is sent
+//! at t1, received at t2, answered at t3 and back at t4. It proves `t3 - t4 <= offset <= t2 - t1`,
+//! even if one direction is slower than the other. At other times, those limits are wider by the
+//! drift that is allowed. The true offset lies within the limits of all the probes.
 
 use std::ops::Range;
 use std::time::Duration;
@@ -11,24 +12,25 @@ use itertools::Itertools;
 use wattrig_records::ProbeRow;
 use wattrig_types::{AgentClock, ControllerClock, Stamp};
 
-/// The one assumption: two clocks run within 100 ppm of each other. Crystals do 5 to 30.
-/// The small excess is because distances here are measured on the clock that may be the slower.
+/// The only assumption: the rates of two clocks differ by at most 100 parts per million. Crystals
+/// differ by 5 to 30. The extra 0.02 is needed because time is measured on one of the two clocks,
+/// which may be the slower one.
 pub const MAX_DRIFT: f64 = 100.02e-6;
-/// The estimate is a line through the tightest probe of each burst within this time of it.
-const FIT_REACH_NS: i64 = 5_000_000_000;
-/// Probes this close together are one burst.
+/// The estimate at an instant is a line through the bursts that are within this time of it.
+const FIT_RADIUS_NS: i64 = 5_000_000_000;
+/// Probes are sent in bursts. All probes in one interval of this length count as one burst.
 const BURST_NS: i64 = 100_000_000;
 
 #[derive(Clone, Debug)]
 pub struct Alignment {
-    /// Offsets are held as their difference from this one, which keeps them exact in an `f64`.
-    base: i64,
-    ceiling: Envelope,
-    /// The floor, negated, so that one kind of envelope serves both.
-    floor: Envelope,
-    /// The estimate is linear between these.
-    knots: Vec<Point>,
-    round_trip: Duration,
+    /// All other offsets are stored as differences from this one, so that they are exact as `f64`.
+    base_offset_ns: i64,
+    upper_limit: Envelope,
+    /// The lower limit is negated, which makes it an upper limit, so it is an `Envelope` too.
+    negated_lower_limit: Envelope,
+    /// The estimated offset at each burst. Between bursts, it is interpolated.
+    estimates: Vec<OffsetAt>,
+    shortest_round_trip: Duration,
 }
 
 #[derive(Debug, PartialEq, thiserror::Error)]
@@ -39,14 +41,14 @@ pub enum AlignmentError {
     Jumped(Duration),
 }
 
-/// An offset at an instant of the agent's clock.
+/// An offset at an instant of the agent's clock. Both are in nanoseconds.
 #[derive(Clone, Copy, Debug)]
-struct Point {
+struct OffsetAt {
     at: i64,
     offset: f64,
 }
 
-/// The four stamps of a [`ProbeRow`], in nanoseconds.
+/// The four timestamps of a [`ProbeRow`], in nanoseconds.
 #[derive(Clone, Copy)]
 pub(crate) struct Probe {
     received: i64,
@@ -55,9 +57,10 @@ pub(crate) struct Probe {
     returned: i64,
 }
 
-/// The tightest probe of a burst.
-struct Tightest {
-    point: Point,
+/// The probe with the shortest round trip in a burst. It gives the most exact offset.
+struct FastestProbe {
+    /// The middle of the limits that the probe proves.
+    point: OffsetAt,
     round_trip_ns: f64,
 }
 
@@ -87,134 +90,156 @@ impl Alignment {
         Self::fit_in_order(probes.sorted_by_key(|probe| probe.received))
     }
 
-    /// The probes come in the order in which they were received. Only a few of each burst are kept.
+    /// `probes` must be sorted by the time of receipt. Only a few of each burst are kept in memory.
     pub(crate) fn fit_in_order(
         probes: impl Iterator<Item = Probe>,
     ) -> Result<Self, AlignmentError> {
         let mut probes = probes.peekable();
         let first = probes.peek().ok_or(AlignmentError::NoProbes)?;
-        let base = first.received - first.sent;
-        let mut ceiling = Envelope::default();
-        let mut floor = Envelope::default();
+        let base_offset_ns = first.received - first.sent;
+        let mut upper_limit = Envelope::default();
+        let mut negated_lower_limit = Envelope::default();
         let mut bursts = Vec::new();
         for probe in probes {
-            let most = (probe.received - probe.sent - base) as f64;
-            let least = (probe.answered - probe.returned - base) as f64;
-            ceiling.add(Point { at: probe.received, offset: most });
-            floor.add(Point { at: probe.answered, offset: -least });
-            let point = Point { at: probe.received, offset: most.midpoint(least) };
-            keep_tightest(&mut bursts, Tightest { point, round_trip_ns: most - least });
+            let upper = (probe.received - probe.sent - base_offset_ns) as f64;
+            let lower = (probe.answered - probe.returned - base_offset_ns) as f64;
+            upper_limit.add(OffsetAt { at: probe.received, offset: upper });
+            negated_lower_limit.add(OffsetAt { at: probe.answered, offset: -lower });
+            let point = OffsetAt { at: probe.received, offset: upper.midpoint(lower) };
+            keep_if_fastest(&mut bursts, FastestProbe { point, round_trip_ns: upper - lower });
         }
-        // If the two cross anywhere, they cross at one of the ceiling's own points.
-        let crossings = ceiling.0.iter().map(|point| -floor.at(point.at) - point.offset);
-        let crossing = crossings.fold(0.0, f64::max);
-        if crossing > 0.0 {
-            return Err(AlignmentError::Jumped(Duration::from_nanos(crossing as u64)));
+        // If the two limits cross anywhere, they also cross at one of the upper limit's points.
+        let excess_ns = (upper_limit.points.iter())
+            .map(|upper| -negated_lower_limit.value_at(upper.at) - upper.offset)
+            .fold(0.0, f64::max);
+        if excess_ns > 0.0 {
+            return Err(AlignmentError::Jumped(Duration::from_nanos(excess_ns as u64)));
         }
-        let knots = bursts.iter().map(|burst| local_line(&bursts, burst.point.at)).collect();
         let shortest = bursts.iter().map(|burst| burst.round_trip_ns).fold(f64::INFINITY, f64::min);
-        Ok(Self { base, ceiling, floor, knots, round_trip: Duration::from_nanos(shortest as u64) })
+        Ok(Self {
+            base_offset_ns,
+            upper_limit,
+            negated_lower_limit,
+            estimates: bursts.iter().map(|burst| fitted_offset(&bursts, burst.point.at)).collect(),
+            shortest_round_trip: Duration::from_nanos(shortest as u64),
+        })
     }
 
-    /// The shortest of any probe, which is what the link itself takes.
+    /// The shortest round trip of any probe, which is the time that the link itself takes.
     pub fn round_trip(&self) -> Duration {
-        self.round_trip
+        self.shortest_round_trip
     }
 
-    /// How far the agent's clock is ahead of the controller's, and how far that can be out.
+    /// Returns the estimated offset in nanoseconds, and the bound on its error.
     pub fn offset(&self, at: Stamp<AgentClock>) -> (i64, Duration) {
         let at = at.nanos();
-        let (least, most) = (-self.floor.at(at), self.ceiling.at(at));
-        let line = match neighbours(&self.knots, at) {
+        let lower = -self.negated_lower_limit.value_at(at);
+        let upper = self.upper_limit.value_at(at);
+        let interpolated = match neighbours(&self.estimates, at) {
             [a, b] => a.offset + (b.offset - a.offset) * (at - a.at) as f64 / (b.at - a.at) as f64,
             nearest => nearest[0].offset,
         };
-        let estimate = line.max(least).min(most).round();
-        let bound = (most - estimate).max(estimate - least).ceil();
-        (self.base + estimate as i64, Duration::from_nanos(bound as u64))
+        let estimate = interpolated.max(lower).min(upper).round();
+        let bound = (upper - estimate).max(estimate - lower).ceil();
+        (self.base_offset_ns + estimate as i64, Duration::from_nanos(bound as u64))
     }
 
-    /// The only way between the two clocks. The true instant lies within the bound.
+    /// Returns the same instant on the controller's clock, and the bound on its error.
     pub fn to_controller(&self, at: Stamp<AgentClock>) -> (Stamp<ControllerClock>, Duration) {
         let (offset, bound) = self.offset(at);
         (Stamp::from_nanos(at.nanos() - offset), bound)
     }
 
-    /// One offset for a whole span, and a bound that holds at every instant in it, both for that
-    /// instant's own estimate and, at the span's middle, for the offset returned.
+    /// Returns the offset at the middle of `span`, and the largest error bound at any time in it.
     pub fn over(&self, span: &Range<Stamp<ControllerClock>>) -> (i64, Duration) {
         const STEP: Duration = Duration::from_millis(10);
-        let on_agent = |at: Stamp<ControllerClock>| {
-            let rough = Stamp::from_nanos(at.nanos() + self.base);
-            Stamp::<AgentClock>::from_nanos(at.nanos() + self.offset(rough).0)
-        };
-        let (start, end) = (on_agent(span.start), on_agent(span.end));
+        let start = self.to_agent(span.start);
+        let end = self.to_agent(span.end);
         let grid = std::iter::successors(Some(start), |&at| (at < end).then(|| at + STEP));
         let worst = grid.map(|at| self.offset(at).1).max().unwrap_or_default();
-        // Between two grid points the estimate and an edge can each move by the drift.
+        // Between two points of the grid, the estimate and a limit can each move by the drift.
         (self.offset(start.midpoint(end)).0, worst + STEP.mul_f64(MAX_DRIFT))
     }
-}
 
-fn keep_tightest(bursts: &mut Vec<Tightest>, next: Tightest) {
-    let burst = next.point.at.div_euclid(BURST_NS);
-    match bursts.last_mut().filter(|last| last.point.at.div_euclid(BURST_NS) == burst) {
-        Some(last) if next.round_trip_ns < last.round_trip_ns => *last = next,
-        Some(_) => {}
-        None => bursts.push(next),
+    fn to_agent(&self, at: Stamp<ControllerClock>) -> Stamp<AgentClock> {
+        let rough = Stamp::from_nanos(at.nanos() + self.base_offset_ns);
+        Stamp::from_nanos(at.nanos() + self.offset(rough).0)
     }
 }
 
-/// The least-squares line through the bursts near `at`, the tighter ones counting for more.
-fn local_line(bursts: &[Tightest], at: i64) -> Point {
-    let from = bursts.partition_point(|burst| burst.point.at < at - FIT_REACH_NS);
-    let near = bursts[from..].iter().take_while(|burst| burst.point.at <= at + FIT_REACH_NS);
-    let [mut w, mut wx, mut wy, mut wxx, mut wxy] = [0.0; 5];
-    for Tightest { point, round_trip_ns } in near {
+/// Adds `probe` to `bursts` if it starts a new burst, or replaces the last entry if it is faster.
+fn keep_if_fastest(bursts: &mut Vec<FastestProbe>, probe: FastestProbe) {
+    let burst_number = probe.point.at.div_euclid(BURST_NS);
+    match bursts.last_mut().filter(|last| last.point.at.div_euclid(BURST_NS) == burst_number) {
+        Some(last) if probe.round_trip_ns < last.round_trip_ns => *last = probe,
+        Some(_) => {}
+        None => bursts.push(probe),
+    }
+}
+
+/// The offset at `at`, by a least-squares line through the nearby bursts. Faster probes weigh more.
+fn fitted_offset(bursts: &[FastestProbe], at: i64) -> OffsetAt {
+    let first = bursts.partition_point(|burst| burst.point.at < at - FIT_RADIUS_NS);
+    let nearby = bursts[first..].iter().take_while(|burst| burst.point.at <= at + FIT_RADIUS_NS);
+    // The sums are weighted. `x` is the time since `at`, and `y` is the offset.
+    let [mut total_weight, mut sum_x, mut sum_y, mut sum_xx, mut sum_xy] = [0.0; 5];
+    for FastestProbe { point, round_trip_ns } in nearby {
         let x = (point.at - at) as f64;
         let y = point.offset;
         let weight = round_trip_ns.max(1.0).powi(-2);
-        (w, wx, wy) = (w + weight, wx + weight * x, wy + weight * y);
-        (wxx, wxy) = (wxx + weight * x * x, wxy + weight * x * y);
+        total_weight += weight;
+        sum_x += weight * x;
+        sum_y += weight * y;
+        sum_xx += weight * x * x;
+        sum_xy += weight * x * y;
     }
-    let spread = w * wxx - wx * wx;
-    let slope = if spread > 0.0 { (w * wxy - wx * wy) / spread } else { 0.0 };
-    Point { at, offset: (wy - slope.clamp(-MAX_DRIFT, MAX_DRIFT) * wx) / w }
+    let spread = total_weight * sum_xx - sum_x * sum_x;
+    let slope = if spread > 0.0 { (total_weight * sum_xy - sum_x * sum_y) / spread } else { 0.0 };
+    OffsetAt { at, offset: (sum_y - slope.clamp(-MAX_DRIFT, MAX_DRIFT) * sum_x) / total_weight }
 }
 
-/// The lowest of some upper limits, each of which loosens with distance at the drift allowed.
-///
-/// It keeps only the limits that no other undercuts, in order of time. Then only the two
-/// neighbours of an instant matter there.
+/// The lowest of many upper limits on the offset, as a function of time. Each limit is proven at
+/// one instant, and rises on both sides of it at [`MAX_DRIFT`].
 #[derive(Clone, Debug, Default)]
-struct Envelope(Vec<Point>);
+struct Envelope {
+    /// The limits in order of time. A limit is dropped if another is lower at its own instant, so
+    /// the value at any instant depends only on the two neighbouring points.
+    points: Vec<OffsetAt>,
+}
 
 impl Envelope {
-    /// It is fastest if the limits come in order of time.
-    fn add(&mut self, limit: Point) {
-        if self.at(limit.at) <= limit.offset {
+    /// Adding is fastest if the limits come in order of time.
+    fn add(&mut self, limit: OffsetAt) {
+        if self.value_at(limit.at) <= limit.offset {
             return;
         }
-        let is_undercut = |point: &&Point| limit.limit_at(point.at) <= point.offset;
-        let place = self.0.partition_point(|point| point.at <= limit.at);
-        let before = self.0[..place].iter().rev().take_while(is_undercut).count();
-        let after = self.0[place..].iter().take_while(is_undercut).count();
-        self.0.splice(place - before..place + after, [limit]);
+        let index = self.points.partition_point(|point| point.at <= limit.at);
+        let (earlier, later) = self.points.split_at(index);
+        let before = earlier.iter().rev().take_while(|point| limit.supersedes(point)).count();
+        let after = later.iter().take_while(|point| limit.supersedes(point)).count();
+        self.points.splice(index - before..index + after, [limit]);
     }
 
-    fn at(&self, at: i64) -> f64 {
-        neighbours(&self.0, at).iter().map(|point| point.limit_at(at)).fold(f64::INFINITY, f64::min)
+    fn value_at(&self, at: i64) -> f64 {
+        let limits = neighbours(&self.points, at).iter().map(|point| point.limit_at(at));
+        limits.fold(f64::INFINITY, f64::min)
     }
 }
 
-impl Point {
+impl OffsetAt {
+    /// The upper limit at the time `at` that follows from `self` being an upper limit.
     fn limit_at(self, at: i64) -> f64 {
         self.offset + MAX_DRIFT * (at - self.at).abs() as f64
     }
+
+    /// Whether this upper limit is at least as low as `other` at all times.
+    fn supersedes(self, other: &Self) -> bool {
+        self.limit_at(other.at) <= other.offset
+    }
 }
 
-/// The points on either side of `at`, or the nearest if it lies beyond them all.
-fn neighbours(points: &[Point], at: i64) -> &[Point] {
+/// The points just before and after `at`, or the nearest point if all lie on one side.
+fn neighbours(points: &[OffsetAt], at: i64) -> &[OffsetAt] {
     let after = points.partition_point(|point| point.at <= at);
     &points[after.saturating_sub(1)..points.len().min(after + 1)]
 }

@@ -1,6 +1,8 @@
+//! Arithmetic on values with worst-case bounds. The true value always lies between the bounds.
+
 use std::ops::{Add, Mul, Sub};
 
-/// An estimate, and the worst case on either side of it.
+/// An estimate, with the lowest and the highest that the true value can be.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Bounded {
     pub value: f64,
@@ -9,10 +11,10 @@ pub struct Bounded {
 }
 
 impl Bounded {
-    /// With another estimate, and its bounds as far from that as they were from the old one.
+    /// Replaces the estimate, and moves both bounds by the same amount.
     pub(crate) fn moved_to(self, value: f64) -> Self {
-        let by = value - self.value;
-        Self { value, low: self.low + by, high: self.high + by }
+        let shift = value - self.value;
+        Self { value, low: self.low + shift, high: self.high + shift }
     }
 
     pub(crate) fn widened_by(self, error: f64) -> Self {
@@ -42,7 +44,7 @@ impl Sub for Bounded {
     }
 }
 
-/// By a factor of zero or more.
+/// The factor must not be negative.
 impl Mul<f64> for Bounded {
     type Output = Self;
     fn mul(self, factor: f64) -> Self {

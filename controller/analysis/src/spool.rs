@@ -1,5 +1,7 @@
-//! Lists that may be too long for memory. A run can have a hundred million samples or readings, and
-//! its analysis goes through them, or sorts them, many times.
+//! A spool is a compressed list of integer records that moves to a temporary file when it is long.
+//!
+//! A run can have a hundred million samples or readings, which do not fit in memory. Its analysis
+//! must read them, and sort them, many times.
 
 use std::borrow::Cow;
 use std::fs::File;
@@ -9,63 +11,69 @@ use std::os::unix::fs::FileExt;
 
 use itertools::Itertools;
 
+/// The number of records in a block. A block can be decoded only from its start.
 pub(crate) const BLOCK_RECORDS: usize = 1024;
-/// So many blocks stay in memory, and a short list needs no file.
-const HELD_BLOCKS: usize = 64;
-/// The most that is sorted at once.
-const SORTED_BYTES: usize = 8 << 20;
+/// This number of blocks stays in memory, so a short list needs no file.
+const MAX_BLOCKS_IN_MEMORY: usize = 64;
+/// A long list is sorted in chunks of this size, which are then merged.
+const SORT_CHUNK_BYTES: usize = 8 << 20;
 
-/// Records of `N` numbers. Each number is stored as its difference from the one in the record
-/// before, in as few bytes as that takes: a stamp takes two or three.
+/// A list of records of `N` numbers. Each number is stored as its difference from the same number
+/// of the previous record, in as few bytes as possible. A timestamp takes two or three bytes.
 pub struct Spool<const N: usize> {
-    full: Vec<Block>,
-    filling: Vec<u8>,
-    last: [i64; N],
+    full_blocks: Vec<Block>,
+    /// The last block, to which records are added.
+    open_block: Vec<u8>,
+    /// The last record of the open block, or zeros at the start of a block.
+    previous: [i64; N],
     length: usize,
-    /// It has no name, and goes with the process.
+    /// The file has no name, so the system deletes it even if the process is killed.
     file: Option<File>,
 }
 
 enum Block {
-    Held(Box<[u8]>),
-    Written { offset: u64, bytes: usize },
+    InMemory(Box<[u8]>),
+    InFile { offset: u64, length: usize },
 }
 
+/// An iterator over consecutive records of a spool.
 #[derive(Clone)]
 pub struct Records<'a, const N: usize> {
     spool: &'a Spool<N>,
-    left: Range<usize>,
+    remaining: Range<usize>,
     block: Cow<'a, [u8]>,
-    /// In `block`.
-    offset: usize,
-    last: [i64; N],
+    offset_in_block: usize,
+    previous: [i64; N],
 }
 
 impl<const N: usize> Spool<N> {
-    /// By their first numbers, then by their second, and so on.
+    /// Sorts `records` by their first numbers, then by their second numbers, and so on.
     pub fn sorted(records: impl IntoIterator<Item = [i64; N]>) -> Self {
-        Self::sorted_in_runs(records.into_iter(), SORTED_BYTES / size_of::<[i64; N]>())
+        Self::sorted_in_chunks(records.into_iter(), SORT_CHUNK_BYTES / size_of::<[i64; N]>())
     }
 
-    fn sorted_in_runs(mut records: impl Iterator<Item = [i64; N]>, run_length: usize) -> Self {
-        let (mut runs, mut run, mut is_sorted) = (Self::default(), Vec::new(), true);
+    fn sorted_in_chunks(mut records: impl Iterator<Item = [i64; N]>, chunk_length: usize) -> Self {
+        let mut chunks = Self::default();
+        let mut chunk = Vec::new();
+        let mut needs_merge = false;
         loop {
-            run.extend(records.by_ref().take(run_length));
-            // Most lists are nearly in order, of which this sort makes use.
-            run.sort();
-            is_sorted &= runs.length == 0 || run.first().is_none_or(|first| runs.last <= *first);
-            let is_last = run.len() < run_length;
-            run.drain(..).for_each(|record| runs.push(record));
+            chunk.extend(records.by_ref().take(chunk_length));
+            // Most lists are nearly in order, and the stable sort is fastest for such lists.
+            chunk.sort();
+            needs_merge |=
+                !chunks.is_empty() && chunk.first().is_some_and(|first| *first < chunks.previous);
+            let is_last = chunk.len() < chunk_length;
+            chunk.drain(..).for_each(|record| chunks.push(record));
             if is_last {
                 break;
             }
         }
-        if is_sorted {
-            return runs;
+        if !needs_merge {
+            return chunks;
         }
-        let starts = (0..runs.length).step_by(run_length);
-        starts
-            .map(|start| runs.range(start..runs.length.min(start + run_length)))
+        (0..chunks.length)
+            .step_by(chunk_length)
+            .map(|start| chunks.range(start..chunks.length.min(start + chunk_length)))
             .kmerge()
             .collect()
     }
@@ -79,7 +87,7 @@ impl<const N: usize> Spool<N> {
     }
 
     pub fn get(&self, index: usize) -> Option<[i64; N]> {
-        (index < self.length).then(|| self.range(index..index + 1).next())?
+        if index < self.length { self.range(index..index + 1).next() } else { None }
     }
 
     pub fn iter(&self) -> Records<'_, N> {
@@ -88,61 +96,69 @@ impl<const N: usize> Spool<N> {
 
     pub fn range(&self, Range { start, end }: Range<usize>) -> Records<'_, N> {
         assert!(start <= end && end <= self.length, "{start}..{end} of {}", self.length);
-        let left = start - start % BLOCK_RECORDS..end;
-        let mut records =
-            Records { spool: self, left, block: Cow::default(), offset: 0, last: [0; N] };
-        records.by_ref().take(start % BLOCK_RECORDS).for_each(drop);
+        // Decoding begins at the start of the block, and skips the records before `start`.
+        let skipped = start % BLOCK_RECORDS;
+        let mut records = Records {
+            spool: self,
+            remaining: start - skipped..end,
+            block: Cow::default(),
+            offset_in_block: 0,
+            previous: [0; N],
+        };
+        records.by_ref().take(skipped).for_each(drop);
         records
     }
 
     pub fn push(&mut self, record: [i64; N]) {
         if self.length > 0 && self.length.is_multiple_of(BLOCK_RECORDS) {
-            // With no room for a file, it takes memory and loses nothing.
-            let block = self.write().unwrap_or_else(|| Block::Held(self.filling[..].into()));
-            self.full.push(block);
-            self.filling.clear();
-            self.last = [0; N];
+            // If the file cannot be written, the block stays in memory, so nothing is lost.
+            let written = self.write_open_block();
+            let block = written.unwrap_or_else(|| Block::InMemory(self.open_block[..].into()));
+            self.full_blocks.push(block);
+            self.open_block.clear();
+            self.previous = [0; N];
         }
-        for (number, last) in record.into_iter().zip(self.last) {
-            put(number.wrapping_sub(last), &mut self.filling);
+        for (number, previous) in record.into_iter().zip(self.previous) {
+            write_varint(number.wrapping_sub(previous), &mut self.open_block);
         }
-        (self.last, self.length) = (record, self.length + 1);
+        self.previous = record;
+        self.length += 1;
     }
 
-    fn write(&mut self) -> Option<Block> {
-        if self.full.len() == HELD_BLOCKS {
-            self.file = scratch_file().ok();
+    /// Returns `None` if the list is still short, or if the file cannot be created or written.
+    fn write_open_block(&mut self) -> Option<Block> {
+        if self.full_blocks.len() == MAX_BLOCKS_IN_MEMORY {
+            self.file = temporary_file().ok();
         }
         let file = self.file.as_mut()?;
         let offset = file.stream_position().ok()?;
-        file.write_all(&self.filling).ok()?;
-        Some(Block::Written { offset, bytes: self.filling.len() })
+        file.write_all(&self.open_block).ok()?;
+        Some(Block::InFile { offset, length: self.open_block.len() })
     }
 
     fn block(&self, number: usize) -> Cow<'_, [u8]> {
-        match self.full.get(number) {
-            None => self.filling[..].into(),
-            Some(Block::Held(bytes)) => bytes[..].into(),
-            Some(&Block::Written { offset, bytes }) => {
-                let (file, mut block) =
-                    (self.file.as_ref().expect("it was written"), vec![0; bytes]);
-                file.read_exact_at(&mut block, offset)
-                    .expect("the disk of TMPDIR gives back what it took");
-                block.into()
+        match self.full_blocks.get(number) {
+            None => self.open_block[..].into(),
+            Some(Block::InMemory(bytes)) => bytes[..].into(),
+            Some(&Block::InFile { offset, length }) => {
+                let file = self.file.as_ref().expect("the block was written to the file");
+                let mut bytes = vec![0; length];
+                file.read_exact_at(&mut bytes, offset).expect("a file in TMPDIR can be read back");
+                bytes.into()
             }
         }
     }
 }
 
-/// Many systems keep `/tmp` in memory, and have `/var/tmp` for large files.
-fn scratch_file() -> io::Result<File> {
+/// The default folder is `/var/tmp`, because many systems keep `/tmp` in memory.
+fn temporary_file() -> io::Result<File> {
     let folder = std::env::var_os("TMPDIR").unwrap_or("/var/tmp".into());
     tempfile::tempfile_in(folder).or_else(|_| tempfile::tempfile())
 }
 
 impl<const N: usize> Default for Spool<N> {
     fn default() -> Self {
-        Self { full: Vec::new(), filling: Vec::new(), last: [0; N], length: 0, file: None }
+        Self { full_blocks: vec![], open_block: vec![], previous: [0; N], length: 0, file: None }
     }
 }
 
@@ -158,27 +174,29 @@ impl<const N: usize> Iterator for Records<'_, N> {
     type Item = [i64; N];
 
     fn next(&mut self) -> Option<[i64; N]> {
-        let index = self.left.next()?;
+        let index = self.remaining.next()?;
         if index.is_multiple_of(BLOCK_RECORDS) {
-            (self.block, self.offset, self.last) =
-                (self.spool.block(index / BLOCK_RECORDS), 0, [0; N]);
+            self.block = self.spool.block(index / BLOCK_RECORDS);
+            self.offset_in_block = 0;
+            self.previous = [0; N];
         }
         let block = &*self.block;
-        for number in &mut self.last {
-            *number = number.wrapping_add(take(block, &mut self.offset));
+        for number in &mut self.previous {
+            *number = number.wrapping_add(read_varint(block, &mut self.offset_in_block));
         }
-        Some(self.last)
+        Some(self.previous)
     }
 
     fn size_hint(&self) -> (usize, Option<usize>) {
-        self.left.size_hint()
+        self.remaining.size_hint()
     }
 }
 
 impl<const N: usize> ExactSizeIterator for Records<'_, N> {}
 
-/// As protobuf writes a `sint64`: the sign in the lowest bit, then seven bits to a byte.
-fn put(number: i64, bytes: &mut Vec<u8>) {
+/// Appends `number` as protobuf's variable-length `sint64`. The sign moves to the lowest bit. Then
+/// each byte holds seven bits, and its top bit is set if more bytes follow.
+fn write_varint(number: i64, bytes: &mut Vec<u8>) {
     let mut bits = ((number << 1) ^ (number >> 63)) as u64;
     while bits >= 0x80 {
         bytes.push(bits as u8 | 0x80);
@@ -187,11 +205,15 @@ fn put(number: i64, bytes: &mut Vec<u8>) {
     bytes.push(bits as u8);
 }
 
-fn take(bytes: &[u8], offset: &mut usize) -> i64 {
-    let (mut bits, mut shift) = (0, 0);
+/// Reads a number that [`write_varint`] wrote at `offset`, and moves `offset` to its end.
+fn read_varint(bytes: &[u8], offset: &mut usize) -> i64 {
+    let mut bits = 0;
+    let mut shift = 0;
     loop {
         let byte = bytes[*offset];
-        (bits, shift, *offset) = (bits | u64::from(byte & 0x7f) << shift, shift + 7, *offset + 1);
+        *offset += 1;
+        bits |= u64::from(byte & 0x7f) << shift;
+        shift += 7;
         if byte < 0x80 {
             return (bits >> 1) as i64 ^ -((bits & 1) as i64);
         }
@@ -202,39 +224,40 @@ fn take(bytes: &[u8], offset: &mut usize) -> i64 {
 mod tests {
     use super::*;
 
-    /// With many equal first numbers, and second ones of every size.
-    fn scattered(count: usize) -> Vec<[i64; 2]> {
+    /// Many of the records have equal first numbers. Their second numbers have every size.
+    fn random_records(count: usize) -> Vec<[i64; 2]> {
         let mut random = rand_mt::Mt64::new(count as u64);
-        let mut next = || random.next_u64() as i64;
-        let ends = [[i64::MAX, i64::MIN], [i64::MIN, i64::MAX]];
-        ends.into_iter()
-            .chain(std::iter::repeat_with(|| [next() % 50, next() >> (next() & 63)]))
-            .take(count)
-            .collect()
+        let others = std::iter::repeat_with(|| {
+            let [first, second, shift] = std::array::from_fn(|_| random.next_u64() as i64);
+            [first % 50, second >> (shift & 63)]
+        });
+        let extremes = [[i64::MAX, i64::MIN], [i64::MIN, i64::MAX]];
+        extremes.into_iter().chain(others).take(count).collect()
     }
 
     #[test]
-    fn it_gives_back_what_it_was_given_and_keeps_only_the_start_in_memory() {
-        let held = HELD_BLOCKS * BLOCK_RECORDS;
-        for count in [0, 1, BLOCK_RECORDS, BLOCK_RECORDS + 1, 3 * held + 7] {
-            let given = scattered(count);
+    fn a_spool_returns_its_records_and_keeps_only_the_first_blocks_in_memory() {
+        let memory_records = MAX_BLOCKS_IN_MEMORY * BLOCK_RECORDS;
+        for count in [0, 1, BLOCK_RECORDS, BLOCK_RECORDS + 1, 3 * memory_records + 7] {
+            let given = random_records(count);
             let spool = Spool::from_iter(given.iter().copied());
             assert!(spool.iter().eq(given.iter().copied()), "{count}");
             for start in [count / 3, count.saturating_sub(1), count] {
                 assert!(spool.range(start..count).eq(given[start..].iter().copied()), "{count}");
                 assert_eq!(spool.get(start), given.get(start).copied());
             }
-            let in_memory = spool.full.iter().filter(|block| matches!(block, Block::Held(_)));
-            assert_eq!(in_memory.count(), spool.full.len().min(HELD_BLOCKS));
+            let in_memory =
+                spool.full_blocks.iter().filter(|block| matches!(block, Block::InMemory(_)));
+            assert_eq!(in_memory.count(), spool.full_blocks.len().min(MAX_BLOCKS_IN_MEMORY));
         }
     }
 
     #[test]
     fn a_full_disk_loses_nothing() {
-        let given = scattered(3 * HELD_BLOCKS * BLOCK_RECORDS);
+        let given = random_records(3 * MAX_BLOCKS_IN_MEMORY * BLOCK_RECORDS);
         let (before, after) = given.split_at(given.len() / 2);
         let mut spool = Spool::from_iter(before.iter().copied());
-        // The same file, to which nothing more can be written.
+        // The file is opened again for reading only, so that every later write fails.
         let descriptor = std::os::fd::AsRawFd::as_raw_fd(spool.file.as_ref().unwrap());
         spool.file = Some(File::open(format!("/proc/self/fd/{descriptor}")).unwrap());
         after.iter().for_each(|&record| spool.push(record));
@@ -242,20 +265,24 @@ mod tests {
     }
 
     #[test]
-    fn it_sorts_as_a_list_in_memory_does() {
-        for (count, run_length) in
+    fn a_spool_sorts_like_a_list_in_memory() {
+        for (count, chunk_length) in
             [(0, 10), (9, 10), (10, 10), (5000, 10), (5000, 1500), (4096, 1024)]
         {
-            let (given, mut want) = (scattered(count), scattered(count));
+            let given = random_records(count);
+            let mut want = given.clone();
             want.sort_unstable();
-            // Only two neighbours are out of order, one on each side of the first run's end.
-            let mut nearly = want.clone();
-            if count > run_length {
-                nearly.swap(run_length - 1, run_length);
+            // Only two neighbours are out of order, one on each side of the first chunk's end.
+            let mut nearly_sorted = want.clone();
+            if count > chunk_length {
+                nearly_sorted.swap(chunk_length - 1, chunk_length);
             }
-            for list in [given, nearly, want.clone()] {
-                let spool = Spool::sorted_in_runs(list.into_iter(), run_length);
-                assert!(spool.iter().eq(want.iter().copied()), "{count} in runs of {run_length}");
+            for list in [given, nearly_sorted, want.clone()] {
+                let spool = Spool::sorted_in_chunks(list.into_iter(), chunk_length);
+                assert!(
+                    spool.iter().eq(want.iter().copied()),
+                    "{count} in chunks of {chunk_length}"
+                );
             }
         }
     }

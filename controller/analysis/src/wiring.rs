@@ -1,101 +1,124 @@
-//! Whether a sensor answers to pulses of work on a device, and how late.
+//! Finds out which sensors are wired to a device, for `wattrig doctor --wiring`.
+//!
+//! The device works in short pulses, with pauses between them. A sensor is wired to the device if
+//! its power rises in the pulses. The same readings show how late the sensor reports that rise.
 
+use std::ops::Range;
 use std::time::Duration;
 
+use itertools::Itertools;
 use serde::Serialize;
 use wattrig_records::{DeviceRecord, SensorRecord};
 use wattrig_types::Scope;
 
 use crate::pass::Pass;
 use crate::statistics::{correlation, mean};
-use crate::trace::{Span, Trace, later, length, overlap};
+use crate::trace::{Span, Trace, Window, length, overlap, shifted};
 
-/// Queries that are scheduled this soon after the last answer are of the same pulse.
-const LONGEST_BREAK: Duration = Duration::from_millis(40);
+/// A query belongs to the same pulse if it is scheduled this soon after the previous answer.
+const MAX_BREAK_IN_PULSE: Duration = Duration::from_millis(40);
 /// The lags that are tried. A sensor that filters its readings can be a second late.
-const LAGS_NS: std::ops::Range<i64> = -500_000_000..1_500_000_000;
+const LAGS_NS: Range<i64> = -500_000_000..1_500_000_000;
+/// The search for the lag has three rounds, each with a finer step.
 const LAG_STEPS_NS: [i64; 3] = [10_000_000, 500_000, 25_000];
-/// Over 16 pulses and their pauses, chance gives this about once in 10,000 sensors.
+/// With 16 pulses, chance gives this correlation for about one sensor in 10,000.
 const MIN_CORRELATION: f64 = 0.7;
-const MIN_RISE: f64 = 0.02;
-/// Sticks on one supply see each other a little.
-const MIN_OF_STRONGEST: f64 = 0.1;
+/// The power must rise by at least this share of the power in the pauses.
+const MIN_RISE_SHARE: f64 = 0.02;
+/// USB sticks on one supply affect each other's sensors a little. So a device's sensor is ignored
+/// if its rise is under this share of the largest rise.
+const MIN_SHARE_OF_LARGEST_RISE: f64 = 0.1;
 
-/// What a sensor that answers showed.
+/// How one sensor responded to the pulses.
 #[derive(Clone, Debug, Serialize)]
 pub struct Answer {
     pub sensor: String,
     pub scope: Scope,
     pub simulated: bool,
-    /// The power in the pulses less that in the pauses. Negative if its leads are swapped.
+    /// The power in the pulses minus the power in the pauses. Swapped leads make it negative.
     pub rise_w: f64,
-    /// How long after the calls their power shows.
+    /// The delay from the device's work to the rise in the readings.
     pub lag_ns: i64,
+    /// The correlation between being in a pulse and the power.
     pub correlation: f64,
 }
 
-/// The sensors that follow the pulses of the pass's one device.
+/// Returns the response of each of `sensors` whose power rises in the pulses of `device`.
 pub fn answers(pass: &Pass, device: &DeviceRecord, sensors: &[SensorRecord]) -> Vec<Answer> {
     let calls: Vec<Span> = pass.calls(device).collect();
     let pulses = pulses(pass, &calls);
-    let answer = |sensor: &SensorRecord| {
-        let trace = pass.trace(sensor)?;
-        let lag_ns = lag(&calls, &trace)?;
-        let (rise_w, correlation) = contrast(&pulses, lag_ns, &trace)?;
-        let (scope, simulated) = (sensor.spec.scope, sensor.spec.simulated || device.simulated);
-        Some(Answer { sensor: sensor.name.clone(), scope, simulated, rise_w, lag_ns, correlation })
-    };
-    let mut answers: Vec<Answer> = sensors.iter().filter_map(answer).collect();
-    let own = answers.iter().filter(|answer| answer.scope == Scope::Device);
-    let floor = MIN_OF_STRONGEST * own.map(|answer| answer.rise_w.abs()).fold(0.0, f64::max);
-    answers.retain(|answer| answer.scope == Scope::Host || answer.rise_w.abs() >= floor);
-    answers
+    let responses = sensors.iter().filter_map(|sensor| {
+        let mut response = response(sensor, &pass.trace(sensor)?, &calls, &pulses)?;
+        response.simulated |= device.simulated;
+        Some(response)
+    });
+    let mut responses = responses.collect_vec();
+    let of_devices = responses.iter().filter(|response| response.scope == Scope::Device);
+    let largest_rise_w = of_devices.map(|response| response.rise_w.abs()).fold(0.0, f64::max);
+    let min_rise_w = MIN_SHARE_OF_LARGEST_RISE * largest_rise_w;
+    responses.retain(|each| each.scope == Scope::Host || each.rise_w.abs() >= min_rise_w);
+    responses
 }
 
+/// Groups the device's calls into pulses. Each query has one call.
 fn pulses(pass: &Pass, calls: &[Span]) -> Vec<Span> {
-    let calls: Vec<_> = pass.answers.timings().zip(calls).collect();
-    let pulses = calls.chunk_by(|(a, _), (b, _)| b.scheduled < a.completed + LONGEST_BREAK);
+    let queries_and_calls = pass.answers.timings().zip(calls).collect_vec();
+    let pulses = queries_and_calls
+        .chunk_by(|(query, _), (next, _)| next.scheduled < query.completed + MAX_BREAK_IN_PULSE);
     pulses.map(|pulse| pulse[0].1.start..pulse[pulse.len() - 1].1.end).collect()
 }
 
-/// The lag at which the readings best follow the share of each window that calls fill.
-fn lag(calls: &[Span], trace: &Trace) -> Option<i64> {
-    let windows: Vec<_> = trace.inside(&(calls.first()?.start..calls.last()?.end)).collect();
-    let fit = |lag_ns: i64| {
-        let pairs = windows.iter().map(|window| {
-            let seen = later(&window.span, -lag_ns);
-            let near = &calls[calls.partition_point(|call| call.end <= seen.start)..];
-            let near = near.iter().take_while(|call| call.start < seen.end);
-            let busy: Duration = near.map(|call| overlap(call, &seen)).sum();
-            (
-                busy.div_duration_f64(length(&seen).max(Duration::from_nanos(1))),
-                window.watts.value.abs(),
-            )
-        });
-        Some((lag_ns, correlation(&pairs.collect::<Vec<_>>())?))
-    };
+/// Returns `None` unless the pulses differ clearly from the pauses. Each pulse and each pause
+/// counts as one mean power, which reduces the sensor's noise.
+fn response(
+    sensor: &SensorRecord,
+    trace: &Trace,
+    calls: &[Span],
+    pulses: &[Span],
+) -> Option<Answer> {
+    let lag_ns = best_lag_ns(calls, trace)?;
+    let pauses = pulses.windows(2).map(|pair| pair[0].end..pair[1].start).collect_vec();
+    let [busy, idle] = [pulses, &pauses].map(|spans| {
+        spans.iter().map(|span| trace.power(&shifted(span, lag_ns)).value).collect_vec()
+    });
+    let busy_points = busy.iter().map(|watts| (1.0, watts.abs()));
+    let idle_points = idle.iter().map(|watts| (0.0, watts.abs()));
+    let correlation = correlation(&busy_points.chain(idle_points).collect_vec())?;
+    let idle_w = mean(idle)?;
+    let rise_w = mean(busy)? - idle_w;
+    let is_clear = correlation >= MIN_CORRELATION && rise_w.abs() >= MIN_RISE_SHARE * idle_w.abs();
+    is_clear.then(|| Answer {
+        sensor: sensor.name.clone(),
+        scope: sensor.spec.scope,
+        simulated: sensor.spec.simulated,
+        rise_w,
+        lag_ns,
+        correlation,
+    })
+}
+
+/// The lag at which the power of each reading correlates best with how busy the device was.
+fn best_lag_ns(calls: &[Span], trace: &Trace) -> Option<i64> {
+    let windows = trace.inside(&(calls.first()?.start..calls.last()?.end)).collect_vec();
     let mut lags = LAGS_NS;
     for step in LAG_STEPS_NS {
-        let (best, _) =
-            lags.step_by(step as usize).filter_map(fit).max_by(|a, b| a.1.total_cmp(&b.1))?;
+        let (best, _) = lags
+            .step_by(step as usize)
+            .filter_map(|lag_ns| Some((lag_ns, correlation_at_lag(calls, &windows, lag_ns)?)))
+            .max_by(|(_, a), (_, b)| a.total_cmp(b))?;
         lags = best - step..best + step;
     }
     Some(lags.start.midpoint(lags.end))
 }
 
-/// The rise and its correlation, if the pulses stand out from the pauses. Each is one mean, which
-/// quiets a noisy sensor.
-fn contrast(pulses: &[Span], lag_ns: i64, trace: &Trace) -> Option<(f64, f64)> {
-    let watts = |span: &Span| trace.power(&later(span, lag_ns)).value;
-    let busy: Vec<f64> = pulses.iter().map(watts).collect();
-    let idle: Vec<f64> =
-        pulses.windows(2).map(|pair| watts(&(pair[0].end..pair[1].start))).collect();
-    let marked = busy
-        .iter()
-        .map(|watts| (1.0, watts.abs()))
-        .chain(idle.iter().map(|watts| (0.0, watts.abs())));
-    let correlation = correlation(&marked.collect::<Vec<_>>())?;
-    let (busy, idle) = (mean(busy)?, mean(idle)?);
-    let clear = correlation >= MIN_CORRELATION && (busy - idle).abs() >= MIN_RISE * idle.abs();
-    clear.then_some((busy - idle, correlation))
+fn correlation_at_lag(calls: &[Span], windows: &[Window], lag_ns: i64) -> Option<f64> {
+    let points = windows.iter().map(|window| {
+        let span = shifted(&window.span, -lag_ns);
+        let first = calls.partition_point(|call| call.end <= span.start);
+        let overlapping = calls[first..].iter().take_while(|call| call.start < span.end);
+        let busy: Duration = overlapping.map(|call| overlap(call, &span)).sum();
+        let busy_share = busy.div_duration_f64(length(&span).max(Duration::from_nanos(1)));
+        (busy_share, window.watts.value.abs())
+    });
+    correlation(&points.collect_vec())
 }

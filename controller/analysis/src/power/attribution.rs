@@ -1,25 +1,27 @@
-//! Power that is measured truly, but does not go with the work that it would be divided by.
+//! Checks that the measured power belongs to the inferences. A host's sensor may also measure other
+//! programs, and a USB stick's sensor misses any part of the model that runs on the host.
 
 use wattrig_records::{DeviceRecord, RunRecord, is_polling};
 use wattrig_types::Scope;
 
-use super::scope;
+use super::counted_sensors::scope;
 use crate::findings::{Finding, FindingCode};
 use crate::metrics::{MetricName, Source};
 use crate::results::Run;
 
-/// Parts of the names of the operators that have multiply-adds.
-const ARITHMETIC: [&str; 3] = ["CONV", "FULLY_CONNECTED", "MATMUL"];
+/// A model's operator does multiply-adds if its name contains one of these words.
+const MULTIPLY_ADD_WORDS: [&str; 3] = ["CONV", "FULLY_CONNECTED", "MATMUL"];
 
-/// Call it once the run has its other findings.
+/// This check reads the run's other findings, so it must come after the other checks.
 pub fn check(run: &mut Run, record: &RunRecord) {
     if run.value(MetricName::PowerAvgW).is_none() {
         return;
     }
     match scope(record) {
-        Some(Scope::Host) => run.findings.extend(other_work(run, record)),
+        Some(Scope::Host) => run.findings.extend(check_other_work_on_host(run, record)),
         Some(Scope::Device)
-            if run.value(MetricName::TopsPerW).is_some() && host_computes(record) =>
+            if run.value(MetricName::TopsPerW).is_some()
+                && leaves_multiply_adds_to_host(record) =>
         {
             run.void(&MetricName::needing(Source::MeasuredWork));
             run.findings.push(Finding::new(
@@ -33,9 +35,9 @@ pub fn check(run: &mut Run, record: &RunRecord) {
     }
 }
 
-fn other_work(run: &Run, record: &RunRecord) -> Option<Finding> {
-    let (what, help) = if is_polling(&record.params) {
-        ("the cores that `polling` keeps busy", "leave `polling` out for these figures")
+fn check_other_work_on_host(run: &Run, record: &RunRecord) -> Option<Finding> {
+    let (other_work, help) = if is_polling(&record.params) {
+        ("the cores that `polling` keeps busy", "leave `polling` out when you measure energy")
     } else if run.findings.iter().any(|finding| finding.code == FindingCode::OtherLoad) {
         let help = match record.devices.iter().all(DeviceRecord::is_stick) {
             true => "stop them while you measure, or give the stick its own sensor",
@@ -45,13 +47,14 @@ fn other_work(run: &Run, record: &RunRecord) -> Option<Finding> {
     } else {
         return None;
     };
-    let message = format!("the host's power includes {what}, so it is not the inferences' energy");
+    let message =
+        format!("the host's power includes {other_work}, so it is not the inferences' energy");
     Some(Finding::new(FindingCode::HostPowerShared, message, help))
 }
 
 /// Whether a compiled model leaves some of its multiply-adds to the host's processor.
-fn host_computes(record: &RunRecord) -> bool {
-    let works = record.models().into_iter().filter_map(|model| model.work.as_ref());
-    let mut left = works.flat_map(|work| work.left_on_cpu.keys());
-    left.any(|operator| ARITHMETIC.iter().any(|part| operator.contains(part)))
+fn leaves_multiply_adds_to_host(record: &RunRecord) -> bool {
+    let operation_counts = record.models().into_iter().filter_map(|model| model.work.as_ref());
+    let mut on_host = operation_counts.flat_map(|counts| counts.left_on_cpu.keys());
+    on_host.any(|operator| MULTIPLY_ADD_WORDS.iter().any(|word| operator.contains(word)))
 }

@@ -1,221 +1,183 @@
-//! The reasons not to trust a sensor's figures.
+//! The state that all checks of one power sensor share, and the checks that are too short for a
+//! file of their own. A check adds a finding if it sees a reason to doubt the sensor's metrics.
+
+use std::ops::Range;
 
 use wattrig_records::{Event, RunRecord, SensorRecord};
 use wattrig_types::Fault;
 
-use super::corrected::{Corrected, is_replay};
-use super::rails::Place;
-use super::{gaps, idle, plausibility, range};
+use super::idle;
+use super::location::SensorLocation;
 use crate::findings::{Finding, FindingCode, is_voided};
 use crate::metrics::{MetricName, Source};
 use crate::pass::Pass;
 use crate::statistics::mean;
-use crate::trace::{Span, Trace};
+use crate::trace::{GapTiming, Span, Trace};
 
 /// A supply sags if it falls below this share of its idle voltage.
-const SAG: f64 = 0.95;
-/// A 5 V supply also sags below the voltage at which a Raspberry Pi warns of it.
-const FIVE_VOLTS: std::ops::Range<f64> = 4.3..5.5;
-const MIN_OF_FIVE_VOLTS: f64 = 4.65;
+const MIN_SHARE_OF_IDLE_VOLTS: f64 = 0.95;
+/// A supply whose idle voltage is in this range is taken to be a 5 V supply.
+const FIVE_VOLT_RANGE: Range<f64> = 4.3..5.5;
+/// A 5 V supply also sags if it falls below this voltage, at which a Raspberry Pi gives a warning.
+const MIN_VOLTS_OF_FIVE_VOLT_SUPPLY: f64 = 4.65;
 
-pub(super) struct Checks<'a> {
+pub(super) struct SensorChecks<'a> {
     pub record: &'a RunRecord,
     pub pass: &'a Pass,
     pub sensor: &'a SensorRecord,
-    /// The part of each idle phase that figures are taken from.
+    /// The part of each idle phase from which the idle power is measured.
     pub idle: Vec<Span>,
-    /// The sensor's conversions kept in step with the load.
-    pub is_locked: bool,
+    pub gap_timing: GapTiming,
     pub findings: Vec<Finding>,
 }
 
-/// The part of a phase that figures are taken from.
-pub(super) struct Stretch {
+/// A phase, or the part of one, from which metrics are computed.
+pub(super) struct MeasuredPhase {
     pub name: &'static str,
-    /// What sets its length.
-    pub key: &'static str,
+    /// The flag or key with which the user sets the length of the phase.
+    pub length_setting: &'static str,
     pub span: Span,
-    /// The source that the readings of the phase are.
+    /// The metrics that need this source rely on the readings of the phase.
     pub source: Source,
 }
 
-impl<'a> Checks<'a> {
-    pub fn all(
-        record: &'a RunRecord,
-        pass: &'a Pass,
-        sensor: &'a SensorRecord,
-        corrected: Option<&Corrected>,
-    ) -> Self {
-        let idle = corrected.map(|corrected| corrected.idle.clone()).unwrap_or_default();
-        let mut checks =
-            Self { record, pass, sensor, idle, is_locked: false, findings: Vec::new() };
-        let Some(Corrected { trace, discarded, .. }) = checks.usable(corrected) else {
-            return checks;
-        };
-        range::check(&mut checks, trace);
-        plausibility::check(&mut checks, trace, discarded);
-        if !is_voided(&checks.findings, MetricName::PowerAvgW) {
-            checks.supply(trace);
-        }
-        gaps::check(&mut checks, trace);
-        checks.company();
-        if !is_voided(&checks.findings, MetricName::PowerIdleW) && !is_replay(sensor) {
-            checks.settle(trace);
-        }
-        if !is_voided(&checks.findings, MetricName::PowerAvgW) {
-            checks.lock(trace);
-            checks.assumptions(trace);
-        }
-        checks
+impl<'a> SensorChecks<'a> {
+    pub fn new(record: &'a RunRecord, pass: &'a Pass, sensor: &'a SensorRecord) -> Self {
+        Self { record, pass, sensor, idle: vec![], gap_timing: GapTiming::Random, findings: vec![] }
     }
 
-    /// Adds a finding whose message starts with the sensor's name, and goes on with `what`.
-    pub fn report(&mut self, code: FindingCode, what: impl AsRef<str>, help: impl Into<String>) {
-        let message = format!("`{}` {}", self.sensor.name, what.as_ref());
-        self.findings.push(Finding::new(code, message, help));
+    /// Makes a finding whose message is the sensor's name, followed by `problem`.
+    pub fn finding(&self, code: FindingCode, problem: &str, help: &str) -> Finding {
+        Finding::new(code, format!("`{}` {problem}", self.sensor.name), help)
     }
 
-    /// The timed phase, and then the idle ones.
-    pub fn phases(&self) -> Vec<Stretch> {
+    pub fn report(&mut self, code: FindingCode, problem: &str, help: &str) {
+        self.findings.push(self.finding(code, problem, help));
+    }
+
+    pub fn voids(&self, metric: MetricName) -> bool {
+        is_voided(&self.findings, metric)
+    }
+
+    pub fn location(&self) -> SensorLocation<'a> {
+        SensorLocation::of(&self.sensor.spec)
+    }
+
+    pub fn if_ina219(&self, advice: &'static str) -> &'static str {
+        if self.sensor.spec.is_ina219() { advice } else { "" }
+    }
+
+    /// The timed phase, and then the idle phases.
+    pub fn phases(&self) -> Vec<MeasuredPhase> {
         let span = self.pass.timed.clone();
-        let timed = Stretch { name: "timed", key: "-t", span, source: Source::Power };
-        let idle = self.idle.iter().cloned();
-        let idle = idle.map(|span| Stretch {
+        let timed =
+            MeasuredPhase { name: "timed", length_setting: "-t", span, source: Source::Power };
+        let idle = self.idle.iter().map(|span| MeasuredPhase {
             name: "idle",
-            key: "`idle`",
-            span,
+            length_setting: "`idle`",
+            span: span.clone(),
             source: Source::IdlePower,
         });
         [timed].into_iter().chain(idle).collect()
     }
 
-    fn usable<'t>(&mut self, trace: Option<&'t Corrected>) -> Option<&'t Corrected> {
-        let failure = self.pass.events.iter().find_map(|event| match event {
+    pub fn recorded_failure(&self) -> Option<Finding> {
+        let fault = self.pass.events.iter().find_map(|event| match event {
             Event::SensorFailed { sensor, fault, .. } if *sensor == self.sensor.name => Some(fault),
             _ => None,
-        });
-        if let Some(fault) = failure {
-            let held = fault.code.as_deref() == Some(Fault::BUS_HELD);
-            let code = if held { FindingCode::BusHeld } else { FindingCode::SensorFailed };
-            self.report(code, format!("failed: {fault}"), &fault.help);
-            return None;
+        })?;
+        let is_bus_held = fault.code.as_deref() == Some(Fault::BUS_HELD);
+        let code = if is_bus_held { FindingCode::BusHeld } else { FindingCode::SensorFailed };
+        Some(self.finding(code, &format!("failed: {fault}"), &fault.help))
+    }
+
+    pub fn report_no_readings(&mut self) {
+        // If the cause is a clock that cannot be aligned, that has its own finding.
+        if self.pass.alignment(&self.sensor.host).is_some() {
+            let help = "look at the power agent's log";
+            self.report(FindingCode::SensorFailed, "gave no readings", help);
         }
-        // A clock that cannot be aligned has its own finding.
-        self.pass.alignment(&self.sensor.host)?;
-        if trace.is_none() {
-            self.report(
-                FindingCode::SensorFailed,
-                "gave no readings",
-                "look at the power agent's log",
-            );
-        }
-        trace
     }
 
-    pub fn if_ina219(&self, text: &'static str) -> &'static str {
-        if self.sensor.spec.is_ina219() { text } else { "" }
-    }
-
-    /// Whether the lab has wired the sensor in, and so can change its wires and its shunt.
-    pub fn is_wired(&self) -> bool {
-        matches!(Place::of(&self.sensor.spec), Place::Wired(_))
-    }
-
-    fn if_wired(&self, text: &'static str) -> &'static str {
-        if self.is_wired() { text } else { "" }
-    }
-
-    /// Leaves the tail of the work out of each idle phase.
-    fn settle(&mut self, trace: &Trace) {
-        match self.idle.iter().map(|span| idle::settled(trace, span)).collect() {
+    /// Shortens each idle span to the part in which the device has come to rest.
+    pub fn settle_idle_phases(&mut self, trace: &Trace) {
+        match self.idle.iter().map(|span| idle::settled_part(trace, span)).collect() {
             Some(settled) => self.idle = settled,
-            None => self.findings.push(Finding::new(
+            None => self.report(
                 FindingCode::IdleUnsettled,
-                format!("`{}` still saw the power fall late in an idle phase", self.sensor.name),
+                "still saw the power fall late in an idle phase",
                 "raise `idle` to several times as long as the device takes to come to rest",
-            )),
+            ),
         }
     }
 
-    /// Only a sensor with a fixed cycle can keep in step with a load.
-    fn lock(&mut self, trace: &Trace) {
-        if trace.has_probes() {
+    /// Checks whether the sensor's readings keep in step with a device's calls.
+    pub fn check_lockstep(&mut self, trace: &Trace) {
+        // An INA219 pauses at random times for its spot readings (single fast conversions), so it
+        // cannot stay in step.
+        if trace.has_spot_readings() {
             return;
         }
         let mut devices = self.record.devices_on(self.sensor);
-        if let Some(locked) = devices.find(|device| trace.is_locked_to(self.pass.calls(device))) {
-            self.is_locked = true;
-            let what = format!(
+        if let Some(device) = devices.find(|device| trace.is_locked_to(self.pass.calls(device))) {
+            self.gap_timing = GapTiming::LockedToLoad;
+            let problem = format!(
                 "converts in step with `{}`, and never sees some part of its work: the \
                  uncertainty allows for any power there",
-                locked.name
+                device.name
             );
-            self.report(
-                FindingCode::LoadLocked,
-                what,
-                "change the sensor's rate, or that of the queries",
-            );
+            let help = "change the sensor's rate, or the rate of the queries";
+            self.report(FindingCode::LoadLocked, &problem, help);
         }
     }
 
-    fn supply(&mut self, trace: &Trace) {
-        let idle = self.idle.iter().flat_map(|span| trace.inside(span));
-        let idle = mean(idle.filter_map(|window| window.volts));
-        let lowest = trace.summary(&self.pass.timed).all.volts.lowest();
-        let Some((idle, lowest)) = idle.zip(lowest) else { return };
-        let floor = if FIVE_VOLTS.contains(&idle) { MIN_OF_FIVE_VOLTS } else { 0.0 };
-        if lowest < floor.max(SAG * idle) {
-            self.findings.push(Finding::new(
-                FindingCode::SupplySag,
-                format!(
-                    "`{}` saw the supply at {lowest:.2} V under load, and {idle:.2} V idle",
-                    self.sensor.name
-                ),
-                format!(
-                    "a starved device may slow down or fail: use a stronger supply{}",
-                    self.if_wired(", a shorter cable or a smaller shunt")
-                ),
-            ));
+    /// Checks whether the supply's voltage falls too far in the timed phase.
+    pub fn check_supply_voltage(&mut self, trace: &Trace) {
+        let idle_windows = self.idle.iter().flat_map(|span| trace.inside(span));
+        let Some(idle) = mean(idle_windows.filter_map(|window| window.volts)) else { return };
+        let Some(lowest) = trace.summary(&self.pass.timed).all.volts.lowest() else { return };
+        let floor =
+            if FIVE_VOLT_RANGE.contains(&idle) { MIN_VOLTS_OF_FIVE_VOLT_SUPPLY } else { 0.0 };
+        if lowest < floor.max(MIN_SHARE_OF_IDLE_VOLTS * idle) {
+            let problem =
+                format!("saw the supply at {lowest:.2} V under load, and {idle:.2} V idle");
+            let mut help = String::from("the device may slow down or fail: use a stronger supply");
+            if self.location().is_wired() {
+                help += ", a shorter cable or a smaller shunt";
+            }
+            self.report(FindingCode::SupplySag, &problem, &help);
         }
     }
 
-    /// Another run on a device that has the same sensor.
-    fn company(&mut self) {
+    /// Checks whether another run used a *bystander*: a device on this sensor, outside the target.
+    pub fn check_use_by_other_runs(&mut self) {
         let bystanders = &self.sensor.bystanders;
         let used = self.pass.events.iter().find_map(|event| match event {
             Event::BystanderUsed { device } if bystanders.contains(device) => Some(device),
             _ => None,
         });
         if let Some(device) = used {
-            let what = format!("also measures `{device}`, which another run used meanwhile");
-            self.report(
-                FindingCode::SensorShared,
-                what,
-                "make one run at a time on devices that share a sensor",
-            );
+            let problem = format!("also measures `{device}`, which another run used meanwhile");
+            let help = "make one run at a time on devices that share a sensor";
+            self.report(FindingCode::SensorShared, &problem, help);
         }
     }
 
-    fn assumptions(&mut self, trace: &Trace) {
+    /// Reports what the uncertainty and the bounds assume, and a `power_range` that proved wrong.
+    pub fn report_assumptions(&mut self, trace: &Trace) {
         if trace.contradicts_stated_range() {
-            let what = "read outside its `power_range`, so the bounds do not use that";
-            self.report(FindingCode::PowerRangeWrong, what, "widen the sensor's `power_range`");
+            let problem = "read outside its `power_range`, so the bounds do not use that";
+            self.report(FindingCode::PowerRangeWrong, problem, "widen the sensor's `power_range`");
         }
-        let top = trace
-            .assumed_top()
-            .map(|top| format!("the load stays under {top:.1} W (set `power_range`)"));
-        let assumed: Vec<String> =
-            self.sensor.spec.assumed.clone().into_iter().chain(top).collect();
+        let mut assumed = Vec::from_iter(self.sensor.spec.assumed.clone());
+        if let Some(watts) = trace.assumed_max_watts() {
+            assumed.push(format!("the load stays under {watts:.1} W (set `power_range`)"));
+        }
         if !assumed.is_empty() {
-            let what = format!(
-                "has an uncertainty and bounds that assume that {}",
-                assumed.join("; and that ")
-            );
-            self.report(
-                FindingCode::BoundAssumed,
-                what,
-                "state this with the figures; docs/sensors.md gives the reasons",
-            );
+            let assumed = assumed.join("; and that ");
+            let problem = format!("has an uncertainty and bounds that assume that {assumed}");
+            let help = "state this with the results; docs/sensors.md gives the reasons";
+            self.report(FindingCode::BoundAssumed, &problem, help);
         }
     }
 }

@@ -1,4 +1,4 @@
-//! How well each host's clock is known.
+//! Reports how exactly each host's clock is aligned with the controller's clock.
 
 use wattrig_records::{Event, SensorRecord};
 use wattrig_types::nanos;
@@ -8,21 +8,17 @@ use crate::metrics::{MetricName, Source};
 use crate::pass::Pass;
 use crate::results::{ClockOffset, Run};
 
-/// The power figures rest on the clocks of the `counted` sensors' hosts.
-pub(super) fn align(run: &mut Run, pass: &Pass, counted: &[&SensorRecord]) {
-    let mut all_aligned = true;
+/// Adds each host's offset and the findings about clocks to `run`. A clock that cannot be aligned
+/// voids the power metrics only if its host has one of the `counted` sensors, which they come from.
+pub(super) fn report(run: &mut Run, pass: &Pass, counted: &[&SensorRecord]) {
     for (host, alignment) in &pass.clocks {
         match alignment {
             Ok(alignment) => {
                 let (offset_ns, bound) = alignment.over(&pass.timed);
-                run.clocks.push(ClockOffset {
-                    host: host.clone(),
-                    offset_ns,
-                    bound_ns: nanos(bound),
-                });
+                let bound_ns = nanos(bound);
+                run.clocks.push(ClockOffset { host: host.clone(), offset_ns, bound_ns });
             }
             Err(error) => {
-                all_aligned = false;
                 let mut finding = Finding::new(
                     FindingCode::ClockUnaligned,
                     format!("the clock of the host `{host}` cannot be aligned: {error}"),
@@ -35,15 +31,15 @@ pub(super) fn align(run: &mut Run, pass: &Pass, counted: &[&SensorRecord]) {
             }
         }
     }
-    let worst = run.clocks.iter().map(|clock| clock.bound_ns).max().filter(|_| all_aligned);
-    run.set(MetricName::AlignmentBoundNs, worst.map(|nanos| nanos as f64));
+    let all_aligned = pass.clocks.values().all(Result::is_ok);
+    let worst_ns = run.clocks.iter().map(|clock| clock.bound_ns).max().map(|nanos| nanos as f64);
+    run.set(MetricName::AlignmentBoundNs, if all_aligned { worst_ns } else { None });
 
     for event in &pass.events {
         if let Event::ProbesFailed { host, fault, .. } = event {
             let message = format!("`{host}` missed clock probes, so the bound is wider: {fault}");
-            run.findings.push(
-                Finding::new(FindingCode::ProbesLost, message, &fault.help).about("host", host),
-            );
+            let finding = Finding::new(FindingCode::ProbesLost, message, &fault.help);
+            run.findings.push(finding.about("host", host));
         }
     }
 }

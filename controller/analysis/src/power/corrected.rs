@@ -1,56 +1,62 @@
-//! A sensor's trace as the figures are taken from it: without its wild readings, with its voltage
-//! fitted, and moved by its lag.
+//! Corrects a sensor's raw readings before metrics are computed from them. It removes the outliers,
+//! fits the supply's voltage to each reading, and moves the readings earlier by the sensor's lag.
 
 use std::time::Duration;
 
 use wattrig_records::{RunRecord, SensorRecord};
 
-use super::wild::Limits;
+use super::outliers::OutlierLimits;
 use super::{idle, lag};
 use crate::pass::Pass;
 use crate::trace::{Span, Trace};
 
+/// A sensor's corrected readings, with a record of what was changed.
 pub struct Corrected {
     pub trace: Trace,
-    /// By how much the readings were moved earlier.
+    /// The time by which the readings were moved earlier.
     pub(super) lag_ns: i64,
-    /// The part of each idle phase that is clear of other work.
+    /// Each idle phase without its ends, which may hold some of the work before and after it.
     pub(super) idle: Vec<Span>,
-    pub(super) discarded: Discarded,
+    pub(super) discarded: DiscardedReadings,
 }
 
-/// The readings that were left out of the timed and the idle phases.
-pub(super) struct Discarded {
+/// The outliers in the timed phase and the idle phases.
+#[derive(Default)]
+pub(super) struct DiscardedReadings {
     pub count: usize,
-    /// What was wrong with the first of them.
-    pub first: Option<String>,
+    /// What was wrong with the first outlier, for a message.
+    pub first_description: Option<String>,
 }
 
 impl Corrected {
-    /// `None` if the sensor gave no readings, or its host's clock cannot be aligned.
+    /// Returns `None` if the sensor gave no readings, or if its host's clock cannot be aligned.
     pub fn new(record: &RunRecord, pass: &Pass, sensor: &SensorRecord) -> Option<Self> {
         let raw = pass.trace(sensor)?;
-        let mut phases = idle::spans(pass, Duration::ZERO);
-        let limits = Limits::new(record, pass, sensor, &raw, &phases);
-        phases.push(pass.timed.clone());
-        let measured = phases.iter().flat_map(|span| raw.inside(span));
-        let mut objections = measured.filter_map(|window| limits.objection(&window));
-        let first = objections.next();
-        let discarded = Discarded { count: first.iter().count() + objections.count(), first };
+        let idle = idle::trimmed_phases(pass, Duration::ZERO);
+        let limits = OutlierLimits::new(record, pass, sensor, &raw, &idle);
+        let measured = idle.iter().chain([&pass.timed]).flat_map(|span| raw.inside(span));
+        let mut discarded = DiscardedReadings::default();
+        for description in measured.filter_map(|window| limits.describe_outlier(&window)) {
+            discarded.count += 1;
+            discarded.first_description.get_or_insert(description);
+        }
 
-        let sound = raw.screened(|window| limits.trust(window));
-        let trace = sound.with_fitted_voltage();
-        let lag = lag::measure(pass, &trace).filter(|_| !is_replay(sensor)).unwrap_or_default();
+        let trace = raw.without_outliers(|window| limits.quality(window)).with_fitted_voltage();
+        let lag = if is_replay(sensor) { None } else { lag::measure(pass, &trace) };
+        let lag = lag.unwrap_or_default();
         Some(Self {
-            trace: trace.earlier_by(lag.corrected_ns, lag.error),
-            lag_ns: lag.corrected_ns,
-            idle: idle::spans(pass, Duration::from_nanos(lag.corrected_ns.unsigned_abs())),
+            trace: trace.with_lag_removed(lag.correction_ns, lag.error),
+            lag_ns: lag.correction_ns,
+            idle: idle::trimmed_phases(
+                pass,
+                Duration::from_nanos(lag.correction_ns.unsigned_abs()),
+            ),
             discarded,
         })
     }
 }
 
-/// A trace that is played back does not answer to the device's work, and is not meant to.
+/// Whether the sensor plays back a file. Its readings are not expected to follow the device's work.
 pub(super) fn is_replay(sensor: &SensorRecord) -> bool {
     sensor.spec.kind == "replay"
 }

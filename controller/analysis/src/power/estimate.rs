@@ -1,9 +1,10 @@
-//! One value, with both accounts of how far it may be off: its worst case and its uncertainty.
+//! A power or an energy with both measures of its error: worst-case bounds, and a statistical
+//! uncertainty. Arithmetic on an [`Estimate`] updates both.
 
 use std::iter::Sum;
 use std::ops::{Add, Mul, Sub};
 
-use crate::Bounded;
+use crate::bounded::Bounded;
 use crate::uncertainty::Uncertain;
 
 #[derive(Clone, Default)]
@@ -26,7 +27,7 @@ impl Sub for Estimate {
     }
 }
 
-/// By a factor of zero or more.
+/// The factor must not be negative.
 impl Mul<f64> for Estimate {
     type Output = Self;
     fn mul(self, factor: f64) -> Self {

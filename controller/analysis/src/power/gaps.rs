@@ -1,112 +1,113 @@
-//! Phases for which a sensor has too few readings.
+//! Checks that a sensor has enough readings for each phase, and reports why any are missing.
 
 use itertools::Itertools;
 
-use super::checks::{Checks, Stretch};
+use super::checks::{MeasuredPhase, SensorChecks};
 use crate::findings::{Finding, FindingCode};
 use crate::metrics::MetricName;
 use crate::trace::{Span, Trace, length};
 
-/// The share of a phase with no readings that earns a warning, and that voids the figures.
-const GAP_WARNING: f64 = 0.02;
-const GAP_LIMIT: f64 = 0.10;
-const MISSED_WARNING: f64 = 0.01;
-/// A phase must be this many of the sensor's periods long, or its edges swamp it.
-const FEWEST_PERIODS: u32 = 10;
+/// If a larger share of a phase has no readings, there is a warning.
+const MAX_GAP_SHARE_WITHOUT_WARNING: f64 = 0.02;
+/// If a larger share of a phase has no readings, its metrics are void.
+const MAX_GAP_SHARE: f64 = 0.10;
+/// If the power agent misses a larger share of the sensor's conversions, there is a warning.
+const MAX_MISSED_SHARE: f64 = 0.01;
+/// A phase must last for this many readings. Otherwise the errors at its two ends are too large.
+const MIN_PERIODS_PER_PHASE: u32 = 10;
 
-/// What a sensor's readings tell of those that are missing before them.
+const HELP_FOR_LOST: &str = "check the link to the power agent, or raise its `buffer_readings`";
+
+/// What happened to a sensor's conversions in a span of time.
 #[derive(Default)]
-pub(super) struct Losses {
-    readings: u64,
+pub(super) struct ReadingCounts {
+    received: u64,
+    /// The power agent was too late to read these conversions from the sensor.
     pub missed: u64,
+    /// The power agent read these conversions, but they never reached the controller.
     pub lost: u64,
     resets: u64,
 }
 
-impl Losses {
-    /// It takes in the reading after `span`, which tells of any gap at the end.
-    pub fn over(trace: &Trace, span: &Span) -> Self {
-        let mut losses = Self::default();
+impl ReadingCounts {
+    /// A reading counts what is missing before it, so the first reading after `span` is included.
+    pub fn in_span(trace: &Trace, span: &Span) -> Self {
+        let mut counts = Self::default();
         for window in trace.around(span).filter(|window| window.middle() >= span.start) {
-            losses.readings += 1;
-            losses.missed += window.missed;
-            losses.lost += window.lost;
-            losses.resets += u64::from(window.after_reset);
+            counts.received += 1;
+            counts.missed += window.missed;
+            counts.lost += window.lost;
+            counts.resets += u64::from(window.follows_reset);
         }
-        losses
+        counts
     }
 }
 
-pub(super) fn check(checks: &mut Checks, trace: &Trace) {
+pub(super) fn check(checks: &mut SensorChecks, trace: &Trace) {
     let phases = checks.phases();
     let whole = phases.iter().fold(checks.pass.timed.clone(), |whole, phase| {
         whole.start.min(phase.span.start)..whole.end.max(phase.span.end)
     });
-    let Losses { readings, missed, lost, resets } = Losses::over(trace, &whole);
-    let slow = format!(
+    let ReadingCounts { received, missed, lost, resets } = ReadingCounts::in_span(trace, &whole);
+    let help_for_missed = format!(
         "take other load off the power agent's host{}",
         checks.if_ina219(", or raise the sensor's `averaging`")
     );
-    let unreachable = "check the link to the power agent, or raise its `buffer_readings`";
 
-    let help = if lost > missed { unreachable } else { &slow };
-    let found = phases.iter().filter_map(|phase| of_phase(checks, trace, phase, help));
-    let found: Vec<Finding> = found.dedup().collect();
-    checks.findings.extend(found);
-    let conversions = readings + missed + lost;
-    if missed as f64 > MISSED_WARNING * conversions as f64 {
-        checks.report(
-            FindingCode::ConversionsMissed,
-            format!("missed {missed} of {conversions} results"),
-            slow,
-        );
+    let help = if lost > missed { HELP_FOR_LOST } else { &help_for_missed };
+    let findings = phases.iter().filter_map(|phase| check_phase(checks, trace, phase, help));
+    let findings = findings.dedup().collect_vec();
+    checks.findings.extend(findings);
+    let conversions = received + missed + lost;
+    if missed as f64 > MAX_MISSED_SHARE * conversions as f64 {
+        let problem = format!("missed {missed} of {conversions} results");
+        checks.report(FindingCode::ConversionsMissed, &problem, &help_for_missed);
     }
     if lost > 0 {
-        let what = format!("took {lost} readings that never arrived");
-        checks.report(FindingCode::ReadingsLost, what, unreachable);
+        let problem = format!("took {lost} readings that never arrived");
+        checks.report(FindingCode::ReadingsLost, &problem, HELP_FOR_LOST);
     }
     if resets > 0 {
         let times = if resets == 1 { "once".into() } else { format!("{resets} times") };
-        let what = format!("reset itself {times}, and saw nothing until it was set up again");
-        checks.report(
-            FindingCode::SensorReset,
-            what,
-            "give the sensor a supply that does not dip with the load",
+        let problem = format!("reset itself {times}, and saw nothing until it was set up again");
+        let help = "give the sensor a supply that does not dip with the load";
+        checks.report(FindingCode::SensorReset, &problem, help);
+    }
+}
+
+fn check_phase(
+    checks: &SensorChecks,
+    trace: &Trace,
+    MeasuredPhase { name, length_setting, span, source }: &MeasuredPhase,
+    help_for_gaps: &str,
+) -> Option<Finding> {
+    let min_length = trace.period() * MIN_PERIODS_PER_PHASE;
+    if length(span) < min_length {
+        let problem = format!("needs {min_length:.0?} or more of the {name} phase");
+        let alternative = checks.if_ina219(", or lower the sensor's `averaging`");
+        let help = format!("raise {length_setting}{alternative}");
+        return Some(
+            checks.finding(FindingCode::PhaseTooShort, &problem, &help).only_source(*source),
         );
     }
+    let gap_share = trace.missing_time(span).div_duration_f64(length(span));
+    gap_finding(&checks.sensor.name, gap_share, name, &MetricName::needing(*source), help_for_gaps)
 }
 
-fn of_phase(checks: &Checks, trace: &Trace, phase: &Stretch, help: &str) -> Option<Finding> {
-    let (sensor, Stretch { name, key, span, source }) = (&checks.sensor.name, phase);
-    let needed = trace.period() * FEWEST_PERIODS;
-    if length(span) < needed {
-        let message = format!("`{sensor}` needs {needed:.0?} or more of the {name} phase");
-        let help =
-            format!("raise {key}{}", checks.if_ina219(", or lower the sensor's `averaging`"));
-        return Some(Finding::new(FindingCode::PhaseTooShort, message, help).only_source(*source));
-    }
-    gap_finding(
-        sensor,
-        trace.missing(span).div_duration_f64(length(span)),
-        name,
-        &MetricName::needing(*source),
-        help,
-    )
-}
-
-/// For a source of readings that lacks them for this share of a phase.
+/// Reports that `origin`, a sensor or an imported log, has no readings for `gap_share` of a phase.
+/// Returns `None` if that share is too small to matter.
 pub(crate) fn gap_finding(
-    source: &str,
-    share: f64,
+    origin: &str,
+    gap_share: f64,
     phase: &str,
     affects: &[MetricName],
     help: &str,
 ) -> Option<Finding> {
-    if share <= GAP_WARNING || share.is_nan() {
+    if gap_share <= MAX_GAP_SHARE_WITHOUT_WARNING || gap_share.is_nan() {
         return None;
     }
     let message =
-        format!("`{source}` has no readings for {:.1}% of the {phase} phase", share * 100.0);
+        format!("`{origin}` has no readings for {:.1}% of the {phase} phase", gap_share * 100.0);
     let finding = Finding::new(FindingCode::PowerGap, message, help).only_metrics(affects);
-    Some(if share > GAP_LIMIT { finding.invalid() } else { finding })
+    Some(if gap_share > MAX_GAP_SHARE { finding.invalid() } else { finding })
 }

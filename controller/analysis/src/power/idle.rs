@@ -1,57 +1,66 @@
-//! The parts of the idle phases in which a device has come to rest.
+//! Finds the part of each idle phase in which the device is really at rest.
+//!
+//! After its work ends, a device's power may stay high for a while. That time is the *tail*, and it
+//! must not count as idle power.
 
 use std::time::Duration;
 
+use itertools::Itertools;
 use wattrig_records::Phase;
 
 use super::late_polls;
 use crate::pass::Pass;
 use crate::statistics::quantile;
-use crate::trace::{Span, Trace, length};
+use crate::trace::{Span, Trace, length, slices};
 
-/// An idle phase is cut into this many slices, and its last few give the level at which it ends.
+/// Each end of an idle phase loses at least the phase's length divided by this number.
+const TRIM_DIVISOR: u32 = 10;
+/// The trimmed phase is cut into this many slices.
 const SLICES: u32 = 20;
-const LAST_SLICES: usize = 5;
-/// At least this many more would fit in the end of the phase that is left off.
-const SLICES_LEFT_OFF: u32 = 2;
-/// A slice is still in the tail of the work if it is above that level by this share of it, and by
-/// this many times the usual difference between neighbours.
-const TAIL_SHARE: f64 = 0.02;
-const TAIL_OVER_NOISE: f64 = 3.0;
-/// The tail has outlasted the phase if the power then falls by this many times as much.
-const LATE_FALL: f64 = 2.0;
-/// A card's gauge is the mean of the last second. From this slice on, it has forgotten the work.
+/// The median of this many slices at the end is the resting power.
+const RESTING_SLICES: usize = 5;
+/// At least this many more slices fit into the end that was trimmed off.
+const SLICES_IN_TRIMMED_END: u32 = 2;
+/// A slice is in the tail if it exceeds the resting power by more than a tolerance. That is this
+/// share of the resting power, or if larger, this many times the median step between two slices.
+const TOLERANCE_SHARE: f64 = 0.02;
+const TOLERANCE_STEPS: f64 = 3.0;
+/// The tail outlasts the phase if the power falls by this many tolerances after the last slice.
+const MAX_LATE_FALL_TOLERANCES: f64 = 2.0;
+/// A graphics card's power gauge shows the mean of the last second. From this slice on, that mean
+/// includes none of the work.
 const FIRST_GAUGE_SLICE: u32 = 13;
 
-/// Each idle phase, less its ends: they may hold the tail or the start of other work. A sensor with
-/// a `lag` smears that work further in.
-pub(super) fn spans(pass: &Pass, lag: Duration) -> Vec<Span> {
+/// Each idle phase without its ends, which may hold some of the work before and after it. A sensor
+/// with a `lag` blurs that work further into the phase, so at least `lag` is trimmed.
+pub(super) fn trimmed_phases(pass: &Pass, lag: Duration) -> Vec<Span> {
     let trimmed = pass.spans(Phase::Idle).map(|span| {
-        let margin = (length(&span) / 10).max(lag).min(length(&span) / 2);
+        let margin = (length(&span) / TRIM_DIVISOR).max(lag).min(length(&span) / 2);
         span.start + margin..span.end - margin
     });
     trimmed.collect()
 }
 
-/// The part of `span` after the power has stopped falling. `None` if it still falls late.
-pub(super) fn settled(trace: &Trace, span: &Span) -> Option<Span> {
-    let slice = length(span) / SLICES;
-    let starts = (0..=SLICES).map(|number| span.start + slice * number);
-    let mut means: Vec<f64> = starts.map(|start| trace.level(&(start..start + slice))).collect();
-    // One more slice lies in the end that was left off. The next work can only raise it.
-    let beyond = means.pop()?;
-    let level = quantile(means.iter().rev().take(LAST_SLICES).copied(), 0.5)?;
-    let noise = quantile(means.windows(2).map(|pair| (pair[1] - pair[0]).abs()), 0.5)?;
-    let tolerance = (TAIL_SHARE * level.abs()).max(TAIL_OVER_NOISE * noise);
-    let falls_late = beyond < level - LATE_FALL * tolerance;
-    let in_tail = means.iter().take_while(|mean| **mean > level + tolerance).count() as u32;
-    if in_tail <= SLICES / 2 && !falls_late {
-        return Some(span.start + slice * in_tail..span.end);
+/// The part of a trimmed phase after the tail. Returns `None` if the device does not come to rest
+/// in the first half.
+pub(super) fn settled_part(trace: &Trace, span: &Span) -> Option<Span> {
+    let step = length(span) / SLICES;
+    // One extra slice lies in the trimmed end. The next work may raise its power, but not lower it.
+    let all_slices = slices(span.start, step, SLICES + 1);
+    let mut watts = all_slices.map(|slice| trace.typical_watts(&slice)).collect_vec();
+    let extra_slice_w = watts.pop()?;
+    let resting_w = quantile(watts.iter().rev().take(RESTING_SLICES).copied(), 0.5)?;
+    let median_step_w = quantile(watts.windows(2).map(|pair| (pair[1] - pair[0]).abs()), 0.5)?;
+    let tolerance_w = (TOLERANCE_SHARE * resting_w.abs()).max(TOLERANCE_STEPS * median_step_w);
+    let falls_late = extra_slice_w < resting_w - MAX_LATE_FALL_TOLERANCES * tolerance_w;
+    let tail_slices = watts.iter().take_while(|w| **w > resting_w + tolerance_w).count() as u32;
+    if tail_slices <= SLICES / 2 && !falls_late {
+        return Some(span.start + step * tail_slices..span.end);
     }
-    // The fall may be only the timing of a counter's polls.
-    let late_part = span.start + slice * FIRST_GAUGE_SLICE..span.end;
-    let phase_end = span.end + slice * SLICES_LEFT_OFF;
-    let is_at_rest = late_polls::gauge_is_steady(trace, &late_part, phase_end)
-        && late_polls::could_make_each_fall(trace, &(span.start..phase_end), slice);
-    is_at_rest.then(|| span.start + slice * in_tail.min(FIRST_GAUGE_SLICE)..span.end)
+    // With an energy counter, the fall may be only an effect of late polls.
+    let gauge_span = span.start + step * FIRST_GAUGE_SLICE..span.end;
+    let phase_end = span.end + step * SLICES_IN_TRIMMED_END;
+    let is_at_rest = late_polls::gauge_is_steady(trace, &gauge_span, phase_end)
+        && late_polls::could_explain_every_fall(trace, &(span.start..phase_end), step);
+    is_at_rest.then(|| span.start + step * tail_slices.min(FIRST_GAUGE_SLICE)..span.end)
 }

@@ -1,7 +1,7 @@
-//! How late a sensor's readings are.
+//! Measures a sensor's *lag*: how long after a change of the power its readings show that change.
 //!
-//! The idle phase before the timed one lies between two pulses of work. So the power falls at one
-//! known time, and rises at another.
+//! Before the timed phase, a run has a pulse of work, an idle phase, and a second pulse. So the
+//! power falls at one known time and rises at another. The lag is the delay of those two steps.
 
 use std::time::Duration;
 
@@ -11,71 +11,81 @@ use wattrig_types::{ControllerClock, Stamp, nanos};
 
 use crate::pass::Pass;
 use crate::statistics::deviation;
-use crate::trace::{Trace, later, length};
+use crate::trace::{Trace, length, shifted};
 
-/// A device's own power may follow its calls by this long, and a reading is placed to within a
-/// period. Only a lag beyond both is corrected.
-const DEVICE_DELAY: Duration = Duration::from_millis(5);
-const MIN_SEARCH_STEP: Duration = Duration::from_millis(1);
-/// A step in the power shows a lag if it is this share of the idle power, and this many times the
-/// noise of an idle reading.
+/// A device's own power may follow its calls by this long. A lag is corrected only if it exceeds
+/// this delay plus the time between two readings.
+const MAX_DEVICE_DELAY: Duration = Duration::from_millis(5);
+/// The lags that are tried are at least this far apart.
+const MIN_LAG_SPACING: Duration = Duration::from_millis(1);
+/// A step of the power is clear if it exceeds both this share of the idle power, and this many
+/// standard deviations of the idle readings.
 const MIN_STEP_SHARE: f64 = 0.02;
-const MIN_STEP_OVER_NOISE: f64 = 3.0;
+const MIN_STEP_DEVIATIONS: f64 = 3.0;
 
 #[derive(Clone, Copy, Default)]
 pub(super) struct Lag {
-    /// By how much the readings are moved earlier.
-    pub corrected_ns: i64,
-    /// How far they may still be out of place.
+    /// The readings are to be moved earlier by this time.
+    pub correction_ns: i64,
+    /// The error in the readings' times that may remain after the correction.
     pub error: Duration,
 }
 
-/// The lag at which the readings step most at some edge.
-struct Step {
+/// The change of the mean power at the start or the end of a pulse, if the lag is `lag_ns`.
+struct PowerStep {
     lag_ns: i64,
     watts: f64,
-    /// How much of that the timing of a counter's polls could make.
-    poll_error: f64,
+    /// The largest step that late polls of an energy counter could cause by themselves.
+    poll_error_watts: f64,
 }
 
-/// `None` if the run has no pulses, or the sensor does not show them clearly.
+/// Returns `None` if the run has no pulses, or if the sensor does not show them clearly.
 pub(super) fn measure(pass: &Pass, trace: &Trace) -> Option<Lag> {
     let (first, second) = pass.spans(Phase::Pulse).next_tuple()?;
-    let quiet = length(&(first.end..second.start));
-    let side = length(&first).min(length(&second)).min(quiet / 2);
-    let stride = nanos(MIN_SEARCH_STEP.max(trace.period() / 4)) as usize;
-    let lags = (-nanos(quiet / 4)..=nanos(quiet / 2)).step_by(stride);
-    let falls = lags.clone().map(|lag_ns| step_at(trace, first.end, side, lag_ns));
-    let rises = lags.map(|lag_ns| step_at(trace, second.start, side, lag_ns));
+    let pause = length(&(first.end..second.start));
+    let averaging = length(&first).min(length(&second)).min(pause / 2);
+    let spacing_ns = nanos(MIN_LAG_SPACING.max(trace.period() / 4)) as usize;
+    let lags = (-nanos(pause / 4)..=nanos(pause / 2)).step_by(spacing_ns);
+    let falls = lags.clone().map(|lag_ns| step_at(trace, first.end, averaging, lag_ns));
+    let rises = lags.map(|lag_ns| step_at(trace, second.start, averaging, lag_ns));
     let fall = falls.min_by(|a, b| a.watts.total_cmp(&b.watts))?;
     let rise = rises.max_by(|a, b| a.watts.total_cmp(&b.watts))?;
 
-    // A device's tail delays only the fall, and a slow start only the rise. A sensor delays both.
+    // A device that is slow to rest delays only the fall, and one that is slow to start delays only
+    // the rise. A sensor delays both, so its lag is the smaller of the two delays.
     let lag_ns = match fall.lag_ns.signum() == rise.lag_ns.signum() {
         true => std::cmp::min_by_key(fall.lag_ns, rise.lag_ns, |lag_ns| lag_ns.abs()),
         false => 0,
     };
-    let still = later(&(first.end + quiet / 2..second.start - quiet / 4), lag_ns);
-    let noise = deviation(trace.inside(&still).map(|window| window.watts.value))?;
-    let least = (MIN_STEP_SHARE * trace.mean_watts(&still).abs()).max(MIN_STEP_OVER_NOISE * noise);
-    if rise.watts <= least.max(rise.poll_error) || -fall.watts <= least.max(fall.poll_error) {
+    let at_rest = shifted(&(first.end + pause / 2..second.start - pause / 4), lag_ns);
+    let noise_w = deviation(trace.inside(&at_rest).map(|window| window.watts.value))?;
+    let idle_w = trace.mean_watts(&at_rest).abs();
+    let min_step_w = (MIN_STEP_SHARE * idle_w).max(MIN_STEP_DEVIATIONS * noise_w);
+    if rise.watts <= min_step_w.max(rise.poll_error_watts)
+        || -fall.watts <= min_step_w.max(fall.poll_error_watts)
+    {
         return None;
     }
     let lag = Duration::from_nanos(lag_ns.unsigned_abs());
-    if lag <= DEVICE_DELAY + trace.period() {
-        return Some(Lag { corrected_ns: 0, error: lag });
+    if lag <= MAX_DEVICE_DELAY + trace.period() {
+        return Some(Lag { correction_ns: 0, error: lag });
     }
-    // A filter smears an edge as well as delaying it, and moving the readings does not undo that.
-    Some(Lag { corrected_ns: lag_ns, error: trace.period() + lag / 2 })
+    // A sensor's filter also blurs a step, and moving the readings does not undo that.
+    Some(Lag { correction_ns: lag_ns, error: trace.period() + lag / 2 })
 }
 
-/// The mean power for the time `side` after `edge`, less that before it.
-fn step_at(trace: &Trace, edge: Stamp<ControllerClock>, side: Duration, lag_ns: i64) -> Step {
-    let before = later(&(edge - side..edge), lag_ns);
-    let after = later(&(edge..edge + side), lag_ns);
-    Step {
+/// Compares the mean powers over the time `averaging` before and after `edge + lag_ns`.
+fn step_at(
+    trace: &Trace,
+    edge: Stamp<ControllerClock>,
+    averaging: Duration,
+    lag_ns: i64,
+) -> PowerStep {
+    let before = shifted(&(edge - averaging..edge), lag_ns);
+    let after = shifted(&(edge..edge + averaging), lag_ns);
+    PowerStep {
         lag_ns,
         watts: trace.mean_watts(&after) - trace.mean_watts(&before),
-        poll_error: trace.poll_error(&after) + trace.poll_error(&before),
+        poll_error_watts: trace.poll_error_watts(&after) + trace.poll_error_watts(&before),
     }
 }

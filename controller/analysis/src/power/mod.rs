@@ -1,164 +1,115 @@
-//! Power and energy, for each sensor and for the target as a whole.
+//! Computes a run's power and energy metrics, for each sensor and for the target as a whole.
+//!
+//! The target's power is the sum of its *counted* sensors, which `counted_sensors` chooses. Each
+//! sensor's readings are corrected and checked in `sensor_analysis`. A sensor that passes the
+//! checks is *trusted*, and `formulas` computes the metrics from the trusted sensors.
 
 pub(crate) mod attribution;
 mod checks;
+mod clipping;
 mod clocks;
 mod corrected;
-mod coverage;
+mod counted_sensors;
 mod estimate;
-mod figures;
+mod formulas;
 mod gaps;
 mod idle;
 mod lag;
 mod late_polls;
+mod location;
+mod miswiring;
+mod outliers;
+mod per_sensor;
 mod plausibility;
-mod rails;
-mod range;
-mod response;
-mod share;
+mod sensor_analysis;
 mod trusted;
-mod wild;
 
-use checks::Checks;
-use figures::{Figures, Work};
+use formulas::PowerMetrics;
+use sensor_analysis::SensorAnalysis;
 use trusted::TrustedSensor;
-use wattrig_records::{Phase, RunRecord, SensorRecord};
+use wattrig_records::{Phase, RunRecord};
 
-use crate::findings::{Finding, FindingCode, Severity, is_voided};
+use crate::findings::{Finding, FindingCode, is_voided};
 use crate::metrics::{MetricName, Source};
 use crate::pass::Pass;
 use crate::results::Run;
 use crate::trace::Trace;
-use crate::uncertainty::SensorErrors;
 
 pub use corrected::Corrected;
-pub use coverage::scope;
+pub use counted_sensors::scope;
 pub(crate) use gaps::gap_finding;
-pub use share::shares;
+pub use per_sensor::shares;
 
-/// One sensor's part in a pass.
-struct Examined<'a> {
-    checks: Checks<'a>,
-    corrected: Option<Corrected>,
-    /// It is among the sensors whose sum is the target's power.
-    is_counted: bool,
-}
-
-/// What the run's own figures come from.
+/// The traces (readings over time) from which a run's power metrics were computed.
 #[derive(Default)]
 pub struct Basis {
-    /// The corrected trace of each of the run's sensors, if it has one.
+    /// The corrected trace of each of the run's sensors. `None` if it has no usable readings.
     pub traces: Vec<Option<Trace>>,
-    /// The traces whose sum is the target's power.
+    /// The traces whose sum is the target's power. Empty unless all of them are trusted.
     pub counted: Vec<Trace>,
-    /// The watts that were taken off the sum of the traces, for a soft supply.
+    /// The watts that were subtracted from that sum, because the supply's voltage falls under load.
     pub correction: f64,
 }
 
+/// Adds the power metrics, the results of each sensor and their findings to `run`.
 pub fn measure(run: &mut Run, record: &RunRecord, pass: &Pass) -> Basis {
-    let coverage = coverage::counted(record);
-    let counted = coverage.clone().unwrap_or_default();
-    clocks::align(run, pass, &counted);
+    let selection = counted_sensors::select(record);
+    let counted = selection.clone().unwrap_or_default();
+    clocks::report(run, pass, &counted);
+    // The metrics stay null unless they are computed below.
     run.void(&MetricName::needing(Source::Power));
-    run.findings.extend(coverage.err());
+    run.findings.extend(selection.err());
 
-    let all: Vec<Examined> =
-        record.sensors.iter().map(|sensor| Examined::new(record, pass, sensor, &counted)).collect();
-    let of_target: Vec<&Examined> = all.iter().filter(|one| one.is_counted).collect();
-    let objections = objections(record, &of_target);
-    let is_targets = !is_voided(&objections, MetricName::PowerAvgW);
-    for one in &all {
-        let mut share = share::of_run(pass, one, one.trusted(&counted).as_ref());
-        share.counted &= is_targets;
-        if one.is_counted && objections.iter().any(|found| found.code == FindingCode::NoPowerRise) {
-            share.void_energies();
-        }
-        run.per_sensor.push(share);
-        run.findings
-            .extend(one.findings().map(|found| found.about("sensor", &one.checks.sensor.name)));
+    let mut sensors = Vec::new();
+    for sensor in &record.sensors {
+        sensors.push(SensorAnalysis::new(record, pass, sensor, &counted));
     }
-    run.findings.extend(objections);
+    // The sum needs every counted sensor, so one untrusted sensor leaves this list empty.
+    let trusted: Vec<TrustedSensor> = sensors
+        .iter()
+        .filter(|sensor| sensor.is_counted)
+        .map(|sensor| sensor.trusted(&counted))
+        .collect::<Option<_>>()
+        .unwrap_or_default();
+    let wiring_findings = check_wiring(record, &trusted);
+    let is_miswired = wiring_findings.iter().any(|found| found.code == FindingCode::NoPowerRise);
+    for sensor in &sensors {
+        let mut results = per_sensor::of_run(sensor, sensor.trusted(&counted));
+        results.counted &= !is_voided(&wiring_findings, MetricName::PowerAvgW);
+        if sensor.is_counted && is_miswired {
+            results.void_energies();
+        }
+        run.per_sensor.push(results);
+        run.findings.extend(sensor.findings());
+    }
+    run.findings.extend(wiring_findings);
 
-    let trusted: Option<Vec<TrustedSensor>> =
-        of_target.iter().map(|one| one.trusted(&counted)).collect();
-    let traces = all.iter().map(|one| Some(one.corrected.as_ref()?.trace.clone())).collect();
-    let Some(trusted) = trusted.filter(|trusted| !trusted.is_empty()) else {
+    let traces = sensors.iter().map(|each| Some(each.corrected.as_ref()?.trace.clone())).collect();
+    if trusted.is_empty() {
         return Basis { traces, ..Basis::default() };
-    };
-    run.findings.extend(coverage::parts(&counted));
+    }
+    run.findings.extend(counted_sensors::check_partial(&counted));
     if pass.spans(Phase::Idle).next().is_none() {
         let message = "the run has no idle phase";
         run.findings.push(Finding::new(FindingCode::NoIdle, message, "run it again"));
     }
-    let figures = Figures::new(pass, &Vec::from_iter(&trusted), work(run, pass));
-    run.metrics.extend(figures.metrics);
-    run.budgets = figures.budgets;
-    let correction = trusted.iter().map(|one| one.supply_correction(&pass.timed)).sum();
-    Basis { traces, counted: trusted.iter().map(|one| one.trace.clone()).collect(), correction }
+    let power = PowerMetrics::new(pass, &trusted, run.value(MetricName::Tops));
+    run.metrics.extend(power.metrics);
+    run.budgets = power.budgets;
+    Basis {
+        traces,
+        counted: trusted.iter().map(|sensor| sensor.trace.clone()).collect(),
+        correction: trusted.iter().map(TrustedSensor::supply_correction_watts).sum(),
+    }
 }
 
-/// Why the sum of sensors that read truly is still not the target's power.
-fn objections(record: &RunRecord, counted: &[&Examined]) -> Vec<Finding> {
-    let trusted: Option<Vec<(&Checks, &Trace)>> =
-        counted.iter().map(|one| Some((&one.checks, one.trusted_trace()?))).collect();
-    let Some(trusted) = trusted else { return Vec::new() };
-    if let Some(finding) = plausibility::all_off(&trusted) {
+/// Finds reasons why the sum of `sensors` is not the target's power, even with true readings.
+fn check_wiring(record: &RunRecord, sensors: &[TrustedSensor]) -> Vec<Finding> {
+    if let Some(finding) = plausibility::check_all_off(sensors) {
         return vec![finding];
     }
-    let miswired = record.devices.iter().filter_map(|device| {
-        let own = trusted.iter().filter(|(checks, _)| device.sensors.contains(&checks.sensor.name));
-        response::miswired(&device.name, &own.copied().collect::<Vec<_>>())
-            .map(|finding| finding.about("device", &device.name))
-    });
-    let shared = trusted.iter().filter_map(|(checks, _)| coverage::shared(checks.sensor));
+    let miswired = record.devices.iter().filter_map(|device| miswiring::check(device, sensors));
+    let shared =
+        sensors.iter().filter_map(|each| counted_sensors::check_shared(each.checks.sensor));
     miswired.chain(shared).collect()
-}
-
-fn work(run: &Run, pass: &Pass) -> Option<Work> {
-    let outstanding = pass.outstanding();
-    Some(Work {
-        tera_operations: run.value(MetricName::Tops)? * outstanding.as_secs_f64(),
-        pauses: pass.duration().saturating_sub(outstanding),
-    })
-}
-
-impl<'a> Examined<'a> {
-    fn new(
-        record: &'a RunRecord,
-        pass: &'a Pass,
-        sensor: &'a SensorRecord,
-        counted: &[&SensorRecord],
-    ) -> Self {
-        let corrected = Corrected::new(record, pass, sensor);
-        Self {
-            checks: Checks::all(record, pass, sensor, corrected.as_ref()),
-            corrected,
-            is_counted: counted.iter().any(|one| one.name == sensor.name),
-        }
-    }
-
-    fn trusted_trace(&self) -> Option<&Trace> {
-        let corrected = self.corrected.as_ref()?;
-        let is_void = is_voided(&self.checks.findings, MetricName::PowerAvgW);
-        (!is_void).then_some(&corrected.trace)
-    }
-
-    fn trusted(&self, counted: &[&SensorRecord]) -> Option<TrustedSensor<'_>> {
-        let errors = SensorErrors::new(self.checks.sensor);
-        Some(TrustedSensor {
-            name: &self.checks.sensor.name,
-            trace: self.trusted_trace()?,
-            errors: if self.is_counted { errors.added_to(counted) } else { errors },
-            idle: &self.checks.idle,
-            is_locked: self.checks.is_locked,
-        })
-    }
-
-    /// Those of a sensor that is not counted affect none of the target's figures.
-    fn findings(&self) -> impl Iterator<Item = Finding> {
-        self.checks.findings.iter().cloned().map(|finding| match self.is_counted {
-            true => finding,
-            false => Finding { severity: Severity::Warning, affects: Vec::new(), ..finding },
-        })
-    }
 }

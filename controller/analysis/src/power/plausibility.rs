@@ -1,4 +1,5 @@
-//! Traces that a working device on a working sensor cannot give.
+//! Checks whether a sensor's readings as a whole can be true. It finds swapped leads, a frozen
+//! sensor, a wrong `shunt` and similar mistakes.
 
 use std::time::Duration;
 
@@ -6,146 +7,150 @@ use itertools::Itertools;
 use wattrig_records::Phase;
 use wattrig_types::{DeviceKind, Scope, SimStick};
 
-use super::checks::Checks;
-use super::corrected::Discarded;
-use super::rails::Place;
+use super::checks::SensorChecks;
+use super::corrected::DiscardedReadings;
+use super::location::SensorLocation;
+use super::trusted::TrustedSensor;
 use crate::findings::{Finding, FindingCode};
 use crate::metrics::Source;
-use crate::trace::{Span, Trace, Window};
+use crate::trace::{Trace, Window};
 
-/// Wild readings are left out, unless there are more than both of these.
-const MAX_WILD_READINGS: usize = 3;
-const MAX_WILD_SHARE: f64 = 0.01;
-/// A sensor of which this share of the readings differ from the one before cannot give so many
-/// equal ones in a row.
-const NOISY: f64 = 0.8;
-const FROZEN_READINGS: usize = 50;
+/// A sensor fails if its outliers (unlikely readings) exceed both this number and this share.
+const MAX_OUTLIERS: usize = 3;
+const MAX_OUTLIER_SHARE: f64 = 0.01;
+/// A sensor is noisy if at least this share of its idle readings differ from the previous reading.
+const MIN_NOISY_SHARE: f64 = 0.8;
+/// A noisy sensor is frozen if it gives this many equal readings in a row.
+const MIN_FROZEN_READINGS: usize = 50;
 /// The most that a USB port of type A gives: 1.5 A at 5 V. The sticks are rated for 0.9 A.
 const MAX_PORT_WATTS: f64 = 7.5;
-/// A Coral or an NCS2 at work draws several times this.
+/// A working Coral or Neural Compute Stick 2 draws several times this power.
 const MIN_STICK_WATTS: f64 = 0.35;
-/// A card's gauge may be a mean over the last second.
-const GAUGE_AGE: Duration = Duration::from_secs(1);
+/// A graphics card has an energy counter and a power gauge. The gauge may average over this time.
+const GAUGE_AVERAGING: Duration = Duration::from_secs(1);
 const MIN_GAUGE_READINGS: usize = 5;
-/// A counter and a gauge agree within this share, and this many standard errors of the gauge's mean.
-const GAUGE_TOLERANCE: f64 = 0.15;
-const GAUGE_STANDARD_ERRORS: f64 = 4.0;
+/// Counter and gauge may differ by this share, plus this many standard errors of the gauge's mean.
+const GAUGE_TOLERANCE_SHARE: f64 = 0.15;
+const GAUGE_TOLERANCE_STANDARD_ERRORS: f64 = 4.0;
 
-const CHECK_THE_WIRES: &str = "check the sensor's wires, and for a serial one its `baud` and \
-                               cable; if the load can draw that, say so in `power_range`";
-/// For a sensor that is part of a host or a card.
-const CHECK_THE_DRIVER: &str = "check that it is the right rail, zone or card, and that its driver \
-                                is up to date; or measure the supply with a sensor of your own";
-const THROUGH_THE_SENSOR: &str =
+const HELP_FOR_OUTLIERS: &str = "check the sensor's wires, and for a serial one its `baud` and \
+                                 cable; if the load can draw that, say so in `power_range`";
+const HELP_FOR_NO_POWER: &str =
     "check that the device draws its supply through this sensor, and that they share a ground";
+/// A sensor that is part of a host or a card has no wires to check, so it gets this advice instead.
+const HELP_FOR_BUILT_IN: &str = "check that it is the right rail, zone or card, and that its \
+                                 driver is up to date; or measure the supply with a sensor of your \
+                                 own";
 
-pub(super) fn check(checks: &mut Checks, trace: &Trace, discarded: &Discarded) {
+/// Reports the first serious problem. If there is none, it reports the lesser problems.
+pub(super) fn check(checks: &mut SensorChecks, trace: &Trace, discarded: &DiscardedReadings) {
     let timed = trace.summary(&checks.pass.timed);
     let timed_count = timed.all.watts.count();
     let idle_count: usize = checks.idle.iter().map(|span| trace.inside(span).len()).sum();
     let count = timed_count + idle_count + discarded.count;
-    let max_wild = MAX_WILD_READINGS.max((MAX_WILD_SHARE * count as f64) as usize);
-    let wild = discarded.first.as_ref().map(|first| {
+    let max_outliers = MAX_OUTLIERS.max((MAX_OUTLIER_SHARE * count as f64) as usize);
+    let has_too_many = discarded.count > max_outliers;
+    let outliers = discarded.first_description.as_ref().map(|first| {
         format!("{} of its {count} readings, of which the first is {first}", discarded.count)
     });
-    // A board switches an idle rail off, and reads a working one in coarse steps.
-    let is_always_on = !Place::of(&checks.sensor.spec).is_built_in();
-    let is_wired = checks.is_wired();
-    let advice = |for_wired| if is_wired { for_wired } else { CHECK_THE_DRIVER };
+    // A board switches an idle rail off, and reads a working rail in coarse steps. So zeros and
+    // equal readings are normal there.
+    let is_on_board = checks.location().is_on_board();
 
-    if timed.negative > timed_count / 2 {
+    if timed.negative_count > timed_count / 2 {
+        let problem = "saw the current flow from the device to its supply";
         let help = "swap the shunt's leads: the supply goes to IN+, and the device to IN-";
-        checks.report(
-            FindingCode::SensorReversed,
-            "saw the current flow from the device to its supply",
-            advice(help),
-        );
-    } else if let Some(wild) = wild.as_ref().filter(|_| discarded.count > max_wild) {
-        checks.report(
-            FindingCode::SensorImplausible,
-            format!("cannot be right in {wild}"),
-            advice(CHECK_THE_WIRES),
-        );
-    } else if is_always_on && timed.is_nothing() {
-        checks.report(
-            FindingCode::NoPower,
-            "saw no power flow to the device",
-            advice(THROUGH_THE_SENSOR),
-        );
-    } else if let Some(what) = frozen(checks, trace).filter(|_| is_always_on) {
-        checks.report(
-            FindingCode::SensorImplausible,
-            what,
-            advice("check the sensor's wires and its supply"),
-        );
-    } else if let Some(what) = beyond_a_stick(checks, trace) {
+        checks.report(FindingCode::SensorReversed, problem, advice(checks, help));
+    } else if has_too_many && let Some(outliers) = &outliers {
+        let problem = format!("cannot be right in {outliers}");
+        checks.report(FindingCode::SensorImplausible, &problem, advice(checks, HELP_FOR_OUTLIERS));
+    } else if !is_on_board && timed.shows_no_power() {
+        let help = advice(checks, HELP_FOR_NO_POWER);
+        checks.report(FindingCode::NoPower, "saw no power flow to the device", help);
+    } else if !is_on_board && let Some(problem) = find_frozen_readings(checks, trace) {
+        let help = advice(checks, "check the sensor's wires and its supply");
+        checks.report(FindingCode::SensorImplausible, &problem, help);
+    } else if let Some(problem) = find_impossible_stick_power(checks, trace) {
         let help =
             "check `shunt` against the resistor itself: R100 is 0.1 ohm, and R010 is 0.01 ohm";
-        checks.report(FindingCode::PowerImpossible, what, help);
-    } else if let Some(what) = against_gauge(checks, trace) {
+        checks.report(FindingCode::PowerImpossible, &problem, help);
+    } else if let Some(problem) = find_disagreement_with_gauge(checks, trace) {
         let help =
             "update the card's driver, stop other programs that poll it, or measure its supply";
-        checks.report(FindingCode::SensorDisagrees, what, help);
+        checks.report(FindingCode::SensorDisagrees, &problem, help);
     } else {
-        if let Some(wild) = wild {
-            checks.report(
-                FindingCode::ReadingsDiscarded,
-                format!("has gaps in place of {wild}"),
-                advice(CHECK_THE_WIRES),
-            );
+        if let Some(outliers) = outliers {
+            let problem = format!("has gaps in place of {outliers}");
+            let help = advice(checks, HELP_FOR_OUTLIERS);
+            checks.report(FindingCode::ReadingsDiscarded, &problem, help);
         }
-        let idle = checks.idle.iter().flat_map(|span| trace.inside(span));
-        let highest_idle = idle.map(|window| window.watts.low).reduce(f64::max);
-        if is_always_on && highest_idle.is_some_and(|watts| watts <= 0.0) {
-            let message = format!("`{}` saw no power flow to the idle device", checks.sensor.name);
-            checks.findings.push(
-                Finding::new(FindingCode::NoPower, message, advice(THROUGH_THE_SENSOR))
-                    .only_source(Source::IdlePower),
-            );
+        if !is_on_board {
+            check_idle_power(checks, trace);
         }
     }
 }
 
-/// For a target whose rails are all off. One of several may well be.
-pub(super) fn all_off(sensors: &[(&Checks, &Trace)]) -> Option<Finding> {
-    let (first, _) = sensors.first()?;
-    sensors.iter().all(|(_, trace)| trace.summary(&first.pass.timed).is_nothing()).then(|| {
-        let message = format!("`{}` saw no power flow to the device", first.sensor.name);
-        Finding::new(FindingCode::NoPower, message, "list the rails that feed the device").invalid()
-    })
+/// Reports a target whose sensors all show no power. One of several may be off in normal use.
+pub(super) fn check_all_off(sensors: &[TrustedSensor]) -> Option<Finding> {
+    let first = sensors.first()?.checks;
+    let all_off = sensors.iter().all(|each| each.trace.summary(&first.pass.timed).shows_no_power());
+    let help = "list the rails that feed the device";
+    let finding = first.finding(FindingCode::NoPower, "saw no power flow to the device", help);
+    all_off.then(|| finding.invalid())
 }
 
-fn frozen(checks: &Checks, trace: &Trace) -> Option<String> {
-    // Where only probes read the voltage, a window's watts move with the probes around it.
-    let same = |a: &Window, b: &Window| match trace.has_probes() {
-        true => (a.amps, a.volts) == (b.amps, b.volts),
-        false => (a.watts.value, a.volts) == (b.watts.value, b.volts),
-    };
+fn advice(checks: &SensorChecks, for_wired_sensor: &'static str) -> &'static str {
+    if checks.location().is_wired() { for_wired_sensor } else { HELP_FOR_BUILT_IN }
+}
+
+fn check_idle_power(checks: &mut SensorChecks, trace: &Trace) {
     let idle = checks.idle.iter().flat_map(|span| trace.inside(span));
-    let changes = idle.clone().tuple_windows().filter(|(one, next)| !same(one, next)).count();
-    if changes == 0 || (changes as f64) < NOISY * idle.count() as f64 {
+    let highest = idle.map(|window| window.watts.low).reduce(f64::max);
+    if highest.is_some_and(|watts| watts <= 0.0) {
+        let help = advice(checks, HELP_FOR_NO_POWER);
+        let problem = "saw no power flow to the idle device";
+        let finding = checks.finding(FindingCode::NoPower, problem, help);
+        checks.findings.push(finding.only_source(Source::IdlePower));
+    }
+}
+
+/// Describes a long series of equal readings in the timed phase, if the sensor is noisy while idle.
+fn find_frozen_readings(checks: &SensorChecks, trace: &Trace) -> Option<String> {
+    let idle = checks.idle.iter().flat_map(|span| trace.inside(span));
+    let changes = idle.clone().tuple_windows().filter(|(a, b)| !are_equal(trace, a, b)).count();
+    if changes == 0 || (changes as f64) < MIN_NOISY_SHARE * idle.count() as f64 {
         return None;
     }
-    let mut runs = trace.inside(&checks.pass.timed).dedup_by_with_count(same);
-    let (count, first) = runs.find(|(count, _)| *count >= FROZEN_READINGS)?;
+    let timed = trace.inside(&checks.pass.timed);
+    let mut series = timed.dedup_by_with_count(|a, b| are_equal(trace, a, b));
+    let (count, first) = series.find(|(count, _)| *count >= MIN_FROZEN_READINGS)?;
     Some(format!("stood at {:.3} W for {count} readings", first.watts.value))
 }
 
-/// A power that the sticks on the sensor cannot draw, as a wrong `shunt` gives.
-fn beyond_a_stick(checks: &Checks, trace: &Trace) -> Option<String> {
-    let devices: Vec<_> = checks.record.devices_on(checks.sensor).collect();
-    let is_in_their_supply = Place::of(&checks.sensor.spec) == Place::Wired(Scope::Device);
+fn are_equal(trace: &Trace, a: &Window, b: &Window) -> bool {
+    // An INA219 reads the voltage only in its spot readings (single fast conversions). Its watts
+    // use a fitted voltage, and so they vary even if the sensor is frozen.
+    let has_same_load =
+        if trace.has_spot_readings() { a.amps == b.amps } else { a.watts.value == b.watts.value };
+    has_same_load && a.volts == b.volts
+}
+
+/// Describes a power that the USB sticks on the sensor cannot draw. A wrong `shunt` causes that.
+fn find_impossible_stick_power(checks: &SensorChecks, trace: &Trace) -> Option<String> {
+    let devices = checks.record.devices_on(checks.sensor).collect_vec();
+    let is_in_their_supply = checks.location() == SensorLocation::Wired(Scope::Device);
     if !is_in_their_supply || !devices.iter().all(|device| device.is_stick()) {
         return None;
     }
-    let working = checks.pass.spans(Phase::Pulse).chain(checks.pass.spans(Phase::WarmUp));
-    let working = working.chain([checks.pass.timed.clone()]);
-    let watts = working.map(|span| trace.mean_watts(&span)).fold(0.0, f64::max);
-    let most = MAX_PORT_WATTS * (devices.len() + checks.sensor.bystanders.len()) as f64;
-    if watts > most {
-        return Some(format!("read {watts:.1} W, where USB can supply no more than {most} W"));
+    let busy_spans = checks.pass.spans(Phase::Pulse).chain(checks.pass.spans(Phase::WarmUp));
+    let busy_spans = busy_spans.chain([checks.pass.timed.clone()]);
+    let watts = busy_spans.map(|span| trace.mean_watts(&span)).fold(0.0, f64::max);
+    let max_watts = MAX_PORT_WATTS * (devices.len() + checks.sensor.bystanders.len()) as f64;
+    if watts > max_watts {
+        return Some(format!("read {watts:.1} W, where USB can supply no more than {max_watts} W"));
     }
-    // A stick of fixed time stands for no real one, and a second sensor may see most of the power.
+    // A simulated stick with a fixed call time imitates no real stick, so its power can be
+    // anything. A sensor with a named `supply` may be on the smaller of two supply lines.
     let has_known_power = devices.iter().all(|device| {
         let is_fixed = matches!(device.kind.parse(), Ok(DeviceKind::Sim(SimStick::Fixed(_))));
         !is_fixed && checks.sensor.spec.supply.is_none()
@@ -156,22 +161,24 @@ fn beyond_a_stick(checks: &Checks, trace: &Trace) -> Option<String> {
     })
 }
 
-/// An energy counter that the same card's power gauge contradicts.
-fn against_gauge(checks: &Checks, trace: &Trace) -> Option<String> {
+/// Describes the first phase in which a card's energy counter and its power gauge disagree.
+fn find_disagreement_with_gauge(checks: &SensorChecks, trace: &Trace) -> Option<String> {
     checks.phases().into_iter().find_map(|phase| {
-        let span: Span = phase.span.start + GAUGE_AGE..phase.span.end;
-        let shown = trace.summary(&span).gauge_watts;
-        let gauge = shown.mean().filter(|_| shown.count() >= MIN_GAUGE_READINGS)?;
+        let span = phase.span.start + GAUGE_AVERAGING..phase.span.end;
+        let readings = trace.summary(&span).gauge_watts;
+        if readings.count() < MIN_GAUGE_READINGS {
+            return None;
+        }
+        let gauge = readings.mean()?;
         let counter = trace.mean_watts(&span);
-        // A gauge that averages is one second behind, so it is no better known than one reading.
-        let readings = shown.count() as f64 * trace.period().div_duration_f64(GAUGE_AGE);
-        let noise = shown.deviation()? / readings.max(1.0).sqrt();
-        let allowed = GAUGE_TOLERANCE * gauge.max(counter) + GAUGE_STANDARD_ERRORS * noise;
-        ((gauge - counter).abs() > allowed).then(|| {
-            format!(
-                "counted {counter:.1} W in the {} phase, while its gauge showed {gauge:.1} W",
-                phase.name
-            )
-        })
+        // All readings within the gauge's averaging time count as one independent reading.
+        let independent =
+            readings.count() as f64 * trace.period().div_duration_f64(GAUGE_AVERAGING);
+        let standard_error = readings.deviation()? / independent.max(1.0).sqrt();
+        let tolerance = GAUGE_TOLERANCE_SHARE * gauge.max(counter)
+            + GAUGE_TOLERANCE_STANDARD_ERRORS * standard_error;
+        let counted = format!("counted {counter:.1} W in the {} phase", phase.name);
+        ((gauge - counter).abs() > tolerance)
+            .then(|| format!("{counted}, while its gauge showed {gauge:.1} W"))
     })
 }

@@ -1,123 +1,128 @@
-//! What a sensor whose readings can be trusted gives: an energy, an idle power and a peak.
+//! Computes the energy, the idle power and the power of single readings, for a sensor that has
+//! passed its checks. Each value comes with its worst-case bounds and the terms of its uncertainty.
+//!
+//! The voltage of a *soft supply* falls under load, which makes the readings a little too high.
 
+use super::checks::SensorChecks;
 use super::estimate::Estimate;
-use crate::Bounded;
+use crate::bounded::Bounded;
 use crate::statistics::mean;
-use crate::trace::{Span, Trace, Window, length};
+use crate::trace::{GapTiming, Span, Trace, Window, length};
 use crate::uncertainty::{ErrorSource, Input, MeanReading, SensorErrors, Uncertain};
 
-/// A correction for a soft supply has a standard uncertainty of this share of itself.
-const SUPPLY_CORRECTION_ERROR: f64 = 0.2;
+/// The correction for a soft supply has a standard deviation of this share of itself.
+const SUPPLY_CORRECTION_ERROR_SHARE: f64 = 0.2;
 /// A correction below this share of the power is not made, and counts in the uncertainty instead.
-const MIN_SUPPLY_CORRECTION: f64 = 0.001;
-/// A stored run may have one idle phase, from before the first inference. The idle power of the warm
-/// device is assumed to be within this share of that.
-const COLD_IDLE_LIMIT: f64 = 0.05;
+const MIN_SUPPLY_CORRECTION_SHARE: f64 = 0.001;
+/// An old run has only one idle phase, from before the first inference. The idle power of the warm
+/// device is assumed to differ from that by at most this share.
+const MAX_COLD_IDLE_ERROR_SHARE: f64 = 0.05;
 
 pub(super) struct TrustedSensor<'a> {
-    pub name: &'a str,
+    pub checks: &'a SensorChecks<'a>,
     pub trace: &'a Trace,
     pub errors: SensorErrors<'a>,
-    /// The settled part of each idle phase.
-    pub idle: &'a [Span],
-    /// Its conversions kept in step with the load.
-    pub is_locked: bool,
 }
 
 impl TrustedSensor<'_> {
-    /// In joules, corrected for a soft supply.
-    pub fn timed_energy(&self, timed: &Span) -> Estimate {
+    /// The joules of the timed phase, corrected for a soft supply.
+    pub fn timed_energy(&self) -> Estimate {
+        let timed = &self.checks.pass.timed;
         let seconds = length(timed).as_secs_f64();
-        let bias = self.trace.soft_supply_bias(timed, self.idle.first()) * seconds;
-        let joules = self.supply_correction(timed) * seconds;
-        let deviation = (SUPPLY_CORRECTION_ERROR * bias).hypot(bias - joules);
+        let bias_j = self.supply_bias_watts() * seconds;
+        let correction_j = self.supply_correction_watts() * seconds;
+        let deviation = (SUPPLY_CORRECTION_ERROR_SHARE * bias_j).hypot(bias_j - correction_j);
         let input = Input::new(ErrorSource::Supply, ());
         let correction = Estimate {
-            bounded: Bounded { value: joules, low: 0.0, high: joules },
-            uncertain: Uncertain::exact(joules).with_deviation(input, deviation, f64::INFINITY),
+            bounded: Bounded { value: correction_j, low: 0.0, high: correction_j },
+            uncertain: Uncertain::exact(correction_j).with_deviation(
+                input,
+                deviation,
+                f64::INFINITY,
+            ),
         };
-        self.energy(timed, self.is_locked) - correction
+        self.energy(timed, self.checks.gap_timing) - correction
     }
 
-    /// The watts that are taken off the readings' mean over `timed`, for a soft supply.
-    pub fn supply_correction(&self, timed: &Span) -> f64 {
-        let bias = self.trace.soft_supply_bias(timed, self.idle.first());
-        if bias > MIN_SUPPLY_CORRECTION * self.trace.mean_watts(timed) { bias } else { 0.0 }
+    /// The watts that are subtracted from the mean power of the timed phase, for a soft supply.
+    pub fn supply_correction_watts(&self) -> f64 {
+        let bias_w = self.supply_bias_watts();
+        let mean_w = self.trace.mean_watts(&self.checks.pass.timed);
+        if bias_w > MIN_SUPPLY_CORRECTION_SHARE * mean_w { bias_w } else { 0.0 }
     }
 
-    /// The mean of the idle phases. `None` if there is none.
+    fn supply_bias_watts(&self) -> f64 {
+        self.trace.soft_supply_bias(&self.checks.pass.timed, self.checks.idle.first())
+    }
+
+    /// The mean power of the idle phases. Returns `None` if the run has none.
     pub fn idle_power(&self) -> Option<Estimate> {
-        let between = match self.idle {
+        let idle = self.checks.idle.as_slice();
+        let change_between_phases = match idle {
             [] => return None,
-            [only] => COLD_IDLE_LIMIT * self.trace.mean_watts(only),
-            [before, .., after] => self.fall(before, after) / 2.0,
+            [only] => MAX_COLD_IDLE_ERROR_SHARE * self.trace.mean_watts(only),
+            [before, .., after] => self.fall_in_watts(before, after) / 2.0,
         };
-        // A power that still falls, too slowly to count as a tail.
-        let within = mean(self.idle.iter().map(|span| {
+        // The power may still be falling, too slowly for the check of the idle phases to notice.
+        let change_within_phases = mean(idle.iter().map(|span| {
             let middle = span.start.midpoint(span.end);
-            self.fall(&(span.start..middle), &(middle..span.end))
+            self.fall_in_watts(&(span.start..middle), &(middle..span.end))
         }))?;
-        let each = self
-            .idle
+        let powers = idle
             .iter()
-            .map(|span| self.energy(span, false) * length(span).as_secs_f64().recip());
+            .map(|span| self.energy(span, GapTiming::Random) * length(span).as_secs_f64().recip());
         let Estimate { bounded, uncertain } =
-            each.sum::<Estimate>() * (self.idle.len() as f64).recip();
-        // The devices of a pool warm and cool together, so these errors are the same in all.
+            powers.sum::<Estimate>() * (idle.len() as f64).recip();
+        // The devices of a pool warm and cool together, so all sensors share these two errors.
         let uncertain = uncertain
-            .with_limit(Input::new(ErrorSource::Idle, "between"), between.abs())
-            .with_limit(Input::new(ErrorSource::Idle, "within"), within.abs());
+            .with_limit(Input::new(ErrorSource::Idle, "between"), change_between_phases.abs())
+            .with_limit(Input::new(ErrorSource::Idle, "within"), change_within_phases.abs());
         Some(Estimate { bounded, uncertain })
     }
 
-    /// The mean power over one of its windows.
     pub fn power_in(&self, window: &Window) -> Estimate {
-        let read = MeanReading {
+        let reading = MeanReading {
             watts: window.watts.value,
             volts: window.volts.unwrap_or_default(),
             amps: window.amps.unwrap_or_default(),
         };
-        let timing = read.watts * self.trace.length_slack(window);
-        let uncertain =
-            self.errors.power(read).with_limit(Input::new(ErrorSource::Edges, self.name), timing);
+        let timing = Input::new(ErrorSource::Edges, self.checks.sensor.name.as_str());
+        let timing_error_w = reading.watts * self.trace.relative_error_from_length(window);
+        let uncertain = self.errors.power(reading).with_limit(timing, timing_error_w);
         Estimate { bounded: self.trace.watts_in(window), uncertain }
     }
 
-    /// One spike is taken for a corrupt reading. Several may be the load's true peaks.
+    /// Whether several high readings were discarded as outliers. One is taken to be a false
+    /// reading, but several may be true peaks of the load.
     pub fn may_have_lost_peaks(&self, span: &Span) -> bool {
-        let mean = self.trace.mean_watts(span);
-        self.trace.doubtful(span).filter(|window| window.watts.value > mean).count() > 1
+        let mean_w = self.trace.mean_watts(span);
+        self.trace.doubtful_windows(span).filter(|window| window.watts.value > mean_w).count() > 1
     }
 
-    fn fall(&self, earlier: &Span, later: &Span) -> f64 {
+    fn fall_in_watts(&self, earlier: &Span, later: &Span) -> f64 {
         self.trace.mean_watts(earlier) - self.trace.mean_watts(later)
     }
 
-    fn energy(&self, span: &Span, is_locked: bool) -> Estimate {
+    fn energy(&self, span: &Span, gap_timing: GapTiming) -> Estimate {
         let readings = self.trace.summary(span).all;
-        let read = MeanReading {
+        let reading = MeanReading {
             watts: self.trace.mean_watts(span),
             volts: readings.volts.mean().unwrap_or_default(),
             amps: readings.amps.mean().unwrap_or_default(),
         };
-        let unseen = self.trace.unseen(span, is_locked);
-        let phase = self.idle.iter().position(|idle| idle == span);
-        let own = (self.name, phase);
-        let uncertain = (self.errors.power(read) * length(span).as_secs_f64())
-            .with_deviation(
-                Input::new(ErrorSource::Sampling, own),
-                unseen.sampling,
-                unseen.degrees_of_freedom,
-            )
-            .with_limit(Input::new(ErrorSource::Gaps, own), unseen.gaps)
-            .with_limit(
-                Input::new(ErrorSource::Edges, (phase, "start")),
-                self.trace.edge_limit(span.start),
-            )
-            .with_limit(
-                Input::new(ErrorSource::Edges, (phase, "end")),
-                self.trace.edge_limit(span.end),
-            );
+        let gaps = self.trace.gap_errors(span, gap_timing);
+        // Each sensor has its own gaps in each phase, but all sensors share the edges of a phase.
+        // `phase` is the number of an idle phase, or `None` for the timed phase.
+        let phase = self.checks.idle.iter().position(|idle| idle == span);
+        let sensor_and_phase = (self.checks.sensor.name.as_str(), phase);
+        let sampling = Input::new(ErrorSource::Sampling, sensor_and_phase);
+        let start = Input::new(ErrorSource::Edges, (phase, "start"));
+        let end = Input::new(ErrorSource::Edges, (phase, "end"));
+        let uncertain = (self.errors.power(reading) * length(span).as_secs_f64())
+            .with_deviation(sampling, gaps.sampling_joules, gaps.degrees_of_freedom)
+            .with_limit(Input::new(ErrorSource::Gaps, sensor_and_phase), gaps.worst_case_joules)
+            .with_limit(start, self.trace.edge_error_joules(span.start))
+            .with_limit(end, self.trace.edge_error_joules(span.end));
         Estimate { bounded: self.trace.energy(span), uncertain }
     }
 }

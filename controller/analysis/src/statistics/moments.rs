@@ -1,9 +1,31 @@
-//! Means, spreads and extremes, gathered one value at a time so that no list is kept.
+//! Means, variances, extremes and correlations.
 //!
-//! The sums are Welford's, which lose no digits where the spread is small beside the mean.
+//! [`Moments`] takes one value at a time, so that no list is kept. It uses Welford's method, which
+//! stays accurate when the spread is tiny compared with the mean.
 
-use super::student;
+/// Returns `None` if there are no values.
+pub fn mean(values: impl IntoIterator<Item = f64>) -> Option<f64> {
+    let (sum, count) = values.into_iter().fold((0.0, 0.0), |(sum, n), x| (sum + x, n + 1.0));
+    (count > 0.0).then(|| sum / count)
+}
 
+/// The sample standard deviation. Returns `None` for fewer than two values.
+pub fn deviation(values: impl IntoIterator<Item = f64>) -> Option<f64> {
+    Moments::from_iter(values).deviation()
+}
+
+/// Pearson's correlation of the points `(x, y)`. Returns `None` if `x` or `y` does not vary.
+pub fn correlation(points: &[(f64, f64)]) -> Option<f64> {
+    let mean_x = mean(points.iter().map(|(x, _)| *x))?;
+    let mean_y = mean(points.iter().map(|(_, y)| *y))?;
+    let centred = points.iter().map(|(x, y)| (x - mean_x, y - mean_y));
+    let sum_xy: f64 = centred.clone().map(|(x, y)| x * y).sum();
+    let sum_xx: f64 = centred.clone().map(|(x, _)| x * x).sum();
+    let sum_yy: f64 = centred.map(|(_, y)| y * y).sum();
+    Some(sum_xy / (sum_xx * sum_yy).sqrt()).filter(|correlation| correlation.is_finite())
+}
+
+/// The count, mean, variance and extremes of the values that have been added.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Moments {
     count: usize,
@@ -59,7 +81,7 @@ impl Moments {
         (self.count > 0).then_some(self.highest)
     }
 
-    /// The variance of a sample. `None` for fewer than two values.
+    /// The sample variance. Returns `None` for fewer than two values.
     pub fn variance(&self) -> Option<f64> {
         (self.count > 1).then(|| self.squares / (self.count - 1) as f64)
     }
@@ -72,12 +94,6 @@ impl Moments {
     pub fn standard_error(&self) -> Option<f64> {
         Some(self.deviation()? / (self.count as f64).sqrt())
     }
-
-    /// Student's 95% interval for the mean.
-    pub fn mean_interval(&self) -> Option<(f64, f64)> {
-        let half = self.standard_error()? * student(self.count as f64 - 1.0);
-        Some((self.mean - half, self.mean + half))
-    }
 }
 
 impl JointMoments {
@@ -88,33 +104,42 @@ impl JointMoments {
         self.products += distance * (y - self.y.mean);
     }
 
-    /// The covariance of a sample. `None` for fewer than two points.
+    /// The sample covariance. Returns `None` for fewer than two points.
     pub fn covariance(&self) -> Option<f64> {
         (self.x.count > 1).then(|| self.products / (self.x.count - 1) as f64)
     }
 
-    /// `None` for fewer than three points, or if `x` does not vary.
+    /// The slope of `y` against `x`. Returns `None` for under three points, or a constant `x`.
     pub fn slope(&self) -> Option<Slope> {
         let count = self.x.count;
-        let spread = self.x.variance().filter(|spread| *spread > 0.0 && count > 2)?;
-        let value = self.covariance()? / spread;
-        let unexplained = (self.y.variance()? / spread - value.powi(2)).max(0.0);
+        let x_variance = self.x.variance().filter(|variance| *variance > 0.0)?;
+        if count < 3 {
+            return None;
+        }
+        let value = self.covariance()? / x_variance;
+        let unexplained = (self.y.variance()? / x_variance - value.powi(2)).max(0.0);
         Some(Slope { value, standard_error: (unexplained / (count - 2) as f64).sqrt() })
+    }
+}
+
+impl Extend<f64> for Moments {
+    fn extend<I: IntoIterator<Item = f64>>(&mut self, values: I) {
+        values.into_iter().for_each(|value| self.add(value));
     }
 }
 
 impl FromIterator<f64> for Moments {
     fn from_iter<I: IntoIterator<Item = f64>>(values: I) -> Self {
         let mut moments = Self::default();
-        values.into_iter().for_each(|value| moments.add(value));
+        moments.extend(values);
         moments
     }
 }
 
 #[test]
 fn moments_match_pythons_statistics_module() {
-    // statistics.variance(x), covariance(x, y) and linear_regression(x, y). The large offset would
-    // cost a plain sum of squares all its digits.
+    // The expected values are Python's variance(x), covariance(x, y) and linear_regression(x, y).
+    // With the large offset, a plain sum of squares would lose all its digits.
     let mut moments = JointMoments::default();
     for (x, y) in [(4.0, 1.0), (7.0, 3.0), (13.0, 2.0), (16.0, 6.0)] {
         moments.add(1e9 + x, y);

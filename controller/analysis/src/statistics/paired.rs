@@ -1,10 +1,15 @@
-//! 95% intervals for two scores that come from the same samples.
+//! 95% intervals for the difference and the ratio of two accuracies on the same samples.
+//!
+//! One accuracy is the *baseline*, and the *candidate* is compared with it. Comparing them sample
+//! by sample gives much narrower intervals than treating them as independent.
 
 use serde::Serialize;
 
-use super::{Ratio, Z, deviation, proportion_interval, resamples};
+use super::intervals::{Ratio, Z_95, proportion_interval};
+use super::moments::deviation;
+use super::random::resampled_scores;
 
-/// One score less another, with its 95% interval.
+/// The candidate's score minus the baseline's, with its 95% interval.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 pub struct Delta {
     pub value: f64,
@@ -18,10 +23,11 @@ impl Delta {
     }
 }
 
-/// The two-by-two table of samples that a baseline and then a candidate got right or wrong.
+/// Counts of samples, by whether the baseline and the candidate got them right. For example,
+/// `right_to_wrong` counts those that the baseline got right and the candidate got wrong.
 ///
-/// Both of its intervals invert a score test. Each test is McNemar's where the two shares are
-/// equal, so the intervals agree on whether the shares differ.
+/// Each interval holds all values that a statistical score test accepts. For equal accuracies, both
+/// tests are McNemar's test, so the two intervals agree on whether the accuracies differ.
 #[derive(Clone, Copy, Debug)]
 pub struct Contingency {
     pub both_right: usize,
@@ -31,27 +37,27 @@ pub struct Contingency {
 }
 
 impl Contingency {
-    /// The candidate's share less the baseline's, with Tango's interval.
+    /// The candidate's accuracy minus the baseline's, with Tango's score interval.
     pub fn difference(self) -> Delta {
         let value = (self.wrong_to_right as f64 - self.right_to_wrong as f64) / self.samples();
         Delta {
             value,
-            low: last_accepted(value, -1.0, |delta| self.accepts_difference(delta)),
-            high: last_accepted(value, 1.0, |delta| self.accepts_difference(delta)),
+            low: interval_end(value, -1.0, |delta| self.accepts_difference(delta)),
+            high: interval_end(value, 1.0, |delta| self.accepts_difference(delta)),
         }
     }
 
-    /// The candidate's share over the baseline's, with Tang's interval. `None` if the baseline got
-    /// no sample right.
+    /// The candidate's accuracy divided by the baseline's, with Tang's score interval.
+    /// Returns `None` if the baseline got no sample right.
     pub fn ratio(self) -> Option<Ratio> {
         let baseline_hits = self.both_right + self.right_to_wrong;
         let value = (self.both_right + self.wrong_to_right) as f64 / baseline_hits as f64;
-        // The test rejects this ratio even if the baseline has a single hit.
+        // The test always rejects a ratio this high, even if the baseline has only one hit.
         let too_high = 100.0 * self.samples();
         (baseline_hits > 0).then(|| Ratio {
             value,
-            low: last_accepted(value, 0.0, |ratio| self.accepts_ratio(ratio)),
-            high: last_accepted(value, too_high, |ratio| self.accepts_ratio(ratio)),
+            low: interval_end(value, 0.0, |ratio| self.accepts_ratio(ratio)),
+            high: interval_end(value, too_high, |ratio| self.accepts_ratio(ratio)),
         })
     }
 
@@ -59,34 +65,36 @@ impl Contingency {
         (self.both_right + self.right_to_wrong + self.wrong_to_right + self.both_wrong) as f64
     }
 
+    /// Whether the counts are consistent with a true difference of `delta`.
     fn accepts_difference(self, delta: f64) -> bool {
         let n = self.samples();
         let lost = self.right_to_wrong as f64;
         let gained = self.wrong_to_right as f64;
-        // The likeliest chance of going from right to wrong, if the difference is `delta`.
+        // This is the maximum-likelihood probability of right-to-wrong, given the difference.
         let loss_rate = larger_root(
             2.0 * n,
             (2.0 * n - gained + lost) * delta - gained - lost,
             -lost * delta * (1.0 - delta),
         );
         let variance = n * (2.0 * loss_rate + delta * (1.0 - delta));
-        (gained - lost - n * delta).powi(2) <= Z * Z * variance
+        (gained - lost - n * delta).powi(2) <= Z_95 * Z_95 * variance
     }
 
+    /// Whether the counts are consistent with a true ratio of `ratio`.
     fn accepts_ratio(self, ratio: f64) -> bool {
         let n = self.samples();
         let kept = self.both_right as f64;
         let lost = self.right_to_wrong as f64;
         let gained = self.wrong_to_right as f64;
-        let ever_right = kept + lost + gained;
-        // The likeliest chance of going from right to wrong, if the ratio is `ratio`.
+        let right_in_either = kept + lost + gained;
+        // This is the maximum-likelihood probability of right-to-wrong, given the ratio.
         let loss_rate = larger_root(
             n * (1.0 + ratio),
-            (kept + lost) * ratio.powi(2) - ever_right - lost,
-            lost * (1.0 - ratio) * ever_right / n,
+            (kept + lost) * ratio.powi(2) - right_in_either - lost,
+            lost * (1.0 - ratio) * right_in_either / n,
         );
-        let variance = n * (1.0 + ratio) * loss_rate + ever_right * (ratio - 1.0);
-        (kept + gained - ratio * (kept + lost)).powi(2) <= Z * Z * variance
+        let variance = n * (1.0 + ratio) * loss_rate + right_in_either * (ratio - 1.0);
+        (kept + gained - ratio * (kept + lost)).powi(2) <= Z_95 * Z_95 * variance
     }
 }
 
@@ -95,8 +103,8 @@ fn larger_root(a: f64, b: f64, c: f64) -> f64 {
     ((b * b - 4.0 * a * c).max(0.0).sqrt() - b) / (2.0 * a)
 }
 
-/// The end of an interval, by bisection between a value inside it and a value outside it.
-fn last_accepted(mut inside: f64, mut outside: f64, accepts: impl Fn(f64) -> bool) -> f64 {
+/// Finds the end of an interval, by bisection between a value inside it and a value outside it.
+fn interval_end(mut inside: f64, mut outside: f64, accepts: impl Fn(f64) -> bool) -> f64 {
     const HALVINGS: usize = 80;
     for _ in 0..HALVINGS {
         let middle = inside.midpoint(outside);
@@ -109,7 +117,8 @@ fn last_accepted(mut inside: f64, mut outside: f64, accepts: impl Fn(f64) -> boo
     inside
 }
 
-/// A score that is no share of its samples, with its value in each bootstrap resample.
+/// A score that is not a simple proportion, such as BLEU, with its value in each bootstrap
+/// resample. A resample draws the samples again at random, with replacement.
 ///
 /// The draws depend only on the number of samples. So two scores of the same samples have the same
 /// resamples, and can be compared resample by resample.
@@ -121,38 +130,39 @@ pub struct Bootstrap {
 }
 
 impl Bootstrap {
-    /// `score` gives the score of the `n` samples, from a weight for each.
+    /// `score` computes the score from the number of times that each of the `n` samples counts.
     pub fn new(n: usize, score: impl Fn(&[u32]) -> Option<f64>) -> Option<Self> {
-        Some(Self { value: score(&vec![1; n])?, samples: n, resamples: resamples(n, score) })
+        let value = score(&vec![1; n])?;
+        Some(Self { value, samples: n, resamples: resampled_scores(n, score) })
     }
 
-    /// `None` for a single sample.
+    /// Returns `None` for a single sample.
     pub fn difference_from(&self, baseline: &Self) -> Option<Delta> {
         let value = self.value - baseline.value;
-        let seen = self.margin(baseline, |new, old| new - old)?;
-        let half = seen.hypot(self.unseen_change());
-        Some(Delta { value, low: (value - half).max(-1.0), high: (value + half).min(1.0) })
+        let observed = self.margin(baseline, |new, old| new - old)?;
+        let margin = observed.hypot(self.unobserved_change());
+        Some(Delta { value, low: (value - margin).max(-1.0), high: (value + margin).min(1.0) })
     }
 
-    /// By the delta method, on the ratio's logarithm. `None` if either score is zero.
+    /// Propagates the errors linearly to the ratio's logarithm. Returns `None` if a score is zero.
     pub fn ratio_to(&self, baseline: &Self) -> Option<Ratio> {
         let log = Some((self.value / baseline.value).ln()).filter(|log| log.is_finite())?;
-        let seen = self.margin(baseline, |new, old| new / self.value - old / baseline.value)?;
-        let unseen = (self.unseen_change() / baseline.value).ln_1p();
-        Some(Ratio::from_log(log, seen.hypot(unseen)))
+        let observed = self.margin(baseline, |new, old| new / self.value - old / baseline.value)?;
+        let unobserved = (self.unobserved_change() / baseline.value).ln_1p();
+        Some(Ratio::from_log(log, observed.hypot(unobserved)))
     }
 
-    /// The share of samples that could change their whole score, with none of them among these.
-    ///
-    /// Resampling sees only the changes that occurred. Alone, it would take a few for certainty.
-    fn unseen_change(&self) -> f64 {
+    /// The largest share of all data whose score could change completely, even though none of the
+    /// tested samples changed. Resampling sees only the changes that occurred, so without this term
+    /// a few changes would give an interval that is far too narrow.
+    fn unobserved_change(&self) -> f64 {
         proportion_interval(0, self.samples).1
     }
 
-    /// Half the width of the normal interval of a contrast between the two scores.
-    fn margin(&self, baseline: &Self, contrast: impl Fn(f64, f64) -> f64) -> Option<f64> {
+    /// Half the width of the 95% interval of `compare(candidate, baseline)`, from the resamples.
+    fn margin(&self, baseline: &Self, compare: impl Fn(f64, f64) -> f64) -> Option<f64> {
         let pairs = self.resamples.iter().zip(&baseline.resamples);
-        Some(Z * deviation(pairs.filter_map(|(&new, &old)| Some(contrast(new?, old?))))?)
+        Some(Z_95 * deviation(pairs.filter_map(|(&new, &old)| Some(compare(new?, old?))))?)
     }
 }
 
@@ -173,7 +183,7 @@ mod tests {
         (random.next_u64() >> 11) as f64 / (1_u64 << 53) as f64
     }
 
-    /// `chances` are those of the first three counts of [`table`].
+    /// Draws random counts. `chances` are the probabilities of the first three counts of [`table`].
     fn draw(random: &mut Mt64, samples: usize, chances: [f64; 3]) -> Contingency {
         let ends = [chances[0], chances[0] + chances[1], chances.iter().sum()];
         let mut counts = [0; 4];
@@ -186,7 +196,7 @@ mod tests {
 
     #[test]
     fn the_intervals_match_the_r_package_contingencytables() {
-        // The figures are from that package's tests. The first table is its `cavo_2012`.
+        // The expected values are from that package's tests. The first table is its `cavo_2012`.
         let differences = [
             ([59, 16, 6, 80], "-0.0621 -0.1240 -0.0054"),
             ([0, 0, 3, 0], "1.0000 -0.1230 1.0000"),
@@ -205,10 +215,13 @@ mod tests {
         // Wilson's upper limit for no event in n trials is z² / (n + z²).
         let unchanged = table([330, 0, 0, 170]);
         let difference = unchanged.difference();
-        assert!((difference.high - Z * Z / (500.0 + Z * Z)).abs() < 1e-9, "{difference:?}");
+        assert!(
+            (difference.high - Z_95 * Z_95 / (500.0 + Z_95 * Z_95)).abs() < 1e-9,
+            "{difference:?}"
+        );
         assert!((difference.high + difference.low).abs() < 1e-9, "{difference:?}");
         let ratio = unchanged.ratio().unwrap();
-        assert!((ratio.low - 330.0 / (330.0 + Z * Z)).abs() < 1e-9, "{ratio:?}");
+        assert!((ratio.low - 330.0 / (330.0 + Z_95 * Z_95)).abs() < 1e-9, "{ratio:?}");
         assert!((ratio.low * ratio.high - 1.0).abs() < 1e-9, "{ratio:?}");
     }
 
@@ -216,7 +229,8 @@ mod tests {
     fn on_every_small_table_both_intervals_agree_with_mcnemars_test() {
         for (kept, lost, gained, missed) in itertools::iproduct!(0..9, 0..9, 0..9, 1..4) {
             let counts = table([kept, lost, gained, missed]);
-            let is_noise = (lost.abs_diff(gained).pow(2) as f64) <= Z * Z * (lost + gained) as f64;
+            let is_noise =
+                (lost.abs_diff(gained).pow(2) as f64) <= Z_95 * Z_95 * (lost + gained) as f64;
             assert_eq!(counts.difference().may_be_zero(), is_noise, "{counts:?}");
             let want = (kept + lost > 0).then_some(is_noise);
             assert_eq!(counts.ratio().map(Ratio::may_be_one), want, "{counts:?}");
@@ -225,12 +239,13 @@ mod tests {
 
     #[test]
     fn the_paired_intervals_of_shares_cover_the_truth() {
-        // (samples; the chances of staying right, going wrong and going right; the trials covered)
+        // Each case has the number of samples, the probabilities for `draw`, and the expected
+        // number of trials in which the interval holds the true value.
         let cases = [
             (500, [0.63, 0.03, 0.025], 1870..=1930),
             (500, [0.4, 0.26, 0.04], 1870..=1930),
             (5000, [0.75, 0.012, 0.008], 1870..=1930),
-            // With only a few changed answers, the intervals err on the wide side.
+            // With only a few changed answers, the intervals are wider than they need to be.
             (500, [0.66, 0.004, 0.0], 1900..=1980),
             (30, [0.7, 0.1, 0.03], 1900..=1980),
         ];
@@ -251,15 +266,15 @@ mod tests {
     }
 
     fn bootstrap_of_mean(values: &[f64]) -> Bootstrap {
-        let weighted = |weights: &[u32]| {
+        let bootstrap = Bootstrap::new(values.len(), |weights| {
             mean(values.iter().zip(weights).map(|(value, &weight)| value * f64::from(weight)))
-        };
-        Bootstrap::new(values.len(), weighted).unwrap()
+        });
+        bootstrap.unwrap()
     }
 
     #[test]
     fn the_paired_bootstrap_covers_the_truth_however_few_answers_change() {
-        // The baseline's mean is 0.5. The candidate loses the whole score of a share of the samples.
+        // The baseline's mean is 0.5. The candidate scores 0 on the share `lost` of the samples.
         let mut random = Mt64::new(2);
         for lost in [0.01, 0.05, 0.3] {
             let mut covered = [0, 0];
@@ -285,7 +300,7 @@ mod tests {
         let losses = [0.0, 0.2].iter().cycle();
         let new = Vec::from_iter(old.iter().zip(losses).map(|(score, loss)| score - loss));
         let delta = bootstrap_of_mean(&new).difference_from(&bootstrap_of_mean(&old)).unwrap();
-        let normal = Z * 0.1 / 10_000_f64.sqrt();
+        let normal = Z_95 * 0.1 / 10_000_f64.sqrt();
         assert!(((delta.high - delta.value) / normal - 1.0).abs() < 0.1, "{delta:?}");
     }
 

@@ -1,24 +1,27 @@
-//! From a sensor's rows, one at a time, to its trace.
+//! Builds a sensor's trace (its readings over time) from stored rows, one at a time to save memory.
 
 use std::rc::Rc;
 use std::time::Duration;
 
+use itertools::Itertools;
 use wattrig_records::PowerRow;
 use wattrig_types::SensorSpec;
 
-use super::range::{Extremes, LoadRange};
-use super::store::StoreBuilder;
-use super::window::{Predecessor, Window};
-use super::{Probes, Trace, span, unseen};
-use crate::Alignment;
+use super::load_range::{LoadRange, ReadingExtremes};
+use super::store::{StoreBuilder, Windows};
+use super::window::{PreviousRow, Window};
+use super::{SpotReadings, Trace, duration};
+use crate::alignment::Alignment;
+use crate::statistics::median;
 
 pub(crate) struct TraceBuilder<'a> {
     sensor: &'a SensorSpec,
     alignment: &'a Alignment,
     windows: StoreBuilder,
-    last: Option<Predecessor>,
-    probes: usize,
-    extremes: Extremes,
+    previous: Option<PreviousRow>,
+    /// The number of spot readings: an INA219's single conversions between its averaged readings.
+    spot_count: usize,
+    extremes: ReadingExtremes,
 }
 
 impl<'a> TraceBuilder<'a> {
@@ -27,43 +30,50 @@ impl<'a> TraceBuilder<'a> {
             sensor,
             alignment,
             windows: StoreBuilder::default(),
-            last: None,
-            probes: 0,
-            extremes: Extremes::default(),
+            previous: None,
+            spot_count: 0,
+            extremes: ReadingExtremes::default(),
         }
     }
 
     pub fn add(&mut self, row: &PowerRow) {
-        let last = self.last.replace(Predecessor::of(row));
-        let window = Window::new(row, last, self.sensor, self.alignment);
-        self.probes += usize::from(window.probe);
+        let window = Window::new(row, self.previous, self.sensor, self.alignment);
+        self.previous = Some(PreviousRow { sequence: row.sequence, end: row.end_ns });
+        self.spot_count += usize::from(window.is_spot);
         self.extremes.add(&window);
         self.windows.push(&window);
     }
 
-    /// `None` if there were no rows.
+    /// Returns `None` if no row was added.
     pub fn finish(self) -> Option<Trace> {
         let sensor = self.sensor;
         let windows = self.windows.finish();
-        let probes = match self.probes {
-            0 => Probes::None,
-            count if count < windows.len() => Probes::Some,
-            _ => Probes::All,
+        let spot_readings = match self.spot_count {
+            0 => SpotReadings::None,
+            count if count < windows.len() => SpotReadings::Some,
+            _ => SpotReadings::All,
         };
         (windows.len() > 0).then(|| Trace {
-            period: span(sensor.period_ns),
-            counter: sensor.counter,
-            gauge_in_view: sensor.gauge_in_view(),
+            period: duration(sensor.period_ns),
+            is_counter: sensor.counter,
+            gauge_duty_cycle: sensor.gauge_in_view(),
             doubtful: Rc::new(StoreBuilder::default().finish()),
-            probes,
-            probe_gap: unseen::usual_probe_gap(windows.all()),
+            spot_readings,
+            spot_gap: median_spot_gap(windows.all()),
             supply_ohms: 0.0,
-            lag_error: Duration::ZERO,
+            uncorrected_lag: Duration::ZERO,
             stated_range: sensor.power_range,
             full_scale_a: sensor.full_scale_a,
-            range: LoadRange::new(&self.extremes, sensor.power_range, sensor.full_scale_a),
+            load_range: LoadRange::new(&self.extremes, sensor.power_range, sensor.full_scale_a),
             windows: Rc::new(windows),
-            memo: Rc::default(),
+            cache: Rc::default(),
         })
     }
+}
+
+/// The median time between the windows before and after a spot reading.
+fn median_spot_gap(windows: Windows) -> Duration {
+    let around_spots = windows.tuple_windows().filter(|(_, middle, _)| middle.is_spot);
+    let gaps = around_spots.map(|(before, _, after)| after.span.start.since(before.span.end));
+    median(gaps).unwrap_or_default()
 }

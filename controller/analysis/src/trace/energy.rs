@@ -1,8 +1,9 @@
-//! The energy under a trace, and its worst case.
+//! The energy that a sensor measured in a span of time, with its worst-case bounds.
 //!
-//! The estimate gives each instant the power of the nearest reading. The bounds use only what is
-//! certain: windows that must lie inside the span, at their shortest, with the datasheet's worst
-//! error. For all the rest of the time the load may be anywhere in its range.
+//! A *window* is one reading, with the time that it averages. The estimate gives each instant the
+//! power of the nearest reading. The bounds use only what is certain: windows that must lie inside
+//! the span, at their shortest, with the datasheet's worst error. For all the rest of the time, the
+//! load may draw any power in its range.
 
 use std::time::Duration;
 
@@ -11,58 +12,63 @@ use serde::Serialize;
 use wattrig_types::{PowerRange, Watts};
 
 use super::{Span, Trace, Window, length, overlap};
-use crate::Bounded;
 use crate::alignment::MAX_DRIFT;
+use crate::bounded::Bounded;
 use crate::statistics::quantile;
 
-/// The energy of a shorter span is computed afresh. There are many such spans, and each is quick.
-const MIN_REMEMBERED_SPAN: Duration = Duration::from_secs(60);
+/// The energy of a shorter span is not cached. There are many such spans, and each is quick.
+const MIN_CACHED_SPAN: Duration = Duration::from_secs(60);
 
-/// The distance between an energy's two bounds, by its causes.
+/// The distance between the two bounds of an energy, split by cause, in percent of the energy.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
 pub struct BoundParts {
-    /// Not knowing just when each window was.
+    /// The exact start and end of each window are not known.
     pub clocks_and_edges: f64,
-    /// The part of each cycle in which the sensor does not look at the current.
+    /// The sensor pauses between its readings.
     pub between_windows: f64,
-    /// Readings that are missing.
+    /// Some readings are missing.
     pub gaps: f64,
+    /// Each reading may have the errors that the sensor's datasheet allows.
     pub datasheet: f64,
 }
 
 impl Trace {
-    /// In joules.
+    /// The energy of `span`, in joules.
     pub fn energy(&self, span: &Span) -> Bounded {
-        let PowerRange { lowest_w, highest_w } = self.range.watts;
-        let (mut low, mut high) = (joules(lowest_w, length(span)), joules(highest_w, length(span)));
-        for window in self.certain(span) {
-            low += joules((window.watts.low - lowest_w).max(0.0), self.credit(&window));
-            high -= joules((highest_w - window.watts.high).max(0.0), self.credit(&window));
+        // The bounds start at the ends of the load's range, and each certain window narrows them.
+        let PowerRange { lowest_w, highest_w } = self.load_range.watts;
+        let mut low = joules(lowest_w, length(span));
+        let mut high = joules(highest_w, length(span));
+        for window in self.windows_certainly_in(span) {
+            low += joules((window.watts.low - lowest_w).max(0.0), self.certain_time(&window));
+            high -= joules((highest_w - window.watts.high).max(0.0), self.certain_time(&window));
         }
-        let (slack, value) = (self.chain_slack(span), self.estimate(span));
-        let (low, high) = (low - joules(lowest_w, slack), high + joules(highest_w, slack));
+        let time_error = self.counter_time_error(span);
+        low -= joules(lowest_w, time_error);
+        high += joules(highest_w, time_error);
+        let value = self.estimated_joules(span);
         Bounded { value, low: low.min(value), high: high.max(value) }
     }
 
-    /// The mean, in watts.
+    /// The mean power of `span`, in watts.
     pub fn power(&self, span: &Span) -> Bounded {
         self.energy(span) * length(span).as_secs_f64().recip()
     }
 
-    /// The estimate alone.
+    /// The mean power of `span`, without its bounds.
     pub fn mean_watts(&self, span: &Span) -> f64 {
         match length(span).as_secs_f64() {
             0.0 => self.window_at(span.start).watts.value,
-            seconds => self.estimate(span) / seconds,
+            seconds => self.estimated_joules(span) / seconds,
         }
     }
 
-    /// The power over a short span, in watts, for telling whether it has changed.
+    /// The power of a short span, for deciding whether the power has changed.
     ///
-    /// A counter's step that is seen late makes a dip in one window and a peak in the next, though
-    /// the power is steady. A median of three windows or more leaves those out, and keeps a true fall.
-    pub fn level(&self, span: &Span) -> f64 {
-        if !self.counter {
+    /// If an energy counter is polled late, a steady power dips in one window and peaks in the
+    /// next. The median of three or more windows hides that, and still shows a true change.
+    pub(crate) fn typical_watts(&self, span: &Span) -> f64 {
+        if !self.is_counter {
             return self.mean_watts(span);
         }
         let nearest = self.window_at(span.start.midpoint(span.end));
@@ -71,105 +77,100 @@ impl Trace {
         quantile(watts, 0.5).unwrap_or(nearest.watts.value)
     }
 
-    /// The most by which the timing of a counter's steps can move the mean power of `span`, in
-    /// watts. It is 0 for any other sensor.
-    pub(crate) fn poll_error(&self, span: &Span) -> f64 {
-        if !self.counter {
+    /// The most by which late polls of an energy counter can move the mean power of `span`.
+    pub(crate) fn poll_error_watts(&self, span: &Span) -> f64 {
+        if !self.is_counter {
             return 0.0;
         }
         let edge_error = self.around(span).map(|window| window.edge_error).max();
-        let share = 2.0 * edge_error.unwrap_or_default().div_duration_f64(length(span));
-        share * self.mean_watts(span).abs()
+        let relative_error = 2.0 * edge_error.unwrap_or_default().div_duration_f64(length(span));
+        relative_error * self.mean_watts(span).abs()
     }
 
-    /// As percentages of the energy. They add up to the distance between its bounds.
+    /// Splits the distance between the bounds of [`Self::energy`] by cause.
     pub fn bound_parts(&self, span: &Span) -> BoundParts {
-        let PowerRange { lowest_w, highest_w } = self.range.watts;
-        let (mut datasheet, mut known) = (0.0, Duration::ZERO);
-        for window in self.certain(span) {
-            let width = window.watts.high.min(highest_w) - window.watts.low.max(lowest_w);
-            datasheet += joules(width, self.credit(&window));
-            known += self.credit(&window);
+        let PowerRange { lowest_w, highest_w } = self.load_range.watts;
+        let mut datasheet = 0.0;
+        let mut certain_time = Duration::ZERO;
+        for window in self.windows_certainly_in(span) {
+            let width_w = window.watts.high.min(highest_w) - window.watts.low.max(lowest_w);
+            datasheet += joules(width_w, self.certain_time(&window));
+            certain_time += self.certain_time(&window);
         }
-        let seen = self.seen(span).mul_f64(self.in_view());
-        let unseen = length(span).saturating_sub(seen.max(known));
-        let missing = self.missing(span).min(unseen);
-        let [between_windows, gaps] =
-            [unseen - missing, missing].map(|time| joules(highest_w - lowest_w, time));
+        let measured_time = self.time_in_windows(span).mul_f64(self.duty_cycle());
+        let unmeasured_time = length(span).saturating_sub(measured_time.max(certain_time));
+        let missing_time = self.missing_time(span).min(unmeasured_time);
+        let between_windows = joules(highest_w - lowest_w, unmeasured_time - missing_time);
+        let gaps = joules(highest_w - lowest_w, missing_time);
         let Bounded { value, low, high } = self.energy(span);
         let clocks_and_edges = (high - low - datasheet - between_windows - gaps).max(0.0);
-        BoundParts { clocks_and_edges, between_windows, gaps, datasheet }
-            .map(|part| 100.0 * part / value)
+        let parts = [clocks_and_edges, between_windows, gaps, datasheet];
+        BoundParts::from_array(parts.map(|part| 100.0 * part / value))
     }
 
-    fn estimate(&self, span: &Span) -> f64 {
-        if length(span) < MIN_REMEMBERED_SPAN {
-            return self.integral(span);
+    fn estimated_joules(&self, span: &Span) -> f64 {
+        if length(span) < MIN_CACHED_SPAN {
+            return self.integrate(span);
         }
-        let mut known = self.memo.estimates.borrow_mut();
-        *known.entry(span.start.nanos()..span.end.nanos()).or_insert_with(|| self.integral(span))
+        let mut cache = self.cache.joules.borrow_mut();
+        *cache.entry(span.start.nanos()..span.end.nanos()).or_insert_with(|| self.integrate(span))
     }
 
-    fn integral(&self, span: &Span) -> f64 {
-        // A probe stands only for its own time. For the rest of its gap, the windows do better.
+    fn integrate(&self, span: &Span) -> f64 {
         let mut windows = self.full_windows_around(span).peekable();
-        let mut value = 0.0;
+        let mut total = 0.0;
         let mut from = span.start;
         while let Some(window) = windows.next() {
             let next = windows.peek();
             let until = next.map_or(span.end, |next| window.span.end.midpoint(next.span.start));
             let until = until.min(span.end).max(from);
-            value += joules(window.watts.value, until.since(from));
+            total += joules(window.watts.value, until.since(from));
             from = until;
         }
-        for probe in self.inside(span).filter(|window| !self.is_full(window)) {
-            let assumed = self.window_at(probe.middle()).watts.value;
-            value += joules(probe.watts.value - assumed, overlap(&probe.span, span));
+        // A spot reading (one fast conversion) replaces the power only for its own short time. The
+        // averaged windows are a better estimate for the pause around it.
+        for spot in self.inside(span).filter(|window| !self.is_full(window)) {
+            let replaced_watts = self.window_at(spot.middle()).watts.value;
+            total += joules(spot.watts.value - replaced_watts, overlap(&spot.span, span));
         }
-        value
+        total
     }
 
-    fn certain(&self, span: &Span) -> impl Iterator<Item = Window> {
-        self.inside(span).filter(|window| window.lies_in(span))
+    fn windows_certainly_in(&self, span: &Span) -> impl Iterator<Item = Window> {
+        self.inside(span).filter(|window| window.is_certainly_in(span))
     }
 
-    /// The time that a window's power accounts for. A counter's is exact, whatever its true length.
-    fn credit(&self, window: &Window) -> Duration {
-        if self.counter {
+    /// The shortest time for which the load must have drawn the window's power. A counter's power
+    /// times its nominal length is the counted energy, so its length needs no margin.
+    fn certain_time(&self, window: &Window) -> Duration {
+        if self.is_counter {
             return window.length;
         }
-        window
-            .length
-            .saturating_sub(window.length_error)
-            .mul_f64((1.0 - MAX_DRIFT) * self.in_view())
+        let shortest = window.length.saturating_sub(window.length_error);
+        shortest.mul_f64((1.0 - MAX_DRIFT) * self.duty_cycle())
     }
 
-    /// The share of each window in which the sensor looks at the load.
-    pub(super) fn in_view(&self) -> f64 {
-        self.gauge_in_view.map_or(1.0, |share| share.clamp(0.0, 1.0))
+    /// The share of each window in which the sensor measures.
+    pub(super) fn duty_cycle(&self) -> f64 {
+        self.gauge_duty_cycle.map_or(1.0, |share| share.clamp(0.0, 1.0))
     }
 
-    /// How far a counter's windows can truly cover more or less time than they say. Where two join,
-    /// their errors cancel, so only the ends of each chain count.
-    fn chain_slack(&self, span: &Span) -> Duration {
-        if !self.counter {
+    /// The most by which the true total length of a counter's windows can differ from the nominal.
+    /// Where two windows join, their errors cancel, so only the ends of each unbroken chain count.
+    fn counter_time_error(&self, span: &Span) -> Duration {
+        if !self.is_counter {
             return Duration::ZERO;
         }
-        let mut slack = Duration::ZERO;
+        let mut error = Duration::ZERO;
         let mut windows = self.inside(span).peekable();
-        while let Some(first) = windows.find(|window| window.lies_in(span)) {
-            let rest = windows.peeking_take_while(|next| next.joined && next.lies_in(span));
-            let last = rest.last().unwrap_or_else(|| first.clone());
+        while let Some(first) = windows.find(|window| window.is_certainly_in(span)) {
+            let chain = windows
+                .peeking_take_while(|next| next.joins_previous && next.is_certainly_in(span));
+            let last = chain.last().unwrap_or_else(|| first.clone());
             let drift = last.span.end.since(first.span.start).mul_f64(MAX_DRIFT);
-            slack += first.edge_error + last.edge_error + drift;
+            error += first.edge_error + last.edge_error + drift;
         }
-        slack
-    }
-}
-
-impl Window {
-    fn lies_in(&self, span: &Span) -> bool {
-        span.start <= self.within.start && self.within.end <= span.end
+        error
     }
 }
 
@@ -178,18 +179,14 @@ impl BoundParts {
         [self.clocks_and_edges, self.between_windows, self.gaps, self.datasheet]
     }
 
-    pub fn mean(all: &[Self]) -> Self {
-        let part =
-            |at: usize| all.iter().map(|one| one.to_array()[at]).sum::<f64>() / all.len() as f64;
-        Self::from_array([0, 1, 2, 3].map(part))
+    pub fn mean(runs: &[Self]) -> Self {
+        Self::from_array(std::array::from_fn(|cause| {
+            runs.iter().map(|run| run.to_array()[cause]).sum::<f64>() / runs.len() as f64
+        }))
     }
 
     fn from_array([clocks_and_edges, between_windows, gaps, datasheet]: [f64; 4]) -> Self {
         Self { clocks_and_edges, between_windows, gaps, datasheet }
-    }
-
-    fn map(self, change: impl Fn(f64) -> f64) -> Self {
-        Self::from_array(self.to_array().map(change))
     }
 }
 

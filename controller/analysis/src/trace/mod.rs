@@ -1,13 +1,20 @@
-//! One sensor's readings on the controller's clock.
+//! A trace holds one power sensor's readings over time, on the controller's clock.
+//!
+//! Each reading is a `Window`: a span of time, and its mean power. There are three types of sensor:
+//! - Most average the current over each window. Between such *full windows*, an INA219 also takes
+//!   *spot readings*: single fast conversions at random times, which alone include the voltage.
+//! - A *counter* adds up energy. Its window is the time between two updates of the count.
+//! - A *gauge* shows its latest power, and measures during only a part of each window.
 
 mod builder;
 mod energy;
-mod fold;
-mod range;
+mod load_range;
+mod lockstep;
+mod profile;
 mod store;
 mod summary;
 mod supply;
-mod unseen;
+mod timing_errors;
 mod window;
 
 use std::cell::RefCell;
@@ -16,75 +23,81 @@ use std::ops::Range;
 use std::rc::Rc;
 use std::time::Duration;
 
-use range::{Basis, Extremes, LoadRange};
+use load_range::{LoadRange, RangeOrigin, ReadingExtremes};
 use store::{StoreBuilder, WindowStore};
 use summary::Summary;
 use wattrig_records::PowerRow;
 use wattrig_types::{ControllerClock, PowerRange, SensorSpec, Stamp};
 
-use crate::{Alignment, Bounded};
+use crate::alignment::Alignment;
+use crate::bounded::Bounded;
 
 pub(crate) use builder::TraceBuilder;
 pub use energy::BoundParts;
-pub use fold::Profile;
+pub use profile::Profile;
 pub use store::Windows;
+pub(crate) use timing_errors::GapTiming;
 pub(crate) use window::Window;
 
+/// A span of time on the controller's clock.
 pub type Span = Range<Stamp<ControllerClock>>;
 
-/// A clone shares the windows.
+/// One sensor's readings in order of time. A clone is cheap, because it shares the windows.
 #[derive(Clone)]
 pub struct Trace {
-    /// Never empty.
+    /// The good readings. There is at least one.
     windows: Rc<WindowStore>,
-    /// Those that were left out for their power alone.
+    /// The readings that were discarded as [`ReadingQuality::Doubtful`].
     doubtful: Rc<WindowStore>,
-    memo: Rc<Memo>,
+    cache: Rc<SpanCache>,
+    /// The sensor's nominal time from one reading to the next.
     period: Duration,
-    counter: bool,
-    /// For a gauge, the share of each window in which it looks at the load.
-    gauge_in_view: Option<f64>,
-    probes: Probes,
-    /// The usual time between the two windows on either side of a probe.
-    probe_gap: Duration,
-    /// The resistance of the supply, once it has been fitted.
+    is_counter: bool,
+    /// The share of each window in which a gauge measures. `None` if the sensor is not a gauge.
+    gauge_duty_cycle: Option<f64>,
+    spot_readings: SpotReadings,
+    /// The median time between the windows before and after a spot reading.
+    spot_gap: Duration,
+    /// The resistance of the power supply. It is 0 until [`Self::with_fitted_voltage`] sets it.
     supply_ohms: f64,
-    /// How far a lag of the sensor may leave its readings out of place.
-    lag_error: Duration,
-    /// What the lab says that the load can draw, and the top of the sensor's range.
+    /// A lag of the readings that was too small to correct. It only adds to the uncertainty.
+    uncorrected_lag: Duration,
+    /// The sensor's `power_range` key: what the user says that the load can draw.
     stated_range: Option<PowerRange>,
+    /// The highest current that the sensor can read, or 0 if that is unknown.
     full_scale_a: f64,
-    range: LoadRange,
+    load_range: LoadRange,
 }
 
-/// What has been computed from many of a trace's windows, and will be asked for again.
+/// Results that take a pass over many windows, and that are needed more than once.
 #[derive(Default)]
-struct Memo {
-    /// By the positions of the windows.
+struct SpanCache {
+    /// The key is the range of the windows' positions in the store.
     summaries: RefCell<HashMap<Range<usize>, Summary>>,
-    /// The joules in a span, by its ends in nanoseconds.
-    estimates: RefCell<HashMap<Range<i64>, f64>>,
+    /// The key is the span, in nanoseconds.
+    joules: RefCell<HashMap<Range<i64>, f64>>,
 }
 
-/// How far a reading can be believed.
+/// Whether a reading is an outlier, and how sure that is.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) enum Trust {
-    Sound,
-    /// Its power is unlikely, and yet the load may have drawn it.
+pub(crate) enum ReadingQuality {
+    Good,
+    /// The power is unlikely but possible. The reading counts only towards the errors.
     Doubtful,
+    /// The reading is impossible, and is ignored.
     Corrupt,
 }
 
-/// How many of a trace's readings are probes.
+/// How many of a trace's readings are spot readings.
 #[derive(Clone, Copy, Debug, PartialEq)]
-enum Probes {
+enum SpotReadings {
     None,
     Some,
     All,
 }
 
 impl Trace {
-    /// `None` if there are no readings.
+    /// Returns `None` if there are no readings.
     pub fn new<'a>(
         readings: impl IntoIterator<Item = &'a PowerRow>,
         sensor: &SensorSpec,
@@ -95,77 +108,72 @@ impl Trace {
         builder.finish()
     }
 
-    /// With gaps in place of the windows that are not sound, unless none is.
-    pub(crate) fn screened(self, trust: impl Fn(&Window) -> Trust) -> Self {
-        let is_sound = |window: Window| trust(&window) == Trust::Sound;
+    /// Replaces each window that is not good with a gap. If no full window is good, the trace is
+    /// returned unchanged, because a trace must not be empty.
+    pub(crate) fn without_outliers(self, quality_of: impl Fn(&Window) -> ReadingQuality) -> Self {
         let mut full = self.windows().filter(|window| self.is_full(window));
-        if !full.any(is_sound) || self.windows().all(is_sound) {
+        if full.all(|window| quality_of(&window) != ReadingQuality::Good)
+            || self.windows().all(|window| quality_of(&window) == ReadingQuality::Good)
+        {
             return self;
         }
-        let mut sound = StoreBuilder::default();
+        let mut good = StoreBuilder::default();
         let mut doubtful = StoreBuilder::default();
         let mut follows_gap = false;
         for mut window in self.windows() {
-            let trust = trust(&window);
-            window.joined &= !follows_gap;
-            follows_gap = trust != Trust::Sound;
-            match trust {
-                Trust::Sound => sound.push(&window),
-                Trust::Doubtful => doubtful.push(&window),
-                Trust::Corrupt => {}
+            let quality = quality_of(&window);
+            window.joins_previous &= !follows_gap;
+            follows_gap = quality != ReadingQuality::Good;
+            match quality {
+                ReadingQuality::Good => good.push(&window),
+                ReadingQuality::Doubtful => doubtful.push(&window),
+                ReadingQuality::Corrupt => {}
             }
         }
-        Self { doubtful: Rc::new(doubtful.finish()), ..self }.with_windows(sound.finish())
+        Self { doubtful: Rc::new(doubtful.finish()), ..self }.with_windows(good.finish())
     }
 
-    /// The readings in `span` that were left out, and yet may be true.
-    pub fn doubtful(&self, span: &Span) -> Windows<'_> {
+    /// The readings in `span` that were discarded, but that may be true.
+    pub(crate) fn doubtful_windows(&self, span: &Span) -> Windows<'_> {
         self.doubtful.range(self.doubtful.positions(span))
     }
 
-    /// With these in place of its sound windows.
     fn with_windows(self, windows: WindowStore) -> Self {
-        let mut extremes = Extremes::default();
+        let mut extremes = ReadingExtremes::default();
         windows.all().chain(self.doubtful.all()).for_each(|window| extremes.add(&window));
-        let range = LoadRange::new(&extremes, self.stated_range, self.full_scale_a);
-        Self { windows: Rc::new(windows), range, memo: Rc::default(), ..self }
+        let load_range = LoadRange::new(&extremes, self.stated_range, self.full_scale_a);
+        Self { windows: Rc::new(windows), load_range, cache: Rc::default(), ..self }
     }
 
-    /// With every reading moved earlier by `lag_ns`, which is known to within `error`.
-    pub(crate) fn earlier_by(self, lag_ns: i64, error: Duration) -> Self {
-        // The bounds allow for a lag that was corrected. The uncertainty allows for any.
+    /// Moves every reading earlier by `lag_ns`. The true lag may differ from that by `error`.
+    pub(crate) fn with_lag_removed(self, lag_ns: i64, error: Duration) -> Self {
+        // The error always adds to the uncertainty. It widens the bounds only if readings move.
         if lag_ns == 0 {
-            return Self { lag_error: error, ..self };
+            return Self { uncorrected_lag: error, ..self };
         }
-        let moved = |window: Window| Window {
-            span: later(&window.span, -lag_ns),
-            within: later(&(window.within.start - error..window.within.end + error), -lag_ns),
-            ..window
-        };
-        Self {
-            windows: Rc::new(self.windows.all().map(moved).collect()),
-            doubtful: Rc::new(self.doubtful.all().map(moved).collect()),
-            memo: Rc::default(),
-            lag_error: Duration::ZERO,
-            ..self
-        }
+        let [windows, doubtful] = [&self.windows, &self.doubtful].map(|store| {
+            Rc::new(store.all().map(|window| window.shifted(-lag_ns, error)).collect())
+        });
+        Self { windows, doubtful, cache: Rc::default(), uncorrected_lag: Duration::ZERO, ..self }
     }
 
-    /// The time in `span` for which readings are missing.
-    pub fn missing(&self, span: &Span) -> Duration {
-        let (mut missing, mut covered_until) = (Duration::ZERO, span.start);
+    /// The time in `span` for which readings are missing. Normal pauses between them do not count.
+    pub(crate) fn missing_time(&self, span: &Span) -> Duration {
+        let mut missing = Duration::ZERO;
+        let mut covered_until = span.start;
         for window in self.around(span) {
-            // A little over half a period, so that a slow chip's readings still join up.
-            let reach = (self.period.max(window.length) / 2) + self.period / 10;
-            let reach = if window.probe { reach.max(self.probe_gap) } else { reach };
-            missing += (window.middle() - reach).min(span.end).since(covered_until);
-            covered_until = covered_until.max(window.middle() + reach);
+            // A reading covers a little over half a period on each side of its middle, so that a
+            // chip that runs slowly leaves no gaps.
+            let radius = (self.period.max(window.length) / 2) + self.period / 10;
+            let radius = if window.is_spot { radius.max(self.spot_gap) } else { radius };
+            missing += (window.middle() - radius).min(span.end).since(covered_until);
+            covered_until = covered_until.max(window.middle() + radius);
         }
         missing + span.end.since(covered_until)
     }
 
-    /// The time in `span` that lies in some window.
-    pub fn seen(&self, span: &Span) -> Duration {
+    /// The time in `span` that lies in a window.
+    fn time_in_windows(&self, span: &Span) -> Duration {
         self.around(span).map(|window| overlap(&window.span, span)).sum()
     }
 
@@ -176,44 +184,23 @@ impl Trace {
         nearest.or_else(|| self.windows().next()).expect("a trace is never empty")
     }
 
-    /// The mean power over one of its windows.
+    /// The mean power in `window`, with bounds that also allow for the error of its length.
     pub(crate) fn watts_in(&self, window: &Window) -> Bounded {
         let watts = window.watts;
-        let slack = self.length_slack(window);
+        let error = self.relative_error_from_length(window);
         let high =
-            if slack < 1.0 { watts.high / (1.0 - slack) } else { self.range.watts.highest_w };
-        Bounded { low: watts.low / (1.0 + slack), high: high.max(watts.high), ..watts }
+            if error < 1.0 { watts.high / (1.0 - error) } else { self.load_range.watts.highest_w };
+        Bounded { low: watts.low / (1.0 + error), high: high.max(watts.high), ..watts }
     }
 
-    /// A counter gives an energy, so a window's power is no better known than its length.
-    pub(crate) fn length_slack(&self, window: &Window) -> f64 {
-        if self.counter { window.length_error.div_duration_f64(window.length) } else { 0.0 }
+    /// A counter's power is an energy divided by the window's length, so it has the relative error
+    /// of that length. For other sensors, this function returns 0.
+    pub(crate) fn relative_error_from_length(&self, window: &Window) -> f64 {
+        if self.is_counter { window.length_error.div_duration_f64(window.length) } else { 0.0 }
     }
 
     pub fn windows(&self) -> Windows<'_> {
         self.windows.all()
-    }
-
-    /// Those inside `span` that have the usual length, which leaves out the probes between them.
-    pub fn full_windows(&self, span: &Span) -> impl Iterator<Item = Window> + use<'_> {
-        self.inside(span).filter(|window| self.is_full(window))
-    }
-
-    /// Those, and the nearest one on either side.
-    fn full_windows_around(&self, span: &Span) -> impl Iterator<Item = Window> + use<'_> {
-        let Range { start, end } = self.windows.positions(span);
-        let is_full = |window: &Window| self.is_full(window);
-        let before = self.windows.range(0..start).rfind(is_full);
-        let after = self.windows.range(end..self.windows.len()).find(is_full);
-        before.into_iter().chain(self.windows.range(start..end).filter(is_full)).chain(after)
-    }
-
-    pub(crate) fn has_probes(&self) -> bool {
-        self.probes != Probes::None
-    }
-
-    fn is_full(&self, window: &Window) -> bool {
-        !window.probe || self.probes == Probes::All
     }
 
     /// The windows whose middle lies in `span`.
@@ -221,28 +208,52 @@ impl Trace {
         self.windows.range(self.windows.positions(span))
     }
 
-    /// Those inside, and one more on either side.
-    pub fn around(&self, span: &Span) -> Windows<'_> {
+    /// The windows whose middle lies in `span`, and one more on each side.
+    pub(crate) fn around(&self, span: &Span) -> Windows<'_> {
         let Range { start, end } = self.windows.positions(span);
         self.windows.range(start.saturating_sub(1)..self.windows.len().min(end + 1))
+    }
+
+    /// The windows whose middle lies in `span`, without the spot readings between them.
+    pub fn full_windows(&self, span: &Span) -> impl Iterator<Item = Window> + use<'_> {
+        self.inside(span).filter(|window| self.is_full(window))
+    }
+
+    /// The full windows in `span`, and the nearest full window on each side.
+    fn full_windows_around(&self, span: &Span) -> impl Iterator<Item = Window> + use<'_> {
+        let Range { start, end } = self.windows.positions(span);
+        let before = self.windows.range(0..start).rfind(|window| self.is_full(window));
+        let inside = self.windows.range(start..end).filter(|window| self.is_full(window));
+        let after = self.windows.range(end..self.windows.len()).find(|window| self.is_full(window));
+        before.into_iter().chain(inside).chain(after)
+    }
+
+    /// Spot readings count as full windows in a trace that has nothing else.
+    fn is_full(&self, window: &Window) -> bool {
+        !window.is_spot || self.spot_readings == SpotReadings::All
+    }
+
+    pub(crate) fn has_spot_readings(&self) -> bool {
+        self.spot_readings != SpotReadings::None
     }
 
     pub fn period(&self) -> Duration {
         self.period
     }
 
-    /// The time from one full window to the next, where a probe comes between them.
+    /// The time from one full window to the next, when a spot reading comes between them.
     pub fn longest_stride(&self) -> Duration {
-        self.period + self.probe_gap
+        self.period + self.spot_gap
     }
 
+    /// Whether the user gave a `power_range`, and a reading lies outside it.
     pub(crate) fn contradicts_stated_range(&self) -> bool {
-        self.stated_range.is_some() && self.range.basis != Basis::Stated
+        self.stated_range.is_some() && self.load_range.origin != RangeOrigin::Stated
     }
 
-    /// The most that the load is taken to draw, if nothing shows it.
-    pub(crate) fn assumed_top(&self) -> Option<f64> {
-        (self.range.basis == Basis::Assumed).then_some(self.range.watts.highest_w)
+    /// The highest power that the load is assumed to draw. `None` if a real limit is known.
+    pub(crate) fn assumed_max_watts(&self) -> Option<f64> {
+        (self.load_range.origin == RangeOrigin::Assumed).then_some(self.load_range.watts.highest_w)
     }
 }
 
@@ -250,8 +261,8 @@ pub fn length(span: &Span) -> Duration {
     span.end.since(span.start)
 }
 
-/// The span moved later, or earlier if `nanos` is negative.
-pub fn later(span: &Span, nanos: i64) -> Span {
+/// Moves `span` later by `nanos`, or earlier if `nanos` is negative.
+pub fn shifted(span: &Span, nanos: i64) -> Span {
     Stamp::from_nanos(span.start.nanos() + nanos)..Stamp::from_nanos(span.end.nanos() + nanos)
 }
 
@@ -259,6 +270,16 @@ pub fn overlap(a: &Span, b: &Span) -> Duration {
     a.end.min(b.end).since(a.start.max(b.start))
 }
 
-fn span(nanos: i64) -> Duration {
+/// Returns `count` consecutive spans of length `step`, of which the first begins at `start`.
+pub(crate) fn slices(
+    start: Stamp<ControllerClock>,
+    step: Duration,
+    count: u32,
+) -> impl Iterator<Item = Span> {
+    (0..count).map(move |number| start + step * number..start + step * (number + 1))
+}
+
+/// A negative number gives zero.
+fn duration(nanos: i64) -> Duration {
     Duration::from_nanos(nanos.max(0) as u64)
 }

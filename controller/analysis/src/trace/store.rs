@@ -1,6 +1,7 @@
-//! A list of windows in order of time, which may be far too long for memory.
+//! Stores a sensor's readings (its windows) in order of time. They may be too many for memory.
 //!
-//! The windows are packed into a [`Spool`]. Only the few blocks that were used last are unpacked.
+//! The windows are packed into a [`Spool`], a compressed list that moves to a file when it is long.
+//! It is read in blocks, and only the most recently used blocks are kept unpacked.
 
 use std::cell::RefCell;
 use std::collections::VecDeque;
@@ -19,7 +20,7 @@ pub(super) struct WindowStore {
     packed: Spool<PACKED_NUMBERS>,
     /// The middle of each block's first window.
     block_starts: Vec<Stamp<ControllerClock>>,
-    /// The one that was used last is in front.
+    /// The cache of unpacked blocks, with the most recently used block in front.
     unpacked: RefCell<VecDeque<Block>>,
 }
 
@@ -29,7 +30,7 @@ struct Block {
     windows: Rc<Vec<Window>>,
 }
 
-/// Takes windows in any order.
+/// Accepts windows in any order, and sorts them if that is needed.
 #[derive(Default)]
 pub(super) struct StoreBuilder {
     packed: Spool<PACKED_NUMBERS>,
@@ -38,12 +39,12 @@ pub(super) struct StoreBuilder {
     is_out_of_order: bool,
 }
 
-/// Some neighbouring windows of a store, in order.
+/// An iterator over consecutive windows of a store.
 #[derive(Clone)]
 pub struct Windows<'a> {
     store: &'a WindowStore,
-    left: Range<usize>,
-    block: Option<Block>,
+    remaining: Range<usize>,
+    current_block: Option<Block>,
 }
 
 impl StoreBuilder {
@@ -52,7 +53,8 @@ impl StoreBuilder {
         if self.packed.len().is_multiple_of(BLOCK_RECORDS) {
             self.block_starts.push(middle);
         }
-        self.is_out_of_order |= self.last_middle.replace(middle) > Some(middle);
+        self.is_out_of_order |= self.last_middle > Some(middle);
+        self.last_middle = Some(middle);
         self.packed.push(window.pack());
     }
 
@@ -83,13 +85,14 @@ impl WindowStore {
     }
 
     pub fn range(&self, positions: Range<usize>) -> Windows<'_> {
-        Windows { store: self, left: positions, block: None }
+        Windows { store: self, remaining: positions, current_block: None }
     }
 
     /// The positions of the windows whose middle lies in `span`.
     pub fn positions(&self, span: &Span) -> Range<usize> {
         let start = self.count_before(span.start);
-        start..if span.end > span.start { self.count_before(span.end) } else { start }
+        let end = if span.end > span.start { self.count_before(span.end) } else { start };
+        start..end
     }
 
     fn count_before(&self, at: Stamp<ControllerClock>) -> usize {
@@ -101,9 +104,9 @@ impl WindowStore {
 
     fn block(&self, number: usize) -> Block {
         let mut unpacked = self.unpacked.borrow_mut();
-        let place = unpacked.iter().position(|block| block.number == number);
-        let known = place.and_then(|place| unpacked.remove(place));
-        let block = known.unwrap_or_else(|| self.unpack(number));
+        let index = unpacked.iter().position(|block| block.number == number);
+        let cached = index.and_then(|index| unpacked.remove(index));
+        let block = cached.unwrap_or_else(|| self.unpack(number));
         unpacked.truncate(MAX_UNPACKED_BLOCKS - 1);
         unpacked.push_front(block.clone());
         block
@@ -117,10 +120,10 @@ impl WindowStore {
 }
 
 impl Windows<'_> {
-    fn at(&mut self, position: usize) -> Window {
+    fn window_at(&mut self, position: usize) -> Window {
         let number = position / BLOCK_RECORDS;
-        self.block.take_if(|block| block.number != number);
-        let block = self.block.get_or_insert_with(|| self.store.block(number));
+        self.current_block.take_if(|block| block.number != number);
+        let block = self.current_block.get_or_insert_with(|| self.store.block(number));
         block.windows[position % BLOCK_RECORDS].clone()
     }
 }
@@ -129,17 +132,17 @@ impl Iterator for Windows<'_> {
     type Item = Window;
 
     fn next(&mut self) -> Option<Window> {
-        self.left.next().map(|position| self.at(position))
+        self.remaining.next().map(|position| self.window_at(position))
     }
 
     fn size_hint(&self) -> (usize, Option<usize>) {
-        self.left.size_hint()
+        self.remaining.size_hint()
     }
 }
 
 impl DoubleEndedIterator for Windows<'_> {
     fn next_back(&mut self) -> Option<Window> {
-        self.left.next_back().map(|position| self.at(position))
+        self.remaining.next_back().map(|position| self.window_at(position))
     }
 }
 

@@ -1,5 +1,7 @@
-//! What the windows of a span come to. One pass gathers it all, since a pass over a day's readings
-//! takes seconds.
+//! Statistics of a sensor's readings in a span of time. They are all gathered together and cached,
+//! because going through a day's readings takes seconds.
+
+use std::ops::Range;
 
 use itertools::Itertools;
 
@@ -8,47 +10,47 @@ use crate::statistics::{JointMoments, Moments};
 
 #[derive(Clone, Debug, Default)]
 pub struct Summary {
-    pub all: Readings,
-    pub probes: Readings,
-    /// The windows that have the usual length.
-    pub full: Readings,
+    pub all: ReadingMoments,
+    /// The spot readings: an INA219's single conversions between its averaged readings.
+    pub spots: ReadingMoments,
+    /// The readings that are not spot readings, or all readings if there is no other type.
+    pub full: ReadingMoments,
+    /// The power that an NVIDIA card's gauge showed, beside its energy counter.
     pub gauge_watts: Moments,
-    /// The lower and the upper bounds of the windows' power.
-    pub low_watts: Moments,
-    pub high_watts: Moments,
-    /// The windows whose power is certainly below zero.
-    pub negative: usize,
-    pub clipped: usize,
-    /// The two lowest voltages, the lowest first.
-    dips: Vec<f64>,
+    lower_bound_watts: Moments,
+    /// The number of readings whose power is certainly below zero.
+    pub negative_count: usize,
+    /// The number of readings at the top of the sensor's range.
+    pub clipped_count: usize,
+    /// The two lowest voltages, in rising order.
+    lowest_volts: Vec<f64>,
 }
 
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Readings {
+pub struct ReadingMoments {
     pub watts: Moments,
     pub volts: Moments,
     pub amps: Moments,
-    /// The current and the voltage of the readings that have both.
+    /// The current `x` and the voltage `y` of the readings that have both.
     pub amps_and_volts: JointMoments,
 }
 
 impl Trace {
-    /// Of the windows whose middle lies in `span`.
-    pub fn summary(&self, span: &Span) -> Summary {
+    /// Summarises the readings whose middle lies in `span`.
+    pub(crate) fn summary(&self, span: &Span) -> Summary {
         self.summary_at(self.windows.positions(span))
     }
 
-    /// Of every window.
     pub(crate) fn whole_summary(&self) -> Summary {
         self.summary_at(0..self.windows.len())
     }
 
-    fn summary_at(&self, positions: std::ops::Range<usize>) -> Summary {
-        let mut known = self.memo.summaries.borrow_mut();
-        let summary = known.entry(positions.clone()).or_insert_with(|| {
+    fn summary_at(&self, positions: Range<usize>) -> Summary {
+        let mut cache = self.cache.summaries.borrow_mut();
+        let summary = cache.entry(positions.clone()).or_insert_with(|| {
             let mut summary = Summary::default();
             for window in self.windows.range(positions) {
-                summary.add(&window, self.is_full(&window));
+                summary.add(&window, self);
             }
             summary
         });
@@ -57,43 +59,42 @@ impl Trace {
 }
 
 impl Summary {
-    fn add(&mut self, window: &Window, is_full: bool) {
+    fn add(&mut self, window: &Window, trace: &Trace) {
         self.all.add(window);
-        if window.probe {
-            self.probes.add(window);
+        if window.is_spot {
+            self.spots.add(window);
         }
-        if is_full {
+        if trace.is_full(window) {
             self.full.add(window);
         }
-        window.gauge_watts.into_iter().for_each(|watts| self.gauge_watts.add(watts));
-        self.low_watts.add(window.watts.low);
-        self.high_watts.add(window.watts.high);
-        self.negative += usize::from(window.watts.high < 0.0);
-        self.clipped += usize::from(window.clipped);
+        self.gauge_watts.extend(window.gauge_watts);
+        self.lower_bound_watts.add(window.watts.low);
+        self.negative_count += usize::from(window.watts.high < 0.0);
+        self.clipped_count += usize::from(window.is_clipped);
         if let Some(volts) = window.volts
-            && self.dip().is_none_or(|dip| volts < dip || self.dips.len() < 2)
+            && self.lowest_volts.get(1).is_none_or(|second_lowest| volts < *second_lowest)
         {
-            let lowest = self.dips.drain(..).chain([volts]).k_smallest_by(2, f64::total_cmp);
-            self.dips = lowest.collect();
+            let candidates = self.lowest_volts.drain(..).chain([volts]);
+            self.lowest_volts = candidates.k_smallest_by(2, f64::total_cmp).collect();
         }
     }
 
-    /// The second lowest voltage, since the lowest may be a fluke.
-    pub(super) fn dip(&self) -> Option<f64> {
-        self.dips.last().copied()
+    /// The very lowest voltage may be a false reading, so it is used only if it is the only one.
+    pub(super) fn second_lowest_volts(&self) -> Option<f64> {
+        self.lowest_volts.last().copied()
     }
 
-    /// Whether there are readings, and none of them can be told from 0.
-    pub fn is_nothing(&self) -> bool {
-        self.low_watts.highest().is_some_and(|highest| highest <= 0.0)
+    /// Whether there are readings, and none of them is certainly above 0 W.
+    pub fn shows_no_power(&self) -> bool {
+        self.lower_bound_watts.highest().is_some_and(|highest| highest <= 0.0)
     }
 }
 
-impl Readings {
+impl ReadingMoments {
     fn add(&mut self, window: &Window) {
         self.watts.add(window.watts.value);
-        window.volts.into_iter().for_each(|volts| self.volts.add(volts));
-        window.amps.into_iter().for_each(|amps| self.amps.add(amps));
+        self.volts.extend(window.volts);
+        self.amps.extend(window.amps);
         if let Some((amps, volts)) = window.amps.zip(window.volts) {
             self.amps_and_volts.add(amps, volts);
         }

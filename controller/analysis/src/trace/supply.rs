@@ -1,7 +1,10 @@
-//! A supply whose voltage falls as its current rises.
+//! Corrections for a *soft supply*: a power supply whose voltage falls as its current rises.
 //!
-//! It is taken to be a steady source behind a resistance R. A mean voltage times a mean current is
-//! then above the mean power, by R times the variance of the current.
+//! The model is a steady voltage behind a resistance R. The mean voltage times the mean current
+//! then exceeds the true mean power, by R times the variance of the current. This is the *bias*.
+//!
+//! Some sensors read the voltage with every current. An INA219 reads it only in its spot readings,
+//! which are single fast conversions between the averaged windows.
 
 use std::collections::VecDeque;
 use std::time::Duration;
@@ -12,75 +15,81 @@ use super::store::WindowStore;
 use super::{Span, Trace, Window};
 use crate::statistics::{JointMoments, Moments, mean};
 
-/// The supply's resistance is capped by a fit to means over blocks. A block has at least this many
-/// probes and lasts at least this long, so that the load's bursts average out in it.
-const MIN_BLOCK_PROBES: usize = 4;
-const MIN_BLOCK: Duration = Duration::from_millis(200);
-/// In standard errors of that fit.
-const MAX_EXCESS_OVER_FIT: f64 = 2.5;
-/// A window's voltage comes from this many probes on either side of it.
-const NEAR_PROBES: usize = 16;
-/// A fall in the voltage is real if it is this many times its standard error.
-const MIN_SIGNIFICANCE: f64 = 3.0;
+/// One estimate of R uses means over blocks of time. A block has at least this many spot readings
+/// and this length, so that the load's bursts average out in it.
+const MIN_BLOCK_SPOT_READINGS: usize = 4;
+const MIN_BLOCK_LENGTH: Duration = Duration::from_millis(200);
+/// R may exceed the estimate from the blocks by at most this many of its standard errors.
+const MAX_STANDARD_ERRORS_OVER_FIT: f64 = 2.5;
+/// A window's voltage comes from this many spot readings on each side of it.
+const SPOT_READINGS_PER_SIDE: usize = 16;
+/// A drop of the voltage is real if it exceeds this many of its standard errors.
+const MIN_DROP_STANDARD_ERRORS: f64 = 3.0;
+/// A smaller drop of the voltage may be only a rounding error.
+const MIN_DROP_VOLTS: f64 = 1e-9;
 
-/// The voltage of the supply with no load, as the probes around a window show it.
-struct Source {
-    volts: f64,
-    /// The farthest that any of those probes is from it.
-    scatter: f64,
+/// The voltage that the supply would give with no load, by the spot readings near one window.
+struct NoLoadVoltage {
+    mean: f64,
+    /// The largest distance of one of those readings from the mean.
+    max_deviation: f64,
 }
 
 impl Trace {
-    /// Only probes read the voltage. This gives each reading the voltage that the nearby probes
-    /// show for a current such as its own.
+    /// Computes each window's power again, with the voltage that the supply gives at the window's
+    /// own current. A trace with no spot readings is returned unchanged.
     pub fn with_fitted_voltage(mut self) -> Self {
-        if !self.has_probes() {
+        if !self.has_spot_readings() {
             return self;
         }
-        self.supply_ohms = self.fitted_resistance().unwrap_or(0.0);
-        let windows = self.fitted_windows();
+        self.supply_ohms = self.resistance_from_spots().unwrap_or(0.0);
+        let windows = self.windows_with_fitted_voltage();
         self.with_windows(windows)
     }
 
-    fn fitted_windows(&self) -> WindowStore {
-        let mut coming = self.probes().filter_map(|probe| self.unloaded_volts(&probe));
-        let mut near: VecDeque<f64> = coming.by_ref().take(NEAR_PROBES).collect();
-        let mut source = Source::of(&near);
-        let mut probes_so_far = 0;
+    fn windows_with_fitted_voltage(&self) -> WindowStore {
+        let mut upcoming = self.spot_windows().filter_map(|spot| self.no_load_volts(&spot));
+        // `nearby` slides along the trace, and stays centred on the current window.
+        let mut nearby: VecDeque<f64> = upcoming.by_ref().take(SPOT_READINGS_PER_SIDE).collect();
+        let mut no_load = NoLoadVoltage::new(&nearby);
+        let mut spots_passed = 0;
         let fitted = self.windows().map(|mut window| {
-            if window.probe {
-                probes_so_far += 1;
-                near.extend(coming.next());
-                if probes_so_far > NEAR_PROBES {
-                    near.pop_front();
+            if window.is_spot {
+                spots_passed += 1;
+                nearby.extend(upcoming.next());
+                if spots_passed > SPOT_READINGS_PER_SIDE {
+                    nearby.pop_front();
                 }
-                source = Source::of(&near);
+                no_load = NoLoadVoltage::new(&nearby);
             }
-            if let Some((source, amps)) = source.as_ref().zip(window.amps) {
-                let watts = (source.volts - self.supply_ohms * amps) * amps;
-                window.watts = window.watts.moved_to(watts).widened_by(source.scatter * amps.abs());
+            if let Some((no_load, amps)) = no_load.as_ref().zip(window.amps) {
+                let watts = (no_load.mean - self.supply_ohms * amps) * amps;
+                let error = no_load.max_deviation * amps.abs();
+                window.watts = window.watts.moved_to(watts).widened_by(error);
             }
             window
         });
         fitted.collect()
     }
 
-    fn probes(&self) -> impl Iterator<Item = Window> {
-        self.windows().filter(|window| window.probe)
+    fn spot_windows(&self) -> impl Iterator<Item = Window> {
+        self.windows().filter(|window| window.is_spot)
     }
 
-    /// The watts by which the readings' mean is too high, for the load that varies within them.
+    /// The watts by which the mean power of `span` is too high, because the load varies within each
+    /// window. A sensor with no spot readings needs an `idle` span, to measure R against.
     pub(crate) fn soft_supply_bias(&self, span: &Span, idle: Option<&Span>) -> f64 {
-        let bias = match self.has_probes() {
-            true => self.bias_by_probes(span),
-            false => idle.and_then(|idle| self.bias_by_voltage(span, idle)),
+        let bias = match self.has_spot_readings() {
+            true => self.bias_from_spots(span),
+            false => idle.and_then(|idle| self.bias_from_voltage(span, idle)),
         };
         bias.unwrap_or(0.0).max(0.0)
     }
 
-    /// The current at the voltage's deepest dips. They show peaks that a window averages away. If the
-    /// supply's resistance cannot be measured, that of the `shunt` alone gives the most it can be.
-    pub(crate) fn peak_amps_by_voltage(
+    /// The peak current in `span`, from the deepest dips of the voltage. A dip shows a peak that
+    /// the averaged current hides. If R cannot be measured, the `shunt` is used: R is at least that
+    /// large, so the result is an upper limit.
+    pub(crate) fn peak_amps_from_voltage(
         &self,
         span: &Span,
         idle: &Span,
@@ -88,84 +97,90 @@ impl Trace {
     ) -> Option<f64> {
         let busy = self.summary(span);
         let idle = self.summary(idle);
-        let measured = resistance(&busy.all.amps_and_volts, &idle.all.amps_and_volts);
+        let measured = resistance_from_drop(&busy.all.amps_and_volts, &idle.all.amps_and_volts);
         let ohms = measured.or(shunt.map(|shunt| shunt.0))?;
-        let dip = idle.dip()? - busy.dip()?;
-        Some(idle.all.amps.mean()? + dip / ohms)
+        let dip_volts = idle.second_lowest_volts()? - busy.second_lowest_volts()?;
+        Some(idle.all.amps.mean()? + dip_volts / ohms)
     }
 
-    /// What the supply would give with no load, going by one probe.
-    pub(super) fn unloaded_volts(&self, probe: &Window) -> Option<f64> {
-        Some(probe.volts? + self.supply_ohms * probe.amps?)
+    /// The voltage that the supply would give with no load, by one spot reading.
+    pub(super) fn no_load_volts(&self, spot: &Window) -> Option<f64> {
+        Some(spot.volts? + self.supply_ohms * spot.amps?)
     }
 
-    /// If only the load moves the voltage, the probes' voltage varies R times as much as their
-    /// current. A supply's own ripple would inflate that ratio, so a fit to block means caps it.
-    fn fitted_resistance(&self) -> Option<f64> {
-        let probes = self.whole_summary().probes;
-        let ratio =
-            probes.volts.deviation()? / probes.amps.deviation().filter(|amps| *amps > 0.0)?;
-        let Some(fit) = self.block_means().slope() else { return Some(ratio) };
-        Some(ratio.min(MAX_EXCESS_OVER_FIT * fit.standard_error - fit.value).max(0.0))
+    /// If only the load moves the voltage, the voltage's standard deviation is R times the
+    /// current's. Ripple of the supply would inflate that ratio, so a fit to block means limits it.
+    fn resistance_from_spots(&self) -> Option<f64> {
+        let spots = self.whole_summary().spots;
+        let ratio = spots.volts.deviation()? / spots.amps.deviation().filter(|amps| *amps > 0.0)?;
+        // The slope of the voltage against the current is -R.
+        let Some(slope) = self.block_means().slope() else { return Some(ratio) };
+        Some(ratio.min(MAX_STANDARD_ERRORS_OVER_FIT * slope.standard_error - slope.value).max(0.0))
     }
 
-    /// The mean current and the probes' mean voltage, for each block of the trace.
+    /// Cuts the trace into blocks. Each gives a point: its mean current `x` and mean voltage `y`.
     fn block_means(&self) -> JointMoments {
         let mut blocks = JointMoments::default();
         let mut volts = Moments::default();
         let Some(mut start) = self.windows().next().map(|first| first.middle()) else {
             return blocks;
         };
-        for probe in self.probes() {
-            probe.volts.into_iter().for_each(|read| volts.add(read));
-            if volts.count() >= MIN_BLOCK_PROBES && probe.middle().since(start) >= MIN_BLOCK {
-                let amps = self.full_windows(&(start..probe.middle())).filter_map(|one| one.amps);
-                if let Some((amps, volts)) = mean(amps).zip(std::mem::take(&mut volts).mean()) {
+        for spot in self.spot_windows() {
+            volts.extend(spot.volts);
+            let end = spot.middle();
+            if volts.count() >= MIN_BLOCK_SPOT_READINGS && end.since(start) >= MIN_BLOCK_LENGTH {
+                let amps = self.full_windows(&(start..end)).filter_map(|window| window.amps);
+                if let Some((amps, volts)) = mean(amps).zip(volts.mean()) {
                     blocks.add(amps, volts);
                 }
-                start = probe.middle();
+                volts = Moments::default();
+                start = end;
             }
         }
         blocks
     }
 
-    /// The fitted voltage has seen to the variance between windows. The probes show the rest.
-    fn bias_by_probes(&self, span: &Span) -> Option<f64> {
+    /// The spot readings show the whole variance of the current. The fitted voltage has already
+    /// removed the bias of the variance between windows, so this function returns the rest.
+    fn bias_from_spots(&self, span: &Span) -> Option<f64> {
         let summary = self.summary(span);
-        let of_probes = self.supply_ohms * summary.probes.amps.variance()?;
-        let of_windows = self.supply_ohms * summary.full.amps.variance()?;
-        // A probe smooths the load too. Its voltage is one conversion later than its current, and
-        // for a load that steps, the smoothing hides half as much as that delay does.
-        let lost_in_delay = of_probes + summary.probes.amps_and_volts.covariance()?;
-        Some(of_probes + lost_in_delay.max(0.0) / 2.0 - of_windows)
+        let whole_bias = self.supply_ohms * summary.spots.amps.variance()?;
+        let already_removed = self.supply_ohms * summary.full.amps.variance()?;
+        // Even a spot reading smooths the load, and so hides some bias. Its voltage is read one
+        // conversion after its current, and the covariance shows how much that delay hides. For a
+        // load that changes in steps, the smoothing hides half as much as the delay.
+        let hidden_by_delay = whole_bias + summary.spots.amps_and_volts.covariance()?;
+        Some(whole_bias + hidden_by_delay.max(0.0) / 2.0 - already_removed)
     }
 
-    /// Each reading has its own voltage, though from another instant than its current. The voltage's
-    /// variance gives the whole bias, of which the readings' covariance has removed a part.
-    fn bias_by_voltage(&self, span: &Span, idle: &Span) -> Option<f64> {
+    /// Each reading has a voltage, but from another instant than its current. The whole bias is the
+    /// voltage's variance divided by R. The readings already allow for a part of it: the covariance
+    /// of their current and voltage, which is negative.
+    fn bias_from_voltage(&self, span: &Span, idle: &Span) -> Option<f64> {
         let busy = self.summary(span).all;
         let idle = self.summary(idle).all;
-        let ohms = resistance(&busy.amps_and_volts, &idle.amps_and_volts)?;
+        let ohms = resistance_from_drop(&busy.amps_and_volts, &idle.amps_and_volts)?;
         let variance = busy.volts.variance()? - idle.volts.variance()?;
-        // A supply that wanders by itself must not pass for a load that varies wildly.
-        let most = ohms * busy.amps.mean()?.powi(2);
-        Some((variance / ohms).min(most) + busy.amps_and_volts.covariance()?)
+        // The limit keeps a supply that drifts by itself from looking like a very uneven load.
+        let max_bias = ohms * busy.amps.mean()?.powi(2);
+        Some((variance / ohms).min(max_bias) + busy.amps_and_volts.covariance()?)
     }
 }
 
-impl Source {
-    fn of(near: &VecDeque<f64>) -> Option<Self> {
-        let volts = mean(near.iter().copied())?;
-        let scatter = near.iter().fold(0.0, |most, one| (one - volts).abs().max(most));
-        Some(Self { volts, scatter })
+impl NoLoadVoltage {
+    fn new(nearby_volts: &VecDeque<f64>) -> Option<Self> {
+        let mean = mean(nearby_volts.iter().copied())?;
+        let distances = nearby_volts.iter().map(|volts| (volts - mean).abs());
+        Some(Self { mean, max_deviation: distances.fold(0.0, f64::max) })
     }
 }
 
-/// From how far the mean voltage is lower when `busy`. Each has its currents as `x`, and its
-/// voltages as `y`. `None` if it is too small to measure.
-fn resistance(busy: &JointMoments, idle: &JointMoments) -> Option<f64> {
-    let fall = idle.y.mean()? - busy.y.mean()?;
-    let rise = busy.x.mean()? - idle.x.mean()?;
-    let noise = busy.y.standard_error()?.hypot(idle.y.standard_error()?);
-    (rise > 0.0 && fall > MIN_SIGNIFICANCE * noise + 1e-9).then(|| fall / rise)
+/// Computes R from the drop of the mean voltage between `idle` and `busy`. Both have the current as
+/// `x` and the voltage as `y`. Returns `None` if the drop is too small to measure.
+fn resistance_from_drop(busy: &JointMoments, idle: &JointMoments) -> Option<f64> {
+    let drop_volts = idle.y.mean()? - busy.y.mean()?;
+    let rise_amps = busy.x.mean()? - idle.x.mean()?;
+    let noise_volts = busy.y.standard_error()?.hypot(idle.y.standard_error()?);
+    let is_clear = drop_volts > MIN_DROP_STANDARD_ERRORS * noise_volts + MIN_DROP_VOLTS;
+    (rise_amps > 0.0 && is_clear).then(|| drop_volts / rise_amps)
 }

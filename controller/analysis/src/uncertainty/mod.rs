@@ -1,29 +1,33 @@
-//! The uncertainty of a figure, made as the GUM (JCGM 100) says.
+//! Values with their uncertainty, by the rules of the GUM (the Guide to the Expression of
+//! Uncertainty in Measurement, JCGM 100).
 //!
-//! A figure keeps a signed contribution from each of its inputs. So in a sum or a difference, an
-//! error that two figures share adds up or cancels, and independent errors add in quadrature.
+//! A value keeps a signed contribution from each of its *inputs*, which are its independent errors.
+//! So when values are added or subtracted, an error that they share adds up or cancels. Different
+//! errors combine as the root of the sum of their squares.
 
+mod error_source;
 mod sensor;
-mod source;
 
 use std::collections::BTreeMap;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::ops::{Add, Mul, Sub};
 
-use crate::statistics::{deviation, mean, student};
+use crate::statistics::{deviation, mean, student_t_95};
 
+pub use error_source::{ErrorSource, SensorClass};
 pub use sensor::{MeanReading, SensorErrors};
-pub use source::ErrorSource;
-pub use source::SensorClass;
 
-/// A value, and what each input adds to its standard uncertainty.
+/// A value with its *budget*: what each input contributes to its uncertainty.
 #[derive(Clone, Debug, Default)]
 pub struct Uncertain {
     pub value: f64,
     terms: BTreeMap<Input, Term>,
 }
 
-/// One error. Two figures that have the same input have the very same error.
+/// Identifies one error. Two values that have an equal `Input` are moved by the same error.
+///
+/// Terms are added in the order of their inputs. So if the hashed identity of an input changes, in
+/// value or in type, the last digits of results change too.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Input {
     source: ErrorSource,
@@ -32,13 +36,14 @@ pub struct Input {
 
 #[derive(Clone, Copy, Debug)]
 struct Term {
-    /// How far the value moves if the input moves by its standard uncertainty.
+    /// How far the value moves if the input moves by one standard deviation.
     contribution: f64,
+    /// How well that standard deviation is known. Infinity means exactly.
     degrees_of_freedom: f64,
 }
 
 impl Input {
-    /// `identity` tells it from the other errors of that source.
+    /// `identity` distinguishes the error from other errors of the same `source`.
     pub fn new(source: ErrorSource, identity: impl Hash) -> Self {
         let mut hasher = DefaultHasher::new();
         identity.hash(&mut hasher);
@@ -51,12 +56,12 @@ impl Uncertain {
         Self { value, terms: BTreeMap::new() }
     }
 
-    /// With an error that is equally likely to move the value by anything within `±limit`.
+    /// Adds an error that is uniformly distributed from `-limit` to `limit`.
     pub fn with_limit(self, input: Input, limit: f64) -> Self {
         self.with_deviation(input, limit / 3_f64.sqrt(), f64::INFINITY)
     }
 
-    /// With an error whose standard deviation is known to so many degrees of freedom.
+    /// Adds an error with the standard deviation `deviation`.
     pub fn with_deviation(mut self, input: Input, deviation: f64, degrees_of_freedom: f64) -> Self {
         let term =
             self.terms.entry(input).or_insert(Term { contribution: 0.0, degrees_of_freedom });
@@ -64,84 +69,86 @@ impl Uncertain {
         self
     }
 
-    /// The combined standard uncertainty.
+    /// The GUM's combined standard uncertainty: the standard deviation of the whole error.
     pub fn standard(&self) -> f64 {
-        self.variance_of(|_| true).sqrt()
+        self.variance_from(|_| true).sqrt()
     }
 
-    /// By the formula of Welch and Satterthwaite. It is not rounded.
+    /// The effective degrees of freedom, by the Welch–Satterthwaite formula, without rounding.
     pub fn degrees_of_freedom(&self) -> f64 {
         let terms = self.terms.values();
         let sum: f64 = terms.map(|term| term.contribution.powi(4) / term.degrees_of_freedom).sum();
         if sum > 0.0 { self.standard().powi(4) / sum } else { f64::INFINITY }
     }
 
-    /// Half the width of the 95% interval.
+    /// The GUM's expanded uncertainty: half the width of the 95% interval.
     pub fn expanded(&self) -> f64 {
-        student(self.degrees_of_freedom()) * self.standard()
+        student_t_95(self.degrees_of_freedom()) * self.standard()
     }
 
     /// Each source's share of the variance. The shares add up to 1.
     pub fn shares(&self) -> BTreeMap<ErrorSource, f64> {
-        let whole = self.variance_of(|_| true);
+        let variance = self.variance_from(|_| true);
         let mut shares = BTreeMap::new();
         for (input, term) in self.terms.iter().filter(|(_, term)| term.contribution != 0.0) {
-            *shares.entry(input.source).or_default() += term.contribution.powi(2) / whole;
+            *shares.entry(input.source).or_default() += term.contribution.powi(2) / variance;
         }
         shares
     }
 
     pub fn reciprocal(self) -> Self {
         let value = self.value.recip();
-        Self { value, ..self * -value.powi(2) }
+        let derivative = -value.powi(2);
+        Self { value, ..self * derivative }
     }
 
-    /// The mean of a figure over runs. Only the sampling error shrinks with repeats. The spread of
-    /// the runs holds that error too, so the larger of the two is counted.
+    /// The mean of a metric over repeated runs. Only the sampling error shrinks with repeats. The
+    /// spread between the runs includes that error, so only the larger of the two is counted.
     pub fn over_runs(runs: &[&Self]) -> Self {
         let count = runs.len() as f64;
-        let mut whole = Self::default();
+        let mut average = Self::default();
         for (number, run) in runs.iter().enumerate() {
-            let is_own = |source| source == ErrorSource::Sampling;
-            whole = whole + run.made_independent(number, is_own) * count.recip();
+            let run = run.with_independent_errors(number, |source| source == ErrorSource::Sampling);
+            average = average + run * count.recip();
         }
-        whole.value = mean(runs.iter().map(|run| run.value)).unwrap_or_default();
+        average.value = mean(runs.iter().map(|run| run.value)).unwrap_or_default();
         let spread = deviation(runs.iter().map(|run| run.value)).unwrap_or_default() / count.sqrt();
-        if spread.powi(2) <= whole.variance_of(|source| source == ErrorSource::Sampling) {
-            return whole;
+        if spread.powi(2) <= average.variance_from(|source| source == ErrorSource::Sampling) {
+            return average;
         }
-        whole.terms.retain(|input, _| input.source != ErrorSource::Sampling);
-        whole.with_deviation(Input::new(ErrorSource::Repeats, ()), spread, count - 1.0)
+        average.terms.retain(|input, _| input.source != ErrorSource::Sampling);
+        average.with_deviation(Input::new(ErrorSource::Repeats, ()), spread, count - 1.0)
     }
 
-    /// The logarithm of this figure over another cell's. A sensor that measured both has the same
-    /// errors in each, which then largely cancel. Every other error is each cell's own.
+    /// Returns `ln(self / other)`, for one metric in two cells. If one sensor measured both, its
+    /// errors are the same in each, and largely cancel. All other errors are independent.
     pub fn log_ratio_to(&self, other: &Self) -> Self {
-        let ours = self.made_independent("ours", |source| !source.is_of_sensor());
+        let ours = self.with_independent_errors("ours", |source| !source.is_of_sensor());
         let value = (self.value / other.value).ln();
         Self { value, ..ours * self.value.recip() - other.clone() * other.value.recip() }
     }
 
-    /// The same figure, with no error in common with any other.
+    /// A copy whose errors are all independent of the errors of other values.
     pub(crate) fn unrelated(&self) -> Self {
-        self.made_independent("unrelated", |_| true)
+        self.with_independent_errors("unrelated", |_| true)
     }
 
-    /// With the inputs of the chosen sources renamed, so that no other figure shares them.
-    fn made_independent(
+    /// A copy in which the errors of the chosen sources are shared with no other value. `tag` is
+    /// added to their identities, to make them different.
+    fn with_independent_errors(
         &self,
-        name: impl Hash + Copy,
-        is_own: impl Fn(ErrorSource) -> bool,
+        tag: impl Hash + Copy,
+        is_chosen: impl Fn(ErrorSource) -> bool,
     ) -> Self {
-        let terms = self.terms.iter().map(|(&input, &term)| match is_own(input.source) {
-            true => (Input::new(input.source, (input.identity, name)), term),
+        let terms = self.terms.iter().map(|(&input, &term)| match is_chosen(input.source) {
+            true => (Input::new(input.source, (input.identity, tag)), term),
             false => (input, term),
         });
         Self { value: self.value, terms: terms.collect() }
     }
 
-    fn variance_of(&self, counts: impl Fn(ErrorSource) -> bool) -> f64 {
-        let terms = self.terms.iter().filter(|(input, _)| counts(input.source));
+    fn variance_from(&self, is_chosen: impl Fn(ErrorSource) -> bool) -> f64 {
+        let terms = self.terms.iter().filter(|(input, _)| is_chosen(input.source));
         terms.map(|(_, term)| term.contribution.powi(2)).sum()
     }
 }

@@ -1,4 +1,4 @@
-//! What a sensor's own errors do to a power that it has read.
+//! Gives a measured power the uncertainty that comes from the sensor's errors of gain and offset.
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 
@@ -7,7 +7,8 @@ use wattrig_types::SensorSpec;
 
 use super::{ErrorSource, Input, Uncertain};
 
-/// The means of a sensor's readings over some time. One that gives only a power has 0 for the rest.
+/// The means of a sensor's readings over some time. If the sensor gives only the power, then
+/// `volts` and `amps` are 0.
 #[derive(Clone, Copy, Debug)]
 pub struct MeanReading {
     pub watts: f64,
@@ -17,44 +18,49 @@ pub struct MeanReading {
 
 pub struct SensorErrors<'a> {
     spec: &'a SensorSpec,
-    own: u64,
-    /// Names the errors that it has in common with the sensors that it is added to.
-    shared: u64,
+    /// Identifies the errors that only this sensor has.
+    own_id: u64,
+    /// Identifies the errors that are the same in all sensors whose powers are added together.
+    shared_id: u64,
 }
 
 impl<'a> SensorErrors<'a> {
-    /// A sensor that shares no error with another.
+    /// The errors of a sensor that shares none with another sensor.
     pub fn new(sensor: &'a SensorRecord) -> Self {
-        let own = identity([sensor]);
-        Self { spec: &sensor.spec, own, shared: own }
+        let own_id = identity([sensor]);
+        Self { spec: &sensor.spec, own_id, shared_id: own_id }
     }
 
-    /// The shunts of sensors that are added up may come from one reel, and their calibrations from
-    /// one meter. So each of those errors is taken to be the same in all of them.
+    /// Marks the sensor as one of `all`, whose powers are added. Their shunts may come from one
+    /// batch, and their calibrations from one meter, so they are assumed to share those two errors.
     pub fn added_to(self, all: &[&SensorRecord]) -> Self {
-        Self { shared: identity(all.iter().copied()), ..self }
+        Self { shared_id: identity(all.iter().copied()), ..self }
     }
 
-    pub fn power(&self, read: MeanReading) -> Uncertain {
-        let mut power = Uncertain::exact(read.watts);
+    /// The power of `reading` in watts, with a term for each of the sensor's errors.
+    pub fn power(&self, reading: MeanReading) -> Uncertain {
+        let mut power = Uncertain::exact(reading.watts);
         for (number, gain) in self.spec.each_gain_limit().into_iter().enumerate() {
             let source = ErrorSource::from(gain.cause);
             let is_shared = matches!(source, ErrorSource::Shunt | ErrorSource::Reference);
-            let owner = if is_shared { self.shared } else { self.own };
-            power = power.with_limit(Input::new(source, (owner, number)), gain.limit * read.watts);
+            let id = if is_shared { self.shared_id } else { self.own_id };
+            power = power.with_limit(Input::new(source, (id, number)), gain.limit * reading.watts);
         }
-        // A calibration leaves an error at each of its two loads, in place of the one offset.
-        let weights = self.spec.calibration.as_ref().map_or([1.0, 0.0], |by| by.weights(read.amps));
+        // An uncalibrated sensor has one offset of the current. A calibration replaces it with an
+        // error at each of its two loads, weighted by how near the current is to that load.
+        let calibration = self.spec.calibration.as_ref();
+        let weights = calibration.map_or([1.0, 0.0], |known| known.weights(reading.amps));
         for (load, weight) in weights.into_iter().enumerate() {
-            let limit = weight * self.spec.offset_error_a * read.volts;
-            power = power.with_limit(Input::new(ErrorSource::Offset, (self.own, load)), limit);
+            let limit = weight * self.spec.offset_error_a * reading.volts;
+            power = power.with_limit(Input::new(ErrorSource::Offset, (self.own_id, load)), limit);
         }
-        let of_voltage = Input::new(ErrorSource::Offset, (self.own, "voltage"));
-        power.with_limit(of_voltage, self.spec.offset_error_v * read.amps)
+        let voltage_offset = Input::new(ErrorSource::Offset, (self.own_id, "voltage"));
+        power.with_limit(voltage_offset, self.spec.offset_error_v * reading.amps)
     }
 }
 
-/// A sensor's description changes with its shunt and its calibration, and so with its errors.
+/// Hashes the names and descriptions of `sensors`. A description includes the shunt and the
+/// calibration, so a sensor with a new shunt or calibration counts as a different sensor.
 fn identity<'a>(sensors: impl IntoIterator<Item = &'a SensorRecord>) -> u64 {
     let mut hasher = DefaultHasher::new();
     for sensor in sensors {

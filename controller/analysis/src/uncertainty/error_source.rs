@@ -1,9 +1,10 @@
-//! Where an uncertainty comes from, and what would shrink it.
+//! The causes of uncertainty in a power or an energy, and advice on how to reduce each one.
 
 use serde::Serialize;
 use wattrig_types::GainCause;
 
-/// By its key in a sensor's `budget`. `docs/method.md` describes each.
+/// A cause of uncertainty. Its name is a key of a sensor's `budget` in `results.json`.
+/// [`Self::label`] says briefly what each one is, and `docs/uncertainty.md` gives the details.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum ErrorSource {
@@ -20,18 +21,19 @@ pub enum ErrorSource {
     Repeats,
 }
 
-/// What a user can change about a sensor. Advice for several fits the one that sorts last.
+/// The type of a sensor, by what the user can change about it. A later variant allows fewer
+/// changes, so advice for several sensors uses their greatest class.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum SensorClass {
     Ina219,
-    /// Any other that the lab has wired in.
+    /// Any other sensor that the user has wired into a supply line.
     Wired,
-    /// It is part of a host or a card.
+    /// A sensor that is part of a host or of a graphics card.
     BuiltIn,
 }
 
 impl ErrorSource {
-    /// Whether it is an error of the sensor, and so the same in every run that the sensor measures.
+    /// Whether the error is the sensor's own, and so is the same in every run that it measures.
     pub(crate) fn is_of_sensor(self) -> bool {
         matches!(self, Self::Shunt | Self::Gain | Self::Offset | Self::Drift | Self::Reference)
     }
@@ -52,7 +54,7 @@ impl ErrorSource {
         }
     }
 
-    /// What would shrink it. Only an INA219 can be calibrated.
+    /// Advice on how to reduce the error. wattrig can calibrate only an INA219.
     pub fn remedy(self, sensor: SensorClass) -> &'static str {
         let is_ina219 = sensor == SensorClass::Ina219;
         match self {

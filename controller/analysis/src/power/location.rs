@@ -1,0 +1,100 @@
+//! Where a sensor sits in a power supply: which sensors measure the same current, and which can
+//! measure a USB port. A *rail* is one supply line on a circuit board.
+
+use wattrig_types::{Scope, SensorSpec};
+
+/// Each rail of an NVIDIA Jetson that supplies other rails, with the rails that it supplies.
+const JETSON_NESTING: [(&str, &[&str]); 4] = [
+    ("POM_5V_IN", &["POM_5V_GPU", "POM_5V_CPU"]),
+    ("VDD_IN", &["VDD_CPU_GPU_CV", "VDD_SOC"]),
+    ("VIN_SYS_5V0", &["VDDQ_VDD2_1V8AO"]),
+    (THOR_INPUT_RAIL, &["VDD_GPU", "VDD_CPU_SOC_MSS", "VIN_SYS_5V0"]),
+];
+/// A Jetson AGX Orin has no single input rail. These three rails together supply its module.
+pub(super) const AGX_ORIN_RAILS: [&str; 3] = ["VDD_GPU_SOC", "VDD_CPU_CV", "VIN_SYS_5V0"];
+/// The input of a Jetson Thor. No other Jetson rail includes the carrier board with its USB ports.
+const THOR_INPUT_RAIL: &str = "VIN";
+/// The rail name that a meter in a USB cable reports.
+const USB_METER_RAIL: &str = "VBUS";
+/// The RAPL zone that covers the whole computer.
+const PLATFORM_ZONE: &str = "psys";
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum SensorLocation<'a> {
+    JetsonRail(&'a str),
+    /// A named rail of a board that is not a Jetson.
+    OtherRail,
+    /// A zone of RAPL, the energy counters of x86 processors, such as `package-0/dram`.
+    RaplZone(&'a str),
+    NvidiaCard,
+    /// The user has wired the sensor into the supply of a device or of a host.
+    Wired(Scope),
+}
+
+impl<'a> SensorLocation<'a> {
+    /// Reads the rail or the zone from the sensor's description, whose wording never changes.
+    pub fn of(spec: &'a SensorSpec) -> Self {
+        let mut parts = spec.description.split(", ");
+        match spec.kind.as_str() {
+            "rapl" => Self::RaplZone(parts.nth(1).unwrap_or_default().trim_end_matches(" alone")),
+            "nvml" => Self::NvidiaCard,
+            "hwmon" => match parts.find_map(|part| part.strip_prefix("rail ")) {
+                Some(rail) if is_jetson_rail(rail) => Self::JetsonRail(rail),
+                Some(rail) if rail != USB_METER_RAIL && spec.part.is_some() => Self::OtherRail,
+                _ => Self::Wired(spec.scope),
+            },
+            _ => Self::Wired(spec.scope),
+        }
+    }
+
+    /// Whether the user has wired the sensor in, and so can change its wires and its shunt.
+    pub fn is_wired(self) -> bool {
+        matches!(self, Self::Wired(_))
+    }
+
+    /// Whether the sensor is on the host's own board. The host may switch its rail off, so 0 W can
+    /// be a true reading.
+    pub fn is_on_board(self) -> bool {
+        matches!(self, Self::JetsonRail(_) | Self::OtherRail | Self::RaplZone(_))
+    }
+
+    pub fn may_supply_usb(self) -> bool {
+        matches!(self, Self::Wired(_) | Self::JetsonRail(THOR_INPUT_RAIL))
+    }
+
+    /// Whether all the current at `inner` is known to pass through this location too.
+    pub fn encloses(self, inner: Self) -> bool {
+        match (self, inner) {
+            (Self::JetsonRail(outer), Self::JetsonRail(inner)) => JETSON_NESTING
+                .iter()
+                .any(|(rail, supplied)| *rail == outer && supplied.contains(&inner)),
+            (Self::RaplZone(PLATFORM_ZONE), Self::RaplZone(inner)) => inner != PLATFORM_ZONE,
+            // The zone of a processor package includes all its subzones, except for the memory.
+            (Self::RaplZone(outer), Self::RaplZone(inner)) => inner
+                .split_once('/')
+                .is_some_and(|(package, subzone)| package == outer && subzone != "dram"),
+            (Self::Wired(Scope::Host), inner) => !inner.is_wired(),
+            _ => false,
+        }
+    }
+
+    /// Whether the two locations are known to share no current.
+    pub fn is_separate_from(self, other: Self) -> bool {
+        let is_nested = self.encloses(other) || other.encloses(self);
+        match (self, other) {
+            (Self::JetsonRail(_), Self::JetsonRail(_)) | (Self::RaplZone(_), Self::RaplZone(_)) => {
+                self != other && !is_nested
+            }
+            (Self::NvidiaCard, Self::NvidiaCard) => true,
+            (Self::NvidiaCard, Self::RaplZone(zone)) | (Self::RaplZone(zone), Self::NvidiaCard) => {
+                zone != PLATFORM_ZONE
+            }
+            _ => false,
+        }
+    }
+}
+
+fn is_jetson_rail(rail: &str) -> bool {
+    AGX_ORIN_RAILS.contains(&rail)
+        || JETSON_NESTING.iter().any(|(outer, inner)| *outer == rail || inner.contains(&rail))
+}

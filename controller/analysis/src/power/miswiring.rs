@@ -1,0 +1,166 @@
+//! Checks that a sensor is really wired to the device that the lab file says, by whether its power
+//! rises when that device works.
+//!
+//! A run has *pulses* for this check: short times in which all devices are busy. In a pool, halves
+//! of the devices also work in *turns*, so that each device can be told from the others.
+
+use std::time::Duration;
+
+use itertools::Itertools;
+use wattrig_records::{DeviceRecord, Event, Phase};
+use wattrig_types::Scope;
+
+use super::checks::SensorChecks;
+use super::corrected::is_replay;
+use super::trusted::TrustedSensor;
+use crate::findings::{Finding, FindingCode};
+use crate::statistics::mean;
+use crate::trace::{Span, Trace, length, overlap, slices};
+
+/// A rise must exceed this share of the idle power, or else this many watts. The second limit is
+/// for a host's sensor, because a host draws far more than its device.
+const MIN_RISE_SHARE: f64 = 0.01;
+const SUFFICIENT_RISE_WATTS: f64 = 0.1;
+/// The rise in each pulse must also exceed this many standard deviations of the idle power.
+const MIN_PULSE_RISE_DEVIATIONS: f64 = 3.0;
+/// A rise over all the work must exceed this many standard errors of the idle power.
+const MIN_WORK_RISE_STANDARD_ERRORS: f64 = 5.0;
+/// The idle noise is measured on slices as long as a pulse, but on at least this many in a phase.
+const MIN_IDLE_SLICES: u32 = 4;
+/// In other devices' turn, a sensor may read more than in its own turn by this share of its rise.
+const MAX_RISE_SHARE_FROM_OTHERS: f64 = 0.25;
+/// A supply line with less than this share of the device's power need not rise with the work.
+const MINOR_SUPPLY_SHARE: f64 = 0.1;
+
+struct BusyAndIdlePower {
+    busy_w: f64,
+    idle_w: f64,
+    /// The difference is too large to be noise.
+    is_clear_rise: bool,
+}
+
+/// Reports the first of the device's sensors that seems to be wired to something else.
+pub(super) fn check(device: &DeviceRecord, sensors: &[TrustedSensor]) -> Option<Finding> {
+    let own = sensors.iter().filter(|each| device.sensors.contains(&each.checks.sensor.name));
+    let watts = own.clone().map(|each| each.trace.mean_watts(&each.checks.pass.timed));
+    let minor_supply_w = MINOR_SUPPLY_SHARE * watts.sum::<f64>();
+    let message = own
+        .filter(|each| !is_replay(each.checks.sensor) && !is_on_devices_board(each.checks))
+        .find_map(|sensor| describe_miswiring(&device.name, sensor, minor_supply_w))?;
+    let help = "check with `wattrig doctor --wiring`, and that the device itself runs the model";
+    Some(Finding::new(FindingCode::NoPowerRise, message, help).about("device", &device.name))
+}
+
+/// Returns `None` if there is no sign that the sensor is wired wrongly.
+fn describe_miswiring(device: &str, sensor: &TrustedSensor, minor_supply_w: f64) -> Option<String> {
+    let TrustedSensor { checks, trace, .. } = sensor;
+    let name = &checks.sensor.name;
+    let BusyAndIdlePower { busy_w, idle_w, is_clear_rise } = busy_and_idle_power(checks, trace)?;
+    if !is_clear_rise {
+        return (trace.mean_watts(&checks.pass.timed) >= minor_supply_w).then(|| {
+            format!(
+                "`{name}` read {busy_w:.3} W while `{device}` worked, and {idle_w:.3} W idle, \
+                 which is no clear rise: it seems to be wired to something else"
+            )
+        });
+    }
+    let excess_w = excess_in_others_turns(checks, trace)?;
+    (excess_w > MAX_RISE_SHARE_FROM_OTHERS * (busy_w - idle_w)).then(|| {
+        format!(
+            "`{name}` read {excess_w:.3} W more while other devices worked than while `{device}` \
+             did: it seems to be wired to one of them"
+        )
+    })
+}
+
+/// Whether the sensor is built into the machine that has its devices, and so cannot be miswired.
+fn is_on_devices_board(checks: &SensorChecks) -> bool {
+    let hosts = &checks.record.hosts;
+    let sensor_hostname = hosts.get(&checks.sensor.host).map(|host| &host.hostname);
+    let mut devices = checks.record.devices_on(checks.sensor);
+    checks.location().is_on_board()
+        && devices
+            .all(|device| hosts.get(&device.host).map(|host| &host.hostname) == sensor_hostname)
+}
+
+/// The pulses are used first, because they show a rise even if the timed load is light. Every pulse
+/// must show it, because another run's device may be busy in one pulse by chance.
+///
+/// A host's sensor may be too noisy for that, and an old run has no pulses. In those two cases, a
+/// rise in the warm-up or in the timed calls is enough.
+fn busy_and_idle_power(checks: &SensorChecks, trace: &Trace) -> Option<BusyAndIdlePower> {
+    let SensorChecks { record, pass, sensor, .. } = checks;
+    let idle_w = checks.idle.iter().map(|span| trace.mean_watts(span)).reduce(f64::max)?;
+    let min_rise_w = (MIN_RISE_SHARE * idle_w).min(SUFFICIENT_RISE_WATTS);
+    let pulse_length = pass.spans(Phase::Pulse).map(|span| length(&span)).min();
+    let changes = idle_changes(checks, trace, pulse_length);
+    // The difference of two slices has twice the variance of one slice.
+    let deviation_w = (mean(changes.iter().map(|change| change.powi(2)))? / 2.0).sqrt();
+
+    let in_pulses = pass.spans(Phase::Pulse).map(|span| trace.mean_watts(&span));
+    if let Some(busy_w) = in_pulses.reduce(f64::min) {
+        let is_clear_rise =
+            busy_w - idle_w > min_rise_w.max(MIN_PULSE_RISE_DEVIATIONS * deviation_w);
+        if is_clear_rise || sensor.spec.scope == Scope::Device {
+            return Some(BusyAndIdlePower { busy_w, idle_w, is_clear_rise });
+        }
+    }
+    let in_calls = record.devices_on(sensor).map(|device| watts_during(pass.calls(device), trace));
+    let in_warm_up = watts_during(pass.spans(Phase::WarmUp), trace);
+    let busy_w = in_calls.chain([in_warm_up]).flatten().reduce(f64::max)?;
+    let noise_w = MIN_WORK_RISE_STANDARD_ERRORS * deviation_w / (changes.len() as f64).sqrt();
+    Some(BusyAndIdlePower {
+        busy_w,
+        idle_w,
+        is_clear_rise: busy_w - idle_w > min_rise_w.max(noise_w),
+    })
+}
+
+/// The change of the power from each slice of an idle phase to the next.
+fn idle_changes(checks: &SensorChecks, trace: &Trace, pulse_length: Option<Duration>) -> Vec<f64> {
+    let mut changes = Vec::new();
+    for span in &checks.idle {
+        let pulses_that_fit =
+            pulse_length.map_or(0.0, |pulse| length(span).div_duration_f64(pulse));
+        let count = MIN_IDLE_SLICES.max(pulses_that_fit as u32);
+        let slices = slices(span.start, length(span) / count, count);
+        let watts = slices.map(|slice| trace.mean_watts(&slice));
+        changes.extend(watts.tuple_windows().map(|(earlier, later)| later - earlier));
+    }
+    changes
+}
+
+/// The most by which the sensor read more in a turn of other devices than in its own devices' turn.
+///
+/// Each bit of the devices' indices has a pair of turns: one for the devices that have the bit set,
+/// and one for the rest. A pair is ignored if the sensor has devices in both turns.
+fn excess_in_others_turns(checks: &SensorChecks, trace: &Trace) -> Option<f64> {
+    let devices = checks.record.devices.iter();
+    let own_indices = devices.positions(|device| device.sensors.contains(&checks.sensor.name));
+    let turns = checks.pass.events.iter().filter(|event| matches!(event, Event::Turn { .. }));
+    let excesses = turns.tuples().filter_map(|(first, second)| {
+        let &Event::Turn { bit, set, start_ns, end_ns } = first else { return None };
+        let first_w = trace.mean_watts(&(start_ns..end_ns));
+        let &Event::Turn { start_ns, end_ns, .. } = second else { return None };
+        let excess_w = trace.mean_watts(&(start_ns..end_ns)) - first_w;
+        let mut own_bits =
+            own_indices.clone().map(|index| index.checked_shr(bit).unwrap_or(0) & 1 == 1);
+        let own_turn_is_first = own_bits.all_equal_value().ok()? == set;
+        Some(if own_turn_is_first { excess_w } else { -excess_w })
+    });
+    excesses.reduce(f64::max)
+}
+
+/// The mean of the readings, each weighted by the time for which it overlaps one of `spans`.
+fn watts_during(spans: impl Iterator<Item = Span>, trace: &Trace) -> Option<f64> {
+    let mut joules = 0.0;
+    let mut seconds = 0.0;
+    for span in spans {
+        for window in trace.around(&span) {
+            let overlap_seconds = overlap(&window.span, &span).as_secs_f64();
+            joules += window.watts.value * overlap_seconds;
+            seconds += overlap_seconds;
+        }
+    }
+    (seconds > 0.0).then(|| joules / seconds)
+}

@@ -1,0 +1,84 @@
+//! The results of each single sensor, in one run and over all the runs of a cell.
+
+use wattrig_records::SensorRecord;
+
+use super::formulas::PowerMetrics;
+use super::gaps::ReadingCounts;
+use super::sensor_analysis::SensorAnalysis;
+use super::trusted::TrustedSensor;
+use crate::metrics::{self, Metric, MetricName, Source};
+use crate::results::{Run, SensorShare};
+use crate::statistics::mean;
+use crate::trace::BoundParts;
+use crate::uncertainty::{SensorClass, Uncertain};
+
+/// `trusted` is `None` if the sensor failed its checks. All its metrics are then null.
+pub(super) fn of_run(analysis: &SensorAnalysis, trusted: Option<TrustedSensor>) -> SensorShare {
+    let checks = &analysis.checks;
+    let SensorRecord { name, host, spec, .. } = checks.sensor;
+    let host = checks.record.hosts.get(host);
+    let corrected = analysis.corrected.as_ref();
+    let timed = &checks.pass.timed;
+    let trace = corrected.map(|corrected| &corrected.trace);
+    let counts = trace.map(|trace| ReadingCounts::in_span(trace, timed)).unwrap_or_default();
+
+    let mut power = match trusted {
+        Some(_) => PowerMetrics::new(checks.pass, trusted.as_slice(), None),
+        None => PowerMetrics::default(),
+    };
+    power.metrics.retain(|name, _| !checks.voids(*name));
+    // The operations are counted only for the whole target, so one sensor has no metric of them.
+    let names = MetricName::needing(Source::Power).into_iter();
+    let names = names.filter(|name| !name.needs(Source::OperationCount));
+    SensorShare {
+        name: name.clone(),
+        kind: spec.kind.clone(),
+        description: spec.description.clone(),
+        scope: spec.scope,
+        simulated: spec.simulated,
+        counted: analysis.is_counted,
+        calibration: spec.calibration.clone(),
+        readings: trace.map_or(0, |trace| trace.inside(timed).len() as u64),
+        missed: counts.missed,
+        lost: counts.lost,
+        discarded: corrected.map_or(0, |corrected| corrected.discarded.count as u64),
+        lag_ns: corrected.map_or(0, |corrected| corrected.lag_ns),
+        metrics: names.map(|name| (name, Metric::default())).chain(power.metrics).collect(),
+        budget: power.budgets.get(&MetricName::PowerAvgW).map(Uncertain::shares),
+        budgets: power.budgets,
+        bound_width_percent: trusted.map(|trusted| trusted.trace.bound_parts(timed)),
+        class: match checks.location().is_wired() {
+            true if spec.is_ina219() => SensorClass::Ina219,
+            true => SensorClass::Wired,
+            false => SensorClass::BuiltIn,
+        },
+        hostname: host.map(|host| host.hostname.clone()).unwrap_or_default(),
+    }
+}
+
+/// Combines the results of each sensor over all of a cell's runs.
+pub fn shares(runs: &[Run]) -> Vec<SensorShare> {
+    let Some(first_run) = runs.first() else { return Vec::new() };
+    first_run.per_sensor.iter().map(|sensor| over_runs(sensor, runs)).collect()
+}
+
+/// `first` is the sensor's result in the first run.
+fn over_runs(first: &SensorShare, runs: &[Run]) -> SensorShare {
+    let results = runs.iter().flat_map(|run| &run.per_sensor);
+    let results = results.filter(|sensor| sensor.name == first.name);
+    let bound_parts: Option<Vec<_>> = results.clone().map(|run| run.bound_width_percent).collect();
+    let budgets = metrics::budgets_over_runs(results.clone().map(|run| &run.budgets));
+    SensorShare {
+        counted: results.clone().all(|run| run.counted),
+        readings: results.clone().map(|run| run.readings).sum(),
+        missed: results.clone().map(|run| run.missed).sum(),
+        lost: results.clone().map(|run| run.lost).sum(),
+        discarded: results.clone().map(|run| run.discarded).sum(),
+        lag_ns: mean(results.clone().map(|run| run.lag_ns as f64)).unwrap_or_default() as i64,
+        metrics: metrics::over_runs(results.map(|run| &run.metrics), &budgets),
+        budget: budgets.get(&MetricName::PowerAvgW).map(Uncertain::shares),
+        budgets,
+        bound_width_percent: bound_parts.map(|parts| BoundParts::mean(&parts)),
+        ..first.clone()
+    }
+}

@@ -1,0 +1,83 @@
+//! Corrects one power sensor's readings in a pass, and runs all the checks on them, in order.
+
+use wattrig_records::{RunRecord, SensorRecord};
+
+use super::checks::SensorChecks;
+use super::corrected::{Corrected, is_replay};
+use super::trusted::TrustedSensor;
+use super::{clipping, gaps, plausibility};
+use crate::findings::{Finding, Severity};
+use crate::metrics::MetricName;
+use crate::pass::Pass;
+use crate::uncertainty::SensorErrors;
+
+pub(super) struct SensorAnalysis<'a> {
+    pub checks: SensorChecks<'a>,
+    /// `None` if the sensor gave no readings, or if its host's clock cannot be aligned.
+    pub corrected: Option<Corrected>,
+    /// The sensor is one of the *counted* sensors, whose sum is the target's power.
+    pub is_counted: bool,
+}
+
+impl<'a> SensorAnalysis<'a> {
+    pub fn new(
+        record: &'a RunRecord,
+        pass: &'a Pass,
+        sensor: &'a SensorRecord,
+        counted: &[&SensorRecord],
+    ) -> Self {
+        let corrected = Corrected::new(record, pass, sensor);
+        let mut checks = SensorChecks::new(record, pass, sensor);
+        match (checks.recorded_failure(), &corrected) {
+            (Some(failure), _) => checks.findings.push(failure),
+            (None, Some(corrected)) => check_readings(&mut checks, corrected),
+            (None, None) => checks.report_no_readings(),
+        }
+        let is_counted = counted.iter().any(|other| other.name == sensor.name);
+        Self { checks, corrected, is_counted }
+    }
+
+    /// Returns `None` if the sensor has no readings, or if a finding voids its average power.
+    pub fn trusted(&self, counted: &[&SensorRecord]) -> Option<TrustedSensor<'_>> {
+        if self.checks.voids(MetricName::PowerAvgW) {
+            return None;
+        }
+        let errors = SensorErrors::new(self.checks.sensor);
+        Some(TrustedSensor {
+            checks: &self.checks,
+            trace: &self.corrected.as_ref()?.trace,
+            errors: if self.is_counted { errors.added_to(counted) } else { errors },
+        })
+    }
+
+    /// The findings of a sensor that is not counted affect none of the target's metrics.
+    pub fn findings(&self) -> impl Iterator<Item = Finding> {
+        self.checks.findings.iter().map(|finding| {
+            let finding = finding.clone().about("sensor", &self.checks.sensor.name);
+            match self.is_counted {
+                true => finding,
+                false => Finding { severity: Severity::Warning, affects: Vec::new(), ..finding },
+            }
+        })
+    }
+}
+
+/// Some checks are skipped if an earlier finding has already voided the metrics that they concern.
+fn check_readings(checks: &mut SensorChecks, corrected: &Corrected) {
+    let trace = &corrected.trace;
+    checks.idle = corrected.idle.clone();
+    clipping::check(checks, trace);
+    plausibility::check(checks, trace, &corrected.discarded);
+    if !checks.voids(MetricName::PowerAvgW) {
+        checks.check_supply_voltage(trace);
+    }
+    gaps::check(checks, trace);
+    checks.check_use_by_other_runs();
+    if !checks.voids(MetricName::PowerIdleW) && !is_replay(checks.sensor) {
+        checks.settle_idle_phases(trace);
+    }
+    if !checks.voids(MetricName::PowerAvgW) {
+        checks.check_lockstep(trace);
+        checks.report_assumptions(trace);
+    }
+}

@@ -1,0 +1,81 @@
+//! Medians and other quantiles, of lists that may be too long for memory.
+
+use std::time::Duration;
+
+use wattrig_types::nanos;
+
+use crate::spool::Spool;
+
+/// A longer list is sorted in a temporary file.
+const MAX_VALUES_IN_MEMORY: usize = 1 << 20;
+
+/// For an even count, the median is the higher of the two middle values.
+pub fn median(times: impl IntoIterator<Item = Duration>) -> Option<Duration> {
+    let middle = nth_smallest(times.into_iter().map(nanos), |count| count / 2)?;
+    Some(Duration::from_nanos(middle as u64))
+}
+
+/// The value that has the fraction `share` of the other values below it, rounded down to a rank.
+pub fn quantile(values: impl IntoIterator<Item = f64>, share: f64) -> Option<f64> {
+    let keys = values.into_iter().map(|value| flip_if_negative(value.to_bits() as i64));
+    let key = nth_smallest(keys, |count| ((count - 1) as f64 * share) as usize)?;
+    Some(f64::from_bits(flip_if_negative(key) as u64))
+}
+
+/// Turns a float's bits into an integer that sorts as the float does. A second call undoes that.
+fn flip_if_negative(bits: i64) -> i64 {
+    if bits < 0 { bits ^ i64::MAX } else { bits }
+}
+
+/// `rank` receives the number of values, and returns the wanted position in sorted order.
+fn nth_smallest(
+    mut values: impl Iterator<Item = i64>,
+    rank: impl Fn(usize) -> usize,
+) -> Option<i64> {
+    let mut in_memory: Vec<i64> = values.by_ref().take(MAX_VALUES_IN_MEMORY).collect();
+    match in_memory.len() {
+        0 => None,
+        count @ ..MAX_VALUES_IN_MEMORY => Some(*in_memory.select_nth_unstable(rank(count)).1),
+        _ => {
+            let Ranked(sorted) = in_memory.into_iter().chain(values).collect();
+            sorted.get(rank(sorted.len())).map(|[value]| value)
+        }
+    }
+}
+
+/// A sorted list of integers, of any length.
+pub(crate) struct Ranked(Spool<1>);
+
+impl FromIterator<i64> for Ranked {
+    fn from_iter<I: IntoIterator<Item = i64>>(values: I) -> Self {
+        Self(Spool::sorted(values.into_iter().map(|value| [value])))
+    }
+}
+
+impl Ranked {
+    pub fn count(&self) -> usize {
+        self.0.len()
+    }
+
+    /// The quantile `share`, from 0 to 1, by the rule that MLPerf's LoadGen uses for latencies.
+    pub fn at(&self, share: f64) -> Option<i64> {
+        let rank = (self.count() as f64 * share) as usize;
+        self.0.get(rank.min(self.count().checked_sub(1)?)).map(|[value]| value)
+    }
+
+    pub fn sum(&self) -> i128 {
+        self.0.iter().map(|[value]| i128::from(value)).sum()
+    }
+}
+
+#[test]
+fn a_quantile_is_the_same_in_memory_and_on_the_disk() {
+    for count in [5, 2 * MAX_VALUES_IN_MEMORY + 1] {
+        // The values go from -count / 4 to count / 4 in steps of 0.5. The prime 7919 shuffles them.
+        let shuffled = (0..count).map(|n| (n * 7919 % count) as f64);
+        let values = shuffled.map(|n| (n - (count / 2) as f64) / 2.0);
+        let quartile = (count / 4) as f64 / 2.0;
+        assert_eq!(quantile(values.clone(), 0.25), Some(-quartile));
+        assert_eq!(quantile(values, 0.75), Some(quartile));
+    }
+}

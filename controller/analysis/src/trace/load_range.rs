@@ -1,0 +1,74 @@
+//! The range of power that a load can draw. The worst-case bounds of an energy let the load be
+//! anywhere in this range while the sensor is not measuring.
+
+use wattrig_types::PowerRange;
+
+use super::Window;
+
+/// If no limit is known, the load is assumed to stay under this multiple of the highest reading.
+const ASSUMED_HEADROOM: f64 = 2.0;
+
+#[derive(Clone, Copy, Debug)]
+pub(super) struct LoadRange {
+    pub watts: PowerRange,
+    pub origin: RangeOrigin,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum RangeOrigin {
+    /// The user gave the range in the sensor's `power_range`.
+    Stated,
+    /// The range is all that the sensor can read.
+    FullScale,
+    Assumed,
+}
+
+/// The extremes of the readings so far. Each reading's power has a lower and an upper bound.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct ReadingExtremes {
+    min_upper_bound_w: f64,
+    max_lower_bound_w: f64,
+    max_upper_bound_w: f64,
+    max_volts: f64,
+}
+
+impl Default for ReadingExtremes {
+    fn default() -> Self {
+        Self {
+            min_upper_bound_w: f64::INFINITY,
+            max_lower_bound_w: f64::NEG_INFINITY,
+            max_upper_bound_w: 0.0,
+            max_volts: 0.0,
+        }
+    }
+}
+
+impl ReadingExtremes {
+    pub fn add(&mut self, window: &Window) {
+        self.min_upper_bound_w = self.min_upper_bound_w.min(window.watts.high);
+        self.max_lower_bound_w = self.max_lower_bound_w.max(window.watts.low);
+        self.max_upper_bound_w = self.max_upper_bound_w.max(window.watts.high);
+        self.max_volts = self.max_volts.max(window.volts.unwrap_or(0.0));
+    }
+}
+
+impl LoadRange {
+    /// Uses the `stated` range only if no reading is certainly outside it.
+    pub fn new(extremes: &ReadingExtremes, stated: Option<PowerRange>, full_scale_a: f64) -> Self {
+        if let Some(watts) = stated
+            && extremes.min_upper_bound_w >= watts.lowest_w
+            && extremes.max_lower_bound_w <= watts.highest_w
+        {
+            return Self { watts, origin: RangeOrigin::Stated };
+        }
+        let full_scale_w = full_scale_a * extremes.max_volts;
+        if full_scale_w > 0.0 {
+            return Self::from_zero(full_scale_w, RangeOrigin::FullScale);
+        }
+        Self::from_zero(ASSUMED_HEADROOM * extremes.max_upper_bound_w, RangeOrigin::Assumed)
+    }
+
+    fn from_zero(highest_w: f64, origin: RangeOrigin) -> Self {
+        Self { watts: PowerRange { lowest_w: 0.0, highest_w }, origin }
+    }
+}

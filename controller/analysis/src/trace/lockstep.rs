@@ -1,0 +1,57 @@
+//! Detects a sensor that is *locked* to the load: it keeps in step with the calls to the runtime.
+//!
+//! The pauses between its readings then always hide the same part of the work, which biases the
+//! mean power. A *cycle* of the load lasts from the start of one call to the start of the next.
+
+use itertools::Itertools;
+
+use super::{Span, Trace, slices};
+
+/// Each cycle is cut into this many slices, to see whether the sensor measures all of them equally.
+const SLICES: u32 = 16;
+const MAX_SAMPLED_CYCLES: usize = 20_000;
+/// The *unevenness* is the mean distance of the slices' measured shares from their mean. A smaller
+/// value than this moves the mean power by about 1% at most, for a load that doubles in a call.
+const MIN_UNEVENNESS: f64 = 0.04;
+/// The unevenness must also exceed this many standard deviations of what chance gives.
+const MIN_CHANCE_DEVIATIONS: f64 = 3.0;
+const INVERSE_GOLDEN_RATIO: f64 = 0.618_033_988_749_895;
+
+impl Trace {
+    /// Whether the sensor measures some slices of the cycle clearly less often than others.
+    pub(crate) fn is_locked_to(&self, calls: impl Iterator<Item = Span> + Clone) -> bool {
+        let mut sampled = sampled_cycles(calls.clone().count().saturating_sub(1)).peekable();
+        let mut measured_seconds = [0.0; SLICES as usize];
+        // These are the sums over the cycles of one slice's length, and of its square.
+        let mut total_seconds = 0.0;
+        let mut sum_of_squares = 0.0;
+        for (number, (start, end)) in calls.map(|call| call.start).tuple_windows().enumerate() {
+            while sampled.next_if_eq(&number).is_some() {
+                let step = end.since(start) / SLICES;
+                for (slice, seconds) in slices(start, step, SLICES).zip(&mut measured_seconds) {
+                    *seconds += self.time_in_windows(&slice).as_secs_f64();
+                }
+                total_seconds += step.as_secs_f64();
+                sum_of_squares += step.as_secs_f64().powi(2);
+            }
+        }
+        let measured_shares = measured_seconds.map(|seconds| seconds / total_seconds);
+        let duty_cycle = measured_shares.iter().sum::<f64>() / f64::from(SLICES);
+        let distances = measured_shares.iter().map(|share| (share - duty_cycle).abs());
+        let unevenness = distances.sum::<f64>() / f64::from(SLICES);
+        // A share would have this standard deviation if each slice were measured at random.
+        let chance = (duty_cycle * (1.0 - duty_cycle) * sum_of_squares).sqrt() / total_seconds;
+        let threshold = MIN_UNEVENNESS.max(MIN_CHANCE_DEVIATIONS * chance);
+        total_seconds > 0.0 && duty_cycle < 1.0 && unevenness > threshold
+    }
+}
+
+/// Chooses which of `count` cycles to examine, in rising order. A fixed step could itself be locked
+/// to the sensor, so the step is the golden ratio, which has no period.
+fn sampled_cycles(count: usize) -> impl Iterator<Item = usize> {
+    let numbers = (0..count.min(MAX_SAMPLED_CYCLES)).map(|n| match count > MAX_SAMPLED_CYCLES {
+        true => ((n as f64 * INVERSE_GOLDEN_RATIO).fract() * count as f64) as usize,
+        false => n,
+    });
+    numbers.sorted()
+}
