@@ -88,8 +88,7 @@ impl PlanCache {
         self.evidence.entry(DataId::new(params, model_in_format, &ignored)).or_default().clone()
     }
 
-    /// Reads the first `count` samples to check them, and returns their hash. Returns `None` for
-    /// random inputs.
+    /// Checks the first `count` samples and returns their hash, or `None` for random inputs.
     pub(crate) async fn check_data(
         &mut self,
         data: &Arc<DataSet>,

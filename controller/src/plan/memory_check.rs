@@ -35,7 +35,6 @@ struct SampleStore {
 }
 
 impl MemoryCheck<'_> {
-    /// Checks one pass of the run.
     pub fn check(&self, mode: Mode, plan: &Plan) -> Result<(), Fault> {
         let sizes = self.variants.all.iter().map(|variant| variant.data().sample_bytes as u64);
         let sample_bytes = sizes.sum();

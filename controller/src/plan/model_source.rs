@@ -29,7 +29,6 @@ pub(crate) struct ModelInFormat {
     pub path: Option<PathBuf>,
     /// The hash and the content of each file that an agent gets. The file with the graph is first.
     pub files: Vec<(Sha256, Bytes)>,
-    /// The hash that identifies the model in the results.
     pub sha256: Sha256,
     /// The hash of the weights, if they are stored apart from the graph.
     pub weights_sha256: Option<Sha256>,
@@ -125,7 +124,6 @@ impl ModelSource {
         defaults.collect()
     }
 
-    /// Returns the model if it came from an ONNX file.
     pub(crate) fn as_onnx_file(&self) -> Option<&Model> {
         match &self.origin {
             ModelOrigin::File(_, model) if model.format == ModelFormat::Onnx => Some(model),

@@ -31,7 +31,6 @@ pub struct StudyPlan {
     pub(crate) shuffle_seed: Option<u64>,
 }
 
-/// The result of checking every cell of a study.
 pub struct CheckReport {
     pub cells: Vec<CellSummary>,
     /// The keys whose values differ between the cells, except for the model and the device.

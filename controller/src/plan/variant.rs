@@ -6,6 +6,7 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use bytes::Bytes;
+use itertools::Itertools;
 use wattrig_model::{Census, Model};
 use wattrig_proto::{hash_to_wire, v1};
 use wattrig_records::{Evidence, ModelRecord, Scoring, WorkRecord};
@@ -25,9 +26,7 @@ pub(crate) struct Variant {
     /// The result of the preprocessing search, which tries the usual scalings on labelled images.
     /// All cells with this model and this data share it.
     pub shared_evidence: Rc<OnceCell<Evidence>>,
-    /// The data with the preprocessing that applies before the search.
     data_before_search: Arc<DataSet>,
-    /// The data with the preprocessing that the search chose.
     data_after_search: OnceCell<Arc<DataSet>>,
     /// The size of the model, from which a simulated stick computes its timing.
     work: Option<Work>,
@@ -104,11 +103,8 @@ impl Variants {
         &self.all[self.of_device[device]]
     }
 
-    /// Returns the names of the variants' models, with commas between them.
     pub fn name(&self) -> String {
-        let mut names = Vec::from_iter(self.all.iter().map(|variant| variant.record.name.as_str()));
-        names.dedup();
-        names.join(",")
+        self.all.iter().map(|variant| &variant.record.name).dedup().join(",")
     }
 
     fn require_same_classes(&self) -> Result<(), Fault> {

@@ -118,7 +118,6 @@ fn adopt_preprocessing(cell: &Cell, run: &RunRecord) -> Result<(), String> {
     Ok(())
 }
 
-/// Does the work of [`adopt_preprocessing`] for one form of the model.
 fn adopt_steps(variant: &Variant, stored: &DataRecord) -> Result<(), String> {
     if let Some(evidence) = &stored.evidence
         && variant.data().awaits_evidence()

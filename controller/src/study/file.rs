@@ -207,7 +207,7 @@ impl EntryReader<'_> {
         let form = KeySpec::of(&entry.key).map_or(ValueForm::Single, |spec| spec.form);
         let mut items = list_items(entry.value);
         // For such a key a list of numbers is one value, and only a list of lists is a sweep.
-        if form == ValueForm::Numbers
+        if form == ValueForm::NumberList
             && items.iter().any(|item| item.is_integer() || item.is_float())
         {
             items = vec![entry.value];
@@ -233,7 +233,6 @@ impl EntryReader<'_> {
         Fault::new(message, help).within(self.location(entry))
     }
 
-    /// Returns the entry's `file:line`.
     fn location(&self, entry: &TomlEntry) -> String {
         let line = self.line_offsets.partition_point(|&offset| offset <= entry.offset);
         format!("{}:{line}", self.path.display())
@@ -270,8 +269,8 @@ fn value_text(value: &DeValue, form: ValueForm) -> Option<String> {
     let Some(list) = value.as_array() else { return scalar_text(value) };
     let parts = list.iter().map(Spanned::get_ref);
     let texts: Option<Vec<String>> = match form {
-        ValueForm::Names => parts.map(|name| name.as_str().map(String::from)).collect(),
-        ValueForm::Numbers => parts.map(scalar_text).collect(),
+        ValueForm::NameList => parts.map(|name| name.as_str().map(String::from)).collect(),
+        ValueForm::NumberList => parts.map(scalar_text).collect(),
         ValueForm::Single | ValueForm::Path => None,
     };
     Some(texts?.join(","))

@@ -67,8 +67,7 @@ impl StudyModel {
     }
 }
 
-/// Returns the file's name without its extension. A built-in model's name has no dot or slash, so
-/// it is returned whole.
+/// Returns the file's stem. A built-in model's name has no dot or slash, so it is returned whole.
 pub(crate) fn model_name_from_path(path: &Path) -> String {
     path.file_stem().unwrap_or_default().to_string_lossy().into()
 }

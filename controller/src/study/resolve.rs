@@ -3,13 +3,13 @@
 
 use std::time::Duration;
 
-use wattrig_loadgen::{self as loadgen, Scenario, ScenarioName, TestMode, Value};
+use wattrig_loadgen::{Scenario, ScenarioName, TestMode, Value};
 use wattrig_types::{Fault, TimeSpan};
 use wattrig_workload::Layout;
 use wattrig_workload::keys::DataScope;
 
 use crate::study::loadgen_settings::LoadgenSettings;
-use crate::study::params::{AnswerUse, KeySpec, Mode, PULSE, Params, Scope, loadgen_key};
+use crate::study::params::{KeySpec, Mode, PULSE, Params, Scope, loadgen_key};
 
 const DEFAULT_RANDOM_SAMPLES: usize = 32;
 
@@ -124,16 +124,10 @@ impl Params {
     }
 
     fn ineffective_under(&self, settings: &LoadgenSettings) -> Vec<IneffectiveKey> {
-        let has_data = self.data.is_some();
-        let answers = AnswerUse {
-            has_accuracy_pass: has_data && settings.passes().contains(&loadgen::Mode::Accuracy),
-            // A compliance test repeats the command line of the run that it checks.
-            is_scored: has_data && (settings.keeps_answers() || self.audit_config.is_some()),
-        };
         let mut ineffective = Vec::new();
         for spec in Self::SPECS {
             if let Scope::Cells { description, includes } = spec.only_for
-                && !includes(self, answers)
+                && !includes(self, settings.passes())
             {
                 let given = self.given.iter().filter(|key| spec.matches(key));
                 ineffective.extend(given.map(|key| IneffectiveKey::new(key, description)));
@@ -141,23 +135,30 @@ impl Params {
         }
         for key in &self.given {
             if let Some(Scope::Data(scope)) = KeySpec::of(key).map(|spec| spec.only_for)
-                && !self.has_data_in(scope, answers)
+                && !self.has_data_in(scope, settings)
             {
-                ineffective.push(IneffectiveKey::new(key, scope.description));
+                ineffective.push(IneffectiveKey::new(key, scope.into()));
             }
         }
         ineffective
     }
 
-    fn has_data_in(&self, scope: DataScope, answers: AnswerUse) -> bool {
+    fn has_data_in(&self, scope: DataScope, settings: &LoadgenSettings) -> bool {
+        use DataScope::*;
         let Some(folder) = &self.data else { return false };
-        if scope.needs_scoring && !answers.is_scored {
+        // A compliance test of MLPerf repeats the command line of the scored run that it checks.
+        let is_scored = settings.keeps_answers() || self.audit_config.is_some();
+        if matches!(scope, ScoredImages | ScoredBoxes | ScoredTensors) && !is_scored {
             return false;
         }
-        match Layout::find(folder, self.data_keys.labels.as_deref()) {
-            Ok(layout) => (scope.includes)(&layout),
-            // This fault is reported when the folder is opened.
-            Err(_) => true,
+        match (scope, Layout::find(folder, self.data_keys.labels.as_deref())) {
+            // A fault in the folder is reported when the folder is opened.
+            (AnyFolder, _) | (_, Err(_)) => true,
+            (Images | ScoredImages, Ok(Layout::Images(_))) => true,
+            (ClassifiedImages, Ok(Layout::Images(labels))) => !labels.are_boxes(),
+            (ScoredBoxes, Ok(Layout::Images(labels))) => labels.are_boxes(),
+            (Tensors | ScoredTensors, Ok(Layout::Combinations)) => true,
+            _ => false,
         }
     }
 

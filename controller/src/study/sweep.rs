@@ -4,6 +4,7 @@
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::path::Path;
 
+use itertools::Itertools;
 use wattrig_model::Builtin;
 use wattrig_types::text::one_of;
 use wattrig_types::{Fault, Sha256, number};
@@ -67,12 +68,7 @@ impl StudyFile {
         self.check_size(&sweeps)?;
         let points = self.points(&sweeps)?;
 
-        let mut keys = Vec::new();
-        for Setting { key, .. } in sweeps.iter().flatten() {
-            if !keys.contains(key) {
-                keys.push(key.clone());
-            }
-        }
+        let keys = sweeps.iter().flatten().map(|setting| setting.key.clone()).unique().collect();
         let seed = match self.defaults.iter().find(|setting| setting.key == "seed") {
             Some(seed) => number::parse(&seed.values[0]).expect("the value was checked"),
             None => Params::default().seed,
@@ -114,12 +110,8 @@ impl StudyFile {
             return Ok(());
         }
         let largest = sweeps.iter().max_by_key(|sweep| combination_count(sweep));
-        let mut lists = Vec::new();
-        for Setting { key, values, .. } in largest.expect("there is a sweep") {
-            if values.len() > 1 {
-                lists.push(format!("{} `{key}`", values.len()));
-            }
-        }
+        let lists = largest.expect("there is a sweep").iter().filter(|list| list.values.len() > 1);
+        let mut lists = lists.map(|list| format!("{} `{}`", list.values.len(), list.key));
         Err(Fault::new(
             format!("{name} has {cells} cells, and a study may have {MAX_CELLS}"),
             format!("a sweep takes every combination, here {}: shorten a list", lists.join(" by ")),
@@ -160,10 +152,7 @@ impl StudyFile {
             }
         }
         // Without labels, a/model.onnx and b/model.onnx would have one name in the results.
-        let mut name_counts = HashMap::<String, usize>::new();
-        for model in models.values() {
-            *name_counts.entry(model.study_model.name()).or_default() += 1;
-        }
+        let name_counts = models.values().counts_by(|model: &SweptModel| model.study_model.name());
         for (value, model) in &mut models {
             if name_counts[&model.study_model.name()] > 1 {
                 model.study_model.label = Some(value.to_string());

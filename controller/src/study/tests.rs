@@ -16,13 +16,13 @@ fn read(text: &str) -> Result<Study, Fault> {
 
 /// Returns a line for each cell, with its model and its values of `keys`.
 fn cells(text: &str, keys: &str) -> Vec<String> {
-    let describe = |Point { study_model, params, .. }: &Point| {
+    let points = read(text).unwrap().points;
+    Vec::from_iter(points.iter().map(|Point { study_model, params, .. }| {
         let record = params.record();
         let values =
             keys.split(' ').map(|key| record.get(key).and_then(plain).unwrap_or("-".into()));
         [study_model.name()].into_iter().chain(values).collect::<Vec<_>>().join(" ")
-    };
-    read(text).unwrap().points.iter().map(describe).collect()
+    }))
 }
 
 #[test]
@@ -142,14 +142,18 @@ fn a_mistake_is_named_with_its_line() {
     assert!(read("").err().unwrap().message.contains("no model"));
 }
 
+/// Reads a study in which each key sweeps the numbers from 1 to its count.
+fn sweep_of(counts: &[(&str, usize)]) -> Result<Study, Fault> {
+    let mut text = NULL_MODEL.to_owned();
+    for &(key, count) in counts {
+        text += &format!("{key} = {:?}\n", Vec::from_iter(1..=count));
+    }
+    read(&text)
+}
+
 #[test]
 fn too_many_cells_are_refused_before_any_is_made() {
-    let list = |count: usize| format!("{:?}", Vec::from_iter(1..=count));
-    let study = |lists: &[(&str, usize)]| {
-        let lines = lists.iter().map(|(key, count)| format!("{key} = {}\n", list(*count)));
-        read(&format!("{NULL_MODEL}{}", lines.collect::<String>()))
-    };
-    let fault = study(&[("batch", 11), ("seed", 9091)]).err().unwrap();
+    let fault = sweep_of(&[("batch", 11), ("seed", 9091)]).err().unwrap();
     assert!(
         fault.message.contains("100001 cells") && fault.help.contains("11 `batch` by 9091 `seed`")
     );
@@ -157,13 +161,13 @@ fn too_many_cells_are_refused_before_any_is_made() {
     let keys =
         ["batch", "seed", "threads", "samples", "repeats", "multiply_adds", "performance_samples"];
     assert!(
-        study(&keys.map(|key| (key, 1000)))
+        sweep_of(&keys.map(|key| (key, 1000)))
             .err()
             .unwrap()
             .message
             .contains("1000000000000000000000 cells")
     );
-    assert_eq!(study(&[("batch", 100), ("seed", 1000)]).unwrap().points.len(), 100_000);
+    assert_eq!(sweep_of(&[("batch", 100), ("seed", 1000)]).unwrap().points.len(), 100_000);
     assert!(include_str!("../../../docs/studies.md").contains("100,000 cells"));
 }
 

@@ -25,7 +25,7 @@ pub(crate) struct LoadgenSettings {
     batch: usize,
     /// The origin of each setting that the user made, by the setting's name.
     origins: BTreeMap<&'static str, SettingOrigin>,
-    /// The model's name in MLPerf's official values and in a `user.conf`. `None` if neither applies.
+    /// The model's name in MLPerf's official values and in a `user.conf`, if either applies.
     mlperf_model: Option<String>,
     user_conf: Option<ConfRecord>,
     audit_config: Option<ConfRecord>,
@@ -57,8 +57,8 @@ impl LoadgenSettings {
         }
     }
 
-    /// Returns true if the cell searches for its highest valid load. Even in exact mode the search is
-    /// wattrig's own, and it must end with a run that can be valid.
+    /// Returns true if the cell searches for its highest valid load. Even in exact mode, the search
+    /// is wattrig's own, and it must end with a run that can be valid.
     pub fn is_peak(&self) -> bool {
         self.config.mode() == TestMode::FindPeakPerformance
     }

@@ -9,7 +9,7 @@ use std::ops::RangeInclusive;
 use std::path::PathBuf;
 
 use wattrig_loadgen::ScenarioName::{MultiStream, Offline, PeriodicMultiStream, Server};
-use wattrig_loadgen::{Config, ScenarioName};
+use wattrig_loadgen::{Config, Mode as Pass, ScenarioName};
 use wattrig_records::Origin;
 use wattrig_types::number::ungrouped;
 use wattrig_types::{CoralClock, Setup, TimeSpan};
@@ -28,7 +28,7 @@ const NANOS_PER_MILLI: u128 = 1_000_000;
 const DEVICES_THAT_VARY_IT: Scope = Scope::Devices { description: "devices that can vary it" };
 const ACCURACY_PASS: Scope = Scope::Cells {
     description: "`data` with a `mode` of accuracy or both",
-    includes: |_, answers| answers.has_accuracy_pass,
+    includes: |params, passes| params.data.is_some() && passes.contains(&Pass::Accuracy),
 };
 
 wattrig_workload::declare_keys! {
@@ -57,7 +57,7 @@ wattrig_workload::declare_keys! {
         device: Vec<String> {
             default: Vec::new(),
             parse: |text| Ok(text.split(',').map(|name| name.trim().into()).collect()),
-            if_unset: "the best one available", form: ValueForm::Names,
+            if_unset: "the best one available", form: ValueForm::NameList,
         }
         /// The number of samples in one tensor. The tensor must be smaller than 256 MiB. In a pool,
         /// every device must be able to vary it.

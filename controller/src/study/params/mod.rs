@@ -19,7 +19,7 @@ use wattrig_workload::keys::{BATCH_SIZE, DataKeys, DataSettings, ModelDefault, V
 pub use declarations::Params;
 pub(crate) use declarations::{RATES, rate_setting};
 pub use spec::KeySpec;
-pub(crate) use spec::{AnswerUse, OnResume, Scope};
+pub(crate) use spec::{OnResume, Scope};
 pub(crate) use values::{Delivery, Mode};
 
 pub(crate) const FILES_PREFIX: &str = "files.";
@@ -43,12 +43,9 @@ impl KeySpec {
 }
 
 impl Params {
-    /// Returns the defaults, with each of these keys set to its value.
     pub fn of(keys: &[(&str, &str)]) -> Result<Self, Fault> {
         let mut params = Self::default();
-        for (key, value) in keys {
-            params.set(key, value)?;
-        }
+        keys.iter().try_for_each(|(key, value)| params.set(key, value))?;
         Ok(params)
     }
 
@@ -56,16 +53,12 @@ impl Params {
     pub fn set(&mut self, key: &str, value: &str) -> Result<(), Fault> {
         let key = key.trim();
         let value = value.trim();
-        match self.assign_any(key, value) {
-            Ok(true) => {
-                self.given.insert(key.into());
-                Ok(())
-            }
-            Ok(false) => {
-                Err(Fault::new(format!("there is no key `{key}`"), unknown_key_help(key, &[])))
-            }
-            Err(help) => Err(Fault::new(format!("`{key}` cannot be `{value}`"), help)),
+        let is_key = self.assign_any(key, value);
+        if !is_key.map_err(|help| Fault::new(format!("`{key}` cannot be `{value}`"), help))? {
+            return Err(Fault::new(format!("there is no key `{key}`"), unknown_key_help(key, &[])));
         }
+        self.given.insert(key.into());
+        Ok(())
     }
 
     pub(crate) fn is_key(key: &str) -> bool {
@@ -132,8 +125,7 @@ impl Params {
         Self { device, batch, in_flight, threads, clock, polling: false, ..self.clone() }
     }
 
-    /// Returns true if the official values of MLPerf apply to the settings of LoadGen, MLPerf's
-    /// load generator.
+    /// Returns true if MLPerf's official values apply to LoadGen, MLPerf's load generator.
     pub(crate) fn uses_official_values(&self) -> bool {
         self.preset.is_some() || self.user_conf.is_some()
     }
@@ -144,7 +136,6 @@ impl Params {
         has_conf_file || self.loadgen.given().next().is_some()
     }
 
-    /// Returns LoadGen's name for the key `mode`.
     fn loadgen_mode(&self) -> &'static str {
         match self.mode {
             Mode::Both if self.selects_exact_mode() => "SubmissionRun",
@@ -174,7 +165,6 @@ impl Params {
     }
 }
 
-/// Returns the study key that sets the LoadGen setting `name`.
 pub(crate) fn loadgen_key(name: &str) -> String {
     format!("{LOADGEN_PREFIX}{name}")
 }

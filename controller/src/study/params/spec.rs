@@ -1,6 +1,6 @@
 //! What the declaration of a study key holds. A study key is one setting of a measurement.
 
-use wattrig_loadgen::ScenarioName;
+use wattrig_loadgen::{Mode as Pass, ScenarioName};
 use wattrig_workload::keys::{DataKeySpec, DataScope, ModelDefault, ValueForm};
 
 use super::Params;
@@ -78,15 +78,13 @@ impl From<&DataKeySpec> for KeySpec {
 #[derive(Clone, Copy)]
 pub enum Scope {
     AllCells,
-    /// The cells for which `includes` returns true.
+    /// `includes` gets the keys of a cell, and the passes that its runs make.
     Cells {
         description: &'static str,
-        includes: fn(&Params, AnswerUse) -> bool,
+        includes: fn(&Params, &[Pass]) -> bool,
     },
-    /// The cells that have some kind of data.
     Data(DataScope),
-    /// The cells that have some kind of device. The `plan` module checks this, since only the
-    /// hosts know their devices.
+    /// The `plan` module checks this scope, because only the hosts know their devices.
     Devices {
         description: &'static str,
     },
@@ -98,17 +96,9 @@ impl Scope {
         match self {
             Self::AllCells => "all cells",
             Self::Cells { description, .. } | Self::Devices { description } => description,
-            Self::Data(scope) => scope.description,
+            Self::Data(scope) => scope.into(),
         }
     }
-}
-
-/// What a cell does with the model's answers to the samples of a `data` folder.
-#[derive(Clone, Copy)]
-pub struct AnswerUse {
-    pub has_accuracy_pass: bool,
-    /// The accuracy pass or one of MLPerf's compliance tests may score the answers.
-    pub is_scored: bool,
 }
 
 /// Whether a key may have another value when a stopped study is resumed.

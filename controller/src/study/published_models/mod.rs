@@ -21,7 +21,6 @@ pub struct PublishedModel {
 
 /// One file of a published model.
 pub(crate) struct Download {
-    /// The URL of the file.
     pub address: &'static str,
     pub checksum: Checksum,
     /// The kind of device that the file is for. `None` means any kind.
@@ -44,7 +43,6 @@ impl PublishedModel {
         MODELS.iter().find(|model| model.downloads.iter().any(|download| download.matches(file)))
     }
 
-    /// Returns the model's folder in the user's cache.
     pub fn folder(&self) -> Result<PathBuf, Fault> {
         Ok(cache_dir()?.join("models").join(self.name))
     }

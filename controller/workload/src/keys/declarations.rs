@@ -13,47 +13,16 @@ use wattrig_types::number::ungrouped;
 use super::image_values::{colour_deviations, colour_means, image_size};
 use super::input_shapes::InputShapes;
 use super::spec::ModelDefault::{Allowed, IgnoredWith};
-use super::spec::{DataKeySpec, DataScope, ValueForm};
+use super::spec::ValueForm::{NumberList, Path};
+use super::spec::{DataKeySpec, DataScope::*};
 use super::values::{choice, file, number, variant};
-use crate::layout::Layout;
 use crate::steps::{ChannelOrder, Interpolation, Preset, Resize};
 
-/// The largest number of samples that a key may ask for.
 pub const MAX_SAMPLES: usize = 10_000_000;
 /// The prefix of the keys that choose the first row of an input.
 pub const VALUE_INDEX: &str = "value_index.";
 /// The prefix of the keys that choose how many rows of an input are used.
 pub const BATCH_SIZE: &str = "batch_size.";
-
-const ANY_FOLDER: DataScope =
-    DataScope { description: "runs with --data", includes: |_| true, needs_scoring: false };
-const IMAGES: DataScope = DataScope {
-    description: "--data with images",
-    includes: |layout| matches!(layout, Layout::Images(_)),
-    needs_scoring: false,
-};
-const SCORED_IMAGES: DataScope =
-    DataScope { description: "the accuracy of --data with images", needs_scoring: true, ..IMAGES };
-const CLASSIFIED_IMAGES: DataScope = DataScope {
-    description: "--data with a class for each image",
-    includes: |layout| matches!(layout, Layout::Images(labels) if !labels.are_boxes()),
-    needs_scoring: false,
-};
-const SCORED_BOXES: DataScope = DataScope {
-    description: "the accuracy of --data with COCO's annotations",
-    includes: |layout| matches!(layout, Layout::Images(labels) if labels.are_boxes()),
-    needs_scoring: true,
-};
-const TENSORS: DataScope = DataScope {
-    description: "--data with inputs/",
-    includes: |layout| *layout == Layout::Combinations,
-    needs_scoring: false,
-};
-const SCORED_TENSORS: DataScope = DataScope {
-    description: "the accuracy of --data with inputs/",
-    needs_scoring: true,
-    ..TENSORS
-};
 
 crate::declare_keys! {
     /// The values of the data keys. Where one is `None`, the data and the model decide.
@@ -70,7 +39,7 @@ crate::declare_keys! {
         /// files, a folder for each class, and a single CSV file.
         labels: Option<PathBuf> {
             default: None, parse: |text| file(text).map(Some),
-            if_unset: "found", only_for: Some(ANY_FOLDER), form: ValueForm::Path,
+            if_unset: "found", only_for: Some(AnyFolder), form: Path,
         }
         /// A file with a line for each class. The lines are in order, or each has an index (from 0
         /// or from 1) before or after the name. A label matches a whole line, one of the line's
@@ -78,13 +47,13 @@ crate::declare_keys! {
         /// can stand for a space. For the ILSVRC devkit, give the devkit's map of classes.
         class_names: Option<PathBuf> {
             default: None, parse: |text| file(text).map(Some),
-            if_unset: "the model's own", only_for: Some(CLASSIFIED_IMAGES), form: ValueForm::Path,
+            if_unset: "the model's own", only_for: Some(ClassifiedImages), form: Path,
         }
         /// The model's class number minus the label. It is 1 if the model has a background class
         /// before ImageNet's 1000 classes. Each kind of [detector](data.md) has a usual offset.
         label_offset: Option<i64> {
             default: None, parse: |text| number(text, -1000..=1000).map(Some),
-            if_unset: "found", only_for: Some(SCORED_IMAGES), model_default: Allowed,
+            if_unset: "found", only_for: Some(ScoredImages), model_default: Allowed,
         }
     }
 
@@ -94,56 +63,56 @@ crate::declare_keys! {
         /// of the next six keys replaces one step, of the preset or of the steps that are found.
         preprocess: Option<Preset> {
             default: None, parse: |text| choice(text, &Preset::ALL).map(Some),
-            if_unset: "found", only_for: Some(IMAGES), model_default: Allowed, is_step: true,
+            if_unset: "found", only_for: Some(Images), model_default: Allowed, is_step: true,
         }
         /// `cover` keeps the proportions of the image, and `stretch` does not.
         resize: Option<Resize> {
             default: None, parse: |text| choice(text, &Resize::ALL).map(Some),
-            if_unset: "found", only_for: Some(IMAGES), model_default: IgnoredWith("preprocess"),
+            if_unset: "found", only_for: Some(Images), model_default: IgnoredWith("preprocess"),
             is_step: true, shares_search: true,
         }
         /// The image is resized to the input's size divided by this share, and its centre is kept.
         /// The offsets of the crop round down. For torchvision and timm they round to even.
         crop_share: Option<f64> {
             default: None, parse: |text| number(text, 0.1..=1.0).map(Some),
-            if_unset: "0.875, or 1 with `stretch`", only_for: Some(IMAGES),
+            if_unset: "0.875, or 1 with `stretch`", only_for: Some(Images),
             model_default: IgnoredWith("preprocess"), is_step: true, shares_search: true,
         }
         /// The filter that resizes: OpenCV's `linear` or `area`; Pillow's antialiased `bilinear`,
         /// `bicubic` or `lanczos`; or `nearest`.
         interpolation: Option<Interpolation> {
             default: None, parse: |text| choice(text, &Interpolation::ALL).map(Some),
-            if_unset: "found", only_for: Some(IMAGES), model_default: IgnoredWith("preprocess"),
+            if_unset: "found", only_for: Some(Images), model_default: IgnoredWith("preprocess"),
             is_step: true, shares_search: true,
         }
         /// The order of the colours in the model's input: `rgb` or `bgr`.
         channel_order: Option<ChannelOrder> {
             default: None, parse: |text| choice(text, &ChannelOrder::ALL).map(Some),
-            if_unset: "found, or `rgb` if you give `mean` and `std`", only_for: Some(IMAGES),
+            if_unset: "found, or `rgb` if you give `mean` and `std`", only_for: Some(Images),
             model_default: IgnoredWith("preprocess"), is_step: true,
         }
         /// The model gets `(pixel - mean) / std`, where a pixel is from 0 to 255. Give one number,
         /// or three for red, green and blue. The three keep that order with any `channel_order`.
         mean: Option<[f64; 3]> {
             default: None, parse: |text| colour_means(text).map(Some),
-            if_unset: "found", only_for: Some(IMAGES), form: ValueForm::Numbers,
+            if_unset: "found", only_for: Some(Images), form: NumberList,
             model_default: IgnoredWith("preprocess"), is_step: true,
         }
         /// The divisor in `(pixel - mean) / std`. Give one number or three, as for `mean`.
         std: Option<[f64; 3]> {
             default: None, parse: |text| colour_deviations(text).map(Some),
-            if_unset: "found", only_for: Some(IMAGES), form: ValueForm::Numbers,
+            if_unset: "found", only_for: Some(Images), form: NumberList,
             model_default: IgnoredWith("preprocess"), is_step: true,
         }
         /// What the `.bin` sample files hold: RGB `pixels`, or the bytes of the input `tensor`.
         bin_content: Option<BinContent> {
             default: None, parse: |text| variant(text).map(Some),
-            if_unset: "found", only_for: Some(IMAGES),
+            if_unset: "found", only_for: Some(Images),
         }
         /// An image with more pixels is refused before it is decoded. So is a file over 1 GiB.
         pixel_limit: Option<u64> {
             default: None, parse: |text| number(&ungrouped(text), 1..=1 << 32).map(Some),
-            if_unset: "178956970", only_for: Some(IMAGES), shares_search: true,
+            if_unset: "178956970", only_for: Some(Images), shares_search: true,
         }
     }
 
@@ -153,12 +122,12 @@ crate::declare_keys! {
         /// the inputs. To put several samples in a tensor, use `batch`.
         shape: Option<InputShapes> {
             default: None, parse: |text| text.parse().map(Some),
-            form: ValueForm::Numbers, model_default: IgnoredWith("image_size"),
+            form: NumberList, model_default: IgnoredWith("image_size"),
         }
         /// Like `shape`, but it gives only an image's width and height, such as `300` or `640x480`.
         image_size: Option<[usize; 2]> {
             default: None, parse: |text| image_size(text).map(Some),
-            form: ValueForm::Numbers, model_default: IgnoredWith("shape"),
+            form: NumberList, model_default: IgnoredWith("shape"),
         }
     }
 
@@ -167,19 +136,19 @@ crate::declare_keys! {
         /// then the bottom right. The default follows from [the model's outputs](data.md).
         box_order: Option<BoxOrder> {
             default: None, parse: |text| choice(text, &BoxOrder::ALL).map(Some),
-            if_unset: "found", only_for: Some(SCORED_BOXES), model_default: Allowed,
+            if_unset: "found", only_for: Some(ScoredBoxes), model_default: Allowed,
         }
         /// The model's class number is the category's `id`, or the category's `place` in the list,
         /// counted from 1. `label_offset` is added to either. The default follows from the model's
         /// outputs.
         class_numbering: Option<Numbering> {
             default: None, parse: |text| choice(text, &Numbering::ALL).map(Some),
-            if_unset: "found", only_for: Some(SCORED_BOXES), model_default: Allowed,
+            if_unset: "found", only_for: Some(ScoredBoxes), model_default: Allowed,
         }
         /// Boxes with a lower score are dropped. MLPerf uses 0.5 for SSD-ResNet34 in ONNX.
         score_threshold: Option<f64> {
             default: None, parse: |text| number(text, 0.0..=1.0).map(Some),
-            only_for: Some(SCORED_BOXES), model_default: Allowed,
+            only_for: Some(ScoredBoxes), model_default: Allowed,
         }
     }
 
@@ -190,18 +159,18 @@ crate::declare_keys! {
         /// without those files you must give this key.
         combine: Option<Combine> {
             default: None, parse: |text| variant(text).map(Some),
-            if_unset: "found", only_for: Some(TENSORS), model_default: Allowed,
+            if_unset: "found", only_for: Some(Tensors), model_default: Allowed,
         }
         /// An output value is right if its error is at most `absolute_tolerance`, plus
         /// `relative_tolerance` times the expected value. This is the rule of `numpy.isclose`.
         absolute_tolerance: Option<f64> {
             default: None, parse: |text| number(text, 0.0..=1e9).map(Some),
-            if_unset: "0.00001", only_for: Some(SCORED_TENSORS), model_default: Allowed,
+            if_unset: "0.00001", only_for: Some(ScoredTensors), model_default: Allowed,
         }
         /// The part of the allowed error that grows with the expected value.
         relative_tolerance: Option<f64> {
             default: None, parse: |text| number(text, 0.0..=1.0).map(Some),
-            if_unset: "0.001", only_for: Some(SCORED_TENSORS), model_default: Allowed,
+            if_unset: "0.001", only_for: Some(ScoredTensors), model_default: Allowed,
         }
     }
     prefixed {
@@ -209,12 +178,12 @@ crate::declare_keys! {
         /// `batch_size.NAME` apply to every input. Results always count their samples from 0.
         "value_index." + NAME {
             assign: |keys, input, text| keys.set_window(VALUE_INDEX, input, text, 0),
-            if_unset: "0", only_for: Some(TENSORS),
+            if_unset: "0", only_for: Some(Tensors),
         }
         /// The number of rows to use of the input `NAME`.
         "batch_size." + NAME {
             assign: |keys, input, text| keys.set_window(BATCH_SIZE, input, text, 1),
-            if_unset: "all", only_for: Some(TENSORS),
+            if_unset: "all", only_for: Some(Tensors),
         }
     }
 }

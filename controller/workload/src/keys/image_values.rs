@@ -5,7 +5,6 @@ use super::values::number;
 const MAX_SIDE_PIXELS: usize = 16_384;
 const PIXEL_RANGE_HELP: &str = "give a number from 0 to 255";
 
-/// Parses a user's `mean`.
 pub(super) fn colour_means(text: &str) -> Result<[f64; 3], String> {
     let means = numbers(text)?;
     for &mean in &means {
@@ -16,7 +15,6 @@ pub(super) fn colour_means(text: &str) -> Result<[f64; 3], String> {
     for_each_colour(&means)
 }
 
-/// Parses a user's `std`.
 pub(super) fn colour_deviations(text: &str) -> Result<[f64; 3], String> {
     let deviations = numbers(text)?;
     deviations.iter().copied().try_for_each(check_pixel_range)?;

@@ -1,7 +1,5 @@
 //! What the declaration of a data key holds, and the macro that reads declarations of keys.
 
-use crate::layout::Layout;
-
 /// All that wattrig knows about a data key, except for its type, its default and its parser.
 #[derive(Clone, Copy)]
 pub struct DataKeySpec {
@@ -13,7 +11,7 @@ pub struct DataKeySpec {
     pub meaning: &'static str,
     /// The manual's words for what applies when the key has no value.
     pub if_unset: &'static str,
-    /// The data on which the key has an effect. `None` means all data, and random inputs too.
+    /// `None` means that the key has an effect on all data, and on random inputs too.
     pub only_for: Option<DataScope>,
     pub form: ValueForm,
     pub model_default: ModelDefault,
@@ -38,27 +36,32 @@ impl DataKeySpec {
     };
 }
 
-/// The kinds of data on which a key has an effect.
-#[derive(Clone, Copy)]
-pub struct DataScope {
-    /// Completes the sentence "The key is only for …".
-    pub description: &'static str,
-    pub includes: fn(&Layout) -> bool,
-    /// The key has an effect only if the model's answers are scored.
-    pub needs_scoring: bool,
+/// The data on which a key has an effect. Its text completes "The key is only for …".
+#[derive(Clone, Copy, strum::IntoStaticStr)]
+pub enum DataScope {
+    #[strum(to_string = "runs with --data")]
+    AnyFolder,
+    #[strum(to_string = "--data with images")]
+    Images,
+    #[strum(to_string = "the accuracy of --data with images")]
+    ScoredImages,
+    #[strum(to_string = "--data with a class for each image")]
+    ClassifiedImages,
+    #[strum(to_string = "the accuracy of --data with COCO's annotations")]
+    ScoredBoxes,
+    #[strum(to_string = "--data with inputs/")]
+    Tensors,
+    #[strum(to_string = "the accuracy of --data with inputs/")]
+    ScoredTensors,
 }
 
-/// What kind of text the value of a key is.
+/// The form of a key's value. A list has commas between its items.
 #[derive(Clone, Copy, PartialEq)]
 pub enum ValueForm {
-    /// One word or number.
     Single,
-    /// The path of a file or a folder.
     Path,
-    /// One or more numbers with commas between them.
-    Numbers,
-    /// One or more names with commas between them.
-    Names,
+    NumberList,
+    NameList,
 }
 
 /// Whether a model may bring its own default for a key, in its manifest or in the catalogue.
