@@ -1,11 +1,9 @@
-//! The two help texts of the command line that list runtimes. They follow from the declarations of
-//! the runtimes, so a new runtime needs no edit here.
+//! The command line's help texts that list runtimes. They follow from the runtimes' declarations.
 
 use wattrig_sut::WorkerProgram;
 use wattrig_sut::runtimes::{self, ncs2};
 use wattrig_types::DeviceKind;
 
-/// Returns the help for the flag `--device`.
 pub fn device_flag() -> String {
     let mut names = Vec::new();
     for kind in DeviceKind::named() {
@@ -26,7 +24,6 @@ pub fn device_flag() -> String {
     )
 }
 
-/// Returns the help for the argument of `wattrig install`.
 pub fn install_argument() -> String {
     let mut names = Vec::new();
     for package in runtimes::packages() {

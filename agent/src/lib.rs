@@ -1,6 +1,5 @@
-//! The two servers that run on a lab's hosts. The device agent runs models, through worker
-//! processes, and the power agent reads sensors. Both report what they measure to the controller,
-//! which alone judges the results.
+//! The two servers on a lab's hosts. The device agent runs models, through worker processes, and
+//! the power agent reads sensors. Both report to the controller, which alone judges the results.
 //!
 //! Internal to wattrig: this API may change in any release.
 

@@ -1,9 +1,7 @@
-//! The worker process for the device `tflitec`: TensorFlow Lite on the host's processor, through the
-//! crate `tflitec`.
-//!
-//! That crate links to TFLite at build time, and `wattrig` must start without TFLite, so this worker
-//! is an executable of its own. The crate can add no delegate (TFLite's word for a plug-in) except
-//! XNNPACK, so it cannot drive a Coral.
+//! The worker process for the device `tflitec`: TensorFlow Lite on the host's processor, through
+//! the crate `tflitec`. That crate links to TFLite at build time, and `wattrig` must start without
+//! TFLite, so this is an executable of its own. The crate can add no delegate (TFLite's word for a
+//! plug-in) except XNNPACK, so it cannot drive a Coral.
 
 use std::process::ExitCode;
 
@@ -27,7 +25,7 @@ fn main() -> ExitCode {
 }
 
 fn open(assignment: &Assignment) -> Result<Box<dyn Backend>, Fault> {
-    // The file and the model are leaked, because the interpreter borrows them until the process ends.
+    // The interpreter borrows the file and the model until the process ends, so both are leaked.
     let file = Box::leak(Box::new(assignment.model.graph.clone()));
     let model = Box::leak(Box::new(Model::from_bytes(file).map_err(load_error)?));
     let options = Options { thread_count: 1, is_xnnpack_enabled: true };
@@ -77,7 +75,6 @@ impl Backend for LinkedTflite {
     }
 }
 
-/// Returns `None` for a type that wattrig cannot handle.
 fn element_type(data_type: DataType) -> Option<ElementType> {
     Some(match data_type {
         DataType::Float32 => ElementType::Float32,

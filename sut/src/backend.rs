@@ -37,12 +37,10 @@ pub trait Backend {
     }
 }
 
-/// Makes [`Facts`] from pairs of a key and its value.
 pub fn facts<const N: usize>(pairs: [(&str, &str); N]) -> Facts {
     pairs.map(|(key, value)| (key.into(), value.into())).into()
 }
 
-/// Fails unless a sample has as many tensors as the model has inputs.
 pub fn check_input_count(given: usize, expected: usize) -> Result<(), BackendError> {
     if given == expected {
         return Ok(());
@@ -59,7 +57,6 @@ impl<T: Copy + PartialEq> ElementTable<T> {
         row.expect("the table has every type").1
     }
 
-    /// Returns `None` for a type that wattrig cannot handle.
     pub fn wattrig_type(&self, runtime_type: T) -> Option<ElementType> {
         self.0.iter().find(|(_, theirs)| *theirs == runtime_type).map(|(ours, _)| *ours)
     }

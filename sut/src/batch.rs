@@ -19,8 +19,7 @@ fn input_shape(input: &TensorSpec, batch: usize) -> Result<Vec<usize>, BackendEr
     }
 }
 
-/// Fails unless an output has a row for each sample. A model may accept a batch, and yet merge all
-/// its samples into one answer.
+/// Fails unless an output has a row for each sample. Some models merge a batch into one answer.
 pub fn check_output(shape: &[usize], batch: usize) -> Result<(), BackendError> {
     if batch == 1 || shape.first() == Some(&batch) {
         return Ok(());
@@ -28,13 +27,8 @@ pub fn check_output(shape: &[usize], batch: usize) -> Result<(), BackendError> {
     Err(refusal(batch, format!("an output has the shape {shape:?}")))
 }
 
-/// Fails for a batch above 1 unless the model leaves the first dimension of each input and output
-/// open. It is for runtimes that cannot reshape a model.
-pub fn require_open_dimension(
-    model: &ModelFiles,
-    batch: usize,
-    runtime: &str,
-) -> Result<(), BackendError> {
+/// For a runtime that cannot reshape a model: fails if a batch meets a fixed first dimension.
+pub fn require_open(model: &ModelFiles, batch: usize, runtime: &str) -> Result<(), BackendError> {
     if batch == 1 {
         return Ok(());
     }
@@ -48,7 +42,6 @@ pub fn require_open_dimension(
     Ok(())
 }
 
-/// The error for a batch size that the model cannot take.
 pub fn refusal(batch: usize, reason: impl ToString) -> BackendError {
     BackendError::Reshape { batch, reason: reason.to_string() }
 }

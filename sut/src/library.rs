@@ -11,9 +11,7 @@ use wattrig_types::Package;
 
 use crate::BackendError;
 
-/// A shared library that a runtime needs.
 pub struct VendorLibrary {
-    /// The library's name in messages.
     pub title: &'static str,
     /// The key by which an agent's configuration gives another path than the installed one. The
     /// environment variable is `WATTRIG_` and the key in capitals.
@@ -24,7 +22,6 @@ pub struct VendorLibrary {
 }
 
 impl VendorLibrary {
-    /// Where `wattrig install` puts the library, given the folder of all installed runtimes.
     pub fn installed_path(&self, runtimes_folder: &Path) -> PathBuf {
         runtimes_folder.join(self.package.folder).join(self.package.library)
     }
@@ -37,8 +34,7 @@ impl VendorLibrary {
         Err(BackendError::NotInstalled { title: self.title, help: self.help, path: path.into() })
     }
 
-    /// Loads the library for the rest of the process's life: runtimes crash if they are unloaded.
-    /// Only a worker process may call this method.
+    /// Loads the library forever, since runtimes crash if unloaded. Only a worker may call it.
     pub fn load(&self, path: &Path) -> Result<&'static Library, BackendError> {
         self.check_installed(path)?;
         // SAFETY: loading runs the library's initialisers. The agent's owner chose the file, and
@@ -57,7 +53,6 @@ impl VendorLibrary {
         look_up(self.load(path)?).map_err(|error| self.loader_error(path, &error))
     }
 
-    /// The error for a file that exists, but is not a library that wattrig can use.
     pub fn unusable(&self, path: &Path, reason: impl ToString) -> BackendError {
         BackendError::UnusableLibrary {
             title: self.title,
@@ -78,7 +73,6 @@ pub(crate) fn has_symbol(library: &Library, symbol: &str) -> bool {
     unsafe { library.get::<*const ()>(symbol) }.is_ok()
 }
 
-/// Makes the process of `command` search `folders` for libraries before any other folder.
 pub(crate) fn prepend_library_path(command: &mut Command, folders: &[&Path]) -> io::Result<()> {
     let inherited = std::env::var_os("LD_LIBRARY_PATH").unwrap_or_default();
     let inherited = std::env::split_paths(&inherited).filter(|path| !path.as_os_str().is_empty());

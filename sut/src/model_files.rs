@@ -6,15 +6,12 @@ use wattrig_types::ModelFormat;
 
 use crate::BackendError;
 
-/// A model's files, as a controller sent them.
 pub struct ModelFiles {
     pub format: ModelFormat,
-    /// The main file.
     pub graph: Bytes,
     /// The second file, for a format that keeps its weights apart.
     pub weights: Option<Bytes>,
-    /// The shape of each input for one sample. It is empty unless the model leaves open some
-    /// dimension other than the batch.
+    /// Each input's shape for one sample, if the model leaves more than the batch open. Else empty.
     pub input_shapes: Vec<Vec<usize>>,
 }
 

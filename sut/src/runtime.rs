@@ -10,10 +10,9 @@ use wattrig_types::Setup;
 
 use crate::{Backend, BackendError, ModelFiles, VendorLibrary};
 
-/// Loads a model on a runtime.
 pub type OpenBackend = fn(&OpenRequest) -> Result<Box<dyn Backend>, BackendError>;
 
-/// Each module of `runtimes` has one as its constant `RUNTIME`. Most need only [`Runtime::new`].
+/// Each module of `runtimes` declares its `RUNTIME`. Most need only [`Runtime::new`].
 pub struct Runtime {
     /// The libraries that the worker loads. It is empty for a runtime that is built into wattrig.
     pub libraries: &'static [VendorLibrary],
@@ -28,7 +27,6 @@ pub struct Runtime {
     pub selected_hardware: fn(selector: &str) -> Option<String>,
 }
 
-/// The executable that serves as a runtime's worker.
 pub enum WorkerProgram {
     /// `wattrig` itself, which calls this function.
     Wattrig(OpenBackend),
@@ -36,7 +34,6 @@ pub enum WorkerProgram {
     Separate { file_name: &'static str, help_if_missing: &'static str },
 }
 
-/// What a runtime is asked to open.
 pub struct OpenRequest<'a> {
     /// The path of each of [`Runtime::libraries`], in the same order.
     pub library_paths: &'a [PathBuf],

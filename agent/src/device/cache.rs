@@ -13,7 +13,6 @@ use tempfile::NamedTempFile;
 use wattrig_proto::limits;
 use wattrig_types::{ByteSize, Fault, Remedy, Sha256, files};
 
-/// The start of the name of a file that is still being uploaded.
 const UPLOAD_PREFIX: &str = ".wattrig-upload-";
 const READ_BUFFER_BYTES: usize = 64 << 10;
 
@@ -53,13 +52,11 @@ impl Remedy for CacheError {
     }
 }
 
-/// The files in the cache, and the order in which they were last used.
 #[derive(Default)]
 struct Index {
     files: HashMap<Sha256, Entry>,
     /// The files by `last_use`, so the least recently used is first.
     by_last_use: BTreeMap<u64, Sha256>,
-    /// Counts every use of any file.
     use_count: u64,
     total_bytes: u64,
 }
@@ -121,9 +118,8 @@ impl Cache {
         self.max_size
     }
 
-    /// Whether the cache has the file, undamaged. A damaged file is removed.
-    ///
-    /// Asking counts as a use, so that the uploads that follow do not push the file out.
+    /// Whether the cache has the file, undamaged. A damaged file is removed. Asking counts as a
+    /// use, so that the uploads that follow do not push the file out.
     pub fn contains(&self, hash: Sha256) -> bool {
         let Some(version) = self.verify(hash) else {
             self.index().remove(hash);
@@ -133,8 +129,7 @@ impl Cache {
         self.record_use(hash, version.size, Some(version))
     }
 
-    /// Returns the file's version if its content matches its hash. The file is read only if it is
-    /// new to this agent, or has changed since it was verified.
+    /// Returns the file's version if it matches its hash. Only a new or changed file is read.
     fn verify(&self, hash: Sha256) -> Option<FileVersion> {
         let file = files::open(self.path(hash)).ok()?;
         let version = FileVersion::of(&file.metadata().ok()?);
@@ -173,7 +168,6 @@ impl Cache {
         while index.total_bytes > self.max_size.0 || index.files.len() > self.max_files {
             let oldest = *index.by_last_use.values().next().expect("some file takes the space");
             index.remove(oldest);
-            // It does not matter if the file is already gone.
             let _ = std::fs::remove_file(self.path(oldest));
         }
         index.files.contains_key(&hash)

@@ -1,5 +1,4 @@
-//! The devices that an agent offers. The catalog finds a device by its name, checks that it can be
-//! opened, and grants it to one controller at a time.
+//! The devices that an agent offers: finds them by name, and grants each to one controller.
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
@@ -17,6 +16,7 @@ use super::leases::{Claim, ClaimPurpose, Holder, Leases, in_use};
 use super::libraries::{LibraryFinder, RuntimesFolder, worker_program};
 use super::machine_leases::MachineLeases;
 use super::settings::Settings;
+use super::statuses::{failed_precondition, invalid_argument};
 use super::sticks::{PluggedStick, StickFinder};
 use crate::worker::protocol::{ProgramToStart, Simulation};
 
@@ -37,18 +37,14 @@ pub(super) struct Device {
     pub selector: Option<String>,
     pub simulation: Simulation,
     pub fault_schedule: Option<Arc<FaultSchedule>>,
-    /// The program of a `command` device.
     pub program: Option<ProgramToStart>,
-    /// Names the hardware that the program computes on, if that is not the host's processor.
     pub hardware: Option<String>,
-    /// The hashes of the only model files that the device accepts. `None` accepts any.
     pub allowed_sha256: Option<Vec<Sha256>>,
 }
 
 /// A device for which everything that its worker process needs has been found.
 pub(super) struct ReadyDevice {
     pub device: Device,
-    /// `None` for a device that is not a real stick.
     pub stick: Option<PluggedStick>,
     pub worker_program: PathBuf,
     pub library_paths: Vec<PathBuf>,
@@ -78,8 +74,7 @@ impl DeviceCatalog {
         })
     }
 
-    /// Lists the configured devices, and then every kind. If sticks of a kind are plugged in, their
-    /// names with ports take the place of the kind's name.
+    /// Lists the configured devices, and then every kind, or its sticks that are plugged in.
     pub fn names(&self) -> Vec<String> {
         let mut built_in = Vec::new();
         for kind in DeviceKind::named() {
@@ -117,17 +112,15 @@ impl DeviceCatalog {
 
     /// Reserves a device for `holder`, without opening it.
     pub fn lease(&self, name: &str, holder: &Holder) -> Result<Claim, Status> {
-        let device = self.find(name).map_err(|fault| status(Code::FailedPrecondition, fault))?;
+        let device = self.find(name).map_err(failed_precondition)?;
         self.claim(name, &device, holder, ClaimPurpose::Lease)
     }
 
     pub fn claim_for_session(&self, name: &str, holder: &Holder) -> Result<ClaimedDevice, Status> {
-        let device = self.find(name).map_err(|fault| status(Code::FailedPrecondition, fault))?;
+        let device = self.find(name).map_err(failed_precondition)?;
         let claim = self.claim(name, &device, holder, ClaimPurpose::Session)?;
-        match self.make_ready(device, false) {
-            Ok(ready) => Ok(ClaimedDevice { ready, claim }),
-            Err(fault) => Err(status(Code::FailedPrecondition, fault)),
-        }
+        let ready = self.make_ready(device, false);
+        Ok(ClaimedDevice { ready: ready.map_err(failed_precondition)?, claim })
     }
 
     /// Claims the device within this agent, and its hardware among all the agents of the machine.
@@ -164,7 +157,6 @@ impl DeviceCatalog {
         }
     }
 
-    /// Returns the process id of the device's worker, or `None` if the device is not open.
     pub fn worker_pid(&self, name: &str) -> Result<Option<u32>, Fault> {
         Ok(self.leases.usage_of(&self.canonical_name(&self.find(name)?)).worker_pid)
     }
@@ -180,7 +172,6 @@ impl DeviceCatalog {
         Ok(links.flat_map(|link| link.hubs.into_iter().chain([link.port])).collect())
     }
 
-    /// Returns `None` for a device that is not a real stick, and fails for a missing stick.
     fn find_stick(&self, device: &Device) -> Result<Option<PluggedStick>, Fault> {
         let DeviceKind::Stick(stick) = device.kind else { return Ok(None) };
         self.sticks.find(stick, device.selector.as_deref()).map(Some)
@@ -246,7 +237,6 @@ impl DeviceCatalog {
 }
 
 impl ReadyDevice {
-    /// Returns how a real or a simulated stick is connected to the host.
     pub fn link(&self) -> Option<Link> {
         match &self.stick {
             Some(stick) => Some(stick.link.clone()),
@@ -269,18 +259,15 @@ impl Device {
         }
     }
 
-    /// Names the hardware that the selector chooses, if that is not the host's processor.
     fn selected_hardware(&self) -> Option<String> {
         let runtime = runtimes::of_kind(self.kind)?;
         (runtime.selected_hardware)(self.selector.as_deref()?)
     }
 
-    /// Fails if the device has `allowed_sha256`, and one of the model's files is not listed there.
     pub fn check_allowed(&self, model: Option<&v1::Model>) -> Result<(), Status> {
         let Some(allowed) = &self.allowed_sha256 else { return Ok(()) };
         for hash in model.iter().flat_map(|model| &model.sha256) {
-            let hash =
-                hash_from_wire(hash).map_err(|error| status(Code::InvalidArgument, error))?;
+            let hash = hash_from_wire(hash).map_err(invalid_argument)?;
             if !allowed.contains(&hash) {
                 let fault = Fault::new(
                     format!("the device `{}` may not be given the file {hash}", self.name),

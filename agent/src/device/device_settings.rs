@@ -1,5 +1,4 @@
-//! One `[devices.NAME]` table of a device agent's configuration. `docs/configuration.md` describes
-//! each key.
+//! One `[devices.NAME]` table of a device agent's configuration. See `docs/configuration.md`.
 
 use std::path::PathBuf;
 
@@ -18,7 +17,6 @@ pub(super) struct DeviceSettings {
     pub wire: Option<PathBuf>,
     pub idle_power: Option<Watts>,
     pub busy_power: Option<Watts>,
-    /// The USB version of a simulated stick.
     pub link: Option<UsbVersion>,
     /// The USB port of a simulated stick. Sticks on one bus share its bandwidth.
     pub port: Option<String>,
@@ -29,7 +27,6 @@ pub(super) struct DeviceSettings {
     pub hardware: Option<String>,
     /// The hashes of the only model files that the device accepts. `None` accepts any.
     pub allowed_sha256: Option<Vec<Sha256>>,
-    /// The folder in which the program starts, which is that of the configuration file.
     #[serde(skip)]
     pub working_folder: PathBuf,
 }
@@ -55,7 +52,6 @@ impl DeviceSettings {
         }
     }
 
-    /// Returns `None` if neither `port` nor `link` is given.
     fn simulated_link(&self, name: &str) -> Option<Link> {
         let is_usb2 = self.link == Some(UsbVersion::Usb2);
         let speed_mbps = Some(if is_usb2 { Link::USB2_MBPS } else { Link::USB3_MBPS });
@@ -67,19 +63,13 @@ impl DeviceSettings {
         self.link.map(|_| Link { port: name.into(), bus, hubs: Vec::new(), speed_mbps, id: None })
     }
 
-    /// Returns `None` unless the device is a `command` device.
     pub fn program(&self) -> Option<ProgramToStart> {
         let working_folder = path_to_bytes(&self.working_folder);
         Some(ProgramToStart { command_line: self.command.clone()?, working_folder })
     }
 
-    /// Fails if a key does not suit the device's kind, or lacks another key that it needs.
+    /// Fails if a key does not suit the device's kind.
     pub fn check(&self) -> Result<(), Fault> {
-        self.check_command_keys()?;
-        self.check_simulation_keys()
-    }
-
-    fn check_command_keys(&self) -> Result<(), Fault> {
         let kind = self.device.kind;
         if kind == DeviceKind::Command {
             if self.command.as_ref().is_none_or(Vec::is_empty) {
@@ -93,7 +83,7 @@ impl DeviceSettings {
             let help = "remove it: wattrig knows the hardware of every kind but `command`";
             return Err(Fault::new(format!("a `{}` takes no `hardware`", self.device), help));
         }
-        Ok(())
+        self.check_simulation_keys()
     }
 
     fn check_simulation_keys(&self) -> Result<(), Fault> {

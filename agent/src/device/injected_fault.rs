@@ -7,7 +7,6 @@ use wattrig_sut::BackendError;
 use wattrig_sut::sim::InjectedFault;
 use wattrig_types::Fault;
 
-/// How long an unplugged stick stays away.
 const UNPLUGGED_FOR: Duration = Duration::from_secs(3);
 
 /// A slowdown occurs in every run. Any other fault occurs once, in the stick's first run.
@@ -27,13 +26,12 @@ impl FaultSchedule {
         (is_first_run || self.fault == InjectedFault::Slowdown).then_some(self.fault)
     }
 
-    /// Records that the stick has answered a query. Only the first call has an effect.
     pub fn note_answer(&self) {
         self.first_answer_at.get_or_init(Instant::now);
     }
 
-    /// Fails while the stick is unplugged. The worker counts the delay from its first call, which is
-    /// before the first answer, so the absence starts early here to be sure to cover the unplugging.
+    /// Fails while the stick is unplugged. The absence starts early here, because the worker counts
+    /// the delay from its first call, which is before the first answer.
     pub fn check_plugged_in(&self) -> Result<(), Fault> {
         let absence = InjectedFault::DELAY / 2..InjectedFault::DELAY + UNPLUGGED_FOR;
         if self.fault == InjectedFault::Unplug

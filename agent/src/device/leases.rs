@@ -7,14 +7,14 @@ use std::net::IpAddr;
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::{Duration, Instant};
 
-use tonic::{Code, Status};
-use wattrig_proto::{SILENCE, limits, status, v1};
+use tonic::Status;
+use wattrig_proto::{SILENCE, limits, v1};
 use wattrig_types::{Fault, TimeSpan};
 
 use super::machine_leases::{ControllerIdentity, MachineLease};
+use super::statuses::failed_precondition;
 
-/// When the table has this many devices, it forgets the free ones. It needs a limit because
-/// `sim:TIME` gives endless names.
+/// At this size the table forgets the free devices. `sim:TIME` would give it endless names.
 const MAX_TRACKED_DEVICES: usize = 4096;
 
 /// The usage of each device, by its canonical name: the one name that stands for all its names.
@@ -23,16 +23,12 @@ pub(super) struct Leases(Arc<Mutex<HashMap<String, DeviceUsage>>>);
 
 #[derive(Clone, Default)]
 pub(super) struct DeviceUsage {
-    /// `None` while the device is free.
     holding: Option<Holding>,
-    /// Whether a session has the device open.
     pub in_session: bool,
-    /// The number of sessions that have opened the device so far.
     pub session_count: u64,
     pub worker_pid: Option<u32>,
 }
 
-/// One controller's claims on one device.
 #[derive(Clone)]
 struct Holding {
     holder: Holder,
@@ -40,7 +36,6 @@ struct Holding {
     claim_count: usize,
 }
 
-/// A controller that asks for devices.
 #[derive(Clone)]
 pub(super) struct Holder {
     pub identity: ControllerIdentity,
@@ -83,13 +78,12 @@ impl Holder {
     }
 }
 
-/// The status for a device, or for hardware, that another controller holds.
 pub(super) fn in_use(resource: &str, holder: &str) -> Status {
     let message = format!("{resource} is in use by {holder}");
     let help = format!(
         "add --wait to start when it is free; if that controller has died, it is freed within {SILENCE:?}"
     );
-    status(Code::FailedPrecondition, Fault::new(message, help).coded(Fault::DEVICE_HELD))
+    failed_precondition(Fault::new(message, help).coded(Fault::DEVICE_HELD))
 }
 
 impl Leases {
@@ -142,7 +136,6 @@ impl Leases {
 }
 
 impl DeviceUsage {
-    /// Describes who holds the device, and for how long. Returns `None` if the device is free.
     pub fn held_by(&self) -> Option<String> {
         let Holding { holder, since, .. } = self.holding.as_ref()?;
         let time = TimeSpan(Duration::from_secs(since.elapsed().as_secs()));

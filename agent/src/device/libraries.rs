@@ -18,10 +18,9 @@ pub(super) struct LibraryFinder {
 }
 
 impl LibraryFinder {
-    /// Returns the path of each library that the kind's runtime declares, or fails if one is missing.
+    /// Returns the path of each library of the kind's runtime, or fails if one is missing.
     pub fn paths_for(&self, kind: DeviceKind) -> Result<Vec<PathBuf>, Fault> {
         let Some(runtime) = runtimes::of_kind(kind) else { return Ok(Vec::new()) };
-        // A Coral's libraries may also be in one of the system's folders.
         if kind == DeviceKind::CORAL
             && !self.configured.contains_key(coral::EDGETPU.config_key)
             && let Some(pair) = coral::find_libraries(&self.runtimes_folder.0)
@@ -41,7 +40,6 @@ impl LibraryFinder {
     }
 }
 
-/// Returns the executable that serves as the worker for a kind of device.
 pub(super) fn worker_program(kind: DeviceKind) -> Result<PathBuf, Fault> {
     let worker = runtimes::of_kind(kind).map(|runtime| &runtime.worker);
     let Some(WorkerProgram::Separate { file_name, help_if_missing }) = worker else {

@@ -28,7 +28,6 @@ const MAX_ANSWER_BYTES: u64 = 8 * limits::NAME_BYTES as u64;
 pub(super) struct MachineLeases {
     /// The agent's `system_root`. Agents with different roots, as in tests, share no hardware.
     root: String,
-    /// The leases that this agent holds, by the name of the hardware.
     leases: Mutex<HashMap<String, Weak<MachineLease>>>,
 }
 
@@ -52,9 +51,8 @@ impl MachineLeases {
         Self { root: system_root.display().to_string(), leases: Mutex::default() }
     }
 
-    /// Leases the hardware named `resource`. The error describes the other controller that holds it.
-    /// `None` means that no lease is needed here: the controller already holds it through another
-    /// agent, or the system has no such sockets.
+    /// Leases the hardware named `resource`. The error describes the controller that holds it.
+    /// `None` means that this controller holds it through another agent, or that sockets fail.
     pub fn lease(
         &self,
         resource: &str,
@@ -92,7 +90,6 @@ impl MachineLeases {
 }
 
 impl ControllerIdentity {
-    /// Fails with this controller's description, unless `other` is the same controller.
     fn require_same(&self, other: &Self) -> Result<(), String> {
         if self.id == other.id { Ok(()) } else { Err(self.description.clone()) }
     }
@@ -122,7 +119,6 @@ impl Drop for MachineLease {
     }
 }
 
-/// Asks the lease with this socket name which controller holds it.
 fn ask_holder(name: &str) -> io::Result<ControllerIdentity> {
     // A blocking connect would wait forever on a holder that is stopped, once its queue is full.
     let flags = SocketFlags::CLOEXEC | SocketFlags::NONBLOCK;

@@ -1,5 +1,5 @@
-//! The device agent: a gRPC server that offers its host's devices to controllers. It starts a worker
-//! process for each device that a controller opens, and passes messages between the two.
+//! The device agent: a gRPC server that offers its host's devices to controllers. It starts a
+//! worker process for each device that a controller opens, and passes messages between the two.
 
 mod cache;
 mod catalog;
@@ -14,6 +14,7 @@ mod service;
 mod session;
 mod settings;
 mod state;
+mod statuses;
 mod sticks;
 mod supervisor;
 mod telemetry;
@@ -37,16 +38,9 @@ use wattrig_types::{DeviceKind, Fault, Stick};
 
 use crate::{Flags, Listener};
 
-/// Reads the configuration, which may override `cache_dir` and each library's path, and binds the
-/// agent's port.
-///
-/// A worker is this same executable, started with [`crate::worker::COMMAND`]. The kernel kills a
-/// worker when the thread that started it ends, so serve from the main thread.
-pub fn bind(
-    flags: &Flags,
-    cache_dir: PathBuf,
-    runtimes: RuntimesFolder,
-) -> Result<Listener, Fault> {
+/// Reads the configuration, which may override both folders, and binds the agent's port. Serve from
+/// the main thread: the kernel kills a worker process when the thread that started it ends.
+pub fn bind(flags: &Flags, cache: PathBuf, runtimes: RuntimesFolder) -> Result<Listener, Fault> {
     let settings = Settings::load(flags)?;
     let clock = Clock::ahead_by(settings.simulated_clock_offset.0);
     let listener = Listener::bind(
@@ -58,7 +52,7 @@ pub fn bind(
     )?;
     let agent = Agent {
         catalog: DeviceCatalog::new(&settings, runtimes)?,
-        cache: Cache::open(settings.cache_dir.unwrap_or(cache_dir), settings.cache_size)?,
+        cache: Cache::open(settings.cache_dir.unwrap_or(cache), settings.cache_size)?,
         uploading_bytes: AtomicU64::default(),
         clock,
         system_root: settings.system_root,

@@ -1,5 +1,4 @@
-//! An asynchronous queue whose limit is in bytes, since one message may be a million times larger
-//! than another.
+//! An asynchronous queue that is limited in bytes, since its messages differ hugely in size.
 
 use std::sync::Arc;
 
@@ -33,7 +32,6 @@ impl<T> Sender<T> {
         let _ = self.messages.send((message, permit.expect("the semaphore is never closed")));
     }
 
-    /// Waits until the receiver has gone.
     pub async fn closed(&self) {
         self.messages.closed().await;
     }

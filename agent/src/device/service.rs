@@ -1,5 +1,4 @@
-//! Implements the gRPC service `DeviceAgent`. The `.proto` files in `proto/wattrig/v1` describe
-//! each call.
+//! Implements the gRPC service `DeviceAgent`, whose calls are described in `proto/wattrig/v1`.
 
 use std::sync::Arc;
 
@@ -10,7 +9,8 @@ use wattrig_proto::v1::device_agent_server::DeviceAgent;
 use wattrig_proto::{hash_from_wire, limits, status, v1};
 
 use super::leases::Holder;
-use super::state::{Agent, invalid_argument, run_blocking};
+use super::state::Agent;
+use super::statuses::{invalid_argument, run_blocking};
 use super::{health, session, upload};
 use crate::listener::Call;
 

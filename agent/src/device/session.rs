@@ -13,12 +13,12 @@ use wattrig_types::nanos;
 use super::catalog::ReadyDevice;
 use super::leases::Holder;
 use super::queue::queue;
-use super::state::{Agent, failed_precondition, invalid_argument};
+use super::state::Agent;
+use super::statuses::{failed_precondition, invalid_argument};
 use super::sticks::PluggedStick;
 use super::supervisor::{ReplyQueue, Supervisor};
 use crate::worker::protocol::{self, Order, Simulation, path_to_bytes};
 
-/// Starts serving `requests`, and returns the stream of replies.
 pub(super) fn start(
     agent: Arc<Agent>,
     peer: IpAddr,
@@ -31,8 +31,7 @@ pub(super) fn start(
             outcome = session.serve(requests, &replies) => outcome,
             () = replies.closed() => Ok(()),
         };
-        // All workers stop at once. The stream ends only after that, so that the controller's next
-        // session finds the devices free.
+        // The stream ends after all workers have, so that the next session finds the devices free.
         let stopping = Vec::from_iter(session.workers.into_iter().map(Supervisor::stop));
         for task in stopping {
             let _ = task.await;
@@ -47,7 +46,6 @@ pub(super) fn start(
 
 struct Session {
     agent: Arc<Agent>,
-    /// The controller's address.
     peer: IpAddr,
     /// One for each open device. The protocol calls an index in this list a slot.
     workers: Vec<Supervisor>,
@@ -112,7 +110,6 @@ impl Session {
         Ok(())
     }
 
-    /// Returns the first message for a worker, which tells it what to open.
     fn start_order(&self, asked: v1::OpenDevice, ready: &ReadyDevice) -> Order {
         let Agent { cache, clock, .. } = &*self.agent;
         let device = &ready.device;

@@ -77,7 +77,6 @@ impl Settings {
         Ok(settings)
     }
 
-    /// Makes each relative path start at the folder of the configuration file.
     fn resolve_paths(&mut self, flags: &Flags) {
         let mut config_folder = PathBuf::from(".");
         flags.resolve(&mut config_folder);
@@ -129,7 +128,6 @@ impl<'de> Visitor<'de> for Settings {
     }
 }
 
-/// One of [`KEYS`].
 struct KnownKey(&'static str);
 
 impl<'de> Deserialize<'de> for KnownKey {
@@ -146,7 +144,6 @@ impl<'de> Deserialize<'de> for KnownKey {
 mod tests {
     use super::*;
 
-    /// Loads `text` as the file `agent.toml` in `folder`.
     fn load(folder: &tempfile::TempDir, text: &str) -> Result<Settings, Fault> {
         let path = folder.path().join("agent.toml");
         std::fs::write(&path, text).unwrap();

@@ -27,7 +27,6 @@ use crate::worker::replies::ReplyReader;
 /// A stick resets when it is closed, and is then missing from the USB bus for up to this long.
 const MAX_RESET_TIME: Duration = Duration::from_secs(15);
 const RESET_POLL_INTERVAL: Duration = Duration::from_millis(100);
-/// How often the stick's presence and the size of the worker's output are checked.
 const CHECK_INTERVAL: Duration = Duration::from_secs(1);
 
 /// The queue of replies on their way to the controller. When it is full, the workers wait.
@@ -52,7 +51,6 @@ struct SharedState {
     is_polling: AtomicBool,
 }
 
-/// Passes messages between one worker and the controller.
 struct Relay {
     agent: Arc<Agent>,
     /// The device's index in its session, by which the controller knows it.
@@ -109,8 +107,7 @@ impl Supervisor {
         Ok(())
     }
 
-    /// Queues an encoded order. If the worker is dead the order is dropped, since the controller has
-    /// already been told that the device is lost.
+    /// Queues an encoded order. It is dropped if the worker is dead, which the controller knows.
     pub async fn send(&self, frame: Bytes) {
         let bytes = frame.len();
         self.orders.send(frame, bytes).await;
@@ -121,7 +118,6 @@ impl Supervisor {
         self.send(Order::Polling(is_on).into_frame()).await;
     }
 
-    /// Stops the worker. The returned task ends when the device is free again.
     pub fn stop(self) -> JoinHandle<()> {
         drop(self.stop);
         self.task
@@ -196,7 +192,6 @@ impl Relay {
         self.replies.send(Ok(reply), bytes).await;
     }
 
-    /// Starts the clock of an injected fault, and returns the check of a real stick's presence.
     fn on_first_answer(&self, stick: Option<PluggedStick>) -> Option<PresenceCheck> {
         if let Some(schedule) = &self.claimed.ready.device.fault_schedule {
             schedule.note_answer();
@@ -215,7 +210,6 @@ impl Relay {
         }
     }
 
-    /// Returns a fault if the stick has left its port since its first answer.
     fn unplugged(&self) -> Option<Fault> {
         self.presence.get()?.as_ref()?.check().err()
     }
@@ -233,8 +227,7 @@ impl Relay {
         }
     }
 
-    /// Records in `opened` how the device was connected before and after it was opened. Returns a
-    /// real stick as it is now.
+    /// Records the device's link before and after its opening. Returns the stick as it is now.
     fn add_links(
         &self,
         opened: &mut v1::Opened,
@@ -253,8 +246,7 @@ impl Relay {
     }
 }
 
-/// Writes each order to the worker, and never returns. If the worker dies, the code that reads its
-/// replies finds that out, and reports why.
+/// Writes each order to the worker, forever. A dead worker is noticed by the reader of its replies.
 async fn forward_orders(
     mut orders: impl Stream<Item = Bytes> + Unpin,
     mut pipe: AgentEnd,

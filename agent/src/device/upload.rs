@@ -1,5 +1,4 @@
-//! Receives files from a controller into the agent's cache. A file is written to disk as it
-//! arrives, so a large one takes little memory.
+//! Receives files from a controller into the agent's cache. Each is written to disk as it arrives.
 
 use std::io::Write;
 use std::sync::Arc;
@@ -12,15 +11,14 @@ use wattrig_proto::{WireError, hash_from_wire, v1};
 use wattrig_types::Sha256;
 
 use super::cache::CacheError;
-use super::state::{Agent, failed_precondition, invalid_argument, run_blocking};
+use super::state::Agent;
+use super::statuses::{failed_precondition, invalid_argument, run_blocking};
 
 /// Chunks are buffered up to this size, so that a small file needs only one blocking task.
 const BUFFER_BYTES: usize = 1 << 20;
 
-/// The file that is being received.
 struct Upload {
     agent: Arc<Agent>,
-    /// `None` until the first write.
     file: Option<NamedTempFile>,
     hasher: sha2::Sha256,
     buffer: Vec<u8>,
@@ -70,7 +68,6 @@ impl Upload {
         Ok(())
     }
 
-    /// Writes the buffer to the file, and then `chunk`.
     fn write(&mut self, chunk: &[u8]) -> Result<(), CacheError> {
         let cache = &self.agent.cache;
         let file = match &mut self.file {
@@ -84,7 +81,6 @@ impl Upload {
         Ok(())
     }
 
-    /// Writes the last chunk, and moves the file into the cache if it matches `hash`.
     fn finish(mut self, last_chunk: &[u8], hash: Sha256) -> Result<(), CacheError> {
         self.write(last_chunk)?;
         if Sha256(self.hasher.finalize_reset().into()) != hash {

@@ -21,7 +21,6 @@ use crate::worker::pipe::{self, AgentEnd, Pipes};
 use crate::worker::protocol::SCRATCH_VARIABLE;
 use crate::worker::watchdog;
 
-/// A fault quotes at most this much of the end of the worker's output.
 const MAX_QUOTED_BYTES: u64 = 1000;
 const MAX_OUTPUT_BYTES: u64 = 1 << 20;
 /// How long a worker has to close its stick or its program, and then how long it has to die.
@@ -32,7 +31,6 @@ pub(super) struct WorkerProcess {
     kind: DeviceKind,
     /// The worker's standard output and error. Runtimes explain their failures only there.
     output: File,
-    /// Only a `command` device has a process group of its own.
     _group: Option<ProcessGroup>,
     /// A folder that the worker needs: for a link to its library, or for the model's files.
     _folder: Option<TempDir>,
@@ -61,14 +59,12 @@ impl ProcessGroup {
 
 impl Drop for ProcessGroup {
     fn drop(&mut self) {
-        // The call fails if every process of the group has already ended.
         let _ = kill_process_group(self.id, Signal::KILL);
     }
 }
 
 impl WorkerProcess {
-    /// Returns the process, and the pipes for its messages. They are apart from its standard
-    /// output, so that a library's printing cannot corrupt them.
+    /// Returns the process, and pipes for its messages, which a library's printing cannot corrupt.
     pub fn start(ready: &ReadyDevice) -> io::Result<(Self, Pipes<AgentEnd>)> {
         let (pipes, worker_socket) = pipe::create()?;
         let output = tempfile::tempfile()?;
@@ -101,7 +97,8 @@ impl WorkerProcess {
     }
 
     /// Ends the worker. Close its pipes first, which asks it to exit. It may be stuck inside its
-    /// runtime, so it gets time to exit only if it has hardware to close, which must soon open again.
+    /// runtime, so it gets time to exit only if it has hardware to close, which must soon open
+    /// again.
     pub async fn end(mut self) {
         if matches!(self.kind, DeviceKind::Stick(_) | DeviceKind::Command) {
             let _ = tokio::time::timeout(EXIT_TIMEOUT, self.child.wait()).await;
@@ -128,7 +125,6 @@ impl WorkerProcess {
         Fault::new(format!("its worker process died ({status})"), help)
     }
 
-    /// Appends to the fault's message what the worker has printed since its output was last taken.
     pub fn quote_output(&self, fault: &mut v1::Fault) {
         let output = self.take_output().unwrap_or_default();
         for line in output.lines().filter(|line| !line.starts_with("INFO") && !line.is_empty()) {
@@ -143,7 +139,6 @@ impl WorkerProcess {
         }
     }
 
-    /// Returns the end of the worker's output, and discards all of it.
     pub fn take_output(&self) -> io::Result<String> {
         let length = self.output.metadata()?.len();
         let mut tail = vec![0; length.min(MAX_QUOTED_BYTES) as usize];

@@ -1,5 +1,4 @@
-//! Accepts TCP connections, and decides which ones the agent serves: it checks their TLS
-//! certificates, and limits their number.
+//! Accepts an agent's TCP connections: checks their TLS certificates, and limits their number.
 
 use std::collections::VecDeque;
 use std::convert::Infallible;
@@ -27,14 +26,11 @@ const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(10);
 const MAX_REFUSED_CONNECTIONS: usize = 32;
 /// The pause after `accept` fails. The cause may be temporary, such as too many open files.
 const ACCEPT_RETRY_DELAY: Duration = Duration::from_millis(100);
-/// The first byte that a TLS client sends.
 const TLS_HANDSHAKE_BYTE: u8 = 22;
 
-/// Hands connections to the gRPC server, which takes them as `Result`s.
 type ConnectionSender = mpsc::UnboundedSender<Result<Connection, Infallible>>;
 
 pub(super) struct Admission {
-    /// `None` if the agent does not use TLS.
     tls: Option<Credentials>,
     admitted_permits: Arc<Semaphore>,
     refused_permits: Arc<Semaphore>,
@@ -43,7 +39,6 @@ pub(super) struct Admission {
     last_logged: Mutex<String>,
 }
 
-/// A connection whose handshake is over.
 struct Handshake {
     stream: Box<dyn ByteStream>,
     /// The reason to refuse the client. `None` if the client is acceptable.

@@ -1,5 +1,5 @@
-//! A client's connection to an agent, and the gRPC calls on it. The agent limits the number of both,
-//! so each holds a permit of a semaphore while it lasts.
+//! A client's connection to an agent, and the gRPC calls on it. The agent limits the number of
+//! both, so each holds a permit of a semaphore while it lasts.
 
 use std::io::{self, IoSlice};
 use std::net::{IpAddr, SocketAddr};
@@ -21,7 +21,6 @@ use wattrig_proto::limits;
 /// A refused connection stays open this long, so that its first call can be told the reason.
 const REFUSED_LIFETIME: Duration = Duration::from_secs(2);
 
-/// A TCP stream, with or without TLS.
 pub(super) trait ByteStream: AsyncRead + AsyncWrite + Send + Unpin {}
 
 impl<T: AsyncRead + AsyncWrite + Send + Unpin> ByteStream for T {}
@@ -29,7 +28,6 @@ impl<T: AsyncRead + AsyncWrite + Send + Unpin> ByteStream for T {}
 pub(super) struct Connection {
     stream: Box<dyn ByteStream>,
     peer: Peer,
-    /// Expires when a refused connection must close. `None` for an admitted connection.
     deadline: Option<Pin<Box<Sleep>>>,
     _permit: OwnedSemaphorePermit,
 }
@@ -67,7 +65,6 @@ impl Call {
         }
     }
 
-    /// Splits an admitted request into its call and its content.
     pub fn of<T>(request: Request<T>) -> (Self, T) {
         let (_, mut extensions, content) = request.into_parts();
         (extensions.remove().expect("the interceptor has added the call"), content)
@@ -96,7 +93,6 @@ impl Connection {
         Self { stream, peer: Peer { address, refusal }, deadline, _permit: permit }
     }
 
-    /// Polls the stream, unless the deadline has passed.
     fn poll<T>(
         &mut self,
         context: &mut Context,

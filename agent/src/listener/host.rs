@@ -1,5 +1,6 @@
 //! Implements the gRPC service `Host`, which both agents offer. It describes the agent's host, and
-//! answers clock probes: the timed round trips by which a controller aligns its clock with this one.
+//! answers clock probes: the timed round trips by which a controller aligns its clock with this
+//! one.
 
 use std::path::PathBuf;
 

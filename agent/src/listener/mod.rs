@@ -72,7 +72,6 @@ impl Listener {
         })
     }
 
-    /// Adds the gRPC service `name`, whose routes `add` supplies.
     pub(crate) fn offering(
         mut self,
         name: &'static str,

@@ -11,7 +11,6 @@ use wattrig_types::{DeviceKind, Fault, Link, ModelFormat, Setup, SimStick, Work}
 use super::cached_files;
 use super::protocol::{SCRATCH_VARIABLE, Start, path_from_bytes};
 
-/// A model, and the device to load it on.
 pub struct Assignment<'a> {
     pub model: ModelFiles,
     pub(super) setup: Setup,
@@ -93,7 +92,6 @@ impl<'a> Assignment<'a> {
     }
 }
 
-/// Fails if the kind cannot vary a setting of `setup`, or if the host has too few cores for it.
 fn check_setup(setup: Setup, kind: DeviceKind) -> Result<(), BackendError> {
     if let Some(setting) = setup.varied().find(|setting| !kind.settings().contains(setting)) {
         return Err(BackendError::Unsupported(setting));
@@ -105,7 +103,6 @@ fn check_setup(setup: Setup, kind: DeviceKind) -> Result<(), BackendError> {
     Ok(())
 }
 
-/// Reads the model's graph, and its weights if they are a second file, from the agent's cache.
 fn read_model(model: &v1::Model, format: ModelFormat, cache: &Path) -> Result<ModelFiles, Fault> {
     let mut files =
         model.sha256.iter().map(|hash| cached_files::read(cache, hash_from_wire(hash)?));

@@ -2,15 +2,15 @@
 //! call, and splits its output into an answer for each task. A task is one sample with an id.
 
 use bytes::BytesMut;
+use wattrig_proto::Clock;
 use wattrig_proto::limits::MESSAGE_BYTES;
-use wattrig_proto::{Clock, v1};
+use wattrig_proto::v1::Answer;
 use wattrig_sut::{Backend, BackendError};
 use wattrig_types::{AgentClock, ByteSize, Fault, Tensor};
 
 use super::inbox::Task;
 
 pub struct BatchRunner {
-    /// The number of samples that the model takes in each call.
     pub batch: usize,
     clock: Clock<AgentClock>,
     /// Reused for each batch's inputs, because fresh memory would cost a page fault for every 4 kB.
@@ -24,13 +24,8 @@ impl BatchRunner {
 
     /// Appends an answer for each task. If there are fewer tasks than a batch holds, it is padded
     /// with copies of the last sample, whose outputs are dropped.
-    pub fn run(
-        &mut self,
-        backend: &mut dyn Backend,
-        tasks: &[Task],
-        answers: &mut Vec<v1::Answer>,
-    ) {
-        let inputs_set = self.set_inputs(backend, tasks);
+    pub fn run(&mut self, backend: &mut dyn Backend, tasks: &[Task], answers: &mut Vec<Answer>) {
+        let inputs_set = self.copy_in(backend, tasks);
 
         let invoke_start_ns = self.clock.now().nanos();
         let invoked = inputs_set.and_then(|()| backend.invoke());
@@ -42,7 +37,7 @@ impl BatchRunner {
         for (row, task) in tasks.iter().enumerate() {
             let Task { id, arrived_ns, .. } = *task;
             let mut answer =
-                v1::Answer { id, arrived_ns, invoke_start_ns, invoke_end_ns, ..Default::default() };
+                Answer { id, arrived_ns, invoke_start_ns, invoke_end_ns, ..Default::default() };
             let own_outputs = match &outputs {
                 Ok(outputs) => self.outputs_of_row(outputs, row).map_err(Fault::from),
                 Err(fault) => Err(fault.clone()),
@@ -58,11 +53,7 @@ impl BatchRunner {
         }
     }
 
-    fn set_inputs(
-        &mut self,
-        backend: &mut dyn Backend,
-        tasks: &[Task],
-    ) -> Result<(), BackendError> {
+    fn copy_in(&mut self, backend: &mut dyn Backend, tasks: &[Task]) -> Result<(), BackendError> {
         if self.batch == 1 {
             backend.set_inputs(&tasks[0].sample)
         } else if backend.takes_text() {
@@ -92,7 +83,6 @@ impl BatchRunner {
         Ok(inputs)
     }
 
-    /// Returns the part of each output that belongs to the sample in `row`.
     fn outputs_of_row(&self, outputs: &[Tensor], row: usize) -> Result<Vec<Tensor>, BackendError> {
         if self.batch == 1 {
             return Ok(outputs.into());
@@ -116,7 +106,6 @@ fn check_batch_bytes(bytes: usize) -> Result<(), BackendError> {
     Ok(())
 }
 
-/// Returns the tasks with every text padded with zero bytes to the length of the longest.
 fn pad_texts(tasks: &[Task]) -> Result<Vec<Task>, BackendError> {
     let texts = tasks.iter().flat_map(|task| task.sample.iter());
     let length = texts.clone().map(|text| text.data().len()).max().unwrap_or(0);

@@ -33,7 +33,6 @@ pub struct Inbox<'a> {
     queue: VecDeque<Task>,
 }
 
-/// One sample to run.
 pub struct Task {
     pub id: u64,
     /// When the task reached the agent, on the agent's clock.
@@ -57,12 +56,7 @@ impl<'a> Inbox<'a> {
 
     /// Appends up to `batch` tasks to `into`. It waits for the first task, and not for any more.
     /// Other orders that it meets are carried out.
-    pub fn take_batch(
-        &mut self,
-        batch: usize,
-        into: &mut Vec<Task>,
-        outbox: &Outbox,
-    ) -> io::Result<()> {
+    pub fn take(&mut self, batch: usize, into: &mut Vec<Task>, outbox: &Outbox) -> io::Result<()> {
         while self.queue.is_empty() || (self.queue.len() < batch && self.orders.is_ready()?) {
             match read_order(&mut self.orders)? {
                 Order::Start(_) => return Err(io::ErrorKind::InvalidData.into()),
@@ -110,7 +104,6 @@ impl<'a> Inbox<'a> {
         Ok(())
     }
 
-    /// Reads samples from the agent's cache into memory.
     fn load(&mut self, load: &v1::Load) -> Result<(), Fault> {
         if !self.is_loading {
             self.samples.clear();

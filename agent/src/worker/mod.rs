@@ -30,7 +30,6 @@ use wattrig_types::Fault;
 /// The argument with which the agent starts a worker. The executable must then call [`run`].
 pub const COMMAND: &str = "worker";
 
-/// The function that loads a worker's model on its device.
 type Open = fn(&Assignment) -> Result<Box<dyn Backend>, Fault>;
 
 /// An open device. It has a backend for each call that may be in progress at once.
@@ -74,7 +73,6 @@ fn serve(open: Open) -> io::Result<()> {
     })
 }
 
-/// Sets when this process is killed.
 fn configure_process() -> io::Result<()> {
     // A worker that is stuck in its runtime would never notice that its agent has died.
     set_parent_process_death_signal(Some(Signal::KILL))?;
@@ -99,7 +97,6 @@ fn open_device(start: &Start, open: Open) -> Result<OpenDevice, Fault> {
     Ok(OpenDevice { first_backend, other_backends, batch: assignment.setup.batch })
 }
 
-/// Runs batch after batch on one backend, until the pipes close or the device is lost.
 fn answer_tasks(
     backend: &mut dyn Backend,
     mut runner: BatchRunner,
@@ -110,7 +107,7 @@ fn answer_tasks(
     let mut answers = Vec::new();
     let mut buffer = Vec::new();
     loop {
-        inbox.lock().expect("no holder panics").take_batch(runner.batch, &mut tasks, outbox)?;
+        inbox.lock().expect("no holder panics").take(runner.batch, &mut tasks, outbox)?;
         runner.run(backend, &tasks, &mut answers);
         if let Some(fault) = &answers[0].failure
             && backend.is_lost()

@@ -20,7 +20,6 @@ const MAX_ORDER_BYTES: usize = limits::MESSAGE_BYTES + (1 << 20);
 /// A frame's length may be false, so a larger buffer grows only as the bytes arrive.
 const MAX_PREALLOCATED_BYTES: usize = 8 << 20;
 
-/// Protobuf needs a message around a `oneof`.
 #[derive(Message)]
 pub struct Envelope {
     #[prost(oneof = "Order", tags = "1, 2, 3, 4")]
@@ -42,10 +41,8 @@ pub enum Order {
     Polling(bool),
 }
 
-/// Paths are sent as bytes, because they need not be UTF-8.
 #[derive(Message)]
 pub struct Start {
-    /// The kind of device, such as `tflite`.
     #[prost(string, tag = "1")]
     pub kind: String,
     /// Chooses one of the runtime's devices: a stick's address, or a name such as `GPU`.
@@ -69,11 +66,9 @@ pub struct Start {
     pub cache_bytes: u64,
 }
 
-/// The environment variable that gives the worker of a `command` device a folder for the model's
-/// files. The agent removes the folder afterwards.
+/// Gives the worker of a `command` device a folder for the model's files, which the agent removes.
 pub const SCRATCH_VARIABLE: &str = "WATTRIG_WORKER_SCRATCH";
 
-/// The program of a `command` device.
 #[derive(Clone, Message)]
 pub struct ProgramToStart {
     #[prost(string, repeated, tag = "1")]
@@ -103,7 +98,6 @@ pub struct Simulation {
     pub is_bursty: bool,
 }
 
-/// Samples to run.
 #[derive(Message)]
 pub struct Run {
     #[prost(message, repeated, tag = "1")]
@@ -137,7 +131,6 @@ pub fn path_from_bytes(bytes: &[u8]) -> &Path {
     Path::new(OsStr::from_bytes(bytes))
 }
 
-/// Encodes a message with its length in front.
 pub fn frame(message: &impl Message) -> Vec<u8> {
     let length = message.encoded_len();
     let mut frame = Vec::with_capacity(size_of::<u32>() + length);

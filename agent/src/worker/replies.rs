@@ -11,8 +11,8 @@ use std::sync::atomic::AtomicBool;
 use bytes::{Buf, BufMut, BytesMut};
 use prost::Message;
 use wattrig_proto::limits::MESSAGE_BYTES;
-use wattrig_proto::v1;
 use wattrig_proto::v1::session_reply::Reply;
+use wattrig_proto::v1::{self, Answer};
 use wattrig_types::{ByteSize, Fault};
 
 use super::pipe::{AgentEnd, WorkerEnd};
@@ -45,12 +45,8 @@ impl Outbox {
         self.write(&frame)
     }
 
-    /// Sends the answers of one batch together, and empties `answers`. `buffer` saves an allocation.
-    pub fn send_answers(
-        &self,
-        answers: &mut Vec<v1::Answer>,
-        buffer: &mut Vec<u8>,
-    ) -> io::Result<()> {
+    /// Sends the answers of one batch, and empties `answers`. `buffer` saves an allocation.
+    pub fn send_answers(&self, answers: &mut Vec<Answer>, buffer: &mut Vec<u8>) -> io::Result<()> {
         if answers.iter().any(|answer| !answer.outputs.is_empty() || answer.failure.is_some()) {
             return self.send(Reply::Answers(v1::Answers { answers: std::mem::take(answers) }));
         }
@@ -70,7 +66,6 @@ impl Outbox {
     }
 }
 
-/// The agent fills in `slot`, the device's number in its session.
 fn reply_frame(reply: Reply) -> Vec<u8> {
     frame(&v1::SessionReply { slot: 0, reply: Some(reply) })
 }
@@ -117,8 +112,8 @@ fn take_reply(unread: &mut BytesMut) -> io::Result<Option<(Reply, usize)>> {
 }
 
 /// Returns `None` if `record` is the start of a frame.
-fn read_compact_answer(mut record: &[u8]) -> Option<v1::Answer> {
-    (record.get_u32() == COMPACT_MARKER).then(|| v1::Answer {
+fn read_compact_answer(mut record: &[u8]) -> Option<Answer> {
+    (record.get_u32() == COMPACT_MARKER).then(|| Answer {
         id: record.get_u64(),
         arrived_ns: record.get_i64(),
         invoke_start_ns: record.get_i64(),
@@ -132,13 +127,12 @@ mod tests {
     use super::super::pipe;
     use super::*;
 
-    fn compact(id: u64) -> v1::Answer {
+    fn compact(id: u64) -> Answer {
         let [arrived_ns, invoke_start_ns, invoke_end_ns] = [-1, 2, 3].map(|step| step << id);
-        v1::Answer { id, arrived_ns, invoke_start_ns, invoke_end_ns, ..Default::default() }
+        Answer { id, arrived_ns, invoke_start_ns, invoke_end_ns, ..Default::default() }
     }
 
-    /// Returns the answers of each reply, when the bytes arrive `piece_length` at a time.
-    fn read_in_pieces(bytes: &[u8], piece_length: usize) -> Vec<Vec<v1::Answer>> {
+    fn read_in_pieces(bytes: &[u8], piece_length: usize) -> Vec<Vec<Answer>> {
         let mut unread = BytesMut::new();
         let mut replies = Vec::new();
         for piece in bytes.chunks(piece_length) {
@@ -154,8 +148,8 @@ mod tests {
     async fn answers_that_have_arrived_are_merged_and_stay_in_order() {
         let (mut agent, socket) = pipe::create().unwrap();
         let outbox = Outbox(Mutex::new(pipe::accept(socket).unwrap().replies));
-        let failed = v1::Answer { failure: Some(Fault::new("no", "").into()), ..compact(4) };
-        let with_outputs = v1::Answer { outputs: vec![Default::default()], ..compact(6) };
+        let failed = Answer { failure: Some(Fault::new("no", "").into()), ..compact(4) };
+        let with_outputs = Answer { outputs: vec![Default::default()], ..compact(6) };
         let batches = [
             vec![compact(1), compact(2)],
             vec![compact(3)],

@@ -12,10 +12,9 @@ use crate::{ModelFormat, Setting, TimeSpan};
 /// The one list of runtimes, which are the libraries that run models. An entry has the form
 /// `CONSTANT = name { the other fields of RuntimeSpec }`.
 ///
-/// The list is a macro, which passes its entries to the macro `$reader`, because two crates read it:
-/// - This crate makes a [`DeviceKind`] of each entry. Study files and stored results name kinds,
-///   and the code that reads them links no runtime.
-/// - `wattrig-sut` takes the rest of each runtime from its module `runtimes::name`.
+/// The list is passed to the macro `$reader`, because two crates read it. This crate makes a
+/// [`DeviceKind`] of each entry, for the code that reads study files and results and links no
+/// runtime. `wattrig-sut` takes the rest of each runtime from its module `runtimes::name`.
 #[macro_export]
 macro_rules! runtime_list {
     ($reader:ident) => {
@@ -54,9 +53,7 @@ runtime_list!(declare_runtime_kinds);
 #[derive(Debug, PartialEq, Eq)]
 pub struct RuntimeSpec {
     pub name: &'static str,
-    /// The model formats that the runtime reads, the preferred one first.
     pub formats: &'static [ModelFormat],
-    /// The settings that the runtime obeys.
     pub settings: &'static [Setting],
     /// Whether users can choose among the runtime's own devices, as in `openvino:GPU`.
     pub has_selector: bool,
@@ -76,7 +73,6 @@ pub enum DeviceKind {
     Runtime(&'static RuntimeSpec),
     Stick(Stick),
     Sim(SimStick),
-    /// A program that is named in an agent's configuration.
     Command,
 }
 
@@ -90,7 +86,6 @@ pub enum Stick {
     Ncs2,
 }
 
-/// A simulated stick.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum SimStick {
     /// Imitates the timing and the power of a real stick.
@@ -125,7 +120,6 @@ impl DeviceKind {
         matches!(self, Self::Stick(_) | Self::Sim(_))
     }
 
-    /// The model formats that the kind runs, the preferred one first.
     pub fn formats(self) -> &'static [ModelFormat] {
         match self {
             Self::Runtime(runtime) => runtime.formats,
@@ -135,7 +129,6 @@ impl DeviceKind {
         }
     }
 
-    /// The settings that the kind can vary.
     pub fn settings(self) -> &'static [Setting] {
         match self {
             Self::Runtime(runtime) => runtime.settings,
@@ -181,7 +174,6 @@ impl fmt::Display for DeviceKind {
 }
 
 impl FromStr for DeviceKind {
-    /// Advice on what to write instead.
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
@@ -213,7 +205,6 @@ impl fmt::Display for DeviceName {
 }
 
 impl FromStr for DeviceName {
-    /// Advice on what to write instead.
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {

@@ -5,11 +5,9 @@ use std::path::Path;
 
 /// A folder of libraries, unpacked from Python wheels whose content is pinned by hashes.
 pub struct Package {
-    /// The name that users give to `wattrig install`.
     pub name: &'static str,
     /// The name of the folder, inside the folder of all installed runtimes.
     pub folder: &'static str,
-    /// The file in the folder that a worker process loads.
     pub library: &'static str,
     pub builds: &'static [Build],
     /// Returns the steps by which a user fills `folder` by hand, on a host that no build runs on.
@@ -30,10 +28,8 @@ pub struct Build {
 
 /// A Python wheel, which is a zip file. The libraries that wattrig takes from one need no Python.
 pub struct Wheel {
-    /// The name and the version, as pip takes them: `NAME==VERSION`.
     pub requirement: &'static str,
     pub python_version: &'static str,
-    /// The wheel's platform tag, such as `manylinux_2_28_x86_64`.
     pub platform: &'static str,
     pub sha256: &'static str,
     /// A file is unpacked if its path in the wheel starts with one of these prefixes.
@@ -41,7 +37,6 @@ pub struct Wheel {
 }
 
 impl Package {
-    /// The `manual_steps` of a package that has no better advice.
     pub fn build_it_yourself(_folder: &Path, _architecture: &str) -> String {
         "build the library yourself, and name it in the agent's configuration".into()
     }

@@ -3,7 +3,6 @@
 use serde::{Deserialize, Serialize};
 use strum::IntoEnumIterator;
 
-/// The value of each setting for one device.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Setup {
     /// The number of samples in one call of the runtime.
@@ -53,7 +52,6 @@ impl Setup {
         Setting::iter().filter(move |&setting| self.without(setting) != self)
     }
 
-    /// Returns the setup with `setting` at its default.
     pub fn without(self, setting: Setting) -> Self {
         let default = Self::default();
         match setting {

@@ -10,7 +10,6 @@ use crate::Facts;
 
 pub const PROTOCOL_VERSION: u32 = 1;
 
-/// A message to the program.
 #[derive(Serialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
 pub enum Request {
@@ -20,7 +19,6 @@ pub enum Request {
     GetOutputs,
 }
 
-/// A message from the program.
 #[derive(Deserialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
 pub enum Reply {

@@ -29,7 +29,6 @@ pub struct CommandBackend {
 }
 
 impl CommandBackend {
-    /// Starts the program, and has it load the model.
     pub fn open(program: &Program, files: &ModelFiles, setup: Setup) -> Result<Self, Fault> {
         let model = write_model(files, program.scratch_folder)?;
         let takes_text = model.inputs.iter().all(TensorSpec::is_text);
@@ -82,7 +81,6 @@ impl CommandBackend {
             && dimensions.all(|(declared, given)| declared.is_none_or(|size| size == *given))
     }
 
-    /// Sends a request whose reply must be `done`.
     fn perform(&mut self, request: &Request, tensors: &[Tensor]) -> Result<(), BackendError> {
         match self.program.ask(request, tensors)? {
             (Reply::Done, _) => Ok(()),

@@ -16,7 +16,6 @@ use crate::BackendError;
 const MAX_EXIT_POLLS: u32 = 100;
 const EXIT_POLL_INTERVAL: Duration = Duration::from_millis(10);
 
-/// A program to start, as the agent's configuration gives it.
 pub struct Program<'a> {
     /// The program's name, and then its arguments. It is never empty.
     pub command_line: &'a [String],
@@ -53,7 +52,6 @@ impl RunningProgram {
         self.is_broken
     }
 
-    /// Marks the program as broken, and returns the error for it.
     pub fn protocol_error(&mut self, reason: impl Into<String>) -> BackendError {
         self.is_broken = true;
         BackendError::Protocol(reason.into())
@@ -83,7 +81,6 @@ impl RunningProgram {
         tensors.iter().try_for_each(|tensor| pipe.write_all(tensor.data()))
     }
 
-    /// Marks the program as broken after it has closed a pipe, and returns the error for it.
     fn exit_error(&mut self) -> BackendError {
         self.is_broken = true;
         for _ in 0..MAX_EXIT_POLLS {
@@ -96,7 +93,7 @@ impl RunningProgram {
     }
 }
 
-/// Closing the program's input asks it to exit. If it does not, the agent kills it and this process.
+/// Closing the program's input asks it to exit. If it does not, the agent kills both processes.
 impl Drop for RunningProgram {
     fn drop(&mut self) {
         drop(self.child.stdin.take());

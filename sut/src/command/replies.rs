@@ -1,5 +1,4 @@
-//! Reads a reply from the program of a `command` device: a line of JSON, followed by the bytes of
-//! the tensors that the line lists.
+//! Reads a reply from a `command` device's program: a line of JSON, and then its tensors' bytes.
 
 use std::fmt::Display;
 use std::io::{BufRead, Read};
@@ -13,7 +12,6 @@ const MAX_LINE_BYTES: u64 = 1 << 20;
 const MAX_OUTPUT_BYTES: usize = 255 << 20;
 /// A program may state a false size, so a larger buffer grows only as the bytes arrive.
 const MAX_PREALLOCATED_BYTES: usize = 8 << 20;
-/// An error quotes this many characters of a line that is not a reply.
 const QUOTED_CHARACTERS: usize = 80;
 
 /// Why no reply was read. In both cases the start of the next message cannot be found.
@@ -25,7 +23,6 @@ pub enum NoReply {
     Breach(String),
 }
 
-/// Returns the next reply, and the tensors that came with it.
 pub fn read_reply(pipe: &mut impl BufRead) -> Result<(Reply, Vec<Tensor>), NoReply> {
     let reply = read_json_line(pipe)?;
     let tensors = match &reply {

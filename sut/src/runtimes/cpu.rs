@@ -1,5 +1,4 @@
-//! The device `cpu`: ONNX models on the host's processor, through the crate `rten`. It is built into
-//! wattrig, so it needs no installing.
+//! The device `cpu`: ONNX models on the host's processor, through the built-in crate `rten`.
 
 use std::sync::Arc;
 
@@ -26,7 +25,7 @@ pub struct Cpu {
 }
 
 fn open(request: &OpenRequest) -> Result<Box<dyn Backend>, BackendError> {
-    batch::require_open_dimension(request.model, request.setup.batch, TITLE)?;
+    batch::require_open(request.model, request.setup.batch, TITLE)?;
     let model = load(&request.model.graph, ModelOptions::with_all_ops().prepack_weights(true))?;
     let threads = request.setup.threads;
     let pool = Arc::new(ThreadPool::with_num_threads(threads));
@@ -77,8 +76,7 @@ impl Backend for Cpu {
     }
 }
 
-/// Converts a tensor for rten, which computes only in f32, i32, i8 and u8. Where a model has
-/// booleans or 64-bit integers, rten takes i32.
+/// rten computes only in f32, i32, i8 and u8. It takes booleans and 64-bit integers as i32.
 fn to_value(tensor: &Tensor) -> Result<Value, BackendError> {
     let shape = tensor.shape();
     Ok(match tensor.element() {

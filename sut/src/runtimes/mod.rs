@@ -11,6 +11,7 @@ mod tflite;
 mod tflitec;
 
 pub use self::openvino::ncs2;
+use itertools::Itertools;
 use wattrig_types::{DeviceKind, Package};
 
 use crate::{Runtime, VendorLibrary};
@@ -33,22 +34,14 @@ pub fn of_kind(kind: DeviceKind) -> Option<&'static Runtime> {
     RUNTIMES.iter().find(|(listed, _)| *listed == kind).map(|(_, runtime)| runtime)
 }
 
-/// Returns every library that some runtime needs, each once.
 pub fn libraries() -> Vec<&'static VendorLibrary> {
-    let mut libraries: Vec<&VendorLibrary> = Vec::new();
-    for library in RUNTIMES.iter().flat_map(|(_, runtime)| runtime.libraries) {
-        if libraries.iter().all(|earlier| earlier.config_key != library.config_key) {
-            libraries.push(library);
-        }
-    }
-    libraries
+    let all = RUNTIMES.iter().flat_map(|(_, runtime)| runtime.libraries);
+    all.unique_by(|library| library.config_key).collect()
 }
 
-/// Returns every package that `wattrig install` knows, each once.
 pub fn packages() -> Vec<&'static Package> {
-    let mut packages = Vec::from_iter(libraries().into_iter().map(|library| &library.package));
-    packages.dedup_by_key(|package| package.name);
-    packages
+    let all = libraries().into_iter().map(|library| &library.package);
+    all.unique_by(|package| package.name).collect()
 }
 
 #[cfg(test)]

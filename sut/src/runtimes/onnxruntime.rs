@@ -1,5 +1,4 @@
-//! The device `onnxruntime`: ONNX models on the host's processor, through Microsoft's ONNX Runtime
-//! and its Rust binding, the crate `ort`.
+//! The device `onnxruntime`: Microsoft's ONNX Runtime on the processor, through the crate `ort`.
 
 #![allow(unsafe_code, reason = "reaching a tensor's bytes, whatever its type")]
 
@@ -76,7 +75,7 @@ struct OnnxRuntime {
 }
 
 fn open(request: &OpenRequest) -> Result<Box<dyn Backend>, BackendError> {
-    batch::require_open_dimension(request.model, request.setup.batch, TITLE)?;
+    batch::require_open(request.model, request.setup.batch, TITLE)?;
     let path = &request.library_paths[0];
     let version = library_version(path)?;
     let environment = ort::init_from(path).map_err(|error| LIBRARY.unusable(path, error))?;

@@ -1,5 +1,4 @@
-//! The faults that an agent's configuration can inject into a simulated stick, with the key
-//! `fault`. The times and sizes here are invented.
+//! The faults that the key `fault` injects into a simulated stick. Their times are invented.
 
 use std::time::Duration;
 
@@ -16,9 +15,7 @@ const TIME_TO_HALF_SPEED: Duration = Duration::from_secs(5);
 pub enum InjectedFault {
     /// The worker process aborts, as libedgetpu does when a USB transfer fails.
     Crash,
-    /// A call never returns.
     Hang,
-    /// The stick leaves its port.
     Unplug,
     /// The stick gets slower, as if it were heating up.
     Slowdown,

@@ -1,5 +1,4 @@
-//! Simulated USB sticks. A call sleeps for as long as a real stick would take, so it uses no
-//! processor time. It gives no outputs.
+//! Simulated USB sticks. A call sleeps for as long as a real stick would take, and has no outputs.
 
 mod injected_fault;
 mod power;
@@ -20,7 +19,6 @@ use wattrig_types::{Setup, SimStick, Stick, Tensor, Work};
 
 use crate::{Backend, BackendError, Facts, facts};
 
-/// What a simulated stick is connected to, and what goes wrong with it.
 #[derive(Default)]
 pub struct SimEnvironment {
     pub usb: UsbVersion,
@@ -34,11 +32,8 @@ pub struct SimEnvironment {
 /// Makes one call at a time. With `in_flight` above 1, several of these share a chip.
 pub struct SimBackend {
     chip: Arc<Chip>,
-    /// Numbers the backends of one chip, from 0.
     index: usize,
-    /// The index for the next backend that `another_request` makes.
     next_index: usize,
-    /// The number of elements in the latest inputs.
     input_elements: u64,
 }
 

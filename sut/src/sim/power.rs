@@ -49,7 +49,6 @@ struct DrawState {
 }
 
 impl PowerDraw {
-    /// Starts drawing idle power.
     pub fn plug_in(
         path: &Path,
         idle: Watts,

@@ -57,7 +57,6 @@ pub struct CallTimes {
     pub compute: Duration,
 }
 
-/// Everything that decides a simulated stick's timing.
 #[derive(Clone, Copy, Debug)]
 pub struct Profile {
     pub stick: SimStick,
@@ -110,14 +109,13 @@ impl Profile {
         }
     }
 
-    /// Returns a Coral's clock, or `None` for other sticks. The default is the higher clock, as in
-    /// the build of libedgetpu that has both.
+    /// Returns `None` unless the stick is a Coral. The default is `Max`, as in libedgetpu's max
+    /// build.
     pub fn clock(&self) -> Option<CoralClock> {
         let is_coral = self.stick == SimStick::Like(Stick::Coral);
         is_coral.then_some(self.setup.clock.unwrap_or(CoralClock::Max))
     }
 
-    /// The number of calls that the stick can compute at once.
     pub fn engine_count(&self) -> usize {
         self.setup.in_flight.min(NCS2_ENGINES)
     }
@@ -127,7 +125,6 @@ fn from_millis(millis: f64) -> Duration {
     Duration::from_secs_f64(millis / 1e3)
 }
 
-/// The power between calls.
 pub fn idle_power(stick: SimStick) -> Watts {
     Watts(if stick == SimStick::Like(Stick::Ncs2) { 1.5 } else { 1.0 })
 }

@@ -1,5 +1,4 @@
-//! Reads the processor's temperature, whether it is throttled, and whether its supply voltage is
-//! low, from the kernel's files under `/sys`.
+//! Reads the processor's temperature, its throttling and its supply voltage alarms from `/sys`.
 
 use std::path::{Path, PathBuf};
 
@@ -124,7 +123,6 @@ fn labelled_files(
     matching.map(|folder| folder.join(file)).collect()
 }
 
-/// Returns the number in each file that can be read.
 fn numbers(files: &[PathBuf]) -> impl Iterator<Item = i64> {
     files.iter().filter_map(|file| text(file)?.parse().ok())
 }

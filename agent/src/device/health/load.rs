@@ -9,8 +9,7 @@ use crate::sysfs::{entries, text};
 /// The kernel counts in ticks of 10 ms, which are too coarse for a shorter interval than this.
 const MIN_INTERVAL_NS: u64 = 200_000_000;
 
-/// In `/proc/PID/stat`, this many fields after the process's name come before its times. See
-/// proc_pid_stat(5).
+/// The fields of `/proc/PID/stat` between the process's name and its times: see proc_pid_stat(5).
 const FIELDS_BEFORE_TIMES: usize = 11;
 /// The first two times are the process's own: `utime` and `stime`.
 const OWN_TIME_FIELDS: usize = 2;
@@ -23,7 +22,7 @@ pub(super) struct LoadCounters {
     pub cores: u32,
     busy_ns: u64,
     total_ns: u64,
-    /// The part of `busy_ns` that went to the measurement: the agent, its workers and the controller.
+    /// The part of `busy_ns` that went to the agent, its workers and the controller.
     own_ns: u64,
 }
 
@@ -52,7 +51,6 @@ impl LoadCounters {
     }
 }
 
-/// Sums the first `field_count` times of a process.
 fn ticks(pid: &str, field_count: usize) -> Option<u64> {
     let stat = text(format!("/proc/{pid}/stat"))?;
     let (_, after_name) = stat.rsplit_once(')')?;

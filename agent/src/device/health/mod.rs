@@ -15,22 +15,20 @@ use tonic::{Status, Streaming};
 use usb_resets::KernelLog;
 use wattrig_proto::{limits, v1};
 
-use super::state::{Agent, failed_precondition, run_blocking};
+use super::state::Agent;
+use super::statuses::{failed_precondition, run_blocking};
 
 /// Remembers the last report to one controller, since a report covers the time since the last one.
 struct HealthMonitor {
     board: Board,
     last_load: Option<LoadCounters>,
-    /// `None` if this user may not read the log.
     kernel_log: Option<KernelLog>,
 }
 
-/// Answers each request with a report.
 pub(super) fn watch(
     agent: Arc<Agent>,
     requests: Streaming<v1::HealthRequest>,
 ) -> impl Stream<Item = Result<v1::Health, Status>> {
-    // The monitor is made at the first request, on the blocking thread, because that reads files.
     let monitor = Arc::new(Mutex::new(None));
     requests.then(move |request| {
         let agent = Arc::clone(&agent);

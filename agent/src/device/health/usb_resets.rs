@@ -1,5 +1,4 @@
-//! Finds resets of USB devices in the kernel's log. Nothing else shows them, because a device keeps
-//! its number through a reset.
+//! Finds USB resets in the kernel's log. Nothing else shows them: a reset device keeps its number.
 
 use std::fs::File;
 use std::io::{ErrorKind, Read, Seek, SeekFrom};
@@ -42,7 +41,7 @@ impl KernelLog {
     }
 }
 
-/// Returns the port if the line is like `6,811,90,-;usb 2-1.4: reset …`, or reports a disconnection.
+/// Returns the port of a reset or a disconnection. A line is like `6,811,90,-;usb 2-1.4: reset …`.
 fn port_of_reset(line: &str) -> Option<&str> {
     let (_, message) = line.split_once(';')?;
     let (port, event) = message.strip_prefix("usb ")?.split_once(": ")?;

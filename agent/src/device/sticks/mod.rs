@@ -19,7 +19,6 @@ use crate::sysfs;
 
 #[derive(Clone, Debug)]
 pub struct StickFinder {
-    /// The folder that holds `sys` and `dev`.
     root: PathBuf,
 }
 
@@ -28,7 +27,6 @@ impl StickFinder {
         Self { root }
     }
 
-    /// Lists the sticks of a kind, in the order of their ports.
     pub fn list(&self, kind: Stick) -> Vec<PluggedStick> {
         let usb_folders = sysfs::entries(self.root.join(USB_DEVICES), "");
         let pci_folders = sysfs::entries(self.root.join(PCI_DEVICES), "");
@@ -40,8 +38,7 @@ impl StickFinder {
         sticks
     }
 
-    /// Finds the stick at `port`. With no port, there must be only one stick of the kind, because a
-    /// choice among several would be a matter of chance.
+    /// Finds the stick at `port`. With no port, the kind must have only one stick plugged in.
     pub fn find(&self, kind: Stick, port: Option<&str>) -> Result<PluggedStick, Fault> {
         let sticks = self.list(kind);
         let title = title(kind);
@@ -72,11 +69,9 @@ impl StickFinder {
         }
     }
 
-    /// Finds `stick` again after it has been opened, which moves an NCS2 from a USB 2 port to the
-    /// USB 3 port of the same socket. `sticks_before` lists all of its kind just before the opening.
-    ///
-    /// On a Raspberry Pi 4 the kernel does not know which two ports share a socket. There the stick
-    /// is recognised as the only one that has just booted.
+    /// Finds `stick` again after its opening, which moves an NCS2 to its socket's USB 3 port. On a
+    /// Raspberry Pi 4 the kernel does not know which ports share a socket, so the stick is
+    /// recognised as the only one that has booted since `sticks_before` was listed.
     pub fn find_after_opening(
         &self,
         stick: &PluggedStick,
@@ -91,7 +86,6 @@ impl StickFinder {
         if just_booted.len() == 1 { just_booted.pop() } else { None }
     }
 
-    /// Fails unless a worker process could open the stick now.
     pub fn check_can_open(&self, stick: &PluggedStick) -> Result<(), Fault> {
         let subject = format!("the {} at {}", title(stick.kind), stick.link.port);
         let Some(device_file) = &stick.device_file else {
@@ -112,13 +106,11 @@ impl StickFinder {
         Ok(())
     }
 
-    /// Whether a stick that has been closed is back in its socket, and free.
     pub fn can_open_again(&self, stick: &PluggedStick) -> bool {
         let found = self.find(stick.kind, Some(stick.stable_port()));
         found.is_ok_and(|found| self.check_can_open(&found).is_ok())
     }
 
-    /// Returns `None` for a PCIe card, and for a stick that is not plugged in now.
     pub fn presence_check(&self, stick: &PluggedStick) -> Option<PresenceCheck> {
         PresenceCheck::new(&self.root.join(USB_DEVICES), &stick.link.port)
     }
@@ -137,7 +129,6 @@ fn access_fault(subject: &str, device_file: &Path, error: &io::Error) -> Fault {
     Fault::caused(format!("cannot open {subject} through {}", device_file.display()), error, help)
 }
 
-/// The name of a kind of stick in messages.
 fn title(kind: Stick) -> &'static str {
     match kind {
         Stick::Coral => "Coral",

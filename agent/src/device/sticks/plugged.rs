@@ -1,5 +1,4 @@
-//! Recognises one accelerator, a Coral or an NCS2, from its folder in sysfs (the kernel's files
-//! under `/sys`).
+//! Recognises an accelerator, a Coral or an NCS2, from the kernel's folder for it under `/sys`.
 
 use std::path::Path;
 
@@ -23,13 +22,12 @@ pub const USB_IDS: [UsbIds; 2] = [
 ];
 const CORAL_PCI_ID: &str = "1ac1:089a";
 
-/// A USB stick or a PCIe card that is plugged in.
 #[derive(Clone, Debug, PartialEq)]
 pub struct PluggedStick {
     pub kind: Stick,
     pub link: Link,
-    /// The port of the stick's socket that it is not on now. A USB 3 socket is a port on a USB 2 bus
-    /// and a port on a USB 3 bus, and an NCS2 moves from the first to the second when it boots.
+    /// The port of the stick's socket that it is not on now. A USB 3 socket is a port on a USB 2
+    /// bus and a port on a USB 3 bus, and an NCS2 moves from the first to the second when it boots.
     pub twin_port: Option<String>,
     /// Whether the firmware is loaded.
     pub has_booted: bool,
@@ -38,7 +36,6 @@ pub struct PluggedStick {
 }
 
 impl PluggedStick {
-    /// Returns `None` if the USB device that `folder` describes is not a known stick.
     pub(super) fn on_usb(folder: &Path) -> Option<Self> {
         let link = Link::usb(folder.file_name()?.to_str()?)?;
         let id = format!("{}:{}", attribute(folder, "idVendor")?, attribute(folder, "idProduct")?);
@@ -55,7 +52,6 @@ impl PluggedStick {
         })
     }
 
-    /// Returns `None` if the PCI device that `folder` describes is not a Coral.
     pub(super) fn on_pci(folder: &Path) -> Option<Self> {
         let id = format!("{}:{}", attribute(folder, "vendor")?, attribute(folder, "device")?);
         let id = id.replace("0x", "");
@@ -81,14 +77,14 @@ impl PluggedStick {
         format!("{}:{}", self.kind, self.stable_port())
     }
 
-    /// The port that names the stick's socket, whichever of its two ports the stick is on. It is the
-    /// USB 3 port, whose bus has the higher number.
+    /// The port that names the stick's socket, whichever of its two ports the stick is on. It is
+    /// the USB 3 port, whose bus has the higher number.
     pub fn stable_port(&self) -> &str {
         let ports = self.twin_port.iter().chain([&self.link.port]);
         ports.max_by_key(|port| bus_number(port)).expect("a stick has a port")
     }
 
-    /// The name by which the stick's runtime knows it: a path for a Coral, and the port for an NCS2.
+    /// The runtime's name for the stick: a path for a Coral, and the port for an NCS2.
     pub fn address(&self) -> String {
         let is_card = self.link.bus.is_none();
         match (self.kind, &self.device_file) {

@@ -1,5 +1,5 @@
-//! Checks that a USB stick has stayed plugged in. The kernel gives a device a new number whenever it
-//! comes back, so even a short absence shows.
+//! Checks that a USB stick has stayed plugged in. The kernel gives a device a new number whenever
+//! it comes back, so even a short absence shows.
 
 use std::path::{Path, PathBuf};
 
@@ -8,20 +8,17 @@ use wattrig_types::Fault;
 use crate::sysfs;
 
 pub struct PresenceCheck {
-    /// The kernel's file that holds the stick's device number.
     number_file: PathBuf,
     first_number: String,
     port: String,
 }
 
 impl PresenceCheck {
-    /// Returns `None` if the kernel's folder `usb_devices` has no device at `port`.
     pub(super) fn new(usb_devices: &Path, port: &str) -> Option<Self> {
         let number_file = usb_devices.join(port).join("devnum");
         Some(Self { first_number: sysfs::text(&number_file)?, number_file, port: port.into() })
     }
 
-    /// Fails if the stick has left its port since this value was made.
     pub fn check(&self) -> Result<(), Fault> {
         let ending = match sysfs::text(&self.number_file) {
             Some(number) if number == self.first_number => return Ok(()),

@@ -1,5 +1,4 @@
-//! The agent's end of a shared-memory pipe to a worker process. It waits asynchronously, so the
-//! agent's thread stays free.
+//! The agent's end of a shared-memory pipe to a worker process. It waits asynchronously.
 
 use std::io;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -12,7 +11,6 @@ use super::ring::{MAX_WAKE_UP_BYTES, Ring};
 
 pub(crate) struct AgentEnd {
     ring: Ring,
-    /// The worker sends a byte here to end a sleep. The socket closes when the worker exits.
     socket: UnixStream,
 }
 
@@ -60,7 +58,6 @@ impl AgentEnd {
         self.check_open(received.is_ok_and(|length| length > 0))
     }
 
-    /// Waits for a moment without sleeping.
     async fn spin(&self) -> io::Result<()> {
         tokio::task::yield_now().await;
         if self.ring.available()? == 0 {

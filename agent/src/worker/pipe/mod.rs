@@ -26,7 +26,6 @@ pub(super) use worker_end::WorkerEnd;
 /// The size of the control message that hands three file descriptors to the worker.
 const CONTROL_MESSAGE_BYTES: usize = rustix::cmsg_space!(ScmRights(3));
 
-/// One side's ends of both pipes.
 pub(crate) struct Pipes<End> {
     pub orders: End,
     pub replies: End,
@@ -52,7 +51,6 @@ pub(crate) fn create() -> io::Result<(Pipes<AgentEnd>, OwnedFd)> {
     Ok((pipes, worker_order_socket.into()))
 }
 
-/// Receives the worker's ends from the socket that [`create`] returned.
 pub(super) fn accept(order_socket: OwnedFd) -> io::Result<Pipes<WorkerEnd>> {
     let mut space = [MaybeUninit::uninit(); CONTROL_MESSAGE_BYTES];
     let mut control = RecvAncillaryBuffer::new(&mut space);

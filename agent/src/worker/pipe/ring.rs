@@ -1,5 +1,4 @@
-//! A ring buffer of bytes in memory that two processes share: one writes, and the other reads. No
-//! method waits.
+//! A ring buffer of bytes in memory that a writing and a reading process share. It never waits.
 
 #![allow(unsafe_code, reason = "shared memory")]
 
@@ -34,17 +33,15 @@ struct SideState {
     has_left: AtomicU32,
 }
 
-/// One side's view of the buffer. A vendor's library may write anywhere in its worker's memory, so no
-/// address is ever computed from an unchecked value in the shared memory.
+/// One side's view of the buffer. A vendor's library may write anywhere in its worker's memory, so
+/// no address is ever computed from an unchecked value in the shared memory.
 pub struct Ring {
     memory: MmapRaw,
     side: Side,
-    /// A private copy of this side's count.
     count: u32,
 }
 
 impl Ring {
-    /// Creates the shared memory, which each side then passes to [`Self::map`].
     pub fn allocate() -> io::Result<OwnedFd> {
         let file = memfd_create("wattrig", MemfdFlags::CLOEXEC | MemfdFlags::ALLOW_SEALING)?;
         ftruncate(&file, (HEADER_BYTES + CAPACITY_BYTES) as u64)?;
@@ -61,7 +58,6 @@ impl Ring {
         Ok(Self { memory: MmapOptions::new().populate().map_raw(file)?, side, count: 0 })
     }
 
-    /// Returns how many bytes this side can read or write now.
     pub fn available(&self) -> io::Result<usize> {
         let theirs = self.theirs().count.load(SeqCst);
         let available = match self.side {
@@ -83,7 +79,6 @@ impl Ring {
         Ok(unsafe { std::slice::from_raw_parts(start, length) })
     }
 
-    /// Writes as many of the bytes as fit, and returns their number.
     pub fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         let (start, length) = self.next_region(bytes.len())?;
         // SAFETY: the region is inside the mapping and no longer than `bytes`, and the reader
@@ -93,7 +88,6 @@ impl Ring {
         Ok(length)
     }
 
-    /// Marks `length` bytes as read or written.
     pub fn advance(&mut self, length: usize) {
         self.count = self.count.wrapping_add(length as u32);
         self.ours().count.store(self.count, SeqCst);
@@ -112,8 +106,7 @@ impl Ring {
         Ok(may_sleep)
     }
 
-    /// Wakes the other side through `socket`, once for each of its sleeps. Call this method after
-    /// reading or writing.
+    /// Wakes the other side if it sleeps on `socket`. Call this method after reading or writing.
     pub fn wake_other_side(&self, socket: impl AsFd) {
         let is_asleep = &self.theirs().is_asleep;
         if is_asleep.load(SeqCst) != 0 && is_asleep.swap(0, SeqCst) != 0 {

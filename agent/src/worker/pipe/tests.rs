@@ -1,4 +1,4 @@
-//! Tests the shared-memory pipes between an agent and a worker, with connect ends in one process.
+//! Tests the shared-memory pipes between an agent and a worker, with both ends in one process.
 
 use std::io::{Read, Write};
 

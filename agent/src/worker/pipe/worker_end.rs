@@ -8,7 +8,6 @@ use super::ring::{MAX_WAKE_UP_BYTES, Ring};
 /// Every read and write fails as soon as the agent has closed its end.
 pub(crate) struct WorkerEnd {
     ring: Ring,
-    /// The agent sends a byte here to end a sleep. The socket closes when the agent exits.
     socket: UnixStream,
     /// Whether this end waits in a busy loop, which is quicker than sleeping.
     pub is_polling: bool,

@@ -19,7 +19,8 @@ pub enum Installable {
 
 impl Installable {
     /// Finds `name` among the published models and the runtimes' `packages`. The caller supplies
-    /// the packages, because the runtimes are declared in a crate that the controller does not link.
+    /// the packages, because the runtimes are declared in a crate that the controller does not
+    /// link.
     pub fn named(name: &str, packages: &[&'static Package]) -> Result<Self, Fault> {
         if let Some(package) = packages.iter().find(|package| package.name == name) {
             return Ok(Self::Runtime(package));
@@ -32,7 +33,6 @@ impl Installable {
     }
 }
 
-/// The fault for a failure to write into `folder`.
 fn disk_fault(folder: &Path, error: &std::io::Error) -> Fault {
     let help = "free some space there, or set XDG_CACHE_HOME to another folder";
     Fault::caused(format!("cannot install into {}", folder.display()), error, help)

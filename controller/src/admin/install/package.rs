@@ -1,5 +1,4 @@
-//! Installs a runtime's package: downloads its Python wheels, unpacks the libraries from them, and
-//! checks the result against the package's fingerprint.
+//! Installs a runtime's package: downloads its Python wheels, and unpacks and checks the libraries.
 
 use std::path::{Path, PathBuf};
 use std::{fs, io};
@@ -9,7 +8,6 @@ use wattrig_types::{Build, Fault, Package, Sha256};
 
 use super::{disk_fault, wheel};
 
-/// Returns the folder in the user's cache that holds a folder for each installed runtime.
 pub fn runtimes_folder() -> Result<PathBuf, Fault> {
     Ok(cache_dir()?.join("runtimes"))
 }
@@ -22,7 +20,6 @@ pub struct PackageInstaller<'a> {
 }
 
 impl PackageInstaller<'_> {
-    /// Returns the path that the package's main library has once it is installed.
     pub fn library_path(&self) -> PathBuf {
         self.folder().join(self.package.library)
     }
@@ -40,10 +37,11 @@ impl PackageInstaller<'_> {
         self.library_path().is_file() && !is_a_build
     }
 
-    /// Installs the package. `on_download` is called with each wheel's name before its download.
     pub fn install(&self, on_download: impl Fn(&str)) -> Result<(), Fault> {
         let build = self.find_build()?;
-        let scratch = self.create_scratch_folder().map_err(|error| self.disk_fault(error))?;
+        let scratch = fs::create_dir_all(self.runtimes_folder)
+            .and_then(|()| tempfile::tempdir_in(self.runtimes_folder))
+            .map_err(|error| self.disk_fault(error))?;
         let unpacked = scratch.path().join("unpacked");
         fs::create_dir(&unpacked).map_err(|error| self.disk_fault(error))?;
         for wheel in build.wheels {
@@ -68,7 +66,6 @@ impl PackageInstaller<'_> {
         fs::rename(&unpacked, folder).map_err(|error| self.disk_fault(error))
     }
 
-    /// Finds the build for this host. If there is none, the fault's help has the manual steps.
     fn find_build(&self) -> Result<&Build, Fault> {
         let Package { name, builds, manual_steps, .. } = self.package;
         let host = match builds.iter().find(|build| build.architecture == self.architecture) {
@@ -82,11 +79,6 @@ impl PackageInstaller<'_> {
 
     fn folder(&self) -> PathBuf {
         self.runtimes_folder.join(self.package.folder)
-    }
-
-    fn create_scratch_folder(&self) -> io::Result<tempfile::TempDir> {
-        fs::create_dir_all(self.runtimes_folder)?;
-        tempfile::tempdir_in(self.runtimes_folder)
     }
 
     fn disk_fault(&self, error: io::Error) -> Fault {

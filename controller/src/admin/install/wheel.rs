@@ -48,7 +48,6 @@ pub fn download(wheel: &Wheel, scratch_folder: &Path) -> Result<Vec<u8>, Fault> 
     Ok(content)
 }
 
-/// Unpacks the wheel's wanted files straight into `folder`, with no subfolders.
 pub fn unpack(wheel: &Wheel, content: &[u8], folder: &Path) -> io::Result<()> {
     let mut archive = zip::ZipArchive::new(Cursor::new(content))?;
     for index in 0..archive.len() {
@@ -65,7 +64,6 @@ pub fn unpack(wheel: &Wheel, content: &[u8], folder: &Path) -> io::Result<()> {
     Ok(())
 }
 
-/// Reads the one file that pip has saved in `folder`.
 fn read_saved_file(folder: &Path) -> io::Result<Vec<u8>> {
     match folder.read_dir()?.next() {
         Some(entry) => fs::read(entry?.path()),

@@ -13,7 +13,6 @@ const CLOCK_VERBOSITY: i32 = 2;
 /// The library logs to standard error. In a worker process that is a file, which can be read back.
 const STANDARD_ERROR: &str = "/proc/self/fd/2";
 
-/// Returns the name and the value of libedgetpu's option that asks for `clock`.
 pub fn delegate_option(clock: CoralClock) -> (&'static CStr, &'static CStr) {
     let level = match clock {
         CoralClock::Std => c"High",
@@ -51,7 +50,6 @@ fn read_log() -> String {
     String::from_utf8_lossy(&std::fs::read(STANDARD_ERROR).unwrap_or_default()).into()
 }
 
-/// Returns the last clock that the log names, and the text that names it.
 fn logged_clock(log: &str) -> Option<(CoralClock, &str)> {
     let line =
         log.lines().rev().find_map(|line| Some(&line[line.find("Performance expectation")?..]))?;

@@ -34,7 +34,6 @@ c_functions!(Logging {
     verbosity = edgetpu_verbosity(c_int);
 });
 
-/// A Coral that the library has listed.
 pub struct Device {
     /// The library's number for PCIe or for USB.
     bus_type: c_int,

@@ -25,7 +25,7 @@ pub(super) const RUNTIME: Runtime = Runtime {
 };
 
 fn open(request: &OpenRequest) -> Result<Box<dyn Backend>, BackendError> {
-    // For such a model the delegate would silently leave every operator to the host's processor.
+    // Given an uncompiled model, the delegate would silently leave all of it to the processor.
     if !request.model.parse()?.graph.is_for_edge_tpu() {
         return Err(BackendError::NotForEdgeTpu);
     }
@@ -58,8 +58,7 @@ fn open(request: &OpenRequest) -> Result<Box<dyn Backend>, BackendError> {
     }
 }
 
-/// Finds a device by its path. Its index in libedgetpu's list would not do, because the order
-/// changes whenever some stick loads its firmware.
+/// Finds a device by its path. Its index in libedgetpu's list changes when any stick boots.
 fn find_device(edgetpu: &EdgeTpu, path: &str) -> Result<Device, BackendError> {
     let mut listed = Vec::new();
     for device in edgetpu.devices() {

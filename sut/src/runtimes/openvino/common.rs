@@ -17,8 +17,7 @@ pub fn require_listed(device: &str, listed: Vec<String>) -> Result<(), BackendEr
     Err(BackendError::NotListed { runtime: TITLE, wanted: format!("`{device}`"), listed })
 }
 
-/// The number of inferences that the processor runs side by side, which OpenVINO calls streams.
-/// Each needs at least one thread.
+/// OpenVINO's streams are the inferences that run side by side. Each needs a thread.
 pub fn stream_count(setup: Setup) -> usize {
     setup.in_flight.min(setup.threads)
 }

@@ -4,8 +4,8 @@ use std::io::Write;
 use std::sync::{Arc, Mutex};
 
 use openvino::{
-    CompiledModel, Core, DeviceType, InferRequest, InferenceError, PartialShape, PropertyKey,
-    RwPropertyKey as Key, Shape,
+    CompiledModel, Core, DeviceType, InferRequest, InferenceError, Model, PartialShape,
+    PropertyKey, RwPropertyKey as Key, Shape,
 };
 use wattrig_types::{ElementType, ModelFormat, Setup, Tensor};
 
@@ -40,7 +40,6 @@ pub struct CurrentBackend {
     facts: Facts,
 }
 
-/// A compiled model, with the objects that must outlive it.
 struct LoadedModel {
     model: CompiledModel,
     /// OpenVINO reads a model's separate weights from this tensor, and does not copy them.
@@ -183,7 +182,7 @@ fn read_model(
     core: &mut Core,
     files: &ModelFiles,
     weights: Option<&openvino::Tensor>,
-) -> Result<openvino::Model, BackendError> {
+) -> Result<Model, BackendError> {
     if files.format != ModelFormat::Tflite {
         return core.read_model_from_buffer(&files.graph, weights).map_err(load_error);
     }
@@ -193,13 +192,8 @@ fn read_model(
     core.read_model_from_file(&file.path().to_string_lossy(), "").map_err(load_error)
 }
 
-/// Gives the inputs fixed shapes for `batch`. Fixed shapes run faster, so an open batch dimension
-/// is fixed even for a batch of 1.
-fn reshape(
-    model: &mut openvino::Model,
-    files: &ModelFiles,
-    batch: usize,
-) -> Result<(), BackendError> {
+/// Fixes the inputs' shapes for `batch`. It does so even for 1, because fixed shapes run faster.
+fn reshape(model: &mut Model, files: &ModelFiles, batch: usize) -> Result<(), BackendError> {
     let interface = files.sized_interface()?;
     // If an input has only one dimension, that may be a length that differs from sample to sample.
     let has_open_batch =
@@ -223,10 +217,7 @@ fn reshape(
     Ok(())
 }
 
-fn set_input_shapes(
-    model: &mut openvino::Model,
-    shapes: &[Vec<usize>],
-) -> Result<(), InferenceError> {
+fn set_input_shapes(model: &mut Model, shapes: &[Vec<usize>]) -> Result<(), InferenceError> {
     let mut converted = Vec::new();
     for shape in shapes {
         converted.push(PartialShape::new_static(shape.len() as i64, &signed_dims(shape))?);

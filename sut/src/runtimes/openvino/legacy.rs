@@ -26,7 +26,6 @@ pub struct LegacyBackend {
 
 struct LoadedModel {
     network: ExecutableNetwork,
-    /// The core must outlive the network.
     _core: Core,
 }
 
@@ -93,7 +92,6 @@ impl PreparedModel {
         Ok(Self { network, inputs, outputs })
     }
 
-    /// Makes the backend, once this model has been loaded on `device` as `network`.
     pub fn into_backend(
         self,
         core: Core,

@@ -102,7 +102,6 @@ impl Core {
         Ok(network)
     }
 
-    /// Compiles `network` for `device`, and loads it there. Each setting is a name and a value.
     pub fn load_network(
         &self,
         network: &Network,
@@ -143,7 +142,6 @@ impl Network {
         Ok(to_shape(dims))
     }
 
-    /// Sets the shape of each named input.
     pub fn reshape<'a>(
         &mut self,
         inputs: impl Iterator<Item = (&'a CString, &'a Vec<usize>)>,
@@ -166,18 +164,15 @@ impl ExecutableNetwork {
 }
 
 impl Request {
-    /// Returns the request's own memory for the input or the output that has this name.
     pub fn blob(&mut self, name: &CStr) -> Result<Blob> {
         let mut blob = Blob(null_mut());
         call!(ie_infer_request_get_blob(self.0, name.as_ptr(), &raw mut blob.0)).map(|()| blob)
     }
 
-    /// Runs the inference on the calling thread.
     pub fn run_here(&mut self) -> Result<()> {
         call!(ie_infer_request_infer(self.0))
     }
 
-    /// Runs the inference through the plugin's queue, and waits for it.
     pub fn run_queued(&mut self) -> Result<()> {
         call!(ie_infer_request_infer_async(self.0))?;
         call!(ie_infer_request_wait(self.0, UNTIL_READY))

@@ -1,7 +1,6 @@
-//! The devices `openvino` and `ncs2`, which both use Intel's OpenVINO.
-//!
-//! OpenVINO's C API was replaced after 2022, the last year whose releases drive the NCS2 stick. So
-//! there are two backends: `legacy` for 2022, and `current` for later releases.
+//! The devices `openvino` and `ncs2`, which use Intel's OpenVINO. Its C API was replaced after
+//! 2022, the last year that drives the NCS2 stick, so there are two backends: `legacy` and
+//! `current`.
 
 mod common;
 mod current;

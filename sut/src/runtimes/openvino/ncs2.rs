@@ -105,7 +105,6 @@ fn open(request: &OpenRequest) -> Result<Box<dyn Backend>, BackendError> {
     Ok(Box::new(model.into_backend(core, network, &format!("{PLUGIN}.{name}"), setup)?))
 }
 
-/// How far an attempt to load a model goes.
 #[derive(Clone, Copy, PartialEq)]
 enum LoadDepth {
     CompileOnly,
@@ -113,7 +112,8 @@ enum LoadDepth {
 }
 
 /// Loads the model with `try_load`, which takes a batch size. The plugin gives the same status
-/// whether the batch, the model or the stick is the cause of a failure, so each is then tried alone.
+/// whether the batch, the model or the stick is the cause of a failure, so each is then tried
+/// alone.
 fn load_or_diagnose<T>(
     batch: usize,
     stick_name: &str,

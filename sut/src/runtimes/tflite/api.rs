@@ -7,10 +7,9 @@ use std::ffi::{CStr, c_char, c_int, c_void};
 
 use crate::library::c_functions;
 
-/// A pointer to one of TFLite's objects.
 pub type Handle = *mut c_void;
 
-/// `kTfLiteOk`
+/// The C constant `kTfLiteOk`.
 pub const STATUS_OK: c_int = 0;
 
 c_functions!(Api {

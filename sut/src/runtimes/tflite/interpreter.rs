@@ -17,7 +17,7 @@ pub type Failure = &'static str;
 const UNREADABLE_OUTPUT: Failure = "an output cannot be read";
 const NO_SUCH_INPUT: Failure = "the model has no such input";
 
-/// The numbers of the C enum `TfLiteType`. They differ from those of `TensorType` in a model's file.
+/// The numbers of the C enum `TfLiteType`, which differ from those of `TensorType` in a model file.
 const ELEMENTS: ElementTable<i32> = ElementTable([
     (ElementType::Float32, 1),
     (ElementType::Int32, 2),
@@ -40,7 +40,6 @@ pub struct Interpreter {
 }
 
 impl Interpreter {
-    /// Loads a model's file, to run on one thread.
     pub fn new(api: Api, delegate: Delegate, file: Bytes) -> Result<Self, Failure> {
         let mut this = Self { api, model: null_mut(), interpreter: null_mut(), delegate, file };
         let api = &this.api;
@@ -98,7 +97,6 @@ impl Interpreter {
         check_status(status, "its invoke call gave an error")
     }
 
-    /// Sets the shapes of the inputs, and returns the shapes that the outputs then have.
     pub fn reshape(&mut self, input_shapes: &[Vec<usize>]) -> Result<Vec<Vec<usize>>, Failure> {
         for (index, shape) in (0..).zip(input_shapes) {
             self.resize(index, shape)?;
@@ -157,7 +155,6 @@ impl Interpreter {
         non_null(unsafe { (self.api.input)(self.interpreter, index) }, NO_SUCH_INPUT)
     }
 
-    /// Returns `None` for a type that wattrig cannot handle.
     fn element_of(&self, tensor: Handle) -> Option<ElementType> {
         // SAFETY: callers pass a tensor that the interpreter has just returned.
         ELEMENTS.wattrig_type(unsafe { (self.api.tensor_type)(tensor) })
@@ -174,7 +171,7 @@ impl Interpreter {
 
 impl Drop for Interpreter {
     fn drop(&mut self) {
-        // SAFETY: each object is deleted once, and the interpreter before the model that it borrows.
+        // SAFETY: each object is deleted once, and the interpreter before its model.
         unsafe {
             if !self.interpreter.is_null() {
                 (self.api.delete)(self.interpreter);

@@ -1,25 +1,93 @@
-//! The device `tflite`: TensorFlow Lite on the host's processor.
-//!
-//! TFLite hands a model's operators to a plug-in that it calls a delegate. This device uses the
-//! delegate XNNPACK. The device `coral` uses the same backend with another delegate.
+//! The device `tflite`: TensorFlow Lite on the host's processor. TFLite hands a model's operators
+//! to a plug-in that it calls a delegate: XNNPACK here, and libedgetpu for the device `coral`.
 
 pub mod api;
 mod interpreter;
-mod library;
+
+use std::path::Path;
 
 use api::{Api, Delegate, Xnnpack};
 use interpreter::Interpreter;
-pub use library::LIBRARY;
-use wattrig_types::Tensor;
+use wattrig_types::{Build, Package, Tensor, Wheel};
 
 use crate::backend::{Backend, Facts, check_input_count, facts};
-use crate::{BackendError, ModelFiles, OpenRequest, Runtime, batch};
+use crate::{BackendError, ModelFiles, OpenRequest, Runtime, VendorLibrary, batch};
 
 pub const RUNTIME: Runtime = Runtime::new(&[LIBRARY], open);
 
 const TITLE: &str = "TFLite";
 
-/// A TFLite interpreter on one thread, with a delegate.
+pub const LIBRARY: VendorLibrary = VendorLibrary {
+    title: "the TFLite C library",
+    config_key: "tflite_library",
+    help: "run `wattrig install tflite` on the agent's host, or point the agent's \
+           `tflite_library` at a build of the TFLite C API",
+    package: Package {
+        name: "tflite",
+        folder: "tflite-0.18.1",
+        library: "liblitert-lm.so",
+        builds: &[
+            Build {
+                architecture: "x86_64",
+                runs_here: || true,
+                wheels: &[X86_WHEEL],
+                fingerprint: "492c9529fb39eb70aba4da763fb74dae73c30590677758fad46c4c21ac3a8836",
+            },
+            Build {
+                architecture: "aarch64",
+                runs_here: has_armv8_2,
+                wheels: &[Wheel {
+                    platform: "manylinux_2_27_aarch64",
+                    sha256: "9c0e02bf7596693d9adbf6bfbb1bf08ae60c61abf9fa22dff19e5afe6af276f2",
+                    ..X86_WHEEL
+                }],
+                fingerprint: "5d8313313567de62beade11e66ba66f73e9f663b24d7d789c10f424fb1834737",
+            },
+        ],
+        manual_steps,
+    },
+};
+
+/// Google's only wheel that exports TFLite's C API. It may do so by accident, so the pin matters.
+const X86_WHEEL: Wheel = Wheel {
+    requirement: "litert-lm-api==0.18.1",
+    python_version: "3.11",
+    platform: "manylinux_2_27_x86_64",
+    sha256: "b2fe9b9a87afe991a7b0d29615b0bfc3d41c7a0ac28e9c54436676482bca2e5b",
+    path_prefixes: &["litert_lm/liblitert-lm.so"],
+};
+
+/// The ARM build aborts without these instructions. A Raspberry Pi 5 has them, and a Pi 4 does not.
+fn has_armv8_2() -> bool {
+    #[cfg(target_arch = "aarch64")]
+    {
+        use std::arch::is_aarch64_feature_detected as has;
+        has!("lse")
+            && has!("dotprod")
+            && has!("fp16")
+            && has!("rcpc")
+            && has!("aes")
+            && has!("sha2")
+    }
+    #[cfg(not(target_arch = "aarch64"))]
+    true
+}
+
+/// For older ARM processors, Google's package for Node.js has a build that needs only ARMv8.0.
+fn manual_steps(folder: &Path, architecture: &str) -> String {
+    if architecture != "aarch64" {
+        return Package::build_it_yourself(folder, architecture);
+    }
+    let folder = folder.display();
+    format!(
+        "Google's wheel needs ARMv8.2, which no Raspberry Pi before the 5 has. Take its TFLite 2.9:
+    sudo apt install npm
+    npm pack --no-update-notifier tfjs-tflite-node@0.0.2 && tar -xf tfjs-tflite-node-0.0.2.tgz
+    install -D package/cc_deps/linux_arm64/libtensorflowlite_c.so '{folder}/liblitert-lm.so'
+  That is too old for some recent models. For a newer build, set the agent's `tflite_library`."
+    )
+}
+
 pub struct Tflite {
     interpreter: Interpreter,
     facts: Facts,

@@ -14,12 +14,10 @@ use super::disk_fault;
 use crate::progress::{Progress, Update};
 use crate::study::published_models::{Checksum, Download, PublishedModel};
 
-/// This environment variable gives a URL to download from, in place of each publisher's. A file's
-/// name is appended to it.
+/// This variable gives a URL to download from instead of the publishers'. File names are appended.
 const MIRROR_VARIABLE: &str = "WATTRIG_MODEL_MIRROR";
 
 impl PublishedModel {
-    /// Downloads each of the model's files that is missing or damaged.
     pub fn install(&self, progress: &Progress) -> Result<(), Fault> {
         let folder = self.folder()?;
         let mirror = std::env::var(MIRROR_VARIABLE).ok().filter(|url| !url.is_empty());
@@ -45,7 +43,7 @@ impl Download {
                 Some(mirror) => format!("{}/{}", mirror.trim_end_matches('/'), self.name()),
                 None => self.address.into(),
             };
-            self.download_and_verify(&url, &partial, progress)?;
+            self.fetch_checked(&url, &partial, progress)?;
             self.move_into_place(&partial, folder).map_err(|error| disk_fault(folder, &error))?;
         }
         if let Some(tensors) = self.tensors {
@@ -67,18 +65,12 @@ impl Download {
         format!("{}.sha256", self.cached_name())
     }
 
-    /// Returns the line that `sha256sum` would print for the installed file.
     fn hash_line(&self, content: &[u8]) -> String {
         format!("{}  {}\n", Sha256::of(content), self.cached_name())
     }
 
     /// Completes the download in the file `partial`, and checks it. A wrong file is removed.
-    fn download_and_verify(
-        &self,
-        url: &str,
-        partial: &Path,
-        progress: &Progress,
-    ) -> Result<(), Fault> {
+    fn fetch_checked(&self, url: &str, partial: &Path, progress: &Progress) -> Result<(), Fault> {
         let file = File::options().append(true).create(true).open(partial);
         let mut file = file.map_err(|error| self.download_fault(url, &error))?;
         let is_resumed = file.metadata().is_ok_and(|file| file.len() > 0);
@@ -99,7 +91,7 @@ impl Download {
         fs::remove_file(partial).map_err(|error| self.download_fault(url, &error))?;
         // The part from an earlier attempt may be the wrong one, so the download starts again.
         if is_resumed {
-            return self.download_and_verify(url, partial, progress);
+            return self.fetch_checked(url, partial, progress);
         }
         let help = "it was not installed; check what a proxy or mirror serves at that address";
         Err(Fault::new(format!("{url} is not the published file: {mismatch}"), help))
@@ -120,7 +112,6 @@ impl Download {
         Fault::caused(format!("cannot download {url}"), error, help)
     }
 
-    /// Turns a verified download into the installed file, and saves that file's hash.
     fn move_into_place(&self, download: &Path, folder: &Path) -> io::Result<()> {
         let content = self.unpack(download)?;
         fs::write(folder.join(self.hash_file_name()), self.hash_line(&content))?;

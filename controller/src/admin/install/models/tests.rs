@@ -16,7 +16,6 @@ const SHA384: Checksum = Checksum::Sha384(
     "ca737f1014a48f4c0b6dd43cb177b0afd9e5169367544c494011e3317dbf9a509cb1e5dc1e85a941bbee3d7f2afbc9b1",
 );
 
-/// How the server behaves.
 #[derive(Clone, Copy)]
 enum Server {
     Normal,

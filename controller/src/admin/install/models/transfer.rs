@@ -34,7 +34,7 @@ pub(super) fn download(url: &str, file: &mut File, progress: &Progress) -> Resul
     let mut longest = file.metadata()?.len();
     let mut stalled_attempts = 0;
     loop {
-        let Err(error) = download_rest(&client, url, file, progress) else { return Ok(()) };
+        let Err(error) = fetch_rest(&client, url, file, progress) else { return Ok(()) };
         let length = file.metadata()?.len();
         stalled_attempts = if length > longest { 0 } else { stalled_attempts + 1 };
         longest = longest.max(length);
@@ -44,8 +44,7 @@ pub(super) fn download(url: &str, file: &mut File, progress: &Progress) -> Resul
     }
 }
 
-/// Makes one request for the part of the file that is missing.
-fn download_rest(
+fn fetch_rest(
     client: &Agent,
     url: &str,
     file: &mut File,

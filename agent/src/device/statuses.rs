@@ -1,0 +1,21 @@
+//! Helpers for answering the gRPC calls of a device agent, which fail with a `Status`.
+
+use tonic::{Code, Status};
+use wattrig_proto::{WireError, status};
+use wattrig_types::Fault;
+
+/// Runs slow work, such as hashing or writing a file, on another thread. The agent's own thread
+/// must stay free to carry queries and to answer clock probes.
+pub(super) async fn run_blocking<T: Send + 'static>(
+    work: impl FnOnce() -> T + Send + 'static,
+) -> Result<T, Status> {
+    tokio::task::spawn_blocking(work).await.map_err(|error| Status::internal(error.to_string()))
+}
+
+pub(super) fn invalid_argument(error: WireError) -> Status {
+    status(Code::InvalidArgument, error)
+}
+
+pub(super) fn failed_precondition(fault: impl Into<Fault>) -> Status {
+    status(Code::FailedPrecondition, fault)
+}
