@@ -4,7 +4,7 @@ use std::io::stdin;
 use std::str::FromStr;
 
 use toml::{Table, Value};
-use wattrig_analysis::notation::marked;
+use wattrig_analysis::notation::tag_simulated;
 use wattrig_controller::{Calibrator, Lab};
 use wattrig_types::{Amps, Calibration, CurrentLimits, Fault, GainLimit, Volts};
 
@@ -26,7 +26,7 @@ struct Pair<T> {
 pub async fn run(Calibrate { lab, sensor }: Calibrate) -> Result<Exit, Fault> {
     let lab = Lab::open(&lab).await?;
     let sensor = Calibrator::open(&lab, &sensor).await?;
-    let name = marked(&sensor.address.to_string(), sensor.spec.simulated);
+    let name = tag_simulated(&sensor.address.to_string(), sensor.spec.simulated);
     terminal::note(&format!("Calibrating {name}: {}.\n{INTRODUCTION}\n", sensor.spec.description));
 
     let meter = ask("Which meter is it? Give its model and serial number:", meter_name).await?;

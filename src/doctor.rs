@@ -3,8 +3,8 @@
 use console::Style;
 use wattrig_agent::device::at_hand;
 use wattrig_analysis::HEALTH_COLUMNS;
-use wattrig_analysis::findings::faults_once;
-use wattrig_analysis::notation::{marked, time};
+use wattrig_analysis::findings::merge_similar_faults;
+use wattrig_analysis::notation::{tag_simulated, time};
 use wattrig_controller::ModelSource;
 use wattrig_controller::doctor::{AgentKind, DeviceCheck, DoctorReport, HostCheck, SensorCheck};
 use wattrig_types::Fault;
@@ -75,7 +75,7 @@ fn print(checkup: &DoctorReport, has_lab: bool, wiring: bool) {
 }
 
 fn list(label: &str, style: Style, faults: &[Fault]) {
-    for Fault { message, help, .. } in &faults_once(faults) {
+    for Fault { message, help, .. } in &merge_similar_faults(faults) {
         terminal::print_styled(&format!("\n{label}"), style.clone());
         terminal::print(&format!(" {message}\n{}\n", terminal::help(help)));
     }
@@ -117,7 +117,7 @@ fn device_row(device: &DeviceCheck) -> Vec<String> {
         Vec::from_iter(facts).join(" ")
     });
     vec![
-        marked(&device.name, device.simulated),
+        tag_simulated(&device.name, device.simulated),
         or_dash(device.kind.clone()),
         if device.held_by.is_some() { "in use".into() } else { state(device.ready) },
         or_dash(runtime),
@@ -128,7 +128,7 @@ fn device_row(device: &DeviceCheck) -> Vec<String> {
 
 /// One for each sensor that answers.
 fn wiring_rows(device: &DeviceCheck) -> Vec<Vec<String>> {
-    let mut name = marked(&device.name, device.simulated);
+    let mut name = tag_simulated(&device.name, device.simulated);
     match device.answers.as_deref() {
         None => Vec::new(),
         Some([]) => vec![vec![name, "none".into()]],
@@ -150,7 +150,13 @@ fn wiring_rows(device: &DeviceCheck) -> Vec<Vec<String>> {
 fn sensor_row(sensor: &SensorCheck) -> Vec<String> {
     let SensorCheck { name, simulated, scope, ready, power_w, description, .. } = sensor;
     let reads = or_dash(power_w.map(|watts| format!("{watts:.2} W")));
-    vec![marked(name, *simulated), scope.to_string(), state(*ready), reads, description.clone()]
+    vec![
+        tag_simulated(name, *simulated),
+        scope.to_string(),
+        state(*ready),
+        reads,
+        description.clone(),
+    ]
 }
 
 fn state(ready: bool) -> String {

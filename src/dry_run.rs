@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use serde_json::json;
-use wattrig_analysis::notation::{counted, marked, plain};
+use wattrig_analysis::notation::{counted, param_text, tag_simulated};
 use wattrig_controller::{CellSummary, Schedule};
 use wattrig_types::{Fault, nanos};
 
@@ -49,12 +49,12 @@ impl DryRun {
             let mut row = vec![
                 index.to_string(),
                 cell.model.clone(),
-                marked(&cell.target, cell.simulated == Some(true)),
+                tag_simulated(&cell.target, cell.simulated == Some(true)),
             ];
             row.extend(
                 self.varied
                     .iter()
-                    .map(|key| cell.params.get(key).and_then(plain).unwrap_or("-".into())),
+                    .map(|key| cell.params.get(key).and_then(param_text).unwrap_or("-".into())),
             );
             let state = if cell.simulated.is_some() { "" } else { "cannot run" };
             row.extend([runs.to_string(), in_seconds(time(entry)), state.into()]);

@@ -1,7 +1,7 @@
 //! A folder's results, as the terminal shows them.
 
 use wattrig_analysis::findings::{Finding, Severity};
-use wattrig_analysis::notation::marked;
+use wattrig_analysis::notation::tag_simulated;
 use wattrig_analysis::results::{Cell, Results};
 use wattrig_records::Folder;
 use wattrig_report::summary::{
@@ -51,7 +51,7 @@ fn print_paired(cells: &[&Cell], varied: &[String]) {
         let candidate = row.candidate_title(varied);
         let title =
             format!("{candidate} ({}) against {}", row.numbers(), row.baseline_title(varied));
-        print_heading(&marked(&title, row.paired.simulated));
+        print_heading(&tag_simulated(&title, row.paired.simulated));
         if let Some(headline) = row.headline() {
             print(&format!("  {headline}, paired\n"));
         }
@@ -64,7 +64,7 @@ fn print_paired(cells: &[&Cell], varied: &[String]) {
 
 fn print_answers(cells: &[&Cell], varied: &[String]) {
     for model in answers(cells) {
-        print_heading(&marked(model.model, model.simulated));
+        print_heading(&tag_simulated(model.model, model.simulated));
         model.answers.iter().for_each(|answer| print_answer(answer, varied));
         for question in model.barred_questions {
             print(&format!("  {question:<14} {ALL_BARRED}\n"));
@@ -103,11 +103,11 @@ fn print_columns(cells: &[&Cell]) {
         print("\n");
         print_table(rows(cells, &summary));
     }
-    for pool in cells.iter().map(|cell| cell.pool()).filter(|pool| !pool.is_empty()) {
+    for pool in cells.iter().map(|cell| cell.pool_devices()).filter(|pool| !pool.is_empty()) {
         let rows = pool.iter().map(|device| (device_row(device), device.simulated));
         print_shares(DEVICE_COLUMNS, rows);
     }
-    for sensors in cells.iter().map(|cell| cell.several_sensors()).filter(|all| !all.is_empty()) {
+    for sensors in cells.iter().map(|cell| cell.separate_sensors()).filter(|all| !all.is_empty()) {
         let rows = sensors.iter().map(|sensor| (sensor_row(sensor), sensor.simulated));
         print_shares(SENSOR_COLUMNS, rows);
     }
@@ -152,7 +152,7 @@ fn rows(cells: &[&Cell], summary: &Summary) -> Vec<Vec<String>> {
         rows.push(std::iter::once(label.to_owned()).chain(entries).collect());
     };
     let each = |text: fn(&Cell) -> String| cells.iter().map(|cell| text(cell)).collect();
-    row("target", each(|cell| marked(&cell.target, cell.simulated)));
+    row("target", each(|cell| tag_simulated(&cell.target, cell.simulated)));
     row("model", each(|cell| cell.model.clone()));
     row("scenario", each(Cell::load));
     for (label, text) in [("setup", Cell::setup as fn(&Cell) -> _), ("samples timed", Cell::extent)]
@@ -176,7 +176,7 @@ fn print_shares<const N: usize>(
     rows: impl Iterator<Item = ([String; N], bool)>,
 ) {
     let rows = rows.map(|(mut row, simulated)| {
-        row[0] = marked(&row[0], simulated);
+        row[0] = tag_simulated(&row[0], simulated);
         row.into()
     });
     print("\n");

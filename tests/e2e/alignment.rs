@@ -127,7 +127,7 @@ pub fn check_pulses(clocks: Clocks) {
 
     let run = folder.run(0, 0).unwrap().unwrap();
     let pass = Pass::read(&folder.run_path(0, 0), &run).unwrap();
-    let rows = Vec::from_iter(pass.answers.rows());
+    let rows = Vec::from_iter(pass.query_log.rows());
     let queries = || rows.chunk_by(|a, b| a.query == b.query);
     assert!(queries().map(<[_]>::len).eq(PULSES));
     let pulse = |query: &[QueryRow]| {

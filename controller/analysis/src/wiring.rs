@@ -62,7 +62,7 @@ pub fn answers(pass: &Pass, device: &DeviceRecord, sensors: &[SensorRecord]) -> 
 
 /// Groups the device's calls into pulses. Each query has one call.
 fn pulses(pass: &Pass, calls: &[Span]) -> Vec<Span> {
-    let queries_and_calls = pass.answers.timings().zip(calls).collect_vec();
+    let queries_and_calls = pass.query_log.timings().zip(calls).collect_vec();
     let pulses = queries_and_calls
         .chunk_by(|(query, _), (next, _)| next.scheduled < query.completed + MAX_BREAK_IN_PULSE);
     pulses.map(|pulse| pulse[0].1.start..pulse[pulse.len() - 1].1.end).collect()

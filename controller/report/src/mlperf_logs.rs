@@ -6,9 +6,9 @@ use std::ops::Range;
 use std::path::Path;
 use std::time::{Duration, SystemTime};
 
-use wattrig_analysis::accuracy::{read_answers, task_of};
+use wattrig_analysis::accuracy::{read_answers, scorer_for};
 use wattrig_analysis::pass::{Pass, Query};
-use wattrig_analysis::performance::of_settings;
+use wattrig_analysis::performance::settings_findings;
 use wattrig_analysis::power::{Basis, scope};
 use wattrig_loadgen::{Library, Log, Mode, Plan, Response};
 use wattrig_records::files::{self, POWER_LOG, reading};
@@ -38,12 +38,12 @@ pub(crate) fn write(
     log.phases = dated_phases(&pass.events);
     log.responses = responses(record, &plan, pass, folder)?;
     log.cut_short = pass.cut_short();
-    log.failed_samples = pass.answers.failed() as u64;
+    log.failed_samples = pass.query_log.failed_count() as u64;
     log.warnings =
-        of_settings(record).iter().map(|finding| visible(&finding.message).into()).collect();
+        settings_findings(record).iter().map(|finding| visible(&finding.message).into()).collect();
 
-    let of_samples = pass.answers.rows().map(|row| Query::of_one(&row).timing.latency());
-    let text = log.files_streamed(&loadgen.config, &plan, pass.answers.timings(), of_samples);
+    let of_samples = pass.query_log.rows().map(|row| Query::of_sample(&row).timing.latency());
+    let text = log.files_streamed(&loadgen.config, &plan, pass.query_log.timings(), of_samples);
     files::write(&folder.join("mlperf_log_summary.txt"), text.summary.as_bytes())?;
     files::write(&folder.join("mlperf_log_detail.txt"), text.detail.as_bytes())?;
     files::write(&folder.join("mlperf_log_accuracy.json"), text.accuracy.as_bytes())
@@ -129,7 +129,7 @@ fn responses(
     folder: &Path,
 ) -> Result<Vec<Response>, FolderError> {
     let mut picked: Vec<_> = pass
-        .answers
+        .query_log
         .rows()
         .zip(plan.sampling())
         .filter_map(|(row, picked)| picked.then_some(row))
@@ -138,7 +138,7 @@ fn responses(
     let mut data = HashMap::new();
     if let Some(scoring) = record.data.scoring.as_ref().filter(|_| !picked.is_empty()) {
         let response = |line: AnswerLine| {
-            (line.sample, task_of(scoring).response(line.sample_index, &line.answer))
+            (line.sample, scorer_for(scoring).mlperf_response(line.sample_index, &line.answer))
         };
         data.extend(read_answers(scoring, folder)?.into_iter().map(response));
     }

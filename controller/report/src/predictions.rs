@@ -16,11 +16,11 @@ pub(crate) fn write(predictions: &Predictions, folder: &Path) -> Result<(), Fold
 fn to_csv(predictions: &Predictions) -> csv::Result<Vec<u8>> {
     let mut table = csv::Writer::from_writer(Vec::new());
     let subset = (predictions.subsets > 0).then(|| "subset".to_owned());
-    table.write_record(predictions.task.columns().into_iter().chain(subset).map(as_text))?;
+    table.write_record(predictions.scorer.csv_header().into_iter().chain(subset).map(as_text))?;
     for prediction in &predictions.all {
         let subset = prediction.subset.map(|subset| subset.to_string());
         table.write_record(
-            predictions.task.row(prediction).into_iter().chain(subset).map(as_text),
+            predictions.scorer.csv_row(prediction).into_iter().chain(subset).map(as_text),
         )?;
     }
     Ok(table.into_inner().map_err(csv::IntoInnerError::into_error)?)

@@ -4,7 +4,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::{Duration, Instant};
 
-use wattrig_analysis::notation::marked;
+use wattrig_analysis::notation::tag_simulated;
 use wattrig_proto::v1;
 use wattrig_records::{HostRecord, SensorRecord};
 use wattrig_types::text::one_of;
@@ -94,8 +94,8 @@ impl Target {
         for Device { name, host, described: before, .. } in &self.devices {
             let now = host.describe_device(&before.name).await?.device;
             if now.kind != before.kind || now.simulated != before.simulated {
-                let before = marked(&before.kind, before.simulated);
-                let now = marked(&now.kind, now.simulated);
+                let before = tag_simulated(&before.kind, before.simulated);
+                let now = tag_simulated(&now.kind, now.simulated);
                 return Err(Fault::new(
                     format!("the device `{name}` was {before} at the start, and is {now}"),
                     "put its agent's configuration back; `wattrig run --resume` then makes the \

@@ -1,6 +1,6 @@
 //! Collects the faults of a study's cells, so that a fault of many cells is reported once.
 
-use wattrig_analysis::findings::faults_once;
+use wattrig_analysis::findings::merge_similar_faults;
 use wattrig_analysis::notation::cell_numbers;
 use wattrig_types::Fault;
 
@@ -31,7 +31,7 @@ impl CellFaults {
             let is_in_all_cells = cells.len() >= cell_count;
             faults.push(if is_in_all_cells { fault } else { fault.within(cell_numbers(&cells)) });
         }
-        let mut faults = faults_once(&faults);
+        let mut faults = merge_similar_faults(&faults);
         faults.truncate(MAX_REPORTED_FAULTS);
         if faults.is_empty() { Ok(()) } else { Err(faults) }
     }

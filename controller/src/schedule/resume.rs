@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 use serde_json::Value;
-use wattrig_analysis::notation::{counted, plain};
+use wattrig_analysis::notation::{counted, param_text};
 use wattrig_analysis::study::check_run;
 use wattrig_records::{CellRecord, DataRecord, Folder, LabRecord, RunRecord, StudyRecord};
 use wattrig_types::{Fault, SensorSpec};
@@ -146,7 +146,7 @@ fn study_change(old: &StudyRecord, new: &StudyRecord) -> Option<String> {
         return Some(format!("it had {old_count}, and has {}", new.cells.len()));
     }
     old.cells.iter().zip(&new.cells).find_map(|(old_cell, new_cell)| {
-        let names = new_cell.params.get("device").and_then(plain).unwrap_or_default();
+        let names = new_cell.params.get("device").and_then(param_text).unwrap_or_default();
         let change = cell_change(old_cell, new_cell)
             .or_else(|| names.split(',').find_map(|name| lab_change(&old.lab, &new.lab, name)))?;
         Some(format!("in cell {}, {change}", old_cell.index))
@@ -206,7 +206,7 @@ fn key_change(old: &wattrig_records::Params, new: &wattrig_records::Params) -> O
 }
 
 fn shown(value: &Value) -> String {
-    plain(value).unwrap_or("not given".into())
+    param_text(value).unwrap_or("not given".into())
 }
 
 #[cfg(test)]

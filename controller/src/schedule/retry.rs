@@ -5,7 +5,7 @@
 use std::path::Path;
 use std::time::Duration;
 
-use wattrig_analysis::pass::passing_fault;
+use wattrig_analysis::pass::transient_fault;
 use wattrig_records::{AnswererRecord, Attempt, Folder, RunRecord, StudyRecord};
 use wattrig_types::Fault;
 
@@ -84,7 +84,7 @@ impl AttemptHistory {
 /// Returns an attempt's setback: its failure, or a fault that its performance pass shows.
 pub(crate) fn setback(record: &RunRecord, performance_path: &Path) -> Result<Option<Fault>, Fault> {
     Ok(match &record.failure {
-        None if record.performance.is_some() => passing_fault(performance_path)?,
+        None if record.performance.is_some() => transient_fault(performance_path)?,
         failure => failure.clone(),
     })
 }

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use wattrig_analysis::notation::plain;
+use wattrig_analysis::notation::param_text;
 use wattrig_types::Fault;
 
 use super::file::StudyFile;
@@ -20,7 +20,7 @@ fn cells(text: &str, keys: &str) -> Vec<String> {
     Vec::from_iter(points.iter().map(|Point { study_model, params, .. }| {
         let record = params.record();
         let values =
-            keys.split(' ').map(|key| record.get(key).and_then(plain).unwrap_or("-".into()));
+            keys.split(' ').map(|key| record.get(key).and_then(param_text).unwrap_or("-".into()));
         [study_model.name()].into_iter().chain(values).collect::<Vec<_>>().join(" ")
     }))
 }

@@ -9,7 +9,7 @@ use itertools::Itertools;
 use strum::{EnumMessage, VariantArray};
 use wattrig_analysis::findings::FindingCode;
 use wattrig_analysis::metrics::{MetricName, Source};
-use wattrig_analysis::notation::plain;
+use wattrig_analysis::notation::param_text;
 use wattrig_controller::{KeySpec, Params};
 
 use super::read;
@@ -78,7 +78,7 @@ fn the_study_keys_are_those_that_are_declared() {
         writeln!(text, "\n## {topic}\n\n| key | default | applies to | meaning |").unwrap();
         text += "|---|---|---|---|\n";
         for KeySpec { name, if_unset, only_for, meaning, .. } in specs {
-            let default = match defaults.get(*name).and_then(plain) {
+            let default = match defaults.get(*name).and_then(param_text) {
                 Some(value) if !value.is_empty() => format!("`{value}`"),
                 _ => if_unset.to_string(),
             };

@@ -1,7 +1,7 @@
 //! mAP, against pycocotools.
 
 use serde_json::{Value, json};
-use wattrig_analysis::accuracy::coco::{Detected, Evaluation, Image};
+use wattrig_analysis::accuracy::coco::{DetectedBox, Evaluation, Image};
 use wattrig_records::Object;
 
 use super::{SCORED, light_lab, manifest, oracle};
@@ -21,7 +21,7 @@ fn check(cases: &Value) -> Vec<f64> {
             bbox: bbox(one),
             iscrowd: one["iscrowd"] == 1,
         };
-        let detected = |one: &Value| Detected {
+        let detected = |one: &Value| DetectedBox {
             category_id: number(one, "category_id"),
             bbox: bbox(one),
             score: one["score"].as_f64().unwrap(),

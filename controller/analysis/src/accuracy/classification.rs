@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use wattrig_records::{Answer, Classification};
 
-use super::{Marks, Prediction, Task, field, marks_of_hits};
+use super::{Prediction, ScoreBasis, Scorer, field, marks_of_hits};
 use crate::metrics::{Metric, MetricName, Metrics};
 
 /// The metrics of a classifier.
@@ -19,32 +19,33 @@ fn labels(task: &Classification, answer: Option<&Answer>) -> [Option<i64>; 5] {
 }
 
 /// For top-1 and top-5.
-pub fn hits(task: &Classification, prediction: &Prediction) -> [(MetricName, bool); 2] {
+pub fn top_k_hits(task: &Classification, prediction: &Prediction) -> [(MetricName, bool); 2] {
     let labels = labels(task, prediction.answer.as_ref());
     [(MetricName::Top1, 1), (MetricName::Top5, 5)]
         .map(|(name, depth)| (name, labels[..depth].contains(&prediction.sample.label)))
 }
 
-impl Task for Classification {
-    fn names(&self) -> &'static [MetricName] {
+impl Scorer for Classification {
+    fn metric_names(&self) -> &'static [MetricName] {
         &TOP_K
     }
 
-    fn noun(&self) -> &'static str {
+    fn sample_noun(&self) -> &'static str {
         "image"
     }
 
     fn score(&self, predictions: &[&Prediction]) -> Metrics {
         let of = |name| {
-            let hits = predictions.iter().filter(|one| hits(self, one).contains(&(name, true)));
+            let hits =
+                predictions.iter().filter(|one| top_k_hits(self, one).contains(&(name, true)));
             (name, Metric::proportion(hits.count(), predictions.len()))
         };
         TOP_K.map(of).into()
     }
 
-    fn marks(&self, predictions: &[&Prediction]) -> BTreeMap<MetricName, Marks> {
+    fn marks(&self, predictions: &[&Prediction]) -> BTreeMap<MetricName, ScoreBasis> {
         let marks = TOP_K.map(|name| {
-            (name, marks_of_hits(predictions, |one| hits(self, one).contains(&(name, true))))
+            (name, marks_of_hits(predictions, |one| top_k_hits(self, one).contains(&(name, true))))
         });
         marks.into()
     }
@@ -58,17 +59,17 @@ impl Task for Classification {
         labels(self, Some(ours))[0] == labels(self, Some(theirs))[0]
     }
 
-    fn columns(&self) -> Vec<String> {
+    fn csv_header(&self) -> Vec<String> {
         ["file", "label", "top1"].map(String::from).into()
     }
 
-    fn row(&self, Prediction { sample, answer, .. }: &Prediction) -> Vec<String> {
+    fn csv_row(&self, Prediction { sample, answer, .. }: &Prediction) -> Vec<String> {
         let best = labels(self, answer.as_ref())[0];
         vec![field(sample.file.as_ref()), field(sample.label), field(best)]
     }
 
     /// The best label as a float32: what `accuracy-imagenet.py` reads.
-    fn response(&self, _: u32, answer: &Answer) -> Vec<u8> {
+    fn mlperf_response(&self, _: u32, answer: &Answer) -> Vec<u8> {
         let best = labels(self, Some(answer))[0];
         best.map(|label| (label as f32).to_le_bytes().into()).unwrap_or_default()
     }

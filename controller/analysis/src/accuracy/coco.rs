@@ -14,7 +14,7 @@ const MAX_BOXES: usize = 100;
 const AREAS: std::ops::RangeInclusive<f64> = 0.0..=1e10;
 
 #[derive(Clone, Copy, Debug)]
-pub struct Detected {
+pub struct DetectedBox {
     pub category_id: i64,
     /// Left, top, width and height, in pixels.
     pub bbox: [f64; 4],
@@ -24,7 +24,7 @@ pub struct Detected {
 pub struct Image<'a> {
     pub id: i64,
     pub objects: &'a [Object],
-    pub detected: Vec<Detected>,
+    pub detected: Vec<DetectedBox>,
 }
 
 /// Every box, matched with the objects. What is left is to count.
@@ -57,7 +57,7 @@ impl Evaluation {
     pub fn new(images: &[Image]) -> Self {
         let mut categories = BTreeMap::<i64, Category>::new();
         for (number, Image { objects, detected, .. }) in images.iter().enumerate() {
-            let mut parts = BTreeMap::<i64, (Vec<&Object>, Vec<&Detected>)>::new();
+            let mut parts = BTreeMap::<i64, (Vec<&Object>, Vec<&DetectedBox>)>::new();
             objects.iter().for_each(|one| parts.entry(one.category_id).or_default().0.push(one));
             detected.iter().for_each(|one| parts.entry(one.category_id).or_default().1.push(one));
             for (id, (objects, detected)) in parts {
@@ -81,7 +81,7 @@ impl Evaluation {
 }
 
 impl Category {
-    fn add(&mut self, image: usize, mut objects: Vec<&Object>, mut detected: Vec<&Detected>) {
+    fn add(&mut self, image: usize, mut objects: Vec<&Object>, mut detected: Vec<&DetectedBox>) {
         objects.sort_by_key(|object| object.iscrowd);
         detected.sort_by(|a, b| b.score.total_cmp(&a.score));
         self.objects.extend(objects.iter().filter(|object| !object.iscrowd).map(|_| image));

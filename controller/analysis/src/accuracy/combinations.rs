@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use wattrig_records::{Answer, Combinations, Truth, Values};
 
-use super::{Marks, Prediction, Task, field, marks_of_hits};
+use super::{Prediction, ScoreBasis, Scorer, field, marks_of_hits};
 use crate::findings::{Finding, FindingCode};
 use crate::metrics::{Metric, MetricName, Metrics};
 
@@ -55,12 +55,12 @@ fn brief(number: f64) -> String {
     }
 }
 
-impl Task for Combinations {
-    fn names(&self) -> &'static [MetricName] {
+impl Scorer for Combinations {
+    fn metric_names(&self) -> &'static [MetricName] {
         &[MetricName::WithinTolerance]
     }
 
-    fn noun(&self) -> &'static str {
+    fn sample_noun(&self) -> &'static str {
         if self.by_rows { "row" } else { "combination" }
     }
 
@@ -69,7 +69,7 @@ impl Task for Combinations {
         [(MetricName::WithinTolerance, Metric::proportion(right, predictions.len()))].into()
     }
 
-    fn marks(&self, predictions: &[&Prediction]) -> BTreeMap<MetricName, Marks> {
+    fn marks(&self, predictions: &[&Prediction]) -> BTreeMap<MetricName, ScoreBasis> {
         let marks = marks_of_hits(predictions, |one| fault(self, one).is_none());
         [(MetricName::WithinTolerance, marks)].into()
     }
@@ -79,14 +79,14 @@ impl Task for Combinations {
         both.is_some_and(|(ours, theirs)| difference(self, ours, theirs).is_none())
     }
 
-    fn columns(&self) -> Vec<String> {
+    fn csv_header(&self) -> Vec<String> {
         let inputs = self.inputs.iter().map(|name| format!("input:{name}"));
         let outputs = self.outputs.iter().map(|name| format!("output:{name}"));
         let verdict = ["within_tolerance", "difference"].map(String::from);
         ["result".into()].into_iter().chain(inputs).chain(outputs).chain(verdict).collect()
     }
 
-    fn row(&self, prediction: &Prediction) -> Vec<String> {
+    fn csv_row(&self, prediction: &Prediction) -> Vec<String> {
         let (values, _) = truth(prediction).unwrap_or_default();
         let outputs = prediction.answer.as_ref().and_then(tensors).unwrap_or_default();
         let shown = |Values { numbers, .. }: &Values| {
@@ -103,7 +103,7 @@ impl Task for Combinations {
     }
 
     /// The checked outputs, one after another, as float32.
-    fn response(&self, _: u32, answer: &Answer) -> Vec<u8> {
+    fn mlperf_response(&self, _: u32, answer: &Answer) -> Vec<u8> {
         let numbers = tensors(answer).into_iter().flatten().flat_map(|values| &values.numbers);
         numbers.flat_map(|&number| (number as f32).to_le_bytes()).collect()
     }

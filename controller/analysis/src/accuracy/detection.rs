@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use wattrig_records::{AnnotatedImage, Answer, BoxOrder, Detection, FoundBox, Numbering, Truth};
 
-use super::coco::{Detected, Evaluation, Image, overlap};
-use super::{Marks, Prediction, Task, field};
+use super::coco::{DetectedBox, Evaluation, Image, overlap};
+use super::{Prediction, ScoreBasis, Scorer, field};
 use crate::findings::{Finding, FindingCode};
 use crate::metrics::{Metric, MetricName, Metrics};
 use crate::statistics::Bootstrap;
@@ -36,12 +36,12 @@ fn corners(task: &Detection, &FoundBox { corners: [a, b, c, d], .. }: &FoundBox)
 }
 
 /// In float32, as MLPerf's `accuracy-coco.py` has it, so that both give one figure.
-fn in_pixels(task: &Detection, found: &FoundBox, width: u32, height: u32) -> Detected {
+fn in_pixels(task: &Detection, found: &FoundBox, width: u32, height: u32) -> DetectedBox {
     let ([top, left, bottom, right], width, height) =
         (corners(task, found), width as f32, height as f32);
     let (left, top) = (left * width, top * height);
     let bbox = [left, top, right * width - left, bottom * height - top].map(f64::from);
-    Detected { category_id: category(task, found), bbox, score: found.score.into() }
+    DetectedBox { category_id: category(task, found), bbox, score: found.score.into() }
 }
 
 fn as_found<'a>(task: &Detection, image: &'a AnnotatedImage, answer: &Answer) -> Option<Image<'a>> {
@@ -83,12 +83,12 @@ fn image(prediction: &Prediction) -> Option<&AnnotatedImage> {
     if let Some(Truth::Image(image)) = &prediction.truth { Some(image) } else { None }
 }
 
-impl Task for Detection {
-    fn names(&self) -> &'static [MetricName] {
+impl Scorer for Detection {
+    fn metric_names(&self) -> &'static [MetricName] {
         &[MetricName::Map]
     }
 
-    fn noun(&self) -> &'static str {
+    fn sample_noun(&self) -> &'static str {
         "image"
     }
 
@@ -98,11 +98,11 @@ impl Task for Detection {
         [(MetricName::Map, Metric::resampled(predictions.len(), figure))].into()
     }
 
-    fn marks(&self, predictions: &[&Prediction]) -> BTreeMap<MetricName, Marks> {
+    fn marks(&self, predictions: &[&Prediction]) -> BTreeMap<MetricName, ScoreBasis> {
         let evaluation = evaluate(self, predictions);
         let bootstrap =
             Bootstrap::new(predictions.len(), |weights| evaluation.mean_average_precision(weights));
-        bootstrap.map(|map| (MetricName::Map, Marks::Resampled(map))).into_iter().collect()
+        bootstrap.map(|map| (MetricName::Map, ScoreBasis::Resampled(map))).into_iter().collect()
     }
 
     fn restate(&self, answer: Answer) -> Answer {
@@ -120,11 +120,11 @@ impl Task for Detection {
         both.is_some_and(|(ours, theirs)| covers(self, ours, theirs) && covers(self, theirs, ours))
     }
 
-    fn columns(&self) -> Vec<String> {
+    fn csv_header(&self) -> Vec<String> {
         ["file", "image_id", "objects", "boxes"].map(String::from).into()
     }
 
-    fn row(&self, prediction: &Prediction) -> Vec<String> {
+    fn csv_row(&self, prediction: &Prediction) -> Vec<String> {
         vec![
             field(prediction.sample.file.as_ref()),
             field(image(prediction).map(|image| image.id)),
@@ -134,7 +134,7 @@ impl Task for Detection {
     }
 
     /// Seven float32s for each box: what `accuracy-coco.py` reads.
-    fn response(&self, sample_index: u32, answer: &Answer) -> Vec<u8> {
+    fn mlperf_response(&self, sample_index: u32, answer: &Answer) -> Vec<u8> {
         let numbers = |found: &FoundBox| {
             let [top, left, bottom, right] = corners(self, found);
             [
@@ -163,7 +163,7 @@ impl Task for Detection {
             return Some(
                 Finding::new(FindingCode::NoAccuracy, message, help)
                     .invalid()
-                    .only_metrics(self.names()),
+                    .only_metrics(self.metric_names()),
             );
         }
         objects.any(|object| object.id == 0).then(|| {
@@ -172,7 +172,7 @@ impl Task for Detection {
                 "as in pycocotools, a box that finds the annotation whose id is 0 counts as wrong",
                 "number the annotations from 1",
             )
-            .only_metrics(self.names())
+            .only_metrics(self.metric_names())
         })
     }
 }

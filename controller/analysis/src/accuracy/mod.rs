@@ -1,4 +1,4 @@
-//! How right a model's answers were. Each kind of workload is a [`Task`].
+//! How right a model's answers were. Each kind of workload is a [`Scorer`].
 
 mod bleu;
 mod classification;
@@ -23,29 +23,29 @@ use wattrig_records::{Answer, FolderError, RunRecord, Scoring};
 use crate::findings::{Finding, FindingCode};
 use crate::metrics::{MetricName, Metrics, Source};
 use crate::notation::counted;
-use crate::results::{Marks, Run, Subset};
+use crate::results::{Run, ScoreBasis, SubsetAccuracy};
 
-pub use classification::hits;
+pub use classification::top_k_hits;
 pub use detection::precision_on;
 pub use predictions::{Prediction, Predictions, read_answers};
 pub(crate) use reference::hold_against;
 
-pub trait Task {
+pub trait Scorer {
     /// Its metrics, the headline first.
-    fn names(&self) -> &'static [MetricName];
+    fn metric_names(&self) -> &'static [MetricName];
     /// What one of its samples is.
-    fn noun(&self) -> &'static str;
+    fn sample_noun(&self) -> &'static str;
     /// Each of them has an answer.
     fn score(&self, predictions: &[&Prediction]) -> Metrics;
     /// What each score is made from, for its paired interval.
-    fn marks(&self, predictions: &[&Prediction]) -> BTreeMap<MetricName, Marks>;
+    fn marks(&self, predictions: &[&Prediction]) -> BTreeMap<MetricName, ScoreBasis>;
     /// Whether two devices gave as good as the same answer.
     fn agree(&self, ours: &Answer, theirs: &Answer) -> bool;
     /// The header of `predictions.csv`.
-    fn columns(&self) -> Vec<String>;
-    fn row(&self, prediction: &Prediction) -> Vec<String>;
+    fn csv_header(&self) -> Vec<String>;
+    fn csv_row(&self, prediction: &Prediction) -> Vec<String>;
     /// What MLPerf's accuracy log holds for an answer.
-    fn response(&self, sample_index: u32, answer: &Answer) -> Vec<u8>;
+    fn mlperf_response(&self, sample_index: u32, answer: &Answer) -> Vec<u8>;
 
     /// The answer in the data's own terms, so that it can agree with that of another model.
     fn restate(&self, answer: Answer) -> Answer {
@@ -63,7 +63,7 @@ pub trait Task {
 }
 
 /// Returns the task that scores answers as `scoring` says.
-pub fn task_of(scoring: &Scoring) -> &dyn Task {
+pub fn scorer_for(scoring: &Scoring) -> &dyn Scorer {
     match scoring {
         Scoring::Classification(task) => task,
         Scoring::Detection(task) => task,
@@ -76,7 +76,7 @@ pub fn task_of(scoring: &Scoring) -> &dyn Task {
 pub(crate) fn accuracy_names(record: &RunRecord) -> Vec<MetricName> {
     let data = record.answerer.as_ref().map_or(&record.data, |answerer| &answerer.data);
     let mut names = match &data.scoring {
-        Some(scoring) => task_of(scoring).names().to_vec(),
+        Some(scoring) => scorer_for(scoring).metric_names().to_vec(),
         None => TOP_K.to_vec(),
     };
     if record.params.get("reference").is_some_and(|device| !device.is_null()) {
@@ -86,12 +86,15 @@ pub(crate) fn accuracy_names(record: &RunRecord) -> Vec<MetricName> {
 }
 
 /// Marks which of the predictions are right.
-fn marks_of_hits(predictions: &[&Prediction], is_right: impl Fn(&Prediction) -> bool) -> Marks {
+fn marks_of_hits(
+    predictions: &[&Prediction],
+    is_right: impl Fn(&Prediction) -> bool,
+) -> ScoreBasis {
     let mut hits = FixedBitSet::with_capacity(predictions.len());
     for (place, prediction) in predictions.iter().enumerate() {
         hits.set(place, is_right(prediction));
     }
-    Marks::Hits(hits)
+    ScoreBasis::Hits(hits)
 }
 
 pub fn score(
@@ -108,7 +111,7 @@ pub fn score(
     };
     run.set(MetricName::PostprocessMeanNs, predictions.postprocess_mean_ns.map(f64::round));
     run.findings.extend(borrowed(record));
-    run.findings.extend(preprocessing::findings(record, predictions.task));
+    run.findings.extend(preprocessing::findings(record, predictions.scorer));
 
     let n = record.data.samples.min(settings.accuracy_sample_count.unwrap_or(usize::MAX));
     if let Some(mut finding) = missing(predictions, n, &accuracy_names(record)) {
@@ -120,9 +123,9 @@ pub fn score(
         run.findings.push(finding);
         return Ok(());
     }
-    let (task, all) = (predictions.task, predictions.select(|_| true));
+    let (task, all) = (predictions.scorer, predictions.select(|_| true));
     run.metrics.extend(task.score(&all));
-    let of_subset = |subset| Subset {
+    let of_subset = |subset| SubsetAccuracy {
         subset,
         metrics: task.score(&predictions.select(|one| one.subset == Some(subset))),
     };
@@ -138,7 +141,7 @@ fn missing(predictions: &Predictions, n: usize, at_stake: &[MetricName]) -> Opti
     let answered = answers().count() - reasons.len();
     let why = reasons.first().map(|why| format!(" that could be read: {why}")).unwrap_or_default();
     (answered != n).then(|| {
-        Finding::new(FindingCode::AnswersMissing, format!("only {answered} of {} got an answer{why}", counted(n, predictions.task.noun())), "check the model's outputs, and that it does not overflow; predictions.csv lists the samples").only_metrics(at_stake)
+        Finding::new(FindingCode::AnswersMissing, format!("only {answered} of {} got an answer{why}", counted(n, predictions.scorer.sample_noun())), "check the model's outputs, and that it does not overflow; predictions.csv lists the samples").only_metrics(at_stake)
     })
 }
 

@@ -9,14 +9,14 @@ use wattrig_records::{
     Answer, AnswerLine, FolderError, Line, OutputRow, Params, SampleRow, Scoring, Truth, TruthLine,
 };
 
-use super::Task;
-use crate::accuracy::task_of;
+use super::Scorer;
+use crate::accuracy::scorer_for;
 use crate::statistics::{Shuffler, mean};
 
 /// In the order of the data.
 pub struct Predictions<'a> {
     pub(super) scoring: &'a Scoring,
-    pub task: &'a dyn Task,
+    pub scorer: &'a dyn Scorer,
     pub all: Vec<Prediction>,
     pub(super) postprocess_mean_ns: Option<f64>,
     pub subsets: usize,
@@ -52,7 +52,7 @@ impl<'a> Predictions<'a> {
         };
         let all = samples.into_iter().map(predict).collect::<io::Result<_>>();
         let all = all.map_err(reading(&folder.join(TruthLine::FILE)))?;
-        Ok(Self { scoring, task: task_of(scoring), all, postprocess_mean_ns, subsets: 0 })
+        Ok(Self { scoring, scorer: scorer_for(scoring), all, postprocess_mean_ns, subsets: 0 })
     }
 
     /// Into as many `subsets` as the keys ask for.

@@ -3,12 +3,12 @@
 use itertools::Itertools;
 use wattrig_records::{DataRecord, Evidence, Origin, Origins, Rival, RunRecord, Step, Tried};
 
-use super::Task;
+use super::Scorer;
 use crate::findings::{Finding, FindingCode};
 use crate::notation::counted;
 
 /// A pool's other files of the model, and a reference's, each have their own preprocessing.
-pub(super) fn findings(record: &RunRecord, task: &dyn Task) -> Vec<Finding> {
+pub(super) fn findings(record: &RunRecord, task: &dyn Scorer) -> Vec<Finding> {
     let pooled = record.devices.iter().filter_map(|one| one.model.as_ref().zip(one.data.as_ref()));
     let reference = record.reference.iter().map(|reference| (&reference.model, &reference.data));
     let others = pooled.chain(reference).filter(|(model, _)| model.sha256 != record.model.sha256);
@@ -23,7 +23,7 @@ pub(super) fn findings(record: &RunRecord, task: &dyn Task) -> Vec<Finding> {
     findings
 }
 
-fn of_data(data: &DataRecord, task: &dyn Task) -> Vec<Finding> {
+fn of_data(data: &DataRecord, task: &dyn Scorer) -> Vec<Finding> {
     let Some((origins, evidence)) = data.origins.as_ref().zip(data.evidence.as_ref()) else {
         return Vec::new();
     };
@@ -37,12 +37,12 @@ pub(super) fn as_flags(keys: &[String]) -> String {
     keys.iter().map(|key| format!("--set {key}")).join(" ")
 }
 
-fn chosen(origins: &Origins, evidence: &Evidence, task: &dyn Task) -> Option<Finding> {
+fn chosen(origins: &Origins, evidence: &Evidence, task: &dyn Scorer) -> Option<Finding> {
     let steps = origins.steps_from(Origin::Evidence);
     let (used, others) = evidence.tried.split_first().filter(|_| !steps.is_empty())?;
     let mut message = format!("nothing gives the model's {}", steps.iter().join(" or "));
     let Tried { name, samples, .. } = used;
-    let labelled = counted(*samples, &format!("labelled {}", task.noun()));
+    let labelled = counted(*samples, &format!("labelled {}", task.sample_noun()));
     message += &match evidence.is_conclusive {
         true => format!(", so {labelled} chose {name}"),
         false => {
@@ -62,10 +62,13 @@ fn chosen(origins: &Origins, evidence: &Evidence, task: &dyn Task) -> Option<Fin
                     preprocessor_config.json beside it would give the right one";
     }
     let help = format!("to pin it: {}", as_flags(&evidence.keys));
-    Some(Finding::new(FindingCode::PreprocessChosen, message, help).only_metrics(task.names()))
+    Some(
+        Finding::new(FindingCode::PreprocessChosen, message, help)
+            .only_metrics(task.metric_names()),
+    )
 }
 
-fn disputed(origins: &Origins, evidence: &Evidence, task: &dyn Task) -> Option<Finding> {
+fn disputed(origins: &Origins, evidence: &Evidence, task: &dyn Scorer) -> Option<Finding> {
     let rival = evidence.rival.as_ref()?;
     let steps: Vec<Step> = rival.keys.iter().map(|key| Step::of_key(key)).unique().collect();
     let sources = steps.iter().filter_map(|step| origins.steps.get(step));
@@ -78,7 +81,7 @@ fn disputed(origins: &Origins, evidence: &Evidence, task: &dyn Task) -> Option<F
         steps.iter().join(" and "),
         merit.score * 100.0,
         used.score * 100.0,
-        counted(*samples, task.noun()),
+        counted(*samples, task.sample_noun()),
     );
     if merit.confidence != merit.score || used.confidence != used.score {
         message += &format!(
@@ -87,5 +90,8 @@ fn disputed(origins: &Origins, evidence: &Evidence, task: &dyn Task) -> Option<F
         );
     }
     let help = format!("to use the other: {}", as_flags(&rival.keys));
-    Some(Finding::new(FindingCode::PreprocessDisputed, message, help).only_metrics(task.names()))
+    Some(
+        Finding::new(FindingCode::PreprocessDisputed, message, help)
+            .only_metrics(task.metric_names()),
+    )
 }

@@ -27,7 +27,7 @@ pub(crate) fn hold_against(
     else {
         return Ok(());
     };
-    let (task, n, device) = (ours.task, ours.all.len(), &reference.device.name);
+    let (task, n, device) = (ours.scorer, ours.all.len(), &reference.device.name);
     let theirs = Predictions::read(scoring, folder)?;
     on_read(&theirs)?;
     if let Some(mut finding) = missing(&theirs, n, &MetricName::needing(Source::ReferenceAnswers)) {
@@ -39,7 +39,7 @@ pub(crate) fn hold_against(
         own.answer.as_ref().zip(other.answer.as_ref()).is_some_and(|(a, b)| task.agree(a, b))
     };
     let agreed = ours.all.iter().zip(&theirs.all).filter(agree).count();
-    let (agreement, name) = (Metric::proportion(agreed, n), task.names()[0]);
+    let (agreement, name) = (Metric::proportion(agreed, n), task.metric_names()[0]);
     let score = task.score(&theirs.select(|_| true))[&name];
     run.metrics
         .extend([(MetricName::Agreement, agreement), (MetricName::ReferenceAccuracy, score)]);
@@ -47,10 +47,10 @@ pub(crate) fn hold_against(
         run.findings.push(Finding::new(FindingCode::AnswersDisagree, format!(
                 "the reference `{device}`, running {}, agrees on only {agreed} of {}, and has {}",
                 reference.model.name,
-                counted(n, task.noun()),
+                counted(n, task.sample_noun()),
                 labelled_score(name, score)
             ), "both had the same data, so the cause is the device or the model's conversion; \
-             predictions.csv in accuracy/ and in reference/ has each one's answers").only_metrics(task.names()));
+             predictions.csv in accuracy/ and in reference/ has each one's answers").only_metrics(task.metric_names()));
     }
     Ok(())
 }

@@ -8,8 +8,8 @@ use wattrig_records::files::read_lines;
 use wattrig_records::{FolderError, Line, RetryLine, RunRecord, Scoring};
 
 use super::preprocessing::as_flags;
-use super::{Prediction, Predictions, Task};
-use crate::accuracy::task_of;
+use super::{Prediction, Predictions, Scorer};
+use crate::accuracy::scorer_for;
 use crate::findings::{Finding, FindingCode};
 use crate::metrics::{Metric, Metrics};
 use crate::notation::{counted, labelled_score};
@@ -29,7 +29,7 @@ pub(super) fn near_chance(
     metrics: &Metrics,
     folder: &Path,
 ) -> Result<Option<Finding>, FolderError> {
-    let (task, name) = (predictions.task, predictions.task.names()[0]);
+    let (task, name) = (predictions.scorer, predictions.scorer.metric_names()[0]);
     let own = metrics[&name];
     if !could_be_guessed(task, own) {
         return Ok(None);
@@ -56,7 +56,7 @@ pub(super) fn near_chance(
         .or(retry);
 
     let said = |score: Metric| {
-        format!("{} on {}", labelled_score(name, score), counted(score.n, task.noun()))
+        format!("{} on {}", labelled_score(name, score), counted(score.n, task.sample_noun()))
     };
     let mut message = format!("{} cannot be told from guessing", said(own));
     let evidence = record.data.evidence.as_ref();
@@ -73,15 +73,16 @@ pub(super) fn near_chance(
         (None, None) => advice(record, evidence.is_some() || !retries.is_empty()),
     };
     Ok(Some(
-        Finding::new(FindingCode::AccuracyNearChance, message, help).only_metrics(task.names()),
+        Finding::new(FindingCode::AccuracyNearChance, message, help)
+            .only_metrics(task.metric_names()),
     ))
 }
 
-fn headline(task: &dyn Task, predictions: &[&Prediction]) -> Metric {
-    task.score(predictions)[&task.names()[0]]
+fn headline(task: &dyn Scorer, predictions: &[&Prediction]) -> Metric {
+    task.score(predictions)[&task.metric_names()[0]]
 }
 
-fn could_be_guessed(task: &dyn Task, score: Metric) -> bool {
+fn could_be_guessed(task: &dyn Scorer, score: Metric) -> bool {
     score.low.or(score.value).zip(task.chance()).is_some_and(|(least, chance)| least <= chance)
 }
 
@@ -91,13 +92,13 @@ fn reread(scoring: &Scoring, keys: &[String], predictions: &[&Prediction]) -> Ve
     readings
         .map(|reading| Suspect {
             keys: [keys, &reading.changes_from(scoring)].concat(),
-            score: headline(task_of(&reading), predictions),
+            score: headline(scorer_for(&reading), predictions),
         })
         .collect()
 }
 
 fn retried(predictions: &Predictions, retries: &[RetryLine]) -> Vec<Suspect> {
-    let Predictions { scoring, task, all, .. } = predictions;
+    let Predictions { scoring, scorer: task, all, .. } = predictions;
     let by_index: HashMap<u32, _> = all.iter().map(|one| (one.sample.sample_index, one)).collect();
     let of_change = |lines: &[RetryLine]| {
         let again = |RetryLine { sample_index, answer, .. }: &RetryLine| {

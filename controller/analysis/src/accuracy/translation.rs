@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use wattrig_records::{Answer, Translation, Truth};
 
 use super::bleu::{self, Counts};
-use super::{Marks, Prediction, Task, field};
+use super::{Prediction, ScoreBasis, Scorer, field};
 use crate::metrics::{Metric, MetricName, Metrics};
 use crate::statistics::Bootstrap;
 
@@ -24,12 +24,12 @@ fn count(prediction: &Prediction) -> Option<Counts> {
     Some(Counts::new(text(prediction.answer.as_ref()?)?, reference(prediction)?))
 }
 
-impl Task for Translation {
-    fn names(&self) -> &'static [MetricName] {
+impl Scorer for Translation {
+    fn metric_names(&self) -> &'static [MetricName] {
         &[MetricName::Bleu]
     }
 
-    fn noun(&self) -> &'static str {
+    fn sample_noun(&self) -> &'static str {
         "sentence"
     }
 
@@ -39,29 +39,29 @@ impl Task for Translation {
         [(MetricName::Bleu, Metric::resampled(counts.len(), figure))].into()
     }
 
-    fn marks(&self, predictions: &[&Prediction]) -> BTreeMap<MetricName, Marks> {
+    fn marks(&self, predictions: &[&Prediction]) -> BTreeMap<MetricName, ScoreBasis> {
         let counts: Vec<Counts> = predictions.iter().copied().filter_map(count).collect();
         let bootstrap =
             Bootstrap::new(counts.len(), |weights| Some(bleu::of_corpus(&counts, weights)));
-        bootstrap.map(|bleu| (MetricName::Bleu, Marks::Resampled(bleu))).into_iter().collect()
+        bootstrap.map(|bleu| (MetricName::Bleu, ScoreBasis::Resampled(bleu))).into_iter().collect()
     }
 
     fn agree(&self, ours: &Answer, theirs: &Answer) -> bool {
         ours == theirs
     }
 
-    fn columns(&self) -> Vec<String> {
+    fn csv_header(&self) -> Vec<String> {
         ["line", "reference", "translation"].map(String::from).into()
     }
 
-    fn row(&self, prediction: &Prediction) -> Vec<String> {
+    fn csv_row(&self, prediction: &Prediction) -> Vec<String> {
         let line = u64::from(prediction.sample.sample_index) + 1;
         let translation = prediction.answer.as_ref().and_then(text);
         vec![line.to_string(), field(reference(prediction)), field(translation)]
     }
 
     /// UTF-8, as MLPerf logged GNMT's.
-    fn response(&self, _: u32, answer: &Answer) -> Vec<u8> {
+    fn mlperf_response(&self, _: u32, answer: &Answer) -> Vec<u8> {
         text(answer).unwrap_or_default().into()
     }
 

@@ -9,6 +9,6 @@ mod spec;
 
 pub use declarations::FindingCode;
 pub use finding::{Finding, Severity, is_voided};
-pub use repeated::faults_once;
-pub(crate) use repeated::{findings_once, merge_runs};
+pub use repeated::merge_similar_faults;
+pub(crate) use repeated::{merge_runs, merge_similar_findings};
 pub use spec::{DeclaredSeverity, FindingSpec};

@@ -10,7 +10,7 @@ use crate::notation::counted;
 const MAX_NAMED: usize = 3;
 
 /// One run's findings, with those that several subjects have as one.
-pub(crate) fn findings_once(findings: &[Finding]) -> Vec<Finding> {
+pub(crate) fn merge_similar_findings(findings: &[Finding]) -> Vec<Finding> {
     let mut once = Vec::new();
     for group in groups(findings, is_alike_finding) {
         let subjects = group.iter().filter_map(|finding| finding.subject.as_ref());
@@ -27,7 +27,7 @@ pub(crate) fn findings_once(findings: &[Finding]) -> Vec<Finding> {
 }
 
 /// The faults, with those that differ only in their device, sensor or host as one.
-pub fn faults_once(faults: &[Fault]) -> Vec<Fault> {
+pub fn merge_similar_faults(faults: &[Fault]) -> Vec<Fault> {
     let merged = groups(faults, is_alike_fault).into_iter().map(|group| {
         let names = group.iter().filter_map(|fault| Some(Placed::of(fault)?.name));
         let names = names.unique().collect_vec();
@@ -133,7 +133,7 @@ fn faults_that_differ_only_in_their_device_are_told_once() {
         |name: usize, what: &str| Fault::new(what, "mend it").within(format!("device `{name}`"));
     let mut faults = Vec::from_iter((0..128).map(|name| fault(name, "it is slow")));
     faults.insert(5, fault(5, "it is gone"));
-    let told = Vec::from_iter(faults_once(&faults).into_iter().map(|fault| fault.message));
+    let told = Vec::from_iter(merge_similar_faults(&faults).into_iter().map(|fault| fault.message));
     let slow = "device `0`: it is slow. Likewise `1`, `2`, `3` and 124 more: 128 devices in all";
     assert_eq!(told, [slow, "device `5`: it is gone"]);
 }

@@ -107,7 +107,7 @@ impl Metric {
             bound_low: all(|run| run.bound_low).and_then(mean),
             bound_high: all(|run| run.bound_high).and_then(mean),
             averaging_ns: first.averaging_ns,
-            ..Self::of_runs(&values)
+            ..Self::mean_of_runs(&values)
         }
     }
 
@@ -119,7 +119,7 @@ impl Metric {
         }
     }
 
-    pub fn of_runs(values: &[f64]) -> Self {
+    pub fn mean_of_runs(values: &[f64]) -> Self {
         let (low, high) = mean_interval(values).unzip();
         Self { value: mean(values.iter().copied()), low, high, n: values.len(), ..Self::default() }
     }

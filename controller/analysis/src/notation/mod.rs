@@ -5,5 +5,7 @@ mod numbers;
 mod words;
 
 pub(crate) use numbers::labelled_score;
-pub use numbers::{Entry, Scale, bounds, decimals, interval_of_runs, load, time, written};
-pub use words::{cell_numbers, counted, marked, plain, settings};
+pub use numbers::{
+    MetricText, Scale, bounds, decimals, format_metric, interval_of_runs, load, time,
+};
+pub use words::{cell_numbers, counted, param_text, settings, tag_simulated};

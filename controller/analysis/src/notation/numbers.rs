@@ -10,15 +10,15 @@ use crate::metrics::{Metric, MetricName, Unit};
 const MAX_RELATIVE: f64 = 0.5;
 
 #[derive(Default)]
-pub struct Entry {
-    pub figure: String,
+pub struct MetricText {
+    pub value: String,
     /// Its uncertainty, or its interval.
     pub spread: String,
 }
 
-impl fmt::Display for Entry {
+impl fmt::Display for MetricText {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(format!("{} {}", self.figure, self.spread).trim_end())
+        f.write_str(format!("{} {}", self.value, self.spread).trim_end())
     }
 }
 
@@ -26,7 +26,7 @@ impl fmt::Display for Entry {
 pub(crate) fn labelled_score(name: MetricName, metric: Metric) -> String {
     let spec = name.spec();
     let value = metric.value.unwrap_or_default();
-    format!("{} {}", spec.label, written(value, metric, spec.unit).figure)
+    format!("{} {}", spec.label, format_metric(value, metric, spec.unit).value)
 }
 
 /// A peak search's load, such as `420/s` or `8 streams`.
@@ -44,7 +44,7 @@ pub fn time(nanos: f64) -> String {
 }
 
 /// A figure with its uncertainty, or else with its interval.
-pub fn written(value: f64, metric: Metric, unit: Unit) -> Entry {
+pub fn format_metric(value: f64, metric: Metric, unit: Unit) -> MetricText {
     let format = Format::new(value, metric, unit);
     let spread = match (metric.uncertainty, metric.low.zip(metric.high), unit) {
         (Some(0.0), ..) => String::new(),
@@ -59,7 +59,7 @@ pub fn written(value: f64, metric: Metric, unit: Unit) -> Entry {
         (_, Some((low, high)), _) => format!("± {}", format.rounded_up((high - low) / 2.0)),
         _ => String::new(),
     };
-    Entry { figure: format!("{}{}", format.number(value), format.scale.symbol), spread }
+    MetricText { value: format!("{}{}", format.number(value), format.scale.symbol), spread }
 }
 
 /// A figure's worst case, such as `1.85 to 2.31 W`.
@@ -173,7 +173,7 @@ fn an_interval_is_never_rounded_to_less_than_it_is() {
     let spread = |half: f64| {
         let metric =
             Metric { low: Some(1.05 - half), high: Some(1.05 + half), ..Metric::default() };
-        written(1.05, metric, Unit::Watts).spread
+        format_metric(1.05, metric, Unit::Watts).spread
     };
     assert_eq!([0.001, 0.02, 0.021, 0.0].map(spread), ["± 0.01", "± 0.02", "± 0.03", "± 0.00"]);
 }
@@ -190,6 +190,6 @@ fn an_uncertainty_is_a_percentage_of_two_digits_unless_the_figure_is_near_zero()
     ];
     for (value, half, unit, want) in cases {
         let metric = Metric { uncertainty: Some(half), ..Metric::single(value) };
-        assert_eq!(written(value, metric, unit).to_string(), want);
+        assert_eq!(format_metric(value, metric, unit).to_string(), want);
     }
 }

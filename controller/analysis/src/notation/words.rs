@@ -7,11 +7,13 @@ use wattrig_records::Params;
 const MAX_NAMED: usize = 12;
 
 /// A key's value without JSON's quotes. `None` for null.
-pub fn plain(value: &Value) -> Option<String> {
+pub fn param_text(value: &Value) -> Option<String> {
     match value {
         Value::Null => None,
         Value::String(text) => Some(text.clone()),
-        Value::Array(items) => Some(items.iter().filter_map(plain).collect::<Vec<_>>().join(",")),
+        Value::Array(items) => {
+            Some(items.iter().filter_map(param_text).collect::<Vec<_>>().join(","))
+        }
         Value::Number(number) if number.is_f64() => number.as_f64().map(|real| real.to_string()),
         other => Some(other.to_string()),
     }
@@ -19,7 +21,7 @@ pub fn plain(value: &Value) -> Option<String> {
 
 /// Those of these keys that have a value, such as `clock = std, batch = 4`.
 pub fn settings(keys: &[String], params: &Params) -> String {
-    let pair = |key: &String| Some(format!("{key} = {}", plain(params.get(key)?)?));
+    let pair = |key: &String| Some(format!("{key} = {}", param_text(params.get(key)?)?));
     keys.iter().filter_map(pair).collect::<Vec<_>>().join(", ")
 }
 
@@ -28,7 +30,7 @@ pub fn counted(count: usize, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { plural })
 }
 
-pub fn marked(name: &str, simulated: bool) -> String {
+pub fn tag_simulated(name: &str, simulated: bool) -> String {
     format!("{name}{}", if simulated { " SIMULATED" } else { "" })
 }
 

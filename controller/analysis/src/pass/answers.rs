@@ -17,7 +17,7 @@ use super::query::{Query, since_start};
 use crate::spool::Spool;
 use crate::statistics::union_length;
 
-pub struct Answers {
+pub struct QueryLog {
     devices: Vec<Device>,
     rows: Spool<13>,
     queries: Spool<7>,
@@ -32,7 +32,7 @@ struct Device {
     succeeded: usize,
 }
 
-impl Answers {
+impl QueryLog {
     pub(super) fn read(folder: &Path, devices: &[DeviceRecord]) -> Result<Self, FolderError> {
         let names = devices.iter().map(|device| device.name.as_str().into()).collect();
         rows(folder)
@@ -75,7 +75,7 @@ impl Answers {
         Ok(this)
     }
 
-    pub fn count(&self) -> usize {
+    pub fn sample_count(&self) -> usize {
         self.rows.len()
     }
 
@@ -114,8 +114,8 @@ impl Answers {
         self.device(device).map_or(0, |device| device.succeeded)
     }
 
-    pub fn failed(&self) -> usize {
-        self.count() - self.devices.iter().map(|device| device.succeeded).sum::<usize>()
+    pub fn failed_count(&self) -> usize {
+        self.sample_count() - self.devices.iter().map(|device| device.succeeded).sum::<usize>()
     }
 
     fn device(&self, record: &DeviceRecord) -> Option<&Device> {
@@ -127,7 +127,7 @@ impl Answers {
         let (mut rows, mut again) = (self.rows().peekable(), self.rows.iter());
         std::iter::from_fn(move || {
             let first = rows.next()?;
-            let (mut query, mut last) = (Query::of_one(&first), None::<QueryRow>);
+            let (mut query, mut last) = (Query::of_sample(&first), None::<QueryRow>);
             while let Some(row) = rows.next_if(|row| row.query == first.query) {
                 query.timing.samples += 1;
                 query.is_ok &= row.is_ok();

@@ -23,7 +23,7 @@ use crate::spool::Spool;
 use crate::statistics::union_length;
 use crate::trace::{Span, Trace};
 
-pub use answers::Answers;
+pub use answers::QueryLog;
 pub use query::Query;
 
 /// The raw records of a performance pass or an accuracy pass.
@@ -32,7 +32,7 @@ pub struct Pass {
     /// From the start of the first timed phase to the end of the last.
     pub timed: Span,
     /// Never none.
-    pub answers: Answers,
+    pub query_log: QueryLog,
     pub samples: Vec<SampleRow>,
     /// By sensor.
     traces: BTreeMap<String, Trace>,
@@ -53,11 +53,11 @@ impl Pass {
             Some(Event::Begin { first_sample, .. }) => *first_sample,
             _ => 0,
         };
-        let (answers, samples) = (Answers::read(folder, &run.devices)?, read_rows(folder)?);
+        let (answers, samples) = (QueryLog::read(folder, &run.devices)?, read_rows(folder)?);
         check_whole(folder, &answers, &samples, first_sample, &timed)?;
         Ok(Self {
             samples,
-            answers,
+            query_log: answers,
             traces: read_traces(folder, run, &clocks)
                 .map_err(reading(&folder.join(PowerRow::FILE)))?,
             // The first releases did not record it.
@@ -107,7 +107,7 @@ impl Pass {
     /// The time in which any query was.
     pub fn outstanding(&self) -> Duration {
         let spans =
-            Spool::sorted(self.answers.timings().map(|q| [q.scheduled, q.completed].map(nanos)));
+            Spool::sorted(self.query_log.timings().map(|q| [q.scheduled, q.completed].map(nanos)));
         Duration::from_nanos(union_length(spans.iter().map(Into::into)) as u64)
     }
 
@@ -115,7 +115,7 @@ impl Pass {
     /// cannot be aligned.
     pub fn calls(&self, device: &DeviceRecord) -> impl Iterator<Item = Span> + Clone + use<'_> {
         let clock = self.alignment(&device.host);
-        self.answers.calls(device).map_while(move |(from, to)| {
+        self.query_log.calls(device).map_while(move |(from, to)| {
             let at = |nanos| Some(clock?.to_controller(Stamp::from_nanos(nanos)).0);
             Some(at(from)?..at(to)?)
         })
@@ -134,7 +134,7 @@ impl Pass {
 }
 
 /// What spoiled the finished performance pass in `folder`, if it might not happen again.
-pub fn passing_fault(folder: &Path) -> Result<Option<Fault>, FolderError> {
+pub fn transient_fault(folder: &Path) -> Result<Option<Fault>, FolderError> {
     Ok(read_lines(folder)?.into_iter().find_map(|event| match event {
         Event::SampleFailed { device, fault, .. } => {
             Some(fault.within(format!("device `{device}`")))
@@ -160,7 +160,7 @@ fn damaged<R: Row>(folder: &Path, how: &str) -> FolderError {
 /// A table that has lost rows, in a copy cut short say, would give wrong figures without a sign.
 fn check_whole(
     folder: &Path,
-    answers: &Answers,
+    answers: &QueryLog,
     samples: &[SampleRow],
     first_sample: u64,
     timed: &Span,

@@ -19,7 +19,7 @@ pub struct Query {
 
 impl Query {
     /// As if the sample were a query of its own.
-    pub fn of_one(row: &QueryRow) -> Self {
+    pub fn of_sample(row: &QueryRow) -> Self {
         Self {
             timing: Timing::new(since_start(row.scheduled_ns), since_start(row.completed_ns), 1),
             issued_ns: row.issued_ns,

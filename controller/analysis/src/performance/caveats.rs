@@ -30,7 +30,7 @@ pub(crate) fn find(record: &RunRecord, settings: &Settings, pass: &Pass) -> Vec<
 }
 
 /// These are the same in every run of a cell.
-pub fn of_settings(record: &RunRecord) -> Vec<Finding> {
+pub fn settings_findings(record: &RunRecord) -> Vec<Finding> {
     let Some(loadgen) = &record.loadgen else { return Vec::new() };
     let audit = loadgen.audit_config.iter().map(|file| {
         Finding::new(
@@ -64,9 +64,9 @@ fn guessed_rate(record: &RunRecord) -> Option<Finding> {
 /// round trip of a slow link is no hold-up, and has a finding of its own.
 fn stall(record: &RunRecord, settings: &Settings, pass: &Pass) -> Option<Finding> {
     let usual = slow_links(record, pass).first().map_or(0, |link| nanos(link.round_trip));
-    let mut longest = pass.answers.rows().map(|row| row.in_transit_ns()).max()? - usual;
+    let mut longest = pass.query_log.rows().map(|row| row.in_transit_ns()).max()? - usual;
     let mut last_completed = 0;
-    for query in pass.answers.queries() {
+    for query in pass.query_log.queries() {
         let could_go = match settings.scenario {
             Scenario::Server { .. } | Scenario::PeriodicMultiStream { .. } => {
                 nanos(query.timing.scheduled)

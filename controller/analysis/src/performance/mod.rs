@@ -13,6 +13,6 @@ pub(crate) mod usage;
 pub(crate) mod verdict;
 mod work;
 
-pub use caveats::of_settings;
+pub use caveats::settings_findings;
 pub use link::SlowLink;
 pub use verdict::overload;

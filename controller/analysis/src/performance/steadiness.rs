@@ -31,7 +31,7 @@ pub(crate) fn drifts(record: &RunRecord, pass: &Pass) -> Vec<Finding> {
 }
 
 fn drift(device: &DeviceRecord, pass: &Pass) -> Option<Finding> {
-    let lengths = pass.answers.calls(device).map(|(from, to)| (to - from) as f64);
+    let lengths = pass.query_log.calls(device).map(|(from, to)| (to - from) as f64);
     let (first, last) = drifted(lengths)?;
     let (way, help) = if last > first {
         ("slowed down", help_for_slowing(device))
@@ -115,7 +115,7 @@ fn outlier(values: &[f64]) -> Option<(usize, f64)> {
 /// Offline is one query by design, and has no percentiles to speak of.
 fn too_few(cell: &Cell) -> Option<Finding> {
     cell.value(MetricName::LatencyP99Ns)
-        .filter(|_| cell.word("scenario") != ScenarioName::Offline.to_string())?;
+        .filter(|_| cell.text_param("scenario") != ScenarioName::Offline.to_string())?;
     let queries: usize = cell.per_run.iter().map(|run| run.queries).sum();
     let short: Vec<_> =
         QUERIES_NEEDED.into_iter().filter(|(.., needed)| queries < *needed).collect();

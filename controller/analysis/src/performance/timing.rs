@@ -17,9 +17,9 @@ pub(crate) fn measure(
     pass: &Pass,
     usage: &[Usage],
 ) {
-    let answers = &pass.answers;
+    let answers = &pass.query_log;
     run.queries = answers.queries().filter(|query| query.is_ok).count();
-    run.samples = answers.count() - answers.failed();
+    run.samples = answers.sample_count() - answers.failed_count();
     run.duration_ns = nanos(pass.duration());
     let (samples, duration) = (run.samples as f64, run.duration_ns as f64);
 
@@ -34,7 +34,7 @@ pub(crate) fn measure(
     run.set(MetricName::TimePerSampleNs, (outstanding_ns as f64 / samples).round());
     super::work::measure(run, record, usage, outstanding_ns);
 
-    let device_times = answers.rows().map(|row| Query::of_one(&row).device_ns).collect();
+    let device_times = answers.rows().map(|row| Query::of_sample(&row).device_ns).collect();
     run.set(MetricName::DeviceMeanNs, whole_mean(&device_times));
     run.set(MetricName::DeviceP50Ns, at(&device_times, 0.5));
     run.set(MetricName::DeviceBusyPercent, mean(usage.iter().map(Usage::busy_percent)));
@@ -55,7 +55,7 @@ pub(crate) fn measure(
 
 fn overhead(run: &mut Run, pass: &Pass, total_device_time: i64) {
     let overheads =
-        pass.answers.queries().map(|query| query.latency_ns() - query.device_ns).collect();
+        pass.query_log.queries().map(|query| query.latency_ns() - query.device_ns).collect();
     run.set(MetricName::OverheadP50Ns, at(&overheads, 0.5));
     run.set(MetricName::OverheadP99Ns, at(&overheads, 0.99));
     run.set(MetricName::OverheadPercent, 100.0 * overheads.sum() as f64 / total_device_time as f64);

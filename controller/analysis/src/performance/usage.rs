@@ -3,7 +3,7 @@
 use wattrig_records::{DeviceRecord, RunRecord};
 
 use crate::pass::Pass;
-use crate::results::DeviceShare;
+use crate::results::DeviceResults;
 use crate::statistics::union_length;
 
 #[derive(Clone, Copy, Default)]
@@ -22,9 +22,9 @@ pub(crate) struct Usage {
 /// In the order of the run's devices.
 pub(crate) fn of_devices(record: &RunRecord, pass: &Pass) -> Vec<Usage> {
     let usage = |device: &DeviceRecord| {
-        let spans = pass.answers.calls(device);
+        let spans = pass.query_log.calls(device);
         Usage {
-            samples: pass.answers.succeeded_on(device),
+            samples: pass.query_log.succeeded_on(device),
             calls: spans.len(),
             calls_ns: spans.clone().map(|(start, end)| end - start).sum(),
             busy_ns: union_length(spans),
@@ -35,13 +35,13 @@ pub(crate) fn of_devices(record: &RunRecord, pass: &Pass) -> Vec<Usage> {
 }
 
 /// `runs` has each run's usage. Unless `timed`, the times are void and only the counts stand.
-pub(crate) fn shares(record: &RunRecord, runs: &[Vec<Usage>], timed: bool) -> Vec<DeviceShare> {
+pub(crate) fn shares(record: &RunRecord, runs: &[Vec<Usage>], timed: bool) -> Vec<DeviceResults> {
     let all: usize = runs.iter().flatten().map(|usage| usage.samples).sum();
     let share = |(position, device): (usize, &DeviceRecord)| {
         let total =
             runs.iter().filter_map(|run| run.get(position)).fold(Usage::default(), Usage::plus);
         let figure = |value: f64| (timed && value.is_finite()).then_some(value);
-        DeviceShare {
+        DeviceResults {
             name: device.name.clone(),
             simulated: device.simulated,
             samples: total.samples,

@@ -10,7 +10,7 @@ use super::link::slow_links;
 use super::remedy::remedy;
 use crate::findings::{Finding, FindingCode};
 use crate::metrics::MetricName;
-use crate::pass::{Answers, Pass};
+use crate::pass::{Pass, QueryLog};
 use crate::results::Run;
 
 /// A backlog of over this share of a Server run is reported.
@@ -19,7 +19,7 @@ const BACKLOG_SHARE: f64 = 0.05;
 /// A performance pass and its verdict.
 pub(crate) struct Judged<'a> {
     pub settings: &'a Settings,
-    pub answers: &'a Answers,
+    pub answers: &'a QueryLog,
     pub cut_short: Option<CutShort>,
     pub verdict: Verdict,
 }
@@ -48,8 +48,8 @@ pub fn overload(folder: &Path, record: &RunRecord) -> Result<Option<String>, Fol
 
 impl<'a> Judged<'a> {
     fn new(settings: &'a Settings, pass: &'a Pass) -> Self {
-        let verdict = judge_streamed(settings, pass.answers.timings());
-        Self { settings, verdict, answers: &pass.answers, cut_short: pass.cut_short() }
+        let verdict = judge_streamed(settings, pass.query_log.timings());
+        Self { settings, verdict, answers: &pass.query_log, cut_short: pass.cut_short() }
     }
 
     /// Of its queries.

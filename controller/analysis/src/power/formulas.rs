@@ -20,7 +20,7 @@ impl PowerMetrics {
     /// `tops` is the run's speed in trillions of operations a second, if that is known.
     pub fn new(pass: &Pass, sensors: &[TrustedSensor], tops: Option<f64>) -> Self {
         let seconds = pass.duration().as_secs_f64();
-        let per_sample = 1.0 / pass.answers.count() as f64;
+        let per_sample = 1.0 / pass.query_log.sample_count() as f64;
         let energy: Estimate = sensors.iter().map(TrustedSensor::timed_energy).sum();
         let mut result = Self::default();
         result.insert(MetricName::PowerAvgW, energy.clone() * seconds.recip());

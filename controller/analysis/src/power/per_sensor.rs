@@ -7,13 +7,13 @@ use super::gaps::ReadingCounts;
 use super::sensor_analysis::SensorAnalysis;
 use super::trusted::TrustedSensor;
 use crate::metrics::{self, Metric, MetricName, Source};
-use crate::results::{Run, SensorShare};
+use crate::results::{Run, SensorResults};
 use crate::statistics::mean;
 use crate::trace::BoundParts;
 use crate::uncertainty::{SensorClass, Uncertain};
 
 /// `trusted` is `None` if the sensor failed its checks. All its metrics are then null.
-pub(super) fn of_run(analysis: &SensorAnalysis, trusted: Option<TrustedSensor>) -> SensorShare {
+pub(super) fn of_run(analysis: &SensorAnalysis, trusted: Option<TrustedSensor>) -> SensorResults {
     let checks = &analysis.checks;
     let SensorRecord { name, host, spec, .. } = checks.sensor;
     let host = checks.record.hosts.get(host);
@@ -30,7 +30,7 @@ pub(super) fn of_run(analysis: &SensorAnalysis, trusted: Option<TrustedSensor>) 
     // The operations are counted only for the whole target, so one sensor has no metric of them.
     let names = MetricName::needing(Source::Power).into_iter();
     let names = names.filter(|name| !name.needs(Source::OperationCount));
-    SensorShare {
+    SensorResults {
         name: name.clone(),
         kind: spec.kind.clone(),
         description: spec.description.clone(),
@@ -57,18 +57,18 @@ pub(super) fn of_run(analysis: &SensorAnalysis, trusted: Option<TrustedSensor>) 
 }
 
 /// Combines the results of each sensor over all of a cell's runs.
-pub fn shares(runs: &[Run]) -> Vec<SensorShare> {
+pub fn shares(runs: &[Run]) -> Vec<SensorResults> {
     let Some(first_run) = runs.first() else { return Vec::new() };
     first_run.per_sensor.iter().map(|sensor| over_runs(sensor, runs)).collect()
 }
 
 /// `first` is the sensor's result in the first run.
-fn over_runs(first: &SensorShare, runs: &[Run]) -> SensorShare {
+fn over_runs(first: &SensorResults, runs: &[Run]) -> SensorResults {
     let results = runs.iter().flat_map(|run| &run.per_sensor);
     let results = results.filter(|sensor| sensor.name == first.name);
     let bound_parts: Option<Vec<_>> = results.clone().map(|run| run.bound_width_percent).collect();
     let budgets = metrics::budgets_over_runs(results.clone().map(|run| &run.budgets));
-    SensorShare {
+    SensorResults {
         counted: results.clone().all(|run| run.counted),
         readings: results.clone().map(|run| run.readings).sum(),
         missed: results.clone().map(|run| run.missed).sum(),

@@ -6,7 +6,10 @@ use serde::Serialize;
 use wattrig_records::{CellRecord, DataRecord, ImportSource, Origins, Params};
 use wattrig_types::{Scope, Sha256};
 
-use super::{DeviceShare, Paired, PairedDifference, Run, Scorecard, SensorShare, Subset};
+use super::{
+    DeviceResults, PairedComparison, PairedDifference, Run, Scorecard, SensorResults,
+    SubsetAccuracy,
+};
 use crate::findings::{Finding, FindingCode, is_voided};
 use crate::metrics::{Budgets, Metric, MetricName, Metrics, Statistic};
 use crate::statistics::Ratio;
@@ -29,11 +32,11 @@ pub struct Cell {
     /// What the power metrics enclose.
     pub power_scope: Option<Scope>,
     pub per_run: Vec<Run>,
-    pub per_device: Vec<DeviceShare>,
-    pub per_sensor: Vec<SensorShare>,
-    pub per_subset: Vec<Subset>,
+    pub per_device: Vec<DeviceResults>,
+    pub per_sensor: Vec<SensorResults>,
+    pub per_subset: Vec<SubsetAccuracy>,
     /// Its accuracy against each baseline that was scored on the same samples.
-    pub paired: Vec<Paired>,
+    pub paired: Vec<PairedComparison>,
     pub findings: Vec<Finding>,
     /// Of its samples and their truth.
     #[serde(skip)]
@@ -103,7 +106,7 @@ impl Cell {
     }
 
     /// Its workload's headline accuracy, if it has one.
-    pub fn score(&self) -> Option<MetricName> {
+    pub fn main_score(&self) -> Option<MetricName> {
         MetricName::main_scores().find(|&name| self.value(name).is_some())
     }
 
@@ -131,7 +134,11 @@ impl Cell {
                 Ratio::of_margins(margin(is)?, margin(was)?)
             }
             // A latency in one scenario, and a rate in another.
-            MetricName::MlperfScore if old.word("scenario") != self.word("scenario") => None,
+            MetricName::MlperfScore
+                if old.text_param("scenario") != self.text_param("scenario") =>
+            {
+                None
+            }
             _ => {
                 let of_runs = Ratio::of_runs(&self.run_values(name), &old.run_values(name))?;
                 Some(self.ratio_by_uncertainty(old, name).unwrap_or(of_runs))
@@ -156,11 +163,11 @@ impl Cell {
     }
 
     /// Its load may have been fitted to its target, so that a slower target's queries take no longer.
-    pub fn is_saturated(&self) -> bool {
-        self.word("scenario") == "Offline" || self.word("mode") == "peak"
+    pub fn is_at_full_load(&self) -> bool {
+        self.text_param("scenario") == "Offline" || self.text_param("mode") == "peak"
     }
 
-    pub fn word(&self, key: &str) -> &str {
+    pub fn text_param(&self, key: &str) -> &str {
         self.params.get(key).and_then(|word| word.as_str()).unwrap_or_default()
     }
 
@@ -177,16 +184,16 @@ impl Cell {
     }
 
     pub fn is_paced(&self) -> bool {
-        matches!(self.word("scenario"), "Server" | "PeriodicMultiStream")
+        matches!(self.text_param("scenario"), "Server" | "PeriodicMultiStream")
     }
 
     /// The devices of a pool; none for a device alone.
-    pub fn pool(&self) -> &[DeviceShare] {
+    pub fn pool_devices(&self) -> &[DeviceResults] {
         if self.per_device.len() > 1 { &self.per_device } else { &[] }
     }
 
     /// Its sensors, unless the cell's own figures are just those of one.
-    pub fn several_sensors(&self) -> &[SensorShare] {
+    pub fn separate_sensors(&self) -> &[SensorResults] {
         if matches!(&self.per_sensor[..], [only] if only.counted) { &[] } else { &self.per_sensor }
     }
 

@@ -7,12 +7,12 @@ mod scorecard;
 mod shares;
 
 pub use cell::{Cell, Preprocessing};
-pub use paired::{Baseline, Changes, Paired, PairedDifference};
-pub use run::{ClockOffset, Run, Subset};
-pub use scorecard::Marks;
+pub use paired::{AnswerChanges, Baseline, PairedComparison, PairedDifference};
+pub use run::{ClockOffset, Run, SubsetAccuracy};
+pub use scorecard::ScoreBasis;
 pub(crate) use scorecard::{SampleSet, Scorecard};
 use serde::Serialize;
-pub use shares::{DeviceShare, SensorShare};
+pub use shares::{DeviceResults, SensorResults};
 
 use crate::findings::FindingCode;
 

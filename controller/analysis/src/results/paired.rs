@@ -10,11 +10,11 @@ use crate::statistics::{Delta, Ratio};
 
 /// How a cell's answers differ from those of a baseline.
 #[derive(Clone, Debug, Serialize)]
-pub struct Paired {
+pub struct PairedComparison {
     pub against: Baseline,
     /// Either side is simulated.
     pub simulated: bool,
-    pub answers: Changes,
+    pub answers: AnswerChanges,
     /// The workload's headline score comes first.
     pub differences: BTreeMap<MetricName, PairedDifference>,
 }
@@ -31,7 +31,7 @@ pub enum Baseline {
 /// How many answers differ between two passes. The three directions add up to `changed`. They are
 /// `None` for boxes and sentences, which are not simply right or wrong.
 #[derive(Clone, Copy, Debug, Serialize)]
-pub struct Changes {
+pub struct AnswerChanges {
     pub samples: usize,
     pub changed: usize,
     pub right_to_wrong: Option<usize>,
@@ -52,7 +52,7 @@ pub struct PairedDifference {
     #[serde(skip)]
     pub ratio: Option<Ratio>,
 }
-impl fmt::Display for Changes {
+impl fmt::Display for AnswerChanges {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{} of {} answers changed", self.changed, self.samples)?;
         match [self.right_to_wrong, self.wrong_to_right, self.wrong_to_other_wrong] {

@@ -3,14 +3,14 @@
 use serde::Serialize;
 use wattrig_records::{Params, Trial};
 
-use super::SensorShare;
+use super::SensorResults;
 use crate::findings::Finding;
 use crate::health::HostHealth;
 use crate::metrics::{Budgets, Metric, MetricName, Metrics};
 
 /// The accuracy on one part of the data.
 #[derive(Clone, Debug, Serialize)]
-pub struct Subset {
+pub struct SubsetAccuracy {
     pub subset: usize,
     pub metrics: Metrics,
 }
@@ -25,7 +25,7 @@ pub struct Run {
     pub metrics: Metrics,
     pub clocks: Vec<ClockOffset>,
     pub health: Vec<HostHealth>,
-    pub per_sensor: Vec<SensorShare>,
+    pub per_sensor: Vec<SensorResults>,
     pub findings: Vec<Finding>,
     /// The peak search's, before this run.
     #[serde(skip_serializing_if = "Vec::is_empty")]
@@ -34,7 +34,7 @@ pub struct Run {
     #[serde(skip)]
     pub own_params: Params,
     #[serde(skip)]
-    pub per_subset: Vec<Subset>,
+    pub per_subset: Vec<SubsetAccuracy>,
     #[serde(skip)]
     pub budgets: Budgets,
 }

@@ -13,12 +13,12 @@ use crate::statistics::{Bootstrap, Contingency};
 #[derive(Clone, Debug)]
 pub(crate) struct Scorecard {
     pub samples: SampleSet,
-    pub marks: BTreeMap<MetricName, Marks>,
+    pub marks: BTreeMap<MetricName, ScoreBasis>,
 }
 
 /// What one score was made from.
 #[derive(Clone, Debug)]
-pub enum Marks {
+pub enum ScoreBasis {
     /// Which samples were right, in the order of the data.
     Hits(FixedBitSet),
     Resampled(Bootstrap),
@@ -50,8 +50,8 @@ impl Scorecard {
             return None;
         }
         match (baseline.marks.get(&name)?, self.marks.get(&name)?) {
-            (Marks::Hits(old), Marks::Hits(new)) => Some(difference_of_hits(old, new)),
-            (Marks::Resampled(old), Marks::Resampled(new)) => Some(PairedDifference {
+            (ScoreBasis::Hits(old), ScoreBasis::Hits(new)) => Some(difference_of_hits(old, new)),
+            (ScoreBasis::Resampled(old), ScoreBasis::Resampled(new)) => Some(PairedDifference {
                 baseline: old.value,
                 candidate: new.value,
                 delta: new.difference_from(old)?,

@@ -11,7 +11,7 @@ use crate::uncertainty::{ErrorSource, SensorClass};
 
 /// One device's part in all of a cell's performance passes.
 #[derive(Clone, Debug, Serialize)]
-pub struct DeviceShare {
+pub struct DeviceResults {
     pub name: String,
     pub simulated: bool,
     pub samples: usize,
@@ -28,7 +28,7 @@ pub struct DeviceShare {
 
 /// What one sensor saw, in a run or in all of a cell's.
 #[derive(Clone, Debug, Serialize)]
-pub struct SensorShare {
+pub struct SensorResults {
     pub name: String,
     pub kind: String,
     pub description: String,
@@ -59,7 +59,7 @@ pub struct SensorShare {
     pub hostname: String,
 }
 
-impl SensorShare {
+impl SensorResults {
     pub fn void(&mut self) {
         self.metrics.values_mut().for_each(|metric| *metric = Metric::default());
         self.budget = None;

@@ -7,7 +7,7 @@ use super::absent::AbsentRuns;
 use super::conditions::void_unlike_runs;
 use super::observer::PassObserver;
 use super::run::{AnalysedRun, analyse_run};
-use crate::findings::{Finding, findings_once, merge_runs};
+use crate::findings::{Finding, merge_runs, merge_similar_findings};
 use crate::import::ImportedPower;
 use crate::metrics::{MetricName, budgets_over_runs, over_runs};
 use crate::performance::usage::{self, Usage};
@@ -94,7 +94,7 @@ impl CellBuilder {
         let Self { mut cell, records, usages, absent } = self;
         cell.budgets = budgets_over_runs(cell.per_run.iter().map(|run| &run.budgets));
         cell.metrics = over_runs(cell.per_run.iter().map(|run| &run.metrics), &cell.budgets);
-        if cell.score().is_none() {
+        if cell.main_score().is_none() {
             cell.per_subset.clear();
         }
         cell.per_sensor = power::shares(&cell.per_run);
@@ -105,7 +105,8 @@ impl CellBuilder {
             cell.per_device = usage::shares(record, &usages, has_times);
         }
 
-        let of_finished = cell.per_run.iter().map(|run| findings_once(&run.findings)).collect_vec();
+        let of_finished =
+            cell.per_run.iter().map(|run| merge_similar_findings(&run.findings)).collect_vec();
         let of_each_run = absent.missing.chunks(1).chain(of_finished.iter().map(Vec::as_slice));
         cell.findings = absent.damage_findings().collect();
         cell.findings.extend(merge_runs(of_each_run, repeats));

@@ -20,7 +20,7 @@ const CPU_SETTINGS: [(&str, Describe); 2] = [
 /// A run's record and its figures.
 type Measured<'a> = (&'a RunRecord, &'a Run);
 
-pub struct Difference<'a> {
+pub struct ChangedCondition<'a> {
     pub what: String,
     pub was: String,
     pub is: String,
@@ -36,11 +36,11 @@ enum Part<'a> {
 }
 
 /// In what both of them have.
-pub fn differences<'a>(old: Measured<'a>, new: Measured<'a>) -> Vec<Difference<'a>> {
+pub fn changed_conditions<'a>(old: Measured<'a>, new: Measured<'a>) -> Vec<ChangedCondition<'a>> {
     let before = conditions(old);
     let changed = |(part, what, is): (Part<'a>, String, String)| {
         let (then, _, was) = before.iter().find(|(_, same, was)| *same == what && *was != is)?;
-        Some(Difference { what, was: was.clone(), is, part: part.max(*then) })
+        Some(ChangedCondition { what, was: was.clone(), is, part: part.max(*then) })
     };
     conditions(new).into_iter().filter_map(changed).collect()
 }
@@ -104,7 +104,7 @@ pub(crate) fn void_unlike_runs(records: &[RunRecord], cell: &mut Cell) -> Option
     let mut measured = records.iter().zip(&cell.per_run);
     let first = measured.next()?;
     let of_run =
-        |other| differences(first, other).into_iter().map(move |one| (other.1.repeat, one));
+        |other| changed_conditions(first, other).into_iter().map(move |one| (other.1.repeat, one));
     let found: Vec<_> = measured.flat_map(of_run).collect();
     for sensor in &mut cell.per_sensor {
         let is_mixed = found.iter().any(|(_, one)| match one.part {
@@ -116,7 +116,7 @@ pub(crate) fn void_unlike_runs(records: &[RunRecord], cell: &mut Cell) -> Option
             sensor.void();
         }
     }
-    let (repeat, Difference { what, was, is, part }) =
+    let (repeat, ChangedCondition { what, was, is, part }) =
         found.into_iter().min_by_key(|(_, found)| std::cmp::Reverse(found.part))?;
     let code = FindingCode::RunsDiffer;
     let begun = first.1.repeat;

@@ -14,7 +14,7 @@ use wattrig_records::{FORMAT_VERSION, Folder, FolderError, StudyRecord};
 use crate::accuracy::paired::pair_cells;
 use crate::import;
 use crate::results::{Cell, Results};
-pub use conditions::{Difference, differences};
+pub use conditions::{ChangedCondition, changed_conditions};
 pub use observer::{PassObserver, PerformancePass};
 pub use run::check_run;
 

@@ -16,7 +16,7 @@ use crate::pass::Pass;
 use crate::performance::usage::{self, Usage};
 use crate::performance::{caveats, link, peak, polling, pool, steadiness, sticks, timing, verdict};
 use crate::power;
-use crate::results::{Run, SensorShare};
+use crate::results::{Run, SensorResults};
 use crate::statistics::mean;
 
 pub(super) struct AnalysedRun {
@@ -66,7 +66,7 @@ pub(super) fn analyse_run(
         measured = Some(measure_performance(&mut run, &record, settings, pass));
     }
     peak::review(&mut run, &record);
-    run.findings.extend(caveats::of_settings(&record));
+    run.findings.extend(caveats::settings_findings(&record));
     run.findings.extend(retried(&record));
     run.findings.extend(failed_pass(&record));
     void_metrics(&mut run);
@@ -154,15 +154,17 @@ fn preparation(run: &mut Run, pass: &Pass, at_stake: &[MetricName]) {
     if let Some(slowest) = first_inferences.reduce(f64::max) {
         run.set(MetricName::FirstInferenceNs, slowest);
     }
-    let failed = pass.answers.failed();
+    let failed = pass.query_log.failed_count();
     if failed > 0 {
         let first = pass.events.iter().find_map(|event| match event {
             Event::SampleFailed { device, fault, .. } => Some(fault.clone().within(device)),
             _ => None,
         });
         let (why, help) = first.map(|fault| (fault.message, fault.help)).unwrap_or_default();
-        let message =
-            format!("{failed} of {} samples failed, the first on {why}", pass.answers.count());
+        let message = format!(
+            "{failed} of {} samples failed, the first on {why}",
+            pass.query_log.sample_count()
+        );
         run.findings
             .push(Finding::new(FindingCode::SamplesFailed, message, help).only_metrics(at_stake));
     }
@@ -195,6 +197,6 @@ fn void_metrics(run: &mut Run) {
     run.void(&voided);
     // A fault of the pass itself voids the results of every sensor too.
     if voided.contains(&MetricName::ThroughputPerS) {
-        run.per_sensor.iter_mut().for_each(SensorShare::void);
+        run.per_sensor.iter_mut().for_each(SensorResults::void);
     }
 }

@@ -4,10 +4,10 @@ use std::collections::BTreeSet;
 use std::fmt;
 
 use wattrig_analysis::metrics::{MetricName, Source};
-use wattrig_analysis::notation::{counted, plain};
+use wattrig_analysis::notation::{counted, param_text};
 use wattrig_analysis::results::Cell;
 use wattrig_analysis::study;
-use wattrig_analysis::study::Difference;
+use wattrig_analysis::study::ChangedCondition;
 use wattrig_records::{RunRecord, is_polling};
 use wattrig_types::Fault;
 
@@ -138,10 +138,10 @@ pub(super) fn differences(
         new.params
             .get(key)
             .into_iter()
-            .for_each(|is| note(&format!("`{key}`"), plain(was), plain(is)));
+            .for_each(|is| note(&format!("`{key}`"), param_text(was), param_text(is)));
     }
     if let [Some(old), Some(new)] = sides.map(|side| side.record.zip(side.cell.per_run.first())) {
-        for Difference { what, was, is, .. } in study::differences(old, new) {
+        for ChangedCondition { what, was, is, .. } in study::changed_conditions(old, new) {
             note(&what, Some(was), Some(is));
         }
     }
@@ -156,8 +156,8 @@ fn is_named_alike([old, new]: [&Side; 2]) -> bool {
 /// As it ran. A peak, or the size of Offline's query, is a result, except to a figure `of_query`.
 fn load(Side { cell, planned, .. }: &Side, of_query: bool) -> Option<String> {
     let sizes = || cell.per_run.iter().map(|run| run.samples);
-    Some(match (cell.word("scenario"), sizes().min().zip(sizes().max())?) {
-        _ if cell.is_saturated() && !of_query => Cell::planned(planned).load(),
+    Some(match (cell.text_param("scenario"), sizes().min().zip(sizes().max())?) {
+        _ if cell.is_at_full_load() && !of_query => Cell::planned(planned).load(),
         ("Offline", (least, most)) if least < most => format!("Offline of {least} to {most}"),
         ("Offline", (size, _)) => format!("Offline of {size}"),
         _ => cell.load(),

@@ -14,8 +14,8 @@ pub use rule::Rule;
 use serde::Serialize;
 use wattrig_analysis::accuracy::paired::ScoredPass;
 use wattrig_analysis::metrics::MetricName;
-use wattrig_analysis::notation::marked;
-use wattrig_analysis::results::{Cell, Changes};
+use wattrig_analysis::notation::tag_simulated;
+use wattrig_analysis::results::{AnswerChanges, Cell};
 use wattrig_analysis::study::Analysis;
 use wattrig_records::{CellRecord, Folder, FolderError, RunRecord};
 use wattrig_types::Fault;
@@ -43,7 +43,7 @@ pub struct Pair {
     pub simulated: bool,
     pub differences: Vec<String>,
     /// How many answers changed, if an accuracy is checked and both had the same samples.
-    pub answers: Option<Changes>,
+    pub answers: Option<AnswerChanges>,
     pub checks: Vec<Check>,
 }
 
@@ -93,7 +93,7 @@ impl Pair {
             let measured = |name: &MetricName| {
                 cells.iter().flatten().all(|cell| {
                     cell.value(*name).is_some()
-                        && !(cell.is_saturated() && name.spec().is_per_query)
+                        && !(cell.is_at_full_load() && name.spec().is_per_query)
                 })
             };
             asked.extend(
@@ -135,11 +135,11 @@ impl Pair {
 
     /// What the reader should know beside the checks.
     pub fn notes(&self) -> impl Iterator<Item = String> {
-        self.answers.iter().map(Changes::to_string).chain(self.differences.iter().cloned())
+        self.answers.iter().map(AnswerChanges::to_string).chain(self.differences.iter().cloned())
     }
 
     pub fn title(&self) -> String {
-        marked(&self.name, self.simulated)
+        tag_simulated(&self.name, self.simulated)
     }
 }
 
@@ -162,7 +162,7 @@ impl<'a> Side<'a> {
     /// An accuracy has its interval from its samples.
     fn require_repeats(&self, rules: &[Rule]) -> Result<(), Fault> {
         let needs_runs = match rules {
-            [] => self.cell.word("mode") != "accuracy",
+            [] => self.cell.text_param("mode") != "accuracy",
             rules => rules.iter().any(|rule| !rule.metric.is_accuracy()),
         };
         if !needs_runs || self.planned.repeats.max(self.cell.per_run.len()) > 1 {

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use wattrig_analysis::notation::plain;
+use wattrig_analysis::notation::param_text;
 use wattrig_records::CellRecord;
 
 use super::Side;
@@ -43,7 +43,7 @@ pub(super) fn matched<'a>(
 }
 
 fn as_written(cell: &CellRecord, key: &str) -> Option<String> {
-    plain(cell.params.get(key)?)
+    param_text(cell.params.get(key)?)
 }
 
 /// A hash in place of a path.

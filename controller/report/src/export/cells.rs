@@ -32,7 +32,7 @@ pub(super) fn table(analysis: &Analysis) -> Table {
         "images",
         Role::Label,
         each().map(|cell| {
-            Some(cell.metric(MetricName::Top1).or_else(|| cell.metric(cell.score()?))?.n)
+            Some(cell.metric(MetricName::Top1).or_else(|| cell.metric(cell.main_score()?))?.n)
         }),
     );
     table.add("power_scope", Role::Label, each().map(|cell| Some(cell.power_scope?.to_string())));

@@ -4,7 +4,7 @@
 use itertools::Itertools;
 use serde_json::{Value, json};
 use wattrig_analysis::metrics::MetricName;
-use wattrig_analysis::notation::{counted, plain};
+use wattrig_analysis::notation::{counted, param_text};
 use wattrig_analysis::study::Analysis;
 use wattrig_records::files::to_json;
 
@@ -106,7 +106,7 @@ fn joined(tables: &[Table]) -> Table {
                 all.add(
                     name,
                     role,
-                    values.iter().map(|value| plain(value).unwrap_or(UNSET.into())),
+                    values.iter().map(|value| param_text(value).unwrap_or(UNSET.into())),
                 );
             }
         }

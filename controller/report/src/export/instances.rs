@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use serde_json::Value;
-use wattrig_analysis::accuracy::{Predictions, hits};
+use wattrig_analysis::accuracy::{Predictions, top_k_hits};
 use wattrig_analysis::metrics::MetricName;
 use wattrig_analysis::pass::Pass;
 use wattrig_analysis::results::Cell;
@@ -59,7 +59,7 @@ impl Instances {
             if record.performance.is_some() {
                 let pass = Pass::read(&path, &record)?;
                 this.list(&pass.samples);
-                for answer in pass.answers.rows() {
+                for answer in pass.query_log.rows() {
                     let (from, to) = answer.invoke_span();
                     this.add(
                         answer.sample_index,
@@ -75,7 +75,7 @@ impl Instances {
                 this.list(&pass.samples);
                 if let Some(scoring @ Scoring::Classification(task)) = &record.data.scoring {
                     for one in Predictions::read(scoring, &path)?.all {
-                        for (name, hit) in hits(task, &one) {
+                        for (name, hit) in top_k_hits(task, &one) {
                             this.add(one.sample.sample_index, name, hit.into());
                         }
                     }

@@ -8,7 +8,7 @@ use std::path::Path;
 
 use itertools::Itertools;
 use serde_json::{Value, json};
-use wattrig_analysis::notation::{marked, settings};
+use wattrig_analysis::notation::{settings, tag_simulated};
 use wattrig_analysis::pass::Pass;
 use wattrig_analysis::power::Corrected;
 use wattrig_analysis::study::Analysis;
@@ -68,7 +68,7 @@ pub(super) fn write(
         let title = format!(
             "run {name}: {} on {} {keys}",
             cell.model,
-            marked(&cell.target, record.simulated)
+            tag_simulated(&cell.target, record.simulated)
         );
         if let Err(error) = writer.run(title.trim_end(), record, &pass) {
             return give_up(to, error);
@@ -105,14 +105,14 @@ impl Writer {
             "phases",
             pass.phases().map(|(phase, span)| (phase.to_string(), span)),
         )?;
-        let queries = pass.answers.timings().map(|query| ("query".into(), pass.span_of(query)));
-        self.track(CONTROLLER, &marked("queries", record.simulated), queries)?;
+        let queries = pass.query_log.timings().map(|query| ("query".into(), pass.span_of(query)));
+        self.track(CONTROLLER, &tag_simulated("queries", record.simulated), queries)?;
 
         for device in &record.devices {
             let Some(clock) = pass.alignment(&device.host) else { continue };
             let (host, name) =
-                (format!("host {}", device.host), marked(&device.name, device.simulated));
-            let answers = pass.answers.rows().filter(|answer| *answer.device == device.name);
+                (format!("host {}", device.host), tag_simulated(&device.name, device.simulated));
+            let answers = pass.query_log.rows().filter(|answer| *answer.device == device.name);
             let stays = answers
                 .map(|row| (row.arrived_ns, row.departed_ns))
                 .unique_by(|(arrived, departed)| (arrived.nanos(), departed.nanos()));
@@ -128,7 +128,7 @@ impl Writer {
                 continue;
             };
             let pid = self.process(&format!("host {}", sensor.host))?;
-            let name = format!("power of {}", marked(&sensor.name, record.simulated));
+            let name = format!("power of {}", tag_simulated(&sensor.name, record.simulated));
             for window in trace.inside(&whole) {
                 let ts = self.micros(window.span.start);
                 let args = json!({"watts": window.watts.value});

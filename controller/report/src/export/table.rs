@@ -1,7 +1,7 @@
 //! A table whose columns know their types, so that a descriptor cannot disagree with it.
 
 use serde_json::Value;
-use wattrig_analysis::notation::plain;
+use wattrig_analysis::notation::param_text;
 use wattrig_types::escape::in_table;
 
 #[derive(Default)]
@@ -93,6 +93,6 @@ impl Column {
 fn field(value: &Value) -> String {
     match value {
         Value::Number(number) => number.to_string(),
-        other => in_table(&plain(other).unwrap_or_default()).into(),
+        other => in_table(&param_text(other).unwrap_or_default()).into(),
     }
 }

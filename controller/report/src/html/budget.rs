@@ -3,7 +3,7 @@
 use itertools::Itertools;
 use maud::{Markup, html};
 use wattrig_analysis::metrics::{MetricName, MetricSpec, Source};
-use wattrig_analysis::notation::{bounds, interval_of_runs, written};
+use wattrig_analysis::notation::{bounds, format_metric, interval_of_runs};
 use wattrig_analysis::results::Cell;
 use wattrig_analysis::uncertainty::{ErrorSource, SensorClass, Uncertain};
 
@@ -34,7 +34,7 @@ pub(super) fn budget(cell: &Cell) -> Markup {
                         @for (name, figure) in &columns {
                             th scope="col" {
                                 (name.spec().label)
-                                div.note { (written(figure.value, cell.metrics[name], name.spec().unit)) }
+                                div.note { (format_metric(figure.value, cell.metrics[name], name.spec().unit)) }
                             }
                         }
                     }

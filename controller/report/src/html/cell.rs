@@ -28,7 +28,7 @@ pub(super) fn section(
         details.cell id={ "cell-" (cell.index) } open[open] {
             summary { span.note { (cell.index) } " " (cell.title(varied)) (tags(cell)) }
             @for one in &cell.findings { (finding(one, None)) }
-            @if !cell.pool().is_empty() { (shares(cell)) }
+            @if !cell.pool_devices().is_empty() { (shares(cell)) }
             @if !cell.per_sensor.is_empty() { (power::sensors(cell)) }
             (budget::budget(cell))
             @if let Some(latency) = latency {
@@ -36,7 +36,7 @@ pub(super) fn section(
                 (gallery.sheet(&name, &cell.title(varied), &latency.sheet(cell.simulated), Latencies::caption()))
             }
             @if let Some(timeline) = timeline { (timeline_figures(timeline, cell, gallery)) }
-            @if let Some(score) = cell.score().filter(|_| !cell.per_subset.is_empty()) { (subsets(cell, score)) }
+            @if let Some(score) = cell.main_score().filter(|_| !cell.per_subset.is_empty()) { (subsets(cell, score)) }
             @for run in cell.per_run.iter().filter(|run| !run.trials.is_empty()) { (trials(run, cell)) }
             (budget::worst_cases(cell))
             @if cell.per_run.iter().any(|run| !run.health.is_empty()) { (health(cell)) }
@@ -51,7 +51,7 @@ fn shares(cell: &Cell) -> Markup {
             table.figures {
                 thead { tr { @for title in summary::DEVICE_COLUMNS { th scope="col" { (title) } } } }
                 tbody {
-                    @for device in cell.pool() {
+                    @for device in cell.pool_devices() {
                         tr {
                             @let [name, figures @ ..] = summary::device_row(device);
                             td { (name) @if device.simulated { " " (simulated_tag()) } }
@@ -122,7 +122,7 @@ fn subsets(cell: &Cell, score: MetricName) -> Markup {
                 @for subset in &cell.per_subset {
                     @let metric = subset.metrics[&score];
                     dt { "subset " (subset.subset) }
-                    dd { @match metric.value { Some(value) => (notation::written(value, metric, unit)), None => "-" } }
+                    dd { @match metric.value { Some(value) => (notation::format_metric(value, metric, unit)), None => "-" } }
                 }
             }
         }

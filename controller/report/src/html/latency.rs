@@ -35,7 +35,7 @@ pub(crate) struct Latencies {
 
 impl Latencies {
     pub fn new(pass: &Pass) -> Self {
-        let of_samples = pass.answers.queries().len() == 1;
+        let of_samples = pass.query_log.queries().len() == 1;
         // Equal latencies stay in the order of issue.
         let entry = |(query, number): (Query, i64)| {
             let [device, queue, network] = parts(query);
@@ -43,9 +43,9 @@ impl Latencies {
         };
         let all = match of_samples {
             true => Spool::sorted(
-                pass.answers.rows().map(|row| Query::of_one(&row)).zip(0..).map(entry),
+                pass.query_log.rows().map(|row| Query::of_sample(&row)).zip(0..).map(entry),
             ),
-            false => Spool::sorted(pass.answers.queries().zip(0..).map(entry)),
+            false => Spool::sorted(pass.query_log.queries().zip(0..).map(entry)),
         };
         let count = all.len();
         let ranks = (0..count).step_by(count.div_ceil(STEPS)).chain([count - 1]);
@@ -157,7 +157,7 @@ fn a_latency_is_split_by_the_stamps_of_its_last_answer() {
         }
     };
     let parts = |rows: &[QueryRow]| {
-        let answers = wattrig_analysis::pass::Answers::new(
+        let answers = wattrig_analysis::pass::QueryLog::new(
             rows.iter().cloned().map(Ok),
             vec!["a".into(), "b".into()],
         );

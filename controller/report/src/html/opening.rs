@@ -56,7 +56,7 @@ fn card(answer: &Answer, varied: &[String]) -> Markup {
             div.question { (question) @if let Some(caveat) = caveat { ": " (caveat) } }
             (contender(winner, varied))
             @if let Some(tied) = tied { div.note { "or" } (contender(tied, varied)) }
-            div { strong { (figure.figure) } " " span.note { (figure.spread) } " " (of) }
+            div { strong { (figure.value) } " " span.note { (figure.spread) } " " (of) }
             @for note in notes { div.note { (note) } }
         }
     }
@@ -120,7 +120,7 @@ fn by_column(cells: &[&Cell]) -> Markup {
                             tr {
                                 th scope="row" { (row.label) }
                                 @for entry in &row.entries {
-                                    td { (entry.figure) " " span.note { (entry.spread) } }
+                                    td { (entry.value) " " span.note { (entry.spread) } }
                                 }
                             }
                         }

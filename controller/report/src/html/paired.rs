@@ -2,7 +2,7 @@
 
 use maud::{Markup, html};
 use wattrig_analysis::metrics::{Metric, MetricName, MetricSpec};
-use wattrig_analysis::notation::written;
+use wattrig_analysis::notation::format_metric;
 use wattrig_analysis::results::{Cell, PairedDifference};
 
 use super::simulated_tag;
@@ -79,8 +79,8 @@ fn side(cell: &Cell, title: &str, numbers: &str) -> Markup {
 
 fn score(name: MetricName, difference: &PairedDifference) -> Markup {
     let MetricSpec { label, unit, .. } = name.spec();
-    let candidate = written(difference.candidate, Metric::default(), unit);
-    let baseline = written(difference.baseline, Metric::default(), unit);
+    let candidate = format_metric(difference.candidate, Metric::default(), unit);
+    let baseline = format_metric(difference.baseline, Metric::default(), unit);
     let delta = difference.delta;
     html! {
         td { (label) " " (candidate) " " span.note { "from " (baseline) } }

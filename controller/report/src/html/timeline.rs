@@ -99,9 +99,11 @@ impl Timeline {
             (sensor.name.clone(), buckets(first.into_iter().chain(points), range(&whole), count))
         });
         let queries = if run.queries <= marks {
-            Queries::Each(pass.answers.timings().map(|query| range(&pass.span_of(query))).collect())
+            Queries::Each(
+                pass.query_log.timings().map(|query| range(&pass.span_of(query))).collect(),
+            )
         } else {
-            let latencies = pass.answers.timings();
+            let latencies = pass.query_log.timings();
             let latencies =
                 latencies.map(|q| (q.completed.as_secs_f64(), q.latency().as_secs_f64() * 1e3));
             Queries::Sliced(
@@ -162,10 +164,10 @@ impl CloseUp {
         let stamp = |nanos: i64| Stamp::from_nanos(pass.timed.start.nanos() + nanos);
         let back_to = |count: usize| {
             let earlier = pass
-                .answers
-                .count()
+                .query_log
+                .sample_count()
                 .checked_sub(count + 1)
-                .and_then(|index| pass.answers.row(index));
+                .and_then(|index| pass.query_log.row(index));
             earlier.map_or(pass.timed.start, |row| stamp(row.completed_ns))
         };
         let period = traces.iter().flatten().map(Trace::period).max().unwrap_or_default();
@@ -191,7 +193,7 @@ impl CloseUp {
             let outstanding = range(&(stamp(answer.issued_ns)..stamp(answer.completed_ns)));
             Some(Bar { lane, outstanding, invoked })
         };
-        let shown = pass.answers.rows().filter(|answer| stamp(answer.completed_ns) > start);
+        let shown = pass.query_log.rows().filter(|answer| stamp(answer.completed_ns) > start);
         let windows = |trace: &Option<Trace>| {
             trace
                 .iter()

@@ -2,7 +2,7 @@
 
 use itertools::Itertools;
 use wattrig_analysis::metrics::{MetricName, MetricSpec, Unit};
-use wattrig_analysis::notation::{Entry, cell_numbers, settings};
+use wattrig_analysis::notation::{MetricText, cell_numbers, settings};
 use wattrig_analysis::results::Cell;
 use wattrig_types::Scope;
 
@@ -23,7 +23,7 @@ pub struct Answer<'a> {
     /// Why the winner has not won, such as `no clear winner`.
     pub caveat: Option<&'static str>,
     pub winner: &'a Cell,
-    pub figure: Entry,
+    pub figure: MetricText,
     /// What the figure is, such as `per sample`.
     pub of: String,
     /// How the other targets stand to it.
@@ -87,14 +87,14 @@ pub fn answers<'a>(cells: &[&'a Cell]) -> Vec<ModelAnswers<'a>> {
 
 /// Their hash, or their folder in a record that has none.
 fn samples(cell: &Cell) -> String {
-    cell.data_digest.map_or_else(|| cell.word("data").into(), |digest| digest.to_string())
+    cell.data_digest.map_or_else(|| cell.text_param("data").into(), |digest| digest.to_string())
 }
 
 /// Groups the cells by their inputs, and by their values of `more_keys`.
 fn jobs<'a>(cells: &[&'a Cell], more_keys: &[&str]) -> Vec<Job<'a>> {
     let job_of = |cell: &'a Cell| {
-        let words = Vec::from_iter(more_keys.iter().map(|key| cell.word(key)));
-        (cell.input_size, cell.word("data"), words)
+        let words = Vec::from_iter(more_keys.iter().map(|key| cell.text_param(key)));
+        (cell.input_size, cell.text_param("data"), words)
     };
     let all = cells.iter().map(|cell| job_of(cell)).unique().collect_vec();
     let differs = |key: &&&str| {
@@ -144,8 +144,11 @@ impl<'a> Field<'a> {
     }
 
     fn most_accurate(&self, data: &str) -> Option<Answer<'a>> {
-        let name =
-            self.0.iter().filter(|cell| samples(cell) == data).find_map(|cell| cell.score())?;
+        let name = self
+            .0
+            .iter()
+            .filter(|cell| samples(cell) == data)
+            .find_map(|cell| cell.main_score())?;
         let MetricSpec { label, unit, .. } = name.spec();
         let mut cells = self.having(name);
         cells.retain(|cell| samples(cell) == data);
@@ -157,7 +160,7 @@ impl<'a> Field<'a> {
             barred: Vec::new(),
             rivals: Rivals::OtherTargets,
         })?;
-        let of = match answer.winner.word("answers_from") {
+        let of = match answer.winner.text_param("answers_from") {
             "" => label.into(),
             device => format!("{label}, with the answers of {device}"),
         };

@@ -1,7 +1,7 @@
 //! Ranks cells by one figure, and says whether the best can be told from the rest.
 
 use wattrig_analysis::metrics::{Better, MetricName, Unit};
-use wattrig_analysis::notation::{Entry, written};
+use wattrig_analysis::notation::{MetricText, format_metric};
 use wattrig_analysis::results::Cell;
 use wattrig_analysis::statistics::Ratio;
 
@@ -76,16 +76,16 @@ impl<'a> Contest<'a> {
         format!("{} in cell {}{load}", cell.target, cell.index)
     }
 
-    pub fn figure_of(&self, cell: &Cell) -> Entry {
+    pub fn figure_of(&self, cell: &Cell) -> MetricText {
         let metric = cell.metric(self.name).unwrap_or_default();
-        written(metric.value.unwrap_or_default(), metric, self.unit)
+        format_metric(metric.value.unwrap_or_default(), metric, self.unit)
     }
 
     /// How the winner stands to a rival, in words.
     pub fn margin(&self, winner: &Cell, rival: &Cell) -> String {
         let [ours, theirs] = [winner, rival].map(|cell| cell.metric(self.name).unwrap_or_default());
         let figure = self.figure_of(rival);
-        let figure = if theirs.uncertainty.is_some() { figure.to_string() } else { figure.figure };
+        let figure = if theirs.uncertainty.is_some() { figure.to_string() } else { figure.value };
         let named = match self.rivals {
             Rivals::OtherTargets => format!("{} at its best, {figure}", rival.target),
             Rivals::OtherCells => format!("{}, {figure}", self.name_of(rival)),

@@ -23,8 +23,8 @@ pub trait DescribeCell {
 impl DescribeCell for Cell {
     fn load(&self) -> String {
         let number = |key| self.params.get(key).and_then(|value| value.as_f64());
-        let peak = if self.word("mode") == "peak" { " (peak search)" } else { "" };
-        match (self.word("scenario"), number("target_qps"), number("samples_per_query")) {
+        let peak = if self.text_param("mode") == "peak" { " (peak search)" } else { "" };
+        match (self.text_param("scenario"), number("target_qps"), number("samples_per_query")) {
             ("Server", Some(rate), _) => format!("Server at {rate}/s{peak}"),
             (scenario, Some(rate), Some(samples)) => {
                 format!("{scenario} of {samples} at {rate}/s{peak}")
@@ -77,6 +77,6 @@ impl DescribeCell for Cell {
         let is_part =
             |one: &Finding| one.code == FindingCode::PartMeasured && !one.affects.is_empty();
         let part = if self.findings.iter().any(is_part) { "part of " } else { "" };
-        format!("{part}the {scope}{}", if self.pool().is_empty() { "" } else { "s" })
+        format!("{part}the {scope}{}", if self.pool_devices().is_empty() { "" } else { "s" })
     }
 }

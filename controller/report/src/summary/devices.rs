@@ -2,13 +2,13 @@
 
 use wattrig_analysis::metrics::Unit;
 use wattrig_analysis::notation::{Scale, decimals, time};
-use wattrig_analysis::results::DeviceShare;
+use wattrig_analysis::results::DeviceResults;
 
 pub const DEVICE_COLUMNS: [&str; 6] =
     ["device", "host", "share", "throughput", "busy", "device time"];
 
 /// Under [`DEVICE_COLUMNS`].
-pub fn device_row(device: &DeviceShare) -> [String; 6] {
+pub fn device_row(device: &DeviceResults) -> [String; 6] {
     let shown = |value: Option<f64>, unit| {
         value.map_or("-".into(), |value| {
             let Scale { size, symbol } = Scale::new(unit, value);

@@ -3,7 +3,7 @@
 use itertools::Itertools;
 use wattrig_analysis::findings::Severity;
 use wattrig_analysis::metrics::{Metric, MetricName, Unit};
-use wattrig_analysis::notation::{marked, plain, settings};
+use wattrig_analysis::notation::{param_text, settings, tag_simulated};
 use wattrig_analysis::results::Cell;
 
 use super::{INTERVALS, SIMULATED, UNCERTAINTY, entry_of};
@@ -70,10 +70,11 @@ impl Listing {
             let mut row = vec![
                 cell.index.to_string(),
                 cell.model.clone(),
-                marked(&cell.target, cell.simulated),
+                tag_simulated(&cell.target, cell.simulated),
             ];
             row.extend(
-                keys.iter().map(|key| cell.params.get(key).and_then(plain).unwrap_or("-".into())),
+                keys.iter()
+                    .map(|key| cell.params.get(key).and_then(param_text).unwrap_or("-".into())),
             );
             row.extend(columns.iter().map(|&(name, _, unit)| {
                 if !applies(name, cell) {
@@ -90,13 +91,15 @@ impl Listing {
         let has = |name, part: fn(Metric) -> Option<f64>| {
             any(&|cell| cell.metric(name).and_then(part).is_some())
         };
-        let lender = |cell: &Cell| cell.score().is_some() && !cell.word("answers_from").is_empty();
+        let lender = |cell: &Cell| {
+            cell.main_score().is_some() && !cell.text_param("answers_from").is_empty()
+        };
         let load = cells.first().map(|cell| settings(&shared, &cell.params)).unwrap_or_default();
         let legend = [
             (any(&|cell| cell.simulated), SIMULATED),
             (!load.is_empty(), &format!("In every cell, {load}.")),
             (any(&|cell| cell.is_paced() && cell.value(MetricName::PowerAvgW).is_some()), PAUSES),
-            (any(&|cell| cell.word("scenario") == "Offline"), OFFLINE),
+            (any(&|cell| cell.text_param("scenario") == "Offline"), OFFLINE),
             (has(MetricName::TimePerSampleNs, |metric| metric.low), INTERVALS),
             (has(MetricName::PowerAvgW, |metric| metric.uncertainty), UNCERTAINTY),
             (any(&lender), "A simulated stick's accuracy is that of a runtime on a processor."),
@@ -109,5 +112,5 @@ impl Listing {
 
 /// A score is a peak only if it was searched for.
 fn applies(name: MetricName, cell: &Cell) -> bool {
-    name != MetricName::MlperfScore || cell.word("mode") == "peak"
+    name != MetricName::MlperfScore || cell.text_param("mode") == "peak"
 }

@@ -19,7 +19,7 @@ pub use sensors::{SENSOR_COLUMNS, sensor_row};
 use strum::VariantArray;
 use wattrig_analysis::import::SCORE_UNIT;
 use wattrig_analysis::metrics::{Group, Metric, MetricName, Source, Unit};
-use wattrig_analysis::notation::{Entry, time, written};
+use wattrig_analysis::notation::{MetricText, format_metric, time};
 use wattrig_analysis::results::Cell;
 
 /// A row for each figure that some cell has, and a column for each cell.
@@ -32,7 +32,7 @@ pub struct Summary {
 
 pub struct Row {
     pub label: &'static str,
-    pub entries: Vec<Entry>,
+    pub entries: Vec<MetricText>,
 }
 
 /// A study of more cells than this has a row for each, and not a column.
@@ -57,7 +57,8 @@ impl Summary {
             let mut rows = Vec::new();
             if group == Group::Power && measured(MetricName::PowerAvgW) {
                 let enclosures = cells.iter().map(|cell| cell.enclosure());
-                let entries = enclosures.map(|figure| Entry { figure, ..Entry::default() });
+                let entries =
+                    enclosures.map(|figure| MetricText { value: figure, ..MetricText::default() });
                 rows.push(Row { label: "power of", entries: entries.collect() });
             }
             for name in
@@ -105,25 +106,25 @@ impl Summary {
     }
 }
 
-fn entry(cell: &Cell, name: MetricName, unit: Unit) -> Entry {
+fn entry(cell: &Cell, name: MetricName, unit: Unit) -> MetricText {
     let metric = cell.metrics.get(&name).copied().unwrap_or_default();
     entry_of(cell, name, metric, unit)
 }
 
-fn entry_of(cell: &Cell, name: MetricName, metric: Metric, unit: Unit) -> Entry {
+fn entry_of(cell: &Cell, name: MetricName, metric: Metric, unit: Unit) -> MetricText {
     let Metric { value: Some(value), .. } = metric else {
         let figure = if cell.voids(name) { "invalid" } else { "-" };
-        return Entry { figure: figure.into(), ..Entry::default() };
+        return MetricText { value: figure.into(), ..MetricText::default() };
     };
-    let unit = match (unit, cell.word("scenario")) {
+    let unit = match (unit, cell.text_param("scenario")) {
         (Unit::Score, "SingleStream" | "MultiStream") => Unit::Nanoseconds,
         (Unit::Score, "PeriodicMultiStream") => Unit::Streams,
         (Unit::Score, _) if cell.params.contains_key(SCORE_UNIT) => Unit::TokensPerSecond,
         (Unit::Score, _) => Unit::PerSecond,
         _ if name == MetricName::ReferenceAccuracy => {
-            cell.score().map_or(unit, |own| own.spec().unit)
+            cell.main_score().map_or(unit, |own| own.spec().unit)
         }
         (unit, _) => unit,
     };
-    written(value, metric, unit)
+    format_metric(value, metric, unit)
 }

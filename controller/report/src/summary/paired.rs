@@ -4,14 +4,14 @@ use std::collections::HashMap;
 
 use itertools::Itertools;
 use wattrig_analysis::notation::cell_numbers;
-use wattrig_analysis::results::{Baseline, Cell, Paired};
+use wattrig_analysis::results::{Baseline, Cell, PairedComparison};
 
 use crate::summary::DescribeCell;
 
 /// The cells of one model that have the same figures against the same baseline.
 pub struct PairedRow<'a> {
     pub cells: Vec<&'a Cell>,
-    pub paired: &'a Paired,
+    pub paired: &'a PairedComparison,
     /// `None` if the baseline is a `reference`.
     pub baseline: Option<&'a Cell>,
 }
@@ -34,7 +34,7 @@ pub fn paired_rows<'a>(cells: &[&'a Cell]) -> Vec<PairedRow<'a>> {
     rows
 }
 
-fn baseline_cell<'a>(paired: &Paired, cells: &[&'a Cell]) -> Option<&'a Cell> {
+fn baseline_cell<'a>(paired: &PairedComparison, cells: &[&'a Cell]) -> Option<&'a Cell> {
     let Baseline::Cell(index) = paired.against else { return None };
     cells.iter().copied().find(|cell| cell.index == index)
 }

@@ -8,7 +8,7 @@ use itertools::Itertools;
 use wattrig_records::{Folder, FolderError};
 
 use super::ScoredPass;
-use crate::results::{Baseline, Cell, Paired};
+use crate::results::{Baseline, Cell, PairedComparison};
 
 /// Only this many models of one data set are baselines for the later ones. That bounds both the
 /// number of pairs and the answers that are in memory.
@@ -26,7 +26,7 @@ pub(crate) fn pair_cells<'a>(
     folder: &Folder,
     cells: impl Iterator<Item = &'a mut Cell>,
 ) -> Result<(), FolderError> {
-    let scored = cells.filter(|cell| cell.score().is_some());
+    let scored = cells.filter(|cell| cell.main_score().is_some());
     let by_data = scored.into_group_map_by(|cell| cell.data_digest);
     for (_, mut group) in by_data.into_iter().sorted_by_key(|(digest, _)| *digest) {
         for cell in &mut group {
@@ -42,7 +42,7 @@ pub(crate) fn pair_cells<'a>(
 fn pair_with_reference(folder: &Folder, cell: &mut Cell) -> Result<(), FolderError> {
     let Some(reference) = ScoredPass::of_reference(folder, cell)? else { return Ok(()) };
     let Some(own) = ScoredPass::of_cell(folder, cell)? else { return Ok(()) };
-    cell.paired.extend(own.changes_from(&reference).map(|answers| Paired {
+    cell.paired.extend(own.changes_from(&reference).map(|answers| PairedComparison {
         answers,
         differences: own.differences_from(&reference),
         against: Baseline::Reference(reference.device),
@@ -90,8 +90,8 @@ fn pair_model(
 
 impl FirstCell {
     /// `None` unless the candidate scored the same samples.
-    fn pair(&self, candidate: &Cell, pass: &ScoredPass) -> Option<Paired> {
-        Some(Paired {
+    fn pair(&self, candidate: &Cell, pass: &ScoredPass) -> Option<PairedComparison> {
+        Some(PairedComparison {
             against: Baseline::Cell(self.index),
             simulated: self.simulated || candidate.simulated,
             answers: pass.changes_from(&self.pass)?,

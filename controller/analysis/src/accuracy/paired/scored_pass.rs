@@ -5,9 +5,9 @@ use std::collections::BTreeMap;
 use wattrig_records::{ACCURACY, Answer, Folder, FolderError, REFERENCE, RunRecord, Scoring};
 use wattrig_types::Sha256;
 
-use crate::accuracy::{Prediction, Predictions, task_of};
+use crate::accuracy::{Prediction, Predictions, scorer_for};
 use crate::metrics::MetricName;
-use crate::results::{Cell, Changes, Marks, PairedDifference, SampleSet, Scorecard};
+use crate::results::{AnswerChanges, Cell, PairedDifference, SampleSet, ScoreBasis, Scorecard};
 
 pub struct ScoredPass {
     /// The device that gave the answers, or the first of a pool.
@@ -22,7 +22,7 @@ pub struct ScoredPass {
 impl ScoredPass {
     /// The pass that gave the cell its accuracy. `None` if the accuracy is missing or void.
     pub fn of_cell(folder: &Folder, cell: &Cell) -> Result<Option<Self>, FolderError> {
-        let Some(score) = cell.score() else { return Ok(None) };
+        let Some(score) = cell.main_score() else { return Ok(None) };
         let Some(record) = run_with(folder, cell, score)? else { return Ok(None) };
         Self::read(folder, cell, record.answering(), ACCURACY)
     }
@@ -49,13 +49,13 @@ impl ScoredPass {
         let predictions = Predictions::read(&scoring, &path)?;
         let scorecard = scorecard_of(&predictions, cell.data_digest);
         let answers = predictions.all.into_iter().map(|prediction| prediction.answer);
-        let answers = answers.map(|answer| Some(task_of(&scoring).restate(answer?))).collect();
+        let answers = answers.map(|answer| Some(scorer_for(&scoring).restate(answer?))).collect();
         Ok(Some(Self { device: device.name.clone(), scorecard, scoring, answers }))
     }
 
     /// It is empty unless both scored the same samples.
     pub fn differences_from(&self, baseline: &Self) -> BTreeMap<MetricName, PairedDifference> {
-        let names = task_of(&self.scoring).names().iter();
+        let names = scorer_for(&self.scoring).metric_names().iter();
         let differences = names.filter_map(|&name| {
             Some((name, self.scorecard.difference_from(&baseline.scorecard, name)?))
         });
@@ -63,16 +63,16 @@ impl ScoredPass {
     }
 
     /// `None` unless both scored the same samples.
-    pub fn changes_from(&self, baseline: &Self) -> Option<Changes> {
+    pub fn changes_from(&self, baseline: &Self) -> Option<AnswerChanges> {
         if !self.scorecard.has_samples_of(&baseline.scorecard) {
             return None;
         }
         let samples = self.answers.len();
         let differing = (0..samples).filter(|&place| !self.agrees_with(baseline, place));
-        let headline = task_of(&self.scoring).names()[0];
+        let headline = scorer_for(&self.scoring).metric_names()[0];
         let marks = [baseline, self].map(|pass| pass.scorecard.marks.get(&headline));
-        let [Some(Marks::Hits(old)), Some(Marks::Hits(new))] = marks else {
-            return Some(Changes {
+        let [Some(ScoreBasis::Hits(old)), Some(ScoreBasis::Hits(new))] = marks else {
+            return Some(AnswerChanges {
                 samples,
                 changed: differing.count(),
                 right_to_wrong: None,
@@ -81,7 +81,7 @@ impl ScoredPass {
             });
         };
         let other_wrong = differing.filter(|&place| !old[place] && !new[place]).count();
-        Some(Changes {
+        Some(AnswerChanges {
             samples,
             changed: old.symmetric_difference_count(new) + other_wrong,
             right_to_wrong: Some(old.difference_count(new)),
@@ -94,7 +94,7 @@ impl ScoredPass {
         match (&self.answers[place], &baseline.answers[place]) {
             // A NaN is within no tolerance of itself, but the records spell it the same each time.
             (Some(ours), Some(theirs)) => {
-                task_of(&self.scoring).agree(ours, theirs)
+                scorer_for(&self.scoring).agree(ours, theirs)
                     || serde_json::json!(ours) == serde_json::json!(theirs)
             }
             (ours, theirs) => ours == theirs,
@@ -121,7 +121,7 @@ fn scorecard_of(predictions: &Predictions, data_digest: Option<Sha256>) -> Score
         tensors: Sha256::of_all(predictions.all.iter().map(|one| one.sample.sha256)),
         truths: Sha256::of_all(predictions.all.iter().map(hash_of_truth)),
     };
-    Scorecard { samples, marks: predictions.task.marks(&predictions.select(|_| true)) }
+    Scorecard { samples, marks: predictions.scorer.marks(&predictions.select(|_| true)) }
 }
 
 fn hash_of_truth(Prediction { sample, truth, .. }: &Prediction) -> Sha256 {

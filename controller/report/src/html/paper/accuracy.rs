@@ -36,7 +36,7 @@ pub(super) fn sheet(layout: &Layout) -> Sheet {
     }
     // In the legend, so that the figure says it wherever it goes.
     let lenders = cells()
-        .map(|cell| cell.word("answers_from"))
+        .map(|cell| cell.text_param("answers_from"))
         .filter(|name| !name.is_empty())
         .unique()
         .collect_vec();

@@ -175,5 +175,5 @@ fn device_time(run: &Run) -> Option<f64> {
 /// Over the runs of a cell that has an overhead.
 fn with_overhead(cell: &Cell, of_run: fn(&Run) -> Option<f64>) -> Option<Metric> {
     cell.value(MetricName::OverheadPercent)?;
-    Some(Metric::of_runs(&cell.per_run.iter().filter_map(of_run).collect::<Vec<_>>()))
+    Some(Metric::mean_of_runs(&cell.per_run.iter().filter_map(of_run).collect::<Vec<_>>()))
 }

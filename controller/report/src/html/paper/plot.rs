@@ -5,7 +5,7 @@ use std::ops::Range;
 use itertools::Itertools;
 use maud::{Markup, html};
 use wattrig_analysis::metrics::{Metric, Unit};
-use wattrig_analysis::notation::written;
+use wattrig_analysis::notation::format_metric;
 use wattrig_analysis::results::Cell;
 use wattrig_analysis::statistics::mean;
 
@@ -175,7 +175,7 @@ impl Plot<'_> {
                     (moved(at, bottom + 13.0, &series.marker(cell.valid)))
                 }
                 @if slot > 64.0 {
-                    text x=(at) y=(bottom + 34.0) text-anchor="middle" { (written(value, metric, self.unit).figure) }
+                    text x=(at) y=(bottom + 34.0) text-anchor="middle" { (format_metric(value, metric, self.unit).value) }
                 }
             }
             (horizontal([], RIGHT, bottom, ""))
@@ -185,7 +185,7 @@ impl Plot<'_> {
 
 /// What a reader sees on pointing at it.
 pub(super) fn tip(cell: &Cell, metric: Metric, unit: Unit) -> Markup {
-    html! { title { "cell " (cell.index) ": " (written(metric.value.unwrap_or_default(), metric, unit)) } }
+    html! { title { "cell " (cell.index) ": " (format_metric(metric.value.unwrap_or_default(), metric, unit)) } }
 }
 
 /// The 95% interval as a line, with no cap where it leaves the panel.

@@ -3,7 +3,7 @@
 use itertools::Itertools;
 use maud::{Markup, html};
 use wattrig_analysis::metrics::Unit;
-use wattrig_analysis::notation::{Scale, marked};
+use wattrig_analysis::notation::{Scale, tag_simulated};
 use wattrig_analysis::results::Cell;
 
 use crate::summary::DescribeCell;
@@ -86,7 +86,7 @@ impl<'a> Layout<'a> {
                 others = fewer;
             }
         }
-        let label = |cell: &Cell| marked(&cell.contender(&others), cell.simulated);
+        let label = |cell: &Cell| tag_simulated(&cell.contender(&others), cell.simulated);
         let labels = cells.iter().map(|cell| label(cell)).unique().collect_vec();
         let mut models = cells.iter().map(|cell| cell.model.as_str()).unique().collect_vec();
         let is_partial =
