@@ -1,23 +1,24 @@
-//! Fuzzes the parsers with `fuzz/`, whose README says how to read a failure.
+//! Builds the fuzzer in `fuzz/`, and runs it on wattrig's parsers. `fuzz/README.md` says how to
+//! read a failure.
 
-use std::error::Error;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use crate::{Outcome, cargo_command, repository};
+use crate::cargo::{self, Outcome, repository};
 
 const PROGRAM: &str = "parsers";
-/// An input that takes ten seconds counts as a hang.
+/// libFuzzer's options. An input that takes ten seconds counts as a hang.
 const LIMITS: [&str; 4] =
     ["-max_total_time=300", "-timeout=10", "-max_len=16384", "-print_final_stats=1"];
 
-/// Every target in turn, unless one is `chosen`. `options` are libFuzzer's, or inputs to try.
+/// Fuzzes the `chosen` target, or else every target in turn. Each of `options` is an option of
+/// libFuzzer, or the path of an input to try.
 pub fn run(chosen: Option<&str>, options: &[&str]) -> Outcome {
     let folder = repository().join("fuzz");
-    let (program, corpus) = (build(&folder)?, folder.join("corpus"));
-    if !Command::new(&program).env("WATTRIG_FUZZ_SEEDS", &corpus).status()?.success() {
-        return Err(format!("cannot write the seeds to {}", corpus.display()).into());
-    }
+    let program = build(&folder)?;
+    let corpus = folder.join("corpus");
+    let failure = format!("cannot write the seeds to {}", corpus.display());
+    cargo::run(Command::new(&program).env("WATTRIG_FUZZ_SEEDS", &corpus), &failure)?;
     let mut targets = Vec::new();
     for entry in corpus.read_dir()? {
         targets.push(entry?.file_name().display().to_string());
@@ -36,25 +37,24 @@ pub fn run(chosen: Option<&str>, options: &[&str]) -> Outcome {
         if options.iter().all(|option| option.starts_with('-')) {
             fuzzer.arg(corpus.join(target));
         }
-        if !fuzzer.status()?.success() {
-            return Err(format!("{target} failed: its input is in {}", artifacts.display()).into());
-        }
+        let failure = format!("{target} failed: its input is in {}", artifacts.display());
+        cargo::run(&mut fuzzer, &failure)?;
     }
     Ok(())
 }
 
-fn build(folder: &Path) -> Result<PathBuf, Box<dyn Error>> {
-    let version = String::from_utf8(cargo_command().arg("-vV").output()?.stdout)?;
+/// Builds the fuzzer, and returns the path of its program.
+fn build(folder: &Path) -> Outcome<PathBuf> {
+    let version = String::from_utf8(cargo::command().arg("-vV").output()?.stdout)?;
     let host = version.lines().find_map(|line| line.strip_prefix("host: "));
-    let (host, output) = (host.ok_or("cargo does not name its host")?, folder.join("target"));
-    let mut cargo = cargo_command();
+    let host = host.ok_or("cargo does not name its host")?;
+    let output = folder.join("target");
+    let mut build = cargo::command();
     // Sanitizers need a nightly compiler. `--dev` keeps debug assertions and overflow checks.
-    cargo.args(["fuzz", "build", "--dev", "--sanitizer", "none", "--target", host]);
-    if !cargo.arg("--target-dir").arg(&output).current_dir(folder).status()?.success() {
-        return Err(
-            "cannot build the fuzzer, which needs `cargo install --locked cargo-fuzz` and c++"
-                .into(),
-        );
-    }
+    build.args(["fuzz", "build", "--dev", "--sanitizer", "none", "--target", host]);
+    build.arg("--target-dir").arg(&output).current_dir(folder);
+    let failure =
+        "cannot build the fuzzer, which needs `cargo install --locked cargo-fuzz` and c++";
+    cargo::run(&mut build, failure)?;
     Ok(output.join(host).join("debug").join(PROGRAM))
 }

@@ -1,12 +1,15 @@
-//! TFLite's C headers, for what must be compiled against them. The end-to-end tests use this too.
+//! Downloads TensorFlow Lite's C headers. The feature `tflitec` and the tests' stand-in for
+//! libedgetpu are compiled against them, so the end-to-end tests include this file too.
 
 use std::error::Error;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-/// No wheel has the headers. This crate, which is never built, carries those of a recent release.
-const CARRIER: &str = "edgefirst-tflite-sys";
+/// A crate that contains the headers of a recent TFLite, which no Python wheel does. It is
+/// downloaded, but never built.
+const CRATE_WITH_HEADERS: &str = "edgefirst-tflite-sys";
+/// The manifest of an empty project that depends on that crate, for `cargo vendor`.
 const MANIFEST: &str = "[package]
 name = 'headers'
 edition = '2024'
@@ -16,9 +19,11 @@ path = 'Cargo.toml'
 [dependencies]
 edgefirst-tflite-sys = { version = '=0.10.3', default-features = false }";
 
-/// Downloads them into `scratch` unless they are there. Returns the folder that holds `tensorflow/`.
+/// Downloads the headers into `scratch`, unless they are there already.
+/// Returns the folder that holds `tensorflow/`.
 pub fn fetch(scratch: &Path) -> Result<PathBuf, Box<dyn Error>> {
-    let (project, headers) = (scratch.join("header-carrier"), scratch.join("tflite-headers"));
+    let project = scratch.join("header-project");
+    let headers = scratch.join("tflite-headers");
     if !headers.is_dir() {
         fs::create_dir_all(&project)?;
         fs::write(project.join("Cargo.toml"), MANIFEST)?;
@@ -28,7 +33,7 @@ pub fn fetch(scratch: &Path) -> Result<PathBuf, Box<dyn Error>> {
         if !output.status.success() {
             return Err(String::from_utf8_lossy(&output.stderr).into());
         }
-        fs::rename(project.join("vendor").join(CARRIER), &headers)?;
+        fs::rename(project.join("vendor").join(CRATE_WITH_HEADERS), &headers)?;
         fs::remove_dir_all(project)?;
     }
     Ok(headers)

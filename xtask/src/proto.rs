@@ -1,10 +1,12 @@
-//! The generated gRPC code is committed, so that building wattrig needs no protobuf compiler.
+//! Generates the Rust code for gRPC from the `.proto` files.
+//!
+//! That code is committed, so that building wattrig needs no protobuf compiler.
 
 use std::path::{Path, PathBuf};
 
 use prost::Message;
 
-use crate::{Outcome, repository};
+use crate::cargo::{Outcome, repository};
 
 const FILES: [&str; 3] =
     ["wattrig/v1/host.proto", "wattrig/v1/device.proto", "wattrig/v1/power.proto"];

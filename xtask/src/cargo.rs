@@ -1,0 +1,35 @@
+//! Runs cargo in the repository.
+
+use std::error::Error;
+use std::path::Path;
+use std::process::Command;
+
+/// The result of a chore. The error is a message for the person who ran it.
+pub type Outcome<T = ()> = Result<T, Box<dyn Error>>;
+
+/// The variables that `cargo run` sets for xtask start with these prefixes.
+const OWN_VARIABLES: [&str; 2] = ["CARGO_PKG_", "CARGO_MANIFEST_"];
+
+pub fn repository() -> &'static Path {
+    Path::new(env!("CARGO_MANIFEST_DIR")).parent().expect("xtask lies in the repository")
+}
+
+/// Returns the command `cargo`, to be run at the top of the repository.
+///
+/// It lacks xtask's own variables. Some build scripts watch those variables, so their crates would
+/// be built again whenever somebody switches between xtask and plain cargo.
+pub fn command() -> Command {
+    let mut cargo = Command::new(env!("CARGO"));
+    cargo.current_dir(repository());
+    for (name, _) in std::env::vars_os() {
+        if OWN_VARIABLES.iter().any(|prefix| name.to_string_lossy().starts_with(prefix)) {
+            cargo.env_remove(name);
+        }
+    }
+    cargo
+}
+
+/// Runs the command. If it does not succeed, the error is the message `failure`.
+pub fn run(command: &mut Command, failure: &str) -> Outcome {
+    if command.status()?.success() { Ok(()) } else { Err(failure.into()) }
+}
