@@ -23,5 +23,5 @@ pub use runtimes::cpu::Cpu;
 
 /// Makes the examples in the manual's page into doctests.
 #[cfg(doctest)]
-#[doc = include_str!("../../docs/extending.md")]
+#[doc = include_str!("../../docs/adding-a-runtime.md")]
 struct Extending;

@@ -21,8 +21,8 @@ pub fn write_colours(bench: &Bench) {
 }
 
 #[test]
-fn every_scenario_scores_each_image_once_across_load_sets() {
-    let bench = Bench::new();
+fn timed_every_scenario_scores_each_image_once_across_load_sets() {
+    let bench = Bench::timed();
     write_colours(&bench);
     for scenario in ["SingleStream", "MultiStream", "Server", "Offline", "PeriodicMultiStream"] {
         let how = format!(
@@ -38,8 +38,8 @@ fn every_scenario_scores_each_image_once_across_load_sets() {
 }
 
 #[test]
-fn random_weights_and_simulated_sticks_get_no_accuracy() {
-    let bench = Bench::new();
+fn timed_random_weights_and_simulated_sticks_get_no_accuracy() {
+    let bench = Bench::timed();
     write_colours(&bench);
     for (output, what, why) in [
         ("a", "builtin:mobilenet-v1", "random weights"),
@@ -53,8 +53,8 @@ fn random_weights_and_simulated_sticks_get_no_accuracy() {
 }
 
 #[test]
-fn inline_delivery_gives_the_same_answers_and_leaves_no_sample_on_the_agent() {
-    let bench = Bench::new();
+fn timed_inline_delivery_gives_the_same_answers_and_leaves_no_sample_on_the_agent() {
+    let bench = Bench::timed();
     write_colours(&bench);
     let agent = Agent::start(&bench, "agent", "cache_dir = 'cache'", Clocks::Injected, 0);
     bench.write("lab.toml", format!("hosts.pi = '{}'\ndevices.far.at = 'pi/cpu'", agent.address));

@@ -98,7 +98,7 @@ fn assert_true_offsets_inside_the_bound(cell: &serde_json::Value) {
 
 /// This process is the controller.
 pub fn check_pulses(clocks: Clocks) {
-    let bench = Bench::new();
+    let bench = Bench::timed();
     let _lab = TestLab::start(&bench, "sim:20ms", clocks);
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
     let started = Anchor::now();
@@ -178,13 +178,13 @@ pub fn check_pulses(clocks: Clocks) {
 }
 
 #[test]
-fn the_power_of_pulses_is_in_place_to_under_half_a_millisecond() {
+fn timed_the_power_of_pulses_is_in_place_to_under_half_a_millisecond() {
     check_pulses(Clocks::best());
 }
 
 #[test]
-fn bench_gives_a_labs_energy_within_its_bounds() {
-    let bench = Bench::new();
+fn timed_bench_gives_a_labs_energy_within_its_bounds() {
+    let bench = Bench::timed();
     let _lab = TestLab::start(&bench, "sim:5ms", Clocks::Injected);
     let ended = bench.run("bench builtin:null --lab lab.toml -t 3s -o out");
     ended.expect(0).says(&["stick SIMULATED"]);

@@ -140,8 +140,8 @@ fn bad_images_and_labels() {
 }
 
 #[test]
-fn agents_that_are_not_there_or_not_what_the_lab_says() {
-    let bench = Bench::new();
+fn timed_agents_that_are_not_there_or_not_what_the_lab_says() {
+    let bench = Bench::timed();
     let lab = TestLab::start(&bench, "sim:1ms", Clocks::Injected);
     let text = bench.read("lab.toml");
     // It accepts connections, and never says a word.
@@ -239,8 +239,8 @@ fn an_agents_flags_beat_its_variables_which_beat_its_file() {
 }
 
 #[test]
-fn results_are_never_overwritten() {
-    let bench = Bench::new();
+fn timed_results_are_never_overwritten() {
+    let bench = Bench::timed();
     let command = "bench builtin:null -d sim:0ms -t 0s --set warmup=0s -o out";
     bench.write("out/notes.txt", "mine");
     bench.run(command).expect(0);

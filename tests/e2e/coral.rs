@@ -14,7 +14,7 @@ const QUICK: &str = "-t 0s --set warmup=0s";
 
 /// A host with one stick, and `tiny_edgetpu.tflite`, which is all on the Edge TPU.
 fn bench_with_coral(build: &str) -> Bench {
-    let bench = Bench::new();
+    let bench = Bench::timed();
     bench.install_coral(Tflite::Old, build);
     bench.plug("2-1", CORAL, 5000);
     bench.write("tiny.tflite", tflite::model(8, &[Layer::Dense(4)]));
@@ -35,8 +35,8 @@ fn lines<'a>(log: &'a str, start: &str) -> Vec<&'a str> {
 
 #[test]
 #[ignore = "needs ../shared/data"]
-fn compiled_models_run_in_an_old_tflite_and_a_new_one() {
-    let bench = Bench::new().with_data();
+fn timed_compiled_models_run_in_an_old_tflite_and_a_new_one() {
+    let bench = Bench::timed().with_data();
     bench.plug("2-1", CORAL, 5000);
     // The stand-in's answer is the first byte of the input, which is the image's red.
     let mut labels = String::new();
@@ -78,7 +78,7 @@ fn compiled_models_run_in_an_old_tflite_and_a_new_one() {
 }
 
 #[test]
-fn a_stick_goes_by_its_port_though_the_library_changes_their_order() {
+fn timed_a_stick_goes_by_its_port_though_the_library_changes_their_order() {
     let bench = bench_with_coral("DIRECT");
     bench.plug("2-2", CORAL, 5000);
     bench.run("bench tiny_edgetpu.tflite").expect(2).says(&["`coral:2-1`, `coral:2-2`"]);
@@ -107,7 +107,7 @@ fn a_stick_goes_by_its_port_though_the_library_changes_their_order() {
 }
 
 #[test]
-fn a_pool_boots_one_stick_at_a_time_and_says_how_they_are_plugged_in() {
+fn timed_a_pool_boots_one_stick_at_a_time_and_says_how_they_are_plugged_in() {
     let bench = bench_with_coral("DIRECT");
     bench.plug("1-4.1", CORAL, 480);
     bench.plug("1-4.2", CORAL, 480);
@@ -138,7 +138,7 @@ fn a_pool_boots_one_stick_at_a_time_and_says_how_they_are_plugged_in() {
 }
 
 #[test]
-fn a_clock_is_reported_only_as_the_library_confirms_it() {
+fn timed_a_clock_is_reported_only_as_the_library_confirms_it() {
     // (build, asked, the option that it gets, reported)
     let cases = [
         ("DIRECT", "std", Some("High"), Some("std")),
@@ -169,7 +169,7 @@ fn a_clock_is_reported_only_as_the_library_confirms_it() {
 }
 
 #[test]
-fn a_model_is_refused_or_flagged_for_what_it_leaves_to_the_host() {
+fn timed_a_model_is_refused_or_flagged_for_what_it_leaves_to_the_host() {
     let bench = bench_with_coral("DIRECT");
     bench
         .run("bench tiny.tflite -d coral")
@@ -197,7 +197,7 @@ fn a_model_is_refused_or_flagged_for_what_it_leaves_to_the_host() {
 }
 
 #[test]
-fn a_model_from_a_newer_compiler_is_refused_before_any_run_with_both_versions() {
+fn timed_a_model_from_a_newer_compiler_is_refused_before_any_run_with_both_versions() {
     let bench = bench_with_coral("DIRECT");
     bench.write("host/too-new", "");
     bench.write("study.toml", "model = 'tiny_edgetpu.tflite'\ndevice = ['sim:1ms', 'coral']");
@@ -210,7 +210,7 @@ fn a_model_from_a_newer_compiler_is_refused_before_any_run_with_both_versions() 
 }
 
 #[test]
-fn an_abort_in_mid_run_costs_that_run_and_not_the_agent() {
+fn timed_an_abort_in_mid_run_costs_that_run_and_not_the_agent() {
     let bench = bench_with_coral("DIRECT");
     let agent = Agent::start(&bench, "agent", "cache_dir = 'cache'", Clocks::Injected, 0);
     bench.write(
@@ -233,7 +233,7 @@ fn an_abort_in_mid_run_costs_that_run_and_not_the_agent() {
 }
 
 #[test]
-fn the_libraries_are_found_or_given_as_a_pair_and_never_completed_from_elsewhere() {
+fn timed_the_libraries_are_found_or_given_as_a_pair_and_never_completed_from_elsewhere() {
     let bench = bench_with_coral("DIRECT");
     let (edgetpu, tflite) =
         (bench.unset("WATTRIG_EDGETPU_LIBRARY"), bench.variable("WATTRIG_EDGETPU_TFLITE_LIBRARY"));
@@ -262,7 +262,7 @@ fn the_libraries_are_found_or_given_as_a_pair_and_never_completed_from_elsewhere
 }
 
 #[test]
-fn the_manuals_smoke_test_passes_with_a_stick_and_fails_without() {
+fn timed_the_manuals_smoke_test_passes_with_a_stick_and_fails_without() {
     let manual = include_str!("../../docs/devices.md");
     let command = manual.lines().find_map(|line| {
         line.strip_prefix("wattrig ").filter(|_| line.contains("-d coral --repeats"))
@@ -275,7 +275,7 @@ fn the_manuals_smoke_test_passes_with_a_stick_and_fails_without() {
 }
 
 #[test]
-fn a_stick_that_this_user_may_not_open_is_refused_with_the_way_in() {
+fn timed_a_stick_that_this_user_may_not_open_is_refused_with_the_way_in() {
     let bench = bench_with_coral("DIRECT");
     let locked = std::os::unix::fs::PermissionsExt::from_mode(0o444);
     std::fs::set_permissions(bench.path("host/dev/bus/usb/002/007"), locked).unwrap();
@@ -288,7 +288,7 @@ fn a_stick_that_this_user_may_not_open_is_refused_with_the_way_in() {
 }
 
 #[test]
-fn a_stick_that_leaves_ends_the_run_which_is_made_again_once_it_is_back() {
+fn timed_a_stick_that_leaves_ends_the_run_which_is_made_again_once_it_is_back() {
     let bench = bench_with_coral("DIRECT");
     // The controller is held still meanwhile, so that the run cannot end first.
     let running =

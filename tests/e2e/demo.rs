@@ -4,7 +4,7 @@ use crate::support::wire::assert_holds;
 use crate::support::{Bench, Running, codes, metric};
 
 pub fn check_demo(wrapper: &[&str]) {
-    let bench = Bench::new();
+    let bench = Bench::timed();
     // With an empty cache, so that nothing installed can help it.
     let mut demo = bench.command(wrapper, "demo -o out");
     let start = Instant::now();
@@ -57,13 +57,13 @@ pub fn check_demo(wrapper: &[&str]) {
 }
 
 #[test]
-fn the_demo_shows_real_inference_and_two_simulated_sticks() {
+fn timed_the_demo_shows_real_inference_and_two_simulated_sticks() {
     check_demo(&[]);
 }
 
 #[test]
-fn each_simulated_fault_gets_its_finding() {
-    let bench = Bench::new();
+fn timed_each_simulated_fault_gets_its_finding() {
+    let bench = Bench::timed();
     let ended = bench.run("demo --fault all -o out").expect(3);
     ended.says(&[
         "simulated: a USB transfer failed",

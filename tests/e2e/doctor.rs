@@ -12,8 +12,8 @@ fn messages<'a>(checkup: &'a Value, list: &str) -> Vec<&'a str> {
 }
 
 #[test]
-fn every_host_clock_runtime_device_and_sensor_is_checked() {
-    let bench = Bench::new();
+fn timed_every_host_clock_runtime_device_and_sensor_is_checked() {
+    let bench = Bench::timed();
     bench.write("host/sys/class/hwmon/hwmon0/name", "rpi_volt");
     bench.write("host/sys/class/hwmon/hwmon0/in0_lcrit_alarm", "1");
     bench.write("broken.so", "no library");

@@ -27,10 +27,10 @@ fn arguments_for(case: &Value, bench: &Bench) -> String {
 }
 
 #[test]
-fn the_recorded_runs_are_reproduced() {
+fn timed_the_recorded_runs_are_reproduced() {
     let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("controller/loadgen/tests/recorded");
     for file in folder.read_dir().unwrap().map(|file| file.unwrap().path()) {
-        let (bench, name) = (Bench::new(), file.display());
+        let (bench, name) = (Bench::timed(), file.display());
         let case: Value = serde_json::from_slice(&std::fs::read(&file).unwrap()).unwrap();
         let ended = bench.run(&arguments_for(&case, &bench));
         if case["from_config_rc"] == -22 {
@@ -63,8 +63,8 @@ fn the_recorded_runs_are_reproduced() {
 }
 
 #[test]
-fn each_source_of_settings_beats_the_one_before_and_slips_are_named() {
-    let bench = Bench::new();
+fn timed_each_source_of_settings_beats_the_one_before_and_slips_are_named() {
+    let bench = Bench::timed();
     let user = "\u{feff}*.*.min_duration = 0\r\n*.*.min_query_count = 11\r\n*.*.max_query_count = 12\r\n\
                 *.*.max_duration=5\r\n*.*.target_qps = 5000\r\n";
     bench.write("user.conf", user);
@@ -97,8 +97,8 @@ fn each_source_of_settings_beats_the_one_before_and_slips_are_named() {
 }
 
 #[test]
-fn the_preset_gives_the_official_values_and_keeps_the_pilot() {
-    let bench = Bench::new();
+fn timed_the_preset_gives_the_official_values_and_keeps_the_pilot() {
+    let bench = Bench::timed();
     let preset =
         "--set preset=mlperf-v6.1 --set mlperf_model=retinanet --scenario Offline --samples 99";
     bench.run(&format!("{NULL} {preset} -t 0s -o out")).expect(0);

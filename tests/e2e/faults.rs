@@ -9,8 +9,8 @@ const ENDLESS: &str =
     "bench builtin:null --lab lab.toml -t 1h --set idle=100ms --set warmup=0s --set retries=0";
 
 #[test]
-fn a_model_that_loads_and_then_fails_is_named_with_the_runtimes_reason() {
-    let bench = Bench::new();
+fn timed_a_model_that_loads_and_then_fails_is_named_with_the_runtimes_reason() {
+    let bench = Bench::timed();
     // The first input is a batch of any size, which turns out to be 1.
     let model = onnx::model(
         &[("a", &[2, 3]), ("b", &[0, 2])],
@@ -29,8 +29,8 @@ fn a_model_that_loads_and_then_fails_is_named_with_the_runtimes_reason() {
 }
 
 #[test]
-fn a_worker_that_dies_or_hangs_costs_one_run_and_not_the_agent() {
-    let bench = Bench::new();
+fn timed_a_worker_that_dies_or_hangs_costs_one_run_and_not_the_agent() {
+    let bench = Bench::timed();
     let lab = TestLab::start(&bench, "sim:1ms", Clocks::Injected);
     let cases = [
         (Signal::KILL, "1m", "its worker process died (signal: 9"),
@@ -49,8 +49,8 @@ fn a_worker_that_dies_or_hangs_costs_one_run_and_not_the_agent() {
 }
 
 #[test]
-fn a_failed_accuracy_pass_leaves_the_performance_pass() {
-    let bench = Bench::new();
+fn timed_a_failed_accuracy_pass_leaves_the_performance_pass() {
+    let bench = Bench::timed();
     let lab = TestLab::start(&bench, "sim:10ms", Clocks::Injected);
     bench.write("lab.toml", bench.read("lab.toml").replace("sensor =", "# sensor ="));
     let both = "--mode both --samples 100000 --set performance_samples=100 -t 0s --set retries=0";
@@ -62,8 +62,8 @@ fn a_failed_accuracy_pass_leaves_the_performance_pass() {
 }
 
 #[test]
-fn an_agent_that_dies_ends_the_run_and_takes_its_worker_with_it() {
-    let bench = Bench::new();
+fn timed_an_agent_that_dies_ends_the_run_and_takes_its_worker_with_it() {
+    let bench = Bench::timed();
     let lab = TestLab::start(&bench, "sim:1ms", Clocks::Injected);
     let running = bench.start(ENDLESS).reach("timed");
     let workers = descendants(lab.agent.child.id());
@@ -74,8 +74,8 @@ fn an_agent_that_dies_ends_the_run_and_takes_its_worker_with_it() {
 }
 
 #[test]
-fn a_sensor_that_fails_voids_the_energy_and_leaves_the_times() {
-    let bench = Bench::new();
+fn timed_a_sensor_that_fails_voids_the_energy_and_leaves_the_times() {
+    let bench = Bench::timed();
     let lab = TestLab::start(&bench, "sim:1ms", Clocks::Injected);
     bench.write("unplugged.toml", bench.read("lab.toml").replace("Rail.A", "unplugged"));
     let ended = bench.run("bench builtin:null --lab unplugged.toml -t 0s --set warmup=0s -o a");
@@ -95,8 +95,8 @@ fn a_sensor_that_fails_voids_the_energy_and_leaves_the_times() {
 }
 
 #[test]
-fn however_the_controller_ends_the_embedded_lab_ends_too() {
-    let bench = Bench::new();
+fn timed_however_the_controller_ends_the_embedded_lab_ends_too() {
+    let bench = Bench::timed();
     for (stop, code) in [(Signal::INT, Some(130)), (Signal::TERM, Some(143)), (Signal::KILL, None)]
     {
         let running =

@@ -38,8 +38,8 @@ fn a_dip_in_mid_run_voids_that_run_and_one_before_it_does_not() {
 
 /// The machine may have any other load besides, so only the least is known.
 #[test]
-fn other_programs_load_is_found() {
-    let bench = Bench::new();
+fn timed_other_programs_load_is_found() {
+    let bench = Bench::timed();
     std::fs::create_dir(bench.path("host")).unwrap();
     std::os::unix::fs::symlink("/proc", bench.path("host/proc")).unwrap();
     let spin = |_| Running::new(Command::new("sh").args(["-c", "while :; do :; done"]));

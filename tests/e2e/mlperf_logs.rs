@@ -29,8 +29,8 @@ fn answers(bench: &Bench, pass: &str) -> Vec<(u64, f32)> {
 }
 
 #[test]
-fn the_logs_hold_the_timed_queries_alone_and_are_derived_again_to_the_byte() {
-    let (bench, before) = (Bench::new(), SystemTime::now());
+fn timed_the_logs_hold_the_timed_queries_alone_and_are_derived_again_to_the_byte() {
+    let (bench, before) = (Bench::timed(), SystemTime::now());
     bench.run("bench builtin:null -d sim:1ms -t 300ms --set warmup=300ms -o out").expect(0);
     let (cell, log) = (bench.cell("out"), detail(&bench, "out/runs/0-0"));
     assert_eq!(log["result_query_count"], cell["per_run"][0]["queries"]);
@@ -57,8 +57,8 @@ fn the_logs_hold_the_timed_queries_alone_and_are_derived_again_to_the_byte() {
 }
 
 #[test]
-fn sampled_responses_are_those_of_the_accuracy_run() {
-    let bench = Bench::new();
+fn timed_sampled_responses_are_those_of_the_accuracy_run() {
+    let bench = Bench::timed();
     write_colours(&bench);
     let run = "bench colours.onnx --data data -t 0s --set warmup=0s --set performance_samples=9";
     bench.run(&format!("{run} --mode both -o plain")).expect(0);
@@ -80,8 +80,8 @@ fn sampled_responses_are_those_of_the_accuracy_run() {
 }
 
 #[test]
-fn an_accuracy_over_part_of_the_data_says_how_many_it_had() {
-    let bench = Bench::new();
+fn timed_an_accuracy_over_part_of_the_data_says_how_many_it_had() {
+    let bench = Bench::timed();
     write_colours(&bench);
     let part = "--mode accuracy --set loadgen.accuracy_sample_count_override=6";
     let ended = bench.run(&format!("bench colours.onnx --data data --set warmup=0s {part} -o out"));
@@ -90,8 +90,8 @@ fn an_accuracy_over_part_of_the_data_says_how_many_it_had() {
 }
 
 #[test]
-fn responses_are_in_the_labels_numbering_and_not_the_models() {
-    let bench = Bench::new();
+fn timed_responses_are_in_the_labels_numbering_and_not_the_models() {
+    let bench = Bench::timed();
     write_colours(&bench);
     // Red, green and blue, which the model calls 0, 1 and 2.
     bench.write("data/val_map.txt", "0.jpg 1\n1.png 2\n2.jpg 3\n");

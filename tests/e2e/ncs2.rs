@@ -6,8 +6,8 @@ use crate::support::sticks::NCS2;
 use crate::support::{Bench, onnx};
 
 #[test]
-fn with_no_stick_the_error_says_so_at_once() {
-    let bench = Bench::new();
+fn timed_with_no_stick_the_error_says_so_at_once() {
+    let bench = Bench::timed();
     bench.install("myriad");
     let start = Instant::now();
     bench.run("bench builtin:null -d ncs2").expect(2).says(&["no NCS2 is plugged in"]);
@@ -16,8 +16,8 @@ fn with_no_stick_the_error_says_so_at_once() {
 }
 
 #[test]
-fn a_stick_that_the_plugin_does_not_see_is_not_searched_for() {
-    let bench = Bench::new();
+fn timed_a_stick_that_the_plugin_does_not_see_is_not_searched_for() {
+    let bench = Bench::timed();
     bench.install_myriad_with_sticks();
     bench.plug("1-9", NCS2, 480);
     let ended = bench.run("bench builtin:null -d ncs2:1-9").expect(2);
@@ -33,7 +33,7 @@ fn a_stick_that_the_plugin_does_not_see_is_not_searched_for() {
 #[test]
 #[ignore = "needs ../shared/data"]
 fn the_plugin_compiles_mobilenet_and_goes_for_the_stick_at_the_port() {
-    let bench = Bench::new().with_data();
+    let bench = Bench::untimed().with_data();
     bench.install_myriad_with_sticks();
     let cases = [
         ("mobilenet_v1_1.0_224_fp16.xml", "1-3.4", "1.3.4", ""),
@@ -52,8 +52,8 @@ fn the_plugin_compiles_mobilenet_and_goes_for_the_stick_at_the_port() {
 }
 
 #[test]
-fn a_model_that_the_plugin_cannot_compile_is_told_from_a_stick_that_will_not_start() {
-    let bench = Bench::new();
+fn timed_a_model_that_the_plugin_cannot_compile_is_told_from_a_stick_that_will_not_start() {
+    let bench = Bench::timed();
     bench.install_myriad_with_sticks();
     bench.write(
         "sine.onnx",

@@ -28,8 +28,8 @@ fn run_with_a_break(bench: &Bench) -> (Ended, Vec<u64>) {
 }
 
 #[test]
-fn readings_taken_meanwhile_are_sent_afterwards() {
-    let bench = Bench::new();
+fn timed_readings_taken_meanwhile_are_sent_afterwards() {
+    let bench = Bench::timed();
     let (ended, sequence) = run_with_a_break(&bench);
     ended.expect(0);
     assert!(sequence.windows(2).all(|pair| pair[1] == pair[0] + 1));
@@ -37,8 +37,8 @@ fn readings_taken_meanwhile_are_sent_afterwards() {
 }
 
 #[test]
-fn those_that_outgrow_the_buffer_are_counted() {
-    let bench = Bench::new();
+fn timed_those_that_outgrow_the_buffer_are_counted() {
+    let bench = Bench::timed();
     bench.set("WATTRIG_BUFFER_READINGS", "100");
     let (ended, sequence) = run_with_a_break(&bench);
     let lost = sequence[sequence.len() - 1] - sequence[0] + 1 - sequence.len() as u64;
@@ -49,8 +49,8 @@ fn those_that_outgrow_the_buffer_are_counted() {
 }
 
 #[test]
-fn an_agent_that_has_restarted_is_not_taken_for_the_same() {
-    let bench = Bench::new();
+fn timed_an_agent_that_has_restarted_is_not_taken_for_the_same() {
+    let bench = Bench::timed();
     let mut lab = TestLab::start(&bench, "sim:1ms", Clocks::Injected);
     let running = bench.start(RUN).reach("warm-up");
     // The controller is held still meanwhile, so that the run cannot end first.
@@ -63,8 +63,8 @@ fn an_agent_that_has_restarted_is_not_taken_for_the_same() {
 }
 
 #[test]
-fn a_resumed_study_makes_again_a_run_that_lost_its_power_agent() {
-    let bench = Bench::new();
+fn timed_a_resumed_study_makes_again_a_run_that_lost_its_power_agent() {
+    let bench = Bench::timed();
     let mut lab = TestLab::start(&bench, "sim:1ms", Clocks::Injected);
     bench.write(
         "study.toml",

@@ -22,8 +22,8 @@ fn trials(bench: &Bench) -> Vec<(f64, bool)> {
 }
 
 #[test]
-fn server_searches_down_from_a_hopeless_rate_and_confirms_its_answer() {
-    let bench = Bench::new();
+fn timed_server_searches_down_from_a_hopeless_rate_and_confirms_its_answer() {
+    let bench = Bench::timed();
     let server = "--scenario Server --set loadgen.server_target_qps=1e5 --set latency_bound=300ms";
     bench
         .run(&format!("{PEAK} -d sim:1ms {server}"))
@@ -45,8 +45,8 @@ fn server_searches_down_from_a_hopeless_rate_and_confirms_its_answer() {
 }
 
 #[test]
-fn periodic_searches_up_to_the_most_streams() {
-    let bench = Bench::new();
+fn timed_periodic_searches_up_to_the_most_streams() {
+    let bench = Bench::timed();
     // An interval of 500 ms holds two inferences, and never three.
     let periodic = "--scenario PeriodicMultiStream --set target_qps=2 --set samples_per_query=1 \
                     --set loadgen.min_query_count=2";
@@ -57,15 +57,15 @@ fn periodic_searches_up_to_the_most_streams() {
 }
 
 #[test]
-fn an_invalid_run_confirms_no_peak() {
+fn timed_an_invalid_run_confirms_no_peak() {
     let limited = "--scenario Server --set target_qps=1e8 --set loadgen.max_query_count=9 --set latency_bound=1m";
-    let ended = Bench::new().run(&format!("{PEAK} -d sim:0ms {limited} --set duration=1h"));
+    let ended = Bench::timed().run(&format!("{PEAK} -d sim:0ms {limited} --set duration=1h"));
     ended.expect(3).says(&["this run will be INVALID", "invalid[no-peak]", "lift the limit"]);
 }
 
 #[test]
-fn a_bound_that_no_rate_meets_gives_no_peak_and_says_why() {
-    let bench = Bench::new();
+fn timed_a_bound_that_no_rate_meets_gives_no_peak_and_says_why() {
+    let bench = Bench::timed();
     let ended =
         bench.run(&format!("{PEAK} -d sim:1ms --scenario Server --set latency_bound=500us"));
     ended.expect(3).says(&["invalid[no-peak]", "raise `latency_bound`", "MLPerf score invalid"]);

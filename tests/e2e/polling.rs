@@ -19,8 +19,8 @@ fn await_spinning(process: u32) {
 }
 
 #[test]
-fn all_three_poll_under_load_and_only_if_asked() {
-    let bench = Bench::new();
+fn timed_all_three_poll_under_load_and_only_if_asked() {
+    let bench = Bench::timed();
     let lab = TestLab::start(&bench, "sim:1ms", Clocks::Injected);
     let agent = lab.agent.child.id();
     let three = |controller: u32| [controller, agent, descendants(agent)[0]];
@@ -45,8 +45,8 @@ fn all_three_poll_under_load_and_only_if_asked() {
 
 /// In exact mode the accuracy pass comes first, so polling has been on before the idle phase.
 #[test]
-fn nothing_polls_in_the_idle_phase() {
-    let bench = Bench::new();
+fn timed_nothing_polls_in_the_idle_phase() {
+    let bench = Bench::timed();
     let lab = TestLab::start(&bench, "sim:1ms", Clocks::Injected);
     let keys =
         "--mode both --samples 4 --set loadgen.min_query_count=1 --set warmup=0s --set idle=1h";
@@ -57,8 +57,8 @@ fn nothing_polls_in_the_idle_phase() {
 }
 
 #[test]
-fn it_is_recorded_and_warned_of_where_it_competes_with_the_device() {
-    let bench = Bench::new();
+fn timed_it_is_recorded_and_warned_of_where_it_competes_with_the_device() {
+    let bench = Bench::timed();
     for (out, device, polling, is_warned) in
         [("a", "cpu", true, true), ("b", "sim:0ms", true, false), ("c", "cpu", false, false)]
     {

@@ -8,8 +8,8 @@ use crate::support::sticks::{CORAL, Tflite};
 use crate::support::{Bench, codes, metric};
 
 #[test]
-fn unequal_sticks_on_two_agents_answer_every_sample_once() {
-    let bench = Bench::new();
+fn timed_unequal_sticks_on_two_agents_answer_every_sample_once() {
+    let bench = Bench::timed();
     let _agents = unequal_pool(&bench);
     let pool = "bench builtin:mobilenet-v1 --samples 4 --lab lab.toml -d fast,middle,slow --scenario Offline";
     let ended = bench.run(&format!("{pool} --set target_qps=2000 -t 1s -o out")).expect(0);
@@ -36,8 +36,8 @@ fn unequal_sticks_on_two_agents_answer_every_sample_once() {
 }
 
 #[test]
-fn a_slow_link_does_not_make_offline_too_short() {
-    let bench = Bench::new();
+fn timed_a_slow_link_does_not_make_offline_too_short() {
+    let bench = Bench::timed();
     let agent = Agent::start(&bench, "agent", "cache_dir = 'cache'", Clocks::Injected, 0);
     let far = Relay::to(&agent.address, Duration::from_millis(100)).address;
     bench.write("lab.toml", format!("hosts.far = '{far}'\ndevices.a.at = 'far/sim:2ms'"));
@@ -49,11 +49,11 @@ fn a_slow_link_does_not_make_offline_too_short() {
 }
 
 #[test]
-fn sticks_that_crowd_one_bus_are_said_to() {
+fn timed_sticks_that_crowd_one_bus_are_said_to() {
     // Four of either want the bus twice over or more. (kind, keys, bytes sent for a sample)
     for (kind, keys, bytes) in [("coral", "", 150_528.0), ("ncs2", "--set in_flight=4", 301_056.0)]
     {
-        let bench = Bench::new();
+        let bench = Bench::timed();
         let stick = |port| {
             format!("[devices.s{port}]\nkind = 'sim:{kind}'\nlink = 'usb2'\nport = '1-{port}'\n")
         };
@@ -76,8 +76,8 @@ fn sticks_that_crowd_one_bus_are_said_to() {
 }
 
 #[test]
-fn a_host_whose_processor_is_the_limit_is_said_to_be() {
-    let bench = Bench::new();
+fn timed_a_host_whose_processor_is_the_limit_is_said_to_be() {
+    let bench = Bench::timed();
     bench
         .write("agent.toml", "cache_dir = 'cache'\ndevices.a.kind = 'cpu'\ndevices.b.kind = 'cpu'");
     let allowed = rustix::thread::sched_getaffinity(None).unwrap();
@@ -98,8 +98,8 @@ fn a_host_whose_processor_is_the_limit_is_said_to_be() {
 
 #[test]
 #[ignore = "needs ../shared/data"]
-fn devices_that_share_no_format_each_get_their_own_file() {
-    let bench = Bench::new().with_data();
+fn timed_devices_that_share_no_format_each_get_their_own_file() {
+    let bench = Bench::timed().with_data();
     bench.install_coral(Tflite::Old, "DIRECT");
     bench.plug("2-1", CORAL, 5000);
     bench.install("onnxruntime");

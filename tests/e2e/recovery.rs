@@ -134,8 +134,8 @@ fn stopped_in_mid_run(bench: &Bench, options: &str) -> Running {
 }
 
 #[test]
-fn a_controller_that_stood_still_does_not_blame_the_device_or_keep_the_run() {
-    let bench = Bench::new();
+fn timed_a_controller_that_stood_still_does_not_blame_the_device_or_keep_the_run() {
+    let bench = Bench::timed();
     let _agents = two_hosts(&bench);
     let running = stopped_in_mid_run(&bench, "-t 4s --set timeout=2s");
     std::thread::sleep(Duration::from_millis(2500));
@@ -170,8 +170,8 @@ fn ctrl_c_frees_the_devices_and_says_how_to_go_on() {
 }
 
 #[test]
-fn a_device_that_hangs_is_not_taken_for_one_that_cannot_keep_up() {
-    let bench = Bench::new();
+fn timed_a_device_that_hangs_is_not_taken_for_one_that_cannot_keep_up() {
+    let bench = Bench::timed();
     let [a, _b] = two_hosts(&bench);
     let search = "--scenario Server --mode peak --set target_qps=200 --set latency_bound=500ms";
     let keys = "-t 10s --set warmup=0s --set timeout=3s --set retries=0";

@@ -9,10 +9,10 @@ const NULL: &str =
     "bench builtin:null --samples 16 --set performance_samples=8 --set warmup=100ms -o out";
 
 #[test]
-fn server_issues_the_originals_samples_on_its_schedule() {
+fn timed_server_issues_the_originals_samples_on_its_schedule() {
     let recorded = include_str!("../../controller/loadgen/tests/recorded/server_0.json");
     let recorded: Value = serde_json::from_str(recorded).unwrap();
-    let bench = Bench::new();
+    let bench = Bench::timed();
     let server = "--scenario server --set target_qps=1000 --set latency_bound=1m -t 200ms";
     bench.run(&format!("{NULL} -d sim:0ms {server}")).expect(0);
 
@@ -29,9 +29,9 @@ fn server_issues_the_originals_samples_on_its_schedule() {
 }
 
 #[test]
-fn a_stream_has_one_query_outstanding_and_its_stamps_are_in_order() {
+fn timed_a_stream_has_one_query_outstanding_and_its_stamps_are_in_order() {
     for (scenario, per_query, least) in [("SingleStream", 1, 100), ("MultiStream", 8, 662)] {
-        let bench = Bench::new();
+        let bench = Bench::timed();
         bench.run(&format!("{NULL} -d sim:0.1ms --scenario {scenario} -t 300ms")).expect(0);
         let column = |name| bench.column::<i64>(QUERIES, name);
         let (scheduled, completed) = (column("scheduled_ns"), column("completed_ns"));
@@ -50,8 +50,8 @@ fn a_stream_has_one_query_outstanding_and_its_stamps_are_in_order() {
 }
 
 #[test]
-fn a_pool_answers_each_sample_of_offline_once() {
-    let bench = Bench::new();
+fn timed_a_pool_answers_each_sample_of_offline_once() {
+    let bench = Bench::timed();
     // These devices cannot do over 1,200 a second between them, so the run is long enough.
     let offline = "--scenario Offline --set target_qps=1200 -t 1s";
     let ended = bench.run(&format!("{NULL} -d sim:2ms,sim:2ms,sim:5ms {offline} --json")).expect(0);
@@ -66,8 +66,8 @@ fn a_pool_answers_each_sample_of_offline_once() {
 }
 
 #[test]
-fn without_a_rate_offline_runs_a_pilot_and_server_keeps_one_rate_for_all_repeats() {
-    let bench = Bench::new();
+fn timed_without_a_rate_offline_runs_a_pilot_and_server_keeps_one_rate_for_all_repeats() {
+    let bench = Bench::timed();
     // Whether the guess makes a VALID run depends on the machine's other load.
     bench.run("bench builtin:null -d sim:1ms --scenario Offline -t 1s -o offline");
     assert!(bench.read("offline/runs/0-0/events.jsonl").contains(r#""phase":"pilot""#));
@@ -88,8 +88,8 @@ fn without_a_rate_offline_runs_a_pilot_and_server_keeps_one_rate_for_all_repeats
 }
 
 #[test]
-fn periodic_queries_keep_to_their_ticks() {
-    let bench = Bench::new();
+fn timed_periodic_queries_keep_to_their_ticks() {
+    let bench = Bench::timed();
     let periodic =
         "--scenario periodic-multi-stream --set target_qps=100 --set samples_per_query=3";
     // 12 ms of work overruns every interval of 10 ms.
@@ -104,7 +104,7 @@ fn periodic_queries_keep_to_their_ticks() {
 }
 
 #[test]
-fn an_invalid_run_loses_its_score_keeps_its_times_and_names_one_change() {
+fn timed_an_invalid_run_loses_its_score_keeps_its_times_and_names_one_change() {
     // (device and settings, what was seen and needed, the way out)
     let cases = [
         (
@@ -141,7 +141,7 @@ fn an_invalid_run_loses_its_score_keeps_its_times_and_names_one_change() {
         ),
     ];
     for (how, seen, help) in cases {
-        let bench = Bench::new();
+        let bench = Bench::timed();
         bench.write("limit.conf", "*.*.max_query_count = 5");
         let ended = bench.run(&format!("{NULL} -d {how}")).expect(3);
         let ended = ended.says(&[seen, help, "MLPerf score invalid"]);
@@ -152,9 +152,9 @@ fn an_invalid_run_loses_its_score_keeps_its_times_and_names_one_change() {
 }
 
 #[test]
-fn a_valid_server_run_is_flagged_if_it_fell_behind_or_reached_a_limit() {
+fn timed_a_valid_server_run_is_flagged_if_it_fell_behind_or_reached_a_limit() {
     let server = "--scenario Server --set target_qps=1e5 --set latency_bound=1m -t 0s \
                   --set loadgen.min_query_count=459 --set loadgen.max_query_count=459";
-    let ended = Bench::new().run(&format!("{NULL} -d sim:1ms {server}"));
+    let ended = Bench::timed().run(&format!("{NULL} -d sim:1ms {server}"));
     ended.expect(0).says(&["may not sustain 100000 queries a second", "warning[limit-reached]"]);
 }

@@ -15,8 +15,8 @@ fn calls(bench: &Bench, out: &str) -> BTreeSet<(i64, i64)> {
 }
 
 #[test]
-fn each_sample_of_a_batch_gets_its_own_answer() {
-    let bench = Bench::new();
+fn timed_each_sample_of_a_batch_gets_its_own_answer() {
+    let bench = Bench::timed();
     let old_openvino = bench.install("myriad");
     let new_openvino = bench.install("openvino");
     bench.install("onnxruntime");
@@ -57,8 +57,8 @@ fn each_sample_of_a_batch_gets_its_own_answer() {
 }
 
 #[test]
-fn a_batchs_samples_share_one_call_and_padding_is_reported() {
-    let bench = Bench::new();
+fn timed_a_batchs_samples_share_one_call_and_padding_is_reported() {
+    let bench = Bench::timed();
     let run = "bench builtin:null -d sim:100us --scenario MultiStream --set batch=4";
     for (samples, calls_each, padded) in [(8, 2, false), (5, 2, true)] {
         let out = samples.to_string();
@@ -79,8 +79,8 @@ fn a_batchs_samples_share_one_call_and_padding_is_reported() {
 }
 
 #[test]
-fn offline_is_lengthened_to_whole_batches() {
-    let bench = Bench::new();
+fn timed_offline_is_lengthened_to_whole_batches() {
+    let bench = Bench::timed();
     // LoadGen's own count would be 1,100.
     let offline = "--scenario Offline --set target_qps=1000 -t 1s --set warmup=0s";
     bench.run(&format!("bench builtin:null -d sim:1ms {offline} --set batch=64 -o out")).expect(0);
@@ -92,8 +92,8 @@ fn offline_is_lengthened_to_whole_batches() {
 }
 
 #[test]
-fn no_more_requests_are_in_flight_than_were_asked_for() {
-    let bench = Bench::new();
+fn timed_no_more_requests_are_in_flight_than_were_asked_for() {
+    let bench = Bench::timed();
     for asked in [1, 3] {
         let run = "bench builtin:mobilenet-v1 -d sim:ncs2 --samples 2 --scenario Offline --set target_qps=150 -t 1s --set idle=200ms --set warmup=0s";
         bench.run(&format!("{run} --set in_flight={asked} -o {asked}")).expect(0);
@@ -105,8 +105,8 @@ fn no_more_requests_are_in_flight_than_were_asked_for() {
 }
 
 #[test]
-fn a_batch_that_the_stick_refuses_ends_its_cell_with_a_finding() {
-    let bench = Bench::new();
+fn timed_a_batch_that_the_stick_refuses_ends_its_cell_with_a_finding() {
+    let bench = Bench::timed();
     let ended =
         bench.run("bench builtin:null -d sim:ncs2 --set batch=129 --repeats 3 -o out").expect(4);
     ended.says(&["invalid[batch-refused]", "refuses a `batch` of 129"]);
@@ -115,8 +115,8 @@ fn a_batch_that_the_stick_refuses_ends_its_cell_with_a_finding() {
 }
 
 #[test]
-fn a_setting_that_cannot_apply_is_refused_by_name() {
-    let bench = Bench::new();
+fn timed_a_setting_that_cannot_apply_is_refused_by_name() {
+    let bench = Bench::timed();
     for runtime in ["tflite", "openvino", "onnxruntime"] {
         bench.install(runtime);
     }
@@ -155,8 +155,8 @@ fn a_setting_that_cannot_apply_is_refused_by_name() {
 }
 
 #[test]
-fn a_study_goes_on_after_a_refused_batch() {
-    let bench = Bench::new();
+fn timed_a_study_goes_on_after_a_refused_batch() {
+    let bench = Bench::timed();
     let agent = Agent::start(&bench, "agent", "cache_dir = 'cache'", Clocks::Injected, 0);
     bench
         .write("lab.toml", format!("hosts.pi = '{}'\ndevices.a.at = 'pi/sim:ncs2'", agent.address));

@@ -8,8 +8,8 @@ use crate::support::{Bench, metric};
 
 #[tokio::test]
 #[ignore = "needs ../shared/data"]
-async fn both_bindings_give_the_same_bytes() {
-    let bench = Bench::new().with_data();
+async fn timed_both_bindings_give_the_same_bytes() {
+    let bench = Bench::timed().with_data();
     // Cargo points it at the library that the worker was linked to, and a user's shell does not.
     bench.set("LD_LIBRARY_PATH", "");
     bench.install("tflite");

@@ -52,8 +52,8 @@ impl Rack {
 }
 
 #[test]
-fn four_shuffled_sensors_are_each_matched_to_their_stick() {
-    let bench = Bench::new();
+fn timed_four_shuffled_sensors_are_each_matched_to_their_stick() {
+    let bench = Bench::timed();
     let rack = Rack::start(&bench, &STICKS);
     rack.write_lab(&bench, &[("a", "r1"), ("b", "r2"), ("c", "r3"), ("d", "r4")]);
     let printed = bench.run("doctor --lab lab.toml --wiring --json").expect(4).stdout;
@@ -77,8 +77,8 @@ fn four_shuffled_sensors_are_each_matched_to_their_stick() {
 }
 
 #[test]
-fn a_sound_lab_passes_and_a_broken_one_has_each_fault_named() {
-    let bench = Bench::new();
+fn timed_a_sound_lab_passes_and_a_broken_one_has_each_fault_named() {
+    let bench = Bench::timed();
     let rack = Rack::start(&bench, &STICKS[..2]);
     rack.write_lab(&bench, &[("b", "r1")]);
     let ended = bench.run("doctor --lab lab.toml --wiring").expect(0);
@@ -100,8 +100,8 @@ fn a_sound_lab_passes_and_a_broken_one_has_each_fault_named() {
 }
 
 #[test]
-fn a_sensor_that_is_late_or_backwards_is_a_fault() {
-    let bench = Bench::new();
+fn timed_a_sensor_that_is_late_or_backwards_is_a_fault() {
+    let bench = Bench::timed();
     let rack = Rack::start(&bench, &STICKS[..3]);
     rack.write_lab(&bench, &[("a", "r3")]);
     let mut doctor = bench.start("doctor --lab lab.toml --wiring --json");
@@ -129,8 +129,8 @@ fn a_sensor_that_is_late_or_backwards_is_a_fault() {
 }
 
 #[test]
-fn a_sensor_that_fails_meanwhile_does_not_end_the_check_of_the_others() {
-    let bench = Bench::new();
+fn timed_a_sensor_that_fails_meanwhile_does_not_end_the_check_of_the_others() {
+    let bench = Bench::timed();
     let rack = Rack::start(&bench, &STICKS[..1]);
     rack.write_lab(&bench, &[("a", "r3")]);
     bench.write("etc/chip/power1_input", "2000000");
@@ -147,8 +147,8 @@ fn a_sensor_that_fails_meanwhile_does_not_end_the_check_of_the_others() {
 }
 
 #[test]
-fn a_pool_adds_each_of_its_sensors_once() {
-    let bench = Bench::new();
+fn timed_a_pool_adds_each_of_its_sensors_once() {
+    let bench = Bench::timed();
     let rack = Rack::start(&bench, &STICKS[..3]);
     rack.write_lab(&bench, &[("a", "r3"), ("b", "r1"), ("c", "r1")]);
     bench
@@ -162,8 +162,8 @@ fn a_pool_adds_each_of_its_sensors_once() {
 }
 
 #[test]
-fn a_run_beside_another_on_the_same_sensor_has_no_energy() {
-    let bench = Bench::new();
+fn timed_a_run_beside_another_on_the_same_sensor_has_no_energy() {
+    let bench = Bench::timed();
     let rack = Rack::start(&bench, &STICKS[..2]);
     rack.write_lab(&bench, &[("a", "r3"), ("b", "r3")]);
     let run = |out| bench.run(&format!("bench builtin:null --lab lab.toml -d a -t 1s -o {out}"));

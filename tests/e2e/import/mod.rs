@@ -104,8 +104,8 @@ fn what_cannot_be_imported_leaves_no_folder() {
 }
 
 #[test]
-fn our_own_spl_gives_mlperfs_calculation_our_power() {
-    let bench = Bench::new();
+fn timed_our_own_spl_gives_mlperfs_calculation_our_power() {
+    let bench = Bench::timed();
     bench.run("bench builtin:mobilenet-v1 -d sim:coral -t 3s -o ours").expect(0);
     let ours = metric(&bench.cell("ours"), "power_avg_w");
 

@@ -8,8 +8,8 @@ use crate::support::meter::Meter;
 use crate::support::{Bench, metric};
 
 #[test]
-fn the_simulated_lab_runs() {
-    let bench = Bench::new();
+fn timed_the_simulated_lab_runs() {
+    let bench = Bench::timed();
     let [meter, agent] = ["power-agent", "agent"].map(|kind| {
         let config = read(&format!("examples/simulated-lab/{kind}.toml"));
         Agent::start(&bench, kind, &config, Clocks::Injected, 0)

@@ -331,7 +331,7 @@ fn length(harm: Harm, is_long: bool, random: &mut fastrand::Rng) -> Duration {
 fn no_fault_hangs_a_study_loses_a_run_or_gives_a_wrong_figure() {
     let setting = |name, default| std::env::var(name).map_or(default, |text| text.parse().unwrap());
     let (count, seed) = (setting("CAMPAIGN_FAULTS", 16), setting("CAMPAIGN_SEED", 1));
-    let (bench, mut random) = (Bench::new(), fastrand::Rng::with_seed(seed));
+    let (bench, mut random) = (Bench::timed(), fastrand::Rng::with_seed(seed));
     let (mut campaign, mut faults, mut left) = (Campaign::new(&bench), Vec::new(), Vec::new());
     for number in 1..=count {
         // One in four falls while the lab may still be recovering from the last.

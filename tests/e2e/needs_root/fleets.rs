@@ -51,7 +51,7 @@ fn names(list: &Value) -> BTreeSet<&str> {
 #[test]
 #[ignore = "needs root"]
 fn one_name_resolves_to_three_agents_which_make_a_pool() {
-    let bench = Bench::new();
+    let bench = Bench::timed();
     bench.run("init pis.test --power meters.test").expect(0);
     // They idle at 1, 2 and 4 W, so only one of each sums to 7.
     let mut agents = start(&bench, "agent", "pis", |number| {

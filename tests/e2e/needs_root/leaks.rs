@@ -130,7 +130,7 @@ fn furnish(bench: &Bench) {
 #[test]
 #[ignore = "needs root"]
 fn no_runtime_reaches_out_or_leaves_a_file() {
-    let bench = Bench::new();
+    let bench = Bench::timed();
     furnish(&bench);
     let scripts = [
         ("cpu", "measure builtin:null -d cpu"),

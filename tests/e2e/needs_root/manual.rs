@@ -13,7 +13,7 @@ const TESTED_ELSEWHERE: [&str; 6] =
 #[test]
 #[ignore = "needs root"]
 fn the_manuals_commands_run() {
-    let bench = Bench::new().with_data();
+    let bench = Bench::timed().with_data();
     let runtimes = bench.install("tflite").ancestors().nth(2).unwrap().to_owned();
     bench.install_coral(Tflite::New, "DIRECT");
     bench.plug("2-1", CORAL, 5000);

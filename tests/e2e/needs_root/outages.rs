@@ -9,7 +9,7 @@ use crate::support::{Bench, await_that};
 #[test]
 #[ignore = "needs root"]
 fn a_cut_of_five_seconds_to_the_power_agent_loses_no_reading() {
-    let bench = Bench::new();
+    let bench = Bench::timed();
     let network = Network::start(&bench);
     network.controller("doctor").end().expect(0).says(&["meter 10.77.0.4:7448 power", "until 20"]);
     // The first is mended in mid-run. The second is mended after the run has ended, and just after
@@ -35,7 +35,7 @@ fn a_cut_of_five_seconds_to_the_power_agent_loses_no_reading() {
 #[test]
 #[ignore = "needs root"]
 fn an_agent_that_is_cut_off_or_killed_costs_only_the_run_under_way() {
-    let bench = Bench::new();
+    let bench = Bench::timed();
     let mut network = Network::start(&bench);
     let keys = "duration = '1500ms'\nidle = '500ms'\nwarmup = '0s'\ntimeout = '1s'\nrepeats = 3";
     bench.write("study.toml", format!("model = 'builtin:null'\ndevice = ['a', 'b']\n{keys}"));

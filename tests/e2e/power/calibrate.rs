@@ -78,11 +78,11 @@ fn calibrate(rig: &Rig) -> String {
 }
 
 #[test]
-fn the_printed_keys_take_the_chips_error_out_and_each_result_records_them() {
+fn timed_the_printed_keys_take_the_chips_error_out_and_each_result_records_them() {
     let begun = today();
     // This chip reads 1.5% high.
     let sensor = format!("[sensors.a]\n{}\ngain_error_percent = 1.5\n", ON_A.replace(", ", "\n"));
-    let mut rig = Rig::start(Bench::new(), STICK, &format!("a = {{ {ON_A} }}"));
+    let mut rig = Rig::start(Bench::timed(), STICK, &format!("a = {{ {ON_A} }}"));
     rig.meter = Meter::start(&rig.bench, &sensor);
     let keys = calibrate(rig.wire(&[("a", &["a"])]));
     assert!(keys.starts_with("# SIMULATED") && keys.contains("[sensors.a.calibration]"), "{keys}");

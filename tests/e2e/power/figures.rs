@@ -5,9 +5,9 @@ use crate::support::wire::{Wire, assert_holds};
 use crate::support::{Bench, metric};
 
 #[test]
-fn each_energy_figure_of_a_load_that_varies_holds_the_truth() {
+fn timed_each_energy_figure_of_a_load_that_varies_holds_the_truth() {
     let rig = Rig::start(
-        Bench::new(),
+        Bench::timed(),
         "a = { kind = 'sim:coral', wire = 'a' }",
         &format!("a = {{ {ON_A} }}"),
     );
@@ -55,13 +55,13 @@ fn each_energy_figure_of_a_load_that_varies_holds_the_truth() {
 }
 
 #[test]
-fn short_peaks_are_measured_whatever_max_current_says_and_void_the_figures_if_they_clip() {
+fn timed_short_peaks_are_measured_whatever_max_current_says_and_void_the_figures_if_they_clip() {
     let stick = "a = { kind = 'sim:3ms', wire = 'a', idle_power = '1 W', busy_power = '5.5 W' }";
     let sensors = format!(
         "fits = {{ {ON_A}, max_current = '0.8 A', averaging = '64x/1x' }}
          clips = {{ kind = 'sim:ina219', wire = 'a', shunt = '0.4 ohm', averaging = '64x/1x' }}"
     );
-    let rig = Rig::start(Bench::new(), stick, &sensors);
+    let rig = Rig::start(Bench::timed(), stick, &sensors);
     let load =
         "-t 3s --set scenario=PeriodicMultiStream --set samples_per_query=1 --set target_qps=70";
 

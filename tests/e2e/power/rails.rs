@@ -46,8 +46,8 @@ fn follow(bench: &Bench, chip: &str, file: &str, text: fn(f64) -> String) {
 }
 
 #[test]
-fn a_rail_inside_another_is_not_added_to_it_and_neither_feeds_a_stick() {
-    let bench = Bench::new();
+fn timed_a_rail_inside_another_is_not_added_to_it_and_neither_feeds_a_stick() {
+    let bench = Bench::timed();
     let rails =
         [("VDD_IN", "5000", "380"), ("VDD_CPU_GPU_CV", "5000", "294"), ("VDD_SOC", "5000", "50")];
     let mut sensors = jetson(&bench, rails);
@@ -77,8 +77,8 @@ fn a_rail_inside_another_is_not_added_to_it_and_neither_feeds_a_stick() {
 }
 
 #[test]
-fn a_rail_that_reads_nothing_is_no_fault_of_its_board() {
-    let bench = Bench::new();
+fn timed_a_rail_that_reads_nothing_is_no_fault_of_its_board() {
+    let bench = Bench::timed();
     let rails = [
         ("VDD_GPU_SOC", "20000", "1300"),
         ("VDD_CPU_CV", "20000", "0"),
@@ -95,8 +95,8 @@ fn a_rail_that_reads_nothing_is_no_fault_of_its_board() {
 }
 
 #[test]
-fn a_usb_meters_current_is_paired_with_its_own_voltage() {
-    let (bench, chip) = (Bench::new(), "class/hwmon/hwmon4");
+fn timed_a_usb_meters_current_is_paired_with_its_own_voltage() {
+    let (bench, chip) = (Bench::timed(), "class/hwmon/hwmon4");
     let files = [
         ("name", "powerz"),
         ("in0_label", "VBUS"),
@@ -120,8 +120,8 @@ fn a_usb_meters_current_is_paired_with_its_own_voltage() {
 }
 
 #[test]
-fn a_shunt_that_is_given_ten_times_too_small_or_too_large_is_found_out() {
-    let (bench, chip) = (Bench::new(), "bus/i2c/devices/1-0040/hwmon/hwmon2");
+fn timed_a_shunt_that_is_given_ten_times_too_small_or_too_large_is_found_out() {
+    let (bench, chip) = (Bench::timed(), "bus/i2c/devices/1-0040/hwmon/hwmon2");
     show(&bench, chip, &[("name", "ina219"), ("in1_input", "5000"), ("shunt_resistor", "100000")]);
     follow(&bench, chip, "curr1_input", |watts| format!("{:.0}", 1000.0 * watts / 5.0));
     let stick = "stick = { kind = 'sim:coral', wire = 'stick' }";

@@ -9,7 +9,7 @@ const STICKS: &str = "a = { kind = 'sim:4ms', wire = 'a' }
                       fan = { kind = 'sim:4ms', wire = 'fan', idle_power = '0.1 W' }";
 
 #[test]
-fn two_sensors_of_one_device_are_added_only_on_separate_supplies() {
+fn timed_two_sensors_of_one_device_are_added_only_on_separate_supplies() {
     let sensors = format!(
         "first = {{ {ON_A} }}
          second = {{ {ON_A} }}
@@ -18,7 +18,7 @@ fn two_sensors_of_one_device_are_added_only_on_separate_supplies() {
          on-b = {{ {ON_B}, supply = 'aux' }}
          fan = {{ kind = 'sim:ina219', wire = 'fan', shunt = '0.1 ohm', supply = 'fan' }}"
     );
-    let rig = Rig::start(Bench::new(), STICKS, &sensors);
+    let rig = Rig::start(Bench::timed(), STICKS, &sensors);
     let truth = || Wire::read(&rig.bench, "etc/a").timed_watts(&rig.bench, "out");
 
     let (ended, cell) = rig.wire(&[("a", &["first", "second"])]).run("-t 1s");
@@ -37,8 +37,8 @@ fn two_sensors_of_one_device_are_added_only_on_separate_supplies() {
 }
 
 #[test]
-fn a_sensor_on_another_stick_is_withheld_and_a_light_load_is_not() {
-    let rig = Rig::start(Bench::new(), STICKS, &format!("a = {{ {ON_A} }}\nb = {{ {ON_B} }}"));
+fn timed_a_sensor_on_another_stick_is_withheld_and_a_light_load_is_not() {
+    let rig = Rig::start(Bench::timed(), STICKS, &format!("a = {{ {ON_A} }}\nb = {{ {ON_B} }}"));
     let (ended, cell) = rig.wire(&[("a", &["b"])]).run("-t 1s");
     ended.expect(3).says(&["seems to be wired to something else", "doctor --wiring"]);
     assert_withheld(&cell, "no-power-rise");
@@ -55,9 +55,9 @@ fn a_sensor_on_another_stick_is_withheld_and_a_light_load_is_not() {
 }
 
 #[test]
-fn a_pools_sensor_that_is_on_another_of_its_sticks_is_found() {
+fn timed_a_pools_sensor_that_is_on_another_of_its_sticks_is_found() {
     let sensors = format!("a = {{ {ON_A} }}\nb = {{ {ON_B} }}\nalso-a = {{ {ON_A} }}");
-    let rig = Rig::start(Bench::new(), STICKS, &sensors);
+    let rig = Rig::start(Bench::timed(), STICKS, &sensors);
     let load = "-d a,b -t 1s --set scenario=Offline";
 
     let (_, cell) = rig.wire(&[("a", &["a"]), ("b", &["b"])]).run(load);
@@ -71,8 +71,8 @@ fn a_pools_sensor_that_is_on_another_of_its_sticks_is_found() {
 }
 
 #[test]
-fn a_sensor_that_feeds_a_second_stick_gives_only_the_energy_above_idle() {
-    let rig = Rig::start(Bench::new(), STICKS, &format!("hub = {{ {ON_A} }}"));
+fn timed_a_sensor_that_feeds_a_second_stick_gives_only_the_energy_above_idle() {
+    let rig = Rig::start(Bench::timed(), STICKS, &format!("hub = {{ {ON_A} }}"));
     let (ended, cell) = rig.wire(&[("a", &["hub"]), ("b", &["hub"])]).run("-d a -t 1s");
     ended.expect(3).says(&["also measures `b`"]);
     assert_withheld(&cell, "sensor-shared");

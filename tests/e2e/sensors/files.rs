@@ -42,8 +42,8 @@ fn replace_with_new_pipe(file: &Path) -> io::Result<()> {
 }
 
 #[test]
-fn a_jetsons_rails_are_found_by_label_in_either_driver() {
-    let bench = Bench::new();
+fn timed_a_jetsons_rails_are_found_by_label_in_either_driver() {
+    let bench = Bench::timed();
     let jetson_xavier = [
         ("name", "ina3221"),
         ("update_interval", "26"),
@@ -88,8 +88,8 @@ fn a_jetsons_rails_are_found_by_label_in_either_driver() {
 }
 
 #[test]
-fn a_change_to_the_drivers_shunt_does_not_change_the_current() {
-    let bench = Bench::new();
+fn timed_a_change_to_the_drivers_shunt_does_not_change_the_current() {
+    let bench = Bench::timed();
     let chip = "bus/i2c/devices/1-0041/hwmon/hwmon2";
     let files = [
         ("name", "ina219"),
@@ -111,9 +111,9 @@ fn a_change_to_the_drivers_shunt_does_not_change_the_current() {
 }
 
 #[test]
-fn rapl_counts_every_joule_across_a_wrap_and_none_when_the_counter_is_cleared() {
+fn timed_rapl_counts_every_joule_across_a_wrap_and_none_when_the_counter_is_cleared() {
     const RANGE_UJ: u64 = 262_143_328_850;
-    let bench = Bench::new();
+    let bench = Bench::timed();
     let zone = "class/powercap/intel-rapl:0:1";
     show(&bench, "class/powercap/intel-rapl:0", &[("name", "package-0")]);
     show(&bench, zone, &[("name", "dram"), ("max_energy_range_uj", &RANGE_UJ.to_string())]);
@@ -155,8 +155,8 @@ fn rapl_counts_every_joule_across_a_wrap_and_none_when_the_counter_is_cleared() 
 }
 
 #[test]
-fn one_chip_under_two_names_is_read_once() {
-    let bench = Bench::new();
+fn timed_one_chip_under_two_names_is_read_once() {
+    let bench = Bench::timed();
     let chip = "bus/i2c/devices/1-0040/hwmon/hwmon0";
     show(&bench, chip, &[("name", "meter"), ("power1_input", "2000000")]);
     bench.compile("nvml.c", "etc/libnvidia-ml.so.1", &[]);
@@ -182,8 +182,8 @@ fn one_chip_under_two_names_is_read_once() {
 }
 
 #[test]
-fn a_trace_is_replayed_in_a_loop_and_marked_as_simulated() {
-    let bench = Bench::new();
+fn timed_a_trace_is_replayed_in_a_loop_and_marked_as_simulated() {
+    let bench = Bench::timed();
     bench.write("etc/trace.csv", "time_ms,power_mw\n0,0\n10,1000\n30,4000\n");
     let meter = Meter::start(&bench, "[sensors.tape]\nkind = 'replay'\nfile = 'trace.csv'");
     for reading in meter.readings("tape", 6) {

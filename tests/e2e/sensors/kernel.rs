@@ -157,7 +157,7 @@ fn ina219(name: &str, address: u8) -> String {
 #[test]
 #[ignore = "needs Debian on x86-64, whose packages it downloads"]
 fn chips_are_read_through_the_kernels_own_drivers() {
-    let bench = Bench::new();
+    let bench = Bench::timed();
     bench.write(
         "initrd/direct.toml",
         [ina219("a", 0x40), ina219("b", 0x41), ina219("absent", 0x4f)].concat(),

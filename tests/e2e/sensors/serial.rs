@@ -100,8 +100,8 @@ fn run_bus_pirate(mut line: File, bus: Bus, latency: Duration) -> io::Result<()>
 }
 
 #[test]
-fn a_bus_pirate_reads_several_chips_and_reports_a_reset_and_a_missing_chip() {
-    let bench = Bench::new();
+fn timed_a_bus_pirate_reads_several_chips_and_reports_a_reset_and_a_missing_chip() {
+    let bench = Bench::timed();
     let bus = Bus::new(&[(0x40, 0.4), (0x41, -0.2)]);
     let PseudoTerminal { device, port: _port, path } = PseudoTerminal::new();
     let chips = bus.clone();
@@ -128,8 +128,8 @@ fn a_bus_pirate_reads_several_chips_and_reports_a_reset_and_a_missing_chip() {
 }
 
 #[test]
-fn a_bus_pirate_with_its_usual_latency_gives_readings_or_names_a_setting_that_does() {
-    let bench = Bench::new();
+fn timed_a_bus_pirate_with_its_usual_latency_gives_readings_or_names_a_setting_that_does() {
+    let bench = Bench::timed();
     let ports = [(); 2].map(|()| {
         let PseudoTerminal { device, port, path } = PseudoTerminal::new();
         let latency = Duration::from_millis(16);
@@ -161,8 +161,8 @@ fn a_bus_pirate_with_its_usual_latency_gives_readings_or_names_a_setting_that_do
 }
 
 #[test]
-fn a_port_with_no_bus_pirate_is_named_in_the_fault() {
-    let bench = Bench::new();
+fn timed_a_port_with_no_bus_pirate_is_named_in_the_fault() {
+    let bench = Bench::timed();
     let terminal = PseudoTerminal::new();
     let path = &terminal.path;
     let keys = "kind = 'buspirate'\nshunt = '0.1 ohm'";
@@ -213,8 +213,8 @@ pub(super) fn run_board(mut line: File, commands: mpsc::Receiver<BoardCommand>) 
 }
 
 #[test]
-fn a_microcontrollers_lines_become_readings_and_its_faults_are_reported() {
-    let bench = Bench::new();
+fn timed_a_microcontrollers_lines_become_readings_and_its_faults_are_reported() {
+    let bench = Bench::timed();
     let PseudoTerminal { device, port: _port, path } = PseudoTerminal::new();
     let (board, commands) = mpsc::channel();
     std::thread::spawn(move || run_board(device, commands));

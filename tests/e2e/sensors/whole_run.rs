@@ -22,8 +22,8 @@ fn write_lab(bench: &Bench, hosts: &str, sensors: &[&str]) {
 }
 
 #[test]
-fn each_sensors_steady_power_lies_within_its_uncertainty_and_its_bounds() {
-    let bench = Bench::new();
+fn timed_each_sensors_steady_power_lies_within_its_uncertainty_and_its_bounds() {
+    let bench = Bench::timed();
     let PseudoTerminal { device, port: _port, path: port } = PseudoTerminal::new();
     let (_board, commands) = mpsc::channel();
     std::thread::spawn(move || run_board(device, commands));

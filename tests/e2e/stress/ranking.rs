@@ -5,8 +5,8 @@ use crate::support::{Bench, metric};
 /// The simulated Coral takes about 2.4 ms, so it cannot keep up with 800 queries a second. That cell has
 /// the least energy for each inference, since it never pauses.
 #[test]
-fn of_several_server_rates_the_most_frugal_is_the_valid_one_with_the_least_energy() {
-    let bench = Bench::new();
+fn timed_of_several_server_rates_the_most_frugal_is_the_valid_one_with_the_least_energy() {
+    let bench = Bench::timed();
     let study = "model = 'builtin:mobilenet-v1'
         device = 'sim:coral'
         scenario = 'Server'

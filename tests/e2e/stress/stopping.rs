@@ -52,8 +52,8 @@ fn a_pipe_is_refused_wherever_a_file_is_wanted() {
 }
 
 #[test]
-fn an_embedded_agent_that_dies_is_started_again() {
-    let bench = Bench::new();
+fn timed_an_embedded_agent_that_dies_is_started_again() {
+    let bench = Bench::timed();
     for kind in ["agent", "power-agent"] {
         let keys = "-t 1s --set warmup=0s --set idle=300ms --set recovery=20s";
         let running = bench

@@ -68,8 +68,8 @@ fn a_file_name_or_a_label_is_never_a_formula_or_a_command_to_the_terminal() {
 }
 
 #[test]
-fn nor_is_the_name_of_a_host_or_a_device() {
-    let bench = Bench::new();
+fn timed_nor_is_the_name_of_a_host_or_a_device() {
+    let bench = Bench::timed();
     let lab = TestLab::start(&bench, "sim:1ms", Clocks::Injected);
     let hosts = format!("'=pi' = '{}'\n'=meter' = '{}'", lab.agent.address, lab.meter.address);
     let device = r#""=stick\u001b" = { at = '=pi/Stick-A', sensor = '=meter/Rail.A' }"#;

@@ -7,8 +7,8 @@ use crate::support::Bench;
 
 #[test]
 #[ignore = "needs chromium"]
-fn the_report_zooms_prints_and_fits_a_phone_with_no_error_and_no_request() {
-    let bench = Bench::new();
+fn timed_the_report_zooms_prints_and_fits_a_phone_with_no_error_and_no_request() {
+    let bench = Bench::timed();
     run_colours(&bench);
     let npm = "npm install --silent --no-save --no-audit --no-update-notifier --prefix";
     let playwright = installed("playwright-core@1.64.1", npm);

@@ -27,8 +27,8 @@ fn check_tables(bench: &Bench, instances: usize) {
 }
 
 #[test]
-fn the_simulated_paper_draws_its_figures_and_says_what_the_sixth_needs() {
-    let bench = Bench::new();
+fn timed_the_simulated_paper_draws_its_figures_and_says_what_the_sixth_needs() {
+    let bench = Bench::timed();
     let shorter = [
         (
             "repeats = 2",
@@ -89,8 +89,8 @@ fn the_simulated_paper_draws_its_figures_and_says_what_the_sixth_needs() {
 }
 
 #[test]
-fn a_simulated_stick_borrows_its_answers_and_everything_derived_comes_back_the_same() {
-    let bench = Bench::new();
+fn timed_a_simulated_stick_borrows_its_answers_and_everything_derived_comes_back_the_same() {
+    let bench = Bench::timed();
     run_colours(&bench);
     for cell in bench.cells("out") {
         assert!(codes(&cell).contains(&"answers-borrowed") && cell["simulated"] == true);
@@ -140,8 +140,8 @@ fn a_simulated_stick_borrows_its_answers_and_everything_derived_comes_back_the_s
 
 #[test]
 #[ignore = "needs ../shared/data"]
-fn figure_six_has_the_known_accuracies_of_each_sticks_own_file() {
-    let bench = Bench::new().with_data();
+fn timed_figure_six_has_the_known_accuracies_of_each_sticks_own_file() {
+    let bench = Bench::timed().with_data();
     bench.install("tflite");
     let study = "scenario = 'Offline'
         duration = '0s'
@@ -172,8 +172,8 @@ fn figure_six_has_the_known_accuracies_of_each_sticks_own_file() {
 }
 
 #[test]
-fn the_built_in_inception_runs_in_both_its_formats() {
-    let bench = Bench::new();
+fn timed_the_built_in_inception_runs_in_both_its_formats() {
+    let bench = Bench::timed();
     bench.install("tflite");
     for device in ["cpu", "tflite"] {
         let once =

@@ -4,8 +4,8 @@ use super::{BRIEF, files};
 use crate::support::Bench;
 
 #[test]
-fn a_slower_device_fails_the_gate_and_the_exit_code_says_how() {
-    let bench = Bench::new();
+fn timed_a_slower_device_fails_the_gate_and_the_exit_code_says_how() {
+    let bench = Bench::timed();
     let keys = "repeats = 4\nloadgen.min_query_count = 11\nloadgen.single_stream_target_latency_percentile = 0.5";
     for (name, time) in [("quick", "1ms"), ("slow", "20ms")] {
         bench.write("study.toml", format!("{BRIEF}{keys}\ndevice = 'sim:{time}'"));

@@ -93,8 +93,8 @@ fn answers_are_borrowed_only_by_a_simulated_stick_from_a_real_runtime() {
 }
 
 #[test]
-fn the_seed_orders_the_runs_but_not_the_cells_and_each_run_cools_down() {
-    let bench = Bench::new();
+fn timed_the_seed_orders_the_runs_but_not_the_cells_and_each_run_cools_down() {
+    let bench = Bench::timed();
     let order = |keys: &str, output: &str| -> String {
         bench.write(
             "study.toml",

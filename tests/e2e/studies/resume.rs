@@ -32,8 +32,8 @@ fn finished(bench: &Bench) -> BTreeMap<String, Vec<u8>> {
 }
 
 #[test]
-fn twenty_kills_lose_no_finished_run_and_repeat_none() {
-    let bench = Bench::new();
+fn timed_twenty_kills_lose_no_finished_run_and_repeat_none() {
+    let bench = Bench::timed();
     let keys = "model = 'builtin:null'\nduration = '50ms'\nwarmup = '0s'\nrepeats = 12";
     bench.write(
         "study.toml",
@@ -74,8 +74,8 @@ fn twenty_kills_lose_no_finished_run_and_repeat_none() {
 }
 
 #[test]
-fn a_study_that_changed_is_refused_and_one_that_moved_is_not() {
-    let bench = Bench::new();
+fn timed_a_study_that_changed_is_refused_and_one_that_moved_is_not() {
+    let bench = Bench::timed();
     write_colours(&bench);
     let study = "model = 'colours.onnx'\ndata = 'data'\nduration = '0s'\nwarmup = '0s'\ndevice = 'sim:0ms'\nrepeats = 2\n";
     bench.write("study.toml", study);
@@ -119,8 +119,8 @@ fn a_study_that_changed_is_refused_and_one_that_moved_is_not() {
 }
 
 #[test]
-fn another_device_or_sensor_under_the_same_name_is_refused() {
-    let bench = Bench::new();
+fn timed_another_device_or_sensor_under_the_same_name_is_refused() {
+    let bench = Bench::timed();
     bench.write("study.toml", format!("{BRIEF}repeats = 2"));
     let resume = format!("{RESUME} --lab lab.toml");
     let lab = TestLab::start(&bench, "sim:1ms", Clocks::Injected);
@@ -142,8 +142,8 @@ fn another_device_or_sensor_under_the_same_name_is_refused() {
 }
 
 #[test]
-fn a_device_that_becomes_another_between_two_cells_is_not_measured() {
-    let bench = Bench::new();
+fn timed_a_device_that_becomes_another_between_two_cells_is_not_measured() {
+    let bench = Bench::timed();
     let start = |kind: &str, address: &str| {
         bench.write("agent.toml", format!("cache_dir = 'cache'\ndevices.stick.kind = '{kind}'"));
         let arguments = format!("agent --listen {address} --config agent.toml");
@@ -165,8 +165,8 @@ fn a_device_that_becomes_another_between_two_cells_is_not_measured() {
 }
 
 #[test]
-fn ctrl_c_says_how_to_go_on_and_server_keeps_the_rate_that_it_chose() {
-    let bench = Bench::new();
+fn timed_ctrl_c_says_how_to_go_on_and_server_keeps_the_rate_that_it_chose() {
+    let bench = Bench::timed();
     let keys = "device = 'sim:100us'\nscenario = 'Server'\nlatency_bound = '10s'\nrepeats = 2\ncooldown = '3s'";
     bench.write("study.toml", format!("{BRIEF}{keys}"));
     let running = bench.start("run study.toml").reach("cooling down");
@@ -188,8 +188,8 @@ fn ctrl_c_says_how_to_go_on_and_server_keeps_the_rate_that_it_chose() {
 }
 
 #[test]
-fn a_run_that_lost_a_pass_is_made_again_and_kept() {
-    let bench = Bench::new();
+fn timed_a_run_that_lost_a_pass_is_made_again_and_kept() {
+    let bench = Bench::timed();
     let lab = TestLab::start(&bench, "sim:2ms", Clocks::Injected);
     bench.write("other.toml", bench.read("lab.toml"));
     bench.write("lab.toml", bench.read("lab.toml").replace("sensor =", "# sensor ="));

@@ -26,13 +26,13 @@ pub const WATTRIG: &str = env!("CARGO_BIN_EXE_wattrig");
 /// Far beyond what any command here takes: a hang fails its test, and does not stall the suite.
 const PATIENCE: Duration = Duration::from_secs(240);
 
-/// An empty working folder, and the machine to itself: a sampler that is starved of the processor
-/// loses readings, and wattrig rightly reports that.
+/// An empty working folder in which a test runs wattrig.
 pub struct Bench {
     folder: TempDir,
     /// For the environment of every command.
     variables: RefCell<BTreeMap<&'static str, PathBuf>>,
-    _turn: File,
+    /// Keeps other tests from running at the wrong time, where nextest does not see to that.
+    _lock: Option<File>,
 }
 
 pub struct Running {
@@ -50,20 +50,28 @@ pub struct Ended {
 }
 
 impl Bench {
-    pub fn new() -> Self {
-        Self::holding(locked("e2e", File::lock))
+    /// For a test that judges a time or an energy, and so needs the machine to itself: a sampler
+    /// that is starved of the processor loses readings, and wattrig rightly reports that.
+    ///
+    /// The test's name must start with `timed_`, which puts it in nextest's group `timed`.
+    pub fn timed() -> Self {
+        let Ok(group) = std::env::var("NEXTEST_TEST_GROUP") else {
+            return Self::holding(Some(locked("e2e", File::lock)));
+        };
+        assert_eq!(group, "timed", "start this test's name with `timed_`");
+        Self::holding(None)
     }
 
     /// For a test that judges no time and no energy, and so may run beside others of its kind.
     pub fn untimed() -> Self {
-        Self::holding(locked("e2e", File::lock_shared))
+        Self::holding(Some(locked("e2e", File::lock_shared)))
     }
 
-    fn holding(turn: File) -> Self {
+    fn holding(lock: Option<File>) -> Self {
         let this = Self {
             folder: tempfile::tempdir().unwrap(),
             variables: RefCell::default(),
-            _turn: turn,
+            _lock: lock,
         };
         fs::create_dir(this.path("tmp")).unwrap();
         this.set("TMPDIR", this.path("tmp"));

@@ -24,8 +24,8 @@ fn results(bench: &Bench, folder: &str) -> Vec<String> {
 }
 
 #[test]
-fn a_pool_that_finishes_out_of_order_gives_the_results_in_the_tables_order() {
-    let bench = with_abc(Bench::new());
+fn timed_a_pool_that_finishes_out_of_order_gives_the_results_in_the_tables_order() {
+    let bench = with_abc(Bench::timed());
     let _agent = light_lab(&bench, &["Staggered1", "Staggered2"]);
     let pool = "--lab lab.toml -d Staggered1,Staggered2 --scenario Offline";
     bench

@@ -65,8 +65,8 @@ fn a_worker_gets_the_manifests_options_and_only_the_settings_that_it_obeys() {
 }
 
 #[test]
-fn a_program_that_fails_costs_a_sample_or_a_run_and_says_why() {
-    let bench = Bench::new();
+fn timed_a_program_that_fails_costs_a_sample_or_a_run_and_says_why() {
+    let bench = Bench::timed();
     let _agent = light_lab(&bench, &["Faulty"]);
     let cases: [(_, _, &[_]); 7] = [
         ("load", 2, &["RuntimeError: no such accelerator"]),
@@ -94,8 +94,8 @@ fn a_program_that_fails_costs_a_sample_or_a_run_and_says_why() {
 }
 
 #[test]
-fn a_program_that_breaks_the_protocol_is_named() {
-    let bench = Bench::new();
+fn timed_a_program_that_breaks_the_protocol_is_named() {
+    let bench = Bench::timed();
     write_model(&bench, "");
     let opened = |version| format!(r#"{{"type":"opened","protocol":{version}}}"#);
     let (done, huge) = (

@@ -68,8 +68,8 @@ rows = [np.stack(side) for side in zip(*itertools.product(a, b))]";
 
 #[test]
 #[ignore = "heavy"]
-fn pytorch_runs_resnet_50_and_t5_and_an_exported_program() {
-    let bench = Bench::new().with_data();
+fn timed_pytorch_runs_resnet_50_and_t5_and_an_exported_program() {
+    let bench = Bench::timed().with_data();
     let _agent = lab(&bench, PYTORCH);
     download_pretrained(&bench);
     let how = format!("--lab lab.toml -d torch {SCORED} --set timeout=4m");
@@ -105,8 +105,8 @@ results = network(*rows).detach().numpy()";
 
 #[test]
 #[ignore = "heavy"]
-fn tensorflow_runs_a_keras_model_and_a_frozen_graph() {
-    let bench = Bench::new();
+fn timed_tensorflow_runs_a_keras_model_and_a_frozen_graph() {
+    let bench = Bench::timed();
     let _agent = lab(&bench, TENSORFLOW);
     let network = "import tensorflow as tf
 layers, inputs = tf.keras.layers, [tf.keras.Input((4,)) for _ in 'ab']

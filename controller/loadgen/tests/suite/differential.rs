@@ -161,6 +161,9 @@ static LOADGEN_FOLDER: LazyLock<PathBuf> = LazyLock::new(install_loadgen);
 
 fn install_loadgen() -> PathBuf {
     let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join(LOADGEN_PACKAGE);
+    // Each test may be a process of its own, and only one of them may install the package.
+    let lock = std::fs::File::create(folder.with_file_name("loadgen.lock")).unwrap();
+    lock.lock().unwrap();
     let import =
         Command::new("python3").args(["-c", "import mlperf_loadgen"]).current_dir(&folder).output();
     if !import.is_ok_and(|output| output.status.success()) {

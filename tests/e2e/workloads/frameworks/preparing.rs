@@ -61,9 +61,9 @@ fn check_answers(bench: &Bench, command: &str, least_agreement: f64) {
 
 #[test]
 #[ignore = "heavy"]
-fn a_keras_model_is_quantized_for_a_coral() {
+fn timed_a_keras_model_is_quantized_for_a_coral() {
     let [quantize, install, compare, compile, inspect, on_stick] = commands("Coral");
-    let bench = Bench::new().with_data();
+    let bench = Bench::timed().with_data();
     symlink("data/classification", bench.path("val")).unwrap();
     symlink("data/detection", bench.path("calibration")).unwrap();
     symlink(in_repository("python"), bench.path("python")).unwrap();
@@ -95,9 +95,9 @@ fn a_keras_model_is_quantized_for_a_coral() {
 
 #[test]
 #[ignore = "heavy"]
-fn an_onnx_model_is_converted_for_an_ncs2() {
+fn timed_an_onnx_model_is_converted_for_an_ncs2() {
     let [python, pip, convert, inspect, install, compare, on_stick] = commands("NCS2");
-    let bench = Bench::new().with_data();
+    let bench = Bench::timed().with_data();
     symlink("data/classification", bench.path("val")).unwrap();
     let onnx = bench.path("data/models/mobilenet_v1_0.5_160_float.onnx");
     std::fs::copy(onnx, bench.path("net.onnx")).unwrap();
