@@ -52,7 +52,7 @@ impl MachineLeases {
     }
 
     /// Leases the hardware named `resource`. The error describes the controller that holds it.
-    /// `None` means that this controller holds it through another agent, or that sockets fail.
+    /// `None` means that this controller holds it through another agent, or no socket can be made.
     pub fn lease(
         &self,
         resource: &str,

@@ -128,6 +128,7 @@ impl<'de> Visitor<'de> for Settings {
     }
 }
 
+/// A key that is one of [`KEYS`].
 struct KnownKey(&'static str);
 
 impl<'de> Deserialize<'de> for KnownKey {

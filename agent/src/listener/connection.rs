@@ -28,6 +28,7 @@ impl<T: AsyncRead + AsyncWrite + Send + Unpin> ByteStream for T {}
 pub(super) struct Connection {
     stream: Box<dyn ByteStream>,
     peer: Peer,
+    /// Expires when a refused connection must close. `None` for an admitted connection.
     deadline: Option<Pin<Box<Sleep>>>,
     _permit: OwnedSemaphorePermit,
 }
@@ -93,7 +94,7 @@ impl Connection {
         Self { stream, peer: Peer { address, refusal }, deadline, _permit: permit }
     }
 
-    fn poll<T>(
+    fn poll_stream<T>(
         &mut self,
         context: &mut Context,
         poll: impl FnOnce(Pin<&mut dyn ByteStream>, &mut Context) -> Poll<io::Result<T>>,
@@ -120,7 +121,7 @@ impl AsyncRead for Connection {
         context: &mut Context,
         buffer: &mut ReadBuf,
     ) -> Poll<io::Result<()>> {
-        self.poll(context, |stream, context| stream.poll_read(context, buffer))
+        self.poll_stream(context, |stream, context| stream.poll_read(context, buffer))
     }
 }
 
@@ -130,7 +131,7 @@ impl AsyncWrite for Connection {
         context: &mut Context,
         bytes: &[u8],
     ) -> Poll<io::Result<usize>> {
-        self.poll(context, |stream, context| stream.poll_write(context, bytes))
+        self.poll_stream(context, |stream, context| stream.poll_write(context, bytes))
     }
 
     fn poll_write_vectored(
@@ -138,7 +139,7 @@ impl AsyncWrite for Connection {
         context: &mut Context,
         slices: &[IoSlice],
     ) -> Poll<io::Result<usize>> {
-        self.poll(context, |stream, context| stream.poll_write_vectored(context, slices))
+        self.poll_stream(context, |stream, context| stream.poll_write_vectored(context, slices))
     }
 
     fn is_write_vectored(&self) -> bool {
@@ -146,10 +147,10 @@ impl AsyncWrite for Connection {
     }
 
     fn poll_flush(mut self: Pin<&mut Self>, context: &mut Context) -> Poll<io::Result<()>> {
-        self.poll(context, |stream, context| stream.poll_flush(context))
+        self.poll_stream(context, |stream, context| stream.poll_flush(context))
     }
 
     fn poll_shutdown(mut self: Pin<&mut Self>, context: &mut Context) -> Poll<io::Result<()>> {
-        self.poll(context, |stream, context| stream.poll_shutdown(context))
+        self.poll_stream(context, |stream, context| stream.poll_shutdown(context))
     }
 }

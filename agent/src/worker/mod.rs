@@ -30,7 +30,7 @@ use wattrig_types::Fault;
 /// The argument with which the agent starts a worker. The executable must then call [`run`].
 pub const COMMAND: &str = "worker";
 
-type Open = fn(&Assignment) -> Result<Box<dyn Backend>, Fault>;
+type OpenBackend = fn(&Assignment) -> Result<Box<dyn Backend>, Fault>;
 
 /// An open device. It has a backend for each call that may be in progress at once.
 struct OpenDevice {
@@ -40,13 +40,13 @@ struct OpenDevice {
 }
 
 /// Serves the agent until it closes the pipes, which it hands over through standard input.
-pub fn run(open: Open) -> Result<(), Fault> {
+pub fn run(open: OpenBackend) -> Result<(), Fault> {
     serve(open).map_err(|error| {
         Fault::caused("the worker lost its agent", &error, "only `wattrig agent` starts workers")
     })
 }
 
-fn serve(open: Open) -> io::Result<()> {
+fn serve(open: OpenBackend) -> io::Result<()> {
     configure_process()?;
     let Pipes { mut orders, replies } = pipe::accept(io::stdin().as_fd().try_clone_to_owned()?)?;
     let outbox = &Outbox(Mutex::new(replies));
@@ -87,7 +87,7 @@ fn configure_process() -> io::Result<()> {
     Ok(())
 }
 
-fn open_device(start: &Start, open: Open) -> Result<OpenDevice, Fault> {
+fn open_device(start: &Start, open: OpenBackend) -> Result<OpenDevice, Fault> {
     let assignment = Assignment::new(start)?;
     let mut first_backend = open(&assignment)?;
     let mut other_backends = Vec::new();

@@ -66,7 +66,7 @@ pub struct Start {
     pub cache_bytes: u64,
 }
 
-/// Gives the worker of a `command` device a folder for the model's files, which the agent removes.
+/// This environment variable gives a `command` device's worker a temporary folder for the model.
 pub const SCRATCH_VARIABLE: &str = "WATTRIG_WORKER_SCRATCH";
 
 #[derive(Clone, Message)]

@@ -53,6 +53,7 @@ runtime_list!(declare_runtime_kinds);
 #[derive(Debug, PartialEq, Eq)]
 pub struct RuntimeSpec {
     pub name: &'static str,
+    /// The preferred format is first.
     pub formats: &'static [ModelFormat],
     pub settings: &'static [Setting],
     /// Whether users can choose among the runtime's own devices, as in `openvino:GPU`.

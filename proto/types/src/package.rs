@@ -8,6 +8,7 @@ pub struct Package {
     pub name: &'static str,
     /// The name of the folder, inside the folder of all installed runtimes.
     pub folder: &'static str,
+    /// The file in the folder that a worker process loads.
     pub library: &'static str,
     pub builds: &'static [Build],
     /// Returns the steps by which a user fills `folder` by hand, on a host that no build runs on.
@@ -28,6 +29,7 @@ pub struct Build {
 
 /// A Python wheel, which is a zip file. The libraries that wattrig takes from one need no Python.
 pub struct Wheel {
+    /// The name and the version, as pip takes them: `NAME==VERSION`.
     pub requirement: &'static str,
     pub python_version: &'static str,
     pub platform: &'static str,

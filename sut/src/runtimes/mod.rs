@@ -10,10 +10,10 @@ mod openvino;
 mod tflite;
 mod tflitec;
 
-pub use self::openvino::ncs2;
 use itertools::Itertools;
 use wattrig_types::{DeviceKind, Package};
 
+pub use self::openvino::ncs2;
 use crate::{Runtime, VendorLibrary};
 
 /// Declares `RUNTIMES` from the list's entries. An entry with no module is a compile error.

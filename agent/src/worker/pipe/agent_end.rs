@@ -11,6 +11,7 @@ use super::ring::{MAX_WAKE_UP_BYTES, Ring};
 
 pub(crate) struct AgentEnd {
     ring: Ring,
+    /// The other side sends a byte here to end a sleep. The socket closes when that side exits.
     socket: UnixStream,
 }
 

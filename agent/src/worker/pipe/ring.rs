@@ -30,7 +30,7 @@ struct SideState {
     /// The number of bytes that the side has read or written so far.
     count: AtomicU32,
     is_asleep: AtomicU32,
-    has_left: AtomicU32,
+    is_dropped: AtomicU32,
 }
 
 /// One side's view of the buffer. A vendor's library may write anywhere in its worker's memory, so
@@ -58,6 +58,7 @@ impl Ring {
         Ok(Self { memory: MmapOptions::new().populate().map_raw(file)?, side, count: 0 })
     }
 
+    /// Returns how many bytes this side can read or write now.
     pub fn available(&self) -> io::Result<usize> {
         let theirs = self.theirs().count.load(SeqCst);
         let available = match self.side {
@@ -117,7 +118,7 @@ impl Ring {
 
     /// Whether the other side has dropped its view. It stays false if the other process is killed.
     pub fn is_abandoned(&self) -> bool {
-        self.theirs().has_left.load(SeqCst) != 0
+        self.theirs().is_dropped.load(SeqCst) != 0
     }
 
     /// Returns the start and the length of the next contiguous bytes that this side may use.
@@ -144,6 +145,6 @@ impl Ring {
 
 impl Drop for Ring {
     fn drop(&mut self) {
-        self.ours().has_left.store(1, SeqCst);
+        self.ours().is_dropped.store(1, SeqCst);
     }
 }

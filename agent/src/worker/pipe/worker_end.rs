@@ -8,6 +8,7 @@ use super::ring::{MAX_WAKE_UP_BYTES, Ring};
 /// Every read and write fails as soon as the agent has closed its end.
 pub(crate) struct WorkerEnd {
     ring: Ring,
+    /// The other side sends a byte here to end a sleep. The socket closes when that side exits.
     socket: UnixStream,
     /// Whether this end waits in a busy loop, which is quicker than sleeping.
     pub is_polling: bool,
