@@ -15,8 +15,7 @@ use crate::convert::WireError;
 use crate::status::status;
 use crate::{limits, v1};
 
-/// The fields of a message that have lists inside them. Each entry is the field's number in the
-/// `.proto` file, and what the field holds.
+/// The fields of a message that contain lists: each field's protobuf number, and its content.
 type NestedLists = &'static [(u32, FieldContent)];
 
 #[derive(Clone, Copy)]

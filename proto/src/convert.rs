@@ -30,8 +30,7 @@ impl Remedy for WireError {
     fn remedy(&self) -> String {
         match self {
             Self::TooManyFields => "send less at a time: lower `batch`".into(),
-            // Later releases only add to the protocol, so the side that does not understand a
-            // message is the older side.
+            // Releases only add to the protocol, so the side that fails to understand is older.
             _ => format!(
                 "upgrade the wattrig {VERSION} on {} to the release of its peer",
                 rustix::system::uname().nodename().to_string_lossy()
@@ -48,8 +47,7 @@ pub fn hash_from_wire(bytes: &[u8]) -> Result<Sha256, WireError> {
     bytes.try_into().map(Sha256).map_err(|_| WireError::Hash(bytes.len()))
 }
 
-/// Converts both ways between two enums whose variants have the same names. `$what` names the enum
-/// in an error message.
+/// Converts both ways between two enums with the same variants. `$what` is for error messages.
 macro_rules! convert_enum {
     ($name:ident, $what:literal, $($variant:ident),*) => {
         impl From<$name> for v1::$name {

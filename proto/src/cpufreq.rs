@@ -6,8 +6,7 @@ use std::path::Path;
 use crate::v1;
 
 impl v1::CpuPolicy {
-    /// Reads the current policies from `/sys` under `system_root`. Policies with equal settings are
-    /// merged.
+    /// Reads the current policies from `/sys` under `system_root`, and merges those that are equal.
     pub fn read_all(system_root: &Path) -> Vec<Self> {
         let Ok(folders) = system_root.join("sys/devices/system/cpu/cpufreq").read_dir() else {
             return Vec::new();

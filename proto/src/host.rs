@@ -39,8 +39,7 @@ impl v1::HostInfo {
         }
     }
 
-    /// The bytes of memory that this process could use. In a container, the container's limit
-    /// applies too.
+    /// The bytes of memory that this process could use, within its container's limit if it has one.
     pub fn memory_available_here() -> u64 {
         let mut system = sysinfo::System::new();
         system.refresh_memory();

@@ -1,6 +1,5 @@
-//! The "early stopping" rule of MLPerf's LoadGen. Despite its name, the rule stops nothing. It is a
-//! binomial test, applied after a run, of whether the run had enough queries to confirm a latency
-//! percentile with 99% confidence.
+//! The "early stopping" rule of MLPerf's LoadGen. It stops nothing: it is a binomial test of
+//! whether a finished run had enough queries to confirm a latency percentile with 99% confidence.
 //!
 //! In this file, `over` is the number of queries whose latency exceeds the claimed percentile.
 

@@ -44,8 +44,7 @@ impl Plan {
         self.spec.set_size().min(self.samples_used())
     }
 
-    /// The sequence number of the test's first sample. It is 0 unless the test [follows an accuracy
-    /// test](Settings::submission).
+    /// The sequence number of the first sample. It is 0 unless [`Settings::submission`] is set.
     pub fn first_sample(&self) -> u64 {
         first_ids(&self.spec).sample
     }

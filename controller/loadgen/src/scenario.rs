@@ -121,7 +121,6 @@ impl Scenario {
     }
 
     /// The latency above which a query is late: Server's bound, or the time between two ticks.
-    /// `None` for the other scenarios.
     pub fn deadline(&self) -> Option<Duration> {
         match *self {
             Self::Server { latency_bound, .. } => Some(latency_bound),

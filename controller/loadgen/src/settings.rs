@@ -9,8 +9,7 @@ use serde::{Deserialize, Serialize};
 use crate::scenario::Scenario;
 use crate::time::{as_nanoseconds, seconds};
 
-/// Which queries to issue, and for how long. Start from [`Settings::new`], or use a
-/// [`Config`](crate::Config).
+/// Which queries to issue, and for how long. Start from [`Settings::new`] or a [`crate::Config`].
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Settings {
@@ -19,16 +18,14 @@ pub struct Settings {
     /// The run goes on for at least this long.
     #[serde(rename = "min_duration_ns", with = "as_nanoseconds")]
     pub min_duration: Duration,
-    /// The minimum number of queries, or in Offline of samples. As in LoadGen, changing this number
-    /// changes the order of the samples.
+    /// The minimum number of queries (in Offline, samples). It also affects the samples' order.
     pub min_query_count: u64,
     /// Extends the run to [`Scenario::queries_for_early_stopping`] queries if it would have fewer.
     /// LoadGen never does so. The order of the samples does not change.
     pub lengthen: bool,
     /// The seeds of the random choices.
     pub seeds: Seeds,
-    /// The first query issued after this time is the last, even if the minimums are not reached.
-    /// Zero means no limit.
+    /// The first query after this time is the last, whatever the minimums. Zero means no limit.
     #[serde(default, rename = "max_duration_ns", with = "as_nanoseconds")]
     pub max_duration: Duration,
     /// The maximum number of queries, even if the minimums are not reached. 0 means no limit.
@@ -37,8 +34,7 @@ pub struct Settings {
     /// The size of a load set. `None` means [`Library::loaded`](crate::Library::loaded).
     #[serde(default)]
     pub performance_sample_count: Option<usize>,
-    /// An accuracy test uses this number of samples from the start of the library. `None` means
-    /// all.
+    /// An accuracy test uses this number of the library's first samples. `None` means all.
     #[serde(default)]
     pub accuracy_sample_count: Option<usize>,
     /// Issue no sample twice, and end when all have been issued.
@@ -75,8 +71,7 @@ pub struct Seeds {
     pub schedule: u64,
 }
 
-/// Which responses of a performance run go in the accuracy log, for MLPerf's audit TEST01. By
-/// default none does.
+/// Which responses of a performance run are logged for MLPerf's audit TEST01. By default, none.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct AccuracyLog {

@@ -34,9 +34,8 @@ pub(crate) struct RunTimings {
     /// The query that was issued last.
     pub last: Timing,
     pub latencies_ns: SortedValues,
-    /// Only for PeriodicMultiStream, which issues queries on the ticks of a clock: the ticks from
-    /// each query to the next. The value is 1 if no tick was skipped. For the last query it counts
-    /// to the first tick that was free again.
+    /// Only for PeriodicMultiStream, which issues queries on a clock's ticks: the ticks from each
+    /// query to the first free tick after it. The value is 1 if no tick was skipped.
     pub ticks_per_query: SortedValues,
 }
 

@@ -1,7 +1,6 @@
 //! Scores a performance run, and decides whether it is valid, by the rules of MLPerf's LoadGen.
 //!
-//! "Early stopping" is LoadGen's statistical test of whether a run had enough queries to confirm a
-//! latency percentile.
+//! "Early stopping" is LoadGen's test of whether a run had enough queries for its percentile.
 
 use std::time::Duration;
 
@@ -47,8 +46,7 @@ pub fn judge(settings: &Settings, queries: &[Timing]) -> Verdict {
     judge_streamed(settings, queries.iter().copied())
 }
 
-/// Like [`judge`], for more queries than fit in a list. It uses four bytes of memory for each
-/// query, or eight in PeriodicMultiStream.
+/// Like [`judge`], but needs only four bytes of memory per query (eight in PeriodicMultiStream).
 pub fn judge_streamed(settings: &Settings, queries: impl IntoIterator<Item = Timing>) -> Verdict {
     let Some(timings) = RunTimings::new(settings.scenario, queries) else {
         let no_queries = Shortfall::TooFewQueries { seen: 0, needed: settings.min_query_count };
@@ -83,8 +81,7 @@ pub(crate) fn judge_timings(settings: &Settings, timings: &RunTimings) -> Verdic
             if count < needed {
                 shortfalls.push(Shortfall::EarlyStopping { seen: count, needed });
             }
-            // LoadGen measures to the completion of the last query issued, even if an earlier query
-            // completed later.
+            // LoadGen ends this time with the last query issued, not the last one completed.
             Some((count - 1) as f64 / seconds(last.completed))
         }
         Scenario::Offline { .. } => Some(last.samples as f64 / seconds(last.latency())),

@@ -11,8 +11,7 @@ pub struct HostInfo {
     /// The kernel's name, release and architecture.
     #[prost(string, tag = "3")]
     pub system: ::prost::alloc::string::String,
-    /// A random number that the agent draws when it starts. It shows whether two addresses lead to the
-    /// same agent.
+    /// Drawn at random when the agent starts. It shows whether two addresses lead to one agent.
     #[prost(fixed64, tag = "4")]
     pub instance: u64,
     /// The memory that a program could use now without swapping, or 0 if it is not known.
@@ -21,8 +20,7 @@ pub struct HostInfo {
     /// Not set if the agent cannot read the counters.
     #[prost(message, optional, tag = "6")]
     pub processor: ::core::option::Option<ProcessorTime>,
-    /// The revision of this protocol that the agent has. This file describes revision 2. A later
-    /// revision only adds to the protocol.
+    /// The agent's revision of this protocol. This file is revision 2; later ones only add to it.
     #[prost(uint32, tag = "7")]
     pub revision: u32,
     /// A controller whose revision is lower than this number must not use the agent.
@@ -502,8 +500,7 @@ pub struct Health {
     pub other_load_cores: ::core::option::Option<f64>,
     #[prost(uint32, tag = "5")]
     pub cores: u32,
-    /// The USB ports of the measured devices, or of their hubs, that the kernel has reset or lost. A
-    /// port is listed once for each event.
+    /// The measured devices' USB ports and hub ports that the kernel reset or lost, once per event.
     #[prost(message, optional, tag = "6")]
     pub usb_resets: ::core::option::Option<UsbResets>,
 }
@@ -608,14 +605,12 @@ pub mod session_request {
         Load(super::Load),
         #[prost(message, tag = "3")]
         Run(super::Run),
-        /// While polling is on, the agent and this session's workers wait for messages without sleeping.
-        /// This request has no reply.
+        /// While true, the agent and the session's workers wait without sleeping. There is no reply.
         #[prost(bool, tag = "4")]
         Polling(bool),
     }
 }
-/// Starts a worker for each device. Later messages name a device by its slot, which is its index in
-/// `devices`.
+/// Starts a worker for each device. Later messages name a device by its slot: its index here.
 #[derive(Clone, PartialEq, ::prost::Message)]
 pub struct Open {
     #[prost(message, repeated, tag = "1")]
@@ -789,8 +784,7 @@ pub struct Answer {
     /// When the agent received the task from the network.
     #[prost(int64, tag = "2")]
     pub arrived_ns: i64,
-    /// The start and the end of the library call that ran the model. All samples of a batch have the
-    /// same two times.
+    /// The library call that ran the model. All samples of a batch have the same two times.
     #[prost(int64, tag = "3")]
     pub invoke_start_ns: i64,
     #[prost(int64, tag = "4")]
@@ -812,8 +806,7 @@ pub enum ModelFormat {
     Tflite = 2,
     /// OpenVINO's Intermediate Representation: a graph in XML, and a file of weights.
     Ir = 3,
-    /// A TOML file that describes a model for the user's own program (a `command` device). It may come
-    /// with one more file, which it names.
+    /// A TOML file that describes a model for a user's program, and the file that it names, if any.
     Manifest = 4,
 }
 impl ModelFormat {

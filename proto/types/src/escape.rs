@@ -48,8 +48,7 @@ fn replace_controls(
     escaped.into()
 }
 
-/// Unicode's marks that change the writing direction count as control characters too, because they
-/// can reorder the numbers that follow them.
+/// Unicode's marks of writing direction count too, because they can reorder the numbers after them.
 fn is_control(character: char) -> bool {
     let reorders = matches!(character, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
     reorders || (character.is_control() && !matches!(character, '\n' | '\t'))

@@ -5,8 +5,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-/// An error as the user reads it. Errors take this form when they are sent to another process,
-/// stored or printed.
+/// An error as the user reads it. Errors take this form to be printed, stored or sent elsewhere.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Fault {
     pub message: String,

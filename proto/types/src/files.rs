@@ -5,8 +5,7 @@ use std::io::{self, Read};
 use std::os::unix::fs::FileTypeExt;
 use std::path::Path;
 
-/// Opens a file for reading. Refuses a pipe, which could block forever, and a device, whose data
-/// may never end.
+/// Opens a file, but refuses a pipe, which could block forever, and a device, which may never end.
 pub fn open(path: impl AsRef<Path>) -> io::Result<File> {
     let path = path.as_ref();
     let file_type = fs::metadata(path)?.file_type();

@@ -14,8 +14,7 @@ impl Sha256 {
         Self(sha2::Sha256::digest(content).into())
     }
 
-    /// Combines hashes. A single hash is returned as it is. Otherwise the result is the hash of all
-    /// their bytes, in order.
+    /// Returns a single hash as it is. Otherwise returns the hash of all the hashes, in order.
     pub fn of_all(hashes: impl IntoIterator<Item = Self>) -> Self {
         let bytes: Vec<u8> = hashes.into_iter().flat_map(|hash| hash.0).collect();
         match bytes.as_slice().try_into() {

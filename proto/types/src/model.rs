@@ -13,8 +13,7 @@ pub enum ModelFormat {
     /// OpenVINO's Intermediate Representation: a graph in XML, and a file of weights.
     #[strum(to_string = "OpenVINO IR")]
     Ir,
-    /// A TOML file that describes a model which only the user's own program (a `command` device)
-    /// can read.
+    /// A TOML file that describes a model for the user's own program (a `command` device).
     #[strum(to_string = "manifest")]
     Manifest,
 }

@@ -1,5 +1,4 @@
-//! Timestamps that carry their clock in their type, so that the compiler refuses to compare
-//! timestamps from different clocks.
+//! Timestamps that have their clock in their type, so that two clocks cannot be mixed up.
 
 use std::marker::PhantomData;
 use std::ops::{Add, Sub};
@@ -57,8 +56,7 @@ impl<C> Sub<Duration> for Stamp<C> {
     }
 }
 
-/// Converts a duration to whole nanoseconds, the unit of the stored records. Anything over 292
-/// years becomes `i64::MAX`.
+/// Converts to whole nanoseconds, the unit of stored records. Saturates at 292 years.
 pub fn nanos(span: Duration) -> i64 {
     i64::try_from(span.as_nanos()).unwrap_or(i64::MAX)
 }

@@ -53,9 +53,8 @@ impl Tensor {
         &self.data
     }
 
-    /// Joins tensors along their first dimension. Returns `None` unless all have the same type and
-    /// shape. The result is stored in `memory`, which can reuse the space after the result is
-    /// dropped.
+    /// Joins tensors along their first dimension. `None` if their types or shapes differ. The
+    /// result is stored in `memory`, which reuses the space after the result is dropped.
     pub fn stack(parts: &[&Self], memory: &mut BytesMut) -> Option<Self> {
         let Self { element, shape, .. } = *parts.first()?;
         if !parts.iter().all(|part| part.element == *element && part.shape == *shape) {
@@ -157,8 +156,7 @@ pub struct TensorSpec {
 }
 
 impl TensorSpec {
-    /// Declares a tensor of text. Each sample is a row of UTF-8 bytes, padded with zeros to the
-    /// length of the longest row.
+    /// Declares a tensor of text: a row of UTF-8 for each sample, padded with zeros to the longest.
     pub fn text(name: String) -> Self {
         Self { name, element: ElementType::Uint8, shape: vec![None; 2], quantization: None }
     }
@@ -167,8 +165,7 @@ impl TensorSpec {
         self.element == ElementType::Uint8 && self.shape == [None; 2]
     }
 
-    /// The shape of one sample. An open first dimension is the batch, and becomes 1. Returns `None`
-    /// if any other dimension is open.
+    /// One sample's shape: an open first dimension (the batch) is 1. `None` if another is open.
     pub fn sample_shape(&self) -> Option<Vec<usize>> {
         self.shape.iter().enumerate().map(|(axis, dim)| dim.or((axis == 0).then_some(1))).collect()
     }

@@ -1,5 +1,4 @@
-//! Turns users' files into text, parses TOML with helpful errors, and suggests what a mistyped word
-//! may have meant.
+//! Turns users' files into text, parses TOML with helpful errors, and suggests corrections.
 
 use std::fmt;
 use std::path::Path;
@@ -19,8 +18,7 @@ pub fn read(path: &Path, help: &str) -> Result<String, Fault> {
     decode(path, &bytes)
 }
 
-/// Decodes `bytes` as UTF-8, or as UTF-16 if a byte order mark says so. The mark is removed. `path`
-/// is only for the error message.
+/// Decodes UTF-8, or UTF-16 if a byte order mark says so, and drops the mark. `path` is for errors.
 pub fn decode(path: &Path, bytes: &[u8]) -> Result<String, Fault> {
     let (text, _, is_malformed) = encoding_rs::UTF_8.decode(bytes);
     // UTF-16 with no byte order mark is valid UTF-8, with a zero after each letter.
@@ -31,8 +29,7 @@ pub fn decode(path: &Path, bytes: &[u8]) -> Result<String, Fault> {
     Err(Fault::new(format!("{}:{line}: this is not UTF-8", path.display()), "save it as UTF-8"))
 }
 
-/// Like [`decode`], but replaces invalid bytes. Use it where a bad byte must not spoil the rest, as
-/// in a program's log.
+/// Like [`decode`], but replaces invalid bytes. One bad byte must not spoil a whole log file.
 pub fn decode_lossy(bytes: &[u8]) -> String {
     encoding_rs::UTF_8.decode(bytes).0.into_owned()
 }
@@ -47,8 +44,7 @@ pub fn parse_toml<T: DeserializeOwned>(path: &Path, text: &str) -> Result<T, Fau
     toml::from_str(text).map_err(|error| toml_fault(path, text, &error))
 }
 
-/// Explains a TOML error. The message gives the line, and for an unknown key the help suggests the
-/// most similar known key.
+/// Explains a TOML error: gives its line, and for an unknown key suggests the most similar one.
 pub fn toml_fault(path: &Path, text: &str, error: &toml::de::Error) -> Fault {
     let start = error.span().map_or(0, |span| span.start);
     let line_index = text.bytes().take(start).filter(|&byte| byte == b'\n').count();
@@ -143,8 +139,7 @@ macro_rules! serde_as_text {
 }
 pub(crate) use serde_as_text;
 
-/// Deserializes a string. A number without quotes is accepted as text too, so that the caller's
-/// error can say that the unit is missing.
+/// Deserializes a string, or a number as text, so that an error can say that its unit is missing.
 pub(crate) fn scalar<'de, D: Deserializer<'de>>(input: D) -> Result<String, D::Error> {
     struct Scalar;
     impl Visitor<'_> for Scalar {

@@ -3,10 +3,10 @@
 
 use wattrig_types::ModelFormat;
 
-use crate::error::ContentError;
+use crate::error::{ContentError, ContentResult};
 
 /// `format` is the format that wattrig detected.
-pub(crate) fn refuse(bytes: &[u8], format: ModelFormat) -> Result<(), ContentError> {
+pub(crate) fn refuse(bytes: &[u8], format: ModelFormat) -> ContentResult<()> {
     let other_format = if bytes.get(4..8) == Some(b"ORTM") {
         "ONNX Runtime's own format"
     } else if bytes.starts_with(b"RTEN") {

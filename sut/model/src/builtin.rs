@@ -37,8 +37,7 @@ impl Builtin {
         names.iter().copied()
     }
 
-    /// Builds the model, with the same bytes on every machine. `format` must be in
-    /// [`Self::FORMATS`].
+    /// Builds the same bytes on every machine. `format` must be in [`Self::FORMATS`].
     pub fn build(self, format: ModelFormat) -> Model {
         let network = match self {
             Self::MobileNetV1 => mobilenet_v1(),
@@ -77,12 +76,10 @@ fn mobilenet_v1() -> Network {
     network
 }
 
-/// The network of Table 1 in Szegedy et al., *Going Deeper with Convolutions*, without its response
-/// normalisation, which USB accelerators cannot run. The pooling layers between stages have no
-/// padding, as in the ONNX model zoo.
+/// Table 1 of Szegedy et al., *Going Deeper with Convolutions*, without response normalisation,
+/// which USB accelerators cannot run. As in ONNX's model zoo, pooling between stages is unpadded.
 fn inception_v1() -> Network {
-    // The numbers of filters in the four branches of each module: 1x1; 1x1 and then 3x3; 1x1 and
-    // then 5x5; 1x1 after pooling.
+    // The filters of each module's branches: 1x1; 1x1 then 3x3; 1x1 then 5x5; 1x1 after pooling.
     const STAGES: [&[[usize; 6]]; 3] = [
         &[[64, 96, 128, 16, 32, 32], [128, 128, 192, 32, 96, 64]],
         &[

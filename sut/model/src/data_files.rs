@@ -7,13 +7,12 @@ use std::path::{Component, Path, PathBuf};
 use bytes::Bytes;
 use wattrig_types::Sha256;
 
-use crate::error::{ContentError, MAX_JOINED_BYTES};
+use crate::error::{ContentError, ContentResult, MAX_JOINED_BYTES};
 
 pub(crate) struct DataFiles {
     folder: PathBuf,
-    /// The folders in which a file may be after links are followed: the model's folder, and the
-    /// folder of the file that the model links to. In Hugging Face's cache, a model and its data
-    /// are both links into another folder.
+    /// Where a file may be after links are followed: beside the model, or beside the file that the
+    /// model links to. In Hugging Face's cache, the model and its data are links into one folder.
     allowed_folders: Vec<PathBuf>,
     /// The files read so far, by location: the relative path that the model gives.
     contents: BTreeMap<String, Bytes>,
@@ -28,7 +27,7 @@ impl DataFiles {
         Self { folder, allowed_folders, contents: BTreeMap::new(), total_bytes: 0 }
     }
 
-    pub fn read(&mut self, location: &str) -> Result<Bytes, ContentError> {
+    pub fn read(&mut self, location: &str) -> ContentResult<Bytes> {
         if !self.contents.contains_key(location) {
             let content = self.read_from_disk(location)?;
             self.contents.insert(location.into(), content);
@@ -41,7 +40,7 @@ impl DataFiles {
         self.contents.values().map(|content| Sha256::of(content))
     }
 
-    fn read_from_disk(&mut self, location: &str) -> Result<Bytes, ContentError> {
+    fn read_from_disk(&mut self, location: &str) -> ContentResult<Bytes> {
         let mut parts = Path::new(location).components();
         if !parts.all(|part| matches!(part, Component::Normal(_) | Component::CurDir)) {
             return Err(ContentError::DataOutside(location.into()));

@@ -52,6 +52,8 @@ pub enum ContentError {
     ShortWeights { needed: u64, found: usize },
 }
 
+pub(crate) type ContentResult<T> = Result<T, ContentError>;
+
 impl Remedy for ModelError {
     fn remedy(&self) -> String {
         match self {

@@ -19,8 +19,7 @@ impl LayerShapes {
         self.work(&self.output, window)
     }
 
-    /// The work of a transposed convolution, in which each input value is multiplied by weights of
-    /// the shape `window`.
+    /// The work of a transposed convolution: each input value is multiplied by `window` weights.
     pub fn work_per_input(&self, window: &[u64]) -> Option<Work> {
         self.work(&self.input, window)
     }

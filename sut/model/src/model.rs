@@ -9,7 +9,7 @@ use bytes::Bytes;
 use wattrig_types::{Fault, ModelFormat, Sha256, files};
 
 use crate::data_files::DataFiles;
-use crate::error::{ContentError, ModelError};
+use crate::error::{ContentError, ContentResult, ModelError};
 use crate::graph::Graph;
 use crate::interface::Interface;
 use crate::manifest::Manifest;
@@ -57,9 +57,8 @@ impl Model {
         Ok(model.map_err(|source| ModelError::Content { path: path.into(), source })?)
     }
 
-    /// Joins an ONNX model and its data into one file, so that no runtime has to open a path that
-    /// the model names.
-    fn with_external_data(path: &Path, main_file: &[u8]) -> Result<Self, ContentError> {
+    /// Joins an ONNX model and its data, so that no runtime opens a path that the model names.
+    fn with_external_data(path: &Path, main_file: &[u8]) -> ContentResult<Self> {
         let mut data_files = DataFiles::beside(path);
         let joined = onnx::join_external_data(main_file, |location| data_files.read(location))?;
         let joined_from = [Sha256::of(main_file)].into_iter().chain(data_files.hashes()).collect();
@@ -89,20 +88,18 @@ impl Model {
     }
 
     /// Parses a model that is one file.
-    pub fn parse(bytes: Bytes) -> Result<Self, ContentError> {
+    pub fn parse(bytes: Bytes) -> ContentResult<Self> {
         Self::from_files(bytes, None)
     }
 
     /// Parses a model from the content of its files. The content alone decides the format.
     ///
-    /// Agents rely on this function for security: it refuses any model that would make a runtime
-    /// read a file other than these two.
-    pub fn from_files(bytes: Bytes, weights: Option<Bytes>) -> Result<Self, ContentError> {
+    /// Agents rely on it to refuse any model that would make a runtime read some other file.
+    pub fn from_files(bytes: Bytes, weights: Option<Bytes>) -> ContentResult<Self> {
         Self::parse_for_shapes(bytes, weights, &[])
     }
 
-    /// The same model, with its interface and its count of work for samples of the given shapes.
-    /// See [`Interface::with_shapes`].
+    /// The same model, with its interface and its work for samples of the given shapes.
     pub fn sized(&self, shapes: &[Vec<usize>]) -> Self {
         let mut sized = self.clone();
         sized.interface = self.interface.clone().with_shapes(shapes);
@@ -117,7 +114,7 @@ impl Model {
         bytes: Bytes,
         weights: Option<Bytes>,
         shapes: &[Vec<usize>],
-    ) -> Result<Self, ContentError> {
+    ) -> ContentResult<Self> {
         // OpenVINO may read any file as ONNX, so every format gets ONNX's check.
         let encoding = onnx::refuse_file_references(&bytes)?;
         let (format, parsed) = if tflite::recognises(&bytes) {

@@ -1,5 +1,4 @@
-//! Builds a neural network with random weights, layer by layer, for the built-in models. The result
-//! can be written as ONNX or as TFLite.
+//! Builds a built-in model's neural network, layer by layer, for writing as ONNX or TFLite.
 //!
 //! Tensors are numbered: 0 is the network's input, and the output of layer `n` is `n + 1`.
 

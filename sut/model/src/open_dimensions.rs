@@ -35,8 +35,7 @@ pub(crate) struct Window {
     pub kernel: u64,
     pub stride: u64,
     pub dilation: u64,
-    /// The padding on both sides together. `None` is "same" padding, which keeps the size when the
-    /// stride is 1.
+    /// The padding on both sides together. `None` means enough to keep the size at a stride of 1.
     pub padding: Option<u64>,
     /// Whether a last window that only partly fits gives an output too.
     pub rounds_up: bool,

@@ -1,10 +1,9 @@
-//! Limits how many bytes a parser may copy from a model file. In some formats many entries can
-//! point to the same data, so a small hostile file could cost time and memory that grow with the
-//! square of its size.
+//! Limits how many bytes a parser may copy from a model file. Many entries can point to the same
+//! data, so a hostile file could cost time and memory that grow with the square of its size.
 
 use std::cell::Cell;
 
-use crate::error::ContentError;
+use crate::error::{ContentError, ContentResult};
 
 /// A file from a real model converter is read only a few times over.
 const READS_PER_BYTE: usize = 32;
@@ -18,7 +17,7 @@ impl ReadBudget {
     }
 
     /// Counts `bytes` as read. A file that exceeds its budget is reported as damaged.
-    pub fn spend(&self, bytes: usize) -> Result<(), ContentError> {
+    pub fn spend(&self, bytes: usize) -> ContentResult<()> {
         self.0.set(self.0.get().checked_sub(bytes).ok_or(ContentError::Damaged)?);
         Ok(())
     }

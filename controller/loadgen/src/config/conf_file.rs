@@ -111,8 +111,7 @@ impl Assignment<'_> {
         false
     }
 
-    /// Whether `winner` is no more specific than this line. A general line is expected to lose to a
-    /// more specific one, and gets no warning.
+    /// Whether `winner` is no more specific than this line. Only such a loss gets a warning.
     fn loses_unexpectedly_to(&self, winner: &Self) -> bool {
         let is_equally_specific = self.model == winner.model && self.scenario == winner.scenario;
         is_equally_specific || (self.model != "*" && winner.model == "*")

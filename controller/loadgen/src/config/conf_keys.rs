@@ -1,12 +1,10 @@
-//! Maps each key of a LoadGen conf file to a setting, and converts the key's number to the type and
-//! unit of that setting.
+//! Maps each key of a LoadGen conf file to a setting, and converts the key's value for it.
 
 use super::conf_syntax::Number;
 use super::declarations::{ScenarioName, Value, find_setting};
 
 pub(super) enum KeyMeaning {
-    /// The key sets the named setting. The number is the factor from the key's unit to the
-    /// setting's unit.
+    /// The setting's name, and the factor from the key's unit to the setting's unit.
     Sets(&'static str, f64),
     ForOtherScenarios,
     /// The key has no effect in a conf file, for the given reason.

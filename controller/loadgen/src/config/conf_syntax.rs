@@ -1,7 +1,6 @@
 //! Parses the lines of a LoadGen conf file, such as `user.conf` or `audit.config`.
 //!
-//! The rules are those of MLPerf's LoadGen. Where LoadGen silently ignores a line, this parser
-//! gives a warning.
+//! The rules are those of MLPerf's LoadGen, but a line that LoadGen ignores gets a warning here.
 
 /// A line of a conf file that set a setting, or that has a warning.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -49,8 +48,7 @@ pub(super) struct Assignment<'a> {
 pub(super) struct Number {
     /// The result of `strtod`.
     pub real: f64,
-    /// The result of `strtoull`, which stops at the first character that is not a digit. `None` if
-    /// the number is negative or too large.
+    /// The result of `strtoull`, which reads only leading digits. `None` if negative or too large.
     pub whole: Option<u64>,
 }
 
@@ -131,11 +129,8 @@ fn parse_assignment<'a>(
 
 fn not_a_number(line: usize, word: &str) -> ConfError {
     if word.starts_with('#') {
-        return ConfError::new(
-            line,
-            "a comment may not follow `=`",
-            "move it to a line of its own",
-        );
+        let remedy = "move it to a line of its own";
+        return ConfError::new(line, "a comment may not follow `=`", remedy);
     }
     let remedy = "give a plain number, with no unit or quotes; 1 is true";
     ConfError::new(line, format!("`{word}` is not a number"), remedy)

@@ -66,8 +66,7 @@ const fn setting(
     Setting { name, default, scenarios }
 }
 
-/// The settings, in the order of LoadGen's detail log. Stored results omit a setting that has its
-/// default, so the defaults must not change.
+/// In the order of LoadGen's detail log. Stored results rely on these defaults: never change one.
 pub(crate) const SETTINGS: &[Setting] = &[
     setting("scenario", Value::Scenario(SingleStream), ALL),
     setting("mode", Value::Mode(TestMode::PerformanceOnly), ALL),

@@ -80,8 +80,7 @@ impl Config {
         mode
     }
 
-    /// Returns the reason why the setting `name` will have no effect. Returns `None` if the setting
-    /// has an effect, or has its default value.
+    /// Why the setting `name` will have no effect. `None` if it has one, or is at its default.
     pub fn idle(&self, name: &str) -> Option<String> {
         let setting =
             find_setting(name).filter(|setting| self.get(name) != Some(setting.default))?;

@@ -1,5 +1,4 @@
-//! The official settings of the benchmark MLPerf Inference v6.1, which are built into LoadGen
-//! 6.0.17.
+//! The official settings of the benchmark MLPerf Inference v6.1, as built into LoadGen 6.0.17.
 
 use super::{Config, ScenarioName, Value};
 
@@ -11,24 +10,20 @@ const SEEDS: [(&str, u64); 3] = [
 
 /// A model's own values. A value of 0 means that the model uses the general value.
 #[derive(Clone, Copy, Default)]
-struct OfficialModel {
+struct Model {
     name: &'static str,
-    samples_loaded: u64,
-    server_bound_ms: u64,
-    min_offline_samples: u64,
+    loaded: u64,
+    bound_ms: u64,
+    offline_samples: u64,
 }
 
-const fn model(name: &'static str, loaded: u64, bound_ms: u64, offline: u64) -> OfficialModel {
-    OfficialModel {
-        name,
-        samples_loaded: loaded,
-        server_bound_ms: bound_ms,
-        min_offline_samples: offline,
-    }
+/// The arguments are the samples to load, Server's latency bound, and Offline's minimum samples.
+const fn model(name: &'static str, loaded: u64, bound_ms: u64, offline_samples: u64) -> Model {
+    Model { name, loaded, bound_ms, offline_samples }
 }
 
 /// The language models, which are scored per token, are not listed.
-const MODELS: [OfficialModel; 14] = [
+const MODELS: [Model; 14] = [
     model("3d-unet", 0, 0, 43),
     model("bert", 10_833, 130, 10_833),
     model("dlrm", 204_800, 60, 0),
@@ -57,9 +52,8 @@ impl Config {
         let official = MODELS.into_iter().find(|known| known.name == model).unwrap_or_default();
         self.0.extend(SEEDS.map(|(name, seed)| (name, Value::Seed(seed))));
         self.0.insert("min_duration_ms", Value::Whole(600_000));
-        if official.samples_loaded > 0 {
-            self.0
-                .insert("performance_sample_count_override", Value::Whole(official.samples_loaded));
+        if official.loaded > 0 {
+            self.0.insert("performance_sample_count_override", Value::Whole(official.loaded));
         }
         if matches!(model, "3d-unet" | "rgat") {
             self.0.insert("sample_concatenate_permutation", Value::Flag(true));
@@ -67,9 +61,8 @@ impl Config {
         match self.scenario() {
             ScenarioName::SingleStream => {
                 // LoadGen multiplies a percentage by 0.01, and 99.9 * 0.01 is not exactly 0.999.
-                let percent = if model == "pointpainting" { 99.9 } else { 90.0 };
-                self.0
-                    .insert("single_stream_target_latency_percentile", Value::Real(percent * 0.01));
+                let share = if model == "pointpainting" { 99.9 } else { 90.0 } * 0.01;
+                self.0.insert("single_stream_target_latency_percentile", Value::Real(share));
                 self.0.insert("single_stream_expected_latency_ns", Value::Real(10e6));
             }
             ScenarioName::MultiStream => {
@@ -78,12 +71,11 @@ impl Config {
                 self.0.insert("min_query_count", Value::Whole(662));
             }
             ScenarioName::Server => {
-                let bound_ms =
-                    if official.server_bound_ms > 0 { official.server_bound_ms } else { 10 };
+                let bound_ms = if official.bound_ms > 0 { official.bound_ms } else { 10 };
                 self.0.insert("server_target_latency_ns", Value::Whole(bound_ms * 1_000_000));
             }
-            ScenarioName::Offline if official.min_offline_samples > 0 => {
-                self.0.insert("min_query_count", Value::Whole(official.min_offline_samples));
+            ScenarioName::Offline if official.offline_samples > 0 => {
+                self.0.insert("min_query_count", Value::Whole(official.offline_samples));
             }
             ScenarioName::Offline | ScenarioName::PeriodicMultiStream => {}
         }

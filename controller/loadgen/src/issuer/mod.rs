@@ -135,8 +135,7 @@ impl Issuer {
             return queries;
         }
         let duration = self.settings.target_duration();
-        // The first query that is due at or after the end of the duration is issued too, hence the
-        // 1.
+        // The 1 is the first query that is due at or after the end, which is issued too.
         let by_time = 1 + match Pacing::new(&self.settings) {
             Pacing::Poisson(arrivals) => arrivals.max_count_before(duration),
             // Twice what should be needed, in case the system is faster than expected.

@@ -65,8 +65,7 @@ impl Pacing {
         }
     }
 
-    /// After [`Due::Now`] the query counts as sent. `outstanding` is the number of earlier queries
-    /// that have not completed.
+    /// After [`Due::Now`] the query counts as sent. `outstanding` counts the unanswered queries.
     pub fn poll(&mut self, now: Duration, outstanding: u64) -> Due {
         match self {
             Self::BackToBack | Self::Periodic(_) if outstanding > 0 => Due::AfterCompletion,

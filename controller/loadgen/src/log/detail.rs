@@ -1,6 +1,5 @@
-//! Writes `mlperf_log_detail.txt`, LoadGen's log for programs. Each line has a key and a value in
-//! JSON. In the keys, SUT is the system under test, QSL the query sample library (the data set),
-//! and QPS queries per second.
+//! Writes `mlperf_log_detail.txt`, LoadGen's log for programs: a key and a JSON value on each line.
+//! SUT is the system under test, QSL the query sample library, and QPS queries per second.
 
 use std::fmt::{Display, Write};
 use std::time::{Duration, SystemTime};
@@ -154,8 +153,7 @@ impl DetailLog {
         self.add_json(key, outcome.estimate(share).map_or(0, |estimate| estimate.value));
     }
 
-    /// The two prefixes go before `latency_ns`: in the keys of the minimum, maximum and mean, and
-    /// in the keys of the percentiles.
+    /// `prefix` is for the keys of the minimum, maximum and mean. Percentiles have their own.
     fn add_latencies(&mut self, latencies: &SortedValues, prefix: &str, percentile_prefix: &str) {
         for (label, nanos) in latencies.min_max_mean() {
             self.add_json(&format!("result_{}_{prefix}latency_ns", label.to_lowercase()), nanos);

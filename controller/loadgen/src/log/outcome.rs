@@ -1,7 +1,6 @@
 //! The results of a performance test, computed once for LoadGen's summary and its detail log.
 //!
-//! "Early stopping" is LoadGen's statistical test of whether a run had enough queries to confirm a
-//! latency percentile.
+//! "Early stopping" is LoadGen's test of whether a run had enough queries for its percentile.
 
 use std::time::Duration;
 
@@ -13,8 +12,7 @@ use crate::time::{nanos, seconds};
 use crate::timing::{RunTimings, Timing};
 use crate::verdict::{Shortfall, Verdict, judge_timings};
 
-/// A SingleStream run is estimated at this percentile too. MLPerf derives a MultiStream result from
-/// that estimate.
+/// MLPerf derives a MultiStream result from a SingleStream run's estimate at this percentile.
 pub(super) const MULTI_STREAM_PERCENTILE: f64 = 0.99;
 
 pub(super) struct Outcome {

@@ -15,7 +15,7 @@ use wattrig_types::TensorSpec;
 use wattrig_types::text::decode_lossy;
 use xml::{Layer, edges, element_type, list_items, port_shape};
 
-use crate::error::ContentError;
+use crate::error::{ContentError, ContentResult};
 use crate::graph::Graph;
 use crate::interface::Interface;
 use crate::read_budget::ReadBudget;
@@ -35,7 +35,7 @@ pub(crate) fn read(
     bytes: &[u8],
     weights: &[u8],
     shapes: &[Vec<usize>],
-) -> Result<(Interface, Graph), ContentError> {
+) -> ContentResult<(Interface, Graph)> {
     let text = std::str::from_utf8(bytes).map_err(|_| ContentError::Damaged)?;
     let document = Document::parse(text).map_err(|_| ContentError::Damaged)?;
     let net = document.root_element();
@@ -58,7 +58,7 @@ pub(crate) fn read(
     Ok((interface, graph))
 }
 
-fn input_spec(parameter: &Layer) -> Result<TensorSpec, ContentError> {
+fn input_spec(parameter: &Layer) -> ContentResult<TensorSpec> {
     let port = parameter.output_ports().next().ok_or(ContentError::Damaged)?;
     tensor_spec(parameter.name().into(), parameter.data("element_type"), port)
 }
@@ -75,7 +75,7 @@ fn output_specs(
     net: Node,
     layers: &[Layer],
     budget: &ReadBudget,
-) -> Result<Vec<TensorSpec>, ContentError> {
+) -> ContentResult<Vec<TensorSpec>> {
     let mut first_source_by_layer = HashMap::new();
     for edge in edges(net) {
         first_source_by_layer.entry(edge.to.layer).or_insert(edge.from);
@@ -100,11 +100,7 @@ fn output_specs(
     Ok(specs)
 }
 
-fn tensor_spec(
-    name: String,
-    type_name: Option<&str>,
-    port: Node,
-) -> Result<TensorSpec, ContentError> {
+fn tensor_spec(name: String, type_name: Option<&str>, port: Node) -> ContentResult<TensorSpec> {
     let Some(element) = type_name.and_then(element_type) else {
         return Err(ContentError::ElementType(name));
     };

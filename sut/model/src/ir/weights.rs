@@ -2,10 +2,10 @@
 
 use roxmltree::Node;
 
-use crate::error::ContentError;
+use crate::error::{ContentError, ContentResult};
 
 /// `found` is the size of the `.bin` file.
-pub(super) fn check_ranges(net: Node, found: usize) -> Result<(), ContentError> {
+pub(super) fn check_ranges(net: Node, found: usize) -> ContentResult<()> {
     let mut needed = 0;
     for node in net.descendants() {
         let is_constant = is_constant(node);
@@ -19,8 +19,7 @@ pub(super) fn check_ranges(net: Node, found: usize) -> Result<(), ContentError> 
                     needed = needed.max(offset.checked_add(size).ok_or(ContentError::Misplaced)?);
                 }
                 _ if must_be_range => return Err(ContentError::Misplaced),
-                // Other layers use these names for other things, such as PriorBox's `offset` of
-                // 0.5.
+                // Other layers have other uses for these names, such as PriorBox's `offset`.
                 _ => {}
             }
         }

@@ -1,6 +1,5 @@
-//! Reads the XML elements of an OpenVINO IR (Intermediate Representation) graph. The root `<net>`
-//! has a list of layers and a list of edges. An edge joins an output port of one layer to an input
-//! port of another.
+//! Reads the XML of an OpenVINO IR (Intermediate Representation) graph. Its root `<net>` lists
+//! layers and edges. An edge joins an output port of one layer to an input port of another.
 
 use roxmltree::Node;
 use wattrig_types::ElementType;
@@ -32,8 +31,7 @@ impl<'a> Layer<'a> {
         self.0.attribute("name").unwrap_or_default()
     }
 
-    /// The layer's operator, such as `Convolution`. A `Parameter` is an input of the model, and a
-    /// `Result` is an output.
+    /// The operator's name. A `Parameter` is an input of the model, and a `Result` is an output.
     pub fn operator(self) -> &'a str {
         self.0.attribute("type").unwrap_or_default()
     }

@@ -7,15 +7,15 @@ use prost::Message;
 use wattrig_types::{ElementType, TensorSpec};
 
 use super::schema;
-use crate::error::ContentError;
+use crate::error::{ContentError, ContentResult};
 use crate::interface::Interface;
 
-pub(super) fn main_graph(bytes: Bytes) -> Result<schema::Graph, ContentError> {
+pub(super) fn main_graph(bytes: Bytes) -> ContentResult<schema::Graph> {
     let model = schema::Model::decode(bytes).ok().filter(|model| model.ir_version > 0);
     model.and_then(|model| model.graph).ok_or(ContentError::Unrecognised)
 }
 
-pub(super) fn interface(graph: &schema::Graph) -> Result<Interface, ContentError> {
+pub(super) fn interface(graph: &schema::Graph) -> ContentResult<Interface> {
     // Old exporters list the weights among the inputs.
     let weights: HashSet<&String> = graph.initializer.iter().map(|tensor| &tensor.name).collect();
     let inputs = graph.input.iter().filter(|input| !weights.contains(&input.name));
@@ -25,7 +25,7 @@ pub(super) fn interface(graph: &schema::Graph) -> Result<Interface, ContentError
     })
 }
 
-fn tensor_spec(value: &schema::ValueInfo) -> Result<TensorSpec, ContentError> {
+fn tensor_spec(value: &schema::ValueInfo) -> ContentResult<TensorSpec> {
     let name = value.name.clone();
     let tensor = value.r#type.as_ref().and_then(|value_type| value_type.tensor.as_ref());
     let Some(element) = tensor.and_then(|tensor| element_type(tensor.element)) else {

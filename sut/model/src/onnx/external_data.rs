@@ -5,7 +5,7 @@ use prost::Message as _;
 
 use super::protobuf::{Message, Value, append_bytes_field, next_unambiguous_field, rewrite};
 use super::schema::{DATA_LOCATION, EXTERNAL_DATA, Entry, RAW_DATA};
-use crate::error::{ContentError, MAX_JOINED_BYTES};
+use crate::error::{ContentError, ContentResult, MAX_JOINED_BYTES};
 
 /// The part of a data file that has one tensor's bytes.
 #[derive(Default)]
@@ -20,8 +20,8 @@ struct FileRange {
 /// Returns `model` with all its data inside. `read` must return the whole file at a location.
 pub fn join_external_data(
     model: &[u8],
-    mut read: impl FnMut(&str) -> Result<Bytes, ContentError>,
-) -> Result<Vec<u8>, ContentError> {
+    mut read: impl FnMut(&str) -> ContentResult<Bytes>,
+) -> ContentResult<Vec<u8>> {
     let mut joined_bytes = model.len() as u64;
     rewrite(model, Message::Tensor, |tensor| {
         let (mut new_tensor, range) = remove_file_reference(tensor)?;
@@ -40,7 +40,7 @@ pub fn join_external_data(
 
 /// Returns the encoded tensor without the fields that refer to a data file. Also returns the range
 /// that those fields give, or `None` if the tensor's data is not external.
-fn remove_file_reference(mut tensor: &[u8]) -> Result<(Vec<u8>, Option<FileRange>), ContentError> {
+fn remove_file_reference(mut tensor: &[u8]) -> ContentResult<(Vec<u8>, Option<FileRange>)> {
     let mut other_fields = Vec::new();
     let mut range = FileRange::default();
     let mut is_external = false;
@@ -58,7 +58,7 @@ fn remove_file_reference(mut tensor: &[u8]) -> Result<(Vec<u8>, Option<FileRange
 
 impl FileRange {
     /// Reads one key and value from the tensor's field `external_data`.
-    fn read_entry(&mut self, entry: &[u8]) -> Result<(), ContentError> {
+    fn read_entry(&mut self, entry: &[u8]) -> ContentResult<()> {
         let Entry { key, value } = Entry::decode(entry).map_err(|_| ContentError::Damaged)?;
         let number = value.parse().map_err(|_| ContentError::Misplaced);
         match key.as_str() {
@@ -70,7 +70,7 @@ impl FileRange {
         Ok(())
     }
 
-    fn slice_of<'a>(&self, file: &'a [u8]) -> Result<&'a [u8], ContentError> {
+    fn slice_of<'a>(&self, file: &'a [u8]) -> ContentResult<&'a [u8]> {
         let from_offset = file.get(self.offset..);
         let data = from_offset.and_then(|rest| rest.get(..self.length.unwrap_or(rest.len())));
         data.ok_or_else(|| ContentError::DataShort(self.location.clone()))

@@ -1,12 +1,11 @@
 //! Refuses an ONNX model that would make a runtime open any other file.
 //!
-//! The check reads the raw protobuf fields, because a decoder keeps only the last copy of a field
-//! that appears twice. Decoders also differ on malformed data, so the check continues wherever any
-//! runtime's decoder would continue.
+//! The check reads raw protobuf fields, because a decoder keeps only the last copy of a duplicate
+//! field. In malformed data, the check continues wherever any runtime's decoder would.
 
 use super::protobuf::{Encoding, Message, Value, next_field};
 use super::schema::{DATA_LOCATION, EXTERNAL_DATA};
-use crate::error::ContentError;
+use crate::error::{ContentError, ContentResult};
 
 /// The number of the protobuf field `NodeProto.op_type`.
 const OP_TYPE_FIELD: u32 = 4;
@@ -14,9 +13,8 @@ const OP_TYPE_FIELD: u32 = 4;
 const CONTEXT_NODE: &[u8] = b"EPContext";
 
 /// `bytes` may be of any format. The result says whether all decoders would read them the same way.
-pub(crate) fn refuse_file_references(bytes: &[u8]) -> Result<Encoding, ContentError> {
-    // A stack of messages with their unread bytes. With recursion, a deeply nested file could
-    // overflow the call stack.
+pub(crate) fn refuse_file_references(bytes: &[u8]) -> ContentResult<Encoding> {
+    // Messages with unread bytes. Recursion could overflow the stack on a deeply nested file.
     let mut unfinished = vec![(Message::Model, bytes)];
     let mut encoding = Encoding::Unambiguous;
     while let Some((message, mut rest)) = unfinished.pop() {

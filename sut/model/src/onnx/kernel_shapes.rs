@@ -8,7 +8,7 @@ use super::decode;
 use super::protobuf::{Message, append_bytes_field, rewrite};
 use super::schema::{Attribute, INTS, Node};
 use super::shapes::Shapes;
-use crate::error::ContentError;
+use crate::error::{ContentError, ContentResult};
 
 const CONVOLUTIONS: [&str; 3] = ["Conv", "ConvInteger", "ConvTranspose"];
 const KERNEL_SHAPE: &str = "kernel_shape";
@@ -16,7 +16,7 @@ const KERNEL_SHAPE: &str = "kernel_shape";
 const ATTRIBUTE_FIELD: u32 = 5;
 
 /// Returns a copy of `model` in which each convolution of the main graph has `kernel_shape`.
-pub fn with_kernel_shapes(model: &Bytes) -> Result<Vec<u8>, ContentError> {
+pub fn with_kernel_shapes(model: &Bytes) -> ContentResult<Vec<u8>> {
     let graph = decode::main_graph(model.clone())?;
     if !graph.node.iter().any(lacks_kernel_shape) {
         return Ok(model.to_vec());

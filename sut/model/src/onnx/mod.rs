@@ -19,7 +19,7 @@ use prost::Message;
 use protobuf::Encoding;
 pub(crate) use write::write;
 
-use crate::error::ContentError;
+use crate::error::{ContentError, ContentResult};
 use crate::graph::Graph;
 use crate::interface::Interface;
 use crate::metadata::Metadata;
@@ -29,7 +29,7 @@ pub(crate) fn read(
     bytes: Bytes,
     encoding: Encoding,
     shapes: &[Vec<usize>],
-) -> Result<(Interface, Graph), ContentError> {
+) -> ContentResult<(Interface, Graph)> {
     let graph = decode::main_graph(bytes)?;
     if encoding == Encoding::Ambiguous {
         return Err(ContentError::Damaged);

@@ -5,7 +5,7 @@
 
 use prost::encoding::{WireType, encode_key, encode_varint};
 
-use crate::error::ContentError;
+use crate::error::{ContentError, ContentResult};
 
 /// Google's decoder refuses messages that are nested deeper.
 const MAX_DEPTH: usize = 100;
@@ -110,7 +110,7 @@ pub(super) struct Field<'a> {
 }
 
 /// Takes the next field from `rest`. Fails if decoders would read the field differently.
-pub(super) fn next_unambiguous_field<'a>(rest: &mut &'a [u8]) -> Result<Field<'a>, ContentError> {
+pub(super) fn next_unambiguous_field<'a>(rest: &mut &'a [u8]) -> ContentResult<Field<'a>> {
     let before = *rest;
     let mut encoding = Encoding::Unambiguous;
     match next_field(rest, &mut encoding) {

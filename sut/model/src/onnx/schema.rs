@@ -174,8 +174,7 @@ impl Node {
 }
 
 impl Tensor {
-    /// The tensor's values, if they are a short list of whole numbers, such as a shape or the scale
-    /// factors for one.
+    /// The tensor's values, if they are a short list of whole numbers, such as a shape.
     pub fn integers(&self) -> Option<Vec<i64>> {
         const MAX_COUNT: i64 = 16;
         let count = match self.dims[..] {
@@ -189,11 +188,10 @@ impl Tensor {
                 let raw = self.raw_data.as_chunks().0.iter().copied().map(i64::from_le_bytes);
                 raw.chain(self.int64_data.iter().copied()).collect()
             }
-            INT32 => words
-                .map(i32::from_le_bytes)
-                .chain(self.int32_data.iter().copied())
-                .map(i64::from)
-                .collect(),
+            INT32 => {
+                let values = words.map(i32::from_le_bytes).chain(self.int32_data.iter().copied());
+                values.map(i64::from).collect()
+            }
             FLOAT => {
                 let floats = words.map(f32::from_le_bytes).chain(self.float_data.iter().copied());
                 floats

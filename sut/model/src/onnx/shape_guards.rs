@@ -1,6 +1,5 @@
-//! Protects the crate `rten-shape-inference` from a hostile ONNX file. That crate trusts its input:
-//! it computes in 32 bits with no overflow check, indexes with numbers from the file, and allocates
-//! as many dimensions as it is told to.
+//! Protects the crate `rten-shape-inference` from a hostile ONNX file. That crate computes in 32
+//! bits unchecked, indexes with the file's numbers, and allocates any number of dimensions.
 //!
 //! A `SymTensor` is that crate's knowledge of a tensor: its shape, and for a short list its values
 //! too. Each number is a `SymExpr`, an expression that may contain unknown symbols.
@@ -68,8 +67,7 @@ pub fn to_plain_numbers(tensor: &SymTensor) -> Option<SymTensor> {
     sizes.collect::<Option<_>>().map(SymTensor::from_shape)
 }
 
-/// Whether the product of the dimensions fits in 32 bits, in whatever order they are multiplied. It
-/// is true for a tensor of unknown shape.
+/// Whether the dimensions, if known, can be multiplied in any order without overflowing 32 bits.
 fn element_count_fits(value: &SymTensor) -> bool {
     let mut dims = value.shape().into_iter().flatten();
     dims.try_fold(1_i32, |count, dim| count.checked_mul(evaluate(&dim)?.max(1))).is_some()

@@ -1,5 +1,4 @@
-//! Writes a built-in network as an ONNX file. Its images have the layout batch, channels, rows,
-//! columns.
+//! Writes a built-in network as an ONNX file, with the axes batch, channels, rows, columns.
 
 use prost::Message;
 

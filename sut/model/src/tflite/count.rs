@@ -7,7 +7,7 @@ use super::schema::{buffer, model, operator, operator_code, subgraph, tensor};
 use super::shapes::Operator;
 use super::table::Table;
 use super::tensors::{declared_shape, element_type};
-use crate::error::ContentError;
+use crate::error::{ContentError, ContentResult};
 use crate::graph::{EDGE_TPU_OPERATOR, Graph};
 use crate::layer_work::{ConstantTensors, LayerShapes};
 use crate::open_dimensions::{BatchTracker, PartialShape, partial_shape};
@@ -34,11 +34,7 @@ struct OperatorType {
     may_hide_work: bool,
 }
 
-pub(super) fn graph(
-    file: Table,
-    main_graph: Table,
-    inputs: &[TensorSpec],
-) -> Result<Graph, ContentError> {
+pub(super) fn graph(file: Table, main_graph: Table, inputs: &[TensorSpec]) -> ContentResult<Graph> {
     let mut graph = Graph::default();
     let mut batch = BatchTracker::new(inputs);
     let buffers = file.tables(model::BUFFERS)?;
@@ -97,7 +93,7 @@ fn shape_at<'a>(shapes: &'a [PartialShape], index: Option<&i32>) -> Option<&'a P
     shapes.get(*index? as usize)
 }
 
-fn operator_type(table: Table) -> Result<OperatorType, ContentError> {
+fn operator_type(table: Table) -> ContentResult<OperatorType> {
     // Old files have only a one-byte code. Newer files put 127 there if the code is larger.
     let one_byte_code = table.byte(operator_code::DEPRECATED_BUILTIN_CODE)?;
     let code = table.integer(operator_code::BUILTIN_CODE)?.max(one_byte_code.into());

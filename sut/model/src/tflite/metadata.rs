@@ -3,8 +3,9 @@
 
 use super::schema::{buffer, metadata, model};
 use super::table::Table;
+use crate::error::{ContentError, ContentResult};
+use crate::metadata::{Metadata, Normalisation};
 use crate::read_budget::ReadBudget;
-use crate::{ContentError, Metadata, Normalisation};
 
 const ENTRY_NAME: &str = "TFLITE_METADATA";
 
@@ -26,7 +27,7 @@ const NORMALISATION: u8 = 1;
 /// The file type `TENSOR_AXIS_LABELS`: a list of class names.
 const AXIS_LABELS: u8 = 2;
 
-pub(crate) fn metadata(bytes: &[u8]) -> Result<Metadata, ContentError> {
+pub(crate) fn metadata(bytes: &[u8]) -> ContentResult<Metadata> {
     let budget = ReadBudget::for_file(bytes);
     let Some(content) = metadata_buffer(Table::root(bytes, &budget)?)? else {
         return Ok(Metadata::default());
@@ -41,7 +42,7 @@ pub(crate) fn metadata(bytes: &[u8]) -> Result<Metadata, ContentError> {
     })
 }
 
-fn metadata_buffer<'a>(file: Table<'a>) -> Result<Option<&'a [u8]>, ContentError> {
+fn metadata_buffer<'a>(file: Table<'a>) -> ContentResult<Option<&'a [u8]>> {
     for entry in file.tables(model::METADATA)? {
         if entry.string(metadata::NAME)? == ENTRY_NAME {
             let buffers = file.tables(model::BUFFERS)?;
@@ -53,7 +54,7 @@ fn metadata_buffer<'a>(file: Table<'a>) -> Result<Option<&'a [u8]>, ContentError
     Ok(None)
 }
 
-fn normalisation(input: Table) -> Result<Option<Normalisation>, ContentError> {
+fn normalisation(input: Table) -> ContentResult<Option<Normalisation>> {
     for unit in input.tables(TENSOR_PROCESS_UNITS)? {
         if unit.byte(PROCESS_UNIT_TYPE)? == NORMALISATION {
             let options = unit.table(PROCESS_UNIT_OPTIONS)?.ok_or(ContentError::Damaged)?;
@@ -66,7 +67,7 @@ fn normalisation(input: Table) -> Result<Option<Normalisation>, ContentError> {
 }
 
 /// A model may have one file of class names for each language. The first is the default.
-fn label_file(outputs: &[Table]) -> Result<Option<String>, ContentError> {
+fn label_file(outputs: &[Table]) -> ContentResult<Option<String>> {
     for output in outputs {
         for file in output.tables(TENSOR_FILES)? {
             if file.byte(FILE_TYPE)? == AXIS_LABELS {
@@ -77,6 +78,6 @@ fn label_file(outputs: &[Table]) -> Result<Option<String>, ContentError> {
     Ok(None)
 }
 
-fn floats(table: Table, field: u16) -> Result<Vec<f32>, ContentError> {
+fn floats(table: Table, field: u16) -> ContentResult<Vec<f32>> {
     Ok(table.vector(field)?.iter().copied().map(f32::from_le_bytes).collect())
 }

@@ -14,7 +14,7 @@ use table::Table;
 use tensors::tensor_specs;
 pub(crate) use write::write;
 
-use crate::error::ContentError;
+use crate::error::{ContentError, ContentResult};
 use crate::graph::Graph;
 use crate::interface::Interface;
 use crate::read_budget::ReadBudget;
@@ -24,10 +24,7 @@ pub(crate) fn recognises(bytes: &[u8]) -> bool {
 }
 
 /// See [`Interface::with_shapes`] for `shapes`.
-pub(crate) fn read(
-    bytes: &[u8],
-    shapes: &[Vec<usize>],
-) -> Result<(Interface, Graph), ContentError> {
+pub(crate) fn read(bytes: &[u8], shapes: &[Vec<usize>]) -> ContentResult<(Interface, Graph)> {
     let budget = ReadBudget::for_file(bytes);
     let model = Table::root(bytes, &budget)?;
     // These fields would make LiteRT, the successor of TFLite, read weights from other files.

@@ -11,8 +11,7 @@ const ELEMENTWISE: &str = "ABS ADD ADD_N CAST DEQUANTIZE DIV ELU EXP GELU HARD_S
     PRELU QUANTIZE RELU RELU6 RELU_0_TO_1 RELU_N1_TO_1 RSQRT SOFTMAX SQRT SQUARE \
     SQUARED_DIFFERENCE SUB TANH";
 
-// Field numbers in the options of convolutions and pooling layers. The field after each width is
-// the height.
+// Field numbers in the options of convolutions and pooling. Each height follows its width.
 const PADDING: u16 = 0;
 const STRIDE_WIDTH: u16 = 1;
 const POOL_WIDTH: u16 = 3;

@@ -5,10 +5,8 @@
 //! field. A field is named by its number in the schema.
 
 use super::schema::slot;
-use crate::error::ContentError;
+use crate::error::{ContentError, ContentResult};
 use crate::read_budget::ReadBudget;
-
-type ReadResult<T> = Result<T, ContentError>;
 
 #[derive(Clone, Copy)]
 pub struct Table<'a> {
@@ -19,54 +17,57 @@ pub struct Table<'a> {
 }
 
 impl<'a> Table<'a> {
-    pub fn root(file: &'a [u8], budget: &'a ReadBudget) -> ReadResult<Self> {
+    pub fn root(file: &'a [u8], budget: &'a ReadBudget) -> ContentResult<Self> {
         // The file starts with a pointer to its root table.
         Self { file, start: 0, budget }.table_at(0)
     }
 
     /// Reads a one-byte field. An omitted field is 0.
-    pub fn byte(self, field: u16) -> ReadResult<u8> {
+    pub fn byte(self, field: u16) -> ContentResult<u8> {
         self.field_position(field)?
             .map_or(Ok(0), |position| self.bytes(position).map(u8::from_le_bytes))
     }
 
     /// Reads a four-byte field. An omitted field is 0.
-    pub fn integer(self, field: u16) -> ReadResult<u32> {
+    pub fn integer(self, field: u16) -> ContentResult<u32> {
         self.field_position(field)?
             .map_or(Ok(0), |position| self.bytes(position).map(u32::from_le_bytes))
     }
 
-    pub fn table(self, field: u16) -> ReadResult<Option<Self>> {
+    pub fn table(self, field: u16) -> ContentResult<Option<Self>> {
         self.field_position(field)?.map(|position| self.table_at(position)).transpose()
     }
 
-    pub fn tables(self, field: u16) -> ReadResult<Vec<Self>> {
+    pub fn tables(self, field: u16) -> ContentResult<Vec<Self>> {
         let (start, items) = self.vector_with_start::<4>(field)?;
         self.budget.spend(size_of_val(items))?;
         (0..items.len()).map(|item| self.table_at(start + 4 * item)).collect()
     }
 
     /// Reads a vector of `N`-byte numbers. An omitted vector is empty.
-    pub fn vector<const N: usize>(self, field: u16) -> ReadResult<&'a [[u8; N]]> {
+    pub fn vector<const N: usize>(self, field: u16) -> ContentResult<&'a [[u8; N]]> {
         Ok(self.vector_with_start(field)?.1)
     }
 
-    pub fn integers(self, field: u16) -> ReadResult<Vec<i32>> {
+    pub fn integers(self, field: u16) -> ContentResult<Vec<i32>> {
         let items = self.vector_within_budget(field)?;
         Ok(items.iter().map(|&bytes| i32::from_le_bytes(bytes)).collect())
     }
 
-    pub fn string(self, field: u16) -> ReadResult<String> {
+    pub fn string(self, field: u16) -> ContentResult<String> {
         Ok(String::from_utf8_lossy(self.vector_within_budget::<1>(field)?.as_flattened()).into())
     }
 
-    fn vector_within_budget<const N: usize>(self, field: u16) -> ReadResult<&'a [[u8; N]]> {
+    fn vector_within_budget<const N: usize>(self, field: u16) -> ContentResult<&'a [[u8; N]]> {
         let items = self.vector(field)?;
         self.budget.spend(size_of_val(items)).map(|()| items)
     }
 
     /// Returns the position of the first item, and the items. They follow a four-byte length.
-    fn vector_with_start<const N: usize>(self, field: u16) -> ReadResult<(usize, &'a [[u8; N]])> {
+    fn vector_with_start<const N: usize>(
+        self,
+        field: u16,
+    ) -> ContentResult<(usize, &'a [[u8; N]])> {
         let Some(position) = self.field_position(field)? else { return Ok((0, &[])) };
         let position = self.follow(position)?;
         let length = u32::from_le_bytes(self.bytes(position)?) as usize;
@@ -75,7 +76,7 @@ impl<'a> Table<'a> {
     }
 
     /// Returns `None` if the field is omitted.
-    fn field_position(self, field: u16) -> ReadResult<Option<usize>> {
+    fn field_position(self, field: u16) -> ContentResult<Option<usize>> {
         let distance_back = i32::from_le_bytes(self.bytes(self.start)?);
         let vtable = usize::try_from(self.start as i64 - i64::from(distance_back));
         let vtable = vtable.map_err(|_| ContentError::Damaged)?;
@@ -86,18 +87,18 @@ impl<'a> Table<'a> {
         Ok((offset != 0).then(|| self.start + usize::from(offset)))
     }
 
-    fn table_at(self, pointer: usize) -> ReadResult<Self> {
+    fn table_at(self, pointer: usize) -> ContentResult<Self> {
         Ok(Self { start: self.follow(pointer)?, ..self })
     }
 
     /// Returns the position that the pointer at the position `pointer` refers to.
-    fn follow(self, pointer: usize) -> ReadResult<usize> {
+    fn follow(self, pointer: usize) -> ContentResult<usize> {
         let distance = u32::from_le_bytes(self.bytes(pointer)?) as usize;
         let target = pointer.checked_add(distance).filter(|&target| target < self.file.len());
         target.ok_or(ContentError::Damaged)
     }
 
-    fn bytes<const N: usize>(self, position: usize) -> ReadResult<[u8; N]> {
+    fn bytes<const N: usize>(self, position: usize) -> ContentResult<[u8; N]> {
         let bytes = self.file.get(position..).and_then(<[u8]>::first_chunk);
         bytes.copied().ok_or(ContentError::Damaged)
     }

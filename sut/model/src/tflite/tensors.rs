@@ -4,19 +4,16 @@ use wattrig_types::{ElementType, Quantization, TensorSpec};
 
 use super::schema;
 use super::table::Table;
-use crate::error::ContentError;
+use crate::error::{ContentError, ContentResult};
 use crate::open_dimensions::PartialShape;
 
 /// Describes the tensors at `indices`.
-pub(super) fn tensor_specs(
-    tensors: &[Table],
-    indices: &[i32],
-) -> Result<Vec<TensorSpec>, ContentError> {
+pub(super) fn tensor_specs(tensors: &[Table], indices: &[i32]) -> ContentResult<Vec<TensorSpec>> {
     let chosen = indices.iter().map(|&index| tensors.get(index as usize));
     chosen.map(|tensor| tensor_spec(*tensor.ok_or(ContentError::Damaged)?)).collect()
 }
 
-fn tensor_spec(tensor: Table) -> Result<TensorSpec, ContentError> {
+fn tensor_spec(tensor: Table) -> ContentResult<TensorSpec> {
     let name = tensor.string(schema::tensor::NAME)?;
     let Some(element) = element_type(tensor)? else { return Err(ContentError::ElementType(name)) };
     let shape = declared_shape(tensor)?.into_iter().map(|dim| dim?.try_into().ok()).collect();
@@ -24,7 +21,7 @@ fn tensor_spec(tensor: Table) -> Result<TensorSpec, ContentError> {
 }
 
 /// Converts the schema's `TensorType`. Returns `None` for a type that wattrig cannot handle.
-pub(super) fn element_type(tensor: Table) -> Result<Option<ElementType>, ContentError> {
+pub(super) fn element_type(tensor: Table) -> ContentResult<Option<ElementType>> {
     Ok(Some(match tensor.byte(schema::tensor::TYPE)? {
         0 => ElementType::Float32,
         1 => ElementType::Float16,
@@ -39,7 +36,7 @@ pub(super) fn element_type(tensor: Table) -> Result<Option<ElementType>, Content
 }
 
 /// A dimension of any size is -1 in the optional field `shape_signature`, but 1 in `shape`.
-pub(super) fn declared_shape(tensor: Table) -> Result<PartialShape, ContentError> {
+pub(super) fn declared_shape(tensor: Table) -> ContentResult<PartialShape> {
     let mut shape = tensor.integers(schema::tensor::SHAPE_SIGNATURE)?;
     if shape.is_empty() {
         shape = tensor.integers(schema::tensor::SHAPE)?;
@@ -48,7 +45,7 @@ pub(super) fn declared_shape(tensor: Table) -> Result<PartialShape, ContentError
 }
 
 /// Returns `None` for a tensor that is not quantized.
-fn quantization(tensor: Table) -> Result<Option<Quantization>, ContentError> {
+fn quantization(tensor: Table) -> ContentResult<Option<Quantization>> {
     let Some(table) = tensor.table(schema::tensor::QUANTIZATION)? else { return Ok(None) };
     let scale = table.vector(schema::quantization::SCALE)?.first().copied().map(f32::from_le_bytes);
     let zero_point = table.vector(schema::quantization::ZERO_POINT)?.first().copied();

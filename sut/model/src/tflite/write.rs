@@ -1,13 +1,11 @@
-//! Writes a built-in network as a TFLite file. Its images have the layout batch, rows, columns,
-//! channels.
+//! Writes a built-in network as a TFLite file, with the axes batch, rows, columns, channels.
 
 use flatbuffers::{FlatBufferBuilder, TableFinishedWIPOffset, UnionWIPOffset, WIPOffset};
 
 use super::schema::{self, operator, operator_code, slot, subgraph, tensor};
 use crate::network::{Activation, Convolution, Network, Operation, Padding, Shape, little_endian};
 
-/// An operator's number in the schema's `BuiltinOperator`, and that of its options in
-/// `BuiltinOptions`.
+/// An operator's numbers in the schema's enums `BuiltinOperator` and `BuiltinOptions`.
 #[derive(Clone, Copy)]
 struct OperatorType {
     code: u8,
@@ -91,9 +89,8 @@ pub(crate) fn write(network: &Network) -> Vec<u8> {
             Operation::Relu => Node::new(RELU, vec![]),
         };
         let output = writer.tensor(&format!("layer_{number}"), &shape, NO_DATA);
-        let inputs: Vec<usize> =
-            layer.inputs.iter().map(|&input| tensor_indices[input]).chain(node.constants).collect();
-        writer.operator(node.operator, &inputs, output, node.options);
+        let inputs = layer.inputs.iter().map(|&input| tensor_indices[input]).collect();
+        writer.operator(node, inputs, output);
         tensor_indices.push(output);
     }
     writer.finish(tensor_indices[0], tensor_indices[network.layers.len()])
@@ -151,23 +148,19 @@ impl Writer {
         self.tensors.len() - 1
     }
 
-    fn operator(
-        &mut self,
-        kind: OperatorType,
-        inputs: &[usize],
-        output: usize,
-        options: Vec<Value>,
-    ) {
+    fn operator(&mut self, node: Node, mut inputs: Vec<usize>, output: usize) {
+        inputs.extend(node.constants);
+        let options = (0..).zip(node.options);
         let code = self.table([
-            (operator_code::DEPRECATED_BUILTIN_CODE, Value::Byte(kind.code)),
-            (operator_code::BUILTIN_CODE, Value::Int(kind.code.into())),
+            (operator_code::DEPRECATED_BUILTIN_CODE, Value::Byte(node.operator.code)),
+            (operator_code::BUILTIN_CODE, Value::Int(node.operator.code.into())),
         ]);
         let fields = [
             (operator::OPCODE_INDEX, Value::Int(self.codes.len())),
-            (operator::INPUTS, self.integers(inputs)),
+            (operator::INPUTS, self.integers(&inputs)),
             (operator::OUTPUTS, self.integers(&[output])),
-            (operator::OPTIONS_TYPE, Value::Byte(kind.options_type)),
-            (operator::OPTIONS, Value::Offset(self.table((0..).zip(options)).as_union_value())),
+            (operator::OPTIONS_TYPE, Value::Byte(node.operator.options_type)),
+            (operator::OPTIONS, Value::Offset(self.table(options).as_union_value())),
         ];
         let operator = self.table(fields);
         self.codes.push(code);
