@@ -1,61 +1,70 @@
-//! Lists and finds the files of a data folder.
+//! Lists and finds the files in a data folder, and tells their types from their names.
 
+use std::borrow::Cow;
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use wattrig_types::Fault;
 
 /// The help for a folder that holds no kind of data that wattrig knows.
-pub(crate) const KINDS: &str = "--data takes a folder of images with a val_map.txt, a CSV, a folder \
-    for each class or COCO's annotations; or one with source.txt, or inputs/. docs/data.md \
-    describes them";
+pub(crate) const DATA_FOLDER_HELP: &str = "--data takes a folder of images with a val_map.txt, a \
+    CSV, a folder for each class or COCO's annotations; or one with source.txt, or inputs/. \
+    docs/data.md describes them";
+const IMAGE_AND_NPY_EXTENSIONS: [&str; 6] = ["jpg", "jpeg", "png", "bmp", "webp", "npy"];
+/// Windows and macOS add these files to folders and archives.
+const SYSTEM_FILES: [&str; 3] = ["Thumbs.db", "desktop.ini", "__MACOSX"];
 
-/// The folder that holds `file`.
 pub(crate) fn folder_of(file: &Path) -> &Path {
     file.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."))
 }
 
-/// The file of this name in `folder`, in any letter case.
-pub(crate) fn find(folder: &Path, wanted: &str) -> Option<PathBuf> {
-    let exact = Some(folder.join(wanted)).filter(|path| path.exists());
-    exact.or_else(|| {
-        entries(folder).ok()?.into_iter().find(|path| name(path).eq_ignore_ascii_case(wanted))
-    })
+pub(crate) fn find_ignoring_case(folder: &Path, name: &str) -> Option<PathBuf> {
+    let exact = folder.join(name);
+    if exact.exists() {
+        return Some(exact);
+    }
+    list_folder(folder).ok()?.into_iter().find(|path| file_name(path).eq_ignore_ascii_case(name))
 }
 
-/// By name, without those that systems leave behind them.
-pub(crate) fn entries(folder: &Path) -> Result<Vec<PathBuf>, Fault> {
+/// Returns the files and folders in `folder`, sorted by name, without hidden and system files.
+pub(crate) fn list_folder(folder: &Path) -> Result<Vec<PathBuf>, Fault> {
     let listed = folder.read_dir().and_then(|all| all.map(|entry| Ok(entry?.path())).collect());
     let mut paths: Vec<PathBuf> = listed.map_err(|error| {
-        Fault::caused(format!("cannot read {}", folder.display()), &error, KINDS)
+        Fault::caused(format!("cannot read {}", folder.display()), &error, DATA_FOLDER_HELP)
     })?;
     paths.retain(|path| {
-        !name(path).starts_with('.')
-            && !["Thumbs.db", "desktop.ini", "__MACOSX"].contains(&&*name(path))
+        let name = file_name(path);
+        !name.starts_with('.') && !SYSTEM_FILES.contains(&&*name)
     });
     paths.sort();
     Ok(paths)
 }
 
-/// The [`entries`] that are no folders, at any depth.
-pub(crate) fn files(folder: &Path) -> Result<Vec<PathBuf>, Fault> {
-    let (mut found, mut seen) = (Vec::new(), HashSet::new());
-    let mut waiting = vec![folder.to_owned()];
-    while let Some(path) = waiting.pop() {
+/// Returns the files in `folder` and in all folders below it, in the order of [`list_folder`].
+pub(crate) fn list_recursively(folder: &Path) -> Result<Vec<PathBuf>, Fault> {
+    let mut files = Vec::new();
+    // A symbolic link can make a folder contain itself.
+    let mut visited_folders = HashSet::new();
+    let mut to_visit = vec![folder.to_owned()];
+    while let Some(path) = to_visit.pop() {
         if !path.is_dir() {
-            found.push(path);
-        // Links can make a folder hold itself.
-        } else if seen.insert(path.canonicalize().unwrap_or(path.clone())) {
-            waiting.extend(entries(&path)?.into_iter().rev());
+            files.push(path);
+        } else if visited_folders.insert(path.canonicalize().unwrap_or(path.clone())) {
+            to_visit.extend(list_folder(&path)?.into_iter().rev());
         }
     }
-    Ok(found)
+    Ok(files)
 }
 
-pub(crate) fn name(path: &Path) -> std::borrow::Cow<'_, str> {
+pub(crate) fn file_name(path: &Path) -> Cow<'_, str> {
     path.file_name().unwrap_or_default().to_string_lossy()
 }
 
+/// Returns whether `path` has this extension, in any letter case.
 pub(crate) fn has_extension(path: &Path, wanted: &str) -> bool {
     path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case(wanted))
+}
+
+pub(crate) fn is_image_or_npy(path: &Path) -> bool {
+    IMAGE_AND_NPY_EXTENSIONS.into_iter().any(|extension| has_extension(path, extension))
 }

@@ -1,8 +1,8 @@
-//! From a JPEG, PNG, BMP or WebP file to RGB pixels.
+//! Reads a JPEG, PNG, BMP or WebP file, and decodes it to RGB pixels. A damaged file is an error.
 
 use std::borrow::Cow;
 use std::error::Error;
-use std::io::{Cursor, Read};
+use std::io::Cursor;
 use std::path::Path;
 use std::sync::Mutex;
 use std::time::{Duration, Instant};
@@ -13,63 +13,64 @@ use zune_jpeg::JpegDecoder;
 use zune_jpeg::zune_core::colorspace::ColorSpace;
 use zune_jpeg::zune_core::options::DecoderOptions;
 
-/// 512 MiB as RGB. Pillow's limit is the same.
-pub(crate) const USUAL_PIXEL_LIMIT: u64 = 178_956_970;
-/// Images that decode to more than this do so one at a time, however many cores there are.
-const LARGE_BYTES: u64 = 16 << 20;
-static LARGE_TURN: Mutex<()> = Mutex::new(());
-const LARGEST_FILE: ByteSize = ByteSize(1 << 30);
+/// An RGB image with this many pixels takes 512 MiB. Python's Pillow has the same limit.
+pub(crate) const DEFAULT_PIXEL_LIMIT: u64 = 178_956_970;
+/// To limit memory use, images that decode to more than this size are decoded one at a time.
+const LARGE_IMAGE_BYTES: u64 = 16 << 20;
+static LARGE_IMAGE_LOCK: Mutex<()> = Mutex::new(());
+const MAX_FILE_SIZE: ByteSize = ByteSize(1 << 30);
 
-type Decoded<T> = Result<T, Box<dyn Error>>;
+type DecodeResult<T> = Result<T, Box<dyn Error>>;
 
 pub(crate) fn read(path: &Path) -> Result<Vec<u8>, Fault> {
-    let read = || -> Decoded<_> {
-        // Opening a pipe would wait for ever.
-        let file = std::fs::metadata(path)?;
-        if !file.is_file() || file.len() > LARGEST_FILE.0 {
-            return Err(format!("it is not a file of at most {LARGEST_FILE}").into());
-        }
-        let mut content = Vec::with_capacity(file.len() as usize);
-        std::fs::File::open(path)?.read_to_end(&mut content)?;
-        Ok(content)
-    };
-    read().map_err(|error| unreadable(path, &*error))
+    // Opening a pipe would wait for ever, so the type of the file is checked first.
+    let metadata = std::fs::metadata(path).map_err(|error| unreadable(path, error))?;
+    if !metadata.is_file() || metadata.len() > MAX_FILE_SIZE.0 {
+        return Err(unreadable(path, format!("it is not a file of at most {MAX_FILE_SIZE}")));
+    }
+    std::fs::read(path).map_err(|error| unreadable(path, error))
 }
 
-/// Decodes the file by its content, not its name, and turns it upright as OpenCV does. `take` is
-/// also told how long that took.
-pub(crate) fn with_pixels<T>(
+/// Decodes `content`, whose first bytes decide the format. `path` is only for errors. Calls
+/// `use_image` with the image and the time that decoding took.
+pub(crate) fn with_decoded<T>(
     path: &Path,
     content: &[u8],
     pixel_limit: u64,
-    take: impl FnOnce(&RgbImage, Duration) -> T,
+    use_image: impl FnOnce(&RgbImage, Duration) -> T,
 ) -> Result<T, Fault> {
     let start = Instant::now();
-    let open = || -> Decoded<_> {
-        let format = image::guess_format(content).ok().filter(ImageFormat::reading_enabled);
-        let format = format.ok_or("it is not a JPEG, PNG, BMP or WebP image")?;
-        Ok((format, ImageReader::with_format(Cursor::new(content), format).into_decoder()?))
-    };
-    let (format, mut decoder) = open().map_err(|error| unreadable(path, &*error))?;
+    let format = image::guess_format(content).ok().filter(ImageFormat::reading_enabled);
+    let format =
+        format.ok_or_else(|| unreadable(path, "it is not a JPEG, PNG, BMP or WebP image"))?;
+    let decoder = ImageReader::with_format(Cursor::new(content), format).into_decoder();
+    let decoder = decoder.map_err(|error| unreadable(path, error))?;
     check_size(path, decoder.dimensions().into(), pixel_limit)?;
-    let opening = start.elapsed();
-    let _turn = (decoder.total_bytes() > LARGE_BYTES).then(|| LARGE_TURN.lock());
+    let header_time = start.elapsed();
+    let _guard = (decoder.total_bytes() > LARGE_IMAGE_BYTES).then(|| LARGE_IMAGE_LOCK.lock());
 
+    // The wait for the lock does not count as decoding time.
     let start = Instant::now();
-    let decode = || -> Decoded<_> {
-        let orientation = decoder.orientation()?;
-        let mut image = match format {
-            ImageFormat::Jpeg => decode_strictly(content, decoder.dimensions())?.into(),
-            _ => DynamicImage::from_decoder(decoder)?,
-        };
-        image.apply_orientation(orientation);
-        Ok(image.into_rgb8())
-    };
-    let image = decode().map_err(|error| unreadable(path, &*error))?;
-    Ok(take(&image, opening + start.elapsed()))
+    let image = decode(decoder, format, content).map_err(|error| unreadable(path, error))?;
+    Ok(use_image(&image, header_time + start.elapsed()))
 }
 
-/// The width and height in its header, if it has one that can be read.
+/// Decodes an image, and rotates it as its EXIF metadata says. OpenCV does the same.
+fn decode(
+    mut decoder: impl ImageDecoder,
+    format: ImageFormat,
+    content: &[u8],
+) -> DecodeResult<RgbImage> {
+    let orientation = decoder.orientation()?;
+    let mut image = match format {
+        ImageFormat::Jpeg => decode_jpeg_strictly(content, decoder.dimensions())?.into(),
+        _ => DynamicImage::from_decoder(decoder)?,
+    };
+    image.apply_orientation(orientation);
+    Ok(image.into_rgb8())
+}
+
+/// Returns the width and height in an image's header, or `None` if the header cannot be read.
 pub(crate) fn image_size(path: &Path) -> Option<[u32; 2]> {
     let reader = ImageReader::new(Cursor::new(read(path).ok()?)).with_guessed_format().ok()?;
     reader.into_dimensions().ok().map(Into::into)
@@ -79,24 +80,23 @@ pub(crate) fn check_size(path: &Path, [width, height]: [u32; 2], limit: u64) -> 
     if u64::from(width) * u64::from(height) <= limit {
         return Ok(());
     }
+    let path = path.display();
     Err(Fault::new(
-        format!(
-            "{} is {width}x{height}, which is over the limit of {limit} pixels",
-            path.display()
-        ),
+        format!("{path} is {width}x{height}, which is over the limit of {limit} pixels"),
         "shrink it; or raise `pixel_limit`, if there are 3 to 11 bytes of memory for each pixel",
     ))
 }
 
-fn unreadable(path: &Path, error: &dyn Error) -> Fault {
+fn unreadable(path: &Path, cause: impl Into<Box<dyn Error>>) -> Fault {
     let help = "replace the file with a whole JPEG, PNG, BMP or WebP image, or take it out of the \
                 data and its labels";
-    Fault::caused(format!("cannot read the image {}", path.display()), error, help)
+    Fault::caused(format!("cannot read the image {}", path.display()), &*cause.into(), help)
 }
 
-/// `image` runs this same decoder leniently: it fills what is damaged with grey, and says nothing.
-fn decode_strictly(jpeg: &[u8], (width, height): (u32, u32)) -> Decoded<RgbImage> {
-    let jpeg = tidied(jpeg).ok_or("it is cut short")?;
+/// Decodes a JPEG, and fails if it is damaged. The `image` crate uses the same decoder, but in a
+/// mode that silently fills the damaged parts with grey.
+fn decode_jpeg_strictly(jpeg: &[u8], (width, height): (u32, u32)) -> DecodeResult<RgbImage> {
+    let jpeg = without_stray_bytes(jpeg).ok_or("it is cut short")?;
     let options = DecoderOptions::default()
         .set_strict_mode(true)
         .set_max_width(width as usize)
@@ -107,25 +107,34 @@ fn decode_strictly(jpeg: &[u8], (width, height): (u32, u32)) -> Decoded<RgbImage
     Ok(RgbImage::from_raw(width, height, pixels).ok_or("its colours cannot be made RGB")?)
 }
 
-/// Without stray bytes between its header's segments, which harm no pixel and occur in real sets.
-/// `None` if it lacks its end-of-image marker. A thumbnail in the header has one of its own, so the
-/// search starts at the first scan.
-fn tidied(jpeg: &[u8]) -> Option<Cow<'_, [u8]>> {
+/// Removes stray bytes between the segments of a JPEG's header. Real data sets have such bytes, and
+/// they change no pixel. Returns `None` if the file is cut short.
+fn without_stray_bytes(jpeg: &[u8]) -> Option<Cow<'_, [u8]>> {
+    // A marker is the byte 0xff and a code. In the header, a 16-bit length follows each marker.
+    const MARKER: u8 = 0xff;
+    const MARKER_BYTES: usize = 2;
     const START_OF_SCAN: u8 = 0xda;
-    let (start, mut rest) = jpeg.split_at(2);
-    let (mut parts, mut is_tidy) = (vec![start], true);
+    const END_OF_IMAGE: u8 = 0xd9;
+    let (start_of_image, mut rest) = jpeg.split_at(MARKER_BYTES);
+    let mut segments = vec![start_of_image];
+    let mut has_stray_bytes = false;
     loop {
         match *rest {
-            [0xff, START_OF_SCAN, ..] => break,
-            [0xff, 0xc0..=0xfe, high, low, ..] => {
-                parts.push(rest.split_off(..2 + usize::from(u16::from_be_bytes([high, low])))?);
+            [MARKER, START_OF_SCAN, ..] => break,
+            [MARKER, 0xc0..=0xfe, high, low, ..] => {
+                let length = usize::from(u16::from_be_bytes([high, low]));
+                segments.push(rest.split_off(..MARKER_BYTES + length)?);
             }
-            _ => (rest, is_tidy) = (rest.get(1..)?, false),
+            _ => {
+                rest = rest.get(1..)?;
+                has_stray_bytes = true;
+            }
         }
     }
-    rest.windows(2).rfind(|pair| *pair == [0xff, 0xd9])?;
-    parts.push(rest);
-    Some(if is_tidy { jpeg.into() } else { parts.concat().into() })
+    // Only the bytes after the header are searched, because a thumbnail has its own end marker.
+    rest.windows(MARKER_BYTES).rfind(|pair| *pair == [MARKER, END_OF_IMAGE])?;
+    segments.push(rest);
+    Some(if has_stray_bytes { segments.concat().into() } else { jpeg.into() })
 }
 
 #[cfg(test)]
@@ -141,11 +150,13 @@ mod tests {
     fn read_content(content: &[u8]) -> Result<RgbImage, Fault> {
         let file = tempfile::Builder::new().suffix(".JPEG").tempfile().unwrap();
         std::fs::write(&file, content).unwrap();
-        with_pixels(file.path(), &read(file.path())?, USUAL_PIXEL_LIMIT, |image, _| image.clone())
+        with_decoded(file.path(), &read(file.path())?, DEFAULT_PIXEL_LIMIT, |image, _| {
+            image.clone()
+        })
     }
 
     #[test]
-    fn a_grey_image_becomes_rgb_whatever_its_name() {
+    fn a_grey_image_becomes_rgb_whatever_its_extension() {
         for format in [ImageFormat::Jpeg, ImageFormat::Png, ImageFormat::Bmp, ImageFormat::WebP] {
             let grey = image::GrayImage::from_pixel(3, 2, [128].into());
             let image = read_content(&encoded(grey.into(), format)).unwrap();
@@ -154,10 +165,12 @@ mod tests {
     }
 
     #[test]
-    fn a_header_that_promises_too_many_pixels_is_enough_to_refuse_it() {
+    fn an_image_is_refused_if_its_header_has_too_many_pixels() {
         let mut jpeg = encoded(RgbImage::new(8, 8).into(), ImageFormat::Jpeg);
+        // The height and the width are 5 bytes after the start-of-frame marker.
         let frame = jpeg.windows(2).position(|marker| marker == [0xff, 0xc0]).unwrap();
-        jpeg[frame + 5..frame + 9].copy_from_slice(&[0x3a, 0x98, 0x2e, 0xe0]);
+        jpeg[frame + 5..frame + 9]
+            .copy_from_slice([15_000, 12_000].map(u16::to_be_bytes).as_flattened());
         let fault = read_content(&jpeg).unwrap_err();
         assert!(
             fault.message.contains("12000x15000, which is over the limit of 178956970"),
@@ -172,10 +185,10 @@ mod tests {
         for format in [ImageFormat::Jpeg, ImageFormat::Png] {
             let whole = encoded(noise.clone().into(), format);
             assert!(read_content(&[&whole[..], b"trailer"].concat()).is_ok());
-            let holed = [&whole[..whole.len() * 2 / 3], &whole[whole.len() - 20..]].concat();
-            assert!(read_content(&holed).is_err(), "{format:?}");
-            for kept in [0, 3, 100, whole.len() * 3 / 4] {
-                let fault = read_content(&whole[..kept]).unwrap_err();
+            let with_hole = [&whole[..whole.len() * 2 / 3], &whole[whole.len() - 20..]].concat();
+            assert!(read_content(&with_hole).is_err(), "{format:?}");
+            for length in [0, 3, 100, whole.len() * 3 / 4] {
+                let fault = read_content(&whole[..length]).unwrap_err();
                 assert!(fault.message.contains(".JPEG"), "{fault}");
             }
         }

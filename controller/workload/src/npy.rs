@@ -1,4 +1,5 @@
-//! NumPy's `.npy` files. They are read a row at a time, so one may be larger than memory.
+//! Reads NumPy's `.npy` files. A file is read one row at a time, so it may be larger than memory.
+//! A row is the part of the array that belongs to one sample.
 
 use std::fs::File;
 use std::io::{self, Seek};
@@ -11,22 +12,20 @@ use wattrig_types::{ElementType, Fault, Tensor, TensorSpec};
 
 use crate::shape;
 
-const HELP: &str = "write it with numpy.save, as one array of numbers";
+/// An `f64` holds every integer below this limit, 2^53, exactly.
+const EXACT_INTEGER_LIMIT: f64 = (1_u64 << f64::MANTISSA_DIGITS) as f64;
 
-const EXACT_BELOW: f64 = (1_u64 << f64::MANTISSA_DIGITS) as f64;
-
-pub(crate) struct Array {
+pub(crate) struct NpyFile {
     pub path: PathBuf,
     pub shape: Vec<usize>,
-    kind: TypeStr,
+    element_type: TypeStr,
     file: File,
-    /// Of its data.
-    start: u64,
-    /// All of it, if its first axis varies fastest in the file.
-    reordered: Option<Vec<u8>>,
+    header_bytes: u64,
+    /// All elements, if the file is in column-major (Fortran) order and so cannot be read by rows.
+    row_major_copy: Option<Vec<u8>>,
 }
 
-impl Array {
+impl NpyFile {
     pub fn open(path: &Path) -> Result<Self, Fault> {
         Self::try_open(path).map_err(|error| unreadable(path, &error))
     }
@@ -34,78 +33,69 @@ impl Array {
     fn try_open(path: &Path) -> io::Result<Self> {
         let mut file = wattrig_types::files::open(path)?;
         let header = NpyHeader::from_reader(&mut file)?;
-        let kind = match header.dtype() {
-            DType::Plain(kind) if is_number(&kind) => kind,
+        let element_type = match header.dtype() {
+            DType::Plain(element_type) if is_number(&element_type) => element_type,
             other => return Err(io::Error::other(format!("it holds {}", other.descr()))),
         };
-        let (start, shape) = (file.stream_position()?, header.shape());
-        let due = shape.iter().try_fold(kind.size_field(), |bytes, &side| bytes.checked_mul(side));
-        let found = file.metadata()?.len() - start;
-        if due != Some(found) {
-            return Err(io::Error::other(format!(
-                "its {found} bytes of data do not fit its shape {shape:?}"
-            )));
+        let header_bytes = file.stream_position()?;
+        let shape = header.shape();
+        let expected_bytes = shape
+            .iter()
+            .try_fold(element_type.size_field(), |bytes, &size| bytes.checked_mul(size));
+        let data_bytes = file.metadata()?.len() - header_bytes;
+        if expected_bytes != Some(data_bytes) {
+            let cause = format!("its {data_bytes} bytes of data do not fit its shape {shape:?}");
+            return Err(io::Error::other(cause));
         }
-        let shape = shape.iter().map(|&side| side as usize).collect();
-        let mut this = Self { path: path.into(), shape, kind, file, start, reordered: None };
+        let shape = shape.iter().map(|&size| size as usize).collect();
+        let path = path.into();
+        let mut npy = Self { path, shape, element_type, file, header_bytes, row_major_copy: None };
         if header.order() == Order::Fortran {
-            this.reordered = Some(this.in_row_major(&this.stored(0..this.count())?));
+            npy.row_major_copy = Some(npy.read_as_row_major()?);
         }
-        Ok(this)
-    }
-
-    pub fn count(&self) -> usize {
-        self.shape.iter().product()
+        Ok(npy)
     }
 
     pub fn is_float(&self) -> bool {
-        self.kind.type_char() == TypeChar::Float
+        self.element_type.type_char() == TypeChar::Float
     }
 
-    /// The shape in which the input takes a part of the shape `part`. No type is converted: that
-    /// would be preprocessing, which a ready-made tensor is meant to be free of.
-    pub fn fit(&self, part: &[usize], input: &TensorSpec) -> Result<Vec<usize>, Fault> {
-        let (name, path) = (self.type_name(), self.path.display());
-        let unfit = |help| {
-            Fault::new(
-                format!("{path} has samples of {name} {part:?}, and the model's input is {input}"),
-                help,
-            )
+    /// Returns the shape in which `input` accepts rows of `row_shape`. The element type is never
+    /// converted, because a ready-made tensor must reach the model unchanged.
+    pub fn fit_rows(&self, row_shape: &[usize], input: &TensorSpec) -> Result<Vec<usize>, Fault> {
+        let type_name = self.type_name();
+        let help = if type_name != input.element.to_string() {
+            format!("save it with .astype(\"{}\")", input.element)
+        } else if let Some(shape) = shape::fit_to_input(input, row_shape) {
+            shape::check_sendable(input, &shape)?;
+            return Ok(shape);
+        } else {
+            "give each sample the input's shape, with or without the batch's dimension of 1".into()
         };
-        if name != input.element.to_string() {
-            return Err(unfit(format!("save it with .astype(\"{}\")", input.element)));
-        }
-        let help = "give each sample the input's shape, with or without the batch's dimension of 1";
-        shape::checked(input, shape::fitted(input, part).ok_or_else(|| unfit(help.into()))?)
+        let message = format!(
+            "{} has samples of {type_name} {row_shape:?}, and the model's input is {input}",
+            self.path.display()
+        );
+        Err(Fault::new(message, help))
     }
 
-    /// The `row`th part of that size, in a shape that [`Self::fit`] has given for `element`.
-    pub fn tensor(
+    /// Reads one row as a tensor. `element` and `shape` must have passed [`Self::fit_rows`].
+    pub fn read_tensor(
         &self,
         row: usize,
         element: ElementType,
         shape: &[usize],
     ) -> Result<Tensor, Fault> {
-        let bytes = self.part(row, shape.iter().product())?;
-        Ok(Tensor::new(element, shape.into(), bytes).expect("it was fitted"))
+        let bytes = self.read_row(row, shape.iter().product())?;
+        Ok(Tensor::new(element, shape.into(), bytes).expect("the row fits the input"))
     }
 
-    /// The `row`th `count` elements, of whatever type.
-    pub fn numbers(&self, row: usize, count: usize) -> Result<Vec<f64>, Fault> {
-        let number = |bytes: &[u8]| {
-            let (mut wide, unused) = ([0; 8], 64 - 8 * bytes.len() as u32);
-            wide[..bytes.len()].copy_from_slice(bytes);
-            let bits = u64::from_le_bytes(wide);
-            match (self.kind.type_char(), bytes.len()) {
-                (TypeChar::Float, 2) => half::f16::from_bits(bits as u16).into(),
-                (TypeChar::Float, 4) => f32::from_bits(bits as u32).into(),
-                (TypeChar::Float, _) => f64::from_bits(bits),
-                (TypeChar::Int, _) => ((bits << unused) as i64 >> unused) as f64,
-                _ => bits as f64,
-            }
-        };
-        let numbers: Vec<f64> = self.part(row, count)?.chunks(self.size()).map(number).collect();
-        if !self.is_float() && numbers.iter().any(|number| number.abs() >= EXACT_BELOW) {
+    /// Reads one row of `row_length` elements, and converts each element to `f64`.
+    pub fn read_numbers(&self, row: usize, row_length: usize) -> Result<Vec<f64>, Fault> {
+        let bytes = self.read_row(row, row_length)?;
+        let elements = bytes.chunks(self.element_bytes());
+        let numbers: Vec<f64> = elements.map(|element| self.to_number(element)).collect();
+        if !self.is_float() && numbers.iter().any(|number| number.abs() >= EXACT_INTEGER_LIMIT) {
             let message = format!(
                 "{} has integers of 2^53 or more, which cannot be compared exactly",
                 self.path.display()
@@ -115,60 +105,81 @@ impl Array {
         Ok(numbers)
     }
 
-    /// Little-endian.
-    fn part(&self, row: usize, count: usize) -> Result<Vec<u8>, Fault> {
-        let (first, size) = (row * count, self.size());
-        let mut bytes = match &self.reordered {
-            Some(all) => all[first * size..][..count * size].into(),
-            None => {
-                self.stored(first..first + count).map_err(|error| unreadable(&self.path, &error))?
-            }
+    fn to_number(&self, element: &[u8]) -> f64 {
+        let mut padded = [0; 8];
+        padded[..element.len()].copy_from_slice(element);
+        let bits = u64::from_le_bytes(padded);
+        let padding_bits = 64 - 8 * element.len() as u32;
+        match (self.element_type.type_char(), element.len()) {
+            (TypeChar::Float, 2) => half::f16::from_bits(bits as u16).into(),
+            (TypeChar::Float, 4) => f32::from_bits(bits as u32).into(),
+            (TypeChar::Float, _) => f64::from_bits(bits),
+            // The two shifts copy the sign into the padding.
+            (TypeChar::Int, _) => ((bits << padding_bits) as i64 >> padding_bits) as f64,
+            _ => bits as f64,
+        }
+    }
+
+    /// Returns the elements of one row as little-endian bytes.
+    fn read_row(&self, row: usize, row_length: usize) -> Result<Vec<u8>, Fault> {
+        let elements = row * row_length..(row + 1) * row_length;
+        let size = self.element_bytes();
+        let mut bytes = match &self.row_major_copy {
+            Some(copy) => copy[elements.start * size..elements.end * size].into(),
+            None => self.read_elements(elements).map_err(|error| unreadable(&self.path, &error))?,
         };
-        if self.kind.endianness() == Endianness::Big {
+        if self.element_type.endianness() == Endianness::Big {
             bytes.chunks_mut(size).for_each(<[u8]>::reverse);
         }
         Ok(bytes)
     }
 
-    fn stored(&self, elements: Range<usize>) -> io::Result<Vec<u8>> {
-        let mut bytes = vec![0; elements.len() * self.size()];
-        self.file.read_exact_at(&mut bytes, self.start + (elements.start * self.size()) as u64)?;
+    fn read_elements(&self, elements: Range<usize>) -> io::Result<Vec<u8>> {
+        let mut bytes = vec![0; elements.len() * self.element_bytes()];
+        let offset = self.header_bytes + (elements.start * self.element_bytes()) as u64;
+        self.file.read_exact_at(&mut bytes, offset)?;
         Ok(bytes)
     }
 
-    fn in_row_major(&self, stored: &[u8]) -> Vec<u8> {
-        let element = |mut number: usize| {
-            let place = self.shape.iter().rev().fold(0, |place, &side| {
-                let index = number % side;
-                number /= side;
-                place * side + index
-            });
-            &stored[place * self.size()..][..self.size()]
-        };
-        (0..self.count()).flat_map(element).copied().collect()
+    fn read_as_row_major(&self) -> io::Result<Vec<u8>> {
+        let count = self.shape.iter().product();
+        let size = self.element_bytes();
+        let column_major = self.read_elements(0..count)?;
+        let mut row_major = Vec::with_capacity(column_major.len());
+        for row_major_index in 0..count {
+            let mut rest = row_major_index;
+            let mut column_major_index = 0;
+            for &axis_length in self.shape.iter().rev() {
+                column_major_index = column_major_index * axis_length + rest % axis_length;
+                rest /= axis_length;
+            }
+            row_major.extend(&column_major[column_major_index * size..][..size]);
+        }
+        Ok(row_major)
     }
 
-    fn size(&self) -> usize {
-        self.kind.size_field() as usize
+    fn element_bytes(&self) -> usize {
+        self.element_type.size_field() as usize
     }
 
-    /// NumPy's, which are ours too.
+    /// Returns NumPy's name for the element type, such as `float32`. wattrig uses the same names.
     fn type_name(&self) -> String {
-        let family = match self.kind.type_char() {
+        let prefix = match self.element_type.type_char() {
             TypeChar::Bool => return "bool".into(),
             TypeChar::Float => "float",
             TypeChar::Int => "int",
             _ => "uint",
         };
-        format!("{family}{}", 8 * self.size())
+        format!("{prefix}{}", 8 * self.element_bytes())
     }
 }
 
-fn is_number(kind: &TypeStr) -> bool {
+fn is_number(element_type: &TypeStr) -> bool {
     use TypeChar::{Bool, Float, Int, Uint};
-    matches!(kind.type_char(), Bool | Float | Int | Uint) && kind.size_field() <= 8
+    matches!(element_type.type_char(), Bool | Float | Int | Uint) && element_type.size_field() <= 8
 }
 
 fn unreadable(path: &Path, error: &io::Error) -> Fault {
-    Fault::caused(format!("cannot read the array {}", path.display()), error, HELP)
+    let help = "write it with numpy.save, as one array of numbers";
+    Fault::caused(format!("cannot read the array {}", path.display()), error, help)
 }

@@ -1,20 +1,43 @@
-//! Seeded inputs for timing a model without data.
+//! Makes seeded random inputs, so that a model can be timed without data.
+
+use std::sync::Arc;
 
 use rand_mt::Mt;
 use wattrig_types::{ElementType, Fault, Sha256, Tensor, TensorSpec};
 
+use crate::keys::{DataKeys, DataSettings};
+use crate::sample_source::{OpenedData, Sample, SampleSource};
 use crate::shape::sample_shape;
-use crate::source::{Sample, Source};
 
-pub(crate) struct RandomInputs {
+struct RandomInputs {
+    /// The element type and the shape of each input of the model.
     inputs: Vec<(ElementType, Vec<usize>)>,
-    count: usize,
+    sample_count: usize,
     seed: u64,
 }
 
-impl Source for RandomInputs {
+pub(crate) fn open(settings: &DataSettings, inputs: &[TensorSpec]) -> Result<OpenedData, Fault> {
+    let samples = RandomInputs::new(inputs, settings.random_samples.unwrap_or(1), settings.seed)?;
+    Ok(OpenedData { samples: Arc::new(samples), answer_reader: None })
+}
+
+/// Tells the user what counts as one sample, for each input whose first dimension may be a batch.
+pub(crate) fn notes_on_batches(inputs: &[TensorSpec], keys: &DataKeys) -> Vec<String> {
+    let notes = inputs.iter().filter_map(|input| match input.shape[..] {
+        [None, ..] => Some(format!(
+            "the open first dimension of {input} is taken to be 1; `shape` gives another size, and `batch` a batch"
+        )),
+        [Some(rows @ 2..), _, ..] if keys.shape.is_some() => Some(format!(
+            "one sample is all {rows} rows of {input}; if they are a batch, use `batch`"
+        )),
+        _ => None,
+    });
+    notes.collect()
+}
+
+impl SampleSource for RandomInputs {
     fn len(&self) -> usize {
-        self.count
+        self.sample_count
     }
 
     fn sample_bytes(&self) -> usize {
@@ -39,35 +62,37 @@ impl Source for RandomInputs {
 }
 
 impl RandomInputs {
-    pub fn new(inputs: &[TensorSpec], count: usize, seed: u64) -> Result<Self, Fault> {
+    fn new(inputs: &[TensorSpec], sample_count: usize, seed: u64) -> Result<Self, Fault> {
         let inputs = inputs.iter().map(|input| Ok((input.element, sample_shape(input)?)));
-        Ok(Self { inputs: inputs.collect::<Result<_, Fault>>()?, count, seed })
+        Ok(Self { inputs: inputs.collect::<Result<_, Fault>>()?, sample_count, seed })
     }
 
+    /// Each sample has its own generator (a Mersenne Twister), so samples can be made in any order.
     fn tensors(&self, index: u32) -> Vec<Tensor> {
         let mut random = Mt::new_with_key([self.seed as u32, (self.seed >> 32) as u32, index]);
-        let tensor = |(element, shape): &(ElementType, Vec<usize>)| {
-            let values =
-                (0..shape.iter().product()).map(|_: usize| value(*element, random.next_u32()));
-            let data: Vec<u8> =
-                values.flat_map(|bytes| bytes.into_iter().take(element.size())).collect();
-            Tensor::new(*element, shape.clone(), data).expect("one value for each element")
-        };
-        self.inputs.iter().map(tensor).collect()
+        let inputs = self.inputs.iter();
+        inputs.map(|(element, shape)| random_tensor(*element, shape, &mut random)).collect()
     }
 }
 
-/// One element, in the first bytes.
-fn value(element: ElementType, bits: u32) -> [u8; 8] {
-    let real = bits as i32 as f32 / i32::MAX as f32;
-    let word = match element {
-        ElementType::Float32 => real.to_bits(),
-        ElementType::Float16 => half::f16::from_f32(real).to_bits().into(),
-        ElementType::Uint8 | ElementType::Int8 | ElementType::Int16 => bits,
+fn random_tensor(element: ElementType, shape: &[usize], random: &mut Mt) -> Tensor {
+    let count: usize = shape.iter().product();
+    let values = (0..count).map(|_| element_bytes(element, random.next_u32()));
+    let data: Vec<u8> = values.flat_map(|bytes| bytes.into_iter().take(element.size())).collect();
+    Tensor::new(element, shape.into(), data).expect("one value for each element")
+}
+
+/// Makes one little-endian element from `random_bits`. Only the first `element.size()` bytes count.
+fn element_bytes(element: ElementType, random_bits: u32) -> [u8; 8] {
+    let from_minus_1_to_1 = random_bits as i32 as f32 / i32::MAX as f32;
+    let bits = match element {
+        ElementType::Float32 => from_minus_1_to_1.to_bits(),
+        ElementType::Float16 => half::f16::from_f32(from_minus_1_to_1).to_bits().into(),
+        ElementType::Uint8 | ElementType::Int8 | ElementType::Int16 => random_bits,
         // Wide integers are indices or masks, for which only 0 and 1 are sure to be in range.
-        ElementType::Int32 | ElementType::Int64 | ElementType::Bool => bits & 1,
+        ElementType::Int32 | ElementType::Int64 | ElementType::Bool => random_bits & 1,
     };
-    u64::from(word).to_le_bytes()
+    u64::from(bits).to_le_bytes()
 }
 
 #[cfg(test)]
@@ -75,15 +100,16 @@ mod tests {
     use super::*;
 
     fn input(shape: &[Option<usize>]) -> [TensorSpec; 1] {
-        let (element, quantization) = (ElementType::Float32, None);
-        [TensorSpec { name: "x".into(), element, shape: shape.into(), quantization }]
+        let element = ElementType::Float32;
+        [TensorSpec { name: "x".into(), element, shape: shape.into(), quantization: None }]
+    }
+
+    fn sample(seed: u64, index: u32) -> Vec<Tensor> {
+        RandomInputs::new(&input(&[None, Some(500)]), 9, seed).unwrap().tensors(index)
     }
 
     #[test]
-    fn a_sample_depends_on_the_seed_and_its_index_alone() {
-        let sample = |seed, index| {
-            RandomInputs::new(&input(&[None, Some(500)]), 9, seed).unwrap().tensors(index)
-        };
+    fn a_sample_depends_only_on_the_seed_and_its_index() {
         assert_eq!(sample(1, 2), sample(1, 2));
         assert!(sample(1, 2) != sample(1, 3) && sample(1, 2) != sample(1 + (1 << 32), 2));
         let tensor = &sample(1, 2)[0];

@@ -1,62 +1,72 @@
-//! Sentences to translate, one on each line, and their references on the same lines of another file.
+//! Data for a translation model. One file has a sentence on each line. Another file has the correct
+//! translations, called references, on the same lines.
 
 use std::path::Path;
 use std::sync::Arc;
 
-use wattrig_model::Interface;
 use wattrig_records::Truth;
 use wattrig_types::{Fault, Sha256, Tensor, text};
 
 use crate::answers::Reader;
-use crate::layout::SOURCES;
-use crate::source::{Opened, Sample, Source};
+use crate::request::DataRequest;
+use crate::sample_source::{OpenedData, Sample, SampleSource};
+
+pub(crate) const SOURCES_FILE: &str = "source.txt";
+pub(crate) const REFERENCES_FILE: &str = "reference.txt";
 
 struct Sentences {
     sources: Vec<String>,
-    /// Empty if they are not scored.
+    /// The correct translations. The list is empty if the answers are not scored.
     references: Vec<String>,
 }
 
 pub(crate) fn open(
     folder: &Path,
-    references: &Path,
-    model: &Interface,
-    scored: bool,
-) -> Result<Opened, Fault> {
-    let path = folder.join(SOURCES);
-    if !matches!(&model.inputs[..], [input] if input.is_text()) {
+    references_file: &Path,
+    request: DataRequest,
+) -> Result<OpenedData, Fault> {
+    let sources_file = folder.join(SOURCES_FILE);
+    if !matches!(&request.model.inputs[..], [input] if input.is_text()) {
         return Err(Fault::new(
-            format!("{} holds text, and the model does not take that alone", path.display()),
+            format!(
+                "{} holds text, and the model does not take that alone",
+                sources_file.display()
+            ),
             "use a manifest whose input has element = \"text\", on a `command` device; docs/command-devices.md shows how",
         ));
     }
-    let mut this = Sentences { sources: lines(&path)?, references: Vec::new() };
-    if scored {
-        this.references = lines(references)?;
-        this.check_alignment(&path, references)?;
+    let mut sentences = Sentences { sources: read_lines(&sources_file)?, references: Vec::new() };
+    let mut answer_reader = None;
+    if request.is_scored {
+        sentences.references = read_lines(references_file)?;
+        sentences.check_lines_match(&sources_file, references_file)?;
+        answer_reader = Some(Reader::for_translator(&request.model.outputs)?);
     }
-    Ok((Arc::new(this), scored.then(|| Reader::of_text(&model.outputs)).transpose()?))
+    Ok(OpenedData { samples: Arc::new(sentences), answer_reader })
 }
 
-/// WMT's files have stray carriage returns inside their lines, so one ends a line only where
-/// nothing else does.
-fn lines(path: &Path) -> Result<Vec<String>, Fault> {
+fn read_lines(path: &Path) -> Result<Vec<String>, Fault> {
     let help = "source.txt has a sentence on each line, and reference.txt its translation";
     let text = text::read(path, help)?;
-    let (text, end) = (text.trim_end(), if text.contains('\n') { '\n' } else { '\r' });
+    // The WMT translation data sets have stray carriage returns inside their lines. So a carriage
+    // return ends a line only in a file that has no line feed.
+    let line_end = if text.contains('\n') { '\n' } else { '\r' };
+    let text = text.trim_end();
     if text.is_empty() {
         return Err(Fault::new(format!("{} is empty", path.display()), help));
     }
-    Ok(text.split(end).map(|line| line.trim().into()).collect())
+    Ok(text.split(line_end).map(|line| line.trim().into()).collect())
 }
 
 impl Sentences {
-    fn check_alignment(&self, sources: &Path, references: &Path) -> Result<(), Fault> {
-        let (sources, references) = (sources.display(), references.display());
+    /// Checks that the two files have the same number of lines, and the same blank lines.
+    fn check_lines_match(&self, sources_file: &Path, references_file: &Path) -> Result<(), Fault> {
+        let sources = sources_file.display();
+        let references = references_file.display();
         let mut pairs = self.sources.iter().zip(&self.references);
         let message = match pairs.position(|(one, other)| one.is_empty() != other.is_empty()) {
-            Some(at) => {
-                format!("line {} is blank in only one of {sources} and {references}", at + 1)
+            Some(index) => {
+                format!("line {} is blank in only one of {sources} and {references}", index + 1)
             }
             None if self.sources.len() == self.references.len() => return Ok(()),
             None => format!(
@@ -69,7 +79,7 @@ impl Sentences {
     }
 }
 
-impl Source for Sentences {
+impl SampleSource for Sentences {
     fn len(&self) -> usize {
         self.sources.len()
     }
@@ -87,15 +97,13 @@ impl Source for Sentences {
     }
 
     fn sample(&self, index: usize) -> Result<Sample, Fault> {
-        Ok(Sample {
-            tensors: vec![Tensor::of_text(self.sources[index].clone())],
-            ..Sample::default()
-        })
+        let tensor = Tensor::of_text(self.sources[index].clone());
+        Ok(Sample { tensors: vec![tensor], ..Sample::default() })
     }
 
     fn check(&self, index: usize) -> Result<Vec<Sha256>, Fault> {
-        let both = [&self.sources[index]].into_iter().chain(self.references.get(index));
-        Ok(both.map(|sentence| Sha256::of(sentence.as_bytes())).collect())
+        let sentences = [&self.sources[index]].into_iter().chain(self.references.get(index));
+        Ok(sentences.map(|sentence| Sha256::of(sentence.as_bytes())).collect())
     }
 
     fn truth(&self, index: usize) -> Result<Option<Truth>, Fault> {

@@ -1,7 +1,7 @@
-//! The size of one sample, from what a model declares and from the keys.
+//! Decides the shape of one sample. A model may leave some dimensions of its inputs open (dynamic).
+//! The keys `shape` and `image_size`, or the model's metadata, then give their sizes.
 
 use itertools::Itertools;
-use wattrig_model::Interface;
 use wattrig_proto::limits::MESSAGE_BYTES;
 use wattrig_types::text::one_of;
 use wattrig_types::{ByteSize, Fault, TensorSpec};
@@ -9,98 +9,103 @@ use wattrig_types::{ByteSize, Fault, TensorSpec};
 use crate::declared::Declared;
 use crate::keys::{DataKeys, FORM, InputShape, InputShapes};
 
-/// With its inputs' open dimensions filled in by `shape`, `image_size` or the files beside it. A
-/// note says so if those files did.
-pub(crate) fn sized(
-    model: &Interface,
+/// Fills in the open dimensions. Returns a note for the user if the sizes came from the metadata.
+pub(crate) fn fill_open_dimensions(
+    inputs: &mut [TensorSpec],
     keys: &DataKeys,
-    declared: &Declared,
-) -> Result<(Interface, Option<String>), Fault> {
-    let mut model = model.clone();
+    metadata: &Declared,
+) -> Result<Option<String>, Fault> {
     if let Some(shapes) = &keys.shape {
-        apply_shapes(&mut model.inputs, shapes)?;
+        apply_shapes(inputs, shapes)?;
     }
-    let declaration = declared.declarations.iter().find(|one| one.image_shape.is_some());
-    let mut note = None;
-    if let ([input], Some(declaration)) = (&mut model.inputs[..], declaration)
-        && let Some([channels, height, width]) = declaration.image_shape
-        && input.sample_shape().is_none()
-    {
-        let [width, height] = keys.image_size.unwrap_or([width, height]);
-        let layouts = [[1, channels, height, width], [1, height, width, channels]];
-        let is_last = input.shape.last() == Some(&Some(channels));
-        if let Some(shape) = fitted(input, &layouts[usize::from(is_last)]) {
-            note = keys.image_size.is_none().then(|| {
-                let sizes = shape.iter().join("x");
-                format!("the model's input {input} is {sizes}, by {}", declaration.source)
-            });
-            input.shape = shape.into_iter().map(Some).collect();
-        }
-    }
+    let note = match inputs {
+        [input] if input.sample_shape().is_none() => apply_metadata(input, keys, metadata),
+        _ => None,
+    };
     if let Some(size) = keys.image_size {
-        apply_image_size(&mut model.inputs, size)?;
+        apply_image_size(inputs, size)?;
     }
-    Ok((model, note))
+    Ok(note)
 }
 
+/// Gives `input` the image shape in the model's metadata, if there is one that fits. Returns a note
+/// for the user, unless `image_size` overrides the width and height.
+fn apply_metadata(input: &mut TensorSpec, keys: &DataKeys, metadata: &Declared) -> Option<String> {
+    let declaration = metadata.declarations.iter().find(|one| one.image_shape.is_some())?;
+    let [channels, height, width] = declaration.image_shape?;
+    let [width, height] = keys.image_size.unwrap_or([width, height]);
+    let has_channels_last = input.shape.last() == Some(&Some(channels));
+    let sizes =
+        if has_channels_last { [1, height, width, channels] } else { [1, channels, height, width] };
+    let shape = fit_to_input(input, &sizes)?;
+    let source = &declaration.source;
+    let note = format!("the model's input {input} is {}, by {source}", shape.iter().join("x"));
+    input.shape = shape.into_iter().map(Some).collect();
+    keys.image_size.is_none().then_some(note)
+}
+
+/// Applies the key `shape`. A shape with no name is for each input that has an open dimension, or
+/// for every input if none has one.
 fn apply_shapes(inputs: &mut [TensorSpec], InputShapes(shapes): &InputShapes) -> Result<(), Fault> {
     let any_is_open = inputs.iter().any(|input| input.shape.contains(&None));
     for InputShape { name, sizes } in shapes {
-        if let Some(name) = name.as_ref().filter(|name| inputs.iter().all(|one| one.name != **name))
+        if let Some(name) = name
+            && inputs.iter().all(|input| input.name != *name)
         {
+            let message = format!("`shape` names `{name}`, which is no input of the model");
             let help = one_of(name, inputs.iter().map(|input| input.name.as_str()));
-            return Err(Fault::new(
-                format!("`shape` names `{name}`, which is no input of the model"),
-                help,
-            ));
+            return Err(Fault::new(message, help));
         }
         for input in inputs.iter_mut() {
-            let is_meant = match name {
+            let applies = match name {
                 Some(name) => input.name == *name,
                 None => input.shape.contains(&None) || !any_is_open,
             };
-            if is_meant {
-                *input = with_shape(input, sizes)?;
+            if applies {
+                set_shape(input, sizes)?;
             }
         }
     }
     Ok(())
 }
 
-fn with_shape(input: &TensorSpec, sizes: &[usize]) -> Result<TensorSpec, Fault> {
-    let shape = fitted(input, sizes).ok_or_else(|| {
+fn set_shape(input: &mut TensorSpec, sizes: &[usize]) -> Result<(), Fault> {
+    let shape = fit_to_input(input, sizes).ok_or_else(|| {
         Fault::new(
             format!("`shape` gives {}, and the model's input is {input}", sizes.iter().join("x")),
             format!("keep the sizes that the model fixes, and give one for each `?`; {FORM}"),
         )
     })?;
-    Ok(TensorSpec { shape: shape.into_iter().map(Some).collect(), ..input.clone() })
+    input.shape = shape.into_iter().map(Some).collect();
+    Ok(())
 }
 
 fn apply_image_size(inputs: &mut [TensorSpec], [width, height]: [usize; 2]) -> Result<(), Fault> {
-    let mut is_used = false;
+    let mut has_effect = false;
     for input in inputs {
-        let Some(rows) = rows_axis(input) else { continue };
-        let mut sides = input.shape[rows..].iter_mut().zip([height, width]);
-        if !sides.all(|(side, size)| *side.get_or_insert(size) == size) {
+        let Some(axis) = height_axis(input) else { continue };
+        // The width is on the axis after the height.
+let mut dimensions = input.shape[axis..].iter_mut().zip([height, width]);
+        // An open dimension gets the size. A fixed dimension must already have it.
+        if !dimensions.all(|(dimension, size)| *dimension.get_or_insert(size) == size) {
             return Err(Fault::new(
                 format!("`image_size` is {width}x{height}, and the model's input is {input}"),
                 "leave it out: it is for a model that leaves the size open",
             ));
         }
-        is_used = true;
+        has_effect = true;
     }
-    if is_used {
+    if has_effect {
         return Ok(());
     }
     Err(Fault::new(
         "`image_size` would have no effect: no input of the model is known to be an image",
-        "leave it out; for open dimensions of any kind, give --set shape=1x3x224x224 or the like",
+        "leave it out; for open dimensions of any kind, give a shape, as in --set shape=1x3x224x224",
     ))
 }
 
-/// The axis of an image's rows, which its columns follow. `None` if the input is not known to be one.
-fn rows_axis(input: &TensorSpec) -> Option<usize> {
+/// Returns the axis of an image's height, or `None` if the input is no image of 1 or 3 channels.
+fn height_axis(input: &TensorSpec) -> Option<usize> {
     match input.shape[..] {
         [_, Some(3), _, _] => Some(2),
         [_, _, _, Some(3)] => Some(1),
@@ -110,24 +115,24 @@ fn rows_axis(input: &TensorSpec) -> Option<usize> {
     }
 }
 
-/// The shape of one sample for this input: an open first dimension is the batch, and is 1.
+/// Returns the shape of one sample. Only the batch size may be open, and it then becomes 1.
 pub(crate) fn sample_shape(input: &TensorSpec) -> Result<Vec<usize>, Fault> {
     let Some(shape) = input.sample_shape() else {
-        let help = match rows_axis(input) {
+        let help = match height_axis(input) {
             _ if input.is_text() => "give --data a folder with its sentences in source.txt".into(),
             Some(_) => format!(
                 "give the size, as in --set shape={}, or --set image_size=224",
-                example(input, "224")
+                example_shape(input, "224")
             ),
             None => format!(
                 "give a size for each N in --set shape={}:{}, or give --data with .npy files in inputs/",
                 input.name,
-                example(input, "N")
+                example_shape(input, "N")
             ),
         };
         return Err(Fault::new(format!("the model's input {input} has no fixed size"), help));
     };
-    // Its figures "per sample" would really be per batch.
+    // With a fixed batch of images, every metric "per sample" would really be per batch.
     if let [batch @ (2..), _, _, _] = shape[..] {
         return Err(Fault::new(
             format!("the model's input {input} is a fixed batch of {batch}"),
@@ -136,38 +141,39 @@ pub(crate) fn sample_shape(input: &TensorSpec) -> Result<Vec<usize>, Fault> {
             ),
         ));
     }
-    checked(input, shape)
+    check_sendable(input, &shape)?;
+    Ok(shape)
 }
 
-/// Its shape as the key takes it, with `open` for each open dimension but the batch.
-fn example(input: &TensorSpec, open: &str) -> String {
+/// Formats a shape for the key `shape`, with `placeholder` for each open size but the batch's.
+fn example_shape(input: &TensorSpec, placeholder: &str) -> String {
     let mut sizes = input.shape.iter().enumerate().map(|(axis, size)| match size {
         Some(size) => size.to_string(),
         None if axis == 0 => "1".into(),
-        None => open.into(),
+        None => placeholder.into(),
     });
     sizes.join("x")
 }
 
-/// Refuses a shape that cannot be sent.
-pub(crate) fn checked(input: &TensorSpec, shape: Vec<usize>) -> Result<Vec<usize>, Fault> {
-    match input.element.bytes_for(&shape) {
-        Some(1..=MESSAGE_BYTES) => Ok(shape),
-        _ => Err(Fault::new(
-            format!(
-                "the model's input {input} is empty, or over {}",
-                ByteSize(MESSAGE_BYTES as u64)
-            ),
-            "check that the model is whole, or export it with a smaller input",
-        )),
+/// Refuses a shape whose tensor is empty, or is too large for one message to an agent.
+pub(crate) fn check_sendable(input: &TensorSpec, shape: &[usize]) -> Result<(), Fault> {
+    if let Some(1..=MESSAGE_BYTES) = input.element.bytes_for(shape) {
+        return Ok(());
     }
+    Err(Fault::new(
+        format!("the model's input {input} is empty, or over {}", ByteSize(MESSAGE_BYTES as u64)),
+        "check that the model is whole, or export it with a smaller input",
+    ))
 }
 
-/// `given` as a shape that the input takes, if it is one with or without the batch's dimension.
-pub(crate) fn fitted(input: &TensorSpec, given: &[usize]) -> Option<Vec<usize>> {
-    let fits = |shape: &Vec<usize>| {
-        let mut sides = input.shape.iter().zip(shape);
-        shape.len() == input.shape.len() && sides.all(|(due, is)| due.is_none_or(|due| due == *is))
-    };
-    [given.into(), [&[1], given].concat()].into_iter().find(fits)
+/// Returns `sizes`, with a batch size of 1 in front if needed, or `None` if they do not fit
+/// `input`.
+pub(crate) fn fit_to_input(input: &TensorSpec, sizes: &[usize]) -> Option<Vec<usize>> {
+    [sizes.into(), [&[1], sizes].concat()].into_iter().find(|shape| accepts(input, shape))
+}
+
+fn accepts(input: &TensorSpec, shape: &[usize]) -> bool {
+    let mut dimensions = input.shape.iter().zip(shape);
+    shape.len() == input.shape.len()
+        && dimensions.all(|(required, size)| required.is_none_or(|required| required == *size))
 }

@@ -1,6 +1,10 @@
-//! The steps from an image to a model's input, and the usual sets of them.
+//! The preprocessing steps that turn an image into a model's input: resize, crop, order the colour
+//! channels, and scale the pixel values. A preset is the set of steps for a well-known model.
 
 use serde::Serialize;
+
+/// A float32 has about 7 significant digits. A calculated mean or std is rounded to that many.
+pub(crate) const FLOAT32_DIGITS: usize = 7;
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 #[serde(rename_all = "kebab-case")]
@@ -15,19 +19,21 @@ pub enum Preset {
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Resize {
-    /// In proportion, until it covers the input.
+    /// Keeps the image's aspect ratio, and makes it just large enough to cover the target size.
     Cover,
+    /// Makes the image exactly the target size, which may change its aspect ratio.
     Stretch,
 }
 
+/// The resizing filter. The last four are Pillow's, and all but `Nearest` of them antialias.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Interpolation {
-    /// OpenCV's `INTER_LINEAR`. Antialiasing would change up to an eighth of a MobileNet's answers.
+    /// OpenCV's `INTER_LINEAR`, which does not antialias. Antialiasing would change up to 1 in 8 of
+    /// a MobileNet's answers.
     Linear,
     /// OpenCV's `INTER_AREA`.
     Area,
-    /// The rest are Pillow's, of which these three antialias.
     Bilinear,
     Bicubic,
     Lanczos,
@@ -41,43 +47,48 @@ pub enum ChannelOrder {
     Bgr,
 }
 
-/// Which pixels the model gets.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Framing {
+/// The steps that decide which pixels the model gets.
+#[derive(Clone, Copy)]
+pub(crate) struct ResizeAndCrop {
     pub resize: Resize,
-    /// How much of the resized image's side, or shorter side, the central crop keeps.
+    /// The fraction of the resized side (for `Cover`, the shorter side) that the central crop
+    /// keeps.
     pub crop_share: f64,
-    /// A crop that would start half way through a pixel starts at an even one, and not the lower.
-    pub crops_at_even: bool,
+    /// Whether a crop that starts in mid-pixel is rounded to even, as in torchvision, and not down.
+    pub rounds_crop_to_even: bool,
     pub interpolation: Interpolation,
 }
 
-/// What it gets for each: `(pixel - mean) / std`.
+/// The steps that decide the value that the model gets for each pixel: `(pixel - mean) / std`.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) struct Colours {
+pub(crate) struct ColourSteps {
     pub channel_order: ChannelOrder,
+    /// The means and standard deviations are for red, green and blue, whatever the channel order.
     pub mean: [f64; 3],
     pub std: [f64; 3],
-    /// The keys `mean` or `std` gave them, so they apply even to an input that takes whole pixels.
-    pub is_given: bool,
+    /// Whether the key `mean` or `std` is set. If so, the scaling applies even to an 8-bit input,
+    /// which might otherwise get unscaled pixels.
+    pub is_scaling_from_keys: bool,
 }
 
-/// The steps that one source says a model needs. `None` is a step that it is silent on.
+/// The steps that one source asks for, such as the keys, a preset or the model's metadata. `None`
+/// means that the source says nothing about the step.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Steps {
     pub resize: Option<Resize>,
     pub crop_share: Option<f64>,
-    pub crops_at_even: Option<bool>,
+    pub rounds_crop_to_even: Option<bool>,
     pub interpolation: Option<Interpolation>,
     pub channel_order: Option<ChannelOrder>,
     pub mean: Option<[f64; 3]>,
     pub std: Option<[f64; 3]>,
-    /// `mean` and `std` are for the input's channels in turn, and imply no order of colours.
-    /// Otherwise they are for red, green and blue, and imply that order unless another is given.
-    pub is_by_channel: bool,
+    /// If true, `mean` and `std` are for the input's first, second and third channel, and say
+    /// nothing about the channel order. If false, they are for red, green and blue, and imply the
+    /// order RGB unless another order is set.
+    pub is_scaling_by_channel: bool,
 }
 
-/// A usual way to scale pixels.
+/// A common way to scale pixels, as `(pixel - mean) / std` for pixels from 0 to 255.
 #[derive(Clone, Copy)]
 pub(crate) struct Scaling {
     pub name: &'static str,
@@ -86,20 +97,21 @@ pub(crate) struct Scaling {
 }
 
 impl Scaling {
-    pub const SIGNED_UNIT: Self = Self { name: "-1 to 1", mean: [127.5; 3], std: [127.5; 3] };
-    pub const UNIT: Self = Self { name: "0 to 1", mean: [0.0; 3], std: [255.0; 3] };
-    pub const PIXELS: Self = Self { name: "0 to 255", mean: [0.0; 3], std: [1.0; 3] };
-    /// Its 0.485, 0.456, 0.406 and 0.229, 0.224, 0.225, times 255.
+    pub const MINUS_1_TO_1: Self = Self { name: "-1 to 1", mean: [127.5; 3], std: [127.5; 3] };
+    pub const ZERO_TO_1: Self = Self { name: "0 to 1", mean: [0.0; 3], std: [255.0; 3] };
+    pub const UNSCALED: Self = Self { name: "0 to 255", mean: [0.0; 3], std: [1.0; 3] };
+    /// torchvision's mean (0.485, 0.456, 0.406) and std (0.229, 0.224, 0.225), times 255.
     const TORCHVISION: Self = Self {
         name: "torchvision's",
         mean: [123.675, 116.28, 103.53],
         std: [58.395, 57.12, 57.375],
     };
     const CAFFE: Self = Self { name: "Caffe's", mean: [123.68, 116.78, 103.94], std: [1.0; 3] };
-    /// Its 0.1307 and 0.3081, times 255.
+    /// The mean (0.1307) and std (0.3081) of MNIST's grey images of digits, times 255.
     pub const MNIST: Self = Self { name: "MNIST's", mean: [33.3285; 3], std: [78.5655; 3] };
-    pub const USUAL: [Self; 5] =
-        [Self::SIGNED_UNIT, Self::TORCHVISION, Self::UNIT, Self::CAFFE, Self::PIXELS];
+    /// The scalings that are tried on labelled images, in order of preference.
+    pub const COMMON: [Self; 5] =
+        [Self::MINUS_1_TO_1, Self::TORCHVISION, Self::ZERO_TO_1, Self::CAFFE, Self::UNSCALED];
 
     pub fn steps(self) -> Steps {
         Steps { mean: Some(self.mean), std: Some(self.std), ..Steps::default() }
@@ -107,24 +119,21 @@ impl Scaling {
 }
 
 impl Steps {
-    /// MLPerf's and torchvision's: 224 of 256.
-    pub const USUAL_CROP_SHARE: f64 = 0.875;
+    /// MLPerf and torchvision keep 224 of 256 pixels.
+    pub const DEFAULT_CROP_SHARE: f64 = 0.875;
 
-    /// With the steps of `other` wherever it has none of its own.
-    pub fn or(self, other: Self) -> Self {
+    /// Returns these steps, with each missing step taken from `fallback`.
+    pub fn or(self, fallback: Self) -> Self {
+        let source_of_mean = if self.mean.is_some() { self } else { fallback };
         Self {
-            resize: self.resize.or(other.resize),
-            crop_share: self.crop_share.or(other.crop_share),
-            crops_at_even: self.crops_at_even.or(other.crops_at_even),
-            interpolation: self.interpolation.or(other.interpolation),
-            channel_order: self.channel_order.or(other.channel_order),
-            mean: self.mean.or(other.mean),
-            std: self.std.or(other.std),
-            is_by_channel: if self.mean.is_some() {
-                self.is_by_channel
-            } else {
-                other.is_by_channel
-            },
+            resize: self.resize.or(fallback.resize),
+            crop_share: self.crop_share.or(fallback.crop_share),
+            rounds_crop_to_even: self.rounds_crop_to_even.or(fallback.rounds_crop_to_even),
+            interpolation: self.interpolation.or(fallback.interpolation),
+            channel_order: self.channel_order.or(fallback.channel_order),
+            mean: source_of_mean.mean,
+            std: self.std.or(fallback.std),
+            is_scaling_by_channel: source_of_mean.is_scaling_by_channel,
         }
     }
 
@@ -136,32 +145,33 @@ impl Steps {
         self.resize.is_some() || self.crop_share.is_some() || self.interpolation.is_some()
     }
 
-    /// Any step that is left out is MobileNet's.
-    pub(crate) fn framing(&self) -> Framing {
+    /// Returns the steps that resize and crop. A missing step gets MobileNet's value.
+    pub(crate) fn resize_and_crop(&self) -> ResizeAndCrop {
         let resize = self.resize.unwrap_or(Resize::Cover);
-        let usual_share = if resize == Resize::Cover { Self::USUAL_CROP_SHARE } else { 1.0 };
-        Framing {
+        let default_share = if resize == Resize::Cover { Self::DEFAULT_CROP_SHARE } else { 1.0 };
+        ResizeAndCrop {
             resize,
-            crop_share: self.crop_share.unwrap_or(usual_share),
-            crops_at_even: self.crops_at_even.unwrap_or(false),
+            crop_share: self.crop_share.unwrap_or(default_share),
+            rounds_crop_to_even: self.rounds_crop_to_even.unwrap_or(false),
             interpolation: self.interpolation.unwrap_or(Interpolation::Linear),
         }
     }
 
-    /// Likewise. See [`Colours::is_given`].
-    pub(crate) fn colours(&self, is_given: bool) -> Colours {
+    /// Returns the steps that order and scale the colours. A missing step gets MobileNet's value.
+    pub(crate) fn colour_steps(&self, is_scaling_from_keys: bool) -> ColourSteps {
         let channel_order = self.channel_order.unwrap_or(ChannelOrder::Rgb);
-        let mut mean = self.mean.unwrap_or(Scaling::SIGNED_UNIT.mean);
-        let mut std = self.std.unwrap_or(Scaling::SIGNED_UNIT.std);
-        if self.is_by_channel && channel_order == ChannelOrder::Bgr {
+        let mut mean = self.mean.unwrap_or(Scaling::MINUS_1_TO_1.mean);
+        let mut std = self.std.unwrap_or(Scaling::MINUS_1_TO_1.std);
+        if self.is_scaling_by_channel && channel_order == ChannelOrder::Bgr {
             mean.reverse();
             std.reverse();
         }
-        Colours { channel_order, mean, std, is_given }
+        ColourSteps { channel_order, mean, std, is_scaling_from_keys }
     }
 }
 
 impl Preset {
+    /// The names that the key `preprocess` takes. Some presets have two names.
     pub const ALL: [(&str, Self); 7] = [
         ("mobilenet", Self::Mobilenet),
         ("inception", Self::Mobilenet),
@@ -173,16 +183,23 @@ impl Preset {
     ];
 
     pub fn steps(self) -> Steps {
-        let (resize, interpolation, scaling) = match self {
-            Self::Mobilenet => (Resize::Cover, Interpolation::Linear, Scaling::SIGNED_UNIT),
-            Self::Resnet50 => (Resize::Cover, Interpolation::Area, Scaling::CAFFE),
-            Self::Torchvision => (Resize::Cover, Interpolation::Bilinear, Scaling::TORCHVISION),
-            Self::SsdMobilenet => (Resize::Stretch, Interpolation::Linear, Scaling::SIGNED_UNIT),
-            Self::SsdResnet34 => (Resize::Stretch, Interpolation::Linear, Scaling::TORCHVISION),
+        let resize = match self {
+            Self::Mobilenet | Self::Resnet50 | Self::Torchvision => Resize::Cover,
+            Self::SsdMobilenet | Self::SsdResnet34 => Resize::Stretch,
+        };
+        let interpolation = match self {
+            Self::Mobilenet | Self::SsdMobilenet | Self::SsdResnet34 => Interpolation::Linear,
+            Self::Resnet50 => Interpolation::Area,
+            Self::Torchvision => Interpolation::Bilinear,
+        };
+        let scaling = match self {
+            Self::Mobilenet | Self::SsdMobilenet => Scaling::MINUS_1_TO_1,
+            Self::Resnet50 => Scaling::CAFFE,
+            Self::Torchvision | Self::SsdResnet34 => Scaling::TORCHVISION,
         };
         Steps {
             resize: Some(resize),
-            crops_at_even: Some(self == Self::Torchvision),
+            rounds_crop_to_even: Some(self == Self::Torchvision),
             interpolation: Some(interpolation),
             channel_order: Some(ChannelOrder::Rgb),
             ..scaling.steps()
@@ -213,7 +230,7 @@ impl ChannelOrder {
     }
 }
 
-/// As the keys `mean` and `std` take them.
-pub(crate) fn listed([red, green, blue]: [f64; 3]) -> String {
+/// Formats a value for each colour in the way that the keys `mean` and `std` take it.
+pub(crate) fn format_colours([red, green, blue]: [f64; 3]) -> String {
     if red == green && green == blue { red.to_string() } else { format!("{red},{green},{blue}") }
 }

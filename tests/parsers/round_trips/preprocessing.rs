@@ -1,3 +1,6 @@
+//! Writes a model's preprocessing in each format of metadata, and checks that the parsers read the
+//! same steps back. Does the same for the key `shape`.
+
 use std::path::Path;
 
 use proptest::collection::{btree_map, vec};
@@ -13,12 +16,12 @@ use super::labels::ENCODINGS;
 use crate::for_all;
 use crate::writers::{ir, onnx, tflite};
 
-/// For pixels from 0 to 1.
-fn colours() -> impl Strategy<Value = ([f64; 3], [f64; 3])> {
+/// Generates a mean and a standard deviation for each colour, for pixels from 0 to 1.
+fn mean_and_std() -> impl Strategy<Value = ([f64; 3], [f64; 3])> {
     (prop::array::uniform3(0.0..1.0), prop::array::uniform3(0.01..1.0))
 }
 
-/// Each level of each colour gets the value that `want` gives it.
+/// Checks that `steps` scale a few pixel levels as `want(level, colour)` does.
 fn assert_scales(steps: &Steps, want: impl Fn(f64, usize) -> f64) {
     let (mean, std) = steps.mean.zip(steps.std).unwrap();
     for (level, colour) in [(0.0, 0), (77.0, 1), (255.0, 2)] {
@@ -28,9 +31,9 @@ fn assert_scales(steps: &Steps, want: impl Fn(f64, usize) -> f64) {
 }
 
 #[test]
-fn a_processor_gives_the_size_that_it_resizes_to_and_its_values() {
+fn a_hugging_face_config_gives_its_sizes_and_its_scaling() {
     let sizes = (32..600_usize, 0..100_usize);
-    let inputs = (sizes, colours(), select(&[1.0, 1.0 / 255.0]), select(&ENCODINGS));
+    let inputs = (sizes, mean_and_std(), select(&[1.0, 1.0 / 255.0]), select(&ENCODINGS));
     for_all(CASES, inputs, |((crop, margin), (mean, std), factor, encode)| {
         let text = json!({
             "size": {"shortest_edge": (crop + margin) as f64}, "crop_size": {"height": crop, "width": crop},
@@ -46,7 +49,12 @@ fn a_processor_gives_the_size_that_it_resizes_to_and_its_values() {
     });
 }
 
-/// The steps are those of each processor's source in `transformers` 5.
+fn steps_of(preprocessor_config: &serde_json::Value) -> Steps {
+    let path = Path::new("preprocessor_config.json");
+    parse_config(path, preprocessor_config.to_string().as_bytes(), &[]).unwrap().steps
+}
+
+/// The wanted steps come from the source of each image processor in Python's `transformers` 5.
 #[test]
 fn each_family_of_processors_resizes_in_its_own_way() {
     let cases = [
@@ -92,10 +100,6 @@ fn each_family_of_processors_resizes_in_its_own_way() {
             1.0,
         ),
     ];
-    let steps_of = |config: &serde_json::Value| {
-        let path = Path::new("preprocessor_config.json");
-        parse_config(path, config.to_string().as_bytes(), &[]).unwrap().steps
-    };
     for (config, resize, share) in cases {
         let steps = steps_of(&config);
         assert_eq!((steps.resize, steps.crop_share), (Some(resize), Some(share)), "{config}");
@@ -106,8 +110,8 @@ fn each_family_of_processors_resizes_in_its_own_way() {
 }
 
 #[test]
-fn timms_configuration_gives_its_steps() {
-    let inputs = (colours(), 0.5..=1.0, any::<bool>(), select(&ENCODINGS));
+fn a_timm_config_gives_its_scaling_and_its_crop() {
+    let inputs = (mean_and_std(), 0.5..=1.0, any::<bool>(), select(&ENCODINGS));
     for_all(CASES, inputs, |((mean, std), crop_pct, is_squashed, encode)| {
         let crop_mode = if is_squashed { "squash" } else { "center" };
         let text = json!({"architecture": "net", "pretrained_cfg": {
@@ -121,8 +125,8 @@ fn timms_configuration_gives_its_steps() {
 }
 
 #[test]
-fn each_format_gives_the_scaling_in_its_metadata() {
-    for_all(CASES, colours(), |(mean, std)| {
+fn each_model_format_gives_the_scaling_in_its_metadata() {
+    for_all(CASES, mean_and_std(), |(mean, std)| {
         let [mean, std] = [mean, std].map(|each| each.map(|value| value * 255.0));
         let [mean_values, scale_values] = [mean, std].map(|[r, g, b]| format!("{r} {g} {b}"));
 
@@ -135,6 +139,7 @@ fn each_format_gives_the_scaling_in_its_metadata() {
         net.info = format!(
             r#"<mean_values value="{mean_values}"/><scale_values value="{scale_values}"/>"#
         );
+        // Field 14 of an ONNX model is its list of metadata keys and values.
         let properties = [("mean_values", mean_values), ("scale_values", scale_values)]
             .map(|(key, value)| onnx::entry(14, &format!("model_info {key}"), &value));
         let onnx = [onnx::Graph::default().finish(), properties.concat()].concat();
@@ -149,11 +154,11 @@ fn each_format_gives_the_scaling_in_its_metadata() {
 #[test]
 fn shapes_are_read_however_they_are_written() {
     let named = btree_map("[a-z_/]{1,6}(:0)?", vec(1..5000_usize, 1..5), 1..4);
-    let forms = select(&[("", "x", ""), ("[", ", ", "]"), (" ", " X ", ""), ("(", ",", ")")]);
-    for_all(CASES, (named, forms), |(named, (open, between, close))| {
+    let styles = select(&[("", "x", ""), ("[", ", ", "]"), (" ", " X ", ""), ("(", ",", ")")]);
+    for_all(CASES, (named, styles), |(named, (open, separator, close))| {
         let mut parts = Vec::new();
         for (name, sizes) in &named {
-            let sizes = Vec::from_iter(sizes.iter().map(usize::to_string)).join(between);
+            let sizes = Vec::from_iter(sizes.iter().map(usize::to_string)).join(separator);
             parts.push(format!("{name}:{open}{sizes}{close}"));
         }
         let want = named.into_iter().map(|(name, sizes)| InputShape { name: Some(name), sizes });

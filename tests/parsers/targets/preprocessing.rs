@@ -1,4 +1,5 @@
-//! The configurations beside a model, and the key `shape`.
+//! Fuzz checks and seed inputs for a model's configuration files, and for the key `shape`. A check
+//! returns whether its input was accepted.
 
 use std::path::Path;
 
@@ -10,13 +11,13 @@ use super::{Parser, Target, accepted};
 pub const TARGET: Target = Target {
     name: "preprocessing",
     parsers: &[
-        Parser { check: processor, seeds: processors },
-        Parser { check: config, seeds: configs },
-        Parser { check: shape, seeds: shapes },
+        Parser { check: check_preprocessor_config, seeds: preprocessor_config_seeds },
+        Parser { check: check_model_config, seeds: model_config_seeds },
+        Parser { check: check_shape, seeds: shape_seeds },
     ],
 };
 
-/// The pipeline relies on these.
+/// Checks the rules for preprocessing steps that the code that prepares images relies on.
 pub fn assert_sound(Declaration { steps, .. }: &Declaration) {
     assert!(steps.mean.iter().flatten().all(|mean| mean.is_finite()), "{steps:?}");
     assert!(steps.std.iter().flatten().all(|&std| std.is_finite() && std > 0.0), "{steps:?}");
@@ -24,23 +25,23 @@ pub fn assert_sound(Declaration { steps, .. }: &Declaration) {
     assert_eq!(steps.mean.is_some(), steps.std.is_some());
 }
 
-fn processor(bytes: &[u8]) -> bool {
+fn check_preprocessor_config(bytes: &[u8]) -> bool {
     let parsed = parse_config(Path::new("preprocessor_config.json"), bytes, &[]);
     accepted(parsed).inspect(assert_sound).is_some()
 }
 
-fn config(bytes: &[u8]) -> bool {
+fn check_model_config(bytes: &[u8]) -> bool {
     accepted(parse_config(Path::new("config.json"), bytes, &[])).inspect(assert_sound).is_some()
 }
 
-fn shape(bytes: &[u8]) -> bool {
+fn check_shape(bytes: &[u8]) -> bool {
     let Ok(shapes) = String::from_utf8_lossy(bytes).parse::<InputShapes>() else { return false };
     assert!(shapes.0.iter().all(|shape| !shape.sizes.is_empty() && !shape.sizes.contains(&0)));
     assert_eq!(shapes.to_string().parse(), Ok(shapes));
     true
 }
 
-fn processors() -> Vec<Vec<u8>> {
+fn preprocessor_config_seeds() -> Vec<Vec<u8>> {
     [
         r#"{"feature_extractor_type": "ConvNextFeatureExtractor", "size": 224, "crop_pct": 0.875,
             "resample": 3, "image_mean": [0.485, 0.456, 0.406], "image_std": [0.229, 0.224, 0.225]}"#,
@@ -53,7 +54,7 @@ fn processors() -> Vec<Vec<u8>> {
     .into()
 }
 
-fn configs() -> Vec<Vec<u8>> {
+fn model_config_seeds() -> Vec<Vec<u8>> {
     [
         r#"{"label_names": ["a"], "pretrained_cfg": {"input_size": [3, 224, 224], "crop_pct": 0.95,
             "crop_mode": "squash", "interpolation": "bicubic", "mean": [0.5], "std": [0.25]}}"#,
@@ -63,6 +64,6 @@ fn configs() -> Vec<Vec<u8>> {
     .into()
 }
 
-fn shapes() -> Vec<Vec<u8>> {
+fn shape_seeds() -> Vec<Vec<u8>> {
     ["1x3x224x224", "input:0:1x128, mask=[1, 128]", "(1,3,8×8)"].map(Into::into).into()
 }

@@ -1,107 +1,117 @@
-//! From a classifier's scores to its five best classes.
+//! Reads a classifier's five best classes from its scores, and chooses the label offset. The offset
+//! is the number that is added to a label of the data to get the model's class.
 
+use itertools::Itertools;
 use wattrig_records::{Answer, Classification, Scoring};
 use wattrig_types::{Fault, Tensor, TensorSpec};
 
-use super::{Reader, not_a};
-use crate::labels::{Classes, Listing};
+use super::reader::{Reader,  wrong_kind_of_model};
+use crate::labels::{ClassCount, ImageList};
 
-/// TensorFlow's ImageNet models put a background class before ImageNet's thousand.
-const CLASSES_WITH_BACKGROUND: usize = 1001;
-/// What the makers of models call such a class.
+const IMAGENET_CLASSES: usize = 1000;
+/// TensorFlow's ImageNet models put a "background" class before the real classes.
+const IMAGENET_WITH_BACKGROUND: usize = IMAGENET_CLASSES + 1;
+/// The names that published models give to a background class.
 const BACKGROUND_NAMES: [&str; 4] = ["background", "dummy", "???", "unused"];
-/// Scores that add up to no more than this are probabilities. Quantized ones are rounded.
+/// Scores that add up to at most this are probabilities. It is over 1 because quantization rounds.
 const MAX_TOTAL_PROBABILITY: f64 = 1.1;
 
 impl Reader {
-    /// `names` are the model's own for its classes, if it has any.
-    pub(crate) fn of_classes(
+    /// `class_names` are the model's own, and may be empty. `offset_key` is the key `label_offset`.
+    pub(crate) fn for_classifier(
         outputs: &[TensorSpec],
-        listing: &Listing,
-        names: &[String],
-        offset: Option<i64>,
+        list: &ImageList,
+        class_names: &[String],
+        offset_key: Option<i64>,
     ) -> Result<Self, Fault> {
         let vectors =
-            outputs.iter().enumerate().filter_map(|(at, spec)| Some((at, vector_length(spec)?)));
-        let [(output, classes)] = vectors.collect::<Vec<_>>()[..] else {
-            return Err(not_a(
-                "classifier",
-                outputs,
-                "top-1 needs one output with a score for each class",
-            ));
+            (0..).zip(outputs).filter_map(|(index, spec)| Some((index, vector_length(spec)?)));
+        let Ok((index, classes)) = vectors.exactly_one() else {
+            let requirement = "top-1 needs one output with a score for each class";
+            return Err(wrong_kind_of_model("classifier", outputs, requirement));
         };
-        let label_offset = match offset {
-            Some(given) => given,
+        let label_offset = match offset_key {
+            Some(offset) => offset,
             None => {
-                let usual = usual_offset(listing, names, classes)?;
-                let mut offsets = [usual, 0, -1].into_iter();
+                let likely = likely_offset(list, class_names, classes)?;
+                let mut offsets = [likely, 0, -1].into_iter();
                 offsets
-                    .find(|&offset| check_labels(listing, classes, offset).is_ok())
-                    .unwrap_or(usual)
+                    .find(|&offset| check_labels(list, classes, offset).is_ok())
+                    .unwrap_or(likely)
             }
         };
-        check_labels(listing, classes, label_offset)?;
+        check_labels(list, classes, label_offset)?;
         let scoring = Scoring::Classification(Classification { classes, label_offset });
         // Quantization keeps the order of scores, so it need not be undone.
-        let reader =
-            Self::new(scoring, outputs, move |outputs| best(&outputs[output].numbers(), classes));
-        Ok(Self { scores: Some((output, outputs[output].quantization)), ..reader })
+        let mut reader = Self::new(scoring, outputs, move |outputs| {
+            top_five(&outputs[index].numbers(), classes)
+        });
+        reader.scores_output =
+            Some((index, outputs[index].quantization));
+        Ok(reader)
     }
 
-    /// A classifier's for each class, whether it gives those or logits. Other models have none.
+    /// Returns each class's probability, even from logits, or nothing if there are no finite
+    /// scores.
     pub(crate) fn probabilities(&self, outputs: &[Tensor]) -> Vec<f32> {
-        let scores = self.scores.and_then(|(at, steps)| Some(outputs.get(at)?.real_numbers(steps)));
-        let mut scores = scores.unwrap_or_default();
+        let Some((index, quantization)) = self.scores_output else { return vec![] };
+        let Some(output) = outputs.get(index) else { return vec![] };
+        let mut scores = output.real_numbers(quantization);
         if !scores.iter().all(|score| score.is_finite()) {
-            return Vec::new();
+            return vec![];
         }
         let total: f64 = scores.iter().sum();
         if total > MAX_TOTAL_PROBABILITY || scores.iter().any(|&score| score < 0.0) {
-            let highest = scores.iter().copied().fold(f64::MIN, f64::max);
-            scores.iter_mut().for_each(|score| *score = (*score - highest).exp());
-            let total: f64 = scores.iter().sum();
-            scores.iter_mut().for_each(|score| *score /= total);
+            softmax(&mut scores);
         }
         scores.into_iter().map(|probability| probability as f32).collect()
     }
 }
 
-/// Refuses a label that, with this offset, is none of the model's classes.
-pub(crate) fn check_labels(listing: &Listing, classes: usize, offset: i64) -> Result<(), Fault> {
-    for entry in &listing.entries {
-        let label = entry.class().unwrap_or_default();
+fn softmax(scores: &mut [f64]) {
+    let highest = scores.iter().copied().fold(f64::MIN, f64::max);
+    scores.iter_mut().for_each(|score| *score = (*score - highest).exp());
+    let total: f64 = scores.iter().sum();
+    scores.iter_mut().for_each(|score| *score /= total);
+}
+
+/// Checks that each label plus `offset` is a class of a model that has `classes` classes.
+pub(crate) fn check_labels(list: &ImageList, classes: usize, offset: i64) -> Result<(), Fault> {
+    for image in &list.images {
+        let label = image.class().unwrap_or_default();
         if !(0..classes as i64).contains(&(label + offset)) {
             let fault = Fault::new(
                 format!(
                     "{} has the label {label}, which with a `label_offset` of {offset} is none of the model's {classes} classes",
-                    entry.file
+                    image.file
                 ),
                 "check that the data is this model's; for labels that count from 1, --set label_offset=-1",
             );
-            return Err(listing.blame(entry, fault));
+            return Err(list.locate_fault(image, fault));
         }
     }
     Ok(())
 }
 
-/// The labelled images may yet show another to be right.
-fn usual_offset(listing: &Listing, names: &[String], classes: usize) -> Result<i64, Fault> {
-    let first_name = names.first().filter(|_| names.len() == classes);
-    let starts_with_background = first_name.map(|name| {
-        BACKGROUND_NAMES.iter().any(|background| name.to_lowercase().contains(background))
-    });
-    let is_imagenets = classes == CLASSES_WITH_BACKGROUND;
-    let Some(Classes { count, source, .. }) = &listing.classes else {
-        return Ok((is_imagenets && starts_with_background != Some(false)).into());
+/// Guesses the label offset from which of the model and the data has a background class. The
+/// preprocessing search on labelled images may later choose another offset.
+fn likely_offset(list: &ImageList, class_names: &[String], classes: usize) -> Result<i64, Fault> {
+    // `None` means that the model's class names are not known.
+    let starts_with_background = match class_names {
+        [first, ..] if class_names.len() == classes => Some(is_background(first)),
+        _ => None,
     };
-    let has_background = is_imagenets || starts_with_background == Some(true);
+    let has_background = starts_with_background.unwrap_or(classes == IMAGENET_WITH_BACKGROUND);
+    let Some(ClassCount { count, source, .. }) = &list.class_count else {
+        return Ok(i64::from(classes == IMAGENET_WITH_BACKGROUND && has_background));
+    };
     match *count {
         count if count == classes => Ok(0),
-        count if count + 1 == classes && has_background => {
-            Ok(starts_with_background.unwrap_or(true).into())
-        }
-        CLASSES_WITH_BACKGROUND if classes == 1000 => Ok(-1),
-        // The tenth of ten folders need not be the tenth of the model's thousand classes.
+        count if count + 1 == classes && has_background => Ok(1),
+        // The model's names show that its extra class is not the first.
+        IMAGENET_CLASSES if classes == IMAGENET_WITH_BACKGROUND => Ok(0),
+        IMAGENET_WITH_BACKGROUND if classes == IMAGENET_CLASSES => Ok(-1),
+        // Data with 10 classes, for example, need not have the first 10 of a model's 1000 classes.
         count => Err(Fault::new(
             format!("{source} has {count} classes, and the model has {classes}"),
             "list all the model's classes in order, with no header, in --set class_names=FILE; or, \
@@ -110,24 +120,27 @@ fn usual_offset(listing: &Listing, names: &[String], classes: usize) -> Result<i
     }
 }
 
-/// Ties go to the lowest class.
-fn best(scores: &[f64], classes: usize) -> Result<Answer, String> {
+fn is_background(class_name: &str) -> bool {
+    BACKGROUND_NAMES.iter().any(|background| class_name.to_lowercase().contains(background))
+}
+
+/// Returns the five classes with the highest scores, the best first. The lower class wins a tie.
+fn top_five(scores: &[f64], classes: usize) -> Result<Answer, String> {
     if scores.len() != classes || scores.iter().any(|score| score.is_nan()) {
         return Err("the scores were not a number for each class".into());
     }
-    let mut best = [None; 5];
-    for rank in 0..best.len() {
-        let others = (0..).zip(scores).filter(|(class, _)| !best.contains(&Some(*class)));
-        best[rank] = others.reduce(|a, b| if b.1 > a.1 { b } else { a }).map(|(class, _)| class);
+    let mut top = [None; 5];
+    for rank in 0..top.len() {
+        let remaining = (0..).zip(scores).filter(|(class, _)| !top.contains(&Some(*class)));
+        let best = remaining.reduce(|best, next| if next.1 > best.1 { next } else { best });
+        top[rank] = best.map(|(class, _score)| class);
     }
-    Ok(Answer::Classes(best))
+    Ok(Answer::Classes(top))
 }
 
-/// The length of an output that is one list of several numbers.
+/// Returns the length of an output that is a vector: exactly one of its dimensions is not 1.
 fn vector_length(output: &TensorSpec) -> Option<usize> {
-    let dims = output.shape.iter().enumerate().map(|(axis, dim)| dim.or((axis == 0).then_some(1)));
-    let mut long = dims.filter(|dim| *dim != Some(1));
-    long.next()?.filter(|_| long.next().is_none())
+    output.sample_shape()?.into_iter().filter(|&size| size != 1).exactly_one().ok()
 }
 
 #[cfg(test)]
@@ -135,32 +148,37 @@ mod tests {
     use wattrig_types::ElementType;
 
     use super::*;
-    use crate::labels::{Entry, Label};
+    use crate::labels::{Label, ListedImage};
 
+    /// Makes a reader for a model with outputs of these shapes, and for one image with `label`.
     fn classifier(
         shapes: &[&[usize]],
         label: i64,
-        named: Option<usize>,
-        offset: Option<i64>,
+        data_classes: Option<usize>,
+        offset_key: Option<i64>,
     ) -> Result<Reader, Fault> {
-        let spec = |shape: &&[usize]| TensorSpec {
+        let outputs = shapes.iter().map(|shape| TensorSpec {
             name: "y".into(),
             element: ElementType::Int8,
             shape: shape.iter().copied().map(Some).collect(),
             quantization: None,
+        });
+        let list = ImageList {
+            images: vec![ListedImage {
+                file: "a.jpg".into(),
+                line: None,
+                label: Label::Class(label),
+            }],
+            class_count: data_classes.map(|count| ClassCount::from_data("names".as_ref(), count)),
+            ..ImageList::default()
         };
-        let entries = vec![Entry { file: "a.jpg".into(), line: None, label: Label::Class(label) }];
-        let listing = Listing {
-            entries,
-            classes: named.map(|count| Classes::listed_in("names".as_ref(), count)),
-            ..Listing::default()
-        };
-        Reader::of_classes(&Vec::from_iter(shapes.iter().map(spec)), &listing, &[], offset)
+        Reader::for_classifier(&Vec::from_iter(outputs), &list, &[], offset_key)
     }
 
     #[test]
     fn the_background_class_is_skipped_only_where_there_is_one() {
-        // (the model's classes, a label, how many classes have names, the key, the offset)
+        // Each case has the model's classes, a label, the data's classes, the key `label_offset`,
+        // and the offset that is wanted. `None` as the last means an error.
         let cases = [
             (1001, 999, None, None, Some(1)),
             (1001, 1000, None, None, Some(0)),
@@ -174,14 +192,14 @@ mod tests {
             (1000, 5, Some(10), None, None),
             (1000, 5, Some(10), Some(20), Some(20)),
         ];
-        for case @ (classes, label, named, given, want) in cases {
-            let reader = classifier(&[&[1, classes]], label, named, given).ok();
+        for case @ (classes, label, data_classes, offset_key, want) in cases {
+            let reader = classifier(&[&[1, classes]], label, data_classes, offset_key).ok();
             assert_eq!(reader.and_then(|reader| reader.scoring.label_offset()), want, "{case:?}");
         }
     }
 
     #[test]
-    fn the_best_of_the_one_output_that_is_a_list_come_first_and_ties_go_to_the_lowest_class() {
+    fn the_only_vector_output_gives_the_top_five_and_the_lower_class_wins_a_tie() {
         let scores = [-100_i8, 7, 90, 7, -1, 90].map(|score| score as u8).to_vec();
         let outputs = [(vec![1], vec![0]), (vec![1, 6, 1], scores)]
             .map(|(shape, data)| Tensor::new(ElementType::Int8, shape, data).unwrap());
@@ -189,7 +207,10 @@ mod tests {
         assert_eq!(reader.read(&outputs), Answer::Classes([2, 5, 1, 3, 4].map(Some)));
         assert!(classifier(&[&[1, 10, 4], &[1, 10], &[1, 10], &[1]], 0, None, None).is_err());
 
-        assert_eq!(best(&[0.1, 0.9], 2), Ok(Answer::Classes([Some(1), Some(0), None, None, None])));
-        assert!(best(&[0.1, f64::NAN], 2).is_err() && best(&[0.1], 2).is_err());
+        assert_eq!(
+            top_five(&[0.1, 0.9], 2),
+            Ok(Answer::Classes([Some(1), Some(0), None, None, None]))
+        );
+        assert!(top_five(&[0.1, f64::NAN], 2).is_err() && top_five(&[0.1], 2).is_err());
     }
 }

@@ -1,133 +1,167 @@
-//! From an SSD's outputs, after its own suppression of overlaps, to its boxes.
+//! Reads the boxes that an object detector found. The model must be like an SSD (single-shot
+//! detector) that has already removed its overlapping boxes (non-maximum suppression).
 
+use itertools::izip;
 use wattrig_records::{Answer, BoxOrder, Detection, FoundBox, Numbering, Scoring};
 use wattrig_types::{Fault, Tensor, TensorSpec};
 
-use super::{Reader, not_a};
+use super::reader::{Reader, wrong_kind_of_model};
 use crate::keys::DataKeys;
 
-/// Which output holds what.
+/// The 80 categories of the COCO data set have the ids from 1 to 90, except for the unused ids.
+const COCO_CATEGORIES: usize = 80;
+const MAX_COCO_ID: i64 = 90;
+const UNUSED_COCO_IDS: [i64; 10] = [12, 26, 29, 30, 45, 66, 68, 69, 71, 83];
+
+/// Says which of a detector's outputs holds each part of the answer.
 #[derive(Clone, Copy)]
-struct Roles {
+struct OutputIndices {
     boxes: usize,
     classes: usize,
     scores: usize,
-    /// How many of the boxes are real.
+    /// The output that says how many boxes were found. The other boxes are padding.
     count: Option<usize>,
 }
 
-/// TFLite's post-processing operator names no output, and its file often gives no shapes.
-const TFLITE_1: Roles = Roles { boxes: 0, classes: 1, scores: 2, count: Some(3) };
-const TFLITE_2: Roles = Roles { scores: 0, boxes: 1, count: Some(2), classes: 3 };
+// TFLite's post-processing operator has four outputs with no useful names, and the model's file
+// often gives no shapes for them. Their order depends on which TensorFlow converted the model.
+const TFLITE_OUTPUT_COUNT: usize = 4;
+const FROM_TENSORFLOW_1: OutputIndices =
+    OutputIndices { boxes: 0, classes: 1, scores: 2, count: Some(3) };
+const FROM_TENSORFLOW_2: OutputIndices =
+    OutputIndices { scores: 0, boxes: 1, count: Some(2), classes: 3 };
 
-impl Roles {
-    fn by_name(outputs: &[TensorSpec]) -> Option<Self> {
-        // TensorFlow's exports may have `raw_detection_boxes` and the like beside the real ones.
-        let find = |words: &[&str]| {
-            let named = |spec: &&TensorSpec| {
-                words.iter().any(|word| spec.name.to_lowercase().contains(word))
-            };
-            let shortest = outputs.iter().filter(named).min_by_key(|spec| spec.name.len())?;
-            outputs.iter().position(|spec| spec == shortest)
-        };
-        let (boxes, classes, scores) =
-            (find(&["box"])?, find(&["class", "label"])?, find(&["score"])?);
-        Some(Self { boxes, classes, scores, count: find(&["num", "count"]) })
+impl OutputIndices {
+    fn from_names(outputs: &[TensorSpec]) -> Option<Self> {
+        Some(Self {
+            boxes: find_output(outputs, &["box"])?,
+            classes: find_output(outputs, &["class", "label"])?,
+            scores: find_output(outputs, &["score"])?,
+            count: find_output(outputs, &["num", "count"]),
+        })
+    }
+
+    /// Tells TFLite's two orders apart. The boxes have more dimensions than the other outputs.
+    fn from_tflite_shapes(outputs: &[Tensor]) -> Self {
+        let are_boxes_first = outputs[0].shape().len() > outputs[1].shape().len();
+        if are_boxes_first { FROM_TENSORFLOW_1 } else { FROM_TENSORFLOW_2 }
     }
 }
 
-/// SSD-ResNet34 as PyTorch exported it, whose outputs are `bboxes`, `labels` and `scores`.
-pub(crate) fn gives_corners_x_first(outputs: &[TensorSpec]) -> bool {
-    Roles::by_name(outputs).is_some_and(|roles| {
-        roles.count.is_none() && !outputs[roles.boxes].name.starts_with("detection_")
+/// Returns the index of the output whose name contains one of `words`. The shortest name wins,
+/// because TensorFlow may export `raw_detection_boxes` beside the wanted `detection_boxes`.
+fn find_output(outputs: &[TensorSpec], words: &[&str]) -> Option<usize> {
+    let matching = (0..outputs.len()).filter(|&index| {
+        words.iter().any(|word| outputs[index].name.to_lowercase().contains(word))
+    });
+    matching.min_by_key(|&index| outputs[index].name.len())
+}
+
+/// Returns whether the outputs are like the `bboxes`, `labels` and `scores` of the SSD-ResNet34
+/// that PyTorch exported. That model gives x before y in each corner of a box.
+pub(crate) fn is_pytorch_ssd_resnet34(outputs: &[TensorSpec]) -> bool {
+    OutputIndices::from_names(outputs).is_some_and(|indices| {
+        indices.count.is_none() && !outputs[indices.boxes].name.starts_with("detection_")
     })
 }
 
 impl Reader {
-    pub(crate) fn of_boxes(
+    /// `categories` has the ids of the data's categories, in the order of the annotations' file.
+    pub(crate) fn for_detector(
         specs: &[TensorSpec],
         categories: Vec<i64>,
         keys: &DataKeys,
     ) -> Result<Self, Fault> {
-        let named = Roles::by_name(specs);
-        if named.is_none() && specs.len() != 4 {
-            let needed = "mAP needs outputs named for boxes, classes and scores, or TFLite's four";
-            return Err(not_a("detector", specs, needed));
+        let by_name = OutputIndices::from_names(specs);
+        if by_name.is_none() && specs.len() != TFLITE_OUTPUT_COUNT {
+            let requirement =
+                "mAP needs outputs named for boxes, classes and scores, or TFLite's four";
+            return Err(wrong_kind_of_model("detector", specs, requirement));
         }
-        let is_resnet34 = named.is_some_and(|roles| roles.count.is_none());
-        if is_resnet34 && keys.class_numbering.is_none() && !are_in_known_places(&categories) {
-            return Err(Fault::new(
-                format!(
-                    "this kind of model numbers its classes by their place among the categories, and these {} are not COCO's 80 in order",
-                    categories.len()
-                ),
-                "list all of the model's `categories` in its order, used or not; if they are so, or it gives ids, say so with --set class_numbering=place or id",
-            ));
-        }
-        let usual_order =
-            if gives_corners_x_first(specs) { BoxOrder::Xyxy } else { BoxOrder::Yxyx };
+        let is_ssd_resnet34 = by_name.is_some_and(|indices| indices.count.is_none());
+        let class_numbering = match keys.class_numbering {
+            Some(numbering) => numbering,
+            None if is_ssd_resnet34 => number_by_place(&categories)?,
+            None => Numbering::Id,
+        };
+        let default_order =
+            if is_pytorch_ssd_resnet34(specs) { BoxOrder::Xyxy } else { BoxOrder::Yxyx };
+        // TFLite's operator counts classes from 0, and COCO's ids start at 1.
+        let default_offset = if by_name.is_some() { 0 } else { -1 };
         let scoring = Scoring::Detection(Detection {
             categories,
-            class_numbering: keys.class_numbering.unwrap_or(if is_resnet34 {
-                Numbering::Place
-            } else {
-                Numbering::Id
-            }),
-            label_offset: keys.label_offset.unwrap_or(if named.is_some() { 0 } else { -1 }),
-            box_order: keys.box_order.unwrap_or(usual_order),
+            class_numbering,
+            label_offset: keys.label_offset.unwrap_or(default_offset),
+            box_order: keys.box_order.unwrap_or(default_order),
         });
-        let steps: Vec<_> = specs.iter().map(|spec| spec.quantization).collect();
-        let least = keys.score_threshold.map_or(f32::MIN, |least| least as f32);
+        let min_score = keys.score_threshold.map_or(f32::MIN, |threshold| threshold as f32);
+        let owned_specs = specs.to_vec();
         Ok(Self::new(scoring, specs, move |outputs| {
-            let boxes_first = outputs[0].shape().len() > outputs[1].shape().len();
-            let roles = named.unwrap_or(if boxes_first { TFLITE_1 } else { TFLITE_2 });
-            let mut found = boxes(roles, outputs, |at| outputs[at].real_numbers(steps[at]))?;
-            found.retain(|one| one.score >= least);
-            Ok(Answer::Boxes(found))
+            let indices = by_name.unwrap_or(OutputIndices::from_tflite_shapes(outputs));
+            let mut boxes = read_boxes(outputs, &owned_specs, indices)?;
+            boxes.retain(|found| found.score >= min_score);
+            Ok(Answer::Boxes(boxes))
         }))
     }
 }
 
-/// COCO's; or ones whose ids are their places, and that cannot be its 90 with the unused.
-fn are_in_known_places(categories: &[i64]) -> bool {
-    const UNUSED_IDS: [i64; 10] = [12, 26, 29, 30, 45, 66, 68, 69, 71, 83];
-    let is = |ids: &mut dyn Iterator<Item = i64>| categories.iter().copied().eq(ids);
-    is(&mut (1..=90).filter(|id| !UNUSED_IDS.contains(id)))
-        || (is(&mut (1..).take(categories.len())) && !(81..=91).contains(&categories.len()))
+/// SSD-ResNet34 numbers a class by its place in the list of categories. That is safe to assume only
+/// for COCO's list, or for a list in which each id equals its place.
+fn number_by_place(categories: &[i64]) -> Result<Numbering, Fault> {
+    let count = categories.len();
+    let coco_ids = (1..=MAX_COCO_ID).filter(|id| !UNUSED_COCO_IDS.contains(id));
+    let are_coco = coco_ids.eq(categories.iter().copied());
+    let are_ids_places = (1..=count as i64).eq(categories.iter().copied());
+    // Such a list may be COCO's with its unused ids and a background class, which the model lacks.
+    let may_have_unused_ids = (COCO_CATEGORIES + 1..=MAX_COCO_ID as usize + 1).contains(&count);
+    if are_coco || (are_ids_places && !may_have_unused_ids) {
+        return Ok(Numbering::Place);
+    }
+    Err(Fault::new(
+        format!(
+            "this kind of model numbers its classes by their place among the categories, and these {count} are not COCO's 80 in order"
+        ),
+        "list all of the model's `categories` in its order, used or not; if they are so, or it gives ids, say so with --set class_numbering=place or id",
+    ))
 }
 
-fn boxes(
-    roles: Roles,
+fn read_boxes(
     outputs: &[Tensor],
-    numbers: impl Fn(usize) -> Vec<f64>,
+    specs: &[TensorSpec],
+    indices: OutputIndices,
 ) -> Result<Vec<FoundBox>, String> {
-    let [corners, classes, scores] = [roles.boxes, roles.classes, roles.scores].map(&numbers);
-    let room = scores.len();
-    let count = match roles.count.map(&numbers).as_deref() {
-        None => Some(room),
-        Some(&[count]) => whole(count).and_then(|count| count.try_into().ok()),
-        Some(_) => None,
+    let [corners, classes, scores] = [indices.boxes, indices.classes, indices.scores]
+        .map(|index| outputs[index].real_numbers(specs[index].quantization));
+    let capacity = scores.len();
+    let count = match indices.count {
+        None => Some(capacity),
+        Some(index) => match outputs[index].real_numbers(specs[index].quantization)[..] {
+            [count] => as_integer(count).and_then(|count| count.try_into().ok()),
+            _ => None,
+        },
     };
-    let Some(count) =
-        count.filter(|&count| count <= room && classes.len() == room && corners.len() == 4 * room)
-    else {
+    let have_same_length = classes.len() == capacity && corners.len() == 4 * capacity;
+    let Some(count) = count.filter(|&count| have_same_length && count <= capacity) else {
         let shapes: Vec<_> = outputs.iter().map(Tensor::shape).collect();
         return Err(format!(
             "outputs of the shapes {shapes:?} are not boxes, classes, scores and their count"
         ));
     };
-    let found = |((corners, &class), &score): ((&[f64; 4], &f64), &f64)| {
-        let (corners, score) = (corners.map(|corner| corner as f32), score as f32);
-        if !corners.iter().chain([&score]).all(|number| number.is_finite()) {
-            return Err("a box or its score is not a number".to_owned());
-        }
-        let class = whole(class).ok_or_else(|| format!("a box has the class {class}"))?;
-        Ok(FoundBox { class, score, corners })
-    };
-    corners.as_chunks().0.iter().zip(&classes).zip(&scores).take(count).map(found).collect()
+    let boxes = izip!(corners.as_chunks().0, classes, scores).take(count);
+    boxes.map(|(corners, class, score)| found_box(corners, class, score)).collect()
 }
 
-fn whole(number: f64) -> Option<i64> {
+fn found_box(corners: &[f64; 4], class: f64, score: f64) -> Result<FoundBox, String> {
+    let corners = corners.map(|coordinate| coordinate as f32);
+    let score = score as f32;
+    if !corners.iter().chain([&score]).all(|number| number.is_finite()) {
+        return Err("a box or its score is not a number".into());
+    }
+    let class = as_integer(class).ok_or_else(|| format!("a box has the class {class}"))?;
+    Ok(FoundBox { class, score, corners })
+}
+
+fn as_integer(number: f64) -> Option<i64> {
     (number.fract() == 0.0).then_some(number as i64)
 }
 
@@ -137,43 +171,37 @@ mod tests {
 
     use super::*;
 
-    const BOXES: (&[usize], &[f32]) = (&[1, 2, 4], &[0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8]);
-    const CLASSES: (&[usize], &[f32]) = (&[1, 2], &[17.0, 3.0]);
-    const SCORES: (&[usize], &[f32]) = (&[1, 2], &[0.9, 0.25]);
-    const COUNT: (&[usize], &[f32]) = (&[1], &[1.0]);
+    /// The shape and the values of an output.
+    type Output = (&'static [usize], &'static [f32]);
 
-    fn read(names: &str, outputs: &[(&[usize], &[f32])], keys: &DataKeys) -> (String, Answer) {
+    const BOXES: Output = (&[1, 2, 4], &[0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8]);
+    const CLASSES: Output = (&[1, 2], &[17.0, 3.0]);
+    const SCORES: Output = (&[1, 2], &[0.9, 0.25]);
+    const COUNT: Output = (&[1], &[1.0]);
+
+    /// Returns the scoring as text, and the answer. `names` has spaces between the outputs' names.
+    fn read(names: &str, outputs: &[Output], keys: &DataKeys) -> (String, Answer) {
         let element = ElementType::Float32;
-        let spec = |name: &str| TensorSpec {
+        let specs = names.split(' ').map(|name| TensorSpec {
             name: name.into(),
             element,
             shape: vec![],
             quantization: None,
-        };
-        let tensor = |(shape, values): &(&[usize], &[f32])| {
-            Tensor::new(
-                element,
-                shape.to_vec(),
-                Vec::from_iter(values.iter().flat_map(|x| x.to_le_bytes())),
-            )
-            .unwrap()
-        };
-        let reader =
-            Reader::of_boxes(&Vec::from_iter(names.split(' ').map(spec)), vec![], keys).unwrap();
-        let Scoring::Detection(Detection { box_order, class_numbering, label_offset, .. }) =
-            reader.scoring
-        else {
-            panic!()
-        };
-        (
-            format!("{box_order:?} {class_numbering:?} {label_offset}"),
-            reader.read(&Vec::from_iter(outputs.iter().map(tensor))),
-        )
+        });
+        let tensors = outputs.iter().map(|(shape, values)| {
+            let bytes = Vec::from_iter(values.iter().flat_map(|value| value.to_le_bytes()));
+            Tensor::new(element, shape.to_vec(), bytes).unwrap()
+        });
+        let reader = Reader::for_detector(&Vec::from_iter(specs), vec![], keys).unwrap();
+        let Scoring::Detection(task) = &reader.scoring else { panic!() };
+        let scoring =
+            format!("{:?} {:?} {}", task.box_order, task.class_numbering, task.label_offset);
+        (scoring, reader.read(&Vec::from_iter(tensors)))
     }
 
     /// The names and orders are those of MLPerf's reference harness, and of TFLite's converters.
     #[test]
-    fn each_published_layout_is_known() {
+    fn the_outputs_of_each_published_detector_are_recognised() {
         let tensorflow =
             "num_detections:0 detection_boxes:0 detection_scores:0 detection_classes:0";
         let cases: [(_, &[_], _, _); 5] = [
@@ -188,23 +216,23 @@ mod tests {
                 2,
             ),
         ];
-        let both = [
+        let all_boxes = [
             FoundBox { class: 17, score: 0.9, corners: [0.1, 0.2, 0.3, 0.4] },
             FoundBox { class: 3, score: 0.25, corners: [0.5, 0.6, 0.7, 0.8] },
         ];
-        for (names, outputs, layout, count) in cases {
-            let want = (layout.into(), Answer::Boxes(both[..count].into()));
+        for (names, outputs, scoring, count) in cases {
+            let want = (scoring.into(), Answer::Boxes(all_boxes[..count].into()));
             assert_eq!(read(names, outputs, &DataKeys::default()), want, "{names}");
         }
         let keys = DataKeys { score_threshold: Some(0.5), ..DataKeys::default() };
         assert_eq!(
             read("bboxes labels scores", &[BOXES, CLASSES, SCORES], &keys).1,
-            Answer::Boxes(both[..1].into())
+            Answer::Boxes(all_boxes[..1].into())
         );
     }
 
     #[test]
-    fn outputs_that_are_not_boxes_are_no_answer() {
+    fn outputs_that_are_not_boxes_are_unreadable() {
         let cases = [
             ([BOXES, SCORES, CLASSES, COUNT], "has the class 0.8"),
             ([BOXES, CLASSES, (&[1, 2], &[f32::NAN, 0.0]), COUNT], "not a number"),

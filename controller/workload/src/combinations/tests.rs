@@ -1,82 +1,93 @@
+//! Checks the samples of random arrays and windows against plain nested loops.
+
+use std::ops::Range;
+
+use itertools::Itertools;
 use rand_mt::Mt;
+use wattrig_model::Interface;
+use wattrig_records::Truth;
+use wattrig_types::ElementType;
 
 use super::*;
+use crate::keys::DataKeys;
 
-fn save(path: &Path, shape: &[usize], values: impl IntoIterator<Item = i32>) {
-    let sides: String = shape.iter().map(|side| format!("{side},")).collect();
-    let header = format!("{{'descr': '<i4', 'fortran_order': False, 'shape': ({sides})}}\n");
-    let mut bytes =
-        [b"\x93NUMPY\x01\x00".as_slice(), &(header.len() as u16).to_le_bytes(), header.as_bytes()]
-            .concat();
+fn save_npy(path: &Path, shape: &[usize], values: impl IntoIterator<Item = i32>) {
+    let sizes: String = shape.iter().map(|size| format!("{size},")).collect();
+    let header = format!("{{'descr': '<i4', 'fortran_order': False, 'shape': ({sizes})}}\n");
+    let mut bytes = b"\x93NUMPY\x01\x00".to_vec();
+    bytes.extend((header.len() as u16).to_le_bytes());
+    bytes.extend(header.as_bytes());
     bytes.extend(values.into_iter().flat_map(i32::to_le_bytes));
     std::fs::create_dir_all(path.parent().unwrap()).unwrap();
     std::fs::write(path, bytes).unwrap();
 }
 
-/// Loops within loops, the first outermost.
-fn nested(ranges: &[Range<usize>]) -> Vec<Vec<usize>> {
-    let Some((first, rest)) = ranges.split_first() else { return vec![Vec::new()] };
-    first
-        .clone()
-        .flat_map(|one| nested(rest).into_iter().map(move |others| [vec![one], others].concat()))
-        .collect()
+/// Returns the indices that nested loops over `ranges` visit. The first range is the outer loop.
+fn nested_loops(ranges: impl IntoIterator<Item = Range<usize>>) -> Vec<Vec<usize>> {
+    ranges.into_iter().multi_cartesian_product().collect()
 }
 
-/// A result is its inputs' values, read as the digits of a number.
-fn digits(values: &[usize]) -> i32 {
-    values.iter().fold(0, |number, &digit| 10 * number + digit as i32)
+/// The output of the imagined model is the number whose digits are its inputs.
+fn model_output(inputs: &[usize]) -> i32 {
+    inputs.iter().fold(0, |number, &digit| 10 * number + digit as i32)
+}
+
+fn spec(name: String) -> TensorSpec {
+    TensorSpec { name, element: ElementType::Int32, shape: vec![None], quantization: None }
+}
+
+fn below(limit: usize, random: &mut Mt) -> usize {
+    random.next_u32() as usize % limit
+}
+
+/// Sets none, one or both of the keys for the window of an input, and returns the window.
+fn random_window(input: usize, rows: usize, keys: &mut DataKeys, random: &mut Mt) -> Range<usize> {
+    let name = if below(2, random) == 0 { format!("x{input}") } else { input.to_string() };
+    let mut window = 0..rows;
+    if below(2, random) == 0 {
+        window.start = below(rows, random);
+        keys.windows.insert(format!("value_index.{name}"), window.start);
+    }
+    if below(2, random) == 0 {
+        window.end = window.start + 1 + below(window.len(), random);
+        keys.windows.insert(format!("batch_size.{name}"), window.len());
+    }
+    window
 }
 
 #[test]
-fn any_batches_and_windows_give_the_results_of_nested_loops() {
-    let spec = |name: String| TensorSpec {
-        name,
-        element: ElementType::Int32,
-        shape: vec![None],
-        quantization: None,
-    };
+fn any_arrays_and_windows_give_the_samples_of_nested_loops() {
     for seed in 0..300 {
-        let (mut random, folder) = (Mt::new(seed), tempfile::tempdir().unwrap());
-        let mut below = |limit: usize| random.next_u32() as usize % limit;
-        let counts: Vec<usize> = (0..1 + below(4)).map(|_| 1 + below(5)).collect();
-        let (mut keys, mut windows) = (DataKeys::default(), Vec::new());
-        for (place, &count) in counts.iter().enumerate() {
-            save(&folder.path().join(format!("inputs/x{place}.npy")), &[count], 0..count as i32);
-            let name = [format!("x{place}"), place.to_string()][below(2)].clone();
-            let first = (below(2) == 0).then(|| below(count));
-            let size = (below(2) == 0).then(|| 1 + below(count - first.unwrap_or(0)));
-            keys.windows.extend(first.map(|first| (format!("value_index.{name}"), first)));
-            keys.windows.extend(size.map(|size| (format!("batch_size.{name}"), size)));
-            let first = first.unwrap_or(0);
-            windows.push(first..size.map_or(count, |size| first + size));
+        let random = &mut Mt::new(seed);
+        let folder = tempfile::tempdir().unwrap();
+        let counts: Vec<usize> = (0..=below(4, random)).map(|_| 1 + below(5, random)).collect();
+        let mut keys = DataKeys::default();
+        let mut windows = Vec::new();
+        for (input, &rows) in counts.iter().enumerate() {
+            save_npy(&folder.path().join(format!("inputs/x{input}.npy")), &[rows], 0..rows as i32);
+            windows.push(random_window(input, rows, &mut keys, random));
         }
-        let all = nested(&Vec::from_iter(counts.iter().map(|&count| 0..count)));
-        let shape = [vec![all.len()], counts.clone()][below(2)].clone();
-        save(
-            &folder.path().join("expected/y.npy"),
-            &shape,
-            all.iter().map(|values| digits(values)),
-        );
+        let all = nested_loops(counts.iter().map(|&rows| 0..rows));
+        let shape = if below(2, random) == 0 { vec![all.len()] } else { counts.clone() };
+        let outputs = all.iter().map(|inputs| model_output(inputs));
+        save_npy(&folder.path().join("expected/y.npy"), &shape, outputs);
 
-        let inputs = (0..counts.len()).map(|place| spec(format!("x{place}"))).collect();
-        let model = Interface { inputs, outputs: vec![spec("y".into())] };
-        let (source, _) = open(folder.path(), &keys, &model, true).unwrap();
-        let want = nested(&windows);
-        assert_eq!(source.len(), want.len(), "seed {seed}");
-        for (result, want) in want.into_iter().enumerate() {
-            let tensors = source.sample(result).unwrap().tensors;
-            assert!(
-                tensors.iter().map(|one| one.numbers()[0] as usize).eq(want.clone()),
-                "seed {seed}"
-            );
-            let Some(Truth::Tensors { values, expected }) = source.truth(result).unwrap() else {
-                panic!()
+        let inputs = (0..counts.len()).map(|input| spec(format!("x{input}"))).collect();
+        let model = &Interface { inputs, outputs: vec![spec("y".into())] };
+        let request =
+            DataRequest { keys: &keys, model, metadata: &Default::default(), is_scored: true };
+        let samples = open(folder.path(), request).unwrap().samples;
+        let wanted_samples = nested_loops(windows);
+        assert_eq!(samples.len(), wanted_samples.len(), "seed {seed}");
+        for (index, want) in wanted_samples.into_iter().enumerate() {
+            let tensors = samples.sample(index).unwrap().tensors;
+            let inputs: Vec<usize> = tensors.iter().map(|one| one.numbers()[0] as usize).collect();
+            assert_eq!(inputs, want, "seed {seed}");
+            let Some(Truth::Tensors { values, expected }) = samples.truth(index).unwrap() else {
+                panic!("seed {seed}")
             };
-            assert_eq!(
-                (&values, &expected[0].numbers),
-                (&want, &vec![digits(&want).into()]),
-                "seed {seed}"
-            );
+            assert_eq!(values, want, "seed {seed}");
+            assert_eq!(expected[0].numbers, [f64::from(model_output(&want))], "seed {seed}");
         }
     }
 }

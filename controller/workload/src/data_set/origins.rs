@@ -1,52 +1,47 @@
-//! The record of where each step of the preprocessing came from.
+//! Records the origin of each preprocessing step, such as the user's keys or the model's metadata.
+//! The results show the origins, so that a reader can see which steps were guessed.
 
-use wattrig_records::{Origin, Origins, Step};
+use wattrig_records::{Origin, Origins, Scoring, Step};
 
-use crate::answers::Reader;
 use crate::declared::Declared;
-use crate::images::Images;
+use crate::images::ImageSet;
 use crate::keys::DataSettings;
 
-/// A step that nothing gives is [`Origin::Assumed`], until the labelled images have been asked.
-pub(super) fn planned(
-    images: &Images,
+/// Returns the origins as they are before the preprocessing search tries other steps on labelled
+/// images. A step that nothing sets is [`Origin::Assumed`].
+pub(super) fn before_search(
+    images: &ImageSet,
     settings: &DataSettings,
-    declared: &Declared,
-    reader: Option<&Reader>,
+    metadata: &Declared,
+    scoring: Option<&Scoring>,
 ) -> Origins {
-    let mut steps = images.origins();
-    if let Some(reader) = reader {
-        steps.insert(Step::Labels, of_labels(images, settings, reader));
+    let mut steps = images.step_origins();
+    if let Some(scoring) = scoring {
+        steps.insert(Step::Labels, scoring_origin(images, settings, scoring));
     }
     let steps = steps.into_iter().map(|(step, origin)| (step, origin.unwrap_or(Origin::Assumed)));
     let mut origins = Origins { steps: steps.collect(), model: None };
     if !origins.steps_from(Origin::Model).is_empty() {
-        origins.model = Some(declared.sources());
+        origins.model = Some(metadata.describe_sources());
     }
     origins
 }
 
-fn of_labels(images: &Images, settings: &DataSettings, reader: &Reader) -> Option<Origin> {
+/// Returns what decides how answers are compared with labels, or `None` if nothing does.
+fn scoring_origin(
+    images: &ImageSet,
+    settings: &DataSettings,
+    scoring: &Scoring,
+) -> Option<Origin> {
     let keys = settings.keys;
-    let has_value = [
+    let scoring_keys = [
         ("label_offset", keys.label_offset.is_some()),
         ("box_order", keys.box_order.is_some()),
         ("class_numbering", keys.class_numbering.is_some()),
     ];
-    let of_keys =
-        has_value.into_iter().filter(|(_, has)| *has).map(|(key, _)| settings.origin_of(key));
-    of_keys.min().or(images.listing().numbering_origin(&reader.scoring))
+    let set_keys = scoring_keys.into_iter().filter(|(_, is_set)| *is_set);
+    // `Origin` sorts the origin with the highest priority first.
+    let origin_of_keys = set_keys.map(|(key, _)| settings.origin_of(key)).min();
+    origin_of_keys.or(images.list.numbering_origin(scoring))
 }
 
-/// `is_reread` says that the evidence changed how the answers are held against the labels.
-pub(super) fn decided(mut origins: Origins, is_reread: bool) -> Origins {
-    for (step, origin) in &mut origins.steps {
-        *origin = match (step, *origin) {
-            (Step::Labels, _) if is_reread => Origin::Evidence,
-            (Step::Labels, Origin::Assumed) => Origin::Usual,
-            (Step::Scaling | Step::ChannelOrder, Origin::Assumed) => Origin::Evidence,
-            (_, given) => given,
-        };
-    }
-    origins
-}

@@ -1,43 +1,54 @@
-//! Hugging Face's `preprocessor_config.json`, as the image processors of `transformers` read it, and
-//! the names of the classes in its `config.json`.
+//! Parses a Hugging Face model's `preprocessor_config.json`, and the class names in its
+//! `config.json`. Python's `transformers` library has an image processor for each family of models.
+//! Each reads the keys in its own way, and this file does the same.
 
 use std::collections::BTreeMap;
 
 use serde::Deserialize;
 use wattrig_types::TensorSpec;
 
-use super::Declaration;
-use super::numbers::{PerChannel, as_crop_share, crop_share, from_json, scaling};
+use super::declaration::Declaration;
+use super::numbers::{PerChannel, checked_crop_share, crop_share_for, from_json, scaling_steps};
 use super::timm::DataConfig;
 use crate::steps::{ChannelOrder, Interpolation, Resize, Steps};
 
-/// The processors that take a lone `size` for the shorter side. The others take it for a square.
-const KEEP_PROPORTIONS: [&str; 8] =
+/// For these families, a `size` of one number is the shorter side. For the others it is a square.
+const SHORTER_SIDE_FAMILIES: [&str; 8] =
     ["bit", "clip", "convnext", "levit", "mobilenet", "mobilevit", "poolformer", "textnet"];
-/// From this size up, ConvNeXt's processor crops nothing.
-const CONVNEXT_WHOLE_FROM: usize = 384;
+/// The families whose default interpolation is bicubic. For the others it is bilinear.
+const BICUBIC_FAMILIES: [&str; 7] =
+    ["beit", "bit", "clip", "convnext", "deit", "levit", "poolformer"];
+/// At this size or more, ConvNeXt's processor stretches the image and does not crop it.
+const MIN_CONVNEXT_UNCROPPED_SIZE: usize = 384;
 const POOLFORMER_CROP_SHARE: f64 = 0.9;
+
+// The key `resample` has the number of a filter of Python's Pillow.
+const PILLOW_NEAREST: u8 = 0;
+const PILLOW_LANCZOS: u8 = 1;
+const PILLOW_BICUBIC: u8 = 3;
 
 #[derive(Deserialize)]
 struct Processor {
     image_processor_type: Option<String>,
+    /// The older name of `image_processor_type`.
     feature_extractor_type: Option<String>,
-    /// A timm model that was saved through `transformers` has this alone.
+    /// A model from the library timm that was saved through `transformers` has only this key.
     data_config: Option<DataConfig>,
     do_resize: Option<bool>,
     size: Option<Size>,
     resample: Option<u8>,
+    /// The fraction of the resized image that the crop keeps, from 0 to 1.
     crop_pct: Option<f64>,
     do_center_crop: Option<bool>,
     crop_size: Option<Size>,
     do_rescale: Option<bool>,
     rescale_factor: Option<f64>,
-    /// EfficientNet's: 1 is taken off after rescaling.
+    /// If true, EfficientNet's processor subtracts 1 after rescaling.
     rescale_offset: Option<bool>,
     do_normalize: Option<bool>,
     image_mean: Option<PerChannel>,
     image_std: Option<PerChannel>,
-    /// EfficientNet's: the values are divided by `image_std` once more.
+    /// If true, EfficientNet's processor divides by `image_std` a second time.
     include_top: Option<bool>,
     #[serde(alias = "do_flip_channels")]
     do_flip_channel_order: Option<bool>,
@@ -46,17 +57,17 @@ struct Processor {
 #[derive(Clone, Copy, Deserialize)]
 #[serde(untagged, expecting = "expected a size, such as 224 or {\"shortest_edge\": 224}")]
 enum Size {
-    Lone(usize),
-    Listed([usize; 2]),
-    Sides {
+    OneNumber(usize),
+    Pair([usize; 2]),
+    HeightAndWidth {
         height: usize,
         width: usize,
     },
-    Shorter {
+    ShorterSide {
         shortest_edge: usize,
     },
-    /// Such as a longest edge, which pads the image.
-    Other {},
+    /// A size that wattrig cannot follow, such as a longest edge, for which the image is padded.
+    Unsupported {},
 }
 
 #[derive(Deserialize)]
@@ -64,115 +75,121 @@ struct ModelConfig {
     id2label: BTreeMap<usize, String>,
 }
 
-pub(super) fn preprocessor(text: &str, inputs: &[TensorSpec]) -> Result<Declaration, String> {
+pub(super) fn parse_preprocessor_config(
+    text: &str,
+    inputs: &[TensorSpec],
+) -> Result<Declaration, String> {
     let processor: Processor = from_json(text)?;
     if let Some(timm) = &processor.data_config {
         return timm.declaration(inputs);
     }
-    let steps = processor.resizing().unwrap_or_default().or(processor.colours()?);
-    let image_shape = processor.output_size().map(|[height, width]| [3, height, width]);
+    let steps = processor.resizing_steps().unwrap_or_default().or(processor.colour_steps()?);
+    let final_size = processor.crop_size().or(processor.size.and_then(Size::height_and_width));
+    let image_shape = final_size.map(|[height, width]| [3, height, width]);
     Ok(Declaration { steps, image_shape, ..Declaration::default() })
 }
 
-/// `None` if it names no classes.
-pub(super) fn model_config(text: &str) -> Option<Declaration> {
+/// Returns `None` unless the file has a name for each class, counting from 0.
+pub(super) fn parse_model_config(text: &str) -> Option<Declaration> {
     let ModelConfig { id2label } = serde_json::from_str(text).ok()?;
-    let is_whole = id2label.keys().copied().eq(0..id2label.len());
-    is_whole.then(|| Declaration {
-        class_names: id2label.into_values().collect(),
-        ..Declaration::default()
-    })
+    if !id2label.keys().copied().eq(0..id2label.len()) {
+        return None;
+    }
+    Some(Declaration { class_names: id2label.into_values().collect(), ..Declaration::default() })
 }
 
 impl Processor {
-    /// `family` is in lower case.
-    fn is(&self, family: &str) -> bool {
-        let kind = self.image_processor_type.as_ref().or(self.feature_extractor_type.as_ref());
-        kind.is_some_and(|kind| kind.to_lowercase().starts_with(family))
+    /// `family` must be in lower case.
+    fn is_family(&self, family: &str) -> bool {
+        let name = self.image_processor_type.as_ref().or(self.feature_extractor_type.as_ref());
+        name.is_some_and(|name| name.to_lowercase().starts_with(family))
     }
 
-    fn crop(&self) -> Option<[usize; 2]> {
-        self.crop_size.filter(|_| self.do_center_crop != Some(false))?.sides()
+    /// Returns the height and width of the central crop, or `None` if there is no crop.
+    fn crop_size(&self) -> Option<[usize; 2]> {
+        if self.do_center_crop == Some(false) { None } else { self.crop_size?.height_and_width() }
     }
 
-    /// Height and width.
-    fn output_size(&self) -> Option<[usize; 2]> {
-        self.crop().or(self.size?.sides())
-    }
-
-    /// `None` if it does what wattrig cannot.
-    fn resizing(&self) -> Option<Steps> {
-        let size = self.size.filter(|_| self.do_resize != Some(false))?;
-        let [height, _] = size.sides()?;
-        let keeps_proportions = match size {
-            Size::Lone(_) => KEEP_PROPORTIONS.iter().any(|family| self.is(family)),
-            _ => matches!(size, Size::Shorter { .. }),
+    /// Returns `None` if the processor does not resize, or resizes in a way that wattrig cannot.
+    fn resizing_steps(&self) -> Option<Steps> {
+        if self.do_resize == Some(false) {
+            return None;
+        }
+        let size = self.size?;
+        let [height, _] = size.height_and_width()?;
+        let keeps_aspect_ratio = match size {
+            Size::OneNumber(_) => SHORTER_SIDE_FAMILIES.iter().any(|one| self.is_family(one)),
+            _ => matches!(size, Size::ShorterSide { .. }),
         };
-        let mut resize = if keeps_proportions { Resize::Cover } else { Resize::Stretch };
-        let share = if self.is("convnext") && height >= CONVNEXT_WHOLE_FROM {
+        let mut resize = if keeps_aspect_ratio { Resize::Cover } else { Resize::Stretch };
+        let crop_share = if self.is_family("convnext") && height >= MIN_CONVNEXT_UNCROPPED_SIZE {
             resize = Resize::Stretch;
             1.0
-        } else if self.is("convnext") || self.is("levit") {
-            self.crop_pct.unwrap_or(Steps::USUAL_CROP_SHARE)
-        } else if self.is("poolformer") {
+        } else if self.is_family("convnext") || self.is_family("levit") {
+            self.crop_pct.unwrap_or(Steps::DEFAULT_CROP_SHARE)
+        } else if self.is_family("poolformer") {
             self.crop_pct.unwrap_or(POOLFORMER_CROP_SHARE)
-        } else if let Some([kept, _]) = self.crop() {
-            crop_share(kept, height)?
+        } else if let Some([crop_height, _]) = self.crop_size() {
+            crop_share_for(crop_height, height)
         } else {
             self.crop_pct.unwrap_or(1.0)
         };
         Some(Steps {
             resize: Some(resize),
-            crop_share: Some(as_crop_share(share)?),
+            crop_share: Some(checked_crop_share(crop_share)?),
             interpolation: Some(self.interpolation()),
             ..Steps::default()
         })
     }
 
-    /// By Pillow's numbers. Its box and Hamming filters are nearest to bilinear.
     fn interpolation(&self) -> Interpolation {
-        let is_usually_bicubic = ["beit", "bit", "clip", "convnext", "deit", "levit", "poolformer"]
-            .iter()
-            .any(|family| self.is(family));
         match self.resample {
-            Some(0) => Interpolation::Nearest,
-            Some(1) => Interpolation::Lanczos,
-            Some(3) => Interpolation::Bicubic,
-            None if is_usually_bicubic => Interpolation::Bicubic,
+            Some(PILLOW_NEAREST) => Interpolation::Nearest,
+            Some(PILLOW_LANCZOS) => Interpolation::Lanczos,
+            Some(PILLOW_BICUBIC) => Interpolation::Bicubic,
+            None if BICUBIC_FAMILIES.iter().any(|one| self.is_family(one)) => {
+                Interpolation::Bicubic
+            }
+            // Bilinear is also the closest match for Pillow's box and Hamming filters.
             _ => Interpolation::Bilinear,
         }
     }
 
-    fn colours(&self) -> Result<Steps, String> {
-        let normalises = self.do_normalize.unwrap_or(!self.is("mobilevit"));
-        let (mut mean, mut std) = match (&self.image_mean, &self.image_std) {
-            _ if !normalises => ([0.0; 3], [1.0; 3]),
-            (Some(mean), Some(std)) => (mean.colours()?, std.colours()?),
-            // Each processor has defaults of its own.
-            _ => return Ok(Steps::default()),
-        };
+    fn colour_steps(&self) -> Result<Steps, String> {
+        let mut mean = [0.0; 3];
+        let mut std = [1.0; 3];
+        if self.do_normalize.unwrap_or(!self.is_family("mobilevit")) {
+            // Each processor has its own defaults, so missing values leave the scaling unknown.
+            let (Some(image_mean), Some(image_std)) = (&self.image_mean, &self.image_std) else {
+                return Ok(Steps::default());
+            };
+            mean = image_mean.values()?;
+            std = image_std.values()?;
+        }
         let mut factor = 1.0;
         if self.do_rescale != Some(false) {
             factor = self.rescale_factor.unwrap_or(1.0 / 255.0);
-            mean = mean.map(|mean| mean + f64::from(self.rescale_offset == Some(true)));
+            let offset = if self.rescale_offset == Some(true) { 1.0 } else { 0.0 };
+            mean = mean.map(|mean| mean + offset);
         }
-        if let Some(again) = self.image_std.as_ref().filter(|_| self.include_top == Some(true)) {
-            let again = again.colours()?;
-            std = std::array::from_fn(|colour| std[colour] * again[colour]);
+        if let (Some(true), Some(image_std)) = (self.include_top, &self.image_std) {
+            let second_divisor = image_std.values()?;
+            std = std::array::from_fn(|colour| std[colour] * second_divisor[colour]);
         }
-        let is_flipped = self.do_flip_channel_order.unwrap_or(self.is("mobilevit"));
-        let channel_order = is_flipped.then_some(ChannelOrder::Bgr);
-        Ok(Steps { channel_order, ..scaling(factor, mean, std)? })
+        let takes_bgr = self.do_flip_channel_order.unwrap_or(self.is_family("mobilevit"));
+        let channel_order = takes_bgr.then_some(ChannelOrder::Bgr);
+        Ok(Steps { channel_order, ..scaling_steps(factor, mean, std)? })
     }
 }
 
 impl Size {
-    /// Height and width.
-    fn sides(self) -> Option<[usize; 2]> {
+    fn height_and_width(self) -> Option<[usize; 2]> {
         match self {
-            Self::Lone(side) | Self::Shorter { shortest_edge: side } => Some([side; 2]),
-            Self::Listed([height, width]) | Self::Sides { height, width } => Some([height, width]),
-            Self::Other {} => None,
+            Self::OneNumber(side) | Self::ShorterSide { shortest_edge: side } => Some([side; 2]),
+            Self::Pair([height, width]) | Self::HeightAndWidth { height, width } => {
+                Some([height, width])
+            }
+            Self::Unsupported {} => None,
         }
     }
 }

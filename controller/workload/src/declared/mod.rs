@@ -1,5 +1,7 @@
-//! What a model brings with it: how its input is prepared, and the names of its classes.
+//! Reads what a model's metadata says about its preprocessing and about the names of its classes.
+//! The metadata may be inside the model's file, or in configuration files beside it.
 
+mod declaration;
 mod embedded;
 mod hugging_face;
 mod numbers;
@@ -7,116 +9,111 @@ mod timm;
 
 use std::path::{Path, PathBuf};
 
+pub use declaration::Declaration;
 pub use embedded::embedded;
 use itertools::Itertools;
 use wattrig_model::Model;
 use wattrig_types::{Fault, TensorSpec, text};
 
-use crate::files::{find, folder_of};
+use crate::files::{file_name, find_ignoring_case, folder_of};
 use crate::keys::DataKeys;
 use crate::steps::Steps;
 
 const PREPROCESSOR_CONFIG: &str = "preprocessor_config.json";
-const CONFIG: &str = "config.json";
-/// Hugging Face's largest, with the names of 21,843 classes, have about 2 MB.
+const MODEL_CONFIG: &str = "config.json";
+/// The largest such files on Hugging Face name 21,843 classes, and have about 2 MB.
 const MAX_CONFIG_BYTES: u64 = 64 << 20;
-const HELP: &str = "use the file as it was published, or move it away; --set preprocess=NAME \
-                    also overrides it";
+const CONFIG_HELP: &str = "use the file as it was published, or move it away; \
+                           --set preprocess=NAME also overrides it";
 
+/// All metadata that is known for one model.
 #[derive(Clone, Debug, Default)]
 pub struct Declared {
-    /// For a file that is one of the catalogue's, though it was given by its path.
-    pub catalogue: Option<Steps>,
-    /// The model's own metadata, and then the files beside it.
+    /// The steps in wattrig's catalogue of published models, if the model's file is one of those.
+    pub catalogue_steps: Option<Steps>,
+    /// The metadata in the model's file, and then in each file beside it. The first has priority.
     pub declarations: Vec<Declaration>,
-    /// Why a file beside it could not be read. That matters only to a score.
-    pub fault: Option<Fault>,
-}
-
-/// What one source says.
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct Declaration {
-    /// For people, such as `its config.json`.
-    pub source: String,
-    pub steps: Steps,
-    /// The channels, height and width of the image that the model was trained on.
-    pub image_shape: Option<[usize; 3]>,
-    /// In the model's order. It may be empty.
-    pub class_names: Vec<String>,
+    /// Why a file beside the model could not be read. It stops only a run that scores answers.
+    pub config_fault: Option<Fault>,
 }
 
 impl Declared {
-    /// `path` is where the model came from, if from a file. `catalogue_keys` are the keys and
-    /// values that the file runs with, if it is one of the published models that wattrig knows.
+    /// `path` is the model's file, if any. `catalogue_keys` are the catalogue's keys for that file.
     pub fn of(model: &Model, path: Option<&Path>, catalogue_keys: Option<&[(&str, &str)]>) -> Self {
-        let mut this = Self { declarations: vec![embedded(model)], ..Self::default() };
-        let Some(path) = path else { return this };
-        this.catalogue = catalogue_keys.map(catalogue_steps);
-        for name in [PREPROCESSOR_CONFIG, CONFIG] {
-            match beside(path, name).map(|file| read(&file, &model.interface.inputs)) {
-                Some(Ok(declaration)) => this.declarations.push(declaration),
-                Some(Err(fault)) => this.fault = this.fault.or(Some(fault)),
-                None => {}
+        let mut metadata = Self { declarations: vec![embedded(model)], ..Self::default() };
+        let Some(path) = path else { return metadata };
+        metadata.catalogue_steps = catalogue_keys.map(steps_from_keys);
+        for name in [PREPROCESSOR_CONFIG, MODEL_CONFIG] {
+            let Some(file) = find_config(path, name) else { continue };
+            match read_config(&file, &model.interface.inputs) {
+                Ok(declaration) => metadata.declarations.push(declaration),
+                Err(fault) => metadata.config_fault = metadata.config_fault.or(Some(fault)),
             }
         }
-        this
+        metadata
     }
 
-    /// With their source.
-    pub fn class_names(&self) -> Option<(&str, &[String])> {
-        let named = self.declarations.iter().find(|one| !one.class_names.is_empty())?;
-        Some((&named.source, &named.class_names))
+    pub fn with_class_names(&self) -> Option<&Declaration> {
+        self.declarations.iter().find(|declaration| !declaration.class_names.is_empty())
     }
 
-    /// Those that give any step or the names, for people.
-    pub fn sources(&self) -> String {
-        let telling = self.declarations.iter();
-        let telling =
-            telling.filter(|one| one.steps != Steps::default() || !one.class_names.is_empty());
-        telling.map(|one| &one.source).join(" and ")
+    /// Tells the user which sources give any preprocessing step or class name.
+    pub fn describe_sources(&self) -> String {
+        self.declarations
+            .iter()
+            .filter(|one| one.steps != Steps::default() || !one.class_names.is_empty())
+            .map(|one| &one.source)
+            .join(" and ")
     }
 }
 
-fn catalogue_steps(keys: &[(&str, &str)]) -> Steps {
-    let settings: Vec<String> = keys.iter().map(|(key, value)| format!("{key}={value}")).collect();
-    let keys = DataKeys::default().with(&settings).expect("the catalogue's keys are sound");
+fn steps_from_keys(keys: &[(&str, &str)]) -> Steps {
+    let assignments: Vec<String> =
+        keys.iter().map(|(key, value)| format!("{key}={value}")).collect();
+    let keys = DataKeys::default().with(&assignments).expect("the catalogue's keys are valid");
     keys.steps().or(keys.preprocess.map(|preset| preset.steps()).unwrap_or_default())
 }
 
-/// Hugging Face keeps a model's ONNX files in the folder `onnx`, below its configuration.
-fn beside(model: &Path, name: &str) -> Option<PathBuf> {
+/// Looks for the file `name` beside the model. Hugging Face keeps ONNX models in a subfolder called
+/// `onnx`, so for such a model the folder above is searched too.
+fn find_config(model: &Path, name: &str) -> Option<PathBuf> {
     let folder = folder_of(model);
-    let is_nested = std::path::absolute(folder).is_ok_and(|folder| folder.ends_with("onnx"));
-    find(folder, name).or_else(|| find(&folder.join(".."), name).filter(|_| is_nested))
+    let is_onnx_folder = std::path::absolute(folder).is_ok_and(|folder| folder.ends_with("onnx"));
+    match find_ignoring_case(folder, name) {
+        None if is_onnx_folder => find_ignoring_case(&folder.join(".."), name),
+        found => found,
+    }
 }
 
-fn read(file: &Path, inputs: &[TensorSpec]) -> Result<Declaration, Fault> {
+fn read_config(file: &Path, inputs: &[TensorSpec]) -> Result<Declaration, Fault> {
     if !file.metadata().is_ok_and(|file| file.is_file() && file.len() <= MAX_CONFIG_BYTES) {
         let message = format!("{} is not a file of at most 64 MiB", file.display());
-        return Err(Fault::new(message, HELP));
+        return Err(Fault::new(message, CONFIG_HELP));
     }
-    let bytes = wattrig_types::files::read(file)
-        .map_err(|error| Fault::caused(format!("cannot read {}", file.display()), &error, HELP))?;
+    let bytes = wattrig_types::files::read(file).map_err(|error| {
+        Fault::caused(format!("cannot read {}", file.display()), &error, CONFIG_HELP)
+    })?;
     parse_config(file, &bytes, inputs)
 }
 
-/// A `preprocessor_config.json` or a `config.json`, by the name in `path`.
+/// Parses a `preprocessor_config.json` or a `config.json`. The name in `path` says which it is.
 pub fn parse_config(
     path: &Path,
     bytes: &[u8],
     inputs: &[TensorSpec],
 ) -> Result<Declaration, Fault> {
-    let is_preprocessor = crate::files::name(path).eq_ignore_ascii_case(PREPROCESSOR_CONFIG);
+    let is_preprocessor = file_name(path).eq_ignore_ascii_case(PREPROCESSOR_CONFIG);
     let parsed = match text::decode(path, bytes) {
-        Ok(text) if is_preprocessor => hugging_face::preprocessor(&text, inputs),
-        Ok(text) if timm::recognises(&text) => timm::config(&text, inputs),
+        Ok(text) if is_preprocessor => hugging_face::parse_preprocessor_config(&text, inputs),
+        Ok(text) if timm::is_timm_config(&text) => timm::parse_config(&text, inputs),
         Err(fault) if is_preprocessor => return Err(fault),
-        // Any program may have a config.json.
-        Ok(text) => Ok(hugging_face::model_config(&text).unwrap_or_default()),
+        // A `config.json` may belong to any other program, so an unknown one is not an error.
+        Ok(text) => Ok(hugging_face::parse_model_config(&text).unwrap_or_default()),
         Err(_) => Ok(Declaration::default()),
     };
-    let declaration =
-        parsed.map_err(|why| Fault::new(format!("cannot read {}: {why}", path.display()), HELP))?;
-    let name = if is_preprocessor { PREPROCESSOR_CONFIG } else { CONFIG };
+    let declaration = parsed.map_err(|cause| {
+        Fault::new(format!("cannot read {}: {cause}", path.display()), CONFIG_HELP)
+    })?;
+    let name = if is_preprocessor { PREPROCESSOR_CONFIG } else { MODEL_CONFIG };
     Ok(Declaration { source: format!("its {name}"), ..declaration })
 }

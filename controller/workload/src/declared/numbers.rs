@@ -1,54 +1,50 @@
-//! The numbers in a model's metadata, on the scale of the keys.
+//! Parses the numbers in a model's metadata, and converts them to wattrig's preprocessing steps.
 
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 use wattrig_types::text::to_digits;
 
-use crate::steps::Steps;
+use crate::steps::{FLOAT32_DIGITS, Steps};
 
-/// A float32 has about so many.
-const DIGITS: usize = 7;
-
-/// In JSON, one number or a list of them.
+/// A JSON value that has one number for all colour channels, or a list of numbers.
 #[derive(Clone, Deserialize)]
 #[serde(untagged, expecting = "expected a number, or one for each channel")]
 pub(super) enum PerChannel {
-    One(f64),
-    Each(Vec<f64>),
+    Number(f64),
+    List(Vec<f64>),
 }
 
 impl PerChannel {
-    pub fn colours(&self) -> Result<[f64; 3], String> {
+    pub fn values(&self) -> Result<[f64; 3], String> {
         match self {
-            Self::One(all) => Ok([*all; 3]),
-            Self::Each(each) => for_each_colour(each)
-                .ok_or_else(|| format!("{each:?} is neither one number nor three")),
+            Self::Number(number) => Ok([*number; 3]),
+            Self::List(list) => three_channels(list)
+                .ok_or_else(|| format!("{list:?} is neither one number nor three")),
         }
     }
 }
 
-/// A size may be written `224.0`, which serde would not take for a whole number.
+/// Parses JSON in which an integer may be written as `224.0`. serde alone would refuse that.
 pub(super) fn from_json<T: DeserializeOwned>(text: &str) -> Result<T, String> {
     let mut value = serde_json::from_str(text).map_err(|error| error.to_string())?;
-    drop_points(&mut value);
+    whole_floats_to_integers(&mut value);
     serde_json::from_value(value).map_err(|error| error.to_string())
 }
 
-fn drop_points(value: &mut Value) {
+fn whole_floats_to_integers(value: &mut Value) {
     match value {
-        Value::Array(items) => items.iter_mut().for_each(drop_points),
-        Value::Object(fields) => fields.values_mut().for_each(drop_points),
-        _ => {
-            if let Some(whole) = value.as_f64().filter(|&number| f64::from(number as u32) == number)
-            {
-                *value = (whole as u32).into();
-            }
-        }
+        Value::Array(items) => items.iter_mut().for_each(whole_floats_to_integers),
+        Value::Object(fields) => fields.values_mut().for_each(whole_floats_to_integers),
+        _ => match value.as_f64() {
+            Some(number) if f64::from(number as u32) == number => *value = (number as u32).into(),
+            _ => {}
+        },
     }
 }
 
-pub(super) fn for_each_colour(numbers: &[f64]) -> Option<[f64; 3]> {
+/// Returns a number for each colour channel, or `None` unless there is one number or three.
+pub(super) fn three_channels<T: Copy>(numbers: &[T]) -> Option<[T; 3]> {
     match *numbers {
         [all] => Some([all; 3]),
         [red, green, blue] => Some([red, green, blue]),
@@ -56,29 +52,27 @@ pub(super) fn for_each_colour(numbers: &[f64]) -> Option<[f64; 3]> {
     }
 }
 
-/// For `(pixel * factor - mean) / std`.
-pub(super) fn scaling(factor: f64, mean: [f64; 3], std: [f64; 3]) -> Result<Steps, String> {
-    let [for_mean, for_std] =
-        [mean, std].map(|each| each.map(|number| to_digits(number / factor, DIGITS)));
-    if !for_mean.iter().all(|mean| mean.is_finite()) || !for_std.iter().all(is_positive) {
+/// Returns the steps that compute `(pixel * factor - mean) / std`, for pixels from 0 to 255.
+pub(super) fn scaling_steps(factor: f64, mean: [f64; 3], std: [f64; 3]) -> Result<Steps, String> {
+    let pixel_mean = mean.map(|mean| to_digits(mean / factor, FLOAT32_DIGITS));
+    let pixel_std = std.map(|std| to_digits(std / factor, FLOAT32_DIGITS));
+    let are_finite = pixel_mean.iter().chain(&pixel_std).all(|number| number.is_finite());
+    if !are_finite || pixel_std.iter().any(|&std| std <= 0.0) {
         return Err(format!("a mean of {mean:?} and a std of {std:?} scale no pixel"));
     }
-    Ok(Steps { mean: Some(for_mean), std: Some(for_std), ..Steps::default() })
+    Ok(Steps { mean: Some(pixel_mean), std: Some(pixel_std), ..Steps::default() })
 }
 
-/// The `crop_share` that keeps `kept` of `resized` pixels. `None` unless that is a crop.
-pub(super) fn crop_share(kept: usize, resized: usize) -> Option<f64> {
+/// Returns the `crop_share` with which a side is resized to `resized` pixels and cropped to `kept`.
+pub(super) fn crop_share_for(kept: usize, resized: usize) -> f64 {
     let share = kept as f64 / resized as f64;
-    // The resized side is found again by dividing, and rounding down.
-    let falls_short = ((kept as f64 / share) as usize) < resized;
-    as_crop_share(if falls_short { share.next_down() } else { share })
+    // Resizing computes `kept / share` and rounds down, so a rounding error could lose one pixel.
+    let loses_a_pixel = ((kept as f64 / share) as usize) < resized;
+    if loses_a_pixel { share.next_down() } else { share }
 }
 
-/// Over 1 the image would be padded, which wattrig does not do.
-pub(super) fn as_crop_share(share: f64) -> Option<f64> {
+/// Returns `None` unless `share` is a valid `crop_share`. Over 1 means padding, which wattrig
+/// lacks.
+pub(super) fn checked_crop_share(share: f64) -> Option<f64> {
     (0.1..=1.0).contains(&share).then_some(share)
-}
-
-fn is_positive(number: &f64) -> bool {
-    number.is_finite() && *number > 0.0
 }

@@ -1,67 +1,76 @@
-//! timm's `config.json`, as its `create_transform` reads it for evaluation.
+//! Parses the `config.json` of a model from timm, the PyTorch Image Models library. The steps are
+//! those that timm's function `create_transform` uses for evaluation.
 
 use serde::Deserialize;
 use wattrig_types::TensorSpec;
 
-use super::Declaration;
-use super::numbers::{PerChannel, as_crop_share, from_json, scaling};
+use super::declaration::Declaration;
+use super::numbers::{PerChannel, checked_crop_share, from_json, scaling_steps};
 use crate::steps::{Interpolation, Resize, Steps};
 
 #[derive(Deserialize)]
 struct Config {
     pretrained_cfg: Option<DataConfig>,
-    /// The first files on the hub have these keys at the top.
+    /// Older files have the keys of `pretrained_cfg` at the top level.
     #[serde(flatten)]
-    top: DataConfig,
+    top_level: DataConfig,
     label_names: Option<Vec<String>>,
 }
 
+/// timm's keys for preprocessing. Many of its models are tested on larger images than they were
+/// trained on, and the keys that start with `test_` are for that larger size.
 #[derive(Deserialize)]
 pub(super) struct DataConfig {
+    /// The channels, height and width.
     input_size: Option<[usize; 3]>,
     test_input_size: Option<[usize; 3]>,
     interpolation: Option<String>,
+    /// The fraction of the resized image that the crop keeps, from 0 to 1.
     crop_pct: Option<f64>,
     test_crop_pct: Option<f64>,
     crop_mode: Option<String>,
+    /// The mean and the standard deviation are for pixels from 0 to 1.
     mean: Option<PerChannel>,
     std: Option<PerChannel>,
 }
 
-pub(super) fn recognises(text: &str) -> bool {
+pub(super) fn is_timm_config(text: &str) -> bool {
     text.contains("\"pretrained_cfg\"")
         || (text.contains("\"architecture\"") && text.contains("\"crop_pct\""))
 }
 
-pub(super) fn config(text: &str, inputs: &[TensorSpec]) -> Result<Declaration, String> {
+pub(super) fn parse_config(text: &str, inputs: &[TensorSpec]) -> Result<Declaration, String> {
     let config: Config = from_json(text)?;
-    let declaration = config.pretrained_cfg.unwrap_or(config.top).declaration(inputs)?;
+    let declaration = config.pretrained_cfg.unwrap_or(config.top_level).declaration(inputs)?;
     Ok(Declaration { class_names: config.label_names.unwrap_or_default(), ..declaration })
 }
 
 impl DataConfig {
+    /// `inputs` are the model's inputs, whose size decides whether the `test_` keys apply.
     pub fn declaration(&self, inputs: &[TensorSpec]) -> Result<Declaration, String> {
-        let colours = match self.mean.as_ref().zip(self.std.as_ref()) {
-            Some((mean, std)) => scaling(1.0 / 255.0, mean.colours()?, std.colours()?)?,
-            None => Steps::default(),
+        let scaling = match (&self.mean, &self.std) {
+            (Some(mean), Some(std)) => scaling_steps(1.0 / 255.0, mean.values()?, std.values()?)?,
+            _ => Steps::default(),
         };
-        let steps = self.resizing(inputs).unwrap_or_default().or(colours);
+        let steps = self.resizing_steps(inputs).unwrap_or_default().or(scaling);
         Ok(Declaration { steps, image_shape: self.input_size, ..Declaration::default() })
     }
 
-    /// `None` if it pads the image.
-    fn resizing(&self, inputs: &[TensorSpec]) -> Option<Steps> {
-        let crop_pct =
-            self.test_crop_pct.filter(|_| self.is_at_test_size(inputs)).or(self.crop_pct);
+    /// Returns `None` if timm would pad the image, which wattrig does not do.
+    fn resizing_steps(&self, inputs: &[TensorSpec]) -> Option<Steps> {
+        let crop_share = match self.test_crop_pct {
+            Some(share) if self.takes_test_size(inputs) => share,
+            _ => self.crop_pct.unwrap_or(Steps::DEFAULT_CROP_SHARE),
+        };
         Some(Steps {
             resize: Some(match self.crop_mode.as_deref() {
                 None | Some("center") => Resize::Cover,
                 Some("squash") => Resize::Stretch,
                 Some(_) => return None,
             }),
-            crop_share: Some(as_crop_share(crop_pct.unwrap_or(Steps::USUAL_CROP_SHARE))?),
-            // timm crops with torchvision.
-            crops_at_even: Some(true),
+            crop_share: Some(checked_crop_share(crop_share)?),
+            // timm crops with torchvision, which rounds in this way.
+            rounds_crop_to_even: Some(true),
             interpolation: Some(match self.interpolation.as_deref() {
                 Some("bilinear") => Interpolation::Bilinear,
                 Some("lanczos") => Interpolation::Lanczos,
@@ -72,11 +81,10 @@ impl DataConfig {
         })
     }
 
-    /// Many of timm's models are tested on larger images than they were trained on.
-    fn is_at_test_size(&self, inputs: &[TensorSpec]) -> bool {
-        let larger = self.test_input_size.filter(|_| self.test_input_size != self.input_size);
-        larger.is_some_and(|[_, height, _]| {
-            inputs.iter().any(|input| input.shape.contains(&Some(height)))
-        })
+    /// Returns whether the model's input has the size for testing, and not the size for training.
+    fn takes_test_size(&self, inputs: &[TensorSpec]) -> bool {
+        let Some([_, test_height, _]) = self.test_input_size else { return false };
+        self.test_input_size != self.input_size
+            && inputs.iter().any(|input| input.shape.contains(&Some(test_height)))
     }
 }

@@ -1,103 +1,92 @@
-//! Lets the labelled images decide what nothing else says of a model's preprocessing, and holds
-//! what is said against them. `docs/data.md` gives the method.
+//! The preprocessing search. It runs a model on some labelled images with each common preprocessing
+//! and label offset, to find the ones that the model was trained with. It also checks any steps
+//! that the user or the model's metadata gave. `docs/data.md` describes the method.
 //!
-//! The resizing is not tried. Images favour whichever crop suits them, and that would flatter the
-//! model.
+//! The search does not try other ways to resize. It would pick the crop that happens to suit these
+//! images, and that would make the model's accuracy look too high.
 
-mod race;
-mod trial;
+mod choice;
+mod comparison;
+mod search;
 
 use std::sync::Arc;
 use std::time::Instant;
 
-use race::{CLEAR_LEAD, FINAL_LEAD, Runner, Standing};
-use trial::{Choice, Trial};
+use choice::{Choice, all_choices};
+use comparison::{CLEAR_LEAD, ChoiceResults, ChoiceStatus, FINAL_LEAD};
+use search::Search;
 use wattrig_records::{Evidence, Rival, Tried};
 use wattrig_types::{Fault, nanos};
 
 use crate::data_set::DataSet;
 
-pub use trial::{Outputs, Runtime};
+pub use search::{Outputs, Runtime};
 
-/// A choice, with how it did.
-type Ran = (Choice, Runner);
-
-/// `data` is scored, and has images. Only its first `count` samples are used.
+/// Runs the search on the first `sample_count` samples of `data`, which must be scored images.
 pub async fn gather(
     data: &Arc<DataSet>,
-    count: usize,
-    runtime: &mut impl Runtime,
+    sample_count: usize,
+    model: &mut impl Runtime,
 ) -> Result<Evidence, Fault> {
     let start = Instant::now();
-    let device = runtime.device();
-    let mut trial = Trial::new(data, count, runtime);
-    let (open, ruled_out) = choices(data).into_iter().partition(|choice| choice.is_open);
+    let device = model.device();
+    let mut search = Search::new(data, sample_count, model);
+    let (allowed, mut challengers): (Vec<_>, Vec<_>) =
+        all_choices(data).into_iter().partition(|choice| choice.is_allowed);
 
-    let ran = trial.race(open, FINAL_LEAD).await?;
-    let (used, runner) = &ran[winner(&ran)];
-    let challenge = trial.race([vec![used.clone()], ruled_out].concat(), CLEAR_LEAD).await?;
+    let results = search.compare(&allowed, FINAL_LEAD).await?;
+    let winner = comparison::winner(&results);
+    // A choice that is not allowed is never used. But the user is told if it is clearly better.
+    challengers.insert(0, allowed[winner].clone());
+    let challenge_results = search.compare(&challengers, CLEAR_LEAD).await?;
     Ok(Evidence {
         device,
-        inferences: trial.inferences,
+        inferences: search.inferences,
         duration_ns: nanos(start.elapsed()),
-        keys: used.keys(),
-        is_conclusive: runner.beats_chance(),
-        tried: tried(&ran),
-        rival: rival(&challenge),
+        keys: allowed[winner].keys(),
+        is_conclusive: results[winner].beats_chance(),
+        tried: choices_to_report(&allowed, &results),
+        rival: find_rival(&challengers, &challenge_results),
     })
 }
 
-/// Each way to prepare the images with each way to read the answers. The usual one is first.
-fn choices(data: &DataSet) -> Vec<Choice> {
-    let own = &data.reader.as_ref().expect("it is scored").scoring;
-    let mut choices = Vec::new();
-    for scoring in [own.clone()].into_iter().chain(own.other_readings()) {
-        let is_open = data.may_read_as(&scoring);
-        for preparation in data.images().colour_choices() {
-            choices.push(Choice {
-                is_open: is_open && preparation.is_open,
-                changed_reading: scoring.changes_from(own),
-                scoring: scoring.clone(),
-                preparation,
-            });
-        }
-    }
-    choices
-}
-
-fn winner(ran: &[Ran]) -> usize {
-    let first_left = ran.iter().position(|(_, runner)| runner.standing == Standing::Running);
-    first_left.expect("the best score is never beaten")
-}
-
-/// The winner, and then those that differ from it in the images or in the reading, but not in both.
-fn tried(ran: &[Ran]) -> Vec<Tried> {
-    let best = &ran[winner(ran)];
-    let others = ran.iter().filter(|(choice, _)| {
-        (choice.preparation.keys == best.0.preparation.keys) != (choice.scoring == best.0.scoring)
+/// Returns the winner, and then each choice that differs from the winner in its preprocessing or in
+/// its scoring, but not in both.
+fn choices_to_report(choices: &[Choice], results: &[ChoiceResults]) -> Vec<Tried> {
+    let winner_index = comparison::winner(results);
+    let winner = &choices[winner_index];
+    let others = (0..choices.len()).filter(|&index| {
+        let has_same_preprocessing = choices[index].preprocessing.keys == winner.preprocessing.keys;
+        let has_same_scoring = choices[index].scoring == winner.scoring;
+        has_same_preprocessing != has_same_scoring
     });
-    [best]
-        .into_iter()
-        .chain(others)
-        .map(|(choice, runner)| Tried {
-            name: choice.name_beside(&best.0),
-            keys: choice.keys(),
-            samples: runner.merits.len(),
-            merit: runner.mean(runner.merits.len()),
-            is_beaten: runner.standing == Standing::Beaten,
-        })
-        .collect()
+    let reported = [winner_index].into_iter().chain(others).map(|index| {
+        let samples = results[index].merits.len();
+        Tried {
+            name: choices[index].name_relative_to(winner),
+            keys: choices[index].keys(),
+            samples,
+            merit: results[index].mean_of_first(samples),
+            is_beaten: results[index].status == ChoiceStatus::Beaten,
+        }
+    });
+    reported.collect()
 }
 
-/// The first of `challenge` is what is used.
-fn rival(challenge: &[Ran]) -> Option<Rival> {
-    let (used, used_runner) = &challenge[0];
-    if used_runner.standing != Standing::Beaten {
+/// Returns the choice that clearly beat the choice in use, which is `choices[0]`, if one did.
+fn find_rival(choices: &[Choice], results: &[ChoiceResults]) -> Option<Rival> {
+    if results[0].status != ChoiceStatus::Beaten {
         return None;
     }
-    let (best, best_runner) = &challenge[winner(challenge)];
-    let samples = used_runner.merits.len();
-    let mut keys = best.keys();
-    keys.retain(|key| !used.keys().contains(key));
-    Some(Rival { keys, samples, merit: best_runner.mean(samples), used: used_runner.mean(samples) })
+    let rival = comparison::winner(results);
+    let samples = results[0].merits.len();
+    let keys_in_use = choices[0].keys();
+    let mut keys = choices[rival].keys();
+    keys.retain(|key| !keys_in_use.contains(key));
+    Some(Rival {
+        keys,
+        samples,
+        merit: results[rival].mean_of_first(samples),
+        used: results[0].mean_of_first(samples),
+    })
 }

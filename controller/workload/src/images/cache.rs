@@ -1,5 +1,7 @@
-//! Images that have been decoded and framed, kept on the controller's disk from one run to the next.
-//! It only saves time: whatever goes wrong with it, the image is decoded again.
+//! Keeps decoded and resized images on the controller's disk, for later runs. The cache only saves
+//! time: if anything goes wrong with it, the image is decoded again.
+//!
+//! Each image is one file, with the RGB pixels, a footer, and the SHA-256 hash of both.
 
 use std::fs::{self, File};
 use std::io::{self, Write};
@@ -7,155 +9,176 @@ use std::path::{Path, PathBuf};
 use std::sync::{LazyLock, Mutex};
 use std::time::{Duration, SystemTime};
 
+use wattrig_types::user_cache::cache_dir;
 use wattrig_types::{ByteSize, Fault, Sha256};
 
-use super::frame::Frame;
+use super::resize::ImageResizer;
+use crate::steps::ResizeAndCrop;
 
 const FOLDER_VARIABLE: &str = "WATTRIG_IMAGE_CACHE_DIR";
 const SIZE_VARIABLE: &str = "WATTRIG_IMAGE_CACHE_SIZE";
-/// ImageNet's 50,000 take 7 GiB at 224 pixels.
-const USUAL_SIZE: ByteSize = ByteSize(10 << 30);
-/// The disk is there for the results.
-const LEFT_FREE: u64 = 4 << 30;
-/// Raise it whenever an image would come out otherwise.
+/// ImageNet's 50,000 validation images take 7 GiB at 224 by 224 pixels.
+const DEFAULT_SIZE: ByteSize = ByteSize(10 << 30);
+/// The cache leaves this much of the disk free for results.
+const MIN_FREE_DISK_BYTES: u64 = 4 << 30;
+/// Raise the revision after any change to decoding or resizing that gives different pixels.
 const REVISION: u32 = 1;
+/// The folder may hold the user's own files too. Only files with this extension are ever removed.
+const EXTENSION: &str = "wattrig-image";
+/// The footer has three little-endian `u64`s: the original width and height, and the time in ns.
+const FOOTER_BYTES: usize = 24;
 
-pub(super) static CACHE: LazyLock<Result<Cache, Fault>> = LazyLock::new(Cache::of_this_user);
+pub(super) static USER_IMAGE_CACHE: LazyLock<Result<ImageCache, Fault>> =
+    LazyLock::new(ImageCache::from_environment);
 
-pub(super) struct Cache {
+pub(super) struct ImageCache {
     folder: PathBuf,
-    size: u64,
-    opened: SystemTime,
-    /// Taken stock of when the first image is put in.
-    room: Mutex<Option<Room>>,
+    /// A limit of 0 turns the cache off.
+    max_bytes: u64,
+    opened_at: SystemTime,
+    /// `None` until the first image is stored.
+    usage: Mutex<Option<DiskUsage>>,
 }
 
-struct Room {
-    used: u64,
-    /// What was there, the least recently used last.
-    earlier: Vec<PathBuf>,
+struct DiskUsage {
+    used_bytes: u64,
+    /// The files from before the first image was stored. The least recently used is last.
+    older_files: Vec<PathBuf>,
 }
 
 #[derive(Debug, PartialEq)]
-pub(super) struct Framed {
-    /// The upright image's width and height.
-    pub original: [u32; 2],
-    /// What reading, decoding and framing it took.
-    pub took: Duration,
+pub(super) struct ResizedImage {
+    /// The width and height before resizing, but after any rotation that the image's file asks for.
+    pub original_size: [u32; 2],
+    /// How long it took to read, decode and resize the image.
+    pub time: Duration,
     pub pixels: Vec<u8>,
 }
 
-impl Cache {
-    fn of_this_user() -> Result<Self, Fault> {
-        let size =
-            std::env::var(SIZE_VARIABLE).map_or(Ok(USUAL_SIZE), |text| match text.trim() {
-                "0" => Ok(ByteSize(0)),
-                text => text.parse().map_err(|help| {
-                    Fault::new(format!("{SIZE_VARIABLE} cannot be `{text}`"), help)
-                }),
-            })?;
-        let usual = || Some(wattrig_types::user_cache::cache_dir().ok()?.join("images"));
-        let folder =
-            std::env::var_os(FOLDER_VARIABLE).filter(|path| !path.is_empty()).map(PathBuf::from);
-        Ok(folder
-            .or_else(usual)
-            .map_or(Self::new(PathBuf::new(), 0), |folder| Self::new(folder, size.0)))
+impl ImageCache {
+    fn from_environment() -> Result<Self, Fault> {
+        let size = match std::env::var(SIZE_VARIABLE).as_deref().map(str::trim) {
+            Err(_) => DEFAULT_SIZE,
+            Ok("0") => ByteSize(0),
+            Ok(text) => text
+                .parse()
+                .map_err(|help| Fault::new(format!("{SIZE_VARIABLE} cannot be `{text}`"), help))?,
+        };
+        Ok(match (std::env::var_os(FOLDER_VARIABLE), cache_dir()) {
+            (Some(folder), _) if !folder.is_empty() => Self::new(folder.into(), size.0),
+            (_, Ok(user_cache)) => Self::new(user_cache.join("images"), size.0),
+            (_, Err(_)) => Self::new(PathBuf::new(), 0),
+        })
     }
 
-    fn new(folder: PathBuf, size: u64) -> Self {
-        Self { folder, size, opened: SystemTime::now(), room: Mutex::default() }
+    fn new(folder: PathBuf, max_bytes: u64) -> Self {
+        Self { folder, max_bytes, opened_at: SystemTime::now(), usage: Mutex::default() }
     }
 
-    /// `file` is the hash of the image's file.
-    pub fn get_or(
+    /// Returns the cached image for this file and `resizer`, or else calls `make` and stores that.
+    pub fn get_or_make(
         &self,
-        file: Sha256,
-        frame: &Frame,
-        make: impl FnOnce() -> Result<Framed, Fault>,
-    ) -> Result<Framed, Fault> {
-        if self.size == 0 {
+        file_hash: Sha256,
+        resizer: &ImageResizer,
+        make: impl FnOnce() -> Result<ResizedImage, Fault>,
+    ) -> Result<ResizedImage, Fault> {
+        if self.max_bytes == 0 {
             return make();
         }
-        let key = format!("{} {REVISION} {file} {frame:?}", env!("CARGO_PKG_VERSION"));
-        let path = self.folder.join(format!("{}.{EXTENSION}", Sha256::of(key.as_bytes())));
-        if let Some(framed) = read(&path).filter(|framed| framed.pixels.len() == frame.bytes()) {
-            return Ok(framed);
+        let name = Sha256::of(cache_key(file_hash, resizer).as_bytes());
+        let path = self.folder.join(format!("{name}.{EXTENSION}"));
+        if let Some(image) = load(&path).filter(|one| one.pixels.len() == resizer.output_bytes()) {
+            return Ok(image);
         }
-        let framed = make()?;
-        let _ = self.put(&path, &framed);
-        Ok(framed)
+        let image = make()?;
+        let _ = self.store(&path, &image);
+        Ok(image)
     }
 
-    fn put(&self, path: &Path, Framed { original, took, pixels }: &Framed) -> io::Result<()> {
-        let facts =
-            [original[0].into(), original[1].into(), took.as_nanos() as u64].map(u64::to_le_bytes);
-        let mut content = [pixels, facts.as_flattened()].concat();
+    fn store(&self, path: &Path, image: &ResizedImage) -> io::Result<()> {
+        let [width, height] = image.original_size.map(u64::from);
+        let footer = [width, height, image.time.as_nanos() as u64].map(u64::to_le_bytes);
+        let mut content = [&image.pixels, footer.as_flattened()].concat();
         content.extend(Sha256::of(&content).0);
         fs::create_dir_all(&self.folder)?;
         let disk = rustix::fs::statvfs(&self.folder)?;
-        if disk.f_bavail * disk.f_frsize > LEFT_FREE && self.make_room(content.len() as u64)? {
-            // It is not renamed into place: its hash tells a reader if it is not whole.
+        let free_bytes = disk.f_bavail * disk.f_frsize;
+        if free_bytes > MIN_FREE_DISK_BYTES && self.reserve(content.len() as u64)? {
+            // No temporary file is needed, because the hash shows whether a file is complete.
             File::create(path)?.write_all(&content)?;
         }
         Ok(())
     }
 
-    /// Only what this process has not used makes way. A set that is larger than the cache would
-    /// otherwise push out each of its images just before it is needed again.
-    fn make_room(&self, bytes: u64) -> io::Result<bool> {
-        let mut room = self.room.lock().expect("no holder panics");
-        let room = match &mut *room {
-            Some(room) => room,
-            none => none.insert(Room::of(&self.folder)?),
+    /// Removes old files until `bytes` more fit, and returns whether they do. Files that this
+    /// process has used stay: otherwise a data set larger than the cache would push out each image
+    /// just before its next use.
+    fn reserve(&self, bytes: u64) -> io::Result<bool> {
+        let mut usage = self.usage.lock().expect("no holder panics");
+        let usage = match &mut *usage {
+            Some(usage) => usage,
+            unknown => unknown.insert(DiskUsage::measure(&self.folder)?),
         };
-        while room.used + bytes > self.size {
-            let Some(path) = room.earlier.pop() else { return Ok(false) };
-            let unused = fs::metadata(&path)
-                .ok()
-                .filter(|file| file.modified().is_ok_and(|at| at < self.opened));
-            if let Some(file) = unused.filter(|_| fs::remove_file(&path).is_ok()) {
-                room.used = room.used.saturating_sub(file.len());
+        while usage.used_bytes + bytes > self.max_bytes {
+            let Some(path) = usage.older_files.pop() else { return Ok(false) };
+            if let Ok(file) = fs::metadata(&path)
+                && file.modified().is_ok_and(|last_used| last_used < self.opened_at)
+                && fs::remove_file(&path).is_ok()
+            {
+                usage.used_bytes = usage.used_bytes.saturating_sub(file.len());
             }
         }
-        room.used += bytes;
+        usage.used_bytes += bytes;
         Ok(true)
     }
 }
 
-/// The folder may be the user's, with files of their own.
-const EXTENSION: &str = "wattrig-image";
+/// Returns the text whose hash names a file in the cache. It must have everything that affects the
+/// pixels. Its wording is fixed, because any change would make every stored image useless.
+fn cache_key(file_hash: Sha256, &ImageResizer { steps, width, height }: &ImageResizer) -> String {
+    let ResizeAndCrop { resize, crop_share, rounds_crop_to_even, interpolation } = steps;
+    format!(
+        "{} {REVISION} {file_hash} Frame {{ framing: Framing {{ resize: {resize:?}, \
+         crop_share: {crop_share:?}, crops_at_even: {rounds_crop_to_even}, \
+         interpolation: {interpolation:?} }}, width: {width}, height: {height} }}",
+        wattrig_types::VERSION
+    )
+}
 
-impl Room {
-    fn of(folder: &Path) -> io::Result<Self> {
-        let ours = folder
-            .read_dir()?
-            .flatten()
-            .filter(|entry| entry.path().extension() == Some(EXTENSION.as_ref()));
-        let dated = |entry: fs::DirEntry| {
-            let file = entry.metadata().ok()?;
-            Some((file.modified().ok()?, file.len(), entry.path()))
-        };
-        let mut files: Vec<_> = ours.filter_map(dated).collect();
-        files.sort_by(|a, b| b.cmp(a));
-        let used = files.iter().map(|(_, bytes, _)| bytes).sum();
-        Ok(Self { used, earlier: files.into_iter().map(|(.., path)| path).collect() })
+impl DiskUsage {
+    fn measure(folder: &Path) -> io::Result<Self> {
+        let mut used_bytes = 0;
+        let mut files = Vec::new();
+        for entry in folder.read_dir()?.flatten() {
+            if entry.path().extension() == Some(EXTENSION.as_ref())
+                && let Ok(file) = entry.metadata()
+                && let Ok(last_used) = file.modified()
+            {
+                used_bytes += file.len();
+                files.push((last_used, entry.path()));
+            }
+        }
+        files.sort();
+        let older_files = files.into_iter().rev().map(|(_, path)| path).collect();
+        Ok(Self { used_bytes, older_files })
     }
 }
 
-fn read(path: &Path) -> Option<Framed> {
-    let mut pixels = fs::read(path).ok()?;
-    let (content, hash) =
-        pixels.split_last_chunk().filter(|(content, hash)| Sha256::of(content).0 == **hash)?;
-    let (_, facts) = content.split_last_chunk::<24>()?;
+/// Returns `None` if the file is missing or damaged.
+fn load(path: &Path) -> Option<ResizedImage> {
+    let mut bytes = fs::read(path).ok()?;
+    let (content, hash) = bytes.split_last_chunk()?;
+    if Sha256::of(content).0 != *hash {
+        return None;
+    }
+    let (pixels, footer) = content.split_last_chunk::<FOOTER_BYTES>()?;
     let [width, height, nanos] =
-        std::array::from_fn(|at| u64::from_le_bytes(facts.as_chunks().0[at]));
-    pixels.truncate(pixels.len() - hash.len() - facts.len());
+        std::array::from_fn(|index| u64::from_le_bytes(footer.as_chunks().0[index]));
+    bytes.truncate(pixels.len());
+    // The modification time records when the file was last used.
     let _ = File::open(path).and_then(|file| file.set_modified(SystemTime::now()));
-    Some(Framed {
-        original: [width as u32, height as u32],
-        took: Duration::from_nanos(nanos),
-        pixels,
-    })
+    let original_size = [width as u32, height as u32];
+    Some(ResizedImage { original_size, time: Duration::from_nanos(nanos), pixels: bytes })
 }
 
 #[cfg(test)]
@@ -163,45 +186,59 @@ mod tests {
     use super::*;
     use crate::steps::Preset;
 
-    /// Of the images 0, 1, 2 and so on, those that had to be made.
-    fn made(cache: &Cache, preset: Preset, images: std::ops::Range<u8>) -> Vec<u8> {
-        let frame = Frame { framing: preset.steps().framing(), width: 4, height: 4 };
-        let mut made = Vec::new();
-        for image in images {
-            let framed = || Framed {
-                original: [9, 7],
-                took: Duration::from_millis(3),
-                pixels: vec![image; 48],
-            };
-            let make = || {
-                made.push(image);
-                Ok(framed())
-            };
-            assert_eq!(cache.get_or(Sha256::of(&[image]), &frame, make).unwrap(), framed());
+    /// A file has 4 by 4 RGB pixels, the footer, and a hash of 32 bytes.
+    const THREE_FILES_BYTES: u64 = 3 * 104;
+
+    fn resizer(preset: Preset) -> ImageResizer {
+        ImageResizer { steps: preset.steps().resize_and_crop(), width: 4, height: 4 }
+    }
+
+    /// Asks for the images with these numbers. Returns the numbers that were not in the cache.
+    fn misses(cache: &ImageCache, preset: Preset, numbers: std::ops::Range<u8>) -> Vec<u8> {
+        let mut misses = Vec::new();
+        for number in numbers {
+            let time = Duration::from_millis(3);
+            let want = ResizedImage { original_size: [9, 7], time, pixels: vec![number; 48] };
+            let got = cache.get_or_make(Sha256::of(&[number]), &resizer(preset), || {
+                misses.push(number);
+                Ok(ResizedImage { pixels: want.pixels.clone(), ..want })
+            });
+            assert_eq!(got.unwrap(), want);
         }
-        made
+        misses
+    }
+
+    fn open(folder: &tempfile::TempDir) -> ImageCache {
+        ImageCache::new(folder.path().into(), THREE_FILES_BYTES)
     }
 
     #[test]
-    fn it_keeps_what_fits_and_trusts_nothing_that_is_damaged() {
+    fn the_cache_keeps_what_fits_and_ignores_damaged_files() {
         let folder = tempfile::tempdir().unwrap();
-        fs::write(folder.path().join("theirs"), [0; 999]).unwrap();
-        // Each takes 104 bytes.
-        let cache =
-            Cache { opened: SystemTime::UNIX_EPOCH, ..Cache::new(folder.path().into(), 3 * 104) };
-        assert_eq!(made(&cache, Preset::Mobilenet, 0..5), [0, 1, 2, 3, 4]);
-        assert_eq!(made(&cache, Preset::Mobilenet, 0..5), [3, 4]);
+        let users_file = folder.path().join("notes");
+        fs::write(&users_file, [0; 999]).unwrap();
+        let cache = ImageCache { opened_at: SystemTime::UNIX_EPOCH, ..open(&folder) };
+        assert_eq!(misses(&cache, Preset::Mobilenet, 0..5), [0, 1, 2, 3, 4]);
+        assert_eq!(misses(&cache, Preset::Mobilenet, 0..5), [3, 4]);
 
-        let later = || Cache::new(folder.path().into(), 3 * 104);
-        assert_eq!(made(&later(), Preset::Resnet50, 0..2), [0, 1]);
-        assert_eq!(made(&later(), Preset::Resnet50, 0..2), [0_u8; 0]);
-        let files = Room::of(folder.path()).unwrap().earlier;
-        assert!(files.len() == 3 && folder.path().join("theirs").exists());
+        assert_eq!(misses(&open(&folder), Preset::Resnet50, 0..2), [0, 1]);
+        assert_eq!(misses(&open(&folder), Preset::Resnet50, 0..2), [0_u8; 0]);
+        let files = DiskUsage::measure(folder.path()).unwrap().older_files;
+        assert!(files.len() == 3 && users_file.exists());
         for path in files {
             let mut content = fs::read(&path).unwrap();
             content[5] ^= 1;
             fs::write(path, content).unwrap();
         }
-        assert_eq!(made(&later(), Preset::Resnet50, 0..2), [0, 1]);
+        assert_eq!(misses(&open(&folder), Preset::Resnet50, 0..2), [0, 1]);
+    }
+
+    #[test]
+    fn the_key_does_not_depend_on_the_names_in_the_code() {
+        let hash = Sha256::of(b"image");
+        let steps = "Frame { framing: Framing { resize: Stretch, crop_share: 1.0, \
+                     crops_at_even: false, interpolation: Linear }, width: 4, height: 4 }";
+        let want = format!("{} {REVISION} {hash} {steps}", wattrig_types::VERSION);
+        assert_eq!(cache_key(hash, &resizer(Preset::SsdMobilenet)), want);
     }
 }

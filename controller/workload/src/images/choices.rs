@@ -1,94 +1,95 @@
-//! The other ways in which the same images could be prepared.
+//! Lists the ways to scale and order the colours of a set of images. The preprocessing search tries
+//! these choices on labelled images, to find which one the model was trained with.
 
-use super::Images;
-use super::encode::{Channels, Encoder};
+use super::encode::Encoder;
+use super::image_set::ImageSet;
 use super::pipeline::Pipeline;
-use crate::steps::{ChannelOrder, Scaling, Steps, listed};
+use crate::steps::{ChannelOrder, Scaling, Steps, format_colours};
 
-/// One way to prepare the images.
 #[derive(Clone)]
-pub(crate) struct Preparation {
-    /// For people.
+pub(crate) struct PreprocessingChoice {
+    /// The name that the user sees, such as `0 to 1 in RGB`.
     pub name: String,
-    /// Each as `--set` takes it.
+    /// The keys that select this choice, each in the form `key=value`.
     pub keys: Vec<String>,
-    /// Neither the keys nor the model rule it out.
-    pub is_open: bool,
+    /// Whether the choice agrees with the user's keys and with the model's metadata.
+    pub is_allowed: bool,
 }
 
-impl Images {
-    /// Each order of channels with each usual scaling, where that makes another tensor. The way that
-    /// they are prepared now comes first.
-    pub(crate) fn colour_choices(&self) -> Vec<Preparation> {
-        let Some(Pipeline { encoder: own, .. }) = &self.pipeline else {
-            return vec![Preparation::new("the tensors as they are", &[], true)];
+impl ImageSet {
+    /// Returns each common scaling in each channel order. Choices that give the same tensors are
+    /// listed once. The current preprocessing comes first.
+    pub(crate) fn preprocessing_choices(&self) -> Vec<PreprocessingChoice> {
+        let Some(Pipeline { encoder: current, .. }) = &self.pipeline else {
+            let name = "the tensors as they are".into();
+            return vec![PreprocessingChoice { name, keys: Vec::new(), is_allowed: true }];
         };
-        let given = self.sources.steps();
-        let open = self.scalings(own).into_iter().map(|usual| (given.or(usual), true));
-        let unordered = Steps { channel_order: None, ..given };
-        let others = [unordered].into_iter().chain(self.scalings(own));
-        let candidates = open.chain(others.map(|steps| (steps, false)));
+        let given = self.step_sources.steps();
+        let scalings = scalings_to_try(current);
+        // An allowed choice only fills in the steps that are not given.
+        let allowed: Vec<Steps> = scalings.iter().map(|&scaling| given.or(scaling)).collect();
+        let not_allowed = [vec![Steps { channel_order: None, ..given }], scalings].concat();
 
-        let mut found: Vec<(Encoder, Preparation)> = Vec::new();
+        let mut encoders: Vec<Encoder> = Vec::new();
+        let mut choices: Vec<PreprocessingChoice> = Vec::new();
         for (_, order) in ChannelOrder::ALL {
-            for (steps, is_open) in candidates.clone() {
-                let steps = steps.or(Steps { channel_order: Some(order), ..self.usual });
-                let colours = steps.colours(own.colours.is_given);
+            let fallback = Steps { channel_order: Some(order), ..self.default_steps };
+            for (index, steps) in allowed.iter().chain(&not_allowed).enumerate() {
+                let is_allowed = index < allowed.len();
+                let colours = steps.or(fallback).colour_steps(current.colours.is_scaling_from_keys);
                 let Ok(encoder) = Encoder::new(&self.input, colours) else { continue };
-                match found.iter_mut().find(|(other, _)| other.is_like(&encoder)) {
-                    Some((_, known)) => known.is_open |= is_open,
-                    None => found.push((encoder.clone(), Preparation::of(&encoder, is_open))),
+                match encoders.iter().position(|earlier| earlier.gives_same_tensors(&encoder)) {
+                    Some(earlier) => choices[earlier].is_allowed |= is_allowed,
+                    None => {
+                        choices.push(PreprocessingChoice::from_encoder(&encoder, is_allowed));
+                        encoders.push(encoder);
+                    }
                 }
             }
         }
-        let mut choices: Vec<Preparation> = found.into_iter().map(|(_, choice)| choice).collect();
         if self.bins_may_be_tensors {
             choices.iter_mut().for_each(|choice| choice.keys.push("bin_content=pixels".into()));
-            let is_open = self.keys.bin_content.is_none();
-            choices.push(Preparation::new(
-                "the bytes as they are",
-                &["bin_content=tensor"],
-                is_open,
-            ));
+            choices.push(PreprocessingChoice {
+                name: "the bytes as they are".into(),
+                keys: vec!["bin_content=tensor".into()],
+                is_allowed: self.keys.bin_content.is_none(),
+            });
         }
         choices
     }
-
-    /// The usual one for this kind of model first. An input that takes whole pixels has no other.
-    fn scalings(&self, encoder: &Encoder) -> Vec<Steps> {
-        let mut scalings = vec![Steps::default()];
-        if !encoder.takes_pixels() {
-            scalings.extend(Scaling::USUAL.map(Scaling::steps));
-        }
-        if !encoder.takes_pixels() && encoder.geometry.channels == Channels::Grey {
-            scalings.push(Scaling::MNIST.steps());
-        }
-        scalings
-    }
 }
 
-impl Preparation {
-    fn new(name: &str, keys: &[&str], is_open: bool) -> Self {
-        Self { name: name.into(), keys: keys.iter().map(|&key| key.into()).collect(), is_open }
+/// The first entry is empty, so that the default scaling for this kind of model comes first.
+fn scalings_to_try(encoder: &Encoder) -> Vec<Steps> {
+    let mut scalings = vec![Steps::default()];
+    if encoder.scales_pixels() {
+        scalings.extend(Scaling::COMMON.map(Scaling::steps));
+        if encoder.layout.is_grey() {
+            scalings.push(Scaling::MNIST.steps());
+        }
     }
+    scalings
+}
 
-    fn of(encoder: &Encoder, is_open: bool) -> Self {
+impl PreprocessingChoice {
+    fn from_encoder(encoder: &Encoder, is_allowed: bool) -> Self {
         let mut keys = Vec::new();
         let mut name = "whole pixels".to_owned();
-        if !encoder.takes_pixels() {
-            let [mean, std] = [encoder.colours.mean, encoder.colours.std].map(listed);
-            let mut usual = Scaling::USUAL.into_iter().chain([Scaling::MNIST]);
-            name = match usual.find(|scaling| encoder.has_scaling(*scaling)) {
+        if encoder.scales_pixels() {
+            let mean = format_colours(encoder.colours.mean);
+            let std = format_colours(encoder.colours.std);
+            let mut named_scalings = Scaling::COMMON.into_iter().chain([Scaling::MNIST]);
+            name = match named_scalings.find(|scaling| encoder.has_scaling(*scaling)) {
                 Some(scaling) => scaling.name.into(),
                 None => format!("(pixel - {mean}) / {std}"),
             };
             keys = vec![format!("mean={mean}"), format!("std={std}")];
         }
-        if encoder.geometry.channels != Channels::Grey {
+        if !encoder.layout.is_grey() {
             let order = encoder.colours.channel_order.name();
             name += &format!(" in {}", order.to_uppercase());
             keys.push(format!("channel_order={order}"));
         }
-        Self { name, keys, is_open }
+        Self { name, keys, is_allowed }
     }
 }

@@ -1,4 +1,4 @@
-//! From pixels to a tensor of the input's type and layout.
+//! Turns RGB pixels into a tensor with the element type and the layout of a model's input.
 
 use std::fmt;
 
@@ -6,211 +6,243 @@ use wattrig_types::text::to_digits;
 use wattrig_types::{ElementType, Fault, Quantization, Tensor, TensorSpec};
 
 use crate::shape::sample_shape;
-use crate::steps::{ChannelOrder, Colours, Scaling, listed};
+use crate::steps::{ChannelOrder, ColourSteps, FLOAT32_DIGITS, Scaling, format_colours};
 
-/// The shares of red, green and blue in grey, as ITU-R BT.601, OpenCV and Pillow have them.
-const LUMA: [f64; 3] = [0.299, 0.587, 0.114];
+/// The weights of red, green and blue in grey, from ITU-R BT.601, as in OpenCV and Pillow.
+const GREY_WEIGHTS: [f64; 3] = [0.299, 0.587, 0.114];
 
-/// How an input holds an image.
+/// How a model's input holds an image.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) struct Geometry {
+pub(super) struct ImageLayout {
     pub width: u32,
     pub height: u32,
-    pub channels: Channels,
+    channels: Channels,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) enum Channels {
-    /// Each pixel's three colours are together.
+enum Channels {
+    /// The colours are the last axis, so the three values of a pixel are next to each other.
     Last,
-    /// Each colour has a plane.
+    /// The colours are the first axis, so each colour is a separate plane.
     First,
     Grey,
 }
 
-impl Geometry {
-    /// `None` for a sample of a shape that is no image.
+impl ImageLayout {
+    /// Returns `None` if a sample of this shape is not an image.
     pub fn of(shape: &[usize]) -> Option<Self> {
-        let (height, width, channels) = match *shape {
-            [1, height, width, 3] | [height @ (2..), width, 3] => (height, width, Channels::Last),
-            [1, 3, height, width] | [3, height, width] => (height, width, Channels::First),
-            [1, height, width, 1] | [1, 1, height, width] | [1, height, width] => {
-                (height, width, Channels::Grey)
+        match *shape {
+            [1, height, width, 3] | [height @ (2..), width, 3] => {
+                Some(Self::new(width, height, Channels::Last))
             }
-            _ => return None,
-        };
-        Some(Self { width: width as u32, height: height as u32, channels })
+            [1, 3, height, width] | [3, height, width] => {
+                Some(Self::new(width, height, Channels::First))
+            }
+            [1, height, width, 1] | [1, 1, height, width] | [1, height, width] => {
+                Some(Self::new(width, height, Channels::Grey))
+            }
+            _ => None,
+        }
+    }
+
+    fn new(width: usize, height: usize, channels: Channels) -> Self {
+        Self { width: width as u32, height: height as u32, channels }
+    }
+
+    pub fn is_grey(&self) -> bool {
+        self.channels == Channels::Grey
     }
 }
 
 #[derive(Clone, Debug)]
 pub(super) struct Encoder {
-    pub colours: Colours,
-    pub geometry: Geometry,
+    pub colours: ColourSteps,
+    pub layout: ImageLayout,
     shape: Vec<usize>,
     element: ElementType,
     encoding: Encoding,
-    /// For red, green and blue: each level's element, in the first bytes.
-    elements: Box<[[[u8; 4]; 256]; 3]>,
+    /// `lookup[colour][level]` is the element for a level of red, green or blue, padded to 4 bytes.
+    lookup: Box<[[[u8; 4]; 256]; 3]>,
 }
 
-/// How a pixel's 0 to 255 becomes an element.
+/// How a colour's level, from 0 to 255, becomes an element of the tensor.
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum Encoding {
-    Normalised,
-    /// As it is; for int8, less 128.
-    Pixel,
-    /// Normalised first.
+    /// The element is the float `(level - mean) / std`.
+    Scaled,
+    /// The element is the level itself for uint8, and the level minus 128 for int8.
+    Unscaled,
+    /// The element is `(level - mean) / std`, quantized as the model's input says.
     Quantized(Quantization),
 }
 
 impl Encoder {
-    pub fn new(input: &TensorSpec, colours: Colours) -> Result<Self, Fault> {
-        let not_an_image = || {
-            let help = "images are for an RGB or grey input of float32, float16, uint8 or int8; give \
-                        other models .npy files, or time them on random inputs, with --samples";
-            Fault::new(format!("the model's input {input} is not an image"), help)
-        };
+    pub fn new(input: &TensorSpec, colours: ColourSteps) -> Result<Self, Fault> {
         let shape = sample_shape(input)?;
-        let geometry = Geometry::of(&shape).ok_or_else(not_an_image)?;
-        let colours = if geometry.channels == Channels::Grey { in_grey(colours) } else { colours };
+        let layout = ImageLayout::of(&shape).ok_or_else(|| not_an_image(input))?;
+        let colours = if layout.is_grey() { for_grey_input(colours) } else { colours };
+        let encoding = Encoding::choose(input, colours)?;
         let element = input.element;
-        let encoding = match (element, input.quantization) {
-            (ElementType::Float32 | ElementType::Float16, _) => Encoding::Normalised,
-            (ElementType::Uint8 | ElementType::Int8, None) if colours.is_given => {
-                let message = format!(
-                    "`mean` and `std` can have no effect: the model's input {input} takes pixels"
-                );
-                return Err(Fault::new(message, "leave them out"));
-            }
-            (ElementType::Uint8 | ElementType::Int8, steps) => steps
-                .filter(|&steps| colours.is_given || !spans_a_usual_range(steps, element))
-                .map_or(Encoding::Pixel, Encoding::Quantized),
-            _ => return Err(not_an_image()),
-        };
-        let elements = Box::new(std::array::from_fn(|colour| {
-            let (mean, std) = (colours.mean[colour], colours.std[colour]);
+        let lookup = Box::new(std::array::from_fn(|colour| {
             std::array::from_fn(|level| {
-                encoding.of(level as u8, ((level as f64 - mean) / std) as f32, element)
+                let scaled = (level as f64 - colours.mean[colour]) / colours.std[colour];
+                encoding.element_bytes(level as u8, scaled as f32, element)
             })
         }));
-        Ok(Self { colours, geometry, shape, element, encoding, elements })
+        Ok(Self { colours, layout, shape, element, encoding, lookup })
     }
 
-    /// `pixels` are RGB, row by row, and of the input's size.
-    pub fn apply(&self, pixels: Vec<u8>) -> Tensor {
+    /// `pixels` must be RGB, row by row, with the width and height of the model's input.
+    pub fn encode(&self, pixels: Vec<u8>) -> Tensor {
         let data = match self.element.size() {
             _ if self.changes_nothing() => pixels,
-            1 => self.lay_out::<1>(&pixels),
-            2 => self.lay_out::<2>(&pixels),
-            _ => self.lay_out::<4>(&pixels),
+            1 => self.tensor_bytes::<1>(&pixels),
+            2 => self.tensor_bytes::<2>(&pixels),
+            _ => self.tensor_bytes::<4>(&pixels),
         };
-        Tensor::new(self.element, self.shape.clone(), data).expect("the frame has the input's size")
+        Tensor::new(self.element, self.shape.clone(), data).expect("the image has the input's size")
     }
 
-    /// Whether the tensor's bytes are the pixels' own.
+    /// Returns whether the tensor has exactly the bytes of the RGB pixels.
     pub fn changes_nothing(&self) -> bool {
-        self.takes_pixels()
+        !self.scales_pixels()
             && self.element == ElementType::Uint8
             && self.colours.channel_order == ChannelOrder::Rgb
-            && self.geometry.channels == Channels::Last
+            && self.layout.channels == Channels::Last
     }
 
     pub fn has_scaling(&self, Scaling { mean, std, .. }: Scaling) -> bool {
-        let colours = Colours { mean, std, ..self.colours };
-        let is_grey = self.geometry.channels == Channels::Grey;
-        self.colours == if is_grey { in_grey(colours) } else { colours }
+        let colours = ColourSteps { mean, std, ..self.colours };
+        self.colours == if self.layout.is_grey() { for_grey_input(colours) } else { colours }
     }
 
-    /// Then `mean` and `std` play no part.
-    pub fn takes_pixels(&self) -> bool {
-        self.encoding == Encoding::Pixel
+    /// Returns whether the mean and the standard deviation have any effect.
+    pub fn scales_pixels(&self) -> bool {
+        self.encoding != Encoding::Unscaled
     }
 
-    /// Whether the two give the same tensors.
-    pub fn is_like(&self, other: &Self) -> bool {
-        self.colours.channel_order == other.colours.channel_order && self.elements == other.elements
+    pub fn gives_same_tensors(&self, other: &Self) -> bool {
+        self.colours.channel_order == other.colours.channel_order && self.lookup == other.lookup
     }
 
-    fn lay_out<const N: usize>(&self, pixels: &[u8]) -> Vec<u8> {
+    /// `N` is the size of one element in bytes.
+    fn tensor_bytes<const N: usize>(&self, pixels: &[u8]) -> Vec<u8> {
         let order =
             if self.colours.channel_order == ChannelOrder::Rgb { [0, 1, 2] } else { [2, 1, 0] };
-        let element = |pixel: &[u8; 3], colour: usize| -> [u8; N] {
-            std::array::from_fn(|byte| self.elements[colour][usize::from(pixel[colour])][byte])
-        };
-        let (pixels, _) = pixels.as_chunks();
-        if self.geometry.channels == Channels::Grey {
-            let greys = pixels.iter().map(|pixel| luma(pixel.map(f64::from)).round() as u8);
-            return greys.flat_map(|grey| element(&[grey; 3], 0)).collect();
+        let (pixels, _) = pixels.as_chunks::<3>();
+        match self.layout.channels {
+            Channels::Grey => {
+                let greys = pixels.iter().map(|pixel| to_grey(pixel.map(f64::from)).round() as u8);
+                greys.flat_map(|grey| self.look_up::<N>(0, grey)).collect()
+            }
+            Channels::Last => {
+                let encoded = pixels
+                    .iter()
+                    .map(|pixel| order.map(|colour| self.look_up::<N>(colour, pixel[colour])));
+                encoded.collect::<Vec<_>>().into_flattened().into_flattened()
+            }
+            Channels::First => {
+                let mut planes = Vec::with_capacity(3 * pixels.len());
+                for colour in order {
+                    planes.extend(
+                        pixels.iter().map(|pixel| self.look_up::<N>(colour, pixel[colour])),
+                    );
+                }
+                planes.into_flattened()
+            }
         }
-        if self.geometry.channels == Channels::Last {
-            let whole = pixels.iter().map(|pixel| order.map(|colour| element(pixel, colour)));
-            return whole.collect::<Vec<_>>().into_flattened().into_flattened();
-        }
-        let mut planes = Vec::with_capacity(3 * pixels.len());
-        for colour in order {
-            planes.extend(pixels.iter().map(|pixel| element(pixel, colour)));
-        }
-        planes.into_flattened()
+    }
+
+    fn look_up<const N: usize>(&self, colour: usize, level: u8) -> [u8; N] {
+        std::array::from_fn(|byte| self.lookup[colour][usize::from(level)][byte])
     }
 }
 
-fn luma(colours: [f64; 3]) -> f64 {
-    colours.iter().zip(LUMA).map(|(level, share)| level * share).sum()
+fn not_an_image(input: &TensorSpec) -> Fault {
+    let help = "images are for an RGB or grey input of float32, float16, uint8 or int8; give other \
+                models .npy files, or time them on random inputs, with --samples";
+    Fault::new(format!("the model's input {input} is not an image"), help)
 }
 
-/// One channel has no order, and one mean.
-fn in_grey(colours: Colours) -> Colours {
-    let [mean, std] = [colours.mean, colours.std].map(|each| [to_digits(luma(each), 7); 3]);
-    Colours { channel_order: ChannelOrder::Rgb, mean, std, ..colours }
+fn to_grey(rgb: [f64; 3]) -> f64 {
+    rgb.iter().zip(GREY_WEIGHTS).map(|(level, weight)| level * weight).sum()
+}
+
+/// A grey input has no channel order, and only one mean and one standard deviation.
+fn for_grey_input(colours: ColourSteps) -> ColourSteps {
+    let mean = [to_digits(to_grey(colours.mean), FLOAT32_DIGITS); 3];
+    let std = [to_digits(to_grey(colours.std), FLOAT32_DIGITS); 3];
+    ColourSteps { channel_order: ChannelOrder::Rgb, mean, std, ..colours }
 }
 
 impl Encoding {
-    fn of(self, level: u8, normalised: f32, element: ElementType) -> [u8; 4] {
-        let bits = match (self, element) {
-            (Self::Normalised, ElementType::Float16) => {
-                half::f16::from_f32(normalised).to_bits().into()
+    fn choose(input: &TensorSpec, colours: ColourSteps) -> Result<Self, Fault> {
+        match input.element {
+            ElementType::Float32 | ElementType::Float16 => return Ok(Self::Scaled),
+            ElementType::Uint8 | ElementType::Int8 => {}
+            _ => return Err(not_an_image(input)),
+        }
+        match input.quantization {
+            None if colours.is_scaling_from_keys => Err(Fault::new(
+                format!(
+                    "`mean` and `std` can have no effect: the model's input {input} takes pixels"
+                ),
+                "leave them out",
+            )),
+            Some(quantization)
+                if colours.is_scaling_from_keys
+                    || !spans_a_common_range(quantization, input.element) =>
+            {
+                Ok(Self::Quantized(quantization))
             }
-            (Self::Normalised, _) => normalised.to_bits(),
-            (Self::Pixel, ElementType::Int8) => level.wrapping_sub(128).into(),
-            (Self::Pixel, _) => level.into(),
+            _ => Ok(Self::Unscaled),
+        }
+    }
+
+    /// Returns the little-endian element for `level`. `scaled` is `(level - mean) / std`.
+    fn element_bytes(self, level: u8, scaled: f32, element: ElementType) -> [u8; 4] {
+        let bits = match (self, element) {
+            (Self::Scaled, ElementType::Float16) => half::f16::from_f32(scaled).to_bits().into(),
+            (Self::Scaled, _) => scaled.to_bits(),
+            (Self::Unscaled, ElementType::Int8) => level.wrapping_sub(128).into(),
+            (Self::Unscaled, _) => level.into(),
             (Self::Quantized(Quantization { scale, zero_point }), _) => {
-                let step = (normalised / scale).round() + zero_point as f32;
-                // These casts saturate.
-                u32::from(if element == ElementType::Int8 { step as i8 as u8 } else { step as u8 })
+                let value = (scaled / scale).round() + zero_point as f32;
+                // A cast from a float clamps the value to the range of the integer type.
+                u32::from(if element == ElementType::Int8 {
+                    value as i8 as u8
+                } else {
+                    value as u8
+                })
             }
         };
         u32::to_le_bytes(bits)
     }
 }
 
-/// An input whose 256 levels span one of the usual ranges was calibrated on whole pixels, whichever
-/// of those ranges its training used.
-fn spans_a_usual_range(
-    Quantization { scale, zero_point }: Quantization,
-    element: ElementType,
-) -> bool {
-    let lowest_level = if element == ElementType::Int8 { -128.0 } else { 0.0 };
-    let low = scale * (lowest_level - zero_point as f32);
-    let high = low + scale * 255.0;
-    let spans =
-        |(from, to): (f32, f32)| (low - from).abs().max((high - to).abs()) < 0.01 * (to - from);
-    [(-1.0, 1.0), (0.0, 1.0), (0.0, 255.0)].into_iter().any(spans)
+/// Returns whether the 256 quantized values span -1 to 1, 0 to 1, or 0 to 255. The quantization of
+/// such an input just undoes the scaling that it was trained with, so the input takes plain pixels.
+fn spans_a_common_range(quantization: Quantization, element: ElementType) -> bool {
+    const RELATIVE_TOLERANCE: f32 = 0.01;
+    let lowest_value = if element == ElementType::Int8 { -128.0 } else { 0.0 };
+    let low = quantization.scale * (lowest_value - quantization.zero_point as f32);
+    let high = low + quantization.scale * 255.0;
+    [(-1.0, 1.0), (0.0, 1.0), (0.0, 255.0)].into_iter().any(|(start, end): (f32, f32)| {
+        (low - start).abs().max((high - end).abs()) < RELATIVE_TOLERANCE * (end - start)
+    })
 }
 
 impl fmt::Display for Encoder {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Colours { channel_order, mean, std, .. } = self.colours;
-        let channels = match self.geometry.channels {
-            Channels::Grey => "grey".into(),
-            _ => channel_order.name().to_uppercase(),
-        };
+        let ColourSteps { channel_order, mean, std, .. } = self.colours;
+        let channels =
+            if self.layout.is_grey() { "grey".into() } else { channel_order.name().to_uppercase() };
         write!(f, "{channels} as {} ", self.element)?;
-        let normalised = format!("(pixel - {}) / {}", listed(mean), listed(std));
+        let formula = format!("(pixel - {}) / {}", format_colours(mean), format_colours(std));
         match self.encoding {
-            Encoding::Normalised => f.write_str(&normalised),
-            Encoding::Pixel => f.write_str("pixels"),
-            Encoding::Quantized(_) => write!(f, "quantized from {normalised}"),
+            Encoding::Scaled => f.write_str(&formula),
+            Encoding::Unscaled => f.write_str("pixels"),
+            Encoding::Quantized(_) => write!(f, "quantized from {formula}"),
         }
     }
 }
@@ -225,23 +257,27 @@ mod tests {
     fn encoded(
         element: ElementType,
         shape: [usize; 4],
-        steps: Option<(f32, i32)>,
+        scale_and_zero_point: Option<(f32, i32)>,
         keys: &DataKeys,
         pixels: &[u8],
     ) -> Tensor {
-        let quantization = steps.map(|(scale, zero_point)| Quantization { scale, zero_point });
+        let quantization =
+            scale_and_zero_point.map(|(scale, zero_point)| Quantization { scale, zero_point });
         let input =
             TensorSpec { name: "x".into(), element, shape: shape.map(Some).into(), quantization };
-        Encoder::new(&input, keys.steps().colours(keys.mean.is_some()))
+        Encoder::new(&input, keys.steps().colour_steps(keys.mean.is_some()))
             .unwrap()
-            .apply(pixels.into())
+            .encode(pixels.into())
+    }
+
+    fn signed(values: [i8; 3]) -> Vec<u8> {
+        values.map(|value| value as u8).to_vec()
     }
 
     #[test]
     fn a_pixel_is_encoded_for_the_inputs_type_and_quantization() {
         let floats: Vec<u8> =
             [-1.0_f32, -0.6, 1.0].into_iter().flat_map(f32::to_le_bytes).collect();
-        let signed = |values: [i8; 3]| values.map(|value| value as u8).to_vec();
         let cases = [
             (Float32, None, floats),
             (Float16, None, vec![0x00, 0xbc, 0xcd, 0xb8, 0x00, 0x3c]),
@@ -252,15 +288,16 @@ mod tests {
             (Int8, Some((0.02, -3)), signed([-53, -33, 47])),
             (Int8, Some((0.005, 0)), signed([-128, -120, 127])),
         ];
-        for (element, steps, want) in cases {
-            let tensor = encoded(element, [1, 1, 1, 3], steps, &DataKeys::default(), &[0, 51, 255]);
-            assert_eq!(tensor.data(), &want, "{element} with {steps:?}");
+        for (element, quantization, want) in cases {
+            let tensor =
+                encoded(element, [1, 1, 1, 3], quantization, &DataKeys::default(), &[0, 51, 255]);
+            assert_eq!(tensor.data(), &want, "{element} with {quantization:?}");
         }
     }
 
     /// The levels are those that Pillow's `convert("L")` gives.
     #[test]
-    fn one_channel_gets_each_pixels_grey() {
+    fn an_input_with_one_channel_gets_grey_levels() {
         for shape in [[1, 1, 2, 2], [1, 2, 2, 1]] {
             let pixels = [255, 0, 0, 0, 255, 0, 0, 0, 255, 10, 100, 200];
             let tensor = encoded(Uint8, shape, None, &DataKeys::default(), &pixels);
@@ -277,15 +314,15 @@ mod tests {
             ..DataKeys::default()
         };
         let pixels = [11, 22, 33, 41, 52, 63];
-        let last = encoded(Float32, [1, 1, 2, 3], None, &keys, &pixels);
-        assert_eq!(last.numbers(), [30.0, 20.0, 10.0, 60.0, 50.0, 40.0]);
-        let swapped = DataKeys { channel_order: keys.channel_order, ..DataKeys::default() };
+        let channels_last = encoded(Float32, [1, 1, 2, 3], None, &keys, &pixels);
+        assert_eq!(channels_last.numbers(), [30.0, 20.0, 10.0, 60.0, 50.0, 40.0]);
+        let only_bgr = DataKeys { channel_order: keys.channel_order, ..DataKeys::default() };
         assert_eq!(
-            *encoded(Uint8, [1, 1, 2, 3], None, &swapped, &pixels).data(),
+            *encoded(Uint8, [1, 1, 2, 3], None, &only_bgr, &pixels).data(),
             [33, 22, 11, 63, 52, 41][..]
         );
-        // Keys that are given apply even to an input that would have taken whole pixels.
-        let first = encoded(Uint8, [1, 3, 1, 2], Some((1.0, 0)), &keys, &pixels);
-        assert_eq!(first.numbers(), [30.0, 60.0, 20.0, 50.0, 10.0, 40.0]);
+        // The keys `mean` and `std` apply even to an input that would otherwise get plain pixels.
+        let channels_first = encoded(Uint8, [1, 3, 1, 2], Some((1.0, 0)), &keys, &pixels);
+        assert_eq!(channels_first.numbers(), [30.0, 60.0, 20.0, 50.0, 10.0, 40.0]);
     }
 }

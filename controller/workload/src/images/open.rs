@@ -1,135 +1,137 @@
-//! From a listing and a model to the images' first preprocessing, and the reader of their answers.
+//! Opens a list of images for a model: decides their preprocessing, and how answers are read.
 
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
 use wattrig_model::Interface;
 use wattrig_types::Fault;
 
-use super::encode::Geometry;
-use super::raw::pixel_bytes;
-use super::sources::Sources;
-use super::{FileKind, Images};
-use crate::answers::{Reader, gives_corners_x_first};
-use crate::declared::Declared;
+use super::encode::ImageLayout;
+use super::image_set::{FileKind, ImageSet};
+use super::step_sources::StepSources;
+use crate::answers::{Reader, is_pytorch_ssd_resnet34};
 use crate::image_file::image_size;
 use crate::keys::{BinContent, DataKeys, DataSettings, step_keys};
-use crate::labels::Listing;
+use crate::labels::{ImageList, ListedImage};
+use crate::request::DataRequest;
+use crate::sample_source::{OpenedData, SampleSource};
 use crate::shape::sample_shape;
-use crate::source::Source;
 use crate::steps::{Preset, Resize, Steps};
 
-/// So many images, spread over the data, show whether all have the input's size.
-const SIZES_CHECKED: usize = 8;
+/// How many images, spread over the list, are read to see whether all have the input's size.
+const MAX_SIZES_CHECKED: usize = 8;
 
 pub(crate) fn open(
-    listing: Listing,
+    list: ImageList,
     settings: &DataSettings,
-    model: &Interface,
-    declared: &Declared,
-    scored: bool,
-) -> Result<(Images, Option<Reader>), Fault> {
-    let keys = settings.keys;
+    request: DataRequest,
+) -> Result<OpenedData<ImageSet>, Fault> {
+    let DataRequest { keys, model, metadata, is_scored } = request;
     let [input] = &model.inputs[..] else {
-        let help = "give each input its values in the folder inputs/, as docs/data.md shows; or time it on random ones, with --samples";
         return Err(Fault::new(
             format!("the model has {} inputs, and an image is one", model.inputs.len()),
-            help,
+            "give each input its values in the folder inputs/, as docs/data.md shows; or time it on random ones, with --samples",
         ));
     };
-    if let Some(fault) = declared.fault.as_ref().filter(|_| scored && keys.preprocess.is_none()) {
+    if let Some(fault) = &metadata.config_fault
+        && is_scored
+        && keys.preprocess.is_none()
+    {
         return Err(fault.clone());
     }
-    let shape = sample_shape(input)?;
-    let mut images = Images {
-        hashes: listing.entries.iter().map(|_| OnceLock::new()).collect(),
+    let sample_shape = sample_shape(input)?;
+    let mut images = ImageSet {
+        first_hashes: list.images.iter().map(|_| OnceLock::new()).collect(),
         input: input.clone(),
         keys: keys.clone(),
-        sources: Sources::new(settings, declared, listing.categories.is_some()),
-        usual: usual_steps(&listing, model, &shape),
-        has_image_files: listing.entries.iter().any(|one| FileKind::of(one) == FileKind::Image),
+        step_sources: StepSources::new(settings, metadata, &list),
+        default_steps: default_steps(&list, model, &sample_shape),
+        has_image_files: list.images.iter().any(|image| FileKind::of(image) == FileKind::Image),
         bin_content: BinContent::Tensor,
         bins_may_be_tensors: false,
         pipeline: None,
-        listing: listing.into(),
-        shape,
+        list: list.into(),
+        sample_shape,
     };
-    images.settle_bins()?;
-    let images = images.with(&DataKeys::default())?;
-    images.refuse_idle_keys(settings)?;
-    let reader = scored.then(|| images.reader(model, declared)).transpose()?;
-    Ok((images, reader))
+    images.decide_bin_content()?;
+    // This call builds the pipeline, which depends on what the `.bin` files hold.
+    let images = images.with_keys(&DataKeys::default())?;
+    images.refuse_keys_without_effect(settings)?;
+    let answer_reader = if is_scored { Some(images.answer_reader(request)?) } else { None };
+    Ok(OpenedData { samples: Arc::new(images), answer_reader })
 }
 
-fn usual_steps(listing: &Listing, model: &Interface, shape: &[usize]) -> Steps {
-    match listing.categories {
-        // Such as CIFAR's or MNIST's. To enlarge and crop them would cost some points.
-        None if are_of_the_inputs_size(listing, shape) => {
-            Steps { resize: Some(Resize::Stretch), ..Preset::Mobilenet.steps() }
-        }
-        None => Preset::Mobilenet.steps(),
-        Some(_) if gives_corners_x_first(&model.outputs) => Preset::SsdResnet34.steps(),
-        Some(_) => Preset::SsdMobilenet.steps(),
+fn default_steps(list: &ImageList, model: &Interface, sample_shape: &[usize]) -> Steps {
+    if list.has_boxes() && is_pytorch_ssd_resnet34(&model.outputs) {
+        Preset::SsdResnet34.steps()
+    } else if list.has_boxes() {
+        Preset::SsdMobilenet.steps()
+    } else if have_input_size(list, sample_shape) {
+        // Enlarging and cropping small images, as in CIFAR or MNIST, would lower the accuracy.
+        Steps { resize: Some(Resize::Stretch), ..Preset::Mobilenet.steps() }
+    } else {
+        Preset::Mobilenet.steps()
     }
 }
 
-fn are_of_the_inputs_size(listing: &Listing, shape: &[usize]) -> bool {
-    let Some(Geometry { width, height, .. }) = Geometry::of(shape) else { return false };
-    let mut checked = listing.entries.iter().step_by(listing.entries.len().div_ceil(SIZES_CHECKED));
-    checked.all(|entry| image_size(&listing.folder.join(&entry.file)) == Some([width, height]))
+/// Returns whether the images seem to have the width and height of the model's input already.
+fn have_input_size(list: &ImageList, sample_shape: &[usize]) -> bool {
+    let Some(ImageLayout { width, height, .. }) = ImageLayout::of(sample_shape) else {
+        return false;
+    };
+    let mut checked = list.images.iter().step_by(list.images.len().div_ceil(MAX_SIZES_CHECKED));
+    checked.all(|image| image_size(&list.path_of(image)) == Some([width, height]))
 }
 
-impl Images {
-    /// The size of the first `.bin` file says what they hold, unless the input has a byte for each
-    /// value too.
-    fn settle_bins(&mut self) -> Result<(), Fault> {
-        let Listing { folder, entries, .. } = &*self.listing;
-        let Some(first) = entries.iter().find(|one| FileKind::of(one) == FileKind::Bin) else {
-            return Ok(());
-        };
-        let size = folder.join(&first.file).metadata().map_or(0, |file| file.len() as usize);
-        if pixel_bytes(&self.shape) != Some(size)
-            || self.keys.bin_content == Some(BinContent::Tensor)
+impl ImageSet {
+    fn first_bin_file(&self) -> Option<&ListedImage> {
+        self.list.images.iter().find(|image| FileKind::of(image) == FileKind::Bin)
+    }
+
+    /// Decides whether the `.bin` files hold pixels or ready-made tensors, from the key
+    /// `bin_content` and the size of the first file. If the model's input has 8-bit elements, the
+    /// size fits both.
+    fn decide_bin_content(&mut self) -> Result<(), Fault> {
+        let Some(first) = self.first_bin_file() else { return Ok(()) };
+        let size = self.list.path_of(first).metadata().map_or(0, |file| file.len() as usize);
+        if self.rgb_file_bytes() != Some(size) || self.keys.bin_content == Some(BinContent::Tensor)
         {
             self.bin_content = self.keys.bin_content.unwrap_or(BinContent::Tensor);
             return Ok(());
         }
-        let pixels = DataKeys { bin_content: Some(BinContent::Pixels), ..DataKeys::default() };
-        let encoder = self.with(&pixels)?.pipeline.expect("pixels need one").encoder;
-        if !encoder.changes_nothing() {
+        let as_pixels = DataKeys { bin_content: Some(BinContent::Pixels), ..DataKeys::default() };
+        let pipeline = self.with_keys(&as_pixels)?.pipeline.expect("pixels have a pipeline");
+        if !pipeline.encoder.changes_nothing() {
             self.bin_content = BinContent::Pixels;
             self.bins_may_be_tensors = self.sample_bytes() == size;
         }
         Ok(())
     }
 
-    fn refuse_idle_keys(&self, settings: &DataSettings) -> Result<(), Fault> {
-        let has_bins = self.listing.entries.iter().any(|one| FileKind::of(one) == FileKind::Bin);
-        let (key, why) = match step_keys().find(|key| settings.is_given(key)) {
-            Some(key) if self.pipeline.is_none() => (key, "the samples are ready-made tensors"),
-            _ if settings.is_given("bin_content") && !has_bins => {
-                ("bin_content", "no sample is a .bin file")
+    fn refuse_keys_without_effect(&self, settings: &DataSettings) -> Result<(), Fault> {
+        let message = match step_keys().find(|key| settings.is_given(key)) {
+            Some(key) if self.pipeline.is_none() => {
+                format!("`{key}` would have no effect: the samples are ready-made tensors")
+            }
+            _ if settings.is_given("bin_content") && self.first_bin_file().is_none() => {
+                "`bin_content` would have no effect: no sample is a .bin file".into()
             }
             _ => return Ok(()),
         };
-        Err(Fault::new(format!("`{key}` would have no effect: {why}"), "leave it out"))
+        Err(Fault::new(message, "leave it out"))
     }
 
-    fn reader(&self, model: &Interface, declared: &Declared) -> Result<Reader, Fault> {
-        let Some(categories) = self.listing.categories.clone() else {
-            let names = declared.class_names().map_or(&[][..], |(_, names)| names);
-            return Reader::of_classes(
-                &model.outputs,
-                &self.listing,
-                names,
-                self.keys.label_offset,
-            );
+    fn answer_reader(&self, request: DataRequest) -> Result<Reader, Fault> {
+        let outputs = &request.model.outputs;
+        let Some(categories) = self.list.categories.clone() else {
+            let names = request.metadata.with_class_names().map_or(&[][..], |one| &one.class_names);
+            return Reader::for_classifier(outputs, &self.list, names, self.keys.label_offset);
         };
-        if self.pipeline.as_ref().is_some_and(|pipeline| !pipeline.frame.is_whole()) {
+        if self.pipeline.as_ref().is_some_and(|pipeline| pipeline.resizer.crops()) {
             return Err(Fault::new(
                 "the preprocessing crops the image, so the boxes would be out of place",
                 "add --set resize=stretch, and leave `crop_share` out",
             ));
         }
-        Reader::of_boxes(&model.outputs, categories, &self.keys)
+        Reader::for_detector(outputs, categories, &self.keys)
     }
 }

@@ -1,82 +1,78 @@
-//! From an image's file to a model's input.
+//! Turns one image file into a model's input: reads, decodes, resizes, and encodes it as a tensor.
 
 use std::fmt;
 use std::path::Path;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use wattrig_records::AnnotatedImage;
-use wattrig_types::{Fault, Sha256, Tensor, TensorSpec};
+use wattrig_types::{Fault, Sha256, TensorSpec};
 
-use super::cache::{CACHE, Cache, Framed};
-use super::encode::{Encoder, Geometry};
-use super::frame::Frame;
-use crate::image_file::{self, USUAL_PIXEL_LIMIT};
+use super::cache::{ImageCache, ResizedImage, USER_IMAGE_CACHE};
+use super::encode::{Encoder, ImageLayout};
+use super::resize::ImageResizer;
+use crate::image_file::{self, DEFAULT_PIXEL_LIMIT};
 use crate::keys::DataKeys;
-use crate::labels::{Entry, Label};
-use crate::steps::{Colours, Framing};
+use crate::labels::Label;
+use crate::sample_source::Sample;
+use crate::steps::Steps;
 
 #[derive(Clone)]
 pub(super) struct Pipeline {
-    pub frame: Frame,
+    pub resizer: ImageResizer,
     pub encoder: Encoder,
     pixel_limit: u64,
-    cache: &'static Cache,
+    cache: &'static ImageCache,
 }
 
 impl Pipeline {
-    pub fn new(
-        framing: Framing,
-        colours: Colours,
-        keys: &DataKeys,
-        input: &TensorSpec,
-    ) -> Result<Self, Fault> {
-        let encoder = Encoder::new(input, colours)?;
-        let Geometry { width, height, .. } = encoder.geometry;
+    pub fn new(steps: Steps, keys: &DataKeys, input: &TensorSpec) -> Result<Self, Fault> {
+        let is_scaling_from_keys = keys.mean.is_some() || keys.std.is_some();
+        let encoder = Encoder::new(input, steps.colour_steps(is_scaling_from_keys))?;
+        let ImageLayout { width, height, .. } = encoder.layout;
         Ok(Self {
-            frame: Frame { framing, width, height },
+            resizer: ImageResizer { steps: steps.resize_and_crop(), width, height },
             encoder,
-            pixel_limit: keys.pixel_limit.unwrap_or(USUAL_PIXEL_LIMIT),
-            cache: CACHE.as_ref().map_err(Fault::clone)?,
+            pixel_limit: keys.pixel_limit.unwrap_or(DEFAULT_PIXEL_LIMIT),
+            cache: USER_IMAGE_CACHE.as_ref().map_err(Fault::clone)?,
         })
     }
 
-    /// With the time that it takes without the cache, and the hash of the file.
-    pub fn run(&self, path: &Path, entry: &Entry) -> Result<(Tensor, Duration, Sha256), Fault> {
+    /// Returns the sample and the hash of its file. A cached image reports the time that it first
+    /// took.
+pub fn run(&self, path: &Path, label: &Label) -> Result<(Sample, Sha256), Fault> {
         let start = Instant::now();
         let content = image_file::read(path)?;
-        let (reading, hash) = (start.elapsed(), Sha256::of(&content));
-        let Framed { original, took, pixels } = self.cache.get_or(hash, &self.frame, || {
-            image_file::with_pixels(path, &content, self.pixel_limit, |image, decoding| {
+        let read_time = start.elapsed();
+        let file_hash = Sha256::of(&content);
+        let resized = self.cache.get_or_make(file_hash, &self.resizer, || {
+            image_file::with_decoded(path, &content, self.pixel_limit, |image, decode_time| {
                 let start = Instant::now();
-                let pixels = self.frame.apply(image);
-                Framed {
-                    original: image.dimensions().into(),
-                    took: reading + decoding + start.elapsed(),
-                    pixels,
-                }
+                let pixels = self.resizer.resize(image);
+                let time = read_time + decode_time + start.elapsed();
+                ResizedImage { original_size: image.dimensions().into(), time, pixels }
             })
         })?;
-        image_file::check_size(path, original, self.pixel_limit)?;
-        if let Label::Objects(AnnotatedImage { width, height, .. }) = entry.label
-            && original != [width, height]
+        // An image from the cache was not decoded, so its size has not been checked yet.
+        image_file::check_size(path, resized.original_size, self.pixel_limit)?;
+        let [actual_width, actual_height] = resized.original_size;
+        if let Label::Objects(AnnotatedImage { width, height, .. }) = *label
+            && resized.original_size != [width, height]
         {
+            let size = format!("{actual_width}x{actual_height} upright");
             return Err(Fault::new(
-                format!(
-                    "{} is {}x{} upright, and its boxes are for {width}x{height}",
-                    path.display(),
-                    original[0],
-                    original[1]
-                ),
+                format!("{} is {size}, and its boxes are for {width}x{height}", path.display()),
                 "use the image that was annotated; if only its EXIF orientation is at fault, remove that",
             ));
         }
         let start = Instant::now();
-        Ok((self.encoder.apply(pixels), took + start.elapsed(), hash))
+        let tensors = vec![self.encoder.encode(resized.pixels)];
+        let preprocessing_time = Some(resized.time + start.elapsed());
+        Ok((Sample { tensors, preprocessing_time, ..Sample::default() }, file_hash))
     }
 }
 
 impl fmt::Display for Pipeline {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}, {}", self.frame, self.encoder)
+        write!(f, "{}, {}", self.resizer, self.encoder)
     }
 }

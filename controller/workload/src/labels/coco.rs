@@ -1,18 +1,19 @@
-//! COCO's annotations. Only the boxes are kept.
+//! Reads the boxes for object detection from a JSON file in the format of the COCO data set.
 
 use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Deserializer};
 use wattrig_records::{AnnotatedImage, Object};
-use wattrig_types::{Fault, text};
+use wattrig_types::Fault;
 
-use super::{Entry, Label, Listing};
+use super::image_list::{ImageList, Label, ListedImage};
 use crate::keys::DataKeys;
 
-const FORM: &str =
+pub(super) const FORMAT_HELP: &str =
     "it needs COCO's `images`, `annotations` and `categories`, as docs/data.md shows";
 
+/// The whole JSON file.
 #[derive(Deserialize)]
 struct Instances {
     images: Vec<Image>,
@@ -22,37 +23,33 @@ struct Instances {
 
 #[derive(Deserialize)]
 struct Image {
-    #[serde(deserialize_with = "whole")]
+    #[serde(deserialize_with = "integer")]
     id: i64,
     file_name: String,
-    #[serde(deserialize_with = "whole")]
+    #[serde(deserialize_with = "integer")]
     width: u32,
-    #[serde(deserialize_with = "whole")]
+    #[serde(deserialize_with = "integer")]
     height: u32,
 }
 
+/// One object in one image.
 #[derive(Deserialize)]
 struct Annotation {
-    #[serde(deserialize_with = "whole")]
+    #[serde(deserialize_with = "integer")]
     id: i64,
-    #[serde(deserialize_with = "whole")]
+    #[serde(deserialize_with = "integer")]
     image_id: i64,
-    #[serde(deserialize_with = "whole")]
+    #[serde(deserialize_with = "integer")]
     category_id: i64,
+    /// The box's left edge, top edge, width and height, in pixels.
     bbox: [f64; 4],
-    iscrowd: Option<Flag>,
-}
-
-#[derive(Deserialize)]
-#[serde(untagged, expecting = "expected `iscrowd` to be 0 or 1")]
-enum Flag {
-    Number(f64),
-    Truth(bool),
+    /// Whether the box is around a group of objects.
+    iscrowd: Option<NumberOrBool>,
 }
 
 #[derive(Deserialize)]
 struct Category {
-    #[serde(deserialize_with = "whole")]
+    #[serde(deserialize_with = "integer")]
     id: i64,
     #[serde(default)]
     name: serde_json::Value,
@@ -60,40 +57,39 @@ struct Category {
     supercategory: serde_json::Value,
 }
 
-/// A file that has been through pandas may have 640.0.
-fn whole<'de, D: Deserializer<'de>, T: TryFrom<i64>>(input: D) -> Result<T, D::Error> {
+#[derive(Deserialize)]
+#[serde(untagged, expecting = "expected `iscrowd` to be 0 or 1")]
+enum NumberOrBool {
+    Number(f64),
+    Bool(bool),
+}
+
+/// Reads an integer that may be written as `640.0`, as Python's pandas does.
+fn integer<'de, D: Deserializer<'de>, T: TryFrom<i64>>(input: D) -> Result<T, D::Error> {
     let number = serde_json::Number::deserialize(input)?;
-    let exact =
-        || number.as_f64().filter(|&real| real == f64::from(real as i32)).map(|real| real as i64);
-    let whole = number.as_i64().or_else(exact).and_then(|whole| whole.try_into().ok());
-    whole.ok_or_else(|| serde::de::Error::custom(format!("{number} is no id or size")))
+    let whole_float = number.as_f64().filter(|&float| float == f64::from(float as i32));
+    let integer = number.as_i64().or(whole_float.map(|float| float as i64));
+    let in_range = integer.and_then(|integer| integer.try_into().ok());
+    in_range.ok_or_else(|| serde::de::Error::custom(format!("{number} is not a valid id or size")))
 }
 
-pub(super) fn read(folder: &Path, file: &Path, keys: &DataKeys) -> Result<Listing, Fault> {
-    // A numbering that is given counts the categories as the file lists them.
-    parse(folder, file, &text::read(file, FORM)?, keys.class_numbering.is_none())
-}
-
-pub(super) fn parse(
-    folder: &Path,
-    file: &Path,
-    text: &str,
-    drops_heading: bool,
-) -> Result<Listing, Fault> {
-    let mut instances: Instances = serde_json::from_str(text)
-        .map_err(|error| Fault::caused(format!("cannot read {}", file.display()), &error, FORM))?;
-    if drops_heading && instances.starts_with_heading() {
+pub(super) fn parse(folder: &Path, file: &Path, text: &str, keys: &DataKeys) -> Result<ImageList, Fault> {
+    let mut instances: Instances = serde_json::from_str(text).map_err(|error| {
+        Fault::caused(format!("cannot read {}", file.display()), &error, FORMAT_HELP)
+    })?;
+    // A user who sets `class_numbering` counts the categories exactly as the file lists them.
+if keys.class_numbering.is_none() && instances.starts_with_heading() {
         instances.categories.remove(0);
     }
     let categories = Some(instances.categories.iter().map(|category| category.id).collect());
-    let entries = instances.entries().map_err(|fault| fault.within(file.display()))?;
-    let folder = images_folder(folder, file, &entries[0].file);
-    Ok(Listing { folder, file: Some(file.into()), entries, classes: None, categories })
+    let images = instances.into_images().map_err(|fault| fault.within(file.display()))?;
+    let folder = images_folder(folder, file, &images[0].file);
+    Ok(ImageList { folder, labels_file: Some(file.into()), images, class_count: None, categories })
 }
 
 impl Instances {
-    /// Roboflow lists a category 0 that has no objects, as the supercategory of the real ones.
-    fn starts_with_heading(&self) -> bool {
+    /// The tool Roboflow lists a category 0 with no objects, as a heading for the real categories.
+fn starts_with_heading(&self) -> bool {
         let [heading @ Category { id: 0, .. }, others @ ..] = &self.categories[..] else {
             return false;
         };
@@ -102,71 +98,71 @@ impl Instances {
             && self.annotations.iter().all(|annotation| annotation.category_id != 0)
     }
 
-    /// In the order of `images`, by which MLPerf's script knows them. An image may have no object.
-    fn entries(self) -> Result<Vec<Entry>, Fault> {
+    /// The images keep the file's order, because MLPerf's script identifies them by position.
+    fn into_images(self) -> Result<Vec<ListedImage>, Fault> {
         let Self { images, annotations, categories } = self;
-        distinct("images", "id", images.iter().map(|image| image.id))?;
-        distinct("images", "file_name", images.iter().map(|image| &image.file_name))?;
-        distinct("annotations", "id", annotations.iter().map(|annotation| annotation.id))?;
-        let categories =
-            distinct("categories", "id", categories.iter().map(|category| category.id))?;
+        let image_ids = unique_values("images", "id", images.iter().map(|image| image.id))?;
+        unique_values("images", "file_name", images.iter().map(|image| &image.file_name))?;
+        unique_values("annotations", "id", annotations.iter().map(|annotation| annotation.id))?;
+        let category_ids = unique_values("categories", "id", categories.iter().map(|one| one.id))?;
         if images.is_empty() {
-            return Err(Fault::new("it lists no images", FORM));
+            return Err(Fault::new("it lists no images", FORMAT_HELP));
         }
-        let mut objects: HashMap<i64, Vec<Object>> =
-            images.iter().map(|image| (image.id, Vec::new())).collect();
-        for Annotation { id, image_id, category_id, bbox, iscrowd } in annotations {
-            let refuse = |why: String| {
-                Fault::new(format!("the annotation {id} {why}"), "correct it, or remove it")
-            };
-            let of_image = objects.get_mut(&image_id);
-            let of_image = of_image.ok_or_else(|| {
-                refuse(format!("is of the image {image_id}, which is not listed"))
-            })?;
-            if !categories.contains(&category_id) {
-                return Err(refuse(format!(
-                    "is of the category {category_id}, which is not listed"
-                )));
-            }
-            if bbox[2] < 0.0 || bbox[3] < 0.0 {
-                return Err(refuse(format!(
-                    "has the `bbox` {bbox:?}, whose width or height is negative"
-                )));
-            }
-            let iscrowd = matches!(iscrowd, Some(Flag::Number(1.0..) | Flag::Truth(true)));
-            of_image.push(Object { id, category_id, bbox, iscrowd });
+        let mut objects_by_image: HashMap<i64, Vec<Object>> = HashMap::new();
+        for annotation in annotations {
+            annotation.check(&image_ids, &category_ids)?;
+            let Annotation { id, image_id, category_id, bbox, iscrowd } = annotation;
+            let iscrowd =
+                matches!(iscrowd, Some(NumberOrBool::Number(1.0..) | NumberOrBool::Bool(true)));
+            let object = Object { id, category_id, bbox, iscrowd };
+            objects_by_image.entry(image_id).or_default().push(object);
         }
-        let entry = |Image { id, file_name, width, height }| {
-            let objects = objects.remove(&id).unwrap_or_default();
-            Entry {
-                file: file_name,
-                line: None,
-                label: Label::Objects(AnnotatedImage { id, width, height, objects }),
-            }
-        };
-        Ok(images.into_iter().map(entry).collect())
+        let listed = images.into_iter().map(|Image { id, file_name, width, height }| {
+            let objects = objects_by_image.remove(&id).unwrap_or_default();
+            let label = Label::Objects(AnnotatedImage { id, width, height, objects });
+            ListedImage { file: file_name, line: None, label }
+        });
+        Ok(listed.collect())
     }
 }
 
-fn distinct<T: std::hash::Hash + Eq + std::fmt::Display>(
+impl Annotation {
+    fn check(&self, image_ids: &HashSet<i64>, category_ids: &HashSet<i64>) -> Result<(), Fault> {
+        let [_, _, width, height] = self.bbox;
+        let problem = if !image_ids.contains(&self.image_id) {
+            format!("is of the image {}, which is not listed", self.image_id)
+        } else if !category_ids.contains(&self.category_id) {
+            format!("is of the category {}, which is not listed", self.category_id)
+        } else if width < 0.0 || height < 0.0 {
+            format!("has the `bbox` {:?}, whose width or height is negative", self.bbox)
+        } else {
+            return Ok(());
+        };
+        Err(Fault::new(format!("the annotation {} {problem}", self.id), "correct it, or remove it"))
+    }
+}
+
+/// Collects the values of `field` in the JSON array `list`, and refuses a value that occurs twice.
+fn unique_values<T: std::hash::Hash + Eq + std::fmt::Display>(
     list: &str,
     field: &str,
     values: impl Iterator<Item = T>,
 ) -> Result<HashSet<T>, Fault> {
     let mut seen = HashSet::new();
     for value in values {
-        if let Some(twin) = seen.replace(value) {
-            let message = format!("two of its `{list}` have the `{field}` {twin}");
+        if let Some(duplicate) = seen.replace(value) {
+            let message = format!("two of its `{list}` have the `{field}` {duplicate}");
             return Err(Fault::new(message, "give each its own"));
         }
     }
     Ok(seen)
 }
 
-/// COCO keeps the images of `instances_val2017.json` in `val2017`.
+/// Returns the folder that has `first_image`. COCO keeps the images of `instances_val2017.json` in
+/// the subfolder `val2017`.
 fn images_folder(folder: &Path, annotations: &Path, first_image: &str) -> PathBuf {
     let stem = annotations.file_stem().unwrap_or_default().to_string_lossy();
-    let split = stem.rsplit('_').next().unwrap_or_default();
-    let places = [folder.into(), folder.join(split), folder.join("images")];
-    places.into_iter().find(|place| place.join(first_image).exists()).unwrap_or(folder.into())
+    let subset = stem.rsplit('_').next().unwrap_or_default();
+    let candidates = [folder.into(), folder.join(subset), folder.join("images")];
+    candidates.into_iter().find(|one| one.join(first_image).exists()).unwrap_or(folder.into())
 }

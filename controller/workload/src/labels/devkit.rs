@@ -1,5 +1,8 @@
-//! The ILSVRC devkit's ground truth: a number on each line, for each image in turn. The numbers are
-//! the devkit's own. Models have the classes in the order of their WordNet ids.
+//! Reads the labels ("ground truth") in the development kit (devkit) of the ImageNet challenge,
+//! ILSVRC. Line N of that file has the class of image N, in the devkit's own numbering.
+//!
+//! Models number the classes differently: in the order of their ids in the WordNet dictionary, such
+//! as `n01440764`. A second file of the devkit, the class map, gives the WordNet id of each number.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
@@ -7,78 +10,84 @@ use std::path::{Path, PathBuf};
 use wattrig_types::Fault;
 use wattrig_types::text::{self, numbered_lines};
 
-use super::list::{SEPARATORS, class_number};
-use super::{Classes, Entry, Label, Listing, imagenet, is_sample, matlab, relative};
-use crate::files::{entries, find, folder_of, has_extension};
+use super::fields::{class_number, is_separator_or_space};
+use super::image_list::{ClassCount, ImageList, Label, ListedImage};
+use super::{imagenet, matlab};
+use crate::files::{find_ignoring_case, folder_of, has_extension, is_image_or_npy, list_folder};
 
-const MAPS: [&str; 2] = ["map_clsloc.txt", "meta.mat"];
-const MAP_HELP: &str = "use the devkit's file as it was published";
+const CLASS_MAP_FILES: [&str; 2] = ["map_clsloc.txt", "meta.mat"];
+const CLASS_MAP_HELP: &str = "use the devkit's file as it was published";
 
-/// The model's class for each of the devkit's numbers.
+/// Maps each of the devkit's numbers to the model's class.
 #[derive(Debug, PartialEq)]
-pub struct Synsets(pub BTreeMap<i64, i64>);
+pub struct DevkitClasses(pub BTreeMap<i64, i64>);
 
-/// Whether most of its lines are a number alone.
-pub(super) fn is_ground_truth(text: &str) -> bool {
-    let lines = numbered_lines(text).map(|(_, line)| words(line)).filter(|words| !words.is_empty());
-    let are_numbers: Vec<bool> = lines.map(|words| lone_number(&words).is_some()).collect();
-    2 * are_numbers.iter().filter(|&&is_number| is_number).count() > are_numbers.len()
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct GroundTruthLine {
+    pub line_number: usize,
+    /// The class in the model's numbering.
+    pub class: i64,
 }
 
-/// `map` is the key `class_names`.
+/// Returns whether most lines of `text` that are not empty have only a number.
+pub(super) fn is_ground_truth(text: &str) -> bool {
+    let lines = numbered_lines(text).map(|(_, line)| words(line)).filter(|words| !words.is_empty());
+    let numbers = lines.clone().filter_map(|words| only_number(&words));
+    2 * numbers.count() > lines.count()
+}
+
+/// `text` is the content of `file`. `class_map` is the value of the key `class_names`.
 pub(super) fn read(
     folder: &Path,
     file: &Path,
     text: &str,
-    map: Option<&Path>,
-) -> Result<Listing, Fault> {
-    let map = map.map_or_else(|| map_beside(file), |map| Ok(map.into()))?;
-    let bytes = wattrig_types::files::read(&map).map_err(|error| {
-        Fault::caused(format!("cannot read {}", map.display()), &error, MAP_HELP)
+    class_map: Option<&Path>,
+) -> Result<ImageList, Fault> {
+    let class_map = class_map.map_or_else(|| find_class_map(file), |path| Ok(path.into()))?;
+    let bytes = wattrig_types::files::read(&class_map).map_err(|error| {
+        Fault::caused(format!("cannot read {}", class_map.display()), &error, CLASS_MAP_HELP)
     })?;
-    let synsets = Synsets::parse(&map, &bytes)?;
-    let labels = parse_ground_truth(file, text, &synsets)?;
+    let classes = DevkitClasses::parse(&class_map, &bytes)?;
+    let labels = parse_ground_truth(file, text, &classes)?;
 
     let folder = imagenet::images_folder(folder);
-    let mut images = entries(&folder)?;
-    images.retain(|path| is_sample(path));
-    let mut listing = Listing {
-        file: Some(file.into()),
-        classes: Some(Classes::listed_in(&map, synsets.0.len())),
-        ..Listing::default()
-    };
-    for (image, place) in images.iter().zip(places(&images, labels.len(), file)?) {
-        let (line, class) = labels[place];
-        let file = relative(image, &folder)?;
-        listing.entries.push(Entry { file, line: Some(line), label: Label::Class(class) });
+    let mut paths = list_folder(&folder)?;
+    paths.retain(|path| is_image_or_npy(path));
+    let mut images = Vec::new();
+    for (path, index) in paths.iter().zip(label_indices(&paths, labels.len(), file)?) {
+        let image = ListedImage::found_in(&folder, path, Label::Class(labels[index].class))?;
+        images.push(ListedImage { line: Some(labels[index].line_number), ..image });
     }
-    Ok(Listing { folder, ..listing })
+    let class_count = Some(ClassCount::from_data(&class_map, classes.0.len()));
+    Ok(ImageList { folder, labels_file: Some(file.into()), images, class_count, categories: None })
 }
 
-fn map_beside(ground_truth: &Path) -> Result<PathBuf, Fault> {
-    MAPS.into_iter().find_map(|name| find(folder_of(ground_truth), name)).ok_or_else(|| {
+fn find_class_map(ground_truth: &Path) -> Result<PathBuf, Fault> {
+    let folder = folder_of(ground_truth);
+    CLASS_MAP_FILES.into_iter().find_map(|name| find_ignoring_case(folder, name)).ok_or_else(|| {
         Fault::new(
             format!(
-                "{} has a number alone on each line, as the ILSVRC devkit does. The devkit orders the classes otherwise than models do, and its {} is not beside it",
+                "{} has a number alone on each line, as the ILSVRC devkit does. The devkit and models order the classes differently, and its {} is not beside it",
                 ground_truth.display(),
-                MAPS.join(" or ")
+                CLASS_MAP_FILES.join(" or ")
             ),
             "put that file there; or, if the numbers are the model's own, put each image's file name before its number",
         )
     })
 }
 
-/// Which of the `count` labels each image has. ImageNet's own names say, so some may be missing.
-fn places(images: &[PathBuf], count: usize, file: &Path) -> Result<Vec<usize>, Fault> {
-    let numbers = images.iter().map(|image| imagenet::image_number(image)?.checked_sub(1));
-    match numbers.collect::<Option<Vec<usize>>>() {
-        Some(places) if !places.is_empty() && places.iter().all(|&place| place < count) => {
-            Ok(places)
+/// Returns the index of each image's label. ImageNet's own file names contain the image's number,
+/// so a subset of those images works too. With other names, there must be one image for each label.
+fn label_indices(images: &[PathBuf], label_count: usize, file: &Path) -> Result<Vec<usize>, Fault> {
+    let from_names = images.iter().map(|image| imagenet::image_number(image)?.checked_sub(1));
+    match from_names.collect::<Option<Vec<usize>>>() {
+        Some(indices) if indices.iter().max().is_some_and(|&last| last < label_count) => {
+            Ok(indices)
         }
-        None if images.len() == count => Ok((0..count).collect()),
+        None if images.len() == label_count => Ok((0..label_count).collect()),
         _ => Err(Fault::new(
             format!(
-                "{} has {count} labels, which are not those of these {} images",
+                "{} has {label_count} labels, which are not those of these {} images",
                 file.display(),
                 images.len()
             ),
@@ -87,12 +96,12 @@ fn places(images: &[PathBuf], count: usize, file: &Path) -> Result<Vec<usize>, F
     }
 }
 
-/// Each label's line, and the model's class for it. There may be titles above the first.
+/// Parses `text`, which is the content of `file`. Lines of titles may come before the first number.
 pub fn parse_ground_truth(
     file: &Path,
     text: &str,
-    synsets: &Synsets,
-) -> Result<Vec<(usize, i64)>, Fault> {
+    DevkitClasses(classes): &DevkitClasses,
+) -> Result<Vec<GroundTruthLine>, Fault> {
     let mut labels = Vec::new();
     for (line_number, line) in numbered_lines(text) {
         let words = words(line);
@@ -100,42 +109,45 @@ pub fn parse_ground_truth(
         if words.is_empty() || is_title {
             continue;
         }
-        let class = lone_number(&words).and_then(|number| synsets.0.get(&number));
-        let class = class.ok_or_else(|| {
-            Fault::new(
-                format!(
-                    "{}:{line_number}: `{line}` is none of the devkit's classes",
-                    file.display()
-                ),
-                format!("each line is a number from 1 to {}", synsets.0.len()),
-            )
-        })?;
-        labels.push((line_number, *class));
+        let Some(&class) = only_number(&words).and_then(|number| classes.get(&number)) else {
+            let file = file.display();
+            return Err(Fault::new(
+                format!("{file}:{line_number}: `{line}` is none of the devkit's classes"),
+                format!("each line is a number from 1 to {}", classes.len()),
+            ));
+        };
+        labels.push(GroundTruthLine { line_number, class });
     }
     Ok(labels)
 }
 
-impl Synsets {
-    /// A `meta.mat`, or text with a WordNet id and the devkit's number on each line.
+impl DevkitClasses {
+    /// Parses a class map: a `meta.mat`, or text with a WordNet id and a number on each line.
     pub fn parse(path: &Path, bytes: &[u8]) -> Result<Self, Fault> {
-        let unfit = |why| Fault::new(format!("cannot read {}: {why}", path.display()), MAP_HELP);
-        let pairs = match has_extension(path, "mat") {
-            true => matlab::leaf_synsets(bytes).map_err(unfit)?,
-            false => listed_synsets(&text::decode(path, bytes)?),
+        let numbers_and_ids = if has_extension(path, "mat") {
+            matlab::read_classes(bytes)
+        } else {
+            Ok(parse_text_class_map(&text::decode(path, bytes)?))
         };
-        let sorted: BTreeSet<&String> = pairs.iter().map(|(_, id)| id).collect();
-        let classes: BTreeMap<&String, i64> = sorted.into_iter().zip(0..).collect();
-        let map = BTreeMap::from_iter(pairs.iter().map(|(number, id)| (*number, classes[id])));
-        let is_whole = map.keys().copied().eq(1..=pairs.len() as i64) && classes.len() == map.len();
-        if map.is_empty() || !is_whole {
-            return Err(unfit("it does not give each number from 1 a WordNet id of its own"));
+        numbers_and_ids.and_then(|pairs| Self::from_wordnet_ids(&pairs)).map_err(|cause| {
+            Fault::new(format!("cannot read {}: {cause}", path.display()), CLASS_MAP_HELP)
+        })
+    }
+
+    fn from_wordnet_ids(pairs: &[(i64, String)]) -> Result<Self, &'static str> {
+        let sorted_ids: BTreeSet<&String> = pairs.iter().map(|(_, id)| id).collect();
+        let class_of_id: BTreeMap<&String, i64> = sorted_ids.into_iter().zip(0..).collect();
+        let map = BTreeMap::from_iter(pairs.iter().map(|(number, id)| (*number, class_of_id[id])));
+        let has_every_number = map.keys().copied().eq(1..=pairs.len() as i64);
+        if map.is_empty() || !has_every_number || class_of_id.len() != map.len() {
+            return Err("it does not give each number from 1 a WordNet id of its own");
         }
         Ok(Self(map))
     }
 }
 
-/// Other lines are titles. If one was meant for a class, its number is missed.
-fn listed_synsets(text: &str) -> Vec<(i64, String)> {
+/// Lines without an id and a number are skipped. A skipped class leaves a gap, which is an error.
+fn parse_text_class_map(text: &str) -> Vec<(i64, String)> {
     let pairs = numbered_lines(text).filter_map(|(_, line)| match words(line)[..] {
         [id, number, ..] if is_wordnet_id(id) => Some((class_number(number)?, id.to_lowercase())),
         _ => None,
@@ -149,10 +161,9 @@ fn is_wordnet_id(word: &str) -> bool {
 }
 
 fn words(line: &str) -> Vec<&str> {
-    let words = line.split(|c: char| c.is_whitespace() || SEPARATORS.contains(&c) || c == '"');
-    words.filter(|word| !word.is_empty()).collect()
+    line.split(|c| is_separator_or_space(c) || c == '"').filter(|word| !word.is_empty()).collect()
 }
 
-fn lone_number(words: &[&str]) -> Option<i64> {
+fn only_number(words: &[&str]) -> Option<i64> {
     if let [only] = words { class_number(only) } else { None }
 }

@@ -1,46 +1,50 @@
-//! Where ImageNet's validation set keeps its parts, as Kaggle and the ILSVRC publish it.
+//! Finds the labels and the images of ImageNet's validation set. The set is published in two forms:
+//! by the website Kaggle, and by the ImageNet challenge (ILSVRC) with its development kit (devkit).
 
 use std::path::{Path, PathBuf};
 
-use crate::files::{find, folder_of, name};
+use crate::files::{file_name, find_ignoring_case, folder_of};
 
 const KAGGLE_LABELS: &str = "LOC_val_solution.csv";
-const KAGGLE_NAMES: &str = "LOC_synset_mapping.txt";
+const KAGGLE_CLASS_NAMES: &str = "LOC_synset_mapping.txt";
 /// Kaggle's labels are this many folders above its images.
-const KAGGLE_DEPTH: usize = 4;
-const GROUND_TRUTH: [&str; 2] =
+const KAGGLE_IMAGE_DEPTH: usize = 4;
+const GROUND_TRUTH_FILES: [&str; 2] =
     ["ILSVRC2012_validation_ground_truth.txt", "ILSVRC2015_clsloc_validation_ground_truth.txt"];
-const DEVKIT_DATA: [&str; 4] = ["", "data", "devkit/data", "ILSVRC2012_devkit_t12/data"];
+/// Where the devkit's file of labels may be, relative to the set's top folder.
+const DEVKIT_FOLDERS: [&str; 4] = ["", "data", "devkit/data", "ILSVRC2012_devkit_t12/data"];
+/// Where the images may be, relative to the set's top folder.
 const IMAGE_FOLDERS: [&str; 4] =
     ["ILSVRC/Data/CLS-LOC/val", "Data/CLS-LOC/val", "ILSVRC2012_img_val", "val"];
 const IMAGE_PREFIX: &str = "ilsvrc2012_val_";
 
-/// The labels of `folder`, which holds `entries`. It may be the top of the set, or its images.
-pub(crate) fn labels_of(folder: &Path, entries: &[PathBuf]) -> Option<PathBuf> {
-    let holds_images = entries.iter().any(|path| image_number(path).is_some());
-    let levels = if holds_images { KAGGLE_DEPTH } else { 0 };
-    let mut tops = (0..=levels).map(|level| folder.join("../".repeat(level)));
-    tops.find_map(|top| find(&top, KAGGLE_LABELS).or_else(|| ground_truth(&top)))
+/// Finds the labels from the set's top folder or its folder of images. `contents` lists `folder`.
+pub(crate) fn find_labels(folder: &Path, contents: &[PathBuf]) -> Option<PathBuf> {
+    let holds_images = contents.iter().any(|path| image_number(path).is_some());
+    let max_levels_up = if holds_images { KAGGLE_IMAGE_DEPTH } else { 0 };
+    let mut top_folders = (0..=max_levels_up).map(|levels| folder.join("../".repeat(levels)));
+    top_folders
+        .find_map(|top| find_ignoring_case(&top, KAGGLE_LABELS).or_else(|| find_ground_truth(&top)))
 }
 
-fn ground_truth(top: &Path) -> Option<PathBuf> {
-    let folders = DEVKIT_DATA.into_iter().map(|data| top.join(data));
-    folders.flat_map(|data| GROUND_TRUTH.map(|file| data.join(file))).find(|file| file.exists())
+fn find_ground_truth(top_folder: &Path) -> Option<PathBuf> {
+    let folders = DEVKIT_FOLDERS.into_iter().map(|folder| top_folder.join(folder));
+    let mut files = folders.flat_map(|folder| GROUND_TRUTH_FILES.map(|file| folder.join(file)));
+    files.find(|file| file.exists())
 }
 
-/// The names of the classes that go with Kaggle's labels.
-pub(super) fn synset_mapping(labels: &Path) -> Option<PathBuf> {
-    find(folder_of(labels), KAGGLE_NAMES)
+pub(super) fn find_kaggle_class_names(labels_file: &Path) -> Option<PathBuf> {
+    find_ignoring_case(folder_of(labels_file), KAGGLE_CLASS_NAMES)
 }
 
-/// `folder` itself, unless it is the top of the set.
+/// Returns the folder of images below `folder`, or `folder` itself if there is none.
 pub(super) fn images_folder(folder: &Path) -> PathBuf {
-    let mut inner = IMAGE_FOLDERS.into_iter().map(|images| folder.join(images));
-    inner.find(|images| images.is_dir()).unwrap_or(folder.into())
+    let mut candidates = IMAGE_FOLDERS.into_iter().map(|images| folder.join(images));
+    candidates.find(|images| images.is_dir()).unwrap_or(folder.into())
 }
 
-/// 293 for `ILSVRC2012_val_00000293.JPEG`.
+/// Returns the number in an image's name, such as 293 for `ILSVRC2012_val_00000293.JPEG`.
 pub(super) fn image_number(image: &Path) -> Option<usize> {
-    let name = name(image).to_lowercase();
+    let name = file_name(image).to_lowercase();
     name.strip_prefix(IMAGE_PREFIX)?.split('.').next()?.parse().ok()
 }

@@ -1,15 +1,16 @@
-//! The 2012 devkit's `meta.mat`: a MAT-file of level 5, with an array of structures called
-//! `synsets`. The crate that reads such files passes over structures.
+//! Reads ImageNet's classes from `meta.mat`, a MATLAB file of level 5 in the 2012 development kit
+//! (devkit). Its array of structures, `synsets`, has each class and each group of classes. The Rust
+//! crate for MAT-files skips structures, so it cannot be used.
 
 use std::io::Read;
 
 const HEADER_BYTES: usize = 128;
-/// The header ends with these if the file is little-endian.
-const LITTLE_ENDIAN: &[u8] = b"IM";
-/// The devkit's is about 1.3 MB.
-const MAX_INFLATED_BYTES: u64 = 8 << 20;
+/// The header of a little-endian file ends with these bytes.
+const LITTLE_ENDIAN_MARK: &[u8] = b"IM";
+/// The devkit's file has about 1.3 MB after decompression.
+const MAX_DECOMPRESSED_BYTES: u64 = 8 << 20;
 
-// The types of data elements.
+// The data types of elements, as the MAT-file format numbers them.
 const INT8: u32 = 1;
 const UINT8: u32 = 2;
 const INT16: u32 = 3;
@@ -23,72 +24,82 @@ const COMPRESSED: u32 = 15;
 const UTF8: u32 = 16;
 const UTF16: u32 = 17;
 
+// A matrix is a sequence of elements: its flags, its dimensions, its name, and then its content.
+const MATRIX_NAME_INDEX: usize = 2;
+const MATRIX_CONTENT_INDEX: usize = 3;
+
 const DAMAGED: &str = "it is damaged, or cut short";
 
+/// A MAT-file is a sequence of elements. The data of an element may be more elements.
 #[derive(Clone, Copy)]
 struct Element<'a> {
-    kind: u32,
+    data_type: u32,
     data: &'a [u8],
 }
 
-/// The elements in some bytes, up to the first that is not whole.
+/// Iterates over the elements in some bytes, and stops at the first incomplete element.
 struct Elements<'a>(&'a [u8]);
 
-/// The devkit's number and the WordNet id of each class that has no others below it.
-pub(super) fn leaf_synsets(file: &[u8]) -> Result<Vec<(i64, String)>, &'static str> {
-    let parts = file.split_at_checked(HEADER_BYTES);
-    let (_, body) = parts
-        .filter(|(header, _)| header.ends_with(LITTLE_ENDIAN))
-        .ok_or("it is not a little-endian MAT-file of level 5")?;
-    let mut allowance = MAX_INFLATED_BYTES;
+/// Returns the devkit's number and the WordNet id (such as `n01440764`) of each class.
+pub(super) fn read_classes(file: &[u8]) -> Result<Vec<(i64, String)>, &'static str> {
+    let body = match file.split_at_checked(HEADER_BYTES) {
+        Some((header, body)) if header.ends_with(LITTLE_ENDIAN_MARK) => body,
+        _ => return Err("it is not a little-endian MAT-file of level 5"),
+    };
+    let mut bytes_left = MAX_DECOMPRESSED_BYTES;
     for element in Elements(body) {
-        let mut inflated = Vec::new();
+        let mut decompressed = Vec::new();
         let mut variable = element;
-        if element.kind == COMPRESSED {
-            let mut stream = flate2::read::ZlibDecoder::new(element.data).take(allowance);
-            allowance -= stream.read_to_end(&mut inflated).map_err(|_| DAMAGED)? as u64;
-            variable = Elements(&inflated).next().ok_or(DAMAGED)?;
+        if element.data_type == COMPRESSED {
+            let mut stream = flate2::read::ZlibDecoder::new(element.data).take(bytes_left);
+            bytes_left -= stream.read_to_end(&mut decompressed).map_err(|_| DAMAGED)? as u64;
+            variable = Elements(&decompressed).next().ok_or(DAMAGED)?;
         }
-        // An array has its flags, its dimensions and its name, and then its content.
         let mut parts = Elements(variable.data);
-        if variable.kind == MATRIX && parts.nth(2).is_some_and(|name| name.data == b"synsets") {
-            return leaves(parts).ok_or("its `synsets` are not the devkit's");
+        let name = parts.nth(MATRIX_NAME_INDEX);
+        if variable.data_type == MATRIX && name.is_some_and(|name| name.data == b"synsets") {
+            return classes_in_synsets(parts).ok_or("its `synsets` are not the devkit's");
         }
     }
     Err("it has no `synsets`, or is cut short")
 }
 
-/// Structures have the length of their fields' names, those names, and each one's fields in turn.
-fn leaves(mut structures: Elements) -> Option<Vec<(i64, String)>> {
-    let name_length = usize::try_from(structures.next()?.number()?).ok().filter(|&n| n > 0)?;
-    let names = structures.next()?.data.chunks(name_length);
-    let names: Vec<&[u8]> = names.filter_map(|name| name.split(|&byte| byte == 0).next()).collect();
+/// `content` is the content of an array of structures: the length of a field's name, then the
+/// names, and then the fields of each structure in turn.
+fn classes_in_synsets(mut content: Elements) -> Option<Vec<(i64, String)>> {
+    let name_length = usize::try_from(content.next()?.first_number()?).ok().filter(|&n| n > 0)?;
+    let padded_names = content.next()?.data.chunks(name_length);
+    let names: Vec<&[u8]> =
+        padded_names.filter_map(|name| name.split(|&byte| byte == 0).next()).collect();
     let number_field = names.iter().position(|name| name.starts_with(b"ILSVRC"))?;
     let id_field = names.iter().position(|name| name == b"WNID")?;
     let children_field = names.iter().position(|name| name == b"num_children");
 
-    let fields: Vec<Element> = structures.collect();
-    let mut leaves = Vec::new();
+    let fields: Vec<Element> = content.collect();
+    let mut classes = Vec::new();
     for synset in fields.chunks_exact(names.len()) {
-        let children = children_field.map_or(Some(0), |at| synset[at].content()?.number())?;
+        // A synset with children is a group of classes, not a class.
+        let children = match children_field {
+            Some(field) => synset[field].matrix_content()?.first_number()?,
+            None => 0,
+        };
         if children == 0 {
-            let number = synset[number_field].content()?.number()?;
-            leaves.push((number, synset[id_field].content()?.ascii()?));
+            let number = synset[number_field].matrix_content()?.first_number()?;
+            classes.push((number, synset[id_field].matrix_content()?.ascii_text()?));
         }
     }
-    Some(leaves)
+    Some(classes)
 }
 
 impl Element<'_> {
-    /// Of an array of numbers or letters.
-    fn content(self) -> Option<Self> {
-        Elements(self.data).nth(3)
+    fn matrix_content(self) -> Option<Self> {
+        Elements(self.data).nth(MATRIX_CONTENT_INDEX)
     }
 
-    /// The first. MATLAB stores a number in the smallest type that holds it.
-    fn number(self) -> Option<i64> {
+    /// MATLAB stores a number in the smallest type that holds it.
+    fn first_number(self) -> Option<i64> {
         let data = self.data;
-        Some(match self.kind {
+        Some(match self.data_type {
             INT8 => i8::from_le_bytes(*data.first_chunk()?).into(),
             UINT8 => u8::from_le_bytes(*data.first_chunk()?).into(),
             INT16 => i16::from_le_bytes(*data.first_chunk()?).into(),
@@ -101,13 +112,14 @@ impl Element<'_> {
         })
     }
 
-    fn ascii(self) -> Option<String> {
-        let width = match self.kind {
+    /// Reads an array of ASCII codes, each stored as a number of 1 or 2 bytes.
+    fn ascii_text(self) -> Option<String> {
+        let bytes_per_code = match self.data_type {
             INT8 | UINT8 | UTF8 => 1,
             UINT16 | UTF16 => 2,
             _ => return None,
         };
-        Some(self.data.iter().step_by(width).map(|&byte| char::from(byte)).collect())
+        Some(self.data.iter().step_by(bytes_per_code).map(|&code| char::from(code)).collect())
     }
 }
 
@@ -115,16 +127,19 @@ impl<'a> Iterator for Elements<'a> {
     type Item = Element<'a>;
 
     fn next(&mut self) -> Option<Element<'a>> {
+        // An element starts with a tag of two 32-bit words: its data type, and its length.
         let (tag, rest) = self.0.split_first_chunk::<8>()?;
-        let [first, second] = [0, 1].map(|word| u32::from_le_bytes(tag.as_chunks().0[word]));
-        // Up to four bytes may be inside the tag, whose first word then has their number too.
-        if let length @ 1.. = (first >> 16) as usize {
+        let [data_type, length] = [0, 1].map(|word| u32::from_le_bytes(tag.as_chunks().0[word]));
+        // In a small element, the first word also has the length, and the second word is the data.
+        if let small_length @ 1.. = (data_type >> 16) as usize {
             self.0 = rest;
-            return Some(Element { kind: first & 0xffff, data: tag.get(4..4 + length)? });
+            let data = tag.get(4..4 + small_length)?;
+            return Some(Element { data_type: data_type & 0xffff, data });
         }
-        let (data, rest) = rest.split_at_checked(second as usize)?;
-        let padding = if first == COMPRESSED { 0 } else { data.len().wrapping_neg() % 8 };
-        self.0 = rest.get(padding..).unwrap_or_default();
-        Some(Element { kind: first, data })
+        let (data, rest) = rest.split_at_checked(length as usize)?;
+        let padded_length =
+            if data_type == COMPRESSED { data.len() } else { data.len().next_multiple_of(8) };
+        self.0 = rest.get(padded_length - data.len()..).unwrap_or_default();
+        Some(Element { data_type, data })
     }
 }

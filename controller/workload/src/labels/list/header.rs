@@ -1,112 +1,93 @@
-//! What the top of a list says of its columns.
+//! Finds the header of a list of images, and which columns have the file's name and the label.
 
 use std::path::Path;
 
 use wattrig_types::Fault;
 
-use super::{SEPARATORS, class_number, fields, pair, unquoted};
-use crate::files::{has_extension, name};
-use crate::labels::{ClassNames, is_sample};
+use crate::files::{file_name, has_extension, is_image_or_npy};
+use crate::labels::class_names::ClassNames;
+use crate::labels::fields::{
+    FileAndLabel, class_number, guess_separator, is_separator_or_space, split_fields, unquote,
+};
 
-/// A header's words for the two columns, in lower case and letters alone. The surest come first.
-const FILE_TITLES: [&str; 11] = [
-    "file",
-    "filename",
-    "filepath",
-    "path",
-    "image",
-    "imagename",
-    "imagepath",
-    "imageid",
-    "img",
-    "name",
-    "id",
-];
-const LABEL_TITLES: [&str; 10] = [
-    "label",
-    "labelid",
-    "classid",
-    "classindex",
-    "class",
-    "truelabel",
-    "target",
-    "category",
-    "classname",
-    BOXES_TITLE,
-];
-/// In Kaggle's ImageNet this column has a class and a box for each object. All have the same class.
-const BOXES_TITLE: &str = "predictionstring";
-/// MLPerf Tiny's lists have these columns: a file, the number of classes, and the model's class.
-const TINY_COLUMNS: usize = 3;
-/// A header may have so many lines of a title above it.
+/// The known names of each column, in lower case and with letters only. An earlier name wins.
+const FILE_COLUMN_NAMES: &str = "file filename filepath path image imagename imagepath imageid img name id";
+const LABEL_COLUMN_NAMES: &str = "label labelid classid classindex class truelabel target category classname predictionstring";
+/// Kaggle's ImageNet has a class and a box for each object in this column. The classes are all
+/// equal.
+const KAGGLE_BOXES_COLUMN: &str = "predictionstring";
+/// How many lines of a title may come before the header.
 const MAX_TITLE_LINES: usize = 3;
 
-/// What a header says of the lines below it.
+/// How to find the file's name and the label in a line.
 pub(super) struct Columns {
     separator: char,
     count: usize,
-    file: usize,
-    label: usize,
-    /// The label is the first word of its column.
+    file_index: usize,
+    label_index: usize,
     has_boxes: bool,
-    /// MLPerf Tiny's number of classes, which each line repeats.
-    pub classes: Option<i64>,
+    /// The number of classes, which a list of the MLPerf Tiny benchmark repeats on each line.
+    pub class_count: Option<i64>,
 }
 
-/// How many lines come before a header that names its columns. They are a title.
-pub(super) fn title_lines<'a>(lines: impl Iterator<Item = &'a str>) -> usize {
-    for (before, line) in lines.take(MAX_TITLE_LINES + 1).enumerate() {
-        if has_titles(line) {
-            return before;
+/// Returns how many lines come before a header with known column names, or 0 if there is none.
+pub(super) fn count_title_lines<'a>(lines: impl Iterator<Item = &'a str>) -> usize {
+    for (index, line) in lines.take(MAX_TITLE_LINES + 1).enumerate() {
+        if has_known_column_names(line) {
+            return index;
         }
-        if words(line).any(names_a_file) {
+        if words(line)
+            .map(Path::new)
+            .any(|word| is_image_or_npy(word) || has_extension(word, "bin"))
+        {
             break;
         }
     }
     0
 }
 
+/// Returns whether the list's first line is a header. A line with a bad label must not count as a
+/// header, because its image would be silently dropped.
+pub(super) fn is_header(line: &str, folder: &Path, names: Option<&ClassNames>) -> bool {
+    if has_known_column_names(line) {
+        return true;
+    }
+    if words(line).any(is_path_or_number) || words(line).count() <= 1 {
+        return false;
+    }
+    let lists_an_image = FileAndLabel::split(line).is_some_and(|FileAndLabel { file, label }| {
+        folder.join(file).is_file() || names.is_some_and(|names| names.contains(&label))
+    });
+    !lists_an_image
+}
+
 fn words(line: &str) -> impl Iterator<Item = &str> {
-    line.split(|c: char| SEPARATORS.contains(&c) || c.is_whitespace()).map(unquoted)
+    line.split(is_separator_or_space).map(unquote)
 }
 
-fn names_a_file(word: &str) -> bool {
-    let path = Path::new(word);
-    is_sample(path) || has_extension(path, "bin")
+fn has_known_column_names(line: &str) -> bool {
+    find_column(FILE_COLUMN_NAMES, words(line)).is_some()
+        && find_column(LABEL_COLUMN_NAMES, words(line)).is_some()
+        && !words(line).any(is_path_or_number)
 }
 
-fn has_titles(line: &str) -> bool {
-    title(&FILE_TITLES, words(line)).and(title(&LABEL_TITLES, words(line))).is_some()
-        && !words(line).any(is_datum)
-}
-
-fn is_datum(word: &str) -> bool {
+fn is_path_or_number(word: &str) -> bool {
     word.contains(['.', '/']) || word.parse::<f64>().is_ok()
 }
 
-/// A first line with a bad label must not pass for a header, or its image would be dropped.
-pub(super) fn is_header(line: &str, folder: &Path, names: Option<&ClassNames>) -> bool {
-    let is_entry = |(file, label): (String, String)| {
-        folder.join(file).is_file() || names.is_some_and(|names| names.has(&label))
-    };
-    has_titles(line)
-        || (!words(line).any(is_datum)
-            && words(line).count() > 1
-            && !pair(line).is_some_and(is_entry))
-}
-
 impl Columns {
-    /// `None` if the lines are to be read as if there were no header.
-    pub fn of(header: &str) -> Result<Option<Self>, Fault> {
-        let separator = SEPARATORS.into_iter().find(|&c| header.contains(c)).unwrap_or(' ');
-        let titles = fields(header, separator);
-        let find = |known| title(known, titles.iter().map(String::as_str));
-        match (find(&FILE_TITLES), find(&LABEL_TITLES), titles.len()) {
-            (Some(file), Some(label), count) => {
-                let has_boxes = find(&[BOXES_TITLE]) == Some(label);
-                Ok(Some(Self { separator, count, file, label, has_boxes, classes: None }))
+    /// Returns `None` if the header's names are unknown, and each line is just a file and a label.
+    pub fn from_header(header: &str) -> Result<Option<Self>, Fault> {
+        let separator = guess_separator(header);
+        let names = split_fields(header, separator);
+        let count = names.len();
+        match (find_column(FILE_COLUMN_NAMES, &names), find_column(LABEL_COLUMN_NAMES, &names)) {
+            (Some(file_index), Some(label_index)) => {
+                let has_boxes = find_column(KAGGLE_BOXES_COLUMN, &names) == Some(label_index);
+                let class_count = None;
+                Ok(Some(Self { separator, count, file_index, label_index, has_boxes, class_count }))
             }
-            (_, _, count) if count <= 2 || separator == ' ' => Ok(None),
+            _ if count <= 2 || separator == ' ' => Ok(None),
             _ => Err(Fault::new(
                 format!("cannot tell the file and the label among the columns `{header}`"),
                 "call those two `file` and `label`",
@@ -114,22 +95,26 @@ impl Columns {
         }
     }
 
-    /// `None` unless `line` is the first of one of MLPerf Tiny's lists.
-    pub fn of_tiny(line: &str, list: &Path) -> Result<Option<Self>, Fault> {
-        let separator = SEPARATORS.into_iter().find(|&c| line.contains(c)).unwrap_or(' ');
-        let fields = fields(line, separator);
-        let [file, numbers @ ..] = fields.as_slice() else { return Ok(None) };
-        let is_tiny = has_extension(Path::new(file), "bin")
-            || name(list).to_lowercase().starts_with("y_labels");
-        let numbers: Option<Vec<i64>> = numbers.iter().map(|field| class_number(field)).collect();
-        match numbers.filter(|_| is_tiny).as_deref() {
-            Some(&[classes, _]) => Ok(Some(Self {
+    /// Recognises a list of the MLPerf Tiny benchmark by its first line. Its three columns are a
+    /// file, the number of classes, and the class. Returns `None` for any other list.
+    pub fn from_mlperf_tiny(first_line: &str, list_file: &Path) -> Result<Option<Self>, Fault> {
+        let separator = guess_separator(first_line);
+        let fields = split_fields(first_line, separator);
+        let [file, others @ ..] = fields.as_slice() else { return Ok(None) };
+        let has_tiny_names = has_extension(Path::new(file), "bin")
+            || file_name(list_file).to_lowercase().starts_with("y_labels");
+        if !has_tiny_names {
+            return Ok(None);
+        }
+        let numbers: Option<Vec<i64>> = others.iter().map(|field| class_number(field)).collect();
+        match numbers.as_deref() {
+            Some(&[class_count, _class]) => Ok(Some(Self {
                 separator,
-                count: TINY_COLUMNS,
-                file: 0,
-                label: 2,
+                count: fields.len(),
+                file_index: 0,
+                label_index: 2,
                 has_boxes: false,
-                classes: Some(classes),
+                class_count: Some(class_count),
             })),
             Some([_, _, _, _]) => Err(Fault::new(
                 "these are MLPerf Tiny's labels for anomaly detection, which slides a window over each file",
@@ -139,25 +124,31 @@ impl Columns {
         }
     }
 
-    pub fn pair(&self, line: &str) -> Option<(String, String)> {
-        let fields = fields(line, self.separator);
-        // A name, or a title, may hold spaces too.
-        if self.separator == ' ' && fields.len() != self.count && self.classes.is_none() {
-            return pair(line);
+    /// Returns `None` if `line` does not fit the columns.
+    pub fn split(&self, line: &str) -> Option<FileAndLabel> {
+        let fields = split_fields(line, self.separator);
+        // Spaces may also be inside a file's name or a column's name, so the counts may differ.
+        if self.separator == ' ' && fields.len() != self.count && self.class_count.is_none() {
+            return FileAndLabel::split(line);
         }
-        let mut label = fields.get(self.label)?.as_str();
+        let mut label = fields.get(self.label_index)?.as_str();
         if self.has_boxes {
             label = label.split_whitespace().next()?;
         }
-        let has_its_classes =
-            self.classes.is_none_or(|classes| class_number(&fields[1]) == Some(classes));
-        let pair = (fields.get(self.file)?.clone(), label.into());
-        (fields.len() <= self.count && has_its_classes).then_some(pair)
+        let has_other_class_count =
+            self.class_count.is_some() && class_number(&fields[1]) != self.class_count;
+        if fields.len() > self.count || has_other_class_count {
+            return None;
+        }
+        Some(FileAndLabel { file: fields.get(self.file_index)?.clone(), label: label.into() })
     }
 }
 
-fn title<'a>(known: &[&str], titles: impl Iterator<Item = &'a str>) -> Option<usize> {
-    let bare = |title: &str| title.to_lowercase().replace(|c: char| !c.is_alphabetic(), "");
-    let titles: Vec<String> = titles.map(bare).collect();
-    known.iter().find_map(|known| titles.iter().position(|title| title == known))
+/// Returns the index in `header` of the first of `known_names` that the header has.
+fn find_column(known_names: &str, header: impl IntoIterator<Item: AsRef<str>>) -> Option<usize> {
+    let letters_only: Vec<String> = header
+        .into_iter()
+        .map(|name| name.as_ref().to_lowercase().replace(|c: char| !c.is_alphabetic(), ""))
+        .collect();
+    known_names.split(' ').find_map(|known| letters_only.iter().position(|name| name == known))
 }

@@ -1,137 +1,140 @@
-//! A `val_map.txt` or a CSV: a line for each image, with its file's name and its label.
+//! Parses a list of images, such as a `val_map.txt` or a CSV file. The list has a line for each
+//! image, with the file's name and the label. It may start with a title and a header.
 
 mod header;
 
 use std::collections::HashMap;
 use std::path::{Component, Path, PathBuf};
 
-use header::{Columns, is_header, title_lines};
+use header::{Columns, count_title_lines, is_header};
 use wattrig_types::Fault;
 use wattrig_types::text::{self, unseen_character};
 
-use super::{ClassNames, Classes, Entry, Label, Listing};
+use super::class_names::ClassNames;
+use super::fields::{FileAndLabel, class_number, is_separator_or_space};
+use super::image_list::{ClassCount, ImageList, Label, ListedImage};
 
-pub(super) const FORM: &str =
+pub(super) const FORMAT_HELP: &str =
     "each line is a file name and a class number, such as `cat.jpg 281` or `cat.jpg,281`";
-pub(super) const SEPARATORS: [char; 3] = ['\t', ';', ','];
 
+/// `text` is the content of `path`. The images are in `folder`. With `names`, labels may be names.
 pub(super) fn parse(
     folder: &Path,
     path: &Path,
     text: &str,
     names: Option<&ClassNames>,
-) -> Result<Listing, Fault> {
-    let mut listing =
-        Listing { folder: folder.into(), file: Some(path.into()), ..Listing::default() };
-    let place = |number| format!("{}:{number}", path.display());
-    let is_remark = |line: &str| {
-        let line = line.trim();
-        line.chars().all(|c| SEPARATORS.contains(&c) || c.is_whitespace())
-            || (line.len() == 5 && line.starts_with("sep="))
-            || (line.starts_with('#')
-                && !pair(line).is_some_and(|(file, _)| folder.join(file).is_file()))
+) -> Result<ImageList, Fault> {
+    let lines = text::numbered_lines(text).filter(|(_, line)| !is_ignored(line, folder));
+    let title_lines = count_title_lines(lines.clone().map(|(_, line)| line));
+    let mut lines = lines.skip(title_lines).peekable();
+    let header = lines.next_if(|(_, line)| is_header(line, folder, names));
+    let columns = find_columns(path, header, lines.peek().copied())?;
+
+    let class_count = columns.as_ref().and_then(|columns| columns.class_count);
+    let mut parser = LineParser {
+        columns,
+        names,
+        class_count: class_count.map(|count| ClassCount::from_data(path, count as usize)),
+        line_of_file: HashMap::new(),
     };
-    let lines = text::numbered_lines(text).filter(|(_, line)| !is_remark(line));
-    let titles = title_lines(lines.clone().map(|(_, line)| line));
-    let mut lines = lines.skip(titles).peekable();
-    let mut columns = match lines.next_if(|(_, line)| is_header(line, folder, names)) {
-        Some((number, header)) => Columns::of(header).map_err(|fault| fault.within(place(number))),
-        None => Ok(None),
-    };
-    if let Some((number, first)) = lines.peek() {
-        let tiny = Columns::of_tiny(first, path).map_err(|fault| fault.within(place(*number)))?;
-        columns = tiny.map_or(columns, |tiny| Ok(Some(tiny)));
+    let images =
+        lines.map(|(number, line)| parser.parse(number, line).map_err(at_line(path, number)));
+    let images: Vec<ListedImage> = images.collect::<Result<_, _>>()?;
+    if images.is_empty() {
+        return Err(Fault::new(format!("{} lists no images", path.display()), FORMAT_HELP));
     }
-    let columns = columns?;
-    let classes = columns.as_ref().and_then(|columns| columns.classes);
-    listing.classes = classes.map(|count| Classes::listed_in(path, count as usize));
-    let mut seen = HashMap::new();
-    for (number, line) in lines {
-        let unreadable = || {
-            let help = unseen_character(line).unwrap_or(FORM.into());
-            Fault::new(format!("{}: cannot read the line `{line}`", place(number)), help)
-        };
-        let fields = columns.as_ref().map_or_else(|| pair(line), |columns| columns.pair(line));
-        let (file, label) = fields
-            .filter(|(file, label)| !file.is_empty() && !label.is_empty())
-            .ok_or_else(unreadable)?;
-        let label = match (names, class_number(&label)) {
-            (Some(names), known)
-                if known.is_none() || (names.is_asked_for() && names.has(&label)) =>
-            {
-                listing.classes.get_or_insert_with(|| names.classes());
-                names.number(&label).map_err(|fault| fault.within(place(number)))?
-            }
-            (_, Some(label)) => label,
-            (_, None) => {
-                let help = format!(
-                    "{}; labels that are names need --set class_names=FILE, or for Kaggle's ImageNet its LOC_synset_mapping.txt beside them",
-                    unreadable().help
-                );
-                return Err(Fault { help, ..unreadable() });
-            }
-        };
-        let plain: PathBuf =
-            Path::new(&file).components().filter(|part| *part != Component::CurDir).collect();
-        if let Some(first) = seen.insert(plain, number) {
-            let message = format!("{}: {file} is on line {first} too", place(number));
-            return Err(Fault::new(message, "list each image once, or it counts twice"));
-        }
-        listing.entries.push(Entry { file, line: Some(number), label: Label::Class(label) });
-    }
-    if listing.entries.is_empty() {
-        return Err(Fault::new(format!("{} lists no images", path.display()), FORM));
-    }
-    if names.is_some_and(|names| names.is_asked_for()) && listing.classes.is_none() {
-        let message = format!(
-            "`class_names` would have no effect: the labels in {} are numbers",
-            path.display()
-        );
+    let class_count = parser.class_count;
+    if names.is_some_and(ClassNames::are_from_user) && class_count.is_none() {
+        let path = path.display();
+        let message =
+            format!("`class_names` would have no effect: the labels in {path} are numbers");
         return Err(Fault::new(message, "leave it out"));
     }
-    Ok(listing)
+    let labels_file = Some(path.into());
+    Ok(ImageList { folder: folder.into(), labels_file, images, class_count, categories: None })
 }
 
-/// A file's name may hold spaces and commas, so a number after the last space comes first.
-fn pair(line: &str) -> Option<(String, String)> {
+/// Returns whether `line` is empty, a comment, or Excel's note of the separator, such as `sep=;`.
+fn is_ignored(line: &str, folder: &Path) -> bool {
     let line = line.trim();
-    let by_space =
-        line.rsplit_once(char::is_whitespace).map(|(file, label)| (file.trim_end(), label));
-    let is_plain = |(file, label): &(&str, &str)| {
-        class_number(label).is_some() && !file.ends_with(SEPARATORS) && !file.contains('\t')
-    };
-    let owned =
-        |(file, label): (&str, &str)| (unquoted(file).to_owned(), unquoted(label).to_owned());
-    let separated = || {
-        let mut present = SEPARATORS.into_iter().filter(|&c| line.contains(c));
-        present.find_map(|c| <[String; 2]>::try_from(fields(line, c)).ok()).map(Into::into)
-    };
-    let spaced = by_space.filter(|_| !line.contains(SEPARATORS));
-    by_space.filter(is_plain).map(owned).or_else(separated).or(spaced.map(owned))
-}
-
-/// Without the empty ones that a spreadsheet leaves at the end.
-fn fields(line: &str, separator: char) -> Vec<String> {
-    if separator == ' ' {
-        return line.split_whitespace().map(|word| unquoted(word).into()).collect();
+    if line.starts_with('#') {
+        // The name of an image may start with `#` too.
+        return !FileAndLabel::split(line).is_some_and(|fields| folder.join(fields.file).is_file());
     }
-    let mut table = csv::ReaderBuilder::new();
-    table.has_headers(false).delimiter(separator as u8).buffer_capacity(line.len() + 1);
-    let row =
-        table.from_reader(line.as_bytes()).into_records().flatten().next().unwrap_or_default();
-    let mut fields: Vec<String> = row.iter().map(|field| unquoted(field.trim()).into()).collect();
-    while fields.pop_if(|last| last.is_empty()).is_some() {}
-    fields
+    line.chars().all(is_separator_or_space)
+        || line.strip_prefix("sep=").is_some_and(|separator| separator.len() == 1)
 }
 
-fn unquoted(word: &str) -> &str {
-    word.strip_prefix('"').and_then(|word| word.strip_suffix('"')).unwrap_or(word)
+/// Each line comes with its number. Returns `None` if each line is just a file and a label.
+fn find_columns(
+    path: &Path,
+    header: Option<(usize, &str)>,
+    first_row: Option<(usize, &str)>,
+) -> Result<Option<Columns>, Fault> {
+    if let Some((number, row)) = first_row
+        && let Some(columns) =
+            Columns::from_mlperf_tiny(row, path).map_err(at_line(path, number))?
+    {
+        return Ok(Some(columns));
+    }
+    let Some((number, header)) = header else { return Ok(None) };
+    Columns::from_header(header).map_err(at_line(path, number))
 }
 
-/// pandas writes 281 as `281.0` once its column has had a gap.
-pub(super) fn class_number(word: &str) -> Option<i64> {
-    let word = unquoted(word);
-    word.strip_suffix(".0").unwrap_or(word).parse::<u32>().ok().map(Into::into)
+/// Returns a function that adds the file and the line's number to a fault.
+fn at_line(path: &Path, number: usize) -> impl FnOnce(Fault) -> Fault {
+    move |fault| fault.within(format!("{}:{number}", path.display()))
+}
+
+/// Parses the lines that come after the header.
+struct LineParser<'a> {
+    columns: Option<Columns>,
+    names: Option<&'a ClassNames>,
+    /// `None` unless the columns give the count, or a label has been looked up in `names`.
+    class_count: Option<ClassCount>,
+    line_of_file: HashMap<PathBuf, usize>,
+}
+
+impl LineParser<'_> {
+    fn parse(&mut self, number: usize, line: &str) -> Result<ListedImage, Fault> {
+        let fields = match &self.columns {
+            Some(columns) => columns.split(line),
+            None => FileAndLabel::split(line),
+        };
+        let FileAndLabel { file, label } = fields
+            .filter(|fields| !fields.file.is_empty() && !fields.label.is_empty())
+            .ok_or_else(|| unreadable(line))?;
+        let class = self.class_of(&label, line)?;
+        // `./a.jpg` and `a.jpg` are the same file.
+        let path = Path::new(&file).components().filter(|part| *part != Component::CurDir);
+        if let Some(first) = self.line_of_file.insert(path.collect(), number) {
+            let message = format!("{file} is on line {first} too");
+            return Err(Fault::new(message, "list each image once, or it counts twice"));
+        }
+        Ok(ListedImage { file, line: Some(number), label: Label::Class(class) })
+    }
+
+    /// A number is the class itself, unless the user's class names have that number as a name.
+    fn class_of(&mut self, label: &str, line: &str) -> Result<i64, Fault> {
+        let number = class_number(label);
+        if let Some(names) = self.names
+            && (number.is_none() || (names.are_from_user() && names.contains(label)))
+        {
+            self.class_count.get_or_insert_with(|| names.class_count());
+            return names.class_of(label);
+        }
+        number.ok_or_else(|| {
+            let mut fault = unreadable(line);
+            fault.help += "; labels that are names need --set class_names=FILE, or for Kaggle's \
+                           ImageNet its LOC_synset_mapping.txt beside them";
+            fault
+        })
+    }
+}
+
+fn unreadable(line: &str) -> Fault {
+    let help = unseen_character(line).unwrap_or(FORMAT_HELP.into());
+    Fault::new(format!("cannot read the line `{line}`"), help)
 }
 
 #[cfg(test)]

@@ -1,9 +1,12 @@
+//! Checks that lists of images are parsed correctly, however they were written.
+
 use super::*;
 
+/// Returns each file with its class. `names` is the text of a file of class names.
 fn read_text(text: &str, names: Option<&str>) -> Result<Vec<(String, i64)>, Fault> {
     let names = names.map(|text| ClassNames::parse(Path::new("names.txt"), text)).transpose()?;
-    let listing = parse(Path::new("/nowhere"), Path::new("val_map.txt"), text, names.as_ref())?;
-    Ok(listing.entries.iter().map(|entry| (entry.file.clone(), entry.class().unwrap())).collect())
+    let list = parse(Path::new("/nowhere"), Path::new("val_map.txt"), text, names.as_ref())?;
+    Ok(list.images.iter().map(|image| (image.file.clone(), image.class().unwrap())).collect())
 }
 
 #[test]
@@ -53,7 +56,7 @@ fn a_label_may_be_a_name() {
 }
 
 #[test]
-fn a_line_that_could_be_misread_is_named() {
+fn the_error_for_a_bad_line_has_the_lines_number() {
     let cases = [
         ("a.jpg 1\r\nb.jpg cat", "val_map.txt:2: cannot read the line `b.jpg cat`"),
         ("a.jpg cat\nb.jpg 1", "val_map.txt:1: cannot read"),

@@ -1,0 +1,66 @@
+//! Turns a model's output tensors into an answer. Each kind of model adds its own constructor.
+
+use std::sync::Arc;
+
+use itertools::Itertools;
+use wattrig_records::{Answer, Scoring};
+use wattrig_types::{Fault, Quantization, Tensor, TensorSpec};
+
+use crate::keys::DataKeys;
+
+#[derive(Clone)]
+pub struct Reader {
+    /// How an answer is compared with the correct one.
+    pub scoring: Scoring,
+    output_count: usize,
+    read: Arc<ReadFn>,
+    /// The index and quantization of a classifier's scores. `None` for other models.
+    pub(super) scores_output: Option<(usize, Option<Quantization>)>,
+}
+
+/// Takes one tensor for each output of the model. An error says why the tensors are not an answer.
+type ReadFn = dyn Fn(&[Tensor]) -> Result<Answer, String> + Send + Sync;
+
+impl Reader {
+    pub(super) fn new(
+        scoring: Scoring,
+        outputs: &[TensorSpec],
+        read: impl Fn(&[Tensor]) -> Result<Answer, String> + Send + Sync + 'static,
+    ) -> Self {
+        Self { scoring, output_count: outputs.len(), read: Arc::new(read), scores_output: None }
+    }
+
+    /// Returns the answer in the outputs of one inference, or else [`Answer::Unreadable`].
+    pub fn read(&self, outputs: &[Tensor]) -> Answer {
+        if outputs.len() != self.output_count {
+            let cause = format!("{} of {} outputs came", outputs.len(), self.output_count);
+            return Answer::Unreadable(cause);
+        }
+        (self.read)(outputs).unwrap_or_else(Answer::Unreadable)
+    }
+
+    /// Returns a copy that uses the label offset, box order and class numbering that `keys` set.
+    pub(crate) fn with_keys(&self, keys: &DataKeys) -> Self {
+        let mut reader = self.clone();
+        match &mut reader.scoring {
+            Scoring::Classification(task) => {
+                task.label_offset = keys.label_offset.unwrap_or(task.label_offset);
+            }
+            Scoring::Detection(task) => {
+                task.label_offset = keys.label_offset.unwrap_or(task.label_offset);
+                task.box_order = keys.box_order.unwrap_or(task.box_order);
+                task.class_numbering = keys.class_numbering.unwrap_or(task.class_numbering);
+            }
+            Scoring::Translation(_) | Scoring::Combinations(_) => {}
+        }
+        reader
+    }
+}
+
+/// Returns the fault for a model whose outputs are not those of a `kind`, such as a classifier.
+pub(super) fn wrong_kind_of_model(kind: &str, outputs: &[TensorSpec], requirement: &str) -> Fault {
+    Fault::new(
+        format!("the model is no {kind}: it gives {}", outputs.iter().join(", ")),
+        format!("{requirement}; use --mode performance, or data of the model's kind"),
+    )
+}

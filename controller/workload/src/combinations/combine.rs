@@ -1,0 +1,82 @@
+//! Decides whether the rows of a model's inputs belong together, as token ids and their mask do, or
+//! every combination of rows is a sample. `row_counts` always has each input's number of rows.
+
+use itertools::Itertools;
+use wattrig_types::{Fault, TensorSpec};
+
+use crate::keys::Combine;
+use crate::npy::NpyFile;
+
+impl Combine {
+    /// `key` is the key `combine`. `expected` pairs outputs with their files of expected values.
+    pub(super) fn decide(
+        key: Option<Self>,
+        row_counts: &[usize],
+        expected: &[(&TensorSpec, &NpyFile)],
+    ) -> Result<Self, Fault> {
+        // An input with a single row has that row in every sample, so it does not matter here.
+        let larger_counts: Vec<usize> =
+            row_counts.iter().copied().filter(|&rows| rows > 1).collect();
+        let are_equal = larger_counts.iter().all_equal();
+        match key {
+            Some(Self::Rows) if !are_equal => Err(Fault::new(
+                format!("`combine` is rows, but the inputs have {row_counts:?} rows"),
+                "give each input as many rows as the others, or only one",
+            )),
+            Some(given) => Ok(given),
+            None if larger_counts.len() < 2 || !are_equal => Ok(Self::All),
+            None => Self::infer_from_expected(row_counts, expected).ok_or_else(|| {
+                let rows = larger_counts[0];
+                let combinations = Self::All.sample_count(row_counts);
+                Fault::new(
+                    format!("each input has {rows} rows, and nothing says whether they belong together"),
+                    format!(
+                        "add --set combine=rows for {rows} samples, or --set combine=all for all {combinations} combinations"
+                    ),
+                )
+            }),
+        }
+    }
+
+    /// Returns the way to combine that fits the expected outputs' shapes, if exactly one does.
+    fn infer_from_expected(
+        row_counts: &[usize],
+        expected: &[(&TensorSpec, &NpyFile)],
+    ) -> Option<Self> {
+        let mut ways = vec![Self::Rows, Self::All];
+        ways.retain(|way| {
+            expected.iter().all(|(_, file)| way.output_shape(row_counts, file).is_some())
+        });
+        // For inputs with 4 rows, a 4 by 4 file fits both ways. Then the output's size decides.
+        if ways.len() > 1 {
+            ways.retain(|way| {
+                expected.iter().all(|&(output, file)| way.matches_size(row_counts, file, output))
+            });
+        }
+        if let [only] = ways[..] { Some(only) } else { None }
+    }
+
+    /// Returns whether one sample's part of `file` can have as many elements as `output`.
+    fn matches_size(self, row_counts: &[usize], file: &NpyFile, output: &TensorSpec) -> bool {
+        let in_file: usize =
+            self.output_shape(row_counts, file).unwrap_or_default().iter().product();
+        output.sample_shape().is_none_or(|shape| shape.iter().product::<usize>() == in_file)
+    }
+
+    pub(super) fn sample_count(self, row_counts: &[usize]) -> usize {
+        match self {
+            Self::Rows => row_counts.iter().copied().max().unwrap_or(1),
+            Self::All => row_counts.iter().copied().fold(1, usize::saturating_mul),
+        }
+    }
+
+    /// Returns the shape of one sample's output in a file that has the outputs of all samples, or
+    /// `None` if the file does not fit. The file's first axis counts the samples. For all
+    /// combinations, the file may instead start with one axis for each input.
+    pub(super) fn output_shape(self, row_counts: &[usize], file: &NpyFile) -> Option<Vec<usize>> {
+        match (file.shape.strip_prefix(&[self.sample_count(row_counts)]), self) {
+            (None, Self::All) => file.shape.strip_prefix(row_counts).map(Into::into),
+            (shape, _) => shape.map(Into::into),
+        }
+    }
+}

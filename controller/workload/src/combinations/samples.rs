@@ -1,0 +1,158 @@
+//! Makes samples from one row of each input's array, and finds each sample's expected outputs.
+
+use itertools::Itertools;
+use wattrig_proto::limits::MESSAGE_BYTES;
+use wattrig_proto::v1;
+use wattrig_records::{Truth, Values};
+use wattrig_types::{ByteSize, Fault, Sha256};
+
+use super::input::{InputValues, row_counts};
+use crate::keys::{BATCH_SIZE, Combine, MAX_SAMPLES};
+use crate::npy::NpyFile;
+use crate::sample_source::{Sample, SampleSource};
+
+/// The memory that the analysis needs to compare one number with its expected value.
+const BYTES_PER_CHECKED_VALUE: u64 = 64;
+
+pub(super) struct TensorSamples {
+    inputs: Vec<InputValues>,
+    combine: Combine,
+    expected: Vec<ExpectedOutput>,
+}
+
+struct ExpectedOutput {
+    /// The file has a row for every possible sample, even if only some rows of the inputs are used.
+    file: NpyFile,
+    /// The shape of one sample's output.
+    shape: Vec<usize>,
+}
+
+impl TensorSamples {
+    pub fn new(inputs: Vec<InputValues>, combine: Combine) -> Result<Self, Fault> {
+        let samples = Self { inputs, combine, expected: Vec::new() };
+        if samples.len() > MAX_SAMPLES {
+            let message = format!("{} make over {MAX_SAMPLES} combinations", samples.describe());
+            return Err(Fault::new(message, format!("narrow an input with `{BATCH_SIZE}NAME`")));
+        }
+        if samples.sample_bytes() > MESSAGE_BYTES {
+            let message = format!("one combination is over {}", ByteSize(MESSAGE_BYTES as u64));
+            return Err(Fault::new(message, "use smaller inputs"));
+        }
+        Ok(samples)
+    }
+
+    pub fn add_expected_output(&mut self, file: NpyFile) -> Result<(), Fault> {
+        let counts = row_counts(&self.inputs);
+        let Some(shape) = self.combine.output_shape(&counts, &file) else {
+            let noun = if self.combine == Combine::Rows { "sample" } else { "combination" };
+            return Err(Fault::new(
+                format!(
+                    "{} has the shape {:?}, and batches of {counts:?} make {} {noun}s",
+                    file.path.display(),
+                    file.shape,
+                    self.combine.sample_count(&counts)
+                ),
+                format!("give it a row for each {noun} of the whole batches, whatever the windows"),
+            ));
+        };
+        self.expected.push(ExpectedOutput { file, shape });
+        Ok(())
+    }
+
+    /// Checks that the controller has enough free memory to compare all expected outputs.
+    pub fn check_memory(&self) -> Result<(), Fault> {
+        let per_sample: usize = self.expected.iter().map(ExpectedOutput::element_count).sum();
+        let values = (per_sample as u64).saturating_mul(self.len() as u64);
+        let needed = ByteSize(values.saturating_mul(BYTES_PER_CHECKED_VALUE));
+        let free = ByteSize(v1::HostInfo::memory_available_here());
+        // A size of 0 means that the free memory is not known.
+        if needed.0 <= free.0 || free.0 == 0 {
+            return Ok(());
+        }
+        Err(Fault::new(
+            format!(
+                "checking {values} values needs about {needed}, and the controller's free memory is {free}"
+            ),
+            format!("narrow an input with `{BATCH_SIZE}NAME`, or check fewer outputs"),
+        ))
+    }
+
+    /// Returns the row of each input that a sample uses.
+    fn input_rows(&self, sample_index: usize) -> Vec<usize> {
+        let mut rows = vec![0; self.inputs.len()];
+        let mut rest = sample_index;
+        for (row, InputValues { window, .. }) in rows.iter_mut().zip(&self.inputs).rev() {
+            *row = window.start + rest % window.len();
+            if self.combine == Combine::All {
+                rest /= window.len();
+            }
+        }
+        rows
+    }
+
+    /// Returns the row, in a file of expected outputs, of the sample that uses `input_rows`.
+    fn expected_row(&self, input_rows: &[usize]) -> usize {
+        match self.combine {
+            // An input with a single row is always at row 0, and the other inputs share one row.
+            Combine::Rows => input_rows.iter().copied().max().unwrap_or(0),
+            Combine::All => (self.inputs.iter().zip(input_rows))
+                .fold(0, |earlier, (input, row)| earlier * input.row_count() + row),
+        }
+    }
+}
+
+impl ExpectedOutput {
+    fn element_count(&self) -> usize {
+        self.shape.iter().product()
+    }
+
+    fn read(&self, row: usize) -> Result<Values, Fault> {
+        let numbers = self.file.read_numbers(row, self.element_count())?;
+        Ok(Values { shape: self.shape.clone(), exact: !self.file.is_float(), numbers })
+    }
+}
+
+impl SampleSource for TensorSamples {
+    fn len(&self) -> usize {
+        let rows_used: Vec<usize> = self.inputs.iter().map(|input| input.window.len()).collect();
+        self.combine.sample_count(&rows_used)
+    }
+
+    fn shapes(&self) -> Vec<Vec<usize>> {
+        self.inputs.iter().map(|input| input.shape.clone()).collect()
+    }
+
+    fn sample_bytes(&self) -> usize {
+        self.inputs.iter().filter_map(|input| input.element.bytes_for(&input.shape)).sum()
+    }
+
+    fn describe(&self) -> String {
+        match self.combine {
+            Combine::Rows => format!("the rows {}", self.inputs.iter().join(" with ")),
+            Combine::All => format!("the values {}", self.inputs.iter().join(" by ")),
+        }
+    }
+
+    fn sample(&self, index: usize) -> Result<Sample, Fault> {
+        let mut sample = Sample::default();
+        for (input, row) in self.inputs.iter().zip(self.input_rows(index)) {
+            sample.tensors.push(input.file.read_tensor(row, input.element, &input.shape)?);
+        }
+        Ok(sample)
+    }
+
+    fn check(&self, index: usize) -> Result<Vec<Sha256>, Fault> {
+        let truth = serde_json::to_vec(&self.truth(index)?).expect("plain values become JSON");
+        let tensors = self.sample(index)?.tensors;
+        let tensor_hashes = tensors.iter().map(|tensor| Sha256::of(tensor.data()));
+        Ok(tensor_hashes.chain([Sha256::of(&truth)]).collect())
+    }
+
+    fn truth(&self, index: usize) -> Result<Option<Truth>, Fault> {
+        let input_rows = self.input_rows(index);
+        let outputs =
+            self.expected.iter().map(|output| output.read(self.expected_row(&input_rows)));
+        let expected = outputs.collect::<Result<_, Fault>>()?;
+        Ok(Some(Truth::Tensors { values: input_rows, expected }))
+    }
+}

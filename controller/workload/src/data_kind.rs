@@ -1,0 +1,104 @@
+//! Decides what kind of data a folder holds, and where its labels are, from the names of its files.
+
+use std::path::{Path, PathBuf};
+
+use wattrig_types::Fault;
+
+use crate::combinations::INPUTS_FOLDER;
+use crate::files::{DATA_FOLDER_HELP, file_name, has_extension, is_image_or_npy, list_folder};
+use crate::labels::{LabelLocation, imagenet};
+use crate::sentences::{REFERENCES_FILE, SOURCES_FILE};
+
+/// The usual names of a file that lists images with their labels.
+const LIST_NAMES: [&str; 3] = ["val_map.txt", "labels.csv", "y_labels.csv"];
+/// The COCO data set has several files of annotations. MLPerf uses this one.
+const MLPERF_ANNOTATIONS: &str = "instances_val2017.json";
+const ROBOFLOW_ANNOTATIONS: &str = "_annotations.coco.json";
+
+#[derive(Debug, PartialEq)]
+pub enum Layout {
+    /// Images, or tensors that were made from images.
+    Images(LabelLocation),
+    /// Sentences to translate. `references` is the file of correct translations.
+    Sentences { references: PathBuf },
+    /// A NumPy array of values for each input of the model.
+    Combinations,
+}
+
+impl Layout {
+    /// Looks at `folder`. `labels` is the file that the key `labels` names, if the key is set.
+    pub fn find(folder: &Path, labels: Option<&Path>) -> Result<Self, Fault> {
+        // Trying the usual names first avoids listing 50,000 images for each cell of a study.
+        let list = LIST_NAMES.into_iter().map(|name| folder.join(name)).find(|list| list.exists());
+        Ok(match (labels, list) {
+            (Some(file), _) if has_extension(file, "json") => {
+                Self::Images(LabelLocation::Coco(file.into()))
+            }
+            (_, None) if folder.join(SOURCES_FILE).exists() => Self::Sentences {
+                references: labels.map_or(folder.join(REFERENCES_FILE), Into::into),
+            },
+            (None, None) if holds_npy_files(&folder.join(INPUTS_FOLDER)) => Self::Combinations,
+            (Some(file), _) => Self::Images(LabelLocation::List(file.into())),
+            (None, Some(list)) => Self::Images(LabelLocation::List(list)),
+            (None, None) => Self::Images(search_for_labels(folder)?),
+        })
+    }
+}
+
+fn holds_npy_files(folder: &Path) -> bool {
+    list_folder(folder).is_ok_and(|files| files.iter().any(|file| has_extension(file, "npy")))
+}
+
+fn search_for_labels(folder: &Path) -> Result<LabelLocation, Fault> {
+    let contents = list_folder(folder)?;
+    if let Some(list) = contents.iter().find(|file| has_list_name(file)) {
+        return Ok(LabelLocation::List(list.clone()));
+    }
+    let mut annotations = contents.clone();
+    annotations.extend(list_folder(&folder.join("annotations")).unwrap_or_default());
+    annotations.retain(|file| has_annotations_name(file));
+    if let Some(file) = annotations.iter().find(|file| file_name(file) == MLPERF_ANNOTATIONS) {
+        return Ok(LabelLocation::Coco(file.clone()));
+    }
+    if let Some(list) = imagenet::find_labels(folder, &contents) {
+        return Ok(LabelLocation::List(list));
+    }
+    let mut tables = contents.clone();
+    tables.retain(|file| has_extension(file, "csv") || has_extension(file, "tsv"));
+    let subfolders: Vec<&PathBuf> = contents.iter().filter(|path| path.is_dir()).collect();
+    // A subfolder with its own labels is not a class. It is probably the data that the user meant.
+    let inner_data_set = subfolders.iter().rfind(|subfolder| has_own_labels(subfolder));
+    Ok(match (&annotations[..], &tables[..]) {
+        ([only], _) => LabelLocation::Coco(only.clone()),
+        ([], _) if subfolders.len() > 1 && inner_data_set.is_none() => LabelLocation::ClassFolders,
+        ([], [only]) => LabelLocation::PossibleList(only.clone()),
+        ([], []) => {
+            let usual_list = LIST_NAMES[0];
+            let message = format!("{} has no {usual_list}, nor any other labels", folder.display());
+            let help = inner_data_set.map(|set| format!("did you mean --data {}?", set.display()));
+            let fault = Fault::new(message, help.unwrap_or(DATA_FOLDER_HELP.into()));
+            if inner_data_set.is_some() && !contents.iter().any(|file| is_image_or_npy(file)) {
+                return Err(fault);
+            }
+            LabelLocation::Missing(fault)
+        }
+        ([first, second, ..], _) | (_, [first, second, ..]) => LabelLocation::Missing(Fault::new(
+            format!("the labels could be in {} or in {}", first.display(), second.display()),
+            "choose with --set labels=FILE",
+        )),
+    })
+}
+
+fn has_list_name(file: &Path) -> bool {
+    LIST_NAMES.iter().any(|list| file_name(file).eq_ignore_ascii_case(list))
+}
+
+/// Returns whether `file` is named as COCO or the labelling tool Roboflow names annotations.
+fn has_annotations_name(file: &Path) -> bool {
+    let name = file_name(file).to_lowercase();
+    (name.starts_with("instances") && name.ends_with(".json")) || name.ends_with(".coco.json")
+}
+
+fn has_own_labels(folder: &Path) -> bool {
+    LIST_NAMES.into_iter().chain([ROBOFLOW_ANNOTATIONS]).any(|name| folder.join(name).exists())
+}

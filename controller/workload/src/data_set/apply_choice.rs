@@ -1,0 +1,84 @@
+//! Copies a set of images with other preprocessing or scoring. The preprocessing search tries such
+//! choices on labelled images, and returns its result as an [`Evidence`].
+
+use std::sync::Arc;
+
+use wattrig_records::{Evidence, Origin, Scoring, Step};
+use wattrig_types::Fault;
+
+use super::DataSet;
+
+use crate::answers::check_labels;
+use crate::images::ImageSet;
+use crate::keys::DataKeys;
+
+impl DataSet {
+    /// Returns whether the data is scored images for which the search has not run yet.
+    pub fn awaits_evidence(&self) -> bool {
+        self.reader.is_some() && self.images.is_some() && self.evidence.is_none()
+    }
+
+    /// Returns the same data with the preprocessing and scoring that the search chose.
+    pub fn following(&self, evidence: &Evidence) -> Result<Self, Fault> {
+        let mut data = self.with_keys(&evidence.keys)?;
+        data.check_guessed_offset(evidence)?;
+        let has_new_scoring = data.scoring() != self.scoring();
+        for (step, origin) in data.origins.iter_mut().flat_map(|origins| &mut origins.steps) {
+            *origin = match (step, *origin) {
+                (Step::Labels, _) if has_new_scoring => Origin::Evidence,
+                (Step::Labels, Origin::Assumed) => Origin::Usual,
+                (Step::Scaling | Step::ChannelOrder, Origin::Assumed) => Origin::Evidence,
+                (_, unchanged) => unchanged,
+            };
+        }
+        data.evidence = Some(evidence.clone());
+        Ok(data)
+    }
+
+    /// Returns the same images with more keys set. Each assignment has the form `key=value`.
+    pub(crate) fn with_keys(&self, assignments: &[String]) -> Result<Self, Fault> {
+        let keys = DataKeys::default().with(assignments)?;
+        let images = Arc::new(self.images().with_keys(&keys)?);
+        Ok(Self {
+            samples: images.clone(),
+            images: Some(images),
+            reader: self.reader.as_ref().map(|reader| reader.with_keys(&keys)),
+            ..self.clone()
+        })
+    }
+
+    pub(crate) fn images(&self) -> &ImageSet {
+        self.images.as_ref().expect("the search runs only on images")
+    }
+
+    /// Returns whether `scoring` agrees with the keys and class names, and makes each label valid.
+    pub(crate) fn allows_scoring(&self, scoring: &Scoring) -> bool {
+        let list = &self.images().list;
+        if list.numbering_origin(scoring).is_some() {
+            return self.scoring() == Some(scoring);
+        }
+        let mut reader = self.reader.clone().expect("the search runs only on scored data");
+        reader.scoring = scoring.clone();
+        if reader.with_keys(&self.keys).scoring != *scoring {
+            return false;
+        }
+        let Scoring::Classification(task) = scoring else { return true };
+        check_labels(list, task.classes, task.label_offset).is_ok()
+    }
+
+    /// Refuses labels that fit the model's classes only with a guessed offset of -1, unless the
+    /// search confirms the offset. Such labels may count from 1, or may just contain a mistake.
+    fn check_guessed_offset(&self, evidence: &Evidence) -> Result<(), Fault> {
+        let Some(&Scoring::Classification(task)) = self.scoring() else { return Ok(()) };
+        let list = &self.images().list;
+        let is_guessed = self.keys.label_offset.is_none() && list.class_count.is_none();
+        // The rival is a choice that was not allowed, but did clearly better.
+        let mut rival_keys = evidence.rival.iter().flat_map(|rival| &rival.keys);
+        let rival_has_other_offset = rival_keys.any(|key| Step::of_key(key) == Step::Labels);
+        let is_confirmed = evidence.is_conclusive && !rival_has_other_offset;
+        if is_guessed && task.label_offset == -1 && !is_confirmed {
+            return check_labels(list, task.classes, 0);
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,56 @@
+//! The choices that the preprocessing search compares.
+
+use wattrig_records::Scoring;
+
+use crate::data_set::DataSet;
+use crate::images::PreprocessingChoice;
+
+/// One way to preprocess the images, together with one way to compare the answers with the labels.
+#[derive(Clone)]
+pub(super) struct Choice {
+    pub preprocessing: PreprocessingChoice,
+    pub scoring: Scoring,
+    /// The keys in which `scoring` differs from the data's own, each in the form `key=value`.
+    scoring_changes: Vec<String>,
+    /// Whether the choice agrees with the user's keys, the model's metadata and the labels.
+    pub is_allowed: bool,
+}
+
+/// Returns each preprocessing together with each scoring. The data's own choice is first.
+pub(super) fn all_choices(data: &DataSet) -> Vec<Choice> {
+    let own_scoring = data.scoring().expect("the search runs only on scored data");
+    let preprocessings = data.images().preprocessing_choices();
+    let mut choices = Vec::new();
+    for scoring in [own_scoring.clone()].into_iter().chain(own_scoring.other_readings()) {
+        let is_scoring_allowed = data.allows_scoring(&scoring);
+        for preprocessing in &preprocessings {
+            choices.push(Choice {
+                preprocessing: preprocessing.clone(),
+                scoring: scoring.clone(),
+                scoring_changes: scoring.changes_from(own_scoring),
+                is_allowed: is_scoring_allowed && preprocessing.is_allowed,
+            });
+        }
+    }
+    choices
+}
+
+impl Choice {
+    /// Returns the keys that select this choice, each in the form `key=value`.
+    pub fn keys(&self) -> Vec<String> {
+        [self.preprocessing.keys.clone(), self.scoring.keys()].concat()
+    }
+
+    /// Names how this choice differs from `winner`. The winner's own name says all that was chosen.
+    pub fn name_relative_to(&self, winner: &Self) -> String {
+        let differences = self.scoring.changes_from(&winner.scoring);
+        let is_winner = self.preprocessing.keys == winner.preprocessing.keys;
+        if !differences.is_empty() {
+            differences.join(" and ")
+        } else if is_winner && !self.scoring_changes.is_empty() {
+            format!("{} with {}", self.preprocessing.name, self.scoring_changes.join(" and "))
+        } else {
+            self.preprocessing.name.clone()
+        }
+    }
+}

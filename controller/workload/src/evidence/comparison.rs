@@ -1,0 +1,167 @@
+//! Decides when one choice of preprocessing is clearly better than another, by paired tests on the
+//! same samples. A [`Merit`] rates one answer: `score` says whether it was right, and `confidence`
+//! is the probability that the model gave to the right answer.
+
+use wattrig_records::Merit;
+
+/// A lead is measured in standard errors. Chance gives a lead of 3 about once in 700 times.
+pub(super) const CLEAR_LEAD: f64 = 3.0;
+/// The lead that is enough when no samples are left. Chance gives it about once in 160 times.
+pub(super) const FINAL_LEAD: f64 = 2.5;
+/// Two confidences that are closer than this differ only by rounding.
+const CONFIDENCE_TOLERANCE: f64 = 1e-4;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub(super) enum ChoiceStatus {
+    /// The choice can still win.
+    #[default]
+    Active,
+    /// Another choice did clearly better.
+    Beaten,
+    /// An earlier choice gave the same answers.
+    Duplicate,
+}
+
+/// How well one choice has done so far.
+#[derive(Clone, Default)]
+pub(super) struct ChoiceResults {
+    pub merits: Vec<Merit>,
+    /// The merit of each answer against another sample's label. It shows what chance alone gives.
+    pub chance_merits: Vec<Merit>,
+    pub status: ChoiceStatus,
+}
+
+impl ChoiceResults {
+    pub fn mean_of_first(&self, samples: usize) -> Merit {
+        let merits = &self.merits[..samples];
+        Merit {
+            score: merits.iter().map(|merit| merit.score).sum::<f64>() / samples as f64,
+            confidence: merits.iter().map(|merit| merit.confidence).sum::<f64>() / samples as f64,
+        }
+    }
+
+    /// Returns whether the answers clearly fit their own labels better than other labels. Without
+    /// this test, a model that always gives the same class could seem to prefer one label offset.
+    pub fn beats_chance(&self) -> bool {
+        leads(&self.merits, &self.chance_merits, CLEAR_LEAD)
+    }
+
+    fn is_active(&self) -> bool {
+        self.status == ChoiceStatus::Active
+    }
+
+    fn has_same_merits(&self, other: &Self) -> bool {
+        self.merits.iter().zip(&other.merits).all(|(a, b)| {
+            a.score == b.score && (a.confidence - b.confidence).abs() < CONFIDENCE_TOLERANCE
+        })
+    }
+}
+
+pub(super) fn active_choices(results: &[ChoiceResults]) -> Vec<usize> {
+    (0..results.len()).filter(|&index| results[index].is_active()).collect()
+}
+
+/// Returns the index of the first active choice. The best score does not win: among equally good
+/// choices it is only the luckiest, and would make the model's accuracy look too high.
+pub(super) fn winner(results: &[ChoiceResults]) -> usize {
+    results.iter().position(ChoiceResults::is_active).expect("the best score is never beaten")
+}
+
+/// Marks each duplicate, and each choice that another leads by at least `min_lead` standard errors.
+/// Only a choice that beats chance can beat another.
+pub(super) fn eliminate(results: &mut [ChoiceResults], min_lead: f64) {
+    let active = active_choices(results);
+    let mut above_chance = active.clone();
+    above_chance.retain(|&index| results[index].beats_chance());
+    if above_chance.is_empty() {
+        return;
+    }
+    for index in active {
+        let own = &results[index];
+        if above_chance.iter().any(|&other| leads(&results[other].merits, &own.merits, min_lead)) {
+            results[index].status = ChoiceStatus::Beaten;
+        } else if results[..index].iter().any(|one| one.is_active() && one.has_same_merits(own)) {
+            results[index].status = ChoiceStatus::Duplicate;
+        }
+    }
+}
+
+fn leads(ours: &[Merit], theirs: &[Merit], min_lead: f64) -> bool {
+    let in_score = lead_in_standard_errors(ours, theirs, |merit| merit.score);
+    let in_confidence = lead_in_standard_errors(ours, theirs, |merit| merit.confidence);
+    // Input values that are too large make a model more confident of every answer. So a lead in
+    // confidence counts only if the choice is also right more often.
+    in_score >= min_lead || (in_confidence >= min_lead && in_score > 0.0)
+}
+
+/// Returns the sum of the paired differences, divided by the standard deviation that the sum would
+/// have if each difference had a random sign. For scores of 0 or 1, this is McNemar's test.
+fn lead_in_standard_errors(ours: &[Merit], theirs: &[Merit], value: fn(&Merit) -> f64) -> f64 {
+    let differences = ours.iter().zip(theirs).map(|(a, b)| value(a) - value(b));
+    let squares: f64 = differences.clone().map(|difference| difference * difference).sum();
+    if squares > 0.0 { differences.sum::<f64>() / squares.sqrt() } else { 0.0 }
+}
+
+#[cfg(test)]
+mod tests {
+    use rand_mt::Mt;
+
+    use super::*;
+
+    /// Each merit is a score and a confidence. Chance gives nothing.
+    fn results(merits: impl IntoIterator<Item = (f64, f64)>) -> ChoiceResults {
+        let merits: Vec<Merit> =
+            merits.into_iter().map(|(score, confidence)| Merit { score, confidence }).collect();
+        let chance_merits = vec![Merit::default(); merits.len()];
+        ChoiceResults { merits, chance_merits, status: ChoiceStatus::Active }
+    }
+
+    fn decide(results: &mut [ChoiceResults], min_lead: f64) -> usize {
+        eliminate(results, min_lead);
+        winner(results)
+    }
+
+    /// McNemar's statistic, (gained - lost) / sqrt(gained + lost), is 3 for (9, 0) and for (14, 2).
+    #[test]
+    fn a_lead_of_three_standard_errors_is_clear() {
+        for (gained, lost, want) in [(9, 0, 1), (8, 0, 0), (14, 2, 1), (13, 2, 0)] {
+            let first = results((0..60).map(|n| (f64::from(n >= gained), 0.5)));
+            let second = results((0..60).map(|n| (f64::from(n < 60 - lost), 0.5)));
+            let got = decide(&mut [first, second], CLEAR_LEAD);
+            assert_eq!(got, want, "{gained} gained and {lost} lost");
+        }
+    }
+
+    #[test]
+    fn confidence_decides_only_for_a_choice_that_is_also_right_more_often() {
+        for (wrong_answers, want) in [(0, 1), (1, 0)] {
+            let once_wrong = results((0..30).map(|n| (f64::from(n > 0), 0.5)));
+            let confident = results((0..30).map(|n| (f64::from(n >= wrong_answers), 0.9)));
+            assert_eq!(decide(&mut [once_wrong, confident], CLEAR_LEAD), want);
+        }
+    }
+
+    #[test]
+    fn a_choice_that_does_no_better_than_chance_beats_no_other() {
+        let mut lucky = results((0..60).map(|n| (f64::from(n % 2), 0.5)));
+        lucky.chance_merits = lucky.merits.clone();
+        assert_eq!(decide(&mut [results([(0.0, 0.0); 60]), lucky], CLEAR_LEAD), 0);
+    }
+
+    /// Taking the best score of the ten choices would give a score about 0.07 too high.
+    #[test]
+    fn choosing_among_equals_does_not_raise_the_score() {
+        const TRUE_SCORE: f64 = 0.6;
+        let mut random = Mt::new(1);
+        let mut sum = 0.0;
+        for _ in 0..2000 {
+            let mut choices = [(); 10].map(|()| {
+                let draws = (0..100).map(|_| f64::from(random.next_u32()) / f64::from(u32::MAX));
+                results(draws.map(|draw| (f64::from(draw < TRUE_SCORE), 1.0 - draw)))
+            });
+            let chosen = decide(&mut choices, FINAL_LEAD);
+            sum += choices[chosen].mean_of_first(100).score;
+        }
+        assert!((sum / 2000.0 - TRUE_SCORE).abs() < 0.01, "{}", sum / 2000.0);
+    }
+}

@@ -1,0 +1,164 @@
+//! Runs a model on labelled images with several choices of preprocessing. All choices get the same
+//! images, a few in each round. A choice that is clearly worse than another gets no more images.
+
+use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
+
+use wattrig_analysis::accuracy::precision_on;
+use wattrig_analysis::statistics::Shuffler;
+use wattrig_records::{Answer, Merit, Scoring};
+use wattrig_types::{Fault, Tensor};
+
+use super::choice::Choice;
+use super::comparison::{CLEAR_LEAD, ChoiceResults, active_choices, eliminate};
+use crate::data_set::DataSet;
+use crate::images::PreprocessingChoice;
+use crate::labels::Label;
+
+const IMAGES_PER_ROUND: usize = 16;
+/// The limit is about 16% of an accuracy pass over 5,000 images. Most models need fewer than 400.
+const MAX_INFERENCES: usize = 800;
+/// The seed is fixed, so that every run uses the same images.
+const SHUFFLE_SEED: u64 = 0;
+
+/// A model's output tensors for one sample, or `None` if the inference failed.
+pub type Outputs = Option<Vec<Tensor>>;
+
+/// A model that is loaded on a device.
+#[expect(async_fn_in_trait, reason = "the controller runs these futures on one thread")]
+pub trait Runtime {
+    /// Returns the device's name.
+fn device(&self) -> String;
+    /// Returns the outputs for `samples`, in order. `progress` is the search's, from 0 to 1.
+    async fn run(
+        &mut self,
+        data: &Arc<DataSet>,
+        samples: &[u32],
+        progress: f64,
+    ) -> Result<Vec<Outputs>, Fault>;
+}
+
+pub(super) struct Search<'a, M> {
+    data: &'a Arc<DataSet>,
+    model: &'a mut M,
+    /// The samples in the order of use. They are shuffled, because the data may be sorted by class.
+    sample_order: Vec<u32>,
+    /// For the keys of each preprocessing, the predictions so far, in the order of `sample_order`.
+    /// Choices that differ only in their scoring share the predictions.
+    predictions: HashMap<Vec<String>, Vec<Prediction>>,
+    pub inferences: usize,
+}
+
+struct Prediction {
+    answer: Answer,
+    /// The probability of each class. The list is empty unless the model is a classifier.
+    probabilities: Vec<f32>,
+}
+
+impl<'a, M: Runtime> Search<'a, M> {
+    pub fn new(data: &'a Arc<DataSet>, sample_count: usize, model: &'a mut M) -> Self {
+        let mut sample_order: Vec<u32> = (0..sample_count as u32).collect();
+        Shuffler::new(SHUFFLE_SEED).shuffle(&mut sample_order);
+        Self { data, model, sample_order, predictions: HashMap::new(), inferences: 0 }
+    }
+
+    /// Runs rounds until one choice has won, or until no images or inferences are left. At the end,
+    /// a lead of `final_lead` standard errors is enough. Returns the results of each choice.
+    pub async fn compare(
+        &mut self,
+        choices: &[Choice],
+        final_lead: f64,
+    ) -> Result<Vec<ChoiceResults>, Fault> {
+        let mut results = vec![ChoiceResults::default(); choices.len()];
+        let image_count = self.sample_order.len();
+        for start in (0..image_count).step_by(IMAGES_PER_ROUND) {
+            let end = image_count.min(start + IMAGES_PER_ROUND);
+            let active = active_choices(&results);
+            let has_winner = matches!(active[..], [only] if results[only].beats_chance());
+            let needed = self.inferences_needed(active.iter().map(|&index| &choices[index]), end);
+            let exceeds_limit = needed > 0 && self.inferences + needed > MAX_INFERENCES;
+            if has_winner || (start > 0 && exceeds_limit) {
+                break;
+            }
+            for index in active {
+                self.predict_up_to(&choices[index].preprocessing, end).await?;
+                self.score_up_to(&choices[index], end, &mut results[index]);
+            }
+            eliminate(&mut results, CLEAR_LEAD);
+        }
+        eliminate(&mut results, final_lead);
+        Ok(results)
+    }
+
+    /// Returns how many more inferences give each choice a prediction for the first `end` images.
+    fn inferences_needed<'c>(
+        &self,
+        choices: impl Iterator<Item = &'c Choice>,
+        end: usize,
+    ) -> usize {
+        let preprocessings: HashSet<_> = choices.map(|choice| &choice.preprocessing.keys).collect();
+        let counts =
+            preprocessings.into_iter().map(|keys| self.predictions.get(keys).map_or(0, Vec::len));
+        counts.map(|predicted| end.saturating_sub(predicted)).sum()
+    }
+
+    /// Runs the model on those of the first `end` images that have no prediction yet.
+    async fn predict_up_to(
+        &mut self,
+        preprocessing: &PreprocessingChoice,
+        end: usize,
+    ) -> Result<(), Fault> {
+        let predictions = self.predictions.entry(preprocessing.keys.clone()).or_default();
+        if predictions.len() >= end {
+            return Ok(());
+        }
+        let samples = &self.sample_order[predictions.len()..end];
+        let data = Arc::new(self.data.with_keys(&preprocessing.keys)?);
+        let reader = self.data.reader.as_ref().expect("the search runs only on scored data");
+        let progress = (self.inferences as f64 / MAX_INFERENCES as f64).min(1.0);
+        for outputs in self.model.run(&data, samples, progress).await? {
+            let outputs = outputs.unwrap_or_default();
+            let probabilities = reader.probabilities(&outputs);
+            predictions.push(Prediction { answer: reader.read(&outputs), probabilities });
+        }
+        self.inferences += samples.len();
+        Ok(())
+    }
+
+    /// Adds to `results` the merits that it lacks for the first `end` images.
+    fn score_up_to(&self, choice: &Choice, end: usize, results: &mut ChoiceResults) {
+        let predictions = &self.predictions[&choice.preprocessing.keys];
+        for (index, prediction) in
+            predictions.iter().enumerate().take(end).skip(results.merits.len())
+        {
+            results.merits.push(prediction.merit(&choice.scoring, self.label(index)));
+            results.chance_merits.push(prediction.merit(&choice.scoring, self.label(index + 1)));
+        }
+    }
+
+    /// Returns the label of the image at `index` in `sample_order`. The index wraps around.
+    fn label(&self, index: usize) -> &Label {
+        self.data.images().label(self.sample_order[index % self.sample_order.len()] as usize)
+    }
+}
+
+impl Prediction {
+    fn merit(&self, scoring: &Scoring, label: &Label) -> Merit {
+        match (scoring, label, &self.answer) {
+            (Scoring::Classification(task), Label::Class(label), Answer::Classes([best, ..])) => {
+                let class = label + task.label_offset;
+                let probability =
+                    usize::try_from(class).ok().and_then(|class| self.probabilities.get(class));
+                Merit {
+                    score: f64::from(best.map(i64::from) == Some(class)),
+                    confidence: probability.copied().unwrap_or(0.0).into(),
+                }
+            }
+            (Scoring::Detection(task), Label::Objects(image), answer) => {
+                let precision = precision_on(task, image, answer);
+                Merit { score: precision, confidence: precision }
+            }
+            _ => Merit::default(),
+        }
+    }
+}

@@ -1,0 +1,199 @@
+//! A set of images as samples for one model. Each sample is one file: an image that must be
+//! preprocessed, a ready-made tensor in a `.npy` file, or raw bytes in a `.bin` file.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+use std::sync::{Arc, OnceLock};
+
+use wattrig_records::{Origin, Step, Truth};
+use wattrig_types::{Fault, Sha256, Tensor, TensorSpec};
+
+use super::encode::ImageLayout;
+use super::pipeline::Pipeline;
+use super::step_sources::StepSources;
+use crate::files::has_extension;
+use crate::image_file;
+use crate::keys::{BinContent, DataKeys};
+use crate::labels::{ImageList, Label, ListedImage};
+use crate::npy::NpyFile;
+use crate::sample_source::{Sample, SampleSource};
+use crate::steps::Steps;
+
+#[derive(Clone)]
+pub(crate) struct ImageSet {
+    pub list: Arc<ImageList>,
+    /// The hash of each file when it was first read. A file must not change while it is in use.
+    pub(super) first_hashes: Arc<[OnceLock<Sha256>]>,
+    pub(super) input: TensorSpec,
+    pub(super) sample_shape: Vec<usize>,
+    pub(super) keys: DataKeys,
+    pub(super) step_sources: StepSources,
+    /// The preprocessing steps to use where `step_sources` gives none.
+    pub(super) default_steps: Steps,
+    pub(super) has_image_files: bool,
+    pub(super) bin_content: BinContent,
+    /// Whether the `.bin` files are read as pixels, but have the size of a ready-made tensor too.
+    pub(super) bins_may_be_tensors: bool,
+    /// `None` if every sample is a ready-made tensor.
+    pub(super) pipeline: Option<Pipeline>,
+}
+
+/// What a sample's file holds, judged by its extension.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum FileKind {
+    Image,
+    Npy,
+    /// Bytes with no header, as the MLPerf Tiny benchmark stores its samples.
+    Bin,
+}
+
+impl FileKind {
+    pub fn of(image: &ListedImage) -> Self {
+        match Path::new(&image.file) {
+            file if has_extension(file, "npy") => Self::Npy,
+            file if has_extension(file, "bin") => Self::Bin,
+            _ => Self::Image,
+        }
+    }
+}
+
+impl ImageSet {
+    /// Returns the same images, with the steps in `overrides` replacing those of any other source.
+    pub fn with_keys(&self, overrides: &DataKeys) -> Result<Self, Fault> {
+        let bin_content = overrides.bin_content.unwrap_or(self.bin_content);
+        let mut pipeline = None;
+        if self.has_image_files || bin_content == BinContent::Pixels {
+            let steps = overrides.steps().or(self.step_sources.steps()).or(self.default_steps);
+            pipeline = Some(Pipeline::new(steps, &self.keys, &self.input)?);
+        }
+        Ok(Self { bin_content, pipeline, ..self.clone() })
+    }
+
+    pub fn label(&self, index: usize) -> &Label {
+        &self.list.images[index].label
+    }
+
+    /// Returns each step that the samples need, with its origin, or `None` if nothing sets it.
+    pub fn step_origins(&self) -> BTreeMap<Step, Option<Origin>> {
+        let mut origins = BTreeMap::new();
+        if self.has_image_files {
+            origins.insert(Step::Resizing, self.step_sources.origin_of_resizing());
+        }
+        if let Some(Pipeline { encoder, .. }) = &self.pipeline {
+            if encoder.scales_pixels() {
+                origins.insert(Step::Scaling, self.step_sources.origin_of_scaling());
+            }
+            if !encoder.layout.is_grey() {
+                origins.insert(Step::ChannelOrder, self.step_sources.origin_of_channel_order());
+            }
+        }
+        if self.bins_may_be_tensors {
+            // Only the key `bin_content` can say whether such files must be scaled at all.
+            origins.insert(Step::Scaling, self.keys.bin_content.map(|_| Origin::Keys));
+        }
+        origins
+    }
+
+    /// Returns the size of a `.bin` file of RGB pixels, or `None` if the input is not a colour
+    /// image.
+    pub(super) fn rgb_file_bytes(&self) -> Option<usize> {
+        let layout = ImageLayout::of(&self.sample_shape).filter(|layout| !layout.is_grey())?;
+        Some(3 * layout.width as usize * layout.height as usize)
+    }
+
+    /// Returns a sample and the hash of its file.
+    fn read(&self, index: usize) -> Result<(Sample, Sha256), Fault> {
+        let image = &self.list.images[index];
+        let path = self.list.path_of(image);
+        let read = match (FileKind::of(image), &self.pipeline) {
+            (FileKind::Image, Some(pipeline)) => pipeline.run(&path, &image.label),
+            (FileKind::Image, None) => unreachable!("image files have a pipeline"),
+            (FileKind::Npy, _) => self.read_npy(&path),
+            (FileKind::Bin, _) => self.read_bin(&path),
+        };
+        let (sample, hash) = read.map_err(|fault| self.list.locate_fault(image, fault))?;
+        if *self.first_hashes[index].get_or_init(|| hash) != hash {
+            let message = format!("{} has changed since it was checked", path.display());
+            let help = "leave the data alone while it is measured, and run again";
+            return Err(self.list.locate_fault(image, Fault::new(message, help)));
+        }
+        Ok((Sample { file: Some(image.file.clone()), label: image.class(), ..sample }, hash))
+    }
+
+    fn read_npy(&self, path: &Path) -> Result<(Sample, Sha256), Fault> {
+        let npy = NpyFile::open(path)?;
+        // The file must hold one sample, even if the model's input leaves the batch size open.
+        let shape = self.sample_shape.iter().copied().map(Some).collect();
+        let input = TensorSpec { shape, ..self.input.clone() };
+        let tensor = npy.read_tensor(0, input.element, &npy.fit_rows(&npy.shape, &input)?)?;
+        let hash = Sha256::of(tensor.data());
+        Ok((Sample { tensors: vec![tensor], ..Sample::default() }, hash))
+    }
+
+    fn read_bin(&self, path: &Path) -> Result<(Sample, Sha256), Fault> {
+        let bytes = image_file::read(path)?;
+        let size = bytes.len();
+        let hash = Sha256::of(&bytes);
+        let tensor = match (&self.pipeline, self.bin_content) {
+            (Some(pipeline), BinContent::Pixels) => {
+                (self.rgb_file_bytes() == Some(size)).then(|| pipeline.encoder.encode(bytes))
+            }
+            _ => Tensor::new(self.input.element, self.sample_shape.clone(), bytes).ok(),
+        };
+        let tensor = tensor.ok_or_else(|| {
+            let path = path.display();
+            Fault::new(
+                format!("{path} has {size} bytes, which do not fill the input {}", self.input),
+                "give each file one sample: the input's own bytes, or a colour image's RGB pixels at its size",
+            )
+        })?;
+        Ok((Sample { tensors: vec![tensor], ..Sample::default() }, hash))
+    }
+}
+
+impl SampleSource for ImageSet {
+    fn len(&self) -> usize {
+        self.list.images.len()
+    }
+
+    fn sample_bytes(&self) -> usize {
+        self.input.element.bytes_for(&self.sample_shape).unwrap_or(0)
+    }
+
+    fn shapes(&self) -> Vec<Vec<usize>> {
+        vec![self.sample_shape.clone()]
+    }
+
+    fn describe(&self) -> String {
+        let kinds = self.list.images.iter().map(FileKind::of);
+        let ready_made = kinds.filter(|&kind| kind != FileKind::Image).count();
+        match &self.pipeline {
+            None => "ready-made tensors".into(),
+            Some(pipeline) if !self.has_image_files => format!("raw pixels, {}", pipeline.encoder),
+            Some(pipeline) if ready_made == 0 => pipeline.to_string(),
+            Some(pipeline) => format!("{ready_made} ready-made tensors, and the rest {pipeline}"),
+        }
+    }
+
+    fn sample(&self, index: usize) -> Result<Sample, Fault> {
+        self.read(index).map(|(sample, _)| sample)
+    }
+
+    fn check(&self, index: usize) -> Result<Vec<Sha256>, Fault> {
+        let label_bytes = match self.label(index) {
+            Label::Unknown => Vec::new(),
+            Label::Class(label) => label.to_le_bytes().into(),
+            Label::Objects(image) => serde_json::to_vec(&(image, &self.list.categories))
+                .expect("plain values become JSON"),
+        };
+        let (_, file_hash) = self.read(index)?;
+        Ok(vec![file_hash, Sha256::of(&label_bytes)])
+    }
+
+    fn truth(&self, index: usize) -> Result<Option<Truth>, Fault> {
+        Ok(match self.label(index) {
+            Label::Unknown | Label::Class(_) => None,
+            Label::Objects(image) => Some(Truth::Image(image.clone())),
+        })
+    }
+}

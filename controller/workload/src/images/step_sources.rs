@@ -1,0 +1,83 @@
+//! Merges the preprocessing steps from several sources. Each step comes from the first source that
+//! sets it. The order is: the user's keys, the keys' defaults, and then a preset, or wattrig's
+//! catalogue of published models, or the model's metadata.
+
+use wattrig_records::Origin;
+
+use crate::declared::Declared;
+use crate::keys::DataSettings;
+use crate::labels::ImageList;
+use crate::steps::{ChannelOrder, Steps};
+
+/// Each source with its steps, the highest priority first.
+#[derive(Clone)]
+pub(super) struct StepSources(Vec<(Origin, Steps)>);
+
+impl StepSources {
+    pub fn new(settings: &DataSettings, metadata: &Declared, list: &ImageList) -> Self {
+        let mut sources = vec![
+            (Origin::Keys, steps_set_by_user(settings)),
+            (settings.defaults_origin, settings.keys.steps()),
+        ];
+        if let Some(preset) = settings.keys.preprocess {
+            sources.push((settings.origin_of("preprocess"), preset.steps()));
+        } else if let Some(steps) = metadata.catalogue_steps {
+            sources.push((Origin::Catalogue, steps));
+        } else {
+            for declaration in &metadata.declarations {
+                let mut steps = declaration.steps;
+                if list.has_boxes() {
+                    // A detector must see the whole image, even if its metadata asks for a crop.
+                    steps.resize = None;
+                    steps.crop_share = None;
+                }
+                sources.push((Origin::Model, steps));
+            }
+        }
+        Self(sources)
+    }
+
+    pub fn steps(&self) -> Steps {
+        let mut merged = self.0.iter().fold(Steps::default(), |all, (_, steps)| all.or(*steps));
+        if merged.has_scaling() && !merged.is_scaling_by_channel {
+            merged.channel_order.get_or_insert(ChannelOrder::Rgb);
+        }
+        merged
+    }
+
+    pub fn origin_of_resizing(&self) -> Option<Origin> {
+        self.first_source_that(Steps::has_resizing)
+    }
+
+    /// Returns `None` unless both the mean and the standard deviation are set.
+    pub fn origin_of_scaling(&self) -> Option<Origin> {
+        if !self.steps().has_scaling() {
+            return None;
+        }
+        self.first_source_that(|steps| steps.mean.is_some() || steps.std.is_some())
+    }
+
+    /// An order that a scaling only implies has the origin of that scaling.
+    pub fn origin_of_channel_order(&self) -> Option<Origin> {
+        self.steps().channel_order?;
+        self.first_source_that(|steps| steps.channel_order.is_some()).or(self.origin_of_scaling())
+    }
+
+    fn first_source_that(&self, sets_step: impl Fn(&Steps) -> bool) -> Option<Origin> {
+        self.0.iter().find(|(_, steps)| sets_step(steps)).map(|(origin, _)| *origin)
+    }
+}
+
+/// Returns the steps in the keys, without those whose values are only defaults.
+fn steps_set_by_user(settings: &DataSettings) -> Steps {
+    let all = settings.keys.steps();
+    Steps {
+        resize: all.resize.filter(|_| settings.is_given("resize")),
+        crop_share: all.crop_share.filter(|_| settings.is_given("crop_share")),
+        interpolation: all.interpolation.filter(|_| settings.is_given("interpolation")),
+        channel_order: all.channel_order.filter(|_| settings.is_given("channel_order")),
+        mean: all.mean.filter(|_| settings.is_given("mean")),
+        std: all.std.filter(|_| settings.is_given("std")),
+        ..Steps::default()
+    }
+}

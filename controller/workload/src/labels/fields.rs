@@ -1,0 +1,70 @@
+//! Splits one line of a text file of labels into its fields. People write these files by hand, or
+//! save them from spreadsheets, so the separators and the quotes vary.
+
+/// The characters, besides spaces, that may separate fields, in the order in which they are tried.
+pub(super) const SEPARATORS: [char; 3] = ['\t', ';', ','];
+
+pub(super) struct FileAndLabel {
+    pub file: String,
+    pub label: String,
+}
+
+impl FileAndLabel {
+    /// Splits a line that has only a file's name and then a label.
+    pub fn split(line: &str) -> Option<Self> {
+        let line = line.trim();
+        let mut at_last_space = None;
+        if let Some((file, label)) = line.rsplit_once(char::is_whitespace) {
+            let file = file.trim_end();
+            at_last_space = Some(Self { file: unquote(file).into(), label: unquote(label).into() });
+            // A file's name may hold spaces and commas, so a number after the last space wins.
+            if class_number(label).is_some() && !file.ends_with(SEPARATORS) && !file.contains('\t')
+            {
+                return at_last_space;
+            }
+        }
+        if !line.contains(SEPARATORS) {
+            return at_last_space;
+        }
+        SEPARATORS.into_iter().filter(|&separator| line.contains(separator)).find_map(|separator| {
+            let [file, label] = split_fields(line, separator).try_into().ok()?;
+            Some(Self { file, label })
+        })
+    }
+}
+
+pub(super) fn is_separator_or_space(character: char) -> bool {
+    character.is_whitespace() || SEPARATORS.contains(&character)
+}
+
+/// Returns the first of [`SEPARATORS`] that `line` has, or a space if it has none.
+pub(super) fn guess_separator(line: &str) -> char {
+    SEPARATORS.into_iter().find(|&separator| line.contains(separator)).unwrap_or(' ')
+}
+
+/// Returns the fields of `line`, without the empty ones that a spreadsheet leaves at the end.
+pub(super) fn split_fields(line: &str, separator: char) -> Vec<String> {
+    if separator == ' ' {
+        return line.split_whitespace().map(|word| unquote(word).into()).collect();
+    }
+    let mut csv = csv::ReaderBuilder::new();
+    csv.has_headers(false).delimiter(separator as u8).buffer_capacity(line.len() + 1);
+    let row = csv.from_reader(line.as_bytes()).into_records().flatten().next().unwrap_or_default();
+    let mut fields: Vec<String> = row.iter().map(|field| unquote(field.trim()).into()).collect();
+    while fields.pop_if(|last| last.is_empty()).is_some() {}
+    fields
+}
+
+pub(super) fn unquote(word: &str) -> &str {
+    strip_quotes(word, '"').unwrap_or(word)
+}
+
+pub(super) fn strip_quotes(word: &str, quote: char) -> Option<&str> {
+    word.strip_prefix(quote)?.strip_suffix(quote)
+}
+
+/// Parses a class's number. Python's pandas writes 281 as `281.0` if its column had an empty cell.
+pub(super) fn class_number(word: &str) -> Option<i64> {
+    let word = unquote(word);
+    word.strip_suffix(".0").unwrap_or(word).parse::<u32>().ok().map(Into::into)
+}

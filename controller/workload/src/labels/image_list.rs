@@ -1,0 +1,144 @@
+//! A list of image files with their labels. Each format of labels is parsed into such a list.
+
+use std::collections::{HashMap, HashSet};
+use std::path::{Path, PathBuf};
+
+use wattrig_analysis::notation::counted;
+use wattrig_records::{AnnotatedImage, Origin, Scoring};
+use wattrig_types::Fault;
+
+use super::imagenet;
+use crate::files::{is_image_or_npy, list_recursively};
+
+#[derive(Default)]
+pub(crate) struct ImageList {
+    /// The folder that the images' paths are relative to.
+    pub folder: PathBuf,
+    /// The file that has the labels. `None` if they come from folder names, or there are none.
+    pub labels_file: Option<PathBuf>,
+    /// There is at least one image.
+    pub images: Vec<ListedImage>,
+    /// `None` if the labels are plain numbers, which do not say how many classes there are.
+    pub class_count: Option<ClassCount>,
+    /// The ids of the categories of objects. `None` unless the labels are boxes.
+    pub categories: Option<Vec<i64>>,
+}
+
+pub(crate) struct ClassCount {
+    pub count: usize,
+    /// The file, folder or metadata that lists the classes, as it is named to the user.
+    pub source: String,
+    pub origin: Origin,
+}
+
+impl ClassCount {
+    /// `path` is the file or folder of the data that lists the classes.
+    pub fn from_data(path: &Path, count: usize) -> Self {
+        Self { count, source: path.display().to_string(), origin: Origin::Data }
+    }
+}
+
+#[derive(Debug, PartialEq)]
+pub struct ListedImage {
+    /// The image's path, relative to the folder of images.
+    pub file: String,
+    /// The line of the labels' file that has this image, if that file has a line for each image.
+    pub line: Option<usize>,
+    pub label: Label,
+}
+
+#[derive(Debug, PartialEq)]
+pub enum Label {
+    Class(i64),
+    /// The objects in the image, each with its box.
+    Objects(AnnotatedImage),
+    /// The image can be used for timing, but not for accuracy.
+    Unknown,
+}
+
+impl ListedImage {
+    /// Makes the entry for a file that was found in `folder`, or in a folder below it.
+    pub(super) fn found_in(folder: &Path, path: &Path, label: Label) -> Result<Self, Fault> {
+        Ok(Self { file: relative_name(path, folder)?, line: None, label })
+    }
+
+    pub fn class(&self) -> Option<i64> {
+        if let Label::Class(class) = self.label { Some(class) } else { None }
+    }
+}
+
+impl ImageList {
+    pub fn path_of(&self, image: &ListedImage) -> PathBuf {
+        self.folder.join(&image.file)
+    }
+
+    pub fn has_boxes(&self) -> bool {
+        self.categories.is_some()
+    }
+
+    /// Returns the origin of the data's classes if they are the model's own, judged by their count.
+    pub fn numbering_origin(&self, scoring: &Scoring) -> Option<Origin> {
+        let Scoring::Classification(task) = scoring else { return None };
+        let classes = self.class_count.as_ref()?;
+        (classes.count == task.classes).then_some(classes.origin)
+    }
+
+    /// Adds to `fault` the file and the line that list `image`.
+    pub fn locate_fault(&self, image: &ListedImage, fault: Fault) -> Fault {
+        match (&self.labels_file, image.line) {
+            (Some(file), Some(line)) => fault.within(format!("{}:{line}", file.display())),
+            (Some(file), None) => fault.within(file.display()),
+            (None, _) => fault,
+        }
+    }
+
+    /// Tells the user where the labels came from, and how many images in the folder have no label.
+    pub fn describe_labels(&self) -> String {
+        let Some(file) = &self.labels_file else { return "the labels are the folders".into() };
+        let listed: HashSet<PathBuf> = self.images.iter().map(|one| self.path_of(one)).collect();
+        let mut unlisted = list_recursively(&self.folder).unwrap_or_default();
+        unlisted.retain(|path| is_image_or_npy(path) && !listed.contains(path));
+        let mut description = format!("the labels are those of {}", file.display());
+        if let Some(first) = unlisted.first() {
+            let count = counted(unlisted.len(), "file");
+            description +=
+                &format!(", which leaves out {count} of the folder, such as {}", first.display());
+        }
+        description
+    }
+
+    /// Finds the images if the list lacks their exact paths: Kaggle's lists leave out the
+    /// extension, and its ImageNet keeps the images several folders down. A name that matches no
+    /// file stays as it is, and causes an error when the image is read.
+    pub(super) fn complete_file_names(&mut self) -> Result<(), Fault> {
+        if self.path_of(&self.images[0]).is_file() {
+            return Ok(());
+        }
+        self.folder = imagenet::images_folder(&self.folder);
+        // Each key is a path in lower case, without its extension.
+        let mut files_by_stem: HashMap<String, Vec<String>> = HashMap::new();
+        for path in list_recursively(&self.folder)?.iter().filter(|path| is_image_or_npy(path)) {
+            let stem = relative_name(&path.with_extension(""), &self.folder)?.to_lowercase();
+            files_by_stem.entry(stem).or_default().push(relative_name(path, &self.folder)?);
+        }
+        for index in 0..self.images.len() {
+            let image = &self.images[index];
+            match files_by_stem.get(&image.file.to_lowercase()).map(Vec::as_slice) {
+                Some([only]) => self.images[index].file = only.clone(),
+                Some([first, second, ..]) => {
+                    let message = format!("`{}` could be {first} or {second}", image.file);
+                    return Err(self.locate_fault(image, Fault::new(message, "add its extension")));
+                }
+                _ => {}
+            }
+        }
+        Ok(())
+    }
+}
+
+fn relative_name(path: &Path, folder: &Path) -> Result<String, Fault> {
+    let name = path.strip_prefix(folder).unwrap_or(path).to_str().map(Into::into);
+    name.ok_or_else(|| {
+        Fault::new(format!("the name of {} is not UTF-8", path.display()), "rename it")
+    })
+}

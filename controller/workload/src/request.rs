@@ -1,0 +1,15 @@
+//! The arguments that are needed to open any kind of data.
+
+use wattrig_model::Interface;
+
+use crate::declared::Declared;
+use crate::keys::DataKeys;
+
+#[derive(Clone, Copy)]
+pub(crate) struct DataRequest<'a> {
+    pub keys: &'a DataKeys,
+    pub model: &'a Interface,
+    pub metadata: &'a Declared,
+    /// Whether the model's answers will be scored. If not, the model is only timed.
+    pub is_scored: bool,
+}
