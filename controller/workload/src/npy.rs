@@ -90,7 +90,6 @@ impl NpyFile {
         Ok(Tensor::new(element, shape.into(), bytes).expect("the row fits the input"))
     }
 
-    /// Reads one row of `row_length` elements, and converts each element to `f64`.
     pub fn read_numbers(&self, row: usize, row_length: usize) -> Result<Vec<f64>, Fault> {
         let bytes = self.read_row(row, row_length)?;
         let elements = bytes.chunks(self.element_bytes());

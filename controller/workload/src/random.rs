@@ -1,24 +1,17 @@
 //! Makes seeded random inputs, so that a model can be timed without data.
 
-use std::sync::Arc;
-
 use rand_mt::Mt;
 use wattrig_types::{ElementType, Fault, Sha256, Tensor, TensorSpec};
 
-use crate::keys::{DataKeys, DataSettings};
-use crate::sample_source::{OpenedData, Sample, SampleSource};
+use crate::keys::DataKeys;
+use crate::sample_source::{Sample, SampleSource};
 use crate::shape::sample_shape;
 
-struct RandomInputs {
+pub(crate) struct RandomInputs {
     /// The element type and the shape of each input of the model.
     inputs: Vec<(ElementType, Vec<usize>)>,
     sample_count: usize,
     seed: u64,
-}
-
-pub(crate) fn open(settings: &DataSettings, inputs: &[TensorSpec]) -> Result<OpenedData, Fault> {
-    let samples = RandomInputs::new(inputs, settings.random_samples.unwrap_or(1), settings.seed)?;
-    Ok(OpenedData { samples: Arc::new(samples), answer_reader: None })
 }
 
 /// Tells the user what counts as one sample, for each input whose first dimension may be a batch.
@@ -62,7 +55,7 @@ impl SampleSource for RandomInputs {
 }
 
 impl RandomInputs {
-    fn new(inputs: &[TensorSpec], sample_count: usize, seed: u64) -> Result<Self, Fault> {
+    pub fn new(inputs: &[TensorSpec], sample_count: usize, seed: u64) -> Result<Self, Fault> {
         let inputs = inputs.iter().map(|input| Ok((input.element, sample_shape(input)?)));
         Ok(Self { inputs: inputs.collect::<Result<_, Fault>>()?, sample_count, seed })
     }

@@ -85,7 +85,7 @@ fn apply_image_size(inputs: &mut [TensorSpec], [width, height]: [usize; 2]) -> R
     for input in inputs {
         let Some(axis) = height_axis(input) else { continue };
         // The width is on the axis after the height.
-let mut dimensions = input.shape[axis..].iter_mut().zip([height, width]);
+        let mut dimensions = input.shape[axis..].iter_mut().zip([height, width]);
         // An open dimension gets the size. A fixed dimension must already have it.
         if !dimensions.all(|(dimension, size)| *dimension.get_or_insert(size) == size) {
             return Err(Fault::new(
@@ -166,8 +166,7 @@ pub(crate) fn check_sendable(input: &TensorSpec, shape: &[usize]) -> Result<(), 
     ))
 }
 
-/// Returns `sizes`, with a batch size of 1 in front if needed, or `None` if they do not fit
-/// `input`.
+/// Returns `sizes`, with a batch size of 1 in front if needed, or `None` if `input` refuses them.
 pub(crate) fn fit_to_input(input: &TensorSpec, sizes: &[usize]) -> Option<Vec<usize>> {
     [sizes.into(), [&[1], sizes].concat()].into_iter().find(|shape| accepts(input, shape))
 }

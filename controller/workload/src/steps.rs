@@ -16,8 +16,9 @@ pub enum Preset {
     SsdResnet34,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, strum::Display, strum::VariantArray)]
 #[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
 pub enum Resize {
     /// Keeps the image's aspect ratio, and makes it just large enough to cover the target size.
     Cover,
@@ -26,8 +27,9 @@ pub enum Resize {
 }
 
 /// The resizing filter. The last four are Pillow's, and all but `Nearest` of them antialias.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, strum::Display, strum::VariantArray)]
 #[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
 pub enum Interpolation {
     /// OpenCV's `INTER_LINEAR`, which does not antialias. Antialiasing would change up to 1 in 8 of
     /// a MobileNet's answers.
@@ -40,8 +42,9 @@ pub enum Interpolation {
     Nearest,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, strum::Display, strum::VariantArray)]
 #[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
 pub enum ChannelOrder {
     Rgb,
     Bgr,
@@ -51,8 +54,7 @@ pub enum ChannelOrder {
 #[derive(Clone, Copy)]
 pub(crate) struct ResizeAndCrop {
     pub resize: Resize,
-    /// The fraction of the resized side (for `Cover`, the shorter side) that the central crop
-    /// keeps.
+    /// The fraction of the resized side (for `Cover`, the shorter side) that the crop keeps.
     pub crop_share: f64,
     /// Whether a crop that starts in mid-pixel is rounded to even, as in torchvision, and not down.
     pub rounds_crop_to_even: bool,
@@ -145,7 +147,7 @@ impl Steps {
         self.resize.is_some() || self.crop_share.is_some() || self.interpolation.is_some()
     }
 
-    /// Returns the steps that resize and crop. A missing step gets MobileNet's value.
+    /// A missing step gets MobileNet's value.
     pub(crate) fn resize_and_crop(&self) -> ResizeAndCrop {
         let resize = self.resize.unwrap_or(Resize::Cover);
         let default_share = if resize == Resize::Cover { Self::DEFAULT_CROP_SHARE } else { 1.0 };
@@ -157,7 +159,7 @@ impl Steps {
         }
     }
 
-    /// Returns the steps that order and scale the colours. A missing step gets MobileNet's value.
+    /// A missing step gets MobileNet's value.
     pub(crate) fn colour_steps(&self, is_scaling_from_keys: bool) -> ColourSteps {
         let channel_order = self.channel_order.unwrap_or(ChannelOrder::Rgb);
         let mut mean = self.mean.unwrap_or(Scaling::MINUS_1_TO_1.mean);
@@ -204,29 +206,6 @@ impl Preset {
             channel_order: Some(ChannelOrder::Rgb),
             ..scaling.steps()
         }
-    }
-}
-
-impl Resize {
-    pub const ALL: [(&str, Self); 2] = [("cover", Self::Cover), ("stretch", Self::Stretch)];
-}
-
-impl Interpolation {
-    pub const ALL: [(&str, Self); 6] = [
-        ("linear", Self::Linear),
-        ("area", Self::Area),
-        ("bilinear", Self::Bilinear),
-        ("bicubic", Self::Bicubic),
-        ("lanczos", Self::Lanczos),
-        ("nearest", Self::Nearest),
-    ];
-}
-
-impl ChannelOrder {
-    pub const ALL: [(&str, Self); 2] = [("rgb", Self::Rgb), ("bgr", Self::Bgr)];
-
-    pub fn name(self) -> &'static str {
-        Self::ALL[self as usize].0
     }
 }
 

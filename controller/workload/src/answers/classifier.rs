@@ -5,7 +5,7 @@ use itertools::Itertools;
 use wattrig_records::{Answer, Classification, Scoring};
 use wattrig_types::{Fault, Tensor, TensorSpec};
 
-use super::reader::{Reader,  wrong_kind_of_model};
+use super::reader::{Reader, wrong_kind_of_model};
 use crate::labels::{ClassCount, ImageList};
 
 const IMAGENET_CLASSES: usize = 1000;
@@ -46,13 +46,11 @@ impl Reader {
         let mut reader = Self::new(scoring, outputs, move |outputs| {
             top_five(&outputs[index].numbers(), classes)
         });
-        reader.scores_output =
-            Some((index, outputs[index].quantization));
+        reader.scores_output = Some((index, outputs[index].quantization));
         Ok(reader)
     }
 
-    /// Returns each class's probability, even from logits, or nothing if there are no finite
-    /// scores.
+    /// Returns each class's probability, even from logits, or nothing without finite scores.
     pub(crate) fn probabilities(&self, outputs: &[Tensor]) -> Vec<f32> {
         let Some((index, quantization)) = self.scores_output else { return vec![] };
         let Some(output) = outputs.get(index) else { return vec![] };

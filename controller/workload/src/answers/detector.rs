@@ -40,12 +40,6 @@ impl OutputIndices {
             count: find_output(outputs, &["num", "count"]),
         })
     }
-
-    /// Tells TFLite's two orders apart. The boxes have more dimensions than the other outputs.
-    fn from_tflite_shapes(outputs: &[Tensor]) -> Self {
-        let are_boxes_first = outputs[0].shape().len() > outputs[1].shape().len();
-        if are_boxes_first { FROM_TENSORFLOW_1 } else { FROM_TENSORFLOW_2 }
-    }
 }
 
 /// Returns the index of the output whose name contains one of `words`. The shortest name wins,
@@ -97,8 +91,10 @@ impl Reader {
         let min_score = keys.score_threshold.map_or(f32::MIN, |threshold| threshold as f32);
         let owned_specs = specs.to_vec();
         Ok(Self::new(scoring, specs, move |outputs| {
-            let indices = by_name.unwrap_or(OutputIndices::from_tflite_shapes(outputs));
-            let mut boxes = read_boxes(outputs, &owned_specs, indices)?;
+            // The boxes have more dimensions than the other outputs.
+            let are_boxes_first = outputs[0].shape().len() > outputs[1].shape().len();
+            let by_shape = if are_boxes_first { FROM_TENSORFLOW_1 } else { FROM_TENSORFLOW_2 };
+            let mut boxes = read_boxes(outputs, &owned_specs, by_name.unwrap_or(by_shape))?;
             boxes.retain(|found| found.score >= min_score);
             Ok(Answer::Boxes(boxes))
         }))

@@ -4,7 +4,6 @@ mod classifier;
 mod detector;
 mod reader;
 mod tensors;
-mod translator;
 
 pub(crate) use classifier::check_labels;
 pub(crate) use detector::is_pytorch_ssd_resnet34;

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use itertools::Itertools;
 use wattrig_records::{Answer, Scoring};
-use wattrig_types::{Fault, Quantization, Tensor, TensorSpec};
+use wattrig_types::{ElementType, Fault, Quantization, Tensor, TensorSpec};
 
 use crate::keys::DataKeys;
 
@@ -28,6 +28,15 @@ impl Reader {
         read: impl Fn(&[Tensor]) -> Result<Answer, String> + Send + Sync + 'static,
     ) -> Self {
         Self { scoring, output_count: outputs.len(), read: Arc::new(read), scores_output: None }
+    }
+
+    pub(crate) fn for_translator(outputs: &[TensorSpec]) -> Result<Self, Fault> {
+        let Some(index) = outputs.iter().position(TensorSpec::is_text) else {
+            let requirement = "BLEU needs an output with element = \"text\"";
+            return Err(wrong_kind_of_model("translator", outputs, requirement));
+        };
+        let scoring = Scoring::Translation(Default::default());
+        Ok(Self::new(scoring, outputs, move |outputs| read_text(&outputs[index])))
     }
 
     /// Returns the answer in the outputs of one inference, or else [`Answer::Unreadable`].
@@ -57,7 +66,13 @@ impl Reader {
     }
 }
 
-/// Returns the fault for a model whose outputs are not those of a `kind`, such as a classifier.
+fn read_text(output: &Tensor) -> Result<Answer, String> {
+    match (output.element(), str::from_utf8(output.data())) {
+        (ElementType::Uint8, Ok(text)) => Ok(Answer::Text(text.trim_end_matches('\0').into())),
+        _ => Err("the output is not UTF-8".into()),
+    }
+}
+
 pub(super) fn wrong_kind_of_model(kind: &str, outputs: &[TensorSpec], requirement: &str) -> Fault {
     Fault::new(
         format!("the model is no {kind}: it gives {}", outputs.iter().join(", ")),

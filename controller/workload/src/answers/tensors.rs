@@ -2,7 +2,6 @@
 
 use wattrig_model::Interface;
 use wattrig_records::{Answer, Combinations, Scoring, Values};
-use wattrig_types::{Quantization, Tensor};
 
 use super::reader::Reader;
 use crate::keys::{Combine, DataKeys};
@@ -14,7 +13,6 @@ const DEFAULT_ABSOLUTE_TOLERANCE: f64 = 1e-5;
 
 /// An output of the model for which the data has expected values.
 pub(crate) struct CheckedOutput {
-    /// The output's position among the model's outputs.
     pub index: usize,
     /// Floats are compared within a tolerance, after any quantization of the output is undone.
     /// Integers are compared exactly, as the model returns them.
@@ -37,20 +35,12 @@ impl Reader {
         });
         let specs = model.outputs.clone();
         Self::new(scoring, &model.outputs, move |outputs| {
-            let values = checked
-                .iter()
-                .map(|one| one.values(&outputs[one.index], specs[one.index].quantization));
+            let values = checked.iter().map(|&CheckedOutput { index, expects_floats }| {
+                let quantization = if expects_floats { specs[index].quantization } else { None };
+                let numbers = outputs[index].real_numbers(quantization);
+                Values { shape: outputs[index].shape().into(), exact: !expects_floats, numbers }
+            });
             Ok(Answer::Tensors(values.collect()))
         })
-    }
-}
-
-impl CheckedOutput {
-    fn values(&self, output: &Tensor, quantization: Option<Quantization>) -> Values {
-        Values {
-            shape: output.shape().into(),
-            exact: !self.expects_floats,
-            numbers: output.real_numbers(if self.expects_floats { quantization } else { None }),
-        }
     }
 }

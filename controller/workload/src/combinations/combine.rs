@@ -25,7 +25,7 @@ impl Combine {
             )),
             Some(given) => Ok(given),
             None if larger_counts.len() < 2 || !are_equal => Ok(Self::All),
-            None => Self::infer_from_expected(row_counts, expected).ok_or_else(|| {
+            None => Self::from_expected(row_counts, expected).ok_or_else(|| {
                 let rows = larger_counts[0];
                 let combinations = Self::All.sample_count(row_counts);
                 Fault::new(
@@ -39,10 +39,7 @@ impl Combine {
     }
 
     /// Returns the way to combine that fits the expected outputs' shapes, if exactly one does.
-    fn infer_from_expected(
-        row_counts: &[usize],
-        expected: &[(&TensorSpec, &NpyFile)],
-    ) -> Option<Self> {
+    fn from_expected(row_counts: &[usize], expected: &[(&TensorSpec, &NpyFile)]) -> Option<Self> {
         let mut ways = vec![Self::Rows, Self::All];
         ways.retain(|way| {
             expected.iter().all(|(_, file)| way.output_shape(row_counts, file).is_some())

@@ -19,8 +19,7 @@ pub(super) fn open_files_for(
     let mut files = BTreeMap::new();
     for path in list_folder(folder)? {
         let name = file_name(&path);
-        let Some(index) = find_by_name_or_index(&names, &name, name.trim_end_matches(".npy"))
-        else {
+        let Some(index) = find_tensor(&names, &name, name.trim_end_matches(".npy")) else {
             let message = format!("{} is named after no tensor of the model", path.display());
             return Err(Fault::new(message, one_of(&name, names.iter().map(String::as_str))));
         };
@@ -40,11 +39,7 @@ pub(super) fn npy_name(tensor: &TensorSpec) -> String {
 }
 
 /// Returns the index of `name` in `names`, or else `index_text` if that is a valid index.
-pub(super) fn find_by_name_or_index(
-    names: &[String],
-    name: &str,
-    index_text: &str,
-) -> Option<usize> {
+pub(super) fn find_tensor(names: &[String], name: &str, index_text: &str) -> Option<usize> {
     let by_index = index_text.parse().ok().filter(|&index| index < names.len());
     names.iter().position(|known| known == name).or(by_index)
 }

@@ -5,7 +5,7 @@ use wattrig_types::Fault;
 use wattrig_types::text::one_of;
 
 use super::input::InputValues;
-use super::tensor_files::find_by_name_or_index;
+use super::tensor_files::find_tensor;
 use crate::keys::{BATCH_SIZE, DataKeys, VALUE_INDEX};
 
 /// The values of the two keys for one input.
@@ -45,7 +45,7 @@ fn keys_of_each_input(input_names: &[String], keys: &DataKeys) -> Result<Vec<Win
     let mut by_input = vec![WindowKeys::default(); input_names.len()];
     for (key, &value) in &keys.windows {
         let (_, name) = key.split_once('.').expect("both prefixes end with a point");
-        let Some(index) = find_by_name_or_index(input_names, name, name) else {
+        let Some(index) = find_tensor(input_names, name, name) else {
             let help = one_of(name, input_names.iter().map(String::as_str));
             return Err(Fault::new(format!("`{key}` is for no input of the model"), help));
         };

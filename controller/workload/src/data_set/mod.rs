@@ -21,6 +21,7 @@ use crate::data_kind::Layout;
 use crate::declared::Declared;
 use crate::images::ImageSet;
 use crate::keys::{DataKeys, DataSettings};
+use crate::random::RandomInputs;
 use crate::request::DataRequest;
 use crate::sample_source::{OpenedData, SampleSource};
 use crate::{combinations, images, random, sentences, shape};
@@ -82,7 +83,9 @@ impl DataSet {
 
     fn open_samples(settings: &DataSettings, request: DataRequest) -> Result<Self, Fault> {
         let Some(folder) = settings.folder else {
-            return Ok(Self::new(random::open(settings, &request.model.inputs)?, settings));
+            let count = settings.random_samples.unwrap_or(1);
+            let samples = Arc::new(RandomInputs::new(&request.model.inputs, count, settings.seed)?);
+            return Ok(Self::new(OpenedData { samples, answer_reader: None }, settings));
         };
         let opened = match Layout::find(folder, request.keys.labels.as_deref())? {
             Layout::Images(labels) => {
@@ -111,10 +114,11 @@ impl DataSet {
     }
 
     fn from_images(
-        OpenedData { samples: images, answer_reader }: OpenedData<ImageSet>,
+        data: OpenedData<ImageSet>,
         settings: &DataSettings,
         metadata: &Declared,
     ) -> Self {
+        let OpenedData { samples: images, answer_reader } = data;
         let mut data = Self::new(OpenedData { samples: images.clone(), answer_reader }, settings);
         data.labels_note = data.reader.is_some().then(|| images.list.describe_labels());
         data.origins = Some(origins::before_search(&images, settings, metadata, data.scoring()));
@@ -140,7 +144,7 @@ impl DataSet {
     }
 
     /// Returns the shapes of one sample's tensors, or no shapes if they vary between samples.
-pub fn shapes(&self) -> Vec<Vec<usize>> {
+    pub fn shapes(&self) -> Vec<Vec<usize>> {
         self.samples.shapes()
     }
 

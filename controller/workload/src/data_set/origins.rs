@@ -1,5 +1,4 @@
-//! Records the origin of each preprocessing step, such as the user's keys or the model's metadata.
-//! The results show the origins, so that a reader can see which steps were guessed.
+//! Records where each preprocessing step came from, so that the results show which were guessed.
 
 use wattrig_records::{Origin, Origins, Scoring, Step};
 
@@ -28,11 +27,7 @@ pub(super) fn before_search(
 }
 
 /// Returns what decides how answers are compared with labels, or `None` if nothing does.
-fn scoring_origin(
-    images: &ImageSet,
-    settings: &DataSettings,
-    scoring: &Scoring,
-) -> Option<Origin> {
+fn scoring_origin(images: &ImageSet, settings: &DataSettings, scoring: &Scoring) -> Option<Origin> {
     let keys = settings.keys;
     let scoring_keys = [
         ("label_offset", keys.label_offset.is_some()),
@@ -44,4 +39,3 @@ fn scoring_origin(
     let origin_of_keys = set_keys.map(|(key, _)| settings.origin_of(key)).min();
     origin_of_keys.or(images.list.numbering_origin(scoring))
 }
-

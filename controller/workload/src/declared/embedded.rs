@@ -70,8 +70,7 @@ impl Properties<'_> {
         matches!(self.lowercase(key).as_str(), "true" | "yes" | "1")
     }
 
-    /// Returns `default` for a missing or empty key, and `None` unless there is one number or
-    /// three.
+    /// Returns `default` for a missing key, and `None` unless there is one number or three.
     fn per_channel(&self, key: &str, default: f64) -> Option<[f64; 3]> {
         let words = self.get(key).unwrap_or_default().split([' ', ',', '[', ']', '(', ')']);
         let numbers = words.filter(|word| !word.is_empty()).map(|word| word.parse().ok());
@@ -125,8 +124,7 @@ impl Properties<'_> {
     }
 
     /// The Model Optimizer builds any scaling into the model, which then takes unscaled pixels. It
-    /// can also build in a reversal of the channels, so that a model trained on RGB takes OpenCV's
-    /// BGR.
+    /// may also build in a channel reversal, so that a model trained on RGB takes BGR.
     fn model_optimizer_steps(&self) -> Steps {
         let mut steps = Steps::default();
         for section in MODEL_OPTIMIZER_SECTIONS {

@@ -54,19 +54,14 @@ struct Processor {
     do_flip_channel_order: Option<bool>,
 }
 
+/// An `Unsupported` size is, for example, a longest edge, for which the image is padded.
 #[derive(Clone, Copy, Deserialize)]
 #[serde(untagged, expecting = "expected a size, such as 224 or {\"shortest_edge\": 224}")]
 enum Size {
     OneNumber(usize),
     Pair([usize; 2]),
-    HeightAndWidth {
-        height: usize,
-        width: usize,
-    },
-    ShorterSide {
-        shortest_edge: usize,
-    },
-    /// A size that wattrig cannot follow, such as a longest edge, for which the image is padded.
+    Sides { height: usize, width: usize },
+    ShorterSide { shortest_edge: usize },
     Unsupported {},
 }
 
@@ -75,16 +70,14 @@ struct ModelConfig {
     id2label: BTreeMap<usize, String>,
 }
 
-pub(super) fn parse_preprocessor_config(
-    text: &str,
-    inputs: &[TensorSpec],
-) -> Result<Declaration, String> {
+pub(super) fn parse_processor(text: &str, inputs: &[TensorSpec]) -> Result<Declaration, String> {
     let processor: Processor = from_json(text)?;
     if let Some(timm) = &processor.data_config {
         return timm.declaration(inputs);
     }
     let steps = processor.resizing_steps().unwrap_or_default().or(processor.colour_steps()?);
-    let final_size = processor.crop_size().or(processor.size.and_then(Size::height_and_width));
+    let final_size =
+        processor.size.and_then(|size| processor.crop_size().or(size.height_and_width()));
     let image_shape = final_size.map(|[height, width]| [3, height, width]);
     Ok(Declaration { steps, image_shape, ..Declaration::default() })
 }
@@ -186,9 +179,7 @@ impl Size {
     fn height_and_width(self) -> Option<[usize; 2]> {
         match self {
             Self::OneNumber(side) | Self::ShorterSide { shortest_edge: side } => Some([side; 2]),
-            Self::Pair([height, width]) | Self::HeightAndWidth { height, width } => {
-                Some([height, width])
-            }
+            Self::Pair([height, width]) | Self::Sides { height, width } => Some([height, width]),
             Self::Unsupported {} => None,
         }
     }

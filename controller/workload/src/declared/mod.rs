@@ -26,7 +26,6 @@ const MAX_CONFIG_BYTES: u64 = 64 << 20;
 const CONFIG_HELP: &str = "use the file as it was published, or move it away; \
                            --set preprocess=NAME also overrides it";
 
-/// All metadata that is known for one model.
 #[derive(Clone, Debug, Default)]
 pub struct Declared {
     /// The steps in wattrig's catalogue of published models, if the model's file is one of those.
@@ -104,7 +103,7 @@ pub fn parse_config(
 ) -> Result<Declaration, Fault> {
     let is_preprocessor = file_name(path).eq_ignore_ascii_case(PREPROCESSOR_CONFIG);
     let parsed = match text::decode(path, bytes) {
-        Ok(text) if is_preprocessor => hugging_face::parse_preprocessor_config(&text, inputs),
+        Ok(text) if is_preprocessor => hugging_face::parse_processor(&text, inputs),
         Ok(text) if timm::is_timm_config(&text) => timm::parse_config(&text, inputs),
         Err(fault) if is_preprocessor => return Err(fault),
         // A `config.json` may belong to any other program, so an unknown one is not an error.

@@ -43,7 +43,6 @@ fn whole_floats_to_integers(value: &mut Value) {
     }
 }
 
-/// Returns a number for each colour channel, or `None` unless there is one number or three.
 pub(super) fn three_channels<T: Copy>(numbers: &[T]) -> Option<[T; 3]> {
     match *numbers {
         [all] => Some([all; 3]),
@@ -71,8 +70,7 @@ pub(super) fn crop_share_for(kept: usize, resized: usize) -> f64 {
     if loses_a_pixel { share.next_down() } else { share }
 }
 
-/// Returns `None` unless `share` is a valid `crop_share`. Over 1 means padding, which wattrig
-/// lacks.
+/// Returns `None` unless `share` is valid. A share over 1 means padding, which wattrig cannot do.
 pub(super) fn checked_crop_share(share: f64) -> Option<f64> {
     (0.1..=1.0).contains(&share).then_some(share)
 }

@@ -81,7 +81,6 @@ impl DataConfig {
         })
     }
 
-    /// Returns whether the model's input has the size for testing, and not the size for training.
     fn takes_test_size(&self, inputs: &[TensorSpec]) -> bool {
         let Some([_, test_height, _]) = self.test_input_size else { return false };
         self.test_input_size != self.input_size

@@ -16,7 +16,7 @@ pub(super) struct Choice {
     pub is_allowed: bool,
 }
 
-/// Returns each preprocessing together with each scoring. The data's own choice is first.
+/// The data's own choice is first.
 pub(super) fn all_choices(data: &DataSet) -> Vec<Choice> {
     let own_scoring = data.scoring().expect("the search runs only on scored data");
     let preprocessings = data.images().preprocessing_choices();

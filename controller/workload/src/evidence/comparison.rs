@@ -22,7 +22,6 @@ pub(super) enum ChoiceStatus {
     Duplicate,
 }
 
-/// How well one choice has done so far.
 #[derive(Clone, Default)]
 pub(super) struct ChoiceResults {
     pub merits: Vec<Merit>,

@@ -12,7 +12,7 @@ use wattrig_types::{Fault, Tensor};
 use super::choice::Choice;
 use super::comparison::{CLEAR_LEAD, ChoiceResults, active_choices, eliminate};
 use crate::data_set::DataSet;
-use crate::images::PreprocessingChoice;
+
 use crate::labels::Label;
 
 const IMAGES_PER_ROUND: usize = 16;
@@ -28,7 +28,7 @@ pub type Outputs = Option<Vec<Tensor>>;
 #[expect(async_fn_in_trait, reason = "the controller runs these futures on one thread")]
 pub trait Runtime {
     /// Returns the device's name.
-fn device(&self) -> String;
+    fn device(&self) -> String;
     /// Returns the outputs for `samples`, in order. `progress` is the search's, from 0 to 1.
     async fn run(
         &mut self,
@@ -75,13 +75,14 @@ impl<'a, M: Runtime> Search<'a, M> {
             let end = image_count.min(start + IMAGES_PER_ROUND);
             let active = active_choices(&results);
             let has_winner = matches!(active[..], [only] if results[only].beats_chance());
-            let needed = self.inferences_needed(active.iter().map(|&index| &choices[index]), end);
+            let remaining: Vec<_> = active.iter().map(|&index| &choices[index]).collect();
+            let needed = self.inferences_needed(&remaining, end);
             let exceeds_limit = needed > 0 && self.inferences + needed > MAX_INFERENCES;
             if has_winner || (start > 0 && exceeds_limit) {
                 break;
             }
             for index in active {
-                self.predict_up_to(&choices[index].preprocessing, end).await?;
+                self.predict_up_to(&choices[index], end).await?;
                 self.score_up_to(&choices[index], end, &mut results[index]);
             }
             eliminate(&mut results, CLEAR_LEAD);
@@ -91,29 +92,22 @@ impl<'a, M: Runtime> Search<'a, M> {
     }
 
     /// Returns how many more inferences give each choice a prediction for the first `end` images.
-    fn inferences_needed<'c>(
-        &self,
-        choices: impl Iterator<Item = &'c Choice>,
-        end: usize,
-    ) -> usize {
-        let preprocessings: HashSet<_> = choices.map(|choice| &choice.preprocessing.keys).collect();
+    fn inferences_needed(&self, choices: &[&Choice], end: usize) -> usize {
+        let preprocessings: HashSet<_> =
+            choices.iter().map(|one| &one.preprocessing.keys).collect();
         let counts =
             preprocessings.into_iter().map(|keys| self.predictions.get(keys).map_or(0, Vec::len));
         counts.map(|predicted| end.saturating_sub(predicted)).sum()
     }
 
     /// Runs the model on those of the first `end` images that have no prediction yet.
-    async fn predict_up_to(
-        &mut self,
-        preprocessing: &PreprocessingChoice,
-        end: usize,
-    ) -> Result<(), Fault> {
-        let predictions = self.predictions.entry(preprocessing.keys.clone()).or_default();
+    async fn predict_up_to(&mut self, choice: &Choice, end: usize) -> Result<(), Fault> {
+        let predictions = self.predictions.entry(choice.preprocessing.keys.clone()).or_default();
         if predictions.len() >= end {
             return Ok(());
         }
         let samples = &self.sample_order[predictions.len()..end];
-        let data = Arc::new(self.data.with_keys(&preprocessing.keys)?);
+        let data = Arc::new(self.data.with_keys(&choice.preprocessing.keys)?);
         let reader = self.data.reader.as_ref().expect("the search runs only on scored data");
         let progress = (self.inferences as f64 / MAX_INFERENCES as f64).min(1.0);
         for outputs in self.model.run(&data, samples, progress).await? {
@@ -128,9 +122,8 @@ impl<'a, M: Runtime> Search<'a, M> {
     /// Adds to `results` the merits that it lacks for the first `end` images.
     fn score_up_to(&self, choice: &Choice, end: usize, results: &mut ChoiceResults) {
         let predictions = &self.predictions[&choice.preprocessing.keys];
-        for (index, prediction) in
-            predictions.iter().enumerate().take(end).skip(results.merits.len())
-        {
+        let unscored = &predictions[results.merits.len()..end.min(predictions.len())];
+        for (index, prediction) in (results.merits.len()..).zip(unscored) {
             results.merits.push(prediction.merit(&choice.scoring, self.label(index)));
             results.chance_merits.push(prediction.merit(&choice.scoring, self.label(index + 1)));
         }

@@ -32,7 +32,7 @@ impl ImageSet {
 
         let mut encoders: Vec<Encoder> = Vec::new();
         let mut choices: Vec<PreprocessingChoice> = Vec::new();
-        for (_, order) in ChannelOrder::ALL {
+        for order in [ChannelOrder::Rgb, ChannelOrder::Bgr] {
             let fallback = Steps { channel_order: Some(order), ..self.default_steps };
             for (index, steps) in allowed.iter().chain(&not_allowed).enumerate() {
                 let is_allowed = index < allowed.len();
@@ -86,7 +86,7 @@ impl PreprocessingChoice {
             keys = vec![format!("mean={mean}"), format!("std={std}")];
         }
         if !encoder.layout.is_grey() {
-            let order = encoder.colours.channel_order.name();
+            let order = encoder.colours.channel_order.to_string();
             name += &format!(" in {}", order.to_uppercase());
             keys.push(format!("channel_order={order}"));
         }

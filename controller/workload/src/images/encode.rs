@@ -11,7 +11,6 @@ use crate::steps::{ChannelOrder, ColourSteps, FLOAT32_DIGITS, Scaling, format_co
 /// The weights of red, green and blue in grey, from ITU-R BT.601, as in OpenCV and Pillow.
 const GREY_WEIGHTS: [f64; 3] = [0.299, 0.587, 0.114];
 
-/// How a model's input holds an image.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) struct ImageLayout {
     pub width: u32,
@@ -31,22 +30,14 @@ enum Channels {
 impl ImageLayout {
     /// Returns `None` if a sample of this shape is not an image.
     pub fn of(shape: &[usize]) -> Option<Self> {
-        match *shape {
-            [1, height, width, 3] | [height @ (2..), width, 3] => {
-                Some(Self::new(width, height, Channels::Last))
-            }
-            [1, 3, height, width] | [3, height, width] => {
-                Some(Self::new(width, height, Channels::First))
-            }
-            [1, height, width, 1] | [1, 1, height, width] | [1, height, width] => {
-                Some(Self::new(width, height, Channels::Grey))
-            }
-            _ => None,
-        }
-    }
-
-    fn new(width: usize, height: usize, channels: Channels) -> Self {
-        Self { width: width as u32, height: height as u32, channels }
+        let ([height, width], channels) = match *shape {
+            [1, height, width, 3] | [height @ (2..), width, 3] => ([height, width], Channels::Last),
+            [1, 3, height, width] | [3, height, width] => ([height, width], Channels::First),
+            [1, height, width, 1] | [1, 1, height, width] => ([height, width], Channels::Grey),
+            [1, height, width] => ([height, width], Channels::Grey),
+            _ => return None,
+        };
+        Some(Self { width: width as u32, height: height as u32, channels })
     }
 
     pub fn is_grey(&self) -> bool {
@@ -116,7 +107,6 @@ impl Encoder {
         self.colours == if self.layout.is_grey() { for_grey_input(colours) } else { colours }
     }
 
-    /// Returns whether the mean and the standard deviation have any effect.
     pub fn scales_pixels(&self) -> bool {
         self.encoding != Encoding::Unscaled
     }
@@ -189,11 +179,9 @@ impl Encoding {
                 ),
                 "leave them out",
             )),
-            Some(quantization)
-                if colours.is_scaling_from_keys
-                    || !spans_a_common_range(quantization, input.element) =>
-            {
-                Ok(Self::Quantized(quantization))
+            Some(given) if colours.is_scaling_from_keys => Ok(Self::Quantized(given)),
+            Some(given) if !spans_a_common_range(given, input.element) => {
+                Ok(Self::Quantized(given))
             }
             _ => Ok(Self::Unscaled),
         }
@@ -235,8 +223,8 @@ fn spans_a_common_range(quantization: Quantization, element: ElementType) -> boo
 impl fmt::Display for Encoder {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let ColourSteps { channel_order, mean, std, .. } = self.colours;
-        let channels =
-            if self.layout.is_grey() { "grey".into() } else { channel_order.name().to_uppercase() };
+        let order = channel_order.to_string().to_uppercase();
+        let channels = if self.layout.is_grey() { "grey" } else { &order };
         write!(f, "{channels} as {} ", self.element)?;
         let formula = format!("(pixel - {}) / {}", format_colours(mean), format_colours(std));
         match self.encoding {

@@ -1,5 +1,4 @@
-//! A set of images as samples for one model. Each sample is one file: an image that must be
-//! preprocessed, a ready-made tensor in a `.npy` file, or raw bytes in a `.bin` file.
+//! Images as a model's samples. Each sample is an image file, a `.npy` tensor, or raw `.bin` bytes.
 
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -94,8 +93,7 @@ impl ImageSet {
         origins
     }
 
-    /// Returns the size of a `.bin` file of RGB pixels, or `None` if the input is not a colour
-    /// image.
+    /// Returns the size of a `.bin` file of RGB pixels, or `None` unless the input is in colour.
     pub(super) fn rgb_file_bytes(&self) -> Option<usize> {
         let layout = ImageLayout::of(&self.sample_shape).filter(|layout| !layout.is_grey())?;
         Some(3 * layout.width as usize * layout.height as usize)

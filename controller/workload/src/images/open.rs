@@ -73,13 +73,10 @@ fn default_steps(list: &ImageList, model: &Interface, sample_shape: &[usize]) ->
     }
 }
 
-/// Returns whether the images seem to have the width and height of the model's input already.
 fn have_input_size(list: &ImageList, sample_shape: &[usize]) -> bool {
-    let Some(ImageLayout { width, height, .. }) = ImageLayout::of(sample_shape) else {
-        return false;
-    };
+    let Some(input) = ImageLayout::of(sample_shape) else { return false };
     let mut checked = list.images.iter().step_by(list.images.len().div_ceil(MAX_SIZES_CHECKED));
-    checked.all(|image| image_size(&list.path_of(image)) == Some([width, height]))
+    checked.all(|image| image_size(&list.path_of(image)) == Some([input.width, input.height]))
 }
 
 impl ImageSet {

@@ -37,9 +37,8 @@ impl Pipeline {
         })
     }
 
-    /// Returns the sample and the hash of its file. A cached image reports the time that it first
-    /// took.
-pub fn run(&self, path: &Path, label: &Label) -> Result<(Sample, Sha256), Fault> {
+    /// Returns the sample and its file's hash. A cached image reports the time that it first took.
+    pub fn run(&self, path: &Path, label: &Label) -> Result<(Sample, Sha256), Fault> {
         let start = Instant::now();
         let content = image_file::read(path)?;
         let read_time = start.elapsed();

@@ -48,7 +48,6 @@ impl ImageResizer {
         3 * self.width as usize * self.height as usize
     }
 
-    /// Returns whether a part of an image may be cut off.
     pub fn crops(&self) -> bool {
         self.steps.resize != Resize::Stretch || self.steps.crop_share != 1.0
     }
@@ -58,7 +57,6 @@ impl ImageResizer {
         [self.width, self.height].map(|side| (f64::from(side) / self.steps.crop_share) as u64)
     }
 
-    /// Returns the width and height that the whole of `image` would be resized to.
     fn size_before_crop(&self, image: &RgbImage) -> [u64; 2] {
         let width = u64::from(image.width());
         let height = u64::from(image.height());
@@ -90,8 +88,7 @@ impl fmt::Display for ImageResizer {
         let Self { steps, width, height } = self;
         let [target_width, target_height] = self.target_size();
         let verb = if steps.resize == Resize::Cover { "resized to cover" } else { "stretched to" };
-        let (interpolation, _) = Interpolation::ALL[steps.interpolation as usize];
-        write!(f, "{verb} {target_width}x{target_height} ({interpolation})")?;
+        write!(f, "{verb} {target_width}x{target_height} ({})", steps.interpolation)?;
         if self.crops() { write!(f, ", central {width}x{height}") } else { Ok(()) }
     }
 }
@@ -132,7 +129,7 @@ mod tests {
     fn an_image_of_any_shape_can_be_resized() {
         for (width, height) in [(1, 1), (1, 9000), (9000, 1), (225, 223)] {
             let image = RgbImage::from_pixel(width, height, [9; 3].into());
-            for (_, interpolation) in Interpolation::ALL {
+            for &interpolation in <Interpolation as strum::VariantArray>::VARIANTS {
                 for preset in [Preset::Mobilenet, Preset::Torchvision, Preset::SsdMobilenet] {
                     let steps = Steps { interpolation: Some(interpolation), ..preset.steps() };
                     let pixels = resize(&image, steps, 160, 224);

@@ -68,7 +68,6 @@ impl StepSources {
     }
 }
 
-/// Returns the steps in the keys, without those whose values are only defaults.
 fn steps_set_by_user(settings: &DataSettings) -> Steps {
     let all = settings.keys.steps();
     Steps {

@@ -67,7 +67,7 @@ crate::declare_keys! {
         }
         /// `cover` keeps the proportions of the image, and `stretch` does not.
         resize: Option<Resize> {
-            default: None, parse: |text| choice(text, &Resize::ALL).map(Some),
+            default: None, parse: |text| variant(text).map(Some),
             if_unset: "found", only_for: Some(Images), model_default: IgnoredWith("preprocess"),
             is_step: true, shares_search: true,
         }
@@ -81,13 +81,13 @@ crate::declare_keys! {
         /// The filter that resizes: OpenCV's `linear` or `area`; Pillow's antialiased `bilinear`,
         /// `bicubic` or `lanczos`; or `nearest`.
         interpolation: Option<Interpolation> {
-            default: None, parse: |text| choice(text, &Interpolation::ALL).map(Some),
+            default: None, parse: |text| variant(text).map(Some),
             if_unset: "found", only_for: Some(Images), model_default: IgnoredWith("preprocess"),
             is_step: true, shares_search: true,
         }
         /// The order of the colours in the model's input: `rgb` or `bgr`.
         channel_order: Option<ChannelOrder> {
-            default: None, parse: |text| choice(text, &ChannelOrder::ALL).map(Some),
+            default: None, parse: |text| variant(text).map(Some),
             if_unset: "found, or `rgb` if you give `mean` and `std`", only_for: Some(Images),
             model_default: IgnoredWith("preprocess"), is_step: true,
         }

@@ -37,7 +37,8 @@ enum Spelling {
 #[derive(Clone, Copy)]
 struct ClassPosition {
     class: usize,
-    line_number: usize,
+    /// The number of the line, from 1.
+    line: usize,
 }
 
 struct ClassLine<'a> {
@@ -58,8 +59,7 @@ impl ClassNames {
         let classes = parse_lines(&lines);
         // A blank line may or may not be a class. A wrong guess would shift every later class.
         if let Some(blank) = classes.iter().find(|class| class.text.is_empty()) {
-            let line_number = blank.position.line_number;
-            let message = format!("{}:{line_number}: the line is blank", path.display());
+            let message = format!("{}:{}: the line is blank", path.display(), blank.position.line);
             return Err(Fault::new(message, "remove it, or give that class any name"));
         }
         Ok(Self::new(path.display().to_string(), Origin::Keys, &classes))
@@ -93,10 +93,7 @@ impl ClassNames {
         match self.find(name) {
             [only] => Ok(only.class as i64),
             [first, second, ..] => Err(Fault::new(
-                format!(
-                    "`{name}` is on lines {} and {} of {source}",
-                    first.line_number, second.line_number
-                ),
+                format!("`{name}` is on lines {} and {} of {source}", first.line, second.line),
                 "give each class a name of its own",
             )),
             [] => Err(Fault::new(
@@ -154,10 +151,9 @@ fn parse_lines<'a>(lines: &[&'a str]) -> Vec<ClassLine<'a>> {
         .unwrap_or_else(|| parse_unnumbered(lines))
 }
 
-/// The first line is class 0, the second is class 1, and so on.
 fn parse_unnumbered<'a>(lines: &[&'a str]) -> Vec<ClassLine<'a>> {
     let classes = lines.iter().enumerate().map(|(class, line)| ClassLine {
-        position: ClassPosition { class, line_number: class + 1 },
+        position: ClassPosition { class, line: class + 1 },
         text: line.trim(),
         name: unquote_name(line.trim_matches(is_delimiter)),
     });
@@ -172,14 +168,14 @@ fn parse_numbered<'a>(
     split: fn(&str) -> Option<(usize, &str)>,
 ) -> Option<Vec<ClassLine<'a>>> {
     let mut classes = Vec::new();
-    for (line_number, line) in (1..).zip(lines) {
+    for (number, line) in (1..).zip(lines) {
         if !line.contains(char::is_alphanumeric) {
             continue;
         }
         // The braces are those of a Python dictionary.
         match split(line.trim_matches(|c| is_delimiter(c) || "{}".contains(c))) {
             Some((class, name)) => {
-                let position = ClassPosition { class, line_number };
+                let position = ClassPosition { class, line: number };
                 classes.push(ClassLine { position, text: line.trim(), name });
             }
             None if classes.is_empty() => {}

@@ -44,7 +44,7 @@ struct Annotation {
     /// The box's left edge, top edge, width and height, in pixels.
     bbox: [f64; 4],
     /// Whether the box is around a group of objects.
-    iscrowd: Option<NumberOrBool>,
+    iscrowd: Option<Flag>,
 }
 
 #[derive(Deserialize)]
@@ -59,7 +59,7 @@ struct Category {
 
 #[derive(Deserialize)]
 #[serde(untagged, expecting = "expected `iscrowd` to be 0 or 1")]
-enum NumberOrBool {
+enum Flag {
     Number(f64),
     Bool(bool),
 }
@@ -73,12 +73,17 @@ fn integer<'de, D: Deserializer<'de>, T: TryFrom<i64>>(input: D) -> Result<T, D:
     in_range.ok_or_else(|| serde::de::Error::custom(format!("{number} is not a valid id or size")))
 }
 
-pub(super) fn parse(folder: &Path, file: &Path, text: &str, keys: &DataKeys) -> Result<ImageList, Fault> {
+pub(super) fn parse(
+    folder: &Path,
+    file: &Path,
+    text: &str,
+    keys: &DataKeys,
+) -> Result<ImageList, Fault> {
     let mut instances: Instances = serde_json::from_str(text).map_err(|error| {
         Fault::caused(format!("cannot read {}", file.display()), &error, FORMAT_HELP)
     })?;
     // A user who sets `class_numbering` counts the categories exactly as the file lists them.
-if keys.class_numbering.is_none() && instances.starts_with_heading() {
+    if keys.class_numbering.is_none() && instances.starts_with_heading() {
         instances.categories.remove(0);
     }
     let categories = Some(instances.categories.iter().map(|category| category.id).collect());
@@ -89,7 +94,7 @@ if keys.class_numbering.is_none() && instances.starts_with_heading() {
 
 impl Instances {
     /// The tool Roboflow lists a category 0 with no objects, as a heading for the real categories.
-fn starts_with_heading(&self) -> bool {
+    fn starts_with_heading(&self) -> bool {
         let [heading @ Category { id: 0, .. }, others @ ..] = &self.categories[..] else {
             return false;
         };
@@ -112,8 +117,7 @@ fn starts_with_heading(&self) -> bool {
         for annotation in annotations {
             annotation.check(&image_ids, &category_ids)?;
             let Annotation { id, image_id, category_id, bbox, iscrowd } = annotation;
-            let iscrowd =
-                matches!(iscrowd, Some(NumberOrBool::Number(1.0..) | NumberOrBool::Bool(true)));
+            let iscrowd = matches!(iscrowd, Some(Flag::Number(1.0..) | Flag::Bool(true)));
             let object = Object { id, category_id, bbox, iscrowd };
             objects_by_image.entry(image_id).or_default().push(object);
         }

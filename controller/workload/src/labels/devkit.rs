@@ -29,7 +29,7 @@ pub struct GroundTruthLine {
     pub class: i64,
 }
 
-/// Returns whether most lines of `text` that are not empty have only a number.
+/// Returns whether most non-empty lines have only a number.
 pub(super) fn is_ground_truth(text: &str) -> bool {
     let lines = numbered_lines(text).map(|(_, line)| words(line)).filter(|words| !words.is_empty());
     let numbers = lines.clone().filter_map(|words| only_number(&words));

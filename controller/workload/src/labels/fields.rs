@@ -1,5 +1,4 @@
-//! Splits one line of a text file of labels into its fields. People write these files by hand, or
-//! save them from spreadsheets, so the separators and the quotes vary.
+//! Splits a line of a file of labels into fields. Separators and quotes vary from file to file.
 
 /// The characters, besides spaces, that may separate fields, in the order in which they are tried.
 pub(super) const SEPARATORS: [char; 3] = ['\t', ';', ','];

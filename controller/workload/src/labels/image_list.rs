@@ -57,7 +57,6 @@ pub enum Label {
 }
 
 impl ListedImage {
-    /// Makes the entry for a file that was found in `folder`, or in a folder below it.
     pub(super) fn found_in(folder: &Path, path: &Path, label: Label) -> Result<Self, Fault> {
         Ok(Self { file: relative_name(path, folder)?, line: None, label })
     }

@@ -26,11 +26,10 @@ pub use location::LabelLocation;
 pub fn parse_list(
     folder: &Path,
     list: &[u8],
-    class_names: Option<&[u8]>,
+    names: Option<&[u8]>,
 ) -> Result<Vec<ListedImage>, Fault> {
     let [path, names_path] = ["labels", "class_names"].map(Path::new);
-    let names =
-        class_names.map(|bytes| ClassNames::parse(names_path, &text::decode(names_path, bytes)?));
+    let names = names.map(|bytes| ClassNames::parse(names_path, &text::decode(names_path, bytes)?));
     let names = names.transpose()?;
     Ok(list::parse(folder, path, &text::decode(path, list)?, names.as_ref())?.images)
 }

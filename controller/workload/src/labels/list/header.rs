@@ -11,10 +11,11 @@ use crate::labels::fields::{
 };
 
 /// The known names of each column, in lower case and with letters only. An earlier name wins.
-const FILE_COLUMN_NAMES: &str = "file filename filepath path image imagename imagepath imageid img name id";
-const LABEL_COLUMN_NAMES: &str = "label labelid classid classindex class truelabel target category classname predictionstring";
-/// Kaggle's ImageNet has a class and a box for each object in this column. The classes are all
-/// equal.
+const FILE_COLUMN_NAMES: &str =
+    "file filename filepath path image imagename imagepath imageid img name id";
+const LABEL_COLUMN_NAMES: &str =
+    "label labelid classid classindex class truelabel target category classname predictionstring";
+/// In Kaggle's ImageNet, this column has a class and a box for each object, all of one class.
 const KAGGLE_BOXES_COLUMN: &str = "predictionstring";
 /// How many lines of a title may come before the header.
 const MAX_TITLE_LINES: usize = 3;

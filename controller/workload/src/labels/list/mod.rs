@@ -86,7 +86,6 @@ fn at_line(path: &Path, number: usize) -> impl FnOnce(Fault) -> Fault {
     move |fault| fault.within(format!("{}:{number}", path.display()))
 }
 
-/// Parses the lines that come after the header.
 struct LineParser<'a> {
     columns: Option<Columns>,
     names: Option<&'a ClassNames>,
