@@ -1,5 +1,6 @@
-//! `wattrig calibrate`: reads an INA219 power sensor on a steady electrical load, for comparison with
-//! a reference meter. The INA219 measures a current by the voltage across a resistor, the shunt.
+//! `wattrig calibrate`: reads an INA219 power sensor on a steady electrical load, for comparison
+//! with a reference meter. The INA219 measures a current by the voltage across a resistor, the
+//! shunt.
 
 use std::time::Duration;
 
@@ -10,13 +11,12 @@ use wattrig_types::{Amps, Fault, Ohms, SensorSpec, Volts};
 use super::doctor::wired_backwards_fault;
 use crate::lab::{Address, Host, Lab, SensorWatch};
 
-/// A load is read for at least this long, and until its voltage has been measured this many times.
-/// The sensor measures the current in every reading, but the voltage only in some.
+/// A load is read for at least this long, and until the sensor has made this many spot readings.
+/// Every reading measures the current, but only a spot reading measures the voltage.
 const MIN_READ_TIME: Duration = Duration::from_secs(2);
-const MIN_VOLTAGE_MEASUREMENTS: usize = 8;
+const MIN_SPOT_READINGS: usize = 8;
 const READ_TIMEOUT: Duration = Duration::from_secs(20);
-/// The most that the mean current may change from the first half of the readings to the second, as
-/// a share of the whole mean.
+/// The most that the mean current may change between the readings' two halves, as a share of it.
 const MAX_DRIFT: f64 = 0.001;
 /// The most that one reading may differ from the mean current, as a share of the mean.
 const MAX_DEVIATION: f64 = 0.05;
@@ -24,7 +24,6 @@ const MAX_DEVIATION: f64 = 0.05;
 const NOISE_VOLTS: f64 = 30e-6;
 const SIGNIFICANT_DIGITS: usize = 6;
 
-/// A sensor that can be calibrated.
 pub struct Calibrator {
     host: Host,
     pub address: Address,
@@ -41,7 +40,7 @@ pub struct SteadyReading {
 }
 
 impl Calibrator {
-    /// Finds `sensor`, which is `host/name` as in the lab file, and checks that it can be calibrated.
+    /// Finds `sensor` (`host/name`, as in the lab file), and checks that it can be calibrated.
     pub async fn open(lab: &Lab, sensor: &str) -> Result<Self, Fault> {
         let address = Address::try_from(sensor.to_owned()).map_err(|_| {
             let wired = lab.devices.values().flat_map(|device| &device.sensors);
@@ -112,7 +111,7 @@ impl Calibrator {
             readings.extend(watch.next_readings().await?);
             let span_ns = readings[readings.len() - 1].end_ns - readings[0].start_ns;
             if span_ns >= wattrig_types::nanos(MIN_READ_TIME)
-                && measured_voltages(&readings).len() >= MIN_VOLTAGE_MEASUREMENTS
+                && measured_voltages(&readings).len() >= MIN_SPOT_READINGS
             {
                 return Ok(readings);
             }
@@ -129,17 +128,14 @@ impl Calibrator {
         if !drifts && deviation <= MAX_DEVIATION * mean_amps + noise_amps {
             return Ok(());
         }
-        Err(Fault::new(
-            format!(
-                "the load is not steady: it strayed by {deviation:.4} A from its mean of {mean_amps:.4} A"
-            ),
-            "use a resistor or an electronic load in place of the device, and let it warm up",
-        ))
+        let detail = format!("it strayed by {deviation:.4} A from its mean of {mean_amps:.4} A");
+        let help =
+            "use a resistor or an electronic load in place of the device, and let it warm up";
+        Err(Fault::new(format!("the load is not steady: {detail}"), help))
     }
 }
 
-/// Returns the voltages that were really measured. The protocol marks those readings with `probe`,
-/// and the other readings repeat the last voltage.
+/// Returns the voltages of the spot readings (`probe` in the protocol). Other readings repeat them.
 fn measured_voltages(readings: &[v1::Reading]) -> Vec<f64> {
     readings.iter().filter(|reading| reading.probe).map(|reading| reading.volts).collect()
 }

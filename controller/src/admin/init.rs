@@ -25,10 +25,8 @@ const AUTHORITY_HELP: &str = "put both ca.key and ca.crt back; or move the folde
 /// A certificate that expires within this time is renewed, and `wattrig doctor` warns about it.
 pub(crate) const RENEWAL_PERIOD: Duration = Duration::from_secs(30 * 24 * 3600);
 
-/// A host that needs a certificate.
 #[derive(Clone, Debug, PartialEq)]
 pub struct NewHost {
-    /// The lab's name for the host.
     pub name: String,
     /// The agent's `host:port`.
     pub address: String,
@@ -84,7 +82,6 @@ impl NewHost {
         format!("tls/hosts/{}.pem", self.name).into()
     }
 
-    /// Returns the host's line in the table `[hosts]` of the lab file.
     fn toml_line(&self) -> String {
         format!("{} = {:?}", toml_key(&self.name), self.address)
     }
@@ -105,7 +102,8 @@ fn toml_key(name: &str) -> String {
 }
 
 /// Sets up the lab in `folder` for the `given` hosts. New certificates are valid for `lifetime`.
-/// Valid files are kept, so a second call only adds hosts, and renews certificates that expire soon.
+/// Valid files are kept, so a second call only adds hosts, and renews certificates that expire
+/// soon.
 pub fn init(folder: &Path, mut given: Vec<NewHost>, lifetime: Duration) -> Result<Made, Fault> {
     let lab_path = folder.join(LAB_FILE);
     let lab = if lab_path.exists() { Some(Lab::read_file_only(&lab_path)?) } else { None };

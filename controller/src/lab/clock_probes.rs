@@ -20,7 +20,6 @@ const PROBES_PER_BURST: usize = 16;
 /// after a link returns, TCP may wait for as long as the outage lasted before it sends again.
 pub(crate) const MAX_SILENCE: Duration = Duration::from_secs(3);
 
-/// Sends clock probes to one host.
 pub(crate) struct Prober<'a> {
     pub host: &'a Host,
     /// `None` before the first burst, and after the stream has broken.
@@ -49,8 +48,7 @@ impl<'a> Prober<'a> {
         Ok(())
     }
 
-    /// Returns the shortest round trip of up to `max_probes` probes. Stops early at a round trip
-    /// that is shorter than `stop_below`.
+    /// Sends up to `max_probes` probes, and stops early at a round trip under `stop_below`.
     pub async fn shortest_round_trip(
         &mut self,
         max_probes: usize,
@@ -80,8 +78,7 @@ impl<'a> Prober<'a> {
 
     async fn send_probe(&self, stream: &mut ProbeStream) -> Result<ProbeRow, Fault> {
         let sent_ns = Clock::system().now();
-        // The queue has room, because the previous request was answered. If the stream has broken,
-        // the reply is an error.
+        // The queue has room, as the last request was answered. A broken stream shows in the reply.
         let _ = stream.requests.try_send(v1::ProbeRequest {});
         let reply = timeout(MAX_SILENCE, stream.replies.message()).await;
         let returned_ns = Clock::system().now();

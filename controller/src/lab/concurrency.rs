@@ -1,12 +1,9 @@
 //! Runs work in parallel, so that one slow job or host does not block the others.
 
-/// Runs slow, blocking work on another thread. This thread stays free to answer the keep-alive
-/// messages of its connections.
+/// Runs slow work on another thread, so that this one can answer its connections' keep-alives.
 pub(crate) async fn off_thread<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {
-    match tokio::task::spawn_blocking(work).await {
-        Ok(output) => output,
-        Err(error) => std::panic::resume_unwind(error.into_panic()),
-    }
+    let joined = tokio::task::spawn_blocking(work).await;
+    joined.unwrap_or_else(|error| std::panic::resume_unwind(error.into_panic()))
 }
 
 /// Runs the futures at the same time, and returns their outputs in the order of the futures.

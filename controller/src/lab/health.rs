@@ -9,14 +9,12 @@ use wattrig_types::{ControllerClock, Stamp};
 
 use crate::lab::host::{Host, device_client};
 
-/// Asks one device agent for its host's health, again and again over one stream.
 pub(crate) struct HealthWatch {
     host: Host,
     /// The agent's names for the devices that are being measured.
     device_names: Vec<String>,
     /// `None` before the first request, and after the stream has broken.
     stream: Option<HealthStream>,
-    /// The value of each row's column `simulated`.
     simulated: bool,
 }
 

@@ -21,18 +21,17 @@ use crate::lab::concurrency::join_in_order;
 
 /// The oldest revision of the protocol that an agent may have.
 const MIN_AGENT_REVISION: u32 = 2;
-/// The timeout of a call that the agent can answer at once.
 const CALL_TIMEOUT: Duration = Duration::from_secs(10);
-/// The timeout for each address of a host that has several. It is short, because many hosts have an
-/// address that cannot be reached.
+/// This timeout is short, because many hosts have a spare address that cannot be reached.
 const ADDRESS_CHECK_TIMEOUT: Duration = Duration::from_secs(2);
 const EMBEDDED_AGENT_HELP: &str = "wattrig starts this agent itself, and again if it dies: check \
                                    that this machine has memory to spare";
 
+type GrpcReply<T> = Result<Response<T>, Status>;
+
 /// One agent of the lab, and how to reach it.
 #[derive(Clone, Debug)]
 pub(crate) struct Host {
-    /// The lab's name for the host.
     pub name: String,
     /// The agent's `host:port`.
     pub address: String,
@@ -41,7 +40,6 @@ pub(crate) struct Host {
     pub is_embedded: bool,
 }
 
-/// An agent's answer about one of its devices.
 pub(crate) struct DeviceReply {
     pub device: v1::Device,
     /// The size of the agent's cache of models and samples, or 0 if the agent does not say.
@@ -59,24 +57,18 @@ impl Host {
     pub async fn describe(&self) -> Result<v1::HostInfo, Fault> {
         let mut client = HostClient::new(self.connect().await?);
         let info = self.call(client.describe(v1::DescribeRequest {})).await?;
+        let found = format!("the host `{}` has wattrig {}", self.name, info.version);
         if info.revision < MIN_AGENT_REVISION {
-            let message = format!(
-                "the host `{}` has wattrig {}, which is too old for this controller's {VERSION}",
-                self.name, info.version
-            );
+            let message = format!("{found}, which is too old for this controller's {VERSION}");
             return Err(Fault::new(message, "upgrade the agent on that host"));
         }
         if info.least_revision > REVISION {
-            let message = format!(
-                "the host `{}` has wattrig {}, which does not work with this controller's {VERSION}",
-                self.name, info.version
-            );
+            let message = format!("{found}, which does not work with this controller's {VERSION}");
             return Err(Fault::new(message, "upgrade the controller"));
         }
         Ok(info)
     }
 
-    /// Looks up the host's IP addresses in DNS.
     pub async fn resolve(&self) -> std::io::Result<BTreeSet<SocketAddr>> {
         let lookup = tokio::time::timeout(CALL_TIMEOUT, tokio::net::lookup_host(&self.address));
         Ok(lookup.await??.collect())
@@ -142,17 +134,14 @@ impl Host {
     }
 
     /// Awaits a gRPC call for at most [`CALL_TIMEOUT`], and turns an error status into a fault.
-    pub async fn call<T>(
-        &self,
-        call: impl Future<Output = Result<Response<T>, Status>>,
-    ) -> Result<T, Fault> {
+    pub async fn call<T>(&self, call: impl Future<Output = GrpcReply<T>>) -> Result<T, Fault> {
         self.call_within(CALL_TIMEOUT, call).await
     }
 
     pub async fn call_within<T>(
         &self,
         timeout: Duration,
-        call: impl Future<Output = Result<Response<T>, Status>>,
+        call: impl Future<Output = GrpcReply<T>>,
     ) -> Result<T, Fault> {
         let reply = self.with_timeout_of(timeout, call).await?;
         reply.map(Response::into_inner).map_err(|status| self.status_fault(&status))
@@ -172,7 +161,6 @@ impl Host {
         reply.map_err(|_| self.unreachable_fault(format!("it gave no answer in {timeout:?}")))
     }
 
-    /// Turns the error status of a call to this host into a fault for the user.
     pub fn status_fault(&self, status: &Status) -> Fault {
         let name = &self.name;
         if let Some(mut fault) = fault_from_status(status) {
@@ -211,10 +199,10 @@ impl Host {
     /// Returns the fault for a device agent that is used as a power agent, or the reverse.
     pub fn wrong_agent_kind_fault(&self) -> Fault {
         let Self { name, address, .. } = self;
-        Fault::new(
-            format!("the host `{name}` at {address} is not the kind of agent that the lab expects"),
-            "`at` must name a `wattrig agent` (port 7447), and `sensor` a `wattrig power-agent` (7448)",
-        )
+        let message = format!("the host `{name}` at {address} is not the kind of agent needed");
+        let help = "`at` must name a `wattrig agent` (port 7447), and `sensor` a \
+                    `wattrig power-agent` (7448)";
+        Fault::new(message, help)
     }
 
     pub fn unknown_sensor_fault(&self, name: &str, known_names: Vec<&str>) -> Fault {
@@ -236,7 +224,6 @@ pub(crate) fn device_client(channel: Channel) -> DeviceAgentClient<Channel> {
     DeviceAgentClient::new(channel).max_decoding_message_size(MESSAGE_BYTES)
 }
 
-/// Converts a host's description to the form in which a run's record keeps it.
 pub(crate) fn host_record(info: v1::HostInfo) -> HostRecord {
     let v1::HostInfo { version, hostname, system, cpu_policies, .. } = info;
     let cpu_policies = cpu_policies.into_iter().map(|policy| CpuPolicy {

@@ -77,7 +77,7 @@ impl Leases {
                 return Err(fault);
             }
             leases.by_host.values_mut().for_each(|on_host| on_host.held.clear());
-            // The delay differs between controllers, so that two do not always ask at the same time.
+            // The delay differs between controllers, so that two do not keep asking at once.
             let jitter = MIN_RETRY_DELAY * u32::from(LEASE_HOLDER.id as u8) / 256;
             tokio::time::sleep(MIN_RETRY_DELAY + jitter).await;
         }

@@ -10,7 +10,6 @@ use crate::lab::host::Host;
 /// A busy host can delay any one clock probe, so a link's time is the shortest of this many.
 const PROBES_PER_LINK: usize = 8;
 
-/// The network links to the hosts of the devices that are measured together.
 pub(crate) struct Links {
     /// The slow links, sorted by round-trip time, shortest first.
     pub slow: Vec<SlowLink>,
@@ -30,7 +29,7 @@ impl Links {
     }
 }
 
-/// Returns `None` as soon as one probe shows that the link is not slow.
+/// Returns `None` as soon as one probe shows that the link is fast.
 async fn slow_link_to(host: Host) -> Option<SlowLink> {
     let mut prober = Prober::new(&host);
     let round_trip = prober.shortest_round_trip(PROBES_PER_LINK, SlowLink::MIN_ROUND_TRIP).await;

@@ -22,13 +22,10 @@ pub(crate) struct Target {
     /// The devices' sensors. A sensor that several devices share is listed once.
     pub sensors: Vec<Sensor>,
     pub sensor_sharers: Vec<SensorSharer>,
-    /// The hosts of the devices and of the sensors, by name.
     pub hosts: BTreeMap<String, HostRecord>,
     /// The bytes of memory that each host has available, or 0 if its agent does not say.
     pub memory: BTreeMap<String, u64>,
-    /// How long the hosts took to describe themselves.
     pub describe_time: Duration,
-    /// The network links to the hosts of the devices.
     pub links: Links,
 }
 
@@ -107,7 +104,7 @@ impl Target {
     }
 
     /// Asks the hosts to describe themselves again. A host that does not answer keeps its earlier
-    /// description, because a run can go on without a power agent, and loses only its power metrics.
+    /// description, because a run without its power agent loses only the power metrics.
     pub async fn current_hosts(&self) -> BTreeMap<String, HostRecord> {
         let mut records = self.hosts.clone();
         for host in self.all_hosts() {
@@ -118,12 +115,10 @@ impl Target {
         records
     }
 
-    /// Returns each host that has any of the target's devices or sensors.
     pub fn all_hosts(&self) -> impl Iterator<Item = &Host> {
         hosts_of(&self.devices, &self.sensors)
     }
 
-    /// Returns each host that has any of the target's devices.
     pub fn device_hosts(&self) -> impl Iterator<Item = &Host> {
         hosts_of(&self.devices, &[])
     }
@@ -134,7 +129,6 @@ impl Target {
         on_host.map(|device| device.described.name.clone()).collect()
     }
 
-    /// Returns whether any device or sensor of the target is simulated.
     pub fn is_simulated(&self) -> bool {
         self.has_simulated_device()
             || self.sensors.iter().any(|sensor| sensor.record.spec.simulated)
@@ -220,8 +214,7 @@ impl Device {
         self.host.name == other.host.name && self.id_on_host() == other.id_on_host()
     }
 
-    /// Returns the USB port of a real stick, because one stick may have several names. For any
-    /// other device it returns the agent's name.
+    /// Returns the agent's name, or for a real stick its USB port: a stick may have several names.
     fn id_on_host(&self) -> &str {
         match &self.described.link {
             Some(link) if !self.described.simulated => &link.port,
@@ -243,7 +236,7 @@ impl Sensor {
         };
         let mut sensor = Self { host: lab.host(&address.host), name: address.name.clone(), record };
         match sensor.refresh().await? {
-            // An unplugged sensor may come back. A bus that is too slow needs another configuration.
+            // An unplugged sensor may come back, but a slow bus needs another configuration.
             Some(fault) if fault.is(Fault::BUS_TOO_SLOW) => {
                 Err(fault.within(format!("sensor `{address}`")))
             }

@@ -19,7 +19,6 @@ pub struct Progress {
     forecast: Arc<Mutex<Forecast>>,
 }
 
-/// A message from the controller to the user interface.
 #[derive(Clone, Debug)]
 pub enum Update {
     /// A line for the user to read, such as a choice that wattrig has made for them.

@@ -17,11 +17,9 @@ use crate::run::driver::{ActiveLoad, AnsweredTask, Driver, Inputs, UntimedLoad};
 use crate::run::session::Session;
 use crate::run::uploaded_samples::prepare_inline_samples;
 
-/// Why no preprocessing could be chosen.
 pub(crate) enum PreprocessingFault {
     /// The devices could not be opened, or the evidence shows a fault in the data.
     Refused(Fault),
-    /// A device failed while it ran the model.
     DeviceFailed(Fault),
 }
 

@@ -15,6 +15,7 @@ mod uploaded_samples;
 
 pub(crate) use begin_record::begin_record;
 pub(crate) use choose_preprocessing::{PreprocessingFault, choose_preprocessing};
+pub(crate) use driver::SampleCycle;
 pub use driver::{Load, LoadSize, LoadStep, PendingQuery};
 pub(crate) use phases::{CellState, Run, RunPurpose, default_server_rate};
 pub(crate) use smoke_test::{OneInference, check_model_loads, run_one_inference};

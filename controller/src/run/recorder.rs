@@ -16,7 +16,6 @@ use wattrig_records::{
 /// dropped. A queue that is full of queries takes 55 MB.
 const MAX_QUEUED_BATCHES: usize = 2048;
 
-/// Rows for one of the pass's files.
 pub(crate) enum RecordBatch {
     Event(Event),
     Queries(Vec<QueryRow>),
@@ -29,13 +28,12 @@ pub(crate) enum RecordBatch {
     Truth(TruthLine),
 }
 
-/// Sends records to the [`WriterThread`]. Any thread may hold a clone. A message of `None` tells the
-/// writer to stop.
+/// Sends records to the [`WriterThread`], from any thread. `None` tells the writer to stop.
 #[derive(Clone)]
 pub(crate) struct Recorder(SyncSender<Option<RecordBatch>>);
 
 pub(crate) struct WriterThread {
-    recorder: Recorder,
+    pub recorder: Recorder,
     thread: JoinHandle<Result<(), FolderError>>,
     /// The thread owns the sender, so this receiver wakes when the thread ends.
     ended: oneshot::Receiver<()>,
@@ -90,13 +88,9 @@ impl WriterThread {
         let (alive, ended) = oneshot::channel();
         let thread = std::thread::spawn(move || {
             let _alive = alive;
-            tables.write_until_stopped(&queue)
+            tables.write_all(&queue)
         });
         Ok(Self { recorder: Recorder(sender), thread, ended })
-    }
-
-    pub fn recorder(&self) -> Recorder {
-        self.recorder.clone()
     }
 
     /// Returns only if writing fails. [`Self::finish`] then returns the error.
@@ -124,10 +118,7 @@ impl AnswerTables {
 }
 
 impl Tables {
-    fn write_until_stopped(
-        mut self,
-        queue: &Receiver<Option<RecordBatch>>,
-    ) -> Result<(), FolderError> {
+    fn write_all(mut self, queue: &Receiver<Option<RecordBatch>>) -> Result<(), FolderError> {
         while let Ok(Some(batch)) = queue.recv() {
             self.write(batch)?;
         }

@@ -34,7 +34,6 @@ pub(crate) struct Session {
     streams: Vec<AgentStream>,
     /// The keys are indices into `streams`.
     replies: StreamMap<usize, Replies>,
-    /// The route to each device.
     routes: Vec<Route>,
     pub device_names: Vec<String>,
     load_timeout: Duration,
@@ -104,7 +103,6 @@ impl Session {
         }
     }
 
-    /// Returns the caches of the agents that run `variant`.
     pub fn agent_caches(&self, variant: usize) -> Vec<AgentCache> {
         let streams = self.streams.iter().filter(|stream| stream.variant == variant);
         streams.map(|stream| stream.agent_cache.clone()).collect()

@@ -23,7 +23,6 @@ const MIN_UPLOAD_BYTES_PER_SECOND: usize = 100_000;
 /// To say which files it lacks, an agent may have to hash them, such as 2 GiB on an SD card.
 const FIND_MISSING_TIMEOUT: Duration = Duration::from_secs(180);
 
-/// A connection to one device agent's cache.
 #[derive(Clone)]
 pub(crate) struct AgentCache {
     pub host: Host,
@@ -59,8 +58,8 @@ impl UploadedSamples {
             // An agent may have deleted a sample since it was uploaded.
             let mut deleted = HashSet::new();
             for agent_cache in agent_caches {
-                let uploaded = batch.iter().filter_map(|index| self.0.get(index));
-                deleted.extend(agent_cache.find_missing(uploaded.map(|row| row.sha256)).await?);
+                let hashes = batch.iter().filter_map(|index| Some(self.0.get(index)?.sha256));
+                deleted.extend(agent_cache.find_missing(hashes.collect()).await?);
             }
             let mut needed = batch.to_vec();
             needed
@@ -103,7 +102,7 @@ pub(crate) async fn prepare_inline_samples(
 impl AgentCache {
     /// Uploads the files that the cache lacks. Each file is given as its hash and its content.
     pub async fn upload_missing(&self, files: &[(Sha256, Bytes)]) -> Result<(), Fault> {
-        let mut missing = self.find_missing(files.iter().map(|(hash, _)| *hash)).await?;
+        let mut missing = self.find_missing(files.iter().map(|(hash, _)| *hash).collect()).await?;
         let mut chunks = Vec::new();
         for (hash, content) in files.iter().filter(|(hash, _)| missing.remove(hash)) {
             for data in content.chunks(CHUNK_BYTES) {
@@ -122,11 +121,8 @@ impl AgentCache {
         self.host.call_within(timeout, client.upload(tokio_stream::iter(chunks))).await.map(drop)
     }
 
-    async fn find_missing(
-        &self,
-        hashes: impl Iterator<Item = Sha256>,
-    ) -> Result<HashSet<Sha256>, Fault> {
-        let request = v1::Hashes { sha256: hashes.map(hash_to_wire).collect() };
+    async fn find_missing(&self, hashes: Vec<Sha256>) -> Result<HashSet<Sha256>, Fault> {
+        let request = v1::Hashes { sha256: hashes.into_iter().map(hash_to_wire).collect() };
         if request.sha256.is_empty() {
             return Ok(HashSet::new());
         }

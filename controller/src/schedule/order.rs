@@ -1,5 +1,5 @@
-//! Puts the runs of a study in order. A study has cells (combinations of settings), and each cell is
-//! run several times: its repeats.
+//! Puts the runs of a study in order. A study has cells (combinations of settings), and each cell
+//! is run several times: its repeats.
 
 use wattrig_analysis::statistics::Shuffler;
 

@@ -40,7 +40,6 @@ enum Hardware<'a> {
     Device(&'a Device),
 }
 
-/// The lab's name for a host or a device.
 #[derive(PartialEq, Eq, Hash)]
 enum HardwareId {
     Host(String),
@@ -122,10 +121,8 @@ impl OutageTracker {
         let current = host.describe_device(&described.name).await?.device;
         let fault = match current.unavailable {
             Some(fault) => Fault::from(fault),
-            None if current.in_use => {
-                Fault::new("an earlier run still has it", "look in its agent's log")
-            }
-            None => return Ok(()),
+            None if !current.in_use => return Ok(()),
+            None => Fault::new("an earlier run still has it", "look in its agent's log"),
         };
         Err(fault.within(format!("device `{name}`")))
     }

@@ -1,5 +1,5 @@
-//! Prepares the lab before a study's first run: checks the sensors, leases the devices, and has each
-//! device load its models.
+//! Prepares the lab before a study's first run: checks the sensors, leases the devices, and has
+//! each device load its models.
 
 use std::collections::btree_map::Entry;
 use std::collections::{BTreeMap, HashSet};

@@ -1,5 +1,5 @@
-//! Makes attempts at one run, until one succeeds or no retries are left. Each attempt is recorded in
-//! a folder of its own. A setback is the fault that made an attempt fail, or that spoiled its
+//! Makes attempts at one run, until one succeeds or no retries are left. Each attempt is recorded
+//! in a folder of its own. A setback is the fault that made an attempt fail, or that spoiled its
 //! results, and that another attempt may not have.
 
 use std::path::Path;
@@ -21,7 +21,6 @@ use crate::study::params::Mode;
 
 const COOLDOWN_PROGRESS_INTERVAL: Duration = Duration::from_millis(250);
 
-/// Everything that the attempts at one run need.
 pub(super) struct Attempts<'a> {
     /// The path of the results folder.
     pub output: &'a Path,
@@ -56,7 +55,6 @@ pub(super) enum RunOutcome {
     HardwareMissing,
 }
 
-/// What happened in the earlier attempts at a run.
 #[derive(Default)]
 pub(crate) struct AttemptHistory {
     /// The setbacks so far, including those from before the study was resumed.
@@ -100,7 +98,6 @@ pub(super) struct FinishedAttempt {
 }
 
 impl Attempts<'_> {
-    /// Makes an ordinary run, with retries, and saves it.
     pub async fn measure(&mut self) -> Result<RunOutcome, Fault> {
         match self.run_with_retries(RunPurpose::Measure).await? {
             Some(finished) => finished.save().map(|()| RunOutcome::Recorded),
@@ -137,17 +134,13 @@ impl Attempts<'_> {
             let may_retry =
                 self.history.retries_used < self.cell.params.retries && !is_best_possible;
             match finished.setback()? {
-                Some(setback) if may_retry => self.save_before_retry(finished, setback)?,
+                Some(setback) if may_retry => self.save_setback(finished, setback)?,
                 _ => return Ok(Some(finished)),
             }
         }
     }
 
-    fn save_before_retry(
-        &mut self,
-        finished: FinishedAttempt,
-        setback: Fault,
-    ) -> Result<(), Fault> {
+    fn save_setback(&mut self, finished: FinishedAttempt, setback: Fault) -> Result<(), Fault> {
         self.progress.note(format!("attempt {} failed: {setback}", finished.attempt.number));
         self.history.setbacks.push(setback);
         self.history.retries_used += 1;
@@ -164,11 +157,11 @@ impl Attempts<'_> {
             Ok(()) => {}
             Err(PreprocessingFault::Refused(fault)) => return self.refuse(fault).await,
             Err(PreprocessingFault::DeviceFailed(fault)) => {
-                return self.record_failure(fault).await;
+                return self.record_failure(self.new_record(), fault).await;
             }
         }
-        let is_first_attempt_of_study = self.folder.is_none();
-        if !is_first_attempt_of_study {
+        // The study's first attempt, which has no folder yet, finds the devices cool.
+        if self.folder.is_some() {
             self.cool_down().await;
         }
         let mut record = self.new_record();
@@ -176,7 +169,7 @@ impl Attempts<'_> {
             Ok(run) => run,
             Err(fault) => {
                 self.require_folder_for(&fault)?;
-                return self.finish_as_failed(record, fault).await;
+                return self.record_failure(record, fault).await;
             }
         };
         let attempt = begin_attempt(self.folder, self.output, self.study, self.run)?;
@@ -188,7 +181,7 @@ impl Attempts<'_> {
     /// Handles a fault that stops the attempt before any device has run the model.
     async fn refuse(&mut self, fault: Fault) -> Result<FinishedAttempt, Fault> {
         self.require_folder_for(&fault)?;
-        self.record_failure(fault).await
+        self.record_failure(self.new_record(), fault).await
     }
 
     /// Returns `fault` as an error if no results folder exists, and the fault does not justify one.
@@ -201,11 +194,7 @@ impl Attempts<'_> {
         Ok(())
     }
 
-    async fn record_failure(&mut self, fault: Fault) -> Result<FinishedAttempt, Fault> {
-        self.finish_as_failed(self.new_record(), fault).await
-    }
-
-    async fn finish_as_failed(
+    async fn record_failure(
         &mut self,
         mut record: RunRecord,
         fault: Fault,

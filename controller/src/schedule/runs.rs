@@ -41,7 +41,6 @@ pub(super) struct CellProgress {
 }
 
 impl Schedule {
-    /// Returns the schedule of every run of `cells`, in order.
     pub fn new(cells: Vec<Cell>, lab: &Lab) -> Self {
         let random_id = RandomState::new().hash_one(());
         let record = StudyRecord {
@@ -61,7 +60,6 @@ impl Schedule {
         Self { record, cells: cells.collect(), folder: None, outages: OutageTracker::default() }
     }
 
-    /// Returns the schedule of every run of a planned study.
     pub fn of_study(plan: StudyPlan, lab: &Lab) -> Self {
         let mut schedule = Self::new(plan.cells, lab);
         schedule.record.name = plan.name;
@@ -91,10 +89,10 @@ impl Schedule {
 
     /// Makes the runs. They go into a new results folder at `output`, unless the study was resumed.
     ///
-    /// Without a study file, the folder is created only when the first run's devices have loaded the
-    /// model and the samples, so an earlier fault leaves nothing behind. After that, a run that fails
-    /// is recorded as failed, and the study goes on. Only a folder that cannot be written stops it.
-    /// A run whose hardware is missing is postponed, and gets a last chance at the end.
+    /// Without a study file, the folder is created only when the first run's devices have loaded
+    /// the model and the samples, so an earlier fault leaves nothing behind. After that, a run that
+    /// fails is recorded as failed, and the study goes on. Only a folder that cannot be written
+    /// stops it. A run whose hardware is missing is postponed, and gets a last chance at the end.
     pub async fn perform(mut self, output: &Path, progress: &Progress) -> Result<(), Fault> {
         let repeats: Vec<usize> = self.record.cells.iter().map(|cell| cell.repeats).collect();
         let total_runs: usize = repeats.iter().sum();
@@ -179,7 +177,6 @@ impl CellProgress {
     }
 }
 
-/// Returns the cell's model and target, and its values for the keys that the study varies.
 fn cell_title(study: &StudyRecord, index: usize) -> String {
     let cell = &study.cells[index];
     let simulated = if cell.simulated { " (simulated)" } else { "" };

@@ -26,7 +26,6 @@ pub struct HostCheck {
     pub address: String,
     /// `None` if the agent could not be asked.
     pub agent: Option<AgentKind>,
-    /// The agent's version of wattrig.
     pub version: Option<String>,
     /// The date on which the agent's certificate expires. `None` without TLS.
     pub certificate_expires: Option<String>,

@@ -34,7 +34,7 @@ pub struct DoctorReport {
 }
 
 impl DoctorReport {
-    /// Checks the lab. Each device runs the first of `models` that it can, or else a built-in model.
+    /// Checks the lab. Each device runs the first of `models` that it can, or a built-in model.
     pub async fn of(lab: &Lab, models: &[ModelSource], progress: &Progress) -> Self {
         let mut report = Self::default();
         progress.step("asking the hosts", 0.0, Duration::ZERO);

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use rand_mt::Mt;
 
-use crate::run::{Load, LoadSize, LoadStep, PendingQuery};
+use crate::run::{Load, LoadSize, LoadStep, SampleCycle};
 
 const PULSE_COUNT: usize = 16;
 const MIN_LENGTH: Duration = Duration::from_millis(80);
@@ -18,7 +18,7 @@ pub(super) struct RandomPulses {
     upcoming: Vec<PauseAndPulse>,
     total_length: Duration,
     current_pulse: Option<Range<Duration>>,
-    queries_issued: u64,
+    cycle: SampleCycle,
     has_open_query: bool,
 }
 
@@ -40,17 +40,11 @@ impl RandomPulses {
             upcoming.push(PauseAndPulse { pause, pulse: random_length(&mut random, shortest) });
         }
         let total_length = upcoming.iter().map(|lengths| lengths.pause + lengths.pulse).sum();
-        Self {
-            upcoming,
-            total_length,
-            current_pulse: None,
-            queries_issued: 0,
-            has_open_query: false,
-        }
+        let cycle = SampleCycle::new(&[0]);
+        Self { upcoming, total_length, current_pulse: None, cycle, has_open_query: false }
     }
 }
 
-/// Returns one to three times `shortest`.
 fn random_length(random: &mut Mt, shortest: Duration) -> Duration {
     shortest.mul_f64(1.0 + 2.0 * f64::from(random.next_u32()) / 2_f64.powi(32))
 }
@@ -72,16 +66,8 @@ impl Load for RandomPulses {
         if now >= end {
             self.current_pulse = None;
         }
-        let query = self.queries_issued;
-        self.queries_issued += 1;
         self.has_open_query = true;
-        LoadStep::Issue(PendingQuery {
-            query,
-            first_sample: query,
-            scheduled: now,
-            samples: Box::new(std::iter::once(0)),
-            device: None,
-        })
+        LoadStep::Issue(self.cycle.query(1, None, now))
     }
 
     fn complete(&mut self, _: Duration) {

@@ -24,7 +24,6 @@ pub struct SensorCheck {
     pub simulated: bool,
     /// The time between two readings.
     pub period_ns: i64,
-    /// Whether the sensor gives readings.
     pub ready: bool,
     /// The power of one reading.
     pub power_w: Option<f64>,

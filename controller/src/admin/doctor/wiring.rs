@@ -22,7 +22,8 @@ use crate::schedule::Schedule;
 use crate::study::params::Params;
 
 /// A USB stick's power follows its work within a few milliseconds, and the time of a reading is
-/// known to within the sensor's period. A lag beyond this limit plus one period is the sensor's own.
+/// known to within the sensor's period. A lag beyond this limit plus one period is the sensor's
+/// own.
 const MAX_LAG: Duration = Duration::from_millis(25);
 
 impl DoctorReport {
@@ -68,7 +69,7 @@ impl DoctorReport {
         let sensors = working(&self.sensors);
         let responses = answers(pass, &record.devices[0], &record.sensors);
         let device = &mut self.devices[device_index];
-        self.faults.extend(mismatch_with_lab_file(device, &responses, &sensors));
+        self.faults.extend(mismatch_fault(device, &responses, &sensors));
         for fault in responses.iter().filter_map(|response| response_fault(response, &sensors)) {
             if !self.faults.contains(&fault) {
                 self.faults.push(fault);
@@ -146,7 +147,7 @@ fn clock_failure(pass: &Pass, host: &str) -> Option<Fault> {
     Some(Fault::caused(format!("the clock of `{host}` cannot be aligned"), error, "try again"))
 }
 
-fn mismatch_with_lab_file(
+fn mismatch_fault(
     device: &DeviceCheck,
     responses: &[Answer],
     working: &[&SensorCheck],

@@ -31,8 +31,7 @@ impl Lab {
         self.devices.iter().try_for_each(|(name, placement)| self.check_placement(name, placement))
     }
 
-    /// Returns a name in the file that could also be the name of a fleet, or of a member of a fleet
-    /// or a pool.
+    /// Returns a name in the file that could also mean a fleet, or a member of a fleet or a pool.
     fn ambiguous_name(&self) -> Option<&String> {
         let hosts = self.hosts.keys().filter(|name| self.fleet_of(name).is_some());
         let fleets = self.fleets.keys().filter(|name| name.contains('@'));

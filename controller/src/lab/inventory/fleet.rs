@@ -18,14 +18,12 @@ pub(super) struct FleetMember {
     pub devices: Result<Option<Vec<v1::Device>>, Fault>,
 }
 
-/// What an agent says about itself.
 struct AgentReply {
     info: v1::HostInfo,
     devices: Option<Vec<v1::Device>>,
 }
 
-/// Returns the members in the order of their addresses. An agent with several addresses is listed
-/// once, at the first.
+/// Returns the members in address order. An agent with several addresses is listed at the first.
 pub(super) async fn find_members(fleet: Host) -> Result<Vec<FleetMember>, Fault> {
     let addresses = fleet.resolve().await.map_err(|error| {
         let message = format!("cannot look up the fleet `{}` at {}", fleet.name, fleet.address);

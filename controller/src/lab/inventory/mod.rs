@@ -105,7 +105,6 @@ impl Lab {
         host.split('@').next().filter(|name| self.fleets.contains_key(*name))
     }
 
-    /// Returns the names of all pools and devices.
     pub fn names(&self) -> impl Iterator<Item = &String> {
         self.pools.keys().chain(self.devices.keys())
     }

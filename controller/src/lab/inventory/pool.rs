@@ -1,6 +1,6 @@
 //! Expands the fleets of a lab file. A fleet is one DNS name with several agents behind it. Each
-//! agent becomes a host, `FLEET@HOST`. A device that the file places on a whole fleet becomes a pool
-//! of all the matching devices there, each called `POOL@HOST` or `POOL@HOST/DEVICE`.
+//! agent becomes a host, `FLEET@HOST`. A device that the file places on a whole fleet becomes a
+//! pool of all the matching devices there, each called `POOL@HOST` or `POOL@HOST/DEVICE`.
 
 use std::collections::{BTreeMap, HashSet};
 

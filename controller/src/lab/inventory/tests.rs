@@ -61,7 +61,7 @@ fn device(text: &str) -> v1::Device {
     }
 }
 
-/// Returns an agent at `10.0.0.last_octet` that lists `devices`, and the kinds that all agents list.
+/// Returns an agent that lists `devices`, and the kinds that all agents list.
 fn agent(name: &str, last_octet: u8, devices: &str) -> FleetMember {
     let listed = devices.split_whitespace().chain(["cpu=cpu", "ncs2=ncs2", "sim:coral=sim:coral"]);
     let devices = Ok(Some(listed.map(device).collect()));
@@ -72,8 +72,8 @@ fn agent_that_is_down(name: &str) -> FleetMember {
     FleetMember { devices: Err(Fault::new("it is down", "")), ..agent(name, 3, "") }
 }
 
-/// Returns a lab with one device, `d`, whose keys are `device`. Its fleet `pis` has two device agents
-/// and any `extra_member`, `meters` has two power agents, and `gone` cannot be looked up.
+/// Returns a lab with one device, `d`, whose keys are `device`. Its fleet `pis` has two device
+/// agents and any `extra_member`, `meters` has two power agents, and `gone` cannot be looked up.
 fn expanded_lab(device: &str, extra_member: Option<FleetMember>) -> Lab {
     let text = "hosts.supply = 's:1'\nfleets = { pis = 'a:1', meters = 'b:1', gone = 'c:1' }";
     let mut lab = parse(&format!("{text}\n[devices.d]\n{device}")).unwrap();

@@ -12,8 +12,8 @@ use crate::study::params::Delivery;
 const MAX_BYTES_IN_FLIGHT: usize = 4 << 20;
 /// Messages are kept small, because a device can start on one only when all of it has arrived.
 const MAX_BYTES_PER_MESSAGE: usize = 64 << 10;
-/// The size that is assumed for a task that only names its sample. It allows 16,384 tasks in flight,
-/// which keeps even a very fast device busy while the controller's thread is not scheduled.
+/// The size that is assumed for a task that only names its sample. It allows 16,384 tasks in
+/// flight, which keeps even a very fast device busy while the controller's thread is not scheduled.
 const PRELOADED_TASK_BYTES: usize = 256;
 /// The smallest size that is assumed for a task that carries its sample.
 const MIN_INLINE_TASK_BYTES: usize = 1024;
@@ -46,7 +46,7 @@ impl Inputs {
         MAX_BYTES_IN_FLIGHT / self.task_bytes()
     }
 
-    /// Returns a multiple of `batch`, because a device pads an incomplete batch and runs it at once.
+    /// Returns whole batches, because a device pads an incomplete batch and runs it at once.
     pub(super) fn max_tasks_per_message(&self, batch: usize) -> usize {
         (MAX_BYTES_PER_MESSAGE / self.task_bytes() / batch).max(1) * batch
     }

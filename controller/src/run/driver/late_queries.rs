@@ -7,10 +7,10 @@ use std::time::Duration;
 use wattrig_loadgen::Scenario;
 use wattrig_types::Fault;
 
+#[derive(Default)]
 pub(crate) struct LateQueryCounter {
     /// The longest latency of a query that is on time.
     max_latency: Duration,
-    /// The most late queries that a valid run may have.
     max_late: u64,
     /// The deadlines that have not passed yet, earliest first.
     future_deadlines: VecDeque<Duration>,
@@ -20,13 +20,8 @@ pub(crate) struct LateQueryCounter {
 
 impl LateQueryCounter {
     pub fn new(scenario: Scenario, max_queries: u64) -> Self {
-        Self {
-            max_latency: scenario.deadline().unwrap_or_default(),
-            max_late: scenario.late_allowed(max_queries),
-            future_deadlines: VecDeque::new(),
-            deadlines_passed: 0,
-            answered_on_time: 0,
-        }
+        let max_latency = scenario.deadline().unwrap_or_default();
+        Self { max_latency, max_late: scenario.late_allowed(max_queries), ..Self::default() }
     }
 
     pub fn note_issued(&mut self, scheduled: Duration) {
@@ -43,8 +38,8 @@ impl LateQueryCounter {
         while self.future_deadlines.pop_front_if(|deadline| *deadline < now).is_some() {
             self.deadlines_passed += 1;
         }
-        // A query may be answered before its deadline passes, so `late` can be too low, but it is
-        // never too high.
+        // `late` may be too low, because answers can come before their deadlines, but never too
+        // high.
         let late = self.deadlines_passed.saturating_sub(self.answered_on_time);
         let Self { max_latency, max_late, .. } = *self;
         if late <= max_late {

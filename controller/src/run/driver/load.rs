@@ -15,9 +15,8 @@ const WARM_UP_ROUNDS: usize = 3;
 
 /// A source of queries. All times count from the start of the load.
 pub trait Load {
-    /// Returns what to do next.
     fn poll(&mut self, now: Duration) -> LoadStep;
-    /// Tells the load that all samples of one query were answered, `latency` after it was scheduled.
+    /// Notes that all samples of one query were answered, `latency` after it was scheduled.
     fn complete(&mut self, latency: Duration);
     fn min_size(&self) -> LoadSize;
     /// Returns the limit that ended the load early, if one did.
@@ -111,7 +110,8 @@ impl Load for ScenarioLoad {
 
 /// Makes queries that go through the loaded samples in order, round and round. It uses none of the
 /// scenario's random numbers, so it does not change the queries that are timed.
-pub(super) struct SampleCycle {
+#[derive(Clone)]
+pub(crate) struct SampleCycle {
     sample_indices: Arc<[u32]>,
     pub queries_issued: u64,
     pub samples_issued: u64,
@@ -122,13 +122,8 @@ impl SampleCycle {
         Self { sample_indices: sample_indices.into(), queries_issued: 0, samples_issued: 0 }
     }
 
-    /// Returns a query of the next `count` samples, which is due `now`.
-    pub fn next_query(
-        &mut self,
-        count: usize,
-        device: Option<usize>,
-        now: Duration,
-    ) -> PendingQuery {
+    /// Returns a query of the next `count` samples.
+    pub fn query(&mut self, count: usize, device: Option<usize>, now: Duration) -> PendingQuery {
         let query = self.queries_issued;
         let first_sample = self.samples_issued;
         self.queries_issued += 1;
@@ -166,7 +161,7 @@ impl UntimedLoad {
         Self::new(QueryPattern::WarmUp { sizes: sizes.collect() }, sample_indices, duration)
     }
 
-    /// Returns the load of a pilot: a short phase that finds the throughput of all devices together.
+    /// A pilot is a short phase that finds the throughput of all devices together.
     pub fn pilot(sample_indices: &[u32], duration: Duration, setups: &[Setup]) -> Self {
         let first_size = setups.iter().map(|setup| setup.batch * setup.in_flight).sum();
         Self::new(QueryPattern::Doubling { first_size }, sample_indices, duration)
@@ -205,7 +200,7 @@ impl Load for UntimedLoad {
             QueryPattern::Once { device } => (self.cycle.sample_indices.len(), Some(*device)),
         };
         self.has_open_query = true;
-        LoadStep::Issue(self.cycle.next_query(count, device, now))
+        LoadStep::Issue(self.cycle.query(count, device, now))
     }
 
     fn complete(&mut self, _: Duration) {

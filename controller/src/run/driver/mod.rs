@@ -1,5 +1,5 @@
-//! The driver asks a [`Load`] for queries, sends their samples to the devices when they are due, and
-//! takes the time at which each answer arrives. All of this code is in every query's latency.
+//! The driver asks a [`Load`] for queries, sends their samples to the devices when they are due,
+//! and takes the time at which each answer arrives. All of this code is in every query's latency.
 
 mod dispatch;
 mod inputs;
@@ -16,7 +16,7 @@ use dispatch::{DeviceQueue, Dispatcher, SentTask};
 pub(crate) use inputs::Inputs;
 pub(crate) use late_queries::LateQueryCounter;
 pub use load::{Load, LoadSize, LoadStep, PendingQuery};
-pub(crate) use load::{ScenarioLoad, UntimedLoad};
+pub(crate) use load::{SampleCycle, ScenarioLoad, UntimedLoad};
 pub(crate) use pulse::{Pulse, PulsedDevice};
 use timer::PreciseTimer;
 use tokio::time::MissedTickBehavior;
@@ -35,6 +35,8 @@ const MAX_ISSUED_AT_ONCE: usize = 1024;
 /// With more unanswered queries, a run cannot catch up, and would go on to fill the memory.
 const MAX_OPEN_QUERIES: usize = 100_000;
 
+pub(crate) type TimeSpan = Range<Stamp<ControllerClock>>;
+
 pub(crate) struct Driver {
     pub session: Session,
     /// The inputs for each variant (file) of the model.
@@ -42,7 +44,6 @@ pub(crate) struct Driver {
     /// Whether a load was abandoned because the devices could not keep up with it.
     pub overloaded: bool,
     dispatcher: Dispatcher,
-    /// The next message to each device.
     messages: Vec<NextMessage>,
     timer: PreciseTimer,
     wait_strategy: WaitStrategy,
@@ -60,12 +61,11 @@ struct NextMessage {
     max_tasks: usize,
 }
 
-/// A sample that a device has answered.
 pub(crate) struct AnsweredTask {
     pub task: SentTask,
     pub answer: v1::Answer,
     /// When the load started. `completed` and the times in `task` count from here.
-    pub load_start: Stamp<ControllerClock>,
+    pub start: Stamp<ControllerClock>,
     pub completed: Duration,
 }
 
@@ -78,21 +78,7 @@ pub(crate) struct ActiveLoad<'a> {
     wants_outputs: Option<&'a mut dyn Iterator<Item = bool>>,
     samples_issued: u64,
     samples_answered: u64,
-    /// When the latest query was scheduled.
     last_scheduled: Duration,
-}
-
-/// Tells the time since a load started.
-#[derive(Clone, Copy)]
-struct Stopwatch {
-    clock: Clock<ControllerClock>,
-    start: Stamp<ControllerClock>,
-}
-
-impl Stopwatch {
-    fn elapsed(self) -> Duration {
-        self.clock.now().since(self.start)
-    }
 }
 
 impl<'a> ActiveLoad<'a> {
@@ -151,7 +137,7 @@ impl Driver {
         &mut self,
         active: ActiveLoad<'_>,
         on_answer: impl FnMut(AnsweredTask) -> Result<(), Fault>,
-    ) -> Result<Range<Stamp<ControllerClock>>, Fault> {
+    ) -> Result<TimeSpan, Fault> {
         if self.wait_strategy != WaitStrategy::Polling {
             return self.event_loop(active, on_answer).await;
         }
@@ -166,23 +152,22 @@ impl Driver {
         &mut self,
         mut active: ActiveLoad<'_>,
         mut on_answer: impl FnMut(AnsweredTask) -> Result<(), Fault>,
-    ) -> Result<Range<Stamp<ControllerClock>>, Fault> {
+    ) -> Result<TimeSpan, Fault> {
         self.progress.step(active.step_name, 0.0, Duration::ZERO);
         let first_tick = tokio::time::Instant::now() + TICK_INTERVAL;
         let mut ticks = tokio::time::interval_at(first_tick, TICK_INTERVAL);
         ticks.set_missed_tick_behavior(MissedTickBehavior::Skip);
-        let load_start = self.clock.now();
-        let stopwatch = Stopwatch { clock: self.clock, start: load_start };
+        let start = self.clock.now();
         let mut last_answer = Duration::ZERO;
         let mut last_tick = Duration::ZERO;
         loop {
-            let wait_for_query = match self.issue_due_queries(&mut active, stopwatch) {
+            let wait_for_query = match self.issue_due(&mut active, start) {
                 LoadStep::Done => {
-                    self.check_not_suspended(stopwatch.elapsed() - last_tick)?;
-                    return Ok(load_start..load_start + last_answer);
+                    self.check_not_suspended(self.clock.now().since(start) - last_tick)?;
+                    return Ok(start..start + last_answer);
                 }
                 LoadStep::GiveUp(fault) => {
-                    self.check_not_suspended(stopwatch.elapsed() - last_tick)?;
+                    self.check_not_suspended(self.clock.now().since(start) - last_tick)?;
                     self.check_devices_still_answer().await?;
                     self.overloaded = true;
                     return Err(fault);
@@ -190,38 +175,38 @@ impl Driver {
                 LoadStep::WakeAt(time) => Some(active.last_scheduled..time),
                 LoadStep::Issue(_) | LoadStep::AwaitCompletion => None,
             };
-            let now = stopwatch.elapsed();
+            let now = self.clock.now().since(start);
             let wait =
                 self.wait_strategy.next_wait(now, wait_for_query, self.dispatcher.expected_wait());
             tokio::select! {
                 biased;
                 _ = ticks.tick() => {
-                    let previous_tick = std::mem::replace(&mut last_tick, stopwatch.elapsed());
+                    let previous_tick = std::mem::replace(&mut last_tick, self.clock.now().since(start));
                     self.check_not_suspended(last_tick - previous_tick)?;
                     self.on_tick(&active, last_tick)?;
                 }
                 reply = self.session.next_answers() => {
-                    last_answer = stopwatch.elapsed();
+                    last_answer = self.clock.now().since(start);
                     if reply.is_err() {
                         self.check_not_suspended(last_answer - last_tick)?;
                     }
                     let (device, answers) = reply?;
                     for answer in answers {
                         let task = self.complete_task(&mut active, device, &answer, last_answer)?;
-                        on_answer(AnsweredTask { task, answer, load_start, completed: last_answer })?;
+                        on_answer(AnsweredTask { task, answer, start, completed: last_answer })?;
                     }
                 }
-                waited = self.timer.wait(wait, load_start) => waited.map_err(timer_fault)?,
+                waited = self.timer.wait(wait, start) => waited.map_err(timer_fault)?,
             }
         }
     }
 
     /// Issues the queries that are due, and returns the load's next step, which is never `Issue`.
-    fn issue_due_queries(&mut self, active: &mut ActiveLoad, stopwatch: Stopwatch) -> LoadStep {
+    fn issue_due(&mut self, active: &mut ActiveLoad, start: Stamp<ControllerClock>) -> LoadStep {
         // If the loop reaches its limit, more queries are due, and the driver must not sleep.
         let mut next_step = LoadStep::WakeAt(Duration::ZERO);
         for _ in 0..MAX_ISSUED_AT_ONCE {
-            match active.load.poll(stopwatch.elapsed()) {
+            match active.load.poll(self.clock.now().since(start)) {
                 LoadStep::Issue(query) => {
                     active.samples_issued += query.samples.len() as u64;
                     active.last_scheduled = query.scheduled;
@@ -238,7 +223,7 @@ impl Driver {
             let help = "lower `target_qps`; --mode peak finds what it can take";
             return LoadStep::GiveUp(Fault::new(message, help));
         }
-        self.send_tasks(active, stopwatch.elapsed());
+        self.send_tasks(active, self.clock.now().since(start));
         next_step
     }
 

@@ -13,7 +13,6 @@ const ROUND_SHARE: f64 = 0.55;
 /// This keeps a round far below the driver's limit on unanswered queries.
 const MAX_CALLS_PER_ROUND: usize = 20_000;
 
-/// A device that a pulse keeps busy.
 #[derive(Clone, Copy)]
 pub(crate) struct PulsedDevice {
     /// The device's index among the devices that are measured.
@@ -65,7 +64,7 @@ impl Load for Pulse {
         }
         let Some(call) = self.rest_of_round.pop_front() else { return LoadStep::AwaitCompletion };
         self.open_queries += 1;
-        LoadStep::Issue(self.cycle.next_query(call.batch, Some(call.device), now))
+        LoadStep::Issue(self.cycle.query(call.batch, Some(call.device), now))
     }
 
     fn complete(&mut self, _: Duration) {

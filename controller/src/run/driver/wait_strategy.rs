@@ -1,5 +1,5 @@
-//! Decides whether the thread that sends queries sleeps while it waits. A sleeping thread takes tens
-//! of microseconds to wake, and that time would be part of a query's latency.
+//! Decides whether the thread that sends queries sleeps while it waits. A sleeping thread takes
+//! tens of microseconds to wake, and that time would be part of a query's latency.
 
 use std::ops::Range;
 use std::time::Duration;
@@ -20,7 +20,6 @@ pub(super) enum WaitStrategy {
     Sleep,
     /// Wake a little before a query is due or an answer is expected.
     WakeEarly,
-    /// Never sleep.
     Polling,
 }
 
@@ -36,8 +35,8 @@ pub(super) enum Wait {
 }
 
 impl WaitStrategy {
-    /// Wakes early only where spinning does no harm. It must not take a core that a local runtime or
-    /// agent needs, or add to the measured power of a host that may be the controller's.
+    /// Wakes early only where spinning does no harm. It must not take a core that a local runtime
+    /// or agent needs, or add to the measured power of a host that may be the controller's.
     pub fn for_cell(cell: &Cell) -> Self {
         let Target { devices, sensors, .. } = &*cell.target;
         let may_spin = std::thread::available_parallelism().is_ok_and(|cores| cores.get() > 1)

@@ -34,7 +34,6 @@ pub(crate) struct Observer {
     ended: oneshot::Receiver<()>,
 }
 
-/// What each of the observer's tasks is given.
 #[derive(Clone)]
 struct TaskContext {
     recorder: Recorder,

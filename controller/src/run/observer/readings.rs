@@ -64,7 +64,7 @@ impl<'a> ReadingRecorder<'a> {
         std::future::pending().await
     }
 
-    /// Records readings until each sensor has reached `end` or has failed. Cancelling loses nothing.
+    /// Records until each sensor has reached `end` or has failed. Cancelling it loses nothing.
     pub async fn record_until(&mut self, end: Stamp<AgentClock>) {
         while self.sensors.iter().any(|sensor| !sensor.has_failed && !sensor.has_reached(end)) {
             let Ok(stream) = &mut self.stream else {
@@ -149,7 +149,7 @@ impl SensorProgress {
         let rows: Vec<PowerRow> = batch.readings.iter().map(|reading| self.row(reading)).collect();
         if rows.iter().any(|row| !row.power_w.is_some_and(f64::is_finite)) {
             let help = "check the sensor, and its settings in the power agent's file";
-            return self.fail(Fault::new("it gave a reading that is no number", help), recorder);
+            return self.fail(Fault::new("it gave a reading that is not a number", help), recorder);
         }
         self.next_sequence = Some(batch.next_sequence);
         self.recorded_until = rows.last().map(|row| row.end_ns).or(self.recorded_until);
@@ -177,13 +177,12 @@ impl SensorProgress {
             power_w: Some(reading.power_w()),
             missed: reading.missed,
             after_reset: reading.after_reset,
-            // In these two formats, `probe` marks a reading that measured the voltage anew.
+            // `probe` is the formats' name for a spot reading, which measures the voltage.
             probe: reading.probe,
             gauge_w: reading.gauge_watts.filter(|watts| watts.is_finite()),
         }
     }
 
-    /// Records the sensor's first fault, and ignores any later one.
     fn fail(&mut self, fault: Fault, recorder: &Recorder) {
         if !self.has_failed {
             self.has_failed = true;

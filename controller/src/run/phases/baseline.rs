@@ -1,8 +1,8 @@
 //! Runs the phases that only power sensors need: the idle phases, which measure the idle power, and
 //! the pulses (short bursts of work) before and after the first idle phase.
 //!
-//! A pulse shows that a sensor is wired to its device, however light the timed load is. The fall and
-//! the rise of the power between the two pulses show how late the sensor's readings are.
+//! A pulse shows that a sensor is wired to its device, however light the timed load is. The fall
+//! and the rise of the power between the two pulses show how late the sensor's readings are.
 
 use std::collections::BTreeSet;
 use std::ops::Range;
@@ -10,11 +10,11 @@ use std::time::Duration;
 
 use wattrig_proto::Clock;
 use wattrig_records::{Event, Phase};
-use wattrig_types::{ControllerClock, Fault, Stamp};
+use wattrig_types::Fault;
 
 use super::warm_up::WarmUpRates;
 use super::{Run, record_phase};
-use crate::run::driver::{ActiveLoad, Pulse, PulsedDevice};
+use crate::run::driver::{ActiveLoad, Pulse, PulsedDevice, TimeSpan};
 use crate::run::recorder::Recorder;
 use crate::study::params::PULSE;
 
@@ -31,7 +31,6 @@ impl Run<'_> {
     pub(super) async fn measure_baseline(
         &mut self,
         rates: &WarmUpRates,
-        sample_indices: &[u32],
         recorder: &Recorder,
     ) -> Result<(), Fault> {
         let mut devices = Vec::new();
@@ -39,10 +38,10 @@ impl Run<'_> {
             let batch = self.cell.setups[device].batch;
             devices.push(PulsedDevice { device, batch, samples_per_second });
         }
-        self.pulse_halves_in_turn(&devices, sample_indices, recorder).await?;
-        record_phase(recorder, Phase::Pulse, self.pulse(&devices, sample_indices, PULSE).await?);
+        self.pulse_halves_in_turn(&devices, recorder).await?;
+        record_phase(recorder, Phase::Pulse, self.pulse(&devices, PULSE).await?);
         self.run_idle_phase(recorder).await;
-        record_phase(recorder, Phase::Pulse, self.pulse(&devices, sample_indices, PULSE).await?);
+        record_phase(recorder, Phase::Pulse, self.pulse(&devices, PULSE).await?);
         Ok(())
     }
 
@@ -65,7 +64,6 @@ impl Run<'_> {
     async fn pulse_halves_in_turn(
         &mut self,
         devices: &[PulsedDevice],
-        sample_indices: &[u32],
         recorder: &Recorder,
     ) -> Result<(), Fault> {
         let sensor_lists = self.cell.target.devices.iter().map(|device| &device.sensors);
@@ -77,28 +75,27 @@ impl Run<'_> {
             for is_set in [false, true] {
                 let mut half = devices.to_vec();
                 half.retain(|pulsed| (pulsed.device >> bit & 1 == 1) == is_set);
-                let Range { start, end } = self.pulse(&half, sample_indices, MIN_TURN).await?;
+                let Range { start, end } = self.pulse(&half, MIN_TURN).await?;
                 recorder.event(Event::Turn { bit, set: is_set, start_ns: start, end_ns: end });
             }
         }
         Ok(())
     }
 
-    /// Keeps `devices` busy for at least `min_duration`, and returns the span of the pulse.
+    /// Keeps `devices` busy for `at_least`, and returns the span of the pulse.
     async fn pulse(
         &mut self,
         devices: &[PulsedDevice],
-        sample_indices: &[u32],
-        min_duration: Duration,
-    ) -> Result<Range<Stamp<ControllerClock>>, Fault> {
+        at_least: Duration,
+    ) -> Result<TimeSpan, Fault> {
         let cell = self.cell;
-        let duration = min_duration.max(self.longest_reading_period() * MIN_READINGS_PER_PULSE);
-        let mut load = Pulse::new(sample_indices, duration, devices);
+        let duration = at_least.max(self.longest_reading_period() * MIN_READINGS_PER_PULSE);
+        let mut load = Pulse::new(&self.loaded_indices(), duration, devices);
         let active = ActiveLoad::new("pulse", &mut load);
         self.driver.drive(active, |answered| answered.require_success(cell)).await
     }
 
-    /// Returns the time between two readings of the slowest sensor.
+    /// Returns the time between readings of the slowest sensor.
     fn longest_reading_period(&self) -> Duration {
         let periods = self.sensors.iter().map(|sensor| sensor.record.spec.period_ns);
         Duration::from_nanos(periods.fold(0, i64::max) as u64)

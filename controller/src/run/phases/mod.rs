@@ -1,5 +1,5 @@
-//! Makes one run. A run has a performance pass, an accuracy pass, or both, and each pass has its own
-//! records. A pass is a series of phases: the warm-up, the idle phases and the timed phase.
+//! Makes one run. A run has a performance pass, an accuracy pass, or both, and each pass has its
+//! own records. A pass is a series of phases: the warm-up, the idle phases and the timed phase.
 
 mod baseline;
 mod processor_use;
@@ -8,7 +8,6 @@ mod sensors;
 mod warm_up;
 
 use std::collections::BTreeMap;
-use std::ops::Range;
 use std::path::Path;
 use std::rc::Rc;
 use std::time::{Duration, Instant, SystemTime};
@@ -20,12 +19,14 @@ pub(crate) use warm_up::default_server_rate;
 use wattrig_loadgen::{Issuer, Mode, Plan, Settings};
 use wattrig_proto::Clock;
 use wattrig_records::{Attempt, Event, HostRecord, Phase, RunRecord, SampleRow, TruthLine};
-use wattrig_types::{ControllerClock, Fault, Stamp};
+use wattrig_types::Fault;
 
 use crate::lab::Sensor;
 use crate::plan::Cell;
 use crate::progress::Progress;
-use crate::run::driver::{ActiveLoad, Driver, Inputs, LateQueryCounter, Load, ScenarioLoad};
+use crate::run::driver::{
+    ActiveLoad, Driver, Inputs, LateQueryCounter, Load, ScenarioLoad, TimeSpan,
+};
 use crate::run::observer::Observer;
 use crate::run::recorder::{RecordBatch, Recorder, WriterThread};
 use crate::run::session::Session;
@@ -40,7 +41,7 @@ pub(crate) struct CellState {
     /// The queries per second, or the number of streams, that wattrig has chosen for the timed
     /// phase. With `None`, the cell's settings decide.
     pub load: Option<f64>,
-    /// The samples per second in the latest warm-up.
+    /// The samples per second in the last warm-up.
     pub warm_up_rate: f64,
     /// Makes the load of each timed phase, in place of the scenario. `None` uses the scenario.
     pub custom_load: Option<Rc<dyn Fn() -> Box<dyn Load>>>,
@@ -54,7 +55,6 @@ impl CellState {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum RunPurpose {
-    /// An ordinary run.
     Measure,
     /// A run that only shows whether the devices keep up with a load. It has no idle phases, and it
     /// stops as soon as too many queries are late.
@@ -157,18 +157,18 @@ impl<'a> Run<'a> {
         Ok(())
     }
 
-    /// Makes one pass, and writes its records in `folder`. Returns the LoadGen settings that it used.
+    /// Makes one pass, with its records in `folder`. Returns the LoadGen settings that it used.
     async fn run_pass(&mut self, mode: Mode, folder: &Path) -> Result<Settings, Fault> {
         let plan = self.loadgen_plan(mode)?;
         let with_answers = mode == Mode::Accuracy || plan.settings().accuracy_log.is_on();
         let scoring = self.cell.variants.first().scoring();
         let mut writer = WriterThread::start(folder, with_answers, scoring)?;
-        let recorder = writer.recorder();
+        let recorder = writer.recorder.clone();
         let simulated = self.cell.target.is_simulated();
         recorder.event(Event::Begin { simulated, first_sample: plan.first_sample() });
         let outcome = tokio::select! {
             biased;
-            outcome = self.run_observed_phases(mode, &recorder) => Some(outcome),
+            outcome = self.observe_phases(mode, &recorder) => Some(outcome),
             () = writer.wait_for_failure() => None,
         };
         writer.finish()?;
@@ -176,12 +176,8 @@ impl<'a> Run<'a> {
     }
 
     /// Runs the phases while an [`Observer`] records the clocks, the power and the hosts' health.
-    async fn run_observed_phases(
-        &mut self,
-        mode: Mode,
-        recorder: &Recorder,
-    ) -> Result<Settings, Fault> {
-        let first_samples = self.load_first_samples(mode).await?;
+    async fn observe_phases(&mut self, mode: Mode, recorder: &Recorder) -> Result<Settings, Fault> {
+        self.load_first_samples(mode).await?;
         let target = &self.cell.target;
         let mut sensors_to_read = Vec::new();
         let mut sharers_before = None;
@@ -190,7 +186,7 @@ impl<'a> Run<'a> {
             sharers_before = Some(SharerSnapshot::take(target).await);
         }
         let observer = Observer::start(target, &sensors_to_read, mode, recorder).await?;
-        let outcome = self.run_phases(mode, &first_samples, recorder).await;
+        let outcome = self.run_phases(mode, recorder).await;
         if let Some(snapshot) = sharers_before {
             snapshot.record_use_since(target, recorder).await;
         }
@@ -198,26 +194,21 @@ impl<'a> Run<'a> {
         outcome
     }
 
-    async fn run_phases(
-        &mut self,
-        mode: Mode,
-        first_samples: &[u32],
-        recorder: &Recorder,
-    ) -> Result<Settings, Fault> {
+    async fn run_phases(&mut self, mode: Mode, recorder: &Recorder) -> Result<Settings, Fault> {
         let measures_idle_power = mode == Mode::Performance
             && self.purpose != RunPurpose::Trial
             && !self.cell.target.sensors.is_empty();
         if mode == Mode::Performance || !self.is_warmed_up {
-            let rates = self.warm_up(first_samples, recorder).await?;
+            let rates = self.warm_up(recorder).await?;
             self.cell_state.warm_up_rate = rates.end_to_end;
             if let Ok(per_sample) = Duration::try_from_secs_f64(rates.end_to_end.recip()) {
                 self.progress.forecast().note_running_time(self.cell.model_target_id(), per_sample);
             }
             if self.chosen_load.is_none() {
-                self.chosen_load = self.choose_rate(&rates, first_samples, recorder).await?;
+                self.chosen_load = self.choose_rate(&rates, recorder).await?;
             }
             if measures_idle_power {
-                self.measure_baseline(&rates, first_samples, recorder).await?;
+                self.measure_baseline(&rates, recorder).await?;
             }
         }
         let plan = self.loadgen_plan(mode)?;
@@ -228,8 +219,7 @@ impl<'a> Run<'a> {
         Ok(plan.settings().clone())
     }
 
-    /// Runs one timed phase for each set of samples in the plan. An accuracy pass has several sets
-    /// if its samples are not all loaded at once.
+    /// Runs a timed phase for each set of samples. A large accuracy pass has several sets.
     async fn run_timed_phases(
         &mut self,
         mode: Mode,
@@ -286,17 +276,19 @@ impl<'a> Run<'a> {
         self.cell.loadgen_settings.plan(mode, self.cell.library, self.chosen_load)
     }
 
-    /// Loads the first set of samples of a pass, and returns their indices in the data set. The set
-    /// does not depend on the rate of queries, which may not have been chosen yet.
-    async fn load_first_samples(&mut self, mode: Mode) -> Result<Vec<u32>, Fault> {
+    /// Loads a pass's first set of samples. The set does not depend on the rate, which comes later.
+    async fn load_first_samples(&mut self, mode: Mode) -> Result<(), Fault> {
         let issuer = self.loadgen_plan(mode)?.next().expect("a plan has at least one sample");
-        self.load_samples(issuer.load_set()).await?;
-        Ok(issuer.load_set().into())
+        self.load_samples(issuer.load_set()).await
+    }
+
+    fn loaded_indices(&self) -> Vec<u32> {
+        self.loaded_samples.iter().map(|row| row.sample_index).collect()
     }
 
     /// Makes the samples at `indices` ready for queries, in place of those loaded before.
     async fn load_samples(&mut self, indices: &[u32]) -> Result<(), Fault> {
-        if self.loaded_samples.iter().map(|row| &row.sample_index).eq(indices) {
+        if self.loaded_indices() == indices {
             return Ok(());
         }
         let start = Instant::now();
@@ -349,6 +341,6 @@ fn record_wall_clock(recorder: &Recorder) {
     recorder.event(Event::WallClock { at_ns, unix_ns });
 }
 
-fn record_phase(recorder: &Recorder, phase: Phase, span: Range<Stamp<ControllerClock>>) {
+fn record_phase(recorder: &Recorder, phase: Phase, span: TimeSpan) {
     recorder.event(Event::Phase { phase, start_ns: span.start, end_ns: span.end });
 }

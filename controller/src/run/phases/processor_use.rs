@@ -26,9 +26,7 @@ impl ProcessorTimes {
                 times.insert(Some(host.name.clone()), time);
             }
         }
-        if let Some(controller_time) = ProcessorTime::here() {
-            times.insert(None, controller_time);
-        }
+        times.extend(ProcessorTime::here().map(|controller_time| (None, controller_time)));
         Self(times)
     }
 

@@ -1,5 +1,5 @@
-//! Turns each answer in the timed phases of a pass into a row of the table of queries. If the answer
-//! has output tensors, they are decoded (to classes or boxes, for example) and recorded too.
+//! Turns each answer in the timed phases of a pass into a row of the table of queries. If the
+//! answer has output tensors, they are decoded (to classes or boxes, for example) and recorded too.
 
 use std::sync::Arc;
 use std::time::Instant;
@@ -58,15 +58,15 @@ impl<'a> QueryLog<'a> {
     }
 
     pub fn add(&mut self, answered: AnsweredTask) -> Result<(), Fault> {
-        let AnsweredTask { task, answer, load_start, completed } = answered;
+        let AnsweredTask { task, answer, start, completed } = answered;
         let device = self.devices[task.device].clone();
-        let phase_offset = load_start.since(*self.origin.get_or_insert(load_start));
+        let phase_offset = start.since(*self.origin.get_or_insert(start));
         let status = if answer.failure.is_some() { Status::Failed } else { Status::Ok };
         if let Some(fault) = answer.failure {
             self.failures += 1;
             if self.failures <= MAX_FAILURE_EVENTS {
                 self.recorder.event(Event::SampleFailed {
-                    at_ns: load_start + completed,
+                    at_ns: start + completed,
                     device: self.cell.target.devices[task.device].name.clone(),
                     sample: task.sample,
                     fault: fault.into(),
@@ -75,12 +75,12 @@ impl<'a> QueryLog<'a> {
         } else if let Some(reader) = device.reader
             && !answer.outputs.is_empty()
         {
-            let start = Instant::now();
+            let decoding_start = Instant::now();
             let decoded = decode_outputs(reader, answer.outputs)?;
             self.answers.push(AnswerLine {
                 sample: task.sample,
                 sample_index: task.sample_index,
-                postprocess_ns: nanos(start.elapsed()),
+                postprocess_ns: nanos(decoding_start.elapsed()),
                 answer: decoded,
             });
         }

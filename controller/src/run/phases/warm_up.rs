@@ -1,5 +1,6 @@
 //! Runs the untimed phases that find the devices' speed. In the warm-up, the devices work one at a
-//! time. In the pilot, they all work at once. The rate of a Server or Offline run follows from both.
+//! time. In the pilot, they all work at once. The rate of a Server or Offline run follows from
+//! both.
 
 use std::collections::BTreeMap;
 use std::time::Duration;
@@ -41,7 +42,7 @@ struct DeviceTotals {
     time_in_runtime: CoveredTime,
 }
 
-/// The total length of spans that may overlap. They must be added roughly in the order of their ends.
+/// The total length of overlapping spans, which are added roughly in the order of their ends.
 #[derive(Clone, Default)]
 struct CoveredTime {
     length_ns: i64,
@@ -76,17 +77,14 @@ impl CoveredTime {
 }
 
 impl Run<'_> {
-    pub(super) async fn warm_up(
-        &mut self,
-        sample_indices: &[u32],
-        recorder: &Recorder,
-    ) -> Result<WarmUpRates, Fault> {
+    pub(super) async fn warm_up(&mut self, recorder: &Recorder) -> Result<WarmUpRates, Fault> {
         let cell = self.cell;
         let devices = &cell.target.devices;
         let mut is_cold = vec![!self.is_warmed_up; devices.len()];
         self.is_warmed_up = true;
         let mut totals = vec![DeviceTotals::default(); devices.len()];
-        let mut load = UntimedLoad::warm_up(sample_indices, cell.params.warmup.0, &cell.setups);
+        let mut load =
+            UntimedLoad::warm_up(&self.loaded_indices(), cell.params.warmup.0, &cell.setups);
         let driving = self.driver.drive(ActiveLoad::new("warm-up", &mut load), |answered| {
             answered.require_success(cell)?;
             let device = answered.task.device;
@@ -127,7 +125,6 @@ impl Run<'_> {
     pub(super) async fn choose_rate(
         &mut self,
         rates: &WarmUpRates,
-        sample_indices: &[u32],
         recorder: &Recorder,
     ) -> Result<Option<f64>, Fault> {
         let params = &self.cell.params;
@@ -140,7 +137,7 @@ impl Run<'_> {
                 // In the pilot, the limit may be a processor that the devices share.
                 let mut max_rate = rates.end_to_end;
                 if !self.cell.loadgen_settings.exact {
-                    max_rate = max_rate.min(self.run_pilot(sample_indices, recorder).await?);
+                    max_rate = max_rate.min(self.run_pilot(recorder).await?);
                 }
                 // The repeats of a cell are averaged, so they must all have this same rate.
                 self.cell_state.load = Some(default_server_rate(max_rate));
@@ -149,22 +146,17 @@ impl Run<'_> {
             ScenarioName::Offline if params.mode != Mode::Accuracy => {
                 // The higher rate counts, because the pilot is too short to hide a slow network.
                 let busy_rate: f64 = rates.when_busy.iter().sum();
-                let pilot_rate = self.run_pilot(sample_indices, recorder).await?;
+                let pilot_rate = self.run_pilot(recorder).await?;
                 Ok(Some(clamp_rate(pilot_rate.max(busy_rate) * OFFLINE_RATE_FACTOR)))
             }
             _ => Ok(None),
         }
     }
 
-    /// Returns the samples per second of the pilot's fastest query. Other work on the hosts can only
-    /// make a query slower.
-    async fn run_pilot(
-        &mut self,
-        sample_indices: &[u32],
-        recorder: &Recorder,
-    ) -> Result<f64, Fault> {
+    /// Returns the samples per second of the fastest query. Other work can only slow a query down.
+    async fn run_pilot(&mut self, recorder: &Recorder) -> Result<f64, Fault> {
         let cell = self.cell;
-        let mut load = UntimedLoad::pilot(sample_indices, PILOT_DURATION, &cell.setups);
+        let mut load = UntimedLoad::pilot(&self.loaded_indices(), PILOT_DURATION, &cell.setups);
         let mut queries = BTreeMap::<u64, PilotQuery>::new();
         let driving = self.driver.drive(ActiveLoad::new("pilot", &mut load), |answered| {
             let query = queries.entry(answered.task.query).or_default();

@@ -16,8 +16,8 @@ use crate::run::{RunPurpose, default_server_rate};
 use crate::schedule::retry::{Attempts, FinishedAttempt, RunOutcome};
 use crate::study::params::RATES;
 
-/// The lowest rate that is tried, as a share of the warm-up's rate. At this rate a query hardly ever
-/// waits for another, so a lower rate cannot help.
+/// The lowest rate that is tried, as a share of the warm-up's rate. At this rate a query hardly
+/// ever waits for another, so a lower rate cannot help.
 const MIN_RATE_SHARE: f64 = 1.0 / 256.0;
 
 enum Verdict {
@@ -70,17 +70,11 @@ pub(super) async fn search_for_peak(attempts: &mut Attempts<'_>) -> Result<RunOu
         report_trial(attempts, &trial, unit, next);
         trials.push(trial);
 
-        match next {
-            NextStep::Try(load) => {
-                purpose = RunPurpose::Trial;
-                attempts.cell_state.load = Some(load);
-            }
-            NextStep::Confirm(load) => {
-                purpose = RunPurpose::Confirm;
-                attempts.cell_state.load = Some(load);
-            }
-            NextStep::GiveUp => return measure_light_load(attempts, unit, trials).await,
-        }
+        let (NextStep::Try(next_load) | NextStep::Confirm(next_load)) = next else {
+            return measure_light_load(attempts, unit, trials).await;
+        };
+        attempts.cell_state.load = Some(next_load);
+        purpose = if let NextStep::Try(_) = next { RunPurpose::Trial } else { RunPurpose::Confirm };
     }
 }
 
@@ -111,12 +105,8 @@ async fn measure_light_load(
     unit: LoadUnit,
     trials: Vec<Trial>,
 ) -> Result<RunOutcome, Fault> {
-    attempts.cell_state.load = Some(match unit {
-        LoadUnit::Streams => 1.0,
-        LoadUnit::QueriesPerSecond => {
-            default_server_rate(attempts.cell_state.warm_up_rate).min(trials[0].load)
-        }
-    });
+    let light_rate = default_server_rate(attempts.cell_state.warm_up_rate).min(trials[0].load);
+    attempts.cell_state.load = Some(if unit == LoadUnit::Streams { 1.0 } else { light_rate });
     match attempts.run_with_retries(RunPurpose::Measure).await? {
         Some(finished) => save_result(finished, PeakEnd::NotFound, trials),
         None => Ok(RunOutcome::HardwareMissing),

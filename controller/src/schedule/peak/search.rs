@@ -10,13 +10,11 @@ const PRECISION: f64 = 0.02;
 /// Each step down after a failed confirmation is this many times the step before, up to a limit.
 const STEP_DOWN_GROWTH: f64 = 1.5;
 const MAX_STEP_DOWN: f64 = 0.5;
-const RATE_DIGITS: usize = 3;
+const RATE_SIGNIFICANT_DIGITS: usize = 3;
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum LoadUnit {
-    /// The load is a whole number of streams.
     Streams,
-    /// The load is a rate, with [`RATE_DIGITS`] significant digits.
     QueriesPerSecond,
 }
 
@@ -100,7 +98,7 @@ impl Search {
     fn round_into_range(&self, load: f64) -> f64 {
         let rounded = match self.unit {
             LoadUnit::Streams => load.floor(),
-            LoadUnit::QueriesPerSecond => to_digits(load, RATE_DIGITS),
+            LoadUnit::QueriesPerSecond => to_digits(load, RATE_SIGNIFICANT_DIGITS),
         };
         rounded.clamp(*self.range.start(), *self.range.end())
     }

@@ -1,7 +1,7 @@
 //! Tracks the work in flight to one device, and estimates when the device would finish more.
 //!
-//! A call is one call of the device's runtime, which runs one batch of samples. All times count from
-//! the start of the current phase, except those that end in `_ns`.
+//! A call is one call of the device's runtime, which runs one batch of samples. All times count
+//! from the start of the current phase, except those that end in `_ns`.
 
 use std::time::Duration;
 
@@ -19,11 +19,10 @@ const MIN_CALL_TIME: Duration = Duration::from_micros(10);
 /// A new measurement has a weight of one in this many in a moving average.
 const AVERAGE_LENGTH: u32 = 8;
 
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub struct DeviceQueue {
     /// The number of samples in one call.
     pub batch: usize,
-    /// The number of calls that the device runs at the same time.
     parallel_calls: usize,
     max_samples_in_flight: usize,
     pub samples_in_flight: usize,
@@ -49,14 +48,8 @@ impl DeviceQueue {
             batch: setup.batch,
             parallel_calls: setup.in_flight,
             max_samples_in_flight: max_calls * setup.batch,
-            samples_in_flight: 0,
-            last_active: Duration::ZERO,
-            queue_start: Duration::ZERO,
-            last_sent: Duration::ZERO,
-            calls_answered: 0,
             last_call_end_ns: i64::MIN,
-            mean_call_time: Duration::ZERO,
-            round_trip: Duration::ZERO,
+            ..Self::default()
         }
     }
 
@@ -71,7 +64,6 @@ impl DeviceQueue {
         busy_time.max(self.round_trip) + self.call_time()
     }
 
-    /// Returns when the answer to the last call in flight should arrive.
     pub fn last_answer_due(&self) -> Duration {
         self.queue_start + self.call_time() * self.calls_in_flight()
     }
@@ -95,7 +87,6 @@ impl DeviceQueue {
         after_first.map_or(0, |rest| 1 + rest.div_duration_f64(self.call_time()) as usize)
     }
 
-    /// Notes that one sample is sent to the device.
     pub fn note_sent(&mut self, now: Duration) {
         if self.samples_in_flight == 0 {
             self.last_active = now;

@@ -15,8 +15,8 @@ use wattrig_proto::v1;
 
 use super::PendingQuery;
 
+#[derive(Default)]
 pub(super) struct Dispatcher {
-    /// The queue of each device.
     queues: Vec<DeviceQueue>,
     /// The queries that still have samples to send.
     waiting: VecDeque<PendingQuery>,
@@ -35,7 +35,6 @@ struct PartialBatch {
     samples_missing: usize,
 }
 
-/// A sample that has been sent to a device.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) struct SentTask {
     /// The sequence number of the sample's query.
@@ -53,20 +52,12 @@ pub(crate) struct SentTask {
 
 pub(super) struct MatchedAnswer {
     pub task: SentTask,
-    /// Whether the task was the last unanswered sample of its query.
     pub completes_query: bool,
 }
 
 impl Dispatcher {
     pub fn new(queues: Vec<DeviceQueue>) -> Self {
-        Self {
-            in_flight: vec![VecDeque::new(); queues.len()],
-            queues,
-            waiting: VecDeque::new(),
-            waiting_samples: 0,
-            current_batch: PartialBatch::default(),
-            unanswered: FxHashMap::default(),
-        }
+        Self { in_flight: vec![VecDeque::new(); queues.len()], queues, ..Self::default() }
     }
 
     pub fn enqueue(&mut self, pending: PendingQuery) {
@@ -75,7 +66,6 @@ impl Dispatcher {
         self.waiting.push_back(pending);
     }
 
-    /// Returns the number of queries that have not been answered in full.
     pub fn open_queries(&self) -> usize {
         self.unanswered.len()
     }

@@ -205,7 +205,7 @@ fn a_device_in_a_pool_gets_many_calls_in_one_message() {
 fn the_end_of_a_query_is_predicted_only_if_it_is_the_only_open_one() {
     let ms = Duration::from_millis;
     let mut dispatcher = Pool::warmed_up(&[(2, 4), (9, 0)], 1, MAX_IN_FLIGHT).dispatcher;
-    // Two samples go to the first device, and are back after 8 ms. The third is faster on the other.
+    // Two samples go to the first device, and take 8 ms. The third is faster on the other.
     dispatcher.enqueue(query(0, 3, None));
     assign_all(&mut dispatcher, ms(100));
     assert_eq!(dispatcher.expected_wait(), Some(ms(100)..ms(109)));
