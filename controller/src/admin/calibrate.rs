@@ -1,6 +1,5 @@
 //! `wattrig calibrate`: reads an INA219 power sensor on a steady electrical load, for comparison
-//! with a reference meter. The INA219 measures a current by the voltage across a resistor, the
-//! shunt.
+//! with a reference meter. The chip measures current as the voltage across a resistor, the shunt.
 
 use std::time::Duration;
 
@@ -75,25 +74,22 @@ impl Calibrator {
 
     /// Returns the mean current and voltage of the load. Fails if the load is not steady.
     pub async fn read(&self) -> Result<SteadyReading, Fault> {
-        let too_slow = Fault::new(
-            format!("`{}` gives too few readings", self.address),
-            "look at the power agent's log",
-        );
-        let readings = tokio::time::timeout(READ_TIMEOUT, self.collect_readings())
-            .await
-            .map_err(|_| too_slow)??;
+        let readings = tokio::time::timeout(READ_TIMEOUT, self.collect_readings()).await;
+        let readings = readings.map_err(|_| {
+            let message = format!("`{}` gives too few readings", self.address);
+            Fault::new(message, "look at the power agent's log")
+        })??;
         if readings.iter().any(|reading| reading.clipped) {
             let message = format!("`{}` reads the top of its range", self.address);
             return Err(Fault::new(message, "use a load that draws less"));
         }
         let amps: Vec<f64> = readings.iter().map(|reading| reading.amps).collect();
-        let volts = measured_voltages(&readings);
-        if mean(&amps) < -self.spec.offset_error_a {
+        let mut current = mean(&amps);
+        if current < -self.spec.offset_error_a {
             return Err(wired_backwards_fault(&self.address.to_string()));
         }
         self.check_steady(&amps)?;
-        let mut current = mean(&amps);
-        let mut voltage = mean(&volts);
+        let mut voltage = mean(&measured_voltages(&readings));
         if let Some(earlier_calibration) = &self.spec.calibration {
             current = earlier_calibration.amps_as_read(current);
             voltage = earlier_calibration.volts_as_read(voltage);
@@ -122,8 +118,8 @@ impl Calibrator {
         let mean_amps = mean(amps);
         let noise_amps = NOISE_VOLTS / self.shunt.0;
         let (first_half, second_half) = amps.split_at(amps.len() / 2);
-        let drifts =
-            (mean(first_half) - mean(second_half)).abs() > MAX_DRIFT * mean_amps + noise_amps;
+        let drift = (mean(first_half) - mean(second_half)).abs();
+        let drifts = drift > MAX_DRIFT * mean_amps + noise_amps;
         let deviation = amps.iter().fold(0.0, |max, amps| (amps - mean_amps).abs().max(max));
         if !drifts && deviation <= MAX_DEVIATION * mean_amps + noise_amps {
             return Ok(());

@@ -101,9 +101,8 @@ fn toml_key(name: &str) -> String {
     if is_bare_key { name.into() } else { format!("{name:?}") }
 }
 
-/// Sets up the lab in `folder` for the `given` hosts. New certificates are valid for `lifetime`.
-/// Valid files are kept, so a second call only adds hosts, and renews certificates that expire
-/// soon.
+/// Sets up the lab in `folder` for the `given` hosts. New certificates are valid for `lifetime`. A
+/// second call keeps valid files: it only adds hosts, and renews certificates that expire soon.
 pub fn init(folder: &Path, mut given: Vec<NewHost>, lifetime: Duration) -> Result<Made, Fault> {
     let lab_path = folder.join(LAB_FILE);
     let lab = if lab_path.exists() { Some(Lab::read_file_only(&lab_path)?) } else { None };

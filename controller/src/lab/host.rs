@@ -1,5 +1,4 @@
-//! Calls the agent on one host of the lab, with a timeout on every call and errors that name the
-//! host.
+//! Calls the agent on one host. Every call has a timeout, and every error names the host.
 
 use std::collections::{BTreeSet, HashSet};
 use std::net::SocketAddr;
@@ -69,7 +68,7 @@ impl Host {
         Ok(info)
     }
 
-    pub async fn resolve(&self) -> std::io::Result<BTreeSet<SocketAddr>> {
+    pub async fn look_up_addresses(&self) -> std::io::Result<BTreeSet<SocketAddr>> {
         let lookup = tokio::time::timeout(CALL_TIMEOUT, tokio::net::lookup_host(&self.address));
         Ok(lookup.await??.collect())
     }
@@ -85,7 +84,7 @@ impl Host {
     /// Fails if the host's DNS name leads to more than one agent. The queries could then go to one
     /// machine, and the clock probes to another.
     pub async fn check_is_one_agent(self) -> Result<(), Fault> {
-        let addresses = self.resolve().await.unwrap_or_default();
+        let addresses = self.look_up_addresses().await.unwrap_or_default();
         if addresses.len() <= 1 {
             return Ok(());
         }
@@ -93,13 +92,13 @@ impl Host {
             let host = self.at_address(address, self.name.clone());
             async move { host.with_timeout_of(ADDRESS_CHECK_TIMEOUT, host.describe()).await? }
         }));
-        let instances: HashSet<u64> =
-            replies.await.into_iter().flatten().map(|info| info.instance).collect();
-        match instances.len() {
+        let agent_ids = replies.await.into_iter().flatten().map(|info| info.instance);
+        match HashSet::<u64>::from_iter(agent_ids).len() {
             0 | 1 => Ok(()),
             agents => Err(Fault::new(
                 format!("the host `{}` is {agents} agents, all at {}", self.name, self.address),
-                "move its line from [hosts] to [fleets] to use them all, or give one agent's address",
+                "move its line from [hosts] to [fleets] to use them all, or give one agent's \
+                 address",
             )),
         }
     }

@@ -49,7 +49,7 @@ enum HardwareId {
 impl OutageTracker {
     /// Waits for each host and device that a run of `cell` needs, for up to the cell's `recovery`.
     /// Hardware that stays away is not waited for again, until it has been seen to work.
-    pub async fn wait_for_hardware(
+    pub async fn wait_for_lab(
         &mut self,
         cell: &Cell,
         repeat: usize,

@@ -59,7 +59,7 @@ pub(super) enum RunOutcome {
 pub(crate) struct AttemptHistory {
     /// The setbacks so far, including those from before the study was resumed.
     setbacks: Vec<Fault>,
-    retries_used: usize,
+    retries: usize,
     /// Whether an attempt ran to its end despite a setback. Its results count until another does.
     has_complete_attempt: bool,
 }
@@ -68,7 +68,7 @@ impl AttemptHistory {
     /// Returns the history of a run that a resumed study retries, because `last` had a setback.
     pub fn after(last: RunRecord, setback: Fault) -> Self {
         let setbacks = last.setbacks.into_iter().chain([setback]).collect();
-        Self { setbacks, retries_used: 0, has_complete_attempt: last.failure.is_none() }
+        Self { setbacks, retries: 0, has_complete_attempt: last.failure.is_none() }
     }
 
     /// Returns the history of a run that a resumed study retries, because its files are damaged.
@@ -114,9 +114,8 @@ impl Attempts<'_> {
         purpose: RunPurpose,
     ) -> Result<Option<FinishedAttempt>, Fault> {
         loop {
-            let hardware =
-                self.outages.wait_for_hardware(self.cell, self.run.repeat, self.progress);
-            let lacks_power = match hardware.await {
+            let waiting = self.outages.wait_for_lab(self.cell, self.run.repeat, self.progress);
+            let lacks_power = match waiting.await {
                 Ok(()) => false,
                 Err(MissingHardware::Device(fault) | MissingHardware::Power(fault))
                     if self.if_missing == IfHardwareMissing::Postpone =>
@@ -130,9 +129,8 @@ impl Attempts<'_> {
             };
             let finished = self.make_attempt(purpose).await?;
             // While the power agent is missing, a retry cannot improve on a run that completed.
-            let is_best_possible = lacks_power && finished.record.failure.is_none();
-            let may_retry =
-                self.history.retries_used < self.cell.params.retries && !is_best_possible;
+            let cannot_improve = lacks_power && finished.record.failure.is_none();
+            let may_retry = !cannot_improve && self.history.retries < self.cell.params.retries;
             match finished.setback()? {
                 Some(setback) if may_retry => self.save_setback(finished, setback)?,
                 _ => return Ok(Some(finished)),
@@ -143,7 +141,7 @@ impl Attempts<'_> {
     fn save_setback(&mut self, finished: FinishedAttempt, setback: Fault) -> Result<(), Fault> {
         self.progress.note(format!("attempt {} failed: {setback}", finished.attempt.number));
         self.history.setbacks.push(setback);
-        self.history.retries_used += 1;
+        self.history.retries += 1;
         if self.cell.params.mode == Mode::Peak {
             // Only the end of a search for the peak load may count as the run's result.
             return Ok(finished.attempt.set_aside(&finished.record)?);
@@ -160,7 +158,7 @@ impl Attempts<'_> {
                 return self.record_failure(self.new_record(), fault).await;
             }
         }
-        // The study's first attempt, which has no folder yet, finds the devices cool.
+        // There is nothing to cool down before the study's first attempt, which makes the folder.
         if self.folder.is_some() {
             self.cool_down().await;
         }
@@ -184,9 +182,9 @@ impl Attempts<'_> {
         self.record_failure(self.new_record(), fault).await
     }
 
-    /// Returns `fault` as an error if no results folder exists, and the fault does not justify one.
-    /// A refused batch size does, because it is a result. So does any fault in a study from a file,
-    /// because its models have been tried, and its user may no longer be watching.
+    /// Returns `fault` as an error, unless a results folder exists or the fault is worth one. It is
+    /// worth one if a batch size was refused, which is a result, or if the study has a file: its
+    /// models have been tried, and its user may no longer be watching.
     fn require_folder_for(&self, fault: &Fault) -> Result<(), Fault> {
         if self.folder.is_none() && !fault.is_batch_refused() && self.study.name.is_none() {
             return Err(fault.clone());
@@ -215,8 +213,7 @@ impl Attempts<'_> {
         let is_worse_than_earlier = record.failure.is_some() && self.history.has_complete_attempt;
         let finished = FinishedAttempt { attempt, record, overloaded, is_worse_than_earlier };
         match finished.record.failure.clone() {
-            // The study stops, because no later run could be written either. There may still be
-            // room for this attempt's small record.
+            // The study stops, as no later run could be written. This small record may still fit.
             Some(fault) if fault.is(Fault::UNWRITABLE) => {
                 let _ = finished.save();
                 Err(fault)
@@ -241,8 +238,8 @@ impl Attempts<'_> {
         }
     }
 
-    /// Makes the accuracy passes that other devices make for the cell, in its first repeat. An
-    /// answerer gives the answers in place of the cell's device. A reference is compared with it.
+    /// Has the cell's helper devices make their accuracy passes, in the first repeat. An answerer
+    /// gives the answers in place of the cell's device. A reference gives answers to compare with.
     async fn run_helpers(&self, attempt: &Attempt, record: &mut RunRecord) {
         if record.repeat != 0 || record.failure.is_some() {
             return;
@@ -280,7 +277,7 @@ impl Attempts<'_> {
     }
 }
 
-/// Creates the attempt's folder, and first the results folder if the study has none yet.
+/// Creates the attempt's folder, and the results folder if the study has none yet.
 fn begin_attempt(
     folder: &mut Option<Folder>,
     output: &Path,
@@ -299,8 +296,7 @@ fn helper_record(RunRecord { model, data, mut devices, hosts, .. }: RunRecord) -
 }
 
 impl FinishedAttempt {
-    /// Saves the record. The attempt becomes the run's result if it completed a pass, unless an
-    /// earlier attempt was better.
+    /// Saves the record. An attempt that completed a pass counts, unless an earlier one was better.
     pub fn save(self) -> Result<(), Fault> {
         let Self { attempt, record, is_worse_than_earlier, .. } = self;
         Ok(if is_worse_than_earlier { attempt.set_aside(&record) } else { attempt.end(&record) }?)

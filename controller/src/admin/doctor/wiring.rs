@@ -21,9 +21,8 @@ use crate::run::Load;
 use crate::schedule::Schedule;
 use crate::study::params::Params;
 
-/// A USB stick's power follows its work within a few milliseconds, and the time of a reading is
-/// known to within the sensor's period. A lag beyond this limit plus one period is the sensor's
-/// own.
+/// A USB stick's power follows its work within a few milliseconds, and a reading's time is known to
+/// within one period of its sensor. A lag beyond this limit plus one period is the sensor's fault.
 const MAX_LAG: Duration = Duration::from_millis(25);
 
 impl DoctorReport {
@@ -35,25 +34,22 @@ impl DoctorReport {
             return;
         }
         for index in 0..self.devices.len() {
-            let device = &self.devices[index];
-            if !device.ready {
+            let DeviceCheck { name, ready, held_by, .. } = &self.devices[index];
+            if !ready {
                 continue;
             }
-            if device.held_by.is_some() {
-                let message = format!("device `{}`: its wiring was not checked", device.name);
+            if held_by.is_some() {
+                let message = format!("device `{name}`: its wiring was not checked");
                 self.warnings.push(Fault::new(message, DEVICE_BUSY_HELP));
                 continue;
             }
             let sensors = working(&self.sensors);
-            let Some(period_ns) = sensors.iter().map(|sensor| sensor.period_ns).max() else {
-                break;
-            };
+            let longest_period = sensors.iter().map(|sensor| sensor.period_ns).max();
+            let Some(period_ns) = longest_period else { break };
             let pulses = RandomPulses::new(index as u32, Duration::from_nanos(period_ns as u64));
-            match run_pulses(lab, &device.name, &sensors, models, pulses, progress).await {
+            match run_pulses(lab, name, &sensors, models, pulses, progress).await {
                 Ok((pass, record)) => self.judge_wiring(index, &pass, record),
-                Err(fault) => {
-                    self.faults.push(fault.within(format!("cannot pulse `{}`", device.name)))
-                }
+                Err(fault) => self.faults.push(fault.within(format!("cannot pulse `{name}`"))),
             }
         }
     }
@@ -171,12 +167,9 @@ fn mismatch_fault(
         [sensor] => format!("under [devices.{name}], write sensor = {sensor:?}"),
         sensors => format!("under [devices.{name}], write sensor = {sensors:?}"),
     };
-    let listed = sensor_list(&listed);
-    let found = sensor_list(&found);
-    Some(Fault::new(
-        format!("the lab file wires `{name}` to {listed}, but it shows on {found}"),
-        help,
-    ))
+    let [listed, found] = [&listed, &found].map(|names| sensor_list(names));
+    let message = format!("the lab file wires `{name}` to {listed}, but it shows on {found}");
+    Some(Fault::new(message, help))
 }
 
 fn sensor_list(names: &[&String]) -> String {

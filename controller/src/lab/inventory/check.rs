@@ -1,7 +1,5 @@
-//! Checks a lab file for the mistakes that can be found without asking any host.
-//!
-//! A fleet is one DNS name with several agents behind it. Its hosts get names of the form
-//! `FLEET@HOST`, and the devices of a pool on it get names of the form `POOL@HOST`.
+//! Checks a lab file for the mistakes that can be found without asking any host. A fleet is one DNS
+//! name for several hosts, `FLEET@HOST`. A pool on a fleet has devices called `POOL@HOST`.
 
 use wattrig_types::Fault;
 use wattrig_types::number::Whole;
@@ -36,9 +34,8 @@ impl Lab {
         let hosts = self.hosts.keys().filter(|name| self.fleet_of(name).is_some());
         let fleets = self.fleets.keys().filter(|name| name.contains('@'));
         let devices = self.devices.keys().filter(|name| {
-            let mut parents =
-                prefixes_before_at_sign(name).filter_map(|pool| self.devices.get(pool));
-            parents.any(|parent| self.is_whole_fleet(&parent.at))
+            let mut pools = prefixes_before_at_sign(name).filter_map(|pool| self.devices.get(pool));
+            pools.any(|pool| self.is_whole_fleet(&pool.at))
         });
         hosts.chain(fleets).chain(devices).next()
     }
@@ -54,11 +51,8 @@ impl Lab {
             }
         }
         if *count == Some(Whole(0)) {
-            return Err(device_fault(
-                name,
-                "has a `count` of 0",
-                "give 1 or more, or leave it out",
-            ));
+            let help = "give 1 or more, or leave it out";
+            return Err(device_fault(name, "has a `count` of 0", help));
         }
         if self.is_whole_fleet(at) {
             return Ok(());

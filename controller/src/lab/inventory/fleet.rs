@@ -25,7 +25,7 @@ struct AgentReply {
 
 /// Returns the members in address order. An agent with several addresses is listed at the first.
 pub(super) async fn find_members(fleet: Host) -> Result<Vec<FleetMember>, Fault> {
-    let addresses = fleet.resolve().await.map_err(|error| {
+    let addresses = fleet.look_up_addresses().await.map_err(|error| {
         let message = format!("cannot look up the fleet `{}` at {}", fleet.name, fleet.address);
         let help = "check the name with `getent ahosts`; a headless service has no address until \
                     it has a pod";

@@ -9,8 +9,8 @@ use wattrig_types::{Fault, Setup};
 
 use super::late_queries::LateQueryCounter;
 
-/// A warm-up query gives a device that overlaps its calls this many times the calls that it can
-/// have in flight. That is enough to show its speed when it is fully busy.
+/// A device that overlaps its calls gets warm-up queries that fill its pipeline this many times.
+/// That is enough to show its speed when it is fully busy.
 const WARM_UP_ROUNDS: usize = 3;
 
 /// A source of queries. All times count from the start of the load.
@@ -46,8 +46,7 @@ pub struct PendingQuery {
     pub scheduled: Duration,
     /// The samples' indices in the data set. There is at least one, and all are loaded.
     pub samples: Box<dyn ExactSizeIterator<Item = u32>>,
-    /// The device that must run the query. With `None`, each sample goes to the device that will
-    /// finish it first.
+    /// The device that must run the query. With `None`, each sample goes where it will end first.
     pub device: Option<usize>,
 }
 
@@ -172,12 +171,8 @@ impl UntimedLoad {
     }
 
     fn new(pattern: QueryPattern, sample_indices: &[u32], min_duration: Duration) -> Self {
-        Self {
-            pattern,
-            cycle: SampleCycle::new(sample_indices),
-            min_duration,
-            has_open_query: false,
-        }
+        let cycle = SampleCycle::new(sample_indices);
+        Self { pattern, cycle, min_duration, has_open_query: false }
     }
 }
 
@@ -189,14 +184,13 @@ impl Load for UntimedLoad {
         if now >= self.min_duration && self.cycle.samples_issued >= self.min_size().samples {
             return LoadStep::Done;
         }
+        let query = self.cycle.queries_issued;
         let (count, device) = match &self.pattern {
             QueryPattern::WarmUp { sizes } => {
-                let device = self.cycle.queries_issued as usize % sizes.len();
+                let device = query as usize % sizes.len();
                 (sizes[device], Some(device))
             }
-            QueryPattern::Doubling { first_size } => {
-                (first_size << self.cycle.queries_issued, None)
-            }
+            QueryPattern::Doubling { first_size } => (first_size << query, None),
             QueryPattern::Once { device } => (self.cycle.sample_indices.len(), Some(*device)),
         };
         self.has_open_query = true;

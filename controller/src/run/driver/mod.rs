@@ -78,7 +78,7 @@ pub(crate) struct ActiveLoad<'a> {
     wants_outputs: Option<&'a mut dyn Iterator<Item = bool>>,
     samples_issued: u64,
     samples_answered: u64,
-    last_scheduled: Duration,
+    last_query_due: Duration,
 }
 
 impl<'a> ActiveLoad<'a> {
@@ -89,7 +89,7 @@ impl<'a> ActiveLoad<'a> {
             wants_outputs: None,
             samples_issued: 0,
             samples_answered: 0,
-            last_scheduled: Duration::ZERO,
+            last_query_due: Duration::ZERO,
         }
     }
 
@@ -99,17 +99,15 @@ impl<'a> ActiveLoad<'a> {
 
     fn share_done(&self, now: Duration) -> f64 {
         let LoadSize { duration, samples } = self.load.min_size();
-        let by_count =
-            self.samples_answered as f64 / samples.max(self.samples_issued).max(1) as f64;
-        by_count.min(now.div_duration_f64(duration))
+        let total_samples = samples.max(self.samples_issued).max(1);
+        (self.samples_answered as f64 / total_samples as f64).min(now.div_duration_f64(duration))
     }
 }
 
 impl Driver {
     pub fn new(session: Session, cell: &Cell, progress: Progress) -> Result<Self, Fault> {
-        let sample_sizes = cell.variants.all.iter().map(|variant| variant.data().sample_bytes);
-        let inputs: Vec<Inputs> =
-            sample_sizes.map(|bytes| Inputs::new(cell.params.delivery, bytes)).collect();
+        let sizes = cell.variants.all.iter().map(|variant| variant.data().sample_bytes);
+        let inputs: Vec<_> = sizes.map(|bytes| Inputs::new(cell.params.delivery, bytes)).collect();
         let mut queues = Vec::new();
         let mut messages = Vec::new();
         for (&variant, &setup) in cell.variants.of_device.iter().zip(&cell.setups) {
@@ -117,14 +115,13 @@ impl Driver {
             let max_tasks = inputs[variant].max_tasks_per_message(setup.batch);
             messages.push(NextMessage { variant, tasks: Vec::new(), max_tasks });
         }
-        let timer = PreciseTimer::new().map_err(timer_fault)?;
         Ok(Self {
             messages,
             session,
             inputs,
             overloaded: false,
             dispatcher: Dispatcher::new(queues),
-            timer,
+            timer: PreciseTimer::new().map_err(timer_fault)?,
             wait_strategy: WaitStrategy::for_cell(cell),
             clock: Clock::system(),
             answer_timeout: cell.params.timeout.0,
@@ -161,7 +158,7 @@ impl Driver {
         let mut last_answer = Duration::ZERO;
         let mut last_tick = Duration::ZERO;
         loop {
-            let wait_for_query = match self.issue_due(&mut active, start) {
+            let query_wait = match self.issue_due(&mut active, start) {
                 LoadStep::Done => {
                     self.check_not_suspended(self.clock.now().since(start) - last_tick)?;
                     return Ok(start..start + last_answer);
@@ -172,16 +169,17 @@ impl Driver {
                     self.overloaded = true;
                     return Err(fault);
                 }
-                LoadStep::WakeAt(time) => Some(active.last_scheduled..time),
+                LoadStep::WakeAt(time) => Some(active.last_query_due..time),
                 LoadStep::Issue(_) | LoadStep::AwaitCompletion => None,
             };
             let now = self.clock.now().since(start);
             let wait =
-                self.wait_strategy.next_wait(now, wait_for_query, self.dispatcher.expected_wait());
+                self.wait_strategy.next_wait(now, query_wait, self.dispatcher.expected_wait());
             tokio::select! {
                 biased;
                 _ = ticks.tick() => {
-                    let previous_tick = std::mem::replace(&mut last_tick, self.clock.now().since(start));
+                    let previous_tick = last_tick;
+                    last_tick = self.clock.now().since(start);
                     self.check_not_suspended(last_tick - previous_tick)?;
                     self.on_tick(&active, last_tick)?;
                 }
@@ -209,7 +207,7 @@ impl Driver {
             match active.load.poll(self.clock.now().since(start)) {
                 LoadStep::Issue(query) => {
                     active.samples_issued += query.samples.len() as u64;
-                    active.last_scheduled = query.scheduled;
+                    active.last_query_due = query.scheduled;
                     self.dispatcher.enqueue(query);
                 }
                 other => {
@@ -276,8 +274,8 @@ impl Driver {
         Ok(())
     }
 
-    /// Fails if the controller itself has not run for so long that the devices seem silent, or that
-    /// the agents have closed their connections. The devices must not be blamed for that.
+    /// Fails if the controller was suspended for so long that the devices seem silent, or that the
+    /// agents have closed their connections. The devices must not be blamed for that.
     fn check_not_suspended(&self, since_tick: Duration) -> Result<(), Fault> {
         if since_tick <= self.answer_timeout.min(SILENCE) + TICK_INTERVAL {
             return Ok(());
@@ -305,8 +303,7 @@ impl Driver {
 }
 
 impl AnsweredTask {
-    /// Fails if the device could not run the sample. The untimed phases call this, because a model
-    /// that does not run is not worth timing.
+    /// Fails if the device could not run the sample. A model that does not run is not worth timing.
     pub fn require_success(&self, cell: &Cell) -> Result<(), Fault> {
         let Some(fault) = &self.answer.failure else { return Ok(()) };
         let device = &cell.target.devices[self.task.device].name;

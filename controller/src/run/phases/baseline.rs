@@ -22,7 +22,7 @@ const PROGRESS_UPDATES_WHILE_IDLE: u32 = 10;
 /// The idle power needs ten readings of each sensor, and leaves out both ends of the phase.
 const MIN_READINGS_PER_IDLE_PHASE: u32 = 15;
 const MIN_READINGS_PER_PULSE: u32 = 6;
-/// The shortest pulse of one half of a pool.
+/// The shortest pulse for one half of a pool, when the halves take turns.
 const MIN_TURN: Duration = Duration::from_millis(60);
 
 impl Run<'_> {
@@ -82,7 +82,7 @@ impl Run<'_> {
         Ok(())
     }
 
-    /// Keeps `devices` busy for `at_least`, and returns the span of the pulse.
+    /// Keeps `devices` busy for `at_least`, or longer for a slow sensor. Returns the pulse's span.
     async fn pulse(
         &mut self,
         devices: &[PulsedDevice],

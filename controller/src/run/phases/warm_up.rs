@@ -1,6 +1,5 @@
-//! Runs the untimed phases that find the devices' speed. In the warm-up, the devices work one at a
-//! time. In the pilot, they all work at once. The rate of a Server or Offline run follows from
-//! both.
+//! Finds the devices' speed in two untimed phases, and so the rate for LoadGen's Server and Offline
+//! scenarios. In the warm-up the devices work one at a time, and in the pilot all at once.
 
 use std::collections::BTreeMap;
 use std::time::Duration;
@@ -22,7 +21,7 @@ const OFFLINE_RATE_FACTOR: f64 = 1.15;
 /// Without a `target_qps`, a Server run sends queries at this share of the devices' highest rate.
 const SERVER_RATE_SHARE: f64 = 0.5;
 
-/// The samples per second that the warm-up measured.
+/// The rates that the warm-up measured, in samples per second.
 pub(super) struct WarmUpRates {
     /// The sum of the devices' rates, as the controller sees them, with the network's delay.
     pub end_to_end: f64,
@@ -88,8 +87,8 @@ impl Run<'_> {
         let driving = self.driver.drive(ActiveLoad::new("warm-up", &mut load), |answered| {
             answered.require_success(cell)?;
             let device = answered.task.device;
-            let is_devices_first_query = answered.task.query < devices.len() as u64;
-            if !is_devices_first_query {
+            let is_first_query_of_device = answered.task.query < devices.len() as u64;
+            if !is_first_query_of_device {
                 totals[device].add(&answered);
             } else if is_cold[device] {
                 is_cold[device] = false;
@@ -136,6 +135,7 @@ impl Run<'_> {
                 // The lower rate counts. In the warm-up, wattrig's own overhead may be the limit.
                 // In the pilot, the limit may be a processor that the devices share.
                 let mut max_rate = rates.end_to_end;
+                // `exact` keeps to the original LoadGen, which has no pilot.
                 if !self.cell.loadgen_settings.exact {
                     max_rate = max_rate.min(self.run_pilot(recorder).await?);
                 }
@@ -170,7 +170,7 @@ impl Run<'_> {
     }
 }
 
-/// Returns the queries per second of a Server run on devices that can answer at most `max_rate`.
+/// Returns the queries per second, to two digits, for devices that can answer at most `max_rate`.
 pub(crate) fn default_server_rate(max_rate: f64) -> f64 {
     clamp_rate(to_digits(max_rate * SERVER_RATE_SHARE, 2))
 }
