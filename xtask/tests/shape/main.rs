@@ -111,7 +111,10 @@ fn no_crate_links_what_its_job_rules_out() {
 fn no_code_names_what_its_job_rules_out() {
     // (a folder, parts of paths that its code must not have)
     let cases = [
-        ("controller/loadgen/src", "std::fs std::net std::process std::thread Instant SystemTime::now"),
+        (
+            "controller/loadgen/src",
+            "std::fs std::net std::process std::thread Instant SystemTime::now",
+        ),
         (
             "controller/analysis/src",
             "fs::write files::write files::remove File::create Table::create Folder::create",
