@@ -116,7 +116,7 @@ fn perform(command: Command) -> Result<Exit, Fault> {
             .and_then(|folder| measure::conclude(&folder, json)),
         Command::Import { dir, inferences, output } => {
             let (folder, _reserved) = folders::or_fresh(output.output);
-            wattrig_analysis::import::import(&dir, &folder, inferences.map(u64::from))
+            wattrig_records::import::import(&dir, &folder, inferences.map(u64::from))
                 .and_then(|folder| measure::conclude(&folder, output.json))
         }
         Command::Doctor(arguments) => block_on(doctor::run(arguments)),

@@ -13,7 +13,7 @@ mod events;
 pub mod files;
 mod folder;
 mod host;
-mod import;
+pub mod import;
 mod layout;
 mod loadgen;
 mod preprocessing;
@@ -31,7 +31,6 @@ pub use events::{Event, Phase};
 pub use files::Table;
 pub use folder::{Folder, read_run};
 pub use host::{CpuPolicy, HostRecord};
-pub use import::{ImportRecord, ImportSource};
 pub use layout::{ACCURACY, FORMAT_VERSION, REFERENCE};
 pub use loadgen::{ConfRecord, LoadgenRecord, PeakEnd, PeakRecord, Trial};
 pub use preprocessing::{Evidence, Merit, Origin, Origins, Rival, Step, Tried};
@@ -43,4 +42,6 @@ pub use run::{
 pub use scoring::{
     BoxOrder, Classification, Combinations, Detection, Numbering, Scoring, Translation,
 };
-pub use study::{CellRecord, LabRecord, PlacementRecord, Seed, StudyRecord};
+pub use study::{
+    CellRecord, ImportRecord, ImportSource, LabRecord, PlacementRecord, Seed, StudyRecord,
+};

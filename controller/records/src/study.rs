@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use wattrig_types::Sha256;
 
-use crate::{ImportRecord, Params};
+use crate::Params;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct StudyRecord {
@@ -64,6 +64,39 @@ pub struct CellRecord {
     /// Set if another tool made the run. Its files are then the only records.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub imported: Option<ImportRecord>,
+}
+
+/// Where an imported cell came from.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct ImportRecord {
+    pub source: ImportSource,
+    /// The folder that held the tool's files.
+    pub from: String,
+    /// The value of the flag `--inferences`.
+    pub inferences: Option<u64>,
+}
+
+/// A benchmark tool whose runs can be imported.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
+#[serde(rename_all = "lowercase")]
+pub enum ImportSource {
+    #[strum(to_string = "MLPerf")]
+    Mlperf,
+    #[strum(to_string = "EEMBC")]
+    Eembc,
+    #[strum(to_string = "MLPerf Tiny")]
+    Tiny,
+}
+
+impl ImportSource {
+    /// Says in words how the tool computes its results.
+    pub fn method(self) -> &'static str {
+        match self {
+            Self::Mlperf => "the plain mean of the analyzer's rows in the timed phase",
+            Self::Eembc => "the median of the windows between the device's marks",
+            Self::Tiny => "the median of the runner's trials",
+        }
+    }
 }
 
 impl CellRecord {

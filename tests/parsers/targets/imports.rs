@@ -1,8 +1,9 @@
-//! Other tools' runs: MLPerf's detail log with `spl.txt`, and EEMBC's and MLPerf Tiny's sessions.
+//! Fuzzes the import of other tools' runs: MLPerf Inference, EEMBC's EnergyRunner and MLPerf Tiny.
 
 use wattrig_analysis::findings::Severity;
 use wattrig_analysis::metrics::MetricName;
 use wattrig_analysis::results::Cell;
+use wattrig_records::import::{ToolFiles, cell_record, parse};
 use wattrig_records::{ImportRecord, ImportSource};
 use wattrig_types::Fault;
 
@@ -37,11 +38,14 @@ fn import<const N: usize>(
     names: [&'static str; N],
     contents: [&[u8]; N],
 ) -> Result<Cell, Fault> {
-    let present = names.into_iter().zip(contents.map(Vec::from)).filter(|(_, it)| !it.is_empty());
+    let present =
+        names.into_iter().zip(contents.map(Vec::from)).filter(|(_, bytes)| !bytes.is_empty());
     let record = ImportRecord { source, from: "run".into(), inferences: None };
-    wattrig_analysis::import::analyse_files(&record, present.collect())
+    let run = parse(&record, &ToolFiles(present.collect()))?;
+    Ok(wattrig_analysis::import::analyse(&cell_record(&run, record), source, &run))
 }
 
+/// Asserts that an imported cell is plausible. Returns whether the files were accepted.
 fn check(outcome: Result<Cell, Fault>) -> bool {
     let Some(cell) = accepted(outcome) else { return false };
     assert!(!cell.per_run.is_empty());
@@ -55,8 +59,9 @@ fn check(outcome: Result<Cell, Fault>) -> bool {
     for finding in &cell.findings {
         assert!(!finding.message.is_empty() && !finding.help.is_empty());
     }
-    let is_sound = cell.findings.iter().all(|finding| finding.severity != Severity::Invalid);
-    assert_eq!(cell.valid, is_sound);
+    let has_no_invalid_finding =
+        cell.findings.iter().all(|finding| finding.severity != Severity::Invalid);
+    assert_eq!(cell.valid, has_no_invalid_finding);
     assert!(
         !cell.valid || cell.metrics[&MetricName::PowerAvgW].value > Some(0.0),
         "valid without power"
@@ -66,10 +71,7 @@ fn check(outcome: Result<Cell, Fault>) -> bool {
 
 fn mlperf_runs() -> Vec<Vec<u8>> {
     let rows = spl(&[5.0, 5.5, -1.0, 6.0]);
-    let run = |(version, scenario)| {
-        let zone = r#"{"timezone": 3600}"#;
-        joined(&[&detail(version, scenario, 4, 100), &rows, &zone, &zone])
-    };
+    let zone = r#"{"timezone": 3600}"#;
     let tokens = detail("5.0", "Offline", 4, 100)
         + &entry("requested_use_token_latencies", true)
         + &entry("result_tokens_per_second", 900);
@@ -80,7 +82,7 @@ fn mlperf_runs() -> Vec<Vec<u8>> {
         ("4.0", "Server"),
         ("2.1", "Offline"),
     ]
-    .map(run)
+    .map(|(version, scenario)| joined(&[&detail(version, scenario, 4, 100), &rows, &zone, &zone]))
     .into_iter()
     .chain([joined(&[&tokens, &rows])])
     .collect()

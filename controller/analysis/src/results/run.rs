@@ -6,7 +6,7 @@ use wattrig_records::{Params, Trial};
 use super::SensorResults;
 use crate::findings::Finding;
 use crate::health::HostHealth;
-use crate::metrics::{Budgets, Metric, MetricName, Metrics};
+use crate::metrics::{Budgets, Metric, MetricName, Metrics, Source};
 
 /// The accuracy on one part of the data.
 #[derive(Clone, Debug, Serialize)]
@@ -54,6 +54,11 @@ impl Run {
 
     pub fn set(&mut self, name: MetricName, value: impl Into<Option<f64>>) {
         self.metrics.insert(name, Metric::single(value));
+    }
+
+    /// Returns the metrics that this run has and that need `source`, in the order of the results.
+    pub(crate) fn metrics_needing(&self, source: Source) -> Vec<MetricName> {
+        self.metrics.keys().copied().filter(|name| name.needs(source)).collect()
     }
 
     pub fn void(&mut self, names: &[MetricName]) {

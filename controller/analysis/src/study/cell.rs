@@ -1,6 +1,7 @@
 //! Combines the runs of one cell into the cell's metrics and findings.
 
 use itertools::Itertools;
+use wattrig_records::import::ImportedPower;
 use wattrig_records::{CellRecord, Folder, FolderError, RunRecord, StudyRecord};
 
 use super::absent::AbsentRuns;
@@ -8,7 +9,6 @@ use super::conditions::void_unlike_runs;
 use super::observer::PassObserver;
 use super::run::{AnalysedRun, analyse_run};
 use crate::findings::{Finding, merge_runs, merge_similar_findings};
-use crate::import::ImportedPower;
 use crate::metrics::{MetricName, budgets_over_runs, over_runs};
 use crate::performance::usage::{self, Usage};
 use crate::performance::{caveats, peak, steadiness};

@@ -9,6 +9,7 @@ mod run;
 pub use cell::AnalysedCell;
 use cell::{StoredStudy, analyse_cell};
 use observer::NoObserver;
+use wattrig_records::import::read_stored;
 use wattrig_records::{FORMAT_VERSION, Folder, FolderError, StudyRecord};
 
 use crate::accuracy::paired::pair_cells;
@@ -49,8 +50,9 @@ impl Analysis {
         for planned in &study.cells {
             cells.push(match &planned.imported {
                 Some(source) => {
-                    let (cell, power) = import::cell(folder, planned, source)?;
-                    AnalysedCell { cell, record: None, imported_power: Some(power) }
+                    let run = read_stored(folder, planned.index, source)?;
+                    let cell = import::analyse(planned, source.source, &run);
+                    AnalysedCell { cell, record: None, imported_power: Some(run.power) }
                 }
                 None => analyse_cell(&stored, planned, observer)?,
             });

@@ -17,10 +17,10 @@ pub use listing::Listing;
 pub use paired::{PairedRow, paired_rows};
 pub use sensors::{SENSOR_COLUMNS, sensor_row};
 use strum::VariantArray;
-use wattrig_analysis::import::SCORE_UNIT;
 use wattrig_analysis::metrics::{Group, Metric, MetricName, Source, Unit};
 use wattrig_analysis::notation::{MetricText, format_metric, time};
 use wattrig_analysis::results::Cell;
+use wattrig_records::import::SCORE_UNIT;
 
 /// A row for each figure that some cell has, and a column for each cell.
 pub struct Summary {

@@ -1,0 +1,109 @@
+//! Checks the power analyzer's log of an imported MLPerf run for spikes, gaps and other faults.
+
+use wattrig_records::files::POWER_LOG;
+use wattrig_records::import::PowerLog;
+
+use crate::findings::{Finding, FindingCode};
+use crate::metrics::MetricName;
+use crate::power::gap_finding;
+use crate::statistics::quantile;
+
+/// MLPerf's analyzers write one row a second.
+const MAX_PERIOD_S: f64 = 2.5;
+const MAX_SHARE_OF_REPEATED_DATES: f64 = 0.02;
+/// No system draws this many times its usual power for a second. An analyzer that is over its
+/// range writes 9.91e37.
+const SPIKE_FACTOR: f64 = 10.0;
+/// A higher power is implausible even if most of the rows have it.
+const MAX_WATTS: f64 = 1e9;
+/// A row is missing if its neighbours are more than this many periods apart.
+const MAX_PERIODS_BETWEEN_ROWS: f64 = 1.5;
+
+pub struct PowerLogChecks<'a> {
+    pub log: &'a PowerLog,
+    pub timed_seconds: f64,
+    pub peak_watts: f64,
+    /// The run's metrics that need the power.
+    pub affects: Vec<MetricName>,
+}
+
+impl PowerLogChecks<'_> {
+    pub fn findings(&self) -> Vec<Finding> {
+        let PowerLog { counted, period_s, is_ranging, .. } = self.log;
+        let faults = [self.spike(), self.missing_rows(), self.left_out_rows()];
+        let mut findings: Vec<Finding> = faults.into_iter().flatten().collect();
+        if *is_ranging {
+            findings.push(self.doubt("is of a ranging run, which MLPerf does not score"));
+        }
+        if *period_s > MAX_PERIOD_S {
+            findings.push(self.doubt(&format!("has a row only every {period_s:.1} s")));
+        }
+        let repeated = counted.windows(2).filter(|pair| pair[0].0 == pair[1].0).count();
+        if repeated as f64 > MAX_SHARE_OF_REPEATED_DATES * counted.len() as f64 {
+            findings.push(self.doubt(&format!("repeats the date in {repeated} timed rows")));
+        }
+        findings
+    }
+
+    fn doubt(&self, problem: &str) -> Finding {
+        let help = "use the file of `performance/run_1`, as the analyzer wrote it";
+        Finding::new(FindingCode::SourceDoubtful, format!("{POWER_LOG} {problem}"), help)
+            .only_metrics(&self.affects)
+    }
+
+    fn spike(&self) -> Option<Finding> {
+        let peak = self.peak_watts;
+        let usual = quantile(self.log.counted.iter().map(|(_, watts)| *watts), 0.5)?;
+        let message = format!("{POWER_LOG} has a row of {peak:.2e} W, among those of {usual:.2} W");
+        let help = "make the run again, with the analyzer in a wider range";
+        (peak > MAX_WATTS.min(SPIKE_FACTOR * usual)).then(|| {
+            Finding::new(FindingCode::SensorImplausible, message, help).only_metrics(&self.affects)
+        })
+    }
+
+    fn missing_rows(&self) -> Option<Finding> {
+        let share = self.gap_share(self.log.counted.iter().chain(&self.log.left_out));
+        let help = "check that the file is whole, and of this run";
+        gap_finding(POWER_LOG, share, "timed", &self.affects, help)
+    }
+
+    fn left_out_rows(&self) -> Option<Finding> {
+        let PowerLog { counted, left_out, .. } = self.log;
+        let negative = left_out.iter().filter(|(_, watts)| *watts < 0.0).count();
+        let zero = left_out.len() - negative;
+        let rows = match (negative, zero) {
+            (0, 0) => return None,
+            (_, 0) => format!("{} negative", rows_are(negative)),
+            (0, _) => format!("{} zero", rows_are(zero)),
+            _ => format!("{} negative, {} zero,", rows_are(negative), rows_are(zero)),
+        };
+        let verb = if left_out.len() == 1 { "was" } else { "were" };
+        let total = counted.len() + left_out.len();
+        let message = format!("in {POWER_LOG}, {rows} and {verb} left out, of {total} timed rows");
+        let help = "an analyzer writes such a row when it has no reading, and MLPerf leaves it out \
+                    too; to have none, check its range and its link to the host, and make the run again";
+        let share = self.gap_share(counted.iter());
+        Some(match gap_finding(POWER_LOG, share, "timed", &self.affects, help) {
+            Some(gap) if gap.is_invalid() => {
+                Finding { message: format!("{}: {message}", gap.message), ..gap }
+            }
+            _ => {
+                Finding::new(FindingCode::SourceDoubtful, message, help).only_metrics(&self.affects)
+            }
+        })
+    }
+
+    /// Returns the share of the timed phase in which a row was due, but `rows` has none.
+    fn gap_share<'a>(&self, rows: impl Iterator<Item = &'a (f64, f64)>) -> f64 {
+        let edges = [0.0, self.timed_seconds];
+        let mut times: Vec<f64> = rows.map(|(time, _)| *time).chain(edges).collect();
+        times.sort_by(f64::total_cmp);
+        let steps = times.windows(2).map(|pair| pair[1] - pair[0]);
+        let gaps = steps.filter(|step| *step > MAX_PERIODS_BETWEEN_ROWS * self.log.period_s);
+        gaps.map(|step| step - self.log.period_s).sum::<f64>() / self.timed_seconds
+    }
+}
+
+fn rows_are(count: usize) -> String {
+    if count == 1 { "1 row is".into() } else { format!("{count} rows are") }
+}

@@ -1,0 +1,104 @@
+//! The metrics and findings of a session of EEMBC's EnergyRunner or MLPerf Tiny's runner. Each
+//! timed window of inferences becomes a run, and the score is the median of the windows.
+
+use wattrig_records::ImportSource;
+use wattrig_records::import::{PRINTOUT, Session, Window};
+
+use crate::findings::{Finding, FindingCode};
+use crate::metrics::{Metric, MetricName, Source};
+use crate::results::Run;
+
+/// For a valid score, both runners require this much of each window.
+const MIN_SECONDS: f64 = 10.0;
+const MIN_INFERENCES: usize = 10;
+/// MLPerf Tiny requires this many windows, which it calls trials. It plays a stream only once.
+const TINY_TRIALS: usize = 5;
+/// The runners round their printed score to three or four decimals of a microjoule.
+const MAX_RELATIVE_DISAGREEMENT: f64 = 0.002;
+
+pub fn analyse(session: &Session, tool: ImportSource) -> (Vec<Run>, Vec<Finding>) {
+    let runs: Vec<Run> = session.windows.iter().enumerate().map(run_of_window).collect();
+    let checks = [
+        (too_short(tool, &runs), Source::PerformancePass),
+        (disagreement(session, &runs), Source::OwnEnergy),
+        (no_power(&runs), Source::Power),
+        match session.windows.iter().find(|window| window.inferences.is_none()) {
+            Some(stream) => (Some(uncounted_stream(stream)), Source::SampleCount),
+            None => (wrong_trial_count(tool, runs.len()), Source::PerformancePass),
+        },
+    ];
+    let findings = checks.into_iter().filter_map(|(finding, source)| {
+        Some(finding?.only_metrics(&runs[0].metrics_needing(source)))
+    });
+    let findings = findings.collect();
+    (runs, findings)
+}
+
+/// Returns the median over the runs. It has no value if one of the runs has none.
+pub fn median(runs: &[Run], name: MetricName) -> Metric {
+    let Some(mut values) = runs.iter().map(|run| run.value(name)).collect::<Option<Vec<_>>>()
+    else {
+        return Metric::default();
+    };
+    values.sort_by(f64::total_cmp);
+    let n = values.len();
+    Metric { value: Some(values[(n - 1) / 2].midpoint(values[n / 2])), n, ..runs[0].metrics[&name] }
+}
+
+fn run_of_window((repeat, window): (usize, &Window)) -> Run {
+    let samples = window.inferences.unwrap_or(0) as usize;
+    let duration_ns = (window.seconds * 1e9).round() as i64;
+    let count = window.inferences.map(|count| count as f64);
+    let mut run = Run { repeat, queries: samples, samples, duration_ns, ..Run::default() };
+    run.set(MetricName::ThroughputPerS, count.map(|count| count / window.seconds));
+    run.set(MetricName::PowerAvgW, window.joules / window.seconds);
+    run.set(MetricName::EnergyPerSampleJ, count.map(|count| window.joules / count));
+    run
+}
+
+fn too_short(tool: ImportSource, runs: &[Run]) -> Option<Finding> {
+    let mut windows = runs.iter().map(|run| (run.samples, run.duration_ns as f64 / 1e9));
+    let (count, seconds) = windows
+        .find(|(count, seconds)| *seconds < MIN_SECONDS || (1..MIN_INFERENCES).contains(count))?;
+    let message = format!(
+        "a window holds {count} inferences in {seconds:.2} s, which is no valid {tool} score"
+    );
+    let help = format!(
+        "run the session again, with {MIN_INFERENCES} inferences and {MIN_SECONDS} s or more in each window"
+    );
+    Some(Finding::new(FindingCode::WindowTooShort, message, help))
+}
+
+fn disagreement(session: &Session, runs: &[Run]) -> Option<Finding> {
+    let printed = session.printed_microjoules?;
+    let computed = median(runs, MetricName::EnergyPerSampleJ).value? * 1e6;
+    let message =
+        format!("the trace gives {computed:.3} µJ an inference, but {PRINTOUT} says {printed}");
+    let help = "check that the files are of one session, and any --inferences";
+    let disagrees = (computed - printed).abs() > MAX_RELATIVE_DISAGREEMENT * printed;
+    disagrees.then(|| Finding::new(FindingCode::SourceDisagrees, message, help))
+}
+
+fn no_power(runs: &[Run]) -> Option<Finding> {
+    let lacks_power = runs.iter().any(|run| run.value(MetricName::PowerAvgW) <= Some(0.0));
+    let message = "a window holds no energy";
+    let help = "check the monitor's wiring";
+    lacks_power.then(|| Finding::new(FindingCode::NoPower, message, help).invalid())
+}
+
+/// The runner prints the energy of a whole audio stream as the energy of one inference.
+fn uncounted_stream(Window { joules, seconds, .. }: &Window) -> Finding {
+    let message = format!(
+        "the runner does not count a stream's inferences; the whole stream took {:.3} mJ in {seconds:.1} s",
+        joules * 1e3
+    );
+    let help = "compare streaming runs by their average power";
+    Finding::new(FindingCode::NoSampleCount, message, help)
+}
+
+fn wrong_trial_count(tool: ImportSource, count: usize) -> Option<Finding> {
+    let message = format!("MLPerf Tiny scores {TINY_TRIALS} trials, and the session has {count}");
+    let help = format!("run the session again, with a loop of {TINY_TRIALS} in its test script");
+    let is_wrong = tool == ImportSource::Tiny && count != TINY_TRIALS;
+    is_wrong.then(|| Finding::new(FindingCode::SourceDoubtful, message, help))
+}

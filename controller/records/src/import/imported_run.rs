@@ -1,0 +1,131 @@
+//! What the files of another benchmark tool say about one run, as plain data.
+
+use std::ops::Range;
+
+use wattrig_types::Scope;
+
+use crate::Params;
+
+/// The key that a cell's `params` have if its MLPerf score is in tokens a second.
+pub const SCORE_UNIT: &str = "score_unit";
+
+pub struct ImportedRun {
+    pub target: String,
+    pub simulated: bool,
+    pub params: Params,
+    /// The hardware whose power was measured.
+    pub scope: Scope,
+    pub power: ImportedPower,
+    pub measurements: Measurements,
+}
+
+/// The power readings of an imported run, for the report to draw.
+#[derive(Default)]
+pub struct ImportedPower {
+    /// Each reading's time in seconds from the start of the first timed phase, and its watts.
+    pub points: Vec<(f64, f64)>,
+    /// The timed phases, in the same seconds.
+    pub timed: Vec<Range<f64>>,
+}
+
+pub enum Measurements {
+    Mlperf(Box<MlperfRun>),
+    Session(Session),
+}
+
+/// An MLPerf Inference run with power. A number is `None` if LoadGen's log does not give it.
+pub struct MlperfRun {
+    pub scenario: MlperfScenario,
+    pub timed_seconds: f64,
+    pub queries: Option<f64>,
+    pub samples_per_query: Option<f64>,
+    /// The result that MLPerf publishes for the scenario, unless the score is a rate of tokens.
+    pub score: Option<f64>,
+    /// The samples a second, as LoadGen computed them.
+    pub logged_throughput: Option<f64>,
+    /// The 50th, 90th and 99th percentile.
+    pub latencies_ns: [Option<f64>; 3],
+    /// `None` if LoadGen found the run valid.
+    pub invalid_reason: Option<String>,
+    pub tokens: Option<Tokens>,
+    pub power_log: PowerLog,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, strum::Display, strum::EnumString)]
+pub enum MlperfScenario {
+    SingleStream,
+    MultiStream,
+    /// The scenario that MLPerf called MultiStream before v2.0.
+    PeriodicMultiStream,
+    Server,
+    Offline,
+}
+
+/// The tokens that a language model made.
+pub struct Tokens {
+    pub per_second: Option<f64>,
+    /// LoadGen assumed a fixed number of tokens for each sample, as it does for GPT-J.
+    pub is_inferred: bool,
+    /// The rate of tokens is the run's MLPerf score.
+    pub is_score: bool,
+}
+
+/// The rows of a power analyzer's log that lie strictly inside the timed phase.
+pub struct PowerLog {
+    /// The rows above 0 W, as seconds and watts, in order of time. There is at least one.
+    pub counted: Vec<(f64, f64)>,
+    /// The rows of 0 W or less. An analyzer writes such a row when it has no reading.
+    pub left_out: Vec<(f64, f64)>,
+    /// The usual time between two rows.
+    pub period_s: f64,
+    /// The rows belong to a ranging run, in which the analyzer finds its measuring range.
+    pub is_ranging: bool,
+}
+
+/// A session of EEMBC's EnergyRunner or of MLPerf Tiny's runner.
+pub struct Session {
+    /// There is at least one window. MLPerf Tiny calls a window a trial.
+    pub windows: Vec<Window>,
+    /// The median energy of an inference, if the runner printed it.
+    pub printed_microjoules: Option<f64>,
+}
+
+/// The time between two timestamps, which the device marks on a pin around its inferences.
+pub struct Window {
+    pub seconds: f64,
+    pub joules: f64,
+    /// `None` for an audio stream, whose inferences are not counted.
+    pub inferences: Option<u64>,
+}
+
+/// The words before the score in a runner's printout.
+pub const MEDIAN_LABEL: &str = "Median energy cost is";
+
+impl MlperfScenario {
+    pub fn has_streams(self) -> bool {
+        matches!(self, Self::MultiStream | Self::PeriodicMultiStream)
+    }
+}
+
+impl ImportedRun {
+    pub(super) fn of_session(
+        target: &str,
+        windows: Vec<Window>,
+        power: ImportedPower,
+        printout: &str,
+    ) -> Self {
+        let is_stream = windows.iter().any(|window| window.inferences.is_none());
+        let scenario = if is_stream { "Streaming" } else { "SingleStream" };
+        let printed_microjoules = printout
+            .rsplit_once(MEDIAN_LABEL)
+            .and_then(|(_, rest)| rest.split_whitespace().next()?.parse().ok());
+        Self {
+            target: target.into(),
+            simulated: false,
+            params: Params::from_iter([("scenario".into(), scenario.into())]),
+            scope: Scope::Device,
+            power,
+            measurements: Measurements::Session(Session { windows, printed_microjoules }),
+        }
+    }
+}

@@ -1,0 +1,80 @@
+//! Reads an MLPerf Inference run with power: LoadGen's detail log, and a power analyzer's log.
+
+mod detail_log;
+mod power_log;
+mod tokens;
+
+use detail_log::DetailLog;
+use power_log::PowerRows;
+use wattrig_types::Fault;
+
+use super::imported_run::{
+    ImportedPower, ImportedRun, Measurements, MlperfRun, MlperfScenario, SCORE_UNIT,
+};
+use super::tool_files::{CLIENT, DETAIL_LOG, SERVER, ToolFiles, YEAR_S, damaged_file};
+use crate::Params;
+use crate::files::POWER_LOG;
+
+pub fn parse(files: &ToolFiles) -> Result<ImportedRun, Fault> {
+    let log = DetailLog::parse(&files.text(DETAIL_LOG)?)?;
+    let begin = log.date("power_begin")?;
+    let timed_seconds = log.date("power_end")?.duration_since(begin).as_secs_f64();
+    if timed_seconds <= 0.0 {
+        return Err(damaged_file(format!("{DETAIL_LOG} has its power_end before its power_begin")));
+    }
+    if timed_seconds > YEAR_S {
+        return Err(damaged_file(format!("{DETAIL_LOG} has a timed phase of over a year")));
+    }
+    // Up to v1.0 each host logged its local time. Since then both log UTC.
+    let shift_s = match (time_zone_s(files, SERVER), time_zone_s(files, CLIENT)) {
+        (Some(server), Some(client)) if log.version() < (1, 1) => server - client,
+        _ => 0.0,
+    };
+    let rows = PowerRows::parse(&files.text(POWER_LOG)?, begin, shift_s, timed_seconds)?;
+    let scenario = log.scenario()?;
+    let run = MlperfRun {
+        scenario,
+        timed_seconds,
+        queries: log.queries(scenario),
+        samples_per_query: log.samples_per_query(),
+        score: log.score(scenario),
+        logged_throughput: log.throughput(scenario),
+        latencies_ns: log.latencies_ns(scenario),
+        invalid_reason: log.invalid_reason().map(Into::into),
+        tokens: tokens::read(&log, scenario),
+        power_log: rows.timed,
+    };
+    let timed_phase = 0.0..timed_seconds;
+    Ok(ImportedRun {
+        target: log.text("sut_name").unwrap_or("MLPerf system").into(),
+        simulated: rows.simulated,
+        params: params(&run, &log),
+        scope: rows.scope,
+        power: ImportedPower { points: rows.positive, timed: vec![timed_phase] },
+        measurements: Measurements::Mlperf(Box::new(run)),
+    })
+}
+
+fn time_zone_s(files: &ToolFiles, host_file: &str) -> Option<f64> {
+    let host: serde_json::Value = serde_json::from_str(&files.text(host_file).ok()?).ok()?;
+    host["timezone"].as_f64()
+}
+
+/// Returns the run's settings as wattrig's study keys.
+fn params(run: &MlperfRun, log: &DetailLog) -> Params {
+    let mut params = Params::from_iter([("scenario".into(), run.scenario.to_string().into())]);
+    if run.scenario.has_streams()
+        && let Some(size) = run.samples_per_query
+    {
+        params.insert("samples_per_query".into(), (size as u64).into());
+    }
+    if matches!(run.scenario, MlperfScenario::Server | MlperfScenario::PeriodicMultiStream)
+        && let Some(rate) = log.number("effective_target_qps")
+    {
+        params.insert("target_qps".into(), rate.into());
+    }
+    if run.tokens.as_ref().is_some_and(|tokens| tokens.is_score) {
+        params.insert(SCORE_UNIT.into(), "tokens/s".into());
+    }
+    params
+}

@@ -1,0 +1,109 @@
+//! Reads `spl.txt`, the log of an MLPerf power analyzer. Each row has a date and a power.
+
+use itertools::Itertools;
+use jiff::civil::DateTime;
+use wattrig_types::text::numbered_lines;
+use wattrig_types::{Fault, Scope};
+
+use super::detail_log::parse_date;
+use crate::files::POWER_LOG;
+use crate::import::imported_run::PowerLog;
+use crate::import::tool_files::{YEAR_S, damaged_file};
+
+pub struct PowerRows {
+    /// Every row above 0 W, as seconds from the start of the timed phase and watts.
+    pub positive: Vec<(f64, f64)>,
+    pub timed: PowerLog,
+    pub simulated: bool,
+    pub scope: Scope,
+}
+
+impl PowerRows {
+    /// The timed phase starts at `begin`. `shift_s` is added to each row's time.
+    pub fn parse(text: &str, begin: DateTime, shift_s: f64, timed_s: f64) -> Result<Self, Fault> {
+        let mut positive = Vec::new();
+        let mut left_out = Vec::new();
+        let mut is_ranging = false;
+        let mut simulated = false;
+        let mut scope = Scope::Host;
+        for (number, line) in numbered_lines(text) {
+            let Some(fields) = split_row(line) else { continue };
+            let date = fields.get(1).and_then(|date| parse_date(date));
+            let time = date.map(|date| date.duration_since(begin).as_secs_f64() + shift_s);
+            let is_timed = time.is_some_and(|time| 0.0 < time && time < timed_s);
+            match (time, parse_watts(&fields)) {
+                (Some(time), Some(watts)) if watts > 0.0 => positive.push((time, watts)),
+                (Some(time), Some(watts)) if is_timed => left_out.push((time, watts)),
+                (Some(_), _) if !is_timed => {}
+                _ => {
+                    let form = "`Time,DATE,Watts,NUMBER,…`";
+                    return Err(damaged_file(format!(
+                        "line {number} of {POWER_LOG} is not {form}"
+                    )));
+                }
+            }
+            is_ranging |= is_timed && fields.iter().any(|field| field.ends_with("_ranging"));
+            // Only the rows that wattrig writes have the next two marks.
+            simulated |= fields.contains(&"SIMULATED");
+            if fields.ends_with(&["Scope", "device"]) {
+                scope = Scope::Device;
+            }
+        }
+        positive.sort_by(|a, b| a.0.total_cmp(&b.0));
+        let mut counted = positive.clone();
+        counted.retain(|&(time, _)| 0.0 < time && time < timed_s);
+        if counted.is_empty() {
+            return Err(no_counted_row(&positive, &left_out));
+        }
+        let period_s = usual_period_s(&positive);
+        if period_s > YEAR_S {
+            return Err(damaged_file(format!("{POWER_LOG} has its rows over a year apart")));
+        }
+        let timed = PowerLog { counted, left_out, period_s, is_ranging };
+        Ok(Self { positive, timed, simulated, scope })
+    }
+}
+
+/// Returns `None` if the line is no row. A spreadsheet may have changed the commas or added quotes.
+fn split_row(line: &str) -> Option<Vec<&str>> {
+    let after_time = line.trim_start().trim_start_matches('"').strip_prefix("Time")?;
+    let delimiter = after_time.chars().find(|c| ",;\t".contains(*c)).unwrap_or(',');
+    Some(line.split(delimiter).map(unquoted).collect())
+}
+
+/// A lone quote stays, so that the first half of `"12,5"` is not read as a number.
+fn unquoted(field: &str) -> &str {
+    let field = field.trim();
+    field.strip_prefix('"').and_then(|inner| inner.strip_suffix('"')).unwrap_or(field)
+}
+
+fn parse_watts(fields: &[&str]) -> Option<f64> {
+    // The fifth field shows that the line was not cut off in the middle of the watts.
+    let [_, _, "Watts", watts, _, ..] = fields else { return None };
+    watts.parse().ok().filter(|watts: &f64| watts.is_finite())
+}
+
+/// Returns the median time between rows, to a millisecond, or 1 s if all rows have the same date.
+fn usual_period_s(rows: &[(f64, f64)]) -> f64 {
+    let steps_ms = rows.windows(2).map(|pair| ((pair[1].0 - pair[0].0) * 1e3).round() as u64);
+    let steps_ms = steps_ms.filter(|step| *step > 0).sorted().collect_vec();
+    let median_ms = steps_ms.get(steps_ms.len() / 2);
+    median_ms.map_or(1.0, |&step| std::time::Duration::from_millis(step).as_secs_f64())
+}
+
+fn no_counted_row(positive: &[(f64, f64)], left_out: &[(f64, f64)]) -> Fault {
+    if !left_out.is_empty() {
+        let help = "the analyzer had no reading: check its range and its link to the host, and \
+                    make the run again";
+        return Fault::new(format!("every timed row of {POWER_LOG} is negative or zero"), help);
+    }
+    let Some((first, _)) = positive.first() else {
+        return damaged_file(format!("{POWER_LOG} has no row with a power"));
+    };
+    let message = format!(
+        "no row of {POWER_LOG} lies in the timed phase: its first is {first:.0} s from the start"
+    );
+    let help = "check that the two files are of one run; if the hosts were in different time \
+                zones, keep the submission's `power` folder beside the run's";
+    Fault::new(message, help)
+}

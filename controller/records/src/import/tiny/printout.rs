@@ -1,0 +1,93 @@
+//! Reads `results.txt`, in which MLPerf Tiny's runner prints each trial's time and energy.
+
+use std::num::NonZeroU64;
+use std::str::FromStr;
+
+use wattrig_types::Fault;
+use wattrig_types::text::numbered_lines;
+
+use crate::import::imported_run::{MEDIAN_LABEL, Window};
+use crate::import::tool_files::{PRINTOUT, YEAR_S, damaged_file};
+
+/// The heading of a trial. The trial's number follows it.
+const TRIAL_HEADING: &str = "Energy data for trial";
+/// Only the benchmark that listens for a wake word in an audio stream prints these words.
+const STREAM_LABEL: &str = "True positives";
+/// This runner and EEMBC's EnergyRunner print this prefix in their modes that measure no energy.
+const LOG_PREFIX: &str = " ulp-ml";
+
+/// The lines from one trial's heading up to the next, with their line numbers.
+struct TrialText<'a> {
+    heading_line: usize,
+    lines: Vec<(usize, &'a str)>,
+}
+
+pub fn has_energy(text: &str) -> bool {
+    text.contains(TRIAL_HEADING)
+}
+
+pub fn is_session(text: &str) -> bool {
+    [TRIAL_HEADING, STREAM_LABEL, LOG_PREFIX].iter().any(|words| text.contains(words))
+}
+
+pub fn parse(text: &str) -> Result<Vec<Window>, Fault> {
+    let trials = split_into_trials(text)?;
+    if trials.is_empty() || !text.contains(MEDIAN_LABEL) {
+        return Err(damaged_file(format!(
+            "{PRINTOUT} lacks its trials, or the median that follows them"
+        )));
+    }
+    let is_stream = text.contains(STREAM_LABEL);
+    trials.iter().map(|trial| trial.window(is_stream)).collect()
+}
+
+fn split_into_trials(text: &str) -> Result<Vec<TrialText<'_>>, Fault> {
+    let mut trials: Vec<TrialText> = Vec::new();
+    for (line, content) in numbered_lines(text) {
+        if let Some((_, number)) = content.split_once(TRIAL_HEADING) {
+            let expected = trials.len();
+            if number.trim().parse() != Ok(expected) {
+                return Err(damaged_file(format!(
+                    "line {line} of {PRINTOUT} should start trial {expected}"
+                )));
+            }
+            trials.push(TrialText { heading_line: line, lines: Vec::new() });
+        } else if let Some(trial) = trials.last_mut() {
+            trial.lines.push((line, content));
+        }
+    }
+    Ok(trials)
+}
+
+impl TrialText<'_> {
+    fn window(&self, is_stream: bool) -> Result<Window, Fault> {
+        let seconds: f64 = self.number("Elapsed time", "")?;
+        let inferences: NonZeroU64 = self.number("Inferences", "")?;
+        let microjoules: f64 = self.number("Total Energy", "uJ")?;
+        if !(1e-3..YEAR_S).contains(&seconds) {
+            return Err(self.fault(&format!("lasts {seconds} s")));
+        }
+        let inferences = (!is_stream).then_some(inferences.get());
+        Ok(Window { seconds, joules: microjoules / 1e6, inferences })
+    }
+
+    /// Returns the number on the line `LABEL : NUMBER UNIT`.
+    fn number<T: FromStr>(&self, label: &str, unit: &str) -> Result<T, Fault> {
+        let found = self.lines.iter().find_map(|(line, content)| {
+            let (name, value) = content.split_once(':')?;
+            (name.trim() == label).then_some((line, value))
+        });
+        let (line, value) = found.ok_or_else(|| self.fault(&format!("has no `{label}`")))?;
+        // The runner may add a remark, as in `9.5  <<<< below minimum duration`.
+        let value = value.split('<').next().unwrap_or_default().trim();
+        let number = value.strip_suffix(unit).and_then(|number| number.trim().parse().ok());
+        number.ok_or_else(|| {
+            let form = format!("{label} : NUMBER {unit}");
+            damaged_file(format!("line {line} of {PRINTOUT} is not `{}`", form.trim_end()))
+        })
+    }
+
+    fn fault(&self, problem: &str) -> Fault {
+        damaged_file(format!("the trial at line {} of {PRINTOUT} {problem}", self.heading_line))
+    }
+}

@@ -1,0 +1,104 @@
+//! Reads `results.json`, in which MLPerf Tiny's runner stores each trial's energy readings and the
+//! timestamps that the device marked on a pin.
+
+use std::num::NonZeroU64;
+use std::ops::Range;
+
+use serde::Deserialize;
+use wattrig_types::Fault;
+use wattrig_types::number::Whole;
+
+use crate::import::imported_run::{ImportedPower, Window};
+use crate::import::tool_files::{PRINTOUT, TIMESTAMP_PIN_HELP, TINY_TRIALS, damaged_file};
+
+/// The file does not give the rate. The runner sets this rate, and computes its score with it.
+const READINGS_PER_SECOND: f64 = 1000.0;
+
+#[derive(Deserialize)]
+struct Trial {
+    infer: Inferences,
+    power: Power,
+}
+
+#[derive(Deserialize)]
+struct Inferences {
+    iterations: Whole<NonZeroU64>,
+    /// Only the streaming wake word benchmark plays a file.
+    wav_file: Option<String>,
+}
+
+#[derive(Deserialize)]
+struct Power {
+    /// The energy of each reading, in joules.
+    samples: Vec<f64>,
+    /// The serial number of each timestamp, and how many readings came before it.
+    timestamps: Vec<(String, Whole<usize>)>,
+}
+
+/// wattrig's own `results.json` is an object, and the runner's is a list.
+pub fn is_session(text: &str) -> bool {
+    text.trim_start().starts_with('[') && text.contains("\"infer\"")
+}
+
+pub fn has_energy(text: &str) -> bool {
+    is_session(text) && text.contains("\"power\"")
+}
+
+pub fn parse(text: &str) -> Result<(Vec<Window>, ImportedPower), Fault> {
+    let trials: Vec<Trial> = serde_json::from_str(text).map_err(|error| {
+        Fault::new(
+            format!("{TINY_TRIALS} is not a list of trials with their energy: {error}"),
+            format!("use the file as the runner wrote it, or remove it: {PRINTOUT} alone will do"),
+        )
+    })?;
+    if trials.is_empty() {
+        return Err(damaged_file(format!("{TINY_TRIALS} has no trial")));
+    }
+    let mut windows = Vec::new();
+    let mut trace = ImportedPower::default();
+    // The trials' readings follow each other, and the first trial's window starts at 0 s.
+    let mut origin = None;
+    for (number, Trial { infer, power }) in trials.iter().enumerate() {
+        let window = power
+            .window()
+            .map_err(|fault| fault.within(format!("trial {number} of {TINY_TRIALS}")))?;
+        let origin = *origin.get_or_insert(seconds(window.start));
+        let start = seconds(trace.points.len()) - origin;
+        trace.timed.push(start + seconds(window.start)..start + seconds(window.end));
+        for (index, joules) in power.samples.iter().enumerate() {
+            trace.points.push((start + seconds(index), joules * READINGS_PER_SECOND));
+        }
+        windows.push(Window {
+            seconds: seconds(window.len()),
+            joules: power.samples[window].iter().sum(),
+            inferences: infer.wav_file.is_none().then_some(infer.iterations.0.get()),
+        });
+    }
+    Ok((windows, trace))
+}
+
+fn seconds(readings: usize) -> f64 {
+    readings as f64 / READINGS_PER_SECOND
+}
+
+impl Power {
+    /// Returns the readings between the last two timestamps. Earlier timestamps do not count,
+    /// because the pin may also change while the device starts.
+    fn window(&self) -> Result<Range<usize>, Fault> {
+        let [.., (first_mark, Whole(start)), (last_mark, Whole(end))] = &self.timestamps[..] else {
+            return Err(Fault::new("it has fewer than two timestamps", TIMESTAMP_PIN_HELP));
+        };
+        let next_mark = first_mark.parse::<u32>().ok().and_then(|mark| mark.checked_add(1));
+        if next_mark.is_none() || next_mark != last_mark.parse().ok() || start >= end {
+            return Err(Fault::new(
+                "its last two timestamps do not follow each other",
+                TIMESTAMP_PIN_HELP,
+            ));
+        }
+        let count = self.samples.len();
+        if *end > count {
+            return Err(damaged_file(format!("it has {count} samples, but a timestamp at {end}")));
+        }
+        Ok(*start..*end)
+    }
+}

@@ -1,0 +1,71 @@
+//! The files that other benchmark tools write: their names, and their contents in memory.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use wattrig_types::Fault;
+use wattrig_types::text::decode_lossy;
+
+use crate::ImportSource;
+use crate::files::POWER_LOG;
+
+pub const DETAIL_LOG: &str = "mlperf_log_detail.txt";
+const SUMMARY_LOG: &str = "mlperf_log_summary.txt";
+/// The settings of the host that ran LoadGen, and of the host that read the power analyzer.
+pub const CLIENT: &str = "client.json";
+pub const SERVER: &str = "server.json";
+pub const ENERGY_TRACE: &str = "trace1-energy.bin";
+pub const TIMESTAMPS: &str = "trace1-timestamps.json";
+pub const SCRIPT: &str = "script.async";
+pub const TINY_TRIALS: &str = "results.json";
+/// The text that EEMBC's EnergyRunner or MLPerf Tiny's runner printed.
+pub const PRINTOUT: &str = "results.txt";
+
+/// A longer time span is refused. No run lasts a year, and centuries overflow 64-bit nanoseconds.
+pub const YEAR_S: f64 = 366.0 * 24.0 * 3600.0;
+pub const TIMESTAMP_PIN_HELP: &str =
+    "check the wire to the timestamp pin, and run the session again";
+
+/// The content of each file of one run, by the file's usual name.
+pub struct ToolFiles(pub BTreeMap<&'static str, Vec<u8>>);
+
+impl ToolFiles {
+    /// Reads the files of `tool` that exist. `path_of` turns a usual name into a path.
+    pub(super) fn read(
+        tool: ImportSource,
+        path_of: impl Fn(&str) -> PathBuf,
+    ) -> Result<Self, Fault> {
+        let names: &[&str] = match tool {
+            ImportSource::Mlperf => &[DETAIL_LOG, POWER_LOG, SUMMARY_LOG, CLIENT, SERVER],
+            ImportSource::Eembc => &[ENERGY_TRACE, TIMESTAMPS, PRINTOUT, SCRIPT],
+            ImportSource::Tiny => &[TINY_TRIALS, PRINTOUT],
+        };
+        let mut contents = BTreeMap::new();
+        for &name in names.iter().filter(|name| path_of(name).is_file()) {
+            let content = wattrig_types::files::read(path_of(name)).map_err(|error| {
+                let message = format!("cannot read {}", path_of(name).display());
+                Fault::caused(message, &error, "check that this user may read it")
+            })?;
+            contents.insert(name, content);
+        }
+        Ok(Self(contents))
+    }
+
+    pub(super) fn bytes(&self, name: &str) -> Result<&[u8], Fault> {
+        let help = "give the folder with all the files of one run (docs/commands.md)";
+        let content = self.0.get(name).map(Vec::as_slice);
+        content.ok_or_else(|| Fault::new(format!("there is no {name}"), help))
+    }
+
+    pub(super) fn text(&self, name: &str) -> Result<String, Fault> {
+        self.bytes(name).map(decode_lossy)
+    }
+
+    pub(super) fn text_or_empty(&self, name: &str) -> String {
+        self.text(name).unwrap_or_default()
+    }
+}
+
+pub fn damaged_file(message: impl Into<String>) -> Fault {
+    Fault::new(message, "use the file as its tool wrote it, whole and unedited")
+}
