@@ -1,3 +1,5 @@
+//! The subcommands and flags of `wattrig`. The doc comments in this file are the `--help` texts.
+
 use std::net::SocketAddr;
 use std::num::NonZeroU64;
 use std::path::{Path, PathBuf};
@@ -8,8 +10,6 @@ use wattrig_controller::{Params, Study};
 use wattrig_report::compare::Unlike;
 use wattrig_types::Fault;
 
-use crate::demo::Trouble;
-
 const AUDIT_CONFIG: &str = "audit.config";
 
 /// Measures how fast, how accurately and at what energy cost an inference accelerator runs a model
@@ -19,8 +19,8 @@ const AUDIT_CONFIG: &str = "audit.config";
     max_term_width = 100,
     after_help = "Start with `wattrig demo`.
 
-Messages name pages of the manual, such as docs/devices.md. Those and examples/ are in wattrig's
-source, and its Debian package has them in /usr/share/doc/wattrig."
+Messages name pages of the manual, such as docs/devices.md. The manual and examples/ are in
+wattrig's source. The Debian package installs them in /usr/share/doc/wattrig."
 )]
 pub struct Arguments {
     #[command(subcommand)]
@@ -33,15 +33,15 @@ pub enum Command {
     Demo(Demo),
     /// Measure one model on one device, or on a pool
     Bench(Box<Bench>),
-    /// Run a study file's sweeps, and draw its figures
+    /// Measure every combination in a study file, and write a report
     Run(Run),
-    /// Make a lab's certificates and a first lab file; run again, it adds hosts and renews
+    /// Make a lab's certificates and its lab file. Run it again to add hosts or renew certificates
     Init(Init),
     /// Offer this host's devices to a controller
     Agent(Agent),
     /// Offer this host's power sensors to a controller
     PowerAgent(Agent),
-    /// Show what a model takes, gives and does
+    /// Show a model's inputs, outputs and operators
     Inspect {
         /// An .onnx, .tflite or OpenVINO .xml file, a manifest, or an installed or built-in model
         model: PathBuf,
@@ -49,12 +49,12 @@ pub enum Command {
         #[arg(long)]
         json: bool,
     },
-    /// Fetch a runtime or a model into the user's cache, or give the steps to it
+    /// Download a runtime or a model into your cache, or print the steps to install it
     Install {
         #[arg(required = true, value_name = "NAME", help = crate::runtime_help::install_argument())]
         names: Vec<String>,
     },
-    /// Compute a results folder's figures and report again, from its raw records
+    /// Compute a results folder's metrics and report again, from its raw records
     Report {
         /// A folder that `run`, `bench`, `demo` or `import` wrote
         dir: PathBuf,
@@ -62,16 +62,16 @@ pub enum Command {
         #[arg(long)]
         json: bool,
     },
-    /// Write a results folder as a table, a data set or a trace
+    /// Export a results folder as a table, a data set or a trace
     Export(Export),
-    /// Hold one results folder against another, and fail on a regression
+    /// Compare two results folders, and fail if a metric got worse
     Compare(Compare),
-    /// Make a results folder of an MLPerf run with power, or of an MLPerf Tiny or EnergyRunner session
+    /// Make a results folder from an MLPerf run with power, or an MLPerf Tiny or EnergyRunner session
     Import {
         /// The folder with mlperf_log_detail.txt and spl.txt, with results.json or results.txt, or with trace1-energy.bin
         dir: PathBuf,
-        /// The inferences in each of an EnergyRunner trace's windows [default: from its results.txt]
-        #[arg(long, value_name = "N", value_parser = count)]
+        /// The number of inferences in each of an EnergyRunner trace's windows [default: from its results.txt]
+        #[arg(long, value_name = "N", value_parser = parse_count)]
         inferences: Option<NonZeroU64>,
         #[command(flatten)]
         output: Output,
@@ -87,7 +87,7 @@ pub enum Command {
         #[arg(ignore_case = true)]
         shell: clap_complete::Shell,
     },
-    /// For the package's build.
+    /// Write the man pages, for building the Debian package
     #[command(hide = true)]
     ManPages { folder: PathBuf },
     #[command(name = wattrig_agent::worker::COMMAND, hide = true)]
@@ -100,11 +100,47 @@ pub enum Command {
 
 #[derive(Args)]
 pub struct Demo {
-    /// Show what wattrig makes of these faults, each on a simulated stick of its own
+    /// Simulate these faults, each on its own stick, and show how wattrig reports them
     #[arg(long, value_name = "NAME", value_delimiter = ',', ignore_case = true)]
-    pub fault: Vec<Trouble>,
+    pub fault: Vec<InjectedFault>,
     #[command(flatten)]
     pub output: Output,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+pub enum InjectedFault {
+    /// The stick has a USB 2 link
+    Usb2,
+    /// Two sticks share a hub on USB 2
+    SharedHub,
+    /// The kernel keeps resetting the stick
+    UsbReset,
+    /// The stick is unplugged during the run, and then plugged in again
+    Unplug,
+    /// The runtime crashes during the run
+    Crash,
+    /// The runtime stops answering during the run
+    Hang,
+    /// The stick slows down as it warms up
+    Slowdown,
+    /// The host's power supply is too weak
+    UnderVoltage,
+    /// The host is hot, and slows down
+    Throttling,
+    /// The stick's voltage drops, because its cable is too thin
+    SupplySag,
+    /// The sensor's shunt resistor is too large for the stick's peak current
+    Clipping,
+    /// The sensor keeps resetting itself
+    SensorReset,
+    /// The stick's power does not rise when it works, as if the host did the work
+    NoPowerRise,
+    /// The hosts' clocks are hours apart, which does no harm
+    ClockOffset,
+    /// The Server scenario sends more queries than the stick can answer
+    Overload,
+    /// All of these faults
+    All,
 }
 
 #[derive(Args)]
@@ -120,7 +156,7 @@ pub struct Init {
     /// How long new certificates last
     #[arg(long, value_name = "N", default_value_t = 3650, value_parser = clap::value_parser!(u32).range(1..=36500))]
     pub days: u32,
-    /// The lab's folder [default: this one]
+    /// The lab's folder [default: the current folder]
     #[arg(short, long, value_name = "DIR")]
     pub output: Option<PathBuf>,
 }
@@ -142,13 +178,13 @@ pub struct Bench {
     /// SingleStream, MultiStream, Server, Offline or PeriodicMultiStream [default: SingleStream]
     #[arg(long)]
     scenario: Option<String>,
-    /// The least time to measure for [default: 10s]
+    /// The minimum time to measure [default: 10s]
     #[arg(short = 't', long, value_name = "TIME")]
     duration: Option<String>,
     /// How many runs to make; two or more give 95% intervals [default: 1]
     #[arg(long, value_name = "N")]
     repeats: Option<String>,
-    /// performance, accuracy, both, or peak for the highest valid load [default: performance]
+    /// performance, accuracy, both, or peak to search for the highest valid load [default: performance]
     #[arg(long)]
     mode: Option<String>,
     /// A folder of labelled images, COCO's annotations, sentences or .npy tensors (see docs/data.md)
@@ -160,7 +196,7 @@ pub struct Bench {
     /// MLPerf's user.conf, applied over its official settings (see docs/mlperf.md)
     #[arg(long, value_name = "FILE")]
     user_conf: Option<String>,
-    /// Set any study key, such as target_qps=100 or loadgen.qsl_rng_seed=1 (see docs/configuration.md)
+    /// Set any study key, such as target_qps=100 or loadgen.qsl_rng_seed=1 (see docs/study-keys.md)
     #[arg(long, value_name = "KEY=VALUE")]
     set: Vec<String>,
     #[command(flatten)]
@@ -176,10 +212,10 @@ pub struct Bench {
 pub struct Run {
     /// A TOML file of models and sweeps
     pub study: PathBuf,
-    /// List the cells, the time they will take and anything missing, and run nothing
+    /// List the cells, the time they will take and anything that is missing. Run nothing
     #[arg(long)]
     pub dry_run: bool,
-    /// Make only the runs that the folder lacks; without -o, the study's newest in wattrig-results
+    /// Make only the missing runs. Without -o, use the study's newest folder in wattrig-results
     #[arg(long)]
     pub resume: bool,
     #[command(flatten)]
@@ -193,22 +229,22 @@ pub struct Export {
     /// A results folder
     pub dir: PathBuf,
     #[arg(long, ignore_case = true)]
-    pub format: Format,
+    pub format: ExportFormat,
     /// Where to write [default: standard output for a table, or else export/ in the folder]
     #[arg(short, long, value_name = "PATH")]
     pub output: Option<PathBuf>,
-    /// For perfetto: only this run, such as 3-0
+    /// With --format perfetto, export only this run, such as 3-0
     #[arg(long, value_name = "CELL-REPEAT")]
     pub run: Vec<String>,
 }
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
-pub enum Format {
-    /// A table with a row for each cell, and each metric, interval and bound that any cell has
+pub enum ExportFormat {
+    /// A table with a row for each cell, and columns for all metrics, intervals and bounds
     Csv,
-    /// A table of the headline figures
+    /// A Markdown table of the main metrics
     Markdown,
-    /// The same, as a tabular
+    /// A LaTeX table of the main metrics
     Latex,
     /// The data set, as the HADA optimiser reads it
     Hada,
@@ -222,15 +258,15 @@ pub enum Format {
 #[command(after_help = "Example:
   wattrig compare main branch --fail-if 'latency_p90_ns>+5%' --fail-if 'tops_per_w<-5%' --junit gate.xml")]
 pub struct Compare {
-    /// The results folder to hold the other against
+    /// The results folder from before the change
     pub baseline: PathBuf,
-    /// The results folder to judge
+    /// The results folder from after the change
     pub candidate: PathBuf,
     /// Fail if the whole 95% interval of a metric's change is beyond a limit, as in 'latency_p90_ns>+5%'
     #[arg(long, value_name = "RULE")]
     pub fail_if: Vec<String>,
-    /// Compare though the two differ in this
-    #[arg(long, value_name = "WHAT", value_delimiter = ',', value_parser = unlike())]
+    /// Compare the folders even if they differ in this way
+    #[arg(long, value_name = "WHAT", value_delimiter = ',', value_parser = difference_parser())]
     pub allow: Vec<Unlike>,
     /// Also write the outcome as JUnit XML
     #[arg(long, value_name = "FILE")]
@@ -240,14 +276,15 @@ pub struct Compare {
     pub json: bool,
 }
 
-fn count(text: &str) -> Result<NonZeroU64, &'static str> {
+fn parse_count(text: &str) -> Result<NonZeroU64, &'static str> {
     wattrig_types::number::parse(text).ok_or("give a whole number, 1 or more")
 }
 
-fn unlike() -> impl TypedValueParser<Value = Unlike> {
-    let named = |word: String| Unlike::ALL.into_iter().find(|unlike| unlike.word() == word);
-    PossibleValuesParser::new(Unlike::ALL.map(Unlike::word))
-        .map(move |word| named(word).expect("it is one of them"))
+fn difference_parser() -> impl TypedValueParser<Value = Unlike> {
+    PossibleValuesParser::new(Unlike::ALL.map(Unlike::word)).map(|word| {
+        let named = Unlike::ALL.into_iter().find(|unlike| unlike.word() == word);
+        named.expect("clap has checked the word")
+    })
 }
 
 #[derive(Args)]
@@ -255,10 +292,10 @@ pub struct Doctor {
     /// A file that names the lab's hosts, devices and sensors [default: this machine's devices]
     #[arg(long, value_name = "FILE")]
     pub lab: Option<PathBuf>,
-    /// Pulse each device in turn, find the sensors that answer, and compare them with the lab file
+    /// Make each device work in turn, find the sensors that see it, and check them against the lab file
     #[arg(long, requires = "lab")]
     pub wiring: bool,
-    /// A model to try and to pulse with; give one for each format that the devices need [default: builtin:mobilenet-v1]
+    /// A model to test the devices with. Give one for each format that the devices need [default: builtin:mobilenet-v1]
     #[arg(long, value_name = "MODEL")]
     pub model: Vec<PathBuf>,
     /// Print JSON in place of the tables
@@ -271,7 +308,7 @@ pub struct Calibrate {
     /// A file that names the lab's hosts
     #[arg(long, value_name = "FILE")]
     pub lab: PathBuf,
-    /// Its host and its name, as in the lab file
+    /// The sensor, as HOST/NAME from the lab file
     pub sensor: String,
 }
 
@@ -280,7 +317,7 @@ pub struct LabChoice {
     /// A file that names the lab's hosts, devices and sensors [default: agents on this machine]
     #[arg(long = "lab", value_name = "FILE")]
     pub file: Option<PathBuf>,
-    /// If another controller has one of the devices, or their processor, wait until it is free
+    /// If another controller is using one of the devices or its host's processor, wait until it is free
     #[arg(long)]
     pub wait: bool,
 }
@@ -303,19 +340,19 @@ pub struct Agent {
     /// A TOML file of settings (see docs/configuration.md)
     #[arg(long, value_name = "FILE")]
     pub config: Option<PathBuf>,
-    /// This host's file from `wattrig init`; then only the lab's controllers are admitted
+    /// This host's file from `wattrig init`. With it, only the lab's controllers can connect
     #[arg(long, value_name = "FILE")]
     pub tls: Option<PathBuf>,
-    /// Allow an address beyond loopback without --tls, though anyone who can reach it can then use the agent
+    /// Listen on the network without --tls. Anyone who can reach the address can then use the agent
     #[arg(long)]
     pub insecure: bool,
-    /// Serve the embedded lab in this folder, until standard input closes.
+    /// Run as a child of a controller that keeps its temporary files in this folder, until standard input closes.
     #[arg(long, hide = true)]
     pub embedded: Option<PathBuf>,
 }
 
 impl Bench {
-    /// Each flag is short for a study key.
+    /// Returns a study of one cell. Each flag sets one study key.
     pub fn study(&self) -> Result<Study, Fault> {
         let devices = (!self.device.is_empty()).then(|| self.device.join(","));
         let flags = [
@@ -334,15 +371,15 @@ impl Bench {
             params.set("audit_config", AUDIT_CONFIG)?;
         }
         for (key, value) in flags {
-            value.iter().try_for_each(|value| params.set(key, value))?;
+            if let Some(value) = value {
+                params.set(key, value)?;
+            }
         }
         for pair in &self.set {
-            let (key, value) = pair.split_once('=').ok_or_else(|| {
-                Fault::new(
-                    format!("--set {pair} gives no value"),
-                    format!("write --set {pair}=VALUE"),
-                )
-            })?;
+            let Some((key, value)) = pair.split_once('=') else {
+                let message = format!("--set {pair} gives no value");
+                return Err(Fault::new(message, format!("write --set {pair}=VALUE")));
+            };
             params.set(key, value)?;
         }
         Ok(Study::of([(self.model.clone(), params)]))

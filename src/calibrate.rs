@@ -1,4 +1,5 @@
-//! `wattrig calibrate`. The questions go to standard error, and the keys to standard output.
+//! `wattrig calibrate`: compares an INA219 power sensor with a reference meter that the user reads.
+//! The questions go to standard error, and the resulting configuration keys to standard output.
 
 use std::io::stdin;
 use std::str::FromStr;
@@ -9,16 +10,17 @@ use wattrig_controller::{Calibrator, Lab};
 use wattrig_types::{Amps, Calibration, CurrentLimits, Fault, GainLimit, Volts};
 
 use crate::arguments::Calibrate;
+use crate::exit::Exit;
+use crate::terminal;
 use crate::terminal::Stream;
-use crate::{Exit, terminal};
 
 const INTRODUCTION: &str = "\
 You need a reference meter, and two steady loads in place of the device, such as resistors.
-One should draw less than the device does idle, and the other more than it does at work.
+One should draw less than the idle device, and the other more than the working device.
 For a USB stick, 47 ohm (1 W) and 6.8 ohm (10 W) will do.";
 
 /// One quantity, as the sensor and the meter read it.
-struct Pair<T> {
+struct ReadingPair<T> {
     sensor: T,
     meter: T,
 }
@@ -29,24 +31,27 @@ pub async fn run(Calibrate { lab, sensor }: Calibrate) -> Result<Exit, Fault> {
     let name = tag_simulated(&sensor.address.to_string(), sensor.spec.simulated);
     terminal::note(&format!("Calibrating {name}: {}.\n{INTRODUCTION}\n", sensor.spec.description));
 
-    let meter = ask("Which meter is it? Give its model and serial number:", meter_name).await?;
-    let current_accuracy_percent = ask("Its worst error on current, in percent:", accuracy).await?;
-    let voltage_accuracy_percent = ask("Its worst error on voltage, in percent:", accuracy).await?;
+    let meter =
+        ask("Which meter is it? Give its model and serial number:", parse_meter_name).await?;
+    let current_accuracy_percent =
+        ask("Its worst error on current, in percent:", parse_percent).await?;
+    let voltage_accuracy_percent =
+        ask("Its worst error on voltage, in percent:", parse_percent).await?;
     let limits = CurrentLimits::new(sensor.shunt, sensor.shunt_tolerance, current_accuracy_percent);
 
     terminal::note("\n1. Connect the lighter load, with the meter in series with it.");
     let question = "The current that the meter shows, such as 105.3 mA:";
-    let light = ask(question, async |answer| current(&sensor, &limits, answer).await).await?;
+    let light = ask(question, async |answer| read_current(&sensor, &limits, answer).await).await?;
     terminal::note("\n2. Connect the heavier load in its place.");
     let heavy = ask("The current that the meter shows:", async |answer| {
-        let heavy = current(&sensor, &limits, answer).await?;
+        let heavy = read_current(&sensor, &limits, answer).await?;
         limits.check_line([light.sensor, heavy.sensor], [light.meter, heavy.meter]).map(|()| heavy)
     })
     .await?;
     terminal::note("\n3. Leave a load connected, and move the meter to between IN- and ground.");
     let question = "The voltage that the meter shows, such as 4.987 V:";
     let supply =
-        ask(question, async |answer| voltage(&sensor, voltage_accuracy_percent, answer).await)
+        ask(question, async |answer| read_voltage(&sensor, voltage_accuracy_percent, answer).await)
             .await?;
 
     let calibration = Calibration {
@@ -60,12 +65,12 @@ pub async fn run(Calibrate { lab, sensor }: Calibrate) -> Result<Exit, Fault> {
         sensor_voltage: supply.sensor,
         meter_voltage: supply.meter,
     };
-    conclude(&sensor, &calibration);
+    print_keys(&sensor, &calibration);
     Ok(Exit::Success)
 }
 
-/// Asks until `take` accepts the answer, so that a slip loses none of the earlier ones.
-async fn ask<T>(question: &str, take: impl AsyncFn(&str) -> Result<T, Fault>) -> Result<T, Fault> {
+/// Asks until `parse` accepts the answer, so that a typing error loses no earlier answer.
+async fn ask<T>(question: &str, parse: impl AsyncFn(&str) -> Result<T, Fault>) -> Result<T, Fault> {
     loop {
         Stream::Error.write(&format!("{question} "));
         let Some(Ok(answer)) = stdin().lines().next() else {
@@ -73,62 +78,61 @@ async fn ask<T>(question: &str, take: impl AsyncFn(&str) -> Result<T, Fault>) ->
             let help = "run it again, and answer each question with a line of text";
             return Err(Fault::new("the input ended before the calibration did", help));
         };
-        match take(answer.trim()).await {
-            Ok(taken) => return Ok(taken),
+        match parse(answer.trim()).await {
+            Ok(value) => return Ok(value),
             Err(fault) => terminal::print_fault(&fault),
         }
     }
 }
 
-async fn meter_name(answer: &str) -> Result<String, Fault> {
+async fn parse_meter_name(answer: &str) -> Result<String, Fault> {
     if answer.is_empty() || answer.contains(char::is_control) {
-        return Err(Fault::new(
-            "the meter needs a name",
-            "type one in plain text: each result records it",
-        ));
+        let help = "type one in plain text: each result records it";
+        return Err(Fault::new("the meter needs a name", help));
     }
     Ok(answer.into())
 }
 
-async fn accuracy(answer: &str) -> Result<f64, Fault> {
+async fn parse_percent(answer: &str) -> Result<f64, Fault> {
     let number = answer.trim_start_matches('±').trim_end_matches('%').trim();
     let percent = number.parse().map_err(|_| {
-        let help = "type one such as 0.2; if the meter's manual adds so many digits, count them in";
+        let help =
+            "type one such as 0.2; if the meter's manual adds an error in digits, include that too";
         Fault::new(format!("`{answer}` is not a percentage"), help)
     })?;
     Calibration::check_accuracy(percent).map(|()| percent)
 }
 
-async fn current(
+async fn read_current(
     sensor: &Calibrator,
     limits: &CurrentLimits,
     answer: &str,
-) -> Result<Pair<Amps>, Fault> {
-    let meter = quantity(answer)?;
-    let read = sensor.read().await?.current;
-    limits.check_load(read, meter)?;
-    terminal::note(&format!("The sensor reads {read}: {}.", difference(read.0, meter.0)));
-    Ok(Pair { sensor: read, meter: Amps(tidy(meter.0)) })
+) -> Result<ReadingPair<Amps>, Fault> {
+    let meter = parse_quantity(answer)?;
+    let reading = sensor.read().await?.current;
+    limits.check_load(reading, meter)?;
+    terminal::note(&format!("The sensor reads {reading}: {}.", difference(reading.0, meter.0)));
+    Ok(ReadingPair { sensor: reading, meter: Amps(rounded(meter.0)) })
 }
 
-async fn voltage(
+async fn read_voltage(
     sensor: &Calibrator,
     accuracy_percent: f64,
     answer: &str,
-) -> Result<Pair<Volts>, Fault> {
-    let meter = quantity(answer)?;
-    let read = sensor.read().await?.voltage;
-    Calibration::check_voltage(read, meter, accuracy_percent)?;
-    terminal::note(&format!("The sensor reads {read}: {}.", difference(read.0, meter.0)));
-    Ok(Pair { sensor: read, meter: Volts(tidy(meter.0)) })
+) -> Result<ReadingPair<Volts>, Fault> {
+    let meter = parse_quantity(answer)?;
+    let reading = sensor.read().await?.voltage;
+    Calibration::check_voltage(reading, meter, accuracy_percent)?;
+    terminal::note(&format!("The sensor reads {reading}: {}.", difference(reading.0, meter.0)));
+    Ok(ReadingPair { sensor: reading, meter: Volts(rounded(meter.0)) })
 }
 
-fn quantity<T: FromStr<Err = String>>(answer: &str) -> Result<T, Fault> {
+fn parse_quantity<T: FromStr<Err = String>>(answer: &str) -> Result<T, Fault> {
     answer.parse().map_err(|error| Fault::new(error, "type it again, with a point for decimals"))
 }
 
-/// Without the digits that a change of unit leaves in a binary fraction.
-fn tidy(value: f64) -> f64 {
+/// Removes the tiny error that converting a unit, such as mA to A, leaves in a binary fraction.
+fn rounded(value: f64) -> f64 {
     wattrig_types::text::to_digits(value, 12)
 }
 
@@ -137,16 +141,16 @@ fn difference(sensor: f64, meter: f64) -> String {
     format!("{:.2}% {}", percent.abs(), if percent < 0.0 { "low" } else { "high" })
 }
 
-fn conclude(sensor: &Calibrator, calibration: &Calibration) {
+fn print_keys(sensor: &Calibrator, calibration: &Calibration) {
     let host = &sensor.address.host;
     let meter_error = calibration.current_accuracy_percent + calibration.voltage_accuracy_percent;
     if meter_error / 100.0 >= GainLimit::worst(&GainLimit::of_ina219(0.0)) {
         terminal::warn("this meter is no better than the chip's datasheet, so it gains little");
     }
-    let how =
+    let place =
         if sensor.spec.calibration.is_some() { "in place of the old ones" } else { "at the end" };
     terminal::note(&format!(
-        "\nPut these keys in the power agent's file on `{host}`, {how}, and restart that agent.\n"
+        "\nPut these keys in the power agent's file on `{host}`, {place}, and restart that agent.\n"
     ));
     let keys = Value::try_from(calibration).expect("a calibration is a table");
     let nested = ["calibration", &sensor.address.name, "sensors"]

@@ -1,28 +1,22 @@
-//! `wattrig compare`.
+//! `wattrig compare`: checks a candidate's results against a baseline's, and prints the outcome.
 
-use wattrig_records::Folder;
+use wattrig_records::{Folder, FolderError};
 use wattrig_report::compare::{Comparison, Outcome, Rule, refusal_to_junit};
 use wattrig_report::summary::SIMULATED;
 use wattrig_types::Fault;
 
 use crate::arguments::Compare;
-use crate::folders::save;
+use crate::exit::Exit;
+use crate::output_paths::save;
+use crate::terminal;
 use crate::terminal::{BOLD, DIM, ERROR, GOOD, print, print_styled};
-use crate::{Exit, terminal};
 
 pub fn run(arguments: &Compare) -> Result<Exit, Fault> {
     let folders = [&arguments.baseline, &arguments.candidate].map(|path| Folder::open(path));
     if let Some(path) = &arguments.junit {
         folders.iter().flatten().try_for_each(|folder| folder.protect(path))?;
     }
-    let compare = || {
-        let rules: Vec<Rule> =
-            arguments.fail_if.iter().map(|rule| rule.parse()).collect::<Result<_, _>>()?;
-        rules.iter().filter_map(|rule| rule.doubt(&rules)).for_each(|doubt| terminal::warn(&doubt));
-        let [baseline, candidate] = folders;
-        Comparison::new(&baseline?, &candidate?, &rules, &arguments.allow)
-    };
-    let comparison = compare();
+    let comparison = compare(arguments, folders);
     if let Some(path) = &arguments.junit {
         save(path, &comparison.as_ref().map_or_else(refusal_to_junit, Comparison::to_junit))?;
     }
@@ -40,9 +34,19 @@ pub fn run(arguments: &Compare) -> Result<Exit, Fault> {
     })
 }
 
+fn compare(
+    arguments: &Compare,
+    [baseline, candidate]: [Result<Folder, FolderError>; 2],
+) -> Result<Comparison, Fault> {
+    let rules: Vec<Rule> =
+        arguments.fail_if.iter().map(|rule| rule.parse()).collect::<Result<_, _>>()?;
+    rules.iter().filter_map(|rule| rule.doubt(&rules)).for_each(|doubt| terminal::warn(&doubt));
+    Comparison::new(&baseline?, &candidate?, &rules, &arguments.allow)
+}
+
 fn print_checks(comparison: &Comparison) {
-    let checks = || comparison.cells.iter().flat_map(|pair| &pair.checks);
-    let width = checks().map(|check| check.name().len()).max().unwrap_or(0);
+    let checks = Vec::from_iter(comparison.cells.iter().flat_map(|pair| &pair.checks));
+    let width = checks.iter().map(|check| check.name().len()).max().unwrap_or(0);
     for pair in &comparison.cells {
         print_styled(&format!("{}\n", pair.title()), BOLD);
         for check in &pair.checks {
@@ -56,15 +60,14 @@ fn print_checks(comparison: &Comparison) {
         }
         pair.notes().for_each(|note| print_styled(&format!("  note: {note}\n"), DIM));
     }
-    let simulated = comparison.cells.iter().any(|pair| pair.simulated).then_some(SIMULATED);
-    let legend = ["A change is the candidate's from the baseline, with its 95% interval."]
-        .into_iter()
-        .chain(simulated);
-    print_styled(&format!("\n{}\n", legend.collect::<Vec<_>>().join("\n")), DIM);
-    let failed = checks().filter(|check| check.outcome != Outcome::Pass).count();
-    print(&match (failed, checks().all(|check| check.rule.is_none())) {
+    print_styled("\nA change is the candidate's from the baseline, with its 95% interval.\n", DIM);
+    if comparison.cells.iter().any(|pair| pair.simulated) {
+        print_styled(&format!("{SIMULATED}\n"), DIM);
+    }
+    let failed = checks.iter().filter(|check| check.outcome != Outcome::Pass).count();
+    print(&match (failed, checks.iter().all(|check| check.rule.is_none())) {
         (0, true) => "No rule was given, so nothing was judged: see --fail-if.\n".into(),
         (0, false) => "Every check passes.\n".into(),
-        _ => format!("Checks that do not pass: {failed} of {}.\n", checks().count()),
+        _ => format!("Checks that do not pass: {failed} of {}.\n", checks.len()),
     });
 }

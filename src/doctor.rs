@@ -1,4 +1,4 @@
-//! `wattrig doctor`.
+//! `wattrig doctor`: checks a lab's hosts, devices and sensors, and prints a table of each.
 
 use console::Style;
 use wattrig_agent::device::at_hand;
@@ -10,79 +10,79 @@ use wattrig_controller::doctor::{AgentKind, DeviceCheck, DoctorReport, HostCheck
 use wattrig_types::Fault;
 
 use crate::arguments::Doctor;
+use crate::exit::Exit;
 use crate::measure::open_lab;
-use crate::progress::Display;
+use crate::progress::ProgressDisplay;
 use crate::terminal::{self, ERROR, WARNING};
-use crate::{Exit, embedded, install, signals};
+use crate::{embedded, install, signals};
 
-pub async fn run(Doctor { lab: file, wiring, model, json }: Doctor) -> Result<Exit, Fault> {
-    let mut lab = open_lab(file.as_deref()).await?;
+pub async fn run(Doctor { lab: lab_file, wiring, model, json }: Doctor) -> Result<Exit, Fault> {
+    let mut lab = open_lab(lab_file.as_deref()).await?;
     let models = model.iter().map(|path| ModelSource::open(path)).collect::<Result<Vec<_>, _>>()?;
-    let mut local = if file.is_none() { at_hand(install::places()?)? } else { Vec::new() };
-    let _agents = embedded::complete(&mut lab, local.chunks_mut(1))?;
-    let (progress, display) = Display::start();
+    let mut local_devices =
+        if lab_file.is_none() { at_hand(install::places()?)? } else { Vec::new() };
+    let _agents = embedded::add_missing_devices(&mut lab, local_devices.chunks_mut(1))?;
+    let (progress, display) = ProgressDisplay::start();
     let check = async {
-        let mut checkup = DoctorReport::of(&lab, &models, &progress).await;
+        let mut report = DoctorReport::of(&lab, &models, &progress).await;
         if wiring {
-            checkup.check_wiring(&lab, &models, &progress).await;
+            report.check_wiring(&lab, &models, &progress).await;
         }
-        checkup
+        report
     };
-    let outcome = tokio::select! {
-        biased;
-        exit = signals::stopped() => Err(exit),
-        checkup = check => Ok(checkup),
-    };
+    let outcome = signals::unless_stopped(check).await;
     display.finish();
-    let checkup = match outcome {
-        Ok(checkup) => checkup,
+    let report = match outcome {
+        Ok(report) => report,
         Err(exit) => return Ok(exit),
     };
     if json {
-        terminal::print_json(&checkup);
+        terminal::print_json(&report);
     } else {
-        print(&checkup, file.is_some(), wiring);
+        print_report(&report, lab_file.is_some(), wiring);
     }
-    Ok(if checkup.faults.is_empty() { Exit::Success } else { Exit::Incomplete })
+    Ok(if report.faults.is_empty() { Exit::Success } else { Exit::Incomplete })
 }
 
-fn print(checkup: &DoctorReport, has_lab: bool, wiring: bool) {
+fn print_report(report: &DoctorReport, has_lab: bool, wiring: bool) {
     let titles = ["host", "address", "agent", "certificate", "clock to within", "offers"];
-    table(&titles, checkup.hosts.iter().filter(|_| has_lab).map(host_row));
-    let health = checkup.hosts.iter().filter_map(|host| host.health.as_ref());
-    table(&HEALTH_COLUMNS, health.map(|health| health.row().into()));
+    if has_lab {
+        print_rows(&titles, report.hosts.iter().map(host_row));
+    }
+    let health = report.hosts.iter().filter_map(|host| host.health.as_ref());
+    print_rows(&HEALTH_COLUMNS, health.map(|health| health.row().into()));
     let titles =
         ["device", "kind", "state", "runtime", "first inference", "sensor in the lab file"];
-    table(&titles, checkup.devices.iter().map(device_row));
-    table(
+    print_rows(&titles, report.devices.iter().map(device_row));
+    print_rows(
         &["sensor", "encloses", "state", "reads", "setup"],
-        checkup.sensors.iter().map(sensor_row),
+        report.sensors.iter().map(sensor_row),
     );
-    table(&["device", "answers", "rise", "lag"], checkup.devices.iter().flat_map(wiring_rows));
-    list("warning:", WARNING, &checkup.warnings);
-    list("fault:", ERROR, &checkup.faults);
-    if checkup.faults.is_empty() && checkup.devices.iter().any(|device| device.held_by.is_some()) {
+    print_rows(&["device", "answers", "rise", "lag"], report.devices.iter().flat_map(wiring_rows));
+    print_faults("warning:", WARNING, &report.warnings);
+    print_faults("fault:", ERROR, &report.faults);
+    if report.faults.is_empty() && report.devices.iter().any(|device| device.held_by.is_some()) {
         terminal::print("\nNo fault was found, but the devices that are in use were not tried.\n");
-    } else if checkup.faults.is_empty() {
-        let rest = match wiring {
+    } else if report.faults.is_empty() {
+        let advice = match wiring {
             true => " The wiring is as the lab file says.",
             false if !has_lab => " `wattrig install` adds runtimes, and --lab checks other hosts.",
-            false if checkup.sensors.is_empty() => "",
+            false if report.sensors.is_empty() => "",
             false => " Add --wiring to check the wiring.",
         };
-        terminal::print(&format!("\nEvery device and sensor is ready.{rest}\n"));
+        terminal::print(&format!("\nEvery device and sensor is ready.{advice}\n"));
     }
 }
 
-fn list(label: &str, style: Style, faults: &[Fault]) {
+fn print_faults(label: &str, style: Style, faults: &[Fault]) {
     for Fault { message, help, .. } in &merge_similar_faults(faults) {
         terminal::print_styled(&format!("\n{label}"), style.clone());
-        terminal::print(&format!(" {message}\n{}\n", terminal::help(help)));
+        terminal::print(&format!(" {message}\n{}\n", terminal::format_help(help)));
     }
 }
 
-/// Nothing, if there are no rows.
-fn table(titles: &[&str], rows: impl Iterator<Item = Vec<String>>) {
+/// Prints nothing if there are no rows.
+fn print_rows(titles: &[&str], rows: impl Iterator<Item = Vec<String>>) {
     let titles = titles.iter().map(|&title| title.into()).collect();
     let rows: Vec<_> = std::iter::once(titles).chain(rows).collect();
     if rows.len() > 1 {
@@ -97,8 +97,8 @@ fn host_row(host: &HostCheck) -> Vec<String> {
         Some((AgentKind::Power, version)) => format!("power, {version}"),
         None => state(false),
     };
-    let until = host.certificate_expires.as_ref().map(|day| format!("until {day}"));
-    let certificate = until.or(host.agent.map(|_| "no TLS".into()));
+    let expiry = host.certificate_expires.as_ref().map(|day| format!("until {day}"));
+    let certificate = expiry.or(host.agent.map(|_| "no TLS".into()));
     let bound = host.alignment_bound_ns.map(|bound| time(bound as f64));
     vec![
         host.name.clone(),
@@ -106,7 +106,7 @@ fn host_row(host: &HostCheck) -> Vec<String> {
         agent,
         or_dash(certificate),
         or_dash(bound),
-        listed(&host.offers),
+        list_or_dash(&host.offers),
     ]
 }
 
@@ -122,11 +122,11 @@ fn device_row(device: &DeviceCheck) -> Vec<String> {
         if device.held_by.is_some() { "in use".into() } else { state(device.ready) },
         or_dash(runtime),
         or_dash(device.inference.as_ref().map(|inference| time(inference.duration_ns as f64))),
-        listed(&device.sensors),
+        list_or_dash(&device.sensors),
     ]
 }
 
-/// One for each sensor that answers.
+/// Returns a row for each sensor whose power rose when the device worked.
 fn wiring_rows(device: &DeviceCheck) -> Vec<Vec<String>> {
     let mut name = tag_simulated(&device.name, device.simulated);
     match device.answers.as_deref() {
@@ -134,12 +134,11 @@ fn wiring_rows(device: &DeviceCheck) -> Vec<Vec<String>> {
         Some([]) => vec![vec![name, "none".into()]],
         Some(answers) => {
             let rows = answers.iter().map(|answer| {
-                let (rise, lag) = (answer.rise_w, answer.lag_ns as f64 / 1e6);
                 vec![
                     std::mem::take(&mut name),
                     answer.sensor.clone(),
-                    format!("{rise:.2} W"),
-                    format!("{lag:+.1} ms"),
+                    format!("{:.2} W", answer.rise_w),
+                    format!("{:+.1} ms", answer.lag_ns as f64 / 1e6),
                 ]
             });
             rows.collect()
@@ -163,7 +162,7 @@ fn state(ready: bool) -> String {
     if ready { "ready" } else { "FAULT" }.into()
 }
 
-fn listed(names: &[String]) -> String {
+fn list_or_dash(names: &[String]) -> String {
     or_dash(Some(names.join(", ")))
 }
 

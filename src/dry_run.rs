@@ -1,4 +1,4 @@
-//! `wattrig run --dry-run`.
+//! `wattrig run --dry-run`: lists a study's cells and the time that they need, and runs nothing.
 
 use std::time::Duration;
 
@@ -7,14 +7,20 @@ use wattrig_analysis::notation::{counted, param_text, tag_simulated};
 use wattrig_controller::{CellSummary, Schedule};
 use wattrig_types::{Fault, nanos};
 
+use crate::exit::Exit;
 use crate::progress::in_seconds;
-use crate::{Exit, terminal};
+use crate::terminal;
 
 pub struct DryRun {
-    /// Each with the number of its runs that are left.
-    cells: Vec<(CellSummary, usize)>,
+    cells: Vec<ListedCell>,
+    /// The study keys whose values differ between the cells.
     varied: Vec<String>,
     faults: Vec<Fault>,
+}
+
+struct ListedCell {
+    cell: CellSummary,
+    runs_left: usize,
 }
 
 impl DryRun {
@@ -28,7 +34,9 @@ impl DryRun {
             Some(schedule) => schedule.runs_left().collect(),
             None => cells.iter().map(|cell| cell.repeats).collect(),
         };
-        Self { cells: cells.into_iter().zip(left).collect(), varied, faults }
+        let cells =
+            cells.into_iter().zip(left).map(|(cell, runs_left)| ListedCell { cell, runs_left });
+        Self { cells: cells.collect(), varied, faults }
     }
 
     pub fn print(&self, as_json: bool) -> Exit {
@@ -45,24 +53,19 @@ impl DryRun {
         let titles =
             ["cell", "model", "target"].into_iter().chain(self.varied.iter().map(String::as_str));
         let mut rows = vec![titles.chain(["runs", "at least", ""]).map(String::from).collect()];
-        for (index, entry @ (cell, runs)) in self.cells.iter().enumerate() {
-            let mut row = vec![
-                index.to_string(),
-                cell.model.clone(),
-                tag_simulated(&cell.target, cell.simulated == Some(true)),
-            ];
-            row.extend(
-                self.varied
-                    .iter()
-                    .map(|key| cell.params.get(key).and_then(param_text).unwrap_or("-".into())),
-            );
-            let state = if cell.simulated.is_some() { "" } else { "cannot run" };
-            row.extend([runs.to_string(), in_seconds(time(entry)), state.into()]);
+        for (index, listed @ ListedCell { cell, runs_left }) in self.cells.iter().enumerate() {
+            let target = tag_simulated(&cell.target, cell.simulated == Some(true));
+            let mut row = vec![index.to_string(), cell.model.clone(), target];
+            for key in &self.varied {
+                row.push(cell.params.get(key).and_then(param_text).unwrap_or("-".into()));
+            }
+            let state = if listed.can_run() { "" } else { "cannot run" };
+            row.extend([runs_left.to_string(), in_seconds(listed.min_time()), state.into()]);
             rows.push(row);
         }
-        let runs = counted(self.cells.iter().map(|(_, runs)| runs).sum(), "run");
-        let (cells, time) =
-            (counted(self.cells.len(), "cell"), in_seconds(self.cells.iter().map(time).sum()));
+        let runs = counted(self.cells.iter().map(|listed| listed.runs_left).sum(), "run");
+        let cells = counted(self.cells.len(), "cell");
+        let time = in_seconds(self.cells.iter().map(ListedCell::min_time).sum());
         terminal::print_table(rows);
         terminal::print(&format!(
             "\n{cells}, {runs} to make: at least {time}.\n\
@@ -71,24 +74,31 @@ impl DryRun {
     }
 
     fn to_json(&self) -> serde_json::Value {
-        let cell = |(index, entry @ (cell, runs)): (usize, &(CellSummary, usize))| {
-            json!({
-                "index": index,
-                "model": cell.model,
-                "target": cell.target,
-                "ready": cell.simulated.is_some(),
-                "simulated": cell.simulated,
-                "params": cell.params,
-                "runs": runs,
-                "least_time_ns": nanos(time(entry)),
-            })
-        };
-        let cells: Vec<_> = self.cells.iter().enumerate().map(cell).collect();
-        let least_time_ns = nanos(self.cells.iter().map(time).sum());
+        let cells =
+            self.cells.iter().enumerate().map(|(index, listed @ ListedCell { cell, .. })| {
+                json!({
+                    "index": index,
+                    "model": cell.model,
+                    "target": cell.target,
+                    "ready": listed.can_run(),
+                    "simulated": cell.simulated,
+                    "params": cell.params,
+                    "runs": listed.runs_left,
+                    "least_time_ns": nanos(listed.min_time()),
+                })
+            });
+        let cells: Vec<_> = cells.collect();
+        let least_time_ns = nanos(self.cells.iter().map(ListedCell::min_time).sum());
         json!({"cells": cells, "varied": self.varied, "least_time_ns": least_time_ns, "faults": self.faults})
     }
 }
 
-fn time((cell, runs): &(CellSummary, usize)) -> Duration {
-    cell.run_time * *runs as u32
+impl ListedCell {
+    fn can_run(&self) -> bool {
+        self.cell.simulated.is_some()
+    }
+
+    fn min_time(&self) -> Duration {
+        self.cell.run_time * self.runs_left as u32
+    }
 }

@@ -1,4 +1,4 @@
-//! `wattrig export`.
+//! `wattrig export`: writes a results folder's content as a table, a data set or a trace.
 
 use std::path::Path;
 
@@ -6,38 +6,53 @@ use wattrig_records::Folder;
 use wattrig_report::export::Exporter;
 use wattrig_types::Fault;
 
-use crate::arguments::{Export, Format};
-use crate::folders::save;
-use crate::{Exit, terminal};
+use crate::arguments::{Export, ExportFormat};
+use crate::exit::Exit;
+use crate::output_paths::save;
+use crate::terminal;
 
 pub fn run(Export { dir, format, output, run }: Export) -> Result<Exit, Fault> {
-    if !run.is_empty() && format != Format::Perfetto {
+    if !run.is_empty() && format != ExportFormat::Perfetto {
         return Err(Fault::new("--run is only for --format perfetto", "leave it out"));
     }
     let folder = Folder::open(&dir)?;
     output.iter().try_for_each(|path| folder.protect(path))?;
     let exporter = Exporter::read(&folder)?;
     exporter.omissions().iter().for_each(|omission| terminal::warn(omission));
-    let table = |text: String| match &output {
-        Some(path) => save(path, &text),
-        None => {
-            terminal::print(&text);
-            Ok(())
-        }
-    };
-    let files = |name: &str, write: &dyn Fn(&Path) -> Result<(), Fault>| {
-        let path = output.clone().unwrap_or_else(|| dir.join("export").join(name));
-        write(&path).map(|()| terminal::print(&format!("{}\n", path.display())))
-    };
+    let output = output.as_deref();
     match format {
-        Format::Csv => table(exporter.csv()),
-        Format::Markdown => table(exporter.markdown()),
-        Format::Latex => table(exporter.latex()),
-        Format::Hada => files("hada", &|to| {
-            exporter.hada(to).map(|omissions| omissions.iter().for_each(|one| terminal::warn(one)))
+        ExportFormat::Csv => write_table(output, &exporter.csv()),
+        ExportFormat::Markdown => write_table(output, &exporter.markdown()),
+        ExportFormat::Latex => write_table(output, &exporter.latex()),
+        ExportFormat::Hada => write_files(output, &dir, "hada", |path| {
+            exporter.hada(path)?.iter().for_each(|omission| terminal::warn(omission));
+            Ok(())
         }),
-        Format::Instances => files("instances", &|to| exporter.instances(to)),
-        Format::Perfetto => files("trace.json", &|to| exporter.perfetto(&run, to)),
+        ExportFormat::Instances => {
+            write_files(output, &dir, "instances", |path| exporter.instances(path))
+        }
+        ExportFormat::Perfetto => {
+            write_files(output, &dir, "trace.json", |path| exporter.perfetto(&run, path))
+        }
     }?;
     Ok(if exporter.has_a_damaged_run() { Exit::Incomplete } else { Exit::Success })
+}
+
+fn write_table(output: Option<&Path>, text: &str) -> Result<(), Fault> {
+    let Some(path) = output else {
+        terminal::print(text);
+        return Ok(());
+    };
+    save(path, text)
+}
+
+/// Calls `write` with `output`, or else with `RESULTS/export/NAME`. Then prints that path.
+fn write_files(
+    output: Option<&Path>,
+    results: &Path,
+    name: &str,
+    write: impl FnOnce(&Path) -> Result<(), Fault>,
+) -> Result<(), Fault> {
+    let path = output.map_or_else(|| results.join("export").join(name), Into::into);
+    write(&path).map(|()| terminal::print(&format!("{}\n", path.display())))
 }

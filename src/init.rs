@@ -1,4 +1,4 @@
-//! `wattrig init`.
+//! `wattrig init`: makes a lab's certificates and lab file, and prints what the user must do next.
 
 use std::path::Path;
 use std::time::Duration;
@@ -6,8 +6,8 @@ use std::time::Duration;
 use wattrig_controller::init::{AgentKind, LAB_FILE, Made, NewHost, init};
 use wattrig_types::Fault;
 
-use crate::Exit;
 use crate::arguments::Init;
+use crate::exit::Exit;
 use crate::terminal::{BOLD, print, print_styled};
 
 const DAY: Duration = Duration::from_secs(24 * 3600);
@@ -25,7 +25,7 @@ pub fn run(Init { hosts, power, days, output }: Init) -> Result<Exit, Fault> {
     }
     for host in &certified {
         print_styled(&format!("\nFor `{}`:\n", host.name), BOLD);
-        print(&steps(host, &folder));
+        print(&start_commands(host, &folder));
     }
     if !certified.is_empty() {
         print(
@@ -47,32 +47,31 @@ pub fn run(Init { hosts, power, days, output }: Init) -> Result<Exit, Fault> {
     Ok(Exit::Success)
 }
 
-fn steps(host: &NewHost, folder: &Path) -> String {
-    let (file, port) = (folder.join(host.file()), host.port());
-    let (command, config) = if host.agent == AgentKind::Power {
-        ("power-agent", " --config power-agent.toml")
-    } else {
-        ("agent", "")
-    };
-    let start = |address: &str, file: &Path| {
-        format!("wattrig {command} --listen {address}:{port} --tls {}{config}", file.display())
-    };
-    let name = file.file_name().unwrap_or_default();
+/// Returns the shell commands that start the agent of `host`.
+fn start_commands(host: &NewHost, folder: &Path) -> String {
+    let file = folder.join(host.file());
+    let name = Path::new(file.file_name().unwrap_or_default());
     match host.host() {
-        fleet if host.is_fleet => format!(
-            "  {}    # on every host of {fleet}, with {}\n",
-            start("0.0.0.0", name.as_ref()),
-            file.display()
-        ),
-        "localhost" => format!("  {}\n", start("127.0.0.1", &file)),
-        own @ ("127.0.0.1" | "[::1]") => format!("  {}\n", start(own, &file)),
-        other => {
-            let any = if other.starts_with('[') { "[::]" } else { "0.0.0.0" };
-            format!(
-                "  scp {} {other}:\n  {}    # on {other}\n",
-                file.display(),
-                start(any, name.as_ref())
-            )
+        fleet if host.is_fleet => {
+            let command = agent_command(host, "0.0.0.0", name);
+            format!("  {command}    # on every host of {fleet}, with {}\n", file.display())
         }
+        "localhost" => format!("  {}\n", agent_command(host, "127.0.0.1", &file)),
+        loopback @ ("127.0.0.1" | "[::1]") => {
+            format!("  {}\n", agent_command(host, loopback, &file))
+        }
+        remote => {
+            let any_address = if remote.starts_with('[') { "[::]" } else { "0.0.0.0" };
+            let command = agent_command(host, any_address, name);
+            format!("  scp {} {remote}:\n  {command}    # on {remote}\n", file.display())
+        }
+    }
+}
+
+fn agent_command(host: &NewHost, address: &str, certificate: &Path) -> String {
+    let flags = format!("--listen {address}:{} --tls {}", host.port(), certificate.display());
+    match host.agent {
+        AgentKind::Device => format!("wattrig agent {flags}"),
+        AgentKind::Power => format!("wattrig power-agent {flags} --config power-agent.toml"),
     }
 }

@@ -6,8 +6,9 @@ use wattrig_controller::install::{Installable, PackageInstaller, runtimes_folder
 use wattrig_sut::runtimes::{self, coral, ncs2};
 use wattrig_types::{DeviceKind, Fault, Package};
 
-use crate::progress::Display;
-use crate::{Exit, terminal};
+use crate::exit::Exit;
+use crate::progress::ProgressDisplay;
+use crate::terminal;
 
 /// Installs each of `names`. If one fails, the others are still installed.
 pub fn run(names: &[String]) -> Result<Exit, Fault> {
@@ -40,7 +41,7 @@ fn find(name: &str) -> Result<Installable, Fault> {
 }
 
 fn install_model(model: &PublishedModel) -> Result<(), Fault> {
-    let (progress, display) = Display::start();
+    let (progress, display) = ProgressDisplay::start();
     let outcome = model.install(&progress);
     display.finish();
     outcome?;

@@ -1,5 +1,5 @@
-//! An agent's log, on standard error. A thread of its own writes it, so that an agent goes on serving
-//! when that is a full disk, a closed pipe or a pipe that nobody reads.
+//! An agent's log, on standard error. A separate thread writes it, so that the agent keeps serving
+//! if standard error is a full disk, a closed pipe or a pipe that nobody reads.
 
 use std::io::{self, IsTerminal, Write};
 use std::sync::Arc;
@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use wattrig_types::Fault;
 
-/// Further lines are dropped, and counted, until standard error takes some.
+/// While the queue is full, new lines are dropped and counted.
 const MAX_QUEUED_LINES: usize = 1024;
 const FLUSH_TIMEOUT: Duration = Duration::from_millis(500);
 
@@ -21,7 +21,7 @@ pub struct Log {
 
 enum Entry {
     Line(Vec<u8>),
-    /// It is dropped when all the lines before it have been written.
+    /// The writing thread drops the marker after it has written all earlier lines.
     Marker(#[expect(dead_code, reason = "dropping it is the signal")] SyncSender<()>),
 }
 
@@ -40,8 +40,8 @@ impl Log {
         Ok(log)
     }
 
-    /// Waits a short while for the lines so far to be written.
-    pub fn catch_up(&self) {
+    /// Waits a short time for the queued lines to be written.
+    pub fn wait_until_written(&self) {
         let (marker, passed) = sync_channel(0);
         if self.queue.try_send(Entry::Marker(marker)).is_ok() {
             let _ = passed.recv_timeout(FLUSH_TIMEOUT);

@@ -1,4 +1,4 @@
-//! The `wattrig` command: arguments, printing, and the embedded lab.
+//! The entry point of the `wattrig` command. It parses the arguments and runs one subcommand.
 
 mod arguments;
 mod calibrate;
@@ -7,13 +7,14 @@ mod demo;
 mod doctor;
 mod dry_run;
 mod embedded;
+mod exit;
 mod export;
-mod folders;
 mod init;
 mod inspect;
 mod install;
 mod log;
 mod measure;
+mod output_paths;
 mod progress;
 mod runtime_help;
 mod serve;
@@ -26,24 +27,12 @@ use std::process::ExitCode;
 
 use arguments::{Arguments, Command, Run};
 use clap::Parser;
-use measure::Task;
+use exit::Exit;
+use measure::StudyCommand;
 use terminal::Stream;
 use wattrig_controller::Study;
 use wattrig_records::Folder;
 use wattrig_types::Fault;
-
-/// How a command ended. The numbers are a contract.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-enum Exit {
-    Success = 0,
-    Regression = 1,
-    BadInput = 2,
-    Invalid = 3,
-    /// A planned run is missing, the results cannot be written, or `doctor` has found a fault.
-    Incomplete = 4,
-    Interrupted = 130,
-    Terminated = 143,
-}
 
 fn main() -> ExitCode {
     let mut exit = match Arguments::try_parse() {
@@ -57,13 +46,14 @@ fn main() -> ExitCode {
     ExitCode::from(exit as u8)
 }
 
-/// The help, the version, or what is wrong with the arguments.
+/// Prints the help, the version, or what is wrong with the arguments.
 fn print_usage(usage: &clap::Error) -> Exit {
     if !usage.use_stderr() {
-        terminal::note_output(usage.print());
+        terminal::finish_write(usage.print());
         return Exit::Success;
     }
-    // It quotes the arguments, and among its own colours their control characters would pass.
+    // The message quotes the arguments. If they hold control characters, print it without clap's
+    // colours, so that those characters can be escaped.
     if std::env::args_os().any(|word| word.to_string_lossy().contains(char::is_control)) {
         Stream::Error.write(&usage.to_string());
     } else {
@@ -73,19 +63,19 @@ fn print_usage(usage: &clap::Error) -> Exit {
 }
 
 fn run(command: Command) -> Exit {
-    // These have results to write before they write anything. To the others, a folder that cannot
-    // be written to is bad input.
+    // These commands work on results that exist, so a failed write leaves their work incomplete.
+    // For the other commands, a folder that cannot be written to is bad input.
     let has_results = matches!(
         command,
         Command::Report { .. } | Command::Export(_) | Command::Compare(_) | Command::Import { .. }
     );
-    perform(command).unwrap_or_else(|fault| {
+    dispatch(command).unwrap_or_else(|fault| {
         terminal::print_fault(&fault);
         if has_results && fault.is(Fault::UNWRITABLE) { Exit::Incomplete } else { Exit::BadInput }
     })
 }
 
-fn perform(command: Command) -> Result<Exit, Fault> {
+fn dispatch(command: Command) -> Result<Exit, Fault> {
     let is_service = matches!(
         command,
         Command::Agent(_)
@@ -101,23 +91,23 @@ fn perform(command: Command) -> Result<Exit, Fault> {
         Command::Demo(arguments) => block_on(demo::run(arguments)),
         Command::Init(arguments) => init::run(arguments),
         Command::Bench(bench) => {
-            bench.study().and_then(|study| block_on(Task::new(bench.lab, bench.output).run(study)))
+            let study = bench.study()?;
+            block_on(StudyCommand::new(bench.lab, bench.output).run(study))
         }
-        Command::Run(Run { study, dry_run, resume, lab, output }) => Study::read(&study)
-            .and_then(|study| block_on(Task { lab, output, dry_run, resume }.run(study))),
+        Command::Run(Run { study, dry_run, resume, lab, output }) => {
+            block_on(StudyCommand { lab, output, dry_run, resume }.run(Study::read(&study)?))
+        }
         Command::Export(arguments) => export::run(arguments),
         Command::Compare(arguments) => compare::run(&arguments),
         Command::Agent(agent) => block_on(serve::device_agent(agent)),
         Command::PowerAgent(agent) => block_on(serve::power_agent(agent)),
         Command::Inspect { model, json } => inspect::run(&model, json),
         Command::Install { names } => install::run(&names),
-        Command::Report { dir, json } => Folder::open(&dir)
-            .map_err(Fault::from)
-            .and_then(|folder| measure::conclude(&folder, json)),
+        Command::Report { dir, json } => measure::report_results(&Folder::open(&dir)?, json),
         Command::Import { dir, inferences, output } => {
-            let (folder, _reserved) = folders::or_fresh(output.output);
-            wattrig_records::import::import(&dir, &folder, inferences.map(u64::from))
-                .and_then(|folder| measure::conclude(&folder, output.json))
+            let (folder, _reserved) = output_paths::chosen_or_new(output.output);
+            let folder = wattrig_records::import::import(&dir, &folder, inferences.map(u64::from))?;
+            measure::report_results(&folder, output.json)
         }
         Command::Doctor(arguments) => block_on(doctor::run(arguments)),
         Command::Calibrate(arguments) => block_on(calibrate::run(arguments)),
@@ -136,8 +126,7 @@ fn perform(command: Command) -> Result<Exit, Fault> {
     }
 }
 
-/// One thread: a query then crosses no thread on its way through a process, and each crossing
-/// would cost a wake-up.
+/// Runs `command` on one thread. Passing a query between threads would cost a wake-up each time.
 fn block_on(command: impl Future<Output = Result<Exit, Fault>>) -> Result<Exit, Fault> {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
     let help = "raise this user's limit on open files";

@@ -1,4 +1,4 @@
-//! `wattrig run`, `bench` and `demo`, from their cells to their exit codes.
+//! Plans and runs a study, and prints its results. `wattrig run`, `bench` and `demo` all use it.
 
 use std::path::Path;
 
@@ -10,28 +10,29 @@ use wattrig_types::Fault;
 
 use crate::arguments::{LabChoice, Output};
 use crate::dry_run::DryRun;
-use crate::progress::Display;
+use crate::exit::Exit;
+use crate::progress::ProgressDisplay;
 use crate::terminal::Stream;
-use crate::{Exit, embedded, folders, signals, summary, terminal};
+use crate::{embedded, output_paths, signals, summary, terminal};
 
-/// What the command line asks to be done with a study.
-pub struct Task {
+/// The command line's options for running a study.
+pub struct StudyCommand {
     pub lab: LabChoice,
     pub output: Output,
     pub dry_run: bool,
     pub resume: bool,
 }
 
-enum Ending {
+enum Outcome {
     Measured,
-    Listed(DryRun),
-    /// Before anything was run.
+    DryRun(DryRun),
+    /// The study was refused before any run began.
     Refused(Vec<Fault>),
     Failed(Fault),
     Stopped(Exit),
 }
 
-impl Task {
+impl StudyCommand {
     pub fn new(lab: LabChoice, output: Output) -> Self {
         Self { lab, output, dry_run: false, resume: false }
     }
@@ -42,57 +43,53 @@ impl Task {
     }
 
     pub async fn run_in(self, lab: Lab, study: Study) -> Result<Exit, Fault> {
-        let newest = || folders::newest(study.name().filter(|_| self.resume)?);
-        let (output, _reserved) = folders::or_fresh(self.output.output.clone().or_else(newest));
+        let mut chosen = self.output.output.clone();
+        if self.resume && chosen.is_none() {
+            chosen = study.name().and_then(output_paths::newest_of_study);
+        }
+        let (output, _reserved) = output_paths::chosen_or_new(chosen);
         let resumes = self.resume && Folder::open(&output).is_ok();
-        let (is_file, shown) = (study.name().is_some(), output.display());
-        if !resumes {
-            Folder::check_free(&output).map_err(Fault::from).map_err(|fault| match is_file {
-                true => Fault { help: format!("{}, or go on with --resume", fault.help), ..fault },
-                false => fault,
-            })?;
+        let is_study_file = study.name().is_some();
+        if !resumes && let Err(mut fault) = Folder::check_free(&output).map_err(Fault::from) {
+            if is_study_file {
+                fault.help += ", or go on with --resume";
+            }
+            return Err(fault);
         }
 
-        let go_on =
-            if is_file { ", and the same command with --resume makes the rest" } else { "" };
-        let way_on =
-            format!("stopped; `wattrig report {shown}` shows the runs that finished{go_on}");
-        signals::set_farewell({
-            let output = output.clone();
-            let way_on = way_on.clone();
-            move || Folder::open(&output).is_ok().then(|| way_on.clone())
-        });
+        let report_command = format!("`wattrig report {}`", output.display());
+        let mut stop_message = format!("stopped; {report_command} shows the runs that finished");
+        if is_study_file {
+            stop_message += ", and the same command with --resume makes the rest";
+        }
+        signals::set_stop_message(&output, &stop_message);
 
-        let (progress, display) = Display::start();
-        let ending = tokio::select! {
-            biased;
-            exit = signals::stopped() => Ending::Stopped(exit),
-            ending = self.measure(study, lab, &output, resumes, &progress) => ending,
-        };
+        let (progress, display) = ProgressDisplay::start();
+        let measuring = self.measure(study, lab, &output, resumes, &progress);
+        let outcome = signals::unless_stopped(measuring).await.unwrap_or_else(Outcome::Stopped);
         display.finish();
-        match (ending, Folder::open(&output)) {
-            (Ending::Measured, folder) => {
-                Ok(conclude(&folder?, self.output.json).unwrap_or_else(|mut fault| {
-                    fault.help += &format!(". Then `wattrig report {shown}` gives the figures");
+        match (outcome, Folder::open(&output)) {
+            (Outcome::Measured, folder) => Ok(report_results(&folder?, self.output.json)
+                .unwrap_or_else(|mut fault| {
+                    fault.help += &format!(". Then {report_command} gives the figures");
                     terminal::print_fault(&fault);
                     Exit::Incomplete
-                }))
-            }
-            (Ending::Listed(dry_run), _) => Ok(dry_run.print(self.output.json)),
-            (Ending::Refused(faults), _) => {
+                })),
+            (Outcome::DryRun(dry_run), _) => Ok(dry_run.print(self.output.json)),
+            (Outcome::Refused(faults), _) => {
                 faults.iter().for_each(terminal::print_fault);
                 Ok(Exit::BadInput)
             }
-            (Ending::Stopped(exit), _) => {
-                signals::say_farewell();
+            (Outcome::Stopped(exit), _) => {
+                signals::print_stop_message();
                 Ok(exit)
             }
-            (Ending::Failed(fault), Ok(_)) => {
+            (Outcome::Failed(fault), Ok(_)) => {
                 terminal::print_fault(&fault);
-                terminal::note(&way_on);
+                terminal::note(&stop_message);
                 Ok(Exit::Incomplete)
             }
-            (Ending::Failed(fault), Err(_)) => Err(fault),
+            (Outcome::Failed(fault), Err(_)) => Err(fault),
         }
     }
 
@@ -103,38 +100,38 @@ impl Task {
         output: &Path,
         resumes: bool,
         progress: &Progress,
-    ) -> Ending {
+    ) -> Outcome {
         let host = ThisHost { has_stick: is_plugged_in, cpu_refusal: Cpu::refusal };
         let mut planner = Planner::new(study);
         planner.choose_devices(&lab, host, |name| embedded::can_supply(name, &lab), progress).await;
-        let _agents = match embedded::complete(&mut lab, planner.targets()) {
+        let _agents = match embedded::add_missing_devices(&mut lab, planner.targets()) {
             Ok(agents) => agents,
-            Err(fault) => return Ending::Refused(vec![fault]),
+            Err(fault) => return Outcome::Refused(vec![fault]),
         };
         let CheckReport { cells, varied, plan } = planner.check(&lab, progress).await;
         let (schedule, faults) = match plan {
             Ok(plan) => {
                 let mut schedule = Schedule::of_study(plan, &lab);
-                let ready =
-                    self.make_ready(&mut schedule, resumes.then_some(output), progress).await;
+                let ready = self.prepare(&mut schedule, resumes.then_some(output), progress).await;
                 (Some(schedule), ready.err().unwrap_or_default())
             }
             Err(faults) => (None, faults),
         };
         match schedule {
             schedule if self.dry_run => {
-                Ending::Listed(DryRun::new(cells, varied, schedule, faults))
+                Outcome::DryRun(DryRun::new(cells, varied, schedule, faults))
             }
             Some(schedule) if faults.is_empty() => schedule
                 .perform(output, progress)
                 .await
-                .map_or_else(Ending::Failed, |()| Ending::Measured),
-            _ => Ending::Refused(faults),
+                .map_or_else(Outcome::Failed, |()| Outcome::Measured),
+            _ => Outcome::Refused(faults),
         }
     }
 
-    /// A command line's few runs find their own faults soon enough.
-    async fn make_ready(
+    /// Leases the devices. A study file is also checked against the lab first. The few runs of
+    /// `bench` need no such check, because they meet any fault soon.
+    async fn prepare(
         &self,
         schedule: &mut Schedule,
         resumed: Option<&Path>,
@@ -156,7 +153,7 @@ impl Task {
     }
 }
 
-/// With no file it is empty, and the embedded lab supplies every device.
+/// Without a file the lab is empty, and wattrig starts agents on this machine for every device.
 pub async fn open_lab(file: Option<&Path>) -> Result<Lab, Fault> {
     match file {
         Some(file) => Lab::open(file).await,
@@ -164,8 +161,8 @@ pub async fn open_lab(file: Option<&Path>) -> Result<Lab, Fault> {
     }
 }
 
-/// Derives a folder's results and prints them.
-pub fn conclude(folder: &Folder, json: bool) -> Result<Exit, Fault> {
+/// Computes a folder's results and report, prints the results, and returns the exit code.
+pub fn report_results(folder: &Folder, json: bool) -> Result<Exit, Fault> {
     let results = wattrig_report::derive(folder)?;
     if json {
         terminal::print(&results.to_json());

@@ -1,4 +1,4 @@
-//! Progress on standard error: a bar on a terminal, and plain lines anywhere else.
+//! Shows progress on standard error: as a bar on a terminal, and as plain lines anywhere else.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -14,32 +14,30 @@ use wattrig_types::escape::on_one_line;
 use crate::terminal;
 
 const BAR_STEPS: u64 = 1000;
-/// How often a log gets a line about a step that goes on.
-const LOG_EVERY: Duration = Duration::from_secs(10);
+/// Without a terminal, a long step prints a line this often.
+const LOG_INTERVAL: Duration = Duration::from_secs(10);
 
-/// The thread that draws.
-pub struct Display {
+/// The thread that draws the progress.
+pub struct ProgressDisplay {
     finished: Arc<AtomicBool>,
     thread: JoinHandle<()>,
 }
 
-struct View {
+struct ProgressView {
     bar: ProgressBar,
-    logged: (&'static str, Instant),
+    /// The step of the last plain line, and the time of that line.
+    logged_step: &'static str,
+    logged_at: Instant,
 }
 
-impl Display {
+impl ProgressDisplay {
     pub fn start() -> (Progress, Self) {
         let (progress, updates) = Progress::channel();
         let finished = Arc::new(AtomicBool::new(false));
         let flag = Arc::clone(&finished);
-        (
-            progress,
-            Self {
-                finished,
-                thread: std::thread::spawn(move || View::new().follow(&updates, &flag)),
-            },
-        )
+        let thread =
+            std::thread::spawn(move || ProgressView::new().show_until_finished(&updates, &flag));
+        (progress, Self { finished, thread })
     }
 
     /// Shows what is still queued, and takes the bar away.
@@ -49,16 +47,16 @@ impl Display {
     }
 }
 
-impl View {
+impl ProgressView {
     fn new() -> Self {
         let style =
             ProgressStyle::with_template("  {prefix:<17} {bar:30.cyan/dim} {percent:>3}%  {msg}");
         let style = style.expect("the template is valid").progress_chars("━╸─");
         let bar = ProgressBar::new(BAR_STEPS).with_style(style);
-        Self { bar, logged: ("", Instant::now()) }
+        Self { bar, logged_step: "", logged_at: Instant::now() }
     }
 
-    fn follow(mut self, updates: &Receiver<Update>, finished: &AtomicBool) {
+    fn show_until_finished(mut self, updates: &Receiver<Update>, finished: &AtomicBool) {
         loop {
             match updates.recv_timeout(Duration::from_millis(100)) {
                 Ok(update) => self.show(update),
@@ -73,26 +71,26 @@ impl View {
             Update::Note(note) => self.bar.suspend(|| terminal::note(&note)),
             Update::Run { title } => {
                 self.bar.suspend(|| terminal::note(&on_one_line(&title)));
-                self.logged.0 = "";
+                self.logged_step = "";
             }
             Update::Step { name, done, left } => {
-                let left = in_words(left);
+                let left = describe_time_left(left);
                 if !self.bar.is_hidden() {
                     self.bar.set_prefix(name);
                     self.bar.set_message(left);
                     self.bar.set_position((done * BAR_STEPS as f64) as u64);
-                } else if self.logged.0 != name || self.logged.1.elapsed() >= LOG_EVERY {
-                    self.logged = (name, Instant::now());
-                    terminal::note(
-                        format!("  {name:<17} {:>3.0}%  {left}", done * 100.0).trim_end(),
-                    );
+                } else if self.logged_step != name || self.logged_at.elapsed() >= LOG_INTERVAL {
+                    self.logged_step = name;
+                    self.logged_at = Instant::now();
+                    let line = format!("  {name:<17} {:>3.0}%  {left}", done * 100.0);
+                    terminal::note(line.trim_end());
                 }
             }
         }
     }
 }
 
-fn in_words(TimeLeft { time, untimed_passes }: TimeLeft) -> String {
+fn describe_time_left(TimeLeft { time, untimed_passes }: TimeLeft) -> String {
     let passes = counted(untimed_passes, "accuracy pass");
     match (time.is_zero(), untimed_passes) {
         (true, 0) => String::new(),
@@ -102,7 +100,7 @@ fn in_words(TimeLeft { time, untimed_passes }: TimeLeft) -> String {
     }
 }
 
-/// Rounded up.
+/// Writes a time such as `1m 5s`, rounded up to whole seconds.
 pub fn in_seconds(time: Duration) -> String {
     humantime::format_duration(Duration::from_secs(time.as_secs_f64().ceil() as u64)).to_string()
 }

@@ -19,7 +19,7 @@ pub fn device_flag() -> String {
     }
     format!(
         "A device of the lab, or {} or sim:2.4ms (any time). Several make a pool [default: the best \
-         at hand for the model]",
+         available device for the model]",
         names.join(", ")
     )
 }

@@ -1,20 +1,19 @@
-//! `wattrig agent` and `wattrig power-agent`.
+//! `wattrig agent` and `wattrig power-agent`: serve this host's devices or sensors until stopped.
 
 use wattrig_agent::{Flags, Listener};
 use wattrig_types::Fault;
 use wattrig_types::user_cache::cache_dir;
 
 use crate::arguments::Agent;
-use crate::embedded::Agents;
+use crate::embedded::{Agents, LISTENING};
+use crate::exit::Exit;
 use crate::log::Log;
 use crate::signals::StopSignals;
-use crate::{Exit, install, terminal};
-
-/// The one line that an agent prints on standard output, followed by its address.
-pub const LISTENING: &str = "listening on ";
+use crate::{install, terminal};
 
 pub async fn device_agent(arguments: Agent) -> Result<Exit, Fault> {
-    let (cache_dir, installed) = (cache_dir()?.join("agent"), install::places()?);
+    let cache_dir = cache_dir()?.join("agent");
+    let installed = install::places()?;
     serve(arguments, |flags| wattrig_agent::device::bind(flags, cache_dir, installed)).await
 }
 
@@ -26,10 +25,10 @@ async fn serve(
     Agent { listen, config, tls, insecure, embedded }: Agent,
     bind: impl FnOnce(&Flags) -> Result<Listener, Fault>,
 ) -> Result<Exit, Fault> {
-    // An embedded agent's faults reach the user through its controller.
+    // An embedded agent is a child of its controller, which reports its faults. So it needs no log.
     let log = embedded.is_none().then(Log::start).transpose()?;
     let listener = bind(&Flags { config, listen, insecure, tls });
-    log.iter().for_each(Log::catch_up);
+    log.iter().for_each(Log::wait_until_written);
     let listener = listener?;
     let mut signals = StopSignals::listen()?;
     terminal::print(&format!("{LISTENING}{}\n", listener.address()));
@@ -41,9 +40,9 @@ async fn serve(
             embedded.as_deref().into_iter().for_each(Agents::remove_abandoned);
             Ok(Exit::Success)
         }
-        // Being told to stop is how a service ends well.
+        // SIGTERM is the normal way to stop a service, so it counts as success.
         exit = signals.next() => Ok(if exit == Exit::Terminated { Exit::Success } else { exit }),
     };
-    log.iter().for_each(Log::catch_up);
+    log.iter().for_each(Log::wait_until_written);
     exit
 }

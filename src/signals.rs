@@ -1,24 +1,26 @@
-//! Ctrl-C and SIGTERM. A thread of its own hears them, whatever the command is busy with.
+//! Handles Ctrl-C and SIGTERM on a separate thread, so that they also stop a busy command.
 
+use std::path::{Path, PathBuf};
 use std::sync::{LazyLock, Mutex, Once, mpsc};
 use std::time::Duration;
 
 use tokio::signal::unix::{Signal, SignalKind, signal};
 use tokio::sync::watch;
+use wattrig_records::Folder;
 use wattrig_types::Fault;
 
-use crate::{Exit, terminal};
+use crate::exit::Exit;
+use crate::terminal;
 
-/// How long a command that waits in [`stopped`] has to tidy up.
-const GRACE: Duration = Duration::from_millis(500);
-const FAREWELL_TIMEOUT: Duration = Duration::from_millis(250);
+/// A command that is in [`unless_stopped`] has this long to clean up.
+const CLEANUP_TIMEOUT: Duration = Duration::from_millis(500);
+const PRINT_TIMEOUT: Duration = Duration::from_millis(250);
 
-type Farewell = Box<dyn Fn() -> Option<String> + Send>;
+static STOP_SIGNAL: LazyLock<watch::Sender<Option<Exit>>> = LazyLock::new(watch::Sender::default);
+/// The results folder, and the message to print after a signal if that folder holds results.
+static STOP_MESSAGE: Mutex<Option<(PathBuf, String)>> = Mutex::new(None);
 
-static STOP: LazyLock<watch::Sender<Option<Exit>>> = LazyLock::new(watch::Sender::default);
-static FAREWELL: Mutex<Option<Farewell>> = Mutex::new(None);
-
-/// Both signals. It must be made within a runtime.
+/// Listens for Ctrl-C and SIGTERM. It must be made inside a Tokio runtime.
 pub struct StopSignals {
     interrupt: Signal,
     terminate: Signal,
@@ -40,8 +42,8 @@ impl StopSignals {
     }
 }
 
-/// From now on, either signal ends the process within a second. That is safe at any moment, since a
-/// results folder is made to outlast a kill.
+/// After this call, either signal ends the process within a second. That is safe at any moment,
+/// because a results folder is written so that it survives a kill.
 pub fn end_process_on_signal() -> Result<(), Fault> {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_io().build();
     let runtime = runtime.map_err(cannot_listen)?;
@@ -52,40 +54,42 @@ pub fn end_process_on_signal() -> Result<(), Fault> {
 }
 
 fn end_process(exit: Exit) {
-    let is_awaited = STOP.receiver_count() > 0;
-    STOP.send_replace(Some(exit));
-    if is_awaited {
-        std::thread::sleep(GRACE);
+    let needs_cleanup = STOP_SIGNAL.receiver_count() > 0;
+    STOP_SIGNAL.send_replace(Some(exit));
+    if needs_cleanup {
+        std::thread::sleep(CLEANUP_TIMEOUT);
     }
     // Standard error may be a pipe that nobody reads, so another thread does the writing.
-    let (said, has_said) = mpsc::channel();
+    let (printed, has_printed) = mpsc::channel();
     let _ = std::thread::Builder::new().spawn(move || {
-        say_farewell();
-        said.send(())
+        print_stop_message();
+        printed.send(())
     });
-    let _ = has_said.recv_timeout(FAREWELL_TIMEOUT);
+    let _ = has_printed.recv_timeout(PRINT_TIMEOUT);
     std::process::exit(exit as i32);
 }
 
-/// Ends at either signal.
-pub async fn stopped() -> Exit {
-    let mut stop = STOP.subscribe();
-    let exit = *stop.wait_for(Option::is_some).await.expect("the sender is static");
-    exit.expect("it was waited for")
+/// Runs `work`. If a signal comes first, it drops `work` and returns the signal's exit code.
+pub async fn unless_stopped<T>(work: impl Future<Output = T>) -> Result<T, Exit> {
+    let mut stop = STOP_SIGNAL.subscribe();
+    tokio::select! {
+        biased;
+        Ok(exit) = stop.wait_for(Option::is_some) => Err(exit.expect("a signal has come")),
+        output = work => Ok(output),
+    }
 }
 
-/// `farewell` gives the way on after a stop, if there is one.
-pub fn set_farewell(farewell: impl Fn() -> Option<String> + Send + 'static) {
-    *FAREWELL.lock().expect("no holder panics") = Some(Box::new(farewell));
+pub fn set_stop_message(results: &Path, message: &str) {
+    *STOP_MESSAGE.lock().expect("the lock is not poisoned") =
+        Some((results.into(), message.into()));
 }
 
-/// Says that the command has stopped, unless that has been said.
-pub fn say_farewell() {
-    static SAID: Once = Once::new();
-    SAID.call_once(|| {
-        let farewell = FAREWELL.lock().expect("no holder panics");
-        let words = farewell.as_ref().and_then(|farewell| farewell());
-        terminal::note(words.as_deref().unwrap_or("stopped"));
+/// Tells the user that the command has stopped. Only the first call prints.
+pub fn print_stop_message() {
+    static PRINTED: Once = Once::new();
+    PRINTED.call_once(|| match &*STOP_MESSAGE.lock().expect("the lock is not poisoned") {
+        Some((results, message)) if Folder::open(results).is_ok() => terminal::note(message),
+        _ => terminal::note("stopped"),
     });
 }
 

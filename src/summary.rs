@@ -1,4 +1,4 @@
-//! A folder's results, as the terminal shows them.
+//! Prints a summary of a folder's results in the terminal.
 
 use wattrig_analysis::findings::{Finding, Severity};
 use wattrig_analysis::notation::tag_simulated;
@@ -10,40 +10,42 @@ use wattrig_report::summary::{
 };
 use wattrig_types::escape::on_one_line;
 
-use crate::terminal::{BOLD, DIM, ERROR, Stream, WARNING, help, print, print_styled, print_table};
+use crate::terminal::{
+    BOLD, DIM, ERROR, Stream, WARNING, format_help, print, print_styled, print_table,
+};
 
-/// The report has the rest.
+/// The terminal shows this many comparisons of two cells' answers. The HTML report shows all.
 const MAX_PAIRED_ROWS: usize = 3;
 
 pub fn print_summary(results: &Results, folder: &Folder) {
     let cells: Vec<&Cell> = results.cells.iter().collect();
-    if is_listed(results) {
-        print_listing(&cells, &results.varied);
+    if has_row_per_cell(results) {
+        print_row_per_cell(&cells, &results.varied);
     } else {
-        print_columns(&cells);
+        print_column_per_cell(&cells);
     }
     print_paired(&cells, &results.varied);
     print_findings(results, Stream::Output);
     if results.study.is_some() {
-        print_answers(&cells, &results.varied);
+        print_winners(&cells, &results.varied);
     }
     print(&format!("\nresults  {}\n", folder.results_path().display()));
     print(&format!("report   {}\n", folder.report_path().display()));
 }
 
-/// With a row for each cell, and not a column.
-fn is_listed(results: &Results) -> bool {
+/// Whether the table has a row for each cell. Otherwise it has a column for each cell.
+fn has_row_per_cell(results: &Results) -> bool {
     results.cells.len() > MAX_COLUMNS || !results.varied.is_empty()
 }
 
-fn print_listing(cells: &[&Cell], varied: &[String]) {
+fn print_row_per_cell(cells: &[&Cell], varied: &[String]) {
     let Listing { titles, rows, legend, .. } = Listing::new(cells, varied);
     print("\n");
     print_table([titles].into_iter().chain(rows).collect());
     print_legend(&legend);
 }
 
-/// Leaves out the cells whose answers are all the same as their baseline's.
+/// Prints how each cell's answers differ from its baseline's on the same samples, if they differ.
 fn print_paired(cells: &[&Cell], varied: &[String]) {
     let mut rows = paired_rows(cells);
     rows.retain(|row| row.paired.answers.changed > 0);
@@ -62,28 +64,29 @@ fn print_paired(cells: &[&Cell], varied: &[String]) {
     }
 }
 
-fn print_answers(cells: &[&Cell], varied: &[String]) {
+/// Prints the best cell of each model for each question, such as which cell is the fastest.
+fn print_winners(cells: &[&Cell], varied: &[String]) {
     for model in answers(cells) {
         print_heading(&tag_simulated(model.model, model.simulated));
-        model.answers.iter().for_each(|answer| print_answer(answer, varied));
+        model.answers.iter().for_each(|answer| print_winner(answer, varied));
         for question in model.barred_questions {
             print(&format!("  {question:<14} {ALL_BARRED}\n"));
         }
     }
 }
 
-fn print_answer(answer: &Answer, varied: &[String]) {
+fn print_winner(answer: &Answer, varied: &[String]) {
     let Answer { question, caveat, winner, figure, of, notes, tied } = answer;
     let caveat = caveat.map(|caveat| format!("{caveat}: ")).unwrap_or_default();
-    let mut who = contender(winner, varied);
+    let mut winners = cell_name(winner, varied);
     if let Some(tied) = tied {
-        who += &format!(" or {}. The first", contender(tied, varied));
+        winners += &format!(" or {}. The first", cell_name(tied, varied));
     }
-    print(&format!("  {question:<14} {caveat}{who}: {figure} {of}\n"));
+    print(&format!("  {question:<14} {caveat}{winners}: {figure} {of}\n"));
     notes.iter().for_each(|note| print(&format!("  {:<14} {note}\n", "")));
 }
 
-fn contender(cell: &Cell, varied: &[String]) -> String {
+fn cell_name(cell: &Cell, varied: &[String]) -> String {
     format!("{} (cell {})", cell.contender(varied), cell.index)
 }
 
@@ -97,7 +100,7 @@ fn print_legend(legend: &[String]) {
     }
 }
 
-fn print_columns(cells: &[&Cell]) {
+fn print_column_per_cell(cells: &[&Cell]) {
     let summary = Summary::new(cells);
     if !summary.groups.is_empty() {
         print("\n");
@@ -105,24 +108,26 @@ fn print_columns(cells: &[&Cell]) {
     }
     for pool in cells.iter().map(|cell| cell.pool_devices()).filter(|pool| !pool.is_empty()) {
         let rows = pool.iter().map(|device| (device_row(device), device.simulated));
-        print_shares(DEVICE_COLUMNS, rows);
+        print_members(DEVICE_COLUMNS, rows);
     }
     for sensors in cells.iter().map(|cell| cell.separate_sensors()).filter(|all| !all.is_empty()) {
         let rows = sensors.iter().map(|sensor| (sensor_row(sensor), sensor.simulated));
-        print_shares(SENSOR_COLUMNS, rows);
+        print_members(SENSOR_COLUMNS, rows);
     }
-    let simulated = cells.iter().any(|cell| cell.simulated);
-    print_legend(
-        &simulated.then(|| SIMULATED.into()).into_iter().chain(summary.legend).collect::<Vec<_>>(),
-    );
+    let mut legend = summary.legend;
+    if cells.iter().any(|cell| cell.simulated) {
+        legend.insert(0, SIMULATED.into());
+    }
+    print_legend(&legend);
 }
 
-/// With `--json`, which has standard output to itself, they go to standard error.
+/// Prints the findings. With `--json`, `stream` is standard error, so that the JSON stands alone.
 pub fn print_findings(results: &Results, stream: Stream) {
-    let print = |finding: &Finding, place: String| print_finding(finding, &place, stream);
-    if is_listed(results) {
-        let alike = grouped(&results.cells.iter().collect::<Vec<_>>());
-        return alike.iter().for_each(|one| print(one.finding, format!(" {}:", one.place())));
+    if has_row_per_cell(results) {
+        for group in grouped(&results.cells.iter().collect::<Vec<_>>()) {
+            print_finding(group.finding, &format!(" {}:", group.place()), stream);
+        }
+        return;
     }
     let models_differ = results.cells.iter().any(|cell| cell.model != results.cells[0].model);
     for cell in &results.cells {
@@ -131,7 +136,7 @@ pub fn print_findings(results: &Results, stream: Stream) {
             _ if models_differ => format!(" {}:", cell.title(&[])),
             _ => format!(" {}:", cell.target),
         };
-        cell.findings.iter().for_each(|finding| print(finding, place.clone()));
+        cell.findings.iter().for_each(|finding| print_finding(finding, &place, stream));
     }
 }
 
@@ -143,35 +148,35 @@ fn print_finding(finding: &Finding, place: &str, stream: Stream) {
         Severity::Warning => stream.write_styled(&format!("warning[{}]", finding.code), WARNING),
         Severity::Invalid => stream.write_styled(&format!("invalid[{}]", finding.code), ERROR),
     }
-    stream.write(&format!("{place} {}\n{}\n", finding.message, help(&finding.help)));
+    stream.write(&format!("{place} {}\n{}\n", finding.message, format_help(&finding.help)));
 }
 
 fn rows(cells: &[&Cell], summary: &Summary) -> Vec<Vec<String>> {
-    let mut rows = Vec::new();
-    let mut row = |label: &str, entries: Vec<String>| {
-        rows.push(std::iter::once(label.to_owned()).chain(entries).collect());
-    };
-    let each = |text: fn(&Cell) -> String| cells.iter().map(|cell| text(cell)).collect();
-    row("target", each(|cell| tag_simulated(&cell.target, cell.simulated)));
-    row("model", each(|cell| cell.model.clone()));
-    row("scenario", each(Cell::load));
+    let mut rows = vec![
+        row("target", cells.iter().map(|cell| tag_simulated(&cell.target, cell.simulated))),
+        row("model", cells.iter().map(|cell| &cell.model)),
+        row("scenario", cells.iter().map(|cell| cell.load())),
+    ];
     for (label, text) in [("setup", Cell::setup as fn(&Cell) -> _), ("samples timed", Cell::extent)]
     {
         if cells.iter().any(|cell| text(cell).is_some()) {
-            row(label, cells.iter().map(|cell| text(cell).unwrap_or("-".into())).collect());
+            rows.push(row(label, cells.iter().map(|cell| text(cell).unwrap_or("-".into()))));
         }
     }
     for group in &summary.groups {
-        row("", Vec::new());
-        for line in group {
-            row(line.label, line.entries.iter().map(ToString::to_string).collect());
-        }
+        rows.push(vec![String::new()]);
+        rows.extend(group.iter().map(|line| row(line.label, line.entries.iter())));
     }
     rows
 }
 
-/// Each row starts with a name, and comes with whether that is simulated.
-fn print_shares<const N: usize>(
+fn row(label: &str, entries: impl Iterator<Item = impl ToString>) -> Vec<String> {
+    std::iter::once(label.to_owned()).chain(entries.map(|entry| entry.to_string())).collect()
+}
+
+/// Prints a table of devices or sensors. Each row starts with a name, and comes with whether that
+/// device or sensor is simulated.
+fn print_members<const N: usize>(
     titles: [&str; N],
     rows: impl Iterator<Item = ([String; N], bool)>,
 ) {

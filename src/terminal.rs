@@ -1,5 +1,5 @@
-//! All that is printed goes through here. Results go to standard output, and everything else to
-//! standard error. Any text may hold a user's, so its control characters are spelled out.
+//! Prints all of wattrig's output. Results go to standard output, and the rest to standard error.
+//! Any text may come from a user's file, so control characters are escaped.
 
 use std::io::{self, Write, stderr, stdout};
 use std::sync::OnceLock;
@@ -19,8 +19,8 @@ pub const ERROR: Style = Style::new().red().bold();
 const HELP: Style = Style::new().cyan();
 const TEXT_WIDTH: usize = 100;
 
-/// The first failure of standard output. Nothing is written after it, so that no gap can hide in
-/// the middle of a table.
+/// The first error of standard output. Nothing is written after it, so that the output cannot have
+/// a hidden gap in the middle of a table.
 static OUTPUT_ERROR: OnceLock<io::Error> = OnceLock::new();
 
 #[derive(Clone, Copy)]
@@ -39,9 +39,9 @@ impl Stream {
         match self {
             Self::Output if OUTPUT_ERROR.get().is_some() => {}
             Self::Output => {
-                note_output(stdout().write_all(style.apply_to(text).to_string().as_bytes()))
+                finish_write(stdout().write_all(style.apply_to(text).to_string().as_bytes()))
             }
-            // There is nowhere to say that standard error has failed.
+            // A failure of standard error cannot be reported anywhere.
             Self::Error => {
                 let _ =
                     stderr().write_all(style.for_stderr().apply_to(text).to_string().as_bytes());
@@ -50,14 +50,15 @@ impl Stream {
     }
 }
 
-/// Takes the outcome of a write to standard output, and flushes it.
-pub fn note_output(written: io::Result<()>) {
+/// Flushes standard output after a write, and remembers the first error.
+pub fn finish_write(written: io::Result<()>) {
     if let Err(error) = written.and_then(|()| stdout().flush()) {
         let _ = OUTPUT_ERROR.set(error);
     }
 }
 
-/// Fails if some output was lost. A reader that has gone, such as `head`, wanted no more.
+/// Fails if some output was lost. A closed pipe is no fault: its reader, such as `head`, had
+/// enough.
 pub fn check_output() -> Result<(), Fault> {
     let lost = OUTPUT_ERROR.get().filter(|error| error.kind() != io::ErrorKind::BrokenPipe);
     let Some(error) = lost else { return Ok(()) };
@@ -81,12 +82,13 @@ pub fn print_json(value: &impl Serialize) {
 
 /// The first row is the heading.
 pub fn print_table(rows: Vec<Vec<String>>) {
-    let text = columns(rows);
+    let text = format_table(rows);
     let (heading, rest) = text.split_once('\n').unwrap_or_default();
     print_styled(heading, BOLD);
     print(&format!("\n{rest}\n"));
 }
 
+/// Prints a line on standard error.
 pub fn note(text: &str) {
     Stream::Error.write(&format!("{text}\n"));
 }
@@ -101,27 +103,27 @@ pub fn print_fault(fault: &Fault) {
 }
 
 fn note_labelled(label: &str, style: Style, text: &str) {
-    // A note from another thread must not come between the two.
+    // The lock keeps another thread from printing between the label and the text.
     let _whole_line = stderr().lock();
     Stream::Error.write_styled(label, style);
     note(&format!(" {text}"));
 }
 
-/// Advice, as it stands under a finding.
-pub fn help(text: &str) -> String {
+/// Returns `text` indented and wrapped, as the line `help:` under a finding.
+pub fn format_help(text: &str) -> String {
     let lines =
         textwrap::Options::new(TEXT_WIDTH).initial_indent("  ").subsequent_indent("        ");
     textwrap::fill(&format!("help: {}", visible(text)), lines.break_words(false))
 }
 
-pub fn columns(rows: Vec<Vec<String>>) -> String {
+pub fn format_table(rows: Vec<Vec<String>>) -> String {
     let mut table = Table::new();
     table.load_style(NOTHING);
     for row in rows {
         table.add_row(row.iter().map(|entry| on_one_line(entry)));
     }
-    table.column_iter_mut().for_each(|column| {
+    for column in table.column_iter_mut() {
         column.set_padding((0, 2));
-    });
+    }
     table.trim_fmt()
 }

@@ -1,34 +1,33 @@
-//! `wattrig demo`.
+//! `wattrig demo`: measures the processor and two simulated sticks, or shows simulated faults.
 
-mod troubles;
+mod injected_faults;
 
-pub use troubles::Trouble;
+use injected_faults::{FaultyLab, Keys};
 use wattrig_controller::{Lab, Params, Study};
 use wattrig_types::Fault;
 
-use crate::Exit;
 use crate::arguments::{Demo, LabChoice};
-use crate::measure::Task;
+use crate::exit::Exit;
+use crate::measure::StudyCommand;
 
-type Keys<'a> = Vec<(&'a str, &'a str)>;
-
-/// Real inference first, then the two simulated sticks with their sensors; or else the faults.
 pub async fn run(Demo { fault, output }: Demo) -> Result<Exit, Fault> {
     let mut lab = Lab::default();
-    // It has no --wait to offer, if another command has the processor.
-    let task = Task::new(LabChoice { file: None, wait: true }, output);
+    // The demo has no flag --wait, so it always waits if another command has the processor.
+    let command = StudyCommand::new(LabChoice { file: None, wait: true }, output);
     if fault.is_empty() {
         let cells = ["cpu", "sim:coral", "sim:ncs2"].map(|device| vec![("device", device)]);
-        return task.run_in(lab, study(cells)?).await;
+        return command.run_in(lab, study(cells)?).await;
     }
-    let staged = troubles::stage(&fault, &mut lab)?;
-    task.run_in(lab, study(staged.cells())?).await
+    let faulty_lab = FaultyLab::start(&fault, &mut lab)?;
+    command.run_in(lab, study(faulty_lab.cells())?).await
 }
 
 fn study<'a>(cells: impl IntoIterator<Item = Keys<'a>>) -> Result<Study, Fault> {
-    let cell = |own: Keys| {
-        let usual = [("duration", "3s"), ("idle", "1s"), ("warmup", "500ms"), ("samples", "8")];
-        Ok(("builtin:mobilenet-v1".into(), Params::of(&[&usual, &own[..]].concat())?))
-    };
-    cells.into_iter().map(cell).collect::<Result<Vec<_>, _>>().map(Study::of)
+    let shared_keys = [("duration", "3s"), ("idle", "1s"), ("warmup", "500ms"), ("samples", "8")];
+    let mut points = Vec::new();
+    for own_keys in cells {
+        let params = Params::of(&[&shared_keys, &own_keys[..]].concat())?;
+        points.push(("builtin:mobilenet-v1".into(), params));
+    }
+    Ok(Study::of(points))
 }

@@ -1,4 +1,5 @@
-//! This executable's own agents, as child processes on loopback that admit only this process.
+//! Starts agents as child processes of this one. They listen on loopback, and admit only this
+//! process.
 
 use std::io;
 use std::os::unix::fs::PermissionsExt;
@@ -10,16 +11,16 @@ use wattrig_controller::Lab;
 use wattrig_proto::tls::{Authority, Credentials, NEVER, Role};
 use wattrig_types::Fault;
 
-use super::child::{ChildAgent, LOOPBACK, Launch};
+use super::child::{AgentLauncher, ChildAgent, LOOPBACK};
 
 const FOLDER_PREFIX: &str = "wattrig-embedded-";
 
-/// They stop when this is dropped, or when this process dies.
+/// The running agents. They stop when this value is dropped, or when this process dies.
 pub struct Agents {
     children: Vec<ChildAgent>,
-    /// Their configurations, caches and wires.
+    /// Holds the agents' configurations, their caches, and the files that stand for sensor wires.
     folder: TempDir,
-    /// Its key and the controller's are never written anywhere.
+    /// The authority's key and the controller's key are never written to disk.
     authority: Authority,
     controller: Credentials,
 }
@@ -31,10 +32,15 @@ impl Agents {
         let authority = Authority::new()?;
         let controller =
             Credentials::parse(authority.for_controller(NEVER)?.as_bytes(), Role::Controller)?;
-        Ok(Self { children: Vec::new(), folder: folder.map_err(failed)?, authority, controller })
+        Ok(Self {
+            children: Vec::new(),
+            folder: folder.map_err(cannot_start)?,
+            authority,
+            controller,
+        })
     }
 
-    /// Relative paths in their configurations start here.
+    /// The folder in which the relative paths of the agents' configurations start.
     pub fn folder(&self) -> &Path {
         self.folder.path()
     }
@@ -47,14 +53,14 @@ impl Agents {
         host: &str,
         lab: &mut Lab,
     ) -> Result<(), Fault> {
-        let launch = Launch {
+        let launcher = AgentLauncher {
             command: command.into(),
             folder: self.folder().into(),
             number: self.children.len(),
             config: config.clone(),
             certificate: self.authority.for_host(LOOPBACK, NEVER)?,
         };
-        let child = ChildAgent::start(launch).map_err(failed)?;
+        let child = ChildAgent::start(launcher).map_err(cannot_start)?;
         lab.hosts.insert(host.into(), child.address.clone());
         self.children.push(child);
         lab.embedded.insert(host.into());
@@ -62,7 +68,7 @@ impl Agents {
         Ok(())
     }
 
-    /// For an agent whose controller died before it could remove the folder.
+    /// An agent calls this if its controller died before it could remove the folder.
     pub fn remove_abandoned(folder: &Path) {
         if folder.file_name().is_some_and(|name| name.to_string_lossy().starts_with(FOLDER_PREFIX))
         {
@@ -71,7 +77,7 @@ impl Agents {
     }
 }
 
-pub fn failed(error: io::Error) -> Fault {
+pub fn cannot_start(error: io::Error) -> Fault {
     let help = "see any message above; TMPDIR must be writable, and loopback must be up";
     Fault::caused("cannot start the embedded lab", &error, help)
 }

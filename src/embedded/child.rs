@@ -1,4 +1,5 @@
-//! One agent of the embedded lab. If it dies, it is started again at once, on the same port.
+//! An agent that runs as a child process. If it dies, it is started again at once, on the same
+//! port.
 
 use std::io::{self, BufRead, BufReader};
 use std::os::unix::process::CommandExt;
@@ -10,59 +11,59 @@ use std::time::Duration;
 use toml::Table;
 use wattrig_agent::device::own_program;
 
-use crate::serve::LISTENING;
 use crate::terminal;
 
+/// The start of the only line that an agent prints on standard output. Its address follows.
+pub const LISTENING: &str = "listening on ";
 pub const LOOPBACK: &str = "127.0.0.1";
-/// Something else may have its port for a moment, or the memory may be short.
+/// A start may fail because another program has the port for a moment, or because memory is short.
 const MAX_FAILED_STARTS: usize = 20;
 const PAUSE_AFTER_FAILURE: Duration = Duration::from_millis(250);
 
-/// All that it takes to start an agent.
-pub struct Launch {
+pub struct AgentLauncher {
     /// `agent` or `power-agent`.
     pub command: String,
     pub folder: PathBuf,
-    /// Tells its files from those of the folder's other agents.
+    /// Makes the names of this agent's files unique in `folder`.
     pub number: usize,
     pub config: Table,
     pub certificate: String,
 }
 
-/// It stops when this is dropped, or when this process dies.
+/// The process stops when this value is dropped, or when this process dies.
 pub struct ChildAgent {
     pub address: String,
-    /// `None` once it is to stop.
+    /// `None` once the agent has been told to stop.
     process: Arc<Mutex<Option<Child>>>,
 }
 
-struct Started {
+struct StartedAgent {
     process: Child,
     address: String,
-    /// It has nothing more to print, so this ends when it does.
+    /// The agent prints nothing more, so the end of this stream shows that the agent has ended.
     output: BufReader<ChildStdout>,
 }
 
 impl ChildAgent {
-    pub fn start(launch: Launch) -> io::Result<Self> {
-        let Started { process, address, output } = launch.start(&format!("{LOOPBACK}:0"))?;
+    pub fn start(launcher: AgentLauncher) -> io::Result<Self> {
+        let StartedAgent { process, address, output } = launcher.start(&format!("{LOOPBACK}:0"))?;
         let agent = Self { address: address.clone(), process: Arc::new(Mutex::new(Some(process))) };
         let process = Arc::clone(&agent.process);
         let thread = std::thread::Builder::new().name("restarter".into());
-        thread.spawn(move || launch.keep_alive(&address, &process, output))?;
+        thread.spawn(move || launcher.keep_alive(&address, &process, output))?;
         Ok(agent)
     }
 }
 
 impl Drop for ChildAgent {
     fn drop(&mut self) {
-        if let Some(mut process) = self.process.lock().expect("no holder panics").take() {
-            end(&mut process);
+        if let Some(mut process) = self.process.lock().expect("the lock is not poisoned").take() {
+            kill_and_wait(&mut process);
         }
     }
 }
 
-impl Launch {
+impl AgentLauncher {
     fn keep_alive(
         &self,
         address: &str,
@@ -72,9 +73,9 @@ impl Launch {
         let mut failed_starts = 0;
         loop {
             let _ = io::copy(&mut output, &mut io::sink());
-            let mut process = process.lock().expect("no holder panics");
+            let mut process = process.lock().expect("the lock is not poisoned");
             let Some(dead) = process.as_mut() else { return };
-            end(dead);
+            kill_and_wait(dead);
             match self.start(address) {
                 Ok(started) => {
                     *process = Some(started.process);
@@ -95,35 +96,35 @@ impl Launch {
         }
     }
 
-    fn start(&self, address: &str) -> io::Result<Started> {
+    fn start(&self, address: &str) -> io::Result<StartedAgent> {
         let mut agent = Command::new(own_program());
         agent.args([&self.command, "--listen", address, "--embedded"]).arg(&self.folder);
         agent.arg("--config").arg(self.write("toml", &self.config.to_string())?);
         agent.arg("--tls").arg(self.write("pem", &self.certificate)?);
-        // The user's variables may move its cache, but must not undo what the demo has staged.
+        // The user's environment may move the agent's cache, but must not override its other keys.
         for key in self.config.keys().filter(|key| *key != "cache_dir") {
             agent.env_remove(format!("WATTRIG_{}", key.to_uppercase()));
         }
-        // Out of the terminal's reach: on Ctrl-C the controller stops first, and then they do.
+        // In its own process group the agent gets no Ctrl-C, so the controller can stop first.
         let mut process =
             agent.stdin(Stdio::piped()).stdout(Stdio::piped()).process_group(0).spawn()?;
         let mut output = BufReader::new(process.stdout.take().expect("it is piped"));
         let line = (&mut output).lines().next().and_then(Result::ok).unwrap_or_default();
         let Some(address) = line.strip_prefix(LISTENING) else {
-            end(&mut process);
+            kill_and_wait(&mut process);
             return Err(io::Error::other(format!("`wattrig {}` stopped", self.command)));
         };
-        Ok(Started { process, address: address.into(), output })
+        Ok(StartedAgent { process, address: address.into(), output })
     }
 
-    /// Returns the file's path.
+    /// Writes one of the agent's files, and returns its path.
     fn write(&self, extension: &str, text: &str) -> io::Result<PathBuf> {
         let path = self.folder.join(format!("{}-{}.{extension}", self.command, self.number));
         std::fs::write(&path, text).map(|()| path)
     }
 }
 
-fn end(process: &mut Child) {
-    // It may have ended already.
+fn kill_and_wait(process: &mut Child) {
+    // The process may have ended already.
     let _ = process.kill().and_then(|()| process.wait());
 }

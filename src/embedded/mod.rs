@@ -1,30 +1,31 @@
-//! The embedded lab: the devices that no lab file has, behind agents of our own. The controller
-//! treats those as it does any others.
+//! The embedded lab: agents that wattrig starts on this machine, for the devices that are in no lab
+//! file. The controller treats these agents like any others.
 
 mod agents;
 mod child;
 
-pub use agents::{Agents, failed};
+pub use agents::{Agents, cannot_start};
+pub use child::LISTENING;
 use toml::{Table, toml};
 use wattrig_controller::{Address, Lab, Placement};
 use wattrig_types::text::one_of;
 use wattrig_types::{DeviceKind, DeviceName, Fault, SimStick};
 
-/// Adds to `lab` every device of these targets that it lacks. A kind that a target names twice
-/// becomes two devices, the second renamed `KIND#2`.
-pub fn complete<'a>(
+/// Adds to `lab` each device of `targets` that it lacks. A target is a list of device names. If it
+/// names a kind twice, the second device is renamed `KIND#2`.
+pub fn add_missing_devices<'a>(
     lab: &mut Lab,
     targets: impl Iterator<Item = &'a mut [String]>,
 ) -> Result<Option<Agents>, Fault> {
     let mut local = Vec::new();
     for target in targets {
-        let asked = target.to_vec();
+        let original_names = target.to_vec();
         for (position, name) in target.iter_mut().enumerate() {
             if lab.has(name) {
                 continue;
             }
             let kind = kind_of(name, lab)?;
-            let earlier = asked[..position].iter().filter(|other| *other == name).count();
+            let earlier = original_names[..position].iter().filter(|other| *other == name).count();
             if earlier > 0 {
                 *name = format!("{name}#{}", earlier + 1);
             }
@@ -37,21 +38,24 @@ pub fn complete<'a>(
     (!local.is_empty()).then(|| start(lab, &local)).transpose()
 }
 
-/// Fails for a device that is neither the lab's nor one that this can add.
+/// Fails if the device is not in the lab, and cannot be started on this machine either.
 pub fn can_supply(name: &str, lab: &Lab) -> Result<(), Fault> {
     if lab.has(name) { Ok(()) } else { kind_of(name, lab).map(drop) }
 }
 
 fn start(lab: &mut Lab, local: &[(String, DeviceName)]) -> Result<Agents, Fault> {
     let [device_host, power_host] = ["local", "local-power"].map(|name| unused_name(name, lab));
-    let (mut devices, mut sensors) = (Table::new(), Table::new());
+    let mut devices = Table::new();
+    let mut sensors = Table::new();
     for (number, (name, kind)) in local.iter().enumerate() {
         let mut device = toml! { kind = (kind.to_string()) };
         let at = Address { host: device_host.clone(), name: format!("device-{number}") };
         let mut placement = Placement::new(at, Vec::new());
-        // A fixed-time stick is for measuring the harness, which a sensor would only disturb.
+        // A stick with a fixed time, such as `sim:2.4ms`, gets no sensor. It serves to measure
+        // wattrig's own overhead, which a sensor would disturb.
         if let DeviceKind::Sim(SimStick::Like(_)) = kind.kind {
-            let (wire, rail) = (format!("wire-{number}"), format!("rail-{number}"));
+            let wire = format!("wire-{number}");
+            let rail = format!("rail-{number}");
             device.insert("wire".into(), wire.as_str().into());
             sensors.insert(rail.clone(), sensor_on(&wire).into());
             placement.sensors.push(Address { host: power_host.clone(), name: rail });
@@ -67,7 +71,7 @@ fn start(lab: &mut Lab, local: &[(String, DeviceName)]) -> Result<Agents, Fault>
     Ok(agents)
 }
 
-/// An INA219 on the usual breakout board.
+/// Returns the configuration of a simulated INA219 power sensor, on the usual breakout board.
 pub fn sensor_on(wire: &str) -> Table {
     toml! {
         kind = "sim:ina219"

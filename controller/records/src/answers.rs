@@ -1,4 +1,4 @@
-//! The answers and the ground truth that do not fit in a table.
+//! A model's answers and the ground truth, for the workloads whose answers do not fit a CSV table.
 
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
@@ -8,7 +8,7 @@ pub trait Line: Serialize + DeserializeOwned {
     const FILE: &'static str;
 }
 
-/// What `outputs.csv` is to a classifier.
+/// The answer to one sample. A classifier's answers are in `outputs.csv` instead.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct AnswerLine {
     pub sample: u64,
@@ -17,18 +17,18 @@ pub struct AnswerLine {
     pub answer: Answer,
 }
 
-/// What the `label` in `samples.csv` is to a classifier.
+/// The ground truth of one sample. A classifier's labels are in `samples.csv` instead.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct TruthLine {
     pub sample_index: u32,
     pub truth: Truth,
 }
 
-/// An image that was preprocessed otherwise and run again, because the score was near chance. Only
-/// the runs of the first release have these: later ones have [`crate::Evidence`].
+/// An image that was run again with other preprocessing, because the score was near chance. Only
+/// the first release wrote these lines. Later releases write [`crate::Evidence`].
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct RetryLine {
-    /// What was changed, each as `--set` takes it.
+    /// The study keys that were changed, each as `KEY=VALUE`.
     pub keys: Vec<String>,
     pub sample_index: u32,
     pub answer: Answer,
@@ -46,16 +46,16 @@ impl Line for RetryLine {
     const FILE: &'static str = "retries.jsonl";
 }
 
-/// In the model's own numbering and order.
+/// What a model's outputs mean. Classes and corners keep the model's own numbering and order.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Answer {
-    /// The best first.
+    /// The five best classes, with the best one first.
     Classes([Option<u32>; 5]),
     Boxes(Vec<FoundBox>),
     Text(String),
     Tensors(Vec<Values>),
-    /// Why the outputs are none of those.
+    /// The reason why the outputs could not be read as an answer.
     Unreadable(String),
 }
 
@@ -63,7 +63,7 @@ pub enum Answer {
 pub struct FoundBox {
     pub class: i64,
     pub score: f32,
-    /// As shares of the image's sides.
+    /// The coordinates of two corners, as fractions of the image's width and height.
     pub corners: [f32; 4],
 }
 
@@ -73,7 +73,7 @@ pub enum Truth {
     Image(AnnotatedImage),
     Text(String),
     Tensors {
-        /// Each input's value, by its place in that input's file.
+        /// For each input, the index of its value in that input's file.
         values: Vec<usize>,
         expected: Vec<Values>,
     },
@@ -87,7 +87,7 @@ pub struct AnnotatedImage {
     pub objects: Vec<Object>,
 }
 
-/// An annotation, with COCO's names.
+/// An annotated object in an image. The fields have the names that the COCO data set uses.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Object {
     pub id: i64,
@@ -100,32 +100,33 @@ pub struct Object {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Values {
     pub shape: Vec<usize>,
-    /// They are integers, for which no tolerance applies.
+    /// The numbers are integers, so no tolerance applies to them.
     pub exact: bool,
     #[serde(serialize_with = "write_numbers", deserialize_with = "read_numbers")]
     pub numbers: Vec<f64>,
 }
 
-/// JSON has no infinities and no NaN, so those are strings.
+/// JSON has no infinities and no NaN, so they are stored as strings.
 #[derive(Serialize, Deserialize)]
 #[serde(untagged)]
-enum Number {
+enum JsonNumber {
     Finite(f64),
-    Other(String),
+    NotFinite(String),
 }
 
 fn write_numbers<S: Serializer>(numbers: &[f64], output: S) -> Result<S::Ok, S::Error> {
-    let number =
-        |&x: &f64| if x.is_finite() { Number::Finite(x) } else { Number::Other(x.to_string()) };
-    output.collect_seq(numbers.iter().map(number))
+    output.collect_seq(numbers.iter().map(|&value| match value.is_finite() {
+        true => JsonNumber::Finite(value),
+        false => JsonNumber::NotFinite(value.to_string()),
+    }))
 }
 
 fn read_numbers<'de, D: Deserializer<'de>>(input: D) -> Result<Vec<f64>, D::Error> {
-    let value = |number| match number {
-        Number::Finite(value) => Ok(value),
-        Number::Other(text) => text.parse().map_err(serde::de::Error::custom),
-    };
-    Vec::deserialize(input)?.into_iter().map(value).collect()
+    let values = Vec::deserialize(input)?.into_iter().map(|number| match number {
+        JsonNumber::Finite(value) => Ok(value),
+        JsonNumber::NotFinite(text) => text.parse().map_err(serde::de::Error::custom),
+    });
+    values.collect()
 }
 
 impl Answer {

@@ -1,4 +1,4 @@
-//! A run under way, and how it becomes the run that counts whenever its controller may die.
+//! One attempt at a run, and how its files become the run's files, even if the controller dies.
 
 use std::io::ErrorKind::{NotADirectory, NotFound};
 use std::path::{Path, PathBuf};
@@ -12,13 +12,13 @@ use crate::{QueryRow, Row, RunRecord};
 
 pub const RUN: &str = "run.json";
 const ATTEMPTS: &str = "attempts";
-/// An attempt's record, from when it has finished until its files have moved.
+/// The name of an attempt's record from the end of the attempt until its files have moved.
 const FINISHED: &str = "finished.json";
 
-/// It records into `attempts/<n>/`, where it stays unless it finishes, so that no crash can leave
-/// half a run where a whole one is expected.
+/// An attempt writes into `attempts/<n>/`. Its files move up to the run's folder only when it has
+/// finished, so that a crash cannot leave half a run there.
 pub struct Attempt {
-    run: PathBuf,
+    run_folder: PathBuf,
     path: PathBuf,
     pub number: usize,
 }
@@ -37,7 +37,7 @@ impl Attempt {
         }
         let path = attempt_path(&run, number);
         fs::create_dir_all(&path).map_err(writing(&path))?;
-        Ok(Self { run, path, number })
+        Ok(Self { run_folder: run, path, number })
     }
 
     pub fn performance_path(&self) -> PathBuf {
@@ -52,24 +52,24 @@ impl Attempt {
         self.path.join(REFERENCE)
     }
 
-    /// For its record, once its passes are over. It reads every file, which takes a while.
+    /// Returns a job that hashes the attempt's files. It is slow, so run it after the passes.
     pub fn checksums(&self) -> impl FnOnce() -> Result<Checksums, FolderError> + use<> {
         let path = self.path.clone();
-        move || checksums::of_folder(&path)
+        move || checksums::hash_folder(&path)
     }
 
-    /// Leaves it where it is, with its record.
+    /// Writes the record, and leaves the attempt in `attempts/`.
     pub fn set_aside(self, record: &RunRecord) -> Result<(), FolderError> {
         write(&self.path.join(RUN), checksums::sealed(record).as_bytes())
     }
 
-    /// Makes this the attempt that counts, unless it failed before it had finished a pass.
+    /// Makes this attempt the stored run, unless it failed before it had finished a pass.
     pub fn end(self, record: &RunRecord) -> Result<(), FolderError> {
         if record.performance.is_none() && record.accuracy.is_none() {
             return self.set_aside(record);
         }
         write(&self.path.join(FINISHED), checksums::sealed(record).as_bytes())?;
-        promote(&self.run, self.number).map_err(writing(&self.run))
+        promote(&self.run_folder, self.number).map_err(writing(&self.run_folder))
     }
 }
 
@@ -78,31 +78,33 @@ pub fn recover(run: &Path) -> Result<(), FolderError> {
     finished.try_for_each(|(number, _)| promote(run, number)).map_err(writing(run))
 }
 
-/// Whether a run's folder has the files of a pass, but no record, and none on its way there.
+/// Whether a run's folder has the files of a pass, but no record and no finished attempt.
 pub fn has_lost_its_record(run: &Path) -> Result<bool, FolderError> {
     let has_files = [EVENTS, QueryRow::FILE, ACCURACY].iter().any(|name| run.join(name).exists());
-    // In this order, so that a record which moves meanwhile is found in one place or the other.
-    let is_on_its_way = attempts(run)?.iter().any(|(_, path)| path.join(FINISHED).exists());
-    Ok(has_files && !is_on_its_way && !run.join(RUN).exists())
+    // Look at the attempts first, so that a record which moves meanwhile is found in one place.
+    let has_finished_attempt = attempts(run)?.iter().any(|(_, path)| path.join(FINISHED).exists());
+    Ok(has_files && !has_finished_attempt && !run.join(RUN).exists())
 }
 
-/// Each with its number, in order.
+/// Returns the number and folder of each attempt at a run, in order.
 pub fn attempts(run: &Path) -> Result<Vec<(usize, PathBuf)>, FolderError> {
     let folder = run.join(ATTEMPTS);
     let entries = match folder.read_dir().and_then(Iterator::collect::<io::Result<Vec<_>>>) {
         Err(error) if matches!(error.kind(), NotFound | NotADirectory) => Vec::new(),
         entries => entries.map_err(reading(&folder))?,
     };
-    let numbered =
-        |entry: &fs::DirEntry| Some((entry.file_name().to_str()?.parse().ok()?, entry.path()));
-    let mut attempts: Vec<_> = entries.iter().filter_map(numbered).collect();
+    let mut attempts: Vec<_> = entries
+        .iter()
+        .filter_map(|entry| Some((entry.file_name().to_str()?.parse().ok()?, entry.path())))
+        .collect();
     attempts.sort_unstable();
     Ok(attempts)
 }
 
-/// Stopped at any step, it can be started again: a record moves only after all the files beside it.
+/// Moves a finished attempt's files into the run's folder. If it is stopped at any step, it can be
+/// called again, because a record moves only after all the files beside it.
 fn promote(run: &Path, number: usize) -> io::Result<()> {
-    // A run that is damaged, or had only one of its passes, makes way, and is kept.
+    // An earlier run here is damaged, or has only one of its passes. Keep it as another attempt.
     if run.join(RUN).exists() {
         let aside = attempt_path(run, number + 1);
         fs::create_dir_all(&aside)?;
@@ -111,9 +113,9 @@ fn promote(run: &Path, number: usize) -> io::Result<()> {
     let attempt = attempt_path(run, number);
     move_run(&attempt, FINISHED, run)?;
     fs::remove_dir(attempt)?;
-    // It stays if it holds other attempts.
+    // The folder stays if it holds other attempts.
     let _ = fs::remove_dir(run.join(ATTEMPTS));
-    // The run's own folder, that of all the runs, and the study's.
+    // Sync the run's folder, `runs/` and the results folder.
     run.ancestors().take(3).for_each(sync_folder);
     Ok(())
 }
@@ -123,7 +125,7 @@ fn move_run(from: &Path, record: &str, to: &Path) -> io::Result<()> {
     fs::rename(from.join(record), to.join(RUN))
 }
 
-/// All but the `record` and the other attempts.
+/// Moves everything in `from`, except for the file `record` and the folder of attempts.
 fn move_files(from: &Path, record: &str, to: &Path) -> io::Result<()> {
     for entry in from.read_dir()?.collect::<io::Result<Vec<_>>>()? {
         if entry.file_name() != record && entry.file_name() != ATTEMPTS {
@@ -141,7 +143,7 @@ fn attempt_path(run: &Path, number: usize) -> PathBuf {
 mod tests {
     use super::*;
 
-    /// Every state that a kill can leave, when attempt 2 takes the place of a run that half failed.
+    /// Tries every state that a kill can leave while attempt 2 replaces a run that half failed.
     #[test]
     fn a_promotion_stopped_at_any_step_is_completed() {
         let moves = [
@@ -152,10 +154,10 @@ mod tests {
             ("attempts/2/accuracy/b.csv", "accuracy/b.csv", "new b"),
             ("attempts/2/finished.json", "run.json", "new record"),
         ];
-        for made in 0..=moves.len() {
+        for moves_made in 0..=moves.len() {
             let run = tempfile::tempdir().unwrap();
             for (step, (from, to, content)) in moves.into_iter().enumerate() {
-                let path = run.path().join(if step < made { to } else { from });
+                let path = run.path().join(if step < moves_made { to } else { from });
                 fs::create_dir_all(path.parent().unwrap()).unwrap();
                 fs::write(path, content).unwrap();
             }
@@ -164,7 +166,7 @@ mod tests {
                 assert_eq!(
                     fs::read_to_string(run.path().join(to)).unwrap(),
                     content,
-                    "after {made}"
+                    "after {moves_made}"
                 );
             }
             assert_eq!(Attempt::begin(run.path().into()).unwrap().number, 4);

@@ -1,4 +1,4 @@
-use std::fmt;
+//! The content of `events.jsonl`: the phases of a pass, and what else happened during it.
 
 use serde::{Deserialize, Serialize};
 use wattrig_loadgen::CutShort;
@@ -6,14 +6,13 @@ use wattrig_types::{ControllerClock, Fault, Stamp};
 
 use crate::Line;
 
-/// A line of `events.jsonl`.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "event", rename_all = "kebab-case")]
 pub enum Event {
     /// The first line of every pass.
     Begin {
         simulated: bool,
-        /// The sequence number of its first timed sample.
+        /// The sequence number of the pass's first timed sample.
         #[serde(default)]
         first_sample: u64,
     },
@@ -32,26 +31,27 @@ pub enum Event {
         start_ns: Stamp<ControllerClock>,
         end_ns: Stamp<ControllerClock>,
     },
-    /// The invoke call of a device's first sample after it loaded the model.
+    /// How long a device took for its first sample after it loaded the model.
     FirstInference {
         device: String,
         duration_ns: i64,
     },
-    /// A pooled device's busy time for each call in the warm-up, while the others were idle.
+    /// The time for each call of one device of a pool, while the others were idle in the warm-up.
     Alone {
         device: String,
         duration_ns: i64,
     },
-    /// Half of a pool was kept busy: the devices whose place in `devices` has this bit set, or not
-    /// set. The two turns of a bit follow each other.
+    /// Half of a pool was kept busy, to show which sensor measures which device. A device worked if
+    /// bit number `bit` of its index in the run's `devices` equals `set`. The two turns of a bit
+    /// follow each other.
     Turn {
         bit: u32,
         set: bool,
         start_ns: Stamp<ControllerClock>,
         end_ns: Stamp<ControllerClock>,
     },
-    /// What the processor of one of a pool's hosts did in a timed phase; with no host, the
-    /// controller's. `host.proto` defines the times.
+    /// The processor use of one host of a pool in a timed phase. A `host` of `None` is the
+    /// controller. `host.proto` defines the times.
     ProcessorUse {
         host: Option<String>,
         cores: u32,
@@ -71,7 +71,8 @@ pub enum Event {
         sensor: String,
         fault: Fault,
     },
-    /// A device outside the target, wired to one of its sensors, was in use during the pass.
+    /// A device that is outside the target, but shares a sensor with it, was in use during the
+    /// pass.
     BystanderUsed {
         device: String,
     },
@@ -83,27 +84,17 @@ pub enum Event {
     },
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
 #[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
 pub enum Phase {
     Idle,
     WarmUp,
+    /// A short test of the target's speed, from which the timed phase is sized.
     Pilot,
-    /// Every device is kept busy, to show its sensors a step.
+    /// Every device works for a short time, so that its sensors show a step in power.
     Pulse,
     Timed,
-}
-
-impl fmt::Display for Phase {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(match self {
-            Self::Idle => "idle",
-            Self::WarmUp => "warm-up",
-            Self::Pilot => "pilot",
-            Self::Pulse => "pulse",
-            Self::Timed => "timed",
-        })
-    }
 }
 
 impl Line for Event {

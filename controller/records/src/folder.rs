@@ -1,4 +1,4 @@
-//! Where each record lies, and how it gets there without ever replacing another.
+//! A results folder: the paths of its files, its lock, and the reading of its study and its runs.
 
 use std::fs::{self, File, TryLockError};
 use std::io;
@@ -14,9 +14,9 @@ use crate::layout::{REPORT, RESULTS, RUNS, STUDY};
 use crate::{FolderError, checksums};
 use crate::{RunRecord, StudyRecord};
 
-/// A command that only looks whether a folder is in use holds its lock for far less than this.
-const GLANCE: Duration = Duration::from_millis(100);
-/// The main keys of those that no resumed study may change.
+/// A command that only tests whether a folder is in use holds the lock for far less than this time.
+const LOCK_RETRY_DELAY: Duration = Duration::from_millis(100);
+/// The main study keys that cannot change when a study is resumed.
 const FIXED_KEYS: [&str; 10] = [
     "device",
     "scenario",
@@ -33,15 +33,17 @@ const FIXED_KEYS: [&str; 10] = [
 #[derive(Clone, Debug)]
 pub struct Folder {
     root: PathBuf,
-    /// Held by the one controller that may add runs. The kernel frees it if that dies.
+    /// The lock of the only controller that may add runs. The kernel frees it if the controller
+    /// dies.
     lock: Option<Arc<File>>,
 }
 
 impl Folder {
     /// Fails if [`Folder::create`] would overwrite results. It creates nothing.
     pub fn check_free(root: &Path) -> Result<(), FolderError> {
-        let taken = [STUDY, RESULTS, REPORT, RUNS].iter().any(|name| root.join(name).exists());
-        if taken { Err(FolderError::Taken(root.into())) } else { Ok(()) }
+        let has_results =
+            [STUDY, RESULTS, REPORT, RUNS].iter().any(|name| root.join(name).exists());
+        if has_results { Err(FolderError::Taken(root.into())) } else { Ok(()) }
     }
 
     pub fn create(root: &Path, study: &StudyRecord) -> Result<Self, FolderError> {
@@ -53,7 +55,7 @@ impl Folder {
         Ok(folder)
     }
 
-    /// Opens it to add runs to.
+    /// Opens and locks an existing folder, in order to add runs to it.
     pub fn take_over(root: &Path) -> Result<Self, FolderError> {
         Self::open(root).and_then(|_| Self::lock(root))
     }
@@ -61,27 +63,28 @@ impl Folder {
     fn lock(root: &Path) -> Result<Self, FolderError> {
         let lock = File::open(root).map_err(reading(root))?;
         let locked = lock.try_lock().or_else(|_| {
-            std::thread::sleep(GLANCE);
+            std::thread::sleep(LOCK_RETRY_DELAY);
             lock.try_lock()
         });
         match locked {
             Err(TryLockError::WouldBlock) => Err(FolderError::InUse(root.into())),
-            // Some network file systems have no locks, and are no worse for it with one controller.
+            // Some network file systems have no locks. That does no harm with a single controller.
             Ok(()) | Err(TryLockError::Error(_)) => {
                 Ok(Self { root: root.into(), lock: Some(lock.into()) })
             }
         }
     }
 
-    /// Whether a controller is adding runs to it, other than through this value.
+    /// Whether another controller is adding runs to the folder.
     pub fn is_in_use(&self) -> bool {
-        let is_held =
-            |folder: File| matches!(folder.try_lock_shared(), Err(TryLockError::WouldBlock));
-        self.lock.is_none() && File::open(&self.root).is_ok_and(is_held)
+        self.lock.is_none()
+            && File::open(&self.root).is_ok_and(|folder| {
+                matches!(folder.try_lock_shared(), Err(TryLockError::WouldBlock))
+            })
     }
 
-    /// Commands take turns to write the derived files, so that the last one's are whole and the
-    /// newest. The turn lasts until it is dropped.
+    /// Waits for the lock on the derived files, such as the report, so that two commands do not
+    /// write them at once. Dropping the result frees the lock.
     pub fn await_turn_to_derive(&self) -> Option<File> {
         // Some network file systems have no locks.
         File::open(self.root.join(STUDY)).ok().filter(|study| study.lock().is_ok())
@@ -98,8 +101,10 @@ impl Folder {
     pub fn protect(&self, path: &Path) -> Result<(), FolderError> {
         let existing = path.ancestors().find_map(|part| part.canonicalize().ok());
         let raw = [STUDY, RUNS].map(|name| self.root.join(name).canonicalize().ok());
-        let is_raw =
-            raw.iter().flatten().any(|raw| existing.as_ref().is_some_and(|at| at.starts_with(raw)));
+        let is_raw = raw
+            .iter()
+            .flatten()
+            .any(|raw| existing.as_ref().is_some_and(|existing| existing.starts_with(raw)));
         if is_raw { Err(FolderError::Raw(path.into())) } else { Ok(()) }
     }
 
@@ -123,7 +128,7 @@ impl Folder {
         checksums::read_sealed(&self.root.join(STUDY))
     }
 
-    /// The record of the attempt that counts, if one finished.
+    /// Returns the record of a run, or `None` if no attempt at the run has finished.
     pub fn run(&self, cell: usize, repeat: usize) -> Result<Option<RunRecord>, FolderError> {
         let path = self.run_path(cell, repeat);
         if has_lost_its_record(&path)? {
@@ -132,13 +137,14 @@ impl Folder {
         let record = read_run(&path)?;
         if let Some(other) = record.as_ref().filter(|run| (run.cell, run.repeat) != (cell, repeat))
         {
-            let how = format!("it is a copy of the run {}-{}", other.cell, other.repeat);
-            return Err(damaged_record(&path, how));
+            let problem = format!("it is a copy of the run {}-{}", other.cell, other.repeat);
+            return Err(damaged_record(&path, problem));
         }
         Ok(record)
     }
 
-    /// As [`Self::run`], but it also checks that the run is of this study, with its files unchanged.
+    /// Like [`Self::run`], but also checks that the run belongs to `study` and its files are
+    /// unchanged.
     pub fn verified_run(
         &self,
         study: &StudyRecord,
@@ -154,14 +160,14 @@ impl Folder {
         Ok(Some(record))
     }
 
-    /// The record of the last attempt, if that failed and lived to say why. No figure rests on it, so
-    /// one that cannot be read counts as none.
+    /// Returns the record of the last failed attempt at a run, if it wrote one. No metric relies on
+    /// it, so an unreadable record gives `None`.
     pub fn failed_run(&self, cell: usize, repeat: usize) -> Option<RunRecord> {
         let (_, last) = attempts(&self.run_path(cell, repeat)).ok()?.pop()?;
         read_run(&last).ok()?
     }
 
-    /// What is wrong with a run's file, with the path as it is in the folder. Any other error stays one.
+    /// Turns a failure to read a run's file into a fault for the user. Other errors are returned.
     pub fn as_damage(&self, error: FolderError) -> Result<Fault, FolderError> {
         let FolderError::Read { path, source } = &error else { return Err(error) };
         let file = path.strip_prefix(&self.root).unwrap_or(path).display();
@@ -174,13 +180,13 @@ impl Folder {
         Attempt::begin(self.run_path(cell, repeat))
     }
 
-    /// Puts in place an attempt that had finished when its controller was killed.
+    /// Moves into place an attempt that had finished when its controller was killed.
     pub fn recover(&self, cell: usize, repeat: usize) -> Result<(), FolderError> {
         recover(&self.run_path(cell, repeat))
     }
 }
 
-/// A stored study has no id. Its run must at least agree with its cell in what it measured.
+/// A study from an early release has no id. Then the run's main keys must equal those of its cell.
 fn is_of_study(run: &RunRecord, study: &StudyRecord) -> bool {
     if run.study_id.is_some() || study.id.is_some() {
         return run.study_id == study.id;
@@ -191,8 +197,8 @@ fn is_of_study(run: &RunRecord, study: &StudyRecord) -> bool {
     })
 }
 
-fn damaged_record(run: &Path, how: String) -> FolderError {
-    reading(&run.join(RUN))(io::Error::other(how))
+fn damaged_record(run: &Path, problem: String) -> FolderError {
+    reading(&run.join(RUN))(io::Error::other(problem))
 }
 
 pub fn read_run(folder: &Path) -> Result<Option<RunRecord>, FolderError> {

@@ -5,11 +5,11 @@ use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct HostRecord {
-    /// Of wattrig.
+    /// The version of wattrig.
     pub version: String,
     pub hostname: String,
     pub system: String,
-    /// Empty if they are not known.
+    /// Empty if the policies are not known.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub cpu_policies: Vec<CpuPolicy>,
 }
@@ -24,12 +24,12 @@ pub struct CpuPolicy {
 }
 
 impl HostRecord {
-    /// Such as `ondemand`. `None` if it is not known.
+    /// Returns a name such as `ondemand`, if the governor is known.
     pub fn cpu_governor(&self) -> Option<String> {
         self.describe_cpu(|policy| policy.governor.clone())
     }
 
-    /// Such as `600 to 1800 MHz`. `None` if it is not known.
+    /// Returns a text such as `600 to 1800 MHz`, if the range is known.
     pub fn cpu_frequency_range(&self) -> Option<String> {
         self.describe_cpu(|policy| {
             format!("{} to {} MHz", policy.min_khz / 1000, policy.max_khz / 1000)

@@ -1,4 +1,5 @@
-//! The results folder. This crate is the only code that knows its files, and it computes no metric.
+//! Reads and writes the results folder. No other code knows its files, and this crate computes no
+//! metric.
 //!
 //! `docs/records.md` describes the records. Users keep them for years, so a field may be added with
 //! a default, but no field may be changed or removed.

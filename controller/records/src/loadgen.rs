@@ -1,4 +1,4 @@
-//! The parts of `run.json` that say how LoadGen's settings came about.
+//! The parts of `run.json` that say how the settings of LoadGen, the query generator, were chosen.
 
 use std::collections::BTreeMap;
 
@@ -8,47 +8,52 @@ use wattrig_types::Fault;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct LoadgenRecord {
-    /// There was no pilot and no lengthening.
+    /// The settings were used exactly as given: wattrig ran no pilot phase, and did not extend the
+    /// run.
     pub exact: bool,
-    /// Each setting that was made, from whatever source, by the original's name for it.
+    /// Each setting that was given, by its name in MLPerf's LoadGen.
     pub config: Config,
-    /// The key or the `file:line` that made each, unless it is an official value.
+    /// For each setting, the study key or the `file:line` that gave it. Official values have no
+    /// entry.
     pub sources: BTreeMap<String, String>,
-    /// The samples to load at once, before any override in `config`.
+    /// How many samples are loaded at once, unless `config` overrides it.
     pub performance_samples: usize,
     pub user_conf: Option<ConfRecord>,
     pub audit_config: Option<ConfRecord>,
-    /// The lines and keys that did not do what they seemed to.
+    /// Warnings about conf lines and study keys that did not have the effect that they seem to
+    /// have.
     pub warnings: Vec<Fault>,
-    /// How long the hosts took to say who they are.
+    /// How long the hosts took to describe themselves.
     pub describe_ns: u64,
 }
 
+/// A copy of a file of LoadGen settings.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct ConfRecord {
     pub path: String,
     pub text: String,
 }
 
+/// A search for the highest load that the target can keep up with.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct PeakRecord {
     pub end: PeakEnd,
     pub trials: Vec<Trial>,
 }
 
-/// What the run that counts is.
+/// How a peak search ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum PeakEnd {
-    /// The one that confirmed the peak.
+    /// The stored run confirmed the peak.
     Confirmed,
-    /// No load passed, and it is a run at a light one, to show why.
+    /// No load passed. The stored run has a light load, to show why.
     NotFound,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Trial {
-    /// Its records are in `attempts/<attempt>/`.
+    /// The trial's records are in `attempts/<attempt>/`.
     pub attempt: usize,
     /// Queries a second, or streams.
     pub load: f64,

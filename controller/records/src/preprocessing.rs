@@ -1,4 +1,5 @@
-//! Where a run's preprocessing came from, and what the labelled samples showed of it.
+//! How a run's image preprocessing was chosen, and the result of the search that tried several
+//! choices on labelled images.
 
 use std::collections::BTreeMap;
 use std::fmt;
@@ -8,23 +9,29 @@ use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Origins {
-    /// A step that the data has no need of is left out.
+    /// What decided each step. A step that the data does not need is left out.
     pub steps: BTreeMap<Step, Origin>,
     /// What [`Origin::Model`] stands for, such as `its preprocessor_config.json`.
     pub model: Option<String>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize, strum::Display,
+)]
 #[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "lowercase")]
 pub enum Step {
     Resizing,
     Scaling,
+    #[strum(to_string = "channel order")]
     ChannelOrder,
-    /// How answers are held against labels: the label offset, and a detector's order and numbering.
+    /// How answers are matched to labels: the label offset, and a detector's order and numbering.
+    #[strum(to_string = "label numbering")]
     Labels,
 }
 
-/// The first four are in the order in which they are asked.
+/// What decided a step. wattrig tries the first four in order: the study's keys, the catalogue of
+/// published models, the model's own files, and the search on labelled images.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Origin {
@@ -34,25 +41,25 @@ pub enum Origin {
     Evidence,
     /// The data's own files list as many classes as the model has.
     Data,
-    /// The usual way, since the labelled samples showed no other to be clearly better.
+    /// The default, because the search found no clearly better choice.
     Usual,
-    /// The usual way, untried.
+    /// The default, without a search.
     Assumed,
 }
 
-/// The choices that were tried on some labelled samples, before the accuracy pass.
+/// The result of the search, which tries choices on some labelled samples before the accuracy pass.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Evidence {
-    /// What gave the answers.
+    /// The device that ran the search.
     pub device: String,
-    /// What it took, once the device had loaded the model.
+    /// The inferences and the time that the search took, after the device had loaded the model.
     pub inferences: usize,
     pub duration_ns: i64,
-    /// What was used, each as `--set` takes it.
+    /// The study keys of the winning choice, each as `KEY=VALUE`.
     pub keys: Vec<String>,
-    /// What was used did clearly better than chance.
+    /// The winning choice did clearly better than chance.
     pub is_conclusive: bool,
-    /// The choices that were open. The first is the one that was used.
+    /// The choices that the keys and the model allowed. The first one is the winner.
     pub tried: Vec<Tried>,
     /// A choice that the keys or the model ruled out, and that did clearly better.
     pub rival: Option<Rival>,
@@ -60,38 +67,39 @@ pub struct Evidence {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Tried {
-    /// For people.
+    /// A description for the user.
     pub name: String,
     pub keys: Vec<String>,
-    /// A choice is tried no further once it is beaten.
+    /// How many samples were tried. A choice gets no more samples once another has beaten it.
     pub samples: usize,
-    /// The mean over those samples.
+    /// The mean over the samples that were tried.
     pub merit: Merit,
     pub is_beaten: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Rival {
-    /// Those in which it differs from what was used.
+    /// The study keys in which this choice differs from the winner.
     pub keys: Vec<String>,
     pub samples: usize,
-    /// Its mean over those samples, and the mean of what was used.
+    /// The mean of this choice over the samples. `used` is the winner's mean over the same samples.
     pub merit: Merit,
     pub used: Merit,
 }
 
-/// How well an answer fits its truth. Both go from 0 to 1.
+/// How well an answer fits its ground truth. Both numbers go from 0 to 1.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Merit {
-    /// 1 for the right class, or a detector's mAP on that image.
+    /// 1 for the right class, or a detector's mean average precision on the image.
     pub score: f64,
-    /// The probability that a classifier gave the right class. It moves with every image, while few
-    /// answers change, so it tells two scalings apart on fewer images. A detector's is its score.
+    /// The probability that a classifier gave to the right class. It changes with every image while
+    /// few answers change, so it separates two scalings on fewer images. For a detector it is
+    /// `score`.
     pub confidence: f64,
 }
 
 impl Origins {
-    /// For people.
+    /// Describes `origin` for the user.
     pub fn name_of(&self, origin: Origin) -> String {
         match origin {
             Origin::Keys => "the keys".into(),
@@ -119,19 +127,8 @@ impl fmt::Display for Origins {
     }
 }
 
-impl fmt::Display for Step {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(match self {
-            Self::Resizing => "resizing",
-            Self::Scaling => "scaling",
-            Self::ChannelOrder => "channel order",
-            Self::Labels => "label numbering",
-        })
-    }
-}
-
 impl Step {
-    /// The step that a key belongs to. `setting` is as `--set` takes it.
+    /// Returns the step that `setting`, a `KEY=VALUE`, belongs to.
     pub fn of_key(setting: &str) -> Self {
         match setting.split('=').next() {
             Some("resize" | "crop_share" | "interpolation") => Self::Resizing,

@@ -1,4 +1,4 @@
-//! `run.json`: how one run was made.
+//! The content of `run.json`: the settings, model, data, devices and sensors of one run.
 
 use std::collections::BTreeMap;
 
@@ -13,11 +13,10 @@ use crate::{Evidence, HostRecord, LoadgenRecord, Origins, PeakRecord, Scoring};
 /// A cell's study keys, with every default filled in.
 pub type Params = serde_json::Map<String, serde_json::Value>;
 
-/// `run.json`: how one run was made.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct RunRecord {
     pub format_version: u32,
-    /// The `id` of its study. A stored run may lack it.
+    /// The `id` of the run's study. A run from an early release has none.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub study_id: Option<String>,
     pub cell: usize,
@@ -29,10 +28,10 @@ pub struct RunRecord {
     /// The settings of each pass that finished.
     pub performance: Option<Settings>,
     pub accuracy: Option<Settings>,
-    /// Where those came from. Without it a run has no MLPerf logs.
+    /// Where the settings came from. Without this record, no MLPerf logs are written for the run.
     #[serde(default)]
     pub loadgen: Option<LoadgenRecord>,
-    /// The search that led to this run.
+    /// The peak search that led to this run.
     #[serde(default)]
     pub peak: Option<PeakRecord>,
     pub model: ModelRecord,
@@ -41,18 +40,18 @@ pub struct RunRecord {
     pub hosts: BTreeMap<String, HostRecord>,
     pub devices: Vec<DeviceRecord>,
     pub sensors: Vec<SensorRecord>,
-    /// What made the accuracy pass in place of simulated sticks.
+    /// The real device that made the accuracy pass, if the target's sticks are simulated.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub answerer: Option<AnswererRecord>,
-    /// What made the pass in `reference/`, the last of the run.
+    /// The device that made the run's last pass, in `reference/`, to compare the answers with.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub reference: Option<AnswererRecord>,
     /// What ended the run early. A pass that had finished by then still counts.
     pub failure: Option<Fault>,
-    /// What spoiled each earlier attempt at this run.
+    /// The fault that ended each earlier attempt at this run.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub setbacks: Vec<Fault>,
-    /// The SHA-256 of each of its other files. A stored run may lack them.
+    /// The hash of each of the run's other files. A run from an early release has none.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub files: BTreeMap<String, Sha256>,
 }
@@ -69,9 +68,10 @@ pub struct AnswererRecord {
 pub struct ModelRecord {
     pub name: String,
     pub format: ModelFormat,
-    /// For ONNX with external data, it is the hash of all its files' hashes.
+    /// For ONNX with external data, this is the hash of the hashes of all the model's files.
     pub sha256: Sha256,
-    /// Of an IR's second file, of the one that a manifest names, or of ONNX's external data.
+    /// The hash of OpenVINO's `.bin` file, of the file that a manifest names, or of ONNX's external
+    /// data.
     #[serde(default)]
     pub weights_sha256: Option<Sha256>,
     /// False for a built-in model, whose weights are random.
@@ -85,14 +85,14 @@ pub struct ModelRecord {
 /// The multiply-adds of one sample.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct WorkRecord {
-    /// The key `multiply_adds`.
+    /// The value of the study key `multiply_adds`.
     pub given: Option<u64>,
-    /// From the graph, or else why not.
+    /// The count from the model's graph. If there is none, `uncounted` says why.
     pub counted: Option<u64>,
     pub uncounted: Option<String>,
     /// The uncompiled file whose graph was counted, for a model compiled for the Edge TPU.
     pub twin: Option<String>,
-    /// The operators that such a model leaves to the host.
+    /// How many operators of each kind an Edge TPU model leaves to the host's processor.
     pub left_on_cpu: BTreeMap<String, usize>,
 }
 
@@ -101,21 +101,21 @@ pub struct DataRecord {
     /// None for random inputs.
     pub folder: Option<String>,
     pub samples: usize,
-    /// How a sample became the model's input, for people.
+    /// How a sample became the model's input, in words.
     pub preprocessing: String,
-    /// Of one sample's tensors, unless they vary.
+    /// The shapes of one sample's tensors. Empty if the shapes vary.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub shapes: Vec<Vec<usize>>,
     /// Where each step of the preprocessing came from, for images.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub origins: Option<Origins>,
-    /// What the labelled samples showed of it, if they were scored.
+    /// The result of the preprocessing search, if there was one.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub evidence: Option<Evidence>,
-    /// Where a scored run's came from, and what they left out, for people.
+    /// Where the labels came from and what they left out, in words.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub labels: Option<String>,
-    /// How answers are held against labels. None if they cannot be.
+    /// How answers are checked against labels. `None` if they cannot be checked.
     pub scoring: Option<Scoring>,
 }
 
@@ -126,18 +126,19 @@ pub struct DeviceRecord {
     pub kind: String,
     pub simulated: bool,
     pub runtime: BTreeMap<String, String>,
-    /// What it was asked for: in a pool, only those of the cell's settings that it has.
+    /// The settings that the device was given. In a pool, it gets only the settings that it
+    /// supports.
     #[serde(default)]
     pub setup: Option<Setup>,
-    /// A stick's, before and after it was opened.
+    /// A stick's USB link before the stick was opened. `link` is the link afterwards.
     #[serde(default)]
     pub link_before: Option<Link>,
     #[serde(default)]
     pub link: Option<Link>,
-    /// What it ran, if not the run's own `model`.
+    /// The model that the device ran, if it differs from the run's `model`.
     #[serde(default)]
     pub model: Option<ModelRecord>,
-    /// How that model got the data.
+    /// How the data was prepared for the device's own `model`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub data: Option<DataRecord>,
     pub sensors: Vec<String>,
@@ -148,7 +149,7 @@ pub struct SensorRecord {
     /// `host/sensor`
     pub name: String,
     pub host: String,
-    /// The devices outside the target that the lab wires to it too.
+    /// The devices outside the target that this sensor also measures.
     #[serde(default)]
     pub bystanders: Vec<String>,
     #[serde(flatten)]
@@ -156,7 +157,7 @@ pub struct SensorRecord {
 }
 
 impl RunRecord {
-    /// The rate or the number of streams that wattrig chose, and that later repeats start from.
+    /// Returns the rate or number of streams if wattrig chose it. Later repeats start from it.
     pub fn chosen_load(&self) -> Option<f64> {
         let has_rate = self.params.get("target_qps").is_some_and(|rate| !rate.is_null());
         match (self.performance.as_ref()?.scenario, &self.peak) {
@@ -169,7 +170,7 @@ impl RunRecord {
         }
     }
 
-    /// The record as the accuracy pass has it.
+    /// Returns the record of the accuracy pass, in which `answerer` replaces the target.
     pub fn answering(&self) -> Self {
         let Some(AnswererRecord { device, hosts, model, data }) = self.answerer.clone() else {
             return self.clone();
@@ -185,7 +186,7 @@ impl RunRecord {
         self.devices.iter().filter(|device| device.sensors.contains(&sensor.name))
     }
 
-    /// Each once.
+    /// Returns each model that the run's devices ran, without duplicates.
     pub fn models(&self) -> Vec<&ModelRecord> {
         let mut models = vec![&self.model];
         for model in self.devices.iter().filter_map(|device| device.model.as_ref()) {
@@ -217,7 +218,7 @@ impl DeviceRecord {
     }
 }
 
-/// The first releases have no such key, and never polled.
+/// Whether the study key `polling` is on. The first releases had no such key, and never polled.
 pub fn is_polling(params: &Params) -> bool {
     params.get("polling").is_some_and(|polling| polling == true)
 }

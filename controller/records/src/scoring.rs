@@ -1,10 +1,10 @@
-//! How a model's answers are held against the truth.
+//! The rules by which a model's answers are checked against the ground truth.
 
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-/// Each is known by its fields.
+/// The rules for one kind of workload. In JSON, the fields show which variant it is.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(untagged)]
 pub enum Scoring {
@@ -24,26 +24,28 @@ pub struct Classification {
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Detection {
-    /// The annotations' ids, in the order of their file.
+    /// The ids of the categories, in the order of the annotations' file.
     pub categories: Vec<i64>,
     pub class_numbering: Numbering,
-    /// Added to a category's number, it gives the model's class.
+    /// A category's number plus this offset is the model's class.
     pub label_offset: i64,
     pub box_order: BoxOrder,
 }
 
-/// What a category's number is. COCO's 80 categories have ids up to 90.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+/// How categories are numbered. The two ways differ: COCO's 80 categories have ids up to 90.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
 #[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
 pub enum Numbering {
     Id,
-    /// In the list of categories, from 1.
+    /// The position in the list of categories, counted from 1.
     Place,
 }
 
-/// Of a box's top left corner and then its bottom right one.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+/// The order of a box's coordinates. The top left corner comes before the bottom right corner.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
 #[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
 pub enum BoxOrder {
     Yxyx,
     Xyxy,
@@ -54,7 +56,7 @@ pub struct Translation {
     pub tokenizer: Tokenizer,
 }
 
-/// By sacreBLEU's name for it.
+/// How a translation is split into words. The names are those of the scoring tool sacreBLEU.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Tokenizer {
     #[default]
@@ -62,9 +64,10 @@ pub enum Tokenizer {
     Mteval13a,
 }
 
+/// The rules for a model whose output tensors are compared with expected tensors.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Combinations {
-    /// The names of the model's inputs, and of those of its outputs that are checked.
+    /// The names of the model's inputs. `outputs` names the outputs that are checked.
     pub inputs: Vec<String>,
     pub outputs: Vec<String>,
     pub absolute_tolerance: f64,
@@ -83,21 +86,22 @@ impl Scoring {
         }
     }
 
-    /// The keys that read answers in this way, each as `--set` takes it.
+    /// Returns the study keys that select these rules, each as `KEY=VALUE`.
     pub fn keys(&self) -> Vec<String> {
         let mut keys = Vec::new();
         if let Self::Detection(Detection { box_order, class_numbering, .. }) = self {
-            keys.push(format!("box_order={}", BoxOrder::ALL[*box_order as usize].0));
-            keys.push(format!("class_numbering={}", Numbering::ALL[*class_numbering as usize].0));
+            keys.push(format!("box_order={box_order}"));
+            keys.push(format!("class_numbering={class_numbering}"));
         }
         keys.extend(self.label_offset().map(|offset| format!("label_offset={offset}")));
         keys
     }
 
-    /// The other ways to read the same answers. Those that change the fewest keys come first.
+    /// Returns the other ways to interpret the same answers, with the fewest changed keys first.
     pub fn other_readings(&self) -> Vec<Self> {
-        let mut readings: Vec<Self> = match self {
-            // A background class, and labels that count from 1, can each be missed or imagined.
+        let mut alternatives: Vec<Self> = match self {
+            // A background class, or labels that count from 1, each shift the classes by one either
+            // way.
             Self::Classification(own) => [1, -1, 2, -2]
                 .map(|shift| Classification { label_offset: own.label_offset + shift, ..*own })
                 .map(Self::Classification)
@@ -113,19 +117,19 @@ impl Scoring {
                 .collect(),
             Self::Translation(_) | Self::Combinations(_) => Vec::new(),
         };
-        readings.retain(|reading| reading != self);
-        readings.sort_by_key(|reading| reading.changes_from(self).len());
-        readings
+        alternatives.retain(|alternative| alternative != self);
+        alternatives.sort_by_key(|alternative| alternative.changes_from(self).len());
+        alternatives
     }
 
-    /// Those of its keys that `other` does not have.
+    /// Returns the keys of `self` that `other` does not have.
     pub fn changes_from(&self, other: &Self) -> Vec<String> {
-        let theirs = other.keys();
-        self.keys().into_iter().filter(|key| !theirs.contains(key)).collect()
+        let other_keys = other.keys();
+        self.keys().into_iter().filter(|key| !other_keys.contains(key)).collect()
     }
 }
 
-/// What was assumed, with the keys that change it.
+/// Describes the rules, and names the study keys that change them.
 impl fmt::Display for Scoring {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
@@ -134,9 +138,7 @@ impl fmt::Display for Scoring {
             }
             Self::Detection(Detection { class_numbering, label_offset, box_order, .. }) => write!(
                 f,
-                "boxes are {} (`box_order`), and a class is its category's {} {label_offset:+} (`class_numbering`, `label_offset`)",
-                BoxOrder::ALL[*box_order as usize].0,
-                Numbering::ALL[*class_numbering as usize].0
+                "boxes are {box_order} (`box_order`), and a class is its category's {class_numbering} {label_offset:+} (`class_numbering`, `label_offset`)"
             ),
             Self::Translation(_) => {
                 f.write_str("BLEU is sacreBLEU's nrefs:1|case:mixed|eff:no|tok:13a|smooth:exp")

@@ -1,4 +1,4 @@
-//! `study.json`: what was planned.
+//! The content of `study.json`: the lab and the cells that a study planned.
 
 use std::collections::BTreeMap;
 
@@ -10,16 +10,16 @@ use crate::Params;
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct StudyRecord {
     pub format_version: u32,
-    /// It is drawn at random when the study begins. A stored study may lack it.
+    /// Drawn at random when the study begins. A study from an early release has none.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub id: Option<String>,
-    /// Its file's, if it has one.
+    /// The name of the study's file, if it has one.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub name: Option<String>,
-    /// The keys whose values tell its cells apart, beside model and target. The last varies fastest.
+    /// The study keys that differ between cells, besides model and target. The last varies fastest.
     #[serde(default)]
     pub varied: Vec<String>,
-    /// Without one, the runs are made in order.
+    /// Seeds the order of the runs. Without a seed, the runs are made in order.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub shuffle_seed: Option<Seed>,
     pub lab: LabRecord,
@@ -36,7 +36,7 @@ pub struct LabRecord {
     /// Each host's address.
     pub hosts: BTreeMap<String, String>,
     pub devices: BTreeMap<String, PlacementRecord>,
-    /// For each device that the file places on a fleet, those of `devices` that it stands for.
+    /// For each lab device that stands for a fleet of hosts, its members' names in `devices`.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub pools: BTreeMap<String, Vec<String>>,
     /// Each device's kind and each sensor's description, as their agents gave them at the start.
@@ -46,6 +46,7 @@ pub struct LabRecord {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct PlacementRecord {
+    /// The device's address, as `host/device`.
     pub at: String,
     pub sensors: Vec<String>,
 }
@@ -58,10 +59,10 @@ pub struct CellRecord {
     pub simulated: bool,
     pub repeats: usize,
     pub params: Params,
-    /// A hash of the contents of its `model`, its `data` and each conf file.
+    /// The hashes of the cell's input files: its `model`, its `data` and each conf file.
     #[serde(default)]
     pub inputs: BTreeMap<String, Sha256>,
-    /// Set if another tool made the run. Its files are then the only records.
+    /// Set if another tool made the run. That tool's files are then the only records.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub imported: Option<ImportRecord>,
 }

@@ -1,4 +1,4 @@
-//! The rows of the CSV tables.
+//! The CSV tables of a results folder. Each struct is one row, and its fields are the columns.
 
 mod query_line;
 
@@ -11,16 +11,17 @@ use crate::{Answer, AnswerLine};
 
 pub trait Row: Serialize + DeserializeOwned {
     const FILE: &'static str;
-    /// Given apart from the fields, so that a table with no rows still has its header.
+    /// The column names, separated by spaces. With them, a table with no rows still gets its
+    /// header.
     const HEADER: &'static str;
 }
 
-/// For a column of names that users gave.
-fn as_text<S: Serializer>(name: &str, output: S) -> Result<S::Ok, S::Error> {
+/// Escapes a name that a user chose, so that a spreadsheet cannot take it for a formula.
+fn escaped<S: Serializer>(name: &str, output: S) -> Result<S::Ok, S::Error> {
     output.serialize_str(&in_table(name))
 }
 
-fn as_optional_text<S: Serializer>(name: &Option<String>, output: S) -> Result<S::Ok, S::Error> {
+fn escaped_if_some<S: Serializer>(name: &Option<String>, output: S) -> Result<S::Ok, S::Error> {
     name.as_deref().map(in_table).serialize(output)
 }
 
@@ -48,10 +49,10 @@ table! {
         query: u64,
         sample: u64,
         sample_index: u32,
-        /// Its writer has put it through [`in_table`], once for all of its rows.
+        /// The writer escapes the name with [`in_table`], once for all of the device's rows.
         device: std::sync::Arc<str>,
         status: Status,
-        /// These three are on the controller's clock, from the start of the timed phase.
+        /// The next three times are on the controller's clock, from the start of the timed phase.
         scheduled_ns: i64,
         issued_ns: i64,
         completed_ns: i64,
@@ -68,12 +69,12 @@ impl QueryRow {
         self.status == Status::Ok
     }
 
-    /// Its round trip, less its stay at the agent.
+    /// Returns the time of the round trip, minus the time that the sample spent at the agent.
     pub fn in_transit_ns(&self) -> i64 {
         self.completed_ns - self.issued_ns - nanos(self.departed_ns.since(self.arrived_ns))
     }
 
-    /// On its agent's clock.
+    /// Returns the start and end of the runtime's invoke call, on the agent's clock.
     pub fn invoke_span(&self) -> (i64, i64) {
         (self.invoke_start_ns.nanos(), self.invoke_end_ns.nanos())
     }
@@ -89,7 +90,7 @@ pub enum Status {
 table! {
     /// One reading, on its power agent's clock. `power.proto` defines the columns.
     "power.csv" => PowerRow {
-        #[serde(serialize_with = "as_text")]
+        #[serde(serialize_with = "escaped")]
         sensor: String,
         sequence: u64,
         start_ns: Stamp<AgentClock>,
@@ -101,16 +102,17 @@ table! {
         current_a: Option<f64>,
         clipped: bool,
         simulated: bool,
-        /// The earliest runs were recorded without these three.
+        /// A run from an early release may lack this column and the columns after it.
         #[serde(default)]
         power_w: Option<f64>,
         #[serde(default)]
         missed: u32,
         #[serde(default)]
         after_reset: bool,
-        /// A stored run may lack these two.
+        /// The row is a spot reading: one short measurement at a random time, and not an average.
         #[serde(default)]
         probe: bool,
+        /// The power that the device itself reported, as a check on its energy counter.
         #[serde(default)]
         gauge_w: Option<f64>,
     }
@@ -125,7 +127,7 @@ impl PowerRow {
 table! {
     /// One clock probe's round trip.
     "clock.csv" => ProbeRow {
-        #[serde(serialize_with = "as_text")]
+        #[serde(serialize_with = "escaped")]
         host: String,
         sent_ns: Stamp<ControllerClock>,
         received_ns: Stamp<AgentClock>,
@@ -135,10 +137,10 @@ table! {
 }
 
 table! {
-    /// One loaded sample: where it came from, its ground truth, and the tensors that it became.
+    /// One loaded sample: its file, its ground truth, and the hash of the tensors that it became.
     "samples.csv" => SampleRow {
         sample_index: u32,
-        #[serde(serialize_with = "as_optional_text")]
+        #[serde(serialize_with = "escaped_if_some")]
         file: Option<String>,
         label: Option<i64>,
         sha256: Sha256,
@@ -183,9 +185,10 @@ impl From<OutputRow> for AnswerLine {
 }
 
 table! {
-    /// How a device's host fared between two looks. An empty value could not be read there.
+    /// The health of a device's host between two checks. A value is empty if the host cannot report
+    /// it.
     "health.csv" => HealthRow {
-        #[serde(serialize_with = "as_text")]
+        #[serde(serialize_with = "escaped")]
         host: String,
         start_ns: Stamp<ControllerClock>,
         end_ns: Stamp<ControllerClock>,
@@ -195,9 +198,9 @@ table! {
         other_load_cores: Option<f64>,
         cores: Option<u32>,
         usb_resets: Option<usize>,
-        /// Those that were reset, with spaces between.
+        /// The USB ports that were reset, separated by spaces.
         usb_ports: String,
-        /// Of the run.
+        /// Whether the run is simulated.
         simulated: bool,
     }
 }

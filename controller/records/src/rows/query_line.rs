@@ -1,13 +1,13 @@
-//! A row of `queries.csv` as text. A run may time a million samples a second, and the crate `csv`
-//! would take a third of a core for them, from the host that runs the scenario.
+//! Writes a row of `queries.csv` quickly. A run may time a million samples a second, and the crate
+//! `csv` would need a third of one of the controller's cores for that.
 
 use super::{QueryRow, Status};
 
 impl QueryRow {
     pub fn write_line(&self, text: &mut Vec<u8>) {
-        [self.query, self.sample, self.sample_index.into()]
-            .into_iter()
-            .for_each(|id| number(id, text));
+        for id in [self.query, self.sample, self.sample_index.into()] {
+            write_number(id, text);
+        }
         if self.device.contains([',', '"', '\r', '\n']) {
             text.extend(format!("\"{}\"", self.device.replace('"', "\"\"")).as_bytes());
         } else {
@@ -17,17 +17,17 @@ impl QueryRow {
             Status::Ok => b",ok,".as_slice(),
             Status::Failed => b",failed,",
         });
-        let at_agent =
-            [self.arrived_ns, self.invoke_start_ns, self.invoke_end_ns, self.departed_ns];
         for time in [self.scheduled_ns, self.issued_ns, self.completed_ns] {
-            number(time, text);
+            write_number(time, text);
         }
-        at_agent.into_iter().for_each(|stamp| number(stamp.nanos(), text));
+        for time in [self.arrived_ns, self.invoke_start_ns, self.invoke_end_ns, self.departed_ns] {
+            write_number(time.nanos(), text);
+        }
         text.extend(if self.simulated { b"true\n".as_slice() } else { b"false\n" });
     }
 }
 
-fn number(value: impl itoa::Integer, text: &mut Vec<u8>) {
+fn write_number(value: impl itoa::Integer, text: &mut Vec<u8>) {
     text.extend(itoa::Buffer::new().format(value).as_bytes());
     text.push(b',');
 }
@@ -53,8 +53,8 @@ fn a_line_is_what_the_crate_csv_writes() {
             departed_ns: Stamp::from_nanos(5),
             simulated: number % 3 == 0,
         };
-        let (mut ours, mut theirs) =
-            (Vec::new(), csv::WriterBuilder::new().has_headers(false).from_writer(Vec::new()));
+        let mut ours = Vec::new();
+        let mut theirs = csv::WriterBuilder::new().has_headers(false).from_writer(Vec::new());
         row.write_line(&mut ours);
         theirs.serialize(&row).unwrap();
         assert_eq!(String::from_utf8(ours), String::from_utf8(theirs.into_inner().unwrap()));

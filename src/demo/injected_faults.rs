@@ -1,0 +1,157 @@
+//! Simulates the faults of real labs, for `wattrig demo --fault`. Each fault comes from an agent's
+//! own keys or from fake system files, so wattrig reports it as it would report the real fault.
+
+use std::fs::{self, File};
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use clap::ValueEnum;
+use toml::{Table, toml};
+use wattrig_controller::{Address, Lab, Placement};
+use wattrig_types::Fault;
+
+use crate::arguments::InjectedFault;
+use crate::embedded::{Agents, cannot_start, sensor_on};
+
+const SENSOR_HOST: &str = "meter";
+const USB_PORT: &str = "2-1";
+const RESET_INTERVAL: Duration = Duration::from_secs(1);
+
+/// The study keys of one cell, with their values.
+pub type Keys<'a> = Vec<(&'a str, &'a str)>;
+
+/// The agents that simulate the faults. They stop when this value is dropped.
+pub struct FaultyLab {
+    _agents: Agents,
+    /// Each fault, with the names of its sticks joined by commas.
+    targets: Vec<(InjectedFault, String)>,
+}
+
+impl FaultyLab {
+    /// Adds one host to `lab` for each fault, and one more host for all the sensors.
+    pub fn start(faults: &[InjectedFault], lab: &mut Lab) -> Result<Self, Fault> {
+        let mut agents = Agents::new()?;
+        let mut sensors = Table::new();
+        let mut targets = Vec::new();
+        for &fault in InjectedFault::value_variants() {
+            let is_chosen = faults.contains(&fault) || faults.contains(&InjectedFault::All);
+            if is_chosen && fault != InjectedFault::All {
+                targets.push((fault, fault.start_host(&mut agents, &mut sensors, lab)?));
+            }
+        }
+        agents.start("power-agent", &toml! { sensors = sensors }, SENSOR_HOST, lab)?;
+        Ok(Self { _agents: agents, targets })
+    }
+
+    pub fn cells(&self) -> impl Iterator<Item = Keys<'_>> {
+        self.targets.iter().map(|(fault, target)| {
+            let mut keys = vec![("device", target.as_str())];
+            keys.extend([("duration", "2s"), ("idle", "500ms"), ("warmup", "0s")]);
+            match fault {
+                InjectedFault::Hang => keys.push(("timeout", "2s")),
+                InjectedFault::SharedHub => keys.push(("scenario", "Offline")),
+                InjectedFault::Overload => {
+                    keys.extend([("scenario", "Server"), ("target_qps", "600")])
+                }
+                _ => {}
+            }
+            keys
+        })
+    }
+}
+
+impl InjectedFault {
+    /// Starts a host that has this fault, and returns the names of its sticks joined by commas.
+    fn start_host(
+        self,
+        agents: &mut Agents,
+        sensors: &mut Table,
+        lab: &mut Lab,
+    ) -> Result<String, Fault> {
+        let name = self.to_possible_value().expect("no fault is hidden").get_name().to_owned();
+        let host = format!("{name}-host");
+        let mut devices = Table::new();
+        let mut stick_names = Vec::new();
+        for (number, own_keys) in self.stick_keys().into_iter().enumerate() {
+            let name = if number == 0 { name.clone() } else { format!("{name}#{}", number + 1) };
+            let wire = format!("{name}.wire");
+            let mut sensor = sensor_on(&wire);
+            sensor.extend(self.sensor_keys());
+            sensors.insert(name.clone(), sensor.into());
+            let mut device = toml! { kind = "sim:coral" wire = wire port = USB_PORT };
+            device.extend(own_keys);
+            devices.insert(name.clone(), device.into());
+            let device = Address { host: host.clone(), name: name.clone() };
+            let sensor = Address { host: SENSOR_HOST.into(), name: name.clone() };
+            lab.devices.insert(name.clone(), Placement::new(device, vec![sensor]));
+            stick_names.push(name);
+        }
+        self.write_system_files(&agents.folder().join(&host)).map_err(cannot_start)?;
+        let offset = if self == Self::ClockOffset { "7h" } else { "0s" };
+        let cache = format!("{host}/cache");
+        let config = toml! { system_root = (host.as_str()) cache_dir = cache simulated_clock_offset = offset devices = devices };
+        agents.start("agent", &config, &host, lab)?;
+        Ok(stick_names.join(","))
+    }
+
+    /// Returns the keys of each stick, for the agent's configuration.
+    fn stick_keys(self) -> Vec<Table> {
+        match self {
+            Self::Usb2 => vec![toml! { link = "usb2" }],
+            Self::SharedHub => {
+                ["1-1.1", "1-1.2"].map(|port| toml! { link = "usb2" port = port }).into()
+            }
+            Self::Unplug => vec![toml! { fault = "unplug" }],
+            Self::Crash => vec![toml! { fault = "crash" }],
+            Self::Hang => vec![toml! { fault = "hang" }],
+            Self::Slowdown => vec![toml! { fault = "slowdown" }],
+            Self::NoPowerRise => vec![toml! { busy_power = "1 W" }],
+            _ => vec![Table::new()],
+        }
+    }
+
+    fn sensor_keys(self) -> Table {
+        match self {
+            Self::SupplySag => toml! { fault = "sag" },
+            Self::SensorReset => toml! { fault = "reset" },
+            Self::Clipping => toml! { shunt = "1.2 ohm" },
+            _ => Table::new(),
+        }
+    }
+
+    /// Writes the system files that a Raspberry Pi would have. `flags` are the firmware's bits for
+    /// under-voltage and throttling, in hexadecimal.
+    fn write_system_files(self, root: &Path) -> io::Result<()> {
+        let (flags, millidegrees) = match self {
+            Self::UnderVoltage => ("50005", "52000"),
+            Self::Throttling => ("60006", "85000"),
+            _ => ("0", "52000"),
+        };
+        let files = [
+            ("sys/devices/platform/soc/soc:firmware/get_throttled", flags),
+            ("sys/class/thermal/thermal_zone0/type", "cpu-thermal"),
+            ("sys/class/thermal/thermal_zone0/temp", millidegrees),
+            ("dev/kmsg", ""),
+        ];
+        for (file, text) in files {
+            fs::create_dir_all(root.join(file).with_file_name(""))?;
+            fs::write(root.join(file), text)?;
+        }
+        if self == Self::UsbReset {
+            let log = root.join("dev/kmsg");
+            std::thread::Builder::new().spawn(|| log_resets(log))?;
+        }
+        Ok(())
+    }
+}
+
+/// Appends USB resets to the fake kernel log, until the file is deleted with the lab's folder.
+fn log_resets(log: PathBuf) -> io::Result<()> {
+    let line =
+        format!("6,1,1,-;usb {USB_PORT}: reset SuperSpeed USB device number 3 using xhci_hcd\n");
+    loop {
+        File::options().append(true).open(&log)?.write_all(line.as_bytes())?;
+        std::thread::sleep(RESET_INTERVAL);
+    }
+}

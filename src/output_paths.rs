@@ -1,0 +1,76 @@
+//! Chooses the folder for a command's results, and saves single output files.
+
+use std::fs;
+use std::io::{ErrorKind, Write};
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
+
+use wattrig_records::Folder;
+use wattrig_types::{Fault, files};
+
+const RESULTS_ROOT: &str = "wattrig-results";
+
+/// A new folder named after the time in UTC, such as `wattrig-results/2026-01-31_14-05-09`. It is
+/// made at once, so that no other command takes the name. Dropping it removes it if it is empty.
+pub struct ReservedFolder {
+    path: PathBuf,
+    has_made_root: bool,
+}
+
+/// Returns the folder that the user chose, or else a new folder with its reservation.
+pub fn chosen_or_new(chosen: Option<PathBuf>) -> (PathBuf, Option<ReservedFolder>) {
+    match chosen {
+        Some(path) => (path, None),
+        None => {
+            let reserved = ReservedFolder::reserve();
+            (reserved.path.clone(), Some(reserved))
+        }
+    }
+}
+
+impl ReservedFolder {
+    fn reserve() -> Self {
+        let now = humantime::format_rfc3339_seconds(SystemTime::now()).to_string();
+        let name = now.trim_end_matches('Z').replace('T', "_").replace(':', "-");
+        let has_made_root = fs::create_dir(RESULTS_ROOT).is_ok();
+        let mut path = Path::new(RESULTS_ROOT).join(&name);
+        let mut number = 1;
+        // Any other error is reported by the first write into the folder.
+        while fs::create_dir(&path).is_err_and(|error| error.kind() == ErrorKind::AlreadyExists) {
+            number += 1;
+            path.set_file_name(format!("{name}_{number}"));
+        }
+        Self { path, has_made_root }
+    }
+}
+
+impl Drop for ReservedFolder {
+    fn drop(&mut self) {
+        if fs::remove_dir(&self.path).is_ok() && self.has_made_root {
+            let _ = fs::remove_dir(RESULTS_ROOT);
+        }
+    }
+}
+
+/// Returns the newest results folder of the study file that is named `study`.
+pub fn newest_of_study(study: &str) -> Option<PathBuf> {
+    let paths = Path::new(RESULTS_ROOT).read_dir().ok()?.flatten().map(|entry| entry.path());
+    let study_folders = paths.filter(|path| {
+        let record = Folder::open(path).and_then(|folder| folder.study());
+        record.is_ok_and(|record| record.name.as_deref() == Some(study))
+    });
+    study_folders.max()
+}
+
+/// Writes a file, and makes its folder if needed. A file that cannot be written whole is removed.
+pub fn save(path: &Path, text: &str) -> Result<(), Fault> {
+    let written = fs::create_dir_all(path.with_file_name("")).and_then(|()| {
+        let mut file = fs::File::create(path)?;
+        file.write_all(text.as_bytes()).or_else(|error| files::give_up_writing(path, error))
+    });
+    written.map_err(|error| {
+        let help = "name a file that you can write to, on a disk with room";
+        Fault::caused(format!("cannot write {}", path.display()), &error, help)
+            .coded(Fault::UNWRITABLE)
+    })
+}
