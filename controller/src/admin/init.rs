@@ -68,7 +68,7 @@ impl NewHost {
         new_host
     }
 
-    /// Returns the DNS name or the IP address, without the port.
+    /// Returns the DNS name or the IP address.
     pub fn host(&self) -> &str {
         without_port(&self.address).expect("the address has a port")
     }
@@ -150,7 +150,6 @@ fn missing_lines(lab: &Lab, given: &[NewHost]) -> Vec<String> {
     lines
 }
 
-/// Returns the hosts of the lab file and the `given` hosts, by name.
 fn all_hosts(lab: Option<&Lab>, given: &[NewHost]) -> Result<BTreeMap<String, NewHost>, Fault> {
     let mut hosts = BTreeMap::new();
     for host in lab.into_iter().flat_map(listed_hosts).chain(given.iter().cloned()) {

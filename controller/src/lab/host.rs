@@ -46,7 +46,7 @@ pub(crate) struct DeviceReply {
 }
 
 impl Host {
-    /// Opens a new connection. Connections are never reused.
+    /// Opens a new connection for each call.
     pub async fn connect(&self) -> Result<Channel, Fault> {
         let connecting = wattrig_proto::connect(&self.address, self.tls.as_ref());
         self.with_timeout(connecting).await?.map_err(|error| self.connect_fault(error))

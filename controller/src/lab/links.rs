@@ -13,7 +13,7 @@ const PROBES_PER_LINK: usize = 8;
 pub(crate) struct Links {
     /// The slow links, sorted by round-trip time, shortest first.
     pub slow: Vec<SlowLink>,
-    /// The number of hosts, whether their links are slow or not.
+    /// The number of hosts, slow or not.
     pub hosts: usize,
 }
 

@@ -21,7 +21,6 @@ pub struct TimeLeft {
 pub(crate) struct Forecast {
     /// When the current run should finish its planned phases, or its loaded accuracy samples.
     busy_until: Option<Instant>,
-    /// The planned time of all runs after the current run.
     later_runs: Duration,
     accuracy_work: HashMap<ModelTargetId, AccuracyWork>,
     sample_times: HashMap<ModelTargetId, TimePerSample>,

@@ -31,7 +31,6 @@ struct SearchDevice<'a> {
     index: usize,
     progress: &'a Progress,
     start: Instant,
-    /// Whether the device has run any sample without a failure.
     has_succeeded: bool,
 }
 

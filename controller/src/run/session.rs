@@ -198,7 +198,6 @@ impl Session {
         Ok(replies.into_iter().flatten().collect())
     }
 
-    /// Returns the next device that replies, and its reply.
     async fn next_reply(&mut self, activity: &str) -> Result<(usize, Reply), Fault> {
         let (stream, message) = self.replies.next().await.ok_or(WireError::Missing("reply"))?;
         let stream = &self.streams[stream];

@@ -22,7 +22,6 @@ use crate::study::params::Mode;
 const COOLDOWN_PROGRESS_INTERVAL: Duration = Duration::from_millis(250);
 
 pub(super) struct Attempts<'a> {
-    /// The path of the results folder.
     pub output: &'a Path,
     pub study: &'a StudyRecord,
     /// The results folder. It is created when the study's first attempt has opened its devices.
@@ -41,7 +40,6 @@ pub(super) struct Attempts<'a> {
 /// What to do if a host or a device that the run needs does not come back.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum IfHardwareMissing {
-    /// Leave the run for the end of the study.
     Postpone,
     /// This is the run's last chance. Run without power metrics, or record the run as failed.
     GoOn,
@@ -51,7 +49,6 @@ pub(super) enum IfHardwareMissing {
 pub(super) enum RunOutcome {
     /// The run is over. Its record says whether it succeeded.
     Recorded,
-    /// The run could not go on, because a host or a device is missing.
     HardwareMissing,
 }
 

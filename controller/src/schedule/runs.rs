@@ -114,7 +114,6 @@ impl Schedule {
         Ok(())
     }
 
-    /// Shows the user which run begins, and updates the estimate of the time left.
     fn announce(&self, run: RunId, total_runs: usize, progress: &Progress) {
         let number = total_runs - self.runs_left().sum::<usize>() + 1;
         let title = format!("run {number} of {total_runs}: {}", cell_title(&self.record, run.cell));

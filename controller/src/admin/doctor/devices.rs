@@ -68,7 +68,7 @@ impl DoctorReport {
 }
 
 impl DeviceCheck {
-    /// Describes the device and tries an inference on it. Returns a warning, if there is one.
+    /// Describes the device and tries an inference on it. Returns any warning.
     async fn fill_in(&mut self, lab: &Lab, models: &[ModelSource]) -> Result<Option<Fault>, Fault> {
         let device = Device::find(lab, &self.name).await?;
         let described = device.described.clone();

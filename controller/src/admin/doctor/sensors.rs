@@ -25,7 +25,6 @@ pub struct SensorCheck {
     /// The time between two readings.
     pub period_ns: i64,
     pub ready: bool,
-    /// The power of one reading.
     pub power_w: Option<f64>,
     #[serde(skip)]
     pub(super) address: Address,

@@ -29,7 +29,6 @@ use crate::lab::host::Host;
 pub struct Lab {
     /// The path of the controller's certificate, which is used for all hosts in the file.
     tls: Option<PathBuf>,
-    /// The TLS credentials for each host or fleet that is reached through TLS.
     #[serde(skip)]
     pub credentials: BTreeMap<String, Credentials>,
     /// The hosts whose agents are children of this process.

@@ -148,8 +148,7 @@ impl Lab {
     }
 }
 
-/// Returns the names of the devices in one agent's list that match `pattern`. A pattern is the name
-/// of a device, a kind of device, or [`ALL_DEVICES`].
+/// Returns the agent's devices that match `pattern`: a name, a kind, or [`ALL_DEVICES`].
 fn matching_devices(pattern: &str, listed: &[v1::Device]) -> Vec<String> {
     // Every agent also lists each kind under the kind's own name, whether it has one or not.
     let present = listed.iter().filter(|device| device.name != device.kind);

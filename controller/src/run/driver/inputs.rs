@@ -8,7 +8,7 @@ use wattrig_proto::v1::task::Input;
 
 use crate::study::params::Delivery;
 
-/// The most bytes that may be in flight to one device, and so wait in its agent's memory.
+/// These bytes may have to wait in the agent's memory, for each device.
 const MAX_BYTES_IN_FLIGHT: usize = 4 << 20;
 /// Messages are kept small, because a device can start on one only when all of it has arrived.
 const MAX_BYTES_PER_MESSAGE: usize = 64 << 10;

@@ -225,7 +225,6 @@ impl Driver {
         next_step
     }
 
-    /// Sends each waiting sample for which a device has room.
     fn send_tasks(&mut self, active: &mut ActiveLoad, now: Duration) {
         while let Some(task) = self.dispatcher.assign_next(now) {
             let return_outputs =
@@ -286,7 +285,6 @@ impl Driver {
         ))
     }
 
-    /// Reports progress, and fails if a busy device has been silent for too long.
     fn on_tick(&self, active: &ActiveLoad, now: Duration) -> Result<(), Fault> {
         self.progress.step(active.step_name, active.share_done(now), now);
         let silent = self.dispatcher.silent_device(now, self.answer_timeout);

@@ -16,7 +16,6 @@ const MAX_MARGIN: Duration = Duration::from_micros(150);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum WaitStrategy {
-    /// Sleep until a query is due or an answer arrives.
     Sleep,
     /// Wake a little before a query is due or an answer is expected.
     WakeEarly,

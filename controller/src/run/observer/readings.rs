@@ -33,7 +33,6 @@ struct SensorProgress {
     sensor: Sensor,
     /// The sequence number of the next reading. `None` before the first batch.
     next_sequence: Option<u64>,
-    /// The end of the last recorded reading.
     recorded_until: Option<Stamp<AgentClock>>,
     has_failed: bool,
 }

@@ -72,7 +72,6 @@ pub(crate) struct Run<'a> {
     cell_state: &'a mut CellState,
     progress: &'a Progress,
     driver: Driver,
-    /// The sensors, as their agents last described them.
     sensors: Vec<Sensor>,
     hosts: BTreeMap<String, HostRecord>,
     /// The samples that are ready for queries. The rows are those of the model's first variant.

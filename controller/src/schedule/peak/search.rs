@@ -31,11 +31,9 @@ pub(super) struct Search {
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum NextStep {
-    /// Make a short trial at this load.
     Try(f64),
     /// Make a full run at this load. If it passes, the load is the peak.
     Confirm(f64),
-    /// No load in the range passes.
     GiveUp,
 }
 

@@ -160,7 +160,6 @@ impl Dispatcher {
         queues.map(|queue| queue.last_active..queue.last_answer_due()).max_by_key(|wait| wait.end)
     }
 
-    /// Returns the devices that have unanswered tasks.
     pub fn busy_devices(&self) -> impl Iterator<Item = usize> {
         (0..self.queues.len()).filter(|&device| self.queues[device].samples_in_flight > 0)
     }

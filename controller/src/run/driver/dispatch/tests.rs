@@ -26,7 +26,6 @@ struct Pool {
     now: Duration,
 }
 
-/// What it took to answer one query.
 #[derive(Default)]
 struct Outcome {
     millis: f64,
