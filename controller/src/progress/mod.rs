@@ -23,6 +23,7 @@ pub struct Progress {
 pub enum Update {
     /// A line for the user to read, such as a choice that wattrig has made for them.
     Note(String),
+    /// A run begins.
     Run { title: String },
     /// A step, such as "loading samples", is under way. `done` is the finished share of the step,
     /// from 0 to 1. `left` is the time that the whole command still needs.
