@@ -122,9 +122,8 @@ impl Encoder {
         let (pixels, _) = pixels.as_chunks::<3>();
         match self.layout.channels {
             Channels::Grey => {
-                // Adding 0.5 rounds every grey level as `round` does, and is faster.
-                let greys = pixels.iter().map(|pixel| (to_grey(pixel.map(f64::from)) + 0.5) as u8);
-                greys.map(|grey| self.look_up::<N>(0, grey)).collect::<Vec<_>>().into_flattened()
+                let greys = pixels.iter().map(|pixel| to_grey(pixel.map(f64::from)).round() as u8);
+                greys.flat_map(|grey| self.look_up::<N>(0, grey)).collect()
             }
             Channels::Last => {
                 let encoded = pixels
