@@ -1,98 +1,108 @@
-//! Corpus BLEU (Papineni et al., 2002) as sacreBLEU computes it by default: one reference, mixed
-//! case, the tokenizer `13a` and exponential smoothing.
+//! The BLEU score of a set of translations (Papineni et al., 2002). It counts the n-grams, which
+//! are runs of n words, that each translation shares with its reference.
+//!
+//! The settings are sacreBLEU's defaults: one reference, mixed case, the tokenizer `13a` and
+//! exponential smoothing.
 
-use std::collections::HashMap;
+use itertools::Itertools;
 
-const ORDERS: usize = 4;
+const MAX_NGRAM_LENGTH: usize = 4;
 
-/// What BLEU needs to know of one sentence.
-pub(super) struct Counts {
-    reference_length: u64,
-    /// For each order: the translation's n-grams, and those that the reference has too.
-    grams: [u64; ORDERS],
-    matches: [u64; ORDERS],
+/// The counts of one sentence. Element `i` of each array is for the n-grams of `i + 1` words.
+pub(super) struct SentenceCounts {
+    reference_length: usize,
+    /// The number of n-grams in the translation.
+    ngrams: [usize; MAX_NGRAM_LENGTH],
+    /// The number of the translation's n-grams that the reference also has.
+    matches: [usize; MAX_NGRAM_LENGTH],
 }
 
-impl Counts {
+impl SentenceCounts {
     pub fn new(translation: &str, reference: &str) -> Self {
-        let [ours, theirs] = [translation, reference].map(tokens);
-        let matches = std::array::from_fn(|order| {
-            let mut left = HashMap::<&[String], u64>::new();
-            theirs.windows(order + 1).for_each(|gram| *left.entry(gram).or_default() += 1);
-            let mut take = |gram| {
-                left.get_mut(gram).filter(|count| **count > 0).map(|count| *count -= 1).is_some()
-            };
-            ours.windows(order + 1).filter(|&gram| take(gram)).count() as u64
+        let translation = tokenize(translation);
+        let reference = tokenize(reference);
+        let matches = std::array::from_fn(|i| {
+            let in_reference = reference.windows(i + 1).counts();
+            let in_translation = translation.windows(i + 1).counts().into_iter();
+            in_translation.filter_map(|(ngram, n)| Some(n.min(*in_reference.get(ngram)?))).sum()
         });
-        let grams = std::array::from_fn(|order| ours.len().saturating_sub(order) as u64);
-        Self { reference_length: theirs.len() as u64, grams, matches }
+        let ngrams = std::array::from_fn(|i| translation.len().saturating_sub(i));
+        Self { reference_length: reference.len(), ngrams, matches }
     }
 }
 
-/// From 0 to 1, with each sentence counted so many times.
-pub(super) fn of_corpus(sentences: &[Counts], weights: &[u32]) -> f64 {
-    let total = |part: &dyn Fn(&Counts) -> u64| {
-        let each =
-            sentences.iter().zip(weights).map(|(one, &weight)| part(one) * u64::from(weight));
-        each.sum::<u64>() as f64
-    };
-    let (mut logarithms, mut smoothing) = (0.0, 1.0);
-    for order in 0..ORDERS {
-        let (grams, mut matches) =
-            (total(&|one| one.grams[order]), total(&|one| one.matches[order]));
-        if grams == 0.0 || (matches == 0.0 && order == 0) {
+/// Returns the BLEU score from 0 to 1, with sentence `i` counted `weights[i]` times.
+pub(super) fn corpus_score(sentences: &[SentenceCounts], weights: &[u32]) -> f64 {
+    let mut log_precision_sum = 0.0;
+    let mut smoothed_matches = 1.0;
+    for i in 0..MAX_NGRAM_LENGTH {
+        let ngrams = weighted_sum(sentences.iter().map(|counts| counts.ngrams[i]), weights);
+        let mut matches = weighted_sum(sentences.iter().map(|counts| counts.matches[i]), weights);
+        if ngrams == 0.0 || (matches == 0.0 && i == 0) {
             return 0.0;
         }
         if matches == 0.0 {
-            smoothing /= 2.0;
-            matches = smoothing;
+            smoothed_matches /= 2.0;
+            matches = smoothed_matches;
         }
-        logarithms += (matches / grams).ln();
+        log_precision_sum += (matches / ngrams).ln();
     }
-    let shortfall = total(&|one| one.reference_length) / total(&|one| one.grams[0]);
-    ((1.0 - shortfall).min(0.0) + logarithms / ORDERS as f64).exp()
+    let reference_words = weighted_sum(sentences.iter().map(|one| one.reference_length), weights);
+    let translated_words = weighted_sum(sentences.iter().map(|one| one.ngrams[0]), weights);
+    let log_brevity_penalty = (1.0 - reference_words / translated_words).min(0.0);
+    (log_brevity_penalty + log_precision_sum / MAX_NGRAM_LENGTH as f64).exp()
 }
 
-/// By the rules of `mteval-v13a.pl`.
-fn tokens(sentence: &str) -> Vec<String> {
-    // Python counts four control characters as white space.
-    let is_space = |c: char| c.is_whitespace() || ('\x1c'..='\x1f').contains(&c);
-    let plain = [
-        ("<skipped>", ""),
-        ("-\n", ""),
-        ("&quot;", "\""),
-        ("&amp;", "&"),
-        ("&lt;", "<"),
-        ("&gt;", ">"),
-    ]
-    .into_iter()
-    .fold(sentence.trim_end_matches(is_space).to_owned(), |text, (from, to)| {
-        text.replace(from, to)
-    });
+fn weighted_sum(counts: impl Iterator<Item = usize>, weights: &[u32]) -> f64 {
+    counts.zip(weights).map(|(count, &weight)| count as u64 * u64::from(weight)).sum::<u64>() as f64
+}
 
+/// Splits a sentence into words and punctuation, by the rules of the script `mteval-v13a.pl`.
+fn tokenize(sentence: &str) -> Vec<String> {
+    let mut cleaned =
+        sentence.trim_end_matches(is_space).replace("<skipped>", "").replace("-\n", "");
+    for (entity, character) in [("&quot;", "\""), ("&amp;", "&"), ("&lt;", "<"), ("&gt;", ">")] {
+        cleaned = cleaned.replace(entity, character);
+    }
     let mut text = vec![' '];
-    for c in plain.chars() {
+    for c in cleaned.chars() {
         match c.is_ascii_punctuation() && !"',-.".contains(c) {
             true => text.extend([' ', c, ' ']),
             false => text.push(c),
         }
     }
     text.push(' ');
-    // Stops and commas stay inside numbers, and a hyphen stays unless it follows one.
-    let (is_stop, is_digit) = (|c: char| ".,".contains(c), |c: char| c.is_ascii_digit());
-    let text = respace(&text, |a, b| (!is_digit(a) && is_stop(b)).then_some([a, ' ', b, ' ']));
-    let text = respace(&text, |a, b| (is_stop(a) && !is_digit(b)).then_some([' ', a, ' ', b]));
-    let text = respace(&text, |a, b| (is_digit(a) && b == '-').then_some([a, ' ', b, ' ']));
+    // A full stop or a comma is a token, except inside a number. So is a hyphen after a digit.
+    text = replace_pairs(&text, |a, b| {
+        (!a.is_ascii_digit() && ".,".contains(b)).then_some([a, ' ', b, ' '])
+    });
+    text = replace_pairs(&text, |a, b| {
+        (".,".contains(a) && !b.is_ascii_digit()).then_some([' ', a, ' ', b])
+    });
+    text =
+        replace_pairs(&text, |a, b| (a.is_ascii_digit() && b == '-').then_some([a, ' ', b, ' ']));
     text.split(|&c| is_space(c)).filter(|word| !word.is_empty()).map(String::from_iter).collect()
 }
 
-/// Replaces pairs of characters from the left. No character is in two pairs.
-fn respace(mut text: &[char], spaced: impl Fn(char, char) -> Option<[char; 4]>) -> Vec<char> {
+/// sacreBLEU is written in Python, which also counts four control characters as white space.
+fn is_space(c: char) -> bool {
+    c.is_whitespace() || ('\x1c'..='\x1f').contains(&c)
+}
+
+/// Replaces pairs of neighbouring characters, from left to right. No character is in two pairs.
+fn replace_pairs(
+    mut text: &[char],
+    replace: impl Fn(char, char) -> Option<[char; 4]>,
+) -> Vec<char> {
     let mut result = Vec::with_capacity(2 * text.len());
     while let Some((&first, rest)) = text.split_first() {
-        let pair = rest.first().and_then(|&second| spaced(first, second));
-        result.extend(pair.as_ref().map_or(&text[..1], |pair| pair));
-        text = &rest[usize::from(pair.is_some())..];
+        if let Some(replacement) = rest.first().and_then(|&second| replace(first, second)) {
+            result.extend(replacement);
+            text = &rest[1..];
+        } else {
+            result.push(first);
+            text = rest;
+        }
     }
     result
 }

@@ -1,28 +1,33 @@
-//! Top-1 and top-5.
+//! Scores a classifier: how often the right label is its best class (top-1), or among its five
+//! best classes (top-5).
 
 use std::collections::BTreeMap;
 
 use wattrig_records::{Answer, Classification};
 
-use super::{Prediction, ScoreBasis, Scorer, field, marks_of_hits};
+use super::{Prediction, ScoreBasis, Scorer, basis_of_hits, csv_field};
 use crate::metrics::{Metric, MetricName, Metrics};
 
 /// The metrics of a classifier.
 pub(super) const TOP_K: [MetricName; 2] = [MetricName::Top1, MetricName::Top5];
-/// Wrong preprocessing or numbering leaves a few right answers, but seldom one in twenty.
-const MIN_CREDIBLE: f64 = 0.05;
+/// A top-1 up to this share counts as guessing. Wrong preprocessing or numbering rarely exceeds it.
+const MIN_CHANCE_TOP1: f64 = 0.05;
 
-/// In the labels' own numbering, the best first.
+/// Returns the answer's five best classes in the data set's numbering, with the best class first.
 fn labels(task: &Classification, answer: Option<&Answer>) -> [Option<i64>; 5] {
     let Some(Answer::Classes(classes)) = answer else { return [None; 5] };
     classes.map(|class| Some(i64::from(class?) - task.label_offset))
 }
 
-/// For top-1 and top-5.
+/// Returns whether the prediction is right by top-1, and by top-5.
 pub fn top_k_hits(task: &Classification, prediction: &Prediction) -> [(MetricName, bool); 2] {
     let labels = labels(task, prediction.answer.as_ref());
     [(MetricName::Top1, 1), (MetricName::Top5, 5)]
-        .map(|(name, depth)| (name, labels[..depth].contains(&prediction.sample.label)))
+        .map(|(name, k)| (name, labels[..k].contains(&prediction.sample.label)))
+}
+
+fn is_hit(task: &Classification, prediction: &Prediction, name: MetricName) -> bool {
+    top_k_hits(task, prediction).contains(&(name, true))
 }
 
 impl Scorer for Classification {
@@ -35,23 +40,19 @@ impl Scorer for Classification {
     }
 
     fn score(&self, predictions: &[&Prediction]) -> Metrics {
-        let of = |name| {
-            let hits =
-                predictions.iter().filter(|one| top_k_hits(self, one).contains(&(name, true)));
+        let scores = TOP_K.map(|name| {
+            let hits = predictions.iter().filter(|one| is_hit(self, one, name));
             (name, Metric::proportion(hits.count(), predictions.len()))
-        };
-        TOP_K.map(of).into()
-    }
-
-    fn marks(&self, predictions: &[&Prediction]) -> BTreeMap<MetricName, ScoreBasis> {
-        let marks = TOP_K.map(|name| {
-            (name, marks_of_hits(predictions, |one| top_k_hits(self, one).contains(&(name, true))))
         });
-        marks.into()
+        scores.into()
     }
 
-    /// A background class has a label below 0, which wraps round and so stays apart from the rest.
-    fn restate(&self, answer: Answer) -> Answer {
+    fn score_bases(&self, predictions: &[&Prediction]) -> BTreeMap<MetricName, ScoreBasis> {
+        TOP_K.map(|name| (name, basis_of_hits(predictions, |one| is_hit(self, one, name)))).into()
+    }
+
+    /// A background class has a negative label. As a `u32` it is huge, so it equals no real label.
+    fn normalise(&self, answer: Answer) -> Answer {
         Answer::Classes(labels(self, Some(&answer)).map(|label| Some(label? as u32)))
     }
 
@@ -65,16 +66,16 @@ impl Scorer for Classification {
 
     fn csv_row(&self, Prediction { sample, answer, .. }: &Prediction) -> Vec<String> {
         let best = labels(self, answer.as_ref())[0];
-        vec![field(sample.file.as_ref()), field(sample.label), field(best)]
+        vec![csv_field(sample.file.as_ref()), csv_field(sample.label), csv_field(best)]
     }
 
-    /// The best label as a float32: what `accuracy-imagenet.py` reads.
+    /// Returns the best label as a float32, which MLPerf's `accuracy-imagenet.py` reads.
     fn mlperf_response(&self, _: u32, answer: &Answer) -> Vec<u8> {
         let best = labels(self, Some(answer))[0];
         best.map(|label| (label as f32).to_le_bytes().into()).unwrap_or_default()
     }
 
-    fn chance(&self) -> Option<f64> {
-        Some((1.0 / self.classes as f64).max(MIN_CREDIBLE))
+    fn chance_score(&self) -> Option<f64> {
+        Some((1.0 / self.classes as f64).max(MIN_CHANCE_TOP1))
     }
 }

@@ -1,17 +1,20 @@
-//! COCO's mean average precision for boxes, as pycocotools computes its headline figure: over IoU
-//! thresholds from 0.5 to 0.95, objects of every size, and 100 boxes a category in each image.
+//! Mean average precision (mAP) for boxes, as pycocotools computes COCO's main score.
+//!
+//! A box matches an object if their intersection over union (IoU) reaches a threshold. The mean is
+//! over all categories, and thresholds from 0.5 to 0.95. A "crowd" is one annotation for a group.
 
 use std::collections::BTreeMap;
 
+use itertools::{Itertools, iproduct};
 use wattrig_records::Object;
 
 use crate::statistics::mean;
 
-const THRESHOLDS: usize = 10;
+const THRESHOLD_COUNT: usize = 10;
 const RECALL_STEPS: usize = 100;
-const MAX_BOXES: usize = 100;
-/// In square pixels. Even "every size" has a limit.
-const AREAS: std::ops::RangeInclusive<f64> = 0.0..=1e10;
+const MAX_BOXES_PER_IMAGE_AND_CATEGORY: usize = 100;
+/// The areas, in square pixels, that pycocotools calls "all". It ignores a miss of any other area.
+const COUNTED_AREAS: std::ops::RangeInclusive<f64> = 0.0..=1e10;
 
 #[derive(Clone, Copy, Debug)]
 pub struct DetectedBox {
@@ -21,139 +24,161 @@ pub struct DetectedBox {
     pub score: f64,
 }
 
+/// An image's true objects, and the boxes that the model detected in it.
 pub struct Image<'a> {
     pub id: i64,
     pub objects: &'a [Object],
     pub detected: Vec<DetectedBox>,
 }
 
-/// Every box, matched with the objects. What is left is to count.
+/// The result of matching every detected box with the true objects, for each category.
 pub struct Evaluation(Vec<Category>);
 
 #[derive(Default)]
 struct Category {
-    /// The image of each object that is no crowd.
-    objects: Vec<usize>,
-    /// The most confident first.
-    boxes: Vec<Judged>,
+    /// For each object that is not a crowd, the index of its image.
+    object_images: Vec<usize>,
+    /// The box with the highest confidence score is first.
+    boxes: Vec<EvaluatedBox>,
 }
 
-struct Judged {
-    image: usize,
+struct EvaluatedBox {
+    image_index: usize,
     score: f64,
-    /// At each threshold.
-    outcomes: [Outcome; THRESHOLDS],
+    /// The box's outcome at each IoU threshold.
+    outcomes: [Outcome; THRESHOLD_COUNT],
 }
 
 #[derive(Clone, Copy, PartialEq)]
 enum Outcome {
     Hit,
     Miss,
-    /// It lies in a crowd.
+    /// The box lies in a crowd, or its area is outside `COUNTED_AREAS`.
     Ignored,
 }
 
 impl Evaluation {
     pub fn new(images: &[Image]) -> Self {
         let mut categories = BTreeMap::<i64, Category>::new();
-        for (number, Image { objects, detected, .. }) in images.iter().enumerate() {
-            let mut parts = BTreeMap::<i64, (Vec<&Object>, Vec<&DetectedBox>)>::new();
-            objects.iter().for_each(|one| parts.entry(one.category_id).or_default().0.push(one));
-            detected.iter().for_each(|one| parts.entry(one.category_id).or_default().1.push(one));
-            for (id, (objects, detected)) in parts {
-                categories.entry(id).or_default().add(number, objects, detected);
+        for (index, image) in images.iter().enumerate() {
+            let objects = image.objects.iter().into_group_map_by(|object| object.category_id);
+            let detected = image.detected.iter().into_group_map_by(|found| found.category_id);
+            for id in objects.keys().chain(detected.keys()).unique() {
+                let objects = objects.get(id).cloned().unwrap_or_default();
+                let detected = detected.get(id).cloned().unwrap_or_default();
+                categories.entry(*id).or_default().add_image(index, objects, detected);
             }
         }
-        // Equal scores are common in quantized models, and their order changes the figure.
+        // Equal scores are common in quantized models, and their order changes the mAP.
         for Category { boxes, .. } in categories.values_mut() {
-            let id = |one: &Judged| images[one.image].id;
-            boxes.sort_by(|a, b| b.score.total_cmp(&a.score).then(id(a).cmp(&id(b))));
+            boxes.sort_by(|a, b| {
+                let by_image_id = images[a.image_index].id.cmp(&images[b.image_index].id);
+                b.score.total_cmp(&a.score).then(by_image_id)
+            });
         }
         Self(categories.into_values().collect())
     }
 
-    /// With each image counted so many times. `None` if there is no object to find.
+    /// Returns the mAP, with image `i` counted `weights[i]` times. `None` if there is no object.
     pub fn mean_average_precision(&self, weights: &[u32]) -> Option<f64> {
-        let at_each = |category| (0..THRESHOLDS).map(move |threshold| (category, threshold));
-        let all = self.0.iter().flat_map(at_each);
-        mean(all.filter_map(|(category, at)| Category::average_precision(category, at, weights)))
+        let all = iproduct!(&self.0, 0..THRESHOLD_COUNT);
+        mean(all.filter_map(|(category, level)| category.average_precision(level, weights)))
     }
 }
 
 impl Category {
-    fn add(&mut self, image: usize, mut objects: Vec<&Object>, mut detected: Vec<&DetectedBox>) {
-        objects.sort_by_key(|object| object.iscrowd);
+    fn add_image(
+        &mut self,
+        image_index: usize,
+        objects: Vec<&Object>,
+        mut detected: Vec<&DetectedBox>,
+    ) {
         detected.sort_by(|a, b| b.score.total_cmp(&a.score));
-        self.objects.extend(objects.iter().filter(|object| !object.iscrowd).map(|_| image));
+        self.object_images
+            .extend(objects.iter().filter(|object| !object.iscrowd).map(|_| image_index));
 
-        let mut taken = vec![[false; THRESHOLDS]; objects.len()];
-        for one in detected.into_iter().take(MAX_BOXES) {
-            let overlaps: Vec<f64> = objects
-                .iter()
-                .map(|object| overlap(one.bbox, object.bbox, object.iscrowd))
-                .collect();
-            let outcomes = std::array::from_fn(|at| {
-                let best = |crowd: bool| {
-                    let free = (0..objects.len())
-                        .filter(|&i| objects[i].iscrowd == crowd && (crowd || !taken[i][at]));
-                    let near = free.filter(|&i| overlaps[i] >= threshold(at));
-                    near.max_by(|&a, &b| overlaps[a].total_cmp(&overlaps[b]))
-                };
-                let matched = best(false).or_else(|| best(true));
-                matched.inspect(|&i| taken[i][at] = true);
-                match matched.map(|i| objects[i]) {
+        let mut is_matched = vec![[false; THRESHOLD_COUNT]; objects.len()];
+        for found in detected.into_iter().take(MAX_BOXES_PER_IMAGE_AND_CATEGORY) {
+            let overlaps = objects.iter().map(|object| overlap(found.bbox, object)).collect_vec();
+            let outcomes = std::array::from_fn(|level| {
+                // A crowd can match many boxes, but a box prefers any single object to a crowd.
+                let best = (0..objects.len())
+                    .filter(|&i| objects[i].iscrowd || !is_matched[i][level])
+                    .filter(|&i| overlaps[i] >= iou_threshold(level))
+                    .max_by(|&a, &b| {
+                        let by_kind = objects[b].iscrowd.cmp(&objects[a].iscrowd);
+                        by_kind.then(overlaps[a].total_cmp(&overlaps[b]))
+                    });
+                best.inspect(|&i| is_matched[i][level] = true);
+                match best.map(|i| objects[i]) {
                     Some(object) if object.iscrowd => Outcome::Ignored,
-                    // pycocotools writes 0 for "no match", so it loses a match with that id.
+                    // pycocotools writes 0 for "no match", so it loses a match with the id 0.
                     Some(object) if object.id != 0 => Outcome::Hit,
-                    _ if AREAS.contains(&(one.bbox[2] * one.bbox[3])) => Outcome::Miss,
+                    _ if COUNTED_AREAS.contains(&area(found.bbox)) => Outcome::Miss,
                     _ => Outcome::Ignored,
                 }
             });
-            self.boxes.push(Judged { image, score: one.score, outcomes });
+            self.boxes.push(EvaluatedBox { image_index, score: found.score, outcomes });
         }
     }
 
-    fn average_precision(&self, threshold: usize, weights: &[u32]) -> Option<f64> {
-        let objects: u32 = self.objects.iter().map(|&image| weights[image]).sum();
-        // The recall and the precision after each hit.
-        let (mut curve, mut hits, mut judged) = (Vec::new(), 0, 0);
-        for Judged { image, outcomes, .. } in self.boxes.iter().filter(|_| objects > 0) {
-            let (outcome, weight) = (outcomes[threshold], weights[*image]);
-            judged += if outcome == Outcome::Ignored { 0 } else { weight };
-            if outcome == Outcome::Hit && weight > 0 {
+    /// `level` is the index of the IoU threshold. Returns `None` if the category has no object.
+    fn average_precision(&self, level: usize, weights: &[u32]) -> Option<f64> {
+        let objects: u32 = self.object_images.iter().map(|&image| weights[image]).sum();
+        if objects == 0 {
+            return None;
+        }
+        // The curve holds the recall and the precision after each hit.
+        let mut curve = Vec::new();
+        let mut hits = 0.0;
+        let mut hits_and_misses = 0.0;
+        for found in self.boxes.iter().filter(|found| found.outcomes[level] != Outcome::Ignored) {
+            let weight = f64::from(weights[found.image_index]);
+            hits_and_misses += weight;
+            if found.outcomes[level] == Outcome::Hit && weight > 0.0 {
                 hits += weight;
-                let share = |whole: u32| f64::from(hits) / f64::from(whole);
-                curve.push((share(objects), share(judged)));
+                curve.push((hits / f64::from(objects), hits / hits_and_misses));
             }
         }
-        // At each recall, the best precision at that recall or beyond.
-        let (mut sum, mut best) = (0.0, 0.0_f64);
+        // Each recall step counts the best precision at that recall or a higher one.
+        let mut sum = 0.0;
+        let mut best_precision = 0.0_f64;
         for recall in (0..=RECALL_STEPS).rev().map(|step| step as f64 * 0.01) {
             while let Some((_, precision)) = curve.pop_if(|(reached, _)| *reached >= recall) {
-                best = best.max(precision);
+                best_precision = best_precision.max(precision);
             }
-            sum += best;
+            sum += best_precision;
         }
-        (objects > 0).then(|| sum / (RECALL_STEPS + 1) as f64)
+        Some(sum / (RECALL_STEPS + 1) as f64)
     }
 }
 
-/// To the last bit as `numpy.linspace` makes them: boxes on whole pixels do land on these.
-fn threshold(at: usize) -> f64 {
-    let last = THRESHOLDS - 1;
-    if at == last { 0.95 } else { at as f64 * ((0.95 - 0.5) / last as f64) + 0.5 }
+/// Matches `numpy.linspace` to the last bit, since the IoU of whole pixels can equal a threshold.
+fn iou_threshold(level: usize) -> f64 {
+    let last = THRESHOLD_COUNT - 1;
+    if level == last { 0.95 } else { level as f64 * ((0.95 - 0.5) / last as f64) + 0.5 }
 }
 
-/// Intersection over union; or, for a crowd, over the box alone.
-pub(super) fn overlap(one: [f64; 4], other: [f64; 4], crowd: bool) -> f64 {
-    let shared = |axis: usize| {
-        let end = (one[axis] + one[axis + 2]).min(other[axis] + other[axis + 2]);
-        end - one[axis].max(other[axis])
-    };
-    let (width, height) = (shared(0), shared(1));
-    if width <= 0.0 || height <= 0.0 {
-        return 0.0;
+/// Returns the IoU or, if the object is a crowd, the share of `bbox` that lies in the crowd.
+fn overlap(bbox: [f64; 4], object: &Object) -> f64 {
+    if object.iscrowd {
+        intersection(bbox, object.bbox).map_or(0.0, |shared| shared / area(bbox))
+    } else {
+        intersection_over_union(bbox, object.bbox)
     }
-    let (both, area) = (width * height, one[2] * one[3]);
-    both / if crowd { area } else { area + other[2] * other[3] - both }
+}
+
+pub(super) fn intersection_over_union(a: [f64; 4], b: [f64; 4]) -> f64 {
+    intersection(a, b).map_or(0.0, |shared| shared / (area(a) + area(b) - shared))
+}
+
+/// Returns the area that two boxes share, if they share any.
+fn intersection(a: [f64; 4], b: [f64; 4]) -> Option<f64> {
+    let [width, height] = [0, 1]
+        .map(|axis| (a[axis] + a[axis + 2]).min(b[axis] + b[axis + 2]) - a[axis].max(b[axis]));
+    if width <= 0.0 || height <= 0.0 { None } else { Some(width * height) }
+}
+
+fn area([_, _, width, height]: [f64; 4]) -> f64 {
+    width * height
 }

@@ -1,39 +1,59 @@
-//! Results held against their expected values, within a tolerance.
+//! Scores a model's output tensors against their expected values, within a tolerance. A sample is
+//! one combination of input values, or one row of the inputs.
 
 use std::collections::BTreeMap;
 
+use itertools::{Itertools, chain, izip};
 use wattrig_records::{Answer, Combinations, Truth, Values};
 
-use super::{Prediction, ScoreBasis, Scorer, field, marks_of_hits};
+use super::{Prediction, ScoreBasis, Scorer, basis_of_hits, csv_field};
 use crate::findings::{Finding, FindingCode};
 use crate::metrics::{Metric, MetricName, Metrics};
 
-/// `answers.jsonl` has them all.
+/// The most values of one output that `predictions.csv` shows. `answers.jsonl` has all the values.
 const MAX_VALUES_SHOWN: usize = 16;
 
-/// The first way in which they differ, if they do.
-fn difference(task: &Combinations, ours: &[Values], expected: &[Values]) -> Option<String> {
-    let sides = |values: &Values| Vec::from_iter(values.shape.iter().copied().filter(|&n| n != 1));
-    task.outputs.iter().zip(ours.iter().zip(expected)).find_map(|(name, (ours, expected))| {
-        if sides(ours) != sides(expected) {
-            let (is, due) = (&ours.shape, &expected.shape);
-            return Some(format!("`{name}` has the shape {is:?}, and {due:?} is expected"));
+/// Describes the first difference between the outputs and the expected values, if there is one.
+fn first_difference(
+    task: &Combinations,
+    outputs: &[Values],
+    expected: &[Values],
+) -> Option<String> {
+    for (name, output, wanted) in izip!(&task.outputs, outputs, expected) {
+        if !squeezed_shape(output).eq(squeezed_shape(wanted)) {
+            let Values { shape, .. } = output;
+            return Some(format!(
+                "`{name}` has the shape {shape:?}, and {:?} is expected",
+                wanted.shape
+            ));
         }
-        // As `numpy.isclose`.
-        let is_close = |is: f64, due: f64| {
-            let allowed = task.absolute_tolerance + task.relative_tolerance * due.abs();
-            is == due || (!expected.exact && due.is_finite() && (is - due).abs() <= allowed)
-        };
-        let mut pairs = ours.numbers.iter().zip(&expected.numbers).enumerate();
-        let (at, (is, due)) = pairs.find(|(_, (is, due))| !is_close(**is, **due))?;
-        Some(format!("element {at} of `{name}` is {}, and {} is expected", brief(*is), brief(*due)))
-    })
+        for (index, &actual, &target) in izip!(0_usize.., &output.numbers, &wanted.numbers) {
+            // This is the rule of `numpy.isclose`.
+            let tolerance = task.absolute_tolerance + task.relative_tolerance * target.abs();
+            let is_close = target.is_finite() && (actual - target).abs() <= tolerance;
+            if actual != target && (wanted.exact || !is_close) {
+                let [actual, target] = [actual, target].map(shortest_text);
+                return Some(format!(
+                    "element {index} of `{name}` is {actual}, and {target} is expected"
+                ));
+            }
+        }
+    }
+    None
 }
 
-fn fault(task: &Combinations, prediction: &Prediction) -> Option<String> {
-    match prediction.answer.as_ref().and_then(tensors).zip(truth(prediction)) {
-        Some((ours, (_, expected))) => difference(task, ours, expected),
-        None => Some("it has no answer".into()),
+/// Returns the tensor's dimensions, except the dimensions of size 1.
+fn squeezed_shape(values: &Values) -> impl Iterator<Item = &usize> {
+    values.shape.iter().filter(|&&size| size != 1)
+}
+
+/// Returns `None` if the prediction is right.
+fn why_wrong(task: &Combinations, prediction: &Prediction) -> Option<String> {
+    match (prediction.answer.as_ref().and_then(tensors), &prediction.truth) {
+        (Some(outputs), Some(Truth::Tensors { expected, .. })) => {
+            first_difference(task, outputs, expected)
+        }
+        _ => Some("it has no answer".into()),
     }
 }
 
@@ -41,18 +61,18 @@ fn tensors(answer: &Answer) -> Option<&[Values]> {
     if let Answer::Tensors(tensors) = answer { Some(tensors) } else { None }
 }
 
-fn truth(prediction: &Prediction) -> Option<(&[usize], &[Values])> {
-    let Some(Truth::Tensors { values, expected }) = &prediction.truth else { return None };
-    Some((values, expected))
-}
-
-/// A float32 without the digits that widening gave it.
-fn brief(number: f64) -> String {
+/// Formats a number. A float32 value loses the extra digits that it got as a float64.
+fn shortest_text(number: f64) -> String {
     if f64::from(number as f32) == number {
         (number as f32).to_string()
     } else {
         number.to_string()
     }
+}
+
+fn first_values_text(Values { numbers, .. }: &Values) -> String {
+    let text = numbers.iter().take(MAX_VALUES_SHOWN).copied().map(shortest_text).join(" ");
+    if numbers.len() > MAX_VALUES_SHOWN { text + " …" } else { text }
 }
 
 impl Scorer for Combinations {
@@ -65,61 +85,63 @@ impl Scorer for Combinations {
     }
 
     fn score(&self, predictions: &[&Prediction]) -> Metrics {
-        let right = predictions.iter().filter(|one| fault(self, one).is_none()).count();
+        let right = predictions.iter().filter(|one| why_wrong(self, one).is_none()).count();
         [(MetricName::WithinTolerance, Metric::proportion(right, predictions.len()))].into()
     }
 
-    fn marks(&self, predictions: &[&Prediction]) -> BTreeMap<MetricName, ScoreBasis> {
-        let marks = marks_of_hits(predictions, |one| fault(self, one).is_none());
-        [(MetricName::WithinTolerance, marks)].into()
+    fn score_bases(&self, predictions: &[&Prediction]) -> BTreeMap<MetricName, ScoreBasis> {
+        let basis = basis_of_hits(predictions, |one| why_wrong(self, one).is_none());
+        [(MetricName::WithinTolerance, basis)].into()
     }
 
     fn agree(&self, ours: &Answer, theirs: &Answer) -> bool {
         let both = tensors(ours).zip(tensors(theirs));
-        both.is_some_and(|(ours, theirs)| difference(self, ours, theirs).is_none())
+        both.is_some_and(|(ours, theirs)| first_difference(self, ours, theirs).is_none())
     }
 
     fn csv_header(&self) -> Vec<String> {
         let inputs = self.inputs.iter().map(|name| format!("input:{name}"));
         let outputs = self.outputs.iter().map(|name| format!("output:{name}"));
         let verdict = ["within_tolerance", "difference"].map(String::from);
-        ["result".into()].into_iter().chain(inputs).chain(outputs).chain(verdict).collect()
+        chain!(["result".into()], inputs, outputs, verdict).collect()
     }
 
     fn csv_row(&self, prediction: &Prediction) -> Vec<String> {
-        let (values, _) = truth(prediction).unwrap_or_default();
-        let outputs = prediction.answer.as_ref().and_then(tensors).unwrap_or_default();
-        let shown = |Values { numbers, .. }: &Values| {
-            let first = numbers.iter().take(MAX_VALUES_SHOWN).map(|&number| brief(number));
-            let more = (numbers.len() > MAX_VALUES_SHOWN).then(|| "…".into());
-            first.chain(more).collect::<Vec<_>>().join(" ")
+        let input_indices = match &prediction.truth {
+            Some(Truth::Tensors { values, .. }) => values.as_slice(),
+            _ => &[],
         };
-        let (mut row, fault) =
-            (vec![prediction.sample.sample_index.to_string()], fault(self, prediction));
-        row.extend((0..self.inputs.len()).map(|input| field(values.get(input))));
-        row.extend((0..self.outputs.len()).map(|output| field(outputs.get(output).map(shown))));
-        row.extend([fault.is_none().to_string(), field(fault)]);
+        let outputs = prediction.answer.as_ref().and_then(tensors).unwrap_or_default();
+        let mut row = vec![prediction.sample.sample_index.to_string()];
+        row.extend((0..self.inputs.len()).map(|i| csv_field(input_indices.get(i))));
+        row.extend(
+            (0..self.outputs.len()).map(|i| csv_field(outputs.get(i).map(first_values_text))),
+        );
+        let why = why_wrong(self, prediction);
+        row.extend([why.is_none().to_string(), csv_field(why)]);
         row
     }
 
-    /// The checked outputs, one after another, as float32.
+    /// Returns the values of the checked outputs, one after another, as float32.
     fn mlperf_response(&self, _: u32, answer: &Answer) -> Vec<u8> {
         let numbers = tensors(answer).into_iter().flatten().flat_map(|values| &values.numbers);
         numbers.flat_map(|&number| (number as f32).to_le_bytes()).collect()
     }
 
-    /// It voids nothing: the share that was right is what was asked for.
-    fn findings(&self, predictions: &[&Prediction]) -> Option<Finding> {
-        let mut wrong = predictions.iter().filter_map(|one| Some((one, fault(self, one)?)));
+    /// Reports the wrong results. The finding voids nothing, because their share is the metric.
+    fn check(&self, predictions: &[&Prediction]) -> Option<Finding> {
+        let mut wrong = predictions.iter().filter_map(|one| Some((one, why_wrong(self, one)?)));
         let (first, why) = wrong.next()?;
-        let (count, n, result) = (wrong.count() + 1, predictions.len(), first.sample.sample_index);
+        let count = wrong.count() + 1;
+        let total = predictions.len();
+        let index = first.sample.sample_index;
         let order = match self.by_rows {
             true => "are in the order of the inputs' rows",
             false => "vary the last input fastest",
         };
         Some(Finding::new(
             FindingCode::ResultsWrong,
-            format!("{count} of {n} results are wrong; in result {result}, {why}"),
+            format!("{count} of {total} results are wrong; in result {index}, {why}"),
             format!(
                 "check that the expected values {order}, or raise \
                  `absolute_tolerance` (now {}) or `relative_tolerance` (now {}); predictions.csv \

@@ -1,15 +1,15 @@
-//! How right a model's answers were. Each kind of workload is a [`Scorer`].
+//! Scores a model's answers against the ground truth. Each kind of workload has a [`Scorer`].
 
 mod bleu;
 mod classification;
 pub mod coco;
 mod combinations;
 mod detection;
+mod near_chance;
 pub mod paired;
 mod predictions;
 mod preprocessing;
 mod reference;
-mod suspects;
 mod translation;
 
 use std::collections::BTreeMap;
@@ -17,6 +17,7 @@ use std::path::Path;
 
 use classification::TOP_K;
 use fixedbitset::FixedBitSet;
+use itertools::Itertools;
 use wattrig_loadgen::Settings;
 use wattrig_records::{Answer, FolderError, RunRecord, Scoring};
 
@@ -28,47 +29,53 @@ use crate::results::{Run, ScoreBasis, SubsetAccuracy};
 pub use classification::top_k_hits;
 pub use detection::precision_on;
 pub use predictions::{Prediction, Predictions, read_answers};
-pub(crate) use reference::hold_against;
+pub(crate) use reference::compare_with_reference;
 
+/// Scores the answers of one kind of workload, such as classification.
 pub trait Scorer {
-    /// Its metrics, the headline first.
+    /// Returns the metrics that `score` gives. The main score is first.
     fn metric_names(&self) -> &'static [MetricName];
-    /// What one of its samples is.
+    /// Returns the word for one sample in messages, such as `image`.
     fn sample_noun(&self) -> &'static str;
-    /// Each of them has an answer.
+    /// Computes the metrics. Every prediction must have an answer.
     fn score(&self, predictions: &[&Prediction]) -> Metrics;
-    /// What each score is made from, for its paired interval.
-    fn marks(&self, predictions: &[&Prediction]) -> BTreeMap<MetricName, ScoreBasis>;
-    /// Whether two devices gave as good as the same answer.
+    /// Returns the data that is needed to compare each score with another pass, sample by sample.
+    fn score_bases(&self, predictions: &[&Prediction]) -> BTreeMap<MetricName, ScoreBasis>;
+    /// Whether two devices gave practically the same answer.
     fn agree(&self, ours: &Answer, theirs: &Answer) -> bool;
-    /// The header of `predictions.csv`.
+    /// Returns the header of `predictions.csv`.
     fn csv_header(&self) -> Vec<String>;
     fn csv_row(&self, prediction: &Prediction) -> Vec<String>;
-    /// What MLPerf's accuracy log holds for an answer.
+    /// Returns the bytes that MLPerf's accuracy log holds for an answer.
     fn mlperf_response(&self, sample_index: u32, answer: &Answer) -> Vec<u8>;
 
-    /// The answer in the data's own terms, so that it can agree with that of another model.
-    fn restate(&self, answer: Answer) -> Answer {
+    fn main_metric(&self) -> MetricName {
+        self.metric_names()[0]
+    }
+
+    /// Converts an answer to the data set's numbering, so that two models can be compared.
+    fn normalise(&self, answer: Answer) -> Answer {
         answer
     }
 
-    /// The score up to which the model may as well have guessed.
-    fn chance(&self) -> Option<f64> {
+    /// Returns the highest main score that guessing could reach, if the workload has such a score.
+    fn chance_score(&self) -> Option<f64> {
         None
     }
 
-    fn findings(&self, _: &[&Prediction]) -> Option<Finding> {
+    /// Runs the check that is specific to this kind of workload.
+    fn check(&self, _: &[&Prediction]) -> Option<Finding> {
         None
     }
 }
 
-/// Returns the task that scores answers as `scoring` says.
+/// Returns the scorer that scores answers as `scoring` says.
 pub fn scorer_for(scoring: &Scoring) -> &dyn Scorer {
     match scoring {
-        Scoring::Classification(task) => task,
-        Scoring::Detection(task) => task,
-        Scoring::Translation(task) => task,
-        Scoring::Combinations(task) => task,
+        Scoring::Classification(scorer) => scorer,
+        Scoring::Detection(scorer) => scorer,
+        Scoring::Translation(scorer) => scorer,
+        Scoring::Combinations(scorer) => scorer,
     }
 }
 
@@ -85,18 +92,19 @@ pub(crate) fn accuracy_names(record: &RunRecord) -> Vec<MetricName> {
     names
 }
 
-/// Marks which of the predictions are right.
-fn marks_of_hits(
+/// Records which of the predictions are right.
+fn basis_of_hits(
     predictions: &[&Prediction],
     is_right: impl Fn(&Prediction) -> bool,
 ) -> ScoreBasis {
     let mut hits = FixedBitSet::with_capacity(predictions.len());
-    for (place, prediction) in predictions.iter().enumerate() {
-        hits.set(place, is_right(prediction));
+    for (index, prediction) in predictions.iter().enumerate() {
+        hits.set(index, is_right(prediction));
     }
     ScoreBasis::Hits(hits)
 }
 
+/// Adds the metrics and findings of the accuracy pass in `folder` to `run`.
 pub fn score(
     run: &mut Run,
     record: &RunRecord,
@@ -106,15 +114,15 @@ pub fn score(
 ) -> Result<(), FolderError> {
     run.void(&accuracy_names(record));
     let Some(predictions) = predictions else {
-        run.findings.push(unscored(record, "there is no accuracy"));
+        run.findings.push(no_accuracy(record, "there is no accuracy"));
         return Ok(());
     };
     run.set(MetricName::PostprocessMeanNs, predictions.postprocess_mean_ns.map(f64::round));
-    run.findings.extend(borrowed(record));
+    run.findings.extend(borrowed_answers(record));
     run.findings.extend(preprocessing::findings(record, predictions.scorer));
 
-    let n = record.data.samples.min(settings.accuracy_sample_count.unwrap_or(usize::MAX));
-    if let Some(mut finding) = missing(predictions, n, &accuracy_names(record)) {
+    let expected = record.data.samples.min(settings.accuracy_sample_count.unwrap_or(usize::MAX));
+    if let Some(mut finding) = missing_answers(predictions, expected, &accuracy_names(record)) {
         if settings.issue_same_index.is_some() {
             finding.help =
                 "turn off `loadgen.performance_issue_same`, which issues only one of each set"
@@ -123,44 +131,50 @@ pub fn score(
         run.findings.push(finding);
         return Ok(());
     }
-    let (task, all) = (predictions.scorer, predictions.select(|_| true));
-    run.metrics.extend(task.score(&all));
-    let of_subset = |subset| SubsetAccuracy {
-        subset,
-        metrics: task.score(&predictions.select(|one| one.subset == Some(subset))),
-    };
-    run.per_subset = (0..predictions.subsets).map(of_subset).collect();
-    run.findings.extend(task.findings(&all));
-    run.findings.extend(suspects::near_chance(record, predictions, &run.metrics, folder)?);
+    let scorer = predictions.scorer;
+    let all = predictions.to_refs();
+    run.metrics.extend(scorer.score(&all));
+    for subset in 0..predictions.subsets {
+        let members = predictions.all.iter().filter(|one| one.subset == Some(subset)).collect_vec();
+        run.per_subset.push(SubsetAccuracy { subset, metrics: scorer.score(&members) });
+    }
+    run.findings.extend(scorer.check(&all));
+    run.findings.extend(near_chance::check(record, predictions, &run.metrics, folder)?);
     Ok(())
 }
 
-fn missing(predictions: &Predictions, n: usize, at_stake: &[MetricName]) -> Option<Finding> {
-    let answers = || predictions.all.iter().filter_map(|prediction| prediction.answer.as_ref());
-    let reasons: Vec<&String> = answers().filter_map(Answer::why_unreadable).collect();
-    let answered = answers().count() - reasons.len();
+/// Returns a finding unless exactly `expected` samples have a readable answer.
+fn missing_answers(
+    predictions: &Predictions,
+    expected: usize,
+    affected: &[MetricName],
+) -> Option<Finding> {
+    let answers = predictions.all.iter().filter_map(|prediction| prediction.answer.as_ref());
+    let reasons = answers.clone().filter_map(Answer::why_unreadable).collect_vec();
+    let answered = answers.count() - reasons.len();
     let why = reasons.first().map(|why| format!(" that could be read: {why}")).unwrap_or_default();
-    (answered != n).then(|| {
-        Finding::new(FindingCode::AnswersMissing, format!("only {answered} of {} got an answer{why}", counted(n, predictions.scorer.sample_noun())), "check the model's outputs, and that it does not overflow; predictions.csv lists the samples").only_metrics(at_stake)
-    })
+    let samples = counted(expected, predictions.scorer.sample_noun());
+    let message = format!("only {answered} of {samples} got an answer{why}");
+    let help = "check the model's outputs, and that it does not overflow; predictions.csv lists \
+                the samples";
+    (answered != expected)
+        .then(|| Finding::new(FindingCode::AnswersMissing, message, help).only_metrics(affected))
 }
 
-fn borrowed(record: &RunRecord) -> Option<Finding> {
+/// Returns a finding if another device gave the answers in place of a simulated stick.
+fn borrowed_answers(record: &RunRecord) -> Option<Finding> {
     let answerer = record.answerer.as_ref()?;
-    Some(
-        Finding::new(
-            FindingCode::AnswersBorrowed,
-            format!(
-                "a simulated stick gives no answers: these are of `{}`, running {}",
-                answerer.device.name, answerer.model.name
-            ),
-            "a real stick's arithmetic differs, and so may its accuracy",
-        )
-        .only_metrics(&accuracy_names(record)),
-    )
+    let message = format!(
+        "a simulated stick gives no answers: these are of `{}`, running {}",
+        answerer.device.name, answerer.model.name
+    );
+    let help = "a real stick's arithmetic differs, and so may its accuracy";
+    let finding = Finding::new(FindingCode::AnswersBorrowed, message, help);
+    Some(finding.only_metrics(&accuracy_names(record)))
 }
 
-pub fn unscored(record: &RunRecord, what: &str) -> Finding {
+/// Explains why the run's answers cannot be scored. The message starts with `effect`.
+pub(crate) fn no_accuracy(record: &RunRecord, effect: &str) -> Finding {
     let (why, help) = if record.devices.iter().any(|device| device.simulated) {
         (
             "a simulated stick gives no answers",
@@ -171,10 +185,10 @@ pub fn unscored(record: &RunRecord, what: &str) -> Finding {
     } else {
         ("random inputs have no labels", "give labelled data with --data")
     };
-    Finding::new(FindingCode::NoAccuracy, format!("{what}: {why}"), help).only_metrics(&TOP_K)
+    Finding::new(FindingCode::NoAccuracy, format!("{effect}: {why}"), help).only_metrics(&TOP_K)
 }
 
-/// An empty field where there is no value.
-fn field(value: Option<impl ToString>) -> String {
+/// Formats a value for a CSV file. `None` gives an empty field.
+fn csv_field(value: Option<impl ToString>) -> String {
     value.map(|value| value.to_string()).unwrap_or_default()
 }

@@ -1,4 +1,4 @@
-//! An accuracy pass's answers, each beside its truth.
+//! Reads the answers of an accuracy pass, and pairs each answer with its ground truth.
 
 use std::collections::{BTreeMap, HashMap};
 use std::io;
@@ -9,23 +9,24 @@ use wattrig_records::{
     Answer, AnswerLine, FolderError, Line, OutputRow, Params, SampleRow, Scoring, Truth, TruthLine,
 };
 
-use super::Scorer;
-use crate::accuracy::scorer_for;
+use super::{Scorer, scorer_for};
 use crate::statistics::{Shuffler, mean};
 
-/// In the order of the data.
+/// The predictions of one accuracy pass, in the order of the data set.
 pub struct Predictions<'a> {
     pub(super) scoring: &'a Scoring,
     pub scorer: &'a dyn Scorer,
     pub all: Vec<Prediction>,
     pub(super) postprocess_mean_ns: Option<f64>,
+    /// The number of random subsets that are also scored separately.
     pub subsets: usize,
 }
 
+/// One sample, with its ground truth and the answer that the model gave.
 #[derive(Clone)]
 pub struct Prediction {
     pub sample: SampleRow,
-    /// A classifier's is its sample's label.
+    /// `None` for a classifier, whose ground truth is `sample.label`.
     pub(super) truth: Option<Truth>,
     pub(super) answer: Option<Answer>,
     pub subset: Option<usize>,
@@ -35,8 +36,8 @@ impl<'a> Predictions<'a> {
     pub fn read(scoring: &'a Scoring, folder: &Path) -> Result<Self, FolderError> {
         let answers = read_answers(scoring, folder)?;
         let postprocess_mean_ns = mean(answers.iter().map(|line| line.postprocess_ns as f64));
-        // MultiStream pads its last query with repeats. As in MLPerf's script, the first answer counts.
-        let mut first: HashMap<u32, Answer> =
+        // MultiStream repeats samples to fill a query. As in MLPerf, the first answer counts.
+        let mut first_answers: HashMap<u32, Answer> =
             answers.into_iter().rev().map(|line| (line.sample_index, line.answer)).collect();
         let has_truths = !matches!(scoring, Scoring::Classification(_));
         let lines: Vec<TruthLine> = if has_truths { read_lines(folder)? } else { Vec::new() };
@@ -46,35 +47,38 @@ impl<'a> Predictions<'a> {
         let samples = read_rows::<SampleRow>(folder)?.into_iter();
         let samples: BTreeMap<u32, SampleRow> =
             samples.map(|row| (row.sample_index, row)).collect();
-        let predict = |(index, sample)| match truths.remove(&index) {
-            None if has_truths => Err(io::Error::other(format!("it lacks sample {index}"))),
-            truth => Ok(Prediction { sample, truth, answer: first.remove(&index), subset: None }),
-        };
-        let all = samples.into_iter().map(predict).collect::<io::Result<_>>();
-        let all = all.map_err(reading(&folder.join(TruthLine::FILE)))?;
+        let mut all = Vec::with_capacity(samples.len());
+        for (index, sample) in samples {
+            let truth = truths.remove(&index);
+            if has_truths && truth.is_none() {
+                let error = io::Error::other(format!("it lacks sample {index}"));
+                return Err(reading(&folder.join(TruthLine::FILE))(error));
+            }
+            let answer = first_answers.remove(&index);
+            all.push(Prediction { sample, truth, answer, subset: None });
+        }
         Ok(Self { scoring, scorer: scorer_for(scoring), all, postprocess_mean_ns, subsets: 0 })
     }
 
-    /// Into as many `subsets` as the keys ask for.
-    pub fn dealt(mut self, params: &Params) -> Self {
+    /// Splits the predictions at random into the number of subsets that the key `subsets` gives.
+    pub fn split_into_subsets(mut self, params: &Params) -> Self {
         let subsets = params.get("subsets").and_then(|count| count.as_u64()).unwrap_or(0) as usize;
         self.subsets = subsets.min(self.all.len());
         let seed = params.get("seed").and_then(|seed| seed.as_str()?.parse().ok()).unwrap_or(0);
-        let mut dealt: Vec<&mut Prediction> = self.all.iter_mut().collect();
-        Shuffler::new(seed).shuffle(&mut dealt);
-        dealt
-            .into_iter()
-            .zip((0..self.subsets).cycle())
-            .for_each(|(one, to)| one.subset = Some(to));
+        let mut shuffled: Vec<&mut Prediction> = self.all.iter_mut().collect();
+        Shuffler::new(seed).shuffle(&mut shuffled);
+        for (prediction, subset) in shuffled.into_iter().zip((0..self.subsets).cycle()) {
+            prediction.subset = Some(subset);
+        }
         self
     }
 
-    pub(super) fn select(&self, wanted: impl Fn(&Prediction) -> bool) -> Vec<&Prediction> {
-        self.all.iter().filter(|prediction| wanted(prediction)).collect()
+    pub(super) fn to_refs(&self) -> Vec<&Prediction> {
+        self.all.iter().collect()
     }
 }
 
-/// In the order in which they came.
+/// Returns the answers of the pass in `folder`, in the order of their arrival.
 pub fn read_answers(scoring: &Scoring, folder: &Path) -> Result<Vec<AnswerLine>, FolderError> {
     match scoring {
         Scoring::Classification(_) => {

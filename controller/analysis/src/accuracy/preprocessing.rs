@@ -1,20 +1,21 @@
-//! What the labelled samples showed of the preprocessing.
+//! Reports the result of the preprocessing search, which tries several ways to turn an image into
+//! a tensor on some labelled samples, and compares their scores.
 
-use itertools::Itertools;
+use itertools::{Itertools, chain};
 use wattrig_records::{DataRecord, Evidence, Origin, Origins, Rival, RunRecord, Step, Tried};
 
 use super::Scorer;
 use crate::findings::{Finding, FindingCode};
 use crate::notation::counted;
 
-/// A pool's other files of the model, and a reference's, each have their own preprocessing.
-pub(super) fn findings(record: &RunRecord, task: &dyn Scorer) -> Vec<Finding> {
+/// Covers every file of the model: a pool and a reference device may each run another file.
+pub(super) fn findings(record: &RunRecord, scorer: &dyn Scorer) -> Vec<Finding> {
     let pooled = record.devices.iter().filter_map(|one| one.model.as_ref().zip(one.data.as_ref()));
     let reference = record.reference.iter().map(|reference| (&reference.model, &reference.data));
     let others = pooled.chain(reference).filter(|(model, _)| model.sha256 != record.model.sha256);
-    let mut findings = of_data(&record.data, task);
+    let mut findings = search_findings(&record.data, scorer);
     for (model, data) in others.unique_by(|(model, _)| model.sha256) {
-        findings.extend(of_data(data, task).into_iter().map(|finding| Finding {
+        findings.extend(search_findings(data, scorer).into_iter().map(|finding| Finding {
             message: format!("for {} ({}), {}", model.name, model.format, finding.message),
             help: format!("{}. Keys apply to every file of the model", finding.help),
             ..finding
@@ -23,65 +24,78 @@ pub(super) fn findings(record: &RunRecord, task: &dyn Scorer) -> Vec<Finding> {
     findings
 }
 
-fn of_data(data: &DataRecord, task: &dyn Scorer) -> Vec<Finding> {
+fn search_findings(data: &DataRecord, scorer: &dyn Scorer) -> Vec<Finding> {
     let Some((origins, evidence)) = data.origins.as_ref().zip(data.evidence.as_ref()) else {
         return Vec::new();
     };
-    [chosen(origins, evidence, task), disputed(origins, evidence, task)]
-        .into_iter()
-        .flatten()
-        .collect()
+    chain(
+        chosen_by_search(origins, evidence, scorer),
+        better_alternative(origins, evidence, scorer),
+    )
+    .collect()
 }
 
-pub(super) fn as_flags(keys: &[String]) -> String {
+pub(super) fn as_set_flags(keys: &[String]) -> String {
     keys.iter().map(|key| format!("--set {key}")).join(" ")
 }
 
-fn chosen(origins: &Origins, evidence: &Evidence, task: &dyn Scorer) -> Option<Finding> {
+/// Returns a finding if the search chose a step that neither the user nor the model specified.
+fn chosen_by_search(
+    origins: &Origins,
+    evidence: &Evidence,
+    scorer: &dyn Scorer,
+) -> Option<Finding> {
     let steps = origins.steps_from(Origin::Evidence);
-    let (used, others) = evidence.tried.split_first().filter(|_| !steps.is_empty())?;
+    if steps.is_empty() {
+        return None;
+    }
+    let (Tried { name, samples, .. }, others) = evidence.tried.split_first()?;
     let mut message = format!("nothing gives the model's {}", steps.iter().join(" or "));
-    let Tried { name, samples, .. } = used;
-    let labelled = counted(*samples, &format!("labelled {}", task.sample_noun()));
+    let labelled = counted(*samples, &format!("labelled {}", scorer.sample_noun()));
     message += &match evidence.is_conclusive {
         true => format!(", so {labelled} chose {name}"),
-        false => {
-            format!(", and {labelled} could not tell, so it is taken to be {name}")
-        }
+        false => format!(", and {labelled} could not tell, so it is taken to be {name}"),
     };
-    for (is_beaten, lead) in [(true, "Clearly worse"), (false, "Not told from it")] {
+    for (is_beaten, heading) in [(true, "Clearly worse"), (false, "Not told from it")] {
         let names = others.iter().filter(|one| one.is_beaten == is_beaten).map(|one| &one.name);
         let names = names.format(", ").to_string();
         if !names.is_empty() {
-            message += &format!(". {lead}: {names}");
+            message += &format!(". {heading}: {names}");
         }
     }
-    // Images favour whichever crop suits them, so the best one need not be the makers'.
+    // The crop that scores best on these images may not be the crop that the model's authors used.
     if origins.steps.get(&Step::Resizing) == Some(&Origin::Assumed) {
         message += ". The score is for the default resizing; the model's own config.json or \
                     preprocessor_config.json beside it would give the right one";
     }
-    let help = format!("to pin it: {}", as_flags(&evidence.keys));
+    let help = format!("to pin it: {}", as_set_flags(&evidence.keys));
     Some(
         Finding::new(FindingCode::PreprocessChosen, message, help)
-            .only_metrics(task.metric_names()),
+            .only_metrics(scorer.metric_names()),
     )
 }
 
-fn disputed(origins: &Origins, evidence: &Evidence, task: &dyn Scorer) -> Option<Finding> {
+/// Returns a finding if a specified step scores clearly worse than an alternative.
+fn better_alternative(
+    origins: &Origins,
+    evidence: &Evidence,
+    scorer: &dyn Scorer,
+) -> Option<Finding> {
     let rival = evidence.rival.as_ref()?;
     let steps: Vec<Step> = rival.keys.iter().map(|key| Step::of_key(key)).unique().collect();
     let sources = steps.iter().filter_map(|step| origins.steps.get(step));
-    // The evidence chose around a key that gave half of a step, such as `mean` alone.
+    // If a key gave half of a step, such as `mean` alone, the search chose the other half. The
+    // message then names the keys as the source.
     let source = sources.min().copied().filter(|&origin| origin != Origin::Evidence);
     let source = origins.name_of(source.unwrap_or(Origin::Keys));
     let Rival { samples, merit, used, .. } = rival;
     let mut message = format!(
-        "the {} by {source} was used, but another does clearly better: it scores {:.0}% against {:.0}% on {}",
+        "the {} by {source} was used, but another does clearly better: it scores {:.0}% \
+         against {:.0}% on {}",
         steps.iter().join(" and "),
         merit.score * 100.0,
         used.score * 100.0,
-        counted(*samples, task.sample_noun()),
+        counted(*samples, scorer.sample_noun()),
     );
     if merit.confidence != merit.score || used.confidence != used.score {
         message += &format!(
@@ -89,9 +103,9 @@ fn disputed(origins: &Origins, evidence: &Evidence, task: &dyn Scorer) -> Option
             merit.confidence, used.confidence
         );
     }
-    let help = format!("to use the other: {}", as_flags(&rival.keys));
+    let help = format!("to use the other: {}", as_set_flags(&rival.keys));
     Some(
         Finding::new(FindingCode::PreprocessDisputed, message, help)
-            .only_metrics(task.metric_names()),
+            .only_metrics(scorer.metric_names()),
     )
 }

@@ -1,16 +1,16 @@
-//! Sentences, held against their references.
+//! Scores translated sentences against their reference translations, with the BLEU score.
 
 use std::collections::BTreeMap;
 
 use wattrig_records::{Answer, Translation, Truth};
 
-use super::bleu::{self, Counts};
-use super::{Prediction, ScoreBasis, Scorer, field};
+use super::bleu::{self, SentenceCounts};
+use super::{Prediction, ScoreBasis, Scorer, csv_field};
 use crate::metrics::{Metric, MetricName, Metrics};
 use crate::statistics::Bootstrap;
 
-/// Unrelated sentences share their punctuation and little else.
-const MIN_CREDIBLE: f64 = 0.02;
+/// The BLEU score that unrelated sentences can reach, mainly by sharing punctuation.
+const CHANCE_BLEU: f64 = 0.02;
 
 fn text(answer: &Answer) -> Option<&str> {
     if let Answer::Text(text) = answer { Some(text) } else { None }
@@ -20,8 +20,8 @@ fn reference(prediction: &Prediction) -> Option<&str> {
     if let Some(Truth::Text(text)) = &prediction.truth { Some(text) } else { None }
 }
 
-fn count(prediction: &Prediction) -> Option<Counts> {
-    Some(Counts::new(text(prediction.answer.as_ref()?)?, reference(prediction)?))
+fn sentence_counts(prediction: &Prediction) -> Option<SentenceCounts> {
+    Some(SentenceCounts::new(text(prediction.answer.as_ref()?)?, reference(prediction)?))
 }
 
 impl Scorer for Translation {
@@ -34,15 +34,16 @@ impl Scorer for Translation {
     }
 
     fn score(&self, predictions: &[&Prediction]) -> Metrics {
-        let counts: Vec<Counts> = predictions.iter().copied().filter_map(count).collect();
-        let figure = |weights: &[u32]| Some(bleu::of_corpus(&counts, weights));
-        [(MetricName::Bleu, Metric::resampled(counts.len(), figure))].into()
+        let counts: Vec<_> = predictions.iter().copied().filter_map(sentence_counts).collect();
+        let bleu =
+            Metric::resampled(counts.len(), |weights| Some(bleu::corpus_score(&counts, weights)));
+        [(MetricName::Bleu, bleu)].into()
     }
 
-    fn marks(&self, predictions: &[&Prediction]) -> BTreeMap<MetricName, ScoreBasis> {
-        let counts: Vec<Counts> = predictions.iter().copied().filter_map(count).collect();
+    fn score_bases(&self, predictions: &[&Prediction]) -> BTreeMap<MetricName, ScoreBasis> {
+        let counts: Vec<_> = predictions.iter().copied().filter_map(sentence_counts).collect();
         let bootstrap =
-            Bootstrap::new(counts.len(), |weights| Some(bleu::of_corpus(&counts, weights)));
+            Bootstrap::new(counts.len(), |weights| Some(bleu::corpus_score(&counts, weights)));
         bootstrap.map(|bleu| (MetricName::Bleu, ScoreBasis::Resampled(bleu))).into_iter().collect()
     }
 
@@ -57,15 +58,15 @@ impl Scorer for Translation {
     fn csv_row(&self, prediction: &Prediction) -> Vec<String> {
         let line = u64::from(prediction.sample.sample_index) + 1;
         let translation = prediction.answer.as_ref().and_then(text);
-        vec![line.to_string(), field(reference(prediction)), field(translation)]
+        vec![line.to_string(), csv_field(reference(prediction)), csv_field(translation)]
     }
 
-    /// UTF-8, as MLPerf logged GNMT's.
+    /// Returns the sentence in UTF-8, as MLPerf logged it for its translation model, GNMT.
     fn mlperf_response(&self, _: u32, answer: &Answer) -> Vec<u8> {
         text(answer).unwrap_or_default().into()
     }
 
-    fn chance(&self) -> Option<f64> {
-        Some(MIN_CREDIBLE)
+    fn chance_score(&self) -> Option<f64> {
+        Some(CHANCE_BLEU)
     }
 }

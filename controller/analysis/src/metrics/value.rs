@@ -9,39 +9,39 @@ use crate::Bounded;
 use crate::statistics::{bootstrap_margin, mean, mean_interval, proportion_interval};
 use crate::uncertainty::Uncertain;
 
-/// The uncertainty budget of each metric that has one: all that contributes to its uncertainty.
+/// The uncertainty budget of each metric that has one. A budget lists each source of error.
 pub type Budgets = BTreeMap<MetricName, Uncertain>;
 
 pub type Metrics = BTreeMap<MetricName, Metric>;
 
-/// Each metric that any of `runs` has, over them all. `budgets` are over them all too.
+/// Combines each metric that any run has. `budgets` must be the combined budgets of the runs.
 pub fn over_runs<'a>(
     runs: impl Iterator<Item = &'a Metrics> + Clone,
     budgets: &Budgets,
 ) -> Metrics {
-    let over = |&name: &MetricName| {
-        let each: Vec<Metric> = runs.clone().flat_map(|run| run.get(&name)).copied().collect();
-        let metric = Metric::over_runs(name, &each);
+    let combined = runs.clone().flat_map(Metrics::keys).map(|&name| {
+        let per_run: Vec<Metric> = runs.clone().flat_map(|run| run.get(&name)).copied().collect();
+        let metric = Metric::over_runs(name, &per_run);
         let uncertainty = metric.value.and(budgets.get(&name)).map(Uncertain::expanded);
         (name, Metric { uncertainty, ..metric })
-    };
-    runs.clone().flat_map(Metrics::keys).map(over).collect()
+    });
+    combined.collect()
 }
 
-/// Each figure that all of `runs` have, over them all.
+/// Combines the budgets of each metric that has a budget in every run.
 pub(crate) fn budgets_over_runs<'a>(runs: impl Iterator<Item = &'a Budgets> + Clone) -> Budgets {
     let names = runs.clone().take(1).flat_map(Budgets::keys);
-    let over_all = names.filter_map(|name| {
-        let each: Option<Vec<_>> = runs.clone().map(|run| run.get(name)).collect();
-        Some((*name, Uncertain::over_runs(&each?)))
+    let combined = names.filter_map(|name| {
+        let per_run: Option<Vec<_>> = runs.clone().map(|run| run.get(name)).collect();
+        Some((*name, Uncertain::over_runs(&per_run?)))
     });
-    over_all.collect()
+    combined.collect()
 }
 
-/// A figure. The default is a missing one: null, and never 0.
+/// A value with its intervals. The default is a missing value, which is stored as null, never as 0.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
 pub struct Metric {
-    #[serde(serialize_with = "plainly")]
+    #[serde(serialize_with = "serialize_whole_as_integer")]
     pub value: Option<f64>,
     /// For a power or an energy, half the width of its 95% interval from all causes.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -49,9 +49,9 @@ pub struct Metric {
     /// The 95% interval: over repeats, or over samples for an accuracy.
     pub low: Option<f64>,
     pub high: Option<f64>,
-    /// The number of those repeats or samples.
+    /// The number of repeats or samples behind the interval.
     pub n: usize,
-    /// The worst case from clocks, windows, gaps and the datasheet.
+    /// The worst-case bounds, from clock errors, averaging, missing readings and the datasheet.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub bound_low: Option<f64>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -62,24 +62,25 @@ pub struct Metric {
 }
 
 impl Metric {
-    /// What one run measured.
+    /// Returns the value of one run, with no interval. A value that is not finite is missing.
     pub fn single(value: impl Into<Option<f64>>) -> Self {
         let value = value.into().filter(|value| value.is_finite());
         Self { value, n: value.iter().count(), ..Self::default() }
     }
 
-    /// The share of `n` samples that were right.
+    /// Returns the share of `n` samples that were right.
     pub fn proportion(hits: usize, n: usize) -> Self {
         let (low, high) = proportion_interval(hits, n);
         Self { low: Some(low), high: Some(high), n, ..Self::single(hits as f64 / n as f64) }
     }
 
-    /// A figure from 0 to 1 that is no mean over its `n` samples. `of` gives it with each sample
-    /// counted so many times.
-    pub(crate) fn resampled(n: usize, of: impl Fn(&[u32]) -> Option<f64>) -> Self {
-        let Some(value) = of(&vec![1; n]) else { return Self::default() };
-        let half = bootstrap_margin(n, of);
-        let [low, high] = [-1.0, 1.0].map(|side| Some((value + side * half?).clamp(0.0, 1.0)));
+    /// Returns a score from 0 to 1, with an interval from random resamples of its `n` samples.
+    /// `score(weights)` computes the score with sample `i` counted `weights[i]` times.
+    pub(crate) fn resampled(n: usize, score: impl Fn(&[u32]) -> Option<f64>) -> Self {
+        let Some(value) = score(&vec![1; n]) else { return Self::default() };
+        let margin = bootstrap_margin(n, score);
+        let low = margin.map(|margin| (value - margin).clamp(0.0, 1.0));
+        let high = margin.map(|margin| (value + margin).clamp(0.0, 1.0));
         Self { low, high, n, ..Self::single(value) }
     }
 
@@ -87,15 +88,15 @@ impl Metric {
         Self { bound_low: Some(low), bound_high: Some(high), ..Self::single(value) }
     }
 
-    /// The mean over a cell's runs. It is missing if any run's is: leaving out the runs that went
-    /// badly would flatter the rest.
+    /// Combines the runs of a cell. The result is missing if any run's value is missing, because
+    /// leaving out the bad runs would make the result look better than it is.
     fn over_runs(name: MetricName, runs: &[Self]) -> Self {
-        let all =
-            |part: fn(&Self) -> Option<f64>| runs.iter().map(part).collect::<Option<Vec<_>>>();
-        let (Some(values), [first, _, ..]) = (all(|run| run.value), runs) else {
-            return if let [only] = runs { *only } else { Self::default() };
-        };
-        // The same samples again are no further evidence.
+        if let [only] = runs {
+            return *only;
+        }
+        let Some(first) = runs.first() else { return Self::default() };
+        let Some(values) = from_every_run(runs, |run| run.value) else { return Self::default() };
+        // Every run scores the same samples, so more runs add no information about an accuracy.
         if name.is_accuracy() {
             return *first;
         }
@@ -104,19 +105,25 @@ impl Metric {
         }
         Self {
             // These errors are systematic, so repeats do not shrink them.
-            bound_low: all(|run| run.bound_low).and_then(mean),
-            bound_high: all(|run| run.bound_high).and_then(mean),
+            bound_low: from_every_run(runs, |run| run.bound_low).and_then(mean),
+            bound_high: from_every_run(runs, |run| run.bound_high).and_then(mean),
             averaging_ns: first.averaging_ns,
             ..Self::mean_of_runs(&values)
         }
     }
 
-    /// The 95% interval that people see: the uncertainty's, if it has one.
+    /// Returns the 95% interval to show. It comes from the uncertainty, if the metric has one.
     pub fn interval(self) -> Option<(f64, f64)> {
         match self.value.zip(self.uncertainty) {
-            Some((value, half)) => Some((value - half, value + half)),
+            Some((value, margin)) => Some((value - margin, value + margin)),
             None => self.low.zip(self.high),
         }
+    }
+
+    /// Returns the value, and its distance from the farther end of the interval.
+    pub(crate) fn value_and_margin(self) -> Option<(f64, f64)> {
+        let value = self.value?;
+        Some((value, (self.high? - value).max(value - self.low?)))
     }
 
     pub fn mean_of_runs(values: &[f64]) -> Self {
@@ -125,8 +132,15 @@ impl Metric {
     }
 }
 
+fn from_every_run(runs: &[Metric], field: fn(&Metric) -> Option<f64>) -> Option<Vec<f64>> {
+    runs.iter().map(field).collect()
+}
+
 /// Writes 4310000, not 4310000.0.
-fn plainly<S: Serializer>(value: &Option<f64>, output: S) -> Result<S::Ok, S::Error> {
+fn serialize_whole_as_integer<S: Serializer>(
+    value: &Option<f64>,
+    output: S,
+) -> Result<S::Ok, S::Error> {
     match *value {
         Some(value) if value == (value as i64) as f64 => output.serialize_i64(value as i64),
         value => value.serialize(output),

@@ -1,25 +1,28 @@
-//! A difference of two accuracies, as people read it.
+//! Formats the difference between two accuracies, in percentage points.
 
 use std::fmt;
 
+use super::numbers::ROUNDING_SLACK;
 use crate::statistics::Delta;
 
+/// A difference of 1 is 100 percentage points, and points are shown with two decimals.
+const HUNDREDTHS_PER_UNIT: f64 = 1e4;
+
 impl Delta {
-    /// In hundredths, such as `-0.60`.
+    /// Returns the difference in percentage points, such as `-0.60`.
     pub fn points(self) -> String {
-        signed((self.value * 1e4).round())
+        signed_points((self.value * HUNDREDTHS_PER_UNIT).round())
     }
 
-    /// In hundredths and rounded outwards, such as `(-2.63 to +1.41)`.
+    /// Returns the interval in percentage points, rounded outwards, such as `(-2.63 to +1.41)`.
     pub fn interval(self) -> String {
-        let low = (self.low * 1e4 + 1e-9).floor();
-        let high = (self.high * 1e4 - 1e-9).ceil();
-        format!("({} to {})", signed(low), signed(high))
+        let low = (self.low * HUNDREDTHS_PER_UNIT + ROUNDING_SLACK).floor();
+        let high = (self.high * HUNDREDTHS_PER_UNIT - ROUNDING_SLACK).ceil();
+        format!("({} to {})", signed_points(low), signed_points(high))
     }
 }
 
-/// Zero has no sign.
-fn signed(hundredths: f64) -> String {
+fn signed_points(hundredths: f64) -> String {
     if hundredths == 0.0 { "0.00".into() } else { format!("{:+.2}", hundredths / 100.0) }
 }
 

@@ -1,4 +1,4 @@
-//! Numbers and their units, as people read them.
+//! Formats numbers with their units, uncertainties and intervals.
 
 use std::fmt;
 
@@ -6,13 +6,16 @@ use wattrig_types::text::to_digits;
 
 use crate::metrics::{Metric, MetricName, Unit};
 
-/// An uncertainty over this share of its figure is written in the figure's unit, not in percent.
-const MAX_RELATIVE: f64 = 0.5;
+/// An uncertainty from this share of its value is shown in the value's unit, not in percent.
+const MAX_RELATIVE_UNCERTAINTY: f64 = 0.5;
+/// Keeps a floating-point error from rounding an exact number outwards by a whole step.
+pub(super) const ROUNDING_SLACK: f64 = 1e-9;
 
+/// A formatted metric, such as `1.90 W` and `± 1.5%`.
 #[derive(Default)]
 pub struct MetricText {
     pub value: String,
-    /// Its uncertainty, or its interval.
+    /// The uncertainty or the interval. It is empty if the metric has neither.
     pub spread: String,
 }
 
@@ -29,30 +32,28 @@ pub(crate) fn labelled_score(name: MetricName, metric: Metric) -> String {
     format!("{} {}", spec.label, format_metric(value, metric, spec.unit).value)
 }
 
-/// A peak search's load, such as `420/s` or `8 streams`.
-pub fn load(load: f64, streams: bool) -> String {
-    format!(
-        "{load}{}",
-        Scale::new(if streams { Unit::Streams } else { Unit::PerSecond }, load).symbol
-    )
+/// Formats a load: a number of streams such as `8 streams`, or else a query rate such as `420/s`.
+pub fn load(load: f64, is_streams: bool) -> String {
+    let unit = if is_streams { Unit::Streams } else { Unit::PerSecond };
+    format!("{load}{}", Scale::new(unit, load).symbol)
 }
 
-/// A time in nanoseconds, such as `2.43 ms`.
+/// Formats a time in a suitable unit, such as `2.43 ms`.
 pub fn time(nanos: f64) -> String {
     let scale = Scale::new(Unit::Nanoseconds, nanos);
     format!("{:.*}{}", decimals(nanos / scale.size, 3), nanos / scale.size, scale.symbol)
 }
 
-/// A figure with its uncertainty, or else with its interval.
+/// Formats `value` with the uncertainty of `metric` or, if it has none, with its interval.
 pub fn format_metric(value: f64, metric: Metric, unit: Unit) -> MetricText {
-    let format = Format::new(value, metric, unit);
+    let format = NumberFormat::new(value, metric, unit);
     let spread = match (metric.uncertainty, metric.low.zip(metric.high), unit) {
         (Some(0.0), ..) => String::new(),
-        (Some(half), ..) if half < MAX_RELATIVE * value.abs() => {
-            let percent = to_digits(100.0 * half / value.abs(), 2);
+        (Some(margin), ..) if margin < MAX_RELATIVE_UNCERTAINTY * value.abs() => {
+            let percent = to_digits(100.0 * margin / value.abs(), 2);
             format!("± {percent:.*}%", decimals(percent, 2))
         }
-        (Some(half), ..) => format!("± {}{}", format.rounded_up(half), format.scale.symbol),
+        (Some(margin), ..) => format!("± {}{}", format.rounded_up(margin), format.scale.symbol),
         (_, Some((low, high)), Unit::Share | Unit::Points) => {
             format!("({} to {}, n = {})", format.number(low), format.number(high), metric.n)
         }
@@ -62,49 +63,50 @@ pub fn format_metric(value: f64, metric: Metric, unit: Unit) -> MetricText {
     MetricText { value: format!("{}{}", format.number(value), format.scale.symbol), spread }
 }
 
-/// A figure's worst case, such as `1.85 to 2.31 W`.
+/// Formats a metric's worst-case bounds, such as `1.85 to 2.31 W`.
 pub fn bounds(metric: Metric, unit: Unit) -> String {
     range(metric, metric.bound_low, metric.bound_high, unit)
 }
 
-/// The same for the interval over its runs.
+/// Formats a metric's 95% interval over the runs of a cell, such as `1.85 to 2.31 W`.
 pub fn interval_of_runs(metric: Metric, unit: Unit) -> String {
     range(metric, metric.low, metric.high, unit)
 }
 
 fn range(metric: Metric, low: Option<f64>, high: Option<f64>, unit: Unit) -> String {
     let Some((value, low)) = metric.value.zip(low) else { return "-".into() };
-    let format = Format::new(value, metric, unit);
+    let format = NumberFormat::new(value, metric, unit);
     let high = high.map_or("∞".into(), |high| format.rounded_up(high));
     format!("{} to {high}{}", format.rounded_down(low), format.scale.symbol)
 }
 
-/// How a figure and the numbers beside it are written.
-struct Format {
+/// The unit and the precision that a value shares with its uncertainty and its bounds.
+struct NumberFormat {
     scale: Scale,
-    places: usize,
+    decimals: usize,
 }
 
-impl Format {
+impl NumberFormat {
     fn new(value: f64, metric: Metric, unit: Unit) -> Self {
         // A difference near zero is written on the scale of its uncertainty.
-        let half = metric.uncertainty.unwrap_or_default();
-        let magnitude = value.abs().max(half);
+        let margin = metric.uncertainty.unwrap_or_default();
+        let magnitude = value.abs().max(margin);
         let scale = Scale::new(unit, magnitude);
-        let usual = decimals(magnitude / scale.size, 3);
-        // A figure must not be rounded by more than its uncertainty.
-        let is_finer = half > 0.0 && half / scale.size < 10_f64.powi(-(usual as i32));
-        let places = match unit {
+        let usual_decimals = decimals(magnitude / scale.size, 3);
+        // A value must not be rounded by more than its uncertainty.
+        let needs_extra_decimal =
+            margin > 0.0 && margin / scale.size < 10_f64.powi(-(usual_decimals as i32));
+        let decimals = match unit {
             Unit::Streams if metric.low == metric.high => 0,
-            Unit::Share | Unit::Points => usual.min(1),
-            _ => usual + usize::from(is_finer),
+            Unit::Share | Unit::Points => usual_decimals.min(1),
+            _ => usual_decimals + usize::from(needs_extra_decimal),
         };
-        Self { scale, places }
+        Self { scale, decimals }
     }
 
     fn number(&self, value: f64) -> String {
-        let text = format!("{:.*}", self.places, value / self.scale.size);
-        // What rounds to nothing has no sign.
+        let text = format!("{:.*}", self.decimals, value / self.scale.size);
+        // A value that rounds to zero has no sign.
         if text.contains(|digit| ('1'..='9').contains(&digit)) {
             text
         } else {
@@ -114,25 +116,28 @@ impl Format {
 
     /// The ends of a range are rounded outwards, so that they claim no more than is known.
     fn rounded_up(&self, value: f64) -> String {
-        self.number((value / self.step() - 1e-9).ceil() * self.step())
+        self.number((value / self.step() - ROUNDING_SLACK).ceil() * self.step())
     }
 
     fn rounded_down(&self, value: f64) -> String {
-        self.number((value / self.step() + 1e-9).floor() * self.step())
+        self.number((value / self.step() + ROUNDING_SLACK).floor() * self.step())
     }
 
+    /// Returns the value of the last digit that is shown.
     fn step(&self) -> f64 {
-        self.scale.size / 10_f64.powi(self.places as i32)
+        self.scale.size / 10_f64.powi(self.decimals as i32)
     }
 }
 
+/// A multiple of a unit, such as milliseconds.
 pub struct Scale {
+    /// The multiple in the stored unit. A millisecond is 1e6, since times are in nanoseconds.
     pub size: f64,
     pub symbol: &'static str,
 }
 
 impl Scale {
-    /// The largest multiple of the unit that `value` reaches.
+    /// Returns the largest multiple of the unit that `value` reaches.
     pub fn new(unit: Unit, value: f64) -> Self {
         let multiples: &[(f64, &str)] = match unit {
             Unit::Nanoseconds => &[(1.0, " ns"), (1e3, " µs"), (1e6, " ms"), (1e9, " s")],
@@ -148,38 +153,38 @@ impl Scale {
             Unit::Share => &[(0.01, "%")],
             Unit::Points => &[(0.01, "")],
         };
-        // A stick's idle and busy powers lie on either side of a watt, and read best in one unit.
+        // Watts are used from 0.1 W, so that a USB stick's idle and busy powers have the same unit.
         let value = if matches!(unit, Unit::Watts) { value * 10.0 } else { value };
-        let reached = multiples.iter().rfind(|(size, _)| value.abs() >= *size);
-        let (size, symbol) = *reached.unwrap_or(&multiples[0]);
+        let largest = multiples.iter().rfind(|(size, _)| value.abs() >= *size);
+        let (size, symbol) = *largest.unwrap_or(&multiples[0]);
         Self { size, symbol }
     }
 
-    /// For an axis, such as `latency (ms)`.
+    /// Returns the title of an axis, such as `latency (ms)`.
     pub fn title(&self, quantity: &str) -> String {
         format!("{quantity} ({})", self.symbol.trim())
     }
 }
 
-/// The decimals that show `value` to `digits` significant digits.
+/// Returns the number of decimals that show `value` to `digits` significant digits.
 pub fn decimals(value: f64, digits: i32) -> usize {
-    // 0.9996 is about to be rounded up to 1.00.
+    // The factor gives a value such as 0.9996, which rounds to 1.00, the decimals of 1.
     let magnitude = (value.abs() * 1.0005).log10().floor().max(-1.0) as i32;
     (digits - 1 - magnitude).max(0) as usize
 }
 
 #[test]
 fn an_interval_is_never_rounded_to_less_than_it_is() {
-    let spread = |half: f64| {
+    let spreads = [0.001, 0.02, 0.021, 0.0].map(|margin| {
         let metric =
-            Metric { low: Some(1.05 - half), high: Some(1.05 + half), ..Metric::default() };
+            Metric { low: Some(1.05 - margin), high: Some(1.05 + margin), ..Metric::default() };
         format_metric(1.05, metric, Unit::Watts).spread
-    };
-    assert_eq!([0.001, 0.02, 0.021, 0.0].map(spread), ["± 0.01", "± 0.02", "± 0.03", "± 0.00"]);
+    });
+    assert_eq!(spreads, ["± 0.01", "± 0.02", "± 0.03", "± 0.00"]);
 }
 
 #[test]
-fn an_uncertainty_is_a_percentage_of_two_digits_unless_the_figure_is_near_zero() {
+fn an_uncertainty_is_a_percentage_of_two_digits_unless_the_value_is_near_zero() {
     let cases = [
         (1.9, 0.02891, Unit::Watts, "1.90 W ± 1.5%"),
         (1.9, 0.006249, Unit::Watts, "1.900 W ± 0.33%"),
@@ -188,8 +193,8 @@ fn an_uncertainty_is_a_percentage_of_two_digits_unless_the_figure_is_near_zero()
         (0.0, 0.0, Unit::TopsPerWatt, "0.000 GOPS/W"),
         (-2e-6, 41.2e-6, Unit::Joules, "-2.0 µJ ± 41.2 µJ"),
     ];
-    for (value, half, unit, want) in cases {
-        let metric = Metric { uncertainty: Some(half), ..Metric::single(value) };
+    for (value, margin, unit, want) in cases {
+        let metric = Metric { uncertainty: Some(margin), ..Metric::single(value) };
         assert_eq!(format_metric(value, metric, unit).to_string(), want);
     }
 }

@@ -1,53 +1,55 @@
-//! Counts, names and settings as people read them.
+//! Formats counts, names and settings for people.
 
+use itertools::Itertools;
 use serde_json::Value;
 use wattrig_records::Params;
 
-/// A list of cells names this many.
-const MAX_NAMED: usize = 12;
+/// The most ranges of numbers that a list of cells shows.
+const MAX_CELL_RANGES: usize = 12;
 
-/// A key's value without JSON's quotes. `None` for null.
+/// Formats the value of a study key, without JSON's quotes. Returns `None` for null.
 pub fn param_text(value: &Value) -> Option<String> {
     match value {
         Value::Null => None,
         Value::String(text) => Some(text.clone()),
-        Value::Array(items) => {
-            Some(items.iter().filter_map(param_text).collect::<Vec<_>>().join(","))
-        }
+        Value::Array(items) => Some(items.iter().filter_map(param_text).join(",")),
         Value::Number(number) if number.is_f64() => number.as_f64().map(|real| real.to_string()),
         other => Some(other.to_string()),
     }
 }
 
-/// Those of these keys that have a value, such as `clock = std, batch = 4`.
+/// Lists the `keys` that have a value, such as `clock = std, batch = 4`.
 pub fn settings(keys: &[String], params: &Params) -> String {
-    let pair = |key: &String| Some(format!("{key} = {}", param_text(params.get(key)?)?));
-    keys.iter().filter_map(pair).collect::<Vec<_>>().join(", ")
+    let values = keys.iter().filter_map(|key| Some((key, param_text(params.get(key)?)?)));
+    values.map(|(key, value)| format!("{key} = {value}")).join(", ")
 }
 
+/// Returns a text such as `1 run` or `3 runs`.
 pub fn counted(count: usize, noun: &str) -> String {
     let plural = if noun.ends_with('s') { "es" } else { "s" };
     format!("{count} {noun}{}", if count == 1 { "" } else { plural })
 }
 
+/// Appends ` SIMULATED` to the name of simulated hardware.
 pub fn tag_simulated(name: &str, simulated: bool) -> String {
     format!("{name}{}", if simulated { " SIMULATED" } else { "" })
 }
 
-/// Such as `cells 0 to 3, 7`, of numbers in order.
+/// Formats sorted cell numbers, such as `cells 0 to 3, 7`.
 pub fn cell_numbers(cells: &[usize]) -> String {
-    let stretches: Vec<&[usize]> = cells.chunk_by(|a, b| a + 1 == *b).collect();
-    let (named, rest) = stretches.split_at(stretches.len().min(MAX_NAMED));
-    let name = |stretch: &&[usize]| match stretch {
+    let mut ranges = cells.chunk_by(|a, b| a + 1 == *b);
+    let mut shown = ranges.by_ref().take(MAX_CELL_RANGES).map(|range| match range {
         [first, _, .., last] => format!("{first} to {last}"),
-        few => few.iter().map(usize::to_string).collect::<Vec<_>>().join(", "),
-    };
-    let more = match rest.concat().len() {
-        0 => String::new(),
-        count => format!(" and {count} more"),
-    };
-    let named: Vec<String> = named.iter().map(name).collect();
-    format!("cell{} {}{more}", if cells.len() == 1 { "" } else { "s" }, named.join(", "))
+        one_or_two => one_or_two.iter().join(", "),
+    });
+    let list = shown.join(", ");
+    let more = and_more(ranges.flatten().count());
+    format!("cell{} {list}{more}", if cells.len() == 1 { "" } else { "s" })
+}
+
+/// Returns the end of a list that leaves out `count` items, such as ` and 3 more`.
+pub(crate) fn and_more(count: usize) -> String {
+    if count == 0 { String::new() } else { format!(" and {count} more") }
 }
 
 #[test]

@@ -1,7 +1,8 @@
-//! The raw records of one pass, in the form that the formulas read.
+//! Reads the raw records of one pass into the form that the formulas use. A pass is the part of a
+//! run that measures either performance or accuracy.
 
-mod answers;
 mod query;
+mod query_log;
 mod readings;
 
 use std::collections::{BTreeMap, HashSet};
@@ -23,18 +24,19 @@ use crate::spool::Spool;
 use crate::statistics::union_length;
 use crate::trace::{Span, Trace};
 
-pub use answers::QueryLog;
 pub use query::Query;
+pub use query_log::QueryLog;
 
 /// The raw records of a performance pass or an accuracy pass.
 pub struct Pass {
     pub events: Vec<Event>,
-    /// From the start of the first timed phase to the end of the last.
+    /// The span from the start of the first timed phase to the end of the last.
     pub timed: Span,
-    /// Never none.
+    /// The log has at least one sample.
     pub query_log: QueryLog,
+    /// The samples of the data set that the pass could use.
     pub samples: Vec<SampleRow>,
-    /// By sensor.
+    /// The power readings, by the sensor's name.
     traces: BTreeMap<String, Trace>,
     pub health: Vec<HealthRow>,
     pub clocks: Clocks,
@@ -53,14 +55,15 @@ impl Pass {
             Some(Event::Begin { first_sample, .. }) => *first_sample,
             _ => 0,
         };
-        let (answers, samples) = (QueryLog::read(folder, &run.devices)?, read_rows(folder)?);
-        check_whole(folder, &answers, &samples, first_sample, &timed)?;
+        let query_log = QueryLog::read(folder, &run.devices)?;
+        let samples = read_rows(folder)?;
+        check_complete(folder, &query_log, &samples, first_sample, &timed)?;
         Ok(Self {
             samples,
-            query_log: answers,
+            query_log,
             traces: read_traces(folder, run, &clocks)
                 .map_err(reading(&folder.join(PowerRow::FILE)))?,
-            // The first releases did not record it.
+            // Some stored runs have no record of the hosts' health.
             health: if folder.join(HealthRow::FILE).exists() {
                 read_rows(folder)?
             } else {
@@ -76,7 +79,7 @@ impl Pass {
         phases(&self.events)
     }
 
-    /// From the start of its first phase to the end of its last.
+    /// Returns the span from the start of the first phase to the end of the last phase.
     pub fn whole(&self) -> Span {
         let spans = self.phases().map(|(_, span)| span);
         spans.fold(self.timed.clone(), |whole, span| {
@@ -84,43 +87,45 @@ impl Pass {
         })
     }
 
-    /// Each time that the pass was in that phase.
+    /// Returns each span of time that the pass spent in `phase`.
     pub fn spans(&self, phase: Phase) -> impl Iterator<Item = Span> {
         self.phases().filter(move |(one, _)| *one == phase).map(|(_, span)| span)
     }
 
-    /// The readings as they were recorded. `None` if the sensor gave none, or its host's clock cannot
-    /// be aligned.
+    /// Returns the uncorrected readings. `None` if there are none, or their clock is not aligned.
     pub fn trace(&self, sensor: &SensorRecord) -> Option<Trace> {
         self.traces.get(&sensor.name).cloned()
     }
 
+    /// Returns the mapping from the host's clock to the controller's clock, if one was found.
     pub fn alignment(&self, host: &str) -> Option<&Alignment> {
         self.clocks.get(host)?.as_ref().ok()
     }
 
-    /// From when a query was scheduled to its last answer, on the controller's clock.
+    /// Returns a query's span, from its scheduled time to its answer, on the controller's clock.
     pub fn span_of(&self, query: Timing) -> Span {
         self.timed.start + query.scheduled..self.timed.start + query.completed
     }
 
-    /// The time in which any query was.
+    /// Returns the time in which at least one query was waiting for its answer.
     pub fn outstanding(&self) -> Duration {
         let spans =
             Spool::sorted(self.query_log.timings().map(|q| [q.scheduled, q.completed].map(nanos)));
         Duration::from_nanos(union_length(spans.iter().map(Into::into)) as u64)
     }
 
-    /// The device's invoke calls in order, on the controller's clock. None if its host's clock
-    /// cannot be aligned.
+    /// Returns the device's runtime calls in order, on the controller's clock. It returns no calls
+    /// if the clock of the device's host cannot be aligned.
     pub fn calls(&self, device: &DeviceRecord) -> impl Iterator<Item = Span> + Clone + use<'_> {
         let clock = self.alignment(&device.host);
-        self.query_log.calls(device).map_while(move |(from, to)| {
-            let at = |nanos| Some(clock?.to_controller(Stamp::from_nanos(nanos)).0);
-            Some(at(from)?..at(to)?)
+        self.query_log.calls(device).map_while(move |(start, end)| {
+            let (start, _) = clock?.to_controller(Stamp::from_nanos(start));
+            let (end, _) = clock?.to_controller(Stamp::from_nanos(end));
+            Some(start..end)
         })
     }
 
+    /// Returns the limit that ended the pass early, if any did.
     pub fn cut_short(&self) -> Option<CutShort> {
         self.events.iter().find_map(|event| match event {
             Event::CutShort { by } => Some(*by),
@@ -128,12 +133,13 @@ impl Pass {
         })
     }
 
+    /// Returns the length of the timed phase.
     pub fn duration(&self) -> Duration {
         self.timed.end.since(self.timed.start)
     }
 }
 
-/// What spoiled the finished performance pass in `folder`, if it might not happen again.
+/// Returns the fault that spoiled the finished pass in `folder`, if a retry might avoid it.
 pub fn transient_fault(folder: &Path) -> Result<Option<Fault>, FolderError> {
     Ok(read_lines(folder)?.into_iter().find_map(|event| match event {
         Event::SampleFailed { device, fault, .. } => {
@@ -157,24 +163,25 @@ fn damaged<R: Row>(folder: &Path, how: &str) -> FolderError {
     reading(&folder.join(R::FILE))(io::Error::other(how))
 }
 
-/// A table that has lost rows, in a copy cut short say, would give wrong figures without a sign.
-fn check_whole(
+/// Fails if a table has lost rows, as in a partial copy. The metrics would be silently wrong.
+fn check_complete(
     folder: &Path,
-    answers: &QueryLog,
+    query_log: &QueryLog,
     samples: &[SampleRow],
     first_sample: u64,
     timed: &Span,
 ) -> Result<(), FolderError> {
     let listed: HashSet<u32> = samples.iter().map(|sample| sample.sample_index).collect();
-    let (mut is_numbered, mut is_listed, mut last) = (true, true, None);
-    for (sample, answer) in (first_sample..).zip(answers.rows()) {
-        is_numbered &= answer.sample == sample;
-        is_listed &= listed.contains(&answer.sample_index);
-        last = last.max(Some(answer.completed_ns));
+    let mut is_consecutive = true;
+    let mut is_listed = true;
+    let mut last_completed_ns = None;
+    for (expected, row) in (first_sample..).zip(query_log.rows()) {
+        is_consecutive &= row.sample == expected;
+        is_listed &= listed.contains(&row.sample_index);
+        last_completed_ns = last_completed_ns.max(Some(row.completed_ns));
     }
-    if !is_numbered
-        || last.is_none_or(|last| Stamp::from_nanos(timed.start.nanos() + last) != timed.end)
-    {
+    let end = last_completed_ns.map(|last| Stamp::from_nanos(timed.start.nanos() + last));
+    if !is_consecutive || end != Some(timed.end) {
         Err(damaged::<QueryRow>(folder, "it does not have each sample exactly once"))
     } else if !is_listed {
         Err(damaged::<SampleRow>(folder, "it lacks a sample that was run"))

@@ -1,24 +1,26 @@
+//! The timing of one query, which is a request from the load generator for one or more samples.
+
 use std::time::Duration;
 
 use wattrig_loadgen::Timing;
 use wattrig_records::QueryRow;
 use wattrig_types::nanos;
 
-/// What a query's samples come to.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Query {
     pub timing: Timing,
-    /// When its first sample was.
+    /// When the query's first sample was sent, counted from the start of the timed phase.
     pub issued_ns: i64,
+    /// Every sample of the query succeeded.
     pub is_ok: bool,
-    /// The time in which the device that answered last had a call of this query under way.
+    /// The time that the query's runtime calls took, on the device that answered last.
     pub device_ns: i64,
-    /// Of its last answer.
+    /// The round trip of the sample that was answered last, minus its time at the agent.
     pub in_transit_ns: i64,
 }
 
 impl Query {
-    /// As if the sample were a query of its own.
+    /// Treats one sample as a whole query.
     pub fn of_sample(row: &QueryRow) -> Self {
         Self {
             timing: Timing::new(since_start(row.scheduled_ns), since_start(row.completed_ns), 1),
@@ -33,23 +35,16 @@ impl Query {
         nanos(self.timing.latency())
     }
 
+    /// Encodes the query as integers, for storage in a spool.
     pub(super) fn pack(self) -> [i64; 7] {
         let Self { timing, issued_ns, is_ok, device_ns, in_transit_ns } = self;
         let [scheduled, completed] = [timing.scheduled, timing.completed].map(nanos);
-        [
-            scheduled,
-            completed,
-            timing.samples as i64,
-            issued_ns,
-            is_ok.into(),
-            device_ns,
-            in_transit_ns,
-        ]
+        let samples = timing.samples as i64;
+        [scheduled, completed, samples, issued_ns, is_ok.into(), device_ns, in_transit_ns]
     }
 
-    pub(super) fn unpack(
-        [scheduled, completed, samples, issued_ns, is_ok, device_ns, in_transit_ns]: [i64; 7],
-    ) -> Self {
+    pub(super) fn unpack(packed: [i64; 7]) -> Self {
+        let [scheduled, completed, samples, issued_ns, is_ok, device_ns, in_transit_ns] = packed;
         let timing = Timing::new(since_start(scheduled), since_start(completed), samples as usize);
         Self { timing, issued_ns, is_ok: is_ok == 1, device_ns, in_transit_ns }
     }

@@ -1,4 +1,5 @@
-//! A pass's clock probes and power readings. However many there are, they take little memory.
+//! Reads a pass's clock probes (timed round trips to an agent) and its power readings. Memory use
+//! is bounded, however long the pass is.
 
 use std::collections::{BTreeMap, HashMap};
 use std::io;
@@ -14,34 +15,34 @@ use crate::spool::Spool;
 use crate::trace::{Trace, TraceBuilder};
 use crate::{Alignment, AlignmentError};
 
-/// By host.
+/// The mapping from each host's clock to the controller's clock, by the host's name.
 pub(super) type Clocks = BTreeMap<String, Result<Alignment, AlignmentError>>;
 
 pub(super) fn read_clocks(folder: &Path, run: &RunRecord) -> io::Result<Clocks> {
     let hosts: Vec<&String> = run.hosts.keys().collect();
-    let numbers = numbers_by_name(hosts.iter().copied());
-    let numbered = rows::<ProbeRow>(folder)?.filter_map_ok(|row| {
+    let indices = indices_by_name(hosts.iter().copied());
+    let packed = rows::<ProbeRow>(folder)?.filter_map_ok(|row| {
         let [received, answered, sent, returned] = Probe::of(&row).pack();
-        Some([*numbers.get(&row.host)? as i64, received, answered, sent, returned])
+        Some([*indices.get(&row.host)? as i64, received, answered, sent, returned])
     });
-    let probes = process_results(numbered, |all| Spool::sorted(all))?;
+    let probes = process_results(packed, |all| Spool::sorted(all))?;
 
     let mut clocks: Clocks =
         hosts.iter().map(|&host| (host.clone(), Err(AlignmentError::NoProbes))).collect();
-    for (number, of_host) in &probes.iter().chunk_by(|[host, ..]| *host) {
+    for (index, of_host) in &probes.iter().chunk_by(|[host, ..]| *host) {
         let of_host = of_host.map(|[_, stamps @ ..]| Probe::unpack(stamps));
-        clocks.insert(hosts[number as usize].clone(), Alignment::fit_in_order(of_host));
+        clocks.insert(hosts[index as usize].clone(), Alignment::fit_in_order(of_host));
     }
     Ok(clocks)
 }
 
-/// By sensor. It leaves out a sensor that gave no readings, or whose clock cannot be aligned.
+/// Returns each sensor's trace by name, unless it has no readings or its clock is not aligned.
 pub(super) fn read_traces(
     folder: &Path,
     run: &RunRecord,
     clocks: &Clocks,
 ) -> io::Result<BTreeMap<String, Trace>> {
-    let numbers = numbers_by_name(run.sensors.iter().map(|sensor| &sensor.name));
+    let indices = indices_by_name(run.sensors.iter().map(|sensor| &sensor.name));
     let mut builders = Vec::from_iter(run.sensors.iter().map(|sensor| {
         let alignment = clocks.get(&sensor.host)?.as_ref().ok()?;
         Some(TraceBuilder::new(&sensor.spec, alignment))
@@ -52,23 +53,25 @@ pub(super) fn read_traces(
         if !row.watts().is_finite() {
             return Err(io::Error::other("a reading is not a number"));
         }
-        let Some(&number) = numbers.get(&row.sensor) else { continue };
-        // The bounds on energy count on each window being there once.
-        if last_sequences[number].replace(row.sequence) >= Some(row.sequence) {
+        let Some(&index) = indices.get(&row.sensor) else { continue };
+        // The bounds on the energy are right only if each reading appears once.
+        if last_sequences[index].replace(row.sequence) >= Some(row.sequence) {
             return Err(io::Error::other("a reading is repeated or out of order"));
         }
-        builders[number].iter_mut().for_each(|builder| builder.add(&row));
+        if let Some(builder) = &mut builders[index] {
+            builder.add(&row);
+        }
     }
     let built = run.sensors.iter().zip(builders);
     Ok(built.filter_map(|(sensor, trace)| Some((sensor.name.clone(), trace?.finish()?))).collect())
 }
 
-/// Each name's place in the list, under both spellings that a stored table may have for it.
-fn numbers_by_name<'a>(names: impl Iterator<Item = &'a String>) -> HashMap<String, usize> {
-    let mut numbers = HashMap::new();
-    for (number, name) in names.enumerate() {
-        numbers.entry(in_table(name).into_owned()).or_insert(number);
-        numbers.insert(name.clone(), number);
+/// Maps each name to its index. A stored table may hold the name as it is, or escaped for CSV.
+fn indices_by_name<'a>(names: impl Iterator<Item = &'a String>) -> HashMap<String, usize> {
+    let mut indices = HashMap::new();
+    for (index, name) in names.enumerate() {
+        indices.entry(in_table(name).into_owned()).or_insert(index);
+        indices.insert(name.clone(), index);
     }
-    numbers
+    indices
 }

@@ -1,18 +1,18 @@
-//! The speed of a performance pass: its formulas, and the checks of whether they can be trusted.
+//! Computes the speed metrics of a performance pass, and checks whether they can be trusted.
 
-pub(crate) mod caveats;
-pub(crate) mod link;
+mod operations;
 pub(crate) mod peak;
 pub(crate) mod polling;
 pub(crate) mod pool;
 mod remedy;
+pub(crate) mod slow_link;
 pub(crate) mod steadiness;
 pub(crate) mod sticks;
 pub(crate) mod timing;
 pub(crate) mod usage;
 pub(crate) mod verdict;
-mod work;
+pub(crate) mod warnings;
 
-pub use caveats::settings_findings;
-pub use link::SlowLink;
+pub use slow_link::SlowLink;
 pub use verdict::overload;
+pub use warnings::settings_findings;

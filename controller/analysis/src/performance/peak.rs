@@ -1,5 +1,7 @@
-//! What a peak search adds to its run's results.
+//! Checks the result of a peak search, which looks for the highest load that a target sustains.
+//! Short trials find the load, and one full run then confirms it.
 
+use itertools::Itertools;
 use wattrig_loadgen::Scenario;
 use wattrig_records::{Params, PeakEnd, RunRecord, Trial};
 
@@ -7,75 +9,91 @@ use crate::findings::{Finding, FindingCode};
 use crate::metrics::Source;
 use crate::results::Run;
 
-/// A peak under this share of the best trial that passed, or of another run's peak, is reported.
-const STEADY_SHARE: f64 = 0.9;
-const STEADIER: &str =
-    "take other load off the hosts, or give a longer -t, in which a hiccup counts for less";
+/// A peak is reported if it is below this share of the best passed trial, or of another run's peak.
+const MIN_PEAK_SHARE: f64 = 0.9;
+const UNSTEADY_HELP: &str =
+    "take other load off the hosts, or give a longer -t, so that a short delay matters less";
 
-pub(crate) fn review(run: &mut Run, record: &RunRecord) {
+/// The load that a peak search varies, and its value in the confirming run.
+struct PeakLoad {
+    key: &'static str,
+    /// The key that sets the same load under LoadGen's own name.
+    loadgen_key: &'static str,
+    value: serde_json::Value,
+}
+
+pub(crate) fn check(run: &mut Run, record: &RunRecord) {
     let Some(peak) = &record.peak else { return };
     run.trials.clone_from(&peak.trials);
     let invalid = run.findings.iter().find(|finding| finding.code == FindingCode::MlperfInvalid);
     let finding = match (peak.end, invalid) {
-        (PeakEnd::Confirmed, None) => unsteady(record, &peak.trials),
+        (PeakEnd::Confirmed, None) => peak_below_best_trial(record, &peak.trials),
         (end, _) => {
-            let lightest = peak.trials.iter().map(|trial| trial.load).fold(f64::INFINITY, f64::min);
+            let lowest = peak.trials.iter().map(|trial| trial.load).fold(f64::INFINITY, f64::min);
             let message = match end {
                 PeakEnd::Confirmed => "the run that should confirm the peak is INVALID".into(),
                 PeakEnd::NotFound => format!(
-                    "no load down to {lightest} could be confirmed, so the figures are of a light one"
+                    "no load down to {lowest} could be confirmed, so the metrics are of a light load"
                 ),
             };
-            let help = invalid.map_or(STEADIER, |finding| &finding.help);
+            let help = invalid.map_or(UNSTEADY_HELP, |finding| &finding.help);
             Some(Finding::new(FindingCode::NoPeak, message, help))
         }
     };
     run.findings.extend(finding);
 }
 
-fn unsteady(record: &RunRecord, trials: &[Trial]) -> Option<Finding> {
-    let confirmed = load_of(record)?.2.as_f64()?;
+fn peak_below_best_trial(record: &RunRecord, trials: &[Trial]) -> Option<Finding> {
+    let confirmed = peak_load(record)?.value.as_f64()?;
     let passed = trials.iter().filter(|trial| trial.failure.is_none());
     let best = passed.map(|trial| trial.load).fold(0.0, f64::max);
-    (confirmed < best * STEADY_SHARE).then(|| {
+    (confirmed < best * MIN_PEAK_SHARE).then(|| {
         let message =
             format!("a trial passed at {best}, but no more than {confirmed} could be confirmed");
-        Finding::new(FindingCode::PeakUnsteady, message, STEADIER).only_source(Source::Verdict)
+        Finding::new(FindingCode::PeakUnsteady, message, UNSTEADY_HELP).only_source(Source::Verdict)
     })
 }
 
-/// Of a cell whose runs found peaks far apart.
-pub(crate) fn scattered(records: &[RunRecord]) -> Option<Finding> {
-    let loads = || records.iter().filter_map(|record| load_of(record)?.2.as_f64());
-    let (lowest, highest) = loads().reduce(f64::min).zip(loads().reduce(f64::max))?;
-    (lowest < highest * STEADY_SHARE).then(|| {
+/// Returns a finding if the runs of a cell found very different peaks.
+pub(crate) fn scattered_peaks(records: &[RunRecord]) -> Option<Finding> {
+    let loads = records.iter().filter_map(|record| peak_load(record)?.value.as_f64());
+    let (lowest, highest) = loads.minmax().into_option()?;
+    (lowest < highest * MIN_PEAK_SHARE).then(|| {
         let message = format!(
-            "the runs found peaks from {lowest} to {highest}, and each figure is a mean over those loads"
+            "the runs found peaks from {lowest} to {highest}, and each metric is a mean over \
+             those loads"
         );
-        Finding::new(FindingCode::PeakUnsteady, message, STEADIER)
+        Finding::new(FindingCode::PeakUnsteady, message, UNSTEADY_HELP)
     })
 }
 
-/// Puts the load that the search ended on in a cell's `params`: the lowest, if it has several runs.
-pub(crate) fn note_load(params: &mut Params, record: &RunRecord, first: bool) {
-    let Some((key, name, load)) = load_of(record) else { return };
-    if first || load.as_f64() < params.get(key).and_then(|lowest| lowest.as_f64()) {
-        params.get_mut(name).into_iter().for_each(|start| start.clone_from(&load));
-        params.insert(key.into(), load);
+/// Stores the load that the run's search found in `params`.
+pub(crate) fn store_load(params: &mut Params, record: &RunRecord) {
+    let Some(PeakLoad { key, loadgen_key, value }) = peak_load(record) else { return };
+    if let Some(stored) = params.get_mut(loadgen_key) {
+        stored.clone_from(&value);
     }
+    params.insert(key.into(), value);
 }
 
-/// The two keys for what a peak search varied, and its value in the run that counts.
-fn load_of(record: &RunRecord) -> Option<(&'static str, &'static str, serde_json::Value)> {
+/// Whether the run's search found a lower load than the load in `params`.
+pub(crate) fn found_lower_load(params: &Params, record: &RunRecord) -> bool {
+    let Some(PeakLoad { key, value, .. }) = peak_load(record) else { return false };
+    value.as_f64() < params.get(key).and_then(|stored| stored.as_f64())
+}
+
+fn peak_load(record: &RunRecord) -> Option<PeakLoad> {
     match record.peak.as_ref().and(record.performance.as_ref())?.scenario {
-        Scenario::Server { target_qps, .. } => {
-            Some(("target_qps", "loadgen.server_target_qps", target_qps.into()))
-        }
-        Scenario::PeriodicMultiStream { samples_per_query, .. } => Some((
-            "samples_per_query",
-            "loadgen.multi_stream_samples_per_query",
-            samples_per_query.into(),
-        )),
+        Scenario::Server { target_qps, .. } => Some(PeakLoad {
+            key: "target_qps",
+            loadgen_key: "loadgen.server_target_qps",
+            value: target_qps.into(),
+        }),
+        Scenario::PeriodicMultiStream { samples_per_query, .. } => Some(PeakLoad {
+            key: "samples_per_query",
+            loadgen_key: "loadgen.multi_stream_samples_per_query",
+            value: samples_per_query.into(),
+        }),
         _ => None,
     }
 }

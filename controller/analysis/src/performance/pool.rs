@@ -1,7 +1,9 @@
-//! What held a pool back, if its devices did not; and what a pool does to an accuracy.
+//! Checks a pool, which is several devices used as one. Its speed may be limited by a host or a
+//! USB bus instead of its devices, and its answers may come from different kinds of device.
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use itertools::Itertools;
 use wattrig_loadgen::{Scenario, Settings};
 use wattrig_records::{DeviceRecord, Event, RunRecord, is_polling};
 
@@ -10,147 +12,148 @@ use crate::accuracy::accuracy_names;
 use crate::findings::{Finding, FindingCode};
 use crate::pass::Pass;
 
-/// A processor or a thread that is busy for this share of the time is the limit.
-const SATURATED: f64 = 0.9;
-/// The kernel counts in ticks of 10 ms, which say little about a shorter phase than this.
-const SHORTEST_PHASE_NS: f64 = 2e8;
-/// A device is being held up if its calls take this much longer in the pool than alone.
-const SLOWED: f64 = 1.2;
-/// In Offline there is always work, so a device that is busy for less than this was not fed.
-const FED_PERCENT: f64 = 80.0;
+/// A processor, a thread or a device is saturated if it is busy for this share of the time.
+const SATURATED_SHARE: f64 = 0.9;
+/// The kernel counts processor time in ticks of 10 ms, which are too coarse for a shorter phase.
+const MIN_PHASE_NS: f64 = 2e8;
+/// A device counts as slowed by the pool if its calls take this many times as long as alone.
+const MIN_SLOWDOWN: f64 = 1.2;
+/// The Offline scenario always has work, so a device that is less busy was not sent enough of it.
+const MIN_OFFLINE_BUSY_PERCENT: f64 = 80.0;
 
-/// One device's part in a timed phase.
-struct Member<'a> {
-    device: &'a DeviceRecord,
+/// What one device of the pool did in the timed phase.
+struct PoolDevice<'a> {
+    record: &'a DeviceRecord,
     usage: &'a Usage,
-    /// Its time for a call, over its time alone. 0 if either is not known.
+    /// The time of a call in the pool, divided by its time alone. It is 0 if either is unknown.
     slowdown: f64,
 }
 
-pub(crate) fn limits(
+impl<'a> PoolDevice<'a> {
+    fn new(record: &'a DeviceRecord, usage: &'a Usage, pass: &Pass) -> Self {
+        let alone_ns = pass.events.iter().find_map(|event| match event {
+            Event::Alone { device, duration_ns } if *device == record.name => Some(*duration_ns),
+            _ => None,
+        });
+        let slowdown =
+            alone_ns.map(|alone_ns| usage.busy_ns as f64 / usage.calls as f64 / alone_ns as f64);
+        Self { record, usage, slowdown: slowdown.filter(|ratio| ratio.is_finite()).unwrap_or(0.0) }
+    }
+}
+
+/// Returns a finding for each thing, other than the devices, that limited the pool's speed.
+pub(crate) fn bottlenecks(
     record: &RunRecord,
     settings: &Settings,
     pass: &Pass,
     usage: &[Usage],
 ) -> Vec<Finding> {
-    let members: Vec<Member> = record
-        .devices
-        .iter()
-        .zip(usage)
-        .map(|(device, usage)| Member::new(device, usage, pass))
-        .collect();
-    let offline = matches!(settings.scenario, Scenario::Offline { .. });
-    // A thread that polls is always busy. The pool then has a finding on that instead.
-    let events = pass.events.iter().filter(|_| !is_polling(&record.params));
-    let mut findings: Vec<Finding> =
-        events.filter_map(|event| saturation(event, &members, offline)).collect();
-    if findings.is_empty() && members.len() > 1 {
-        findings.extend(crowded_buses(&members));
-        findings.extend(starved(&members).filter(|_| offline));
+    let devices = record.devices.iter().zip(usage);
+    let devices = devices.map(|(device, usage)| PoolDevice::new(device, usage, pass)).collect_vec();
+    let is_offline = matches!(settings.scenario, Scenario::Offline { .. });
+    let mut findings = Vec::new();
+    // A polling thread is always busy, so its load shows nothing. `polling.rs` reports that case.
+    if !is_polling(&record.params) {
+        let events = pass.events.iter();
+        findings.extend(events.filter_map(|event| saturated_host(event, &devices, is_offline)));
+    }
+    if findings.is_empty() && devices.len() > 1 {
+        findings.extend(crowded_buses(&devices));
+        if is_offline {
+            findings.extend(starved_device(&devices));
+        }
     }
     findings
 }
 
-impl<'a> Member<'a> {
-    fn new(device: &'a DeviceRecord, usage: &'a Usage, pass: &Pass) -> Self {
-        let alone_ns = pass.events.iter().find_map(|event| match event {
-            Event::Alone { device: name, duration_ns } if *name == device.name => {
-                Some(*duration_ns)
-            }
-            _ => None,
-        });
-        let slowdown =
-            alone_ns.map(|alone_ns| usage.busy_ns as f64 / usage.calls as f64 / alone_ns as f64);
-        Self { device, usage, slowdown: slowdown.filter(|ratio| ratio.is_finite()).unwrap_or(0.0) }
-    }
-}
-
-/// Which device answers a sample depends on the timing.
+/// Returns a finding if the pool mixes kinds of device. Timing decides which kind answers a sample.
 pub(crate) fn blended_accuracy(record: &RunRecord) -> Option<Finding> {
-    // Programs are of one kind only in name.
+    // All external programs share one `kind`, so their commands tell them apart.
     let kinds = record.devices.iter().map(|one| one.runtime.get("command").unwrap_or(&one.kind));
-    let kinds: BTreeSet<&str> = kinds.map(String::as_str).collect();
-    (kinds.len() > 1 && record.data.scoring.is_some()).then(|| {
-        Finding::new(
-            FindingCode::AccuracyBlended,
-            format!(
-                "the answers come from {}, which need not agree",
-                Vec::from_iter(kinds).join(" and ")
-            ),
-            "for the accuracy of a kind of device, run it alone",
-        )
-        .only_metrics(&accuracy_names(record))
-    })
+    let kinds: BTreeSet<&String> = kinds.collect();
+    if kinds.len() <= 1 || record.data.scoring.is_none() {
+        return None;
+    }
+    let message =
+        format!("the answers come from {}, which need not agree", kinds.iter().join(" and "));
+    let help = "for the accuracy of a kind of device, run it alone";
+    let finding = Finding::new(FindingCode::AccuracyBlended, message, help);
+    Some(finding.only_metrics(&accuracy_names(record)))
 }
 
-fn saturation(event: &Event, members: &[Member], offline: bool) -> Option<Finding> {
+fn saturated_host(event: &Event, devices: &[PoolDevice], is_offline: bool) -> Option<Finding> {
+    // `host` is `None` for the controller, which serves every device.
     let Event::ProcessorUse { host, cores, busy_ns, total_ns, thread_ns } = event else {
         return None;
     };
+    let mut served =
+        devices.iter().filter(|one| host.as_ref().is_none_or(|host| *host == one.record.host));
+    let was_slowed = served.clone().any(|device| device.slowdown >= MIN_SLOWDOWN);
+    let had_to_wait = served.any(|device| device.usage.busy_percent() < SATURATED_SHARE * 100.0);
     let phase_ns = *total_ns as f64 / f64::from(*cores);
-    let (whole, thread) =
-        (*busy_ns as f64 / *total_ns as f64, (*thread_ns as f64 / phase_ns).min(1.0));
-    let (place, program) = match host {
-        Some(host) => (format!("the host `{host}`"), format!("the agent on `{host}`")),
-        None => ("the controller's host".into(), "the controller".into()),
-    };
-    let served = || {
-        members.iter().filter(|member| host.as_ref().is_none_or(|host| *host == member.device.host))
-    };
-    let slowed = served().any(|member| member.slowdown >= SLOWED);
-    let waited = served().any(|member| member.usage.busy_percent() < SATURATED * 100.0);
-    // Outside Offline a device may wait because there is no work.
-    let so = if slowed || offline {
-        "so that is the pool's limit"
-    } else {
-        "which may have held the pool back"
-    };
-    let seen = match host {
-        _ if phase_ns < SHORTEST_PHASE_NS || !(slowed || waited) => return None,
-        _ if thread >= SATURATED => {
-            format!("{program} kept its one core {:.0}% busy", thread * 100.0)
-        }
-        Some(_) if whole >= SATURATED => {
-            format!("the processor of {place} was {:.0}% busy", whole * 100.0)
-        }
-        _ => return None,
-    };
-    Some(
-        Finding::new(
-            FindingCode::HostLimited,
-            format!("{seen}, {so}"),
-            "take other load off that host, or spread the devices over more hosts, or faster ones",
-        )
-        .about("host", host.as_deref().unwrap_or("the controller's")),
-    )
-}
-
-fn crowded_buses(members: &[Member]) -> Vec<Finding> {
-    let mut buses = BTreeMap::<(&str, &str), (Vec<String>, f64)>::new();
-    for Member { device, slowdown, .. } in members.iter().filter(|member| member.usage.calls > 0) {
-        let Some(bus) = device.link.as_ref().and_then(|link| link.bus.as_deref()) else { continue };
-        let (names, worst) = buses.entry((&device.host, bus)).or_default();
-        names.push(format!("`{}`", device.name));
-        *worst = worst.max(*slowdown);
+    if phase_ns < MIN_PHASE_NS || !(was_slowed || had_to_wait) {
+        return None;
     }
-    let finding = |((host, bus), (names, worst)): ((&str, &str), (Vec<String>, f64))| {
-        let names = names.join(" and ");
-        Finding::new(FindingCode::BusLimited, format!(
-                "{names} share the bus {bus} of `{host}`, and take up to {worst:.1} times as long together as alone"
-            ), "the bus is the pool's limit: spread the sticks over USB controllers or hosts (`lsusb -t` shows the buses)")
-        .about("bus", &format!("{host}/{bus}"))
+    let processor_share = *busy_ns as f64 / *total_ns as f64;
+    let thread_share = (*thread_ns as f64 / phase_ns).min(1.0);
+    let observation = if thread_share >= SATURATED_SHARE {
+        let agent = host.as_ref().map(|host| format!("the agent on `{host}`"));
+        let program = agent.unwrap_or("the controller".into());
+        format!("{program} kept its one core {:.0}% busy", thread_share * 100.0)
+    } else if processor_share >= SATURATED_SHARE {
+        let host = host.as_ref()?;
+        format!("the processor of the host `{host}` was {:.0}% busy", processor_share * 100.0)
+    } else {
+        return None;
     };
-    buses
-        .into_iter()
-        .filter(|(_, (names, worst))| names.len() > 1 && *worst >= SLOWED)
-        .map(finding)
-        .collect()
+    // In scenarios other than Offline, a device may wait because there is no work.
+    let message = if was_slowed || is_offline {
+        format!("{observation}, so that is the pool's limit")
+    } else {
+        format!("{observation}, which may have held the pool back")
+    };
+    let help =
+        "take other load off that host, or spread the devices over more hosts, or faster ones";
+    let finding = Finding::new(FindingCode::HostLimited, message, help);
+    Some(finding.about("host", host.as_deref().unwrap_or("the controller's")))
 }
 
-fn starved(members: &[Member]) -> Option<Finding> {
-    let busy = members.iter().map(|member| (member.device, member.usage.busy_percent()));
-    let (device, percent) = busy.min_by(|a, b| a.1.total_cmp(&b.1))?;
-    (percent < FED_PERCENT).then(|| {
-        Finding::new(FindingCode::PoolStarved, format!("`{}` was busy for only {percent:.0}% of the run, so the pool did less than its devices can", device.name), "run for longer if the device is slow; otherwise suspect the link to its host, above all with inline delivery")
-    })
+/// Returns a finding for each USB bus whose devices slow each other down.
+fn crowded_buses(devices: &[PoolDevice]) -> Vec<Finding> {
+    let mut by_bus = BTreeMap::<_, Vec<&PoolDevice>>::new();
+    for device in devices.iter().filter(|device| device.usage.calls > 0) {
+        if let Some(bus) = device.record.link.as_ref().and_then(|link| link.bus.as_ref()) {
+            by_bus.entry((&device.record.host, bus)).or_default().push(device);
+        }
+    }
+    let mut findings = Vec::new();
+    for ((host, bus), on_bus) in by_bus {
+        let slowdown = on_bus.iter().map(|device| device.slowdown).fold(0.0, f64::max);
+        if on_bus.len() > 1 && slowdown >= MIN_SLOWDOWN {
+            let names = on_bus.iter().map(|one| format!("`{}`", one.record.name)).join(" and ");
+            let message = format!(
+                "{names} share the bus {bus} of `{host}`, and take up to {slowdown:.1} times as \
+                 long together as alone"
+            );
+            let help = "the bus is the pool's limit: spread the sticks over USB controllers or \
+                        hosts (`lsusb -t` shows the buses)";
+            let finding = Finding::new(FindingCode::BusLimited, message, help);
+            findings.push(finding.about("bus", &format!("{host}/{bus}")));
+        }
+    }
+    findings
+}
+
+/// Returns a finding if the least busy device often had no work.
+fn starved_device(devices: &[PoolDevice]) -> Option<Finding> {
+    let busy = devices.iter().map(|device| (&device.record.name, device.usage.busy_percent()));
+    let (name, percent) = busy.min_by(|(_, a), (_, b)| a.total_cmp(b))?;
+    let message = format!(
+        "`{name}` was busy for only {percent:.0}% of the run, so the pool did less than its \
+         devices can"
+    );
+    let help = "run for longer if the device is slow; otherwise suspect the link to its host, \
+                above all with inline delivery";
+    (percent < MIN_OFFLINE_BUSY_PERCENT)
+        .then(|| Finding::new(FindingCode::PoolStarved, message, help))
 }

@@ -1,5 +1,7 @@
-//! Whether a cell's figures hold still: within a run, from one run to the next, and by their numbers.
+//! Checks that a cell's metrics are stable: no device drifts during a run, no run is an outlier,
+//! and there are enough queries for each percentile.
 
+use itertools::{Itertools, chain};
 use wattrig_loadgen::ScenarioName;
 use wattrig_records::{DeviceRecord, RunRecord};
 
@@ -10,30 +12,37 @@ use crate::pass::Pass;
 use crate::results::Cell;
 use crate::statistics::quantile;
 
-/// A change under this share is not worth a finding, however clear it is.
-const MIN_CHANGE: f64 = 0.05;
-/// Nor is a drift under this, which a timer's wake-ups alone can give.
+/// A drift or an outlier is reported only if it changes a value by more than this share.
+const MIN_CHANGE_SHARE: f64 = 0.05;
+/// A smaller drift is not reported, because the jitter of a timer can cause it.
 const MIN_DRIFT_NS: f64 = 50_000.0;
-const MIN_CALLS: usize = 100;
-/// Iglewicz and Hoaglin's rule: 3.5 standard deviations, as the median deviation estimates them.
-const OUTLYING_DEVIATIONS: f64 = 3.5 / 0.6745;
-const MIN_RUNS: usize = 4;
-/// With fewer queries, the slowest lies below the percentile more than one time in twenty.
-const QUERIES_NEEDED: [(MetricName, &str, usize); 3] = [
-    (MetricName::LatencyP50Ns, "p50", 5),
-    (MetricName::LatencyP90Ns, "p90", 29),
-    (MetricName::LatencyP99Ns, "p99", 299),
+const MIN_CALLS_FOR_DRIFT: usize = 100;
+/// Iglewicz and Hoaglin's limit of 3.5 standard deviations, in median absolute deviations.
+const OUTLIER_LIMIT: f64 = 3.5 / 0.6745;
+const MIN_RUNS_FOR_OUTLIER: usize = 4;
+
+struct Percentile {
+    metric: MetricName,
+    label: &'static str,
+    /// With fewer queries, the chance is over 5% that even the slowest is below the percentile.
+    min_queries: usize,
+}
+
+const PERCENTILES: [Percentile; 3] = [
+    Percentile { metric: MetricName::LatencyP50Ns, label: "p50", min_queries: 5 },
+    Percentile { metric: MetricName::LatencyP90Ns, label: "p90", min_queries: 29 },
+    Percentile { metric: MetricName::LatencyP99Ns, label: "p99", min_queries: 299 },
 ];
 
-/// Of each device whose calls took longer, or less long, at the end than at the start.
+/// Returns a finding for each device whose calls became slower or faster during the pass.
 pub(crate) fn drifts(record: &RunRecord, pass: &Pass) -> Vec<Finding> {
     record.devices.iter().filter_map(|device| drift(device, pass)).collect()
 }
 
 fn drift(device: &DeviceRecord, pass: &Pass) -> Option<Finding> {
-    let lengths = pass.query_log.calls(device).map(|(from, to)| (to - from) as f64);
-    let (first, last) = drifted(lengths)?;
-    let (way, help) = if last > first {
+    let durations = pass.query_log.calls(device).map(|(start, end)| (end - start) as f64);
+    let (first, last) = drifted_medians(durations)?;
+    let (direction, help) = if last > first {
         ("slowed down", help_for_slowing(device))
     } else {
         (
@@ -42,7 +51,7 @@ fn drift(device: &DeviceRecord, pass: &Pass) -> Option<Finding> {
         )
     };
     let message = format!(
-        "`{}` {way} during the run: a call took {} in the first fifth, and {} in the last",
+        "`{}` {direction} during the run: a call took {} in the first fifth, and {} in the last",
         device.name,
         time(first),
         time(last)
@@ -52,77 +61,87 @@ fn drift(device: &DeviceRecord, pass: &Pass) -> Option<Finding> {
 
 fn help_for_slowing(device: &DeviceRecord) -> &'static str {
     if device.is_stick() {
-        return "heat throttles a stick: give it air or a `cooldown`; or for its hot figures, a longer `warmup`";
+        return "heat throttles a stick: give it air or a `cooldown`; or for its speed when hot, \
+                a longer `warmup`";
     }
-    "take other load off its host, and see that the host is cooled; or for its sustained figures, \
+    "take other load off its host, and see that the host is cooled; or for its sustained speed, \
      give a longer `warmup`"
 }
 
-/// The medians of the first and last fifth, if their middle halves do not even meet.
-fn drifted(calls: impl ExactSizeIterator<Item = f64> + Clone) -> Option<(f64, f64)> {
-    let fifth = (calls.len() >= MIN_CALLS).then_some(calls.len() / 5)?;
-    let quartiles = |start: usize| {
-        let part = calls.clone().skip(start).take(fifth);
-        [0.25, 0.5, 0.75].map(|share| quantile(part.clone(), share).unwrap_or_default())
-    };
-    let (first, last) = (quartiles(0), quartiles(calls.len() - fifth));
-    let is_clear = first[2] < last[0] || last[2] < first[0];
-    let matters = (last[1] - first[1]).abs() > MIN_DRIFT_NS.max(MIN_CHANGE * first[1]);
-    (is_clear && matters).then_some((first[1], last[1]))
+/// Returns the median durations of the first and the last 20% of the calls, if they clearly differ:
+/// the interquartile ranges do not overlap, and the change is large enough to matter.
+fn drifted_medians(calls: impl ExactSizeIterator<Item = f64> + Clone) -> Option<(f64, f64)> {
+    if calls.len() < MIN_CALLS_FOR_DRIFT {
+        return None;
+    }
+    let count = calls.len() / 5;
+    let [first_low, first, first_high] = quartiles(calls.clone().take(count));
+    let [last_low, last, last_high] = quartiles(calls.clone().skip(calls.len() - count));
+    let is_clear = first_high < last_low || last_high < first_low;
+    let matters = (last - first).abs() > MIN_DRIFT_NS.max(MIN_CHANGE_SHARE * first);
+    (is_clear && matters).then_some((first, last))
 }
 
-pub(crate) fn over_runs(cell: &Cell) -> Vec<Finding> {
-    [outlying_repeat(cell), too_few(cell)].into_iter().flatten().collect()
+fn quartiles(values: impl Iterator<Item = f64> + Clone) -> [f64; 3] {
+    [0.25, 0.5, 0.75].map(|share| quantile(values.clone(), share).unwrap_or_default())
+}
+
+pub(crate) fn check_cell(cell: &Cell) -> Vec<Finding> {
+    chain(outlying_repeat(cell), too_few_queries(cell)).collect()
 }
 
 fn outlying_repeat(cell: &Cell) -> Option<Finding> {
-    let watched =
+    let runs = cell.per_run.len();
+    let checked =
         [MetricName::TimePerSampleNs, MetricName::LatencyP90Ns, MetricName::EnergyPerSampleJ];
-    let outlier = |name| {
-        let values = cell.run_values(name);
-        outlier(&values).filter(|_| values.len() == cell.per_run.len()).map(|found| (name, found))
-    };
-    let outliers: Vec<_> = watched.into_iter().filter_map(outlier).collect();
-    let &(name, (place, change)) = outliers.first()?;
-    Some(
-        Finding::new(
-            FindingCode::OutlyingRepeat,
-            format!(
-                "repeat {} stands apart: its `{name}` is {:+.0}% from the median of the {} runs",
-                cell.per_run[place].repeat,
-                change * 100.0,
-                cell.per_run.len()
-            ),
-            "it is still in the mean: look for other load on the hosts when it ran, or add repeats",
-        )
-        .only_metrics(&outliers.iter().map(|(name, _)| *name).collect::<Vec<_>>()),
-    )
+    let in_every_run = checked.into_iter().filter(|&name| cell.run_values(name).len() == runs);
+    let (affected, outliers): (Vec<_>, Vec<_>) =
+        in_every_run.filter_map(|name| Some((name, outlier(&cell.run_values(name))?))).unzip();
+    let &(index, change) = outliers.first()?;
+    let message = format!(
+        "repeat {} stands apart: its `{}` is {:+.0}% from the median of the {runs} runs",
+        cell.per_run[index].repeat,
+        affected[0],
+        change * 100.0,
+    );
+    let help =
+        "it is still in the mean: look for other load on the hosts when it ran, or add repeats";
+    Some(Finding::new(FindingCode::OutlyingRepeat, message, help).only_metrics(&affected))
 }
 
-/// The farthest value's place, and its distance from the median as a share of that.
+/// Returns the index of the worst outlier, and its relative difference from the median.
 fn outlier(values: &[f64]) -> Option<(usize, f64)> {
-    let median = |values: Vec<f64>| {
-        let upper = -quantile(values.iter().map(|value| -value), 0.5)?;
-        Some(quantile(values, 0.5)?.midpoint(upper))
-    };
-    let middle = median(values.into()).filter(|_| values.len() >= MIN_RUNS)?;
-    let distances: Vec<f64> = values.iter().map(|value| (value - middle).abs()).collect();
-    let (place, &farthest) = distances.iter().enumerate().max_by(|a, b| a.1.total_cmp(b.1))?;
-    let limit = (OUTLYING_DEVIATIONS * median(distances.clone())?).max(MIN_CHANGE * middle);
-    (farthest > limit).then(|| (place, values[place] / middle - 1.0))
+    if values.len() < MIN_RUNS_FOR_OUTLIER {
+        return None;
+    }
+    let middle = median(values)?;
+    let distances = values.iter().map(|value| (value - middle).abs()).collect_vec();
+    let index = distances.iter().position_max_by(|a, b| a.total_cmp(b))?;
+    let limit = (OUTLIER_LIMIT * median(&distances)?).max(MIN_CHANGE_SHARE * middle);
+    (distances[index] > limit).then(|| (index, values[index] / middle - 1.0))
 }
 
-/// Offline is one query by design, and has no percentiles to speak of.
-fn too_few(cell: &Cell) -> Option<Finding> {
-    cell.value(MetricName::LatencyP99Ns)
-        .filter(|_| cell.text_param("scenario") != ScenarioName::Offline.to_string())?;
+/// For an even number of values, the median is midway between the two middle values.
+fn median(values: &[f64]) -> Option<f64> {
+    let mirrored = -quantile(values.iter().map(|value| -value), 0.5)?;
+    Some(quantile(values.iter().copied(), 0.5)?.midpoint(mirrored))
+}
+
+fn too_few_queries(cell: &Cell) -> Option<Finding> {
+    // The Offline scenario is one query by design, so its percentiles mean nothing.
+    let is_offline = cell.text_param("scenario") == ScenarioName::Offline.to_string();
+    if is_offline || cell.value(MetricName::LatencyP99Ns).is_none() {
+        return None;
+    }
     let queries: usize = cell.per_run.iter().map(|run| run.queries).sum();
-    let short: Vec<_> =
-        QUERIES_NEEDED.into_iter().filter(|(.., needed)| queries < *needed).collect();
-    let (_, percentile, needed) = short.first()?;
-    Some(Finding::new(FindingCode::TooFewSamples, format!(
-            "{queries} queries are too few to show the {percentile} latency, which takes {needed}"
-        ), "if that percentile matters, run for longer").only_metrics(&short.iter().map(|(name, ..)| *name).collect::<Vec<_>>()))
+    let mut unreached = PERCENTILES.iter().filter(|percentile| queries < percentile.min_queries);
+    let affected = unreached.clone().map(|percentile| percentile.metric).collect_vec();
+    let Percentile { label, min_queries, .. } = unreached.next()?;
+    let message = format!(
+        "{queries} queries are too few to show the {label} latency, which takes {min_queries}"
+    );
+    let help = "if that percentile matters, run for longer";
+    Some(Finding::new(FindingCode::TooFewSamples, message, help).only_metrics(&affected))
 }
 
 #[cfg(test)]
@@ -131,20 +150,26 @@ mod tests {
 
     #[test]
     fn a_drift_is_a_clear_change_that_matters() {
-        // (case, calls, the time in ms at a share of the run and for a call's number, whether it drifts)
-        type Time = fn(f64, usize) -> f64;
-        let cases: [(&str, usize, Time, bool); 7] = [
-            ("throttles late", 500, |at, _| if at > 0.7 { 4.8 } else { 2.4 }, true),
-            ("settles", 500, |at, _| 3.0 - 0.5 * at, true),
-            ("creeps by 3%", 500, |at, _| 2.4 + 0.09 * at, false),
+        // Each row has a name, the number of calls, their durations in ms, and whether they drift.
+        // A duration depends on the share of the run that has passed, and on the call's index.
+        type CallMillis = fn(f64, usize) -> f64;
+        let cases: [(&str, usize, CallMillis, bool); 7] = [
+            ("throttles late", 500, |done, _| if done > 0.7 { 4.8 } else { 2.4 }, true),
+            ("settles", 500, |done, _| 3.0 - 0.5 * done, true),
+            ("creeps by 3%", 500, |done, _| 2.4 + 0.09 * done, false),
             ("one stall", 500, |_, call| if call == 490 { 900.0 } else { 2.4 }, false),
-            ("lost in its noise", 500, |at, call| 2.0 + 0.4 * at + (call % 10) as f64 / 5.0, false),
-            ("a null device", 500, |at, _| 0.001 + 0.01 * at, false),
-            ("too few calls", 99, |at, _| 2.4 + at, false),
+            (
+                "lost in its noise",
+                500,
+                |done, call| 2.0 + 0.4 * done + (call % 10) as f64 / 5.0,
+                false,
+            ),
+            ("a null device", 500, |done, _| 0.001 + 0.01 * done, false),
+            ("too few calls", 99, |done, _| 2.4 + done, false),
         ];
         for (case, count, time, want) in cases {
             let calls = (0..count).map(|call| 1e6 * time(call as f64 / count as f64, call));
-            assert_eq!(drifted(calls).is_some(), want, "{case}");
+            assert_eq!(drifted_medians(calls).is_some(), want, "{case}");
         }
     }
 
@@ -158,14 +183,15 @@ mod tests {
             (&[10.0, 10.0, 20.0], None),
         ];
         for (values, want) in cases {
-            assert_eq!(outlier(values).map(|(place, _)| place), want, "{values:?}");
+            assert_eq!(outlier(values).map(|(index, _)| index), want, "{values:?}");
         }
     }
 
     #[test]
     fn the_queries_needed_are_the_fewest_that_reach_each_percentile() {
-        for ((.., needed), share) in QUERIES_NEEDED.into_iter().zip([0.5_f64, 0.9, 0.99]) {
-            assert!(share.powi(needed as i32) <= 0.05 && share.powi(needed as i32 - 1) > 0.05);
+        for (percentile, share) in PERCENTILES.iter().zip([0.5_f64, 0.9, 0.99]) {
+            let needed = percentile.min_queries as i32;
+            assert!(share.powi(needed) <= 0.05 && share.powi(needed - 1) > 0.05);
         }
     }
 }

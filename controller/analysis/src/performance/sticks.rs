@@ -1,4 +1,4 @@
-//! Warnings about how the sticks were plugged in and clocked.
+//! Warns about the USB links and the clock speeds of the sticks, which are USB accelerators.
 
 use std::collections::BTreeMap;
 
@@ -6,68 +6,65 @@ use wattrig_records::{DeviceRecord, RunRecord};
 
 use crate::findings::{Finding, FindingCode};
 
-pub(crate) fn find(record: &RunRecord) -> Vec<Finding> {
-    let each = record.devices.iter().flat_map(|device| {
-        let found = [slow_link(device), lost_link(device), unsure_clock(device)];
+pub(crate) fn check(record: &RunRecord) -> Vec<Finding> {
+    let of_devices = record.devices.iter().flat_map(|device| {
+        let found = [usb2_link(device), unknown_link(device), unconfirmed_clock(device)];
         found.into_iter().flatten().map(|finding| finding.about("device", &device.name))
     });
-    each.chain(shared_hubs(record)).collect()
+    of_devices.chain(shared_hubs(record)).collect()
 }
 
-fn slow_link(device: &DeviceRecord) -> Option<Finding> {
-    let link = device.link.as_ref().filter(|link| link.is_below_usb3())?;
-    let scale = if device.kind.ends_with("coral") {
+fn usb2_link(device: &DeviceRecord) -> Option<Finding> {
+    let speed = device.link.as_ref().filter(|link| link.is_below_usb3())?.speed_mbps?;
+    let example = if device.kind.ends_with("coral") {
         "On USB 2 a Coral takes about 9.5 ms over MobileNet v1, not 2.4."
     } else {
         "On USB 2 an NCS2 takes about 119 ms over SSD MobileNet v2, not 80."
     };
-    Some(Finding::new(
-        FindingCode::Usb2Link,
-        format!(
-            "`{}` is linked at {} Mb/s, though the stick can do USB 3",
-            device.name, link.speed_mbps?
-        ),
-        format!(
-            "use a USB 3 port, cable and hub, unless this link is what you mean to measure. {scale}"
-        ),
-    ))
+    let name = &device.name;
+    let message = format!("`{name}` is linked at {speed} Mb/s, though the stick can do USB 3");
+    let help = format!(
+        "use a USB 3 port, cable and hub, unless this link is what you mean to measure. {example}"
+    );
+    Some(Finding::new(FindingCode::Usb2Link, message, help))
 }
 
-fn lost_link(device: &DeviceRecord) -> Option<Finding> {
-    let before = device.link_before.as_ref().filter(|_| device.link.is_none())?;
-    Some(Finding::new(
-        FindingCode::LinkUnknown,
-        format!(
-            "`{}` left the port {} as it booted, and could not be followed to see its link's speed",
-            device.name, before.port
-        ),
-        "look at `lsusb -t` during a run: the stick should be at 5000M",
-    ))
+/// A stick connects again after it loads its firmware, and may then appear at another port.
+fn unknown_link(device: &DeviceRecord) -> Option<Finding> {
+    let (Some(before), None) = (&device.link_before, &device.link) else { return None };
+    let message = format!(
+        "`{}` left the port {} as it booted, and could not be followed to see its link's speed",
+        device.name, before.port
+    );
+    let help = "look at `lsusb -t` during a run: the stick should be at 5000M";
+    Some(Finding::new(FindingCode::LinkUnknown, message, help))
 }
 
-fn unsure_clock(device: &DeviceRecord) -> Option<Finding> {
-    (device.clock()? == "unconfirmed").then(|| {
-        Finding::new(FindingCode::ClockUnconfirmed, format!("libedgetpu did not confirm the clock of `{}`, and its standard build turns max into std", device.name), "do not publish a clock from this run; the build that `wattrig install coral` describes confirms it")
-    })
+fn unconfirmed_clock(device: &DeviceRecord) -> Option<Finding> {
+    device.clock().filter(|&clock| clock == "unconfirmed")?;
+    let message = format!(
+        "libedgetpu did not confirm the clock of `{}`, and its standard build turns max into std",
+        device.name
+    );
+    let help = "do not publish a clock from this run; the build that `wattrig install coral` \
+                describes confirms it";
+    Some(Finding::new(FindingCode::ClockUnconfirmed, message, help))
 }
 
 fn shared_hubs(record: &RunRecord) -> Vec<Finding> {
-    let mut behind = BTreeMap::<(&str, &str), Vec<String>>::new();
+    let mut names_by_hub = BTreeMap::<_, Vec<String>>::new();
     for device in &record.devices {
         if let Some(hub) = device.link.as_ref().and_then(|link| link.hubs.first()) {
-            behind.entry((&device.host, hub)).or_default().push(format!("`{}`", device.name));
+            names_by_hub.entry((&device.host, hub)).or_default().push(format!("`{}`", device.name));
         }
     }
-    let finding = |((host, hub), names): ((&str, &str), Vec<String>)| {
-        Finding::new(
-            FindingCode::SharedHub,
-            format!(
-                "{} share the hub at {hub} on `{host}`, and so its link and its supply",
-                names.join(" and ")
-            ),
-            "a stick draws up to 900 mA: use a powered hub, or give each a port of the host",
-        )
-        .about("hub", &format!("{host}/{hub}"))
-    };
-    behind.into_iter().filter(|(_, names)| names.len() > 1).map(finding).collect()
+    names_by_hub.retain(|_, names| names.len() > 1);
+    let findings = names_by_hub.into_iter().map(|((host, hub), names)| {
+        let names = names.join(" and ");
+        let message =
+            format!("{names} share the hub at {hub} on `{host}`, and so its link and its supply");
+        let help = "a stick draws up to 900 mA: use a powered hub, or give each a port of the host";
+        Finding::new(FindingCode::SharedHub, message, help).about("hub", &format!("{host}/{hub}"))
+    });
+    findings.collect()
 }

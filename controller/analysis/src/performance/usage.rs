@@ -1,27 +1,27 @@
-//! What each device did in a timed phase.
+//! Counts the samples, the runtime calls and the busy time of each device in the timed phase.
 
-use wattrig_records::{DeviceRecord, RunRecord};
+use wattrig_records::RunRecord;
 
+use crate::metrics::MetricName;
 use crate::pass::Pass;
-use crate::results::DeviceResults;
+use crate::results::{Cell, DeviceResults};
 use crate::statistics::union_length;
 
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Usage {
     pub samples: usize,
-    /// Of the runtime. The samples of a batch share one.
+    /// The number of calls to the runtime. All samples of a batch share one call.
     pub calls: usize,
-    /// The time in which some call was under way.
+    /// The time in which at least one call was running.
     pub busy_ns: i64,
-    /// The sum of the calls' lengths, which is more where they overlap.
+    /// The sum of the calls' durations. It exceeds `busy_ns` if calls overlap.
     calls_ns: i64,
-    /// The length of the phase.
     pub phase_ns: i64,
 }
 
-/// In the order of the run's devices.
+/// Returns the usage of each device, in the order of `record.devices`.
 pub(crate) fn of_devices(record: &RunRecord, pass: &Pass) -> Vec<Usage> {
-    let usage = |device: &DeviceRecord| {
+    let usages = record.devices.iter().map(|device| {
         let spans = pass.query_log.calls(device);
         Usage {
             samples: pass.query_log.succeeded_on(device),
@@ -30,32 +30,42 @@ pub(crate) fn of_devices(record: &RunRecord, pass: &Pass) -> Vec<Usage> {
             busy_ns: union_length(spans),
             phase_ns: wattrig_types::nanos(pass.duration()),
         }
-    };
-    record.devices.iter().map(usage).collect()
+    });
+    usages.collect()
 }
 
-/// `runs` has each run's usage. Unless `timed`, the times are void and only the counts stand.
-pub(crate) fn shares(record: &RunRecord, runs: &[Vec<Usage>], timed: bool) -> Vec<DeviceResults> {
-    let all: usize = runs.iter().flatten().map(|usage| usage.samples).sum();
-    let share = |(position, device): (usize, &DeviceRecord)| {
+/// Adds up each device's usage over the `runs` of a cell. If the cell's throughput is void, the
+/// results hold only the counts.
+pub(crate) fn device_results(
+    cell: &Cell,
+    record: &RunRecord,
+    runs: &[Vec<Usage>],
+) -> Vec<DeviceResults> {
+    let all_samples: usize = runs.iter().flatten().map(|usage| usage.samples).sum();
+    if all_samples == 0 {
+        return Vec::new();
+    }
+    let has_times = cell.value(MetricName::ThroughputPerS).is_some();
+    let results = record.devices.iter().enumerate().map(|(index, device)| {
         let total =
-            runs.iter().filter_map(|run| run.get(position)).fold(Usage::default(), Usage::plus);
-        let figure = |value: f64| (timed && value.is_finite()).then_some(value);
+            runs.iter().filter_map(|run| run.get(index)).fold(Usage::default(), Usage::plus);
+        let throughput = total.samples as f64 * 1e9 / total.phase_ns as f64;
+        let mean_ns = total.calls_ns as f64 / total.calls as f64;
+        let busy = total.busy_percent();
         DeviceResults {
             name: device.name.clone(),
             simulated: device.simulated,
             samples: total.samples,
             host: device.host.clone(),
-            share: total.samples as f64 / all as f64,
-            throughput_per_s: figure(total.samples as f64 * 1e9 / total.phase_ns as f64),
-            device_busy_percent: figure(total.busy_percent()),
-            device_mean_ns: figure(total.calls_ns as f64 / total.calls as f64)
-                .map(|mean| mean as i64),
+            share: total.samples as f64 / all_samples as f64,
+            throughput_per_s: (has_times && throughput.is_finite()).then_some(throughput),
+            device_busy_percent: (has_times && busy.is_finite()).then_some(busy),
+            device_mean_ns: (has_times && mean_ns.is_finite()).then_some(mean_ns as i64),
             clock: device.clock().map(Into::into),
             link: device.link.clone(),
         }
-    };
-    record.devices.iter().enumerate().filter(|_| all > 0).map(share).collect()
+    });
+    results.collect()
 }
 
 impl Usage {
@@ -63,7 +73,7 @@ impl Usage {
         100.0 * self.busy_ns as f64 / self.phase_ns as f64
     }
 
-    fn plus(self, other: &Self) -> Self {
+    pub fn plus(self, other: &Self) -> Self {
         Self {
             samples: self.samples + other.samples,
             calls: self.calls + other.calls,

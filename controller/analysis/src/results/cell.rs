@@ -1,4 +1,5 @@
-//! The results of one cell, over all its runs.
+//! The results of one cell, over all its runs. A cell is one model on one target (a device or a
+//! pool of devices), with one set of settings.
 
 use std::collections::BTreeSet;
 
@@ -20,47 +21,46 @@ pub struct Cell {
     pub model: String,
     pub target: String,
     pub simulated: bool,
-    /// The tool whose run and method these are, if not wattrig.
+    /// The tool that made the measurement, if it was not wattrig.
     pub imported: Option<ImportSource>,
     /// No finding is `invalid`.
     pub valid: bool,
     pub params: Params,
-    /// For images.
+    /// `None` unless the samples are images.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub preprocessing: Option<Preprocessing>,
     pub metrics: Metrics,
-    /// What the power metrics enclose.
+    /// Whether the power metrics cover only the devices, or their whole hosts.
     pub power_scope: Option<Scope>,
     pub per_run: Vec<Run>,
     pub per_device: Vec<DeviceResults>,
     pub per_sensor: Vec<SensorResults>,
     pub per_subset: Vec<SubsetAccuracy>,
-    /// Its accuracy against each baseline that was scored on the same samples.
+    /// The cell's accuracy, compared with each baseline that was scored on the same samples.
     pub paired: Vec<PairedComparison>,
     pub findings: Vec<Finding>,
-    /// Of its samples and their truth.
+    /// The hash of the cell's samples and their ground truth.
     #[serde(skip)]
     pub data_digest: Option<Sha256>,
-    /// The number of values in one sample, if all have the same.
+    /// The number of values in one sample, if all samples have the same size.
     #[serde(skip)]
     pub input_size: Option<usize>,
-    /// It has one if another cell of its folder was scored on the same data.
+    /// `None` unless another cell of the study was scored on the same data.
     #[serde(skip)]
     pub(crate) scorecard: Option<Scorecard>,
     #[serde(skip)]
     pub budgets: Budgets,
 }
 
-/// How a cell's images became the model's input, and what said so.
+/// How a cell's images became the model's input, and where each step's setting came from.
 #[derive(Clone, Debug, Serialize)]
 pub struct Preprocessing {
-    /// For people.
     pub description: String,
     pub origins: Origins,
 }
 
 impl Cell {
-    /// With nothing measured yet.
+    /// Returns a cell that has no results yet.
     pub fn planned(planned: &CellRecord) -> Self {
         Self {
             index: planned.index,
@@ -86,8 +86,8 @@ impl Cell {
         }
     }
 
-    /// Takes what a run found out of its data, which may differ from what was planned.
-    pub(crate) fn note_data(&mut self, data: DataRecord) {
+    /// Copies the description of the data that a run really used, which may differ from the plan.
+    pub(crate) fn describe_data(&mut self, data: DataRecord) {
         if let Some(offset) = data.scoring.and_then(|scoring| scoring.label_offset()) {
             self.params.insert("label_offset".into(), offset.into());
         }
@@ -97,6 +97,7 @@ impl Cell {
         self.preprocessing = data.origins.map(|origins| Preprocessing { description, origins });
     }
 
+    /// Returns `None` if the metric is missing or void.
     pub fn metric(&self, name: MetricName) -> Option<Metric> {
         self.metrics.get(&name).copied().filter(|metric| metric.value.is_some())
     }
@@ -105,35 +106,33 @@ impl Cell {
         self.metric(name)?.value
     }
 
-    /// Its workload's headline accuracy, if it has one.
+    /// Returns the name of the cell's main accuracy metric, such as top-1, if it has a value.
     pub fn main_score(&self) -> Option<MetricName> {
         MetricName::main_scores().find(|&name| self.value(name).is_some())
     }
 
-    /// Those of its runs that have the metric.
+    /// Returns the metric's value in each run that has one.
     pub(crate) fn run_values(&self, name: MetricName) -> Vec<f64> {
         self.per_run.iter().filter_map(|run| run.value(name)).collect()
     }
 
-    /// Its score less that of `old`, a cell of its folder, if both had the same samples.
+    /// Subtracts the score of `old`, a cell of the same study. `None` if their samples differ.
     pub fn paired_difference(&self, old: &Self, name: MetricName) -> Option<PairedDifference> {
         self.scorecard.as_ref()?.difference_from(old.scorecard.as_ref()?, name)
     }
 
-    /// How many times the metric of `old` its own is. `None` if that has no interval.
+    /// Divides this cell's metric by the metric of `old`. `None` if the ratio has no interval.
     pub fn ratio_to(&self, old: &Self, name: MetricName) -> Option<Ratio> {
-        let (was, is) = old.metric(name).zip(self.metric(name))?;
+        let before = old.metric(name)?;
+        let after = self.metric(name)?;
         match name {
             _ if name.spec().statistic == Statistic::ShareOfSamples => {
-                Some(Ratio::of_proportions((is.value?, is.n), (was.value?, was.n)))
+                Some(Ratio::of_proportions((after.value?, after.n), (before.value?, before.n)))
             }
             _ if name.is_accuracy() => {
-                let margin = |Metric { value, low, high, .. }| {
-                    Some((value?, (high? - value?).max(value? - low?)))
-                };
-                Ratio::of_margins(margin(is)?, margin(was)?)
+                Ratio::of_margins(after.value_and_margin()?, before.value_and_margin()?)
             }
-            // A latency in one scenario, and a rate in another.
+            // The score is a latency in one scenario and a rate in another.
             MetricName::MlperfScore
                 if old.text_param("scenario") != self.text_param("scenario") =>
             {
@@ -146,63 +145,66 @@ impl Cell {
         }
     }
 
-    /// As [`Self::ratio_to`], for a figure above zero that has an uncertainty. One run is enough.
+    /// Like [`Self::ratio_to`], for a positive metric that has an uncertainty. One run is enough.
     pub fn ratio_by_uncertainty(&self, old: &Self, name: MetricName) -> Option<Ratio> {
-        let is = self.budgets.get(&name).filter(|figure| figure.value > 0.0)?;
-        let was = old.budgets.get(&name).filter(|figure| figure.value > 0.0)?;
-        // Two labs may give their sensors the same names.
-        let is_one_lab = self.sensor_hostnames() == old.sensor_hostnames();
-        let log = if is_one_lab { is.log_ratio_to(was) } else { is.log_ratio_to(&was.unrelated()) };
+        let after = self.budgets.get(&name).filter(|budget| budget.value > 0.0)?;
+        let before = old.budgets.get(&name).filter(|budget| budget.value > 0.0)?;
+        // Two labs may give their sensors the same names, but their errors are independent.
+        let log = match self.sensor_hostnames() == old.sensor_hostnames() {
+            true => after.log_ratio_to(before),
+            false => after.log_ratio_to(&before.unrelated()),
+        };
         Some(Ratio::from_log(log.value, log.expanded()))
     }
 
-    /// Of the machines that read the sensors which are counted.
+    /// Returns the host names of the sensors whose power is part of the target's total.
     pub fn sensor_hostnames(&self) -> BTreeSet<&str> {
         let counted = self.per_sensor.iter().filter(|sensor| sensor.counted);
         counted.map(|sensor| sensor.hostname.as_str()).collect()
     }
 
-    /// Its load may have been fitted to its target, so that a slower target's queries take no longer.
+    /// Whether the load was sized to the target. A slower target then has smaller or fewer queries.
     pub fn is_at_full_load(&self) -> bool {
         self.text_param("scenario") == "Offline" || self.text_param("mode") == "peak"
     }
 
+    /// Returns the value of a key. The text is empty if the key is missing or is not a string.
     pub fn text_param(&self, key: &str) -> &str {
-        self.params.get(key).and_then(|word| word.as_str()).unwrap_or_default()
+        self.params.get(key).and_then(|value| value.as_str()).unwrap_or_default()
     }
 
-    /// Nothing but its MLPerf score is void.
+    /// Whether no metric is void, except perhaps the MLPerf score.
     pub fn is_only_mlperf_invalid(&self) -> bool {
         let mut invalid = self.findings.iter().filter(|f| f.is_invalid());
         invalid.all(|finding| finding.affects == [MetricName::MlperfScore])
     }
 
-    /// Its runs are valid by MLPerf's rules, and its target sustained their load.
+    /// Whether the runs are valid by MLPerf's rules, and the target sustained their load.
     pub fn kept_up(&self) -> bool {
         let codes = [FindingCode::MlperfInvalid, FindingCode::FallingBehind, FindingCode::NoPeak];
         !self.findings.iter().any(|finding| codes.contains(&finding.code))
     }
 
+    /// Whether the scenario sends queries on a schedule, without waiting for answers.
     pub fn is_paced(&self) -> bool {
         matches!(self.text_param("scenario"), "Server" | "PeriodicMultiStream")
     }
 
-    /// The devices of a pool; none for a device alone.
+    /// Returns the devices of a pool. The slice is empty if the target is a single device.
     pub fn pool_devices(&self) -> &[DeviceResults] {
         if self.per_device.len() > 1 { &self.per_device } else { &[] }
     }
 
-    /// Its sensors, unless the cell's own figures are just those of one.
+    /// Returns the sensors to list separately: none, if one sensor alone gives the cell's metrics.
     pub fn separate_sensors(&self) -> &[SensorResults] {
         if matches!(&self.per_sensor[..], [only] if only.counted) { &[] } else { &self.per_sensor }
     }
 
-    /// Whether one of the cell's findings voids the metric.
     pub fn voids(&self, name: MetricName) -> bool {
         is_voided(&self.findings, name)
     }
 
-    /// The finding that says why a planned run is missing.
+    /// Returns the finding that says why a planned run is missing.
     pub fn missing_run(&self) -> Option<&Finding> {
         let codes = [
             FindingCode::RunMissing,

@@ -1,18 +1,18 @@
-//! The contents of `results.json`.
+//! The types that `results.json` stores: the results of a study, of its cells and of their runs.
 
 mod cell;
+mod hardware;
 mod paired;
 mod run;
 mod scorecard;
-mod shares;
 
 pub use cell::{Cell, Preprocessing};
+pub use hardware::{DeviceResults, SensorResults};
 pub use paired::{AnswerChanges, Baseline, PairedComparison, PairedDifference};
 pub use run::{ClockOffset, Run, SubsetAccuracy};
 pub use scorecard::ScoreBasis;
 pub(crate) use scorecard::{SampleSet, Scorecard};
 use serde::Serialize;
-pub use shares::{DeviceResults, SensorResults};
 
 use crate::findings::FindingCode;
 
@@ -21,7 +21,7 @@ pub struct Results {
     pub format_version: u32,
     /// The name of the study's file.
     pub study: Option<String>,
-    /// The keys whose values tell the cells apart, beside model and target.
+    /// The keys whose values differ between the cells, other than the model and the target.
     pub varied: Vec<String>,
     /// The study was still running, so these are the results so far.
     pub running: bool,
@@ -33,7 +33,7 @@ impl Results {
         wattrig_records::files::to_json(self)
     }
 
-    /// A run that is yet to be made is not lacking.
+    /// Whether a planned run is missing. A run that a running study has not reached does not count.
     pub fn lacks_a_run(&self) -> bool {
         let mut missing = self.cells.iter().filter_map(Cell::missing_run);
         missing.any(|finding| finding.code != FindingCode::RunPending)

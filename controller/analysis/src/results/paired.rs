@@ -8,27 +8,26 @@ use serde::Serialize;
 use crate::metrics::MetricName;
 use crate::statistics::{Delta, Ratio};
 
-/// How a cell's answers differ from those of a baseline.
 #[derive(Clone, Debug, Serialize)]
 pub struct PairedComparison {
     pub against: Baseline,
-    /// Either side is simulated.
+    /// The cell or its baseline is simulated.
     pub simulated: bool,
     pub answers: AnswerChanges,
-    /// The workload's headline score comes first.
+    /// The difference in each accuracy metric. The main score is first.
     pub differences: BTreeMap<MetricName, PairedDifference>,
 }
 
 #[derive(Clone, Debug, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Baseline {
-    /// Another cell of the folder, by its number.
+    /// Another cell of the study, by its index.
     Cell(usize),
     /// The device that the key `reference` names.
     Reference(String),
 }
 
-/// How many answers differ between two passes. The three directions add up to `changed`. They are
+/// How many answers differ between two passes. The last three fields add up to `changed`. They are
 /// `None` for boxes and sentences, which are not simply right or wrong.
 #[derive(Clone, Copy, Debug, Serialize)]
 pub struct AnswerChanges {
@@ -39,7 +38,7 @@ pub struct AnswerChanges {
     pub wrong_to_other_wrong: Option<usize>,
 }
 
-/// One score on both sides, and the candidate's less the baseline's.
+/// One score of the baseline and of the candidate. `delta` is the candidate minus the baseline.
 #[derive(Clone, Copy, Debug, Serialize)]
 pub struct PairedDifference {
     pub baseline: f64,
@@ -48,10 +47,11 @@ pub struct PairedDifference {
     pub delta: Delta,
     pub right_to_wrong: Option<usize>,
     pub wrong_to_right: Option<usize>,
-    /// The candidate's score over the baseline's, where that has a paired interval.
+    /// The candidate's score divided by the baseline's score, if that ratio has an interval.
     #[serde(skip)]
     pub ratio: Option<Ratio>,
 }
+
 impl fmt::Display for AnswerChanges {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{} of {} answers changed", self.changed, self.samples)?;

@@ -1,4 +1,4 @@
-//! The results of one run.
+//! The results of one run, which is one execution of a cell's model, target and settings.
 
 use serde::Serialize;
 use wattrig_records::{Params, Trial};
@@ -8,7 +8,7 @@ use crate::findings::Finding;
 use crate::health::HostHealth;
 use crate::metrics::{Budgets, Metric, MetricName, Metrics, Source};
 
-/// The accuracy on one part of the data.
+/// The accuracy on one random subset of the data.
 #[derive(Clone, Debug, Serialize)]
 pub struct SubsetAccuracy {
     pub subset: usize,
@@ -18,7 +18,7 @@ pub struct SubsetAccuracy {
 #[derive(Clone, Debug, Default, Serialize)]
 pub struct Run {
     pub repeat: usize,
-    /// Of the performance pass's timed phase.
+    /// `queries`, `samples` and `duration_ns` describe the timed phase of the performance pass.
     pub queries: usize,
     pub samples: usize,
     pub duration_ns: i64,
@@ -27,10 +27,10 @@ pub struct Run {
     pub health: Vec<HostHealth>,
     pub per_sensor: Vec<SensorResults>,
     pub findings: Vec<Finding>,
-    /// The peak search's, before this run.
+    /// The trials of the peak search that chose the load of this run.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub trials: Vec<Trial>,
-    /// The keys in which it may differ from its cell: the load that its own search found.
+    /// The keys in which the run may differ from its cell: the load that its peak search found.
     #[serde(skip)]
     pub own_params: Params,
     #[serde(skip)]
@@ -44,6 +44,7 @@ pub struct Run {
 pub struct ClockOffset {
     pub host: String,
     pub offset_ns: i64,
+    /// The largest possible error of `offset_ns`.
     pub bound_ns: i64,
 }
 
@@ -61,6 +62,7 @@ impl Run {
         self.metrics.keys().copied().filter(|name| name.needs(source)).collect()
     }
 
+    /// Removes the values of the metrics. The results then show them as null.
     pub fn void(&mut self, names: &[MetricName]) {
         self.metrics.extend(names.iter().map(|&name| (name, Metric::default())));
     }

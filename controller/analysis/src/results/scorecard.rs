@@ -1,4 +1,5 @@
-//! The little that must be kept of an accuracy pass to give its scores paired intervals.
+//! A small summary of an accuracy pass. Two summaries are enough to compare two passes sample by
+//! sample, which gives a narrower interval than a comparison of their totals.
 
 use std::collections::BTreeMap;
 
@@ -9,27 +10,28 @@ use super::PairedDifference;
 use crate::metrics::MetricName;
 use crate::statistics::{Bootstrap, Contingency};
 
-/// It takes a bit for each sample and score, so every cell of a large study can keep one.
+/// A scorecard needs one bit for each sample and score, so every cell of a study can keep one.
 #[derive(Clone, Debug)]
 pub(crate) struct Scorecard {
     pub samples: SampleSet,
-    pub marks: BTreeMap<MetricName, ScoreBasis>,
+    pub bases: BTreeMap<MetricName, ScoreBasis>,
 }
 
-/// What one score was made from.
+/// The data from which one score was computed.
 #[derive(Clone, Debug)]
 pub enum ScoreBasis {
     /// Which samples were right, in the order of the data.
     Hits(FixedBitSet),
+    /// The score on each of many random resamples, for a score that is not a share of samples.
     Resampled(Bootstrap),
 }
 
 /// Hashes that tell whether two passes scored the same samples, in the same order.
 #[derive(Clone, Debug)]
 pub(crate) struct SampleSet {
-    /// The hash of the data's files, which the first releases did not record.
+    /// The hash of the data's files, which some stored runs lack.
     pub files: Option<Sha256>,
-    /// The hash of the tensors that the samples became. A quantized twin has other tensors.
+    /// The hash of the tensors that the samples became. Quantizing a model changes them.
     pub tensors: Sha256,
     /// The hash of the index and the truth of each sample that was scored.
     pub truths: Sha256,
@@ -44,12 +46,12 @@ impl Scorecard {
         has_same_inputs && self.samples.truths == other.samples.truths
     }
 
-    /// `None` unless both have the score, from the same samples.
+    /// Returns `None` unless both scorecards have the score, from the same samples.
     pub fn difference_from(&self, baseline: &Self, name: MetricName) -> Option<PairedDifference> {
         if !self.has_samples_of(baseline) {
             return None;
         }
-        match (baseline.marks.get(&name)?, self.marks.get(&name)?) {
+        match (baseline.bases.get(&name)?, self.bases.get(&name)?) {
             (ScoreBasis::Hits(old), ScoreBasis::Hits(new)) => Some(difference_of_hits(old, new)),
             (ScoreBasis::Resampled(old), ScoreBasis::Resampled(new)) => Some(PairedDifference {
                 baseline: old.value,

@@ -4,14 +4,14 @@ use itertools::Itertools;
 use wattrig_records::import::ImportedPower;
 use wattrig_records::{CellRecord, Folder, FolderError, RunRecord, StudyRecord};
 
-use super::absent::AbsentRuns;
-use super::conditions::void_unlike_runs;
+use super::absent_runs::AbsentRuns;
+use super::conditions::void_mixed_conditions;
 use super::observer::PassObserver;
 use super::run::{AnalysedRun, analyse_run};
 use crate::findings::{Finding, merge_runs, merge_similar_findings};
-use crate::metrics::{MetricName, budgets_over_runs, over_runs};
+use crate::metrics::{budgets_over_runs, over_runs};
 use crate::performance::usage::{self, Usage};
-use crate::performance::{caveats, peak, steadiness};
+use crate::performance::{peak, steadiness, warnings};
 use crate::power;
 use crate::results::Cell;
 
@@ -74,14 +74,17 @@ pub(super) fn analyse_cell(
 impl CellBuilder {
     fn add_run(&mut self, AnalysedRun { record, mut run, usage }: AnalysedRun) {
         let cell = &mut self.cell;
-        if let Some(rate) = caveats::chosen_rate(&record) {
+        if let Some(rate) = warnings::chosen_rate(&record) {
             cell.params.insert("target_qps".into(), rate.into());
         }
         if self.records.is_empty() {
-            cell.note_data(record.answering().data);
+            cell.describe_data(record.answering().data);
         }
-        peak::note_load(&mut cell.params, &record, cell.per_run.is_empty());
-        peak::note_load(&mut run.own_params, &record, true);
+        // A cell shows the lowest load that the peak searches of its runs found.
+        if cell.per_run.is_empty() || peak::found_lower_load(&cell.params, &record) {
+            peak::store_load(&mut cell.params, &record);
+        }
+        peak::store_load(&mut run.own_params, &record);
         cell.per_subset.append(&mut run.per_subset);
         cell.simulated |= record.simulated;
         cell.per_run.push(run);
@@ -99,21 +102,20 @@ impl CellBuilder {
         }
         cell.per_sensor = power::shares(&cell.per_run);
         cell.power_scope = records.first().and_then(power::scope);
-        let runs_differ = void_unlike_runs(&records, &mut cell);
+        let runs_differ = void_mixed_conditions(&records, &mut cell);
         if let Some(record) = records.first() {
-            let has_times = cell.value(MetricName::ThroughputPerS).is_some();
-            cell.per_device = usage::shares(record, &usages, has_times);
+            cell.per_device = usage::device_results(&cell, record, &usages);
         }
 
-        let of_finished =
+        let per_finished_run =
             cell.per_run.iter().map(|run| merge_similar_findings(&run.findings)).collect_vec();
-        let of_each_run = absent.missing.chunks(1).chain(of_finished.iter().map(Vec::as_slice));
+        let per_run = absent.missing.chunks(1).chain(per_finished_run.iter().map(Vec::as_slice));
         cell.findings = absent.damage_findings().collect();
-        cell.findings.extend(merge_runs(of_each_run, repeats));
+        cell.findings.extend(merge_runs(per_run, repeats));
         cell.findings.extend(absent.pending_finding(repeats));
         cell.findings.extend(runs_differ);
-        cell.findings.extend(peak::scattered(&records));
-        cell.findings.extend(steadiness::over_runs(&cell));
+        cell.findings.extend(peak::scattered_peaks(&records));
+        cell.findings.extend(steadiness::check_cell(&cell));
         cell.valid = !cell.findings.iter().any(Finding::is_invalid);
         AnalysedCell { cell, record: records.into_iter().next(), imported_power: None }
     }

@@ -1,4 +1,5 @@
-//! What a run was measured with, and how that differs from one run to another.
+//! Finds the conditions that changed between two runs, such as a software version, a device or a
+//! sensor.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -6,85 +7,109 @@ use itertools::Itertools;
 use wattrig_records::{DeviceRecord, HostRecord, RunRecord};
 use wattrig_types::{Scope, SensorSpec};
 
-use crate::findings::{Finding, FindingCode, Severity};
+use crate::findings::{Finding, FindingCode};
 use crate::metrics::{Metric, Source};
 use crate::results::{Cell, Run};
 
-type Describe = fn(&HostRecord) -> Option<String>;
+type ReadSetting = fn(&HostRecord) -> Option<String>;
 
-const CPU_SETTINGS: [(&str, Describe); 2] = [
+const CPU_SETTINGS: [(&str, ReadSetting); 2] = [
     ("CPU governor", HostRecord::cpu_governor),
     ("CPU frequency range", HostRecord::cpu_frequency_range),
 ];
 
-/// A run's record and its figures.
-type Measured<'a> = (&'a RunRecord, &'a Run);
+type RecordAndResults<'a> = (&'a RunRecord, &'a Run);
 
-pub struct ChangedCondition<'a> {
-    pub what: String,
-    pub was: String,
-    pub is: String,
-    part: Part<'a>,
+/// One fact about how a run was measured.
+struct Condition<'a> {
+    component: Component<'a>,
+    name: String,
+    value: String,
 }
 
-/// From the one that matters least to the one that matters most.
+pub struct ChangedCondition<'a> {
+    /// The condition's name in a message, such as "the controller's CPU governor".
+    pub name: String,
+    pub before: String,
+    pub after: String,
+    component: Component<'a>,
+}
+
+/// The part of the lab that a condition describes. A change in a later variant matters more.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Part<'a> {
-    Surroundings,
-    Sensor { counted: bool, name: &'a str },
+enum Component<'a> {
+    /// Software versions, processor settings and USB links.
+    Environment,
+    /// A sensor is `counted` if its power is part of the target's total.
+    Sensor {
+        counted: bool,
+        name: &'a str,
+    },
     Device,
 }
 
-/// In what both of them have.
-pub fn changed_conditions<'a>(old: Measured<'a>, new: Measured<'a>) -> Vec<ChangedCondition<'a>> {
-    let before = conditions(old);
-    let changed = |(part, what, is): (Part<'a>, String, String)| {
-        let (then, _, was) = before.iter().find(|(_, same, was)| *same == what && *was != is)?;
-        Some(ChangedCondition { what, was: was.clone(), is, part: part.max(*then) })
-    };
-    conditions(new).into_iter().filter_map(changed).collect()
+impl<'a> Component<'a> {
+    fn condition(self, name: impl Into<String>, value: impl Into<String>) -> Condition<'a> {
+        Condition { component: self, name: name.into(), value: value.into() }
+    }
 }
 
-fn conditions<'a>((record, run): Measured<'a>) -> Vec<(Part<'a>, String, String)> {
-    let mut all = Vec::new();
-    let mut add = |part, what: String, value: &str| all.push((part, what, value.to_owned()));
-    add(Part::Surroundings, "the controller's wattrig".into(), &record.controller.version);
+/// Returns the conditions that both runs recorded, but with different values.
+pub fn changed_conditions<'a>(
+    old: RecordAndResults<'a>,
+    new: RecordAndResults<'a>,
+) -> Vec<ChangedCondition<'a>> {
+    let old = conditions(old);
+    let changes = conditions(new).into_iter().filter_map(|Condition { component, name, value }| {
+        let before = old.iter().find(|before| before.name == name && before.value != value)?;
+        let component = component.max(before.component);
+        Some(ChangedCondition { name, before: before.value.clone(), after: value, component })
+    });
+    changes.collect()
+}
+
+fn conditions<'a>((record, run): RecordAndResults<'a>) -> Vec<Condition<'a>> {
+    use Component::{Device, Environment, Sensor};
+    let mut all =
+        vec![Environment.condition("the controller's wattrig", &record.controller.version)];
     for (name, host) in &record.hosts {
-        add(Part::Surroundings, format!("wattrig on `{name}`"), &host.version);
+        all.push(Environment.condition(format!("wattrig on `{name}`"), &host.version));
     }
-    for (what, describe) in CPU_SETTINGS {
-        if let Some(value) = describe(&record.controller) {
-            add(Part::Surroundings, format!("the controller's {what}"), &value);
+    for (setting, read) in CPU_SETTINGS {
+        if let Some(value) = read(&record.controller) {
+            all.push(Environment.condition(format!("the controller's {setting}"), value));
         }
-        if let Some(value) = of_device_hosts(record, describe) {
-            add(Part::Surroundings, format!("the {what}"), &value);
+        if let Some(value) = setting_on_device_hosts(record, read) {
+            all.push(Environment.condition(format!("the {setting}"), value));
         }
     }
     for DeviceRecord { name, kind, runtime, link, .. } in &record.devices {
-        add(Part::Device, format!("the device `{name}`"), kind);
+        all.push(Device.condition(format!("the device `{name}`"), kind));
         for (key, value) in runtime {
-            add(Part::Surroundings, format!("the {key} of `{name}`"), value);
+            all.push(Environment.condition(format!("the {key} of `{name}`"), value));
         }
-        if let Some(speed) = link.as_ref().and_then(|link| link.speed_mbps) {
-            add(Part::Surroundings, format!("the link of `{name}`"), &format!("{speed} Mb/s"));
+        if let Some(mbps) = link.as_ref().and_then(|link| link.speed_mbps) {
+            all.push(
+                Environment.condition(format!("the link of `{name}`"), format!("{mbps} Mb/s")),
+            );
         }
     }
-    // An agent may not know what its sensor is until it has read it.
+    // An agent may not know the type of its sensor until the sensor has given a reading.
     for sensor in run.per_sensor.iter().filter(|sensor| sensor.readings > 0) {
-        let (name, counted) = (sensor.name.as_str(), sensor.counted);
-        let part = Part::Sensor { counted, name };
-        add(part, format!("the sensor `{name}`"), &sensor.description);
+        let name = sensor.name.as_str();
+        let component = Sensor { counted: sensor.counted, name };
+        all.push(component.condition(format!("the sensor `{name}`"), &sensor.description));
         let scope = if sensor.scope == Scope::Host { "a host" } else { "a device" };
-        add(part, format!("what `{name}` encloses"), scope);
+        all.push(component.condition(format!("what `{name}` encloses"), scope));
     }
     all
 }
 
-/// The hosts are named only where they differ, so that two labs' hosts can be held side by side.
-fn of_device_hosts(record: &RunRecord, describe: Describe) -> Option<String> {
+/// The text names the hosts only if their values differ, so that two labs can be compared.
+fn setting_on_device_hosts(record: &RunRecord, read: ReadSetting) -> Option<String> {
     let mut hosts = BTreeMap::<String, BTreeSet<&str>>::new();
     for DeviceRecord { host, .. } in &record.devices {
-        if let Some(value) = record.hosts.get(host).and_then(describe) {
+        if let Some(value) = record.hosts.get(host).and_then(read) {
             hosts.entry(value).or_default().insert(host);
         }
     }
@@ -98,40 +123,42 @@ fn of_device_hosts(record: &RunRecord, describe: Describe) -> Option<String> {
     Some(each.collect_vec().join(", "))
 }
 
-/// Between two runs, a runtime may be upgraded, a stick moved, or an agent set up anew. This voids
-/// the means that mix two devices or sensors. Each run's own figures stand.
-pub(crate) fn void_unlike_runs(records: &[RunRecord], cell: &mut Cell) -> Option<Finding> {
-    let mut measured = records.iter().zip(&cell.per_run);
-    let first = measured.next()?;
-    let of_run =
-        |other| changed_conditions(first, other).into_iter().map(move |one| (other.1.repeat, one));
-    let found: Vec<_> = measured.flat_map(of_run).collect();
+/// Reports the most important condition that changed between the runs of a cell. It voids the
+/// cell's means that mix two devices or two sensors. The metrics of each run stay valid.
+pub(crate) fn void_mixed_conditions(records: &[RunRecord], cell: &mut Cell) -> Option<Finding> {
+    let mut runs = records.iter().zip(&cell.per_run);
+    let (first_record, first_run) = runs.next()?;
+    let mut changes = Vec::new();
+    for (record, run) in runs {
+        let of_run = changed_conditions((first_record, first_run), (record, run));
+        changes.extend(of_run.into_iter().map(|change| (run.repeat, change)));
+    }
     for sensor in &mut cell.per_sensor {
-        let is_mixed = found.iter().any(|(_, one)| match one.part {
-            Part::Surroundings => false,
-            Part::Sensor { name, .. } => name == sensor.name,
-            Part::Device => true,
+        let is_mixed = changes.iter().any(|(_, change)| match change.component {
+            Component::Environment => false,
+            Component::Sensor { name, .. } => name == sensor.name,
+            Component::Device => true,
         });
         if is_mixed {
             sensor.void();
         }
     }
-    let (repeat, ChangedCondition { what, was, is, part }) =
-        found.into_iter().min_by_key(|(_, found)| std::cmp::Reverse(found.part))?;
-    let code = FindingCode::RunsDiffer;
-    let begun = first.1.repeat;
-    let message = format!("{what} was {was} in repeat {begun}, and {is} in repeat {repeat}");
-    let help = "a mean mixes the two: run the study again under one of them";
-    let pin = format!("{help}; {}", SensorSpec::PIN_AVERAGING);
-    let finding = match part {
-        Part::Surroundings => Finding::new(code, message, help),
-        Part::Sensor { counted: false, .. } => Finding::new(code, message, pin).only_metrics(&[]),
-        Part::Sensor { .. } => {
-            Finding::new(code, message, pin).only_source(Source::Power).invalid()
-        }
-        Part::Device => Finding::new(code, message, help).invalid(),
+    let (repeat, ChangedCondition { name, before, after, component }) =
+        changes.into_iter().min_by_key(|(_, change)| std::cmp::Reverse(change.component))?;
+    let first = first_run.repeat;
+    let message = format!("{name} was {before} in repeat {first}, and {after} in repeat {repeat}");
+    let mut help = String::from("a mean mixes the two: run the study again under one of them");
+    if matches!(component, Component::Sensor { .. }) {
+        help += &format!("; {}", SensorSpec::PIN_AVERAGING);
+    }
+    let finding = Finding::new(FindingCode::RunsDiffer, message, help);
+    let finding = match component {
+        Component::Environment => finding,
+        Component::Sensor { counted: false, .. } => finding.only_metrics(&[]),
+        Component::Sensor { counted: true, .. } => finding.only_source(Source::Power).invalid(),
+        Component::Device => finding.invalid(),
     };
-    if finding.severity == Severity::Invalid {
+    if finding.is_invalid() {
         cell.metrics.extend(finding.affects.iter().map(|&name| (name, Metric::default())));
     }
     Some(finding)

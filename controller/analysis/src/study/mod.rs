@@ -1,6 +1,6 @@
 //! The analysis of a whole results folder: its runs, then its cells, then the pairs of cells.
 
-mod absent;
+mod absent_runs;
 mod cell;
 mod conditions;
 mod observer;

@@ -13,7 +13,7 @@ use crate::results::Run;
 
 /// Receives the passes of a study, cell by cell and run by run. `folder` is the folder of the pass.
 ///
-/// An error of reading marks the run as damaged. Any other error ends the analysis.
+/// An error in reading a file marks the run as damaged. Any other error ends the analysis.
 pub trait PassObserver {
     /// Receives the scored answers of the target, or of its reference device.
     fn predictions(&mut self, predictions: &Predictions, folder: &Path) -> Result<(), FolderError>;

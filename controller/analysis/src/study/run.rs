@@ -14,7 +14,9 @@ use crate::metrics::{MetricName, Source};
 use crate::notation::counted;
 use crate::pass::Pass;
 use crate::performance::usage::{self, Usage};
-use crate::performance::{caveats, link, peak, polling, pool, steadiness, sticks, timing, verdict};
+use crate::performance::{
+    peak, polling, pool, slow_link, steadiness, sticks, timing, verdict, warnings,
+};
 use crate::power;
 use crate::results::{Run, SensorResults};
 use crate::statistics::mean;
@@ -65,9 +67,9 @@ pub(super) fn analyse_run(
         let pass = Pass::read(&path, &record)?;
         measured = Some(measure_performance(&mut run, &record, settings, pass));
     }
-    peak::review(&mut run, &record);
-    run.findings.extend(caveats::settings_findings(&record));
-    run.findings.extend(retried(&record));
+    peak::check(&mut run, &record);
+    run.findings.extend(warnings::settings_findings(&record));
+    run.findings.extend(retry_finding(&record));
     run.findings.extend(failed_pass(&record));
     void_metrics(&mut run);
 
@@ -87,21 +89,27 @@ fn score_accuracy(
 ) -> Result<(), FolderError> {
     let folder = run_folder.join(ACCURACY);
     let pass = Pass::read(&folder, record)?;
-    preparation(run, &pass, &accuracy_names(record));
+    add_common_results(run, &pass, &accuracy_names(record));
     // Another device answered for a simulated stick, so the first inference is not the target's.
     if record.answerer.is_some() {
         run.metrics.remove(&MetricName::FirstInferenceNs);
     }
     let predictions = match &record.data.scoring {
-        Some(scoring) => Some(Predictions::read(scoring, &folder)?.dealt(&record.params)),
+        Some(scoring) => {
+            Some(Predictions::read(scoring, &folder)?.split_into_subsets(&record.params))
+        }
         None => None,
     };
     accuracy::score(run, record, settings, predictions.as_ref(), &folder)?;
     if let Some(predictions) = &predictions {
         let reference_folder = run_folder.join(REFERENCE);
-        accuracy::hold_against(run, record, predictions, &reference_folder, |of_reference| {
-            observer.predictions(of_reference, &reference_folder)
-        })?;
+        accuracy::compare_with_reference(
+            run,
+            record,
+            predictions,
+            &reference_folder,
+            |of_reference| observer.predictions(of_reference, &reference_folder),
+        )?;
         observer.predictions(predictions, &folder)?;
     }
     run.findings.extend(pool::blended_accuracy(record));
@@ -115,18 +123,18 @@ fn measure_performance(
     settings: &Settings,
     pass: Pass,
 ) -> MeasuredPass {
-    preparation(run, &pass, &MetricName::needing(Source::PerformancePass));
+    add_common_results(run, &pass, &MetricName::needing(Source::PerformancePass));
     let usage = usage::of_devices(record, &pass);
     timing::measure(run, record, settings, &pass, &usage);
     verdict::measure(run, record, settings, &pass);
     let power = power::measure(run, record, &pass);
-    run.findings.extend(caveats::find(record, settings, &pass));
-    run.findings.extend(link::find(record, settings, &pass));
-    run.findings.extend(sticks::find(record));
-    run.findings.extend(polling::find(record));
+    run.findings.extend(warnings::check(record, settings, &pass));
+    run.findings.extend(slow_link::check(record, settings, &pass));
+    run.findings.extend(sticks::check(record));
+    run.findings.extend(polling::check(record));
     check_hosts(run, record, &pass);
     power::attribution::check(run, record);
-    run.findings.extend(pool::limits(record, settings, &pass, &usage));
+    run.findings.extend(pool::bottlenecks(record, settings, &pass, &usage));
     run.findings.extend(steadiness::drifts(record, &pass));
     MeasuredPass { pass, usage, power }
 }
@@ -141,8 +149,9 @@ fn check_hosts(run: &mut Run, record: &RunRecord, pass: &Pass) {
     }
 }
 
-/// What both kinds of pass have: preprocessing, first inferences, and samples that failed.
-fn preparation(run: &mut Run, pass: &Pass, at_stake: &[MetricName]) {
+/// Adds what both kinds of pass measure: the preprocessing time, the first inference, and a
+/// finding about failed samples, which voids the `affected` metrics.
+fn add_common_results(run: &mut Run, pass: &Pass, affected: &[MetricName]) {
     let preprocessing = pass.samples.iter().filter_map(|sample| sample.preprocess_ns);
     if let Some(mean) = mean(preprocessing.map(|nanos| nanos as f64)) {
         run.set(MetricName::PreprocessMeanNs, mean.round());
@@ -166,11 +175,11 @@ fn preparation(run: &mut Run, pass: &Pass, at_stake: &[MetricName]) {
             pass.query_log.sample_count()
         );
         run.findings
-            .push(Finding::new(FindingCode::SamplesFailed, message, help).only_metrics(at_stake));
+            .push(Finding::new(FindingCode::SamplesFailed, message, help).only_metrics(affected));
     }
 }
 
-fn retried(record: &RunRecord) -> Option<Finding> {
+fn retry_finding(record: &RunRecord) -> Option<Finding> {
     let first = record.setbacks.first()?;
     let count = counted(record.setbacks.len(), "failed attempt");
     let message = format!("the run was made again, after {count}: {first}");

@@ -141,8 +141,8 @@ pub(super) fn differences(
             .for_each(|is| note(&format!("`{key}`"), param_text(was), param_text(is)));
     }
     if let [Some(old), Some(new)] = sides.map(|side| side.record.zip(side.cell.per_run.first())) {
-        for ChangedCondition { what, was, is, .. } in study::changed_conditions(old, new) {
-            note(&what, Some(was), Some(is));
+        for ChangedCondition { name, before, after, .. } in study::changed_conditions(old, new) {
+            note(&name, Some(before), Some(after));
         }
     }
     Ok(found)

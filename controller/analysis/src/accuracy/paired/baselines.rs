@@ -1,8 +1,8 @@
-//! Which cells of a folder each cell is held against.
+//! Chooses the baselines with which each cell's answers are compared.
 //!
-//! A cell is held against its `reference`, and against the first cell of its own model that has
-//! the same samples. That first cell is held against the first cells of the models before it,
-//! since a quantized twin may go by a name of its own.
+//! A cell is compared with its `reference` device, and with the first cell of its model that has
+//! the same samples. That first cell is compared with the first cells of earlier models, because a
+//! quantized version of a model may have another name.
 
 use itertools::Itertools;
 use wattrig_records::{Folder, FolderError};
@@ -10,18 +10,17 @@ use wattrig_records::{Folder, FolderError};
 use super::ScoredPass;
 use crate::results::{Baseline, Cell, PairedComparison};
 
-/// Only this many models of one data set are baselines for the later ones. That bounds both the
-/// number of pairs and the answers that are in memory.
+/// The limit on baselines from earlier models. It bounds the comparisons and the memory use.
 const MAX_BASELINE_MODELS: usize = 8;
 
-/// The first cell of a model to have some set of samples.
+/// A model's first cell that was scored on a given set of samples.
 struct FirstCell {
     index: usize,
     simulated: bool,
     pass: ScoredPass,
 }
 
-/// Fills in `paired` and `scorecard`, for each cell that has something to be held against.
+/// Fills in the fields `paired` and `scorecard` of each cell that has a baseline.
 pub(crate) fn pair_cells<'a>(
     folder: &Folder,
     cells: impl Iterator<Item = &'a mut Cell>,
@@ -51,45 +50,45 @@ fn pair_with_reference(folder: &Folder, cell: &mut Cell) -> Result<(), FolderErr
     Ok(())
 }
 
-/// The cells of `group` have one data set.
+/// Compares cells that all use the same data set.
 fn pair_group(folder: &Folder, mut group: Vec<&mut Cell>) -> Result<(), FolderError> {
     // A real cell is a better baseline than a simulated one.
     group.sort_by_key(|cell| cell.simulated);
     let by_model = group.into_iter().into_group_map_by(|cell| cell.model.clone());
     let models = by_model.into_values().sorted_by_key(|cells| (cells[0].simulated, cells[0].index));
-    let mut of_earlier_models = Vec::new();
+    let mut earlier_baselines = Vec::new();
     for cells in models {
-        let firsts = pair_model(folder, cells, &of_earlier_models)?;
-        of_earlier_models.extend(firsts);
-        of_earlier_models.truncate(MAX_BASELINE_MODELS);
+        let first_cells = pair_model(folder, cells, &earlier_baselines)?;
+        earlier_baselines.extend(first_cells);
+        earlier_baselines.truncate(MAX_BASELINE_MODELS);
     }
     Ok(())
 }
 
-/// Returns the model's first cell for each set of samples.
+/// Compares the cells of one model. Returns the model's first cell for each set of samples.
 fn pair_model(
     folder: &Folder,
     cells: Vec<&mut Cell>,
-    of_earlier_models: &[FirstCell],
+    earlier_baselines: &[FirstCell],
 ) -> Result<Vec<FirstCell>, FolderError> {
-    let mut firsts: Vec<FirstCell> = Vec::new();
+    let mut first_cells: Vec<FirstCell> = Vec::new();
     for cell in cells {
         let Some(pass) = ScoredPass::of_cell(folder, cell)? else { continue };
         cell.scorecard = Some(pass.scorecard.clone());
-        if let Some(paired) = firsts.iter().find_map(|first| first.pair(cell, &pass)) {
+        if let Some(paired) = first_cells.iter().find_map(|first| first.pair(cell, &pass)) {
             cell.paired.push(paired);
             continue;
         }
-        for first in of_earlier_models {
+        for first in earlier_baselines {
             cell.paired.extend(first.pair(cell, &pass));
         }
-        firsts.push(FirstCell { index: cell.index, simulated: cell.simulated, pass });
+        first_cells.push(FirstCell { index: cell.index, simulated: cell.simulated, pass });
     }
-    Ok(firsts)
+    Ok(first_cells)
 }
 
 impl FirstCell {
-    /// `None` unless the candidate scored the same samples.
+    /// Compares `candidate` with this cell. Returns `None` unless both scored the same samples.
     fn pair(&self, candidate: &Cell, pass: &ScoredPass) -> Option<PairedComparison> {
         Some(PairedComparison {
             against: Baseline::Cell(self.index),

@@ -1,4 +1,4 @@
-//! Two accuracy passes over the same samples, compared sample by sample.
+//! Compares two accuracy passes that had the same samples, sample by sample.
 
 mod baselines;
 mod scored_pass;

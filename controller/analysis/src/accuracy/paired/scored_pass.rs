@@ -1,4 +1,4 @@
-//! An accuracy pass's answers, read from the records to be compared with another's.
+//! Reads the answers of an accuracy pass, and compares them with the answers of another pass.
 
 use std::collections::BTreeMap;
 
@@ -9,51 +9,52 @@ use crate::accuracy::{Prediction, Predictions, scorer_for};
 use crate::metrics::MetricName;
 use crate::results::{AnswerChanges, Cell, PairedDifference, SampleSet, ScoreBasis, Scorecard};
 
+/// The answers and scores of one accuracy pass.
 pub struct ScoredPass {
-    /// The device that gave the answers, or the first of a pool.
+    /// The device that gave the answers, or the first device of a pool.
     pub(super) device: String,
     pub(super) scorecard: Scorecard,
     scoring: Scoring,
-    /// In the order of the data, and in the data's own numbering. A `Vec` would keep the far
+    /// The answers, in the order and the numbering of the data set. A `Vec` would keep the much
     /// larger allocation of the predictions that it was collected from.
     answers: Box<[Option<Answer>]>,
 }
 
 impl ScoredPass {
-    /// The pass that gave the cell its accuracy. `None` if the accuracy is missing or void.
+    /// Reads the pass that gave the cell its accuracy. `None` if the accuracy is missing or void.
     pub fn of_cell(folder: &Folder, cell: &Cell) -> Result<Option<Self>, FolderError> {
         let Some(score) = cell.main_score() else { return Ok(None) };
-        let Some(record) = run_with(folder, cell, score)? else { return Ok(None) };
+        let Some(record) = first_run_with(folder, cell, score)? else { return Ok(None) };
         Self::read(folder, cell, record.answering(), ACCURACY)
     }
 
-    /// The pass of the cell's `reference`. `None` if its accuracy is missing or void.
+    /// Reads the pass of the cell's `reference` device. `None` if its accuracy is missing or void.
     pub(super) fn of_reference(folder: &Folder, cell: &Cell) -> Result<Option<Self>, FolderError> {
-        let Some(record) = run_with(folder, cell, MetricName::ReferenceAccuracy)? else {
+        let Some(record) = first_run_with(folder, cell, MetricName::ReferenceAccuracy)? else {
             return Ok(None);
         };
-        let referring = RunRecord { answerer: record.reference.clone(), ..record };
-        Self::read(folder, cell, referring.answering(), REFERENCE)
+        let of_reference = RunRecord { answerer: record.reference.clone(), ..record };
+        Self::read(folder, cell, of_reference.answering(), REFERENCE)
     }
 
     fn read(
         folder: &Folder,
         cell: &Cell,
         record: RunRecord,
-        pass: &str,
+        subfolder: &str,
     ) -> Result<Option<Self>, FolderError> {
         let Some((scoring, device)) = record.data.scoring.zip(record.devices.first()) else {
             return Ok(None);
         };
-        let path = folder.run_path(record.cell, record.repeat).join(pass);
+        let path = folder.run_path(record.cell, record.repeat).join(subfolder);
         let predictions = Predictions::read(&scoring, &path)?;
         let scorecard = scorecard_of(&predictions, cell.data_digest);
         let answers = predictions.all.into_iter().map(|prediction| prediction.answer);
-        let answers = answers.map(|answer| Some(scorer_for(&scoring).restate(answer?))).collect();
+        let answers = answers.map(|answer| Some(scorer_for(&scoring).normalise(answer?))).collect();
         Ok(Some(Self { device: device.name.clone(), scorecard, scoring, answers }))
     }
 
-    /// It is empty unless both scored the same samples.
+    /// Returns the difference in each score. The map is empty if the passes had different samples.
     pub fn differences_from(&self, baseline: &Self) -> BTreeMap<MetricName, PairedDifference> {
         let names = scorer_for(&self.scoring).metric_names().iter();
         let differences = names.filter_map(|&name| {
@@ -62,16 +63,16 @@ impl ScoredPass {
         differences.collect()
     }
 
-    /// `None` unless both scored the same samples.
+    /// Counts the answers that changed. Returns `None` if the passes had different samples.
     pub fn changes_from(&self, baseline: &Self) -> Option<AnswerChanges> {
         if !self.scorecard.has_samples_of(&baseline.scorecard) {
             return None;
         }
         let samples = self.answers.len();
-        let differing = (0..samples).filter(|&place| !self.agrees_with(baseline, place));
-        let headline = scorer_for(&self.scoring).metric_names()[0];
-        let marks = [baseline, self].map(|pass| pass.scorecard.marks.get(&headline));
-        let [Some(ScoreBasis::Hits(old)), Some(ScoreBasis::Hits(new))] = marks else {
+        let differing = (0..samples).filter(|&index| !self.agrees_with(baseline, index));
+        let main_metric = scorer_for(&self.scoring).main_metric();
+        let bases = [baseline, self].map(|pass| pass.scorecard.bases.get(&main_metric));
+        let [Some(ScoreBasis::Hits(old)), Some(ScoreBasis::Hits(new))] = bases else {
             return Some(AnswerChanges {
                 samples,
                 changed: differing.count(),
@@ -80,7 +81,7 @@ impl ScoredPass {
                 wrong_to_other_wrong: None,
             });
         };
-        let other_wrong = differing.filter(|&place| !old[place] && !new[place]).count();
+        let other_wrong = differing.filter(|&index| !old[index] && !new[index]).count();
         Some(AnswerChanges {
             samples,
             changed: old.symmetric_difference_count(new) + other_wrong,
@@ -90,9 +91,9 @@ impl ScoredPass {
         })
     }
 
-    fn agrees_with(&self, baseline: &Self, place: usize) -> bool {
-        match (&self.answers[place], &baseline.answers[place]) {
-            // A NaN is within no tolerance of itself, but the records spell it the same each time.
+    fn agrees_with(&self, baseline: &Self, index: usize) -> bool {
+        match (&self.answers[index], &baseline.answers[index]) {
+            // Two NaNs are never within a tolerance of each other, but their JSON is equal.
             (Some(ours), Some(theirs)) => {
                 scorer_for(&self.scoring).agree(ours, theirs)
                     || serde_json::json!(ours) == serde_json::json!(theirs)
@@ -102,8 +103,8 @@ impl ScoredPass {
     }
 }
 
-/// The record of the run that the cell takes an accuracy from, which is the first that has it.
-fn run_with(
+/// Returns the record of the first run that has the metric. The cell's accuracy is from that run.
+fn first_run_with(
     folder: &Folder,
     cell: &Cell,
     name: MetricName,
@@ -121,7 +122,7 @@ fn scorecard_of(predictions: &Predictions, data_digest: Option<Sha256>) -> Score
         tensors: Sha256::of_all(predictions.all.iter().map(|one| one.sample.sha256)),
         truths: Sha256::of_all(predictions.all.iter().map(hash_of_truth)),
     };
-    Scorecard { samples, marks: predictions.scorer.marks(&predictions.select(|_| true)) }
+    Scorecard { samples, bases: predictions.scorer.score_bases(&predictions.to_refs()) }
 }
 
 fn hash_of_truth(Prediction { sample, truth, .. }: &Prediction) -> Sha256 {

@@ -1,4 +1,4 @@
-//! The results of each single device and sensor of a target.
+//! The results of each device and each power sensor of a target.
 
 use std::collections::BTreeMap;
 
@@ -9,24 +9,24 @@ use crate::metrics::{Budgets, Metric, Metrics, Source};
 use crate::trace::BoundParts;
 use crate::uncertainty::{ErrorSource, SensorClass};
 
-/// One device's part in all of a cell's performance passes.
+/// What one device did, over all the performance passes of a cell.
 #[derive(Clone, Debug, Serialize)]
 pub struct DeviceResults {
     pub name: String,
     pub simulated: bool,
     pub samples: usize,
     pub host: String,
-    /// Of all the samples, from 0 to 1.
+    /// The device's share of all the target's samples, from 0 to 1.
     pub share: f64,
     pub throughput_per_s: Option<f64>,
     pub device_busy_percent: Option<f64>,
     pub device_mean_ns: Option<i64>,
-    /// A Coral's: `std` or `max` as its library confirmed it, or `unconfirmed`.
+    /// The clock speed of a Coral stick, as its library reports it: `std`, `max` or `unconfirmed`.
     pub clock: Option<String>,
     pub link: Option<Link>,
 }
 
-/// What one sensor saw, in a run or in all of a cell's.
+/// What one sensor measured, in one run or over all the runs of a cell.
 #[derive(Clone, Debug, Serialize)]
 pub struct SensorResults {
     pub name: String,
@@ -34,22 +34,23 @@ pub struct SensorResults {
     pub description: String,
     pub scope: Scope,
     pub simulated: bool,
-    /// It is part of the power metrics of the whole.
+    /// The sensor's power is part of the target's total.
     pub counted: bool,
     pub calibration: Option<Calibration>,
-    /// In the timed phase: readings, conversions that its agent missed, and readings that were lost
-    /// on the way here.
+    /// The number of readings in the timed phase.
     pub readings: u64,
+    /// Readings that the sensor made, but that its agent did not fetch in time.
     pub missed: u64,
+    /// Readings that were lost between the agent and the controller.
     pub lost: u64,
-    /// Readings that could not be right, and count as gaps.
+    /// Readings with impossible values. They count as gaps.
     pub discarded: u64,
-    /// By how much its readings were moved earlier.
+    /// The sensor's delay. Its readings were moved earlier by this time.
     pub lag_ns: i64,
     pub metrics: Metrics,
-    /// Each source's share of the variance of its average power.
+    /// The share that each source of error has in the variance of the average power.
     pub budget: Option<BTreeMap<ErrorSource, f64>>,
-    /// The distance between the bounds of its energy, as a percentage of that energy.
+    /// The distance between the worst-case bounds of the energy, as a percentage of the energy.
     pub bound_width_percent: Option<BoundParts>,
     #[serde(skip)]
     pub budgets: Budgets,
@@ -60,6 +61,7 @@ pub struct SensorResults {
 }
 
 impl SensorResults {
+    /// Removes every value that was computed from the sensor's readings.
     pub fn void(&mut self) {
         self.metrics.values_mut().for_each(|metric| *metric = Metric::default());
         self.budget = None;
@@ -67,7 +69,7 @@ impl SensorResults {
         self.bound_width_percent = None;
     }
 
-    /// For a sensor whose power is not that of the target's inferences.
+    /// Removes the metrics that assume that the measured energy was spent on the inferences.
     pub(crate) fn void_energies(&mut self) {
         for (name, metric) in &mut self.metrics {
             if name.needs(Source::OwnEnergy) {

@@ -1,4 +1,4 @@
-//! The planned runs that a cell's figures are without, and why.
+//! Collects the planned runs of a cell that have no results, and reports why each is absent.
 
 use wattrig_records::RunRecord;
 use wattrig_types::Fault;
@@ -6,7 +6,7 @@ use wattrig_types::Fault;
 use crate::findings::{Finding, FindingCode};
 use crate::notation::counted;
 
-const RESUME: &str =
+const RESUME_HELP: &str =
     "`wattrig run --resume` makes the runs that a study lacks; otherwise run it again";
 
 #[derive(Default)]
@@ -14,20 +14,20 @@ pub(super) struct AbsentRuns {
     /// A finding for each run that failed or did not finish.
     pub missing: Vec<Finding>,
     damaged: Vec<Fault>,
-    /// The runs that a controller has yet to make.
+    /// The number of runs that a running study has not finished yet.
     pending: usize,
 }
 
 impl AbsentRuns {
-    /// `attempt` is the run's last, if that left a record.
+    /// `attempt` is the record of the last attempt at the run, if there is such a record.
     pub fn add_unfinished(&mut self, attempt: Option<RunRecord>, is_running: bool) {
-        match attempt.and_then(failed) {
+        match attempt.and_then(failure_finding) {
             Some(finding) => self.missing.push(finding),
             None if is_running => self.pending += 1,
             None => {
                 let message = "the run did not finish";
-                self.missing
-                    .push(Finding::new(FindingCode::RunMissing, message, RESUME).only_metrics(&[]));
+                let finding = Finding::new(FindingCode::RunMissing, message, RESUME_HELP);
+                self.missing.push(finding.only_metrics(&[]));
             }
         }
     }
@@ -36,12 +36,12 @@ impl AbsentRuns {
         self.damaged.push(damage);
     }
 
-    /// A batch that is refused ends the cell.
+    /// Whether the device refused the cell's batch size. No later run of the cell is then tried.
     pub fn ends_cell(&self) -> bool {
         self.missing.last().is_some_and(|finding| finding.code == FindingCode::BatchRefused)
     }
 
-    /// Each damaged file has one of its own, so that all are named.
+    /// Returns one finding for each damaged run, so that every damaged file is named.
     pub fn damage_findings(&self) -> impl Iterator<Item = Finding> {
         self.damaged.iter().map(|damage| {
             let message = format!("a run is left out, since {damage}");
@@ -53,12 +53,12 @@ impl AbsentRuns {
         let made = repeats - self.pending;
         let message =
             format!("the study is still running, with {made} of {} made", counted(repeats, "run"));
-        let help = "the figures are those so far: `wattrig report` gives them again later";
+        let help = "the metrics cover the runs so far: run `wattrig report` again later";
         (self.pending > 0).then(|| Finding::new(FindingCode::RunPending, message, help))
     }
 }
 
-fn failed(attempt: RunRecord) -> Option<Finding> {
+fn failure_finding(attempt: RunRecord) -> Option<Finding> {
     let fault = attempt.failure?;
     if fault.is_batch_refused() {
         return Some(Finding::new(FindingCode::BatchRefused, fault.message, fault.help));

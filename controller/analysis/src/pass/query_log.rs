@@ -1,5 +1,5 @@
-//! A pass's timed samples, and the queries and calls that they make up. However many there are,
-//! they take little memory.
+//! Reads the timings in a pass's `queries.csv`, and groups its samples into queries and runtime
+//! calls. The data is kept in spools, which move to a temporary file, so memory use is bounded.
 
 use std::io;
 use std::ops::Range;
@@ -17,19 +17,21 @@ use super::query::{Query, since_start};
 use crate::spool::Spool;
 use crate::statistics::union_length;
 
+/// The timings of every sample, query and runtime call of one pass.
 pub struct QueryLog {
-    devices: Vec<Device>,
+    devices: Vec<DeviceSummary>,
+    /// One row for each sample, as [`pack`] encodes it.
     rows: Spool<13>,
     queries: Spool<7>,
-    /// The device's number, and the call's start and end.
+    /// The device's index, the start and end of each call, sorted in that order.
     calls: Spool<3>,
 }
 
-struct Device {
+struct DeviceSummary {
     name: Arc<str>,
-    /// Where its calls lie among all.
+    /// The positions of the device's calls in `QueryLog::calls`.
     calls: Range<usize>,
-    succeeded: usize,
+    succeeded_samples: usize,
 }
 
 impl QueryLog {
@@ -42,53 +44,51 @@ impl QueryLog {
 
     pub fn new(
         rows: impl Iterator<Item = io::Result<QueryRow>>,
-        names: Vec<Arc<str>>,
+        device_names: Vec<Arc<str>>,
     ) -> io::Result<Self> {
-        let mut devices = Vec::from_iter(names.into_iter().map(|name| Device {
-            name,
-            calls: 0..0,
-            succeeded: 0,
-        }));
-        let numbered = rows.map(|row| {
+        let mut devices = device_names
+            .into_iter()
+            .map(|name| DeviceSummary { name, calls: 0..0, succeeded_samples: 0 })
+            .collect_vec();
+        let packed = rows.map(|row| {
             let row = row?;
-            let exact = devices.iter().position(|device| device.name == row.device);
-            let number =
-                exact.or_else(|| devices.iter().position(|one| in_table(&one.name) == *row.device));
-            let number =
-                number.ok_or_else(|| io::Error::other("it names a device that the run lacks"))?;
-            devices[number].succeeded += usize::from(row.is_ok());
-            io::Result::Ok(pack(&row, number))
+            // The table may hold a name as it is, or escaped for CSV.
+            let index = (devices.iter().position(|device| device.name == row.device))
+                .or_else(|| devices.iter().position(|one| in_table(&one.name) == *row.device))
+                .ok_or_else(|| io::Error::other("it names a device that the run lacks"))?;
+            devices[index].succeeded_samples += usize::from(row.is_ok());
+            io::Result::Ok(pack(&row, index))
         });
-        let rows = process_results(numbered, |all| Spool::sorted(all))?;
+        let rows = process_results(packed, |all| Spool::sorted(all))?;
 
-        // A batch's samples have the same call.
+        // The samples of a batch share one call, so duplicates are removed.
         let calls =
             Spool::sorted(rows.iter().map(|[.., device, start, end]| [device, start, end]).dedup());
         let calls: Spool<3> = calls.iter().dedup().collect();
         let mut start = 0;
-        for (count, number) in calls.iter().map(|[device, ..]| device).dedup_with_count() {
-            devices[number as usize].calls = start..start + count;
+        for (count, index) in calls.iter().map(|[device, ..]| device).dedup_with_count() {
+            devices[index as usize].calls = start..start + count;
             start += count;
         }
-        let mut this = Self { devices, rows, queries: Spool::default(), calls };
-        this.queries = this.gather().map(Query::pack).collect();
-        Ok(this)
+        let mut log = Self { devices, rows, queries: Spool::default(), calls };
+        log.queries = log.group_into_queries().map(Query::pack).collect();
+        Ok(log)
     }
 
     pub fn sample_count(&self) -> usize {
         self.rows.len()
     }
 
-    /// In the order of their sequence numbers.
+    /// Returns the row of each sample, in the order of the samples' sequence numbers.
     pub fn rows(&self) -> impl Iterator<Item = QueryRow> {
-        self.rows.iter().map(|numbers| self.unpack(numbers))
+        self.rows.iter().map(|packed| self.unpack(packed))
     }
 
     pub fn row(&self, index: usize) -> Option<QueryRow> {
-        self.rows.get(index).map(|numbers| self.unpack(numbers))
+        self.rows.get(index).map(|packed| self.unpack(packed))
     }
 
-    /// In the order of issue.
+    /// Returns the queries in the order in which they were issued.
     pub fn queries(&self) -> impl ExactSizeIterator<Item = Query> {
         self.queries.iter().map(Query::unpack)
     }
@@ -101,7 +101,7 @@ impl QueryLog {
         Some(Query::unpack(self.queries.get(self.queries.len().checked_sub(1)?)?).timing)
     }
 
-    /// The device's invoke calls in order, on its own host's clock.
+    /// Returns the start and end of each call of the device, in nanoseconds on its host's clock.
     pub fn calls(
         &self,
         device: &DeviceRecord,
@@ -111,47 +111,49 @@ impl QueryLog {
     }
 
     pub(crate) fn succeeded_on(&self, device: &DeviceRecord) -> usize {
-        self.device(device).map_or(0, |device| device.succeeded)
+        self.device(device).map_or(0, |device| device.succeeded_samples)
     }
 
     pub fn failed_count(&self) -> usize {
-        self.sample_count() - self.devices.iter().map(|device| device.succeeded).sum::<usize>()
+        self.sample_count()
+            - self.devices.iter().map(|device| device.succeeded_samples).sum::<usize>()
     }
 
-    fn device(&self, record: &DeviceRecord) -> Option<&Device> {
+    fn device(&self, record: &DeviceRecord) -> Option<&DeviceSummary> {
         self.devices.iter().find(|device| *device.name == record.name)
     }
 
-    /// Offline's one query has all the rows, so each query's are read twice and never held.
-    fn gather(&self) -> impl Iterator<Item = Query> {
-        let (mut rows, mut again) = (self.rows().peekable(), self.rows.iter());
+    /// Reads each query's rows twice instead of storing them, as Offline's one query has every row.
+    fn group_into_queries(&self) -> impl Iterator<Item = Query> {
+        let mut rows = self.rows().peekable();
+        let mut second_reader = self.rows.iter();
         std::iter::from_fn(move || {
-            let first = rows.next()?;
-            let (mut query, mut last) = (Query::of_sample(&first), None::<QueryRow>);
-            while let Some(row) = rows.next_if(|row| row.query == first.query) {
+            let mut last_completed = rows.next()?;
+            let mut query = Query::of_sample(&last_completed);
+            while let Some(row) = rows.next_if(|row| row.query == last_completed.query) {
                 query.timing.samples += 1;
                 query.is_ok &= row.is_ok();
-                if row.completed_ns >= last.as_ref().unwrap_or(&first).completed_ns {
-                    last = Some(row);
+                if row.completed_ns >= last_completed.completed_ns {
+                    last_completed = row;
                 }
             }
-            let own = again.by_ref().take(query.timing.samples);
+            let query_rows = second_reader.by_ref().take(query.timing.samples);
             if query.timing.samples == 1 {
-                own.for_each(drop);
+                query_rows.for_each(drop);
                 return Some(query);
             }
-            let last = last.unwrap_or(first);
-            let calls =
-                own.filter(|&[.., device, _, _]| self.devices[device as usize].name == last.device);
-            let calls = Spool::sorted(calls.map(|[.., start, end]| [start, end]));
-            query.timing.completed = since_start(last.completed_ns);
+            let on_last_device = query_rows.filter(|&[.., device, _, _]| {
+                self.devices[device as usize].name == last_completed.device
+            });
+            let calls = Spool::sorted(on_last_device.map(|[.., start, end]| [start, end]));
+            query.timing.completed = since_start(last_completed.completed_ns);
             query.device_ns = union_length(calls.iter().map(Into::into));
-            query.in_transit_ns = last.in_transit_ns();
+            query.in_transit_ns = last_completed.in_transit_ns();
             Some(query)
         })
     }
 
-    fn unpack(&self, numbers: [i64; 13]) -> QueryRow {
+    fn unpack(&self, packed: [i64; 13]) -> QueryRow {
         let [
             sample,
             query,
@@ -166,7 +168,7 @@ impl QueryLog {
             device,
             start,
             end,
-        ] = numbers;
+        ] = packed;
         QueryRow {
             query: query as u64,
             sample: sample as u64,
@@ -185,7 +187,7 @@ impl QueryLog {
     }
 }
 
-/// What it is sorted by comes first, and its call last.
+/// Encodes a row as integers. The sort key is first. The device and its call's span are last.
 fn pack(row: &QueryRow, device: usize) -> [i64; 13] {
     [
         row.sample as i64,

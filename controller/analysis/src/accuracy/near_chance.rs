@@ -1,0 +1,156 @@
+//! Reports a score that is no better than guessing, and looks for settings that would fix it.
+
+use std::collections::HashMap;
+use std::path::Path;
+
+use itertools::Itertools;
+use wattrig_records::files::read_lines;
+use wattrig_records::{FolderError, Line, RetryLine, RunRecord, Scoring};
+
+use super::preprocessing::as_set_flags;
+use super::{Prediction, Predictions, Scorer, scorer_for};
+use crate::findings::{Finding, FindingCode};
+use crate::metrics::{Metric, Metrics};
+use crate::notation::{counted, labelled_score};
+
+/// A fix must be scored on this many samples. With fewer, one of dozens may succeed by luck.
+const MIN_SAMPLES: usize = 6;
+
+/// A change of settings, and the main score that it gives.
+struct CandidateFix {
+    /// Each changed setting, as `key=value`.
+    keys: Vec<String>,
+    score: Metric,
+}
+
+pub(super) fn check(
+    record: &RunRecord,
+    predictions: &Predictions,
+    metrics: &Metrics,
+    folder: &Path,
+) -> Result<Option<Finding>, FolderError> {
+    let scorer = predictions.scorer;
+    let score = metrics[&scorer.main_metric()];
+    if !could_be_guessed(scorer, score) {
+        return Ok(None);
+    }
+    // Some stored runs ran a few images again with other preprocessing. Those are the retries.
+    let retries =
+        if folder.join(RetryLine::FILE).exists() { read_lines(folder)? } else { Vec::new() };
+    let by_decoding = decoding_fixes(predictions.scoring, &[], &predictions.to_refs());
+    let by_decoding = best_fix(by_decoding, scorer, score);
+    let by_retry = best_fix(preprocessing_fixes(predictions, &retries), scorer, score);
+    // A retry has few images, so it wins only if it is clearly better than another decoding.
+    let fix = by_decoding
+        .filter(|fix| by_retry.as_ref().is_none_or(|retry| retry.score.low <= fix.score.high))
+        .or(by_retry);
+
+    let mut message = format!("{} cannot be told from guessing", describe_score(scorer, score));
+    let search = record.data.evidence.as_ref();
+    let help = match (fix, search.and_then(|search| search.rival.as_ref())) {
+        (_, Some(rival)) => {
+            message += &format!("; suspect {}", causes(&rival.keys));
+            as_set_flags(&rival.keys)
+        }
+        (Some(CandidateFix { keys, score }), None) => {
+            let score = describe_score(scorer, score);
+            message += &format!("; suspect {}, which put right gives {score}", causes(&keys));
+            as_set_flags(&keys)
+        }
+        (None, None) => general_advice(record, &retries),
+    };
+    let finding = Finding::new(FindingCode::AccuracyNearChance, message, help);
+    Ok(Some(finding.only_metrics(scorer.metric_names())))
+}
+
+/// Returns the best fix that clearly beats guessing and the `current` score. If fixes score the
+/// same, the first wins, because it changes the fewest settings.
+fn best_fix(
+    mut fixes: Vec<CandidateFix>,
+    scorer: &dyn Scorer,
+    current: Metric,
+) -> Option<CandidateFix> {
+    fixes.retain(|&CandidateFix { score, .. }| {
+        score.n >= MIN_SAMPLES && !could_be_guessed(scorer, score) && score.low > current.value
+    });
+    fixes.into_iter().reduce(|a, b| if b.score.value > a.score.value { b } else { a })
+}
+
+fn describe_score(scorer: &dyn Scorer, score: Metric) -> String {
+    let samples = counted(score.n, scorer.sample_noun());
+    format!("{} on {samples}", labelled_score(scorer.main_metric(), score))
+}
+
+fn main_score(scorer: &dyn Scorer, predictions: &[&Prediction]) -> Metric {
+    scorer.score(predictions)[&scorer.main_metric()]
+}
+
+fn could_be_guessed(scorer: &dyn Scorer, score: Metric) -> bool {
+    score.low.or(score.value).zip(scorer.chance_score()).is_some_and(|(low, chance)| low <= chance)
+}
+
+/// Scores the same answers with each other way to decode them, such as another label offset.
+/// `keys` are the settings that were already changed to get these answers.
+fn decoding_fixes(
+    scoring: &Scoring,
+    keys: &[String],
+    predictions: &[&Prediction],
+) -> Vec<CandidateFix> {
+    let fixes = scoring.other_readings().into_iter().map(|other| CandidateFix {
+        keys: [keys, &other.changes_from(scoring)].concat(),
+        score: main_score(scorer_for(&other), predictions),
+    });
+    fixes.collect()
+}
+
+/// Scores each preprocessing that was retried, with each way to decode its answers.
+fn preprocessing_fixes(predictions: &Predictions, retries: &[RetryLine]) -> Vec<CandidateFix> {
+    let Predictions { scoring, scorer, all, .. } = predictions;
+    let by_index: HashMap<u32, _> = all.iter().map(|one| (one.sample.sample_index, one)).collect();
+    let mut fixes = Vec::new();
+    for lines in retries.chunk_by(|a, b| a.keys == b.keys) {
+        if lines.iter().any(|line| line.answer.why_unreadable().is_some()) {
+            continue;
+        }
+        let retried = lines.iter().map(|line| {
+            let original = *by_index.get(&line.sample_index)?;
+            Some(Prediction { answer: Some(line.answer.clone()), ..original.clone() })
+        });
+        let Some(retried) = retried.collect::<Option<Vec<_>>>() else { continue };
+        let retried = retried.iter().collect_vec();
+        let keys = &lines[0].keys;
+        fixes.push(CandidateFix { keys: keys.clone(), score: main_score(*scorer, &retried) });
+        fixes.extend(decoding_fixes(scoring, keys, &retried));
+    }
+    fixes
+}
+
+/// Names the mistakes that the changed `keys` correct.
+fn causes(keys: &[String]) -> String {
+    let causes = keys.iter().map(|key| match key.split('=').next() {
+        Some("label_offset") => "a label offset",
+        Some("channel_order") => "swapped channels",
+        Some("box_order") => "the order of a box's corners",
+        Some("class_numbering") => "the numbering of the categories",
+        Some("bin_content") => "what the .bin files hold",
+        _ => "a wrong normalisation",
+    });
+    causes.unique().join(" and ")
+}
+
+fn general_advice(record: &RunRecord, retries: &[RetryLine]) -> String {
+    let Some(offset) = record.data.scoring.as_ref().and_then(Scoring::label_offset) else {
+        return "check that the references are in the model's target language, and that each \
+                is on its source's line"
+            .into();
+    };
+    let tried = match record.data.evidence.is_some() || !retries.is_empty() {
+        true => "no other label offset, order of channels or usual normalisation is clearly better",
+        false => "a label offset, swapped channels or a wrong normalisation would do this",
+    };
+    format!(
+        "{tried}. Use more images, or check that the labels are this model's (`label_offset` is \
+         {offset}) and that it expects this input: {}",
+        record.data.preprocessing
+    )
+}

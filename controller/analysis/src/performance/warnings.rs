@@ -1,0 +1,99 @@
+//! Warns about timings that are correct, but that a reader could misunderstand.
+
+use std::time::Duration;
+
+use itertools::Itertools;
+use wattrig_loadgen::{Scenario, Settings};
+use wattrig_records::RunRecord;
+use wattrig_types::{TensorSpec, nanos};
+
+use super::slow_link::slow_links;
+use crate::accuracy::no_accuracy;
+use crate::findings::{Finding, FindingCode};
+use crate::pass::Pass;
+
+/// A stall is reported if it exceeds both this duration and `MIN_STALL_SHARE` of the timed phase.
+const MIN_STALL: Duration = Duration::from_millis(100);
+const MIN_STALL_SHARE: f64 = 0.01;
+
+pub(crate) fn check(record: &RunRecord, settings: &Settings, pass: &Pass) -> Vec<Finding> {
+    let mut findings = Vec::from_iter(stall(record, settings, pass));
+    findings.extend(rate_was_chosen(record));
+    findings.extend(fixed_batch(&record.model.inputs));
+    if settings.accuracy_log.is_on() && record.data.scoring.is_none() {
+        findings.push(no_accuracy(record, "the responses in the accuracy log are empty"));
+    }
+    findings
+}
+
+/// Returns the findings about LoadGen's settings. They are the same in every run of a cell.
+pub fn settings_findings(record: &RunRecord) -> Vec<Finding> {
+    let Some(loadgen) = &record.loadgen else { return Vec::new() };
+    let audit = loadgen.audit_config.iter().map(|file| {
+        Finding::new(
+            FindingCode::AuditConfig,
+            format!("{} overrode the settings: this is a compliance run", file.path),
+            "for an ordinary run, move the file away or give --set audit_config=",
+        )
+    });
+    let ignored = loadgen
+        .warnings
+        .iter()
+        .map(|fault| Finding::new(FindingCode::SettingIgnored, &fault.message, &fault.help));
+    audit.chain(ignored).collect()
+}
+
+/// Returns the query rate of the Server scenario, if wattrig chose it without a peak search.
+pub(crate) fn chosen_rate(record: &RunRecord) -> Option<f64> {
+    record.chosen_load().filter(|_| record.peak.is_none())
+}
+
+fn rate_was_chosen(record: &RunRecord) -> Option<Finding> {
+    let rate = chosen_rate(record)?;
+    Some(Finding::new(
+        FindingCode::RateChosen,
+        format!("Server ran at {rate} queries a second, about half of what the target can do"),
+        "its score is that rate; --mode peak finds the highest, and --set target_qps=N sets one",
+    ))
+}
+
+/// Returns a finding if the controller or the network, not the target, delayed a query for long.
+/// The usual round trip of a slow link does not count, because it has its own finding.
+fn stall(record: &RunRecord, settings: &Settings, pass: &Pass) -> Option<Finding> {
+    let round_trip_ns = slow_links(record, pass).first().map_or(0, |link| nanos(link.round_trip));
+    let mut longest = pass.query_log.rows().map(|row| row.in_transit_ns()).max()? - round_trip_ns;
+    let mut last_completed_ns = 0;
+    for query in pass.query_log.queries() {
+        let ready_ns = match settings.scenario {
+            Scenario::Server { .. } | Scenario::PeriodicMultiStream { .. } => {
+                nanos(query.timing.scheduled)
+            }
+            _ => last_completed_ns,
+        };
+        longest = longest.max(query.issued_ns - ready_ns);
+        last_completed_ns = nanos(query.timing.completed);
+    }
+    let longest = Duration::from_nanos(longest.try_into().ok()?);
+    (longest > MIN_STALL.max(pass.duration().mul_f64(MIN_STALL_SHARE))).then(|| {
+        Finding::new(
+            FindingCode::HarnessStalled,
+            format!("the controller or the network held a query up for {longest:.2?}"),
+            "that time counts against the target: take other load off the hosts, and run again",
+        )
+    })
+}
+
+/// Warns if all inputs have the same first dimension, above 1, which may be a fixed batch size.
+/// An image model with a fixed batch is refused earlier. For other models it is only a guess.
+fn fixed_batch(inputs: &[TensorSpec]) -> Option<Finding> {
+    let mut sizes = inputs.iter().map(|input| match input.shape[..] {
+        [Some(size), _, ..] if size > 1 => Some(size),
+        _ => None,
+    });
+    let size = sizes.all_equal_value().ok()??;
+    let input = &inputs[0];
+    let message =
+        format!("the input {input} looks like a batch of {size}, and counts as one sample");
+    let help = "for metrics per item, export the model with a batch of 1, or an open one";
+    Some(Finding::new(FindingCode::FixedBatch, message, help))
+}
