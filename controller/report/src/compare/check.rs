@@ -44,7 +44,7 @@ pub struct Change {
 #[serde(rename_all = "lowercase")]
 pub enum Interval {
     /// It comes from comparing the two sides sample by sample.
-    PairedComparison,
+    Paired,
     /// It comes from the two scores alone.
     Unpaired,
 }
@@ -73,7 +73,7 @@ impl Check {
         let paired_ratio = paired.and_then(|difference| difference.ratio);
         let ratio = paired_ratio.or_else(|| both.and_then(|(old, new)| new.ratio_to(old, metric)));
         let interval =
-            if paired_ratio.is_some() { Interval::PairedComparison } else { Interval::Unpaired };
+            if paired_ratio.is_some() { Interval::Paired } else { Interval::Unpaired };
         let on_a_side = |why: &dyn Fn(Option<&Cell>) -> Option<String>| {
             SIDES
                 .into_iter()
@@ -171,7 +171,7 @@ impl fmt::Display for Check {
                 (false, false) => "",
             };
             let interval = match self.interval {
-                Some(Interval::PairedComparison) => ", paired",
+                Some(Interval::Paired) => ", paired",
                 Some(Interval::Unpaired) => ", unpaired",
                 None => "",
             };
