@@ -159,10 +159,11 @@ mod tests {
     use super::*;
 
     fn span(start_second: i64, end_second: i64) -> Span {
-Stamp::from_nanos(start_second * 1_000_000_000)..Stamp::from_nanos(end_second * 1_000_000_000)
-}
+        Stamp::from_nanos(start_second * 1_000_000_000)
+            ..Stamp::from_nanos(end_second * 1_000_000_000)
+    }
 
-/// Returns the health from second 10 to 14, given one healthy row for each span of `seconds`.
+    /// Returns the health from second 10 to 14, given one healthy row for each span of `seconds`.
     /// `change` edits each row, and also gets the row's first second.
     fn health(seconds: &[(i64, i64)], change: impl Fn(&mut HealthRow, i64)) -> HostHealth {
         let rows = seconds.iter().map(|&(start, end)| {

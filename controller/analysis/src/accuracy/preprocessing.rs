@@ -1,5 +1,5 @@
 //! Reports the result of the preprocessing search, which tries several ways to turn an image into
-//! a tensor on some labelled samples, and compares their scores.
+//! a tensor, and scores each way on some labelled samples. `Evidence` is the search's record.
 
 use itertools::{Itertools, chain};
 use wattrig_records::{DataRecord, Evidence, Origin, Origins, Rival, RunRecord, Step, Tried};
@@ -69,10 +69,8 @@ fn chosen_by_search(
                     preprocessor_config.json beside it would give the right one";
     }
     let help = format!("to pin it: {}", as_set_flags(&evidence.keys));
-    Some(
-        Finding::new(FindingCode::PreprocessChosen, message, help)
-            .only_metrics(scorer.metric_names()),
-    )
+    let finding = Finding::new(FindingCode::PreprocessChosen, message, help);
+    Some(finding.only_metrics(scorer.metric_names()))
 }
 
 /// Returns a finding if a specified step scores clearly worse than an alternative.
@@ -88,24 +86,22 @@ fn better_alternative(
     // message then names the keys as the source.
     let source = sources.min().copied().filter(|&origin| origin != Origin::Evidence);
     let source = origins.name_of(source.unwrap_or(Origin::Keys));
-    let Rival { samples, merit, used, .. } = rival;
+    let Rival { samples, merit: better, used, .. } = rival;
     let mut message = format!(
         "the {} by {source} was used, but another does clearly better: it scores {:.0}% \
          against {:.0}% on {}",
         steps.iter().join(" and "),
-        merit.score * 100.0,
+        better.score * 100.0,
         used.score * 100.0,
         counted(*samples, scorer.sample_noun()),
     );
-    if merit.confidence != merit.score || used.confidence != used.score {
+    if better.confidence != better.score || used.confidence != used.score {
         message += &format!(
             ", and gives the right class a mean probability of {:.2} against {:.2}",
-            merit.confidence, used.confidence
+            better.confidence, used.confidence
         );
     }
     let help = format!("to use the other: {}", as_set_flags(&rival.keys));
-    Some(
-        Finding::new(FindingCode::PreprocessDisputed, message, help)
-            .only_metrics(scorer.metric_names()),
-    )
+    let finding = Finding::new(FindingCode::PreprocessDisputed, message, help);
+    Some(finding.only_metrics(scorer.metric_names()))
 }

@@ -33,7 +33,7 @@ pub(crate) fn check(run: &mut Run, record: &RunRecord) {
             let message = match end {
                 PeakEnd::Confirmed => "the run that should confirm the peak is INVALID".into(),
                 PeakEnd::NotFound => format!(
-                    "no load down to {lowest} could be confirmed, so the metrics are of a light load"
+                    "no load down to {lowest} could be confirmed, so the metrics are of a light one"
                 ),
             };
             let help = invalid.map_or(UNSTEADY_HELP, |finding| &finding.help);

@@ -4,6 +4,7 @@
 use std::path::Path;
 use std::time::Duration;
 
+use itertools::Itertools;
 use wattrig_loadgen::{CutShort, Scenario, Settings, Shortfall, Verdict, judge_streamed};
 use wattrig_records::{FolderError, RunRecord};
 
@@ -110,7 +111,7 @@ impl<'a> CheckedPass<'a> {
     fn reasons(&self) -> String {
         let reasons =
             self.verdict.shortfalls.iter().filter_map(|shortfall| self.explain(shortfall));
-        reasons.chain(self.describe_early_end()).collect::<Vec<String>>().join("; ")
+        reasons.chain(self.describe_early_end()).join("; ")
     }
 
     fn explain(&self, shortfall: &Shortfall) -> Option<String> {
@@ -136,8 +137,8 @@ impl<'a> CheckedPass<'a> {
                 Scenario::Server { .. } if late > 0 => format!(
                     "with {late} over the bound of {deadline:.2?}, early stopping needs {needed} \
                      queries, not {seen}"
-),
-_ => format!("early stopping needs {needed} queries, not {seen}"),
+                ),
+                _ => format!("early stopping needs {needed} queries, not {seen}"),
             },
             Shortfall::Skipped { seen, allowed } => format!(
                 "{seen} of {count} queries overran their interval of {deadline:.2?}, and at \

@@ -61,7 +61,7 @@ fn rate_was_chosen(record: &RunRecord) -> Option<Finding> {
 /// The usual round trip of a slow link does not count, because it has its own finding.
 fn stall(record: &RunRecord, settings: &Settings, pass: &Pass) -> Option<Finding> {
     let round_trip_ns = slow_links(record, pass).first().map_or(0, |link| nanos(link.round_trip));
-    let mut longest = pass.query_log.rows().map(|row| row.in_transit_ns()).max()? - round_trip_ns;
+    let mut max_delay = pass.query_log.rows().map(|row| row.in_transit_ns()).max()? - round_trip_ns;
     let mut last_completed_ns = 0;
     for query in pass.query_log.queries() {
         let ready_ns = match settings.scenario {
@@ -70,14 +70,14 @@ fn stall(record: &RunRecord, settings: &Settings, pass: &Pass) -> Option<Finding
             }
             _ => last_completed_ns,
         };
-        longest = longest.max(query.issued_ns - ready_ns);
+        max_delay = max_delay.max(query.issued_ns - ready_ns);
         last_completed_ns = nanos(query.timing.completed);
     }
-    let longest = Duration::from_nanos(longest.try_into().ok()?);
-    (longest > MIN_STALL.max(pass.duration().mul_f64(MIN_STALL_SHARE))).then(|| {
+    let max_delay = Duration::from_nanos(max_delay.try_into().ok()?);
+    (max_delay > MIN_STALL.max(pass.duration().mul_f64(MIN_STALL_SHARE))).then(|| {
         Finding::new(
             FindingCode::HarnessStalled,
-            format!("the controller or the network held a query up for {longest:.2?}"),
+            format!("the controller or the network held a query up for {max_delay:.2?}"),
             "that time counts against the target: take other load off the hosts, and run again",
         )
     })

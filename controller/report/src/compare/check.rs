@@ -72,8 +72,7 @@ impl Check {
         let both = cells[0].zip(cells[1]);
         let paired_ratio = paired.and_then(|difference| difference.ratio);
         let ratio = paired_ratio.or_else(|| both.and_then(|(old, new)| new.ratio_to(old, metric)));
-        let interval =
-            if paired_ratio.is_some() { Interval::Paired } else { Interval::Unpaired };
+        let interval = if paired_ratio.is_some() { Interval::Paired } else { Interval::Unpaired };
         let on_a_side = |why: &dyn Fn(Option<&Cell>) -> Option<String>| {
             SIDES
                 .into_iter()
