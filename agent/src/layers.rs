@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use config::{Config, ConfigError, Environment, File, FileFormat};
 use serde::de::DeserializeOwned;
 use wattrig_types::Fault;
-use wattrig_types::text::{self, parse_toml};
+use wattrig_types::text::{self, parse_toml, toml_fault};
 
 /// The command-line flags that both agents take.
 #[derive(Clone, Debug, Default)]
@@ -41,6 +41,13 @@ impl Variable {
 pub(crate) struct ConfigFile {
     pub path: PathBuf,
     pub text: String,
+}
+
+impl ConfigFile {
+    /// Returns a fault that names the line of the error.
+    pub fn fault(&self, error: &toml::de::Error) -> Fault {
+        toml_fault(&self.path, &self.text, error)
+    }
 }
 
 impl Flags {
@@ -101,8 +108,7 @@ impl Flags {
     }
 }
 
-/// Makes a path from a variable or a flag absolute. Such a path starts at the working directory,
-/// so [`Flags::resolve`] must not change it.
+/// Makes a path from a variable or a flag absolute, so that [`Flags::resolve`] leaves it alone.
 fn absolute(path: &Path) -> String {
     std::path::absolute(path).unwrap_or_else(|_| path.into()).display().to_string()
 }

@@ -28,8 +28,7 @@ pub(crate) fn number(path: &Path) -> Result<f64, Fault> {
     Ok(number as f64)
 }
 
-/// Returns the sorted paths of the entries whose names start with `prefix`. The list is empty if
-/// the folder cannot be read.
+/// Returns the sorted entries whose names start with `prefix`, or none if the folder is unreadable.
 pub(crate) fn entries(folder: impl AsRef<Path>, prefix: &str) -> Vec<PathBuf> {
     let Ok(entries) = folder.as_ref().read_dir() else { return Vec::new() };
     let mut paths: Vec<PathBuf> = entries

@@ -1,5 +1,4 @@
-//! Converts the description of a power sensor to and from its gRPC message, and adds two helper
-//! methods to the message for a reading.
+//! Converts a power sensor's description to and from its gRPC message, and computes with readings.
 
 use wattrig_types::{
     Amps, Calibration, Fault, GainCause, GainLimit, Ohms, PowerRange, Scope, SensorSpec, Volts,

@@ -54,8 +54,7 @@ impl WireWriter {
     /// would come before a step that is already written.
     pub fn draw(&mut self, steps: &[(Duration, Watts)]) -> Result<(), BackendError> {
         let written = self.file.lock().and_then(|()| {
-            // The clock is read under the lock. So when a reader gets the lock, the file already
-            // has every step up to that moment.
+            // The clock is read under the lock, so a reader with the lock sees every step so far.
             let start = now();
             let mut lines = String::new();
             for (delay, Watts(watts)) in steps {

@@ -1,9 +1,11 @@
 //! The keys that state a sensor's errors in percent, and what is assumed where they are not given.
 //! A gain error is an error in proportion to the value read.
 
-use wattrig_types::Fault;
+use std::time::Duration;
 
-/// The gain error that is assumed for a sensor whose maker states none that we know.
+use wattrig_types::{Fault, SensorSpec, nanos};
+
+/// The gain error of a sensor for which neither the user nor a datasheet gives one.
 const ASSUMED_GAIN_ERROR: f64 = 0.05;
 const DEFAULT_SHUNT_TOLERANCE: f64 = 0.01;
 const MAX_PERCENT: f64 = 50.0;
@@ -13,24 +15,32 @@ const MAX_PERCENT: f64 = 50.0;
 pub(super) struct Accuracy(pub Option<f64>);
 
 impl Accuracy {
-    /// Checks the value of the key `accuracy_percent`.
     pub fn from_percent(percent: Option<f64>) -> Result<Self, Fault> {
         fraction("accuracy_percent", percent, 0.0).map(Self)
     }
 
-    pub fn gain_error(self) -> f64 {
-        self.0.unwrap_or(ASSUMED_GAIN_ERROR)
-    }
-
-    /// Returns the assumption behind [`Self::gain_error`], or `None` if the error is known.
-    pub fn assumption(self) -> Option<String> {
+    /// Describes a sensor of this accuracy. `assumption` is what else its stated errors rely on.
+    pub fn spec(
+        self,
+        description: String,
+        period: Duration,
+        assumption: Option<&str>,
+    ) -> SensorSpec {
         let percent = ASSUMED_GAIN_ERROR * 100.0;
-        self.0.is_none().then(|| format!("it reads within {percent}% (set `accuracy_percent`)"))
+        let assumed_error = format!("it reads within {percent}% (set `accuracy_percent`)");
+        let assumptions = [self.0.is_none().then_some(assumed_error), assumption.map(String::from)];
+        SensorSpec {
+            description,
+            period_ns: nanos(period),
+            gain_error: self.0.unwrap_or(ASSUMED_GAIN_ERROR),
+            assumed: join_assumptions(assumptions),
+            ..SensorSpec::default()
+        }
     }
 }
 
 /// Joins assumptions into one text that can follow the words "assumes that".
-pub(super) fn join_assumptions(each: impl IntoIterator<Item = Option<String>>) -> Option<String> {
+pub(super) fn join_assumptions(each: [Option<String>; 2]) -> Option<String> {
     each.into_iter().flatten().reduce(|all, next| format!("{all}; and that {next}"))
 }
 

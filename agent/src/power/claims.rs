@@ -4,40 +4,38 @@
 //! can only see that after it has connected to the chip, so a sensor claims the chip at that time.
 
 use std::collections::BTreeMap;
-use std::sync::{Arc, Mutex, MutexGuard};
+use std::sync::{Mutex, MutexGuard};
 
 use wattrig_types::Fault;
 
 /// Maps the identifier of each chip in use to the name of the sensor that reads it.
-#[derive(Clone, Default)]
-pub(super) struct Claims(Arc<Mutex<BTreeMap<String, String>>>);
+static SENSOR_BY_CHIP: Mutex<BTreeMap<String, String>> = Mutex::new(BTreeMap::new());
 
 /// One sensor's exclusive use of a chip. Dropping the claim frees the chip.
 #[must_use]
 pub(super) struct Claim {
-    claims: Claims,
     chip_id: String,
 }
 
-impl Claims {
-    pub fn claim(&self, chip_id: String, sensor: &str) -> Result<Claim, Fault> {
-        let mut sensor_by_chip = self.lock();
+impl Claim {
+    pub fn new(chip_id: String, sensor: &str) -> Result<Self, Fault> {
+        let mut sensor_by_chip = lock_claims();
         if let Some(owner) = sensor_by_chip.get(&chip_id) {
             return Err(same_chip_fault(owner, sensor));
         }
         sensor_by_chip.insert(chip_id.clone(), sensor.into());
-        Ok(Claim { claims: self.clone(), chip_id })
-    }
-
-    fn lock(&self) -> MutexGuard<'_, BTreeMap<String, String>> {
-        self.0.lock().expect("no thread panics while it holds the lock")
+        Ok(Self { chip_id })
     }
 }
 
 impl Drop for Claim {
     fn drop(&mut self) {
-        self.claims.lock().remove(&self.chip_id);
+        lock_claims().remove(&self.chip_id);
     }
+}
+
+fn lock_claims() -> MutexGuard<'static, BTreeMap<String, String>> {
+    SENSOR_BY_CHIP.lock().expect("no thread panics while it holds the lock")
 }
 
 pub(super) fn same_chip_fault(first_sensor: &str, second_sensor: &str) -> Fault {

@@ -49,17 +49,12 @@ pub struct Columns(Vec<Option<Column>>);
 /// The values on one line.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Line {
-    /// The value of the time column.
     pub seconds: f64,
     /// The voltage, current and power. The times of this reading are not set.
     pub value: v1::Reading,
 }
 
 impl Columns {
-    pub fn is_known_name(name: &str) -> bool {
-        find_column(name).is_some()
-    }
-
     /// Returns the unit of the time column, in seconds.
     pub fn tick_seconds(&self) -> f64 {
         let time = self.0.iter().flatten().find(|column| column.quantity == Time);
@@ -90,10 +85,6 @@ impl Columns {
         let value = v1::Reading { volts, amps, watts, ..v1::Reading::default() };
         Some(Line { seconds: seconds?, value })
     }
-
-    fn count(&self, quantity: Quantity) -> usize {
-        self.0.iter().flatten().filter(|column| column.quantity == quantity).count()
-    }
 }
 
 impl TryFrom<Vec<String>> for Columns {
@@ -108,13 +99,20 @@ impl TryFrom<Vec<String>> for Columns {
             }
             columns.0.push(column);
         }
-        match [Time, Voltage, Current, Power].map(|quantity| columns.count(quantity)) {
+        let quantities = Vec::from_iter(columns.0.iter().flatten().map(|column| column.quantity));
+        let counts = [Time, Voltage, Current, Power]
+            .map(|wanted| quantities.iter().filter(|quantity| **quantity == wanted).count());
+        match counts {
             [1, 0 | 1, 0 | 1, 1] | [1, 1, 1, 0] => Ok(columns),
             _ => Err("the columns need one time, such as time_ms, and one power, such as \
                       power_mw, or one voltage and one current, such as voltage_v and current_ma"
                 .into()),
         }
     }
+}
+
+pub(super) fn is_column_name(name: &str) -> bool {
+    find_column(name).is_some()
 }
 
 fn find_column(name: &str) -> Option<Column> {

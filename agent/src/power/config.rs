@@ -1,5 +1,4 @@
 //! Turns a `[sensors.NAME]` table of the power agent's file into a sensor's own `Config` struct.
-//! An error names the line of the file that caused it.
 
 use std::any::{Any, TypeId};
 use std::collections::BTreeMap;
@@ -10,53 +9,36 @@ use serde::de::{self, DeserializeOwned, Deserializer, Visitor};
 use toml::Spanned;
 use toml::de::{DeTable, DeValue, ValueDeserializer};
 use wattrig_types::Fault;
-use wattrig_types::text::toml_fault;
 
 use crate::layers::{ConfigFile, Flags};
 
 pub(super) type KeyNames = &'static [&'static str];
 
-/// One `[sensors.NAME]` table, with the position in the file of each value.
-pub(super) struct SensorTable<'a> {
-    pub name: String,
-    file: &'a ConfigFile,
-    values: Spanned<DeValue<'a>>,
-}
-
-impl<'a> SensorTable<'a> {
-    /// Returns all the sensors' tables, sorted by name.
-    pub fn all_in(file: &'a ConfigFile) -> Result<Vec<Self>, Fault> {
-        let root = DeTable::parse(&file.text).map_err(|error| fault_in(file, &error))?;
-        let sensors = root.get_ref().get("sensors").and_then(|value| value.get_ref().as_table());
-        let mut tables = Vec::new();
-        for (name, values) in sensors.into_iter().flatten() {
-            tables.push(Self { name: name.get_ref().to_string(), file, values: values.clone() });
-        }
-        tables.sort_by(|left, right| left.name.cmp(&right.name));
-        Ok(tables)
-    }
-
-    /// Reads the keys that are fields of `T`, and ignores the other keys.
-    pub fn parse<T: DeserializeOwned>(&self) -> Result<T, Fault> {
-        self.deserialize().map_err(|error| fault_in(self.file, &error))
-    }
-
-    fn deserialize<T: DeserializeOwned>(&self) -> Result<T, toml::de::Error> {
-        T::deserialize(ValueDeserializer::from(self.values.clone()))
-    }
-}
-
-fn fault_in(file: &ConfigFile, error: &toml::de::Error) -> Fault {
-    toml_fault(&file.path, &file.text, error)
-}
+/// One `[sensors.NAME]` table. It knows the position of each value, so an error can name its line.
+pub(super) type SensorTable<'a> = Spanned<DeValue<'a>>;
 
 /// Objects that several sensors use together, by type and by the path of their bus or port.
-pub(super) type SharedObjects = BTreeMap<(TypeId, PathBuf), Arc<dyn Any + Send + Sync>>;
+pub(super) type SharedObjects = BTreeMap<(TypeId, String), Arc<dyn Any + Send + Sync>>;
+
+/// Returns the table of each sensor, by the sensor's name.
+pub(super) fn sensor_tables(file: &ConfigFile) -> Result<BTreeMap<String, SensorTable<'_>>, Fault> {
+    let root = DeTable::parse(&file.text).map_err(|error| file.fault(&error))?;
+    let sensors = root.get_ref().get("sensors").and_then(|value| value.get_ref().as_table());
+    let tables = sensors.into_iter().flatten();
+    Ok(tables.map(|(name, table)| (name.get_ref().to_string(), table.clone())).collect())
+}
+
+/// Reads the keys that are fields of `T`, and ignores the other keys.
+pub(super) fn read_keys<T: DeserializeOwned>(table: &SensorTable) -> Result<T, toml::de::Error> {
+    T::deserialize(ValueDeserializer::from(table.clone()))
+}
 
 /// Everything that the `open` function of a sensor can use.
 pub(super) struct OpenContext<'a> {
-    pub table: &'a SensorTable<'a>,
+    pub sensor_name: &'a str,
     pub kind_name: &'static str,
+    pub table: SensorTable<'a>,
+    pub file: &'a ConfigFile,
     /// The folder that contains `sys`. It is `/`, except in tests and containers.
     pub system_root: &'a Path,
     pub flags: &'a Flags,
@@ -66,22 +48,19 @@ pub(super) struct OpenContext<'a> {
 impl OpenContext<'_> {
     /// Reads the sensor's keys into `T`. A field with no default is a required key.
     pub fn config<T: DeserializeOwned>(&self) -> Result<T, Fault> {
-        self.table.deserialize().map_err(|error| {
-            let missing_key = keys_of::<T>().iter().find(|key| {
-                let is_absent = self.table.values.get_ref().get(**key).is_none();
-                is_absent && error.message() == format!("missing field `{key}`")
-            });
-            match missing_key {
-                Some(key) => Fault::new(
-                    format!("the kind `{}` needs `{key}`", self.kind_name),
+        read_keys(&self.table).map_err(|error| {
+            // An error in an inner table, such as `calibration`, has the span of that table.
+            match error.message().strip_prefix("missing field ") {
+                Some(key) if error.span() == Some(self.table.span()) => Fault::new(
+                    format!("the kind `{}` needs {key}", self.kind_name),
                     "add it: docs/sensors.md has an example of each kind",
                 ),
-                None => fault_in(self.table.file, &error),
+                _ => self.file.fault(&error),
             }
         })
     }
 
-    /// Returns `path`, made to start at the folder of the configuration file if it is relative.
+    /// Makes a relative path start at the folder of the configuration file.
     pub fn resolve(&self, mut path: PathBuf) -> PathBuf {
         self.flags.resolve(&mut path);
         path
@@ -95,9 +74,10 @@ impl OpenContext<'_> {
     }
 }
 
-/// Returns the path with its symbolic links followed, or unchanged if it does not exist.
-pub(super) fn follow_links(path: &Path) -> PathBuf {
-    path.canonicalize().unwrap_or_else(|_| path.into())
+/// Returns the path with its symbolic links followed, or unchanged if it does not exist. The text
+/// is the same for all paths to one device, so it identifies the device.
+pub(super) fn follow_links(path: &Path) -> String {
+    path.canonicalize().unwrap_or_else(|_| path.into()).display().to_string()
 }
 
 /// Returns the keys of a struct that derives `Deserialize`. The struct must not use
@@ -119,10 +99,10 @@ impl<'de> Deserializer<'de> for FieldRecorder<'_> {
         self,
         _name: &'static str,
         fields: KeyNames,
-        visitor: V,
+        _visitor: V,
     ) -> Result<V::Value, Self::Error> {
         *self.0 = fields;
-        self.deserialize_any(visitor)
+        Err(de::Error::custom("there is no data"))
     }
 
     fn deserialize_any<V: Visitor<'de>>(self, _visitor: V) -> Result<V::Value, Self::Error> {

@@ -9,18 +9,16 @@ use std::sync::{Mutex, MutexGuard};
 use wattrig_proto::v1;
 use wattrig_types::{Fault, PowerRange, Scope, SensorSpec};
 
-use super::claims::{Claim, Claims};
+use super::claims::Claim;
 
-/// This many readings are 4.5 minutes of an INA219 sensor at its default rate, and take 7 MB.
+/// 65,536 readings are 4.5 minutes of an INA219 sensor at its default rate, and take 7 MB.
 pub(super) const DEFAULT_CAPACITY: NonZeroUsize = NonZeroUsize::new(65_536).expect("it is not 0");
 /// This limit keeps a batch far below gRPC's limit on the size of a message.
 const MAX_BATCH_READINGS: usize = 4096;
 
 pub(super) struct Feed {
     labels: SensorLabels,
-    /// How many readings the feed keeps.
     capacity: usize,
-    claims: Claims,
     state: Mutex<FeedState>,
 }
 
@@ -38,7 +36,6 @@ pub(super) struct SensorLabels {
 struct FeedState {
     spec: SensorSpec,
     readings: VecDeque<v1::Reading>,
-    /// The sequence number that the next reading will get.
     next_sequence: u64,
     last_failure: Option<Failure>,
 }
@@ -50,24 +47,18 @@ struct Failure {
 }
 
 impl Feed {
-    pub fn new(
-        labels: SensorLabels,
-        spec: SensorSpec,
-        capacity: NonZeroUsize,
-        claims: Claims,
-    ) -> Self {
-        // The memory is allocated and written here, so that the agent does not grow during a run,
-        // and does not pause to copy the buffer.
+    pub fn new(labels: SensorLabels, spec: SensorSpec, capacity: NonZeroUsize) -> Self {
+        // The memory is written here, so the agent neither grows nor copies the buffer in a run.
         let preallocated = capacity.min(DEFAULT_CAPACITY).get();
         let mut readings = VecDeque::from(vec![v1::Reading::default(); preallocated]);
         std::hint::black_box(&mut readings).clear();
         let state = FeedState { spec, readings, next_sequence: 0, last_failure: None };
-        Self { labels, capacity: capacity.get(), claims, state: Mutex::new(state) }
+        Self { labels, capacity: capacity.get(), state: Mutex::new(state) }
     }
 
     /// Reserves a chip for this feed's sensor. Fails if another sensor is reading the chip.
     pub fn claim(&self, chip_id: String) -> Result<Claim, Fault> {
-        self.claims.claim(chip_id, &self.labels.name)
+        Claim::new(chip_id, &self.labels.name)
     }
 
     pub fn set_spec(&self, spec: SensorSpec) {
@@ -119,8 +110,8 @@ impl Feed {
         v1::Sensor::new(name, spec, state.current_fault().cloned())
     }
 
-    /// Returns a batch that starts at `sequence`, or at the oldest reading if that one is later.
-    /// The batch includes the last fault, if the fault happened within the span that was asked for.
+    /// Returns a batch that starts at `sequence`, or at the oldest reading that is still kept. The
+    /// batch includes the last fault, if it happened between `sequence` and the end of the batch.
     pub fn batch_from(&self, sequence: u64) -> v1::Readings {
         let state = self.state();
         let oldest = state.next_sequence - state.readings.len() as u64;
@@ -128,11 +119,12 @@ impl Feed {
         let available = state.readings.range((first - oldest) as usize..);
         let readings: Vec<_> = available.take(MAX_BATCH_READINGS).copied().collect();
         let next_sequence = first + readings.len() as u64;
-        let fault = state
-            .last_failure
-            .as_ref()
-            .filter(|failure| (sequence..=next_sequence).contains(&failure.next_sequence))
-            .map(|failure| failure.fault.clone().into());
+        let fault = match &state.last_failure {
+            Some(failure) if (sequence..=next_sequence).contains(&failure.next_sequence) => {
+                Some(failure.fault.clone().into())
+            }
+            _ => None,
+        };
         let sensor = self.labels.name.clone();
         v1::Readings { sensor, readings, fault, next_sequence, instance: 0 }
     }
@@ -156,8 +148,7 @@ mod tests {
 
     fn feed(capacity: usize, readings: usize) -> Feed {
         let capacity = capacity.try_into().unwrap();
-        let feed =
-            Feed::new(SensorLabels::default(), SensorSpec::default(), capacity, Claims::default());
+        let feed = Feed::new(SensorLabels::default(), SensorSpec::default(), capacity);
         (0..readings).for_each(|_| feed.push(v1::Reading::default()));
         feed
     }

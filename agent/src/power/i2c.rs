@@ -4,32 +4,42 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering};
 
+use wattrig_types::number::Whole;
+
 use super::config::{OpenContext, follow_links};
 
 /// The address of an INA219, or of a similar chip, whose address pins are both grounded.
-pub(super) const DEFAULT_ADDRESS: u16 = 0x40;
+const DEFAULT_ADDRESS: u16 = 0x40;
 
-/// How many of the agent's sensors share one bus. The count is final before any sensor is read.
-#[derive(Default)]
-pub(super) struct ChipCount(AtomicU32);
-
-impl ChipCount {
-    /// Counts one more chip on the bus at `path`, and returns the count of that bus.
-    pub fn add_chip(context: &mut OpenContext, path: &Path) -> Arc<Self> {
-        let count = context.shared::<Self>(path);
-        count.0.fetch_add(1, Ordering::Relaxed);
-        count
-    }
-
-    pub fn get(&self) -> u32 {
-        self.0.load(Ordering::Relaxed)
-    }
+/// Where a chip is: its bus, and its address on that bus.
+#[derive(Clone)]
+pub(super) struct ChipLocation {
+    /// The bus's device file, or the serial port of its adapter.
+    pub bus: PathBuf,
+    pub address: u16,
+    /// How many of the agent's sensors share the bus. The count is final before any is read.
+    pub chips_on_bus: Arc<AtomicU32>,
 }
 
-/// Returns the folder under `/sys` in which Linux shows the chip at `address` on `bus`.
-pub(super) fn sysfs_folder(system_root: &Path, bus: &Path, address: u16) -> PathBuf {
-    let bus = follow_links(bus);
-    let bus_name = bus.file_name().unwrap_or_default().to_string_lossy();
-    let bus_number = bus_name.trim_start_matches("i2c-");
-    system_root.join(format!("sys/bus/i2c/devices/{bus_number}-{address:04x}"))
+impl ChipLocation {
+    /// Takes the values of a sensor's keys, and counts one more chip on the bus.
+    pub fn new(context: &mut OpenContext, bus: PathBuf, address: Option<Whole<u16>>) -> Self {
+        let bus = context.resolve(bus);
+        let chips_on_bus = context.shared::<AtomicU32>(&bus);
+        chips_on_bus.fetch_add(1, Ordering::Relaxed);
+        Self { bus, address: address.map_or(DEFAULT_ADDRESS, Whole::get), chips_on_bus }
+    }
+
+    /// Leaves out the default address, so the result also matches a `serial` sensor on the port.
+    pub fn hardware_id(&self) -> String {
+        let bus = follow_links(&self.bus);
+        if self.address == DEFAULT_ADDRESS { bus } else { format!("{bus} at {}", self.address) }
+    }
+
+    /// Returns the folder under `/sys` in which Linux shows the chip.
+    pub fn sysfs_folder(&self, system_root: &Path) -> PathBuf {
+        let bus = follow_links(&self.bus);
+        let bus_number = bus.rsplit('/').next().unwrap_or_default().trim_start_matches("i2c-");
+        system_root.join(format!("sys/bus/i2c/devices/{bus_number}-{:04x}", self.address))
+    }
 }

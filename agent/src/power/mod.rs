@@ -18,13 +18,10 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use claims::Claims;
 use feed::Feed;
 pub use kinds::{KINDS, ina219, nvml, replay, serial};
 use sensor::Sensor;
-pub use sensor::SensorKind;
 use service::Service;
-pub use settings::shared_keys;
 use settings::{ConfiguredSensor, Settings};
 use wattrig_proto::Clock;
 use wattrig_proto::v1::power_agent_server::{PowerAgentServer, SERVICE_NAME};
@@ -33,10 +30,9 @@ use wattrig_types::{AgentClock, Fault};
 use crate::layers::Flags;
 use crate::listener::Listener;
 
-/// How long a sensor that has failed waits before it is read again.
+/// How long the agent waits before it reads a sensor that has failed.
 const RETRY_DELAY: Duration = Duration::from_millis(250);
-/// How long the agent waits for the first reading of every sensor before it serves controllers.
-/// Some sensors know their period only after they have been read.
+/// Some sensors know their period only once they are read, so the agent waits before it serves.
 const MAX_STARTUP_WAIT: Duration = Duration::from_secs(3);
 const STARTUP_POLL_INTERVAL: Duration = Duration::from_millis(2);
 
@@ -49,12 +45,11 @@ pub fn bind(flags: &Flags) -> Result<Listener, Fault> {
     // The port is bound first, so a second agent fails before it touches the first agent's chips.
     let listener =
         Listener::bind(settings.listen, settings.tls.as_deref(), settings.insecure, clock, None)?;
-    let claims = Claims::default();
     let capacity = settings.buffer_readings.get();
     let mut feeds = BTreeMap::new();
     for ConfiguredSensor { sensor, labels } in sensors {
         let name = labels.name.clone();
-        let feed = Arc::new(Feed::new(labels, sensor.spec(), capacity, claims.clone()));
+        let feed = Arc::new(Feed::new(labels, sensor.spec(), capacity));
         start_sampler(sensor, clock, Arc::clone(&feed))?;
         feeds.insert(name, feed);
     }

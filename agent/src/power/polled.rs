@@ -11,8 +11,7 @@ use wattrig_types::{AgentClock, Fault, Joules, Stamp, nanos};
 
 use super::feed::Feed;
 
-/// A counter that does not change for this many periods may have lost the energy of those periods,
-/// so they become a gap in the readings.
+/// A count that stands still for this many periods may have lost their energy, so they are a gap.
 const STALL_PERIODS: u32 = 3;
 /// A counter that does not change for longer than this has failed.
 const MAX_UNCHANGED_TIME: Duration = Duration::from_secs(3);
@@ -99,6 +98,7 @@ impl Gauge {
 }
 
 /// Turns polls of an energy counter into readings. A window starts and ends where the count rises.
+#[derive(Default)]
 pub(super) struct EnergyCounter {
     /// The usual time between two changes of the count.
     period: Duration,
@@ -142,15 +142,7 @@ impl WindowEdge {
 
 impl EnergyCounter {
     pub fn new(period: Duration, min_window: Duration, max_age: Option<Duration>) -> Self {
-        Self {
-            period,
-            min_window,
-            max_age,
-            last_poll: None,
-            window_start: None,
-            after_reset: false,
-            missed: 0,
-        }
+        Self { period, min_window, max_age, ..Self::default() }
     }
 
     /// Records one poll. Returns a reading if the poll ends a window.
@@ -160,12 +152,11 @@ impl EnergyCounter {
         let since_change = poll.end.since(previous.changed_at);
         if count == previous.count {
             self.last_poll = Some(CounterPoll { started: poll.start, ..previous });
-            if since_change > MAX_UNCHANGED_TIME {
-                let help =
-                    "use another sensor: in a virtual machine, the counter often never changes";
-                return Err(Fault::new("its energy counter does not move", help));
+            if since_change <= MAX_UNCHANGED_TIME {
+                return Ok(None);
             }
-            return Ok(None);
+            let help = "use another sensor: in a virtual machine, the counter often never changes";
+            return Err(Fault::new("its energy counter does not move", help));
         }
         if count < previous.count {
             self.window_start = None;
@@ -272,8 +263,7 @@ mod tests {
         let reading = counter.record(poll(400), Joules(4.0)).unwrap().unwrap();
         assert!(reading.after_reset && (reading.watts.unwrap() - 20.0).abs() < 1e-9);
         assert_eq!(counter.record(poll(3000), Joules(4.0)), Ok(None));
-        assert!(
-            counter.record(poll(3500), Joules(4.0)).unwrap_err().message.contains("does not move")
-        );
+        let fault = counter.record(poll(3500), Joules(4.0)).unwrap_err();
+        assert!(fault.message.contains("does not move"));
     }
 }

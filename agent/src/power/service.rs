@@ -53,9 +53,8 @@ impl PowerAgent for Service {
         let (call, request) = Call::of(request);
         limits::check_names(request.sensors.iter())?;
         if !request.from_sequence.is_empty() && request.instance != self.instance {
-            let help = "find in its log why it stopped, and run again";
-            let fault =
-                Fault::new("the power agent has restarted, and its readings are gone", help);
+            let message = "the power agent has restarted, and its readings are gone";
+            let fault = Fault::new(message, "find in its log why it stopped, and run again");
             return Err(status(Code::FailedPrecondition, fault.coded(Fault::AGENT_LOST)));
         }
         let mut cursors = Vec::new();

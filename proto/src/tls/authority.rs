@@ -56,7 +56,7 @@ impl Authority {
     /// Returns whether the credentials list this authority's certificate after their own.
     pub fn has_issued(&self, credentials: &Credentials) -> bool {
         let own = CertificateDer::from_pem_slice(self.certificate.as_bytes());
-        own.is_ok_and(|own| credentials.trusts(&own))
+        own.is_ok_and(|own| credentials.certificates[1..].contains(&own))
     }
 
     /// Returns the text of a new credentials file for a controller.

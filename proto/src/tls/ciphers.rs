@@ -3,21 +3,16 @@
 
 use std::sync::Arc;
 
-use rustls::CipherSuite::{TLS13_AES_128_GCM_SHA256, TLS13_CHACHA20_POLY1305_SHA256};
+use rustls::CipherSuite;
 use rustls::crypto::CryptoProvider;
 
-#[derive(Clone, Copy, PartialEq)]
-pub(super) enum Cipher {
-    /// AES is the faster one on a processor that has instructions for it.
-    Aes,
-    /// ChaCha20 is the faster one on other processors, such as a Raspberry Pi's before the Pi 5.
-    ChaCha,
-}
+/// AES is the faster cipher on a processor that has instructions for it.
+pub(super) const AES: CipherSuite = CipherSuite::TLS13_AES_128_GCM_SHA256;
+/// ChaCha20 is the faster cipher on other processors, such as a Raspberry Pi's before the Pi 5.
+pub(super) const CHACHA: CipherSuite = CipherSuite::TLS13_CHACHA20_POLY1305_SHA256;
 
-impl Cipher {
-    pub fn fastest_here() -> Self {
-        if has_aes_instructions() { Self::Aes } else { Self::ChaCha }
-    }
+pub(super) fn fastest_here() -> CipherSuite {
+    if has_aes_instructions() { AES } else { CHACHA }
 }
 
 fn has_aes_instructions() -> bool {
@@ -35,11 +30,7 @@ pub fn provider() -> Arc<CryptoProvider> {
     rustls::crypto::ring::default_provider().into()
 }
 
-pub(super) fn provider_preferring(cipher: Cipher) -> Arc<CryptoProvider> {
-    let preferred = match cipher {
-        Cipher::Aes => TLS13_AES_128_GCM_SHA256,
-        Cipher::ChaCha => TLS13_CHACHA20_POLY1305_SHA256,
-    };
+pub(super) fn provider_preferring(preferred: CipherSuite) -> Arc<CryptoProvider> {
     let mut provider = Arc::unwrap_or_clone(provider());
     // `false` sorts before `true`, so the preferred cipher comes first.
     provider.cipher_suites.sort_by_key(|suite| suite.suite() != preferred);

@@ -12,14 +12,14 @@ use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer, ServerName};
 use rustls::server::{ParsedCertificate, WebPkiClientVerifier};
 use rustls::version::TLS13;
-use rustls::{ClientConfig, RootCertStore, ServerConfig};
+use rustls::{CipherSuite, ClientConfig, RootCertStore, ServerConfig};
 use tokio::io::{AsyncBufReadExt, BufReader};
 use tokio::net::TcpStream;
 use tokio_rustls::{TlsAcceptor, TlsConnector};
 use wattrig_types::Fault;
 use x509_parser::certificate::X509Certificate;
 
-use super::ciphers::{self, Cipher};
+use super::ciphers;
 
 pub(crate) type ClientStream = tokio_rustls::client::TlsStream<BufReader<TcpStream>>;
 pub type ServerStream = tokio_rustls::server::TlsStream<BufReader<TcpStream>>;
@@ -33,8 +33,7 @@ const HTTP2_PROTOCOL: &[u8] = b"h2";
 pub const RENEW: &str = "`wattrig init`, in the lab's folder, renews certificates; copy a host's \
     new file to it, and restart its agent";
 
-/// Who may use a certificate. No certificate has both roles, so the one from a stolen host cannot
-/// control the other hosts.
+/// Who may use a certificate. None has both roles, so a stolen host cannot control the other hosts.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Role {
     Controller,
@@ -46,7 +45,7 @@ pub struct Credentials {
     client: Arc<ClientConfig>,
     server: Arc<ServerConfig>,
     /// The owner's certificate, followed by those of the authorities that the owner trusts.
-    certificates: Arc<[CertificateDer<'static>]>,
+    pub(super) certificates: Arc<[CertificateDer<'static>]>,
     /// The name that an agent's certificate must have. `None` means the address that is dialled.
     expected_host: Option<Arc<str>>,
     pub expires: Timestamp,
@@ -68,9 +67,8 @@ impl Credentials {
             .collect::<Result<_, _>>()
             .map_err(|_| role.bad_file("it is damaged"))?;
         let [own, _authority, ..] = &certificates[..] else {
-            return Err(
-                role.bad_file("it lacks its own certificate, or the authority's after that")
-            );
+            let reason = "it lacks its own certificate, or the authority's after that";
+            return Err(role.bad_file(reason));
         };
         let (_, own) =
             x509_parser::parse_x509_certificate(own).map_err(|_| role.bad_file("it is damaged"))?;
@@ -82,19 +80,12 @@ impl Credentials {
             let message = format!("it expired on {}, and today is {today}", day(expires));
             return Err(Fault::new(message, RENEW));
         }
-        let (client, server) = configure(&certificates, key, Cipher::fastest_here())
+        let (client, server) = configure(&certificates, key, ciphers::fastest_here())
             .map_err(|error| role.bad_file(&format!("it cannot be used: {error}")))?;
-        Ok(Self {
-            client: client.into(),
-            server: server.into(),
-            certificates,
-            expected_host: None,
-            expires,
-        })
+        Ok(Self { client, server, certificates, expected_host: None, expires })
     }
 
-    /// Returns credentials that accept the certificate of `host`, whichever of the host's IP
-    /// addresses is dialled.
+    /// Returns credentials that expect the certificate of `host`, whichever IP address is dialled.
     pub fn expecting(self, host: &str) -> Self {
         Self { expected_host: Some(host.into()), ..self }
     }
@@ -104,10 +95,6 @@ impl Credentials {
         let Ok(own) = ParsedCertificate::try_from(&self.certificates[0]) else { return false };
         server_name(host)
             .is_some_and(|name| rustls::client::verify_server_name(&own, &name).is_ok())
-    }
-
-    pub(super) fn trusts(&self, authority: &CertificateDer) -> bool {
-        self.certificates[1..].contains(authority)
     }
 
     /// Makes the agent's side of the handshake.
@@ -173,8 +160,8 @@ pub(super) fn server_name(host: &str) -> Option<ServerName<'static>> {
 fn configure(
     certificates: &[CertificateDer<'static>],
     key: PrivateKeyDer<'static>,
-    fastest: Cipher,
-) -> Result<(ClientConfig, ServerConfig), Box<dyn std::error::Error>> {
+    fastest: CipherSuite,
+) -> Result<(Arc<ClientConfig>, Arc<ServerConfig>), Box<dyn std::error::Error>> {
     let (own, authorities) = certificates.split_at(1);
     let mut roots = RootCertStore::empty();
     for authority in authorities {
@@ -194,18 +181,17 @@ fn configure(
         .with_single_cert(own.into(), key)?;
     server.alpn_protocols = vec![HTTP2_PROTOCOL.into()];
     // AES is chosen only if it is the fastest cipher at both ends.
-    server.ignore_client_order = fastest != Cipher::Aes;
+    server.ignore_client_order = fastest != ciphers::AES;
     // Tickets let a client resume a session, which would skip the check of the certificate's date.
     server.send_tls13_tickets = 0;
-    Ok((client, server))
+    Ok((client.into(), server.into()))
 }
 
 #[cfg(test)]
 mod tests {
-    use rustls::CipherSuite::{TLS13_AES_128_GCM_SHA256, TLS13_CHACHA20_POLY1305_SHA256};
     use rustls::{ClientConnection, ServerConnection};
 
-    use super::Cipher::{Aes, ChaCha};
+    use super::ciphers::{AES, CHACHA};
     use super::*;
     use crate::tls::{Authority, NEVER};
 
@@ -215,17 +201,16 @@ mod tests {
         let certificates = Vec::from_iter(CertificateDer::pem_slice_iter(pem.as_bytes()).flatten());
         let key = PrivateKeyDer::from_pem_slice(pem.as_bytes()).unwrap();
         let cases = [
-            (Aes, Aes, TLS13_AES_128_GCM_SHA256),
-            (Aes, ChaCha, TLS13_CHACHA20_POLY1305_SHA256),
-            (ChaCha, Aes, TLS13_CHACHA20_POLY1305_SHA256),
-            (ChaCha, ChaCha, TLS13_CHACHA20_POLY1305_SHA256),
+            (AES, AES, AES),
+            (AES, CHACHA, CHACHA),
+            (CHACHA, AES, CHACHA),
+            (CHACHA, CHACHA, CHACHA),
         ];
         for (on_controller, on_agent, want) in cases {
             let (client, _) = configure(&certificates, key.clone_key(), on_controller).unwrap();
             let (_, server) = configure(&certificates, key.clone_key(), on_agent).unwrap();
-            let mut controller =
-                ClientConnection::new(client.into(), "pi".try_into().unwrap()).unwrap();
-            let mut agent = ServerConnection::new(server.into()).unwrap();
+            let mut controller = ClientConnection::new(client, "pi".try_into().unwrap()).unwrap();
+            let mut agent = ServerConnection::new(server).unwrap();
             let mut hello = Vec::new();
             controller.write_tls(&mut hello).unwrap();
             agent.read_tls(&mut &hello[..]).unwrap();

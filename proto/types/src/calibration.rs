@@ -15,8 +15,7 @@ const MIN_LOAD_RATIO: f64 = 2.0;
 /// shunt's tolerance adds to the first. A larger error is most likely a mistake by the user.
 const MAX_CURRENT_GAIN_ERROR: f64 = 0.007;
 const MAX_VOLTAGE_GAIN_ERROR: f64 = 0.006;
-/// The largest offsets of a working chip, with some room for noise: of the voltage across the
-/// shunt, and of the supply's voltage.
+/// The largest offsets of a working chip, with some room for noise.
 const MAX_SHUNT_OFFSET: Volts = Volts(250e-6);
 const MAX_SUPPLY_OFFSET: Volts = Volts(0.008);
 const MAX_METER_ERROR_PERCENT: f64 = 5.0;
@@ -184,9 +183,9 @@ fn two_loads_that_are_each_possible_may_together_give_an_offset_that_is_not() {
     // The two cases have offsets of 1.5 mA and 6.3 mA. The datasheet allows 2 mA.
     for (sensor, is_possible) in [([0.1025, 0.7085], true), ([0.104, 0.69], false)] {
         let sensor = sensor.map(Amps);
-        assert!(
-            sensor.iter().zip(meter).all(|(read, truth)| limits.check_load(*read, truth).is_ok())
-        );
+        for (read, truth) in sensor.into_iter().zip(meter) {
+            assert!(limits.check_load(read, truth).is_ok());
+        }
         assert_eq!(limits.check_line(sensor, meter).is_ok(), is_possible);
     }
 }

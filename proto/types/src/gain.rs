@@ -28,7 +28,7 @@ pub struct GainLimit {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum GainCause {
-    /// The sensor's fixed_errors gain, or all of its gain errors if they are not known separately.
+    /// The sensor's own gain, or all of its gain errors if they are not known separately.
     Sensor,
     /// The tolerance of the shunt.
     Shunt,

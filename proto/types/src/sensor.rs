@@ -35,35 +35,28 @@ pub struct SensorSpec {
     pub offset_error_v: f64,
     /// The highest current that the sensor can read, or 0 if that is not known.
     pub full_scale_a: f64,
-    /// The user's limits for the load's power. They apply to the gaps between readings.
+    /// The user's limits for the load's power. They bound the energy in the gaps between readings.
     pub power_range: Option<PowerRange>,
     /// Whether the readings come from an energy counter, so that each starts where the last ended.
     #[serde(default)]
     pub counter: bool,
     /// What the stated errors assume that no datasheet or measurement shows, as text for people.
-    #[serde(default)]
     pub assumed: Option<String>,
     /// What the sensor measures, if that is only a part of its scope, such as "the rail VDD_CPU".
-    #[serde(default)]
     pub part: Option<String>,
     /// The separate errors that make up `gain_error`. The list is empty if they are not known.
     #[serde(default)]
     pub gain_limits: Vec<GainLimit>,
     /// The fraction of each reading's time for which the sensor really measures. It is set only
     /// for a gauge, which is a sensor that gives its latest value when it is polled.
-    #[serde(default)]
     pub in_view: Option<f64>,
     /// The user's name for the sensor's supply line. Sensors on different lines can be added up.
-    #[serde(default)]
     pub supply: Option<String>,
     /// The resistor across which an INA219 chip measures the current.
-    #[serde(default)]
     pub shunt: Option<Ohms>,
     /// The worst error of `shunt`, as a fraction.
-    #[serde(default)]
     pub shunt_tolerance: Option<f64>,
     /// The calibration that the agent has already applied to the readings.
-    #[serde(default)]
     pub calibration: Option<Calibration>,
 }
 

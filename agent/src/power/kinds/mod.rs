@@ -11,11 +11,9 @@ use super::sensor::SensorKind;
 
 /// Every kind of sensor. Parsing, the messages and the check of the manual all follow this list.
 pub static KINDS: &[SensorKind] = &[
-    // The three ways to reach an INA219 chip.
     ina219::linux::KIND,
     ina219::bus_pirate::KIND,
     ina219::simulated::KIND,
-    // All other sensors.
     hwmon::KIND,
     serial::KIND,
     rapl::KIND,

@@ -8,20 +8,19 @@ use std::time::Duration;
 use serde::Deserialize;
 use wattrig_proto::Clock;
 use wattrig_types::text::one_of;
-use wattrig_types::{AgentClock, Fault, Joules, Scope, SensorSpec, Watts, nanos};
+use wattrig_types::{AgentClock, Fault, Joules, Scope, SensorSpec, Watts};
 
 use crate::power::accuracy::Accuracy;
 use crate::power::config::{OpenContext, keys_of};
 use crate::power::feed::Feed;
 use crate::power::polled::{EnergyCounter, timed};
-use crate::power::sensor::{HardwareId, OpenResult, Sensor, SensorKind};
+use crate::power::sensor::{OpenResult, Sensor, SensorKind};
 use crate::sysfs;
 
 pub(super) const KIND: SensorKind =
     SensorKind { name: "rapl", configs: &[keys_of::<Config>], open };
 
-/// The time between polls. The counter wraps round to 0 every few minutes, and two wraps between
-/// polls would look like one.
+/// The time between polls. The counter wraps to 0 every few minutes, and each wrap must be seen.
 const PERIOD: Duration = Duration::from_millis(50);
 /// How old a count can be. The processor updates its counters about every millisecond.
 const MAX_AGE: Duration = Duration::from_millis(2);
@@ -55,15 +54,11 @@ struct Rapl {
 
 impl Sensor for Rapl {
     fn spec(&self) -> SensorSpec {
+        let is_part_of_host = self.zone != WHOLE_PLATFORM_ZONE;
         SensorSpec {
-            description: format!("RAPL, {} alone", self.zone),
-            period_ns: nanos(PERIOD),
-            gain_error: self.accuracy.gain_error(),
             counter: true,
-            assumed: self.accuracy.assumption(),
-            part: (self.zone != WHOLE_PLATFORM_ZONE)
-                .then(|| format!("the RAPL zone {}", self.zone)),
-            ..SensorSpec::default()
+            part: is_part_of_host.then(|| format!("the RAPL zone {}", self.zone)),
+            ..self.accuracy.spec(format!("RAPL, {} alone", self.zone), PERIOD, None)
         }
     }
 
@@ -92,8 +87,8 @@ impl Sensor for Rapl {
         }
     }
 
-    fn hardware_id(&self) -> Option<HardwareId> {
-        Some(HardwareId::named(format!("RAPL zone {}", self.zone)))
+    fn hardware_id(&self) -> Option<String> {
+        Some(format!("RAPL zone {}", self.zone))
     }
 
     fn default_scope(&self) -> Scope {

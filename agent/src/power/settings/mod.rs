@@ -1,7 +1,7 @@
 //! A power agent's configuration: its own keys, and the keys that all sensors share.
 //! `docs/configuration.md` and `docs/sensors.md` describe each key.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::net::{Ipv4Addr, SocketAddr};
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
@@ -13,7 +13,7 @@ use wattrig_types::number::Whole;
 use wattrig_types::{Fault, PowerRange, Scope, TimeSpan, Watts};
 
 use super::claims::same_chip_fault;
-use super::config::{OpenContext, SensorTable, SharedObjects, keys_of};
+use super::config::{OpenContext, SharedObjects, keys_of, read_keys, sensor_tables};
 use super::feed::{DEFAULT_CAPACITY, SensorLabels};
 use super::kinds::KINDS;
 use super::sensor::{Sensor, SensorKind};
@@ -34,11 +34,9 @@ static KIND_NAMES: LazyLock<Vec<&str>> =
 
 /// Every key that some kind of sensor takes, sorted.
 static SENSOR_KEYS: LazyLock<Vec<&str>> = LazyLock::new(|| {
-    let mut keys = shared_keys().to_vec();
-    keys.extend(KINDS.iter().flat_map(SensorKind::own_keys));
-    keys.sort_unstable();
-    keys.dedup();
-    keys
+    let mut keys = BTreeSet::from_iter(KINDS.iter().flat_map(SensorKind::own_keys));
+    keys.extend(keys_of::<SharedConfig>());
+    Vec::from_iter(keys)
 });
 
 #[derive(Deserialize)]
@@ -79,11 +77,6 @@ pub(super) struct ConfiguredSensor {
     pub labels: SensorLabels,
 }
 
-/// Returns the keys that every kind of sensor takes.
-pub fn shared_keys() -> &'static [&'static str] {
-    keys_of::<SharedConfig>()
-}
-
 impl Default for Settings {
     fn default() -> Self {
         Self {
@@ -122,24 +115,25 @@ impl Settings {
         let mut sensors = Vec::new();
         let mut shared_objects = SharedObjects::new();
         let mut name_by_hardware = BTreeMap::new();
-        for table in &SensorTable::all_in(file)? {
-            let config: SharedConfig = table.parse()?;
+        for (name, table) in sensor_tables(file)? {
+            let config: SharedConfig = read_keys(&table).map_err(|error| file.fault(&error))?;
             let mut context = OpenContext {
-                table,
+                sensor_name: &name,
                 kind_name: config.kind.name,
+                table,
+                file,
                 system_root: &self.system_root,
                 flags,
                 shared_objects: &mut shared_objects,
             };
             let configured = self
                 .open_sensor(config, &mut context)
-                .map_err(|fault| fault.within(format!("[sensors.{}]", table.name)))?;
-            // Two sensors on one chip could take each other's results, and a pool of devices would
-            // count the power twice.
+                .map_err(|fault| fault.within(format!("[sensors.{name}]")))?;
+            // Two sensors on one chip could take each other's results, or count its power twice.
             if let Some(hardware) = configured.sensor.hardware_id()
-                && let Some(earlier) = name_by_hardware.insert(hardware, table.name.clone())
+                && let Some(earlier) = name_by_hardware.insert(hardware, name.clone())
             {
-                return Err(same_chip_fault(&earlier, &table.name));
+                return Err(same_chip_fault(&earlier, &name));
             }
             sensors.push(configured);
         }
@@ -151,29 +145,21 @@ impl Settings {
         config: SharedConfig,
         context: &mut OpenContext,
     ) -> Result<ConfiguredSensor, Fault> {
-        let name = context.table.name.clone();
-        self.refuse_keys_of_other_kinds(&name, config.kind)?;
+        let allowed = [&config.kind.own_keys(), keys_of::<SharedConfig>()].concat();
+        let mut given = self.sensors.get(context.sensor_name).into_iter().flat_map(BTreeMap::keys);
+        if let Some(SensorKey(key)) = given.find(|SensorKey(key)| !allowed.contains(key)) {
+            let message = format!("the kind `{}` has no key `{key}`", config.kind.name);
+            return Err(Fault::new(message, format!("its keys are {}", allowed.join(", "))));
+        }
         let sensor = (config.kind.open)(context)?;
         let labels = SensorLabels {
-            name,
+            name: context.sensor_name.into(),
             kind: config.kind.name.into(),
             scope: config.scope.unwrap_or(sensor.default_scope()),
             supply: config.supply,
             power_range: config.power_range.map(checked_range).transpose()?,
         };
         Ok(ConfiguredSensor { sensor, labels })
-    }
-
-    fn refuse_keys_of_other_kinds(&self, sensor: &str, kind: &SensorKind) -> Result<(), Fault> {
-        let allowed = [&kind.own_keys(), shared_keys()].concat();
-        let mut given = self.sensors.get(sensor).into_iter().flat_map(BTreeMap::keys);
-        match given.find(|SensorKey(key)| !allowed.contains(key)) {
-            Some(SensorKey(key)) => Err(Fault::new(
-                format!("the kind `{}` has no key `{key}`", kind.name),
-                format!("its keys are {}", allowed.join(", ")),
-            )),
-            None => Ok(()),
-        }
     }
 }
 

@@ -1,7 +1,5 @@
 //! Checks how a power agent's file is read, and that the manual lists every sensor and key.
 
-use std::collections::BTreeSet;
-
 use super::*;
 
 const INA219: &str = "kind = 'ina219'\nbus = 'i2c-1'\nshunt = '0.1 ohm'";
@@ -39,6 +37,12 @@ fn a_wrong_table_is_refused_with_its_line_or_its_key() {
         let fault = open(keys).err().unwrap();
         assert!(fault.message.contains(message) && fault.help.contains(help), "{fault:?}");
     }
+}
+
+#[test]
+fn a_rail_and_a_card_with_the_same_number_are_different_hardware() {
+    let keys = "kind = 'hwmon'\nrail = '0'\n[sensors.b]\nkind = 'nvml'\ncard = 0";
+    assert_eq!(open(keys).unwrap().len(), 2);
 }
 
 #[test]

@@ -16,11 +16,9 @@ pub(super) const USB_METER_RAIL: &str = "VBUS";
 /// Higher numbers are not rails: an INA3221's `curr4` is a sum, and its `in4` is a shunt's voltage.
 const CHANNEL_NUMBERS: RangeInclusive<u8> = 0..=3;
 const MAX_VOLTAGE_NUMBER: u8 = 15;
-/// The chips whose names start like this give a current and its voltage the same number. On any
-/// other chip, `in1` may be the voltage of any pin.
+/// On these chips, a current and its voltage share a number. On others, `in1` may be any pin.
 const PAIRED_BY_NUMBER: [&str; 4] = ["ina2", "ina3221", "ina7", "sy24655"];
 
-/// Where to search for a rail.
 pub(super) enum SearchPath {
     /// The folder of one chip, or of the chip's driver.
     Chip(PathBuf),
@@ -40,14 +38,10 @@ pub(super) struct Channel {
 }
 
 enum ValueFiles {
-    /// These are preferred: `ina3221` has no power file, and the one of `ina2xx` has coarser steps.
-    VoltageAndCurrent {
-        millivolts: PathBuf,
-        milliamps: PathBuf,
-    },
-    Power {
-        microwatts: PathBuf,
-    },
+    /// Preferred, because `ina3221` has no power file, and the power of `ina2xx` has coarse steps.
+    VoltageAndCurrent { millivolts: PathBuf, milliamps: PathBuf },
+    /// Used if no current can be paired with a voltage.
+    Power { microwatts: PathBuf },
 }
 
 impl SearchPath {
@@ -66,7 +60,10 @@ impl SearchPath {
             }
         };
         let searched = searched.display();
-        let mut channels: Vec<_> = folders.iter().flat_map(|folder| channels_in(folder)).collect();
+        let mut channels = Vec::new();
+        for folder in &folders {
+            channels.extend(CHANNEL_NUMBERS.filter_map(|number| Channel::find(folder, number)));
+        }
         let names: Vec<String> = channels.iter().map(|channel| channel.name.clone()).collect();
         channels.retain(|channel| rail.is_none_or(|rail| channel.name == rail));
         match (channels.len(), rail) {
@@ -101,12 +98,7 @@ fn driver_folders(chip: &Path) -> Vec<PathBuf> {
     folders
 }
 
-fn channels_in(folder: &Path) -> Vec<Channel> {
-    let chip_name = sysfs::text(folder.join("name")).unwrap_or_default();
-    CHANNEL_NUMBERS.filter_map(|number| Channel::find(folder, &chip_name, number)).collect()
-}
-
-/// Returns the number of the voltage that is on the same rail as a current, if anything shows it.
+/// Returns the number of the voltage that is on the same rail as a current, if that can be known.
 fn voltage_number(folder: &Path, chip_name: &str, current_number: u8) -> Option<u8> {
     let voltage_numbers: Vec<u8> = (0..=MAX_VOLTAGE_NUMBER)
         .filter(|number| folder.join(format!("in{number}_input")).exists())
@@ -115,7 +107,7 @@ fn voltage_number(folder: &Path, chip_name: &str, current_number: u8) -> Option<
     for &number in &voltage_numbers {
         if let Some(current_label) = &current_label
             && let Some(voltage_label) = sysfs::text(folder.join(format!("in{number}_label")))
-            && name_one_rail(&voltage_label, current_label)
+            && is_same_rail(&voltage_label, current_label)
         {
             return Some(number);
         }
@@ -132,7 +124,7 @@ fn voltage_number(folder: &Path, chip_name: &str, current_number: u8) -> Option<
 }
 
 /// Returns whether two labels are equal, or are a pair like `VBUS` and `IBUS`.
-fn name_one_rail(voltage_label: &str, current_label: &str) -> bool {
+fn is_same_rail(voltage_label: &str, current_label: &str) -> bool {
     let rail = voltage_label.strip_prefix(['v', 'V']);
     voltage_label == current_label
         || (rail.is_some() && rail == current_label.strip_prefix(['i', 'I']))
@@ -144,10 +136,11 @@ fn existing_file(folder: &Path, name: &str) -> Option<PathBuf> {
 
 impl Channel {
     /// Returns the channel that has this number, or `None` if the folder lacks its files.
-    fn find(folder: &Path, chip_name: &str, number: u8) -> Option<Self> {
+    fn find(folder: &Path, number: u8) -> Option<Self> {
+        let chip_name = sysfs::text(folder.join("name")).unwrap_or_default();
         let (value_files, label_file) = if let Some(milliamps) =
             existing_file(folder, &format!("curr{number}_input"))
-            && let Some(voltage) = voltage_number(folder, chip_name, number)
+            && let Some(voltage) = voltage_number(folder, &chip_name, number)
             && let Some(millivolts) = existing_file(folder, &format!("in{voltage}_input"))
         {
             (ValueFiles::VoltageAndCurrent { millivolts, milliamps }, format!("in{voltage}_label"))
@@ -163,7 +156,7 @@ impl Channel {
         let label = sysfs::text(folder.join(label_file));
         Some(Self {
             folder: folder.into(),
-            chip_name: chip_name.into(),
+            chip_name,
             is_labelled: label.is_some(),
             name: label.unwrap_or_else(|| number.to_string()),
             value_files,
@@ -174,11 +167,9 @@ impl Channel {
 
     /// Returns an identifier that does not depend on the symbolic link that led to the channel.
     pub fn id(&self) -> String {
-        let file = match &self.value_files {
-            ValueFiles::VoltageAndCurrent { milliamps, .. } => milliamps,
-            ValueFiles::Power { microwatts } => microwatts,
-        };
-        follow_links(file).display().to_string()
+        let (ValueFiles::VoltageAndCurrent { milliamps: file, .. }
+        | ValueFiles::Power { microwatts: file }) = &self.value_files;
+        follow_links(file)
     }
 
     /// Returns the resistance that the driver assumes for the shunt, if the driver shows one.

@@ -17,12 +17,12 @@ use wattrig_types::number::Whole;
 use wattrig_types::{AgentClock, Fault, GainLimit, Ohms, Scope, SensorSpec, nanos};
 
 use super::ina219::{ADC_SAMPLE_TIME, MAX_OFFSET_VOLTS};
-use crate::power::accuracy::{Accuracy, join_assumptions, shunt_tolerance};
-use crate::power::config::{OpenContext, above_zero, keys_of};
+use crate::power::accuracy::{Accuracy, shunt_tolerance};
+use crate::power::config::{OpenContext, above_zero, follow_links, keys_of};
 use crate::power::feed::Feed;
-use crate::power::i2c::{self, ChipCount};
+use crate::power::i2c::ChipLocation;
 use crate::power::polled::Gauge;
-use crate::power::sensor::{HardwareId, OpenResult, Sensor, SensorKind};
+use crate::power::sensor::{OpenResult, Sensor, SensorKind};
 use crate::sysfs;
 
 pub(super) const KIND: SensorKind =
@@ -30,8 +30,7 @@ pub(super) const KIND: SensorKind =
 
 const MIN_PERIOD: Duration = Duration::from_millis(10);
 const MAX_PERIOD: Duration = Duration::from_millis(100);
-/// How old a value can be if the driver has no `update_interval` file. The INA219 has no such
-/// file, and its driver sets it up to convert within this time.
+/// How old a value can be if the driver has no `update_interval` file, as with the INA219.
 const DEFAULT_MAX_AGE: Duration = Duration::from_millis(2);
 /// The driver's files hold whole milliamperes and millivolts.
 const FILE_RESOLUTION: f64 = 1e-3;
@@ -75,21 +74,17 @@ struct Config {
 fn open(context: &mut OpenContext) -> OpenResult {
     let config: Config = context.config()?;
     let accuracy = Accuracy::from_percent(config.accuracy_percent)?;
-    let (search_path, chip) = match (config.path, config.bus, config.address) {
+    let (search_path, chip_id) = match (config.path, config.bus, config.address) {
         (Some(path), None, None) => {
             let path = context.resolve(path);
-            (SearchPath::Chip(path.clone()), HardwareId::at(&path))
+            (SearchPath::Chip(path.clone()), follow_links(&path))
         }
         (None, Some(bus), address) => {
-            let bus = context.resolve(bus);
-            let address = address.map_or(i2c::DEFAULT_ADDRESS, Whole::get);
-            ChipCount::add_chip(context, &bus);
-            let folder = i2c::sysfs_folder(context.system_root, &bus, address);
-            (SearchPath::Chip(folder), HardwareId::at(&bus).with_address(address))
+            let chip = ChipLocation::new(context, bus, address);
+            (SearchPath::Chip(chip.sysfs_folder(context.system_root)), chip.hardware_id())
         }
         (None, None, None) if config.rail.is_some() => {
-            let system_root = context.system_root.to_owned();
-            (SearchPath::AllChips { system_root }, HardwareId::at(context.system_root))
+            (SearchPath::AllChips { system_root: context.system_root.into() }, "any chip".into())
         }
         _ => {
             let help = "give `bus` and `address`, or `path`, or a `rail` that has a label";
@@ -98,7 +93,7 @@ fn open(context: &mut OpenContext) -> OpenResult {
     };
     Ok(Box::new(Hwmon {
         search_path,
-        hardware_id: chip.with_channel(config.rail.clone()),
+        chip_id,
         rail: config.rail,
         shunt: config.shunt.map(|shunt| above_zero("shunt", shunt.0).map(Ohms)).transpose()?,
         shunt_tolerance: shunt_tolerance(config.shunt_tolerance_percent)?,
@@ -108,7 +103,7 @@ fn open(context: &mut OpenContext) -> OpenResult {
 
 struct Hwmon {
     search_path: SearchPath,
-    hardware_id: HardwareId,
+    chip_id: String,
     rail: Option<String>,
     shunt: Option<Ohms>,
     shunt_tolerance: f64,
@@ -146,8 +141,9 @@ impl Sensor for Hwmon {
         })
     }
 
-    fn hardware_id(&self) -> Option<HardwareId> {
-        Some(self.hardware_id.clone())
+    fn hardware_id(&self) -> Option<String> {
+        let rail_text = self.rail.as_ref().map(|rail| format!(", rail {rail}"));
+        Some(self.chip_id.clone() + &rail_text.unwrap_or_default())
     }
 
     /// A named rail with no `shunt` key is built into the host's board, so it feeds no one device.
@@ -165,10 +161,8 @@ impl Hwmon {
     fn real_shunt(&self, channel: &Channel) -> Result<Option<Ohms>, Fault> {
         let folder = channel.folder.display();
         match (self.shunt, channel.driver_shunt()?) {
-            (None, Some(in_driver)) if !channel.is_labelled => Err(Fault::new(
-                format!(
-                    "the driver at {folder} takes the shunt to be {in_driver}, which is a guess"
-                ),
+            (None, Some(guess)) if !channel.is_labelled => Err(Fault::new(
+                format!("the driver at {folder} takes the shunt to be {guess}, which is a guess"),
                 "give the real one as `shunt`, such as \"0.1 ohm\" for a resistor marked R100",
             )),
             (Some(_), None) => Err(Fault::new(
@@ -180,32 +174,27 @@ impl Hwmon {
     }
 
     fn channel_spec(&self, channel: &Channel, shunt: Option<Ohms>, gauge: Gauge) -> SensorSpec {
+        let label = channel.is_labelled.then_some(channel.name.as_str());
+        let rail_text = label.map(|label| format!(", rail {label}")).unwrap_or_default();
+        let shunt_text = shunt.map(|shunt| format!(", {shunt}")).unwrap_or_default();
+        let description = format!("hwmon {}{rail_text}{shunt_text}", channel.chip_name);
+        let mut spec = self.accuracy.spec(description, gauge.period, Some(Gauge::ASSUMPTION));
+        // The files do not say for how long the chip measures. It takes one conversion or more.
+        spec.in_view = Some(ADC_SAMPLE_TIME.div_duration_f64(gauge.period));
+        spec.part = label
+            .filter(|label| !WHOLE_BOARD_RAILS.contains(label) && *label != USB_METER_RAIL)
+            .map(|label| format!("the rail {label}"));
         let family = KNOWN_CHIPS.iter().find(|family| family.names.contains(&&*channel.chip_name));
-        let mut spec = SensorSpec::default();
-        let mut accuracy = self.accuracy;
         if let (Some(family), Some(Ohms(ohms))) = (family, shunt) {
             spec.offset_error_a = MAX_OFFSET_VOLTS / ohms + FILE_RESOLUTION;
             spec.offset_error_v = family.bus_step_volts / 2.0 + FILE_RESOLUTION;
             spec.full_scale_a = family.max_shunt_volts / ohms;
-            if accuracy.0.is_none() {
+            if self.accuracy.0.is_none() {
                 spec.gain_limits = GainLimit::of_ina219(self.shunt_tolerance);
-                accuracy = Accuracy(Some(GainLimit::worst(&spec.gain_limits)));
+                spec.gain_error = GainLimit::worst(&spec.gain_limits);
+                spec.assumed = Some(Gauge::ASSUMPTION.into());
             }
         }
-        let label = channel.is_labelled.then_some(channel.name.as_str());
-        let rail_text = label.map(|label| format!(", rail {label}")).unwrap_or_default();
-        let shunt_text = shunt.map(|shunt| format!(", {shunt}")).unwrap_or_default();
-        SensorSpec {
-            description: format!("hwmon {}{rail_text}{shunt_text}", channel.chip_name),
-            period_ns: nanos(gauge.period),
-            gain_error: accuracy.gain_error(),
-            // The files do not say for how long the chip measures. It takes one conversion or more.
-            in_view: Some(ADC_SAMPLE_TIME.div_duration_f64(gauge.period)),
-            assumed: join_assumptions([accuracy.assumption(), Some(Gauge::ASSUMPTION.into())]),
-            part: label
-                .filter(|label| !WHOLE_BOARD_RAILS.contains(label) && *label != USB_METER_RAIL)
-                .map(|label| format!("the rail {label}")),
-            ..spec
-        }
+        spec
     }
 }

@@ -8,7 +8,6 @@ use serde::Deserialize;
 
 /// The typical time of one ADC sample. The datasheet's times for averages are rounded multiples.
 pub const ADC_SAMPLE_TIME: Duration = Duration::from_micros(532);
-
 /// A spot reading is one ADC sample of the current, and then one of the voltage.
 pub(super) const SPOT_READING_TIME: Duration = ADC_SAMPLE_TIME.saturating_mul(2);
 
@@ -39,15 +38,13 @@ impl Averaging {
 impl TryFrom<String> for Averaging {
     type Error = String;
     fn try_from(text: String) -> Result<Self, String> {
-        if let Some((current, voltage)) = text.split_once('/')
-            && let Some(log2_samples) = parse_log2(current)
-            && parse_log2(voltage).is_some()
-        {
-            return Ok(Self { log2_samples });
+        let counts = text.split_once('/').map(|(shunt, bus)| (parse_log2(shunt), parse_log2(bus)));
+        match counts {
+            Some((Some(log2_samples), Some(_))) => Ok(Self { log2_samples }),
+            _ => Err(format!(
+                "`{text}` is not two counts of 1, 2, 4 … 128, shunt then bus, such as \"8x/1x\""
+            )),
         }
-        Err(format!(
-            "`{text}` is not two counts of 1, 2, 4 … 128, shunt then bus, such as \"8x/1x\""
-        ))
     }
 }
 

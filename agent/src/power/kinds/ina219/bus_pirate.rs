@@ -2,21 +2,21 @@
 //! serial port to an I2C bus. The agent uses the adapter's binary protocol, which is named BBIO1.
 
 use std::io;
-use std::path::PathBuf;
-use std::sync::{Arc, Mutex, MutexGuard};
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use serde::Deserialize;
 use serialport::{ClearBuffer, SerialPort};
+use wattrig_types::Fault;
 use wattrig_types::number::Whole;
-use wattrig_types::{Fault, Ohms};
 
 use super::driver::CONFIG_REGISTER;
 use super::interface::Registers;
-use super::sensor::{ChipConfig, Connection, checked_address, open_chip};
+use super::sensor::{ChipConfig, open_chip};
 use crate::power::config::{OpenContext, keys_of};
-use crate::power::i2c::ChipCount;
-use crate::power::sensor::{HardwareId, OpenResult, SensorKind};
+use crate::power::i2c::ChipLocation;
+use crate::power::sensor::{OpenResult, SensorKind};
 use crate::power::serial_port;
 
 pub const KIND: SensorKind =
@@ -39,7 +39,7 @@ const GREETING_TIMEOUT: Duration = Duration::from_millis(30);
 const ANSWER_TIMEOUT: Duration = Duration::from_secs(1);
 /// How long a chip gets to start after the adapter has powered it.
 const POWER_UP_TIME: Duration = Duration::from_millis(30);
-/// A read of the greeting stops here, because another kind of device may never stop sending.
+/// The adapter greets with the protocol's name. Another kind of device may never stop sending.
 const MAX_GREETING_BYTES: u64 = 256;
 /// What the chip's configuration register holds after a reset.
 const CONFIG_AFTER_RESET: u16 = 0x399f;
@@ -52,48 +52,12 @@ struct Config {
 
 fn open(context: &mut OpenContext) -> OpenResult {
     let config: Config = context.config()?;
-    let port_path = context.resolve(config.port);
-    let connection = BusPirateConnection {
-        address: checked_address(config.address)?,
-        adapter: context.shared(&port_path),
-        chip_count: ChipCount::add_chip(context, &port_path),
-        port_path,
-    };
-    open_chip(context, connection)
-}
-
-struct BusPirateConnection {
-    port_path: PathBuf,
-    address: u16,
-    adapter: Arc<Adapter>,
-    chip_count: Arc<ChipCount>,
-}
-
-impl Connection for BusPirateConnection {
-    type Chip = Chip;
-
-    fn connect(&self, _shunt: Ohms) -> Result<Chip, Fault> {
-        let mut shared_port = self.adapter.lock_port();
-        if shared_port.is_none() {
-            let mut port = serial_port::open(&self.port_path, BAUD, GREETING_TIMEOUT)?;
-            enter_i2c_mode(port.as_mut()).map_err(|error| {
-                let message = format!("no Bus Pirate answers at {}", self.port_path.display());
-                let help = "check `port`, and plug it in again; a Bus Pirate 5 or later needs its \
-                            legacy binary mode";
-                Fault::caused(message, &error, help)
-            })?;
-            *shared_port = Some(port);
-        }
-        Ok(Chip { adapter: Arc::clone(&self.adapter), address: self.address as u8, selected: None })
-    }
-
-    fn chips_on_bus(&self) -> u32 {
-        self.chip_count.get()
-    }
-
-    fn hardware_id(&self) -> Option<HardwareId> {
-        Some(HardwareId::at(&self.port_path).with_address(self.address))
-    }
+    let location = ChipLocation::new(context, config.port, config.address);
+    let adapter: Arc<Adapter> = context.shared(&location.bus);
+    open_chip(context, Some(location.clone()), move |_shunt| {
+        adapter.connect(&location.bus)?;
+        Ok(Chip { adapter: Arc::clone(&adapter), address: location.address as u8, selected: None })
+    })
 }
 
 /// One Bus Pirate, which all the chips on its bus share.
@@ -105,13 +69,24 @@ struct Adapter {
 }
 
 impl Adapter {
-    fn lock_port(&self) -> MutexGuard<'_, Option<Box<dyn SerialPort>>> {
-        self.port.lock().expect("no thread panics while it holds the lock")
+    /// Opens the serial port, unless it is already open.
+    fn connect(&self, path: &Path) -> Result<(), Fault> {
+        let mut shared_port = self.port.lock().expect("no thread panics while it holds the lock");
+        if shared_port.is_none() {
+            let mut port = serial_port::open(path, BAUD, GREETING_TIMEOUT)?;
+            enter_i2c_mode(port.as_mut()).map_err(|error| {
+                let help = "check `port`, and plug it in again; a Bus Pirate 5 or later needs its \
+                            legacy binary mode";
+                Fault::caused(format!("no Bus Pirate answers at {}", path.display()), &error, help)
+            })?;
+            *shared_port = Some(port);
+        }
+        Ok(())
     }
 
     /// Makes one I2C transaction: sends `written`, which starts with the address, and fills `read`.
     fn transfer(&self, written: &[u8], read: &mut [u8]) -> io::Result<()> {
-        let mut shared_port = self.lock_port();
+        let mut shared_port = self.port.lock().expect("no thread panics while it holds the lock");
         // An early return drops the port, and so closes it.
         let mut port = shared_port.take().ok_or(io::ErrorKind::NotConnected)?;
         // Each length has two bytes, with the high byte first.
@@ -175,13 +150,12 @@ struct Chip {
 }
 
 impl Chip {
-    /// The adapter cannot write and then read a chip in one transaction (it sends no repeated
-    /// start), so selecting a register takes a transaction of its own.
-    fn select(&self, register: u8) -> io::Result<()> {
-        self.adapter.transfer(&[self.address << 1, register], &mut [])
-    }
-
-    fn read_selected(&self) -> io::Result<u16> {
+    /// Selects the register if necessary, and reads it. The adapter cannot write and then read in
+    /// one transaction (it sends no repeated start), so selecting takes a transaction of its own.
+    fn select_and_read(&mut self, register: u8) -> io::Result<u16> {
+        if self.selected.take() != Some(register) {
+            self.adapter.transfer(&[self.address << 1, register], &mut [])?;
+        }
         let mut bytes = [0; 2];
         self.adapter.transfer(&[self.address << 1 | 1], &mut bytes)?;
         Ok(u16::from_be_bytes(bytes))
@@ -190,14 +164,10 @@ impl Chip {
 
 impl Registers for Chip {
     fn read(&mut self, register: u8) -> io::Result<u16> {
-        if self.selected.take() != Some(register) {
-            self.select(register)?;
-        }
-        let mut value = self.read_selected()?;
+        let mut value = self.select_and_read(register)?;
         // A reset selects the configuration register, so this value may come from that register.
         if value == CONFIG_AFTER_RESET && register != CONFIG_REGISTER {
-            self.select(register)?;
-            value = self.read_selected()?;
+            value = self.select_and_read(register)?;
         }
         self.selected = Some(register);
         Ok(value)

@@ -33,8 +33,7 @@ const CALIBRATION_REGISTER: u8 = 5;
 pub(super) const READY_FLAG: u16 = 0b10;
 /// The count for 32 V, the highest voltage. An I2C data line that is stuck high gives more.
 const MAX_BUS_COUNT: u16 = 8000;
-/// The driver computes the power itself. It writes this value to the calibration register only to
-/// detect a reset of the chip, which clears the register.
+/// Written to the calibration register only to detect a reset of the chip, which clears it.
 const RESET_MARKER: u16 = 4096;
 /// The longest time that an idle chip takes to start a conversion.
 const MAX_WAKE_TIME: Duration = Duration::from_micros(40);
@@ -50,8 +49,6 @@ const MAX_FAILED_TRANSFERS_IN_A_ROW: u32 = 5;
 const RETRY_DELAY: Duration = Duration::from_millis(1);
 /// The driver regularly checks for a reset, and for a configuration that another program has set.
 const RESULTS_PER_RESET_CHECK: u64 = 64;
-/// How many register reads are timed to find the speed of the bus.
-const TIMED_READS: usize = 9;
 
 pub struct Ina219<R, T> {
     pub(super) registers: R,
@@ -66,8 +63,7 @@ pub struct Ina219<R, T> {
     series: Option<Series>,
     /// The supply's voltage at the last spot reading.
     volts: f64,
-    /// How long the last poll of the ready flag took.
-    poll_time: Duration,
+    last_poll_duration: Duration,
     result_count: u64,
     last_reading_end: Stamp<AgentClock>,
     /// When a continuous window was last read in time, and how many were read too late since then.
@@ -93,7 +89,9 @@ struct PollResult {
     seen_set: Stamp<AgentClock>,
 }
 
-enum ConversionOutcome {
+type ConversionResult = Result<Conversion, ChipError>;
+
+enum Conversion {
     Reading(v1::Reading),
     /// The result was read so late that the next conversion may have replaced it.
     ReadTooLate,
@@ -114,7 +112,7 @@ impl<R: Registers, T: Timer> Ina219<R, T> {
             windows_until_spot_reading: 0,
             series: None,
             volts: 0.0,
-            poll_time: Duration::ZERO,
+            last_poll_duration: Duration::ZERO,
             result_count: 0,
             last_reading_end: now,
             last_in_time: now,
@@ -138,13 +136,13 @@ impl<R: Registers, T: Timer> Ina219<R, T> {
         let mut has_gap = false;
         loop {
             match self.convert() {
-                Ok(ConversionOutcome::Reading(reading)) => {
+                Ok(Conversion::Reading(reading)) => {
                     let missed = if has_gap { self.results_missed_before(&reading) } else { 0 };
                     self.last_reading_end = Stamp::from_nanos(reading.end_ns);
                     return Ok(v1::Reading { missed, after_reset: resets > 0, ..reading });
                 }
-                Ok(ConversionOutcome::ReadTooLate) => self.record_late_window()?,
-                Ok(ConversionOutcome::ChipReset) => {
+                Ok(Conversion::ReadTooLate) => self.record_late_window()?,
+                Ok(Conversion::ChipReset) => {
                     resets += 1;
                     if resets == MAX_RESETS_IN_A_ROW {
                         return Err(ChipError::KeepsResetting);
@@ -165,7 +163,7 @@ impl<R: Registers, T: Timer> Ina219<R, T> {
         }
     }
 
-    fn convert(&mut self) -> Result<ConversionOutcome, ChipError> {
+    fn convert(&mut self) -> ConversionResult {
         if self.windows_until_spot_reading == 0 {
             self.series = None;
             self.windows_until_spot_reading =
@@ -180,25 +178,22 @@ impl<R: Registers, T: Timer> Ina219<R, T> {
         }
     }
 
-    fn spot_reading(&mut self) -> Result<ConversionOutcome, ChipError> {
+    fn spot_reading(&mut self) -> ConversionResult {
         let started = self.trigger(SPOT_READING_CONFIG)?;
         let expected_end = self.oscillator.predict_end(&started, SPOT_READING_TIME);
         let ready = self.poll_until_ready(&expected_end, ADC_SAMPLE_TIME)?;
         self.volts = f64::from(ready.bus >> BUS_VOLTAGE_SHIFT) * BUS_VOLTS_PER_COUNT;
-        let reading = self.triggered_reading(&started, ADC_SAMPLE_TIME)?;
-        // The protocol's name for a spot reading is `probe`.
-        self.unless_reset(v1::Reading { probe: true, ..reading })
+        self.triggered_result(&started, ADC_SAMPLE_TIME)
     }
 
-    fn triggered_window(&mut self) -> Result<ConversionOutcome, ChipError> {
+    fn triggered_window(&mut self) -> ConversionResult {
         let length = self.setup.schedule.averaging.shunt_time();
         let started = self.trigger(self.setup.window_config())?;
         self.poll_until_ready(&self.oscillator.predict_end(&started, length), length)?;
-        let reading = self.triggered_reading(&started, length)?;
-        self.unless_reset(reading)
+        self.triggered_result(&started, length)
     }
 
-    fn continuous_window(&mut self) -> Result<ConversionOutcome, ChipError> {
+    fn continuous_window(&mut self) -> ConversionResult {
         let length = self.setup.schedule.averaging.shunt_time();
         let series = match self.series.take() {
             Some(series) => series,
@@ -214,15 +209,16 @@ impl<R: Registers, T: Timer> Ina219<R, T> {
         let ended = earliest_end..ready.seen_set.min(expected.end);
         let contradicts_prediction = ended.start > ended.end;
         // The power register stays at 0 after a reset, so most results need no check for one.
-        if (power == 0 || contradicts_prediction || self.is_check_due()) && self.has_reset()? {
-            return Ok(ConversionOutcome::ChipReset);
+        let may_have_reset = power == 0 || contradicts_prediction || self.is_reset_check_due();
+        if may_have_reset && self.has_reset()? {
+            return Ok(Conversion::ChipReset);
         }
         if contradicts_prediction {
             self.oscillator = Oscillator::default();
-            return Ok(ConversionOutcome::ReadTooLate);
+            return Ok(Conversion::ReadTooLate);
         }
         if flag_cleared_at >= ended.start + self.oscillator.shortest(length) {
-            return Ok(ConversionOutcome::ReadTooLate);
+            return Ok(Conversion::ReadTooLate);
         }
 
         let windows_read = series.windows_read + 1;
@@ -241,7 +237,7 @@ impl<R: Registers, T: Timer> Ina219<R, T> {
         let started = ended.start - estimated_length..ended.end - estimated_length;
         let poll_gap_ns = ready.seen_clear.map(|time| nanos(ready.seen_set.since(time)));
         let reading = v1::Reading { poll_gap_ns, ..self.reading(shunt, &started, length) };
-        Ok(ConversionOutcome::Reading(reading))
+        Ok(Conversion::Reading(reading))
     }
 
     fn start_series(&mut self, length: Duration) -> io::Result<Series> {
@@ -274,13 +270,14 @@ impl<R: Registers, T: Timer> Ina219<R, T> {
         let interval = MAX_POLL_INTERVAL.min(length / 4);
         // Polling starts early enough to see the flag clear. That limits the end of the conversion
         // more tightly than the prediction does.
-        self.timer.sleep((expected_end.start - interval - self.poll_time).since(self.timer.now()));
+        let first_poll = expected_end.start - interval - self.last_poll_duration;
+        self.timer.sleep(first_poll.since(self.timer.now()));
         let mut seen_clear = None;
         loop {
             let asked = self.timer.now();
             let bus = self.registers.read(BUS_REGISTER)?;
             let answered = self.timer.now();
-            self.poll_time = answered.since(asked);
+            self.last_poll_duration = answered.since(asked);
             if bus >> BUS_VOLTAGE_SHIFT > MAX_BUS_COUNT {
                 return Err(ChipError::ImpossibleVoltage { bus });
             }
@@ -296,13 +293,14 @@ impl<R: Registers, T: Timer> Ina219<R, T> {
     }
 
     /// Reads the result of a triggered conversion. The chip is idle, so no read is too late.
-    fn triggered_reading(
-        &mut self,
-        started: &TimeBounds,
-        length: Duration,
-    ) -> io::Result<v1::Reading> {
+    fn triggered_result(&mut self, started: &TimeBounds, length: Duration) -> ConversionResult {
         let shunt = self.registers.read(SHUNT_REGISTER)?;
-        Ok(self.reading(shunt, started, length))
+        if self.is_reset_check_due() && self.has_reset()? {
+            return Ok(Conversion::ChipReset);
+        }
+        // The gRPC message's name for a spot reading is `probe`.
+        let probe = self.config == SPOT_READING_CONFIG;
+        Ok(Conversion::Reading(v1::Reading { probe, ..self.reading(shunt, started, length) }))
     }
 
     /// Makes a reading from the shunt register, the start of its window and its typical `length`.
@@ -321,16 +319,8 @@ impl<R: Registers, T: Timer> Ina219<R, T> {
         }
     }
 
-    /// Returns the reading, unless a check is due and finds that the chip has reset.
-    fn unless_reset(&mut self, reading: v1::Reading) -> Result<ConversionOutcome, ChipError> {
-        if self.is_check_due() && self.has_reset()? {
-            return Ok(ConversionOutcome::ChipReset);
-        }
-        Ok(ConversionOutcome::Reading(reading))
-    }
-
     /// Counts one result, and returns whether it is time for the regular check.
-    fn is_check_due(&mut self) -> bool {
+    fn is_reset_check_due(&mut self) -> bool {
         self.result_count += 1;
         self.result_count.is_multiple_of(RESULTS_PER_RESET_CHECK)
     }
@@ -352,7 +342,7 @@ impl<R: Registers, T: Timer> Ina219<R, T> {
         self.late_windows += 1;
         let late_for = self.timer.now().since(self.last_in_time);
         if late_for > MAX_LATE_TIME && self.late_windows >= MAX_LATE_WINDOWS {
-            return Err(ChipError::ReadsTooLate { read_time: self.poll_time });
+            return Err(ChipError::ReadsTooLate { read_time: self.last_poll_duration });
         }
         Ok(())
     }
@@ -367,13 +357,13 @@ impl<R: Registers, T: Timer> Ina219<R, T> {
 pub fn measure_read_time(
     registers: &mut impl Registers,
     timer: &impl Timer,
-) -> io::Result<Duration> {
-    let mut times = Vec::new();
+) -> Result<Duration, ChipError> {
+    let mut times = [Duration::ZERO; 9];
     // The registers alternate as they do in real use. Repeated reads of one register can be faster.
-    for register in [SHUNT_REGISTER, BUS_REGISTER].into_iter().cycle().take(TIMED_READS) {
+    for (time, register) in times.iter_mut().zip([SHUNT_REGISTER, BUS_REGISTER].iter().cycle()) {
         let asked = timer.now();
-        registers.read(register)?;
-        times.push(timer.now().since(asked));
+        registers.read(*register)?;
+        *time = timer.now().since(asked);
     }
     times.sort();
     Ok(times[times.len() / 2])

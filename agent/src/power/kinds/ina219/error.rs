@@ -31,13 +31,10 @@ pub enum ChipError {
 
 impl Remedy for ChipError {
     fn remedy(&self) -> String {
-        match self {
-            Self::BusTooSlow { alternative: Some(alternative), .. } => {
-                return format!(
-                    "set averaging = \"{alternative}\", or leave it out; or speed up the bus \
-                     (docs/sensors.md)"
-                );
-            }
+        let help = match self {
+            Self::BusTooSlow { alternative: Some(usable), .. } => &format!(
+                "set averaging = \"{usable}\", or leave it out; or speed up the bus (docs/sensors.md)"
+            ),
             Self::BusTooSlow { alternative: None, .. } => {
                 "no `averaging` is long enough: put fewer chips on the bus, or speed it up \
                  (docs/sensors.md)"
@@ -56,7 +53,7 @@ impl Remedy for ChipError {
                 "raise `averaging`, speed up the bus (docs/sensors.md), or take other load off \
                  the host"
             }
-        }
-        .into()
+        };
+        help.into()
     }
 }

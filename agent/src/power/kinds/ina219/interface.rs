@@ -1,5 +1,4 @@
-//! What the INA219 driver needs from its surroundings: the chip's registers, and a clock. Tests
-//! replace both with simulated ones.
+//! What the INA219 driver needs, and tests simulate: the chip's registers, and a clock.
 
 use std::io;
 use std::ops::Range;

@@ -2,19 +2,18 @@
 
 use std::io;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 
 use i2cdev::core::I2CDevice;
 use i2cdev::linux::LinuxI2CDevice;
 use serde::Deserialize;
+use wattrig_types::Fault;
 use wattrig_types::number::Whole;
-use wattrig_types::{Fault, Ohms};
 
 use super::interface::Registers;
-use super::sensor::{ChipConfig, Connection, checked_address, open_chip};
+use super::sensor::{ChipConfig, open_chip};
 use crate::power::config::{OpenContext, keys_of};
-use crate::power::i2c::{self, ChipCount};
-use crate::power::sensor::{HardwareId, OpenResult, SensorKind};
+use crate::power::i2c::ChipLocation;
+use crate::power::sensor::{OpenResult, SensorKind};
 
 pub const KIND: SensorKind =
     SensorKind { name: "ina219", configs: &[keys_of::<Config>, keys_of::<ChipConfig>], open };
@@ -27,54 +26,26 @@ struct Config {
 
 fn open(context: &mut OpenContext) -> OpenResult {
     let config: Config = context.config()?;
-    let bus = context.resolve(config.bus);
-    let connection = LinuxConnection {
-        address: checked_address(config.address)?,
-        chip_count: ChipCount::add_chip(context, &bus),
-        system_root: context.system_root.into(),
-        bus,
-    };
-    open_chip(context, connection)
+    let location = ChipLocation::new(context, config.bus, config.address);
+    let system_root = context.system_root.to_owned();
+    open_chip(context, Some(location.clone()), move |_shunt| connect(&location, &system_root))
 }
 
-struct LinuxConnection {
-    bus: PathBuf,
-    address: u16,
-    chip_count: Arc<ChipCount>,
-    /// The folder that contains `sys`.
-    system_root: PathBuf,
-}
-
-impl Connection for LinuxConnection {
-    type Chip = LinuxI2CDevice;
-
-    fn connect(&self, _shunt: Ohms) -> Result<LinuxI2CDevice, Fault> {
-        LinuxI2CDevice::new(&self.bus, self.address).map_err(|error| {
-            let error = io::Error::from(error);
-            let help = match error.kind() {
-                io::ErrorKind::ResourceBusy => {
-                    let folder = i2c::sysfs_folder(&self.system_root, &self.bus, self.address);
-                    return held_by_kernel_fault(&folder);
-                }
-                io::ErrorKind::PermissionDenied => "add this user to the group that owns the bus",
-                _ => "load the i2c-dev module, and check `bus` against `i2cdetect -l`",
-            };
-            Fault::caused(format!("cannot open the I2C bus {}", self.bus.display()), &error, help)
-        })
-    }
-
-    fn chips_on_bus(&self) -> u32 {
-        self.chip_count.get()
-    }
-
-    fn hardware_id(&self) -> Option<HardwareId> {
-        Some(HardwareId::at(&self.bus).with_address(self.address))
-    }
+fn connect(chip: &ChipLocation, system_root: &Path) -> Result<LinuxI2CDevice, Fault> {
+    LinuxI2CDevice::new(&chip.bus, chip.address).map_err(|error| {
+        let error = io::Error::from(error);
+        let help = match error.kind() {
+            io::ErrorKind::ResourceBusy => return held_by_kernel(&chip.sysfs_folder(system_root)),
+            io::ErrorKind::PermissionDenied => "add this user to the group that owns the bus",
+            _ => "load the i2c-dev module, and check `bus` against `i2cdetect -l`",
+        };
+        Fault::caused(format!("cannot open the I2C bus {}", chip.bus.display()), &error, help)
+    })
 }
 
 /// Returns the fault for a chip that a kernel driver is using. Linux could open the chip by force,
 /// but the kernel driver would then change the chip's configuration during our readings.
-fn held_by_kernel_fault(chip_folder: &Path) -> Fault {
+fn held_by_kernel(chip_folder: &Path) -> Fault {
     let driver = chip_folder.join("driver").read_link().unwrap_or_default();
     let driver = driver.file_name().map_or("own".into(), |name| name.to_string_lossy());
     let chip = chip_folder.file_name().unwrap_or_default().to_string_lossy();

@@ -15,11 +15,9 @@ pub(super) const CLOCK_TOLERANCE: f64 = 0.11;
 const JITTER: f64 = 0.0002;
 /// We assume that temperature changes the ratio by at most this from one series to the next.
 const DRIFT_PER_SERIES: f64 = 0.000_02;
-/// A prediction of the next flag widens the range by this much. A ratio that has changed is then
-/// seen and followed, and no reading is lost.
+/// A prediction widens the range by this much, so a changed ratio is followed with no lost reading.
 const PREDICTION_MARGIN: f64 = 0.01;
-/// The estimate starts again after this many conversions in a row whose end was not observed,
-/// because the chip may have become faster.
+/// After this many unobserved ends in a row, the chip may be faster, so the estimate starts again.
 const MAX_UNOBSERVED_ENDS: u32 = 8;
 
 pub(super) struct Oscillator {

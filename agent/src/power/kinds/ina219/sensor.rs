@@ -1,32 +1,30 @@
-//! The configuration keys and the reading loop that all sensors on an INA219 chip share, whichever
-//! way they reach the chip.
+//! The keys and the reading loop that all kinds of sensor on an INA219 chip share.
 
 use std::convert::Infallible;
 use std::ops::RangeInclusive;
+use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use serde::Deserialize;
 use wattrig_proto::Clock;
-use wattrig_types::number::Whole;
 use wattrig_types::{AgentClock, Amps, Calibration, Fault, Ohms, SensorSpec};
 
 use super::averaging::Averaging;
 use super::driver::{Ina219, measure_read_time};
-use super::error::ChipError;
 use super::interface::Registers;
 use super::schedule::Schedule;
 use super::setup::{MAX_SHUNT_VOLTS, Setup};
 use crate::power::accuracy::shunt_tolerance;
 use crate::power::config::OpenContext;
 use crate::power::feed::Feed;
-use crate::power::i2c;
-use crate::power::sensor::{HardwareId, OpenResult, Sensor};
+use crate::power::i2c::ChipLocation;
+use crate::power::sensor::{OpenResult, Sensor};
 
 const I2C_ADDRESSES: RangeInclusive<u16> = 0x40..=0x4f;
 /// Two values that differ by less than this fraction are one value, perhaps written in two units.
 const ROUNDING_ERROR: f64 = 1e-9;
 
-/// The keys that describe the chip, and not the way to it.
+/// The keys that describe the chip itself, and not the bus that leads to it.
 #[derive(Deserialize)]
 pub(super) struct ChipConfig {
     /// The resistance of the shunt, across which the chip measures the current.
@@ -38,33 +36,19 @@ pub(super) struct ChipConfig {
     calibration: Option<Calibration>,
 }
 
-/// One way to reach a chip.
-pub(super) trait Connection: Send + 'static {
-    type Chip: Registers;
-    const IS_SIMULATED: bool = false;
-
-    /// Opens the bus. Only a simulated chip uses `shunt`.
-    fn connect(&self, shunt: Ohms) -> Result<Self::Chip, Fault>;
-
-    /// Returns how many chips take turns on the bus, including this one.
-    fn chips_on_bus(&self) -> u32;
-
-    /// See [`Sensor::hardware_id`].
-    fn hardware_id(&self) -> Option<HardwareId>;
-}
-
-/// Checks the value of the key `address`.
-pub(super) fn checked_address(address: Option<Whole<u16>>) -> Result<u16, Fault> {
-    let address = address.map_or(i2c::DEFAULT_ADDRESS, Whole::get);
-    if !I2C_ADDRESSES.contains(&address) {
+/// Checks the keys of [`ChipConfig`], and builds a sensor. A simulated chip has no `location`.
+/// The sensor calls `connect` to open the bus. Only a simulated chip uses its argument, the shunt.
+pub(super) fn open_chip<R: Registers>(
+    context: &OpenContext,
+    location: Option<ChipLocation>,
+    connect: impl Fn(Ohms) -> Result<R, Fault> + Send + 'static,
+) -> OpenResult {
+    if let Some(ChipLocation { address, .. }) = location
+        && !I2C_ADDRESSES.contains(&address)
+    {
         let message = format!("no INA219 has the address {address:#04x}");
         return Err(Fault::new(message, "give one from 0x40 to 0x4f, with its 0x"));
     }
-    Ok(address)
-}
-
-/// Checks the keys of [`ChipConfig`], and builds a sensor that reads through `connection`.
-pub(super) fn open_chip(context: &OpenContext, connection: impl Connection) -> OpenResult {
     let config: ChipConfig = context.config()?;
     let shunt = config.shunt;
     check_shunt(shunt, config.max_current)?;
@@ -74,7 +58,8 @@ pub(super) fn open_chip(context: &OpenContext, connection: impl Connection) -> O
             .map_err(|fault| fault.within("`calibration`"))?;
     }
     Ok(Box::new(Ina219Sensor {
-        connection,
+        location,
+        connect,
         setup: Setup { shunt, schedule: Schedule::new(config.averaging, Duration::ZERO)? },
         shunt_tolerance,
         calibration: config.calibration,
@@ -113,7 +98,8 @@ fn check_calibration(calibration: &Calibration, shunt: Ohms, tolerance: f64) -> 
 }
 
 struct Ina219Sensor<C> {
-    connection: C,
+    location: Option<ChipLocation>,
+    connect: C,
     /// The schedule in this setup is provisional until the speed of the bus has been measured.
     setup: Setup,
     shunt_tolerance: f64,
@@ -122,34 +108,19 @@ struct Ina219Sensor<C> {
     averaging: Option<Averaging>,
 }
 
-impl<C: Connection> Sensor for Ina219Sensor<C> {
+impl<R: Registers, C: Fn(Ohms) -> Result<R, Fault> + Send> Sensor for Ina219Sensor<C> {
     fn spec(&self) -> SensorSpec {
         let spec = self.setup.spec(self.shunt_tolerance, self.calibration.as_ref());
-        SensorSpec { simulated: C::IS_SIMULATED, ..spec }
+        SensorSpec { simulated: self.location.is_none(), ..spec }
     }
 
     fn run(&mut self, clock: Clock<AgentClock>, feed: &Feed) -> Result<Infallible, Fault> {
-        let registers = self.connection.connect(self.setup.shunt)?;
-        self.run_driver(registers, clock, feed).map_err(|error| match error {
-            ChipError::BusTooSlow { .. } => Fault::from(error).coded(Fault::BUS_TOO_SLOW),
-            _ => error.into(),
-        })
-    }
-
-    fn hardware_id(&self) -> Option<HardwareId> {
-        self.connection.hardware_id()
-    }
-}
-
-impl<C: Connection> Ina219Sensor<C> {
-    fn run_driver(
-        &mut self,
-        mut registers: C::Chip,
-        clock: Clock<AgentClock>,
-        feed: &Feed,
-    ) -> Result<Infallible, ChipError> {
-        let read_time = measure_read_time(&mut registers, &clock)? * self.connection.chips_on_bus();
-        self.setup.schedule = Schedule::new(self.averaging, read_time)?;
+        let mut registers = (self.connect)(self.setup.shunt)?;
+        let chips_on_bus =
+            self.location.as_ref().map_or(1, |chip| chip.chips_on_bus.load(Ordering::Relaxed));
+        let read_time = measure_read_time(&mut registers, &clock)? * chips_on_bus;
+        self.setup.schedule = Schedule::new(self.averaging, read_time)
+            .map_err(|error| Fault::from(error).coded(Fault::BUS_TOO_SLOW))?;
         self.averaging = Some(self.setup.schedule.averaging);
         feed.set_spec(self.spec());
         let mut driver = Ina219::start(registers, clock, self.setup, fastrand::Rng::new())?;
@@ -160,5 +131,9 @@ impl<C: Connection> Ina219Sensor<C> {
                 None => reading,
             });
         }
+    }
+
+    fn hardware_id(&self) -> Option<String> {
+        self.location.as_ref().map(ChipLocation::hardware_id)
     }
 }

@@ -4,14 +4,14 @@
 use std::path::PathBuf;
 
 use serde::Deserialize;
+use wattrig_types::Fault;
 use wattrig_types::number::Whole;
-use wattrig_types::{Fault, Ohms};
 
 use super::model::{ChipErrors, ChipModel, InjectedFault, LiveWire};
-use super::sensor::{ChipConfig, Connection, open_chip};
+use super::sensor::{ChipConfig, open_chip};
 use crate::power::accuracy::signed_fraction;
 use crate::power::config::{OpenContext, keys_of};
-use crate::power::sensor::{HardwareId, OpenResult, SensorKind};
+use crate::power::sensor::{OpenResult, SensorKind};
 
 pub const KIND: SensorKind =
     SensorKind { name: "sim:ina219", configs: &[keys_of::<Config>, keys_of::<ChipConfig>], open };
@@ -30,7 +30,7 @@ fn open(context: &mut OpenContext) -> OpenResult {
     let config: Config = context.config()?;
     let gain_error = signed_fraction("gain_error_percent", config.gain_error_percent)?;
     let errors = match (gain_error, config.seed) {
-        (None, None) => ChipErrors::drawn(seed_from_name(&context.table.name)),
+        (None, None) => ChipErrors::drawn(seed_from_name(context.sensor_name)),
         (None, Some(Whole(seed))) => ChipErrors::drawn(seed),
         (Some(shunt_gain), None) => ChipErrors { shunt_gain, ..ChipErrors::default() },
         (Some(_), Some(_)) => {
@@ -39,34 +39,13 @@ fn open(context: &mut OpenContext) -> OpenResult {
         }
     };
     let wire = context.resolve(config.wire);
-    open_chip(context, ModelConnection { wire, errors, injected_fault: config.fault })
+    open_chip(context, None, move |shunt| {
+        let model = ChipModel::new(LiveWire::new(&wire), shunt);
+        Ok(model.with_errors(errors).with_injected_fault(config.fault))
+    })
 }
 
 /// Derives a seed from the sensor's name, so that the chips of one lab have different errors.
 fn seed_from_name(name: &str) -> u64 {
     name.bytes().fold(0, |seed: u64, byte| seed.rotate_left(8) ^ u64::from(byte))
-}
-
-struct ModelConnection {
-    wire: PathBuf,
-    errors: ChipErrors,
-    injected_fault: Option<InjectedFault>,
-}
-
-impl Connection for ModelConnection {
-    type Chip = ChipModel<LiveWire>;
-    const IS_SIMULATED: bool = true;
-
-    fn connect(&self, shunt: Ohms) -> Result<Self::Chip, Fault> {
-        let model = ChipModel::new(LiveWire::new(&self.wire), shunt);
-        Ok(model.with_errors(self.errors).with_injected_fault(self.injected_fault))
-    }
-
-    fn chips_on_bus(&self) -> u32 {
-        1
-    }
-
-    fn hardware_id(&self) -> Option<HardwareId> {
-        None
-    }
 }

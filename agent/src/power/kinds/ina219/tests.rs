@@ -75,8 +75,8 @@ impl Simulation {
     }
 
     fn setup(&self, averaging: Option<&str>) -> Result<Setup, ChipError> {
-        let read_time =
-            measure_read_time(&mut ChipModel::new(self.clone(), SHUNT_OHMS), self).unwrap();
+        let mut chip = ChipModel::new(self.clone(), SHUNT_OHMS);
+        let read_time = measure_read_time(&mut chip, self).unwrap();
         let averaging = averaging.map(|text| text.to_owned().try_into().unwrap());
         Ok(Setup { shunt: SHUNT_OHMS, schedule: Schedule::new(averaging, read_time)? })
     }
@@ -212,10 +212,12 @@ fn every_true_window_lies_within_the_errors_of_its_reading() {
     for (averaging, window, transfer_micros, oversleep_micros, keeps_up) in cases {
         for time_ratio in [0.9, 1.0, 1.1] {
             let case = format!("{averaging} at time_ratio {time_ratio} with {oversleep_micros:?}");
-            let steps = ramp.steps.clone();
-            let oversleep_micros = oversleep_micros.clone();
-            let simulation =
-                Simulation { steps, transfer_micros, oversleep_micros, ..Simulation::default() };
+            let simulation = Simulation {
+                steps: ramp.steps.clone(),
+                transfer_micros,
+                oversleep_micros: oversleep_micros.clone(),
+                ..Simulation::default()
+            };
             let mut chip = simulation.driver(averaging, time_ratio);
             let readings = std::iter::repeat_with(|| chip.next_reading().unwrap());
             let readings: Vec<_> =
@@ -332,11 +334,8 @@ fn the_default_averaging_keeps_up_with_the_bus() {
         [(60, "8x/1x"), (240, "8x/1x"), (400, "16x/1x"), (3000, "64x/1x"), (16_000, "128x/1x")];
     for (transfer_micros, want) in cases {
         for time_ratio in [0.9, 1.1] {
-            let simulation = Simulation {
-                transfer_micros,
-                oversleep_micros: vec![80],
-                ..Simulation::steady(1.0)
-            };
+            let mut simulation = Simulation::steady(1.0).with_transfers_of(transfer_micros);
+            simulation.oversleep_micros = vec![80];
             assert_eq!(simulation.setup(None).unwrap().schedule.averaging.to_string(), want);
             let readings = readings_of(&mut simulation.driver(want, time_ratio), 500);
             assert!(readings.iter().all(|reading| reading.missed == 0), "{want} at {time_ratio}");
@@ -359,10 +358,8 @@ fn each_setting_on_each_bus_works_or_is_refused_with_a_setting_that_works() {
                 }
             };
             for reading in readings_of(&mut simulation.driver(&usable, 0.9), 300) {
-                assert!(
-                    (reading.power_w() - 1.984).abs() < 1e-9 && reading.missed == 0,
-                    "{usable}"
-                );
+                assert!((reading.power_w() - 1.984).abs() < 1e-9, "{usable}");
+                assert_eq!(reading.missed, 0, "{usable}");
             }
         }
     }

@@ -15,17 +15,18 @@ use std::path::PathBuf;
 use std::process::{Child, Command};
 use std::time::Duration;
 
+use child::{CHECK_THE_DRIVER, ENERGY_REQUEST, POWER_REQUEST};
 pub use child::{COMMAND, run};
 use serde::Deserialize;
 use wattrig_proto::{Clock, v1};
 use wattrig_types::number::Whole;
-use wattrig_types::{AgentClock, Fault, Joules, SensorSpec, nanos};
+use wattrig_types::{AgentClock, Fault, Joules, SensorSpec};
 
-use crate::power::accuracy::{Accuracy, join_assumptions};
+use crate::power::accuracy::Accuracy;
 use crate::power::config::{OpenContext, keys_of};
 use crate::power::feed::Feed;
 use crate::power::polled::{EnergyCounter, Gauge, Retries, timed};
-use crate::power::sensor::{HardwareId, OpenResult, Sensor, SensorKind};
+use crate::power::sensor::{OpenResult, Sensor, SensorKind};
 
 pub(super) const KIND: SensorKind =
     SensorKind { name: "nvml", configs: &[keys_of::<Config>], open };
@@ -92,18 +93,20 @@ impl Sensor for Nvml {
         let (quantity, card) = greeting.split_once(' ').unwrap_or_default();
         let (uuid, card_name) = card.split_once(' ').unwrap_or_default();
         let _claim = feed.claim(uuid.into())?;
-        if quantity == child::ENERGY_REQUEST {
+        if quantity == ENERGY_REQUEST {
             feed.set_spec(self.counter_spec(card_name));
             return run_counter(&mut process, clock, feed);
         }
-        feed.set_spec(self.gauge_spec(card_name));
+        let description = format!("NVML, the power gauge of {card_name}");
+        let spec = self.accuracy.spec(description, PERIOD, Some(Gauge::ASSUMPTION));
+        feed.set_spec(SensorSpec { in_view: Some(GAUGE_MEASURED_FRACTION), ..spec });
         GAUGE.run(clock, feed, || {
-            Ok(v1::Reading { watts: Some(process.watts()?), ..v1::Reading::default() })
+            Ok(v1::Reading { watts: Some(process.ask(POWER_REQUEST)?), ..v1::Reading::default() })
         })
     }
 
-    fn hardware_id(&self) -> Option<HardwareId> {
-        Some(HardwareId::named(format!("NVIDIA card {}", self.card.as_deref().unwrap_or("0"))))
+    fn hardware_id(&self) -> Option<String> {
+        Some(format!("NVIDIA card {}", self.card.as_deref().unwrap_or("0")))
     }
 }
 
@@ -117,10 +120,10 @@ fn run_counter(
     let mut counter = EnergyCounter::new(PERIOD, MIN_WINDOW, None);
     let mut retries = Retries::default();
     loop {
-        if let Some((poll, energy)) = retries.check(timed(clock, || process.energy()))?
-            && let Some(reading) = counter.record(poll, energy)?
+        if let Some((poll, joules)) = retries.check(timed(clock, || process.ask(ENERGY_REQUEST)))?
+            && let Some(reading) = counter.record(poll, Joules(joules))?
         {
-            feed.push(v1::Reading { gauge_watts: process.watts().ok(), ..reading });
+            feed.push(v1::Reading { gauge_watts: process.ask(POWER_REQUEST).ok(), ..reading });
         }
         std::thread::sleep(MIN_POLL_INTERVAL);
     }
@@ -128,28 +131,9 @@ fn run_counter(
 
 impl Nvml {
     fn counter_spec(&self, card_name: &str) -> SensorSpec {
-        SensorSpec {
-            description: format!("NVML, the energy counter of {card_name}"),
-            counter: true,
-            ..self.spec_assuming("its counter leaves no time out")
-        }
-    }
-
-    fn gauge_spec(&self, card_name: &str) -> SensorSpec {
-        SensorSpec {
-            description: format!("NVML, the power gauge of {card_name}"),
-            in_view: Some(GAUGE_MEASURED_FRACTION),
-            ..self.spec_assuming(Gauge::ASSUMPTION)
-        }
-    }
-
-    fn spec_assuming(&self, assumption: &str) -> SensorSpec {
-        SensorSpec {
-            period_ns: nanos(PERIOD),
-            gain_error: self.accuracy.gain_error(),
-            assumed: join_assumptions([self.accuracy.assumption(), Some(assumption.into())]),
-            ..SensorSpec::default()
-        }
+        let description = format!("NVML, the energy counter of {card_name}");
+        let spec = self.accuracy.spec(description, PERIOD, Some("its counter leaves no time out"));
+        SensorSpec { counter: true, ..spec }
     }
 }
 
@@ -170,23 +154,16 @@ impl NvmlProcess {
         Ok(Self { child, socket: BufReader::new(agent_end) })
     }
 
-    fn energy(&mut self) -> Result<Joules, Fault> {
-        Ok(Joules(self.request(child::ENERGY_REQUEST)? / 1e3))
-    }
-
-    fn watts(&mut self) -> Result<f64, Fault> {
-        Ok(self.request(child::POWER_REQUEST)? / 1e3)
-    }
-
-    fn request(&mut self, request: &str) -> Result<f64, Fault> {
+    /// Returns the card's energy in joules, or its power in watts. The child sends thousandths.
+    fn ask(&mut self, request: &str) -> Result<f64, Fault> {
         self.socket.get_mut().write_all(format!("{request}\n").as_bytes()).map_err(no_answer)?;
         let answer = self.read_line()?;
         let value: f64 = answer.parse().map_err(|error| no_answer(io::Error::other(error)))?;
         if value == 0.0 {
             let message = format!("NVML gives 0 for the card's {request}");
-            return Err(Fault::new(message, child::CHECK_THE_DRIVER));
+            return Err(Fault::new(message, CHECK_THE_DRIVER));
         }
-        Ok(value)
+        Ok(value / 1e3)
     }
 
     /// Returns the child's next line. A line with a tab is a fault: its message, then its help.
@@ -215,5 +192,5 @@ impl Drop for NvmlProcess {
 }
 
 fn no_answer(error: io::Error) -> Fault {
-    Fault::caused("NVML does not answer", &error, child::CHECK_THE_DRIVER)
+    Fault::caused("NVML does not answer", &error, CHECK_THE_DRIVER)
 }

@@ -18,7 +18,7 @@ use wattrig_types::{AgentClock, Fault, SensorSpec, nanos};
 use crate::power::columns::Line;
 use crate::power::config::{OpenContext, keys_of};
 use crate::power::feed::Feed;
-use crate::power::sensor::{HardwareId, OpenResult, Sensor, SensorKind};
+use crate::power::sensor::{OpenResult, Sensor, SensorKind};
 
 pub(super) const KIND: SensorKind =
     SensorKind { name: "replay", configs: &[keys_of::<Config>], open };
@@ -39,11 +39,10 @@ fn open(context: &mut OpenContext) -> OpenResult {
     let config: Config = context.config()?;
     let path = context.resolve(config.file);
     let text = text::read(&path, "set `file` to a CSV file")?;
-    Ok(Box::new(Replay {
-        file_name: path.file_name().unwrap_or_default().display().to_string(),
-        steps: steps(&text, config.rail.as_deref())
-            .map_err(|fault| fault.within(path.display()))?,
-    }))
+    let steps =
+        steps(&text, config.rail.as_deref()).map_err(|fault| fault.within(path.display()))?;
+    let file_name = path.file_name().unwrap_or_default().display().to_string();
+    Ok(Box::new(Replay { file_name, steps }))
 }
 
 struct Replay {
@@ -80,11 +79,11 @@ pub fn steps(text: &str, rail: Option<&str>) -> Result<Vec<(Duration, v1::Readin
 
 /// Keeps only the rows of the sensor that `rail` names. With no `rail`, there must be one sensor.
 fn select_sensor(table: &mut Table, rail: Option<&str>) -> Result<(), Fault> {
-    let column = table.sensor_column;
-    let sensors: BTreeSet<&str> = table.rows.iter().filter_map(|row| row.field(column?)).collect();
+    let sensors: BTreeSet<&str> =
+        table.rows.iter().filter_map(|row| row.sensor.as_deref()).collect();
     match rail {
         Some(rail) if sensors.contains(rail) => {
-            table.rows.retain(|row| column.and_then(|column| row.field(column)) == Some(rail));
+            table.rows.retain(|row| row.sensor.as_deref() == Some(rail));
             Ok(())
         }
         Some(_) if sensors.is_empty() => {
@@ -125,7 +124,7 @@ impl Sensor for Replay {
         }
     }
 
-    fn hardware_id(&self) -> Option<HardwareId> {
+    fn hardware_id(&self) -> Option<String> {
         None
     }
 }

@@ -5,7 +5,7 @@ use wattrig_types::Fault;
 use wattrig_types::number::may_be_grouped;
 use wattrig_types::text::numbered_lines;
 
-use crate::power::columns::{Columns, Line, SKIP};
+use crate::power::columns::{Columns, Line, SKIP, is_column_name};
 
 pub(super) const FORMAT_HELP: &str = "docs/sensors.md gives the form of a trace";
 const DELIMITERS: [u8; 3] = *b",;\t";
@@ -18,21 +18,15 @@ pub(super) struct Table {
     /// Each column's name as [`Columns`] knows it, or [`SKIP`].
     names: Vec<String>,
     columns: Columns,
-    /// The index of the column `sensor`, which the `power.csv` of a run has.
-    pub sensor_column: Option<usize>,
     /// The rows below the header, without the empty ones.
     pub rows: Vec<Row>,
 }
 
 pub(super) struct Row {
     pub line_number: u64,
+    /// The row's value in the column `sensor`, which the `power.csv` of a run has.
+    pub sensor: Option<String>,
     fields: Vec<String>,
-}
-
-impl Row {
-    pub fn field(&self, column: usize) -> Option<&str> {
-        self.fields.get(column).map(String::as_str)
-    }
 }
 
 impl Table {
@@ -58,13 +52,15 @@ impl Table {
         header: &Row,
         names: Vec<String>,
         columns: Columns,
-        rows: Vec<Row>,
+        mut rows: Vec<Row>,
     ) -> Result<Self, Fault> {
         let sensor_column =
             header.fields.iter().position(|name| name.eq_ignore_ascii_case("sensor"));
-        let mut table = Self { names, columns, sensor_column, rows };
+        for row in &mut rows {
+            row.sensor = sensor_column.and_then(|column| row.fields.get(column)).cloned();
+        }
+        let table = Self { names, columns, rows };
         table.check_decimal_mark()?;
-        table.replace_decimal_commas();
         Ok(table)
     }
 
@@ -78,7 +74,9 @@ impl Table {
                 "if its numbers have decimal commas, put semicolons between the fields",
             ));
         }
-        self.columns.read(row.fields.iter().take(width).map(String::as_str)).ok_or_else(|| {
+        let fields = row.fields.iter().take(width);
+        let with_decimal_points = Vec::from_iter(fields.map(|field| field.replace(',', ".")));
+        self.columns.read(with_decimal_points.iter().map(String::as_str)).ok_or_else(|| {
             Fault::new(format!("line {line} does not have a number in each column"), FORMAT_HELP)
         })
     }
@@ -102,16 +100,6 @@ impl Table {
         Ok(())
     }
 
-    fn replace_decimal_commas(&mut self) {
-        for row in &mut self.rows {
-            for (name, field) in self.names.iter().zip(&mut row.fields) {
-                if name != SKIP {
-                    *field = field.replace(',', ".");
-                }
-            }
-        }
-    }
-
     /// Returns the line number and the text of each field that is not skipped.
     fn numbers(&self) -> impl Iterator<Item = (u64, &str)> {
         self.rows.iter().flat_map(|row| {
@@ -125,15 +113,14 @@ impl Table {
 fn column_name(heading: &str) -> String {
     if heading.eq_ignore_ascii_case("end_ns") {
         "time_ns".into()
-    } else if Columns::is_known_name(heading) {
+    } else if is_column_name(heading) {
         heading.into()
     } else {
         SKIP.into()
     }
 }
 
-/// Returns the text with its comments emptied, and with a single line feed after each line. The CSV
-/// reader counts lines correctly only in such a text.
+/// Empties comments and ends each line with one line feed. Other endings spoil the line numbers.
 fn normalize_lines(text: &str) -> String {
     let lines = numbered_lines(text).map(|(_, line)| if is_comment(line) { "" } else { line });
     lines.flat_map(|line| [line, "\n"]).collect()
@@ -158,7 +145,8 @@ fn split_rows(text: &str, delimiter: u8) -> impl Iterator<Item = Row> {
         // The reader is at the line after the record. `record.position()` would give the first of
         // any empty lines before the record.
         let line_number = reader.position().line().saturating_sub(1);
-        Some(Row { line_number, fields: record.iter().map(|field| field.trim().into()).collect() })
+        let fields = record.iter().map(|field| field.trim().into()).collect();
+        Some(Row { line_number, sensor: None, fields })
     });
     rows.filter(|row| row.fields.iter().any(|field| !field.is_empty()))
 }

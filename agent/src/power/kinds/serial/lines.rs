@@ -27,8 +27,7 @@ pub enum Heard {
     Nothing,
     /// A line that does not fit the columns, with its text.
     Invalid(String),
-    /// A valid line. A line is held back until the next one confirms its timestamp, so the content
-    /// is the result of the previous valid line.
+    /// A valid line. It confirms the timestamp of the valid line before it, whose result this is.
     Sample(Result<Option<v1::Reading>, Fault>),
 }
 

@@ -14,13 +14,13 @@ pub use lines::{Heard, LONGEST_LINE, Lines};
 use serde::Deserialize;
 use wattrig_proto::Clock;
 use wattrig_types::number::Whole;
-use wattrig_types::{AgentClock, Fault, SensorSpec, TimeSpan, nanos};
+use wattrig_types::{AgentClock, Fault, SensorSpec, TimeSpan};
 
 use crate::power::accuracy::{Accuracy, join_assumptions};
 use crate::power::columns::Columns;
-use crate::power::config::{OpenContext, above_zero, keys_of};
+use crate::power::config::{OpenContext, above_zero, follow_links, keys_of};
 use crate::power::feed::Feed;
-use crate::power::sensor::{HardwareId, OpenResult, Sensor, SensorKind};
+use crate::power::sensor::{OpenResult, Sensor, SensorKind};
 use crate::power::serial_port;
 
 pub(super) const KIND: SensorKind =
@@ -73,7 +73,7 @@ struct Serial {
 
 impl Sensor for Serial {
     fn spec(&self) -> SensorSpec {
-        self.spec_with_period(INITIAL_PERIOD)
+        self.spec_with_period(None)
     }
 
     /// Reports invalid lines without returning, because closing the port would restart the board.
@@ -102,9 +102,7 @@ impl Sensor for Serial {
                         Ok(Some(reading)) => {
                             if period != lines.period() {
                                 period = lines.period();
-                                feed.set_spec(
-                                    self.spec_with_period(period.unwrap_or(INITIAL_PERIOD)),
-                                );
+                                feed.set_spec(self.spec_with_period(period));
                             }
                             feed.push(reading);
                         }
@@ -122,23 +120,19 @@ impl Sensor for Serial {
         }
     }
 
-    fn hardware_id(&self) -> Option<HardwareId> {
-        Some(HardwareId::at(&self.port))
+    fn hardware_id(&self) -> Option<String> {
+        Some(follow_links(&self.port))
     }
 }
 
 impl Serial {
-    fn spec_with_period(&self, period: Duration) -> SensorSpec {
-        let on_time = format!("some line each second arrives within {:?}", self.latency);
+    fn spec_with_period(&self, period: Option<Duration>) -> SensorSpec {
+        let description = format!("serial lines from {}", self.port.display());
         let no_gaps = "each value is the mean since the line before (set `window`)";
-        let no_gaps = self.window.is_none().then(|| no_gaps.into());
-        SensorSpec {
-            description: format!("serial lines from {}", self.port.display()),
-            period_ns: nanos(period),
-            gain_error: self.accuracy.gain_error(),
-            assumed: join_assumptions([Some(on_time), self.accuracy.assumption(), no_gaps]),
-            ..SensorSpec::default()
-        }
+        let no_gaps = self.window.is_none().then_some(no_gaps);
+        let spec = self.accuracy.spec(description, period.unwrap_or(INITIAL_PERIOD), no_gaps);
+        let on_time = format!("some line each second arrives within {:?}", self.latency);
+        SensorSpec { assumed: join_assumptions([Some(on_time), spec.assumed]), ..spec }
     }
 
     /// Fills `piece` with the next bytes, up to a line feed, the length limit or the timeout.

@@ -13,11 +13,11 @@ use wattrig_types::{AgentClock, Fault, Stamp, nanos};
 
 use crate::power::columns::Line;
 
-/// The fraction by which the board's clock may be fast or slow. A ceramic resonator is no better.
+/// The fraction by which the board's clock may be fast or slow: the limit of a ceramic resonator.
 const MAX_DRIFT: f64 = 0.005;
 /// Lines give no readings for this long at the start, while old lines leave the port's buffers.
 const WARM_UP_TIME: Duration = Duration::from_secs(1);
-/// In each span of this length, at min_delay one line is assumed to arrive within `latency`.
+/// In each span of this length, at least one line is assumed to arrive within `latency`.
 const ON_TIME_INTERVAL: Duration = Duration::from_secs(1);
 /// The sensor fails if no line arrives within `latency` for this long.
 const MAX_LATE_TIME: Duration = ON_TIME_INTERVAL.saturating_mul(3);
@@ -34,8 +34,10 @@ const MAX_RESOLUTION_SECONDS: f64 = 1e-3;
 /// How fast the board's clock may seem to run during the warm-up. The port's buffers can hold some
 /// seconds of old lines, but a wrong unit is off by a factor of 1000.
 const PLAUSIBLE_CLOCK_SPEEDS: Range<f64> = 0.1..100.0;
+/// The key `window` may be at most this many times the time between lines.
 const MAX_WINDOW_PERIODS: f64 = 1.1;
 
+#[derive(Default)]
 pub(super) struct Timeline {
     /// The unit of the board's timestamps.
     tick_seconds: f64,
@@ -46,10 +48,9 @@ pub(super) struct Timeline {
     /// The usual time between lines. The first warm-up finds it.
     period: Option<Duration>,
     warm_up: Option<WarmUp>,
-    previous: Option<ConvertedTimestamp>,
+    previous: Option<PreviousLine>,
     /// The newest line and its time of arrival. The next line must confirm its timestamp.
     pending: Option<(Line, Stamp<AgentClock>)>,
-    last_on_time: Stamp<AgentClock>,
     /// Whether the board has restarted since the last reading.
     after_reset: bool,
 }
@@ -60,26 +61,18 @@ struct WarmUp {
     steps: Vec<Duration>,
 }
 
-/// A timestamp of the board, and the latest time on the agent's clock that it can stand for.
 #[derive(Clone, Copy)]
-struct ConvertedTimestamp {
+struct PreviousLine {
     board_seconds: f64,
+    /// The latest time on the agent's clock that `board_seconds` can stand for.
     latest: Stamp<AgentClock>,
+    /// When this line or an earlier one last arrived within `latency`.
+    last_on_time: Stamp<AgentClock>,
 }
 
 impl Timeline {
     pub fn new(tick_seconds: f64, latency: Duration, window: Option<Duration>) -> Self {
-        Self {
-            tick_seconds,
-            latency,
-            window,
-            period: None,
-            warm_up: None,
-            previous: None,
-            pending: None,
-            last_on_time: Stamp::from_nanos(0),
-            after_reset: false,
-        }
+        Self { tick_seconds, latency, window, ..Self::default() }
     }
 
     pub fn period(&self) -> Option<Duration> {
@@ -114,10 +107,9 @@ impl Timeline {
             return Ok(None);
         };
         let latest = arrived.min(previous.latest + step.mul_f64(1.0 + MAX_DRIFT));
-        self.previous = Some(ConvertedTimestamp { board_seconds: line.seconds, latest });
-        if arrived.since(latest) <= self.latency {
-            self.last_on_time = arrived;
-        }
+        let is_on_time = arrived.since(latest) <= self.latency;
+        let last_on_time = if is_on_time { arrived } else { previous.last_on_time };
+        self.previous = Some(PreviousLine { board_seconds: line.seconds, latest, last_on_time });
         if let Some(warm_up) = &mut self.warm_up {
             warm_up.steps.push(step);
             let elapsed = arrived.since(warm_up.started);
@@ -128,7 +120,7 @@ impl Timeline {
             }
             return Ok(None);
         }
-        if arrived.since(self.last_on_time) > MAX_LATE_TIME {
+        if arrived.since(last_on_time) > MAX_LATE_TIME {
             self.start_warm_up(line, arrived);
             let help = "raise `baud` or `latency`, or have the board send fewer lines";
             return Err(Fault::new("its lines arrive ever later after their timestamps", help));
@@ -137,9 +129,10 @@ impl Timeline {
     }
 
     fn start_warm_up(&mut self, line: Line, arrived: Stamp<AgentClock>) {
-        self.previous = Some(ConvertedTimestamp { board_seconds: line.seconds, latest: arrived });
+        let board_seconds = line.seconds;
+        self.previous =
+            Some(PreviousLine { board_seconds, latest: arrived, last_on_time: arrived });
         self.warm_up = Some(WarmUp { started: arrived, steps: Vec::new() });
-        self.last_on_time = arrived;
     }
 
     /// Returns the time on the board's clock from the previous line to `line`. `None` means that
@@ -191,8 +184,7 @@ impl Timeline {
     }
 }
 
-/// Returns the median of the `steps` of a warm-up, after it has checked their sum against the time
-/// that `elapsed` on the agent's clock.
+/// Returns the median of a warm-up's `steps`, if their sum fits the time that really `elapsed`.
 fn checked_period(
     steps: &mut [Duration],
     elapsed: Duration,

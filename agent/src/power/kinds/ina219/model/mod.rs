@@ -1,11 +1,304 @@
-//! A software model of an INA219 chip in the supply line of a simulated device.
+//! Simulates the registers of an INA219, down to the bytes on its I2C bus.
+//!
+//! The chip converts two voltages in turn: the one across a shunt resistor, which gives the
+//! current, and the "bus voltage" of the supply. The model is written from the datasheet. It shares
+//! no constant with the driver, so that a test shows a mistake in either of them.
 
-mod chip;
 mod errors;
 mod load;
 
-#[cfg(test)]
-pub(super) use chip::current_and_power;
-pub use chip::{ChipModel, InjectedFault};
+use std::io;
+use std::ops::Range;
+use std::time::Duration;
+
 pub use errors::ChipErrors;
+use fastrand::Rng;
 pub use load::{LiveWire, Load};
+use wattrig_sut::wire::WireClock;
+use wattrig_types::{Ohms, Stamp};
+
+use super::interface::Registers;
+
+// The numbers of the registers.
+const CONFIG: usize = 0;
+const SHUNT: usize = 1;
+const BUS: usize = 2;
+const POWER: usize = 3;
+const CURRENT: usize = 4;
+const CALIBRATION: usize = 5;
+const POWER_ON_REGISTERS: [u16; 6] = [0x399f, 0, 0, 0, 0, 0];
+
+// The fields of the configuration register. A `SHIFT` is the position of a field's lowest bit.
+const RESET_BIT: u16 = 0x8000;
+const SHUNT_RANGE_SHIFT: u16 = 11;
+const BUS_ADC_SHIFT: u16 = 7;
+const SHUNT_ADC_SHIFT: u16 = 3;
+const CONTINUOUS_BIT: u16 = 0b100;
+const MEASURE_BUS_BIT: u16 = 0b010;
+const MEASURE_SHUNT_BIT: u16 = 0b001;
+
+// The fields of the bus register.
+const BUS_VOLTAGE_SHIFT: u16 = 3;
+const READY_BIT: u16 = 0b10;
+const OVERFLOW_BIT: u16 = 0b01;
+
+const SHUNT_VOLTS_PER_COUNT: f64 = 10e-6;
+const BUS_VOLTS_PER_COUNT: f64 = 0.004;
+/// The narrowest range of the shunt register is 40 mV. Each wider range doubles it.
+const NARROWEST_RANGE_COUNTS: i32 = 4000;
+const SUPPLY_VOLTS: f64 = 5.0;
+/// These two values for the injected faults are our own choice, and not from the datasheet.
+const THIN_CABLE: Ohms = Ohms(1.0);
+const RESET_INTERVAL: Duration = Duration::from_secs(2);
+
+/// A simulated fault of the sensor. The key `fault` chooses it.
+#[derive(Clone, Copy, Debug, PartialEq, serde::Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum InjectedFault {
+    /// The chip loses its supply for an instant, at regular intervals.
+    Reset,
+    /// The device is fed through a thin cable, so its voltage falls as its current rises.
+    Sag,
+}
+
+pub struct ChipModel<L> {
+    load: L,
+    shunt: Ohms,
+    errors: ChipErrors,
+    noise: Rng,
+    /// The ratio of this chip's conversion times to the typical ones.
+    time_ratio: f64,
+    injected_fault: Option<InjectedFault>,
+    powered_on_at: Stamp<WireClock>,
+    selected_register: usize,
+    registers: [u16; 6],
+    /// When the configuration was last set, which starts the conversions.
+    configured_at: Stamp<WireClock>,
+    /// How many cycles have ended since then. A cycle converts each enabled voltage once.
+    cycles: u64,
+}
+
+impl<L: Load> ChipModel<L> {
+    pub fn new(mut load: L, shunt: Ohms) -> Self {
+        let now = load.now();
+        Self {
+            load,
+            shunt,
+            errors: ChipErrors::default(),
+            noise: Rng::with_seed(0),
+            time_ratio: 1.0,
+            injected_fault: None,
+            powered_on_at: now,
+            selected_register: CONFIG,
+            registers: POWER_ON_REGISTERS,
+            configured_at: now,
+            cycles: 0,
+        }
+    }
+
+    pub fn with_errors(self, errors: ChipErrors) -> Self {
+        Self { errors, ..self }
+    }
+
+    pub fn with_injected_fault(self, injected_fault: Option<InjectedFault>) -> Self {
+        Self { injected_fault, ..self }
+    }
+
+    /// Makes each conversion take `time_ratio` times its typical time.
+    pub fn with_pace(self, time_ratio: f64) -> Self {
+        Self { time_ratio, ..self }
+    }
+
+    /// Answers an I2C read with the selected register.
+    pub fn send(&mut self) -> io::Result<[u8; 2]> {
+        let now = self.load.now();
+        self.advance_to(now)?;
+        let value = self.registers[self.selected_register];
+        if self.selected_register == POWER {
+            self.registers[BUS] &= !READY_BIT;
+        }
+        Ok(value.to_be_bytes())
+    }
+
+    /// Takes an I2C write: the number of a register to select, and optionally a value for it.
+    pub fn receive(&mut self, data: &[u8]) -> io::Result<()> {
+        let now = self.load.now();
+        let [register @ 0..6, ref value @ ..] = *data else {
+            return Err(io::ErrorKind::Unsupported.into());
+        };
+        self.selected_register = register.into();
+        if let [high, low] = *value {
+            self.advance_to(now)?;
+            self.store(u16::from_be_bytes([high, low]), now);
+        }
+        Ok(())
+    }
+
+    /// Updates the registers with the latest conversions that have ended by `now`.
+    fn advance_to(&mut self, now: Stamp<WireClock>) -> io::Result<()> {
+        let resets = self.injected_fault == Some(InjectedFault::Reset);
+        if resets && now.since(self.powered_on_at) > RESET_INTERVAL {
+            self.powered_on_at = now;
+            self.registers = POWER_ON_REGISTERS;
+            self.restart_conversions(now);
+        }
+        let shunt_time = self.conversion_time(MEASURE_SHUNT_BIT, SHUNT_ADC_SHIFT);
+        let cycle_time = shunt_time + self.conversion_time(MEASURE_BUS_BIT, BUS_ADC_SHIFT);
+        if cycle_time.is_zero() {
+            return Ok(());
+        }
+        let max_cycles = if self.registers[CONFIG] & CONTINUOUS_BIT == 0 { 1 } else { u64::MAX };
+        let elapsed = now.since(self.configured_at);
+        let cycles = max_cycles.min((elapsed.as_nanos() / cycle_time.as_nanos()) as u64);
+        let cycle_end =
+            self.configured_at + Duration::from_nanos(cycle_time.as_nanos() as u64 * cycles);
+        if cycles > self.cycles {
+            self.cycles = cycles;
+            let shunt_end = cycle_end - cycle_time + shunt_time;
+            self.convert_shunt(cycle_end - cycle_time..shunt_end)?;
+            self.convert_bus(shunt_end..cycle_end)?;
+            self.finish_cycle();
+        }
+        // The datasheet does not say whether the shunt register changes before its cycle ends. The
+        // model assumes that it does, because that is the harder case for a driver.
+        if cycles < max_cycles && cycle_end + shunt_time <= now {
+            self.convert_shunt(cycle_end..cycle_end + shunt_time)?;
+        }
+        Ok(())
+    }
+
+    /// Returns how long the chip takes to convert one of its voltages, or 0 if that one is off.
+    fn conversion_time(&self, enable_bit: u16, adc_shift: u16) -> Duration {
+        let config = self.registers[CONFIG];
+        if config & enable_bit == 0 {
+            return Duration::ZERO;
+        }
+        let adc_setting = config >> adc_shift & 0b1111;
+        let typical_micros = match adc_setting {
+            // One sample of 9, 10, 11 or 12 bits.
+            0..8 => [84, 148, 276, 532][usize::from(adc_setting & 0b11)],
+            // The mean of 1 to 128 samples of 12 bits.
+            _ => 532 << (adc_setting & 0b111),
+        };
+        Duration::from_micros(typical_micros).mul_f64(self.time_ratio)
+    }
+
+    fn convert_shunt(&mut self, window: Range<Stamp<WireClock>>) -> io::Result<()> {
+        let range_setting = self.registers[CONFIG] >> SHUNT_RANGE_SHIFT & 0b11;
+        let max_counts = f64::from(NARROWEST_RANGE_COUNTS << range_setting);
+        let errors = self.errors;
+        let shunt = self.shunt;
+        // The converter saturates before the chip averages, so a short overload only reads too low.
+        let counts = self.mean_over(window, |amps| {
+            let counts = errors.shunt_volts(amps * shunt.0) / SHUNT_VOLTS_PER_COUNT;
+            counts.clamp(-max_counts, max_counts)
+        })?;
+        if let Some(counts) = counts {
+            let is_saturated = counts.abs().round() >= max_counts;
+            let noise = if is_saturated { 0.0 } else { errors.noise(&mut self.noise) };
+            self.registers[SHUNT] = (counts + noise).round() as i16 as u16;
+        }
+        Ok(())
+    }
+
+    fn convert_bus(&mut self, window: Range<Stamp<WireClock>>) -> io::Result<()> {
+        let ohms = self.supply_ohms();
+        if let Some(volts) = self.mean_over(window, |amps| SUPPLY_VOLTS - amps * ohms)? {
+            let counts = self.errors.bus_volts(volts) / BUS_VOLTS_PER_COUNT;
+            let noise = self.errors.noise(&mut self.noise);
+            self.registers[BUS] = ((counts + noise).round() as u16) << BUS_VOLTAGE_SHIFT;
+        }
+        Ok(())
+    }
+
+    /// Returns the total resistance between the supply and the device.
+    fn supply_ohms(&self) -> f64 {
+        let sags = self.injected_fault == Some(InjectedFault::Sag);
+        let cable = if sags { THIN_CABLE } else { self.load.cable() };
+        self.shunt.0 + cable.0
+    }
+
+    /// Computes the current and power registers, and sets the ready flag.
+    fn finish_cycle(&mut self) {
+        let [_, shunt, bus, _, _, calibration] = self.registers;
+        let (current, power) = current_and_power(shunt, bus, calibration);
+        let overflows = i16::try_from(current).is_err() || u16::try_from(power).is_err();
+        let overflow_bit = if overflows { OVERFLOW_BIT } else { 0 };
+        self.registers[BUS] = bus & !OVERFLOW_BIT | READY_BIT | overflow_bit;
+        self.registers[POWER] = power as u16;
+        self.registers[CURRENT] = current as u16;
+    }
+
+    /// Returns the mean of a function of the device's current, or `None` if the window is empty.
+    fn mean_over(
+        &mut self,
+        window: Range<Stamp<WireClock>>,
+        of_amps: impl Fn(f64) -> f64,
+    ) -> io::Result<Option<f64>> {
+        if window.is_empty() {
+            return Ok(None);
+        }
+        let ohms = self.supply_ohms();
+        let mut integral = 0.0;
+        let mut step_end = window.end;
+        let steps = self.load.steps()?;
+        for step in steps[..steps.partition_point(|step| step.at < window.end)].iter().rev() {
+            let seconds = step_end.since(step.at.max(window.start)).as_secs_f64();
+            integral += of_amps(amps_for(step.power.0, ohms)) * seconds;
+            step_end = step.at;
+            if step_end <= window.start {
+                break;
+            }
+        }
+        integral += of_amps(amps_for(0.0, ohms)) * step_end.since(window.start).as_secs_f64();
+        Ok(Some(integral / window.end.since(window.start).as_secs_f64()))
+    }
+
+    /// Writes the selected register. Only the configuration and the calibration can be written.
+    fn store(&mut self, value: u16, now: Stamp<WireClock>) {
+        match self.selected_register {
+            CONFIG if value & RESET_BIT != 0 => self.registers = POWER_ON_REGISTERS,
+            CONFIG => {
+                self.registers[CONFIG] = value;
+                if value & (MEASURE_BUS_BIT | MEASURE_SHUNT_BIT) != 0 {
+                    self.registers[BUS] &= !READY_BIT;
+                }
+            }
+            // The lowest bit of the calibration is always 0.
+            CALIBRATION => self.registers[CALIBRATION] = value & !1,
+            _ => {}
+        }
+        if self.selected_register == CONFIG {
+            self.restart_conversions(now);
+        }
+    }
+
+    fn restart_conversions(&mut self, now: Stamp<WireClock>) {
+        self.configured_at = now;
+        self.cycles = 0;
+    }
+}
+
+/// Returns the current I that solves `watts` = (`SUPPLY_VOLTS` - I × `ohms`) × I.
+fn amps_for(watts: f64, ohms: f64) -> f64 {
+    let root = (SUPPLY_VOLTS.powi(2) - 4.0 * ohms * watts).max(0.0).sqrt();
+    (SUPPLY_VOLTS - root) / (2.0 * ohms)
+}
+
+/// Applies the datasheet's equations for the current and power registers, with no limit of 16 bits.
+pub(super) fn current_and_power(shunt: u16, bus: u16, calibration: u16) -> (i64, i64) {
+    let current = i64::from(shunt as i16) * i64::from(calibration) / 4096;
+    (current, current.abs() * i64::from(bus >> BUS_VOLTAGE_SHIFT) / 5000)
+}
+
+impl<L: Load> Registers for ChipModel<L> {
+    fn read(&mut self, register: u8) -> io::Result<u16> {
+        self.receive(&[register])?;
+        self.send().map(u16::from_be_bytes)
+    }
+
+    fn write(&mut self, register: u8, value: u16) -> io::Result<()> {
+        let [high, low] = value.to_be_bytes();
+        self.receive(&[register, high, low])
+    }
+}
