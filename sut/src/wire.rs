@@ -68,37 +68,28 @@ impl WireWriter {
     }
 }
 
-fn cable_path(wire: &Path) -> PathBuf {
-    let mut name = wire.as_os_str().to_owned();
-    name.push(".cable");
-    name.into()
-}
-
 /// Returns the resistance of the wire's cable, which is 0 if there is no `.cable` file.
 fn read_cable(wire: &Path) -> Ohms {
-    let text = fs::read_to_string(cable_path(wire)).unwrap_or_default();
+    let text = fs::read_to_string(wire.with_added_extension("cable")).unwrap_or_default();
     text.parse().unwrap_or(Ohms(0.0))
 }
 
 fn write_cable(wire: &Path, cable: Ohms) -> io::Result<()> {
-    if read_cable(wire) == cable { Ok(()) } else { fs::write(cable_path(wire), cable.to_string()) }
+    let path = wire.with_added_extension("cable");
+    if read_cable(wire) == cable { Ok(()) } else { fs::write(path, cable.to_string()) }
 }
 
 /// Reads the wire, for the model of the sensor.
 pub struct WireReader {
     path: PathBuf,
     bytes_read: u64,
-    cable: Ohms,
+    /// The cable's resistance, as it was when the first steps were read.
+    pub cable: Ohms,
 }
 
 impl WireReader {
     pub fn new(path: &Path) -> Self {
         Self { path: path.into(), bytes_read: 0, cable: Ohms(0.0) }
-    }
-
-    /// Returns the cable's resistance, as it was when the first steps were read.
-    pub fn cable(&self) -> Ohms {
-        self.cable
     }
 
     /// Returns the steps that were written since the previous call.

@@ -104,7 +104,7 @@ impl Feed {
     pub fn describe(&self) -> v1::Sensor {
         let state = self.state();
         let SensorLabels { name, kind, scope, supply, power_range } = self.labels.clone();
-        // One rail (supply line) of a board is only a part of a host, but may feed a whole device.
+        // One rail (supply line) of a board is only a part of a host, but may power a whole device.
         let part = if scope == Scope::Host { state.spec.part.clone() } else { None };
         let spec = SensorSpec { kind, scope, supply, power_range, part, ..state.spec.clone() };
         v1::Sensor::new(name, spec, state.current_fault().cloned())

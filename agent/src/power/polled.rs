@@ -11,7 +11,7 @@ use wattrig_types::{AgentClock, Fault, Joules, Stamp, nanos};
 
 use super::feed::Feed;
 
-/// A count that stands still for this many periods may have lost their energy, so they are a gap.
+/// A count that is unchanged for this many periods may have lost energy, so that time is a gap.
 const STALL_PERIODS: u32 = 3;
 /// A counter that does not change for longer than this has failed.
 const MAX_UNCHANGED_TIME: Duration = Duration::from_secs(3);
@@ -20,7 +20,7 @@ const MAX_FAILED_POLLS_IN_A_ROW: u32 = 5;
 /// The time from the start of a poll until its answer.
 pub(super) type PollTime = Range<Stamp<AgentClock>>;
 
-/// Calls `poll`, and returns its answer with the time that it took.
+/// Calls `poll`, and returns when the call started and ended, with its answer.
 pub(super) fn timed<T>(
     clock: Clock<AgentClock>,
     poll: impl FnOnce() -> Result<T, Fault>,

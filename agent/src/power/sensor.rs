@@ -12,8 +12,8 @@ use super::feed::Feed;
 pub struct SensorKind {
     /// The value of `kind` in a `[sensors.NAME]` table.
     pub name: &'static str,
-    /// Lists the keys: one `keys_of::<Config>` for each struct that `open` reads from the table.
-    pub(super) configs: &'static [fn() -> KeyNames],
+    /// Has one `keys_of::<Config>` for each struct that `open` reads from the table.
+    pub(super) keys: &'static [fn() -> KeyNames],
     /// Checks the keys and builds the sensor. It must not touch the hardware: [`Sensor::run`] does.
     pub(super) open: fn(&mut OpenContext) -> OpenResult,
 }
@@ -23,7 +23,7 @@ pub(super) type OpenResult = Result<Box<dyn Sensor>, Fault>;
 impl SensorKind {
     /// Returns the keys that this kind takes in addition to the keys that all kinds share.
     pub(super) fn own_keys(&self) -> Vec<&'static str> {
-        self.configs.iter().flat_map(|keys| keys()).copied().collect()
+        self.keys.iter().flat_map(|keys| keys()).copied().collect()
     }
 }
 

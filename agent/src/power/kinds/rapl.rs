@@ -17,8 +17,7 @@ use crate::power::polled::{EnergyCounter, timed};
 use crate::power::sensor::{OpenResult, Sensor, SensorKind};
 use crate::sysfs;
 
-pub(super) const KIND: SensorKind =
-    SensorKind { name: "rapl", configs: &[keys_of::<Config>], open };
+pub(super) const KIND: SensorKind = SensorKind { name: "rapl", keys: &[keys_of::<Config>], open };
 
 /// The time between polls. The counter wraps to 0 every few minutes, and each wrap must be seen.
 const PERIOD: Duration = Duration::from_millis(50);

@@ -25,8 +25,7 @@ use crate::power::polled::Gauge;
 use crate::power::sensor::{OpenResult, Sensor, SensorKind};
 use crate::sysfs;
 
-pub(super) const KIND: SensorKind =
-    SensorKind { name: "hwmon", configs: &[keys_of::<Config>], open };
+pub(super) const KIND: SensorKind = SensorKind { name: "hwmon", keys: &[keys_of::<Config>], open };
 
 const MIN_PERIOD: Duration = Duration::from_millis(10);
 const MAX_PERIOD: Duration = Duration::from_millis(100);
@@ -39,7 +38,7 @@ const CLIPPING_FRACTION: f64 = 0.999;
 /// The labels of the rails that feed a whole Jetson board.
 const WHOLE_BOARD_RAILS: [&str; 3] = ["VDD_IN", "POM_5V_IN", "VIN"];
 
-/// Chips whose datasheets we know. Each is at least as accurate as the INA219.
+/// Chips that share these limits in their datasheets. Each is at least as accurate as the INA219.
 struct ChipFamily {
     names: &'static [&'static str],
     max_shunt_volts: f64,
@@ -146,7 +145,7 @@ impl Sensor for Hwmon {
         Some(self.chip_id.clone() + &rail_text.unwrap_or_default())
     }
 
-    /// A named rail with no `shunt` key is built into the host's board, so it feeds no one device.
+    /// A named rail with no `shunt` key is part of the host's board, and not wired to a device.
     fn default_scope(&self) -> Scope {
         let is_board_rail = self.rail.as_deref().is_some_and(|rail| rail != USB_METER_RAIL);
         if is_board_rail && self.shunt.is_none() { Scope::Host } else { Scope::Device }

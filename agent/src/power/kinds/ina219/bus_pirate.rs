@@ -20,7 +20,7 @@ use crate::power::sensor::{OpenResult, SensorKind};
 use crate::power::serial_port;
 
 pub const KIND: SensorKind =
-    SensorKind { name: "buspirate", configs: &[keys_of::<Config>, keys_of::<ChipConfig>], open };
+    SensorKind { name: "buspirate", keys: &[keys_of::<Config>, keys_of::<ChipConfig>], open };
 
 const BAUD: u32 = 115_200;
 /// The adapter needs this command 20 times if it is in its text mode, and once in a binary mode.

@@ -171,11 +171,13 @@ impl<R: Registers, T: Timer> Ina219<R, T> {
             return self.spot_reading();
         }
         self.windows_until_spot_reading -= 1;
+        let length = self.setup.schedule.averaging.shunt_time();
         if self.setup.schedule.is_continuous() {
-            self.continuous_window()
-        } else {
-            self.triggered_window()
+            return self.continuous_window(length);
         }
+        let started = self.trigger(self.setup.window_config())?;
+        self.poll_until_ready(&self.oscillator.predict_end(&started, length), length)?;
+        self.triggered_result(&started, length)
     }
 
     fn spot_reading(&mut self) -> ConversionResult {
@@ -186,15 +188,7 @@ impl<R: Registers, T: Timer> Ina219<R, T> {
         self.triggered_result(&started, ADC_SAMPLE_TIME)
     }
 
-    fn triggered_window(&mut self) -> ConversionResult {
-        let length = self.setup.schedule.averaging.shunt_time();
-        let started = self.trigger(self.setup.window_config())?;
-        self.poll_until_ready(&self.oscillator.predict_end(&started, length), length)?;
-        self.triggered_result(&started, length)
-    }
-
-    fn continuous_window(&mut self) -> ConversionResult {
-        let length = self.setup.schedule.averaging.shunt_time();
+    fn continuous_window(&mut self, length: Duration) -> ConversionResult {
         let series = match self.series.take() {
             Some(series) => series,
             None => self.start_series(length)?,

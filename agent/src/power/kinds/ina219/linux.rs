@@ -16,7 +16,7 @@ use crate::power::i2c::ChipLocation;
 use crate::power::sensor::{OpenResult, SensorKind};
 
 pub const KIND: SensorKind =
-    SensorKind { name: "ina219", configs: &[keys_of::<Config>, keys_of::<ChipConfig>], open };
+    SensorKind { name: "ina219", keys: &[keys_of::<Config>, keys_of::<ChipConfig>], open };
 
 #[derive(Deserialize)]
 struct Config {

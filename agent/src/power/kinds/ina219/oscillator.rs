@@ -46,13 +46,10 @@ impl Oscillator {
         typical.mul_f64((self.ratio.start - PREDICTION_MARGIN).max(1.0 - CLOCK_TOLERANCE))
     }
 
-    fn longest(&self, typical: Duration) -> Duration {
-        typical.mul_f64((self.ratio.end + PREDICTION_MARGIN).min(1.0 + CLOCK_TOLERANCE))
-    }
-
     /// Returns when a conversion will end, given when it started and its typical length.
     pub fn predict_end(&self, started: &TimeBounds, typical: Duration) -> TimeBounds {
-        started.start + self.shortest(typical)..started.end + self.longest(typical)
+        let max_ratio = (self.ratio.end + PREDICTION_MARGIN).min(1.0 + CLOCK_TOLERANCE);
+        started.start + self.shortest(typical)..started.end + typical.mul_f64(max_ratio)
     }
 
     /// Widens the range for the drift since the previous series of conversions.

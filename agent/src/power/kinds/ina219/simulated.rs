@@ -14,7 +14,7 @@ use crate::power::config::{OpenContext, keys_of};
 use crate::power::sensor::{OpenResult, SensorKind};
 
 pub const KIND: SensorKind =
-    SensorKind { name: "sim:ina219", configs: &[keys_of::<Config>, keys_of::<ChipConfig>], open };
+    SensorKind { name: "sim:ina219", keys: &[keys_of::<Config>, keys_of::<ChipConfig>], open };
 
 #[derive(Deserialize)]
 struct Config {
@@ -40,8 +40,9 @@ fn open(context: &mut OpenContext) -> OpenResult {
     };
     let wire = context.resolve(config.wire);
     open_chip(context, None, move |shunt| {
-        let model = ChipModel::new(LiveWire::new(&wire), shunt);
-        Ok(model.with_errors(errors).with_injected_fault(config.fault))
+        let mut model = ChipModel::new(LiveWire::new(&wire), shunt).with_errors(errors);
+        model.injected_fault = config.fault;
+        Ok(model)
     })
 }
 

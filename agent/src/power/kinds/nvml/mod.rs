@@ -28,15 +28,14 @@ use crate::power::feed::Feed;
 use crate::power::polled::{EnergyCounter, Gauge, Retries, timed};
 use crate::power::sensor::{OpenResult, Sensor, SensorKind};
 
-pub(super) const KIND: SensorKind =
-    SensorKind { name: "nvml", configs: &[keys_of::<Config>], open };
+pub(super) const KIND: SensorKind = SensorKind { name: "nvml", keys: &[keys_of::<Config>], open };
 
 const DEFAULT_LIBRARY: &str = "libnvidia-ml.so.1";
 /// A card updates its values every 20 to 100 ms.
 const PERIOD: Duration = Duration::from_millis(100);
 /// Polls that are closer together than this are known to get errors and zeros.
 const MIN_POLL_INTERVAL: Duration = Duration::from_millis(50);
-/// Steps of the counter that are closer together than this are joined into one reading.
+/// Changes of the counter that are closer together than this are joined into one reading.
 const MIN_WINDOW: Duration = Duration::from_millis(80);
 /// A card that was asleep takes seconds to wake.
 const ANSWER_TIMEOUT: Duration = Duration::from_secs(20);
@@ -83,7 +82,9 @@ struct Nvml {
 
 impl Sensor for Nvml {
     fn spec(&self) -> SensorSpec {
-        self.counter_spec("an NVIDIA card")
+        let description = "NVML, the energy counter of an NVIDIA card".into();
+        let spec = self.accuracy.spec(description, PERIOD, Some("its counter leaves no time out"));
+        SensorSpec { counter: true, ..spec }
     }
 
     fn run(&mut self, clock: Clock<AgentClock>, feed: &Feed) -> Result<Infallible, Fault> {
@@ -94,7 +95,8 @@ impl Sensor for Nvml {
         let (uuid, card_name) = card.split_once(' ').unwrap_or_default();
         let _claim = feed.claim(uuid.into())?;
         if quantity == ENERGY_REQUEST {
-            feed.set_spec(self.counter_spec(card_name));
+            let description = format!("NVML, the energy counter of {card_name}");
+            feed.set_spec(SensorSpec { description, ..self.spec() });
             return run_counter(&mut process, clock, feed);
         }
         let description = format!("NVML, the power gauge of {card_name}");
@@ -110,7 +112,7 @@ impl Sensor for Nvml {
     }
 }
 
-/// Makes a reading from each step of the energy counter. Each reading also carries the gauge's
+/// Makes a reading from each change of the energy counter. Each reading also carries the gauge's
 /// value, so that the analysis can check the counter against the gauge.
 fn run_counter(
     process: &mut NvmlProcess,
@@ -126,14 +128,6 @@ fn run_counter(
             feed.push(v1::Reading { gauge_watts: process.ask(POWER_REQUEST).ok(), ..reading });
         }
         std::thread::sleep(MIN_POLL_INTERVAL);
-    }
-}
-
-impl Nvml {
-    fn counter_spec(&self, card_name: &str) -> SensorSpec {
-        let description = format!("NVML, the energy counter of {card_name}");
-        let spec = self.accuracy.spec(description, PERIOD, Some("its counter leaves no time out"));
-        SensorSpec { counter: true, ..spec }
     }
 }
 

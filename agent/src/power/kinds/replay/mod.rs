@@ -20,8 +20,7 @@ use crate::power::config::{OpenContext, keys_of};
 use crate::power::feed::Feed;
 use crate::power::sensor::{OpenResult, Sensor, SensorKind};
 
-pub(super) const KIND: SensorKind =
-    SensorKind { name: "replay", configs: &[keys_of::<Config>], open };
+pub(super) const KIND: SensorKind = SensorKind { name: "replay", keys: &[keys_of::<Config>], open };
 
 /// Rows that are closer together than this are sent together.
 const MIN_SLEEP: Duration = Duration::from_millis(5);

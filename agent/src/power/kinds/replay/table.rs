@@ -29,6 +29,13 @@ pub(super) struct Row {
     fields: Vec<String>,
 }
 
+impl Row {
+    fn with_sensor(self, header: &Row) -> Self {
+        let column = header.fields.iter().position(|name| name.eq_ignore_ascii_case("sensor"));
+        Self { sensor: column.and_then(|column| self.fields.get(column)).cloned(), ..self }
+    }
+}
+
 impl Table {
     /// Tries each delimiter until one gives a row that names the columns of a trace.
     pub fn parse(text: &str) -> Result<Self, Fault> {
@@ -37,31 +44,18 @@ impl Table {
         for delimiter in DELIMITERS {
             let mut rows = split_rows(&text, delimiter);
             for header in rows.by_ref().take(MAX_TITLE_ROWS) {
-                let names: Vec<String> =
-                    header.fields.iter().map(|field| column_name(field)).collect();
+                let names = Vec::from_iter(header.fields.iter().map(|field| column_name(field)));
                 match Columns::try_from(names.clone()) {
-                    Ok(columns) => return Self::new(&header, names, columns, rows.collect()),
+                    Ok(columns) => {
+                        let rows = rows.map(|row| row.with_sensor(&header)).collect();
+                        let table = Self { names, columns, rows };
+                        return table.check_decimal_mark().map(|()| table);
+                    }
                     Err(advice) => help = advice,
                 }
             }
         }
         Err(Fault::new("no line at its top names the columns of a trace", help))
-    }
-
-    fn new(
-        header: &Row,
-        names: Vec<String>,
-        columns: Columns,
-        mut rows: Vec<Row>,
-    ) -> Result<Self, Fault> {
-        let sensor_column =
-            header.fields.iter().position(|name| name.eq_ignore_ascii_case("sensor"));
-        for row in &mut rows {
-            row.sensor = sensor_column.and_then(|column| row.fields.get(column)).cloned();
-        }
-        let table = Self { names, columns, rows };
-        table.check_decimal_mark()?;
-        Ok(table)
     }
 
     pub fn read(&self, row: &Row) -> Result<Line, Fault> {

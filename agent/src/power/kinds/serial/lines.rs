@@ -41,7 +41,7 @@ impl Lines {
 
     /// Returns the usual time between lines, or `None` until about a second of lines has arrived.
     pub fn period(&self) -> Option<Duration> {
-        self.timeline.period()
+        self.timeline.period
     }
 
     /// Adds the next piece of input. Only the last byte of `piece` may be a line feed.

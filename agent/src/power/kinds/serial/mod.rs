@@ -23,8 +23,7 @@ use crate::power::feed::Feed;
 use crate::power::sensor::{OpenResult, Sensor, SensorKind};
 use crate::power::serial_port;
 
-pub(super) const KIND: SensorKind =
-    SensorKind { name: "serial", configs: &[keys_of::<Config>], open };
+pub(super) const KIND: SensorKind = SensorKind { name: "serial", keys: &[keys_of::<Config>], open };
 
 const DEFAULT_BAUD: u32 = 115_200;
 /// A USB serial adapter delays bytes by up to 16 ms, and a line takes 3 ms to send.
@@ -112,9 +111,8 @@ impl Sensor for Serial {
                 }
             }
             // Invalid lines before the first reading are allowed: a board prints its boot messages.
-            let too_many_invalid =
-                period.is_some() && invalid_in_a_row >= MAX_INVALID_LINES_IN_A_ROW;
-            if too_many_invalid || arrived.since(last_valid_at) > MAX_TIME_WITHOUT_VALID_LINE {
+            let is_garbled = period.is_some() && invalid_in_a_row >= MAX_INVALID_LINES_IN_A_ROW;
+            if is_garbled || arrived.since(last_valid_at) > MAX_TIME_WITHOUT_VALID_LINE {
                 feed.report_fault(self.no_valid_line_fault(first_invalid_line.as_deref()));
             }
         }

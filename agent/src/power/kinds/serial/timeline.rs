@@ -46,7 +46,7 @@ pub(super) struct Timeline {
     /// The time that each value averages, or `None` for the time since the previous line.
     window: Option<Duration>,
     /// The usual time between lines. The first warm-up finds it.
-    period: Option<Duration>,
+    pub period: Option<Duration>,
     warm_up: Option<WarmUp>,
     previous: Option<PreviousLine>,
     /// The newest line and its time of arrival. The next line must confirm its timestamp.
@@ -75,10 +75,6 @@ impl Timeline {
         Self { tick_seconds, latency, window, ..Self::default() }
     }
 
-    pub fn period(&self) -> Option<Duration> {
-        self.period
-    }
-
     /// Adds a line, and returns the reading of the line before it, if that line gives one.
     pub fn push(
         &mut self,
@@ -87,7 +83,7 @@ impl Timeline {
     ) -> Result<Option<v1::Reading>, Fault> {
         let Some((line, arrived)) = self.pending.replace((next, arrived)) else { return Ok(None) };
         // A garbled timestamp does not lie between the timestamps of its two neighbours, although
-        // those two are in order. That is not so after a restart or after lost lines.
+        // those two are in order. A restart or lost lines do not give that pattern.
         let is_garbled = match (self.step_to(line), self.step_to(next)) {
             (Some(to_line), Some(to_next)) => to_line > to_next,
             (None, Some(_)) => true,

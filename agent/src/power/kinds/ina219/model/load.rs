@@ -47,7 +47,7 @@ impl Load for LiveWire {
         };
         for step in new_steps {
             // A device logs the steps of an inference in advance. If it was stopped during the
-            // inference, the steps that are later than its new step never happened.
+            // inference, the logged steps after its new step never happened.
             self.steps.truncate(self.steps.partition_point(|earlier| earlier.at <= step.at));
             self.steps.push(step);
         }
@@ -59,6 +59,6 @@ impl Load for LiveWire {
     }
 
     fn cable(&self) -> Ohms {
-        self.reader.cable()
+        self.reader.cable
     }
 }

@@ -68,7 +68,7 @@ pub struct ChipModel<L> {
     noise: Rng,
     /// The ratio of this chip's conversion times to the typical ones.
     time_ratio: f64,
-    injected_fault: Option<InjectedFault>,
+    pub(super) injected_fault: Option<InjectedFault>,
     powered_on_at: Stamp<WireClock>,
     selected_register: usize,
     registers: [u16; 6],
@@ -98,10 +98,6 @@ impl<L: Load> ChipModel<L> {
 
     pub fn with_errors(self, errors: ChipErrors) -> Self {
         Self { errors, ..self }
-    }
-
-    pub fn with_injected_fault(self, injected_fault: Option<InjectedFault>) -> Self {
-        Self { injected_fault, ..self }
     }
 
     /// Makes each conversion take `time_ratio` times its typical time.
@@ -136,8 +132,8 @@ impl<L: Load> ChipModel<L> {
 
     /// Updates the registers with the latest conversions that have ended by `now`.
     fn advance_to(&mut self, now: Stamp<WireClock>) -> io::Result<()> {
-        let resets = self.injected_fault == Some(InjectedFault::Reset);
-        if resets && now.since(self.powered_on_at) > RESET_INTERVAL {
+        let resets_regularly = self.injected_fault == Some(InjectedFault::Reset);
+        if resets_regularly && now.since(self.powered_on_at) > RESET_INTERVAL {
             self.powered_on_at = now;
             self.registers = POWER_ON_REGISTERS;
             self.restart_conversions(now);
@@ -186,8 +182,7 @@ impl<L: Load> ChipModel<L> {
     fn convert_shunt(&mut self, window: Range<Stamp<WireClock>>) -> io::Result<()> {
         let range_setting = self.registers[CONFIG] >> SHUNT_RANGE_SHIFT & 0b11;
         let max_counts = f64::from(NARROWEST_RANGE_COUNTS << range_setting);
-        let errors = self.errors;
-        let shunt = self.shunt;
+        let Self { errors, shunt, .. } = *self;
         // The converter saturates before the chip averages, so a short overload only reads too low.
         let counts = self.mean_over(window, |amps| {
             let counts = errors.shunt_volts(amps * shunt.0) / SHUNT_VOLTS_PER_COUNT;
