@@ -1,7 +1,6 @@
-//! The analysis of 24 hours of readings at 940 a second, beside that of 2.4 hours in the same run.
-//! It fails if it takes 300 MB, or over 12 times as long, or if either energy is wrong.
-//!
-//! It needs about 20 GB of disk.
+//! Compares the time to analyse 24 hours of readings, at 940 a second, with the time for 2.4 hours.
+//! It fails if the long analysis uses 300 MB, if it takes over 12 times as long, or if either
+//! energy is wrong. It needs about 20 GB of disk.
 
 #[allow(dead_code, reason = "shared with the end-to-end tests")]
 #[path = "../tests/e2e/support/mod.rs"]
@@ -23,8 +22,8 @@ struct Cost {
 }
 
 fn main() -> ExitCode {
-    let bench = Bench::new();
-    // The short one is analysed before and after, in case the machine's speed wanders.
+    let bench = Bench::timed();
+    // The short run is analysed before and after, in case the machine's speed drifts.
     let before = analyse(&bench, DAY_S / 10);
     let day = analyse(&bench, DAY_S);
     let after = analyse(&bench, DAY_S / 10);
@@ -43,6 +42,7 @@ fn analyse(bench: &Bench, seconds: i64) -> Cost {
     let start = Instant::now();
     let mut report = bench.command(&[], "report long").stdout(Stdio::null()).spawn().unwrap();
     let mut peak_bytes = 0.0;
+    // VmHWM is the peak of the process's resident memory.
     while let Some(bytes) = usage::bytes(report.id(), "VmHWM") {
         peak_bytes = bytes;
         std::thread::sleep(Duration::from_millis(10));

@@ -1,5 +1,6 @@
-//! The time that it takes to find a model's preprocessing, over that of the accuracy pass on 5,000
-//! images in the same run. It fails if that is a quarter or more for any of five scalings.
+//! Compares the time of the search for a model's preprocessing with the time of an accuracy pass on
+//! 5,000 images. It tries five models that scale their pixels differently, and fails if any search
+//! takes a quarter of the pass or more.
 
 #[allow(dead_code, reason = "shared with the end-to-end tests")]
 #[path = "../tests/e2e/support/mod.rs"]
@@ -15,9 +16,9 @@ const COPIES: usize = 10;
 const MAX_RATIO: f64 = 0.25;
 
 fn main() -> ExitCode {
-    let bench = Bench::new().with_data();
+    let bench = Bench::timed().with_data();
     bench.install("onnxruntime");
-    // The copies of a photograph would otherwise be decoded only once.
+    // With a cache, the copies of a photograph would be decoded only once.
     bench.set("WATTRIG_IMAGE_CACHE_SIZE", "0");
     link_photographs(&bench);
     let scalings = make(&bench, "five_copies");
@@ -37,24 +38,25 @@ fn link_photographs(bench: &Bench) {
     bench.write("many/val_map.txt", list);
 }
 
+/// Returns the time of the search divided by the time of the accuracy pass.
 fn ratio(bench: &Bench, scaling: &str) -> f64 {
     let run = format!("bench {scaling}.onnx -d onnxruntime --data many --mode accuracy");
     bench.run(&format!("{run} -o {scaling}")).expect(0);
     let evidence = &bench.json(&format!("{scaling}/runs/0-0/run.json"))["data"]["evidence"];
-    let finding = evidence["duration_ns"].as_f64().unwrap();
+    let search_ns = evidence["duration_ns"].as_f64().unwrap();
     let pass = pass_ns(&bench.read(&format!("{scaling}/runs/0-0/accuracy/events.jsonl")));
     println!(
         "{scaling}: {} inferences in {:.2} s, against {:.2} s for the pass; ratio {:.2}",
         evidence["inferences"],
-        finding / 1e9,
+        search_ns / 1e9,
         pass / 1e9,
-        finding / pass
+        search_ns / pass
     );
-    finding / pass
+    search_ns / pass
 }
 
-/// From its first timed query to its last. That leaves out the check of the data, the first set's
-/// preprocessing and the warm-up.
+/// Returns the time from the first timed query to the last. The check of the data, the first
+/// samples' preprocessing and the warm-up are left out.
 fn pass_ns(events: &str) -> f64 {
     let events = events.lines().map(|line| line.parse::<Value>().unwrap());
     let timed: Vec<Value> = events.filter(|event| event["phase"] == "timed").collect();

@@ -1,4 +1,4 @@
-"""The peer of the preprocessing benchmark. It prints OpenCV's mean time for an image, in ns."""
+"""Prints OpenCV's mean time to preprocess an image, in ns. `preprocess.rs` compares with it."""
 
 import sys
 import time
@@ -13,7 +13,7 @@ CASE, FOLDER, THREADS = sys.argv[1], Path(sys.argv[2]), int(sys.argv[3])
 VGG_MEAN = np.array([123.68, 116.78, 103.94], np.float32).reshape(3, 1, 1)
 
 
-def centre(image: Any, interpolation: int) -> Any:
+def centre_crop(image: Any, interpolation: int) -> Any:
     short = min(image.shape[:2])
     height, width = (256 * side // short for side in image.shape[:2])
     top, left = (height - 224) // 2, (width - 224) // 2
@@ -21,8 +21,8 @@ def centre(image: Any, interpolation: int) -> Any:
     return resized[top : top + 224, left : left + 224]
 
 
-def planes(image: Any, mean: Any) -> Any:
-    """With NumPy, which is several times as fast at this as `cv2.dnn.blobFromImage`."""
+def to_planes(image: Any, mean: Any) -> Any:
+    """Puts the channels first. NumPy does so several times as fast as `cv2.dnn.blobFromImage`."""
     tensor = image.transpose(2, 0, 1).astype(np.float32, order="C")
     tensor -= mean
     return tensor
@@ -33,12 +33,12 @@ def preprocess(path: Path) -> int:
     image: Any = cv2.imread(str(path), cv2.IMREAD_COLOR_RGB)
     match CASE:
         case "mobilenet-uint8":
-            np.ascontiguousarray(centre(image, cv2.INTER_LINEAR))
+            np.ascontiguousarray(centre_crop(image, cv2.INTER_LINEAR))
         case "mobilenet-float":
-            tensor = planes(centre(image, cv2.INTER_LINEAR), 127.5)
+            tensor = to_planes(centre_crop(image, cv2.INTER_LINEAR), 127.5)
             tensor *= 1 / 127.5
         case "resnet50-float":
-            planes(centre(image, cv2.INTER_AREA), VGG_MEAN)
+            to_planes(centre_crop(image, cv2.INTER_AREA), VGG_MEAN)
         case "ssd-uint8":
             cv2.resize(image, (300, 300))
         case _:
@@ -46,7 +46,7 @@ def preprocess(path: Path) -> int:
     return time.perf_counter_ns() - start
 
 
-# A thread for each core, each on whole images, as wattrig has. OpenCV frees the interpreter's lock.
+# As in wattrig, each core has a thread that works on whole images. OpenCV releases Python's GIL.
 cv2.setNumThreads(1)
 with ThreadPoolExecutor(THREADS) as pool:
     times = list(pool.map(preprocess, sorted(FOLDER.glob("*.jpg"))))

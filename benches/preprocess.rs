@@ -1,5 +1,5 @@
-//! From a JPEG file to a tensor, against OpenCV on the same cores in the same round; and the
-//! controller's memory over 50,000 images. It fails if either misses its goal.
+//! Compares wattrig's time to turn a JPEG file into a tensor with OpenCV's, on the same cores. Also
+//! measures the controller's memory over 50,000 images. It fails if either misses its goal.
 
 #[allow(dead_code, reason = "shared with the end-to-end tests")]
 #[path = "../tests/e2e/support/mod.rs"]
@@ -16,7 +16,7 @@ const IMAGES: usize = 50_000;
 const MAX_BYTES: f64 = 1e9;
 const UINT8: &str = "element = 'uint8', shape = [1, 224, 224, 3]";
 const FLOAT: &str = "element = 'float32', shape = [1, 3, 224, 224]";
-/// As `opencv.py` knows them, with their data and their input.
+/// Each case's name in `opencv.py`, its folder of photographs, and the model's input.
 const CASES: [(&str, &str, &str); 6] = [
     ("mobilenet-uint8", "classification", UINT8),
     ("mobilenet-float", "classification", FLOAT),
@@ -27,14 +27,14 @@ const CASES: [(&str, &str, &str); 6] = [
 ];
 
 fn main() -> ExitCode {
-    let bench = Bench::new().with_data();
+    let bench = Bench::timed().with_data();
     bench.set("WATTRIG_IMAGE_CACHE_SIZE", "0");
-    let is_fast = CASES.map(|case| time(&bench, case)).iter().all(|&ratio| ratio <= 1.0);
-    if is_fast & (memory(&bench) <= MAX_BYTES) { ExitCode::SUCCESS } else { ExitCode::FAILURE }
+    let is_fast = CASES.map(|case| time_ratio(&bench, case)).iter().all(|&ratio| ratio <= 1.0);
+    if is_fast & (peak_memory(&bench) <= MAX_BYTES) { ExitCode::SUCCESS } else { ExitCode::FAILURE }
 }
 
-/// Links to a folder's photographs, over and over, with their list.
-fn spread(bench: &Bench, data: &str, count: usize) -> String {
+/// Makes a data folder of `count` links to the photographs in `data`, and returns its name.
+fn link_photographs(bench: &Bench, data: &str, count: usize) -> String {
     let files =
         bench.path("data").join(data).read_dir().unwrap().map(|entry| entry.unwrap().path());
     let files: Vec<_> =
@@ -50,66 +50,64 @@ fn spread(bench: &Bench, data: &str, count: usize) -> String {
     folder
 }
 
-/// Returns the median of wattrig's time over OpenCV's.
-fn time(bench: &Bench, (case, data, input): (&str, &str, &str)) -> f64 {
-    let (folder, preset) = (spread(bench, data, 1000), case.split('-').next().unwrap());
+/// Returns the median of wattrig's time divided by OpenCV's.
+fn time_ratio(bench: &Bench, (case, data, input): (&str, &str, &str)) -> f64 {
+    let folder = link_photographs(bench, data, 1000);
+    let preset = case.split('-').next().unwrap();
     bench.write(
         "m.toml",
         format!("inputs = [{{ name = 'x', {input} }}]\noutputs = [{{ name = 'y', {input} }}]"),
     );
     let cores = std::thread::available_parallelism().unwrap().to_string();
-    let round = |round| {
-        let (out, brief) = (format!("{case}-{data}-{round}"), "-d sim:0ms -t 0s --set warmup=0s");
-        bench
-            .run(&format!(
-                "bench m.toml {brief} --data {folder} --set preprocess={preset} -o {out}"
-            ))
-            .expect(0);
+    let mut rounds = Vec::new();
+    for round in 0..ROUNDS {
+        let out = format!("{case}-{data}-{round}");
+        let options = format!("--set warmup=0s --data {folder} --set preprocess={preset}");
+        bench.run(&format!("bench m.toml -d sim:0ms -t 0s {options} -o {out}")).expect(0);
         let mut python = Command::new("python3");
-        python
-            .arg(in_repository("benches/opencv.py"))
-            .arg(case)
-            .arg(bench.path(&folder))
-            .arg(&cores);
-        let theirs: f64 =
-            succeed(python.env("PYTHONPATH", installed(ORACLES, PIP))).trim().parse().unwrap();
-        [metric(&bench.cell(&out), "preprocess_mean_ns"), theirs]
-    };
-    let mut rounds: Vec<[f64; 2]> = (0..ROUNDS).map(round).collect();
-    let ratio = |[ours, theirs]: &[f64; 2]| ours / theirs;
+        python.arg(in_repository("benches/opencv.py")).arg(case);
+        python.arg(bench.path(&folder)).arg(&cores).env("PYTHONPATH", installed(ORACLES, PIP));
+        let opencv_ns: f64 = succeed(&mut python).trim().parse().unwrap();
+        rounds.push([metric(&bench.cell(&out), "preprocess_mean_ns"), opencv_ns]);
+    }
     rounds.sort_by(|a, b| ratio(a).total_cmp(&ratio(b)));
-    let [least, median, most] = [0, ROUNDS / 2, ROUNDS - 1].map(|rank| ratio(&rounds[rank]));
-    let [ours, theirs] = rounds[ROUNDS / 2].map(|nanos| nanos / 1e3);
+    let [min, median, max] = [0, ROUNDS / 2, ROUNDS - 1].map(|rank| ratio(&rounds[rank]));
+    let [wattrig_us, opencv_us] = rounds[ROUNDS / 2].map(|nanos| nanos / 1e3);
     println!(
-        "{case} on {data}: {ours:.0} µs, OpenCV {theirs:.0} µs; ratio {median:.2} ({least:.2} to {most:.2})"
+        "{case} on {data}: {wattrig_us:.0} µs, OpenCV {opencv_us:.0} µs; ratio {median:.2} ({min:.2} to {max:.2})"
     );
     median
 }
 
-/// Returns the most that the controller held, in bytes.
-fn memory(bench: &Bench) -> f64 {
+fn ratio([wattrig_ns, opencv_ns]: &[f64; 2]) -> f64 {
+    wattrig_ns / opencv_ns
+}
+
+/// Returns the controller's peak memory in bytes.
+fn peak_memory(bench: &Bench) -> f64 {
     let nodes: [(_, &[_], _); 2] =
         [("GlobalAveragePool", &["x"], "mean"), ("Flatten", &["mean"], "y")];
     bench.write(
         "m.onnx",
         support::onnx::model(&[("x", &[1, 3, 224, 224])], &nodes, &[("y", &[1, 3])]),
     );
-    let folder = spread(bench, "classification", IMAGES);
+    let folder = link_photographs(bench, "classification", IMAGES);
     let mut command = bench
         .command(&[], &format!("bench m.onnx --data {folder} --mode accuracy --scenario Offline"));
-    let log = || std::fs::File::create(bench.path("log")).unwrap();
-    let (mut child, mut peak) = (command.stdout(log()).stderr(log()).spawn().unwrap(), 0.0);
+    let log = std::fs::File::create(bench.path("log")).unwrap();
+    let mut child = command.stdout(log.try_clone().unwrap()).stderr(log).spawn().unwrap();
+    let mut peak = 0.0;
     while child.try_wait().unwrap().is_none() {
         peak = usage::bytes(child.id(), "VmHWM").unwrap_or(peak);
         std::thread::sleep(Duration::from_millis(5));
     }
     assert!(child.wait().unwrap().success(), "{}", bench.read("log"));
-    let all = (IMAGES * 3 * 224 * 224 * 4) as f64;
+    let tensor_bytes = (IMAGES * 3 * 224 * 224 * 4) as f64;
     println!(
         "{IMAGES} images, {:.0} GB of tensors: the controller held {:.0} MB, {:.2}%",
-        all / 1e9,
+        tensor_bytes / 1e9,
         peak / 1e6,
-        100.0 * peak / all
+        100.0 * peak / tensor_bytes
     );
     peak
 }

@@ -1,6 +1,6 @@
-//! A power agent on a modelled INA219 at its default averaging, with a controller
-//! watching. Its peer in each round is a bare loop that polls the same model every 250 µs and sends
-//! nothing. It fails if a median misses its goal.
+//! Measures how well a power agent polls a simulated INA219 at its default averaging, while a
+//! controller receives the readings. It is compared with a bare loop that polls the same chip every
+//! 250 µs and sends nothing. It fails if a median misses its goal.
 
 #[allow(dead_code, reason = "shared with the end-to-end tests")]
 #[path = "../tests/e2e/support/mod.rs"]
@@ -17,7 +17,7 @@ use wattrig_types::Ohms;
 
 const ROUNDS: usize = 5;
 const ROUND: Duration = Duration::from_secs(10);
-/// Eight samples of 532 µs.
+/// The time that the chip takes for one reading: eight conversions of 532 µs.
 const CYCLE: Duration = Duration::from_micros(4256);
 const SENSOR: &str = "[sensors.rail]
     kind = 'sim:ina219'
@@ -25,72 +25,96 @@ const SENSOR: &str = "[sensors.rail]
     shunt = '0.1 ohm'";
 
 /// The percentages of the conversions that were caught and of a core, and the median poll gap in ms.
-type Figures = [f64; 3];
+struct Polling {
+    /// The share of the chip's readings that were fetched.
+    caught_percent: f64,
+    core_percent: f64,
+    /// The median time between the poll that found a reading and the poll before it.
+    gap_ms: f64,
+}
+
+impl std::fmt::Display for Polling {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{:>7.2}%{:>7.2}%{:>8.3}", self.caught_percent, self.core_percent, self.gap_ms)
+    }
+}
 
 fn main() -> ExitCode {
-    let bench = Bench::new();
+    let bench = Bench::timed();
     bench.write("wire", "0,1\n");
     println!("a SIMULATED INA219 at 8x/1x, whose bus takes no time");
     println!("{:>24} |{:>24}", "wattrig", "a bare polling loop");
     println!("{0} |{0}   ratio of core", "  caught    core  gap ms");
-    let show = |[caught, core, gap]: Figures| format!("{caught:>7.2}%{core:>7.2}%{gap:>8.3}");
-    let round = |_| {
-        let (ours, peer) = (agent(&bench), bare_loop(&bench));
-        println!("{} |{}{:>16.2}", show(ours), show(peer), ours[1] / peer[1]);
-        ours
+    let mut rounds = Vec::new();
+    for _ in 0..ROUNDS {
+        let ours = agent(&bench);
+        let peer = bare_loop(&bench);
+        println!("{ours} |{peer}{:>16.2}", ours.core_percent / peer.core_percent);
+        rounds.push(ours);
+    }
+    let medians @ Polling { caught_percent, core_percent, gap_ms } = Polling {
+        caught_percent: median(rounds.iter().map(|round| round.caught_percent).collect()),
+        core_percent: median(rounds.iter().map(|round| round.core_percent).collect()),
+        gap_ms: median(rounds.iter().map(|round| round.gap_ms).collect()),
     };
-    let rounds: Vec<Figures> = (0..ROUNDS).map(round).collect();
-    let medians @ [caught, core, gap] =
-        [0, 1, 2].map(|at| median(rounds.iter().map(|round| round[at]).collect()));
-    println!("{} medians; the goals are 99%, under 5% and under 0.6 ms", show(medians));
-    if caught >= 99.0 && core < 5.0 && gap < 0.6 { ExitCode::SUCCESS } else { ExitCode::FAILURE }
+    println!("{medians} medians; the goals are 99%, under 5% and under 0.6 ms");
+    let is_met = caught_percent >= 99.0 && core_percent < 5.0 && gap_ms < 0.6;
+    if is_met { ExitCode::SUCCESS } else { ExitCode::FAILURE }
 }
 
-fn agent(bench: &Bench) -> Figures {
+fn agent(bench: &Bench) -> Polling {
     let meter = Meter::start(bench, SENSOR);
     let pid = meter.agent.as_ref().unwrap().child.id();
-    let (started, before) = (Instant::now(), processor_time(pid));
+    let started = Instant::now();
+    let before = processor_time(pid);
     let readings = meter.readings("rail", ROUND.div_duration_f64(CYCLE) as usize);
     let core = (processor_time(pid) - before).div_duration_f64(started.elapsed());
     let missed: u32 = readings.iter().map(|one| one.missed).sum();
     let cycles = readings.len() as f64 + f64::from(missed);
-    // A flag that was up at the first poll has no gap, and counts as the worst.
+    // A reading that was ready at the first poll has no gap, and counts as the worst.
     let gaps = readings
         .iter()
         .filter(|one| !one.probe)
         .map(|one| one.poll_gap_ns.map_or(f64::INFINITY, |ns| ns as f64 / 1e6));
-    [100.0 * readings.len() as f64 / cycles, 100.0 * core, median(gaps.collect())]
+    let caught_percent = 100.0 * readings.len() as f64 / cycles;
+    Polling { caught_percent, core_percent: 100.0 * core, gap_ms: median(gaps.collect()) }
 }
 
-fn bare_loop(bench: &Bench) -> Figures {
-    const CONFIG: (u8, u16) = (0, 0x39dd);
-    let [shunt, bus, power] = [1, 2, 3];
+fn bare_loop(bench: &Bench) -> Polling {
+    const CONFIG_8X_1X: u16 = 0x39dd;
+    const CONVERSION_READY: u16 = 0b10;
+    // The addresses of the chip's registers.
+    let [config, shunt, bus, power] = [0, 1, 2, 3];
     wattrig_sut::sim::sharpen_sleep();
     let mut chip = ChipModel::new(LiveWire::new(&bench.path("wire")), Ohms(0.1));
-    chip.write(CONFIG.0, CONFIG.1).unwrap();
-    let (started, before) = (Instant::now(), processor_time(std::process::id()));
-    let (mut gaps, mut last) = (Vec::new(), started);
+    chip.write(config, CONFIG_8X_1X).unwrap();
+    let started = Instant::now();
+    let before = processor_time(std::process::id());
+    let mut gaps = Vec::new();
+    let mut last_poll = started;
     while started.elapsed() < ROUND {
-        let asked = Instant::now();
-        if chip.read(bus).unwrap() & 0b10 != 0 {
-            gaps.push(last.elapsed().as_secs_f64() * 1e3);
+        let this_poll = Instant::now();
+        if chip.read(bus).unwrap() & CONVERSION_READY != 0 {
+            gaps.push(last_poll.elapsed().as_secs_f64() * 1e3);
             chip.read(shunt).and(chip.read(power)).unwrap();
         }
-        last = asked;
+        last_poll = this_poll;
         std::thread::sleep(Duration::from_micros(250));
     }
     let core = (processor_time(std::process::id()) - before).div_duration_f64(started.elapsed());
     let cycles = started.elapsed().div_duration_f64(CYCLE).floor();
-    [100.0 * gaps.len() as f64 / cycles, 100.0 * core, median(gaps)]
+    let caught_percent = 100.0 * gaps.len() as f64 / cycles;
+    Polling { caught_percent, core_percent: 100.0 * core, gap_ms: median(gaps) }
 }
 
-/// Of all its threads.
+/// Returns the processor time of all the threads of a process.
 fn processor_time(pid: u32) -> Duration {
-    let of_thread = |thread: std::fs::DirEntry| {
-        let stat = std::fs::read_to_string(thread.path().join("schedstat")).unwrap();
-        Duration::from_nanos(stat.split(' ').next().unwrap().parse().unwrap())
-    };
-    std::fs::read_dir(format!("/proc/{pid}/task")).unwrap().flatten().map(of_thread).sum()
+    let threads = std::fs::read_dir(format!("/proc/{pid}/task")).unwrap().flatten();
+    let stats =
+        threads.map(|thread| std::fs::read_to_string(thread.path().join("schedstat")).unwrap());
+    Duration::from_nanos(
+        stats.map(|stat| stat.split(' ').next().unwrap().parse::<u64>().unwrap()).sum(),
+    )
 }
 
 fn median(mut values: Vec<f64>) -> f64 {

@@ -1,5 +1,5 @@
-//! Whether either agent's memory or open files grow over 20 minutes. One run lasts all that time, on
-//! a simulated stick with its sensor, while short runs come and go on another. It fails if they grow.
+//! Checks that neither agent's memory or open files grow over 20 minutes. One run lasts all that
+//! time on a simulated stick with a sensor, while short runs are made on a second stick.
 
 #[allow(dead_code, reason = "shared with the end-to-end tests")]
 #[path = "../tests/e2e/support/mod.rs"]
@@ -12,15 +12,31 @@ use support::agents::Agent;
 use support::{Bench, descendants};
 
 const MINUTES: usize = 20;
-/// The allocator's own comings and goings. A leak of 3 bytes for each query would be more.
+/// The allocator's normal variation. A leak of 3 bytes for each query would exceed it.
 const SLACK_KB: usize = 1024;
 
 /// Kilobytes and open files. Pages of files are left out: the kernel drops those when it likes,
 /// which would hide a leak.
-fn usage(process: u32) -> [usize; 2] {
-    let kilobytes = |key| support::usage::bytes(process, key).unwrap() as usize / 1024;
-    let files = std::fs::read_dir(format!("/proc/{process}/fd")).unwrap().count();
-    [["RssAnon", "RssShmem", "VmSwap"].map(kilobytes).iter().sum(), files]
+struct Usage {
+    kilobytes: usize,
+    open_files: usize,
+}
+
+/// Leaves out memory that maps files. The kernel may free that at any time, which would hide a leak.
+fn usage(process: u32) -> Usage {
+    let bytes = ["RssAnon", "RssShmem", "VmSwap"].map(|key| support::usage::bytes(process, key));
+    Usage {
+        kilobytes: bytes.iter().map(|bytes| bytes.unwrap() as usize / 1024).sum(),
+        open_files: std::fs::read_dir(format!("/proc/{process}/fd")).unwrap().count(),
+    }
+}
+
+/// Takes the least of a few minutes, because one measurement may catch a file that is being read.
+fn least_usage(minutes: &[[Usage; 3]], process: usize) -> Usage {
+    Usage {
+        kilobytes: minutes.iter().map(|row| row[process].kilobytes).min().unwrap(),
+        open_files: minutes.iter().map(|row| row[process].open_files).min().unwrap(),
+    }
 }
 
 /// Writes `lab.toml`, with TLS, and the devices `long` and `short`.
@@ -48,11 +64,10 @@ fn start_lab(bench: &Bench) -> [Agent; 2] {
 }
 
 fn main() -> ExitCode {
-    let bench = Bench::new();
+    let bench = Bench::timed();
     let [pi, meter] = start_lab(&bench);
-    let run =
-        |keys: &str| format!("bench builtin:mobilenet-v1 --lab lab.toml --set retries=0 {keys}");
-    let mut long = bench.command(&[], &run(&format!("-d long -t {}m -o long-run", MINUTES + 2)));
+    let run = "bench builtin:mobilenet-v1 --lab lab.toml --set retries=0";
+    let mut long = bench.command(&[], &format!("{run} -d long -t {}m -o long-run", MINUTES + 2));
     let mut long = long.stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
 
     println!("kB of its own and open files, with SIMULATED sticks and sensors");
@@ -60,34 +75,34 @@ fn main() -> ExitCode {
         "{:>6}{:>16}{:>16}{:>16}{:>12}",
         "minute", "device agent", "its worker", "power agent", "short runs"
     );
-    let (start, mut short_runs, mut rows) = (Instant::now(), 0, Vec::new());
+    let start = Instant::now();
+    let mut short_runs = 0;
+    let mut rows = Vec::new();
     // The first minute is for settling.
     for minute in 0..=MINUTES {
         while start.elapsed() < Duration::from_secs(60 * minute as u64 + 55) {
-            let ended = bench.run(&run(&format!(
-                "-d short -t 1s --set idle=300ms --set warmup=0s -o short-{short_runs}"
-            )));
+            let options = "-d short -t 1s --set idle=300ms --set warmup=0s";
+            let ended = bench.run(&format!("{run} {options} -o short-{short_runs}"));
             assert!(matches!(ended.code, Some(0 | 3)), "{ended:?}");
             short_runs += 1;
         }
-        // For the last one's connections to close.
+        // Wait for the last run's connections to close.
         std::thread::sleep(Duration::from_secs(2));
         let row = [pi.child.id(), descendants(pi.child.id())[0], meter.child.id()].map(usage);
-        let entries = row.map(|[kilobytes, files]| format!("{kilobytes:>11}{files:>5}")).concat();
+        let entries = row
+            .each_ref()
+            .map(|one| format!("{:>11}{:>5}", one.kilobytes, one.open_files))
+            .concat();
         println!("{minute:>6}{entries}{short_runs:>12}");
         rows.push(row);
     }
     assert!(matches!(long.wait().unwrap().code(), Some(0 | 3)));
     println!("the long run timed {} samples", bench.cell("long-run")["per_run"][0]["samples"]);
 
-    // The least of a few looks, since one may catch a file that is being read.
-    let least = |rows: &[[[usize; 2]; 3]], process: usize, what: usize| {
-        rows.iter().map(|row| row[process][what]).min().unwrap()
-    };
-    let (first, last) = (&rows[..3], &rows[MINUTES - 2..]);
-    let has_grown = |process| {
-        least(last, process, 0) > least(first, process, 0) + SLACK_KB
-            || least(last, process, 1) > least(first, process, 1)
-    };
-    if (0..3).any(has_grown) { ExitCode::FAILURE } else { ExitCode::SUCCESS }
+    let has_grown = (0..3).any(|process| {
+        let first = least_usage(&rows[..3], process);
+        let last = least_usage(&rows[MINUTES - 2..], process);
+        last.kilobytes > first.kilobytes + SLACK_KB || last.open_files > first.open_files
+    });
+    if has_grown { ExitCode::FAILURE } else { ExitCode::SUCCESS }
 }

@@ -6,8 +6,9 @@ use std::path::{Path, PathBuf};
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Args, Parser, Subcommand, ValueEnum};
+use strum::VariantNames;
 use wattrig_controller::{Params, Study};
-use wattrig_report::compare::Unlike;
+use wattrig_report::compare::Mismatch;
 use wattrig_types::Fault;
 
 const AUDIT_CONFIG: &str = "audit.config";
@@ -267,7 +268,7 @@ pub struct Compare {
     pub fail_if: Vec<String>,
     /// Compare the folders even if they differ in this way
     #[arg(long, value_name = "WHAT", value_delimiter = ',', value_parser = difference_parser())]
-    pub allow: Vec<Unlike>,
+    pub allow: Vec<Mismatch>,
     /// Also write the outcome as JUnit XML
     #[arg(long, value_name = "FILE")]
     pub junit: Option<PathBuf>,
@@ -280,11 +281,8 @@ fn parse_count(text: &str) -> Result<NonZeroU64, &'static str> {
     wattrig_types::number::parse(text).ok_or("give a whole number, 1 or more")
 }
 
-fn difference_parser() -> impl TypedValueParser<Value = Unlike> {
-    PossibleValuesParser::new(Unlike::ALL.map(Unlike::word)).map(|word| {
-        let named = Unlike::ALL.into_iter().find(|unlike| unlike.word() == word);
-        named.expect("clap has checked the word")
-    })
+fn difference_parser() -> impl TypedValueParser<Value = Mismatch> {
+    PossibleValuesParser::new(Mismatch::VARIANTS).try_map(|name| name.parse::<Mismatch>())
 }
 
 #[derive(Args)]

@@ -1,6 +1,6 @@
-//! The rows on what the harness adds to a time.
+//! The comparisons of how much time wattrig and its peers add to a query.
 
-use crate::rig::{Ran, Rig};
+use crate::rig::{BenchRun, Rig};
 use crate::row::{Row, at_most};
 
 const ROUNDS: usize = 7;
@@ -16,44 +16,49 @@ const TCP: &str = "bare TCP, µs";
 
 pub fn overhead(rig: &Rig) -> Row<'_> {
     let title = "median overhead in SingleStream, on a SIMULATED stick of 2.4 ms";
-    let row = three_ways(rig, title, "sim:2.4ms", "builtin:null", overhead_ns);
+    let row = with_wattrig_setups(rig, title, "sim:2.4ms", "builtin:null", overhead_ns);
     with_peers(row, rig, STICK_NS, 8, "overhead", 1.0 / 6.0)
         .goal(POLLING, at_most(0.05 * f64::from(STICK_NS) / 1e3))
 }
 
 pub fn inline(rig: &Rig) -> Row<'_> {
-    let tensor = |name, shape| {
-        format!("{name}s = [{{ name = '{name}', element = 'uint8', shape = {shape} }}]\n")
-    };
-    rig.bench
-        .write("image.toml", tensor("input", "[1, 224, 224, 3]") + &tensor("output", "[1, 1001]"));
+    let model = "inputs = [{ name = 'input', element = 'uint8', shape = [1, 224, 224, 3] }]\n\
+        outputs = [{ name = 'output', element = 'uint8', shape = [1, 1001] }]\n";
+    rig.bench.write("image.toml", model);
     let title = "median overhead with 150,528 bytes in each query, on a SIMULATED stick of 2.4 ms";
-    let row = three_ways(rig, title, "sim:2.4ms", "image.toml --set delivery=inline", overhead_ns);
+    let row = with_wattrig_setups(
+        rig,
+        title,
+        "sim:2.4ms",
+        "image.toml --set delivery=inline",
+        overhead_ns,
+    );
     with_peers(row, rig, STICK_NS, IMAGE_BYTES, "overhead", 1.0 / 4.0)
 }
 
 pub fn null(rig: &Rig) -> Row<'_> {
     let title = "median latency in SingleStream, on a SIMULATED stick that answers at once";
-    let row = three_ways(rig, title, "sim:0ms", "builtin:null", |ran| ran.metric("latency_p50_ns"));
+    let row = with_wattrig_setups(rig, title, "sim:0ms", "builtin:null", |run| {
+        run.metric("latency_p50_ns")
+    });
     with_peers(row, rig, 0, 8, "latency", 1.0 / 8.0)
 }
 
 pub fn lateness(rig: &Rig) -> Row<'_> {
     const LOCAL: &str = "LoadGen in process, µs";
-    let median = |_: &Ran| {
-        let late = rig.spans_ns("scheduled_ns", "issued_ns");
-        late[late.len() / 2]
-    };
     let title =
         "how late Server's queries are issued at 1,000 a second, to a SIMULATED stick; median";
-    three_ways(
+    with_wattrig_setups(
         rig,
         title,
         "sim:0ms",
         "builtin:null --scenario Server --set target_qps=1000",
-        median,
+        |_| {
+            let late = rig.spans_ns("scheduled_ns", "issued_ns");
+            late[late.len() / 2]
+        },
     )
-    .contender(LOCAL, || {
+    .measurement(LOCAL, || {
         rig.peer(&format!("loadgen local Server {SECONDS} 1000 0 0 trace"))("late") / 1e3
     })
     .ratio(DEFAULT, LOCAL)
@@ -61,40 +66,42 @@ pub fn lateness(rig: &Rig) -> Row<'_> {
     .ratio_goal(POLLING, LOCAL, at_most(0.1))
 }
 
-fn overhead_ns(ran: &Ran) -> f64 {
-    ran.metric("overhead_p50_ns")
+fn overhead_ns(run: &BenchRun) -> f64 {
+    run.metric("overhead_p50_ns")
 }
 
-fn three_ways<'a>(
+/// Measures wattrig in three setups: polling without TLS, polling with TLS, and its defaults.
+fn with_wattrig_setups<'a>(
     rig: &'a Rig,
     title: &'static str,
     device: &'static str,
     arguments: &'static str,
-    nanos: impl Fn(&Ran) -> f64 + Copy + 'a,
+    nanos: impl Fn(&BenchRun) -> f64 + Copy + 'a,
 ) -> Row<'a> {
-    let with = move |polling| format!("{arguments} -t {SECONDS}s --set polling={polling}");
-    let embedded =
-        move |polling| nanos(&rig.wattrig(&format!("{} -d {device}", with(polling)))) / 1e3;
+    let with_polling = format!("{arguments} -t {SECONDS}s --set polling=true");
+    let polling_tls = format!("{with_polling} -d {device}");
+    let default = format!("{arguments} -t {SECONDS}s --set polling=false -d {device}");
     Row::new(title, ROUNDS)
-        .contender(POLLING, move || nanos(&rig.wattrig_without_tls(device, &with(true))) / 1e3)
-        .contender(POLLING_TLS, move || embedded(true))
-        .contender(DEFAULT, move || embedded(false))
+        .measurement(POLLING, move || nanos(&rig.wattrig_without_tls(device, &with_polling)) / 1e3)
+        .measurement(POLLING_TLS, move || nanos(&rig.wattrig(&polling_tls)) / 1e3)
+        .measurement(DEFAULT, move || nanos(&rig.wattrig(&default)) / 1e3)
 }
 
-/// The goal is a `share` of LoadGen's `figure`.
+/// Adds LoadGen over gRPC, and bare TCP. The goal is at most `share` of LoadGen's value of
+/// `metric`.
 fn with_peers<'a>(
     row: Row<'a>,
     rig: &'a Rig,
     device_ns: u32,
     bytes: u32,
-    figure: &'static str,
+    metric: &'static str,
     share: f64,
 ) -> Row<'a> {
     // LoadGen makes its queries in advance, so it is told of a higher rate than it can reach.
     let grpc = format!("loadgen grpc SingleStream {SECONDS} 20000 {device_ns} {bytes}");
     let tcp = format!("tcp {SECONDS} {device_ns} {bytes}");
-    row.contender(GRPC, move || rig.peer(&grpc)(figure) / 1e3)
-        .contender(TCP, move || rig.peer(&tcp)("overhead") / 1e3)
+    row.measurement(GRPC, move || rig.peer(&grpc)(metric) / 1e3)
+        .measurement(TCP, move || rig.peer(&tcp)("overhead") / 1e3)
         .ratio(DEFAULT, GRPC)
         .ratio(POLLING_TLS, GRPC)
         .ratio_goal(POLLING, GRPC, at_most(share))

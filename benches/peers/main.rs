@@ -1,5 +1,5 @@
-//! wattrig beside its peers, turn about: `cargo bench --bench peers [-- ROW…]`. It fails if a goal
-//! is missed. `docs/performance.md` explains each row.
+//! Compares wattrig with other tools (its "peers"): `cargo bench --bench peers [-- ROW…]`. A row is
+//! one comparison of the table in `docs/performance.md`. It fails if a goal is missed.
 
 #[allow(dead_code, reason = "shared with the end-to-end tests")]
 #[path = "../../tests/e2e/support/mod.rs"]
@@ -41,7 +41,8 @@ fn main() -> ExitCode {
         return ExitCode::from(2);
     }
     println!("On {}. Each figure is the median of the rounds, with their range.", rig::machine());
-    let (rig, mut missed) = (Rig::new(), Vec::new());
+    let rig = Rig::new();
+    let mut missed = Vec::new();
     for (name, row) in ROWS {
         if (asked.is_empty() || asked.iter().any(|word| word == name)) && !row(&rig).measure(name) {
             missed.push(name);

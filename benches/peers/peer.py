@@ -1,4 +1,4 @@
-"""The peers of the benchmark. Each command prints its figures as JSON, with times in nanoseconds.
+"""The tools that wattrig is compared with. Each command prints JSON, with times in nanoseconds.
 
 loadgen local|grpc SCENARIO SECONDS RATE DEVICE_NS BYTES [trace]
 tcp SECONDS DEVICE_NS BYTES
@@ -27,7 +27,7 @@ import mlperf_loadgen as loadgen
 
 # Sends one query and waits. It returns the time that the device says it took.
 Ask = Callable[[], int]
-Figures = dict[str, float]
+Values = dict[str, float]
 
 LATENCY_BOUND_NS = 15_000_000
 WARM_UP_S = 0.5
@@ -35,7 +35,7 @@ STAMP_BYTES = 8
 
 
 def stick(device_ns: int) -> int:
-    """Waits off the processor, and says for how long."""
+    """Simulates a USB accelerator: sleeps, and returns the time that it slept."""
     if device_ns == 0:
         return 0
     began = time.perf_counter_ns()
@@ -59,18 +59,18 @@ def grpc_host(port: Connection, device_ns: int) -> None:
 def tcp_host(port: Connection, device_ns: int, size: int) -> None:
     listener = socket.create_server(("127.0.0.1", 0))
     port.send(listener.getsockname()[1])
-    stream = undelayed(listener.accept()[0])
+    stream = with_nodelay(listener.accept()[0])
     while stream.recv(size, socket.MSG_WAITALL):
         stream.sendall(stick(device_ns).to_bytes(STAMP_BYTES))
 
 
-def undelayed(stream: socket.socket) -> socket.socket:
+def with_nodelay(stream: socket.socket) -> socket.socket:
     stream.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, True)
     return stream
 
 
 def start(host: Callable[..., None], *arguments: int) -> int:
-    """Runs it in another process, and returns its port."""
+    """Runs the host in another process, and returns its port."""
     ours, theirs = multiprocessing.Pipe()
     multiprocessing.get_context("spawn").Process(
         target=host, args=(theirs, *arguments)
@@ -87,7 +87,7 @@ def over_grpc(device_ns: int, size: int) -> Ask:
 
 def over_tcp(device_ns: int, size: int) -> Ask:
     address, sample = ("127.0.0.1", start(tcp_host, device_ns, size)), os.urandom(size)
-    stream = undelayed(socket.create_connection(address))
+    stream = with_nodelay(socket.create_connection(address))
 
     def ask() -> int:
         stream.sendall(sample)
@@ -119,7 +119,7 @@ def settings_for(scenario: str, seconds: float, rate: float) -> Any:
     return settings
 
 
-def under_loadgen(ask: Ask, settings: Any, traced: bool) -> Figures:
+def under_loadgen(ask: Ask, settings: Any, traced: bool) -> Values:
     seen: list[int] = []
     one_at_a_time = settings.scenario == loadgen.TestScenario.SingleStream
     run = (lambda: seen.append(overhead(ask))) if one_at_a_time else ask
@@ -135,20 +135,20 @@ def under_loadgen(ask: Ask, settings: Any, traced: bool) -> Figures:
         system = loadgen.ConstructSUT(issue, lambda: None)
         samples = loadgen.ConstructQSL(32, 32, lambda _: None, lambda _: None)
         loadgen.StartTestWithLogSettings(system, samples, settings, logs)
-        figures = logged(Path(folder, "mlperf_log_detail.txt"))
-        figures["peak_bytes"] = (
+        values = read_log(Path(folder, "mlperf_log_detail.txt"))
+        values["peak_bytes"] = (
             1024 * resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
         )
         if traced:
-            # From a query's scheduled time. The trace is not quite JSON.
+            # issue_start_ns counts from the query's scheduled time. The trace is not valid JSON.
             trace = Path(folder, "mlperf_log_trace.json").read_text()
-            figures["late"] = median(
+            values["late"] = median(
                 map(int, re.findall(r'"issue_start_ns":(\d+)', trace))
             )
-    return figures | ({"overhead": median(seen)} if seen else {})
+    return values | ({"overhead": median(seen)} if seen else {})
 
 
-def logged(detail: Path) -> Figures:
+def read_log(detail: Path) -> Values:
     lines = (
         json.loads(line.removeprefix(":::MLLOG"))
         for line in detail.read_text().splitlines()
@@ -162,7 +162,7 @@ def logged(detail: Path) -> Figures:
     }
 
 
-def bare_tflite(seconds: float, library: str, model: str) -> Figures:
+def bare_tflite(seconds: float, library: str, model: str) -> Values:
     """TFLite's C API, called in a loop on one thread, with XNNPACK."""
     tflite = ctypes.CDLL(library)
 
@@ -206,7 +206,7 @@ def bare_tflite(seconds: float, library: str, model: str) -> Figures:
     return {"device": median(seen), "fastest": min(seen)}
 
 
-def measure(words: list[str]) -> Figures:
+def measure(words: list[str]) -> Values:
     match words:
         case ["loadgen", link, scenario, seconds, rate, device_ns, size, *traced]:
             wait = int(device_ns)

@@ -1,4 +1,4 @@
-//! Running wattrig and the peers.
+//! Runs wattrig, and the tools that it is compared with (its "peers").
 
 use std::path::PathBuf;
 use std::process::Command;
@@ -10,32 +10,32 @@ use crate::support::agents::{Agent, Clocks};
 use crate::support::python::{PIP, in_repository, installed, succeed};
 use crate::support::{Bench, metric, usage};
 
-const PEERS: &str = "mlcommons-loadgen==6.0.17 grpcio==1.86.1";
+const PEER_PACKAGES: &str = "mlcommons-loadgen==6.0.17 grpcio==1.86.1";
 /// The last run's results folder.
 const OUT: &str = "out";
 pub const QUERIES: &str = "out/runs/0-0/queries.csv";
 
 pub struct Rig {
     pub bench: Bench,
-    peers: PathBuf,
+    python_path: PathBuf,
 }
 
-/// A run of `wattrig bench`.
-pub struct Ran {
+/// The results of one `wattrig bench`.
+pub struct BenchRun {
     pub is_valid: bool,
     cell: Value,
-    /// The controller's, over the run and its analysis.
+    /// The controller's peak memory, over the run and its analysis.
     pub peak_bytes: f64,
     pub processor_s: f64,
 }
 
 impl Rig {
     pub fn new() -> Self {
-        Self { bench: Bench::new(), peers: installed(PEERS, PIP) }
+        Self { bench: Bench::timed(), python_path: installed(PEER_PACKAGES, PIP) }
     }
 
-    /// Without `--lab`, it is in the embedded lab, whose connections have TLS.
-    pub fn wattrig(&self, arguments: &str) -> Ran {
+    /// Without `--lab`, wattrig starts agents of its own, and connects to them with TLS.
+    pub fn wattrig(&self, arguments: &str) -> BenchRun {
         let _ = std::fs::remove_dir_all(self.bench.path(OUT));
         let log = std::fs::File::create(self.bench.path("log")).unwrap();
         let mut command =
@@ -49,22 +49,22 @@ impl Rig {
         let processor_s = usage::processor_s(child.id());
         let code = child.wait().unwrap().code();
         assert!(matches!(code, Some(0 | 3 | 4)), "{}", self.bench.read("log"));
-        Ran { is_valid: code == Some(0), cell: self.bench.cell(OUT), peak_bytes, processor_s }
+        BenchRun { is_valid: code == Some(0), cell: self.bench.cell(OUT), peak_bytes, processor_s }
     }
 
-    /// On an agent that has no TLS, as the peers have none.
-    pub fn wattrig_without_tls(&self, device: &str, arguments: &str) -> Ran {
+    /// Uses an agent without TLS, because the peers have no TLS either.
+    pub fn wattrig_without_tls(&self, device: &str, arguments: &str) -> BenchRun {
         let agent = self.agent();
         self.wattrig_at(&agent.address, device, arguments)
     }
 
-    pub fn wattrig_at(&self, address: &str, device: &str, arguments: &str) -> Ran {
+    pub fn wattrig_at(&self, address: &str, device: &str, arguments: &str) -> BenchRun {
         self.bench
             .write("lab.toml", format!("hosts.pi = '{address}'\ndevices.it.at = 'pi/{device}'"));
         self.wattrig(&format!("{arguments} --lab lab.toml -d it"))
     }
 
-    /// From one column of the last run's queries to another, the shortest first.
+    /// Returns the time between two columns of each of the last run's queries, shortest first.
     pub fn spans_ns(&self, from: &str, to: &str) -> Vec<f64> {
         let [from, to] = [from, to].map(|name| self.bench.column::<i64>(QUERIES, name));
         let mut spans = Vec::from_iter(to.iter().zip(from).map(|(to, from)| (to - from) as f64));
@@ -76,19 +76,19 @@ impl Rig {
         Agent::start(&self.bench, "agent", "cache_dir = 'cache'", Clocks::Injected, 0)
     }
 
-    /// `peer.py` gives its commands and their figures.
+    /// Runs a command of `peer.py`. Returns a function that looks up a printed value by name.
     pub fn peer(&self, command: &str) -> impl Fn(&str) -> f64 + use<> {
         let mut python = Command::new("python3");
         python.arg(in_repository("benches/peers/peer.py")).args(command.split(' '));
         let printed =
-            succeed(python.env("PYTHONPATH", &self.peers).current_dir(self.bench.path("")));
-        let figures: Value = serde_json::from_str(&printed).expect(&printed);
-        move |name| figures[name].as_f64().expect(name)
+            succeed(python.env("PYTHONPATH", &self.python_path).current_dir(self.bench.path("")));
+        let values: Value = serde_json::from_str(&printed).expect(&printed);
+        move |name| values[name].as_f64().expect(name)
     }
 }
 
-impl Ran {
-    /// Only of a run that is VALID.
+impl BenchRun {
+    /// Panics unless the run is valid.
     pub fn metric(&self, name: &str) -> f64 {
         assert!(self.is_valid, "{}", self.cell["findings"]);
         metric(&self.cell, name)
@@ -103,7 +103,8 @@ pub fn machine() -> String {
     let processors = std::fs::read_to_string("/proc/cpuinfo").unwrap();
     let model =
         processors.lines().find_map(|line| line.strip_prefix("model name")?.split_once(": "));
-    let (cores, system) = (std::thread::available_parallelism().unwrap(), rustix::system::uname());
+    let cores = std::thread::available_parallelism().unwrap();
+    let system = rustix::system::uname();
     let model = model.map_or(system.machine().to_string_lossy(), |(_, model)| model.into());
     format!("{cores} cores of {model}, with Linux {}", system.release().to_string_lossy())
 }

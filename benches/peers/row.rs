@@ -1,87 +1,77 @@
-//! Contenders that take turns, and the goals that their figures are held to.
+//! One comparison: measurements that take turns over several rounds, and the goals for their
+//! medians.
 
 use std::ops::RangeInclusive;
 
-/// What one turn of a contender gave. Each name ends with its unit.
-pub type Figures = Vec<(&'static str, f64)>;
+/// The labelled values of one measurement. Each label ends with its unit.
+pub type Values = Vec<(&'static str, f64)>;
 
 pub struct Row<'a> {
     title: &'static str,
     rounds: usize,
-    contenders: Vec<Box<dyn Fn() -> Figures + 'a>>,
+    measurements: Vec<Box<dyn Fn() -> Values + 'a>>,
     ratios: Vec<[&'static str; 2]>,
     goals: Vec<Goal>,
 }
 
-/// For a figure, or for its ratio to another in the same round.
+/// The allowed range of a value, or of its ratio to another value of the same round.
 struct Goal {
-    figure: &'static str,
-    over: Option<&'static str>,
+    label: &'static str,
+    divisor: Option<&'static str>,
     range: RangeInclusive<f64>,
 }
 
 impl<'a> Row<'a> {
-    /// An odd number of rounds has a true median.
+    /// `rounds` should be odd, so that the median is one of the values.
     pub fn new(title: &'static str, rounds: usize) -> Self {
-        Self { title, rounds, contenders: Vec::new(), ratios: Vec::new(), goals: Vec::new() }
+        Self { title, rounds, measurements: Vec::new(), ratios: Vec::new(), goals: Vec::new() }
     }
 
-    pub fn contender(self, name: &'static str, turn: impl Fn() -> f64 + 'a) -> Self {
-        self.contender_with_several(move || vec![(name, turn())])
+    pub fn measurement(self, name: &'static str, measure: impl Fn() -> f64 + 'a) -> Self {
+        self.measurement_of_several(move || vec![(name, measure())])
     }
 
-    pub fn contender_with_several(mut self, turn: impl Fn() -> Figures + 'a) -> Self {
-        self.contenders.push(Box::new(turn));
+    pub fn measurement_of_several(mut self, measure: impl Fn() -> Values + 'a) -> Self {
+        self.measurements.push(Box::new(measure));
         self
     }
 
-    /// One that is shown, and not judged.
-    pub fn ratio(mut self, figure: &'static str, over: &'static str) -> Self {
-        self.ratios.push([figure, over]);
+    /// Adds a ratio that is shown, but has no goal.
+    pub fn ratio(mut self, label: &'static str, divisor: &'static str) -> Self {
+        self.ratios.push([label, divisor]);
         self
     }
 
-    pub fn goal(mut self, figure: &'static str, range: RangeInclusive<f64>) -> Self {
-        self.goals.push(Goal { figure, over: None, range });
+    pub fn goal(mut self, label: &'static str, range: RangeInclusive<f64>) -> Self {
+        self.goals.push(Goal { label, divisor: None, range });
         self
     }
 
     pub fn ratio_goal(
         mut self,
-        figure: &'static str,
-        over: &'static str,
+        label: &'static str,
+        divisor: &'static str,
         range: RangeInclusive<f64>,
     ) -> Self {
-        self.goals.push(Goal { figure, over: Some(over), range });
+        self.goals.push(Goal { label, divisor: Some(divisor), range });
         self
     }
 
-    /// Prints it, and says whether it met its goals.
+    /// Runs the rounds, prints the results, and returns whether every goal was met.
     pub fn measure(&self, name: &str) -> bool {
         println!("\n{name}: {}; {} rounds", self.title, self.rounds);
         let rounds = Vec::from_iter((0..self.rounds).map(|round| self.round(round)));
-        let show = |figure: &str, over: Option<&str>| {
-            let of =
-                |round: &Figures, name| round.iter().find(|(one, _)| *one == name).expect(name).1;
-            let value = |round| of(round, figure) / over.map_or(1.0, |over| of(round, over));
-            let mut values = Vec::from_iter(rounds.iter().map(value));
-            values.sort_by(f64::total_cmp);
-            let label = over.map_or(figure.into(), |over| format!("{figure} ÷ {over}"));
-            let [least, median, most] =
-                [0, self.rounds / 2, self.rounds - 1].map(|rank| short(values[rank]));
-            (values[self.rounds / 2], format!("  {label:<60}{median:>10}  ({least} to {most})"))
-        };
-        let is_judged =
-            |name| self.goals.iter().any(|goal| (goal.figure, goal.over) == (name, None));
-        for &(figure, _) in rounds[0].iter().filter(|(name, _)| !is_judged(name)) {
-            println!("{}", show(figure, None).1);
+        for &(label, _) in &rounds[0] {
+            if !self.goals.iter().any(|goal| goal.label == label && goal.divisor.is_none()) {
+                println!("{}", summarise(&rounds, label, None).1);
+            }
         }
-        for [figure, over] in &self.ratios {
-            println!("{}", show(figure, Some(over)).1);
+        for [label, divisor] in &self.ratios {
+            println!("{}", summarise(&rounds, label, Some(divisor)).1);
         }
         let mut has_met_all = true;
         for goal in &self.goals {
-            let (median, line) = show(goal.figure, goal.over);
+            let (median, line) = summarise(&rounds, goal.label, goal.divisor);
             let is_met = goal.range.contains(&median);
             println!("{line}  {}: {}", goal.describe(), if is_met { "met" } else { "MISSED" });
             has_met_all &= is_met;
@@ -89,32 +79,49 @@ impl<'a> Row<'a> {
         has_met_all
     }
 
-    /// Each round starts with another contender, so that a slow change of the machine favours none.
-    fn round(&self, number: usize) -> Figures {
-        let turns = self.contenders.iter().cycle().skip(number).take(self.contenders.len());
-        turns.flat_map(|turn| turn()).collect()
+    /// Each round starts with a different measurement, so that a drift of the machine favours none.
+    fn round(&self, number: usize) -> Values {
+        let turns = self.measurements.iter().cycle().skip(number).take(self.measurements.len());
+        turns.flat_map(|measure| measure()).collect()
     }
+}
+
+/// Returns the median over the rounds, and a line of text that shows it with its range.
+fn summarise(rounds: &[Values], label: &str, divisor: Option<&str>) -> (f64, String) {
+    let values = rounds.iter().map(|round| {
+        value_of(round, label) / divisor.map_or(1.0, |divisor| value_of(round, divisor))
+    });
+    let mut values = Vec::from_iter(values);
+    values.sort_by(f64::total_cmp);
+    let title = divisor.map_or(label.into(), |divisor| format!("{label} ÷ {divisor}"));
+    let middle = values.len() / 2;
+    let [min, median, max] = [0, middle, values.len() - 1].map(|rank| rounded(values[rank]));
+    (values[middle], format!("  {title:<60}{median:>10}  ({min} to {max})"))
+}
+
+fn value_of(round: &Values, label: &str) -> f64 {
+    round.iter().find(|(name, _)| *name == label).expect(label).1
 }
 
 impl Goal {
     fn describe(&self) -> String {
         match (*self.range.start(), *self.range.end()) {
-            (0.0, most) => format!("at most {}", short(most)),
-            (least, f64::INFINITY) => format!("at least {}", short(least)),
-            (least, most) => format!("{} to {}", short(least), short(most)),
+            (0.0, max) => format!("at most {}", rounded(max)),
+            (min, f64::INFINITY) => format!("at least {}", rounded(min)),
+            (min, max) => format!("{} to {}", rounded(min), rounded(max)),
         }
     }
 }
 
-pub fn at_most(most: f64) -> RangeInclusive<f64> {
-    0.0..=most
+pub fn at_most(max: f64) -> RangeInclusive<f64> {
+    0.0..=max
 }
 
-pub fn at_least(least: f64) -> RangeInclusive<f64> {
-    least..=f64::INFINITY
+pub fn at_least(min: f64) -> RangeInclusive<f64> {
+    min..=f64::INFINITY
 }
 
-fn short(value: f64) -> String {
+fn rounded(value: f64) -> String {
     match value {
         ..2.0 => format!("{value:.3}"),
         ..200.0 => format!("{value:.1}"),

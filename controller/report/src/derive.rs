@@ -15,7 +15,7 @@ use crate::{export, mlperf_logs, predictions};
 
 /// Writes `results.json`, `report.html`, the figures, the data set and the MLPerf logs.
 pub fn derive(folder: &Folder) -> Result<Results, FolderError> {
-    let _turn = folder.await_turn_to_derive();
+    let _lock = folder.await_turn_to_derive();
     let study = folder.study()?;
     for cell in study.cells.iter().filter(|cell| cell.imported.is_none()) {
         for repeat in 0..cell.repeats {
@@ -31,7 +31,7 @@ pub fn derive(folder: &Folder) -> Result<Results, FolderError> {
     Ok(results)
 }
 
-/// Writes the derived files of each pass, and keeps what the report will draw of it.
+/// Writes the derived files of each pass, and collects the data for the report's charts.
 struct PassWriter {
     charts: CellCharts,
 }

@@ -1,4 +1,5 @@
-//! A pass's `mlperf_log_*` files and `spl.txt`, from its raw records.
+//! Writes a pass's raw records in MLPerf's formats: the `mlperf_log_*` files, and the power log
+//! `spl.txt`. MLPerf's terms are SUT (system under test) and QSL (query sample library).
 
 use std::collections::HashMap;
 use std::io;
@@ -12,11 +13,10 @@ use wattrig_analysis::performance::settings_findings;
 use wattrig_analysis::power::{Basis, scope};
 use wattrig_loadgen::{Library, Log, Mode, Plan, Response};
 use wattrig_records::files::{self, POWER_LOG, reading};
-use wattrig_records::{
-    AnswerLine, Event, FolderError, Phase, RunRecord, attempts, checksums, read_run,
-};
+use wattrig_records::{Event, FolderError, Phase, RunRecord, attempts, checksums, read_run};
 use wattrig_types::escape::visible;
 
+/// Writes the three `mlperf_log_*` files, if the record has LoadGen settings for `mode`.
 pub(crate) fn write(
     record: &RunRecord,
     mode: Mode,
@@ -35,15 +35,15 @@ pub(crate) fn write(
     log.sut_name_duration = Duration::from_nanos(loadgen.describe_ns);
     log.qsl_name = visible(record.data.folder.as_deref().unwrap_or("random inputs")).into();
     log.simulated = record.simulated;
-    log.phases = dated_phases(&pass.events);
+    log.phases = timed_phase_dates(&pass.events);
     log.responses = responses(record, &plan, pass, folder)?;
     log.cut_short = pass.cut_short();
     log.failed_samples = pass.query_log.failed_count() as u64;
     log.warnings =
         settings_findings(record).iter().map(|finding| visible(&finding.message).into()).collect();
 
-    let of_samples = pass.query_log.rows().map(|row| Query::of_sample(&row).timing.latency());
-    let text = log.files_streamed(&loadgen.config, &plan, pass.query_log.timings(), of_samples);
+    let latencies = pass.query_log.rows().map(|row| Query::of_sample(&row).timing.latency());
+    let text = log.files_streamed(&loadgen.config, &plan, pass.query_log.timings(), latencies);
     files::write(&folder.join("mlperf_log_summary.txt"), text.summary.as_bytes())?;
     files::write(&folder.join("mlperf_log_detail.txt"), text.detail.as_bytes())?;
     files::write(&folder.join("mlperf_log_accuracy.json"), text.accuracy.as_bytes())
@@ -69,44 +69,49 @@ fn write_for_trial(folder: &Path) -> Result<(), FolderError> {
     write(&trial, Mode::Performance, &Pass::read(folder, &trial)?, folder)
 }
 
-/// `spl.txt`, as MLPerf's power analyzers log it: about a row a second. MLPerf takes the plain mean
-/// of the rows, so each is the mean of an equal slice of the timed phase. With no `basis` there is
-/// no such file.
+/// Writes `spl.txt` as MLPerf's power analyzers do, with about one row a second. MLPerf takes the
+/// plain mean of the rows, so each row is the mean of an equal slice of the timed phase. If `power`
+/// is `None`, the file is removed.
 pub(crate) fn write_power(
     record: &RunRecord,
     pass: &Pass,
-    basis: Option<&Basis>,
+    power: Option<&Basis>,
     folder: &Path,
 ) -> Result<(), FolderError> {
-    let (path, phases) = (folder.join(POWER_LOG), dated_phases(&pass.events));
-    let Some((dated, Basis { counted, correction, .. })) = phases.first().zip(basis) else {
+    let path = folder.join(POWER_LOG);
+    let phases = timed_phase_dates(&pass.events);
+    let Some((first_phase, power)) = phases.first().zip(power) else {
         return files::remove(&path);
     };
-    let slices = (pass.duration().as_secs_f64().round() as u32).max(1);
+    let slice_count = (pass.duration().as_secs_f64().round() as u32).max(1);
     let mark = if record.simulated { "SIMULATED" } else { "wattrig" };
     let scope = scope(record).unwrap_or_default();
-    let row = |number: u32| {
-        let [from, to] = [number, number + 1].map(|edge| pass.duration() * edge / slices);
+    let rows = (0..slice_count).map(|number| {
+        let [from, to] = [number, number + 1].map(|edge| pass.duration() * edge / slice_count);
         let slice = pass.timed.start + from..pass.timed.start + to;
-        let watts = counted.iter().map(|trace| trace.mean_watts(&slice)).sum::<f64>() - correction;
-        let date = jiff::Timestamp::try_from(dated.start + (from + to) / 2).unwrap_or_default();
+        let measured: f64 = power.counted.iter().map(|trace| trace.mean_watts(&slice)).sum();
+        let watts = measured - power.correction;
+        let middle = first_phase.start + (from + to) / 2;
+        let date = jiff::Timestamp::try_from(middle).unwrap_or_default();
         let date = date.strftime("%m-%d-%Y %H:%M:%S%.3f");
-        // An analyzer too writes -1 for what it does not give.
+        // A real analyzer also writes -1 for a quantity that it does not report.
         format!("Time,{date},Watts,{watts:.6},Volts,-1,Amps,-1,PF,-1,Mark,{mark},Scope,{scope}\n")
-    };
-    files::write(&path, (0..slices).map(row).collect::<String>().as_bytes())
+    });
+    files::write(&path, rows.collect::<String>().as_bytes())
 }
 
 fn sut_name(record: &RunRecord) -> String {
     let devices: Vec<&str> = record.devices.iter().map(|device| device.name.as_str()).collect();
-    // MLPerf's checker knows a system that got its inputs over the network by these words.
+    // MLPerf's checker looks for "Network SUT" to tell that the inputs came over the network.
     let inline = record.params.get("delivery").is_some_and(|delivery| delivery == "inline");
     let network = if inline { "Network SUT, " } else { "" };
     format!("{network}{} on {}", record.model.name, devices.join(","))
 }
 
-fn dated_phases(events: &[Event]) -> Vec<Range<SystemTime>> {
-    let (mut date, mut phases) = (None, Vec::new());
+/// Returns the start and the end of each timed phase as calendar times.
+fn timed_phase_dates(events: &[Event]) -> Vec<Range<SystemTime>> {
+    let mut date = None;
+    let mut phases = Vec::new();
     for event in events {
         match (event, date) {
             (&Event::WallClock { at_ns, unix_ns }, _) => {
@@ -121,35 +126,32 @@ fn dated_phases(events: &[Event]) -> Vec<Range<SystemTime>> {
     phases
 }
 
-/// One that cannot be scored is empty.
+/// Returns the responses that go into the accuracy log. A response that cannot be scored is empty.
 fn responses(
     record: &RunRecord,
     plan: &Plan,
     pass: &Pass,
     folder: &Path,
 ) -> Result<Vec<Response>, FolderError> {
-    let mut picked: Vec<_> = pass
+    let mut logged_rows: Vec<_> = pass
         .query_log
         .rows()
         .zip(plan.sampling())
-        .filter_map(|(row, picked)| picked.then_some(row))
+        .filter_map(|(row, is_logged)| is_logged.then_some(row))
         .collect();
-    picked.sort_by_key(|row| row.completed_ns);
-    let mut data = HashMap::new();
-    if let Some(scoring) = record.data.scoring.as_ref().filter(|_| !picked.is_empty()) {
-        let response = |line: AnswerLine| {
-            (line.sample, scorer_for(scoring).mlperf_response(line.sample_index, &line.answer))
-        };
-        data.extend(read_answers(scoring, folder)?.into_iter().map(response));
+    logged_rows.sort_by_key(|row| row.completed_ns);
+    let mut data_by_sample = HashMap::new();
+    if let Some(scoring) = &record.data.scoring
+        && !logged_rows.is_empty()
+    {
+        for line in read_answers(scoring, folder)? {
+            let data = scorer_for(scoring).mlperf_response(line.sample_index, &line.answer);
+            data_by_sample.insert(line.sample, data);
+        }
     }
-    Ok(picked
-        .iter()
-        .map(|row| {
-            Response::new(
-                row.sample,
-                row.sample_index,
-                data.remove(&row.sample).unwrap_or_default(),
-            )
-        })
-        .collect())
+    let responses = logged_rows.iter().map(|row| {
+        let data = data_by_sample.remove(&row.sample).unwrap_or_default();
+        Response::new(row.sample, row.sample_index, data)
+    });
+    Ok(responses.collect())
 }

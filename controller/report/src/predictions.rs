@@ -1,4 +1,4 @@
-//! `predictions.csv`: each answer of an accuracy pass, beside its truth.
+//! Writes `predictions.csv`, which lists each answer of an accuracy pass beside the correct answer.
 
 use std::path::Path;
 
@@ -6,26 +6,31 @@ use wattrig_analysis::accuracy::Predictions;
 use wattrig_records::{FolderError, files};
 use wattrig_types::escape::in_table;
 
-const FILE: &str = "predictions.csv";
+const FILE_NAME: &str = "predictions.csv";
 
 /// Writes the table into the folder of the pass.
 pub(crate) fn write(predictions: &Predictions, folder: &Path) -> Result<(), FolderError> {
-    files::write(&folder.join(FILE), &to_csv(predictions).expect("memory takes every write"))
+    files::write(
+        &folder.join(FILE_NAME),
+        &to_csv(predictions).expect("a write to memory cannot fail"),
+    )
 }
 
 fn to_csv(predictions: &Predictions) -> csv::Result<Vec<u8>> {
     let mut table = csv::Writer::from_writer(Vec::new());
     let subset = (predictions.subsets > 0).then(|| "subset".to_owned());
-    table.write_record(predictions.scorer.csv_header().into_iter().chain(subset).map(as_text))?;
+    table.write_record(
+        predictions.scorer.csv_header().into_iter().chain(subset).map(escape_field),
+    )?;
     for prediction in &predictions.all {
         let subset = prediction.subset.map(|subset| subset.to_string());
         table.write_record(
-            predictions.scorer.csv_row(prediction).into_iter().chain(subset).map(as_text),
+            predictions.scorer.csv_row(prediction).into_iter().chain(subset).map(escape_field),
         )?;
     }
     Ok(table.into_inner().map_err(csv::IntoInnerError::into_error)?)
 }
 
-fn as_text(field: String) -> String {
+fn escape_field(field: String) -> String {
     in_table(&field).into()
 }

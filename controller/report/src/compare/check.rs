@@ -1,4 +1,4 @@
-//! How one metric changed between two cells, and whether that passes.
+//! Decides whether the change of one metric, from a baseline cell to a candidate cell, passes.
 
 use std::fmt;
 
@@ -19,20 +19,21 @@ pub struct Check {
     pub baseline: Option<f64>,
     pub candidate: Option<f64>,
     pub change_percent: Option<Change>,
-    /// For an accuracy, which kind of interval `change_percent` has.
+    /// The kind of interval that `change_percent` has. Only an accuracy has a choice.
     pub interval: Option<Interval>,
-    /// For an accuracy on the same samples, the candidate's score less the baseline's.
-    #[serde(serialize_with = "in_points")]
+    /// The candidate's accuracy minus the baseline's, if both were measured on the same samples.
+    #[serde(serialize_with = "serialize_in_points")]
     pub change_points: Option<Delta>,
+    /// The number of samples that the baseline got right and the candidate got wrong.
     pub right_to_wrong: Option<usize>,
     pub wrong_to_right: Option<usize>,
-    /// The sensors differ, so their own errors are in the interval.
+    /// The cells had different sensors, so the interval includes the sensors' errors.
     pub with_sensor_error: bool,
-    /// Why it does not pass, or passes only for want of evidence.
+    /// Why the check does not pass, or why it passes only for lack of evidence.
     pub reason: Option<String>,
 }
 
-/// With its 95% interval.
+/// A change, with the ends of its 95% interval.
 #[derive(Clone, Copy, Debug, Serialize)]
 pub struct Change {
     pub value: f64,
@@ -43,13 +44,13 @@ pub struct Change {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Interval {
-    /// It comes from comparing the two sides sample by sample.
+    /// The interval comes from comparing the two cells sample by sample.
     Paired,
-    /// It comes from the two scores alone.
+    /// The interval comes from the two scores alone.
     Unpaired,
 }
 
-/// From the best to the worst.
+/// The result of a check. The variants are ordered from the best to the worst.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Outcome {
@@ -59,8 +60,6 @@ pub enum Outcome {
     Missing,
 }
 
-const SIDES: [&str; 2] = ["baseline", "candidate"];
-
 impl Check {
     pub(super) fn new(
         cells: [Option<&Cell>; 2],
@@ -69,78 +68,93 @@ impl Check {
         paired: Option<&PairedDifference>,
     ) -> Self {
         let [baseline, candidate] = cells.map(|cell| cell?.value(metric));
-        let both = cells[0].zip(cells[1]);
+        let both_cells = cells[0].zip(cells[1]);
         let paired_ratio = paired.and_then(|difference| difference.ratio);
-        let ratio = paired_ratio.or_else(|| both.and_then(|(old, new)| new.ratio_to(old, metric)));
+        let ratio =
+            paired_ratio.or_else(|| both_cells.and_then(|(old, new)| new.ratio_to(old, metric)));
         let interval = if paired_ratio.is_some() { Interval::Paired } else { Interval::Unpaired };
-        let on_a_side = |why: &dyn Fn(Option<&Cell>) -> Option<String>| {
-            SIDES
-                .into_iter()
-                .zip(cells)
-                .find_map(|(side, cell)| Some(format!("the {side} {}", why(cell)?)))
-        };
-        let missing = on_a_side(&|cell| match cell {
-            None => Some("has no such cell".into()),
-            Some(cell) => Some(format!("lacks a run: {}", cell.missing_run()?.message)),
-        });
-        let invalid = on_a_side(&|cell| {
-            let finding = cell?.findings.iter().find(|one| one.severity == Severity::Invalid)?;
-            Some(format!("is invalid: {}", finding.code))
-        });
-        let unmeasured =
-            on_a_side(&|cell| cell?.value(metric).is_none().then(|| format!("has no `{metric}`")));
-        let judged = |test: fn(&Rule, Ratio) -> bool| {
-            rule.zip(ratio).is_some_and(|(rule, ratio)| test(rule, ratio))
-        };
-
-        let (outcome, reason) = match (missing, invalid.or(unmeasured)) {
-            (Some(why), _) => (Outcome::Missing, Some(why)),
-            _ if judged(Rule::fails) => (Outcome::Regression, None),
-            (_, Some(why)) => (Outcome::Invalid, Some(why)),
-            _ if ratio.is_none() => (
-                Outcome::Invalid,
-                Some("a ratio needs two runs or samples a side, of one kind and above zero".into()),
-            ),
-            _ if judged(Rule::might_fail) => {
-                let more = match metric {
-                    MetricName::Top1 | MetricName::Top5 | MetricName::Map => "images",
-                    _ if metric.is_accuracy() => "samples",
-                    _ => "repeats",
-                };
-                let why = format!("the interval reaches past the limit: more {more} would tell");
-                (Outcome::Pass, Some(why))
-            }
-            _ => (Outcome::Pass, None),
-        };
-        let percent = |ratio: f64| (ratio - 1.0) * 100.0;
+        let (outcome, reason) = judge(cells, metric, rule, ratio);
         Self {
             metric,
             rule: rule.map(Rule::to_string),
             outcome,
             baseline,
             candidate,
-            change_percent: ratio.map(|r| Change {
-                value: percent(r.value),
-                low: percent(r.low),
-                high: percent(r.high),
+            change_percent: ratio.map(|ratio| Change {
+                value: (ratio.value - 1.0) * 100.0,
+                low: (ratio.low - 1.0) * 100.0,
+                high: (ratio.high - 1.0) * 100.0,
             }),
             interval: (metric.is_accuracy() && ratio.is_some()).then_some(interval),
             change_points: paired.map(|difference| difference.delta),
             right_to_wrong: paired.and_then(|difference| difference.right_to_wrong),
             wrong_to_right: paired.and_then(|difference| difference.wrong_to_right),
-            with_sensor_error: both.is_some_and(|(old, new)| sensors_differ(old, new, metric)),
+            with_sensor_error: both_cells
+                .is_some_and(|(old, new)| sensors_differ(old, new, metric)),
             reason,
         }
     }
 
-    /// Its rule, or else its metric.
+    /// Returns the text of the rule, or the metric's name if there is no rule.
     pub fn name(&self) -> String {
         self.rule.clone().unwrap_or_else(|| self.metric.to_string())
     }
 }
 
-/// A score runs from 0 to 1, and a point is a hundredth of that.
-fn in_points<S: Serializer>(delta: &Option<Delta>, output: S) -> Result<S::Ok, S::Error> {
+/// Returns the outcome of a check and its reason. `ratio` is the candidate over the baseline.
+fn judge(
+    cells: [Option<&Cell>; 2],
+    metric: MetricName,
+    rule: Option<&Rule>,
+    ratio: Option<Ratio>,
+) -> (Outcome, Option<String>) {
+    let missing = first_problem(cells, |cell| match cell {
+        None => Some("has no such cell".into()),
+        Some(cell) => Some(format!("lacks a run: {}", cell.missing_run()?.message)),
+    });
+    if missing.is_some() {
+        return (Outcome::Missing, missing);
+    }
+    if rule.zip(ratio).is_some_and(|(rule, ratio)| rule.fails(ratio)) {
+        return (Outcome::Regression, None);
+    }
+    let invalid = first_problem(cells, |cell| {
+        let finding = cell?.findings.iter().find(|one| one.severity == Severity::Invalid)?;
+        Some(format!("is invalid: {}", finding.code))
+    });
+    let unmeasured = first_problem(cells, |cell| {
+        cell?.value(metric).is_none().then(|| format!("has no `{metric}`"))
+    });
+    if let Some(reason) = invalid.or(unmeasured) {
+        return (Outcome::Invalid, Some(reason));
+    }
+    let Some(ratio) = ratio else {
+        let reason = "a ratio needs two runs or samples a side, of one kind and above zero";
+        return (Outcome::Invalid, Some(reason.into()));
+    };
+    if !rule.is_some_and(|rule| rule.might_fail(ratio)) {
+        return (Outcome::Pass, None);
+    }
+    let evidence = match metric {
+        MetricName::Top1 | MetricName::Top5 | MetricName::Map => "images",
+        _ if metric.is_accuracy() => "samples",
+        _ => "repeats",
+    };
+    let reason = format!("the interval reaches past the limit: more {evidence} would tell");
+    (Outcome::Pass, Some(reason))
+}
+
+/// Describes the first cell in which `problem` finds something, as in `the baseline lacks a run`.
+fn first_problem(
+    cells: [Option<&Cell>; 2],
+    problem: impl Fn(Option<&Cell>) -> Option<String>,
+) -> Option<String> {
+    let mut named = ["baseline", "candidate"].into_iter().zip(cells);
+    named.find_map(|(name, cell)| Some(format!("the {name} {}", problem(cell)?)))
+}
+
+/// Serialises a difference between two scores of 0 to 1 in percentage points.
+fn serialize_in_points<S: Serializer>(delta: &Option<Delta>, output: S) -> Result<S::Ok, S::Error> {
     let points = delta.map(|Delta { value, low, high }| Change {
         value: 100.0 * value,
         low: 100.0 * low,
@@ -149,13 +163,15 @@ fn in_points<S: Serializer>(delta: &Option<Delta>, output: S) -> Result<S::Ok, S
     points.serialize(output)
 }
 
-/// One sensor's errors are the same on both sides, and cancel. Those of two sensors do not.
+/// If both cells used the same sensors, the sensors' errors cancel in the ratio. Otherwise they do
+/// not.
 fn sensors_differ(old: &Cell, new: &Cell, name: MetricName) -> bool {
     let is_uncertain = [old, new].iter().all(|cell| cell.budgets.contains_key(&name));
-    let is_one_lab = old.sensor_hostnames() == new.sensor_hostnames();
-    is_uncertain && !(is_one_lab && counted_sensors(old).eq(counted_sensors(new)))
+    let same_hosts = old.sensor_hostnames() == new.sensor_hostnames();
+    is_uncertain && !(same_hosts && counted_sensors(old).eq(counted_sensors(new)))
 }
 
+/// Returns the name and description of each sensor whose power is part of the cell's total.
 fn counted_sensors(cell: &Cell) -> impl Iterator<Item = (&String, &String)> {
     let sensors = cell.per_sensor.iter().filter(|sensor| sensor.counted);
     sensors.map(|sensor| (&sensor.name, &sensor.description))

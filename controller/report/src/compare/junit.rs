@@ -1,4 +1,4 @@
-//! A comparison as JUnit XML, which CI servers show as tests.
+//! Writes a comparison as JUnit XML, which CI servers show as tests.
 
 use maud::{Markup, html};
 use wattrig_types::Fault;
@@ -7,23 +7,16 @@ use super::{Comparison, Outcome};
 use crate::xml::as_xml;
 
 impl Comparison {
-    /// A regression is a failure. What is missing or invalid is an error.
+    /// A regression becomes a JUnit failure. A missing or invalid result becomes a JUnit error.
     pub fn to_junit(&self) -> String {
-        let cases = || {
-            self.cells.iter().flat_map(|pair| pair.checks.iter().map(move |check| (pair, check)))
-        };
-        let count = |wanted: &[Outcome]| {
-            cases().filter(|(_, check)| wanted.contains(&check.outcome)).count()
-        };
-        let counts = [
-            cases().count(),
-            count(&[Outcome::Regression]),
-            count(&[Outcome::Missing, Outcome::Invalid]),
-        ];
+        let mut cases = Vec::new();
+        for pair in &self.cells {
+            cases.extend(pair.checks.iter().map(|check| (pair, check)));
+        }
         suite(
-            counts,
+            &cases.iter().map(|(_, check)| check.outcome).collect::<Vec<_>>(),
             html! {
-                @for (pair, check) in cases() {
+                @for (pair, check) in cases {
                     @let text = check.to_string();
                     testcase classname=(pair.title()) name=(check.name()) {
                         @match check.outcome {
@@ -39,17 +32,22 @@ impl Comparison {
     }
 }
 
-/// For a comparison that could not be made, so that an earlier file cannot pass in its place.
+/// Returns the JUnit file for a comparison that could not be made. It replaces the file of an
+/// earlier comparison, which a CI server would otherwise show as a pass.
 pub fn refusal_to_junit(fault: &Fault) -> String {
     suite(
-        [1, 0, 1],
+        &[Outcome::Invalid],
         html! {
             testcase classname="wattrig" name="compare" { error message=(fault.message) type="refused" { (fault.help) } }
         },
     )
 }
 
-fn suite([tests, failures, errors]: [usize; 3], cases: Markup) -> String {
+fn suite(outcomes: &[Outcome], cases: Markup) -> String {
+    let tests = outcomes.len();
+    let failures = outcomes.iter().filter(|&&outcome| outcome == Outcome::Regression).count();
+    let passes = outcomes.iter().filter(|&&outcome| outcome == Outcome::Pass).count();
+    let errors = tests - passes - failures;
     as_xml(html! {
         testsuites tests=(tests) failures=(failures) errors=(errors) {
             testsuite name="wattrig compare" tests=(tests) failures=(failures) errors=(errors) skipped="0" { (cases) }

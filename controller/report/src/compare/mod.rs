@@ -1,15 +1,15 @@
-//! Two results folders side by side, as a gate against regressions.
+//! Compares two results folders, a baseline and a candidate, to catch regressions.
 
 mod check;
+mod differences;
 mod junit;
-mod likeness;
 mod pairing;
 mod rule;
 
 pub use check::{Change, Check, Interval, Outcome};
+pub use differences::Mismatch;
 use itertools::Itertools;
 pub use junit::refusal_to_junit;
-pub use likeness::Unlike;
 pub use rule::Rule;
 use serde::Serialize;
 use wattrig_analysis::accuracy::paired::ScoredPass;
@@ -22,32 +22,35 @@ use wattrig_types::Fault;
 
 use crate::summary::DescribeCell;
 
-/// With no rule, those of these that a cell has on both sides are shown, and its accuracy.
-const HEADLINES: [MetricName; 3] =
+/// The metrics that are compared, beside the accuracy, if the user gives no rule.
+const DEFAULT_METRICS: [MetricName; 3] =
     [MetricName::LatencyP90Ns, MetricName::ThroughputPerS, MetricName::EnergyPerSampleJ];
 
 #[derive(Debug, Serialize)]
 pub struct Comparison {
-    /// The worst of any check.
+    /// The worst outcome of all the checks.
     pub outcome: Outcome,
     pub cells: Vec<Pair>,
 }
 
+/// A cell of the baseline and the matching cell of the candidate. Either may be missing.
 #[derive(Debug, Serialize)]
 pub struct Pair {
-    /// The candidate's model, target and varied keys; or the baseline's, if it has no candidate.
+    /// The model, target and varied keys of the candidate cell, or else of the baseline cell.
     pub name: String,
-    /// Its number in each folder.
+    /// The cell's index in the baseline's folder.
     pub baseline: Option<usize>,
     pub candidate: Option<usize>,
     pub simulated: bool,
+    /// A sentence for each difference in how the two cells were measured.
     pub differences: Vec<String>,
-    /// How many answers changed, if an accuracy is checked and both had the same samples.
+    /// How many answers changed, if an accuracy is checked and both cells had the same samples.
     pub answers: Option<AnswerChanges>,
     pub checks: Vec<Check>,
 }
 
-struct Side<'a> {
+/// One cell of either folder. An array of two holds the baseline first, and then the candidate.
+struct ComparedCell<'a> {
     folder: &'a Folder,
     planned: &'a CellRecord,
     cell: &'a Cell,
@@ -55,21 +58,22 @@ struct Side<'a> {
 }
 
 impl Comparison {
-    /// Both are computed from their raw records, and neither is written to.
+    /// Analyses the raw records of both folders, and writes to neither folder.
     pub fn new(
         baseline: &Folder,
         candidate: &Folder,
         rules: &[Rule],
-        allowed: &[Unlike],
+        allowed: &[Mismatch],
     ) -> Result<Self, Fault> {
         let analyses = [Analysis::read(baseline)?, Analysis::read(candidate)?];
         let keys = analyses.iter().flat_map(|one| one.study.varied.clone()).unique().collect_vec();
-        let old = Side::all(baseline, &analyses[0]);
-        let new = Side::all(candidate, &analyses[1]);
-        old.iter().chain(&new).try_for_each(|side| side.require_repeats(rules))?;
-        let pair = |sides: [Option<&Side>; 2]| Pair::new(sides, &keys, rules, allowed);
-        let cells: Vec<Pair> =
-            pairing::matched(&old, &new, &keys).into_iter().map(pair).collect::<Result<_, _>>()?;
+        let old = ComparedCell::all(baseline, &analyses[0]);
+        let new = ComparedCell::all(candidate, &analyses[1]);
+        old.iter().chain(&new).try_for_each(|compared| compared.require_repeats(rules))?;
+        let mut cells = Vec::new();
+        for both in pairing::match_cells(&old, &new, &keys) {
+            cells.push(Pair::new(both, &keys, rules, allowed)?);
+        }
         let outcomes = cells.iter().flat_map(|pair| &pair.checks).map(|check| check.outcome);
         Ok(Self { outcome: outcomes.max().unwrap_or(Outcome::Missing), cells })
     }
@@ -81,38 +85,24 @@ impl Comparison {
 
 impl Pair {
     fn new(
-        sides: [Option<&Side>; 2],
+        both: [Option<&ComparedCell>; 2],
         keys: &[String],
         rules: &[Rule],
-        allowed: &[Unlike],
+        allowed: &[Mismatch],
     ) -> Result<Self, Fault> {
-        let cells = sides.map(|side| Some(side?.cell));
+        let cells = both.map(|compared| Some(compared?.cell));
         let name = cells[1].or(cells[0]).expect("a pair has a cell").title(keys);
-        let mut asked: Vec<_> = rules.iter().map(|rule| (rule.metric, Some(rule))).collect();
+        let mut to_check: Vec<_> = rules.iter().map(|rule| (rule.metric, Some(rule))).collect();
         if rules.is_empty() {
-            let measured = |name: &MetricName| {
-                cells.iter().flatten().all(|cell| {
-                    cell.value(*name).is_some()
-                        && !(cell.is_at_full_load() && name.spec().is_per_query)
-                })
-            };
-            asked.extend(
-                HEADLINES
-                    .into_iter()
-                    .chain(MetricName::main_scores())
-                    .filter(measured)
-                    .map(|name| (name, None)),
-            );
-            // A cell with no figure at all must still be seen not to pass.
-            asked.extend(asked.is_empty().then_some((MetricName::ThroughputPerS, None)));
+            to_check.extend(default_metrics(cells).into_iter().map(|name| (name, None)));
         }
-        let metrics: Vec<MetricName> = asked.iter().map(|(name, _)| *name).collect();
-        let differences = match sides {
-            [Some(old), Some(new)] => likeness::differences([old, new], &metrics, allowed)
+        let metrics: Vec<MetricName> = to_check.iter().map(|(name, _)| *name).collect();
+        let differences = match both {
+            [Some(old), Some(new)] => differences::describe([old, new], &metrics, allowed)
                 .map_err(|fault| fault.within(&name))?,
             _ => Vec::new(),
         };
-        let passes = match sides {
+        let passes = match both {
             [Some(old), Some(new)] if metrics.iter().any(|name| name.is_accuracy()) => {
                 old.scored_pass()?.zip(new.scored_pass()?)
             }
@@ -120,8 +110,9 @@ impl Pair {
         };
         let paired =
             passes.as_ref().map(|(old, new)| new.differences_from(old)).unwrap_or_default();
-        let checks =
-            asked.into_iter().map(|(name, rule)| Check::new(cells, name, rule, paired.get(&name)));
+        let checks = to_check
+            .into_iter()
+            .map(|(name, rule)| Check::new(cells, name, rule, paired.get(&name)));
         Ok(Self {
             name,
             baseline: cells[0].map(|cell| cell.index),
@@ -133,7 +124,7 @@ impl Pair {
         })
     }
 
-    /// What the reader should know beside the checks.
+    /// Returns the sentences that are shown beside the checks.
     pub fn notes(&self) -> impl Iterator<Item = String> {
         self.answers.iter().map(AnswerChanges::to_string).chain(self.differences.iter().cloned())
     }
@@ -143,23 +134,31 @@ impl Pair {
     }
 }
 
-impl<'a> Side<'a> {
+/// Returns the metrics to compare if the user gives no rule.
+fn default_metrics(cells: [Option<&Cell>; 2]) -> Vec<MetricName> {
+    let mut names = DEFAULT_METRICS.into_iter().chain(MetricName::main_scores()).collect_vec();
+    for cell in cells.into_iter().flatten() {
+        names.retain(|name| cell.value(*name).is_some());
+        names.retain(|name| !(cell.is_at_full_load() && name.spec().is_per_query));
+    }
+    // A cell with no metric still needs a check, which will not pass.
+    if names.is_empty() { vec![MetricName::ThroughputPerS] } else { names }
+}
+
+impl<'a> ComparedCell<'a> {
     fn all(folder: &'a Folder, analysis: &'a Analysis) -> Vec<Self> {
-        let both = analysis.study.cells.iter().zip(&analysis.cells);
-        both.map(|(planned, one)| Self {
-            folder,
-            planned,
-            cell: &one.cell,
-            record: one.record.as_ref(),
-        })
-        .collect()
+        let cells = analysis.study.cells.iter().zip(&analysis.cells).map(|(planned, analysed)| {
+            Self { folder, planned, cell: &analysed.cell, record: analysed.record.as_ref() }
+        });
+        cells.collect()
     }
 
     fn scored_pass(&self) -> Result<Option<ScoredPass>, FolderError> {
         ScoredPass::of_cell(self.folder, self.cell)
     }
 
-    /// An accuracy has its interval from its samples.
+    /// Fails if a check needs repeats and the cell has only one run. An accuracy needs no repeats,
+    /// because its interval comes from its samples.
     fn require_repeats(&self, rules: &[Rule]) -> Result<(), Fault> {
         let needs_runs = match rules {
             [] => self.cell.text_param("mode") != "accuracy",

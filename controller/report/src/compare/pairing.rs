@@ -1,53 +1,67 @@
-//! Which cell of the baseline each cell of the candidate is held against.
+//! Matches each cell of the baseline with the cell of the candidate that it is compared with.
 
 use std::collections::HashMap;
 
+use itertools::Itertools;
 use wattrig_analysis::notation::param_text;
 use wattrig_records::CellRecord;
 
-use super::Side;
+use super::ComparedCell;
 
-/// By what tells either folder's cells apart. So one model can be held against another, or one
-/// device against another, where each folder has only one.
-pub(super) fn matched<'a>(
-    old: &'a [Side],
-    new: &'a [Side],
+/// Cells match if they agree in the varied `keys`. They must also agree in the model and the target,
+/// but only if a folder has several. So two models, or two devices, can be compared.
+pub(super) fn match_cells<'a>(
+    old: &'a [ComparedCell],
+    new: &'a [ComparedCell],
     keys: &[String],
-) -> Vec<[Option<&'a Side<'a>>; 2]> {
-    let varies = |part: fn(&CellRecord) -> &String| {
-        [old, new]
-            .iter()
-            .any(|sides| sides.iter().any(|one| part(one.planned) != part(sides[0].planned)))
-    };
-    let (by_model, by_target) = (varies(|cell| &cell.model), varies(|cell| &cell.target));
-    let mut pairs: Vec<_> = old.iter().map(|side| [Some(side), None]).collect();
-    let mut unmatched: Vec<&Side> = new.iter().collect();
-    // Files that have moved are known by their contents, and those that have changed by their paths.
-    for value in [by_contents, as_written] {
-        let identity = |Side { planned, .. }: &'a Side| {
-            let values: Vec<_> = keys.iter().map(|key| value(planned, key)).collect();
-            (by_model.then_some(&planned.model), by_target.then_some(&planned.target), values)
-        };
-        let mut waiting: HashMap<_, Vec<&Side>> = HashMap::new();
-        for side in unmatched.into_iter().rev() {
-            waiting.entry(identity(side)).or_default().push(side);
+) -> Vec<[Option<&'a ComparedCell<'a>>; 2]> {
+    let by_model =
+        [old, new].iter().any(|all| !all.iter().map(|one| &one.planned.model).all_equal());
+    let by_target =
+        [old, new].iter().any(|all| !all.iter().map(|one| &one.planned.target).all_equal());
+    let mut pairs: Vec<_> = old.iter().map(|compared| [Some(compared), None]).collect();
+    let mut unmatched: Vec<&ComparedCell> = new.iter().collect();
+    // A file that has moved matches by its contents. A file that has changed matches by its path.
+    for value_of in [value_with_hash, value_as_written] {
+        let matcher = Matcher { by_model, by_target, keys, value_of };
+        let mut waiting: HashMap<_, Vec<&ComparedCell>> = HashMap::new();
+        for compared in unmatched.into_iter().rev() {
+            waiting.entry(matcher.identity(compared.planned)).or_default().push(compared);
         }
-        for (side, [_, partner]) in old.iter().zip(&mut pairs) {
-            *partner = partner.or_else(|| waiting.get_mut(&identity(side))?.pop());
+        for (compared, [_, partner]) in old.iter().zip(&mut pairs) {
+            *partner =
+                partner.or_else(|| waiting.get_mut(&matcher.identity(compared.planned))?.pop());
         }
         unmatched = waiting.into_values().flatten().collect();
-        unmatched.sort_by_key(|side| side.cell.index);
+        unmatched.sort_by_key(|compared| compared.cell.index);
     }
-    pairs.extend(unmatched.into_iter().map(|side| [None, Some(side)]));
+    pairs.extend(unmatched.into_iter().map(|compared| [None, Some(compared)]));
     pairs
 }
 
-fn as_written(cell: &CellRecord, key: &str) -> Option<String> {
+struct Matcher<'a> {
+    by_model: bool,
+    by_target: bool,
+    keys: &'a [String],
+    value_of: fn(&CellRecord, &str) -> Option<String>,
+}
+
+impl Matcher<'_> {
+    /// Returns the values that must be equal in two cells that match.
+    fn identity(&self, cell: &CellRecord) -> Vec<Option<String>> {
+        let model = self.by_model.then(|| cell.model.clone());
+        let target = self.by_target.then(|| cell.target.clone());
+        let values = self.keys.iter().map(|key| (self.value_of)(cell, key));
+        values.chain([model, target]).collect()
+    }
+}
+
+fn value_as_written(cell: &CellRecord, key: &str) -> Option<String> {
     param_text(cell.params.get(key)?)
 }
 
-/// A hash in place of a path.
-fn by_contents(cell: &CellRecord, key: &str) -> Option<String> {
+/// Returns the value of a key, with the hash of a file's contents in place of its path.
+fn value_with_hash(cell: &CellRecord, key: &str) -> Option<String> {
     let input = if key.starts_with("files.") { CellRecord::MODEL } else { key };
-    cell.inputs.get(input).map(ToString::to_string).or_else(|| as_written(cell, key))
+    cell.inputs.get(input).map(ToString::to_string).or_else(|| value_as_written(cell, key))
 }

@@ -1,4 +1,4 @@
-//! What counts as a regression.
+//! A rule of `--fail-if`, which says what change of a metric counts as a regression.
 
 use std::fmt;
 use std::str::FromStr;
@@ -7,36 +7,44 @@ use wattrig_analysis::metrics::{Better, MetricName};
 use wattrig_analysis::statistics::Ratio;
 use wattrig_types::Fault;
 
-const FORM: &str = "write it in quotes, as 'latency_p90_ns>+5%' or 'throughput_per_s<-5%'";
+const SYNTAX_HELP: &str = "write it in quotes, as 'latency_p90_ns>+5%' or 'throughput_per_s<-5%'";
 
-/// Such as `latency_p90_ns>+5%`.
+/// A limit on the change of a metric, such as `latency_p90_ns>+5%`.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Rule {
     pub metric: MetricName,
-    /// It fails above the limit, and not below it.
-    above: bool,
+    /// The rule fails above the limit (`>`). Otherwise it fails below the limit (`<`).
+    fails_above: bool,
     percent: f64,
 }
 
 impl Rule {
-    /// A warning if it can only fail on an improvement, and none of `all` looks the other way.
+    /// Returns a warning if this rule can fail only on an improvement, and no rule in `all` limits
+    /// the same metric in the other direction.
     pub fn doubt(&self, all: &[Self]) -> Option<String> {
-        let is_guarded = all.iter().any(|one| one.metric == self.metric && one.above != self.above);
-        let turned = Self { above: !self.above, percent: -self.percent, ..*self };
-        let fails_on = if self.above { Better::Higher } else { Better::Lower };
-        (self.metric.spec().better == fails_on && !is_guarded).then(|| {
-            format!("`{self}` passes every regression, and fails on an improvement: did you mean `{turned}`?")
+        let has_opposite =
+            all.iter().any(|one| one.metric == self.metric && one.fails_above != self.fails_above);
+        let reversed = Self { fails_above: !self.fails_above, percent: -self.percent, ..*self };
+        let fails_on = if self.fails_above { Better::Higher } else { Better::Lower };
+        (self.metric.spec().better == fails_on && !has_opposite).then(|| {
+            format!("`{self}` passes every regression, and fails on an improvement: did you mean `{reversed}`?")
         })
     }
 
-    /// Only if the whole interval is beyond the limit.
+    /// The rule fails only if the ratio's whole interval is beyond the limit.
     pub(super) fn fails(&self, ratio: Ratio) -> bool {
-        // Without the slack, rounding would decide where two steady figures are just at the limit.
-        let (limit, slack) = (1.0 + self.percent / 100.0, 1e-12);
-        if self.above { ratio.low > limit + slack } else { ratio.high < limit - slack }
+        // Without a tolerance, rounding would decide for a steady metric that is exactly at the limit.
+        const TOLERANCE: f64 = 1e-12;
+        let limit = 1.0 + self.percent / 100.0;
+        if self.fails_above {
+            ratio.low > limit + TOLERANCE
+        } else {
+            ratio.high < limit - TOLERANCE
+        }
     }
 
-    /// The interval reaches beyond the limit, so more repeats might yet show a regression.
+    /// Whether part of the interval is beyond the limit, so that more repeats might show a
+    /// regression.
     pub(super) fn might_fail(&self, ratio: Ratio) -> bool {
         self.fails(Ratio { low: ratio.high, high: ratio.low, ..ratio })
     }
@@ -45,28 +53,38 @@ impl Rule {
 impl FromStr for Rule {
     type Err = Fault;
     fn from_str(text: &str) -> Result<Self, Fault> {
-        let refuse = |help: &str| Fault::new(format!("cannot read the rule `{text}`"), help);
-        let (metric, limit) = text.split_once(['>', '<']).ok_or_else(|| refuse(FORM))?;
-        let (metric, above) = (metric.trim(), text[metric.len()..].starts_with('>'));
+        let (metric, limit) =
+            text.split_once(['>', '<']).ok_or_else(|| unreadable(text, SYNTAX_HELP))?;
+        let fails_above = text[metric.len()..].starts_with('>');
+        let metric = metric.trim();
         let metric = metric
             .parse()
             .map_err(|help| Fault::new(format!("there is no metric `{metric}`"), help))?;
-        let number = limit.trim().strip_suffix('%').ok_or_else(|| refuse(FORM))?.replace(' ', "");
+        let number = limit
+            .trim()
+            .strip_suffix('%')
+            .ok_or_else(|| unreadable(text, SYNTAX_HELP))?
+            .replace(' ', "");
         let percent =
             number.parse().ok().filter(|percent: &f64| percent.is_finite() && *percent > -100.0);
-        let percent = percent.ok_or_else(|| refuse(FORM))?;
-        if !above && percent != 0.0 && !number.starts_with(['+', '-']) {
-            return Err(refuse(&format!(
-                "give its sign: `<-{number}%` fails on a fall of over {number}%"
-            )));
+        let percent = percent.ok_or_else(|| unreadable(text, SYNTAX_HELP))?;
+        if !fails_above && percent != 0.0 && !number.starts_with(['+', '-']) {
+            return Err(unreadable(
+                text,
+                &format!("give its sign: `<-{number}%` fails on a fall of over {number}%"),
+            ));
         }
-        Ok(Self { metric, above, percent })
+        Ok(Self { metric, fails_above, percent })
     }
+}
+
+fn unreadable(rule: &str, help: &str) -> Fault {
+    Fault::new(format!("cannot read the rule `{rule}`"), help)
 }
 
 impl fmt::Display for Rule {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}{}{:+}%", self.metric, if self.above { '>' } else { '<' }, self.percent)
+        write!(f, "{}{}{:+}%", self.metric, if self.fails_above { '>' } else { '<' }, self.percent)
     }
 }
 
@@ -97,7 +115,7 @@ mod tests {
     }
 
     #[test]
-    fn a_rule_that_looks_the_wrong_way_is_doubted() {
+    fn a_rule_in_the_wrong_direction_gets_a_warning() {
         let cases: [(&[&str], _); 6] = [
             (&["throughput_per_s>+5%"], Some("mean `throughput_per_s<-5%`")),
             (&["latency_p90_ns<-5%", "tops>+5%"], Some("mean `latency_p90_ns>+5%`")),
@@ -116,10 +134,11 @@ mod tests {
 
     #[test]
     fn of_a_thousand_noisy_pairs_few_fail_at_the_limit_and_nearly_all_beyond() {
-        let (mut random, noise) = (Mt64::new(6), Normal::new(1.0, 0.02).unwrap());
-        let mut runs = |mean: f64| -> Vec<f64> {
-            let mut unit = || ((random.next_u64() >> 11) as f64 + 0.5) / (1_u64 << 53) as f64;
-            (0..8).map(|_| mean * noise.inverse_cdf(unit())).collect()
+        let mut random = Mt64::new(6);
+        let noise = Normal::new(1.0, 0.02).unwrap();
+        let mut noisy_runs = |mean: f64| -> Vec<f64> {
+            let mut uniform = || ((random.next_u64() >> 11) as f64 + 0.5) / (1_u64 << 53) as f64;
+            (0..8).map(|_| mean * noise.inverse_cdf(uniform())).collect()
         };
         // (the rule, the true change in percent, how many of the pairs may fail)
         let cases = [
@@ -132,9 +151,10 @@ mod tests {
         ];
         for (rule, change, want) in cases {
             let rule: Rule = rule.parse().unwrap();
-            let mut pair =
-                || Ratio::of_runs(&runs(4e6 * (1.0 + change / 100.0)), &runs(4e6)).unwrap();
-            let failed = (0..1000).filter(|_| rule.fails(pair())).count();
+            let mut noisy_ratio = || {
+                Ratio::of_runs(&noisy_runs(4e6 * (1.0 + change / 100.0)), &noisy_runs(4e6)).unwrap()
+            };
+            let failed = (0..1000).filter(|_| rule.fails(noisy_ratio())).count();
             println!("{rule} fails {failed} of 1000 at {change:+}%");
             assert!(want.contains(&failed));
         }

@@ -1,4 +1,5 @@
-//! The data set: a table and a descriptor for each model on each target.
+//! Makes the data set: for each model on each target, a CSV table and a JSON descriptor of its
+//! columns. In the data set's terms, a study's keys are "hyperparameters".
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 
@@ -11,59 +12,69 @@ use wattrig_analysis::study::{AnalysedCell, Analysis};
 use wattrig_records::RunRecord;
 use wattrig_records::files::to_json;
 
-use super::table::{Column, Kind, Role, Table};
+use super::table::{ColumnType, Role, Table};
 
-/// These are hyperparameters even where a study does not vary them.
+/// The keys that get a column even if the study does not vary them.
 const USUAL_KEYS: [&str; 7] =
     ["scenario", "samples_per_query", "target_qps", "batch", "in_flight", "threads", "clock"];
-/// In bytes, so that two of them and an extension fit in a file's name.
-const LONGEST_NAME: usize = 100;
-const MARKS: &str = "+.";
+/// Two names of this length and an extension fit in a file name.
+const MAX_NAME_BYTES: usize = 100;
+/// The characters, beside letters and digits, that a name may keep.
+const NAME_PUNCTUATION: &str = "+.";
 
 /// One model on one target.
 pub(super) struct Asset<'a> {
-    /// Both are safe in a file's name, and have no underscore.
+    /// The model's name. Like `hardware`, it is safe in a file name and has no underscore.
     pub name: String,
+    /// The target's name.
     pub hardware: String,
-    /// Those that have a run.
+    /// The cells that have at least one run.
     pub cells: Vec<&'a AnalysedCell>,
     varied: &'a [String],
 }
 
 impl<'a> Asset<'a> {
     pub fn all(analysis: &'a Analysis) -> Vec<Self> {
-        Self::named_with(analysis, MARKS)
+        Self::named_with(analysis, NAME_PUNCTUATION)
     }
 
-    /// Those that have a run. Beside letters and digits, their names keep these `marks`.
-    pub fn named_with(analysis: &'a Analysis, marks: &str) -> Vec<Self> {
-        Self::planned(analysis, marks).into_iter().filter(|one| !one.cells.is_empty()).collect()
+    /// Returns the assets that have a run. Their names keep only letters, digits and `punctuation`.
+    pub fn named_with(analysis: &'a Analysis, punctuation: &str) -> Vec<Self> {
+        Self::planned(analysis, punctuation)
+            .into_iter()
+            .filter(|one| !one.cells.is_empty())
+            .collect()
     }
 
-    /// Of the data set that the study would have with all its runs.
+    /// Returns the names of the files that the data set has when all the study's runs are made.
     pub fn file_names(analysis: &'a Analysis) -> Vec<String> {
-        Self::planned(analysis, MARKS).iter().flat_map(Self::names).collect()
+        Self::planned(analysis, NAME_PUNCTUATION).iter().flat_map(Self::names).collect()
     }
 
-    fn planned(analysis: &'a Analysis, marks: &str) -> Vec<Self> {
-        let names = safe_names(analysis.cells.iter().map(|one| one.cell.model.as_str()), marks);
-        let hardware = safe_names(analysis.cells.iter().map(|one| one.cell.target.as_str()), marks);
-        let measured = || analysis.cells.iter().filter(|one| !one.cell.per_run.is_empty());
-        let key = |one: &'a AnalysedCell| (one.cell.model.as_str(), one.cell.target.as_str());
-        let asset = |(model, target)| Self {
-            name: names[model].clone(),
-            hardware: hardware[target].clone(),
-            cells: measured().filter(|one| key(one) == (model, target)).collect(),
+    fn planned(analysis: &'a Analysis, punctuation: &str) -> Vec<Self> {
+        let names =
+            safe_names(analysis.cells.iter().map(|one| one.cell.model.as_str()), punctuation);
+        let hardware =
+            safe_names(analysis.cells.iter().map(|one| one.cell.target.as_str()), punctuation);
+        let pairs = analysis.cells.iter().map(|one| (&one.cell.model, &one.cell.target)).unique();
+        let measured = analysis.cells.iter().filter(|one| !one.cell.per_run.is_empty());
+        let assets = pairs.map(|(model, target)| Self {
+            name: names[model.as_str()].clone(),
+            hardware: hardware[target.as_str()].clone(),
+            cells: measured
+                .clone()
+                .filter(|one| one.cell.model == *model && one.cell.target == *target)
+                .collect(),
             varied: &analysis.study.varied,
-        };
-        analysis.cells.iter().map(key).unique().collect_vec().into_iter().map(asset).collect()
+        });
+        assets.collect()
     }
 
     pub fn is_simulated(&self) -> bool {
         self.cells.iter().any(|one| one.cell.simulated)
     }
 
-    /// A row for each run.
+    /// Returns a table with a row for each run.
     pub fn runs(&self) -> Table {
         let runs =
             self.cells.iter().flat_map(|one| one.cell.per_run.iter().map(|run| (&one.cell, run)));
@@ -73,35 +84,32 @@ impl<'a> Asset<'a> {
         let names: BTreeSet<MetricName> =
             rows.iter().flat_map(|(_, run)| run.metrics.keys()).copied().collect();
         for name in names {
-            // Only the first run makes the accuracy pass, whose answers stand for them all.
-            let value = |(cell, run): &(&Cell, &Run)| match name.is_accuracy() {
-                true => cell.value(name),
-                false => run.value(name),
-            };
-            table.add(name, Role::Metric, rows.iter().map(value));
-        }
-        let is_valid = |(cell, run): &(&Cell, &Run)| {
-            let of_all = cell.findings.iter().filter(|one| {
-                [FindingCode::RunsDiffer, FindingCode::ResultsWrong].contains(&one.code)
+            // Only a cell's first run makes the accuracy pass, and its result applies to every run.
+            let values = rows.iter().map(|(cell, run)| {
+                if name.is_accuracy() { cell.value(name) } else { run.value(name) }
             });
-            run.findings.iter().chain(of_all).all(|one| one.severity != Severity::Invalid)
-        };
-        table.add("valid", Role::Metric, rows.iter().map(is_valid).map(u8::from));
+            table.add(name, Role::Metric, values);
+        }
+        table.add(
+            "valid",
+            Role::Metric,
+            rows.iter().map(|(cell, run)| u8::from(is_valid(cell, run))),
+        );
         table
     }
 
-    /// The same, with a further column for each metric that has an uncertainty.
+    /// Returns the table of runs, with one more column for each metric that has an uncertainty.
     pub fn runs_with_uncertainties(&self) -> Table {
         let mut table = self.runs();
         let runs = self.cells.iter().flat_map(|one| &one.cell.per_run);
         for name in MetricName::needing(Source::Power) {
-            let each = runs.clone().map(|run| run.metrics.get(&name)?.uncertainty);
-            table.add(format!("{name}_uncertainty"), Role::Metric, each);
+            let uncertainties = runs.clone().map(|run| run.metrics.get(&name)?.uncertainty);
+            table.add(format!("{name}_uncertainty"), Role::Metric, uncertainties);
         }
         table
     }
 
-    /// The key that varies fastest comes last.
+    /// Adds a column for each key. The key that changes fastest from row to row comes last.
     pub fn add_hyperparameters(&self, table: &mut Table, rows: &[(&Cell, &Run)]) {
         table.add(
             "simulated",
@@ -111,13 +119,13 @@ impl<'a> Asset<'a> {
         let usual =
             USUAL_KEYS.into_iter().filter(|key| !self.varied.iter().any(|varied| varied == key));
         for key in usual.chain(self.varied.iter().map(String::as_str)) {
-            let value = |(cell, run): &(&Cell, &Run)| {
-                run.own_params.get(key).or(cell.params.get(key)).cloned()
-            };
-            table.add(key, Role::Hyperparameter, rows.iter().map(value));
+            let values =
+                rows.iter().map(|(cell, run)| run.own_params.get(key).or(cell.params.get(key)));
+            table.add(key, Role::Hyperparameter, values.map(|value| value.cloned()));
         }
     }
 
+    /// Returns the name and the text of the CSV file and of its descriptor.
     pub fn files(&self, table: &Table) -> [(String, String); 2] {
         let [csv, json] = self.names();
         [(csv, table.to_csv()), (json, to_json(&self.descriptor(table)))]
@@ -128,58 +136,66 @@ impl<'a> Asset<'a> {
     }
 
     fn descriptor(&self, table: &Table) -> Value {
-        let described = |role, prefix: &str| -> Vec<Value> {
-            let entry = |(number, column): (usize, &Column)| {
-                let kind = match column.kind() {
-                    Kind::Integer => "integer",
-                    Kind::Float => "float",
-                    Kind::Text => "string",
-                };
-                let bounds =
-                    column.range().map_or(json!({}), |(lb, ub)| json!({"lb": lb, "ub": ub}));
-                json!({format!("{prefix}#{number}_ID"): column.name, "type": kind, "properties": bounds})
-            };
-            (1..).zip(table.with_role(role)).map(entry).collect()
-        };
         let AnalysedCell { cell, record, .. } = self.cells[0];
-        // A sweep may change any of these from one cell to the next.
-        let all = |part: fn(&RunRecord) -> Value| -> Vec<Value> {
-            let mut seen = HashSet::new();
-            let lists = self.cells.iter().filter_map(|one| one.record.as_ref()).map(part);
-            let items = lists.flat_map(|list| list.as_array().cloned().unwrap_or_default());
-            items.filter(|item| seen.insert(item.to_string())).collect()
-        };
         let findings =
             self.cells.iter().flat_map(|one| &one.cell.findings).map(|finding| finding.code);
         json!({
             "name": self.name,
             "HW_ID": self.hardware,
             "simulated": self.is_simulated(),
-            "input": input(record.as_ref()),
-            "hyperparams": described(Role::Hyperparameter, "hp"),
-            "targets": described(Role::Metric, "metric"),
+            "input": describe_input(record.as_ref()),
+            "hyperparams": describe_columns(table, Role::Hyperparameter, "hp"),
+            "targets": describe_columns(table, Role::Metric, "metric"),
             "findings": findings.unique().collect_vec(),
             "asset": {
                 "model": cell.model,
-                "files": all(|run| json!(run.models())),
-                "data": all(|run| json!([run.answering().data])),
-                "answers_from": all(|run| run.answerer.iter().map(|one| json!(one.device)).collect()),
+                "files": self.distinct(|run| json!(run.models())),
+                "data": self.distinct(|run| json!([run.answering().data])),
+                "answers_from": self.distinct(|run| run.answerer.iter().map(|one| json!(one.device)).collect()),
             },
             "hardware": {
                 "target": cell.target,
                 "power_scope": cell.power_scope,
-                "devices": all(|run| json!(run.devices)),
+                "devices": self.distinct(|run| json!(run.devices)),
                 "hosts": record.as_ref().map(|run| &run.hosts),
-                "sensors": all(|run| json!(run.sensors)),
+                "sensors": self.distinct(|run| json!(run.sensors)),
             },
         })
     }
+
+    /// Returns the distinct items of a JSON list over all the cells, since a sweep may change them.
+    fn distinct(&self, list_of: fn(&RunRecord) -> Value) -> Vec<Value> {
+        let lists = self.cells.iter().filter_map(|one| one.record.as_ref()).map(list_of);
+        let items = lists.flat_map(|list| list.as_array().cloned().unwrap_or_default());
+        items.unique_by(Value::to_string).collect()
+    }
 }
 
-fn input(record: Option<&RunRecord>) -> Value {
+/// A run is invalid by its own findings, or by a finding about all the runs of its cell.
+fn is_valid(cell: &Cell, run: &Run) -> bool {
+    const OF_ALL_RUNS: [FindingCode; 2] = [FindingCode::RunsDiffer, FindingCode::ResultsWrong];
+    let shared = cell.findings.iter().filter(|finding| OF_ALL_RUNS.contains(&finding.code));
+    run.findings.iter().chain(shared).all(|finding| finding.severity != Severity::Invalid)
+}
+
+fn describe_columns(table: &Table, role: Role, prefix: &str) -> Vec<Value> {
+    let entries = (1..).zip(table.with_role(role)).map(|(number, column)| {
+        let kind = match column.kind() {
+            ColumnType::Integer => "integer",
+            ColumnType::Float => "float",
+            ColumnType::Text => "string",
+        };
+        let bounds = column.range().map_or(json!({}), |(min, max)| json!({"lb": min, "ub": max}));
+        json!({format!("{prefix}#{number}_ID"): column.name, "type": kind, "properties": bounds})
+    });
+    entries.collect()
+}
+
+fn describe_input(record: Option<&RunRecord>) -> Value {
     let Some((run, tensor)) = record.and_then(|run| Some((run, run.model.inputs.first()?))) else {
         return json!({"type": "unknown", "required": true, "properties": {}});
     };
+    // Leave out the batch dimension, if the tensor has one.
     let shape = match &tensor.shape[..] {
         [None | Some(1), sample @ ..] if !sample.is_empty() => sample,
         whole => whole,
@@ -189,25 +205,30 @@ fn input(record: Option<&RunRecord>) -> Value {
     json!({"type": kind, "required": true, "properties": {"shape": shape, "element": tensor.element}})
 }
 
-/// For each name, one that no file system mistakes for a path or for another of them.
-fn safe_names<'a>(names: impl Iterator<Item = &'a str>, marks: &str) -> HashMap<&'a str, String> {
+/// Maps each name to one that is safe in a file name, and unique even where case is ignored.
+fn safe_names<'a>(
+    names: impl Iterator<Item = &'a str>,
+    punctuation: &str,
+) -> HashMap<&'a str, String> {
     let mut taken = HashSet::new();
-    let safe = |name: &'a str| {
+    let mut safe = HashMap::new();
+    for name in names.unique() {
         let plain = name
             .replace(',', "+")
-            .replace(|c: char| !c.is_alphanumeric() && !marks.contains(c), "-");
-        let plain = plain[..plain.floor_char_boundary(LONGEST_NAME)].trim_matches(['-', '.', '+']);
+            .replace(|c: char| !c.is_alphanumeric() && !punctuation.contains(c), "-");
+        let plain =
+            plain[..plain.floor_char_boundary(MAX_NAME_BYTES)].trim_matches(['-', '.', '+']);
         let plain = if plain.is_empty() { "unnamed" } else { plain };
         let mut candidates =
             [plain.into()].into_iter().chain((2..).map(|n| format!("{plain}-{n}")));
         let free = candidates.find(|name: &String| taken.insert(name.to_lowercase()));
-        (name, free.expect("the numbers never end"))
-    };
-    names.unique().collect_vec().into_iter().map(safe).collect()
+        safe.insert(name, free.expect("the numbers never end"));
+    }
+    safe
 }
 
 #[test]
-fn a_name_becomes_one_plain_word_of_its_own() {
+fn each_name_becomes_a_safe_and_unique_word() {
     let long = "é".repeat(200);
     let cases = [
         ("builtin:mobilenet-v1", "builtin-mobilenet-v1"),

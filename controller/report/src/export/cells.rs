@@ -1,4 +1,5 @@
-//! One flat table of a folder's cells, with each metric's uncertainty, interval and bounds.
+//! Makes the table of the CSV export: a row for each cell, with each metric's value, uncertainty,
+//! interval and worst-case bounds.
 
 use std::collections::BTreeSet;
 
@@ -8,9 +9,10 @@ use wattrig_analysis::study::Analysis;
 
 use super::table::{Role, Table};
 
-type Part = fn(Metric) -> Option<f64>;
+type MetricField = fn(Metric) -> Option<f64>;
 
-const PARTS: [(&str, Part); 6] = [
+/// The suffix of each of a metric's columns, and the field that the column holds.
+const METRIC_COLUMNS: [(&str, MetricField); 6] = [
     ("", |metric| metric.value),
     ("_low", |metric| metric.low),
     ("_high", |metric| metric.high),
@@ -20,35 +22,37 @@ const PARTS: [(&str, Part); 6] = [
 ];
 
 pub(super) fn table(analysis: &Analysis) -> Table {
-    let (cells, mut table) = (analysis.results(), Table::default());
-    let each = || cells.iter();
-    table.add("cell", Role::Label, each().map(|cell| cell.index));
-    table.add("model", Role::Label, each().map(|cell| cell.model.as_str()));
-    table.add("target", Role::Label, each().map(|cell| cell.target.as_str()));
-    table.add("simulated", Role::Label, each().map(|cell| cell.simulated));
-    table.add("valid", Role::Label, each().map(|cell| cell.valid));
-    table.add("runs", Role::Label, each().map(|cell| cell.per_run.len()));
+    let cells = analysis.results();
+    let mut table = Table::default();
+    table.add("cell", Role::Label, cells.iter().map(|cell| cell.index));
+    table.add("model", Role::Label, cells.iter().map(|cell| cell.model.as_str()));
+    table.add("target", Role::Label, cells.iter().map(|cell| cell.target.as_str()));
+    table.add("simulated", Role::Label, cells.iter().map(|cell| cell.simulated));
+    table.add("valid", Role::Label, cells.iter().map(|cell| cell.valid));
+    table.add("runs", Role::Label, cells.iter().map(|cell| cell.per_run.len()));
+    let scores = cells
+        .iter()
+        .map(|cell| cell.metric(MetricName::Top1).or_else(|| cell.metric(cell.main_score()?)));
+    table.add("images", Role::Label, scores.map(|score| Some(score?.n)));
     table.add(
-        "images",
+        "power_scope",
         Role::Label,
-        each().map(|cell| {
-            Some(cell.metric(MetricName::Top1).or_else(|| cell.metric(cell.main_score()?))?.n)
-        }),
+        cells.iter().map(|cell| Some(cell.power_scope?.to_string())),
     );
-    table.add("power_scope", Role::Label, each().map(|cell| Some(cell.power_scope?.to_string())));
     for key in &analysis.study.varied {
-        table.add(key, Role::Hyperparameter, each().map(|cell| cell.params.get(key).cloned()));
+        table.add(
+            key,
+            Role::Hyperparameter,
+            cells.iter().map(|cell| cell.params.get(key).cloned()),
+        );
     }
-    for &name in each().flat_map(|cell| cell.metrics.keys()).collect::<BTreeSet<_>>() {
-        for (suffix, part) in PARTS {
-            table.add(
-                format!("{name}{suffix}"),
-                Role::Metric,
-                each().map(|cell| part(cell.metric(name)?)),
-            );
+    for &name in cells.iter().flat_map(|cell| cell.metrics.keys()).collect::<BTreeSet<_>>() {
+        for (suffix, field) in METRIC_COLUMNS {
+            let values = cells.iter().map(|cell| field(cell.metric(name)?));
+            table.add(format!("{name}{suffix}"), Role::Metric, values);
         }
     }
-    let codes = each().map(|cell| cell.findings.iter().map(|one| one.code).join(" "));
+    let codes = cells.iter().map(|cell| cell.findings.iter().map(|one| one.code).join(" "));
     table.add("findings", Role::Label, codes);
     table
 }

@@ -1,25 +1,41 @@
-//! The listing, as a table to paste into a document.
+//! Writes the table of a study's main metrics as Markdown or LaTeX, to paste into a document.
 
+use itertools::Itertools;
 use wattrig_types::escape::visible;
 
 use crate::summary::Listing;
 
 pub(super) fn markdown(listing: &Listing) -> String {
-    let escape = |c: char| match c {
-        '\\' | '`' | '*' | '_' | '[' | ']' | '<' | '>' | '|' | '&' | '~' | '$' => format!("\\{c}"),
-        c if c.is_control() => " ".into(),
-        c => c.into(),
-    };
-    let line = |row: &Vec<String>| format!("| {} |\n", escaped(row, escape).join(" | "));
-    let rule: String = alignments(listing, "|---", "|--:").collect();
-    let rows: String = listing.rows.iter().map(line).collect();
-    let legend = escaped(&listing.legend, escape).join(" ");
-    format!("{}{rule}|\n{rows}\n{legend}", line(&listing.titles)).trim_end().to_owned() + "\n"
+    let mut text = format!("| {} |\n", join(&listing.titles, escape_markdown, " | "));
+    text += &format!("{}|\n", alignments(listing, "|---", "|--:"));
+    for row in &listing.rows {
+        text += &format!("| {} |\n", join(row, escape_markdown, " | "));
+    }
+    text += &format!("\n{}", join(&listing.legend, escape_markdown, " "));
+    text.trim_end().to_owned() + "\n"
 }
 
-/// It needs no package.
+/// Returns a `tabular` that needs no LaTeX package.
 pub(super) fn latex(listing: &Listing) -> String {
-    let escape = |c: char| match c {
+    let columns = alignments(listing, "l", "r");
+    let mut text = format!("\\begin{{tabular}}{{{columns}}}\n\\hline\n");
+    text += &format!("{} \\\\\n\\hline\n", join(&listing.titles, escape_latex, " & "));
+    for row in &listing.rows {
+        text += &format!("{} \\\\\n", join(row, escape_latex, " & "));
+    }
+    text += "\\hline\n";
+    for note in listing.legend.iter().map(|note| escaped(note, escape_latex)) {
+        text += &format!("\\multicolumn{{{}}}{{l}}{{\\footnotesize {note}}} \\\\\n", columns.len());
+    }
+    text + "\\end{tabular}\n"
+}
+
+fn escape_markdown(c: char) -> String {
+    if r"\`*_[]<>|&~$".contains(c) { format!("\\{c}") } else { c.into() }
+}
+
+fn escape_latex(c: char) -> String {
+    match c {
         '#' | '$' | '%' | '&' | '_' | '{' | '}' => format!("\\{c}"),
         '\\' => r"\textbackslash{}".into(),
         '^' => r"\textasciicircum{}".into(),
@@ -27,30 +43,20 @@ pub(super) fn latex(listing: &Listing) -> String {
         '<' | '>' | '|' => format!("${c}$"),
         '±' => r"$\pm$".into(),
         'µ' => r"$\mu$".into(),
-        c if c.is_control() => " ".into(),
         c => c.into(),
-    };
-    let line = |row: &Vec<String>| format!("{} \\\\\n", escaped(row, escape).join(" & "));
-    let columns: String = alignments(listing, "l", "r").collect();
-    let rows: String = listing.rows.iter().map(line).collect();
-    let note =
-        |text| format!("\\multicolumn{{{}}}{{l}}{{\\footnotesize {text}}} \\\\\n", columns.len());
-    let legend: String = escaped(&listing.legend, escape).into_iter().map(note).collect();
-    let titles = line(&listing.titles);
-    format!(
-        "\\begin{{tabular}}{{{columns}}}\n\\hline\n{titles}\\hline\n{rows}\\hline\n{legend}\\end{{tabular}}\n"
-    )
+    }
 }
 
-fn escaped(texts: &[String], escape: impl Fn(char) -> String) -> Vec<String> {
-    texts.iter().map(|text| visible(text).chars().map(&escape).collect()).collect()
+fn escaped(text: &str, escape: fn(char) -> String) -> String {
+    visible(text).replace(char::is_control, " ").chars().map(escape).collect()
 }
 
-fn alignments<'a>(
-    listing: &Listing,
-    left: &'a str,
-    right: &'a str,
-) -> impl Iterator<Item = &'a str> {
-    (0..listing.titles.len())
-        .map(move |column| if listing.figures.contains(&column) { right } else { left })
+fn join(texts: &[String], escape: fn(char) -> String, separator: &str) -> String {
+    texts.iter().map(|text| escaped(text, escape)).join(separator)
+}
+
+/// Returns `right` for each column of numbers, and `left` for each other column.
+fn alignments(listing: &Listing, left: &str, right: &str) -> String {
+    let columns = 0..listing.titles.len();
+    columns.map(|at| if listing.metric_columns.contains(&at) { right } else { left }).collect()
 }

@@ -1,5 +1,5 @@
-//! The data set as the HADA optimiser takes it. HADA does not notice an empty cell, and needs the
-//! same columns for all the hardware of one asset.
+//! Writes the data set for HADA, a tool that chooses hardware and settings for an algorithm. HADA
+//! does not notice a missing value, and needs the same columns for all the hardware of one model.
 
 use itertools::Itertools;
 use serde_json::{Value, json};
@@ -10,46 +10,47 @@ use wattrig_records::files::to_json;
 
 use super::Files;
 use super::assets::Asset;
-use super::table::{Column, Kind, Role, Table};
+use super::table::{Column, ColumnType, Role, Table};
 
-/// Stands for a key that a cell has no value for.
+/// The text that stands for a key without a value.
 const UNSET: &str = "default";
 
-/// With what was left out of them.
+/// Returns the files, and a sentence for each thing that they leave out.
 pub(super) fn files(analysis: &Analysis) -> (Files, Vec<String>) {
-    // HADA takes a hardware's name to end at its first dot.
-    let (assets, mut files) = (Asset::named_with(analysis, "+"), Files::new());
+    // HADA cuts a hardware name at its first dot, so the names keep no dot.
+    let assets = Asset::named_with(analysis, "+");
+    let mut files = Files::new();
     let mut omissions = Vec::new();
-    for name in assets.iter().map(|asset| &asset.name).unique().collect_vec() {
-        let of_model = assets.iter().filter(|asset| asset.name == *name);
-        let runs: usize =
-            of_model.clone().flat_map(|asset| &asset.cells).map(|one| one.cell.per_run.len()).sum();
-        let (assets, tables): (Vec<_>, Vec<_>) = of_model
+    for name in assets.iter().map(|asset| &asset.name).unique() {
+        let model_assets = assets.iter().filter(|asset| asset.name == *name);
+        let runs: usize = model_assets
+            .clone()
+            .flat_map(|asset| &asset.cells)
+            .map(|one| one.cell.per_run.len())
+            .sum();
+        let (assets, tables): (Vec<_>, Vec<_>) = model_assets
             .map(|asset| (asset, timed_runs(asset.runs())))
-            .filter(|(_, t)| !t.is_empty())
+            .filter(|(_, table)| !table.is_empty())
             .unzip();
-        let all = joined(&tables);
-        omissions.extend(left_out(name, runs, &tables, &all));
+        let all = join_tables(&tables);
+        omissions.extend(describe_omissions(name, runs, &tables, &all));
         let mut first_row = 0;
-        for (asset, own) in assets.iter().zip(&tables) {
-            let rows = first_row..first_row + own.rows();
+        for (asset, own_table) in assets.iter().zip(&tables) {
+            let rows = first_row..first_row + own_table.rows();
             first_row = rows.end;
-            let part = |column: &Column| Column {
+            let columns = all.columns.iter().map(|column| Column {
                 values: column.values[rows.clone()].into(),
                 ..column.clone()
-            };
-            let table = Table { columns: all.columns.iter().map(part).collect() };
-            let hardware = format!(
-                "{}{}",
-                asset.hardware,
-                if asset.is_simulated() { "-simulated" } else { "" }
-            );
+            });
+            let table = Table { columns: columns.collect() };
+            let suffix = if asset.is_simulated() { "-simulated" } else { "" };
+            let hardware = format!("{}{suffix}", asset.hardware);
             let descriptor = json!({
                 "name": name,
                 "HW_ID": hardware,
                 "HW_price": null,
-                "hyperparams": all.with_role(Role::Hyperparameter).map(described).collect::<Vec<_>>(),
-                "targets": all.with_role(Role::Metric).map(described).collect::<Vec<_>>(),
+                "hyperparams": all.with_role(Role::Hyperparameter).map(describe_column).collect::<Vec<_>>(),
+                "targets": all.with_role(Role::Metric).map(describe_column).collect::<Vec<_>>(),
             });
             files.push((format!("configs/{name}_{hardware}.json"), to_json(&descriptor)));
             files.push((format!("data/{name}_{hardware}.csv"), table.to_csv()));
@@ -58,7 +59,7 @@ pub(super) fn files(analysis: &Analysis) -> (Files, Vec<String>) {
     (files, omissions)
 }
 
-fn left_out(name: &str, runs: usize, tables: &[Table], kept: &Table) -> Vec<String> {
+fn describe_omissions(name: &str, runs: usize, tables: &[Table], kept: &Table) -> Vec<String> {
     let mut columns =
         tables.iter().flat_map(|table| &table.columns).map(|one| &*one.name).unique().collect_vec();
     columns.retain(|name| kept.columns.iter().all(|column| column.name != *name));
@@ -67,11 +68,11 @@ fn left_out(name: &str, runs: usize, tables: &[Table], kept: &Table) -> Vec<Stri
         (untimed > 0).then(|| format!("{} with no times", counted(untimed, "run"))),
         (!columns.is_empty()).then(|| format!("{}, which some run lacks", columns.join(", "))),
     ];
-    let sentence = |what| format!("HADA takes no gaps, so {name} is without {what}");
-    omissions.into_iter().flatten().map(sentence).collect()
+    let omissions = omissions.into_iter().flatten();
+    omissions.map(|what| format!("HADA takes no gaps, so {name} is without {what}")).collect()
 }
 
-/// Without the runs whose times are void, which would take every such column with them.
+/// Drops the runs that have no valid times. Their gaps would make every column of times unusable.
 fn timed_runs(mut table: Table) -> Table {
     let times =
         table.columns.iter().find(|column| column.name == MetricName::ThroughputPerS.to_string());
@@ -84,47 +85,43 @@ fn timed_runs(mut table: Table) -> Table {
     table
 }
 
-/// All the rows. A metric with a gap is left out, and a hyperparameter with one becomes text.
-fn joined(tables: &[Table]) -> Table {
+/// Joins the rows of all the tables. A metric with a missing value is left out, and a
+/// hyperparameter with a missing value becomes text.
+fn join_tables(tables: &[Table]) -> Table {
     let mut all = Table::default();
     for role in [Role::Hyperparameter, Role::Metric] {
-        for name in tables
-            .iter()
-            .flat_map(|table| table.with_role(role))
-            .map(|c| &c.name)
-            .unique()
-            .collect_vec()
-        {
-            let of_table = |table: &Table| match table.columns.iter().find(|c| c.name == *name) {
-                Some(column) => column.values.clone(),
-                None => vec![Value::Null; table.rows()],
-            };
-            let values: Vec<Value> = tables.iter().flat_map(of_table).collect();
+        let columns = tables.iter().flat_map(|table| table.with_role(role));
+        for name in columns.map(|column| &column.name).unique() {
+            let mut values = Vec::new();
+            for table in tables {
+                match table.columns.iter().find(|column| column.name == *name) {
+                    Some(column) => values.extend_from_slice(&column.values),
+                    None => values.extend(vec![Value::Null; table.rows()]),
+                }
+            }
             if !values.contains(&Value::Null) {
                 all.add(name, role, values);
             } else if role == Role::Hyperparameter {
-                all.add(
-                    name,
-                    role,
-                    values.iter().map(|value| param_text(value).unwrap_or(UNSET.into())),
-                );
+                let texts = values.iter().map(|value| param_text(value).unwrap_or(UNSET.into()));
+                all.add(name, role, texts);
             }
         }
     }
     all
 }
 
-fn described(column: &Column) -> Value {
+fn describe_column(column: &Column) -> Value {
     let kind = match column.kind() {
-        Kind::Integer => "int",
-        Kind::Float => "float",
-        Kind::Text => "str",
+        ColumnType::Integer => "int",
+        ColumnType::Float => "float",
+        ColumnType::Text => "str",
     };
     let description = format!("wattrig's {}", column.name);
     let mut entry = json!({"ID": column.name, "description": description, "type": kind});
-    // HADA refuses a text that has these keys, even if they are null.
-    if let Some((lb, ub)) = column.range() {
-        (entry["LB"], entry["UB"]) = (lb.clone(), ub.clone());
+    // HADA refuses a text column that has a lower or upper bound, even a null one.
+    if let Some((min, max)) = column.range() {
+        entry["LB"] = min.clone();
+        entry["UB"] = max.clone();
     }
     entry
 }

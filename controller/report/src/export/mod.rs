@@ -1,4 +1,4 @@
-//! A folder's results in the forms that other tools read. `docs/studies.md` describes each.
+//! Exports a folder's results in formats that other tools read. `docs/studies.md` describes them.
 
 mod assets;
 mod cells;
@@ -20,18 +20,19 @@ use wattrig_types::Fault;
 
 use crate::summary::Listing;
 
-/// Each file's name, and its text.
+/// The name and the text of each file.
 type Files = Vec<(String, String)>;
 
 const STILL_RUNNING: &str = "the study is still running, so these are its results so far";
 const LOST_RUNS: [FindingCode; 2] = [FindingCode::RunDamaged, FindingCode::RunMissing];
 
-/// `<asset>_<HW>.csv` and `.json`, with a row for each run.
+/// Writes `<model>_<target>.csv`, with a row for each run, and its descriptor `.json`.
 pub(crate) fn write_data_set(analysis: &Analysis, to: &Path) -> Result<(), FolderError> {
-    let (assets, names) = (Asset::all(analysis), Asset::file_names(analysis));
+    let assets = Asset::all(analysis);
+    let names = Asset::file_names(analysis);
     let files: Files =
         assets.iter().flat_map(|asset| asset.files(&asset.runs_with_uncertainties())).collect();
-    replace_all(to, &files, |name| names.iter().any(|ours| ours == name))
+    replace_all(to, &files, |name| names.iter().any(|known| known == name))
 }
 
 /// A folder that has been analysed for export.
@@ -45,7 +46,7 @@ impl<'a> Exporter<'a> {
         Ok(Self { folder, analysis: Analysis::read(folder)? })
     }
 
-    /// What every format is without: runs that are damaged, missing, or yet to be made.
+    /// Returns a warning for each run that is damaged or missing, and one if the study is not over.
     pub fn omissions(&self) -> Vec<String> {
         let mut omissions = Vec::new();
         for cell in self.cells() {
@@ -64,28 +65,30 @@ impl<'a> Exporter<'a> {
         self.analysis.cells.iter().map(|analysed| &analysed.cell)
     }
 
-    /// The data set, with a row for each input of each cell.
+    /// Writes the data set with a row for each input of each cell.
     pub fn instances(&self, to: &Path) -> Result<(), Fault> {
         let mut files = Files::new();
         for asset in Asset::all(&self.analysis) {
             let table = instances::table(&asset, self.folder)?;
-            files.extend((!table.is_empty()).then(|| asset.files(&table)).into_iter().flatten());
+            if !table.is_empty() {
+                files.extend(asset.files(&table));
+            }
         }
-        write_some(to, &files, self.folder)
+        write_unless_empty(to, &files, self.folder)
     }
 
-    /// Returns what this format had to leave out.
+    /// Writes the data set for the optimiser HADA. Returns what that format had to leave out.
     pub fn hada(&self, to: &Path) -> Result<Vec<String>, Fault> {
         let (files, omissions) = hada::files(&self.analysis);
-        write_some(to, &files, self.folder).map(|()| omissions)
+        write_unless_empty(to, &files, self.folder).map(|()| omissions)
     }
 
-    /// Of the performance passes of `runs`, such as `3-0`, or of all if there are none.
+    /// Writes a trace of the performance passes of `runs`, such as `3-0`. An empty list means all.
     pub fn perfetto(&self, runs: &[String], to: &Path) -> Result<(), Fault> {
         perfetto::write(self.folder, &self.analysis, runs, to)
     }
 
-    /// A row for each cell.
+    /// Returns a table with a row for each cell.
     pub fn csv(&self) -> String {
         cells::table(&self.analysis).to_csv()
     }
@@ -103,11 +106,11 @@ impl<'a> Exporter<'a> {
     }
 }
 
-fn write_some(to: &Path, files: &Files, from: &Folder) -> Result<(), Fault> {
-    if files.is_empty() { Err(nothing_in(from)) } else { Ok(write_all(to, files)?) }
+fn write_unless_empty(to: &Path, files: &Files, from: &Folder) -> Result<(), Fault> {
+    if files.is_empty() { Err(nothing_to_export(from)) } else { Ok(write_all(to, files)?) }
 }
 
-fn nothing_in(folder: &Folder) -> Fault {
+fn nothing_to_export(folder: &Folder) -> Fault {
     let name = folder.path().display();
     Fault::new(
         format!("{name} has no run that this format can hold"),

@@ -1,8 +1,11 @@
-//! A table whose columns know their types, so that a descriptor cannot disagree with it.
+//! A table for export. Each column's type comes from its values, so the JSON descriptor of a table
+//! cannot disagree with the table.
 
 use serde_json::Value;
 use wattrig_analysis::notation::param_text;
 use wattrig_types::escape::in_table;
+
+const IN_MEMORY: &str = "a write to memory cannot fail";
 
 #[derive(Default)]
 pub(super) struct Table {
@@ -13,27 +16,28 @@ pub(super) struct Table {
 pub(super) struct Column {
     pub name: String,
     pub role: Role,
-    /// Null where there is none.
+    /// The value in each row. A missing value is null.
     pub values: Vec<Value>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Role {
-    /// It says what a row is of.
+    /// The column identifies or describes the row.
     Label,
+    /// The column holds a key of the study.
     Hyperparameter,
     Metric,
 }
 
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Kind {
+pub(super) enum ColumnType {
     Integer,
     Float,
     Text,
 }
 
 impl Table {
-    /// Adds a column, unless it would be empty.
+    /// Adds a column, unless all its values are null.
     pub fn add<T: Into<Value>>(
         &mut self,
         name: impl ToString,
@@ -60,37 +64,42 @@ impl Table {
 
     pub fn to_csv(&self) -> String {
         let mut table = csv::Writer::from_writer(Vec::new());
-        let mut write =
-            |row: Vec<String>| table.write_record(row).expect("memory takes every write");
-        write(self.columns.iter().map(|column| in_table(&column.name).into()).collect());
+        let titles = self.columns.iter().map(|column| in_table(&column.name).into());
+        table.write_record(titles.collect::<Vec<String>>()).expect(IN_MEMORY);
         for row in 0..self.rows() {
-            write(self.columns.iter().map(|column| field(&column.values[row])).collect());
+            let fields = self.columns.iter().map(|column| csv_field(&column.values[row]));
+            table.write_record(fields).expect(IN_MEMORY);
         }
-        String::from_utf8(table.into_inner().expect("memory takes every write"))
-            .expect("it is text")
+        String::from_utf8(table.into_inner().expect(IN_MEMORY)).expect("every field is text")
     }
 }
 
 impl Column {
-    pub fn kind(&self) -> Kind {
-        let all = |test: fn(&Value) -> bool| self.values.iter().all(|v| v.is_null() || test(v));
-        match (all(Value::is_number), all(|value| !value.is_f64())) {
-            (true, true) => Kind::Integer,
-            (true, false) => Kind::Float,
-            (false, _) => Kind::Text,
+    pub fn kind(&self) -> ColumnType {
+        if self.values.iter().any(|value| !value.is_null() && !value.is_number()) {
+            ColumnType::Text
+        } else if self.values.iter().any(Value::is_f64) {
+            ColumnType::Float
+        } else {
+            ColumnType::Integer
         }
     }
 
-    /// Its least and its greatest value, if it holds numbers.
+    /// Returns the least and the greatest value, or `None` for a column of text.
     pub fn range(&self) -> Option<(&Value, &Value)> {
-        let numbers = || self.values.iter().filter(|value| value.is_number());
-        let order =
-            |a: &&Value, b: &&Value| a.as_f64().partial_cmp(&b.as_f64()).expect("JSON has no NaN");
-        numbers().min_by(order).zip(numbers().max_by(order)).filter(|_| self.kind() != Kind::Text)
+        if self.kind() == ColumnType::Text {
+            return None;
+        }
+        let numbers = self.values.iter().filter(|value| value.is_number());
+        numbers.clone().min_by(compare_numbers).zip(numbers.max_by(compare_numbers))
     }
 }
 
-fn field(value: &Value) -> String {
+fn compare_numbers(a: &&Value, b: &&Value) -> std::cmp::Ordering {
+    a.as_f64().partial_cmp(&b.as_f64()).expect("JSON has no NaN")
+}
+
+fn csv_field(value: &Value) -> String {
     match value {
         Value::Number(number) => number.to_string(),
         other => in_table(&param_text(other).unwrap_or_default()).into(),

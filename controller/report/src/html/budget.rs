@@ -1,4 +1,5 @@
-//! The report's account of where a cell's uncertainty comes from, and of its worst cases.
+//! The tables of a cell's errors in power and energy. The uncertainty budget shows how much of the
+//! variance comes from each source of error. The worst cases put every error at its limit.
 
 use itertools::Itertools;
 use maud::{Markup, html};
@@ -7,34 +8,38 @@ use wattrig_analysis::notation::{bounds, format_metric, interval_of_runs};
 use wattrig_analysis::results::Cell;
 use wattrig_analysis::uncertainty::{ErrorSource, SensorClass, Uncertain};
 
-use super::{prose, simulated_tag};
+use super::markup::{table, tag_if_simulated, with_code_spans};
 
-/// The figures whose budgets are shown. That of the energy per inference is much like the first.
-const SHOWN: [MetricName; 3] =
+/// The energy per inference is left out, because its budget is close to that of the average power.
+const METRICS_WITH_BUDGET: [MetricName; 3] =
     [MetricName::PowerAvgW, MetricName::PowerIdleW, MetricName::EnergyAboveIdlePerSampleJ];
 const BOUND_CAUSES: [&str; 4] = ["clocks, edges", "between windows", "gaps", "sensor error"];
 
-/// Nothing, for a cell with no uncertainty.
+/// Returns nothing if the cell has no uncertainty.
 pub(super) fn budget(cell: &Cell) -> Markup {
-    let columns = SHOWN.into_iter().filter(|name| cell.metric(*name).is_some());
+    let columns = METRICS_WITH_BUDGET.into_iter().filter(|name| cell.metric(*name).is_some());
     let columns = columns.filter_map(|name| Some((name, cell.budgets.get(&name)?))).collect_vec();
-    let Some((_, first)) = columns.first() else { return html! {} };
-    let shares = columns.iter().map(|(_, figure)| figure.shares()).collect_vec();
-    let leading = first.shares();
-    let share_of = |source: &ErrorSource| leading.get(source).copied().unwrap_or_default();
+    if columns.is_empty() {
+        return html! {};
+    }
+    let shares = columns.iter().map(|(_, budget)| budget.shares()).collect_vec();
+    // The source with the largest share in the first column comes first.
     let sources = shares.iter().flat_map(|shares| shares.keys()).sorted().dedup();
-    let sources = sources.sorted_by(|a, b| share_of(b).total_cmp(&share_of(a)));
+    let sources = sources.sorted_by(|&a, &b| {
+        let [a, b] = [a, b].map(|source| shares[0].get(source).copied().unwrap_or_default());
+        b.total_cmp(&a)
+    });
     html! {
-        h4 { "Uncertainty budget" @if cell.simulated { " " (simulated_tag()) } }
+        h4 { "Uncertainty budget" (tag_if_simulated(cell.simulated)) }
         div.scroll {
-            table.figures.budget {
+            table.metrics.budget {
                 thead {
                     tr {
                         th scope="col" { "share of the variance" }
-                        @for (name, figure) in &columns {
+                        @for (name, budget) in &columns {
                             th scope="col" {
                                 (name.spec().label)
-                                div.note { (format_metric(figure.value, cell.metrics[name], name.spec().unit)) }
+                                div.note { (format_metric(budget.value, cell.metrics[name], name.spec().unit)) }
                             }
                         }
                     }
@@ -44,59 +49,58 @@ pub(super) fn budget(cell: &Cell) -> Markup {
                         tr {
                             th scope="row" { (source.label()) }
                             @for share in shares.iter().map(|shares| shares.get(source)) {
-                                td { @if let Some(share) = share { (bar(*share)) } }
+                                td { @if let Some(share) = share { (share_bar(*share)) } }
                             }
                         }
                     }
                 }
             }
         }
-        @for (name, figure) in columns.iter().unique_by(|(_, figure)| largest(figure)) {
-            (advice(cell, *name, figure))
+        @for (name, budget) in columns.iter().unique_by(|(_, budget)| largest_source(budget)) {
+            (advice(cell, *name, budget))
         }
     }
 }
 
-fn bar(share: f64) -> Markup {
+fn share_bar(share: f64) -> Markup {
     html! {
         span.share { span style=(format!("width: {:.0}%", 100.0 * share)) {} }
         @if share < 0.005 { "under 1%" } @else { (format!("{:.0}%", 100.0 * share)) }
     }
 }
 
-fn largest(figure: &Uncertain) -> Option<ErrorSource> {
-    figure.shares().into_iter().max_by(|a, b| a.1.total_cmp(&b.1)).map(|(source, _)| source)
+fn largest_source(budget: &Uncertain) -> Option<ErrorSource> {
+    budget.shares().into_iter().max_by(|a, b| a.1.total_cmp(&b.1)).map(|(source, _)| source)
 }
 
-fn advice(cell: &Cell, name: MetricName, figure: &Uncertain) -> Markup {
+fn advice(cell: &Cell, name: MetricName, budget: &Uncertain) -> Markup {
     let classes = cell.per_sensor.iter().filter(|one| one.counted).map(|one| one.class);
     let class = classes.max().unwrap_or(SensorClass::Wired);
     html! {
-        @if let Some(source) = largest(figure) {
+        @if let Some(source) = largest_source(budget) {
             p.note {
                 "The largest term of the " (name.spec().label) " is " (source.label()) ". To shrink it, "
-                (prose(source.remedy(class))) "."
+                (with_code_spans(source.remedy(class))) "."
             }
         }
     }
 }
 
-/// The intervals over the runs alone, the worst cases, and what the worst cases are made of.
+/// Shows each metric's worst case beside the interval that the runs alone give.
 pub(super) fn worst_cases(cell: &Cell) -> Markup {
-    let figures = MetricName::needing(Source::Power)
-        .into_iter()
-        .filter_map(|name| Some((name, cell.metric(name)?)));
-    let figures = figures.filter(|(_, metric)| metric.bound_low.is_some()).collect_vec();
+    let names = MetricName::needing(Source::Power).into_iter();
+    let metrics = names.filter_map(|name| Some((name, cell.metric(name)?)));
+    let metrics = metrics.filter(|(_, metric)| metric.bound_low.is_some()).collect_vec();
     html! {
-        @if !figures.is_empty() {
+        @if !metrics.is_empty() {
             details {
-                summary { "Worst cases" @if cell.simulated { " " (simulated_tag()) } }
-                p.note { "In a worst case every error is at its limit, and the time that a sensor did not see holds any power that it can read." }
+                summary { "Worst cases" (tag_if_simulated(cell.simulated)) }
+                p.note { "A worst case assumes that every error is at its limit, and that the power could have been anywhere in the sensor's range while the sensor was not measuring." }
                 div.scroll {
-                    table.figures {
+                    table.metrics {
                         thead { tr { td {} th scope="col" { "worst case" } th scope="col" { "95% over the runs alone" } } }
                         tbody {
-                            @for (name, metric) in figures {
+                            @for (name, metric) in metrics {
                                 @let MetricSpec { label, unit, .. } = name.spec();
                                 tr {
                                     th scope="row" { (label) }
@@ -113,27 +117,14 @@ pub(super) fn worst_cases(cell: &Cell) -> Markup {
     }
 }
 
+/// Shows how much each cause adds to the width of the worst case of each sensor's energy.
 fn bound_causes(cell: &Cell) -> Markup {
-    html! {
-        div.scroll {
-            table.figures {
-                thead {
-                    tr {
-                        th scope="col" { "width of the energy's bounds, from" }
-                        @for cause in BOUND_CAUSES { th scope="col" { (cause) } }
-                    }
-                }
-                tbody {
-                    @for sensor in &cell.per_sensor {
-                        @if let Some(parts) = sensor.bound_width_percent {
-                            tr {
-                                td { (sensor.name) }
-                                @for part in parts.to_array() { td { (format!("{part:.2}%")) } }
-                            }
-                        }
-                    }
-                }
+    let rows = html! {
+        @for sensor in &cell.per_sensor {
+            @if let Some(parts) = sensor.bound_width_percent {
+                tr { td { (sensor.name) } @for part in parts.to_array() { td { (format!("{part:.2}%")) } } }
             }
         }
-    }
+    };
+    table(["width of the energy's bounds, from"].iter().chain(&BOUND_CAUSES), rows)
 }

@@ -1,4 +1,4 @@
-//! The report's account of one cell.
+//! One cell's section of the report: its findings, tables, figures and settings.
 
 use maud::{Markup, html};
 use wattrig_analysis::metrics::{MetricName, MetricSpec};
@@ -7,14 +7,15 @@ use wattrig_analysis::study::AnalysedCell;
 use wattrig_analysis::{HEALTH_COLUMNS, notation};
 
 use super::charts::Charts;
-use super::gallery::Gallery;
+use super::figure_files::FigureFiles;
 use super::latency::Latencies;
+use super::markup::{cell_tags, finding, named_row, table, tag_if_simulated, with_code_spans};
 use super::timeline::Timeline;
-use super::{budget, figures, finding, method, power, prose, simulated_tag, tags};
+use super::{budget, method, power, time_plots};
 use crate::summary;
 use crate::summary::DescribeCell;
 
-/// results.json has them all.
+/// The table of hosts stops at this row. `results.json` has all the rows.
 const MAX_HEALTH_ROWS: usize = 32;
 
 pub(super) fn section(
@@ -22,102 +23,84 @@ pub(super) fn section(
     Charts { timeline, latency }: &Charts,
     varied: &[String],
     open: bool,
-    gallery: &mut Gallery,
+    figure_files: &mut FigureFiles,
 ) -> Markup {
     html! {
         details.cell id={ "cell-" (cell.index) } open[open] {
-            summary { span.note { (cell.index) } " " (cell.title(varied)) (tags(cell)) }
+            summary { span.note { (cell.index) } " " (cell.title(varied)) (cell_tags(cell)) }
             @for one in &cell.findings { (finding(one, None)) }
-            @if !cell.pool_devices().is_empty() { (shares(cell)) }
+            @if !cell.pool_devices().is_empty() { (pool_table(cell)) }
             @if !cell.per_sensor.is_empty() { (power::sensors(cell)) }
             (budget::budget(cell))
             @if let Some(latency) = latency {
                 @let name = format!("cell-{}-latency", cell.index);
-                (gallery.sheet(&name, &cell.title(varied), &latency.sheet(cell.simulated), Latencies::caption()))
+                (figure_files.add_panels(&name, &cell.title(varied), &latency.panel_figure(cell.simulated), Latencies::caption()))
             }
-            @if let Some(timeline) = timeline { (timeline_figures(timeline, cell, gallery)) }
-            @if let Some(score) = cell.main_score().filter(|_| !cell.per_subset.is_empty()) { (subsets(cell, score)) }
+            @if let Some(timeline) = timeline { (timeline_figures(timeline, cell, figure_files)) }
+            @if !cell.per_subset.is_empty() { @if let Some(score) = cell.main_score() { (subset_scores(cell, score)) } }
             @for run in cell.per_run.iter().filter(|run| !run.trials.is_empty()) { (trials(run, cell)) }
             (budget::worst_cases(cell))
-            @if cell.per_run.iter().any(|run| !run.health.is_empty()) { (health(cell)) }
+            @if cell.per_run.iter().any(|run| !run.health.is_empty()) { (host_health_table(cell)) }
             @if let Some(record) = record { (method::settings(record, cell)) }
         }
     }
 }
 
-fn shares(cell: &Cell) -> Markup {
-    html! {
-        div.scroll {
-            table.figures {
-                thead { tr { @for title in summary::DEVICE_COLUMNS { th scope="col" { (title) } } } }
-                tbody {
-                    @for device in cell.pool_devices() {
-                        tr {
-                            @let [name, figures @ ..] = summary::device_row(device);
-                            td { (name) @if device.simulated { " " (simulated_tag()) } }
-                            @for figure in figures { td { (figure) } }
-                        }
-                    }
-                }
-            }
-        }
-    }
+fn pool_table(cell: &Cell) -> Markup {
+    let rows = html! { @for device in cell.pool_devices() { (named_row(&summary::device_row(device), device.simulated)) } };
+    table(summary::DEVICE_COLUMNS, rows)
 }
 
-fn health(cell: &Cell) -> Markup {
-    let rows =
+fn host_health_table(cell: &Cell) -> Markup {
+    let hosts =
         cell.per_run.iter().flat_map(|run| run.health.iter().map(|host| (run.repeat, host.row())));
+    let rows = html! {
+        @for (repeat, row) in hosts.take(MAX_HEALTH_ROWS) {
+            tr { td { (cell.index) "-" (repeat) } @for entry in row { td { (entry) } } }
+        }
+    };
     html! {
         details {
-            summary { "Hosts during the timed phase" @if cell.simulated { " " (simulated_tag()) } }
-            div.scroll {
-                table.figures {
-                    thead { tr { th scope="col" { "run" } @for title in HEALTH_COLUMNS { th scope="col" { (title) } } } }
-                    tbody {
-                        @for (repeat, row) in rows.take(MAX_HEALTH_ROWS) {
-                            tr { td { (cell.index) "-" (repeat) } @for entry in row { td { (entry) } } }
-                        }
-                    }
-                }
-            }
+            summary { "Hosts during the timed phase" (tag_if_simulated(cell.simulated)) }
+            (table(["run"].iter().chain(&HEALTH_COLUMNS), rows))
         }
     }
 }
 
-fn timeline_figures(timeline: &Timeline, cell: &Cell, gallery: &mut Gallery) -> Markup {
+fn timeline_figures(timeline: &Timeline, cell: &Cell, figure_files: &mut FigureFiles) -> Markup {
     let has_power = !timeline.power.is_empty();
-    let name = |what: &str| format!("cell-{}-{what}", cell.index);
-    let whole = html! {
+    let prefix = format!("cell-{}", cell.index);
+    let timeline_caption = html! {
         @if let Some(queries) = &timeline.queries {
             "Run " (cell.index) "-" (timeline.repeat) ". "
             @if has_power { "Power, on the controller's clock, over the " } @else { "The " }
             "timed queries: " (queries.how_drawn()) "."
         } @else { "The recorded power." }
         @for (index, (sensor, _)) in timeline.power.iter().enumerate() {
-            " " span class={ "key sensor-" (index % figures::COLOURS) } { (sensor) }
+            " " span class={ "key sensor-" (index % time_plots::COLOURS) } { (sensor) }
         }
     };
-    let end = html! {
-        "The end of that run, with a row of samples for each device: pale from issue to "
-        "answer, dark inside the runtime's invoke call."
-        @if has_power { " Each dash of power is one reading, as long as it was averaged." }
+    let close_up_caption = html! {
+        "The end of that run, with a row for each device. A sample is pale from its issue to its "
+        "answer, and dark while the runtime runs it."
+        @if has_power { " Each dash of power is one reading. Its length is the time that the reading averages." }
     };
     html! {
-        (gallery.drawing(&name("timeline"), &figures::overview(timeline, cell.simulated), whole))
+        (figure_files.add_drawing(&format!("{prefix}-timeline"), &time_plots::overview(timeline, cell.simulated), timeline_caption))
         @if let Some(close_up) = &timeline.close_up {
-            (gallery.drawing(&name("close-up"), &figures::close_up(close_up, cell.simulated), end))
+            (figure_files.add_drawing(&format!("{prefix}-close-up"), &time_plots::close_up(close_up, cell.simulated), close_up_caption))
         }
-        @for (number, folded) in timeline.profiles.iter().enumerate() {
-            (power::profile(folded, cell.simulated, &name(&format!("profile-{number}")), gallery))
+        @for (number, profile) in timeline.profiles.iter().enumerate() {
+            (power::profile(profile, cell.simulated, &format!("{prefix}-profile-{number}"), figure_files))
         }
     }
 }
 
-fn subsets(cell: &Cell, score: MetricName) -> Markup {
+fn subset_scores(cell: &Cell, score: MetricName) -> Markup {
     let MetricSpec { label, unit, .. } = score.spec();
     html! {
         details {
-            summary { "By subset: " (label) @if cell.simulated { " " (simulated_tag()) } }
+            summary { "By subset: " (label) (tag_if_simulated(cell.simulated)) }
             dl {
                 @for subset in &cell.per_subset {
                     @let metric = subset.metrics[&score];
@@ -130,14 +113,14 @@ fn subsets(cell: &Cell, score: MetricName) -> Markup {
 }
 
 fn trials(run: &Run, cell: &Cell) -> Markup {
-    let streams = cell.params.get("scenario").is_some_and(|name| name != "Server");
+    let load_is_streams = cell.params.get("scenario").is_some_and(|name| name != "Server");
     html! {
         details {
-            summary { "Peak search of run " (cell.index) "-" (run.repeat) @if cell.simulated { " " (simulated_tag()) } }
+            summary { "Peak search of run " (cell.index) "-" (run.repeat) (tag_if_simulated(cell.simulated)) }
             dl {
                 @for trial in &run.trials {
-                    dt { "trial " (trial.attempt) ": " (notation::load(trial.load, streams)) }
-                    dd { @if let Some(why) = &trial.failure { "failed: " (prose(why)) } @else { "passed" } }
+                    dt { "trial " (trial.attempt) ": " (notation::load(trial.load, load_is_streams)) }
+                    dd { @if let Some(why) = &trial.failure { "failed: " (with_code_spans(why)) } @else { "passed" } }
                 }
             }
         }

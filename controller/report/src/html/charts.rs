@@ -8,9 +8,9 @@ use wattrig_analysis::study::{AnalysedCell, PerformancePass};
 use super::latency::Latencies;
 use super::timeline::Timeline;
 
-/// Only this many cells, from the start of the study, get figures of their own.
-pub(super) const MAX_DRAWN: usize = 500;
-/// The timelines of a study share this many marks. A mark is one query or one reading.
+/// The number of cells, from the start of the study, that get figures of their own.
+pub(super) const MAX_CELLS_WITH_FIGURES: usize = 500;
+/// The number of marks in all the timelines of a study. A mark is one query or one reading.
 const MARKS_FOR_STUDY: usize = 40_000;
 const MIN_MARKS: usize = 300;
 const MAX_MARKS: usize = 15_000;
@@ -36,7 +36,7 @@ impl CellCharts {
 
     /// Makes the charts of the run's cell, unless an earlier run has made them.
     pub fn add_run(&mut self, &PerformancePass { record, pass, run, power, .. }: &PerformancePass) {
-        if record.cell >= MAX_DRAWN {
+        if record.cell >= MAX_CELLS_WITH_FIGURES {
             return;
         }
         self.by_cell_index.entry(record.cell).or_insert_with(|| Charts {

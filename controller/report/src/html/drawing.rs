@@ -1,31 +1,32 @@
-//! An image, which stands in the page and in an SVG file of its own.
+//! An SVG image, which is shown in the page and also saved as a file. Lengths are in pixels.
 
 use maud::{Markup, PreEscaped, html};
 
 use super::axis::Axis;
 
 pub(super) const STYLE: &str = include_str!("drawing.css");
+/// The left edge of a plot. The labels of the vertical axis are to its left.
 pub(super) const LEFT: f64 = 58.0;
 pub(super) const TOP: f64 = 26.0;
 /// The room under a plot for its ticks and their title.
-pub(super) const BELOW: f64 = 44.0;
+pub(super) const BOTTOM_MARGIN: f64 = 44.0;
 
 pub(super) struct Drawing {
     pub width: f64,
     pub height: f64,
-    /// For those who cannot see it.
+    /// A description for screen readers.
     pub label: String,
     pub body: Markup,
 }
 
 impl Drawing {
     pub fn inline(&self) -> Markup {
-        html! { svg.drawing viewBox=(self.view()) role="img" aria-label=(self.label) { (self.body) } }
+        html! { svg.drawing viewBox=(self.view_box()) role="img" aria-label=(self.label) { (self.body) } }
     }
 
     pub fn to_file(&self) -> String {
         crate::xml::as_xml(html! {
-            svg.drawing xmlns="http://www.w3.org/2000/svg" viewBox=(self.view()) width=(self.width) height=(self.height) {
+            svg.drawing xmlns="http://www.w3.org/2000/svg" viewBox=(self.view_box()) width=(self.width) height=(self.height) {
                 title { (self.label) }
                 style { (PreEscaped(STYLE)) }
                 rect width="100%" height="100%" fill="#fff" {}
@@ -34,18 +35,18 @@ impl Drawing {
         })
     }
 
-    fn view(&self) -> String {
+    fn view_box(&self) -> String {
         format!("0 0 {} {}", self.width, self.height)
     }
 }
 
-/// The word is inside the image, so a copy keeps it.
+/// Puts the word SIMULATED inside the image, so that a copy of the image keeps it.
 pub(super) fn simulated_mark(simulated: bool, right: f64) -> Markup {
     html! { @if simulated { text.simulated x=(right) y=(TOP - 8.0) text-anchor="end" { "SIMULATED" } } }
 }
 
-/// Its ticks, its title, and grid lines that reach to `right`.
-pub(super) fn vertical(y: &Axis, right: f64, title: &str) -> Markup {
+/// Draws the vertical axis: its ticks, its title, and grid lines that reach to `right`.
+pub(super) fn vertical_axis(y: &Axis, right: f64, title: &str) -> Markup {
     html! {
         @for (at, label) in y.ticks() {
             line.grid x1=(LEFT) x2=(right) y1=(at) y2=(at) {}
@@ -55,7 +56,7 @@ pub(super) fn vertical(y: &Axis, right: f64, title: &str) -> Markup {
     }
 }
 
-pub(super) fn horizontal(
+pub(super) fn horizontal_axis(
     ticks: impl IntoIterator<Item = (f64, String)>,
     right: f64,
     bottom: f64,
@@ -73,9 +74,9 @@ pub(super) fn horizontal(
     }
 }
 
-/// SVG does not wrap its text.
-pub(super) fn shortened(text: &str, most: usize) -> String {
-    match text.char_indices().nth(most) {
+/// Cuts a long text and ends it with `…`, because SVG does not wrap text.
+pub(super) fn shortened(text: &str, max_chars: usize) -> String {
+    match text.char_indices().nth(max_chars) {
         Some((end, _)) => format!("{}…", &text[..end]),
         None => text.into(),
     }

@@ -1,4 +1,7 @@
-//! How a run's latencies are spread, and what they are made of.
+//! The figure of a run's latencies: their distribution, and their split into device, queue and
+//! network time.
+
+use std::ops::Range;
 
 use maud::{Markup, html};
 use wattrig_analysis::metrics::Unit;
@@ -8,28 +11,29 @@ use wattrig_analysis::spool::Spool;
 use wattrig_analysis::statistics::mean;
 
 use super::axis::Axis;
-use super::drawing::{LEFT, TOP, horizontal, vertical};
-use super::sheet::{RIGHT, Sheet, panel};
+use super::drawing::{LEFT, TOP, horizontal_axis, vertical_axis};
+use super::panels::{PanelFigure, RIGHT, panel};
 
-const PARTS: [&str; 3] = ["device", "queue", "network"];
-const BANDS: [(&str, f64, f64); 4] = [
-    ("to p50", 0.0, 0.5),
-    ("p50 to p90", 0.5, 0.9),
-    ("p90 to p99", 0.9, 0.99),
-    ("over p99", 0.99, 1.0),
+const PART_NAMES: [&str; 3] = ["device", "queue", "network"];
+/// The bars of the figure: each one's label, and the range of quantiles that it covers.
+const BANDS: [(&str, Range<f64>); 4] = [
+    ("to p50", 0.0..0.5),
+    ("p50 to p90", 0.5..0.9),
+    ("p90 to p99", 0.9..0.99),
+    ("over p99", 0.99..1.0),
 ];
-const STEPS: usize = 200;
+const MAX_CURVE_STEPS: usize = 200;
 const BOTTOM: f64 = 190.0;
 
-/// In nanoseconds, in the order of [`PARTS`].
-type Parts = [i64; 3];
+/// The parts of a latency in nanoseconds, in the order of [`PART_NAMES`].
+type LatencyParts = [i64; 3];
 
 pub(crate) struct Latencies {
-    /// Offline has one query, so each of its samples stands for one.
+    /// The latencies are those of samples, because the run has only one query, as in Offline.
     of_samples: bool,
-    /// A latency, and the percentage that took no longer.
+    /// Each point is a latency, and the percentage of the queries that took no longer.
     curve: Vec<(f64, f64)>,
-    /// The mean parts in each band that has a query.
+    /// The label and the mean parts of each of the [`BANDS`] that has a query.
     bands: Vec<(&'static str, [f64; 3])>,
 }
 
@@ -37,93 +41,98 @@ impl Latencies {
     pub fn new(pass: &Pass) -> Self {
         let of_samples = pass.query_log.queries().len() == 1;
         // Equal latencies stay in the order of issue.
-        let entry = |(query, number): (Query, i64)| {
-            let [device, queue, network] = parts(query);
-            [query.latency_ns(), number, device, queue, network]
+        let sorted = if of_samples {
+            Spool::sorted(
+                pass.query_log.rows().map(|row| Query::of_sample(&row)).zip(0..).map(sort_key),
+            )
+        } else {
+            Spool::sorted(pass.query_log.queries().zip(0..).map(sort_key))
         };
-        let all = match of_samples {
-            true => Spool::sorted(
-                pass.query_log.rows().map(|row| Query::of_sample(&row)).zip(0..).map(entry),
-            ),
-            false => Spool::sorted(pass.query_log.queries().zip(0..).map(entry)),
-        };
-        let count = all.len();
-        let ranks = (0..count).step_by(count.div_ceil(STEPS)).chain([count - 1]);
-        let point = |rank: usize| {
-            Some((all.get(rank)?[0] as f64, 100.0 * (rank + 1) as f64 / count as f64))
-        };
-        let band = |(name, from, to): (_, f64, f64)| {
-            let [from, to] = [from, to].map(|share| (share * count as f64).round() as usize);
-            let part =
-                |at: usize| mean(all.range(from..to).map(|[_, _, parts @ ..]| parts[at] as f64));
-            Some((name, [part(0)?, part(1)?, part(2)?]))
-        };
-        Self {
-            of_samples,
-            curve: ranks.filter_map(point).collect(),
-            bands: BANDS.into_iter().filter_map(band).collect(),
-        }
+        let count = sorted.len();
+        let ranks = (0..count).step_by(count.div_ceil(MAX_CURVE_STEPS)).chain([count - 1]);
+        let curve = ranks.filter_map(|rank| {
+            let [latency, ..] = sorted.get(rank)?;
+            Some((latency as f64, 100.0 * (rank + 1) as f64 / count as f64))
+        });
+        let bands = BANDS.into_iter().filter_map(|(name, quantiles)| {
+            let [from, to] = [quantiles.start, quantiles.end]
+                .map(|share| (share * count as f64).round() as usize);
+            let [device, queue, network] = std::array::from_fn(|part| {
+                mean(sorted.range(from..to).map(|[_, _, parts @ ..]| parts[part] as f64))
+            });
+            Some((name, [device?, queue?, network?]))
+        });
+        Self { of_samples, curve: curve.collect(), bands: bands.collect() }
     }
 
-    pub(super) fn sheet(&self, simulated: bool) -> Sheet {
-        let what = if self.of_samples { "samples" } else { "queries" };
-        let (least, most) = (self.curve[0].0, self.curve[self.curve.len() - 1].0);
-        let scale = Scale::new(Unit::Nanoseconds, most);
+    pub(super) fn panel_figure(&self, simulated: bool) -> PanelFigure {
+        let noun = if self.of_samples { "samples" } else { "queries" };
+        let min = self.curve[0].0;
+        let max = self.curve[self.curve.len() - 1].0;
+        let scale = Scale::new(Unit::Nanoseconds, max);
         let title = scale.title("latency");
 
-        let x = Axis::around(least / scale.size..most / scale.size, LEFT..RIGHT, 6.0);
+        let x = Axis::around(min / scale.size..max / scale.size, LEFT..RIGHT, 6.0);
         let y = Axis::new(0.0..100.0, BOTTOM..TOP, 5.0);
         let steps = self
             .curve
             .iter()
             .map(|(at, share)| format!("H{}V{}", x.pixel(at / scale.size), y.pixel(*share)));
-        let spread = html! {
-            (vertical(&y, RIGHT, &format!("{what} that took no longer (%)")))
+        let distribution = html! {
+            (vertical_axis(&y, RIGHT, &format!("{noun} that took no longer (%)")))
             path.line.series-0 d={ "M" (LEFT) " " (BOTTOM) @for step in steps { (step) } "H" (RIGHT) } {}
-            (horizontal(x.ticks(), RIGHT, BOTTOM, &title))
+            (horizontal_axis(x.ticks(), RIGHT, BOTTOM, &title))
         };
 
         let totals = self.bands.iter().map(|(_, parts)| parts.iter().sum::<f64>() / scale.size);
         let y = Axis::from_zero(totals, BOTTOM..TOP, 5.0);
-        let slot = (RIGHT - LEFT) / self.bands.len() as f64;
-        let middle = |band: usize| (LEFT + slot * (band as f64 + 0.5)).round();
+        let band_width = (RIGHT - LEFT) / self.bands.len() as f64;
+        let middles: Vec<f64> = (0..self.bands.len())
+            .map(|band| (LEFT + band_width * (band as f64 + 0.5)).round())
+            .collect();
         let split = html! {
-            (vertical(&y, RIGHT, &scale.title("mean latency")))
+            (vertical_axis(&y, RIGHT, &scale.title("mean latency")))
             @for (band, (_, parts)) in self.bands.iter().enumerate() {
-                @for (at, name) in PARTS.iter().enumerate() {
+                @for (at, name) in PART_NAMES.iter().enumerate() {
                     @let [from, to] = [at, at + 1].map(|end| y.pixel(parts[..end].iter().sum::<f64>() / scale.size));
-                    rect class=(name) x=(middle(band) - 24.0) width="48" y=(to) height=(format!("{:.1}", from - to)) {
+                    rect class=(name) x=(middles[band] - 24.0) width="48" y=(to) height=(format!("{:.1}", from - to)) {
                         title { (name) " " (wattrig_analysis::notation::time(parts[at])) }
                     }
                 }
             }
-            @let ticks = self.bands.iter().enumerate().map(|(band, (name, _))| (middle(band), name.to_string()));
-            (horizontal(ticks, RIGHT, BOTTOM, &format!("{what}, by latency")))
+            @let ticks = self.bands.iter().enumerate().map(|(band, (name, _))| (middles[band], name.to_string()));
+            (horizontal_axis(ticks, RIGHT, BOTTOM, &format!("{noun}, by latency")))
         };
-        let key = |name: &str| {
+        let legend = PART_NAMES.map(|name| {
             (html! { rect class=(name) x="-6" y="-6" width="12" height="12" {} }, name.into())
-        };
-        Sheet {
+        });
+        PanelFigure {
             panels: vec![
-                panel("Latency", "its distribution", BOTTOM, simulated, spread),
+                panel("Latency", "its distribution", BOTTOM, simulated, distribution),
                 panel("Where it goes", "device, queue and network", BOTTOM, simulated, split),
             ],
             columns: 2,
-            legend: PARTS.map(key).into(),
+            legend: legend.into(),
         }
     }
 
     pub(super) fn caption() -> Markup {
         html! {
-            "Device is the time in calls of the device that answered last. Network is that answer's "
-            "round trip outside its agent. Queue is the rest: waiting at the controller and the agent, "
+            "Device is the time in the runtime's calls, on the device that answered last. Network is that answer's "
+            "round trip, minus its time at the agent. Queue is the rest: waiting at the controller and the agent, "
             "and copying tensors."
         }
     }
 }
 
-/// Each part is measured on one clock, so none depends on their alignment.
-fn parts(query: Query) -> Parts {
+/// Sorts by latency, and then by the order of issue. The latency's parts follow.
+fn sort_key((query, number): (Query, i64)) -> [i64; 5] {
+    let [device, queue, network] = split_latency(query);
+    [query.latency_ns(), number, device, queue, network]
+}
+
+/// Each part is measured on one clock, so no part depends on how well the clocks are aligned.
+fn split_latency(query: Query) -> LatencyParts {
     let latency = query.latency_ns();
     let device = query.device_ns.min(latency);
     // A sample may cross the network while the device is at work on the one before it.
@@ -139,13 +148,12 @@ fn a_latency_is_split_by_the_stamps_of_its_last_answer() {
     let row = |device: &str, [issued_ns, completed_ns]: [i64; 2], at_agent: [i64; 4]| {
         let [arrived_ns, invoke_start_ns, invoke_end_ns, departed_ns] =
             at_agent.map(Stamp::from_nanos);
-        let (device, status) = (device.into(), wattrig_records::Status::Ok);
         QueryRow {
             query: 0,
             sample: 0,
             sample_index: 0,
-            device,
-            status,
+            device: device.into(),
+            status: wattrig_records::Status::Ok,
             scheduled_ns: 0,
             issued_ns,
             completed_ns,
@@ -161,7 +169,7 @@ fn a_latency_is_split_by_the_stamps_of_its_last_answer() {
             rows.iter().cloned().map(Ok),
             vec!["a".into(), "b".into()],
         );
-        parts(answers.unwrap().queries().next().unwrap())
+        split_latency(answers.unwrap().queries().next().unwrap())
     };
     let first = row("a", [5, 100], [1010, 1020, 1080, 1085]);
     assert_eq!(parts(std::slice::from_ref(&first)), [60, 20, 20]);

@@ -1,4 +1,5 @@
-//! How the figures were measured: files, settings, devices, sensors and hosts.
+//! The report's section on how the study was measured: its files, settings, devices, sensors and
+//! hosts.
 
 use itertools::Itertools;
 use maud::{Markup, PreEscaped, html};
@@ -8,72 +9,93 @@ use wattrig_analysis::results::Cell;
 use wattrig_analysis::study::Analysis;
 use wattrig_records::{CellRecord, DeviceRecord, HostRecord, ModelRecord, RunRecord, SensorRecord};
 
-use super::{prose, simulated_tag};
+use super::markup::{tag_if_simulated, with_code_spans};
 use crate::summary::DescribeCell;
 
 const MAX_ENTRIES: usize = 500;
 
-/// What all the cells have in common is said once.
+/// The groups of the list, in the order in which they are shown.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+enum Topic {
+    Model,
+    Data,
+    Device,
+    Sensor,
+    Controller,
+    Host,
+}
+
+#[derive(Clone, PartialEq, Eq, Hash)]
+struct Entry {
+    topic: Topic,
+    term: String,
+    html: String,
+}
+
+fn entry(topic: Topic, term: impl ToString, description: Markup) -> Entry {
+    Entry { topic, term: term.to_string(), html: description.into_string() }
+}
+
+/// An entry that several cells share is shown once.
 pub(super) fn method(analysis: &Analysis) -> Markup {
     let cells = analysis.study.cells.iter().zip(&analysis.cells);
-    let entries =
-        cells.flat_map(|(planned, one)| one.record.iter().flat_map(|run| entries(planned, run)));
-    let mut entries =
-        entries.map(|(rank, term, text)| (rank, term, text.into_string())).unique().collect_vec();
-    entries.sort_by_key(|(rank, ..)| *rank);
+    let entries = cells.filter_map(|(planned, cell)| Some(entries(planned, cell.record.as_ref()?)));
+    let entries = entries.flatten().unique().sorted_by_key(|entry| entry.topic);
     let results = analysis.results();
     let alignment =
         results.iter().filter_map(|cell| cell.value(MetricName::AlignmentBoundNs)).reduce(f64::max);
     html! {
         dl {
-            @for (_, term, text) in entries.iter().take(MAX_ENTRIES) { dt { (term) } dd { (PreEscaped(text)) } }
+            @for entry in entries.take(MAX_ENTRIES) { dt { (entry.term) } dd { (PreEscaped(entry.html)) } }
             @if let Some(seed) = analysis.study.shuffle_seed {
                 dt { "order" } dd { "a run of each cell in each round, shuffled with the seed " (seed.0) }
             }
-            @if let Some(source) = results.iter().find_map(|cell| cell.imported) {
-                dt { "imported" } dd { "by " (source) "'s method: " (source.method()) }
+            @if let Some(tool) = results.iter().find_map(|cell| cell.imported) {
+                dt { "imported" } dd { "by " (tool) "'s method: " (tool.method()) }
             } @else {
-                dt { "intervals" } dd { "95%: Student's t over a cell's runs, and for an accuracy Wilson's over the samples, or the bootstrap's for mAP and BLEU" }
+                dt { "intervals" } dd { "All are 95% intervals. They come from Student's t over a cell's runs. An accuracy has a Wilson interval over its samples, and mAP and BLEU have a bootstrap interval." }
             }
             @if let Some(bound) = alignment {
                 dt { "uncertainty" }
-                dd { "Every host's clock is aligned with the controller's to within " (time(bound)) ". On power and energy, ± is the 95% expanded uncertainty by the GUM (JCGM 100): from that, from the sensors' errors, from the time that they did not see, and from any repeats." }
+                dd { "Every host's clock is aligned with the controller's to within " (time(bound)) ". On power and energy, ± is the 95% expanded uncertainty by the GUM (JCGM 100). It covers the clocks' alignment, the sensors' errors, the time that the sensors did not measure, and the spread of any repeats." }
             }
         }
     }
 }
 
-/// Each with its place in the list, and its term.
-fn entries(planned: &CellRecord, run: &RunRecord) -> Vec<(u8, String, Markup)> {
+fn entries(planned: &CellRecord, run: &RunRecord) -> Vec<Entry> {
+    // A simulated device may take its answers from another device, which has a record of its own.
     let answering = run.answering();
     let data = html! {
         (answering.data.samples) " samples"
         @if let Some(folder) = &answering.data.folder { " from " (folder) }
-        ": " (prose(&answering.data.preprocessing))
+        ": " (with_code_spans(&answering.data.preprocessing))
         @if let Some(origins) = &answering.data.origins { "; " (origins) }
         @if let Some(labels) = &answering.data.labels { "; " (labels) }
-        @if let Some(scoring) = &answering.data.scoring { "; " (prose(&scoring.to_string())) }
+        @if let Some(scoring) = &answering.data.scoring { "; " (with_code_spans(&scoring.to_string())) }
         @if let Some(hash) = planned.inputs.get(CellRecord::DATA) { "; hash of the data used " code { (hash) } }
     };
-    let mut entries =
-        vec![(1, "data".into(), data), (4, "controller".into(), host(&run.controller))];
+    let mut entries = vec![
+        entry(Topic::Data, "data", data),
+        entry(Topic::Controller, "controller", host(&run.controller)),
+    ];
     if let Some(reference) = &run.reference {
-        let (one, theirs) = (&reference.device, model(&reference.model));
-        entries.push((
-            2,
-            format!("reference {}", one.name),
-            html! { (device(one)) "; running " (theirs) },
-        ));
+        let text = html! { (device(&reference.device)) "; running " (model(&reference.model)) };
+        entries.push(entry(Topic::Device, format!("reference {}", reference.device.name), text));
     }
     for run in [run, &answering] {
-        entries.extend(run.models().into_iter().map(|record| (0, "model".into(), model(record))));
-        entries
-            .extend(run.devices.iter().map(|one| (2, format!("device {}", one.name), device(one))));
-        entries
-            .extend(run.sensors.iter().map(|one| (3, format!("sensor {}", one.name), sensor(one))));
-        entries.extend(
-            run.hosts.iter().map(|(name, record)| (5, format!("host {name}"), host(record))),
-        );
+        for record in run.models() {
+            entries.push(entry(Topic::Model, "model", model(record)));
+        }
+        for record in &run.devices {
+            entries.push(entry(Topic::Device, format!("device {}", record.name), device(record)));
+        }
+        for record in &run.sensors {
+            entries.push(entry(Topic::Sensor, format!("sensor {}", record.name), sensor(record)));
+        }
+        for (name, record) in &run.hosts {
+            entries.push(entry(Topic::Host, format!("host {name}"), host(record)));
+        }
     }
     entries
 }
@@ -84,7 +106,7 @@ pub(super) fn settings(run: &RunRecord, cell: &Cell) -> Markup {
         details {
             summary { "Settings" }
             dl {
-                @if let Some(extent) = cell.extent() { dt { "samples timed" } dd { (extent) } }
+                @if let Some(samples) = cell.extent() { dt { "samples timed" } dd { (samples) } }
                 dt { "keys" }
                 dd { @for (key, value) in params { code { (key) " = " (value) } " " } }
                 @if let Some(loadgen) = &run.loadgen {
@@ -111,18 +133,18 @@ fn device(device: &DeviceRecord) -> Markup {
         @if let Some(model) = &device.model { ", running " (model.name) " as " (model.format) }
         @if let Some(setup) = device.setup.filter(|setup| setup.in_flight > 1) { ", " (setup.in_flight) " in flight" }
         @for (key, value) in &device.runtime { ", " (key) ": " (value) }
-        @if device.simulated { " " (simulated_tag()) }
+        (tag_if_simulated(device.simulated))
     }
 }
 
 fn sensor(SensorRecord { spec, .. }: &SensorRecord) -> Markup {
     html! {
-        (spec.description) "; it encloses the " (spec.scope) "; its gain is within " (format!("{:.2}%", spec.gain_error * 100.0))
-        @if let Some(by) = &spec.calibration {
-            "; its reference was " (by.meter) ", good to " (by.current_accuracy_percent) "% on current and " (by.voltage_accuracy_percent) "% on voltage"
+        (spec.description) "; it measures the " (spec.scope) "; its gain is within " (format!("{:.2}%", spec.gain_error * 100.0))
+        @if let Some(calibration) = &spec.calibration {
+            "; its reference was " (calibration.meter) ", good to " (calibration.current_accuracy_percent) "% on current and " (calibration.voltage_accuracy_percent) "% on voltage"
         }
         @if let Some(assumed) = &spec.assumed { "; assumed: " (assumed) }
-        @if spec.simulated { " " (simulated_tag()) }
+        (tag_if_simulated(spec.simulated))
     }
 }
 

@@ -5,7 +5,7 @@ use wattrig_analysis::metrics::{Metric, MetricName, MetricSpec};
 use wattrig_analysis::notation::format_metric;
 use wattrig_analysis::results::{Cell, PairedDifference};
 
-use super::simulated_tag;
+use super::markup::tag_if_simulated;
 use crate::summary::{PairedRow, paired_rows};
 
 const MAX_ROWS: usize = 200;
@@ -20,7 +20,7 @@ const COLUMNS: [&str; 8] = [
     "answers changed",
 ];
 
-/// It is empty if no cell has a baseline.
+/// Returns nothing if no cell has a baseline.
 pub(super) fn section(cells: &[&Cell], varied: &[String]) -> Markup {
     let rows = paired_rows(cells);
     html! {
@@ -28,14 +28,14 @@ pub(super) fn section(cells: &[&Cell], varied: &[String]) -> Markup {
             section #paired {
                 h2 { "Accuracy on the same samples" }
                 div.scroll {
-                    table.figures.paired {
+                    table.metrics.paired {
                         thead { tr { @for title in COLUMNS { th scope="col" { (title) } } } }
                         @for row in rows.iter().take(MAX_ROWS) { (comparison(row, varied)) }
                     }
                 }
                 p.note {
-                    "A difference is the candidate's score less the baseline's, with its paired 95% interval. "
-                    "It is bold if that interval leaves out 0. Cells of one model with the same figures share a row."
+                    "A difference is the candidate's score minus the baseline's, with its paired 95% interval. "
+                    "It is bold if that interval does not include 0. Cells of one model with the same results share a row."
                     @if rows.len() > MAX_ROWS { " These are the first " (MAX_ROWS) " of " (rows.len()) " rows: results.json has them all." }
                 }
             }
@@ -43,41 +43,41 @@ pub(super) fn section(cells: &[&Cell], varied: &[String]) -> Markup {
     }
 }
 
-/// A line for each score. The changed answers are those of the first score.
+/// Returns a table row for each score. The counts of changed answers are in the first row only.
 fn comparison(row: &PairedRow, varied: &[String]) -> Markup {
     let answers = row.paired.answers;
     let mut differences = row.paired.differences.iter();
-    let lines = differences.len().max(1);
+    let row_count = differences.len().max(1);
     html! {
         tbody {
             tr {
-                td.side rowspan=(lines) { (side(row.cells[0], &row.candidate_title(varied), &row.numbers())) }
-                td.side rowspan=(lines) {
+                td.compared rowspan=(row_count) { (cell_title(row.cells[0], &row.candidate_title(varied), &row.numbers())) }
+                td.compared rowspan=(row_count) {
                     @match row.baseline {
-                        Some(cell) => (side(cell, &row.baseline_title(varied), &format!("cell {}", cell.index))),
+                        Some(cell) => (cell_title(cell, &row.baseline_title(varied), &format!("cell {}", cell.index))),
                         None => (row.baseline_title(varied)),
                     }
                 }
                 @match differences.next() {
-                    Some((name, difference)) => (score(*name, difference)),
+                    Some((name, difference)) => (score_columns(*name, difference)),
                     None => td colspan="4" { "too few samples for an interval" },
                 }
-                td { (count(answers.wrong_to_other_wrong)) }
+                td { (count_or_dash(answers.wrong_to_other_wrong)) }
                 td { (answers.changed) " " span.note { "of " (answers.samples) } }
             }
-            @for (name, difference) in differences { tr { (score(*name, difference)) td colspan="2" {} } }
+            @for (name, difference) in differences { tr { (score_columns(*name, difference)) td colspan="2" {} } }
         }
     }
 }
 
-fn side(cell: &Cell, title: &str, numbers: &str) -> Markup {
+fn cell_title(cell: &Cell, title: &str, numbers: &str) -> Markup {
     html! {
-        (title) @if cell.simulated { " " (simulated_tag()) }
+        (title) (tag_if_simulated(cell.simulated))
         div.note { a href={ "#cell-" (cell.index) } { (numbers) } }
     }
 }
 
-fn score(name: MetricName, difference: &PairedDifference) -> Markup {
+fn score_columns(name: MetricName, difference: &PairedDifference) -> Markup {
     let MetricSpec { label, unit, .. } = name.spec();
     let candidate = format_metric(difference.candidate, Metric::default(), unit);
     let baseline = format_metric(difference.baseline, Metric::default(), unit);
@@ -88,11 +88,11 @@ fn score(name: MetricName, difference: &PairedDifference) -> Markup {
             @if delta.may_be_zero() { (delta.points()) } @else { strong { (delta.points()) } }
             " " span.note { (delta.interval()) }
         }
-        td { (count(difference.right_to_wrong)) }
-        td { (count(difference.wrong_to_right)) }
+        td { (count_or_dash(difference.right_to_wrong)) }
+        td { (count_or_dash(difference.wrong_to_right)) }
     }
 }
 
-fn count(answers: Option<usize>) -> String {
-    answers.map_or("-".into(), |count| count.to_string())
+fn count_or_dash(answers: Option<usize>) -> String {
+    answers.map_or("-".into(), |number| number.to_string())
 }

@@ -1,4 +1,4 @@
-//! The report's account of each sensor, and the power profile of one inference.
+//! The report's table of sensors, and its figure of the power during one inference (a "profile").
 
 use std::time::Duration;
 
@@ -11,18 +11,25 @@ use wattrig_analysis::uncertainty::SensorClass;
 use wattrig_records::RunRecord;
 use wattrig_types::{Setting, nanos};
 
-use super::gallery::Gallery;
-use super::{figures, prose, simulated_tag};
+use super::figure_files::FigureFiles;
+use super::markup::{named_row, table, with_code_spans};
+use super::time_plots;
 use crate::summary::{SENSOR_COLUMNS, sensor_row};
 
-/// An INA219's shortest conversion of 12 bits, on the slowest chip that its datasheet allows.
-const SLOWEST_SAMPLE: Duration = Duration::from_micros(586);
+/// The longest time that an INA219 takes for one 12-bit conversion, by its datasheet.
+const MAX_CONVERSION_TIME: Duration = Duration::from_micros(586);
 
-/// One device's calls, as one sensor saw them.
-pub(crate) struct Folded {
+/// The numbers of conversions that an INA219 can average, from the highest.
+const INA219_AVERAGING_COUNTS: [u32; 8] = [128, 64, 32, 16, 8, 4, 2, 1];
+/// With fewer conversions than this, readings come too fast for an I2C bus of the usual speed.
+const MIN_COUNT_FOR_SLOW_BUS: u32 = 4;
+const MIN_POINTS_TO_DRAW: usize = 4;
+
+/// The mean power during one device's calls, as one sensor measured it.
+pub(crate) struct SensorProfile {
     sensor: String,
-    /// The sensor's place in the run, which gives its colour.
-    number: usize,
+    /// The sensor's index in the run, which decides its colour.
+    sensor_index: usize,
     class: SensorClass,
     device: String,
     /// The device takes the key `batch`.
@@ -30,19 +37,21 @@ pub(crate) struct Folded {
     profile: Profile,
 }
 
-impl Folded {
-    /// For the sensors whose figures stand.
+impl SensorProfile {
+    /// Returns a profile for each device of each sensor whose metrics are valid.
     pub fn all(run: &Run, record: &RunRecord, pass: &Pass, traces: &[Option<Trace>]) -> Vec<Self> {
         let mut all = Vec::new();
-        for (number, (sensor, share)) in record.sensors.iter().zip(&run.per_sensor).enumerate() {
-            let Some(trace) = share.bound_width_percent.and(traces[number].as_ref()) else {
+        for (sensor_index, (sensor, results)) in
+            record.sensors.iter().zip(&run.per_sensor).enumerate()
+        {
+            let Some(trace) = results.bound_width_percent.and(traces[sensor_index].as_ref()) else {
                 continue;
             };
             all.extend(record.devices_on(sensor).filter_map(|device| {
                 Some(Self {
                     sensor: sensor.name.clone(),
-                    number,
-                    class: share.class,
+                    sensor_index,
+                    class: results.class,
                     can_batch: device.takes(Setting::Batch),
                     device: device.name.clone(),
                     profile: Profile::fold(pass.calls(device), trace)?,
@@ -52,29 +61,34 @@ impl Folded {
         all
     }
 
-    /// Why there is no figure, and what would give one.
-    fn unresolved(&self) -> String {
+    /// Says how to get readings that are short enough for a profile.
+    fn remedy(&self) -> String {
+        if self.class == SensorClass::BuiltIn {
+            return "It needs a faster sensor.".into();
+        }
+        let mut counts = INA219_AVERAGING_COUNTS.into_iter();
+        let Some(count) =
+            counts.find(|&count| self.profile.can_resolve(MAX_CONVERSION_TIME * count))
+        else {
+            let hint = if self.can_batch { ": make it longer with `batch`" } else { "" };
+            return format!("No setting of an INA219 resolves so short a call{hint}.");
+        };
+        let subject = if self.class == SensorClass::Ina219 { "Setting" } else { "An INA219 with" };
+        let bus = if count < MIN_COUNT_FOR_SLOW_BUS { ", on an I2C bus of 400 kHz" } else { "" };
+        format!("{subject} `averaging = \"{count}x/1x\"` would resolve it{bus}.")
+    }
+
+    /// Says why the profile cannot be drawn, and what to change.
+    fn why_not_drawn(&self) -> String {
         let Profile { call, window, edge_error, calls_overlap, .. } = self.profile;
         let [call, length, error] = [call, window, edge_error].map(|span| time(nanos(span) as f64));
-        let resolves = |&count: &u32| self.profile.can_resolve(SLOWEST_SAMPLE * count);
-        let cure = match (0..8).rev().map(|log2| 1 << log2).find(resolves) {
-            _ if self.class == SensorClass::BuiltIn => "It takes a faster sensor.".into(),
-            None => format!(
-                "No setting of an INA219 resolves so short a call{}.",
-                if self.can_batch { ": make it longer with `batch`" } else { "" }
-            ),
-            Some(count) => format!(
-                "{} `averaging = \"{count}x/1x\"` would resolve it{}.",
-                if self.class == SensorClass::Ina219 { "Setting" } else { "An INA219 with" },
-                if count < 4 { ", on an I2C bus of 400 kHz" } else { "" },
-            ),
-        };
+        let remedy = self.remedy();
         if calls_overlap {
             "its calls overlap. Set `in_flight` to 1.".into()
         } else if !self.profile.can_resolve(window) {
-            format!("a call takes {call}, and a reading is a mean over {length}. {cure}")
+            format!("a call takes {call}, and a reading is a mean over {length}. {remedy}")
         } else if !self.profile.can_resolve(edge_error) {
-            format!("a call takes {call}, and a reading may be {error} out of place. {cure}")
+            format!("a call takes {call}, and a reading may be {error} out of place. {remedy}")
         } else {
             "too few readings fell in its calls. Run for longer.".into()
         }
@@ -82,45 +96,33 @@ impl Folded {
 }
 
 pub(super) fn profile(
-    folded: &Folded,
+    sensor_profile: &SensorProfile,
     simulated: bool,
     name: &str,
-    gallery: &mut Gallery,
+    figure_files: &mut FigureFiles,
 ) -> Markup {
-    let Folded { sensor, device, profile, .. } = folded;
+    let SensorProfile { sensor, device, profile, .. } = sensor_profile;
     html! {
-        @if profile.points.len() < 4 {
+        @if profile.points.len() < MIN_POINTS_TO_DRAW {
             p.note {
                 "The power profile of one inference on " code { (device) } " cannot be resolved by "
-                code { (sensor) } ": " (prose(&folded.unresolved()))
+                code { (sensor) } ": " (with_code_spans(&sensor_profile.why_not_drawn()))
             }
         } @else {
-            (gallery.drawing(name, &figures::profile(profile, folded.number, simulated), html! {
+            (figure_files.add_drawing(name, &time_plots::profile(profile, sensor_profile.sensor_index, simulated), html! {
                 "The mean power through one call of " code { (device) } ", folded from "
-                (profile.calls) " of them, with its 95% interval. The shade is the median call. "
-                code { (sensor) } " blurs it over " (time(nanos(profile.window) as f64)) "."
+                (profile.calls) " of them, with its 95% interval. The shaded area is the median call. "
+                code { (sensor) } " averages each reading over " (time(nanos(profile.window) as f64)) ", which smooths the curve."
             }))
         }
     }
 }
 
-/// Each sensor's own figures.
+/// Shows each sensor's own metrics, and any correction of its timing.
 pub(super) fn sensors(cell: &Cell) -> Markup {
+    let rows = html! { @for sensor in &cell.per_sensor { (named_row(&sensor_row(sensor), sensor.simulated)) } };
     html! {
-        div.scroll {
-            table.figures {
-                thead { tr { @for title in SENSOR_COLUMNS { th scope="col" { (title) } } } }
-                tbody {
-                    @for sensor in &cell.per_sensor {
-                        tr {
-                            @let [name, figures @ ..] = sensor_row(sensor);
-                            td { (name) @if sensor.simulated { " " (simulated_tag()) } }
-                            @for figure in figures { td { (figure) } }
-                        }
-                    }
-                }
-            }
-        }
+        (table(SENSOR_COLUMNS, rows))
         @for sensor in cell.per_sensor.iter().filter(|sensor| sensor.lag_ns != 0) {
             p.note {
                 code { (sensor.name) } " showed the power " (time(sensor.lag_ns.abs() as f64))

@@ -1,26 +1,27 @@
-//! What the summary says of a cell's setup, and of each device of a pool.
+//! The table that shows each device of a pool.
 
-use wattrig_analysis::metrics::Unit;
+use wattrig_analysis::metrics::{MetricName, Unit};
 use wattrig_analysis::notation::{Scale, decimals, time};
 use wattrig_analysis::results::DeviceResults;
 
 pub const DEVICE_COLUMNS: [&str; 6] =
     ["device", "host", "share", "throughput", "busy", "device time"];
 
-/// Under [`DEVICE_COLUMNS`].
+/// Returns a text for each of [`DEVICE_COLUMNS`].
 pub fn device_row(device: &DeviceResults) -> [String; 6] {
-    let shown = |value: Option<f64>, unit| {
-        value.map_or("-".into(), |value| {
-            let Scale { size, symbol } = Scale::new(unit, value);
-            format!("{:.*}{symbol}", decimals((value / size).max(10.0), 3), value / size)
-        })
-    };
     [
         device.name.clone(),
         device.host.clone(),
-        shown(Some(device.share), Unit::Share),
-        shown(device.throughput_per_s, Unit::PerSecond),
-        shown(device.device_busy_percent, Unit::Percent),
+        format_value(Some(device.share), Unit::Share),
+        format_value(device.throughput_per_s, MetricName::ThroughputPerS.spec().unit),
+        format_value(device.device_busy_percent, MetricName::DeviceBusyPercent.spec().unit),
         device.device_mean_ns.map_or("-".into(), |nanos| time(nanos as f64)),
     ]
+}
+
+/// Shows three significant digits, but at most one decimal.
+fn format_value(value: Option<f64>, unit: Unit) -> String {
+    let Some(value) = value else { return "-".into() };
+    let Scale { size, symbol } = Scale::new(unit, value);
+    format!("{:.*}{symbol}", decimals((value / size).max(10.0), 3), value / size)
 }

@@ -1,44 +1,45 @@
-//! A study's findings, each kind once.
+//! Groups a study's findings, so that a finding of many cells is shown once.
 
 use wattrig_analysis::findings::{Finding, FindingCode, Severity};
 use wattrig_analysis::notation::cell_numbers;
 use wattrig_analysis::results::Cell;
 
 /// The findings of one code and severity.
-pub struct Alike<'a> {
-    /// As the first of the cells has it.
+pub struct FindingGroup<'a> {
+    /// The finding of the first of the cells.
     pub finding: &'a Finding,
     pub cells: Vec<usize>,
-    /// Every cell has it in those same words, with the same advice and effect.
-    pub verbatim: bool,
+    /// Every cell's finding has the same message, advice and effect.
+    pub all_identical: bool,
 }
 
-/// The invalid ones first.
-pub fn grouped<'a>(cells: &[&'a Cell]) -> Vec<Alike<'a>> {
-    let mut groups: Vec<Alike> = Vec::new();
+/// Returns the groups, with those that make results invalid first.
+pub fn grouped<'a>(cells: &[&'a Cell]) -> Vec<FindingGroup<'a>> {
+    let mut groups: Vec<FindingGroup> = Vec::new();
     for (index, finding) in cells.iter().flat_map(|c| c.findings.iter().map(|f| (c.index, f))) {
-        match groups.iter_mut().find(|group| is_alike(group.finding, finding)) {
+        match groups.iter_mut().find(|group| belong_together(group.finding, finding)) {
             Some(group) => {
-                group.verbatim &= group.finding == finding;
+                group.all_identical &= group.finding == finding;
                 group.cells.extend((group.cells.last() != Some(&index)).then_some(index));
             }
-            None => groups.push(Alike { finding, cells: vec![index], verbatim: true }),
+            None => groups.push(FindingGroup { finding, cells: vec![index], all_identical: true }),
         }
     }
     groups.sort_by_key(|group| group.finding.severity != Severity::Invalid);
     groups
 }
 
-/// Each damaged file is named.
-fn is_alike(one: &Finding, other: &Finding) -> bool {
+/// Findings of damaged runs are never grouped, because each one names a different file.
+fn belong_together(one: &Finding, other: &Finding) -> bool {
     one.code == other.code && one.severity == other.severity && one.code != FindingCode::RunDamaged
 }
 
-impl Alike<'_> {
-    /// Such as `cells 3 to 7. Cell 3`, to stand before the message.
+impl FindingGroup<'_> {
+    /// Returns the words before the message: `cells 3 to 7`. If the messages differ, it adds whose
+    /// message is shown: `cells 3 to 7. Cell 3`.
     pub fn place(&self) -> String {
         let all = cell_numbers(&self.cells);
-        if self.verbatim || self.cells.len() == 1 {
+        if self.all_identical || self.cells.len() == 1 {
             all
         } else {
             format!("{all}. Cell {}", self.cells[0])

@@ -1,116 +1,131 @@
-//! A study's headline figures with a row for each cell, for the terminal, the report and a paper.
+//! The table of a study's main metrics, with a row for each cell. The terminal, the report and the
+//! Markdown and LaTeX exports all show it.
 
 use itertools::Itertools;
 use wattrig_analysis::findings::Severity;
-use wattrig_analysis::metrics::{Metric, MetricName, Unit};
+use wattrig_analysis::metrics::MetricName;
 use wattrig_analysis::notation::{param_text, settings, tag_simulated};
 use wattrig_analysis::results::Cell;
 
-use super::{INTERVALS, SIMULATED, UNCERTAINTY, entry_of};
+use super::{INTERVALS_NOTE, SIMULATED, UNCERTAINTY_NOTE, metric_text};
 use crate::summary::DescribeCell;
 
-const COLUMNS: [(MetricName, &str, Unit); 13] = [
-    (MetricName::MlperfScore, "peak", Unit::Score),
-    (MetricName::TimePerSampleNs, "time per sample", Unit::Nanoseconds),
-    (MetricName::LatencyP90Ns, "latency p90", Unit::Nanoseconds),
-    (MetricName::TokensPerS, "token throughput", Unit::TokensPerSecond),
-    (MetricName::PowerAvgW, "power", Unit::Watts),
-    (MetricName::EnergyPerSampleJ, "energy per sample", Unit::Joules),
-    (MetricName::EnergyPerTokenJ, "energy per token", Unit::Joules),
-    (MetricName::TopsPerW, "operations per watt", Unit::TopsPerWatt),
-    (MetricName::Top1, "top-1", Unit::Share),
-    (MetricName::Map, "mAP", Unit::Share),
-    (MetricName::Bleu, "BLEU", Unit::Points),
-    (MetricName::WithinTolerance, "within tolerance", Unit::Share),
-    (MetricName::Agreement, "agreement", Unit::Share),
+const COLUMNS: [MetricName; 13] = [
+    MetricName::MlperfScore,
+    MetricName::TimePerSampleNs,
+    MetricName::LatencyP90Ns,
+    MetricName::TokensPerS,
+    MetricName::PowerAvgW,
+    MetricName::EnergyPerSampleJ,
+    MetricName::EnergyPerTokenJ,
+    MetricName::TopsPerW,
+    MetricName::Top1,
+    MetricName::Map,
+    MetricName::Bleu,
+    MetricName::WithinTolerance,
+    MetricName::Agreement,
 ];
-/// No figure can be read without these, so each is in a column or in the legend.
+/// A reader needs these keys to understand any metric, so each is in a column or in the legend.
 const LOAD_KEYS: [&str; 3] = ["scenario", "samples_per_query", "target_qps"];
-const PAUSES: &str = "Power and energy include the pauses between queries; time per sample and operations per watt do not.";
-const OFFLINE: &str =
+const PAUSES_NOTE: &str = "Power and energy include the pauses between queries; time per sample and operations per watt do not.";
+const ANSWERS_FROM_NOTE: &str = "A simulated stick's accuracy is that of a runtime on a processor.";
+const OFFLINE_NOTE: &str =
     "Offline's latency is the length of its one query, which may be sized to its target.";
+
+type CellTest<'a> = &'a dyn Fn(&Cell) -> bool;
 
 pub struct Listing {
     pub titles: Vec<String>,
-    /// In the order of the cells. Each starts with the cell's number.
+    /// A row for each cell, in order. It starts with the cell's index, model and target.
     pub rows: Vec<Vec<String>>,
-    /// The columns that hold figures.
-    pub figures: std::ops::Range<usize>,
+    /// The columns that hold metrics.
+    pub metric_columns: std::ops::Range<usize>,
     pub legend: Vec<String>,
 }
 
 impl Listing {
     /// `varied` are the keys that get a column.
     pub fn new(cells: &[&Cell], varied: &[String]) -> Self {
-        let any = |test: &dyn Fn(&Cell) -> bool| cells.iter().any(|cell| test(cell));
-        let shown = |(name, ..): &(MetricName, _, _)| {
-            any(&|cell| {
-                let is_tried =
-                    cell.value(*name).is_some() || (cell.voids(*name) && !cell.per_run.is_empty());
-                is_tried && applies(*name, cell)
-            })
-        };
-        let columns: Vec<_> = COLUMNS.into_iter().filter(shown).collect();
-        let has_invalid = any(&|cell| !cell.valid);
-        let has_host = any(&|cell| cell.power_scope.is_some() && cell.enclosure() != "the device");
+        let mut columns = COLUMNS.to_vec();
+        columns.retain(|&name| cells.iter().any(|cell| needs_column(cell, name)));
+        let has_invalid = cells.iter().any(|cell| !cell.valid);
+        let shows_scope =
+            cells.iter().any(|cell| cell.power_scope.is_some() && cell.enclosure() != "the device");
 
         let load_keys = LOAD_KEYS.map(String::from).into_iter().filter(|key| !varied.contains(key));
-        let (differing, shared): (Vec<_>, Vec<_>) = load_keys
-            .partition(|key| any(&|cell| cell.params.get(key) != cells[0].params.get(key)));
+        let (shared, differing): (Vec<_>, Vec<_>) =
+            load_keys.partition(|key| cells.iter().map(|cell| cell.params.get(key)).all_equal());
         let keys = [varied, &differing].concat();
 
         let mut titles = Vec::from(["cell", "model", "target"].map(String::from));
         titles.extend_from_slice(&keys);
-        let figures = titles.len()..titles.len() + columns.len();
-        titles.extend(columns.iter().map(|(_, title, _)| title.to_string()));
-        titles.extend(has_host.then(|| "power of".into()));
+        let metric_columns = titles.len()..titles.len() + columns.len();
+        titles.extend(columns.iter().map(|&name| column_title(name).to_owned()));
+        titles.extend(shows_scope.then(|| "power of".into()));
         titles.extend(has_invalid.then(|| "invalid".into()));
 
-        let row = |cell: &&Cell| {
-            let mut row = vec![
-                cell.index.to_string(),
-                cell.model.clone(),
-                tag_simulated(&cell.target, cell.simulated),
-            ];
-            row.extend(
-                keys.iter()
-                    .map(|key| cell.params.get(key).and_then(param_text).unwrap_or("-".into())),
-            );
-            row.extend(columns.iter().map(|&(name, _, unit)| {
-                if !applies(name, cell) {
-                    return "-".into();
-                }
-                entry_of(cell, name, cell.metric(name).unwrap_or_default(), unit).to_string()
-            }));
-            row.extend(has_host.then(|| cell.enclosure()));
+        let mut rows = Vec::new();
+        for cell in cells {
+            let target = tag_simulated(&cell.target, cell.simulated);
+            let mut row = vec![cell.index.to_string(), cell.model.clone(), target];
+            for key in &keys {
+                row.push(cell.params.get(key).and_then(param_text).unwrap_or("-".into()));
+            }
+            for &name in &columns {
+                let text = applies(name, cell).then(|| metric_text(cell, name).to_string());
+                row.push(text.unwrap_or("-".into()));
+            }
+            row.extend(shows_scope.then(|| cell.enclosure()));
             let invalid = cell.findings.iter().filter(|one| one.severity == Severity::Invalid);
             row.extend(has_invalid.then(|| invalid.map(|one| one.code).join(", ")));
-            row
-        };
-
-        let has = |name, part: fn(Metric) -> Option<f64>| {
-            any(&|cell| cell.metric(name).and_then(part).is_some())
-        };
-        let lender = |cell: &Cell| {
-            cell.main_score().is_some() && !cell.text_param("answers_from").is_empty()
-        };
-        let load = cells.first().map(|cell| settings(&shared, &cell.params)).unwrap_or_default();
-        let legend = [
-            (any(&|cell| cell.simulated), SIMULATED),
-            (!load.is_empty(), &format!("In every cell, {load}.")),
-            (any(&|cell| cell.is_paced() && cell.value(MetricName::PowerAvgW).is_some()), PAUSES),
-            (any(&|cell| cell.text_param("scenario") == "Offline"), OFFLINE),
-            (has(MetricName::TimePerSampleNs, |metric| metric.low), INTERVALS),
-            (has(MetricName::PowerAvgW, |metric| metric.uncertainty), UNCERTAINTY),
-            (any(&lender), "A simulated stick's accuracy is that of a runtime on a processor."),
-            (has_invalid, "An invalid finding voids only the figures that it affects."),
-        ];
-        let legend = legend.into_iter().filter(|(holds, _)| *holds).map(|(_, text)| text.into());
-        Self { titles, rows: cells.iter().map(row).collect(), figures, legend: legend.collect() }
+            rows.push(row);
+        }
+        Self { titles, rows, metric_columns, legend: legend(cells, &shared) }
     }
 }
 
-/// A score is a peak only if it was searched for.
+/// Returns the metric's label, or a shorter title that keeps the table narrow.
+fn column_title(name: MetricName) -> &'static str {
+    match name {
+        MetricName::MlperfScore => "peak",
+        MetricName::PowerAvgW => "power",
+        MetricName::EnergyPerSampleJ => "energy per sample",
+        MetricName::Agreement => "agreement",
+        _ => name.spec().label,
+    }
+}
+
+/// Returns each note that applies to at least one of the cells.
+fn legend(cells: &[&Cell], shared_keys: &[String]) -> Vec<String> {
+    let load = cells.first().map(|cell| settings(shared_keys, &cell.params)).unwrap_or_default();
+    let load_note = format!("In every cell, {load}.");
+    let notes: [(&str, CellTest); 8] = [
+        (SIMULATED, &|cell| cell.simulated),
+        (&load_note, &|_| !load.is_empty()),
+        (PAUSES_NOTE, &|cell| cell.is_paced() && cell.value(MetricName::PowerAvgW).is_some()),
+        (OFFLINE_NOTE, &|cell| cell.text_param("scenario") == "Offline"),
+        (INTERVALS_NOTE, &|cell| {
+            cell.metric(MetricName::TimePerSampleNs).is_some_and(|time| time.low.is_some())
+        }),
+        (UNCERTAINTY_NOTE, &|cell| {
+            cell.metric(MetricName::PowerAvgW).is_some_and(|power| power.uncertainty.is_some())
+        }),
+        (ANSWERS_FROM_NOTE, &|cell| {
+            cell.main_score().is_some() && !cell.text_param("answers_from").is_empty()
+        }),
+        ("An invalid finding voids only the metrics that it affects.", &|cell| !cell.valid),
+    ];
+    let notes = notes.into_iter().filter(|(_, applies)| cells.iter().any(|cell| applies(cell)));
+    notes.map(|(text, _)| text.into()).collect()
+}
+
+/// A metric that was measured and then voided keeps its column, which shows `invalid`.
+fn needs_column(cell: &Cell, name: MetricName) -> bool {
+    let is_voided = cell.voids(name) && !cell.per_run.is_empty();
+    (cell.value(name).is_some() || is_voided) && applies(name, cell)
+}
+
+/// The MLPerf score is listed as `peak`, so it applies only to a peak search.
 fn applies(name: MetricName, cell: &Cell) -> bool {
     name != MetricName::MlperfScore || cell.text_param("mode") == "peak"
 }

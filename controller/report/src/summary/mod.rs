@@ -1,32 +1,32 @@
-//! The table of headline figures, in words and units, that the terminal and the report both show.
+//! The tables and sentences that summarise a study, both in the terminal and in the report.
 
 mod answer;
-mod contest;
 mod describe;
 mod devices;
 mod findings;
 mod listing;
 mod paired;
+mod ranking;
 mod sensors;
 
 pub use answer::{ALL_BARRED, Answer, ModelAnswers, QUESTIONS, answers};
 pub use describe::DescribeCell;
 pub use devices::{DEVICE_COLUMNS, device_row};
-pub use findings::{Alike, grouped};
+pub use findings::{FindingGroup, grouped};
 pub use listing::Listing;
 pub use paired::{PairedRow, paired_rows};
 pub use sensors::{SENSOR_COLUMNS, sensor_row};
 use strum::VariantArray;
-use wattrig_analysis::metrics::{Group, Metric, MetricName, Source, Unit};
+use wattrig_analysis::metrics::{Group, MetricName, Source, Unit};
 use wattrig_analysis::notation::{MetricText, format_metric, time};
 use wattrig_analysis::results::Cell;
 use wattrig_records::import::SCORE_UNIT;
 
-/// A row for each figure that some cell has, and a column for each cell.
+/// A table with a row for each metric that some cell has, and a column for each cell.
 pub struct Summary {
-    /// Speed, power and accuracy. A group with no rows is left out.
+    /// The rows for speed, for power and for accuracy. A group with no rows is left out.
     pub groups: Vec<Vec<Row>>,
-    /// What the notations in use mean.
+    /// The notes that explain the table.
     pub legend: Vec<String>,
 }
 
@@ -35,87 +35,91 @@ pub struct Row {
     pub entries: Vec<MetricText>,
 }
 
-/// A study of more cells than this has a row for each, and not a column.
+/// A study with more cells is shown as a [`Listing`], which has a row for each cell.
 pub const MAX_COLUMNS: usize = 4;
-pub const SIMULATED: &str = "SIMULATED figures come from a model, not from hardware.";
-const INTERVALS: &str = "± is the 95% interval over the runs.";
-const UNCERTAINTY: &str =
-    "On power and energy, ± is the 95% uncertainty: sensor, unseen time, clocks and any repeats.";
+pub const SIMULATED: &str = "SIMULATED values come from a simulation, not from hardware.";
+const INTERVALS_NOTE: &str = "± is the 95% interval over the runs.";
+const UNCERTAINTY_NOTE: &str = "On power and energy, ± is the 95% uncertainty: sensor, unmeasured time, clocks and any repeats.";
 
 impl Summary {
     pub fn new(cells: &[&Cell]) -> Self {
-        let metrics = |name| cells.iter().filter_map(move |cell| cell.metrics.get(&name));
-        let measured = |name| metrics(name).any(|metric| metric.value.is_some());
-        let voided = |name| cells.iter().any(|cell| cell.voids(name));
-        let shown = |name| match name {
-            MetricName::AlignmentBoundNs => measured(MetricName::PowerAvgW) && measured(name),
-            MetricName::TopsPerW => measured(name) || (voided(name) && measured(MetricName::Tops)),
-            _ => measured(name) || voided(name),
-        };
         let mut groups = Vec::new();
         for &group in Group::VARIANTS {
             let mut rows = Vec::new();
-            if group == Group::Power && measured(MetricName::PowerAvgW) {
-                let enclosures = cells.iter().map(|cell| cell.enclosure());
-                let entries =
-                    enclosures.map(|figure| MetricText { value: figure, ..MetricText::default() });
+            if group == Group::Power && is_measured(cells, MetricName::PowerAvgW) {
+                let entries = cells.iter().map(|cell| plain_text(cell.enclosure()));
                 rows.push(Row { label: "power of", entries: entries.collect() });
             }
-            for name in
-                MetricName::all().filter(|&name| name.spec().summary == Some(group) && shown(name))
-            {
-                let entries = cells.iter().map(|cell| entry(cell, name, name.spec().unit));
-                rows.push(Row { label: name.spec().label, entries: entries.collect() });
+            for name in MetricName::all() {
+                if name.spec().summary == Some(group) && needs_row(cells, name) {
+                    let entries = cells.iter().map(|cell| metric_text(cell, name));
+                    rows.push(Row { label: name.spec().label, entries: entries.collect() });
+                }
             }
             groups.push(rows);
         }
-
-        let mut legend = Vec::new();
-        if let Some(source) = cells.iter().find_map(|cell| cell.imported) {
-            let method = source.method();
-            legend.push(format!(
-                "Imported, by {source}'s method: {method}. It gives no uncertainty."
-            ));
-        }
-        if metrics(MetricName::LatencyP50Ns).any(|metric| metric.low.is_some()) {
-            legend.push(INTERVALS.into());
-        }
-        if MetricName::needing(Source::Power)
-            .into_iter()
-            .flat_map(metrics)
-            .any(|metric| metric.uncertainty.is_some())
-        {
-            legend.push(UNCERTAINTY.into());
-        }
-        if let Some(averaging) =
-            metrics(MetricName::PowerPeakW).filter_map(|m| m.averaging_ns).max()
-        {
-            let over = time(averaging as f64);
-            legend.push(format!("Peak power is the highest reading: a mean over {over}."));
-        }
-        if measured(MetricName::Tops) && cells.iter().any(|cell| cell.is_paced()) {
-            legend.push("Operations a second leave out the pauses between queries; throughput and power do not.".into());
-        }
-        if cells.iter().any(|cell| cell.params.get("batch").is_some_and(|batch| batch != 1)) {
-            legend.push("Device time is that of one call, for a whole batch.".into());
-        }
-        if MetricName::main_scores().any(measured) {
-            legend.push("An accuracy comes with its 95% interval over the n samples.".into());
-        }
-        Self { groups: groups.into_iter().filter(|rows| !rows.is_empty()).collect(), legend }
+        groups.retain(|rows| !rows.is_empty());
+        Self { groups, legend: legend(cells) }
     }
 }
 
-fn entry(cell: &Cell, name: MetricName, unit: Unit) -> MetricText {
-    let metric = cell.metrics.get(&name).copied().unwrap_or_default();
-    entry_of(cell, name, metric, unit)
+fn is_measured(cells: &[&Cell], name: MetricName) -> bool {
+    cells.iter().any(|cell| cell.value(name).is_some())
 }
 
-fn entry_of(cell: &Cell, name: MetricName, metric: Metric, unit: Unit) -> MetricText {
-    let Metric { value: Some(value), .. } = metric else {
-        let figure = if cell.voids(name) { "invalid" } else { "-" };
-        return MetricText { value: figure.into(), ..MetricText::default() };
+fn needs_row(cells: &[&Cell], name: MetricName) -> bool {
+    let has_value = is_measured(cells, name);
+    let is_voided = cells.iter().any(|cell| cell.voids(name));
+    match name {
+        MetricName::AlignmentBoundNs => has_value && is_measured(cells, MetricName::PowerAvgW),
+        MetricName::TopsPerW => has_value || (is_voided && is_measured(cells, MetricName::Tops)),
+        _ => has_value || is_voided,
+    }
+}
+
+fn legend(cells: &[&Cell]) -> Vec<String> {
+    let mut legend = Vec::new();
+    if let Some(tool) = cells.iter().find_map(|cell| cell.imported) {
+        let method = tool.method();
+        legend.push(format!("Imported, by {tool}'s method: {method}. It gives no uncertainty."));
+    }
+    if cells.iter().any(|cell| {
+        cell.metrics.get(&MetricName::LatencyP50Ns).is_some_and(|latency| latency.low.is_some())
+    }) {
+        legend.push(INTERVALS_NOTE.into());
+    }
+    let mut metrics = cells.iter().flat_map(|cell| &cell.metrics);
+    if metrics.any(|(name, metric)| name.needs(Source::Power) && metric.uncertainty.is_some()) {
+        legend.push(UNCERTAINTY_NOTE.into());
+    }
+    let peaks = cells.iter().filter_map(|cell| cell.metrics.get(&MetricName::PowerPeakW));
+    if let Some(averaging_ns) = peaks.filter_map(|peak| peak.averaging_ns).max() {
+        let window = time(averaging_ns as f64);
+        legend.push(format!("Peak power is the highest reading: a mean over {window}."));
+    }
+    if is_measured(cells, MetricName::Tops) && cells.iter().any(|cell| cell.is_paced()) {
+        legend.push("Operations a second leave out the pauses between queries; throughput and power do not.".into());
+    }
+    if cells.iter().any(|cell| cell.params.get("batch").is_some_and(|batch| batch != 1)) {
+        legend.push("Device time is that of one call, for a whole batch.".into());
+    }
+    if MetricName::main_scores().any(|name| is_measured(cells, name)) {
+        legend.push("An accuracy comes with its 95% interval over the n samples.".into());
+    }
+    legend
+}
+
+fn plain_text(value: String) -> MetricText {
+    MetricText { value, ..MetricText::default() }
+}
+
+/// Formats a cell's metric for a table. A metric without a value is `invalid` or `-`.
+fn metric_text(cell: &Cell, name: MetricName) -> MetricText {
+    let metric = cell.metrics.get(&name).copied().unwrap_or_default();
+    let Some(value) = metric.value else {
+        return plain_text(if cell.voids(name) { "invalid" } else { "-" }.into());
     };
+    let unit = name.spec().unit;
     let unit = match (unit, cell.text_param("scenario")) {
         (Unit::Score, "SingleStream" | "MultiStream") => Unit::Nanoseconds,
         (Unit::Score, "PeriodicMultiStream") => Unit::Streams,

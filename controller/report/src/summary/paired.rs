@@ -1,4 +1,4 @@
-//! Paired differences of accuracy, in words.
+//! Describes paired comparisons, in which two accuracies are compared on the same samples.
 
 use std::collections::HashMap;
 
@@ -8,27 +8,27 @@ use wattrig_analysis::results::{Baseline, Cell, PairedComparison};
 
 use crate::summary::DescribeCell;
 
-/// The cells of one model that have the same figures against the same baseline.
+/// The cells of one model that have the same results against the same baseline.
 pub struct PairedRow<'a> {
     pub cells: Vec<&'a Cell>,
     pub paired: &'a PairedComparison,
-    /// `None` if the baseline is a `reference`.
+    /// `None` if the baseline is not a cell, but the device in the key `reference`.
     pub baseline: Option<&'a Cell>,
 }
 
-/// In the order of their first cells.
+/// Returns the rows in the order of their first cells.
 pub fn paired_rows<'a>(cells: &[&'a Cell]) -> Vec<PairedRow<'a>> {
     let mut rows = Vec::new();
-    let mut places = HashMap::new();
+    let mut row_indexes = HashMap::new();
     for &cell in cells {
         for paired in &cell.paired {
             let key = (&cell.model, wattrig_records::files::to_json(paired));
-            let place = *places.entry(key).or_insert(rows.len());
-            if place == rows.len() {
+            let row_index = *row_indexes.entry(key).or_insert(rows.len());
+            if row_index == rows.len() {
                 let baseline = baseline_cell(paired, cells);
                 rows.push(PairedRow { cells: Vec::new(), paired, baseline });
             }
-            rows[place].cells.push(cell);
+            rows[row_index].cells.push(cell);
         }
     }
     rows
@@ -40,12 +40,12 @@ fn baseline_cell<'a>(paired: &PairedComparison, cells: &[&'a Cell]) -> Option<&'
 }
 
 impl PairedRow<'_> {
-    /// Such as `cells 1 to 4`.
+    /// Returns the cells' indexes, such as `cells 1 to 4`.
     pub fn numbers(&self) -> String {
         cell_numbers(&self.cells.iter().map(|cell| cell.index).collect_vec())
     }
 
-    /// What the cells have in common, such as `net on cpu`.
+    /// Returns what the cells have in common, such as `net on cpu`.
     pub fn candidate_title(&self, varied: &[String]) -> String {
         match self.cells[..] {
             [only] => only.title(varied),
@@ -61,7 +61,7 @@ impl PairedRow<'_> {
         }
     }
 
-    /// Such as `top-1 -0.60 points (-2.63 to +1.41)`.
+    /// Returns the difference in the main score, such as `top-1 -0.60 points (-2.63 to +1.41)`.
     pub fn headline(&self) -> Option<String> {
         let (name, difference) = self.paired.differences.first_key_value()?;
         Some(format!("{} {}", name.spec().label, difference.delta))

@@ -1,22 +1,19 @@
-//! What the summary says of each sensor.
+//! The table that shows what each sensor measured.
 
-use wattrig_analysis::metrics::{MetricName, Unit};
+use wattrig_analysis::metrics::MetricName;
 use wattrig_analysis::notation::format_metric;
 use wattrig_analysis::results::SensorResults;
 
 pub const SENSOR_COLUMNS: [&str; 5] = ["sensor", "encloses", "idle", "average", "per inference"];
 
-/// Under [`SENSOR_COLUMNS`].
+/// Returns a text for each of [`SENSOR_COLUMNS`].
 pub fn sensor_row(sensor: &SensorResults) -> [String; 5] {
-    let shown = |name, unit| {
+    let names = [MetricName::PowerIdleW, MetricName::PowerAvgW, MetricName::EnergyPerSampleJ];
+    let [idle, average, energy] = names.map(|name| {
         let metric = sensor.metrics.get(&name).copied().unwrap_or_default();
-        metric.value.map_or("-".into(), |value| format_metric(value, metric, unit).to_string())
-    };
-    [
-        sensor.name.clone(),
-        format!("{}{}", sensor.scope, if sensor.counted { "" } else { ", not counted" }),
-        shown(MetricName::PowerIdleW, Unit::Watts),
-        shown(MetricName::PowerAvgW, Unit::Watts),
-        shown(MetricName::EnergyPerSampleJ, Unit::Joules),
-    ]
+        let Some(value) = metric.value else { return "-".into() };
+        format_metric(value, metric, name.spec().unit).to_string()
+    });
+    let scope = format!("{}{}", sensor.scope, if sensor.counted { "" } else { ", not counted" });
+    [sensor.name.clone(), scope, idle, average, energy]
 }

@@ -1,7 +1,8 @@
 //! The gate, on folders whose latencies are known: a p90 of 4.9 ms, and each run's delay.
 
 use serde_json::json;
-use wattrig_report::compare::{Comparison, Outcome, Rule, Unlike};
+use strum::VariantArray;
+use wattrig_report::compare::{Comparison, Mismatch, Outcome, Rule};
 use wattrig_types::Fault;
 
 use crate::copy::Copy;
@@ -24,7 +25,7 @@ fn planned(folder: Copy, key: &str, value: serde_json::Value) -> Copy {
     folder.with_key(0, key, value)
 }
 
-fn compare(old: &Copy, new: &Copy, rule: &str, allowed: &[Unlike]) -> Result<Comparison, Fault> {
+fn compare(old: &Copy, new: &Copy, rule: &str, allowed: &[Mismatch]) -> Result<Comparison, Fault> {
     Comparison::new(&old.open(), &new.open(), &[rule.parse::<Rule>().unwrap()], allowed)
 }
 
@@ -90,7 +91,7 @@ fn swept_images_are_matched_by_their_contents_and_failing_that_by_their_paths() 
         cells.iter().map(|pair| pair.candidate).collect::<Vec<_>>()
     };
     assert_eq!(partners([("ci/night", "b"), ("ci/day", "a")], &[]), [Some(1), Some(0)]);
-    assert_eq!(partners([("night", "c"), ("ci/day", "a")], &[Unlike::Data]), [Some(1), Some(0)]);
+    assert_eq!(partners([("night", "c"), ("ci/day", "a")], &[Mismatch::Data]), [Some(1), Some(0)]);
 }
 
 #[test]
@@ -146,16 +147,21 @@ fn what_is_unlike_is_refused_until_it_is_allowed() {
     };
     let changed = |change| in_each_run(one(STEADY), change);
     let cases = [
-        (Unlike::Simulated, one(STEADY), real),
-        (Unlike::Links, usb3, usb2),
-        (Unlike::Links, one(STEADY), changed(|run| run["hosts"]["pi"]["hostname"] = json!("desk"))),
-        (Unlike::Data, hashed("a"), hashed("b")),
-        (Unlike::Data, one(STEADY), changed(|run| run["data"]["folder"] = json!(null))),
-        (Unlike::Scope, one(STEADY), changed(|run| run["sensors"][0]["scope"] = json!("host"))),
-        (Unlike::Load, one(STEADY), planned(one(STEADY), "scenario", json!("MultiStream"))),
+        (Mismatch::Simulated, one(STEADY), real),
+        (Mismatch::Links, usb3, usb2),
+        (
+            Mismatch::Links,
+            one(STEADY),
+            changed(|run| run["hosts"]["pi"]["hostname"] = json!("desk")),
+        ),
+        (Mismatch::Data, hashed("a"), hashed("b")),
+        (Mismatch::Data, one(STEADY), changed(|run| run["data"]["folder"] = json!(null))),
+        (Mismatch::Scope, one(STEADY), changed(|run| run["sensors"][0]["scope"] = json!("host"))),
+        (Mismatch::Load, one(STEADY), planned(one(STEADY), "scenario", json!("MultiStream"))),
     ];
     for (unlike, old, new) in cases {
-        let others: Vec<_> = Unlike::ALL.into_iter().filter(|other| *other != unlike).collect();
+        let others: Vec<_> =
+            Mismatch::VARIANTS.iter().copied().filter(|other| *other != unlike).collect();
         let fault = compare(&old, &new, "power_avg_w>+5%", &others).unwrap_err();
         assert!(fault.help.ends_with(&format!("--allow {unlike}")), "{fault:?}");
         let allowed = compare(&old, &new, "power_avg_w>+5%", &[unlike]).unwrap();

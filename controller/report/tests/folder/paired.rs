@@ -3,7 +3,8 @@
 use std::fmt::Write;
 
 use serde_json::{Value, json};
-use wattrig_report::compare::Comparison;
+use strum::VariantArray;
+use wattrig_report::compare::{Comparison, Mismatch};
 
 use crate::copy::{Copy, assert_near};
 use crate::repeats::{Planned, study};
@@ -59,8 +60,8 @@ fn paired(folder: &Copy) -> Vec<Value> {
 }
 
 fn compare(old: &Copy, new: &Copy, rule: &str) -> Comparison {
-    let allowed = wattrig_report::compare::Unlike::ALL;
-    Comparison::new(&old.open(), &new.open(), &[rule.parse().unwrap()], &allowed).unwrap()
+    let allowed = Mismatch::VARIANTS;
+    Comparison::new(&old.open(), &new.open(), &[rule.parse().unwrap()], allowed).unwrap()
 }
 
 fn first_check(comparison: &Comparison) -> Value {

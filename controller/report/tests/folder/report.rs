@@ -82,7 +82,7 @@ fn a_target_wins_only_against_a_like_figure_and_by_more_than_one_runs_noise() {
         ),
         (pair(1500), "fastest a", "1.33 times ahead of b at its best, 6.00 ms, in a single run"),
         (unlike_images, "most accurate: unopposed a", "most accurate: unopposed b"),
-        (lost, "fastest: unopposed a", "no like figure to rank for b"),
+        (lost, "fastest: unopposed a", "no comparable value for b"),
     ];
     for (folder, heading, note) in cases {
         let text = opening(&folder);

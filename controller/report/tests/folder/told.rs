@@ -35,7 +35,7 @@ fn the_most_frugal_cell_is_valid_did_the_same_job_and_is_clearly_ahead() {
         (too_short(drawing(&["0.25", "0.3"])), "left out as invalid or overloaded: cell 0"),
         (
             too_short(drawing(&["0.25"])),
-            "most frugal no winner, since every cell with that figure is invalid",
+            "most frugal no winner, since every cell with that metric is invalid",
         ),
         (
             drawing(&["0.25", "0.3"]).with_key(0, "scenario", "Offline".into()),

@@ -1,120 +1,103 @@
-//! Figure 6: accuracy against speed and against frugality, with a point for each subset.
+//! Figure 6: top-1 accuracy against speed and against energy efficiency. Each cell has a point,
+//! and a smaller point for each subset of its images.
 
 use itertools::Itertools;
 use maud::html;
-use wattrig_analysis::metrics::{MetricName, Unit};
+use wattrig_analysis::metrics::{Metric, MetricName, MetricSpec};
 use wattrig_analysis::results::Cell;
 
-use super::plot::{tip, whiskers};
-use super::series::Layout;
-use crate::html::axis::Axis;
-use crate::html::drawing::{Drawing, LEFT, TOP, horizontal, vertical};
-use crate::html::sheet::{RIGHT, Sheet, moved, panel};
+use super::plot::{tooltip, whiskers};
+use super::series::{Layout, PowerScope};
+use crate::html::axis::{Axis, HEADROOM};
+use crate::html::drawing::{Drawing, LEFT, TOP, horizontal_axis, vertical_axis};
+use crate::html::panels::{PanelFigure, RIGHT, panel, translated};
 
-const AGAINST: [(MetricName, &str, Unit); 2] = [
-    (MetricName::Tops, "operations", Unit::Tops),
-    (MetricName::TopsPerW, "operations per watt", Unit::TopsPerWatt),
-];
+/// The metric on the horizontal axis of each row of panels.
+const X_METRICS: [MetricName; 2] = [MetricName::Tops, MetricName::TopsPerW];
 const BOTTOM: f64 = 220.0;
-/// The width in which a cell's subsets stand side by side.
-const SPREAD: f64 = 36.0;
+/// The width over which a cell's subsets are spread, so that they do not hide each other.
+const SUBSETS_WIDTH: f64 = 36.0;
 
-pub(super) fn sheet(layout: &Layout) -> Sheet {
-    let row = |against| layout.models.iter().filter_map(move |model| one(layout, model, against));
-    let is_shown =
-        |cell: &Cell| cell.value(MetricName::Top1).and(cell.value(MetricName::Tops)).is_some();
-    let mut legend = layout.legend(is_shown, true);
-    let cells = || {
-        layout.models.iter().flat_map(|model| layout.cells_of(model)).filter(|cell| is_shown(cell))
-    };
-    let sizes =
-        || cells().flat_map(|cell| &cell.per_subset).map(|one| one.metrics[&MetricName::Top1].n);
-    if let Some((least, most)) = sizes().min().zip(sizes().max()) {
-        let upper = if least < most { format!(" to {most}") } else { String::new() };
-        let label = format!("a subset, n = {least}{upper}, moved aside to be seen");
+pub(super) fn figure(layout: &Layout) -> PanelFigure {
+    let mut legend = layout.legend(is_shown, PowerScope::Named);
+    let cells = layout.models.iter().flat_map(|model| layout.cells_of(model));
+    let cells = cells.filter(|cell| is_shown(cell)).collect_vec();
+    let sizes = cells.iter().flat_map(|cell| subset_scores(cell)).map(|score| score.n);
+    if let Some((min, max)) = sizes.minmax().into_option() {
+        let upper = if min < max { format!(" to {max}") } else { String::new() };
+        let label = format!("a subset, n = {min}{upper}, moved aside to be seen");
         legend.push((html! { circle.subset.plain r="2" {} }, label));
     }
-    // In the legend, so that the figure says it wherever it goes.
-    let lenders = cells()
-        .map(|cell| cell.text_param("answers_from"))
-        .filter(|name| !name.is_empty())
-        .unique()
-        .collect_vec();
-    legend.extend(
-        lenders
-            .iter()
-            .map(|name| (html! {}, format!("simulated sticks give the answers of {name}"))),
-    );
-    super::arranged(AGAINST.map(|against| row(against).collect()).into(), legend)
+    // The legend says where the answers came from, so that a copy of the figure says so too.
+    let devices = cells.iter().map(|cell| cell.text_param("answers_from"));
+    for device in devices.filter(|name| !name.is_empty()).unique() {
+        legend.push((html! {}, format!("simulated sticks give the answers of {device}")));
+    }
+    let rows = X_METRICS.map(|name| {
+        layout.models.iter().filter_map(|model| model_panel(layout, model, name)).collect()
+    });
+    PanelFigure::from_rows(rows.into(), legend)
 }
 
-fn one(
-    layout: &Layout,
-    model: &str,
-    (name, title, unit): (MetricName, &str, Unit),
-) -> Option<Drawing> {
-    let points = layout.series.iter().flat_map(|series| {
-        series.cells_of(model).filter_map(move |cell| {
-            Some((series, cell, cell.value(name)?, cell.metric(MetricName::Top1)?))
-        })
-    });
-    let points: Vec<_> = points.collect();
-    points.first()?;
+fn is_shown(cell: &Cell) -> bool {
+    cell.value(MetricName::Top1).is_some() && cell.value(MetricName::Tops).is_some()
+}
+
+fn subset_scores(cell: &Cell) -> Vec<Metric> {
+    cell.per_subset.iter().map(|subset| subset.metrics[&MetricName::Top1]).collect()
+}
+
+/// Returns `None` if no cell of the model has both a top-1 and the metric `name`.
+fn model_panel(layout: &Layout, model: &str, name: MetricName) -> Option<Drawing> {
+    let MetricSpec { label, unit, .. } = name.spec();
+    let cells = layout.cells_of(model).filter(|cell| point(cell, name).is_some()).collect_vec();
+    let points = cells.iter().filter_map(|cell| point(cell, name)).collect_vec();
+    let image_count = points.first()?.1.n;
     let scale = layout.scale(unit, model, |model| {
-        let scored = layout.cells_of(model).filter(|cell| cell.value(MetricName::Top1).is_some());
-        scored.filter_map(|cell| cell.value(name)).fold(0.0, f64::max)
+        let points = layout.cells_of(model).filter_map(|cell| point(cell, name));
+        points.map(|(value, _)| value).fold(0.0, f64::max)
     });
-    let x =
-        Axis::from_zero(points.iter().map(|point| point.2 * 1.05 / scale.size), LEFT..RIGHT, 6.0)
-            .in_units_of(scale.size);
-    let subsets = |cell: &Cell| -> Vec<_> {
-        cell.per_subset.iter().map(|one| one.metrics[&MetricName::Top1]).collect()
-    };
-    let all = points.iter().flat_map(|point| subsets(point.1).into_iter().chain([point.3]));
-    let ends = || {
-        all.clone()
-            .flat_map(|metric| [metric.low, metric.high])
-            .flatten()
-            .map(|share| share * 100.0)
-    };
-    let y =
-        Axis::around(ends().fold(100.0, f64::min)..ends().fold(0.0, f64::max), BOTTOM..TOP, 5.0)
-            .in_units_of(0.01);
+    let x_values = points.iter().map(|(value, _)| value * HEADROOM / scale.size);
+    let x = Axis::from_zero(x_values, LEFT..RIGHT, 6.0).in_units_of(scale.size);
+
+    let scores = cells.iter().flat_map(|cell| subset_scores(cell));
+    let scores = scores.chain(points.iter().map(|(_, top1)| *top1));
+    let ends = scores.flat_map(|score| [score.low, score.high]).flatten();
+    let percents = ends.map(|share| share * 100.0);
+    let percents = percents.clone().fold(100.0, f64::min)..percents.fold(0.0, f64::max);
+    let y = Axis::around(percents, BOTTOM..TOP, 5.0).in_units_of(0.01);
 
     let plot = html! {
-        (vertical(&y, RIGHT, "top-1 accuracy (%)"))
-        @for &(series, cell, value, whole) in &points {
-            g class=(series.class()) {
-                @let subsets = subsets(cell);
-                @for (number, &metric) in subsets.iter().enumerate() {
-                    @let at = (x.pixel(value) + aside(number, subsets.len())).round();
-                    g.subset { (whiskers(at, metric, &y)) circle cx=(at) cy=(y.pixel(metric.value.unwrap_or_default())) r="2" {} }
+        (vertical_axis(&y, RIGHT, "top-1 accuracy (%)"))
+        @for series in &layout.series {
+            @for (cell, (value, top1)) in series.cells_of(model).filter_map(|cell| Some((cell, point(cell, name)?))) {
+                g class=(series.class()) {
+                    @for (number, score) in subset_scores(cell).into_iter().enumerate() {
+                        @let at = (x.pixel(value) + subset_offset(number, cell.per_subset.len())).round();
+                        g.subset { (whiskers(at, score, &y)) circle cx=(at) cy=(y.pixel(score.value.unwrap_or_default())) r="2" {} }
+                    }
+                    (whiskers(x.pixel(value), top1, &y))
+                    @let marker = html! { (tooltip(cell, top1, MetricName::Top1.spec().unit)) (series.marker(cell.valid)) };
+                    (translated(x.pixel(value), y.pixel(top1.value.unwrap_or_default()), &marker))
                 }
-                (whiskers(x.pixel(value), whole, &y))
-                @let top1 = whole.value.unwrap_or_default();
-                (moved(x.pixel(value), y.pixel(top1), &html! {
-                    (tip(cell, whole, Unit::Share))
-                    (series.marker(cell.valid))
-                }))
             }
         }
-        (horizontal(x.ticks(), RIGHT, BOTTOM, &scale.title(title)))
+        (horizontal_axis(x.ticks(), RIGHT, BOTTOM, &scale.title(label)))
     };
-    let heading = format!("{model}, n = {}", points[0].3.n);
-    let same_n = points.iter().all(|point| point.3.n == points[0].3.n);
-    let simulated = points.iter().any(|point| point.1.simulated);
-    Some(panel(
-        if same_n { &heading } else { model },
-        &format!("accuracy against {title}"),
-        BOTTOM,
-        simulated,
-        plot,
-    ))
+    let is_same_count = points.iter().all(|(_, top1)| top1.n == image_count);
+    let title = if is_same_count { format!("{model}, n = {image_count}") } else { model.into() };
+    let simulated = cells.iter().any(|cell| cell.simulated);
+    Some(panel(&title, &format!("accuracy against {label}"), BOTTOM, simulated, plot))
 }
 
-/// Half of the subsets stand on either side of the whole.
-fn aside(number: usize, count: usize) -> f64 {
+/// Returns the cell's value of the metric `name`, and its top-1.
+fn point(cell: &Cell, name: MetricName) -> Option<(f64, Metric)> {
+    cell.value(name).zip(cell.metric(MetricName::Top1))
+}
+
+/// Returns a subset's distance from its cell's point. Half of the subsets go on each side.
+fn subset_offset(number: usize, count: usize) -> f64 {
     let half = count.div_ceil(2) as f64;
-    let place = number as f64 - half;
-    (if place < 0.0 { place } else { place + 1.0 }) * SPREAD / 2.0 / half
+    let slot = number as f64 - half;
+    (if slot < 0.0 { slot } else { slot + 1.0 }) * SUBSETS_WIDTH / 2.0 / half
 }

@@ -1,22 +1,21 @@
-//! Figures 3 to 7 of Libutti et al., *Benchmarking Performance and Power of USB Accelerators for
-//! Inference with MLPerf*, for any study.
+//! Draws, for any study, figures 3 to 7 of Libutti et al., *Benchmarking Performance and Power of
+//! USB Accelerators for Inference with MLPerf*.
 
 mod accuracy;
 mod plot;
 mod series;
 
 use maud::{Markup, html};
-use plot::Plot;
-use series::Layout;
-use wattrig_analysis::metrics::{Metric, MetricName, Unit};
+use plot::{Measure, Plot};
+use series::{Layout, PowerScope};
+use wattrig_analysis::metrics::MetricName;
 use wattrig_analysis::results::{Cell, Run};
 
-use super::drawing::Drawing;
-use super::gallery::Gallery;
-use super::prose;
-use super::sheet::Sheet;
+use super::figure_files::FigureFiles;
+use super::markup::with_code_spans;
+use super::panels::PanelFigure;
 
-pub(super) const NAMES: [&str; 5] = [
+pub(super) const FILE_NAMES: [&str; 5] = [
     "figure-3-time",
     "figure-4-efficiency",
     "figure-5-power",
@@ -25,88 +24,63 @@ pub(super) const NAMES: [&str; 5] = [
 ];
 
 const NO_POWER: &str =
-    "It needs a sensor on each device, in the lab file, that gave sound readings";
+    "It needs valid readings from a sensor on each device. Name the sensors in the lab file";
 const NO_ACCURACY: &str = "It needs a trained classifier and labelled images. Install a runtime with `wattrig install \
     tflite`. Give the model a `file`, such as TensorFlow's mobilenet_v1_1.0_224_quant.tflite, and as `data` a folder \
     of images with a val_map.txt, such as ImageNet's validation set. Then set `mode = \"both\"` and `subsets = 10`, \
     and for simulated sticks `answers_from = \"tflite\"`";
 
-const TIME: [Plot; 1] = [Plot::of("time per sample", Unit::Nanoseconds, |cell| {
-    cell.metric(MetricName::TimePerSampleNs)
-})];
-const EFFICIENCY: [Plot; 1] =
-    [Plot::of("operations per watt", Unit::TopsPerWatt, |cell| cell.metric(MetricName::TopsPerW))];
-const POWER: [Plot; 3] = [
-    power("idle power", |cell| cell.metric(MetricName::PowerIdleW)),
-    power("average power", |cell| cell.metric(MetricName::PowerAvgW)),
-    power("peak power", |cell| cell.metric(MetricName::PowerPeakW)),
-];
-const OVERHEAD: [Plot; 3] = [
-    Plot {
-        beside: Some(|cell| with_overhead(cell, device_time)),
-        ..Plot::of("time per sample", Unit::Nanoseconds, |cell| with_overhead(cell, harness_time))
-    },
-    Plot::of("overhead", Unit::Percent, |cell| cell.metric(MetricName::OverheadPercent)),
-    Plot {
-        levels: &[
-            ("preprocessing", |cell| cell.metric(MetricName::PreprocessMeanNs)),
-            ("postprocessing", |cell| cell.metric(MetricName::PostprocessMeanNs)),
-        ],
-        ..Plot::of("overhead per sample", Unit::Nanoseconds, |cell| {
-            with_overhead(cell, |run| {
-                Some(device_time(run)? * run.value(MetricName::OverheadPercent)? / 100.0)
-            })
-        })
-    },
-];
+const RANDOM_INPUTS_CAPTION: &str = "Random inputs need no pre- or postprocessing. To see them, give `data` and add an accuracy pass.";
+const IMAGES_CAPTION: &str =
+    "Pre- and postprocessing are timed separately, and are not part of any latency.";
 
 struct Figure {
     title: &'static str,
-    sheet: Sheet,
-    caption: &'static str,
-    /// What it takes, if it has no panel.
+    content: PanelFigure,
+    caption: String,
+    /// What the study lacks if the figure has no panel.
     needs: &'static str,
 }
 
-pub(super) fn figures(cells: &[&Cell], varied: &[String], gallery: &mut Gallery) -> Markup {
+pub(super) fn figures(
+    cells: &[&Cell],
+    varied: &[String],
+    figure_files: &mut FigureFiles,
+) -> Markup {
     let layout = Layout::new(cells, varied);
     let has_images = cells.iter().any(|cell| cell.value(MetricName::PreprocessMeanNs).is_some());
     let figures = [
         Figure {
             title: "Time per sample",
-            sheet: sheet(&layout, &TIME, false),
-            caption: "From when a query is due to its last answer at the controller, over its samples. Pauses between queries do not count.",
+            content: grid(&layout, &[Plot::of(MetricName::TimePerSampleNs)], PowerScope::Omitted),
+            caption: "The time from when a query is due until its last answer reaches the controller, divided by its samples. Pauses between queries do not count.".into(),
             needs: "It needs a run that was timed",
         },
         Figure {
             title: "Operations per watt",
-            sheet: sheet(&layout, &EFFICIENCY, true),
-            caption: "Two operations for each multiply-add of the graph. Pauses between queries are taken off at idle power.",
-            needs: "It needs the model's count of multiply-adds, and a sensor on each device that gave sound readings",
+            content: grid(&layout, &[Plot::of(MetricName::TopsPerW)], PowerScope::Named),
+            caption: "Each multiply-add of the model counts as two operations. The energy of the pauses between queries is subtracted, at idle power.".into(),
+            needs: "It needs the model's count of multiply-adds, and valid readings from a sensor on each device",
         },
         Figure {
             title: "Idle, average and peak power",
-            sheet: sheet(&layout, &POWER, true),
-            caption: "The average is over the timed phase, with any pauses between queries. The peak is the sensor's highest reading.",
+            content: grid(&layout, &power_plots(), PowerScope::Named),
+            caption: "The average is over the timed phase, with any pauses between queries. The peak is the sensor's highest reading.".into(),
             needs: NO_POWER,
         },
         Figure {
             title: "Accuracy against speed and frugality",
-            sheet: accuracy::sheet(&layout),
-            caption: "Whiskers are Wilson's 95% intervals over the images. A cell's subsets share its operations, and stand side by side to be seen.",
+            content: accuracy::figure(&layout),
+            caption: "Whiskers are Wilson's 95% intervals over the images. A cell's subsets have the same speed, but are drawn side by side so that each can be seen.".into(),
             needs: NO_ACCURACY,
         },
         Figure {
             title: "The harness's overhead",
-            sheet: sheet(&layout, &OVERHEAD, false),
-            caption: match has_images {
-                true => {
-                    "Overhead is latency outside the runtime's calls; the percentage is of the time in them. Pre- and postprocessing are timed apart, and are in no latency."
-                }
-                false => {
-                    "Overhead is latency outside the runtime's calls; the percentage is of the time in them. Random inputs have no pre- or postprocessing to show beside it: `data` gives the first, and an accuracy pass the second."
-                }
-            },
+            content: grid(&layout, &overhead_plots(), PowerScope::Omitted),
+            caption: format!(
+                "Overhead is the latency outside the runtime's calls. The percentage compares it with the time inside them. {}",
+                if has_images { IMAGES_CAPTION } else { RANDOM_INPUTS_CAPTION }
+            ),
             needs: "It needs one device with one query at a time, as in SingleStream and both MultiStream scenarios",
         },
     ];
@@ -115,65 +89,62 @@ pub(super) fn figures(cells: &[&Cell], varied: &[String], gallery: &mut Gallery)
             "Numbered as in Libutti et al., " i { "Benchmarking Performance and Power of USB Accelerators for Inference with MLPerf" }
             ". Points are means over the runs, and whiskers their 95% intervals. On power and energy, a whisker is the whole uncertainty."
             " A whisker that reaches the edge of its panel may go far beyond it."
-            @if layout.is_partial { " " strong { "The study is too large to draw whole: these show its first cells." } }
+            @if layout.is_partial { " " strong { "The study is too large to draw in full. The figures show its first cells." } }
         }
-        @for ((number, name), figure) in (3..).zip(NAMES).zip(figures) {
+        @for ((number, name), figure) in (3..).zip(FILE_NAMES).zip(figures) {
             h3 { "Figure " (number) ". " (figure.title) }
-            @if figure.sheet.panels.is_empty() {
-                p.note { "Not drawn. " (prose(figure.needs)) "." }
+            @if figure.content.panels.is_empty() {
+                p.note { "Not drawn. " (with_code_spans(figure.needs)) "." }
             } @else {
-                (gallery.sheet(name, figure.title, &figure.sheet, prose(figure.caption)))
+                (figure_files.add_panels(name, figure.title, &figure.content, with_code_spans(&figure.caption)))
             }
         }
     }
 }
 
-/// A row for each plot, and a column for each model.
-fn sheet(layout: &Layout, plots: &[Plot], of_power: bool) -> Sheet {
+/// Makes a figure with a row of panels for each plot, and a column for each model.
+fn grid(layout: &Layout, plots: &[Plot], scope: PowerScope) -> PanelFigure {
     let bottom = if plots.len() == 1 { 240.0 } else { 170.0 };
-    let row = |plot: &Plot| {
+    let rows = plots.iter().map(|plot| {
         layout.models.iter().filter_map(|model| plot.panel(layout, model, bottom)).collect()
-    };
+    });
     let mut legend =
-        layout.legend(|cell| plots.iter().any(|plot| (plot.measure)(cell).is_some()), of_power);
-    if plots.iter().any(|plot| plot.beside.is_some()) {
-        legend.push((
-            html! { path.line.dashed.plain d="M-12 0H12" {} },
-            "the device's calls alone".into(),
-        ));
+        layout.legend(|cell| plots.iter().any(|plot| plot.measure.of(cell).is_some()), scope);
+    if plots.iter().any(|plot| plot.dashed.is_some()) {
+        let symbol = html! { path.line.dashed.plain d="M-12 0H12" {} };
+        legend.push((symbol, "the device's calls alone".into()));
     }
-    arranged(plots.iter().map(row).collect(), legend)
+    PanelFigure::from_rows(rows.collect(), legend)
 }
 
-/// One model's panels stand side by side.
-fn arranged(rows: Vec<Vec<Drawing>>, legend: Vec<(Markup, String)>) -> Sheet {
-    let widest = rows.iter().map(Vec::len).max().unwrap_or(0);
-    let panels: Vec<Drawing> = rows.into_iter().flatten().collect();
-    Sheet { columns: if widest > 1 { widest } else { panels.len() }, panels, legend }
+/// Each axis reaches the peak power, so the three plots have the same scale.
+fn power_plots() -> [Plot; 3] {
+    [MetricName::PowerIdleW, MetricName::PowerAvgW, MetricName::PowerPeakW]
+        .map(|name| Plot { axis_reaches: Some(MetricName::PowerPeakW), ..Plot::of(name) })
 }
 
-/// The three share an axis.
-const fn power(title: &'static str, measure: plot::Measure) -> Plot<'static> {
-    Plot {
-        reach: Some(|cell| cell.metric(MetricName::PowerPeakW)),
-        ..Plot::of(title, Unit::Watts, measure)
-    }
+fn overhead_plots() -> [Plot; 3] {
+    [
+        Plot {
+            measure: Measure::OverheadSplit(|run| run.value(MetricName::TimePerSampleNs)),
+            dashed: Some(Measure::OverheadSplit(device_ns_per_sample)),
+            ..Plot::of(MetricName::TimePerSampleNs)
+        },
+        Plot::of(MetricName::OverheadPercent),
+        Plot {
+            title: "overhead per sample",
+            measure: Measure::OverheadSplit(overhead_ns_per_sample),
+            levels: &[MetricName::PreprocessMeanNs, MetricName::PostprocessMeanNs],
+            ..Plot::of(MetricName::TimePerSampleNs)
+        },
+    ]
 }
 
-fn harness_time(run: &Run) -> Option<f64> {
-    run.value(MetricName::TimePerSampleNs)
+fn device_ns_per_sample(run: &Run) -> Option<f64> {
+    let busy_ns_per_s = run.value(MetricName::DeviceBusyPercent)? / 100.0 * 1e9;
+    Some(busy_ns_per_s / run.value(MetricName::ThroughputPerS)?)
 }
 
-/// For each sample, in nanoseconds.
-fn device_time(run: &Run) -> Option<f64> {
-    Some(
-        run.value(MetricName::DeviceBusyPercent)? / 100.0 * 1e9
-            / run.value(MetricName::ThroughputPerS)?,
-    )
-}
-
-/// Over the runs of a cell that has an overhead.
-fn with_overhead(cell: &Cell, of_run: fn(&Run) -> Option<f64>) -> Option<Metric> {
-    cell.value(MetricName::OverheadPercent)?;
-    Some(Metric::mean_of_runs(&cell.per_run.iter().filter_map(of_run).collect::<Vec<_>>()))
+fn overhead_ns_per_sample(run: &Run) -> Option<f64> {
+    Some(device_ns_per_sample(run)? * run.value(MetricName::OverheadPercent)? / 100.0)
 }

@@ -1,78 +1,106 @@
-//! A panel of one model's figures against the swept key, or as bars where no number is swept.
-
-use std::ops::Range;
+//! Draws one panel: a metric of one model's cells, as lines over the swept key. If no numeric key
+//! is swept, it draws bars.
 
 use itertools::Itertools;
 use maud::{Markup, html};
-use wattrig_analysis::metrics::{Metric, Unit};
-use wattrig_analysis::notation::format_metric;
-use wattrig_analysis::results::Cell;
+use wattrig_analysis::metrics::{Metric, MetricName, MetricSpec, Unit};
+use wattrig_analysis::notation::{format_metric, time};
+use wattrig_analysis::results::{Cell, Run};
 use wattrig_analysis::statistics::mean;
 
-use super::series::{Layout, Series, place};
+use super::series::{Layout, Series, key_value};
 use crate::html::axis::Axis;
-use crate::html::drawing::{Drawing, LEFT, TOP, horizontal, vertical};
-use crate::html::sheet::{RIGHT, moved, panel};
-
-pub(super) type Measure = fn(&Cell) -> Option<Metric>;
+use crate::html::drawing::{Drawing, LEFT, TOP, horizontal_axis, vertical_axis};
+use crate::html::panels::{RIGHT, panel, translated};
 
 /// The least distance between two labels on the horizontal axis.
-const TICK_ROOM: f64 = 30.0;
+const MIN_TICK_DISTANCE: f64 = 30.0;
+/// The distance from each end of the horizontal axis to the nearest point.
 const INSET: f64 = 22.0;
-/// The most width that the lines take up at one place.
-const DODGE: f64 = 24.0;
+/// The series are moved apart sideways, within this width, so that they do not hide each other.
+const MAX_SERIES_SPREAD: f64 = 24.0;
+const MAX_SERIES_GAP: f64 = 6.0;
+/// Two repeats can give a huge interval, so the axis stops at this multiple of the highest value.
+const MAX_AXIS_STRETCH: f64 = 1.3;
+const BAR_HEADROOM: f64 = 1.08;
+const MIN_WIDTH_FOR_BAR_LABEL: f64 = 64.0;
+/// The horizontal axis is logarithmic if its largest value is at least this multiple of its least.
+const MIN_RATIO_FOR_LOG_AXIS: f64 = 8.0;
 
-pub(super) struct Plot<'a> {
-    pub title: &'a str,
+/// What a plot shows of each cell.
+#[derive(Clone, Copy)]
+pub(super) enum Measure {
+    Metric(MetricName),
+    /// The mean over the runs of a time per sample. Only a cell that has an overhead has it.
+    OverheadSplit(fn(&Run) -> Option<f64>),
+}
+
+impl Measure {
+    pub fn of(self, cell: &Cell) -> Option<Metric> {
+        match self {
+            Self::Metric(name) => cell.metric(name),
+            Self::OverheadSplit(of_run) => {
+                cell.value(MetricName::OverheadPercent)?;
+                Some(Metric::mean_of_runs(&cell.per_run.iter().filter_map(of_run).collect_vec()))
+            }
+        }
+    }
+}
+
+pub(super) struct Plot {
+    pub title: &'static str,
     pub unit: Unit,
     pub measure: Measure,
-    /// Drawn dashed.
-    pub beside: Option<Measure>,
-    /// Drawn across the panel, each at the mean of the cells that have it.
-    pub levels: &'a [(&'a str, Measure)],
-    /// The vertical axis reaches at least as far as this does.
-    pub reach: Option<Measure>,
+    /// A second measure, which is drawn as a dashed line.
+    pub dashed: Option<Measure>,
+    /// Times that are drawn as horizontal lines, each at its mean over the cells.
+    pub levels: &'static [MetricName],
+    /// A metric that is not drawn, but that the vertical axis must have room for.
+    pub axis_reaches: Option<MetricName>,
 }
 
-/// Where the swept key's values lie: evenly, or by their logarithms if they span a factor of 8.
-struct Places<'a> {
+/// The horizontal axis, which shows the values of the swept key.
+struct KeyAxis<'a> {
     key: &'a str,
     values: Vec<f64>,
-    /// Some cell has no value, and stands apart at the left.
+    /// Some cell has no value for the key. It is drawn apart, at the left.
     has_none: bool,
+    series_count: usize,
 }
 
-impl Plot<'_> {
-    pub const fn of(title: &'static str, unit: Unit, measure: Measure) -> Self {
-        Self { title, unit, measure, beside: None, levels: &[], reach: None }
+impl Plot {
+    pub fn of(name: MetricName) -> Self {
+        let MetricSpec { label: title, unit, .. } = name.spec();
+        let measure = Measure::Metric(name);
+        Self { title, unit, measure, dashed: None, levels: &[], axis_reaches: None }
     }
 
-    /// `None` if no cell of the model has the figure.
+    /// Returns `None` if no cell of the model has the measure.
     pub fn panel(&self, layout: &Layout, model: &str, bottom: f64) -> Option<Drawing> {
         let cells: Vec<&Cell> =
-            layout.cells_of(model).filter(|cell| (self.measure)(cell).is_some()).collect();
+            layout.cells_of(model).filter(|cell| self.measure.of(cell).is_some()).collect();
         cells.first()?;
-        let (levels, highest) = (self.levels(layout, model), self.highest(layout, model));
-        let ends = self.metrics(layout, model).filter_map(Metric::interval);
-        let farthest = ends.map(|(_, high)| high).fold(0.0, f64::max);
-        // Two repeats can give an interval that would flatten all else, so it may leave the panel.
-        let top =
-            farthest.clamp(highest, highest * 1.3) * if layout.key.is_none() { 1.08 } else { 1.0 };
+        let levels = self.levels(layout, model);
+        let highest = self.highest(layout, model);
+        let intervals = self.metrics(layout, model).filter_map(Metric::interval);
+        let highest_end = intervals.map(|(_, high)| high).fold(0.0, f64::max);
+        let headroom = if layout.key.is_none() { BAR_HEADROOM } else { 1.0 };
+        let top = highest_end.clamp(highest, highest * MAX_AXIS_STRETCH) * headroom;
         let scale = layout.scale(self.unit, model, |model| self.highest(layout, model));
         let y = Axis::from_zero([top / scale.size].into_iter(), bottom..TOP, 5.0)
             .in_units_of(scale.size);
 
         let plot = html! {
-            (vertical(&y, RIGHT, &scale.title(self.title)))
+            (vertical_axis(&y, RIGHT, &scale.title(self.title)))
             @match layout.key {
-                Some(key) => (self.lines(layout, model, &Places::new(key, &cells), &y, bottom)),
+                Some(key) => (self.lines(layout, model, &KeyAxis::new(key, &cells, layout.series.len()), &y, bottom)),
                 None => (self.bars(layout, model, &y, bottom)),
             }
             @for (number, (name, value)) in levels.iter().enumerate() {
                 @let at = y.pixel(*value);
                 line.level x1=(LEFT) x2=(RIGHT) y1=(at) y2=(at) {}
-                @let label = format!("{name} {}", wattrig_analysis::notation::time(*value));
-                // Near the axis its label would lie over the data.
+                @let label = format!("{name} {}", time(*value));
+                // If the line is near the axis, its label would cover the data, so it goes at the top.
                 @if bottom - at > 30.0 {
                     text.outlined x=(RIGHT) y=(at - 4.0) text-anchor="end" { (label) }
                 } @else {
@@ -83,15 +111,22 @@ impl Plot<'_> {
         Some(panel(model, self.title, bottom, cells.iter().any(|cell| cell.simulated), plot))
     }
 
-    /// Those that the vertical axis must hold.
+    /// Returns the metrics that the vertical axis must have room for.
     fn metrics(&self, layout: &Layout, model: &str) -> impl Iterator<Item = Metric> {
-        let drawn = layout.cells_of(model).filter(|cell| (self.measure)(cell).is_some());
-        drawn.flat_map(|cell| [Some(self.measure), self.reach].map(|of| of?(cell))).flatten()
+        let drawn = layout.cells_of(model).filter(|cell| self.measure.of(cell).is_some());
+        drawn
+            .flat_map(|cell| {
+                [self.measure.of(cell), self.axis_reaches.and_then(|name| cell.metric(name))]
+            })
+            .flatten()
     }
 
     fn levels(&self, layout: &Layout, model: &str) -> Vec<(&str, f64)> {
-        let values = |of: Measure| layout.cells_of(model).filter_map(move |cell| of(cell)?.value);
-        self.levels.iter().filter_map(|&(name, of)| Some((name, mean(values(of))?))).collect()
+        let levels = self.levels.iter().filter_map(|&name| {
+            let values = layout.cells_of(model).filter_map(|cell| cell.value(name));
+            Some((name.spec().label, mean(values)?))
+        });
+        levels.collect()
     }
 
     fn highest(&self, layout: &Layout, model: &str) -> f64 {
@@ -99,132 +134,113 @@ impl Plot<'_> {
         self.metrics(layout, model).filter_map(|one| one.value).chain(levels).fold(0.0, f64::max)
     }
 
-    fn lines<'a>(
-        &self,
-        layout: &Layout<'a>,
-        model: &str,
-        x: &Places,
-        y: &Axis,
-        bottom: f64,
-    ) -> Markup {
-        // Side by side, so that one line's markers and whiskers do not hide another's.
-        let count = layout.series.len() as f64;
-        let at = |series: &Series, cell: &Cell| {
-            let aside = (series.number as f64 - (count - 1.0) / 2.0) * (DODGE / count).min(6.0);
-            (place(cell, x.key).map_or(LEFT + INSET, |value| x.pixel(value)) + aside).round()
-        };
-        // A line breaks at a cell that lacks the figure.
-        let path = |series: &Series, measure: Measure| {
-            let point = |cell| {
-                place(cell, x.key).and(Some(format!(
-                    "{} {}",
-                    at(series, cell),
-                    y.pixel(measure(cell)?.value?)
-                )))
-            };
-            let points: Vec<_> = series.cells_of(model).map(point).collect();
-            let stretch = |points: &[Option<String>]| {
-                format!("M{}", points.iter().flatten().cloned().collect::<Vec<_>>().join("L"))
-            };
-            points
-                .split(Option::is_none)
-                .filter(|part| !part.is_empty())
-                .map(stretch)
-                .collect::<String>()
-        };
-        let points = |series: &Series<'a>| -> Vec<(&Cell, Metric)> {
-            series.cells_of(model).filter_map(|cell| Some((cell, (self.measure)(cell)?))).collect()
-        };
+    fn points<'a>(&self, series: &Series<'a>, model: &str) -> Vec<(&'a Cell, Metric)> {
+        series.cells_of(model).filter_map(|cell| Some((cell, self.measure.of(cell)?))).collect()
+    }
+
+    fn lines(&self, layout: &Layout, model: &str, x: &KeyAxis, y: &Axis, bottom: f64) -> Markup {
         html! {
             @for series in &layout.series {
-                g class=(series.class()) { @for (cell, metric) in points(series) { (whiskers(at(series, cell), metric, y)) } }
+                g class=(series.class()) { @for (cell, metric) in self.points(series, model) { (whiskers(x.cell_pixel(series, cell), metric, y)) } }
             }
             @for series in &layout.series {
                 g class=(series.class()) {
-                    @if let Some(beside) = self.beside { path.line.dashed d=(path(series, beside)) {} }
-                    path.line d=(path(series, self.measure)) {}
-                    @for (cell, metric) in points(series) {
-                        @let marker = html! { (tip(cell, metric, self.unit)) (series.marker(cell.valid)) };
-                        (moved(at(series, cell), y.pixel(metric.value.unwrap_or_default()), &marker))
+                    @if let Some(dashed) = self.dashed { path.line.dashed d=(line_path(series, model, dashed, x, y)) {} }
+                    path.line d=(line_path(series, model, self.measure, x, y)) {}
+                    @for (cell, metric) in self.points(series, model) {
+                        @let marker = html! { (tooltip(cell, metric, self.unit)) (series.marker(cell.valid)) };
+                        (translated(x.cell_pixel(series, cell), y.pixel(metric.value.unwrap_or_default()), &marker))
                     }
                 }
             }
-            (horizontal(x.ticks(), RIGHT, bottom, &x.key.replace('_', " ")))
+            (horizontal_axis(x.ticks(), RIGHT, bottom, &x.key.replace('_', " ")))
         }
     }
 
     fn bars(&self, layout: &Layout, model: &str, y: &Axis, bottom: f64) -> Markup {
-        let bars = layout.series.iter().flat_map(|series| {
-            series
-                .cells_of(model)
-                .filter_map(move |cell| Some((series, cell, (self.measure)(cell)?)))
-        });
-        let bars: Vec<_> = bars.collect();
-        let slot = (RIGHT - LEFT) / bars.len() as f64;
-        let half = (slot * 0.35).min(28.0).round();
+        let mut bars = Vec::new();
+        for series in &layout.series {
+            bars.extend(self.points(series, model).into_iter().map(|point| (series, point)));
+        }
+        let slot_width = (RIGHT - LEFT) / bars.len() as f64;
+        let half_width = (slot_width * 0.35).min(28.0).round();
         html! {
-            @for (number, &(series, cell, metric)) in bars.iter().enumerate() {
-                @let (at, value) = ((LEFT + slot * (number as f64 + 0.5)).round(), metric.value.unwrap_or_default());
+            @for (number, &(series, (cell, metric))) in bars.iter().enumerate() {
+                @let at = (LEFT + slot_width * (number as f64 + 0.5)).round();
+                @let value = metric.value.unwrap_or_default();
                 g class=(series.class()) {
-                    (tip(cell, metric, self.unit))
-                    rect.bar x=(at - half) width=(2.0 * half) y=(y.pixel(value)) height=(y.length(&(value..0.0))) {}
-                    @if let Some(beside) = self.beside.and_then(|beside| beside(cell)?.value) {
-                        path.line.dashed d=(format!("M{} {}h{}", at - half, y.pixel(beside), 2.0 * half)) {}
+                    (tooltip(cell, metric, self.unit))
+                    rect.bar x=(at - half_width) width=(2.0 * half_width) y=(y.pixel(value)) height=(y.length(&(value..0.0))) {}
+                    @if let Some(dashed_value) = self.dashed.and_then(|dashed| dashed.of(cell)?.value) {
+                        path.line.dashed d=(format!("M{} {}h{}", at - half_width, y.pixel(dashed_value), 2.0 * half_width)) {}
                     }
                     (whiskers(at, metric, y))
-                    (moved(at, bottom + 13.0, &series.marker(cell.valid)))
+                    (translated(at, bottom + 13.0, &series.marker(cell.valid)))
                 }
-                @if slot > 64.0 {
+                @if slot_width > MIN_WIDTH_FOR_BAR_LABEL {
                     text x=(at) y=(bottom + 34.0) text-anchor="middle" { (format_metric(value, metric, self.unit).value) }
                 }
             }
-            (horizontal([], RIGHT, bottom, ""))
+            (horizontal_axis([], RIGHT, bottom, ""))
         }
     }
 }
 
-/// What a reader sees on pointing at it.
-pub(super) fn tip(cell: &Cell, metric: Metric, unit: Unit) -> Markup {
+/// Returns the SVG path through a series' cells. The line breaks at a cell that has no value.
+fn line_path(series: &Series, model: &str, measure: Measure, x: &KeyAxis, y: &Axis) -> String {
+    let points = series.cells_of(model).map(|cell| {
+        key_value(cell, x.key)?;
+        Some(format!("{} {}", x.cell_pixel(series, cell), y.pixel(measure.of(cell)?.value?)))
+    });
+    let points = points.collect_vec();
+    let stretches = points.split(Option::is_none).filter(|stretch| !stretch.is_empty());
+    stretches.map(|stretch| format!("M{}", stretch.iter().flatten().join("L"))).collect()
+}
+
+pub(super) fn tooltip(cell: &Cell, metric: Metric, unit: Unit) -> Markup {
     html! { title { "cell " (cell.index) ": " (format_metric(metric.value.unwrap_or_default(), metric, unit)) } }
 }
 
-/// The 95% interval as a line, with no cap where it leaves the panel.
+/// Draws the 95% interval as a vertical line. An end that leaves the panel has no crossbar.
 pub(super) fn whiskers(x: f64, metric: Metric, y: &Axis) -> Markup {
-    let cap = |value: f64| if y.holds(value) { "m-3 0h6m-3 0" } else { "" };
     html! {
         @if let Some((low, high)) = metric.interval() {
-            path.interval d={ "M" (x) " " (y.clamped(low)) (cap(low)) "V" (y.clamped(high)) (cap(high)) } {}
+            @let [low_bar, high_bar] = [low, high].map(|end| if y.contains(end) { "m-3 0h6m-3 0" } else { "" });
+            path.interval d={ "M" (x) " " (y.clamped_pixel(low)) (low_bar) "V" (y.clamped_pixel(high)) (high_bar) } {}
         }
     }
 }
 
-impl<'a> Places<'a> {
-    fn new(key: &'a str, cells: &[&Cell]) -> Self {
-        let bits = cells
-            .iter()
-            .filter_map(|cell| place(cell, key))
-            .map(f64::to_bits)
-            .unique()
-            .collect_vec();
-        let mut values: Vec<f64> = bits.into_iter().map(f64::from_bits).collect();
-        values.sort_by(f64::total_cmp);
-        Self { key, values, has_none: cells.iter().any(|cell| place(cell, key).is_none()) }
+impl<'a> KeyAxis<'a> {
+    fn new(key: &'a str, cells: &[&Cell], series_count: usize) -> Self {
+        let values = cells.iter().filter_map(|cell| key_value(cell, key));
+        let values = values.sorted_by(f64::total_cmp).dedup().collect();
+        let has_none = cells.iter().any(|cell| key_value(cell, key).is_none());
+        Self { key, values, has_none, series_count }
+    }
+
+    fn cell_pixel(&self, series: &Series, cell: &Cell) -> f64 {
+        let count = self.series_count as f64;
+        let gap = (MAX_SERIES_SPREAD / count).min(MAX_SERIES_GAP);
+        let offset = (series.number as f64 - (count - 1.0) / 2.0) * gap;
+        (key_value(cell, self.key).map_or(LEFT + INSET, |value| self.pixel(value)) + offset).round()
     }
 
     fn pixel(&self, value: f64) -> f64 {
-        let pixels: Range<f64> =
-            LEFT + INSET * if self.has_none { 3.5 } else { 1.0 }..RIGHT - INSET;
-        let &[least, .., most] = self.values.as_slice() else {
+        let left_inset = if self.has_none { INSET * 3.5 } else { INSET };
+        let pixels = LEFT + left_inset..RIGHT - INSET;
+        let &[min, .., max] = self.values.as_slice() else {
             return pixels.start.midpoint(pixels.end);
         };
-        let spread = if least > 0.0 && most >= 8.0 * least { f64::ln } else { f64::from };
-        Axis::new(spread(least)..spread(most), pixels, 1.0).pixel(spread(value))
+        let transform =
+            if min > 0.0 && max >= MIN_RATIO_FOR_LOG_AXIS * min { f64::ln } else { f64::from };
+        Axis::new(transform(min)..transform(max), pixels, 1.0).pixel(transform(value))
     }
 
     fn ticks(&self) -> Vec<(f64, String)> {
         let mut ticks = Vec::from_iter(self.has_none.then(|| (LEFT + INSET, "none".to_owned())));
         for &value in &self.values {
-            if ticks.last().is_none_or(|(last, _)| self.pixel(value) - last >= TICK_ROOM) {
+            if ticks.last().is_none_or(|(last, _)| self.pixel(value) - last >= MIN_TICK_DISTANCE) {
                 ticks.push((self.pixel(value), value.to_string()));
             }
         }

@@ -1,4 +1,5 @@
-//! How a study's cells fall into panels, lines and places along an axis.
+//! Arranges a study's cells for the figures: a panel for each model, a line ("series") for each
+//! target and setup, and one numeric key along the horizontal axis.
 
 use itertools::Itertools;
 use maud::{Markup, html};
@@ -8,20 +9,21 @@ use wattrig_analysis::results::Cell;
 
 use crate::summary::DescribeCell;
 
-/// More than these cannot be told apart on a page.
+/// A reader cannot tell more lines than this apart.
 const MAX_SERIES: usize = 16;
 const MAX_MODELS: usize = 8;
 const MAX_CELLS: usize = 600;
-/// The style sheet has this many colours.
+/// The number of colours that `drawing.css` has for series.
 const COLOURS: usize = 8;
+/// The SVG paths of a circle, a square, a triangle and a diamond.
 const MARKERS: [&str; 4] = [
     "M-4 0a4 4 0 1 0 8 0a4 4 0 1 0-8 0",
     "M-3.5-3.5h7v7h-7z",
     "M0-4.8 4.6 3.4H-4.6z",
     "M0-5 5 0 0 5-5 0z",
 ];
-/// These keys leave the timing alone, so they start a new line only if two points would collide.
-const BOOKKEEPING: [&str; 9] = [
+/// Keys that do not affect timing. They start a new series only if two points would overlap.
+const KEYS_WITHOUT_EFFECT_ON_TIME: [&str; 9] = [
     "mode",
     "subsets",
     "answers_from",
@@ -33,73 +35,55 @@ const BOOKKEEPING: [&str; 9] = [
     "recovery",
 ];
 
+/// Whether a legend says what the sensors measured, if that is not just the device.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum PowerScope {
+    Named,
+    Omitted,
+}
+
 pub(super) struct Layout<'a> {
-    /// The key along the horizontal axis. With none, the figures have bars.
+    /// The key along the horizontal axis. With `None`, the figures have bars.
     pub key: Option<&'a str>,
     pub models: Vec<&'a str>,
     pub series: Vec<Series<'a>>,
+    /// The study has more cells, series or models than the figures show.
     pub is_partial: bool,
 }
 
-/// One target under one set of the other keys.
+/// The cells that have the same target, and the same values of the keys that are not on the axis.
 pub(super) struct Series<'a> {
     pub number: usize,
     label: String,
-    /// In order along the axis.
+    /// Sorted by the key on the axis.
     cells: Vec<&'a Cell>,
 }
 
 impl<'a> Layout<'a> {
     pub fn new(all: &[&'a Cell], varied: &'a [String]) -> Self {
         let cells = &all[..all.len().min(MAX_CELLS)];
-        let numeric = || {
-            let keys = varied.iter().map(String::as_str).filter(|key| !BOOKKEEPING.contains(key));
-            keys.filter(|key| {
-                cells
-                    .iter()
-                    .filter_map(|c| place(c, key))
-                    .map(f64::to_bits)
-                    .unique()
-                    .collect_vec()
-                    .len()
-                    > 1
-            })
-        };
-        let batch = ["samples_per_query", "batch"]
-            .into_iter()
-            .find(|batch| numeric().any(|key| key == *batch));
-        let key = batch.or_else(|| numeric().next_back());
-
-        let mut others: Vec<String> =
-            varied.iter().filter(|other| Some(other.as_str()) != key).cloned().collect();
-        for spare in BOOKKEEPING {
-            let fewer: Vec<String> =
-                others.iter().filter(|other| *other != spare).cloned().collect();
-            let point = |cell: &&'a Cell| {
-                (
-                    &cell.model,
-                    cell.contender(&fewer),
-                    key.and_then(|key| place(cell, key)).map(f64::to_bits),
-                )
-            };
-            if cells.iter().map(point).unique().collect_vec().len() == cells.len() {
-                others = fewer;
+        let key = axis_key(cells, varied);
+        let series_keys = series_keys(cells, varied, key);
+        let mut series: Vec<Series> = Vec::new();
+        for &cell in cells {
+            let label = tag_simulated(&cell.contender(&series_keys), cell.simulated);
+            match series.iter_mut().find(|series| series.label == label) {
+                Some(series) => series.cells.push(cell),
+                None => series.push(Series { number: series.len(), label, cells: vec![cell] }),
             }
         }
-        let label = |cell: &Cell| tag_simulated(&cell.contender(&others), cell.simulated);
-        let labels = cells.iter().map(|cell| label(cell)).unique().collect_vec();
         let mut models = cells.iter().map(|cell| cell.model.as_str()).unique().collect_vec();
         let is_partial =
-            all.len() > MAX_CELLS || labels.len() > MAX_SERIES || models.len() > MAX_MODELS;
+            all.len() > MAX_CELLS || series.len() > MAX_SERIES || models.len() > MAX_MODELS;
         models.truncate(MAX_MODELS);
-        let series = |(number, own): (usize, String)| {
-            let mut cells: Vec<&Cell> =
-                cells.iter().copied().filter(|cell| label(cell) == own).collect();
-            let along = |cell: &Cell| key.and_then(|key| place(cell, key)).unwrap_or(f64::MIN);
-            cells.sort_by(|a, b| along(a).total_cmp(&along(b)));
-            Series { number, label: own, cells }
-        };
-        let series = labels.into_iter().take(MAX_SERIES).enumerate().map(series).collect();
+        series.truncate(MAX_SERIES);
+        for series in &mut series {
+            series.cells.sort_by(|a, b| {
+                let [a, b] =
+                    [a, b].map(|cell| key.and_then(|key| key_value(cell, key)).unwrap_or(f64::MIN));
+                a.total_cmp(&b)
+            });
+        }
         Self { key, models, series, is_partial }
     }
 
@@ -107,26 +91,33 @@ impl<'a> Layout<'a> {
         self.series.iter().flat_map(move |series| series.cells_of(model))
     }
 
-    /// For a model's panel. The panels of a row share a unit, unless one would show only its hundredths.
+    /// Chooses the unit, such as ms, of a model's panel. The panels of a row share a unit, unless
+    /// this model's values are less than a tenth of the row's highest.
     pub fn scale(&self, unit: Unit, model: &str, highest: impl Fn(&str) -> f64) -> Scale {
-        let of_row = self.models.iter().map(|model| highest(model)).fold(0.0, f64::max);
-        Scale::new(unit, of_row.min(highest(model) * 10.0))
+        let highest_in_row = self.models.iter().map(|model| highest(model)).fold(0.0, f64::max);
+        Scale::new(unit, highest_in_row.min(highest(model) * 10.0))
     }
 
-    /// Of the series that have a cell for which `shown` holds.
-    pub fn legend(&self, shown: impl Fn(&Cell) -> bool, of_power: bool) -> Vec<(Markup, String)> {
+    /// Returns an entry for each series that has a cell that is `shown`.
+    pub fn legend(
+        &self,
+        shown: impl Fn(&Cell) -> bool,
+        scope: PowerScope,
+    ) -> Vec<(Markup, String)> {
         let mut legend = Vec::new();
-        let mut drawn: Vec<&Cell> = Vec::new();
+        let mut invalid_cells: Vec<&Cell> = Vec::new();
         for series in &self.series {
             let Some(first) = series.cells.iter().find(|cell| shown(cell)) else { continue };
-            let scope = Some(first.enclosure())
-                .filter(|scope| of_power && !["the device", "-"].contains(&&**scope));
-            let scope = scope.map(|scope| format!(" (power of {scope})")).unwrap_or_default();
-            legend.push((series.marker(true), format!("{}{scope}", series.label)));
-            drawn.extend(series.cells.iter().filter(|cell| shown(cell) && !cell.valid));
+            let mut label = series.label.clone();
+            let measured = first.enclosure();
+            if scope == PowerScope::Named && !["the device", "-"].contains(&measured.as_str()) {
+                label += &format!(" (power of {measured})");
+            }
+            legend.push((series.marker(true), label));
+            invalid_cells.extend(series.cells.iter().filter(|cell| shown(cell) && !cell.valid));
         }
-        if !drawn.is_empty() {
-            let only_mlperf = drawn.iter().all(|cell| cell.is_only_mlperf_invalid());
+        if !invalid_cells.is_empty() {
+            let only_mlperf = invalid_cells.iter().all(|cell| cell.is_only_mlperf_invalid());
             let hollow = html! { path.marker.hollow.plain d=(MARKERS[0]) {} };
             legend.push((
                 hollow,
@@ -146,13 +137,39 @@ impl<'a> Series<'a> {
         format!("series-{}", self.number % COLOURS)
     }
 
-    /// Its shape tells it apart in a print without colour.
+    /// The shape tells the series apart in a print without colour. An invalid cell is not `filled`.
     pub fn marker(&self, filled: bool) -> Markup {
         let shape = MARKERS[(self.number + self.number / COLOURS) % MARKERS.len()];
         html! { path class={ "marker " (self.class()) @if !filled { " hollow" } } d=(shape) {} }
     }
 }
 
-pub(super) fn place(cell: &Cell, key: &str) -> Option<f64> {
+/// Chooses a numeric key that has several values: the size of a query or batch, or else the last.
+fn axis_key<'a>(cells: &[&Cell], varied: &'a [String]) -> Option<&'a str> {
+    let mut keys = varied.iter().map(String::as_str).collect_vec();
+    keys.retain(|key| !KEYS_WITHOUT_EFFECT_ON_TIME.contains(key));
+    keys.retain(|key| !cells.iter().filter_map(|cell| key_value(cell, key)).all_equal());
+    let size = ["samples_per_query", "batch"].into_iter().find(|key| keys.contains(key));
+    size.or(keys.last().copied())
+}
+
+/// Returns the keys that are needed to tell the series apart.
+fn series_keys(cells: &[&Cell], varied: &[String], axis_key: Option<&str>) -> Vec<String> {
+    let mut keys =
+        varied.iter().filter(|key| Some(key.as_str()) != axis_key).cloned().collect_vec();
+    for optional in KEYS_WITHOUT_EFFECT_ON_TIME {
+        let fewer = keys.iter().filter(|key| *key != optional).cloned().collect_vec();
+        let mut points = cells.iter().map(|cell| {
+            let position = axis_key.and_then(|key| key_value(cell, key)).map(f64::to_bits);
+            (&cell.model, cell.contender(&fewer), position)
+        });
+        if points.all_unique() {
+            keys = fewer;
+        }
+    }
+    keys
+}
+
+pub(super) fn key_value(cell: &Cell, key: &str) -> Option<f64> {
     cell.params.get(key)?.as_f64()
 }

@@ -1,11 +1,12 @@
-//! What a report opens with: the answer, what is invalid, and the table of figures.
+//! The top of the report: the best target for each question, the findings, and the table of
+//! metrics.
 
 use itertools::Itertools;
 use maud::{Markup, html};
 use wattrig_analysis::findings::Severity;
 use wattrig_analysis::results::Cell;
 
-use super::{finding, prose, simulated_tag, tags};
+use super::markup::{cell_tags, finding, tag_if_simulated, with_code_spans};
 use crate::summary::{
     ALL_BARRED, Answer, DescribeCell, Listing, MAX_COLUMNS, ModelAnswers, QUESTIONS, Summary,
     answers, grouped,
@@ -20,16 +21,16 @@ pub(super) fn answer(cells: &[&Cell], varied: &[String]) -> Markup {
         findings.iter().partition(|one| one.finding.severity == Severity::Invalid);
     html! {
         @for model in answers.iter().take(MAX_ROWS) {
-            h3 { (model.model) @if model.simulated { " " (simulated_tag()) } }
+            h3 { (model.model) (tag_if_simulated(model.simulated)) }
             div.cards { @for question in QUESTIONS { (cards(model, question, varied)) } }
         }
         h3 { "What is invalid" }
         @if invalid.is_empty() { p { "Nothing." } }
-        @for alike in invalid { (finding(alike.finding, Some(alike.place()))) }
+        @for group in invalid { (finding(group.finding, Some(group.place()))) }
         @if !warnings.is_empty() {
             details open {
                 summary { "Warnings: " (warnings.iter().map(|one| one.finding.code).join(", ")) }
-                @for alike in warnings { (finding(alike.finding, Some(alike.place()))) }
+                @for group in warnings { (finding(group.finding, Some(group.place()))) }
             }
         }
     }
@@ -37,13 +38,13 @@ pub(super) fn answer(cells: &[&Cell], varied: &[String]) -> Markup {
 
 fn cards(model: &ModelAnswers, question: &str, varied: &[String]) -> Markup {
     let answers = Vec::from_iter(model.answers.iter().filter(|answer| answer.question == question));
-    let is_barred = model.barred_questions.contains(&question);
+    let all_excluded = model.barred_questions.contains(&question);
     html! {
         @for answer in &answers { (card(answer, varied)) }
         @if answers.is_empty() {
             div.card.empty {
                 div.question { (question) }
-                div.note { @if is_barred { (ALL_BARRED) } @else { "no cell has that figure" } }
+                div.note { @if all_excluded { (ALL_BARRED) } @else { "no cell has that metric" } }
             }
         }
     }
@@ -54,15 +55,15 @@ fn card(answer: &Answer, varied: &[String]) -> Markup {
     html! {
         div.card {
             div.question { (question) @if let Some(caveat) = caveat { ": " (caveat) } }
-            (contender(winner, varied))
-            @if let Some(tied) = tied { div.note { "or" } (contender(tied, varied)) }
+            (cell_link(winner, varied))
+            @if let Some(tied) = tied { div.note { "or" } (cell_link(tied, varied)) }
             div { strong { (figure.value) } " " span.note { (figure.spread) } " " (of) }
             @for note in notes { div.note { (note) } }
         }
     }
 }
 
-fn contender(cell: &Cell, varied: &[String]) -> Markup {
+fn cell_link(cell: &Cell, varied: &[String]) -> Markup {
     html! {
         a.winner href={ "#cell-" (cell.index) } { (cell.target) }
         @if !cell.valid { " " span.tag.invalid { "invalid in part" } }
@@ -72,43 +73,50 @@ fn contender(cell: &Cell, varied: &[String]) -> Markup {
 
 pub(super) fn table(cells: &[&Cell], varied: &[String]) -> Markup {
     if cells.len() <= MAX_COLUMNS && varied.is_empty() {
-        return by_column(cells);
+        return table_with_cell_columns(cells);
     }
-    let Listing { titles, rows, figures, legend } = Listing::new(cells, varied);
+    let Listing { titles, rows, metric_columns, legend } = Listing::new(cells, varied);
     html! {
         div.scroll {
-            table.figures.listing {
-                thead { tr { @for (at, title) in titles.iter().enumerate() { th.number[figures.contains(&at)] scope="col" { (title.replace('_', " ")) } } } }
+            table.metrics.listing {
+                thead { tr { @for (column, title) in titles.iter().enumerate() { th.number[metric_columns.contains(&column)] scope="col" { (title.replace('_', " ")) } } } }
                 tbody {
                     @for (row, cell) in rows.iter().zip(cells).take(MAX_ROWS) {
                         tr {
                             td { a href={ "#cell-" (cell.index) } { (cell.index) } }
                             td { (cell.model) }
-                            td { (cell.target) @if cell.simulated { " " (simulated_tag()) } }
-                            @for (at, text) in row.iter().enumerate().skip(3) {
-                                @let (figure, spread) = text.split_at(text.find(['±', '(']).filter(|_| figures.contains(&at)).unwrap_or(text.len()));
-                                td.number[figures.contains(&at)] { (figure) span.note { (spread) } }
+                            td { (cell.target) (tag_if_simulated(cell.simulated)) }
+                            // The row's first three texts are the index, the model and the target.
+                            @for (column, text) in row.iter().enumerate().skip(3) {
+                                @let is_metric = metric_columns.contains(&column);
+                                @let (value, spread) = if is_metric { split_off_spread(text) } else { (text.as_str(), "") };
+                                td.number[is_metric] { (value) span.note { (spread) } }
                             }
                         }
                     }
                 }
             }
         }
-        p.note { (prose(&legend.join(" "))) @if rows.len() > MAX_ROWS { " These are the first " (MAX_ROWS) " cells: results.json has them all." } }
+        p.note { (with_code_spans(&legend.join(" "))) @if rows.len() > MAX_ROWS { " These are the first " (MAX_ROWS) " cells: results.json has them all." } }
     }
 }
 
-fn by_column(cells: &[&Cell]) -> Markup {
+/// Splits a text such as `1.90 W ± 1.5%` into the value and its interval or uncertainty.
+fn split_off_spread(text: &str) -> (&str, &str) {
+    text.split_at(text.find(['±', '(']).unwrap_or(text.len()))
+}
+
+fn table_with_cell_columns(cells: &[&Cell]) -> Markup {
     let summary = Summary::new(cells);
     html! {
         div.scroll {
-            table.figures {
+            table.metrics {
                 thead {
                     tr {
                         td {}
                         @for cell in cells {
                             th scope="col" {
-                                a href={ "#cell-" (cell.index) } { (cell.target) } (tags(cell))
+                                a href={ "#cell-" (cell.index) } { (cell.target) } (cell_tags(cell))
                                 div.note { (cell.model) br; (cell.load()) @if let Some(setup) = cell.setup() { br; (setup) } }
                             }
                         }

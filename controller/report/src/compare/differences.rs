@@ -1,0 +1,216 @@
+//! Finds the differences in how two cells were measured, and refuses those that make a comparison
+//! misleading.
+
+use std::collections::BTreeSet;
+
+use itertools::Itertools;
+use strum::VariantArray;
+use wattrig_analysis::metrics::{MetricName, Source};
+use wattrig_analysis::notation::{counted, param_text};
+use wattrig_analysis::results::Cell;
+use wattrig_analysis::study;
+use wattrig_analysis::study::ChangedCondition;
+use wattrig_records::{RunRecord, is_polling};
+use wattrig_types::Fault;
+
+use super::ComparedCell;
+use crate::summary::DescribeCell;
+
+/// A kind of difference that stops a comparison, unless the user names it in `--allow`.
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    strum::Display,
+    strum::EnumString,
+    strum::VariantArray,
+    strum::VariantNames,
+)]
+#[strum(serialize_all = "lowercase")]
+pub enum Mismatch {
+    /// One cell is simulated, and the other is real.
+    Simulated,
+    /// The USB speeds differ, or only one cell was measured across a network.
+    Links,
+    Data,
+    /// The sensors measured different things, such as a device and a whole host.
+    Scope,
+    /// The scenarios differ, or the sizes or rates of the queries.
+    Load,
+    /// One device name stood for pools of different sizes.
+    Devices,
+}
+
+impl Mismatch {
+    /// Describes each of the two cells, if they have this kind of difference.
+    fn between(self, both: [&ComparedCell; 2], metrics: &[MetricName]) -> Option<[String; 2]> {
+        match self {
+            Self::Simulated => if_different(both, |compared| {
+                Some(if compared.cell.simulated { "simulated" } else { "real" }.into())
+            }),
+            Self::Links => if_different(both, |compared| describe_usb_speeds(compared.record?))
+                .or_else(|| {
+                    if_different(both, |compared| Some(describe_network(compared.record?)))
+                }),
+            Self::Data if both.iter().all(|compared| compared.cell.data_digest.is_some()) => {
+                if_different(both, |compared| {
+                    Some(format!(
+                        "of data with the hash {:.12}",
+                        compared.cell.data_digest?.to_string()
+                    ))
+                })
+            }
+            Self::Data => {
+                if_different(both, |compared| Some(describe_data_folder(compared.record?)))
+            }
+            Self::Scope if metrics.iter().any(|name| name.needs(Source::Power)) => {
+                if_different(both, |compared| {
+                    compared
+                        .cell
+                        .power_scope
+                        .map(|_| format!("the power of {}", compared.cell.enclosure()))
+                })
+            }
+            Self::Load if metrics.iter().any(|name| name.spec().is_per_query) => {
+                if_different(both, describe_actual_load)
+            }
+            Self::Load if metrics.iter().any(|name| !name.is_accuracy()) => {
+                if_different(both, describe_requested_load)
+            }
+            Self::Devices if has_same_device_key(both) => if_different(both, |compared| {
+                Some(format!("of {}", counted(compared.record?.devices.len(), "device")))
+            }),
+            Self::Scope | Self::Load | Self::Devices => None,
+        }
+    }
+
+    fn help(self, both: [&ComparedCell; 2]) -> String {
+        let [old, new] = both.map(describe_requested_load);
+        let remedy = match self {
+            Self::Load if old == new => {
+                "at full load a query's metrics depend on its size and rate, so judge `throughput_per_s` or `energy_per_sample_j`; or, "
+            }
+            Self::Load => {
+                "give both the same `scenario`, `mode`, `samples_per_query` and `target_qps`; or, "
+            }
+            _ => "",
+        };
+        format!("{remedy}if that is the comparison you want, add --allow {self}")
+    }
+}
+
+/// Returns the descriptions of both cells, if both have one and the two differ.
+fn if_different(
+    both: [&ComparedCell; 2],
+    describe: impl Fn(&ComparedCell) -> Option<String>,
+) -> Option<[String; 2]> {
+    let old = describe(both[0])?;
+    let new = describe(both[1])?;
+    (old != new).then_some([old, new])
+}
+
+/// Returns a sentence for each difference between the cells. Fails on a mismatch that is not
+/// allowed.
+pub(super) fn describe(
+    both: [&ComparedCell; 2],
+    metrics: &[MetricName],
+    allowed: &[Mismatch],
+) -> Result<Vec<String>, Fault> {
+    let mut found = Vec::new();
+    for &mismatch in Mismatch::VARIANTS {
+        let Some([old, new]) = mismatch.between(both, metrics) else { continue };
+        let text = format!("the baseline is {old}, and the candidate {new}");
+        if !allowed.contains(&mismatch) {
+            return Err(Fault::new(text, mismatch.help(both)));
+        }
+        found.push(text);
+    }
+    for (what, [was, is]) in settings_to_compare(both) {
+        if was != is {
+            found.push(format!("{what} was {was}, and is {is}"));
+        }
+    }
+    Ok(found)
+}
+
+/// Returns the name of each setting that the reader may want to know of, and its two values.
+fn settings_to_compare(both: [&ComparedCell; 2]) -> Vec<(String, [String; 2])> {
+    let cells @ [old, new] = both.map(|compared| compared.cell);
+    let records = both[0].record.zip(both[1].record).map(<[_; 2]>::from);
+    let mut settings = vec![("the model".to_owned(), cells.map(|cell| cell.model.clone()))];
+    if let Some(records) = records {
+        let hashes = records.map(|run| format!("{:.12}", run.model.sha256.to_string()));
+        settings.push(("the model's hash".into(), hashes));
+    }
+    if let [Some(was), Some(is)] = cells.map(|cell| cell.preprocessing.as_ref()) {
+        settings.push(("the preprocessing".into(), [was, is].map(|one| one.description.clone())));
+    }
+    settings.push(("`polling`".into(), cells.map(|cell| is_polling(&cell.params).to_string())));
+    if let Some(records) = records
+        && has_same_device_key(both)
+    {
+        let names =
+            records.map(|run| run.devices.iter().map(|one| &one.name).sorted().dedup().join(", "));
+        settings.push(("the pool".into(), names));
+    }
+    for (key, was) in old.params.iter().filter(|(key, _)| *key != "polling") {
+        // A key that only one cell has comes from another release of wattrig, and changes nothing.
+        let Some(is) = new.params.get(key) else { continue };
+        let values = [was, is].map(|value| param_text(value).unwrap_or("not given".into()));
+        settings.push((format!("`{key}`"), values));
+    }
+    if let [Some(old), Some(new)] =
+        both.map(|compared| compared.record.zip(compared.cell.per_run.first()))
+    {
+        for ChangedCondition { name, before, after, .. } in study::changed_conditions(old, new) {
+            settings.push((name, [before, after]));
+        }
+    }
+    settings
+}
+
+/// If the key `device` differs, the user expects the devices to differ too.
+fn has_same_device_key([old, new]: [&ComparedCell; 2]) -> bool {
+    old.cell.params.get("device") == new.cell.params.get("device")
+}
+
+/// Leaves out the rate that a peak search found and the size of Offline's query, which are results.
+fn describe_requested_load(compared: &ComparedCell) -> Option<String> {
+    let actual = describe_actual_load(compared)?;
+    Some(if compared.cell.is_at_full_load() {
+        Cell::planned(compared.planned).load()
+    } else {
+        actual
+    })
+}
+
+/// Describes the scenario and the size and rate of the queries. Returns `None` if no run was made.
+fn describe_actual_load(ComparedCell { cell, .. }: &ComparedCell) -> Option<String> {
+    let (min, max) = cell.per_run.iter().map(|run| run.samples).minmax().into_option()?;
+    Some(match cell.text_param("scenario") {
+        "Offline" if min < max => format!("Offline of {min} to {max}"),
+        "Offline" => format!("Offline of {min}"),
+        _ => cell.load(),
+    })
+}
+
+fn describe_usb_speeds(run: &RunRecord) -> Option<String> {
+    let speeds = run.devices.iter().filter_map(|device| device.link.as_ref()?.speed_mbps);
+    let speeds: BTreeSet<String> = speeds.map(|speed| speed.to_string()).collect();
+    (!speeds.is_empty()).then(|| format!("linked at {} Mb/s", speeds.iter().join(" and ")))
+}
+
+fn describe_network(run: &RunRecord) -> String {
+    let mut hosts = run.devices.iter().filter_map(|device| run.hosts.get(&device.host));
+    let is_local = hosts.all(|host| host.hostname == run.controller.hostname);
+    if is_local { "on the controller's own host" } else { "across a network" }.into()
+}
+
+fn describe_data_folder(run: &RunRecord) -> String {
+    match &run.data.folder {
+        Some(folder) => format!("of {} images from {folder}", run.data.samples),
+        None => "of random inputs".into(),
+    }
+}

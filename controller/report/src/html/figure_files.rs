@@ -1,0 +1,50 @@
+//! Collects the report's figures as SVG files, and returns the HTML that shows each one.
+
+use maud::{Markup, html};
+
+use super::drawing::Drawing;
+use super::panels::PanelFigure;
+
+pub(super) const FOLDER: &str = "figures";
+
+/// The name and the text of each SVG file.
+#[derive(Default)]
+pub(super) struct FigureFiles(pub Vec<(String, String)>);
+
+/// Whether wattrig could have written a file of this name. Other files belong to the user.
+pub(super) fn is_figure(file: &str) -> bool {
+    let Some(name) = file.strip_suffix(".svg") else { return false };
+    let names_without_digits =
+        ["cell--latency", "cell--timeline", "cell--close-up", "cell--profile-"];
+    super::paper::FILE_NAMES.contains(&name)
+        || names_without_digits.contains(&name.replace(|c: char| c.is_ascii_digit(), "").as_str())
+}
+
+impl FigureFiles {
+    pub fn add_drawing(&mut self, name: &str, drawing: &Drawing, caption: Markup) -> Markup {
+        self.add_file(name, drawing, html! { div.scroll.wide { (drawing.inline()) } }, caption)
+    }
+
+    pub fn add_panels(
+        &mut self,
+        name: &str,
+        label: &str,
+        panels: &PanelFigure,
+        caption: Markup,
+    ) -> Markup {
+        self.add_file(name, &panels.to_drawing(label), panels.inline(), caption)
+    }
+
+    fn add_file(
+        &mut self,
+        name: &str,
+        drawing: &Drawing,
+        inline: Markup,
+        caption: Markup,
+    ) -> Markup {
+        let file = format!("{name}.svg");
+        let link = html! { a.file href={ (FOLDER) "/" (file) } { "SVG" } };
+        self.0.push((file, drawing.to_file()));
+        html! { figure id=(name) { (inline) figcaption { (caption) " " (link) } } }
+    }
+}

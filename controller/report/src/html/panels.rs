@@ -1,0 +1,89 @@
+//! A figure that has several plots ("panels") and one legend. In the page the panels flow to fit
+//! the window. In an SVG file they are fixed in a grid.
+
+use maud::{Markup, html};
+
+use super::drawing::{BOTTOM_MARGIN, Drawing, LEFT, TOP, shortened, simulated_mark};
+
+const PANEL_WIDTH: f64 = 430.0;
+pub(super) const RIGHT: f64 = PANEL_WIDTH - 14.0;
+/// The room for the symbol of one entry of the legend.
+const SYMBOL_WIDTH: f64 = 30.0;
+const LEGEND_ROW_HEIGHT: f64 = 20.0;
+/// A high estimate of the width of one letter.
+const LETTER_WIDTH: f64 = 6.6;
+
+pub(super) struct PanelFigure {
+    pub panels: Vec<Drawing>,
+    pub columns: usize,
+    /// Each entry's symbol, drawn around the origin, and its label.
+    pub legend: Vec<(Markup, String)>,
+}
+
+/// Adds a title to `plot`, which must draw its own axes, between [`TOP`] and `bottom`.
+pub(super) fn panel(
+    title: &str,
+    label: &str,
+    bottom: f64,
+    simulated: bool,
+    plot: Markup,
+) -> Drawing {
+    let max_title_chars = if simulated { 38 } else { 48 };
+    let body = html! {
+        text.title x=(LEFT) y=(TOP - 8.0) { (shortened(title, max_title_chars)) }
+        (simulated_mark(simulated, RIGHT))
+        (plot)
+    };
+    let height = bottom + BOTTOM_MARGIN + 6.0;
+    Drawing { width: PANEL_WIDTH, height, label: format!("{title}: {label}"), body }
+}
+
+impl PanelFigure {
+    /// If each row has only one panel, the panels are put side by side.
+    pub fn from_rows(rows: Vec<Vec<Drawing>>, legend: Vec<(Markup, String)>) -> Self {
+        let widest = rows.iter().map(Vec::len).max().unwrap_or(0);
+        let panels: Vec<Drawing> = rows.into_iter().flatten().collect();
+        Self { columns: if widest > 1 { widest } else { panels.len() }, panels, legend }
+    }
+
+    pub fn inline(&self) -> Markup {
+        html! {
+            div.legend {
+                @for (symbol, label) in &self.legend {
+                    span { svg.drawing viewBox="-13 -8 26 16" aria-hidden="true" { (symbol) } (label) }
+                }
+            }
+            div.panels { @for panel in &self.panels { (panel.inline()) } }
+        }
+    }
+
+    pub fn to_drawing(&self, label: &str) -> Drawing {
+        let width = PANEL_WIDTH * self.columns as f64;
+        let mut parts = Vec::new();
+        let mut x = LEFT;
+        let mut y = LEGEND_ROW_HEIGHT * 0.7;
+        for (symbol, label) in &self.legend {
+            let label = shortened(label, ((width - LEFT - SYMBOL_WIDTH) / LETTER_WIDTH) as usize);
+            let length = SYMBOL_WIDTH + LETTER_WIDTH * label.chars().count() as f64;
+            if x > LEFT && x + length > width {
+                x = LEFT;
+                y += LEGEND_ROW_HEIGHT;
+            }
+            parts.push(translated(x + 13.0, y, &html! { (symbol) text x="17" y="4" { (label) } }));
+            x += length + 10.0;
+        }
+        y += LEGEND_ROW_HEIGHT * 0.7;
+        for row in self.panels.chunks(self.columns) {
+            for (column, panel) in row.iter().enumerate() {
+                parts.push(translated(PANEL_WIDTH * column as f64, y, &panel.body));
+            }
+            y += row.iter().map(|panel| panel.height).fold(0.0, f64::max);
+        }
+        let body = html! { @for part in parts { (part) } };
+        Drawing { width, height: y, label: label.into(), body }
+    }
+}
+
+pub(super) fn translated(x: f64, y: f64, content: &Markup) -> Markup {
+    html! { g transform=(format!("translate({x:.1} {y:.1})")) { (content) } }
+}

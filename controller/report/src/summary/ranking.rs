@@ -1,0 +1,129 @@
+//! Ranks cells by one metric, and says whether the best cell is clearly ahead of the others.
+
+use wattrig_analysis::metrics::{Better, MetricName};
+use wattrig_analysis::notation::{MetricText, format_metric};
+use wattrig_analysis::results::Cell;
+use wattrig_analysis::statistics::Ratio;
+
+use crate::summary::DescribeCell;
+
+/// A single run has no interval, so a lead of less than this factor may be noise.
+const MIN_SINGLE_RUN_LEAD: f64 = 1.2;
+
+/// One question, and the cells that may answer it.
+pub(super) struct Ranking<'a> {
+    pub question: &'static str,
+    pub name: MetricName,
+    pub cells: Vec<&'a Cell>,
+    /// The cells that have the metric, but cannot win because they are invalid or overloaded.
+    pub excluded: Vec<&'a Cell>,
+    pub rival_kind: RivalKind,
+}
+
+/// What the winner must be clearly ahead of.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum RivalKind {
+    OtherTargets,
+    OtherCells,
+}
+
+impl<'a> Ranking<'a> {
+    /// Puts the best cell first.
+    pub fn rank(&mut self) {
+        let name = self.name;
+        let sign = if name.spec().better == Better::Higher { -1.0 } else { 1.0 };
+        self.cells.sort_by(|a, b| {
+            let [a, b] = [a, b].map(|cell| sign * cell.value(name).unwrap_or_default());
+            a.total_cmp(&b)
+        });
+    }
+
+    /// Returns the winner and its closest rival. The cells must be sorted.
+    pub fn winner_and_rival(&self) -> Option<(&'a Cell, Option<&'a Cell>)> {
+        let (&first, rest) = self.cells.split_first()?;
+        if self.rival_kind == RivalKind::OtherCells {
+            // A cell with a lower rank may be so uncertain that it ties with the winner.
+            let tied = rest.iter().find(|other| !can_tell_apart(first, other, self.name));
+            return Some((first, tied.or(rest.first()).copied()));
+        }
+        let rival = rest.iter().copied().find(|cell| cell.target != first.target);
+        // The question is which target wins, so any of its cells that is clearly ahead will do.
+        let mut ahead = self.cells.iter().copied().take_while(|cell| cell.target == first.target);
+        let clear_winner =
+            rival.and_then(|rival| ahead.find(|cell| can_tell_apart(cell, rival, self.name)));
+        Some((clear_winner.unwrap_or(first), rival))
+    }
+
+    pub fn are_rivals(&self, one: &Cell, other: &Cell) -> bool {
+        match self.rival_kind {
+            RivalKind::OtherTargets => one.target != other.target,
+            RivalKind::OtherCells => one.index != other.index,
+        }
+    }
+
+    /// Returns an excluded rival whose value is at least as good as the winner's. The rival cannot
+    /// win, but the winner has not beaten it. The energy of an overloaded cell does not count: it
+    /// is low only because the cell never paused.
+    pub fn challenger(&self, winner: &Cell) -> Option<&'a Cell> {
+        let mut rivals = self.excluded.iter().copied().filter(|cell| self.are_rivals(winner, cell));
+        rivals.find(|cell| {
+            let counts = self.name != MetricName::EnergyPerSampleJ || cell.kept_up();
+            let is_lower = cell.value(self.name) < winner.value(self.name);
+            counts && (is_lower || !can_tell_apart(winner, cell, self.name))
+        })
+    }
+
+    /// Returns a name such as `coral in cell 2`. The load is added if the scenario has a rate.
+    pub fn name_of(&self, cell: &Cell) -> String {
+        let load = if cell.is_paced() { format!(" ({})", cell.load()) } else { String::new() };
+        format!("{} in cell {}{load}", cell.target, cell.index)
+    }
+
+    pub fn value_of(&self, cell: &Cell) -> MetricText {
+        let metric = cell.metric(self.name).unwrap_or_default();
+        format_metric(metric.value.unwrap_or_default(), metric, self.name.spec().unit)
+    }
+
+    /// Describes the winner's lead over a rival.
+    pub fn margin(&self, winner: &Cell, rival: &Cell) -> String {
+        let [best, other] = [winner, rival].map(|cell| cell.metric(self.name).unwrap_or_default());
+        let value = self.value_of(rival);
+        let value = if other.uncertainty.is_some() { value.to_string() } else { value.value };
+        let rival_text = match self.rival_kind {
+            RivalKind::OtherTargets => format!("{} at its best, {value}", rival.target),
+            RivalKind::OtherCells => format!("{}, {value}", self.name_of(rival)),
+        };
+        let is_tie = !can_tell_apart(winner, rival, self.name);
+        if let Some(difference) = winner.paired_difference(rival, self.name) {
+            let verdict =
+                if is_tie { "the paired interval cannot tell it from" } else { "ahead of" };
+            return format!("{verdict} {rival_text}: {}", difference.delta);
+        }
+        let factor = lead(best.value.unwrap_or_default(), other.value.unwrap_or_default());
+        match (is_tie, best.low.and(other.low)) {
+            (true, None) => format!("a single run cannot tell it from {rival_text}"),
+            (true, _) => format!("the intervals cannot tell it from {rival_text}"),
+            _ if self.name.is_accuracy() => format!("ahead of {rival_text}"),
+            (_, None) => format!("{factor:.2} times ahead of {rival_text}, in a single run"),
+            _ => format!("{factor:.2} times ahead of {rival_text}"),
+        }
+    }
+}
+
+/// Returns the larger value divided by the smaller.
+fn lead(one: f64, other: f64) -> f64 {
+    (one / other).max(other / one)
+}
+
+/// Whether the two values clearly differ. They must differ both by the interval that `wattrig
+/// compare` uses, if there is one, and by their uncertainties.
+pub(super) fn can_tell_apart(one: &Cell, other: &Cell, name: MetricName) -> bool {
+    if let Some(difference) = one.paired_difference(other, name) {
+        return !difference.delta.may_be_zero();
+    }
+    let is_noise = match (one.ratio_to(other, name), one.value(name).zip(other.value(name))) {
+        (Some(ratio), _) => ratio.may_be_one(),
+        (None, values) => values.is_some_and(|(a, b)| lead(a, b) < MIN_SINGLE_RUN_LEAD),
+    };
+    !is_noise && !one.ratio_by_uncertainty(other, name).is_some_and(Ratio::may_be_one)
+}
