@@ -85,7 +85,7 @@ fn bare_loop(bench: &Bench) -> Polling {
     const CONVERSION_READY: u16 = 0b10;
     // The addresses of the chip's registers.
     let [config, shunt, bus, power] = [0, 1, 2, 3];
-    wattrig_sut::sim::sharpen_sleep();
+    wattrig_sut::sim::make_sleep_precise();
     let mut chip = ChipModel::new(LiveWire::new(&bench.path("wire")), Ohms(0.1));
     chip.write(config, CONFIG_8X_1X).unwrap();
     let started = Instant::now();

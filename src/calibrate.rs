@@ -133,7 +133,7 @@ fn parse_quantity<T: FromStr<Err = String>>(answer: &str) -> Result<T, Fault> {
 
 /// Removes the tiny error that converting a unit, such as mA to A, leaves in a binary fraction.
 fn rounded(value: f64) -> f64 {
-    wattrig_types::text::to_digits(value, 12)
+    wattrig_types::text::round_to_digits(value, 12)
 }
 
 fn difference(sensor: f64, meter: f64) -> String {

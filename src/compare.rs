@@ -14,7 +14,7 @@ use crate::terminal::{BOLD, DIM, ERROR, GOOD, print, print_styled};
 pub fn run(arguments: &Compare) -> Result<Exit, Fault> {
     let folders = [&arguments.baseline, &arguments.candidate].map(|path| Folder::open(path));
     if let Some(path) = &arguments.junit {
-        folders.iter().flatten().try_for_each(|folder| folder.protect(path))?;
+        folders.iter().flatten().try_for_each(|folder| folder.check_not_raw(path))?;
     }
     let comparison = compare(arguments, folders);
     if let Some(path) = &arguments.junit {

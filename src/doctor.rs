@@ -1,7 +1,7 @@
 //! `wattrig doctor`: checks a lab's hosts, devices and sensors, and prints a table of each.
 
 use console::Style;
-use wattrig_agent::device::at_hand;
+use wattrig_agent::device::local_device_names;
 use wattrig_analysis::HEALTH_COLUMNS;
 use wattrig_analysis::findings::merge_similar_faults;
 use wattrig_analysis::notation::{tag_simulated, time};
@@ -19,8 +19,11 @@ use crate::{embedded, install, signals};
 pub async fn run(Doctor { lab: lab_file, wiring, model, json }: Doctor) -> Result<Exit, Fault> {
     let mut lab = open_lab(lab_file.as_deref()).await?;
     let models = model.iter().map(|path| ModelSource::open(path)).collect::<Result<Vec<_>, _>>()?;
-    let mut local_devices =
-        if lab_file.is_none() { at_hand(install::places()?)? } else { Vec::new() };
+    let mut local_devices = if lab_file.is_none() {
+        local_device_names(install::runtimes_folder_for_agent()?)?
+    } else {
+        Vec::new()
+    };
     let _agents = embedded::add_missing_devices(&mut lab, local_devices.chunks_mut(1))?;
     let (progress, display) = ProgressDisplay::start();
     let check = async {

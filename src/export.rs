@@ -16,7 +16,7 @@ pub fn run(Export { dir, format, output, run }: Export) -> Result<Exit, Fault> {
         return Err(Fault::new("--run is only for --format perfetto", "leave it out"));
     }
     let folder = Folder::open(&dir)?;
-    output.iter().try_for_each(|path| folder.protect(path))?;
+    output.iter().try_for_each(|path| folder.check_not_raw(path))?;
     let exporter = Exporter::read(&folder)?;
     exporter.omissions().iter().for_each(|omission| terminal::warn(omission));
     let output = output.as_deref();

@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::time::Duration;
 
-use wattrig_controller::init::{AgentKind, LAB_FILE, Made, NewHost, init};
+use wattrig_controller::init::{AgentKind, InitOutcome, LAB_FILE, NewHost, init};
 use wattrig_types::Fault;
 
 use crate::arguments::Init;
@@ -17,7 +17,8 @@ pub fn run(Init { hosts, power, days, output }: Init) -> Result<Exit, Fault> {
         .into_iter()
         .flat_map(|(hosts, agent)| hosts.into_iter().map(move |host| NewHost::parse(&host, agent)));
     let folder = output.unwrap_or_default();
-    let Made { files, certified, lacking } = init(&folder, given.collect(), DAY * days)?;
+    let InitOutcome { files, certified, missing_lines: lacking } =
+        init(&folder, given.collect(), DAY * days)?;
 
     files.iter().for_each(|file| print(&format!("wrote {}\n", folder.join(file).display())));
     if files.is_empty() {

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use serde::Serialize;
 use wattrig_controller::ModelSource;
-use wattrig_model::Census;
+use wattrig_model::WorkCount;
 use wattrig_types::{Fault, ModelFormat, Sha256, TensorSpec};
 
 use crate::exit::Exit;
@@ -50,7 +50,7 @@ pub fn run(argument: &Path, json: bool) -> Result<Exit, Fault> {
 impl Inspection {
     fn of(source: &ModelSource) -> Self {
         let model = source.in_format(source.formats()[0]);
-        let work_count = Census::of(&model, source.path());
+        let work_count = WorkCount::of(&model, source.path());
         Self {
             name: source.name().into(),
             format: model.format,

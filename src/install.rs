@@ -28,7 +28,7 @@ pub fn run(names: &[String]) -> Result<Exit, Fault> {
 }
 
 /// Returns the folder in which an agent looks for runtimes, unless its configuration names others.
-pub fn places() -> Result<RuntimesFolder, Fault> {
+pub fn runtimes_folder_for_agent() -> Result<RuntimesFolder, Fault> {
     runtimes_folder().map(RuntimesFolder)
 }
 

@@ -32,7 +32,7 @@ impl Log {
         let dropped = Arc::clone(&log.dropped);
         let thread = std::thread::Builder::new().name("log".into());
         thread.spawn(move || write_entries(&entries, &dropped)).map_err(|error| {
-            Fault::caused("cannot start a thread", &error, "raise this user's limit on threads")
+            Fault::with_cause("cannot start a thread", &error, "raise this user's limit on threads")
         })?;
         let writer = log.clone();
         let format = tracing_subscriber::fmt().with_writer(move || writer.clone());

@@ -71,7 +71,11 @@ fn run(command: Command) -> Exit {
     );
     dispatch(command).unwrap_or_else(|fault| {
         terminal::print_fault(&fault);
-        if has_results && fault.is(Fault::UNWRITABLE) { Exit::Incomplete } else { Exit::BadInput }
+        if has_results && fault.has_code(Fault::UNWRITABLE) {
+            Exit::Incomplete
+        } else {
+            Exit::BadInput
+        }
     })
 }
 
@@ -130,7 +134,7 @@ fn dispatch(command: Command) -> Result<Exit, Fault> {
 fn block_on(command: impl Future<Output = Result<Exit, Fault>>) -> Result<Exit, Fault> {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
     let help = "raise this user's limit on open files";
-    let runtime = runtime.map_err(|error| Fault::caused("cannot start", &error, help))?;
+    let runtime = runtime.map_err(|error| Fault::with_cause("cannot start", &error, help))?;
     let outcome = runtime.block_on(command);
     // After Ctrl-C, do not wait for images that are still being decoded.
     runtime.shutdown_background();

@@ -101,7 +101,7 @@ impl StudyCommand {
         resumes: bool,
         progress: &Progress,
     ) -> Outcome {
-        let host = ThisHost { has_stick: is_plugged_in, cpu_refusal: Cpu::refusal };
+        let host = ThisHost { has_stick: is_plugged_in, cpu_refusal: Cpu::why_cannot_load };
         let mut planner = Planner::new(study);
         planner.choose_devices(&lab, host, |name| embedded::can_supply(name, &lab), progress).await;
         let _agents = match embedded::add_missing_devices(&mut lab, planner.targets()) {
@@ -140,12 +140,12 @@ impl StudyCommand {
         if let Some(folder) = resumed {
             schedule.resume(folder, progress).map_err(|fault| vec![fault])?;
         }
-        if schedule.is_of_file() {
+        if schedule.is_from_study_file() {
             schedule.check_lab().await?;
         }
         if !self.dry_run {
             schedule.lease(self.lab.wait, progress).await.map_err(|fault| vec![fault])?;
-            if schedule.is_of_file() {
+            if schedule.is_from_study_file() {
                 schedule.check_loading(progress).await?;
             }
         }

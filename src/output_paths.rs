@@ -66,11 +66,11 @@ pub fn newest_of_study(study: &str) -> Option<PathBuf> {
 pub fn save(path: &Path, text: &str) -> Result<(), Fault> {
     let written = fs::create_dir_all(path.with_file_name("")).and_then(|()| {
         let mut file = fs::File::create(path)?;
-        file.write_all(text.as_bytes()).or_else(|error| files::give_up_writing(path, error))
+        file.write_all(text.as_bytes()).or_else(|error| files::clean_up_failed_write(path, error))
     });
     written.map_err(|error| {
         let help = "name a file that you can write to, on a disk with room";
-        Fault::caused(format!("cannot write {}", path.display()), &error, help)
-            .coded(Fault::UNWRITABLE)
+        Fault::with_cause(format!("cannot write {}", path.display()), &error, help)
+            .with_code(Fault::UNWRITABLE)
     })
 }

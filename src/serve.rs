@@ -13,7 +13,7 @@ use crate::{install, terminal};
 
 pub async fn device_agent(arguments: Agent) -> Result<Exit, Fault> {
     let cache_dir = cache_dir()?.join("agent");
-    let installed = install::places()?;
+    let installed = install::runtimes_folder_for_agent()?;
     serve(arguments, |flags| wattrig_agent::device::bind(flags, cache_dir, installed)).await
 }
 

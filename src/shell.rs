@@ -21,7 +21,7 @@ pub fn print_completions(shell: Shell) -> Exit {
 pub fn write_man_pages(folder: &Path) -> Result<Exit, Fault> {
     clap_mangen::generate_to(Arguments::command(), folder).map_err(|error| {
         let message = format!("cannot write the man pages in {}", folder.display());
-        Fault::caused(message, &error, "give a folder that exists, and that you can write to")
+        Fault::with_cause(message, &error, "give a folder that exists, and that you can write to")
     })?;
     Ok(Exit::Success)
 }

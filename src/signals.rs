@@ -95,5 +95,5 @@ pub fn print_stop_message() {
 
 fn cannot_listen(error: std::io::Error) -> Fault {
     let help = "raise this user's limits on open files and threads";
-    Fault::caused("cannot listen for signals", &error, help)
+    Fault::with_cause("cannot listen for signals", &error, help)
 }

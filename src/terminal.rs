@@ -9,7 +9,7 @@ use comfy_table::presets::NOTHING;
 use console::Style;
 use serde::Serialize;
 use wattrig_types::Fault;
-use wattrig_types::escape::{on_one_line, visible, visible_json};
+use wattrig_types::escape::{for_terminal, json_for_terminal, on_one_line};
 
 pub const BOLD: Style = Style::new().bold();
 pub const DIM: Style = Style::new().dim();
@@ -35,7 +35,7 @@ impl Stream {
     }
 
     pub fn write_styled(self, text: &str, style: Style) {
-        let text = visible(text);
+        let text = for_terminal(text);
         match self {
             Self::Output if OUTPUT_ERROR.get().is_some() => {}
             Self::Output => {
@@ -64,7 +64,7 @@ pub fn check_output() -> Result<(), Fault> {
     let Some(error) = lost else { return Ok(()) };
     let help = "what was printed is cut off: free some space there, or send it to another disk. \
                 A results folder is not affected, and `wattrig report` prints it again";
-    Err(Fault::caused("cannot write to standard output", error, help))
+    Err(Fault::with_cause("cannot write to standard output", error, help))
 }
 
 pub fn print(text: &str) {
@@ -77,7 +77,7 @@ pub fn print_styled(text: &str, style: Style) {
 
 pub fn print_json(value: &impl Serialize) {
     let json = serde_json::to_string_pretty(value).expect("every map's keys are strings");
-    print(&format!("{}\n", visible_json(&json)));
+    print(&format!("{}\n", json_for_terminal(&json)));
 }
 
 /// The first row is the heading.
@@ -113,7 +113,7 @@ fn note_labelled(label: &str, style: Style, text: &str) {
 pub fn format_help(text: &str) -> String {
     let lines =
         textwrap::Options::new(TEXT_WIDTH).initial_indent("  ").subsequent_indent("        ");
-    textwrap::fill(&format!("help: {}", visible(text)), lines.break_words(false))
+    textwrap::fill(&format!("help: {}", for_terminal(text)), lines.break_words(false))
 }
 
 pub fn format_table(rows: Vec<Vec<String>>) -> String {

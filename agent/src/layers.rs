@@ -73,7 +73,7 @@ impl Flags {
         // The file is valid, so only a variable can cause an error here.
         self.merge(file, variables).map_err(|error| {
             let help = "correct or unset the WATTRIG_* variable for that key";
-            Fault::caused("a variable in the environment is wrong", &error, help)
+            Fault::with_cause("a variable in the environment is wrong", &error, help)
         })
     }
 

@@ -19,7 +19,7 @@ pub(crate) fn number(path: &Path) -> Result<f64, Fault> {
             io::ErrorKind::PermissionDenied => "let this user read it: docs/sensors.md shows how",
             _ => CHECK_THE_WIRING,
         };
-        Fault::caused(format!("cannot read {}", path.display()), &error, help)
+        Fault::with_cause(format!("cannot read {}", path.display()), &error, help)
     })?;
     let number: i64 = text.trim().parse().map_err(|_| {
         let message = format!("{} holds {:?}, which is no number", path.display(), text.trim());

@@ -84,7 +84,7 @@ impl v1::Sample {
 
 fn decode<M: prost::Message + Default>(bytes: Bytes, nested: NestedLists) -> Result<M, WireError> {
     // A field takes at least one byte, so a short message needs no counting.
-    if bytes.len() > limits::MESSAGE_FIELDS {
+    if bytes.len() > limits::MAX_MESSAGE_FIELDS {
         let mut count = 0;
         count_fields(&bytes, nested, &mut count)?;
     }
@@ -112,7 +112,7 @@ fn count_fields(mut bytes: &[u8], nested: NestedLists, count: &mut usize) -> Res
 
 fn add_within_limit(count: &mut usize, fields: usize) -> Result<(), WireError> {
     *count += fields;
-    if *count > limits::MESSAGE_FIELDS { Err(WireError::TooManyFields) } else { Ok(()) }
+    if *count > limits::MAX_MESSAGE_FIELDS { Err(WireError::TooManyFields) } else { Ok(()) }
 }
 
 #[cfg(test)]
@@ -150,8 +150,14 @@ mod tests {
                 other => other.map(|_| true).unwrap(),
             }
         };
-        assert_eq!(requests_with_list_of(limits::MESSAGE_FIELDS - 5).map(is_accepted), [true; 6]);
-        assert_eq!(requests_with_list_of(limits::MESSAGE_FIELDS).map(is_accepted), [false; 6]);
-        assert!(is_accepted(inline(vec![tensor(vec![1], vec![8; 4 * limits::MESSAGE_FIELDS])])));
+        assert_eq!(
+            requests_with_list_of(limits::MAX_MESSAGE_FIELDS - 5).map(is_accepted),
+            [true; 6]
+        );
+        assert_eq!(requests_with_list_of(limits::MAX_MESSAGE_FIELDS).map(is_accepted), [false; 6]);
+        assert!(is_accepted(inline(vec![tensor(
+            vec![1],
+            vec![8; 4 * limits::MAX_MESSAGE_FIELDS]
+        )])));
     }
 }

@@ -20,7 +20,7 @@ pub enum WireError {
     Missing(&'static str),
     #[error("a message holds a hash of {0} bytes, not 32")]
     Hash(usize),
-    #[error("a message has over {} fields", crate::limits::MESSAGE_FIELDS)]
+    #[error("a message has over {} fields", crate::limits::MAX_MESSAGE_FIELDS)]
     TooManyFields,
     #[error(transparent)]
     Tensor(#[from] TensorError),

@@ -17,7 +17,7 @@ mod transport;
 pub use clock::Clock;
 pub use convert::{WireError, hash_from_wire, hash_to_wire};
 pub use status::{fault_from_status, status};
-pub use transport::{ConnectError, SILENCE, connect, server};
+pub use transport::{ConnectError, DEAD_PEER_TIMEOUT, connect, server};
 
 /// The revision of `wattrig.v1` that this build has. Raise it when the protocol gains something
 /// that the other side of a connection may need to know about.

@@ -6,26 +6,26 @@ use wattrig_types::Fault;
 use crate::status::status;
 
 /// The size of one message, which can hold a batch of samples or a model's outputs.
-pub const MESSAGE_BYTES: usize = 256 << 20;
+pub const MAX_MESSAGE_BYTES: usize = 256 << 20;
 /// The fields of one message, at any depth. A field of two bytes can take a hundred in memory.
-pub const MESSAGE_FIELDS: usize = 1 << 20;
+pub const MAX_MESSAGE_FIELDS: usize = 1 << 20;
 /// The devices or sensors that one request can name.
-pub const NAMES: usize = 1024;
-pub const NAME_BYTES: usize = 256;
+pub const MAX_NAMES_PER_REQUEST: usize = 1024;
+pub const MAX_NAME_BYTES: usize = 256;
 /// Open connections. One controller opens about five to each agent.
-pub const CONNECTIONS: usize = 256;
+pub const MAX_CONNECTIONS: usize = 256;
 /// gRPC calls in progress. One controller has about five with each agent.
-pub const CALLS: usize = 256;
+pub const MAX_CALLS: usize = 256;
 /// Worker processes. Each open device has one.
-pub const WORKERS: usize = 128;
+pub const MAX_WORKERS: usize = 128;
 /// The samples that can wait for an answer from one device. The device may have two more batches
 /// for each request that it runs at the same time.
-pub const SAMPLES_OWED: usize = 1 << 20;
+pub const MAX_UNANSWERED_SAMPLES: usize = 1 << 20;
 /// The bytes queued for one worker, or for one controller. When a queue is full, its sender waits.
-pub const QUEUE_BYTES: usize = 32 << 20;
+pub const MAX_QUEUE_BYTES: usize = 32 << 20;
 /// The uploaded files that an agent keeps. Above this number, or above the agent's setting
 /// `cache_size`, the least recently used files are deleted.
-pub const CACHE_FILES: usize = 1 << 21;
+pub const MAX_CACHE_FILES: usize = 1 << 21;
 
 /// The error for a request that exceeds a limit: "an agent takes at most `max` `what`".
 pub fn refusal(what: &str, max: impl std::fmt::Display, help: &str) -> Status {
@@ -35,12 +35,16 @@ pub fn refusal(what: &str, max: impl std::fmt::Display, help: &str) -> Status {
 
 /// Refuses a request that has too many names, or a name that is too long.
 pub fn check_names<'a>(names: impl ExactSizeIterator<Item = &'a String>) -> Result<(), Status> {
-    if names.len() > NAMES {
-        return Err(refusal("names in a request", NAMES, "ask for fewer at a time"));
+    if names.len() > MAX_NAMES_PER_REQUEST {
+        return Err(refusal(
+            "names in a request",
+            MAX_NAMES_PER_REQUEST,
+            "ask for fewer at a time",
+        ));
     }
     match names.map(String::len).max() {
-        Some(longest) if longest > NAME_BYTES => {
-            Err(refusal("bytes in a name", NAME_BYTES, "use a shorter name"))
+        Some(longest) if longest > MAX_NAME_BYTES => {
+            Err(refusal("bytes in a name", MAX_NAME_BYTES, "use a shorter name"))
         }
         _ => Ok(()),
     }

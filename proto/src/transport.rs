@@ -17,7 +17,7 @@ const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 const PING_INTERVAL: Duration = Duration::from_secs(5);
 const PING_TIMEOUT: Duration = Duration::from_secs(15);
 /// A connection fails within this time if the other side disappears without closing it.
-pub const SILENCE: Duration = PING_INTERVAL.saturating_add(PING_TIMEOUT);
+pub const DEAD_PEER_TIMEOUT: Duration = PING_INTERVAL.saturating_add(PING_TIMEOUT);
 
 /// The size of an HTTP/2 frame. With the default of 16 kB, one image would take ten writes.
 const FRAME_BYTES: u32 = 1 << 20;
@@ -56,7 +56,7 @@ async fn connect_with_tls(
     let host = uri.host().unwrap_or_default().to_owned();
     let socket = HttpConnector::new().oneshot(uri).await.map_err(io::Error::other)?.into_inner();
     socket.set_nodelay(true)?;
-    tls.greet(&host, socket).await.map(TokioIo::new)
+    tls.connect(&host, socket).await.map(TokioIo::new)
 }
 
 impl ConnectError {
@@ -64,7 +64,7 @@ impl ConnectError {
     pub fn of(error: &(dyn Error + 'static)) -> Self {
         let mut causes = std::iter::successors(Some(error), |&error| error.source());
         let root_cause = causes.clone().last().unwrap_or(error).to_string();
-        match causes.find_map(|cause| crate::tls::refusal(cause.downcast_ref()?)) {
+        match causes.find_map(|cause| crate::tls::handshake_fault(cause.downcast_ref()?)) {
             Some(fault) => Self::Refused(fault),
             // The TLS library's message for this case refers to its own manual. The HTTP/2 library
             // keeps only the text of the error, so the text is all that can be checked.
@@ -84,5 +84,5 @@ pub fn server() -> Server {
         .http2_keepalive_timeout(Some(PING_TIMEOUT))
         // At HTTP/2's limit a client waits with no message. The agent's own limit gives an error,
         // so the agent's limit must be the lower one.
-        .max_concurrent_streams(Some(2 * limits::CALLS as u32))
+        .max_concurrent_streams(Some(2 * limits::MAX_CALLS as u32))
 }

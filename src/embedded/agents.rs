@@ -8,7 +8,7 @@ use std::path::Path;
 use tempfile::TempDir;
 use toml::Table;
 use wattrig_controller::Lab;
-use wattrig_proto::tls::{Authority, Credentials, NEVER, Role};
+use wattrig_proto::tls::{Authority, Credentials, NEVER_EXPIRES, Role};
 use wattrig_types::Fault;
 
 use super::child::{AgentLauncher, ChildAgent, LOOPBACK};
@@ -30,8 +30,10 @@ impl Agents {
         let private = std::fs::Permissions::from_mode(0o700);
         let folder = tempfile::Builder::new().prefix(FOLDER_PREFIX).permissions(private).tempdir();
         let authority = Authority::new()?;
-        let controller =
-            Credentials::parse(authority.for_controller(NEVER)?.as_bytes(), Role::Controller)?;
+        let controller = Credentials::parse(
+            authority.for_controller(NEVER_EXPIRES)?.as_bytes(),
+            Role::Controller,
+        )?;
         Ok(Self {
             children: Vec::new(),
             folder: folder.map_err(cannot_start)?,
@@ -58,7 +60,7 @@ impl Agents {
             folder: self.folder().into(),
             number: self.children.len(),
             config: config.clone(),
-            certificate: self.authority.for_host(LOOPBACK, NEVER)?,
+            certificate: self.authority.for_host(LOOPBACK, NEVER_EXPIRES)?,
         };
         let child = ChildAgent::start(launcher).map_err(cannot_start)?;
         lab.hosts.insert(host.into(), child.address.clone());
@@ -79,5 +81,5 @@ impl Agents {
 
 pub fn cannot_start(error: io::Error) -> Fault {
     let help = "see any message above; TMPDIR must be writable, and loopback must be up";
-    Fault::caused("cannot start the embedded lab", &error, help)
+    Fault::with_cause("cannot start the embedded lab", &error, help)
 }

@@ -83,7 +83,7 @@ pub fn sensor_on(wire: &str) -> Table {
 fn kind_of(name: &str, lab: &Lab) -> Result<DeviceName, Fault> {
     if name == DeviceKind::Command.to_string() {
         let message = "only an agent's own configuration can start a program as a device";
-        return Err(Fault::new(message, DeviceKind::DECLARE_COMMAND));
+        return Err(Fault::new(message, DeviceKind::COMMAND_HELP));
     }
     name.parse().map_err(|_| {
         let local = Vec::from_iter(DeviceKind::named().map(|kind| kind.to_string()));

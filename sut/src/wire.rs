@@ -26,7 +26,7 @@ pub fn now() -> Stamp<WireClock> {
 
 /// A change of power: from `at` until the next step, the stick draws `power`.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Step {
+pub struct PowerStep {
     pub at: Stamp<WireClock>,
     pub power: Watts,
 }
@@ -46,13 +46,13 @@ impl WireWriter {
         let file = file.and_then(|file| write_cable(path, cable).map(|()| file));
         let file = file.map_err(|source| BackendError::Simulation { path: path.into(), source })?;
         let mut wire = Self { path: path.into(), file, last_step_at: now() };
-        wire.draw(&[(Duration::ZERO, idle)])?;
+        wire.log_power(&[(Duration::ZERO, idle)])?;
         Ok(wire)
     }
 
     /// Logs changes of power, each as a delay from now and the new power. A step is postponed if it
     /// would come before a step that is already written.
-    pub fn draw(&mut self, steps: &[(Duration, Watts)]) -> Result<(), BackendError> {
+    pub fn log_power(&mut self, steps: &[(Duration, Watts)]) -> Result<(), BackendError> {
         let written = self.file.lock().and_then(|()| {
             // The clock is read under the lock, so a reader with the lock sees every step so far.
             let start = now();
@@ -93,7 +93,7 @@ impl WireReader {
     }
 
     /// Returns the steps that were written since the previous call.
-    pub fn new_steps(&mut self) -> io::Result<Vec<Step>> {
+    pub fn new_steps(&mut self) -> io::Result<Vec<PowerStep>> {
         let mut file = File::open(&self.path)?;
         file.lock_shared()?;
         let length = file.metadata()?.len();
@@ -112,14 +112,14 @@ impl WireReader {
         // another program may write without the lock.
         text.truncate(text.rfind('\n').map_or(0, |end| end + 1));
         self.bytes_read += text.len() as u64;
-        let steps: Option<Vec<Step>> = text.lines().map(parse_step).collect();
+        let steps: Option<Vec<PowerStep>> = text.lines().map(parse_step).collect();
         steps.ok_or_else(|| io::Error::other("a line of the wire is not `nanoseconds,watts`"))
     }
 }
 
-fn parse_step(line: &str) -> Option<Step> {
+fn parse_step(line: &str) -> Option<PowerStep> {
     let (at, watts) = line.split_once(',')?;
-    Some(Step { at: Stamp::from_nanos(at.parse().ok()?), power: Watts(watts.parse().ok()?) })
+    Some(PowerStep { at: Stamp::from_nanos(at.parse().ok()?), power: Watts(watts.parse().ok()?) })
 }
 
 #[cfg(test)]
@@ -130,7 +130,7 @@ mod tests {
     fn a_line_is_read_only_once_it_is_whole() {
         const LINES: &[u8] = b"10,1.25\n20,2.5\n";
         let steps = [(10, 1.25), (20, 2.5)]
-            .map(|(at, watts)| Step { at: Stamp::from_nanos(at), power: Watts(watts) });
+            .map(|(at, watts)| PowerStep { at: Stamp::from_nanos(at), power: Watts(watts) });
         for (first, rest) in (0..LINES.len()).map(|cut| LINES.split_at(cut)) {
             let mut file = tempfile::NamedTempFile::new().unwrap();
             let mut reader = WireReader::new(file.path());

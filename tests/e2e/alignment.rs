@@ -12,7 +12,7 @@ use wattrig_controller::{
     Schedule,
 };
 use wattrig_proto::Clock;
-use wattrig_records::{Folder, PowerRow, ProbeRow, QueryRow};
+use wattrig_records::{ClockProbeRow, Folder, PowerRow, QueryRow};
 use wattrig_types::{ControllerClock, Stamp};
 
 use crate::support::agents::{AGENT_AHEAD_S, Clocks, METER_AHEAD_S, TestLab};
@@ -159,16 +159,17 @@ pub fn check_pulses(clocks: Clocks) {
         each[each.len() / 2]
     };
     let mut probes = csv::Reader::from_path(folder.run_path(0, 0).join("clock.csv")).unwrap();
-    let probes: Vec<ProbeRow> = probes.deserialize().map(Result::unwrap).collect();
+    let probes: Vec<ClockProbeRow> = probes.deserialize().map(Result::unwrap).collect();
     let mut readings = csv::Reader::from_path(folder.run_path(0, 0).join("power.csv")).unwrap();
     let readings: Vec<PowerRow> = readings.deserialize().map(Result::unwrap).collect();
     for wrong_by_ms in [0, -1, 1] {
         let behind = |at: Stamp<_>| Stamp::from_nanos(at.nanos() - wrong_by_ms * 1_000_000);
-        let misled = probes.iter().filter(|probe| probe.host == "meter").map(|probe| ProbeRow {
-            received_ns: behind(probe.received_ns),
-            answered_ns: behind(probe.answered_ns),
-            ..probe.clone()
-        });
+        let misled =
+            probes.iter().filter(|probe| probe.host == "meter").map(|probe| ClockProbeRow {
+                received_ns: behind(probe.received_ns),
+                answered_ns: behind(probe.answered_ns),
+                ..probe.clone()
+            });
         let alignment = Alignment::fit(&misled.collect::<Vec<_>>()).unwrap();
         let trace = Trace::new(&readings, &run.sensors[0].spec, &alignment).unwrap();
         let late = milliseconds_late(trace.with_fitted_voltage());

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use rustix::process::Signal;
 use serde_json::Value;
-use wattrig_proto::SILENCE;
+use wattrig_proto::DEAD_PEER_TIMEOUT;
 
 use crate::support::agents::{Agent, Clocks};
 use crate::support::{
@@ -150,7 +150,7 @@ fn a_controller_that_stood_still_until_its_agent_hung_up_does_not_blame_the_agen
     let bench = Bench::untimed();
     let [a, _b] = two_hosts(&bench);
     let running = stopped_in_mid_run(&bench, "-t 1h --set retries=0");
-    std::thread::sleep(SILENCE + Duration::from_secs(1));
+    std::thread::sleep(DEAD_PEER_TIMEOUT + Duration::from_secs(1));
     await_end_of(&descendants(a.child.id()));
     signal(running.child.id(), Signal::CONT);
     running.end().expect(4).says(&["the controller stood still"]);

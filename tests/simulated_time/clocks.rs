@@ -12,7 +12,7 @@ fn the_true_instant_is_always_inside_the_bound() {
         let mut random = Random::new(seed);
         let remote = Remote::any(&mut random);
         let alignment = Alignment::fit(&remote.probes(10, &mut random)).unwrap();
-        let (offset, worst) = alignment.over(&span(0.0, 10e9));
+        let (offset, worst) = alignment.offset_and_bound_in(&span(0.0, 10e9));
         let true_offset = remote.clock(5e9).nanos() - 5_000_000_000;
         assert!(u128::from(offset.abs_diff(true_offset)) <= worst.as_nanos(), "seed {seed}");
         for _ in 0..200 {

@@ -1,6 +1,6 @@
 use wattrig_analysis::trace::Trace;
 use wattrig_analysis::{Alignment, Bounded};
-use wattrig_records::{PowerRow, ProbeRow};
+use wattrig_records::{ClockProbeRow, PowerRow};
 use wattrig_types::{AgentClock, PowerRange, SensorSpec, Stamp};
 
 use crate::SEEDS;
@@ -189,7 +189,7 @@ fn the_readings_are_in_place_to_a_fraction_of_a_millisecond() {
         let readings = meter.read(&stick, &remote, 5e9, &mut random);
         for wrong_by_ms in [0, -1, 1] {
             let behind = |at: Stamp<_>| Stamp::from_nanos(at.nanos() - wrong_by_ms * 1_000_000);
-            let probes = probes.iter().map(|probe| ProbeRow {
+            let probes = probes.iter().map(|probe| ClockProbeRow {
                 received_ns: behind(probe.received_ns),
                 answered_ns: behind(probe.answered_ns),
                 ..probe.clone()

@@ -4,11 +4,11 @@ use std::cell::{Cell, RefCell};
 use std::io;
 use std::time::Duration;
 
-use wattrig_agent::power::ina219::model::{ChipErrors, ChipModel, Load};
-use wattrig_agent::power::ina219::{Ina219, Schedule, Setup, Timer};
+use wattrig_agent::power::ina219::model::{ChipErrors, ChipModel, SimulatedLoad};
+use wattrig_agent::power::ina219::{ChipSetup, Ina219, Schedule, Timer};
 use wattrig_proto::v1;
 use wattrig_records::PowerRow;
-use wattrig_sut::wire::{Step, WireClock};
+use wattrig_sut::wire::{PowerStep, WireClock};
 use wattrig_types::{AgentClock, Calibration, Ohms, PowerRange, SensorSpec, Stamp};
 
 use crate::path::{MS, Random, Remote};
@@ -23,7 +23,7 @@ const SHUNT_TOLERANCE: f64 = 0.01;
 
 #[derive(Clone)]
 pub struct Meter {
-    pub setup: Setup,
+    pub setup: ChipSetup,
     /// The chip's conversion times over the typical ones.
     pub pace: f64,
     /// The share of the host's sleeps that run over by milliseconds.
@@ -49,14 +49,17 @@ impl Meter {
 
     /// A chip as it is sold, with only `shunt` given.
     pub fn as_sold(transfer: f64, random: &mut Random) -> Self {
-        Self { errors: ChipErrors::drawn(random.seed()), ..Self::on_bus(None, transfer, random) }
+        Self { errors: ChipErrors::random(random.seed()), ..Self::on_bus(None, transfer, random) }
     }
 
     pub fn on_bus(averaging: Option<&str>, transfer: f64, random: &mut Random) -> Self {
         let averaging = averaging.map(|text| text.to_owned().try_into().unwrap());
         let read_time = Duration::from_nanos(2 * transfer as u64);
         Self {
-            setup: Setup { shunt: SHUNT, schedule: Schedule::new(averaging, read_time).unwrap() },
+            setup: ChipSetup {
+                shunt: SHUNT,
+                schedule: Schedule::new(averaging, read_time).unwrap(),
+            },
             pace: random.between(0.9, 1.1),
             stalls: 0.0,
             errors: ChipErrors::default(),
@@ -97,7 +100,7 @@ impl Meter {
         let schedule = fastrand::Rng::with_seed(random.seed());
         let random = RefCell::new(random.fork());
         let host = Host { now: Cell::new(0.0), random, meter: self, remote, stick };
-        let model = ChipModel::new(&host, self.setup.shunt).with_pace(self.pace);
+        let model = ChipModel::new(&host, self.setup.shunt).with_time_ratio(self.pace);
         let model = model.with_errors(self.errors);
         let mut chip = Ina219::start(model, &host, self.setup, schedule).unwrap();
         let next = |sequence| {
@@ -144,13 +147,13 @@ pub fn exact_readings(
     (0..).zip(windows).map(|(sequence, window)| row(sequence, reading(window))).collect()
 }
 
-impl Load for &Host<'_> {
+impl SimulatedLoad for &Host<'_> {
     fn now(&mut self) -> Stamp<WireClock> {
         self.now.update(|now| now + self.meter.transfer);
         Stamp::from_nanos(self.now.get() as i64)
     }
 
-    fn steps(&mut self) -> io::Result<&[Step]> {
+    fn steps(&mut self) -> io::Result<&[PowerStep]> {
         Ok(&self.stick.steps)
     }
 

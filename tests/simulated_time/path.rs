@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use wattrig_records::ProbeRow;
+use wattrig_records::ClockProbeRow;
 use wattrig_types::{AgentClock, Stamp};
 
 pub const MS: f64 = 1e6;
@@ -70,7 +70,7 @@ impl Remote {
     }
 
     /// A burst of 16 every half second. The first probe always comes back.
-    pub fn probes(&self, seconds: u32, random: &mut Random) -> Vec<ProbeRow> {
+    pub fn probes(&self, seconds: u32, random: &mut Random) -> Vec<ClockProbeRow> {
         let mut probes = Vec::new();
         for burst in 0..=2 * seconds {
             let (mut now, cut) = (f64::from(burst) * 500.0 * MS, random.0.f64() < self.loss);
@@ -78,7 +78,7 @@ impl Remote {
                 let received = now + self.out + random.exponential(self.jitter);
                 let returned = (received + self.back + random.exponential(self.jitter)).ceil();
                 if probes.is_empty() || !(cut || random.0.f64() < self.loss) {
-                    probes.push(ProbeRow {
+                    probes.push(ClockProbeRow {
                         host: String::new(),
                         sent_ns: Stamp::from_nanos(now as i64),
                         received_ns: self.clock(received),

@@ -7,7 +7,9 @@ use serde_json::{Value, json};
 use tempfile::TempDir;
 use wattrig_analysis::metrics::{Metric, MetricName};
 use wattrig_analysis::results::Cell;
-use wattrig_records::{Event, Folder, Phase, PowerRow, ProbeRow, QueryRow, Row, Status, Table};
+use wattrig_records::{
+    ClockProbeRow, CsvRow, Event, Folder, Phase, PowerRow, QueryRow, RecordWriter, SampleStatus,
+};
 use wattrig_types::{SensorSpec, Stamp};
 
 use crate::meter::Meter;
@@ -81,14 +83,14 @@ impl Run {
         let hosts = [("pi", device_clock), ("meter", self.meter_clock)];
         let probes = hosts.into_iter().flat_map(|(host, remote)| {
             let probes = remote.probes((end / 1e9) as u32 + 1, &mut random);
-            probes.into_iter().map(|probe| ProbeRow { host: host.into(), ..probe })
+            probes.into_iter().map(|probe| ClockProbeRow { host: host.into(), ..probe })
         });
         write(path, probes);
 
         let (_, timed) = self.phases.iter().find(|(phase, _)| *phase == Phase::Timed).unwrap();
         let calls = (0..).zip(&self.calls);
         write(path, calls.map(|(number, &call)| query(number, call, timed.0, &device_clock)));
-        let mut log = Table::create_log(path).unwrap();
+        let mut log = RecordWriter::create_json_lines(path).unwrap();
         for &(phase, (start, end)) in &self.phases {
             let span = span(start, end);
             log.append(&Event::Phase { phase, start_ns: span.start, end_ns: span.end }).unwrap();
@@ -178,8 +180,8 @@ fn stored_json(file: &str) -> Value {
     serde_json::from_slice(&fs::read(Path::new(STORED).join(file)).unwrap()).unwrap()
 }
 
-fn write<R: Row>(pass: &Path, rows: impl Iterator<Item = R>) {
-    let mut table = Table::create(pass).unwrap();
+fn write<R: CsvRow>(pass: &Path, rows: impl Iterator<Item = R>) {
+    let mut table = RecordWriter::create(pass).unwrap();
     rows.for_each(|row| table.append(&row).unwrap());
     table.close().unwrap();
 }
@@ -192,7 +194,7 @@ fn query(number: u64, call: (f64, f64), timed_from: f64, agent: &Remote) -> Quer
         sample: number,
         sample_index: 0,
         device: "stick".into(),
-        status: Status::Ok,
+        status: SampleStatus::Ok,
         scheduled_ns: since(call.0 - TRANSIT),
         issued_ns: since(call.0 - TRANSIT),
         completed_ns: since(call.1 + TRANSIT),

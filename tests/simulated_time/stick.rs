@@ -1,6 +1,6 @@
 //! A stick's power over time. It is the truth that every figure is held against.
 
-use wattrig_sut::wire::Step;
+use wattrig_sut::wire::PowerStep;
 use wattrig_types::{Ohms, Stamp, Watts};
 
 use crate::path::{MS, Random};
@@ -10,18 +10,18 @@ pub const BUSY_WATTS: f64 = 2.0;
 
 #[derive(Clone)]
 pub struct Stick {
-    pub steps: Vec<Step>,
+    pub steps: Vec<PowerStep>,
     pub cable: Ohms,
 }
 
 impl Stick {
     /// From each time on, it draws that many watts.
     pub fn new(steps: impl IntoIterator<Item = (f64, f64)>) -> Self {
-        let step = |(at, watts): (f64, f64)| Step {
+        let step = |(at, watts): (f64, f64)| PowerStep {
             at: Stamp::from_nanos(at.round() as i64),
             power: Watts(watts),
         };
-        let steps: Vec<Step> = steps.into_iter().map(step).collect();
+        let steps: Vec<PowerStep> = steps.into_iter().map(step).collect();
         assert!(steps.is_sorted_by_key(|step| step.at));
         Self { steps, cable: Ohms(0.0) }
     }

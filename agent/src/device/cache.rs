@@ -105,7 +105,7 @@ impl Cache {
     /// Takes over the files that an earlier agent left. A file not named by a hash is left alone.
     pub fn open(folder: PathBuf, max_size: ByteSize) -> Result<Self, CacheError> {
         let cache =
-            Self { folder, max_size, max_files: limits::CACHE_FILES, index: Mutex::default() };
+            Self { folder, max_size, max_files: limits::MAX_CACHE_FILES, index: Mutex::default() };
         cache.scan().map_err(|source| cache.io_error(source))?;
         Ok(cache)
     }

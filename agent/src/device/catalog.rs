@@ -197,7 +197,7 @@ impl DeviceCatalog {
             Fault::new(format!("the agent has no device `{name}`"), help)
         })?;
         if parsed.kind == DeviceKind::Command {
-            return Err(Fault::new("`command` names no program", DeviceKind::DECLARE_COMMAND));
+            return Err(Fault::new("`command` names no program", DeviceKind::COMMAND_HELP));
         }
         Ok(Device {
             name: parsed.to_string(),

@@ -8,7 +8,7 @@ use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::{Duration, Instant};
 
 use tonic::Status;
-use wattrig_proto::{SILENCE, limits, v1};
+use wattrig_proto::{DEAD_PEER_TIMEOUT, limits, v1};
 use wattrig_types::{Fault, TimeSpan};
 
 use super::machine_leases::{ControllerIdentity, MachineLease};
@@ -65,7 +65,7 @@ impl Holder {
         let v1::Holder { id, description } = given.unwrap_or_default();
         // The description ends up in logs, and on other people's terminals.
         let printable: String =
-            description.chars().filter(|c| !c.is_control()).take(limits::NAME_BYTES).collect();
+            description.chars().filter(|c| !c.is_control()).take(limits::MAX_NAME_BYTES).collect();
         let name = if printable.is_empty() { "a controller" } else { &printable };
         let is_anonymous = id == 0;
         let id = if is_anonymous { RandomState::new().hash_one(()) } else { id };
@@ -81,9 +81,9 @@ impl Holder {
 pub(super) fn in_use(resource: &str, holder: &str) -> Status {
     let message = format!("{resource} is in use by {holder}");
     let help = format!(
-        "add --wait to start when it is free; if that controller has died, it is freed within {SILENCE:?}"
+        "add --wait to start when it is free; if that controller has died, it is freed within {DEAD_PEER_TIMEOUT:?}"
     );
-    failed_precondition(Fault::new(message, help).coded(Fault::DEVICE_HELD))
+    failed_precondition(Fault::new(message, help).with_code(Fault::DEVICE_HELD))
 }
 
 impl Leases {
@@ -102,9 +102,9 @@ impl Leases {
         let mut devices = self.lock();
         let is_session = purpose == ClaimPurpose::Session;
         if is_session {
-            if devices.values().filter(|usage| usage.in_session).count() >= limits::WORKERS {
+            if devices.values().filter(|usage| usage.in_session).count() >= limits::MAX_WORKERS {
                 let help = "spread the devices over more agents";
-                return Err(limits::refusal("open devices", limits::WORKERS, help));
+                return Err(limits::refusal("open devices", limits::MAX_WORKERS, help));
             }
             if devices.len() >= MAX_TRACKED_DEVICES {
                 devices.retain(|_, usage| usage.holding.is_some());

@@ -23,7 +23,7 @@ const ANSWER_TIMEOUT: Duration = Duration::from_secs(1);
 const MAX_TRIES: usize = 50;
 const RETRY_DELAY: Duration = Duration::from_millis(2);
 /// This is enough for a controller's id and description, in which a character may take 4 bytes.
-const MAX_ANSWER_BYTES: u64 = 8 * limits::NAME_BYTES as u64;
+const MAX_ANSWER_BYTES: u64 = 8 * limits::MAX_NAME_BYTES as u64;
 
 pub(super) struct MachineLeases {
     /// The agent's `system_root`. Agents with different roots, as in tests, share no hardware.

@@ -71,8 +71,8 @@ pub fn bind(flags: &Flags, cache: PathBuf, runtimes: RuntimesFolder) -> Result<L
         }
     }
     let service = DeviceAgentServer::new(Service(Arc::new(agent)))
-        .max_decoding_message_size(limits::MESSAGE_BYTES);
-    Ok(listener.offering(SERVICE_NAME, |routes| routes.add_service(service)))
+        .max_decoding_message_size(limits::MAX_MESSAGE_BYTES);
+    Ok(listener.with_service(SERVICE_NAME, |routes| routes.add_service(service)))
 }
 
 /// Whether an agent with no configuration file would find a stick of this kind.
@@ -83,7 +83,7 @@ pub fn is_plugged_in(stick: Stick) -> bool {
 
 /// Returns the names of the real devices that an agent with no configuration file would offer: the
 /// runtimes that are installed, and the sticks that are plugged in, even if they do not work.
-pub fn at_hand(runtimes: RuntimesFolder) -> Result<Vec<String>, Fault> {
+pub fn local_device_names(runtimes: RuntimesFolder) -> Result<Vec<String>, Fault> {
     let catalog = DeviceCatalog::new(&Settings::load(&Flags::default())?, runtimes)?;
     let mut names = catalog.names();
     names.retain(|name| match name.parse() {

@@ -73,7 +73,7 @@ impl Supervisor {
     ) -> Result<Self, Fault> {
         let (mut process, pipes) = WorkerProcess::start(&claimed.ready).map_err(|error| {
             let help = "check the agent's limits on processes and open files, and its TMPDIR";
-            Fault::caused("cannot start a worker process", &error, help)
+            Fault::with_cause("cannot start a worker process", &error, help)
         })?;
         claimed.claim.set_worker_pid(process.id());
         let (orders, queued_orders) = queue();
@@ -92,7 +92,7 @@ impl Supervisor {
                 relay.wait_for_stick_reset().await;
             }
         });
-        let max_unanswered = limits::SAMPLES_OWED + 2 * setup.in_flight * setup.batch;
+        let max_unanswered = limits::MAX_UNANSWERED_SAMPLES + 2 * setup.in_flight * setup.batch;
         Ok(Self { orders, shared, max_unanswered, stop, task })
     }
 

@@ -49,7 +49,7 @@ impl Admission {
     pub fn new(tls: Option<Credentials>, to_server: ConnectionSender) -> Arc<Self> {
         Arc::new(Self {
             tls,
-            admitted_permits: Semaphore::new(limits::CONNECTIONS).into(),
+            admitted_permits: Semaphore::new(limits::MAX_CONNECTIONS).into(),
             refused_permits: Semaphore::new(MAX_REFUSED_CONNECTIONS).into(),
             to_server,
             last_logged: Mutex::default(),
@@ -96,7 +96,7 @@ impl Admission {
         let mut first_byte = [TLS_HANDSHAKE_BYTE];
         socket.peek(&mut first_byte).await?;
         if first_byte == [TLS_HANDSHAKE_BYTE] {
-            return Ok(Handshake { stream: Box::new(tls.admit(socket).await?), refusal: None });
+            return Ok(Handshake { stream: Box::new(tls.accept(socket).await?), refusal: None });
         }
         // A client without TLS could not read a refusal in TLS, so it gets one in plain gRPC.
         let fault = Fault::new(
@@ -113,7 +113,11 @@ impl Admission {
         let admitted = match refusal {
             Some(refusal) => Err(refusal),
             None => Arc::clone(&self.admitted_permits).try_acquire_owned().map_err(|_| {
-                limits::refusal("connections", limits::CONNECTIONS, "end some of its other clients")
+                limits::refusal(
+                    "connections",
+                    limits::MAX_CONNECTIONS,
+                    "end some of its other clients",
+                )
             }),
         };
         let connection = match admitted {

@@ -51,7 +51,7 @@ pub(crate) struct Call {
 impl Call {
     /// Returns the check that admits or refuses each request, before any of its messages is read.
     pub(super) fn interceptor() -> impl Interceptor + Clone {
-        let permits = Arc::new(Semaphore::new(limits::CALLS));
+        let permits = Arc::new(Semaphore::new(limits::MAX_CALLS));
         move |mut request: Request<()>| {
             let Peer { address, refusal } =
                 request.extensions_mut().remove().expect("every request has its peer");
@@ -59,7 +59,7 @@ impl Call {
                 return Err(refusal);
             }
             let permit = Arc::clone(&permits).try_acquire_owned().map_err(|_| {
-                limits::refusal("calls at once", limits::CALLS, "end some of its other clients")
+                limits::refusal("calls at once", limits::MAX_CALLS, "end some of its other clients")
             })?;
             request.extensions_mut().insert(Self { peer: address.ip(), _permit: permit.into() });
             Ok(request)

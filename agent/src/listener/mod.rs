@@ -72,7 +72,7 @@ impl Listener {
         })
     }
 
-    pub(crate) fn offering(
+    pub(crate) fn with_service(
         mut self,
         name: &'static str,
         add: impl FnOnce(Routes) -> Routes,
@@ -96,7 +96,7 @@ impl Listener {
         tokio::select! {
             never = Admission::new(self.tls, admitted).accept_forever(self.incoming) => match never {},
             served = server => served.map_err(|error| {
-                Fault::caused("the agent stopped serving", &error, "start the agent again")
+                Fault::with_cause("the agent stopped serving", &error, "start the agent again")
             }),
         }
     }
@@ -104,7 +104,7 @@ impl Listener {
 
 fn bind_fault(address: SocketAddr, error: &std::io::Error) -> Fault {
     let help = "stop whatever holds that port, or choose another address with --listen";
-    Fault::caused(format!("cannot listen on {address}"), error, help)
+    Fault::with_cause(format!("cannot listen on {address}"), error, help)
 }
 
 /// Adds gRPC's health check, and its reflection service in both the versions that tools use.

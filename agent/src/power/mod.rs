@@ -58,7 +58,8 @@ pub fn bind(flags: &Flags) -> Result<Listener, Fault> {
         std::thread::sleep(STARTUP_POLL_INTERVAL);
     }
     let service = Service { feeds, instance: listener.instance };
-    Ok(listener.offering(SERVICE_NAME, |routes| routes.add_service(PowerAgentServer::new(service))))
+    Ok(listener
+        .with_service(SERVICE_NAME, |routes| routes.add_service(PowerAgentServer::new(service))))
 }
 
 /// Starts the sampler: the thread that reads one sensor and does no other work that could delay it.
@@ -68,7 +69,7 @@ fn start_sampler(
     feed: Arc<Feed>,
 ) -> Result<(), Fault> {
     let thread = std::thread::Builder::new().name("sampler".into()).spawn(move || {
-        wattrig_sut::sim::sharpen_sleep();
+        wattrig_sut::sim::make_sleep_precise();
         loop {
             let Err(fault) = sensor.run(clock, &feed);
             feed.report_fault(fault);
@@ -76,6 +77,6 @@ fn start_sampler(
         }
     });
     thread.map(drop).map_err(|error| {
-        Fault::caused("cannot start a sampler", &error, "raise this user's limit on threads")
+        Fault::with_cause("cannot start a sampler", &error, "raise this user's limit on threads")
     })
 }

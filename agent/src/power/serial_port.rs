@@ -21,6 +21,6 @@ pub(super) fn open(
             ErrorKind::NoDevice => "close any other program that has the port",
             _ => "plug it in, and check `port` against `ls /dev/serial/by-id`",
         };
-        Fault::caused(format!("cannot open the serial port {}", path.display()), &error, help)
+        Fault::with_cause(format!("cannot open the serial port {}", path.display()), &error, help)
     })
 }

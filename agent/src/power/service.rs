@@ -55,7 +55,7 @@ impl PowerAgent for Service {
         if !request.from_sequence.is_empty() && request.instance != self.instance {
             let message = "the power agent has restarted, and its readings are gone";
             let fault = Fault::new(message, "find in its log why it stopped, and run again");
-            return Err(status(Code::FailedPrecondition, fault.coded(Fault::AGENT_LOST)));
+            return Err(status(Code::FailedPrecondition, fault.with_code(Fault::AGENT_LOST)));
         }
         let mut cursors = Vec::new();
         for name in &request.sensors {

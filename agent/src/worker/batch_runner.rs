@@ -3,7 +3,7 @@
 
 use bytes::BytesMut;
 use wattrig_proto::Clock;
-use wattrig_proto::limits::MESSAGE_BYTES;
+use wattrig_proto::limits::MAX_MESSAGE_BYTES;
 use wattrig_proto::v1::Answer;
 use wattrig_sut::{Backend, BackendError};
 use wattrig_types::{AgentClock, ByteSize, Fault, Tensor};
@@ -99,8 +99,8 @@ impl BatchRunner {
 
 /// Limits a batch's memory. One small message can name a large loaded sample many times.
 fn check_batch_bytes(bytes: usize) -> Result<(), BackendError> {
-    if bytes > MESSAGE_BYTES {
-        let limit = ByteSize(MESSAGE_BYTES as u64);
+    if bytes > MAX_MESSAGE_BYTES {
+        let limit = ByteSize(MAX_MESSAGE_BYTES as u64);
         return Err(BackendError::Input(format!("its batch comes to over {limit}")));
     }
     Ok(())

@@ -22,14 +22,14 @@ pub fn read(cache: &Path, hash: Sha256) -> Result<Bytes, Fault> {
         let help = "the model and the loaded samples must fit in the cache together: raise the \
                     agent's `cache_size`, or lower `performance_samples`";
         let message = format!("cannot read {} from the agent's cache", path.display());
-        Fault::caused(message, &error, help).coded(Fault::CACHE_DAMAGED)
+        Fault::with_cause(message, &error, help).with_code(Fault::CACHE_DAMAGED)
     })?;
     // SD cards corrupt files. Hashing also brings every page into memory before anything is timed.
     if Sha256::of(&content) != hash {
         let _ = std::fs::remove_file(&path);
         let message = format!("{} was damaged on the agent's disk", path.display());
         return Err(Fault::new(message, "if it happens again, replace that disk")
-            .coded(Fault::CACHE_DAMAGED));
+            .with_code(Fault::CACHE_DAMAGED));
     }
     Ok(content)
 }

@@ -42,7 +42,11 @@ struct OpenDevice {
 /// Serves the agent until it closes the pipes, which it hands over through standard input.
 pub fn run(open: OpenBackend) -> Result<(), Fault> {
     serve(open).map_err(|error| {
-        Fault::caused("the worker lost its agent", &error, "only `wattrig agent` starts workers")
+        Fault::with_cause(
+            "the worker lost its agent",
+            &error,
+            "only `wattrig agent` starts workers",
+        )
     })
 }
 

@@ -16,7 +16,7 @@ use wattrig_sut::sim::{PowerDraw, PowerShape, busy_power};
 use wattrig_types::{CoralClock, Watts};
 
 /// The limit leaves room for a controller's largest message, and for what the agent adds to it.
-const MAX_ORDER_BYTES: usize = limits::MESSAGE_BYTES + (1 << 20);
+const MAX_ORDER_BYTES: usize = limits::MAX_MESSAGE_BYTES + (1 << 20);
 /// A frame's length may be false, so a larger buffer grows only as the bytes arrive.
 const MAX_PREALLOCATED_BYTES: usize = 8 << 20;
 

@@ -10,7 +10,7 @@ use std::sync::atomic::AtomicBool;
 
 use bytes::{Buf, BufMut, BytesMut};
 use prost::Message;
-use wattrig_proto::limits::MESSAGE_BYTES;
+use wattrig_proto::limits::MAX_MESSAGE_BYTES;
 use wattrig_proto::v1::session_reply::Reply;
 use wattrig_proto::v1::{self, Answer};
 use wattrig_types::{ByteSize, Fault};
@@ -37,8 +37,9 @@ pub(crate) struct ReplyReader {
 impl Outbox {
     pub fn send(&self, reply: Reply) -> io::Result<()> {
         let frame = reply_frame(reply);
-        if frame.len() > MESSAGE_BYTES {
-            let message = format!("its outputs come to over {}", ByteSize(MESSAGE_BYTES as u64));
+        if frame.len() > MAX_MESSAGE_BYTES {
+            let message =
+                format!("its outputs come to over {}", ByteSize(MAX_MESSAGE_BYTES as u64));
             let fault = Fault::new(message, "lower `batch`");
             return self.write(&reply_frame(Reply::Lost(fault.into())));
         }
@@ -101,7 +102,7 @@ fn take_reply(unread: &mut BytesMut) -> io::Result<Option<(Reply, usize)>> {
         return Ok((bytes > 0).then_some((Reply::Answers(v1::Answers { answers }), bytes)));
     }
     let length = length as usize;
-    if length > MESSAGE_BYTES {
+    if length > MAX_MESSAGE_BYTES {
         return Err(io::ErrorKind::InvalidData.into());
     } else if unread.len() < LENGTH_BYTES + length {
         return Ok(None);

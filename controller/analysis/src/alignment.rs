@@ -9,7 +9,7 @@ use std::ops::Range;
 use std::time::Duration;
 
 use itertools::Itertools;
-use wattrig_records::ProbeRow;
+use wattrig_records::ClockProbeRow;
 use wattrig_types::{AgentClock, ControllerClock, Stamp};
 
 /// The only assumption: the rates of two clocks differ by at most 100 parts per million. Crystals
@@ -48,9 +48,9 @@ struct OffsetAt {
     offset: f64,
 }
 
-/// The four timestamps of a [`ProbeRow`], in nanoseconds.
+/// The four timestamps of a [`ClockProbeRow`], in nanoseconds.
 #[derive(Clone, Copy)]
-pub(crate) struct Probe {
+pub(crate) struct ClockProbe {
     received: i64,
     answered: i64,
     sent: i64,
@@ -64,8 +64,8 @@ struct FastestProbe {
     round_trip_ns: f64,
 }
 
-impl Probe {
-    pub fn of(row: &ProbeRow) -> Self {
+impl ClockProbe {
+    pub fn of(row: &ClockProbeRow) -> Self {
         Self {
             received: row.received_ns.nanos(),
             answered: row.answered_ns.nanos(),
@@ -85,14 +85,16 @@ impl Probe {
 }
 
 impl Alignment {
-    pub fn fit<'a>(probes: impl IntoIterator<Item = &'a ProbeRow>) -> Result<Self, AlignmentError> {
-        let probes = probes.into_iter().map(Probe::of);
+    pub fn fit<'a>(
+        probes: impl IntoIterator<Item = &'a ClockProbeRow>,
+    ) -> Result<Self, AlignmentError> {
+        let probes = probes.into_iter().map(ClockProbe::of);
         Self::fit_in_order(probes.sorted_by_key(|probe| probe.received))
     }
 
     /// `probes` must be sorted by the time of receipt. Only a few of each burst are kept in memory.
     pub(crate) fn fit_in_order(
-        probes: impl Iterator<Item = Probe>,
+        probes: impl Iterator<Item = ClockProbe>,
     ) -> Result<Self, AlignmentError> {
         let mut probes = probes.peekable();
         let first = probes.peek().ok_or(AlignmentError::NoProbes)?;
@@ -151,7 +153,7 @@ impl Alignment {
     }
 
     /// Returns the offset at the middle of `span`, and the largest error bound at any time in it.
-    pub fn over(&self, span: &Range<Stamp<ControllerClock>>) -> (i64, Duration) {
+    pub fn offset_and_bound_in(&self, span: &Range<Stamp<ControllerClock>>) -> (i64, Duration) {
         const STEP: Duration = Duration::from_millis(10);
         let start = self.to_agent(span.start);
         let end = self.to_agent(span.end);

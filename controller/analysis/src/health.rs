@@ -6,7 +6,7 @@ use std::collections::BTreeSet;
 use itertools::Itertools;
 use serde::Serialize;
 use wattrig_records::HealthRow;
-use wattrig_types::escape::in_table;
+use wattrig_types::escape::for_csv;
 
 use crate::findings::{Finding, FindingCode};
 use crate::notation::counted;
@@ -46,7 +46,7 @@ impl HostHealth {
 
     /// Summarises the rows of `host` that overlap `span`. The rows must be sorted by time.
     pub fn over(host: &str, rows: &[HealthRow], span: &Span) -> Self {
-        let escaped_host = in_table(host);
+        let escaped_host = for_csv(host);
         let rows = rows
             .iter()
             .filter(|row| row.host == host || row.host == escaped_host)

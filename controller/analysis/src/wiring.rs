@@ -31,7 +31,7 @@ const MIN_SHARE_OF_LARGEST_RISE: f64 = 0.1;
 
 /// How one sensor responded to the pulses.
 #[derive(Clone, Debug, Serialize)]
-pub struct Answer {
+pub struct SensorResponse {
     pub sensor: String,
     pub scope: Scope,
     pub simulated: bool,
@@ -44,7 +44,11 @@ pub struct Answer {
 }
 
 /// Returns the response of each of `sensors` whose power rises in the pulses of `device`.
-pub fn answers(pass: &Pass, device: &DeviceRecord, sensors: &[SensorRecord]) -> Vec<Answer> {
+pub fn responding_sensors(
+    pass: &Pass,
+    device: &DeviceRecord,
+    sensors: &[SensorRecord],
+) -> Vec<SensorResponse> {
     let calls: Vec<Span> = pass.calls(device).collect();
     let pulses = pulses(pass, &calls);
     let responses = sensors.iter().filter_map(|sensor| {
@@ -75,7 +79,7 @@ fn response(
     trace: &Trace,
     calls: &[Span],
     pulses: &[Span],
-) -> Option<Answer> {
+) -> Option<SensorResponse> {
     let lag_ns = best_lag_ns(calls, trace)?;
     let pauses = pulses.windows(2).map(|pair| pair[0].end..pair[1].start).collect_vec();
     let [busy, idle] = [pulses, &pauses].map(|spans| {
@@ -87,7 +91,7 @@ fn response(
     let idle_w = mean(idle)?;
     let rise_w = mean(busy)? - idle_w;
     let is_clear = correlation >= MIN_CORRELATION && rise_w.abs() >= MIN_RISE_SHARE * idle_w.abs();
-    is_clear.then(|| Answer {
+    is_clear.then(|| SensorResponse {
         sensor: sensor.name.clone(),
         scope: sensor.spec.scope,
         simulated: sensor.spec.simulated,

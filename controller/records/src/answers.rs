@@ -4,7 +4,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 /// A record of a file that has a JSON object on each line.
-pub trait Line: Serialize + DeserializeOwned {
+pub trait JsonLine: Serialize + DeserializeOwned {
     const FILE: &'static str;
 }
 
@@ -25,7 +25,7 @@ pub struct TruthLine {
 }
 
 /// An image that was run again with other preprocessing, because the score was near chance. Only
-/// the first release wrote these lines. Later releases write [`crate::Evidence`].
+/// the first release wrote these lines. Later releases write [`crate::PreprocessingSearch`].
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct RetryLine {
     /// The study keys that were changed, each as `KEY=VALUE`.
@@ -34,15 +34,15 @@ pub struct RetryLine {
     pub answer: Answer,
 }
 
-impl Line for AnswerLine {
+impl JsonLine for AnswerLine {
     const FILE: &'static str = "answers.jsonl";
 }
 
-impl Line for TruthLine {
+impl JsonLine for TruthLine {
     const FILE: &'static str = "truth.jsonl";
 }
 
-impl Line for RetryLine {
+impl JsonLine for RetryLine {
     const FILE: &'static str = "retries.jsonl";
 }
 
@@ -54,7 +54,7 @@ pub enum Answer {
     Classes([Option<u32>; 5]),
     Boxes(Vec<FoundBox>),
     Text(String),
-    Tensors(Vec<Values>),
+    Tensors(Vec<TensorValues>),
     /// The reason why the outputs could not be read as an answer.
     Unreadable(String),
 }
@@ -75,7 +75,7 @@ pub enum Truth {
     Tensors {
         /// For each input, the index of its value in that input's file.
         values: Vec<usize>,
-        expected: Vec<Values>,
+        expected: Vec<TensorValues>,
     },
 }
 
@@ -84,12 +84,12 @@ pub struct AnnotatedImage {
     pub id: i64,
     pub width: u32,
     pub height: u32,
-    pub objects: Vec<Object>,
+    pub objects: Vec<AnnotatedObject>,
 }
 
 /// An annotated object in an image. The fields have the names that the COCO data set uses.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Object {
+pub struct AnnotatedObject {
     pub id: i64,
     pub category_id: i64,
     /// Left, top, width and height, in pixels.
@@ -98,7 +98,7 @@ pub struct Object {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Values {
+pub struct TensorValues {
     pub shape: Vec<usize>,
     /// The numbers are integers, so no tolerance applies to them.
     pub exact: bool,

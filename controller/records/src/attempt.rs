@@ -4,11 +4,10 @@ use std::io::ErrorKind::{NotADirectory, NotFound};
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
-use crate::FolderError;
 use crate::checksums::{self, Checksums};
 use crate::files::{EVENTS, reading, sync_folder, write, writing};
 use crate::layout::{ACCURACY, REFERENCE};
-use crate::{QueryRow, Row, RunRecord};
+use crate::{CsvRow, FolderError, QueryRow, RunRecord};
 
 pub const RUN: &str = "run.json";
 const ATTEMPTS: &str = "attempts";
@@ -60,7 +59,7 @@ impl Attempt {
 
     /// Writes the record, and leaves the attempt in `attempts/`.
     pub fn set_aside(self, record: &RunRecord) -> Result<(), FolderError> {
-        write(&self.path.join(RUN), checksums::sealed(record).as_bytes())
+        write(&self.path.join(RUN), checksums::to_json_with_checksum(record).as_bytes())
     }
 
     /// Makes this attempt the stored run, unless it failed before it had finished a pass.
@@ -68,7 +67,7 @@ impl Attempt {
         if record.performance.is_none() && record.accuracy.is_none() {
             return self.set_aside(record);
         }
-        write(&self.path.join(FINISHED), checksums::sealed(record).as_bytes())?;
+        write(&self.path.join(FINISHED), checksums::to_json_with_checksum(record).as_bytes())?;
         promote(&self.run_folder, self.number).map_err(writing(&self.run_folder))
     }
 }

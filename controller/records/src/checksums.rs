@@ -46,7 +46,7 @@ pub fn verify(folder: &Path, checksums: &Checksums) -> Result<(), FolderError> {
 }
 
 /// Returns `record` as JSON, with an added field `checksum` that is the hash of the other fields.
-pub fn sealed<T: Serialize>(record: &T) -> String {
+pub fn to_json_with_checksum<T: Serialize>(record: &T) -> String {
     #[derive(Serialize)]
     struct WithChecksum<'a, T> {
         #[serde(flatten)]
@@ -57,8 +57,8 @@ pub fn sealed<T: Serialize>(record: &T) -> String {
     to_json(&WithChecksum { record, checksum: hash_fields(fields) })
 }
 
-/// Reads a record that [`sealed`] wrote. It fails if the record has changed since.
-pub fn read_sealed<T: DeserializeOwned>(path: &Path) -> Result<T, FolderError> {
+/// Reads a record that [`to_json_with_checksum`] wrote. It fails if the record has changed since.
+pub fn read_verified<T: DeserializeOwned>(path: &Path) -> Result<T, FolderError> {
     files::read(path).and_then(|text| verify_own_checksum(&text)).map_err(reading(path))?;
     read_versioned(path)
 }

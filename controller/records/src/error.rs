@@ -11,9 +11,9 @@ use crate::layout::{FORMAT_VERSION, STUDY};
 #[derive(Debug, thiserror::Error)]
 pub enum FolderError {
     #[error("{} already holds results", .0.display())]
-    Taken(PathBuf),
+    HasResults(PathBuf),
     #[error("{} is among the raw records", .0.display())]
-    Raw(PathBuf),
+    RawRecord(PathBuf),
     #[error("another wattrig is writing to {}", .0.display())]
     InUse(PathBuf),
     #[error("{} is not a results folder: it has no {STUDY}", .0.display())]
@@ -23,14 +23,14 @@ pub enum FolderError {
     #[error("cannot read {}", path.display())]
     Read { path: PathBuf, source: io::Error },
     #[error("{} has format version {version}; this release reads up to {FORMAT_VERSION}", path.display())]
-    Newer { path: PathBuf, version: u32 },
+    NewerFormat { path: PathBuf, version: u32 },
 }
 
 impl Remedy for FolderError {
     fn remedy(&self) -> String {
         match self {
-            Self::Taken(_) => "results are never overwritten: choose another folder with -o",
-            Self::Raw(_) => "results are never overwritten: choose another path",
+            Self::HasResults(_) => "results are never overwritten: choose another folder with -o",
+            Self::RawRecord(_) => "results are never overwritten: choose another path",
             Self::InUse(_) => "wait for it to end, or choose another folder with -o",
             Self::NotResults(_) => "give a folder that `wattrig bench`, `run` or `demo` wrote",
             Self::Write { source, .. } if matches!(source.kind(), StorageFull | QuotaExceeded) => {
@@ -38,7 +38,7 @@ impl Remedy for FolderError {
             }
             Self::Write { .. } => "choose a folder that you can write to, on a disk with room",
             Self::Read { .. } => "restore the file from a copy; raw records are not to be edited",
-            Self::Newer { .. } => "upgrade wattrig",
+            Self::NewerFormat { .. } => "upgrade wattrig",
         }
         .into()
     }

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use wattrig_loadgen::CutShort;
 use wattrig_types::{ControllerClock, Fault, Stamp};
 
-use crate::Line;
+use crate::JsonLine;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "event", rename_all = "kebab-case")]
@@ -97,6 +97,6 @@ pub enum Phase {
     Timed,
 }
 
-impl Line for Event {
+impl JsonLine for Event {
     const FILE: &'static str = "events.jsonl";
 }

@@ -8,11 +8,10 @@ use std::path::{Path, PathBuf};
 
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
-use wattrig_types::escape::visible_json;
+use wattrig_types::escape::json_for_terminal;
 use wattrig_types::files;
 
-use crate::{Event, Line, QueryRow, Row};
-use crate::{FORMAT_VERSION, FolderError};
+use crate::{CsvRow, Event, FORMAT_VERSION, FolderError, JsonLine, QueryRow};
 
 pub const EVENTS: &str = Event::FILE;
 /// The power readings, in the format of an MLPerf power analyzer.
@@ -20,7 +19,7 @@ pub const POWER_LOG: &str = "spl.txt";
 const BUFFER_BYTES: usize = 64 << 10;
 
 /// An open file to which records are appended: rows of a CSV table, or lines of JSON.
-pub struct Table<R> {
+pub struct RecordWriter<R> {
     path: PathBuf,
     file: Writer,
     records: PhantomData<R>,
@@ -31,7 +30,7 @@ enum Writer {
     Lines(BufWriter<File>),
 }
 
-impl<R: Row> Table<R> {
+impl<R: CsvRow> RecordWriter<R> {
     pub fn create(pass_folder: &Path) -> Result<Self, FolderError> {
         let path = pass_folder.join(R::FILE);
         let mut file = csv::WriterBuilder::new().has_headers(false).from_writer(create(&path)?);
@@ -40,14 +39,14 @@ impl<R: Row> Table<R> {
     }
 }
 
-impl<L: Line> Table<L> {
-    pub fn create_log(pass_folder: &Path) -> Result<Self, FolderError> {
+impl<L: JsonLine> RecordWriter<L> {
+    pub fn create_json_lines(pass_folder: &Path) -> Result<Self, FolderError> {
         let path = pass_folder.join(L::FILE);
         Ok(Self { file: Writer::Lines(BufWriter::new(create(&path)?)), path, records: PhantomData })
     }
 }
 
-impl Table<QueryRow> {
+impl RecordWriter<QueryRow> {
     /// Appends many rows faster than [`Self::append`] does, and leaves none in a buffer.
     pub fn append_all(&mut self, rows: &[QueryRow]) -> Result<(), FolderError> {
         let Writer::Csv(table) = &mut self.file else { unreachable!("a row is no line of JSON") };
@@ -57,7 +56,7 @@ impl Table<QueryRow> {
     }
 }
 
-impl<R: Serialize> Table<R> {
+impl<R: Serialize> RecordWriter<R> {
     pub fn append(&mut self, record: &R) -> Result<(), FolderError> {
         let written = match &mut self.file {
             Writer::Csv(file) => file.serialize(record).map_err(|error| match error.kind() {
@@ -83,7 +82,7 @@ impl<R: Serialize> Table<R> {
 }
 
 /// Reads the rows of a table in a pass's folder, one at a time.
-pub fn rows<R: Row>(pass_folder: &Path) -> io::Result<impl Iterator<Item = io::Result<R>>> {
+pub fn rows<R: CsvRow>(pass_folder: &Path) -> io::Result<impl Iterator<Item = io::Result<R>>> {
     let file = files::open(pass_folder.join(R::FILE))?;
     let mut table = csv::ReaderBuilder::new().buffer_capacity(BUFFER_BYTES).from_reader(file);
     // Reading columns by position is much faster. A table from an earlier release may have other
@@ -99,11 +98,11 @@ pub fn rows<R: Row>(pass_folder: &Path) -> io::Result<impl Iterator<Item = io::R
     }))
 }
 
-pub fn read_rows<R: Row>(pass_folder: &Path) -> Result<Vec<R>, FolderError> {
+pub fn read_rows<R: CsvRow>(pass_folder: &Path) -> Result<Vec<R>, FolderError> {
     rows(pass_folder).and_then(Iterator::collect).map_err(reading(&pass_folder.join(R::FILE)))
 }
 
-pub fn read_lines<L: Line>(pass_folder: &Path) -> Result<Vec<L>, FolderError> {
+pub fn read_lines<L: JsonLine>(pass_folder: &Path) -> Result<Vec<L>, FolderError> {
     let path = pass_folder.join(L::FILE);
     let file = files::open(&path).map_err(reading(&path))?;
     let lines = serde_json::Deserializer::from_reader(io::BufReader::new(file)).into_iter();
@@ -158,7 +157,7 @@ pub fn remove(path: &Path) -> Result<(), FolderError> {
 
 pub fn to_json(value: &impl Serialize) -> String {
     let json = serde_json::to_string_pretty(value).expect("every map's keys are strings");
-    format!("{}\n", visible_json(&json))
+    format!("{}\n", json_for_terminal(&json))
 }
 
 /// Returns a function for `map_err` that turns an error into a failure to read `path`.
@@ -184,7 +183,7 @@ pub fn read_versioned<T: DeserializeOwned>(path: &Path) -> Result<T, FolderError
     let text = files::read(path).map_err(reading(path))?;
     let VersionField { format_version } = serde_json::from_slice(&text).map_err(reading(path))?;
     if format_version > FORMAT_VERSION {
-        return Err(FolderError::Newer { path: path.into(), version: format_version });
+        return Err(FolderError::NewerFormat { path: path.into(), version: format_version });
     }
     serde_json::from_slice(&text).map_err(reading(path))
 }

@@ -11,8 +11,7 @@ use wattrig_types::Fault;
 use crate::attempt::{Attempt, RUN, attempts, has_lost_its_record, recover};
 use crate::files::{reading, sync_folder, write, writing};
 use crate::layout::{REPORT, RESULTS, RUNS, STUDY};
-use crate::{FolderError, checksums};
-use crate::{RunRecord, StudyRecord};
+use crate::{FolderError, RunRecord, StudyRecord, checksums};
 
 /// A command that only tests whether a folder is in use holds the lock for far less than this time.
 const LOCK_RETRY_DELAY: Duration = Duration::from_millis(100);
@@ -43,20 +42,20 @@ impl Folder {
     pub fn check_free(root: &Path) -> Result<(), FolderError> {
         let has_results =
             [STUDY, RESULTS, REPORT, RUNS].iter().any(|name| root.join(name).exists());
-        if has_results { Err(FolderError::Taken(root.into())) } else { Ok(()) }
+        if has_results { Err(FolderError::HasResults(root.into())) } else { Ok(()) }
     }
 
     pub fn create(root: &Path, study: &StudyRecord) -> Result<Self, FolderError> {
         fs::create_dir_all(root).map_err(writing(root))?;
         let folder = Self::lock(root)?;
         Self::check_free(root)?;
-        write(&root.join(STUDY), checksums::sealed(study).as_bytes())?;
+        write(&root.join(STUDY), checksums::to_json_with_checksum(study).as_bytes())?;
         sync_folder(root);
         Ok(folder)
     }
 
     /// Opens and locks an existing folder, in order to add runs to it.
-    pub fn take_over(root: &Path) -> Result<Self, FolderError> {
+    pub fn open_to_resume(root: &Path) -> Result<Self, FolderError> {
         Self::open(root).and_then(|_| Self::lock(root))
     }
 
@@ -85,7 +84,7 @@ impl Folder {
 
     /// Waits for the lock on the derived files, such as the report, so that two commands do not
     /// write them at once. Dropping the result frees the lock.
-    pub fn await_turn_to_derive(&self) -> Option<File> {
+    pub fn lock_derived_files(&self) -> Option<File> {
         // Some network file systems have no locks.
         File::open(self.root.join(STUDY)).ok().filter(|study| study.lock().is_ok())
     }
@@ -98,14 +97,14 @@ impl Folder {
     }
 
     /// Fails if writing to `path` would replace or add to the raw records.
-    pub fn protect(&self, path: &Path) -> Result<(), FolderError> {
+    pub fn check_not_raw(&self, path: &Path) -> Result<(), FolderError> {
         let existing = path.ancestors().find_map(|part| part.canonicalize().ok());
         let raw = [STUDY, RUNS].map(|name| self.root.join(name).canonicalize().ok());
         let is_raw = raw
             .iter()
             .flatten()
             .any(|raw| existing.as_ref().is_some_and(|existing| existing.starts_with(raw)));
-        if is_raw { Err(FolderError::Raw(path.into())) } else { Ok(()) }
+        if is_raw { Err(FolderError::RawRecord(path.into())) } else { Ok(()) }
     }
 
     pub fn path(&self) -> &Path {
@@ -125,7 +124,7 @@ impl Folder {
     }
 
     pub fn study(&self) -> Result<StudyRecord, FolderError> {
-        checksums::read_sealed(&self.root.join(STUDY))
+        checksums::read_verified(&self.root.join(STUDY))
     }
 
     /// Returns the record of a run, or `None` if no attempt at the run has finished.
@@ -173,7 +172,7 @@ impl Folder {
         let file = path.strip_prefix(&self.root).unwrap_or(path).display();
         let help = "restore it from a copy; or `wattrig run --resume` makes that run of a study again, \
                     and keeps the damaged one in `attempts`";
-        Ok(Fault::caused(format!("{file} cannot be used"), source, help))
+        Ok(Fault::with_cause(format!("{file} cannot be used"), source, help))
     }
 
     pub fn begin(&self, cell: usize, repeat: usize) -> Result<Attempt, FolderError> {
@@ -206,5 +205,5 @@ pub fn read_run(folder: &Path) -> Result<Option<RunRecord>, FolderError> {
     if !path.exists() {
         return Ok(None);
     }
-    checksums::read_sealed(&path).map(Some)
+    checksums::read_verified(&path).map(Some)
 }

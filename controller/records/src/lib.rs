@@ -24,20 +24,26 @@ mod scoring;
 mod study;
 
 pub use answers::{
-    AnnotatedImage, Answer, AnswerLine, FoundBox, Line, Object, RetryLine, Truth, TruthLine, Values,
+    AnnotatedImage, AnnotatedObject, Answer, AnswerLine, FoundBox, JsonLine, RetryLine,
+    TensorValues, Truth, TruthLine,
 };
 pub use attempt::{Attempt, attempts};
 pub use error::FolderError;
 pub use events::{Event, Phase};
-pub use files::Table;
+pub use files::RecordWriter;
 pub use folder::{Folder, read_run};
 pub use host::{CpuPolicy, HostRecord};
 pub use layout::{ACCURACY, FORMAT_VERSION, REFERENCE};
 pub use loadgen::{ConfRecord, LoadgenRecord, PeakEnd, PeakRecord, Trial};
-pub use preprocessing::{Evidence, Merit, Origin, Origins, Rival, Step, Tried};
-pub use rows::{HealthRow, OutputRow, PowerRow, ProbeRow, QueryRow, Row, SampleRow, Status};
+pub use preprocessing::{
+    ChoiceScore, ExcludedChoice, Origin, PreprocessingSearch, PreprocessingStep, StepOrigins,
+    TriedChoice,
+};
+pub use rows::{
+    ClockProbeRow, CsvRow, HealthRow, OutputRow, PowerRow, QueryRow, SampleRow, SampleStatus,
+};
 pub use run::{
-    AnswererRecord, DataRecord, DeviceRecord, ModelRecord, Params, RunRecord, SensorRecord,
+    DataRecord, DeviceRecord, ModelRecord, OtherDeviceRecord, Params, RunRecord, SensorRecord,
     WorkRecord, is_polling,
 };
 pub use scoring::{

@@ -8,9 +8,9 @@ use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Origins {
+pub struct StepOrigins {
     /// What decided each step. A step that the data does not need is left out.
-    pub steps: BTreeMap<Step, Origin>,
+    pub steps: BTreeMap<PreprocessingStep, Origin>,
     /// What [`Origin::Model`] stands for, such as `its preprocessor_config.json`.
     pub model: Option<String>,
 }
@@ -20,7 +20,7 @@ pub struct Origins {
 )]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "lowercase")]
-pub enum Step {
+pub enum PreprocessingStep {
     Resizing,
     Scaling,
     #[strum(to_string = "channel order")]
@@ -49,7 +49,7 @@ pub enum Origin {
 
 /// The result of the search, which tries choices on some labelled samples before the accuracy pass.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Evidence {
+pub struct PreprocessingSearch {
     /// The device that ran the search.
     pub device: String,
     /// The inferences and the time that the search took, after the device had loaded the model.
@@ -60,36 +60,36 @@ pub struct Evidence {
     /// The winning choice did clearly better than chance.
     pub is_conclusive: bool,
     /// The choices that the keys and the model allowed. The first one is the winner.
-    pub tried: Vec<Tried>,
+    pub tried: Vec<TriedChoice>,
     /// A choice that the keys or the model ruled out, and that did clearly better.
-    pub rival: Option<Rival>,
+    pub rival: Option<ExcludedChoice>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Tried {
+pub struct TriedChoice {
     /// A description for the user.
     pub name: String,
     pub keys: Vec<String>,
     /// How many samples were tried. A choice gets no more samples once another has beaten it.
     pub samples: usize,
     /// The mean over the samples that were tried.
-    pub merit: Merit,
+    pub merit: ChoiceScore,
     pub is_beaten: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Rival {
+pub struct ExcludedChoice {
     /// The study keys in which this choice differs from the winner.
     pub keys: Vec<String>,
     pub samples: usize,
     /// The mean of this choice over the samples. `used` is the winner's mean over the same samples.
-    pub merit: Merit,
-    pub used: Merit,
+    pub merit: ChoiceScore,
+    pub used: ChoiceScore,
 }
 
 /// How well an answer fits its ground truth. Both numbers go from 0 to 1.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Merit {
+pub struct ChoiceScore {
     /// 1 for the right class, or a detector's mean average precision on the image.
     pub score: f64,
     /// The probability that a classifier gave to the right class. It changes with every image while
@@ -98,7 +98,7 @@ pub struct Merit {
     pub confidence: f64,
 }
 
-impl Origins {
+impl StepOrigins {
     /// Describes `origin` for the user.
     pub fn name_of(&self, origin: Origin) -> String {
         match origin {
@@ -112,12 +112,12 @@ impl Origins {
         }
     }
 
-    pub fn steps_from(&self, origin: Origin) -> Vec<Step> {
+    pub fn steps_from(&self, origin: Origin) -> Vec<PreprocessingStep> {
         self.steps.iter().filter(|(_, from)| **from == origin).map(|(&step, _)| step).collect()
     }
 }
 
-impl fmt::Display for Origins {
+impl fmt::Display for StepOrigins {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let origins = self.steps.values().copied().sorted().dedup();
         let mut parts = origins.map(|origin| {
@@ -127,7 +127,7 @@ impl fmt::Display for Origins {
     }
 }
 
-impl Step {
+impl PreprocessingStep {
     /// Returns the step that `setting`, a `KEY=VALUE`, belongs to.
     pub fn of_key(setting: &str) -> Self {
         match setting.split('=').next() {

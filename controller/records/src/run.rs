@@ -8,7 +8,7 @@ use wattrig_types::{
     DeviceKind, Fault, Link, ModelFormat, SensorSpec, Setting, Setup, Sha256, TensorSpec,
 };
 
-use crate::{Evidence, HostRecord, LoadgenRecord, Origins, PeakRecord, Scoring};
+use crate::{HostRecord, LoadgenRecord, PeakRecord, PreprocessingSearch, Scoring, StepOrigins};
 
 /// A cell's study keys, with every default filled in.
 pub type Params = serde_json::Map<String, serde_json::Value>;
@@ -42,10 +42,10 @@ pub struct RunRecord {
     pub sensors: Vec<SensorRecord>,
     /// The real device that made the accuracy pass, if the target's sticks are simulated.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub answerer: Option<AnswererRecord>,
+    pub answerer: Option<OtherDeviceRecord>,
     /// The device that made the run's last pass, in `reference/`, to compare the answers with.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub reference: Option<AnswererRecord>,
+    pub reference: Option<OtherDeviceRecord>,
     /// What ended the run early. A pass that had finished by then still counts.
     pub failure: Option<Fault>,
     /// The fault that ended each earlier attempt at this run.
@@ -57,7 +57,7 @@ pub struct RunRecord {
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct AnswererRecord {
+pub struct OtherDeviceRecord {
     pub device: DeviceRecord,
     pub hosts: BTreeMap<String, HostRecord>,
     pub model: ModelRecord,
@@ -108,10 +108,10 @@ pub struct DataRecord {
     pub shapes: Vec<Vec<usize>>,
     /// Where each step of the preprocessing came from, for images.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub origins: Option<Origins>,
+    pub origins: Option<StepOrigins>,
     /// The result of the preprocessing search, if there was one.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub evidence: Option<Evidence>,
+    pub evidence: Option<PreprocessingSearch>,
     /// Where the labels came from and what they left out, in words.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub labels: Option<String>,
@@ -171,8 +171,8 @@ impl RunRecord {
     }
 
     /// Returns the record of the accuracy pass, in which `answerer` replaces the target.
-    pub fn answering(&self) -> Self {
-        let Some(AnswererRecord { device, hosts, model, data }) = self.answerer.clone() else {
+    pub fn for_accuracy_pass(&self) -> Self {
+        let Some(OtherDeviceRecord { device, hosts, model, data }) = self.answerer.clone() else {
             return self.clone();
         };
         Self { devices: vec![device], hosts, model, data, sensors: Vec::new(), ..self.clone() }
@@ -209,7 +209,7 @@ impl DeviceRecord {
         self.kind.parse().is_ok_and(DeviceKind::is_stick)
     }
 
-    pub fn takes(&self, setting: Setting) -> bool {
+    pub fn supports(&self, setting: Setting) -> bool {
         self.kind.parse().is_ok_and(|kind: DeviceKind| kind.settings().contains(&setting))
     }
 

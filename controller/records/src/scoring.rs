@@ -98,7 +98,7 @@ impl Scoring {
     }
 
     /// Returns the other ways to interpret the same answers, with the fewest changed keys first.
-    pub fn other_readings(&self) -> Vec<Self> {
+    pub fn alternatives(&self) -> Vec<Self> {
         let mut alternatives: Vec<Self> = match self {
             // A background class, or labels that count from 1, each shift the classes by one either
             // way.

@@ -15,7 +15,7 @@ use crate::{export, mlperf_logs, predictions};
 
 /// Writes `results.json`, `report.html`, the figures, the data set and the MLPerf logs.
 pub fn derive(folder: &Folder) -> Result<Results, FolderError> {
-    let _lock = folder.await_turn_to_derive();
+    let _lock = folder.lock_derived_files();
     let study = folder.study()?;
     for cell in study.cells.iter().filter(|cell| cell.imported.is_none()) {
         for repeat in 0..cell.repeats {

@@ -10,11 +10,11 @@ use std::time::{Duration, SystemTime};
 use wattrig_analysis::accuracy::{read_answers, scorer_for};
 use wattrig_analysis::pass::{Pass, Query};
 use wattrig_analysis::performance::settings_findings;
-use wattrig_analysis::power::{Basis, scope};
+use wattrig_analysis::power::{PowerTraces, scope};
 use wattrig_loadgen::{Library, Log, Mode, Plan, Response};
 use wattrig_records::files::{self, POWER_LOG, reading};
 use wattrig_records::{Event, FolderError, Phase, RunRecord, attempts, checksums, read_run};
-use wattrig_types::escape::visible;
+use wattrig_types::escape::for_terminal;
 
 /// Writes the three `mlperf_log_*` files, if the record has LoadGen settings for `mode`.
 pub(crate) fn write(
@@ -31,16 +31,18 @@ pub(crate) fn write(
 
     let mut log = Log::default();
     log.writer = format!("wattrig {}", record.controller.version);
-    log.sut_name = visible(&sut_name(record)).into();
+    log.sut_name = for_terminal(&sut_name(record)).into();
     log.sut_name_duration = Duration::from_nanos(loadgen.describe_ns);
-    log.qsl_name = visible(record.data.folder.as_deref().unwrap_or("random inputs")).into();
+    log.qsl_name = for_terminal(record.data.folder.as_deref().unwrap_or("random inputs")).into();
     log.simulated = record.simulated;
     log.phases = timed_phase_dates(&pass.events);
     log.responses = responses(record, &plan, pass, folder)?;
     log.cut_short = pass.cut_short();
     log.failed_samples = pass.query_log.failed_count() as u64;
-    log.warnings =
-        settings_findings(record).iter().map(|finding| visible(&finding.message).into()).collect();
+    log.warnings = settings_findings(record)
+        .iter()
+        .map(|finding| for_terminal(&finding.message).into())
+        .collect();
 
     let latencies = pass.query_log.rows().map(|row| Query::of_sample(&row).timing.latency());
     let text = log.files_streamed(&loadgen.config, &plan, pass.query_log.timings(), latencies);
@@ -75,7 +77,7 @@ fn write_for_trial(folder: &Path) -> Result<(), FolderError> {
 pub(crate) fn write_power(
     record: &RunRecord,
     pass: &Pass,
-    power: Option<&Basis>,
+    power: Option<&PowerTraces>,
     folder: &Path,
 ) -> Result<(), FolderError> {
     let path = folder.join(POWER_LOG);

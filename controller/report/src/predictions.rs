@@ -4,7 +4,7 @@ use std::path::Path;
 
 use wattrig_analysis::accuracy::Predictions;
 use wattrig_records::{FolderError, files};
-use wattrig_types::escape::in_table;
+use wattrig_types::escape::for_csv;
 
 const FILE_NAME: &str = "predictions.csv";
 
@@ -32,5 +32,5 @@ fn to_csv(predictions: &Predictions) -> csv::Result<Vec<u8>> {
 }
 
 fn escape_field(field: String) -> String {
-    in_table(&field).into()
+    for_csv(&field).into()
 }

@@ -4,7 +4,7 @@
 use std::time::Duration;
 
 use wattrig_proto::v1;
-use wattrig_types::text::{one_of, to_digits};
+use wattrig_types::text::{one_of, round_to_digits};
 use wattrig_types::{Amps, Fault, Ohms, SensorSpec, Volts};
 
 use super::doctor::wired_backwards_fault;
@@ -95,8 +95,8 @@ impl Calibrator {
             voltage = earlier_calibration.volts_as_read(voltage);
         }
         Ok(SteadyReading {
-            current: Amps(to_digits(current.max(0.0), SIGNIFICANT_DIGITS)),
-            voltage: Volts(to_digits(voltage, SIGNIFICANT_DIGITS)),
+            current: Amps(round_to_digits(current.max(0.0), SIGNIFICANT_DIGITS)),
+            voltage: Volts(round_to_digits(voltage, SIGNIFICANT_DIGITS)),
         })
     }
 

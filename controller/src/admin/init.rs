@@ -36,13 +36,13 @@ pub struct NewHost {
 }
 
 /// What [`init`] did, and what it leaves to the user.
-pub struct Made {
+pub struct InitOutcome {
     /// The files that were written, relative to the lab's folder.
     pub files: Vec<PathBuf>,
     /// The hosts that got a new certificate.
     pub certified: Vec<NewHost>,
     /// The lines that the user must add to an existing lab file, which `init` never changes.
-    pub lacking: Vec<String>,
+    pub missing_lines: Vec<String>,
 }
 
 /// The path (relative to the lab's folder) and the text of each file that is to be written.
@@ -103,7 +103,11 @@ fn toml_key(name: &str) -> String {
 
 /// Sets up the lab in `folder` for the `given` hosts. New certificates are valid for `lifetime`. A
 /// second call keeps valid files: it only adds hosts, and renews certificates that expire soon.
-pub fn init(folder: &Path, mut given: Vec<NewHost>, lifetime: Duration) -> Result<Made, Fault> {
+pub fn init(
+    folder: &Path,
+    mut given: Vec<NewHost>,
+    lifetime: Duration,
+) -> Result<InitOutcome, Fault> {
     let lab_path = folder.join(LAB_FILE);
     let lab = if lab_path.exists() { Some(Lab::read_file_only(&lab_path)?) } else { None };
     if lab.is_none() && given.iter().all(|host| host.agent == AgentKind::Power) {
@@ -119,7 +123,7 @@ pub fn init(folder: &Path, mut given: Vec<NewHost>, lifetime: Duration) -> Resul
     let mut certified = Vec::new();
     for host in hosts.into_values() {
         let existing = valid_credentials(&folder.join(host.file()), Role::Host, &authority);
-        if !existing.is_some_and(|credentials| credentials.is_for(host.host())) {
+        if !existing.is_some_and(|credentials| credentials.is_valid_for(host.host())) {
             files.push((host.file(), authority.for_host(host.host(), expires)?));
             certified.push(host);
         }
@@ -130,7 +134,11 @@ pub fn init(folder: &Path, mut given: Vec<NewHost>, lifetime: Duration) -> Resul
     let lacking = lab.map(|lab| missing_lines(&lab, &given)).unwrap_or_default();
     // Nothing is written until every check has passed.
     files.iter().try_for_each(|(file, text)| write(folder, file, text))?;
-    Ok(Made { files: files.into_iter().map(|(file, _)| file).collect(), certified, lacking })
+    Ok(InitOutcome {
+        files: files.into_iter().map(|(file, _)| file).collect(),
+        certified,
+        missing_lines: lacking,
+    })
 }
 
 /// Returns the credentials at `path`, if `authority` issued them and they do not expire soon.
@@ -205,7 +213,7 @@ fn read_or_create_authority(folder: &Path, files: &mut NewFiles) -> Result<Autho
 
 fn read_authority_file(path: &Path) -> Result<String, Fault> {
     wattrig_types::files::open(path).and_then(std::io::read_to_string).map_err(|error| {
-        Fault::caused(format!("cannot read {}", path.display()), &error, AUTHORITY_HELP)
+        Fault::with_cause(format!("cannot read {}", path.display()), &error, AUTHORITY_HELP)
     })
 }
 
@@ -233,7 +241,9 @@ fn write(folder: &Path, file: &Path, text: &str) -> Result<(), Fault> {
         if file == LAB_FILE { std::fs::write(&path, text) } else { write_secret(&path, text) }
     });
     let help = "choose a folder that you can write to with -o";
-    written.map_err(|error| Fault::caused(format!("cannot write {}", path.display()), &error, help))
+    written.map_err(|error| {
+        Fault::with_cause(format!("cannot write {}", path.display()), &error, help)
+    })
 }
 
 /// Writes a file that only its owner can read. The file appears complete, or not at all.

@@ -9,7 +9,7 @@ use tokio_stream::wrappers::ReceiverStream;
 use tonic::Streaming;
 use wattrig_proto::v1::host_client::HostClient;
 use wattrig_proto::{Clock, v1};
-use wattrig_records::ProbeRow;
+use wattrig_records::ClockProbeRow;
 use wattrig_types::{Fault, Stamp};
 
 use crate::lab::host::Host;
@@ -39,7 +39,7 @@ impl<'a> Prober<'a> {
     /// Sends a burst of probes, one after another. Each answered probe is added to `probes`, even
     /// if a later one fails. Cancelling the call drops the stream, so that a late reply cannot be
     /// mistaken for the reply to a later probe.
-    pub async fn send_burst(&mut self, probes: &mut Vec<ProbeRow>) -> Result<(), Fault> {
+    pub async fn send_burst(&mut self, probes: &mut Vec<ClockProbeRow>) -> Result<(), Fault> {
         let mut stream = self.take_or_open_stream().await?;
         for _ in 0..PROBES_PER_BURST {
             probes.push(self.send_probe(&mut stream).await?);
@@ -76,14 +76,14 @@ impl<'a> Prober<'a> {
         Ok(ProbeStream { requests, replies })
     }
 
-    async fn send_probe(&self, stream: &mut ProbeStream) -> Result<ProbeRow, Fault> {
+    async fn send_probe(&self, stream: &mut ProbeStream) -> Result<ClockProbeRow, Fault> {
         let sent_ns = Clock::system().now();
         // The queue has room, as the last request was answered. A broken stream shows in the reply.
         let _ = stream.requests.try_send(v1::ProbeRequest {});
         let reply = timeout(MAX_SILENCE, stream.replies.message()).await;
         let returned_ns = Clock::system().now();
         match reply {
-            Ok(Ok(Some(reply))) => Ok(ProbeRow {
+            Ok(Ok(Some(reply))) => Ok(ClockProbeRow {
                 host: self.host.name.clone(),
                 sent_ns,
                 received_ns: Stamp::from_nanos(reply.received_ns),

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use tonic::transport::Channel;
 use tonic::{Code, Response, Status};
-use wattrig_proto::limits::MESSAGE_BYTES;
+use wattrig_proto::limits::MAX_MESSAGE_BYTES;
 use wattrig_proto::tls::Credentials;
 use wattrig_proto::v1::device_agent_client::DeviceAgentClient;
 use wattrig_proto::v1::host_client::HostClient;
@@ -77,7 +77,7 @@ impl Host {
     /// addresses. The agent's certificate must still be for this host's DNS name.
     pub fn at_address(&self, address: SocketAddr, name: String) -> Self {
         let dns_name = without_port(&self.address).unwrap_or_default();
-        let tls = self.tls.clone().map(|tls| tls.expecting(dns_name));
+        let tls = self.tls.clone().map(|tls| tls.expecting_host(dns_name));
         Self { name, address: address.to_string(), tls, is_embedded: self.is_embedded }
     }
 
@@ -163,7 +163,7 @@ impl Host {
     pub fn status_fault(&self, status: &Status) -> Fault {
         let name = &self.name;
         if let Some(mut fault) = fault_from_status(status) {
-            if self.is_embedded && fault.is(Fault::AGENT_LOST) {
+            if self.is_embedded && fault.has_code(Fault::AGENT_LOST) {
                 fault.help = EMBEDDED_AGENT_HELP.into();
             }
             return fault.within(format!("host `{name}`"));
@@ -171,7 +171,7 @@ impl Host {
         match status.code() {
             Code::Unimplemented => self.wrong_agent_kind_fault(),
             Code::OutOfRange => {
-                let limit = ByteSize(MESSAGE_BYTES as u64);
+                let limit = ByteSize(MAX_MESSAGE_BYTES as u64);
                 let message = format!("a message to or from the host `{name}` is over {limit}");
                 Fault::new(message, "lower `batch`, or use smaller samples")
             }
@@ -192,7 +192,7 @@ impl Host {
              --listen matches the lab file"
         };
         Fault::new(format!("cannot reach the host `{name}` at {address}: {cause}"), help)
-            .coded(Fault::AGENT_LOST)
+            .with_code(Fault::AGENT_LOST)
     }
 
     /// Returns the fault for a device agent that is used as a power agent, or the reverse.
@@ -220,7 +220,7 @@ impl Host {
 }
 
 pub(crate) fn device_client(channel: Channel) -> DeviceAgentClient<Channel> {
-    DeviceAgentClient::new(channel).max_decoding_message_size(MESSAGE_BYTES)
+    DeviceAgentClient::new(channel).max_decoding_message_size(MAX_MESSAGE_BYTES)
 }
 
 pub(crate) fn host_record(info: v1::HostInfo) -> HostRecord {

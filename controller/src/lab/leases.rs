@@ -68,12 +68,12 @@ impl Leases {
         while let Err(fault) = leases.try_acquire_all().await {
             let Some(recovery) = recovery else { return Err(fault) };
             let host_may_return = last_refusal.is_some_and(|time| time.elapsed() < recovery);
-            if fault.is(Fault::DEVICE_HELD) {
+            if fault.has_code(Fault::DEVICE_HELD) {
                 if last_refusal.is_none() {
                     progress.note(format!("waiting: {fault}"));
                 }
                 last_refusal = Some(Instant::now());
-            } else if !(fault.is(Fault::AGENT_LOST) && host_may_return) {
+            } else if !(fault.has_code(Fault::AGENT_LOST) && host_may_return) {
                 return Err(fault);
             }
             leases.by_host.values_mut().for_each(|on_host| on_host.held.clear());
@@ -93,7 +93,7 @@ impl Leases {
             return Ok(());
         }
         match on_host.lease(lost).await {
-            Err(fault) if fault.is(Fault::DEVICE_HELD) => {
+            Err(fault) if fault.has_code(Fault::DEVICE_HELD) => {
                 on_host.lease(BTreeSet::from([device_name.into()])).await
             }
             outcome => outcome,

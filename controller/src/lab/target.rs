@@ -202,11 +202,11 @@ impl Device {
     }
 
     /// Finds the device `name`, or the first member if `name` is a pool.
-    pub async fn first_of(lab: &Lab, name: &str) -> Result<Self, Fault> {
+    pub async fn find_first_member(lab: &Lab, name: &str) -> Result<Self, Fault> {
         Self::find(lab, &lab.members(name)?[0]).await
     }
 
-    pub fn is(&self, kind: DeviceKind) -> bool {
+    pub fn is_kind(&self, kind: DeviceKind) -> bool {
         self.described.kind == kind.to_string()
     }
 
@@ -237,7 +237,7 @@ impl Sensor {
         let mut sensor = Self { host: lab.host(&address.host), name: address.name.clone(), record };
         match sensor.refresh().await? {
             // An unplugged sensor may come back, but a slow bus needs another configuration.
-            Some(fault) if fault.is(Fault::BUS_TOO_SLOW) => {
+            Some(fault) if fault.has_code(Fault::BUS_TOO_SLOW) => {
                 Err(fault.within(format!("sensor `{address}`")))
             }
             _ => Ok(sensor),

@@ -8,7 +8,7 @@ use std::rc::Rc;
 use std::sync::Arc;
 use std::time::Instant;
 
-use wattrig_records::Evidence;
+use wattrig_records::PreprocessingSearch;
 use wattrig_types::{Fault, ModelFormat, Sha256};
 use wattrig_workload::keys::step_keys;
 use wattrig_workload::{DataKeys, DataSet};
@@ -37,7 +37,7 @@ pub struct PlanCache {
     models_in_format: HashMap<(PathBuf, ModelFormat), Rc<ModelInFormat>>,
     /// The `bool` says whether the model's answers are scored.
     data_sets: ResultCache<(DataId, bool), Arc<DataSet>>,
-    evidence: HashMap<DataId, Rc<OnceCell<Evidence>>>,
+    evidence: HashMap<DataId, Rc<OnceCell<PreprocessingSearch>>>,
     /// The hash of the first samples of a data set, by the set's address and the number of samples.
     /// The address is a safe identity, because `data_sets` keeps every set alive.
     data_digests: ResultCache<(*const DataSet, usize), Sha256>,
@@ -82,7 +82,7 @@ impl PlanCache {
         &mut self,
         params: &Params,
         model_in_format: &ModelInFormat,
-    ) -> Rc<OnceCell<Evidence>> {
+    ) -> Rc<OnceCell<PreprocessingSearch>> {
         let ignored = DataKeys::SPECS.iter().filter(|spec| spec.shares_search);
         let ignored = Vec::from_iter(ignored.map(|spec| spec.name));
         self.evidence.entry(DataId::new(params, model_in_format, &ignored)).or_default().clone()

@@ -122,7 +122,7 @@ impl Cell {
     }
 
     /// Returns the shortest time that one run can take.
-    pub(crate) fn planned_time(&self) -> Duration {
+    pub(crate) fn min_run_time(&self) -> Duration {
         let has_sensor = !self.target.sensors.is_empty();
         self.params.min_run_time(self.min_timed_phase, has_sensor)
     }

@@ -1,7 +1,7 @@
 //! Decides which devices can run a model and with which settings, and chooses the best device for a
 //! user who names none.
 
-use wattrig_model::{Model, compiled_name};
+use wattrig_model::{Model, edge_tpu_file_name};
 use wattrig_types::{DeviceKind, Fault, ModelFormat, Setting, Setup, Stick};
 
 use crate::lab::{Device, Lab, Target};
@@ -28,7 +28,7 @@ pub(crate) async fn best_device(
     let cpu_refusal = model.as_onnx_file().and_then(host.cpu_refusal);
     let local_kind = match cpu_refusal {
         Some(_) => DeviceKind::ONNX_RUNTIME,
-        None => model.natural_kind(host.has_stick),
+        None => model.best_device_kind(host.has_stick),
     };
     if lab.names().next().is_none() {
         if let Some(reason) = cpu_refusal {
@@ -38,14 +38,14 @@ pub(crate) async fn best_device(
         return Ok(local_kind.to_string());
     }
     let mut candidates = Vec::new();
-    for name in lab.entries() {
-        let device = Device::first_of(lab, name).await?;
+    for name in lab.names_in_file() {
+        let device = Device::find_first_member(lab, name).await?;
         if device.formats_for(model, false).is_ok() {
             let drawbacks = Drawbacks {
                 is_simulated: device.described.simulated,
-                cannot_load_model: cpu_refusal.is_some() && device.is(DeviceKind::CPU),
+                cannot_load_model: cpu_refusal.is_some() && device.is_kind(DeviceKind::CPU),
                 lacks_runtime: device.described.unavailable.is_some(),
-                is_program: device.is(DeviceKind::Command),
+                is_program: device.is_kind(DeviceKind::Command),
             };
             candidates.push((name, drawbacks));
         }
@@ -56,7 +56,7 @@ pub(crate) async fn best_device(
     let format = model.formats()[0];
     let message = format!("no device of the lab runs {format} models such as {}", model.name());
     let help = match local_kind {
-        DeviceKind::Command => DeviceKind::DECLARE_COMMAND.into(),
+        DeviceKind::Command => DeviceKind::COMMAND_HELP.into(),
         kind => format!("add one with at = \"HOST/{kind}\", or use this machine with -d {kind}"),
     };
     Err(Fault::new(message, help))
@@ -122,14 +122,15 @@ impl Device {
                 format!("the device `{name}` cannot run {format} models such as {model_name}");
             return Some(Fault::new(message, other_device_help(model)));
         }
-        let is_coral = self.is(DeviceKind::CORAL);
+        let is_coral = self.is_kind(DeviceKind::CORAL);
         if is_coral && !model.is_for_edge_tpu() {
             let message = format!(
                 "{model_name} is not compiled for the Edge TPU, so `{name}` would leave all of it to the host's processor"
             );
             return Some(Fault::new(message, compiled_model_help(model)));
         }
-        let may_run_compiled = is_coral || self.is(DeviceKind::Command) || self.described.simulated;
+        let may_run_compiled =
+            is_coral || self.is_kind(DeviceKind::Command) || self.described.simulated;
         if model.is_for_edge_tpu() && !may_run_compiled {
             let message = format!(
                 "`{name}` cannot load the model {model_name}: it is compiled into an `edgetpu-custom-op`, which only a Coral runs"
@@ -149,14 +150,14 @@ impl Device {
 }
 
 fn other_device_help(model: &ModelSource) -> String {
-    match model.natural_kind(|_| false) {
-        DeviceKind::Command => DeviceKind::DECLARE_COMMAND.into(),
+    match model.best_device_kind(|_| false) {
+        DeviceKind::Command => DeviceKind::COMMAND_HELP.into(),
         kind => format!("use a device that can, such as -d {kind}"),
     }
 }
 
 fn compiled_model_help(model: &ModelSource) -> String {
-    match model.path().map(compiled_name).filter(|compiled| compiled.is_file()) {
+    match model.path().map(edge_tpu_file_name).filter(|compiled| compiled.is_file()) {
         Some(compiled) => format!("use {}", compiled.display()),
         None => "give a quantized model that `edgetpu_compiler` has compiled, named like model_edgetpu.tflite".into(),
     }

@@ -1,7 +1,7 @@
 //! Checks, before a run starts, that its samples and its analysis will fit in memory.
 
 use wattrig_loadgen::{Mode, Plan, Scenario};
-use wattrig_proto::limits::MESSAGE_BYTES;
+use wattrig_proto::limits::MAX_MESSAGE_BYTES;
 use wattrig_proto::v1;
 use wattrig_types::{ByteSize, Fault};
 
@@ -63,7 +63,7 @@ impl MemoryCheck<'_> {
     /// tensor, and with inline delivery the batch also travels as one message.
     fn check_batch(&self, sample_bytes: u64) -> Result<(), Fault> {
         let batch = self.params.batch as u64;
-        let limit = ByteSize(MESSAGE_BYTES as u64);
+        let limit = ByteSize(MAX_MESSAGE_BYTES as u64);
         let max_batch = (limit.0 / (sample_bytes + SAMPLE_OVERHEAD_BYTES)).max(1);
         if batch <= max_batch {
             return Ok(());

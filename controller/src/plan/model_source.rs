@@ -6,9 +6,9 @@ use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
 use bytes::Bytes;
-use wattrig_model::{Builtin, Census, Model};
+use wattrig_model::{Builtin, Model, WorkCount};
 use wattrig_types::{DeviceKind, Fault, ModelFormat, Sha256, Stick};
-use wattrig_workload::declared::Declared;
+use wattrig_workload::model_metadata::ModelMetadata;
 
 use crate::study::model_name_from_path;
 use crate::study::published_models::PublishedModel;
@@ -33,9 +33,9 @@ pub(crate) struct ModelInFormat {
     /// The hash of the weights, if they are stored apart from the graph.
     pub weights_sha256: Option<Sha256>,
     /// What the model's files and the catalogue say about its preprocessing and its classes.
-    pub declared: Declared,
+    pub declared: ModelMetadata,
     /// The counts of the model's operations, by the shapes of the inputs that they are for.
-    censuses: RefCell<HashMap<Vec<Vec<usize>>, Rc<Census>>>,
+    censuses: RefCell<HashMap<Vec<Vec<usize>>, Rc<WorkCount>>>,
 }
 
 #[derive(Clone, Debug)]
@@ -47,7 +47,7 @@ enum ModelOrigin {
 impl ModelSource {
     /// `argument` is a path, the name of a built-in model, or the name of a published model.
     pub fn open(argument: &Path) -> Result<Self, Fault> {
-        if let Some(published) = PublishedModel::meant_by(argument) {
+        if let Some(published) = PublishedModel::named(argument) {
             let (_, file) = published.files().next().expect("a model has a file");
             published.require_installed(&file)?;
             return Self::open(&file);
@@ -92,7 +92,7 @@ impl ModelSource {
 
     /// Returns the kind of device that suits the model best. `has_stick` says whether a kind of USB
     /// accelerator is plugged in.
-    pub fn natural_kind(&self, has_stick: impl Fn(Stick) -> bool) -> DeviceKind {
+    pub fn best_device_kind(&self, has_stick: impl Fn(Stick) -> bool) -> DeviceKind {
         match self.formats()[0] {
             _ if self.is_for_edge_tpu() => DeviceKind::CORAL,
             ModelFormat::Ir if has_stick(Stick::Ncs2) => DeviceKind::NCS2,
@@ -112,7 +112,7 @@ impl ModelSource {
     /// Returns `None` if that file cannot be found.
     pub(crate) fn uncompiled_file(&self) -> Option<PathBuf> {
         let ModelOrigin::File(path, model) = &self.origin else { return None };
-        Census::of(model, Some(path)).edge_tpu?.twin
+        WorkCount::of(model, Some(path)).edge_tpu?.twin
     }
 
     /// Returns the study keys and values in the model's manifest, a TOML file that describes it.
@@ -150,18 +150,24 @@ impl ModelInFormat {
             files: model.files().map(|file| (Sha256::of(file), file.clone())).collect(),
             sha256: model.sha256(),
             weights_sha256: model.weights_sha256(),
-            declared: Declared::of(&model, source.path(), published.map(|model| model.defaults)),
+            declared: ModelMetadata::of(
+                &model,
+                source.path(),
+                published.map(|model| model.defaults),
+            ),
             censuses: RefCell::default(),
             model,
         }
     }
 
     /// Returns the count of the model's operations, for inputs of these shapes.
-    pub fn census(&self, shapes: &[Vec<usize>]) -> Rc<Census> {
+    pub fn census(&self, shapes: &[Vec<usize>]) -> Rc<WorkCount> {
         let mut censuses = self.censuses.borrow_mut();
         censuses
             .entry(shapes.into())
-            .or_insert_with(|| Census::of(&self.model.sized(shapes), self.path.as_deref()).into())
+            .or_insert_with(|| {
+                WorkCount::of(&self.model.with_input_shapes(shapes), self.path.as_deref()).into()
+            })
             .clone()
     }
 }

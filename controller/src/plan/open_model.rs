@@ -23,8 +23,8 @@ impl StudyModel {
     ) -> Result<String, Fault> {
         let coral = DeviceKind::CORAL.to_string();
         if self.published.is_some() && self.files.contains_key(&coral) {
-            for name in lab.entries() {
-                if Device::first_of(lab, name).await?.is(DeviceKind::CORAL) {
+            for name in lab.names_in_file() {
+                if Device::find_first_member(lab, name).await?.is_kind(DeviceKind::CORAL) {
                     return Ok(name.clone());
                 }
             }
@@ -68,7 +68,9 @@ impl StudyModel {
                 .extend(published.defaults.iter().map(|&(key, value)| (key.into(), value.into())));
             params.defaults_origin = Origin::Catalogue;
         }
-        params.default_to(&defaults).map_err(|fault| fault.within(main_file.display()))?;
+        params
+            .apply_model_defaults(&defaults)
+            .map_err(|fault| fault.within(main_file.display()))?;
         Ok(source.with_label(self.label.clone()))
     }
 }

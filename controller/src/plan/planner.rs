@@ -110,7 +110,7 @@ impl Planner {
                 Ok(cell) => {
                     summary.simulated = Some(cell.target.is_simulated());
                     summary.params = cell.params.record();
-                    summary.run_time = cell.planned_time();
+                    summary.run_time = cell.min_run_time();
                     cells.push(cell);
                 }
                 Err(fault) => faults.add(index, fault),

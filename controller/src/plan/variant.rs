@@ -7,9 +7,9 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use itertools::Itertools;
-use wattrig_model::{Census, Model};
+use wattrig_model::{Model, WorkCount};
 use wattrig_proto::{hash_to_wire, v1};
-use wattrig_records::{Evidence, ModelRecord, Scoring, WorkRecord};
+use wattrig_records::{ModelRecord, PreprocessingSearch, Scoring, WorkRecord};
 use wattrig_types::{Fault, ModelFormat, Sha256, Work};
 use wattrig_workload::DataSet;
 
@@ -25,7 +25,7 @@ pub(crate) struct Variant {
     pub record: ModelRecord,
     /// The result of the preprocessing search, which tries the usual scalings on labelled images.
     /// All cells with this model and this data share it.
-    pub shared_evidence: Rc<OnceCell<Evidence>>,
+    pub shared_evidence: Rc<OnceCell<PreprocessingSearch>>,
     data_before_search: Arc<DataSet>,
     data_after_search: OnceCell<Arc<DataSet>>,
     /// The size of the model, from which a simulated stick computes its timing.
@@ -99,7 +99,7 @@ impl Variants {
     }
 
     /// Returns the variant that runs on the target's device with this index.
-    pub fn on(&self, device: usize) -> &Variant {
+    pub fn on_device(&self, device: usize) -> &Variant {
         &self.all[self.of_device[device]]
     }
 
@@ -166,8 +166,10 @@ impl Variant {
 
     /// Adopts the result of a preprocessing search. Other cells share the result only if it is
     /// conclusive, because an inconclusive result may come from a broken device.
-    pub fn follow(&self, evidence: Evidence) -> Result<(), Fault> {
-        let _ = self.data_after_search.set(self.data_before_search.following(&evidence)?.into());
+    pub fn adopt_search_result(&self, evidence: PreprocessingSearch) -> Result<(), Fault> {
+        let _ = self
+            .data_after_search
+            .set(self.data_before_search.with_search_result(&evidence)?.into());
         if evidence.is_conclusive {
             let _ = self.shared_evidence.set(evidence);
         }
@@ -215,7 +217,7 @@ impl Variant {
 /// If the weights cannot be counted, each byte of the file counts as one weight.
 fn simulated_work(
     model: &Model,
-    census: &Census,
+    census: &WorkCount,
     given_multiply_adds: Option<u64>,
 ) -> Option<Work> {
     let counted = census.work.as_ref().ok();

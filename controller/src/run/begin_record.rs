@@ -44,7 +44,8 @@ fn device_record(cell: &Cell, index: usize) -> DeviceRecord {
     let device = &cell.target.devices[index];
     // The devices of a pool may run different files (variants) of the model. The run's record
     // describes the first variant, so a device's record describes only another one.
-    let other_variant = (cell.variants.of_device[index] > 0).then(|| cell.variants.on(index));
+    let other_variant =
+        (cell.variants.of_device[index] > 0).then(|| cell.variants.on_device(index));
     DeviceRecord {
         name: device.name.clone(),
         host: device.host.name.clone(),

@@ -6,10 +6,10 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use wattrig_proto::v1;
-use wattrig_records::Evidence;
+use wattrig_records::PreprocessingSearch;
 use wattrig_types::{Fault, Tensor};
 use wattrig_workload::DataSet;
-use wattrig_workload::evidence::{self, Outputs, Runtime};
+use wattrig_workload::preprocessing_search::{self, InferenceOutputs, LoadedModel};
 
 use crate::plan::Cell;
 use crate::progress::Progress;
@@ -41,14 +41,14 @@ pub(crate) async fn choose_preprocessing(
     progress: &Progress,
 ) -> Result<(), PreprocessingFault> {
     for (variant_index, variant) in cell.variants.all.iter().enumerate() {
-        if !variant.data().awaits_evidence() {
+        if !variant.data().needs_preprocessing_search() {
             continue;
         }
         if let Some(evidence) = variant.shared_evidence.get() {
-            variant.follow(evidence.clone()).map_err(PreprocessingFault::Refused)?;
+            variant.adopt_search_result(evidence.clone()).map_err(PreprocessingFault::Refused)?;
         } else {
             let evidence = gather_evidence(cell, variant_index, progress).await?;
-            variant.follow(evidence).map_err(PreprocessingFault::Refused)?;
+            variant.adopt_search_result(evidence).map_err(PreprocessingFault::Refused)?;
             progress.note(variant.data().summary());
         }
     }
@@ -60,7 +60,7 @@ async fn gather_evidence(
     cell: &Cell,
     variant_index: usize,
     progress: &Progress,
-) -> Result<Evidence, PreprocessingFault> {
+) -> Result<PreprocessingSearch, PreprocessingFault> {
     let index = cell.variants.of_device.iter().position(|&variant| variant == variant_index);
     let index = index.expect("every variant has a device");
     progress.step("loading the model", 0.0, Default::default());
@@ -71,12 +71,12 @@ async fn gather_evidence(
     let mut device =
         SearchDevice { cell, driver: &mut driver, index, progress, start, has_succeeded: false };
     let data = cell.variants.all[variant_index].data();
-    let evidence = evidence::gather(data, cell.samples_used, &mut device).await;
+    let evidence = preprocessing_search::gather(data, cell.samples_used, &mut device).await;
     driver.session.close().await;
     evidence.map_err(PreprocessingFault::DeviceFailed)
 }
 
-impl Runtime for SearchDevice<'_> {
+impl LoadedModel for SearchDevice<'_> {
     fn device(&self) -> String {
         self.cell.target.devices[self.index].name.clone()
     }
@@ -86,10 +86,10 @@ impl Runtime for SearchDevice<'_> {
         data: &Arc<DataSet>,
         sample_indices: &[u32],
         share_done: f64,
-    ) -> Result<Vec<Outputs>, Fault> {
+    ) -> Result<Vec<InferenceOutputs>, Fault> {
         self.progress.step("trying the preprocessing", share_done, self.start.elapsed());
         let mut outputs = Vec::new();
-        for chunk in sample_indices.chunks(data.batch()) {
+        for chunk in sample_indices.chunks(data.samples_per_batch()) {
             let answers = self.run_query(data, chunk).await?;
             self.has_succeeded |= answers.iter().any(|answered| answered.answer.failure.is_none());
             // A wrong scaling may make a model fail, so a failure does not end the search, unless
@@ -130,7 +130,7 @@ impl SearchDevice<'_> {
 }
 
 /// Returns `Ok(None)` if the device could not run the sample.
-fn output_tensors(answer: v1::Answer) -> Result<Outputs, Fault> {
+fn output_tensors(answer: v1::Answer) -> Result<InferenceOutputs, Fault> {
     if answer.failure.is_some() {
         return Ok(None);
     }

@@ -8,8 +8,8 @@ use std::thread::JoinHandle;
 use serde::Serialize;
 use tokio::sync::oneshot;
 use wattrig_records::{
-    AnswerLine, Event, FolderError, HealthRow, OutputRow, PowerRow, ProbeRow, QueryRow, SampleRow,
-    Scoring, Table, TruthLine,
+    AnswerLine, ClockProbeRow, Event, FolderError, HealthRow, OutputRow, PowerRow, QueryRow,
+    RecordWriter, SampleRow, Scoring, TruthLine,
 };
 
 /// The most batches that may wait for the disk. Beyond that the run waits, so nothing is ever
@@ -20,7 +20,7 @@ pub(crate) enum RecordBatch {
     Event(Event),
     Queries(Vec<QueryRow>),
     Power(Vec<PowerRow>),
-    Probes(Vec<ProbeRow>),
+    Probes(Vec<ClockProbeRow>),
     Health(HealthRow),
     Samples(Vec<SampleRow>),
     Answers(Vec<AnswerLine>),
@@ -40,21 +40,21 @@ pub(crate) struct WriterThread {
 }
 
 struct Tables {
-    events: Table<Event>,
-    queries: Table<QueryRow>,
-    power: Table<PowerRow>,
-    probes: Table<ProbeRow>,
-    health: Table<HealthRow>,
-    samples: Table<SampleRow>,
+    events: RecordWriter<Event>,
+    queries: RecordWriter<QueryRow>,
+    power: RecordWriter<PowerRow>,
+    probes: RecordWriter<ClockProbeRow>,
+    health: RecordWriter<HealthRow>,
+    samples: RecordWriter<SampleRow>,
     /// `None` if the pass does not record the model's answers.
     answers: Option<AnswerTables>,
 }
 
 enum AnswerTables {
     /// The answers of a classifier fit in one CSV table.
-    Classification(Table<OutputRow>),
+    Classification(RecordWriter<OutputRow>),
     /// Any other model has a file of its answers, and a file of the correct answers.
-    Other { answers: Table<AnswerLine>, truths: Table<TruthLine> },
+    Other { answers: RecordWriter<AnswerLine>, truths: RecordWriter<TruthLine> },
 }
 
 impl Recorder {
@@ -76,12 +76,12 @@ impl WriterThread {
         scoring: Option<&Scoring>,
     ) -> Result<Self, FolderError> {
         let tables = Tables {
-            events: Table::create_log(folder)?,
-            queries: Table::create(folder)?,
-            power: Table::create(folder)?,
-            probes: Table::create(folder)?,
-            health: Table::create(folder)?,
-            samples: Table::create(folder)?,
+            events: RecordWriter::create_json_lines(folder)?,
+            queries: RecordWriter::create(folder)?,
+            power: RecordWriter::create(folder)?,
+            probes: RecordWriter::create(folder)?,
+            health: RecordWriter::create(folder)?,
+            samples: RecordWriter::create(folder)?,
             answers: if with_answers { Some(AnswerTables::create(folder, scoring)?) } else { None },
         };
         let (sender, queue) = sync_channel(MAX_QUEUED_BATCHES);
@@ -108,10 +108,12 @@ impl WriterThread {
 impl AnswerTables {
     fn create(folder: &Path, scoring: Option<&Scoring>) -> Result<Self, FolderError> {
         Ok(match scoring {
-            None | Some(Scoring::Classification(_)) => Self::Classification(Table::create(folder)?),
+            None | Some(Scoring::Classification(_)) => {
+                Self::Classification(RecordWriter::create(folder)?)
+            }
             Some(_) => Self::Other {
-                answers: Table::create_log(folder)?,
-                truths: Table::create_log(folder)?,
+                answers: RecordWriter::create_json_lines(folder)?,
+                truths: RecordWriter::create_json_lines(folder)?,
             },
         })
     }
@@ -158,6 +160,6 @@ impl Tables {
     }
 }
 
-fn append_each<R: Serialize>(table: &mut Table<R>, rows: &[R]) -> Result<(), FolderError> {
+fn append_each<R: Serialize>(table: &mut RecordWriter<R>, rows: &[R]) -> Result<(), FolderError> {
     rows.iter().try_for_each(|row| table.append(row))
 }

@@ -60,7 +60,7 @@ impl Session {
     pub async fn open(cell: &Cell) -> Result<Self, Fault> {
         match Self::try_open(cell).await {
             // The agent has deleted its damaged copy, so a second try uploads the file again.
-            Err(fault) if fault.is(Fault::CACHE_DAMAGED) => Self::try_open(cell).await,
+            Err(fault) if fault.has_code(Fault::CACHE_DAMAGED) => Self::try_open(cell).await,
             opened => opened,
         }
     }
@@ -84,7 +84,11 @@ impl Session {
         for stream in &session.streams {
             let to_open = stream.devices.iter().map(|&device| {
                 let name = devices[device].described.name.clone();
-                v1::OpenDevice::new(name, cell.variants.on(device).to_wire(), cell.setups[device])
+                v1::OpenDevice::new(
+                    name,
+                    cell.variants.on_device(device).to_wire(),
+                    cell.setups[device],
+                )
             });
             let holder = Some(LEASE_HOLDER.clone());
             stream.send(Request::Open(v1::Open { devices: to_open.collect(), holder }));
@@ -165,7 +169,7 @@ impl Session {
             }
         }
         let agent_cache = AgentCache { host: host.clone(), channel: host.connect().await? };
-        agent_cache.upload_missing(&cell.variants.on(device).files).await?;
+        agent_cache.upload_missing(&cell.variants.on_device(device).files).await?;
         let (requests, queue) = mpsc::unbounded_channel();
         let mut client = device_client(agent_cache.channel.clone());
         let replies = host.call(client.session(UnboundedReceiverStream::new(queue))).await?;

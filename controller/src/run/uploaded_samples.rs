@@ -11,7 +11,7 @@ use tonic::transport::Channel;
 use wattrig_proto::{WireError, hash_from_wire, hash_to_wire, v1};
 use wattrig_records::SampleRow;
 use wattrig_types::{Fault, Sha256};
-use wattrig_workload::{DataSet, Prepared};
+use wattrig_workload::{DataSet, PreparedSample};
 
 use crate::lab::{Host, device_client, off_thread};
 use crate::progress::Progress;
@@ -52,7 +52,7 @@ impl UploadedSamples {
         progress: &Progress,
     ) -> Result<Vec<SampleRow>, Fault> {
         let start = Instant::now();
-        let batch_size = data.batch();
+        let batch_size = data.samples_per_batch();
         for (done, batch) in (0..).step_by(batch_size).zip(indices.chunks(batch_size)) {
             progress.step("loading samples", done as f64 / indices.len() as f64, start.elapsed());
             // An agent may have deleted a sample since it was uploaded.
@@ -85,12 +85,12 @@ pub(crate) async fn prepare_inline_samples(
 ) -> Result<InlineSamples, Fault> {
     let start = Instant::now();
     let mut samples = InlineSamples::default();
-    for batch in indices.chunks(data.batch()) {
+    for batch in indices.chunks(data.samples_per_batch()) {
         let done = samples.rows.len() as f64 / indices.len() as f64;
         progress.step("loading samples", done, start.elapsed());
         let data = Arc::clone(data);
         let batch = batch.to_vec();
-        for Prepared { row, content } in off_thread(move || data.prepare(&batch)).await? {
+        for PreparedSample { row, content } in off_thread(move || data.prepare(&batch)).await? {
             let tensors = v1::Sample::decode(content).map_err(WireError::from)?;
             samples.tensors.insert(row.sample_index, tensors);
             samples.rows.push(row);

@@ -35,7 +35,7 @@ impl Schedule {
         }
         // With a count of 1, the messages do not name any cell.
         faults.into_result(1)?;
-        self.keep_to(descriptions).map_err(|fault| vec![fault])
+        self.record_or_check_descriptions(descriptions).map_err(|fault| vec![fault])
     }
 
     /// Keeps other controllers off the devices until the study ends. If another controller has one

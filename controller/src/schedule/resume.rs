@@ -12,14 +12,14 @@ use wattrig_types::{Fault, SensorSpec};
 
 use crate::plan::{Cell, Variant};
 use crate::progress::{Progress, Update};
-use crate::schedule::retry::{AttemptHistory, setback};
+use crate::schedule::retry::{AttemptHistory, find_setback};
 use crate::schedule::runs::{CellProgress, Schedule};
 use crate::study::params::{KeySpec, OnResume, Params};
 
 impl Schedule {
     /// Takes over the results folder `output`, and marks the good runs in it as done.
     pub fn resume(&mut self, output: &Path, progress: &Progress) -> Result<(), Fault> {
-        let folder = Folder::take_over(output)?;
+        let folder = Folder::open_to_resume(output)?;
         let stored = folder.study()?;
         if let Some(change) = study_change(&stored, &self.record) {
             return Err(study_has_changed(&folder, &change));
@@ -40,7 +40,10 @@ impl Schedule {
 
     /// Records the description of each device and sensor, which `described` has by name. In a
     /// resumed study, it fails if a description differs from the recorded one.
-    pub(super) fn keep_to(&mut self, described: BTreeMap<String, String>) -> Result<(), Fault> {
+    pub(super) fn record_or_check_descriptions(
+        &mut self,
+        described: BTreeMap<String, String>,
+    ) -> Result<(), Fault> {
         for (name, new) in described {
             let old = self.record.lab.described.entry(name.clone()).or_insert(new.clone());
             if let Some(folder) = &self.folder
@@ -50,7 +53,7 @@ impl Schedule {
                     study_has_changed(folder, &format!("`{name}` was {old}, and is {new}"));
                 let is_sensor = !self.record.lab.devices.contains_key(&name);
                 if is_sensor {
-                    fault.help += &format!("; {}", SensorSpec::PIN_AVERAGING);
+                    fault.help += &format!("; {}", SensorSpec::SET_AVERAGING_HELP);
                 }
                 return Err(fault);
             }
@@ -76,7 +79,7 @@ impl CellProgress {
                     study_has_changed(folder, &format!("in cell {index}, {change}"))
                 })?;
                 self.cell_state.load = run.chosen_load().or(self.cell_state.load);
-                match setback(&run, &folder.run_path(index, repeat))? {
+                match find_setback(&run, &folder.run_path(index, repeat))? {
                     Some(fault) => {
                         _ = self.histories.insert(repeat, AttemptHistory::after(run, fault))
                     }
@@ -120,9 +123,9 @@ fn adopt_preprocessing(cell: &Cell, run: &RunRecord) -> Result<(), String> {
 
 fn adopt_steps(variant: &Variant, stored: &DataRecord) -> Result<(), String> {
     if let Some(evidence) = &stored.evidence
-        && variant.data().awaits_evidence()
+        && variant.data().needs_preprocessing_search()
     {
-        variant.follow(evidence.clone()).map_err(|fault| fault.message)?;
+        variant.adopt_search_result(evidence.clone()).map_err(|fault| fault.message)?;
     }
     let preprocessing = variant.data().record().preprocessing;
     if stored.scoring.is_some() && preprocessing != stored.preprocessing {

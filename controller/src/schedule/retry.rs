@@ -6,7 +6,7 @@ use std::path::Path;
 use std::time::Duration;
 
 use wattrig_analysis::pass::transient_fault;
-use wattrig_records::{AnswererRecord, Attempt, Folder, RunRecord, StudyRecord};
+use wattrig_records::{Attempt, Folder, OtherDeviceRecord, RunRecord, StudyRecord};
 use wattrig_types::Fault;
 
 use crate::lab::off_thread;
@@ -77,7 +77,10 @@ impl AttemptHistory {
 }
 
 /// Returns an attempt's setback: its failure, or a fault that its performance pass shows.
-pub(crate) fn setback(record: &RunRecord, performance_path: &Path) -> Result<Option<Fault>, Fault> {
+pub(crate) fn find_setback(
+    record: &RunRecord,
+    performance_path: &Path,
+) -> Result<Option<Fault>, Fault> {
     Ok(match &record.failure {
         None if record.performance.is_some() => transient_fault(performance_path)?,
         failure => failure.clone(),
@@ -128,7 +131,7 @@ impl Attempts<'_> {
             // While the power agent is missing, a retry cannot improve on a run that completed.
             let cannot_improve = lacks_power && finished.record.failure.is_none();
             let may_retry = !cannot_improve && self.history.retries < self.cell.params.retries;
-            match finished.setback()? {
+            match finished.find_setback()? {
                 Some(setback) if may_retry => self.save_setback(finished, setback)?,
                 _ => return Ok(Some(finished)),
             }
@@ -211,7 +214,7 @@ impl Attempts<'_> {
         let finished = FinishedAttempt { attempt, record, overloaded, is_worse_than_earlier };
         match finished.record.failure.clone() {
             // The study stops, as no later run could be written. This small record may still fit.
-            Some(fault) if fault.is(Fault::UNWRITABLE) => {
+            Some(fault) if fault.has_code(Fault::UNWRITABLE) => {
                 let _ = finished.save();
                 Err(fault)
             }
@@ -288,8 +291,10 @@ fn begin_attempt(
     Ok(folder.begin(run.cell, run.repeat)?)
 }
 
-fn helper_record(RunRecord { model, data, mut devices, hosts, .. }: RunRecord) -> AnswererRecord {
-    AnswererRecord { device: devices.remove(0), hosts, model, data }
+fn helper_record(
+    RunRecord { model, data, mut devices, hosts, .. }: RunRecord,
+) -> OtherDeviceRecord {
+    OtherDeviceRecord { device: devices.remove(0), hosts, model, data }
 }
 
 impl FinishedAttempt {
@@ -300,10 +305,10 @@ impl FinishedAttempt {
     }
 
     /// Returns `None` if the attempt succeeded, or if another attempt would fail in the same way.
-    fn setback(&self) -> Result<Option<Fault>, Fault> {
+    fn find_setback(&self) -> Result<Option<Fault>, Fault> {
         match &self.record.failure {
             Some(fault) if self.overloaded || fault.is_batch_refused() => Ok(None),
-            _ => setback(&self.record, &self.attempt.performance_path()),
+            _ => find_setback(&self.record, &self.attempt.performance_path()),
         }
     }
 }

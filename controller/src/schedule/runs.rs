@@ -78,7 +78,7 @@ impl Schedule {
     }
 
     /// Returns whether the study comes from a study file, and not only from the command line.
-    pub fn is_of_file(&self) -> bool {
+    pub fn is_from_study_file(&self) -> bool {
         self.record.name.is_some()
     }
 
@@ -118,7 +118,7 @@ impl Schedule {
         let number = total_runs - self.runs_left().sum::<usize>() + 1;
         let title = format!("run {number} of {total_runs}: {}", cell_title(&self.record, run.cell));
         progress.send(Update::Run { title });
-        let this_run = self.cells[run.cell].cell.planned_time();
+        let this_run = self.cells[run.cell].cell.min_run_time();
         let all_runs: Duration = self.cells.iter().map(CellProgress::time_left).sum();
         // Only the first repeat of a cell has accuracy passes.
         let unscored = self.cells.iter().filter(|cell_progress| cell_progress.needs(0));
@@ -172,7 +172,7 @@ impl CellProgress {
     }
 
     fn time_left(&self) -> Duration {
-        self.cell.planned_time() * self.runs_left() as u32
+        self.cell.min_run_time() * self.runs_left() as u32
     }
 }
 

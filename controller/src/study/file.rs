@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 use wattrig_model::Builtin;
-use wattrig_types::text::{decode, toml_fault, without_bom};
+use wattrig_types::text::{decode, toml_fault};
 use wattrig_types::{DeviceKind, Fault};
 use wattrig_workload::keys::ValueForm;
 
@@ -75,7 +75,7 @@ impl StudyFile {
         let name = path.display();
         let bytes = read_short_file(path, MAX_FILE_MIB << 20).map_err(|error| {
             let help = "give the path of a TOML file, such as examples/paper-simulated.toml";
-            Fault::caused(format!("cannot read the study {name}"), &error, help)
+            Fault::with_cause(format!("cannot read the study {name}"), &error, help)
         })?;
         let Some(bytes) = bytes else {
             let message = format!("{name} is over {MAX_FILE_MIB} MiB");
@@ -85,7 +85,6 @@ impl StudyFile {
     }
 
     pub fn parse(path: &Path, text: &str) -> Result<Self, Fault> {
-        let text = without_bom(text);
         let table = DeTable::parse(text).map_err(|error| toml_fault(path, text, &error))?;
         let mut line_offsets = vec![0];
         line_offsets.extend(text.match_indices('\n').map(|(offset, _)| offset + 1));

@@ -23,7 +23,7 @@ pub(crate) struct StudyModel {
 impl StudyModel {
     /// `argument` is a path, the name of a built-in model, or the name of a published model.
     pub fn named(argument: PathBuf) -> Self {
-        let Some(published) = PublishedModel::meant_by(&argument) else {
+        let Some(published) = PublishedModel::named(&argument) else {
             return Self { file: Some(argument), ..Self::default() };
         };
         let label = Some(published.name.into());

@@ -5,11 +5,11 @@ use std::time::Duration;
 
 use wattrig_loadgen::{Scenario, ScenarioName, TestMode, Value};
 use wattrig_types::{Fault, TimeSpan};
-use wattrig_workload::Layout;
+use wattrig_workload::DataKind;
 use wattrig_workload::keys::DataScope;
 
 use crate::study::loadgen_settings::LoadgenSettings;
-use crate::study::params::{KeySpec, Mode, PULSE, Params, Scope, loadgen_key};
+use crate::study::params::{KeySpec, MIN_PULSE, Mode, Params, Scope, loadgen_key};
 
 const DEFAULT_RANDOM_SAMPLES: usize = 32;
 
@@ -56,7 +56,7 @@ impl Params {
     pub(crate) fn min_run_time(&self, timed_phase: Duration, has_sensor: bool) -> Duration {
         let measured = match self.mode {
             Mode::Accuracy => Duration::ZERO,
-            _ if has_sensor => 2 * (PULSE + self.idle.0) + timed_phase,
+            _ if has_sensor => 2 * (MIN_PULSE + self.idle.0) + timed_phase,
             _ => timed_phase,
         };
         self.cooldown.0 + self.warmup.0 + measured
@@ -151,13 +151,13 @@ impl Params {
         if matches!(scope, ScoredImages | ScoredBoxes | ScoredTensors) && !is_scored {
             return false;
         }
-        match (scope, Layout::find(folder, self.data_keys.labels.as_deref())) {
+        match (scope, DataKind::find(folder, self.data_keys.labels.as_deref())) {
             // A fault in the folder is reported when the folder is opened.
             (AnyFolder, _) | (_, Err(_)) => true,
-            (Images | ScoredImages, Ok(Layout::Images(_))) => true,
-            (ClassifiedImages, Ok(Layout::Images(labels))) => !labels.are_boxes(),
-            (ScoredBoxes, Ok(Layout::Images(labels))) => labels.are_boxes(),
-            (Tensors | ScoredTensors, Ok(Layout::Combinations)) => true,
+            (Images | ScoredImages, Ok(DataKind::Images(_))) => true,
+            (ClassifiedImages, Ok(DataKind::Images(labels))) => !labels.are_boxes(),
+            (ScoredBoxes, Ok(DataKind::Images(labels))) => labels.are_boxes(),
+            (Tensors | ScoredTensors, Ok(DataKind::Combinations)) => true,
             _ => false,
         }
     }

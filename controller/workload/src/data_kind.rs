@@ -16,7 +16,7 @@ const MLPERF_ANNOTATIONS: &str = "instances_val2017.json";
 const ROBOFLOW_ANNOTATIONS: &str = "_annotations.coco.json";
 
 #[derive(Debug, PartialEq)]
-pub enum Layout {
+pub enum DataKind {
     /// Images, or tensors that were made from images.
     Images(LabelLocation),
     /// Sentences to translate. `references` is the file of correct translations.
@@ -25,7 +25,7 @@ pub enum Layout {
     Combinations,
 }
 
-impl Layout {
+impl DataKind {
     /// Looks at `folder`. `labels` is the file that the key `labels` names, if the key is set.
     pub fn find(folder: &Path, labels: Option<&Path>) -> Result<Self, Fault> {
         // Trying the usual names first avoids listing 50,000 images for each cell of a study.

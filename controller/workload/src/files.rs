@@ -30,7 +30,7 @@ pub(crate) fn find_ignoring_case(folder: &Path, name: &str) -> Option<PathBuf> {
 pub(crate) fn list_folder(folder: &Path) -> Result<Vec<PathBuf>, Fault> {
     let listed = folder.read_dir().and_then(|all| all.map(|entry| Ok(entry?.path())).collect());
     let mut paths: Vec<PathBuf> = listed.map_err(|error| {
-        Fault::caused(format!("cannot read {}", folder.display()), &error, DATA_FOLDER_HELP)
+        Fault::with_cause(format!("cannot read {}", folder.display()), &error, DATA_FOLDER_HELP)
     })?;
     paths.retain(|path| {
         let name = file_name(path);

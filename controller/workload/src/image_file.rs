@@ -90,7 +90,7 @@ pub(crate) fn check_size(path: &Path, [width, height]: [u32; 2], limit: u64) -> 
 fn unreadable(path: &Path, cause: impl Into<Box<dyn Error>>) -> Fault {
     let help = "replace the file with a whole JPEG, PNG, BMP or WebP image, or take it out of the \
                 data and its labels";
-    Fault::caused(format!("cannot read the image {}", path.display()), &*cause.into(), help)
+    Fault::with_cause(format!("cannot read the image {}", path.display()), &*cause.into(), help)
 }
 
 /// Decodes a JPEG, and fails if it is damaged. The `image` crate uses the same decoder, but in a

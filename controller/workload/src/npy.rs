@@ -180,5 +180,5 @@ fn is_number(element_type: &TypeStr) -> bool {
 
 fn unreadable(path: &Path, error: &io::Error) -> Fault {
     let help = "write it with numpy.save, as one array of numbers";
-    Fault::caused(format!("cannot read the array {}", path.display()), error, help)
+    Fault::with_cause(format!("cannot read the array {}", path.display()), error, help)
 }

@@ -2,14 +2,14 @@
 
 use wattrig_model::Interface;
 
-use crate::declared::Declared;
 use crate::keys::DataKeys;
+use crate::model_metadata::ModelMetadata;
 
 #[derive(Clone, Copy)]
 pub(crate) struct DataRequest<'a> {
     pub keys: &'a DataKeys,
     pub model: &'a Interface,
-    pub metadata: &'a Declared,
+    pub metadata: &'a ModelMetadata,
     /// Whether the model's answers will be scored. If not, the model is only timed.
     pub is_scored: bool,
 }

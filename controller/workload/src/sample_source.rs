@@ -6,7 +6,7 @@ use std::time::Duration;
 use wattrig_records::Truth;
 use wattrig_types::{Fault, Sha256, Tensor};
 
-use crate::answers::Reader;
+use crate::answers::AnswerReader;
 
 /// A list of samples, numbered from 0. A sample is the input of one inference.
 pub(crate) trait SampleSource: Send + Sync {
@@ -31,7 +31,7 @@ pub(crate) trait SampleSource: Send + Sync {
 pub(crate) struct OpenedData<S: ?Sized = dyn SampleSource> {
     pub samples: Arc<S>,
     /// `None` if the answers are not scored.
-    pub answer_reader: Option<Reader>,
+    pub answer_reader: Option<AnswerReader>,
 }
 
 #[derive(Default)]

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use wattrig_records::Truth;
 use wattrig_types::{Fault, Sha256, Tensor, text};
 
-use crate::answers::Reader;
+use crate::answers::AnswerReader;
 use crate::request::DataRequest;
 use crate::sample_source::{OpenedData, Sample, SampleSource};
 
@@ -40,7 +40,7 @@ pub(crate) fn open(
     if request.is_scored {
         sentences.references = read_lines(references_file)?;
         sentences.check_lines_match(&sources_file, references_file)?;
-        answer_reader = Some(Reader::for_translator(&request.model.outputs)?);
+        answer_reader = Some(AnswerReader::for_translator(&request.model.outputs)?);
     }
     Ok(OpenedData { samples: Arc::new(sentences), answer_reader })
 }

@@ -2,18 +2,18 @@
 //! The keys `shape` and `image_size`, or the model's metadata, then give their sizes.
 
 use itertools::Itertools;
-use wattrig_proto::limits::MESSAGE_BYTES;
+use wattrig_proto::limits::MAX_MESSAGE_BYTES;
 use wattrig_types::text::one_of;
 use wattrig_types::{ByteSize, Fault, TensorSpec};
 
-use crate::declared::Declared;
-use crate::keys::{DataKeys, FORM, InputShape, InputShapes};
+use crate::keys::{DataKeys, InputShape, InputShapes, SHAPE_HELP};
+use crate::model_metadata::ModelMetadata;
 
 /// Fills in the open dimensions. Returns a note for the user if the sizes came from the metadata.
 pub(crate) fn fill_open_dimensions(
     inputs: &mut [TensorSpec],
     keys: &DataKeys,
-    metadata: &Declared,
+    metadata: &ModelMetadata,
 ) -> Result<Option<String>, Fault> {
     if let Some(shapes) = &keys.shape {
         apply_shapes(inputs, shapes)?;
@@ -30,7 +30,11 @@ pub(crate) fn fill_open_dimensions(
 
 /// Gives `input` the image shape in the model's metadata, if there is one that fits. Returns a note
 /// for the user, unless `image_size` overrides the width and height.
-fn apply_metadata(input: &mut TensorSpec, keys: &DataKeys, metadata: &Declared) -> Option<String> {
+fn apply_metadata(
+    input: &mut TensorSpec,
+    keys: &DataKeys,
+    metadata: &ModelMetadata,
+) -> Option<String> {
     let declaration = metadata.declarations.iter().find(|one| one.image_shape.is_some())?;
     let [channels, height, width] = declaration.image_shape?;
     let [width, height] = keys.image_size.unwrap_or([width, height]);
@@ -73,7 +77,7 @@ fn set_shape(input: &mut TensorSpec, sizes: &[usize]) -> Result<(), Fault> {
     let shape = fit_to_input(input, sizes).ok_or_else(|| {
         Fault::new(
             format!("`shape` gives {}, and the model's input is {input}", sizes.iter().join("x")),
-            format!("keep the sizes that the model fixes, and give one for each `?`; {FORM}"),
+            format!("keep the sizes that the model fixes, and give one for each `?`; {SHAPE_HELP}"),
         )
     })?;
     input.shape = shape.into_iter().map(Some).collect();
@@ -157,11 +161,14 @@ fn example_shape(input: &TensorSpec, placeholder: &str) -> String {
 
 /// Refuses a shape whose tensor is empty, or is too large for one message to an agent.
 pub(crate) fn check_sendable(input: &TensorSpec, shape: &[usize]) -> Result<(), Fault> {
-    if let Some(1..=MESSAGE_BYTES) = input.element.bytes_for(shape) {
+    if let Some(1..=MAX_MESSAGE_BYTES) = input.element.bytes_for(shape) {
         return Ok(());
     }
     Err(Fault::new(
-        format!("the model's input {input} is empty, or over {}", ByteSize(MESSAGE_BYTES as u64)),
+        format!(
+            "the model's input {input} is empty, or over {}",
+            ByteSize(MAX_MESSAGE_BYTES as u64)
+        ),
         "check that the model is whole, or export it with a smaller input",
     ))
 }

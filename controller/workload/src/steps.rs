@@ -76,7 +76,7 @@ pub(crate) struct ColourSteps {
 /// The steps that one source asks for, such as the keys, a preset or the model's metadata. `None`
 /// means that the source says nothing about the step.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub struct Steps {
+pub struct PreprocessingSteps {
     pub resize: Option<Resize>,
     pub crop_share: Option<f64>,
     pub rounds_crop_to_even: Option<bool>,
@@ -115,12 +115,16 @@ impl Scaling {
     pub const COMMON: [Self; 5] =
         [Self::MINUS_1_TO_1, Self::TORCHVISION, Self::ZERO_TO_1, Self::CAFFE, Self::UNSCALED];
 
-    pub fn steps(self) -> Steps {
-        Steps { mean: Some(self.mean), std: Some(self.std), ..Steps::default() }
+    pub fn steps(self) -> PreprocessingSteps {
+        PreprocessingSteps {
+            mean: Some(self.mean),
+            std: Some(self.std),
+            ..PreprocessingSteps::default()
+        }
     }
 }
 
-impl Steps {
+impl PreprocessingSteps {
     /// MLPerf and torchvision keep 224 of 256 pixels.
     pub const DEFAULT_CROP_SHARE: f64 = 0.875;
 
@@ -184,7 +188,7 @@ impl Preset {
         ("ssd-resnet34", Self::SsdResnet34),
     ];
 
-    pub fn steps(self) -> Steps {
+    pub fn steps(self) -> PreprocessingSteps {
         let resize = match self {
             Self::Mobilenet | Self::Resnet50 | Self::Torchvision => Resize::Cover,
             Self::SsdMobilenet | Self::SsdResnet34 => Resize::Stretch,
@@ -199,7 +203,7 @@ impl Preset {
             Self::Resnet50 => Scaling::CAFFE,
             Self::Torchvision | Self::SsdResnet34 => Scaling::TORCHVISION,
         };
-        Steps {
+        PreprocessingSteps {
             resize: Some(resize),
             rounds_crop_to_even: Some(self == Self::Torchvision),
             interpolation: Some(interpolation),

@@ -15,7 +15,7 @@ use wattrig_types::{Fault, Sha256};
 use super::credentials::{Credentials, server_name};
 
 /// An expiry in the year 4000, for certificates that are only used while their process runs.
-pub const NEVER: Timestamp = Timestamp::constant(64_060_588_800, 0);
+pub const NEVER_EXPIRES: Timestamp = Timestamp::constant(64_060_588_800, 0);
 
 pub struct Authority {
     issuer: Issuer<'static, KeyPair>,
@@ -105,5 +105,9 @@ fn params_for(name: &str) -> CertificateParams {
 }
 
 fn generation_fault(error: rcgen::Error) -> Fault {
-    Fault::caused("cannot make a certificate", &error, "check that the system gives random numbers")
+    Fault::with_cause(
+        "cannot make a certificate",
+        &error,
+        "check that the system gives random numbers",
+    )
 }

@@ -30,7 +30,7 @@ const READ_BUFFER_BYTES: usize = 64 << 10;
 const HTTP2_PROTOCOL: &[u8] = b"h2";
 
 /// Advice for a certificate that has expired, or will soon.
-pub const RENEW: &str = "`wattrig init`, in the lab's folder, renews certificates; copy a host's \
+pub const RENEWAL_HELP: &str = "`wattrig init`, in the lab's folder, renews certificates; copy a host's \
     new file to it, and restart its agent";
 
 /// Who may use a certificate. None has both roles, so a stolen host cannot control the other hosts.
@@ -55,7 +55,11 @@ impl Credentials {
     pub fn read(path: &Path, role: Role) -> Result<Self, Fault> {
         let pem = wattrig_types::files::read(path).map_err(|error| {
             let help = format!("give `tls` {}, where this user can read it", role.describe_file());
-            Fault::caused(format!("cannot read the certificate {}", path.display()), &error, help)
+            Fault::with_cause(
+                format!("cannot read the certificate {}", path.display()),
+                &error,
+                help,
+            )
         })?;
         Self::parse(&pem, role).map_err(|fault| fault.within(path.display()))
     }
@@ -76,9 +80,9 @@ impl Credentials {
         let expires = Timestamp::from_second(own.validity().not_after.timestamp());
         let expires = expires.unwrap_or(Timestamp::MAX);
         if expires < Timestamp::now() {
-            let today = day(Timestamp::now());
-            let message = format!("it expired on {}, and today is {today}", day(expires));
-            return Err(Fault::new(message, RENEW));
+            let today = utc_date(Timestamp::now());
+            let message = format!("it expired on {}, and today is {today}", utc_date(expires));
+            return Err(Fault::new(message, RENEWAL_HELP));
         }
         let (client, server) = configure(&certificates, key, ciphers::fastest_here())
             .map_err(|error| role.bad_file(&format!("it cannot be used: {error}")))?;
@@ -86,25 +90,25 @@ impl Credentials {
     }
 
     /// Returns credentials that expect the certificate of `host`, whichever IP address is dialled.
-    pub fn expecting(self, host: &str) -> Self {
+    pub fn expecting_host(self, host: &str) -> Self {
         Self { expected_host: Some(host.into()), ..self }
     }
 
     /// Returns whether the owner's certificate is valid for the name or address `host`.
-    pub fn is_for(&self, host: &str) -> bool {
+    pub fn is_valid_for(&self, host: &str) -> bool {
         let Ok(own) = ParsedCertificate::try_from(&self.certificates[0]) else { return false };
         server_name(host)
             .is_some_and(|name| rustls::client::verify_server_name(&own, &name).is_ok())
     }
 
     /// Makes the agent's side of the handshake.
-    pub async fn admit(&self, socket: TcpStream) -> io::Result<ServerStream> {
+    pub async fn accept(&self, socket: TcpStream) -> io::Result<ServerStream> {
         let socket = BufReader::with_capacity(READ_BUFFER_BYTES, socket);
         TlsAcceptor::from(Arc::clone(&self.server)).accept(socket).await
     }
 
     /// Makes the controller's side of the handshake.
-    pub(crate) async fn greet(&self, host: &str, socket: TcpStream) -> io::Result<ClientStream> {
+    pub(crate) async fn connect(&self, host: &str, socket: TcpStream) -> io::Result<ClientStream> {
         let name = server_name(self.expected_host.as_deref().unwrap_or(host));
         let name = name.ok_or(io::ErrorKind::InvalidInput)?;
         let socket = BufReader::with_capacity(READ_BUFFER_BYTES, socket);
@@ -148,7 +152,7 @@ impl Role {
 }
 
 /// Returns the date in UTC, such as `2026-12-31`.
-pub fn day(time: Timestamp) -> String {
+pub fn utc_date(time: Timestamp) -> String {
     time.strftime("%F").to_string()
 }
 
@@ -193,11 +197,11 @@ mod tests {
 
     use super::ciphers::{AES, CHACHA};
     use super::*;
-    use crate::tls::{Authority, NEVER};
+    use crate::tls::{Authority, NEVER_EXPIRES};
 
     #[test]
     fn aes_is_chosen_only_if_both_ends_have_instructions_for_it() {
-        let pem = Authority::new().unwrap().for_host("pi", NEVER).unwrap();
+        let pem = Authority::new().unwrap().for_host("pi", NEVER_EXPIRES).unwrap();
         let certificates = Vec::from_iter(CertificateDer::pem_slice_iter(pem.as_bytes()).flatten());
         let key = PrivateKeyDer::from_pem_slice(pem.as_bytes()).unwrap();
         let cases = [

@@ -6,8 +6,8 @@ mod ciphers;
 mod credentials;
 mod refusal;
 
-pub use authority::{Authority, NEVER};
+pub use authority::{Authority, NEVER_EXPIRES};
 pub use ciphers::provider;
 pub(crate) use credentials::ClientStream;
-pub use credentials::{Credentials, RENEW, Role, ServerStream, day};
-pub use refusal::refusal;
+pub use credentials::{Credentials, RENEWAL_HELP, Role, ServerStream, utc_date};
+pub use refusal::handshake_fault;

@@ -6,13 +6,13 @@ use std::io;
 use rustls::{AlertDescription, CertificateError, Error};
 use wattrig_types::Fault;
 
-use super::credentials::RENEW;
+use super::credentials::RENEWAL_HELP;
 
 const USE_ONE_LABS_FILES: &str =
     "the controller's file and the host's must come from one `wattrig init`";
 
 /// Returns the fault to show for a failed connection, or `None` if TLS did not cause the error.
-pub fn refusal(error: &io::Error) -> Option<Fault> {
+pub fn handshake_fault(error: &io::Error) -> Option<Fault> {
     let error: &Error = error.get_ref()?.downcast_ref()?;
     let (message, help) = match error {
         Error::InvalidMessage(_) => (
@@ -25,7 +25,7 @@ pub fn refusal(error: &io::Error) -> Option<Fault> {
         ) => ("its certificate is another lab's", USE_ONE_LABS_FILES),
         Error::InvalidCertificate(
             CertificateError::Expired | CertificateError::ExpiredContext { .. },
-        ) => ("its certificate has expired", RENEW),
+        ) => ("its certificate has expired", RENEWAL_HELP),
         Error::InvalidCertificate(
             CertificateError::NotValidForName | CertificateError::NotValidForNameContext { .. },
         ) => (

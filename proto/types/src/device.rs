@@ -102,7 +102,7 @@ impl DeviceKind {
     const SIM_NCS2: Self = Self::Sim(SimStick::Like(Stick::Ncs2));
 
     /// The help for a user who gives `command` as a device's name.
-    pub const DECLARE_COMMAND: &str = "declare the program in an agent's configuration, and name \
+    pub const COMMAND_HELP: &str = "declare the program in an agent's configuration, and name \
         that device in a lab file; docs/command-devices.md shows how";
 
     /// The kinds whose name is also a device's name. The list lacks `sim:TIME`, which has endless

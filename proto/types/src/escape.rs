@@ -5,24 +5,24 @@ use std::borrow::Cow;
 use std::fmt::Write;
 
 /// Replaces each control character with its code, such as `\u{1b}`. Line breaks and tabs stay.
-pub fn visible(text: &str) -> Cow<'_, str> {
+pub fn for_terminal(text: &str) -> Cow<'_, str> {
     replace_controls(text, |escaped, control| write!(escaped, "{}", control.escape_unicode()))
 }
 
 /// Like [`visible`], but replaces line breaks and tabs too. Use it for a title or a table entry.
 pub fn on_one_line(text: &str) -> String {
-    visible(text).replace('\n', r"\u{a}").replace('\t', r"\u{9}")
+    for_terminal(text).replace('\n', r"\u{a}").replace('\t', r"\u{9}")
 }
 
 /// Like [`visible`], but uses JSON's escapes, so that `json` still has the same values.
-pub fn visible_json(json: &str) -> Cow<'_, str> {
+pub fn json_for_terminal(json: &str) -> Cow<'_, str> {
     replace_controls(json, |escaped, control| write!(escaped, "\\u{:04x}", u32::from(control)))
 }
 
 /// Escapes a field of a CSV table. Text that a spreadsheet would read as a formula gets an
 /// apostrophe in front. Escaping a field twice gives the same result as escaping it once.
-pub fn in_table(text: &str) -> Cow<'_, str> {
-    let escaped = visible(text);
+pub fn for_csv(text: &str) -> Cow<'_, str> {
+    let escaped = for_terminal(text);
     let is_number = text.parse().is_ok_and(f64::is_finite);
     if escaped.trim_start().starts_with(['=', '+', '-', '@']) && !is_number {
         return format!("'{escaped}").into();
@@ -67,10 +67,10 @@ fn control_codes_and_formulas_become_plain_text() {
         ("-1", "-1", "-1"),
     ];
     for (text, on_terminal, field) in cases {
-        assert_eq!(visible(text), on_terminal);
-        assert_eq!(in_table(text), field);
-        assert_eq!(in_table(field), field);
+        assert_eq!(for_terminal(text), on_terminal);
+        assert_eq!(for_csv(text), field);
+        assert_eq!(for_csv(field), field);
     }
     assert_eq!(on_one_line("a\nerror:\tb"), r"a\u{a}error:\u{9}b");
-    assert_eq!(visible_json("\"a\u{9b}\"\n"), "\"a\\u009b\"\n");
+    assert_eq!(json_for_terminal("\"a\u{9b}\"\n"), "\"a\\u009b\"\n");
 }

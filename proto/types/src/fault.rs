@@ -48,21 +48,25 @@ impl Fault {
     }
 
     /// Returns the fault with its code set.
-    pub fn coded(self, code: &str) -> Self {
+    pub fn with_code(self, code: &str) -> Self {
         Self { code: Some(code.into()), ..self }
     }
 
     /// Whether the fault has the given code.
-    pub fn is(&self, code: &str) -> bool {
+    pub fn has_code(&self, code: &str) -> bool {
         self.code.as_deref() == Some(code)
     }
 
     pub fn is_batch_refused(&self) -> bool {
-        self.is(Self::BATCH_REFUSED)
+        self.has_code(Self::BATCH_REFUSED)
     }
 
     /// Makes a fault whose message ends with `cause`, followed by the causes of `cause`.
-    pub fn caused(message: impl fmt::Display, cause: &dyn Error, help: impl Into<String>) -> Self {
+    pub fn with_cause(
+        message: impl fmt::Display,
+        cause: &dyn Error,
+        help: impl Into<String>,
+    ) -> Self {
         Self::new(format!("{message}: {}", with_causes(cause)), help)
     }
 

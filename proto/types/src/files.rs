@@ -29,7 +29,7 @@ pub fn read(path: impl AsRef<Path>) -> io::Result<Vec<u8>> {
 /// Handles an `error` in writing to `path`. Deletes the partial file, which could be mistaken for a
 /// complete one, and returns the error. A link or a device, such as `/dev/stdout`, is not deleted.
 /// A pipe that its reader has closed does not count as an error.
-pub fn give_up_writing(path: &Path, error: io::Error) -> io::Result<()> {
+pub fn clean_up_failed_write(path: &Path, error: io::Error) -> io::Result<()> {
     if error.kind() == io::ErrorKind::BrokenPipe {
         return Ok(());
     }

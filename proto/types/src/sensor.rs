@@ -79,7 +79,7 @@ pub struct PowerRange {
 
 impl SensorSpec {
     /// Advice for a user whose sensor has a new `description`, although they changed nothing.
-    pub const PIN_AVERAGING: &str = "an agent chooses an INA219's `averaging` anew at each start, \
+    pub const SET_AVERAGING_HELP: &str = "an agent chooses an INA219's `averaging` anew at each start, \
         unless its configuration sets one";
 
     /// Returns whether wattrig's own INA219 driver reads the sensor. Only such a sensor has the

@@ -13,8 +13,9 @@ const MIN_SIMILARITY: f64 = 0.85;
 
 /// Reads the file at `path` as text. `help` is the advice for a file that cannot be opened.
 pub fn read(path: &Path, help: &str) -> Result<String, Fault> {
-    let bytes = crate::files::read(path)
-        .map_err(|error| Fault::caused(format!("cannot read {}", path.display()), &error, help))?;
+    let bytes = crate::files::read(path).map_err(|error| {
+        Fault::with_cause(format!("cannot read {}", path.display()), &error, help)
+    })?;
     decode(path, &bytes)
 }
 
@@ -61,14 +62,14 @@ pub fn toml_fault(path: &Path, text: &str, error: &toml::de::Error) -> Fault {
 }
 
 fn advice_on(line: &str) -> String {
-    unseen_character(line).unwrap_or_else(|| {
-        format!("correct the line `{line}`; docs/configuration.md describes every key")
+    advice_on_unusual_character(line).unwrap_or_else(|| {
+        format!("correct the line `{line}`; docs/configuration.md and docs/study-keys.md describe the keys")
     })
 }
 
 /// Returns advice if `line` has an invisible character, or one that only looks like a plain space
 /// or quote. Text that is pasted from a web page often has such characters.
-pub fn unseen_character(line: &str) -> Option<String> {
+pub fn advice_on_unusual_character(line: &str) -> Option<String> {
     const ZERO_WIDTH_SPACE: char = '\u{200b}';
     let character = line.trim_end_matches('\r').chars().find(|&c| {
         let is_unusual_space = c.is_whitespace() && !matches!(c, ' ' | '\t');
@@ -78,11 +79,6 @@ pub fn unseen_character(line: &str) -> Option<String> {
         '\r' => "save the file with Unix or Windows line endings".into(),
         c => format!("the line holds U+{:04X}: retype its spaces and quotes", u32::from(c)),
     })
-}
-
-/// Removes the byte order mark with which some Windows editors start a file.
-pub fn without_bom(text: &str) -> &str {
-    text.strip_prefix('\u{feff}').unwrap_or(text)
 }
 
 /// Advice for someone who typed `word` where one of `known` was needed.
@@ -103,7 +99,7 @@ pub fn one_of<'a>(word: &str, known: impl IntoIterator<Item = &'a str>) -> Strin
 }
 
 /// Rounds `value` to `digits` significant digits.
-pub fn to_digits(value: f64, digits: usize) -> f64 {
+pub fn round_to_digits(value: f64, digits: usize) -> f64 {
     format!("{value:.*e}", digits - 1).parse().unwrap_or(value)
 }
 

@@ -16,7 +16,7 @@ pub(crate) fn refuse(bytes: &[u8], format: ModelFormat) -> ContentResult<()> {
     } else {
         return Ok(());
     };
-    Err(ContentError::Disguised(other_format))
+    Err(ContentError::AmbiguousFormat(other_format))
 }
 
 /// Whether OpenVINO could find `<net`, the root tag of its IR format. Its XML parser skips whatever

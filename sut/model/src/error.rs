@@ -43,9 +43,9 @@ pub enum ContentError {
     #[error("it has an `EPContext` node, which refers to a compiled part in another file")]
     CompiledContext,
     #[error("a runtime would read it as {0}, but wattrig reads it as another format")]
-    Disguised(&'static str),
+    AmbiguousFormat(&'static str),
     #[error("the `offset` or `size` of one of its constants is not a valid position in a file")]
-    Misplaced,
+    InvalidOffset,
     #[error("it is an IR of version {0}, which OpenVINO no longer reads")]
     OldIr(u32),
     #[error("it needs {needed} bytes of weights, and its .bin file has {found}")]
@@ -72,7 +72,7 @@ impl Remedy for ModelError {
 impl Remedy for ContentError {
     fn remedy(&self) -> String {
         match self {
-            Self::Unrecognised | Self::Damaged | Self::Misplaced => {
+            Self::Unrecognised | Self::Damaged | Self::InvalidOffset => {
                 "copy or download it again, and check that it is an .onnx or .tflite file, or an \
                  IR's .xml"
             }
@@ -90,7 +90,7 @@ impl Remedy for ContentError {
                 "quantize it, or give a `command` device a manifest whose options name its folder"
             }
             Self::CompiledContext => "give the model that it was compiled from",
-            Self::Disguised(_) => "give the .onnx, .tflite or .xml file that the exporter wrote",
+            Self::AmbiguousFormat(_) => "give the .onnx, .tflite or .xml file that the exporter wrote",
             Self::OldIr(_) => "convert the model again with OpenVINO 2020 or later",
             Self::ShortWeights { .. } => "copy the .xml and the .bin again, as a pair",
         }

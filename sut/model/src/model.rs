@@ -100,7 +100,7 @@ impl Model {
     }
 
     /// The same model, with its interface and its work for samples of the given shapes.
-    pub fn sized(&self, shapes: &[Vec<usize>]) -> Self {
+    pub fn with_input_shapes(&self, shapes: &[Vec<usize>]) -> Self {
         let mut sized = self.clone();
         sized.interface = self.interface.clone().with_shapes(shapes);
         if sized.interface != self.interface && self.format != ModelFormat::Manifest {

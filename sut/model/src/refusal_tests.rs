@@ -6,7 +6,7 @@
 use prost::encoding::encode_varint;
 use wattrig_types::ModelFormat;
 
-use crate::ContentError::{self, CompiledContext, Disguised, ExternalWeights, Misplaced};
+use crate::ContentError::{self, AmbiguousFormat, CompiledContext, ExternalWeights, InvalidOffset};
 use crate::{Builtin, Model};
 
 /// The tensor field `data_location`, set to `EXTERNAL`.
@@ -108,10 +108,10 @@ fn a_file_of_two_formats_is_refused() {
     let cases: [(&[u8], &[u8], _); 6] = [
         (b"\x08\x07\x12\x04TFL3", &external, ExternalWeights),
         (b"\x20\x20\x20<\x12\x04<net", &external, ExternalWeights),
-        (b"\x08\x07\x12\x04ORTM", &onnx, Disguised("ONNX Runtime's own format")),
-        (b"<!--ORTM--><net/>", &[], Disguised("ONNX Runtime's own format")),
-        (&nested(&[10], &b"EN".repeat(42)), &onnx, Disguised("rten's own format")),
-        (&nested(&[2], &tag), &onnx, Disguised("an OpenVINO IR")),
+        (b"\x08\x07\x12\x04ORTM", &onnx, AmbiguousFormat("ONNX Runtime's own format")),
+        (b"<!--ORTM--><net/>", &[], AmbiguousFormat("ONNX Runtime's own format")),
+        (&nested(&[10], &b"EN".repeat(42)), &onnx, AmbiguousFormat("rten's own format")),
+        (&nested(&[2], &tag), &onnx, AmbiguousFormat("an OpenVINO IR")),
     ];
     assert!(crate::tflite::recognises(cases[0].0) && crate::ir::recognises(cases[1].0));
     for (start, rest, want) in cases {
@@ -143,25 +143,25 @@ fn an_ir_points_only_inside_its_weights() {
     let cases = [
         (constant("offset='8' size='8'"), None),
         (constant("offset='9' size='8'"), short(17)),
-        (constant("offset='-8' size='8'"), Some(Misplaced)),
-        (constant("offset='8' size='-1'"), Some(Misplaced)),
-        (constant("offset=' 99' size='8'"), Some(Misplaced)),
-        (constant("offset='0x10' size='8'"), Some(Misplaced)),
-        (constant("offset='' size='8'"), Some(Misplaced)),
-        (constant("offset='99'"), Some(Misplaced)),
-        (constant("offset='18446744073709551616' size='8'"), Some(Misplaced)),
-        (constant("offset='18446744073709551615' size='8'"), Some(Misplaced)),
+        (constant("offset='-8' size='8'"), Some(InvalidOffset)),
+        (constant("offset='8' size='-1'"), Some(InvalidOffset)),
+        (constant("offset=' 99' size='8'"), Some(InvalidOffset)),
+        (constant("offset='0x10' size='8'"), Some(InvalidOffset)),
+        (constant("offset='' size='8'"), Some(InvalidOffset)),
+        (constant("offset='99'"), Some(InvalidOffset)),
+        (constant("offset='18446744073709551616' size='8'"), Some(InvalidOffset)),
+        (constant("offset='18446744073709551615' size='8'"), Some(InvalidOffset)),
         (constant("xmlns:x='x' x:offset='0' offset='99' size='8'"), short(107)),
         (
             format!("<layer type='If'><body>{}</body></layer>", constant("offset='-8' size='8'")),
-            Some(Misplaced),
+            Some(InvalidOffset),
         ),
         (
             "<layer xmlns:x='x' x:type='Relu' type='Const'><data offset='-8' size='8'/></layer>"
                 .into(),
-            Some(Misplaced),
+            Some(InvalidOffset),
         ),
-        ("<channel><mean offset='-8' size='8'/></channel>".into(), Some(Misplaced)),
+        ("<channel><mean offset='-8' size='8'/></channel>".into(), Some(InvalidOffset)),
         ("<layer type='PriorBox'><data offset='0.5'/></layer>".into(), None),
         ("<layer type='LRN'><data size='55'/></layer>".into(), None),
     ];

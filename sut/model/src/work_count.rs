@@ -16,7 +16,7 @@ const COMPILED_SUFFIX: &str = "_edgetpu.tflite";
 
 /// The count of a model's arithmetic.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Census {
+pub struct WorkCount {
     /// The work for one sample, or the reason why it is not known.
     pub work: Result<Work, String>,
     /// `None` unless the model is compiled for the Edge TPU.
@@ -36,7 +36,7 @@ pub struct EdgeTpuSplit {
     pub multiply_add_share: Option<f64>,
 }
 
-impl Census {
+impl WorkCount {
     /// `path` is the model's file, or `None` for a model that did not come from a file.
     pub fn of(model: &Model, path: Option<&Path>) -> Self {
         let graph = &model.graph;
@@ -64,7 +64,7 @@ impl Census {
 }
 
 /// The name that the Edge TPU compiler gives to the compiled form of the file at `path`.
-pub fn compiled_name(path: &Path) -> PathBuf {
+pub fn edge_tpu_file_name(path: &Path) -> PathBuf {
     let stem = path.file_stem().unwrap_or_default().to_string_lossy();
     path.with_file_name(format!("{stem}{COMPILED_SUFFIX}"))
 }

@@ -157,7 +157,7 @@ fn write_file(folder: &Path, extension: &str, content: &[u8]) -> Result<PathBuf,
     let path = folder.join("model").with_extension(extension);
     std::fs::write(&path, content).map_err(|error| {
         let help = "free some space there, or give the agent another TMPDIR";
-        Fault::caused(format!("cannot write {}", path.display()), &error, help)
+        Fault::with_cause(format!("cannot write {}", path.display()), &error, help)
     })?;
     Ok(path)
 }

@@ -68,7 +68,7 @@ impl RunningProgram {
         match read_reply(&mut self.replies) {
             Ok((Reply::Error { message }, _)) => Err(BackendError::ProgramFailed(message)),
             Ok(answer) => Ok(answer),
-            Err(NoReply::Breach(reason)) => Err(self.protocol_error(reason)),
+            Err(NoReply::ProtocolError(reason)) => Err(self.protocol_error(reason)),
             Err(NoReply::Ended) => Err(self.exit_error()),
         }
     }

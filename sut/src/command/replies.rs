@@ -20,7 +20,7 @@ pub enum NoReply {
     /// The program has closed its output.
     Ended,
     /// The program has broken the protocol, and the text says how.
-    Breach(String),
+    ProtocolError(String),
 }
 
 pub fn read_reply(pipe: &mut impl BufRead) -> Result<(Reply, Vec<Tensor>), NoReply> {
@@ -47,7 +47,7 @@ fn read_json_line(pipe: &mut impl BufRead) -> Result<Reply, NoReply> {
 fn bad_line(line: &[u8], reason: impl Display) -> NoReply {
     let text = String::from_utf8_lossy(line);
     let start: String = text.trim_end().chars().take(QUOTED_CHARACTERS).collect();
-    NoReply::Breach(format!("it wrote {start:?}, which is no reply ({reason})"))
+    NoReply::ProtocolError(format!("it wrote {start:?}, which is no reply ({reason})"))
 }
 
 fn read_tensors(pipe: &mut impl BufRead, layouts: &[Layout]) -> Result<Vec<Tensor>, NoReply> {
@@ -55,7 +55,9 @@ fn read_tensors(pipe: &mut impl BufRead, layouts: &[Layout]) -> Result<Vec<Tenso
     let mut bytes_left = MAX_OUTPUT_BYTES;
     for Layout { element, shape } in layouts {
         let Some(size) = element.bytes_for(shape).filter(|&size| size <= bytes_left) else {
-            return Err(NoReply::Breach(format!("its outputs are over 255 MiB, at {shape:?}")));
+            return Err(NoReply::ProtocolError(format!(
+                "its outputs are over 255 MiB, at {shape:?}"
+            )));
         };
         bytes_left -= size;
         let mut data = Vec::with_capacity(size.min(MAX_PREALLOCATED_BYTES));

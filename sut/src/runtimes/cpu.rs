@@ -35,7 +35,7 @@ fn open(request: &OpenRequest) -> Result<Box<dyn Backend>, BackendError> {
 
 impl Cpu {
     /// Returns why rten cannot load an ONNX model, or `None` if it can. The model is not run.
-    pub fn refusal(model: &wattrig_model::Model) -> Option<String> {
+    pub fn why_cannot_load(model: &wattrig_model::Model) -> Option<String> {
         for input in &model.interface.inputs {
             if matches!(input.element, ElementType::Float16 | ElementType::Int16) {
                 return Some(format!("{TITLE} takes no {} inputs", input.element));

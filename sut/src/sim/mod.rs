@@ -60,7 +60,7 @@ impl SimBackend {
         if stick == SimStick::Like(Stick::Ncs2) && setup.batch > NCS2_MAX_BATCH {
             return Err(BackendError::BatchRefused { batch: setup.batch });
         }
-        sharpen_sleep();
+        make_sleep_precise();
         let profile =
             Profile { stick, usb: environment.usb, setup, work: work.unwrap_or(MOBILENET_V1) };
         let chip = Chip {
@@ -95,7 +95,7 @@ impl SimBackend {
 }
 
 /// Makes this thread's sleeps end on time. By default Linux adds up to 50 µs, to save power.
-pub fn sharpen_sleep() {
+pub fn make_sleep_precise() {
     // If the kernel refuses, sleeps last a little longer, and are measured as they are.
     let _ = rustix::thread::set_current_timer_slack(NonZero::new(1));
 }

@@ -81,7 +81,11 @@ impl PowerDraw {
         state.tail_until = None;
         if self.tail_ends.is_none() {
             let was_idle = state.calls_in_progress == 1;
-            return if was_idle { state.wire.draw(&[(Duration::ZERO, self.busy)]) } else { Ok(()) };
+            return if was_idle {
+                state.wire.log_power(&[(Duration::ZERO, self.busy)])
+            } else {
+                Ok(())
+            };
         }
         // Where calls overlap, the new call's bursts follow those that are already on the wire.
         let now = Instant::now();
@@ -96,7 +100,7 @@ impl PowerDraw {
         }
         // A call that lasts longer than planned draws plain busy power until it ends.
         steps.push((delay.max(length), self.busy));
-        state.wire.draw(&steps)
+        state.wire.log_power(&steps)
     }
 
     pub(super) fn end_call(&self) -> Result<(), BackendError> {
@@ -106,13 +110,13 @@ impl PowerDraw {
             return Ok(());
         }
         let Some(tail_ends) = &self.tail_ends else {
-            return state.wire.draw(&[(Duration::ZERO, self.idle)]);
+            return state.wire.log_power(&[(Duration::ZERO, self.idle)]);
         };
         let deadline = Instant::now() + TAIL_LENGTH;
         state.tail_until = Some(deadline);
         // The thread lives for as long as this sender does.
         let _ = tail_ends.send(deadline);
-        state.wire.draw(&[(Duration::ZERO, self.above_idle(TAIL_HEIGHT))])
+        state.wire.log_power(&[(Duration::ZERO, self.above_idle(TAIL_HEIGHT))])
     }
 
     /// Returns idle power, plus `height` times the rise from idle to busy.
@@ -132,7 +136,7 @@ fn end_tails(state: &Mutex<DrawState>, deadlines: &Receiver<Instant>, idle: Watt
         let mut state = lock(state);
         if state.tail_until.take_if(|until| *until == deadline).is_some() {
             // If the wire cannot be written, the stick's next call reports the error.
-            let _ = state.wire.draw(&[(Duration::ZERO, idle)]);
+            let _ = state.wire.log_power(&[(Duration::ZERO, idle)]);
         }
     }
 }

@@ -63,7 +63,7 @@ fn the_devkits_ground_truth_needs_its_map_of_the_classes() {
         format!("bench {FLOAT} --mode accuracy --data devkit/val --set labels=no-map/{truth}");
     assert_refused(
         &bench,
-        &[(&run, ["orders the classes otherwise", "map_clsloc.txt or meta.mat"])],
+        &[(&run, ["order the classes differently", "map_clsloc.txt or meta.mat"])],
     );
 }
 

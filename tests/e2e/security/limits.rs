@@ -67,11 +67,11 @@ async fn load(client: &mut Client, content: &[u8], count: u32) -> Request {
 async fn messages_names_and_samples() {
     let bench = Bench::untimed();
     let (_agent, mut client) = capped(&bench, MEMORY_CAP, "cache_size = '32 MiB'").await;
-    let many = 4 * MESSAGE_FIELDS;
+    let many = 4 * MAX_MESSAGE_FIELDS;
     let empty_tensors = v1::Sample { tensors: vec![Default::default(); many] }.encode_to_vec();
     let cases = [
         (
-            run(1, Some(v1::task::Input::Inline(sample(MESSAGE_BYTES)))),
+            run(1, Some(v1::task::Input::Inline(sample(MAX_MESSAGE_BYTES)))),
             "the limit is: 268435456 bytes",
         ),
         (run(many, None), "over 1048576 fields"),
@@ -98,8 +98,8 @@ async fn messages_names_and_samples() {
     let mut power =
         PowerAgentClient::new(wattrig_proto::connect(&meter.address, None).await.unwrap());
     for (names, words) in [
-        (vec!["x".into(); NAMES + 1], "at most 1024 names"),
-        (vec!["x".repeat(NAME_BYTES + 1)], "at most 256 bytes in a name"),
+        (vec!["x".into(); MAX_NAMES_PER_REQUEST + 1], "at most 1024 names"),
+        (vec!["x".repeat(MAX_NAME_BYTES + 1)], "at most 256 bytes in a name"),
     ] {
         assert_refusal(client.list_devices(v1::ListDevicesRequest { names: names.clone() }), words)
             .await;
@@ -131,7 +131,9 @@ async fn messages_names_and_samples() {
     .await;
     assert!(
         client
-            .list_devices(v1::ListDevicesRequest { names: vec!["cpu".into(); NAMES] })
+            .list_devices(v1::ListDevicesRequest {
+                names: vec!["cpu".into(); MAX_NAMES_PER_REQUEST]
+            })
             .await
             .is_ok()
     );
@@ -183,14 +185,14 @@ async fn workers_calls_and_connections() {
     let bench = Bench::untimed();
     let (agent, mut client) = capped(&bench, MEMORY_CAP, "").await;
     let stick = |number| v1::OpenDevice { name: format!("sim:{number}ms"), ..Default::default() };
-    let open = v1::Open { devices: (0..=WORKERS).map(stick).collect(), holder: None };
+    let open = v1::Open { devices: (0..=MAX_WORKERS).map(stick).collect(), holder: None };
     assert_refusal(Session::of(&mut client, open), "at most 128 open devices").await;
     assert!(descendants(agent.child.id()).is_empty());
 
     let connect =
         async || HostClient::new(wattrig_proto::connect(&agent.address, None).await.unwrap());
     let (mut host, mut calls) = (connect().await, Vec::new());
-    for _ in 0..CALLS {
+    for _ in 0..MAX_CALLS {
         let (end, ended) = tokio::sync::mpsc::channel(1);
         calls.push((
             end,
@@ -207,7 +209,7 @@ async fn workers_calls_and_connections() {
     }
 
     let mut connections = Vec::new();
-    for _ in 2..CONNECTIONS {
+    for _ in 2..MAX_CONNECTIONS {
         connections.push(connect().await);
         connections.last_mut().unwrap().describe(v1::DescribeRequest {}).await.unwrap();
     }
@@ -224,15 +226,15 @@ fn the_manual_gives_the_limits_that_hold() {
     let manual = include_str!("../../../docs/security.md").replace(',', "");
     let bytes = |count: usize| ByteSize(count as u64).to_string().replace(".0", "");
     let rows = [
-        ("a message", bytes(MESSAGE_BYTES)),
-        ("fields in a message", MESSAGE_FIELDS.to_string()),
-        ("names in a request", format!("{NAMES} of {NAME_BYTES} bytes")),
-        ("connections", CONNECTIONS.to_string()),
-        ("calls at once", CALLS.to_string()),
-        ("open devices", WORKERS.to_string()),
-        ("unanswered samples of a device", SAMPLES_OWED.to_string()),
-        ("a queue to a worker or a controller", bytes(QUEUE_BYTES)),
-        ("files in the cache", CACHE_FILES.to_string()),
+        ("a message", bytes(MAX_MESSAGE_BYTES)),
+        ("fields in a message", MAX_MESSAGE_FIELDS.to_string()),
+        ("names in a request", format!("{MAX_NAMES_PER_REQUEST} of {MAX_NAME_BYTES} bytes")),
+        ("connections", MAX_CONNECTIONS.to_string()),
+        ("calls at once", MAX_CALLS.to_string()),
+        ("open devices", MAX_WORKERS.to_string()),
+        ("unanswered samples of a device", MAX_UNANSWERED_SAMPLES.to_string()),
+        ("a queue to a worker or a controller", bytes(MAX_QUEUE_BYTES)),
+        ("files in the cache", MAX_CACHE_FILES.to_string()),
     ];
     for (what, limit) in rows {
         assert!(manual.contains(&format!("| {what} | {limit}")), "{what}: {limit}");

@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use std::io;
 use std::sync::{Arc, Mutex};
 
-use wattrig_agent::power::ina219::model::{ChipModel, Load};
-use wattrig_sut::wire::{self, Step, WireClock};
+use wattrig_agent::power::ina219::model::{ChipModel, SimulatedLoad};
+use wattrig_sut::wire::{self, PowerStep, WireClock};
 use wattrig_types::{Ohms, Stamp, Watts};
 
 use crate::support::meter::{Meter, assert_reads};
@@ -15,14 +15,15 @@ use crate::support::meter::{Meter, assert_reads};
 #[derive(Clone)]
 pub struct Bus(Arc<Mutex<BTreeMap<u8, ChipModel<SteadyLoad>>>>);
 
-struct SteadyLoad([Step; 1]);
+struct SteadyLoad([PowerStep; 1]);
 
 impl Bus {
     /// Takes each chip's address, and the current through its 0.1 Ω shunt from a supply of 5 V.
     pub fn new(chips: &[(u8, f64)]) -> Self {
         let mut models = BTreeMap::new();
         for &(address, amps) in chips {
-            let step = Step { at: Stamp::from_nanos(0), power: Watts((5.0 - 0.1 * amps) * amps) };
+            let step =
+                PowerStep { at: Stamp::from_nanos(0), power: Watts((5.0 - 0.1 * amps) * amps) };
             models.insert(address, ChipModel::new(SteadyLoad([step]), Ohms(0.1)));
         }
         Self(Arc::new(Mutex::new(models)))
@@ -65,12 +66,12 @@ impl Bus {
     }
 }
 
-impl Load for SteadyLoad {
+impl SimulatedLoad for SteadyLoad {
     fn now(&mut self) -> Stamp<WireClock> {
         wire::now()
     }
 
-    fn steps(&mut self) -> io::Result<&[Step]> {
+    fn steps(&mut self) -> io::Result<&[PowerStep]> {
         Ok(&self.0)
     }
 }

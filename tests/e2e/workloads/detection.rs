@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 use wattrig_analysis::accuracy::coco::{DetectedBox, Evaluation, Image};
-use wattrig_records::Object;
+use wattrig_records::AnnotatedObject;
 
 use super::{SCORED, light_lab, manifest, oracle};
 use crate::bad_input::assert_refused;
@@ -15,7 +15,7 @@ fn check(cases: &Value) -> Vec<f64> {
         let number = |one: &Value, name: &str| one[name].as_i64().unwrap();
         let bbox = |one: &Value| serde_json::from_value(one["bbox"].clone()).unwrap();
         let of_image = |name, id: i64| list(name).filter(move |one| one["image_id"] == id);
-        let object = |one: &Value| Object {
+        let object = |one: &Value| AnnotatedObject {
             id: number(one, "id"),
             category_id: number(one, "category_id"),
             bbox: bbox(one),

@@ -1,5 +1,5 @@
 use wattrig_agent::power::replay;
-use wattrig_agent::power::serial::{Heard, LONGEST_LINE, Lines};
+use wattrig_agent::power::serial::{LineParser, MAX_LINE_BYTES, ParsedInput};
 use wattrig_analysis::metrics::MetricName;
 use wattrig_loadgen::ScenarioName;
 use wattrig_sut::command::{NoReply, read_reply};
@@ -26,12 +26,12 @@ fn a_conf_file_of_many_keys_has_each_reported() {
 
 #[test]
 fn no_part_of_a_line_that_is_too_long_is_a_sample() {
-    let digits = "0".repeat(LONGEST_LINE);
+    let digits = "0".repeat(MAX_LINE_BYTES);
     for line in [format!("1,5.{digits}e-3\n"), format!("#{digits}1,5\n")] {
-        let mut lines = Lines::new(columns("time_s power_w").unwrap(), LATENCY, None);
+        let mut lines = LineParser::new(columns("time_s power_w").unwrap(), LATENCY, None);
         let mut is_sample =
-            |piece| matches!(lines.take(piece, Stamp::from_nanos(0)), Heard::Sample(_));
-        assert!(!line.as_bytes().chunks(LONGEST_LINE).any(&mut is_sample), "{line}");
+            |piece| matches!(lines.take(piece, Stamp::from_nanos(0)), ParsedInput::Sample(_));
+        assert!(!line.as_bytes().chunks(MAX_LINE_BYTES).any(&mut is_sample), "{line}");
         assert!(is_sample(b"2,5\n"));
     }
 }
@@ -83,5 +83,5 @@ fn the_end_of_a_long_line_is_not_taken_for_a_tensor() {
     let reply = r#"{"type": "outputs", "tensors": [{"element": "uint8", "shape": [1]}]}"#;
     let written = format!("{reply}{}\n7", " ".repeat(1 << 20));
     let refusal = read_reply(&mut written.as_bytes()).err();
-    assert!(matches!(refusal, Some(NoReply::Breach(why)) if why.contains("over 1 MiB")));
+    assert!(matches!(refusal, Some(NoReply::ProtocolError(why)) if why.contains("over 1 MiB")));
 }

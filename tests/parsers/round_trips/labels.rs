@@ -6,7 +6,7 @@ use proptest::collection::{btree_map, btree_set, vec};
 use proptest::prelude::*;
 use proptest::sample::{Index, select};
 use serde_json::json;
-use wattrig_records::{AnnotatedImage, Object};
+use wattrig_records::{AnnotatedImage, AnnotatedObject};
 use wattrig_workload::labels::{
     DevkitClasses, Label, ListedImage, parse_coco, parse_ground_truth, parse_list,
 };
@@ -157,7 +157,7 @@ fn coco_annotations_give_each_image_its_boxes() {
                     "id": id, "image_id": image, "category_id": category_id as f64,
                     "bbox": bbox, "iscrowd": u8::from(iscrowd),
                 }));
-                objects.push(Object { id, category_id, bbox, iscrowd });
+                objects.push(AnnotatedObject { id, category_id, bbox, iscrowd });
             }
             let label = Label::Objects(AnnotatedImage { id: image, width, height, objects });
             want.push(ListedImage { file, line: None, label });

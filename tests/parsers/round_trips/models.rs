@@ -160,7 +160,7 @@ fn tflite_and_an_ir_with_open_sides_are_counted_at_the_size_that_is_given() {
             let model = model.unwrap();
             assert_eq!(model.graph.work(), None);
             let sample = shape.map(|size| size.unsigned_abs() as usize);
-            chain.assert_is(&model.sized(&[sample.into()]), operator, &shape);
+            chain.assert_is(&model.with_input_shapes(&[sample.into()]), operator, &shape);
         }
     });
 }

@@ -8,8 +8,10 @@ use proptest::prelude::*;
 use proptest::sample::select;
 use serde_json::json;
 use wattrig_model::Model;
-use wattrig_workload::declared::{embedded, parse_config};
-use wattrig_workload::{ChannelOrder, InputShape, InputShapes, Interpolation, Resize, Steps};
+use wattrig_workload::model_metadata::{embedded, parse_config};
+use wattrig_workload::{
+    ChannelOrder, InputShape, InputShapes, Interpolation, PreprocessingSteps, Resize,
+};
 
 use super::CASES;
 use super::labels::ENCODINGS;
@@ -22,7 +24,7 @@ fn mean_and_std() -> impl Strategy<Value = ([f64; 3], [f64; 3])> {
 }
 
 /// Checks that `steps` scale a few pixel levels as `want(level, colour)` does.
-fn assert_scales(steps: &Steps, want: impl Fn(f64, usize) -> f64) {
+fn assert_scales(steps: &PreprocessingSteps, want: impl Fn(f64, usize) -> f64) {
     let (mean, std) = steps.mean.zip(steps.std).unwrap();
     for (level, colour) in [(0.0, 0), (77.0, 1), (255.0, 2)] {
         let got = (level - mean[colour]) / std[colour];
@@ -49,7 +51,7 @@ fn a_hugging_face_config_gives_its_sizes_and_its_scaling() {
     });
 }
 
-fn steps_of(preprocessor_config: &serde_json::Value) -> Steps {
+fn steps_of(preprocessor_config: &serde_json::Value) -> PreprocessingSteps {
     let path = Path::new("preprocessor_config.json");
     parse_config(path, preprocessor_config.to_string().as_bytes(), &[]).unwrap().steps
 }

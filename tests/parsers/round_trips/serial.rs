@@ -1,5 +1,5 @@
 use proptest::collection::vec;
-use wattrig_agent::power::serial::{Heard, Lines};
+use wattrig_agent::power::serial::{LineParser, ParsedInput};
 use wattrig_types::Stamp;
 
 use super::{CASES, assert_close};
@@ -16,15 +16,15 @@ fn a_board_s_lines_give_its_values_however_they_are_cut_up() {
     let inputs = (values, 0..1_i64 << 31, "[,;\t ] ?", "\r?\n", 1..80_usize);
     for_all(CASES, inputs, |(values, first_ms, gap, end, piece)| {
         let mut lines =
-            Lines::new(columns("time_ms skip voltage_v current_ma").unwrap(), LATENCY, None);
+            LineParser::new(columns("time_ms skip voltage_v current_ma").unwrap(), LATENCY, None);
         let mut readings = Vec::new();
         for (n, (volts, milliamps)) in (0..).zip(&values) {
             let line =
                 format!("{}{gap}ok{gap}{volts}{gap}{milliamps:e}{end}", first_ms + n * PERIOD_MS);
             for piece in line.as_bytes().chunks(piece) {
                 match lines.take(piece, Stamp::from_nanos(n * PERIOD_MS * 1_000_000)) {
-                    Heard::Sample(placed) => readings.extend(placed.unwrap()),
-                    other => assert_eq!(other, Heard::Nothing),
+                    ParsedInput::Sample(placed) => readings.extend(placed.unwrap()),
+                    other => assert_eq!(other, ParsedInput::Nothing),
                 }
             }
         }

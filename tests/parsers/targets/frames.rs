@@ -56,7 +56,7 @@ fn replies(mut pipe: &[u8]) -> bool {
         let (reply, tensors) = match read_reply(&mut pipe) {
             Ok(answer) => answer,
             Err(no_reply) => {
-                assert_ne!(no_reply, NoReply::Breach(String::new()));
+                assert_ne!(no_reply, NoReply::ProtocolError(String::new()));
                 return false;
             }
         };

@@ -1,7 +1,7 @@
 //! What holds of a model in any format.
 
-use wattrig_model::{Census, Model};
-use wattrig_workload::declared::embedded;
+use wattrig_model::{Model, WorkCount};
+use wattrig_workload::model_metadata::embedded;
 
 use super::accepted;
 use super::preprocessing::assert_sound;
@@ -15,7 +15,7 @@ pub fn check(graph: &[u8], weights: Option<&[u8]>) -> Option<Model> {
         let scale = spec.quantization.map_or(1.0, |quantization| quantization.scale);
         assert!(scale > 0.0 && scale.is_finite(), "{spec} has a scale of {scale}");
     }
-    let census = Census::of(&model, None);
+    let census = WorkCount::of(&model, None);
     assert_eq!(census.work.as_ref().ok(), model.graph.work().as_ref());
     assert!(census.work.err().is_none_or(|why| !why.is_empty()));
     let shares = census.edge_tpu.map(|chip| [chip.operator_share, chip.multiply_add_share]);
@@ -23,7 +23,7 @@ pub fn check(graph: &[u8], weights: Option<&[u8]>) -> Option<Model> {
     assert_sound(&embedded(&model));
     let inputs = model.interface.inputs.iter();
     let shapes = inputs.map(|input| input.shape.iter().map(|size| size.unwrap_or(8)).collect());
-    let sized = model.sized(&Vec::from_iter(shapes));
+    let sized = model.with_input_shapes(&Vec::from_iter(shapes));
     assert!(sized.interface.inputs.iter().all(|input| !input.shape.contains(&None)));
     Some(model)
 }

@@ -4,7 +4,7 @@
 use std::path::Path;
 
 use wattrig_workload::InputShapes;
-use wattrig_workload::declared::{Declaration, parse_config};
+use wattrig_workload::model_metadata::{Declaration, parse_config};
 
 use super::{Parser, Target, accepted};
 

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use wattrig_agent::power::columns::Columns;
-use wattrig_agent::power::serial::{Heard, LONGEST_LINE, Lines};
+use wattrig_agent::power::serial::{LineParser, MAX_LINE_BYTES, ParsedInput};
 use wattrig_proto::v1::Reading;
 use wattrig_types::Stamp;
 
@@ -24,14 +24,15 @@ fn board(bytes: &[u8]) -> bool {
     let columns = columns(&String::from_utf8_lossy(names));
     let Ok(columns) = columns.inspect_err(|why| assert!(!why.is_empty())) else { return false };
     let span = |tens: &u8| Duration::from_millis(10) * u32::from(*tens);
-    let mut lines = Lines::new(columns, LATENCY, window.first().map(span).filter(|s| !s.is_zero()));
+    let mut lines =
+        LineParser::new(columns, LATENCY, window.first().map(span).filter(|s| !s.is_zero()));
     let (mut pauses, mut now) = (pauses.iter().cycle().map(span), Stamp::from_nanos(0));
     let (mut last_end, mut placed) = (i64::MIN, false);
     for line in sent.split_inclusive(|&byte| byte == b'\n') {
         now = now + pauses.next().unwrap_or_default();
-        for piece in line.chunks(LONGEST_LINE / 3) {
-            let Heard::Sample(outcome) = lines.take(piece, now) else { continue };
-            assert!(line.len() <= LONGEST_LINE && piece.ends_with(b"\n"), "a part was a sample");
+        for piece in line.chunks(MAX_LINE_BYTES / 3) {
+            let ParsedInput::Sample(outcome) = lines.take(piece, now) else { continue };
+            assert!(line.len() <= MAX_LINE_BYTES && piece.ends_with(b"\n"), "a part was a sample");
             let Some(reading) = accepted(outcome).flatten() else { continue };
             let Reading { start_ns, end_ns, edge_error_ns, length_error_ns, .. } = reading;
             assert!(last_end <= start_ns && start_ns < end_ns && end_ns <= now.nanos());

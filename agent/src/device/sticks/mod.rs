@@ -126,7 +126,11 @@ fn access_fault(subject: &str, device_file: &Path, error: &io::Error) -> Fault {
              also copy deploy/99-wattrig.rules to /etc/udev/rules.d, and plug the stick in again"
         }
     };
-    Fault::caused(format!("cannot open {subject} through {}", device_file.display()), error, help)
+    Fault::with_cause(
+        format!("cannot open {subject} through {}", device_file.display()),
+        error,
+        help,
+    )
 }
 
 fn title(kind: Stick) -> &'static str {

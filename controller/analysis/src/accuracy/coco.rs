@@ -6,7 +6,7 @@
 use std::collections::BTreeMap;
 
 use itertools::{Itertools, iproduct};
-use wattrig_records::Object;
+use wattrig_records::AnnotatedObject;
 
 use crate::statistics::mean;
 
@@ -27,7 +27,7 @@ pub struct DetectedBox {
 /// An image's true objects, and the boxes that the model detected in it.
 pub struct Image<'a> {
     pub id: i64,
-    pub objects: &'a [Object],
+    pub objects: &'a [AnnotatedObject],
     pub detected: Vec<DetectedBox>,
 }
 
@@ -90,7 +90,7 @@ impl Category {
     fn add_image(
         &mut self,
         image_index: usize,
-        objects: Vec<&Object>,
+        objects: Vec<&AnnotatedObject>,
         mut detected: Vec<&DetectedBox>,
     ) {
         detected.sort_by(|a, b| b.score.total_cmp(&a.score));
@@ -160,7 +160,7 @@ fn iou_threshold(level: usize) -> f64 {
 }
 
 /// Returns the IoU or, if the object is a crowd, the share of `bbox` that lies in the crowd.
-fn overlap(bbox: [f64; 4], object: &Object) -> f64 {
+fn overlap(bbox: [f64; 4], object: &AnnotatedObject) -> f64 {
     if object.iscrowd {
         intersection(bbox, object.bbox).map_or(0.0, |shared| shared / area(bbox))
     } else {

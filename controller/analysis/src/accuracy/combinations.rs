@@ -4,7 +4,7 @@
 use std::collections::BTreeMap;
 
 use itertools::{Itertools, chain, izip};
-use wattrig_records::{Answer, Combinations, Truth, Values};
+use wattrig_records::{Answer, Combinations, TensorValues, Truth};
 
 use super::{Prediction, ScoreBasis, Scorer, basis_of_hits, csv_field};
 use crate::findings::{Finding, FindingCode};
@@ -16,12 +16,12 @@ const MAX_VALUES_SHOWN: usize = 16;
 /// Describes the first difference between the outputs and the expected values, if there is one.
 fn first_difference(
     task: &Combinations,
-    outputs: &[Values],
-    expected: &[Values],
+    outputs: &[TensorValues],
+    expected: &[TensorValues],
 ) -> Option<String> {
     for (name, output, wanted) in izip!(&task.outputs, outputs, expected) {
         if !squeezed_shape(output).eq(squeezed_shape(wanted)) {
-            let Values { shape, .. } = output;
+            let TensorValues { shape, .. } = output;
             return Some(format!(
                 "`{name}` has the shape {shape:?}, and {:?} is expected",
                 wanted.shape
@@ -43,7 +43,7 @@ fn first_difference(
 }
 
 /// Returns the tensor's dimensions, except the dimensions of size 1.
-fn squeezed_shape(values: &Values) -> impl Iterator<Item = &usize> {
+fn squeezed_shape(values: &TensorValues) -> impl Iterator<Item = &usize> {
     values.shape.iter().filter(|&&size| size != 1)
 }
 
@@ -57,7 +57,7 @@ fn why_wrong(task: &Combinations, prediction: &Prediction) -> Option<String> {
     }
 }
 
-fn tensors(answer: &Answer) -> Option<&[Values]> {
+fn tensors(answer: &Answer) -> Option<&[TensorValues]> {
     if let Answer::Tensors(tensors) = answer { Some(tensors) } else { None }
 }
 
@@ -70,7 +70,7 @@ fn shortest_text(number: f64) -> String {
     }
 }
 
-fn first_values_text(Values { numbers, .. }: &Values) -> String {
+fn first_values_text(TensorValues { numbers, .. }: &TensorValues) -> String {
     let text = numbers.iter().take(MAX_VALUES_SHOWN).copied().map(shortest_text).join(" ");
     if numbers.len() > MAX_VALUES_SHOWN { text + " …" } else { text }
 }

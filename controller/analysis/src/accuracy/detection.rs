@@ -68,7 +68,7 @@ fn evaluate(task: &Detection, predictions: &[&Prediction]) -> Evaluation {
 }
 
 /// Returns the mAP of one image. It is 0 if the image has no object, or the answer has no boxes.
-pub fn precision_on(task: &Detection, image: &AnnotatedImage, answer: &Answer) -> f64 {
+pub fn map_of_image(task: &Detection, image: &AnnotatedImage, answer: &Answer) -> f64 {
     let evaluation = coco_image(task, image, answer).map(|found| Evaluation::new(&[found]));
     evaluation.and_then(|one| one.mean_average_precision(&[1])).unwrap_or(0.0)
 }

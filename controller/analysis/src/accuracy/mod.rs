@@ -16,8 +16,12 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use classification::TOP_K;
+pub use classification::top_k_hits;
+pub use detection::map_of_image;
 use fixedbitset::FixedBitSet;
 use itertools::Itertools;
+pub use predictions::{Prediction, Predictions, read_answers};
+pub(crate) use reference::compare_with_reference;
 use wattrig_loadgen::Settings;
 use wattrig_records::{Answer, FolderError, RunRecord, Scoring};
 
@@ -25,11 +29,6 @@ use crate::findings::{Finding, FindingCode};
 use crate::metrics::{MetricName, Metrics, Source};
 use crate::notation::counted;
 use crate::results::{Run, ScoreBasis, SubsetAccuracy};
-
-pub use classification::top_k_hits;
-pub use detection::precision_on;
-pub use predictions::{Prediction, Predictions, read_answers};
-pub(crate) use reference::compare_with_reference;
 
 /// Scores the answers of one kind of workload, such as classification.
 pub trait Scorer {

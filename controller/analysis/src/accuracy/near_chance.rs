@@ -5,7 +5,7 @@ use std::path::Path;
 
 use itertools::Itertools;
 use wattrig_records::files::read_lines;
-use wattrig_records::{FolderError, Line, RetryLine, RunRecord, Scoring};
+use wattrig_records::{FolderError, JsonLine, RetryLine, RunRecord, Scoring};
 
 use super::preprocessing::as_set_flags;
 use super::{Prediction, Predictions, Scorer, scorer_for};
@@ -96,7 +96,7 @@ fn decoding_fixes(
     keys: &[String],
     predictions: &[&Prediction],
 ) -> Vec<CandidateFix> {
-    let fixes = scoring.other_readings().into_iter().map(|other| CandidateFix {
+    let fixes = scoring.alternatives().into_iter().map(|other| CandidateFix {
         keys: [keys, &other.changes_from(scoring)].concat(),
         score: main_score(scorer_for(&other), predictions),
     });

@@ -6,7 +6,8 @@ use std::path::Path;
 
 use wattrig_records::files::{read_lines, read_rows, reading};
 use wattrig_records::{
-    Answer, AnswerLine, FolderError, Line, OutputRow, Params, SampleRow, Scoring, Truth, TruthLine,
+    Answer, AnswerLine, FolderError, JsonLine, OutputRow, Params, SampleRow, Scoring, Truth,
+    TruthLine,
 };
 
 use super::{Scorer, scorer_for};

@@ -1,8 +1,11 @@
 //! Reports the result of the preprocessing search, which tries several ways to turn an image into
-//! a tensor, and scores each way on some labelled samples. `Evidence` is the search's record.
+//! a tensor, and scores each way on some labelled samples. `PreprocessingSearch` is the search's record.
 
 use itertools::{Itertools, chain};
-use wattrig_records::{DataRecord, Evidence, Origin, Origins, Rival, RunRecord, Step, Tried};
+use wattrig_records::{
+    DataRecord, ExcludedChoice, Origin, PreprocessingSearch, PreprocessingStep, RunRecord,
+    StepOrigins, TriedChoice,
+};
 
 use super::Scorer;
 use crate::findings::{Finding, FindingCode};
@@ -41,15 +44,15 @@ pub(super) fn as_set_flags(keys: &[String]) -> String {
 
 /// Returns a finding if the search chose a step that neither the user nor the model specified.
 fn chosen_by_search(
-    origins: &Origins,
-    evidence: &Evidence,
+    origins: &StepOrigins,
+    evidence: &PreprocessingSearch,
     scorer: &dyn Scorer,
 ) -> Option<Finding> {
     let steps = origins.steps_from(Origin::Evidence);
     if steps.is_empty() {
         return None;
     }
-    let (Tried { name, samples, .. }, others) = evidence.tried.split_first()?;
+    let (TriedChoice { name, samples, .. }, others) = evidence.tried.split_first()?;
     let mut message = format!("nothing gives the model's {}", steps.iter().join(" or "));
     let labelled = counted(*samples, &format!("labelled {}", scorer.sample_noun()));
     message += &match evidence.is_conclusive {
@@ -64,7 +67,7 @@ fn chosen_by_search(
         }
     }
     // The crop that scores best on these images may not be the crop that the model's authors used.
-    if origins.steps.get(&Step::Resizing) == Some(&Origin::Assumed) {
+    if origins.steps.get(&PreprocessingStep::Resizing) == Some(&Origin::Assumed) {
         message += ". The score is for the default resizing; the model's own config.json or \
                     preprocessor_config.json beside it would give the right one";
     }
@@ -75,18 +78,19 @@ fn chosen_by_search(
 
 /// Returns a finding if a specified step scores clearly worse than an alternative.
 fn better_alternative(
-    origins: &Origins,
-    evidence: &Evidence,
+    origins: &StepOrigins,
+    evidence: &PreprocessingSearch,
     scorer: &dyn Scorer,
 ) -> Option<Finding> {
     let rival = evidence.rival.as_ref()?;
-    let steps: Vec<Step> = rival.keys.iter().map(|key| Step::of_key(key)).unique().collect();
+    let steps: Vec<PreprocessingStep> =
+        rival.keys.iter().map(|key| PreprocessingStep::of_key(key)).unique().collect();
     let sources = steps.iter().filter_map(|step| origins.steps.get(step));
     // If a key gave half of a step, such as `mean` alone, the search chose the other half. The
     // message then names the keys as the source.
     let source = sources.min().copied().filter(|&origin| origin != Origin::Evidence);
     let source = origins.name_of(source.unwrap_or(Origin::Keys));
-    let Rival { samples, merit: better, used, .. } = rival;
+    let ExcludedChoice { samples, merit: better, used, .. } = rival;
     let mut message = format!(
         "the {} by {source} was used, but another does clearly better: it scores {:.0}% \
          against {:.0}% on {}",

@@ -3,12 +3,12 @@
 use std::fmt;
 
 use super::numbers::ROUNDING_SLACK;
-use crate::statistics::Delta;
+use crate::statistics::Difference;
 
 /// A difference of 1 is 100 percentage points, and points are shown with two decimals.
 const HUNDREDTHS_PER_UNIT: f64 = 1e4;
 
-impl Delta {
+impl Difference {
     /// Returns the difference in percentage points, such as `-0.60`.
     pub fn points(self) -> String {
         signed_points((self.value * HUNDREDTHS_PER_UNIT).round())
@@ -26,7 +26,7 @@ fn signed_points(hundredths: f64) -> String {
     if hundredths == 0.0 { "0.00".into() } else { format!("{:+.2}", hundredths / 100.0) }
 }
 
-impl fmt::Display for Delta {
+impl fmt::Display for Difference {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{} points {}", self.points(), self.interval())
     }
@@ -40,6 +40,6 @@ fn a_difference_is_in_points_and_its_interval_is_rounded_outwards() {
         ([0.0, 0.0, 0.0], "0.00 points (0.00 to 0.00)"),
     ];
     for ([value, low, high], want) in cases {
-        assert_eq!(Delta { value, low, high }.to_string(), want);
+        assert_eq!(Difference { value, low, high }.to_string(), want);
     }
 }

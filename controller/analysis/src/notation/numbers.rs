@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use wattrig_types::text::to_digits;
+use wattrig_types::text::round_to_digits;
 
 use crate::metrics::{Metric, MetricName, Unit};
 
@@ -50,7 +50,7 @@ pub fn format_metric(value: f64, metric: Metric, unit: Unit) -> MetricText {
     let spread = match (metric.uncertainty, metric.low.zip(metric.high), unit) {
         (Some(0.0), ..) => String::new(),
         (Some(margin), ..) if margin < MAX_RELATIVE_UNCERTAINTY * value.abs() => {
-            let percent = to_digits(100.0 * margin / value.abs(), 2);
+            let percent = round_to_digits(100.0 * margin / value.abs(), 2);
             format!("± {percent:.*}%", decimals(percent, 2))
         }
         (Some(margin), ..) => format!("± {}{}", format.rounded_up(margin), format.scale.symbol),

@@ -10,11 +10,13 @@ use std::io;
 use std::path::Path;
 use std::time::Duration;
 
+pub use query::Query;
+pub use query_log::QueryLog;
 use readings::{Clocks, read_clocks, read_traces};
 use wattrig_loadgen::{CutShort, Timing};
 use wattrig_records::files::{EVENTS, read_lines, read_rows, reading};
 use wattrig_records::{
-    DeviceRecord, Event, FolderError, HealthRow, Phase, PowerRow, ProbeRow, QueryRow, Row,
+    ClockProbeRow, CsvRow, DeviceRecord, Event, FolderError, HealthRow, Phase, PowerRow, QueryRow,
     RunRecord, SampleRow, SensorRecord,
 };
 use wattrig_types::{Fault, Stamp, nanos};
@@ -23,9 +25,6 @@ use crate::Alignment;
 use crate::spool::Spool;
 use crate::statistics::union_length;
 use crate::trace::{Span, Trace};
-
-pub use query::Query;
-pub use query_log::QueryLog;
 
 /// The raw records of a performance pass or an accuracy pass.
 pub struct Pass {
@@ -50,7 +49,8 @@ impl Pass {
         let timed = timed.ok_or(io::Error::other("it has no timed phase"));
         let timed = timed.map_err(reading(&folder.join(EVENTS)))?;
 
-        let clocks = read_clocks(folder, run).map_err(reading(&folder.join(ProbeRow::FILE)))?;
+        let clocks =
+            read_clocks(folder, run).map_err(reading(&folder.join(ClockProbeRow::FILE)))?;
         let first_sample = match events.first() {
             Some(Event::Begin { first_sample, .. }) => *first_sample,
             _ => 0,
@@ -145,7 +145,7 @@ pub fn transient_fault(folder: &Path) -> Result<Option<Fault>, FolderError> {
         Event::SampleFailed { device, fault, .. } => {
             Some(fault.within(format!("device `{device}`")))
         }
-        Event::SensorFailed { sensor, fault, .. } if fault.is(Fault::AGENT_LOST) => {
+        Event::SensorFailed { sensor, fault, .. } if fault.has_code(Fault::AGENT_LOST) => {
             Some(fault.within(format!("sensor `{sensor}`")))
         }
         _ => None,
@@ -159,7 +159,7 @@ fn phases(events: &[Event]) -> impl Iterator<Item = (Phase, Span)> {
     })
 }
 
-fn damaged<R: Row>(folder: &Path, how: &str) -> FolderError {
+fn damaged<R: CsvRow>(folder: &Path, how: &str) -> FolderError {
     reading(&folder.join(R::FILE))(io::Error::other(how))
 }
 

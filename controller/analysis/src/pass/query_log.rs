@@ -9,9 +9,9 @@ use std::sync::Arc;
 use itertools::{Itertools, process_results};
 use wattrig_loadgen::Timing;
 use wattrig_records::files::{reading, rows};
-use wattrig_records::{DeviceRecord, FolderError, QueryRow, Row, Status};
+use wattrig_records::{CsvRow, DeviceRecord, FolderError, QueryRow, SampleStatus};
 use wattrig_types::Stamp;
-use wattrig_types::escape::in_table;
+use wattrig_types::escape::for_csv;
 
 use super::query::{Query, since_start};
 use crate::spool::Spool;
@@ -54,7 +54,7 @@ impl QueryLog {
             let row = row?;
             // The table may hold a name as it is, or escaped for CSV.
             let index = (devices.iter().position(|device| device.name == row.device))
-                .or_else(|| devices.iter().position(|one| in_table(&one.name) == *row.device))
+                .or_else(|| devices.iter().position(|one| for_csv(&one.name) == *row.device))
                 .ok_or_else(|| io::Error::other("it names a device that the run lacks"))?;
             devices[index].succeeded_samples += usize::from(row.is_ok());
             io::Result::Ok(pack(&row, index))
@@ -174,7 +174,7 @@ impl QueryLog {
             sample: sample as u64,
             sample_index: index as u32,
             device: Arc::clone(&self.devices[device as usize].name),
-            status: if is_ok == 1 { Status::Ok } else { Status::Failed },
+            status: if is_ok == 1 { SampleStatus::Ok } else { SampleStatus::Failed },
             scheduled_ns,
             issued_ns,
             completed_ns,

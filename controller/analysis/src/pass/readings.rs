@@ -7,10 +7,10 @@ use std::path::Path;
 
 use itertools::{Itertools, process_results};
 use wattrig_records::files::rows;
-use wattrig_records::{PowerRow, ProbeRow, RunRecord};
-use wattrig_types::escape::in_table;
+use wattrig_records::{ClockProbeRow, PowerRow, RunRecord};
+use wattrig_types::escape::for_csv;
 
-use crate::alignment::Probe;
+use crate::alignment::ClockProbe;
 use crate::spool::Spool;
 use crate::trace::{Trace, TraceBuilder};
 use crate::{Alignment, AlignmentError};
@@ -21,8 +21,8 @@ pub(super) type Clocks = BTreeMap<String, Result<Alignment, AlignmentError>>;
 pub(super) fn read_clocks(folder: &Path, run: &RunRecord) -> io::Result<Clocks> {
     let hosts: Vec<&String> = run.hosts.keys().collect();
     let indices = indices_by_name(hosts.iter().copied());
-    let packed = rows::<ProbeRow>(folder)?.filter_map_ok(|row| {
-        let [received, answered, sent, returned] = Probe::of(&row).pack();
+    let packed = rows::<ClockProbeRow>(folder)?.filter_map_ok(|row| {
+        let [received, answered, sent, returned] = ClockProbe::of(&row).pack();
         Some([*indices.get(&row.host)? as i64, received, answered, sent, returned])
     });
     let probes = process_results(packed, |all| Spool::sorted(all))?;
@@ -30,7 +30,7 @@ pub(super) fn read_clocks(folder: &Path, run: &RunRecord) -> io::Result<Clocks> 
     let mut clocks: Clocks =
         hosts.iter().map(|&host| (host.clone(), Err(AlignmentError::NoProbes))).collect();
     for (index, of_host) in &probes.iter().chunk_by(|[host, ..]| *host) {
-        let of_host = of_host.map(|[_, stamps @ ..]| Probe::unpack(stamps));
+        let of_host = of_host.map(|[_, stamps @ ..]| ClockProbe::unpack(stamps));
         clocks.insert(hosts[index as usize].clone(), Alignment::fit_in_order(of_host));
     }
     Ok(clocks)
@@ -70,7 +70,7 @@ pub(super) fn read_traces(
 fn indices_by_name<'a>(names: impl Iterator<Item = &'a String>) -> HashMap<String, usize> {
     let mut indices = HashMap::new();
     for (index, name) in names.enumerate() {
-        indices.entry(in_table(name).into_owned()).or_insert(index);
+        indices.entry(for_csv(name).into_owned()).or_insert(index);
         indices.insert(name.clone(), index);
     }
     indices

@@ -8,11 +8,11 @@ use std::time::Duration;
 use wattrig_loadgen::{CutShort, Scenario};
 use wattrig_records::RunRecord;
 use wattrig_types::nanos;
-use wattrig_types::text::to_digits;
+use wattrig_types::text::round_to_digits;
 
 use super::slow_link::SlowLink;
 use super::verdict::CheckedPass;
-use crate::statistics::Ranked;
+use crate::statistics::SortedIntegers;
 
 /// The fewest lone queries whose median is useful. A lone query is one that found the target idle.
 const MIN_LONE_QUERIES: usize = 10;
@@ -116,7 +116,7 @@ fn for_overloaded_server(
     }
     let setting = "server_target_qps";
     let key = key_for(record, setting, "target_qps");
-    let lower = to_digits(pass.verdict.score.unwrap_or(rate).min(rate) / 2.0, 2);
+    let lower = round_to_digits(pass.verdict.score.unwrap_or(rate).min(rate) / 2.0, 2);
     let text = format!(
         "lower `{key}` from {rate}, to {lower} say; --mode peak finds the highest that is valid"
     );
@@ -172,15 +172,15 @@ fn lone_latency(pass: &CheckedPass) -> Option<Duration> {
         busy_until = busy_until.max(query.completed);
         is_lone
     });
-    let lone: Ranked = lone.map(|query| nanos(query.latency())).collect();
+    let lone: SortedIntegers = lone.map(|query| nanos(query.latency())).collect();
     if lone.count() < MIN_LONE_QUERIES {
         return pass.latencies().min();
     }
     latency_quantile(&lone, 0.5)
 }
 
-fn latency_quantile(latencies_ns: &Ranked, share: f64) -> Option<Duration> {
-    latencies_ns.at(share).map(|latency| Duration::from_nanos(latency as u64))
+fn latency_quantile(latencies_ns: &SortedIntegers, share: f64) -> Option<Duration> {
+    latencies_ns.quantile(share).map(|latency| Duration::from_nanos(latency as u64))
 }
 
 /// Returns the key to change: `loadgen.{setting}` if the user gave it, as it overrides `usual_key`.

@@ -8,7 +8,7 @@ use super::usage::Usage;
 use crate::metrics::MetricName;
 use crate::pass::{Pass, Query};
 use crate::results::Run;
-use crate::statistics::{Ranked, mean};
+use crate::statistics::{SortedIntegers, mean};
 
 pub(crate) fn measure(
     run: &mut Run,
@@ -62,11 +62,11 @@ fn measure_overhead(run: &mut Run, pass: &Pass, total_device_ns: i64) {
     run.set(MetricName::OverheadPercent, 100.0 * overheads.sum() as f64 / total_device_ns as f64);
 }
 
-fn quantile(values: &Ranked, share: f64) -> Option<f64> {
-    values.at(share).map(|value| value as f64)
+fn quantile(values: &SortedIntegers, share: f64) -> Option<f64> {
+    values.quantile(share).map(|value| value as f64)
 }
 
 /// Returns the mean, rounded down to a whole number as LoadGen does.
-fn floored_mean(values: &Ranked) -> Option<f64> {
+fn floored_mean(values: &SortedIntegers) -> Option<f64> {
     values.sum().checked_div(values.count() as i128).map(|mean| mean as f64)
 }

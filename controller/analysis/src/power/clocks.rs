@@ -14,7 +14,7 @@ pub(super) fn report(run: &mut Run, pass: &Pass, counted: &[&SensorRecord]) {
     for (host, alignment) in &pass.clocks {
         match alignment {
             Ok(alignment) => {
-                let (offset_ns, bound) = alignment.over(&pass.timed);
+                let (offset_ns, bound) = alignment.offset_and_bound_in(&pass.timed);
                 let bound_ns = nanos(bound);
                 run.clocks.push(ClockOffset { host: host.clone(), offset_ns, bound_ns });
             }

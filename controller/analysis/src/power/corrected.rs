@@ -11,7 +11,7 @@ use crate::pass::Pass;
 use crate::trace::{Span, Trace};
 
 /// A sensor's corrected readings, with a record of what was changed.
-pub struct Corrected {
+pub struct CorrectedTrace {
     pub trace: Trace,
     /// The time by which the readings were moved earlier.
     pub(super) lag_ns: i64,
@@ -28,7 +28,7 @@ pub(super) struct DiscardedReadings {
     pub first_description: Option<String>,
 }
 
-impl Corrected {
+impl CorrectedTrace {
     /// Returns `None` if the sensor gave no readings, or if its host's clock cannot be aligned.
     pub fn new(record: &RunRecord, pass: &Pass, sensor: &SensorRecord) -> Option<Self> {
         let raw = pass.trace(sensor)?;

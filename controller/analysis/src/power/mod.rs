@@ -24,7 +24,11 @@ mod plausibility;
 mod sensor_analysis;
 mod trusted;
 
+pub use corrected::CorrectedTrace;
+pub use counted_sensors::scope;
 use formulas::PowerMetrics;
+pub(crate) use gaps::gap_finding;
+pub use per_sensor::sensors_over_runs;
 use sensor_analysis::SensorAnalysis;
 use trusted::TrustedSensor;
 use wattrig_records::{Phase, RunRecord};
@@ -35,14 +39,9 @@ use crate::pass::Pass;
 use crate::results::Run;
 use crate::trace::Trace;
 
-pub use corrected::Corrected;
-pub use counted_sensors::scope;
-pub(crate) use gaps::gap_finding;
-pub use per_sensor::shares;
-
 /// The traces (readings over time) from which a run's power metrics were computed.
 #[derive(Default)]
-pub struct Basis {
+pub struct PowerTraces {
     /// The corrected trace of each of the run's sensors. `None` if it has no usable readings.
     pub traces: Vec<Option<Trace>>,
     /// The traces whose sum is the target's power. Empty unless all of them are trusted.
@@ -52,7 +51,7 @@ pub struct Basis {
 }
 
 /// Adds the power metrics, the results of each sensor and their findings to `run`.
-pub fn measure(run: &mut Run, record: &RunRecord, pass: &Pass) -> Basis {
+pub fn measure(run: &mut Run, record: &RunRecord, pass: &Pass) -> PowerTraces {
     let selection = counted_sensors::select(record);
     let counted = selection.clone().unwrap_or_default();
     clocks::report(run, pass, &counted);
@@ -86,7 +85,7 @@ pub fn measure(run: &mut Run, record: &RunRecord, pass: &Pass) -> Basis {
 
     let traces = sensors.iter().map(|each| Some(each.corrected.as_ref()?.trace.clone())).collect();
     if trusted.is_empty() {
-        return Basis { traces, ..Basis::default() };
+        return PowerTraces { traces, ..PowerTraces::default() };
     }
     run.findings.extend(counted_sensors::check_partial(&counted));
     if pass.spans(Phase::Idle).next().is_none() {
@@ -96,7 +95,7 @@ pub fn measure(run: &mut Run, record: &RunRecord, pass: &Pass) -> Basis {
     let power = PowerMetrics::new(pass, &trusted, run.value(MetricName::Tops));
     run.metrics.extend(power.metrics);
     run.budgets = power.budgets;
-    Basis {
+    PowerTraces {
         traces,
         counted: trusted.iter().map(|sensor| sensor.trace.clone()).collect(),
         correction: trusted.iter().map(TrustedSensor::supply_correction_watts).sum(),

@@ -57,7 +57,7 @@ pub(super) fn of_run(analysis: &SensorAnalysis, trusted: Option<TrustedSensor>) 
 }
 
 /// Combines the results of each sensor over all of a cell's runs.
-pub fn shares(runs: &[Run]) -> Vec<SensorResults> {
+pub fn sensors_over_runs(runs: &[Run]) -> Vec<SensorResults> {
     let Some(first_run) = runs.first() else { return Vec::new() };
     first_run.per_sensor.iter().map(|sensor| over_runs(sensor, runs)).collect()
 }

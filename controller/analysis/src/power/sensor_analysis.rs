@@ -3,7 +3,7 @@
 use wattrig_records::{RunRecord, SensorRecord};
 
 use super::checks::SensorChecks;
-use super::corrected::{Corrected, is_replay};
+use super::corrected::{CorrectedTrace, is_replay};
 use super::trusted::TrustedSensor;
 use super::{clipping, gaps, plausibility};
 use crate::findings::{Finding, Severity};
@@ -14,7 +14,7 @@ use crate::uncertainty::SensorErrors;
 pub(super) struct SensorAnalysis<'a> {
     pub checks: SensorChecks<'a>,
     /// `None` if the sensor gave no readings, or if its host's clock cannot be aligned.
-    pub corrected: Option<Corrected>,
+    pub corrected: Option<CorrectedTrace>,
     /// The sensor is one of the *counted* sensors, whose sum is the target's power.
     pub is_counted: bool,
 }
@@ -26,7 +26,7 @@ impl<'a> SensorAnalysis<'a> {
         sensor: &'a SensorRecord,
         counted: &[&SensorRecord],
     ) -> Self {
-        let corrected = Corrected::new(record, pass, sensor);
+        let corrected = CorrectedTrace::new(record, pass, sensor);
         let mut checks = SensorChecks::new(record, pass, sensor);
         match (checks.recorded_failure(), &corrected) {
             (Some(failure), _) => checks.findings.push(failure),
@@ -63,7 +63,7 @@ impl<'a> SensorAnalysis<'a> {
 }
 
 /// Some checks are skipped if an earlier finding has already voided the metrics that they concern.
-fn check_readings(checks: &mut SensorChecks, corrected: &Corrected) {
+fn check_readings(checks: &mut SensorChecks, corrected: &CorrectedTrace) {
     let trace = &corrected.trace;
     checks.idle = corrected.idle.clone();
     clipping::check(checks, trace);

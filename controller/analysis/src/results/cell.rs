@@ -4,7 +4,7 @@
 use std::collections::BTreeSet;
 
 use serde::Serialize;
-use wattrig_records::{CellRecord, DataRecord, ImportSource, Origins, Params};
+use wattrig_records::{CellRecord, DataRecord, ImportSource, Params, StepOrigins};
 use wattrig_types::{Scope, Sha256};
 
 use super::{
@@ -56,7 +56,7 @@ pub struct Cell {
 #[derive(Clone, Debug, Serialize)]
 pub struct Preprocessing {
     pub description: String,
-    pub origins: Origins,
+    pub origins: StepOrigins,
 }
 
 impl Cell {
@@ -152,7 +152,7 @@ impl Cell {
         // Two labs may give their sensors the same names, but their errors are independent.
         let log = match self.sensor_hostnames() == old.sensor_hostnames() {
             true => after.log_ratio_to(before),
-            false => after.log_ratio_to(&before.unrelated()),
+            false => after.log_ratio_to(&before.independent_copy()),
         };
         Some(Ratio::from_log(log.value, log.expanded()))
     }

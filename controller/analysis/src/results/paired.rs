@@ -6,7 +6,7 @@ use std::fmt;
 use serde::Serialize;
 
 use crate::metrics::MetricName;
-use crate::statistics::{Delta, Ratio};
+use crate::statistics::{Difference, Ratio};
 
 #[derive(Clone, Debug, Serialize)]
 pub struct PairedComparison {
@@ -44,7 +44,7 @@ pub struct PairedDifference {
     pub baseline: f64,
     pub candidate: f64,
     #[serde(flatten)]
-    pub delta: Delta,
+    pub delta: Difference,
     pub right_to_wrong: Option<usize>,
     pub wrong_to_right: Option<usize>,
     /// The candidate's score divided by the baseline's score, if that ratio has an interval.

@@ -8,8 +8,8 @@ mod random;
 
 pub use intervals::{Ratio, bootstrap_margin, mean_interval, proportion_interval, student_t_95};
 pub use moments::{JointMoments, Moments, correlation, deviation, mean};
-pub use paired::{Bootstrap, Contingency, Delta};
-pub(crate) use quantiles::Ranked;
+pub use paired::{Bootstrap, Contingency, Difference};
+pub(crate) use quantiles::SortedIntegers;
 pub use quantiles::{median, quantile};
 pub use random::Shuffler;
 

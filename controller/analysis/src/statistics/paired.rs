@@ -11,13 +11,13 @@ use super::random::resampled_scores;
 
 /// The candidate's score minus the baseline's, with its 95% interval.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
-pub struct Delta {
+pub struct Difference {
     pub value: f64,
     pub low: f64,
     pub high: f64,
 }
 
-impl Delta {
+impl Difference {
     pub fn may_be_zero(self) -> bool {
         self.low <= 0.0 && 0.0 <= self.high
     }
@@ -38,9 +38,9 @@ pub struct Contingency {
 
 impl Contingency {
     /// The candidate's accuracy minus the baseline's, with Tango's score interval.
-    pub fn difference(self) -> Delta {
+    pub fn difference(self) -> Difference {
         let value = (self.wrong_to_right as f64 - self.right_to_wrong as f64) / self.samples();
-        Delta {
+        Difference {
             value,
             low: interval_end(value, -1.0, |delta| self.accepts_difference(delta)),
             high: interval_end(value, 1.0, |delta| self.accepts_difference(delta)),
@@ -137,11 +137,11 @@ impl Bootstrap {
     }
 
     /// Returns `None` for a single sample.
-    pub fn difference_from(&self, baseline: &Self) -> Option<Delta> {
+    pub fn difference_from(&self, baseline: &Self) -> Option<Difference> {
         let value = self.value - baseline.value;
         let observed = self.margin(baseline, |new, old| new - old)?;
         let margin = observed.hypot(self.unobserved_change());
-        Some(Delta { value, low: (value - margin).max(-1.0), high: (value + margin).min(1.0) })
+        Some(Difference { value, low: (value - margin).max(-1.0), high: (value + margin).min(1.0) })
     }
 
     /// Propagates the errors linearly to the ratio's logarithm. Returns `None` if a score is zero.
@@ -203,7 +203,7 @@ mod tests {
             ([0, 3, 0, 0], "-1.0000 -1.0000 0.1230"),
         ];
         for (counts, want) in differences {
-            let Delta { value, low, high } = table(counts).difference();
+            let Difference { value, low, high } = table(counts).difference();
             assert_eq!(format!("{value:.4} {low:.4} {high:.4}"), want);
         }
         let Ratio { value, low, high } = table([59, 16, 6, 80]).ratio().unwrap();
@@ -254,7 +254,7 @@ mod tests {
             let mut covered = [0, 0];
             for _ in 0..TRIALS {
                 let counts = draw(&mut random, samples, chances);
-                let Delta { low, high, .. } = counts.difference();
+                let Difference { low, high, .. } = counts.difference();
                 covered[0] += usize::from((low..=high).contains(&(gained - lost)));
                 let Ratio { low, high, .. } = counts.ratio().unwrap();
                 covered[1] +=
@@ -283,7 +283,7 @@ mod tests {
                 let new = old.iter().map(|&x| if uniform(&mut random) < lost { 0.0 } else { x });
                 let new = bootstrap_of_mean(&Vec::from_iter(new));
                 let old = bootstrap_of_mean(&old);
-                let Delta { low, high, .. } = new.difference_from(&old).unwrap();
+                let Difference { low, high, .. } = new.difference_from(&old).unwrap();
                 covered[0] += usize::from((low..=high).contains(&(-lost / 2.0)));
                 let Ratio { low, high, .. } = new.ratio_to(&old).unwrap();
                 covered[1] += usize::from((low..=high).contains(&(1.0 - lost)));

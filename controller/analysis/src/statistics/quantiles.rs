@@ -37,28 +37,28 @@ fn nth_smallest(
         0 => None,
         count @ ..MAX_VALUES_IN_MEMORY => Some(*in_memory.select_nth_unstable(rank(count)).1),
         _ => {
-            let Ranked(sorted) = in_memory.into_iter().chain(values).collect();
+            let SortedIntegers(sorted) = in_memory.into_iter().chain(values).collect();
             sorted.get(rank(sorted.len())).map(|[value]| value)
         }
     }
 }
 
 /// A sorted list of integers, of any length.
-pub(crate) struct Ranked(Spool<1>);
+pub(crate) struct SortedIntegers(Spool<1>);
 
-impl FromIterator<i64> for Ranked {
+impl FromIterator<i64> for SortedIntegers {
     fn from_iter<I: IntoIterator<Item = i64>>(values: I) -> Self {
         Self(Spool::sorted(values.into_iter().map(|value| [value])))
     }
 }
 
-impl Ranked {
+impl SortedIntegers {
     pub fn count(&self) -> usize {
         self.0.len()
     }
 
     /// The quantile `share`, from 0 to 1, by the rule that MLPerf's LoadGen uses for latencies.
-    pub fn at(&self, share: f64) -> Option<i64> {
+    pub fn quantile(&self, share: f64) -> Option<i64> {
         let rank = (self.count() as f64 * share) as usize;
         self.0.get(rank.min(self.count().checked_sub(1)?)).map(|[value]| value)
     }

@@ -78,7 +78,7 @@ impl CellBuilder {
             cell.params.insert("target_qps".into(), rate.into());
         }
         if self.records.is_empty() {
-            cell.describe_data(record.answering().data);
+            cell.describe_data(record.for_accuracy_pass().data);
         }
         // A cell shows the lowest load that the peak searches of its runs found.
         if cell.per_run.is_empty() || peak::found_lower_load(&cell.params, &record) {
@@ -100,7 +100,7 @@ impl CellBuilder {
         if cell.main_score().is_none() {
             cell.per_subset.clear();
         }
-        cell.per_sensor = power::shares(&cell.per_run);
+        cell.per_sensor = power::sensors_over_runs(&cell.per_run);
         cell.power_scope = records.first().and_then(power::scope);
         let runs_differ = void_mixed_conditions(&records, &mut cell);
         if let Some(record) = records.first() {

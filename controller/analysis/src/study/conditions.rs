@@ -149,7 +149,7 @@ pub(crate) fn void_mixed_conditions(records: &[RunRecord], cell: &mut Cell) -> O
     let message = format!("{name} was {before} in repeat {first}, and {after} in repeat {repeat}");
     let mut help = String::from("a mean mixes the two: run the study again under one of them");
     if matches!(component, Component::Sensor { .. }) {
-        help += &format!("; {}", SensorSpec::PIN_AVERAGING);
+        help += &format!("; {}", SensorSpec::SET_AVERAGING_HELP);
     }
     let finding = Finding::new(FindingCode::RunsDiffer, message, help);
     let finding = match component {

@@ -8,16 +8,16 @@ mod run;
 
 pub use cell::AnalysedCell;
 use cell::{StoredStudy, analyse_cell};
+pub use conditions::{ChangedCondition, changed_conditions};
 use observer::NoObserver;
+pub use observer::{PassObserver, PerformancePass};
+pub use run::check_run;
 use wattrig_records::import::read_stored;
 use wattrig_records::{FORMAT_VERSION, Folder, FolderError, StudyRecord};
 
 use crate::accuracy::paired::pair_cells;
 use crate::import;
 use crate::results::{Cell, Results};
-pub use conditions::{ChangedCondition, changed_conditions};
-pub use observer::{PassObserver, PerformancePass};
-pub use run::check_run;
 
 /// A folder's plan, and the results of each of its cells.
 pub struct Analysis {

@@ -8,7 +8,7 @@ use wattrig_records::{FolderError, RunRecord};
 
 use crate::accuracy::Predictions;
 use crate::pass::Pass;
-use crate::power::Basis;
+use crate::power::PowerTraces;
 use crate::results::Run;
 
 /// Receives the passes of a study, cell by cell and run by run. `folder` is the folder of the pass.
@@ -34,7 +34,7 @@ pub struct PerformancePass<'a> {
     pub pass: &'a Pass,
     pub folder: &'a Path,
     pub run: &'a Run,
-    pub power: &'a Basis,
+    pub power: &'a PowerTraces,
 }
 
 /// The observer for callers that want only the results.

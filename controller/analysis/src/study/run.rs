@@ -32,7 +32,7 @@ pub(super) struct AnalysedRun {
 struct MeasuredPass {
     pass: Pass,
     usage: Vec<Usage>,
-    power: power::Basis,
+    power: power::PowerTraces,
 }
 
 /// Returns the record of a finished run, or `None` if no attempt finished. It fails if the run is
@@ -60,7 +60,7 @@ pub(super) fn analyse_run(
     let path = folder.run_path(record.cell, record.repeat);
     let mut run = Run { repeat: record.repeat, ..Run::default() };
     if let Some(settings) = &record.accuracy {
-        score_accuracy(&mut run, &record.answering(), settings, &path, observer)?;
+        score_accuracy(&mut run, &record.for_accuracy_pass(), settings, &path, observer)?;
     }
     let mut measured = None;
     if let Some(settings) = &record.performance {

@@ -23,21 +23,20 @@ use std::ops::Range;
 use std::rc::Rc;
 use std::time::Duration;
 
+pub(crate) use builder::TraceBuilder;
+pub use energy::BoundParts;
 use load_range::{LoadRange, RangeOrigin, ReadingExtremes};
+pub use profile::Profile;
+pub use store::Windows;
 use store::{StoreBuilder, WindowStore};
 use summary::Summary;
+pub(crate) use timing_errors::GapTiming;
 use wattrig_records::PowerRow;
 use wattrig_types::{ControllerClock, PowerRange, SensorSpec, Stamp};
+pub(crate) use window::Window;
 
 use crate::alignment::Alignment;
 use crate::bounded::Bounded;
-
-pub(crate) use builder::TraceBuilder;
-pub use energy::BoundParts;
-pub use profile::Profile;
-pub use store::Windows;
-pub(crate) use timing_errors::GapTiming;
-pub(crate) use window::Window;
 
 /// A span of time on the controller's clock.
 pub type Span = Range<Stamp<ControllerClock>>;

@@ -10,7 +10,7 @@ use itertools::Itertools;
 use wattrig_types::{ControllerClock, Stamp, nanos};
 
 use super::{Span, Trace, length};
-use crate::statistics::{JointMoments, Ranked, median};
+use crate::statistics::{JointMoments, SortedIntegers, median};
 
 /// The profile also shows these shares of a call's length before and after the call.
 const SHARE_BEFORE_CALL: f64 = 0.25;
@@ -53,10 +53,10 @@ impl Profile {
     /// Averages the readings of `calls`, which must be in order. Returns `None` if there are none.
     pub fn fold(calls: impl Iterator<Item = Span> + Clone, trace: &Trace) -> Option<Self> {
         let windows = trace.inside(&(calls.clone().next()?.start..calls.clone().last()?.end));
-        let lengths: Ranked = calls.clone().map(|call| nanos(length(&call))).collect();
+        let lengths: SortedIntegers = calls.clone().map(|call| nanos(length(&call))).collect();
         let mut profile = Self {
             calls: lengths.count(),
-            call: Duration::from_nanos(lengths.at(0.5)? as u64),
+            call: Duration::from_nanos(lengths.quantile(0.5)? as u64),
             window: median(windows.clone().map(|window| window.length))?,
             edge_error: median(windows.map(|window| window.edge_error))?,
             calls_overlap: calls.clone().tuple_windows().any(|(call, next)| call.end > next.start),

@@ -12,10 +12,10 @@ use std::collections::BTreeMap;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::ops::{Add, Mul, Sub};
 
-use crate::statistics::{deviation, mean, student_t_95};
-
 pub use error_source::{ErrorSource, SensorClass};
 pub use sensor::{MeanReading, SensorErrors};
+
+use crate::statistics::{deviation, mean, student_t_95};
 
 /// A value with its *budget*: what each input contributes to its uncertainty.
 #[derive(Clone, Debug, Default)]
@@ -129,7 +129,7 @@ impl Uncertain {
     }
 
     /// A copy whose errors are all independent of the errors of other values.
-    pub(crate) fn unrelated(&self) -> Self {
+    pub(crate) fn independent_copy(&self) -> Self {
         self.with_independent_errors("unrelated", |_| true)
     }
 

@@ -2,11 +2,10 @@
 
 use std::fmt;
 
-use serde::{Serialize, Serializer};
-use strum::VariantArray;
-
 use ScenarioName::{MultiStream, Offline, PeriodicMultiStream, Server, SingleStream};
 use Value::{Flag, Real, Seed, Whole};
+use serde::{Serialize, Serializer};
+use strum::VariantArray;
 
 /// The value of the setting `scenario`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, strum::Display, VariantArray)]

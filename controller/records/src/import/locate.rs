@@ -27,7 +27,11 @@ pub struct FoundRun {
 /// `from` is the run's folder, a folder above it, or one of the run's files.
 pub fn find_run(from: &Path) -> Result<FoundRun, Fault> {
     let from = from.canonicalize().map_err(|error| {
-        Fault::caused(format!("cannot open {}", from.display()), &error, "give the folder of a run")
+        Fault::with_cause(
+            format!("cannot open {}", from.display()),
+            &error,
+            "give the folder of a run",
+        )
     })?;
     let top = if from.is_file() { from.parent().unwrap_or(&from) } else { &from };
     let run_folders = run_folders(top, 0);

@@ -44,7 +44,7 @@ impl ToolFiles {
         for &name in names.iter().filter(|name| path_of(name).is_file()) {
             let content = wattrig_types::files::read(path_of(name)).map_err(|error| {
                 let message = format!("cannot read {}", path_of(name).display());
-                Fault::caused(message, &error, "check that this user may read it")
+                Fault::with_cause(message, &error, "check that this user may read it")
             })?;
             contents.insert(name, content);
         }

@@ -4,12 +4,12 @@ mod query_line;
 
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize, Serializer};
-use wattrig_types::escape::in_table;
+use wattrig_types::escape::for_csv;
 use wattrig_types::{AgentClock, ControllerClock, Sha256, Stamp, nanos};
 
 use crate::{Answer, AnswerLine};
 
-pub trait Row: Serialize + DeserializeOwned {
+pub trait CsvRow: Serialize + DeserializeOwned {
     const FILE: &'static str;
     /// The column names, separated by spaces. With them, a table with no rows still gets its
     /// header.
@@ -18,11 +18,11 @@ pub trait Row: Serialize + DeserializeOwned {
 
 /// Escapes a name that a user chose, so that a spreadsheet cannot take it for a formula.
 fn escaped<S: Serializer>(name: &str, output: S) -> Result<S::Ok, S::Error> {
-    output.serialize_str(&in_table(name))
+    output.serialize_str(&for_csv(name))
 }
 
 fn escaped_if_some<S: Serializer>(name: &Option<String>, output: S) -> Result<S::Ok, S::Error> {
-    name.as_deref().map(in_table).serialize(output)
+    name.as_deref().map(for_csv).serialize(output)
 }
 
 /// Declares a table: its file, and a struct whose fields are its columns.
@@ -36,7 +36,7 @@ macro_rules! table {
             $($(#[$field_doc])* pub $field: $kind,)*
         }
 
-        impl Row for $name {
+        impl CsvRow for $name {
             const FILE: &'static str = $file;
             const HEADER: &'static str = stringify!($($field)*);
         }
@@ -49,9 +49,9 @@ table! {
         query: u64,
         sample: u64,
         sample_index: u32,
-        /// The writer escapes the name with [`in_table`], once for all of the device's rows.
+        /// The writer escapes the name with [`for_csv`], once for all of the device's rows.
         device: std::sync::Arc<str>,
-        status: Status,
+        status: SampleStatus,
         /// The next three times are on the controller's clock, from the start of the timed phase.
         scheduled_ns: i64,
         issued_ns: i64,
@@ -66,7 +66,7 @@ table! {
 
 impl QueryRow {
     pub fn is_ok(&self) -> bool {
-        self.status == Status::Ok
+        self.status == SampleStatus::Ok
     }
 
     /// Returns the time of the round trip, minus the time that the sample spent at the agent.
@@ -82,7 +82,7 @@ impl QueryRow {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
-pub enum Status {
+pub enum SampleStatus {
     Ok,
     Failed,
 }
@@ -126,7 +126,7 @@ impl PowerRow {
 
 table! {
     /// One clock probe's round trip.
-    "clock.csv" => ProbeRow {
+    "clock.csv" => ClockProbeRow {
         #[serde(serialize_with = "escaped")]
         host: String,
         sent_ns: Stamp<ControllerClock>,

@@ -1,7 +1,7 @@
 //! Writes a row of `queries.csv` quickly. A run may time a million samples a second, and the crate
 //! `csv` would need a third of one of the controller's cores for that.
 
-use super::{QueryRow, Status};
+use super::{QueryRow, SampleStatus};
 
 impl QueryRow {
     pub fn write_line(&self, text: &mut Vec<u8>) {
@@ -14,8 +14,8 @@ impl QueryRow {
             text.extend(self.device.as_bytes());
         }
         text.extend(match self.status {
-            Status::Ok => b",ok,".as_slice(),
-            Status::Failed => b",failed,",
+            SampleStatus::Ok => b",ok,".as_slice(),
+            SampleStatus::Failed => b",failed,",
         });
         for time in [self.scheduled_ns, self.issued_ns, self.completed_ns] {
             write_number(time, text);
@@ -43,7 +43,7 @@ fn a_line_is_what_the_crate_csv_writes() {
             sample: 1,
             sample_index: number,
             device: name.into(),
-            status: if number % 2 == 0 { Status::Ok } else { Status::Failed },
+            status: if number % 2 == 0 { SampleStatus::Ok } else { SampleStatus::Failed },
             scheduled_ns: 0,
             issued_ns: -2,
             completed_ns: i64::MAX,

@@ -7,7 +7,7 @@ use serde::{Serialize, Serializer};
 use wattrig_analysis::findings::Severity;
 use wattrig_analysis::metrics::{MetricName, Source};
 use wattrig_analysis::results::{Cell, PairedDifference};
-use wattrig_analysis::statistics::{Delta, Ratio};
+use wattrig_analysis::statistics::{Difference, Ratio};
 
 use super::Rule;
 
@@ -23,7 +23,7 @@ pub struct Check {
     pub interval: Option<Interval>,
     /// The candidate's accuracy minus the baseline's, if both were measured on the same samples.
     #[serde(serialize_with = "serialize_in_points")]
-    pub change_points: Option<Delta>,
+    pub change_points: Option<Difference>,
     /// The number of samples that the baseline got right and the candidate got wrong.
     pub right_to_wrong: Option<usize>,
     pub wrong_to_right: Option<usize>,
@@ -154,8 +154,11 @@ fn first_problem(
 }
 
 /// Serialises a difference between two scores of 0 to 1 in percentage points.
-fn serialize_in_points<S: Serializer>(delta: &Option<Delta>, output: S) -> Result<S::Ok, S::Error> {
-    let points = delta.map(|Delta { value, low, high }| Change {
+fn serialize_in_points<S: Serializer>(
+    delta: &Option<Difference>,
+    output: S,
+) -> Result<S::Ok, S::Error> {
+    let points = delta.map(|Difference { value, low, high }| Change {
         value: 100.0 * value,
         low: 100.0 * low,
         high: 100.0 * high,

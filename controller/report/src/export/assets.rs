@@ -150,7 +150,7 @@ impl<'a> Asset<'a> {
             "asset": {
                 "model": cell.model,
                 "files": self.distinct(|run| json!(run.models())),
-                "data": self.distinct(|run| json!([run.answering().data])),
+                "data": self.distinct(|run| json!([run.for_accuracy_pass().data])),
                 "answers_from": self.distinct(|run| run.answerer.iter().map(|one| json!(one.device)).collect()),
             },
             "hardware": {

@@ -1,7 +1,7 @@
 //! Writes the table of a study's main metrics as Markdown or LaTeX, to paste into a document.
 
 use itertools::Itertools;
-use wattrig_types::escape::visible;
+use wattrig_types::escape::for_terminal;
 
 use crate::summary::Listing;
 
@@ -48,7 +48,7 @@ fn escape_latex(c: char) -> String {
 }
 
 fn escaped(text: &str, escape: fn(char) -> String) -> String {
-    visible(text).replace(char::is_control, " ").chars().map(escape).collect()
+    for_terminal(text).replace(char::is_control, " ").chars().map(escape).collect()
 }
 
 fn join(texts: &[String], escape: fn(char) -> String, separator: &str) -> String {

@@ -70,7 +70,7 @@ impl Instances {
             }
             if record.accuracy.is_some() {
                 let path = path.join(ACCURACY);
-                let record = record.answering();
+                let record = record.for_accuracy_pass();
                 let pass = Pass::read(&path, &record)?;
                 inputs.add_samples(&pass.samples);
                 if let Some(scoring @ Scoring::Classification(task)) = &record.data.scoring {

@@ -12,12 +12,12 @@ use itertools::Itertools;
 use serde_json::{Value, json};
 use wattrig_analysis::notation::{settings, tag_simulated};
 use wattrig_analysis::pass::Pass;
-use wattrig_analysis::power::Corrected;
+use wattrig_analysis::power::CorrectedTrace;
 use wattrig_analysis::study::Analysis;
 use wattrig_analysis::trace::Span;
 use wattrig_records::files::writing;
 use wattrig_records::{Folder, RunRecord};
-use wattrig_types::escape::visible_json;
+use wattrig_types::escape::json_for_terminal;
 use wattrig_types::{ControllerClock, Fault, Stamp};
 
 /// Runs may come from different boots, so they are laid end to end with this gap between them.
@@ -84,7 +84,7 @@ pub(super) fn write(
 }
 
 fn fail_and_clean_up(path: &Path, error: io::Error) -> Result<(), Fault> {
-    Ok(wattrig_types::files::give_up_writing(path, error).map_err(writing(path))?)
+    Ok(wattrig_types::files::clean_up_failed_write(path, error).map_err(writing(path))?)
 }
 
 impl TraceWriter {
@@ -131,7 +131,8 @@ impl TraceWriter {
             self.write_spans(&host, &format!("{name}: calls"), calls)?;
         }
         for sensor in &record.sensors {
-            let Some(Corrected { trace, .. }) = Corrected::new(record, pass, sensor) else {
+            let Some(CorrectedTrace { trace, .. }) = CorrectedTrace::new(record, pass, sensor)
+            else {
                 continue;
             };
             let pid = self.process_id(&format!("host {}", sensor.host))?;
@@ -210,6 +211,6 @@ impl TraceWriter {
     fn emit(&mut self, event: Value) -> io::Result<()> {
         self.event_count += 1;
         let separator = if self.event_count > 1 { "," } else { "" };
-        write!(self.file, "{separator}\n{}", visible_json(&event.to_string()))
+        write!(self.file, "{separator}\n{}", json_for_terminal(&event.to_string()))
     }
 }

@@ -3,7 +3,7 @@
 
 use serde_json::Value;
 use wattrig_analysis::notation::param_text;
-use wattrig_types::escape::in_table;
+use wattrig_types::escape::for_csv;
 
 const IN_MEMORY: &str = "a write to memory cannot fail";
 
@@ -64,7 +64,7 @@ impl Table {
 
     pub fn to_csv(&self) -> String {
         let mut table = csv::Writer::from_writer(Vec::new());
-        let titles = self.columns.iter().map(|column| in_table(&column.name).into());
+        let titles = self.columns.iter().map(|column| for_csv(&column.name).into());
         table.write_record(titles.collect::<Vec<String>>()).expect(IN_MEMORY);
         for row in 0..self.rows() {
             let fields = self.columns.iter().map(|column| csv_field(&column.values[row]));
@@ -102,6 +102,6 @@ fn compare_numbers(a: &&Value, b: &&Value) -> std::cmp::Ordering {
 fn csv_field(value: &Value) -> String {
     match value {
         Value::Number(number) => number.to_string(),
-        other => in_table(&param_text(other).unwrap_or_default()).into(),
+        other => for_csv(&param_text(other).unwrap_or_default()).into(),
     }
 }

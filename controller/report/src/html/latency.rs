@@ -142,9 +142,8 @@ fn split_latency(query: Query) -> LatencyParts {
 
 #[test]
 fn a_latency_is_split_by_the_stamps_of_its_last_answer() {
-    use wattrig_types::Stamp;
-
     use wattrig_records::QueryRow;
+    use wattrig_types::Stamp;
     let row = |device: &str, [issued_ns, completed_ns]: [i64; 2], at_agent: [i64; 4]| {
         let [arrived_ns, invoke_start_ns, invoke_end_ns, departed_ns] =
             at_agent.map(Stamp::from_nanos);
@@ -153,7 +152,7 @@ fn a_latency_is_split_by_the_stamps_of_its_last_answer() {
             sample: 0,
             sample_index: 0,
             device: device.into(),
-            status: wattrig_records::Status::Ok,
+            status: wattrig_records::SampleStatus::Ok,
             scheduled_ns: 0,
             issued_ns,
             completed_ns,

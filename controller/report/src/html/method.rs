@@ -65,14 +65,14 @@ pub(super) fn method(analysis: &Analysis) -> Markup {
 
 fn entries(planned: &CellRecord, run: &RunRecord) -> Vec<Entry> {
     // A simulated device may take its answers from another device, which has a record of its own.
-    let answering = run.answering();
+    let accuracy_run = run.for_accuracy_pass();
     let data = html! {
-        (answering.data.samples) " samples"
-        @if let Some(folder) = &answering.data.folder { " from " (folder) }
-        ": " (with_code_spans(&answering.data.preprocessing))
-        @if let Some(origins) = &answering.data.origins { "; " (origins) }
-        @if let Some(labels) = &answering.data.labels { "; " (labels) }
-        @if let Some(scoring) = &answering.data.scoring { "; " (with_code_spans(&scoring.to_string())) }
+        (accuracy_run.data.samples) " samples"
+        @if let Some(folder) = &accuracy_run.data.folder { " from " (folder) }
+        ": " (with_code_spans(&accuracy_run.data.preprocessing))
+        @if let Some(origins) = &accuracy_run.data.origins { "; " (origins) }
+        @if let Some(labels) = &accuracy_run.data.labels { "; " (labels) }
+        @if let Some(scoring) = &accuracy_run.data.scoring { "; " (with_code_spans(&scoring.to_string())) }
         @if let Some(hash) = planned.inputs.get(CellRecord::DATA) { "; hash of the data used " code { (hash) } }
     };
     let mut entries = vec![
@@ -83,7 +83,7 @@ fn entries(planned: &CellRecord, run: &RunRecord) -> Vec<Entry> {
         let text = html! { (device(&reference.device)) "; running " (model(&reference.model)) };
         entries.push(entry(Topic::Device, format!("reference {}", reference.device.name), text));
     }
-    for run in [run, &answering] {
+    for run in [run, &accuracy_run] {
         for record in run.models() {
             entries.push(entry(Topic::Model, "model", model(record)));
         }

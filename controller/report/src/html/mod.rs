@@ -26,7 +26,7 @@ use maud::{DOCTYPE, Markup, PreEscaped, html};
 use wattrig_analysis::notation::counted;
 use wattrig_analysis::study::Analysis;
 use wattrig_records::{Folder, FolderError, files};
-use wattrig_types::escape::visible;
+use wattrig_types::escape::for_terminal;
 
 use crate::summary::MAX_COLUMNS;
 
@@ -46,7 +46,7 @@ pub(crate) fn write(
         &figure_files.0,
         figure_files::is_figure,
     )?;
-    files::write(&folder.report_path(), visible(&page.into_string()).as_bytes())
+    files::write(&folder.report_path(), for_terminal(&page.into_string()).as_bytes())
 }
 
 fn page(analysis: &Analysis, charts: CellCharts, figure_files: &mut FigureFiles) -> Markup {

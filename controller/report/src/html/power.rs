@@ -52,7 +52,7 @@ impl SensorProfile {
                     sensor: sensor.name.clone(),
                     sensor_index,
                     class: results.class,
-                    can_batch: device.takes(Setting::Batch),
+                    can_batch: device.supports(Setting::Batch),
                     device: device.name.clone(),
                     profile: Profile::fold(pass.calls(device), trace)?,
                 })

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use serde::Serialize;
-use wattrig_analysis::wiring::Answer;
+use wattrig_analysis::wiring::SensorResponse;
 use wattrig_types::{DeviceKind, Fault, Link, ModelFormat, nanos};
 
 use super::DoctorReport;
@@ -35,7 +35,7 @@ pub struct DeviceCheck {
     /// The sensors that the lab file wires to the device.
     pub sensors: Vec<String>,
     /// The sensors whose power rose when the device worked. `None` if the wiring was not checked.
-    pub answers: Option<Vec<Answer>>,
+    pub answers: Option<Vec<SensorResponse>>,
 }
 
 #[derive(Debug, Serialize)]
@@ -93,7 +93,7 @@ impl DeviceCheck {
                 Ok(opened.link.and_then(|link| slow_usb_warning(&link.into())))
             }
             // The same hardware is in use under another name, or by another agent.
-            Err(fault) if fault.is(Fault::DEVICE_HELD) => {
+            Err(fault) if fault.has_code(Fault::DEVICE_HELD) => {
                 self.held_by = Some("another controller".into());
                 Ok(Some(not_tried(&fault.message, DEVICE_BUSY_HELP)))
             }
@@ -117,7 +117,7 @@ fn slow_usb_warning(link: &Link) -> Option<Fault> {
 /// Returns the first model that the device can run: one of the user's `models`, the built-in model,
 /// or the published model if it has been downloaded.
 pub(super) fn model_for(device: &Device, models: &[ModelSource]) -> Result<ModelSource, Fault> {
-    let published = PublishedModel::meant_by(Path::new(PUBLISHED_MODEL));
+    let published = PublishedModel::named(Path::new(PUBLISHED_MODEL));
     let published_files =
         published.into_iter().flat_map(|model| model.files().map(|(_, file)| file));
     let fallback_files = std::iter::once(BUILT_IN_MODEL.into()).chain(published_files);
@@ -128,7 +128,7 @@ pub(super) fn model_for(device: &Device, models: &[ModelSource]) -> Result<Model
         }
     }
     let mut help = "give one that it runs with --model".to_owned();
-    if device.is(DeviceKind::CORAL) {
+    if device.is_kind(DeviceKind::CORAL) {
         help += &format!(
             "; a Coral needs a compiled one, as `wattrig install {PUBLISHED_MODEL}` brings"
         );
@@ -140,7 +140,7 @@ pub(super) fn model_for(device: &Device, models: &[ModelSource]) -> Result<Model
 async fn plan_inference(lab: &Lab, device: &Device, models: &[ModelSource]) -> Result<Cell, Fault> {
     // A `command` device is the user's own program. It claims every format of model, but may run
     // only one, so it is tried only with a manifest (a file that describes a model) from the user.
-    let model = if device.is(DeviceKind::Command) {
+    let model = if device.is_kind(DeviceKind::Command) {
         let manifest = models.iter().find(|model| model.formats() == [ModelFormat::Manifest]);
         let message = "there is no telling which models its program takes";
         manifest.cloned().ok_or_else(|| Fault::new(message, "give a manifest with --model"))?

@@ -7,7 +7,7 @@ use serde::Serialize;
 use wattrig_analysis::findings::{Finding, Severity};
 use wattrig_analysis::notation::time;
 use wattrig_analysis::{Alignment, HostHealth};
-use wattrig_proto::tls::{RENEW, day};
+use wattrig_proto::tls::{RENEWAL_HELP, utc_date};
 use wattrig_types::{Fault, nanos};
 
 use super::{AgentKind, DoctorReport};
@@ -57,7 +57,7 @@ impl DoctorReport {
         let info = host.describe().await?;
         check.version = Some(info.version);
         if let Some(Ok(expires)) = info.certificate_expires_unix_s.map(Timestamp::from_second) {
-            check.certificate_expires = Some(day(expires));
+            check.certificate_expires = Some(utc_date(expires));
             self.check_expiry(expires, &format!("that of `{}`", host.name));
         }
         if let Some(credentials) = &host.tls {
@@ -94,8 +94,8 @@ impl DoctorReport {
 
     fn check_expiry(&mut self, expires: Timestamp, owner: &str) {
         if expires < Timestamp::now() + RENEWAL_PERIOD {
-            let message = format!("a certificate expires on {}: {owner}", day(expires));
-            self.warnings.push(Fault::new(message, RENEW));
+            let message = format!("a certificate expires on {}: {owner}", utc_date(expires));
+            self.warnings.push(Fault::new(message, RENEWAL_HELP));
         }
     }
 
@@ -111,9 +111,10 @@ impl DoctorReport {
         let alignment = Alignment::fit(&probes).map_err(|error| {
             let help = "keep the host from sleeping or migrating; if it recurs, its clock source \
                         is faulty";
-            Fault::caused(format!("{clock} cannot be aligned"), &error, help)
+            Fault::with_cause(format!("{clock} cannot be aligned"), &error, help)
         })?;
-        let (_, bound) = alignment.over(&(probes[0].sent_ns..probes[probes.len() - 1].returned_ns));
+        let (_, bound) = alignment
+            .offset_and_bound_in(&(probes[0].sent_ns..probes[probes.len() - 1].returned_ns));
         check.alignment_bound_ns = Some(nanos(bound));
         if bound > MAX_ALIGNMENT_ERROR {
             self.warnings.push(Fault::new(

@@ -49,7 +49,7 @@ impl DoctorReport {
             report.warnings.extend(host_report.warnings);
         }
         report.check_sensor_names(lab);
-        for pool_fault in lab.entries().filter_map(|name| lab.members(name).err()) {
+        for pool_fault in lab.names_in_file().filter_map(|name| lab.members(name).err()) {
             // If the cause is a host that is down, that has been reported already.
             if !report.faults.iter().any(|known| pool_fault.message.ends_with(&known.message)) {
                 report.faults.push(pool_fault);

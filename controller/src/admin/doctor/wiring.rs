@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use wattrig_analysis::notation::time;
 use wattrig_analysis::pass::Pass;
-use wattrig_analysis::wiring::{Answer, answers};
+use wattrig_analysis::wiring::{SensorResponse, responding_sensors};
 use wattrig_records::{Event, Folder, RunRecord};
 use wattrig_types::{Fault, Scope, nanos};
 
@@ -63,7 +63,7 @@ impl DoctorReport {
             }
         }
         let sensors = working(&self.sensors);
-        let responses = answers(pass, &record.devices[0], &record.sensors);
+        let responses = responding_sensors(pass, &record.devices[0], &record.sensors);
         let device = &mut self.devices[device_index];
         self.faults.extend(mismatch_fault(device, &responses, &sensors));
         for fault in responses.iter().filter_map(|response| response_fault(response, &sensors)) {
@@ -104,7 +104,7 @@ async fn run_pulses(
     ])?;
     let cell = Cell::prepare(&model, params, &lab, &mut PlanCache::default(), progress).await?;
     let temporary = tempfile::tempdir().map_err(|error| {
-        Fault::caused("cannot make a temporary folder", &error, "set TMPDIR to a writable one")
+        Fault::with_cause("cannot make a temporary folder", &error, "set TMPDIR to a writable one")
     })?;
     let schedule =
         Schedule::new(vec![cell], &lab).with_timed_load(move || Box::new(pulses.clone()));
@@ -140,12 +140,12 @@ fn sensor_failure(pass: &Pass, check: &SensorCheck) -> Option<Fault> {
 fn clock_failure(pass: &Pass, host: &str) -> Option<Fault> {
     let (_, alignment) = pass.clocks.iter().find(|(name, _)| *name == host)?;
     let error = alignment.as_ref().err()?;
-    Some(Fault::caused(format!("the clock of `{host}` cannot be aligned"), error, "try again"))
+    Some(Fault::with_cause(format!("the clock of `{host}` cannot be aligned"), error, "try again"))
 }
 
 fn mismatch_fault(
     device: &DeviceCheck,
-    responses: &[Answer],
+    responses: &[SensorResponse],
     working: &[&SensorCheck],
 ) -> Option<Fault> {
     let DeviceCheck { name, sensors: in_file, .. } = device;
@@ -180,8 +180,8 @@ fn sensor_list(names: &[&String]) -> String {
 }
 
 /// Returns a fault if the sensor's power fell during the pulses, or followed them early or late.
-fn response_fault(response: &Answer, working: &[&SensorCheck]) -> Option<Fault> {
-    let Answer { sensor, rise_w, lag_ns, .. } = response;
+fn response_fault(response: &SensorResponse, working: &[&SensorCheck]) -> Option<Fault> {
+    let SensorResponse { sensor, rise_w, lag_ns, .. } = response;
     let period_ns = working.iter().find(|check| check.name == *sensor)?.period_ns;
     if *rise_w < 0.0 {
         return Some(wired_backwards_fault(sensor));

@@ -35,5 +35,5 @@ impl Installable {
 
 fn disk_fault(folder: &Path, error: &std::io::Error) -> Fault {
     let help = "free some space there, or set XDG_CACHE_HOME to another folder";
-    Fault::caused(format!("cannot install into {}", folder.display()), error, help)
+    Fault::with_cause(format!("cannot install into {}", folder.display()), error, help)
 }

@@ -16,7 +16,7 @@ pub fn download(wheel: &Wheel, scratch_folder: &Path) -> Result<Vec<u8>, Fault> 
     let Wheel { requirement, python_version, platform, sha256, .. } = *wheel;
     let folder = scratch_folder.join(sha256);
     fs::create_dir(&folder).map_err(|error| {
-        Fault::caused("cannot make a folder for pip", &error, "free some space in the cache")
+        Fault::with_cause("cannot make a folder for pip", &error, "free some space in the cache")
     })?;
     let output = Command::new("python3")
         .args(["-m", "pip", "download", "--quiet", "--no-input"])
@@ -27,7 +27,7 @@ pub fn download(wheel: &Wheel, scratch_folder: &Path) -> Result<Vec<u8>, Fault> 
         .arg(&folder)
         .stdin(Stdio::null())
         .output()
-        .map_err(|error| Fault::caused("cannot run python3", &error, PIP_HELP))?;
+        .map_err(|error| Fault::with_cause("cannot run python3", &error, PIP_HELP))?;
     if !output.status.success() {
         let printed = String::from_utf8_lossy(&output.stderr);
         let reason = printed.lines().rfind(|line| !line.trim().is_empty()).unwrap_or_default();
@@ -37,7 +37,7 @@ pub fn download(wheel: &Wheel, scratch_folder: &Path) -> Result<Vec<u8>, Fault> 
         ));
     }
     let content = read_saved_file(&folder)
-        .map_err(|error| Fault::caused("cannot read what pip saved", &error, PIP_HELP))?;
+        .map_err(|error| Fault::with_cause("cannot read what pip saved", &error, PIP_HELP))?;
     let hash = Sha256::of(&content).to_string();
     if hash != sha256 {
         return Err(Fault::new(

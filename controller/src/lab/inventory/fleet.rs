@@ -29,7 +29,7 @@ pub(super) async fn find_members(fleet: Host) -> Result<Vec<FleetMember>, Fault>
         let message = format!("cannot look up the fleet `{}` at {}", fleet.name, fleet.address);
         let help = "check the name with `getent ahosts`; a headless service has no address until \
                     it has a pod";
-        Fault::caused(message, &error, help)
+        Fault::with_cause(message, &error, help)
     })?;
     let requests = addresses.into_iter().map(|address| {
         let host = fleet.at_address(address, format!("{}@{}", fleet.name, address.ip()));

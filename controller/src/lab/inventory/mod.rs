@@ -116,7 +116,7 @@ impl Lab {
     }
 
     /// Returns the sorted names of the file's `[devices]` tables. A pool's members are left out.
-    pub(crate) fn entries(&self) -> impl Iterator<Item = &String> {
+    pub(crate) fn names_in_file(&self) -> impl Iterator<Item = &String> {
         BTreeSet::from_iter(self.names().filter(|name| self.pool_of(name).is_none())).into_iter()
     }
 

@@ -108,7 +108,7 @@ fn a_device_on_a_fleet_becomes_a_pool_of_all_matching_devices() {
     for (at, want) in cases {
         let lab = expanded_lab(&format!("at = '{at}'"), None);
         assert_eq!(lab.members("d").unwrap().join(" "), want, "{at}");
-        assert_eq!(Vec::from_iter(lab.entries()), ["d"]);
+        assert_eq!(Vec::from_iter(lab.names_in_file()), ["d"]);
     }
 }
 

@@ -21,7 +21,7 @@ pub(crate) use pulse::{Pulse, PulsedDevice};
 use timer::PreciseTimer;
 use tokio::time::MissedTickBehavior;
 use wait_strategy::WaitStrategy;
-use wattrig_proto::{Clock, SILENCE, WireError, v1};
+use wattrig_proto::{Clock, DEAD_PEER_TIMEOUT, WireError, v1};
 use wattrig_types::{ControllerClock, Fault, Stamp};
 
 use crate::plan::Cell;
@@ -276,7 +276,7 @@ impl Driver {
     /// Fails if the controller was suspended for so long that the devices seem silent, or that the
     /// agents have closed their connections. The devices must not be blamed for that.
     fn check_not_suspended(&self, since_tick: Duration) -> Result<(), Fault> {
-        if since_tick <= self.answer_timeout.min(SILENCE) + TICK_INTERVAL {
+        if since_tick <= self.answer_timeout.min(DEAD_PEER_TIMEOUT) + TICK_INTERVAL {
             return Ok(());
         }
         Err(Fault::new(
@@ -305,11 +305,11 @@ impl AnsweredTask {
     pub fn require_success(&self, cell: &Cell) -> Result<(), Fault> {
         let Some(fault) = &self.answer.failure else { return Ok(()) };
         let device = &cell.target.devices[self.task.device].name;
-        let model = &cell.variants.on(self.task.device).record.name;
+        let model = &cell.variants.on_device(self.task.device).record.name;
         Err(Fault::from(fault.clone()).within(format!("device `{device}`, running {model}")))
     }
 }
 
 fn timer_fault(error: std::io::Error) -> Fault {
-    Fault::caused("cannot set a timer", &error, "raise this user's limit on open files")
+    Fault::with_cause("cannot set a timer", &error, "raise this user's limit on open files")
 }

@@ -88,7 +88,7 @@ impl Observer {
             })
         });
         let help = "raise this user's limits on threads and open files";
-        started.map_err(|error| Fault::caused("cannot start a thread", &error, help))?;
+        started.map_err(|error| Fault::with_cause("cannot start a thread", &error, help))?;
         all_ready.recv().await;
         Ok(Self { stop, ended })
     }

@@ -16,7 +16,7 @@ use super::warm_up::WarmUpRates;
 use super::{Run, record_phase};
 use crate::run::driver::{ActiveLoad, Pulse, PulsedDevice, TimeSpan};
 use crate::run::recorder::Recorder;
-use crate::study::params::PULSE;
+use crate::study::params::MIN_PULSE;
 
 const PROGRESS_UPDATES_WHILE_IDLE: u32 = 10;
 /// The idle power needs ten readings of each sensor, and leaves out both ends of the phase.
@@ -39,9 +39,9 @@ impl Run<'_> {
             devices.push(PulsedDevice { device, batch, samples_per_second });
         }
         self.pulse_halves_in_turn(&devices, recorder).await?;
-        record_phase(recorder, Phase::Pulse, self.pulse(&devices, PULSE).await?);
+        record_phase(recorder, Phase::Pulse, self.pulse(&devices, MIN_PULSE).await?);
         self.run_idle_phase(recorder).await;
-        record_phase(recorder, Phase::Pulse, self.pulse(&devices, PULSE).await?);
+        record_phase(recorder, Phase::Pulse, self.pulse(&devices, MIN_PULSE).await?);
         Ok(())
     }
 

@@ -107,7 +107,7 @@ impl<'a> Run<'a> {
         };
         let first_mode = *cell.passes.first().unwrap_or(&Mode::Accuracy);
         let mut loaded = run.load_first_samples(first_mode).await;
-        if loaded.as_ref().is_err_and(|fault| fault.is(Fault::CACHE_DAMAGED)) {
+        if loaded.as_ref().is_err_and(|fault| fault.has_code(Fault::CACHE_DAMAGED)) {
             // The agent has deleted its damaged copies, so a second try uploads the files again.
             run.driver.session.close().await;
             run.driver = Driver::new(Session::open(cell).await?, cell, progress.clone())?;

@@ -5,10 +5,10 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use wattrig_proto::v1;
-use wattrig_records::{Answer, AnswerLine, Event, QueryRow, Status};
-use wattrig_types::escape::in_table;
+use wattrig_records::{Answer, AnswerLine, Event, QueryRow, SampleStatus};
+use wattrig_types::escape::for_csv;
 use wattrig_types::{ControllerClock, Fault, Stamp, Tensor, nanos};
-use wattrig_workload::Reader;
+use wattrig_workload::AnswerReader;
 
 use crate::plan::Cell;
 use crate::run::driver::AnsweredTask;
@@ -36,15 +36,15 @@ struct LoggedDevice<'a> {
     name: Arc<str>,
     simulated: bool,
     /// Decodes the output tensors. `None` if wattrig does not know what the model's outputs mean.
-    reader: Option<&'a Reader>,
+    reader: Option<&'a AnswerReader>,
 }
 
 impl<'a> QueryLog<'a> {
     pub fn new(cell: &'a Cell, recorder: &'a Recorder) -> Self {
         let devices = cell.target.devices.iter().enumerate().map(|(index, device)| LoggedDevice {
-            name: in_table(&device.name).into(),
+            name: for_csv(&device.name).into(),
             simulated: device.described.simulated,
-            reader: cell.variants.on(index).data().reader.as_ref(),
+            reader: cell.variants.on_device(index).data().reader.as_ref(),
         });
         Self {
             cell,
@@ -61,7 +61,7 @@ impl<'a> QueryLog<'a> {
         let AnsweredTask { task, answer, start, completed } = answered;
         let device = self.devices[task.device].clone();
         let phase_offset = start.since(*self.origin.get_or_insert(start));
-        let status = if answer.failure.is_some() { Status::Failed } else { Status::Ok };
+        let status = if answer.failure.is_some() { SampleStatus::Failed } else { SampleStatus::Ok };
         if let Some(fault) = answer.failure {
             self.failures += 1;
             if self.failures <= MAX_FAILURE_EVENTS {
@@ -117,7 +117,7 @@ impl<'a> QueryLog<'a> {
     }
 }
 
-fn decode_outputs(reader: &Reader, outputs: Vec<v1::Tensor>) -> Result<Answer, Fault> {
+fn decode_outputs(reader: &AnswerReader, outputs: Vec<v1::Tensor>) -> Result<Answer, Fault> {
     Ok(reader.read(&outputs.into_iter().map(Tensor::try_from).collect::<Result<Vec<_>, _>>()?))
 }
 

@@ -6,13 +6,13 @@ use std::time::Duration;
 
 use wattrig_loadgen::ScenarioName;
 use wattrig_records::{Event, Phase};
-use wattrig_types::text::to_digits;
+use wattrig_types::text::round_to_digits;
 use wattrig_types::{Fault, nanos};
 
 use super::{Run, record_phase};
 use crate::run::driver::{ActiveLoad, AnsweredTask, UntimedLoad};
 use crate::run::recorder::Recorder;
-use crate::study::params::{Delivery, Mode, RATES};
+use crate::study::params::{ALLOWED_RATES, Delivery, Mode};
 
 const PILOT_DURATION: Duration = Duration::from_millis(500);
 /// An Offline query is sized for the pilot's rate times this factor, and LoadGen adds another 10%.
@@ -172,9 +172,9 @@ impl Run<'_> {
 
 /// Returns the queries per second, to two digits, for devices that can answer at most `max_rate`.
 pub(crate) fn default_server_rate(max_rate: f64) -> f64 {
-    clamp_rate(to_digits(max_rate * SERVER_RATE_SHARE, 2))
+    clamp_rate(round_to_digits(max_rate * SERVER_RATE_SHARE, 2))
 }
 
 fn clamp_rate(rate: f64) -> f64 {
-    rate.clamp(*RATES.start(), *RATES.end())
+    rate.clamp(*ALLOWED_RATES.start(), *ALLOWED_RATES.end())
 }

@@ -9,12 +9,12 @@ use wattrig_analysis::performance::overload;
 use wattrig_loadgen::ScenarioName;
 use wattrig_records::{PeakEnd, PeakRecord, Trial};
 use wattrig_types::Fault;
-use wattrig_types::text::to_digits;
+use wattrig_types::text::round_to_digits;
 use wattrig_workload::keys::MAX_SAMPLES;
 
 use crate::run::{RunPurpose, default_server_rate};
 use crate::schedule::retry::{Attempts, FinishedAttempt, RunOutcome};
-use crate::study::params::RATES;
+use crate::study::params::ALLOWED_RATES;
 
 /// The lowest rate that is tried, as a share of the warm-up's rate. At this rate a query hardly
 /// ever waits for another, so a lower rate cannot help.
@@ -82,8 +82,8 @@ fn new_search(unit: LoadUnit, first_load: f64, warm_up_rate: f64) -> Search {
     let range = match unit {
         LoadUnit::Streams => 1.0..=MAX_SAMPLES as f64,
         LoadUnit::QueriesPerSecond => {
-            let lowest = to_digits(warm_up_rate * MIN_RATE_SHARE, 2).min(first_load);
-            lowest.max(*RATES.start())..=RATES.end().max(first_load)
+            let lowest = round_to_digits(warm_up_rate * MIN_RATE_SHARE, 2).min(first_load);
+            lowest.max(*ALLOWED_RATES.start())..=ALLOWED_RATES.end().max(first_load)
         }
     };
     Search::new(range, unit)

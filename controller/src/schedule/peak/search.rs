@@ -3,7 +3,7 @@
 
 use std::ops::RangeInclusive;
 
-use wattrig_types::text::to_digits;
+use wattrig_types::text::round_to_digits;
 
 /// The search ends when a load that failed is within this share of a load that passed.
 const PRECISION: f64 = 0.02;
@@ -96,7 +96,7 @@ impl Search {
     fn round_into_range(&self, load: f64) -> f64 {
         let rounded = match self.unit {
             LoadUnit::Streams => load.floor(),
-            LoadUnit::QueriesPerSecond => to_digits(load, RATE_SIGNIFICANT_DIGITS),
+            LoadUnit::QueriesPerSecond => round_to_digits(load, RATE_SIGNIFICANT_DIGITS),
         };
         rounded.clamp(*self.range.start(), *self.range.end())
     }

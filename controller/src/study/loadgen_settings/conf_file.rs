@@ -6,7 +6,7 @@ use std::path::Path;
 use wattrig_loadgen::Config;
 use wattrig_records::ConfRecord;
 use wattrig_types::Fault;
-use wattrig_types::text::{unseen_character, without_bom};
+use wattrig_types::text::{advice_on_unusual_character, decode_lossy};
 
 use crate::study::short_file::read_short_file;
 
@@ -30,7 +30,7 @@ impl ConfFile {
         let name = path.display().to_string();
         let bytes = read_short_file(path, MAX_FILE_BYTES).map_err(|error| {
             let help = "check the path, and that you may read it";
-            Fault::caused(format!("cannot read {name}"), &error, help)
+            Fault::with_cause(format!("cannot read {name}"), &error, help)
         })?;
         let Some(bytes) = bytes.filter(|bytes| !bytes.contains(&0)) else {
             let help = "save it as UTF-8, with a `model.scenario.key = value` on each line";
@@ -47,7 +47,7 @@ impl ConfFile {
 
     /// Applies the file's lines for `model` to `config`.
     pub fn apply(&self, config: &mut Config, model: &str) -> Result<AppliedConf, Fault> {
-        let text = without_bom(&self.0.text);
+        let text = &decode_lossy(self.0.text.as_bytes());
         let texts: Vec<&str> = text.split('\n').collect();
         let lines = config.apply_conf(text, model).map_err(|error| {
             let problem = format!(": {}", error.problem);
@@ -55,7 +55,7 @@ impl ConfFile {
         })?;
 
         let mut applied = AppliedConf::default();
-        if text != self.0.text {
+        if *text != self.0.text {
             let message = "LoadGen would misread this line for its byte order mark";
             let help = "wattrig has read it; save the file without the mark";
             applied.warnings.push(Fault::new(message, help).within(self.location(1)));
@@ -85,7 +85,7 @@ impl ConfFile {
     /// If the line has a character that is hard to see, advice on that character replaces `help`.
     fn line_fault(&self, lines: &[&str], number: usize, problem: &str, help: &str) -> Fault {
         let line = lines[number - 1];
-        let help = unseen_character(line).unwrap_or_else(|| help.into());
+        let help = advice_on_unusual_character(line).unwrap_or_else(|| help.into());
         Fault::new(format!("{}: `{}`{problem}", self.location(number), quote(line)), help)
     }
 

@@ -80,7 +80,7 @@ impl LoadgenSettings {
         let may_lengthen = !self.exact || self.is_peak();
         self.config_at(load, library).plan(mode, library, may_lengthen).map_err(|error| {
             let Some(value) = self.config.get(error.name) else {
-                return Fault::caused("LoadGen refuses the data", &error, "use fewer samples");
+                return Fault::with_cause("LoadGen refuses the data", &error, "use fewer samples");
             };
             let mut help = format!("correct {}", self.describe_origin(error.name));
             if error.name.ends_with("percentile") && error.value >= 1.0 {

@@ -20,7 +20,7 @@ use super::spec::{KeySpec, OnResume, Scope};
 use super::values::{self, Delivery, Mode, boolean, one_device, positive_time, seconds};
 
 /// The rates that a cell may ask for, in queries or samples a second.
-pub(crate) const RATES: RangeInclusive<f64> = 0.001..=1e8;
+pub(crate) const ALLOWED_RATES: RangeInclusive<f64> = 0.001..=1e8;
 /// JSON readers round whole numbers that are not much larger than this limit.
 const MAX_MULTIPLY_ADDS: u64 = 1_000_000_000_000_000;
 const NANOS_PER_MILLI: u128 = 1_000_000;
@@ -136,7 +136,7 @@ wattrig_workload::declare_keys! {
         /// For Server, the queries a second. For Offline, the samples a second for which the query
         /// is sized. For PeriodicMultiStream, the ticks a second.
         target_qps: Option<f64> {
-            default: None, parse: |text| number(text, RATES).map(Some),
+            default: None, parse: |text| number(text, ALLOWED_RATES).map(Some),
             if_unset: "measured, or 20 for PeriodicMultiStream",
             only_for: Scope::Cells {
                 description: "Server, Offline and PeriodicMultiStream",

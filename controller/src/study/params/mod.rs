@@ -10,22 +10,23 @@ mod values;
 use std::sync::LazyLock;
 use std::time::Duration;
 
+pub use declarations::Params;
+pub(crate) use declarations::{ALLOWED_RATES, rate_setting};
+pub use spec::KeySpec;
+pub(crate) use spec::{OnResume, Scope};
+pub(crate) use values::{Delivery, Mode};
 use wattrig_loadgen::{Config, ConfigError};
 use wattrig_types::text::one_of;
 use wattrig_types::{DeviceKind, Fault, Setup};
 use wattrig_workload::keys::values::file;
-use wattrig_workload::keys::{BATCH_SIZE, DataKeys, DataSettings, ModelDefault, VALUE_INDEX};
-
-pub use declarations::Params;
-pub(crate) use declarations::{RATES, rate_setting};
-pub use spec::KeySpec;
-pub(crate) use spec::{OnResume, Scope};
-pub(crate) use values::{Delivery, Mode};
+use wattrig_workload::keys::{
+    BATCH_SIZE_PREFIX, DataKeys, DataSettings, ModelDefault, VALUE_INDEX_PREFIX,
+};
 
 pub(crate) const FILES_PREFIX: &str = "files.";
 const LOADGEN_PREFIX: &str = "loadgen.";
 /// The shortest length of a pulse: the burst of work before and after the first idle phase.
-pub(crate) const PULSE: Duration = Duration::from_millis(250);
+pub(crate) const MIN_PULSE: Duration = Duration::from_millis(250);
 
 impl KeySpec {
     /// Returns the specs of all study keys. The data keys come last.
@@ -71,7 +72,10 @@ impl Params {
     }
 
     /// Applies a model's own defaults to the keys that the user did not set.
-    pub(crate) fn default_to(&mut self, defaults: &[(String, String)]) -> Result<(), Fault> {
+    pub(crate) fn apply_model_defaults(
+        &mut self,
+        defaults: &[(String, String)],
+    ) -> Result<(), Fault> {
         for (key, value) in defaults {
             let is_ignored = match KeySpec::of(key).map(|spec| spec.model_default) {
                 None | Some(ModelDefault::Refused) => return Err(refused_model_default(key)),
@@ -175,7 +179,7 @@ pub(crate) fn unknown_key_help(key: &str, other_names: &[&str]) -> String {
     if let Some(name) = key.strip_prefix(LOADGEN_PREFIX) {
         return one_of(name, Config::names());
     }
-    if [VALUE_INDEX, BATCH_SIZE].contains(&format!("{key}.").as_str()) {
+    if [VALUE_INDEX_PREFIX, BATCH_SIZE_PREFIX].contains(&format!("{key}.").as_str()) {
         return format!(
             "an input's window is `{key}.INPUT`; the samples in one tensor are `batch`"
         );

@@ -34,7 +34,7 @@ pub(crate) struct Download {
 
 impl PublishedModel {
     /// Returns the model with the name `argument`, unless a file has that name.
-    pub(crate) fn meant_by(argument: &Path) -> Option<&'static Self> {
+    pub(crate) fn named(argument: &Path) -> Option<&'static Self> {
         MODELS.iter().find(|model| argument == Path::new(model.name) && !argument.is_file())
     }
 
@@ -50,7 +50,7 @@ impl PublishedModel {
     /// Returns the path of each installed file, with the kind of device that the file is for.
     pub(crate) fn files(&self) -> impl Iterator<Item = (Option<&'static str>, PathBuf)> {
         let folder = self.folder().unwrap_or_default();
-        self.downloads.iter().map(move |download| (download.kind, download.to_run(&folder)))
+        self.downloads.iter().map(move |download| (download.kind, download.path_to_open(&folder)))
     }
 
     /// Fails if `file`, which is one of [`Self::files`], is not installed.
@@ -92,7 +92,7 @@ impl Download {
     }
 
     /// Returns the path that a run opens: the model's manifest if it has one, or else its file.
-    pub fn to_run(&self, folder: &Path) -> PathBuf {
+    pub fn path_to_open(&self, folder: &Path) -> PathBuf {
         let file = folder.join(self.cached_name());
         if self.tensors.is_some() { file.with_extension("toml") } else { file }
     }

@@ -5,7 +5,7 @@ use itertools::Itertools;
 use wattrig_records::{Answer, Classification, Scoring};
 use wattrig_types::{Fault, Tensor, TensorSpec};
 
-use super::reader::{Reader, wrong_kind_of_model};
+use super::reader::{AnswerReader, wrong_kind_of_model};
 use crate::labels::{ClassCount, ImageList};
 
 const IMAGENET_CLASSES: usize = 1000;
@@ -16,7 +16,7 @@ const BACKGROUND_NAMES: [&str; 4] = ["background", "dummy", "???", "unused"];
 /// Scores that add up to at most this are probabilities. It is over 1 because quantization rounds.
 const MAX_TOTAL_PROBABILITY: f64 = 1.1;
 
-impl Reader {
+impl AnswerReader {
     /// `class_names` are the model's own, and may be empty. `offset_key` is the key `label_offset`.
     pub(crate) fn for_classifier(
         outputs: &[TensorSpec],
@@ -154,7 +154,7 @@ mod tests {
         label: i64,
         data_classes: Option<usize>,
         offset_key: Option<i64>,
-    ) -> Result<Reader, Fault> {
+    ) -> Result<AnswerReader, Fault> {
         let outputs = shapes.iter().map(|shape| TensorSpec {
             name: "y".into(),
             element: ElementType::Int8,
@@ -170,7 +170,7 @@ mod tests {
             class_count: data_classes.map(|count| ClassCount::from_data("names".as_ref(), count)),
             ..ImageList::default()
         };
-        Reader::for_classifier(&Vec::from_iter(outputs), &list, &[], offset_key)
+        AnswerReader::for_classifier(&Vec::from_iter(outputs), &list, &[], offset_key)
     }
 
     #[test]

@@ -5,7 +5,7 @@ use itertools::izip;
 use wattrig_records::{Answer, BoxOrder, Detection, FoundBox, Numbering, Scoring};
 use wattrig_types::{Fault, Tensor, TensorSpec};
 
-use super::reader::{Reader, wrong_kind_of_model};
+use super::reader::{AnswerReader, wrong_kind_of_model};
 use crate::keys::DataKeys;
 
 /// The 80 categories of the COCO data set have the ids from 1 to 90, except for the unused ids.
@@ -59,7 +59,7 @@ pub(crate) fn is_pytorch_ssd_resnet34(outputs: &[TensorSpec]) -> bool {
     })
 }
 
-impl Reader {
+impl AnswerReader {
     /// `categories` has the ids of the data's categories, in the order of the annotations' file.
     pub(crate) fn for_detector(
         specs: &[TensorSpec],
@@ -188,7 +188,7 @@ mod tests {
             let bytes = Vec::from_iter(values.iter().flat_map(|value| value.to_le_bytes()));
             Tensor::new(element, shape.to_vec(), bytes).unwrap()
         });
-        let reader = Reader::for_detector(&Vec::from_iter(specs), vec![], keys).unwrap();
+        let reader = AnswerReader::for_detector(&Vec::from_iter(specs), vec![], keys).unwrap();
         let Scoring::Detection(task) = &reader.scoring else { panic!() };
         let scoring =
             format!("{:?} {:?} {}", task.box_order, task.class_numbering, task.label_offset);

@@ -7,5 +7,5 @@ mod tensors;
 
 pub(crate) use classifier::check_labels;
 pub(crate) use detector::is_pytorch_ssd_resnet34;
-pub use reader::Reader;
+pub use reader::AnswerReader;
 pub(crate) use tensors::CheckedOutput;

@@ -9,7 +9,7 @@ use wattrig_types::{ElementType, Fault, Quantization, Tensor, TensorSpec};
 use crate::keys::DataKeys;
 
 #[derive(Clone)]
-pub struct Reader {
+pub struct AnswerReader {
     /// How an answer is compared with the correct one.
     pub scoring: Scoring,
     output_count: usize,
@@ -21,7 +21,7 @@ pub struct Reader {
 /// Takes one tensor for each output of the model. An error says why the tensors are not an answer.
 type ReadFn = dyn Fn(&[Tensor]) -> Result<Answer, String> + Send + Sync;
 
-impl Reader {
+impl AnswerReader {
     pub(super) fn new(
         scoring: Scoring,
         outputs: &[TensorSpec],

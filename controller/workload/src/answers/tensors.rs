@@ -1,9 +1,9 @@
 //! Reads a model's outputs as plain values, which are later compared with expected values.
 
 use wattrig_model::Interface;
-use wattrig_records::{Answer, Combinations, Scoring, Values};
+use wattrig_records::{Answer, Combinations, Scoring, TensorValues};
 
-use super::reader::Reader;
+use super::reader::AnswerReader;
 use crate::keys::{Combine, DataKeys};
 
 /// ONNX's own tests allow this relative error.
@@ -19,7 +19,7 @@ pub(crate) struct CheckedOutput {
     pub expects_floats: bool,
 }
 
-impl Reader {
+impl AnswerReader {
     pub(crate) fn for_tensors(
         model: &Interface,
         checked: Vec<CheckedOutput>,
@@ -38,7 +38,11 @@ impl Reader {
             let values = checked.iter().map(|&CheckedOutput { index, expects_floats }| {
                 let quantization = if expects_floats { specs[index].quantization } else { None };
                 let numbers = outputs[index].real_numbers(quantization);
-                Values { shape: outputs[index].shape().into(), exact: !expects_floats, numbers }
+                TensorValues {
+                    shape: outputs[index].shape().into(),
+                    exact: !expects_floats,
+                    numbers,
+                }
             });
             Ok(Answer::Tensors(values.collect()))
         })

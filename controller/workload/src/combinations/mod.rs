@@ -19,7 +19,7 @@ use tensor_files::{npy_name, open_files_for};
 use wattrig_types::{Fault, TensorSpec};
 use windows::{set_windows, share_window};
 
-use crate::answers::{CheckedOutput, Reader};
+use crate::answers::{AnswerReader, CheckedOutput};
 use crate::keys::Combine;
 use crate::request::DataRequest;
 use crate::sample_source::OpenedData;
@@ -59,7 +59,7 @@ pub(crate) fn open(folder: &Path, request: DataRequest) -> Result<OpenedData, Fa
         samples.add_expected_output(file)?;
     }
     samples.check_memory()?;
-    let answer_reader = Some(Reader::for_tensors(model, checked, keys, combine));
+    let answer_reader = Some(AnswerReader::for_tensors(model, checked, keys, combine));
     Ok(OpenedData { samples: Arc::new(samples), answer_reader })
 }
 

@@ -1,13 +1,13 @@
 //! Makes samples from one row of each input's array, and finds each sample's expected outputs.
 
 use itertools::Itertools;
-use wattrig_proto::limits::MESSAGE_BYTES;
+use wattrig_proto::limits::MAX_MESSAGE_BYTES;
 use wattrig_proto::v1;
-use wattrig_records::{Truth, Values};
+use wattrig_records::{TensorValues, Truth};
 use wattrig_types::{ByteSize, Fault, Sha256};
 
 use super::input::{InputValues, row_counts};
-use crate::keys::{BATCH_SIZE, Combine, MAX_SAMPLES};
+use crate::keys::{BATCH_SIZE_PREFIX, Combine, MAX_SAMPLES};
 use crate::npy::NpyFile;
 use crate::sample_source::{Sample, SampleSource};
 
@@ -32,10 +32,13 @@ impl TensorSamples {
         let samples = Self { inputs, combine, expected: Vec::new() };
         if samples.len() > MAX_SAMPLES {
             let message = format!("{} make over {MAX_SAMPLES} combinations", samples.describe());
-            return Err(Fault::new(message, format!("narrow an input with `{BATCH_SIZE}NAME`")));
+            return Err(Fault::new(
+                message,
+                format!("narrow an input with `{BATCH_SIZE_PREFIX}NAME`"),
+            ));
         }
-        if samples.sample_bytes() > MESSAGE_BYTES {
-            let message = format!("one combination is over {}", ByteSize(MESSAGE_BYTES as u64));
+        if samples.sample_bytes() > MAX_MESSAGE_BYTES {
+            let message = format!("one combination is over {}", ByteSize(MAX_MESSAGE_BYTES as u64));
             return Err(Fault::new(message, "use smaller inputs"));
         }
         Ok(samples)
@@ -73,7 +76,7 @@ impl TensorSamples {
             format!(
                 "checking {values} values needs about {needed}, and the controller's free memory is {free}"
             ),
-            format!("narrow an input with `{BATCH_SIZE}NAME`, or check fewer outputs"),
+            format!("narrow an input with `{BATCH_SIZE_PREFIX}NAME`, or check fewer outputs"),
         ))
     }
 
@@ -106,9 +109,9 @@ impl ExpectedOutput {
         self.shape.iter().product()
     }
 
-    fn read(&self, row: usize) -> Result<Values, Fault> {
+    fn read(&self, row: usize) -> Result<TensorValues, Fault> {
         let numbers = self.file.read_numbers(row, self.element_count())?;
-        Ok(Values { shape: self.shape.clone(), exact: !self.file.is_float(), numbers })
+        Ok(TensorValues { shape: self.shape.clone(), exact: !self.file.is_float(), numbers })
     }
 }
 

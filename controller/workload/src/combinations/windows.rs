@@ -6,7 +6,7 @@ use wattrig_types::text::one_of;
 
 use super::input::InputValues;
 use super::tensor_files::find_tensor;
-use crate::keys::{BATCH_SIZE, DataKeys, VALUE_INDEX};
+use crate::keys::{BATCH_SIZE_PREFIX, DataKeys, VALUE_INDEX_PREFIX};
 
 /// The values of the two keys for one input.
 #[derive(Clone, Default)]
@@ -33,7 +33,7 @@ pub(super) fn set_windows(inputs: &mut [InputValues], keys: &DataKeys) -> Result
                     input.file.path.display(),
                     input.row_count() - 1
                 ),
-                format!("lower `{VALUE_INDEX}{name}` or `{BATCH_SIZE}{name}`"),
+                format!("lower `{VALUE_INDEX_PREFIX}{name}` or `{BATCH_SIZE_PREFIX}{name}`"),
             ));
         }
         input.window = start..end;
@@ -50,7 +50,7 @@ fn keys_of_each_input(input_names: &[String], keys: &DataKeys) -> Result<Vec<Win
             return Err(Fault::new(format!("`{key}` is for no input of the model"), help));
         };
         let WindowKeys { first_row, row_count } = &mut by_input[index];
-        let field = if key.starts_with(BATCH_SIZE) { row_count } else { first_row };
+        let field = if key.starts_with(BATCH_SIZE_PREFIX) { row_count } else { first_row };
         if field.replace(value).is_some() {
             let message = format!("`{key}` is given by name and by place");
             return Err(Fault::new(message, "leave one out"));

@@ -1,33 +1,34 @@
 //! Copies a set of images with other preprocessing or scoring. The preprocessing search tries such
-//! choices on labelled images, and returns its result as an [`Evidence`].
+//! choices on labelled images, and returns its result as an [`PreprocessingSearch`].
 
 use std::sync::Arc;
 
-use wattrig_records::{Evidence, Origin, Scoring, Step};
+use wattrig_records::{Origin, PreprocessingSearch, PreprocessingStep, Scoring};
 use wattrig_types::Fault;
 
 use super::DataSet;
-
 use crate::answers::check_labels;
 use crate::images::ImageSet;
 use crate::keys::DataKeys;
 
 impl DataSet {
     /// Returns whether the data is scored images for which the search has not run yet.
-    pub fn awaits_evidence(&self) -> bool {
+    pub fn needs_preprocessing_search(&self) -> bool {
         self.reader.is_some() && self.images.is_some() && self.evidence.is_none()
     }
 
     /// Returns the same data with the preprocessing and scoring that the search chose.
-    pub fn following(&self, evidence: &Evidence) -> Result<Self, Fault> {
+    pub fn with_search_result(&self, evidence: &PreprocessingSearch) -> Result<Self, Fault> {
         let mut data = self.with_keys(&evidence.keys)?;
         data.check_guessed_offset(evidence)?;
         let has_new_scoring = data.scoring() != self.scoring();
         for (step, origin) in data.origins.iter_mut().flat_map(|origins| &mut origins.steps) {
             *origin = match (step, *origin) {
-                (Step::Labels, _) if has_new_scoring => Origin::Evidence,
-                (Step::Labels, Origin::Assumed) => Origin::Usual,
-                (Step::Scaling | Step::ChannelOrder, Origin::Assumed) => Origin::Evidence,
+                (PreprocessingStep::Labels, _) if has_new_scoring => Origin::Evidence,
+                (PreprocessingStep::Labels, Origin::Assumed) => Origin::Usual,
+                (PreprocessingStep::Scaling | PreprocessingStep::ChannelOrder, Origin::Assumed) => {
+                    Origin::Evidence
+                }
                 (_, unchanged) => unchanged,
             };
         }
@@ -37,7 +38,7 @@ impl DataSet {
 
     /// Returns the same images with more keys set. Each assignment has the form `key=value`.
     pub(crate) fn with_keys(&self, assignments: &[String]) -> Result<Self, Fault> {
-        let keys = DataKeys::default().with(assignments)?;
+        let keys = DataKeys::default().with_settings(assignments)?;
         let images = Arc::new(self.images().with_keys(&keys)?);
         Ok(Self {
             samples: images.clone(),
@@ -68,13 +69,14 @@ impl DataSet {
 
     /// Refuses labels that fit the model's classes only with a guessed offset of -1, unless the
     /// search confirms the offset. Such labels may count from 1, or may just contain a mistake.
-    fn check_guessed_offset(&self, evidence: &Evidence) -> Result<(), Fault> {
+    fn check_guessed_offset(&self, evidence: &PreprocessingSearch) -> Result<(), Fault> {
         let Some(&Scoring::Classification(task)) = self.scoring() else { return Ok(()) };
         let list = &self.images().list;
         let is_guessed = self.keys.label_offset.is_none() && list.class_count.is_none();
         // The rival is a choice that was not allowed, but did clearly better.
         let mut rival_keys = evidence.rival.iter().flat_map(|rival| &rival.keys);
-        let rival_has_other_offset = rival_keys.any(|key| Step::of_key(key) == Step::Labels);
+        let rival_has_other_offset =
+            rival_keys.any(|key| PreprocessingStep::of_key(key) == PreprocessingStep::Labels);
         let is_confirmed = evidence.is_conclusive && !rival_has_other_offset;
         if is_guessed && task.label_offset == -1 && !is_confirmed {
             return check_labels(list, task.classes, 0);

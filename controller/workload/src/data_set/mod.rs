@@ -13,14 +13,14 @@ use sha2::Digest;
 use wattrig_analysis::notation::counted;
 use wattrig_model::Interface;
 use wattrig_proto::v1;
-use wattrig_records::{DataRecord, Evidence, Origins, SampleRow, Scoring, Truth};
+use wattrig_records::{DataRecord, PreprocessingSearch, SampleRow, Scoring, StepOrigins, Truth};
 use wattrig_types::{Fault, Sha256, nanos};
 
-use crate::answers::Reader;
-use crate::data_kind::Layout;
-use crate::declared::Declared;
+use crate::answers::AnswerReader;
+use crate::data_kind::DataKind;
 use crate::images::ImageSet;
 use crate::keys::{DataKeys, DataSettings};
+use crate::model_metadata::ModelMetadata;
 use crate::random::RandomInputs;
 use crate::request::DataRequest;
 use crate::sample_source::{OpenedData, SampleSource};
@@ -38,7 +38,7 @@ pub struct DataSet {
     /// `None` for random inputs.
     pub folder: Option<PathBuf>,
     /// Reads the model's answers. `None` if the answers are not scored.
-    pub reader: Option<Reader>,
+    pub reader: Option<AnswerReader>,
     /// Notes that tell the user, before any run, what was assumed about the model and the data.
     pub notes: Vec<String>,
     /// The total size of the largest sample's tensors.
@@ -47,13 +47,13 @@ pub struct DataSet {
     /// Tells the user where the labels came from. Only scored images have this note.
     labels_note: Option<String>,
     /// Where each preprocessing step came from. `None` unless the samples are images.
-    origins: Option<Origins>,
+    origins: Option<StepOrigins>,
     /// The result of the preprocessing search on labelled images. `None` until the search has run.
-    evidence: Option<Evidence>,
+    evidence: Option<PreprocessingSearch>,
 }
 
 /// A sample that is ready to be sent to an agent.
-pub struct Prepared {
+pub struct PreparedSample {
     pub row: SampleRow,
     /// The sample's tensors, encoded as a protocol message.
     pub content: Bytes,
@@ -63,7 +63,7 @@ impl DataSet {
     pub fn open(
         settings: &DataSettings,
         model: &Interface,
-        metadata: &Declared,
+        metadata: &ModelMetadata,
         is_scored: bool,
     ) -> Result<Self, Fault> {
         let keys = settings.keys;
@@ -74,7 +74,7 @@ impl DataSet {
         data.notes.extend(size_note);
         if data.folder.is_none() {
             data.notes.extend(random::notes_on_batches(&model.inputs, keys));
-        } else if !data.awaits_evidence() {
+        } else if !data.needs_preprocessing_search() {
             data.notes.push(data.summary());
         }
         data.notes.extend(data.labels_note.clone());
@@ -87,13 +87,13 @@ impl DataSet {
             let samples = Arc::new(RandomInputs::new(&request.model.inputs, count, settings.seed)?);
             return Ok(Self::new(OpenedData { samples, answer_reader: None }, settings));
         };
-        let opened = match Layout::find(folder, request.keys.labels.as_deref())? {
-            Layout::Images(labels) => {
+        let opened = match DataKind::find(folder, request.keys.labels.as_deref())? {
+            DataKind::Images(labels) => {
                 let opened = images::open(labels.read(folder, request)?, settings, request)?;
                 return Ok(Self::from_images(opened, settings, request.metadata));
             }
-            Layout::Sentences { references } => sentences::open(folder, &references, request)?,
-            Layout::Combinations => combinations::open(folder, request)?,
+            DataKind::Sentences { references } => sentences::open(folder, &references, request)?,
+            DataKind::Combinations => combinations::open(folder, request)?,
         };
         Ok(Self::new(opened, settings))
     }
@@ -116,7 +116,7 @@ impl DataSet {
     fn from_images(
         data: OpenedData<ImageSet>,
         settings: &DataSettings,
-        metadata: &Declared,
+        metadata: &ModelMetadata,
     ) -> Self {
         let OpenedData { samples: images, answer_reader } = data;
         let mut data = Self::new(OpenedData { samples: images.clone(), answer_reader }, settings);
@@ -154,7 +154,7 @@ impl DataSet {
     }
 
     /// Returns how many samples to prepare at once.
-    pub fn batch(&self) -> usize {
+    pub fn samples_per_batch(&self) -> usize {
         (MAX_BATCH_BYTES / self.sample_bytes.max(1)).clamp(1, MAX_BATCH_SAMPLES)
     }
 
@@ -184,11 +184,11 @@ impl DataSet {
     }
 
     /// Reads and encodes the samples with these indices, using every processor core.
-    pub fn prepare(&self, indices: &[u32]) -> Result<Vec<Prepared>, Fault> {
+    pub fn prepare(&self, indices: &[u32]) -> Result<Vec<PreparedSample>, Fault> {
         indices.par_iter().map(|&index| self.prepare_one(index)).collect()
     }
 
-    fn prepare_one(&self, sample_index: u32) -> Result<Prepared, Fault> {
+    fn prepare_one(&self, sample_index: u32) -> Result<PreparedSample, Fault> {
         let sample = self.samples.sample(sample_index as usize)?;
         let content = v1::Sample::new(&sample.tensors).encode_to_vec();
         let row = SampleRow {
@@ -198,7 +198,7 @@ impl DataSet {
             sha256: Sha256::of(&content),
             preprocess_ns: sample.preprocessing_time.map(nanos),
         };
-        Ok(Prepared { row, content: content.into() })
+        Ok(PreparedSample { row, content: content.into() })
     }
 
     /// Returns a sample's correct answer, or `None` if that is unknown or is just a class.

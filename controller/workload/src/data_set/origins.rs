@@ -1,25 +1,25 @@
 //! Records where each preprocessing step came from, so that the results show which were guessed.
 
-use wattrig_records::{Origin, Origins, Scoring, Step};
+use wattrig_records::{Origin, PreprocessingStep, Scoring, StepOrigins};
 
-use crate::declared::Declared;
 use crate::images::ImageSet;
 use crate::keys::DataSettings;
+use crate::model_metadata::ModelMetadata;
 
 /// Returns the origins as they are before the preprocessing search tries other steps on labelled
 /// images. A step that nothing sets is [`Origin::Assumed`].
 pub(super) fn before_search(
     images: &ImageSet,
     settings: &DataSettings,
-    metadata: &Declared,
+    metadata: &ModelMetadata,
     scoring: Option<&Scoring>,
-) -> Origins {
+) -> StepOrigins {
     let mut steps = images.step_origins();
     if let Some(scoring) = scoring {
-        steps.insert(Step::Labels, scoring_origin(images, settings, scoring));
+        steps.insert(PreprocessingStep::Labels, scoring_origin(images, settings, scoring));
     }
     let steps = steps.into_iter().map(|(step, origin)| (step, origin.unwrap_or(Origin::Assumed)));
-    let mut origins = Origins { steps: steps.collect(), model: None };
+    let mut origins = StepOrigins { steps: steps.collect(), model: None };
     if !origins.steps_from(Origin::Model).is_empty() {
         origins.model = Some(metadata.describe_sources());
     }

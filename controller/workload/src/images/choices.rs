@@ -4,7 +4,7 @@
 use super::encode::Encoder;
 use super::image_set::ImageSet;
 use super::pipeline::Pipeline;
-use crate::steps::{ChannelOrder, Scaling, Steps, format_colours};
+use crate::steps::{ChannelOrder, PreprocessingSteps, Scaling, format_colours};
 
 #[derive(Clone)]
 pub(crate) struct PreprocessingChoice {
@@ -27,13 +27,15 @@ impl ImageSet {
         let given = self.step_sources.steps();
         let scalings = scalings_to_try(current);
         // An allowed choice only fills in the steps that are not given.
-        let allowed: Vec<Steps> = scalings.iter().map(|&scaling| given.or(scaling)).collect();
-        let not_allowed = [vec![Steps { channel_order: None, ..given }], scalings].concat();
+        let allowed: Vec<PreprocessingSteps> =
+            scalings.iter().map(|&scaling| given.or(scaling)).collect();
+        let not_allowed =
+            [vec![PreprocessingSteps { channel_order: None, ..given }], scalings].concat();
 
         let mut encoders: Vec<Encoder> = Vec::new();
         let mut choices: Vec<PreprocessingChoice> = Vec::new();
         for order in [ChannelOrder::Rgb, ChannelOrder::Bgr] {
-            let fallback = Steps { channel_order: Some(order), ..self.default_steps };
+            let fallback = PreprocessingSteps { channel_order: Some(order), ..self.default_steps };
             for (index, steps) in allowed.iter().chain(&not_allowed).enumerate() {
                 let is_allowed = index < allowed.len();
                 let colours = steps.or(fallback).colour_steps(current.colours.is_scaling_from_keys);
@@ -60,8 +62,8 @@ impl ImageSet {
 }
 
 /// The first entry is empty, so that the default scaling for this kind of model comes first.
-fn scalings_to_try(encoder: &Encoder) -> Vec<Steps> {
-    let mut scalings = vec![Steps::default()];
+fn scalings_to_try(encoder: &Encoder) -> Vec<PreprocessingSteps> {
+    let mut scalings = vec![PreprocessingSteps::default()];
     if encoder.scales_pixels() {
         scalings.extend(Scaling::COMMON.map(Scaling::steps));
         if encoder.layout.is_grey() {

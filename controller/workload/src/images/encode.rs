@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use wattrig_types::text::to_digits;
+use wattrig_types::text::round_to_digits;
 use wattrig_types::{ElementType, Fault, Quantization, Tensor, TensorSpec};
 
 use crate::shape::sample_shape;
@@ -160,8 +160,8 @@ fn to_grey(rgb: [f64; 3]) -> f64 {
 
 /// A grey input has no channel order, and only one mean and one standard deviation.
 fn for_grey_input(colours: ColourSteps) -> ColourSteps {
-    let mean = [to_digits(to_grey(colours.mean), FLOAT32_DIGITS); 3];
-    let std = [to_digits(to_grey(colours.std), FLOAT32_DIGITS); 3];
+    let mean = [round_to_digits(to_grey(colours.mean), FLOAT32_DIGITS); 3];
+    let std = [round_to_digits(to_grey(colours.std), FLOAT32_DIGITS); 3];
     ColourSteps { channel_order: ChannelOrder::Rgb, mean, std, ..colours }
 }
 

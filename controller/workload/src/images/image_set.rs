@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::{Arc, OnceLock};
 
-use wattrig_records::{Origin, Step, Truth};
+use wattrig_records::{Origin, PreprocessingStep, Truth};
 use wattrig_types::{Fault, Sha256, Tensor, TensorSpec};
 
 use super::encode::ImageLayout;
@@ -16,7 +16,7 @@ use crate::keys::{BinContent, DataKeys};
 use crate::labels::{ImageList, Label, ListedImage};
 use crate::npy::NpyFile;
 use crate::sample_source::{Sample, SampleSource};
-use crate::steps::Steps;
+use crate::steps::PreprocessingSteps;
 
 #[derive(Clone)]
 pub(crate) struct ImageSet {
@@ -28,7 +28,7 @@ pub(crate) struct ImageSet {
     pub(super) keys: DataKeys,
     pub(super) step_sources: StepSources,
     /// The preprocessing steps to use where `step_sources` gives none.
-    pub(super) default_steps: Steps,
+    pub(super) default_steps: PreprocessingSteps,
     pub(super) has_image_files: bool,
     pub(super) bin_content: BinContent,
     /// Whether the `.bin` files are read as pixels, but have the size of a ready-made tensor too.
@@ -73,22 +73,25 @@ impl ImageSet {
     }
 
     /// Returns each step that the samples need, with its origin, or `None` if nothing sets it.
-    pub fn step_origins(&self) -> BTreeMap<Step, Option<Origin>> {
+    pub fn step_origins(&self) -> BTreeMap<PreprocessingStep, Option<Origin>> {
         let mut origins = BTreeMap::new();
         if self.has_image_files {
-            origins.insert(Step::Resizing, self.step_sources.origin_of_resizing());
+            origins.insert(PreprocessingStep::Resizing, self.step_sources.origin_of_resizing());
         }
         if let Some(Pipeline { encoder, .. }) = &self.pipeline {
             if encoder.scales_pixels() {
-                origins.insert(Step::Scaling, self.step_sources.origin_of_scaling());
+                origins.insert(PreprocessingStep::Scaling, self.step_sources.origin_of_scaling());
             }
             if !encoder.layout.is_grey() {
-                origins.insert(Step::ChannelOrder, self.step_sources.origin_of_channel_order());
+                origins.insert(
+                    PreprocessingStep::ChannelOrder,
+                    self.step_sources.origin_of_channel_order(),
+                );
             }
         }
         if self.bins_may_be_tensors {
             // Only the key `bin_content` can say whether such files must be scaled at all.
-            origins.insert(Step::Scaling, self.keys.bin_content.map(|_| Origin::Keys));
+            origins.insert(PreprocessingStep::Scaling, self.keys.bin_content.map(|_| Origin::Keys));
         }
         origins
     }

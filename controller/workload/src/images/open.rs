@@ -8,14 +8,14 @@ use wattrig_types::Fault;
 use super::encode::ImageLayout;
 use super::image_set::{FileKind, ImageSet};
 use super::step_sources::StepSources;
-use crate::answers::{Reader, is_pytorch_ssd_resnet34};
+use crate::answers::{AnswerReader, is_pytorch_ssd_resnet34};
 use crate::image_file::image_size;
 use crate::keys::{BinContent, DataKeys, DataSettings, step_keys};
 use crate::labels::{ImageList, ListedImage};
 use crate::request::DataRequest;
 use crate::sample_source::{OpenedData, SampleSource};
 use crate::shape::sample_shape;
-use crate::steps::{Preset, Resize, Steps};
+use crate::steps::{PreprocessingSteps, Preset, Resize};
 
 /// How many images, spread over the list, are read to see whether all have the input's size.
 const MAX_SIZES_CHECKED: usize = 8;
@@ -60,14 +60,18 @@ pub(crate) fn open(
     Ok(OpenedData { samples: Arc::new(images), answer_reader })
 }
 
-fn default_steps(list: &ImageList, model: &Interface, sample_shape: &[usize]) -> Steps {
+fn default_steps(
+    list: &ImageList,
+    model: &Interface,
+    sample_shape: &[usize],
+) -> PreprocessingSteps {
     if list.has_boxes() && is_pytorch_ssd_resnet34(&model.outputs) {
         Preset::SsdResnet34.steps()
     } else if list.has_boxes() {
         Preset::SsdMobilenet.steps()
     } else if have_input_size(list, sample_shape) {
         // Enlarging and cropping small images, as in CIFAR or MNIST, would lower the accuracy.
-        Steps { resize: Some(Resize::Stretch), ..Preset::Mobilenet.steps() }
+        PreprocessingSteps { resize: Some(Resize::Stretch), ..Preset::Mobilenet.steps() }
     } else {
         Preset::Mobilenet.steps()
     }
@@ -117,11 +121,16 @@ impl ImageSet {
         Err(Fault::new(message, "leave it out"))
     }
 
-    fn answer_reader(&self, request: DataRequest) -> Result<Reader, Fault> {
+    fn answer_reader(&self, request: DataRequest) -> Result<AnswerReader, Fault> {
         let outputs = &request.model.outputs;
         let Some(categories) = self.list.categories.clone() else {
             let names = request.metadata.with_class_names().map_or(&[][..], |one| &one.class_names);
-            return Reader::for_classifier(outputs, &self.list, names, self.keys.label_offset);
+            return AnswerReader::for_classifier(
+                outputs,
+                &self.list,
+                names,
+                self.keys.label_offset,
+            );
         };
         if self.pipeline.as_ref().is_some_and(|pipeline| pipeline.resizer.crops()) {
             return Err(Fault::new(
@@ -129,6 +138,6 @@ impl ImageSet {
                 "add --set resize=stretch, and leave `crop_share` out",
             ));
         }
-        Reader::for_detector(outputs, categories, &self.keys)
+        AnswerReader::for_detector(outputs, categories, &self.keys)
     }
 }

@@ -14,7 +14,7 @@ use crate::image_file::{self, DEFAULT_PIXEL_LIMIT};
 use crate::keys::DataKeys;
 use crate::labels::Label;
 use crate::sample_source::Sample;
-use crate::steps::Steps;
+use crate::steps::PreprocessingSteps;
 
 #[derive(Clone)]
 pub(super) struct Pipeline {
@@ -25,7 +25,11 @@ pub(super) struct Pipeline {
 }
 
 impl Pipeline {
-    pub fn new(steps: Steps, keys: &DataKeys, input: &TensorSpec) -> Result<Self, Fault> {
+    pub fn new(
+        steps: PreprocessingSteps,
+        keys: &DataKeys,
+        input: &TensorSpec,
+    ) -> Result<Self, Fault> {
         let is_scaling_from_keys = keys.mean.is_some() || keys.std.is_some();
         let encoder = Encoder::new(input, steps.colour_steps(is_scaling_from_keys))?;
         let ImageLayout { width, height, .. } = encoder.layout;

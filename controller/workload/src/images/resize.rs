@@ -96,9 +96,9 @@ impl fmt::Display for ImageResizer {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::steps::{Preset, Steps};
+    use crate::steps::{PreprocessingSteps, Preset};
 
-    fn resize(image: &RgbImage, steps: Steps, width: u32, height: u32) -> Vec<u8> {
+    fn resize(image: &RgbImage, steps: PreprocessingSteps, width: u32, height: u32) -> Vec<u8> {
         ImageResizer { steps: steps.resize_and_crop(), width, height }.resize(image)
     }
 
@@ -131,7 +131,8 @@ mod tests {
             let image = RgbImage::from_pixel(width, height, [9; 3].into());
             for &interpolation in <Interpolation as strum::VariantArray>::VARIANTS {
                 for preset in [Preset::Mobilenet, Preset::Torchvision, Preset::SsdMobilenet] {
-                    let steps = Steps { interpolation: Some(interpolation), ..preset.steps() };
+                    let steps =
+                        PreprocessingSteps { interpolation: Some(interpolation), ..preset.steps() };
                     let pixels = resize(&image, steps, 160, 224);
                     assert!(
                         pixels == [9; 160 * 224 * 3],

@@ -4,17 +4,17 @@
 
 use wattrig_records::Origin;
 
-use crate::declared::Declared;
 use crate::keys::DataSettings;
 use crate::labels::ImageList;
-use crate::steps::{ChannelOrder, Steps};
+use crate::model_metadata::ModelMetadata;
+use crate::steps::{ChannelOrder, PreprocessingSteps};
 
 /// Each source with its steps, the highest priority first.
 #[derive(Clone)]
-pub(super) struct StepSources(Vec<(Origin, Steps)>);
+pub(super) struct StepSources(Vec<(Origin, PreprocessingSteps)>);
 
 impl StepSources {
-    pub fn new(settings: &DataSettings, metadata: &Declared, list: &ImageList) -> Self {
+    pub fn new(settings: &DataSettings, metadata: &ModelMetadata, list: &ImageList) -> Self {
         let mut sources = vec![
             (Origin::Keys, steps_set_by_user(settings)),
             (settings.defaults_origin, settings.keys.steps()),
@@ -37,8 +37,9 @@ impl StepSources {
         Self(sources)
     }
 
-    pub fn steps(&self) -> Steps {
-        let mut merged = self.0.iter().fold(Steps::default(), |all, (_, steps)| all.or(*steps));
+    pub fn steps(&self) -> PreprocessingSteps {
+        let mut merged =
+            self.0.iter().fold(PreprocessingSteps::default(), |all, (_, steps)| all.or(*steps));
         if merged.has_scaling() && !merged.is_scaling_by_channel {
             merged.channel_order.get_or_insert(ChannelOrder::Rgb);
         }
@@ -46,7 +47,7 @@ impl StepSources {
     }
 
     pub fn origin_of_resizing(&self) -> Option<Origin> {
-        self.first_source_that(Steps::has_resizing)
+        self.first_source_that(PreprocessingSteps::has_resizing)
     }
 
     /// Returns `None` unless both the mean and the standard deviation are set.
@@ -63,20 +64,20 @@ impl StepSources {
         self.first_source_that(|steps| steps.channel_order.is_some()).or(self.origin_of_scaling())
     }
 
-    fn first_source_that(&self, sets_step: impl Fn(&Steps) -> bool) -> Option<Origin> {
+    fn first_source_that(&self, sets_step: impl Fn(&PreprocessingSteps) -> bool) -> Option<Origin> {
         self.0.iter().find(|(_, steps)| sets_step(steps)).map(|(origin, _)| *origin)
     }
 }
 
-fn steps_set_by_user(settings: &DataSettings) -> Steps {
+fn steps_set_by_user(settings: &DataSettings) -> PreprocessingSteps {
     let all = settings.keys.steps();
-    Steps {
+    PreprocessingSteps {
         resize: all.resize.filter(|_| settings.is_given("resize")),
         crop_share: all.crop_share.filter(|_| settings.is_given("crop_share")),
         interpolation: all.interpolation.filter(|_| settings.is_given("interpolation")),
         channel_order: all.channel_order.filter(|_| settings.is_given("channel_order")),
         mean: all.mean.filter(|_| settings.is_given("mean")),
         std: all.std.filter(|_| settings.is_given("std")),
-        ..Steps::default()
+        ..PreprocessingSteps::default()
     }
 }

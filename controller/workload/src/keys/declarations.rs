@@ -12,17 +12,18 @@ use wattrig_types::number::ungrouped;
 
 use super::image_values::{colour_deviations, colour_means, image_size};
 use super::input_shapes::InputShapes;
+use super::spec::DataKeySpec;
+use super::spec::DataScope::*;
 use super::spec::ModelDefault::{Allowed, IgnoredWith};
 use super::spec::ValueForm::{NumberList, Path};
-use super::spec::{DataKeySpec, DataScope::*};
 use super::values::{choice, file, number, variant};
 use crate::steps::{ChannelOrder, Interpolation, Preset, Resize};
 
 pub const MAX_SAMPLES: usize = 10_000_000;
 /// The prefix of the keys that choose the first row of an input.
-pub const VALUE_INDEX: &str = "value_index.";
+pub const VALUE_INDEX_PREFIX: &str = "value_index.";
 /// The prefix of the keys that choose how many rows of an input are used.
-pub const BATCH_SIZE: &str = "batch_size.";
+pub const BATCH_SIZE_PREFIX: &str = "batch_size.";
 
 crate::declare_keys! {
     /// The values of the data keys. Where one is `None`, the data and the model decide.
@@ -177,12 +178,12 @@ crate::declare_keys! {
         /// The first row to use of the input `NAME`. With `combine = "rows"`, this key and
         /// `batch_size.NAME` apply to every input. Results always count their samples from 0.
         "value_index." + NAME {
-            assign: |keys, input, text| keys.set_window(VALUE_INDEX, input, text, 0),
+            assign: |keys, input, text| keys.set_window(VALUE_INDEX_PREFIX, input, text, 0),
             if_unset: "0", only_for: Some(Tensors),
         }
         /// The number of rows to use of the input `NAME`.
         "batch_size." + NAME {
-            assign: |keys, input, text| keys.set_window(BATCH_SIZE, input, text, 1),
+            assign: |keys, input, text| keys.set_window(BATCH_SIZE_PREFIX, input, text, 1),
             if_unset: "all", only_for: Some(Tensors),
         }
     }

@@ -7,7 +7,7 @@ use itertools::Itertools;
 use serde::{Serialize, Serializer};
 
 /// The help for the user who gave a wrong `shape`.
-pub(crate) const FORM: &str =
+pub(crate) const SHAPE_HELP: &str =
     "give sizes such as 1x3x224x224, or NAME:1x128,NAME:1x128 for several inputs";
 
 /// The value of the key `shape`. The list is never empty.
@@ -40,7 +40,7 @@ impl FromStr for InputShapes {
             let shape = shapes.last_mut().expect("the list is not empty");
             for size in sizes.trim_matches(['[', ']', '(', ')', ' ']).split(['x', 'X', '×', '*']) {
                 let size = size.trim().parse().ok().filter(|&size| size > 0);
-                shape.sizes.push(size.ok_or(FORM)?);
+                shape.sizes.push(size.ok_or(SHAPE_HELP)?);
             }
         }
         let are_named =
@@ -50,7 +50,7 @@ impl FromStr for InputShapes {
             [_, ..] if are_named && shapes.iter().map(|shape| &shape.name).all_unique() => {
                 Ok(Self(shapes))
             }
-            _ => Err(FORM.into()),
+            _ => Err(SHAPE_HELP.into()),
         }
     }
 }

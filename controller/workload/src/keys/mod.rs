@@ -9,16 +9,17 @@ pub mod values;
 use std::collections::BTreeSet;
 use std::path::Path;
 
+pub use declarations::{
+    BATCH_SIZE_PREFIX, BinContent, Combine, DataKeys, MAX_SAMPLES, VALUE_INDEX_PREFIX,
+};
+use image_values::unchecked_colours;
+pub(crate) use input_shapes::SHAPE_HELP;
+pub use input_shapes::{InputShape, InputShapes};
+pub use spec::{DataKeySpec, DataScope, ModelDefault, ValueForm};
 use wattrig_records::Origin;
 use wattrig_types::Fault;
 
-use crate::steps::{Resize, Steps};
-
-pub use declarations::{BATCH_SIZE, BinContent, Combine, DataKeys, MAX_SAMPLES, VALUE_INDEX};
-use image_values::unchecked_colours;
-pub(crate) use input_shapes::FORM;
-pub use input_shapes::{InputShape, InputShapes};
-pub use spec::{DataKeySpec, DataScope, ModelDefault, ValueForm};
+use crate::steps::{PreprocessingSteps, Resize};
 
 /// Everything that the user and the model's defaults say about one data set.
 #[derive(Clone, Copy, Debug)]
@@ -57,7 +58,7 @@ impl DataKeys {
     ///
     /// The settings come from wattrig or from a model's metadata. Their `mean` and `std` may
     /// therefore have values that would be refused as a mistake if a user gave them.
-    pub fn with(&self, settings: &[String]) -> Result<Self, Fault> {
+    pub fn with_settings(&self, settings: &[String]) -> Result<Self, Fault> {
         let mut keys = self.clone();
         for setting in settings {
             let (key, text) = setting.split_once('=').unwrap_or((setting, ""));
@@ -77,16 +78,16 @@ impl DataKeys {
     }
 
     /// Returns the preprocessing steps that have keys of their own, without the preset's steps.
-    pub(crate) fn steps(&self) -> Steps {
+    pub(crate) fn steps(&self) -> PreprocessingSteps {
         let is_stretched = self.resize == Some(Resize::Stretch);
-        Steps {
+        PreprocessingSteps {
             resize: self.resize,
             crop_share: self.crop_share.or(is_stretched.then_some(1.0)),
             interpolation: self.interpolation,
             channel_order: self.channel_order,
             mean: self.mean,
             std: self.std,
-            ..Steps::default()
+            ..PreprocessingSteps::default()
         }
     }
 }

@@ -9,7 +9,7 @@ use wattrig_types::{Fault, text};
 
 use super::fields::{class_number, is_separator_or_space, strip_quotes};
 use super::image_list::ClassCount;
-use crate::declared::Declaration;
+use crate::model_metadata::Declaration;
 
 pub(super) struct ClassNames {
     /// The file or metadata that has the names, as it is named to the user.

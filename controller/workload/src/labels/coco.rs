@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Deserializer};
-use wattrig_records::{AnnotatedImage, Object};
+use wattrig_records::{AnnotatedImage, AnnotatedObject};
 use wattrig_types::Fault;
 
 use super::image_list::{ImageList, Label, ListedImage};
@@ -80,7 +80,7 @@ pub(super) fn parse(
     keys: &DataKeys,
 ) -> Result<ImageList, Fault> {
     let mut instances: Instances = serde_json::from_str(text).map_err(|error| {
-        Fault::caused(format!("cannot read {}", file.display()), &error, FORMAT_HELP)
+        Fault::with_cause(format!("cannot read {}", file.display()), &error, FORMAT_HELP)
     })?;
     // A user who sets `class_numbering` counts the categories exactly as the file lists them.
     if keys.class_numbering.is_none() && instances.starts_with_heading() {
@@ -113,12 +113,12 @@ impl Instances {
         if images.is_empty() {
             return Err(Fault::new("it lists no images", FORMAT_HELP));
         }
-        let mut objects_by_image: HashMap<i64, Vec<Object>> = HashMap::new();
+        let mut objects_by_image: HashMap<i64, Vec<AnnotatedObject>> = HashMap::new();
         for annotation in annotations {
             annotation.check(&image_ids, &category_ids)?;
             let Annotation { id, image_id, category_id, bbox, iscrowd } = annotation;
             let iscrowd = matches!(iscrowd, Some(Flag::Number(1.0..) | Flag::Bool(true)));
-            let object = Object { id, category_id, bbox, iscrowd };
+            let object = AnnotatedObject { id, category_id, bbox, iscrowd };
             objects_by_image.entry(image_id).or_default().push(object);
         }
         let listed = images.into_iter().map(|Image { id, file_name, width, height }| {

@@ -45,7 +45,7 @@ pub(super) fn read(
 ) -> Result<ImageList, Fault> {
     let class_map = class_map.map_or_else(|| find_class_map(file), |path| Ok(path.into()))?;
     let bytes = wattrig_types::files::read(&class_map).map_err(|error| {
-        Fault::caused(format!("cannot read {}", class_map.display()), &error, CLASS_MAP_HELP)
+        Fault::with_cause(format!("cannot read {}", class_map.display()), &error, CLASS_MAP_HELP)
     })?;
     let classes = DevkitClasses::parse(&class_map, &bytes)?;
     let labels = parse_ground_truth(file, text, &classes)?;

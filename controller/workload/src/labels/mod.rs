@@ -14,13 +14,11 @@ mod matlab;
 use std::path::Path;
 
 use class_names::ClassNames;
-
-use wattrig_types::{Fault, text};
-
 pub use devkit::{DevkitClasses, GroundTruthLine, parse_ground_truth};
 pub(crate) use image_list::{ClassCount, ImageList};
 pub use image_list::{Label, ListedImage};
 pub use location::LabelLocation;
+use wattrig_types::{Fault, text};
 
 /// Parses a list of the images in `folder`, with any class names, for tests and fuzzers.
 pub fn parse_list(

@@ -16,9 +16,10 @@ pub(super) fn check_ranges(net: Node, found: usize) -> ContentResult<()> {
             match (max_attribute(child, "offset"), max_attribute(child, "size")) {
                 (Ok(None), Ok(None)) => {}
                 (Ok(Some(offset)), Ok(Some(size))) if must_be_range || is_data => {
-                    needed = needed.max(offset.checked_add(size).ok_or(ContentError::Misplaced)?);
+                    needed =
+                        needed.max(offset.checked_add(size).ok_or(ContentError::InvalidOffset)?);
                 }
-                _ if must_be_range => return Err(ContentError::Misplaced),
+                _ if must_be_range => return Err(ContentError::InvalidOffset),
                 // Other layers have other uses for these names, such as PriorBox's `offset`.
                 _ => {}
             }

@@ -60,7 +60,7 @@ impl FileRange {
     /// Reads one key and value from the tensor's field `external_data`.
     fn read_entry(&mut self, entry: &[u8]) -> ContentResult<()> {
         let Entry { key, value } = Entry::decode(entry).map_err(|_| ContentError::Damaged)?;
-        let number = value.parse().map_err(|_| ContentError::Misplaced);
+        let number = value.parse().map_err(|_| ContentError::InvalidOffset);
         match key.as_str() {
             "location" => self.location = value,
             "offset" => self.offset = number?,

@@ -77,7 +77,11 @@ impl Adapter {
             enter_i2c_mode(port.as_mut()).map_err(|error| {
                 let help = "check `port`, and plug it in again; a Bus Pirate 5 or later needs its \
                             legacy binary mode";
-                Fault::caused(format!("no Bus Pirate answers at {}", path.display()), &error, help)
+                Fault::with_cause(
+                    format!("no Bus Pirate answers at {}", path.display()),
+                    &error,
+                    help,
+                )
             })?;
             *shared_port = Some(port);
         }

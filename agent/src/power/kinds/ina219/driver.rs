@@ -17,7 +17,7 @@ use super::error::ChipError;
 use super::interface::{Registers, TimeBounds, Timer};
 use super::oscillator::Oscillator;
 use super::setup::{
-    BUS_VOLTS_PER_COUNT, MAX_SHUNT_COUNT, SHUNT_VOLTS_PER_COUNT, SPOT_READING_CONFIG, Setup,
+    BUS_VOLTS_PER_COUNT, ChipSetup, MAX_SHUNT_COUNT, SHUNT_VOLTS_PER_COUNT, SPOT_READING_CONFIG,
 };
 
 pub(super) const CONFIG_REGISTER: u8 = 0;
@@ -53,7 +53,7 @@ const RESULTS_PER_RESET_CHECK: u64 = 64;
 pub struct Ina219<R, T> {
     pub(super) registers: R,
     timer: T,
-    setup: Setup,
+    setup: ChipSetup,
     oscillator: Oscillator,
     random: Rng,
     /// The value that was last written to the configuration register.
@@ -100,7 +100,7 @@ enum Conversion {
 
 impl<R: Registers, T: Timer> Ina219<R, T> {
     /// Configures the chip. `random` chooses the pauses, and the number of windows in each series.
-    pub fn start(registers: R, timer: T, setup: Setup, random: Rng) -> Result<Self, ChipError> {
+    pub fn start(registers: R, timer: T, setup: ChipSetup, random: Rng) -> Result<Self, ChipError> {
         let now = timer.now();
         let mut chip = Self {
             registers,

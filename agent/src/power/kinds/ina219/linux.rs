@@ -39,7 +39,7 @@ fn connect(chip: &ChipLocation, system_root: &Path) -> Result<LinuxI2CDevice, Fa
             io::ErrorKind::PermissionDenied => "add this user to the group that owns the bus",
             _ => "load the i2c-dev module, and check `bus` against `i2cdetect -l`",
         };
-        Fault::caused(format!("cannot open the I2C bus {}", chip.bus.display()), &error, help)
+        Fault::with_cause(format!("cannot open the I2C bus {}", chip.bus.display()), &error, help)
     })
 }
 
@@ -55,7 +55,7 @@ fn held_by_kernel(chip_folder: &Path) -> Fault {
         chip_folder.display()
     );
     let message = format!("the kernel's {driver} driver holds the chip {chip}");
-    Fault::new(message, help).coded(Fault::BUS_HELD)
+    Fault::new(message, help).with_code(Fault::BUS_HELD)
 }
 
 // The word commands of SMBus, a subset of I2C, work on more adapters than plain I2C does. They put

@@ -25,5 +25,5 @@ pub use driver::Ina219;
 pub use error::ChipError;
 pub use interface::{Registers, Timer};
 pub use schedule::Schedule;
+pub use setup::ChipSetup;
 pub(super) use setup::MAX_OFFSET_VOLTS;
-pub use setup::Setup;

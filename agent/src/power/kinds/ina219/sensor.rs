@@ -13,7 +13,7 @@ use super::averaging::Averaging;
 use super::driver::{Ina219, measure_read_time};
 use super::interface::Registers;
 use super::schedule::Schedule;
-use super::setup::{MAX_SHUNT_VOLTS, Setup};
+use super::setup::{ChipSetup, MAX_SHUNT_VOLTS};
 use crate::power::accuracy::shunt_tolerance;
 use crate::power::config::OpenContext;
 use crate::power::feed::Feed;
@@ -60,7 +60,7 @@ pub(super) fn open_chip<R: Registers>(
     Ok(Box::new(Ina219Sensor {
         location,
         connect,
-        setup: Setup { shunt, schedule: Schedule::new(config.averaging, Duration::ZERO)? },
+        setup: ChipSetup { shunt, schedule: Schedule::new(config.averaging, Duration::ZERO)? },
         shunt_tolerance,
         calibration: config.calibration,
         averaging: config.averaging,
@@ -101,7 +101,7 @@ struct Ina219Sensor<C> {
     location: Option<ChipLocation>,
     connect: C,
     /// The schedule in this setup is provisional until the speed of the bus has been measured.
-    setup: Setup,
+    setup: ChipSetup,
     shunt_tolerance: f64,
     calibration: Option<Calibration>,
     /// The user's choice, or else the agent's first choice, so that it cannot change during a run.
@@ -120,7 +120,7 @@ impl<R: Registers, C: Fn(Ohms) -> Result<R, Fault> + Send> Sensor for Ina219Sens
             self.location.as_ref().map_or(1, |chip| chip.chips_on_bus.load(Ordering::Relaxed));
         let read_time = measure_read_time(&mut registers, &clock)? * chips_on_bus;
         self.setup.schedule = Schedule::new(self.averaging, read_time)
-            .map_err(|error| Fault::from(error).coded(Fault::BUS_TOO_SLOW))?;
+            .map_err(|error| Fault::from(error).with_code(Fault::BUS_TOO_SLOW))?;
         self.averaging = Some(self.setup.schedule.averaging);
         feed.set_spec(self.spec());
         let mut driver = Ina219::start(registers, clock, self.setup, fastrand::Rng::new())?;

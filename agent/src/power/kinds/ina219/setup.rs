@@ -30,12 +30,12 @@ pub(super) const SPOT_READING_CONFIG: u16 = config_value(0, MODE_BOTH_ONCE);
 
 /// How one chip is wired and read.
 #[derive(Clone, Copy, Debug)]
-pub struct Setup {
+pub struct ChipSetup {
     pub shunt: Ohms,
     pub schedule: Schedule,
 }
 
-impl Setup {
+impl ChipSetup {
     /// Returns the configuration that starts to average the current, once or continuously.
     pub(super) fn window_config(&self) -> u16 {
         let is_continuous = self.schedule.is_continuous();

@@ -30,8 +30,8 @@ fn open(context: &mut OpenContext) -> OpenResult {
     let config: Config = context.config()?;
     let gain_error = signed_fraction("gain_error_percent", config.gain_error_percent)?;
     let errors = match (gain_error, config.seed) {
-        (None, None) => ChipErrors::drawn(seed_from_name(context.sensor_name)),
-        (None, Some(Whole(seed))) => ChipErrors::drawn(seed),
+        (None, None) => ChipErrors::random(seed_from_name(context.sensor_name)),
+        (None, Some(Whole(seed))) => ChipErrors::random(seed),
         (Some(shunt_gain), None) => ChipErrors { shunt_gain, ..ChipErrors::default() },
         (Some(_), Some(_)) => {
             let message = "`seed` draws the chip's errors, and `gain_error_percent` sets them";

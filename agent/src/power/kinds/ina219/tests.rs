@@ -9,11 +9,11 @@ use std::time::Duration;
 
 use fastrand::Rng;
 use wattrig_proto::v1::Reading;
-use wattrig_sut::wire::{Step, WireClock};
+use wattrig_sut::wire::{PowerStep, WireClock};
 use wattrig_types::{AgentClock, Ohms, Remedy, Stamp, Watts, nanos};
 
 use super::driver::{CONFIG_REGISTER, READY_FLAG, measure_read_time};
-use super::model::{ChipModel, Load, current_and_power};
+use super::model::{ChipModel, SimulatedLoad, current_and_power};
 use super::*;
 
 const SHUNT_OHMS: Ohms = Ohms(0.1);
@@ -24,7 +24,7 @@ const RAMP_RESOLUTION_NS: i64 = 55_000;
 #[derive(Clone, Default)]
 struct Simulation {
     now_ns: Rc<Cell<i64>>,
-    steps: Vec<Step>,
+    steps: Vec<PowerStep>,
     /// How long one transfer on the bus takes. A register read is two transfers.
     transfer_micros: i64,
     /// Each sleep lasts too long by the next of these amounts. The list repeats.
@@ -32,13 +32,13 @@ struct Simulation {
     sleep_count: Rc<Cell<usize>>,
 }
 
-impl Load for Simulation {
+impl SimulatedLoad for Simulation {
     fn now(&mut self) -> Stamp<WireClock> {
         self.now_ns.update(|now| now + self.transfer_micros * 1000);
         Stamp::from_nanos(self.now_ns.get())
     }
 
-    fn steps(&mut self) -> io::Result<&[Step]> {
+    fn steps(&mut self) -> io::Result<&[PowerStep]> {
         Ok(&self.steps)
     }
 }
@@ -57,7 +57,7 @@ impl Timer for Simulation {
 
 impl Simulation {
     fn steady(watts: f64) -> Self {
-        let steps = vec![Step { at: Stamp::from_nanos(0), power: Watts(watts) }];
+        let steps = vec![PowerStep { at: Stamp::from_nanos(0), power: Watts(watts) }];
         Self { steps, transfer_micros: 60, ..Self::default() }
     }
 
@@ -65,7 +65,10 @@ impl Simulation {
     fn ramp() -> Self {
         let steps = (0..3_000_000_i64).step_by(10).map(|micros| {
             let amps = (micros as f64 + 5.0) / 1e6;
-            Step { at: Stamp::from_nanos(micros * 1000), power: Watts((5.0 - 0.1 * amps) * amps) }
+            PowerStep {
+                at: Stamp::from_nanos(micros * 1000),
+                power: Watts((5.0 - 0.1 * amps) * amps),
+            }
         });
         Self { steps: steps.collect(), ..Self::default() }
     }
@@ -74,16 +77,16 @@ impl Simulation {
         Self { transfer_micros, ..self }
     }
 
-    fn setup(&self, averaging: Option<&str>) -> Result<Setup, ChipError> {
+    fn setup(&self, averaging: Option<&str>) -> Result<ChipSetup, ChipError> {
         let mut chip = ChipModel::new(self.clone(), SHUNT_OHMS);
         let read_time = measure_read_time(&mut chip, self).unwrap();
         let averaging = averaging.map(|text| text.to_owned().try_into().unwrap());
-        Ok(Setup { shunt: SHUNT_OHMS, schedule: Schedule::new(averaging, read_time)? })
+        Ok(ChipSetup { shunt: SHUNT_OHMS, schedule: Schedule::new(averaging, read_time)? })
     }
 
     /// `time_ratio` is the ratio of the chip's conversion times to the typical ones.
     fn driver(self, averaging: &str, time_ratio: f64) -> Ina219<ChipModel<Self>, Self> {
-        let model = ChipModel::new(self.clone(), SHUNT_OHMS).with_pace(time_ratio);
+        let model = ChipModel::new(self.clone(), SHUNT_OHMS).with_time_ratio(time_ratio);
         let setup = self.setup(Some(averaging)).unwrap();
         Ina219::start(model, self, setup, Rng::with_seed(0)).unwrap()
     }
@@ -165,7 +168,7 @@ fn the_datasheets_worked_example_reads_119_8_watts() {
     let [shunt, bus, calibration, current, power] = [0x07d0, 0x5d98, 0x5000, 0x2710, 0x1766];
     assert_eq!(current_and_power(shunt, bus, calibration), (current.into(), power.into()));
 
-    let setup = Setup { shunt: Ohms(0.002), ..Simulation::default().setup(None).unwrap() };
+    let setup = ChipSetup { shunt: Ohms(0.002), ..Simulation::default().setup(None).unwrap() };
     let registers = PlainRegisters([0, shunt, bus | READY_FLAG, power, current, calibration]);
     let mut chip =
         Ina219::start(registers, Simulation::default(), setup, Rng::with_seed(0)).unwrap();

@@ -29,7 +29,7 @@ pub fn run(library: &Path, card: Option<&str>) -> Result<(), Fault> {
     let _ = set_parent_process_death_signal(Some(Signal::KILL));
     let socket = io::stdin().as_fd().try_clone_to_owned().map(UnixStream::from);
     let socket = socket.map_err(|error| {
-        Fault::caused("cannot use standard input", &error, "start a power agent")
+        Fault::with_cause("cannot use standard input", &error, "start a power agent")
     })?;
     if let Err(fault) = serve(&socket, library, card) {
         // Writing fails only if the agent has ended.
@@ -42,7 +42,7 @@ fn serve(mut socket: &UnixStream, library: &Path, card: Option<&str>) -> Result<
     let nvml = Nvml::builder().lib_path(library.as_os_str()).init().map_err(|error| {
         let help =
             "install NVIDIA's driver, or give the path of its libnvidia-ml.so.1 as `library`";
-        Fault::caused("cannot start NVML", &error, help)
+        Fault::with_cause("cannot start NVML", &error, help)
     })?;
     let device = find_card(&nvml, card)?;
     let id = device.uuid().unwrap_or_else(|_| card.unwrap_or("0").into());
@@ -84,9 +84,9 @@ fn find_card<'a>(nvml: &'a Nvml, card: Option<&str>) -> Result<Device<'a>, Fault
         Err(_) if card.contains(':') => nvml.device_by_pci_bus_id(card),
         Err(_) => nvml.device_by_uuid(card),
     };
-    found.map_err(|error| Fault::caused(format!("NVML has no card `{card}`"), &error, help))
+    found.map_err(|error| Fault::with_cause(format!("NVML has no card `{card}`"), &error, help))
 }
 
 fn read_fault(error: NvmlError) -> Fault {
-    Fault::caused("NVML cannot read the card", &error, CHECK_THE_DRIVER)
+    Fault::with_cause("NVML cannot read the card", &error, CHECK_THE_DRIVER)
 }

@@ -186,5 +186,5 @@ impl Drop for NvmlProcess {
 }
 
 fn no_answer(error: io::Error) -> Fault {
-    Fault::caused("NVML does not answer", &error, CHECK_THE_DRIVER)
+    Fault::with_cause("NVML does not answer", &error, CHECK_THE_DRIVER)
 }

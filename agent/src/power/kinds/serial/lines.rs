@@ -10,9 +10,9 @@ use super::timeline::Timeline;
 use crate::power::columns::Columns;
 
 /// The most bytes that a line may have, including its line feed.
-pub const LONGEST_LINE: usize = 256;
+pub const MAX_LINE_BYTES: usize = 256;
 
-pub struct Lines {
+pub struct LineParser {
     columns: Columns,
     timeline: Timeline,
     unfinished_line: Vec<u8>,
@@ -22,7 +22,7 @@ pub struct Lines {
 
 /// What a piece of input turned out to be.
 #[derive(Debug, PartialEq)]
-pub enum Heard {
+pub enum ParsedInput {
     /// An unfinished line, a blank line or a comment.
     Nothing,
     /// A line that does not fit the columns, with its text.
@@ -31,7 +31,7 @@ pub enum Heard {
     Sample(Result<Option<v1::Reading>, Fault>),
 }
 
-impl Lines {
+impl LineParser {
     /// `latency` is the longest delay of the quickest line in each second. `window` is the time
     /// that each value averages, or `None` for the time since the previous line.
     pub fn new(columns: Columns, latency: Duration, window: Option<Duration>) -> Self {
@@ -45,23 +45,23 @@ impl Lines {
     }
 
     /// Adds the next piece of input. Only the last byte of `piece` may be a line feed.
-    pub fn take(&mut self, piece: &[u8], arrived: Stamp<AgentClock>) -> Heard {
+    pub fn take(&mut self, piece: &[u8], arrived: Stamp<AgentClock>) -> ParsedInput {
         self.unfinished_line.extend(piece);
         let length = self.unfinished_line.len();
         let has_ended = piece.ends_with(b"\n");
-        if !has_ended && length < LONGEST_LINE {
-            return Heard::Nothing;
+        if !has_ended && length < MAX_LINE_BYTES {
+            return ParsedInput::Nothing;
         }
         let text = String::from_utf8_lossy(&self.unfinished_line).trim().to_owned();
         self.unfinished_line.clear();
         // Either part of a line that is too long could look valid, with a number cut in two.
-        let is_whole = has_ended && !self.start_was_dropped && length <= LONGEST_LINE;
+        let is_whole = has_ended && !self.start_was_dropped && length <= MAX_LINE_BYTES;
         self.start_was_dropped = !has_ended;
         let fields = text.split([',', ';', '\t', ' ']).filter(|field| !field.is_empty());
         match self.columns.read(fields) {
-            Some(line) if is_whole => Heard::Sample(self.timeline.push(line, arrived)),
-            _ if text.is_empty() || text.starts_with('#') => Heard::Nothing,
-            _ => Heard::Invalid(text),
+            Some(line) if is_whole => ParsedInput::Sample(self.timeline.push(line, arrived)),
+            _ if text.is_empty() || text.starts_with('#') => ParsedInput::Nothing,
+            _ => ParsedInput::Invalid(text),
         }
     }
 }

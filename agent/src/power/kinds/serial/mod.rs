@@ -10,7 +10,7 @@ use std::num::NonZeroU32;
 use std::path::PathBuf;
 use std::time::Duration;
 
-pub use lines::{Heard, LONGEST_LINE, Lines};
+pub use lines::{LineParser, MAX_LINE_BYTES, ParsedInput};
 use serde::Deserialize;
 use wattrig_proto::Clock;
 use wattrig_types::number::Whole;
@@ -78,7 +78,7 @@ impl Sensor for Serial {
     /// Reports invalid lines without returning, because closing the port would restart the board.
     fn run(&mut self, clock: Clock<AgentClock>, feed: &Feed) -> Result<Infallible, Fault> {
         let mut port = BufReader::new(serial_port::open(&self.port, self.baud, READ_TIMEOUT)?);
-        let mut lines = Lines::new(self.columns.clone(), self.latency, self.window);
+        let mut lines = LineParser::new(self.columns.clone(), self.latency, self.window);
         let mut piece = Vec::new();
         let mut invalid_in_a_row = 0;
         let mut first_invalid_line = None;
@@ -88,12 +88,12 @@ impl Sensor for Serial {
             self.read_piece(&mut port, &mut piece)?;
             let arrived = clock.now();
             match lines.take(&piece, arrived) {
-                Heard::Nothing => {}
-                Heard::Invalid(text) => {
+                ParsedInput::Nothing => {}
+                ParsedInput::Invalid(text) => {
                     invalid_in_a_row += 1;
                     first_invalid_line.get_or_insert(text);
                 }
-                Heard::Sample(outcome) => {
+                ParsedInput::Sample(outcome) => {
                     last_valid_at = arrived;
                     invalid_in_a_row = 0;
                     first_invalid_line = None;
@@ -136,12 +136,16 @@ impl Serial {
     /// Fills `piece` with the next bytes, up to a line feed, the length limit or the timeout.
     fn read_piece(&self, port: impl BufRead, piece: &mut Vec<u8>) -> Result<(), Fault> {
         piece.clear();
-        let error = match Read::take(port, LONGEST_LINE as u64).read_until(b'\n', piece) {
+        let error = match Read::take(port, MAX_LINE_BYTES as u64).read_until(b'\n', piece) {
             Ok(0) => ErrorKind::UnexpectedEof.into(),
             Err(error) if error.kind() != ErrorKind::TimedOut => error,
             _ => return Ok(()),
         };
-        Err(Fault::caused(format!("{} has gone", self.port.display()), &error, "check its cable"))
+        Err(Fault::with_cause(
+            format!("{} has gone", self.port.display()),
+            &error,
+            "check its cable",
+        ))
     }
 
     fn no_valid_line_fault(&self, invalid_line: Option<&str>) -> Fault {

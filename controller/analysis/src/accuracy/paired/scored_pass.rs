@@ -25,7 +25,7 @@ impl ScoredPass {
     pub fn of_cell(folder: &Folder, cell: &Cell) -> Result<Option<Self>, FolderError> {
         let Some(score) = cell.main_score() else { return Ok(None) };
         let Some(record) = first_run_with(folder, cell, score)? else { return Ok(None) };
-        Self::read(folder, cell, record.answering(), ACCURACY)
+        Self::read(folder, cell, record.for_accuracy_pass(), ACCURACY)
     }
 
     /// Reads the pass of the cell's `reference` device. `None` if its accuracy is missing or void.
@@ -34,7 +34,7 @@ impl ScoredPass {
             return Ok(None);
         };
         let of_reference = RunRecord { answerer: record.reference.clone(), ..record };
-        Self::read(folder, cell, of_reference.answering(), REFERENCE)
+        Self::read(folder, cell, of_reference.for_accuracy_pass(), REFERENCE)
     }
 
     fn read(

@@ -48,7 +48,8 @@ impl Download {
         }
         if let Some(tensors) = self.tensors {
             let manifest = format!("file = '{}'\n{tensors}\n", self.cached_name());
-            fs::write(self.to_run(folder), manifest).map_err(|error| disk_fault(folder, &error))?;
+            fs::write(self.path_to_open(folder), manifest)
+                .map_err(|error| disk_fault(folder, &error))?;
         }
         Ok(())
     }
@@ -109,7 +110,7 @@ impl Download {
              address that has {}",
             self.name()
         );
-        Fault::caused(format!("cannot download {url}"), error, help)
+        Fault::with_cause(format!("cannot download {url}"), error, help)
     }
 
     fn move_into_place(&self, download: &Path, folder: &Path) -> io::Result<()> {

@@ -138,11 +138,11 @@ fn a_graph_is_taken_from_its_archive_and_gets_its_manifest() {
     }
     let archive = archive.into_inner().unwrap().finish().unwrap();
     let md5 = hex::encode(<md5::Md5 as sha2::Digest>::digest(&archive));
-    let published = &PublishedModel::meant_by("ssd-mobilenet-v1-tf".as_ref()).unwrap().downloads[0];
+    let published = &PublishedModel::named("ssd-mobilenet-v1-tf".as_ref()).unwrap().downloads[0];
     let folder = tempfile::tempdir().unwrap();
     let download = Download { checksum: Checksum::Md5(md5.leak()), ..*published };
     install(&download, folder.path(), &archive, Server::Normal).0.unwrap();
-    let model = wattrig_model::Model::read(&download.to_run(folder.path())).unwrap();
+    let model = wattrig_model::Model::read(&download.path_to_open(folder.path())).unwrap();
     assert_eq!((model.weights.as_deref(), model.interface.outputs.len()), (Some(CONTENT), 4));
 }
 
@@ -151,7 +151,7 @@ fn every_models_keys_and_manifest_are_valid() {
     for model in &MODELS {
         let defaults =
             Vec::from_iter(model.defaults.iter().map(|&(key, value)| (key.into(), value.into())));
-        assert_eq!(Params::default().default_to(&defaults), Ok(()), "{}", model.name);
+        assert_eq!(Params::default().apply_model_defaults(&defaults), Ok(()), "{}", model.name);
         for tensors in model.downloads.iter().filter_map(|download| download.tensors) {
             assert!(
                 wattrig_model::Manifest::parse(model.name.as_ref(), tensors.as_bytes()).is_ok()

@@ -8,7 +8,7 @@ use std::path::{Component, Path, PathBuf};
 
 use header::{Columns, count_title_lines, is_header};
 use wattrig_types::Fault;
-use wattrig_types::text::{self, unseen_character};
+use wattrig_types::text::{self, advice_on_unusual_character};
 
 use super::class_names::ClassNames;
 use super::fields::{FileAndLabel, class_number, is_separator_or_space};
@@ -132,7 +132,7 @@ impl LineParser<'_> {
 }
 
 fn unreadable(line: &str) -> Fault {
-    let help = unseen_character(line).unwrap_or(FORMAT_HELP.into());
+    let help = advice_on_unusual_character(line).unwrap_or(FORMAT_HELP.into());
     Fault::new(format!("cannot read the line `{line}`"), help)
 }
 

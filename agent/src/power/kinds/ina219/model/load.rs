@@ -4,18 +4,18 @@ use std::io;
 use std::path::Path;
 use std::time::Duration;
 
-use wattrig_sut::wire::{self, Step, WireClock, WireReader};
+use wattrig_sut::wire::{self, PowerStep, WireClock, WireReader};
 use wattrig_types::{Ohms, Stamp};
 
 /// How long old changes of power are kept. The chip's longest conversion takes 136 ms.
 const HISTORY_TIME: Duration = Duration::from_secs(2);
 
 /// A device whose power changes in steps.
-pub trait Load {
+pub trait SimulatedLoad {
     /// Returns the present time. The model calls this once for each transfer on its bus.
     fn now(&mut self) -> Stamp<WireClock>;
     /// Returns the recent changes of power, at least up to now. Before the first, the power is 0.
-    fn steps(&mut self) -> io::Result<&[Step]>;
+    fn steps(&mut self) -> io::Result<&[PowerStep]>;
     /// Returns the resistance of the cable between the supply and the chip's shunt resistor.
     fn cable(&self) -> Ohms {
         Ohms(0.0)
@@ -25,7 +25,7 @@ pub trait Load {
 /// A simulated device in another process. It logs its power to a file, which is called its wire.
 pub struct LiveWire {
     reader: WireReader,
-    steps: Vec<Step>,
+    steps: Vec<PowerStep>,
 }
 
 impl LiveWire {
@@ -34,12 +34,12 @@ impl LiveWire {
     }
 }
 
-impl Load for LiveWire {
+impl SimulatedLoad for LiveWire {
     fn now(&mut self) -> Stamp<WireClock> {
         wire::now()
     }
 
-    fn steps(&mut self) -> io::Result<&[Step]> {
+    fn steps(&mut self) -> io::Result<&[PowerStep]> {
         let new_steps = match self.reader.new_steps() {
             // The device's agent has not started yet, so nothing draws power.
             Err(error) if error.kind() == io::ErrorKind::NotFound => Vec::new(),

@@ -13,7 +13,7 @@ use std::time::Duration;
 
 pub use errors::ChipErrors;
 use fastrand::Rng;
-pub use load::{LiveWire, Load};
+pub use load::{LiveWire, SimulatedLoad};
 use wattrig_sut::wire::WireClock;
 use wattrig_types::{Ohms, Stamp};
 
@@ -78,7 +78,7 @@ pub struct ChipModel<L> {
     cycles: u64,
 }
 
-impl<L: Load> ChipModel<L> {
+impl<L: SimulatedLoad> ChipModel<L> {
     pub fn new(mut load: L, shunt: Ohms) -> Self {
         let now = load.now();
         Self {
@@ -101,7 +101,7 @@ impl<L: Load> ChipModel<L> {
     }
 
     /// Makes each conversion take `time_ratio` times its typical time.
-    pub fn with_pace(self, time_ratio: f64) -> Self {
+    pub fn with_time_ratio(self, time_ratio: f64) -> Self {
         Self { time_ratio, ..self }
     }
 
@@ -286,7 +286,7 @@ pub(super) fn current_and_power(shunt: u16, bus: u16, calibration: u16) -> (i64,
     (current, current.abs() * i64::from(bus >> BUS_VOLTAGE_SHIFT) / 5000)
 }
 
-impl<L: Load> Registers for ChipModel<L> {
+impl<L: SimulatedLoad> Registers for ChipModel<L> {
     fn read(&mut self, register: u8) -> io::Result<u16> {
         self.receive(&[register])?;
         self.send().map(u16::from_be_bytes)

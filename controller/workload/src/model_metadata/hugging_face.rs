@@ -10,7 +10,7 @@ use wattrig_types::TensorSpec;
 use super::declaration::Declaration;
 use super::numbers::{PerChannel, checked_crop_share, crop_share_for, from_json, scaling_steps};
 use super::timm::DataConfig;
-use crate::steps::{ChannelOrder, Interpolation, Resize, Steps};
+use crate::steps::{ChannelOrder, Interpolation, PreprocessingSteps, Resize};
 
 /// For these families, a `size` of one number is the shorter side. For the others it is a square.
 const SHORTER_SIDE_FAMILIES: [&str; 8] =
@@ -104,7 +104,7 @@ impl Processor {
     }
 
     /// Returns `None` if the processor does not resize, or resizes in a way that wattrig cannot.
-    fn resizing_steps(&self) -> Option<Steps> {
+    fn resizing_steps(&self) -> Option<PreprocessingSteps> {
         if self.do_resize == Some(false) {
             return None;
         }
@@ -119,7 +119,7 @@ impl Processor {
             resize = Resize::Stretch;
             1.0
         } else if self.is_family("convnext") || self.is_family("levit") {
-            self.crop_pct.unwrap_or(Steps::DEFAULT_CROP_SHARE)
+            self.crop_pct.unwrap_or(PreprocessingSteps::DEFAULT_CROP_SHARE)
         } else if self.is_family("poolformer") {
             self.crop_pct.unwrap_or(POOLFORMER_CROP_SHARE)
         } else if let Some([crop_height, _]) = self.crop_size() {
@@ -127,11 +127,11 @@ impl Processor {
         } else {
             self.crop_pct.unwrap_or(1.0)
         };
-        Some(Steps {
+        Some(PreprocessingSteps {
             resize: Some(resize),
             crop_share: Some(checked_crop_share(crop_share)?),
             interpolation: Some(self.interpolation()),
-            ..Steps::default()
+            ..PreprocessingSteps::default()
         })
     }
 
@@ -148,13 +148,13 @@ impl Processor {
         }
     }
 
-    fn colour_steps(&self) -> Result<Steps, String> {
+    fn colour_steps(&self) -> Result<PreprocessingSteps, String> {
         let mut mean = [0.0; 3];
         let mut std = [1.0; 3];
         if self.do_normalize.unwrap_or(!self.is_family("mobilevit")) {
             // Each processor has its own defaults, so missing values leave the scaling unknown.
             let (Some(image_mean), Some(image_std)) = (&self.image_mean, &self.image_std) else {
-                return Ok(Steps::default());
+                return Ok(PreprocessingSteps::default());
             };
             mean = image_mean.values()?;
             std = image_std.values()?;
@@ -171,7 +171,7 @@ impl Processor {
         }
         let takes_bgr = self.do_flip_channel_order.unwrap_or(self.is_family("mobilevit"));
         let channel_order = takes_bgr.then_some(ChannelOrder::Bgr);
-        Ok(Steps { channel_order, ..scaling_steps(factor, mean, std)? })
+        Ok(PreprocessingSteps { channel_order, ..scaling_steps(factor, mean, std)? })
     }
 }
 

@@ -3,9 +3,9 @@
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
-use wattrig_types::text::to_digits;
+use wattrig_types::text::round_to_digits;
 
-use crate::steps::{FLOAT32_DIGITS, Steps};
+use crate::steps::{FLOAT32_DIGITS, PreprocessingSteps};
 
 /// A JSON value that has one number for all colour channels, or a list of numbers.
 #[derive(Clone, Deserialize)]
@@ -52,14 +52,22 @@ pub(super) fn three_channels<T: Copy>(numbers: &[T]) -> Option<[T; 3]> {
 }
 
 /// Returns the steps that compute `(pixel * factor - mean) / std`, for pixels from 0 to 255.
-pub(super) fn scaling_steps(factor: f64, mean: [f64; 3], std: [f64; 3]) -> Result<Steps, String> {
-    let pixel_mean = mean.map(|mean| to_digits(mean / factor, FLOAT32_DIGITS));
-    let pixel_std = std.map(|std| to_digits(std / factor, FLOAT32_DIGITS));
+pub(super) fn scaling_steps(
+    factor: f64,
+    mean: [f64; 3],
+    std: [f64; 3],
+) -> Result<PreprocessingSteps, String> {
+    let pixel_mean = mean.map(|mean| round_to_digits(mean / factor, FLOAT32_DIGITS));
+    let pixel_std = std.map(|std| round_to_digits(std / factor, FLOAT32_DIGITS));
     let are_finite = pixel_mean.iter().chain(&pixel_std).all(|number| number.is_finite());
     if !are_finite || pixel_std.iter().any(|&std| std <= 0.0) {
         return Err(format!("a mean of {mean:?} and a std of {std:?} scale no pixel"));
     }
-    Ok(Steps { mean: Some(pixel_mean), std: Some(pixel_std), ..Steps::default() })
+    Ok(PreprocessingSteps {
+        mean: Some(pixel_mean),
+        std: Some(pixel_std),
+        ..PreprocessingSteps::default()
+    })
 }
 
 /// Returns the `crop_share` with which a side is resized to `resized` pixels and cropped to `kept`.

@@ -15,19 +15,18 @@ use std::time::Instant;
 use choice::{Choice, all_choices};
 use comparison::{CLEAR_LEAD, ChoiceResults, ChoiceStatus, FINAL_LEAD};
 use search::Search;
-use wattrig_records::{Evidence, Rival, Tried};
+pub use search::{InferenceOutputs, LoadedModel};
+use wattrig_records::{ExcludedChoice, PreprocessingSearch, TriedChoice};
 use wattrig_types::{Fault, nanos};
 
 use crate::data_set::DataSet;
-
-pub use search::{Outputs, Runtime};
 
 /// Runs the search on the first `sample_count` samples of `data`, which must be scored images.
 pub async fn gather(
     data: &Arc<DataSet>,
     sample_count: usize,
-    model: &mut impl Runtime,
-) -> Result<Evidence, Fault> {
+    model: &mut impl LoadedModel,
+) -> Result<PreprocessingSearch, Fault> {
     let start = Instant::now();
     let device = model.device();
     let mut search = Search::new(data, sample_count, model);
@@ -39,7 +38,7 @@ pub async fn gather(
     // A choice that is not allowed is never used. But the user is told if it is clearly better.
     challengers.insert(0, allowed[winner].clone());
     let challenge_results = search.compare(&challengers, CLEAR_LEAD).await?;
-    Ok(Evidence {
+    Ok(PreprocessingSearch {
         device,
         inferences: search.inferences,
         duration_ns: nanos(start.elapsed()),
@@ -52,7 +51,7 @@ pub async fn gather(
 
 /// Returns the winner, and then each choice that differs from the winner in its preprocessing or in
 /// its scoring, but not in both.
-fn choices_to_report(choices: &[Choice], results: &[ChoiceResults]) -> Vec<Tried> {
+fn choices_to_report(choices: &[Choice], results: &[ChoiceResults]) -> Vec<TriedChoice> {
     let winner_index = comparison::winner(results);
     let winner = &choices[winner_index];
     let others = (0..choices.len()).filter(|&index| {
@@ -62,7 +61,7 @@ fn choices_to_report(choices: &[Choice], results: &[ChoiceResults]) -> Vec<Tried
     });
     let reported = [winner_index].into_iter().chain(others).map(|index| {
         let samples = results[index].merits.len();
-        Tried {
+        TriedChoice {
             name: choices[index].name_relative_to(winner),
             keys: choices[index].keys(),
             samples,
@@ -74,7 +73,7 @@ fn choices_to_report(choices: &[Choice], results: &[ChoiceResults]) -> Vec<Tried
 }
 
 /// Returns the choice that clearly beat the choice in use, which is `choices[0]`, if one did.
-fn find_rival(choices: &[Choice], results: &[ChoiceResults]) -> Option<Rival> {
+fn find_rival(choices: &[Choice], results: &[ChoiceResults]) -> Option<ExcludedChoice> {
     if results[0].status != ChoiceStatus::Beaten {
         return None;
     }
@@ -83,7 +82,7 @@ fn find_rival(choices: &[Choice], results: &[ChoiceResults]) -> Option<Rival> {
     let keys_in_use = choices[0].keys();
     let mut keys = choices[rival].keys();
     keys.retain(|key| !keys_in_use.contains(key));
-    Some(Rival {
+    Some(ExcludedChoice {
         keys,
         samples,
         merit: results[rival].mean_of_first(samples),

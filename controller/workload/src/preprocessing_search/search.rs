@@ -4,15 +4,14 @@
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
-use wattrig_analysis::accuracy::precision_on;
+use wattrig_analysis::accuracy::map_of_image;
 use wattrig_analysis::statistics::Shuffler;
-use wattrig_records::{Answer, Merit, Scoring};
+use wattrig_records::{Answer, ChoiceScore, Scoring};
 use wattrig_types::{Fault, Tensor};
 
 use super::choice::Choice;
 use super::comparison::{CLEAR_LEAD, ChoiceResults, active_choices, eliminate};
 use crate::data_set::DataSet;
-
 use crate::labels::Label;
 
 const IMAGES_PER_ROUND: usize = 16;
@@ -22,11 +21,11 @@ const MAX_INFERENCES: usize = 800;
 const SHUFFLE_SEED: u64 = 0;
 
 /// A model's output tensors for one sample, or `None` if the inference failed.
-pub type Outputs = Option<Vec<Tensor>>;
+pub type InferenceOutputs = Option<Vec<Tensor>>;
 
 /// A model that is loaded on a device.
 #[expect(async_fn_in_trait, reason = "the controller runs these futures on one thread")]
-pub trait Runtime {
+pub trait LoadedModel {
     /// Returns the device's name.
     fn device(&self) -> String;
     /// Returns the outputs for `samples`, in order. `progress` is the search's, from 0 to 1.
@@ -35,7 +34,7 @@ pub trait Runtime {
         data: &Arc<DataSet>,
         samples: &[u32],
         progress: f64,
-    ) -> Result<Vec<Outputs>, Fault>;
+    ) -> Result<Vec<InferenceOutputs>, Fault>;
 }
 
 pub(super) struct Search<'a, M> {
@@ -55,7 +54,7 @@ struct Prediction {
     probabilities: Vec<f32>,
 }
 
-impl<'a, M: Runtime> Search<'a, M> {
+impl<'a, M: LoadedModel> Search<'a, M> {
     pub fn new(data: &'a Arc<DataSet>, sample_count: usize, model: &'a mut M) -> Self {
         let mut sample_order: Vec<u32> = (0..sample_count as u32).collect();
         Shuffler::new(SHUFFLE_SEED).shuffle(&mut sample_order);
@@ -136,22 +135,22 @@ impl<'a, M: Runtime> Search<'a, M> {
 }
 
 impl Prediction {
-    fn merit(&self, scoring: &Scoring, label: &Label) -> Merit {
+    fn merit(&self, scoring: &Scoring, label: &Label) -> ChoiceScore {
         match (scoring, label, &self.answer) {
             (Scoring::Classification(task), Label::Class(label), Answer::Classes([best, ..])) => {
                 let class = label + task.label_offset;
                 let probability =
                     usize::try_from(class).ok().and_then(|class| self.probabilities.get(class));
-                Merit {
+                ChoiceScore {
                     score: f64::from(best.map(i64::from) == Some(class)),
                     confidence: probability.copied().unwrap_or(0.0).into(),
                 }
             }
             (Scoring::Detection(task), Label::Objects(image), answer) => {
-                let precision = precision_on(task, image, answer);
-                Merit { score: precision, confidence: precision }
+                let precision = map_of_image(task, image, answer);
+                ChoiceScore { score: precision, confidence: precision }
             }
-            _ => Merit::default(),
+            _ => ChoiceScore::default(),
         }
     }
 }

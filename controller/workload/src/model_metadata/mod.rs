@@ -17,7 +17,7 @@ use wattrig_types::{Fault, TensorSpec, text};
 
 use crate::files::{file_name, find_ignoring_case, folder_of};
 use crate::keys::DataKeys;
-use crate::steps::Steps;
+use crate::steps::PreprocessingSteps;
 
 const PREPROCESSOR_CONFIG: &str = "preprocessor_config.json";
 const MODEL_CONFIG: &str = "config.json";
@@ -27,16 +27,16 @@ const CONFIG_HELP: &str = "use the file as it was published, or move it away; \
                            --set preprocess=NAME also overrides it";
 
 #[derive(Clone, Debug, Default)]
-pub struct Declared {
+pub struct ModelMetadata {
     /// The steps in wattrig's catalogue of published models, if the model's file is one of those.
-    pub catalogue_steps: Option<Steps>,
+    pub catalogue_steps: Option<PreprocessingSteps>,
     /// The metadata in the model's file, and then in each file beside it. The first has priority.
     pub declarations: Vec<Declaration>,
     /// Why a file beside the model could not be read. It stops only a run that scores answers.
     pub config_fault: Option<Fault>,
 }
 
-impl Declared {
+impl ModelMetadata {
     /// `path` is the model's file, if any. `catalogue_keys` are the catalogue's keys for that file.
     pub fn of(model: &Model, path: Option<&Path>, catalogue_keys: Option<&[(&str, &str)]>) -> Self {
         let mut metadata = Self { declarations: vec![embedded(model)], ..Self::default() };
@@ -60,16 +60,17 @@ impl Declared {
     pub fn describe_sources(&self) -> String {
         self.declarations
             .iter()
-            .filter(|one| one.steps != Steps::default() || !one.class_names.is_empty())
+            .filter(|one| one.steps != PreprocessingSteps::default() || !one.class_names.is_empty())
             .map(|one| &one.source)
             .join(" and ")
     }
 }
 
-fn steps_from_keys(keys: &[(&str, &str)]) -> Steps {
+fn steps_from_keys(keys: &[(&str, &str)]) -> PreprocessingSteps {
     let assignments: Vec<String> =
         keys.iter().map(|(key, value)| format!("{key}={value}")).collect();
-    let keys = DataKeys::default().with(&assignments).expect("the catalogue's keys are valid");
+    let keys =
+        DataKeys::default().with_settings(&assignments).expect("the catalogue's keys are valid");
     keys.steps().or(keys.preprocess.map(|preset| preset.steps()).unwrap_or_default())
 }
 
@@ -90,7 +91,7 @@ fn read_config(file: &Path, inputs: &[TensorSpec]) -> Result<Declaration, Fault>
         return Err(Fault::new(message, CONFIG_HELP));
     }
     let bytes = wattrig_types::files::read(file).map_err(|error| {
-        Fault::caused(format!("cannot read {}", file.display()), &error, CONFIG_HELP)
+        Fault::with_cause(format!("cannot read {}", file.display()), &error, CONFIG_HELP)
     })?;
     parse_config(file, &bytes, inputs)
 }

@@ -21,7 +21,7 @@ pub(super) fn all_choices(data: &DataSet) -> Vec<Choice> {
     let own_scoring = data.scoring().expect("the search runs only on scored data");
     let preprocessings = data.images().preprocessing_choices();
     let mut choices = Vec::new();
-    for scoring in [own_scoring.clone()].into_iter().chain(own_scoring.other_readings()) {
+    for scoring in [own_scoring.clone()].into_iter().chain(own_scoring.alternatives()) {
         let is_scoring_allowed = data.allows_scoring(&scoring);
         for preprocessing in &preprocessings {
             choices.push(Choice {

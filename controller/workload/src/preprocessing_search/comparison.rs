@@ -1,8 +1,8 @@
 //! Decides when one choice of preprocessing is clearly better than another, by paired tests on the
-//! same samples. A [`Merit`] rates one answer: `score` says whether it was right, and `confidence`
+//! same samples. A [`ChoiceScore`] rates one answer: `score` says whether it was right, and `confidence`
 //! is the probability that the model gave to the right answer.
 
-use wattrig_records::Merit;
+use wattrig_records::ChoiceScore;
 
 /// A lead is measured in standard errors. Chance gives a lead of 3 about once in 700 times.
 pub(super) const CLEAR_LEAD: f64 = 3.0;
@@ -24,16 +24,16 @@ pub(super) enum ChoiceStatus {
 
 #[derive(Clone, Default)]
 pub(super) struct ChoiceResults {
-    pub merits: Vec<Merit>,
+    pub merits: Vec<ChoiceScore>,
     /// The merit of each answer against another sample's label. It shows what chance alone gives.
-    pub chance_merits: Vec<Merit>,
+    pub chance_merits: Vec<ChoiceScore>,
     pub status: ChoiceStatus,
 }
 
 impl ChoiceResults {
-    pub fn mean_of_first(&self, samples: usize) -> Merit {
+    pub fn mean_of_first(&self, samples: usize) -> ChoiceScore {
         let merits = &self.merits[..samples];
-        Merit {
+        ChoiceScore {
             score: merits.iter().map(|merit| merit.score).sum::<f64>() / samples as f64,
             confidence: merits.iter().map(|merit| merit.confidence).sum::<f64>() / samples as f64,
         }
@@ -85,7 +85,7 @@ pub(super) fn eliminate(results: &mut [ChoiceResults], min_lead: f64) {
     }
 }
 
-fn leads(ours: &[Merit], theirs: &[Merit], min_lead: f64) -> bool {
+fn leads(ours: &[ChoiceScore], theirs: &[ChoiceScore], min_lead: f64) -> bool {
     let in_score = lead_in_standard_errors(ours, theirs, |merit| merit.score);
     let in_confidence = lead_in_standard_errors(ours, theirs, |merit| merit.confidence);
     // Input values that are too large make a model more confident of every answer. So a lead in
@@ -95,7 +95,11 @@ fn leads(ours: &[Merit], theirs: &[Merit], min_lead: f64) -> bool {
 
 /// Returns the sum of the paired differences, divided by the standard deviation that the sum would
 /// have if each difference had a random sign. For scores of 0 or 1, this is McNemar's test.
-fn lead_in_standard_errors(ours: &[Merit], theirs: &[Merit], value: fn(&Merit) -> f64) -> f64 {
+fn lead_in_standard_errors(
+    ours: &[ChoiceScore],
+    theirs: &[ChoiceScore],
+    value: fn(&ChoiceScore) -> f64,
+) -> f64 {
     let differences = ours.iter().zip(theirs).map(|(a, b)| value(a) - value(b));
     let squares: f64 = differences.clone().map(|difference| difference * difference).sum();
     if squares > 0.0 { differences.sum::<f64>() / squares.sqrt() } else { 0.0 }
@@ -109,9 +113,11 @@ mod tests {
 
     /// Each merit is a score and a confidence. Chance gives nothing.
     fn results(merits: impl IntoIterator<Item = (f64, f64)>) -> ChoiceResults {
-        let merits: Vec<Merit> =
-            merits.into_iter().map(|(score, confidence)| Merit { score, confidence }).collect();
-        let chance_merits = vec![Merit::default(); merits.len()];
+        let merits: Vec<ChoiceScore> = merits
+            .into_iter()
+            .map(|(score, confidence)| ChoiceScore { score, confidence })
+            .collect();
+        let chance_merits = vec![ChoiceScore::default(); merits.len()];
         ChoiceResults { merits, chance_merits, status: ChoiceStatus::Active }
     }
 

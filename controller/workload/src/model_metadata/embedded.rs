@@ -9,7 +9,7 @@ use wattrig_types::text;
 
 use super::declaration::Declaration;
 use super::numbers::{scaling_steps, three_channels};
-use crate::steps::{ChannelOrder, Interpolation, Resize, Scaling, Steps};
+use crate::steps::{ChannelOrder, Interpolation, PreprocessingSteps, Resize, Scaling};
 
 const MAX_LABEL_FILE_BYTES: u64 = 4 << 20;
 /// The sections of an OpenVINO model that record the options of its converter, the Model Optimizer.
@@ -30,13 +30,16 @@ pub fn embedded(model: &Model) -> Declaration {
     let names = label_file.and_then(|file| tflite_class_names(&model.bytes, file));
     Declaration {
         source: format!("its {} metadata", model.format),
-        steps: steps_by_priority.into_iter().flatten().fold(Steps::default(), Steps::or),
+        steps: steps_by_priority
+            .into_iter()
+            .flatten()
+            .fold(PreprocessingSteps::default(), PreprocessingSteps::or),
         image_shape: None,
         class_names: names.or_else(|| properties.model_api_class_names()).unwrap_or_default(),
     }
 }
 
-fn tflite_steps(Normalisation { mean, std }: &Normalisation) -> Option<Steps> {
+fn tflite_steps(Normalisation { mean, std }: &Normalisation) -> Option<PreprocessingSteps> {
     let mean = three_channels(mean)?.map(f64::from);
     let std = three_channels(std)?.map(f64::from);
     scaling_steps(1.0, mean, std).ok()
@@ -79,23 +82,27 @@ impl Properties<'_> {
     }
 
     /// Reads the keys that the ONNX standard defines for images.
-    fn onnx_steps(&self) -> Steps {
+    fn onnx_steps(&self) -> PreprocessingSteps {
         let scaling = match self.lowercase("Image.NominalPixelRange").as_str() {
             "nominalrange_0_255" => Scaling::UNSCALED.steps(),
             "normalized_0_1" => Scaling::ZERO_TO_1.steps(),
             "normalized_1_1" => Scaling::MINUS_1_TO_1.steps(),
-            _ => Steps::default(),
+            _ => PreprocessingSteps::default(),
         };
         let channel_order = match self.lowercase("Image.BitmapPixelFormat").as_str() {
             "rgb8" => Some(ChannelOrder::Rgb),
             "bgr8" => Some(ChannelOrder::Bgr),
             _ => None,
         };
-        Steps { channel_order, is_scaling_by_channel: scaling.has_scaling(), ..scaling }
+        PreprocessingSteps {
+            channel_order,
+            is_scaling_by_channel: scaling.has_scaling(),
+            ..scaling
+        }
     }
 
     /// Reads the keys of OpenVINO's Model API, a library that preprocesses images for a model.
-    fn model_api_steps(&self) -> Option<Steps> {
+    fn model_api_steps(&self) -> Option<PreprocessingSteps> {
         if self.is_true("model_info embedded_processing") {
             return Some(unscaled_in_any_order());
         }
@@ -110,7 +117,7 @@ impl Properties<'_> {
         // The library reverses OpenCV's BGR to give the model RGB. Without this key the order is
         // unknown, because the model gets the order that the application uses.
         let takes_rgb = self.is_true("model_info reverse_input_channels");
-        Some(Steps {
+        Some(PreprocessingSteps {
             resize,
             crop_share: resize.map(|_| 1.0),
             channel_order: takes_rgb.then_some(ChannelOrder::Rgb),
@@ -125,8 +132,8 @@ impl Properties<'_> {
 
     /// The Model Optimizer builds any scaling into the model, which then takes unscaled pixels. It
     /// may also build in a channel reversal, so that a model trained on RGB takes BGR.
-    fn model_optimizer_steps(&self) -> Steps {
-        let mut steps = Steps::default();
+    fn model_optimizer_steps(&self) -> PreprocessingSteps {
+        let mut steps = PreprocessingSteps::default();
         for section in MODEL_OPTIMIZER_SECTIONS {
             let options = ["mean_values", "scale_values", "scale"];
             let values = options.map(|name| self.lowercase(&format!("{section} {name}")));
@@ -141,11 +148,11 @@ impl Properties<'_> {
     }
 
     /// Ultralytics' classifiers take the largest central square, with values from 0 to 1.
-    fn ultralytics_steps(&self) -> Option<Steps> {
+    fn ultralytics_steps(&self) -> Option<PreprocessingSteps> {
         if self.lowercase("author") != "ultralytics" || self.lowercase("task") != "classify" {
             return None;
         }
-        Some(Steps {
+        Some(PreprocessingSteps {
             resize: Some(Resize::Cover),
             crop_share: Some(1.0),
             rounds_crop_to_even: Some(true),
@@ -156,6 +163,6 @@ impl Properties<'_> {
 }
 
 /// Returns steps that leave the pixels' values as they are, and do not imply a channel order.
-fn unscaled_in_any_order() -> Steps {
-    Steps { is_scaling_by_channel: true, ..Scaling::UNSCALED.steps() }
+fn unscaled_in_any_order() -> PreprocessingSteps {
+    PreprocessingSteps { is_scaling_by_channel: true, ..Scaling::UNSCALED.steps() }
 }

@@ -6,7 +6,7 @@ use wattrig_types::TensorSpec;
 
 use super::declaration::Declaration;
 use super::numbers::{PerChannel, checked_crop_share, from_json, scaling_steps};
-use crate::steps::{Interpolation, Resize, Steps};
+use crate::steps::{Interpolation, PreprocessingSteps, Resize};
 
 #[derive(Deserialize)]
 struct Config {
@@ -50,19 +50,19 @@ impl DataConfig {
     pub fn declaration(&self, inputs: &[TensorSpec]) -> Result<Declaration, String> {
         let scaling = match (&self.mean, &self.std) {
             (Some(mean), Some(std)) => scaling_steps(1.0 / 255.0, mean.values()?, std.values()?)?,
-            _ => Steps::default(),
+            _ => PreprocessingSteps::default(),
         };
         let steps = self.resizing_steps(inputs).unwrap_or_default().or(scaling);
         Ok(Declaration { steps, image_shape: self.input_size, ..Declaration::default() })
     }
 
     /// Returns `None` if timm would pad the image, which wattrig does not do.
-    fn resizing_steps(&self, inputs: &[TensorSpec]) -> Option<Steps> {
+    fn resizing_steps(&self, inputs: &[TensorSpec]) -> Option<PreprocessingSteps> {
         let crop_share = match self.test_crop_pct {
             Some(share) if self.takes_test_size(inputs) => share,
-            _ => self.crop_pct.unwrap_or(Steps::DEFAULT_CROP_SHARE),
+            _ => self.crop_pct.unwrap_or(PreprocessingSteps::DEFAULT_CROP_SHARE),
         };
-        Some(Steps {
+        Some(PreprocessingSteps {
             resize: Some(match self.crop_mode.as_deref() {
                 None | Some("center") => Resize::Cover,
                 Some("squash") => Resize::Stretch,
@@ -77,7 +77,7 @@ impl DataConfig {
                 Some("nearest") => Interpolation::Nearest,
                 _ => Interpolation::Bicubic,
             }),
-            ..Steps::default()
+            ..PreprocessingSteps::default()
         })
     }
 
