@@ -1,7 +1,7 @@
 //! `wattrig compare`: checks a candidate's results against a baseline's, and prints the outcome.
 
 use wattrig_records::{Folder, FolderError};
-use wattrig_report::compare::{Comparison, Outcome, Rule, refusal_to_junit};
+use wattrig_report::compare::{Comparison, Outcome, Rule, fault_to_junit};
 use wattrig_report::summary::SIMULATED;
 use wattrig_types::Fault;
 
@@ -18,7 +18,7 @@ pub fn run(arguments: &Compare) -> Result<Exit, Fault> {
     }
     let comparison = compare(arguments, folders);
     if let Some(path) = &arguments.junit {
-        save(path, &comparison.as_ref().map_or_else(refusal_to_junit, Comparison::to_junit))?;
+        save(path, &comparison.as_ref().map_or_else(fault_to_junit, Comparison::to_junit))?;
     }
     let comparison = comparison?;
     if arguments.json {
@@ -40,7 +40,7 @@ fn compare(
 ) -> Result<Comparison, Fault> {
     let rules: Vec<Rule> =
         arguments.fail_if.iter().map(|rule| rule.parse()).collect::<Result<_, _>>()?;
-    rules.iter().filter_map(|rule| rule.doubt(&rules)).for_each(|doubt| terminal::warn(&doubt));
+    rules.iter().filter_map(|rule| rule.direction_warning(&rules)).for_each(|doubt| terminal::warn(&doubt));
     Comparison::new(&baseline?, &candidate?, &rules, &arguments.allow)
 }
 

@@ -5,8 +5,8 @@ use wattrig_analysis::notation::tag_simulated;
 use wattrig_analysis::results::{Cell, Results};
 use wattrig_records::Folder;
 use wattrig_report::summary::{
-    ALL_BARRED, Answer, DEVICE_COLUMNS, DescribeCell, Listing, MAX_COLUMNS, SENSOR_COLUMNS,
-    SIMULATED, Summary, answers, device_row, grouped, paired_rows, sensor_row,
+    ALL_EXCLUDED, Answer, DEVICE_COLUMNS, DescribeCell, Listing, MAX_COLUMNS, SENSOR_COLUMNS,
+    SIMULATED, Summary, answers, device_row, group_findings, paired_rows, sensor_row,
 };
 use wattrig_types::escape::on_one_line;
 
@@ -69,8 +69,8 @@ fn print_winners(cells: &[&Cell], varied: &[String]) {
     for model in answers(cells) {
         print_heading(&tag_simulated(model.model, model.simulated));
         model.answers.iter().for_each(|answer| print_winner(answer, varied));
-        for question in model.barred_questions {
-            print(&format!("  {question:<14} {ALL_BARRED}\n"));
+        for question in model.unanswered_questions {
+            print(&format!("  {question:<14} {ALL_EXCLUDED}\n"));
         }
     }
 }
@@ -87,7 +87,7 @@ fn print_winner(answer: &Answer, varied: &[String]) {
 }
 
 fn cell_name(cell: &Cell, varied: &[String]) -> String {
-    format!("{} (cell {})", cell.contender(varied), cell.index)
+    format!("{} (cell {})", cell.target_with_keys(varied), cell.index)
 }
 
 fn print_heading(text: &str) {
@@ -124,7 +124,7 @@ fn print_column_per_cell(cells: &[&Cell]) {
 /// Prints the findings. With `--json`, `stream` is standard error, so that the JSON stands alone.
 pub fn print_findings(results: &Results, stream: Stream) {
     if has_row_per_cell(results) {
-        for group in grouped(&results.cells.iter().collect::<Vec<_>>()) {
+        for group in group_findings(&results.cells.iter().collect::<Vec<_>>()) {
             print_finding(group.finding, &format!(" {}:", group.place()), stream);
         }
         return;
@@ -157,7 +157,7 @@ fn rows(cells: &[&Cell], summary: &Summary) -> Vec<Vec<String>> {
         row("model", cells.iter().map(|cell| &cell.model)),
         row("scenario", cells.iter().map(|cell| cell.load())),
     ];
-    for (label, text) in [("setup", Cell::setup as fn(&Cell) -> _), ("samples timed", Cell::extent)]
+    for (label, text) in [("setup", Cell::setup as fn(&Cell) -> _), ("samples timed", Cell::samples_timed)]
     {
         if cells.iter().any(|cell| text(cell).is_some()) {
             rows.push(row(label, cells.iter().map(|cell| text(cell).unwrap_or("-".into()))));

@@ -70,7 +70,7 @@ impl Mismatch {
                     compared
                         .cell
                         .power_scope
-                        .map(|_| format!("the power of {}", compared.cell.enclosure()))
+                        .map(|_| format!("the power of {}", compared.cell.power_scope_text()))
                 })
             }
             Self::Load if metrics.iter().any(|name| name.spec().is_per_query) => {

@@ -34,7 +34,7 @@ impl Comparison {
 
 /// Returns the JUnit file for a comparison that could not be made. It replaces the file of an
 /// earlier comparison, which a CI server would otherwise show as a pass.
-pub fn refusal_to_junit(fault: &Fault) -> String {
+pub fn fault_to_junit(fault: &Fault) -> String {
     suite(
         &[Outcome::Invalid],
         html! {

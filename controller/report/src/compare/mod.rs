@@ -9,7 +9,7 @@ mod rule;
 pub use check::{Change, Check, Interval, Outcome};
 pub use differences::Mismatch;
 use itertools::Itertools;
-pub use junit::refusal_to_junit;
+pub use junit::fault_to_junit;
 pub use rule::Rule;
 use serde::Serialize;
 use wattrig_analysis::accuracy::paired::ScoredPass;

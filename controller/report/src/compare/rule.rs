@@ -21,7 +21,7 @@ pub struct Rule {
 impl Rule {
     /// Returns a warning if this rule can fail only on an improvement, and no rule in `all` limits
     /// the same metric in the other direction.
-    pub fn doubt(&self, all: &[Self]) -> Option<String> {
+    pub fn direction_warning(&self, all: &[Self]) -> Option<String> {
         let has_opposite =
             all.iter().any(|one| one.metric == self.metric && one.fails_above != self.fails_above);
         let reversed = Self { fails_above: !self.fails_above, percent: -self.percent, ..*self };
@@ -126,7 +126,7 @@ mod tests {
         ];
         for (texts, want) in cases {
             let rules: Vec<Rule> = texts.iter().map(|text| text.parse().unwrap()).collect();
-            let doubt = rules[0].doubt(&rules);
+            let doubt = rules[0].direction_warning(&rules);
             assert_eq!(doubt.is_some(), want.is_some(), "{texts:?}");
             assert!(doubt.unwrap_or_default().contains(want.unwrap_or_default()), "{texts:?}");
         }

@@ -106,7 +106,7 @@ pub(super) fn settings(run: &RunRecord, cell: &Cell) -> Markup {
         details {
             summary { "Settings" }
             dl {
-                @if let Some(samples) = cell.extent() { dt { "samples timed" } dd { (samples) } }
+                @if let Some(samples) = cell.samples_timed() { dt { "samples timed" } dd { (samples) } }
                 dt { "keys" }
                 dd { @for (key, value) in params { code { (key) " = " (value) } " " } }
                 @if let Some(loadgen) = &run.loadgen {

@@ -8,15 +8,15 @@ use wattrig_analysis::results::Cell;
 
 use super::markup::{cell_tags, finding, tag_if_simulated, with_code_spans};
 use crate::summary::{
-    ALL_BARRED, Answer, DescribeCell, Listing, MAX_COLUMNS, ModelAnswers, QUESTIONS, Summary,
-    answers, grouped,
+    ALL_EXCLUDED, Answer, DescribeCell, Listing, MAX_COLUMNS, ModelAnswers, QUESTIONS, Summary,
+    answers, group_findings,
 };
 
 const MAX_ROWS: usize = 1000;
 
 pub(super) fn answer(cells: &[&Cell], varied: &[String]) -> Markup {
     let answers = answers(cells);
-    let findings = grouped(cells);
+    let findings = group_findings(cells);
     let (invalid, warnings): (Vec<_>, Vec<_>) =
         findings.iter().partition(|one| one.finding.severity == Severity::Invalid);
     html! {
@@ -38,13 +38,13 @@ pub(super) fn answer(cells: &[&Cell], varied: &[String]) -> Markup {
 
 fn cards(model: &ModelAnswers, question: &str, varied: &[String]) -> Markup {
     let answers = Vec::from_iter(model.answers.iter().filter(|answer| answer.question == question));
-    let all_excluded = model.barred_questions.contains(&question);
+    let all_excluded = model.unanswered_questions.contains(&question);
     html! {
         @for answer in &answers { (card(answer, varied)) }
         @if answers.is_empty() {
             div.card.empty {
                 div.question { (question) }
-                div.note { @if all_excluded { (ALL_BARRED) } @else { "no cell has that metric" } }
+                div.note { @if all_excluded { (ALL_EXCLUDED) } @else { "no cell has that metric" } }
             }
         }
     }

@@ -15,7 +15,7 @@ const MOST_FRUGAL: &str = "most frugal";
 const MOST_ACCURATE: &str = "most accurate";
 pub const QUESTIONS: [&str; 3] = [FASTEST, MOST_FRUGAL, MOST_ACCURATE];
 /// The text for a question that has no answer because no cell may be ranked.
-pub const ALL_BARRED: &str =
+pub const ALL_EXCLUDED: &str =
     "no winner, since every cell with that metric is invalid or overloaded";
 
 pub struct Answer<'a> {
@@ -53,7 +53,7 @@ pub struct ModelAnswers<'a> {
     pub simulated: bool,
     pub answers: Vec<Answer<'a>>,
     /// The questions for which every cell with the metric is invalid or overloaded.
-    pub barred_questions: Vec<&'static str>,
+    pub unanswered_questions: Vec<&'static str>,
 }
 
 /// Simulated and real cells are never ranked together, nor a device's power with a host's, nor
@@ -70,17 +70,17 @@ pub fn answers<'a>(cells: &[&'a Cell]) -> Vec<ModelAnswers<'a>> {
         let data = model_cells.0.iter().map(|cell| data_id(cell)).unique().collect_vec();
         answers.extend(data.iter().filter_map(|data| model_cells.most_accurate(data)));
 
-        let mut barred_questions = Vec::new();
+        let mut unanswered_questions = Vec::new();
         for (question, name) in
             [(FASTEST, MetricName::TimePerSampleNs), (MOST_FRUGAL, MetricName::EnergyPerSampleJ)]
         {
             let is_answered = answers.iter().any(|answer| answer.question == question);
             if !is_answered && !model_cells.with_metric(name).is_empty() {
-                barred_questions.push(question);
+                unanswered_questions.push(question);
             }
         }
-        if !answers.is_empty() || !barred_questions.is_empty() {
-            all.push(ModelAnswers { model, simulated, answers, barred_questions });
+        if !answers.is_empty() || !unanswered_questions.is_empty() {
+            all.push(ModelAnswers { model, simulated, answers, unanswered_questions });
         }
     }
     all
@@ -147,7 +147,7 @@ impl<'a> ModelCells<'a> {
                 excluded,
                 rival_kind,
             })?;
-            let of = format!("per inference, for {}{}", answer.winner.enclosure(), group.label);
+            let of = format!("per inference, for {}{}", answer.winner.power_scope_text(), group.label);
             Some(Answer { of, ..answer })
         })
     }

@@ -12,13 +12,13 @@ pub trait DescribeCell {
     /// The cell's model, its target, and its values of `keys`.
     fn title(&self, keys: &[String]) -> String;
     /// The cell's target, and its values of `keys`.
-    fn contender(&self, keys: &[String]) -> String;
+    fn target_with_keys(&self, keys: &[String]) -> String;
     /// How many samples were timed, and for how long, such as `2 runs, 4012 in 10.0 s`.
-    fn extent(&self) -> Option<String>;
+    fn samples_timed(&self) -> Option<String>;
     /// The device's settings, such as `batch 8, 2 threads`. A clock speed is the confirmed one.
     fn setup(&self) -> Option<String>;
     /// What the cell's power metrics cover, such as `the device` or `part of the host`.
-    fn enclosure(&self) -> String;
+    fn power_scope_text(&self) -> String;
 }
 
 impl DescribeCell for Cell {
@@ -37,15 +37,15 @@ impl DescribeCell for Cell {
     }
 
     fn title(&self, keys: &[String]) -> String {
-        format!("{} on {}", self.model, self.contender(keys))
+        format!("{} on {}", self.model, self.target_with_keys(keys))
     }
 
-    fn contender(&self, keys: &[String]) -> String {
+    fn target_with_keys(&self, keys: &[String]) -> String {
         let settings = settings(keys, &self.params);
         format!("{}{}{settings}", self.target, if settings.is_empty() { "" } else { ", " })
     }
 
-    fn extent(&self) -> Option<String> {
+    fn samples_timed(&self) -> Option<String> {
         let samples: usize = self.per_run.iter().map(|run| run.samples).sum();
         let duration: i64 = self.per_run.iter().map(|run| run.duration_ns).sum();
         let count = self.per_run.len();
@@ -68,7 +68,7 @@ impl DescribeCell for Cell {
         Some(parts.into_iter().flatten().join(", ")).filter(|text| !text.is_empty())
     }
 
-    fn enclosure(&self) -> String {
+    fn power_scope_text(&self) -> String {
         let Some(scope) = self.power_scope else { return "-".into() };
         // A finding that affects no metric is about a sensor that is not part of the total.
         let mut findings = self.findings.iter().filter(|finding| !finding.affects.is_empty());

@@ -29,7 +29,7 @@ pub fn grouped<'a>(cells: &[&'a Cell]) -> Vec<FindingGroup<'a>> {
     groups
 }
 
-/// Findings of damaged runs are never grouped, because each one names a different file.
+/// Findings of damaged runs are never group_findings, because each one names a different file.
 fn belong_together(one: &Finding, other: &Finding) -> bool {
     one.code == other.code && one.severity == other.severity && one.code != FindingCode::RunDamaged
 }
@@ -62,7 +62,7 @@ fn one_cells_advice_is_not_given_as_that_of_all() {
             ));
             cell
         });
-        grouped(&cells.each_ref())[0].place()
+        group_findings(&cells.each_ref())[0].place()
     };
     assert_eq!(place("lower it to 4"), "cells 0, 1");
     assert_eq!(place("lower it to 2"), "cells 0, 1. Cell 0");

@@ -50,7 +50,7 @@ impl Listing {
         columns.retain(|&name| cells.iter().any(|cell| needs_column(cell, name)));
         let has_invalid = cells.iter().any(|cell| !cell.valid);
         let shows_scope =
-            cells.iter().any(|cell| cell.power_scope.is_some() && cell.enclosure() != "the device");
+            cells.iter().any(|cell| cell.power_scope.is_some() && cell.power_scope_text() != "the device");
 
         let load_keys = LOAD_KEYS.map(String::from).into_iter().filter(|key| !varied.contains(key));
         let (shared, differing): (Vec<_>, Vec<_>) =
@@ -75,7 +75,7 @@ impl Listing {
                 let text = applies(name, cell).then(|| metric_text(cell, name).to_string());
                 row.push(text.unwrap_or("-".into()));
             }
-            row.extend(shows_scope.then(|| cell.enclosure()));
+            row.extend(shows_scope.then(|| cell.power_scope_text()));
             let invalid = cell.findings.iter().filter(|one| one.severity == Severity::Invalid);
             row.extend(has_invalid.then(|| invalid.map(|one| one.code).join(", ")));
             rows.push(row);

@@ -9,10 +9,10 @@ mod paired;
 mod ranking;
 mod sensors;
 
-pub use answer::{ALL_BARRED, Answer, ModelAnswers, QUESTIONS, answers};
+pub use answer::{ALL_EXCLUDED, Answer, ModelAnswers, QUESTIONS, answers};
 pub use describe::DescribeCell;
 pub use devices::{DEVICE_COLUMNS, device_row};
-pub use findings::{FindingGroup, grouped};
+pub use findings::{FindingGroup, group_findings};
 pub use listing::Listing;
 pub use paired::{PairedRow, paired_rows};
 pub use sensors::{SENSOR_COLUMNS, sensor_row};
@@ -47,7 +47,7 @@ impl Summary {
         for &group in Group::VARIANTS {
             let mut rows = Vec::new();
             if group == Group::Power && is_measured(cells, MetricName::PowerAvgW) {
-                let entries = cells.iter().map(|cell| plain_text(cell.enclosure()));
+                let entries = cells.iter().map(|cell| plain_text(cell.power_scope_text()));
                 rows.push(Row { label: "power of", entries: entries.collect() });
             }
             for name in MetricName::all() {

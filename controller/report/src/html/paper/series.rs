@@ -66,7 +66,7 @@ impl<'a> Layout<'a> {
         let series_keys = series_keys(cells, varied, key);
         let mut series: Vec<Series> = Vec::new();
         for &cell in cells {
-            let label = tag_simulated(&cell.contender(&series_keys), cell.simulated);
+            let label = tag_simulated(&cell.target_with_keys(&series_keys), cell.simulated);
             match series.iter_mut().find(|series| series.label == label) {
                 Some(series) => series.cells.push(cell),
                 None => series.push(Series { number: series.len(), label, cells: vec![cell] }),
@@ -109,7 +109,7 @@ impl<'a> Layout<'a> {
         for series in &self.series {
             let Some(first) = series.cells.iter().find(|cell| shown(cell)) else { continue };
             let mut label = series.label.clone();
-            let measured = first.enclosure();
+            let measured = first.power_scope_text();
             if scope == PowerScope::Named && !["the device", "-"].contains(&measured.as_str()) {
                 label += &format!(" (power of {measured})");
             }
@@ -161,7 +161,7 @@ fn series_keys(cells: &[&Cell], varied: &[String], axis_key: Option<&str>) -> Ve
         let fewer = keys.iter().filter(|key| *key != optional).cloned().collect_vec();
         let mut points = cells.iter().map(|cell| {
             let position = axis_key.and_then(|key| key_value(cell, key)).map(f64::to_bits);
-            (&cell.model, cell.contender(&fewer), position)
+            (&cell.model, cell.target_with_keys(&fewer), position)
         });
         if points.all_unique() {
             keys = fewer;
