@@ -14,7 +14,7 @@ pub struct FindingGroup<'a> {
 }
 
 /// Returns the groups, with those that make results invalid first.
-pub fn grouped<'a>(cells: &[&'a Cell]) -> Vec<FindingGroup<'a>> {
+pub fn group_findings<'a>(cells: &[&'a Cell]) -> Vec<FindingGroup<'a>> {
     let mut groups: Vec<FindingGroup> = Vec::new();
     for (index, finding) in cells.iter().flat_map(|c| c.findings.iter().map(|f| (c.index, f))) {
         match groups.iter_mut().find(|group| belong_together(group.finding, finding)) {
