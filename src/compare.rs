@@ -40,7 +40,10 @@ fn compare(
 ) -> Result<Comparison, Fault> {
     let rules: Vec<Rule> =
         arguments.fail_if.iter().map(|rule| rule.parse()).collect::<Result<_, _>>()?;
-    rules.iter().filter_map(|rule| rule.direction_warning(&rules)).for_each(|doubt| terminal::warn(&doubt));
+    rules
+        .iter()
+        .filter_map(|rule| rule.direction_warning(&rules))
+        .for_each(|doubt| terminal::warn(&doubt));
     Comparison::new(&baseline?, &candidate?, &rules, &arguments.allow)
 }
 

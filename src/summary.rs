@@ -157,7 +157,8 @@ fn rows(cells: &[&Cell], summary: &Summary) -> Vec<Vec<String>> {
         row("model", cells.iter().map(|cell| &cell.model)),
         row("scenario", cells.iter().map(|cell| cell.load())),
     ];
-    for (label, text) in [("setup", Cell::setup as fn(&Cell) -> _), ("samples timed", Cell::samples_timed)]
+    for (label, text) in
+        [("setup", Cell::setup as fn(&Cell) -> _), ("samples timed", Cell::samples_timed)]
     {
         if cells.iter().any(|cell| text(cell).is_some()) {
             rows.push(row(label, cells.iter().map(|cell| text(cell).unwrap_or("-".into()))));

@@ -1,8 +1,8 @@
-//! Reads a study file, which is TOML. It checks each key and value, and keeps the line of each for
-//! later messages.
+//! Reads a study file (TOML). Checks each key and value, and keeps their lines for messages.
 
 use std::path::{Path, PathBuf};
 
+use itertools::Itertools;
 use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 use wattrig_model::Builtin;
@@ -30,7 +30,7 @@ pub(super) struct StudyFile {
     pub path: PathBuf,
     /// The file says `shuffle = false`.
     pub runs_in_order: bool,
-    /// The settings above the first table.
+    /// The settings above the first table. They apply to every sweep.
     pub defaults: Vec<Setting>,
     pub models: Vec<ModelTable>,
     /// The settings of each `[[sweep]]` table.
@@ -47,7 +47,7 @@ pub(super) struct ModelTable {
 /// A key with one or more values.
 pub(super) struct Setting {
     pub key: String,
-    /// Each value is written as `--set` takes it.
+    /// Each value is text, as in `--set KEY=VALUE` on the command line.
     pub values: Vec<String>,
     /// The key's position in the file, in bytes. It also identifies the setting.
     pub offset: usize,
@@ -55,7 +55,6 @@ pub(super) struct Setting {
     pub location: String,
 }
 
-/// A key and its value in a TOML table.
 struct TomlEntry<'a> {
     key: String,
     /// The key's position in the file, in bytes.
@@ -171,7 +170,7 @@ impl EntryReader<'_> {
     }
 
     /// Returns the entry's setting. A table of keys with one prefix, such as `loadgen`, gives
-    /// several. `other_names` are not study keys, but would be right in the entry's place.
+    /// several. `other_names` are more names that are valid here, to suggest for a misspelt key.
     fn settings(&self, entry: &TomlEntry, other_names: &[&str]) -> Result<Vec<Setting>, Fault> {
         let key = entry.key.as_str();
         if let DeValue::Table(table) = entry.value
@@ -205,7 +204,7 @@ impl EntryReader<'_> {
     fn values(&self, entry: &TomlEntry) -> Result<Vec<String>, Fault> {
         let form = KeySpec::of(&entry.key).map_or(ValueForm::Single, |spec| spec.form);
         let mut items = list_items(entry.value);
-        // For such a key a list of numbers is one value, and only a list of lists is a sweep.
+        // `mean = [1, 2, 3]` is one value. For such a key, only a list of lists is a sweep.
         if form == ValueForm::NumberList
             && items.iter().any(|item| item.is_integer() || item.is_float())
         {
@@ -249,13 +248,12 @@ pub(super) fn path_in_study(study_file: &Path, text: &str) -> PathBuf {
 
 /// Returns the table's entries in the order written.
 fn entries<'a>(table: &'a DeTable<'a>) -> Vec<TomlEntry<'a>> {
-    let mut entries = Vec::from_iter(table.iter().map(|(key, value)| TomlEntry {
+    let entries = table.iter().map(|(key, value)| TomlEntry {
         key: key.get_ref().to_string(),
         offset: key.span().start,
         value: value.get_ref(),
-    }));
-    entries.sort_by_key(|entry| entry.offset);
-    entries
+    });
+    entries.sorted_by_key(|entry| entry.offset).collect()
 }
 
 /// Returns the items of a list. Any other value counts as a list of one.
@@ -276,13 +274,11 @@ fn value_text(value: &DeValue, form: ValueForm) -> Option<String> {
 }
 
 fn scalar_text(value: &DeValue) -> Option<String> {
-    match value {
-        DeValue::String(text) => Some(text.trim().into()),
-        DeValue::Integer(number) => {
-            Some(i128::from_str_radix(number.as_str(), number.radix()).ok()?.to_string())
-        }
-        DeValue::Float(number) => Some(number.as_str().into()),
-        DeValue::Boolean(boolean) => Some(boolean.to_string()),
-        _ => None,
-    }
+    Some(match value {
+        DeValue::String(text) => text.trim().into(),
+        DeValue::Integer(int) => i128::from_str_radix(int.as_str(), int.radix()).ok()?.to_string(),
+        DeValue::Float(float) => float.as_str().into(),
+        DeValue::Boolean(boolean) => boolean.to_string(),
+        _ => return None,
+    })
 }

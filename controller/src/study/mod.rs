@@ -1,7 +1,5 @@
-//! What the user asks to measure: the study file, its keys, and the points of its sweeps. A sweep
-//! lists values for some keys, and a point is one combination of those values.
-//!
-//! This folder never asks a host anything.
+//! What the user asks to measure: the study file, its keys, and the points of its sweeps. The code
+//! here does not contact any host.
 
 mod file;
 mod loadgen_settings;

@@ -30,7 +30,7 @@ impl StudyModel {
         let mut model = Self { label, published: Some(published), ..Self::default() };
         for (kind, path) in published.files() {
             match kind {
-                Some(kind) => model.files.extend([(kind.into(), path)]),
+                Some(kind) => _ = model.files.insert(kind.into(), path),
                 None => model.file = Some(path),
             }
         }
@@ -53,8 +53,7 @@ impl StudyModel {
         self.label.clone().unwrap_or_else(|| model_name_from_path(self.any_file()))
     }
 
-    /// Returns the file for a kind of device. If there is no other file for a simulated stick,
-    /// such as `sim:coral`, it gets the file of the real stick.
+    /// A simulated stick, such as `sim:coral`, gets the real stick's file if it has no other.
     pub fn file_for(&self, kind: &str) -> Result<&Path, Fault> {
         let real_sticks_file = kind.strip_prefix("sim:").and_then(|real| self.files.get(real));
         match self.files.get(kind).or(self.file.as_ref()).or(real_sticks_file) {

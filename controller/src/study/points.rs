@@ -1,5 +1,4 @@
-//! A study as the user asked for it: a list of points. A point is one model with one value for each
-//! study key. It becomes a cell when it has been checked against the lab.
+//! A study as the user asked for it: a list of points, each a model with a value for every key.
 
 use std::path::PathBuf;
 

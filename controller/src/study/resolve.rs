@@ -21,9 +21,7 @@ pub(super) struct IneffectiveKey {
 }
 
 impl Params {
-    /// Checks the keys, and fills in the values that are in effect, whether they come from
-    /// defaults, a preset or a conf file. Also returns the settings of LoadGen, MLPerf's load
-    /// generator.
+    /// Checks the keys, and fills in the values from the defaults, a preset or a conf file.
     pub(crate) fn resolve(mut self, model_name: &str) -> Result<(Self, LoadgenSettings), Fault> {
         let settings = self.adopt_scenario_and_mode(model_name)?;
         if let Some(IneffectiveKey { key, help }) = self.ineffective_under(&settings).first() {
@@ -45,15 +43,14 @@ impl Params {
 
     /// Returns the keys that [`Self::resolve`] would refuse because they have no effect.
     pub(super) fn ineffective_keys(mut self, model_name: &str) -> Vec<IneffectiveKey> {
-        match self.adopt_scenario_and_mode(model_name) {
-            Ok(settings) => self.ineffective_under(&settings),
-            // `resolve` reports this fault later.
-            Err(_) => Vec::new(),
-        }
+        // `resolve` reports any fault later.
+        let Ok(settings) = self.adopt_scenario_and_mode(model_name) else { return Vec::new() };
+        self.ineffective_under(&settings)
     }
 
     /// Returns the shortest time that a run can take, given the length of its timed phase.
     pub(crate) fn min_run_time(&self, timed_phase: Duration, has_sensor: bool) -> Duration {
+        // With a sensor, a run also has two pulses and two idle phases.
         let measured = match self.mode {
             Mode::Accuracy => Duration::ZERO,
             _ if has_sensor => 2 * (MIN_PULSE + self.idle.0) + timed_phase,
@@ -88,8 +85,8 @@ impl Params {
         Ok(settings)
     }
 
-    /// Updates the `loadgen.NAME` keys, so that the record shows no value that was overridden. It
-    /// also adds a key for each of the three main seeds that differs from the key `seed`.
+    /// Updates the `loadgen.NAME` keys, so that the record shows no value that was overridden. Adds
+    /// such a key for each seed that differs from the key `seed`, except the accuracy log's seed.
     fn adopt_loadgen_keys(&mut self, settings: &LoadgenSettings) {
         for (name, value) in settings.config().given() {
             let is_other_seed = matches!(value, Value::Seed(seed) if seed != self.seed)
@@ -123,6 +120,7 @@ impl Params {
         }
     }
 
+    /// Returns the keys that the user set, and that have no effect on a cell with these settings.
     fn ineffective_under(&self, settings: &LoadgenSettings) -> Vec<IneffectiveKey> {
         let mut ineffective = Vec::new();
         for spec in Self::SPECS {
@@ -143,10 +141,11 @@ impl Params {
         ineffective
     }
 
+    /// Returns whether the cell's data is of the kind that `scope` describes.
     fn has_data_in(&self, scope: DataScope, settings: &LoadgenSettings) -> bool {
         use DataScope::*;
         let Some(folder) = &self.data else { return false };
-        // A compliance test of MLPerf repeats the command line of the scored run that it checks.
+        // MLPerf's compliance tests reuse a scored run's keys, so `audit_config` counts as scored.
         let is_scored = settings.keeps_answers() || self.audit_config.is_some();
         if matches!(scope, ScoredImages | ScoredBoxes | ScoredTensors) && !is_scored {
             return false;

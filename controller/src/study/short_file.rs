@@ -1,4 +1,4 @@
-//! Reads a file that should be short, without reading all of a file that is not.
+//! Reads a file with a limit on its size, so that a huge file cannot fill the memory.
 
 use std::io::{self, Read};
 use std::path::Path;

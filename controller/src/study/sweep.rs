@@ -1,5 +1,4 @@
-//! Expands the sweeps of a study file into points. A sweep lists values for some keys, and gives a
-//! point for every combination of them. The last key written varies fastest.
+//! Expands the sweeps of a study file into points. The last key written varies fastest.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::path::Path;
@@ -40,8 +39,7 @@ struct Expansion {
     point_numbers: HashMap<Sha256, usize>,
     /// The offsets in the file of the settings that some point uses.
     used_settings: HashSet<usize>,
-    /// The settings that have no effect on some point, by their offsets. Each has the fault to
-    /// report if no other point uses it.
+    /// By offset, a fault for each setting that a point ignores. It is raised if no point uses it.
     ineffective_settings: BTreeMap<usize, Fault>,
 }
 
@@ -81,8 +79,8 @@ impl StudyFile {
         })
     }
 
-    /// Returns the defaults that `sweep` does not override, and then the settings of `sweep`. If
-    /// none of them is `model`, `every_model` comes first.
+    /// Returns the file's top-level settings that `sweep` does not override, and then the settings
+    /// of `sweep`. If none of them has the key `model`, `every_model` comes first.
     fn with_defaults<'a>(
         &'a self,
         sweep: &'a [Setting],
@@ -99,18 +97,18 @@ impl StudyFile {
 
     fn check_size(&self, sweeps: &[Vec<&Setting>]) -> Result<(), Fault> {
         let name = self.path.display();
-        if sweeps.iter().any(|sweep| combination_count(sweep) == 0) {
+        let counts = sweeps.iter().map(|sweep| combination_count(sweep)).collect_vec();
+        if counts.contains(&0) {
             let help =
                 "add a line such as model = \"builtin:mobilenet-v1\", or a table [models.NAME]";
             return Err(Fault::new(format!("{name} has a sweep with no model"), help));
         }
-        let cells =
-            sweeps.iter().map(|sweep| combination_count(sweep)).fold(0, u128::saturating_add);
+        let cells = counts.iter().copied().fold(0, u128::saturating_add);
         if cells <= MAX_CELLS {
             return Ok(());
         }
-        let largest = sweeps.iter().max_by_key(|sweep| combination_count(sweep));
-        let lists = largest.expect("there is a sweep").iter().filter(|list| list.values.len() > 1);
+        let largest = &sweeps[counts.iter().position_max().expect("there is a sweep")];
+        let lists = largest.iter().filter(|list| list.values.len() > 1);
         let mut lists = lists.map(|list| format!("{} `{}`", list.values.len(), list.key));
         Err(Fault::new(
             format!("{name} has {cells} cells, and a study may have {MAX_CELLS}"),
@@ -122,8 +120,7 @@ impl StudyFile {
         let models = self.swept_models(sweeps)?;
         let mut expansion = Expansion::default();
         for sweep in sweeps {
-            for number in 0..combination_count(sweep) as usize {
-                let mut choices = combination(sweep, number);
+            for mut choices in sweep.iter().copied().map(all_choices).multi_cartesian_product() {
                 let model = choices.extract_if(.., |choice| choice.setting.key == MODEL).next();
                 let model = &models[model.expect("every sweep has a model").value()];
                 expansion.add(self, model, choices)?;
@@ -151,7 +148,7 @@ impl StudyFile {
                 models.insert(value.as_str(), model);
             }
         }
-        // Without labels, a/model.onnx and b/model.onnx would have one name in the results.
+        // a/model.onnx and b/model.onnx would have one name in the results, so each gets its path.
         let name_counts = models.values().counts_by(|model: &SweptModel| model.study_model.name());
         for (value, model) in &mut models {
             if name_counts[&model.study_model.name()] > 1 {
@@ -161,7 +158,7 @@ impl StudyFile {
         Ok(models)
     }
 
-    /// `name` is a model's table, a built-in model, a file or a published model, in that order.
+    /// Looks for `name` among the `[models.NAME]` tables, built-in models, files, and catalogue.
     fn find_model<'a>(
         &self,
         name: &str,
@@ -183,8 +180,8 @@ impl StudyFile {
         Err(Fault::new(format!("there is no model `{name}`"), help))
     }
 
-    /// Adds the settings of a model's table to `choices`. They override the defaults, but not a
-    /// sweep. Returns the choices that they replaced.
+    /// Adds the settings of a model's table to `choices`. They override the file's top-level
+    /// settings, but not a sweep's. Returns the choices that they replaced.
     fn apply_model_table<'a>(
         &self,
         table: &'a [Setting],
@@ -193,17 +190,14 @@ impl StudyFile {
         let mut replaced = Vec::new();
         for setting in table {
             replaced.extend(choices.extract_if(.., |choice| {
-                choice.setting.key == setting.key && self.is_default(choice.setting)
+                choice.setting.key == setting.key
+                    && self.defaults.iter().any(|default| default.offset == choice.setting.offset)
             }));
             if choices.iter().all(|choice| choice.setting.key != setting.key) {
                 choices.push(Choice { setting, value_index: 0 });
             }
         }
         replaced
-    }
-
-    fn is_default(&self, setting: &Setting) -> bool {
-        self.defaults.iter().any(|default| default.offset == setting.offset)
     }
 }
 
@@ -267,13 +261,6 @@ fn combination_count(sweep: &[&Setting]) -> u128 {
     sweep.iter().map(|setting| setting.values.len() as u128).fold(1, u128::saturating_mul)
 }
 
-/// Returns the sweep's combination with this number, counted from 0.
-fn combination<'a>(sweep: &[&'a Setting], mut number: usize) -> Vec<Choice<'a>> {
-    let mut choices = Vec::new();
-    for &setting in sweep.iter().rev() {
-        choices.push(Choice { setting, value_index: number % setting.values.len() });
-        number /= setting.values.len();
-    }
-    choices.reverse();
-    choices
+fn all_choices(setting: &Setting) -> Vec<Choice<'_>> {
+    (0..setting.values.len()).map(|value_index| Choice { setting, value_index }).collect()
 }

@@ -19,9 +19,9 @@ fn cells(text: &str, keys: &str) -> Vec<String> {
     let points = read(text).unwrap().points;
     Vec::from_iter(points.iter().map(|Point { study_model, params, .. }| {
         let record = params.record();
-        let values =
-            keys.split(' ').map(|key| record.get(key).and_then(param_text).unwrap_or("-".into()));
-        [study_model.name()].into_iter().chain(values).collect::<Vec<_>>().join(" ")
+        let values = keys.split(' ').map(|key| record.get(key).and_then(param_text));
+        let values = Vec::from_iter(values.map(|value| value.unwrap_or("-".into())));
+        format!("{} {}", study_model.name(), values.join(" "))
     }))
 }
 
@@ -36,20 +36,10 @@ fn cells_are_numbered_with_the_last_key_written_varying_fastest() {
         threads = 5
         device = ['x', 'x,y', ['y', 'z']]
         model = ['b.onnx']";
-    let expected = [
-        "a 1 7 3 ",
-        "a 1 7 4 ",
-        "a 1 8 3 ",
-        "a 1 8 4 ",
-        "a 2 7 3 ",
-        "a 2 7 4 ",
-        "a 2 8 3 ",
-        "a 2 8 4 ",
-        "b 5 0 1 x",
-        "b 5 0 1 x,y",
-        "b 5 0 1 y,z",
-    ];
-    assert_eq!(cells(text, "threads seed batch device"), expected);
+    let cells = cells(text, "threads seed batch device");
+    assert_eq!(cells[..4], ["a 1 7 3 ", "a 1 7 4 ", "a 1 8 3 ", "a 1 8 4 "]);
+    assert_eq!(cells[4..8], ["a 2 7 3 ", "a 2 7 4 ", "a 2 8 3 ", "a 2 8 4 "]);
+    assert_eq!(cells[8..], ["b 5 0 1 x", "b 5 0 1 x,y", "b 5 0 1 y,z"]);
 }
 
 #[test]
@@ -75,9 +65,8 @@ fn a_sweep_overrides_a_model_which_overrides_the_defaults() {
 
 #[test]
 fn a_key_is_left_out_of_the_cells_that_have_no_use_for_it() {
-    let text = format!(
-        "{NULL_MODEL}scenario = ['SingleStream', 'MultiStream']\nsamples_per_query = [2, 4]"
-    );
+    let sweep = "scenario = ['SingleStream', 'MultiStream']\nsamples_per_query = [2, 4]";
+    let text = format!("{NULL_MODEL}{sweep}");
     let expected = ["SingleStream -", "MultiStream 2", "MultiStream 4"]
         .map(|cell| format!("builtin:null {cell}"));
     assert_eq!(cells(&text, "scenario samples_per_query"), expected);
@@ -154,19 +143,13 @@ fn sweep_of(counts: &[(&str, usize)]) -> Result<Study, Fault> {
 #[test]
 fn too_many_cells_are_refused_before_any_is_made() {
     let fault = sweep_of(&[("batch", 11), ("seed", 9091)]).err().unwrap();
-    assert!(
-        fault.message.contains("100001 cells") && fault.help.contains("11 `batch` by 9091 `seed`")
-    );
+    assert!(fault.message.contains("100001 cells"));
+    assert!(fault.help.contains("11 `batch` by 9091 `seed`"));
     // The test would never end if these cells were made before they were counted.
     let keys =
         ["batch", "seed", "threads", "samples", "repeats", "multiply_adds", "performance_samples"];
-    assert!(
-        sweep_of(&keys.map(|key| (key, 1000)))
-            .err()
-            .unwrap()
-            .message
-            .contains("1000000000000000000000 cells")
-    );
+    let fault = sweep_of(&keys.map(|key| (key, 1000))).err().unwrap();
+    assert!(fault.message.contains("1000000000000000000000 cells"));
     assert_eq!(sweep_of(&[("batch", 100), ("seed", 1000)]).unwrap().points.len(), 100_000);
     assert!(include_str!("../../../docs/studies.md").contains("100,000 cells"));
 }

@@ -6,7 +6,8 @@ use wattrig_types::Fault;
 
 use crate::combinations::INPUTS_FOLDER;
 use crate::files::{DATA_FOLDER_HELP, file_name, has_extension, is_image_or_npy, list_folder};
-use crate::labels::{LabelLocation, imagenet};
+use crate::labels::LabelLocation::{self, Coco, List};
+use crate::labels::imagenet;
 use crate::sentences::{REFERENCES_FILE, SOURCES_FILE};
 
 /// The usual names of a file that lists images with their labels.
@@ -21,7 +22,7 @@ pub enum DataKind {
     Images(LabelLocation),
     /// Sentences to translate. `references` is the file of correct translations.
     Sentences { references: PathBuf },
-    /// A NumPy array of values for each input of the model.
+    /// A NumPy array for each input of the model. A sample combines one row of each.
     Combinations,
 }
 
@@ -31,15 +32,13 @@ impl DataKind {
         // Trying the usual names first avoids listing 50,000 images for each cell of a study.
         let list = LIST_NAMES.into_iter().map(|name| folder.join(name)).find(|list| list.exists());
         Ok(match (labels, list) {
-            (Some(file), _) if has_extension(file, "json") => {
-                Self::Images(LabelLocation::Coco(file.into()))
-            }
+            (Some(json), _) if has_extension(json, "json") => Self::Images(Coco(json.into())),
             (_, None) if folder.join(SOURCES_FILE).exists() => Self::Sentences {
                 references: labels.map_or(folder.join(REFERENCES_FILE), Into::into),
             },
             (None, None) if holds_npy_files(&folder.join(INPUTS_FOLDER)) => Self::Combinations,
-            (Some(file), _) => Self::Images(LabelLocation::List(file.into())),
-            (None, Some(list)) => Self::Images(LabelLocation::List(list)),
+            (Some(file), _) => Self::Images(List(file.into())),
+            (None, Some(list)) => Self::Images(List(list)),
             (None, None) => Self::Images(search_for_labels(folder)?),
         })
     }
@@ -52,16 +51,16 @@ fn holds_npy_files(folder: &Path) -> bool {
 fn search_for_labels(folder: &Path) -> Result<LabelLocation, Fault> {
     let contents = list_folder(folder)?;
     if let Some(list) = contents.iter().find(|file| has_list_name(file)) {
-        return Ok(LabelLocation::List(list.clone()));
+        return Ok(List(list.clone()));
     }
     let mut annotations = contents.clone();
     annotations.extend(list_folder(&folder.join("annotations")).unwrap_or_default());
     annotations.retain(|file| has_annotations_name(file));
     if let Some(file) = annotations.iter().find(|file| file_name(file) == MLPERF_ANNOTATIONS) {
-        return Ok(LabelLocation::Coco(file.clone()));
+        return Ok(Coco(file.clone()));
     }
     if let Some(list) = imagenet::find_labels(folder, &contents) {
-        return Ok(LabelLocation::List(list));
+        return Ok(List(list));
     }
     let mut tables = contents.clone();
     tables.retain(|file| has_extension(file, "csv") || has_extension(file, "tsv"));
@@ -69,7 +68,7 @@ fn search_for_labels(folder: &Path) -> Result<LabelLocation, Fault> {
     // A subfolder with its own labels is not a class. It is probably the data that the user meant.
     let inner_data_set = subfolders.iter().rfind(|subfolder| has_own_labels(subfolder));
     Ok(match (&annotations[..], &tables[..]) {
-        ([only], _) => LabelLocation::Coco(only.clone()),
+        ([only], _) => Coco(only.clone()),
         ([], _) if subfolders.len() > 1 && inner_data_set.is_none() => LabelLocation::ClassFolders,
         ([], [only]) => LabelLocation::PossibleList(only.clone()),
         ([], []) => {

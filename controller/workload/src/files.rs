@@ -1,7 +1,8 @@
-//! Lists and finds the files in a data folder, and tells their types from their names.
+//! Lists and finds the files in a data folder, and recognises their types by their names.
 
 use std::borrow::Cow;
 use std::collections::HashSet;
+use std::error::Error;
 use std::path::{Path, PathBuf};
 
 use wattrig_types::Fault;
@@ -13,6 +14,11 @@ pub(crate) const DATA_FOLDER_HELP: &str = "--data takes a folder of images with 
 const IMAGE_AND_NPY_EXTENSIONS: [&str; 6] = ["jpg", "jpeg", "png", "bmp", "webp", "npy"];
 /// Windows and macOS add these files to folders and archives.
 const SYSTEM_FILES: [&str; 3] = ["Thumbs.db", "desktop.ini", "__MACOSX"];
+
+/// Returns a function that turns an error in reading `path` into a fault, for `map_err`.
+pub(crate) fn cannot_read<E: Error>(path: &Path, help: &str) -> impl FnOnce(E) -> Fault {
+    move |error| Fault::with_cause(format!("cannot read {}", path.display()), &error, help)
+}
 
 pub(crate) fn folder_of(file: &Path) -> &Path {
     file.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."))
@@ -29,9 +35,7 @@ pub(crate) fn find_ignoring_case(folder: &Path, name: &str) -> Option<PathBuf> {
 /// Returns the files and folders in `folder`, sorted by name, without hidden and system files.
 pub(crate) fn list_folder(folder: &Path) -> Result<Vec<PathBuf>, Fault> {
     let listed = folder.read_dir().and_then(|all| all.map(|entry| Ok(entry?.path())).collect());
-    let mut paths: Vec<PathBuf> = listed.map_err(|error| {
-        Fault::with_cause(format!("cannot read {}", folder.display()), &error, DATA_FOLDER_HELP)
-    })?;
+    let mut paths: Vec<PathBuf> = listed.map_err(cannot_read(folder, DATA_FOLDER_HELP))?;
     paths.retain(|path| {
         let name = file_name(path);
         !name.starts_with('.') && !SYSTEM_FILES.contains(&&*name)

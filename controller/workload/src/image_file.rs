@@ -110,7 +110,7 @@ fn decode_jpeg_strictly(jpeg: &[u8], (width, height): (u32, u32)) -> DecodeResul
 /// Removes stray bytes between the segments of a JPEG's header. Real data sets have such bytes, and
 /// they change no pixel. Returns `None` if the file is cut short.
 fn without_stray_bytes(jpeg: &[u8]) -> Option<Cow<'_, [u8]>> {
-    // A marker is the byte 0xff and a code. In the header, a 16-bit length follows each marker.
+    // A segment starts with a marker: 0xff and a code. In the header, a 16-bit length follows.
     const MARKER: u8 = 0xff;
     const MARKER_BYTES: usize = 2;
     const START_OF_SCAN: u8 = 0xda;
@@ -150,9 +150,8 @@ mod tests {
     fn read_content(content: &[u8]) -> Result<RgbImage, Fault> {
         let file = tempfile::Builder::new().suffix(".JPEG").tempfile().unwrap();
         std::fs::write(&file, content).unwrap();
-        with_decoded(file.path(), &read(file.path())?, DEFAULT_PIXEL_LIMIT, |image, _| {
-            image.clone()
-        })
+        let content = read(file.path())?;
+        with_decoded(file.path(), &content, DEFAULT_PIXEL_LIMIT, |image, _| image.clone())
     }
 
     #[test]
@@ -172,10 +171,8 @@ mod tests {
         jpeg[frame + 5..frame + 9]
             .copy_from_slice([15_000, 12_000].map(u16::to_be_bytes).as_flattened());
         let fault = read_content(&jpeg).unwrap_err();
-        assert!(
-            fault.message.contains("12000x15000, which is over the limit of 178956970"),
-            "{fault}"
-        );
+        let want = "12000x15000, which is over the limit of 178956970";
+        assert!(fault.message.contains(want), "{fault}");
     }
 
     #[test]

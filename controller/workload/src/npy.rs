@@ -39,9 +39,8 @@ impl NpyFile {
         };
         let header_bytes = file.stream_position()?;
         let shape = header.shape();
-        let expected_bytes = shape
-            .iter()
-            .try_fold(element_type.size_field(), |bytes, &size| bytes.checked_mul(size));
+        let element_bytes = element_type.size_field();
+        let expected_bytes = shape.iter().copied().try_fold(element_bytes, u64::checked_mul);
         let data_bytes = file.metadata()?.len() - header_bytes;
         if expected_bytes != Some(data_bytes) {
             let cause = format!("its {data_bytes} bytes of data do not fit its shape {shape:?}");
@@ -72,10 +71,8 @@ impl NpyFile {
         } else {
             "give each sample the input's shape, with or without the batch's dimension of 1".into()
         };
-        let message = format!(
-            "{} has samples of {type_name} {row_shape:?}, and the model's input is {input}",
-            self.path.display()
-        );
+        let samples = format!("{} has samples of {type_name} {row_shape:?}", self.path.display());
+        let message = format!("{samples}, and the model's input is {input}");
         Err(Fault::new(message, help))
     }
 
@@ -95,10 +92,8 @@ impl NpyFile {
         let elements = bytes.chunks(self.element_bytes());
         let numbers: Vec<f64> = elements.map(|element| self.to_number(element)).collect();
         if !self.is_float() && numbers.iter().any(|number| number.abs() >= EXACT_INTEGER_LIMIT) {
-            let message = format!(
-                "{} has integers of 2^53 or more, which cannot be compared exactly",
-                self.path.display()
-            );
+            let problem = "has integers of 2^53 or more, which cannot be compared exactly";
+            let message = format!("{} {problem}", self.path.display());
             return Err(Fault::new(message, "save it as float64, to compare within the tolerance"));
         }
         Ok(numbers)

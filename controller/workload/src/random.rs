@@ -46,7 +46,12 @@ impl SampleSource for RandomInputs {
     }
 
     fn sample(&self, index: usize) -> Result<Sample, Fault> {
-        Ok(Sample { tensors: self.tensors(index as u32), ..Sample::default() })
+        // Each sample has its own generator (a Mersenne Twister), so the order does not matter.
+        let random =
+            &mut Mt::new_with_key([self.seed as u32, (self.seed >> 32) as u32, index as u32]);
+        let tensors =
+            self.inputs.iter().map(|(element, shape)| random_tensor(*element, shape, random));
+        Ok(Sample { tensors: tensors.collect(), ..Sample::default() })
     }
 
     fn check(&self, _: usize) -> Result<Vec<Sha256>, Fault> {
@@ -58,13 +63,6 @@ impl RandomInputs {
     pub fn new(inputs: &[TensorSpec], sample_count: usize, seed: u64) -> Result<Self, Fault> {
         let inputs = inputs.iter().map(|input| Ok((input.element, sample_shape(input)?)));
         Ok(Self { inputs: inputs.collect::<Result<_, Fault>>()?, sample_count, seed })
-    }
-
-    /// Each sample has its own generator (a Mersenne Twister), so samples can be made in any order.
-    fn tensors(&self, index: u32) -> Vec<Tensor> {
-        let mut random = Mt::new_with_key([self.seed as u32, (self.seed >> 32) as u32, index]);
-        let inputs = self.inputs.iter();
-        inputs.map(|(element, shape)| random_tensor(*element, shape, &mut random)).collect()
     }
 }
 
@@ -97,8 +95,9 @@ mod tests {
         [TensorSpec { name: "x".into(), element, shape: shape.into(), quantization: None }]
     }
 
-    fn sample(seed: u64, index: u32) -> Vec<Tensor> {
-        RandomInputs::new(&input(&[None, Some(500)]), 9, seed).unwrap().tensors(index)
+    fn sample(seed: u64, index: usize) -> Vec<Tensor> {
+        let inputs = RandomInputs::new(&input(&[None, Some(500)]), 9, seed).unwrap();
+        inputs.sample(index).unwrap().tensors
     }
 
     #[test]

@@ -27,11 +27,9 @@ pub(crate) fn open(
 ) -> Result<OpenedData, Fault> {
     let sources_file = folder.join(SOURCES_FILE);
     if !matches!(&request.model.inputs[..], [input] if input.is_text()) {
+        let file = sources_file.display();
         return Err(Fault::new(
-            format!(
-                "{} holds text, and the model does not take that alone",
-                sources_file.display()
-            ),
+            format!("{file} holds text, and the model does not take that alone"),
             "use a manifest whose input has element = \"text\", on a `command` device; docs/command-devices.md shows how",
         ));
     }
@@ -48,8 +46,8 @@ pub(crate) fn open(
 fn read_lines(path: &Path) -> Result<Vec<String>, Fault> {
     let help = "source.txt has a sentence on each line, and reference.txt its translation";
     let text = text::read(path, help)?;
-    // The WMT translation data sets have stray carriage returns inside their lines. So a carriage
-    // return ends a line only in a file that has no line feed.
+    // The data sets of WMT, the Conference on Machine Translation, have carriage returns inside
+    // lines. So a carriage return ends a line only in a file that has no line feed.
     let line_end = if text.contains('\n') { '\n' } else { '\r' };
     let text = text.trim_end();
     if text.is_empty() {
@@ -63,17 +61,15 @@ impl Sentences {
     fn check_lines_match(&self, sources_file: &Path, references_file: &Path) -> Result<(), Fault> {
         let sources = sources_file.display();
         let references = references_file.display();
+        let count = self.sources.len();
+        let other_count = self.references.len();
         let mut pairs = self.sources.iter().zip(&self.references);
         let message = match pairs.position(|(one, other)| one.is_empty() != other.is_empty()) {
             Some(index) => {
                 format!("line {} is blank in only one of {sources} and {references}", index + 1)
             }
-            None if self.sources.len() == self.references.len() => return Ok(()),
-            None => format!(
-                "{sources} has {} lines, and {references} has {}",
-                self.sources.len(),
-                self.references.len()
-            ),
+            None if count == other_count => return Ok(()),
+            None => format!("{sources} has {count} lines, and {references} has {other_count}"),
         };
         Err(Fault::new(message, "put each reference on the same line as its source"))
     }

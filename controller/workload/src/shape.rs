@@ -74,12 +74,12 @@ fn apply_shapes(inputs: &mut [TensorSpec], InputShapes(shapes): &InputShapes) ->
 }
 
 fn set_shape(input: &mut TensorSpec, sizes: &[usize]) -> Result<(), Fault> {
-    let shape = fit_to_input(input, sizes).ok_or_else(|| {
-        Fault::new(
+    let Some(shape) = fit_to_input(input, sizes) else {
+        return Err(Fault::new(
             format!("`shape` gives {}, and the model's input is {input}", sizes.iter().join("x")),
             format!("keep the sizes that the model fixes, and give one for each `?`; {SHAPE_HELP}"),
-        )
-    })?;
+        ));
+    };
     input.shape = shape.into_iter().map(Some).collect();
     Ok(())
 }
@@ -122,17 +122,15 @@ fn height_axis(input: &TensorSpec) -> Option<usize> {
 /// Returns the shape of one sample. Only the batch size may be open, and it then becomes 1.
 pub(crate) fn sample_shape(input: &TensorSpec) -> Result<Vec<usize>, Fault> {
     let Some(shape) = input.sample_shape() else {
-        let help = match height_axis(input) {
-            _ if input.is_text() => "give --data a folder with its sentences in source.txt".into(),
-            Some(_) => format!(
-                "give the size, as in --set shape={}, or --set image_size=224",
-                example_shape(input, "224")
-            ),
-            None => format!(
-                "give a size for each N in --set shape={}:{}, or give --data with .npy files in inputs/",
-                input.name,
-                example_shape(input, "N")
-            ),
+        let is_image = height_axis(input).is_some();
+        let example = example_shape(input, if is_image { "224" } else { "N" });
+        let help = if input.is_text() {
+            "give --data a folder with its sentences in source.txt".into()
+        } else if is_image {
+            format!("give the size, as in --set shape={example}, or --set image_size=224")
+        } else {
+            let flag = format!("--set shape={}:{example}", input.name);
+            format!("give a size for each N in {flag}, or give --data with .npy files in inputs/")
         };
         return Err(Fault::new(format!("the model's input {input} has no fixed size"), help));
     };
@@ -164,13 +162,9 @@ pub(crate) fn check_sendable(input: &TensorSpec, shape: &[usize]) -> Result<(), 
     if let Some(1..=MAX_MESSAGE_BYTES) = input.element.bytes_for(shape) {
         return Ok(());
     }
-    Err(Fault::new(
-        format!(
-            "the model's input {input} is empty, or over {}",
-            ByteSize(MAX_MESSAGE_BYTES as u64)
-        ),
-        "check that the model is whole, or export it with a smaller input",
-    ))
+    let limit = ByteSize(MAX_MESSAGE_BYTES as u64);
+    let message = format!("the model's input {input} is empty, or over {limit}");
+    Err(Fault::new(message, "check that the model is whole, or export it with a smaller input"))
 }
 
 /// Returns `sizes`, with a batch size of 1 in front if needed, or `None` if `input` refuses them.

@@ -26,7 +26,7 @@ pub enum Resize {
     Stretch,
 }
 
-/// The resizing filter. The last four are Pillow's, and all but `Nearest` of them antialias.
+/// The resizing filter. `Bilinear`, `Bicubic` and `Lanczos` antialias, as in Python's Pillow.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, strum::Display, strum::VariantArray)]
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
@@ -56,7 +56,7 @@ pub(crate) struct ResizeAndCrop {
     pub resize: Resize,
     /// The fraction of the resized side (for `Cover`, the shorter side) that the crop keeps.
     pub crop_share: f64,
-    /// Whether a crop that starts in mid-pixel is rounded to even, as in torchvision, and not down.
+    /// Whether a margin such as 3.5 pixels is rounded to even, as torchvision does, and not down.
     pub rounds_crop_to_even: bool,
     pub interpolation: Interpolation,
 }
@@ -116,11 +116,7 @@ impl Scaling {
         [Self::MINUS_1_TO_1, Self::TORCHVISION, Self::ZERO_TO_1, Self::CAFFE, Self::UNSCALED];
 
     pub fn steps(self) -> PreprocessingSteps {
-        PreprocessingSteps {
-            mean: Some(self.mean),
-            std: Some(self.std),
-            ..PreprocessingSteps::default()
-        }
+        PreprocessingSteps { mean: Some(self.mean), std: Some(self.std), ..Default::default() }
     }
 }
 
@@ -211,6 +207,11 @@ impl Preset {
             ..scaling.steps()
         }
     }
+}
+
+/// Returns a number for each of red, green and blue, from a list of one number or three.
+pub(crate) fn three_channels<T: Copy>(numbers: &[T]) -> Option<[T; 3]> {
+    if let [all] = *numbers { Some([all; 3]) } else { numbers.try_into().ok() }
 }
 
 /// Formats a value for each colour in the way that the keys `mean` and `std` take it.

@@ -147,7 +147,8 @@ impl<'a> ModelCells<'a> {
                 excluded,
                 rival_kind,
             })?;
-            let of = format!("per inference, for {}{}", answer.winner.power_scope_text(), group.label);
+            let of =
+                format!("per inference, for {}{}", answer.winner.power_scope_text(), group.label);
             Some(Answer { of, ..answer })
         })
     }

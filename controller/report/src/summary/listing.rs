@@ -49,8 +49,9 @@ impl Listing {
         let mut columns = COLUMNS.to_vec();
         columns.retain(|&name| cells.iter().any(|cell| needs_column(cell, name)));
         let has_invalid = cells.iter().any(|cell| !cell.valid);
-        let shows_scope =
-            cells.iter().any(|cell| cell.power_scope.is_some() && cell.power_scope_text() != "the device");
+        let shows_scope = cells
+            .iter()
+            .any(|cell| cell.power_scope.is_some() && cell.power_scope_text() != "the device");
 
         let load_keys = LOAD_KEYS.map(String::from).into_iter().filter(|key| !varied.contains(key));
         let (shared, differing): (Vec<_>, Vec<_>) =

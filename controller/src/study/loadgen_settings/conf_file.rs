@@ -1,5 +1,4 @@
-//! Reads and applies a conf file: a `user.conf` or an `audit.config` with settings for LoadGen,
-//! MLPerf's load generator. Faults and warnings name the line.
+//! Reads and applies a conf file (`user.conf` or `audit.config`), which has settings for LoadGen.
 
 use std::path::Path;
 
@@ -15,12 +14,11 @@ const MAX_FILE_BYTES: u64 = 1 << 20;
 /// A message quotes at most this number of characters of a line.
 const MAX_QUOTE_CHARS: usize = 80;
 
-pub(super) struct ConfFile(ConfRecord);
+pub(super) struct ConfFile(pub ConfRecord);
 
-/// The result of applying a conf file.
 #[derive(Default)]
 pub(super) struct AppliedConf {
-    /// The name of each setting that the file made, with its `file:line`.
+    /// The name of each setting that the file gives, with its `file:line`.
     pub settings: Vec<(&'static str, String)>,
     pub warnings: Vec<Fault>,
 }
@@ -75,10 +73,6 @@ impl ConfFile {
             }
         }
         Ok(applied)
-    }
-
-    pub fn into_record(self) -> ConfRecord {
-        self.0
     }
 
     /// Returns a fault that quotes the line with this number, counted from 1, and then `problem`.

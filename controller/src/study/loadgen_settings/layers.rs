@@ -75,7 +75,7 @@ impl LoadgenSettings {
         for (name, location) in applied.settings {
             self.note_origin(name, before.get(name), SettingOrigin::Line(location));
         }
-        Ok(file.into_record())
+        Ok(file.0)
     }
 
     /// Sets the setting `name` to a value that came from the study key `key`.
@@ -85,8 +85,8 @@ impl LoadgenSettings {
         self.note_origin(name, before, SettingOrigin::Key(key));
     }
 
-    /// Records the origin of a setting, and warns if the setting overrides a study key. `seed` gets
-    /// no warning: it stands for three settings, and it is normal to override some of them.
+    /// Records where a setting came from, and warns if it replaced a study key's value, `before`.
+    /// The key `seed` gets no warning: it gives three settings, and overriding some is normal.
     fn note_origin(&mut self, name: &'static str, before: Option<Value>, origin: SettingOrigin) {
         if let Some(SettingOrigin::Key(key)) = self.origins.insert(name, origin)
             && key != "seed"
@@ -99,13 +99,13 @@ impl LoadgenSettings {
 
     fn warn_of_ineffective_settings(&mut self, params: &Params) {
         for name in self.origins.keys() {
-            if let Some(reason) = self.config.idle(name) {
-                let message = format!("{} has no effect: {reason}", self.describe_origin(name));
+            if let Some(why_unused) = self.config.idle(name) {
+                let message = format!("{} has no effect: {why_unused}", self.describe_origin(name));
                 self.warnings.push(Fault::new(message, "leave it out"));
             }
         }
-        // This setting overrides the key `performance_samples`. A user who made the setting expects
-        // that, but a user who only asked for the official values may be surprised.
+        // This setting overrides the key `performance_samples`. The warning is only for a value
+        // that came from MLPerf's official values, since the user may not know of that one.
         let name = "performance_sample_count_override";
         if let Some(Value::Whole(count @ 1..)) = self.config.get(name)
             && params.is_given("performance_samples")

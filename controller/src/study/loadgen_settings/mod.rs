@@ -15,15 +15,14 @@ use crate::study::params::{self, loadgen_key, rate_setting};
 
 #[derive(Debug)]
 pub(crate) struct LoadgenSettings {
-    /// In exact mode, wattrig behaves just as MLCommons' LoadGen does. It does not measure a rate
-    /// before the run, and does not lengthen a run to make it valid.
+    /// In exact mode, wattrig acts as LoadGen does: it runs no pilot, and lengthens no run.
     pub exact: bool,
     config: Config,
-    /// The key `mode`. Outside exact mode, `both` is two separate tests, which `config` cannot say.
+    /// The key `mode`. `config` has no value for `both` outside exact mode, which is two tests.
     mode: params::Mode,
     /// The key `batch`: the number of samples in one tensor.
     batch: usize,
-    /// The origin of each setting that the user made, by the setting's name.
+    /// The origin of each setting that the user gave, by the setting's name.
     origins: BTreeMap<&'static str, SettingOrigin>,
     /// The model's name in MLPerf's official values and in a `user.conf`, if either applies.
     mlperf_model: Option<String>,
@@ -47,18 +46,17 @@ impl LoadgenSettings {
 
     /// Returns the passes of a run (performance, accuracy), in order.
     pub fn passes(&self) -> &'static [Mode] {
+        let is_two_tests = !self.exact && self.mode == params::Mode::Both;
         match self.config.mode() {
             TestMode::SubmissionRun => &[Mode::Accuracy, Mode::Performance],
             TestMode::AccuracyOnly => &[Mode::Accuracy],
-            _ if !self.exact && self.mode == params::Mode::Both => {
-                &[Mode::Performance, Mode::Accuracy]
-            }
+            _ if is_two_tests => &[Mode::Performance, Mode::Accuracy],
             _ => &[Mode::Performance],
         }
     }
 
-    /// Returns true if the cell searches for its highest valid load. Even in exact mode, the search
-    /// is wattrig's own, and it must end with a run that can be valid.
+    /// Returns whether the cell is a peak search. Even in exact mode, wattrig does this search in
+    /// its own way, and may lengthen the last run so that the run can be valid.
     pub fn is_peak(&self) -> bool {
         self.config.mode() == TestMode::FindPeakPerformance
     }
@@ -74,7 +72,7 @@ impl LoadgenSettings {
         self.passes().contains(&Mode::Accuracy) || self.config.accuracy_log().is_on()
     }
 
-    /// Returns LoadGen's plan of the queries of one pass. `library` has the numbers of samples.
+    /// Returns LoadGen's plan of the queries of one pass. `library` counts the data's samples.
     /// `load` replaces the scenario's rate, or in PeriodicMultiStream the number of streams.
     pub fn plan(&self, mode: Mode, library: Library, load: Option<f64>) -> Result<Plan, Fault> {
         let may_lengthen = !self.exact || self.is_peak();
@@ -105,25 +103,22 @@ impl LoadgenSettings {
         }
     }
 
-    /// Returns the settings of a run at `load`, as the results store them. `describe_time` is how
-    /// long the hosts took to describe themselves.
+    /// Returns the settings of a run as the results store them. `load` is as in [`Self::plan`].
+    /// `describe_time` is how long the hosts took to report their hardware and software.
     pub fn record(
         &self,
         load: Option<f64>,
         library: Library,
         describe_time: Duration,
     ) -> LoadgenRecord {
+        let origins = self.origins.keys().map(|&name| (name, self.describe_origin(name)));
         LoadgenRecord {
             exact: self.exact,
             config: self.config_at(load, library),
             performance_samples: library.loaded,
             user_conf: self.user_conf.clone(),
             audit_config: self.audit_config.clone(),
-            sources: self
-                .origins
-                .keys()
-                .map(|name| (name.to_string(), self.describe_origin(name).replace('`', "")))
-                .collect(),
+            sources: origins.map(|(name, origin)| (name.into(), origin.replace('`', ""))).collect(),
             warnings: self.warnings.clone(),
             describe_ns: describe_time.as_nanos() as u64,
         }

@@ -1,5 +1,4 @@
-//! Notes on a cell's settings for LoadGen, MLPerf's load generator. The user sees them before the
-//! run, while there is still time to stop it.
+//! Notes on a cell's LoadGen settings. The user sees them before the run, in time to stop it.
 
 use wattrig_loadgen::{Config, Mode, Plan, Scenario};
 
@@ -14,9 +13,8 @@ impl LoadgenSettings {
         }
         notes.extend(self.warnings.iter().map(|warning| format!("warning: {warning}")));
         if self.exact && !self.is_peak() {
-            notes.push(
-                "exact mode: LoadGen's own defaults, with no pilot and no lengthening".into(),
-            );
+            let note = "exact mode: LoadGen's own defaults, with no pilot and no lengthening";
+            notes.push(note.into());
         }
         if let Some(model) = &self.mlperf_model
             && !Config::official_models().any(|name| name == model)
@@ -43,8 +41,8 @@ impl LoadgenSettings {
         // A `max_query_count` of 0 means no limit.
         let mut max_queries =
             if settings.max_query_count > 0 { settings.max_query_count } else { u64::MAX };
-        if count_is_fixed && let Some(issuer) = plan.clone().next() {
-            max_queries = max_queries.min(issuer.planned_queries());
+        if count_is_fixed && let Some(query_issuer) = plan.clone().next() {
+            max_queries = max_queries.min(query_issuer.planned_queries());
         }
         let needed = settings.min_query_count.max(settings.scenario.queries_for_early_stopping());
         (max_queries < needed)

@@ -1,5 +1,4 @@
-//! The declaration of every study key, except for the data keys of the workload crate. A study key
-//! is one setting of a measurement, and a cell is one set of values that is measured.
+//! Declares every study key, except for the keys about data, which `wattrig_workload` declares.
 //!
 //! The comment above a declaration is the key's meaning in `docs/study-keys.md`. [`KeySpec`]
 //! explains the attributes. After a change here, run `cargo xtask manual`.
@@ -46,7 +45,7 @@ wattrig_workload::declare_keys! {
         /// The names of the keys that the user set. Only they override a `preset` or a `user_conf`.
         #[serde(skip)]
         pub(crate) given: BTreeSet<String> = BTreeSet::new(),
-        /// Where the model's own defaults came from.
+        /// Whether the model's defaults for keys came from its manifest or from the catalogue.
         #[serde(skip)]
         pub(crate) defaults_origin: Origin = Origin::Model,
     }
@@ -65,7 +64,7 @@ wattrig_workload::declare_keys! {
             default: Setup::default().batch, parse: |text| number(text, 1..=Setup::MAX_BATCH),
             only_for: DEVICES_THAT_VARY_IT,
         }
-        /// The number of requests that each device has under way at once, up to 64.
+        /// The number of batches that each device works on at the same time, up to 64.
         in_flight: usize {
             default: Setup::default().in_flight,
             parse: |text| number(text, 1..=Setup::MAX_IN_FLIGHT),
@@ -76,7 +75,7 @@ wattrig_workload::declare_keys! {
             default: Setup::default().threads, parse: |text| number(text, 1..=Setup::MAX_THREADS),
             only_for: DEVICES_THAT_VARY_IT,
         }
-        /// The clock of a [Coral](devices.md): `std` or `max`.
+        /// The clock speed of a [Coral](devices.md): `std` or `max`.
         clock: Option<CoralClock> {
             default: None, parse: |text| named(text, [CoralClock::Std, CoralClock::Max]).map(Some),
             if_unset: "the library's choice", only_for: DEVICES_THAT_VARY_IT,
@@ -133,8 +132,8 @@ wattrig_workload::declare_keys! {
                 vec![("multi_stream_samples_per_query", count.to_string())]
             },
         }
-        /// For Server, the queries a second. For Offline, the samples a second for which the query
-        /// is sized. For PeriodicMultiStream, the ticks a second.
+        /// For Server, the queries per second. For Offline, the expected samples per second, which
+        /// decide the size of the query. For PeriodicMultiStream, the timer's ticks per second.
         target_qps: Option<f64> {
             default: None, parse: |text| number(text, ALLOWED_RATES).map(Some),
             if_unset: "measured, or 20 for PeriodicMultiStream",
@@ -179,13 +178,12 @@ wattrig_workload::declare_keys! {
             default: None, parse: |text| number(text, 2..=1000).map(Some),
             only_for: ACCURACY_PASS,
         }
-        /// A real device that makes the accuracy pass for simulated sticks, which give no answers.
+        /// A real device that runs the accuracy pass for simulated sticks, which give no answers.
         answers_from: Option<String> {
             default: None, parse: |text| one_device(text).map(Some),
             only_for: ACCURACY_PASS,
         }
-        /// A real device that answers too. The target's answers are [checked against its
-        /// answers](data.md).
+        /// A second, real device. The target's answers are [checked against its answers](data.md).
         reference: Option<String> {
             default: None, parse: |text| one_device(text).map(Some),
             only_for: ACCURACY_PASS,
@@ -226,7 +224,7 @@ wattrig_workload::declare_keys! {
     }
 
     topic "The runs" {
-        /// The number of runs of the cell. Only the first run makes the accuracy pass.
+        /// The number of runs of the cell. Only the first run has an accuracy pass.
         repeats: usize {
             default: 1, parse: |text| number(text, 1..=10_000),
             only_for: Scope::Cells {
@@ -239,7 +237,7 @@ wattrig_workload::declare_keys! {
         cooldown: TimeSpan {
             default: seconds(0), parse: str::parse,
         }
-        /// The shortest length of the warm-up. Each device also gets at least two turns.
+        /// The shortest length of the warm-up. Each device also gets work at least twice.
         warmup: TimeSpan {
             default: seconds(1), parse: str::parse,
         }

@@ -1,5 +1,4 @@
-//! The study keys, which are the settings of a measurement: how they are looked up, set from text,
-//! and recorded. `declarations.rs` declares each key.
+//! Looks up the study keys, sets them from text, and records them. `declarations.rs` lists them.
 
 mod declarations;
 mod spec;
@@ -72,11 +71,8 @@ impl Params {
     }
 
     /// Applies a model's own defaults to the keys that the user did not set.
-    pub(crate) fn apply_model_defaults(
-        &mut self,
-        defaults: &[(String, String)],
-    ) -> Result<(), Fault> {
-        for (key, value) in defaults {
+    pub(crate) fn apply_model_defaults(&mut self, keys: &[(String, String)]) -> Result<(), Fault> {
+        for (key, value) in keys {
             let is_ignored = match KeySpec::of(key).map(|spec| spec.model_default) {
                 None | Some(ModelDefault::Refused) => return Err(refused_model_default(key)),
                 Some(ModelDefault::Allowed) => false,
@@ -122,14 +118,14 @@ impl Params {
         Setup { batch, in_flight, threads, clock }
     }
 
-    /// Returns a copy that runs on one other device, with the default setup and without polling.
+    /// Returns the keys for the device that `reference` or `answers_from` names.
     pub(crate) fn for_helper_device(&self, name: &str) -> Self {
         let Setup { batch, in_flight, threads, clock } = Setup::default();
         let device = vec![name.into()];
         Self { device, batch, in_flight, threads, clock, polling: false, ..self.clone() }
     }
 
-    /// Returns true if MLPerf's official values apply to LoadGen, MLPerf's load generator.
+    /// Returns true if LoadGen starts from MLPerf's official run lengths and seeds.
     pub(crate) fn uses_official_values(&self) -> bool {
         self.preset.is_some() || self.user_conf.is_some()
     }
@@ -173,16 +169,13 @@ pub(crate) fn loadgen_key(name: &str) -> String {
     format!("{LOADGEN_PREFIX}{name}")
 }
 
-/// Returns the help for a key that does not exist. `other_names` are not study keys, but would be
-/// right in the same place.
+/// Suggests a key for a misspelt one. `other_names` are more names that it may suggest.
 pub(crate) fn unknown_key_help(key: &str, other_names: &[&str]) -> String {
     if let Some(name) = key.strip_prefix(LOADGEN_PREFIX) {
         return one_of(name, Config::names());
     }
     if [VALUE_INDEX_PREFIX, BATCH_SIZE_PREFIX].contains(&format!("{key}.").as_str()) {
-        return format!(
-            "an input's window is `{key}.INPUT`; the samples in one tensor are `batch`"
-        );
+        return format!("to choose rows, use `{key}.INPUT`; the samples in one tensor are `batch`");
     }
     if Config::names().any(|name| name == key) {
         return format!("did you mean `{}`? It selects exact mode", loadgen_key(key));

@@ -1,4 +1,4 @@
-//! What the declaration of a study key holds. A study key is one setting of a measurement.
+//! The attributes of a study key, which `declarations.rs` gives for each key.
 
 use wattrig_loadgen::{Mode as Pass, ScenarioName};
 use wattrig_workload::keys::{DataKeySpec, DataScope, ModelDefault, ValueForm};
@@ -21,12 +21,10 @@ pub struct KeySpec {
     pub form: ValueForm,
     pub model_default: ModelDefault,
     pub on_resume: OnResume,
-    /// Returns the settings of LoadGen, MLPerf's load generator, that the key stands for in a
-    /// scenario. It is called only if the user set the key.
+    /// Returns the name and value of each LoadGen setting that the key gives, if the user set it.
     pub loadgen: fn(&Params, ScenarioName) -> Vec<LoadgenSetting>,
 }
 
-/// The name of one of LoadGen's settings, and its value as text.
 pub type LoadgenSetting = (&'static str, String);
 
 impl KeySpec {
@@ -84,7 +82,7 @@ pub enum Scope {
         includes: fn(&Params, &[Pass]) -> bool,
     },
     Data(DataScope),
-    /// The `plan` module checks this scope, because only the hosts know their devices.
+    /// Some kinds of device. The `plan` module checks this, after it has asked the hosts.
     Devices {
         description: &'static str,
     },
@@ -107,7 +105,6 @@ pub enum OnResume {
     MustMatch,
     /// The key affects no metric, so the user may change it, for example after a night of failures.
     MayChange,
-    /// The key names a file, which may move. The hash of the file's content must be in
-    /// `CellRecord::inputs`, and must stay the same.
+    /// The key names a file, which may move. Its hash in `CellRecord::inputs` must stay the same.
     ContentMustMatch,
 }

@@ -1,5 +1,4 @@
-//! The catalogue of the models that `wattrig install` can download, with the address and the
-//! checksum of each file, and the study keys that each model runs with.
+//! The models that `wattrig install` can download: their addresses, checksums and default keys.
 
 use super::checksum::Checksum::{GitBlob, Md5, Sha384, Unpublished};
 use super::{Download, PublishedModel};
@@ -31,8 +30,8 @@ const MOBILENET_PRESET: (&str, &str) = ("preprocess", "mobilenet");
 const SSD_PRESET: (&str, &str) = ("preprocess", "ssd-mobilenet");
 const RESNET50_KEYS: &[(&str, &str)] =
     &[("preprocess", "resnet50"), ("multiply_adds", "4089186304")];
-/// The graphs of these SSD detectors have loops, so wattrig cannot count their operations. Intel's
-/// Open Model Zoo gives 2.494 billion operations, and a multiply-add is two operations.
+/// SSD-MobileNet's graph has loops in ONNX and TensorFlow, so wattrig cannot count its operations.
+/// Intel's Open Model Zoo gives 2.494 billion operations, and a multiply-add is two operations.
 const LOOPING_SSD_KEYS: &[(&str, &str)] =
     &[SSD_PRESET, ("image_size", "300"), ("multiply_adds", "1247000000")];
 

@@ -35,10 +35,8 @@ impl Checksum {
             Self::Sha384(published) => (published, digest(sha2::Sha384::new(), file)?),
             Self::Unpublished => return Ok(None),
         };
-        if found == published {
-            return Ok(None);
-        }
-        Ok(Some(format!("its {self} is {found}, and {published} is published")))
+        let description = format!("its {self} is {found}, and {published} is published");
+        Ok((found != published).then_some(description))
     }
 }
 

@@ -27,8 +27,7 @@ pub(crate) struct Download {
     pub kind: Option<&'static str>,
     /// The file to extract, if the download is a compressed tar archive.
     pub member: Option<&'static str>,
-    /// The model's inputs and outputs, as lines of TOML, if wattrig cannot read them from the file.
-    /// They go into a manifest: a file that describes a model to a `command` device.
+    /// The inputs and outputs as TOML for a manifest, if wattrig cannot read them from the file.
     pub tensors: Option<&'static str>,
 }
 

@@ -13,7 +13,7 @@ const IMAGENET_CLASSES: usize = 1000;
 const IMAGENET_WITH_BACKGROUND: usize = IMAGENET_CLASSES + 1;
 /// The names that published models give to a background class.
 const BACKGROUND_NAMES: [&str; 4] = ["background", "dummy", "???", "unused"];
-/// Scores that add up to at most this are probabilities. It is over 1 because quantization rounds.
+/// Scores whose sum is at most this are probabilities. It exceeds 1, because quantization rounds.
 const MAX_TOTAL_PROBABILITY: f64 = 1.1;
 
 impl AnswerReader {
@@ -35,9 +35,8 @@ impl AnswerReader {
             None => {
                 let likely = likely_offset(list, class_names, classes)?;
                 let mut offsets = [likely, 0, -1].into_iter();
-                offsets
-                    .find(|&offset| check_labels(list, classes, offset).is_ok())
-                    .unwrap_or(likely)
+                let valid = offsets.find(|&offset| check_labels(list, classes, offset).is_ok());
+                valid.unwrap_or(likely)
             }
         };
         check_labels(list, classes, label_offset)?;
@@ -50,7 +49,8 @@ impl AnswerReader {
         Ok(reader)
     }
 
-    /// Returns each class's probability, even from logits, or nothing without finite scores.
+    /// Returns each class's probability. Scores that are not probabilities go through a softmax.
+    /// The list is empty if the model is not a classifier, or if a score is not finite.
     pub(crate) fn probabilities(&self, outputs: &[Tensor]) -> Vec<f32> {
         let Some((index, quantization)) = self.scores_output else { return vec![] };
         let Some(output) = outputs.get(index) else { return vec![] };
@@ -78,14 +78,12 @@ pub(crate) fn check_labels(list: &ImageList, classes: usize, offset: i64) -> Res
     for image in &list.images {
         let label = image.class().unwrap_or_default();
         if !(0..classes as i64).contains(&(label + offset)) {
-            let fault = Fault::new(
-                format!(
-                    "{} has the label {label}, which with a `label_offset` of {offset} is none of the model's {classes} classes",
-                    image.file
-                ),
-                "check that the data is this model's; for labels that count from 1, --set label_offset=-1",
+            let file = &image.file;
+            let message = format!(
+                "{file} has the label {label}, which with a `label_offset` of {offset} is none of the model's {classes} classes"
             );
-            return Err(list.locate_fault(image, fault));
+            let help = "check that the data is this model's; for labels that count from 1, --set label_offset=-1";
+            return Err(list.locate_fault(image, Fault::new(message, help)));
         }
     }
     Ok(())
@@ -94,12 +92,12 @@ pub(crate) fn check_labels(list: &ImageList, classes: usize, offset: i64) -> Res
 /// Guesses the label offset from which of the model and the data has a background class. The
 /// preprocessing search on labelled images may later choose another offset.
 fn likely_offset(list: &ImageList, class_names: &[String], classes: usize) -> Result<i64, Fault> {
-    // `None` means that the model's class names are not known.
-    let starts_with_background = match class_names {
-        [first, ..] if class_names.len() == classes => Some(is_background(first)),
-        _ => None,
+    let has_background = match class_names {
+        [first, ..] if class_names.len() == classes => {
+            BACKGROUND_NAMES.iter().any(|name| first.to_lowercase().contains(name))
+        }
+        _ => classes == IMAGENET_WITH_BACKGROUND,
     };
-    let has_background = starts_with_background.unwrap_or(classes == IMAGENET_WITH_BACKGROUND);
     let Some(ClassCount { count, source, .. }) = &list.class_count else {
         return Ok(i64::from(classes == IMAGENET_WITH_BACKGROUND && has_background));
     };
@@ -116,10 +114,6 @@ fn likely_offset(list: &ImageList, class_names: &[String], classes: usize) -> Re
              if these are consecutive ones, give the number of the first with --set label_offset=N",
         )),
     }
-}
-
-fn is_background(class_name: &str) -> bool {
-    BACKGROUND_NAMES.iter().any(|background| class_name.to_lowercase().contains(background))
 }
 
 /// Returns the five classes with the highest scores, the best first. The lower class wins a tie.
@@ -161,12 +155,9 @@ mod tests {
             shape: shape.iter().copied().map(Some).collect(),
             quantization: None,
         });
+        let image = ListedImage { file: "a.jpg".into(), line: None, label: Label::Class(label) };
         let list = ImageList {
-            images: vec![ListedImage {
-                file: "a.jpg".into(),
-                line: None,
-                label: Label::Class(label),
-            }],
+            images: vec![image],
             class_count: data_classes.map(|count| ClassCount::from_data("names".as_ref(), count)),
             ..ImageList::default()
         };
@@ -205,10 +196,8 @@ mod tests {
         assert_eq!(reader.read(&outputs), Answer::Classes([2, 5, 1, 3, 4].map(Some)));
         assert!(classifier(&[&[1, 10, 4], &[1, 10], &[1, 10], &[1]], 0, None, None).is_err());
 
-        assert_eq!(
-            top_five(&[0.1, 0.9], 2),
-            Ok(Answer::Classes([Some(1), Some(0), None, None, None]))
-        );
+        let two_classes = Answer::Classes([Some(1), Some(0), None, None, None]);
+        assert_eq!(top_five(&[0.1, 0.9], 2), Ok(two_classes));
         assert!(top_five(&[0.1, f64::NAN], 2).is_err() && top_five(&[0.1], 2).is_err());
     }
 }

@@ -1,7 +1,7 @@
 //! Reads the boxes that an object detector found. The model must be like an SSD (single-shot
 //! detector) that has already removed its overlapping boxes (non-maximum suppression).
 
-use itertools::izip;
+use itertools::{Itertools, izip};
 use wattrig_records::{Answer, BoxOrder, Detection, FoundBox, Numbering, Scoring};
 use wattrig_types::{Fault, Tensor, TensorSpec};
 
@@ -45,9 +45,8 @@ impl OutputIndices {
 /// Returns the index of the output whose name contains one of `words`. The shortest name wins,
 /// because TensorFlow may export `raw_detection_boxes` beside the wanted `detection_boxes`.
 fn find_output(outputs: &[TensorSpec], words: &[&str]) -> Option<usize> {
-    let matching = (0..outputs.len()).filter(|&index| {
-        words.iter().any(|word| outputs[index].name.to_lowercase().contains(word))
-    });
+    let names = outputs.iter().map(|output| output.name.to_lowercase());
+    let matching = names.positions(|name| words.iter().any(|word| name.contains(word)));
     matching.min_by_key(|&index| outputs[index].name.len())
 }
 
@@ -101,14 +100,14 @@ impl AnswerReader {
     }
 }
 
-/// SSD-ResNet34 numbers a class by its place in the list of categories. That is safe to assume only
-/// for COCO's list, or for a list in which each id equals its place.
+/// SSD-ResNet34's class number is the category's place in the list, counted from 1. Assuming so is
+/// safe only for COCO's list, or for a list in which each id equals its place.
 fn number_by_place(categories: &[i64]) -> Result<Numbering, Fault> {
     let count = categories.len();
     let coco_ids = (1..=MAX_COCO_ID).filter(|id| !UNUSED_COCO_IDS.contains(id));
     let are_coco = coco_ids.eq(categories.iter().copied());
     let are_ids_places = (1..=count as i64).eq(categories.iter().copied());
-    // Such a list may be COCO's with its unused ids and a background class, which the model lacks.
+    // 81 to 91 categories may be COCO's plus unused ids or a background, which the model lacks.
     let may_have_unused_ids = (COCO_CATEGORIES + 1..=MAX_COCO_ID as usize + 1).contains(&count);
     if are_coco || (are_ids_places && !may_have_unused_ids) {
         return Ok(Numbering::Place);
@@ -200,17 +199,13 @@ mod tests {
     fn the_outputs_of_each_published_detector_are_recognised() {
         let tensorflow =
             "num_detections:0 detection_boxes:0 detection_scores:0 detection_classes:0";
+        let no_count = "detection_bboxes:0 detection_classes:0 detection_scores:0";
         let cases: [(_, &[_], _, _); 5] = [
             ("post post:1 post:2 post:3", &[BOXES, CLASSES, SCORES, COUNT], "Yxyx Id -1", 1),
             ("Call:1 Call:3 Call:0 Call:2", &[SCORES, BOXES, COUNT, CLASSES], "Yxyx Id -1", 1),
             (tensorflow, &[COUNT, BOXES, SCORES, CLASSES], "Yxyx Id 0", 1),
             ("bboxes labels scores", &[BOXES, CLASSES, SCORES], "Xyxy Place 0", 2),
-            (
-                "detection_bboxes:0 detection_classes:0 detection_scores:0",
-                &[BOXES, CLASSES, SCORES],
-                "Yxyx Place 0",
-                2,
-            ),
+            (no_count, &[BOXES, CLASSES, SCORES], "Yxyx Place 0", 2),
         ];
         let all_boxes = [
             FoundBox { class: 17, score: 0.9, corners: [0.1, 0.2, 0.3, 0.4] },
@@ -221,10 +216,8 @@ mod tests {
             assert_eq!(read(names, outputs, &DataKeys::default()), want, "{names}");
         }
         let keys = DataKeys { score_threshold: Some(0.5), ..DataKeys::default() };
-        assert_eq!(
-            read("bboxes labels scores", &[BOXES, CLASSES, SCORES], &keys).1,
-            Answer::Boxes(all_boxes[..1].into())
-        );
+        let (_, answer) = read("bboxes labels scores", &[BOXES, CLASSES, SCORES], &keys);
+        assert_eq!(answer, Answer::Boxes(all_boxes[..1].into()));
     }
 
     #[test]

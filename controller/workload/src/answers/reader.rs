@@ -1,4 +1,4 @@
-//! Turns a model's output tensors into an answer. Each kind of model adds its own constructor.
+//! Turns a model's output tensors into an answer. The other files here add constructors.
 
 use std::sync::Arc;
 
@@ -14,7 +14,7 @@ pub struct AnswerReader {
     pub scoring: Scoring,
     output_count: usize,
     read: Arc<ReadFn>,
-    /// The index and quantization of a classifier's scores. `None` for other models.
+    /// The index and quantization of the output with a classifier's scores. Otherwise `None`.
     pub(super) scores_output: Option<(usize, Option<Quantization>)>,
 }
 

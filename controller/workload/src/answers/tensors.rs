@@ -6,7 +6,7 @@ use wattrig_records::{Answer, Combinations, Scoring, TensorValues};
 use super::reader::AnswerReader;
 use crate::keys::{Combine, DataKeys};
 
-/// ONNX's own tests allow this relative error.
+/// The tests of the ONNX project allow this relative error.
 const DEFAULT_RELATIVE_TOLERANCE: f64 = 1e-3;
 /// The absolute error that is allowed too, which matters for values near zero.
 const DEFAULT_ABSOLUTE_TOLERANCE: f64 = 1e-5;
@@ -38,11 +38,8 @@ impl AnswerReader {
             let values = checked.iter().map(|&CheckedOutput { index, expects_floats }| {
                 let quantization = if expects_floats { specs[index].quantization } else { None };
                 let numbers = outputs[index].real_numbers(quantization);
-                TensorValues {
-                    shape: outputs[index].shape().into(),
-                    exact: !expects_floats,
-                    numbers,
-                }
+                let shape = outputs[index].shape().into();
+                TensorValues { shape, exact: !expects_floats, numbers }
             });
             Ok(Answer::Tensors(values.collect()))
         })

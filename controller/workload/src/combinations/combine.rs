@@ -1,5 +1,5 @@
-//! Decides whether the rows of a model's inputs belong together, as token ids and their mask do, or
-//! every combination of rows is a sample. `row_counts` always has each input's number of rows.
+//! Decides how the arrays of a model's inputs make samples: row N of each (as for token ids and
+//! their mask), or every combination of rows. `row_counts` has each array's number of rows.
 
 use itertools::Itertools;
 use wattrig_types::{Fault, TensorSpec};
@@ -15,8 +15,7 @@ impl Combine {
         expected: &[(&TensorSpec, &NpyFile)],
     ) -> Result<Self, Fault> {
         // An input with a single row has that row in every sample, so it does not matter here.
-        let larger_counts: Vec<usize> =
-            row_counts.iter().copied().filter(|&rows| rows > 1).collect();
+        let larger_counts = row_counts.iter().filter(|&&rows| rows > 1).collect_vec();
         let are_equal = larger_counts.iter().all_equal();
         match key {
             Some(Self::Rows) if !are_equal => Err(Fault::new(
@@ -28,12 +27,9 @@ impl Combine {
             None => Self::from_expected(row_counts, expected).ok_or_else(|| {
                 let rows = larger_counts[0];
                 let combinations = Self::All.sample_count(row_counts);
-                Fault::new(
-                    format!("each input has {rows} rows, and nothing says whether they belong together"),
-                    format!(
-                        "add --set combine=rows for {rows} samples, or --set combine=all for all {combinations} combinations"
-                    ),
-                )
+                let message = format!("each input has {rows} rows, and nothing says whether they belong together");
+                let help = format!("add --set combine=rows for {rows} samples, or --set combine=all for all {combinations} combinations");
+                Fault::new(message, help)
             }),
         }
     }
@@ -55,8 +51,8 @@ impl Combine {
 
     /// Returns whether one sample's part of `file` can have as many elements as `output`.
     fn matches_size(self, row_counts: &[usize], file: &NpyFile, output: &TensorSpec) -> bool {
-        let in_file: usize =
-            self.output_shape(row_counts, file).unwrap_or_default().iter().product();
+        let shape_in_file = self.output_shape(row_counts, file).unwrap_or_default();
+        let in_file: usize = shape_in_file.iter().product();
         output.sample_shape().is_none_or(|shape| shape.iter().product::<usize>() == in_file)
     }
 

@@ -1,4 +1,4 @@
-//! The values for one input of a model: a NumPy array with one value in each row.
+//! The data for one input of a model: a NumPy array in which each row is a whole input tensor.
 
 use std::fmt;
 use std::ops::Range;
@@ -7,27 +7,26 @@ use wattrig_types::{ElementType, Fault, TensorSpec};
 
 use crate::npy::NpyFile;
 
-pub(super) struct InputValues {
+pub(super) struct InputArray {
     pub name: String,
     pub file: NpyFile,
     pub element: ElementType,
-    /// The shape of one value, as the model takes it.
+    /// The shape of one row's tensor, as the model takes it.
     pub shape: Vec<usize>,
-    /// The rows of the file that are used.
-    pub window: Range<usize>,
+    pub used_rows: Range<usize>,
 }
 
-impl InputValues {
+impl InputArray {
     pub fn new(spec: &TensorSpec, file: NpyFile) -> Result<Self, Fault> {
         let Some((&rows @ 1.., row_shape)) = file.shape.split_first() else {
-            let message = format!("{} has no values", file.path.display());
+            let message = format!("{} has no rows", file.path.display());
             return Err(Fault::new(message, "stack one or more along its first axis"));
         };
         let shape = file.fit_rows(row_shape, spec).map_err(|fault| Fault {
             help: format!("{}; the file's first axis counts the samples", fault.help),
             ..fault
         })?;
-        Ok(Self { name: spec.name.clone(), file, element: spec.element, shape, window: 0..rows })
+        Ok(Self { name: spec.name.clone(), file, element: spec.element, shape, used_rows: 0..rows })
     }
 
     pub fn row_count(&self) -> usize {
@@ -35,13 +34,13 @@ impl InputValues {
     }
 }
 
-pub(super) fn row_counts(inputs: &[InputValues]) -> Vec<usize> {
-    inputs.iter().map(InputValues::row_count).collect()
+pub(super) fn row_counts(inputs: &[InputArray]) -> Vec<usize> {
+    inputs.iter().map(InputArray::row_count).collect()
 }
 
-impl fmt::Display for InputValues {
+impl fmt::Display for InputArray {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { name, shape, window: Range { start, end }, .. } = self;
+        let Self { name, shape, used_rows: Range { start, end }, .. } = self;
         match end - start {
             1 => write!(f, "`{name}` {start} (of shape {shape:?})"),
             _ => write!(f, "`{name}` {start} to {} (each of shape {shape:?})", end - 1),

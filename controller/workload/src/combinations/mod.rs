@@ -1,5 +1,5 @@
 //! Data that is plain tensors. The folder `inputs` has a NumPy array for each input of the model,
-//! with one value in each row. The folder `expected` may have the correct outputs.
+//! with one whole tensor in each row. The folder `expected` may have the correct outputs.
 //!
 //! A sample takes one row from each input: either row N of each, or any combination of rows. The
 //! combinations are in the order of the benchmark HEBench, in which the last input varies fastest.
@@ -8,16 +8,18 @@ mod combine;
 mod input;
 mod samples;
 mod tensor_files;
-mod windows;
+#[cfg(test)]
+mod tests;
+mod used_rows;
 
 use std::path::Path;
 use std::sync::Arc;
 
-use input::{InputValues, row_counts};
+use input::{InputArray, row_counts};
 use samples::TensorSamples;
 use tensor_files::{npy_name, open_files_for};
+use used_rows::{set_used_rows, share_used_rows};
 use wattrig_types::{Fault, TensorSpec};
-use windows::{set_windows, share_window};
 
 use crate::answers::{AnswerReader, CheckedOutput};
 use crate::keys::Combine;
@@ -34,14 +36,14 @@ pub(crate) fn open(folder: &Path, request: DataRequest) -> Result<OpenedData, Fa
     let expected_files = match open_files_for(&model.outputs, &expected_folder) {
         Ok(files) => files,
         Err(fault) if is_scored && expected_folder.exists() => return Err(fault),
-        // Timing uses the expected outputs only as a hint of how the rows are combined.
+        // An unscored run needs the expected outputs only as a hint of how to combine the rows.
         Err(_) => Default::default(),
     };
     let expected = expected_files.iter().map(|(&index, file)| (&model.outputs[index], file));
     let combine = Combine::decide(keys.combine, &row_counts(&inputs), &Vec::from_iter(expected))?;
-    set_windows(&mut inputs, keys)?;
+    set_used_rows(&mut inputs, keys)?;
     if combine == Combine::Rows {
-        share_window(&mut inputs)?;
+        share_used_rows(&mut inputs)?;
     }
     let mut samples = TensorSamples::new(inputs, combine)?;
     if !is_scored {
@@ -63,7 +65,7 @@ pub(crate) fn open(folder: &Path, request: DataRequest) -> Result<OpenedData, Fa
     Ok(OpenedData { samples: Arc::new(samples), answer_reader })
 }
 
-fn open_inputs(specs: &[TensorSpec], folder: &Path) -> Result<Vec<InputValues>, Fault> {
+fn open_inputs(specs: &[TensorSpec], folder: &Path) -> Result<Vec<InputArray>, Fault> {
     let mut files = open_files_for(specs, folder)?;
     let mut inputs = Vec::new();
     for (index, spec) in specs.iter().enumerate() {
@@ -71,10 +73,7 @@ fn open_inputs(specs: &[TensorSpec], folder: &Path) -> Result<Vec<InputValues>, 
             let help = format!("save them as {}", folder.join(npy_name(spec)).display());
             return Err(Fault::new(format!("the model's input {spec} has no values"), help));
         };
-        inputs.push(InputValues::new(spec, file)?);
+        inputs.push(InputArray::new(spec, file)?);
     }
     Ok(inputs)
 }
-
-#[cfg(test)]
-mod tests;

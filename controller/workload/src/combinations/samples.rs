@@ -6,16 +6,17 @@ use wattrig_proto::v1;
 use wattrig_records::{TensorValues, Truth};
 use wattrig_types::{ByteSize, Fault, Sha256};
 
-use super::input::{InputValues, row_counts};
-use crate::keys::{BATCH_SIZE_PREFIX, Combine, MAX_SAMPLES};
+use super::input::{InputArray, row_counts};
+use crate::keys::{Combine, MAX_SAMPLES};
 use crate::npy::NpyFile;
 use crate::sample_source::{Sample, SampleSource};
 
+const USE_FEWER_ROWS: &str = "use fewer rows of an input, with `batch_size.NAME`";
 /// The memory that the analysis needs to compare one number with its expected value.
 const BYTES_PER_CHECKED_VALUE: u64 = 64;
 
 pub(super) struct TensorSamples {
-    inputs: Vec<InputValues>,
+    inputs: Vec<InputArray>,
     combine: Combine,
     expected: Vec<ExpectedOutput>,
 }
@@ -25,17 +26,15 @@ struct ExpectedOutput {
     file: NpyFile,
     /// The shape of one sample's output.
     shape: Vec<usize>,
+    element_count: usize,
 }
 
 impl TensorSamples {
-    pub fn new(inputs: Vec<InputValues>, combine: Combine) -> Result<Self, Fault> {
+    pub fn new(inputs: Vec<InputArray>, combine: Combine) -> Result<Self, Fault> {
         let samples = Self { inputs, combine, expected: Vec::new() };
         if samples.len() > MAX_SAMPLES {
             let message = format!("{} make over {MAX_SAMPLES} combinations", samples.describe());
-            return Err(Fault::new(
-                message,
-                format!("narrow an input with `{BATCH_SIZE_PREFIX}NAME`"),
-            ));
+            return Err(Fault::new(message, USE_FEWER_ROWS));
         }
         if samples.sample_bytes() > MAX_MESSAGE_BYTES {
             let message = format!("one combination is over {}", ByteSize(MAX_MESSAGE_BYTES as u64));
@@ -48,23 +47,21 @@ impl TensorSamples {
         let counts = row_counts(&self.inputs);
         let Some(shape) = self.combine.output_shape(&counts, &file) else {
             let noun = if self.combine == Combine::Rows { "sample" } else { "combination" };
+            let NpyFile { path, shape, .. } = file;
+            let path = path.display();
+            let total = self.combine.sample_count(&counts);
             return Err(Fault::new(
-                format!(
-                    "{} has the shape {:?}, and batches of {counts:?} make {} {noun}s",
-                    file.path.display(),
-                    file.shape,
-                    self.combine.sample_count(&counts)
-                ),
-                format!("give it a row for each {noun} of the whole batches, whatever the windows"),
+                format!("{path} has the shape {shape:?}, and {counts:?} rows make {total} {noun}s"),
+                format!("give it a row for each {noun}, including those that the run does not use"),
             ));
         };
-        self.expected.push(ExpectedOutput { file, shape });
+        self.expected.push(ExpectedOutput { file, element_count: shape.iter().product(), shape });
         Ok(())
     }
 
     /// Checks that the controller has enough free memory to compare all expected outputs.
     pub fn check_memory(&self) -> Result<(), Fault> {
-        let per_sample: usize = self.expected.iter().map(ExpectedOutput::element_count).sum();
+        let per_sample: usize = self.expected.iter().map(|output| output.element_count).sum();
         let values = (per_sample as u64).saturating_mul(self.len() as u64);
         let needed = ByteSize(values.saturating_mul(BYTES_PER_CHECKED_VALUE));
         let free = ByteSize(v1::HostInfo::memory_available_here());
@@ -72,22 +69,20 @@ impl TensorSamples {
         if needed.0 <= free.0 || free.0 == 0 {
             return Ok(());
         }
-        Err(Fault::new(
-            format!(
-                "checking {values} values needs about {needed}, and the controller's free memory is {free}"
-            ),
-            format!("narrow an input with `{BATCH_SIZE_PREFIX}NAME`, or check fewer outputs"),
-        ))
+        let message = format!(
+            "checking {values} values needs about {needed}, and the controller's free memory is {free}"
+        );
+        Err(Fault::new(message, format!("{USE_FEWER_ROWS}, or check fewer outputs")))
     }
 
     /// Returns the row of each input that a sample uses.
     fn input_rows(&self, sample_index: usize) -> Vec<usize> {
         let mut rows = vec![0; self.inputs.len()];
         let mut rest = sample_index;
-        for (row, InputValues { window, .. }) in rows.iter_mut().zip(&self.inputs).rev() {
-            *row = window.start + rest % window.len();
+        for (row, InputArray { used_rows, .. }) in rows.iter_mut().zip(&self.inputs).rev() {
+            *row = used_rows.start + rest % used_rows.len();
             if self.combine == Combine::All {
-                rest /= window.len();
+                rest /= used_rows.len();
             }
         }
         rows
@@ -105,20 +100,16 @@ impl TensorSamples {
 }
 
 impl ExpectedOutput {
-    fn element_count(&self) -> usize {
-        self.shape.iter().product()
-    }
-
     fn read(&self, row: usize) -> Result<TensorValues, Fault> {
-        let numbers = self.file.read_numbers(row, self.element_count())?;
+        let numbers = self.file.read_numbers(row, self.element_count)?;
         Ok(TensorValues { shape: self.shape.clone(), exact: !self.file.is_float(), numbers })
     }
 }
 
 impl SampleSource for TensorSamples {
     fn len(&self) -> usize {
-        let rows_used: Vec<usize> = self.inputs.iter().map(|input| input.window.len()).collect();
-        self.combine.sample_count(&rows_used)
+        let counts = self.inputs.iter().map(|input| input.used_rows.len()).collect_vec();
+        self.combine.sample_count(&counts)
     }
 
     fn shapes(&self) -> Vec<Vec<usize>> {
@@ -153,9 +144,8 @@ impl SampleSource for TensorSamples {
 
     fn truth(&self, index: usize) -> Result<Option<Truth>, Fault> {
         let input_rows = self.input_rows(index);
-        let outputs =
-            self.expected.iter().map(|output| output.read(self.expected_row(&input_rows)));
-        let expected = outputs.collect::<Result<_, Fault>>()?;
+        let row = self.expected_row(&input_rows);
+        let expected = self.expected.iter().map(|output| output.read(row)).try_collect()?;
         Ok(Some(Truth::Tensors { values: input_rows, expected }))
     }
 }

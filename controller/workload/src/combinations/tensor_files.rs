@@ -25,10 +25,8 @@ pub(super) fn open_files_for(
         };
         if let Some(other) = files.insert(index, NpyFile::open(&path)?) {
             let both = format!("{} and {}", other.path.display(), path.display());
-            return Err(Fault::new(
-                format!("{both} are both for {}", tensors[index]),
-                "remove one",
-            ));
+            let message = format!("{both} are both for {}", tensors[index]);
+            return Err(Fault::new(message, "remove one"));
         }
     }
     Ok(files)

@@ -1,4 +1,4 @@
-//! Checks the samples of random arrays and windows against plain nested loops.
+//! Checks the samples of random arrays and ranges of rows against plain nested loops.
 
 use std::ops::Range;
 
@@ -36,36 +36,37 @@ fn spec(name: String) -> TensorSpec {
     TensorSpec { name, element: ElementType::Int32, shape: vec![None], quantization: None }
 }
 
+/// Returns a random number below `limit`.
 fn below(limit: usize, random: &mut Mt) -> usize {
     random.next_u32() as usize % limit
 }
 
-/// Sets none, one or both of the keys for the window of an input, and returns the window.
-fn random_window(input: usize, rows: usize, keys: &mut DataKeys, random: &mut Mt) -> Range<usize> {
+/// Sets none, one or both of the keys that select an input's rows, and returns those rows.
+fn random_rows(input: usize, rows: usize, keys: &mut DataKeys, random: &mut Mt) -> Range<usize> {
     let name = if below(2, random) == 0 { format!("x{input}") } else { input.to_string() };
-    let mut window = 0..rows;
+    let mut used_rows = 0..rows;
     if below(2, random) == 0 {
-        window.start = below(rows, random);
-        keys.windows.insert(format!("value_index.{name}"), window.start);
+        used_rows.start = below(rows, random);
+        keys.row_keys.insert(format!("value_index.{name}"), used_rows.start);
     }
     if below(2, random) == 0 {
-        window.end = window.start + 1 + below(window.len(), random);
-        keys.windows.insert(format!("batch_size.{name}"), window.len());
+        used_rows.end = used_rows.start + 1 + below(used_rows.len(), random);
+        keys.row_keys.insert(format!("batch_size.{name}"), used_rows.len());
     }
-    window
+    used_rows
 }
 
 #[test]
-fn any_arrays_and_windows_give_the_samples_of_nested_loops() {
+fn any_arrays_and_ranges_of_rows_give_the_samples_of_nested_loops() {
     for seed in 0..300 {
         let random = &mut Mt::new(seed);
         let folder = tempfile::tempdir().unwrap();
         let counts: Vec<usize> = (0..=below(4, random)).map(|_| 1 + below(5, random)).collect();
         let mut keys = DataKeys::default();
-        let mut windows = Vec::new();
+        let mut ranges = Vec::new();
         for (input, &rows) in counts.iter().enumerate() {
             save_npy(&folder.path().join(format!("inputs/x{input}.npy")), &[rows], 0..rows as i32);
-            windows.push(random_window(input, rows, &mut keys, random));
+            ranges.push(random_rows(input, rows, &mut keys, random));
         }
         let all = nested_loops(counts.iter().map(|&rows| 0..rows));
         let shape = if below(2, random) == 0 { vec![all.len()] } else { counts.clone() };
@@ -77,7 +78,7 @@ fn any_arrays_and_windows_give_the_samples_of_nested_loops() {
         let request =
             DataRequest { keys: &keys, model, metadata: &Default::default(), is_scored: true };
         let samples = open(folder.path(), request).unwrap().samples;
-        let wanted_samples = nested_loops(windows);
+        let wanted_samples = nested_loops(ranges);
         assert_eq!(samples.len(), wanted_samples.len(), "seed {seed}");
         for (index, want) in wanted_samples.into_iter().enumerate() {
             let tensors = samples.sample(index).unwrap().tensors;

@@ -1,5 +1,5 @@
-//! Copies a set of images with other preprocessing or scoring. The preprocessing search tries such
-//! choices on labelled images, and returns its result as an [`PreprocessingSearch`].
+//! Makes copies of a set of images with other preprocessing or scoring. The preprocessing search
+//! tries such copies on labelled images, to find the steps that the model was trained with.
 
 use std::sync::Arc;
 
@@ -12,7 +12,7 @@ use crate::images::ImageSet;
 use crate::keys::DataKeys;
 
 impl DataSet {
-    /// Returns whether the data is scored images for which the search has not run yet.
+    /// Returns whether the data is images whose answers are scored, and the search has not run yet.
     pub fn needs_preprocessing_search(&self) -> bool {
         self.reader.is_some() && self.images.is_some() && self.evidence.is_none()
     }
@@ -52,7 +52,8 @@ impl DataSet {
         self.images.as_ref().expect("the search runs only on images")
     }
 
-    /// Returns whether `scoring` agrees with the keys and class names, and makes each label valid.
+    /// Returns whether the search may choose `scoring`. It must agree with the user's keys and with
+    /// any list of the classes, and must map each label to a class of the model.
     pub(crate) fn allows_scoring(&self, scoring: &Scoring) -> bool {
         let list = &self.images().list;
         if list.numbering_origin(scoring).is_some() {
@@ -73,7 +74,7 @@ impl DataSet {
         let Some(&Scoring::Classification(task)) = self.scoring() else { return Ok(()) };
         let list = &self.images().list;
         let is_guessed = self.keys.label_offset.is_none() && list.class_count.is_none();
-        // The rival is a choice that was not allowed, but did clearly better.
+        // The rival is a choice that the keys or the metadata rule out, but did clearly better.
         let mut rival_keys = evidence.rival.iter().flat_map(|rival| &rival.keys);
         let rival_has_other_offset =
             rival_keys.any(|key| PreprocessingStep::of_key(key) == PreprocessingStep::Labels);

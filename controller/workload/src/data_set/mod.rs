@@ -26,9 +26,9 @@ use crate::request::DataRequest;
 use crate::sample_source::{OpenedData, SampleSource};
 use crate::{combinations, images, random, sentences, shape};
 
-/// The controller prepares samples in batches. These two limits bound the memory of a batch.
-const MAX_BATCH_SAMPLES: usize = 64;
-const MAX_BATCH_BYTES: usize = 64 << 20;
+/// The controller prepares samples in chunks. These two limits bound the memory of a chunk.
+const MAX_CHUNK_SAMPLES: usize = 64;
+const MAX_CHUNK_BYTES: usize = 64 << 20;
 
 #[derive(Clone)]
 pub struct DataSet {
@@ -82,15 +82,21 @@ impl DataSet {
     }
 
     fn open_samples(settings: &DataSettings, request: DataRequest) -> Result<Self, Fault> {
+        let DataRequest { keys, model, metadata, .. } = request;
         let Some(folder) = settings.folder else {
             let count = settings.random_samples.unwrap_or(1);
-            let samples = Arc::new(RandomInputs::new(&request.model.inputs, count, settings.seed)?);
+            let samples = Arc::new(RandomInputs::new(&model.inputs, count, settings.seed)?);
             return Ok(Self::new(OpenedData { samples, answer_reader: None }, settings));
         };
-        let opened = match DataKind::find(folder, request.keys.labels.as_deref())? {
+        let opened = match DataKind::find(folder, keys.labels.as_deref())? {
             DataKind::Images(labels) => {
-                let opened = images::open(labels.read(folder, request)?, settings, request)?;
-                return Ok(Self::from_images(opened, settings, request.metadata));
+                let OpenedData { samples: images, answer_reader } =
+                    images::open(labels.read(folder, request)?, settings, request)?;
+                let mut data =
+                    Self::new(OpenedData { samples: images.clone(), answer_reader }, settings);
+                data.labels_note = data.reader.is_some().then(|| images.list.describe_labels());
+                let origins = origins::before_search(&images, settings, metadata, data.scoring());
+                return Ok(Self { images: Some(images), origins: Some(origins), ..data });
             }
             DataKind::Sentences { references } => sentences::open(folder, &references, request)?,
             DataKind::Combinations => combinations::open(folder, request)?,
@@ -111,19 +117,6 @@ impl DataSet {
             origins: None,
             evidence: None,
         }
-    }
-
-    fn from_images(
-        data: OpenedData<ImageSet>,
-        settings: &DataSettings,
-        metadata: &ModelMetadata,
-    ) -> Self {
-        let OpenedData { samples: images, answer_reader } = data;
-        let mut data = Self::new(OpenedData { samples: images.clone(), answer_reader }, settings);
-        data.labels_note = data.reader.is_some().then(|| images.list.describe_labels());
-        data.origins = Some(origins::before_search(&images, settings, metadata, data.scoring()));
-        data.images = Some(images);
-        data
     }
 
     /// Returns how answers are compared with the correct ones, or `None` if they are not scored.
@@ -153,9 +146,9 @@ impl DataSet {
         self.samples.len()
     }
 
-    /// Returns how many samples to prepare at once.
+    /// Returns how many samples to prepare at once. This is not related to the key `batch`.
     pub fn samples_per_batch(&self) -> usize {
-        (MAX_BATCH_BYTES / self.sample_bytes.max(1)).clamp(1, MAX_BATCH_SAMPLES)
+        (MAX_CHUNK_BYTES / self.sample_bytes.max(1)).clamp(1, MAX_CHUNK_SAMPLES)
     }
 
     /// Reads the first `count` samples, so that a bad sample is found before a long run starts.
@@ -165,10 +158,10 @@ impl DataSet {
         let mut digest = sha2::Sha256::new();
         let mut first_fault = None;
         let mut more_faults = 0;
-        for done in (0..count).step_by(MAX_BATCH_SAMPLES) {
+        for done in (0..count).step_by(MAX_CHUNK_SAMPLES) {
             on_progress(done as f64 / count as f64);
-            let batch = (done..count.min(done + MAX_BATCH_SAMPLES)).into_par_iter();
-            for outcome in batch.map(|index| self.samples.check(index)).collect::<Vec<_>>() {
+            let chunk = (done..count.min(done + MAX_CHUNK_SAMPLES)).into_par_iter();
+            for outcome in chunk.map(|index| self.samples.check(index)).collect::<Vec<_>>() {
                 match outcome {
                     Ok(hashes) => hashes.iter().for_each(|hash| digest.update(hash.0)),
                     Err(fault) if first_fault.is_none() => first_fault = Some(fault),
@@ -201,7 +194,7 @@ impl DataSet {
         Ok(PreparedSample { row, content: content.into() })
     }
 
-    /// Returns a sample's correct answer, or `None` if that is unknown or is just a class.
+    /// Returns a sample's correct answer. `None` if it is unknown, or is the class in `SampleRow`.
     pub fn truth(&self, index: u32) -> Result<Option<Truth>, Fault> {
         self.samples.truth(index as usize)
     }

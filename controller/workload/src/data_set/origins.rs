@@ -26,7 +26,7 @@ pub(super) fn before_search(
     origins
 }
 
-/// Returns what decides how answers are compared with labels, or `None` if nothing does.
+/// Returns the origin of the label offset, box order and class numbering, if anything sets one.
 fn scoring_origin(images: &ImageSet, settings: &DataSettings, scoring: &Scoring) -> Option<Origin> {
     let keys = settings.keys;
     let scoring_keys = [

@@ -25,7 +25,7 @@ const MIN_FREE_DISK_BYTES: u64 = 4 << 30;
 const REVISION: u32 = 1;
 /// The folder may hold the user's own files too. Only files with this extension are ever removed.
 const EXTENSION: &str = "wattrig-image";
-/// The footer has three little-endian `u64`s: the original width and height, and the time in ns.
+/// The footer has `original_size` and `time` (in ns) of a [`ResizedImage`], as little-endian `u64`.
 const FOOTER_BYTES: usize = 24;
 
 pub(super) static USER_IMAGE_CACHE: LazyLock<Result<ImageCache, Fault>> =
@@ -110,9 +110,9 @@ impl ImageCache {
         Ok(())
     }
 
-    /// Removes old files until `bytes` more fit, and returns whether they do. Files that this
-    /// process has used stay: otherwise a data set larger than the cache would push out each image
-    /// just before its next use.
+    /// Removes old files until `bytes` more fit, and returns whether they do. Files that were used
+    /// since `opened_at` stay. Otherwise, with more data than the cache holds, each image would be
+    /// removed just before its next use.
     fn reserve(&self, bytes: u64) -> io::Result<bool> {
         let mut usage = self.usage.lock().expect("no holder panics");
         let usage = match &mut *usage {

@@ -17,8 +17,8 @@ pub(crate) struct PreprocessingChoice {
 }
 
 impl ImageSet {
-    /// Returns each common scaling in each channel order. Choices that give the same tensors are
-    /// listed once. The current preprocessing comes first.
+    /// Returns each common scaling of pixel values (such as to 0..1) in each channel order. Choices
+    /// that give the same tensors are listed once. The current preprocessing comes first.
     pub(crate) fn preprocessing_choices(&self) -> Vec<PreprocessingChoice> {
         let Some(Pipeline { encoder: current, .. }) = &self.pipeline else {
             let name = "the tensors as they are".into();
@@ -26,9 +26,8 @@ impl ImageSet {
         };
         let given = self.step_sources.steps();
         let scalings = scalings_to_try(current);
-        // An allowed choice only fills in the steps that are not given.
-        let allowed: Vec<PreprocessingSteps> =
-            scalings.iter().map(|&scaling| given.or(scaling)).collect();
+        // An allowed choice keeps the steps that the keys or the metadata give, and adds the rest.
+        let allowed = Vec::from_iter(scalings.iter().map(|&scaling| given.or(scaling)));
         let not_allowed =
             [vec![PreprocessingSteps { channel_order: None, ..given }], scalings].concat();
 

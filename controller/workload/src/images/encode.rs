@@ -126,17 +126,13 @@ impl Encoder {
                 greys.flat_map(|grey| self.look_up::<N>(0, grey)).collect()
             }
             Channels::Last => {
-                let encoded = pixels
-                    .iter()
-                    .map(|pixel| order.map(|colour| self.look_up::<N>(colour, pixel[colour])));
+                let encoded = pixels.iter().map(|rgb| order.map(|c| self.look_up::<N>(c, rgb[c])));
                 encoded.collect::<Vec<_>>().into_flattened().into_flattened()
             }
             Channels::First => {
                 let mut planes = Vec::with_capacity(3 * pixels.len());
                 for colour in order {
-                    planes.extend(
-                        pixels.iter().map(|pixel| self.look_up::<N>(colour, pixel[colour])),
-                    );
+                    planes.extend(pixels.iter().map(|rgb| self.look_up::<N>(colour, rgb[colour])));
                 }
                 planes.into_flattened()
             }
@@ -172,15 +168,14 @@ impl Encoding {
             ElementType::Uint8 | ElementType::Int8 => {}
             _ => return Err(not_an_image(input)),
         }
+        let is_requested = colours.is_scaling_from_keys;
         match input.quantization {
-            None if colours.is_scaling_from_keys => Err(Fault::new(
-                format!(
-                    "`mean` and `std` can have no effect: the model's input {input} takes pixels"
-                ),
-                "leave them out",
-            )),
-            Some(given) if colours.is_scaling_from_keys => Ok(Self::Quantized(given)),
-            Some(given) if !spans_a_common_range(given, input.element) => {
+            None if is_requested => {
+                let reason = format!("the model's input {input} takes pixels");
+                let message = format!("`mean` and `std` can have no effect: {reason}");
+                Err(Fault::new(message, "leave them out"))
+            }
+            Some(given) if is_requested || !spans_a_common_range(given, input.element) => {
                 Ok(Self::Quantized(given))
             }
             _ => Ok(Self::Unscaled),
@@ -197,11 +192,8 @@ impl Encoding {
             (Self::Quantized(Quantization { scale, zero_point }), _) => {
                 let value = (scaled / scale).round() + zero_point as f32;
                 // A cast from a float clamps the value to the range of the integer type.
-                u32::from(if element == ElementType::Int8 {
-                    value as i8 as u8
-                } else {
-                    value as u8
-                })
+                let is_signed = element == ElementType::Int8;
+                u32::from(if is_signed { value as i8 as u8 } else { value as u8 })
             }
         };
         u32::to_le_bytes(bits)
@@ -253,9 +245,8 @@ mod tests {
             scale_and_zero_point.map(|(scale, zero_point)| Quantization { scale, zero_point });
         let input =
             TensorSpec { name: "x".into(), element, shape: shape.map(Some).into(), quantization };
-        Encoder::new(&input, keys.steps().colour_steps(keys.mean.is_some()))
-            .unwrap()
-            .encode(pixels.into())
+        let colours = keys.steps().colour_steps(keys.mean.is_some());
+        Encoder::new(&input, colours).unwrap().encode(pixels.into())
     }
 
     fn signed(values: [i8; 3]) -> Vec<u8> {
@@ -305,10 +296,8 @@ mod tests {
         let channels_last = encoded(Float32, [1, 1, 2, 3], None, &keys, &pixels);
         assert_eq!(channels_last.numbers(), [30.0, 20.0, 10.0, 60.0, 50.0, 40.0]);
         let only_bgr = DataKeys { channel_order: keys.channel_order, ..DataKeys::default() };
-        assert_eq!(
-            *encoded(Uint8, [1, 1, 2, 3], None, &only_bgr, &pixels).data(),
-            [33, 22, 11, 63, 52, 41][..]
-        );
+        let reversed = encoded(Uint8, [1, 1, 2, 3], None, &only_bgr, &pixels);
+        assert_eq!(*reversed.data(), [33, 22, 11, 63, 52, 41][..]);
         // The keys `mean` and `std` apply even to an input that would otherwise get plain pixels.
         let channels_first = encoded(Uint8, [1, 3, 1, 2], Some((1.0, 0)), &keys, &pixels);
         assert_eq!(channels_first.numbers(), [30.0, 60.0, 20.0, 50.0, 10.0, 40.0]);

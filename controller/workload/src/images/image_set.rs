@@ -26,14 +26,15 @@ pub(crate) struct ImageSet {
     pub(super) input: TensorSpec,
     pub(super) sample_shape: Vec<usize>,
     pub(super) keys: DataKeys,
+    /// The preprocessing steps that the keys, the catalogue and the model's metadata give.
     pub(super) step_sources: StepSources,
     /// The preprocessing steps to use where `step_sources` gives none.
     pub(super) default_steps: PreprocessingSteps,
     pub(super) has_image_files: bool,
     pub(super) bin_content: BinContent,
-    /// Whether the `.bin` files are read as pixels, but have the size of a ready-made tensor too.
+    /// Whether the `.bin` files are read as pixels, but also have the size of the input tensor.
     pub(super) bins_may_be_tensors: bool,
-    /// `None` if every sample is a ready-made tensor.
+    /// Turns pixels into a tensor. `None` if every sample's file already holds a tensor.
     pub(super) pipeline: Option<Pipeline>,
 }
 
@@ -83,10 +84,8 @@ impl ImageSet {
                 origins.insert(PreprocessingStep::Scaling, self.step_sources.origin_of_scaling());
             }
             if !encoder.layout.is_grey() {
-                origins.insert(
-                    PreprocessingStep::ChannelOrder,
-                    self.step_sources.origin_of_channel_order(),
-                );
+                let origin = self.step_sources.origin_of_channel_order();
+                origins.insert(PreprocessingStep::ChannelOrder, origin);
             }
         }
         if self.bins_may_be_tensors {
@@ -141,13 +140,12 @@ impl ImageSet {
             }
             _ => Tensor::new(self.input.element, self.sample_shape.clone(), bytes).ok(),
         };
-        let tensor = tensor.ok_or_else(|| {
-            let path = path.display();
-            Fault::new(
-                format!("{path} has {size} bytes, which do not fill the input {}", self.input),
-                "give each file one sample: the input's own bytes, or a colour image's RGB pixels at its size",
-            )
-        })?;
+        let Some(tensor) = tensor else {
+            let problem = format!("has {size} bytes, which do not fill the input {}", self.input);
+            let message = format!("{} {problem}", path.display());
+            let help = "give each file one sample: the input's own bytes, or a colour image's RGB pixels at its size";
+            return Err(Fault::new(message, help));
+        };
         Ok((Sample { tensors: vec![tensor], ..Sample::default() }, hash))
     }
 }
@@ -168,11 +166,13 @@ impl SampleSource for ImageSet {
     fn describe(&self) -> String {
         let kinds = self.list.images.iter().map(FileKind::of);
         let ready_made = kinds.filter(|&kind| kind != FileKind::Image).count();
-        match &self.pipeline {
-            None => "ready-made tensors".into(),
-            Some(pipeline) if !self.has_image_files => format!("raw pixels, {}", pipeline.encoder),
-            Some(pipeline) if ready_made == 0 => pipeline.to_string(),
-            Some(pipeline) => format!("{ready_made} ready-made tensors, and the rest {pipeline}"),
+        let Some(Pipeline { resizer, encoder, .. }) = &self.pipeline else {
+            return "ready-made tensors".into();
+        };
+        match ready_made {
+            _ if !self.has_image_files => format!("raw pixels, {encoder}"),
+            0 => format!("{resizer}, {encoder}"),
+            _ => format!("{ready_made} ready-made tensors, and the rest {resizer}, {encoder}"),
         }
     }
 
@@ -192,9 +192,7 @@ impl SampleSource for ImageSet {
     }
 
     fn truth(&self, index: usize) -> Result<Option<Truth>, Fault> {
-        Ok(match self.label(index) {
-            Label::Unknown | Label::Class(_) => None,
-            Label::Objects(image) => Some(Truth::Image(image.clone())),
-        })
+        let Label::Objects(image) = self.label(index) else { return Ok(None) };
+        Ok(Some(Truth::Image(image.clone())))
     }
 }

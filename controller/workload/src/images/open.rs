@@ -60,17 +60,13 @@ pub(crate) fn open(
     Ok(OpenedData { samples: Arc::new(images), answer_reader })
 }
 
-fn default_steps(
-    list: &ImageList,
-    model: &Interface,
-    sample_shape: &[usize],
-) -> PreprocessingSteps {
+fn default_steps(list: &ImageList, model: &Interface, shape: &[usize]) -> PreprocessingSteps {
     if list.has_boxes() && is_pytorch_ssd_resnet34(&model.outputs) {
         Preset::SsdResnet34.steps()
     } else if list.has_boxes() {
         Preset::SsdMobilenet.steps()
-    } else if have_input_size(list, sample_shape) {
-        // Enlarging and cropping small images, as in CIFAR or MNIST, would lower the accuracy.
+    } else if have_input_size(list, shape) {
+        // Images that already fit, as in the CIFAR and MNIST data sets, lose accuracy if cropped.
         PreprocessingSteps { resize: Some(Resize::Stretch), ..Preset::Mobilenet.steps() }
     } else {
         Preset::Mobilenet.steps()
@@ -88,15 +84,14 @@ impl ImageSet {
         self.list.images.iter().find(|image| FileKind::of(image) == FileKind::Bin)
     }
 
-    /// Decides whether the `.bin` files hold pixels or ready-made tensors, from the key
-    /// `bin_content` and the size of the first file. If the model's input has 8-bit elements, the
-    /// size fits both.
+    /// Decides whether the `.bin` files hold RGB pixels or tensors, from the key `bin_content` and
+    /// the first file's size. If the model's input has 8-bit elements, the two have the same size.
     fn decide_bin_content(&mut self) -> Result<(), Fault> {
         let Some(first) = self.first_bin_file() else { return Ok(()) };
         let size = self.list.path_of(first).metadata().map_or(0, |file| file.len() as usize);
-        if self.rgb_file_bytes() != Some(size) || self.keys.bin_content == Some(BinContent::Tensor)
-        {
-            self.bin_content = self.keys.bin_content.unwrap_or(BinContent::Tensor);
+        let given = self.keys.bin_content;
+        if self.rgb_file_bytes() != Some(size) || given == Some(BinContent::Tensor) {
+            self.bin_content = given.unwrap_or(BinContent::Tensor);
             return Ok(());
         }
         let as_pixels = DataKeys { bin_content: Some(BinContent::Pixels), ..DataKeys::default() };
@@ -125,12 +120,8 @@ impl ImageSet {
         let outputs = &request.model.outputs;
         let Some(categories) = self.list.categories.clone() else {
             let names = request.metadata.with_class_names().map_or(&[][..], |one| &one.class_names);
-            return AnswerReader::for_classifier(
-                outputs,
-                &self.list,
-                names,
-                self.keys.label_offset,
-            );
+            let offset = self.keys.label_offset;
+            return AnswerReader::for_classifier(outputs, &self.list, names, offset);
         };
         if self.pipeline.as_ref().is_some_and(|pipeline| pipeline.resizer.crops()) {
             return Err(Fault::new(

@@ -1,6 +1,5 @@
 //! Turns one image file into a model's input: reads, decodes, resizes, and encodes it as a tensor.
 
-use std::fmt;
 use std::path::Path;
 use std::time::Instant;
 
@@ -41,7 +40,7 @@ impl Pipeline {
         })
     }
 
-    /// Returns the sample and its file's hash. A cached image reports the time that it first took.
+    /// Returns the sample and its file's hash. A cached image keeps its original decoding time.
     pub fn run(&self, path: &Path, label: &Label) -> Result<(Sample, Sha256), Fault> {
         let start = Instant::now();
         let content = image_file::read(path)?;
@@ -71,11 +70,5 @@ impl Pipeline {
         let tensors = vec![self.encoder.encode(resized.pixels)];
         let preprocessing_time = Some(resized.time + start.elapsed());
         Ok((Sample { tensors, preprocessing_time, ..Sample::default() }, file_hash))
-    }
-}
-
-impl fmt::Display for Pipeline {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}, {}", self.resizer, self.encoder)
     }
 }

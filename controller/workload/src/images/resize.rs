@@ -106,9 +106,8 @@ mod tests {
     fn the_centre_is_cropped() {
         // 7 / 0.875 is 8, so an image 8 high is not resized. The exact crop starts at x = 3.5.
         let image = RgbImage::from_fn(14, 8, |x, y| [x as u8, y as u8, 200].into());
-        for (preset, left) in
-            [(Preset::Mobilenet, 3), (Preset::Resnet50, 3), (Preset::Torchvision, 4)]
-        {
+        let cases = [(Preset::Mobilenet, 3), (Preset::Resnet50, 3), (Preset::Torchvision, 4)];
+        for (preset, left) in cases {
             let pixels = resize(&image, preset.steps(), 7, 7);
             assert_eq!(pixels[..6], [left, 0, 200, left + 1, 0, 200], "{preset:?}");
             assert_eq!(pixels[7 * 7 * 3 - 3..], [left + 6, 6, 200], "{preset:?}");
@@ -133,11 +132,8 @@ mod tests {
                 for preset in [Preset::Mobilenet, Preset::Torchvision, Preset::SsdMobilenet] {
                     let steps =
                         PreprocessingSteps { interpolation: Some(interpolation), ..preset.steps() };
-                    let pixels = resize(&image, steps, 160, 224);
-                    assert!(
-                        pixels == [9; 160 * 224 * 3],
-                        "{width}x{height} {preset:?} {interpolation:?}"
-                    );
+                    let is_unchanged = resize(&image, steps, 160, 224) == [9; 160 * 224 * 3];
+                    assert!(is_unchanged, "{width}x{height} {preset:?} {interpolation:?}");
                 }
             }
         }

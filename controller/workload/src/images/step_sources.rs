@@ -1,6 +1,5 @@
-//! Merges the preprocessing steps from several sources. Each step comes from the first source that
-//! sets it. The order is: the user's keys, the keys' defaults, and then a preset, or wattrig's
-//! catalogue of published models, or the model's metadata.
+//! Merges the preprocessing steps that several sources give. For each step the first source wins:
+//! the user's keys, the model's default keys, and then a preset, the catalogue or the metadata.
 
 use wattrig_records::Origin;
 
@@ -58,7 +57,7 @@ impl StepSources {
         self.first_source_that(|steps| steps.mean.is_some() || steps.std.is_some())
     }
 
-    /// An order that a scaling only implies has the origin of that scaling.
+    /// A `mean` and a `std` may imply RGB. The channel order then has their origin.
     pub fn origin_of_channel_order(&self) -> Option<Origin> {
         self.steps().channel_order?;
         self.first_source_that(|steps| steps.channel_order.is_some()).or(self.origin_of_scaling())

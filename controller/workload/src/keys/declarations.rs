@@ -1,5 +1,4 @@
-//! The declaration of every data key: the keys that say how data becomes a model's samples, and
-//! how the model's answers are read.
+//! Declares the data keys: the study keys for how data becomes samples, and how answers are read.
 //!
 //! The comment above a declaration is the key's meaning in `docs/study-keys.md`. [`DataKeySpec`]
 //! explains the attributes. After a change here, run `cargo xtask manual`.
@@ -30,7 +29,7 @@ crate::declare_keys! {
     pub struct DataKeys with DataKeySpec {
         /// The values of the `value_index.NAME` and `batch_size.NAME` keys, by the whole key.
         #[serde(flatten)]
-        pub windows: BTreeMap<String, usize> = BTreeMap::new(),
+        pub row_keys: BTreeMap<String, usize> = BTreeMap::new(),
     }
 
     topic "Labels" {
@@ -45,7 +44,7 @@ crate::declare_keys! {
         /// A file with a line for each class. The lines are in order, or each has an index (from 0
         /// or from 1) before or after the name. A label matches a whole line, one of the line's
         /// synonyms between commas, or its first word. Letter case does not matter, and `_` or `-`
-        /// can stand for a space. For the ILSVRC devkit, give the devkit's map of classes.
+        /// can stand for a space. For ImageNet's development kit, give its map of classes.
         class_names: Option<PathBuf> {
             default: None, parse: |text| file(text).map(Some),
             if_unset: "the model's own", only_for: Some(ClassifiedImages), form: Path,
@@ -73,7 +72,7 @@ crate::declare_keys! {
             is_step: true, shares_search: true,
         }
         /// The image is resized to the input's size divided by this share, and its centre is kept.
-        /// The offsets of the crop round down. For torchvision and timm they round to even.
+        /// A half pixel of margin is rounded down, or to even for torchvision and timm models.
         crop_share: Option<f64> {
             default: None, parse: |text| number(text, 0.1..=1.0).map(Some),
             if_unset: "0.875, or 1 with `stretch`", only_for: Some(Images),
@@ -178,26 +177,20 @@ crate::declare_keys! {
         /// The first row to use of the input `NAME`. With `combine = "rows"`, this key and
         /// `batch_size.NAME` apply to every input. Results always count their samples from 0.
         "value_index." + NAME {
-            assign: |keys, input, text| keys.set_window(VALUE_INDEX_PREFIX, input, text, 0),
+            assign: |keys, name, text| keys.set_rows(VALUE_INDEX_PREFIX.to_owned() + name, text, 0),
             if_unset: "0", only_for: Some(Tensors),
         }
         /// The number of rows to use of the input `NAME`.
         "batch_size." + NAME {
-            assign: |keys, input, text| keys.set_window(BATCH_SIZE_PREFIX, input, text, 1),
+            assign: |keys, name, text| keys.set_rows(BATCH_SIZE_PREFIX.to_owned() + name, text, 1),
             if_unset: "all", only_for: Some(Tensors),
         }
     }
 }
 
 impl DataKeys {
-    fn set_window(
-        &mut self,
-        prefix: &str,
-        input: &str,
-        text: &str,
-        min: usize,
-    ) -> Result<bool, String> {
-        self.windows.insert(format!("{prefix}{input}"), number(text, min..=MAX_SAMPLES)?);
+    fn set_rows(&mut self, key: String, text: &str, min: usize) -> Result<bool, String> {
+        self.row_keys.insert(key, number(text, min..=MAX_SAMPLES)?);
         Ok(true)
     }
 }

@@ -1,29 +1,29 @@
 //! Parses the values of the keys `mean`, `std` and `image_size`. An error is the help for the user.
 
 use super::values::number;
+use crate::steps::three_channels;
 
 const MAX_SIDE_PIXELS: usize = 16_384;
 const PIXEL_RANGE_HELP: &str = "give a number from 0 to 255";
 
 pub(super) fn colour_means(text: &str) -> Result<[f64; 3], String> {
-    let means = numbers(text)?;
-    for &mean in &means {
-        if mean != 0.0 {
-            check_pixel_range(mean)?;
-        }
-    }
-    for_each_colour(&means)
+    let means = unchecked_colours(text)?;
+    means.into_iter().filter(|&mean| mean != 0.0).try_for_each(check_pixel_range)?;
+    Ok(means)
 }
 
 pub(super) fn colour_deviations(text: &str) -> Result<[f64; 3], String> {
-    let deviations = numbers(text)?;
-    deviations.iter().copied().try_for_each(check_pixel_range)?;
-    for_each_colour(&deviations)
+    let deviations = unchecked_colours(text)?;
+    deviations.into_iter().try_for_each(check_pixel_range)?;
+    Ok(deviations)
 }
 
-/// Parses a `mean` or a `std`, and accepts numbers of any size.
+/// Parses a `mean` or a `std` for red, green and blue, and accepts numbers of any size.
 pub(super) fn unchecked_colours(text: &str) -> Result<[f64; 3], String> {
-    for_each_colour(&numbers(text)?)
+    let words = text.trim_matches(['[', ']', '(', ')']).split(',');
+    let numbers: Result<Vec<f64>, _> = words.map(|word| word.trim().parse()).collect();
+    let numbers = numbers.map_err(|_| PIXEL_RANGE_HELP)?;
+    three_channels(&numbers).ok_or("give one number, or three for red, green and blue".into())
 }
 
 /// Returns the width and the height. A single number gives both.
@@ -42,23 +42,7 @@ fn image_side(text: &str) -> Result<usize, String> {
 fn check_pixel_range(number: f64) -> Result<(), String> {
     match number {
         1.0..=255.0 => Ok(()),
-        0.0..1.0 => {
-            Err("it is for pixels from 0 to 255: multiply a figure for 0 to 1 by 255".into())
-        }
+        0.0..1.0 => Err("pixels are from 0 to 255: multiply a value for 0 to 1 by 255".into()),
         _ => Err(PIXEL_RANGE_HELP.into()),
-    }
-}
-
-fn numbers(text: &str) -> Result<Vec<f64>, String> {
-    let words = text.trim_matches(['[', ']', '(', ')']).split(',');
-    words.map(|word| word.trim().parse().map_err(|_| PIXEL_RANGE_HELP.into())).collect()
-}
-
-/// Returns the numbers for red, green and blue.
-fn for_each_colour(numbers: &[f64]) -> Result<[f64; 3], String> {
-    match *numbers {
-        [all] => Ok([all; 3]),
-        [red, green, blue] => Ok([red, green, blue]),
-        _ => Err("give one number, or three for red, green and blue".into()),
     }
 }

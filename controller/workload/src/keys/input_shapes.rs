@@ -10,14 +10,13 @@ use serde::{Serialize, Serializer};
 pub(crate) const SHAPE_HELP: &str =
     "give sizes such as 1x3x224x224, or NAME:1x128,NAME:1x128 for several inputs";
 
-/// The value of the key `shape`. The list is never empty.
+/// The shapes that the key gives. There is at least one.
 #[derive(Clone, Debug, PartialEq)]
 pub struct InputShapes(pub Vec<InputShape>);
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct InputShape {
-    /// The input's name. A shape without a name is alone in its list, and applies to every input
-    /// that has a dimension of unspecified size.
+    /// The input's name. `None` is for a lone shape, which fits each input with an open dimension.
     pub name: Option<String>,
     pub sizes: Vec<usize>,
 }
@@ -45,11 +44,10 @@ impl FromStr for InputShapes {
         }
         let are_named =
             shapes.iter().all(|shape| shape.name.as_ref().is_some_and(|name| !name.is_empty()));
+        let are_unique = shapes.iter().map(|shape| &shape.name).all_unique();
         match shapes.as_slice() {
             [InputShape { name: None, .. }] => Ok(Self(shapes)),
-            [_, ..] if are_named && shapes.iter().map(|shape| &shape.name).all_unique() => {
-                Ok(Self(shapes))
-            }
+            [_, ..] if are_named && are_unique => Ok(Self(shapes)),
             _ => Err(SHAPE_HELP.into()),
         }
     }

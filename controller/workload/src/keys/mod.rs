@@ -54,27 +54,20 @@ pub fn step_keys() -> impl Iterator<Item = &'static str> {
 }
 
 impl DataKeys {
-    /// Returns a copy in which `settings` are applied too. Each setting is written `KEY=VALUE`.
-    ///
-    /// The settings come from wattrig or from a model's metadata. Their `mean` and `std` may
-    /// therefore have values that would be refused as a mistake if a user gave them.
+    /// Returns a copy with these `KEY=VALUE` settings applied. They must come from wattrig itself,
+    /// because `mean` and `std` skip the range check that catches a user's mistakes.
     pub fn with_settings(&self, settings: &[String]) -> Result<Self, Fault> {
         let mut keys = self.clone();
         for setting in settings {
             let (key, text) = setting.split_once('=').unwrap_or((setting, ""));
-            keys.assign_trusted(key, text)
-                .map_err(|help| Fault::new(format!("`{key}` cannot be `{text}`"), help))?;
+            let assigned = match key {
+                "mean" => unchecked_colours(text).map(|mean| keys.mean = Some(mean)),
+                "std" => unchecked_colours(text).map(|std| keys.std = Some(std)),
+                _ => keys.assign(key, text).map(drop),
+            };
+            assigned.map_err(|help| Fault::new(format!("`{key}` cannot be `{text}`"), help))?;
         }
         Ok(keys)
-    }
-
-    fn assign_trusted(&mut self, key: &str, text: &str) -> Result<(), String> {
-        match key {
-            "mean" => self.mean = Some(unchecked_colours(text)?),
-            "std" => self.std = Some(unchecked_colours(text)?),
-            _ => _ = self.assign(key, text)?,
-        }
-        Ok(())
     }
 
     /// Returns the preprocessing steps that have keys of their own, without the preset's steps.

@@ -1,4 +1,4 @@
-//! What the declaration of a data key holds, and the macro that reads declarations of keys.
+//! The attributes of a data key (a study key about data), and the macro that declares keys.
 
 /// All that wattrig knows about a data key, except for its type, its default and its parser.
 #[derive(Clone, Copy)]
@@ -17,7 +17,7 @@ pub struct DataKeySpec {
     pub model_default: ModelDefault,
     /// The key sets a step in the preprocessing of an image.
     pub is_step: bool,
-    /// Data sets that differ only in this key share the result of one preprocessing search.
+    /// Cells that differ only in this key share one search for the model's preprocessing.
     pub shares_search: bool,
 }
 

@@ -9,6 +9,8 @@ use strum::VariantArray;
 use wattrig_types::number::{self, may_be_grouped};
 use wattrig_types::text::one_of;
 
+const WORD_SEPARATORS: [char; 3] = ['-', '_', ' '];
+
 /// Parses a number that must be in `range`.
 pub fn number<T: FromStr + PartialOrd + Display>(
     text: &str,
@@ -28,8 +30,9 @@ pub fn number<T: FromStr + PartialOrd + Display>(
 
 /// Finds `text` among the names. `single-stream` and `single_stream` both match `SingleStream`.
 pub fn choice<T: Copy>(text: &str, choices: &[(impl AsRef<str>, T)]) -> Result<T, String> {
+    let wanted = text.replace(WORD_SEPARATORS, "");
     for (name, value) in choices {
-        if without_separators(name.as_ref()).eq_ignore_ascii_case(&without_separators(text)) {
+        if name.as_ref().replace(WORD_SEPARATORS, "").eq_ignore_ascii_case(&wanted) {
             return Ok(*value);
         }
     }
@@ -51,8 +54,4 @@ pub fn variant<T: Copy + Display + VariantArray>(text: &str) -> Result<T, String
 
 pub fn file(text: &str) -> Result<PathBuf, String> {
     if text.is_empty() { Err("give the name of a file".into()) } else { Ok(text.into()) }
-}
-
-fn without_separators(name: &str) -> String {
-    name.replace(['-', '_', ' '], "")
 }

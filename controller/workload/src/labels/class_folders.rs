@@ -8,8 +8,8 @@ use super::class_names::ClassNames;
 use super::image_list::{ClassCount, ImageList, Label, ListedImage};
 use crate::files::{file_name, is_image_or_npy, list_folder, list_recursively};
 
-/// Each subfolder's class comes from looking its name up in `names`. Without such names, subfolders
-/// that are all named with numbers get those numbers, and other subfolders count from 0 by name.
+/// A subfolder's class is found by its name in `names`. Without `names`, it is the subfolder's name
+/// if all names are numbers, or else the subfolder's position in sorted order, counted from 0.
 pub(super) fn read(folder: &Path, names: Option<&ClassNames>) -> Result<ImageList, Fault> {
     let (subfolders, files): (Vec<_>, Vec<_>) =
         list_folder(folder)?.into_iter().partition(|path| path.is_dir());
@@ -35,8 +35,8 @@ pub(super) fn read(folder: &Path, names: Option<&ClassNames>) -> Result<ImageLis
             (None, None) => index as i64,
         };
         // Every file is listed, so that a file that is no image causes an error and is not skipped.
-        for path in list_recursively(subfolder)? {
-            images.push(ListedImage::found_in(folder, &path, Label::Class(class))?);
+        for file in list_recursively(subfolder)? {
+            images.push(ListedImage::found_in(folder, &file, Label::Class(class))?);
         }
     }
     if images.is_empty() {
@@ -46,8 +46,8 @@ pub(super) fn read(folder: &Path, names: Option<&ClassNames>) -> Result<ImageLis
     Ok(ImageList { folder: folder.into(), images, class_count, ..ImageList::default() })
 }
 
-/// Returns whether the folders are meant to have the model's class names. If most do, the others
-/// are mistakes, unless the folders' sorted order gives the right classes anyway.
+/// Returns whether to look the folders up in the model's class names: if all match, or if most do
+/// and sorting the folders would give other classes. A folder that does not match is then an error.
 fn match_folders(names: &ClassNames, folders: &[PathBuf]) -> bool {
     let mut matches = 0;
     let mut are_in_class_order = names.class_count().count == folders.len();

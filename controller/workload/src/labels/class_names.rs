@@ -26,7 +26,7 @@ enum Spelling {
     WholeLine,
     /// The line without the class's number.
     ExactName,
-    /// The name in any letter case, and with `_` or `-` for a space. The next two allow the same.
+    /// The name in any letter case, and with `_` or `-` for a space, as in the next two variants.
     LooseName,
     /// One of the names in a line such as `tench, Tinca tinca`.
     Synonym,
@@ -146,18 +146,14 @@ fn normalise(name: &str) -> String {
 }
 
 fn parse_lines<'a>(lines: &[&'a str]) -> Vec<ClassLine<'a>> {
-    parse_numbered(lines, split_leading_number)
-        .or_else(|| parse_numbered(lines, split_trailing_number))
-        .unwrap_or_else(|| parse_unnumbered(lines))
-}
-
-fn parse_unnumbered<'a>(lines: &[&'a str]) -> Vec<ClassLine<'a>> {
-    let classes = lines.iter().enumerate().map(|(class, line)| ClassLine {
+    let unnumbered = lines.iter().enumerate().map(|(class, line)| ClassLine {
         position: ClassPosition { class, line: class + 1 },
         text: line.trim(),
         name: unquote_name(line.trim_matches(is_delimiter)),
     });
-    classes.collect()
+    parse_numbered(lines, split_leading_number)
+        .or_else(|| parse_numbered(lines, split_trailing_number))
+        .unwrap_or_else(|| unnumbered.collect())
 }
 
 /// Parses lines that each have a class's number and its name, which `split` separates. There may be

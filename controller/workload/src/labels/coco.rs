@@ -8,9 +8,10 @@ use wattrig_records::{AnnotatedImage, AnnotatedObject};
 use wattrig_types::Fault;
 
 use super::image_list::{ImageList, Label, ListedImage};
+use crate::files::cannot_read;
 use crate::keys::DataKeys;
 
-pub(super) const FORMAT_HELP: &str =
+pub(super) const HELP: &str =
     "it needs COCO's `images`, `annotations` and `categories`, as docs/data.md shows";
 
 /// The whole JSON file.
@@ -79,9 +80,7 @@ pub(super) fn parse(
     text: &str,
     keys: &DataKeys,
 ) -> Result<ImageList, Fault> {
-    let mut instances: Instances = serde_json::from_str(text).map_err(|error| {
-        Fault::with_cause(format!("cannot read {}", file.display()), &error, FORMAT_HELP)
-    })?;
+    let mut instances: Instances = serde_json::from_str(text).map_err(cannot_read(file, HELP))?;
     // A user who sets `class_numbering` counts the categories exactly as the file lists them.
     if keys.class_numbering.is_none() && instances.starts_with_heading() {
         instances.categories.remove(0);
@@ -111,7 +110,7 @@ impl Instances {
         unique_values("annotations", "id", annotations.iter().map(|annotation| annotation.id))?;
         let category_ids = unique_values("categories", "id", categories.iter().map(|one| one.id))?;
         if images.is_empty() {
-            return Err(Fault::new("it lists no images", FORMAT_HELP));
+            return Err(Fault::new("it lists no images", HELP));
         }
         let mut objects_by_image: HashMap<i64, Vec<AnnotatedObject>> = HashMap::new();
         for annotation in annotations {

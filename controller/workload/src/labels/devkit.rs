@@ -7,13 +7,15 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
-use wattrig_types::Fault;
 use wattrig_types::text::{self, numbered_lines};
+use wattrig_types::{Fault, files};
 
 use super::fields::{class_number, is_separator_or_space};
 use super::image_list::{ClassCount, ImageList, Label, ListedImage};
 use super::{imagenet, matlab};
-use crate::files::{find_ignoring_case, folder_of, has_extension, is_image_or_npy, list_folder};
+use crate::files::{
+    cannot_read, find_ignoring_case, folder_of, has_extension, is_image_or_npy, list_folder,
+};
 
 const CLASS_MAP_FILES: [&str; 2] = ["map_clsloc.txt", "meta.mat"];
 const CLASS_MAP_HELP: &str = "use the devkit's file as it was published";
@@ -44,9 +46,7 @@ pub(super) fn read(
     class_map: Option<&Path>,
 ) -> Result<ImageList, Fault> {
     let class_map = class_map.map_or_else(|| find_class_map(file), |path| Ok(path.into()))?;
-    let bytes = wattrig_types::files::read(&class_map).map_err(|error| {
-        Fault::with_cause(format!("cannot read {}", class_map.display()), &error, CLASS_MAP_HELP)
-    })?;
+    let bytes = files::read(&class_map).map_err(cannot_read(&class_map, CLASS_MAP_HELP))?;
     let classes = DevkitClasses::parse(&class_map, &bytes)?;
     let labels = parse_ground_truth(file, text, &classes)?;
 
@@ -64,33 +64,26 @@ pub(super) fn read(
 
 fn find_class_map(ground_truth: &Path) -> Result<PathBuf, Fault> {
     let folder = folder_of(ground_truth);
-    CLASS_MAP_FILES.into_iter().find_map(|name| find_ignoring_case(folder, name)).ok_or_else(|| {
-        Fault::new(
-            format!(
-                "{} has a number alone on each line, as the ILSVRC devkit does. The devkit and models order the classes differently, and its {} is not beside it",
-                ground_truth.display(),
-                CLASS_MAP_FILES.join(" or ")
-            ),
-            "put that file there; or, if the numbers are the model's own, put each image's file name before its number",
-        )
-    })
+    let found = CLASS_MAP_FILES.into_iter().find_map(|name| find_ignoring_case(folder, name));
+    let file = ground_truth.display();
+    let map = CLASS_MAP_FILES.join(" or ");
+    found.ok_or_else(|| Fault::new(
+        format!("{file} has a number alone on each line, as the ILSVRC devkit does. The devkit and models order the classes differently, and its {map} is not beside it"),
+        "put that file there; or, if the numbers are the model's own, put each image's file name before its number",
+    ))
 }
 
-/// Returns the index of each image's label. ImageNet's own file names contain the image's number,
-/// so a subset of those images works too. With other names, there must be one image for each label.
-fn label_indices(images: &[PathBuf], label_count: usize, file: &Path) -> Result<Vec<usize>, Fault> {
+/// Returns each image's index among the `count` labels in `file`. ImageNet's file names contain the
+/// image's number, so a subset works too. With other names, each label must have one image.
+fn label_indices(images: &[PathBuf], count: usize, file: &Path) -> Result<Vec<usize>, Fault> {
+    let found = images.len();
+    let file = file.display();
     let from_names = images.iter().map(|image| imagenet::image_number(image)?.checked_sub(1));
     match from_names.collect::<Option<Vec<usize>>>() {
-        Some(indices) if indices.iter().max().is_some_and(|&last| last < label_count) => {
-            Ok(indices)
-        }
-        None if images.len() == label_count => Ok((0..label_count).collect()),
+        Some(indices) if matches!(indices.iter().max(), Some(&last) if last < count) => Ok(indices),
+        None if found == count => Ok((0..count).collect()),
         _ => Err(Fault::new(
-            format!(
-                "{} has {label_count} labels, which are not those of these {} images",
-                file.display(),
-                images.len()
-            ),
+            format!("{file} has {count} labels, which are not those of these {found} images"),
             "line N is for the Nth image by name: give --data the folder of those images",
         )),
     }

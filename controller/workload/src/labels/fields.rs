@@ -16,9 +16,9 @@ impl FileAndLabel {
         if let Some((file, label)) = line.rsplit_once(char::is_whitespace) {
             let file = file.trim_end();
             at_last_space = Some(Self { file: unquote(file).into(), label: unquote(label).into() });
-            // A file's name may hold spaces and commas, so a number after the last space wins.
-            if class_number(label).is_some() && !file.ends_with(SEPARATORS) && !file.contains('\t')
-            {
+            let has_other_separator = file.ends_with(SEPARATORS) || file.contains('\t');
+            // A file's name may hold spaces and commas, so a number at the end must be the label.
+            if class_number(label).is_some() && !has_other_separator {
                 return at_last_space;
             }
         }

@@ -75,7 +75,7 @@ impl ImageList {
         self.categories.is_some()
     }
 
-    /// Returns the origin of the data's classes if they are the model's own, judged by their count.
+    /// Returns where the data's list of classes came from, if it has as many classes as the model.
     pub fn numbering_origin(&self, scoring: &Scoring) -> Option<Origin> {
         let Scoring::Classification(task) = scoring else { return None };
         let classes = self.class_count.as_ref()?;
@@ -100,8 +100,8 @@ impl ImageList {
         let mut description = format!("the labels are those of {}", file.display());
         if let Some(first) = unlisted.first() {
             let count = counted(unlisted.len(), "file");
-            description +=
-                &format!(", which leaves out {count} of the folder, such as {}", first.display());
+            let first = first.display();
+            description += &format!(", which leaves out {count} of the folder, such as {first}");
         }
         description
     }

@@ -42,9 +42,7 @@ impl LabelLocation {
         let labelled = match self {
             Self::List(file) | Self::PossibleList(file) => read_list(folder, file, keys, names),
             Self::ClassFolders => class_folders::read(folder, names.as_ref()),
-            Self::Coco(file) => {
-                coco::parse(folder, file, &text::read(file, coco::FORMAT_HELP)?, keys)
-            }
+            Self::Coco(file) => coco::parse(folder, file, &text::read(file, coco::HELP)?, keys),
             Self::Missing(fault) => Err(fault.clone()),
         };
         // Timing needs no labels. But a file that is clearly meant to hold labels must be valid.

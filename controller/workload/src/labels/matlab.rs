@@ -1,6 +1,6 @@
-//! Reads ImageNet's classes from `meta.mat`, a MATLAB file of level 5 in the 2012 development kit
-//! (devkit). Its array of structures, `synsets`, has each class and each group of classes. The Rust
-//! crate for MAT-files skips structures, so it cannot be used.
+//! Reads ImageNet's classes from `meta.mat`, a MATLAB file (format version 5) in its 2012
+//! development kit (devkit). The file's array of structures, `synsets`, has each class and each
+//! group of classes. The Rust crate for MAT-files skips structures, so it cannot be used.
 
 use std::io::Read;
 

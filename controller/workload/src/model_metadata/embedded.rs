@@ -8,8 +8,8 @@ use wattrig_model::{Metadata, Model, Normalisation};
 use wattrig_types::text;
 
 use super::declaration::Declaration;
-use super::numbers::{scaling_steps, three_channels};
-use crate::steps::{ChannelOrder, Interpolation, PreprocessingSteps, Resize, Scaling};
+use super::numbers::scaling_steps;
+use crate::steps::{self, ChannelOrder, Interpolation, PreprocessingSteps, Resize, Scaling};
 
 const MAX_LABEL_FILE_BYTES: u64 = 4 << 20;
 /// The sections of an OpenVINO model that record the options of its converter, the Model Optimizer.
@@ -28,20 +28,18 @@ pub fn embedded(model: &Model) -> Declaration {
     ];
     let label_file = metadata.label_file.as_deref();
     let names = label_file.and_then(|file| tflite_class_names(&model.bytes, file));
+    let steps = steps_by_priority.into_iter().flatten();
     Declaration {
         source: format!("its {} metadata", model.format),
-        steps: steps_by_priority
-            .into_iter()
-            .flatten()
-            .fold(PreprocessingSteps::default(), PreprocessingSteps::or),
+        steps: steps.fold(PreprocessingSteps::default(), PreprocessingSteps::or),
         image_shape: None,
         class_names: names.or_else(|| properties.model_api_class_names()).unwrap_or_default(),
     }
 }
 
 fn tflite_steps(Normalisation { mean, std }: &Normalisation) -> Option<PreprocessingSteps> {
-    let mean = three_channels(mean)?.map(f64::from);
-    let std = three_channels(std)?.map(f64::from);
+    let mean = steps::three_channels(mean)?.map(f64::from);
+    let std = steps::three_channels(std)?.map(f64::from);
     scaling_steps(1.0, mean, std).ok()
 }
 
@@ -78,7 +76,7 @@ impl Properties<'_> {
         let words = self.get(key).unwrap_or_default().split([' ', ',', '[', ']', '(', ')']);
         let numbers = words.filter(|word| !word.is_empty()).map(|word| word.parse().ok());
         let numbers: Vec<f64> = numbers.collect::<Option<_>>()?;
-        if numbers.is_empty() { Some([default; 3]) } else { three_channels(&numbers) }
+        if numbers.is_empty() { Some([default; 3]) } else { steps::three_channels(&numbers) }
     }
 
     /// Reads the keys that the ONNX standard defines for images.
@@ -94,11 +92,8 @@ impl Properties<'_> {
             "bgr8" => Some(ChannelOrder::Bgr),
             _ => None,
         };
-        PreprocessingSteps {
-            channel_order,
-            is_scaling_by_channel: scaling.has_scaling(),
-            ..scaling
-        }
+        let is_scaling_by_channel = scaling.has_scaling();
+        PreprocessingSteps { channel_order, is_scaling_by_channel, ..scaling }
     }
 
     /// Reads the keys of OpenVINO's Model API, a library that preprocesses images for a model.
@@ -114,8 +109,8 @@ impl Properties<'_> {
             "crop" => Some(Resize::Cover),
             _ => None,
         };
-        // The library reverses OpenCV's BGR to give the model RGB. Without this key the order is
-        // unknown, because the model gets the order that the application uses.
+        // With this key, the library turns OpenCV's BGR into RGB. Without it the order is unknown,
+        // because the model gets the order that the application uses.
         let takes_rgb = self.is_true("model_info reverse_input_channels");
         Some(PreprocessingSteps {
             resize,

@@ -136,13 +136,12 @@ impl Processor {
     }
 
     fn interpolation(&self) -> Interpolation {
+        let defaults_to_bicubic = BICUBIC_FAMILIES.iter().any(|family| self.is_family(family));
         match self.resample {
             Some(PILLOW_NEAREST) => Interpolation::Nearest,
             Some(PILLOW_LANCZOS) => Interpolation::Lanczos,
             Some(PILLOW_BICUBIC) => Interpolation::Bicubic,
-            None if BICUBIC_FAMILIES.iter().any(|one| self.is_family(one)) => {
-                Interpolation::Bicubic
-            }
+            None if defaults_to_bicubic => Interpolation::Bicubic,
             // Bilinear is also the closest match for Pillow's box and Hamming filters.
             _ => Interpolation::Bilinear,
         }

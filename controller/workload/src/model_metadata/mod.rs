@@ -15,7 +15,7 @@ use itertools::Itertools;
 use wattrig_model::Model;
 use wattrig_types::{Fault, TensorSpec, text};
 
-use crate::files::{file_name, find_ignoring_case, folder_of};
+use crate::files::{cannot_read, file_name, find_ignoring_case, folder_of};
 use crate::keys::DataKeys;
 use crate::steps::PreprocessingSteps;
 
@@ -52,25 +52,24 @@ impl ModelMetadata {
         metadata
     }
 
+    /// Returns the first of `declarations` that names the classes.
     pub fn with_class_names(&self) -> Option<&Declaration> {
         self.declarations.iter().find(|declaration| !declaration.class_names.is_empty())
     }
 
     /// Tells the user which sources give any preprocessing step or class name.
     pub fn describe_sources(&self) -> String {
-        self.declarations
-            .iter()
-            .filter(|one| one.steps != PreprocessingSteps::default() || !one.class_names.is_empty())
-            .map(|one| &one.source)
-            .join(" and ")
+        let useful = self.declarations.iter().filter(|declaration| {
+            declaration.steps != PreprocessingSteps::default()
+                || !declaration.class_names.is_empty()
+        });
+        useful.map(|declaration| &declaration.source).join(" and ")
     }
 }
 
 fn steps_from_keys(keys: &[(&str, &str)]) -> PreprocessingSteps {
-    let assignments: Vec<String> =
-        keys.iter().map(|(key, value)| format!("{key}={value}")).collect();
-    let keys =
-        DataKeys::default().with_settings(&assignments).expect("the catalogue's keys are valid");
+    let settings = keys.iter().map(|(key, value)| format!("{key}={value}")).collect_vec();
+    let keys = DataKeys::default().with_settings(&settings).expect("the catalogue is valid");
     keys.steps().or(keys.preprocess.map(|preset| preset.steps()).unwrap_or_default())
 }
 
@@ -90,20 +89,14 @@ fn read_config(file: &Path, inputs: &[TensorSpec]) -> Result<Declaration, Fault>
         let message = format!("{} is not a file of at most 64 MiB", file.display());
         return Err(Fault::new(message, CONFIG_HELP));
     }
-    let bytes = wattrig_types::files::read(file).map_err(|error| {
-        Fault::with_cause(format!("cannot read {}", file.display()), &error, CONFIG_HELP)
-    })?;
+    let bytes = wattrig_types::files::read(file).map_err(cannot_read(file, CONFIG_HELP))?;
     parse_config(file, &bytes, inputs)
 }
 
 /// Parses a `preprocessor_config.json` or a `config.json`. The name in `path` says which it is.
-pub fn parse_config(
-    path: &Path,
-    bytes: &[u8],
-    inputs: &[TensorSpec],
-) -> Result<Declaration, Fault> {
+pub fn parse_config(path: &Path, json: &[u8], inputs: &[TensorSpec]) -> Result<Declaration, Fault> {
     let is_preprocessor = file_name(path).eq_ignore_ascii_case(PREPROCESSOR_CONFIG);
-    let parsed = match text::decode(path, bytes) {
+    let parsed = match text::decode(path, json) {
         Ok(text) if is_preprocessor => hugging_face::parse_processor(&text, inputs),
         Ok(text) if timm::is_timm_config(&text) => timm::parse_config(&text, inputs),
         Err(fault) if is_preprocessor => return Err(fault),

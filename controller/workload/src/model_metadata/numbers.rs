@@ -5,7 +5,7 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 use wattrig_types::text::round_to_digits;
 
-use crate::steps::{FLOAT32_DIGITS, PreprocessingSteps};
+use crate::steps::{FLOAT32_DIGITS, PreprocessingSteps, Scaling, three_channels};
 
 /// A JSON value that has one number for all colour channels, or a list of numbers.
 #[derive(Clone, Deserialize)]
@@ -43,14 +43,6 @@ fn whole_floats_to_integers(value: &mut Value) {
     }
 }
 
-pub(super) fn three_channels<T: Copy>(numbers: &[T]) -> Option<[T; 3]> {
-    match *numbers {
-        [all] => Some([all; 3]),
-        [red, green, blue] => Some([red, green, blue]),
-        _ => None,
-    }
-}
-
 /// Returns the steps that compute `(pixel * factor - mean) / std`, for pixels from 0 to 255.
 pub(super) fn scaling_steps(
     factor: f64,
@@ -63,11 +55,7 @@ pub(super) fn scaling_steps(
     if !are_finite || pixel_std.iter().any(|&std| std <= 0.0) {
         return Err(format!("a mean of {mean:?} and a std of {std:?} scale no pixel"));
     }
-    Ok(PreprocessingSteps {
-        mean: Some(pixel_mean),
-        std: Some(pixel_std),
-        ..PreprocessingSteps::default()
-    })
+    Ok(Scaling { name: "the model's", mean: pixel_mean, std: pixel_std }.steps())
 }
 
 /// Returns the `crop_share` with which a side is resized to `resized` pixels and cropped to `kept`.

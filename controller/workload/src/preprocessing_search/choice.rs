@@ -1,4 +1,4 @@
-//! The choices that the preprocessing search compares.
+//! Lists the choices that are tried on labelled images, to find how a model was trained.
 
 use wattrig_records::Scoring;
 
@@ -16,7 +16,7 @@ pub(super) struct Choice {
     pub is_allowed: bool,
 }
 
-/// The data's own choice is first.
+/// The first choice is the one that `data` uses before the search.
 pub(super) fn all_choices(data: &DataSet) -> Vec<Choice> {
     let own_scoring = data.scoring().expect("the search runs only on scored data");
     let preprocessings = data.images().preprocessing_choices();
@@ -41,7 +41,7 @@ impl Choice {
         [self.preprocessing.keys.clone(), self.scoring.keys()].concat()
     }
 
-    /// Names how this choice differs from `winner`. The winner's own name says all that was chosen.
+    /// Returns a name for the user: how this choice differs from `winner`, or the winner in full.
     pub fn name_relative_to(&self, winner: &Self) -> String {
         let differences = self.scoring.changes_from(&winner.scoring);
         let is_winner = self.preprocessing.keys == winner.preprocessing.keys;

@@ -1,10 +1,10 @@
 //! Decides when one choice of preprocessing is clearly better than another, by paired tests on the
-//! same samples. A [`ChoiceScore`] rates one answer: `score` says whether it was right, and `confidence`
-//! is the probability that the model gave to the right answer.
+//! same samples. Each answer gets a merit ([`ChoiceScore`]), in which `score` says whether it was
+//! right, and `confidence` is the probability that the model gave to the right answer.
 
 use wattrig_records::ChoiceScore;
 
-/// A lead is measured in standard errors. Chance gives a lead of 3 about once in 700 times.
+/// A lead over another choice, in standard errors. Chance gives 3 about once in 700 times.
 pub(super) const CLEAR_LEAD: f64 = 3.0;
 /// The lead that is enough when no samples are left. Chance gives it about once in 160 times.
 pub(super) const FINAL_LEAD: f64 = 2.5;
@@ -88,8 +88,8 @@ pub(super) fn eliminate(results: &mut [ChoiceResults], min_lead: f64) {
 fn leads(ours: &[ChoiceScore], theirs: &[ChoiceScore], min_lead: f64) -> bool {
     let in_score = lead_in_standard_errors(ours, theirs, |merit| merit.score);
     let in_confidence = lead_in_standard_errors(ours, theirs, |merit| merit.confidence);
-    // Input values that are too large make a model more confident of every answer. So a lead in
-    // confidence counts only if the choice is also right more often.
+    // Pixel values that are scaled too high make a model more confident of every answer. So a lead
+    // in confidence counts only if the choice is also right more often.
     in_score >= min_lead || (in_confidence >= min_lead && in_score > 0.0)
 }
 
@@ -111,12 +111,10 @@ mod tests {
 
     use super::*;
 
-    /// Each merit is a score and a confidence. Chance gives nothing.
-    fn results(merits: impl IntoIterator<Item = (f64, f64)>) -> ChoiceResults {
-        let merits: Vec<ChoiceScore> = merits
-            .into_iter()
-            .map(|(score, confidence)| ChoiceScore { score, confidence })
-            .collect();
+    /// Each pair is a score and a confidence. The `chance_merits` are all zero.
+    fn results(pairs: impl IntoIterator<Item = (f64, f64)>) -> ChoiceResults {
+        let merits = pairs.into_iter().map(|(score, confidence)| ChoiceScore { score, confidence });
+        let merits = Vec::from_iter(merits);
         let chance_merits = vec![ChoiceScore::default(); merits.len()];
         ChoiceResults { merits, chance_merits, status: ChoiceStatus::Active }
     }

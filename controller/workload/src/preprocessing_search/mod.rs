@@ -35,7 +35,7 @@ pub async fn gather(
 
     let results = search.compare(&allowed, FINAL_LEAD).await?;
     let winner = comparison::winner(&results);
-    // A choice that is not allowed is never used. But the user is told if it is clearly better.
+    // Choices that contradict the keys or metadata are never used, but a clear win is reported.
     challengers.insert(0, allowed[winner].clone());
     let challenge_results = search.compare(&challengers, CLEAR_LEAD).await?;
     Ok(PreprocessingSearch {
@@ -79,9 +79,8 @@ fn find_rival(choices: &[Choice], results: &[ChoiceResults]) -> Option<ExcludedC
     }
     let rival = comparison::winner(results);
     let samples = results[0].merits.len();
-    let keys_in_use = choices[0].keys();
     let mut keys = choices[rival].keys();
-    keys.retain(|key| !keys_in_use.contains(key));
+    keys.retain(|key| !choices[0].keys().contains(key));
     Some(ExcludedChoice {
         keys,
         samples,

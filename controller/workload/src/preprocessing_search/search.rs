@@ -1,9 +1,10 @@
 //! Runs a model on labelled images with several choices of preprocessing. All choices get the same
 //! images, a few in each round. A choice that is clearly worse than another gets no more images.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 use std::sync::Arc;
 
+use itertools::Itertools;
 use wattrig_analysis::accuracy::map_of_image;
 use wattrig_analysis::statistics::Shuffler;
 use wattrig_records::{Answer, ChoiceScore, Scoring};
@@ -15,7 +16,7 @@ use crate::data_set::DataSet;
 use crate::labels::Label;
 
 const IMAGES_PER_ROUND: usize = 16;
-/// The limit is about 16% of an accuracy pass over 5,000 images. Most models need fewer than 400.
+/// This is 16% of the work of an accuracy pass over 5,000 images. Most models need fewer than 400.
 const MAX_INFERENCES: usize = 800;
 /// The seed is fixed, so that every run uses the same images.
 const SHUFFLE_SEED: u64 = 0;
@@ -28,7 +29,7 @@ pub type InferenceOutputs = Option<Vec<Tensor>>;
 pub trait LoadedModel {
     /// Returns the device's name.
     fn device(&self) -> String;
-    /// Returns the outputs for `samples`, in order. `progress` is the search's, from 0 to 1.
+    /// Returns the outputs for `samples`, in order. `progress` is the share of the search done.
     async fn run(
         &mut self,
         data: &Arc<DataSet>,
@@ -92,10 +93,8 @@ impl<'a, M: LoadedModel> Search<'a, M> {
 
     /// Returns how many more inferences give each choice a prediction for the first `end` images.
     fn inferences_needed(&self, choices: &[&Choice], end: usize) -> usize {
-        let preprocessings: HashSet<_> =
-            choices.iter().map(|one| &one.preprocessing.keys).collect();
-        let counts =
-            preprocessings.into_iter().map(|keys| self.predictions.get(keys).map_or(0, Vec::len));
+        let preprocessings = choices.iter().map(|choice| &choice.preprocessing.keys).unique();
+        let counts = preprocessings.map(|keys| self.predictions.get(keys).map_or(0, Vec::len));
         counts.map(|predicted| end.saturating_sub(predicted)).sum()
     }
 
@@ -118,7 +117,7 @@ impl<'a, M: LoadedModel> Search<'a, M> {
         Ok(())
     }
 
-    /// Adds to `results` the merits that it lacks for the first `end` images.
+    /// Rates the answers to the first `end` images that `results` has no rating (merit) for yet.
     fn score_up_to(&self, choice: &Choice, end: usize, results: &mut ChoiceResults) {
         let predictions = &self.predictions[&choice.preprocessing.keys];
         let unscored = &predictions[results.merits.len()..end.min(predictions.len())];
@@ -147,8 +146,8 @@ impl Prediction {
                 }
             }
             (Scoring::Detection(task), Label::Objects(image), answer) => {
-                let precision = map_of_image(task, image, answer);
-                ChoiceScore { score: precision, confidence: precision }
+                let average_precision = map_of_image(task, image, answer);
+                ChoiceScore { score: average_precision, confidence: average_precision }
             }
             _ => ChoiceScore::default(),
         }

@@ -15,7 +15,7 @@ const FILE_COLUMN_NAMES: &str =
     "file filename filepath path image imagename imagepath imageid img name id";
 const LABEL_COLUMN_NAMES: &str =
     "label labelid classid classindex class truelabel target category classname predictionstring";
-/// In Kaggle's ImageNet, this column has a class and a box for each object, all of one class.
+/// In the ImageNet from kaggle.com, this column has a class and a box per object, all of one class.
 const KAGGLE_BOXES_COLUMN: &str = "predictionstring";
 /// How many lines of a title may come before the header.
 const MAX_TITLE_LINES: usize = 3;
@@ -37,10 +37,8 @@ pub(super) fn count_title_lines<'a>(lines: impl Iterator<Item = &'a str>) -> usi
         if has_known_column_names(line) {
             return index;
         }
-        if words(line)
-            .map(Path::new)
-            .any(|word| is_image_or_npy(word) || has_extension(word, "bin"))
-        {
+        let mut paths = words(line).map(Path::new);
+        if paths.any(|path| is_image_or_npy(path) || has_extension(path, "bin")) {
             break;
         }
     }
@@ -147,9 +145,8 @@ impl Columns {
 
 /// Returns the index in `header` of the first of `known_names` that the header has.
 fn find_column(known_names: &str, header: impl IntoIterator<Item: AsRef<str>>) -> Option<usize> {
-    let letters_only: Vec<String> = header
-        .into_iter()
-        .map(|name| name.as_ref().to_lowercase().replace(|c: char| !c.is_alphabetic(), ""))
-        .collect();
+    let names = header.into_iter().map(|name| name.as_ref().to_lowercase());
+    let letters_only =
+        Vec::from_iter(names.map(|name| name.replace(|c: char| !c.is_alphabetic(), "")));
     known_names.split(' ').find_map(|known| letters_only.iter().position(|name| name == known))
 }

@@ -2,6 +2,8 @@
 //! image, with the file's name and the label. It may start with a title and a header.
 
 mod header;
+#[cfg(test)]
+mod tests;
 
 use std::collections::HashMap;
 use std::path::{Component, Path, PathBuf};
@@ -28,7 +30,14 @@ pub(super) fn parse(
     let title_lines = count_title_lines(lines.clone().map(|(_, line)| line));
     let mut lines = lines.skip(title_lines).peekable();
     let header = lines.next_if(|(_, line)| is_header(line, folder, names));
-    let columns = find_columns(path, header, lines.peek().copied())?;
+    // The columns stay `None` if each line is just a file and a label.
+    let mut columns = None;
+    if let Some(&(number, row)) = lines.peek() {
+        columns = Columns::from_mlperf_tiny(row, path).map_err(at_line(path, number))?;
+    }
+    if let (None, Some((number, header))) = (&columns, header) {
+        columns = Columns::from_header(header).map_err(at_line(path, number))?;
+    }
 
     let class_count = columns.as_ref().and_then(|columns| columns.class_count);
     let mut parser = LineParser {
@@ -45,9 +54,8 @@ pub(super) fn parse(
     }
     let class_count = parser.class_count;
     if names.is_some_and(ClassNames::are_from_user) && class_count.is_none() {
-        let path = path.display();
-        let message =
-            format!("`class_names` would have no effect: the labels in {path} are numbers");
+        let reason = format!("the labels in {} are numbers", path.display());
+        let message = format!("`class_names` would have no effect: {reason}");
         return Err(Fault::new(message, "leave it out"));
     }
     let labels_file = Some(path.into());
@@ -63,22 +71,6 @@ fn is_ignored(line: &str, folder: &Path) -> bool {
     }
     line.chars().all(is_separator_or_space)
         || line.strip_prefix("sep=").is_some_and(|separator| separator.len() == 1)
-}
-
-/// Each line comes with its number. Returns `None` if each line is just a file and a label.
-fn find_columns(
-    path: &Path,
-    header: Option<(usize, &str)>,
-    first_row: Option<(usize, &str)>,
-) -> Result<Option<Columns>, Fault> {
-    if let Some((number, row)) = first_row
-        && let Some(columns) =
-            Columns::from_mlperf_tiny(row, path).map_err(at_line(path, number))?
-    {
-        return Ok(Some(columns));
-    }
-    let Some((number, header)) = header else { return Ok(None) };
-    Columns::from_header(header).map_err(at_line(path, number))
 }
 
 /// Returns a function that adds the file and the line's number to a fault.
@@ -113,7 +105,7 @@ impl LineParser<'_> {
         Ok(ListedImage { file, line: Some(number), label: Label::Class(class) })
     }
 
-    /// A number is the class itself, unless the user's class names have that number as a name.
+    /// A label that is a number is the class, unless the key `class_names` lists it as a name.
     fn class_of(&mut self, label: &str, line: &str) -> Result<i64, Fault> {
         let number = class_number(label);
         if let Some(names) = self.names
@@ -135,6 +127,3 @@ fn unreadable(line: &str) -> Fault {
     let help = advice_on_unusual_character(line).unwrap_or(FORMAT_HELP.into());
     Fault::new(format!("cannot read the line `{line}`"), help)
 }
-
-#[cfg(test)]
-mod tests;

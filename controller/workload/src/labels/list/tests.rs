@@ -30,9 +30,9 @@ fn the_file_reads_the_same_however_it_was_saved() {
         let want = [("a.jpg".to_owned(), 3), ("my cat.png".into(), 281)];
         assert_eq!(read_text(text, None).expect(text), want, "{text:?}");
     }
-    for text in
-        ["label file\n3 a.jpg", "file  label source\na.jpg 3 7", "File Name Class ID\na.jpg 3"]
-    {
+    let texts =
+        ["label file\n3 a.jpg", "file  label source\na.jpg 3 7", "File Name Class ID\na.jpg 3"];
+    for text in texts {
         assert_eq!(read_text(text, None).expect(text), [("a.jpg".into(), 3)], "{text:?}");
     }
     assert_eq!(read_text("file,label\na;b.jpg,3", None).unwrap(), [("a;b.jpg".into(), 3)]);
