@@ -12,11 +12,10 @@ use itertools::Itertools;
 use wattrig_records::ClockProbeRow;
 use wattrig_types::{AgentClock, ControllerClock, Stamp};
 
-/// The only assumption: the rates of two clocks differ by at most 100 parts per million. Crystals
-/// differ by 5 to 30. The extra 0.02 is needed because time is measured on one of the two clocks,
-/// which may be the slower one.
+/// The only assumption: the rates of two clocks differ by at most 100 parts per million (crystals
+/// differ by 5 to 30). The extra 0.02 allows for measuring time on the slower of the two clocks.
 pub const MAX_DRIFT: f64 = 100.02e-6;
-/// The estimate at an instant is a line through the bursts that are within this time of it.
+/// The offset at an instant is estimated from the bursts that are at most this far from it.
 const FIT_RADIUS_NS: i64 = 5_000_000_000;
 /// Probes are sent in bursts. All probes in one interval of this length count as one burst.
 const BURST_NS: i64 = 100_000_000;
@@ -48,13 +47,13 @@ struct OffsetAt {
     offset: f64,
 }
 
-/// The four timestamps of a [`ClockProbeRow`], in nanoseconds.
+/// The timestamps of a [`ClockProbeRow`] in nanoseconds. In order of time, they are t1 to t4.
 #[derive(Clone, Copy)]
 pub(crate) struct ClockProbe {
-    received: i64,
-    answered: i64,
-    sent: i64,
-    returned: i64,
+    pub sent: i64,
+    pub received: i64,
+    pub answered: i64,
+    pub returned: i64,
 }
 
 /// The probe with the shortest round trip in a burst. It gives the most exact offset.
@@ -73,15 +72,6 @@ impl ClockProbe {
             returned: row.returned_ns.nanos(),
         }
     }
-
-    /// Packed probes sort by the time at which they were received.
-    pub fn pack(self) -> [i64; 4] {
-        [self.received, self.answered, self.sent, self.returned]
-    }
-
-    pub fn unpack([received, answered, sent, returned]: [i64; 4]) -> Self {
-        Self { received, answered, sent, returned }
-    }
 }
 
 impl Alignment {
@@ -92,7 +82,7 @@ impl Alignment {
         Self::fit_in_order(probes.sorted_by_key(|probe| probe.received))
     }
 
-    /// `probes` must be sorted by the time of receipt. Only a few of each burst are kept in memory.
+    /// `probes` must be sorted by `received`. Only a few probes of each burst are kept in memory.
     pub(crate) fn fit_in_order(
         probes: impl Iterator<Item = ClockProbe>,
     ) -> Result<Self, AlignmentError> {
@@ -204,8 +194,8 @@ fn fitted_offset(bursts: &[FastestProbe], at: i64) -> OffsetAt {
 /// one instant, and rises on both sides of it at [`MAX_DRIFT`].
 #[derive(Clone, Debug, Default)]
 struct Envelope {
-    /// The limits in order of time. A limit is dropped if another is lower at its own instant, so
-    /// the value at any instant depends only on the two neighbouring points.
+    /// The limits in order of time. A limit that another supersedes is dropped, so the value at
+    /// any instant depends only on the two neighbouring points.
     points: Vec<OffsetAt>,
 }
 
@@ -229,7 +219,7 @@ impl Envelope {
 }
 
 impl OffsetAt {
-    /// The upper limit at the time `at` that follows from `self` being an upper limit.
+    /// Treats `self` as an upper limit, and adds the largest possible drift until the time `at`.
     fn limit_at(self, at: i64) -> f64 {
         self.offset + MAX_DRIFT * (at - self.at).abs() as f64
     }

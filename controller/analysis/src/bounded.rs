@@ -25,22 +25,16 @@ impl Bounded {
 impl Add for Bounded {
     type Output = Self;
     fn add(self, other: Self) -> Self {
-        Self {
-            value: self.value + other.value,
-            low: self.low + other.low,
-            high: self.high + other.high,
-        }
+        let Self { value, low, high } = self;
+        Self { value: value + other.value, low: low + other.low, high: high + other.high }
     }
 }
 
 impl Sub for Bounded {
     type Output = Self;
     fn sub(self, other: Self) -> Self {
-        Self {
-            value: self.value - other.value,
-            low: self.low - other.high,
-            high: self.high - other.low,
-        }
+        let Self { value, low, high } = self;
+        Self { value: value - other.value, low: low - other.high, high: high - other.low }
     }
 }
 

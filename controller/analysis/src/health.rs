@@ -14,7 +14,7 @@ use crate::trace::Span;
 
 /// A host is reported as hot from this temperature, at which a Raspberry Pi starts to throttle.
 const HOT_CELSIUS: f64 = 80.0;
-/// Load from other programs is reported if it reaches both this many cores and `MIN_LOAD_SHARE`.
+/// Other programs are reported if they use both this many cores and this share of all cores.
 const MIN_LOAD_CORES: f64 = 0.5;
 const MIN_LOAD_SHARE: f64 = 0.1;
 
@@ -34,8 +34,8 @@ pub struct HostHealth {
     pub usb_resets: Option<usize>,
     #[serde(skip)]
     cores: u32,
-    #[serde(skip)]
     /// The ports at which a USB device was reset.
+    #[serde(skip)]
     usb_ports: BTreeSet<String>,
 }
 
@@ -71,15 +71,13 @@ impl HostHealth {
         let Self { host, cores, .. } = self;
         let mut findings = Vec::new();
         if self.under_voltage == Some(true) {
-            findings.push(Finding::new(
-                FindingCode::UnderVoltage,
-                format!(
-                    "the supply of `{host}` fell too low, which slows its processor and upsets \
-                     what it feeds"
-                ),
-                "use the maker's power supply and a short cable, and give each USB device of that \
-                 host a supply of its own, such as a powered hub",
-            ));
+            let message = format!(
+                "the supply of `{host}` fell too low, which slows its processor and upsets what it \
+                 feeds"
+            );
+            let help = "use the maker's power supply and a short cable, and give each USB device \
+                        of that host a supply of its own, such as a powered hub";
+            findings.push(Finding::new(FindingCode::UnderVoltage, message, help));
         }
         let cooling = "give the host a heat sink or a fan, or pause between runs with `cooldown`";
         if self.throttled == Some(true) && self.under_voltage != Some(true) {
@@ -121,7 +119,7 @@ impl HostHealth {
     }
 }
 
-/// Adds up `count` over the rows. `None` if the sum is 0, but part of `span` was not watched.
+/// Adds up `count` over the rows. `None` if the sum is 0, but the rows do not cover `span`.
 fn count_events(
     rows: &[&HealthRow],
     span: &Span,
@@ -191,17 +189,12 @@ mod tests {
     #[test]
     fn only_problems_within_the_timed_phase_give_findings() {
         type EditRow = fn(&mut HealthRow);
+        const YES: Option<bool> = Some(true);
         let cases: [(EditRow, &[&str]); 8] = [
             (|row| row.temperature_c = Some(79.9), &[]),
             (|row| row.temperature_c = Some(80.0), &["host-hot"]),
-            (
-                |row| (row.throttled, row.temperature_c) = (Some(true), Some(85.0)),
-                &["host-throttled"],
-            ),
-            (
-                |row| (row.throttled, row.under_voltage) = (Some(true), Some(true)),
-                &["under-voltage"],
-            ),
+            (|row| (row.throttled, row.temperature_c) = (YES, Some(85.0)), &["host-throttled"]),
+            (|row| (row.throttled, row.under_voltage) = (YES, YES), &["under-voltage"]),
             // The changed row covers half of the phase, so the mean load is half of its value.
             (|row| row.other_load_cores = Some(0.98), &[]),
             (|row| row.other_load_cores = Some(1.0), &["other-load"]),
@@ -223,17 +216,13 @@ mod tests {
 
     #[test]
     fn a_host_that_was_not_watched_throughout_is_never_reported_as_healthy() {
-        assert_eq!(
-            health(&NO_GAPS, |_, _| {}).row(),
-            ["pi", "55 °C", "no", "no", "0.0 of 4 cores", "0"]
-        );
+        let healthy = health(&NO_GAPS, |_, _| {});
+        assert_eq!(healthy.row(), ["pi", "55 °C", "no", "no", "0.0 of 4 cores", "0"]);
         assert_eq!(health(&[], |_, _| {}).row()[1..], ["unknown"; 5]);
         for broken in [&NO_GAPS[2..], &NO_GAPS[..3], &[(9, 11), (12, 15)]] {
             let seen = health(broken, |row, _| row.throttled = Some(true));
-            assert_eq!(
-                (seen.throttled, seen.under_voltage, seen.usb_resets),
-                (Some(true), None, None)
-            );
+            assert_eq!(seen.throttled, Some(true));
+            assert_eq!((seen.under_voltage, seen.usb_resets), (None, None));
         }
         let unread =
             health(&NO_GAPS, |row, start| row.under_voltage = (start != 11).then_some(false));

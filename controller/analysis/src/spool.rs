@@ -266,9 +266,8 @@ mod tests {
 
     #[test]
     fn a_spool_sorts_like_a_list_in_memory() {
-        for (count, chunk_length) in
-            [(0, 10), (9, 10), (10, 10), (5000, 10), (5000, 1500), (4096, 1024)]
-        {
+        let cases = [(0, 10), (9, 10), (10, 10), (5000, 10), (5000, 1500), (4096, 1024)];
+        for (count, chunk_length) in cases {
             let given = random_records(count);
             let mut want = given.clone();
             want.sort_unstable();
@@ -279,10 +278,7 @@ mod tests {
             }
             for list in [given, nearly_sorted, want.clone()] {
                 let spool = Spool::sorted_in_chunks(list.into_iter(), chunk_length);
-                assert!(
-                    spool.iter().eq(want.iter().copied()),
-                    "{count} in chunks of {chunk_length}"
-                );
+                assert!(spool.iter().eq(want.clone()), "{count} in chunks of {chunk_length}");
             }
         }
     }

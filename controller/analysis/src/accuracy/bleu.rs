@@ -1,5 +1,5 @@
 //! The BLEU score of a set of translations (Papineni et al., 2002). It counts the n-grams, which
-//! are runs of n words, that each translation shares with its reference.
+//! are sequences of n words, that each translation shares with its reference.
 //!
 //! The settings are sacreBLEU's defaults: one reference, mixed case, the tokenizer `13a` and
 //! exponential smoothing.
@@ -90,10 +90,7 @@ fn is_space(c: char) -> bool {
 }
 
 /// Replaces pairs of neighbouring characters, from left to right. No character is in two pairs.
-fn replace_pairs(
-    mut text: &[char],
-    replace: impl Fn(char, char) -> Option<[char; 4]>,
-) -> Vec<char> {
+fn replace_pairs(mut text: &[char], replace: fn(char, char) -> Option<[char; 4]>) -> Vec<char> {
     let mut result = Vec::with_capacity(2 * text.len());
     while let Some((&first, rest)) = text.split_first() {
         if let Some(replacement) = rest.first().and_then(|&second| replace(first, second)) {

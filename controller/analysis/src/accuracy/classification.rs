@@ -8,26 +8,25 @@ use wattrig_records::{Answer, Classification};
 use super::{Prediction, ScoreBasis, Scorer, basis_of_hits, csv_field};
 use crate::metrics::{Metric, MetricName, Metrics};
 
-/// The metrics of a classifier.
 pub(super) const TOP_K: [MetricName; 2] = [MetricName::Top1, MetricName::Top5];
-/// A top-1 up to this share counts as guessing. Wrong preprocessing or numbering rarely exceeds it.
+/// A top-1 up to this share counts as guessing, since wrong preprocessing or labels can give it.
 const MIN_CHANCE_TOP1: f64 = 0.05;
 
 /// Returns the answer's five best classes in the data set's numbering, with the best class first.
-fn labels(task: &Classification, answer: Option<&Answer>) -> [Option<i64>; 5] {
+fn labels(spec: &Classification, answer: Option<&Answer>) -> [Option<i64>; 5] {
     let Some(Answer::Classes(classes)) = answer else { return [None; 5] };
-    classes.map(|class| Some(i64::from(class?) - task.label_offset))
+    classes.map(|class| Some(i64::from(class?) - spec.label_offset))
 }
 
 /// Returns whether the prediction is right by top-1, and by top-5.
-pub fn top_k_hits(task: &Classification, prediction: &Prediction) -> [(MetricName, bool); 2] {
-    let labels = labels(task, prediction.answer.as_ref());
+pub fn top_k_hits(spec: &Classification, prediction: &Prediction) -> [(MetricName, bool); 2] {
+    let labels = labels(spec, prediction.answer.as_ref());
     [(MetricName::Top1, 1), (MetricName::Top5, 5)]
         .map(|(name, k)| (name, labels[..k].contains(&prediction.sample.label)))
 }
 
-fn is_hit(task: &Classification, prediction: &Prediction, name: MetricName) -> bool {
-    top_k_hits(task, prediction).contains(&(name, true))
+fn is_hit(spec: &Classification, prediction: &Prediction, name: MetricName) -> bool {
+    top_k_hits(spec, prediction).contains(&(name, true))
 }
 
 impl Scorer for Classification {
@@ -51,7 +50,7 @@ impl Scorer for Classification {
         TOP_K.map(|name| (name, basis_of_hits(predictions, |one| is_hit(self, one, name)))).into()
     }
 
-    /// A background class has a negative label. As a `u32` it is huge, so it equals no real label.
+    /// A model's extra "background" class gets a negative label. As a `u32`, that is no real label.
     fn normalise(&self, answer: Answer) -> Answer {
         Answer::Classes(labels(self, Some(&answer)).map(|label| Some(label? as u32)))
     }

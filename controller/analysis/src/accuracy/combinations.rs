@@ -15,26 +15,23 @@ const MAX_VALUES_SHOWN: usize = 16;
 
 /// Describes the first difference between the outputs and the expected values, if there is one.
 fn first_difference(
-    task: &Combinations,
+    spec: &Combinations,
     outputs: &[TensorValues],
     expected: &[TensorValues],
 ) -> Option<String> {
-    for (name, output, wanted) in izip!(&task.outputs, outputs, expected) {
+    for (name, output, wanted) in izip!(&spec.outputs, outputs, expected) {
         if !squeezed_shape(output).eq(squeezed_shape(wanted)) {
-            let TensorValues { shape, .. } = output;
-            return Some(format!(
-                "`{name}` has the shape {shape:?}, and {:?} is expected",
-                wanted.shape
-            ));
+            let [actual, wanted] = [&output.shape, &wanted.shape];
+            return Some(format!("`{name}` has the shape {actual:?}, and {wanted:?} is expected"));
         }
-        for (index, &actual, &target) in izip!(0_usize.., &output.numbers, &wanted.numbers) {
+        for (index, &actual, &right) in izip!(0_usize.., &output.numbers, &wanted.numbers) {
             // This is the rule of `numpy.isclose`.
-            let tolerance = task.absolute_tolerance + task.relative_tolerance * target.abs();
-            let is_close = target.is_finite() && (actual - target).abs() <= tolerance;
-            if actual != target && (wanted.exact || !is_close) {
-                let [actual, target] = [actual, target].map(shortest_text);
+            let tolerance = spec.absolute_tolerance + spec.relative_tolerance * right.abs();
+            let is_close = right.is_finite() && (actual - right).abs() <= tolerance;
+            if actual != right && (wanted.exact || !is_close) {
+                let [actual, right] = [actual, right].map(shortest_text);
                 return Some(format!(
-                    "element {index} of `{name}` is {actual}, and {target} is expected"
+                    "element {index} of `{name}` is {actual}, and {right} is expected"
                 ));
             }
         }
@@ -48,10 +45,10 @@ fn squeezed_shape(values: &TensorValues) -> impl Iterator<Item = &usize> {
 }
 
 /// Returns `None` if the prediction is right.
-fn why_wrong(task: &Combinations, prediction: &Prediction) -> Option<String> {
+fn why_wrong(spec: &Combinations, prediction: &Prediction) -> Option<String> {
     match (prediction.answer.as_ref().and_then(tensors), &prediction.truth) {
         (Some(outputs), Some(Truth::Tensors { expected, .. })) => {
-            first_difference(task, outputs, expected)
+            first_difference(spec, outputs, expected)
         }
         _ => Some("it has no answer".into()),
     }
@@ -63,11 +60,8 @@ fn tensors(answer: &Answer) -> Option<&[TensorValues]> {
 
 /// Formats a number. A float32 value loses the extra digits that it got as a float64.
 fn shortest_text(number: f64) -> String {
-    if f64::from(number as f32) == number {
-        (number as f32).to_string()
-    } else {
-        number.to_string()
-    }
+    let narrow = number as f32;
+    if f64::from(narrow) == number { narrow.to_string() } else { number.to_string() }
 }
 
 fn first_values_text(TensorValues { numbers, .. }: &TensorValues) -> String {
@@ -114,9 +108,8 @@ impl Scorer for Combinations {
         let outputs = prediction.answer.as_ref().and_then(tensors).unwrap_or_default();
         let mut row = vec![prediction.sample.sample_index.to_string()];
         row.extend((0..self.inputs.len()).map(|i| csv_field(input_indices.get(i))));
-        row.extend(
-            (0..self.outputs.len()).map(|i| csv_field(outputs.get(i).map(first_values_text))),
-        );
+        let texts = (0..self.outputs.len()).map(|i| outputs.get(i).map(first_values_text));
+        row.extend(texts.map(csv_field));
         let why = why_wrong(self, prediction);
         row.extend([why.is_none().to_string(), csv_field(why)]);
         row
@@ -128,7 +121,7 @@ impl Scorer for Combinations {
         numbers.flat_map(|&number| (number as f32).to_le_bytes()).collect()
     }
 
-    /// Reports the wrong results. The finding voids nothing, because their share is the metric.
+    /// Reports the wrong results. No metric is voided, as the share of right results is still true.
     fn check(&self, predictions: &[&Prediction]) -> Option<Finding> {
         let mut wrong = predictions.iter().filter_map(|one| Some((one, why_wrong(self, one)?)));
         let (first, why) = wrong.next()?;
@@ -139,15 +132,12 @@ impl Scorer for Combinations {
             true => "are in the order of the inputs' rows",
             false => "vary the last input fastest",
         };
-        Some(Finding::new(
-            FindingCode::ResultsWrong,
-            format!("{count} of {total} results are wrong; in result {index}, {why}"),
-            format!(
-                "check that the expected values {order}, or raise \
-                 `absolute_tolerance` (now {}) or `relative_tolerance` (now {}); predictions.csv \
-                 lists the results",
-                self.absolute_tolerance, self.relative_tolerance
-            ),
-        ))
+        let message = format!("{count} of {total} results are wrong; in result {index}, {why}");
+        let help = format!(
+            "check that the expected values {order}, or raise `absolute_tolerance` (now {}) or \
+             `relative_tolerance` (now {}); predictions.csv lists the results",
+            self.absolute_tolerance, self.relative_tolerance
+        );
+        Some(Finding::new(FindingCode::ResultsWrong, message, help))
     }
 }

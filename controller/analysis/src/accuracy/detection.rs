@@ -11,7 +11,7 @@ use crate::findings::{Finding, FindingCode};
 use crate::metrics::{Metric, MetricName, Metrics};
 use crate::statistics::Bootstrap;
 
-/// The mAP that a wrong class numbering can reach: COCO's first eleven ids fit both numberings.
+/// The mAP that a wrong `class_numbering` can reach: COCO's first 11 ids equal their positions.
 const CHANCE_MAP: f64 = 0.05;
 /// Two boxes show the same object if their intersection over union (IoU) reaches this value.
 const MIN_SAME_OBJECT_IOU: f64 = 0.5;
@@ -20,67 +20,63 @@ const MIN_CONFIDENT_SCORE: f32 = 0.5;
 /// The id for a class that has no category. As in pycocotools, its boxes are not counted.
 const NO_CATEGORY: i64 = -1;
 
-fn category(task: &Detection, found: &FoundBox) -> i64 {
-    let number = found.class.saturating_sub(task.label_offset);
-    match task.class_numbering {
+fn category(spec: &Detection, found: &FoundBox) -> i64 {
+    let number = found.class.saturating_sub(spec.label_offset);
+    match spec.class_numbering {
         Numbering::Id => number,
         // The number is a position in the list of categories, counted from 1.
         Numbering::Place => {
             let index = usize::try_from(number.saturating_sub(1)).ok();
-            index.and_then(|index| task.categories.get(index)).copied().unwrap_or(NO_CATEGORY)
+            index.and_then(|index| spec.categories.get(index)).copied().unwrap_or(NO_CATEGORY)
         }
     }
 }
 
 /// Returns the top, left, bottom and right edges, as fractions of the image's size.
-fn edges(task: &Detection, &FoundBox { corners: [a, b, c, d], .. }: &FoundBox) -> [f32; 4] {
-    match task.box_order {
+fn edges(spec: &Detection, &FoundBox { corners: [a, b, c, d], .. }: &FoundBox) -> [f32; 4] {
+    match spec.box_order {
         BoxOrder::Yxyx => [a, b, c, d],
         BoxOrder::Xyxy => [b, a, d, c],
     }
 }
 
 /// Computes in float32, as MLPerf's `accuracy-coco.py` does, so that both give the same mAP.
-fn in_pixels(task: &Detection, found: &FoundBox, width: u32, height: u32) -> DetectedBox {
-    let [top, left, bottom, right] = edges(task, found);
+fn in_pixels(spec: &Detection, found: &FoundBox, width: u32, height: u32) -> DetectedBox {
+    let [top, left, bottom, right] = edges(spec, found);
     let [width, height] = [width, height].map(|pixels| pixels as f32);
     let left = left * width;
     let top = top * height;
     let bbox = [left, top, right * width - left, bottom * height - top].map(f64::from);
-    DetectedBox { category_id: category(task, found), bbox, score: found.score.into() }
+    DetectedBox { category_id: category(spec, found), bbox, score: found.score.into() }
 }
 
-fn coco_image<'a>(
-    task: &Detection,
-    image: &'a AnnotatedImage,
-    answer: &Answer,
-) -> Option<Image<'a>> {
+fn to_coco<'a>(spec: &Detection, image: &'a AnnotatedImage, answer: &Answer) -> Option<Image<'a>> {
     let AnnotatedImage { id, width, height, objects } = image;
     let found = boxes(answer)?.iter();
-    let detected = found.map(|one| in_pixels(task, one, *width, *height)).collect();
+    let detected = found.map(|one| in_pixels(spec, one, *width, *height)).collect();
     Some(Image { id: *id, objects, detected })
 }
 
-fn evaluate(task: &Detection, predictions: &[&Prediction]) -> Evaluation {
+fn evaluate(spec: &Detection, predictions: &[&Prediction]) -> Evaluation {
     let images =
-        predictions.iter().filter_map(|one| coco_image(task, image(one)?, one.answer.as_ref()?));
+        predictions.iter().filter_map(|one| to_coco(spec, image(one)?, one.answer.as_ref()?));
     Evaluation::new(&images.collect::<Vec<_>>())
 }
 
 /// Returns the mAP of one image. It is 0 if the image has no object, or the answer has no boxes.
-pub fn map_of_image(task: &Detection, image: &AnnotatedImage, answer: &Answer) -> f64 {
-    let evaluation = coco_image(task, image, answer).map(|found| Evaluation::new(&[found]));
+pub fn map_of_image(spec: &Detection, image: &AnnotatedImage, answer: &Answer) -> f64 {
+    let evaluation = to_coco(spec, image, answer).map(|found| Evaluation::new(&[found]));
     evaluation.and_then(|one| one.mean_average_precision(&[1])).unwrap_or(0.0)
 }
 
 /// Whether `ours` has a matching box for every confident box in `theirs`.
-fn covers(task: &Detection, ours: &[FoundBox], theirs: &[FoundBox]) -> bool {
+fn covers(spec: &Detection, ours: &[FoundBox], theirs: &[FoundBox]) -> bool {
     let mut confident = theirs.iter().filter(|found| found.score >= MIN_CONFIDENT_SCORE);
-    confident.all(|found| ours.iter().any(|own| is_same_object(task, own, found)))
+    confident.all(|found| ours.iter().any(|own| is_same_object(spec, own, found)))
 }
 
-fn is_same_object(task: &Detection, a: &FoundBox, b: &FoundBox) -> bool {
-    let iou = intersection_over_union(in_pixels(task, a, 1, 1).bbox, in_pixels(task, b, 1, 1).bbox);
+fn is_same_object(spec: &Detection, a: &FoundBox, b: &FoundBox) -> bool {
+    let iou = intersection_over_union(in_pixels(spec, a, 1, 1).bbox, in_pixels(spec, b, 1, 1).bbox);
     a == b || (a.class == b.class && iou >= MIN_SAME_OBJECT_IOU)
 }
 
@@ -171,9 +167,7 @@ impl Scorer for Detection {
         let message =
             "as in pycocotools, a box that finds the annotation whose id is 0 counts as wrong";
         let help = "number the annotations from 1";
-        Some(
-            Finding::new(FindingCode::AnnotationZero, message, help)
-                .only_metrics(self.metric_names()),
-        )
+        let finding = Finding::new(FindingCode::AnnotationZero, message, help);
+        Some(finding.only_metrics(self.metric_names()))
     }
 }

@@ -38,7 +38,7 @@ pub trait Scorer {
     fn sample_noun(&self) -> &'static str;
     /// Computes the metrics. Every prediction must have an answer.
     fn score(&self, predictions: &[&Prediction]) -> Metrics;
-    /// Returns the data that is needed to compare each score with another pass, sample by sample.
+    /// Returns the per-sample data of each score, for a paired comparison with another pass.
     fn score_bases(&self, predictions: &[&Prediction]) -> BTreeMap<MetricName, ScoreBasis>;
     /// Whether two devices gave practically the same answer.
     fn agree(&self, ours: &Answer, theirs: &Answer) -> bool;
@@ -68,7 +68,6 @@ pub trait Scorer {
     }
 }
 
-/// Returns the scorer that scores answers as `scoring` says.
 pub fn scorer_for(scoring: &Scoring) -> &dyn Scorer {
     match scoring {
         Scoring::Classification(scorer) => scorer,
@@ -80,6 +79,7 @@ pub fn scorer_for(scoring: &Scoring) -> &dyn Scorer {
 
 /// Returns the metrics that the run's accuracy pass gives, or would have given.
 pub(crate) fn accuracy_names(record: &RunRecord) -> Vec<MetricName> {
+    // The answerer is the real device that answers in place of a simulated stick.
     let data = record.answerer.as_ref().map_or(&record.data, |answerer| &answerer.data);
     let mut names = match &data.scoring {
         Some(scoring) => scorer_for(scoring).metric_names().to_vec(),
@@ -91,7 +91,7 @@ pub(crate) fn accuracy_names(record: &RunRecord) -> Vec<MetricName> {
     names
 }
 
-/// Records which of the predictions are right.
+/// Returns one bit for each prediction, which is set if the prediction is right (a hit).
 fn basis_of_hits(
     predictions: &[&Prediction],
     is_right: impl Fn(&Prediction) -> bool,
@@ -121,13 +121,12 @@ pub fn score(
     run.findings.extend(preprocessing::findings(record, predictions.scorer));
 
     let expected = record.data.samples.min(settings.accuracy_sample_count.unwrap_or(usize::MAX));
-    if let Some(mut finding) = missing_answers(predictions, expected, &accuracy_names(record)) {
+    if let Some(mut finding) = missing_answers(predictions, expected) {
         if settings.issue_same_index.is_some() {
-            finding.help =
-                "turn off `loadgen.performance_issue_same`, which issues only one of each set"
-                    .into();
+            let help = "turn off `loadgen.performance_issue_same`, which sends only one sample";
+            finding.help = help.into();
         }
-        run.findings.push(finding);
+        run.findings.push(finding.only_metrics(&accuracy_names(record)));
         return Ok(());
     }
     let scorer = predictions.scorer;
@@ -143,11 +142,7 @@ pub fn score(
 }
 
 /// Returns a finding unless exactly `expected` samples have a readable answer.
-fn missing_answers(
-    predictions: &Predictions,
-    expected: usize,
-    affected: &[MetricName],
-) -> Option<Finding> {
+fn missing_answers(predictions: &Predictions, expected: usize) -> Option<Finding> {
     let answers = predictions.all.iter().filter_map(|prediction| prediction.answer.as_ref());
     let reasons = answers.clone().filter_map(Answer::why_unreadable).collect_vec();
     let answered = answers.count() - reasons.len();
@@ -156,8 +151,7 @@ fn missing_answers(
     let message = format!("only {answered} of {samples} got an answer{why}");
     let help = "check the model's outputs, and that it does not overflow; predictions.csv lists \
                 the samples";
-    (answered != expected)
-        .then(|| Finding::new(FindingCode::AnswersMissing, message, help).only_metrics(affected))
+    (answered != expected).then(|| Finding::new(FindingCode::AnswersMissing, message, help))
 }
 
 /// Returns a finding if another device gave the answers in place of a simulated stick.
@@ -175,10 +169,8 @@ fn borrowed_answers(record: &RunRecord) -> Option<Finding> {
 /// Explains why the run's answers cannot be scored. The message starts with `effect`.
 pub(crate) fn no_accuracy(record: &RunRecord, effect: &str) -> Finding {
     let (why, help) = if record.devices.iter().any(|device| device.simulated) {
-        (
-            "a simulated stick gives no answers",
-            "choose a real device with -d, or have one answer for it with `answers_from`",
-        )
+        let help = "choose a real device with -d, or have one answer for it with `answers_from`";
+        ("a simulated stick gives no answers", help)
     } else if !record.model.trained {
         ("a built-in model has random weights", "give the file of a trained model")
     } else {

@@ -13,11 +13,11 @@ use crate::findings::{Finding, FindingCode};
 use crate::metrics::{Metric, Metrics};
 use crate::notation::{counted, labelled_score};
 
-/// A fix must be scored on this many samples. With fewer, one of dozens may succeed by luck.
+/// A fix needs a score on this many samples. With fewer, one of the many fixes may win by luck.
 const MIN_SAMPLES: usize = 6;
 
 /// A change of settings, and the main score that it gives.
-struct CandidateFix {
+struct Fix {
     /// Each changed setting, as `key=value`.
     keys: Vec<String>,
     score: Metric,
@@ -34,27 +34,29 @@ pub(super) fn check(
     if !could_be_guessed(scorer, score) {
         return Ok(None);
     }
-    // Some stored runs ran a few images again with other preprocessing. Those are the retries.
+    // Only older results have retries: a few images that were run again with other preprocessing.
     let retries =
         if folder.join(RetryLine::FILE).exists() { read_lines(folder)? } else { Vec::new() };
     let by_decoding = decoding_fixes(predictions.scoring, &[], &predictions.to_refs());
     let by_decoding = best_fix(by_decoding, scorer, score);
-    let by_retry = best_fix(preprocessing_fixes(predictions, &retries), scorer, score);
-    // A retry has few images, so it wins only if it is clearly better than another decoding.
-    let fix = by_decoding
-        .filter(|fix| by_retry.as_ref().is_none_or(|retry| retry.score.low <= fix.score.high))
-        .or(by_retry);
+    let by_preprocessing = best_fix(preprocessing_fixes(predictions, &retries), scorer, score);
+    // A retry has few images, so its fix is chosen only if it is clearly the better of the two.
+    let fix = match (by_decoding, by_preprocessing) {
+        (Some(decoding), Some(retry)) if retry.score.low <= decoding.score.high => Some(decoding),
+        (decoding, retry) => retry.or(decoding),
+    };
 
     let mut message = format!("{} cannot be told from guessing", describe_score(scorer, score));
     let search = record.data.evidence.as_ref();
     let help = match (fix, search.and_then(|search| search.rival.as_ref())) {
+        // The preprocessing search found a better choice, which the keys or the model ruled out.
         (_, Some(rival)) => {
             message += &format!("; suspect {}", causes(&rival.keys));
             as_set_flags(&rival.keys)
         }
-        (Some(CandidateFix { keys, score }), None) => {
+        (Some(Fix { keys, score }), None) => {
             let score = describe_score(scorer, score);
-            message += &format!("; suspect {}, which put right gives {score}", causes(&keys));
+            message += &format!("; suspect {}, which when corrected gives {score}", causes(&keys));
             as_set_flags(&keys)
         }
         (None, None) => general_advice(record, &retries),
@@ -63,14 +65,10 @@ pub(super) fn check(
     Ok(Some(finding.only_metrics(scorer.metric_names())))
 }
 
-/// Returns the best fix that clearly beats guessing and the `current` score. If fixes score the
-/// same, the first wins, because it changes the fewest settings.
-fn best_fix(
-    mut fixes: Vec<CandidateFix>,
-    scorer: &dyn Scorer,
-    current: Metric,
-) -> Option<CandidateFix> {
-    fixes.retain(|&CandidateFix { score, .. }| {
+/// Returns the best fix that clearly beats both guessing and the `current` score. In a tie, the
+/// first fix wins, because it changes the fewest settings.
+fn best_fix(mut fixes: Vec<Fix>, scorer: &dyn Scorer, current: Metric) -> Option<Fix> {
+    fixes.retain(|&Fix { score, .. }| {
         score.n >= MIN_SAMPLES && !could_be_guessed(scorer, score) && score.low > current.value
     });
     fixes.into_iter().reduce(|a, b| if b.score.value > a.score.value { b } else { a })
@@ -91,12 +89,8 @@ fn could_be_guessed(scorer: &dyn Scorer, score: Metric) -> bool {
 
 /// Scores the same answers with each other way to decode them, such as another label offset.
 /// `keys` are the settings that were already changed to get these answers.
-fn decoding_fixes(
-    scoring: &Scoring,
-    keys: &[String],
-    predictions: &[&Prediction],
-) -> Vec<CandidateFix> {
-    let fixes = scoring.alternatives().into_iter().map(|other| CandidateFix {
+fn decoding_fixes(scoring: &Scoring, keys: &[String], predictions: &[&Prediction]) -> Vec<Fix> {
+    let fixes = scoring.alternatives().into_iter().map(|other| Fix {
         keys: [keys, &other.changes_from(scoring)].concat(),
         score: main_score(scorer_for(&other), predictions),
     });
@@ -104,7 +98,7 @@ fn decoding_fixes(
 }
 
 /// Scores each preprocessing that was retried, with each way to decode its answers.
-fn preprocessing_fixes(predictions: &Predictions, retries: &[RetryLine]) -> Vec<CandidateFix> {
+fn preprocessing_fixes(predictions: &Predictions, retries: &[RetryLine]) -> Vec<Fix> {
     let Predictions { scoring, scorer, all, .. } = predictions;
     let by_index: HashMap<u32, _> = all.iter().map(|one| (one.sample.sample_index, one)).collect();
     let mut fixes = Vec::new();
@@ -119,7 +113,7 @@ fn preprocessing_fixes(predictions: &Predictions, retries: &[RetryLine]) -> Vec<
         let Some(retried) = retried.collect::<Option<Vec<_>>>() else { continue };
         let retried = retried.iter().collect_vec();
         let keys = &lines[0].keys;
-        fixes.push(CandidateFix { keys: keys.clone(), score: main_score(*scorer, &retried) });
+        fixes.push(Fix { keys: keys.clone(), score: main_score(*scorer, &retried) });
         fixes.extend(decoding_fixes(scoring, keys, &retried));
     }
     fixes

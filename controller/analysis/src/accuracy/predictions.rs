@@ -30,6 +30,7 @@ pub struct Prediction {
     /// `None` for a classifier, whose ground truth is `sample.label`.
     pub(super) truth: Option<Truth>,
     pub(super) answer: Option<Answer>,
+    /// The index of the sample's random subset. `None` if the data is not split.
     pub subset: Option<usize>,
 }
 
@@ -81,10 +82,6 @@ impl<'a> Predictions<'a> {
 
 /// Returns the answers of the pass in `folder`, in the order of their arrival.
 pub fn read_answers(scoring: &Scoring, folder: &Path) -> Result<Vec<AnswerLine>, FolderError> {
-    match scoring {
-        Scoring::Classification(_) => {
-            Ok(read_rows::<OutputRow>(folder)?.into_iter().map(Into::into).collect())
-        }
-        _ => read_lines(folder),
-    }
+    let Scoring::Classification(_) = scoring else { return read_lines(folder) };
+    Ok(read_rows::<OutputRow>(folder)?.into_iter().map(Into::into).collect())
 }

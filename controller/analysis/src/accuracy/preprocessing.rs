@@ -1,17 +1,16 @@
 //! Reports the result of the preprocessing search, which tries several ways to turn an image into
-//! a tensor, and scores each way on some labelled samples. `PreprocessingSearch` is the search's record.
+//! a tensor, and scores each way on some labelled samples. Its result is stored as `evidence`.
 
 use itertools::{Itertools, chain};
 use wattrig_records::{
-    DataRecord, ExcludedChoice, Origin, PreprocessingSearch, PreprocessingStep, RunRecord,
-    StepOrigins, TriedChoice,
+    DataRecord, ExcludedChoice, Origin, PreprocessingStep, RunRecord, TriedChoice,
 };
 
 use super::Scorer;
 use crate::findings::{Finding, FindingCode};
 use crate::notation::counted;
 
-/// Covers every file of the model: a pool and a reference device may each run another file.
+/// Reports on each file of the model, as a pool or a reference device may use several formats.
 pub(super) fn findings(record: &RunRecord, scorer: &dyn Scorer) -> Vec<Finding> {
     let pooled = record.devices.iter().filter_map(|one| one.model.as_ref().zip(one.data.as_ref()));
     let reference = record.reference.iter().map(|reference| (&reference.model, &reference.data));
@@ -28,14 +27,7 @@ pub(super) fn findings(record: &RunRecord, scorer: &dyn Scorer) -> Vec<Finding> 
 }
 
 fn search_findings(data: &DataRecord, scorer: &dyn Scorer) -> Vec<Finding> {
-    let Some((origins, evidence)) = data.origins.as_ref().zip(data.evidence.as_ref()) else {
-        return Vec::new();
-    };
-    chain(
-        chosen_by_search(origins, evidence, scorer),
-        better_alternative(origins, evidence, scorer),
-    )
-    .collect()
+    chain(chosen_by_search(data, scorer), better_alternative(data, scorer)).collect()
 }
 
 pub(super) fn as_set_flags(keys: &[String]) -> String {
@@ -43,11 +35,8 @@ pub(super) fn as_set_flags(keys: &[String]) -> String {
 }
 
 /// Returns a finding if the search chose a step that neither the user nor the model specified.
-fn chosen_by_search(
-    origins: &StepOrigins,
-    evidence: &PreprocessingSearch,
-    scorer: &dyn Scorer,
-) -> Option<Finding> {
+fn chosen_by_search(data: &DataRecord, scorer: &dyn Scorer) -> Option<Finding> {
+    let (origins, evidence) = data.origins.as_ref().zip(data.evidence.as_ref())?;
     let steps = origins.steps_from(Origin::Evidence);
     if steps.is_empty() {
         return None;
@@ -59,7 +48,7 @@ fn chosen_by_search(
         true => format!(", so {labelled} chose {name}"),
         false => format!(", and {labelled} could not tell, so it is taken to be {name}"),
     };
-    for (is_beaten, heading) in [(true, "Clearly worse"), (false, "Not told from it")] {
+    for (is_beaten, heading) in [(true, "Clearly worse"), (false, "Not clearly worse")] {
         let names = others.iter().filter(|one| one.is_beaten == is_beaten).map(|one| &one.name);
         let names = names.format(", ").to_string();
         if !names.is_empty() {
@@ -77,22 +66,19 @@ fn chosen_by_search(
 }
 
 /// Returns a finding if a specified step scores clearly worse than an alternative.
-fn better_alternative(
-    origins: &StepOrigins,
-    evidence: &PreprocessingSearch,
-    scorer: &dyn Scorer,
-) -> Option<Finding> {
+fn better_alternative(data: &DataRecord, scorer: &dyn Scorer) -> Option<Finding> {
+    let (origins, evidence) = data.origins.as_ref().zip(data.evidence.as_ref())?;
     let rival = evidence.rival.as_ref()?;
     let steps: Vec<PreprocessingStep> =
         rival.keys.iter().map(|key| PreprocessingStep::of_key(key)).unique().collect();
-    let sources = steps.iter().filter_map(|step| origins.steps.get(step));
-    // If a key gave half of a step, such as `mean` alone, the search chose the other half. The
-    // message then names the keys as the source.
-    let source = sources.min().copied().filter(|&origin| origin != Origin::Evidence);
-    let source = origins.name_of(source.unwrap_or(Origin::Keys));
+    let first_origin = steps.iter().filter_map(|step| origins.steps.get(step)).min();
+    // If a key gave half of a step, such as `mean` without `std`, the search chose the other half.
+    // The message then says that the keys specified the step.
+    let origin = first_origin.copied().filter(|&origin| origin != Origin::Evidence);
+    let origin = origins.name_of(origin.unwrap_or(Origin::Keys));
     let ExcludedChoice { samples, merit: better, used, .. } = rival;
     let mut message = format!(
-        "the {} by {source} was used, but another does clearly better: it scores {:.0}% \
+        "the {} by {origin} was used, but another does clearly better: it scores {:.0}% \
          against {:.0}% on {}",
         steps.iter().join(" and "),
         better.score * 100.0,

@@ -10,7 +10,7 @@ use crate::metrics::{Metric, MetricName, Source};
 use crate::notation::{counted, labelled_score};
 use crate::results::Run;
 
-/// Less agreement is reported. Correct runtimes differ in 2 or 3% of a quantized model's answers.
+/// A lower agreement is reported. Two correct runtimes differ on 2 or 3% of quantized answers.
 const MIN_AGREEMENT: f64 = 0.9;
 
 /// Adds the agreement and the reference's score to `run`. `folder` holds the reference's pass.
@@ -29,10 +29,9 @@ pub(crate) fn compare_with_reference(
     let device = &reference.device.name;
     let theirs = Predictions::read(scoring, folder)?;
     on_read(&theirs)?;
-    let affected = MetricName::needing(Source::ReferenceAnswers);
-    if let Some(mut finding) = missing_answers(&theirs, samples, &affected) {
+    if let Some(mut finding) = missing_answers(&theirs, samples) {
         finding.message = format!("on the reference `{device}`, {}", finding.message);
-        run.findings.push(finding);
+        run.findings.push(finding.only_source(Source::ReferenceAnswers));
         return Ok(());
     }
     let pairs = ours.all.iter().zip(&theirs.all);

@@ -9,11 +9,10 @@ use crate::metrics::Source;
 
 declare_findings! {
     topic "Runs" {
-        /// A planned run, or one of its passes, failed or did not finish. The results come from the
-        /// runs that finished. If only one pass failed, only the metrics of that pass are void.
+        /// A planned run failed or did not finish, so the results come from the other runs. If only
+        /// one of its passes failed, only the metrics of that pass are void.
         "run-missing" => RunMissing: Invalid, affects [PerformancePass, Answers];
-        /// A run's file is [damaged, or is a copy from another run](faults.md). The results come
-        /// from the other runs.
+        /// A run's file is [damaged, or copied from another run](faults.md). The run is left out.
         "run-damaged" => RunDamaged: Invalid, affects [];
         /// The study is still running, and some runs of the cell have not been made yet.
         "run-pending" => RunPending: Warning, affects [];
@@ -32,8 +31,8 @@ declare_findings! {
         /// or energy. Far means over 5%, with a modified z-score over 3.5. The run stays in the mean.
         "outlying-repeat" => OutlyingRepeat: Warning, affects [PerformancePass];
         /// All runs of the cell together have too few queries to show a percentile of the latency.
-        /// The p99 needs 299 queries, the p90 needs 29, and the p50 needs 5. With that many, the
-        /// slowest query reaches the percentile 19 times out of 20.
+        /// The p99 needs 299 queries, the p90 needs 29, and the p50 needs 5. With that many, there
+        /// is a 95% chance that the slowest query is at or above the true percentile.
         "too-few-samples" => TooFewSamples: Warning, affects [Pace];
         /// A device changed speed during a run of 100 calls or more. The median call of the last
         /// 20% of the run differs from the median of the first 20% by over 5% and over 50 µs. The
@@ -50,7 +49,7 @@ declare_findings! {
         "peak-unsteady" => PeakUnsteady: Warning, affects [PerformancePass];
         /// A valid Server run ended with a backlog of over 5% of the run's length.
         "falling-behind" => FallingBehind: Warning, affects [Verdict];
-        /// A valid run ended at one of LoadGen's maxima. The MLPerf log shows that as an error.
+        /// A valid run ended at a limit such as `max_query_count`. The MLPerf log shows an error.
         "limit-reached" => LimitReached: Warning, affects [];
         /// An `audit.config` file overrode the settings.
         "audit-config" => AuditConfig: Warning, affects [Pace], in every run;
@@ -70,7 +69,7 @@ declare_findings! {
     topic "Models" {
         /// The model's inputs look like a batch. The whole batch counts as one sample.
         "fixed-batch" => FixedBatch: Warning, affects [SampleCount];
-        /// Padding filled over 5% of the room in the batches.
+        /// Over 5% of the places in the batches held padding instead of samples.
         "batch-padded" => BatchPadded: Warning, affects [FullBatches];
         /// The model's multiply-adds are not known, so there is no `tops`. A simulated stick then
         /// takes the time of another model, which affects all of its performance metrics.
@@ -84,7 +83,7 @@ declare_findings! {
         "operators-on-cpu" => OperatorsOnCpu: Warning, affects [PerformancePass], in every run;
     }
     topic "Sticks and hosts" {
-        /// libedgetpu did not report which clock it set.
+        /// The Coral's library, libedgetpu, did not report which clock speed it set.
         "clock-unconfirmed" => ClockUnconfirmed: Warning, affects [PerformancePass];
         /// After it had booted, a stick had a USB link that was slower than 5 Gb/s.
         "usb2-link" => Usb2Link: Warning, affects [PerformancePass];
@@ -102,10 +101,9 @@ declare_findings! {
         "host-hot" => HostHot: Warning, affects [PerformancePass];
         /// On a device's host, other programs used at least half a core, and at least 10% of all cores.
         "other-load" => OtherLoad: Warning, affects [PerformancePass];
-        /// A device of a pool waited or slowed down while a host was 90% busy. That means all of
-        /// the host's cores, or the one thread of an agent or of the controller. Outside Offline,
-        /// the scenario may be the cause. wattrig does not see a container's CPU quota, and never
-        /// gives this finding with `polling`.
+        /// A device of a pool waited or slowed down while something was 90% busy: all of a host's
+        /// cores, or the single thread of an agent or of the controller. Outside Offline, the wait
+        /// may be due to the scenario. This check ignores CPU quotas, and is off with `polling`.
         "host-limited" => HostLimited: Warning, affects [PerformancePass];
         /// Sticks on one USB bus took 20% longer together than each took alone in the warm-up. It is
         /// given only if there is no `host-limited`.
@@ -123,7 +121,7 @@ declare_findings! {
         /// Two sensors of one device or host [may see the same current](sensors.md), so their
         /// readings cannot be added.
         "sensors-overlap" => SensorsOverlap: Invalid, affects [Power];
-        /// A stick's only sensors are RAPL, NVML, or a board's rail that is not known to feed USB.
+        /// A stick has only sensors that may not see USB power: RAPL, NVML, or a rail of the board.
         "device-not-enclosed" => DeviceNotEnclosed: Invalid, affects [Power];
         /// A sensor with the scope `host` measures only a part of the host. It is a RAPL zone other
         /// than `psys`, or a set of labelled rails that is not a Jetson's whole module. The results
@@ -167,20 +165,19 @@ declare_findings! {
         "sensor-disagrees" => SensorDisagrees: Invalid, affects [Power];
         /// The current reached the top of the sensor's range.
         "sensor-clipped" => SensorClipped: Invalid, affects [Power];
-        /// Short peaks of the current may have been cut off. A peak exceeded 90% of the sensor's
-        /// range. Or nothing shows the peaks, and a mean exceeded 75% of the range.
+        /// Short peaks of the current may have been cut off. Either a peak exceeded 90% of the
+        /// sensor's range, or the sensor cannot show peaks and a reading exceeded 75% of the range.
         "sensor-near-top" => SensorNearTop: Invalid, affects [Power];
         /// The power was still falling late in an idle phase.
         "idle-unsettled" => IdleUnsettled: Invalid, affects [IdlePower];
         /// The run's records have no idle phase.
         "no-idle" => NoIdle: Warning, affects [IdlePower];
-        /// Under load, the supply fell below 95% of its idle voltage, or a 5 V supply fell below
-        /// 4.65 V.
+        /// Under load, the supply fell below 95% of its idle voltage, or a 5 V supply below 4.65 V.
         "supply-sag" => SupplySag: Warning, affects [PerformancePass];
-        /// The sensor's conversions keep in step with the load, so the sensor never sees some part
-        /// of the load. The uncertainty allows for any power in that part.
+        /// The sensor measures in step with the device's calls, so it always misses the same part
+        /// of each call. The uncertainty allows for any power in that part.
         "load-locked" => LoadLocked: Warning, affects [Power];
-        /// Over 1% of the sensor's results were not read in time.
+        /// The power agent was too late to fetch over 1% of the sensor's readings.
         "conversions-missed" => ConversionsMissed: Warning, affects [Power];
         /// The link to the power agent was down until the agent's buffer (`buffer_readings`) was full.
         "readings-lost" => ReadingsLost: Warning, affects [Power];
@@ -221,7 +218,7 @@ declare_findings! {
         "accuracy-near-chance" => AccuracyNearChance: Warning, affects [Answers], in every run;
         /// Nothing specified a step of the preprocessing, or the usual label offset was wrong. So
         /// [the labelled images decided](data.md). The finding lists what was tried, and the keys
-        /// that fix the choice.
+        /// that make the choice permanent.
         "preprocess-chosen" => PreprocessChosen: Warning, affects [Answers];
         /// The keys, the catalogue or the model specified the preprocessing, and wattrig used it.
         /// But another preprocessing did clearly better.
@@ -235,20 +232,18 @@ declare_findings! {
         "annotation-zero" => AnnotationZero: Warning, affects [Answers];
     }
     topic "Imported runs" {
-        /// An MLPerf log, or a stream of MLPerf Tiny, has no count of samples. So there is no energy
-        /// for each sample.
+        /// An MLPerf log, or a streaming run of MLPerf Tiny, does not count its samples.
         "no-sample-count" => NoSampleCount: Warning, affects [SampleCount];
-        /// An MLPerf run is scored in tokens, but its log has no rate of tokens. So there is no
-        /// metric in tokens.
+        /// An MLPerf run is scored in tokens, but its log does not give the tokens per second.
         "no-token-count" => NoTokenCount: Warning, affects [TokenCount, Verdict];
         /// LoadGen assumed a fixed number of tokens for each sample, as it does for GPT-J.
         "tokens-inferred" => TokensInferred: Warning, affects [TokenCount, Verdict];
-        /// An EEMBC window or an MLPerf Tiny trial has under 10 s or under 10 inferences. Those
-        /// benchmarks do not accept such a score.
+        /// A timed part of an EEMBC or MLPerf Tiny session has under 10 s or under 10 inferences.
+        /// Those benchmarks do not accept such a score.
         "window-too-short" => WindowTooShort: Warning, affects [PerformancePass];
-        /// A session of MLPerf Tiny does not have five trials. Or `spl.txt` has one of these faults:
-        /// it is from a ranging run; its rows are over 2.5 s apart; negative or zero rows were left
-        /// out; over 2% of its rows repeat a date.
+        /// A session of MLPerf Tiny does not have five trials. Or MLPerf's power log `spl.txt` is
+        /// from a run that only chose the meter's range, has rows over 2.5 s apart, has negative or
+        /// zero rows that were left out, or repeats a timestamp in over 2% of its rows.
         "source-doubtful" => SourceDoubtful: Warning, affects [PerformancePass];
         /// The energy of an EEMBC or MLPerf Tiny session differs by over 0.2% from the value in its
         /// `results.txt`.

@@ -51,7 +51,7 @@ struct FaultMessage<'a> {
 
 impl<'a> FaultMessage<'a> {
     fn parse(fault: &'a Fault) -> Option<Self> {
-        // In a study, the numbers of the cells come before the kind.
+        // The kind may follow other text, as in "cells 1, 2: device `a`: it is slow".
         let (start, rest) = fault.message.split_once(" `")?;
         let kind = ["device", "sensor", "host"].into_iter().find(|kind| start.ends_with(kind))?;
         let (name, problem) = rest.split_once("`: ")?;
@@ -109,12 +109,12 @@ pub(crate) fn merge_runs<'a>(
     for findings in runs.clone() {
         let from_earlier_runs = merged.len();
         for finding in findings {
-            if has_same_kind(&merged[..from_earlier_runs], finding) {
+            if has_code_and_severity(&merged[..from_earlier_runs], finding) {
                 continue;
             }
             let mut finding = finding.clone();
             if repeats > 1 && !finding.code.spec().is_in_every_run {
-                let count = runs.clone().filter(|run| has_same_kind(run, &finding)).count();
+                let count = runs.clone().filter(|run| has_code_and_severity(run, &finding)).count();
                 finding.message = format!("in {count} of {repeats} runs: {}", finding.message);
             }
             merged.push(finding);
@@ -123,10 +123,8 @@ pub(crate) fn merge_runs<'a>(
     merged
 }
 
-fn has_same_kind(findings: &[Finding], wanted: &Finding) -> bool {
-    findings
-        .iter()
-        .any(|finding| finding.code == wanted.code && finding.severity == wanted.severity)
+fn has_code_and_severity(findings: &[Finding], wanted: &Finding) -> bool {
+    findings.iter().any(|one| one.code == wanted.code && one.severity == wanted.severity)
 }
 
 #[test]

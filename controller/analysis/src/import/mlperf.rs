@@ -83,13 +83,13 @@ fn speed(logged: &MlperfRun) -> Run {
 fn uncounted_tokens(tokens: &Tokens) -> Option<Finding> {
     if tokens.per_second.is_none() {
         let message =
-            format!("{DETAIL_LOG} is of a run in tokens, but does not say how many were made");
+            format!("{DETAIL_LOG} is scored in tokens, but does not say how many were made");
         let help =
             "use the whole log, and check that the system reports each answer's tokens to LoadGen";
         return Some(Finding::new(FindingCode::NoTokenCount, message, help));
     }
     let message =
         "LoadGen did not count the tokens, but took each sample for a fixed number of them";
-    let help = "compare these figures only with other runs of the same benchmark";
+    let help = "compare these metrics only with other runs of the same benchmark";
     tokens.is_inferred.then(|| Finding::new(FindingCode::TokensInferred, message, help))
 }

@@ -1,4 +1,5 @@
-//! Checks the power analyzer's log of an imported MLPerf run for spikes, gaps and other faults.
+//! Checks the power analyzer's log of an imported MLPerf run for spikes, gaps and other problems.
+//! Each row has a time in seconds and a power. The `counted` rows are those above 0 W.
 
 use wattrig_records::files::POWER_LOG;
 use wattrig_records::import::PowerLog;
@@ -30,8 +31,10 @@ pub struct PowerLogChecks<'a> {
 impl PowerLogChecks<'_> {
     pub fn findings(&self) -> Vec<Finding> {
         let PowerLog { counted, period_s, is_ranging, .. } = self.log;
-        let faults = [self.spike(), self.missing_rows(), self.left_out_rows()];
-        let mut findings: Vec<Finding> = faults.into_iter().flatten().collect();
+        let mut findings = Vec::from_iter(self.spike());
+        findings.extend(self.missing_rows());
+        findings.extend(self.left_out_rows());
+        // A ranging run comes before the real run, and only chooses the analyzer's range.
         if *is_ranging {
             findings.push(self.doubt("is of a ranging run, which MLPerf does not score"));
         }
@@ -54,11 +57,11 @@ impl PowerLogChecks<'_> {
     fn spike(&self) -> Option<Finding> {
         let peak = self.peak_watts;
         let usual = quantile(self.log.counted.iter().map(|(_, watts)| *watts), 0.5)?;
-        let message = format!("{POWER_LOG} has a row of {peak:.2e} W, among those of {usual:.2} W");
+        let message =
+            format!("{POWER_LOG} has a row of {peak:.2e} W, but the median is {usual:.2} W");
         let help = "make the run again, with the analyzer in a wider range";
-        (peak > MAX_WATTS.min(SPIKE_FACTOR * usual)).then(|| {
-            Finding::new(FindingCode::SensorImplausible, message, help).only_metrics(&self.affects)
-        })
+        let finding = Finding::new(FindingCode::SensorImplausible, message, help);
+        (peak > MAX_WATTS.min(SPIKE_FACTOR * usual)).then(|| finding.only_metrics(&self.affects))
     }
 
     fn missing_rows(&self) -> Option<Finding> {
@@ -83,14 +86,12 @@ impl PowerLogChecks<'_> {
         let help = "an analyzer writes such a row when it has no reading, and MLPerf leaves it out \
                     too; to have none, check its range and its link to the host, and make the run again";
         let share = self.gap_share(counted.iter());
-        Some(match gap_finding(POWER_LOG, share, "timed", &self.affects, help) {
-            Some(gap) if gap.is_invalid() => {
-                Finding { message: format!("{}: {message}", gap.message), ..gap }
-            }
-            _ => {
-                Finding::new(FindingCode::SourceDoubtful, message, help).only_metrics(&self.affects)
-            }
-        })
+        if let Some(gap) = gap_finding(POWER_LOG, share, "timed", &self.affects, help)
+            && gap.is_invalid()
+        {
+            return Some(Finding { message: format!("{}: {message}", gap.message), ..gap });
+        }
+        Some(Finding::new(FindingCode::SourceDoubtful, message, help).only_metrics(&self.affects))
     }
 
     /// Returns the share of the timed phase in which a row was due, but `rows` has none.

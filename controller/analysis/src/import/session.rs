@@ -1,5 +1,5 @@
 //! The metrics and findings of a session of EEMBC's EnergyRunner or MLPerf Tiny's runner. Each
-//! timed window of inferences becomes a run, and the score is the median of the windows.
+//! *window* (a timed series of inferences) becomes a run. The score is the median of the windows.
 
 use wattrig_records::ImportSource;
 use wattrig_records::import::{PRINTOUT, Session, Window};
@@ -8,10 +8,10 @@ use crate::findings::{Finding, FindingCode};
 use crate::metrics::{Metric, MetricName, Source};
 use crate::results::Run;
 
-/// For a valid score, both runners require this much of each window.
+/// For a valid score, both runners require this duration and this count in each window.
 const MIN_SECONDS: f64 = 10.0;
 const MIN_INFERENCES: usize = 10;
-/// MLPerf Tiny requires this many windows, which it calls trials. It plays a stream only once.
+/// MLPerf Tiny requires this many windows, which it calls trials, except in its streaming test.
 const TINY_TRIALS: usize = 5;
 /// The runners round their printed score to three or four decimals of a microjoule.
 const MAX_RELATIVE_DISAGREEMENT: f64 = 0.002;
@@ -36,10 +36,8 @@ pub fn analyse(session: &Session, tool: ImportSource) -> (Vec<Run>, Vec<Finding>
 
 /// Returns the median over the runs. It has no value if one of the runs has none.
 pub fn median(runs: &[Run], name: MetricName) -> Metric {
-    let Some(mut values) = runs.iter().map(|run| run.value(name)).collect::<Option<Vec<_>>>()
-    else {
-        return Metric::default();
-    };
+    let values: Option<Vec<f64>> = runs.iter().map(|run| run.value(name)).collect();
+    let Some(mut values) = values else { return Metric::default() };
     values.sort_by(f64::total_cmp);
     let n = values.len();
     Metric { value: Some(values[(n - 1) / 2].midpoint(values[n / 2])), n, ..runs[0].metrics[&name] }

@@ -14,8 +14,7 @@ use super::spec::Statistic::{HighestOfRuns, ScoreOfSamples, ShareOfSamples};
 use super::spec::{Better, MetricSpec, Unit, declare_metrics};
 
 declare_metrics! {
-    /// The mean latency. A query's latency runs from its scheduled time until its last answer
-    /// reaches the controller.
+    /// The mean time from when a query is due until its last answer reaches the controller.
     "latency_mean_ns" => LatencyMeanNs {
         label: "mean latency", unit: Nanoseconds, better: Lower,
         needs: [PerformancePass, Pace],
@@ -83,15 +82,13 @@ declare_metrics! {
         needs: [PerformancePass, SteadyDevice],
         summary: Some(Speed),
     }
-    /// The device time of the first sample after the model was loaded. For a pool, it is the time
-    /// of the slowest device.
+    /// The device time of the first sample after the model was loaded. A pool gives its highest.
     "first_inference_ns" => FirstInferenceNs {
         label: "first inference", unit: Nanoseconds, better: Lower,
         needs: [],
         summary: Some(Speed),
     }
-    /// The share of the timed phase that the device spent in invoke calls. For a pool, it is the
-    /// mean of the devices.
+    /// The share of the timed phase that the device spent in invoke calls. A pool gives its mean.
     "device_busy_percent" => DeviceBusyPercent {
         label: "device busy", unit: Percent, better: Neither,
         needs: [PerformancePass, Pace],
@@ -177,7 +174,8 @@ declare_metrics! {
                 UnsharedSensors, OwnEnergy, MeasuredWork],
         summary: Some(Power),
     }
-    /// The largest possible error of any host's aligned time, at any moment of any timed phase.
+    /// The largest possible error in converting any host's time to the controller's.
+/// It covers every moment of every timed phase.
     "alignment_bound_ns" => AlignmentBoundNs {
         label: "clocks aligned to", unit: Nanoseconds, better: Lower,
         needs: [Clocks],
@@ -208,8 +206,7 @@ declare_metrics! {
         needs: [Answers],
         summary: Some(Accuracy), statistic: ScoreOfSamples, is_main_score: true,
     }
-    /// The share of the results that are close enough to their [expected values](data.md), from 0
-    /// to 1.
+    /// The share of the results that are close to their [expected values](data.md), from 0 to 1.
     "within_tolerance" => WithinTolerance {
         label: "within tolerance", unit: Share, better: Higher,
         needs: [Answers],
@@ -221,7 +218,7 @@ declare_metrics! {
         needs: [Answers, ReferenceAnswers],
         summary: Some(Accuracy), statistic: ShareOfSamples,
     }
-    /// The main score of the `reference` device, on the same samples.
+    /// The main accuracy (such as top-1) of the `reference` device, on the same samples.
     "reference_accuracy" => ReferenceAccuracy {
         label: "reference's score", unit: Share, better: Higher,
         needs: [Answers, ReferenceAnswers],
@@ -256,7 +253,7 @@ impl MetricName {
 }
 
 impl FromStr for MetricName {
-    /// The error is advice on the keys that exist.
+    /// The error is a help text that suggests valid metric names.
     type Err = String;
     fn from_str(key: &str) -> Result<Self, String> {
         let found = Self::all().find(|name| name.to_string() == key);

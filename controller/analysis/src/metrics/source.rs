@@ -9,19 +9,19 @@ use strum::{Display, EnumMessage, VariantArray};
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Display, EnumMessage, VariantArray)]
 #[strum(serialize_all = "kebab-case")]
 pub enum Source {
-    /// The performance pass ran as planned, on sound devices and hosts.
+    /// The performance pass ran as planned, on devices and hosts that worked properly.
     PerformancePass,
     /// The run is valid by LoadGen's rules.
     Verdict,
-    /// Nothing but the scenario and the target decided when the queries were sent.
+    /// The queries were sent when the scenario required, with no delay from wattrig or the network.
     Pace,
     /// The device worked at the same speed for the whole run.
     SteadyDevice,
     /// Every device of a pool always had work to do.
     BusyPool,
-    /// The number of samples is known, and each sample is one item.
+    /// The number of samples is known, and each sample is one input, not a batch of inputs.
     SampleCount,
-    /// The batches held samples, and little padding.
+    /// The batches were full of samples, or almost full.
     FullBatches,
     /// The number of the model's operations is known.
     OperationCount,

@@ -8,7 +8,7 @@ pub struct MetricSpec {
     pub label: &'static str,
     pub unit: Unit,
     pub better: Better,
-    /// The metric is void if a finding voids one of these sources.
+    /// The metric is void if an invalid finding affects one of these sources.
     pub needs: &'static [Source],
     /// The group of the summary table in which the metric has a row. `None` gives it no row.
     pub summary: Option<Group>,
@@ -24,7 +24,7 @@ pub struct MetricSpec {
 }
 
 impl MetricSpec {
-    /// The values of the fields that a declaration leaves out. It must give the first four.
+    /// The values of the fields that a declaration leaves out. The first four are never left out.
     pub(super) const DEFAULTS: Self = Self {
         label: "",
         unit: Unit::Percent,
@@ -51,7 +51,7 @@ pub enum Unit {
     Percent,
     /// A number from 0 to 1, which is shown as a percentage.
     Share,
-    /// A number from 0 to 1, which is shown from 0 to 100 with no sign, as BLEU is.
+    /// A number from 0 to 1, which is shown from 0 to 100 with no `%`, as BLEU is.
     Points,
     /// The number of samples in each query of PeriodicMultiStream.
     Streams,

@@ -41,7 +41,7 @@ pub(crate) fn budgets_over_runs<'a>(runs: impl Iterator<Item = &'a Budgets> + Cl
 /// A value with its intervals. The default is a missing value, which is stored as null, never as 0.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
 pub struct Metric {
-    #[serde(serialize_with = "serialize_whole_as_integer")]
+    #[serde(serialize_with = "whole_as_integer")]
     pub value: Option<f64>,
     /// For a power or an energy, half the width of its 95% interval from all causes.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -137,10 +137,7 @@ fn from_every_run(runs: &[Metric], field: fn(&Metric) -> Option<f64>) -> Option<
 }
 
 /// Writes 4310000, not 4310000.0.
-fn serialize_whole_as_integer<S: Serializer>(
-    value: &Option<f64>,
-    output: S,
-) -> Result<S::Ok, S::Error> {
+fn whole_as_integer<S: Serializer>(value: &Option<f64>, output: S) -> Result<S::Ok, S::Error> {
     match *value {
         Some(value) if value == (value as i64) as f64 => output.serialize_i64(value as i64),
         value => value.serialize(output),

@@ -6,7 +6,7 @@ use wattrig_types::text::round_to_digits;
 
 use crate::metrics::{Metric, MetricName, Unit};
 
-/// An uncertainty from this share of its value is shown in the value's unit, not in percent.
+/// An uncertainty below this share of its value is shown in percent. A larger one has a unit.
 const MAX_RELATIVE_UNCERTAINTY: f64 = 0.5;
 /// Keeps a floating-point error from rounding an exact number outwards by a whole step.
 pub(super) const ROUNDING_SLACK: f64 = 1e-9;
@@ -107,11 +107,8 @@ impl NumberFormat {
     fn number(&self, value: f64) -> String {
         let text = format!("{:.*}", self.decimals, value / self.scale.size);
         // A value that rounds to zero has no sign.
-        if text.contains(|digit| ('1'..='9').contains(&digit)) {
-            text
-        } else {
-            text.replace('-', "")
-        }
+        let is_zero = !text.contains(|digit| ('1'..='9').contains(&digit));
+        if is_zero { text.replace('-', "") } else { text }
     }
 
     /// The ends of a range are rounded outwards, so that they claim no more than is known.
@@ -131,7 +128,7 @@ impl NumberFormat {
 
 /// A multiple of a unit, such as milliseconds.
 pub struct Scale {
-    /// The multiple in the stored unit. A millisecond is 1e6, since times are in nanoseconds.
+    /// The size in stored units. A millisecond is 1e6, since times are stored in nanoseconds.
     pub size: f64,
     pub symbol: &'static str,
 }
@@ -168,7 +165,7 @@ impl Scale {
 
 /// Returns the number of decimals that show `value` to `digits` significant digits.
 pub fn decimals(value: f64, digits: i32) -> usize {
-    // The factor gives a value such as 0.9996, which rounds to 1.00, the decimals of 1.
+    // 0.9996 rounds to 1.00, so it needs the same decimals as 1. The factor 1.0005 ensures that.
     let magnitude = (value.abs() * 1.0005).log10().floor().max(-1.0) as i32;
     (digits - 1 - magnitude).max(0) as usize
 }

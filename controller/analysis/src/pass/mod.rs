@@ -51,6 +51,7 @@ impl Pass {
 
         let clocks =
             read_clocks(folder, run).map_err(reading(&folder.join(ClockProbeRow::FILE)))?;
+        // This is the sequence number of the first timed sample.
         let first_sample = match events.first() {
             Some(Event::Begin { first_sample, .. }) => *first_sample,
             _ => 0,
@@ -58,21 +59,12 @@ impl Pass {
         let query_log = QueryLog::read(folder, &run.devices)?;
         let samples = read_rows(folder)?;
         check_complete(folder, &query_log, &samples, first_sample, &timed)?;
-        Ok(Self {
-            samples,
-            query_log,
-            traces: read_traces(folder, run, &clocks)
-                .map_err(reading(&folder.join(PowerRow::FILE)))?,
-            // Some stored runs have no record of the hosts' health.
-            health: if folder.join(HealthRow::FILE).exists() {
-                read_rows(folder)?
-            } else {
-                Vec::new()
-            },
-            clocks,
-            events,
-            timed,
-        })
+        let traces =
+            read_traces(folder, run, &clocks).map_err(reading(&folder.join(PowerRow::FILE)))?;
+        // Older results have no record of the hosts' health.
+        let has_health = folder.join(HealthRow::FILE).exists();
+        let health = if has_health { read_rows(folder)? } else { Vec::new() };
+        Ok(Self { events, timed, query_log, samples, traces, health, clocks })
     }
 
     pub fn phases(&self) -> impl Iterator<Item = (Phase, Span)> {

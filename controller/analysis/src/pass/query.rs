@@ -1,10 +1,10 @@
 //! The timing of one query, which is a request from the load generator for one or more samples.
 
-use std::time::Duration;
-
 use wattrig_loadgen::Timing;
 use wattrig_records::QueryRow;
 use wattrig_types::nanos;
+
+use crate::trace::duration;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Query {
@@ -15,7 +15,7 @@ pub struct Query {
     pub is_ok: bool,
     /// The time that the query's runtime calls took, on the device that answered last.
     pub device_ns: i64,
-    /// The round trip of the sample that was answered last, minus its time at the agent.
+    /// The time that the last sample to be answered spent travelling to the agent and back.
     pub in_transit_ns: i64,
 }
 
@@ -23,7 +23,7 @@ impl Query {
     /// Treats one sample as a whole query.
     pub fn of_sample(row: &QueryRow) -> Self {
         Self {
-            timing: Timing::new(since_start(row.scheduled_ns), since_start(row.completed_ns), 1),
+            timing: Timing::new(duration(row.scheduled_ns), duration(row.completed_ns), 1),
             issued_ns: row.issued_ns,
             is_ok: row.is_ok(),
             device_ns: nanos(row.invoke_end_ns.since(row.invoke_start_ns)),
@@ -35,7 +35,7 @@ impl Query {
         nanos(self.timing.latency())
     }
 
-    /// Encodes the query as integers, for storage in a spool.
+    /// Encodes the query as integers, for storage in a `Spool` (a compressed list).
     pub(super) fn pack(self) -> [i64; 7] {
         let Self { timing, issued_ns, is_ok, device_ns, in_transit_ns } = self;
         let [scheduled, completed] = [timing.scheduled, timing.completed].map(nanos);
@@ -45,11 +45,7 @@ impl Query {
 
     pub(super) fn unpack(packed: [i64; 7]) -> Self {
         let [scheduled, completed, samples, issued_ns, is_ok, device_ns, in_transit_ns] = packed;
-        let timing = Timing::new(since_start(scheduled), since_start(completed), samples as usize);
+        let timing = Timing::new(duration(scheduled), duration(completed), samples as usize);
         Self { timing, issued_ns, is_ok: is_ok == 1, device_ns, in_transit_ns }
     }
-}
-
-pub(super) fn since_start(nanos: i64) -> Duration {
-    Duration::from_nanos(nanos.max(0) as u64)
 }

@@ -1,5 +1,5 @@
 //! Reads the timings in a pass's `queries.csv`, and groups its samples into queries and runtime
-//! calls. The data is kept in spools, which move to a temporary file, so memory use is bounded.
+//! calls. Each list is a `Spool`, which moves to a temporary file when it is too long for memory.
 
 use std::io;
 use std::ops::Range;
@@ -13,9 +13,10 @@ use wattrig_records::{CsvRow, DeviceRecord, FolderError, QueryRow, SampleStatus}
 use wattrig_types::Stamp;
 use wattrig_types::escape::for_csv;
 
-use super::query::{Query, since_start};
+use super::Query;
 use crate::spool::Spool;
 use crate::statistics::union_length;
+use crate::trace::duration;
 
 /// The timings of every sample, query and runtime call of one pass.
 pub struct QueryLog {
@@ -23,7 +24,7 @@ pub struct QueryLog {
     /// One row for each sample, as [`pack`] encodes it.
     rows: Spool<13>,
     queries: Spool<7>,
-    /// The device's index, the start and end of each call, sorted in that order.
+    /// One sorted row for each call: its device's index, its start and its end.
     calls: Spool<3>,
 }
 
@@ -46,10 +47,10 @@ impl QueryLog {
         rows: impl Iterator<Item = io::Result<QueryRow>>,
         device_names: Vec<Arc<str>>,
     ) -> io::Result<Self> {
-        let mut devices = device_names
-            .into_iter()
-            .map(|name| DeviceSummary { name, calls: 0..0, succeeded_samples: 0 })
-            .collect_vec();
+        let mut devices = Vec::new();
+        for name in device_names {
+            devices.push(DeviceSummary { name, calls: 0..0, succeeded_samples: 0 });
+        }
         let packed = rows.map(|row| {
             let row = row?;
             // The table may hold a name as it is, or escaped for CSV.
@@ -123,7 +124,7 @@ impl QueryLog {
         self.devices.iter().find(|device| *device.name == record.name)
     }
 
-    /// Reads each query's rows twice instead of storing them, as Offline's one query has every row.
+    /// A query's rows are read twice and not stored, because one Offline query has all the rows.
     fn group_into_queries(&self) -> impl Iterator<Item = Query> {
         let mut rows = self.rows().peekable();
         let mut second_reader = self.rows.iter();
@@ -146,7 +147,7 @@ impl QueryLog {
                 self.devices[device as usize].name == last_completed.device
             });
             let calls = Spool::sorted(on_last_device.map(|[.., start, end]| [start, end]));
-            query.timing.completed = since_start(last_completed.completed_ns);
+            query.timing.completed = duration(last_completed.completed_ns);
             query.device_ns = union_length(calls.iter().map(Into::into));
             query.in_transit_ns = last_completed.in_transit_ns();
             Some(query)
@@ -154,21 +155,8 @@ impl QueryLog {
     }
 
     fn unpack(&self, packed: [i64; 13]) -> QueryRow {
-        let [
-            sample,
-            query,
-            index,
-            is_ok,
-            simulated,
-            scheduled_ns,
-            issued_ns,
-            completed_ns,
-            arrived,
-            departed,
-            device,
-            start,
-            end,
-        ] = packed;
+        let [sample, query, index, is_ok, simulated, rest @ ..] = packed;
+        let [scheduled_ns, issued_ns, completed_ns, arrived, departed, device, start, end] = rest;
         QueryRow {
             query: query as u64,
             sample: sample as u64,

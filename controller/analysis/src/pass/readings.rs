@@ -22,18 +22,23 @@ pub(super) fn read_clocks(folder: &Path, run: &RunRecord) -> io::Result<Clocks> 
     let hosts: Vec<&String> = run.hosts.keys().collect();
     let indices = indices_by_name(hosts.iter().copied());
     let packed = rows::<ClockProbeRow>(folder)?.filter_map_ok(|row| {
-        let [received, answered, sent, returned] = ClockProbe::of(&row).pack();
+        let ClockProbe { sent, received, answered, returned } = ClockProbe::of(&row);
         Some([*indices.get(&row.host)? as i64, received, answered, sent, returned])
     });
+    // The probes are sorted by their host's index, and then by the time when they were received.
     let probes = process_results(packed, |all| Spool::sorted(all))?;
 
     let mut clocks: Clocks =
         hosts.iter().map(|&host| (host.clone(), Err(AlignmentError::NoProbes))).collect();
     for (index, of_host) in &probes.iter().chunk_by(|[host, ..]| *host) {
-        let of_host = of_host.map(|[_, stamps @ ..]| ClockProbe::unpack(stamps));
+        let of_host = of_host.map(unpack_probe);
         clocks.insert(hosts[index as usize].clone(), Alignment::fit_in_order(of_host));
     }
     Ok(clocks)
+}
+
+fn unpack_probe([_host, received, answered, sent, returned]: [i64; 5]) -> ClockProbe {
+    ClockProbe { sent, received, answered, returned }
 }
 
 /// Returns each sensor's trace by name, unless it has no readings or its clock is not aligned.

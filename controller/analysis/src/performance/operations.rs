@@ -16,7 +16,7 @@ const MIN_BATCH_FILL: f64 = 0.95;
 /// `outstanding_ns` is the time in which at least one query was waiting for its answer.
 pub(crate) fn measure(run: &mut Run, record: &RunRecord, usage: &[Usage], outstanding_ns: i64) {
     run.findings.extend(padded_batches(record, usage));
-    // Some stored runs have no operation count.
+    // `work` holds the model's count of multiply-adds. Older results do not have it.
     if record.model.work.is_none() {
         return;
     }
@@ -37,11 +37,10 @@ pub(crate) fn measure(run: &mut Run, record: &RunRecord, usage: &[Usage], outsta
 
 fn unknown_count(record: &RunRecord, model: &ModelRecord, work: &WorkRecord) -> Option<Finding> {
     let (Some(why), None) = (&work.uncounted, work.given) else { return None };
-    let mut finding = Finding::new(
-        FindingCode::NoOperationCount,
-        format!("the operations of {} are not known: {why}", model.name),
-        "give the count with --set multiply_adds=N, or put a compiled model's twin beside it",
-    );
+    let message = format!("the operations of {} are not known: {why}", model.name);
+    let help =
+        "give the count with --set multiply_adds=N, or put a compiled model's twin beside it";
+    let mut finding = Finding::new(FindingCode::NoOperationCount, message, help);
     let timed_as = record.devices.iter().find_map(|device| device.runtime.get("timed_as"));
     let Some(other_model) = timed_as else {
         return Some(finding.only_source(Source::OperationCount));

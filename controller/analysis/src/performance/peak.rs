@@ -33,7 +33,7 @@ pub(crate) fn check(run: &mut Run, record: &RunRecord) {
             let message = match end {
                 PeakEnd::Confirmed => "the run that should confirm the peak is INVALID".into(),
                 PeakEnd::NotFound => format!(
-                    "no load down to {lowest} could be confirmed, so the metrics are of a light one"
+                    "no load down to {lowest} could be confirmed, so the metrics are for a low load"
                 ),
             };
             let help = invalid.map_or(UNSTEADY_HELP, |finding| &finding.help);
@@ -47,11 +47,10 @@ fn peak_below_best_trial(record: &RunRecord, trials: &[Trial]) -> Option<Finding
     let confirmed = peak_load(record)?.value.as_f64()?;
     let passed = trials.iter().filter(|trial| trial.failure.is_none());
     let best = passed.map(|trial| trial.load).fold(0.0, f64::max);
-    (confirmed < best * MIN_PEAK_SHARE).then(|| {
-        let message =
-            format!("a trial passed at {best}, but no more than {confirmed} could be confirmed");
-        Finding::new(FindingCode::PeakUnsteady, message, UNSTEADY_HELP).only_source(Source::Verdict)
-    })
+    let message =
+        format!("a trial passed at {best}, but no more than {confirmed} could be confirmed");
+    let finding = Finding::new(FindingCode::PeakUnsteady, message, UNSTEADY_HELP);
+    (confirmed < best * MIN_PEAK_SHARE).then(|| finding.only_source(Source::Verdict))
 }
 
 /// Returns a finding if the runs of a cell found very different peaks.

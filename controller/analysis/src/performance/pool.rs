@@ -25,7 +25,7 @@ const MIN_OFFLINE_BUSY_PERCENT: f64 = 80.0;
 struct PoolDevice<'a> {
     record: &'a DeviceRecord,
     usage: &'a Usage,
-    /// The time of a call in the pool, divided by its time alone. It is 0 if either is unknown.
+    /// A call's mean time in the pool, divided by its time when the device ran alone. 0 if unknown.
     slowdown: f64,
 }
 
@@ -52,7 +52,7 @@ pub(crate) fn bottlenecks(
     let devices = devices.map(|(device, usage)| PoolDevice::new(device, usage, pass)).collect_vec();
     let is_offline = matches!(settings.scenario, Scenario::Offline { .. });
     let mut findings = Vec::new();
-    // A polling thread is always busy, so its load shows nothing. `polling.rs` reports that case.
+    // With `polling`, a thread is always busy, so its load shows nothing. `polling.rs` reports it.
     if !is_polling(&record.params) {
         let events = pass.events.iter();
         findings.extend(events.filter_map(|event| saturated_host(event, &devices, is_offline)));
@@ -107,10 +107,9 @@ fn saturated_host(event: &Event, devices: &[PoolDevice], is_offline: bool) -> Op
         return None;
     };
     // In scenarios other than Offline, a device may wait because there is no work.
-    let message = if was_slowed || is_offline {
-        format!("{observation}, so that is the pool's limit")
-    } else {
-        format!("{observation}, which may have held the pool back")
+    let message = match was_slowed || is_offline {
+        true => format!("{observation}, so that is the pool's limit"),
+        false => format!("{observation}, which may have held the pool back"),
     };
     let help =
         "take other load off that host, or spread the devices over more hosts, or faster ones";

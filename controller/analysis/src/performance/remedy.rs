@@ -26,7 +26,7 @@ struct Advice {
 }
 
 /// Returns the help for an INVALID run. `link` is the slowest network link, if any link is slow.
-pub(crate) fn remedy(record: &RunRecord, pass: &CheckedPass, link: Option<&SlowLink>) -> String {
+pub(crate) fn remedy(pass: &CheckedPass, link: Option<&SlowLink>) -> String {
     if let Some(link) = link.filter(|link| makes_queries_late(link, pass)) {
         return format!(
             "{}, which makes even a lone query late: run the controller nearer to that host, or \
@@ -34,8 +34,8 @@ pub(crate) fn remedy(record: &RunRecord, pass: &CheckedPass, link: Option<&SlowL
             link.describe()
         );
     }
-    let Advice { setting, text } = advise(record, pass);
-    let audit_config_line = record.loadgen.as_ref().and_then(|loadgen| {
+    let Advice { setting, text } = advise(pass);
+    let audit_config_line = pass.record.loadgen.as_ref().and_then(|loadgen| {
         let file = format!("{}:", loadgen.audit_config.as_ref()?.path);
         loadgen.sources.get(setting).filter(|source| source.starts_with(&file))
     });
@@ -52,21 +52,20 @@ fn makes_queries_late(link: &SlowLink, pass: &CheckedPass) -> bool {
     pass.is_overloaded() && latency > deadline && latency <= deadline + link.round_trip
 }
 
-fn advise(record: &RunRecord, pass: &CheckedPass) -> Advice {
+fn advise(pass: &CheckedPass) -> Advice {
     let scenario = pass.settings.scenario;
     let min_queries = scenario.queries_for_early_stopping();
     // Removing a limit does not help if the run would still end too soon for early stopping.
-    let no_limit = if queries_without_limit(pass) < min_queries {
-        format!("0 --set loadgen.min_query_count={min_queries}")
-    } else {
-        "0".into()
+    let no_limit = match queries_without_limit(pass) < min_queries {
+        true => format!("0 --set loadgen.min_query_count={min_queries}"),
+        false => "0".into(),
     };
     match (scenario, pass.cut_short) {
         (Scenario::Server { target_qps, latency_bound, .. }, _) if pass.is_overloaded() => {
-            for_overloaded_server(record, pass, target_qps, latency_bound)
+            for_overloaded_server(pass, target_qps, latency_bound)
         }
         (Scenario::PeriodicMultiStream { samples_per_query, .. }, _) if pass.is_overloaded() => {
-            for_overrun_intervals(record, pass, samples_per_query)
+            for_overrun_intervals(pass, samples_per_query)
         }
         (_, Some(CutShort::MaxQueryCount)) => set("lift the limit", "max_query_count", no_limit),
         (_, Some(CutShort::MaxDuration)) => set("lift the limit", "max_duration_ms", no_limit),
@@ -75,7 +74,7 @@ fn advise(record: &RunRecord, pass: &CheckedPass) -> Advice {
         }
         (Scenario::Offline { .. }, _) => {
             let setting = "offline_expected_qps";
-            let key = key_for(record, setting, "target_qps");
+            let key = key_for(pass.record, setting, "target_qps");
             let rate = pass.verdict.score.unwrap_or_default().ceil();
             let text = format!("size it for the rate that it reached: --set {key}={rate}");
             Advice { setting, text }
@@ -91,15 +90,10 @@ fn set(purpose: &str, setting: &'static str, value: impl Display) -> Advice {
     Advice { setting, text: format!("{purpose}: --set loadgen.{setting}={value}") }
 }
 
-fn for_overloaded_server(
-    record: &RunRecord,
-    pass: &CheckedPass,
-    rate: f64,
-    latency_bound: Duration,
-) -> Advice {
+fn for_overloaded_server(pass: &CheckedPass, rate: f64, latency_bound: Duration) -> Advice {
     if let Some(alone) = lone_latency(pass).filter(|&alone| alone > latency_bound) {
         let setting = "server_target_latency_ns";
-        let key = key_for(record, setting, "latency_bound");
+        let key = key_for(pass.record, setting, "latency_bound");
         let text =
             format!("raise `{key}`: a query takes {alone:.2?} even with the target to itself");
         return Advice { setting, text };
@@ -107,7 +101,7 @@ fn for_overloaded_server(
     if let (Some(count), None) = (queries_to_pass(pass), pass.cut_short) {
         let setting = "min_duration_ms";
         let seconds = (count as f64 / rate).ceil();
-        let flag = match key_for(record, setting, "duration").as_str() {
+        let flag = match key_for(pass.record, setting, "duration").as_str() {
             "duration" => format!("-t {seconds}s"),
             key => format!("--set {key}={seconds}000"),
         };
@@ -115,16 +109,16 @@ fn for_overloaded_server(
         return Advice { setting, text };
     }
     let setting = "server_target_qps";
-    let key = key_for(record, setting, "target_qps");
+    let key = key_for(pass.record, setting, "target_qps");
     let lower = round_to_digits(pass.verdict.score.unwrap_or(rate).min(rate) / 2.0, 2);
     let text = format!(
-        "lower `{key}` from {rate}, to {lower} say; --mode peak finds the highest that is valid"
+        "lower `{key}` from {rate}, to {lower} perhaps; --mode peak finds the highest that is valid"
     );
     Advice { setting, text }
 }
 
 /// PeriodicMultiStream sends a query in each interval, with one sample from each stream.
-fn for_overrun_intervals(record: &RunRecord, pass: &CheckedPass, streams: usize) -> Advice {
+fn for_overrun_intervals(pass: &CheckedPass, streams: usize) -> Advice {
     let scenario = pass.settings.scenario;
     let latencies = pass.latencies().map(nanos).collect();
     let latency = latency_quantile(&latencies, scenario.percentile()).unwrap_or_default();
@@ -133,13 +127,13 @@ fn for_overrun_intervals(record: &RunRecord, pass: &CheckedPass, streams: usize)
     let fewer = streams_that_fit.min(streams.saturating_sub(1));
     if fewer == 0 {
         let setting = "multi_stream_target_qps";
-        let key = key_for(record, setting, "target_qps");
+        let key = key_for(pass.record, setting, "target_qps");
         let per_stream = latency.max(interval) / streams.max(1) as u32;
         let text = format!("lower `{key}`: even one stream takes about {per_stream:.2?}");
         return Advice { setting, text };
     }
     let setting = "multi_stream_samples_per_query";
-    let key = key_for(record, setting, "samples_per_query");
+    let key = key_for(pass.record, setting, "samples_per_query");
     let text = format!("lower `{key}` to about {fewer}; --mode peak finds the most that are valid");
     Advice { setting, text }
 }

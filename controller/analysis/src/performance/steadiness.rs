@@ -1,7 +1,7 @@
 //! Checks that a cell's metrics are stable: no device drifts during a run, no run is an outlier,
 //! and there are enough queries for each percentile.
 
-use itertools::{Itertools, chain};
+use itertools::Itertools;
 use wattrig_loadgen::ScenarioName;
 use wattrig_records::{DeviceRecord, RunRecord};
 
@@ -17,7 +17,7 @@ const MIN_CHANGE_SHARE: f64 = 0.05;
 /// A smaller drift is not reported, because the jitter of a timer can cause it.
 const MIN_DRIFT_NS: f64 = 50_000.0;
 const MIN_CALLS_FOR_DRIFT: usize = 100;
-/// Iglewicz and Hoaglin's limit of 3.5 standard deviations, in median absolute deviations.
+/// Iglewicz and Hoaglin's limit of 3.5 standard deviations, converted to median absolute ones.
 const OUTLIER_LIMIT: f64 = 3.5 / 0.6745;
 const MIN_RUNS_FOR_OUTLIER: usize = 4;
 
@@ -45,10 +45,9 @@ fn drift(device: &DeviceRecord, pass: &Pass) -> Option<Finding> {
     let (direction, help) = if last > first {
         ("slowed down", help_for_slowing(device))
     } else {
-        (
-            "sped up",
-            "it had not settled: give it a longer `warmup`, and take other load off its host",
-        )
+        let help =
+            "it had not settled: give it a longer `warmup`, and take other load off its host";
+        ("sped up", help)
     };
     let message = format!(
         "`{}` {direction} during the run: a call took {} in the first fifth, and {} in the last",
@@ -86,11 +85,7 @@ fn quartiles(values: impl Iterator<Item = f64> + Clone) -> [f64; 3] {
     [0.25, 0.5, 0.75].map(|share| quantile(values.clone(), share).unwrap_or_default())
 }
 
-pub(crate) fn check_cell(cell: &Cell) -> Vec<Finding> {
-    chain(outlying_repeat(cell), too_few_queries(cell)).collect()
-}
-
-fn outlying_repeat(cell: &Cell) -> Option<Finding> {
+pub(crate) fn outlying_repeat(cell: &Cell) -> Option<Finding> {
     let runs = cell.per_run.len();
     let checked =
         [MetricName::TimePerSampleNs, MetricName::LatencyP90Ns, MetricName::EnergyPerSampleJ];
@@ -123,11 +118,11 @@ fn outlier(values: &[f64]) -> Option<(usize, f64)> {
 
 /// For an even number of values, the median is midway between the two middle values.
 fn median(values: &[f64]) -> Option<f64> {
-    let mirrored = -quantile(values.iter().map(|value| -value), 0.5)?;
-    Some(quantile(values.iter().copied(), 0.5)?.midpoint(mirrored))
+    let upper_middle = -quantile(values.iter().map(|value| -value), 0.5)?;
+    Some(quantile(values.iter().copied(), 0.5)?.midpoint(upper_middle))
 }
 
-fn too_few_queries(cell: &Cell) -> Option<Finding> {
+pub(crate) fn too_few_queries(cell: &Cell) -> Option<Finding> {
     // The Offline scenario is one query by design, so its percentiles mean nothing.
     let is_offline = cell.text_param("scenario") == ScenarioName::Offline.to_string();
     if is_offline || cell.value(MetricName::LatencyP99Ns).is_none() {
@@ -158,12 +153,7 @@ mod tests {
             ("settles", 500, |done, _| 3.0 - 0.5 * done, true),
             ("creeps by 3%", 500, |done, _| 2.4 + 0.09 * done, false),
             ("one stall", 500, |_, call| if call == 490 { 900.0 } else { 2.4 }, false),
-            (
-                "lost in its noise",
-                500,
-                |done, call| 2.0 + 0.4 * done + (call % 10) as f64 / 5.0,
-                false,
-            ),
+            ("noisy", 500, |done, call| 2.0 + 0.4 * done + (call % 10) as f64 / 5.0, false),
             ("a null device", 500, |done, _| 0.001 + 0.01 * done, false),
             ("too few calls", 99, |done, _| 2.4 + done, false),
         ];

@@ -16,10 +16,9 @@ pub(crate) fn check(record: &RunRecord) -> Vec<Finding> {
 
 fn usb2_link(device: &DeviceRecord) -> Option<Finding> {
     let speed = device.link.as_ref().filter(|link| link.is_below_usb3())?.speed_mbps?;
-    let example = if device.kind.ends_with("coral") {
-        "On USB 2 a Coral takes about 9.5 ms over MobileNet v1, not 2.4."
-    } else {
-        "On USB 2 an NCS2 takes about 119 ms over SSD MobileNet v2, not 80."
+    let example = match device.kind.ends_with("coral") {
+        true => "On USB 2 a Coral takes about 9.5 ms over MobileNet v1, not 2.4.",
+        false => "On USB 2 an NCS2 takes about 119 ms over SSD MobileNet v2, not 80.",
     };
     let name = &device.name;
     let message = format!("`{name}` is linked at {speed} Mb/s, though the stick can do USB 3");

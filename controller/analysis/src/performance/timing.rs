@@ -45,11 +45,8 @@ pub(crate) fn measure(
     if one_at_a_time && record.devices.len() == 1 {
         measure_overhead(run, pass, usage[0].busy_ns);
     } else {
-        run.void(&[
-            MetricName::OverheadP50Ns,
-            MetricName::OverheadP99Ns,
-            MetricName::OverheadPercent,
-        ]);
+        use MetricName::{OverheadP50Ns, OverheadP99Ns, OverheadPercent};
+        run.void(&[OverheadP50Ns, OverheadP99Ns, OverheadPercent]);
     }
 }
 

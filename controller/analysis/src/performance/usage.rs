@@ -16,6 +16,7 @@ pub(crate) struct Usage {
     pub busy_ns: i64,
     /// The sum of the calls' durations. It exceeds `busy_ns` if calls overlap.
     calls_ns: i64,
+    /// The length of the timed phase.
     pub phase_ns: i64,
 }
 
@@ -34,13 +35,8 @@ pub(crate) fn of_devices(record: &RunRecord, pass: &Pass) -> Vec<Usage> {
     usages.collect()
 }
 
-/// Adds up each device's usage over the `runs` of a cell. If the cell's throughput is void, the
-/// results hold only the counts.
-pub(crate) fn device_results(
-    cell: &Cell,
-    record: &RunRecord,
-    runs: &[Vec<Usage>],
-) -> Vec<DeviceResults> {
+/// Adds up each device's usage over a cell's `runs`. A void throughput voids the times as well.
+pub fn device_results(cell: &Cell, record: &RunRecord, runs: &[Vec<Usage>]) -> Vec<DeviceResults> {
     let all_samples: usize = runs.iter().flatten().map(|usage| usage.samples).sum();
     if all_samples == 0 {
         return Vec::new();

@@ -20,6 +20,7 @@ const MAX_BACKLOG_SHARE: f64 = 0.05;
 
 /// A performance pass, with LoadGen's verdict on it.
 pub(crate) struct CheckedPass<'a> {
+    pub record: &'a RunRecord,
     pub settings: &'a Settings,
     pub query_log: &'a QueryLog,
     /// The limit that ended the pass early, if any did.
@@ -28,14 +29,14 @@ pub(crate) struct CheckedPass<'a> {
 }
 
 pub(crate) fn measure(run: &mut Run, record: &RunRecord, settings: &Settings, pass: &Pass) {
-    let checked = CheckedPass::new(settings, pass);
+    let checked = CheckedPass::new(record, settings, pass);
     run.set(MetricName::MlperfScore, checked.verdict.score);
     if checked.verdict.shortfalls.is_empty() {
         run.findings.extend(checked.falling_behind());
         run.findings.extend(checked.reached_limit());
     } else {
         let message = format!("INVALID by MLPerf's rules: {}", checked.reasons());
-        let help = remedy(record, &checked, slow_links(record, pass).first());
+        let help = remedy(&checked, slow_links(record, pass).first());
         run.findings.push(Finding::new(FindingCode::MlperfInvalid, message, help));
     }
 }
@@ -45,14 +46,14 @@ pub(crate) fn measure(run: &mut Run, record: &RunRecord, settings: &Settings, pa
 pub fn overload(folder: &Path, record: &RunRecord) -> Result<Option<String>, FolderError> {
     let Some(settings) = &record.performance else { return Ok(None) };
     let pass = Pass::read(folder, record)?;
-    let checked = CheckedPass::new(settings, &pass);
+    let checked = CheckedPass::new(record, settings, &pass);
     Ok(checked.is_overloaded().then(|| checked.reasons()))
 }
 
 impl<'a> CheckedPass<'a> {
-    fn new(settings: &'a Settings, pass: &'a Pass) -> Self {
+    fn new(record: &'a RunRecord, settings: &'a Settings, pass: &'a Pass) -> Self {
         let verdict = judge_streamed(settings, pass.query_log.timings());
-        Self { settings, verdict, query_log: &pass.query_log, cut_short: pass.cut_short() }
+        Self { record, settings, verdict, query_log: &pass.query_log, cut_short: pass.cut_short() }
     }
 
     pub fn query_count(&self) -> u64 {
@@ -63,6 +64,7 @@ impl<'a> CheckedPass<'a> {
         self.query_log.timings().map(|query| query.latency())
     }
 
+    /// Whether too many queries were late, or too many were waiting for answers at the same time.
     pub fn is_overloaded(&self) -> bool {
         self.verdict.late > self.settings.scenario.late_allowed(self.query_count())
             || self.cut_short == Some(CutShort::MaxAsyncQueries)
@@ -97,14 +99,13 @@ impl<'a> CheckedPass<'a> {
     }
 
     fn describe_early_end(&self) -> Option<String> {
-        self.cut_short.map(|limit| match limit {
-            CutShort::MaxQueryCount => "it ended at `max_query_count`".into(),
-            CutShort::MaxDuration => "it ended at `max_duration_ms`".into(),
-            CutShort::MaxAsyncQueries => {
-                "it ended with over `server_max_async_queries` outstanding".into()
-            }
-            _ => "it ended when each sample had been issued once".into(),
-        })
+        let end = match self.cut_short? {
+            CutShort::MaxQueryCount => "at `max_query_count`",
+            CutShort::MaxDuration => "at `max_duration_ms`",
+            CutShort::MaxAsyncQueries => "with over `server_max_async_queries` outstanding",
+            _ => "when each sample had been issued once",
+        };
+        Some(format!("it ended {end}"))
     }
 
     /// Lists the rules that the pass broke, each with the measured value and the required value.

@@ -30,16 +30,13 @@ pub(crate) fn check(record: &RunRecord, settings: &Settings, pass: &Pass) -> Vec
 pub fn settings_findings(record: &RunRecord) -> Vec<Finding> {
     let Some(loadgen) = &record.loadgen else { return Vec::new() };
     let audit = loadgen.audit_config.iter().map(|file| {
-        Finding::new(
-            FindingCode::AuditConfig,
-            format!("{} overrode the settings: this is a compliance run", file.path),
-            "for an ordinary run, move the file away or give --set audit_config=",
-        )
+        let message = format!("{} overrode the settings: this is a compliance run", file.path);
+        let help = "for an ordinary run, move the file away or give --set audit_config=";
+        Finding::new(FindingCode::AuditConfig, message, help)
     });
-    let ignored = loadgen
-        .warnings
-        .iter()
-        .map(|fault| Finding::new(FindingCode::SettingIgnored, &fault.message, &fault.help));
+    let faults = loadgen.warnings.iter();
+    let ignored =
+        faults.map(|one| Finding::new(FindingCode::SettingIgnored, &one.message, &one.help));
     audit.chain(ignored).collect()
 }
 
@@ -50,11 +47,11 @@ pub(crate) fn chosen_rate(record: &RunRecord) -> Option<f64> {
 
 fn rate_was_chosen(record: &RunRecord) -> Option<Finding> {
     let rate = chosen_rate(record)?;
-    Some(Finding::new(
-        FindingCode::RateChosen,
-        format!("Server ran at {rate} queries a second, about half of what the target can do"),
-        "its score is that rate; --mode peak finds the highest, and --set target_qps=N sets one",
-    ))
+    let message =
+        format!("Server ran at {rate} queries a second, about half of what the target can do");
+    let help =
+        "its score is that rate; --mode peak finds the highest, and --set target_qps=N sets one";
+    Some(Finding::new(FindingCode::RateChosen, message, help))
 }
 
 /// Returns a finding if the controller or the network, not the target, delayed a query for long.
@@ -62,29 +59,24 @@ fn rate_was_chosen(record: &RunRecord) -> Option<Finding> {
 fn stall(record: &RunRecord, settings: &Settings, pass: &Pass) -> Option<Finding> {
     let round_trip_ns = slow_links(record, pass).first().map_or(0, |link| nanos(link.round_trip));
     let mut max_delay = pass.query_log.rows().map(|row| row.in_transit_ns()).max()? - round_trip_ns;
+    // These two scenarios send on a schedule. The others send after the previous query's answer.
+    let is_paced =
+        matches!(settings.scenario, Scenario::Server { .. } | Scenario::PeriodicMultiStream { .. });
     let mut last_completed_ns = 0;
     for query in pass.query_log.queries() {
-        let ready_ns = match settings.scenario {
-            Scenario::Server { .. } | Scenario::PeriodicMultiStream { .. } => {
-                nanos(query.timing.scheduled)
-            }
-            _ => last_completed_ns,
-        };
+        let ready_ns = if is_paced { nanos(query.timing.scheduled) } else { last_completed_ns };
         max_delay = max_delay.max(query.issued_ns - ready_ns);
         last_completed_ns = nanos(query.timing.completed);
     }
     let max_delay = Duration::from_nanos(max_delay.try_into().ok()?);
-    (max_delay > MIN_STALL.max(pass.duration().mul_f64(MIN_STALL_SHARE))).then(|| {
-        Finding::new(
-            FindingCode::HarnessStalled,
-            format!("the controller or the network held a query up for {max_delay:.2?}"),
-            "that time counts against the target: take other load off the hosts, and run again",
-        )
-    })
+    let message = format!("the controller or the network held a query up for {max_delay:.2?}");
+    let help = "that time counts against the target: take other load off the hosts, and run again";
+    let is_stall = max_delay > MIN_STALL.max(pass.duration().mul_f64(MIN_STALL_SHARE));
+    is_stall.then(|| Finding::new(FindingCode::HarnessStalled, message, help))
 }
 
 /// Warns if all inputs have the same first dimension, above 1, which may be a fixed batch size.
-/// An image model with a fixed batch is refused earlier. For other models it is only a guess.
+/// This is only a guess. An image model with a fixed batch size is refused before the run.
 fn fixed_batch(inputs: &[TensorSpec]) -> Option<Finding> {
     let mut sizes = inputs.iter().map(|input| match input.shape[..] {
         [Some(size), _, ..] if size > 1 => Some(size),

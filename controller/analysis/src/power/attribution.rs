@@ -17,21 +17,16 @@ pub fn check(run: &mut Run, record: &RunRecord) {
     if run.value(MetricName::PowerAvgW).is_none() {
         return;
     }
-    match scope(record) {
-        Some(Scope::Host) => run.findings.extend(check_other_work_on_host(run, record)),
-        Some(Scope::Device)
-            if run.value(MetricName::TopsPerW).is_some()
-                && leaves_multiply_adds_to_host(record) =>
-        {
-            run.void(&MetricName::needing(Source::MeasuredWork));
-            run.findings.push(Finding::new(
-                FindingCode::WorkNotEnclosed,
-                "there are no operations per watt: the host does some of the operations, and the \
-                 sensor sees only the stick",
-                "compile the whole model for the stick, or measure the host's supply",
-            ));
-        }
-        _ => {}
+    let scope = scope(record);
+    let has_tops_per_w = run.value(MetricName::TopsPerW).is_some();
+    if scope == Some(Scope::Host) {
+        run.findings.extend(check_other_work_on_host(run, record));
+    } else if scope.is_some() && has_tops_per_w && leaves_multiply_adds_to_host(record) {
+        run.void(&MetricName::needing(Source::MeasuredWork));
+        let message = "there are no operations per watt: the host does some of the operations, and \
+                       the sensor sees only the stick";
+        let help = "compile the whole model for the stick, or measure the host's supply";
+        run.findings.push(Finding::new(FindingCode::WorkNotEnclosed, message, help));
     }
 }
 

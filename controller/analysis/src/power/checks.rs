@@ -27,6 +27,7 @@ pub(super) struct SensorChecks<'a> {
     pub sensor: &'a SensorRecord,
     /// The part of each idle phase from which the idle power is measured.
     pub idle: Vec<Span>,
+    /// Whether the pauses between readings fall at random, or always in the same part of a call.
     pub gap_timing: GapTiming,
     pub findings: Vec<Finding>,
 }
@@ -37,7 +38,7 @@ pub(super) struct MeasuredPhase {
     /// The flag or key with which the user sets the length of the phase.
     pub length_setting: &'static str,
     pub span: Span,
-    /// The metrics that need this source rely on the readings of the phase.
+    /// A problem with the phase's readings affects the metrics that need this source.
     pub source: Source,
 }
 
@@ -111,10 +112,9 @@ impl<'a> SensorChecks<'a> {
         }
     }
 
-    /// Checks whether the sensor's readings keep in step with a device's calls.
+    /// Checks whether the sensor measures in step with a device's calls, missing a part of each.
     pub fn check_lockstep(&mut self, trace: &Trace) {
-        // An INA219 pauses at random times for its spot readings (single fast conversions), so it
-        // cannot stay in step.
+        // Spot readings interrupt an INA219 at random times, so it cannot stay in step.
         if trace.has_spot_readings() {
             return;
         }

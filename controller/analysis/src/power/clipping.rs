@@ -1,8 +1,8 @@
 //! Checks whether peaks of the current exceeded a sensor's range, and were cut off (*clipped*).
 //!
-//! The chip clips each conversion before it averages them. So an averaged reading can be far too
-//! low while it is still far below the top of the range. Peaks show only in spot readings (an
-//! INA219's single fast conversions), or as dips in a voltage that is not averaged.
+//! The chip clips each single measurement before it averages them. So an averaged reading can be
+//! too low although it is far below the top of the range. Peaks show only in spot readings, or as
+//! dips in a voltage that is not averaged.
 
 use wattrig_types::SensorSpec;
 
@@ -45,16 +45,14 @@ pub(super) fn check(checks: &mut SensorChecks, trace: &Trace) {
         true => Some(highest_a),
         false => peak_amps_from_voltage(checks, trace).map(|peak| peak.max(highest_a)),
     };
-    let sign = match peak_a {
+    let evidence = match peak_a {
         _ if range_a <= 0.0 => return,
-        Some(peak) if peak > MAX_PEAK_SHARE * range_a => {
-            format!("saw signs of peaks of {peak:.2} A")
-        }
+        Some(a) if a > MAX_PEAK_SHARE * range_a => format!("saw signs of peaks of {a:.2} A"),
         None if highest_a > max_mean_share * range_a => format!("read a mean of {highest_a:.2} A"),
         _ => return,
     };
     let problem =
-        format!("{sign} in a range of {range_a:.2} A, so shorter peaks may have been cut off");
+        format!("{evidence} in a range of {range_a:.2} A, so shorter peaks may have been cut off");
     checks.report(FindingCode::SensorNearTop, &problem, help);
 }
 
@@ -67,7 +65,7 @@ fn peak_amps_from_voltage(checks: &SensorChecks, trace: &Trace) -> Option<f64> {
     let idle = checks.idle.first()?;
     // The shunt is recorded only in the description: `INA219, 0.1 ohm, up to 0.80 A, 8x/1x`.
     let shunt = spec.description.split(", ").nth(1).and_then(|shunt| shunt.parse().ok());
-    trace.peak_amps_from_voltage(&(idle.end..checks.pass.timed.end), idle, shunt)
+    trace.peak_amps(&(idle.end..checks.pass.timed.end), idle, shunt)
 }
 
 /// In an INA219's description, `8x/1x` means that it averages 8 currents and 1 voltage.

@@ -8,8 +8,8 @@ use crate::metrics::{MetricName, Source};
 use crate::pass::Pass;
 use crate::results::{ClockOffset, Run};
 
-/// Adds each host's offset and the findings about clocks to `run`. A clock that cannot be aligned
-/// voids the power metrics only if its host has one of the `counted` sensors, which they come from.
+/// Adds each host's clock offset, and the findings about clocks, to `run`. A clock that cannot be
+/// aligned voids the power metrics only if one of the `counted` sensors is on its host.
 pub(super) fn report(run: &mut Run, pass: &Pass, counted: &[&SensorRecord]) {
     for (host, alignment) in &pass.clocks {
         match alignment {
@@ -19,11 +19,9 @@ pub(super) fn report(run: &mut Run, pass: &Pass, counted: &[&SensorRecord]) {
                 run.clocks.push(ClockOffset { host: host.clone(), offset_ns, bound_ns });
             }
             Err(error) => {
-                let mut finding = Finding::new(
-                    FindingCode::ClockUnaligned,
-                    format!("the clock of the host `{host}` cannot be aligned: {error}"),
-                    "run again, and keep every host from restarting, sleeping or migrating",
-                );
+                let message = format!("the clock of the host `{host}` cannot be aligned: {error}");
+                let help = "run again, and keep every host from restarting, sleeping or migrating";
+                let mut finding = Finding::new(FindingCode::ClockUnaligned, message, help);
                 if counted.iter().all(|sensor| sensor.host != *host) {
                     finding = finding.only_source(Source::Clocks);
                 }

@@ -1,5 +1,5 @@
 //! Corrects a sensor's raw readings before metrics are computed from them. It removes the outliers,
-//! fits the supply's voltage to each reading, and moves the readings earlier by the sensor's lag.
+//! estimates the supply's voltage for each reading, and removes the sensor's lag (its delay).
 
 use std::time::Duration;
 
@@ -44,15 +44,10 @@ impl CorrectedTrace {
         let trace = raw.without_outliers(|window| limits.quality(window)).with_fitted_voltage();
         let lag = if is_replay(sensor) { None } else { lag::measure(pass, &trace) };
         let lag = lag.unwrap_or_default();
-        Some(Self {
-            trace: trace.with_lag_removed(lag.correction_ns, lag.error),
-            lag_ns: lag.correction_ns,
-            idle: idle::trimmed_phases(
-                pass,
-                Duration::from_nanos(lag.correction_ns.unsigned_abs()),
-            ),
-            discarded,
-        })
+        let trace = trace.with_lag_removed(lag.correction_ns, lag.error);
+        let idle =
+            idle::trimmed_phases(pass, Duration::from_nanos(lag.correction_ns.unsigned_abs()));
+        Some(Self { trace, lag_ns: lag.correction_ns, idle, discarded })
     }
 }
 

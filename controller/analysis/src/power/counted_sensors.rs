@@ -28,7 +28,7 @@ pub(super) fn select(record: &RunRecord) -> Result<Vec<&SensorRecord>, Finding> 
         let sensors = devices.iter().flat_map(|device| sensors_of(record, device, scope));
         let sensors = sensors.unique_by(|sensor| &sensor.name).collect_vec();
         let counted = outermost(&sensors);
-        check_usb_is_measured(devices, &counted)?;
+        check_sees_usb(devices, &counted)?;
         counted_names.extend(counted.iter().map(|sensor| &sensor.name));
         sensors_by_group.push(sensors);
     }
@@ -40,8 +40,8 @@ pub(super) fn select(record: &RunRecord) -> Result<Vec<&SensorRecord>, Finding> 
     Ok(record.sensors.iter().filter(|sensor| counted_names.contains(&sensor.name)).collect())
 }
 
-/// The narrowest scope in which every device has a sensor. A host's power includes its devices',
-/// so sensors of the two scopes are never added.
+/// Returns the narrowest scope in which every device has a sensor. A host's power includes the
+/// power of its devices, so sensors of the two scopes are never added.
 pub fn scope(record: &RunRecord) -> Option<Scope> {
     [Scope::Device, Scope::Host].into_iter().find(|&scope| {
         record.devices.iter().all(|device| sensors_of(record, device, scope).next().is_some())
@@ -54,6 +54,7 @@ pub(super) fn check_partial(counted: &[&SensorRecord]) -> Vec<Finding> {
     for SensorRecord { name, host, spec, .. } in counted {
         let on_same_host = counted.iter().filter(|other| other.host == *host);
         let locations = on_same_host.map(|other| SensorLocation::of(&other.spec)).collect_vec();
+        // Three rails together supply a Jetson AGX Orin, so their sum is not a partial measurement.
         let cover_whole_orin =
             AGX_ORIN_RAILS.iter().all(|rail| locations.contains(&SensorLocation::JetsonRail(rail)));
         if !cover_whole_orin && let Some(part) = &spec.part {
@@ -98,12 +99,12 @@ fn outermost<'a>(sensors: &[&'a SensorRecord]) -> Vec<&'a SensorRecord> {
     for (index, sensor) in sensors.iter().enumerate() {
         let location = SensorLocation::of(&sensor.spec);
         let supply = &sensor.spec.supply;
-        let is_enclosed = sensors.iter().any(|other| {
+        let is_inside_another = sensors.iter().any(|other| {
             SensorLocation::of(&other.spec).encloses(location) && !supplies_differ(sensor, other)
         });
         let is_repeated =
             supply.is_some() && sensors[..index].iter().any(|other| other.spec.supply == *supply);
-        if !is_enclosed && !is_repeated {
+        if !is_inside_another && !is_repeated {
             kept.push(*sensor);
         }
     }
@@ -116,21 +117,16 @@ fn supplies_differ(a: &SensorRecord, b: &SensorRecord) -> bool {
 }
 
 /// Fails if one of `devices` is a USB stick, and none of `sensors` can measure a USB port.
-fn check_usb_is_measured(
-    devices: &[&DeviceRecord],
-    sensors: &[&SensorRecord],
-) -> Result<(), Finding> {
+fn check_sees_usb(devices: &[&DeviceRecord], sensors: &[&SensorRecord]) -> Result<(), Finding> {
     if sensors.iter().any(|sensor| SensorLocation::of(&sensor.spec).may_supply_usb()) {
         return Ok(());
     }
     let Some(stick) = devices.iter().find(|device| device.is_stick()) else { return Ok(()) };
     let names = sensors.iter().map(|sensor| &sensor.name).join("` or `");
-    Err(Finding::new(
-        FindingCode::DeviceNotEnclosed,
-        format!("the supply of `{}` is not known to pass through `{names}`", stick.name),
-        "put a sensor in the stick's own supply or in its host's; for a rail that feeds only the \
-         stick, set scope = \"device\"",
-    ))
+    let message = format!("the supply of `{}` is not known to pass through `{names}`", stick.name);
+    let help = "put a sensor in the stick's own supply or in its host's; for a rail that feeds \
+                only the stick, set scope = \"device\"";
+    Err(Finding::new(FindingCode::DeviceNotEnclosed, message, help))
 }
 
 fn check_no_overlap(sensors: &[&SensorRecord]) -> Result<(), Finding> {
@@ -139,12 +135,11 @@ fn check_no_overlap(sensors: &[&SensorRecord]) -> Result<(), Finding> {
         !is_separate && !supplies_differ(a, b)
     });
     let Some([a, b]) = overlap else { return Ok(()) };
-    Err(Finding::new(
-        FindingCode::SensorsOverlap,
-        format!("`{}` and `{}` may see the same current, so they are not added", a.name, b.name),
-        "list only the outer one in the lab file; or if they are on separate supply lines, give \
-         each its own `supply` in the power agent's file",
-    ))
+    let message =
+        format!("`{}` and `{}` may see the same current, so they are not added", a.name, b.name);
+    let help = "list only the outer one in the lab file; or if they are on separate supply lines, \
+                give each its own `supply` in the power agent's file";
+    Err(Finding::new(FindingCode::SensorsOverlap, message, help))
 }
 
 fn explain_no_common_scope(record: &RunRecord) -> Finding {
@@ -155,15 +150,11 @@ fn explain_no_common_scope(record: &RunRecord) -> Finding {
         count => format!("{}, {} or {} more devices", names[0], names[1], count - 2),
     };
     if unmeasured.is_empty() {
-        return Finding::new(
-            FindingCode::ScopesDiffer,
-            "the pool's power has no sum: some of its sensors enclose a device, and others a host",
-            "give every device a sensor of the same `scope`",
-        );
+        let message = "the pool's power has no sum: some sensors measure a device, others a host";
+        let help = "give every device a sensor of the same `scope`";
+        return Finding::new(FindingCode::ScopesDiffer, message, help);
     }
-    Finding::new(
-        FindingCode::NoSensor,
-        format!("power is not measured: no sensor is wired to {unmeasured}"),
-        "to measure it, give the device a `sensor` in a lab file (docs/configuration.md)",
-    )
+    let message = format!("power is not measured: no sensor is wired to {unmeasured}");
+    let help = "to measure it, give the device a `sensor` in a lab file (docs/configuration.md)";
+    Finding::new(FindingCode::NoSensor, message, help)
 }

@@ -84,7 +84,7 @@ impl PowerMetrics {
     }
 }
 
-/// The power of `window`, a reading of the sensor at `index`, plus the other sensors' at that time.
+/// Adds the other sensors' powers at the time of `window`, which is a reading of `sensors[index]`.
 fn total_watts(sensors: &[TrustedSensor], index: usize, window: &Window) -> f64 {
     let others = sensors[..index].iter().chain(&sensors[index + 1..]);
     let other_watts = others.map(|other| other.trace.window_at(window.middle()).watts.value);

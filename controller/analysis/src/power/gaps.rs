@@ -18,7 +18,7 @@ const MIN_PERIODS_PER_PHASE: u32 = 10;
 
 const HELP_FOR_LOST: &str = "check the link to the power agent, or raise its `buffer_readings`";
 
-/// What happened to a sensor's conversions in a span of time.
+/// What happened to a sensor's conversions (the results that its chip produced) in a span of time.
 #[derive(Default)]
 pub(super) struct ReadingCounts {
     received: u64,
@@ -30,7 +30,7 @@ pub(super) struct ReadingCounts {
 }
 
 impl ReadingCounts {
-    /// A reading counts what is missing before it, so the first reading after `span` is included.
+    /// Each reading records what is missing before it, so the first one after `span` is included.
     pub fn in_span(trace: &Trace, span: &Span) -> Self {
         let mut counts = Self::default();
         for window in trace.around(span).filter(|window| window.middle() >= span.start) {
@@ -86,9 +86,8 @@ fn check_phase(
         let problem = format!("needs {min_length:.0?} or more of the {name} phase");
         let alternative = checks.if_ina219(", or lower the sensor's `averaging`");
         let help = format!("raise {length_setting}{alternative}");
-        return Some(
-            checks.finding(FindingCode::PhaseTooShort, &problem, &help).only_source(*source),
-        );
+        let finding = checks.finding(FindingCode::PhaseTooShort, &problem, &help);
+        return Some(finding.only_source(*source));
     }
     let gap_share = trace.missing_time(span).div_duration_f64(length(span));
     gap_finding(&checks.sensor.name, gap_share, name, &MetricName::needing(*source), help_for_gaps)

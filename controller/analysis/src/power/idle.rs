@@ -19,15 +19,15 @@ const TRIM_DIVISOR: u32 = 10;
 const SLICES: u32 = 20;
 /// The median of this many slices at the end is the resting power.
 const RESTING_SLICES: usize = 5;
-/// At least this many more slices fit into the end that was trimmed off.
+/// The end that was trimmed off the phase is at least this many slices long.
 const SLICES_IN_TRIMMED_END: u32 = 2;
-/// A slice is in the tail if it exceeds the resting power by more than a tolerance. That is this
-/// share of the resting power, or if larger, this many times the median step between two slices.
+/// A slice is in the tail if it exceeds the resting power by a tolerance. The tolerance is the
+/// larger of this share of the resting power, and this many median changes between two slices.
 const TOLERANCE_SHARE: f64 = 0.02;
 const TOLERANCE_STEPS: f64 = 3.0;
 /// The tail outlasts the phase if the power falls by this many tolerances after the last slice.
 const MAX_LATE_FALL_TOLERANCES: f64 = 2.0;
-/// A graphics card's power gauge shows the mean of the last second. From this slice on, that mean
+/// A graphics card's power gauge shows the mean of the last second. From this slice on, that second
 /// includes none of the work.
 const FIRST_GAUGE_SLICE: u32 = 13;
 
@@ -41,8 +41,7 @@ pub(super) fn trimmed_phases(pass: &Pass, lag: Duration) -> Vec<Span> {
     trimmed.collect()
 }
 
-/// The part of a trimmed phase after the tail. Returns `None` if the device does not come to rest
-/// in the first half.
+/// The part of a trimmed phase after the tail. `None` if the tail exceeds half of the phase.
 pub(super) fn settled_part(trace: &Trace, span: &Span) -> Option<Span> {
     let step = length(span) / SLICES;
     // One extra slice lies in the trimmed end. The next work may raise its power, but not lower it.
@@ -57,7 +56,7 @@ pub(super) fn settled_part(trace: &Trace, span: &Span) -> Option<Span> {
     if tail_slices <= SLICES / 2 && !falls_late {
         return Some(span.start + step * tail_slices..span.end);
     }
-    // With an energy counter, the fall may be only an effect of late polls.
+    // If an energy counter is read late, a steady power can seem to fall. The gauge is the check.
     let gauge_span = span.start + step * FIRST_GAUGE_SLICE..span.end;
     let phase_end = span.end + step * SLICES_IN_TRIMMED_END;
     let is_at_rest = late_polls::gauge_is_steady(trace, &gauge_span, phase_end)

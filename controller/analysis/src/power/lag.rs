@@ -13,8 +13,8 @@ use crate::pass::Pass;
 use crate::statistics::deviation;
 use crate::trace::{Trace, length, shifted};
 
-/// A device's own power may follow its calls by this long. A lag is corrected only if it exceeds
-/// this delay plus the time between two readings.
+/// A device's real power may change this long after a call starts or ends. So a lag is corrected
+/// only if it exceeds this delay plus the time between two readings.
 const MAX_DEVICE_DELAY: Duration = Duration::from_millis(5);
 /// The lags that are tried are at least this far apart.
 const MIN_LAG_SPACING: Duration = Duration::from_millis(1);
@@ -32,10 +32,10 @@ pub(super) struct Lag {
 }
 
 /// The change of the mean power at the start or the end of a pulse, if the lag is `lag_ns`.
-struct PowerStep {
+struct Step {
     lag_ns: i64,
     watts: f64,
-    /// The largest step that late polls of an energy counter could cause by themselves.
+    /// The largest false step that reading an energy counter late could cause.
     poll_error_watts: f64,
 }
 
@@ -75,15 +75,10 @@ pub(super) fn measure(pass: &Pass, trace: &Trace) -> Option<Lag> {
 }
 
 /// Compares the mean powers over the time `averaging` before and after `edge + lag_ns`.
-fn step_at(
-    trace: &Trace,
-    edge: Stamp<ControllerClock>,
-    averaging: Duration,
-    lag_ns: i64,
-) -> PowerStep {
+fn step_at(trace: &Trace, edge: Stamp<ControllerClock>, averaging: Duration, lag_ns: i64) -> Step {
     let before = shifted(&(edge - averaging..edge), lag_ns);
     let after = shifted(&(edge..edge + averaging), lag_ns);
-    PowerStep {
+    Step {
         lag_ns,
         watts: trace.mean_watts(&after) - trace.mean_watts(&before),
         poll_error_watts: trace.poll_error_watts(&after) + trace.poll_error_watts(&before),

@@ -65,9 +65,9 @@ impl<'a> SensorLocation<'a> {
     /// Whether all the current at `inner` is known to pass through this location too.
     pub fn encloses(self, inner: Self) -> bool {
         match (self, inner) {
-            (Self::JetsonRail(outer), Self::JetsonRail(inner)) => JETSON_NESTING
-                .iter()
-                .any(|(rail, supplied)| *rail == outer && supplied.contains(&inner)),
+            (Self::JetsonRail(outer), Self::JetsonRail(inner)) => {
+                JETSON_NESTING.iter().any(|(rail, fed)| *rail == outer && fed.contains(&inner))
+            }
             (Self::RaplZone(PLATFORM_ZONE), Self::RaplZone(inner)) => inner != PLATFORM_ZONE,
             // The zone of a processor package includes all its subzones, except for the memory.
             (Self::RaplZone(outer), Self::RaplZone(inner)) => inner

@@ -23,11 +23,11 @@ const MIN_RISE_SHARE: f64 = 0.01;
 const SUFFICIENT_RISE_WATTS: f64 = 0.1;
 /// The rise in each pulse must also exceed this many standard deviations of the idle power.
 const MIN_PULSE_RISE_DEVIATIONS: f64 = 3.0;
-/// A rise over all the work must exceed this many standard errors of the idle power.
+/// Without the pulses, a rise must exceed this many standard errors of the idle power.
 const MIN_WORK_RISE_STANDARD_ERRORS: f64 = 5.0;
 /// The idle noise is measured on slices as long as a pulse, but on at least this many in a phase.
 const MIN_IDLE_SLICES: u32 = 4;
-/// In other devices' turn, a sensor may read more than in its own turn by this share of its rise.
+/// A sensor may read more in others' turn than in its own, by this share of its busy-idle rise.
 const MAX_RISE_SHARE_FROM_OTHERS: f64 = 0.25;
 /// A supply line with less than this share of the device's power need not rise with the work.
 const MINOR_SUPPLY_SHARE: f64 = 0.1;
@@ -57,20 +57,18 @@ fn describe_miswiring(device: &str, sensor: &TrustedSensor, minor_supply_w: f64)
     let name = &checks.sensor.name;
     let BusyAndIdlePower { busy_w, idle_w, is_clear_rise } = busy_and_idle_power(checks, trace)?;
     if !is_clear_rise {
-        return (trace.mean_watts(&checks.pass.timed) >= minor_supply_w).then(|| {
-            format!(
-                "`{name}` read {busy_w:.3} W while `{device}` worked, and {idle_w:.3} W idle, \
-                 which is no clear rise: it seems to be wired to something else"
-            )
-        });
+        let message = format!(
+            "`{name}` read {busy_w:.3} W while `{device}` worked, and {idle_w:.3} W idle, which is \
+             no clear rise: it seems to be wired to something else"
+        );
+        return (trace.mean_watts(&checks.pass.timed) >= minor_supply_w).then_some(message);
     }
     let excess_w = excess_in_others_turns(checks, trace)?;
-    (excess_w > MAX_RISE_SHARE_FROM_OTHERS * (busy_w - idle_w)).then(|| {
-        format!(
-            "`{name}` read {excess_w:.3} W more while other devices worked than while `{device}` \
-             did: it seems to be wired to one of them"
-        )
-    })
+    let message = format!(
+        "`{name}` read {excess_w:.3} W more while other devices worked than while `{device}` did: \
+         it seems to be wired to one of them"
+    );
+    (excess_w > MAX_RISE_SHARE_FROM_OTHERS * (busy_w - idle_w)).then_some(message)
 }
 
 /// Whether the sensor is built into the machine that has its devices, and so cannot be miswired.
@@ -109,11 +107,8 @@ fn busy_and_idle_power(checks: &SensorChecks, trace: &Trace) -> Option<BusyAndId
     let in_warm_up = watts_during(pass.spans(Phase::WarmUp), trace);
     let busy_w = in_calls.chain([in_warm_up]).flatten().reduce(f64::max)?;
     let noise_w = MIN_WORK_RISE_STANDARD_ERRORS * deviation_w / (changes.len() as f64).sqrt();
-    Some(BusyAndIdlePower {
-        busy_w,
-        idle_w,
-        is_clear_rise: busy_w - idle_w > min_rise_w.max(noise_w),
-    })
+    let is_clear_rise = busy_w - idle_w > min_rise_w.max(noise_w);
+    Some(BusyAndIdlePower { busy_w, idle_w, is_clear_rise })
 }
 
 /// The change of the power from each slice of an idle phase to the next.
@@ -130,7 +125,7 @@ fn idle_changes(checks: &SensorChecks, trace: &Trace, pulse_length: Option<Durat
     changes
 }
 
-/// The most by which the sensor read more in a turn of other devices than in its own devices' turn.
+/// Returns the sensor's power in other devices' turn minus that in its own, for the worst pair.
 ///
 /// Each bit of the devices' indices has a pair of turns: one for the devices that have the bit set,
 /// and one for the rest. A pair is ignored if the sensor has devices in both turns.

@@ -59,17 +59,12 @@ pub fn measure(run: &mut Run, record: &RunRecord, pass: &Pass) -> PowerTraces {
     run.void(&MetricName::needing(Source::Power));
     run.findings.extend(selection.err());
 
-    let mut sensors = Vec::new();
-    for sensor in &record.sensors {
-        sensors.push(SensorAnalysis::new(record, pass, sensor, &counted));
-    }
+    let sensors = record.sensors.iter().map(|one| SensorAnalysis::new(record, pass, one, &counted));
+    let sensors: Vec<SensorAnalysis> = sensors.collect();
     // The sum needs every counted sensor, so one untrusted sensor leaves this list empty.
-    let trusted: Vec<TrustedSensor> = sensors
-        .iter()
-        .filter(|sensor| sensor.is_counted)
-        .map(|sensor| sensor.trusted(&counted))
-        .collect::<Option<_>>()
-        .unwrap_or_default();
+    let in_sum = sensors.iter().filter(|sensor| sensor.is_counted);
+    let trusted: Option<Vec<_>> = in_sum.map(|sensor| sensor.trusted(&counted)).collect();
+    let trusted = trusted.unwrap_or_default();
     let wiring_findings = check_wiring(record, &trusted);
     let is_miswired = wiring_findings.iter().any(|found| found.code == FindingCode::NoPowerRise);
     for sensor in &sensors {

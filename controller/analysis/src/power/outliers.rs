@@ -19,7 +19,7 @@ const BUSY_QUANTILE: f64 = 0.9;
 const MAX_SPIKE_FACTOR: f64 = 5.0;
 /// The limit is higher for an energy counter, which may also count the work of other programs.
 const MAX_COUNTER_SPIKE_FACTOR: f64 = 50.0;
-/// A spike of up to this multiple of its limit is doubtful. A higher one is corrupt.
+/// A spike up to this multiple of `max_watts` may be true (doubtful). A higher one is corrupt.
 const MAX_DOUBTFUL_FACTOR: f64 = 4.0;
 
 /// What one sensor's readings are checked against. `None` turns that check off.
@@ -99,13 +99,8 @@ impl OutlierLimits {
 
 /// Only readings that overlap a call are used, because the others may be of an idle device. If the
 /// times of the calls are not known, all readings of the timed phase are used.
-fn busy_watts(
-    record: &RunRecord,
-    pass: &Pass,
-    sensor: &SensorRecord,
-    trace: &Trace,
-) -> Option<f64> {
-    let calls = record.devices_on(sensor).flat_map(|device| pass.calls(device));
+fn busy_watts(run: &RunRecord, pass: &Pass, sensor: &SensorRecord, trace: &Trace) -> Option<f64> {
+    let calls = run.devices_on(sensor).flat_map(|device| pass.calls(device));
     let in_calls = calls.flat_map(|call| {
         trace.around(&call).filter(move |window| !overlap(&window.span, &call).is_zero())
     });

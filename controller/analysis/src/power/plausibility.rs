@@ -90,7 +90,7 @@ pub(super) fn check(checks: &mut SensorChecks, trace: &Trace, discarded: &Discar
     }
 }
 
-/// Reports a target whose sensors all show no power. One of several may be off in normal use.
+/// Reports a target whose sensors all show no power. It is normal for only some rails to be off.
 pub(super) fn check_all_off(sensors: &[TrustedSensor]) -> Option<Finding> {
     let first = sensors.first()?.checks;
     let all_off = sensors.iter().all(|each| each.trace.summary(&first.pass.timed).shows_no_power());
@@ -128,8 +128,7 @@ fn find_frozen_readings(checks: &SensorChecks, trace: &Trace) -> Option<String> 
 }
 
 fn are_equal(trace: &Trace, a: &Window, b: &Window) -> bool {
-    // An INA219 reads the voltage only in its spot readings (single fast conversions). Its watts
-    // use a fitted voltage, and so they vary even if the sensor is frozen.
+    // With spot readings, the watts use an estimated voltage, so they vary even in a frozen sensor.
     let has_same_load =
         if trace.has_spot_readings() { a.amps == b.amps } else { a.watts.value == b.watts.value };
     has_same_load && a.volts == b.volts

@@ -33,15 +33,10 @@ impl TrustedSensor<'_> {
         let correction_j = self.supply_correction_watts() * seconds;
         let deviation = (SUPPLY_CORRECTION_ERROR_SHARE * bias_j).hypot(bias_j - correction_j);
         let input = Input::new(ErrorSource::Supply, ());
-        let correction = Estimate {
-            bounded: Bounded { value: correction_j, low: 0.0, high: correction_j },
-            uncertain: Uncertain::exact(correction_j).with_deviation(
-                input,
-                deviation,
-                f64::INFINITY,
-            ),
-        };
-        self.energy(timed, self.checks.gap_timing) - correction
+        let bounded = Bounded { value: correction_j, low: 0.0, high: correction_j };
+        let uncertain =
+            Uncertain::exact(correction_j).with_deviation(input, deviation, f64::INFINITY);
+        self.energy(timed, self.checks.gap_timing) - Estimate { bounded, uncertain }
     }
 
     /// The watts that are subtracted from the mean power of the timed phase, for a soft supply.
@@ -51,6 +46,7 @@ impl TrustedSensor<'_> {
         if bias_w > MIN_SUPPLY_CORRECTION_SHARE * mean_w { bias_w } else { 0.0 }
     }
 
+    /// The watts by which a soft supply makes the mean power of the timed phase too high.
     fn supply_bias_watts(&self) -> f64 {
         self.trace.soft_supply_bias(&self.checks.pass.timed, self.checks.idle.first())
     }
@@ -92,8 +88,7 @@ impl TrustedSensor<'_> {
         Estimate { bounded: self.trace.watts_in(window), uncertain }
     }
 
-    /// Whether several high readings were discarded as outliers. One is taken to be a false
-    /// reading, but several may be true peaks of the load.
+    /// Whether several high readings were discarded. One is taken as false; more may be true peaks.
     pub fn may_have_lost_peaks(&self, span: &Span) -> bool {
         let mean_w = self.trace.mean_watts(span);
         self.trace.doubtful_windows(span).filter(|window| window.watts.value > mean_w).count() > 1

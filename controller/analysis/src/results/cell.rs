@@ -15,7 +15,7 @@ use crate::findings::{Finding, FindingCode, is_voided};
 use crate::metrics::{Budgets, Metric, MetricName, Metrics, Statistic};
 use crate::statistics::Ratio;
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Default, Serialize)]
 pub struct Cell {
     pub index: usize,
     pub model: String,
@@ -45,7 +45,7 @@ pub struct Cell {
     /// The number of values in one sample, if all samples have the same size.
     #[serde(skip)]
     pub input_size: Option<usize>,
-    /// `None` unless another cell of the study was scored on the same data.
+    /// The per-sample results. `None` unless another cell of the study was scored on the same data.
     #[serde(skip)]
     pub(crate) scorecard: Option<Scorecard>,
     #[serde(skip)]
@@ -67,22 +67,10 @@ impl Cell {
             model: planned.model.clone(),
             target: planned.target.clone(),
             simulated: planned.simulated,
-            imported: None,
             valid: true,
             params: planned.params.clone(),
-            preprocessing: None,
-            metrics: Metrics::new(),
-            power_scope: None,
-            per_run: Vec::new(),
-            per_device: Vec::new(),
-            per_sensor: Vec::new(),
-            per_subset: Vec::new(),
-            paired: Vec::new(),
-            findings: Vec::new(),
             data_digest: planned.inputs.get(CellRecord::DATA).copied(),
-            input_size: None,
-            scorecard: None,
-            budgets: Budgets::new(),
+            ..Self::default()
         }
     }
 
@@ -125,24 +113,19 @@ impl Cell {
     pub fn ratio_to(&self, old: &Self, name: MetricName) -> Option<Ratio> {
         let before = old.metric(name)?;
         let after = self.metric(name)?;
-        match name {
-            _ if name.spec().statistic == Statistic::ShareOfSamples => {
-                Some(Ratio::of_proportions((after.value?, after.n), (before.value?, before.n)))
-            }
-            _ if name.is_accuracy() => {
-                Ratio::of_margins(after.value_and_margin()?, before.value_and_margin()?)
-            }
-            // The score is a latency in one scenario and a rate in another.
-            MetricName::MlperfScore
-                if old.text_param("scenario") != self.text_param("scenario") =>
-            {
-                None
-            }
-            _ => {
-                let of_runs = Ratio::of_runs(&self.run_values(name), &old.run_values(name))?;
-                Some(self.ratio_by_uncertainty(old, name).unwrap_or(of_runs))
-            }
+        if name.spec().statistic == Statistic::ShareOfSamples {
+            return Some(Ratio::of_proportions((after.value?, after.n), (before.value?, before.n)));
         }
+        if name.is_accuracy() {
+            return Ratio::of_margins(after.value_and_margin()?, before.value_and_margin()?);
+        }
+        // The MLPerf score is a latency in one scenario and a rate in another.
+        let scenarios_differ = old.text_param("scenario") != self.text_param("scenario");
+        if name == MetricName::MlperfScore && scenarios_differ {
+            return None;
+        }
+        let of_runs = Ratio::of_runs(&self.run_values(name), &old.run_values(name))?;
+        Some(self.ratio_by_uncertainty(old, name).unwrap_or(of_runs))
     }
 
     /// Like [`Self::ratio_to`], for a positive metric that has an uncertainty. One run is enough.
@@ -163,7 +146,7 @@ impl Cell {
         counted.map(|sensor| sensor.hostname.as_str()).collect()
     }
 
-    /// Whether the load was sized to the target. A slower target then has smaller or fewer queries.
+    /// Whether the load is the most that the target can do, and so differs between targets.
     pub fn is_at_full_load(&self) -> bool {
         self.text_param("scenario") == "Offline" || self.text_param("mode") == "peak"
     }
@@ -206,12 +189,8 @@ impl Cell {
 
     /// Returns the finding that says why a planned run is missing.
     pub fn missing_run(&self) -> Option<&Finding> {
-        let codes = [
-            FindingCode::RunMissing,
-            FindingCode::RunDamaged,
-            FindingCode::BatchRefused,
-            FindingCode::RunPending,
-        ];
+        use FindingCode::{BatchRefused, RunDamaged, RunMissing, RunPending};
+        let codes = [RunMissing, RunDamaged, BatchRefused, RunPending];
         self.findings.iter().find(|finding| codes.contains(&finding.code))
     }
 }

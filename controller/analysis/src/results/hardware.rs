@@ -71,10 +71,7 @@ impl SensorResults {
 
     /// Removes the metrics that assume that the measured energy was spent on the inferences.
     pub(crate) fn void_energies(&mut self) {
-        for (name, metric) in &mut self.metrics {
-            if name.needs(Source::OwnEnergy) {
-                *metric = Metric::default();
-            }
-        }
+        let energies = self.metrics.iter_mut().filter(|(name, _)| name.needs(Source::OwnEnergy));
+        energies.for_each(|(_, metric)| *metric = Metric::default());
     }
 }

@@ -29,7 +29,7 @@ pub enum Baseline {
 
 /// How many answers differ between two passes. The last three fields add up to `changed`. They are
 /// `None` for boxes and sentences, which are not simply right or wrong.
-#[derive(Clone, Copy, Debug, Serialize)]
+#[derive(Clone, Copy, Debug, Default, Serialize)]
 pub struct AnswerChanges {
     pub samples: usize,
     pub changed: usize,

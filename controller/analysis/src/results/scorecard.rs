@@ -10,7 +10,7 @@ use super::PairedDifference;
 use crate::metrics::MetricName;
 use crate::statistics::{Bootstrap, Contingency};
 
-/// A scorecard needs one bit for each sample and score, so every cell of a study can keep one.
+/// The summary of one pass. It takes about one bit per sample, so every cell can keep its own.
 #[derive(Clone, Debug)]
 pub(crate) struct Scorecard {
     pub samples: SampleSet,

@@ -93,10 +93,8 @@ impl Ratio {
         let degrees_of_freedom = variance.powi(2)
             / (new.variance.powi(2) / new.degrees_of_freedom
                 + old.variance.powi(2) / old.degrees_of_freedom);
-        let margin = match variance {
-            0.0 => 0.0,
-            _ => student_t_95(degrees_of_freedom) * variance.sqrt(),
-        };
+        // With no variance, the degrees of freedom are NaN. That gives `Z_95`, and a margin of 0.
+        let margin = student_t_95(degrees_of_freedom) * variance.sqrt();
         Some(Self::from_log(new.value - old.value, margin))
     }
 
@@ -131,8 +129,8 @@ impl Ratio {
     }
 }
 
-/// At least half a hit is counted, so that the logarithm is finite. At least half a miss is counted
-/// in the variance, so that the interval has a width.
+/// A proportion of 0 counts as half a success, so that its logarithm is finite. A proportion of 1
+/// counts as half a failure in the variance, so that the interval has a width.
 fn log_and_its_variance((proportion, trials): (f64, usize)) -> (f64, f64) {
     let half_a_trial = 0.5 / trials as f64;
     let proportion = proportion.max(half_a_trial);
@@ -155,10 +153,8 @@ mod tests {
         assert_near(proportion_interval(20, 20), (0.8388748, 1.0000000));
         // scipy.stats.ttest_1samp(values, 0).confidence_interval()
         assert_near(mean_interval(&[1.0, 2.0]).unwrap(), (-4.8531024, 7.8531024));
-        assert_near(
-            mean_interval(&[4.3, 4.1, 4.4, 4.2, 4.6, 4.3, 4.2, 4.5]).unwrap(),
-            (4.1854643, 4.4645357),
-        );
+        let values = [4.3, 4.1, 4.4, 4.2, 4.6, 4.3, 4.2, 4.5];
+        assert_near(mean_interval(&values).unwrap(), (4.1854643, 4.4645357));
         assert_eq!(mean_interval(&[3.0]), None);
     }
 
@@ -194,10 +190,8 @@ mod tests {
         // Relative margins of 3 and 4% make one of 5%.
         let ratio = Ratio::of_margins((0.2, 0.006), (0.4, 0.016)).unwrap();
         assert_near((ratio.low, ratio.high), (0.4756147, 0.5256355));
-        assert_eq!(
-            Ratio::of_margins((0.0, 0.125), (0.75, 0.25)),
-            Some(Ratio { value: 0.0, low: 0.0, high: 0.25 })
-        );
+        let of_zero = Ratio::of_margins((0.0, 0.125), (0.75, 0.25));
+        assert_eq!(of_zero, Some(Ratio { value: 0.0, low: 0.0, high: 0.25 }));
         // Half a miss in 6 on each side gives a variance of 1/36.
         let ratio = Ratio::of_proportions((1.0, 6), (1.0, 6));
         assert_near((ratio.low, ratio.high), (0.7213285, 1.3863310));

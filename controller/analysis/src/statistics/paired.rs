@@ -71,11 +71,8 @@ impl Contingency {
         let lost = self.right_to_wrong as f64;
         let gained = self.wrong_to_right as f64;
         // This is the maximum-likelihood probability of right-to-wrong, given the difference.
-        let loss_rate = larger_root(
-            2.0 * n,
-            (2.0 * n - gained + lost) * delta - gained - lost,
-            -lost * delta * (1.0 - delta),
-        );
+        let linear = (2.0 * n - gained + lost) * delta - gained - lost;
+        let loss_rate = larger_root(2.0 * n, linear, -lost * delta * (1.0 - delta));
         let variance = n * (2.0 * loss_rate + delta * (1.0 - delta));
         (gained - lost - n * delta).powi(2) <= Z_95 * Z_95 * variance
     }
@@ -88,11 +85,9 @@ impl Contingency {
         let gained = self.wrong_to_right as f64;
         let right_in_either = kept + lost + gained;
         // This is the maximum-likelihood probability of right-to-wrong, given the ratio.
-        let loss_rate = larger_root(
-            n * (1.0 + ratio),
-            (kept + lost) * ratio.powi(2) - right_in_either - lost,
-            lost * (1.0 - ratio) * right_in_either / n,
-        );
+        let linear = (kept + lost) * ratio.powi(2) - right_in_either - lost;
+        let constant = lost * (1.0 - ratio) * right_in_either / n;
+        let loss_rate = larger_root(n * (1.0 + ratio), linear, constant);
         let variance = n * (1.0 + ratio) * loss_rate + right_in_either * (ratio - 1.0);
         (kept + gained - ratio * (kept + lost)).powi(2) <= Z_95 * Z_95 * variance
     }
@@ -152,9 +147,8 @@ impl Bootstrap {
         Some(Ratio::from_log(log, observed.hypot(unobserved)))
     }
 
-    /// The largest share of all data whose score could change completely, even though none of the
-    /// tested samples changed. Resampling sees only the changes that occurred, so without this term
-    /// a few changes would give an interval that is far too narrow.
+    /// Even if no tested sample changed, this share of untested data could change completely.
+    /// Resampling cannot see that, so without this term the interval would be far too narrow.
     fn unobserved_change(&self) -> f64 {
         proportion_interval(0, self.samples).1
     }
@@ -215,10 +209,8 @@ mod tests {
         // Wilson's upper limit for no event in n trials is z² / (n + z²).
         let unchanged = table([330, 0, 0, 170]);
         let difference = unchanged.difference();
-        assert!(
-            (difference.high - Z_95 * Z_95 / (500.0 + Z_95 * Z_95)).abs() < 1e-9,
-            "{difference:?}"
-        );
+        let wilson_high = Z_95 * Z_95 / (500.0 + Z_95 * Z_95);
+        assert!((difference.high - wilson_high).abs() < 1e-9, "{difference:?}");
         assert!((difference.high + difference.low).abs() < 1e-9, "{difference:?}");
         let ratio = unchanged.ratio().unwrap();
         assert!((ratio.low - 330.0 / (330.0 + Z_95 * Z_95)).abs() < 1e-9, "{ratio:?}");

@@ -11,14 +11,14 @@ const MAX_VALUES_IN_MEMORY: usize = 1 << 20;
 
 /// For an even count, the median is the higher of the two middle values.
 pub fn median(times: impl IntoIterator<Item = Duration>) -> Option<Duration> {
-    let middle = nth_smallest(times.into_iter().map(nanos), |count| count / 2)?;
+    let middle = at_rank(times.into_iter().map(nanos), |count| count / 2)?;
     Some(Duration::from_nanos(middle as u64))
 }
 
-/// The value that has the fraction `share` of the other values below it, rounded down to a rank.
+/// Returns the value at the position `share * (count - 1)`, rounded down, in sorted order.
 pub fn quantile(values: impl IntoIterator<Item = f64>, share: f64) -> Option<f64> {
     let keys = values.into_iter().map(|value| flip_if_negative(value.to_bits() as i64));
-    let key = nth_smallest(keys, |count| ((count - 1) as f64 * share) as usize)?;
+    let key = at_rank(keys, |count| ((count - 1) as f64 * share) as usize)?;
     Some(f64::from_bits(flip_if_negative(key) as u64))
 }
 
@@ -28,10 +28,7 @@ fn flip_if_negative(bits: i64) -> i64 {
 }
 
 /// `rank` receives the number of values, and returns the wanted position in sorted order.
-fn nth_smallest(
-    mut values: impl Iterator<Item = i64>,
-    rank: impl Fn(usize) -> usize,
-) -> Option<i64> {
+fn at_rank(mut values: impl Iterator<Item = i64>, rank: impl Fn(usize) -> usize) -> Option<i64> {
     let mut in_memory: Vec<i64> = values.by_ref().take(MAX_VALUES_IN_MEMORY).collect();
     match in_memory.len() {
         0 => None,

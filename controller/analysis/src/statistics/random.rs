@@ -22,10 +22,7 @@ impl Shuffler {
 
 /// Efron's bootstrap: draws `n` of `n` samples with replacement, many times, and scores each such
 /// resample. `score` receives how often each sample was drawn. A single sample gives no resamples.
-pub(super) fn resampled_scores(
-    n: usize,
-    score: impl Fn(&[u32]) -> Option<f64>,
-) -> Vec<Option<f64>> {
+pub fn resampled_scores(n: usize, score: impl Fn(&[u32]) -> Option<f64>) -> Vec<Option<f64>> {
     if n < 2 {
         return Vec::new();
     }

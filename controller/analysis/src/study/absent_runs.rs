@@ -13,7 +13,8 @@ const RESUME_HELP: &str =
 pub(super) struct AbsentRuns {
     /// A finding for each run that failed or did not finish.
     pub missing: Vec<Finding>,
-    damaged: Vec<Fault>,
+    /// What is wrong with each run whose files are damaged.
+    pub damaged: Vec<Fault>,
     /// The number of runs that a running study has not finished yet.
     pending: usize,
 }
@@ -30,10 +31,6 @@ impl AbsentRuns {
                 self.missing.push(finding.only_metrics(&[]));
             }
         }
-    }
-
-    pub fn add_damaged(&mut self, damage: Fault) {
-        self.damaged.push(damage);
     }
 
     /// Whether the device refused the cell's batch size. No later run of the cell is then tried.
@@ -63,6 +60,7 @@ fn failure_finding(attempt: RunRecord) -> Option<Finding> {
     if fault.is_batch_refused() {
         return Some(Finding::new(FindingCode::BatchRefused, fault.message, fault.help));
     }
+    // The setbacks are the faults of the earlier attempts.
     let attempts = attempt.setbacks.len() + 1;
     let earlier = match attempt.setbacks.first() {
         None => String::new(),

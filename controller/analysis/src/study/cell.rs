@@ -24,7 +24,6 @@ pub struct AnalysedCell {
     pub imported_power: Option<ImportedPower>,
 }
 
-/// The study that a cell belongs to.
 pub(super) struct StoredStudy<'a> {
     pub folder: &'a Folder,
     pub record: &'a StudyRecord,
@@ -33,6 +32,7 @@ pub(super) struct StoredStudy<'a> {
 }
 
 /// A cell to which runs are being added.
+#[derive(Default)]
 struct CellBuilder {
     cell: Cell,
     /// The record of each run in `cell.per_run`.
@@ -48,17 +48,12 @@ pub(super) fn analyse_cell(
     observer: &mut dyn PassObserver,
 ) -> Result<AnalysedCell, FolderError> {
     let folder = study.folder;
-    let mut builder = CellBuilder {
-        cell: Cell::planned(planned),
-        records: Vec::new(),
-        usages: Vec::new(),
-        absent: AbsentRuns::default(),
-    };
+    let mut builder = CellBuilder { cell: Cell::planned(planned), ..CellBuilder::default() };
     for repeat in 0..planned.repeats {
         let record = folder.verified_run(study.record, planned.index, repeat).transpose();
         match record.map(|record| analyse_run(folder, record?, observer)) {
             Some(Ok(run)) => builder.add_run(run),
-            Some(Err(error)) => builder.absent.add_damaged(folder.as_damage(error)?),
+            Some(Err(error)) => builder.absent.damaged.push(folder.as_damage(error)?),
             None => {
                 let last_attempt = folder.failed_run(planned.index, repeat);
                 builder.absent.add_unfinished(last_attempt, study.is_running);
@@ -115,7 +110,8 @@ impl CellBuilder {
         cell.findings.extend(absent.pending_finding(repeats));
         cell.findings.extend(runs_differ);
         cell.findings.extend(peak::scattered_peaks(&records));
-        cell.findings.extend(steadiness::check_cell(&cell));
+        cell.findings.extend(steadiness::outlying_repeat(&cell));
+        cell.findings.extend(steadiness::too_few_queries(&cell));
         cell.valid = !cell.findings.iter().any(Finding::is_invalid);
         AnalysedCell { cell, record: records.into_iter().next(), imported_power: None }
     }

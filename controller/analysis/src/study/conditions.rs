@@ -35,16 +35,14 @@ pub struct ChangedCondition<'a> {
     component: Component<'a>,
 }
 
-/// The part of the lab that a condition describes. A change in a later variant matters more.
+/// The part of the lab that a condition describes. They are in rising order of importance.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Component<'a> {
     /// Software versions, processor settings and USB links.
     Environment,
     /// A sensor is `counted` if its power is part of the target's total.
-    Sensor {
-        counted: bool,
-        name: &'a str,
-    },
+    Sensor { counted: bool, name: &'a str },
+    /// The kind of a device.
     Device,
 }
 
@@ -89,9 +87,8 @@ fn conditions<'a>((record, run): RecordAndResults<'a>) -> Vec<Condition<'a>> {
             all.push(Environment.condition(format!("the {key} of `{name}`"), value));
         }
         if let Some(mbps) = link.as_ref().and_then(|link| link.speed_mbps) {
-            all.push(
-                Environment.condition(format!("the link of `{name}`"), format!("{mbps} Mb/s")),
-            );
+            let speed = format!("{mbps} Mb/s");
+            all.push(Environment.condition(format!("the link of `{name}`"), speed));
         }
     }
     // An agent may not know the type of its sensor until the sensor has given a reading.
@@ -100,7 +97,7 @@ fn conditions<'a>((record, run): RecordAndResults<'a>) -> Vec<Condition<'a>> {
         let component = Sensor { counted: sensor.counted, name };
         all.push(component.condition(format!("the sensor `{name}`"), &sensor.description));
         let scope = if sensor.scope == Scope::Host { "a host" } else { "a device" };
-        all.push(component.condition(format!("what `{name}` encloses"), scope));
+        all.push(component.condition(format!("what `{name}` measures"), scope));
     }
     all
 }

@@ -11,21 +11,22 @@ use crate::pass::Pass;
 use crate::power::PowerTraces;
 use crate::results::Run;
 
-/// Receives the passes of a study, cell by cell and run by run. `folder` is the folder of the pass.
+/// Receives the passes of a study, cell by cell and run by run. Each `Path` is the pass's folder.
 ///
 /// An error in reading a file marks the run as damaged. Any other error ends the analysis.
 pub trait PassObserver {
     /// Receives the scored answers of the target, or of its reference device.
-    fn predictions(&mut self, predictions: &Predictions, folder: &Path) -> Result<(), FolderError>;
+    fn predictions(&mut self, _: &Predictions, _: &Path) -> Result<(), FolderError> {
+        Ok(())
+    }
 
-    fn accuracy_pass(
-        &mut self,
-        record: &RunRecord,
-        pass: &Pass,
-        folder: &Path,
-    ) -> Result<(), FolderError>;
+    fn accuracy_pass(&mut self, _: &RunRecord, _: &Pass, _: &Path) -> Result<(), FolderError> {
+        Ok(())
+    }
 
-    fn performance_pass(&mut self, analysed: &PerformancePass) -> Result<(), FolderError>;
+    fn performance_pass(&mut self, _: &PerformancePass) -> Result<(), FolderError> {
+        Ok(())
+    }
 }
 
 /// A performance pass whose analysis is complete.
@@ -40,16 +41,4 @@ pub struct PerformancePass<'a> {
 /// The observer for callers that want only the results.
 pub(super) struct NoObserver;
 
-impl PassObserver for NoObserver {
-    fn predictions(&mut self, _: &Predictions, _: &Path) -> Result<(), FolderError> {
-        Ok(())
-    }
-
-    fn accuracy_pass(&mut self, _: &RunRecord, _: &Pass, _: &Path) -> Result<(), FolderError> {
-        Ok(())
-    }
-
-    fn performance_pass(&mut self, _: &PerformancePass) -> Result<(), FolderError> {
-        Ok(())
-    }
-}
+impl PassObserver for NoObserver {}

@@ -35,8 +35,7 @@ struct MeasuredPass {
     power: power::PowerTraces,
 }
 
-/// Returns the record of a finished run, or `None` if no attempt finished. It fails if the run is
-/// damaged.
+/// Returns a finished run's record, or `None` if no attempt finished. Fails if it is damaged.
 pub fn check_run(
     folder: &Folder,
     study: &StudyRecord,
@@ -65,7 +64,7 @@ pub(super) fn analyse_run(
     let mut measured = None;
     if let Some(settings) = &record.performance {
         let pass = Pass::read(&path, &record)?;
-        measured = Some(measure_performance(&mut run, &record, settings, pass));
+        measured = Some(measure(&mut run, &record, settings, pass));
     }
     peak::check(&mut run, &record);
     run.findings.extend(warnings::settings_findings(&record));
@@ -94,22 +93,15 @@ fn score_accuracy(
     if record.answerer.is_some() {
         run.metrics.remove(&MetricName::FirstInferenceNs);
     }
-    let predictions = match &record.data.scoring {
-        Some(scoring) => {
-            Some(Predictions::read(scoring, &folder)?.split_into_subsets(&record.params))
-        }
-        None => None,
-    };
+    let scoring = record.data.scoring.as_ref();
+    let predictions = scoring.map(|scoring| Predictions::read(scoring, &folder)).transpose()?;
+    let predictions = predictions.map(|all| all.split_into_subsets(&record.params));
     accuracy::score(run, record, settings, predictions.as_ref(), &folder)?;
     if let Some(predictions) = &predictions {
         let reference_folder = run_folder.join(REFERENCE);
-        accuracy::compare_with_reference(
-            run,
-            record,
-            predictions,
-            &reference_folder,
-            |of_reference| observer.predictions(of_reference, &reference_folder),
-        )?;
+        accuracy::compare_with_reference(run, record, predictions, &reference_folder, |theirs| {
+            observer.predictions(theirs, &reference_folder)
+        })?;
         observer.predictions(predictions, &folder)?;
     }
     run.findings.extend(pool::blended_accuracy(record));
@@ -117,12 +109,7 @@ fn score_accuracy(
 }
 
 /// Runs every formula and check of a performance pass. The findings keep this order.
-fn measure_performance(
-    run: &mut Run,
-    record: &RunRecord,
-    settings: &Settings,
-    pass: Pass,
-) -> MeasuredPass {
+fn measure(run: &mut Run, record: &RunRecord, settings: &Settings, pass: Pass) -> MeasuredPass {
     add_common_results(run, &pass, &MetricName::needing(Source::PerformancePass));
     let usage = usage::of_devices(record, &pass);
     timing::measure(run, record, settings, &pass, &usage);
@@ -170,15 +157,14 @@ fn add_common_results(run: &mut Run, pass: &Pass, affected: &[MetricName]) {
             _ => None,
         });
         let (why, help) = first.map(|fault| (fault.message, fault.help)).unwrap_or_default();
-        let message = format!(
-            "{failed} of {} samples failed, the first on {why}",
-            pass.query_log.sample_count()
-        );
-        run.findings
-            .push(Finding::new(FindingCode::SamplesFailed, message, help).only_metrics(affected));
+        let total = pass.query_log.sample_count();
+        let message = format!("{failed} of {total} samples failed, the first on {why}");
+        let finding = Finding::new(FindingCode::SamplesFailed, message, help);
+        run.findings.push(finding.only_metrics(affected));
     }
 }
 
+/// Reports the run's `setbacks`, which are the faults of its failed attempts.
 fn retry_finding(record: &RunRecord) -> Option<Finding> {
     let first = record.setbacks.first()?;
     let count = counted(record.setbacks.len(), "failed attempt");
@@ -204,7 +190,7 @@ fn failed_pass(record: &RunRecord) -> Option<Finding> {
 fn void_metrics(run: &mut Run) {
     let voided = MetricName::all().filter(|&name| is_voided(&run.findings, name)).collect_vec();
     run.void(&voided);
-    // A fault of the pass itself voids the results of every sensor too.
+    // A void throughput means that the whole pass is invalid, including each sensor's results.
     if voided.contains(&MetricName::ThroughputPerS) {
         run.per_sensor.iter_mut().for_each(SensorResults::void);
     }

@@ -10,7 +10,7 @@ use wattrig_types::SensorSpec;
 use super::load_range::{LoadRange, ReadingExtremes};
 use super::store::{StoreBuilder, Windows};
 use super::window::{PreviousRow, Window};
-use super::{SpotReadings, Trace, duration};
+use super::{Trace, duration};
 use crate::alignment::Alignment;
 use crate::statistics::median;
 
@@ -48,17 +48,13 @@ impl<'a> TraceBuilder<'a> {
     pub fn finish(self) -> Option<Trace> {
         let sensor = self.sensor;
         let windows = self.windows.finish();
-        let spot_readings = match self.spot_count {
-            0 => SpotReadings::None,
-            count if count < windows.len() => SpotReadings::Some,
-            _ => SpotReadings::All,
-        };
         (windows.len() > 0).then(|| Trace {
             period: duration(sensor.period_ns),
             is_counter: sensor.counter,
             gauge_duty_cycle: sensor.gauge_in_view(),
             doubtful: Rc::new(StoreBuilder::default().finish()),
-            spot_readings,
+            has_spot_readings: self.spot_count > 0,
+            has_only_spot_readings: self.spot_count == windows.len(),
             spot_gap: median_spot_gap(windows.all()),
             supply_ohms: 0.0,
             uncorrected_lag: Duration::ZERO,

@@ -77,7 +77,7 @@ impl Trace {
         quantile(watts, 0.5).unwrap_or(nearest.watts.value)
     }
 
-    /// The most by which late polls of an energy counter can move the mean power of `span`.
+    /// The most by which reading an energy counter late can move the mean power of `span`.
     pub(crate) fn poll_error_watts(&self, span: &Span) -> f64 {
         if !self.is_counter {
             return 0.0;
@@ -127,8 +127,7 @@ impl Trace {
             total += joules(window.watts.value, until.since(from));
             from = until;
         }
-        // A spot reading (one fast conversion) replaces the power only for its own short time. The
-        // averaged windows are a better estimate for the pause around it.
+        // A spot reading counts only for its own short time, not for the pause around it.
         for spot in self.inside(span).filter(|window| !self.is_full(window)) {
             let replaced_watts = self.window_at(spot.middle()).watts.value;
             total += joules(spot.watts.value - replaced_watts, overlap(&spot.span, span));
@@ -140,8 +139,8 @@ impl Trace {
         self.inside(span).filter(|window| window.is_certainly_in(span))
     }
 
-    /// The shortest time for which the load must have drawn the window's power. A counter's power
-    /// times its nominal length is the counted energy, so its length needs no margin.
+    /// The shortest time for which the load must have drawn the window's power. For a counter, it
+    /// is the whole length, because the power was computed as the energy divided by that length.
     fn certain_time(&self, window: &Window) -> Duration {
         if self.is_counter {
             return window.length;

@@ -1,5 +1,5 @@
-//! The range of power that a load can draw. The worst-case bounds of an energy let the load be
-//! anywhere in this range while the sensor is not measuring.
+//! The range of power that a load (the measured hardware) can draw. The worst-case bounds of an
+//! energy let the load be anywhere in this range while the sensor is not measuring.
 
 use wattrig_types::PowerRange;
 
@@ -62,13 +62,10 @@ impl LoadRange {
             return Self { watts, origin: RangeOrigin::Stated };
         }
         let full_scale_w = full_scale_a * extremes.max_volts;
-        if full_scale_w > 0.0 {
-            return Self::from_zero(full_scale_w, RangeOrigin::FullScale);
-        }
-        Self::from_zero(ASSUMED_HEADROOM * extremes.max_upper_bound_w, RangeOrigin::Assumed)
-    }
-
-    fn from_zero(highest_w: f64, origin: RangeOrigin) -> Self {
+        let (highest_w, origin) = match full_scale_w > 0.0 {
+            true => (full_scale_w, RangeOrigin::FullScale),
+            false => (ASSUMED_HEADROOM * extremes.max_upper_bound_w, RangeOrigin::Assumed),
+        };
         Self { watts: PowerRange { lowest_w: 0.0, highest_w }, origin }
     }
 }

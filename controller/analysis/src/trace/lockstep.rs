@@ -10,8 +10,8 @@ use super::{Span, Trace, slices};
 /// Each cycle is cut into this many slices, to see whether the sensor measures all of them equally.
 const SLICES: u32 = 16;
 const MAX_SAMPLED_CYCLES: usize = 20_000;
-/// The *unevenness* is the mean distance of the slices' measured shares from their mean. A smaller
-/// value than this moves the mean power by about 1% at most, for a load that doubles in a call.
+/// The *unevenness* is the mean absolute deviation of the shares of the slices that are measured.
+/// Below this limit, the mean power is off by about 1% at most, if a call doubles the power.
 const MIN_UNEVENNESS: f64 = 0.04;
 /// The unevenness must also exceed this many standard deviations of what chance gives.
 const MIN_CHANCE_DEVIATIONS: f64 = 3.0;

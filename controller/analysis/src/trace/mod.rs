@@ -54,7 +54,8 @@ pub struct Trace {
     is_counter: bool,
     /// The share of each window in which a gauge measures. `None` if the sensor is not a gauge.
     gauge_duty_cycle: Option<f64>,
-    spot_readings: SpotReadings,
+    has_spot_readings: bool,
+    has_only_spot_readings: bool,
     /// The median time between the windows before and after a spot reading.
     spot_gap: Duration,
     /// The resistance of the power supply. It is 0 until [`Self::with_fitted_voltage`] sets it.
@@ -65,10 +66,11 @@ pub struct Trace {
     stated_range: Option<PowerRange>,
     /// The highest current that the sensor can read, or 0 if that is unknown.
     full_scale_a: f64,
+    /// The lowest and highest power that the load (the measured hardware) can draw.
     load_range: LoadRange,
 }
 
-/// Results that take a pass over many windows, and that are needed more than once.
+/// Results that are slow to compute from many windows, and that are needed more than once.
 #[derive(Default)]
 struct SpanCache {
     /// The key is the range of the windows' positions in the store.
@@ -81,18 +83,10 @@ struct SpanCache {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum ReadingQuality {
     Good,
-    /// The power is unlikely but possible. The reading counts only towards the errors.
+    /// The power is unlikely but possible. The reading only adds to the uncertainty and bounds.
     Doubtful,
     /// The reading is impossible, and is ignored.
     Corrupt,
-}
-
-/// How many of a trace's readings are spot readings.
-#[derive(Clone, Copy, Debug, PartialEq)]
-enum SpotReadings {
-    None,
-    Some,
-    All,
 }
 
 impl Trace {
@@ -229,11 +223,11 @@ impl Trace {
 
     /// Spot readings count as full windows in a trace that has nothing else.
     fn is_full(&self, window: &Window) -> bool {
-        !window.is_spot || self.spot_readings == SpotReadings::All
+        !window.is_spot || self.has_only_spot_readings
     }
 
     pub(crate) fn has_spot_readings(&self) -> bool {
-        self.spot_readings != SpotReadings::None
+        self.has_spot_readings
     }
 
     pub fn period(&self) -> Duration {
@@ -278,7 +272,7 @@ pub(crate) fn slices(
     (0..count).map(move |number| start + step * number..start + step * (number + 1))
 }
 
-/// A negative number gives zero.
-fn duration(nanos: i64) -> Duration {
+/// Converts nanoseconds to a duration. A negative number gives zero.
+pub(crate) fn duration(nanos: i64) -> Duration {
     Duration::from_nanos(nanos.max(0) as u64)
 }

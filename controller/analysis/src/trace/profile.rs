@@ -44,7 +44,7 @@ pub struct ProfilePoint {
 }
 
 /// The time around one call whose readings go into the profile.
-struct CallSurroundings {
+struct AroundCall {
     call_start: Stamp<ControllerClock>,
     span: Span,
 }
@@ -86,7 +86,7 @@ impl Profile {
 
         // A bin has the times of its readings as `x`, and their watts as `y`.
         let mut bins = BTreeMap::<i64, JointMoments>::new();
-        for CallSurroundings { call_start, span } in self.surroundings(calls) {
+        for AroundCall { call_start, span } in self.surroundings(calls) {
             for window in trace.inside(&span) {
                 let millis = (window.middle().nanos() - call_start.nanos()) as f64 / 1e6;
                 let bin = bins.entry((millis / bin_millis).floor() as i64).or_default();
@@ -98,10 +98,7 @@ impl Profile {
     }
 
     /// Each span stops at the neighbouring calls, so that their power stays out of the profile.
-    fn surroundings(
-        &self,
-        calls: impl Iterator<Item = Span>,
-    ) -> impl Iterator<Item = CallSurroundings> {
+    fn surroundings(&self, calls: impl Iterator<Item = Span>) -> impl Iterator<Item = AroundCall> {
         let before_start = self.call.mul_f64(SHARE_BEFORE_CALL);
         let after_start = self.call.mul_f64(1.0 + SHARE_AFTER_CALL);
         let padded = [None].into_iter().chain(calls.map(Some)).chain([None]);
@@ -111,7 +108,7 @@ impl Profile {
             let end = call_start + after_start;
             let start = previous.map_or(start, |previous| start.max(previous.end));
             let end = next.map_or(end, |next| end.min(next.start));
-            CallSurroundings { call_start, span: start..end }
+            AroundCall { call_start, span: start..end }
         })
     }
 }

@@ -49,9 +49,7 @@ impl Trace {
         let mut cache = self.cache.summaries.borrow_mut();
         let summary = cache.entry(positions.clone()).or_insert_with(|| {
             let mut summary = Summary::default();
-            for window in self.windows.range(positions) {
-                summary.add(&window, self);
-            }
+            self.windows.range(positions).for_each(|window| summary.add(&window, self));
             summary
         });
         summary.clone()

@@ -86,15 +86,9 @@ impl Trace {
         bias.unwrap_or(0.0).max(0.0)
     }
 
-    /// The peak current in `span`, from the deepest dips of the voltage. A dip shows a peak that
-    /// the averaged current hides. If R cannot be measured, the `shunt` is used: R is at least that
-    /// large, so the result is an upper limit.
-    pub(crate) fn peak_amps_from_voltage(
-        &self,
-        span: &Span,
-        idle: &Span,
-        shunt: Option<Ohms>,
-    ) -> Option<f64> {
+    /// Estimates the peak current in `span` from the deepest dips of the voltage. If R cannot be
+    /// measured, the `shunt` is used. R is at least that large, so the result is an upper limit.
+    pub(crate) fn peak_amps(&self, span: &Span, idle: &Span, shunt: Option<Ohms>) -> Option<f64> {
         let busy = self.summary(span);
         let idle = self.summary(idle);
         let measured = resistance_from_drop(&busy.all.amps_and_volts, &idle.all.amps_and_volts);
@@ -108,8 +102,8 @@ impl Trace {
         Some(spot.volts? + self.supply_ohms * spot.amps?)
     }
 
-    /// If only the load moves the voltage, the voltage's standard deviation is R times the
-    /// current's. Ripple of the supply would inflate that ratio, so a fit to block means limits it.
+    /// R is the voltage's standard deviation divided by the current's, if only the load moves the
+    /// voltage. The supply's own ripple makes that too high, so the slope of the blocks caps R.
     fn resistance_from_spots(&self) -> Option<f64> {
         let spots = self.whole_summary().spots;
         let ratio = spots.volts.deviation()? / spots.amps.deviation().filter(|amps| *amps > 0.0)?;
@@ -122,9 +116,8 @@ impl Trace {
     fn block_means(&self) -> JointMoments {
         let mut blocks = JointMoments::default();
         let mut volts = Moments::default();
-        let Some(mut start) = self.windows().next().map(|first| first.middle()) else {
-            return blocks;
-        };
+        let Some(first) = self.windows().next() else { return blocks };
+        let mut start = first.middle();
         for spot in self.spot_windows() {
             volts.extend(spot.volts);
             let end = spot.middle();
@@ -146,9 +139,9 @@ impl Trace {
         let summary = self.summary(span);
         let whole_bias = self.supply_ohms * summary.spots.amps.variance()?;
         let already_removed = self.supply_ohms * summary.full.amps.variance()?;
-        // Even a spot reading smooths the load, and so hides some bias. Its voltage is read one
-        // conversion after its current, and the covariance shows how much that delay hides. For a
-        // load that changes in steps, the smoothing hides half as much as the delay.
+        // A spot reading still averages a little, which hides some bias. For a load that changes in
+        // steps, that is half of what a delay of one conversion hides. The voltage is read with
+        // just that delay after the current, so their covariance shows what the delay hides.
         let hidden_by_delay = whole_bias + summary.spots.amps_and_volts.covariance()?;
         Some(whole_bias + hidden_by_delay.max(0.0) / 2.0 - already_removed)
     }

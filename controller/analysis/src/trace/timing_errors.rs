@@ -108,7 +108,7 @@ impl Trace {
         if self.gauge_duty_cycle.is_none() {
             return 1.0;
         }
-        // A long series of equal readings may be a steady load, so the short series decide.
+        // A long series of equal readings may just be a steady power, so a short one is used.
         let series = self.windows().map(|window| window.watts.value).dedup_with_count();
         quantile(series.map(|(count, _)| count as f64), SHORT_SERIES_QUANTILE).unwrap_or(1.0)
     }
@@ -149,11 +149,8 @@ impl Trace {
     fn voltage_sampling_joules(&self, span: &Span) -> f64 {
         let spots = self.inside(span).filter(|window| window.is_spot);
         let volts: Moments = spots.filter_map(|spot| self.no_load_volts(&spot)).collect();
-        match (volts.standard_error(), self.summary(span).all.amps.mean()) {
-            (Some(error_volts), Some(amps)) => {
-                error_volts * amps.abs() * length(span).as_secs_f64()
-            }
-            _ => 0.0,
-        }
+        let Some(error_volts) = volts.standard_error() else { return 0.0 };
+        let Some(amps) = self.summary(span).all.amps.mean() else { return 0.0 };
+        error_volts * amps.abs() * length(span).as_secs_f64()
     }
 }

@@ -13,7 +13,7 @@ use crate::bounded::Bounded;
 pub(super) const PACKED_NUMBERS: usize = 16;
 /// The packed form of `None`. As a float, these bits are a NaN, so no real value has them.
 const PACKED_NONE: i64 = -1;
-/// The flags of a window share one packed integer with its count of missed conversions.
+/// The flags of a window take the lowest bits of the packed integer that also holds `missed`.
 const FLAG_BITS: u32 = 4;
 
 #[derive(Clone, Debug, PartialEq)]
@@ -39,7 +39,7 @@ pub struct Window {
     pub is_spot: bool,
     /// The power that an NVIDIA card's gauge showed, beside its energy counter.
     pub gauge_watts: Option<f64>,
-    /// The number of conversions since the previous window that the power agent did not read.
+    /// The number of results since the previous window that the power agent did not fetch in time.
     pub missed: u64,
     /// The number of readings since the previous window that never reached the controller.
     pub lost: u64,

@@ -15,14 +15,15 @@ pub enum ErrorSource {
     Reference,
     Sampling,
     Gaps,
+    /// The correction for a *soft supply*, whose voltage falls as the current rises.
     Supply,
     Edges,
     Idle,
     Repeats,
 }
 
-/// The type of a sensor, by what the user can change about it. A later variant allows fewer
-/// changes, so advice for several sensors uses their greatest class.
+/// The type of a sensor, by what the user can change about it. Each class allows fewer changes
+/// than the one before it, so advice for several sensors uses the last of their classes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum SensorClass {
     Ina219,
@@ -57,13 +58,12 @@ impl ErrorSource {
     /// Advice on how to reduce the error. wattrig can calibrate only an INA219.
     pub fn remedy(self, sensor: SensorClass) -> &'static str {
         let is_ina219 = sensor == SensorClass::Ina219;
+        let is_built_in = sensor == SensorClass::BuiltIn;
         match self {
-            Self::Shunt | Self::Offset | Self::Drift | Self::Supply
-                if sensor == SensorClass::BuiltIn =>
-            {
+            Self::Shunt | Self::Offset | Self::Drift | Self::Supply if is_built_in => {
                 "measure the supply with a better sensor of your own"
             }
-            Self::Sampling if sensor == SensorClass::BuiltIn => "run for longer",
+            Self::Sampling if is_built_in => "run for longer",
             Self::Shunt if is_ina219 => {
                 "run `wattrig calibrate`, or fit a shunt of 0.1% and set `shunt_tolerance_percent`"
             }

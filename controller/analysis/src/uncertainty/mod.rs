@@ -26,8 +26,8 @@ pub struct Uncertain {
 
 /// Identifies one error. Two values that have an equal `Input` are moved by the same error.
 ///
-/// Terms are added in the order of their inputs. So if the hashed identity of an input changes, in
-/// value or in type, the last digits of results change too.
+/// Terms are added in the order of their hashes. So a change to the value or the type of an
+/// `identity` changes the last digits of the results.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Input {
     source: ErrorSource,
@@ -108,7 +108,7 @@ impl Uncertain {
         let count = runs.len() as f64;
         let mut average = Self::default();
         for (number, run) in runs.iter().enumerate() {
-            let run = run.with_independent_errors(number, |source| source == ErrorSource::Sampling);
+            let run = run.decorrelated(number, |source| source == ErrorSource::Sampling);
             average = average + run * count.recip();
         }
         average.value = mean(runs.iter().map(|run| run.value)).unwrap_or_default();
@@ -123,23 +123,19 @@ impl Uncertain {
     /// Returns `ln(self / other)`, for one metric in two cells. If one sensor measured both, its
     /// errors are the same in each, and largely cancel. All other errors are independent.
     pub fn log_ratio_to(&self, other: &Self) -> Self {
-        let ours = self.with_independent_errors("ours", |source| !source.is_of_sensor());
+        let ours = self.decorrelated("ours", |source| !source.is_of_sensor());
         let value = (self.value / other.value).ln();
         Self { value, ..ours * self.value.recip() - other.clone() * other.value.recip() }
     }
 
     /// A copy whose errors are all independent of the errors of other values.
     pub(crate) fn independent_copy(&self) -> Self {
-        self.with_independent_errors("unrelated", |_| true)
+        self.decorrelated("unrelated", |_| true)
     }
 
     /// A copy in which the errors of the chosen sources are shared with no other value. `tag` is
     /// added to their identities, to make them different.
-    fn with_independent_errors(
-        &self,
-        tag: impl Hash + Copy,
-        is_chosen: impl Fn(ErrorSource) -> bool,
-    ) -> Self {
+    fn decorrelated(&self, tag: impl Hash + Copy, is_chosen: fn(ErrorSource) -> bool) -> Self {
         let terms = self.terms.iter().map(|(&input, &term)| match is_chosen(input.source) {
             true => (Input::new(input.source, (input.identity, tag)), term),
             false => (input, term),

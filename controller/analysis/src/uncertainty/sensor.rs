@@ -31,8 +31,8 @@ impl<'a> SensorErrors<'a> {
         Self { spec: &sensor.spec, own_id, shared_id: own_id }
     }
 
-    /// Marks the sensor as one of `all`, whose powers are added. Their shunts may come from one
-    /// batch, and their calibrations from one meter, so they are assumed to share those two errors.
+    /// Marks the sensor as one of `all`, whose powers are added. Their shunts may have been made
+    /// together, and calibrated with one meter, so those two errors are assumed to be shared.
     pub fn added_to(self, all: &[&SensorRecord]) -> Self {
         Self { shared_id: identity(all.iter().copied()), ..self }
     }

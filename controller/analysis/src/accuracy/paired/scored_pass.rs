@@ -15,8 +15,8 @@ pub struct ScoredPass {
     pub(super) device: String,
     pub(super) scorecard: Scorecard,
     scoring: Scoring,
-    /// The answers, in the order and the numbering of the data set. A `Vec` would keep the much
-    /// larger allocation of the predictions that it was collected from.
+    /// The answers, in the data set's order and class numbering. It is a `Box` because a `Vec`
+    /// would keep the much larger allocation of the predictions that it is collected from.
     answers: Box<[Option<Answer>]>,
 }
 
@@ -33,6 +33,7 @@ impl ScoredPass {
         let Some(record) = first_run_with(folder, cell, MetricName::ReferenceAccuracy)? else {
             return Ok(None);
         };
+        // `for_accuracy_pass` describes the device in `answerer`, so the reference is put there.
         let of_reference = RunRecord { answerer: record.reference.clone(), ..record };
         Self::read(folder, cell, of_reference.for_accuracy_pass(), REFERENCE)
     }
@@ -57,10 +58,8 @@ impl ScoredPass {
     /// Returns the difference in each score. The map is empty if the passes had different samples.
     pub fn differences_from(&self, baseline: &Self) -> BTreeMap<MetricName, PairedDifference> {
         let names = scorer_for(&self.scoring).metric_names().iter();
-        let differences = names.filter_map(|&name| {
-            Some((name, self.scorecard.difference_from(&baseline.scorecard, name)?))
-        });
-        differences.collect()
+        let old = &baseline.scorecard;
+        names.filter_map(|&name| Some((name, self.scorecard.difference_from(old, name)?))).collect()
     }
 
     /// Counts the answers that changed. Returns `None` if the passes had different samples.
@@ -73,13 +72,8 @@ impl ScoredPass {
         let main_metric = scorer_for(&self.scoring).main_metric();
         let bases = [baseline, self].map(|pass| pass.scorecard.bases.get(&main_metric));
         let [Some(ScoreBasis::Hits(old)), Some(ScoreBasis::Hits(new))] = bases else {
-            return Some(AnswerChanges {
-                samples,
-                changed: differing.count(),
-                right_to_wrong: None,
-                wrong_to_right: None,
-                wrong_to_other_wrong: None,
-            });
+            let changed = differing.count();
+            return Some(AnswerChanges { samples, changed, ..AnswerChanges::default() });
         };
         let other_wrong = differing.filter(|&index| !old[index] && !new[index]).count();
         Some(AnswerChanges {
