@@ -17,7 +17,7 @@ mod study;
 pub use admin::{Calibrator, SteadyReading, doctor, init, install};
 pub use lab::{Address, Lab, Placement};
 pub use plan::{
-    Cell, CellSummary, CheckReport, ModelSource, PlanCache, Planner, StudyPlan, ThisHost,
+    Cell, CellPreparer, CellSummary, CheckReport, ModelSource, Planner, StudyPlan, ThisHost,
 };
 pub use progress::{Progress, TimeLeft, Update};
 pub use run::{Load, LoadSize, LoadStep, PendingQuery};

@@ -8,7 +8,7 @@ use wattrig_analysis::pass::Pass;
 use wattrig_analysis::trace::Trace;
 use wattrig_analysis::{Alignment, Bounded};
 use wattrig_controller::{
-    Cell, Lab, Load, LoadSize, LoadStep, ModelSource, Params, PendingQuery, PlanCache, Progress,
+    CellPreparer, Lab, Load, LoadSize, LoadStep, ModelSource, Params, PendingQuery, Progress,
     Schedule,
 };
 use wattrig_proto::Clock;
@@ -112,9 +112,7 @@ pub fn check_pulses(clocks: Clocks) {
             params.set(key, value).unwrap();
         }
         let model = ModelSource::open(Path::new("builtin:null")).unwrap();
-        let cell = Cell::prepare(&model, params, &lab, &mut PlanCache::default(), &progress)
-            .await
-            .unwrap();
+        let cell = CellPreparer::new(&lab, &progress).prepare(&model, params).await.unwrap();
         let schedule =
             Schedule::new(vec![cell], &lab).with_timed_load(|| Box::new(Pulses::default()));
         schedule.perform(&bench.path("out"), &progress).await.unwrap();

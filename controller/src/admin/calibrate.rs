@@ -10,12 +10,12 @@ use wattrig_types::{Amps, Fault, Ohms, SensorSpec, Volts};
 use super::doctor::wired_backwards_fault;
 use crate::lab::{Address, Host, Lab, SensorWatch};
 
-/// A load is read for at least this long, and until the sensor has made this many spot readings.
+/// The electrical load is read for at least this time, and for at least this many spot readings.
 /// Every reading measures the current, but only a spot reading measures the voltage.
 const MIN_READ_TIME: Duration = Duration::from_secs(2);
 const MIN_SPOT_READINGS: usize = 8;
 const READ_TIMEOUT: Duration = Duration::from_secs(20);
-/// The most that the mean current may change between the readings' two halves, as a share of it.
+/// The share by which the mean current may change from the readings' first half to the second.
 const MAX_DRIFT: f64 = 0.001;
 /// The most that one reading may differ from the mean current, as a share of the mean.
 const MAX_DEVIATION: f64 = 0.05;

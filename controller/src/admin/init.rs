@@ -13,7 +13,7 @@ use wattrig_proto::tls::{Authority, Credentials, Role};
 use wattrig_proto::{DEVICE_AGENT_PORT, POWER_AGENT_PORT};
 use wattrig_types::Fault;
 
-pub use super::agent_kind::AgentKind;
+pub use crate::lab::AgentKind;
 use crate::lab::{Lab, without_port};
 
 pub const LAB_FILE: &str = "lab.toml";
@@ -131,14 +131,11 @@ pub fn init(
     if lab.is_none() {
         files.push((LAB_FILE.into(), lab_file_text(&given)));
     }
-    let lacking = lab.map(|lab| missing_lines(&lab, &given)).unwrap_or_default();
+    let missing_lines = lab.map(|lab| missing_lines(&lab, &given)).unwrap_or_default();
     // Nothing is written until every check has passed.
     files.iter().try_for_each(|(file, text)| write(folder, file, text))?;
-    Ok(InitOutcome {
-        files: files.into_iter().map(|(file, _)| file).collect(),
-        certified,
-        missing_lines: lacking,
-    })
+    let files = files.into_iter().map(|(file, _)| file).collect();
+    Ok(InitOutcome { files, certified, missing_lines })
 }
 
 /// Returns the credentials at `path`, if `authority` issued them and they do not expire soon.
@@ -150,7 +147,7 @@ fn valid_credentials(path: &Path, role: Role, authority: &Authority) -> Option<C
 
 fn missing_lines(lab: &Lab, given: &[NewHost]) -> Vec<String> {
     let mut lines = Vec::new();
-    if !lab.uses_tls() {
+    if lab.tls.is_none() {
         lines.push(format!("as its first line: tls = {CONTROLLER_FILE:?}"));
     }
     let unlisted = given.iter().filter(|host| lab.agents().all(|(name, _)| *name != host.name));
@@ -180,7 +177,7 @@ fn all_hosts(lab: Option<&Lab>, given: &[NewHost]) -> Result<BTreeMap<String, Ne
     Ok(hosts)
 }
 
-/// Returns the hosts of a lab file. A host counts as a power agent if it has a sensor, or its port.
+/// Returns the hosts of a lab file. One with a sensor, or on port 7448, counts as a power agent.
 fn listed_hosts(lab: &Lab) -> impl Iterator<Item = NewHost> {
     lab.agents().map(|(name, address)| {
         let mut sensors = lab.devices.values().flat_map(|device| &device.sensors);

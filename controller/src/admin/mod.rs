@@ -1,8 +1,5 @@
 //! The commands that set up and check a lab: `init`, `install`, `doctor` and `calibrate`.
-//!
-//! No other folder of the controller uses this one.
 
-mod agent_kind;
 mod calibrate;
 pub mod doctor;
 pub mod init;

@@ -14,8 +14,10 @@ use wattrig_types::{Fault, Stamp};
 
 use crate::lab::host::Host;
 
-/// One probe can be delayed by milliseconds, but the fastest probe of a burst seldom is.
+/// A burst is a quick series of probes. One can be delayed by milliseconds, but seldom the fastest.
 const PROBES_PER_BURST: usize = 16;
+/// A busy host can delay any one probe, so a network link is judged by the fastest of this many.
+const PROBES_PER_LINK: usize = 8;
 /// A connection that is silent for this long is replaced by a new one. That is faster than waiting:
 /// after a link returns, TCP may wait for as long as the outage lasted before it sends again.
 pub(crate) const MAX_SILENCE: Duration = Duration::from_secs(3);
@@ -48,15 +50,11 @@ impl<'a> Prober<'a> {
         Ok(())
     }
 
-    /// Sends up to `max_probes` probes, and stops early at a round trip under `stop_below`.
-    pub async fn shortest_round_trip(
-        &mut self,
-        max_probes: usize,
-        stop_below: Duration,
-    ) -> Result<Duration, Fault> {
+    /// Measures the network link. It stops early at a round trip under `stop_below`.
+    pub async fn shortest_round_trip(&mut self, stop_below: Duration) -> Result<Duration, Fault> {
         let mut stream = self.take_or_open_stream().await?;
         let mut shortest = Duration::MAX;
-        for _ in 0..max_probes {
+        for _ in 0..PROBES_PER_LINK {
             let probe = self.send_probe(&mut stream).await?;
             shortest = shortest.min(probe.returned_ns.since(probe.sent_ns));
             if shortest < stop_below {

@@ -30,8 +30,8 @@ impl HealthWatch {
         Self { host, device_names, stream: None, simulated }
     }
 
-    /// Returns the host's health since the previous call, or since now if that call failed or this
-    /// is the first. Returns `None` if the agent does not answer.
+    /// Returns the host's health since the previous call, or `None` if the agent does not answer.
+    /// The first call, and a call after a failed one, only cover their own short duration.
     pub async fn read(&mut self) -> Option<HealthRow> {
         let mut stream = match self.stream.take() {
             Some(stream) => stream,

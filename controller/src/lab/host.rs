@@ -39,6 +39,15 @@ pub(crate) struct Host {
     pub is_embedded: bool,
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, serde::Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum AgentKind {
+    /// `wattrig agent`, which runs models on devices.
+    Device,
+    /// `wattrig power-agent`, which reads power sensors.
+    Power,
+}
+
 pub(crate) struct DeviceReply {
     pub device: v1::Device,
     /// The size of the agent's cache of models and samples, or 0 if the agent does not say.
@@ -46,7 +55,7 @@ pub(crate) struct DeviceReply {
 }
 
 impl Host {
-    /// Opens a new connection for each call.
+    /// Opens a new connection each time. Connections are never reused.
     pub async fn connect(&self) -> Result<Channel, Fault> {
         let connecting = wattrig_proto::connect(&self.address, self.tls.as_ref());
         self.with_timeout(connecting).await?.map_err(|error| self.connect_fault(error))
@@ -90,17 +99,18 @@ impl Host {
         }
         let replies = join_in_order(addresses.into_iter().map(|address| {
             let host = self.at_address(address, self.name.clone());
-            async move { host.with_timeout_of(ADDRESS_CHECK_TIMEOUT, host.describe()).await? }
+            async move { host.within(ADDRESS_CHECK_TIMEOUT, host.describe()).await? }
         }));
         let agent_ids = replies.await.into_iter().flatten().map(|info| info.instance);
-        match HashSet::<u64>::from_iter(agent_ids).len() {
-            0 | 1 => Ok(()),
-            agents => Err(Fault::new(
-                format!("the host `{}` is {agents} agents, all at {}", self.name, self.address),
-                "move its line from [hosts] to [fleets] to use them all, or give one agent's \
-                 address",
-            )),
+        let agents = HashSet::<u64>::from_iter(agent_ids).len();
+        if agents <= 1 {
+            return Ok(());
         }
+        let message =
+            format!("the host `{}` is {agents} agents, all at {}", self.name, self.address);
+        let help =
+            "move its line from [hosts] to [fleets] to use them all, or give one agent's address";
+        Err(Fault::new(message, help))
     }
 
     /// Returns every device that the agent lists, or `None` if it is a power agent.
@@ -142,20 +152,16 @@ impl Host {
         timeout: Duration,
         call: impl Future<Output = GrpcReply<T>>,
     ) -> Result<T, Fault> {
-        let reply = self.with_timeout_of(timeout, call).await?;
+        let reply = self.within(timeout, call).await?;
         reply.map(Response::into_inner).map_err(|status| self.status_fault(&status))
     }
 
     /// Awaits `call` for at most [`CALL_TIMEOUT`], and leaves any error status to the caller.
     pub async fn with_timeout<T>(&self, call: impl Future<Output = T>) -> Result<T, Fault> {
-        self.with_timeout_of(CALL_TIMEOUT, call).await
+        self.within(CALL_TIMEOUT, call).await
     }
 
-    async fn with_timeout_of<T>(
-        &self,
-        timeout: Duration,
-        call: impl Future<Output = T>,
-    ) -> Result<T, Fault> {
+    async fn within<F: Future>(&self, timeout: Duration, call: F) -> Result<F::Output, Fault> {
         let reply = tokio::time::timeout(timeout, call).await;
         reply.map_err(|_| self.unreachable_fault(format!("it gave no answer in {timeout:?}")))
     }
@@ -175,7 +181,7 @@ impl Host {
                 let message = format!("a message to or from the host `{name}` is over {limit}");
                 Fault::new(message, "lower `batch`, or use smaller samples")
             }
-            // A status with a source comes from the connection, and not from the agent.
+            // A status with an underlying error comes from the connection, and not from the agent.
             _ if std::error::Error::source(status).is_some() => {
                 self.connect_fault(ConnectError::of(status))
             }

@@ -16,7 +16,7 @@ use crate::progress::Progress;
 
 const MIN_RETRY_DELAY: Duration = Duration::from_secs(1);
 
-/// Identifies this process to the agents, which name it to any controller that they refuse.
+/// Identifies this process to the agents. An agent tells a refused controller who has the lease.
 pub(crate) static LEASE_HOLDER: LazyLock<v1::Holder> = LazyLock::new(|| {
     let user = std::env::var("USER")
         .unwrap_or_else(|_| format!("user {}", rustix::process::getuid().as_raw()));
@@ -45,11 +45,9 @@ struct Lease {
 }
 
 impl Leases {
-    /// Leases all the devices of `targets`, or none. So two controllers never wait for each other.
-    ///
-    /// With `recovery` of `None`, a device that another controller has leased is a fault. Otherwise
-    /// the call waits until the devices are free, and during that wait a host may be unreachable
-    /// for up to `recovery`.
+    /// Leases all the devices of `targets`, or none, so two controllers never wait for each other.
+    /// If another controller has a device, it fails with a `recovery` of `None`. Otherwise it waits
+    /// for the device, and during that wait a host may be unreachable for up to `recovery`.
     pub async fn acquire<'a>(
         targets: impl Iterator<Item = &'a Target>,
         recovery: Option<Duration>,

@@ -1,6 +1,4 @@
-//! The lab: its hosts, their devices and sensors, the wiring between them, and the leases on them.
-//!
-//! This folder never knows of a study.
+//! The lab: its hosts, devices, sensors, wiring and leases. This folder knows nothing of studies.
 
 mod clock_probes;
 mod concurrency;
@@ -15,6 +13,7 @@ mod target;
 pub(crate) use clock_probes::{MAX_SILENCE, Prober};
 pub(crate) use concurrency::{join_in_order, off_thread};
 pub(crate) use health::HealthWatch;
+pub use host::AgentKind;
 pub(crate) use host::{Host, device_client, host_record, without_port};
 pub use inventory::{Address, Lab, Placement};
 pub(crate) use leases::{LEASE_HOLDER, Leases};

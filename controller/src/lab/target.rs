@@ -21,10 +21,11 @@ pub(crate) struct Target {
     pub devices: Vec<Device>,
     /// The devices' sensors. A sensor that several devices share is listed once.
     pub sensors: Vec<Sensor>,
-    pub sensor_sharers: Vec<SensorSharer>,
+    pub bystanders: Vec<Bystander>,
     pub hosts: BTreeMap<String, HostRecord>,
     /// The bytes of memory that each host has available, or 0 if its agent does not say.
     pub memory: BTreeMap<String, u64>,
+    /// How long it took to ask all hosts for their descriptions.
     pub describe_time: Duration,
     pub links: Links,
 }
@@ -48,9 +49,8 @@ pub(crate) struct Sensor {
     pub record: SensorRecord,
 }
 
-/// A device outside the target that is wired to one of the target's sensors. The records call such
-/// a device a bystander.
-pub(crate) struct SensorSharer {
+/// A device outside the target that is wired to one of the target's sensors.
+pub(crate) struct Bystander {
     /// The lab's name for the device.
     pub name: String,
     pub name_on_agent: String,
@@ -62,10 +62,10 @@ impl Target {
     pub async fn find(lab: &Lab, names: &[String]) -> Result<Self, Fault> {
         let devices = find_devices(lab, names).await?;
         let sensor_addresses = devices.iter().flat_map(|device| &device.sensors).collect();
-        let sensor_sharers = SensorSharer::find_all(lab, &devices, &sensor_addresses).await;
+        let bystanders = Bystander::find_all(lab, &devices, &sensor_addresses).await;
         let mut sensors = Vec::new();
         for address in sensor_addresses {
-            sensors.push(Sensor::find(lab, address, &sensor_sharers).await?);
+            sensors.push(Sensor::find(lab, address, &bystanders).await?);
         }
         let all_hosts = hosts_of(&devices, &sensors).cloned();
         for checked in join_in_order(all_hosts.map(Host::check_is_one_agent)).await {
@@ -82,7 +82,7 @@ impl Target {
         }
         let links = Links::measure(hosts_of(&devices, &[]).cloned().collect()).await;
         let label = lab.label(names);
-        Ok(Self { label, devices, sensors, sensor_sharers, hosts, memory, describe_time, links })
+        Ok(Self { label, devices, sensors, bystanders, hosts, memory, describe_time, links })
     }
 
     /// Fails if a device has changed its kind since the target was found. That can happen when an
@@ -93,11 +93,11 @@ impl Target {
             if now.kind != before.kind || now.simulated != before.simulated {
                 let before = tag_simulated(&before.kind, before.simulated);
                 let now = tag_simulated(&now.kind, now.simulated);
-                return Err(Fault::new(
-                    format!("the device `{name}` was {before} at the start, and is {now}"),
-                    "put its agent's configuration back; `wattrig run --resume` then makes the \
-                     missing runs",
-                ));
+                let message =
+                    format!("the device `{name}` was {before} at the start, and is {now}");
+                let help = "put its agent's configuration back; `wattrig run --resume` then makes \
+                            the missing runs";
+                return Err(Fault::new(message, help));
             }
         }
         Ok(())
@@ -214,7 +214,7 @@ impl Device {
         self.host.name == other.host.name && self.id_on_host() == other.id_on_host()
     }
 
-    /// Returns the agent's name, or for a real stick its USB port: a stick may have several names.
+    /// Returns a real stick's USB port, since a stick may have several names, or else the name.
     fn id_on_host(&self) -> &str {
         match &self.described.link {
             Some(link) if !self.described.simulated => &link.port,
@@ -224,9 +224,9 @@ impl Device {
 }
 
 impl Sensor {
-    async fn find(lab: &Lab, address: &Address, sharers: &[SensorSharer]) -> Result<Self, Fault> {
-        let sharer_names = sharers.iter().map(|sharer| &sharer.name);
-        let located = sharer_names.filter(|name| lab.devices[*name].sensors.contains(address));
+    async fn find(lab: &Lab, address: &Address, bystanders: &[Bystander]) -> Result<Self, Fault> {
+        let names = bystanders.iter().map(|bystander| &bystander.name);
+        let located = names.filter(|name| lab.devices[*name].sensors.contains(address));
         let unlocated = lab.unlocated.iter().filter(|(_, sensors)| sensors.contains(address));
         let record = SensorRecord {
             name: address.to_string(),
@@ -236,7 +236,7 @@ impl Sensor {
         };
         let mut sensor = Self { host: lab.host(&address.host), name: address.name.clone(), record };
         match sensor.refresh().await? {
-            // An unplugged sensor may come back, but a slow bus needs another configuration.
+            // An unplugged sensor may come back, but an I2C bus that is too slow stays too slow.
             Some(fault) if fault.has_code(Fault::BUS_TOO_SLOW) => {
                 Err(fault.within(format!("sensor `{address}`")))
             }
@@ -254,14 +254,14 @@ impl Sensor {
     }
 }
 
-impl SensorSharer {
+impl Bystander {
     async fn find_all(lab: &Lab, target: &[Device], sensors: &BTreeSet<&Address>) -> Vec<Self> {
-        let mut sharers = Vec::new();
+        let mut bystanders = Vec::new();
         for (name, placement) in &lab.devices {
             if !placement.sensors.iter().any(|sensor| sensors.contains(sensor)) {
                 continue;
             }
-            // A device whose agent cannot be asked may still draw power, so it counts as a sharer.
+            // A device whose agent cannot be asked may still draw power, so it is a bystander.
             if let Ok(other) = Device::find(lab, name).await
                 && (other.described.unavailable.is_some()
                     || target.iter().any(|device| device.is_same_hardware(&other)))
@@ -269,12 +269,9 @@ impl SensorSharer {
                 continue;
             }
             let host = lab.host(&placement.at.host);
-            sharers.push(Self {
-                name: name.clone(),
-                name_on_agent: placement.at.name.clone(),
-                host,
-            });
+            let name_on_agent = placement.at.name.clone();
+            bystanders.push(Self { name: name.clone(), name_on_agent, host });
         }
-        sharers
+        bystanders
     }
 }

@@ -15,16 +15,19 @@ use wattrig_workload::{DataKeys, DataSet};
 
 use crate::lab::{Lab, Target, off_thread};
 use crate::plan::model_source::{ModelInFormat, ModelSource};
-use crate::progress::{Progress, Update};
+use crate::progress::Progress;
 use crate::study::params::Params;
 
 /// Faults are cached too, because it takes seconds to find that a host is down.
 type ResultCache<K, V> = HashMap<K, Result<V, Fault>>;
 
+/// The result of the preprocessing search, which tries the usual scalings on labelled images.
+pub(crate) type SharedEvidence = Rc<OnceCell<PreprocessingSearch>>;
+
 /// Everything that affects how data becomes the samples of one model.
 #[derive(PartialEq, Eq, Hash)]
 struct DataId {
-    /// The values and origins of the study keys that concern the data, as text.
+    /// The values of the study keys that concern the data, and where each was set, as text.
     keys: String,
     model_hashes: Vec<Sha256>,
     /// The path matters because files beside the model may describe its preprocessing.
@@ -32,12 +35,12 @@ struct DataId {
 }
 
 #[derive(Default)]
-pub struct PlanCache {
+pub(crate) struct PlanCache {
     sources: ResultCache<PathBuf, ModelSource>,
     models_in_format: HashMap<(PathBuf, ModelFormat), Rc<ModelInFormat>>,
     /// The `bool` says whether the model's answers are scored.
     data_sets: ResultCache<(DataId, bool), Arc<DataSet>>,
-    evidence: HashMap<DataId, Rc<OnceCell<PreprocessingSearch>>>,
+    evidence: HashMap<DataId, SharedEvidence>,
     /// The hash of the first samples of a data set, by the set's address and the number of samples.
     /// The address is a safe identity, because `data_sets` keeps every set alive.
     data_digests: ResultCache<(*const DataSet, usize), Sha256>,
@@ -47,21 +50,17 @@ pub struct PlanCache {
 }
 
 impl PlanCache {
-    pub(crate) fn source(&mut self, path: &Path) -> Result<ModelSource, Fault> {
+    pub fn source(&mut self, path: &Path) -> Result<ModelSource, Fault> {
         self.sources.entry(path.into()).or_insert_with(|| ModelSource::open(path)).clone()
     }
 
-    pub(crate) fn model_in_format(
-        &mut self,
-        source: &ModelSource,
-        format: ModelFormat,
-    ) -> Rc<ModelInFormat> {
+    pub fn in_format(&mut self, source: &ModelSource, format: ModelFormat) -> Rc<ModelInFormat> {
         let path_or_name = source.path().unwrap_or(source.name().as_ref()).into();
         let entry = self.models_in_format.entry((path_or_name, format));
         entry.or_insert_with(|| ModelInFormat::new(source, format).into()).clone()
     }
 
-    pub(crate) fn data_set(
+    pub fn data_set(
         &mut self,
         params: &Params,
         model_in_format: &ModelInFormat,
@@ -76,20 +75,15 @@ impl PlanCache {
         data_set.clone()
     }
 
-    /// Returns the shared slot for the result of the preprocessing search, which tries the usual
-    /// scalings on labelled images. Cells that only resize differently share one result.
-    pub(crate) fn evidence(
-        &mut self,
-        params: &Params,
-        model_in_format: &ModelInFormat,
-    ) -> Rc<OnceCell<PreprocessingSearch>> {
+    /// Cells that differ only in how they resize images share one search result.
+    pub fn evidence(&mut self, params: &Params, model: &ModelInFormat) -> SharedEvidence {
         let ignored = DataKeys::SPECS.iter().filter(|spec| spec.shares_search);
         let ignored = Vec::from_iter(ignored.map(|spec| spec.name));
-        self.evidence.entry(DataId::new(params, model_in_format, &ignored)).or_default().clone()
+        self.evidence.entry(DataId::new(params, model, &ignored)).or_default().clone()
     }
 
     /// Checks the first `count` samples and returns their hash, or `None` for random inputs.
-    pub(crate) async fn check_data(
+    pub async fn check_data(
         &mut self,
         data: &Arc<DataSet>,
         count: usize,
@@ -112,11 +106,7 @@ impl PlanCache {
     }
 
     /// Returns the device or the pool of devices with these names.
-    pub(crate) async fn target(
-        &mut self,
-        lab: &Lab,
-        names: &[String],
-    ) -> Result<Rc<Target>, Fault> {
+    pub async fn target(&mut self, lab: &Lab, names: &[String]) -> Result<Rc<Target>, Fault> {
         if !self.targets.contains_key(names) {
             self.targets.insert(names.into(), Target::find(lab, names).await.map(Rc::new));
         }
@@ -124,9 +114,9 @@ impl PlanCache {
     }
 
     /// Shows a note to the user, unless another cell has shown the same note.
-    pub(crate) fn note_once(&mut self, note: String, progress: &Progress) {
+    pub fn note_once(&mut self, note: String, progress: &Progress) {
         if self.shown_notes.insert(note.clone()) {
-            progress.send(Update::Note(note));
+            progress.note(note);
         }
     }
 }

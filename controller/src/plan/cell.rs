@@ -30,13 +30,13 @@ pub struct Cell {
     /// How many samples there are, and how many of them are in memory at once.
     pub(crate) library: Library,
     pub(crate) target: Rc<Target>,
-    /// The setup of each device of the target.
+    /// The batch size and the other runtime settings of each device of the target.
     pub(crate) setups: Vec<Setup>,
-    /// The model, in each form that some device of the target runs.
+    /// The model's variants: each file or format of it that some device of the target runs.
     pub(crate) variants: Variants,
     /// The passes that the cell's own target makes, without the pass of an `answerer`.
     pub(crate) passes: Vec<Mode>,
-    /// A helper cell that makes the accuracy pass in place of simulated sticks.
+    /// A helper cell that makes the accuracy pass in place of simulated sticks, which cannot.
     pub(crate) answerer: Option<Box<Self>>,
     /// A helper cell that makes a second accuracy pass, against which the first is checked.
     pub(crate) reference: Option<Box<Self>>,
@@ -48,18 +48,23 @@ pub struct Cell {
     data_digest: Option<Sha256>,
 }
 
+/// Turns a model and its study keys into a [`Cell`]. The cells share what it has read so far.
+pub struct CellPreparer<'a> {
+    pub(super) lab: &'a Lab,
+    pub(super) cache: PlanCache,
+    pub(super) progress: &'a Progress,
+}
+
 impl Cell {
     /// Checks the keys, the devices, the model, the memory and the data, and returns the cell. It
     /// does not prepare an `answerer` or a `reference`.
     pub(super) async fn without_helper(
         source: &ModelSource,
         params: Params,
-        lab: &Lab,
-        cache: &mut PlanCache,
-        progress: &Progress,
+        CellPreparer { lab, cache, progress }: &mut CellPreparer<'_>,
     ) -> Result<Self, Fault> {
-        let (mut params, loadgen_settings) =
-            params.resolve(source.label().unwrap_or(source.name()))?;
+        let model_name = source.label.as_deref().unwrap_or(source.name());
+        let (mut params, loadgen_settings) = params.resolve(model_name)?;
         let target = cache.target(lab, &params.device).await?;
         let setups = target.setups(params.setup())?;
         let variants = Variants::prepare(source, &params, &target, &loadgen_settings, cache)?;
@@ -75,12 +80,8 @@ impl Cell {
         for &mode in loadgen_settings.passes() {
             plans.push((mode, loadgen_settings.plan(mode, library, None)?));
         }
-        let memory = MemoryCheck {
-            params: &params,
-            loadgen_settings: &loadgen_settings,
-            target: &target,
-            variants: &variants,
-        };
+        let loadgen = &loadgen_settings;
+        let memory = MemoryCheck { params: &params, loadgen, target: &target, variants: &variants };
         for (mode, plan) in &plans {
             memory.check(*mode, plan)?;
         }
@@ -97,10 +98,10 @@ impl Cell {
         for note in variants.all.iter().flat_map(|variant| variant.data().notes.clone()) {
             cache.note_once(note, progress);
         }
-        params.data_keys.label_offset = variants.first().scoring().and_then(Scoring::label_offset);
+        params.data_keys.label_offset = data.scoring().and_then(Scoring::label_offset);
 
         Ok(Self {
-            model_name: source.label().map_or_else(|| variants.name(), Into::into),
+            model_name: source.label.clone().unwrap_or_else(|| variants.name()),
             min_timed_phase: min_timed_phase(first_plan.settings(), &params),
             passes: loadgen_settings.passes().into(),
             answerer: None,

@@ -1,12 +1,13 @@
 //! Decides which devices can run a model and with which settings, and chooses the best device for a
 //! user who names none.
 
+use itertools::Itertools;
 use wattrig_model::{Model, edge_tpu_file_name};
 use wattrig_types::{DeviceKind, Fault, ModelFormat, Setting, Setup, Stick};
 
 use crate::lab::{Device, Lab, Target};
 use crate::plan::model_source::ModelSource;
-use crate::progress::{Progress, Update};
+use crate::progress::Progress;
 
 /// What the machine that runs the controller can do.
 #[derive(Clone, Copy)]
@@ -32,20 +33,20 @@ pub(crate) async fn best_device(
     };
     if lab.names().next().is_none() {
         if let Some(reason) = cpu_refusal {
-            let note = format!("{} goes to `{local_kind}`, since on `cpu` {reason}", model.name());
-            progress.send(Update::Note(note));
+            let name = model.name();
+            progress.note(format!("{name} goes to `{local_kind}`, since on `cpu` {reason}"));
         }
         return Ok(local_kind.to_string());
     }
     let mut candidates = Vec::new();
     for name in lab.names_in_file() {
         let device = Device::find_first_member(lab, name).await?;
-        if device.formats_for(model, false).is_ok() {
+        if device.formats_for(model).is_ok() {
             let drawbacks = Drawbacks {
                 is_simulated: device.described.simulated,
                 cannot_load_model: cpu_refusal.is_some() && device.is_kind(DeviceKind::CPU),
                 lacks_runtime: device.described.unavailable.is_some(),
-                is_program: device.is_kind(DeviceKind::Command),
+                is_command_device: device.is_kind(DeviceKind::Command),
             };
             candidates.push((name, drawbacks));
         }
@@ -70,12 +71,12 @@ struct Drawbacks {
     cannot_load_model: bool,
     lacks_runtime: bool,
     /// A `command` device claims every format, although its program may read only one.
-    is_program: bool,
+    is_command_device: bool,
 }
 
 impl Target {
-    /// Returns the setup of each device. Each setting applies to the devices that can vary it, and
-    /// at least one device must. `batch` must be the same for all devices.
+    /// Returns the runtime settings of each device, such as its threads. A setting applies only to
+    /// the devices that support it. Fails if none does, or if any device does not support `batch`.
     pub fn setups(&self, asked: Setup) -> Result<Vec<Setup>, Fault> {
         let mut setups = vec![asked; self.devices.len()];
         for setting in asked.varied() {
@@ -95,39 +96,25 @@ impl Target {
 }
 
 impl Device {
-    /// Returns the model's formats that this device runs, with the preferred one first. Fails if
-    /// there are none. `is_in_pool` only adds advice to that fault.
-    pub fn formats_for(
-        &self,
-        model: &ModelSource,
-        is_in_pool: bool,
-    ) -> Result<Vec<ModelFormat>, Fault> {
-        let mut formats = model.formats();
-        formats.retain(|&format| self.reads(format));
-        let Some(mut fault) = self.refusal(model, &formats) else { return Ok(formats) };
-        if is_in_pool {
-            let kind = &self.described.kind;
-            fault.help += &format!("; or give it a file of its own, with --set files.{kind}=FILE");
-        }
-        Err(fault)
-    }
-
-    /// Returns the reason why this device cannot run the model, if there is one.
-    fn refusal(&self, model: &ModelSource, readable_formats: &[ModelFormat]) -> Option<Fault> {
+    /// Returns the model's formats that this device runs, with the preferred one first. Fails with
+    /// the reason if there are none.
+    pub fn formats_for(&self, model: &ModelSource) -> Result<Vec<ModelFormat>, Fault> {
         let name = &self.name;
         let model_name = model.name();
-        if readable_formats.is_empty() {
+        let mut formats = model.formats();
+        formats.retain(|&format| self.reads(format));
+        if formats.is_empty() {
             let format = model.formats()[0];
             let message =
                 format!("the device `{name}` cannot run {format} models such as {model_name}");
-            return Some(Fault::new(message, other_device_help(model)));
+            return Err(Fault::new(message, other_device_help(model)));
         }
         let is_coral = self.is_kind(DeviceKind::CORAL);
         if is_coral && !model.is_for_edge_tpu() {
             let message = format!(
                 "{model_name} is not compiled for the Edge TPU, so `{name}` would leave all of it to the host's processor"
             );
-            return Some(Fault::new(message, compiled_model_help(model)));
+            return Err(Fault::new(message, compiled_model_help(model)));
         }
         let may_run_compiled =
             is_coral || self.is_kind(DeviceKind::Command) || self.described.simulated;
@@ -135,9 +122,9 @@ impl Device {
             let message = format!(
                 "`{name}` cannot load the model {model_name}: it is compiled into an `edgetpu-custom-op`, which only a Coral runs"
             );
-            return Some(Fault::new(message, other_device_help(model)));
+            return Err(Fault::new(message, other_device_help(model)));
         }
-        None
+        Ok(formats)
     }
 
     pub fn reads(&self, format: ModelFormat) -> bool {
@@ -166,13 +153,11 @@ fn compiled_model_help(model: &ModelSource) -> String {
 fn cannot_vary(setting: Setting, device: &Device) -> Fault {
     let kinds = DeviceKind::named().chain([DeviceKind::Command]);
     let kinds = kinds.filter(|kind| kind.settings().contains(&setting));
-    let kinds: Vec<String> = kinds.map(|kind| format!("`{kind}`")).collect();
+    let kinds = kinds.map(|kind| format!("`{kind}`")).join(", ");
     let alternative = match setting {
         Setting::Batch => "; `samples_per_query` puts several samples in a query on any device",
         _ => "",
     };
-    Fault::new(
-        format!("the device `{}` cannot vary `{setting}`", device.name),
-        format!("leave it out: it is for {}{alternative}", kinds.join(", ")),
-    )
+    let message = format!("the device `{}` cannot vary `{setting}`", device.name);
+    Fault::new(message, format!("leave it out: it is for {kinds}{alternative}"))
 }

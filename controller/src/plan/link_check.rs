@@ -11,8 +11,7 @@ impl Links {
     pub fn check(&self, scenario: Scenario) -> Result<(), Fault> {
         let Some(deadline) = scenario.deadline() else { return Ok(()) };
         let Some(fastest) = self.slow.first() else { return Ok(()) };
-        let has_fast_link = self.slow.len() != self.hosts;
-        if has_fast_link || fastest.round_trip < deadline {
+        if self.has_fast_link || fastest.round_trip < deadline {
             return Ok(());
         }
         let remedy = match scenario {
@@ -20,15 +19,10 @@ impl Links {
             _ => "lower `target_qps`",
         };
         let deadline = time(nanos(deadline) as f64);
-        Err(Fault::new(
-            format!(
-                "{}, so no query can be answered within {deadline}, and no run can be valid",
-                fastest.describe()
-            ),
-            format!(
-                "run the controller on that host or nearer to it, or {remedy}; Offline hides a round trip"
-            ),
-        ))
+        let effect = format!("no query can be answered within {deadline}, and no run can be valid");
+        let help = format!("run the controller on that host or nearer to it, or {remedy}");
+        let message = format!("{}, so {effect}", fastest.describe());
+        Err(Fault::new(message, help + "; Offline hides a round trip"))
     }
 
     /// Returns a note for the user if a slow link will add to the latencies of the run.

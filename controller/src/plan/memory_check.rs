@@ -18,8 +18,9 @@ const ANALYSIS_BYTES_PER_SAMPLE: f64 = 80.0;
 
 pub(crate) struct MemoryCheck<'a> {
     pub params: &'a Params,
-    pub loadgen_settings: &'a LoadgenSettings,
+    pub loadgen: &'a LoadgenSettings,
     pub target: &'a Target,
+    /// Each file or format of the model that some device runs. Each has samples of its own.
     pub variants: &'a Variants,
 }
 
@@ -51,7 +52,7 @@ impl MemoryCheck<'_> {
         };
         let known_stores = stores.iter().filter(|store| store.bytes > 0);
         if let Some(smallest) = known_stores.min_by_key(|store| store.bytes) {
-            self.check_samples(plan, sample_bytes + SAMPLE_OVERHEAD_BYTES, smallest)?;
+            self.check_store(plan, sample_bytes + SAMPLE_OVERHEAD_BYTES, smallest)?;
         }
         if mode == Mode::Performance && controller_bytes > 0 {
             self.check_analysis(plan, controller_bytes)?;
@@ -69,10 +70,8 @@ impl MemoryCheck<'_> {
             return Ok(());
         }
         let size = ByteSize(batch * sample_bytes);
-        Err(Fault::new(
-            format!("a `batch` of {batch} is {size}, and must be under {limit}"),
-            format!("lower it to {max_batch} or fewer"),
-        ))
+        let message = format!("a `batch` of {batch} is {size}, and must be under {limit}");
+        Err(Fault::new(message, format!("lower it to {max_batch} or fewer")))
     }
 
     fn stores_on_agents(&self) -> Vec<SampleStore> {
@@ -97,27 +96,22 @@ impl MemoryCheck<'_> {
         stores
     }
 
-    fn check_samples(
-        &self,
-        plan: &Plan,
-        sample_bytes: u64,
-        store: &SampleStore,
-    ) -> Result<(), Fault> {
+    fn check_store(&self, plan: &Plan, bytes_each: u64, store: &SampleStore) -> Result<(), Fault> {
         let SampleStore { bytes, model_bytes, description, extra_help } = store;
         let count = plan.samples_loaded() as u64;
-        let max_count = bytes.saturating_sub(*model_bytes) / sample_bytes;
+        let max_count = bytes.saturating_sub(*model_bytes) / bytes_each;
         if count <= max_count {
             return Ok(());
         }
         let key = match plan.settings().performance_sample_count {
-            Some(_) => self.loadgen_settings.describe_origin("performance_sample_count_override"),
+            Some(_) => self.loadgen.describe_origin("performance_sample_count_override"),
             None => "`performance_samples`".into(),
         };
         let help = match max_count {
             0 => format!("use a smaller model{extra_help}"),
             _ => format!("lower {key} to {max_count} or fewer{extra_help}"),
         };
-        let needed = ByteSize(count * sample_bytes + model_bytes);
+        let needed = ByteSize(count * bytes_each + model_bytes);
         let available = ByteSize(*bytes);
         let message = format!(
             "{count} samples loaded at once need {needed}, and {description} is {available}"
@@ -125,7 +119,7 @@ impl MemoryCheck<'_> {
         Err(Fault::new(message, help))
     }
 
-    /// The run itself makes each query only when it is due, but the analysis needs memory for all.
+    /// A run keeps only its open queries in memory, but the analysis needs memory for all of them.
     fn check_analysis(&self, plan: &Plan, available_bytes: u64) -> Result<(), Fault> {
         let settings = plan.settings();
         let mut queries = settings.least_queries() as f64;
@@ -151,11 +145,10 @@ impl MemoryCheck<'_> {
         };
         let needed = ByteSize(needed_bytes as u64);
         let available = ByteSize(available_bytes);
-        Err(Fault::new(
-            format!(
-                "the run would time {samples:.0} samples, whose analysis needs about {needed}, and the controller's free memory is {available}"
-            ),
-            format!("lower {}", self.loadgen_settings.describe_origin(setting_to_lower)),
-        ))
+        let message = format!(
+            "the run would time {samples:.0} samples, whose analysis needs about {needed}, and the controller's free memory is {available}"
+        );
+        let help = format!("lower {}", self.loadgen.describe_origin(setting_to_lower));
+        Err(Fault::new(message, help))
     }
 }

@@ -1,7 +1,5 @@
 //! Turns each point of a study (a model with one value for each study key) into a cell, by checking
-//! the point against the lab, the model and the data.
-//!
-//! This folder never starts a run.
+//! the point against the lab, the model and the data. This folder never starts a run.
 
 mod cache;
 mod cell;
@@ -15,8 +13,7 @@ mod planner;
 mod prepare_cell;
 mod variant;
 
-pub use cache::PlanCache;
-pub use cell::Cell;
+pub use cell::{Cell, CellPreparer};
 pub(crate) use cell_faults::CellFaults;
 pub use device_fit::ThisHost;
 pub use model_source::ModelSource;

@@ -18,7 +18,7 @@ use crate::study::published_models::PublishedModel;
 pub struct ModelSource {
     name: String,
     /// The name that the study gives the model, if it gives one.
-    label: Option<String>,
+    pub(crate) label: Option<String>,
     origin: ModelOrigin,
 }
 
@@ -35,7 +35,7 @@ pub(crate) struct ModelInFormat {
     /// What the model's files and the catalogue say about its preprocessing and its classes.
     pub declared: ModelMetadata,
     /// The counts of the model's operations, by the shapes of the inputs that they are for.
-    censuses: RefCell<HashMap<Vec<Vec<usize>>, Rc<WorkCount>>>,
+    work_counts: RefCell<HashMap<Vec<Vec<usize>>, Rc<WorkCount>>>,
 }
 
 #[derive(Clone, Debug)]
@@ -60,14 +60,6 @@ impl ModelSource {
             ModelOrigin::File(argument.into(), Model::read(argument)?.into())
         };
         Ok(Self { name: model_name_from_path(argument), label: None, origin })
-    }
-
-    pub(crate) fn with_label(self, label: Option<String>) -> Self {
-        Self { label, ..self }
-    }
-
-    pub(crate) fn label(&self) -> Option<&str> {
-        self.label.as_deref()
     }
 
     pub fn name(&self) -> &str {
@@ -145,29 +137,24 @@ impl ModelInFormat {
     pub fn new(source: &ModelSource, format: ModelFormat) -> Self {
         let model = source.in_format(format);
         let published = source.path().and_then(PublishedModel::with_same_file);
+        let catalogue_defaults = published.map(|published| published.defaults);
         Self {
             path: source.path().map(Into::into),
             files: model.files().map(|file| (Sha256::of(file), file.clone())).collect(),
             sha256: model.sha256(),
             weights_sha256: model.weights_sha256(),
-            declared: ModelMetadata::of(
-                &model,
-                source.path(),
-                published.map(|model| model.defaults),
-            ),
-            censuses: RefCell::default(),
+            declared: ModelMetadata::of(&model, source.path(), catalogue_defaults),
+            work_counts: RefCell::default(),
             model,
         }
     }
 
     /// Returns the count of the model's operations, for inputs of these shapes.
-    pub fn census(&self, shapes: &[Vec<usize>]) -> Rc<WorkCount> {
-        let mut censuses = self.censuses.borrow_mut();
-        censuses
-            .entry(shapes.into())
-            .or_insert_with(|| {
-                WorkCount::of(&self.model.with_input_shapes(shapes), self.path.as_deref()).into()
-            })
-            .clone()
+    pub fn work_count(&self, shapes: &[Vec<usize>]) -> Rc<WorkCount> {
+        let mut work_counts = self.work_counts.borrow_mut();
+        let count = work_counts.entry(shapes.into()).or_insert_with(|| {
+            WorkCount::of(&self.model.with_input_shapes(shapes), self.path.as_deref()).into()
+        });
+        Rc::clone(count)
     }
 }

@@ -61,16 +61,16 @@ impl StudyModel {
                 params.files.entry(kind).or_insert_with(|| path.into());
             }
         }
-        let source = cache.source(main_file)?;
+        let mut source = cache.source(main_file)?;
+        source.label.clone_from(&self.label);
         let mut defaults = source.defaults();
         if let Some(published) = self.published {
-            defaults
-                .extend(published.defaults.iter().map(|&(key, value)| (key.into(), value.into())));
+            let keys = published.defaults.iter().map(|&(key, value)| (key.into(), value.into()));
+            defaults.extend(keys);
             params.defaults_origin = Origin::Catalogue;
         }
-        params
-            .apply_model_defaults(&defaults)
-            .map_err(|fault| fault.within(main_file.display()))?;
-        Ok(source.with_label(self.label.clone()))
+        let applied = params.apply_model_defaults(&defaults);
+        applied.map_err(|fault| fault.within(main_file.display()))?;
+        Ok(source)
     }
 }

@@ -8,11 +8,11 @@ use wattrig_types::Fault;
 
 use crate::lab::Lab;
 use crate::plan::cache::PlanCache;
-use crate::plan::cell::Cell;
+use crate::plan::cell::{Cell, CellPreparer};
 use crate::plan::cell_faults::CellFaults;
 use crate::plan::device_fit::ThisHost;
 use crate::progress::Progress;
-use crate::study::{Point, Study};
+use crate::study::{Params, Point, Study};
 
 /// A study that is being checked.
 pub struct Planner {
@@ -90,23 +90,21 @@ impl Planner {
     /// The caller may change the devices' names.
     pub fn targets(&mut self) -> impl Iterator<Item = &mut [String]> {
         let faultless = self.study.points.iter_mut().filter(|point| point.fault.is_none());
-        faultless.flat_map(|Point { params, .. }| {
-            [
-                params.device.as_mut_slice(),
-                params.answers_from.as_mut_slice(),
-                params.reference.as_mut_slice(),
-            ]
+        faultless.flat_map(|point| {
+            let Params { device, answers_from, reference, .. } = &mut point.params;
+            [device.as_mut_slice(), answers_from.as_mut_slice(), reference.as_mut_slice()]
         })
     }
 
     /// Checks every point, without opening any device.
-    pub async fn check(mut self, lab: &Lab, progress: &Progress) -> CheckReport {
+    pub async fn check(self, lab: &Lab, progress: &Progress) -> CheckReport {
+        let mut preparer = CellPreparer { lab, cache: self.cache, progress };
         let mut summaries = Vec::new();
         let mut cells = Vec::new();
         let mut faults = CellFaults::default();
         for (index, point) in self.study.points.into_iter().enumerate() {
             let mut summary = point.summary(lab);
-            match point.prepare(lab, &mut self.cache, progress).await {
+            match point.prepare(&mut preparer).await {
                 Ok(cell) => {
                     summary.simulated = Some(cell.target.is_simulated());
                     summary.params = cell.params.record();
@@ -148,17 +146,12 @@ impl Point {
         }
     }
 
-    async fn prepare(
-        self,
-        lab: &Lab,
-        cache: &mut PlanCache,
-        progress: &Progress,
-    ) -> Result<Cell, Fault> {
-        let Self { study_model, mut params, fault } = self;
-        if let Some(fault) = fault {
+    async fn prepare(mut self, preparer: &mut CellPreparer<'_>) -> Result<Cell, Fault> {
+        if let Some(fault) = self.fault {
             return Err(fault);
         }
-        let source = study_model.open(&mut params, lab, cache).await?;
-        Cell::prepare(&source, params, lab, cache, progress).await
+        let CellPreparer { lab, cache, .. } = preparer;
+        let source = self.study_model.open(&mut self.params, lab, cache).await?;
+        preparer.prepare(&source, self.params).await
     }
 }

@@ -2,7 +2,6 @@
 //! that format. A pool may need several, since a Coral and an NCS2, for example, share no format.
 
 use std::cell::OnceCell;
-use std::rc::Rc;
 use std::sync::Arc;
 
 use bytes::Bytes;
@@ -14,7 +13,7 @@ use wattrig_types::{Fault, ModelFormat, Sha256, Work};
 use wattrig_workload::DataSet;
 
 use crate::lab::Target;
-use crate::plan::cache::PlanCache;
+use crate::plan::cache::{PlanCache, SharedEvidence};
 use crate::plan::model_source::{ModelInFormat, ModelSource};
 use crate::study::LoadgenSettings;
 use crate::study::params::Params;
@@ -23,9 +22,8 @@ pub(crate) struct Variant {
     /// The hash and the content of each of the model's files. The file with the graph is first.
     pub files: Vec<(Sha256, Bytes)>,
     pub record: ModelRecord,
-    /// The result of the preprocessing search, which tries the usual scalings on labelled images.
-    /// All cells with this model and this data share it.
-    pub shared_evidence: Rc<OnceCell<PreprocessingSearch>>,
+    /// The result of the preprocessing search. All cells with this model and this data share it.
+    pub shared_evidence: SharedEvidence,
     data_before_search: Arc<DataSet>,
     data_after_search: OnceCell<Arc<DataSet>>,
     /// The size of the model, from which a simulated stick computes its timing.
@@ -68,20 +66,24 @@ impl Variants {
         // Each distinct pair of an index in `sources` and a format becomes a variant.
         let mut pairs = Vec::new();
         let mut of_device = Vec::new();
-        let is_pool = target.devices.len() > 1;
         for (device, &source) in target.devices.iter().zip(&source_of_device) {
-            let formats = device.formats_for(&sources[source], is_pool)?;
+            let formats = device.formats_for(&sources[source]).map_err(|mut fault| {
+                if target.devices.len() > 1 {
+                    let flag = format!("--set files.{}=FILE", device.described.kind);
+                    fault.help += &format!("; or give it a file of its own, with {flag}");
+                }
+                fault
+            })?;
             // The best format is one that all devices with this source can read.
             let shared_format = formats.iter().find(|&&format| {
                 let mut devices = target.devices.iter().zip(&source_of_device);
                 devices.all(|(other, &other_source)| other_source != source || other.reads(format))
             });
             let pair = (source, *shared_format.unwrap_or(&formats[0]));
-            let index = pairs.iter().position(|known| *known == pair).unwrap_or(pairs.len());
-            if index == pairs.len() {
+            if !pairs.contains(&pair) {
                 pairs.push(pair);
             }
-            of_device.push(index);
+            of_device.extend(pairs.iter().position(|known| *known == pair));
         }
         let is_trained = pairs.iter().all(|&(source, _)| sources[source].is_trained());
         let is_scored =
@@ -90,7 +92,12 @@ impl Variants {
         for (source, format) in pairs {
             variants.all.push(Variant::new(&sources[source], format, params, is_scored, cache)?);
         }
-        variants.require_same_classes()?;
+        let first = variants.first();
+        if let Some(other) = variants.all.iter().find(|other| !other.has_classes_of(first)) {
+            let names = format!("{} and {}", first.record.name, other.record.name);
+            let help = "a pool's files must be forms of one model";
+            return Err(Fault::new(format!("{names} do not have the same classes"), help));
+        }
         Ok(variants)
     }
 
@@ -106,17 +113,6 @@ impl Variants {
     pub fn name(&self) -> String {
         self.all.iter().map(|variant| &variant.record.name).dedup().join(",")
     }
-
-    fn require_same_classes(&self) -> Result<(), Fault> {
-        let first = self.first();
-        let Some(other) = self.all.iter().find(|other| !other.has_classes_of(first)) else {
-            return Ok(());
-        };
-        Err(Fault::new(
-            format!("{} and {} do not have the same classes", first.record.name, other.record.name),
-            "a pool's files must be forms of one model",
-        ))
-    }
 }
 
 impl Variant {
@@ -127,11 +123,11 @@ impl Variant {
         is_scored: bool,
         cache: &mut PlanCache,
     ) -> Result<Self, Fault> {
-        let model_in_format = cache.model_in_format(source, format);
+        let model_in_format = cache.in_format(source, format);
         let ModelInFormat { model, files, .. } = &*model_in_format;
         let data = cache.data_set(params, &model_in_format, is_scored)?;
-        let census = &*model_in_format.census(&data.shapes());
-        let edge_tpu = census.edge_tpu.as_ref();
+        let count = &*model_in_format.work_count(&data.shapes());
+        let edge_tpu = count.edge_tpu.as_ref();
         let uncompiled_file = edge_tpu.and_then(|split| split.twin.as_ref());
         let record = ModelRecord {
             name: source.name().into(),
@@ -143,8 +139,8 @@ impl Variant {
             outputs: model.interface.outputs.clone(),
             work: Some(WorkRecord {
                 given: params.multiply_adds,
-                counted: census.work.as_ref().ok().map(|work| work.multiply_adds),
-                uncounted: census.work.clone().err(),
+                counted: count.work.as_ref().ok().map(|work| work.multiply_adds),
+                uncounted: count.work.clone().err(),
                 twin: uncompiled_file.map(|path| path.display().to_string()),
                 left_on_cpu: edge_tpu.map(|split| split.on_cpu.clone()).unwrap_or_default(),
             }),
@@ -155,7 +151,7 @@ impl Variant {
             shared_evidence: cache.evidence(params, &model_in_format),
             data_before_search: data,
             data_after_search: OnceCell::new(),
-            work: simulated_work(model, census, params.multiply_adds),
+            work: simulated_work(model, count, params),
         })
     }
 
@@ -167,23 +163,18 @@ impl Variant {
     /// Adopts the result of a preprocessing search. Other cells share the result only if it is
     /// conclusive, because an inconclusive result may come from a broken device.
     pub fn adopt_search_result(&self, evidence: PreprocessingSearch) -> Result<(), Fault> {
-        let _ = self
-            .data_after_search
-            .set(self.data_before_search.with_search_result(&evidence)?.into());
+        let data = self.data_before_search.with_search_result(&evidence)?;
+        let _ = self.data_after_search.set(data.into());
         if evidence.is_conclusive {
             let _ = self.shared_evidence.set(evidence);
         }
         Ok(())
     }
 
-    pub fn scoring(&self) -> Option<&Scoring> {
-        self.data().scoring()
-    }
-
-    /// Returns true if both variants have the same classes. Their label offsets are not compared:
-    /// before the search they may differ, if only one of the model files names its classes.
+    /// Returns true if both variants have the same classes. It ignores their label offsets (the
+    /// shift from class to label), which may differ until the preprocessing search has run.
     pub fn has_classes_of(&self, other: &Self) -> bool {
-        match (self.scoring(), other.scoring()) {
+        match (self.data().scoring(), other.data().scoring()) {
             (Some(Scoring::Classification(ours)), Some(Scoring::Classification(theirs))) => {
                 ours.classes == theirs.classes
             }
@@ -215,14 +206,10 @@ impl Variant {
 
 /// Returns the size of a model for a simulated stick, or `None` if its multiply-adds are unknown.
 /// If the weights cannot be counted, each byte of the file counts as one weight.
-fn simulated_work(
-    model: &Model,
-    census: &WorkCount,
-    given_multiply_adds: Option<u64>,
-) -> Option<Work> {
-    let counted = census.work.as_ref().ok();
+fn simulated_work(model: &Model, count: &WorkCount, params: &Params) -> Option<Work> {
+    let counted = count.work.as_ref().ok();
     Some(Work {
-        multiply_adds: given_multiply_adds.or(counted.map(|work| work.multiply_adds))?,
+        multiply_adds: params.multiply_adds.or(counted.map(|work| work.multiply_adds))?,
         weights: counted.map_or(model.bytes.len() as u64, |work| work.weights),
     })
 }

@@ -19,7 +19,7 @@ pub struct TimeLeft {
 
 #[derive(Debug, Default)]
 pub(crate) struct Forecast {
-    /// When the current run should finish its planned phases, or its loaded accuracy samples.
+    /// When the current run should finish its planned phases, or the accuracy samples in memory.
     busy_until: Option<Instant>,
     later_runs: Duration,
     accuracy_work: HashMap<ModelTargetId, AccuracyWork>,
@@ -68,8 +68,8 @@ impl Forecast {
         self.busy_until = self.busy_until.max(Some(end));
     }
 
-    /// Keeps the longest time to load a sample. A sample that is already in the agent's cache loads
-    /// at once, but most samples of an accuracy pass are not there.
+    /// Keeps the longest time to load a sample. A short time means that the sample was in the
+    /// agent's cache, and most samples of an accuracy pass are not.
     pub fn note_loading_time(&mut self, id: ModelTargetId, per_sample: Duration) {
         let times = self.sample_times.entry(id).or_default();
         times.loading = times.loading.max(Some(per_sample));

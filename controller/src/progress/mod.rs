@@ -1,6 +1,4 @@
 //! Carries notes and progress from the controller to the user interface.
-//!
-//! Every other folder uses this one, and it uses none of them.
 
 mod forecast;
 

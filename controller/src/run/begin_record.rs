@@ -43,7 +43,7 @@ pub(crate) fn begin_record(cell: &Cell, cell_index: usize, repeat: usize) -> Run
 fn device_record(cell: &Cell, index: usize) -> DeviceRecord {
     let device = &cell.target.devices[index];
     // The devices of a pool may run different files (variants) of the model. The run's record
-    // describes the first variant, so a device's record describes only another one.
+    // describes the first variant. A device's record describes its variant only if that differs.
     let other_variant =
         (cell.variants.of_device[index] > 0).then(|| cell.variants.on_device(index));
     DeviceRecord {

@@ -1,11 +1,11 @@
 //! Finds out how a model's images must be preprocessed, if nothing says so. Before the first run, a
 //! device runs the model on some labelled images, with each candidate preprocessing. The outcome is
-//! called the evidence. The devices are closed afterwards, so that the run still finds them cold.
+//! called the evidence. The devices are then closed, so that the run starts with a first inference.
 
 use std::sync::Arc;
 use std::time::Instant;
 
-use wattrig_proto::v1;
+use itertools::Itertools;
 use wattrig_records::PreprocessingSearch;
 use wattrig_types::{Fault, Tensor};
 use wattrig_workload::DataSet;
@@ -18,7 +18,7 @@ use crate::run::session::Session;
 use crate::run::uploaded_samples::prepare_inline_samples;
 
 pub(crate) enum PreprocessingFault {
-    /// The devices could not be opened, or the evidence shows a fault in the data.
+    /// The devices could not be opened, or the evidence shows that the data is wrong.
     Refused(Fault),
     DeviceFailed(Fault),
 }
@@ -26,12 +26,12 @@ pub(crate) enum PreprocessingFault {
 /// The device that runs the model for the search.
 struct SearchDevice<'a> {
     cell: &'a Cell,
-    driver: &'a mut Driver,
+    driver: Driver,
     /// The device's index among the cell's devices.
     index: usize,
     progress: &'a Progress,
-    start: Instant,
-    has_succeeded: bool,
+    search_start: Instant,
+    has_any_success: bool,
 }
 
 /// Gives each variant (file) of the cell's model its final preprocessing. The evidence that another
@@ -62,17 +62,20 @@ async fn gather_evidence(
     progress: &Progress,
 ) -> Result<PreprocessingSearch, PreprocessingFault> {
     let index = cell.variants.of_device.iter().position(|&variant| variant == variant_index);
-    let index = index.expect("every variant has a device");
     progress.step("loading the model", 0.0, Default::default());
     let session = Session::open(cell).await.map_err(PreprocessingFault::Refused)?;
-    let mut driver =
-        Driver::new(session, cell, Progress::default()).map_err(PreprocessingFault::Refused)?;
-    let start = Instant::now();
-    let mut device =
-        SearchDevice { cell, driver: &mut driver, index, progress, start, has_succeeded: false };
+    let driver = Driver::new(session, cell, Progress::default());
+    let mut device = SearchDevice {
+        cell,
+        driver: driver.map_err(PreprocessingFault::Refused)?,
+        index: index.expect("every variant has a device"),
+        progress,
+        search_start: Instant::now(),
+        has_any_success: false,
+    };
     let data = cell.variants.all[variant_index].data();
     let evidence = preprocessing_search::gather(data, cell.samples_used, &mut device).await;
-    driver.session.close().await;
+    device.driver.session.close().await;
     evidence.map_err(PreprocessingFault::DeviceFailed)
 }
 
@@ -87,18 +90,19 @@ impl LoadedModel for SearchDevice<'_> {
         sample_indices: &[u32],
         share_done: f64,
     ) -> Result<Vec<InferenceOutputs>, Fault> {
-        self.progress.step("trying the preprocessing", share_done, self.start.elapsed());
+        self.progress.step("trying the preprocessing", share_done, self.search_start.elapsed());
         let mut outputs = Vec::new();
         for chunk in sample_indices.chunks(data.samples_per_batch()) {
             let answers = self.run_query(data, chunk).await?;
-            self.has_succeeded |= answers.iter().any(|answered| answered.answer.failure.is_none());
-            // A wrong scaling may make a model fail, so a failure does not end the search, unless
-            // the model fails on all of its first samples.
-            if !self.has_succeeded {
+            self.has_any_success |= answers.iter().any(|task| task.answer.failure.is_none());
+            // A wrong scaling may make a model fail, so failures end the search only if none worked.
+            if !self.has_any_success {
                 answers.iter().try_for_each(|answered| answered.require_success(self.cell))?;
             }
             for AnsweredTask { answer, .. } in answers {
-                outputs.push(output_tensors(answer)?);
+                let has_failed = answer.failure.is_some();
+                let tensors = answer.outputs.into_iter().map(Tensor::try_from);
+                outputs.push(if has_failed { None } else { Some(tensors.try_collect()?) });
             }
         }
         Ok(outputs)
@@ -117,7 +121,8 @@ impl SearchDevice<'_> {
         self.driver.inputs[self.cell.variants.of_device[self.index]] = inputs;
         let mut load = UntimedLoad::once(sample_indices, self.index);
         let mut always = std::iter::repeat(true);
-        let active = ActiveLoad::new("", &mut load).with_outputs(Some(&mut always));
+        let mut active = ActiveLoad::new("", &mut load);
+        active.wants_outputs = Some(&mut always);
         let mut answers = Vec::new();
         let driving = self.driver.drive(active, |answered| {
             answers.push(answered);
@@ -127,12 +132,4 @@ impl SearchDevice<'_> {
         answers.sort_by_key(|answered| answered.task.sample);
         Ok(answers)
     }
-}
-
-/// Returns `Ok(None)` if the device could not run the sample.
-fn output_tensors(answer: v1::Answer) -> Result<InferenceOutputs, Fault> {
-    if answer.failure.is_some() {
-        return Ok(None);
-    }
-    Ok(Some(answer.outputs.into_iter().map(Tensor::try_from).collect::<Result<_, _>>()?))
 }

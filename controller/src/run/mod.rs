@@ -1,7 +1,5 @@
 //! Makes one run of one cell: its phases, its queries, the clock probes and the sensors' readings.
-//! A cell is one model on one device or pool, with one value for each setting.
-//!
-//! This folder never knows of the schedule: which run is next, or whether a run is retried.
+//! The folder `schedule`, not this one, decides which run is next and whether a run is retried.
 
 mod begin_record;
 mod choose_preprocessing;

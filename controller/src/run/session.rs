@@ -1,7 +1,7 @@
 //! Opens the devices of a run on their agents, and exchanges tasks and answers with them.
 //!
 //! The devices of a pool may run different files (variants) of one model. There is one gRPC stream
-//! for each agent and variant, and each device has a numbered slot on its stream.
+//! for each agent and variant. A device's slot is its number among the devices on its stream.
 
 use std::pin::Pin;
 use std::time::Duration;
@@ -26,7 +26,7 @@ const LOAD_TIMEOUT: Duration = Duration::from_secs(120);
 const CLOSE_TIMEOUT: Duration = Duration::from_secs(20);
 const MAX_SAMPLES_PER_LOAD_REQUEST: usize = 8192;
 
-/// One stream's replies, and then a `None`. Without it, a `StreamMap` would hide the stream's end.
+/// One stream's replies, and then a `None`, because a `StreamMap` hides the end of a stream.
 type Replies = Pin<Box<dyn Stream<Item = Option<Result<v1::SessionReply, Status>>>>>;
 
 /// The open devices of one run. A `device: usize` is an index into the target's devices.
@@ -84,11 +84,8 @@ impl Session {
         for stream in &session.streams {
             let to_open = stream.devices.iter().map(|&device| {
                 let name = devices[device].described.name.clone();
-                v1::OpenDevice::new(
-                    name,
-                    cell.variants.on_device(device).to_wire(),
-                    cell.setups[device],
-                )
+                let model = cell.variants.on_device(device).to_wire();
+                v1::OpenDevice::new(name, model, cell.setups[device])
             });
             let holder = Some(LEASE_HOLDER.clone());
             stream.send(Request::Open(v1::Open { devices: to_open.collect(), holder }));
@@ -126,11 +123,10 @@ impl Session {
                 stream.send(Request::Load(v1::Load { samples: samples.collect(), more }));
             }
         }
-        self.await_each_device("loading samples", |reply| {
+        let replies = self.await_each_device("loading samples", |reply| {
             matches!(reply, Reply::Loaded(_)).then_some(())
-        })
-        .await
-        .map(drop)
+        });
+        replies.await.map(drop)
     }
 
     pub fn send_tasks(&self, device: usize, tasks: Vec<v1::Task>) {
@@ -196,8 +192,8 @@ impl Session {
                 return Err(Fault::new(message, "if it is that slow, raise `timeout`"));
             };
             let (device, reply) = reply?;
-            replies[device] =
-                Some(extract(reply).ok_or(WireError::Missing("reply to its request"))?);
+            let reply = extract(reply).ok_or(WireError::Missing("reply to its request"))?;
+            replies[device] = Some(reply);
         }
         Ok(replies.into_iter().flatten().collect())
     }
@@ -208,8 +204,8 @@ impl Session {
         let host = &stream.agent_cache.host;
         let message = message.ok_or_else(|| host.unreachable_fault("it ended the session"))?;
         let message = message.map_err(|status| host.status_fault(&status))?;
-        let device =
-            *stream.devices.get(message.slot as usize).ok_or(WireError::Missing("slot"))?;
+        let &device =
+            stream.devices.get(message.slot as usize).ok_or(WireError::Missing("slot"))?;
         match message.reply.ok_or(WireError::Missing("reply"))? {
             Reply::Lost(fault) => {
                 let name = &self.device_names[device];

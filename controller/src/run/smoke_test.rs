@@ -45,10 +45,8 @@ async fn run_first_sample(session: &mut Session, cell: &Cell) -> Result<v1::Answ
 }
 
 fn no_answer_fault(cell: &Cell) -> Fault {
-    let help = if cell.target.devices[0].is_stick() {
-        "look in its agent's log, and plug it in again"
-    } else {
-        "look in its agent's log, and take other load off its host"
-    };
+    let is_stick = cell.target.devices[0].is_stick();
+    let remedy = if is_stick { "plug it in again" } else { "take other load off its host" };
+    let help = format!("look in its agent's log, and {remedy}");
     Fault::new(format!("it gave no answer in {}", cell.params.timeout), help)
 }

@@ -20,8 +20,8 @@ const CHUNK_BYTES: usize = 1 << 20;
 /// An upload may take this long, plus the time that its bytes need at the lowest speed below.
 const UPLOAD_BASE_TIMEOUT: Duration = Duration::from_secs(60);
 const MIN_UPLOAD_BYTES_PER_SECOND: usize = 100_000;
-/// To say which files it lacks, an agent may have to hash them, such as 2 GiB on an SD card.
-const FIND_MISSING_TIMEOUT: Duration = Duration::from_secs(180);
+/// To say which files it lacks, an agent may have to hash its cache, such as 2 GiB on an SD card.
+const HASHING_TIMEOUT: Duration = Duration::from_secs(180);
 
 #[derive(Clone)]
 pub(crate) struct AgentCache {
@@ -56,14 +56,13 @@ impl UploadedSamples {
         for (done, batch) in (0..).step_by(batch_size).zip(indices.chunks(batch_size)) {
             progress.step("loading samples", done as f64 / indices.len() as f64, start.elapsed());
             // An agent may have deleted a sample since it was uploaded.
-            let mut deleted = HashSet::new();
+            let mut gone = HashSet::new();
             for agent_cache in agent_caches {
                 let hashes = batch.iter().filter_map(|index| Some(self.0.get(index)?.sha256));
-                deleted.extend(agent_cache.find_missing(hashes.collect()).await?);
+                gone.extend(agent_cache.find_missing(hashes.collect()).await?);
             }
             let mut needed = batch.to_vec();
-            needed
-                .retain(|index| self.0.get(index).is_none_or(|row| deleted.contains(&row.sha256)));
+            needed.retain(|index| self.0.get(index).is_none_or(|row| gone.contains(&row.sha256)));
             let data = Arc::clone(data);
             let prepared = off_thread(move || data.prepare(&needed)).await?;
 
@@ -122,13 +121,12 @@ impl AgentCache {
     }
 
     async fn find_missing(&self, hashes: Vec<Sha256>) -> Result<HashSet<Sha256>, Fault> {
-        let request = v1::Hashes { sha256: hashes.into_iter().map(hash_to_wire).collect() };
-        if request.sha256.is_empty() {
+        if hashes.is_empty() {
             return Ok(HashSet::new());
         }
+        let request = v1::Hashes { sha256: hashes.into_iter().map(hash_to_wire).collect() };
         let mut client = device_client(self.channel.clone());
-        let reply =
-            self.host.call_within(FIND_MISSING_TIMEOUT, client.find_missing(request)).await?;
+        let reply = self.host.call_within(HASHING_TIMEOUT, client.find_missing(request)).await?;
         Ok(reply.sha256.iter().map(|hash| hash_from_wire(hash)).collect::<Result<_, _>>()?)
     }
 }

@@ -1,7 +1,5 @@
 //! Decides which run is next: the order of runs, retries, waiting for lost hosts, the search for
-//! the peak load, and resuming a stopped study.
-//!
-//! This folder never sends a query. The folder `run` does that.
+//! the peak load, and resuming a stopped study. Only the folder `run` sends queries.
 
 mod order;
 mod outages;

@@ -1,23 +1,18 @@
-//! Puts the runs of a study in order. A study has cells (combinations of settings), and each cell
-//! is run several times: its repeats.
+//! Puts the runs of a study in order. Each cell is run several times: these runs are its repeats.
 
 use wattrig_analysis::statistics::Shuffler;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) struct RunId {
+pub struct RunId {
     pub cell: usize,
     pub repeat: usize,
 }
 
 /// Returns every run, given each cell's number of repeats. Without a seed, they go cell by cell.
-///
 /// With a seed, they go in rounds. Each round has the next repeat of every cell, in a new random
 /// order. A room that warms up then affects all cells alike, and a study that is stopped early has
 /// some runs of each cell.
-pub(super) fn run_order(
-    repeats: &[usize],
-    seed: Option<u64>,
-) -> Box<dyn Iterator<Item = RunId> + '_> {
+pub fn run_order(repeats: &[usize], seed: Option<u64>) -> Box<dyn Iterator<Item = RunId> + '_> {
     let cells = 0..repeats.len();
     let Some(mut shuffler) = seed.map(Shuffler::new) else {
         let runs =

@@ -11,15 +11,15 @@ use crate::plan::Cell;
 use crate::progress::Progress;
 
 const CHECK_INTERVAL: Duration = Duration::from_millis(250);
-/// Hardware that did not come back is checked no more often, because each check may time out.
+/// The time between checks of hardware that did not come back. It is long, as each may time out.
 const RECHECK_INTERVAL: Duration = Duration::from_secs(10);
 
 #[derive(Default)]
 pub(crate) struct OutageTracker {
     /// The study's leases. A lease that an outage has ended is renewed when the device is back.
     pub leases: Leases,
-    /// The hosts and devices that did not come back within the time of the key `recovery`.
-    unreachable: HashMap<HardwareId, Outage>,
+    /// The hardware that did not come back within the study key `recovery`, by [`Hardware::id`].
+    unreachable: HashMap<String, Outage>,
 }
 
 struct Outage {
@@ -40,12 +40,6 @@ enum Hardware<'a> {
     Device(&'a Device),
 }
 
-#[derive(PartialEq, Eq, Hash)]
-enum HardwareId {
-    Host(String),
-    Device(String),
-}
-
 impl OutageTracker {
     /// Waits for each host and device that a run of `cell` needs, for up to the cell's `recovery`.
     /// Hardware that stays away is not waited for again, until it has been seen to work.
@@ -61,9 +55,8 @@ impl OutageTracker {
         for Cell { target, .. } in cells {
             let hosts = target.device_hosts().map(Hardware::Host);
             for hardware in hosts.chain(target.devices.iter().map(Hardware::Device)) {
-                self.wait_for(hardware, recovery, progress)
-                    .await
-                    .map_err(MissingHardware::Device)?;
+                let waited = self.wait_for(hardware, recovery, progress).await;
+                waited.map_err(MissingHardware::Device)?;
             }
         }
         if cell.passes.contains(&Mode::Performance) {
@@ -129,10 +122,10 @@ impl OutageTracker {
 }
 
 impl Hardware<'_> {
-    fn id(self) -> HardwareId {
+    fn id(self) -> String {
         match self {
-            Self::Host(host) => HardwareId::Host(host.name.clone()),
-            Self::Device(device) => HardwareId::Device(device.name.clone()),
+            Self::Host(host) => format!("host {}", host.name),
+            Self::Device(device) => format!("device {}", device.name),
         }
     }
 }

@@ -8,7 +8,7 @@ use std::time::Instant;
 use wattrig_types::Fault;
 
 use crate::lab::Leases;
-use crate::plan::{Cell, CellFaults};
+use crate::plan::{Cell, CellFaults, Variant};
 use crate::progress::Progress;
 use crate::run::check_model_loads;
 use crate::schedule::runs::Schedule;
@@ -33,7 +33,7 @@ impl Schedule {
                 entry.insert(sensor.record.spec.description);
             }
         }
-        // With a count of 1, the messages do not name any cell.
+        // Passing 1 as the number of cells keeps the cells' numbers out of the messages.
         faults.into_result(1)?;
         self.record_or_check_descriptions(descriptions).map_err(|fault| vec![fault])
     }
@@ -56,8 +56,7 @@ impl Schedule {
         let mut distinct_cells = Vec::new();
         for (index, study_cell) in self.unfinished_cells() {
             for cell in study_cell.with_helpers() {
-                let files: Vec<_> =
-                    cell.variants.all.iter().map(|variant| variant.hashes()).collect();
+                let files = Vec::from_iter(cell.variants.all.iter().map(Variant::hashes));
                 if seen.insert((&cell.params.device, files, &cell.setups)) {
                     distinct_cells.push((index, cell));
                 }

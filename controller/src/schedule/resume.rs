@@ -11,7 +11,7 @@ use wattrig_records::{CellRecord, DataRecord, Folder, LabRecord, RunRecord, Stud
 use wattrig_types::{Fault, SensorSpec};
 
 use crate::plan::{Cell, Variant};
-use crate::progress::{Progress, Update};
+use crate::progress::Progress;
 use crate::schedule::retry::{AttemptHistory, find_setback};
 use crate::schedule::runs::{CellProgress, Schedule};
 use crate::study::params::{KeySpec, OnResume, Params};
@@ -33,8 +33,7 @@ impl Schedule {
         self.folder = Some(folder);
         let left: usize = self.runs_left().sum();
         let all: usize = self.record.cells.iter().map(|cell| cell.repeats).sum();
-        let note = format!("resuming {}: {left} of {all} runs are left", output.display());
-        progress.send(Update::Note(note));
+        progress.note(format!("resuming {}: {left} of {all} runs are left", output.display()));
         Ok(())
     }
 
@@ -49,8 +48,8 @@ impl Schedule {
             if let Some(folder) = &self.folder
                 && *old != new
             {
-                let mut fault =
-                    study_has_changed(folder, &format!("`{name}` was {old}, and is {new}"));
+                let change = format!("`{name}` was {old}, and is {new}");
+                let mut fault = study_has_changed(folder, &change);
                 let is_sensor = !self.record.lab.devices.contains_key(&name);
                 if is_sensor {
                     fault.help += &format!("; {}", SensorSpec::SET_AVERAGING_HELP);
@@ -79,24 +78,24 @@ impl CellProgress {
                     study_has_changed(folder, &format!("in cell {index}, {change}"))
                 })?;
                 self.cell_state.load = run.chosen_load().or(self.cell_state.load);
-                match find_setback(&run, &folder.run_path(index, repeat))? {
-                    Some(fault) => {
-                        _ = self.histories.insert(repeat, AttemptHistory::after(run, fault))
-                    }
-                    None => _ = self.done.insert(repeat),
+                // A setback is a fault that spoiled the run, and that a retry may not have.
+                if let Some(setback) = find_setback(&run, &folder.run_path(index, repeat))? {
+                    self.histories.insert(repeat, AttemptHistory::after(run, setback));
+                } else {
+                    self.done.insert(repeat);
                 }
             }
             Ok(None) => {
                 if let Some(run) = folder.failed_run(index, repeat)
                     && let Some(fault) = run.failure.clone()
                 {
-                    self.batch_refused |= fault.is_batch_refused();
+                    self.cell_state.batch_refused |= fault.is_batch_refused();
                     self.histories.insert(repeat, AttemptHistory::after(run, fault));
                 }
             }
             Err(error) => {
                 let damage = folder.as_damage(error)?;
-                progress.send(Update::Note(format!("a run is to be made again: {damage}")));
+                progress.note(format!("a run is to be made again: {damage}"));
                 self.histories.insert(repeat, AttemptHistory::after_damage(damage));
             }
         }
@@ -104,8 +103,8 @@ impl CellProgress {
     }
 }
 
-/// Makes the cell prepare its images just as the finished `run` did. An error describes a
-/// difference that remains.
+/// Makes the cell, and each variant (file) of its model, prepare images just as the finished `run`
+/// did. An error describes a difference that remains.
 fn adopt_preprocessing(cell: &Cell, run: &RunRecord) -> Result<(), String> {
     adopt_steps(cell.variants.first(), &run.data)?;
     for (&variant, device) in cell.variants.of_device.iter().zip(&run.devices) {

@@ -12,9 +12,8 @@ use wattrig_types::Fault;
 use crate::lab::off_thread;
 use crate::plan::Cell;
 use crate::progress::Progress;
-use crate::run::{
-    CellState, PreprocessingFault, Run, RunPurpose, begin_record, choose_preprocessing,
-};
+use crate::run::PreprocessingFault::{DeviceFailed, Refused};
+use crate::run::{CellState, Run, RunPurpose, begin_record, choose_preprocessing};
 use crate::schedule::order::RunId;
 use crate::schedule::outages::{MissingHardware, OutageTracker};
 use crate::study::params::Mode;
@@ -29,8 +28,6 @@ pub(super) struct Attempts<'a> {
     pub run: RunId,
     pub cell: &'a Cell,
     pub cell_state: &'a mut CellState,
-    /// Becomes true if a device refuses the cell's batch size.
-    pub batch_refused: &'a mut bool,
     pub history: &'a mut AttemptHistory,
     pub outages: &'a mut OutageTracker,
     pub if_missing: IfHardwareMissing,
@@ -57,7 +54,7 @@ pub(crate) struct AttemptHistory {
     /// The setbacks so far, including those from before the study was resumed.
     setbacks: Vec<Fault>,
     retries: usize,
-    /// Whether an attempt ran to its end despite a setback. Its results count until another does.
+    /// Whether an attempt ran to its end despite a setback. It counts until a later one also ends.
     has_complete_attempt: bool,
 }
 
@@ -77,10 +74,7 @@ impl AttemptHistory {
 }
 
 /// Returns an attempt's setback: its failure, or a fault that its performance pass shows.
-pub(crate) fn find_setback(
-    record: &RunRecord,
-    performance_path: &Path,
-) -> Result<Option<Fault>, Fault> {
+pub fn find_setback(record: &RunRecord, performance_path: &Path) -> Result<Option<Fault>, Fault> {
     Ok(match &record.failure {
         None if record.performance.is_some() => transient_fault(performance_path)?,
         failure => failure.clone(),
@@ -124,7 +118,9 @@ impl Attempts<'_> {
                     return Ok(None);
                 }
                 Err(_) if self.history.has_complete_attempt => return Ok(None),
-                Err(MissingHardware::Device(fault)) => return self.refuse(fault).await.map(Some),
+                Err(MissingHardware::Device(fault)) => {
+                    return self.refuse(self.new_record(), fault).await.map(Some);
+                }
                 Err(MissingHardware::Power(_)) => true,
             };
             let finished = self.make_attempt(purpose).await?;
@@ -153,22 +149,17 @@ impl Attempts<'_> {
     async fn make_attempt(&mut self, purpose: RunPurpose) -> Result<FinishedAttempt, Fault> {
         match choose_preprocessing(self.cell, self.progress).await {
             Ok(()) => {}
-            Err(PreprocessingFault::Refused(fault)) => return self.refuse(fault).await,
-            Err(PreprocessingFault::DeviceFailed(fault)) => {
-                return self.record_failure(self.new_record(), fault).await;
-            }
+            Err(Refused(fault)) => return self.refuse(self.new_record(), fault).await,
+            Err(DeviceFailed(fault)) => return self.fail(self.new_record(), fault).await,
         }
-        // There is nothing to cool down before the study's first attempt, which makes the folder.
+        // Without a results folder this is the study's first attempt, so the devices are not warm.
         if self.folder.is_some() {
             self.cool_down().await;
         }
         let mut record = self.new_record();
         let run = match Run::open(self.cell, purpose, self.cell_state, self.progress).await {
             Ok(run) => run,
-            Err(fault) => {
-                self.require_folder_for(&fault)?;
-                return self.record_failure(record, fault).await;
-            }
+            Err(fault) => return self.refuse(record, fault).await,
         };
         let attempt = begin_attempt(self.folder, self.output, self.study, self.run)?;
         let overloaded = run.perform(&attempt, &mut record).await;
@@ -176,31 +167,21 @@ impl Attempts<'_> {
         self.finish(attempt, record, overloaded).await
     }
 
-    /// Handles a fault that stops the attempt before any device has run the model.
-    async fn refuse(&mut self, fault: Fault) -> Result<FinishedAttempt, Fault> {
-        self.require_folder_for(&fault)?;
-        self.record_failure(self.new_record(), fault).await
-    }
-
-    /// Returns `fault` as an error, unless a results folder exists or the fault is worth one. It is
-    /// worth one if a batch size was refused, which is a result, or if the study has a file: its
-    /// models have been tried, and its user may no longer be watching.
-    fn require_folder_for(&self, fault: &Fault) -> Result<(), Fault> {
+    /// Records a fault that came before any device ran the model. If there is no results folder
+    /// yet, it returns the fault instead, with two exceptions: a refused batch size is a result,
+    /// and a study from a file has had its models checked, so its user may have left.
+    async fn refuse(&mut self, record: RunRecord, fault: Fault) -> Result<FinishedAttempt, Fault> {
         if self.folder.is_none() && !fault.is_batch_refused() && self.study.name.is_none() {
-            return Err(fault.clone());
+            return Err(fault);
         }
-        Ok(())
+        self.fail(record, fault).await
     }
 
-    async fn record_failure(
-        &mut self,
-        mut record: RunRecord,
-        fault: Fault,
-    ) -> Result<FinishedAttempt, Fault> {
+    async fn fail(&mut self, mut run: RunRecord, fault: Fault) -> Result<FinishedAttempt, Fault> {
         let attempt = begin_attempt(self.folder, self.output, self.study, self.run)?;
-        *self.batch_refused = fault.is_batch_refused();
-        record.failure = Some(fault);
-        self.finish(attempt, record, false).await
+        self.cell_state.batch_refused = fault.is_batch_refused();
+        run.failure = Some(fault);
+        self.finish(attempt, run, false).await
     }
 
     async fn finish(
@@ -265,9 +246,7 @@ impl Attempts<'_> {
         let mut cell_state = CellState::default();
         let opened = match preprocessing {
             Ok(()) => Run::open(helper, purpose, &mut cell_state, self.progress).await,
-            Err(PreprocessingFault::Refused(fault) | PreprocessingFault::DeviceFailed(fault)) => {
-                Err(fault)
-            }
+            Err(Refused(fault) | DeviceFailed(fault)) => Err(fault),
         };
         match opened {
             Ok(run) => _ = run.perform(attempt, &mut record).await,
@@ -291,10 +270,9 @@ fn begin_attempt(
     Ok(folder.begin(run.cell, run.repeat)?)
 }
 
-fn helper_record(
-    RunRecord { model, data, mut devices, hosts, .. }: RunRecord,
-) -> OtherDeviceRecord {
-    OtherDeviceRecord { device: devices.remove(0), hosts, model, data }
+fn helper_record(mut run: RunRecord) -> OtherDeviceRecord {
+    let device = run.devices.remove(0);
+    OtherDeviceRecord { device, hosts: run.hosts, model: run.model, data: run.data }
 }
 
 impl FinishedAttempt {

@@ -1,5 +1,4 @@
-//! Keeps track of the runs that a study still has to make, and makes them in order. A study has
-//! cells (combinations of settings), and each cell is run several times: its repeats.
+//! Keeps track of the runs that a study still has to make, and makes them in order.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::hash::{BuildHasher, RandomState};
@@ -32,8 +31,6 @@ pub struct Schedule {
 pub(super) struct CellProgress {
     pub cell: Cell,
     pub cell_state: CellState,
-    /// Whether a device has refused the cell's batch size. Further runs would be refused too.
-    pub batch_refused: bool,
     /// The repeats that need no further attempt.
     pub done: BTreeSet<usize>,
     /// The earlier attempts at each repeat.
@@ -53,7 +50,6 @@ impl Schedule {
         let cells = cells.into_iter().map(|cell| CellProgress {
             cell,
             cell_state: CellState::default(),
-            batch_refused: false,
             done: BTreeSet::new(),
             histories: BTreeMap::new(),
         });
@@ -119,11 +115,13 @@ impl Schedule {
         let title = format!("run {number} of {total_runs}: {}", cell_title(&self.record, run.cell));
         progress.send(Update::Run { title });
         let this_run = self.cells[run.cell].cell.min_run_time();
-        let all_runs: Duration = self.cells.iter().map(CellProgress::time_left).sum();
+        let mut all_runs = Duration::ZERO;
+        for cell_progress in &self.cells {
+            all_runs += cell_progress.cell.min_run_time() * cell_progress.runs_left() as u32;
+        }
         // Only the first repeat of a cell has accuracy passes.
         let unscored = self.cells.iter().filter(|cell_progress| cell_progress.needs(0));
-        let accuracy_passes =
-            unscored.flat_map(|cell_progress| cell_progress.cell.accuracy_passes());
+        let accuracy_passes = unscored.flat_map(|unscored| unscored.cell.accuracy_passes());
         progress.forecast().begin_run(this_run, all_runs - this_run, accuracy_passes);
     }
 
@@ -142,7 +140,6 @@ impl Schedule {
             run,
             cell: &cell_progress.cell,
             cell_state: &mut cell_progress.cell_state,
-            batch_refused: &mut cell_progress.batch_refused,
             history: cell_progress.histories.entry(run.repeat).or_default(),
             outages: &mut self.outages,
             if_missing,
@@ -156,7 +153,7 @@ impl Schedule {
             cell_progress.done.insert(run.repeat);
         }
         if cell_progress.runs_left() == 0 {
-            cell_progress.cell_state.forget_samples();
+            cell_progress.cell_state.uploaded_samples.clear();
         }
         Ok(())
     }
@@ -164,15 +161,11 @@ impl Schedule {
 
 impl CellProgress {
     pub fn runs_left(&self) -> usize {
-        if self.batch_refused { 0 } else { self.cell.params.repeats - self.done.len() }
+        if self.cell_state.batch_refused { 0 } else { self.cell.params.repeats - self.done.len() }
     }
 
     fn needs(&self, repeat: usize) -> bool {
         self.runs_left() > 0 && !self.done.contains(&repeat)
-    }
-
-    fn time_left(&self) -> Duration {
-        self.cell.min_run_time() * self.runs_left() as u32
     }
 }
 

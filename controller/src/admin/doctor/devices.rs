@@ -9,7 +9,7 @@ use wattrig_types::{DeviceKind, Fault, Link, ModelFormat, nanos};
 
 use super::DoctorReport;
 use crate::lab::{Address, Device, Lab};
-use crate::plan::{Cell, ModelSource, PlanCache};
+use crate::plan::{Cell, CellPreparer, ModelSource};
 use crate::progress::Progress;
 use crate::run::{OneInference, run_one_inference};
 use crate::study::params::Params;
@@ -118,20 +118,17 @@ fn slow_usb_warning(link: &Link) -> Option<Fault> {
 /// or the published model if it has been downloaded.
 pub(super) fn model_for(device: &Device, models: &[ModelSource]) -> Result<ModelSource, Fault> {
     let published = PublishedModel::named(Path::new(PUBLISHED_MODEL));
-    let published_files =
-        published.into_iter().flat_map(|model| model.files().map(|(_, file)| file));
-    let fallback_files = std::iter::once(BUILT_IN_MODEL.into()).chain(published_files);
+    let files = published.into_iter().flat_map(|model| model.files()).map(|(_, file)| file);
+    let fallback_files = std::iter::once(BUILT_IN_MODEL.into()).chain(files);
     let fallbacks = fallback_files.filter_map(|file| ModelSource::open(&file).ok());
-    for model in models.iter().cloned().chain(fallbacks) {
-        if device.formats_for(&model, false).is_ok() {
-            return Ok(model);
-        }
+    let mut candidates = models.iter().cloned().chain(fallbacks);
+    if let Some(model) = candidates.find(|model| device.formats_for(model).is_ok()) {
+        return Ok(model);
     }
     let mut help = "give one that it runs with --model".to_owned();
     if device.is_kind(DeviceKind::CORAL) {
-        help += &format!(
-            "; a Coral needs a compiled one, as `wattrig install {PUBLISHED_MODEL}` brings"
-        );
+        let command = format!("`wattrig install {PUBLISHED_MODEL}`");
+        help += &format!("; a Coral needs a compiled one, as {command} brings");
     }
     let kind = &device.described.kind;
     Err(Fault::new(format!("a {kind} cannot run the built-in model, or any that was given"), help))
@@ -142,12 +139,12 @@ async fn plan_inference(lab: &Lab, device: &Device, models: &[ModelSource]) -> R
     // only one, so it is tried only with a manifest (a file that describes a model) from the user.
     let model = if device.is_kind(DeviceKind::Command) {
         let manifest = models.iter().find(|model| model.formats() == [ModelFormat::Manifest]);
-        let message = "there is no telling which models its program takes";
+        let message = "wattrig cannot know which models its program takes";
         manifest.cloned().ok_or_else(|| Fault::new(message, "give a manifest with --model"))?
     } else {
         model_for(device, models)?
     };
     let params = Params::of(&[("device", &device.name), ("samples", "1"), ("delivery", "inline")])?;
     let lab = lab.with_only_device(&device.name, Vec::new());
-    Cell::prepare(&model, params, &lab, &mut PlanCache::default(), &Progress::default()).await
+    CellPreparer::new(&lab, &Progress::default()).prepare(&model, params).await
 }

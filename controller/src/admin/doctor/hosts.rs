@@ -14,7 +14,7 @@ use super::{AgentKind, DoctorReport};
 use crate::admin::init::RENEWAL_PERIOD;
 use crate::lab::{HealthWatch, Host, Prober};
 
-/// A host's clock is aligned from this many bursts of clock probes (timed round trips).
+/// A host's clock is aligned from this many bursts (quick series) of clock probes.
 const PROBE_BURSTS: usize = 5;
 const BURST_INTERVAL: Duration = Duration::from_millis(250);
 /// A larger error gets a warning. One reading of an INA219 sensor lasts about this long by default.
@@ -41,11 +41,8 @@ impl DoctorReport {
     /// Returns a report on one host and its sensors. It does not check the host's devices.
     pub(super) async fn for_host(host: Host) -> Self {
         let mut report = Self::default();
-        let mut check = HostCheck {
-            name: host.name.clone(),
-            address: host.address.clone(),
-            ..HostCheck::default()
-        };
+        let name = host.name.clone();
+        let mut check = HostCheck { name, address: host.address.clone(), ..HostCheck::default() };
         if let Err(fault) = report.check_host(&host, &mut check).await {
             report.faults.push(fault);
         }
@@ -70,20 +67,18 @@ impl DoctorReport {
             return self.check_clock(host, check).await;
         };
         check.agent = Some(AgentKind::Device);
-        let usable =
-            devices.into_iter().filter(|device| !device.simulated && device.unavailable.is_none());
+        let real = devices.into_iter().filter(|device| !device.simulated);
+        let usable = real.filter(|device| device.unavailable.is_none());
         check.offers = usable.map(|device| device.name).collect();
         // The health is measured over the time that the check of the clock takes.
         let mut watch = HealthWatch::new(host.clone(), check.offers.clone(), false);
         watch.read().await;
         self.check_clock(host, check).await?;
-        let health = match watch.read().await {
-            Some(row) => {
-                let span = row.start_ns..row.end_ns;
-                HostHealth::over(&host.name, &[row], &span)
-            }
-            None => HostHealth::unknown(&host.name),
-        };
+        let mut health = HostHealth::unknown(&host.name);
+        if let Some(row) = watch.read().await {
+            let span = row.start_ns..row.end_ns;
+            health = HostHealth::over(&host.name, &[row], &span);
+        }
         for Finding { severity, message, help, .. } in check.health.insert(health).findings() {
             let list =
                 if severity == Severity::Invalid { &mut self.faults } else { &mut self.warnings };
@@ -113,8 +108,8 @@ impl DoctorReport {
                         is faulty";
             Fault::with_cause(format!("{clock} cannot be aligned"), &error, help)
         })?;
-        let (_, bound) = alignment
-            .offset_and_bound_in(&(probes[0].sent_ns..probes[probes.len() - 1].returned_ns));
+        let span = probes[0].sent_ns..probes[probes.len() - 1].returned_ns;
+        let (_, bound) = alignment.offset_and_bound_in(&span);
         check.alignment_bound_ns = Some(nanos(bound));
         if bound > MAX_ALIGNMENT_ERROR {
             self.warnings.push(Fault::new(

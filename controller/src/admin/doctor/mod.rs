@@ -16,7 +16,7 @@ pub(crate) use sensors::wired_backwards_fault;
 use serde::Serialize;
 use wattrig_types::Fault;
 
-pub use super::agent_kind::AgentKind;
+pub use crate::lab::AgentKind;
 use crate::lab::{Lab, join_in_order};
 use crate::plan::ModelSource;
 use crate::progress::Progress;

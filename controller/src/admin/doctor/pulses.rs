@@ -1,5 +1,5 @@
 //! The load that checks a lab's wiring: pulses of work, with pauses between them. Their lengths are
-//! random, so that a sensor's readings can match the pattern at only one time lag.
+//! random, so that a sensor's readings can match the pattern at only one delay.
 
 use std::ops::Range;
 use std::time::Duration;
@@ -17,6 +17,7 @@ pub(super) struct RandomPulses {
     /// The pulses that are still to come. The next is at the end.
     upcoming: Vec<PauseAndPulse>,
     total_length: Duration,
+    /// The start and the end of the current or the next pulse, since the start of the load.
     current_pulse: Option<Range<Duration>>,
     cycle: SampleCycle,
     has_open_query: bool,

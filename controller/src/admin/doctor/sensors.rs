@@ -10,7 +10,7 @@ use wattrig_types::{Fault, Scope, SensorSpec};
 use super::{AgentKind, DoctorReport};
 use crate::lab::{Address, Host, Lab, SensorWatch, no_readings_fault};
 
-/// A sensor must give a reading within this time plus three of its periods.
+/// A sensor must give a reading within this time, plus three times the time between its readings.
 const BASE_TIMEOUT: Duration = Duration::from_secs(2);
 
 #[derive(Debug, Serialize)]
@@ -46,10 +46,10 @@ impl DoctorReport {
                 Ok(reading) if reading.amps < -spec.offset_error_a && reading.watts.is_none() => {
                     self.faults.push(wired_backwards_fault(&name))
                 }
-                Ok(reading) if reading.clipped => self.faults.push(Fault::new(
-                    format!("`{name}` reads the top of its range"),
-                    "fit a smaller shunt",
-                )),
+                Ok(reading) if reading.clipped => {
+                    let message = format!("`{name}` reads the top of its range");
+                    self.faults.push(Fault::new(message, "fit a smaller shunt"))
+                }
                 Ok(_) => {}
             }
             self.sensors.push(SensorCheck {

@@ -4,6 +4,7 @@
 use std::collections::BTreeSet;
 use std::time::Duration;
 
+use itertools::Itertools;
 use wattrig_analysis::notation::time;
 use wattrig_analysis::pass::Pass;
 use wattrig_analysis::wiring::{SensorResponse, responding_sensors};
@@ -15,14 +16,14 @@ use super::pulses::RandomPulses;
 use super::sensors::wired_backwards_fault;
 use super::{DeviceCheck, DoctorReport, SensorCheck};
 use crate::lab::{Device, Lab};
-use crate::plan::{Cell, ModelSource, PlanCache};
+use crate::plan::{CellPreparer, ModelSource};
 use crate::progress::Progress;
 use crate::run::Load;
 use crate::schedule::Schedule;
 use crate::study::params::Params;
 
-/// A USB stick's power follows its work within a few milliseconds, and a reading's time is known to
-/// within one period of its sensor. A lag beyond this limit plus one period is the sensor's fault.
+/// A USB stick's power follows its work within a few milliseconds. So the sensor is to blame for a
+/// lag that exceeds this limit plus the time between two of its readings.
 const MAX_LAG: Duration = Duration::from_millis(25);
 
 impl DoctorReport {
@@ -102,7 +103,7 @@ async fn run_pulses(
         ("retries", "0"),
         ("recovery", "0s"),
     ])?;
-    let cell = Cell::prepare(&model, params, &lab, &mut PlanCache::default(), progress).await?;
+    let cell = CellPreparer::new(&lab, progress).prepare(&model, params).await?;
     let temporary = tempfile::tempdir().map_err(|error| {
         Fault::with_cause("cannot make a temporary folder", &error, "set TMPDIR to a writable one")
     })?;
@@ -167,7 +168,8 @@ fn mismatch_fault(
         [sensor] => format!("under [devices.{name}], write sensor = {sensor:?}"),
         sensors => format!("under [devices.{name}], write sensor = {sensors:?}"),
     };
-    let [listed, found] = [&listed, &found].map(|names| sensor_list(names));
+    let listed = sensor_list(&listed);
+    let found = sensor_list(&found);
     let message = format!("the lab file wires `{name}` to {listed}, but it shows on {found}");
     Some(Fault::new(message, help))
 }
@@ -176,7 +178,7 @@ fn sensor_list(names: &[&String]) -> String {
     if names.is_empty() {
         return "no sensor".into();
     }
-    names.iter().map(|name| format!("`{name}`")).collect::<Vec<_>>().join(" and ")
+    names.iter().map(|name| format!("`{name}`")).join(" and ")
 }
 
 /// Returns a fault if the sensor's power fell during the pulses, or followed them early or late.

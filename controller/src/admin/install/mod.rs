@@ -19,8 +19,7 @@ pub enum Installable {
 
 impl Installable {
     /// Finds `name` among the published models and the runtimes' `packages`. The caller supplies
-    /// the packages, because the runtimes are declared in a crate that the controller does not
-    /// link.
+    /// the packages, because the controller does not link the crate that declares the runtimes.
     pub fn named(name: &str, packages: &[&'static Package]) -> Result<Self, Fault> {
         if let Some(package) = packages.iter().find(|package| package.name == name) {
             return Ok(Self::Runtime(package));

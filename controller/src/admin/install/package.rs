@@ -1,8 +1,10 @@
-//! Installs a runtime's package: downloads its Python wheels, and unpacks and checks the libraries.
+//! Installs a runtime's package: downloads the Python wheels that contain the runtime's libraries,
+//! and unpacks and checks them. A build is the set of wheels for one processor architecture.
 
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
+use itertools::Itertools;
 use wattrig_types::user_cache::cache_dir;
 use wattrig_types::{Build, Fault, Package, Sha256};
 
@@ -24,8 +26,8 @@ impl PackageInstaller<'_> {
         self.folder().join(self.package.library)
     }
 
-    /// Whether the package is installed and undamaged. On a host that no build runs on, the user
-    /// supplies the library, and any library counts except one of the builds.
+    /// Whether the package is installed and undamaged. If no build runs on this host, the user must
+    /// supply the library. Any library then counts, unless it is from one of the builds.
     pub fn is_installed(&self) -> bool {
         let Ok(found) = fingerprint(&self.folder()) else {
             return self.find_build().is_err() && self.library_path().is_file();
@@ -52,10 +54,10 @@ impl PackageInstaller<'_> {
         let found = fingerprint(&unpacked).map_err(|error| self.disk_fault(error))?;
         let expected = build.fingerprint;
         if found != expected {
-            return Err(Fault::new(
-                format!("the unpacked files have the fingerprint {found}, not {expected}"),
-                "nothing was installed; check the disk for faults, and try again",
-            ));
+            let message =
+                format!("the unpacked files have the fingerprint {found}, not {expected}");
+            let help = "nothing was installed; check the disk for faults, and try again";
+            return Err(Fault::new(message, help));
         }
         // The whole folder is renamed into place, so that no worker process can load half of it.
         let folder = self.folder();
@@ -88,10 +90,7 @@ impl PackageInstaller<'_> {
 
 /// Returns the hash that `LC_ALL=C sha256sum * | sha256sum` prints in the folder.
 fn fingerprint(folder: &Path) -> io::Result<String> {
-    let mut names = Vec::new();
-    for entry in folder.read_dir()? {
-        names.push(entry?.file_name());
-    }
+    let mut names: Vec<_> = folder.read_dir()?.map_ok(|entry| entry.file_name()).try_collect()?;
     names.sort();
     let mut listing = String::new();
     for name in names {

@@ -31,19 +31,16 @@ pub fn download(wheel: &Wheel, scratch_folder: &Path) -> Result<Vec<u8>, Fault> 
     if !output.status.success() {
         let printed = String::from_utf8_lossy(&output.stderr);
         let reason = printed.lines().rfind(|line| !line.trim().is_empty()).unwrap_or_default();
-        return Err(Fault::new(
-            format!("pip could not download {requirement}: {reason}"),
-            PIP_HELP,
-        ));
+        let message = format!("pip could not download {requirement}: {reason}");
+        return Err(Fault::new(message, PIP_HELP));
     }
     let content = read_saved_file(&folder)
         .map_err(|error| Fault::with_cause("cannot read what pip saved", &error, PIP_HELP))?;
     let hash = Sha256::of(&content).to_string();
     if hash != sha256 {
-        return Err(Fault::new(
-            format!("the wheel that pip gave has the SHA-256 {hash}, not {sha256}"),
-            "nothing was installed; check which index or mirror pip is set up to use",
-        ));
+        let message = format!("the wheel that pip gave has the SHA-256 {hash}, not {sha256}");
+        let help = "nothing was installed; check which index or mirror pip is set up to use";
+        return Err(Fault::new(message, help));
     }
     Ok(content)
 }
@@ -65,8 +62,6 @@ pub fn unpack(wheel: &Wheel, content: &[u8], folder: &Path) -> io::Result<()> {
 }
 
 fn read_saved_file(folder: &Path) -> io::Result<Vec<u8>> {
-    match folder.read_dir()?.next() {
-        Some(entry) => fs::read(entry?.path()),
-        None => Err(io::Error::other("pip saved nothing")),
-    }
+    let entry = folder.read_dir()?.next().ok_or_else(|| io::Error::other("pip saved nothing"))?;
+    fs::read(entry?.path())
 }

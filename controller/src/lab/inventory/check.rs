@@ -1,5 +1,5 @@
-//! Checks a lab file for the mistakes that can be found without asking any host. A fleet is one DNS
-//! name for several hosts, `FLEET@HOST`. A pool on a fleet has devices called `POOL@HOST`.
+//! Checks a lab file for the mistakes that can be found without asking any host. A fleet's hosts
+//! are called `FLEET@HOST`, and the devices of a pool on a fleet are called `POOL@HOST`.
 
 use wattrig_types::Fault;
 use wattrig_types::number::Whole;

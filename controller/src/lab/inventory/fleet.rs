@@ -45,12 +45,9 @@ pub(super) async fn find_members(fleet: Host) -> Result<Vec<FleetMember>, Fault>
     let answered = replies.iter().filter_map(|(_, reply)| reply.as_ref().ok());
     let hostnames: Vec<String> = answered.map(|reply| reply.info.hostname.clone()).collect();
     let members = replies.into_iter().map(|(address, reply)| {
-        let name = match &reply {
-            Ok(AgentReply { info, .. }) if is_usable_name(&info.hostname, &hostnames) => {
-                info.hostname.clone()
-            }
-            _ => address.ip().to_string(),
-        };
+        let hostname = reply.as_ref().ok().map(|reply| &reply.info.hostname);
+        let usable = hostname.filter(|hostname| is_usable_name(hostname, &hostnames));
+        let name = usable.map_or_else(|| address.ip().to_string(), String::clone);
         FleetMember { name, address, devices: reply.map(|reply| reply.devices) }
     });
     Ok(members.collect())

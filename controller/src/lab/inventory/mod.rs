@@ -13,6 +13,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 use std::path::{Path, PathBuf};
 
+use itertools::Itertools;
 use serde::{Deserialize, Deserializer};
 use wattrig_analysis::notation::counted;
 use wattrig_proto::tls::{Credentials, Role};
@@ -28,7 +29,7 @@ use crate::lab::host::Host;
 #[serde(default, deny_unknown_fields)]
 pub struct Lab {
     /// The path of the controller's certificate, which is used for all hosts in the file.
-    tls: Option<PathBuf>,
+    pub(crate) tls: Option<PathBuf>,
     #[serde(skip)]
     pub credentials: BTreeMap<String, Credentials>,
     /// The hosts whose agents are children of this process.
@@ -39,10 +40,10 @@ pub struct Lab {
     /// Each fleet's `name:port`. The fleet's agents are added to `hosts` as `FLEET@HOST`.
     pub(crate) fleets: BTreeMap<String, String>,
     pub devices: BTreeMap<String, Placement>,
-    /// The names of each pool's devices. A pool or device that its fleet cannot supply has a fault.
+    /// The names of each pool's devices, or the fault if a fleet cannot supply a pool or a device.
     #[serde(skip)]
     pools: BTreeMap<String, Result<Vec<String>, Fault>>,
-    /// The devices whose host was not found, with their sensors. They may still draw power.
+    /// The sensors of each device whose host was not found. Such a device may still draw power.
     #[serde(skip)]
     pub(crate) unlocated: BTreeMap<String, Vec<Address>>,
 }
@@ -71,8 +72,8 @@ impl Lab {
     pub async fn open(path: &Path) -> Result<Self, Fault> {
         let mut lab = Self::read_file_only(path)?;
         if let Some(file) = &lab.tls {
-            let credentials =
-                Credentials::read(&path.with_file_name("").join(file), Role::Controller)?;
+            let file = path.with_file_name("").join(file);
+            let credentials = Credentials::read(&file, Role::Controller)?;
             lab.credentials =
                 lab.agents().map(|(name, _)| (name.clone(), credentials.clone())).collect();
         }
@@ -129,7 +130,7 @@ impl Lab {
     pub(crate) fn members(&self, name: &str) -> Result<Vec<String>, Fault> {
         match (self.pools.get(name), self.pool_of(name)) {
             (Some(pool), _) => pool.clone(),
-            // The name may be of a device on the host that the incomplete pool cannot reach.
+            // The pool is incomplete, so `name` may be a device on a host that is down.
             (_, Some(Err(fault))) if !self.devices.contains_key(name) => Err(fault.clone()),
             _ => Ok(vec![name.into()]),
         }
@@ -138,23 +139,18 @@ impl Lab {
     /// Returns the name that the results give to the devices and pools in `names`. It includes the
     /// size of each pool, because a fleet may grow or shrink.
     pub(crate) fn label(&self, names: &[String]) -> String {
-        let labels = names.iter().map(|name| match self.pools.get(name) {
+        let mut labels = names.iter().map(|name| match self.pools.get(name) {
             Some(Ok(members)) => format!("{name} ({})", counted(members.len(), "device")),
             _ => name.clone(),
         });
-        labels.collect::<Vec<_>>().join(",")
-    }
-
-    pub(crate) fn uses_tls(&self) -> bool {
-        self.tls.is_some()
+        labels.join(",")
     }
 
     /// Returns how to reach a host or a fleet. Panics if the lab has none called `name`.
     pub(crate) fn host(&self, name: &str) -> Host {
-        let address = self.hosts.get(name).unwrap_or_else(|| &self.fleets[name]).clone();
         Host {
             name: name.into(),
-            address,
+            address: self.hosts.get(name).unwrap_or_else(|| &self.fleets[name]).clone(),
             tls: self.credentials.get(name).cloned(),
             is_embedded: self.embedded.contains(name),
         }

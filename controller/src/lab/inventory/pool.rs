@@ -116,8 +116,8 @@ impl Lab {
         }
     }
 
-    /// Returns `at` with its host part replaced by a key of `self.hosts`. The name of a whole fleet
-    /// means the member of that fleet which has the same IP address as `device_host`.
+    /// Returns `at` with its host part replaced by a key of `self.hosts`. If that part is a whole
+    /// fleet, it means the member of that fleet which has the same IP address as `device_host`.
     fn locate(
         &self,
         at: Address,
@@ -150,7 +150,7 @@ impl Lab {
 
 /// Returns the agent's devices that match `pattern`: a name, a kind, or [`ALL_DEVICES`].
 fn matching_devices(pattern: &str, listed: &[v1::Device]) -> Vec<String> {
-    // Every agent also lists each kind under the kind's own name, whether it has one or not.
+    // Every agent also lists each kind, such as `coral`, as a name, even if it has no such device.
     let present = listed.iter().filter(|device| device.name != device.kind);
     if present.clone().any(|device| device.name == pattern) {
         return vec![pattern.into()];

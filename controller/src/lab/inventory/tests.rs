@@ -52,13 +52,8 @@ fn device(text: &str) -> v1::Device {
     let words: Vec<&str> = text.split('=').collect();
     let link = words.get(2).map(|&port| v1::Link { port: port.into(), ..Default::default() });
     let simulated = words[1].starts_with("sim:");
-    v1::Device {
-        name: words[0].into(),
-        kind: words[1].into(),
-        simulated,
-        link,
-        ..Default::default()
-    }
+    let name = words[0].into();
+    v1::Device { name, kind: words[1].into(), simulated, link, ..Default::default() }
 }
 
 /// Returns an agent that lists `devices`, and the kinds that all agents list.
@@ -114,10 +109,8 @@ fn a_device_on_a_fleet_becomes_a_pool_of_all_matching_devices() {
 
 #[test]
 fn a_sensor_on_a_fleet_is_found_at_the_ip_address_of_its_device() {
-    let lab = expanded_lab(
-        "at = 'pis/cpu'\ncount = 2\nsensor = ['meters/r', 'meters@10.0.0.2/s', 'supply/t']",
-        None,
-    );
+    let sensors = "['meters/r', 'meters@10.0.0.2/s', 'supply/t']";
+    let lab = expanded_lab(&format!("at = 'pis/cpu'\ncount = 2\nsensor = {sensors}"), None);
     let LabRecord { hosts, devices, .. } = lab.record();
     assert_eq!((&*devices["d@a"].at, &*hosts["pis@a"]), ("pis@a/cpu", "10.0.0.1:7447"));
     assert_eq!(devices["d@a"].sensors, ["meters@n/r", "meters@m/s", "supply/t"]);
@@ -126,13 +119,10 @@ fn a_sensor_on_a_fleet_is_found_at_the_ip_address_of_its_device() {
 
 #[test]
 fn an_incomplete_pool_is_refused() {
+    let bare = agent("c", 3, "");
     let cases = [
         ("at = 'pis/coral'", Some(agent_that_is_down("c")), "it is down"),
-        (
-            "at = 'pis/coral'\ncount = 4",
-            Some(agent("c", 3, "")),
-            "is 4, but `pis/coral` finds 3 on 3 hosts",
-        ),
+        ("at = 'pis/coral'\ncount = 4", Some(bare), "is 4, but `pis/coral` finds 3 on 3 hosts"),
         ("at = 'pis/coral'\ncount = 2", None, "is 2, but `pis/coral` finds 3 on 2 hosts"),
         ("at = 'pis/ncs2'", None, "no `pis/ncs2` on the fleet's 2 hosts"),
         (
@@ -158,13 +148,10 @@ fn a_device_on_a_host_that_is_down_reports_that_cause_and_still_shares_its_senso
     let lab = expanded_lab("at = 'pis/cpu'", Some(agent_that_is_down("10.0.0.3")));
     assert!(lab.has("d@c") && lab.members("d@c").unwrap_err().message.ends_with("it is down"));
     assert_eq!(lab.members("d@a").unwrap(), ["d@a"]);
-    for (at, cause) in
-        [("pis@c", "it is down"), ("gone", "no such name"), ("gone@a", "no such name")]
-    {
-        let lab = expanded_lab(
-            &format!("at = '{at}/cpu'\nsensor = 'meters@10.0.0.2/r'"),
-            Some(agent_that_is_down("10.0.0.3")),
-        );
+    let cases = [("pis@c", "it is down"), ("gone", "no such name"), ("gone@a", "no such name")];
+    for (at, cause) in cases {
+        let device = format!("at = '{at}/cpu'\nsensor = 'meters@10.0.0.2/r'");
+        let lab = expanded_lab(&device, Some(agent_that_is_down("10.0.0.3")));
         assert!(lab.members("d").unwrap_err().message.ends_with(cause), "{at}");
         assert_eq!(lab.unlocated["d"][0].to_string(), "meters@m/r");
     }

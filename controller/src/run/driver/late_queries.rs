@@ -1,5 +1,5 @@
-//! Counts the queries that miss their deadline, and tells when a run has too many to be valid. Such
-//! a run can then be stopped early. The counter never makes a run longer, and never passes one.
+//! Counts the queries that miss their deadline, so that a run with too many to be valid can be
+//! stopped early. It never decides that a run is valid. Times count from the timed phase's start.
 
 use std::collections::VecDeque;
 use std::time::Duration;
@@ -38,8 +38,7 @@ impl LateQueryCounter {
         while self.future_deadlines.pop_front_if(|deadline| *deadline < now).is_some() {
             self.deadlines_passed += 1;
         }
-        // `late` may be too low, because answers can come before their deadlines, but never too
-        // high.
+        // An answer that comes before its deadline makes `late` too low. It is never too high.
         let late = self.deadlines_passed.saturating_sub(self.answered_on_time);
         let Self { max_latency, max_late, .. } = *self;
         if late <= max_late {

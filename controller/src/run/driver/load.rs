@@ -9,11 +9,11 @@ use wattrig_types::{Fault, Setup};
 
 use super::late_queries::LateQueryCounter;
 
-/// A device that overlaps its calls gets warm-up queries that fill its pipeline this many times.
-/// That is enough to show its speed when it is fully busy.
+/// If a device runs several calls at once, a warm-up query has this many times that number of
+/// calls. That is enough to show the device's speed when it is fully busy.
 const WARM_UP_ROUNDS: usize = 3;
 
-/// A source of queries. All times count from the start of the load.
+/// Supplies queries. All times count from the start of the load.
 pub trait Load {
     fn poll(&mut self, now: Duration) -> LoadStep;
     /// Notes that all samples of one query were answered, `latency` after it was scheduled.
@@ -42,7 +42,7 @@ pub struct PendingQuery {
     pub query: u64,
     /// The sequence number of the first of `samples`, among all samples of the load.
     pub first_sample: u64,
-    /// When the query was due. Its latency counts from this time.
+    /// When the query was due, since the start of the load. Its latency counts from this time.
     pub scheduled: Duration,
     /// The samples' indices in the data set. There is at least one, and all are loaded.
     pub samples: Box<dyn ExactSizeIterator<Item = u32>>,
@@ -107,7 +107,7 @@ impl Load for ScenarioLoad {
     }
 }
 
-/// Makes queries that go through the loaded samples in order, round and round. It uses none of the
+/// Makes queries that take the loaded samples in order, and then start again. It uses none of the
 /// scenario's random numbers, so it does not change the queries that are timed.
 #[derive(Clone)]
 pub(crate) struct SampleCycle {

@@ -1,5 +1,5 @@
 //! The driver asks a [`Load`] for queries, sends their samples to the devices when they are due,
-//! and takes the time at which each answer arrives. All of this code is in every query's latency.
+//! and notes the time at which each answer arrives. Its own delays add to every query's latency.
 
 mod dispatch;
 mod inputs;
@@ -39,7 +39,7 @@ pub(crate) type TimeSpan = Range<Stamp<ControllerClock>>;
 
 pub(crate) struct Driver {
     pub session: Session,
-    /// The inputs for each variant (file) of the model.
+    /// The inputs for each variant of the model: each file of it that some device runs.
     pub inputs: Vec<Inputs>,
     /// Whether a load was abandoned because the devices could not keep up with it.
     pub overloaded: bool,
@@ -75,9 +75,10 @@ pub(crate) struct ActiveLoad<'a> {
     step_name: &'static str,
     load: &'a mut dyn Load,
     /// Says for each sample in turn whether the device must return its outputs. `None` means never.
-    wants_outputs: Option<&'a mut dyn Iterator<Item = bool>>,
+    pub wants_outputs: Option<&'a mut dyn Iterator<Item = bool>>,
     samples_issued: u64,
     samples_answered: u64,
+    /// When the latest query was due, since the start of the load.
     last_query_due: Duration,
 }
 
@@ -91,10 +92,6 @@ impl<'a> ActiveLoad<'a> {
             samples_answered: 0,
             last_query_due: Duration::ZERO,
         }
-    }
-
-    pub fn with_outputs(self, wants_outputs: Option<&'a mut dyn Iterator<Item = bool>>) -> Self {
-        Self { wants_outputs, ..self }
     }
 
     fn share_done(&self, now: Duration) -> f64 {
@@ -181,7 +178,9 @@ impl Driver {
                     let previous_tick = last_tick;
                     last_tick = self.clock.now().since(start);
                     self.check_not_suspended(last_tick - previous_tick)?;
-                    self.on_tick(&active, last_tick)?;
+                    self.progress.step(active.step_name, active.share_done(last_tick), last_tick);
+                    let silent = self.dispatcher.silent_device(last_tick, self.answer_timeout);
+                    silent.map_or(Ok(()), |device| Err(self.no_answer_fault(device)))?;
                 }
                 reply = self.session.next_answers() => {
                     last_answer = self.clock.now().since(start);
@@ -218,7 +217,7 @@ impl Driver {
         }
         if self.dispatcher.open_queries() > MAX_OPEN_QUERIES {
             let message = format!("the target has fallen {MAX_OPEN_QUERIES} queries behind");
-            let help = "lower `target_qps`; --mode peak finds what it can take";
+            let help = "lower `target_qps`; --mode peak finds the highest rate that works";
             return LoadStep::GiveUp(Fault::new(message, help));
         }
         self.send_tasks(active, self.clock.now().since(start));
@@ -279,24 +278,15 @@ impl Driver {
         if since_tick <= self.answer_timeout.min(DEAD_PEER_TIMEOUT) + TICK_INTERVAL {
             return Ok(());
         }
-        Err(Fault::new(
-            format!("the controller stood still for {since_tick:.1?}"),
-            "keep its host from sleeping or swapping, and do not suspend it in mid-run",
-        ))
-    }
-
-    fn on_tick(&self, active: &ActiveLoad, now: Duration) -> Result<(), Fault> {
-        self.progress.step(active.step_name, active.share_done(now), now);
-        let silent = self.dispatcher.silent_device(now, self.answer_timeout);
-        silent.map_or(Ok(()), |device| Err(self.no_answer_fault(device)))
+        let help = "keep its host from sleeping or swapping, and do not suspend it during a run";
+        Err(Fault::new(format!("the controller stood still for {since_tick:.1?}"), help))
     }
 
     fn no_answer_fault(&self, device: usize) -> Fault {
         let name = &self.session.device_names[device];
-        Fault::new(
-            format!("the device `{name}` gave no answer in {:?}", self.answer_timeout),
-            "check the device and its host; if one sample can take that long, raise `timeout`",
-        )
+        let message = format!("the device `{name}` gave no answer in {:?}", self.answer_timeout);
+        let help = "check the device and its host; if a sample can take that long, raise `timeout`";
+        Fault::new(message, help)
     }
 }
 

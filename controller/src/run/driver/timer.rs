@@ -62,9 +62,8 @@ impl PreciseTimer {
             timerfd_settime(&self.timer, TimerfdTimerFlags::empty(), &once)?;
         }
         // Reading the timer's 8-byte counter succeeds once the timer has fired.
-        self.timer
-            .async_io(Interest::READABLE, |fd| Ok(rustix::io::read(fd, &mut [0; 8])?))
-            .await?;
+        let timer = &self.timer;
+        timer.async_io(Interest::READABLE, |fd| Ok(rustix::io::read(fd, &mut [0; 8])?)).await?;
         self.set_for = None;
         Ok(())
     }

@@ -25,7 +25,7 @@ pub(super) enum WaitStrategy {
 /// How to wait once. An answer that arrives ends any wait.
 #[derive(Debug, PartialEq, Eq)]
 pub(super) enum Wait {
-    /// Sleep until this time. With `None`, only an answer wakes the thread.
+    /// Sleep until this time after the phase's start. With `None`, only an answer wakes the thread.
     Sleep(Option<Duration>),
     /// Check again at once, and keep the core. On a busy host, yielding would cost a time slice.
     Spin,
@@ -35,7 +35,7 @@ pub(super) enum Wait {
 
 impl WaitStrategy {
     /// Wakes early only where spinning does no harm. It must not take a core that a local runtime
-    /// or agent needs, or add to the measured power of a host that may be the controller's.
+    /// or agent needs. And no sensor may measure a whole host, which could be the controller's.
     pub fn for_cell(cell: &Cell) -> Self {
         let Target { devices, sensors, .. } = &*cell.target;
         let may_spin = std::thread::available_parallelism().is_ok_and(|cores| cores.get() > 1)
@@ -93,8 +93,8 @@ fn waking_early_spins_only_close_to_an_expected_event() {
         (2520, None, Some(0..2400), Sleep(None)),
     ];
     for (now, query, answer, want) in cases {
-        let [query, answer] =
-            [query, answer].map(|wait| wait.map(|wait| micros(wait.start)..micros(wait.end)));
+        let query = query.map(|wait| micros(wait.start)..micros(wait.end));
+        let answer = answer.map(|wait| micros(wait.start)..micros(wait.end));
         assert_eq!(WaitStrategy::WakeEarly.next_wait(micros(now), query, answer), want, "at {now}");
     }
     let wait = Some(micros(0)..micros(2400));

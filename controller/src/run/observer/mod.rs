@@ -18,8 +18,8 @@ use wattrig_types::{AgentClock, Fault, Stamp};
 use crate::lab::{HealthWatch, Host, Prober, Sensor, Target};
 use crate::run::recorder::{RecordBatch, Recorder};
 
-/// The time between two bursts of clock probes. Midway between them, the drift of the clocks has
-/// widened the error bound of their alignment by 25 µs.
+/// The time between two bursts (quick series) of clock probes. Midway between two bursts, the
+/// possible drift of the clocks adds 25 µs to the error bound of their alignment.
 const BURST_INTERVAL: Duration = Duration::from_millis(500);
 const HEALTH_INTERVAL: Duration = Duration::from_secs(1);
 /// Readings are recorded until this long after the pass, to show the fall of the power.
@@ -59,12 +59,8 @@ impl Observer {
 
         let mut host_tasks = Vec::new();
         for host in target.all_hosts() {
-            let on_host = sensors.iter().filter(|sensor| sensor.host.name == host.name);
-            host_tasks.push(observe_host(
-                host.clone(),
-                on_host.cloned().collect(),
-                context.clone(),
-            ));
+            let on_host = sensors.iter().filter(|sensor| sensor.host.name == host.name).cloned();
+            host_tasks.push(observe_host(host.clone(), on_host.collect(), context.clone()));
         }
         let mut health_tasks = Vec::new();
         if mode == Mode::Performance {

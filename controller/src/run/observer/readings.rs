@@ -120,8 +120,8 @@ impl<'a> ReadingRecorder<'a> {
         }
     }
 
-    /// A broken network link may come back, so it does not fail the sensors. A fault that the agent
-    /// itself reports does, because the agent would refuse a new stream too.
+    /// A fault that the agent reports fails the sensors, because the agent would refuse a new
+    /// stream too. A broken network link does not fail them, because it may come back.
     fn on_error(&mut self, status: &Status) {
         let fault = self.host.status_fault(status);
         if fault_from_status(status).is_some() {
@@ -176,7 +176,7 @@ impl SensorProgress {
             power_w: Some(reading.power_w()),
             missed: reading.missed,
             after_reset: reading.after_reset,
-            // `probe` is the formats' name for a spot reading, which measures the voltage.
+            // The protocol and the records call a spot reading `probe`.
             probe: reading.probe,
             gauge_w: reading.gauge_watts.filter(|watts| watts.is_finite()),
         }

@@ -19,10 +19,10 @@ use crate::run::recorder::Recorder;
 use crate::study::params::MIN_PULSE;
 
 const PROGRESS_UPDATES_WHILE_IDLE: u32 = 10;
-/// The idle power needs ten readings of each sensor, and leaves out both ends of the phase.
+/// The analysis of the idle power needs ten readings of each sensor, and skips the phase's ends.
 const MIN_READINGS_PER_IDLE_PHASE: u32 = 15;
 const MIN_READINGS_PER_PULSE: u32 = 6;
-/// The shortest pulse for one half of a pool, when the halves take turns.
+/// The shortest pulse for one half of a pool, when the two halves are pulsed one after the other.
 const MIN_TURN: Duration = Duration::from_millis(60);
 
 impl Run<'_> {
@@ -58,9 +58,9 @@ impl Run<'_> {
         record_phase(recorder, Phase::Idle, start..clock.now());
     }
 
-    /// Splits a pool into two halves by each bit of the devices' indices, and pulses the halves in
-    /// turn. Any two devices differ in some bit, so a sensor on the wrong device shows up. Nothing
-    /// is pulsed if all devices have the same sensors.
+    /// Reveals a sensor that is wired to the wrong device of a pool. For each bit of the devices'
+    /// indices, it pulses the devices where the bit is 0, and then those where it is 1. Any two
+    /// devices differ in some bit. Nothing is pulsed if all devices have the same sensors.
     async fn pulse_halves_in_turn(
         &mut self,
         devices: &[PulsedDevice],
@@ -82,14 +82,10 @@ impl Run<'_> {
         Ok(())
     }
 
-    /// Keeps `devices` busy for `at_least`, or longer for a slow sensor. Returns the pulse's span.
-    async fn pulse(
-        &mut self,
-        devices: &[PulsedDevice],
-        at_least: Duration,
-    ) -> Result<TimeSpan, Fault> {
+    /// Keeps `devices` busy for the time `min`, or longer for a slow sensor. Returns when that was.
+    async fn pulse(&mut self, devices: &[PulsedDevice], min: Duration) -> Result<TimeSpan, Fault> {
         let cell = self.cell;
-        let duration = at_least.max(self.longest_reading_period() * MIN_READINGS_PER_PULSE);
+        let duration = min.max(self.longest_reading_period() * MIN_READINGS_PER_PULSE);
         let mut load = Pulse::new(&self.loaded_indices(), duration, devices);
         let active = ActiveLoad::new("pulse", &mut load);
         self.driver.drive(active, |answered| answered.require_success(cell)).await

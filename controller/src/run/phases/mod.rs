@@ -14,7 +14,7 @@ use std::time::{Duration, Instant, SystemTime};
 
 use processor_use::ProcessorTimes;
 use query_log::QueryLog;
-use sensors::SharerSnapshot;
+use sensors::BystanderSnapshot;
 pub(crate) use warm_up::default_server_rate;
 use wattrig_loadgen::{Issuer, Mode, Plan, Settings};
 use wattrig_proto::Clock;
@@ -36,8 +36,10 @@ use crate::study::params::Delivery;
 /// What one run of a cell passes on to the cell's next run.
 #[derive(Default)]
 pub(crate) struct CellState {
-    /// The uploaded samples of each variant (file) of the model.
-    uploaded_samples: Vec<UploadedSamples>,
+    /// The uploaded samples of each variant of the model: each file of it that some device runs.
+    pub uploaded_samples: Vec<UploadedSamples>,
+    /// Whether a device has refused the cell's batch size. Further runs would be refused too.
+    pub batch_refused: bool,
     /// The queries per second, or the number of streams, that wattrig has chosen for the timed
     /// phase. With `None`, the cell's settings decide.
     pub load: Option<f64>,
@@ -45,12 +47,6 @@ pub(crate) struct CellState {
     pub warm_up_rate: f64,
     /// Makes the load of each timed phase, in place of the scenario. `None` uses the scenario.
     pub custom_load: Option<Rc<dyn Fn() -> Box<dyn Load>>>,
-}
-
-impl CellState {
-    pub fn forget_samples(&mut self) {
-        self.uploaded_samples = Vec::new();
-    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -77,7 +73,7 @@ pub(crate) struct Run<'a> {
     /// The samples that are ready for queries. The rows are those of the model's first variant.
     loaded_samples: Vec<SampleRow>,
     is_warmed_up: bool,
-    /// The same as [`CellState::load`], except that each Offline run chooses its own rate.
+    /// Starts as [`CellState::load`]. A rate chosen for Offline is kept only here, for this run.
     chosen_load: Option<f64>,
 }
 
@@ -160,7 +156,7 @@ impl<'a> Run<'a> {
     async fn run_pass(&mut self, mode: Mode, folder: &Path) -> Result<Settings, Fault> {
         let plan = self.loadgen_plan(mode)?;
         let with_answers = mode == Mode::Accuracy || plan.settings().accuracy_log.is_on();
-        let scoring = self.cell.variants.first().scoring();
+        let scoring = self.cell.variants.first().data().scoring();
         let mut writer = WriterThread::start(folder, with_answers, scoring)?;
         let recorder = writer.recorder.clone();
         let simulated = self.cell.target.is_simulated();
@@ -179,14 +175,14 @@ impl<'a> Run<'a> {
         self.load_first_samples(mode).await?;
         let target = &self.cell.target;
         let mut sensors_to_read = Vec::new();
-        let mut sharers_before = None;
+        let mut bystanders_before = None;
         if mode == Mode::Performance {
             sensors_to_read = sensors::refresh_all(&mut self.sensors, recorder).await;
-            sharers_before = Some(SharerSnapshot::take(target).await);
+            bystanders_before = Some(BystanderSnapshot::take(target).await);
         }
         let observer = Observer::start(target, &sensors_to_read, mode, recorder).await?;
         let outcome = self.run_phases(mode, recorder).await;
-        if let Some(snapshot) = sharers_before {
+        if let Some(snapshot) = bystanders_before {
             snapshot.record_use_since(target, recorder).await;
         }
         observer.stop().await;
@@ -211,20 +207,15 @@ impl<'a> Run<'a> {
             }
         }
         let plan = self.loadgen_plan(mode)?;
-        self.run_timed_phases(mode, plan.clone(), recorder).await?;
+        self.run_plan(mode, plan.clone(), recorder).await?;
         if measures_idle_power {
             self.run_idle_phase(recorder).await;
         }
         Ok(plan.settings().clone())
     }
 
-    /// Runs a timed phase for each set of samples. A large accuracy pass has several sets.
-    async fn run_timed_phases(
-        &mut self,
-        mode: Mode,
-        plan: Plan,
-        recorder: &Recorder,
-    ) -> Result<(), Fault> {
+    /// Runs a timed phase for each set of loaded samples. A large accuracy pass has several sets.
+    async fn run_plan(&mut self, mode: Mode, plan: Plan, recorder: &Recorder) -> Result<(), Fault> {
         let cell = self.cell;
         let settings = plan.settings().clone();
         let can_read_outputs = cell.variants.first().data().reader.is_some();
@@ -242,8 +233,8 @@ impl<'a> Run<'a> {
             let mut load = self.timed_load(mode, &settings, issuer);
             let processors_before = ProcessorTimes::read(&cell.target).await;
             record_wall_clock(recorder);
-            let active = ActiveLoad::new(step_name, &mut *load)
-                .with_outputs(wants_outputs.as_mut().map(|sampling| sampling as _));
+            let mut active = ActiveLoad::new(step_name, &mut *load);
+            active.wants_outputs = wants_outputs.as_mut().map(|sampling| sampling as _);
             let span = self.driver.drive(active, |answered| query_log.add(answered)).await?;
             if mode == Mode::Accuracy {
                 let per_sample = span.end.since(span.start) / sample_count as u32;
@@ -275,7 +266,7 @@ impl<'a> Run<'a> {
         self.cell.loadgen_settings.plan(mode, self.cell.library, self.chosen_load)
     }
 
-    /// Loads a pass's first set of samples. The set does not depend on the rate, which comes later.
+    /// Loads a pass's first set of samples, which is the same whatever rate is chosen later.
     async fn load_first_samples(&mut self, mode: Mode) -> Result<(), Fault> {
         let issuer = self.loadgen_plan(mode)?.next().expect("a plan has at least one sample");
         self.load_samples(issuer.load_set()).await
@@ -293,7 +284,7 @@ impl<'a> Run<'a> {
         let start = Instant::now();
         let mut rows_by_variant = Vec::new();
         for variant in 0..self.cell.variants.all.len() {
-            rows_by_variant.push(self.prepare_samples(variant, indices).await?);
+            rows_by_variant.push(self.prepare(variant, indices).await?);
         }
         if self.cell.params.delivery == Delivery::Preloaded {
             self.driver.session.load_samples(&rows_by_variant).await?;
@@ -305,11 +296,7 @@ impl<'a> Run<'a> {
     }
 
     /// Preprocesses samples for one variant of the model, and keeps or uploads their tensors.
-    async fn prepare_samples(
-        &mut self,
-        variant: usize,
-        indices: &[u32],
-    ) -> Result<Vec<SampleRow>, Fault> {
+    async fn prepare(&mut self, variant: usize, indices: &[u32]) -> Result<Vec<SampleRow>, Fault> {
         let data = self.cell.variants.all[variant].data();
         if let Inputs::Inline { samples, .. } = &mut self.driver.inputs[variant] {
             // There may be memory for only one set of samples.

@@ -4,8 +4,7 @@
 use std::sync::Arc;
 use std::time::Instant;
 
-use wattrig_proto::v1;
-use wattrig_records::{Answer, AnswerLine, Event, QueryRow, SampleStatus};
+use wattrig_records::{AnswerLine, Event, QueryRow, SampleStatus};
 use wattrig_types::escape::for_csv;
 use wattrig_types::{ControllerClock, Fault, Stamp, Tensor, nanos};
 use wattrig_workload::AnswerReader;
@@ -44,6 +43,7 @@ impl<'a> QueryLog<'a> {
         let devices = cell.target.devices.iter().enumerate().map(|(index, device)| LoggedDevice {
             name: for_csv(&device.name).into(),
             simulated: device.described.simulated,
+            // The devices of a pool may each run another variant (file) of the model.
             reader: cell.variants.on_device(index).data().reader.as_ref(),
         });
         Self {
@@ -76,7 +76,8 @@ impl<'a> QueryLog<'a> {
             && !answer.outputs.is_empty()
         {
             let decoding_start = Instant::now();
-            let decoded = decode_outputs(reader, answer.outputs)?;
+            let tensors = answer.outputs.into_iter().map(Tensor::try_from);
+            let decoded = reader.read(&tensors.collect::<Result<Vec<_>, _>>()?);
             self.answers.push(AnswerLine {
                 sample: task.sample,
                 sample_index: task.sample_index,
@@ -93,6 +94,8 @@ impl<'a> QueryLog<'a> {
             scheduled_ns: nanos(phase_offset + task.scheduled),
             issued_ns: nanos(phase_offset + task.issued),
             completed_ns: nanos(phase_offset + completed),
+            // On the agent's clock: the task reached the agent, the runtime's call began and ended,
+            // and the answer left the agent.
             arrived_ns: Stamp::from_nanos(answer.arrived_ns),
             invoke_start_ns: Stamp::from_nanos(answer.invoke_start_ns),
             invoke_end_ns: Stamp::from_nanos(answer.invoke_end_ns),
@@ -115,10 +118,6 @@ impl<'a> QueryLog<'a> {
             self.recorder.record(RecordBatch::Answers(std::mem::take(&mut self.answers)));
         }
     }
-}
-
-fn decode_outputs(reader: &AnswerReader, outputs: Vec<v1::Tensor>) -> Result<Answer, Fault> {
-    Ok(reader.read(&outputs.into_iter().map(Tensor::try_from).collect::<Result<Vec<_>, _>>()?))
 }
 
 /// Flushing on drop keeps the rows of a pass that fails, too.

@@ -1,5 +1,5 @@
-//! Checks the power sensors around a performance pass: which of them work, and whether another
-//! device on the same sensor was used during the pass.
+//! Checks which power sensors work before a performance pass, and whether a bystander was used
+//! during it. A bystander is a device outside the target that is wired to one of its sensors.
 
 use wattrig_proto::{Clock, v1};
 use wattrig_records::Event;
@@ -23,28 +23,27 @@ pub(super) async fn refresh_all(sensors: &mut [Sensor], recorder: &Recorder) -> 
     working
 }
 
-/// The state, at one moment, of each other device that shares a sensor with the measured devices.
-/// An entry is `None` if the device's agent did not answer.
-pub(super) struct SharerSnapshot(Vec<Option<v1::Device>>);
+/// The state of each bystander at one moment. An entry is `None` if its agent did not answer.
+pub(super) struct BystanderSnapshot(Vec<Option<v1::Device>>);
 
-impl SharerSnapshot {
+impl BystanderSnapshot {
     pub async fn take(target: &Target) -> Self {
         let mut devices = Vec::new();
-        for sharer in &target.sensor_sharers {
-            let reply = sharer.host.describe_device(&sharer.name_on_agent).await;
+        for bystander in &target.bystanders {
+            let reply = bystander.host.describe_device(&bystander.name_on_agent).await;
             devices.push(reply.ok().map(|reply| reply.device));
         }
         Self(devices)
     }
 
-    /// Records an event for each device that was open at the snapshot, or has been opened since.
+    /// Records an event for each bystander that was open at the snapshot, or has been opened since.
     pub async fn record_use_since(self, target: &Target, recorder: &Recorder) {
         let snapshots = self.0.into_iter().zip(Self::take(target).await.0);
-        for (sharer, (before, now)) in target.sensor_sharers.iter().zip(snapshots) {
+        for (bystander, (before, now)) in target.bystanders.iter().zip(snapshots) {
             let Some(before) = before else { continue };
             // `uses` counts how often the device has been opened.
             if before.in_use || now.is_some_and(|now| now.uses != before.uses) {
-                recorder.event(Event::BystanderUsed { device: sharer.name.clone() });
+                recorder.event(Event::BystanderUsed { device: bystander.name.clone() });
             }
         }
     }

@@ -41,7 +41,7 @@ struct DeviceTotals {
     time_in_runtime: CoveredTime,
 }
 
-/// The total length of overlapping spans, which are added roughly in the order of their ends.
+/// The length of the union of time spans. The spans are added roughly in the order of their ends.
 #[derive(Clone, Default)]
 struct CoveredTime {
     length_ns: i64,
@@ -103,7 +103,7 @@ impl Run<'_> {
         let mut rates = WarmUpRates { end_to_end: 0.0, when_busy: Vec::new() };
         for (device, totals) in devices.iter().zip(&totals) {
             if devices.len() > 1 {
-                // The analysis compares the time of a call here with its time in the busy pool.
+                // The analysis compares this time of a call with the time when all devices work.
                 let calls = totals.samples / cell.params.batch as u32;
                 let duration_ns = totals.time_in_runtime.length_ns / i64::from(calls);
                 recorder.event(Event::Alone { device: device.name.clone(), duration_ns });
@@ -135,7 +135,7 @@ impl Run<'_> {
                 // The lower rate counts. In the warm-up, wattrig's own overhead may be the limit.
                 // In the pilot, the limit may be a processor that the devices share.
                 let mut max_rate = rates.end_to_end;
-                // `exact` keeps to the original LoadGen, which has no pilot.
+                // Exact mode follows the original LoadGen, which has no pilot.
                 if !self.cell.loadgen_settings.exact {
                     max_rate = max_rate.min(self.run_pilot(recorder).await?);
                 }
@@ -153,7 +153,7 @@ impl Run<'_> {
         }
     }
 
-    /// Returns the samples per second of the fastest query. Other work can only slow a query down.
+    /// Returns the samples per second of the fastest query, since a disturbance only slows a query.
     async fn run_pilot(&mut self, recorder: &Recorder) -> Result<f64, Fault> {
         let cell = self.cell;
         let mut load = UntimedLoad::pilot(&self.loaded_indices(), PILOT_DURATION, &cell.setups);

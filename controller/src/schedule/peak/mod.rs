@@ -1,5 +1,5 @@
 //! Finds the highest load that the devices can keep up with (`--mode peak`). A load is a rate of
-//! queries, or a number of streams. Short trials find the peak, and a full run then confirms it.
+//! queries, or a number of streams (samples per query). Trials find it, and a full run confirms it.
 
 mod search;
 
@@ -20,7 +20,7 @@ use crate::study::params::ALLOWED_RATES;
 /// ever waits for another, so a lower rate cannot help.
 const MIN_RATE_SHARE: f64 = 1.0 / 256.0;
 
-enum Verdict {
+enum Judgement {
     Passed,
     /// The load was too high. The text says how that showed.
     Overloaded(String),
@@ -47,15 +47,15 @@ pub(super) async fn search_for_peak(attempts: &mut Attempts<'_>) -> Result<RunOu
             return Ok(RunOutcome::HardwareMissing);
         };
         let failure = match judge(&finished)? {
-            Verdict::OtherFailure => {
+            Judgement::OtherFailure => {
                 finished.attempt.set_aside(&finished.record)?;
                 return Ok(RunOutcome::Recorded);
             }
-            Verdict::Passed if purpose == RunPurpose::Confirm => {
-                return save_result(finished, PeakEnd::Confirmed, trials);
+            Judgement::Passed if purpose == RunPurpose::Confirm => {
+                return save_result(finished, PeakRecord { end: PeakEnd::Confirmed, trials });
             }
-            Verdict::Passed => None,
-            Verdict::Overloaded(reason) => Some(reason),
+            Judgement::Passed => None,
+            Judgement::Overloaded(reason) => Some(reason),
         };
         let load = attempts.cell_state.load.expect("a run that was timed had a load");
         let warm_up_rate = attempts.cell_state.warm_up_rate;
@@ -90,16 +90,16 @@ fn new_search(unit: LoadUnit, first_load: f64, warm_up_rate: f64) -> Search {
 }
 
 /// Judges a run from its records, with the same code that judges it in the results.
-fn judge(finished: &FinishedAttempt) -> Result<Verdict, Fault> {
+fn judge(finished: &FinishedAttempt) -> Result<Judgement, Fault> {
     Ok(match &finished.record.failure {
-        Some(fault) if finished.overloaded => Verdict::Overloaded(fault.message.clone()),
-        Some(_) => Verdict::OtherFailure,
+        Some(fault) if finished.overloaded => Judgement::Overloaded(fault.message.clone()),
+        Some(_) => Judgement::OtherFailure,
         None => overload(&finished.attempt.performance_path(), &finished.record)?
-            .map_or(Verdict::Passed, Verdict::Overloaded),
+            .map_or(Judgement::Passed, Judgement::Overloaded),
     })
 }
 
-/// Ends a search in which no load passed with an ordinary run, so that the cell has some results.
+/// If no load has passed, this makes an ordinary run at a light load, so that the cell has results.
 async fn measure_light_load(
     attempts: &mut Attempts<'_>,
     unit: LoadUnit,
@@ -108,17 +108,13 @@ async fn measure_light_load(
     let light_rate = default_server_rate(attempts.cell_state.warm_up_rate).min(trials[0].load);
     attempts.cell_state.load = Some(if unit == LoadUnit::Streams { 1.0 } else { light_rate });
     match attempts.run_with_retries(RunPurpose::Measure).await? {
-        Some(finished) => save_result(finished, PeakEnd::NotFound, trials),
+        Some(finished) => save_result(finished, PeakRecord { end: PeakEnd::NotFound, trials }),
         None => Ok(RunOutcome::HardwareMissing),
     }
 }
 
-fn save_result(
-    mut finished: FinishedAttempt,
-    end: PeakEnd,
-    trials: Vec<Trial>,
-) -> Result<RunOutcome, Fault> {
-    finished.record.peak = Some(PeakRecord { end, trials });
+fn save_result(mut finished: FinishedAttempt, peak: PeakRecord) -> Result<RunOutcome, Fault> {
+    finished.record.peak = Some(peak);
     finished.save().map(|()| RunOutcome::Recorded)
 }
 

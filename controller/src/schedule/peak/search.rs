@@ -14,6 +14,7 @@ const RATE_SIGNIFICANT_DIGITS: usize = 3;
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum LoadUnit {
+    /// The samples in each query of the PeriodicMultiStream scenario.
     Streams,
     QueriesPerSecond,
 }
@@ -107,12 +108,11 @@ mod tests {
     use super::LoadUnit::{QueriesPerSecond, Streams};
     use super::*;
 
-    /// Returns the peak, and the number of runs made. `passes` is given each run's number and load.
-    fn search(
-        start: f64,
-        unit: LoadUnit,
-        passes: impl Fn(usize, f64) -> bool,
-    ) -> (Option<f64>, usize) {
+    /// The peak, and the number of runs that were made to find it.
+    type Outcome = (Option<f64>, usize);
+
+    /// `passes` is given each run's number and load.
+    fn search(start: f64, unit: LoadUnit, passes: impl Fn(usize, f64) -> bool) -> Outcome {
         let mut search = Search::new(1.0..=1e6, unit);
         let mut next = NextStep::Try(start);
         for runs in 0..100 {
@@ -132,14 +132,11 @@ mod tests {
         for limit in [1.0, 2.0, 7.0, 49.0, 417.0, 30_000.0] {
             for start in [1.0, 8.0, 417.0, 1e6] {
                 let (rate, runs) = search(start, QueriesPerSecond, |_, load| load <= limit);
-                assert!(
-                    (limit / 1.02..=limit).contains(&rate.unwrap()) && runs < 40,
-                    "{limit} from {start}"
-                );
+                let is_close = (limit / 1.02..=limit).contains(&rate.unwrap());
+                assert!(is_close && runs < 40, "{limit} from {start}");
                 let streams = search(start, Streams, |_, load| load <= limit).0.unwrap();
-                assert!(
-                    streams == limit || limit > 50.0 && (limit / 1.02..limit).contains(&streams)
-                );
+                let is_just_below = (limit / 1.02..limit).contains(&streams);
+                assert!(streams == limit || limit > 50.0 && is_just_below);
             }
         }
         assert_eq!(search(8.0, Streams, |_, _| false), (None, 5));
@@ -149,20 +146,18 @@ mod tests {
     #[test]
     fn one_stall_at_any_point_lowers_the_peak_only_a_little() {
         for stall in 0..20 {
-            let peak = search(100.0, QueriesPerSecond, |run, load| run != stall && load <= 417.0)
-                .0
-                .unwrap();
-            assert!((408.0..=417.0).contains(&peak), "{peak} with a stall in run {stall}");
+            let (peak, _) =
+                search(100.0, QueriesPerSecond, |run, qps| run != stall && qps <= 417.0);
+            assert!((408.0..=417.0).contains(&peak.unwrap()), "{peak:?} with a stall in {stall}");
         }
     }
 
     #[test]
     fn a_load_that_passed_by_luck_is_not_the_answer() {
         for lucky in 0..8 {
-            let peak = search(100.0, QueriesPerSecond, |run, load| run == lucky || load <= 417.0)
-                .0
-                .unwrap();
-            assert!(peak <= 417.0, "{peak} with luck in run {lucky}");
+            let (peak, _) =
+                search(100.0, QueriesPerSecond, |run, qps| run == lucky || qps <= 417.0);
+            assert!(peak.unwrap() <= 417.0, "{peak:?} with luck in run {lucky}");
         }
     }
 }

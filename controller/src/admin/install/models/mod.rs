@@ -11,10 +11,10 @@ use std::path::Path;
 use wattrig_types::{Fault, Sha256};
 
 use super::disk_fault;
-use crate::progress::{Progress, Update};
+use crate::progress::Progress;
 use crate::study::published_models::{Checksum, Download, PublishedModel};
 
-/// This variable gives a URL to download from instead of the publishers'. File names are appended.
+/// This environment variable may give a URL that replaces the publishers'. File names are appended.
 const MIRROR_VARIABLE: &str = "WATTRIG_MODEL_MIRROR";
 
 impl PublishedModel {
@@ -76,16 +76,14 @@ impl Download {
         let mut file = file.map_err(|error| self.download_fault(url, &error))?;
         let is_resumed = file.metadata().is_ok_and(|file| file.len() > 0);
         let verb = if is_resumed { "resuming" } else { "downloading" };
-        progress.send(Update::Note(format!("{verb} {url}")));
+        progress.note(format!("{verb} {url}"));
         transfer::download(url, &mut file, progress)
             .map_err(|error| self.download_fault(url, &error))?;
         let mismatch = self.find_mismatch(partial).map_err(|e| self.download_fault(url, &e))?;
         let Some(mismatch) = mismatch else {
             if let Checksum::Unpublished = self.checksum {
-                progress.send(Update::Note(format!(
-                    "{} has no published checksum: it was only checked to be a whole model",
-                    self.name()
-                )));
+                let checked = "it was only checked to be a whole model";
+                progress.note(format!("{} has no published checksum: {checked}", self.name()));
             }
             return Ok(());
         };

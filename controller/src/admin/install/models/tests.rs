@@ -41,11 +41,9 @@ fn serve(content: Vec<u8>, server: Server) -> (String, Receiver<usize>) {
 
 fn read_requested_start(client: &TcpStream) -> usize {
     let lines = BufReader::new(client).lines().map(Result::unwrap);
-    lines
-        .take_while(|line| !line.is_empty())
-        .filter_map(|line| line.strip_prefix("range: bytes=")?.trim_end_matches('-').parse().ok())
-        .last()
-        .unwrap_or(0)
+    let headers = lines.take_while(|line| !line.is_empty());
+    let ranges = headers.filter_map(|line| line.strip_prefix("range: bytes=").map(String::from));
+    ranges.last().map_or(0, |range| range.trim_end_matches('-').parse().unwrap())
 }
 
 fn response(content: &[u8], start: usize, server: Server) -> Vec<u8> {
@@ -94,11 +92,8 @@ fn a_download_resumes_from_the_partial_file_and_ends_complete() {
         let download = Download::of("https://x/fox.onnx?a=1", checksum);
         let installed = folder.path().join("fox.onnx");
         fs::write(folder.path().join("fox.onnx.partial"), partial).unwrap();
-        assert_eq!(
-            install(&download, folder.path(), CONTENT, server),
-            (Ok(()), want.into()),
-            "{case}"
-        );
+        let outcome = install(&download, folder.path(), CONTENT, server);
+        assert_eq!(outcome, (Ok(()), want.into()), "{case}");
         assert_eq!(install(&download, folder.path(), CONTENT, server), (Ok(()), vec![]), "{case}");
         fs::write(&installed, "damaged").unwrap();
         install(&download, folder.path(), CONTENT, server).0.unwrap();
@@ -118,8 +113,8 @@ fn a_file_that_differs_from_the_published_one_is_not_installed() {
     for (checksum, server, want) in cases {
         let folder = tempfile::tempdir().unwrap();
         let download = Download::of("https://x/fox.onnx", checksum);
-        let fault =
-            install(&download, folder.path(), b"<html>Sign in</html>", server).0.unwrap_err();
+        let (outcome, _) = install(&download, folder.path(), b"<html>Sign in</html>", server);
+        let fault = outcome.unwrap_err();
         assert!(fault.message.contains(want), "{fault}");
         assert!(!folder.path().join("fox.onnx").exists());
     }
@@ -127,11 +122,10 @@ fn a_file_that_differs_from_the_published_one_is_not_installed() {
 
 #[test]
 fn a_graph_is_taken_from_its_archive_and_gets_its_manifest() {
-    let mut archive =
-        tar::Builder::new(flate2::write::GzEncoder::new(Vec::new(), Default::default()));
-    for (name, content) in
-        [("ssd/checkpoint", &b"no"[..]), ("ssd/frozen_inference_graph.pb", CONTENT)]
-    {
+    let compressor = flate2::write::GzEncoder::new(Vec::new(), Default::default());
+    let mut archive = tar::Builder::new(compressor);
+    let members = [("ssd/checkpoint", &b"no"[..]), ("ssd/frozen_inference_graph.pb", CONTENT)];
+    for (name, content) in members {
         let mut header = tar::Header::new_gnu();
         header.set_size(content.len() as u64);
         archive.append_data(&mut header, name, content).unwrap();
@@ -153,9 +147,7 @@ fn every_models_keys_and_manifest_are_valid() {
             Vec::from_iter(model.defaults.iter().map(|&(key, value)| (key.into(), value.into())));
         assert_eq!(Params::default().apply_model_defaults(&defaults), Ok(()), "{}", model.name);
         for tensors in model.downloads.iter().filter_map(|download| download.tensors) {
-            assert!(
-                wattrig_model::Manifest::parse(model.name.as_ref(), tensors.as_bytes()).is_ok()
-            );
+            wattrig_model::Manifest::parse(model.name.as_ref(), tensors.as_bytes()).unwrap();
         }
     }
 }

@@ -44,14 +44,9 @@ pub(super) fn download(url: &str, file: &mut File, progress: &Progress) -> Resul
     }
 }
 
-fn fetch_rest(
-    client: &Agent,
-    url: &str,
-    file: &mut File,
-    progress: &Progress,
-) -> Result<(), Error> {
+fn fetch_rest(http: &Agent, url: &str, file: &mut File, progress: &Progress) -> Result<(), Error> {
     let mut start = file.metadata()?.len();
-    let request = client.get(url);
+    let request = http.get(url);
     let request =
         if start > 0 { request.header("range", format!("bytes={start}-")) } else { request };
     let mut response = match request.call() {

@@ -1,22 +1,22 @@
 //! Tracks the work in flight to one device, and estimates when the device would finish more.
 //!
 //! A call is one call of the device's runtime, which runs one batch of samples. All times count
-//! from the start of the current phase, except those that end in `_ns`.
+//! from the start of the current phase, except the `_ns` times, which are on the agent's clock.
 
 use std::time::Duration;
 
 use wattrig_proto::v1;
 use wattrig_types::Setup;
 
-/// A device in a pool is given this much work, beyond the time of its network round trip. That is
-/// enough to cover a pause of the controller, and too little to leave it working alone at the end.
+/// A device in a pool is given this much work, plus the time of its network round trip. Less would
+/// not cover a pause of the controller. More would leave the device working alone at the end.
 const MAX_WORK_AHEAD: Duration = Duration::from_millis(100);
 /// The device gets more work only when its work has fallen to this. A message after every answer
 /// would wake its agent twice as often.
 const REFILL_BELOW: Duration = Duration::from_millis(75);
-/// With faster calls than this, wattrig limits the speed, and not the device.
+/// A faster call counts as taking this long, because wattrig itself cannot go any faster.
 const MIN_CALL_TIME: Duration = Duration::from_micros(10);
-/// A new measurement has a weight of one in this many in a moving average.
+/// A new measurement has the weight `1 / AVERAGE_LENGTH` in a moving average.
 const AVERAGE_LENGTH: u32 = 8;
 
 #[derive(Clone, Default)]
@@ -42,7 +42,7 @@ pub struct DeviceQueue {
 
 impl DeviceQueue {
     pub fn new(setup: Setup, max_samples_in_flight: usize) -> Self {
-        // At least two rounds of calls may be in flight, so that one travels while the other runs.
+        // Twice the calls that run at once may be in flight, so that some travel while others run.
         let max_calls = (max_samples_in_flight / setup.batch).max(2 * setup.in_flight);
         Self {
             batch: setup.batch,
@@ -68,17 +68,18 @@ impl DeviceQueue {
         self.queue_start + self.call_time() * self.calls_in_flight()
     }
 
-    pub fn has_room_for_batch(&self) -> bool {
-        self.samples_in_flight + self.batch <= self.max_samples_in_flight
+    /// Returns whether one more batch would exceed the limit on the samples in flight.
+    pub fn is_full(&self) -> bool {
+        self.samples_in_flight + self.batch > self.max_samples_in_flight
     }
 
-    /// Returns whether the device, as one of a pool, should get another batch now.
-    pub fn wants_batch(&self, now: Duration) -> bool {
-        let has_under_two_rounds = self.samples_in_flight < 2 * self.parallel_calls * self.batch;
+    /// Returns whether the device, as one of a pool, is not full and will soon run out of work.
+    pub fn is_low_on_work(&self, now: Duration) -> bool {
+        let has_few_calls = self.samples_in_flight < 2 * self.parallel_calls * self.batch;
         let is_being_refilled = self.last_sent == now;
         let work_ahead = if is_being_refilled { MAX_WORK_AHEAD } else { REFILL_BELOW };
-        self.has_room_for_batch()
-            && (has_under_two_rounds || self.time_to_answer(now) <= self.round_trip + work_ahead)
+        !self.is_full()
+            && (has_few_calls || self.time_to_answer(now) <= self.round_trip + work_ahead)
     }
 
     /// Returns how many calls, beyond those in flight, the device could answer within `time`.

@@ -1,5 +1,6 @@
 //! The dispatcher decides which device gets each sample of a query, and matches each answer to its
-//! query. It does no I/O. A `device: usize` is an index into the devices that are measured.
+//! query. It does no I/O. A `device: usize` is an index into the devices that are measured. Each
+//! time, such as `now`, counts from the start of the current phase, on the controller's clock.
 
 mod device_queue;
 #[cfg(test)]
@@ -24,7 +25,7 @@ pub(super) struct Dispatcher {
     current_batch: PartialBatch,
     /// Each device's unanswered tasks, in the order of their sequence numbers.
     in_flight: Vec<VecDeque<SentTask>>,
-    /// The number of unanswered samples of each open query, by the query's sequence number.
+    /// The number of unanswered samples of each open (unfinished) query, by its sequence number.
     unanswered: FxHashMap<u64, usize>,
 }
 
@@ -106,18 +107,18 @@ impl Dispatcher {
             None if self.queues.len() == 1 => 0,
             None => return self.fastest_in_pool(now),
         };
-        self.queues[device].has_room_for_batch().then_some(device)
+        if self.queues[device].is_full() { None } else { Some(device) }
     }
 
-    /// Returns the device that would answer first, among those that want a batch. Returns `None` if
-    /// the other devices, which are full for now, could answer all waiting samples before it.
+    /// Returns the device that would answer first, among those that are low on work. Returns `None`
+    /// if it is quicker to wait: the busier devices could answer all waiting samples before it.
     fn fastest_in_pool(&self, now: Duration) -> Option<usize> {
-        let candidates = self.queues.iter().enumerate().filter(|(_, queue)| queue.wants_batch(now));
+        let low = self.queues.iter().enumerate().filter(|(_, queue)| queue.is_low_on_work(now));
         let (time, device) =
-            candidates.map(|(device, queue)| (queue.time_to_answer(now), device)).min()?;
+            low.map(|(device, queue)| (queue.time_to_answer(now), device)).min()?;
         let mut samples_by_others = 0;
         for queue in &self.queues {
-            if queue.time_to_answer(now) <= time && !queue.wants_batch(now) {
+            if queue.time_to_answer(now) <= time && !queue.is_low_on_work(now) {
                 samples_by_others += queue.calls_within(now, time) * queue.batch;
             }
         }
@@ -131,13 +132,11 @@ impl Dispatcher {
         answer: &v1::Answer,
         now: Duration,
     ) -> Option<MatchedAnswer> {
-        let tasks = &mut self.in_flight[device];
+        let sent = &mut self.in_flight[device];
         // Most answers come in order, and need no search.
-        let task = match tasks.pop_front_if(|first| first.sample == answer.id) {
+        let task = match sent.pop_front_if(|first| first.sample == answer.id) {
             Some(first) => first,
-            None => {
-                tasks.remove(tasks.binary_search_by_key(&answer.id, |task| task.sample).ok()?)?
-            }
+            None => sent.remove(sent.binary_search_by_key(&answer.id, |task| task.sample).ok()?)?,
         };
         self.queues[device].note_answer(answer, task.issued, now);
 
@@ -150,8 +149,8 @@ impl Dispatcher {
         Some(MatchedAnswer { task, completes_query })
     }
 
-    /// Returns the wait for the last answer of the only open query, from its start to its expected
-    /// end. Returns `None` unless exactly one query is open, and all its samples have been sent.
+    /// Returns when the wait for a query's last answer began, and when it should end. Returns
+    /// `None` unless exactly one query is open, and all its samples have been sent.
     pub fn expected_wait(&self) -> Option<Range<Duration>> {
         if self.open_queries() != 1 || !self.waiting.is_empty() {
             return None;

@@ -168,18 +168,16 @@ fn only_a_busy_device_can_be_silent_and_a_task_is_answered_only_once() {
     assert_eq!(dispatcher.silent_device(seconds(100), seconds(5)), None);
     dispatcher.enqueue(query(0, 1, None));
     dispatcher.assign_next(seconds(100)).unwrap();
-    assert_eq!(
-        [105, 106].map(|now| dispatcher.silent_device(seconds(now), seconds(5))),
-        [None, Some(0)]
-    );
+    assert_eq!(dispatcher.silent_device(seconds(105), seconds(5)), None);
+    assert_eq!(dispatcher.silent_device(seconds(106), seconds(5)), Some(0));
     assert!(dispatcher.match_answer(0, &answer, seconds(106)).is_some());
     assert!(dispatcher.match_answer(0, &answer, seconds(106)).is_none());
 }
 
 #[test]
 fn answers_may_come_in_any_order_but_only_from_their_device() {
-    let mut dispatcher =
-        Dispatcher::new(vec![DeviceQueue::new(Setup::default(), MAX_IN_FLIGHT); 2]);
+    let queue = DeviceQueue::new(Setup::default(), MAX_IN_FLIGHT);
+    let mut dispatcher = Dispatcher::new(vec![queue; 2]);
     dispatcher.enqueue(query(10, 4, Some(1)));
     assert_eq!(assign_all(&mut dispatcher, Duration::ZERO).len(), 4);
     let devices_and_ids = [(1, 12), (0, 10), (1, 12), (1, 13), (1, 10), (1, 11)];
@@ -195,8 +193,7 @@ fn answers_may_come_in_any_order_but_only_from_their_device() {
 /// A device is refilled from 75 ms of work to 100 ms, so one message has a dozen calls of 2 ms.
 #[test]
 fn a_device_in_a_pool_gets_many_calls_in_one_message() {
-    let Outcome { messages, .. } =
-        Pool::warmed_up(&[(2, 0); 4], 1, MAX_IN_FLIGHT).run(12_000, None);
+    let messages = Pool::warmed_up(&[(2, 0); 4], 1, MAX_IN_FLIGHT).run(12_000, None).messages;
     assert!(messages < 1200, "{messages}");
 }
 
