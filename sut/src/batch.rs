@@ -27,8 +27,12 @@ pub fn check_output(shape: &[usize], batch: usize) -> Result<(), BackendError> {
     Err(refusal(batch, format!("an output has the shape {shape:?}")))
 }
 
-/// For a runtime that cannot reshape a model: fails if a batch meets a fixed first dimension.
-pub fn require_open(model: &ModelFiles, batch: usize, runtime: &str) -> Result<(), BackendError> {
+/// Fails if `batch` is above 1 but a tensor's first dimension is fixed. `runtime` cannot reshape.
+pub fn check_resizable(
+    model: &ModelFiles,
+    batch: usize,
+    runtime: &str,
+) -> Result<(), BackendError> {
     if batch == 1 {
         return Ok(());
     }

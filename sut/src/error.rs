@@ -37,22 +37,18 @@ pub enum BackendError {
     BatchRefused { batch: usize },
     #[error("{runtime} does not list {wanted}; it lists {}", list_or_none(listed))]
     NotListed { runtime: &'static str, wanted: String, listed: Vec<String> },
-    #[error(
-        "the model is not compiled for the Edge TPU, so the host's processor would run all of it"
-    )]
+    #[error("the model is not compiled for the Edge TPU, so the host's processor would run it")]
     NotForEdgeTpu,
     #[error("libedgetpu cannot open {path}")]
     EdgeTpuOpen { path: String },
     #[error("libedgetpu ({version}) cannot load the model: {reason}")]
-    EdgeTpuLoad { version: String, reason: String },
+    EdgeTpuLoad { version: String, reason: &'static str },
     #[error("`clock` is max, but this libedgetpu is the standard build, which drops it to std")]
     ClockDropped,
     // MYRIAD is OpenVINO's plugin for the NCS2 stick.
     #[error("the MYRIAD plugin cannot compile the model: {0}")]
     NotForMyriad(String),
-    #[error(
-        "the MYRIAD plugin compiles the model, but cannot start it on the stick {name}: {reason}"
-    )]
+    #[error("MYRIAD compiles the model, but cannot start it on the stick {name}: {reason}")]
     MyriadStart { name: String, reason: String },
     // The next four are for a `command` device, which is a program of the user's.
     #[error("cannot start {}", program.display())]
@@ -75,7 +71,7 @@ impl Remedy for BackendError {
             Self::NotInstalled { help, .. } | Self::UnusableLibrary { help, .. } => *help,
             Self::Model(error) => return error.remedy(),
             Self::Load { .. } | Self::Invoke { .. } => {
-                "check that the model is whole and uses only operators that this runtime has; \
+                "check that the model is intact and uses only operators that this runtime has; \
                  if need be, export it again or choose another device with -d"
             }
             Self::CpuLoad(_) | Self::CpuInvoke(_) => {
@@ -88,7 +84,7 @@ impl Remedy for BackendError {
             Self::Threads { .. } => "lower `threads`",
             Self::Reshape { .. } => {
                 "export the model with an open batch dimension, or leave `batch` out; \
-                 `samples_per_query` puts several samples in a query without it"
+                 `samples_per_query` puts several samples in a query without a batch"
             }
             Self::BatchRefused { .. } => "lower `batch`",
             Self::NotListed { .. } => {
@@ -97,8 +93,8 @@ impl Remedy for BackendError {
             }
             Self::NotForEdgeTpu => "compile it with `edgetpu_compiler`, and use the compiled file",
             Self::EdgeTpuOpen { .. } | Self::MyriadStart { .. } => {
-                "check that no other program has the stick, and that this user may open it under \
-                 both its USB ids (deploy/99-wattrig.rules); then try another cable, or a powered hub"
+                "check that no other program has the stick, and that this user may open it before \
+                 and after it boots (deploy/99-wattrig.rules); then try another cable, or a powered hub"
             }
             Self::EdgeTpuLoad { .. } => {
                 "if the model needs a newer runtime version, upgrade libedgetpu, or compile for this \
@@ -106,8 +102,8 @@ impl Remedy for BackendError {
                  built for this TFLite, and that TFLite has the operators that run on the host"
             }
             Self::ClockDropped => {
-                "use the max build of libedgetpu, which has both clocks (`wattrig install coral` \
-                 gives the steps), or --set clock=std"
+                "use the max build of libedgetpu, which has both clock speeds (`wattrig install \
+                 coral` gives the steps), or --set clock=std"
             }
             Self::NotForMyriad(_) => {
                 "the NCS2 computes in FP16: give it a float model, not a quantized one, with fixed \

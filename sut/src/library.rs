@@ -13,11 +13,12 @@ use crate::BackendError;
 
 pub struct VendorLibrary {
     pub title: &'static str,
-    /// The key by which an agent's configuration gives another path than the installed one. The
-    /// environment variable is `WATTRIG_` and the key in capitals.
+    /// The key in an agent's configuration that overrides the library's path, such as
+    /// `tflite_library`. Its environment variable is then `WATTRIG_TFLITE_LIBRARY`.
     pub config_key: &'static str,
     /// The help for a user whose library is missing or cannot be loaded.
     pub help: &'static str,
+    /// How `wattrig install` gets the library.
     pub package: Package,
 }
 
@@ -34,7 +35,7 @@ impl VendorLibrary {
         Err(BackendError::NotInstalled { title: self.title, help: self.help, path: path.into() })
     }
 
-    /// Loads the library forever, since runtimes crash if unloaded. Only a worker may call it.
+    /// Loads the library permanently, as runtimes crash if unloaded. Call it only in a worker.
     pub fn load(&self, path: &Path) -> Result<&'static Library, BackendError> {
         self.check_installed(path)?;
         // SAFETY: loading runs the library's initialisers. The agent's owner chose the file, and
@@ -54,15 +55,11 @@ impl VendorLibrary {
     }
 
     pub fn unusable(&self, path: &Path, reason: impl ToString) -> BackendError {
-        BackendError::UnusableLibrary {
-            title: self.title,
-            help: self.help,
-            path: path.into(),
-            reason: reason.to_string(),
-        }
+        let Self { title, help, .. } = *self;
+        BackendError::UnusableLibrary { title, help, path: path.into(), reason: reason.to_string() }
     }
 
-    /// The system's own message, which says the most, is the source of libloading's error.
+    /// Prefers the dynamic loader's own message, which libloading keeps as `error.source()`.
     fn loader_error(&self, path: &Path, error: &dyn std::error::Error) -> BackendError {
         self.unusable(path, error.source().unwrap_or(error))
     }
@@ -81,9 +78,9 @@ pub(crate) fn prepend_library_path(command: &mut Command, folders: &[&Path]) -> 
     Ok(())
 }
 
-/// The last of the manual steps that install a USB stick's libraries.
+/// The last manual steps of installing a stick's libraries: they let the group plugdev open it.
 pub(crate) const USB_PERMISSION_STEPS: &str =
-    "Without wattrig's package, let the group plugdev open the stick. In wattrig's source:
+    "Unless you installed wattrig's Debian package, run this in wattrig's source folder:
     sudo cp deploy/99-wattrig.rules /etc/udev/rules.d/ && sudo udevadm control --reload
     sudo usermod -aG plugdev $USER    # then log in again, and plug the stick in again";
 

@@ -11,14 +11,14 @@ pub struct ModelFiles {
     pub graph: Bytes,
     /// The second file, for a format that keeps its weights apart.
     pub weights: Option<Bytes>,
-    /// Each input's shape for one sample, if the model leaves more than the batch open. Else empty.
+    /// Each input's shape for one sample. Empty if only the batch dimension, or none, is open.
     pub input_shapes: Vec<Vec<usize>>,
 }
 
 impl ModelFiles {
     /// Checks that the files are a valid model in the declared format. Call it before a runtime
-    /// sees the files: a runtime guesses the format from the content, and follows a model's
-    /// references to other files, or to memory beyond its weights.
+    /// sees them: a runtime guesses the format from the content, and a malicious model could make
+    /// it read other files, or memory beyond the weights.
     pub fn validate(&self) -> Result<(), BackendError> {
         if self.format == ModelFormat::Manifest || self.format == self.parse()?.format {
             return Ok(());

@@ -37,7 +37,7 @@ pub enum WorkerProgram {
 pub struct OpenRequest<'a> {
     /// The path of each of [`Runtime::libraries`], in the same order.
     pub library_paths: &'a [PathBuf],
-    /// Chooses one of the runtime's devices. A stick always has one, which is its address.
+    /// Chooses one of the runtime's devices, such as `GPU`. For a stick it is a port or a path.
     pub selector: Option<&'a str>,
     pub model: &'a ModelFiles,
     pub setup: Setup,

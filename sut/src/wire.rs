@@ -1,10 +1,9 @@
 //! The simulated wire: a file in which a simulated stick (a USB accelerator) logs each change of
 //! its power. A model of a power sensor, in another process, reads the file.
 //!
-//! Each line is `nanoseconds,watts`, with the true time of the change. The times come from
-//! `CLOCK_REALTIME`, which is the only clock that processes in different time namespaces share.
-//! Only the simulation reads them. A second file, with `.cable` added to the name, holds the
-//! resistance of the stick's cable.
+//! Each line is `nanoseconds,watts`: the Unix time of a change, and the new power. The times come
+//! from `CLOCK_REALTIME`, the only clock that processes in different time namespaces share, and
+//! never reach the results. A second file, `NAME.cable`, holds the resistance of the stick's cable.
 
 use std::fmt::Write as _;
 use std::fs::{self, File};
@@ -54,7 +53,7 @@ impl WireWriter {
     /// would come before a step that is already written.
     pub fn log_power(&mut self, steps: &[(Duration, Watts)]) -> Result<(), BackendError> {
         let written = self.file.lock().and_then(|()| {
-            // The clock is read under the lock, so a reader with the lock sees every step so far.
+            // The clock is read under the lock, so a reader that gets the lock misses no past step.
             let start = now();
             let mut lines = String::new();
             for (delay, Watts(watts)) in steps {

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashMap};
 use std::fs::{File, Metadata};
 use std::io::{self, BufRead, BufReader};
 use std::os::unix::fs::MetadataExt;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::{Mutex, MutexGuard};
 
 use sha2::Digest;
@@ -17,8 +17,8 @@ const UPLOAD_PREFIX: &str = ".wattrig-upload-";
 const READ_BUFFER_BYTES: usize = 64 << 10;
 
 pub(super) struct Cache {
-    folder: PathBuf,
-    max_size: ByteSize,
+    pub folder: PathBuf,
+    pub max_size: ByteSize,
     max_files: usize,
     index: Mutex<Index>,
 }
@@ -39,16 +39,15 @@ impl Remedy for CacheError {
             Self::Io { .. } => "free some space there, or give the agent another `cache_dir`",
             Self::TooLarge(_) => "raise the agent's `cache_size`",
             Self::HashMismatch(_) => {
-                "try again; if it happens again, check the network and the memory for faults"
+                "try again; if it happens again, test the network and both hosts' memory"
             }
         }
         .into()
     }
 
     fn code(&self) -> Option<&'static str> {
-        let is_gone =
-            matches!(self, Self::Io { source, .. } if source.kind() == io::ErrorKind::NotFound);
-        is_gone.then_some(Fault::CACHE_DAMAGED)
+        let Self::Io { source, .. } = self else { return None };
+        (source.kind() == io::ErrorKind::NotFound).then_some(Fault::CACHE_DAMAGED)
     }
 }
 
@@ -70,23 +69,18 @@ struct Entry {
 }
 
 /// Metadata that changes whenever a file is written or replaced. A failing disk can damage a file
-/// without changing it, so the worker processes check the hash again.
+/// and leave its metadata the same, so the worker processes check the hash again.
 #[derive(Clone, Copy, PartialEq)]
 struct FileVersion {
     inode: u64,
     size: u64,
-    changed_s: i64,
-    changed_ns: i64,
+    unix_ctime_ns: i128,
 }
 
 impl FileVersion {
     fn of(file: &Metadata) -> Self {
-        Self {
-            inode: file.ino(),
-            size: file.len(),
-            changed_s: file.ctime(),
-            changed_ns: file.ctime_nsec(),
-        }
+        let unix_ctime_ns = file.ctime() as i128 * 1_000_000_000 + file.ctime_nsec() as i128;
+        Self { inode: file.ino(), size: file.len(), unix_ctime_ns }
     }
 }
 
@@ -110,14 +104,6 @@ impl Cache {
         Ok(cache)
     }
 
-    pub fn folder(&self) -> &Path {
-        &self.folder
-    }
-
-    pub fn max_size(&self) -> ByteSize {
-        self.max_size
-    }
-
     /// Whether the cache has the file, undamaged. A damaged file is removed. Asking counts as a
     /// use, so that the uploads that follow do not push the file out.
     pub fn contains(&self, hash: Sha256) -> bool {
@@ -137,7 +123,7 @@ impl Cache {
         (verified == Some(version) || hash_of(file).ok()? == hash).then_some(version)
     }
 
-    /// Creates a file to upload into. It is locked, unlike a file that a killed agent has left.
+    /// Creates a file for an upload, and locks it so that no other agent removes it as abandoned.
     pub fn new_upload_file(&self) -> Result<NamedTempFile, CacheError> {
         // Someone who tidied the disk may have removed the folder.
         let file = std::fs::create_dir_all(&self.folder)
@@ -243,10 +229,8 @@ mod tests {
             let second = store(&cache, "bbbb");
             assert!(cache.contains(first));
             let third = store(&cache, "cccc");
-            assert_eq!(
-                [first, second, third].map(|hash| cache.contains(hash)),
-                [true, false, true]
-            );
+            let are_cached = [first, second, third].map(|hash| cache.contains(hash));
+            assert_eq!(are_cached, [true, false, true]);
 
             let smaller = Cache::open(folder.path().into(), ByteSize(4)).unwrap();
             assert_ne!(smaller.contains(first), smaller.contains(third));

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use serde::Deserialize;
-use wattrig_sut::sim::{InjectedFault, idle_power};
+use wattrig_sut::sim::{InjectedFault, UsbVersion, idle_power};
 use wattrig_types::{DeviceKind, DeviceName, Fault, Link, Sha256, SimStick, Watts};
 
 use crate::worker::protocol::{ProgramToStart, Simulation, path_to_bytes};
@@ -27,19 +27,13 @@ pub(super) struct DeviceSettings {
     pub hardware: Option<String>,
     /// The hashes of the only model files that the device accepts. `None` accepts any.
     pub allowed_sha256: Option<Vec<Sha256>>,
+    /// The folder in which the program starts: the folder of the configuration file.
     #[serde(skip)]
     pub working_folder: PathBuf,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub(super) enum UsbVersion {
-    Usb2,
-    Usb3,
-}
-
 impl DeviceSettings {
-    /// Returns what the worker of the simulated stick `name` is told. A real device gets defaults.
+    /// Returns the settings of the simulated stick `name`, or unused defaults for a real device.
     pub fn simulation(&self, name: &str) -> Simulation {
         let DeviceKind::Sim(stick) = self.device.kind else { return Simulation::default() };
         Simulation {
@@ -48,7 +42,7 @@ impl DeviceSettings {
             busy_w: self.busy_power.map(|power| power.0),
             link: self.simulated_link(name).map(Into::into),
             injected_fault: None,
-            is_bursty: matches!(stick, SimStick::Like(_)),
+            has_bursty_power: matches!(stick, SimStick::Like(_)),
         }
     }
 
@@ -58,7 +52,7 @@ impl DeviceSettings {
         if let Some(link) = self.port.as_deref().and_then(Link::usb) {
             return Some(Link { speed_mbps, ..link });
         }
-        // A stick with no port is alone on a bus, which takes the stick's name.
+        // A stick with no `port` gets a USB bus of its own, which is named after the stick.
         let bus = Some(name.into());
         self.link.map(|_| Link { port: name.into(), bus, hubs: Vec::new(), speed_mbps, id: None })
     }
@@ -106,12 +100,10 @@ impl DeviceSettings {
             let help = "remove them; a real stick's port goes in its kind, as in \"coral:2-1\"";
             return Err(Fault::new(message, help));
         }
-        match &self.port {
-            Some(port) if Link::usb(port).is_none() => Err(Fault::new(
-                format!("`{port}` is not a USB port"),
-                "write it like \"2-1\", or \"2-1.4\" behind a hub",
-            )),
-            _ => Ok(()),
+        if let Some(port) = self.port.as_ref().filter(|port| Link::usb(port).is_none()) {
+            let help = "write it like \"2-1\", or \"2-1.4\" behind a hub";
+            return Err(Fault::new(format!("`{port}` is not a USB port"), help));
         }
+        Ok(())
     }
 }

@@ -1,4 +1,4 @@
-//! Decides when the fault that an agent's configuration injects into a simulated stick occurs.
+//! Decides when a simulated stick has the fault that the agent's configuration gives it.
 
 use std::sync::OnceLock;
 use std::time::{Duration, Instant};
@@ -30,15 +30,12 @@ impl FaultSchedule {
         self.first_answer_at.get_or_init(Instant::now);
     }
 
-    /// Fails while the stick is unplugged. The absence starts early here, because the worker counts
-    /// the delay from its first call, which is before the first answer.
+    /// Fails while the stick is unplugged. The worker unplugs it `DELAY` after its first call, but
+    /// the agent sees only the first answer, which comes later. So the check starts at `DELAY / 2`.
     pub fn check_plugged_in(&self) -> Result<(), Fault> {
         let absence = InjectedFault::DELAY / 2..InjectedFault::DELAY + UNPLUGGED_FOR;
-        if self.fault == InjectedFault::Unplug
-            && self.first_answer_at.get().is_some_and(|start| absence.contains(&start.elapsed()))
-        {
-            return Err(BackendError::Unplugged.into());
-        }
-        Ok(())
+        let is_absent = self.fault == InjectedFault::Unplug
+            && self.first_answer_at.get().is_some_and(|start| absence.contains(&start.elapsed()));
+        if is_absent { Err(BackendError::Unplugged.into()) } else { Ok(()) }
     }
 }

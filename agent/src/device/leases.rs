@@ -14,7 +14,7 @@ use wattrig_types::{Fault, TimeSpan};
 use super::machine_leases::{ControllerIdentity, MachineLease};
 use super::statuses::failed_precondition;
 
-/// At this size the table forgets the free devices. `sim:TIME` would give it endless names.
+/// At this size, `Leases` forgets the free devices. Each new `sim:TIME` name adds a device.
 const MAX_TRACKED_DEVICES: usize = 4096;
 
 /// The usage of each device, by its canonical name: the one name that stands for all its names.
@@ -25,6 +25,7 @@ pub(super) struct Leases(Arc<Mutex<HashMap<String, DeviceUsage>>>);
 pub(super) struct DeviceUsage {
     holding: Option<Holding>,
     pub in_session: bool,
+    /// The number of sessions that have opened the device so far.
     pub session_count: u64,
     pub worker_pid: Option<u32>,
 }
@@ -39,15 +40,15 @@ struct Holding {
 #[derive(Clone)]
 pub(super) struct Holder {
     pub identity: ControllerIdentity,
-    /// The controller sent no id. Each of its claims then counts as another controller's.
+    /// Whether the controller sent no id. If so, no two of its claims count as from one controller.
     is_anonymous: bool,
 }
 
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum ClaimPurpose {
+pub(super) enum ClaimKind {
     /// Keeps other controllers off the device, for example between the runs of a study.
     Lease,
-    /// Opens the device. Even its holder can have only one session on it at a time.
+    /// Lets the controller open the device. A device has at most one session at a time.
     Session,
 }
 
@@ -55,7 +56,7 @@ pub(super) enum ClaimPurpose {
 pub(super) struct Claim {
     leases: Leases,
     canonical_name: String,
-    purpose: ClaimPurpose,
+    kind: ClaimKind,
     /// The lease on the hardware behind the device, which other devices and agents may also use.
     pub hardware_lease: Option<Arc<MachineLease>>,
 }
@@ -91,16 +92,16 @@ impl Leases {
         self.lock().get(canonical_name).cloned().unwrap_or_default()
     }
 
-    /// Claims a device for `holder`. A refusal calls the device `asked_name`.
+    /// Claims a device for `holder`. `asked_name` is the name to use in an error message.
     pub fn claim(
         &self,
         asked_name: &str,
         canonical_name: String,
         holder: &Holder,
-        purpose: ClaimPurpose,
+        kind: ClaimKind,
     ) -> Result<Claim, Status> {
         let mut devices = self.lock();
-        let is_session = purpose == ClaimPurpose::Session;
+        let is_session = kind == ClaimKind::Session;
         if is_session {
             if devices.values().filter(|usage| usage.in_session).count() >= limits::MAX_WORKERS {
                 let help = "spread the devices over more agents";
@@ -117,21 +118,17 @@ impl Leases {
             let device = format!("the device `{asked_name}`");
             return Err(in_use(&device, &usage.held_by().unwrap_or_default()));
         }
-        let holding = usage.holding.get_or_insert_with(|| Holding {
-            holder: holder.clone(),
-            since: Instant::now(),
-            claim_count: 0,
-        });
-        holding.claim_count += 1;
+        let new_holding = Holding { holder: holder.clone(), since: Instant::now(), claim_count: 0 };
+        usage.holding.get_or_insert(new_holding).claim_count += 1;
         if is_session {
             usage.in_session = true;
             usage.session_count += 1;
         }
-        Ok(Claim { leases: self.clone(), canonical_name, purpose, hardware_lease: None })
+        Ok(Claim { leases: self.clone(), canonical_name, kind, hardware_lease: None })
     }
 
     fn lock(&self) -> MutexGuard<'_, HashMap<String, DeviceUsage>> {
-        self.0.lock().expect("no holder panics")
+        self.0.lock().expect("no thread panics with the lock")
     }
 }
 
@@ -154,13 +151,11 @@ impl Drop for Claim {
     fn drop(&mut self) {
         let mut devices = self.leases.lock();
         let usage = devices.get_mut(&self.canonical_name).expect("the device is claimed");
-        if self.purpose == ClaimPurpose::Session {
+        if self.kind == ClaimKind::Session {
             usage.in_session = false;
             usage.worker_pid = None;
         }
-        if let Some(holding) = &mut usage.holding {
-            holding.claim_count -= 1;
-        }
+        usage.holding.as_mut().expect("the device is claimed").claim_count -= 1;
         usage.holding.take_if(|holding| holding.claim_count == 0);
         if usage.holding.is_none() && usage.session_count == 0 {
             devices.remove(&self.canonical_name);
@@ -170,14 +165,14 @@ impl Drop for Claim {
 
 #[cfg(test)]
 mod tests {
-    use ClaimPurpose::{Lease, Session};
+    use ClaimKind::{Lease, Session};
 
     use super::*;
 
-    fn claim(leases: &Leases, id: u64, purpose: ClaimPurpose) -> Result<Claim, Status> {
+    fn claim(leases: &Leases, id: u64, kind: ClaimKind) -> Result<Claim, Status> {
         let holder = v1::Holder { id, description: format!("number\u{1b} {id}") };
         let holder = Holder::new(Some(holder), [10, 0, 0, 7].into());
-        leases.claim("a", "stick".into(), &holder, purpose)
+        leases.claim("a", "stick".into(), &holder, kind)
     }
 
     #[test]
@@ -194,10 +189,10 @@ mod tests {
             ((1, Lease), (0, Session), false),
             ((0, Lease), (0, Session), false),
         ];
-        for ((id, purpose), (second_id, second_purpose), is_granted) in cases {
+        for ((id, kind), (second_id, second_kind), is_granted) in cases {
             let leases = Leases::default();
-            let first = claim(&leases, id, purpose).unwrap();
-            let second = claim(&leases, second_id, second_purpose);
+            let first = claim(&leases, id, kind).unwrap();
+            let second = claim(&leases, second_id, second_kind);
             assert_eq!(second.is_ok(), is_granted);
             let want = format!("`a` is in use by number {id} at 10.0.0.7, for ");
             assert!(second.as_ref().err().is_none_or(|refusal| refusal.message().contains(&want)));

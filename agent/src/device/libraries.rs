@@ -31,10 +31,8 @@ impl LibraryFinder {
     }
 
     fn path_of(&self, library: &VendorLibrary) -> Result<PathBuf, Fault> {
-        let path = match self.configured.get(library.config_key) {
-            Some(path) => path.clone(),
-            None => library.installed_path(&self.runtimes_folder.0),
-        };
+        let installed_path = library.installed_path(&self.runtimes_folder.0);
+        let path = self.configured.get(library.config_key).cloned().unwrap_or(installed_path);
         library.check_installed(&path)?;
         Ok(absolute(path))
     }
@@ -52,12 +50,12 @@ pub(super) fn worker_program(kind: DeviceKind) -> Result<PathBuf, Fault> {
     Ok(path)
 }
 
-/// Returns the path of this executable. If an upgrade has removed the file, `/proc` still has it.
+/// Returns the path of this executable, or its link in `/proc` if an upgrade has removed the file.
 pub fn own_program() -> PathBuf {
     std::env::current_exe().ok().filter(|own| own.exists()).unwrap_or("/proc/self/exe".into())
 }
 
-/// Given a bare file name, the loader would search the system's folders for it.
+/// Makes a path absolute. The dynamic loader would seek a bare file name in the system's folders.
 fn absolute(path: PathBuf) -> PathBuf {
     std::path::absolute(&path).unwrap_or(path)
 }

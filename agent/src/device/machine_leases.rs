@@ -1,8 +1,8 @@
 //! Leases on the hardware that all the agents of one machine share, such as its processor and its
 //! sticks. A lease keeps other controllers off that hardware, even if they use another agent.
 //!
-//! A lease is a listening socket in Linux's abstract namespace. Only one process can have its name,
-//! whichever user runs it, and the kernel frees the name when that process dies. It leaves no file.
+//! A lease is a listening socket in Linux's abstract namespace, so it leaves no file. Only one
+//! process of any user can bind a name there, and the kernel frees the name when that process dies.
 //! A process that connects to the socket is told which controller holds the lease.
 
 use std::collections::HashMap;
@@ -47,12 +47,12 @@ pub(super) struct MachineLease {
 }
 
 impl MachineLeases {
-    pub fn under(system_root: &Path) -> Self {
+    pub fn new(system_root: &Path) -> Self {
         Self { root: system_root.display().to_string(), leases: Mutex::default() }
     }
 
-    /// Leases the hardware named `resource`. The error describes the controller that holds it.
-    /// `None` means that this controller holds it through another agent, or no socket can be made.
+    /// Leases the hardware named `resource`. An error describes the controller that holds it.
+    /// `None` means that `controller` holds it through another agent, or no socket can be made.
     pub fn lease(
         &self,
         resource: &str,
@@ -120,7 +120,7 @@ impl Drop for MachineLease {
 }
 
 fn ask_holder(name: &str) -> io::Result<ControllerIdentity> {
-    // A blocking connect would wait forever on a holder that is stopped, once its queue is full.
+    // A blocking connect would wait forever if the holder is stopped and its backlog is full.
     let flags = SocketFlags::CLOEXEC | SocketFlags::NONBLOCK;
     let socket = rustix::net::socket_with(AddressFamily::UNIX, SocketType::STREAM, flags, None)?;
     rustix::net::connect(&socket, &SocketAddrUnix::new_abstract_name(name.as_bytes())?)?;
@@ -129,16 +129,14 @@ fn ask_holder(name: &str) -> io::Result<ControllerIdentity> {
     holder.set_read_timeout(Some(ANSWER_TIMEOUT))?;
     let answer = io::read_to_string(holder.take(MAX_ANSWER_BYTES))?;
     let (id, description) = answer.split_once(' ').ok_or(io::ErrorKind::InvalidData)?;
-    Ok(ControllerIdentity {
-        id: id.parse().map_err(io::Error::other)?,
-        description: description.into(),
-    })
+    let id = id.parse().map_err(io::Error::other)?;
+    Ok(ControllerIdentity { id, description: description.into() })
 }
 
 #[test]
 fn two_agents_of_one_machine_give_a_resource_to_one_controller_at_a_time() {
     let root = tempfile::tempdir().unwrap();
-    let [first, second] = [(); 2].map(|()| MachineLeases::under(root.path()));
+    let [first, second] = [(); 2].map(|()| MachineLeases::new(root.path()));
     let [holder, rival] =
         [1, 2].map(|id| ControllerIdentity { id, description: format!("number {id}") });
     let lease = first.lease("the processor", &holder).unwrap();

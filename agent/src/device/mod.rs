@@ -2,7 +2,6 @@
 //! worker process for each device that a controller opens, and passes messages between the two.
 
 mod cache;
-mod catalog;
 mod device_settings;
 mod health;
 mod injected_fault;
@@ -10,6 +9,7 @@ mod leases;
 mod libraries;
 mod machine_leases;
 mod queue;
+mod registry;
 mod service;
 mod session;
 mod settings;
@@ -17,7 +17,6 @@ mod state;
 mod statuses;
 mod sticks;
 mod supervisor;
-mod telemetry;
 mod upload;
 mod worker_process;
 
@@ -26,8 +25,8 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 
 use cache::Cache;
-use catalog::DeviceCatalog;
 pub use libraries::{RuntimesFolder, own_program};
+use registry::DeviceRegistry;
 use service::Service;
 use settings::Settings;
 use state::Agent;
@@ -38,36 +37,31 @@ use wattrig_types::{DeviceKind, Fault, Stick};
 
 use crate::{Flags, Listener};
 
-/// Reads the configuration, which may override both folders, and binds the agent's port. Serve from
-/// the main thread: the kernel kills a worker process when the thread that started it ends.
+/// Reads the configuration, which may override `cache` and `runtimes`, and binds the agent's port.
+/// Serve from the main thread: the kernel kills a worker when the thread that started it ends.
 pub fn bind(flags: &Flags, cache: PathBuf, runtimes: RuntimesFolder) -> Result<Listener, Fault> {
     let settings = Settings::load(flags)?;
     let clock = Clock::ahead_by(settings.simulated_clock_offset.0);
-    let listener = Listener::bind(
-        settings.listen,
-        settings.tls.as_deref(),
-        settings.insecure,
-        clock,
-        Some(settings.system_root.clone()),
-    )?;
+    let tls = settings.tls.as_deref();
+    let system_root = Some(settings.system_root.clone());
+    let listener = Listener::bind(settings.listen, tls, settings.insecure, clock, system_root)?;
     let agent = Agent {
-        catalog: DeviceCatalog::new(&settings, runtimes)?,
+        devices: DeviceRegistry::new(&settings, runtimes)?,
         cache: Cache::open(settings.cache_dir.unwrap_or(cache), settings.cache_size)?,
         uploading_bytes: AtomicU64::default(),
         clock,
         system_root: settings.system_root,
         stick_boot_lock: Default::default(),
     };
-    for name in agent.catalog.names() {
-        if let Ok(device) = agent.catalog.describe(&name) {
+    for name in agent.devices.names() {
+        if let Ok(device) = agent.devices.describe(&name) {
             log_readiness(device);
         }
     }
     for (name, device) in settings.devices {
         if device.command.is_some() && device.allowed_sha256.is_none() {
-            tracing::warn!(
-                "{name}: with no `allowed_sha256`, its program gets any model that a controller sends"
-            );
+            let risk = "its program gets any model that a controller sends";
+            tracing::warn!("{name}: with no `allowed_sha256`, {risk}");
         }
     }
     let service = DeviceAgentServer::new(Service(Arc::new(agent)))
@@ -78,18 +72,18 @@ pub fn bind(flags: &Flags, cache: PathBuf, runtimes: RuntimesFolder) -> Result<L
 /// Whether an agent with no configuration file would find a stick of this kind.
 pub fn is_plugged_in(stick: Stick) -> bool {
     let Ok(settings) = Settings::load(&Flags::default()) else { return false };
-    !StickFinder::under(settings.system_root).list(stick).is_empty()
+    !StickFinder { system_root: settings.system_root }.list(stick).is_empty()
 }
 
 /// Returns the names of the real devices that an agent with no configuration file would offer: the
 /// runtimes that are installed, and the sticks that are plugged in, even if they do not work.
 pub fn local_device_names(runtimes: RuntimesFolder) -> Result<Vec<String>, Fault> {
-    let catalog = DeviceCatalog::new(&Settings::load(&Flags::default())?, runtimes)?;
-    let mut names = catalog.names();
+    let registry = DeviceRegistry::new(&Settings::load(&Flags::default())?, runtimes)?;
+    let mut names = registry.names();
     names.retain(|name| match name.parse() {
         Ok(DeviceKind::Sim(_)) => false,
-        Ok(_) => catalog.describe(name).is_ok_and(|device| device.unavailable.is_none()),
-        // A name that is not a plain kind has a port, so it names a stick that is plugged in.
+        Ok(_) => registry.describe(name).is_ok_and(|device| device.unavailable.is_none()),
+        // Any other name has a port, like `coral:2-1`, so it names a stick that is plugged in.
         Err(_) => true,
     });
     Ok(names)

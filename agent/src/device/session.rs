@@ -1,5 +1,5 @@
-//! Serves a session, which is the gRPC stream on which a controller opens some devices and sends
-//! them samples. Each device gets a worker process, and the requests are passed on to the workers.
+//! Serves a session: the gRPC stream on which a controller opens some devices and sends them
+//! samples. Each device gets a worker process, which receives the requests as `Order` messages.
 
 use std::net::IpAddr;
 use std::sync::Arc;
@@ -10,9 +10,9 @@ use wattrig_proto::v1::session_request::Request;
 use wattrig_proto::{WireError, limits, v1};
 use wattrig_types::nanos;
 
-use super::catalog::ReadyDevice;
 use super::leases::Holder;
 use super::queue::queue;
+use super::registry::ReadyDevice;
 use super::state::Agent;
 use super::statuses::{failed_precondition, invalid_argument};
 use super::sticks::PluggedStick;
@@ -31,7 +31,7 @@ pub(super) fn start(
             outcome = session.serve(requests, &replies) => outcome,
             () = replies.closed() => Ok(()),
         };
-        // The stream ends after all workers have, so that the next session finds the devices free.
+        // The stream ends only after all workers have exited, so that their devices are free.
         let stopping = Vec::from_iter(session.workers.into_iter().map(Supervisor::stop));
         for task in stopping {
             let _ = task.await;
@@ -68,10 +68,9 @@ impl Session {
                     }
                 }
                 Some(Request::Run(v1::Run { slot, tasks })) => {
-                    let Some(worker) = self.workers.get(slot as usize) else {
-                        return Err(invalid_argument(WireError::Missing("slot")));
-                    };
-                    worker.count_unanswered(tasks.len())?;
+                    let worker = self.workers.get(slot as usize).ok_or(WireError::Missing("slot"));
+                    let worker = worker.map_err(invalid_argument)?;
+                    worker.add_unanswered(tasks.len())?;
                     let frame = Order::Run(protocol::Run { tasks, arrived_ns }).into_frame();
                     worker.send(frame).await;
                 }
@@ -93,7 +92,7 @@ impl Session {
         let mut claims = Vec::new();
         for asked in &open.devices {
             let setup = asked.setup().map_err(invalid_argument)?;
-            let claimed = self.agent.catalog.claim_for_session(&asked.name, &holder)?;
+            let claimed = self.agent.devices.claim_for_session(&asked.name, &holder)?;
             claimed.ready.device.check_allowed(asked.model.as_ref())?;
             claims.push((claimed, setup));
         }
@@ -119,8 +118,8 @@ impl Session {
             kind: device.kind.to_string(),
             selector: ready.stick.as_ref().map(PluggedStick::address).or(device.selector.clone()),
             device: Some(asked),
-            cache_dir: path_to_bytes(cache.folder()),
-            cache_bytes: cache.max_size().0,
+            cache_dir: path_to_bytes(&cache.folder),
+            cache_bytes: cache.max_size.0,
             library_paths: ready.library_paths.iter().map(|path| path_to_bytes(path)).collect(),
             simulation: Some(Simulation { injected_fault, ..device.simulation.clone() }),
             clock_offset_ns: nanos(clock.offset()) as u64,

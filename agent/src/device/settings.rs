@@ -37,7 +37,7 @@ pub(super) struct Settings {
     pub tls: Option<PathBuf>,
     pub cache_dir: Option<PathBuf>,
     pub cache_size: ByteSize,
-    /// The paths of runtimes' libraries, by the key that each declares, such as `tflite_library`.
+    /// The path of each runtime's library, by its key in the file, such as `tflite_library`.
     pub libraries: BTreeMap<&'static str, PathBuf>,
     pub system_root: PathBuf,
     pub simulated_clock_offset: TimeSpan,
@@ -62,22 +62,22 @@ impl Default for Settings {
 
 impl Settings {
     pub fn load(flags: &Flags) -> Result<Self, Fault> {
+        // The flags override the environment variables, which override the file.
         let mut settings: Self = flags.layer(&VARIABLES)?;
         for (name, device) in &settings.devices {
             device.check().map_err(|fault| fault.within(format!("[devices.{name}]")))?;
         }
         let has_edgetpu = settings.libraries.contains_key(coral::EDGETPU.config_key);
         if has_edgetpu != settings.libraries.contains_key(coral::EDGETPU_TFLITE.config_key) {
-            return Err(Fault::new(
-                "only one of `edgetpu_library` and `edgetpu_tflite_library` is given",
-                "give both or neither: libedgetpu works only with the TFLite that it was built for",
-            ));
+            let message = "only one of `edgetpu_library` and `edgetpu_tflite_library` is given";
+            let help = "give both or neither: libedgetpu needs the TFLite that it was built for";
+            return Err(Fault::new(message, help));
         }
-        settings.resolve_paths(flags);
+        settings.make_paths_start_at_config_folder(flags);
         Ok(settings)
     }
 
-    fn resolve_paths(&mut self, flags: &Flags) {
+    fn make_paths_start_at_config_folder(&mut self, flags: &Flags) {
         let mut config_folder = PathBuf::from(".");
         flags.resolve(&mut config_folder);
         let config_folder = std::path::absolute(&config_folder).unwrap_or(config_folder);
@@ -102,7 +102,7 @@ impl<'de> Deserialize<'de> for Settings {
     }
 }
 
-/// The defaults visit the table, and each key overwrites its field.
+/// The visitor starts as the default settings, and each key of the table overwrites one field.
 impl<'de> Visitor<'de> for Settings {
     type Value = Self;
 
@@ -134,10 +134,8 @@ struct KnownKey(&'static str);
 impl<'de> Deserialize<'de> for KnownKey {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         let key = String::deserialize(deserializer)?;
-        match KEYS.iter().find(|known| **known == key) {
-            Some(known) => Ok(Self(known)),
-            None => Err(de::Error::unknown_field(&key, &KEYS)),
-        }
+        let known = KEYS.iter().copied().find(|known| *known == key);
+        known.map(Self).ok_or_else(|| de::Error::unknown_field(&key, &KEYS))
     }
 }
 

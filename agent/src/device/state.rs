@@ -7,11 +7,12 @@ use wattrig_proto::Clock;
 use wattrig_types::AgentClock;
 
 use super::cache::Cache;
-use super::catalog::DeviceCatalog;
+use super::registry::DeviceRegistry;
 
 pub(super) struct Agent {
-    pub catalog: DeviceCatalog,
+    pub devices: DeviceRegistry,
     pub cache: Cache,
+    /// The bytes received so far by all the uploads that are in progress.
     pub uploading_bytes: AtomicU64,
     pub clock: Clock<AgentClock>,
     /// The folder that holds `sys`, `proc` and `dev`. It is `/`, except in tests and containers.

@@ -15,8 +15,8 @@ use wattrig_proto::v1::session_reply::Reply;
 use wattrig_proto::{limits, v1};
 use wattrig_types::{Fault, Setup};
 
-use super::catalog::ClaimedDevice;
 use super::queue::{Sender, queue};
+use super::registry::ClaimedDevice;
 use super::state::Agent;
 use super::sticks::{PluggedStick, PresenceCheck, StickFinder};
 use super::worker_process::WorkerProcess;
@@ -34,7 +34,7 @@ pub(super) type ReplyQueue = Sender<Result<v1::SessionReply, Status>>;
 
 /// A session's handle to one worker. The supervising itself runs as a task, in [`Relay`].
 pub(super) struct Supervisor {
-    /// Encoded orders on their way to the worker. When the queue is full, the controller waits.
+    /// Encoded orders (messages to the worker). When this queue is full, the controller waits.
     orders: Sender<Bytes>,
     shared: Arc<SharedState>,
     max_unanswered: usize,
@@ -58,8 +58,8 @@ struct Relay {
     claimed: ClaimedDevice,
     replies: ReplyQueue,
     shared: Arc<SharedState>,
-    /// Set at the first answer, because until then a stick may leave the bus to load its firmware.
-    /// It holds `None` for a device that is not a USB stick.
+    /// Checks that a USB stick stays plugged in; other devices get `None`. It is set at the first
+    /// answer, because until then a stick may leave the bus to load its firmware.
     presence: OnceLock<Option<PresenceCheck>>,
 }
 
@@ -83,11 +83,11 @@ impl Supervisor {
         let relay = Relay { agent, slot, claimed, replies, shared: Arc::clone(&shared), presence };
         let task = tokio::spawn(async move {
             let was_unplugged = tokio::select! {
-                () = relay.run(&mut process, pipes, queued_orders) => relay.unplugged().is_some(),
+                () = relay.run(&mut process, pipes, queued_orders) => relay.unplug_fault().is_some(),
                 _ = stopped => false,
             };
             process.end().await;
-            // An unplugged stick may never come back, so the controller does the waiting for it.
+            // An unplugged stick may never come back, so the controller waits for it instead.
             if !was_unplugged {
                 relay.wait_for_stick_reset().await;
             }
@@ -97,7 +97,7 @@ impl Supervisor {
     }
 
     /// Counts samples that are about to be sent. It fails if too many would then be unanswered.
-    pub fn count_unanswered(&self, samples: usize) -> Result<(), Status> {
+    pub fn add_unanswered(&self, samples: usize) -> Result<(), Status> {
         let before = self.shared.unanswered.fetch_add(samples, Ordering::Relaxed);
         if before + samples > self.max_unanswered {
             let subject = "unanswered samples for this device";
@@ -107,7 +107,7 @@ impl Supervisor {
         Ok(())
     }
 
-    /// Queues an encoded order. It is dropped if the worker is dead, which the controller knows.
+    /// Queues an order. If the worker has died, it is dropped: the controller has been told.
     pub async fn send(&self, frame: Bytes) {
         let bytes = frame.len();
         self.orders.send(frame, bytes).await;
@@ -132,8 +132,8 @@ impl Relay {
         pipes: Pipes<AgentEnd>,
         orders: impl Stream<Item = Bytes> + Unpin,
     ) {
-        // Sticks that load their firmware at once draw too much current, and upset each other's
-        // drivers. Until this one has the lock, its worker gets no order, and so does not open it.
+        // Sticks that load firmware together draw too much current, and disturb each other's
+        // drivers. So the worker gets no order, not even to open its stick, without the lock.
         let mut boot_lock = None;
         let mut sticks_before = Vec::new();
         if let Some(stick) = &self.claimed.ready.stick {
@@ -178,11 +178,11 @@ impl Relay {
             Reply::Answers(v1::Answers { answers }) => {
                 self.shared.unanswered.fetch_sub(answers.len(), Ordering::Relaxed);
                 let failures = answers.iter_mut().filter_map(|answer| answer.failure.as_mut());
-                failures.for_each(|fault| process.quote_output(fault));
+                failures.for_each(|fault| process.append_output_to(fault));
                 let departed_ns = self.agent.clock.now().nanos();
                 answers.iter_mut().for_each(|answer| answer.departed_ns = departed_ns);
             }
-            Reply::Lost(fault) => process.quote_output(fault),
+            Reply::Lost(fault) => process.append_output_to(fault),
             // What the worker printed while it opened the device does not explain a later fault.
             Reply::Opened(_) => drop(process.take_output()),
             Reply::Loaded(_) => {}
@@ -196,7 +196,7 @@ impl Relay {
         if let Some(schedule) = &self.claimed.ready.device.fault_schedule {
             schedule.note_answer();
         }
-        self.sticks().presence_check(&stick?)
+        PresenceCheck::new(&self.agent.system_root, &stick?.link.port)
     }
 
     /// Returns only if the stick is unplugged. Its runtime may then hang, or fail every sample.
@@ -204,13 +204,13 @@ impl Relay {
         loop {
             tokio::time::sleep(CHECK_INTERVAL).await;
             process.limit_output();
-            if let Some(fault) = self.unplugged() {
+            if let Some(fault) = self.unplug_fault() {
                 return fault;
             }
         }
     }
 
-    fn unplugged(&self) -> Option<Fault> {
+    fn unplug_fault(&self) -> Option<Fault> {
         self.presence.get()?.as_ref()?.check().err()
     }
 
@@ -227,22 +227,19 @@ impl Relay {
         }
     }
 
-    /// Records the device's link before and after its opening. Returns the stick as it is now.
-    fn add_links(
-        &self,
-        opened: &mut v1::Opened,
-        sticks_before: &[PluggedStick],
-    ) -> Option<PluggedStick> {
+    /// Records the device's link (port and speed) before and after its opening. `before` lists the
+    /// sticks as they were before the opening. Returns this device's stick as it is now.
+    fn add_links(&self, opened: &mut v1::Opened, before: &[PluggedStick]) -> Option<PluggedStick> {
         let ready = &self.claimed.ready;
         opened.link_before = ready.link().map(Into::into);
         opened.link.clone_from(&opened.link_before);
-        let stick = self.sticks().find_after_opening(ready.stick.as_ref()?, sticks_before);
+        let stick = self.sticks().find_after_opening(ready.stick.as_ref()?, before);
         opened.link = stick.as_ref().map(|stick| stick.link.clone().into());
         stick
     }
 
     fn sticks(&self) -> &StickFinder {
-        &self.agent.catalog.sticks
+        &self.agent.devices.sticks
     }
 }
 

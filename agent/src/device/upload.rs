@@ -57,13 +57,13 @@ impl Upload {
         Self { agent: Arc::clone(agent), file: None, hasher, buffer: Vec::new(), received_bytes: 0 }
     }
 
-    /// Fails if all the uploads in progress together exceed the cache's size. They need this limit
-    /// of their own, because the cache evicts nothing for a file whose hash is not yet verified.
+    /// Fails if all the uploads in progress together exceed the cache's size. The cache does not
+    /// count them, because it makes room for a file only after the file's hash is verified.
     fn count_received(&mut self, bytes: u64) -> Result<(), Status> {
         let Agent { cache, uploading_bytes, .. } = &*self.agent;
         self.received_bytes += bytes;
-        if uploading_bytes.fetch_add(bytes, Ordering::Relaxed) + bytes > cache.max_size().0 {
-            return Err(failed_precondition(CacheError::TooLarge(cache.max_size())));
+        if uploading_bytes.fetch_add(bytes, Ordering::Relaxed) + bytes > cache.max_size.0 {
+            return Err(failed_precondition(CacheError::TooLarge(cache.max_size)));
         }
         Ok(())
     }

@@ -15,16 +15,29 @@ use wattrig_proto::v1;
 use wattrig_sut::runtimes;
 use wattrig_types::{DeviceKind, Fault};
 
-use super::catalog::ReadyDevice;
-use super::telemetry;
+use super::registry::ReadyDevice;
 use crate::worker::pipe::{self, AgentEnd, Pipes};
 use crate::worker::protocol::SCRATCH_VARIABLE;
 use crate::worker::watchdog;
 
 const MAX_QUOTED_BYTES: u64 = 1000;
 const MAX_OUTPUT_BYTES: u64 = 1 << 20;
-/// How long a worker has to close its stick or its program, and then how long it has to die.
+/// A worker gets this long to exit by itself, and then this long again to die after a kill.
 const EXIT_TIMEOUT: Duration = Duration::from_secs(3);
+
+/// These variables stop vendors' libraries from sending usage data. Every worker gets them, even if
+/// the agent has other values, and the program of a `command` device inherits them.
+const TELEMETRY_OPT_OUTS: [(&str, &str); 4] = [
+    // Since 1.29, ONNX Runtime on Linux stores a device id and uploads events.
+    // It starts to do so before its API can turn telemetry off.
+    ("ORT_DISABLE_TELEMETRY", "1"),
+    // OpenVINO's Python package stores a client id and reports each `import openvino`.
+    ("OPENVINO_TELEMETRY_OPTOUT", "1"),
+    // Hugging Face's libraries report their use to the hub.
+    ("HF_HUB_DISABLE_TELEMETRY", "1"),
+    // This variable is a convention among tools, and belongs to no vendor.
+    ("DO_NOT_TRACK", "1"),
+];
 
 pub(super) struct WorkerProcess {
     child: Child,
@@ -32,7 +45,7 @@ pub(super) struct WorkerProcess {
     /// The worker's standard output and error. Runtimes explain their failures only there.
     output: File,
     _group: Option<ProcessGroup>,
-    /// A folder that the worker needs: for a link to its library, or for the model's files.
+    /// A temporary folder, for a symbolic link to the worker's library or for the model's files.
     _folder: Option<TempDir>,
 }
 
@@ -64,7 +77,7 @@ impl Drop for ProcessGroup {
 }
 
 impl WorkerProcess {
-    /// Returns the process, and pipes for its messages, which a library's printing cannot corrupt.
+    /// Returns the process and its pipes. Messages avoid stdout, because libraries print there.
     pub fn start(ready: &ReadyDevice) -> io::Result<(Self, Pipes<AgentEnd>)> {
         let (pipes, worker_socket) = pipe::create()?;
         let output = tempfile::tempfile()?;
@@ -83,7 +96,7 @@ impl WorkerProcess {
         }
         let child = command
             .arg(crate::worker::COMMAND)
-            .envs(telemetry::OPT_OUTS)
+            .envs(TELEMETRY_OPT_OUTS)
             .stdin(worker_socket)
             .stdout(output.try_clone()?)
             .stderr(output.try_clone()?)
@@ -96,9 +109,8 @@ impl WorkerProcess {
         self.child.id()
     }
 
-    /// Ends the worker. Close its pipes first, which asks it to exit. It may be stuck inside its
-    /// runtime, so it gets time to exit only if it has hardware to close, which must soon open
-    /// again.
+    /// Ends the worker. Close its pipes first, which asks it to exit. It may be stuck, so it is
+    /// killed at once, unless it must first close a stick or a program for the next run.
     pub async fn end(mut self) {
         if matches!(self.kind, DeviceKind::Stick(_) | DeviceKind::Command) {
             let _ = tokio::time::timeout(EXIT_TIMEOUT, self.child.wait()).await;
@@ -115,17 +127,17 @@ impl WorkerProcess {
         let signal = status.as_ref().ok().and_then(ExitStatusExt::signal);
         let help = if signal == Some(Signal::ILL.as_raw()) {
             "its runtime may be built for a newer processor than this host's: run `wattrig \
-             install` for it on that host, to get a build that fits, or the steps to one"
+             install` for it on that host, to get a suitable build, or the steps to make one"
         } else {
             runtimes::of_kind(self.kind).and_then(|runtime| runtime.crash_help).unwrap_or(
-                "check that the model is whole and that the host has memory to spare, then run again",
+                "check that the model is intact and that the host has memory to spare, then run again",
             )
         };
         let status = status.map_or_else(|error| error.to_string(), |status| status.to_string());
         Fault::new(format!("its worker process died ({status})"), help)
     }
 
-    pub fn quote_output(&self, fault: &mut v1::Fault) {
+    pub fn append_output_to(&self, fault: &mut v1::Fault) {
         let output = self.take_output().unwrap_or_default();
         for line in output.lines().filter(|line| !line.starts_with("INFO") && !line.is_empty()) {
             fault.message = format!("{}\n  | {line}", fault.message);

@@ -17,16 +17,16 @@ use wattrig_proto::tls::Credentials;
 use wattrig_proto::{limits, status};
 use wattrig_types::Fault;
 
-use super::connection::{ByteStream, Connection};
+use super::connection::{ByteStream, Connection, OVERLOAD_HELP, Peer};
 
-/// One more handshake ends the oldest, so that silent clients cannot keep the lab's users out.
+/// At this limit, a new handshake ends the oldest, so silent clients cannot block the others.
 const MAX_HANDSHAKES: usize = 64;
 const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(10);
 /// This many refused connections may stay open to be told the reason. Any more are closed at once.
 const MAX_REFUSED_CONNECTIONS: usize = 32;
 /// The pause after `accept` fails. The cause may be temporary, such as too many open files.
 const ACCEPT_RETRY_DELAY: Duration = Duration::from_millis(100);
-const TLS_HANDSHAKE_BYTE: u8 = 22;
+const FIRST_BYTE_OF_TLS: u8 = 22;
 
 type ConnectionSender = mpsc::UnboundedSender<Result<Connection, Infallible>>;
 
@@ -62,10 +62,8 @@ impl Admission {
             match incoming.next().await.expect("a listener's stream never ends") {
                 Ok(socket) => {
                     handshakes.retain(|task| !task.is_finished());
-                    if handshakes.len() == MAX_HANDSHAKES
-                        && let Some(oldest) = handshakes.pop_front()
-                    {
-                        oldest.abort();
+                    if handshakes.len() == MAX_HANDSHAKES {
+                        handshakes.pop_front().expect("the queue is full").abort();
                     }
                     handshakes.push_back(tokio::spawn(Arc::clone(&self).handle(socket)));
                     tokio::task::yield_now().await;
@@ -93,9 +91,9 @@ impl Admission {
         let Some(tls) = &self.tls else {
             return Ok(Handshake { stream: Box::new(socket), refusal: None });
         };
-        let mut first_byte = [TLS_HANDSHAKE_BYTE];
+        let mut first_byte = [FIRST_BYTE_OF_TLS];
         socket.peek(&mut first_byte).await?;
-        if first_byte == [TLS_HANDSHAKE_BYTE] {
+        if first_byte == [FIRST_BYTE_OF_TLS] {
             return Ok(Handshake { stream: Box::new(tls.accept(socket).await?), refusal: None });
         }
         // A client without TLS could not read a refusal in TLS, so it gets one in plain gRPC.
@@ -109,25 +107,20 @@ impl Admission {
     }
 
     /// A refused connection goes to the server too, so that its first call gets the reason.
-    fn pass_to_server(&self, Handshake { stream, refusal }: Handshake, peer: SocketAddr) {
+    fn pass_to_server(&self, Handshake { stream, refusal }: Handshake, address: SocketAddr) {
         let admitted = match refusal {
             Some(refusal) => Err(refusal),
             None => Arc::clone(&self.admitted_permits).try_acquire_owned().map_err(|_| {
-                limits::refusal(
-                    "connections",
-                    limits::MAX_CONNECTIONS,
-                    "end some of its other clients",
-                )
+                limits::refusal("connections", limits::MAX_CONNECTIONS, OVERLOAD_HELP)
             }),
         };
         let connection = match admitted {
-            Ok(permit) => Connection::new(stream, peer, permit, None),
+            Ok(permit) => Connection::new(stream, Peer { address, refusal: None }, permit),
             Err(refusal) => {
-                self.log(format!("refused {}: {}", peer.ip(), refusal.message()));
-                let Ok(permit) = Arc::clone(&self.refused_permits).try_acquire_owned() else {
-                    return;
-                };
-                Connection::new(stream, peer, permit, Some(refusal))
+                self.log(format!("refused {}: {}", address.ip(), refusal.message()));
+                let permit = Arc::clone(&self.refused_permits).try_acquire_owned();
+                let Ok(permit) = permit else { return };
+                Connection::new(stream, Peer { address, refusal: Some(refusal) }, permit)
             }
         };
         // Sending fails only once the server has stopped.

@@ -20,6 +20,10 @@ use wattrig_proto::limits;
 
 /// A refused connection stays open this long, so that its first call can be told the reason.
 const REFUSED_LIFETIME: Duration = Duration::from_secs(2);
+pub(super) const OVERLOAD_HELP: &str = "end some of its other clients";
+
+pub(crate) type Reply<T> = Result<Response<T>, Status>;
+type IoPoll<T> = Poll<io::Result<T>>;
 
 pub(super) trait ByteStream: AsyncRead + AsyncWrite + Send + Unpin {}
 
@@ -36,9 +40,9 @@ pub(super) struct Connection {
 /// The client of a connection. tonic attaches a copy to each of its requests.
 #[derive(Clone)]
 pub(super) struct Peer {
-    address: SocketAddr,
+    pub address: SocketAddr,
     /// The answer to every call of a refused client. `None` for an admitted client.
-    refusal: Option<Status>,
+    pub refusal: Option<Status>,
 }
 
 /// A gRPC call in progress. It counts against the limit on calls until it is dropped.
@@ -58,9 +62,9 @@ impl Call {
             if let Some(refusal) = refusal {
                 return Err(refusal);
             }
-            let permit = Arc::clone(&permits).try_acquire_owned().map_err(|_| {
-                limits::refusal("calls at once", limits::MAX_CALLS, "end some of its other clients")
-            })?;
+            let permit = Arc::clone(&permits)
+                .try_acquire_owned()
+                .map_err(|_| limits::refusal("calls at once", limits::MAX_CALLS, OVERLOAD_HELP))?;
             request.extensions_mut().insert(Self { peer: address.ip(), _permit: permit.into() });
             Ok(request)
         }
@@ -84,26 +88,21 @@ impl Call {
 }
 
 impl Connection {
-    pub fn new(
-        stream: Box<dyn ByteStream>,
-        address: SocketAddr,
-        permit: OwnedSemaphorePermit,
-        refusal: Option<Status>,
-    ) -> Self {
-        let deadline = refusal.as_ref().map(|_| Box::pin(tokio::time::sleep(REFUSED_LIFETIME)));
-        Self { stream, peer: Peer { address, refusal }, deadline, _permit: permit }
+    pub fn new(stream: Box<dyn ByteStream>, peer: Peer, permit: OwnedSemaphorePermit) -> Self {
+        let is_refused = peer.refusal.is_some();
+        let deadline = is_refused.then(|| Box::pin(tokio::time::sleep(REFUSED_LIFETIME)));
+        Self { stream, peer, deadline, _permit: permit }
     }
 
     fn poll_stream<T>(
         &mut self,
-        context: &mut Context,
-        poll: impl FnOnce(Pin<&mut dyn ByteStream>, &mut Context) -> Poll<io::Result<T>>,
-    ) -> Poll<io::Result<T>> {
-        if self.deadline.as_mut().is_some_and(|deadline| deadline.as_mut().poll(context).is_ready())
-        {
+        cx: &mut Context,
+        poll: impl FnOnce(Pin<&mut dyn ByteStream>, &mut Context) -> IoPoll<T>,
+    ) -> IoPoll<T> {
+        if self.deadline.as_mut().is_some_and(|deadline| deadline.as_mut().poll(cx).is_ready()) {
             return Poll::Ready(Err(io::ErrorKind::ConnectionAborted.into()));
         }
-        poll(Pin::new(&mut *self.stream), context)
+        poll(Pin::new(&mut *self.stream), cx)
     }
 }
 
@@ -116,41 +115,33 @@ impl Connected for Connection {
 }
 
 impl AsyncRead for Connection {
-    fn poll_read(
-        mut self: Pin<&mut Self>,
-        context: &mut Context,
-        buffer: &mut ReadBuf,
-    ) -> Poll<io::Result<()>> {
-        self.poll_stream(context, |stream, context| stream.poll_read(context, buffer))
+    fn poll_read(mut self: Pin<&mut Self>, cx: &mut Context, buffer: &mut ReadBuf) -> IoPoll<()> {
+        self.poll_stream(cx, |stream, cx| stream.poll_read(cx, buffer))
     }
 }
 
 impl AsyncWrite for Connection {
-    fn poll_write(
-        mut self: Pin<&mut Self>,
-        context: &mut Context,
-        bytes: &[u8],
-    ) -> Poll<io::Result<usize>> {
-        self.poll_stream(context, |stream, context| stream.poll_write(context, bytes))
+    fn poll_write(mut self: Pin<&mut Self>, cx: &mut Context, bytes: &[u8]) -> IoPoll<usize> {
+        self.poll_stream(cx, |stream, cx| stream.poll_write(cx, bytes))
     }
 
     fn poll_write_vectored(
         mut self: Pin<&mut Self>,
-        context: &mut Context,
+        cx: &mut Context,
         slices: &[IoSlice],
-    ) -> Poll<io::Result<usize>> {
-        self.poll_stream(context, |stream, context| stream.poll_write_vectored(context, slices))
+    ) -> IoPoll<usize> {
+        self.poll_stream(cx, |stream, cx| stream.poll_write_vectored(cx, slices))
     }
 
     fn is_write_vectored(&self) -> bool {
         self.stream.is_write_vectored()
     }
 
-    fn poll_flush(mut self: Pin<&mut Self>, context: &mut Context) -> Poll<io::Result<()>> {
-        self.poll_stream(context, |stream, context| stream.poll_flush(context))
+    fn poll_flush(mut self: Pin<&mut Self>, cx: &mut Context) -> IoPoll<()> {
+        self.poll_stream(cx, |stream, cx| stream.poll_flush(cx))
     }
 
-    fn poll_shutdown(mut self: Pin<&mut Self>, context: &mut Context) -> Poll<io::Result<()>> {
-        self.poll_stream(context, |stream, context| stream.poll_shutdown(context))
+    fn poll_shutdown(mut self: Pin<&mut Self>, cx: &mut Context) -> IoPoll<()> {
+        self.poll_stream(cx, |stream, cx| stream.poll_shutdown(cx))
     }
 }

@@ -1,17 +1,17 @@
 //! Implements the gRPC service `Host`, which both agents offer. It describes the agent's host, and
-//! answers clock probes: the timed round trips by which a controller aligns its clock with this
-//! one.
+//! answers clock probes: timed round trips by which a controller aligns the two clocks.
 
 use std::path::PathBuf;
 
 use tokio_stream::StreamExt;
 use tonic::codegen::BoxStream;
-use tonic::{Request, Response, Status, Streaming};
+use tonic::{Request, Response, Streaming};
+use wattrig_proto::Clock;
 use wattrig_proto::v1::host_server::Host;
-use wattrig_proto::{Clock, v1};
+use wattrig_proto::v1::{self, ProbeRequest};
 use wattrig_types::AgentClock;
 
-use super::connection::Call;
+use super::connection::{Call, Reply};
 
 pub(super) struct HostService {
     pub info: v1::HostInfo,
@@ -25,26 +25,17 @@ pub(super) struct HostService {
 impl Host for HostService {
     type ProbeStream = BoxStream<v1::ProbeReply>;
 
-    async fn describe(
-        &self,
-        _: Request<v1::DescribeRequest>,
-    ) -> Result<Response<v1::HostInfo>, Status> {
-        let memory_available_bytes = v1::HostInfo::memory_available_here();
-        let processor = v1::ProcessorTime::here();
-        let cpu_policies =
-            self.system_root.as_deref().map(v1::CpuPolicy::read_all).unwrap_or_default();
+    async fn describe(&self, _: Request<v1::DescribeRequest>) -> Reply<v1::HostInfo> {
+        let cpu_policies = self.system_root.as_deref().map(v1::CpuPolicy::read_all);
         Ok(Response::new(v1::HostInfo {
-            memory_available_bytes,
-            processor,
-            cpu_policies,
+            memory_available_bytes: v1::HostInfo::memory_available_here(),
+            processor: v1::ProcessorTime::here(),
+            cpu_policies: cpu_policies.unwrap_or_default(),
             ..self.info.clone()
         }))
     }
 
-    async fn probe(
-        &self,
-        request: Request<Streaming<v1::ProbeRequest>>,
-    ) -> Result<Response<Self::ProbeStream>, Status> {
+    async fn probe(&self, request: Request<Streaming<ProbeRequest>>) -> Reply<Self::ProbeStream> {
         let (call, probes) = Call::of(request);
         let clock = self.clock;
         Ok(call.answer(probes.map(move |probe| {

@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use admission::Admission;
-pub(crate) use connection::Call;
+pub(crate) use connection::{Call, Reply};
 use host::HostService;
 use tokio::sync::mpsc;
 use tokio_stream::wrappers::UnboundedReceiverStream;
@@ -48,13 +48,10 @@ impl Listener {
     ) -> Result<Self, Fault> {
         let tls = tls.map(|path| Credentials::read(path, Role::Host)).transpose()?;
         if !address.ip().is_loopback() && tls.is_none() && !insecure {
-            return Err(Fault::new(
-                format!(
-                    "{address} is beyond loopback, and without TLS an agent admits anyone who can reach it"
-                ),
-                "give --tls the file that `wattrig init` makes for this host; or, on a network that \
-                 you trust, add --insecure",
-            ));
+            let risk = "without TLS an agent admits anyone who can reach it";
+            let help = "give --tls the file that `wattrig init` makes for this host; or, on a \
+                        network that you trust, add --insecure";
+            return Err(Fault::new(format!("{address} is beyond loopback, and {risk}"), help));
         }
         let incoming = TcpIncoming::bind(address).map_err(|error| bind_fault(address, &error))?;
         let incoming = incoming.with_nodelay(Some(true)).with_keepalive(Some(TCP_KEEPALIVE));
@@ -122,7 +119,7 @@ fn reflection(service_names: &[&str]) -> tonic_reflection::server::Builder<'stat
     let mut builder = tonic_reflection::server::Builder::configure()
         .register_encoded_file_descriptor_set(v1::DESCRIPTORS)
         .register_encoded_file_descriptor_set(tonic_health::pb::FILE_DESCRIPTOR_SET);
-    // Without explicit names, reflection would also list the other kind of agent's service.
+    // Otherwise a device agent would also list the power agent's service, and the reverse.
     for name in service_names {
         builder = builder.with_service_name(*name);
     }

@@ -1,4 +1,4 @@
-//! Checks a worker's first order, which names a model and a device, and loads the model there.
+//! Checks the agent's first message to a worker, and loads the model on the device that it names.
 
 use std::path::{Path, PathBuf};
 
@@ -15,7 +15,7 @@ pub struct Assignment<'a> {
     pub model: ModelFiles,
     pub(super) setup: Setup,
     kind: DeviceKind,
-    /// The model's counts of operations and weights, by which a simulated stick is timed.
+    /// The model's counts of operations and weights, which set a simulated stick's speed.
     work: Option<Work>,
     start: &'a Start,
 }
@@ -52,17 +52,14 @@ impl<'a> Assignment<'a> {
         let WorkerProgram::Wattrig(open) = runtime.worker else {
             return Err(WireError::Missing("kind that this worker runs").into());
         };
-        let library_paths: Vec<PathBuf> =
-            self.start.library_paths.iter().map(|path| path_from_bytes(path).into()).collect();
+        let Self { model, setup, start, .. } = self;
+        let paths = start.library_paths.iter().map(|path| PathBuf::from(path_from_bytes(path)));
+        let library_paths = &Vec::from_iter(paths);
         if library_paths.len() != runtime.libraries.len() {
             return Err(WireError::Missing("library").into());
         }
-        Ok(open(&OpenRequest {
-            library_paths: &library_paths,
-            selector: self.start.selector.as_deref(),
-            model: &self.model,
-            setup: self.setup,
-        })?)
+        let selector = start.selector.as_deref();
+        Ok(open(&OpenRequest { library_paths, selector, model, setup: *setup })?)
     }
 
     fn start_program(&self) -> Result<CommandBackend, Fault> {
@@ -83,7 +80,7 @@ impl<'a> Assignment<'a> {
         let bus = link.and_then(|link| Link::usb(&link.port)?.bus);
         let cache_dir = path_from_bytes(&self.start.cache_dir);
         let environment = SimEnvironment {
-            usb: if is_usb2 { UsbVersion::Two } else { UsbVersion::Three },
+            usb: if is_usb2 { UsbVersion::Usb2 } else { UsbVersion::Usb3 },
             bus_lock_file: bus.map(|bus| cache_dir.join(format!("{bus}.lock"))),
             power: simulation.plug_in(self.setup.clock)?,
             fault: simulation.injected_fault.and_then(InjectedFault::from_repr),
@@ -93,7 +90,8 @@ impl<'a> Assignment<'a> {
 }
 
 fn check_setup(setup: Setup, kind: DeviceKind) -> Result<(), BackendError> {
-    if let Some(setting) = setup.varied().find(|setting| !kind.settings().contains(setting)) {
+    let mut non_default_settings = setup.varied();
+    if let Some(setting) = non_default_settings.find(|setting| !kind.settings().contains(setting)) {
         return Err(BackendError::Unsupported(setting));
     }
     let cores = std::thread::available_parallelism().map_or(usize::MAX, Into::into);

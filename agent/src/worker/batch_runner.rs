@@ -11,15 +11,15 @@ use wattrig_types::{AgentClock, ByteSize, Fault, Tensor};
 use super::inbox::Task;
 
 pub struct BatchRunner {
-    pub batch: usize,
+    pub batch_size: usize,
     clock: Clock<AgentClock>,
     /// Reused for each batch's inputs, because fresh memory would cost a page fault for every 4 kB.
     input_memory: BytesMut,
 }
 
 impl BatchRunner {
-    pub fn new(batch: usize, clock: Clock<AgentClock>) -> Self {
-        Self { batch, clock, input_memory: BytesMut::new() }
+    pub fn new(batch_size: usize, clock: Clock<AgentClock>) -> Self {
+        Self { batch_size, clock, input_memory: BytesMut::new() }
     }
 
     /// Appends an answer for each task. If there are fewer tasks than a batch holds, it is padded
@@ -31,7 +31,7 @@ impl BatchRunner {
         let invoked = inputs_set.and_then(|()| backend.invoke());
         let invoke_end_ns = self.clock.now().nanos();
 
-        // Outputs are copied out even if nobody wants them, because every real user pays for that.
+        // Outputs are copied even if no task wants them, as a real application would have to do.
         let outputs = invoked.and_then(|()| backend.outputs()).map_err(Fault::from);
         answers.reserve(tasks.len());
         for (row, task) in tasks.iter().enumerate() {
@@ -43,10 +43,8 @@ impl BatchRunner {
                 Err(fault) => Err(fault.clone()),
             };
             match own_outputs {
-                Ok(own) if task.return_outputs => {
-                    answer.outputs = own.iter().map(Into::into).collect()
-                }
-                Ok(_) => {}
+                Ok(_) if !task.return_outputs => {}
+                Ok(own) => answer.outputs = own.iter().map(Into::into).collect(),
                 Err(fault) => answer.failure = Some(fault.into()),
             }
             answers.push(answer);
@@ -54,7 +52,7 @@ impl BatchRunner {
     }
 
     fn copy_in(&mut self, backend: &mut dyn Backend, tasks: &[Task]) -> Result<(), BackendError> {
-        if self.batch == 1 {
+        if self.batch_size == 1 {
             backend.set_inputs(&tasks[0].sample)
         } else if backend.takes_text() {
             backend.set_inputs(&self.stack(&pad_texts(tasks)?)?)
@@ -65,7 +63,7 @@ impl BatchRunner {
 
     /// Returns a tensor for each of the model's inputs, with a row for each sample of the batch.
     fn stack(&mut self, tasks: &[Task]) -> Result<Vec<Tensor>, BackendError> {
-        let samples = (0..self.batch).map(|row| &*tasks[row.min(tasks.len() - 1)].sample);
+        let samples = (0..self.batch_size).map(|row| &*tasks[row.min(tasks.len() - 1)].sample);
         let bytes = samples.clone().flatten().map(|input| input.data().len()).sum();
         check_batch_bytes(bytes)?;
         self.input_memory.reserve(bytes);
@@ -73,23 +71,20 @@ impl BatchRunner {
         let mut inputs = Vec::with_capacity(input_count);
         for index in 0..input_count {
             let rows: Option<Vec<_>> = samples.clone().map(|sample| sample.get(index)).collect();
-            let Some(input) = rows.and_then(|rows| Tensor::stack(&rows, &mut self.input_memory))
-            else {
-                let reason = "the samples of a batch must be alike, and have a first dimension";
-                return Err(BackendError::Input(reason.into()));
-            };
-            inputs.push(input);
+            let input = rows.and_then(|rows| Tensor::stack(&rows, &mut self.input_memory));
+            let reason = "the samples of a batch must be alike, and have a first dimension";
+            inputs.push(input.ok_or_else(|| BackendError::Input(reason.into()))?);
         }
         Ok(inputs)
     }
 
     fn outputs_of_row(&self, outputs: &[Tensor], row: usize) -> Result<Vec<Tensor>, BackendError> {
-        if self.batch == 1 {
+        if self.batch_size == 1 {
             return Ok(outputs.into());
         }
         let parts = outputs.iter().map(|output| {
-            output.row(row, self.batch).ok_or_else(|| BackendError::Reshape {
-                batch: self.batch,
+            output.row(row, self.batch_size).ok_or_else(|| BackendError::Reshape {
+                batch: self.batch_size,
                 reason: format!("an output has the shape {:?}", output.shape()),
             })
         });
@@ -97,7 +92,7 @@ impl BatchRunner {
     }
 }
 
-/// Limits a batch's memory. One small message can name a large loaded sample many times.
+/// Limits a batch's memory. A small request can refer to one large sample many times.
 fn check_batch_bytes(bytes: usize) -> Result<(), BackendError> {
     if bytes > MAX_MESSAGE_BYTES {
         let limit = ByteSize(MAX_MESSAGE_BYTES as u64);

@@ -1,4 +1,4 @@
-//! Reads the agent's orders in a worker process, and hands out their tasks a batch at a time.
+//! Reads a worker's orders (messages from its agent), and hands out their tasks a batch at a time.
 //!
 //! Whichever thread needs a batch reads the pipe itself. A separate reading thread would have to
 //! wake another thread for each task, and that would add to every latency.
@@ -18,7 +18,7 @@ use super::pipe::WorkerEnd;
 use super::protocol::{Order, read_order};
 use super::replies::Outbox;
 
-/// The memory that is counted for each tensor of a loaded sample, even for an empty one.
+/// Each tensor of a loaded sample counts as at least this large in `loaded_bytes`.
 const MIN_TENSOR_BYTES: usize = 128;
 
 pub struct Inbox<'a> {
@@ -54,8 +54,8 @@ impl<'a> Inbox<'a> {
         }
     }
 
-    /// Appends up to `batch` tasks to `into`. It waits for the first task, and not for any more.
-    /// Other orders that it meets are carried out.
+    /// Appends up to `batch` tasks to `into`. It waits only for the first task. Any other order
+    /// that arrives meanwhile, such as `Load`, is carried out.
     pub fn take(&mut self, batch: usize, into: &mut Vec<Task>, outbox: &Outbox) -> io::Result<()> {
         while self.queue.is_empty() || (self.queue.len() < batch && self.orders.is_ready()?) {
             match read_order(&mut self.orders)? {

@@ -39,15 +39,10 @@ struct OpenDevice {
     batch: usize,
 }
 
-/// Serves the agent until it closes the pipes, which it hands over through standard input.
+/// Serves the agent until it closes the pipes. Standard input is a socket that delivers the pipes.
 pub fn run(open: OpenBackend) -> Result<(), Fault> {
-    serve(open).map_err(|error| {
-        Fault::with_cause(
-            "the worker lost its agent",
-            &error,
-            "only `wattrig agent` starts workers",
-        )
-    })
+    let help = "only `wattrig agent` starts workers";
+    serve(open).map_err(|error| Fault::with_cause("the worker lost its agent", &error, help))
 }
 
 fn serve(open: OpenBackend) -> io::Result<()> {
@@ -111,7 +106,7 @@ fn answer_tasks(
     let mut answers = Vec::new();
     let mut buffer = Vec::new();
     loop {
-        inbox.lock().expect("no holder panics").take(runner.batch, &mut tasks, outbox)?;
+        inbox.lock().expect("no holder panics").take(runner.batch_size, &mut tasks, outbox)?;
         runner.run(backend, &tasks, &mut answers);
         if let Some(fault) = &answers[0].failure
             && backend.is_lost()

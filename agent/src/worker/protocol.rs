@@ -1,5 +1,5 @@
-//! The orders that a device agent sends to its worker process. Both are of one build, so this
-//! protocol is private and has no versions.
+//! The messages, called orders, that a device agent sends to its worker process. The two processes
+//! come from the same build of wattrig, so this protocol is private and has no versions.
 //!
 //! An order travels as a frame: a big-endian `u32` length, and then a protobuf [`Envelope`].
 
@@ -17,7 +17,7 @@ use wattrig_types::{CoralClock, Watts};
 
 /// The limit leaves room for a controller's largest message, and for what the agent adds to it.
 const MAX_ORDER_BYTES: usize = limits::MAX_MESSAGE_BYTES + (1 << 20);
-/// A frame's length may be false, so a larger buffer grows only as the bytes arrive.
+/// A frame's length may be wrong, so beyond this size the buffer grows only as bytes arrive.
 const MAX_PREALLOCATED_BYTES: usize = 8 << 20;
 
 #[derive(Message)]
@@ -77,7 +77,7 @@ pub struct ProgramToStart {
     pub working_folder: Vec<u8>,
 }
 
-/// What a simulated stick is connected to.
+/// The settings of a simulated stick: its power, its USB port and its injected fault.
 #[derive(Clone, Message)]
 pub struct Simulation {
     /// The file to which the stick writes its power, for a simulated sensor to read.
@@ -93,9 +93,9 @@ pub struct Simulation {
     /// The number of an `InjectedFault` variant.
     #[prost(uint32, optional, tag = "5")]
     pub injected_fault: Option<u32>,
-    /// Whether the power has the realistic shape, `PowerShape::Bursty`.
+    /// Whether the power rises and falls within each call, or is constant during the call.
     #[prost(bool, tag = "6")]
-    pub is_bursty: bool,
+    pub has_bursty_power: bool,
 }
 
 #[derive(Message)]
@@ -114,11 +114,15 @@ impl Order {
 }
 
 impl Simulation {
+    pub fn draw_idle_power(&self) -> Result<(), BackendError> {
+        self.plug_in(None).map(drop)
+    }
+
     /// Starts drawing idle power. Returns `None` if the stick has no wire.
     pub fn plug_in(&self, clock: Option<CoralClock>) -> Result<Option<PowerDraw>, BackendError> {
         let Some(wire) = &self.wire else { return Ok(None) };
         let busy = self.busy_w.map_or(busy_power(clock), Watts);
-        let shape = if self.is_bursty { PowerShape::Bursty } else { PowerShape::Flat };
+        let shape = if self.has_bursty_power { PowerShape::Bursty } else { PowerShape::Flat };
         PowerDraw::plug_in(path_from_bytes(wire), Watts(self.idle_w), busy, shape).map(Some)
     }
 }

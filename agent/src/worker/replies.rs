@@ -25,10 +25,10 @@ const COMPACT_BYTES: usize = LENGTH_BYTES + 4 * size_of::<u64>();
 /// Compact answers that have already arrived are merged into one reply, up to this number.
 const MAX_MERGED_ANSWERS: usize = 1024;
 
-/// The worker's end, which all its threads share.
+/// The worker's end of the pipe of replies. All the worker's threads share it.
 pub(super) struct Outbox(pub Mutex<WorkerEnd>);
 
-/// The agent's end.
+/// The agent's end of the pipe of replies.
 pub(crate) struct ReplyReader {
     pipe: AgentEnd,
     unread: BytesMut,
@@ -112,7 +112,7 @@ fn take_reply(unread: &mut BytesMut) -> io::Result<Option<(Reply, usize)>> {
     Ok(Some((reply.ok_or(io::ErrorKind::InvalidData)?, length)))
 }
 
-/// Returns `None` if `record` is the start of a frame.
+/// Returns `None` if `record` does not start with the marker, and so is a protobuf frame.
 fn read_compact_answer(mut record: &[u8]) -> Option<Answer> {
     (record.get_u32() == COMPACT_MARKER).then(|| Answer {
         id: record.get_u64(),
@@ -158,9 +158,9 @@ mod tests {
             vec![compact(5), with_outputs],
             vec![compact(61)],
         ];
-        batches
-            .iter()
-            .for_each(|batch| outbox.send_answers(&mut batch.clone(), &mut Vec::new()).unwrap());
+        for batch in &batches {
+            outbox.send_answers(&mut batch.clone(), &mut Vec::new()).unwrap();
+        }
         let mut written = BytesMut::new();
         agent.replies.read(&mut written, &AtomicBool::new(false)).await.unwrap();
 

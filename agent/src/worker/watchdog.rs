@@ -8,7 +8,7 @@ use rustix::process::{Signal, getpgrp, getpid, kill_current_process_group};
 /// The argument with which the agent starts a watchdog. The executable must then call [`run`].
 pub const COMMAND: &str = "watchdog";
 
-/// Waits for the end of standard input, which only the agent holds, and kills this process group.
+/// Waits until the agent closes our standard input or dies, and then kills this process group.
 pub fn run() {
     // An error counts as the end too: the agent could not be watched after it.
     let _ = io::copy(&mut io::stdin(), &mut io::sink());

@@ -45,7 +45,7 @@ impl CommandBackend {
                 format!("it speaks version {protocol}, and was asked for {PROTOCOL_VERSION}");
             return Err(running.protocol_error(reason).into());
         }
-        // Without this check, the results would record a setting that the program ignored.
+        // The program must confirm each non-default setting, or results would record a false one.
         if let Some(ignored) = setup.varied().find(|one| !settings.contains(&one.to_string())) {
             return Err(BackendError::Unsupported(ignored).into());
         }
@@ -56,10 +56,10 @@ impl CommandBackend {
 
     /// Checks the outputs against the model's, so that a program that runs another model is caught.
     fn check_outputs(&self, outputs: &[Tensor]) -> Result<(), BackendError> {
-        let declared_count = self.declared_outputs.len();
-        if outputs.len() != declared_count {
-            let reason =
-                format!("it gave {} outputs, and the model has {declared_count}", outputs.len());
+        let given = outputs.len();
+        let declared = self.declared_outputs.len();
+        if given != declared {
+            let reason = format!("it gave {given} outputs, and the model has {declared}");
             return Err(BackendError::ProgramFailed(reason));
         }
         for (output, spec) in outputs.iter().zip(&self.declared_outputs) {
@@ -81,13 +81,11 @@ impl CommandBackend {
             && dimensions.all(|(declared, given)| declared.is_none_or(|size| size == *given))
     }
 
-    fn perform(&mut self, request: &Request, tensors: &[Tensor]) -> Result<(), BackendError> {
-        match self.program.ask(request, tensors)? {
-            (Reply::Done, _) => Ok(()),
-            _ => {
-                Err(self.program.protocol_error("it gave another reply where `done` was expected"))
-            }
-        }
+    fn ask_for_done(&mut self, request: &Request, tensors: &[Tensor]) -> Result<(), BackendError> {
+        let (Reply::Done, _) = self.program.ask(request, tensors)? else {
+            return Err(self.program.protocol_error("it gave another reply instead of `done`"));
+        };
+        Ok(())
     }
 }
 
@@ -98,11 +96,11 @@ impl Backend for CommandBackend {
 
     fn set_inputs(&mut self, inputs: &[Tensor]) -> Result<(), BackendError> {
         let request = Request::SetInputs { tensors: inputs.iter().map(Layout::from).collect() };
-        self.perform(&request, inputs)
+        self.ask_for_done(&request, inputs)
     }
 
     fn invoke(&mut self) -> Result<(), BackendError> {
-        self.perform(&Request::Invoke, &[])
+        self.ask_for_done(&Request::Invoke, &[])
     }
 
     fn outputs(&mut self) -> Result<Vec<Tensor>, BackendError> {
@@ -119,7 +117,7 @@ impl Backend for CommandBackend {
     }
 
     fn is_lost(&self) -> bool {
-        self.program.is_broken()
+        self.program.is_broken
     }
 }
 

@@ -28,7 +28,7 @@ pub(super) struct RunningProgram {
     child: Child,
     replies: BufReader<ChildStdout>,
     /// The program has ended or broken the protocol, so no further message can be read.
-    is_broken: bool,
+    pub is_broken: bool,
 }
 
 impl RunningProgram {
@@ -46,10 +46,6 @@ impl RunningProgram {
             .map_err(|source| BackendError::ProgramStart { program: path, source })?;
         let replies = BufReader::new(child.stdout.take().expect("stdout is piped"));
         Ok(Self { child, replies, is_broken: false })
-    }
-
-    pub fn is_broken(&self) -> bool {
-        self.is_broken
     }
 
     pub fn protocol_error(&mut self, reason: impl Into<String>) -> BackendError {
@@ -93,7 +89,7 @@ impl RunningProgram {
     }
 }
 
-/// Closing the program's input asks it to exit. If it does not, the agent kills both processes.
+/// Closing the program's input asks it to exit. If it stays, the agent kills it and this worker.
 impl Drop for RunningProgram {
     fn drop(&mut self) {
         drop(self.child.stdin.take());

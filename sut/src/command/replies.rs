@@ -10,7 +10,7 @@ use super::message::{Layout, Reply};
 const MAX_LINE_BYTES: u64 = 1 << 20;
 /// The outputs and the rest of their answer must fit in one gRPC message of 256 MiB.
 const MAX_OUTPUT_BYTES: usize = 255 << 20;
-/// A program may state a false size, so a larger buffer grows only as the bytes arrive.
+/// A program may state a wrong size, so beyond this size a buffer grows only as bytes arrive.
 const MAX_PREALLOCATED_BYTES: usize = 8 << 20;
 const QUOTED_CHARACTERS: usize = 80;
 
@@ -37,7 +37,7 @@ fn read_json_line(pipe: &mut impl BufRead) -> Result<Reply, NoReply> {
     let Ok(length @ 1..) = pipe.take(MAX_LINE_BYTES).read_until(b'\n', &mut line) else {
         return Err(NoReply::Ended);
     };
-    // The rest of such a line would be mistaken for a tensor, or for the next reply.
+    // The rest of a longer line would be mistaken for a tensor, or for the next reply.
     if length as u64 == MAX_LINE_BYTES && !line.ends_with(b"\n") {
         return Err(bad_line(&line, "the line is over 1 MiB"));
     }
@@ -55,9 +55,8 @@ fn read_tensors(pipe: &mut impl BufRead, layouts: &[Layout]) -> Result<Vec<Tenso
     let mut bytes_left = MAX_OUTPUT_BYTES;
     for Layout { element, shape } in layouts {
         let Some(size) = element.bytes_for(shape).filter(|&size| size <= bytes_left) else {
-            return Err(NoReply::ProtocolError(format!(
-                "its outputs are over 255 MiB, at {shape:?}"
-            )));
+            let reason = format!("its outputs are over 255 MiB, at {shape:?}");
+            return Err(NoReply::ProtocolError(reason));
         };
         bytes_left -= size;
         let mut data = Vec::with_capacity(size.min(MAX_PREALLOCATED_BYTES));

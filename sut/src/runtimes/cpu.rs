@@ -4,9 +4,11 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use rten::{Model, ModelOptions, RunOptions, ThreadPool, Value};
+use rten_tensor::Tensor as RtenTensor;
 use rten_tensor::prelude::*;
 use wattrig_model::with_kernel_shapes;
-use wattrig_types::{ElementType, Tensor};
+use wattrig_types::ElementType::{Bool, Float16, Float32, Int8, Int16, Int32, Int64, Uint8};
+use wattrig_types::Tensor;
 
 use crate::{Backend, BackendError, Facts, OpenRequest, Runtime, batch, check_input_count, facts};
 
@@ -25,11 +27,11 @@ pub struct Cpu {
 }
 
 fn open(request: &OpenRequest) -> Result<Box<dyn Backend>, BackendError> {
-    batch::require_open(request.model, request.setup.batch, TITLE)?;
+    batch::check_resizable(request.model, request.setup.batch, TITLE)?;
     let model = load(&request.model.graph, ModelOptions::with_all_ops().prepack_weights(true))?;
     let threads = request.setup.threads;
-    let pool = Arc::new(ThreadPool::with_num_threads(threads));
-    let options = RunOptions::default().with_thread_pool(Some(pool));
+    let thread_pool = Arc::new(ThreadPool::with_num_threads(threads));
+    let options = RunOptions::default().with_thread_pool(Some(thread_pool));
     Ok(Box::new(Cpu { model, options, threads, inputs: Vec::new(), outputs: Vec::new() }))
 }
 
@@ -37,7 +39,7 @@ impl Cpu {
     /// Returns why rten cannot load an ONNX model, or `None` if it can. The model is not run.
     pub fn why_cannot_load(model: &wattrig_model::Model) -> Option<String> {
         for input in &model.interface.inputs {
-            if matches!(input.element, ElementType::Float16 | ElementType::Int16) {
+            if matches!(input.element, Float16 | Int16) {
                 return Some(format!("{TITLE} takes no {} inputs", input.element));
             }
         }
@@ -47,6 +49,7 @@ impl Cpu {
 }
 
 fn load(graph: &Bytes, options: &ModelOptions) -> Result<Model, BackendError> {
+    // ONNX lets a convolution leave out its attribute `kernel_shape`, but rten needs it.
     let loaded = options.load(with_kernel_shapes(graph)?);
     loaded.map_err(|error| BackendError::CpuLoad(error.to_string()))
 }
@@ -80,41 +83,30 @@ impl Backend for Cpu {
 fn to_value(tensor: &Tensor) -> Result<Value, BackendError> {
     let shape = tensor.shape();
     Ok(match tensor.element() {
-        ElementType::Float32 => value_of(shape, tensor.decode(f32::from_le_bytes)),
-        ElementType::Uint8 => value_of(shape, tensor.decode(u8::from_le_bytes)),
-        ElementType::Int8 => value_of(shape, tensor.decode(i8::from_le_bytes)),
-        ElementType::Int32 => value_of(shape, tensor.decode(i32::from_le_bytes)),
-        ElementType::Bool => value_of(shape, tensor.decode(|[byte]| i32::from(byte))),
-        ElementType::Int64 => {
+        Float32 => RtenTensor::from_data(shape, tensor.decode(f32::from_le_bytes)).into(),
+        Uint8 => RtenTensor::from_data(shape, tensor.decode(u8::from_le_bytes)).into(),
+        Int8 => RtenTensor::from_data(shape, tensor.decode(i8::from_le_bytes)).into(),
+        Int32 => RtenTensor::from_data(shape, tensor.decode(i32::from_le_bytes)).into(),
+        Bool => RtenTensor::from_data(shape, tensor.decode(|[byte]| i32::from(byte))).into(),
+        Int64 => {
             let narrow = tensor.decode(|bytes| i32::try_from(i64::from_le_bytes(bytes)).ok());
             let Some(narrow) = narrow.into_iter().collect::<Option<Vec<i32>>>() else {
                 return Err(invoke_error("it takes no integers beyond 32 bits"));
             };
-            value_of(shape, narrow)
+            RtenTensor::from_data(shape, narrow).into()
         }
-        element @ (ElementType::Float16 | ElementType::Int16) => {
+        element @ (Float16 | Int16) => {
             return Err(invoke_error(format!("it takes no {element} inputs")));
         }
     })
 }
 
-fn value_of<T>(shape: &[usize], data: Vec<T>) -> Value
-where
-    Value: From<rten_tensor::Tensor<T>>,
-{
-    rten_tensor::Tensor::from_data(shape, data).into()
-}
-
 fn to_tensor(value: &Value) -> Result<Tensor, BackendError> {
     let (element, data): (_, Vec<u8>) = match value {
-        Value::FloatTensor(values) => {
-            (ElementType::Float32, values.iter().flat_map(|x| x.to_le_bytes()).collect())
-        }
-        Value::Int32Tensor(values) => {
-            (ElementType::Int32, values.iter().flat_map(|x| x.to_le_bytes()).collect())
-        }
-        Value::Int8Tensor(values) => (ElementType::Int8, values.iter().map(|&x| x as u8).collect()),
-        Value::UInt8Tensor(values) => (ElementType::Uint8, values.to_vec()),
+        Value::FloatTensor(data) => (Float32, data.iter().flat_map(|x| x.to_le_bytes()).collect()),
+        Value::Int32Tensor(data) => (Int32, data.iter().flat_map(|x| x.to_le_bytes()).collect()),
+        Value::Int8Tensor(data) => (Int8, data.iter().map(|&x| x as u8).collect()),
+        Value::UInt8Tensor(data) => (Uint8, data.to_vec()),
         _ => return Err(invoke_error("an output is not a tensor")),
     };
     Tensor::new(element, value.shape().to_vec(), data).map_err(invoke_error)

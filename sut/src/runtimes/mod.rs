@@ -16,10 +16,10 @@ use wattrig_types::{DeviceKind, Package};
 pub use self::openvino::ncs2;
 use crate::{Runtime, VendorLibrary};
 
-/// Declares `RUNTIMES` from the list's entries. An entry with no module is a compile error.
+/// Declares `RUNTIMES` from the entries of `runtime_list!`. An entry with no module cannot compile.
 macro_rules! declare_runtimes {
     ($($constant:ident = $module:ident $fields:tt)*) => {
-        /// The runtimes of the list, and then those that drive USB sticks.
+        /// The runtimes of `runtime_list!`, and then those that drive USB sticks.
         static RUNTIMES: &[(DeviceKind, Runtime)] = &[
             $((DeviceKind::$constant, $module::RUNTIME),)*
             (DeviceKind::NCS2, ncs2::RUNTIME),

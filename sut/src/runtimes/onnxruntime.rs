@@ -75,7 +75,7 @@ struct OnnxRuntime {
 }
 
 fn open(request: &OpenRequest) -> Result<Box<dyn Backend>, BackendError> {
-    batch::require_open(request.model, request.setup.batch, TITLE)?;
+    batch::check_resizable(request.model, request.setup.batch, TITLE)?;
     let path = &request.library_paths[0];
     let version = library_version(path)?;
     let environment = ort::init_from(path).map_err(|error| LIBRARY.unusable(path, error))?;
@@ -133,10 +133,9 @@ fn to_value(tensor: &Tensor) -> ort::Result<DynTensor> {
     let mut value = DynTensor::new(&Allocator::default(), element, tensor.shape().to_vec())?;
     let data = tensor.data();
     if !data.is_empty() {
-        // SAFETY: the new value has the tensor's type and shape, and so its size.
-        unsafe {
-            value.data_ptr_mut().cast::<u8>().copy_from_nonoverlapping(data.as_ptr(), data.len())
-        };
+        let destination = value.data_ptr_mut().cast::<u8>();
+        // SAFETY: the new value has the same type and shape as the tensor, and so the same size.
+        unsafe { destination.copy_from_nonoverlapping(data.as_ptr(), data.len()) };
     }
     Ok(value)
 }
@@ -147,14 +146,12 @@ fn to_tensor(value: DynValue) -> Result<Tensor, BackendError> {
         return Err(invoke_error("an output has a type that wattrig cannot handle"));
     };
     let shape: Vec<usize> = value.shape().iter().map(|&dim| dim as usize).collect();
-    let data = match element.bytes_for(&shape) {
-        None | Some(0) => Vec::new(),
-        Some(size) => {
-            // SAFETY: the value is in the host's memory, and is as large as its type and shape say.
-            unsafe { std::slice::from_raw_parts(value.data_ptr().cast::<u8>(), size) }.to_vec()
-        }
+    let data: &[u8] = match element.bytes_for(&shape) {
+        None | Some(0) => &[],
+        // SAFETY: the value is in the host's memory, and is as large as its type and shape say.
+        Some(size) => unsafe { std::slice::from_raw_parts(value.data_ptr().cast(), size) },
     };
-    Tensor::new(element, shape, data).map_err(invoke_error)
+    Tensor::new(element, shape, data.to_vec()).map_err(invoke_error)
 }
 
 fn invoke_error(reason: impl ToString) -> BackendError {

@@ -14,7 +14,7 @@ use crate::{Runtime, WorkerProgram};
 pub const RUNTIME: Runtime = Runtime {
     prepare_worker: link_library,
     crash_help: Some(
-        "check that the model is whole, and that the agent's `tflite_library` is the one that the \
+        "check that the model is intact, and that the agent's `tflite_library` is the one that the \
          worker was linked to",
     ),
     ..Runtime::with_worker(&[tflite::LIBRARY], WORKER)
@@ -26,7 +26,7 @@ const WORKER: WorkerProgram = WorkerProgram::Separate {
                       tflite",
 };
 
-/// Lets the worker find the library by the one file name that the crate `tflitec` links to.
+/// Gives the worker a symbolic link to the library, under the name that the crate `tflitec` needs.
 fn link_library(worker: &mut Command, library: &Path) -> io::Result<Option<TempDir>> {
     let folder = tempfile::tempdir()?;
     std::os::unix::fs::symlink(library, folder.path().join("libtensorflowlite_c.so"))?;

@@ -27,10 +27,9 @@ impl InjectedFault {
 
     /// Applies the fault to a call. If the call goes on, returns the factor for its computing time.
     pub(super) fn apply(self, since_first_call: Duration) -> Result<f64, BackendError> {
+        let slowdown_progress = since_first_call.div_duration_f64(TIME_TO_HALF_SPEED).min(1.0);
         match self {
-            Self::Slowdown => {
-                Ok(1.0 + since_first_call.div_duration_f64(TIME_TO_HALF_SPEED).min(1.0))
-            }
+            Self::Slowdown => Ok(1.0 + slowdown_progress),
             _ if since_first_call < Self::DELAY => Ok(1.0),
             Self::Unplug => Err(BackendError::Unplugged),
             Self::Hang => loop {

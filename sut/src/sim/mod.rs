@@ -32,6 +32,7 @@ pub struct SimEnvironment {
 /// Makes one call at a time. With `in_flight` above 1, several of these share a chip.
 pub struct SimBackend {
     chip: Arc<Chip>,
+    /// Numbers the backends of one chip from 0. It chooses which of the `engines` this one uses.
     index: usize,
     next_index: usize,
     input_elements: u64,
@@ -45,12 +46,12 @@ struct Chip {
     /// A lock for each call that the chip can compute at once.
     engines: Vec<Mutex<()>>,
     first_call_at: OnceLock<Instant>,
-    has_weights: AtomicBool,
+    has_received_weights: AtomicBool,
 }
 
 impl SimBackend {
-    /// Call it on the thread that will invoke the backend, or on the thread that starts those that
-    /// will: it makes the sleeps of this thread and of its children precise.
+    /// This also makes sleeps precise on the calling thread, and on threads that it starts later.
+    /// So invoke the backend only on those threads.
     pub fn new(
         stick: SimStick,
         work: Option<Work>,
@@ -69,7 +70,7 @@ impl SimBackend {
             environment,
             engines: (0..profile.engine_count()).map(|_| Mutex::default()).collect(),
             first_call_at: OnceLock::new(),
-            has_weights: AtomicBool::new(false),
+            has_received_weights: AtomicBool::new(false),
         };
         Ok(Self { chip: Arc::new(chip), index: 0, next_index: 1, input_elements: 0 })
     }
@@ -124,15 +125,12 @@ impl Backend for SimBackend {
     fn invoke(&mut self) -> Result<(), BackendError> {
         let start = Instant::now();
         let chip = &self.chip;
-        let slowdown = match chip.environment.fault {
-            Some(fault) => Some(fault.apply(start - *chip.first_call_at.get_or_init(|| start))?),
-            None => None,
-        };
-        let has_weights = chip.has_weights.swap(true, Ordering::Relaxed);
-        let order = if has_weights { CallOrder::Later } else { CallOrder::First };
+        let has_received_weights = chip.has_received_weights.swap(true, Ordering::Relaxed);
+        let order = if has_received_weights { CallOrder::Later } else { CallOrder::First };
         let mut times = chip.profile.call_times(self.input_elements, order);
-        if let Some(factor) = slowdown {
-            times.compute = times.compute.mul_f64(factor);
+        if let Some(fault) = chip.environment.fault {
+            let slowdown = fault.apply(start - *chip.first_call_at.get_or_init(|| start))?;
+            times.compute = times.compute.mul_f64(slowdown);
         }
         let Some(power) = &chip.environment.power else { return self.sleep_through(times, start) };
         power.begin_call(times.host + times.transfer + times.compute)?;
@@ -155,7 +153,7 @@ impl Backend for SimBackend {
     }
 }
 
-/// Waits for the bus, and keeps it for the time of a transfer. Returns when the transfer ended.
+/// Waits for the bus, and keeps it for the time of a transfer. Returns the time of its release.
 fn occupy_bus(lock_file: &Path, transfer: Duration) -> Result<Instant, BackendError> {
     let _locked_file = File::create(lock_file)
         .and_then(|file| file.lock().map(|()| file))

@@ -81,11 +81,8 @@ impl PowerDraw {
         state.tail_until = None;
         if self.tail_ends.is_none() {
             let was_idle = state.calls_in_progress == 1;
-            return if was_idle {
-                state.wire.log_power(&[(Duration::ZERO, self.busy)])
-            } else {
-                Ok(())
-            };
+            let steps = [(Duration::ZERO, self.busy)];
+            return if was_idle { state.wire.log_power(&steps) } else { Ok(()) };
         }
         // Where calls overlap, the new call's bursts follow those that are already on the wire.
         let now = Instant::now();
@@ -128,9 +125,7 @@ impl PowerDraw {
 /// Returns the stick to idle at each deadline, unless a call has begun by then.
 fn end_tails(state: &Mutex<DrawState>, deadlines: &Receiver<Instant>, idle: Watts) {
     while let Ok(mut deadline) = deadlines.recv() {
-        while let Ok(later) =
-            deadlines.recv_timeout(deadline.saturating_duration_since(Instant::now()))
-        {
+        while let Ok(later) = deadlines.recv_timeout(deadline.duration_since(Instant::now())) {
             deadline = later;
         }
         let mut state = lock(state);

@@ -22,23 +22,24 @@ const NCS2_BYTES_PER_ELEMENT: f64 = 2.0;
 const NCS2_ENGINES: usize = 2;
 const NCS2_SHARED_CHIP_SLOWDOWN: f64 = 1.35;
 
-const USB2_EXTRA_LATENCY_MS: f64 = 2.85;
+const USB2_EXTRA_DELAY_MS: f64 = 2.85;
 const USB2_BYTES_PER_MS: f64 = 33e3;
 const USB3_BYTES_PER_MS: f64 = 450e3;
 
 struct Speed {
     /// The time that the host's driver takes for a call.
     host_ms: f64,
-    /// A sample's computing time is `fixed_ms`, and `ms_per_billion` for 10⁹ multiply-adds.
+    /// A sample's computing time is `fixed_ms`, plus `ms_per_billion` for each 10⁹ multiply-adds.
     fixed_ms: f64,
     ms_per_billion: f64,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Deserialize)]
+#[serde(rename_all = "lowercase")]
 pub enum UsbVersion {
-    Two,
+    Usb2,
     #[default]
-    Three,
+    Usb3,
 }
 
 /// The first call also sends all the model's weights to the stick.
@@ -99,18 +100,17 @@ impl Profile {
     }
 
     fn over_usb(&self, speed: &Speed, bytes: f64, compute_ms: f64) -> CallTimes {
-        let is_usb2 = self.usb == UsbVersion::Two;
-        let extra_latency_ms = if is_usb2 { USB2_EXTRA_LATENCY_MS } else { 0.0 };
+        let is_usb2 = self.usb == UsbVersion::Usb2;
+        let extra_delay_ms = if is_usb2 { USB2_EXTRA_DELAY_MS } else { 0.0 };
         let bytes_per_ms = if is_usb2 { USB2_BYTES_PER_MS } else { USB3_BYTES_PER_MS };
         CallTimes {
-            host: from_millis(speed.host_ms + extra_latency_ms),
+            host: from_millis(speed.host_ms + extra_delay_ms),
             transfer: from_millis(bytes / bytes_per_ms),
             compute: from_millis(compute_ms),
         }
     }
 
-    /// Returns `None` unless the stick is a Coral. The default is `Max`, as in libedgetpu's max
-    /// build.
+    /// Returns a Coral's clock speed. The default is `Max`, as in libedgetpu's fastest build.
     pub fn clock(&self) -> Option<CoralClock> {
         let is_coral = self.stick == SimStick::Like(Stick::Coral);
         is_coral.then_some(self.setup.clock.unwrap_or(CoralClock::Max))
@@ -129,7 +129,7 @@ pub fn idle_power(stick: SimStick) -> Watts {
     Watts(if stick == SimStick::Like(Stick::Ncs2) { 1.5 } else { 1.0 })
 }
 
-/// The mean power during a call. With no `clock`, it is the highest of any stick.
+/// The mean power during a call. `clock` is a Coral's speed; `None` gives the highest power.
 pub fn busy_power(clock: Option<CoralClock>) -> Watts {
     Watts(if clock == Some(CoralClock::Std) { 1.6 } else { 2.0 })
 }
@@ -138,21 +138,21 @@ pub fn busy_power(clock: Option<CoralClock>) -> Watts {
 mod tests {
     use CallOrder::{First, Later};
     use CoralClock::{Max, Std};
-    use UsbVersion::{Three, Two};
+    use UsbVersion::{Usb2, Usb3};
 
     use super::*;
 
-    /// Multiply-adds, weights and the side of the image, from each network's paper or graph.
-    type Network = (u64, u64, u64);
-    const MOBILENET: Network = (568_741_376, 4_210_112, 224);
-    const MOBILENET_V2: Network = (300_775_552, 3_471_040, 224);
-    const INCEPTION: Network = (1_431_556_352, 6_990_272, 224);
-    const INCEPTION_V4: Network = (12_270_000_000, 42_600_000, 299);
-    const RESNET: Network = (4_089_000_000, 25_500_000, 224);
+    /// Multiply-adds, weights and the side of the image, from each model's paper or graph.
+    type Model = (u64, u64, u64);
+    const MOBILENET: Model = (568_741_376, 4_210_112, 224);
+    const MOBILENET_V2: Model = (300_775_552, 3_471_040, 224);
+    const INCEPTION: Model = (1_431_556_352, 6_990_272, 224);
+    const INCEPTION_V4: Model = (12_270_000_000, 42_600_000, 299);
+    const RESNET: Model = (4_089_000_000, 25_500_000, 224);
 
     fn call(
         stick: Stick,
-        (multiply_adds, weights, side): Network,
+        (multiply_adds, weights, side): Model,
         usb: UsbVersion,
         setup: Setup,
         order: CallOrder,
@@ -166,34 +166,34 @@ mod tests {
         (host + transfer + compute).as_secs_f64() * 1e3
     }
 
-    fn coral_ms(network: Network, usb: UsbVersion, clock: CoralClock) -> f64 {
+    fn coral_ms(model: Model, usb: UsbVersion, clock: CoralClock) -> f64 {
         let setup = Setup { clock: Some(clock), ..Setup::default() };
-        millis(call(Stick::Coral, network, usb, setup, Later))
+        millis(call(Stick::Coral, model, usb, setup, Later))
     }
 
-    fn std_clock_slowdown(network: Network) -> f64 {
-        coral_ms(network, Three, Std) / coral_ms(network, Three, Max)
+    fn std_clock_slowdown(model: Model) -> f64 {
+        coral_ms(model, Usb3, Std) / coral_ms(model, Usb3, Max)
     }
 
-    fn ncs2(network: Network, batch: usize, in_flight: usize) -> CallTimes {
-        call(Stick::Ncs2, network, Three, Setup { batch, in_flight, ..Setup::default() }, Later)
+    fn ncs2(model: Model, batch: usize, in_flight: usize) -> CallTimes {
+        call(Stick::Ncs2, model, Usb3, Setup { batch, in_flight, ..Setup::default() }, Later)
     }
 
     #[test]
     fn the_times_follow_the_published_ones() {
         // (simulated, published, relative tolerance)
         let cases = [
-            (coral_ms(MOBILENET, Three, Max), 2.4, 0.01),
-            (coral_ms(INCEPTION, Three, Max), 3.4, 0.01),
-            (coral_ms(MOBILENET_V2, Three, Max), 2.6, 0.15),
-            (coral_ms(INCEPTION_V4, Three, Max), 85.0, 0.1),
-            (coral_ms(RESNET, Three, Max), 40.5, 0.15),
+            (coral_ms(MOBILENET, Usb3, Max), 2.4, 0.01),
+            (coral_ms(INCEPTION, Usb3, Max), 3.4, 0.01),
+            (coral_ms(MOBILENET_V2, Usb3, Max), 2.6, 0.15),
+            (coral_ms(INCEPTION_V4, Usb3, Max), 85.0, 0.1),
+            (coral_ms(RESNET, Usb3, Max), 40.5, 0.15),
             (std_clock_slowdown(MOBILENET), 4.08 / 2.57, 0.01),
             (std_clock_slowdown(INCEPTION), 5.72 / 3.65, 0.01),
             (std_clock_slowdown(RESNET), 42.0 / 40.5, 0.05),
-            (coral_ms(MOBILENET, Two, Max), 9.5, 0.01),
-            (coral_ms(INCEPTION, Two, Max), 18.94, 0.1),
-            (coral_ms(INCEPTION_V4, Two, Max), 1054.9, 0.1),
+            (coral_ms(MOBILENET, Usb2, Max), 9.5, 0.01),
+            (coral_ms(INCEPTION, Usb2, Max), 18.94, 0.1),
+            (coral_ms(INCEPTION_V4, Usb2, Max), 1054.9, 0.1),
             (millis(ncs2(RESNET, 1, 1)), 56.3, 0.01),
             // The next two rows are in samples per second.
             (128e3 / millis(ncs2(RESNET, 128, 1)), 18.3, 0.01),
@@ -209,7 +209,7 @@ mod tests {
     #[test]
     fn the_first_call_sends_the_weights() {
         let [first, later] = [First, Later]
-            .map(|order| millis(call(Stick::Coral, MOBILENET, Three, Setup::default(), order)));
+            .map(|order| millis(call(Stick::Coral, MOBILENET, Usb3, Setup::default(), order)));
         assert!((first - later - 4.210112 / 0.45).abs() < 0.001);
     }
 }

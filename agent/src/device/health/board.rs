@@ -13,18 +13,18 @@ const PROCESSOR_DRIVERS: [&str; 2] = ["k10temp", "zenpower"];
 
 /// The bit of a Raspberry Pi's `get_throttled` that means a low supply voltage.
 const PI_UNDER_VOLTAGE: u64 = 0b0001;
-/// The bits that mean a capped clock, throttling, and the soft limit on temperature.
+/// The bits that mean a capped clock speed, throttling, and a temperature at its soft limit.
 const PI_THROTTLED: u64 = 0b1110;
 /// Each bit has a sticky copy this many places higher, which stays set after the condition is over.
 const PI_STICKY_SHIFT: u32 = 16;
 
-/// The files that the host has. They are found once, so that each report costs few reads.
+/// The files in which this host shows its health. They are found once, to keep reports cheap.
 pub(super) struct Board {
     /// Each file holds thousandths of a degree Celsius.
     temperatures: Vec<PathBuf>,
     /// Each file holds a number above 0 while the kernel slows the processor to cool it.
     cooling_states: Vec<PathBuf>,
-    /// Each file holds 1 if a Pi's supply was low in the 2 s before its driver last checked.
+    /// Each file holds 1 if a Pi's supply voltage was low in the driver's last period of 2 s.
     voltage_alarms: Vec<PathBuf>,
     pi_flags: Vec<TrackedFile>,
     /// Each file counts how often an x86 core or package has been throttled.
@@ -76,8 +76,7 @@ impl Board {
     /// A condition is true if any file shows it, and unknown if no file could show it.
     pub fn read(&mut self) -> v1::Health {
         let mut throttled = Vec::from_iter(numbers(&self.cooling_states).map(|state| state > 0));
-        let mut under_voltage =
-            Vec::from_iter(numbers(&self.voltage_alarms).map(|alarm| alarm > 0));
+        let mut under_voltage = Vec::from_iter(numbers(&self.voltage_alarms).map(|flag| flag > 0));
         for Change { before, now } in self.pi_flags.iter_mut().filter_map(TrackedFile::read) {
             // A sticky bit counts only if it has been set since the last read.
             let flags = now | (now & !before) >> PI_STICKY_SHIFT;
@@ -103,21 +102,16 @@ impl TrackedFile {
 
     /// At the first read, `before` equals `now`. Returns `None` if the file holds no number.
     fn read(&mut self) -> Option<Change> {
-        let now =
-            u64::from_str_radix(text(&self.path)?.trim_start_matches("0x"), self.radix).ok()?;
+        let content = text(&self.path)?;
+        let now = u64::from_str_radix(content.trim_start_matches("0x"), self.radix).ok()?;
         Some(Change { before: self.last.replace(now).unwrap_or(now), now })
     }
 }
 
-/// Returns the path of `file` in each of the `folders` whose `label_file` has one of the `words`.
-fn labelled_files(
-    folders: &[PathBuf],
-    label_file: &str,
-    words: &[&str],
-    file: &str,
-) -> Vec<PathBuf> {
+/// Returns the path of `file` in each of the `folders` whose file `label` has one of the `words`.
+fn labelled_files(folders: &[PathBuf], label: &str, words: &[&str], file: &str) -> Vec<PathBuf> {
     let matching = folders.iter().filter(|folder| {
-        let label = text(folder.join(label_file)).unwrap_or_default().to_lowercase();
+        let label = text(folder.join(label)).unwrap_or_default().to_lowercase();
         words.iter().any(|word| label.contains(word))
     });
     matching.map(|folder| folder.join(file)).collect()

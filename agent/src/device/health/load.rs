@@ -16,7 +16,7 @@ const OWN_TIME_FIELDS: usize = 2;
 /// The next two are the same times for the children that have ended.
 const OWN_AND_CHILDREN_TIME_FIELDS: usize = 4;
 
-/// The processor time so far, summed over all cores.
+/// The processor time since the host started, summed over all cores.
 #[derive(Clone, Copy)]
 pub(super) struct LoadCounters {
     pub cores: u32,
@@ -38,8 +38,8 @@ impl LoadCounters {
         Some(Self { cores, busy_ns, total_ns, own_ns })
     }
 
-    /// Returns the mean number of cores that other programs kept busy. It is `None` if the interval
-    /// is too short, or if a worker has ended in it, since that worker's time is then unknown.
+    /// Returns the mean number of cores that other programs kept busy. It is `None` if too little
+    /// time has passed, or if a worker has ended since `earlier`, so that its time is unknown.
     pub fn other_load_since(self, earlier: Self) -> Option<f64> {
         let interval_ns = self.total_ns.checked_sub(earlier.total_ns)? / u64::from(self.cores);
         if interval_ns < MIN_INTERVAL_NS || self.cores != earlier.cores {
@@ -74,14 +74,9 @@ mod tests {
         LoadCounters::read("/".as_ref(), worker_pids, controller_ns).unwrap().own_ns
     }
 
-    fn four_cores([busy_ms, total_ms, own_ms]: [u64; 3]) -> LoadCounters {
-        let ms = 1_000_000;
-        LoadCounters {
-            cores: 4,
-            busy_ns: busy_ms * ms,
-            total_ns: total_ms * ms,
-            own_ns: own_ms * ms,
-        }
+    fn four_cores(times_ms: [u64; 3]) -> LoadCounters {
+        let [busy_ns, total_ns, own_ns] = times_ms.map(|ms| ms * 1_000_000);
+        LoadCounters { cores: 4, busy_ns, total_ns, own_ns }
     }
 
     #[test]

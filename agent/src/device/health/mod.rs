@@ -18,7 +18,7 @@ use wattrig_proto::{limits, v1};
 use super::state::Agent;
 use super::statuses::{failed_precondition, run_blocking};
 
-/// Remembers the last report to one controller, since a report covers the time since the last one.
+/// The state at the last report to one controller. Each report covers the time since then.
 struct HealthMonitor {
     board: Board,
     last_load: Option<LoadCounters>,
@@ -52,17 +52,15 @@ impl HealthMonitor {
         let mut worker_pids = Vec::new();
         let mut ports = Vec::new();
         for name in &request.names {
-            worker_pids.extend(agent.catalog.worker_pid(name).map_err(failed_precondition)?);
-            ports.extend(agent.catalog.usb_ports(name).map_err(failed_precondition)?);
+            worker_pids.extend(agent.devices.worker_pid(name).map_err(failed_precondition)?);
+            ports.extend(agent.devices.usb_ports(name).map_err(failed_precondition)?);
         }
-        let controller_ns = if request.is_from_this_host() { request.controller_ns } else { 0 };
-        let load = LoadCounters::read(&agent.system_root, &worker_pids, controller_ns);
-        let last_load = std::mem::replace(&mut self.last_load, load);
+        let controller_cpu_ns = if request.is_from_this_host() { request.controller_ns } else { 0 };
+        let load = LoadCounters::read(&agent.system_root, &worker_pids, controller_cpu_ns);
+        let earlier = std::mem::replace(&mut self.last_load, load);
         let resets = self.kernel_log.as_mut().and_then(|log| log.new_resets(&ports));
         Ok(v1::Health {
-            other_load_cores: load
-                .zip(last_load)
-                .and_then(|(now, last)| now.other_load_since(last)),
+            other_load_cores: load.and_then(|now| now.other_load_since(earlier?)),
             cores: load.map_or(0, |load| load.cores),
             usb_resets: resets.map(|ports| v1::UsbResets { ports }),
             ..self.board.read()

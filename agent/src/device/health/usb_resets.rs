@@ -1,4 +1,4 @@
-//! Finds USB resets in the kernel's log. Nothing else shows them: a reset device keeps its number.
+//! Finds USB resets in the kernel's log. They show nowhere else: even the USB device number stays.
 
 use std::fs::File;
 use std::io::{ErrorKind, Read, Seek, SeekFrom};
@@ -21,7 +21,7 @@ impl KernelLog {
         Some(Self(file))
     }
 
-    /// Returns a port of `ports` for each reset or disconnection since the last call. `None` means
+    /// Returns the port of each reset or disconnection on `ports` since the last call. `None` means
     /// that none was found, but that the log has overflowed, so some may have been missed.
     pub fn new_resets(&mut self, ports: &[String]) -> Option<Vec<String>> {
         let mut found = Vec::new();

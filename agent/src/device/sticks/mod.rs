@@ -19,17 +19,14 @@ use crate::sysfs;
 
 #[derive(Clone, Debug)]
 pub struct StickFinder {
-    root: PathBuf,
+    /// The folder that holds `sys` and `dev`.
+    pub system_root: PathBuf,
 }
 
 impl StickFinder {
-    pub fn under(root: PathBuf) -> Self {
-        Self { root }
-    }
-
     pub fn list(&self, kind: Stick) -> Vec<PluggedStick> {
-        let usb_folders = sysfs::entries(self.root.join(USB_DEVICES), "");
-        let pci_folders = sysfs::entries(self.root.join(PCI_DEVICES), "");
+        let usb_folders = sysfs::entries(self.system_root.join(USB_DEVICES), "");
+        let pci_folders = sysfs::entries(self.system_root.join(PCI_DEVICES), "");
         let mut sticks = Vec::new();
         sticks.extend(usb_folders.iter().filter_map(|folder| PluggedStick::on_usb(folder)));
         sticks.extend(pci_folders.iter().filter_map(|folder| PluggedStick::on_pci(folder)));
@@ -44,34 +41,27 @@ impl StickFinder {
         let title = title(kind);
         let names = Vec::from_iter(sticks.iter().map(|stick| format!("`{}`", stick.name())));
         let names = names.join(", ");
-        match (&sticks[..], port) {
-            ([], _) => Err(Fault::new(
-                format!("no {title} is plugged in"),
-                format!(
-                    "plug one in, and see that `lsusb` lists it; a container or a virtual machine \
-                     must be given the USB bus. To try wattrig without one, use -d sim:{kind}"
-                ),
-            )),
-            ([only], None) => Ok(only.clone()),
-            (several, None) => Err(Fault::new(
-                format!("{} {title} devices are plugged in", several.len()),
-                format!("name one by its port: {names}"),
-            )),
-            (_, Some(port)) => match sticks.iter().find(|stick| stick.is_at(port)) {
-                Some(stick) => Ok(stick.clone()),
-                None => Err(Fault::new(
-                    format!("no {title} is at the port {port}"),
-                    format!(
-                        "a stick is named by its physical port, never an index; there is {names}"
-                    ),
-                )),
-            },
+        if sticks.is_empty() {
+            let help = format!(
+                "plug one in, and see that `lsusb` lists it; a container or a virtual machine \
+                 must be given the USB bus. To try wattrig without one, use -d sim:{kind}"
+            );
+            return Err(Fault::new(format!("no {title} is plugged in"), help));
         }
+        if port.is_none() && sticks.len() > 1 {
+            let message = format!("{} {title} devices are plugged in", sticks.len());
+            return Err(Fault::new(message, format!("name one by its port: {names}")));
+        }
+        let Some(port) = port else { return Ok(sticks[0].clone()) };
+        sticks.into_iter().find(|stick| stick.is_at(port)).ok_or_else(|| {
+            let help = format!("name it by its physical port, never an index; there is {names}");
+            Fault::new(format!("no {title} is at the port {port}"), help)
+        })
     }
 
-    /// Finds `stick` again after its opening, which moves an NCS2 to its socket's USB 3 port. On a
-    /// Raspberry Pi 4 the kernel does not know which ports share a socket, so the stick is
-    /// recognised as the only one that has booted since `sticks_before` was listed.
+    /// Finds `stick` again after it was opened. Opening boots an NCS2, which then moves from its
+    /// socket's USB 2 port to its USB 3 port. A Raspberry Pi 4 does not say which ports share a
+    /// socket, so there we take the only stick that has booted since `sticks_before` was listed.
     pub fn find_after_opening(
         &self,
         stick: &PluggedStick,
@@ -92,16 +82,16 @@ impl StickFinder {
             let help = "install the gasket-dkms package for this kernel, and `modprobe apex`";
             return Err(Fault::new(format!("{subject} has no driver"), help));
         };
-        let device_file = self.root.join("dev").join(device_file);
+        let device_file = self.system_root.join("dev").join(device_file);
         if let Err(error) = rustix::fs::access(&device_file, Access::READ_OK | Access::WRITE_OK) {
             return Err(access_fault(&subject, &device_file, &error.into()));
         }
-        // An NCS2 is booted by whoever opens it, and is reset afterwards. A Coral stays booted.
+        // An NCS2 is booted (has its firmware) only while it is open. A Coral stays booted.
         if stick.kind == Stick::Ncs2 && stick.has_booted {
-            return Err(Fault::new(
-                format!("{subject} is already booted, so some other run or program has it"),
-                "end that run or program; if it has ended, wait for the stick to reset itself, or plug it in again",
-            ));
+            let message = format!("{subject} is already booted, so another run or program has it");
+            let help = "end that run or program; if it has ended, wait for the stick to reset \
+                        itself, or plug it in again";
+            return Err(Fault::new(message, help));
         }
         Ok(())
     }
@@ -110,27 +100,17 @@ impl StickFinder {
         let found = self.find(stick.kind, Some(stick.stable_port()));
         found.is_ok_and(|found| self.check_can_open(&found).is_ok())
     }
-
-    pub fn presence_check(&self, stick: &PluggedStick) -> Option<PresenceCheck> {
-        PresenceCheck::new(&self.root.join(USB_DEVICES), &stick.link.port)
-    }
 }
 
 fn access_fault(subject: &str, device_file: &Path, error: &io::Error) -> Fault {
-    let help = match error.kind() {
-        io::ErrorKind::NotFound => {
-            "in a container, share the host's /dev/bus/usb, or the card's /dev/apex_N"
-        }
-        _ => {
-            "put the agent's user in the group plugdev, and log in again; without wattrig's package, \
-             also copy deploy/99-wattrig.rules to /etc/udev/rules.d, and plug the stick in again"
-        }
+    let help = if error.kind() == io::ErrorKind::NotFound {
+        "in a container, share the host's /dev/bus/usb, or the card's /dev/apex_N"
+    } else {
+        "put the agent's user in the group plugdev, and log in again; without wattrig's Debian \
+         package, also copy deploy/99-wattrig.rules to /etc/udev/rules.d, and plug the stick in again"
     };
-    Fault::with_cause(
-        format!("cannot open {subject} through {}", device_file.display()),
-        error,
-        help,
-    )
+    let message = format!("cannot open {subject} through {}", device_file.display());
+    Fault::with_cause(message, error, help)
 }
 
 fn title(kind: Stick) -> &'static str {

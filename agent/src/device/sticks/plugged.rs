@@ -26,9 +26,9 @@ const CORAL_PCI_ID: &str = "1ac1:089a";
 pub struct PluggedStick {
     pub kind: Stick,
     pub link: Link,
-    /// The port of the stick's socket that it is not on now. A USB 3 socket is a port on a USB 2
-    /// bus and a port on a USB 3 bus, and an NCS2 moves from the first to the second when it boots.
-    pub twin_port: Option<String>,
+    /// The other port of the stick's socket. A USB 3 socket has one port on a USB 2 bus and one on
+    /// a USB 3 bus, and an NCS2 moves from the first to the second when it boots.
+    pub other_port: Option<String>,
     /// Whether the firmware is loaded.
     pub has_booted: bool,
     /// The device's path under `/dev`. `None` for a card whose driver is not loaded.
@@ -47,7 +47,7 @@ impl PluggedStick {
             kind: ids.kind,
             has_booted: id == ids.after_boot,
             link: Link { speed_mbps, id: Some(id), ..link },
-            twin_port: twin_port(folder),
+            other_port: other_port(folder),
             device_file: Some(format!("bus/usb/{bus_number:03}/{device_number:03}")),
         })
     }
@@ -66,7 +66,7 @@ impl PluggedStick {
         Some(Self {
             kind: Stick::Coral,
             link: Link { port, bus: None, hubs: Vec::new(), speed_mbps, id: Some(id) },
-            twin_port: None,
+            other_port: None,
             has_booted: true,
             device_file: device_file.map(String::from),
         })
@@ -77,10 +77,10 @@ impl PluggedStick {
         format!("{}:{}", self.kind, self.stable_port())
     }
 
-    /// The port that names the stick's socket, whichever of its two ports the stick is on. It is
-    /// the USB 3 port, whose bus has the higher number.
+    /// The port in the stick's name, which stays the same when the stick boots. Of the socket's two
+    /// ports it is the USB 3 port, whose bus has the higher number.
     pub fn stable_port(&self) -> &str {
-        let ports = self.twin_port.iter().chain([&self.link.port]);
+        let ports = self.other_port.iter().chain([&self.link.port]);
         ports.max_by_key(|port| bus_number(port)).expect("a stick has a port")
     }
 
@@ -95,7 +95,7 @@ impl PluggedStick {
     }
 
     pub(super) fn is_at(&self, port: &str) -> bool {
-        self.link.port == port || self.twin_port.as_deref() == Some(port)
+        self.link.port == port || self.other_port.as_deref() == Some(port)
     }
 }
 
@@ -103,9 +103,9 @@ fn bus_number(port: &str) -> Option<u32> {
     port.split('-').next()?.parse().ok()
 }
 
-/// Reads the kernel's link to the socket's other port. The link calls the port `2-1` `usb2-port1`,
-/// and the port `2-1.4` `2-1-port4`.
-fn twin_port(folder: &Path) -> Option<String> {
+/// Reads the kernel's symbolic link to the socket's other port. In such a link, `usb2-port1` stands
+/// for the port `2-1`, and `2-1-port4` stands for the port `2-1.4`.
+fn other_port(folder: &Path) -> Option<String> {
     let peer = folder.join("port/peer").read_link().ok()?;
     let (hub, number) = peer.file_name()?.to_str()?.rsplit_once("-port")?;
     Some(match hub.strip_prefix("usb") {

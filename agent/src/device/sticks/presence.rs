@@ -1,10 +1,11 @@
-//! Checks that a USB stick has stayed plugged in. The kernel gives a device a new number whenever
-//! it comes back, so even a short absence shows.
+//! Checks that a USB stick has stayed plugged in. The kernel gives it a new device number
+//! (`devnum`) each time it is plugged in, so even a short absence shows.
 
 use std::path::{Path, PathBuf};
 
 use wattrig_types::Fault;
 
+use super::plugged::USB_DEVICES;
 use crate::sysfs;
 
 pub struct PresenceCheck {
@@ -14,8 +15,8 @@ pub struct PresenceCheck {
 }
 
 impl PresenceCheck {
-    pub(super) fn new(usb_devices: &Path, port: &str) -> Option<Self> {
-        let number_file = usb_devices.join(port).join("devnum");
+    pub fn new(system_root: &Path, port: &str) -> Option<Self> {
+        let number_file = system_root.join(USB_DEVICES).join(port).join("devnum");
         Some(Self { first_number: sysfs::text(&number_file)?, number_file, port: port.into() })
     }
 
@@ -25,9 +26,7 @@ impl PresenceCheck {
             Some(_) => ", and came back",
             None => "",
         };
-        Err(Fault::new(
-            format!("the stick left the port {}{ending}", self.port),
-            "try another cable first, and then a powered hub",
-        ))
+        let message = format!("the stick left the port {}{ending}", self.port);
+        Err(Fault::new(message, "try another cable first, and then a powered hub"))
     }
 }

@@ -41,7 +41,7 @@ impl FakeHost {
 
     fn new() -> (Self, StickFinder) {
         let folder = tempfile::tempdir().unwrap();
-        let sticks = StickFinder::under(folder.path().into());
+        let sticks = StickFinder { system_root: folder.path().into() };
         (Self(folder), sticks)
     }
 }
@@ -49,9 +49,8 @@ impl FakeHost {
 #[test]
 fn sticks_are_found_under_both_their_ids_and_nothing_else_is() {
     let (host, sticks) = FakeHost::new();
-    assert!(
-        sticks.find(Stick::Coral, None).unwrap_err().message.contains("no Coral is plugged in")
-    );
+    let fault = sticks.find(Stick::Coral, None).unwrap_err();
+    assert!(fault.message.contains("no Coral is plugged in"));
     host.plug("2-1", "05e3:0626", "5000", None);
     host.plug("2-1.4", "18d1:9302", "5000", None);
     host.plug("1-3", "1a6e:089a", "480", None);
@@ -59,10 +58,8 @@ fn sticks_are_found_under_both_their_ids_and_nothing_else_is() {
     host.write(&format!("{USB_DEVICES}/2-1.4:1.0/bInterfaceClass"), "ff");
 
     let [slow, fast] = sticks.list(Stick::Coral).try_into().unwrap();
-    assert_eq!(
-        (slow.name(), slow.has_booted, slow.link.is_below_usb3()),
-        ("coral:1-3".into(), false, true)
-    );
+    assert_eq!(slow.name(), "coral:1-3");
+    assert_eq!((slow.has_booted, slow.link.is_below_usb3()), (false, true));
     assert_eq!((fast.has_booted, fast.link.is_below_usb3()), (true, false));
     assert_eq!(fast.address(), "/sys/bus/usb/devices/2-1.4");
     assert_eq!(fast.link.hubs, ["2-1"]);
@@ -77,7 +74,7 @@ fn sticks_are_found_under_both_their_ids_and_nothing_else_is() {
 
 #[test]
 fn an_ncs2_keeps_its_name_when_it_boots_onto_the_other_bus() {
-    // (the USB 2 port, the kernel's name for its peer, the USB 3 port, the name for its peer)
+    // (the USB 2 port, its `peer` link, the USB 3 port, its `peer` link)
     let cases = [
         ("1-2", "usb2-port2", "2-2", "usb1-port2"),
         ("9-1.3", "10-1-port3", "10-1.3", "9-1-port3"),
@@ -99,7 +96,7 @@ fn an_ncs2_keeps_its_name_when_it_boots_onto_the_other_bus() {
 }
 
 #[test]
-fn where_ports_have_no_known_twins_an_ncs2_is_the_one_that_has_just_booted() {
+fn where_sockets_are_unknown_an_ncs2_is_the_one_that_has_just_booted() {
     let (host, sticks) = FakeHost::new();
     host.plug("2-2", "03e7:f63b", "5000", None);
     host.plug("1-1.1", "03e7:2485", "480", None);
@@ -121,11 +118,9 @@ fn find_card(sticks: &StickFinder) -> PluggedStick {
 fn a_card_is_named_by_its_address_and_needs_its_driver_and_its_device_file() {
     let (host, sticks) = FakeHost::new();
     let card = format!("{PCI_DEVICES}/0000:03:00.0");
-    for (name, value) in
-        [("vendor", "0x1ac1"), ("device", "0x089a"), ("current_link_speed", "5.0 GT/s PCIe")]
-    {
-        host.write(&format!("{card}/{name}"), value);
-    }
+    host.write(&format!("{card}/vendor"), "0x1ac1");
+    host.write(&format!("{card}/device"), "0x089a");
+    host.write(&format!("{card}/current_link_speed"), "5.0 GT/s PCIe");
     assert!(sticks.check_can_open(&find_card(&sticks)).unwrap_err().help.contains("modprobe apex"));
     host.write(&format!("{card}/apex/apex_1/dev"), "120:1");
     assert!(sticks.check_can_open(&find_card(&sticks)).unwrap_err().help.contains("container"));

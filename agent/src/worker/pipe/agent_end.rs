@@ -11,7 +11,7 @@ use super::ring::{MAX_WAKE_UP_BYTES, Ring};
 
 pub(crate) struct AgentEnd {
     ring: Ring,
-    /// The other side sends a byte here to end a sleep. The socket closes when that side exits.
+    /// The worker sends a byte here to wake the agent. The socket closes when the worker exits.
     socket: UnixStream,
 }
 
@@ -27,11 +27,8 @@ impl AgentEnd {
         // A worker that always has more bytes must not keep the agent's other tasks waiting.
         tokio::task::consume_budget().await;
         while self.ring.available()? == 0 {
-            if is_polling.load(Ordering::Relaxed) {
-                self.spin().await?
-            } else {
-                self.sleep().await?
-            }
+            let is_polling = is_polling.load(Ordering::Relaxed);
+            if is_polling { self.spin().await? } else { self.sleep().await? }
         }
         let bytes = self.ring.unread()?;
         into.extend_from_slice(bytes);
@@ -52,7 +49,7 @@ impl AgentEnd {
     }
 
     async fn sleep(&mut self) -> io::Result<()> {
-        if !self.ring.may_sleep()? {
+        if !self.ring.prepare_to_sleep()? {
             return Ok(());
         }
         let received = self.socket.read(&mut [0; MAX_WAKE_UP_BYTES]).await;

@@ -1,4 +1,4 @@
-//! The two pipes between an agent and its worker process: one for orders, and one for replies.
+//! The two pipes between an agent and its worker: the agent's orders, and the worker's replies.
 //!
 //! A pipe's bytes travel in shared memory, so a busy worker needs no system call to read or write.
 //! Each pipe also has a wake-up socket. A side that has to wait sleeps on the socket, and the other

@@ -11,7 +11,7 @@ use memmap2::{MmapOptions, MmapRaw};
 use rustix::fs::{MemfdFlags, SealFlags, fcntl_add_seals, fstat, ftruncate, memfd_create};
 use rustix::net::{SendFlags, send};
 
-/// A colour image of 224 by 224 pixels fits. The size is a power of two, so the counts may wrap.
+/// A colour image of 224 by 224 pixels fits. As a power of two, it lets `count` wrap around.
 pub const CAPACITY_BYTES: usize = 256 << 10;
 /// A side that wakes reads up to this many wake-up bytes from its socket, and discards them.
 pub const MAX_WAKE_UP_BYTES: usize = 64;
@@ -23,8 +23,8 @@ pub enum Side {
     Writer,
 }
 
-/// The state that one side publishes to the other, in a cache line of its own. The shared memory
-/// starts with one for each side.
+/// What one side tells the other, in a cache line of its own. The shared memory starts with two of
+/// these structs: the reader's and the writer's.
 #[repr(C, align(128))]
 struct SideState {
     /// The number of bytes that the side has read or written so far.
@@ -65,14 +65,13 @@ impl Ring {
             Side::Reader => theirs.wrapping_sub(self.count),
             Side::Writer => (CAPACITY_BYTES as u32).wrapping_sub(self.count.wrapping_sub(theirs)),
         } as usize;
-        if available <= CAPACITY_BYTES {
-            Ok(available)
-        } else {
-            Err(io::ErrorKind::InvalidData.into())
+        if available > CAPACITY_BYTES {
+            return Err(io::ErrorKind::InvalidData.into());
         }
+        Ok(available)
     }
 
-    /// Returns the unread bytes up to the end of the memory. They stay until [`Self::advance`].
+    /// Returns the unread bytes, up to the end of the memory. [`Self::advance`] marks them as read.
     pub fn unread(&self) -> io::Result<&[u8]> {
         let (start, length) = self.next_region(CAPACITY_BYTES)?;
         // SAFETY: the region is inside the mapping, and the writer leaves it alone until the count
@@ -98,7 +97,7 @@ impl Ring {
     ///
     /// Each side stores to its own state and then loads the other's, in sequentially consistent
     /// order. So either this side sees the other's progress, or the other sees this side asleep.
-    pub fn may_sleep(&self) -> io::Result<bool> {
+    pub fn prepare_to_sleep(&self) -> io::Result<bool> {
         self.ours().is_asleep.store(1, SeqCst);
         let may_sleep = self.available()? == 0;
         if !may_sleep {
@@ -111,13 +110,14 @@ impl Ring {
     pub fn wake_other_side(&self, socket: impl AsFd) {
         let is_asleep = &self.theirs().is_asleep;
         if is_asleep.load(SeqCst) != 0 && is_asleep.swap(0, SeqCst) != 0 {
-            // A full socket already wakes the other side, and the next wait notices a closed one.
+            // Errors are harmless: a full socket wakes the other side, and waits notice a closed
+            // one.
             let _ = send(socket, &[0], SendFlags::DONTWAIT | SendFlags::NOSIGNAL);
         }
     }
 
     /// Whether the other side has dropped its view. It stays false if the other process is killed.
-    pub fn is_abandoned(&self) -> bool {
+    pub fn is_other_side_dropped(&self) -> bool {
         self.theirs().is_dropped.load(SeqCst) != 0
     }
 

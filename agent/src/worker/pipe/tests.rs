@@ -21,14 +21,9 @@ fn random_bytes(length: usize) -> Vec<u8> {
 /// A wake-up that was lost would leave both ends asleep, and the test would time out.
 #[tokio::test]
 async fn bytes_of_any_length_come_back_whole_however_each_end_waits() {
-    let lengths = (1..3000).chain([
-        CAPACITY_BYTES - 1,
-        CAPACITY_BYTES,
-        CAPACITY_BYTES + 1,
-        5 * CAPACITY_BYTES + 3,
-    ]);
-    for (agent_polls, worker_polls) in [(false, false), (true, false), (false, true), (true, true)]
-    {
+    let around_capacity = CAPACITY_BYTES - 1..=CAPACITY_BYTES + 1;
+    let lengths = (1..3000).chain(around_capacity).chain([5 * CAPACITY_BYTES + 3]);
+    for [agent_polls, worker_polls] in [[false; 2], [true, false], [false, true], [true; 2]] {
         let (mut agent, mut worker) = connect();
         worker.orders.is_polling = worker_polls;
         let echo_lengths = lengths.clone();
@@ -67,7 +62,7 @@ async fn the_last_bytes_of_a_worker_are_read_before_its_exit_is_reported() {
     }
 }
 
-/// Otherwise the worker would run all its queued tasks, and be killed before it closed its stick.
+/// A worker that did not learn it would run its queued tasks, and be killed with its stick open.
 #[tokio::test]
 async fn a_worker_learns_at_once_that_the_agent_has_closed_the_pipes() {
     let (mut agent, mut worker) = connect();

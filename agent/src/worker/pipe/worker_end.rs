@@ -8,7 +8,7 @@ use super::ring::{MAX_WAKE_UP_BYTES, Ring};
 /// Every read and write fails as soon as the agent has closed its end.
 pub(crate) struct WorkerEnd {
     ring: Ring,
-    /// The other side sends a byte here to end a sleep. The socket closes when that side exits.
+    /// The agent sends a byte here to wake the worker. The socket closes when the agent exits.
     socket: UnixStream,
     /// Whether this end waits in a busy loop, which is quicker than sleeping.
     pub is_polling: bool,
@@ -25,14 +25,13 @@ impl WorkerEnd {
     }
 
     fn wait(&mut self) -> io::Result<()> {
-        while !self.ring.is_abandoned() {
+        while !self.ring.is_other_side_dropped() {
             if self.is_ready()? {
                 return Ok(());
             } else if self.is_polling {
                 std::thread::yield_now();
-            } else if self.ring.may_sleep()? && self.socket.read(&mut [0; MAX_WAKE_UP_BYTES])? == 0
-            {
-                break;
+            } else if self.ring.prepare_to_sleep()? {
+                let 1.. = self.socket.read(&mut [0; MAX_WAKE_UP_BYTES])? else { break };
             }
         }
         Err(io::ErrorKind::BrokenPipe.into())

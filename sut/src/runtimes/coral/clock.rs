@@ -14,11 +14,7 @@ const CLOCK_VERBOSITY: i32 = 2;
 const STANDARD_ERROR: &str = "/proc/self/fd/2";
 
 pub fn delegate_option(clock: CoralClock) -> (&'static CStr, &'static CStr) {
-    let level = match clock {
-        CoralClock::Std => c"High",
-        CoralClock::Max => c"Max",
-    };
-    (c"Performance", level)
+    (c"Performance", if clock == CoralClock::Max { c"Max" } else { c"High" })
 }
 
 /// Turns the library's log on while `open` runs. If left on, it would slow every inference down.
@@ -30,12 +26,11 @@ pub fn with_logging<T>(logging: Option<Logging>, open: impl FnOnce() -> T) -> T 
     opened
 }
 
-/// Returns the clock as the log confirms it. It fails if the library has lowered the `asked` clock.
+/// Returns the clock speed that the log confirms. It fails if `asked` is max and the log says std.
 pub fn facts_from_log(asked: Option<CoralClock>) -> Result<Facts, BackendError> {
+    let is_max_asked = asked == Some(CoralClock::Max);
     match logged_clock(&read_log()) {
-        Some((CoralClock::Std, _)) if asked == Some(CoralClock::Max) => {
-            Err(BackendError::ClockDropped)
-        }
+        Some((CoralClock::Std, _)) if is_max_asked => Err(BackendError::ClockDropped),
         Some((clock, line)) if asked.is_none_or(|asked| asked == clock) => {
             Ok(facts([("clock", &clock.to_string()), ("clock_evidence", line)]))
         }
@@ -79,9 +74,8 @@ mod tests {
             (": Medium when USB connected EdgeTpu is throttled", None),
         ];
         for (ending, want) in cases {
-            let log = format!(
-                "I a.cc:1] one\nI b.cc:70] Performance expectation{ending}\nI c.cc:2] Max\n"
-            );
+            let line = format!("I b.cc:70] Performance expectation{ending}");
+            let log = format!("I a.cc:1] one\n{line}\nI c.cc:2] Max\n");
             assert_eq!(logged_clock(&log).map(|(clock, _)| clock), want, "{ending}");
         }
         assert_eq!(logged_clock("I a.cc:1] USB always DFU: False (default)"), None);

@@ -55,30 +55,26 @@ impl EdgeTpu {
             if array.is_null() {
                 return Vec::new();
             }
-            let devices = std::slice::from_raw_parts(array, count)
-                .iter()
-                .map(|raw| Device { bus_type: raw.bus_type, path: CStr::from_ptr(raw.path).into() })
-                .collect();
+            let mut devices = Vec::new();
+            for &RawDevice { bus_type, path } in std::slice::from_raw_parts(array, count) {
+                devices.push(Device { bus_type, path: CStr::from_ptr(path).into() });
+            }
             (self.free_devices)(array);
             devices
         }
     }
 
-    /// Returns a TFLite delegate for the device, or `None` if it cannot be opened. A stick that has
-    /// no firmware is given it. Each option is a name and a value.
+    /// Opens the device, and loads the firmware into a stick that lacks it. Returns the delegate
+    /// (TFLite's plug-in for the device), or `None` on failure. Each option is a name and a value.
     pub fn open(&self, device: &Device, options: &[(&CStr, &CStr)]) -> Option<Delegate> {
-        let options: Vec<RawOption> = options
-            .iter()
-            .map(|(name, value)| RawOption { name: name.as_ptr(), value: value.as_ptr() })
-            .collect();
+        let mut raw_options = Vec::new();
+        for (name, value) in options {
+            raw_options.push(RawOption { name: name.as_ptr(), value: value.as_ptr() });
+        }
+        let path = device.path.as_ptr();
         // SAFETY: the strings and the array outlive the call, which is all that the API requires.
         unsafe {
-            let handle = (self.create)(
-                device.bus_type,
-                device.path.as_ptr(),
-                options.as_ptr(),
-                options.len(),
-            );
+            let handle = (self.create)(device.bus_type, path, raw_options.as_ptr(), options.len());
             Delegate::own(handle, self.delete)
         }
     }

@@ -13,7 +13,7 @@ pub const EDGETPU: VendorLibrary = VendorLibrary {
     config_key: "edgetpu_library",
     help: "a Coral needs libedgetpu and the TFLite that it was built for: `wattrig install coral` \
            gives the steps",
-    // There are no builds, because nobody publishes libedgetpu with a matching TFLite C library.
+    // There is nothing to download: nobody publishes libedgetpu with a matching TFLite C library.
     package: Package {
         name: "coral",
         folder: "coral",
@@ -30,9 +30,9 @@ pub const EDGETPU_TFLITE: VendorLibrary = VendorLibrary {
     package: Package { library: "libtensorflowlite_c.so", ..EDGETPU.package },
 };
 
-/// Returns the paths of libedgetpu and of its TFLite, from the first folder that has both: the one
-/// that `wattrig install coral` names, or one of the system's. Libraries from two folders are never
-/// paired, since they would not match. Nor would the TFLite of `wattrig install tflite`.
+/// Returns the paths of libedgetpu and of its TFLite, from the first folder that has both:
+/// wattrig's folder for the Coral, or a system folder. Libraries from two folders would not match,
+/// so they are never paired. The TFLite from `wattrig install tflite` would not match either.
 pub fn find_libraries(runtimes_folder: &Path) -> Option<[PathBuf; 2]> {
     let folders = [
         runtimes_folder.join(EDGETPU.package.folder),
@@ -46,7 +46,7 @@ pub fn find_libraries(runtimes_folder: &Path) -> Option<[PathBuf; 2]> {
         .find(|pair| pair.iter().all(|path| path.is_file()))
 }
 
-/// The steps build libedgetpu at a commit that is tied to TensorFlow 2.16.1, and that TFLite.
+/// The steps build TFLite 2.16.1, and a commit of libedgetpu that is made for that version.
 fn manual_steps(folder: &Path, architecture: &str) -> String {
     let cpu = match architecture {
         "x86_64" => "k8",
@@ -57,14 +57,14 @@ fn manual_steps(folder: &Path, architecture: &str) -> String {
     let folder = folder.display();
     format!(
         "libedgetpu works only with the TFLite that it was built for, so build both for 2.16.1.
-  libedgetpu builds in Docker, on an x86-64 machine whatever it is for:
+  libedgetpu builds in Docker, always on an x86-64 machine, even for an ARM host:
     git clone https://github.com/google-coral/libedgetpu && git -C libedgetpu checkout e35aed1
     DOCKER_CPUS={cpu} DOCKER_IMAGE={image} DOCKER_TARGETS=libedgetpu make -C libedgetpu docker-build
   TFLite builds on this host:
     sudo apt install cmake g++ git make libusb-1.0-0
     git clone --depth 1 --branch v2.16.1 https://github.com/tensorflow/tensorflow
     cmake -S tensorflow/tensorflow/lite/c -B tflite && cmake --build tflite -j2
-  Put the pair where wattrig looks. The `direct` build has both clocks; at max the stick gets hot:
+  Copy both for wattrig. The `direct` build has the clock speeds std and max; max gets hot:
     mkdir -p '{folder}'
     cp libedgetpu/out/direct/{cpu}/libedgetpu.so.1.0 '{folder}/libedgetpu.so.1'
     cp tflite/libtensorflowlite_c.so '{folder}'

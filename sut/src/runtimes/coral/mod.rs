@@ -19,7 +19,7 @@ pub(super) const RUNTIME: Runtime = Runtime {
     crash_help: Some(
         "libedgetpu aborts when a USB transfer fails: try another cable, or a powered hub. If it \
          dies at the start of every run, it was built for another TFLite: `wattrig install coral` \
-         gives the steps to a matching pair",
+         gives the steps to build both to match",
     ),
     ..Runtime::new(&[EDGETPU, EDGETPU_TFLITE], open)
 };
@@ -49,12 +49,9 @@ fn open(request: &OpenRequest) -> Result<Box<dyn Backend>, BackendError> {
         ("path", device_path),
     ]);
     facts.extend(clock::facts_from_log(request.setup.clock)?);
-    match Tflite::new(api, delegate, request.model, facts) {
+    match Tflite::new(api, delegate, request.model.graph.clone(), facts) {
         Ok(backend) => Ok(Box::new(backend)),
-        Err(BackendError::Load { reason, .. }) => {
-            Err(BackendError::EdgeTpuLoad { version: edgetpu.version(), reason })
-        }
-        Err(other) => Err(other),
+        Err(reason) => Err(BackendError::EdgeTpuLoad { version: edgetpu.version(), reason }),
     }
 }
 

@@ -30,7 +30,7 @@ pub fn invoke_error(error: impl ToString) -> BackendError {
     BackendError::Invoke { runtime: TITLE, reason: reason_of(error) }
 }
 
-/// Returns an error's message on one line, without OpenVINO's trace of its own source files.
+/// Returns an error's message on one line, without the lines that name OpenVINO's source files.
 pub fn reason_of(error: impl ToString) -> String {
     let message = error.to_string();
     let lines = message.lines().map(str::trim);

@@ -9,14 +9,12 @@ use openvino::{
 };
 use wattrig_types::{ElementType, ModelFormat, Setup, Tensor};
 
-use super::common::{
-    CPU, TITLE, invoke_error, load_error, reason_of, require_listed, stream_count,
-};
+use super::common::{self, CPU, TITLE, invoke_error, load_error, reason_of};
 use super::library::LIBRARY;
 use crate::backend::{Backend, ElementTable, Facts, check_input_count, facts};
 use crate::{BackendError, ModelFiles, OpenRequest, batch};
 
-/// A function that this C API has, and the one of 2022 lacks.
+/// The name of a function that this C API has, and the C API of OpenVINO 2022 lacks.
 pub const UNIQUE_SYMBOL: &str = "ov_core_create";
 
 const ELEMENTS: ElementTable<openvino::ElementType> = ElementTable([
@@ -57,7 +55,7 @@ impl CurrentBackend {
             configure_processor(&mut core, setup).map_err(load_error)?;
         } else {
             let listed = core.available_devices().map_err(load_error)?;
-            require_listed(device, listed.iter().map(ToString::to_string).collect())?;
+            common::require_listed(device, listed.iter().map(ToString::to_string).collect())?;
         }
 
         let weights = files.weights.as_deref().map(byte_tensor).transpose().map_err(load_error)?;
@@ -92,10 +90,10 @@ impl CurrentBackend {
         let element = ELEMENTS.runtime_type(input.element());
         let tensor = match &mut self.inputs[index] {
             Some(previous) if has_layout(previous, element, &dims) => previous,
-            slot => {
+            stale => {
                 let tensor = openvino::Tensor::new(element, &Shape::new(&dims)?)?;
                 self.request.set_input_tensor_by_index(index, &tensor)?;
-                slot.insert(tensor)
+                stale.insert(tensor)
             }
         };
         if !input.data().is_empty() {
@@ -145,7 +143,7 @@ impl Backend for CurrentBackend {
 
 fn configure_processor(core: &mut Core, setup: Setup) -> Result<(), InferenceError> {
     let threads = setup.threads.to_string();
-    let streams = stream_count(setup).to_string();
+    let streams = common::stream_count(setup).to_string();
     let properties = [
         (Key::InferenceNumThreads, threads.as_str()),
         (Key::NumStreams, &streams),
@@ -195,7 +193,7 @@ fn read_model(
 /// Fixes the inputs' shapes for `batch`. It does so even for 1, because fixed shapes run faster.
 fn reshape(model: &mut Model, files: &ModelFiles, batch: usize) -> Result<(), BackendError> {
     let interface = files.sized_interface()?;
-    // If an input has only one dimension, that may be a length that differs from sample to sample.
+    // Only an input with two or more dimensions counts. A lone dimension may be a sample's length.
     let has_open_batch =
         interface.inputs.iter().any(|input| matches!(input.shape[..], [None, _, ..]));
     let has_open_dimension = has_open_batch || !files.input_shapes.is_empty();

@@ -43,8 +43,8 @@ struct NamedTensor {
     element: ElementType,
 }
 
-/// Loads the library at `path`, and starts OpenVINO. The `openvino` crate takes no path, and
-/// searches `LD_LIBRARY_PATH`, so this function checks that the search finds the same file.
+/// Loads the library at `path`, and starts OpenVINO. The `openvino` crate cannot be given a path:
+/// it searches `LD_LIBRARY_PATH`. So this function checks that the search finds the file at `path`.
 pub fn start_core(library: &VendorLibrary, path: &Path) -> Result<Core, BackendError> {
     if !has_symbol(library.load(path)?, api::UNIQUE_SYMBOL) {
         return Err(library.unusable(path, "it is too new: the NCS2 was dropped after 2022.3"));
@@ -67,15 +67,16 @@ impl PreparedModel {
         let mut network = core
             .read_network(&files.graph, files.weights.as_deref().unwrap_or_default())
             .map_err(|error| load_error(format!("{error}, as when a model is newer than 2022")))?;
-        let inputs = NamedTensor::list(&interface.inputs).map_err(load_error)?;
-        let outputs = NamedTensor::list(&interface.outputs).map_err(load_error)?;
+        let inputs = interface.inputs.iter().map(NamedTensor::of).collect::<Result<Vec<_>, _>>()?;
+        let outputs =
+            interface.outputs.iter().map(NamedTensor::of).collect::<Result<Vec<_>, _>>()?;
 
         let shapes = batch::input_shapes(&interface, batch)?;
         // The API runs only fixed shapes.
         let has_open_batch = interface.inputs.iter().any(|input| input.shape.contains(&None));
         if batch > 1 || has_open_batch || !files.input_shapes.is_empty() {
-            let reshaped = network.reshape(inputs.iter().map(|input| &input.name).zip(&shapes));
-            reshaped.map_err(|error| match batch {
+            let names = Vec::from_iter(inputs.iter().map(|input| input.name.as_c_str()));
+            network.reshape(&names, &shapes).map_err(|error| match batch {
                 1 => load_error(error),
                 _ => batch::refusal(batch, format!("{TITLE} cannot reshape it ({error})")),
             })?;
@@ -117,11 +118,8 @@ fn tensor_error(name: &CString, error: api::Error) -> BackendError {
 }
 
 impl NamedTensor {
-    fn list(specs: &[TensorSpec]) -> Result<Vec<Self>, api::Error> {
-        specs
-            .iter()
-            .map(|spec| Ok(Self { name: api::c_string(&spec.name)?, element: spec.element }))
-            .collect()
+    fn of(spec: &TensorSpec) -> Result<Self, BackendError> {
+        Ok(Self { name: api::c_string(&spec.name).map_err(load_error)?, element: spec.element })
     }
 }
 
@@ -138,7 +136,7 @@ impl LegacyBackend {
             ("CPU_THROUGHPUT_STREAMS", &streams),
             // Computing in 16 bits would change the answers.
             ("ENFORCE_BF16", "NO"),
-            // With binding, every worker process would pin itself to the same first core.
+            // Otherwise every worker process would pin itself to the same first core.
             ("CPU_BIND_THREAD", "NO"),
         ];
         let network = core.load_network(&model.network, CPU, &settings).map_err(load_error)?;
@@ -170,10 +168,9 @@ impl Backend for LegacyBackend {
     }
 
     fn invoke(&mut self) -> Result<(), BackendError> {
-        // A stick has one queue of results, and only the plugin's own threads read it in order.
-        let outcome =
-            if self.is_concurrent { self.request.run_queued() } else { self.request.run_here() };
-        outcome.map_err(invoke_error)
+        // An NCS2 has one queue of results. Only OpenVINO's own threads match them to requests.
+        let run = if self.is_concurrent { Request::run_async_and_wait } else { Request::run };
+        run(&mut self.request).map_err(invoke_error)
     }
 
     fn outputs(&mut self) -> Result<Vec<Tensor>, BackendError> {

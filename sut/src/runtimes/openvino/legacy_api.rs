@@ -72,14 +72,14 @@ impl Core {
         }
     }
 
-    /// Lists the devices of one plugin. Listing all devices would load every plugin.
+    /// Lists the devices of one plugin (a driver). Listing all devices would load every plugin.
     pub fn devices_of(&self, plugin: &str) -> Result<Vec<String>> {
         let mut value =
             ie_param_t { __bindgen_anon_1: ie_param__bindgen_ty_1 { params: null_mut() } };
         let plugin = c_string(plugin)?;
-        let metric = c"AVAILABLE_DEVICES";
-        call!(ie_core_get_metric(self.0, plugin.as_ptr(), metric.as_ptr(), &raw mut value))?;
-        // SAFETY: this metric comes as one text, which is copied before it is freed.
+        let property = c"AVAILABLE_DEVICES";
+        call!(ie_core_get_metric(self.0, plugin.as_ptr(), property.as_ptr(), &raw mut value))?;
+        // SAFETY: this property comes as one text, which is copied before it is freed.
         let list = unsafe {
             let list = copy_c_string(value.__bindgen_anon_1.params);
             ie_param_free(&raw mut value);
@@ -142,12 +142,9 @@ impl Network {
         Ok(to_shape(dims))
     }
 
-    pub fn reshape<'a>(
-        &mut self,
-        inputs: impl Iterator<Item = (&'a CString, &'a Vec<usize>)>,
-    ) -> Result<()> {
+    pub fn reshape(&mut self, input_names: &[&CStr], shapes: &[Vec<usize>]) -> Result<()> {
         let mut entries = Vec::new();
-        for (name, shape) in inputs {
+        for (name, shape) in input_names.iter().zip(shapes) {
             let name = name.as_ptr().cast_mut();
             entries.push(input_shape_t { name, shape: to_dimensions(shape)? });
         }
@@ -169,11 +166,11 @@ impl Request {
         call!(ie_infer_request_get_blob(self.0, name.as_ptr(), &raw mut blob.0)).map(|()| blob)
     }
 
-    pub fn run_here(&mut self) -> Result<()> {
+    pub fn run(&mut self) -> Result<()> {
         call!(ie_infer_request_infer(self.0))
     }
 
-    pub fn run_queued(&mut self) -> Result<()> {
+    pub fn run_async_and_wait(&mut self) -> Result<()> {
         call!(ie_infer_request_infer_async(self.0))?;
         call!(ie_infer_request_wait(self.0, UNTIL_READY))
     }
@@ -186,9 +183,8 @@ impl Blob {
     }
 
     pub fn bytes(&mut self) -> Result<&mut [u8]> {
-        let mut memory = ie_blob_buffer_t {
-            __bindgen_anon_1: ie_blob_buffer__bindgen_ty_1 { buffer: null_mut() },
-        };
+        let no_buffer = ie_blob_buffer__bindgen_ty_1 { buffer: null_mut() };
+        let mut memory = ie_blob_buffer_t { __bindgen_anon_1: no_buffer };
         let mut size = 0;
         call!(ie_blob_get_buffer(self.0, &raw mut memory))?;
         call!(ie_blob_byte_size(self.0, &raw mut size))?;

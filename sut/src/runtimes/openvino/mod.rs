@@ -1,6 +1,5 @@
-//! The devices `openvino` and `ncs2`, which use Intel's OpenVINO. Its C API was replaced after
-//! 2022, the last year that drives the NCS2 stick, so there are two backends: `legacy` and
-//! `current`.
+//! The devices `openvino` and `ncs2`, which use Intel's OpenVINO. The releases after 2022 have a
+//! new C API, and cannot drive the NCS2 stick. So there are two backends: `legacy` and `current`.
 
 mod common;
 mod current;
@@ -20,7 +19,7 @@ use crate::{Backend, BackendError, OpenRequest, Runtime};
 pub const RUNTIME: Runtime =
     Runtime { prepare_worker, selected_hardware, ..Runtime::new(&[LIBRARY], open) };
 
-/// The selector is a device that OpenVINO lists. The default is the host's processor.
+/// `request.selector` names one of OpenVINO's devices, such as `GPU`. The default is the processor.
 fn open(request: &OpenRequest) -> Result<Box<dyn Backend>, BackendError> {
     let path = &request.library_paths[0];
     let library = LIBRARY.load(path)?;
@@ -38,7 +37,7 @@ fn open(request: &OpenRequest) -> Result<Box<dyn Backend>, BackendError> {
     }
 }
 
-/// `GPU` and `GPU.0` are the same hardware.
+/// Names the hardware of a device, or returns `None` for the processor. `GPU` equals `GPU.0`.
 fn selected_hardware(selector: &str) -> Option<String> {
     if selector.contains(CPU) || selector.starts_with("AUTO") {
         return None;

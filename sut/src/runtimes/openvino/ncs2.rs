@@ -80,7 +80,7 @@ fn open(request: &OpenRequest) -> Result<Box<dyn Backend>, BackendError> {
         .devices_of(PLUGIN)
         .map_err(|_| LIBRARY.unusable(path, "its MYRIAD plugin is missing, or cannot be loaded"))?;
     let port = request.selector.unwrap_or_default();
-    // The plugin names a stick by its bus and its ports, joined with dots, and by its chip.
+    // The plugin names a stick by its port and its chip: the port `2-1.4` gives `2.1.4-ma2480`.
     let name = format!("{}-ma2480", port.replace('-', "."));
     // Asked for a stick that is not there, the plugin searches for 5 s and then gives no reason.
     if !listed.contains(&name) {
@@ -88,14 +88,14 @@ fn open(request: &OpenRequest) -> Result<Box<dyn Backend>, BackendError> {
         return Err(BackendError::NotListed { runtime: "the MYRIAD plugin", wanted, listed });
     }
     let model = PreparedModel::new(&core, files, setup.batch)?;
-    // One request gets the whole chip. With several, the plugin decides how they share it.
+    // With one call in flight, it gets the whole chip. The plugin divides the chip among several.
     let hint = if setup.in_flight > 1 { "THROUGHPUT" } else { "LATENCY" };
     let network = load_or_diagnose(setup.batch, &name, |batch, depth| {
-        let target = match depth {
+        let depth_setting = match depth {
             LoadDepth::OntoStick => ("DEVICE_ID", name.as_str()),
             LoadDepth::CompileOnly => ("MYRIAD_ENABLE_MX_BOOT", "NO"),
         };
-        let settings = [("PERFORMANCE_HINT", hint), target];
+        let settings = [("PERFORMANCE_HINT", hint), depth_setting];
         if batch == setup.batch {
             return core.load_network(&model.network, PLUGIN, &settings);
         }
@@ -111,9 +111,8 @@ enum LoadDepth {
     OntoStick,
 }
 
-/// Loads the model with `try_load`, which takes a batch size. The plugin gives the same status
-/// whether the batch, the model or the stick is the cause of a failure, so each is then tried
-/// alone.
+/// Loads the model with `try_load`, which takes a batch size. The plugin gives the same error
+/// whether the batch, the model or the stick is the cause, so more loads then find the cause.
 fn load_or_diagnose<T>(
     batch: usize,
     stick_name: &str,
@@ -132,7 +131,7 @@ fn load_or_diagnose<T>(
     if batch == 1 || try_load(1, LoadDepth::OntoStick).is_err() {
         return Err(BackendError::MyriadStart { name: stick_name.into(), reason });
     }
-    // The stick works. The first attempt may have failed only to boot it, which sometimes happens.
+    // The stick works. The first load may have failed only because the stick did not boot.
     try_load(batch, LoadDepth::OntoStick).map_err(|_| BackendError::BatchRefused { batch })
 }
 

@@ -97,6 +97,7 @@ impl Interpreter {
         check_status(status, "its invoke call gave an error")
     }
 
+    /// Gives the inputs new shapes, and returns the shapes that the outputs then have.
     pub fn reshape(&mut self, input_shapes: &[Vec<usize>]) -> Result<Vec<Vec<usize>>, Failure> {
         for (index, shape) in (0..).zip(input_shapes) {
             self.resize(index, shape)?;

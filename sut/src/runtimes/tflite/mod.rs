@@ -7,7 +7,8 @@ mod interpreter;
 use std::path::Path;
 
 use api::{Api, Delegate, Xnnpack};
-use interpreter::Interpreter;
+use bytes::Bytes;
+use interpreter::{Failure, Interpreter};
 use wattrig_types::{Build, Package, Tensor, Wheel};
 
 use crate::backend::{Backend, Facts, check_input_count, facts};
@@ -48,7 +49,7 @@ pub const LIBRARY: VendorLibrary = VendorLibrary {
     },
 };
 
-/// Google's only wheel that exports TFLite's C API. It may do so by accident, so the pin matters.
+/// Google's only wheel that exports TFLite's C API, perhaps by accident. So its version is pinned.
 const X86_WHEEL: Wheel = Wheel {
     requirement: "litert-lm-api==0.18.1",
     python_version: "3.11",
@@ -62,12 +63,8 @@ fn has_armv8_2() -> bool {
     #[cfg(target_arch = "aarch64")]
     {
         use std::arch::is_aarch64_feature_detected as has;
-        has!("lse")
-            && has!("dotprod")
-            && has!("fp16")
-            && has!("rcpc")
-            && has!("aes")
-            && has!("sha2")
+        let has_cryptography = has!("aes") && has!("sha2");
+        has_cryptography && has!("lse") && has!("dotprod") && has!("fp16") && has!("rcpc")
     }
     #[cfg(not(target_arch = "aarch64"))]
     true
@@ -80,7 +77,7 @@ fn manual_steps(folder: &Path, architecture: &str) -> String {
     }
     let folder = folder.display();
     format!(
-        "Google's wheel needs ARMv8.2, which no Raspberry Pi before the 5 has. Take its TFLite 2.9:
+        "Google's wheel needs ARMv8.2, which no Raspberry Pi before the 5 has. Use TFLite 2.9 instead:
     sudo apt install npm
     npm pack --no-update-notifier tfjs-tflite-node@0.0.2 && tar -xf tfjs-tflite-node-0.0.2.tgz
     install -D package/cc_deps/linux_arm64/libtensorflowlite_c.so '{folder}/liblitert-lm.so'
@@ -99,7 +96,9 @@ fn open(request: &OpenRequest) -> Result<Box<dyn Backend>, BackendError> {
     // The C API does not add XNNPACK by itself.
     let xnnpack = LIBRARY.load_functions(path, Xnnpack::look_up)?;
     let delegate = xnnpack.delegate().ok_or_else(|| load_error("XNNPACK is not available"))?;
-    let mut backend = Tflite::new(api, delegate, request.model, facts([("delegate", "XNNPACK")]))?;
+    let graph = request.model.graph.clone();
+    let facts = facts([("delegate", "XNNPACK")]);
+    let mut backend = Tflite::new(api, delegate, graph, facts).map_err(load_error)?;
     if request.setup.batch > 1 {
         backend.reshape(request.model, request.setup.batch)?;
     }
@@ -107,24 +106,18 @@ fn open(request: &OpenRequest) -> Result<Box<dyn Backend>, BackendError> {
 }
 
 impl Tflite {
-    pub fn new(
-        api: Api,
-        delegate: Delegate,
-        model: &ModelFiles,
-        delegate_facts: Facts,
-    ) -> Result<Self, BackendError> {
+    /// `extra` describes the delegate, for the results. `graph` is the content of the model's file.
+    pub fn new(api: Api, delegate: Delegate, graph: Bytes, extra: Facts) -> Result<Self, Failure> {
         let mut facts = facts([("runtime", TITLE), ("version", &api.version()), ("threads", "1")]);
-        facts.extend(delegate_facts);
-        let interpreter = Interpreter::new(api, delegate, model.graph.clone());
-        Ok(Self { interpreter: interpreter.map_err(load_error)?, facts })
+        facts.extend(extra);
+        Ok(Self { interpreter: Interpreter::new(api, delegate, graph)?, facts })
     }
 
     fn reshape(&mut self, model: &ModelFiles, batch: usize) -> Result<(), BackendError> {
         let input_shapes = batch::input_shapes(&model.sized_interface()?, batch)?;
-        let output_shapes = self
-            .interpreter
-            .reshape(&input_shapes)
-            .map_err(|reason| batch::refusal(batch, format!("in {TITLE}, {reason}")))?;
+        let reshaped = self.interpreter.reshape(&input_shapes);
+        let output_shapes =
+            reshaped.map_err(|reason| batch::refusal(batch, format!("in {TITLE}, {reason}")))?;
         output_shapes.iter().try_for_each(|shape| batch::check_output(shape, batch))
     }
 }

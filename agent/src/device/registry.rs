@@ -12,7 +12,7 @@ use wattrig_types::{DeviceKind, DeviceName, Fault, Link, Sha256};
 
 use super::device_settings::DeviceSettings;
 use super::injected_fault::FaultSchedule;
-use super::leases::{Claim, ClaimPurpose, Holder, Leases, in_use};
+use super::leases::{Claim, ClaimKind, Holder, Leases, in_use};
 use super::libraries::{LibraryFinder, RuntimesFolder, worker_program};
 use super::machine_leases::MachineLeases;
 use super::settings::Settings;
@@ -20,8 +20,8 @@ use super::statuses::{failed_precondition, invalid_argument};
 use super::sticks::{PluggedStick, StickFinder};
 use crate::worker::protocol::{ProgramToStart, Simulation};
 
-pub(super) struct DeviceCatalog {
-    /// The devices of the agent's configuration, by name. Other devices go by their kinds' names.
+pub(super) struct DeviceRegistry {
+    /// The devices in the agent's configuration, by name. Any other is named by kind, like `cpu`.
     configured: BTreeMap<String, Device>,
     libraries: LibraryFinder,
     pub sticks: StickFinder,
@@ -38,6 +38,7 @@ pub(super) struct Device {
     pub simulation: Simulation,
     pub fault_schedule: Option<Arc<FaultSchedule>>,
     pub program: Option<ProgramToStart>,
+    /// The user's name for the hardware that the `program` computes on, such as `GPU 0`.
     pub hardware: Option<String>,
     pub allowed_sha256: Option<Vec<Sha256>>,
 }
@@ -56,25 +57,25 @@ pub(super) struct ClaimedDevice {
     pub claim: Claim,
 }
 
-impl DeviceCatalog {
+impl DeviceRegistry {
     pub fn new(settings: &Settings, runtimes_folder: RuntimesFolder) -> Result<Self, Fault> {
         let mut configured = BTreeMap::new();
         for (name, device_settings) in &settings.devices {
             let device = Device::configured(name, device_settings);
             // A simulated stick draws idle power from the moment that the agent starts.
-            device.simulation.plug_in(None)?;
+            device.simulation.draw_idle_power()?;
             configured.insert(name.clone(), device);
         }
         Ok(Self {
             configured,
             libraries: LibraryFinder { runtimes_folder, configured: settings.libraries.clone() },
-            sticks: StickFinder::under(settings.system_root.clone()),
+            sticks: StickFinder { system_root: settings.system_root.clone() },
             leases: Leases::default(),
-            machine_leases: MachineLeases::under(&settings.system_root),
+            machine_leases: MachineLeases::new(&settings.system_root),
         })
     }
 
-    /// Lists the configured devices, and then every kind, or its sticks that are plugged in.
+    /// Lists the configured devices, then every kind. Plugged-in sticks replace their kind.
     pub fn names(&self) -> Vec<String> {
         let mut built_in = Vec::new();
         for kind in DeviceKind::named() {
@@ -110,28 +111,16 @@ impl DeviceCatalog {
         })
     }
 
-    /// Reserves a device for `holder`, without opening it.
-    pub fn lease(&self, name: &str, holder: &Holder) -> Result<Claim, Status> {
-        let device = self.find(name).map_err(failed_precondition)?;
-        self.claim(name, &device, holder, ClaimPurpose::Lease)
-    }
-
     pub fn claim_for_session(&self, name: &str, holder: &Holder) -> Result<ClaimedDevice, Status> {
-        let device = self.find(name).map_err(failed_precondition)?;
-        let claim = self.claim(name, &device, holder, ClaimPurpose::Session)?;
-        let ready = self.make_ready(device, false);
+        let claim = self.claim(name, holder, ClaimKind::Session)?;
+        let ready = self.find(name).and_then(|device| self.make_ready(device, false));
         Ok(ClaimedDevice { ready: ready.map_err(failed_precondition)?, claim })
     }
 
     /// Claims the device within this agent, and its hardware among all the agents of the machine.
-    fn claim(
-        &self,
-        name: &str,
-        device: &Device,
-        holder: &Holder,
-        purpose: ClaimPurpose,
-    ) -> Result<Claim, Status> {
-        let mut claim = self.leases.claim(name, self.canonical_name(device), holder, purpose)?;
+    pub fn claim(&self, name: &str, holder: &Holder, kind: ClaimKind) -> Result<Claim, Status> {
+        let device = &self.find(name).map_err(failed_precondition)?;
+        let mut claim = self.leases.claim(name, self.canonical_name(device), holder, kind)?;
         if let Some(hardware) = self.hardware_name(device) {
             let lease = self.machine_leases.lease(&hardware, &holder.identity);
             claim.hardware_lease = lease.map_err(|other| in_use(&hardware, &other))?;
@@ -152,7 +141,9 @@ impl DeviceCatalog {
             DeviceKind::Stick(_) => Some(format!("the stick {}", self.canonical_name(device))),
             // The program of a `command` device with no `hardware` may use the processor too.
             DeviceKind::Runtime(_) | DeviceKind::Command => {
-                Some(device.selected_hardware().unwrap_or("the processor".into()))
+                let hardware = runtimes::of_kind(device.kind)
+                    .and_then(|runtime| (runtime.selected_hardware)(device.selector.as_deref()?));
+                Some(hardware.unwrap_or("the processor".into()))
             }
         }
     }
@@ -165,7 +156,7 @@ impl DeviceCatalog {
     pub fn usb_ports(&self, name: &str) -> Result<Vec<String>, Fault> {
         let device = self.find(name)?;
         let ports = match self.find_stick(&device) {
-            Ok(Some(stick)) => [Some(stick.link.port), stick.twin_port],
+            Ok(Some(stick)) => [Some(stick.link.port), stick.other_port],
             _ => [device.selector, device.simulation.link.map(|link| link.port)],
         };
         let links = ports.iter().flatten().filter_map(|port| Link::usb(port));
@@ -179,12 +170,11 @@ impl DeviceCatalog {
 
     /// Returns one name for the device. A stick has several, such as `coral` and `coral:2-1`.
     fn canonical_name(&self, device: &Device) -> String {
+        let Device { name, kind, selector, .. } = device;
         match self.find_stick(device) {
-            Ok(None) => device.name.clone(),
+            Ok(None) => name.clone(),
             Ok(Some(stick)) => stick.name(),
-            Err(_) => {
-                DeviceName { kind: device.kind, selector: device.selector.clone() }.to_string()
-            }
+            Err(_) => DeviceName { kind: *kind, selector: selector.clone() }.to_string(),
         }
     }
 
@@ -211,8 +201,8 @@ impl DeviceCatalog {
         })
     }
 
-    /// Finds the device's stick, worker and libraries. A stick that is `in_session` is not checked,
-    /// because an open NCS2 has booted, and would look as if another program had it.
+    /// Finds the device's stick, worker and libraries. It also checks that the stick can be opened,
+    /// unless it is `in_session`: an NCS2 that we have open looks as if another program had it.
     fn make_ready(&self, mut device: Device, in_session: bool) -> Result<ReadyDevice, Fault> {
         if let Some(schedule) = &device.fault_schedule {
             schedule.check_plugged_in()?;
@@ -227,12 +217,9 @@ impl DeviceCatalog {
                 device.name = stick.name();
             }
         }
-        Ok(ReadyDevice {
-            stick,
-            worker_program: worker_program(device.kind)?,
-            library_paths: self.libraries.paths_for(device.kind)?,
-            device,
-        })
+        let worker_program = worker_program(device.kind)?;
+        let library_paths = self.libraries.paths_for(device.kind)?;
+        Ok(ReadyDevice { device, stick, worker_program, library_paths })
     }
 }
 
@@ -259,22 +246,15 @@ impl Device {
         }
     }
 
-    fn selected_hardware(&self) -> Option<String> {
-        let runtime = runtimes::of_kind(self.kind)?;
-        (runtime.selected_hardware)(self.selector.as_deref()?)
-    }
-
     pub fn check_allowed(&self, model: Option<&v1::Model>) -> Result<(), Status> {
-        let Some(allowed) = &self.allowed_sha256 else { return Ok(()) };
+        let Self { name, allowed_sha256: Some(allowed), .. } = self else { return Ok(()) };
         for hash in model.iter().flat_map(|model| &model.sha256) {
             let hash = hash_from_wire(hash).map_err(invalid_argument)?;
             if !allowed.contains(&hash) {
-                let fault = Fault::new(
-                    format!("the device `{}` may not be given the file {hash}", self.name),
-                    "if you trust that model, add this hash to the device's `allowed_sha256` in the \
-                     agent's configuration",
-                );
-                return Err(status(Code::PermissionDenied, fault));
+                let message = format!("the device `{name}` may not be given the file {hash}");
+                let help = "if you trust that model, add this hash to the device's `allowed_sha256` \
+                            in the agent's configuration";
+                return Err(status(Code::PermissionDenied, Fault::new(message, help)));
             }
         }
         Ok(())
@@ -284,7 +264,7 @@ impl Device {
 impl Drop for ClaimedDevice {
     fn drop(&mut self) {
         // A simulated stick whose worker was killed during a call would stay at busy power.
-        if let Err(error) = self.ready.device.simulation.plug_in(None) {
+        if let Err(error) = self.ready.device.simulation.draw_idle_power() {
             tracing::warn!(%error, "cannot return a simulated stick to idle");
         }
     }
