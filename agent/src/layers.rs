@@ -21,11 +21,11 @@ pub struct Flags {
     pub tls: Option<PathBuf>,
 }
 
-/// A key that the environment variable `WATTRIG_KEY` can set.
+/// A key that an environment variable can set. For example, `WATTRIG_LISTEN` sets `listen`.
 pub(crate) enum Variable {
     /// The variable's text is used as it is.
     Value(&'static str),
-    /// The variable's text is a path, which starts at the working directory.
+    /// The variable's text is a path. A relative one is relative to the working directory.
     Path(&'static str),
 }
 
@@ -71,24 +71,20 @@ impl Flags {
         // The `config` crate keeps no line numbers, so the file is first checked alone.
         parse_toml::<T>(&file.path, &file.text)?;
         // The file is valid, so only a variable can cause an error here.
-        self.merge(file, variables).map_err(|error| {
+        self.merge(file, variables).and_then(Config::try_deserialize).map_err(|error| {
             let help = "correct or unset the WATTRIG_* variable for that key";
             Fault::with_cause("a variable in the environment is wrong", &error, help)
         })
     }
 
-    /// Makes a relative path start at the folder of the configuration file.
+    /// Puts the folder of the configuration file in front of `path`, if `path` is relative.
     pub(crate) fn resolve(&self, path: &mut PathBuf) {
         if let Some(folder) = self.config.as_deref().and_then(Path::parent) {
             *path = folder.join(&path);
         }
     }
 
-    fn merge<T: DeserializeOwned>(
-        &self,
-        file: &ConfigFile,
-        variables: &[Variable],
-    ) -> Result<T, ConfigError> {
+    fn merge(&self, file: &ConfigFile, variables: &[Variable]) -> Result<Config, ConfigError> {
         let environment = variables.iter().filter_map(|variable| {
             let name = format!("WATTRIG_{}", variable.key().to_uppercase());
             let value = std::env::var(&name).ok()?;
@@ -103,8 +99,7 @@ impl Flags {
             .set_override_option("listen", self.listen.map(|address| address.to_string()))?
             .set_override_option("insecure", self.insecure.then_some(true))?
             .set_override_option("tls", self.tls.as_deref().map(absolute))?
-            .build()?
-            .try_deserialize()
+            .build()
     }
 }
 

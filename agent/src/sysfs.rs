@@ -31,11 +31,8 @@ pub(crate) fn number(path: &Path) -> Result<f64, Fault> {
 /// Returns the sorted entries whose names start with `prefix`, or none if the folder is unreadable.
 pub(crate) fn entries(folder: impl AsRef<Path>, prefix: &str) -> Vec<PathBuf> {
     let Ok(entries) = folder.as_ref().read_dir() else { return Vec::new() };
-    let mut paths: Vec<PathBuf> = entries
-        .flatten()
-        .filter(|entry| entry.file_name().to_string_lossy().starts_with(prefix))
-        .map(|entry| entry.path())
-        .collect();
+    let wanted = entries.flatten().filter(|e| e.file_name().to_string_lossy().starts_with(prefix));
+    let mut paths = Vec::from_iter(wanted.map(|entry| entry.path()));
     paths.sort();
     paths
 }

@@ -12,10 +12,12 @@ use tonic_prost::ProstEncoder;
 
 use self::FieldContent::{Message, PackedNumbers};
 use crate::convert::WireError;
+use crate::limits::MAX_MESSAGE_FIELDS;
 use crate::status::status;
-use crate::{limits, v1};
+use crate::v1;
 
-/// The fields of a message that contain lists: each field's protobuf number, and its content.
+/// The fields of a message that contain lists: each field's number in the `.proto` file, and its
+/// content. Each constant below describes the message of the same name.
 type NestedLists = &'static [(u32, FieldContent)];
 
 #[derive(Clone, Copy)]
@@ -35,13 +37,8 @@ const RUN: NestedLists = &[(2, Message(&[(3, Message(SAMPLE))]))];
 const SESSION_REQUEST: NestedLists = &[(1, Message(OPEN)), (2, Message(&[])), (3, Message(RUN))];
 
 /// The codec of the generated clients and servers. It encodes a `T` and decodes a `U`.
+#[derive(Default)]
 pub struct Codec<T, U>(PhantomData<(T, U)>);
-
-impl<T, U> Default for Codec<T, U> {
-    fn default() -> Self {
-        Self(PhantomData)
-    }
-}
 
 impl<T: prost::Message + 'static, U: prost::Message + Default + 'static> tonic::codec::Codec
     for Codec<T, U>
@@ -56,7 +53,7 @@ impl<T: prost::Message + 'static, U: prost::Message + Default + 'static> tonic::
     }
 
     fn decoder(&mut self) -> Self {
-        Self::default()
+        Self(PhantomData)
     }
 }
 
@@ -84,7 +81,7 @@ impl v1::Sample {
 
 fn decode<M: prost::Message + Default>(bytes: Bytes, nested: NestedLists) -> Result<M, WireError> {
     // A field takes at least one byte, so a short message needs no counting.
-    if bytes.len() > limits::MAX_MESSAGE_FIELDS {
+    if bytes.len() > MAX_MESSAGE_FIELDS {
         let mut count = 0;
         count_fields(&bytes, nested, &mut count)?;
     }
@@ -112,7 +109,7 @@ fn count_fields(mut bytes: &[u8], nested: NestedLists, count: &mut usize) -> Res
 
 fn add_within_limit(count: &mut usize, fields: usize) -> Result<(), WireError> {
     *count += fields;
-    if *count > limits::MAX_MESSAGE_FIELDS { Err(WireError::TooManyFields) } else { Ok(()) }
+    if *count > MAX_MESSAGE_FIELDS { Err(WireError::TooManyFields) } else { Ok(()) }
 }
 
 #[cfg(test)]
@@ -150,14 +147,8 @@ mod tests {
                 other => other.map(|_| true).unwrap(),
             }
         };
-        assert_eq!(
-            requests_with_list_of(limits::MAX_MESSAGE_FIELDS - 5).map(is_accepted),
-            [true; 6]
-        );
-        assert_eq!(requests_with_list_of(limits::MAX_MESSAGE_FIELDS).map(is_accepted), [false; 6]);
-        assert!(is_accepted(inline(vec![tensor(
-            vec![1],
-            vec![8; 4 * limits::MAX_MESSAGE_FIELDS]
-        )])));
+        assert_eq!(requests_with_list_of(MAX_MESSAGE_FIELDS - 5).map(is_accepted), [true; 6]);
+        assert_eq!(requests_with_list_of(MAX_MESSAGE_FIELDS).map(is_accepted), [false; 6]);
+        assert!(is_accepted(inline(vec![tensor(vec![1], vec![8; 4 * MAX_MESSAGE_FIELDS])])));
     }
 }

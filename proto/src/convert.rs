@@ -5,8 +5,8 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use wattrig_types::{
-    AgentClock, CoralClock, ElementType, Fault, Link, ModelFormat, Remedy, Setup, Sha256, Stamp,
-    Tensor, TensorError, VERSION, Work,
+    AgentClock, CoralClock, ElementType, Fault, GainCause, Link, ModelFormat, PowerRange, Remedy,
+    Setup, Sha256, Stamp, Tensor, TensorError, VERSION, Work,
 };
 
 use crate::v1;
@@ -30,7 +30,7 @@ impl Remedy for WireError {
     fn remedy(&self) -> String {
         match self {
             Self::TooManyFields => "send less at a time: lower `batch`".into(),
-            // Releases only add to the protocol, so the side that fails to understand is older.
+            // Releases only add to the protocol, so the host that cannot read a message is older.
             _ => format!(
                 "upgrade the wattrig {VERSION} on {} to the release of its peer",
                 rustix::system::uname().nodename().to_string_lossy()
@@ -47,16 +47,25 @@ pub fn hash_from_wire(bytes: &[u8]) -> Result<Sha256, WireError> {
     bytes.try_into().map(Sha256).map_err(|_| WireError::Hash(bytes.len()))
 }
 
-/// Converts both ways between two enums with the same variants. `$what` is for error messages.
-macro_rules! convert_enum {
-    ($name:ident, $what:literal, $($variant:ident),*) => {
-        impl From<$name> for v1::$name {
-            fn from(value: $name) -> Self {
-                match value {
-                    $($name::$variant => Self::$variant,)*
-                }
+/// Implements `From` for two enums whose variants have the same names.
+macro_rules! from_enum {
+    ($from:ty => $to:ty, $($variant:ident)|*) => {
+        impl From<$from> for $to {
+            fn from(value: $from) -> Self {
+                match value { $(<$from>::$variant => Self::$variant,)* }
             }
         }
+    };
+}
+
+from_enum!(GainCause => v1::GainCause, Sensor | Shunt | Drift | Reference);
+from_enum!(v1::GainCause => GainCause, Sensor | Shunt | Drift | Reference);
+
+/// Converts an enum both ways. Its wire form has one more variant, which means that the message
+/// lacks the value. `$what` names the value in that error.
+macro_rules! convert_enum {
+    ($name:ident, $what:literal, $($variant:ident)|*) => {
+        from_enum!($name => v1::$name, $($variant)|*);
 
         impl TryFrom<v1::$name> for $name {
             type Error = WireError;
@@ -70,19 +79,12 @@ macro_rules! convert_enum {
     };
 }
 
-convert_enum!(ModelFormat, "model format", Onnx, Tflite, Ir, Manifest);
-convert_enum!(CoralClock, "clock", Std, Max);
+convert_enum!(ModelFormat, "model format", Onnx | Tflite | Ir | Manifest);
+convert_enum!(CoralClock, "clock", Std | Max);
 convert_enum!(
     ElementType,
     "element type",
-    Float32,
-    Float16,
-    Uint8,
-    Int8,
-    Int16,
-    Int32,
-    Int64,
-    Bool
+    Float32 | Float16 | Uint8 | Int8 | Int16 | Int32 | Int64 | Bool
 );
 
 impl From<Fault> for v1::Fault {
@@ -115,6 +117,7 @@ macro_rules! convert_struct {
 }
 
 convert_struct!(Link, port, bus, hubs, speed_mbps, id);
+convert_struct!(PowerRange, lowest_w, highest_w);
 convert_struct!(Work, multiply_adds, weights);
 
 impl From<Vec<usize>> for v1::Shape {
@@ -143,8 +146,7 @@ impl v1::OpenDevice {
 
     /// The settings with which the device is to be opened.
     pub fn setup(&self) -> Result<Setup, WireError> {
-        let clock =
-            v1::CoralClock::try_from(self.clock).map_err(|_| WireError::Missing("clock"))?;
+        let clock = v1::CoralClock::try_from(self.clock).or(Err(WireError::Missing("clock")))?;
         Ok(Setup {
             batch: count_from_wire(self.batch, Setup::MAX_BATCH)?,
             in_flight: count_from_wire(self.in_flight, Setup::MAX_IN_FLIGHT)?,
@@ -154,7 +156,7 @@ impl v1::OpenDevice {
     }
 }
 
-/// Checks a count against its limit. On the wire, 0 means 1.
+/// Checks a count against its limit. A message that leaves the count out gives 0, which means 1.
 fn count_from_wire(given: u32, max: usize) -> Result<usize, WireError> {
     let count = given.max(1) as usize;
     if count <= max { Ok(count) } else { Err(WireError::Missing("setting within its limit")) }

@@ -8,17 +8,16 @@ use crate::v1;
 impl v1::CpuPolicy {
     /// Reads the current policies from `/sys` under `system_root`, and merges those that are equal.
     pub fn read_all(system_root: &Path) -> Vec<Self> {
-        let Ok(folders) = system_root.join("sys/devices/system/cpu/cpufreq").read_dir() else {
-            return Vec::new();
-        };
+        let cpufreq = system_root.join("sys/devices/system/cpu/cpufreq");
+        let Ok(folders) = cpufreq.read_dir() else { return Vec::new() };
         let mut policies = Vec::<Self>::new();
         for policy in folders.flatten().filter_map(|folder| Self::read(&folder.path())) {
-            match policies.iter_mut().find(|known| known.settings() == policy.settings()) {
+            match policies.iter_mut().find(|known| known.merge_key() == policy.merge_key()) {
                 Some(known) => known.cores += policy.cores,
                 None => policies.push(policy),
             }
         }
-        policies.sort_by(|a, b| a.settings().cmp(&b.settings()));
+        policies.sort_by(|a, b| a.merge_key().cmp(&b.merge_key()));
         policies
     }
 
@@ -32,8 +31,8 @@ impl v1::CpuPolicy {
         })
     }
 
-    /// The key by which policies are merged and sorted.
-    fn settings(&self) -> (u64, u64, &str) {
+    /// Policies with equal keys are merged. The key also sorts them.
+    fn merge_key(&self) -> (u64, u64, &str) {
         (self.max_khz, self.min_khz, &self.governor)
     }
 }

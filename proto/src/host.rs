@@ -21,7 +21,8 @@ const STAT_COLUMNS: usize = 8;
 const IDLE_COLUMNS: std::ops::Range<usize> = 3..5;
 
 impl v1::HostInfo {
-    /// Describes the host of this process. Each call draws a new random `instance`.
+    /// Describes the host of this process. Each call draws a new random `instance`, the number
+    /// by which a controller notices that an agent has restarted.
     pub fn of_this_host() -> Self {
         let uname = rustix::system::uname();
         let system = [uname.sysname(), uname.release(), uname.machine()];
@@ -50,7 +51,7 @@ impl v1::HostInfo {
 }
 
 impl v1::HealthRequest {
-    /// A request from this process, as the controller, about the devices in `names`.
+    /// A request about the devices in `names`. It includes this controller's processor time so far.
     pub fn from_here(names: Vec<String>) -> Self {
         let used = std::time::Duration::try_from(clock_gettime(ClockId::ProcessCPUTime));
         let controller_ns = used.unwrap_or_default().as_nanos() as u64;
@@ -63,8 +64,8 @@ impl v1::HealthRequest {
 }
 
 impl v1::ProcessorTime {
-    /// Reads the current counters, or returns `None` if they cannot be read. Call it on the thread
-    /// that carries queries, because `thread_ns` is the calling thread's time.
+    /// Reads the current counters, or returns `None` if they cannot be read. Call it on the agent's
+    /// thread that handles queries, because `thread_ns` is the calling thread's time.
     pub fn here() -> Option<Self> {
         let allowed = sched_getaffinity(None).ok()?;
         let stat = std::fs::read_to_string("/proc/stat").ok()?;
@@ -86,10 +87,8 @@ impl v1::ProcessorTime {
             let mut words = line.split_whitespace();
             let core = words.next().and_then(|name| name.strip_prefix("cpu")?.parse().ok());
             if core.is_some_and(&is_allowed) {
-                let ticks: Vec<u64> = words
-                    .take(STAT_COLUMNS)
-                    .map(|word| word.parse().ok())
-                    .collect::<Option<_>>()?;
+                let columns = words.take(STAT_COLUMNS).map(|word| word.parse().ok());
+                let ticks: Vec<u64> = columns.collect::<Option<_>>()?;
                 let all: u64 = ticks.iter().sum();
                 let idle: u64 = ticks.get(IDLE_COLUMNS)?.iter().sum();
                 sum.cores += 1;
@@ -101,18 +100,13 @@ impl v1::ProcessorTime {
     }
 }
 
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn only_the_allowed_cores_count_and_waiting_for_the_disk_is_idle() {
-        let stat = "cpu  9 9 9 9 9 9 9 9 9 9\n\
-                    cpu0 1 2 3 100 50 4 5 6 1 1\n\
-                    cpu1 7 7 7 7 7 7 7 7 0 0\n\
-                    cpu2 10 0 0 20 0 0 0 0 0 0\n\
-                    intr 1 2 3\n";
-        let time = v1::ProcessorTime::of_cores(stat, |core| core != 1).unwrap();
-        assert_eq!((time.cores, time.busy_ns, time.total_ns), (2, 310_000_000, 2_010_000_000));
-    }
+#[test]
+fn only_the_allowed_cores_count_and_waiting_for_the_disk_is_idle() {
+    let stat = "cpu  9 9 9 9 9 9 9 9 9 9\n\
+                cpu0 1 2 3 100 50 4 5 6 1 1\n\
+                cpu1 7 7 7 7 7 7 7 7 0 0\n\
+                cpu2 10 0 0 20 0 0 0 0 0 0\n\
+                intr 1 2 3\n";
+    let time = v1::ProcessorTime::of_cores(stat, |core| core != 1).unwrap();
+    assert_eq!((time.cores, time.busy_ns, time.total_ns), (2, 310_000_000, 2_010_000_000));
 }

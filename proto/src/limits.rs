@@ -7,7 +7,7 @@ use crate::status::status;
 
 /// The size of one message, which can hold a batch of samples or a model's outputs.
 pub const MAX_MESSAGE_BYTES: usize = 256 << 20;
-/// The fields of one message, at any depth. A field of two bytes can take a hundred in memory.
+/// The fields of one message, at any depth. A two-byte field can take 100 bytes once decoded.
 pub const MAX_MESSAGE_FIELDS: usize = 1 << 20;
 /// The devices or sensors that one request can name.
 pub const MAX_NAMES_PER_REQUEST: usize = 1024;
@@ -18,8 +18,8 @@ pub const MAX_CONNECTIONS: usize = 256;
 pub const MAX_CALLS: usize = 256;
 /// Worker processes. Each open device has one.
 pub const MAX_WORKERS: usize = 128;
-/// The samples that can wait for an answer from one device. The device may have two more batches
-/// for each request that it runs at the same time.
+/// The samples that can wait for an answer from one device. Two more batches are allowed for each
+/// call that the device can have in flight.
 pub const MAX_UNANSWERED_SAMPLES: usize = 1 << 20;
 /// The bytes queued for one worker, or for one controller. When a queue is full, its sender waits.
 pub const MAX_QUEUE_BYTES: usize = 32 << 20;
@@ -36,16 +36,11 @@ pub fn refusal(what: &str, max: impl std::fmt::Display, help: &str) -> Status {
 /// Refuses a request that has too many names, or a name that is too long.
 pub fn check_names<'a>(names: impl ExactSizeIterator<Item = &'a String>) -> Result<(), Status> {
     if names.len() > MAX_NAMES_PER_REQUEST {
-        return Err(refusal(
-            "names in a request",
-            MAX_NAMES_PER_REQUEST,
-            "ask for fewer at a time",
-        ));
+        let help = "ask for fewer at a time";
+        return Err(refusal("names in a request", MAX_NAMES_PER_REQUEST, help));
     }
-    match names.map(String::len).max() {
-        Some(longest) if longest > MAX_NAME_BYTES => {
-            Err(refusal("bytes in a name", MAX_NAME_BYTES, "use a shorter name"))
-        }
-        _ => Ok(()),
+    if names.map(String::len).any(|length| length > MAX_NAME_BYTES) {
+        return Err(refusal("bytes in a name", MAX_NAME_BYTES, "use a shorter name"));
     }
+    Ok(())
 }

@@ -1,8 +1,6 @@
 //! Converts a power sensor's description to and from its gRPC message, and computes with readings.
 
-use wattrig_types::{
-    Amps, Calibration, Fault, GainCause, GainLimit, Ohms, PowerRange, Scope, SensorSpec, Volts,
-};
+use wattrig_types::{Amps, Calibration, Fault, GainLimit, Ohms, Scope, SensorSpec, Volts};
 
 use crate::v1;
 
@@ -25,9 +23,7 @@ impl v1::Sensor {
             gain_error: spec.gain_error,
             offset_error_a: spec.offset_error_a,
             full_scale_a: spec.full_scale_a,
-            power_range: spec
-                .power_range
-                .map(|PowerRange { lowest_w, highest_w }| v1::PowerRange { lowest_w, highest_w }),
+            power_range: spec.power_range.map(Into::into),
             gain_limits: spec.gain_limits.into_iter().map(Into::into).collect(),
             in_view: spec.in_view,
             supply: spec.supply,
@@ -53,9 +49,7 @@ impl From<v1::Sensor> for SensorSpec {
             gain_error: sensor.gain_error,
             offset_error_a: sensor.offset_error_a,
             full_scale_a: sensor.full_scale_a,
-            power_range: sensor
-                .power_range
-                .map(|v1::PowerRange { lowest_w, highest_w }| PowerRange { lowest_w, highest_w }),
+            power_range: sensor.power_range.map(Into::into),
             gain_limits: sensor.gain_limits.into_iter().map(Into::into).collect(),
             in_view: sensor.in_view,
             supply: sensor.supply,
@@ -68,25 +62,13 @@ impl From<v1::Sensor> for SensorSpec {
 
 impl From<GainLimit> for v1::GainLimit {
     fn from(GainLimit { cause, limit }: GainLimit) -> Self {
-        let cause = match cause {
-            GainCause::Sensor => v1::GainCause::Sensor,
-            GainCause::Shunt => v1::GainCause::Shunt,
-            GainCause::Drift => v1::GainCause::Drift,
-            GainCause::Reference => v1::GainCause::Reference,
-        };
-        Self { cause: cause.into(), limit }
+        Self { cause: v1::GainCause::from(cause).into(), limit }
     }
 }
 
 impl From<v1::GainLimit> for GainLimit {
     fn from(message: v1::GainLimit) -> Self {
-        let cause = match message.cause() {
-            v1::GainCause::Sensor => GainCause::Sensor,
-            v1::GainCause::Shunt => GainCause::Shunt,
-            v1::GainCause::Drift => GainCause::Drift,
-            v1::GainCause::Reference => GainCause::Reference,
-        };
-        Self { cause, limit: message.limit }
+        Self { cause: message.cause().into(), limit: message.limit }
     }
 }
 

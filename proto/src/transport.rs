@@ -11,7 +11,7 @@ use tower::ServiceExt;
 use wattrig_types::Fault;
 
 use crate::limits;
-use crate::tls::Credentials;
+use crate::tls::{ClientStream, Credentials};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 const PING_INTERVAL: Duration = Duration::from_secs(5);
@@ -22,7 +22,6 @@ pub const DEAD_PEER_TIMEOUT: Duration = PING_INTERVAL.saturating_add(PING_TIMEOU
 /// The size of an HTTP/2 frame. With the default of 16 kB, one image would take ten writes.
 const FRAME_BYTES: u32 = 1 << 20;
 
-/// Why a connection could not be made.
 #[derive(Debug)]
 pub enum ConnectError {
     /// The agent did not answer, for the given reason. A retry may succeed.
@@ -40,19 +39,13 @@ pub async fn connect(address: &str, tls: Option<&Credentials>) -> Result<Channel
             .http2_keep_alive_interval(PING_INTERVAL)
             .keep_alive_timeout(PING_TIMEOUT);
         let Some(tls) = tls.cloned() else { return endpoint.tcp_nodelay(true).connect().await };
-        endpoint
-            .connect_with_connector(tower::service_fn(move |uri| {
-                connect_with_tls(uri, tls.clone())
-            }))
-            .await
+        let connector = tower::service_fn(move |uri| connect_with_tls(uri, tls.clone()));
+        endpoint.connect_with_connector(connector).await
     };
     connected.await.map_err(|error| ConnectError::of(&error))
 }
 
-async fn connect_with_tls(
-    uri: Uri,
-    tls: Credentials,
-) -> io::Result<TokioIo<crate::tls::ClientStream>> {
+async fn connect_with_tls(uri: Uri, tls: Credentials) -> io::Result<TokioIo<ClientStream>> {
     let host = uri.host().unwrap_or_default().to_owned();
     let socket = HttpConnector::new().oneshot(uri).await.map_err(io::Error::other)?.into_inner();
     socket.set_nodelay(true)?;
@@ -82,7 +75,7 @@ pub fn server() -> Server {
         .max_frame_size(FRAME_BYTES)
         .http2_keepalive_interval(Some(PING_INTERVAL))
         .http2_keepalive_timeout(Some(PING_TIMEOUT))
-        // At HTTP/2's limit a client waits with no message. The agent's own limit gives an error,
-        // so the agent's limit must be the lower one.
+        // A call above this limit would wait silently. So this limit is set above `MAX_CALLS`,
+        // which refuses the call with an error.
         .max_concurrent_streams(Some(2 * limits::MAX_CALLS as u32))
 }

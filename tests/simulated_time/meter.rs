@@ -100,8 +100,9 @@ impl Meter {
         let schedule = fastrand::Rng::with_seed(random.seed());
         let random = RefCell::new(random.fork());
         let host = Host { now: Cell::new(0.0), random, meter: self, remote, stick };
-        let model = ChipModel::new(&host, self.setup.shunt).with_time_ratio(self.pace);
-        let model = model.with_errors(self.errors);
+        let mut model = ChipModel::new(&host, self.setup.shunt);
+        model.time_ratio = self.pace;
+        model.errors = self.errors;
         let mut chip = Ina219::start(model, &host, self.setup, schedule).unwrap();
         let next = |sequence| {
             let reading = chip.next_reading().unwrap();

@@ -19,16 +19,12 @@ impl Accuracy {
         fraction("accuracy_percent", percent, 0.0).map(Self)
     }
 
-    /// Describes a sensor of this accuracy. `assumption` is what else its stated errors rely on.
-    pub fn spec(
-        self,
-        description: String,
-        period: Duration,
-        assumption: Option<&str>,
-    ) -> SensorSpec {
+    /// Describes a sensor of this accuracy that gives a reading every `period`. `assumes` is one
+    /// more condition, as text for people, that must be true for the stated errors to hold.
+    pub fn spec(self, description: String, period: Duration, assumes: Option<&str>) -> SensorSpec {
         let percent = ASSUMED_GAIN_ERROR * 100.0;
         let assumed_error = format!("it reads within {percent}% (set `accuracy_percent`)");
-        let assumptions = [self.0.is_none().then_some(assumed_error), assumption.map(String::from)];
+        let assumptions = [self.0.is_none().then_some(assumed_error), assumes.map(String::from)];
         SensorSpec {
             description,
             period_ns: nanos(period),

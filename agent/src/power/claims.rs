@@ -1,7 +1,7 @@
 //! Stops two sensors from reading the same chip, which would count its power twice.
 //!
-//! Different keys can name one chip, as the index and the UUID of a graphics card do. The agent
-//! can only see that after it has connected to the chip, so a sensor claims the chip at that time.
+//! One chip can have two names, such as the index and the UUID of a graphics card. Only connecting
+//! to the chip shows that the names match, so each sensor claims its chip when it connects.
 
 use std::collections::BTreeMap;
 use std::sync::{Mutex, MutexGuard};
@@ -39,8 +39,6 @@ fn lock_claims() -> MutexGuard<'static, BTreeMap<String, String>> {
 }
 
 pub(super) fn same_chip_fault(first_sensor: &str, second_sensor: &str) -> Fault {
-    Fault::new(
-        format!("the sensors `{first_sensor}` and `{second_sensor}` are the same chip"),
-        "give each its own `address`, `port`, `rail`, `zone` or `card`",
-    )
+    let message = format!("the sensors `{first_sensor}` and `{second_sensor}` are the same chip");
+    Fault::new(message, "give each its own `address`, `port`, `rail`, `zone` or `card`")
 }

@@ -16,7 +16,7 @@ enum Quantity {
 use Quantity::{Current, Power, Time, Voltage};
 
 #[derive(Clone, Copy, Debug)]
-struct Column {
+pub(super) struct Column {
     name: &'static str,
     quantity: Quantity,
     /// The column's unit, in seconds, volts, amperes or watts.
@@ -46,11 +46,11 @@ const KNOWN_COLUMNS: [Column; 12] = [
 #[serde(try_from = "Vec<String>")]
 pub struct Columns(Vec<Option<Column>>);
 
-/// The values on one line.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Line {
+    /// The line's timestamp, on the clock of whatever wrote the line.
     pub seconds: f64,
-    /// The voltage, current and power. The times of this reading are not set.
+    /// The voltage, current and power. The reading's start and end are left at 0.
     pub value: v1::Reading,
 }
 
@@ -111,11 +111,7 @@ impl TryFrom<Vec<String>> for Columns {
     }
 }
 
-pub(super) fn is_column_name(name: &str) -> bool {
-    find_column(name).is_some()
-}
-
-fn find_column(name: &str) -> Option<Column> {
+pub(super) fn find_column(name: &str) -> Option<Column> {
     KNOWN_COLUMNS.into_iter().find(|column| column.name.eq_ignore_ascii_case(name))
 }
 

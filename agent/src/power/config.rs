@@ -39,7 +39,7 @@ pub(super) struct OpenContext<'a> {
     pub kind_name: &'static str,
     pub table: SensorTable<'a>,
     pub file: &'a ConfigFile,
-    /// The folder that contains `sys`. It is `/`, except in tests and containers.
+    /// The folder that contains Linux's folder `sys`. It is `/`, except in tests and containers.
     pub system_root: &'a Path,
     pub flags: &'a Flags,
     pub shared_objects: &'a mut SharedObjects,
@@ -49,7 +49,7 @@ impl OpenContext<'_> {
     /// Reads the sensor's keys into `T`. A field with no default is a required key.
     pub fn config<T: DeserializeOwned>(&self) -> Result<T, Fault> {
         read_keys(&self.table).map_err(|error| {
-            // An error in an inner table, such as `calibration`, has the span of that table.
+            // The error's position shows whether this table lacks the key, or a table inside it.
             match error.message().strip_prefix("missing field ") {
                 Some(key) if error.span() == Some(self.table.span()) => Fault::new(
                     format!("the kind `{}` needs {key}", self.kind_name),
@@ -60,7 +60,7 @@ impl OpenContext<'_> {
         })
     }
 
-    /// Makes a relative path start at the folder of the configuration file.
+    /// Puts the folder of the configuration file in front of `path`, if `path` is relative.
     pub fn resolve(&self, mut path: PathBuf) -> PathBuf {
         self.flags.resolve(&mut path);
         path

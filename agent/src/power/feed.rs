@@ -48,7 +48,7 @@ struct Failure {
 
 impl Feed {
     pub fn new(labels: SensorLabels, spec: SensorSpec, capacity: NonZeroUsize) -> Self {
-        // The memory is written here, so the agent neither grows nor copies the buffer in a run.
+        // Filling the buffer once makes the system allocate its memory now, and not during a run.
         let preallocated = capacity.min(DEFAULT_CAPACITY).get();
         let mut readings = VecDeque::from(vec![v1::Reading::default(); preallocated]);
         std::hint::black_box(&mut readings).clear();
@@ -104,7 +104,7 @@ impl Feed {
     pub fn describe(&self) -> v1::Sensor {
         let state = self.state();
         let SensorLabels { name, kind, scope, supply, power_range } = self.labels.clone();
-        // One rail (supply line) of a board is only a part of a host, but may power a whole device.
+        // `part` warns that a sensor misses some of a host's power. It does not apply to a device.
         let part = if scope == Scope::Host { state.spec.part.clone() } else { None };
         let spec = SensorSpec { kind, scope, supply, power_range, part, ..state.spec.clone() };
         v1::Sensor::new(name, spec, state.current_fault().cloned())
@@ -119,14 +119,11 @@ impl Feed {
         let available = state.readings.range((first - oldest) as usize..);
         let readings: Vec<_> = available.take(MAX_BATCH_READINGS).copied().collect();
         let next_sequence = first + readings.len() as u64;
-        let fault = match &state.last_failure {
-            Some(failure) if (sequence..=next_sequence).contains(&failure.next_sequence) => {
-                Some(failure.fault.clone().into())
-            }
-            _ => None,
-        };
+        let covered = sequence..=next_sequence;
+        let failure = state.last_failure.as_ref().filter(|f| covered.contains(&f.next_sequence));
+        let fault = failure.map(|failure| failure.fault.clone().into());
         let sensor = self.labels.name.clone();
-        v1::Readings { sensor, readings, fault, next_sequence, instance: 0 }
+        v1::Readings { sensor, readings, fault, next_sequence, ..v1::Readings::default() }
     }
 
     fn state(&self) -> MutexGuard<'_, FeedState> {

@@ -11,18 +11,17 @@ use super::config::{OpenContext, follow_links};
 /// The address of an INA219, or of a similar chip, whose address pins are both grounded.
 const DEFAULT_ADDRESS: u16 = 0x40;
 
-/// Where a chip is: its bus, and its address on that bus.
 #[derive(Clone)]
 pub(super) struct ChipLocation {
     /// The bus's device file, or the serial port of its adapter.
     pub bus: PathBuf,
     pub address: u16,
-    /// How many of the agent's sensors share the bus. The count is final before any is read.
+    /// How many of the agent's sensors share the bus. It is final before any chip is read.
     pub chips_on_bus: Arc<AtomicU32>,
 }
 
 impl ChipLocation {
-    /// Takes the values of a sensor's keys, and counts one more chip on the bus.
+    /// Locates the chip that a sensor's keys name, and adds 1 to its bus's `chips_on_bus`.
     pub fn new(context: &mut OpenContext, bus: PathBuf, address: Option<Whole<u16>>) -> Self {
         let bus = context.resolve(bus);
         let chips_on_bus = context.shared::<AtomicU32>(&bus);
@@ -30,7 +29,8 @@ impl ChipLocation {
         Self { bus, address: address.map_or(DEFAULT_ADDRESS, Whole::get), chips_on_bus }
     }
 
-    /// Leaves out the default address, so the result also matches a `serial` sensor on the port.
+    /// Returns a text that identifies the chip. With the default address, it is the bus's path
+    /// alone, so that the agent notices if a `serial` sensor uses the same port.
     pub fn hardware_id(&self) -> String {
         let bus = follow_links(&self.bus);
         if self.address == DEFAULT_ADDRESS { bus } else { format!("{bus} at {}", self.address) }

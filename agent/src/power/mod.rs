@@ -32,7 +32,7 @@ use crate::listener::Listener;
 
 /// How long the agent waits before it reads a sensor that has failed.
 const RETRY_DELAY: Duration = Duration::from_millis(250);
-/// Some sensors know their period only once they are read, so the agent waits before it serves.
+/// The agent waits up to this long for first readings, which show the true rate of some sensors.
 const MAX_STARTUP_WAIT: Duration = Duration::from_secs(3);
 const STARTUP_POLL_INTERVAL: Duration = Duration::from_millis(2);
 
@@ -50,8 +50,12 @@ pub fn bind(flags: &Flags) -> Result<Listener, Fault> {
     for ConfiguredSensor { sensor, labels } in sensors {
         let name = labels.name.clone();
         let feed = Arc::new(Feed::new(labels, sensor.spec(), capacity));
-        start_sampler(sensor, clock, Arc::clone(&feed))?;
-        feeds.insert(name, feed);
+        feeds.insert(name, Arc::clone(&feed));
+        let sampler = std::thread::Builder::new().name("sampler".into());
+        sampler.spawn(move || read_forever(sensor, clock, &feed)).map_err(|error| {
+            let help = "raise this user's limit on threads";
+            Fault::with_cause("cannot start a sampler", &error, help)
+        })?;
     }
     let started = Instant::now();
     while !feeds.values().all(|feed| feed.has_started()) && started.elapsed() < MAX_STARTUP_WAIT {
@@ -62,21 +66,12 @@ pub fn bind(flags: &Flags) -> Result<Listener, Fault> {
         .with_service(SERVICE_NAME, |routes| routes.add_service(PowerAgentServer::new(service))))
 }
 
-/// Starts the sampler: the thread that reads one sensor and does no other work that could delay it.
-fn start_sampler(
-    mut sensor: Box<dyn Sensor>,
-    clock: Clock<AgentClock>,
-    feed: Arc<Feed>,
-) -> Result<(), Fault> {
-    let thread = std::thread::Builder::new().name("sampler".into()).spawn(move || {
-        wattrig_sut::sim::make_sleep_precise();
-        loop {
-            let Err(fault) = sensor.run(clock, &feed);
-            feed.report_fault(fault);
-            std::thread::sleep(RETRY_DELAY);
-        }
-    });
-    thread.map(drop).map_err(|error| {
-        Fault::with_cause("cannot start a sampler", &error, "raise this user's limit on threads")
-    })
+/// The work of a sampler: a thread that reads one sensor, and does nothing that could delay it.
+fn read_forever(mut sensor: Box<dyn Sensor>, clock: Clock<AgentClock>, feed: &Feed) {
+    wattrig_sut::sim::make_sleep_precise();
+    loop {
+        let Err(fault) = sensor.run(clock, feed);
+        feed.report_fault(fault);
+        std::thread::sleep(RETRY_DELAY);
+    }
 }

@@ -60,7 +60,7 @@ impl Gauge {
     /// What the uncertainty of every gauge assumes.
     pub const ASSUMPTION: &str = "the load does not keep in step with the sensor's own conversions";
 
-    /// Polls the sensor until it fails. `read` returns a reading whose times are not set.
+    /// Polls the sensor until it fails. `read` need not set a reading's start and end.
     pub fn run(
         self,
         clock: Clock<AgentClock>,
@@ -72,7 +72,7 @@ impl Gauge {
         let mut retries = Retries::default();
         loop {
             // The wait is 0.75 to 1.25 periods, at random. Polls at a fixed rate could always see
-            // the same phase of a periodic load.
+            // the same part of a periodic load's cycle.
             let wait = self.period.mul_f64(0.75 + fastrand::f64() / 2.0);
             std::thread::sleep((last_attempt + wait).since(clock.now()));
             last_attempt = clock.now();
@@ -104,7 +104,7 @@ pub(super) struct EnergyCounter {
     period: Duration,
     /// Changes that are closer together than this are joined into one window.
     min_window: Duration,
-    /// How old the count can be, if that is known to be less than the time between polls.
+    /// How old a polled count can be. `None` unless that is known to be less than a poll interval.
     max_age: Option<Duration>,
     last_poll: Option<CounterPoll>,
     window_start: Option<WindowEdge>,
@@ -167,10 +167,8 @@ impl EnergyCounter {
             self.missed += since_change.div_duration_f64(self.period).round() as u32;
             self.window_start = None;
         }
-        let earliest = match self.max_age {
-            Some(max_age) => previous.started.max(poll.start - max_age),
-            None => previous.started,
-        };
+        let oldest = self.max_age.map_or(previous.started, |max_age| poll.start - max_age);
+        let earliest = previous.started.max(oldest);
         Ok(self.end_window(WindowEdge { earliest, latest: poll.end, count }))
     }
 
@@ -248,8 +246,7 @@ mod tests {
             let mut counter = EnergyCounter::new(PERIOD, Duration::ZERO, Some(Duration::ZERO));
             let polls = [(200, 2.0), (300, 3.0)].into_iter().chain(polls);
             let readings = polls.filter_map(|(at, j)| counter.record(poll(at), Joules(j)).unwrap());
-            let got =
-                readings.map(|one| (one.start_ns / NS_PER_MS, one.end_ns / NS_PER_MS, one.missed));
+            let got = readings.map(|r| (r.start_ns / NS_PER_MS, r.end_ns / NS_PER_MS, r.missed));
             assert_eq!(got.collect::<Vec<_>>(), want);
         }
     }

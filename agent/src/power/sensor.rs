@@ -8,7 +8,6 @@ use wattrig_types::{AgentClock, Fault, Scope, SensorSpec};
 use super::config::{KeyNames, OpenContext};
 use super::feed::Feed;
 
-/// The declaration of one kind of sensor.
 pub struct SensorKind {
     /// The value of `kind` in a `[sensors.NAME]` table.
     pub name: &'static str,
@@ -27,14 +26,14 @@ impl SensorKind {
     }
 }
 
-/// A source of power readings.
+/// A chip, meter or counter that gives power readings.
 pub(super) trait Sensor: Send {
-    /// Returns the period and the errors of the readings, as far as the configuration shows them.
+    /// Returns the interval and the errors of the readings, as far as the configuration shows them.
     /// [`Self::run`] can correct them later with [`Feed::set_spec`].
     fn spec(&self) -> SensorSpec;
 
-    /// Connects to the hardware and pushes readings to `feed`. It returns only on a failure, and
-    /// the agent then calls it again.
+    /// Connects to the hardware and pushes readings to `feed`, the buffer that controllers read.
+    /// It returns only on a failure, and the agent then calls it again.
     fn run(&mut self, clock: Clock<AgentClock>, feed: &Feed) -> Result<Infallible, Fault>;
 
     /// Names the hardware, such as `/dev/ttyUSB0` or `RAPL zone psys`. The agent refuses two

@@ -8,11 +8,7 @@ use serialport::{ErrorKind, SerialPort};
 use wattrig_types::Fault;
 
 /// Opens the port for this process alone, because two readers would each get some of the bytes.
-pub(super) fn open(
-    path: &Path,
-    baud: u32,
-    timeout: Duration,
-) -> Result<Box<dyn SerialPort>, Fault> {
+pub fn open(path: &Path, baud: u32, timeout: Duration) -> Result<Box<dyn SerialPort>, Fault> {
     serialport::new(path.to_string_lossy(), baud).timeout(timeout).open().map_err(|error| {
         let help = match error.kind() {
             ErrorKind::Io(io::ErrorKind::PermissionDenied) => {

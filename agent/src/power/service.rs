@@ -22,11 +22,13 @@ const BATCH_INTERVAL: Duration = Duration::from_millis(50);
 const MAX_QUEUED_BATCHES: usize = 8;
 
 pub(super) struct Service {
-    /// The buffer of readings of each sensor, by the name of the sensor.
+    /// Each sensor's feed (the buffer of its latest readings), by the name of the sensor.
     pub feeds: BTreeMap<String, Arc<Feed>>,
     /// A number that is new at each start of the agent, so that a controller can detect a restart.
     pub instance: u64,
 }
+
+type BatchSender = mpsc::Sender<Result<v1::Readings, Status>>;
 
 /// A controller's position in one feed.
 struct Cursor {
@@ -75,11 +77,7 @@ impl PowerAgent for Service {
 }
 
 /// Sends each feed's new readings at a steady interval, until the controller ends the stream.
-async fn send_batches(
-    mut cursors: Vec<Cursor>,
-    instance: u64,
-    sender: mpsc::Sender<Result<v1::Readings, Status>>,
-) {
+async fn send_batches(mut cursors: Vec<Cursor>, instance: u64, sender: BatchSender) {
     while !sender.is_closed() {
         for cursor in &mut cursors {
             let batch = v1::Readings { instance, ..cursor.feed.batch_from(cursor.next_sequence) };

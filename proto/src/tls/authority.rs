@@ -53,7 +53,7 @@ impl Authority {
         self.issuer.key().serialize_pem()
     }
 
-    /// Returns whether the credentials list this authority's certificate after their own.
+    /// Returns whether this authority is among the authorities that the credentials list.
     pub fn has_issued(&self, credentials: &Credentials) -> bool {
         let own = CertificateDer::from_pem_slice(self.certificate.as_bytes());
         own.is_ok_and(|own| credentials.certificates[1..].contains(&own))
@@ -69,10 +69,9 @@ impl Authority {
         let name = server_name(host).ok_or_else(|| {
             Fault::new(format!("`{host}` is no host"), "give a DNS name or an IP address")
         })?;
-        let with_host_name =
-            CertificateParams::new([name.to_str().into()]).map_err(generation_fault)?;
+        let with_name = CertificateParams::new([name.to_str().into()]).map_err(generation_fault)?;
         let mut params = params_for(&name.to_str());
-        params.subject_alt_names = with_host_name.subject_alt_names;
+        params.subject_alt_names = with_name.subject_alt_names;
         self.issue(params, ExtendedKeyUsagePurpose::ServerAuth, expires)
     }
 
@@ -105,9 +104,6 @@ fn params_for(name: &str) -> CertificateParams {
 }
 
 fn generation_fault(error: rcgen::Error) -> Fault {
-    Fault::with_cause(
-        "cannot make a certificate",
-        &error,
-        "check that the system gives random numbers",
-    )
+    let help = "check that the system gives random numbers";
+    Fault::with_cause("cannot make a certificate", &error, help)
 }

@@ -12,16 +12,13 @@ pub(super) const AES: CipherSuite = CipherSuite::TLS13_AES_128_GCM_SHA256;
 pub(super) const CHACHA: CipherSuite = CipherSuite::TLS13_CHACHA20_POLY1305_SHA256;
 
 pub(super) fn fastest_here() -> CipherSuite {
-    if has_aes_instructions() { AES } else { CHACHA }
-}
-
-fn has_aes_instructions() -> bool {
     #[cfg(target_arch = "x86_64")]
-    return std::arch::is_x86_feature_detected!("aes");
+    let has_aes_instructions = std::arch::is_x86_feature_detected!("aes");
     #[cfg(target_arch = "aarch64")]
-    return std::arch::is_aarch64_feature_detected!("aes");
+    let has_aes_instructions = std::arch::is_aarch64_feature_detected!("aes");
     #[cfg(not(any(target_arch = "x86_64", target_arch = "aarch64")))]
-    false
+    let has_aes_instructions = false;
+    if has_aes_instructions { AES } else { CHACHA }
 }
 
 /// Returns the implementation of cryptography that rustls is to use: the crate `ring`.

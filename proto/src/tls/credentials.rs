@@ -33,7 +33,7 @@ const HTTP2_PROTOCOL: &[u8] = b"h2";
 pub const RENEWAL_HELP: &str = "`wattrig init`, in the lab's folder, renews certificates; copy a host's \
     new file to it, and restart its agent";
 
-/// Who may use a certificate. None has both roles, so a stolen host cannot control the other hosts.
+/// Who may use a certificate. No certificate has both roles, so a host cannot control other hosts.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Role {
     Controller,
@@ -55,11 +55,8 @@ impl Credentials {
     pub fn read(path: &Path, role: Role) -> Result<Self, Fault> {
         let pem = wattrig_types::files::read(path).map_err(|error| {
             let help = format!("give `tls` {}, where this user can read it", role.describe_file());
-            Fault::with_cause(
-                format!("cannot read the certificate {}", path.display()),
-                &error,
-                help,
-            )
+            let message = format!("cannot read the certificate {}", path.display());
+            Fault::with_cause(message, &error, help)
         })?;
         Self::parse(&pem, role).map_err(|fault| fault.within(path.display()))
     }
@@ -113,8 +110,8 @@ impl Credentials {
         let name = name.ok_or(io::ErrorKind::InvalidInput)?;
         let socket = BufReader::with_capacity(READ_BUFFER_BYTES, socket);
         let mut stream = TlsConnector::from(Arc::clone(&self.client)).connect(name, socket).await?;
-        // In TLS 1.3, a client's handshake ends before the server has checked its certificate. The
-        // next bytes are the start of HTTP/2, or the reason for a refusal, which gRPC would lose.
+        // In TLS 1.3, the server checks the client's certificate after the client's handshake ends.
+        // Waiting for the server's next bytes reports a refusal here. gRPC would lose its reason.
         stream.fill_buf().await?;
         Ok(stream)
     }
@@ -124,18 +121,14 @@ impl Role {
     /// Checks the certificate's role. A controller is a TLS client, and a host is a TLS server.
     fn check(self, certificate: &X509Certificate) -> Result<(), Fault> {
         let usage = certificate.extended_key_usage().ok().flatten().map(|usage| usage.value);
-        let actual = match usage {
-            Some(usage) if usage.client_auth && !usage.server_auth => Self::Controller,
-            Some(usage) if usage.server_auth && !usage.client_auth => Self::Host,
-            _ => {
-                let reason = "its extended key usage must be one of serverAuth and clientAuth";
-                return Err(self.bad_file(reason));
-            }
+        let Some(usage) = usage.filter(|usage| usage.client_auth != usage.server_auth) else {
+            let reason = "its extended key usage must be one of serverAuth and clientAuth";
+            return Err(self.bad_file(reason));
         };
-        match actual {
-            _ if actual == self => Ok(()),
-            Self::Host => Err(self.bad_file("it is a host's, not a controller's")),
-            Self::Controller => Err(self.bad_file("it is a controller's, not a host's")),
+        match (self, usage.server_auth) {
+            (Self::Controller, true) => Err(self.bad_file("it is a host's, not a controller's")),
+            (Self::Host, false) => Err(self.bad_file("it is a controller's, not a host's")),
+            _ => Ok(()),
         }
     }
 

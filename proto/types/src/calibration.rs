@@ -11,8 +11,8 @@ use crate::units::{Amps, Ohms, Volts};
 
 /// The higher load must draw at least this many times the current of the lower load.
 const MIN_LOAD_RATIO: f64 = 2.0;
-/// The largest gain errors of a working chip, as fractions, including drift with temperature. The
-/// shunt's tolerance adds to the first. A larger error is most likely a mistake by the user.
+/// A working chip's largest errors, as fractions of the value, including drift with temperature.
+/// The current also has the shunt's error. A larger error is most likely a mistake by the user.
 const MAX_CURRENT_GAIN_ERROR: f64 = 0.007;
 const MAX_VOLTAGE_GAIN_ERROR: f64 = 0.006;
 /// The largest offsets of a working chip, with some room for noise.
@@ -85,10 +85,8 @@ impl Calibration {
         if percent > 0.0 && percent <= MAX_METER_ERROR_PERCENT {
             return Ok(());
         }
-        Err(Fault::new(
-            format!("a reference meter cannot have an accuracy of {percent}%"),
-            format!("give its worst error, above 0 and up to {MAX_METER_ERROR_PERCENT}%"),
-        ))
+        let help = format!("give its worst error, above 0 and up to {MAX_METER_ERROR_PERCENT}%");
+        Err(Fault::new(format!("a reference meter cannot have an accuracy of {percent}%"), help))
     }
 
     pub fn check_voltage(sensor: Volts, meter: Volts, accuracy_percent: f64) -> Result<(), Fault> {
@@ -135,8 +133,8 @@ impl CurrentLimits {
         ))
     }
 
-    /// Checks that the two loads differ enough to give a line, and that the chip can have the
-    /// offset of that line.
+    /// Checks that the two loads differ enough to give a line, and that a working chip can have the
+    /// line's offset, which is what the chip would read at zero current.
     pub fn check_line(&self, sensor: [Amps; 2], meter: [Amps; 2]) -> Result<(), Fault> {
         let [first, second] = meter;
         let lower_amps = first.0.min(second.0);
@@ -146,18 +144,16 @@ impl CurrentLimits {
                 "use one load below the device's idle current, and one above its working current",
             ));
         }
-        // If the loads are as close as is allowed, the meter's errors move the offset by up to
-        // `2 * MIN_LOAD_RATIO` times its error at the lower load.
+        // The meter's errors also shift the line's offset. At worst, for the closest allowed loads,
+        // the shift is `2 * MIN_LOAD_RATIO` times the meter's error at the lower load.
         let allowed = self.offset.0 + 2.0 * MIN_LOAD_RATIO * self.meter_error * lower_amps;
         let offset = interpolate(0.0, meter, sensor);
         if offset.abs() <= allowed {
             return Ok(());
         }
+        let ma = offset * 1e3;
         Err(Fault::new(
-            format!(
-                "the two loads give the chip an offset of {:.1} mA, which it cannot have",
-                offset * 1e3
-            ),
+            format!("the two loads give the chip an offset of {ma:.1} mA, which it cannot have"),
             "check both of the meter's numbers; if the first was wrong, start again",
         ))
     }

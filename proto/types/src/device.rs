@@ -7,7 +7,7 @@ use std::time::Duration;
 use crate::ModelFormat::{Ir, Manifest, Onnx, Tflite};
 use crate::Setting::{Batch, Clock, InFlight, Threads};
 use crate::text::one_of;
-use crate::{ModelFormat, Setting, TimeSpan};
+use crate::{ModelFormat, Setting, TimeSpan, nanos};
 
 /// The one list of runtimes, which are the libraries that run models. An entry has the form
 /// `CONSTANT = name { the other fields of RuntimeSpec }`.
@@ -49,7 +49,7 @@ macro_rules! declare_runtime_kinds {
 }
 runtime_list!(declare_runtime_kinds);
 
-/// What every crate may know of a runtime.
+/// The facts about a runtime that need none of its libraries.
 #[derive(Debug, PartialEq, Eq)]
 pub struct RuntimeSpec {
     pub name: &'static str,
@@ -105,8 +105,8 @@ impl DeviceKind {
     pub const COMMAND_HELP: &str = "declare the program in an agent's configuration, and name \
         that device in a lab file; docs/command-devices.md shows how";
 
-    /// The kinds whose name is also a device's name. The list lacks `sim:TIME`, which has endless
-    /// names, and `command`, whose devices get their names from an agent's configuration.
+    /// The kinds that users select by a fixed name, such as `cpu`. The list lacks `sim:TIME`, which
+    /// takes any time, and `command`, whose devices are named in an agent's configuration.
     pub fn named() -> impl Iterator<Item = Self> {
         let sticks = [Self::CORAL, Self::NCS2, Self::SIM_CORAL, Self::SIM_NCS2];
         Self::RUNTIMES.iter().copied().chain(sticks)
@@ -149,7 +149,7 @@ impl DeviceKind {
         }
     }
 
-    /// The default kind for models of `format`, which needs no accelerator.
+    /// The default kind for models of `format`. It is always one that needs no accelerator.
     pub fn for_format(format: ModelFormat) -> Self {
         match format {
             Onnx => Self::CPU,
@@ -167,9 +167,7 @@ impl fmt::Display for DeviceKind {
             Self::Command => f.write_str("command"),
             Self::Stick(stick) => stick.fmt(f),
             Self::Sim(SimStick::Like(stick)) => write!(f, "sim:{stick}"),
-            Self::Sim(SimStick::Fixed(time)) => {
-                write!(f, "sim:{}ms", time.as_nanos() as f64 / 1e6)
-            }
+            Self::Sim(SimStick::Fixed(time)) => write!(f, "sim:{}ms", nanos(*time) as f64 / 1e6),
         }
     }
 }
@@ -178,13 +176,10 @@ impl FromStr for DeviceKind {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        let mut known_names = Vec::new();
-        for kind in Self::named().chain([Self::Command]) {
-            let name = kind.to_string();
-            if name == text {
-                return Ok(kind);
-            }
-            known_names.push(name);
+        let kinds = Vec::from_iter(Self::named().chain([Self::Command]));
+        let known_names = Vec::from_iter(kinds.iter().map(Self::to_string));
+        if let Some(index) = known_names.iter().position(|name| name == text) {
+            return Ok(kinds[index]);
         }
         if let Some(time) = text.strip_prefix("sim:")
             && time.starts_with(|first: char| !first.is_alphabetic())
@@ -222,23 +217,18 @@ impl FromStr for DeviceName {
 
 crate::text::serde_as_text!(DeviceName);
 
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_parsed_name_prints_as_it_was_written() {
-        let names = "cpu tflite sim:coral sim:ncs2 sim:2.4ms sim:0ms coral ncs2:2-1.4 \
-                     coral:0000:01:00.0 openvino:GPU.1 onnxruntime";
-        for name in names.split(' ') {
-            assert_eq!(name.parse::<DeviceName>().unwrap().to_string(), name);
-        }
-        let fixed = DeviceKind::Sim(SimStick::Fixed(Duration::from_micros(250)));
-        assert_eq!("sim:250us".parse(), Ok(fixed));
-        assert!("sim:2MS".parse::<DeviceName>().unwrap_err().contains("`2ms`"));
-        for (wrong, meant) in [("sim:corral", "sim:coral"), ("coral:", "coral"), ("cpu:0", "cpu")] {
-            let advice = wrong.parse::<DeviceName>().unwrap_err();
-            assert!(advice.contains(&format!("mean `{meant}`")), "{advice}");
-        }
+#[test]
+fn a_parsed_name_prints_as_it_was_written() {
+    let names = "cpu tflite sim:coral sim:ncs2 sim:2.4ms sim:0ms coral ncs2:2-1.4 \
+                 coral:0000:01:00.0 openvino:GPU.1 onnxruntime";
+    for name in names.split(' ') {
+        assert_eq!(name.parse::<DeviceName>().unwrap().to_string(), name);
+    }
+    let fixed = DeviceKind::Sim(SimStick::Fixed(Duration::from_micros(250)));
+    assert_eq!("sim:250us".parse(), Ok(fixed));
+    assert!("sim:2MS".parse::<DeviceName>().unwrap_err().contains("`2ms`"));
+    for (wrong, meant) in [("sim:corral", "sim:coral"), ("coral:", "coral"), ("cpu:0", "cpu")] {
+        let advice = wrong.parse::<DeviceName>().unwrap_err();
+        assert!(advice.contains(&format!("mean `{meant}`")), "{advice}");
     }
 }

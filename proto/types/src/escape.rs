@@ -2,21 +2,20 @@
 //! and a spreadsheet does not run it as a formula.
 
 use std::borrow::Cow;
-use std::fmt::Write;
 
 /// Replaces each control character with its code, such as `\u{1b}`. Line breaks and tabs stay.
 pub fn for_terminal(text: &str) -> Cow<'_, str> {
-    replace_controls(text, |escaped, control| write!(escaped, "{}", control.escape_unicode()))
+    replace_controls(text, |control| control.escape_unicode().to_string())
 }
 
-/// Like [`visible`], but replaces line breaks and tabs too. Use it for a title or a table entry.
+/// Like [`for_terminal`], but replaces line breaks and tabs too. Use it for a title or in a table.
 pub fn on_one_line(text: &str) -> String {
     for_terminal(text).replace('\n', r"\u{a}").replace('\t', r"\u{9}")
 }
 
-/// Like [`visible`], but uses JSON's escapes, so that `json` still has the same values.
+/// Like [`for_terminal`], but uses JSON's escapes, so that `json` still has the same values.
 pub fn json_for_terminal(json: &str) -> Cow<'_, str> {
-    replace_controls(json, |escaped, control| write!(escaped, "\\u{:04x}", u32::from(control)))
+    replace_controls(json, |control| format!("\\u{:04x}", u32::from(control)))
 }
 
 /// Escapes a field of a CSV table. Text that a spreadsheet would read as a formula gets an
@@ -30,17 +29,14 @@ pub fn for_csv(text: &str) -> Cow<'_, str> {
     escaped
 }
 
-fn replace_controls(
-    text: &str,
-    write_code: fn(&mut String, char) -> std::fmt::Result,
-) -> Cow<'_, str> {
+fn replace_controls(text: &str, code_of: fn(char) -> String) -> Cow<'_, str> {
     if !text.contains(is_control) {
         return text.into();
     }
     let mut escaped = String::new();
     for character in text.chars() {
         if is_control(character) {
-            write_code(&mut escaped, character).expect("writing to a String cannot fail");
+            escaped += &code_of(character);
         } else {
             escaped.push(character);
         }

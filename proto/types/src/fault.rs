@@ -1,7 +1,7 @@
 //! Errors for the user. Each says what went wrong and what the user can do about it.
 
 use std::error::Error;
-use std::fmt;
+use std::fmt::{self, Display};
 
 use serde::{Deserialize, Serialize};
 
@@ -47,12 +47,10 @@ impl Fault {
         Self { message: message.into(), help: help.into(), code: None }
     }
 
-    /// Returns the fault with its code set.
     pub fn with_code(self, code: &str) -> Self {
         Self { code: Some(code.into()), ..self }
     }
 
-    /// Whether the fault has the given code.
     pub fn has_code(&self, code: &str) -> bool {
         self.code.as_deref() == Some(code)
     }
@@ -62,30 +60,24 @@ impl Fault {
     }
 
     /// Makes a fault whose message ends with `cause`, followed by the causes of `cause`.
-    pub fn with_cause(
-        message: impl fmt::Display,
-        cause: &dyn Error,
-        help: impl Into<String>,
-    ) -> Self {
+    pub fn with_cause(message: impl Display, cause: &dyn Error, help: impl Into<String>) -> Self {
         Self::new(format!("{message}: {}", with_causes(cause)), help)
     }
 
     /// Puts `place` (such as a file or a host) in front of the message.
-    pub fn within(self, place: impl fmt::Display) -> Self {
+    pub fn within(self, place: impl Display) -> Self {
         Self { message: format!("{place}: {}", self.message), ..self }
     }
 }
 
 impl<E: Remedy> From<E> for Fault {
     fn from(error: E) -> Self {
-        Self {
-            code: error.code().map(Into::into),
-            ..Self::new(with_causes(&error), error.remedy())
-        }
+        let code = error.code().map(Into::into);
+        Self { message: with_causes(&error), help: error.remedy(), code }
     }
 }
 
-impl fmt::Display for Fault {
+impl Display for Fault {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.message)
     }

@@ -3,15 +3,17 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::Calibration;
+
 /// The worst gain error of an INA219A, the usual version, at 25 °C. It applies once to the current,
 /// and once to the voltage.
 const INA219_GAIN_ERROR: f64 = 0.005;
 /// How far each gain moves between 15 and 35 °C, interpolated from the datasheet.
 const INA219_DRIFT: f64 = 0.001;
-/// We assume this value. Without a calibration, the datasheet's gain error includes it.
+/// The chip's error that a calibration leaves. We assume it. [`INA219_GAIN_ERROR`] includes it.
 const INA219_NONLINEARITY: f64 = 0.001;
-/// How far we assume that a shunt moves between 15 and 35 °C: 100 parts per million for each
-/// degree, or 25 for a precise shunt.
+/// How far we assume that a shunt's resistance at 15 or 35 °C is from its value at 25 °C: 100 parts
+/// per million for each degree, or 25 for a precise shunt.
 const SHUNT_DRIFT: f64 = 0.001;
 const PRECISE_SHUNT_DRIFT: f64 = 0.000_25;
 /// A shunt counts as precise up to this tolerance.
@@ -51,14 +53,10 @@ impl GainLimit {
 
     /// Returns the limits of a calibrated INA219. The errors of the reference meter replace the
     /// shunt's tolerance and the chip's gain errors.
-    pub fn of_calibrated_ina219(
-        shunt_tolerance: f64,
-        meter_current_error: f64,
-        meter_voltage_error: f64,
-    ) -> Vec<Self> {
+    pub fn of_calibrated_ina219(shunt_tolerance: f64, record: &Calibration) -> Vec<Self> {
         let fixed_errors = [
-            Self { cause: GainCause::Reference, limit: meter_current_error },
-            Self { cause: GainCause::Reference, limit: meter_voltage_error },
+            Self { cause: GainCause::Reference, limit: record.current_accuracy_percent / 100.0 },
+            Self { cause: GainCause::Reference, limit: record.voltage_accuracy_percent / 100.0 },
             Self { cause: GainCause::Sensor, limit: INA219_NONLINEARITY },
         ];
         [fixed_errors, Self::drifts(shunt_tolerance)].concat()
@@ -69,7 +67,7 @@ impl GainLimit {
         1.0 / limits.iter().map(|error| 1.0 - error.limit).product::<f64>() - 1.0
     }
 
-    /// Returns the shunt's tolerance, given its total with the two gain errors of an INA219.
+    /// Returns the shunt's tolerance, given the [`Self::worst`] of it and an INA219's gain errors.
     pub(crate) fn shunt_tolerance_from_total(total: f64) -> f64 {
         1.0 - 1.0 / ((1.0 + total) * (1.0 - INA219_GAIN_ERROR).powi(2))
     }

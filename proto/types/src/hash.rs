@@ -14,13 +14,10 @@ impl Sha256 {
         Self(sha2::Sha256::digest(content).into())
     }
 
-    /// Returns a single hash as it is. Otherwise returns the hash of all the hashes, in order.
+    /// Returns the hash of all the `hashes` in order. If there is only one, returns it unchanged.
     pub fn of_all(hashes: impl IntoIterator<Item = Self>) -> Self {
         let bytes: Vec<u8> = hashes.into_iter().flat_map(|hash| hash.0).collect();
-        match bytes.as_slice().try_into() {
-            Ok(single) => Self(single),
-            Err(_) => Self::of(&bytes),
-        }
+        bytes.as_slice().try_into().map_or_else(|_| Self::of(&bytes), Self)
     }
 }
 
@@ -45,14 +42,9 @@ impl FromStr for Sha256 {
 
 crate::text::serde_as_text!(Sha256);
 
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn matches_the_example_in_fips_180() {
-        let want = "ba7816bf8f01cfea414140de5dae2223b00361a396177a9cb410ff61f20015ad";
-        assert_eq!(Sha256::of(b"abc").to_string(), want);
-        assert_eq!(want.parse(), Ok(Sha256::of(b"abc")));
-    }
+#[test]
+fn matches_the_example_in_fips_180() {
+    let want = "ba7816bf8f01cfea414140de5dae2223b00361a396177a9cb410ff61f20015ad";
+    assert_eq!(Sha256::of(b"abc").to_string(), want);
+    assert_eq!(want.parse(), Ok(Sha256::of(b"abc")));
 }

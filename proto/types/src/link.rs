@@ -42,19 +42,12 @@ impl Link {
     }
 }
 
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_port_names_its_bus_and_its_hubs() {
-        let link = Link::usb("12-1.4.2").unwrap();
-        assert_eq!(
-            (link.bus.unwrap(), link.hubs),
-            ("usb12".into(), vec!["12-1".into(), "12-1.4".into()])
-        );
-        for other in ["usb2", "2-1:1.0", "2-", "2-1.", "0000:01:00.0", "../2-1"] {
-            assert_eq!(Link::usb(other), None, "{other}");
-        }
+#[test]
+fn a_port_names_its_bus_and_its_hubs() {
+    let link = Link::usb("12-1.4.2").unwrap();
+    assert_eq!(link.bus.unwrap(), "usb12");
+    assert_eq!(link.hubs, ["12-1", "12-1.4"]);
+    for other in ["usb2", "2-1:1.0", "2-", "2-1.", "0000:01:00.0", "../2-1"] {
+        assert_eq!(Link::usb(other), None, "{other}");
     }
 }

@@ -24,9 +24,8 @@ pub fn parse<T: FromStr>(text: &str) -> Option<T> {
 
 /// Whether `mark` could be a thousands separator in `text`, as in `1,250` and `12,000,000`.
 pub fn may_be_grouped(text: &str, mark: char) -> bool {
-    let Some((first, rest)) = text.trim_start_matches(['+', '-']).split_once(mark) else {
-        return false;
-    };
+    let unsigned = text.trim_start_matches(['+', '-']);
+    let Some((first, rest)) = unsigned.split_once(mark) else { return false };
     let first_fits = (1..=3).contains(&first.len()) && is_digits(first) && !first.starts_with('0');
     first_fits && rest.split(mark).all(|group| group.len() == 3 && is_digits(group))
 }
@@ -119,15 +118,10 @@ mod tests {
 
     #[test]
     fn only_thousands_separators_are_dropped() {
-        let cases = [
-            ("149,497,600", "149497600"),
-            ("1_000", "1000"),
-            ("1,5e9", "1,5e9"),
-            ("2,5", "2,5"),
-            ("0,500", "0,500"),
-        ];
-        for (text, want) in cases {
-            assert_eq!(ungrouped(text), want);
+        assert_eq!(ungrouped("149,497,600"), "149497600");
+        assert_eq!(ungrouped("1_000"), "1000");
+        for text in ["1,5e9", "2,5", "0,500"] {
+            assert_eq!(ungrouped(text), text);
         }
     }
 }

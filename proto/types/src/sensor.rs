@@ -7,12 +7,11 @@ use crate::calibration::Calibration;
 use crate::gain::{GainCause, GainLimit};
 use crate::units::Ohms;
 
-/// The lowest known values of [`SensorSpec::in_view`], for stored runs that lack that field. They
-/// are those of an INA219 chip under its kernel driver, and of an NVIDIA A100 card.
+/// The lowest known [`SensorSpec::in_view`] of two kinds, for stored runs that lack that field. The
+/// first is for an INA219 chip under its kernel driver, and the second for an NVIDIA A100 card.
 const HWMON_IN_VIEW: f64 = 0.05;
 const NVML_IN_VIEW: f64 = 0.25;
 
-/// Everything that the analysis needs to know about a sensor.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct SensorSpec {
     /// The value of `kind` in the power agent's configuration.
@@ -40,7 +39,7 @@ pub struct SensorSpec {
     /// Whether the readings come from an energy counter, so that each starts where the last ended.
     #[serde(default)]
     pub counter: bool,
-    /// What the stated errors assume that no datasheet or measurement shows, as text for people.
+    /// The unproven assumptions on which the errors above rely, as text for people.
     pub assumed: Option<String>,
     /// What the sensor measures, if that is only a part of its scope, such as "the rail VDD_CPU".
     pub part: Option<String>,
@@ -100,7 +99,7 @@ impl SensorSpec {
         vec![GainLimit { cause: GainCause::Sensor, limit: self.gain_error }]
     }
 
-    /// Returns `in_view`, or a low value for it if a stored run lacks it. `None` means no gauge.
+    /// Returns `in_view`, or its lowest known value if it is not stored. `None` except for a gauge.
     pub fn gauge_in_view(&self) -> Option<f64> {
         self.in_view.or(match self.kind.as_str() {
             "hwmon" => Some(HWMON_IN_VIEW),

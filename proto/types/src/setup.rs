@@ -52,6 +52,7 @@ impl Setup {
         Setting::iter().filter(move |&setting| self.without(setting) != self)
     }
 
+    /// Returns the setup with `setting` at its default.
     pub fn without(self, setting: Setting) -> Self {
         let default = Self::default();
         match setting {

@@ -28,11 +28,10 @@ impl Tensor {
         data: impl Into<Bytes>,
     ) -> Result<Self, TensorError> {
         let data = data.into();
-        if element.bytes_for(&shape) == Some(data.len()) {
-            Ok(Self { element, shape, data })
-        } else {
-            Err(TensorError { element, shape, bytes: data.len() })
+        if element.bytes_for(&shape) != Some(data.len()) {
+            return Err(TensorError { element, shape, bytes: data.len() });
         }
+        Ok(Self { element, shape, data })
     }
 
     /// Makes the tensor for the text of one sample. See [`TensorSpec::text`].
@@ -165,7 +164,7 @@ impl TensorSpec {
         self.element == ElementType::Uint8 && self.shape == [None; 2]
     }
 
-    /// One sample's shape: an open first dimension (the batch) is 1. `None` if another is open.
+    /// One sample's shape. An open first (batch) dimension becomes 1. `None` if any other is open.
     pub fn sample_shape(&self) -> Option<Vec<usize>> {
         self.shape.iter().enumerate().map(|(axis, dim)| dim.or((axis == 0).then_some(1))).collect()
     }

@@ -8,7 +8,7 @@ use serde::{Deserialize, Deserializer};
 
 use crate::Fault;
 
-/// A known word is suggested if its Jaro-Winkler similarity (0 to 1) to the typed word is higher.
+/// A word is suggested if its Jaro-Winkler similarity (0 to 1) to the typed word exceeds this.
 const MIN_SIMILARITY: f64 = 0.85;
 
 /// Reads the file at `path` as text. `help` is the advice for a file that cannot be opened.
@@ -22,7 +22,7 @@ pub fn read(path: &Path, help: &str) -> Result<String, Fault> {
 /// Decodes UTF-8, or UTF-16 if a byte order mark says so, and drops the mark. `path` is for errors.
 pub fn decode(path: &Path, bytes: &[u8]) -> Result<String, Fault> {
     let (text, _, is_malformed) = encoding_rs::UTF_8.decode(bytes);
-    // UTF-16 with no byte order mark is valid UTF-8, with a zero after each letter.
+    // A zero byte is an error too: UTF-16 with no byte order mark would otherwise pass as UTF-8.
     let first_error =
         text.find(|c| c == '\0' || (is_malformed && c == char::REPLACEMENT_CHARACTER));
     let Some(position) = first_error else { return Ok(text.into_owned()) };
@@ -53,18 +53,15 @@ pub fn toml_fault(path: &Path, text: &str, error: &toml::de::Error) -> Fault {
     let place = format!("{}:{}", path.display(), line_index + 1);
     // serde's message has the form: unknown field `a`, expected one of `b`, `c`
     let mut quoted = error.message().split('`').skip(1).step_by(2);
-    match quoted.next() {
-        Some(key) if error.message().starts_with("unknown field") => {
-            Fault::new(format!("{place}: unknown key `{key}`"), one_of(key, quoted))
-        }
-        _ => Fault::new(format!("{place}: {}", error.message().trim()), advice_on(line)),
+    if let Some(key) = quoted.next()
+        && error.message().starts_with("unknown field")
+    {
+        return Fault::new(format!("{place}: unknown key `{key}`"), one_of(key, quoted));
     }
-}
-
-fn advice_on(line: &str) -> String {
-    advice_on_unusual_character(line).unwrap_or_else(|| {
+    let help = advice_on_unusual_character(line).unwrap_or_else(|| {
         format!("correct the line `{line}`; docs/configuration.md and docs/study-keys.md describe the keys")
-    })
+    });
+    Fault::new(format!("{place}: {}", error.message().trim()), help)
 }
 
 /// Returns advice if `line` has an invisible character, or one that only looks like a plain space
@@ -135,7 +132,7 @@ macro_rules! serde_as_text {
 }
 pub(crate) use serde_as_text;
 
-/// Deserializes a string, or a number as text, so that an error can say that its unit is missing.
+/// Deserializes a string. A number is accepted as text, so that the caller can ask for its unit.
 pub(crate) fn scalar<'de, D: Deserializer<'de>>(input: D) -> Result<String, D::Error> {
     struct Scalar;
     impl Visitor<'_> for Scalar {

@@ -91,29 +91,21 @@ impl FromStr for TimeSpan {
         let lowercase = text.trim().to_lowercase();
         let span = humantime::parse_duration(&lowercase).map_err(|_| parse_error(text, "10s"))?;
         if span > MAX_SPAN {
-            Err(format!("`{text}` is longer than a year"))
-        } else if lowercase.split(|c: char| !c.is_alphabetic()).any(is_calendar_unit) {
-            Err("months and years vary in length: write `1m` for a minute, `30d` for 30 days"
-                .into())
-        } else if lowercase != text.trim() {
-            Err(format!(
-                "units of time are in lower case: write `{lowercase}` for {}",
-                in_seconds(span)
-            ))
-        } else {
-            Ok(Self(span))
+            return Err(format!("`{text}` is longer than a year"));
         }
+        let mut units = lowercase.split(|c: char| !c.is_alphabetic());
+        if units.any(|unit| unit.starts_with("month") || unit.starts_with('y')) {
+            let advice = "write `1m` for a minute, `30d` for 30 days";
+            return Err(format!("months and years vary in length: {advice}"));
+        }
+        if lowercase != text.trim() {
+            let seconds = span.as_secs_f64();
+            let plural = if seconds == 1.0 { "" } else { "s" };
+            let advice = format!("write `{lowercase}` for {seconds} second{plural}");
+            return Err(format!("units of time are in lower case: {advice}"));
+        }
+        Ok(Self(span))
     }
-}
-
-fn is_calendar_unit(unit: &str) -> bool {
-    unit.starts_with("month") || unit.starts_with('y')
-}
-
-/// Formats a span as, for example, `60 seconds`.
-fn in_seconds(span: Duration) -> String {
-    let seconds = span.as_secs_f64();
-    format!("{seconds} second{}", if seconds == 1.0 { "" } else { "s" })
 }
 
 impl fmt::Display for TimeSpan {

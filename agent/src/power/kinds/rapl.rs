@@ -21,7 +21,7 @@ pub(super) const KIND: SensorKind = SensorKind { name: "rapl", keys: &[keys_of::
 
 /// The time between polls. The counter wraps to 0 every few minutes, and each wrap must be seen.
 const PERIOD: Duration = Duration::from_millis(50);
-/// How old a count can be. The processor updates its counters about every millisecond.
+/// How old a count can be when it is read. The processor updates it about every millisecond.
 const MAX_AGE: Duration = Duration::from_millis(2);
 /// No zone draws this much power.
 const MAX_POWER: Watts = Watts(2000.0);

@@ -49,7 +49,7 @@ pub(super) struct Settings {
     pub tls: Option<PathBuf>,
     /// How many readings the agent keeps for each sensor.
     pub buffer_readings: Whole<NonZeroUsize>,
-    /// The folder that contains `sys`.
+    /// The folder that contains Linux's folder `sys`. It is `/`, except in tests and containers.
     system_root: PathBuf,
     /// How far the agent's clock is set ahead, to simulate another host.
     pub simulated_clock_offset: TimeSpan,

@@ -16,7 +16,7 @@ pub(super) const USB_METER_RAIL: &str = "VBUS";
 /// Higher numbers are not rails: an INA3221's `curr4` is a sum, and its `in4` is a shunt's voltage.
 const CHANNEL_NUMBERS: RangeInclusive<u8> = 0..=3;
 const MAX_VOLTAGE_NUMBER: u8 = 15;
-/// On these chips, a current and its voltage share a number. On others, `in1` may be any pin.
+/// Chips whose names start like this measure `curr1` and `in1` on one rail. Other chips may not.
 const PAIRED_BY_NUMBER: [&str; 4] = ["ina2", "ina3221", "ina7", "sy24655"];
 
 pub(super) enum SearchPath {
@@ -98,7 +98,7 @@ fn driver_folders(chip: &Path) -> Vec<PathBuf> {
     folders
 }
 
-/// Returns the number of the voltage that is on the same rail as a current, if that can be known.
+/// Returns the N of the voltage file `inN_input` on the same rail as a current, if it can be known.
 fn voltage_number(folder: &Path, chip_name: &str, current_number: u8) -> Option<u8> {
     let voltage_numbers: Vec<u8> = (0..=MAX_VOLTAGE_NUMBER)
         .filter(|number| folder.join(format!("in{number}_input")).exists())
@@ -178,7 +178,7 @@ impl Channel {
         Ok(Some(Ohms(sysfs::number(file)? / 1e6)))
     }
 
-    /// Returns a reading whose times are not set.
+    /// Returns a reading whose start and end are left at 0.
     pub fn read(&self) -> Result<v1::Reading, Fault> {
         let mut reading = v1::Reading::default();
         match &self.value_files {

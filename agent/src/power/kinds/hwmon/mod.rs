@@ -33,7 +33,7 @@ const MAX_PERIOD: Duration = Duration::from_millis(100);
 const DEFAULT_MAX_AGE: Duration = Duration::from_millis(2);
 /// The driver's files hold whole milliamperes and millivolts.
 const FILE_RESOLUTION: f64 = 1e-3;
-/// A current above this fraction of the chip's range may have been cut off.
+/// If a current reads above this fraction of the chip's range, the true current may be higher.
 const CLIPPING_FRACTION: f64 = 0.999;
 /// The labels of the rails that feed a whole Jetson board.
 const WHOLE_BOARD_RAILS: [&str; 3] = ["VDD_IN", "POM_5V_IN", "VIN"];
@@ -41,19 +41,16 @@ const WHOLE_BOARD_RAILS: [&str; 3] = ["VDD_IN", "POM_5V_IN", "VIN"];
 /// Chips that share these limits in their datasheets. Each is at least as accurate as the INA219.
 struct ChipFamily {
     names: &'static [&'static str],
-    max_shunt_volts: f64,
-    /// The resolution of the rail's voltage.
-    bus_step_volts: f64,
+    /// The highest voltage across the shunt that the chip can measure.
+    max_shunt_v: f64,
+    /// The resolution with which the chip measures the rail's voltage.
+    step_v: f64,
 }
 
 const KNOWN_CHIPS: [ChipFamily; 3] = [
-    ChipFamily { names: &["ina219", "ina220"], max_shunt_volts: 0.32, bus_step_volts: 0.004 },
-    ChipFamily {
-        names: &["ina226", "ina230", "ina231"],
-        max_shunt_volts: 0.0819,
-        bus_step_volts: 0.00125,
-    },
-    ChipFamily { names: &["ina3221", "ina3221x"], max_shunt_volts: 0.1638, bus_step_volts: 0.008 },
+    ChipFamily { names: &["ina219", "ina220"], max_shunt_v: 0.32, step_v: 0.004 },
+    ChipFamily { names: &["ina226", "ina230", "ina231"], max_shunt_v: 0.0819, step_v: 0.00125 },
+    ChipFamily { names: &["ina3221", "ina3221x"], max_shunt_v: 0.1638, step_v: 0.008 },
 ];
 
 #[derive(Deserialize)]
@@ -145,7 +142,7 @@ impl Sensor for Hwmon {
         Some(self.chip_id.clone() + &rail_text.unwrap_or_default())
     }
 
-    /// A named rail with no `shunt` key is part of the host's board, and not wired to a device.
+    /// A sensor with the key `rail` but no `shunt` is taken to be built into the host's board.
     fn default_scope(&self) -> Scope {
         let is_board_rail = self.rail.as_deref().is_some_and(|rail| rail != USB_METER_RAIL);
         if is_board_rail && self.shunt.is_none() { Scope::Host } else { Scope::Device }
@@ -178,7 +175,8 @@ impl Hwmon {
         let shunt_text = shunt.map(|shunt| format!(", {shunt}")).unwrap_or_default();
         let description = format!("hwmon {}{rail_text}{shunt_text}", channel.chip_name);
         let mut spec = self.accuracy.spec(description, gauge.period, Some(Gauge::ASSUMPTION));
-        // The files do not say for how long the chip measures. It takes one conversion or more.
+        // `in_view` is the fraction of the time for which the chip measures. The driver does not
+        // show it, so the lowest case is assumed: one short conversion for each poll.
         spec.in_view = Some(ADC_SAMPLE_TIME.div_duration_f64(gauge.period));
         spec.part = label
             .filter(|label| !WHOLE_BOARD_RAILS.contains(label) && *label != USB_METER_RAIL)
@@ -186,8 +184,8 @@ impl Hwmon {
         let family = KNOWN_CHIPS.iter().find(|family| family.names.contains(&&*channel.chip_name));
         if let (Some(family), Some(Ohms(ohms))) = (family, shunt) {
             spec.offset_error_a = MAX_OFFSET_VOLTS / ohms + FILE_RESOLUTION;
-            spec.offset_error_v = family.bus_step_volts / 2.0 + FILE_RESOLUTION;
-            spec.full_scale_a = family.max_shunt_volts / ohms;
+            spec.offset_error_v = family.step_v / 2.0 + FILE_RESOLUTION;
+            spec.full_scale_a = family.max_shunt_v / ohms;
             if self.accuracy.0.is_none() {
                 spec.gain_limits = GainLimit::of_ina219(self.shunt_tolerance);
                 spec.gain_error = GainLimit::worst(&spec.gain_limits);

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use serde::Deserialize;
 
-/// The typical time of one ADC sample. The datasheet's times for averages are rounded multiples.
+/// The typical time of one ADC sample. The datasheet's time for N of them is N times this, rounded.
 pub const ADC_SAMPLE_TIME: Duration = Duration::from_micros(532);
 /// A spot reading is one ADC sample of the current, and then one of the voltage.
 pub(super) const SPOT_READING_TIME: Duration = ADC_SAMPLE_TIME.saturating_mul(2);
@@ -16,18 +16,15 @@ pub(super) const SPOT_READING_TIME: Duration = ADC_SAMPLE_TIME.saturating_mul(2)
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
 #[serde(try_from = "String")]
 pub struct Averaging {
-    /// The base-2 logarithm of the count for the current.
+    /// The base-2 logarithm of the number of ADC samples in one result for the current.
     pub(super) log2_samples: u16,
 }
 
 impl Averaging {
+    /// `8x/1x`, the least that the agent chooses by itself.
+    pub(super) const MIN_AUTOMATIC: Self = Self { log2_samples: 3 };
     /// `128x/1x`, the most that the chip can average.
     pub(super) const MAX: Self = Self { log2_samples: 7 };
-
-    /// Returns the settings from which the agent chooses by itself: `8x/1x` to `128x/1x`.
-    pub(super) fn default_choices() -> impl Iterator<Item = Self> {
-        (3..=Self::MAX.log2_samples).map(|log2_samples| Self { log2_samples })
-    }
 
     /// Returns the typical time for which the chip averages the current through its shunt resistor.
     pub fn shunt_time(self) -> Duration {

@@ -39,7 +39,7 @@ const GREETING_TIMEOUT: Duration = Duration::from_millis(30);
 const ANSWER_TIMEOUT: Duration = Duration::from_secs(1);
 /// How long a chip gets to start after the adapter has powered it.
 const POWER_UP_TIME: Duration = Duration::from_millis(30);
-/// The adapter greets with the protocol's name. Another kind of device may never stop sending.
+/// The greeting is the adapter's answer `BBIO1`. A device of another kind may never stop sending.
 const MAX_GREETING_BYTES: u64 = 256;
 /// What the chip's configuration register holds after a reset.
 const CONFIG_AFTER_RESET: u16 = 0x399f;
@@ -77,11 +77,8 @@ impl Adapter {
             enter_i2c_mode(port.as_mut()).map_err(|error| {
                 let help = "check `port`, and plug it in again; a Bus Pirate 5 or later needs its \
                             legacy binary mode";
-                Fault::with_cause(
-                    format!("no Bus Pirate answers at {}", path.display()),
-                    &error,
-                    help,
-                )
+                let message = format!("no Bus Pirate answers at {}", path.display());
+                Fault::with_cause(message, &error, help)
             })?;
             *shared_port = Some(port);
         }
@@ -169,7 +166,7 @@ impl Chip {
 impl Registers for Chip {
     fn read(&mut self, register: u8) -> io::Result<u16> {
         let mut value = self.select_and_read(register)?;
-        // A reset selects the configuration register, so this value may come from that register.
+        // A chip that has reset sends its configuration register, until another one is selected.
         if value == CONFIG_AFTER_RESET && register != CONFIG_REGISTER {
             value = self.select_and_read(register)?;
         }

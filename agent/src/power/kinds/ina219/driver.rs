@@ -1,9 +1,9 @@
 //! The driver of the INA219 chip. It reads the chip, and finds out when each reading was made.
 //!
 //! The chip averages the current over a series of windows. It then makes a spot reading: one short
-//! conversion of the current and one of the voltage. A write of the configuration starts a
-//! conversion, and the chip sets its ready flag at the end. So the times of the write and of the
-//! polls of that flag are limits for the start and the end.
+//! conversion (measurement) of the current and one of the voltage. A write of the configuration
+//! starts a conversion, and the chip sets its ready flag at the end. So the time of the write shows
+//! when a conversion started, and the polls of the flag show when it ended.
 
 use std::io;
 use std::time::Duration;
@@ -31,7 +31,7 @@ const CALIBRATION_REGISTER: u8 = 5;
 
 /// The bus register's "conversion ready" flag. Reading the power register or configuring clears it.
 pub(super) const READY_FLAG: u16 = 0b10;
-/// The count for 32 V, the highest voltage. An I2C data line that is stuck high gives more.
+/// The bus register's value for 32 V, its maximum. An I2C data line that is stuck high gives more.
 const MAX_BUS_COUNT: u16 = 8000;
 /// Written to the calibration register only to detect a reset of the chip, which clears it.
 const RESET_MARKER: u16 = 4096;
@@ -41,7 +41,7 @@ const MAX_WAKE_TIME: Duration = Duration::from_micros(40);
 const MAX_POLL_INTERVAL: Duration = Duration::from_micros(250);
 /// The chip has stalled if a conversion is overdue by this long.
 const MAX_OVERDUE_TIME: Duration = Duration::from_secs(1);
-/// The host is too slow if it reads every window too late until both of these limits are reached.
+/// The driver fails if it reads every window too late for this long and for this many windows.
 const MAX_LATE_TIME: Duration = Duration::from_secs(1);
 const MAX_LATE_WINDOWS: u32 = 8;
 const MAX_RESETS_IN_A_ROW: u32 = 3;
@@ -54,6 +54,7 @@ pub struct Ina219<R, T> {
     pub(super) registers: R,
     timer: T,
     setup: ChipSetup,
+    /// The estimate of how fast the chip's own clock runs.
     oscillator: Oscillator,
     random: Rng,
     /// The value that was last written to the configuration register.
@@ -89,7 +90,7 @@ struct PollResult {
     seen_set: Stamp<AgentClock>,
 }
 
-type ConversionResult = Result<Conversion, ChipError>;
+type ChipResult<T> = Result<T, ChipError>;
 
 enum Conversion {
     Reading(v1::Reading),
@@ -100,7 +101,7 @@ enum Conversion {
 
 impl<R: Registers, T: Timer> Ina219<R, T> {
     /// Configures the chip. `random` chooses the pauses, and the number of windows in each series.
-    pub fn start(registers: R, timer: T, setup: ChipSetup, random: Rng) -> Result<Self, ChipError> {
+    pub fn start(registers: R, timer: T, setup: ChipSetup, random: Rng) -> ChipResult<Self> {
         let now = timer.now();
         let mut chip = Self {
             registers,
@@ -126,11 +127,11 @@ impl<R: Registers, T: Timer> Ina219<R, T> {
         }
     }
 
-    /// Waits for the next result whose time is certain. The reading's sequence number is left at 0.
+    /// Waits for the next result whose window is known. The reading's sequence number is left at 0.
     ///
     /// A failed transfer, a reset or a late read leaves a gap, which the next reading reports. The
     /// analysis can allow for a gap, but it cannot allow for a reading with the wrong time.
-    pub fn next_reading(&mut self) -> Result<v1::Reading, ChipError> {
+    pub fn next_reading(&mut self) -> ChipResult<v1::Reading> {
         let mut resets = 0;
         let mut failed_transfers = 0;
         let mut has_gap = false;
@@ -163,7 +164,7 @@ impl<R: Registers, T: Timer> Ina219<R, T> {
         }
     }
 
-    fn convert(&mut self) -> ConversionResult {
+    fn convert(&mut self) -> ChipResult<Conversion> {
         if self.windows_until_spot_reading == 0 {
             self.series = None;
             self.windows_until_spot_reading =
@@ -180,7 +181,7 @@ impl<R: Registers, T: Timer> Ina219<R, T> {
         self.triggered_result(&started, length)
     }
 
-    fn spot_reading(&mut self) -> ConversionResult {
+    fn spot_reading(&mut self) -> ChipResult<Conversion> {
         let started = self.trigger(SPOT_READING_CONFIG)?;
         let expected_end = self.oscillator.predict_end(&started, SPOT_READING_TIME);
         let ready = self.poll_until_ready(&expected_end, ADC_SAMPLE_TIME)?;
@@ -188,7 +189,7 @@ impl<R: Registers, T: Timer> Ina219<R, T> {
         self.triggered_result(&started, ADC_SAMPLE_TIME)
     }
 
-    fn continuous_window(&mut self, length: Duration) -> ConversionResult {
+    fn continuous_window(&mut self, length: Duration) -> ChipResult<Conversion> {
         let series = match self.series.take() {
             Some(series) => series,
             None => self.start_series(length)?,
@@ -216,12 +217,11 @@ impl<R: Registers, T: Timer> Ina219<R, T> {
         }
 
         let windows_read = series.windows_read + 1;
-        match ready.seen_clear {
-            Some(seen_clear) => {
-                let observed_end = seen_clear..ready.seen_set;
-                self.oscillator.record_end(&series.started, &observed_end, length * windows_read);
-            }
-            None => self.oscillator.record_unobserved_end(),
+        if let Some(seen_clear) = ready.seen_clear {
+            let observed_end = seen_clear..ready.seen_set;
+            self.oscillator.record_end(&series.started, &observed_end, length * windows_read);
+        } else {
+            self.oscillator.record_unobserved_end();
         }
         let expected_end = self.oscillator.predict_end(&ended, length);
         self.series = Some(Series { windows_read, expected_end, ..series });
@@ -255,16 +255,11 @@ impl<R: Registers, T: Timer> Ina219<R, T> {
         Ok(before..self.timer.now() + MAX_WAKE_TIME)
     }
 
-    /// Polls the ready flag until the chip sets it. `length` is the typical time of the window.
-    fn poll_until_ready(
-        &mut self,
-        expected_end: &TimeBounds,
-        length: Duration,
-    ) -> Result<PollResult, ChipError> {
+    /// Polls until the ready flag is set. `due` is the predicted end of a conversion of `length`.
+    fn poll_until_ready(&mut self, due: &TimeBounds, length: Duration) -> ChipResult<PollResult> {
         let interval = MAX_POLL_INTERVAL.min(length / 4);
-        // Polling starts early enough to see the flag clear. That limits the end of the conversion
-        // more tightly than the prediction does.
-        let first_poll = expected_end.start - interval - self.last_poll_duration;
+        // Polling starts while the flag is still clear, so that two polls enclose the true end.
+        let first_poll = due.start - interval - self.last_poll_duration;
         self.timer.sleep(first_poll.since(self.timer.now()));
         let mut seen_clear = None;
         loop {
@@ -278,7 +273,7 @@ impl<R: Registers, T: Timer> Ina219<R, T> {
             if bus & READY_FLAG != 0 {
                 return Ok(PollResult { bus, seen_clear, seen_set: answered });
             }
-            if asked > expected_end.end + MAX_OVERDUE_TIME {
+            if asked > due.end + MAX_OVERDUE_TIME {
                 return Err(ChipError::Stalled);
             }
             seen_clear = Some(asked);
@@ -286,8 +281,12 @@ impl<R: Registers, T: Timer> Ina219<R, T> {
         }
     }
 
-    /// Reads the result of a triggered conversion. The chip is idle, so no read is too late.
-    fn triggered_result(&mut self, started: &TimeBounds, length: Duration) -> ConversionResult {
+    /// Reads the result after [`Self::trigger`]. The chip then stays idle, so no read is too late.
+    fn triggered_result(
+        &mut self,
+        started: &TimeBounds,
+        length: Duration,
+    ) -> ChipResult<Conversion> {
         let shunt = self.registers.read(SHUNT_REGISTER)?;
         if self.is_reset_check_due() && self.has_reset()? {
             return Ok(Conversion::ChipReset);
@@ -313,14 +312,14 @@ impl<R: Registers, T: Timer> Ina219<R, T> {
         }
     }
 
-    /// Counts one result, and returns whether it is time for the regular check.
+    /// Counts one result, and returns true for every [`RESULTS_PER_RESET_CHECK`]th.
     fn is_reset_check_due(&mut self) -> bool {
         self.result_count += 1;
         self.result_count.is_multiple_of(RESULTS_PER_RESET_CHECK)
     }
 
-    /// Returns whether the chip has reset, and if so writes the marker again.
-    fn has_reset(&mut self) -> Result<bool, ChipError> {
+    /// Returns whether the chip has reset, and if so writes [`RESET_MARKER`] again.
+    fn has_reset(&mut self) -> ChipResult<bool> {
         let read = self.registers.read(CONFIG_REGISTER)?;
         if self.registers.read(CALIBRATION_REGISTER)? == 0 {
             self.registers.write(CALIBRATION_REGISTER, RESET_MARKER)?;
@@ -332,7 +331,7 @@ impl<R: Registers, T: Timer> Ina219<R, T> {
         Ok(false)
     }
 
-    fn record_late_window(&mut self) -> Result<(), ChipError> {
+    fn record_late_window(&mut self) -> ChipResult<()> {
         self.late_windows += 1;
         let late_for = self.timer.now().since(self.last_in_time);
         if late_for > MAX_LATE_TIME && self.late_windows >= MAX_LATE_WINDOWS {
@@ -348,15 +347,12 @@ impl<R: Registers, T: Timer> Ina219<R, T> {
 }
 
 /// Returns how long a register takes to read. It is a median, because some reads are delayed.
-pub fn measure_read_time(
-    registers: &mut impl Registers,
-    timer: &impl Timer,
-) -> Result<Duration, ChipError> {
+pub fn measure_read_time(chip: &mut impl Registers, timer: &impl Timer) -> ChipResult<Duration> {
     let mut times = [Duration::ZERO; 9];
     // The registers alternate as they do in real use. Repeated reads of one register can be faster.
     for (time, register) in times.iter_mut().zip([SHUNT_REGISTER, BUS_REGISTER].iter().cycle()) {
         let asked = timer.now();
-        registers.read(*register)?;
+        chip.read(*register)?;
         *time = timer.now().since(asked);
     }
     times.sort();

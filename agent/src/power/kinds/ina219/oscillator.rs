@@ -1,7 +1,8 @@
 //! Estimates how fast an INA219's own clock runs, from the times at which its conversions end.
 //!
 //! The estimate is a range for the ratio of the chip's true conversion times to the typical times
-//! in its datasheet. The chip sets a ready flag at the end of each conversion.
+//! in its datasheet. A conversion is one measurement, and the chip sets a ready flag at its end. A
+//! series is the conversions that follow each other with no pause.
 
 use std::ops::Range;
 use std::time::Duration;
@@ -11,11 +12,11 @@ use super::interface::TimeBounds;
 /// The datasheet's longest conversion times exceed the typical ones by this fraction. It gives no
 /// shortest times, so we assume the same fraction in the other direction.
 pub(super) const CLOCK_TOLERANCE: f64 = 0.11;
-/// We assume that one conversion's ratio is within this of the mean of its series of conversions.
+/// We assume that one conversion's ratio differs by at most this from the mean ratio of its series.
 const JITTER: f64 = 0.0002;
 /// We assume that temperature changes the ratio by at most this from one series to the next.
 const DRIFT_PER_SERIES: f64 = 0.000_02;
-/// A prediction widens the range by this much, so a changed ratio is followed with no lost reading.
+/// Predictions allow for a ratio this far outside the range, so a small change loses no reading.
 const PREDICTION_MARGIN: f64 = 0.01;
 /// After this many unobserved ends in a row, the chip may be faster, so the estimate starts again.
 const MAX_UNOBSERVED_ENDS: u32 = 8;
@@ -66,7 +67,7 @@ impl Oscillator {
         }
     }
 
-    /// Narrows the range, from a series of conversions whose typical total length is `typical`.
+    /// Narrows the range, given when a series started and ended, and its total `typical` length.
     /// A measurement that contradicts the range replaces it.
     pub fn record_end(&mut self, started: &TimeBounds, ended: &TimeBounds, typical: Duration) {
         self.unobserved_ends = 0;

@@ -18,8 +18,8 @@ use super::oscillator::CLOCK_TOLERANCE;
 const READS_PER_WINDOW: u32 = 5;
 /// A conversion that the driver triggers takes a write, one or two polls, and a read.
 const READS_PER_TRIGGER: f64 = 3.5;
-/// The longest series lasts this many times the gap of a spot reading, so the gaps take about 2.5%
-/// of the time. With the averaging `8x` on a 400 kHz bus, the longest series has 39 windows.
+/// Each spot reading leaves a gap between windows. The longest series is this many gaps long, so
+/// gaps take about 2.5% of the time. With `8x` averaging on a 400 kHz bus, that is 39 windows.
 const MAX_SERIES_TO_GAP_RATIO: f64 = 95.0;
 /// Even on a slow bus, a run needs enough spot readings to see the peaks of the load.
 const MAX_SERIES_TIME: Duration = Duration::from_secs(1);
@@ -29,15 +29,15 @@ const MIN_MEASURED_FRACTION: f64 = 0.2;
 #[derive(Clone, Copy, Debug)]
 pub struct Schedule {
     pub averaging: Averaging,
-    /// How long a register takes to read, including the turns of the other chips on the bus.
+    /// How long a register takes to read, including the wait for the other chips on the bus.
     read_time: Duration,
 }
 
 impl Schedule {
     /// With no `averaging`, chooses the shortest one at which the chip can convert continuously.
     pub fn new(averaging: Option<Averaging>, read_time: Duration) -> Result<Self, ChipError> {
-        let best = Averaging::default_choices()
-            .map(|averaging| Self { averaging, read_time })
+        let best = (Averaging::MIN_AUTOMATIC.log2_samples..=Averaging::MAX.log2_samples)
+            .map(|log2_samples| Self { averaging: Averaging { log2_samples }, read_time })
             .find(Self::is_continuous)
             .unwrap_or(Self { averaging: Averaging::MAX, read_time });
         let chosen = averaging.map_or(best, |averaging| Self { averaging, read_time });
@@ -57,13 +57,12 @@ impl Schedule {
 
     /// Returns the usual time from one reading to the next.
     pub fn period(&self) -> Duration {
+        let window = self.averaging.shunt_time();
         if self.is_continuous() {
-            self.averaging.shunt_time()
-        } else if self.has_only_spot_readings() {
-            self.triggered_period(SPOT_READING_TIME)
-        } else {
-            self.triggered_period(self.averaging.shunt_time())
+            return window;
         }
+        let conversion = if self.has_only_spot_readings() { SPOT_READING_TIME } else { window };
+        self.triggered_period(conversion)
     }
 
     /// Returns a random number of windows to make before the next spot reading.

@@ -89,10 +89,9 @@ fn check_calibration(calibration: &Calibration, shunt: Ohms, tolerance: f64) -> 
         return Err(Fault::new(message, "write the year first, such as \"2026-12-31\""));
     }
     if (calibration.shunt.0 / shunt.0 - 1.0).abs() > ROUNDING_ERROR {
-        return Err(Fault::new(
-            format!("it was made with a shunt of {}, and `shunt` is {shunt}", calibration.shunt),
-            "remove it, and run `wattrig calibrate` again",
-        ));
+        let old_shunt = calibration.shunt;
+        let message = format!("it was made with a shunt of {old_shunt}, and `shunt` is {shunt}");
+        return Err(Fault::new(message, "remove it, and run `wattrig calibrate` again"));
     }
     calibration.check(tolerance)
 }
@@ -104,7 +103,7 @@ struct Ina219Sensor<C> {
     setup: ChipSetup,
     shunt_tolerance: f64,
     calibration: Option<Calibration>,
-    /// The user's choice, or else the agent's first choice, so that it cannot change during a run.
+    /// The user's choice, or else the agent's. It is kept, so that reconnecting cannot change it.
     averaging: Option<Averaging>,
 }
 
@@ -124,12 +123,10 @@ impl<R: Registers, C: Fn(Ohms) -> Result<R, Fault> + Send> Sensor for Ina219Sens
         self.averaging = Some(self.setup.schedule.averaging);
         feed.set_spec(self.spec());
         let mut driver = Ina219::start(registers, clock, self.setup, fastrand::Rng::new())?;
+        let calibration = self.calibration.as_ref();
         loop {
             let reading = driver.next_reading()?;
-            feed.push(match &self.calibration {
-                Some(calibration) => reading.calibrated(calibration),
-                None => reading,
-            });
+            feed.push(calibration.map_or(reading, |calibration| reading.calibrated(calibration)));
         }
     }
 

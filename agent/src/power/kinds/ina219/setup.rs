@@ -1,7 +1,7 @@
 //! The values for an INA219's configuration register, and the errors of the resulting readings.
 //!
 //! The chip's shunt register has the voltage across the shunt resistor, which gives the current.
-//! Its bus register has the voltage of the supply.
+//! Its bus register has the voltage of the supply. A count is one unit of a register's value.
 
 use wattrig_types::{Calibration, GainLimit, Ohms, SensorSpec, nanos};
 
@@ -28,7 +28,6 @@ const MODE_SHUNT_CONTINUOUS: u16 = 0b101;
 /// The configuration that starts a spot reading: one short conversion of each voltage.
 pub(super) const SPOT_READING_CONFIG: u16 = config_value(0, MODE_BOTH_ONCE);
 
-/// How one chip is wired and read.
 #[derive(Clone, Copy, Debug)]
 pub struct ChipSetup {
     pub shunt: Ohms,
@@ -53,11 +52,7 @@ impl ChipSetup {
         let mut offset_volts = MAX_OFFSET_VOLTS;
         if let Some(calibration) = calibration {
             description += &format!(", calibrated on {}", calibration.date);
-            gain_limits = GainLimit::of_calibrated_ina219(
-                shunt_tolerance,
-                calibration.current_accuracy_percent / 100.0,
-                calibration.voltage_accuracy_percent / 100.0,
-            );
+            gain_limits = GainLimit::of_calibrated_ina219(shunt_tolerance, calibration);
             // A calibration removes the offset, to within one count of the shunt register.
             offset_volts = SHUNT_VOLTS_PER_COUNT;
         }

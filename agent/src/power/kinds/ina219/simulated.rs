@@ -40,7 +40,8 @@ fn open(context: &mut OpenContext) -> OpenResult {
     };
     let wire = context.resolve(config.wire);
     open_chip(context, None, move |shunt| {
-        let mut model = ChipModel::new(LiveWire::new(&wire), shunt).with_errors(errors);
+        let mut model = ChipModel::new(LiveWire::new(&wire), shunt);
+        model.errors = errors;
         model.injected_fault = config.fault;
         Ok(model)
     })

@@ -17,7 +17,8 @@ use super::model::{ChipModel, SimulatedLoad, current_and_power};
 use super::*;
 
 const SHUNT_OHMS: Ohms = Ohms(0.1);
-/// How exactly a reading of the ramp gives its time: half a count of 0.1 mA, and half a step.
+/// The error of a time that is read from [`Simulation::ramp`]: half of the chip's resolution of
+/// 0.1 mA, which is 50 µs of the ramp, plus half of the ramp's step of 10 µs.
 const RAMP_RESOLUTION_NS: i64 = 55_000;
 
 /// A simulated clock, I2C bus and load. Clones share the clock.
@@ -65,10 +66,8 @@ impl Simulation {
     fn ramp() -> Self {
         let steps = (0..3_000_000_i64).step_by(10).map(|micros| {
             let amps = (micros as f64 + 5.0) / 1e6;
-            PowerStep {
-                at: Stamp::from_nanos(micros * 1000),
-                power: Watts((5.0 - 0.1 * amps) * amps),
-            }
+            let power = Watts((5.0 - 0.1 * amps) * amps);
+            PowerStep { at: Stamp::from_nanos(micros * 1000), power }
         });
         Self { steps: steps.collect(), ..Self::default() }
     }
@@ -86,7 +85,8 @@ impl Simulation {
 
     /// `time_ratio` is the ratio of the chip's conversion times to the typical ones.
     fn driver(self, averaging: &str, time_ratio: f64) -> Ina219<ChipModel<Self>, Self> {
-        let model = ChipModel::new(self.clone(), SHUNT_OHMS).with_time_ratio(time_ratio);
+        let mut model = ChipModel::new(self.clone(), SHUNT_OHMS);
+        model.time_ratio = time_ratio;
         let setup = self.setup(Some(averaging)).unwrap();
         Ina219::start(model, self, setup, Rng::with_seed(0)).unwrap()
     }
@@ -223,18 +223,16 @@ fn every_true_window_lies_within_the_errors_of_its_reading() {
             };
             let mut chip = simulation.driver(averaging, time_ratio);
             let readings = std::iter::repeat_with(|| chip.next_reading().unwrap());
-            let readings: Vec<_> =
-                readings.take_while(|read| read.end_ns < 2_900_000_000).collect();
+            let readings = Vec::from_iter(readings.take_while(|read| read.end_ns < 2_900_000_000));
             assert_eq!(readings.iter().all(|read| read.missed == 0), keeps_up, "{case}");
             assert!(readings.windows(2).all(|pair| pair[0].amps < pair[1].amps), "{case}");
 
             for reading in readings {
                 let length = if reading.probe { 532e3 } else { window * 1e3 } * time_ratio;
                 let middle_ns = reading.amps * 1e9;
-                let start_error =
-                    (reading.start_ns as f64 - (middle_ns - length / 2.0)).abs() as i64;
-                let end_error = (reading.end_ns as f64 - (middle_ns + length / 2.0)).abs() as i64;
-                let edge_error = start_error.max(end_error) - RAMP_RESOLUTION_NS;
+                let start_error = (reading.start_ns as f64 - (middle_ns - length / 2.0)).abs();
+                let end_error = (reading.end_ns as f64 - (middle_ns + length / 2.0)).abs();
+                let edge_error = start_error.max(end_error) as i64 - RAMP_RESOLUTION_NS;
                 assert!(edge_error <= reading.edge_error_ns, "{case}: {reading:?}");
                 let length_error = ((reading.end_ns - reading.start_ns) as f64 - length).abs();
                 assert!(length_error as i64 <= reading.length_error_ns, "{case}: {reading:?}");
@@ -260,19 +258,18 @@ fn the_speed_of_the_chips_clock_is_found_to_within_0_2_percent() {
 fn a_spot_reading_comes_after_1_to_39_windows() {
     let readings = readings_of(&mut Simulation::steady(1.0).driver("8x/1x", 1.0), 20_000);
     assert!(readings[0].probe);
-    let series: Vec<usize> =
-        readings.split(|reading| reading.probe).skip(1).map(<[_]>::len).collect();
+    let series = Vec::from_iter(readings.split(|reading| reading.probe).skip(1).map(<[_]>::len));
     let lengths = std::collections::BTreeSet::from_iter(&series[..series.len() - 1]);
     assert!(lengths.into_iter().copied().eq(1..=39));
 }
 
 #[test]
-fn spot_readings_cover_all_phases_of_a_periodic_load_even_on_a_host_with_no_jitter() {
+fn spot_readings_cover_the_whole_cycle_of_a_periodic_load_even_on_a_host_with_no_jitter() {
     for averaging in ["8x/1x", "1x/1x"] {
         let readings = readings_of(&mut Simulation::steady(1.0).driver(averaging, 1.0), 20_000);
         let spot_readings = readings.iter().filter(|reading| reading.probe);
         let starts: Vec<i64> = spot_readings.map(|reading| reading.start_ns).collect();
-        // A fixed schedule would always see the same phase of a load with one of these periods.
+        // A fixed schedule would always see the same part of a load with one of these periods.
         for period in starts.windows(2).take(5).map(|pair| pair[1] - pair[0]) {
             let mut quarters = [0; 4];
             starts.iter().for_each(|start| quarters[(start % period * 4 / period) as usize] += 1);

@@ -46,11 +46,10 @@ fn serve(mut socket: &UnixStream, library: &Path, card: Option<&str>) -> Result<
     })?;
     let device = find_card(&nvml, card)?;
     let id = device.uuid().unwrap_or_else(|_| card.unwrap_or("0").into());
-    let has_counter = !matches!(
-        device.total_energy_consumption(),
-        Err(NvmlError::NotSupported | NvmlError::FailedToLoadSymbol(_))
-    );
-    let quantity = if has_counter { ENERGY_REQUEST } else { POWER_REQUEST };
+    let quantity = match device.total_energy_consumption() {
+        Err(NvmlError::NotSupported | NvmlError::FailedToLoadSymbol(_)) => POWER_REQUEST,
+        _ => ENERGY_REQUEST,
+    };
     let mut answer = format!("{quantity} {id} {}\n", device.name().map_err(read_fault)?);
     let mut requests = BufReader::new(socket).lines().map_while(Result::ok);
     while socket.write_all(answer.as_bytes()).is_ok()

@@ -97,7 +97,7 @@ impl Sensor for Nvml {
         if quantity == ENERGY_REQUEST {
             let description = format!("NVML, the energy counter of {card_name}");
             feed.set_spec(SensorSpec { description, ..self.spec() });
-            return run_counter(&mut process, clock, feed);
+            return process.run_counter(clock, feed);
         }
         let description = format!("NVML, the power gauge of {card_name}");
         let spec = self.accuracy.spec(description, PERIOD, Some(Gauge::ASSUMPTION));
@@ -109,25 +109,6 @@ impl Sensor for Nvml {
 
     fn hardware_id(&self) -> Option<String> {
         Some(format!("NVIDIA card {}", self.card.as_deref().unwrap_or("0")))
-    }
-}
-
-/// Makes a reading from each change of the energy counter. Each reading also carries the gauge's
-/// value, so that the analysis can check the counter against the gauge.
-fn run_counter(
-    process: &mut NvmlProcess,
-    clock: Clock<AgentClock>,
-    feed: &Feed,
-) -> Result<Infallible, Fault> {
-    let mut counter = EnergyCounter::new(PERIOD, MIN_WINDOW, None);
-    let mut retries = Retries::default();
-    loop {
-        if let Some((poll, joules)) = retries.check(timed(clock, || process.ask(ENERGY_REQUEST)))?
-            && let Some(reading) = counter.record(poll, Joules(joules))?
-        {
-            feed.push(v1::Reading { gauge_watts: process.ask(POWER_REQUEST).ok(), ..reading });
-        }
-        std::thread::sleep(MIN_POLL_INTERVAL);
     }
 }
 
@@ -148,7 +129,23 @@ impl NvmlProcess {
         Ok(Self { child, socket: BufReader::new(agent_end) })
     }
 
-    /// Returns the card's energy in joules, or its power in watts. The child sends thousandths.
+    /// Makes a reading from each change of the energy counter. Each reading also carries the
+    /// gauge's value, so that the analysis can check the counter against the gauge.
+    fn run_counter(&mut self, clock: Clock<AgentClock>, feed: &Feed) -> Result<Infallible, Fault> {
+        let mut counter = EnergyCounter::new(PERIOD, MIN_WINDOW, None);
+        let mut retries = Retries::default();
+        loop {
+            let answer = timed(clock, || self.ask(ENERGY_REQUEST));
+            if let Some((poll, joules)) = retries.check(answer)?
+                && let Some(reading) = counter.record(poll, Joules(joules))?
+            {
+                feed.push(v1::Reading { gauge_watts: self.ask(POWER_REQUEST).ok(), ..reading });
+            }
+            std::thread::sleep(MIN_POLL_INTERVAL);
+        }
+    }
+
+    /// Returns the card's energy in joules, or its power in watts. The child sends mJ or mW.
     fn ask(&mut self, request: &str) -> Result<f64, Fault> {
         self.socket.get_mut().write_all(format!("{request}\n").as_bytes()).map_err(no_answer)?;
         let answer = self.read_line()?;

@@ -22,7 +22,7 @@ use crate::power::sensor::{OpenResult, Sensor, SensorKind};
 
 pub(super) const KIND: SensorKind = SensorKind { name: "replay", keys: &[keys_of::<Config>], open };
 
-/// Rows that are closer together than this are sent together.
+/// Rows that are closer together than this are sent in one burst, with no sleep between them.
 const MIN_SLEEP: Duration = Duration::from_millis(5);
 /// The allowed time from one row to the next.
 const STEP_SECONDS: RangeInclusive<f64> = 1e-6..=3600.0;
@@ -38,8 +38,7 @@ fn open(context: &mut OpenContext) -> OpenResult {
     let config: Config = context.config()?;
     let path = context.resolve(config.file);
     let text = text::read(&path, "set `file` to a CSV file")?;
-    let steps =
-        steps(&text, config.rail.as_deref()).map_err(|fault| fault.within(path.display()))?;
+    let steps = steps(&text, config.rail.as_deref()).map_err(|f| f.within(path.display()))?;
     let file_name = path.file_name().unwrap_or_default().display().to_string();
     Ok(Box::new(Replay { file_name, steps }))
 }
@@ -50,23 +49,21 @@ struct Replay {
     steps: Vec<(Duration, v1::Reading)>,
 }
 
-/// Parses a trace. Returns how long each value lasts, and the value. A value lasts from the time of
-/// the row before it, so the first row only gives the start.
+/// Returns how long each value of the sensor `rail` lasts, and the value. A row's value lasts from
+/// the previous row's time until its own, so the first row only gives the start.
 pub fn steps(text: &str, rail: Option<&str>) -> Result<Vec<(Duration, v1::Reading)>, Fault> {
-    let mut table = Table::parse(text)?;
-    select_sensor(&mut table, rail)?;
-
+    let table = Table::parse(text)?;
+    check_sensor_choice(&table, rail)?;
     let mut steps = Vec::new();
     let mut previous_seconds = None;
-    for row in &table.rows {
+    for row in table.rows.iter().filter(|row| rail.is_none() || row.sensor.as_deref() == rail) {
         let Line { seconds, value } = table.read(row)?;
         let Some(previous) = previous_seconds.replace(seconds) else { continue };
         let step = seconds - previous;
         if !STEP_SECONDS.contains(&step) {
-            return Err(Fault::new(
-                format!("line {} is {step} s after the row before it", row.line_number),
-                "put the rows in order, from a microsecond to an hour apart",
-            ));
+            let message = format!("line {} is {step} s after the row before it", row.line_number);
+            let help = "put the rows in order, from a microsecond to an hour apart";
+            return Err(Fault::new(message, help));
         }
         steps.push((Duration::from_secs_f64(step), value));
     }
@@ -76,15 +73,11 @@ pub fn steps(text: &str, rail: Option<&str>) -> Result<Vec<(Duration, v1::Readin
     Ok(steps)
 }
 
-/// Keeps only the rows of the sensor that `rail` names. With no `rail`, there must be one sensor.
-fn select_sensor(table: &mut Table, rail: Option<&str>) -> Result<(), Fault> {
-    let sensors: BTreeSet<&str> =
-        table.rows.iter().filter_map(|row| row.sensor.as_deref()).collect();
+/// Checks that the table has the sensor that `rail` names. With no `rail`, it may have only one.
+fn check_sensor_choice(table: &Table, rail: Option<&str>) -> Result<(), Fault> {
+    let sensors = BTreeSet::from_iter(table.rows.iter().filter_map(|row| row.sensor.as_deref()));
     match rail {
-        Some(rail) if sensors.contains(rail) => {
-            table.rows.retain(|row| row.sensor.as_deref() == Some(rail));
-            Ok(())
-        }
+        Some(rail) if sensors.contains(rail) => Ok(()),
         Some(_) if sensors.is_empty() => {
             Err(Fault::new("it has no `sensor` column", "leave `rail` out"))
         }

@@ -5,7 +5,7 @@ use wattrig_types::Fault;
 use wattrig_types::number::may_be_grouped;
 use wattrig_types::text::numbered_lines;
 
-use crate::power::columns::{Columns, Line, SKIP, is_column_name};
+use crate::power::columns::{Columns, Line, SKIP, find_column};
 
 pub(super) const FORMAT_HELP: &str = "docs/sensors.md gives the form of a trace";
 const DELIMITERS: [u8; 3] = *b",;\t";
@@ -107,14 +107,14 @@ impl Table {
 fn column_name(heading: &str) -> String {
     if heading.eq_ignore_ascii_case("end_ns") {
         "time_ns".into()
-    } else if is_column_name(heading) {
+    } else if find_column(heading).is_some() {
         heading.into()
     } else {
         SKIP.into()
     }
 }
 
-/// Empties comments and ends each line with one line feed. Other endings spoil the line numbers.
+/// Empties comment lines. Ends each line with a line feed, the only ending that `csv` counts.
 fn normalize_lines(text: &str) -> String {
     let lines = numbered_lines(text).map(|(_, line)| if is_comment(line) { "" } else { line });
     lines.flat_map(|line| [line, "\n"]).collect()
@@ -136,8 +136,7 @@ fn split_rows(text: &str, delimiter: u8) -> impl Iterator<Item = Row> {
         if !reader.read_record(&mut record).expect("rows of any width may be read from text") {
             return None;
         }
-        // The reader is at the line after the record. `record.position()` would give the first of
-        // any empty lines before the record.
+        // `record.position()` is wrong after empty lines, so this counts back from the next line.
         let line_number = reader.position().line().saturating_sub(1);
         let fields = record.iter().map(|field| field.trim().into()).collect();
         Some(Row { line_number, sensor: None, fields })

@@ -3,10 +3,9 @@
 
 use std::time::Duration;
 
-use wattrig_proto::v1;
-use wattrig_types::{AgentClock, Fault, Stamp};
+use wattrig_types::{AgentClock, Stamp};
 
-use super::timeline::Timeline;
+use super::timeline::{LineResult, Timeline};
 use crate::power::columns::Columns;
 
 /// The most bytes that a line may have, including its line feed.
@@ -20,20 +19,20 @@ pub struct LineParser {
     start_was_dropped: bool,
 }
 
-/// What a piece of input turned out to be.
 #[derive(Debug, PartialEq)]
 pub enum ParsedInput {
     /// An unfinished line, a blank line or a comment.
     Nothing,
     /// A line that does not fit the columns, with its text.
     Invalid(String),
-    /// A valid line. It confirms the timestamp of the valid line before it, whose result this is.
-    Sample(Result<Option<v1::Reading>, Fault>),
+    /// A valid line, with the reading of the *previous* valid line. Each reading is one line late,
+    /// because a garbled timestamp only shows when it is compared with the next one.
+    Valid(LineResult),
 }
 
 impl LineParser {
-    /// `latency` is the longest delay of the quickest line in each second. `window` is the time
-    /// that each value averages, or `None` for the time since the previous line.
+    /// In every second, at least one line must arrive within `latency` of its timestamp. `window`
+    /// is the time that each value averages, or `None` for the time since the previous line.
     pub fn new(columns: Columns, latency: Duration, window: Option<Duration>) -> Self {
         let timeline = Timeline::new(columns.tick_seconds(), latency, window);
         Self { columns, timeline, unfinished_line: Vec::new(), start_was_dropped: false }
@@ -59,7 +58,7 @@ impl LineParser {
         self.start_was_dropped = !has_ended;
         let fields = text.split([',', ';', '\t', ' ']).filter(|field| !field.is_empty());
         match self.columns.read(fields) {
-            Some(line) if is_whole => ParsedInput::Sample(self.timeline.push(line, arrived)),
+            Some(line) if is_whole => ParsedInput::Valid(self.timeline.push(line, arrived)),
             _ if text.is_empty() || text.starts_with('#') => ParsedInput::Nothing,
             _ => ParsedInput::Invalid(text),
         }

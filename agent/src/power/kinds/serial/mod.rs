@@ -28,7 +28,7 @@ pub(super) const KIND: SensorKind = SensorKind { name: "serial", keys: &[keys_of
 const DEFAULT_BAUD: u32 = 115_200;
 /// A USB serial adapter delays bytes by up to 16 ms, and a line takes 3 ms to send.
 const DEFAULT_LATENCY: Duration = Duration::from_millis(20);
-/// The period that is reported until the lines have shown the true one.
+/// The time between readings that the sensor reports until it has measured the true time.
 const INITIAL_PERIOD: Duration = Duration::from_millis(10);
 const READ_TIMEOUT: Duration = Duration::from_millis(250);
 /// Opening the port restarts most boards, so this limit must be longer than a board takes to boot.
@@ -42,7 +42,7 @@ struct Config {
     port: PathBuf,
     columns: Columns,
     baud: Option<Whole<NonZeroU32>>,
-    /// The longest time that the quickest line of each second takes to reach this host.
+    /// In every second, at least one line must reach this host within this time of its timestamp.
     latency: Option<TimeSpan>,
     /// The time that each value averages, up to its timestamp.
     window: Option<TimeSpan>,
@@ -93,7 +93,7 @@ impl Sensor for Serial {
                     invalid_in_a_row += 1;
                     first_invalid_line.get_or_insert(text);
                 }
-                ParsedInput::Sample(outcome) => {
+                ParsedInput::Valid(outcome) => {
                     last_valid_at = arrived;
                     invalid_in_a_row = 0;
                     first_invalid_line = None;
@@ -141,11 +141,8 @@ impl Serial {
             Err(error) if error.kind() != ErrorKind::TimedOut => error,
             _ => return Ok(()),
         };
-        Err(Fault::with_cause(
-            format!("{} has gone", self.port.display()),
-            &error,
-            "check its cable",
-        ))
+        let port = self.port.display();
+        Err(Fault::with_cause(format!("{port} has gone"), &error, "check its cable"))
     }
 
     fn no_valid_line_fault(&self, invalid_line: Option<&str>) -> Fault {

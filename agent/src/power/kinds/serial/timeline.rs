@@ -1,9 +1,10 @@
 //! Converts the timestamps on a microcontroller's lines to the agent's clock, and gives each
 //! reading its window: the span of time that it covers.
 //!
-//! Data goes only one way, so the agent only knows that a line was stamped before it arrived. Each
-//! arrival also limits the later timestamps, allowing for the drift between the clocks. The lowest
-//! limit is the latest possible time of a timestamp. The key `latency` gives the earliest.
+//! The board only sends, so the clocks cannot be compared directly. But a line was stamped before
+//! it arrived, and at most one step (plus drift) after the previous line. A step is the difference
+//! between two timestamps. The earlier of these two limits is the latest possible time of the
+//! timestamp. The sensor's key `latency` says how much earlier than that the true time can be.
 
 use std::ops::Range;
 use std::time::Duration;
@@ -21,27 +22,30 @@ const WARM_UP_TIME: Duration = Duration::from_secs(1);
 const ON_TIME_INTERVAL: Duration = Duration::from_secs(1);
 /// The sensor fails if no line arrives within `latency` for this long.
 const MAX_LATE_TIME: Duration = ON_TIME_INTERVAL.saturating_mul(3);
-/// A longer step from one timestamp to the next shows that lines were lost.
+/// A step longer than this many times the usual step shows that lines were lost.
 const MAX_STEP_PERIODS: f64 = 1.75;
 /// Arduino's `micros()` and `millis()` wrap round to 0 at this count, which is 2^32.
 const WRAP_TICKS: f64 = 4_294_967_296.0;
-/// A lower timestamp is a wrap if it gives a step below this limit. Otherwise it is a restart.
+/// A timestamp that falls has wrapped if the step is then below this. If not, the board restarted.
 const MAX_WRAPPED_STEP_SECONDS: f64 = 10.0;
 /// A longer step could overflow the agent's timestamps.
 const MAX_STEP_SECONDS: u64 = 1 << 32;
 /// A timestamp in seconds is assumed to have decimals down to this resolution.
 const MAX_RESOLUTION_SECONDS: f64 = 1e-3;
-/// How fast the board's clock may seem to run during the warm-up. The port's buffers can hold some
-/// seconds of old lines, but a wrong unit is off by a factor of 1000.
+/// The allowed ratio of the board's time to the agent's time in a warm-up. The range is wide as the
+/// port's buffers can hold seconds of old lines. It still catches a wrong unit (a factor of 1000).
 const PLAUSIBLE_CLOCK_SPEEDS: Range<f64> = 0.1..100.0;
 /// The key `window` may be at most this many times the time between lines.
 const MAX_WINDOW_PERIODS: f64 = 1.1;
+
+/// A line's reading. It is `None` in a warm-up, or if the line is garbled or covers no time.
+pub type LineResult = Result<Option<v1::Reading>, Fault>;
 
 #[derive(Default)]
 pub(super) struct Timeline {
     /// The unit of the board's timestamps.
     tick_seconds: f64,
-    /// The longest delay of a line that counts as on time.
+    /// A line is on time if it arrives at most this long after its timestamp.
     latency: Duration,
     /// The time that each value averages, or `None` for the time since the previous line.
     window: Option<Duration>,
@@ -49,7 +53,7 @@ pub(super) struct Timeline {
     pub period: Option<Duration>,
     warm_up: Option<WarmUp>,
     previous: Option<PreviousLine>,
-    /// The newest line and its time of arrival. The next line must confirm its timestamp.
+    /// The newest line and its time of arrival. Only the next line shows whether it is garbled.
     pending: Option<(Line, Stamp<AgentClock>)>,
     /// Whether the board has restarted since the last reading.
     after_reset: bool,
@@ -76,11 +80,7 @@ impl Timeline {
     }
 
     /// Adds a line, and returns the reading of the line before it, if that line gives one.
-    pub fn push(
-        &mut self,
-        next: Line,
-        arrived: Stamp<AgentClock>,
-    ) -> Result<Option<v1::Reading>, Fault> {
+    pub fn push(&mut self, next: Line, arrived: Stamp<AgentClock>) -> LineResult {
         let Some((line, arrived)) = self.pending.replace((next, arrived)) else { return Ok(None) };
         // A garbled timestamp does not lie between the timestamps of its two neighbours, although
         // those two are in order. A restart or lost lines do not give that pattern.
@@ -92,11 +92,7 @@ impl Timeline {
         if is_garbled { Ok(None) } else { self.convert(line, arrived) }
     }
 
-    fn convert(
-        &mut self,
-        line: Line,
-        arrived: Stamp<AgentClock>,
-    ) -> Result<Option<v1::Reading>, Fault> {
+    fn convert(&mut self, line: Line, arrived: Stamp<AgentClock>) -> LineResult {
         let (Some(previous), Some(step)) = (self.previous, self.step_to(line)) else {
             self.after_reset = self.period.is_some();
             self.start_warm_up(line, arrived);
@@ -180,7 +176,7 @@ impl Timeline {
     }
 }
 
-/// Returns the median of a warm-up's `steps`, if their sum fits the time that really `elapsed`.
+/// Returns the median of a warm-up's `steps`, if their sum is plausible for the time `elapsed`.
 fn checked_period(
     steps: &mut [Duration],
     elapsed: Duration,
@@ -211,11 +207,7 @@ mod tests {
     const LATENCY: Duration = Duration::from_millis(20);
 
     /// Converts a line that the board stamped `micros`, and that arrived at `seconds`.
-    fn convert(
-        timeline: &mut Timeline,
-        micros: f64,
-        seconds: f64,
-    ) -> Result<Option<v1::Reading>, Fault> {
+    fn convert(timeline: &mut Timeline, micros: f64, seconds: f64) -> LineResult {
         let line = Line { seconds: micros * 1e-6, value: v1::Reading::default() };
         timeline.convert(line, Stamp::from_nanos((seconds * 1e9) as i64))
     }

@@ -19,7 +19,7 @@ pub struct ChipErrors {
     pub bus_gain_drift: f64,
     pub shunt_offset_volts: f64,
     pub bus_offset_volts: f64,
-    /// The most that noise adds to one result, in counts of its register.
+    /// The most that noise adds to one result, in counts (units of the result's register).
     pub noise_counts: f64,
 }
 

@@ -46,8 +46,8 @@ impl SimulatedLoad for LiveWire {
             read => read?,
         };
         for step in new_steps {
-            // A device logs the steps of an inference in advance. If it was stopped during the
-            // inference, the logged steps after its new step never happened.
+            // A device logs the steps of an inference in advance. A new step that is earlier than
+            // those means that the device was stopped, and that the later steps never happened.
             self.steps.truncate(self.steps.partition_point(|earlier| earlier.at <= step.at));
             self.steps.push(step);
         }

@@ -19,6 +19,8 @@ use wattrig_types::{Ohms, Stamp};
 
 use super::interface::Registers;
 
+type Span = Range<Stamp<WireClock>>;
+
 // The numbers of the registers.
 const CONFIG: usize = 0;
 const SHUNT: usize = 1;
@@ -44,7 +46,7 @@ const OVERFLOW_BIT: u16 = 0b01;
 
 const SHUNT_VOLTS_PER_COUNT: f64 = 10e-6;
 const BUS_VOLTS_PER_COUNT: f64 = 0.004;
-/// The narrowest range of the shunt register is 40 mV. Each wider range doubles it.
+/// The shunt register's narrowest range, 40 mV, in counts (its unit). Each wider range doubles it.
 const NARROWEST_RANGE_COUNTS: i32 = 4000;
 const SUPPLY_VOLTS: f64 = 5.0;
 /// These two values for the injected faults are our own choice, and not from the datasheet.
@@ -64,17 +66,17 @@ pub enum InjectedFault {
 pub struct ChipModel<L> {
     load: L,
     shunt: Ohms,
-    errors: ChipErrors,
+    pub errors: ChipErrors,
     noise: Rng,
-    /// The ratio of this chip's conversion times to the typical ones.
-    time_ratio: f64,
+    /// The ratio of this chip's conversion times to the typical ones in the datasheet.
+    pub time_ratio: f64,
     pub(super) injected_fault: Option<InjectedFault>,
     powered_on_at: Stamp<WireClock>,
     selected_register: usize,
     registers: [u16; 6],
     /// When the configuration was last set, which starts the conversions.
     configured_at: Stamp<WireClock>,
-    /// How many cycles have ended since then. A cycle converts each enabled voltage once.
+    /// How many cycles have ended since `configured_at`. Each converts every enabled voltage once.
     cycles: u64,
 }
 
@@ -94,15 +96,6 @@ impl<L: SimulatedLoad> ChipModel<L> {
             configured_at: now,
             cycles: 0,
         }
-    }
-
-    pub fn with_errors(self, errors: ChipErrors) -> Self {
-        Self { errors, ..self }
-    }
-
-    /// Makes each conversion take `time_ratio` times its typical time.
-    pub fn with_time_ratio(self, time_ratio: f64) -> Self {
-        Self { time_ratio, ..self }
     }
 
     /// Answers an I2C read with the selected register.
@@ -179,11 +172,11 @@ impl<L: SimulatedLoad> ChipModel<L> {
         Duration::from_micros(typical_micros).mul_f64(self.time_ratio)
     }
 
-    fn convert_shunt(&mut self, window: Range<Stamp<WireClock>>) -> io::Result<()> {
+    fn convert_shunt(&mut self, window: Span) -> io::Result<()> {
         let range_setting = self.registers[CONFIG] >> SHUNT_RANGE_SHIFT & 0b11;
         let max_counts = f64::from(NARROWEST_RANGE_COUNTS << range_setting);
         let Self { errors, shunt, .. } = *self;
-        // The converter saturates before the chip averages, so a short overload only reads too low.
+        // Each value is clipped before the averaging, so the mean does not show a short overload.
         let counts = self.mean_over(window, |amps| {
             let counts = errors.shunt_volts(amps * shunt.0) / SHUNT_VOLTS_PER_COUNT;
             counts.clamp(-max_counts, max_counts)
@@ -196,7 +189,7 @@ impl<L: SimulatedLoad> ChipModel<L> {
         Ok(())
     }
 
-    fn convert_bus(&mut self, window: Range<Stamp<WireClock>>) -> io::Result<()> {
+    fn convert_bus(&mut self, window: Span) -> io::Result<()> {
         let ohms = self.supply_ohms();
         if let Some(volts) = self.mean_over(window, |amps| SUPPLY_VOLTS - amps * ohms)? {
             let counts = self.errors.bus_volts(volts) / BUS_VOLTS_PER_COUNT;
@@ -225,11 +218,7 @@ impl<L: SimulatedLoad> ChipModel<L> {
     }
 
     /// Returns the mean of a function of the device's current, or `None` if the window is empty.
-    fn mean_over(
-        &mut self,
-        window: Range<Stamp<WireClock>>,
-        of_amps: impl Fn(f64) -> f64,
-    ) -> io::Result<Option<f64>> {
+    fn mean_over(&mut self, window: Span, of_amps: impl Fn(f64) -> f64) -> io::Result<Option<f64>> {
         if window.is_empty() {
             return Ok(None);
         }
