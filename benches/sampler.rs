@@ -24,10 +24,11 @@ const SENSOR: &str = "[sensors.rail]
     wire = '../wire'
     shunt = '0.1 ohm'";
 
-/// The percentages of the conversions that were caught and of a core, and the median poll gap in ms.
+/// How well one round polled the chip.
 struct Polling {
     /// The share of the chip's readings that were fetched.
     caught_percent: f64,
+    /// The share of one processor core that the polling used.
     core_percent: f64,
     /// The median time between the poll that found a reading and the poll before it.
     gap_ms: f64,

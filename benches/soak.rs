@@ -15,8 +15,7 @@ const MINUTES: usize = 20;
 /// The allocator's normal variation. A leak of 3 bytes for each query would exceed it.
 const SLACK_KB: usize = 1024;
 
-/// Kilobytes and open files. Pages of files are left out: the kernel drops those when it likes,
-/// which would hide a leak.
+/// The memory and the open files of one process.
 struct Usage {
     kilobytes: usize,
     open_files: usize,
@@ -31,7 +30,7 @@ fn usage(process: u32) -> Usage {
     }
 }
 
-/// Takes the least of a few minutes, because one measurement may catch a file that is being read.
+/// Returns the minimum over a few minutes, because a file may be open for only a moment.
 fn least_usage(minutes: &[[Usage; 3]], process: usize) -> Usage {
     Usage {
         kilobytes: minutes.iter().map(|row| row[process].kilobytes).min().unwrap(),
@@ -70,7 +69,7 @@ fn main() -> ExitCode {
     let mut long = bench.command(&[], &format!("{run} -d long -t {}m -o long-run", MINUTES + 2));
     let mut long = long.stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
 
-    println!("kB of its own and open files, with SIMULATED sticks and sensors");
+    println!("kB of memory and open files, with SIMULATED sticks and sensors");
     println!(
         "{:>6}{:>16}{:>16}{:>16}{:>12}",
         "minute", "device agent", "its worker", "power agent", "short runs"

@@ -2,7 +2,7 @@
 
 use wattrig_records::{Folder, FolderError};
 use wattrig_report::compare::{Comparison, Outcome, Rule, fault_to_junit};
-use wattrig_report::summary::SIMULATED;
+use wattrig_report::summary::SIMULATED_NOTE;
 use wattrig_types::Fault;
 
 use crate::arguments::Compare;
@@ -65,7 +65,7 @@ fn print_checks(comparison: &Comparison) {
     }
     print_styled("\nA change is the candidate's from the baseline, with its 95% interval.\n", DIM);
     if comparison.cells.iter().any(|pair| pair.simulated) {
-        print_styled(&format!("{SIMULATED}\n"), DIM);
+        print_styled(&format!("{SIMULATED_NOTE}\n"), DIM);
     }
     let failed = checks.iter().filter(|check| check.outcome != Outcome::Pass).count();
     print(&match (failed, checks.iter().all(|check| check.rule.is_none())) {

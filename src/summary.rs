@@ -6,7 +6,7 @@ use wattrig_analysis::results::{Cell, Results};
 use wattrig_records::Folder;
 use wattrig_report::summary::{
     ALL_EXCLUDED, Answer, DEVICE_COLUMNS, DescribeCell, Listing, MAX_COLUMNS, SENSOR_COLUMNS,
-    SIMULATED, Summary, answers, device_row, group_findings, paired_rows, sensor_row,
+    SIMULATED_NOTE, Summary, answers, device_row, group_findings, paired_rows, sensor_row,
 };
 use wattrig_types::escape::on_one_line;
 
@@ -76,13 +76,13 @@ fn print_winners(cells: &[&Cell], varied: &[String]) {
 }
 
 fn print_winner(answer: &Answer, varied: &[String]) {
-    let Answer { question, caveat, winner, figure, of, notes, tied } = answer;
+    let Answer { question, caveat, winner, value, value_suffix, notes, tied } = answer;
     let caveat = caveat.map(|caveat| format!("{caveat}: ")).unwrap_or_default();
     let mut winners = cell_name(winner, varied);
     if let Some(tied) = tied {
         winners += &format!(" or {}. The first", cell_name(tied, varied));
     }
-    print(&format!("  {question:<14} {caveat}{winners}: {figure} {of}\n"));
+    print(&format!("  {question:<14} {caveat}{winners}: {value} {value_suffix}\n"));
     notes.iter().for_each(|note| print(&format!("  {:<14} {note}\n", "")));
 }
 
@@ -116,7 +116,7 @@ fn print_column_per_cell(cells: &[&Cell]) {
     }
     let mut legend = summary.legend;
     if cells.iter().any(|cell| cell.simulated) {
-        legend.insert(0, SIMULATED.into());
+        legend.insert(0, SIMULATED_NOTE.into());
     }
     print_legend(&legend);
 }

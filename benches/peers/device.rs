@@ -53,8 +53,7 @@ fn labelled(labels: Labels, millis: [f64; 2]) -> Values {
     labels.into_iter().zip(millis).collect()
 }
 
-/// Runs OpenVINO's own benchmark with the settings that wattrig uses. Returns the median and
-/// minimum.
+/// Runs OpenVINO's own benchmark with wattrig's settings. Returns the median and the fastest call.
 fn benchmark_app_ms(rig: &Rig) -> [f64; 2] {
     let tool = installed(OPENVINO_PACKAGES, &PIP.replace("--target", "--no-deps --target"));
     let settings =

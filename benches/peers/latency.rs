@@ -87,8 +87,7 @@ fn with_wattrig_setups<'a>(
         .measurement(DEFAULT, move || nanos(&rig.wattrig(&default)) / 1e3)
 }
 
-/// Adds LoadGen over gRPC, and bare TCP. The goal is at most `share` of LoadGen's value of
-/// `metric`.
+/// Adds LoadGen over gRPC, and bare TCP. wattrig's goal is at most `share` of LoadGen's `metric`.
 fn with_peers<'a>(
     row: Row<'a>,
     rig: &'a Rig,

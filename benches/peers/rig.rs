@@ -48,6 +48,7 @@ impl Rig {
         }
         let processor_s = usage::processor_s(child.id());
         let code = child.wait().unwrap().code();
+        // The exit code 3 means an invalid run, and 4 a missing run.
         assert!(matches!(code, Some(0 | 3 | 4)), "{}", self.bench.read("log"));
         BenchRun { is_valid: code == Some(0), cell: self.bench.cell(OUT), peak_bytes, processor_s }
     }

@@ -1,5 +1,4 @@
-//! One comparison: measurements that take turns over several rounds, and the goals for their
-//! medians.
+//! One comparison: measurements that take turns over several rounds, and goals for their medians.
 
 use std::ops::RangeInclusive;
 

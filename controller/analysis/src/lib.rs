@@ -9,6 +9,7 @@
 pub mod accuracy;
 mod alignment;
 mod bounded;
+pub mod breakdown;
 pub mod findings;
 mod health;
 pub mod import;

@@ -24,8 +24,8 @@ pub struct TruthLine {
     pub truth: Truth,
 }
 
-/// An image that was run again with other preprocessing, because the score was near chance. Only
-/// the first release wrote these lines. Later releases write [`crate::PreprocessingSearch`].
+/// An image that was run again with other preprocessing, because the accuracy was close to random
+/// guessing. Only the first release wrote these. Later ones write [`crate::PreprocessingSearch`].
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct RetryLine {
     /// The study keys that were changed, each as `KEY=VALUE`.

@@ -11,7 +11,7 @@ use crate::{CsvRow, FolderError, QueryRow, RunRecord};
 
 pub const RUN: &str = "run.json";
 const ATTEMPTS: &str = "attempts";
-/// The name of an attempt's record from the end of the attempt until its files have moved.
+/// The file name of a finished attempt's record, until it moves to the run's folder as `run.json`.
 const FINISHED: &str = "finished.json";
 
 /// An attempt writes into `attempts/<n>/`. Its files move up to the run's folder only when it has
@@ -72,6 +72,7 @@ impl Attempt {
     }
 }
 
+/// Completes the move of a finished attempt into the folder `run`, if a crash interrupted it.
 pub fn recover(run: &Path) -> Result<(), FolderError> {
     let mut finished = attempts(run)?.into_iter().filter(|(_, path)| path.join(FINISHED).exists());
     finished.try_for_each(|(number, _)| promote(run, number)).map_err(writing(run))
@@ -80,7 +81,8 @@ pub fn recover(run: &Path) -> Result<(), FolderError> {
 /// Whether a run's folder has the files of a pass, but no record and no finished attempt.
 pub fn has_lost_its_record(run: &Path) -> Result<bool, FolderError> {
     let has_files = [EVENTS, QueryRow::FILE, ACCURACY].iter().any(|name| run.join(name).exists());
-    // Look at the attempts first, so that a record which moves meanwhile is found in one place.
+    // Check the attempts first. Another process may be moving the record from an attempt to the
+    // run's folder, and in the other order both checks could miss it.
     let has_finished_attempt = attempts(run)?.iter().any(|(_, path)| path.join(FINISHED).exists());
     Ok(has_files && !has_finished_attempt && !run.join(RUN).exists())
 }
@@ -101,9 +103,9 @@ pub fn attempts(run: &Path) -> Result<Vec<(usize, PathBuf)>, FolderError> {
 }
 
 /// Moves a finished attempt's files into the run's folder. If it is stopped at any step, it can be
-/// called again, because a record moves only after all the files beside it.
+/// called again, because a record moves only after all the other files of its folder.
 fn promote(run: &Path, number: usize) -> io::Result<()> {
-    // An earlier run here is damaged, or has only one of its passes. Keep it as another attempt.
+    // A run that is already stored is damaged, or lacks a pass. Keep it as another attempt.
     if run.join(RUN).exists() {
         let aside = attempt_path(run, number + 1);
         fs::create_dir_all(&aside)?;
@@ -162,11 +164,8 @@ mod tests {
             }
             recover(run.path()).unwrap();
             for (_, to, content) in moves {
-                assert_eq!(
-                    fs::read_to_string(run.path().join(to)).unwrap(),
-                    content,
-                    "after {moves_made}"
-                );
+                let found = fs::read_to_string(run.path().join(to)).unwrap();
+                assert_eq!(found, content, "after {moves_made}");
             }
             assert_eq!(Attempt::begin(run.path().into()).unwrap().number, 4);
         }

@@ -21,7 +21,7 @@ pub enum Event {
         at_ns: Stamp<ControllerClock>,
         unix_ns: u64,
     },
-    /// A limit ended the timed phase.
+    /// The limit `by` ended the timed phase early.
     CutShort {
         by: CutShort,
     },
@@ -41,17 +41,17 @@ pub enum Event {
         device: String,
         duration_ns: i64,
     },
-    /// Half of a pool was kept busy, to show which sensor measures which device. A device worked if
-    /// bit number `bit` of its index in the run's `devices` equals `set`. The two turns of a bit
-    /// follow each other.
+    /// Half of a pool was kept busy, to show which sensor measures which device. A device was busy
+    /// if bit number `bit` of its index in the run's `devices` equals `set`. The turns with `set`
+    /// true and false for one `bit` follow each other.
     Turn {
         bit: u32,
         set: bool,
         start_ns: Stamp<ControllerClock>,
         end_ns: Stamp<ControllerClock>,
     },
-    /// The processor use of one host of a pool in a timed phase. A `host` of `None` is the
-    /// controller. `host.proto` defines the times.
+    /// The processor time of a pool's host (`None` is the controller) in a timed phase. `thread_ns`
+    /// is the time of the one thread that carries queries.
     ProcessorUse {
         host: Option<String>,
         cores: u32,
@@ -71,8 +71,7 @@ pub enum Event {
         sensor: String,
         fault: Fault,
     },
-    /// A device that is outside the target, but shares a sensor with it, was in use during the
-    /// pass.
+    /// A device that shares a sensor with the target, but is not part of it, was used in the pass.
     BystanderUsed {
         device: String,
     },
@@ -90,7 +89,7 @@ pub enum Event {
 pub enum Phase {
     Idle,
     WarmUp,
-    /// A short test of the target's speed, from which the timed phase is sized.
+    /// A short test of the target's speed, from which wattrig chooses the timed phase's load.
     Pilot,
     /// Every device works for a short time, so that its sensors show a step in power.
     Pulse,

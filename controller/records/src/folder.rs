@@ -16,24 +16,13 @@ use crate::{FolderError, RunRecord, StudyRecord, checksums};
 /// A command that only tests whether a folder is in use holds the lock for far less than this time.
 const LOCK_RETRY_DELAY: Duration = Duration::from_millis(100);
 /// The main study keys that cannot change when a study is resumed.
-const FIXED_KEYS: [&str; 10] = [
-    "device",
-    "scenario",
-    "mode",
-    "duration",
-    "target_qps",
-    "samples_per_query",
-    "batch",
-    "in_flight",
-    "threads",
-    "clock",
-];
+const FIXED_KEYS: &str =
+    "device scenario mode duration target_qps samples_per_query batch in_flight threads clock";
 
 #[derive(Clone, Debug)]
 pub struct Folder {
     root: PathBuf,
-    /// The lock of the only controller that may add runs. The kernel frees it if the controller
-    /// dies.
+    /// Held by the one controller that may add runs. The kernel frees it if that controller dies.
     lock: Option<Arc<File>>,
 }
 
@@ -65,13 +54,11 @@ impl Folder {
             std::thread::sleep(LOCK_RETRY_DELAY);
             lock.try_lock()
         });
-        match locked {
-            Err(TryLockError::WouldBlock) => Err(FolderError::InUse(root.into())),
-            // Some network file systems have no locks. That does no harm with a single controller.
-            Ok(()) | Err(TryLockError::Error(_)) => {
-                Ok(Self { root: root.into(), lock: Some(lock.into()) })
-            }
+        // Some network file systems have no locks. That error does no harm to a single controller.
+        if matches!(locked, Err(TryLockError::WouldBlock)) {
+            return Err(FolderError::InUse(root.into()));
         }
+        Ok(Self { root: root.into(), lock: Some(lock.into()) })
     }
 
     /// Whether another controller is adding runs to the folder.
@@ -99,11 +86,8 @@ impl Folder {
     /// Fails if writing to `path` would replace or add to the raw records.
     pub fn check_not_raw(&self, path: &Path) -> Result<(), FolderError> {
         let existing = path.ancestors().find_map(|part| part.canonicalize().ok());
-        let raw = [STUDY, RUNS].map(|name| self.root.join(name).canonicalize().ok());
-        let is_raw = raw
-            .iter()
-            .flatten()
-            .any(|raw| existing.as_ref().is_some_and(|existing| existing.starts_with(raw)));
+        let mut raw = [STUDY, RUNS].iter().flat_map(|name| self.root.join(name).canonicalize());
+        let is_raw = existing.is_some_and(|existing| raw.any(|raw| existing.starts_with(raw)));
         if is_raw { Err(FolderError::RawRecord(path.into())) } else { Ok(()) }
     }
 
@@ -133,17 +117,15 @@ impl Folder {
         if has_lost_its_record(&path)? {
             return Err(damaged_record(&path, "it is missing".into()));
         }
-        let record = read_run(&path)?;
-        if let Some(other) = record.as_ref().filter(|run| (run.cell, run.repeat) != (cell, repeat))
-        {
-            let problem = format!("it is a copy of the run {}-{}", other.cell, other.repeat);
+        let Some(record) = read_run(&path)? else { return Ok(None) };
+        if (record.cell, record.repeat) != (cell, repeat) {
+            let problem = format!("it is a copy of the run {}-{}", record.cell, record.repeat);
             return Err(damaged_record(&path, problem));
         }
-        Ok(record)
+        Ok(Some(record))
     }
 
-    /// Like [`Self::run`], but also checks that the run belongs to `study` and its files are
-    /// unchanged.
+    /// Like [`Self::run`], but checks that the run belongs to `study`, and verifies its checksums.
     pub fn verified_run(
         &self,
         study: &StudyRecord,
@@ -191,7 +173,7 @@ fn is_of_study(run: &RunRecord, study: &StudyRecord) -> bool {
         return run.study_id == study.id;
     }
     let Some(cell) = study.cells.get(run.cell) else { return false };
-    FIXED_KEYS.into_iter().all(|key| {
+    FIXED_KEYS.split(' ').all(|key| {
         run.params.get(key).zip(cell.params.get(key)).is_none_or(|(ran, planned)| ran == planned)
     })
 }
@@ -202,8 +184,5 @@ fn damaged_record(run: &Path, problem: String) -> FolderError {
 
 pub fn read_run(folder: &Path) -> Result<Option<RunRecord>, FolderError> {
     let path = folder.join(RUN);
-    if !path.exists() {
-        return Ok(None);
-    }
-    checksums::read_verified(&path).map(Some)
+    if path.exists() { checksums::read_verified(&path).map(Some) } else { Ok(None) }
 }

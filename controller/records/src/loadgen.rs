@@ -8,22 +8,19 @@ use wattrig_types::Fault;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct LoadgenRecord {
-    /// The settings were used exactly as given: wattrig ran no pilot phase, and did not extend the
-    /// run.
+    /// The settings were used as given: wattrig ran no pilot phase, and did not extend the run.
     pub exact: bool,
     /// Each setting that was given, by its name in MLPerf's LoadGen.
     pub config: Config,
-    /// For each setting, the study key or the `file:line` that gave it. Official values have no
-    /// entry.
+    /// The study key or `file:line` that gave each setting. MLPerf's official values have no entry.
     pub sources: BTreeMap<String, String>,
     /// How many samples are loaded at once, unless `config` overrides it.
     pub performance_samples: usize,
     pub user_conf: Option<ConfRecord>,
     pub audit_config: Option<ConfRecord>,
-    /// Warnings about conf lines and study keys that did not have the effect that they seem to
-    /// have.
+    /// Warnings about conf lines and study keys whose effect is not what a user would expect.
     pub warnings: Vec<Fault>,
-    /// How long the hosts took to describe themselves.
+    /// How long the agents took to answer the controller's request to describe their hosts.
     pub describe_ns: u64,
 }
 
@@ -55,7 +52,7 @@ pub enum PeakEnd {
 pub struct Trial {
     /// The trial's records are in `attempts/<attempt>/`.
     pub attempt: usize,
-    /// Queries a second, or streams.
+    /// The queries per second in Server, or the samples per query in PeriodicMultiStream.
     pub load: f64,
     /// Why the target did not keep up. `None` if it did.
     pub failure: Option<String>,

@@ -1,5 +1,4 @@
-//! How a run's image preprocessing was chosen, and the result of the search that tried several
-//! choices on labelled images.
+//! How a run's image preprocessing was chosen, and the result of any search among the choices.
 
 use std::collections::BTreeMap;
 use std::fmt;
@@ -82,7 +81,7 @@ pub struct ExcludedChoice {
     /// The study keys in which this choice differs from the winner.
     pub keys: Vec<String>,
     pub samples: usize,
-    /// The mean of this choice over the samples. `used` is the winner's mean over the same samples.
+    /// This choice's mean score on the samples. `used` is the winner's mean on the same samples.
     pub merit: ChoiceScore,
     pub used: ChoiceScore,
 }
@@ -92,9 +91,8 @@ pub struct ExcludedChoice {
 pub struct ChoiceScore {
     /// 1 for the right class, or a detector's mean average precision on the image.
     pub score: f64,
-    /// The probability that a classifier gave to the right class. It changes with every image while
-    /// few answers change, so it separates two scalings on fewer images. For a detector it is
-    /// `score`.
+    /// A classifier's probability for the right class, or a detector's `score`. It changes even if
+    /// the best class stays the same, so it tells two scalings apart on fewer images than `score`.
     pub confidence: f64,
 }
 

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 use wattrig_loadgen::{Scenario, Settings};
 use wattrig_types::{
@@ -29,10 +30,8 @@ pub struct RunRecord {
     pub performance: Option<Settings>,
     pub accuracy: Option<Settings>,
     /// Where the settings came from. Without this record, no MLPerf logs are written for the run.
-    #[serde(default)]
     pub loadgen: Option<LoadgenRecord>,
     /// The peak search that led to this run.
-    #[serde(default)]
     pub peak: Option<PeakRecord>,
     pub model: ModelRecord,
     pub data: DataRecord,
@@ -43,7 +42,7 @@ pub struct RunRecord {
     /// The real device that made the accuracy pass, if the target's sticks are simulated.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub answerer: Option<OtherDeviceRecord>,
-    /// The device that made the run's last pass, in `reference/`, to compare the answers with.
+    /// The reference device. Its accuracy pass is the run's last pass, and is in `reference/`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub reference: Option<OtherDeviceRecord>,
     /// What ended the run early. A pass that had finished by then still counts.
@@ -70,15 +69,12 @@ pub struct ModelRecord {
     pub format: ModelFormat,
     /// For ONNX with external data, this is the hash of the hashes of all the model's files.
     pub sha256: Sha256,
-    /// The hash of OpenVINO's `.bin` file, of the file that a manifest names, or of ONNX's external
-    /// data.
-    #[serde(default)]
+    /// The hash of the separate weights: OpenVINO's `.bin`, a manifest's file, or ONNX's data.
     pub weights_sha256: Option<Sha256>,
     /// False for a built-in model, whose weights are random.
     pub trained: bool,
     pub inputs: Vec<TensorSpec>,
     pub outputs: Vec<TensorSpec>,
-    #[serde(default)]
     pub work: Option<WorkRecord>,
 }
 
@@ -126,17 +122,12 @@ pub struct DeviceRecord {
     pub kind: String,
     pub simulated: bool,
     pub runtime: BTreeMap<String, String>,
-    /// The settings that the device was given. In a pool, it gets only the settings that it
-    /// supports.
-    #[serde(default)]
+    /// The settings that the device was given. In a pool, it gets only those that it supports.
     pub setup: Option<Setup>,
     /// A stick's USB link before the stick was opened. `link` is the link afterwards.
-    #[serde(default)]
     pub link_before: Option<Link>,
-    #[serde(default)]
     pub link: Option<Link>,
     /// The model that the device ran, if it differs from the run's `model`.
-    #[serde(default)]
     pub model: Option<ModelRecord>,
     /// How the data was prepared for the device's own `model`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -157,7 +148,7 @@ pub struct SensorRecord {
 }
 
 impl RunRecord {
-    /// Returns the rate or number of streams if wattrig chose it. Later repeats start from it.
+    /// Returns the query rate or query size, if wattrig chose it. Later repeats start from it.
     pub fn chosen_load(&self) -> Option<f64> {
         let has_rate = self.params.get("target_qps").is_some_and(|rate| !rate.is_null());
         match (self.performance.as_ref()?.scenario, &self.peak) {
@@ -188,13 +179,8 @@ impl RunRecord {
 
     /// Returns each model that the run's devices ran, without duplicates.
     pub fn models(&self) -> Vec<&ModelRecord> {
-        let mut models = vec![&self.model];
-        for model in self.devices.iter().filter_map(|device| device.model.as_ref()) {
-            if models.iter().all(|known| known.sha256 != model.sha256) {
-                models.push(model);
-            }
-        }
-        models
+        let others = self.devices.iter().filter_map(|device| device.model.as_ref());
+        std::iter::once(&self.model).chain(others).unique_by(|model| model.sha256.0).collect()
     }
 }
 

@@ -72,7 +72,7 @@ pub struct Combinations {
     pub outputs: Vec<String>,
     pub absolute_tolerance: f64,
     pub relative_tolerance: f64,
-    /// A sample is one row of every input, and not any combination of rows.
+    /// Sample n is the nth value of every input. If false, any combination of values is a sample.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub by_rows: bool,
 }
@@ -100,8 +100,7 @@ impl Scoring {
     /// Returns the other ways to interpret the same answers, with the fewest changed keys first.
     pub fn alternatives(&self) -> Vec<Self> {
         let mut alternatives: Vec<Self> = match self {
-            // A background class, or labels that count from 1, each shift the classes by one either
-            // way.
+            // A background class, and labels that count from 1, can each shift the classes by one.
             Self::Classification(own) => [1, -1, 2, -2]
                 .map(|shift| Classification { label_offset: own.label_offset + shift, ..*own })
                 .map(Self::Classification)
@@ -143,15 +142,12 @@ impl fmt::Display for Scoring {
             Self::Translation(_) => {
                 f.write_str("BLEU is sacreBLEU's nrefs:1|case:mixed|eff:no|tok:13a|smooth:exp")
             }
-            Self::Combinations(Combinations {
-                outputs,
-                absolute_tolerance,
-                relative_tolerance,
-                ..
-            }) => write!(
+            Self::Combinations(rules) => write!(
                 f,
-                "`{}` may be out by {absolute_tolerance} (`absolute_tolerance`) plus {relative_tolerance} of its value (`relative_tolerance`)",
-                outputs.join("`, `")
+                "`{}` may be out by {} (`absolute_tolerance`) plus {} of its value (`relative_tolerance`)",
+                rules.outputs.join("`, `"),
+                rules.absolute_tolerance,
+                rules.relative_tolerance
             ),
         }
     }

@@ -16,7 +16,7 @@ pub struct StudyRecord {
     /// The name of the study's file, if it has one.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub name: Option<String>,
-    /// The study keys that differ between cells, besides model and target. The last varies fastest.
+    /// The study keys that differ between cells, except model and target. The last varies fastest.
     #[serde(default)]
     pub varied: Vec<String>,
     /// Seeds the order of the runs. Without a seed, the runs are made in order.

@@ -8,6 +8,7 @@ use std::path::Path;
 use std::time::{Duration, SystemTime};
 
 use wattrig_analysis::accuracy::{read_answers, scorer_for};
+use wattrig_analysis::breakdown::watts_by_second;
 use wattrig_analysis::pass::{Pass, Query};
 use wattrig_analysis::performance::settings_findings;
 use wattrig_analysis::power::{PowerTraces, scope};
@@ -39,10 +40,8 @@ pub(crate) fn write(
     log.responses = responses(record, &plan, pass, folder)?;
     log.cut_short = pass.cut_short();
     log.failed_samples = pass.query_log.failed_count() as u64;
-    log.warnings = settings_findings(record)
-        .iter()
-        .map(|finding| for_terminal(&finding.message).into())
-        .collect();
+    let findings = settings_findings(record);
+    log.warnings = findings.iter().map(|finding| for_terminal(&finding.message).into()).collect();
 
     let latencies = pass.query_log.rows().map(|row| Query::of_sample(&row).timing.latency());
     let text = log.files_streamed(&loadgen.config, &plan, pass.query_log.timings(), latencies);
@@ -85,16 +84,10 @@ pub(crate) fn write_power(
     let Some((first_phase, power)) = phases.first().zip(power) else {
         return files::remove(&path);
     };
-    let slice_count = (pass.duration().as_secs_f64().round() as u32).max(1);
     let mark = if record.simulated { "SIMULATED" } else { "wattrig" };
     let scope = scope(record).unwrap_or_default();
-    let rows = (0..slice_count).map(|number| {
-        let [from, to] = [number, number + 1].map(|edge| pass.duration() * edge / slice_count);
-        let slice = pass.timed.start + from..pass.timed.start + to;
-        let measured: f64 = power.counted.iter().map(|trace| trace.mean_watts(&slice)).sum();
-        let watts = measured - power.correction;
-        let middle = first_phase.start + (from + to) / 2;
-        let date = jiff::Timestamp::try_from(middle).unwrap_or_default();
+    let rows = watts_by_second(pass, power).map(|(middle, watts)| {
+        let date = jiff::Timestamp::try_from(first_phase.start + middle).unwrap_or_default();
         let date = date.strftime("%m-%d-%Y %H:%M:%S%.3f");
         // A real analyzer also writes -1 for a quantity that it does not report.
         format!("Time,{date},Watts,{watts:.6},Volts,-1,Amps,-1,PF,-1,Mark,{mark},Scope,{scope}\n")
@@ -135,12 +128,8 @@ fn responses(
     pass: &Pass,
     folder: &Path,
 ) -> Result<Vec<Response>, FolderError> {
-    let mut logged_rows: Vec<_> = pass
-        .query_log
-        .rows()
-        .zip(plan.sampling())
-        .filter_map(|(row, is_logged)| is_logged.then_some(row))
-        .collect();
+    let rows = pass.query_log.rows().zip(plan.sampling());
+    let mut logged_rows = Vec::from_iter(rows.filter_map(|(row, logged)| logged.then_some(row)));
     logged_rows.sort_by_key(|row| row.completed_ns);
     let mut data_by_sample = HashMap::new();
     if let Some(scoring) = &record.data.scoring

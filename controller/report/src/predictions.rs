@@ -6,31 +6,21 @@ use wattrig_analysis::accuracy::Predictions;
 use wattrig_records::{FolderError, files};
 use wattrig_types::escape::for_csv;
 
-const FILE_NAME: &str = "predictions.csv";
-
 /// Writes the table into the folder of the pass.
 pub(crate) fn write(predictions: &Predictions, folder: &Path) -> Result<(), FolderError> {
-    files::write(
-        &folder.join(FILE_NAME),
-        &to_csv(predictions).expect("a write to memory cannot fail"),
-    )
+    let table = to_csv(predictions).expect("a write to memory cannot fail");
+    files::write(&folder.join("predictions.csv"), &table)
 }
 
 fn to_csv(predictions: &Predictions) -> csv::Result<Vec<u8>> {
     let mut table = csv::Writer::from_writer(Vec::new());
     let subset = (predictions.subsets > 0).then(|| "subset".to_owned());
-    table.write_record(
-        predictions.scorer.csv_header().into_iter().chain(subset).map(escape_field),
-    )?;
+    let titles = predictions.scorer.csv_header().into_iter().chain(subset);
+    table.write_record(titles.map(|title| String::from(for_csv(&title))))?;
     for prediction in &predictions.all {
         let subset = prediction.subset.map(|subset| subset.to_string());
-        table.write_record(
-            predictions.scorer.csv_row(prediction).into_iter().chain(subset).map(escape_field),
-        )?;
+        let fields = predictions.scorer.csv_row(prediction).into_iter().chain(subset);
+        table.write_record(fields.map(|field| String::from(for_csv(&field))))?;
     }
     Ok(table.into_inner().map_err(csv::IntoInnerError::into_error)?)
-}
-
-fn escape_field(field: String) -> String {
-    for_csv(&field).into()
 }

@@ -15,7 +15,7 @@ const MAGIC_BYTE: u8 = 0xf1;
 /// `inferences` is the value of the flag `--inferences`.
 pub fn parse(files: &ToolFiles, inferences: Option<u64>) -> Result<ImportedRun, Fault> {
     let (rate_hz, microjoules) = parse_trace(files.bytes(ENERGY_TRACE)?)?;
-    // The runner adds up its clock in this way, and the rounding decides the reading at each edge.
+    // EnergyRunner also sums its times step by step. The rounding decides where a window starts.
     let times: Vec<f64> = std::iter::successors(Some(0.0), |time| Some(time + 1.0 / rate_hz))
         .take(microjoules.len() + 1)
         .collect();
@@ -39,7 +39,7 @@ pub fn parse(files: &ToolFiles, inferences: Option<u64>) -> Result<ImportedRun, 
     Ok(ImportedRun::of_session("EnergyRunner device", windows, power, &printout))
 }
 
-/// Returns the rate and each reading's energy. They follow the magic byte, as little-endian `f32`s.
+/// Returns the rate in Hz and each reading's µJ: little-endian `f32`s that follow the magic byte.
 fn parse_trace(bytes: &[u8]) -> Result<(f64, Vec<f64>), Fault> {
     let Some((&MAGIC_BYTE, rest)) = bytes.split_first() else {
         let message = format!("{ENERGY_TRACE} does not start as an EnergyRunner trace does");
@@ -58,7 +58,7 @@ fn parse_trace(bytes: &[u8]) -> Result<(f64, Vec<f64>), Fault> {
     Ok((rate_hz, microjoules))
 }
 
-/// Returns the windows in seconds. The device marks its own start, and then each window's edges.
+/// Returns the windows in seconds. The first timestamp is the device's start; the rest are pairs.
 fn parse_spans(json: &str, trace_seconds: f64) -> Result<Vec<Range<f64>>, Fault> {
     let times: Vec<f64> = serde_json::from_str(json)
         .map_err(|error| damaged_file(format!("{TIMESTAMPS} is not a list of times: {error}")))?;

@@ -72,7 +72,7 @@ pub struct Tokens {
 
 /// The rows of a power analyzer's log that lie strictly inside the timed phase.
 pub struct PowerLog {
-    /// The rows above 0 W, as seconds and watts, in order of time. There is at least one.
+    /// The rows above 0 W, as seconds into the timed phase and watts, sorted by time. Never empty.
     pub counted: Vec<(f64, f64)>,
     /// The rows of 0 W or less. An analyzer writes such a row when it has no reading.
     pub left_out: Vec<(f64, f64)>,

@@ -27,11 +27,8 @@ pub struct FoundRun {
 /// `from` is the run's folder, a folder above it, or one of the run's files.
 pub fn find_run(from: &Path) -> Result<FoundRun, Fault> {
     let from = from.canonicalize().map_err(|error| {
-        Fault::with_cause(
-            format!("cannot open {}", from.display()),
-            &error,
-            "give the folder of a run",
-        )
+        let message = format!("cannot open {}", from.display());
+        Fault::with_cause(message, &error, "give the folder of a run")
     })?;
     let top = if from.is_file() { from.parent().unwrap_or(&from) } else { &from };
     let run_folders = run_folders(top, 0);
@@ -62,7 +59,7 @@ pub fn find_run(from: &Path) -> Result<FoundRun, Fault> {
 /// Returns `folder` if it holds a run, or else the folders below it that hold one.
 fn run_folders(folder: &Path, depth: usize) -> Vec<PathBuf> {
     let entries = sorted_entries(folder);
-    // At the top, LoadGen's log alone counts as a run, so that the user learns what is missing.
+    // At depth 0, LoadGen's log alone counts as a run, so that the error names the missing file.
     if entries.iter().any(|path| path.ends_with(POWER_LOG) || trace_name(path).is_some())
         || (depth == 0 && folder.join(DETAIL_LOG).exists())
         || tiny_files(folder).is_ok_and(|files| tiny::has_energy(&files))

@@ -30,20 +30,17 @@ pub const TIMESTAMP_PIN_HELP: &str =
 pub struct ToolFiles(pub BTreeMap<&'static str, Vec<u8>>);
 
 impl ToolFiles {
-    /// Reads the files of `tool` that exist. `path_of` turns a usual name into a path.
-    pub(super) fn read(
-        tool: ImportSource,
-        path_of: impl Fn(&str) -> PathBuf,
-    ) -> Result<Self, Fault> {
+    /// Reads the files of `tool` that exist. `path` turns a usual name into a path.
+    pub(super) fn read(tool: ImportSource, path: impl Fn(&str) -> PathBuf) -> Result<Self, Fault> {
         let names: &[&str] = match tool {
             ImportSource::Mlperf => &[DETAIL_LOG, POWER_LOG, SUMMARY_LOG, CLIENT, SERVER],
             ImportSource::Eembc => &[ENERGY_TRACE, TIMESTAMPS, PRINTOUT, SCRIPT],
             ImportSource::Tiny => &[TINY_TRIALS, PRINTOUT],
         };
         let mut contents = BTreeMap::new();
-        for &name in names.iter().filter(|name| path_of(name).is_file()) {
-            let content = wattrig_types::files::read(path_of(name)).map_err(|error| {
-                let message = format!("cannot read {}", path_of(name).display());
+        for &name in names.iter().filter(|name| path(name).is_file()) {
+            let content = wattrig_types::files::read(path(name)).map_err(|error| {
+                let message = format!("cannot read {}", path(name).display());
                 Fault::with_cause(message, &error, "check that this user may read it")
             })?;
             contents.insert(name, content);

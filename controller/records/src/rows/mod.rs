@@ -11,8 +11,7 @@ use crate::{Answer, AnswerLine};
 
 pub trait CsvRow: Serialize + DeserializeOwned {
     const FILE: &'static str;
-    /// The column names, separated by spaces. With them, a table with no rows still gets its
-    /// header.
+    /// The column names, separated by spaces. Even a table with no rows gets this header.
     const HEADER: &'static str;
 }
 
@@ -52,10 +51,12 @@ table! {
         /// The writer escapes the name with [`for_csv`], once for all of the device's rows.
         device: std::sync::Arc<str>,
         status: SampleStatus,
-        /// The next three times are on the controller's clock, from the start of the timed phase.
+        /// When the query was due, when it was sent, and when its answer came. These three times
+        /// are on the controller's clock, counted from the start of the timed phase.
         scheduled_ns: i64,
         issued_ns: i64,
         completed_ns: i64,
+        /// When the agent received the sample. `departed_ns` is when the agent sent the answer.
         arrived_ns: Stamp<AgentClock>,
         invoke_start_ns: Stamp<AgentClock>,
         invoke_end_ns: Stamp<AgentClock>,
@@ -125,7 +126,7 @@ impl PowerRow {
 }
 
 table! {
-    /// One clock probe's round trip.
+    /// The four times of one clock probe, from the controller to the agent and back.
     "clock.csv" => ClockProbeRow {
         #[serde(serialize_with = "escaped")]
         host: String,
@@ -164,9 +165,8 @@ table! {
 }
 
 impl OutputRow {
-    pub fn new(
-        &AnswerLine { sample, sample_index, postprocess_ns, ref answer }: &AnswerLine,
-    ) -> Self {
+    pub fn new(line: &AnswerLine) -> Self {
+        let AnswerLine { sample, sample_index, postprocess_ns, ref answer } = *line;
         let [class1, class2, class3, class4, class5] =
             if let Answer::Classes(classes) = answer { *classes } else { [None; 5] };
         Self { sample, sample_index, class1, class2, class3, class4, class5, postprocess_ns }
@@ -185,8 +185,7 @@ impl From<OutputRow> for AnswerLine {
 }
 
 table! {
-    /// The health of a device's host between two checks. A value is empty if the host cannot report
-    /// it.
+    /// The health of a device's host between two checks. What the host cannot report is empty.
     "health.csv" => HealthRow {
         #[serde(serialize_with = "escaped")]
         host: String,
@@ -200,7 +199,6 @@ table! {
         usb_resets: Option<usize>,
         /// The USB ports that were reset, separated by spaces.
         usb_ports: String,
-        /// Whether the run is simulated.
         simulated: bool,
     }
 }

@@ -17,9 +17,11 @@ impl QueryRow {
             SampleStatus::Ok => b",ok,".as_slice(),
             SampleStatus::Failed => b",failed,",
         });
+        // When the query was due, when the controller sent it, and when its answer came.
         for time in [self.scheduled_ns, self.issued_ns, self.completed_ns] {
             write_number(time, text);
         }
+        // The agent received the sample (arrived), called the runtime, and answered (departed).
         for time in [self.arrived_ns, self.invoke_start_ns, self.invoke_end_ns, self.departed_ns] {
             write_number(time.nanos(), text);
         }
@@ -35,9 +37,8 @@ fn write_number(value: impl itoa::Integer, text: &mut Vec<u8>) {
 #[test]
 fn a_line_is_what_the_crate_csv_writes() {
     use wattrig_types::Stamp;
-    for (number, name) in
-        (0..).zip(["sim:2.4ms", "", " a b ", "a,b", "\"a\"", "a\nb", "a\rb", "#ü'"])
-    {
+    let names = ["sim:2.4ms", "", " a b ", "a,b", "\"a\"", "a\nb", "a\rb", "#ü'"];
+    for (number, name) in (0..).zip(names) {
         let row = QueryRow {
             query: u64::MAX,
             sample: 1,

@@ -19,10 +19,10 @@ pub struct Check {
     pub baseline: Option<f64>,
     pub candidate: Option<f64>,
     pub change_percent: Option<Change>,
-    /// The kind of interval that `change_percent` has. Only an accuracy has a choice.
+    /// How the interval of `change_percent` was computed. `None` unless the metric is an accuracy.
     pub interval: Option<Interval>,
     /// The candidate's accuracy minus the baseline's, if both were measured on the same samples.
-    #[serde(serialize_with = "serialize_in_points")]
+    #[serde(serialize_with = "in_points")]
     pub change_points: Option<Difference>,
     /// The number of samples that the baseline got right and the candidate got wrong.
     pub right_to_wrong: Option<usize>,
@@ -41,8 +41,9 @@ pub struct Change {
     pub high: f64,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, strum::Display)]
 #[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
 pub enum Interval {
     /// The interval comes from comparing the two cells sample by sample.
     Paired,
@@ -51,8 +52,9 @@ pub enum Interval {
 }
 
 /// The result of a check. The variants are ordered from the best to the worst.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, strum::Display)]
 #[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
 pub enum Outcome {
     Pass,
     Invalid,
@@ -61,6 +63,7 @@ pub enum Outcome {
 }
 
 impl Check {
+    /// `cells` has the baseline first, and the candidate second.
     pub(super) fn new(
         cells: [Option<&Cell>; 2],
         metric: MetricName,
@@ -101,7 +104,7 @@ impl Check {
     }
 }
 
-/// Returns the outcome of a check and its reason. `ratio` is the candidate over the baseline.
+/// Returns a check's outcome and reason. `ratio` is the candidate divided by the baseline.
 fn judge(
     cells: [Option<&Cell>; 2],
     metric: MetricName,
@@ -154,10 +157,7 @@ fn first_problem(
 }
 
 /// Serialises a difference between two scores of 0 to 1 in percentage points.
-fn serialize_in_points<S: Serializer>(
-    delta: &Option<Difference>,
-    output: S,
-) -> Result<S::Ok, S::Error> {
+fn in_points<S: Serializer>(delta: &Option<Difference>, output: S) -> Result<S::Ok, S::Error> {
     let points = delta.map(|Difference { value, low, high }| Change {
         value: 100.0 * value,
         low: 100.0 * low,
@@ -166,8 +166,7 @@ fn serialize_in_points<S: Serializer>(
     points.serialize(output)
 }
 
-/// If both cells used the same sensors, the sensors' errors cancel in the ratio. Otherwise they do
-/// not.
+/// Whether the cells had different sensors. The errors of the same sensors cancel in a ratio.
 fn sensors_differ(old: &Cell, new: &Cell, name: MetricName) -> bool {
     let is_uncertain = [old, new].iter().all(|cell| cell.budgets.contains_key(&name));
     let same_hosts = old.sensor_hostnames() == new.sensor_hostnames();
@@ -188,11 +187,7 @@ impl fmt::Display for Check {
                 (false, true) => ", if both had one sensor",
                 (false, false) => "",
             };
-            let interval = match self.interval {
-                Some(Interval::Paired) => ", paired",
-                Some(Interval::Unpaired) => ", unpaired",
-                None => "",
-            };
+            let interval = self.interval.map(|kind| format!(", {kind}")).unwrap_or_default();
             format!("{value:+.1}% ({low:+.1}% to {high:+.1}%{sensors}{interval})")
         });
         let points = self.change_points.map(|delta| delta.to_string());
@@ -201,11 +196,5 @@ impl fmt::Display for Check {
             .map(|(lost, gained)| format!("{lost} right to wrong, {gained} wrong to right"));
         let parts = [change, points, directions, self.reason.clone()];
         f.write_str(&parts.into_iter().flatten().join("; "))
-    }
-}
-
-impl fmt::Display for Outcome {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.serialize(f)
     }
 }

@@ -1,10 +1,9 @@
-//! Finds the differences in how two cells were measured, and refuses those that make a comparison
-//! misleading.
+//! Finds the differences in how two cells were measured, and refuses a misleading comparison.
 
 use std::collections::BTreeSet;
 
 use itertools::Itertools;
-use strum::VariantArray;
+use strum::{Display, EnumString, VariantArray, VariantNames};
 use wattrig_analysis::metrics::{MetricName, Source};
 use wattrig_analysis::notation::{counted, param_text};
 use wattrig_analysis::results::Cell;
@@ -17,17 +16,7 @@ use super::ComparedCell;
 use crate::summary::DescribeCell;
 
 /// A kind of difference that stops a comparison, unless the user names it in `--allow`.
-#[derive(
-    Clone,
-    Copy,
-    Debug,
-    PartialEq,
-    Eq,
-    strum::Display,
-    strum::EnumString,
-    strum::VariantArray,
-    strum::VariantNames,
-)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Display, EnumString, VariantArray, VariantNames)]
 #[strum(serialize_all = "lowercase")]
 pub enum Mismatch {
     /// One cell is simulated, and the other is real.
@@ -44,33 +33,24 @@ pub enum Mismatch {
 }
 
 impl Mismatch {
-    /// Describes each of the two cells, if they have this kind of difference.
+    /// Describes the baseline and the candidate (the two sides), if they differ in this way.
     fn between(self, both: [&ComparedCell; 2], metrics: &[MetricName]) -> Option<[String; 2]> {
         match self {
-            Self::Simulated => if_different(both, |compared| {
-                Some(if compared.cell.simulated { "simulated" } else { "real" }.into())
+            Self::Simulated => if_different(both, |side| {
+                Some(if side.cell.simulated { "simulated" } else { "real" }.into())
             }),
-            Self::Links => if_different(both, |compared| describe_usb_speeds(compared.record?))
-                .or_else(|| {
-                    if_different(both, |compared| Some(describe_network(compared.record?)))
-                }),
-            Self::Data if both.iter().all(|compared| compared.cell.data_digest.is_some()) => {
-                if_different(both, |compared| {
-                    Some(format!(
-                        "of data with the hash {:.12}",
-                        compared.cell.data_digest?.to_string()
-                    ))
+            Self::Links => if_different(both, |side| describe_usb_speeds(side.record?))
+                .or_else(|| if_different(both, |side| Some(describe_network(side.record?)))),
+            Self::Data if both.iter().all(|side| side.cell.data_digest.is_some()) => {
+                if_different(both, |side| {
+                    let hash = side.cell.data_digest?.to_string();
+                    Some(format!("of data with the hash {hash:.12}"))
                 })
             }
-            Self::Data => {
-                if_different(both, |compared| Some(describe_data_folder(compared.record?)))
-            }
+            Self::Data => if_different(both, |side| Some(describe_data_folder(side.record?))),
             Self::Scope if metrics.iter().any(|name| name.needs(Source::Power)) => {
-                if_different(both, |compared| {
-                    compared
-                        .cell
-                        .power_scope
-                        .map(|_| format!("the power of {}", compared.cell.power_scope_text()))
+                if_different(both, |ComparedCell { cell, .. }| {
+                    cell.power_scope.map(|_| format!("the power of {}", cell.power_scope_text()))
                 })
             }
             Self::Load if metrics.iter().any(|name| name.spec().is_per_query) => {
@@ -79,8 +59,8 @@ impl Mismatch {
             Self::Load if metrics.iter().any(|name| !name.is_accuracy()) => {
                 if_different(both, describe_requested_load)
             }
-            Self::Devices if has_same_device_key(both) => if_different(both, |compared| {
-                Some(format!("of {}", counted(compared.record?.devices.len(), "device")))
+            Self::Devices if has_same_device_key(both) => if_different(both, |side| {
+                Some(format!("of {}", counted(side.record?.devices.len(), "device")))
             }),
             Self::Scope | Self::Load | Self::Devices => None,
         }
@@ -111,15 +91,14 @@ fn if_different(
     (old != new).then_some([old, new])
 }
 
-/// Returns a sentence for each difference between the cells. Fails on a mismatch that is not
-/// allowed.
+/// Returns a sentence for each difference. Fails if the cells have a mismatch that is not allowed.
 pub(super) fn describe(
     both: [&ComparedCell; 2],
     metrics: &[MetricName],
     allowed: &[Mismatch],
 ) -> Result<Vec<String>, Fault> {
     let mut found = Vec::new();
-    for &mismatch in Mismatch::VARIANTS {
+    for &mismatch in <Mismatch as VariantArray>::VARIANTS {
         let Some([old, new]) = mismatch.between(both, metrics) else { continue };
         let text = format!("the baseline is {old}, and the candidate {new}");
         if !allowed.contains(&mismatch) {
@@ -135,9 +114,9 @@ pub(super) fn describe(
     Ok(found)
 }
 
-/// Returns the name of each setting that the reader may want to know of, and its two values.
+/// Returns the name of each setting, with the baseline's value and the candidate's value.
 fn settings_to_compare(both: [&ComparedCell; 2]) -> Vec<(String, [String; 2])> {
-    let cells @ [old, new] = both.map(|compared| compared.cell);
+    let cells @ [old, new] = both.map(|side| side.cell);
     let records = both[0].record.zip(both[1].record).map(<[_; 2]>::from);
     let mut settings = vec![("the model".to_owned(), cells.map(|cell| cell.model.clone()))];
     if let Some(records) = records {
@@ -161,9 +140,7 @@ fn settings_to_compare(both: [&ComparedCell; 2]) -> Vec<(String, [String; 2])> {
         let values = [was, is].map(|value| param_text(value).unwrap_or("not given".into()));
         settings.push((format!("`{key}`"), values));
     }
-    if let [Some(old), Some(new)] =
-        both.map(|compared| compared.record.zip(compared.cell.per_run.first()))
-    {
+    if let [Some(old), Some(new)] = both.map(|side| side.record.zip(side.cell.per_run.first())) {
         for ChangedCondition { name, before, after, .. } in study::changed_conditions(old, new) {
             settings.push((name, [before, after]));
         }
@@ -177,13 +154,9 @@ fn has_same_device_key([old, new]: [&ComparedCell; 2]) -> bool {
 }
 
 /// Leaves out the rate that a peak search found and the size of Offline's query, which are results.
-fn describe_requested_load(compared: &ComparedCell) -> Option<String> {
-    let actual = describe_actual_load(compared)?;
-    Some(if compared.cell.is_at_full_load() {
-        Cell::planned(compared.planned).load()
-    } else {
-        actual
-    })
+fn describe_requested_load(side: &ComparedCell) -> Option<String> {
+    let actual = describe_actual_load(side)?;
+    Some(if side.cell.is_at_full_load() { Cell::planned(side.planned).load() } else { actual })
 }
 
 /// Describes the scenario and the size and rate of the queries. Returns `None` if no run was made.

@@ -9,14 +9,10 @@ use crate::xml::as_xml;
 impl Comparison {
     /// A regression becomes a JUnit failure. A missing or invalid result becomes a JUnit error.
     pub fn to_junit(&self) -> String {
-        let mut cases = Vec::new();
-        for pair in &self.cells {
-            cases.extend(pair.checks.iter().map(|check| (pair, check)));
-        }
-        suite(
-            &cases.iter().map(|(_, check)| check.outcome).collect::<Vec<_>>(),
-            html! {
-                @for (pair, check) in cases {
+        let checks = self.cells.iter().flat_map(|pair| &pair.checks);
+        let cases = html! {
+            @for pair in &self.cells {
+                @for check in &pair.checks {
                     @let text = check.to_string();
                     testcase classname=(pair.title()) name=(check.name()) {
                         @match check.outcome {
@@ -27,20 +23,17 @@ impl Comparison {
                         system-out { (text) @for note in pair.notes() { "\n" (note) } }
                     }
                 }
-            },
-        )
+            }
+        };
+        suite(&Vec::from_iter(checks.map(|check| check.outcome)), cases)
     }
 }
 
 /// Returns the JUnit file for a comparison that could not be made. It replaces the file of an
 /// earlier comparison, which a CI server would otherwise show as a pass.
 pub fn fault_to_junit(fault: &Fault) -> String {
-    suite(
-        &[Outcome::Invalid],
-        html! {
-            testcase classname="wattrig" name="compare" { error message=(fault.message) type="refused" { (fault.help) } }
-        },
-    )
+    let error = html! { error message=(fault.message) type="refused" { (fault.help) } };
+    suite(&[Outcome::Invalid], html! { testcase classname="wattrig" name="compare" { (error) } })
 }
 
 fn suite(outcomes: &[Outcome], cases: Markup) -> String {

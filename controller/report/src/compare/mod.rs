@@ -22,7 +22,7 @@ use wattrig_types::Fault;
 
 use crate::summary::DescribeCell;
 
-/// The metrics that are compared, beside the accuracy, if the user gives no rule.
+/// The metrics that are compared, in addition to the accuracy, if the user gives no rule.
 const DEFAULT_METRICS: [MetricName; 3] =
     [MetricName::LatencyP90Ns, MetricName::ThroughputPerS, MetricName::EnergyPerSampleJ];
 
@@ -38,7 +38,7 @@ pub struct Comparison {
 pub struct Pair {
     /// The model, target and varied keys of the candidate cell, or else of the baseline cell.
     pub name: String,
-    /// The cell's index in the baseline's folder.
+    /// The baseline cell's index in its folder. `candidate` is the candidate cell's index.
     pub baseline: Option<usize>,
     pub candidate: Option<usize>,
     pub simulated: bool,
@@ -110,9 +110,8 @@ impl Pair {
         };
         let paired =
             passes.as_ref().map(|(old, new)| new.differences_from(old)).unwrap_or_default();
-        let checks = to_check
-            .into_iter()
-            .map(|(name, rule)| Check::new(cells, name, rule, paired.get(&name)));
+        let checks = to_check.into_iter();
+        let checks = checks.map(|(name, rule)| Check::new(cells, name, rule, paired.get(&name)));
         Ok(Self {
             name,
             baseline: cells[0].map(|cell| cell.index),
@@ -134,7 +133,6 @@ impl Pair {
     }
 }
 
-/// Returns the metrics to compare if the user gives no rule.
 fn default_metrics(cells: [Option<&Cell>; 2]) -> Vec<MetricName> {
     let mut names = DEFAULT_METRICS.into_iter().chain(MetricName::main_scores()).collect_vec();
     for cell in cells.into_iter().flatten() {
@@ -167,12 +165,10 @@ impl<'a> ComparedCell<'a> {
         if !needs_runs || self.planned.repeats.max(self.cell.per_run.len()) > 1 {
             return Ok(());
         }
+        let index = self.cell.index;
+        let path = self.folder.path().display();
         Err(Fault::new(
-            format!(
-                "cell {} of {} has one repeat, which cannot tell a change from noise",
-                self.cell.index,
-                self.folder.path().display()
-            ),
+            format!("cell {index} of {path} has one repeat, which cannot tell a change from noise"),
             "measure both sides with `repeats` of 2 or more; 8 can tell 5% from 10% through a noise of 2%",
         ))
     }

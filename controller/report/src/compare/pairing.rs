@@ -8,8 +8,8 @@ use wattrig_records::CellRecord;
 
 use super::ComparedCell;
 
-/// Cells match if they agree in the varied `keys`. They must also agree in the model and the target,
-/// but only if a folder has several. So two models, or two devices, can be compared.
+/// Cells match if they agree in the `keys` that the study varies. They must agree in the model only
+/// if a folder has several models, and likewise in the target. So two models can be compared.
 pub(super) fn match_cells<'a>(
     old: &'a [ComparedCell],
     new: &'a [ComparedCell],

@@ -43,8 +43,7 @@ impl Rule {
         }
     }
 
-    /// Whether part of the interval is beyond the limit, so that more repeats might show a
-    /// regression.
+    /// Whether part of the interval is beyond the limit. More repeats might then show a regression.
     pub(super) fn might_fail(&self, ratio: Ratio) -> bool {
         self.fails(Ratio { low: ratio.high, high: ratio.low, ..ratio })
     }
@@ -53,26 +52,20 @@ impl Rule {
 impl FromStr for Rule {
     type Err = Fault;
     fn from_str(text: &str) -> Result<Self, Fault> {
-        let (metric, limit) =
-            text.split_once(['>', '<']).ok_or_else(|| unreadable(text, SYNTAX_HELP))?;
+        let malformed = unreadable(text, SYNTAX_HELP);
+        let Some((metric, limit)) = text.split_once(['>', '<']) else { return Err(malformed) };
         let fails_above = text[metric.len()..].starts_with('>');
         let metric = metric.trim();
         let metric = metric
             .parse()
             .map_err(|help| Fault::new(format!("there is no metric `{metric}`"), help))?;
-        let number = limit
-            .trim()
-            .strip_suffix('%')
-            .ok_or_else(|| unreadable(text, SYNTAX_HELP))?
-            .replace(' ', "");
-        let percent =
-            number.parse().ok().filter(|percent: &f64| percent.is_finite() && *percent > -100.0);
-        let percent = percent.ok_or_else(|| unreadable(text, SYNTAX_HELP))?;
+        let Some(number) = limit.trim().strip_suffix('%') else { return Err(malformed) };
+        let number = number.replace(' ', "");
+        let percent = number.parse::<f64>().ok().filter(|value| value.is_finite());
+        let percent = percent.filter(|percent| *percent > -100.0).ok_or(malformed)?;
         if !fails_above && percent != 0.0 && !number.starts_with(['+', '-']) {
-            return Err(unreadable(
-                text,
-                &format!("give its sign: `<-{number}%` fails on a fall of over {number}%"),
-            ));
+            let help = format!("give its sign: `<-{number}%` fails on a fall of over {number}%");
+            return Err(unreadable(text, &help));
         }
         Ok(Self { metric, fails_above, percent })
     }
@@ -126,9 +119,9 @@ mod tests {
         ];
         for (texts, want) in cases {
             let rules: Vec<Rule> = texts.iter().map(|text| text.parse().unwrap()).collect();
-            let doubt = rules[0].direction_warning(&rules);
-            assert_eq!(doubt.is_some(), want.is_some(), "{texts:?}");
-            assert!(doubt.unwrap_or_default().contains(want.unwrap_or_default()), "{texts:?}");
+            let warning = rules[0].direction_warning(&rules);
+            assert_eq!(warning.is_some(), want.is_some(), "{texts:?}");
+            assert!(warning.unwrap_or_default().contains(want.unwrap_or_default()), "{texts:?}");
         }
     }
 

@@ -1,9 +1,9 @@
-//! Makes the data set: for each model on each target, a CSV table and a JSON descriptor of its
-//! columns. In the data set's terms, a study's keys are "hyperparameters".
+//! Makes the exported data set: for each model on each target (an "asset"), a CSV table of results
+//! and a JSON descriptor of its columns. The data set calls a study key a "hyperparameter".
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 
-use itertools::Itertools;
+use itertools::{Itertools, chain};
 use serde_json::{Value, json};
 use wattrig_analysis::findings::{FindingCode, Severity};
 use wattrig_analysis::metrics::{MetricName, Source};
@@ -19,7 +19,7 @@ const USUAL_KEYS: [&str; 7] =
     ["scenario", "samples_per_query", "target_qps", "batch", "in_flight", "threads", "clock"];
 /// Two names of this length and an extension fit in a file name.
 const MAX_NAME_BYTES: usize = 100;
-/// The characters, beside letters and digits, that a name may keep.
+/// The characters, other than letters and digits, that a name may keep.
 const NAME_PUNCTUATION: &str = "+.";
 
 /// One model on one target.
@@ -30,7 +30,7 @@ pub(super) struct Asset<'a> {
     pub hardware: String,
     /// The cells that have at least one run.
     pub cells: Vec<&'a AnalysedCell>,
-    varied: &'a [String],
+    varied_keys: &'a [String],
 }
 
 impl<'a> Asset<'a> {
@@ -40,10 +40,8 @@ impl<'a> Asset<'a> {
 
     /// Returns the assets that have a run. Their names keep only letters, digits and `punctuation`.
     pub fn named_with(analysis: &'a Analysis, punctuation: &str) -> Vec<Self> {
-        Self::planned(analysis, punctuation)
-            .into_iter()
-            .filter(|one| !one.cells.is_empty())
-            .collect()
+        let planned = Self::planned(analysis, punctuation);
+        planned.into_iter().filter(|asset| !asset.cells.is_empty()).collect()
     }
 
     /// Returns the names of the files that the data set has when all the study's runs are made.
@@ -52,20 +50,16 @@ impl<'a> Asset<'a> {
     }
 
     fn planned(analysis: &'a Analysis, punctuation: &str) -> Vec<Self> {
-        let names =
-            safe_names(analysis.cells.iter().map(|one| one.cell.model.as_str()), punctuation);
-        let hardware =
-            safe_names(analysis.cells.iter().map(|one| one.cell.target.as_str()), punctuation);
-        let pairs = analysis.cells.iter().map(|one| (&one.cell.model, &one.cell.target)).unique();
-        let measured = analysis.cells.iter().filter(|one| !one.cell.per_run.is_empty());
-        let assets = pairs.map(|(model, target)| Self {
-            name: names[model.as_str()].clone(),
-            hardware: hardware[target.as_str()].clone(),
-            cells: measured
-                .clone()
-                .filter(|one| one.cell.model == *model && one.cell.target == *target)
-                .collect(),
-            varied: &analysis.study.varied,
+        let all = analysis.results();
+        let names = safe_names(all.iter().map(|cell| &*cell.model).collect(), punctuation);
+        let hardware = safe_names(all.iter().map(|cell| &*cell.target).collect(), punctuation);
+        let pairs = all.iter().map(|cell| (&*cell.model, &*cell.target)).unique();
+        let assets = pairs.map(|(model, target)| {
+            let measured = analysis.cells.iter().filter(|one| !one.cell.per_run.is_empty());
+            let cells = measured.filter(|one| one.cell.model == model && one.cell.target == target);
+            let name = names[model].clone();
+            let varied_keys = &analysis.study.varied;
+            Self { name, hardware: hardware[target].clone(), cells: cells.collect(), varied_keys }
         });
         assets.collect()
     }
@@ -90,11 +84,8 @@ impl<'a> Asset<'a> {
             });
             table.add(name, Role::Metric, values);
         }
-        table.add(
-            "valid",
-            Role::Metric,
-            rows.iter().map(|(cell, run)| u8::from(is_valid(cell, run))),
-        );
+        let valid = rows.iter().map(|(cell, run)| u8::from(is_valid(cell, run)));
+        table.add("valid", Role::Metric, valid);
         table
     }
 
@@ -111,14 +102,10 @@ impl<'a> Asset<'a> {
 
     /// Adds a column for each key. The key that changes fastest from row to row comes last.
     pub fn add_hyperparameters(&self, table: &mut Table, rows: &[(&Cell, &Run)]) {
-        table.add(
-            "simulated",
-            Role::Hyperparameter,
-            rows.iter().map(|(cell, _)| u8::from(cell.simulated)),
-        );
-        let usual =
-            USUAL_KEYS.into_iter().filter(|key| !self.varied.iter().any(|varied| varied == key));
-        for key in usual.chain(self.varied.iter().map(String::as_str)) {
+        let simulated = rows.iter().map(|(cell, _)| u8::from(cell.simulated));
+        table.add("simulated", Role::Hyperparameter, simulated);
+        let usual = USUAL_KEYS.into_iter().filter(|key| !self.varied_keys.iter().any(|k| k == key));
+        for key in usual.chain(self.varied_keys.iter().map(String::as_str)) {
             let values =
                 rows.iter().map(|(cell, run)| run.own_params.get(key).or(cell.params.get(key)));
             table.add(key, Role::Hyperparameter, values.map(|value| value.cloned()));
@@ -137,8 +124,7 @@ impl<'a> Asset<'a> {
 
     fn descriptor(&self, table: &Table) -> Value {
         let AnalysedCell { cell, record, .. } = self.cells[0];
-        let findings =
-            self.cells.iter().flat_map(|one| &one.cell.findings).map(|finding| finding.code);
+        let findings = self.cells.iter().flat_map(|one| &one.cell.findings).map(|one| one.code);
         json!({
             "name": self.name,
             "HW_ID": self.hardware,
@@ -163,7 +149,7 @@ impl<'a> Asset<'a> {
         })
     }
 
-    /// Returns the distinct items of a JSON list over all the cells, since a sweep may change them.
+    /// Joins the JSON lists that `list_of` takes from each cell's record, and removes duplicates.
     fn distinct(&self, list_of: fn(&RunRecord) -> Value) -> Vec<Value> {
         let lists = self.cells.iter().filter_map(|one| one.record.as_ref()).map(list_of);
         let items = lists.flat_map(|list| list.as_array().cloned().unwrap_or_default());
@@ -206,21 +192,16 @@ fn describe_input(record: Option<&RunRecord>) -> Value {
 }
 
 /// Maps each name to one that is safe in a file name, and unique even where case is ignored.
-fn safe_names<'a>(
-    names: impl Iterator<Item = &'a str>,
-    punctuation: &str,
-) -> HashMap<&'a str, String> {
+fn safe_names<'a>(names: Vec<&'a str>, punctuation: &str) -> HashMap<&'a str, String> {
     let mut taken = HashSet::new();
     let mut safe = HashMap::new();
-    for name in names.unique() {
-        let plain = name
-            .replace(',', "+")
-            .replace(|c: char| !c.is_alphanumeric() && !punctuation.contains(c), "-");
+    for name in names.into_iter().unique() {
+        let plain = name.replace(',', "+");
+        let plain = plain.replace(|c: char| !c.is_alphanumeric() && !punctuation.contains(c), "-");
         let plain =
             plain[..plain.floor_char_boundary(MAX_NAME_BYTES)].trim_matches(['-', '.', '+']);
         let plain = if plain.is_empty() { "unnamed" } else { plain };
-        let mut candidates =
-            [plain.into()].into_iter().chain((2..).map(|n| format!("{plain}-{n}")));
+        let mut candidates = chain!([plain.into()], (2..).map(|n| format!("{plain}-{n}")));
         let free = candidates.find(|name: &String| taken.insert(name.to_lowercase()));
         safe.insert(name, free.expect("the numbers never end"));
     }
@@ -239,6 +220,6 @@ fn each_name_becomes_a_safe_and_unique_word() {
         ("..", "unnamed"),
         (&long, &long[..100]),
     ];
-    let names = safe_names(cases.iter().map(|(name, _)| *name), "+.");
+    let names = safe_names(cases.iter().map(|(name, _)| *name).collect(), "+.");
     cases.into_iter().for_each(|(name, want)| assert_eq!(names[name], want));
 }

@@ -34,17 +34,11 @@ pub(super) fn table(analysis: &Analysis) -> Table {
         .iter()
         .map(|cell| cell.metric(MetricName::Top1).or_else(|| cell.metric(cell.main_score()?)));
     table.add("images", Role::Label, scores.map(|score| Some(score?.n)));
-    table.add(
-        "power_scope",
-        Role::Label,
-        cells.iter().map(|cell| Some(cell.power_scope?.to_string())),
-    );
+    let scopes = cells.iter().map(|cell| Some(cell.power_scope?.to_string()));
+    table.add("power_scope", Role::Label, scopes);
     for key in &analysis.study.varied {
-        table.add(
-            key,
-            Role::Hyperparameter,
-            cells.iter().map(|cell| cell.params.get(key).cloned()),
-        );
+        let values = cells.iter().map(|cell| cell.params.get(key).cloned());
+        table.add(key, Role::Hyperparameter, values);
     }
     for &name in cells.iter().flat_map(|cell| cell.metrics.keys()).collect::<BTreeSet<_>>() {
         for (suffix, field) in METRIC_COLUMNS {

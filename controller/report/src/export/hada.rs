@@ -1,5 +1,5 @@
-//! Writes the data set for HADA, a tool that chooses hardware and settings for an algorithm. HADA
-//! does not notice a missing value, and needs the same columns for all the hardware of one model.
+//! Writes a study's results for HADA, a tool that chooses hardware and settings for an algorithm.
+//! HADA does not notice a missing value, and needs the same columns for all of a model's hardware.
 
 use itertools::Itertools;
 use serde_json::{Value, json};
@@ -12,7 +12,7 @@ use super::Files;
 use super::assets::Asset;
 use super::table::{Column, ColumnType, Role, Table};
 
-/// The text that stands for a key without a value.
+/// The text that stands for a study key (a "hyperparameter") without a value.
 const UNSET: &str = "default";
 
 /// Returns the files, and a sentence for each thing that they leave out.
@@ -23,11 +23,8 @@ pub(super) fn files(analysis: &Analysis) -> (Files, Vec<String>) {
     let mut omissions = Vec::new();
     for name in assets.iter().map(|asset| &asset.name).unique() {
         let model_assets = assets.iter().filter(|asset| asset.name == *name);
-        let runs: usize = model_assets
-            .clone()
-            .flat_map(|asset| &asset.cells)
-            .map(|one| one.cell.per_run.len())
-            .sum();
+        let cells = model_assets.clone().flat_map(|asset| &asset.cells);
+        let runs: usize = cells.map(|one| one.cell.per_run.len()).sum();
         let (assets, tables): (Vec<_>, Vec<_>) = model_assets
             .map(|asset| (asset, timed_runs(asset.runs())))
             .filter(|(_, table)| !table.is_empty())
@@ -72,12 +69,11 @@ fn describe_omissions(name: &str, runs: usize, tables: &[Table], kept: &Table) -
     omissions.map(|what| format!("HADA takes no gaps, so {name} is without {what}")).collect()
 }
 
-/// Drops the runs that have no valid times. Their gaps would make every column of times unusable.
+/// Drops the runs that have no valid throughput. One missing value would exclude a whole column.
 fn timed_runs(mut table: Table) -> Table {
-    let times =
-        table.columns.iter().find(|column| column.name == MetricName::ThroughputPerS.to_string());
-    let kept: Vec<bool> =
-        times.iter().flat_map(|column| &column.values).map(Value::is_number).collect();
+    let name = MetricName::ThroughputPerS.to_string();
+    let rates = table.columns.iter().find(|column| column.name == name);
+    let kept = rates.iter().flat_map(|column| &column.values).map(Value::is_number).collect_vec();
     for column in &mut table.columns {
         let mut kept = kept.iter();
         column.values.retain(|_| kept.next() == Some(&true));

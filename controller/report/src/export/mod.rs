@@ -12,7 +12,6 @@ use std::path::Path;
 
 use assets::Asset;
 use wattrig_analysis::findings::FindingCode;
-use wattrig_analysis::results::Cell;
 use wattrig_analysis::study::Analysis;
 use wattrig_records::files::{replace_all, write_all};
 use wattrig_records::{Folder, FolderError};
@@ -30,9 +29,8 @@ const LOST_RUNS: [FindingCode; 2] = [FindingCode::RunDamaged, FindingCode::RunMi
 pub(crate) fn write_data_set(analysis: &Analysis, to: &Path) -> Result<(), FolderError> {
     let assets = Asset::all(analysis);
     let names = Asset::file_names(analysis);
-    let files: Files =
-        assets.iter().flat_map(|asset| asset.files(&asset.runs_with_uncertainties())).collect();
-    replace_all(to, &files, |name| names.iter().any(|known| known == name))
+    let files = assets.iter().flat_map(|asset| asset.files(&asset.runs_with_uncertainties()));
+    replace_all(to, &Files::from_iter(files), |name| names.iter().any(|known| known == name))
 }
 
 /// A folder that has been analysed for export.
@@ -49,7 +47,7 @@ impl<'a> Exporter<'a> {
     /// Returns a warning for each run that is damaged or missing, and one if the study is not over.
     pub fn omissions(&self) -> Vec<String> {
         let mut omissions = Vec::new();
-        for cell in self.cells() {
+        for cell in self.analysis.results() {
             let lost = cell.findings.iter().filter(|finding| LOST_RUNS.contains(&finding.code));
             omissions.extend(lost.map(|one| format!("cell {}: {}", cell.index, one.message)));
         }
@@ -58,14 +56,11 @@ impl<'a> Exporter<'a> {
     }
 
     pub fn has_a_damaged_run(&self) -> bool {
-        self.cells().flat_map(|cell| &cell.findings).any(|one| one.code == FindingCode::RunDamaged)
+        let mut findings = self.analysis.cells.iter().flat_map(|one| &one.cell.findings);
+        findings.any(|one| one.code == FindingCode::RunDamaged)
     }
 
-    fn cells(&self) -> impl Iterator<Item = &Cell> {
-        self.analysis.cells.iter().map(|analysed| &analysed.cell)
-    }
-
-    /// Writes the data set with a row for each input of each cell.
+    /// Writes CSV tables with a row for each input ("instance") of each cell.
     pub fn instances(&self, to: &Path) -> Result<(), Fault> {
         let mut files = Files::new();
         for asset in Asset::all(&self.analysis) {
@@ -77,15 +72,15 @@ impl<'a> Exporter<'a> {
         write_unless_empty(to, &files, self.folder)
     }
 
-    /// Writes the data set for the optimiser HADA. Returns what that format had to leave out.
+    /// Writes the results for the optimiser HADA. Returns what that format had to leave out.
     pub fn hada(&self, to: &Path) -> Result<Vec<String>, Fault> {
         let (files, omissions) = hada::files(&self.analysis);
         write_unless_empty(to, &files, self.folder).map(|()| omissions)
     }
 
-    /// Writes a trace of the performance passes of `runs`, such as `3-0`. An empty list means all.
+    /// Writes the performance passes of `runs` for the viewer Perfetto. An empty list means all.
     pub fn perfetto(&self, runs: &[String], to: &Path) -> Result<(), Fault> {
-        perfetto::write(self.folder, &self.analysis, runs, to)
+        perfetto::write(self, runs, to)
     }
 
     /// Returns a table with a row for each cell.

@@ -1,6 +1,6 @@
-//! Writes a trace in Chrome's JSON format, which the viewer Perfetto opens. It shows each host's
-//! activity and each sensor's power on the controller's clock. A host appears as a process (`pid`),
-//! and each row of spans as a thread (`tid`).
+//! Writes a timeline in Chrome's JSON trace format, which the viewer Perfetto opens. It shows each
+//! host's activity and each sensor's power on the controller's clock. A host appears as a process
+//! (`pid`), and each row of spans as a thread (`tid`). Times (`ts`, `dur`) are in microseconds.
 
 use std::cmp::Reverse;
 use std::collections::{BinaryHeap, HashMap};
@@ -13,14 +13,15 @@ use serde_json::{Value, json};
 use wattrig_analysis::notation::{settings, tag_simulated};
 use wattrig_analysis::pass::Pass;
 use wattrig_analysis::power::CorrectedTrace;
-use wattrig_analysis::study::Analysis;
 use wattrig_analysis::trace::Span;
+use wattrig_records::RunRecord;
 use wattrig_records::files::writing;
-use wattrig_records::{Folder, RunRecord};
 use wattrig_types::escape::json_for_terminal;
 use wattrig_types::{ControllerClock, Fault, Stamp};
 
-/// Runs may come from different boots, so they are laid end to end with this gap between them.
+use super::{Exporter, nothing_to_export};
+
+/// The controller may have rebooted between runs, so they are shown in turn, this far apart.
 const GAP_NS: i64 = 100_000_000;
 const CONTROLLER: &str = "controller";
 
@@ -33,17 +34,13 @@ struct TraceWriter {
     threads: HashMap<(usize, String), usize>,
     /// What is added to the timestamps of the run that is being written.
     shift_ns: i64,
+    /// The end of the latest run that was written, after its shift.
     end_ns: i64,
 }
 
 /// Writes the performance passes of `runs`, such as `3-0`. An empty list means all the runs.
-pub(super) fn write(
-    folder: &Folder,
-    analysis: &Analysis,
-    runs: &[String],
-    to: &Path,
-) -> Result<(), Fault> {
-    let study = &analysis.study;
+pub(super) fn write(exporter: &Exporter, runs: &[String], to: &Path) -> Result<(), Fault> {
+    let Exporter { folder, analysis } = exporter;
     let mut selected = Vec::new();
     for cell in analysis.results() {
         for repeat in cell.per_run.iter().map(|run| run.repeat) {
@@ -52,30 +49,25 @@ pub(super) fn write(
             if let Some(record) = record
                 && (runs.is_empty() || runs.contains(&name))
             {
-                selected.push((name, (cell, record)));
+                selected.push((name, cell, record));
             }
         }
     }
     if let Some(name) = runs.iter().find(|name| selected.iter().all(|(known, ..)| known != *name)) {
-        let help = format!(
-            "name a timed run as its folder in {}/runs is named, such as 0-0",
-            folder.path().display()
-        );
+        let path = folder.path().display();
+        let help = format!("name a timed run as its folder in {path}/runs is named, such as 0-0");
         return Err(Fault::new(format!("there is no run `{name}` to export"), help));
     }
     if selected.is_empty() {
-        return Err(super::nothing_to_export(folder));
+        return Err(nothing_to_export(folder));
     }
 
     let mut writer = TraceWriter::create(to).map_err(writing(to))?;
-    for (name, (cell, record)) in &selected {
+    for (name, cell, record) in &selected {
         let pass = Pass::read(&folder.run_path(record.cell, record.repeat), record)?;
-        let keys = settings(&study.varied, &cell.params);
-        let title = format!(
-            "run {name}: {} on {} {keys}",
-            cell.model,
-            tag_simulated(&cell.target, record.simulated)
-        );
+        let keys = settings(&analysis.study.varied, &cell.params);
+        let target = tag_simulated(&cell.target, record.simulated);
+        let title = format!("run {name}: {} on {target} {keys}", cell.model);
         if let Err(error) = writer.write_run(title.trim_end(), record, &pass) {
             return fail_and_clean_up(to, error);
         }
@@ -107,11 +99,8 @@ impl TraceWriter {
         self.end_ns = whole.end.nanos() + self.shift_ns;
 
         self.write_spans(CONTROLLER, "runs", [(title.into(), whole.clone())])?;
-        self.write_spans(
-            CONTROLLER,
-            "phases",
-            pass.phases().map(|(phase, span)| (phase.to_string(), span)),
-        )?;
+        let phases = pass.phases().map(|(phase, span)| (phase.to_string(), span));
+        self.write_spans(CONTROLLER, "phases", phases)?;
         let queries = pass.query_log.timings().map(|query| ("query".into(), pass.span_of(query)));
         self.write_spans(CONTROLLER, &tag_simulated("queries", record.simulated), queries)?;
 
@@ -131,13 +120,10 @@ impl TraceWriter {
             self.write_spans(&host, &format!("{name}: calls"), calls)?;
         }
         for sensor in &record.sensors {
-            let Some(CorrectedTrace { trace, .. }) = CorrectedTrace::new(record, pass, sensor)
-            else {
-                continue;
-            };
+            let Some(corrected) = CorrectedTrace::new(record, pass, sensor) else { continue };
             let pid = self.process_id(&format!("host {}", sensor.host))?;
             let name = format!("power of {}", tag_simulated(&sensor.name, record.simulated));
-            for window in trace.inside(&whole) {
+            for window in corrected.trace.inside(&whole) {
                 let ts = self.micros(window.span.start);
                 let args = json!({"watts": window.watts.value});
                 self.emit(json!({"ph": "C", "pid": pid, "name": name, "ts": ts, "args": args}))?;
@@ -170,9 +156,9 @@ impl TraceWriter {
             threads.push(Reverse((span.end, tid)));
             let ts = self.micros(span.start);
             let dur = span.end.since(span.start).as_nanos() as f64 / 1e3;
-            self.emit(
-                json!({"ph": "X", "pid": pid, "tid": tid, "name": label, "ts": ts, "dur": dur}),
-            )?;
+            let event =
+                json!({"ph": "X", "pid": pid, "tid": tid, "name": label, "ts": ts, "dur": dur});
+            self.emit(event)?;
         }
         Ok(())
     }

@@ -10,7 +10,7 @@ use wattrig_analysis::uncertainty::{ErrorSource, SensorClass, Uncertain};
 
 use super::markup::{table, tag_if_simulated, with_code_spans};
 
-/// The energy per inference is left out, because its budget is close to that of the average power.
+/// The energy per inference is left out, because it has nearly the same budget as average power.
 const METRICS_WITH_BUDGET: [MetricName; 3] =
     [MetricName::PowerAvgW, MetricName::PowerIdleW, MetricName::EnergyAboveIdlePerSampleJ];
 const BOUND_CAUSES: [&str; 4] = ["clocks, edges", "between windows", "gaps", "sensor error"];

@@ -8,33 +8,31 @@ use wattrig_analysis::{HEALTH_COLUMNS, notation};
 
 use super::charts::Charts;
 use super::figure_files::FigureFiles;
-use super::latency::Latencies;
 use super::markup::{cell_tags, finding, named_row, table, tag_if_simulated, with_code_spans};
 use super::timeline::Timeline;
-use super::{budget, method, power, time_plots};
-use crate::summary;
-use crate::summary::DescribeCell;
+use super::{budget, latency, method, power, time_plots};
+use crate::summary::{self, DescribeCell};
 
-/// The table of hosts stops at this row. `results.json` has all the rows.
+/// The limit on the rows in the table of the hosts' health. `results.json` has all the rows.
 const MAX_HEALTH_ROWS: usize = 32;
 
 pub(super) fn section(
     AnalysedCell { cell, record, .. }: &AnalysedCell,
-    Charts { timeline, latency }: &Charts,
-    varied: &[String],
-    open: bool,
+    Charts { timeline, latencies }: &Charts,
+    varied_keys: &[String],
+    starts_open: bool,
     figure_files: &mut FigureFiles,
 ) -> Markup {
     html! {
-        details.cell id={ "cell-" (cell.index) } open[open] {
-            summary { span.note { (cell.index) } " " (cell.title(varied)) (cell_tags(cell)) }
+        details.cell id={ "cell-" (cell.index) } open[starts_open] {
+            summary { span.note { (cell.index) } " " (cell.title(varied_keys)) (cell_tags(cell)) }
             @for one in &cell.findings { (finding(one, None)) }
             @if !cell.pool_devices().is_empty() { (pool_table(cell)) }
             @if !cell.per_sensor.is_empty() { (power::sensors(cell)) }
             (budget::budget(cell))
-            @if let Some(latency) = latency {
+            @if let Some(latencies) = latencies {
                 @let name = format!("cell-{}-latency", cell.index);
-                (figure_files.add_panels(&name, &cell.title(varied), &latency.panel_figure(cell.simulated), Latencies::caption()))
+                (figure_files.add_panels(&name, &cell.title(varied_keys), &latency::panel_figure(latencies, cell.simulated), latency::caption()))
             }
             @if let Some(timeline) = timeline { (timeline_figures(timeline, cell, figure_files)) }
             @if !cell.per_subset.is_empty() { @if let Some(score) = cell.main_score() { (subset_scores(cell, score)) } }

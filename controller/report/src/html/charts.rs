@@ -2,10 +2,10 @@
 
 use std::collections::BTreeMap;
 
+use wattrig_analysis::breakdown::Latencies;
 use wattrig_analysis::metrics::MetricName;
 use wattrig_analysis::study::{AnalysedCell, PerformancePass};
 
-use super::latency::Latencies;
 use super::timeline::Timeline;
 
 /// The number of cells, from the start of the study, that get figures of their own.
@@ -25,7 +25,7 @@ pub(crate) struct CellCharts {
 #[derive(Default)]
 pub(super) struct Charts {
     pub timeline: Option<Timeline>,
-    pub latency: Option<Latencies>,
+    pub latencies: Option<Latencies>,
 }
 
 impl CellCharts {
@@ -35,13 +35,14 @@ impl CellCharts {
     }
 
     /// Makes the charts of the run's cell, unless an earlier run has made them.
-    pub fn add_run(&mut self, &PerformancePass { record, pass, run, power, .. }: &PerformancePass) {
+    pub fn add_run(&mut self, analysed: &PerformancePass) {
+        let PerformancePass { record, pass, run, .. } = *analysed;
         if record.cell >= MAX_CELLS_WITH_FIGURES {
             return;
         }
         self.by_cell_index.entry(record.cell).or_insert_with(|| Charts {
-            timeline: Some(Timeline::new(run, record, pass, &power.traces, self.marks)),
-            latency: run.value(MetricName::LatencyP50Ns).map(|_| Latencies::new(pass)),
+            timeline: Some(Timeline::new(analysed, self.marks)),
+            latencies: run.value(MetricName::LatencyP50Ns).map(|_| Latencies::new(pass)),
         });
     }
 
@@ -52,6 +53,6 @@ impl CellCharts {
             return self.by_cell_index.remove(&analysed.cell.index).unwrap_or_default();
         };
         let timeline = Timeline::of_power(&tool.to_string(), &power.points, power.timed.clone());
-        Charts { timeline, latency: None }
+        Charts { timeline, latencies: None }
     }
 }

@@ -22,7 +22,7 @@ pub(super) fn is_figure(file: &str) -> bool {
 
 impl FigureFiles {
     pub fn add_drawing(&mut self, name: &str, drawing: &Drawing, caption: Markup) -> Markup {
-        self.add_file(name, drawing, html! { div.scroll.wide { (drawing.inline()) } }, caption)
+        self.add(name, drawing, html! { div.scroll.wide { (drawing.inline()) } }, caption)
     }
 
     pub fn add_panels(
@@ -32,16 +32,10 @@ impl FigureFiles {
         panels: &PanelFigure,
         caption: Markup,
     ) -> Markup {
-        self.add_file(name, &panels.to_drawing(label), panels.inline(), caption)
+        self.add(name, &panels.to_drawing(label), panels.inline(), caption)
     }
 
-    fn add_file(
-        &mut self,
-        name: &str,
-        drawing: &Drawing,
-        inline: Markup,
-        caption: Markup,
-    ) -> Markup {
+    fn add(&mut self, name: &str, drawing: &Drawing, inline: Markup, caption: Markup) -> Markup {
         let file = format!("{name}.svg");
         let link = html! { a.file href={ (FOLDER) "/" (file) } { "SVG" } };
         self.0.push((file, drawing.to_file()));

@@ -1,5 +1,4 @@
-//! The report's section on how the study was measured: its files, settings, devices, sensors and
-//! hosts.
+//! The report's section on how the study was measured: files, settings, devices, sensors and hosts.
 
 use itertools::Itertools;
 use maud::{Markup, PreEscaped, html};
@@ -64,7 +63,7 @@ pub(super) fn method(analysis: &Analysis) -> Markup {
 }
 
 fn entries(planned: &CellRecord, run: &RunRecord) -> Vec<Entry> {
-    // A simulated device may take its answers from another device, which has a record of its own.
+    // A simulated stick's accuracy pass may run on a real device, which has its own record.
     let accuracy_run = run.for_accuracy_pass();
     let data = html! {
         (accuracy_run.data.samples) " samples"

@@ -33,19 +33,12 @@ use crate::summary::MAX_COLUMNS;
 /// The limit on all the cells' sections together. It keeps the whole page under 5 MB.
 const MAX_CELL_BYTES: usize = 3_000_000;
 
-pub(crate) fn write(
-    analysis: &Analysis,
-    charts: CellCharts,
-    folder: &Folder,
-) -> Result<(), FolderError> {
+pub fn write(analysis: &Analysis, charts: CellCharts, folder: &Folder) -> Result<(), FolderError> {
     let mut figure_files = FigureFiles::default();
     let page = page(analysis, charts, &mut figure_files);
     // Old figures are removed, because a resumed study may have voided the metrics that they show.
-    files::replace_all(
-        &folder.path().join(figure_files::FOLDER),
-        &figure_files.0,
-        figure_files::is_figure,
-    )?;
+    let figure_folder = folder.path().join(figure_files::FOLDER);
+    files::replace_all(&figure_folder, &figure_files.0, figure_files::is_figure)?;
     files::write(&folder.report_path(), for_terminal(&page.into_string()).as_bytes())
 }
 
@@ -55,9 +48,8 @@ fn page(analysis: &Analysis, charts: CellCharts, figure_files: &mut FigureFiles)
     let records = analysis.cells.iter().filter_map(|analysed| analysed.record.as_ref());
     let title = study.name.as_deref().unwrap_or("wattrig report");
     let runs: usize = cells.iter().map(|cell| cell.per_run.len()).sum();
-    let has_paper_figures = study.name.is_some()
-        || cells.len() > 1
-        || cells.iter().any(|cell| !cell.per_subset.is_empty());
+    let has_subsets = cells.iter().any(|cell| !cell.per_subset.is_empty());
+    let has_figures = study.name.is_some() || cells.len() > 1 || has_subsets;
     html! {
         (DOCTYPE)
         html lang="en" {
@@ -83,7 +75,7 @@ fn page(analysis: &Analysis, charts: CellCharts, figure_files: &mut FigureFiles)
                     }
                 }
                 section #answer { h2 { "The answer" } (overview::answer(&cells, &study.varied)) }
-                @if has_paper_figures { section #figures { h2 { "Figures" } (paper::figures(&cells, &study.varied, figure_files)) } }
+                @if has_figures { section #figures { h2 { "Figures" } (paper::draw(&cells, &study.varied, figure_files)) } }
                 section #results { h2 { "Results" } (overview::table(&cells, &study.varied)) }
                 (paired::section(&cells, &study.varied))
                 section #cells { h2 { "Latency and power, cell by cell" } (cell_sections(analysis, charts, figure_files)) }
@@ -94,24 +86,14 @@ fn page(analysis: &Analysis, charts: CellCharts, figure_files: &mut FigureFiles)
     }
 }
 
-fn cell_sections(
-    analysis: &Analysis,
-    mut charts: CellCharts,
-    figure_files: &mut FigureFiles,
-) -> Markup {
+fn cell_sections(analysis: &Analysis, mut charts: CellCharts, svgs: &mut FigureFiles) -> Markup {
     let count = analysis.cells.len();
     let mut text = String::new();
     let mut shown = 0;
     for (number, analysed) in analysis.cells.iter().enumerate().take(MAX_CELLS_WITH_FIGURES) {
         let open = number == 0 || count <= MAX_COLUMNS;
-        let section = cell::section(
-            analysed,
-            &charts.take(analysed),
-            &analysis.study.varied,
-            open,
-            figure_files,
-        )
-        .into_string();
+        let charts = charts.take(analysed);
+        let section = cell::section(analysed, &charts, &analysis.study.varied, open, svgs).0;
         if shown == number && text.len() + section.len() <= MAX_CELL_BYTES {
             text.push_str(&section);
             shown += 1;

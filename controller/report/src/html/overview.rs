@@ -1,5 +1,4 @@
-//! The top of the report: the best target for each question, the findings, and the table of
-//! metrics.
+//! The top of the report: the best targets, the findings, and the table of metrics.
 
 use itertools::Itertools;
 use maud::{Markup, html};
@@ -51,13 +50,13 @@ fn cards(model: &ModelAnswers, question: &str, varied: &[String]) -> Markup {
 }
 
 fn card(answer: &Answer, varied: &[String]) -> Markup {
-    let Answer { question, caveat, winner, figure, of, notes, tied } = answer;
+    let Answer { question, caveat, winner, value, value_suffix, notes, tied } = answer;
     html! {
         div.card {
             div.question { (question) @if let Some(caveat) = caveat { ": " (caveat) } }
             (cell_link(winner, varied))
             @if let Some(tied) = tied { div.note { "or" } (cell_link(tied, varied)) }
-            div { strong { (figure.value) } " " span.note { (figure.spread) } " " (of) }
+            div { strong { (value.value) } " " span.note { (value.spread) } " " (value_suffix) }
             @for note in notes { div.note { (note) } }
         }
     }

@@ -20,14 +20,8 @@ pub(super) struct PanelFigure {
     pub legend: Vec<(Markup, String)>,
 }
 
-/// Adds a title to `plot`, which must draw its own axes, between [`TOP`] and `bottom`.
-pub(super) fn panel(
-    title: &str,
-    label: &str,
-    bottom: f64,
-    simulated: bool,
-    plot: Markup,
-) -> Drawing {
+/// Adds a title, and a `label` for screen readers. `plot` draws its axes from [`TOP`] to `bottom`.
+pub fn panel(title: &str, label: &str, bottom: f64, simulated: bool, plot: Markup) -> Drawing {
     let max_title_chars = if simulated { 38 } else { 48 };
     let body = html! {
         text.title x=(LEFT) y=(TOP - 8.0) { (shortened(title, max_title_chars)) }

@@ -32,7 +32,7 @@ pub(crate) struct SensorProfile {
     sensor_index: usize,
     class: SensorClass,
     device: String,
-    /// The device takes the key `batch`.
+    /// The device supports the study key `batch`.
     can_batch: bool,
     profile: Profile,
 }
@@ -41,12 +41,10 @@ impl SensorProfile {
     /// Returns a profile for each device of each sensor whose metrics are valid.
     pub fn all(run: &Run, record: &RunRecord, pass: &Pass, traces: &[Option<Trace>]) -> Vec<Self> {
         let mut all = Vec::new();
-        for (sensor_index, (sensor, results)) in
-            record.sensors.iter().zip(&run.per_sensor).enumerate()
-        {
-            let Some(trace) = results.bound_width_percent.and(traces[sensor_index].as_ref()) else {
-                continue;
-            };
+        let sensors = record.sensors.iter().zip(&run.per_sensor);
+        for (sensor_index, (sensor, results)) in sensors.enumerate() {
+            let valid_trace = results.bound_width_percent.and(traces[sensor_index].as_ref());
+            let Some(trace) = valid_trace else { continue };
             all.extend(record.devices_on(sensor).filter_map(|device| {
                 Some(Self {
                     sensor: sensor.name.clone(),
@@ -67,9 +65,8 @@ impl SensorProfile {
             return "It needs a faster sensor.".into();
         }
         let mut counts = INA219_AVERAGING_COUNTS.into_iter();
-        let Some(count) =
-            counts.find(|&count| self.profile.can_resolve(MAX_CONVERSION_TIME * count))
-        else {
+        let count = counts.find(|&count| self.profile.can_resolve(MAX_CONVERSION_TIME * count));
+        let Some(count) = count else {
             let hint = if self.can_batch { ": make it longer with `batch`" } else { "" };
             return format!("No setting of an INA219 resolves so short a call{hint}.");
         };

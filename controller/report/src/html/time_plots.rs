@@ -125,12 +125,8 @@ pub(super) fn profile(profile: &Profile, sensor: usize, simulated: bool) -> Draw
     let x = Axis::new(times, LEFT..RIGHT, 10.0);
     let watts = power_axis(profile.points.iter().map(|point| point.high));
     let buckets = profile.points.iter().map(|point| {
-        Some(Bucket {
-            at: point.millis,
-            min: point.low.max(0.0),
-            mean: point.watts,
-            max: point.high,
-        })
+        let min = point.low.max(0.0);
+        Some(Bucket { at: point.millis, min, mean: point.watts, max: point.high })
     });
     let content = html! {
         rect.phase.timed x=(x.pixel(0.0)) y=(TOP) width=(x.length(&call)) height=(POWER_HEIGHT) {}

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use itertools::Itertools;
 use wattrig_analysis::pass::Pass;
-use wattrig_analysis::results::Run;
+use wattrig_analysis::study::PerformancePass;
 use wattrig_analysis::trace::{Span, Trace};
 use wattrig_records::{Phase, RunRecord};
 use wattrig_types::{ControllerClock, Stamp};
@@ -14,10 +14,10 @@ use super::power::SensorProfile;
 
 /// The number of buckets for the power of an imported run.
 const IMPORTED_BUCKETS: usize = 1600;
-/// The close-up shows at least this number of samples, and the same number of readings.
+/// The close-up, a figure of a run's end, shows at least this many samples and this many readings.
 const MIN_CLOSE_UP_SAMPLES: usize = 12;
 const MAX_CLOSE_UP_SAMPLES: usize = 200;
-/// If queries are rare or slow, this limit on a sensor's readings makes the close-up shorter.
+/// The close-up is shortened so that it has at most this many readings of one sensor.
 const MAX_CLOSE_UP_READINGS: u32 = 4000;
 /// How long a figure goes on after the timed phase, to show the power fall.
 const TAIL: Duration = Duration::from_millis(100);
@@ -69,25 +69,18 @@ pub(crate) struct SampleBar {
 }
 
 impl Timeline {
-    /// If there are more than `marks` queries or readings, they are grouped into buckets. `traces`
-    /// has each sensor's corrected trace.
-    pub fn new(
-        run: &Run,
-        record: &RunRecord,
-        pass: &Pass,
-        traces: &[Option<Trace>],
-        marks: usize,
-    ) -> Self {
+    /// If there are more than `marks` queries or readings, they are grouped into buckets.
+    pub fn new(analysed: &PerformancePass, marks: usize) -> Self {
+        let PerformancePass { run, record, pass, power, .. } = *analysed;
+        let traces = &power.traces;
         let tail = if record.sensors.is_empty() { Duration::ZERO } else { TAIL };
         let mut whole = pass.whole();
         whole.end = whole.end.max(pass.timed.end + tail);
 
         // A sensor without a trace keeps its index, and so its colour.
         let power = record.sensors.iter().zip(traces).map(|(sensor, trace)| {
-            let buckets = trace
-                .as_ref()
-                .map(|trace| power_buckets(trace, pass, &whole, marks / traces.len()));
-            (sensor.name.clone(), buckets.unwrap_or_default())
+            let Some(trace) = trace else { return (sensor.name.clone(), Vec::new()) };
+            (sensor.name.clone(), power_buckets(trace, pass, &whole, marks / traces.len()))
         });
         let timings = pass.query_log.timings();
         let queries = if run.queries <= marks {
@@ -109,8 +102,7 @@ impl Timeline {
         }
     }
 
-    /// Makes the timeline of an imported run from one sensor's `(seconds, watts)`, in order of
-    /// time.
+    /// Makes the timeline of an imported run from one sensor's `(seconds, watts)`, sorted by time.
     pub fn of_power(sensor: &str, points: &[(f64, f64)], timed: Vec<Range<f64>>) -> Option<Self> {
         let whole = points.first()?.0..points.last()?.0;
         let count = IMPORTED_BUCKETS.min(points.len() / 2).max(1);
@@ -151,9 +143,7 @@ impl CloseUp {
         let shown = close_up_span(pass, traces);
         let readings = traces.iter().map(|trace| {
             let windows = trace.iter().flat_map(|trace| trace.inside(&shown));
-            windows
-                .map(|window| (in_millis(pass, &window.span, &shown), window.watts.value))
-                .collect()
+            windows.map(|one| (in_millis(pass, &one.span, &shown), one.watts.value)).collect()
         });
         let rows = pass.query_log.rows().filter(|row| stamp(pass, row.completed_ns) > shown.start);
         let samples = rows.tail(MAX_CLOSE_UP_SAMPLES).rev().filter_map(|row| {
@@ -221,7 +211,7 @@ fn power_buckets(trace: &Trace, pass: &Pass, whole: &Span, marks: usize) -> Vec<
         return bucket_per_point(&first, min_width);
     }
     let max_count = whole.end.since(whole.start).as_secs_f64() / min_width;
-    // A bucket costs three marks: its minimum, its mean and its maximum.
+    // A bucket counts as three marks: its minimum, its mean and its maximum.
     let count = (marks / 3).min(max_count as usize).max(1);
     buckets(first.into_iter().chain(points), in_seconds(pass, whole), count)
 }
@@ -230,9 +220,8 @@ fn power_buckets(trace: &Trace, pass: &Pass, whole: &Span, marks: usize) -> Vec<
 fn bucket_per_point(points: &[(f64, f64)], width: f64) -> Vec<Option<Bucket>> {
     let mut buckets = Vec::new();
     for stretch in points.chunk_by(|a, b| b.0 - a.0 <= 2.0 * width) {
-        buckets.extend(
-            stretch.iter().map(|&(at, mean)| Some(Bucket { at, min: mean, mean, max: mean })),
-        );
+        let stretch = stretch.iter().map(|&(at, mean)| Bucket { at, min: mean, mean, max: mean });
+        buckets.extend(stretch.map(Some));
         buckets.push(None);
     }
     buckets

@@ -7,8 +7,8 @@ use wattrig_analysis::notation::{MetricText, cell_numbers, settings};
 use wattrig_analysis::results::Cell;
 use wattrig_types::Scope;
 
+use super::DescribeCell;
 use super::ranking::{Ranking, RivalKind, can_tell_apart};
-use crate::summary::DescribeCell;
 
 const FASTEST: &str = "fastest";
 const MOST_FRUGAL: &str = "most frugal";
@@ -18,16 +18,16 @@ pub const QUESTIONS: [&str; 3] = [FASTEST, MOST_FRUGAL, MOST_ACCURATE];
 pub const ALL_EXCLUDED: &str =
     "no winner, since every cell with that metric is invalid or overloaded";
 
+/// The best cell for one question. It has nothing to do with a model's answer to a sample.
 pub struct Answer<'a> {
     /// One of [`QUESTIONS`].
     pub question: &'static str,
     /// Why the win means little, such as `no clear winner`.
     pub caveat: Option<&'static str>,
     pub winner: &'a Cell,
-    /// The winner's value.
-    pub figure: MetricText,
+    pub value: MetricText,
     /// The words that follow the value, such as `per sample`.
-    pub of: String,
+    pub value_suffix: String,
     /// Sentences that compare the winner with the other targets.
     pub notes: Vec<String>,
     /// The best rival, if its value is too close to the winner's to tell them apart.
@@ -43,7 +43,7 @@ struct ModelCells<'a>(Vec<&'a Cell>);
 /// Cells that did the same work, so that they can be ranked together.
 struct ComparableCells<'a> {
     cells: Vec<&'a Cell>,
-    /// What sets the group apart, such as `, with scenario = Server`. It is empty for a sole group.
+    /// How the group differs from any other groups, such as `, with scenario = Server`.
     label: String,
 }
 
@@ -127,11 +127,11 @@ impl<'a> ModelCells<'a> {
             let rival_kind = RivalKind::OtherTargets;
             let answer =
                 self.answer_from(Ranking { question: FASTEST, name, cells, excluded, rival_kind })?;
-            Some(Answer { of: format!("per sample{}", group.label), ..answer })
+            Some(Answer { value_suffix: format!("per sample{}", group.label), ..answer })
         })
     }
 
-    /// Ranks by the energy that a user pays for, which includes the pauses between queries.
+    /// Ranks by the whole energy per sample, which includes the pauses between queries.
     fn most_frugal(&self, scope: Scope) -> impl Iterator<Item = Answer<'a>> {
         let name = MetricName::EnergyPerSampleJ;
         let mut powered = self.with_metric(name);
@@ -140,41 +140,29 @@ impl<'a> ModelCells<'a> {
             let (cells, excluded) =
                 group.cells.into_iter().partition(|cell| cell.valid && cell.kept_up());
             let rival_kind = RivalKind::OtherCells;
-            let answer = self.answer_from(Ranking {
-                question: MOST_FRUGAL,
-                name,
-                cells,
-                excluded,
-                rival_kind,
-            })?;
-            let of =
-                format!("per inference, for {}{}", answer.winner.power_scope_text(), group.label);
-            Some(Answer { of, ..answer })
+            let ranking = Ranking { question: MOST_FRUGAL, name, cells, excluded, rival_kind };
+            let answer = self.answer_from(ranking)?;
+            let measured = answer.winner.power_scope_text();
+            let value_suffix = format!("per inference, for {measured}{}", group.label);
+            Some(Answer { value_suffix, ..answer })
         })
     }
 
     fn most_accurate(&self, data: &str) -> Option<Answer<'a>> {
-        let name = self
-            .0
-            .iter()
-            .filter(|cell| data_id(cell) == data)
-            .find_map(|cell| cell.main_score())?;
-        let mut cells = self.with_metric(name);
+        let mut cells = self.0.clone();
         cells.retain(|cell| data_id(cell) == data);
+        let name = cells.iter().find_map(|cell| cell.main_score())?;
+        cells.retain(|cell| cell.value(name).is_some());
         let rival_kind = RivalKind::OtherTargets;
-        let answer = self.answer_from(Ranking {
-            question: MOST_ACCURATE,
-            name,
-            cells,
-            excluded: Vec::new(),
-            rival_kind,
-        })?;
+        let ranking =
+            Ranking { question: MOST_ACCURATE, name, cells, excluded: vec![], rival_kind };
+        let answer = self.answer_from(ranking)?;
         let label = name.spec().label;
-        let of = match answer.winner.text_param("answers_from") {
+        let value_suffix = match answer.winner.text_param("answers_from") {
             "" => label.into(),
             device => format!("{label}, with the answers of {device}"),
         };
-        Some(Answer { of, ..answer })
+        Some(Answer { value_suffix, ..answer })
     }
 
     fn with_metric(&self, name: MetricName) -> Vec<&'a Cell> {
@@ -215,8 +203,8 @@ impl<'a> ModelCells<'a> {
             (None, None) if is_alone => Some("the only target"),
             (None, None) => Some("unopposed"),
         };
-        let figure = ranking.value_of(winner);
+        let value = ranking.value_of(winner);
         let question = ranking.question;
-        Some(Answer { question, caveat, winner, figure, of: String::new(), notes, tied })
+        Some(Answer { question, caveat, winner, value, value_suffix: String::new(), notes, tied })
     }
 }

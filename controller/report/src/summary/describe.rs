@@ -15,7 +15,7 @@ pub trait DescribeCell {
     fn target_with_keys(&self, keys: &[String]) -> String;
     /// How many samples were timed, and for how long, such as `2 runs, 4012 in 10.0 s`.
     fn samples_timed(&self) -> Option<String>;
-    /// The device's settings, such as `batch 8, 2 threads`. A clock speed is the confirmed one.
+    /// The device's settings, such as `batch 8, 2 threads`, and the clock speed that it reported.
     fn setup(&self) -> Option<String>;
     /// What the cell's power metrics cover, such as `the device` or `part of the host`.
     fn power_scope_text(&self) -> String;

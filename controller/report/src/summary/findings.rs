@@ -8,6 +8,7 @@ use wattrig_analysis::results::Cell;
 pub struct FindingGroup<'a> {
     /// The finding of the first of the cells.
     pub finding: &'a Finding,
+    /// The indexes of the cells that have such a finding.
     pub cells: Vec<usize>,
     /// Every cell's finding has the same message, advice and effect.
     pub all_identical: bool,
@@ -29,7 +30,7 @@ pub fn group_findings<'a>(cells: &[&'a Cell]) -> Vec<FindingGroup<'a>> {
     groups
 }
 
-/// Findings of damaged runs are never group_findings, because each one names a different file.
+/// Findings of damaged runs are never grouped, because each one names a different file.
 fn belong_together(one: &Finding, other: &Finding) -> bool {
     one.code == other.code && one.severity == other.severity && one.code != FindingCode::RunDamaged
 }
@@ -39,27 +40,21 @@ impl FindingGroup<'_> {
     /// message is shown: `cells 3 to 7. Cell 3`.
     pub fn place(&self) -> String {
         let all = cell_numbers(&self.cells);
-        if self.all_identical || self.cells.len() == 1 {
-            all
-        } else {
-            format!("{all}. Cell {}", self.cells[0])
-        }
+        let is_one_message = self.all_identical || self.cells.len() == 1;
+        if is_one_message { all } else { format!("{all}. Cell {}", self.cells[0]) }
     }
 }
 
 #[test]
-fn one_cells_advice_is_not_given_as_that_of_all() {
+fn advice_for_one_cell_is_not_shown_as_advice_for_all() {
     let planned = r#"{"index":0,"model":"","target":"","simulated":true,"repeats":1,"params":{}}"#;
     let planned = serde_json::from_str(planned).unwrap();
     let place = |second: &str| {
         let cells = [(0, "lower it to 4"), (1, second)].map(|(index, help)| {
             let mut cell = Cell::planned(&planned);
             cell.index = index;
-            cell.findings.push(Finding::new(
-                FindingCode::MlperfInvalid,
-                "every query overran",
-                help,
-            ));
+            let finding = Finding::new(FindingCode::MlperfInvalid, "every query overran", help);
+            cell.findings.push(finding);
             cell
         });
         group_findings(&cells.each_ref())[0].place()

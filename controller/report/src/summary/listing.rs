@@ -7,8 +7,7 @@ use wattrig_analysis::metrics::MetricName;
 use wattrig_analysis::notation::{param_text, settings, tag_simulated};
 use wattrig_analysis::results::Cell;
 
-use super::{INTERVALS_NOTE, SIMULATED, UNCERTAINTY_NOTE, metric_text};
-use crate::summary::DescribeCell;
+use super::{DescribeCell, INTERVALS_NOTE, SIMULATED_NOTE, UNCERTAINTY_NOTE, metric_text};
 
 const COLUMNS: [MetricName; 13] = [
     MetricName::MlperfScore,
@@ -25,12 +24,12 @@ const COLUMNS: [MetricName; 13] = [
     MetricName::WithinTolerance,
     MetricName::Agreement,
 ];
-/// A reader needs these keys to understand any metric, so each is in a column or in the legend.
+/// These study keys affect every metric, so each is shown in a column or in the legend.
 const LOAD_KEYS: [&str; 3] = ["scenario", "samples_per_query", "target_qps"];
 const PAUSES_NOTE: &str = "Power and energy include the pauses between queries; time per sample and operations per watt do not.";
-const ANSWERS_FROM_NOTE: &str = "A simulated stick's accuracy is that of a runtime on a processor.";
-const OFFLINE_NOTE: &str =
-    "Offline's latency is the length of its one query, which may be sized to its target.";
+const ANSWERS_FROM_NOTE: &str =
+    "The accuracy shown for a simulated stick was measured on the device in its key answers_from.";
+const OFFLINE_NOTE: &str = "Offline has only one query, so its latency is the time for all the samples. A faster device may be given more samples.";
 
 type CellTest<'a> = &'a dyn Fn(&Cell) -> bool;
 
@@ -44,14 +43,13 @@ pub struct Listing {
 }
 
 impl Listing {
-    /// `varied` are the keys that get a column.
+    /// Each of the study keys in `varied` gets a column.
     pub fn new(cells: &[&Cell], varied: &[String]) -> Self {
         let mut columns = COLUMNS.to_vec();
         columns.retain(|&name| cells.iter().any(|cell| needs_column(cell, name)));
         let has_invalid = cells.iter().any(|cell| !cell.valid);
-        let shows_scope = cells
-            .iter()
-            .any(|cell| cell.power_scope.is_some() && cell.power_scope_text() != "the device");
+        let mut powered = cells.iter().filter(|cell| cell.power_scope.is_some());
+        let shows_scope = powered.any(|cell| cell.power_scope_text() != "the device");
 
         let load_keys = LOAD_KEYS.map(String::from).into_iter().filter(|key| !varied.contains(key));
         let (shared, differing): (Vec<_>, Vec<_>) =
@@ -101,7 +99,7 @@ fn legend(cells: &[&Cell], shared_keys: &[String]) -> Vec<String> {
     let load = cells.first().map(|cell| settings(shared_keys, &cell.params)).unwrap_or_default();
     let load_note = format!("In every cell, {load}.");
     let notes: [(&str, CellTest); 8] = [
-        (SIMULATED, &|cell| cell.simulated),
+        (SIMULATED_NOTE, &|cell| cell.simulated),
         (&load_note, &|_| !load.is_empty()),
         (PAUSES_NOTE, &|cell| cell.is_paced() && cell.value(MetricName::PowerAvgW).is_some()),
         (OFFLINE_NOTE, &|cell| cell.text_param("scenario") == "Offline"),

@@ -2,20 +2,18 @@
 
 mod answer;
 mod describe;
-mod devices;
 mod findings;
+mod hardware;
 mod listing;
 mod paired;
 mod ranking;
-mod sensors;
 
 pub use answer::{ALL_EXCLUDED, Answer, ModelAnswers, QUESTIONS, answers};
 pub use describe::DescribeCell;
-pub use devices::{DEVICE_COLUMNS, device_row};
 pub use findings::{FindingGroup, group_findings};
+pub use hardware::{DEVICE_COLUMNS, SENSOR_COLUMNS, device_row, sensor_row};
 pub use listing::Listing;
 pub use paired::{PairedRow, paired_rows};
-pub use sensors::{SENSOR_COLUMNS, sensor_row};
 use strum::VariantArray;
 use wattrig_analysis::metrics::{Group, MetricName, Source, Unit};
 use wattrig_analysis::notation::{MetricText, format_metric, time};
@@ -37,7 +35,7 @@ pub struct Row {
 
 /// A study with more cells is shown as a [`Listing`], which has a row for each cell.
 pub const MAX_COLUMNS: usize = 4;
-pub const SIMULATED: &str = "SIMULATED values come from a simulation, not from hardware.";
+pub const SIMULATED_NOTE: &str = "SIMULATED values come from a simulation, not from hardware.";
 const INTERVALS_NOTE: &str = "± is the 95% interval over the runs.";
 const UNCERTAINTY_NOTE: &str = "On power and energy, ± is the 95% uncertainty: sensor, unmeasured time, clocks and any repeats.";
 
@@ -83,9 +81,8 @@ fn legend(cells: &[&Cell]) -> Vec<String> {
         let method = tool.method();
         legend.push(format!("Imported, by {tool}'s method: {method}. It gives no uncertainty."));
     }
-    if cells.iter().any(|cell| {
-        cell.metrics.get(&MetricName::LatencyP50Ns).is_some_and(|latency| latency.low.is_some())
-    }) {
+    let mut medians = cells.iter().filter_map(|cell| cell.metrics.get(&MetricName::LatencyP50Ns));
+    if medians.any(|latency| latency.low.is_some()) {
         legend.push(INTERVALS_NOTE.into());
     }
     let mut metrics = cells.iter().flat_map(|cell| &cell.metrics);
@@ -101,7 +98,7 @@ fn legend(cells: &[&Cell]) -> Vec<String> {
         legend.push("Operations a second leave out the pauses between queries; throughput and power do not.".into());
     }
     if cells.iter().any(|cell| cell.params.get("batch").is_some_and(|batch| batch != 1)) {
-        legend.push("Device time is that of one call, for a whole batch.".into());
+        legend.push("Device time is the time of one call, for a whole batch.".into());
     }
     if MetricName::main_scores().any(|name| is_measured(cells, name)) {
         legend.push("An accuracy comes with its 95% interval over the n samples.".into());

@@ -13,6 +13,7 @@ const MIN_SINGLE_RUN_LEAD: f64 = 1.2;
 /// One question, and the cells that may answer it.
 pub(super) struct Ranking<'a> {
     pub question: &'static str,
+    /// The metric by which the cells are ranked.
     pub name: MetricName,
     pub cells: Vec<&'a Cell>,
     /// The cells that have the metric, but cannot win because they are invalid or overloaded.
@@ -47,7 +48,7 @@ impl<'a> Ranking<'a> {
             return Some((first, tied.or(rest.first()).copied()));
         }
         let rival = rest.iter().copied().find(|cell| cell.target != first.target);
-        // The question is which target wins, so any of its cells that is clearly ahead will do.
+        // The ranking is between targets, so any cell of the best target may show a clear lead.
         let mut ahead = self.cells.iter().copied().take_while(|cell| cell.target == first.target);
         let clear_winner =
             rival.and_then(|rival| ahead.find(|cell| can_tell_apart(cell, rival, self.name)));

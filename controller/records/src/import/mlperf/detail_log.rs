@@ -62,9 +62,8 @@ impl DetailLog {
     }
 
     pub fn date(&self, key: &str) -> Result<DateTime, Fault> {
-        self.text(key)
-            .and_then(parse_date)
-            .ok_or_else(|| damaged_file(format!("{DETAIL_LOG} has no {key} date")))
+        let date = self.text(key).and_then(parse_date);
+        date.ok_or_else(|| damaged_file(format!("{DETAIL_LOG} has no {key} date")))
     }
 
     /// Returns the major and minor version. v1.0 called itself `.5a1`. A log with no version number
@@ -86,9 +85,7 @@ impl DetailLog {
         match name.parse() {
             Ok(MultiStream) if is_periodic => Ok(PeriodicMultiStream),
             Ok(scenario) => Ok(scenario),
-            Err(_) => {
-                Err(damaged_file(format!("{DETAIL_LOG} is of the unknown scenario `{name}`")))
-            }
+            _ => Err(damaged_file(format!("{DETAIL_LOG} is of the unknown scenario `{name}`"))),
         }
     }
 
@@ -107,7 +104,7 @@ impl DetailLog {
     pub fn score(&self, scenario: MlperfScenario) -> Option<f64> {
         let p90 = self.number("result_90.00_percentile_latency_ns");
         match scenario {
-            // MLPerf scores a run in tokens by the plain percentile.
+            // For a run that counts tokens, MLPerf uses the measured p90, without early stopping.
             SingleStream if self.uses_tokens() => p90,
             SingleStream => self.number("early_stopping_latency_ss").or(p90),
             MultiStream => self.number("early_stopping_latency_ms"),
@@ -135,11 +132,10 @@ impl DetailLog {
     }
 
     pub fn invalid_reason(&self) -> Option<&str> {
+        let reason = self.text("result_invalid_reason").unwrap_or("it gives no reason");
         match self.text("result_validity") {
             Some("VALID") => None,
-            Some(_) => {
-                Some(self.text("result_invalid_reason").unwrap_or("it gives no reason").trim())
-            }
+            Some(_) => Some(reason.trim()),
             None => Some("its log has no verdict"),
         }
     }

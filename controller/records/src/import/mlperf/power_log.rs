@@ -19,7 +19,7 @@ pub struct PowerRows {
 }
 
 impl PowerRows {
-    /// The timed phase starts at `begin`. `shift_s` is added to each row's time.
+    /// The timed phase starts at `begin` and lasts `timed_s`. `shift_s` corrects each row's time.
     pub fn parse(text: &str, begin: DateTime, shift_s: f64, timed_s: f64) -> Result<Self, Fault> {
         let mut positive = Vec::new();
         let mut left_out = Vec::new();
@@ -37,9 +37,8 @@ impl PowerRows {
                 (Some(_), _) if !is_timed => {}
                 _ => {
                     let form = "`Time,DATE,Watts,NUMBER,…`";
-                    return Err(damaged_file(format!(
-                        "line {number} of {POWER_LOG} is not {form}"
-                    )));
+                    let message = format!("line {number} of {POWER_LOG} is not {form}");
+                    return Err(damaged_file(message));
                 }
             }
             is_ranging |= is_timed && fields.iter().any(|field| field.ends_with("_ranging"));

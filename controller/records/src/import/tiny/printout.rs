@@ -1,4 +1,5 @@
-//! Reads `results.txt`, in which MLPerf Tiny's runner prints each trial's time and energy.
+//! Reads `results.txt`, in which MLPerf Tiny's runner prints the time and energy of each trial.
+//! Here a trial is one timed series of inferences.
 
 use std::num::NonZeroU64;
 use std::str::FromStr;
@@ -33,9 +34,8 @@ pub fn is_session(text: &str) -> bool {
 pub fn parse(text: &str) -> Result<Vec<Window>, Fault> {
     let trials = split_into_trials(text)?;
     if trials.is_empty() || !text.contains(MEDIAN_LABEL) {
-        return Err(damaged_file(format!(
-            "{PRINTOUT} lacks its trials, or the median that follows them"
-        )));
+        let message = format!("{PRINTOUT} lacks its trials, or the median that follows them");
+        return Err(damaged_file(message));
     }
     let is_stream = text.contains(STREAM_LABEL);
     trials.iter().map(|trial| trial.window(is_stream)).collect()
@@ -47,9 +47,8 @@ fn split_into_trials(text: &str) -> Result<Vec<TrialText<'_>>, Fault> {
         if let Some((_, number)) = content.split_once(TRIAL_HEADING) {
             let expected = trials.len();
             if number.trim().parse() != Ok(expected) {
-                return Err(damaged_file(format!(
-                    "line {line} of {PRINTOUT} should start trial {expected}"
-                )));
+                let message = format!("line {line} of {PRINTOUT} should start trial {expected}");
+                return Err(damaged_file(message));
             }
             trials.push(TrialText { heading_line: line, lines: Vec::new() });
         } else if let Some(trial) = trials.last_mut() {

@@ -1,5 +1,5 @@
-//! Reads `results.json`, in which MLPerf Tiny's runner stores each trial's energy readings and the
-//! timestamps that the device marked on a pin.
+//! Reads `results.json`, in which MLPerf Tiny's runner stores the energy readings of each trial (a
+//! timed series of inferences), and the timestamps that the device marked on a pin.
 
 use std::num::NonZeroU64;
 use std::ops::Range;
@@ -59,9 +59,8 @@ pub fn parse(text: &str) -> Result<(Vec<Window>, ImportedPower), Fault> {
     // The trials' readings follow each other, and the first trial's window starts at 0 s.
     let mut origin = None;
     for (number, Trial { infer, power }) in trials.iter().enumerate() {
-        let window = power
-            .window()
-            .map_err(|fault| fault.within(format!("trial {number} of {TINY_TRIALS}")))?;
+        let place = format!("trial {number} of {TINY_TRIALS}");
+        let window = power.window().map_err(|fault| fault.within(place))?;
         let origin = *origin.get_or_insert(seconds(window.start));
         let start = seconds(trace.points.len()) - origin;
         trace.timed.push(start + seconds(window.start)..start + seconds(window.end));
@@ -90,10 +89,8 @@ impl Power {
         };
         let next_mark = first_mark.parse::<u32>().ok().and_then(|mark| mark.checked_add(1));
         if next_mark.is_none() || next_mark != last_mark.parse().ok() || start >= end {
-            return Err(Fault::new(
-                "its last two timestamps do not follow each other",
-                TIMESTAMP_PIN_HELP,
-            ));
+            let message = "its last two timestamps do not follow each other";
+            return Err(Fault::new(message, TIMESTAMP_PIN_HELP));
         }
         let count = self.samples.len();
         if *end > count {

@@ -98,6 +98,6 @@ fn point(cell: &Cell, name: MetricName) -> Option<(f64, Metric)> {
 /// Returns a subset's distance from its cell's point. Half of the subsets go on each side.
 fn subset_offset(number: usize, count: usize) -> f64 {
     let half = count.div_ceil(2) as f64;
-    let slot = number as f64 - half;
-    (if slot < 0.0 { slot } else { slot + 1.0 }) * SUBSETS_WIDTH / 2.0 / half
+    let position = number as f64 - half;
+    (if position < 0.0 { position } else { position + 1.0 }) * SUBSETS_WIDTH / 2.0 / half
 }

@@ -8,8 +8,9 @@ mod series;
 use maud::{Markup, html};
 use plot::{Measure, Plot};
 use series::{Layout, PowerScope};
+use wattrig_analysis::breakdown::{device_ns_per_sample, overhead_ns_per_sample};
 use wattrig_analysis::metrics::MetricName;
-use wattrig_analysis::results::{Cell, Run};
+use wattrig_analysis::results::Cell;
 
 use super::figure_files::FigureFiles;
 use super::markup::with_code_spans;
@@ -42,11 +43,7 @@ struct Figure {
     needs: &'static str,
 }
 
-pub(super) fn figures(
-    cells: &[&Cell],
-    varied: &[String],
-    figure_files: &mut FigureFiles,
-) -> Markup {
+pub(super) fn draw(cells: &[&Cell], varied: &[String], figure_files: &mut FigureFiles) -> Markup {
     let layout = Layout::new(cells, varied);
     let has_images = cells.iter().any(|cell| cell.value(MetricName::PreprocessMeanNs).is_some());
     let figures = [
@@ -138,13 +135,4 @@ fn overhead_plots() -> [Plot; 3] {
             ..Plot::of(MetricName::TimePerSampleNs)
         },
     ]
-}
-
-fn device_ns_per_sample(run: &Run) -> Option<f64> {
-    let busy_ns_per_s = run.value(MetricName::DeviceBusyPercent)? / 100.0 * 1e9;
-    Some(busy_ns_per_s / run.value(MetricName::ThroughputPerS)?)
-}
-
-fn overhead_ns_per_sample(run: &Run) -> Option<f64> {
-    Some(device_ns_per_sample(run)? * run.value(MetricName::OverheadPercent)? / 100.0)
 }

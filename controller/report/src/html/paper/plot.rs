@@ -1,8 +1,9 @@
-//! Draws one panel: a metric of one model's cells, as lines over the swept key. If no numeric key
-//! is swept, it draws bars.
+//! Draws one panel: a metric of one model's cells, as lines over the values of a study key. A
+//! series is one line. If the study varies no numeric key, the panel has bars.
 
 use itertools::Itertools;
 use maud::{Markup, html};
+use wattrig_analysis::breakdown::mean_if_overhead_known;
 use wattrig_analysis::metrics::{Metric, MetricName, MetricSpec, Unit};
 use wattrig_analysis::notation::{format_metric, time};
 use wattrig_analysis::results::{Cell, Run};
@@ -31,7 +32,7 @@ const MIN_RATIO_FOR_LOG_AXIS: f64 = 8.0;
 #[derive(Clone, Copy)]
 pub(super) enum Measure {
     Metric(MetricName),
-    /// The mean over the runs of a time per sample. Only a cell that has an overhead has it.
+    /// A run's time per sample, or its device or overhead part, averaged over the cell's runs.
     OverheadSplit(fn(&Run) -> Option<f64>),
 }
 
@@ -39,10 +40,7 @@ impl Measure {
     pub fn of(self, cell: &Cell) -> Option<Metric> {
         match self {
             Self::Metric(name) => cell.metric(name),
-            Self::OverheadSplit(of_run) => {
-                cell.value(MetricName::OverheadPercent)?;
-                Some(Metric::mean_of_runs(&cell.per_run.iter().filter_map(of_run).collect_vec()))
-            }
+            Self::OverheadSplit(time_of) => mean_if_overhead_known(cell, time_of),
         }
     }
 }
@@ -59,7 +57,7 @@ pub(super) struct Plot {
     pub axis_reaches: Option<MetricName>,
 }
 
-/// The horizontal axis, which shows the values of the swept key.
+/// The horizontal axis, which shows the values of a study key.
 struct KeyAxis<'a> {
     key: &'a str,
     values: Vec<f64>,
@@ -114,11 +112,8 @@ impl Plot {
     /// Returns the metrics that the vertical axis must have room for.
     fn metrics(&self, layout: &Layout, model: &str) -> impl Iterator<Item = Metric> {
         let drawn = layout.cells_of(model).filter(|cell| self.measure.of(cell).is_some());
-        drawn
-            .flat_map(|cell| {
-                [self.measure.of(cell), self.axis_reaches.and_then(|name| cell.metric(name))]
-            })
-            .flatten()
+        let extra = drawn.filter_map(|cell| cell.metric(self.axis_reaches?));
+        layout.cells_of(model).filter_map(|cell| self.measure.of(cell)).chain(extra)
     }
 
     fn levels(&self, layout: &Layout, model: &str) -> Vec<(&str, f64)> {
@@ -162,11 +157,11 @@ impl Plot {
         for series in &layout.series {
             bars.extend(self.points(series, model).into_iter().map(|point| (series, point)));
         }
-        let slot_width = (RIGHT - LEFT) / bars.len() as f64;
-        let half_width = (slot_width * 0.35).min(28.0).round();
+        let width_per_bar = (RIGHT - LEFT) / bars.len() as f64;
+        let half_width = (width_per_bar * 0.35).min(28.0).round();
         html! {
             @for (number, &(series, (cell, metric))) in bars.iter().enumerate() {
-                @let at = (LEFT + slot_width * (number as f64 + 0.5)).round();
+                @let at = (LEFT + width_per_bar * (number as f64 + 0.5)).round();
                 @let value = metric.value.unwrap_or_default();
                 g class=(series.class()) {
                     (tooltip(cell, metric, self.unit))
@@ -177,7 +172,7 @@ impl Plot {
                     (whiskers(at, metric, y))
                     (translated(at, bottom + 13.0, &series.marker(cell.valid)))
                 }
-                @if slot_width > MIN_WIDTH_FOR_BAR_LABEL {
+                @if width_per_bar > MIN_WIDTH_FOR_BAR_LABEL {
                     text x=(at) y=(bottom + 34.0) text-anchor="middle" { (format_metric(value, metric, self.unit).value) }
                 }
             }

@@ -119,10 +119,8 @@ impl<'a> Layout<'a> {
         if !invalid_cells.is_empty() {
             let only_mlperf = invalid_cells.iter().all(|cell| cell.is_only_mlperf_invalid());
             let hollow = html! { path.marker.hollow.plain d=(MARKERS[0]) {} };
-            legend.push((
-                hollow,
-                if only_mlperf { "INVALID for MLPerf" } else { "invalid in part" }.into(),
-            ));
+            let label = if only_mlperf { "INVALID for MLPerf" } else { "invalid in part" };
+            legend.push((hollow, label.into()));
         }
         legend
     }

@@ -1,8 +1,8 @@
-//! The table that shows each device of a pool.
+//! The tables that show each device of a pool, and what each sensor measured.
 
 use wattrig_analysis::metrics::{MetricName, Unit};
-use wattrig_analysis::notation::{Scale, decimals, time};
-use wattrig_analysis::results::DeviceResults;
+use wattrig_analysis::notation::{Scale, decimals, format_metric, time};
+use wattrig_analysis::results::{DeviceResults, SensorResults};
 
 pub const DEVICE_COLUMNS: [&str; 6] =
     ["device", "host", "share", "throughput", "busy", "device time"];
@@ -24,4 +24,18 @@ fn format_value(value: Option<f64>, unit: Unit) -> String {
     let Some(value) = value else { return "-".into() };
     let Scale { size, symbol } = Scale::new(unit, value);
     format!("{:.*}{symbol}", decimals((value / size).max(10.0), 3), value / size)
+}
+
+pub const SENSOR_COLUMNS: [&str; 5] = ["sensor", "encloses", "idle", "average", "per inference"];
+
+/// Returns a text for each of [`SENSOR_COLUMNS`].
+pub fn sensor_row(sensor: &SensorResults) -> [String; 5] {
+    let names = [MetricName::PowerIdleW, MetricName::PowerAvgW, MetricName::EnergyPerSampleJ];
+    let [idle, average, energy] = names.map(|name| {
+        let metric = sensor.metrics.get(&name).copied().unwrap_or_default();
+        let Some(value) = metric.value else { return "-".into() };
+        format_metric(value, metric, name.spec().unit).to_string()
+    });
+    let scope = format!("{}{}", sensor.scope, if sensor.counted { "" } else { ", not counted" });
+    [sensor.name.clone(), scope, idle, average, energy]
 }

@@ -1,0 +1,76 @@
+//! Averages the times and the accuracy of each input of a cell's data, over all the cell's runs.
+
+use std::collections::BTreeMap;
+
+use wattrig_records::{ACCURACY, Folder, FolderError, SampleRow, Scoring};
+
+use crate::accuracy::{Predictions, top_k_hits};
+use crate::metrics::MetricName;
+use crate::pass::Pass;
+use crate::results::Cell;
+
+pub struct InputMeans {
+    /// The input's position in the data.
+    pub index: u32,
+    pub file: Option<String>,
+    /// Each metric's sum and count.
+    sums: BTreeMap<MetricName, (f64, f64)>,
+}
+
+/// A cell's inputs, by their position in the data.
+type Inputs = BTreeMap<u32, InputMeans>;
+
+impl InputMeans {
+    pub fn of_cell(cell: &Cell, folder: &Folder) -> Result<Vec<Self>, FolderError> {
+        let mut inputs = Inputs::new();
+        for run in &cell.per_run {
+            let Some(record) = folder.run(cell.index, run.repeat)? else { continue };
+            let path = folder.run_path(cell.index, run.repeat);
+            if record.performance.is_some() {
+                let pass = Pass::read(&path, &record)?;
+                add_samples(&mut inputs, &pass.samples);
+                for row in pass.query_log.rows() {
+                    let (from, to) = row.invoke_span();
+                    let latency = row.completed_ns - row.scheduled_ns;
+                    add(&mut inputs, row.sample_index, MetricName::LatencyMeanNs, latency);
+                    add(&mut inputs, row.sample_index, MetricName::DeviceMeanNs, to - from);
+                }
+            }
+            if record.accuracy.is_some() {
+                let path = path.join(ACCURACY);
+                let record = record.for_accuracy_pass();
+                add_samples(&mut inputs, &Pass::read(&path, &record)?.samples);
+                if let Some(scoring @ Scoring::Classification(task)) = &record.data.scoring {
+                    for prediction in Predictions::read(scoring, &path)?.all {
+                        for (name, hit) in top_k_hits(task, &prediction) {
+                            add(&mut inputs, prediction.sample.sample_index, name, hit.into());
+                        }
+                    }
+                }
+            }
+        }
+        Ok(inputs.into_values().collect())
+    }
+
+    /// A metric that is void for the input's `cell` is void for the input too, and gives `None`.
+    pub fn mean(&self, cell: &Cell, name: MetricName) -> Option<f64> {
+        cell.value(name).and(self.sums.get(&name)).map(|(sum, count)| sum / count)
+    }
+}
+
+fn add_samples(inputs: &mut Inputs, samples: &[SampleRow]) {
+    for SampleRow { sample_index, file, preprocess_ns, .. } in samples {
+        let input = InputMeans { index: *sample_index, file: file.clone(), sums: BTreeMap::new() };
+        inputs.entry(*sample_index).or_insert(input);
+        if let Some(time) = *preprocess_ns {
+            add(inputs, *sample_index, MetricName::PreprocessMeanNs, time);
+        }
+    }
+}
+
+fn add(inputs: &mut Inputs, index: u32, name: MetricName, value: i64) {
+    let input = inputs.get_mut(&index).expect("a pass lists each sample that it ran");
+    let (sum, count) = input.sums.entry(name).or_default();
+    *sum += value as f64;
+    *count += 1.0;
+}
