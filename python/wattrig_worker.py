@@ -27,19 +27,12 @@ from numpy.typing import ArrayLike, NDArray
 __all__ = ["Array", "Model", "TensorSpec", "Worker", "from_texts", "serve", "to_texts"]
 
 _PROTOCOL_VERSION = 1
-_ELEMENT_TYPES = (
-    "float32",
-    "float16",
-    "uint8",
-    "int8",
-    "int16",
-    "int32",
-    "int64",
-    "bool",
-)
+_INTEGER_TYPES = ("uint8", "int8", "int16", "int32", "int64")
+_ELEMENT_TYPES = ("float32", "float16", *_INTEGER_TYPES, "bool")
 
 Array = NDArray[Any]
 _Message = dict[str, Any]
+_ReplyAndArrays = tuple[_Message, list[Array]]
 
 
 @dataclass(frozen=True)
@@ -63,7 +56,7 @@ class Model:
     """The model that a worker must load, and the settings with which to run it.
 
     `format` is "onnx", "tflite", "ir" or "manifest". A manifest is a TOML file that
-    describes a model, and `options` is its table of that name.
+    describes a model, and `options` is the manifest's table `[options]`.
     """
 
     format: str
@@ -82,8 +75,8 @@ class Worker(ABC):
     outputs. All three count in the latency, but only `run` counts as the device's time.
     """
 
-    #: The settings that the worker obeys, out of "batch" and "threads". wattrig refuses
-    #: a run that changes any other setting.
+    #: The study keys that the worker obeys: "batch", "threads", both or neither. wattrig
+    #: refuses a run that changes any other setting of the device.
     settings: Sequence[str] = ()
 
     def __init__(self, model: Model) -> None:
@@ -94,7 +87,7 @@ class Worker(ABC):
         return {}
 
     def prepare(self, inputs: list[Array]) -> Any:
-        """Converts the inputs, one array for each, to the argument of `run`."""
+        """Converts one array for each of the model's inputs to the argument of `run`."""
         return inputs
 
     @abstractmethod
@@ -153,9 +146,7 @@ class _Session:
         self.inputs: Any = None
         self.outputs: Any = None
 
-    def answer(
-        self, request: _Message, inputs: list[Array]
-    ) -> tuple[_Message, list[Array]]:
+    def answer(self, request: _Message, inputs: list[Array]) -> _ReplyAndArrays:
         """Returns the reply, and the arrays whose bytes must follow it."""
         match request["type"]:
             case "invoke":
@@ -165,42 +156,34 @@ class _Session:
             case "get_outputs":
                 outputs = self.worker.collect(self.outputs)
                 arrays = [_to_little_endian(output) for output in outputs]
-                layouts = [
-                    {"element": array.dtype.name, "shape": array.shape}
-                    for array in arrays
-                ]
+                layouts = [{"element": a.dtype.name, "shape": a.shape} for a in arrays]
                 return {"type": "outputs", "tensors": layouts}, arrays
             case "open":
                 return self.open(request), []
             case unknown:
-                raise ValueError(
-                    f"there is no request `{unknown}` in version {_PROTOCOL_VERSION}"
-                )
+                version = f"version {_PROTOCOL_VERSION}"
+                raise ValueError(f"there is no request `{unknown}` in {version}")
         return {"type": "done"}, []
 
     def open(self, request: _Message) -> _Message:
         if request["protocol"] != _PROTOCOL_VERSION:
-            raise ValueError(
-                f"this wattrig_worker.py speaks only version {_PROTOCOL_VERSION}"
-            )
-        model = request["model"]
-        self.worker = self.load(
-            Model(
-                format=model["format"],
-                files=[Path(file) for file in model["files"]],
-                inputs=[_tensor_spec(spec) for spec in model["inputs"]],
-                outputs=[_tensor_spec(spec) for spec in model["outputs"]],
-                options=model["options"],
-                batch=request["batch"],
-                threads=request["threads"],
-            )
+            message = f"this wattrig_worker.py speaks only version {_PROTOCOL_VERSION}"
+            raise ValueError(message)
+        declared = request["model"]
+        model = Model(
+            format=declared["format"],
+            files=[Path(file) for file in declared["files"]],
+            inputs=[_tensor_spec(spec) for spec in declared["inputs"]],
+            outputs=[_tensor_spec(spec) for spec in declared["outputs"]],
+            options=declared["options"],
+            batch=request["batch"],
+            threads=request["threads"],
         )
+        self.worker = self.load(model)
         return {
             "type": "opened",
             "protocol": _PROTOCOL_VERSION,
-            "runtime": {
-                key: str(value) for key, value in self.worker.describe().items()
-            },
+            "runtime": {key: str(fact) for key, fact in self.worker.describe().items()},
             "settings": list(self.worker.settings),
         }
 
@@ -219,7 +202,6 @@ def _read_tensor(pipe: BinaryIO, layout: _Message) -> Array:
 def _to_little_endian(output: ArrayLike) -> Array:
     array = np.asarray(output)
     if array.dtype.name not in _ELEMENT_TYPES:
-        raise TypeError(
-            f"an output is {array.dtype}: make it one of {', '.join(_ELEMENT_TYPES)}"
-        )
+        allowed = ", ".join(_ELEMENT_TYPES)
+        raise TypeError(f"an output is {array.dtype}: make it one of {allowed}")
     return array.astype(array.dtype.newbyteorder("<"), copy=False)

@@ -91,6 +91,8 @@ pub enum Command {
     /// Write the man pages, for building the Debian package
     #[command(hide = true)]
     ManPages { folder: PathBuf },
+    // Agents start these child processes: a worker, a watchdog that kills a `command` device if
+    // its agent dies, and a reader of NVIDIA's power library (NVML).
     #[command(name = wattrig_agent::worker::COMMAND, hide = true)]
     Worker,
     #[command(name = wattrig_agent::worker::watchdog::COMMAND, hide = true)]

@@ -7,13 +7,15 @@ use std::str::FromStr;
 use toml::{Table, Value};
 use wattrig_analysis::notation::tag_simulated;
 use wattrig_controller::{Calibrator, Lab};
+use wattrig_types::text::round_to_digits;
 use wattrig_types::{Amps, Calibration, CurrentLimits, Fault, GainLimit, Volts};
 
 use crate::arguments::Calibrate;
 use crate::exit::Exit;
-use crate::terminal;
-use crate::terminal::Stream;
+use crate::terminal::{self, Stream};
 
+/// Rounding to this many digits removes the tiny error of converting a unit, such as mA to A.
+const METER_DIGITS: usize = 12;
 const INTRODUCTION: &str = "\
 You need a reference meter, and two steady loads in place of the device, such as resistors.
 One should draw less than the idle device, and the other more than the working device.
@@ -31,13 +33,10 @@ pub async fn run(Calibrate { lab, sensor }: Calibrate) -> Result<Exit, Fault> {
     let name = tag_simulated(&sensor.address.to_string(), sensor.spec.simulated);
     terminal::note(&format!("Calibrating {name}: {}.\n{INTRODUCTION}\n", sensor.spec.description));
 
-    let meter =
-        ask("Which meter is it? Give its model and serial number:", parse_meter_name).await?;
-    let current_accuracy_percent =
-        ask("Its worst error on current, in percent:", parse_percent).await?;
-    let voltage_accuracy_percent =
-        ask("Its worst error on voltage, in percent:", parse_percent).await?;
-    let limits = CurrentLimits::new(sensor.shunt, sensor.shunt_tolerance, current_accuracy_percent);
+    let meter = ask("Which meter is it? Give its model and serial number:", parse_name).await?;
+    let current_percent = ask("Its worst error on current, in percent:", parse_percent).await?;
+    let voltage_percent = ask("Its worst error on voltage, in percent:", parse_percent).await?;
+    let limits = CurrentLimits::new(sensor.shunt, sensor.shunt_tolerance, current_percent);
 
     terminal::note("\n1. Connect the lighter load, with the meter in series with it.");
     let question = "The current that the meter shows, such as 105.3 mA:";
@@ -45,20 +44,20 @@ pub async fn run(Calibrate { lab, sensor }: Calibrate) -> Result<Exit, Fault> {
     terminal::note("\n2. Connect the heavier load in its place.");
     let heavy = ask("The current that the meter shows:", async |answer| {
         let heavy = read_current(&sensor, &limits, answer).await?;
+        // The two loads must give a plausible line from the sensor's currents to the meter's.
         limits.check_line([light.sensor, heavy.sensor], [light.meter, heavy.meter]).map(|()| heavy)
     })
     .await?;
     terminal::note("\n3. Leave a load connected, and move the meter to between IN- and ground.");
     let question = "The voltage that the meter shows, such as 4.987 V:";
     let supply =
-        ask(question, async |answer| read_voltage(&sensor, voltage_accuracy_percent, answer).await)
-            .await?;
+        ask(question, async |text| read_voltage(&sensor, voltage_percent, text).await).await?;
 
     let calibration = Calibration {
         date: jiff::Timestamp::now().strftime("%Y-%m-%d").to_string(),
         meter,
-        current_accuracy_percent,
-        voltage_accuracy_percent,
+        current_accuracy_percent: current_percent,
+        voltage_accuracy_percent: voltage_percent,
         shunt: sensor.shunt,
         sensor_currents: [light.sensor, heavy.sensor],
         meter_currents: [light.meter, heavy.meter],
@@ -85,7 +84,7 @@ async fn ask<T>(question: &str, parse: impl AsyncFn(&str) -> Result<T, Fault>) -
     }
 }
 
-async fn parse_meter_name(answer: &str) -> Result<String, Fault> {
+async fn parse_name(answer: &str) -> Result<String, Fault> {
     if answer.is_empty() || answer.contains(char::is_control) {
         let help = "type one in plain text: each result records it";
         return Err(Fault::new("the meter needs a name", help));
@@ -112,7 +111,7 @@ async fn read_current(
     let reading = sensor.read().await?.current;
     limits.check_load(reading, meter)?;
     terminal::note(&format!("The sensor reads {reading}: {}.", difference(reading.0, meter.0)));
-    Ok(ReadingPair { sensor: reading, meter: Amps(rounded(meter.0)) })
+    Ok(ReadingPair { sensor: reading, meter: Amps(round_to_digits(meter.0, METER_DIGITS)) })
 }
 
 async fn read_voltage(
@@ -124,16 +123,11 @@ async fn read_voltage(
     let reading = sensor.read().await?.voltage;
     Calibration::check_voltage(reading, meter, accuracy_percent)?;
     terminal::note(&format!("The sensor reads {reading}: {}.", difference(reading.0, meter.0)));
-    Ok(ReadingPair { sensor: reading, meter: Volts(rounded(meter.0)) })
+    Ok(ReadingPair { sensor: reading, meter: Volts(round_to_digits(meter.0, METER_DIGITS)) })
 }
 
 fn parse_quantity<T: FromStr<Err = String>>(answer: &str) -> Result<T, Fault> {
     answer.parse().map_err(|error| Fault::new(error, "type it again, with a point for decimals"))
-}
-
-/// Removes the tiny error that converting a unit, such as mA to A, leaves in a binary fraction.
-fn rounded(value: f64) -> f64 {
-    wattrig_types::text::round_to_digits(value, 12)
 }
 
 fn difference(sensor: f64, meter: f64) -> String {
@@ -144,14 +138,14 @@ fn difference(sensor: f64, meter: f64) -> String {
 fn print_keys(sensor: &Calibrator, calibration: &Calibration) {
     let host = &sensor.address.host;
     let meter_error = calibration.current_accuracy_percent + calibration.voltage_accuracy_percent;
-    if meter_error / 100.0 >= GainLimit::worst(&GainLimit::of_ina219(0.0)) {
+    let chip_error_with_exact_shunt = GainLimit::worst(&GainLimit::of_ina219(0.0));
+    if meter_error / 100.0 >= chip_error_with_exact_shunt {
         terminal::warn("this meter is no better than the chip's datasheet, so it gains little");
     }
     let place =
         if sensor.spec.calibration.is_some() { "in place of the old ones" } else { "at the end" };
-    terminal::note(&format!(
-        "\nPut these keys in the power agent's file on `{host}`, {place}, and restart that agent.\n"
-    ));
+    let file = format!("the power agent's file on `{host}`");
+    terminal::note(&format!("\nPut these keys in {file}, {place}, and restart that agent.\n"));
     let keys = Value::try_from(calibration).expect("a calibration is a table");
     let nested = ["calibration", &sensor.address.name, "sensors"]
         .into_iter()

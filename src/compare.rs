@@ -8,12 +8,12 @@ use wattrig_types::Fault;
 use crate::arguments::Compare;
 use crate::exit::Exit;
 use crate::output_paths::save;
-use crate::terminal;
-use crate::terminal::{BOLD, DIM, ERROR, GOOD, print, print_styled};
+use crate::terminal::{self, BOLD, DIM, ERROR, GOOD, print, print_styled};
 
 pub fn run(arguments: &Compare) -> Result<Exit, Fault> {
     let folders = [&arguments.baseline, &arguments.candidate].map(|path| Folder::open(path));
     if let Some(path) = &arguments.junit {
+        // The JUnit file must not replace or add to either folder's raw records.
         folders.iter().flatten().try_for_each(|folder| folder.check_not_raw(path))?;
     }
     let comparison = compare(arguments, folders);
@@ -38,12 +38,11 @@ fn compare(
     arguments: &Compare,
     [baseline, candidate]: [Result<Folder, FolderError>; 2],
 ) -> Result<Comparison, Fault> {
-    let rules: Vec<Rule> =
-        arguments.fail_if.iter().map(|rule| rule.parse()).collect::<Result<_, _>>()?;
-    rules
-        .iter()
-        .filter_map(|rule| rule.direction_warning(&rules))
-        .for_each(|doubt| terminal::warn(&doubt));
+    let rules = arguments.fail_if.iter().map(|rule| rule.parse());
+    let rules: Vec<Rule> = rules.collect::<Result<_, _>>()?;
+    // Warn of a rule that only an improvement could break, since its `<` or `>` is likely wrong.
+    let warnings = rules.iter().filter_map(|rule| rule.direction_warning(&rules));
+    warnings.for_each(|warning| terminal::warn(&warning));
     Comparison::new(&baseline?, &candidate?, &rules, &arguments.allow)
 }
 

@@ -19,11 +19,10 @@ use crate::{embedded, install, signals};
 pub async fn run(Doctor { lab: lab_file, wiring, model, json }: Doctor) -> Result<Exit, Fault> {
     let mut lab = open_lab(lab_file.as_deref()).await?;
     let models = model.iter().map(|path| ModelSource::open(path)).collect::<Result<Vec<_>, _>>()?;
-    let mut local_devices = if lab_file.is_none() {
-        local_device_names(install::runtimes_folder_for_agent()?)?
-    } else {
-        Vec::new()
-    };
+    let mut local_devices = Vec::new();
+    if lab_file.is_none() {
+        local_devices = local_device_names(install::runtimes_folder_for_agent()?)?;
+    }
     let _agents = embedded::add_missing_devices(&mut lab, local_devices.chunks_mut(1))?;
     let (progress, display) = ProgressDisplay::start();
     let check = async {
@@ -48,8 +47,8 @@ pub async fn run(Doctor { lab: lab_file, wiring, model, json }: Doctor) -> Resul
 }
 
 fn print_report(report: &DoctorReport, has_lab: bool, wiring: bool) {
-    let titles = ["host", "address", "agent", "certificate", "clock to within", "offers"];
     if has_lab {
+        let titles = ["host", "address", "agent", "certificate", "clock to within", "offers"];
         print_rows(&titles, report.hosts.iter().map(host_row));
     }
     let health = report.hosts.iter().filter_map(|host| host.health.as_ref());
@@ -57,10 +56,9 @@ fn print_report(report: &DoctorReport, has_lab: bool, wiring: bool) {
     let titles =
         ["device", "kind", "state", "runtime", "first inference", "sensor in the lab file"];
     print_rows(&titles, report.devices.iter().map(device_row));
-    print_rows(
-        &["sensor", "encloses", "state", "reads", "setup"],
-        report.sensors.iter().map(sensor_row),
-    );
+    // `encloses` is the sensor's scope, and `answers` names the sensors that respond to a device.
+    let titles = ["sensor", "encloses", "state", "reads", "setup"];
+    print_rows(&titles, report.sensors.iter().map(sensor_row));
     print_rows(&["device", "answers", "rise", "lag"], report.devices.iter().flat_map(wiring_rows));
     print_faults("warning:", WARNING, &report.warnings);
     print_faults("fault:", ERROR, &report.faults);
@@ -101,23 +99,16 @@ fn host_row(host: &HostCheck) -> Vec<String> {
         None => state(false),
     };
     let expiry = host.certificate_expires.as_ref().map(|day| format!("until {day}"));
-    let certificate = expiry.or(host.agent.map(|_| "no TLS".into()));
-    let bound = host.alignment_bound_ns.map(|bound| time(bound as f64));
-    vec![
-        host.name.clone(),
-        host.address.clone(),
-        agent,
-        or_dash(certificate),
-        or_dash(bound),
-        list_or_dash(&host.offers),
-    ]
+    let certificate = or_dash(expiry.or(host.agent.map(|_| "no TLS".into())));
+    let bound = or_dash(host.alignment_bound_ns.map(|bound| time(bound as f64)));
+    let devices_or_sensors = list_or_dash(&host.offers);
+    vec![host.name.clone(), host.address.clone(), agent, certificate, bound, devices_or_sensors]
 }
 
 fn device_row(device: &DeviceCheck) -> Vec<String> {
     let runtime = device.inference.as_ref().map(|inference| {
-        let facts =
-            ["runtime", "version"].iter().filter_map(|key| inference.runtime.get(*key).cloned());
-        Vec::from_iter(facts).join(" ")
+        let facts = ["runtime", "version"].iter().filter_map(|key| inference.runtime.get(*key));
+        Vec::from_iter(facts.cloned()).join(" ")
     });
     vec![
         tag_simulated(&device.name, device.simulated),
@@ -129,20 +120,18 @@ fn device_row(device: &DeviceCheck) -> Vec<String> {
     ]
 }
 
-/// Returns a row for each sensor whose power rose when the device worked.
+/// Returns a row for each sensor whose power rose when the device worked. Only the first row has
+/// the device's name.
 fn wiring_rows(device: &DeviceCheck) -> Vec<Vec<String>> {
     let mut name = tag_simulated(&device.name, device.simulated);
     match device.answers.as_deref() {
         None => Vec::new(),
         Some([]) => vec![vec![name, "none".into()]],
-        Some(answers) => {
-            let rows = answers.iter().map(|answer| {
-                vec![
-                    std::mem::take(&mut name),
-                    answer.sensor.clone(),
-                    format!("{:.2} W", answer.rise_w),
-                    format!("{:+.1} ms", answer.lag_ns as f64 / 1e6),
-                ]
+        Some(responses) => {
+            let rows = responses.iter().map(|response| {
+                let rise = format!("{:.2} W", response.rise_w);
+                let lag = format!("{:+.1} ms", response.lag_ns as f64 / 1e6);
+                vec![std::mem::take(&mut name), response.sensor.clone(), rise, lag]
             });
             rows.collect()
         }
@@ -152,13 +141,8 @@ fn wiring_rows(device: &DeviceCheck) -> Vec<Vec<String>> {
 fn sensor_row(sensor: &SensorCheck) -> Vec<String> {
     let SensorCheck { name, simulated, scope, ready, power_w, description, .. } = sensor;
     let reads = or_dash(power_w.map(|watts| format!("{watts:.2} W")));
-    vec![
-        tag_simulated(name, *simulated),
-        scope.to_string(),
-        state(*ready),
-        reads,
-        description.clone(),
-    ]
+    let name = tag_simulated(name, *simulated);
+    vec![name, scope.to_string(), state(*ready), reads, description.clone()]
 }
 
 fn state(ready: bool) -> String {

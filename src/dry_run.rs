@@ -1,5 +1,6 @@
 //! `wattrig run --dry-run`: lists a study's cells and the time that they need, and runs nothing.
 
+use std::iter::zip;
 use std::time::Duration;
 
 use serde_json::json;
@@ -34,8 +35,7 @@ impl DryRun {
             Some(schedule) => schedule.runs_left().collect(),
             None => cells.iter().map(|cell| cell.repeats).collect(),
         };
-        let cells =
-            cells.into_iter().zip(left).map(|(cell, runs_left)| ListedCell { cell, runs_left });
+        let cells = zip(cells, left).map(|(cell, runs_left)| ListedCell { cell, runs_left });
         Self { cells: cells.collect(), varied, faults }
     }
 
@@ -67,33 +67,31 @@ impl DryRun {
         let cells = counted(self.cells.len(), "cell");
         let time = in_seconds(self.cells.iter().map(ListedCell::min_time).sum());
         terminal::print_table(rows);
-        terminal::print(&format!(
-            "\n{cells}, {runs} to make: at least {time}.\n\
-             Loading, accuracy passes, peak searches and slow devices take more.\n"
-        ));
+        terminal::print(&format!("\n{cells}, {runs} to make: at least {time}.\n"));
+        terminal::print("Loading, accuracy passes, peak searches and slow devices take more.\n");
     }
 
     fn to_json(&self) -> serde_json::Value {
-        let cells =
-            self.cells.iter().enumerate().map(|(index, listed @ ListedCell { cell, .. })| {
-                json!({
-                    "index": index,
-                    "model": cell.model,
-                    "target": cell.target,
-                    "ready": listed.can_run(),
-                    "simulated": cell.simulated,
-                    "params": cell.params,
-                    "runs": listed.runs_left,
-                    "least_time_ns": nanos(listed.min_time()),
-                })
-            });
-        let cells: Vec<_> = cells.collect();
+        let mut cells = Vec::new();
+        for (index, listed @ ListedCell { cell, .. }) in self.cells.iter().enumerate() {
+            cells.push(json!({
+                "index": index,
+                "model": cell.model,
+                "target": cell.target,
+                "ready": listed.can_run(),
+                "simulated": cell.simulated,
+                "params": cell.params,
+                "runs": listed.runs_left,
+                "least_time_ns": nanos(listed.min_time()),
+            }));
+        }
         let least_time_ns = nanos(self.cells.iter().map(ListedCell::min_time).sum());
         json!({"cells": cells, "varied": self.varied, "least_time_ns": least_time_ns, "faults": self.faults})
     }
 }
 
 impl ListedCell {
+    /// The planner knows whether the target is simulated only for a cell that can run.
     fn can_run(&self) -> bool {
         self.cell.simulated.is_some()
     }

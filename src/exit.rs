@@ -10,6 +10,8 @@ pub enum Exit {
     Invalid = 3,
     /// A planned run is missing, the results cannot be written, or `doctor` has found a fault.
     Incomplete = 4,
+    /// Stopped by Ctrl-C.
     Interrupted = 130,
+    /// Stopped by SIGTERM.
     Terminated = 143,
 }

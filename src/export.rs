@@ -1,4 +1,4 @@
-//! `wattrig export`: writes a results folder's content as a table, a data set or a trace.
+//! `wattrig export`: writes a results folder's content as a table, a data set or a timeline.
 
 use std::path::Path;
 
@@ -16,6 +16,7 @@ pub fn run(Export { dir, format, output, run }: Export) -> Result<Exit, Fault> {
         return Err(Fault::new("--run is only for --format perfetto", "leave it out"));
     }
     let folder = Folder::open(&dir)?;
+    // The output must not replace or add to the folder's raw records.
     output.iter().try_for_each(|path| folder.check_not_raw(path))?;
     let exporter = Exporter::read(&folder)?;
     exporter.omissions().iter().for_each(|omission| terminal::warn(omission));
@@ -24,6 +25,7 @@ pub fn run(Export { dir, format, output, run }: Export) -> Result<Exit, Fault> {
         ExportFormat::Csv => write_table(output, &exporter.csv()),
         ExportFormat::Markdown => write_table(output, &exporter.markdown()),
         ExportFormat::Latex => write_table(output, &exporter.latex()),
+        // HADA is an optimiser that reads a data set in its own format.
         ExportFormat::Hada => write_files(output, &dir, "hada", |path| {
             exporter.hada(path)?.iter().for_each(|omission| terminal::warn(omission));
             Ok(())
@@ -39,11 +41,11 @@ pub fn run(Export { dir, format, output, run }: Export) -> Result<Exit, Fault> {
 }
 
 fn write_table(output: Option<&Path>, text: &str) -> Result<(), Fault> {
-    let Some(path) = output else {
-        terminal::print(text);
-        return Ok(());
-    };
-    save(path, text)
+    match output {
+        Some(path) => save(path, text)?,
+        None => terminal::print(text),
+    }
+    Ok(())
 }
 
 /// Calls `write` with `output`, or else with `RESULTS/export/NAME`. Then prints that path.

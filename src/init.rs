@@ -11,13 +11,17 @@ use crate::exit::Exit;
 use crate::terminal::{BOLD, print, print_styled};
 
 const DAY: Duration = Duration::from_secs(24 * 3600);
+const SERVICES_ADVICE: &str =
+    "\nOr run them as services: deploy/README.md covers systemd, Ansible and Kubernetes.\n";
+const KEYS_ADVICE: &str =
+    "\nWhoever has tls/controller.pem or tls/ca.key can use the lab. Neither belongs on a host.\n";
 
 pub fn run(Init { hosts, power, days, output }: Init) -> Result<Exit, Fault> {
     let given = [(hosts, AgentKind::Device), (power, AgentKind::Power)]
         .into_iter()
         .flat_map(|(hosts, agent)| hosts.into_iter().map(move |host| NewHost::parse(&host, agent)));
     let folder = output.unwrap_or_default();
-    let InitOutcome { files, certified, missing_lines: lacking } =
+    let InitOutcome { files, certified, missing_lines } =
         init(&folder, given.collect(), DAY * days)?;
 
     files.iter().for_each(|file| print(&format!("wrote {}\n", folder.join(file).display())));
@@ -29,21 +33,17 @@ pub fn run(Init { hosts, power, days, output }: Init) -> Result<Exit, Fault> {
         print(&start_commands(host, &folder));
     }
     if !certified.is_empty() {
-        print(
-            "\nOr run them as services: deploy/README.md covers systemd, Ansible and Kubernetes.\n",
-        );
+        print(SERVICES_ADVICE);
     }
     let lab = folder.join(LAB_FILE);
-    if !lacking.is_empty() {
+    if !missing_lines.is_empty() {
         print_styled(&format!("\nAdd to {}:\n", lab.display()), BOLD);
-        lacking.iter().for_each(|line| print(&format!("  {line}\n")));
+        missing_lines.iter().for_each(|line| print(&format!("  {line}\n")));
     }
     print_styled("\nThen, here:\n", BOLD);
     print(&format!("  wattrig doctor --lab {}\n", lab.display()));
     if !files.is_empty() {
-        print(
-            "\nWhoever has tls/controller.pem or tls/ca.key can use the lab. Neither belongs on a host.\n",
-        );
+        print(KEYS_ADVICE);
     }
     Ok(Exit::Success)
 }
@@ -58,9 +58,7 @@ fn start_commands(host: &NewHost, folder: &Path) -> String {
             format!("  {command}    # on every host of {fleet}, with {}\n", file.display())
         }
         "localhost" => format!("  {}\n", agent_command(host, "127.0.0.1", &file)),
-        loopback @ ("127.0.0.1" | "[::1]") => {
-            format!("  {}\n", agent_command(host, loopback, &file))
-        }
+        local @ ("127.0.0.1" | "[::1]") => format!("  {}\n", agent_command(host, local, &file)),
         remote => {
             let any_address = if remote.starts_with('[') { "[::]" } else { "0.0.0.0" };
             let command = agent_command(host, any_address, name);

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use serde::Serialize;
 use wattrig_controller::ModelSource;
-use wattrig_model::WorkCount;
+use wattrig_model::{EdgeTpuSplit, WorkCount};
 use wattrig_types::{Fault, ModelFormat, Sha256, TensorSpec};
 
 use crate::exit::Exit;
@@ -28,15 +28,6 @@ struct Inspection {
     edge_tpu: Option<EdgeTpuSplit>,
 }
 
-#[derive(Serialize)]
-struct EdgeTpuSplit {
-    /// The path of the same model before it was compiled for the Edge TPU.
-    twin: Option<String>,
-    operator_share: Option<f64>,
-    multiply_add_share: Option<f64>,
-    left_on_cpu: BTreeMap<String, usize>,
-}
-
 pub fn run(argument: &Path, json: bool) -> Result<Exit, Fault> {
     let inspection = Inspection::of(&ModelSource::open(argument)?);
     if json {
@@ -49,7 +40,8 @@ pub fn run(argument: &Path, json: bool) -> Result<Exit, Fault> {
 
 impl Inspection {
     fn of(source: &ModelSource) -> Self {
-        let model = source.in_format(source.formats()[0]);
+        let preferred_format = source.formats()[0];
+        let model = source.in_format(preferred_format);
         let work_count = WorkCount::of(&model, source.path());
         Self {
             name: source.name().into(),
@@ -62,12 +54,7 @@ impl Inspection {
             operators: model.graph.operators,
             multiply_adds: work_count.work.as_ref().ok().map(|work| work.multiply_adds),
             uncounted: work_count.work.err(),
-            edge_tpu: work_count.edge_tpu.map(|split| EdgeTpuSplit {
-                twin: split.twin.map(|path| path.display().to_string()),
-                operator_share: split.operator_share,
-                multiply_add_share: split.multiply_add_share,
-                left_on_cpu: split.on_cpu,
-            }),
+            edge_tpu: work_count.edge_tpu,
         }
     }
 
@@ -89,7 +76,7 @@ impl Inspection {
             rows.push(("operators", operator_lines(&self.operators)));
         }
         match &self.edge_tpu {
-            Some(split) => rows.extend(split.rows()),
+            Some(split) => rows.extend(edge_tpu_rows(split)),
             None if self.format == ModelFormat::Tflite => {
                 rows.push(("on the Edge TPU", "nothing: it is not compiled for it".into()))
             }
@@ -100,11 +87,8 @@ impl Inspection {
             _ => "for each sample".into(),
         };
         let count = self.multiply_adds.map(|count| {
-            format!(
-                "{} {per}, or {} operations",
-                with_commas(count),
-                with_commas(count.saturating_mul(2))
-            )
+            let operations = with_commas(count.saturating_mul(2));
+            format!("{} {per}, or {operations} operations", with_commas(count))
         });
         let unknown = self.uncounted.as_ref().map(|why| format!("not known: {why}"));
         rows.extend(count.or(unknown).map(|text| ("multiply-adds", text)));
@@ -112,18 +96,16 @@ impl Inspection {
     }
 }
 
-impl EdgeTpuSplit {
-    fn rows(&self) -> Vec<(&'static str, String)> {
-        let operators = percentage(self.operator_share);
-        let work = percentage(self.multiply_add_share);
-        let shares = format!("{operators} of the operators, {work} of the multiply-adds");
-        let mut rows = vec![("on the Edge TPU", shares)];
-        if !self.left_on_cpu.is_empty() {
-            rows.push(("left on the CPU", operator_lines(&self.left_on_cpu)));
-        }
-        rows.extend(self.twin.clone().map(|path| ("uncompiled twin", path)));
-        rows
+fn edge_tpu_rows(split: &EdgeTpuSplit) -> Vec<(&'static str, String)> {
+    let operators = percentage(split.operator_share);
+    let work = percentage(split.multiply_add_share);
+    let shares = format!("{operators} of the operators, {work} of the multiply-adds");
+    let mut rows = vec![("on the Edge TPU", shares)];
+    if !split.on_cpu.is_empty() {
+        rows.push(("left on the CPU", operator_lines(&split.on_cpu)));
     }
+    rows.extend(split.twin.as_ref().map(|path| ("uncompiled twin", path.display().to_string())));
+    rows
 }
 
 /// Rounds down, so that 100% means all.

@@ -27,13 +27,13 @@ pub fn run(names: &[String]) -> Result<Exit, Fault> {
     Ok(exit)
 }
 
-/// Returns the folder in which an agent looks for runtimes, unless its configuration names others.
+/// Returns the folder in which an agent looks for runtimes, unless its configuration names another.
 pub fn runtimes_folder_for_agent() -> Result<RuntimesFolder, Fault> {
     runtimes_folder().map(RuntimesFolder)
 }
 
 fn find(name: &str) -> Result<Installable, Fault> {
-    // The NCS2 stick's package has another name than the stick. Users may give either name.
+    // The NCS2's runtime is called `myriad`, but users may give the stick's name instead.
     if name == DeviceKind::NCS2.to_string() {
         return Ok(Installable::Runtime(&ncs2::LIBRARY.package));
     }
@@ -80,6 +80,7 @@ mod tests {
         /// An ELF file's header names its architecture in the bytes 18 and 19.
         const ELF_MACHINE_AARCH64: [u8; 2] = 183_u16.to_le_bytes();
         let folder = tempfile::tempdir().unwrap();
+        let runtimes_folder = folder.path();
         // (the package, a part of its manual steps if it has no build)
         let cases = [
             ("tflite", None),
@@ -90,11 +91,7 @@ mod tests {
         ];
         for (name, step) in cases {
             let Ok(Installable::Runtime(package)) = find(name) else { panic!("{name}") };
-            let installer = PackageInstaller {
-                package,
-                runtimes_folder: folder.path(),
-                architecture: "aarch64",
-            };
+            let installer = PackageInstaller { package, runtimes_folder, architecture: "aarch64" };
             let outcome = installer.install(|_| ());
             if let Some(step) = step {
                 let steps = outcome.unwrap_err().help;

@@ -42,9 +42,9 @@ impl Log {
 
     /// Waits a short time for the queued lines to be written.
     pub fn wait_until_written(&self) {
-        let (marker, passed) = sync_channel(0);
+        let (marker, marker_dropped) = sync_channel(0);
         if self.queue.try_send(Entry::Marker(marker)).is_ok() {
-            let _ = passed.recv_timeout(FLUSH_TIMEOUT);
+            let _ = marker_dropped.recv_timeout(FLUSH_TIMEOUT);
         }
     }
 }

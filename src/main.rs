@@ -30,6 +30,7 @@ use clap::Parser;
 use exit::Exit;
 use measure::StudyCommand;
 use terminal::Stream;
+use wattrig_agent::worker;
 use wattrig_controller::Study;
 use wattrig_records::Folder;
 use wattrig_types::Fault;
@@ -63,32 +64,22 @@ fn print_usage(usage: &clap::Error) -> Exit {
 }
 
 fn run(command: Command) -> Exit {
+    use Command::{Compare, Export, Import, Report};
     // These commands work on results that exist, so a failed write leaves their work incomplete.
     // For the other commands, a folder that cannot be written to is bad input.
-    let has_results = matches!(
-        command,
-        Command::Report { .. } | Command::Export(_) | Command::Compare(_) | Command::Import { .. }
-    );
+    let has_results = matches!(command, Report { .. } | Export(_) | Compare(_) | Import { .. });
     dispatch(command).unwrap_or_else(|fault| {
         terminal::print_fault(&fault);
-        if has_results && fault.has_code(Fault::UNWRITABLE) {
-            Exit::Incomplete
-        } else {
-            Exit::BadInput
-        }
+        let is_incomplete = has_results && fault.has_code(Fault::UNWRITABLE);
+        if is_incomplete { Exit::Incomplete } else { Exit::BadInput }
     })
 }
 
 fn dispatch(command: Command) -> Result<Exit, Fault> {
-    let is_service = matches!(
-        command,
-        Command::Agent(_)
-            | Command::PowerAgent(_)
-            | Command::Worker
-            | Command::Watchdog
-            | Command::NvmlReader { .. }
-    );
-    if !is_service {
+    use Command::{Agent, NvmlReader, PowerAgent, Watchdog, Worker};
+    let is_agent = matches!(command, Agent(_) | PowerAgent(_));
+    let is_agents_child = matches!(command, Worker | Watchdog | NvmlReader { .. });
+    if !is_agent && !is_agents_child {
         signals::end_process_on_signal()?;
     }
     match command {
@@ -117,11 +108,9 @@ fn dispatch(command: Command) -> Result<Exit, Fault> {
         Command::Calibrate(arguments) => block_on(calibrate::run(arguments)),
         Command::Completions { shell } => Ok(shell::print_completions(shell)),
         Command::ManPages { folder } => shell::write_man_pages(&folder),
-        Command::Worker => {
-            wattrig_agent::worker::run(|assignment| assignment.open()).map(|()| Exit::Success)
-        }
+        Command::Worker => worker::run(|assignment| assignment.open()).map(|()| Exit::Success),
         Command::Watchdog => {
-            wattrig_agent::worker::watchdog::run();
+            worker::watchdog::run();
             Ok(Exit::Success)
         }
         Command::NvmlReader { library, card } => {

@@ -62,19 +62,20 @@ impl StudyCommand {
         if is_study_file {
             stop_message += ", and the same command with --resume makes the rest";
         }
-        signals::set_stop_message(&output, &stop_message);
+        signals::set_stop_message(output.clone(), stop_message.clone());
 
         let (progress, display) = ProgressDisplay::start();
         let measuring = self.measure(study, lab, &output, resumes, &progress);
         let outcome = signals::unless_stopped(measuring).await.unwrap_or_else(Outcome::Stopped);
         display.finish();
         match (outcome, Folder::open(&output)) {
-            (Outcome::Measured, folder) => Ok(report_results(&folder?, self.output.json)
-                .unwrap_or_else(|mut fault| {
+            (Outcome::Measured, folder) => {
+                report_results(&folder?, self.output.json).or_else(|mut fault| {
                     fault.help += &format!(". Then {report_command} gives the figures");
                     terminal::print_fault(&fault);
-                    Exit::Incomplete
-                })),
+                    Ok(Exit::Incomplete)
+                })
+            }
             (Outcome::DryRun(dry_run), _) => Ok(dry_run.print(self.output.json)),
             (Outcome::Refused(faults), _) => {
                 faults.iter().for_each(terminal::print_fault);
@@ -118,19 +119,17 @@ impl StudyCommand {
             Err(faults) => (None, faults),
         };
         match schedule {
-            schedule if self.dry_run => {
-                Outcome::DryRun(DryRun::new(cells, varied, schedule, faults))
+            _ if self.dry_run => Outcome::DryRun(DryRun::new(cells, varied, schedule, faults)),
+            Some(schedule) if faults.is_empty() => {
+                let performed = schedule.perform(output, progress).await;
+                performed.map_or_else(Outcome::Failed, |()| Outcome::Measured)
             }
-            Some(schedule) if faults.is_empty() => schedule
-                .perform(output, progress)
-                .await
-                .map_or_else(Outcome::Failed, |()| Outcome::Measured),
             _ => Outcome::Refused(faults),
         }
     }
 
-    /// Leases the devices. A study file is also checked against the lab first. The few runs of
-    /// `bench` need no such check, because they meet any fault soon.
+    /// Leases the devices. For a study file it also checks the lab, and that each model loads.
+    /// `bench` skips those checks, because its few runs reveal any fault just as quickly.
     async fn prepare(
         &self,
         schedule: &mut Schedule,

@@ -14,18 +14,17 @@ const RESULTS_ROOT: &str = "wattrig-results";
 /// made at once, so that no other command takes the name. Dropping it removes it if it is empty.
 pub struct ReservedFolder {
     path: PathBuf,
+    /// Whether this command made `wattrig-results` too.
     has_made_root: bool,
 }
 
 /// Returns the folder that the user chose, or else a new folder with its reservation.
 pub fn chosen_or_new(chosen: Option<PathBuf>) -> (PathBuf, Option<ReservedFolder>) {
-    match chosen {
-        Some(path) => (path, None),
-        None => {
-            let reserved = ReservedFolder::reserve();
-            (reserved.path.clone(), Some(reserved))
-        }
+    if let Some(path) = chosen {
+        return (path, None);
     }
+    let reserved = ReservedFolder::reserve();
+    (reserved.path.clone(), Some(reserved))
 }
 
 impl ReservedFolder {
@@ -70,7 +69,7 @@ pub fn save(path: &Path, text: &str) -> Result<(), Fault> {
     });
     written.map_err(|error| {
         let help = "name a file that you can write to, on a disk with room";
-        Fault::with_cause(format!("cannot write {}", path.display()), &error, help)
-            .with_code(Fault::UNWRITABLE)
+        let message = format!("cannot write {}", path.display());
+        Fault::with_cause(message, &error, help).with_code(Fault::UNWRITABLE)
     })
 }

@@ -25,7 +25,7 @@ pub struct ProgressDisplay {
 
 struct ProgressView {
     bar: ProgressBar,
-    /// The step of the last plain line, and the time of that line.
+    /// The name of the step, such as a run's phase, in the last plain line, and that line's time.
     logged_step: &'static str,
     logged_at: Instant,
 }
@@ -73,16 +73,16 @@ impl ProgressView {
                 self.bar.suspend(|| terminal::note(&on_one_line(&title)));
                 self.logged_step = "";
             }
-            Update::Step { name, done, left } => {
+            Update::Step { name, done: share_done, left } => {
                 let left = describe_time_left(left);
                 if !self.bar.is_hidden() {
                     self.bar.set_prefix(name);
                     self.bar.set_message(left);
-                    self.bar.set_position((done * BAR_STEPS as f64) as u64);
+                    self.bar.set_position((share_done * BAR_STEPS as f64) as u64);
                 } else if self.logged_step != name || self.logged_at.elapsed() >= LOG_INTERVAL {
                     self.logged_step = name;
                     self.logged_at = Instant::now();
-                    let line = format!("  {name:<17} {:>3.0}%  {left}", done * 100.0);
+                    let line = format!("  {name:<17} {:>3.0}%  {left}", share_done * 100.0);
                     terminal::note(line.trim_end());
                 }
             }
@@ -90,6 +90,7 @@ impl ProgressView {
     }
 }
 
+/// `time` leaves out `untimed_passes` accuracy passes, whose speed is not known yet.
 fn describe_time_left(TimeLeft { time, untimed_passes }: TimeLeft) -> String {
     let passes = counted(untimed_passes, "accuracy pass");
     match (time.is_zero(), untimed_passes) {

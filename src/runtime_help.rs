@@ -1,4 +1,4 @@
-//! The command line's help texts that list runtimes. They follow from the runtimes' declarations.
+//! The command line's help texts that list runtimes. They are built from the list of runtimes.
 
 use wattrig_sut::WorkerProgram;
 use wattrig_sut::runtimes::{self, ncs2};
@@ -9,18 +9,16 @@ pub fn device_flag() -> String {
     for kind in DeviceKind::named() {
         // A kind whose worker is a separate executable is left out, because most builds lack it.
         let worker = runtimes::of_kind(kind).map(|runtime| &runtime.worker);
-        if matches!(worker, Some(WorkerProgram::Separate { .. })) {
-            continue;
+        match (worker, kind.selector_placeholder()) {
+            (Some(WorkerProgram::Separate { .. }), _) => {}
+            (_, Some(placeholder)) => names.push(format!("{kind}[:{placeholder}]")),
+            (_, None) => names.push(kind.to_string()),
         }
-        names.push(match kind.selector_placeholder() {
-            Some(placeholder) => format!("{kind}[:{placeholder}]"),
-            None => kind.to_string(),
-        });
     }
+    let names = names.join(", ");
     format!(
-        "A device of the lab, or {} or sim:2.4ms (any time). Several make a pool [default: the best \
-         available device for the model]",
-        names.join(", ")
+        "A device of the lab, or {names} or sim:2.4ms (any time). Several make a pool [default: \
+         the best available device for the model]"
     )
 }
 

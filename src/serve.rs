@@ -32,6 +32,7 @@ async fn serve(
     let listener = listener?;
     let mut signals = StopSignals::listen()?;
     terminal::print(&format!("{LISTENING}{}\n", listener.address()));
+    // An embedded agent's standard input is a pipe from its controller, and ends when that dies.
     let controller_gone =
         async { tokio::io::copy(&mut tokio::io::stdin(), &mut tokio::io::sink()).await };
     let exit = tokio::select! {

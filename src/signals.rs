@@ -1,6 +1,6 @@
 //! Handles Ctrl-C and SIGTERM on a separate thread, so that they also stop a busy command.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::{LazyLock, Mutex, Once, mpsc};
 use std::time::Duration;
 
@@ -79,9 +79,8 @@ pub async fn unless_stopped<T>(work: impl Future<Output = T>) -> Result<T, Exit>
     }
 }
 
-pub fn set_stop_message(results: &Path, message: &str) {
-    *STOP_MESSAGE.lock().expect("the lock is not poisoned") =
-        Some((results.into(), message.into()));
+pub fn set_stop_message(results: PathBuf, message: String) {
+    *STOP_MESSAGE.lock().expect("the lock is not poisoned") = Some((results, message));
 }
 
 /// Tells the user that the command has stopped. Only the first call prints.

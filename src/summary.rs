@@ -1,4 +1,5 @@
-//! Prints a summary of a folder's results in the terminal.
+//! Prints a summary of a folder's results in the terminal. In this file, `varied` lists the study
+//! keys whose values differ between the cells.
 
 use wattrig_analysis::findings::{Finding, Severity};
 use wattrig_analysis::notation::tag_simulated;
@@ -10,9 +11,7 @@ use wattrig_report::summary::{
 };
 use wattrig_types::escape::on_one_line;
 
-use crate::terminal::{
-    BOLD, DIM, ERROR, Stream, WARNING, format_help, print, print_styled, print_table,
-};
+use crate::terminal::{self, BOLD, DIM, ERROR, Stream, WARNING, print, print_styled, print_table};
 
 /// The terminal shows this many comparisons of two cells' answers. The HTML report shows all.
 const MAX_PAIRED_ROWS: usize = 3;
@@ -51,8 +50,8 @@ fn print_paired(cells: &[&Cell], varied: &[String]) {
     rows.retain(|row| row.paired.answers.changed > 0);
     for row in rows.iter().take(MAX_PAIRED_ROWS) {
         let candidate = row.candidate_title(varied);
-        let title =
-            format!("{candidate} ({}) against {}", row.numbers(), row.baseline_title(varied));
+        let cell_numbers = row.numbers();
+        let title = format!("{candidate} ({cell_numbers}) against {}", row.baseline_title(varied));
         print_heading(&tag_simulated(&title, row.paired.simulated));
         if let Some(headline) = row.headline() {
             print(&format!("  {headline}, paired\n"));
@@ -131,16 +130,16 @@ pub fn print_findings(results: &Results, stream: Stream) {
     }
     let models_differ = results.cells.iter().any(|cell| cell.model != results.cells[0].model);
     for cell in &results.cells {
-        let place = match results.cells.len() {
+        let which_cells = match results.cells.len() {
             1 => String::new(),
             _ if models_differ => format!(" {}:", cell.title(&[])),
             _ => format!(" {}:", cell.target),
         };
-        cell.findings.iter().for_each(|finding| print_finding(finding, &place, stream));
+        cell.findings.iter().for_each(|finding| print_finding(finding, &which_cells, stream));
     }
 }
 
-fn print_finding(finding: &Finding, place: &str, stream: Stream) {
+fn print_finding(finding: &Finding, which_cells: &str, stream: Stream) {
     if let Stream::Output = stream {
         stream.write("\n");
     }
@@ -148,7 +147,8 @@ fn print_finding(finding: &Finding, place: &str, stream: Stream) {
         Severity::Warning => stream.write_styled(&format!("warning[{}]", finding.code), WARNING),
         Severity::Invalid => stream.write_styled(&format!("invalid[{}]", finding.code), ERROR),
     }
-    stream.write(&format!("{place} {}\n{}\n", finding.message, format_help(&finding.help)));
+    let help = terminal::format_help(&finding.help);
+    stream.write(&format!("{which_cells} {}\n{help}\n", finding.message));
 }
 
 fn rows(cells: &[&Cell], summary: &Summary) -> Vec<Vec<String>> {
@@ -157,9 +157,8 @@ fn rows(cells: &[&Cell], summary: &Summary) -> Vec<Vec<String>> {
         row("model", cells.iter().map(|cell| &cell.model)),
         row("scenario", cells.iter().map(|cell| cell.load())),
     ];
-    for (label, text) in
-        [("setup", Cell::setup as fn(&Cell) -> _), ("samples timed", Cell::samples_timed)]
-    {
+    let setup: fn(&Cell) -> _ = Cell::setup;
+    for (label, text) in [("setup", setup), ("samples timed", Cell::samples_timed)] {
         if cells.iter().any(|cell| text(cell).is_some()) {
             rows.push(row(label, cells.iter().map(|cell| text(cell).unwrap_or("-".into()))));
         }
@@ -175,8 +174,7 @@ fn row(label: &str, entries: impl Iterator<Item = impl ToString>) -> Vec<String>
     std::iter::once(label.to_owned()).chain(entries.map(|entry| entry.to_string())).collect()
 }
 
-/// Prints a table of devices or sensors. Each row starts with a name, and comes with whether that
-/// device or sensor is simulated.
+/// Prints a table of devices or sensors. Each row's `bool` says whether it is a simulated one.
 fn print_members<const N: usize>(
     titles: [&str; N],
     rows: impl Iterator<Item = ([String; N], bool)>,

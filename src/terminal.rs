@@ -8,6 +8,7 @@ use comfy_table::Table;
 use comfy_table::presets::NOTHING;
 use console::Style;
 use serde::Serialize;
+use textwrap::Options;
 use wattrig_types::Fault;
 use wattrig_types::escape::{for_terminal, json_for_terminal, on_one_line};
 
@@ -35,17 +36,13 @@ impl Stream {
     }
 
     pub fn write_styled(self, text: &str, style: Style) {
-        let text = for_terminal(text);
+        let style = if let Self::Error = self { style.for_stderr() } else { style };
+        let styled = style.apply_to(for_terminal(text)).to_string();
         match self {
             Self::Output if OUTPUT_ERROR.get().is_some() => {}
-            Self::Output => {
-                finish_write(stdout().write_all(style.apply_to(text).to_string().as_bytes()))
-            }
+            Self::Output => finish_write(stdout().write_all(styled.as_bytes())),
             // A failure of standard error cannot be reported anywhere.
-            Self::Error => {
-                let _ =
-                    stderr().write_all(style.for_stderr().apply_to(text).to_string().as_bytes());
-            }
+            Self::Error => _ = stderr().write_all(styled.as_bytes()),
         }
     }
 }
@@ -57,8 +54,7 @@ pub fn finish_write(written: io::Result<()>) {
     }
 }
 
-/// Fails if some output was lost. A closed pipe is no fault: its reader, such as `head`, had
-/// enough.
+/// Fails if some output was lost. A pipe that its reader closed, as `head` does, is no fault.
 pub fn check_output() -> Result<(), Fault> {
     let lost = OUTPUT_ERROR.get().filter(|error| error.kind() != io::ErrorKind::BrokenPipe);
     let Some(error) = lost else { return Ok(()) };
@@ -111,9 +107,8 @@ fn note_labelled(label: &str, style: Style, text: &str) {
 
 /// Returns `text` indented and wrapped, as the line `help:` under a finding.
 pub fn format_help(text: &str) -> String {
-    let lines =
-        textwrap::Options::new(TEXT_WIDTH).initial_indent("  ").subsequent_indent("        ");
-    textwrap::fill(&format!("help: {}", for_terminal(text)), lines.break_words(false))
+    let wrap = Options::new(TEXT_WIDTH).initial_indent("  ").subsequent_indent("        ");
+    textwrap::fill(&format!("help: {}", for_terminal(text)), wrap.break_words(false))
 }
 
 pub fn format_table(rows: Vec<Vec<String>>) -> String {

@@ -1,4 +1,4 @@
-//! Fuzzes the target of `tests/parsers` that the environment names. `cargo xtask fuzz` runs it.
+//! Fuzzes one of the parsers ("targets") that `tests/parsers` lists. `cargo xtask fuzz` runs it.
 
 #![no_main]
 
@@ -13,15 +13,13 @@ use std::{env, fs, process};
 
 use targets::{TARGETS, Target};
 
-/// The target's name.
-const CHOSEN: &str = "WATTRIG_FUZZ_TARGET";
-/// If set, each target's seeds go to a folder of its name in this one, and nothing is fuzzed.
-const SEEDS: &str = "WATTRIG_FUZZ_SEEDS";
+/// The environment variable that names the target to fuzz.
+const NAME_VARIABLE: &str = "WATTRIG_FUZZ_TARGET";
 
 static TARGET: LazyLock<&Target> = LazyLock::new(|| {
-    let name = env::var(CHOSEN).unwrap_or_default();
+    let name = env::var(NAME_VARIABLE).unwrap_or_default();
     TARGETS.iter().find(|target| target.name == name).unwrap_or_else(|| {
-        eprintln!("set {CHOSEN} to one of {}", TARGETS.map(|target| target.name).join(", "));
+        eprintln!("set {NAME_VARIABLE} to one of {}", TARGETS.map(|target| target.name).join(", "));
         process::exit(2)
     })
 });
@@ -31,14 +29,17 @@ libfuzzer_sys::fuzz_target!(init: start(), |input: &[u8]| {
 });
 
 fn start() {
-    if let Some(folder) = env::var_os(SEEDS) {
-        TARGETS.iter().for_each(|target| sow(target, &Path::new(&folder).join(target.name)));
+    // With this variable, only write each target's seeds (its first inputs) to FOLDER/TARGET.
+    if let Some(folder) = env::var_os("WATTRIG_FUZZ_SEEDS") {
+        for target in &TARGETS {
+            write_seeds(target, &Path::new(&folder).join(target.name));
+        }
         process::exit(0);
     }
     LazyLock::force(&TARGET);
 }
 
-fn sow(target: &Target, folder: &Path) {
+fn write_seeds(target: &Target, folder: &Path) {
     fs::create_dir_all(folder).expect("cannot make the corpus");
     for (number, seed) in target.seeds().iter().enumerate() {
         fs::write(folder.join(format!("seed-{number}")), seed).expect("cannot write a seed");

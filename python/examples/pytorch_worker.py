@@ -20,8 +20,9 @@ DEVICE = torch.device(sys.argv[1] if len(sys.argv) > 1 else "cpu")
 
 
 class TorchWorker(Worker):
-    """Runs `network`. `facts` are stored with the results."""
+    """Runs `network`, a PyTorch module. `facts` describe it in wattrig's results."""
 
+    # The study keys that this worker obeys. wattrig refuses a run that changes others.
     settings = ("batch", "threads")
 
     def __init__(self, model: Model, network: Any, **facts: object) -> None:
@@ -68,27 +69,24 @@ class Translator(TorchWorker):
         self.tokenizer = tokenizer
 
     def prepare(self, inputs: list[Array]) -> Any:
-        texts = [
-            self.model.options.get("prefix", "") + text for text in to_texts(inputs[0])
-        ]
+        prefix = self.model.options.get("prefix", "")
+        texts = [prefix + text for text in to_texts(inputs[0])]
         return self.tokenizer(texts, padding=True, return_tensors="pt").to(DEVICE)
 
     def forward(self, inputs: Any) -> Any:
         return self.network.generate(**inputs, **self.model.options.get("generate", {}))
 
     def collect(self, outputs: Any) -> list[Array]:
-        return [
-            from_texts(self.tokenizer.batch_decode(outputs, skip_special_tokens=True))
-        ]
+        texts = self.tokenizer.batch_decode(outputs, skip_special_tokens=True)
+        return [from_texts(texts)]
 
 
 def load(model: Model) -> Worker:
     has_file = bool(model.files)
     has_pretrained = "pretrained" in model.options
     if model.format != "manifest" or has_file == has_pretrained:
-        raise ValueError(
-            "give a manifest with either a `file` or the option `pretrained`"
-        )
+        advice = "give a manifest with either a `file` or the option `pretrained`"
+        raise ValueError(advice)
     torch.set_num_threads(model.threads)
     return load_exported(model) if has_file else load_pretrained(model)
 
@@ -105,22 +103,18 @@ def load_pretrained(model: Model) -> Worker:
 
     name = model.options["pretrained"]
     translates = model.inputs[0].is_text
+    revision = model.options.get("revision", "main")
     # Without `local_files_only`, every run contacts Hugging Face, even for a cached model.
-    source = {
-        "revision": model.options.get("revision", "main"),
-        "local_files_only": True,
-    }
-    model_class = (
-        transformers.AutoModelForSeq2SeqLM
-        if translates
-        else transformers.AutoModelForImageClassification
-    )
+    from_cache = {"revision": revision, "local_files_only": True}
+    if translates:
+        model_class = transformers.AutoModelForSeq2SeqLM
+    else:
+        model_class = transformers.AutoModelForImageClassification
     try:
-        network = model_class.from_pretrained(name, **source).to(DEVICE).eval()
+        network = model_class.from_pretrained(name, **from_cache).to(DEVICE).eval()
     except OSError as error:
-        raise OSError(
-            f"cannot load {name} from this host's files: run `hf download {name}`"
-        ) from error
+        message = f"cannot load {name} from this host's files: run `hf download {name}`"
+        raise OSError(message) from error
     # wattrig never sees these weights, so the results must record which were used.
     facts = {
         "pretrained": name,
@@ -128,7 +122,7 @@ def load_pretrained(model: Model) -> Worker:
         "transformers": transformers.__version__,
     }
     if translates:
-        tokenizer = transformers.AutoTokenizer.from_pretrained(name, **source)
+        tokenizer = transformers.AutoTokenizer.from_pretrained(name, **from_cache)
         return Translator(model, network, tokenizer, **facts)
     return Classifier(model, network, **facts)
 

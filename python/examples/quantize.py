@@ -28,23 +28,14 @@ def parse_numbers(text: str) -> list[float]:
 
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument(
-        "model", type=Path, help="a .keras or .h5 file, or a SavedModel's folder"
-    )
-    parser.add_argument(
-        "images", type=Path, help="a folder with JPEGs or PNGs, at any depth"
-    )
+    model_help = "a .keras or .h5 file, or a SavedModel's folder"
+    parser.add_argument("model", type=Path, help=model_help)
+    parser.add_argument("images", type=Path, help="a folder tree with JPEGs or PNGs")
     parser.add_argument("name", help="the NAME of the files to write")
+    per_channel = "one number, or R,G,B (%(default)s)"
     for flag in ("--mean", "--std"):
-        parser.add_argument(
-            flag,
-            type=parse_numbers,
-            default="127.5",
-            help="one number, or R,G,B (%(default)s)",
-        )
-    parser.add_argument(
-        "--count", type=int, default=200, help="images to use (%(default)s)"
-    )
+        parser.add_argument(flag, type=parse_numbers, default="127.5", help=per_channel)
+    parser.add_argument("--count", type=int, default=200, help="images to use (200)")
     arguments = parser.parse_args()
     if not arguments.model.exists():
         parser.error(f"{arguments.model} does not exist")
@@ -54,7 +45,7 @@ def parse_arguments() -> argparse.Namespace:
 
 
 def choose_images(folder: Path, count: int) -> list[Path]:
-    """Chooses with a fixed random seed. The first files might all be of one class."""
+    """Picks at random, with a fixed seed, since the first files may be of one class."""
     suffixes = (".jpg", ".jpeg", ".png")
     files = folder.rglob("[!.]*")
     images = sorted(file for file in files if file.suffix.lower() in suffixes)
@@ -71,12 +62,11 @@ def load_as_saved_model(model: Path) -> Any:
         return tf.saved_model.load(folder)
 
 
-def for_one_image(signature: Any) -> Any:
+def with_batch_of_one(signature: Any) -> Any:
     """Fixes the batch size at 1. The Edge TPU's compiler needs every size to be fixed."""
-    inputs = signature.structured_input_signature[1]
-    match [
-        (name, spec.shape.rank and list(spec.shape)) for name, spec in inputs.items()
-    ]:
+    inputs = signature.structured_input_signature[1].items()
+    # A shape whose number of dimensions is unknown cannot be listed, and becomes None.
+    match [(name, spec.shape.rank and list(spec.shape)) for name, spec in inputs]:
         case [(name, [None | 1, int(height), int(width), 3])]:
             function = tf.function(lambda image: signature(**{name: image}))
             return function.get_concrete_function(tf.TensorSpec([1, height, width, 3]))
@@ -85,7 +75,7 @@ def for_one_image(signature: Any) -> Any:
 
 
 def read_image(file: Path, height: int, width: int) -> Any:
-    """Resizes an image to cover the input's size / CROP_SHARE, and crops its centre."""
+    """Scales to at least (height, width) / CROP_SHARE, and crops to (height, width)."""
     try:
         # `decode_jpeg` reads PNG too. Its default method is less exact than wattrig's.
         image = tf.io.decode_jpeg(file.read_bytes(), 3, dct_method="INTEGER_ACCURATE")
@@ -94,11 +84,9 @@ def read_image(file: Path, height: int, width: int) -> Any:
     rows, columns, _ = image.shape
     min_rows = int(height / CROP_SHARE)
     min_columns = int(width / CROP_SHARE)
-    size = (
-        max(min_rows, min_columns * rows // columns),
-        max(min_columns, min_rows * columns // rows),
-    )
-    resized = tf.round(tf.image.resize(image, size, antialias=False))
+    new_rows = max(min_rows, min_columns * rows // columns)
+    new_columns = max(min_columns, min_rows * columns // rows)
+    resized = tf.round(tf.image.resize(image, (new_rows, new_columns), antialias=False))
     return tf.image.resize_with_crop_or_pad(resized, height, width)
 
 
@@ -106,10 +94,10 @@ def main() -> None:
     arguments = parse_arguments()
     images = choose_images(arguments.images, arguments.count)
     model = load_as_saved_model(arguments.model)
-    function = for_one_image(model.signatures["serving_default"])
+    function = with_batch_of_one(model.signatures["serving_default"])
     _, height, width, _ = function.inputs[0].shape
 
-    def calibration() -> Iterator[list[Any]]:
+    def example_inputs() -> Iterator[list[Any]]:
         for file in images:
             image = read_image(file, height, width)
             yield [(image[None] - arguments.mean) / arguments.std]
@@ -119,7 +107,7 @@ def main() -> None:
 
     converter = tf.lite.TFLiteConverter.from_concrete_functions([function], model)
     converter.optimizations = [tf.lite.Optimize.DEFAULT]
-    converter.representative_dataset = calibration
+    converter.representative_dataset = example_inputs
     # An operator with no 8-bit form is then an error, and is not left in float.
     converter.target_spec.supported_ops = [tf.lite.OpsSet.TFLITE_BUILTINS_INT8]
     converter.inference_input_type = converter.inference_output_type = tf.uint8

@@ -15,6 +15,7 @@ from wattrig_worker import Array, Model, Worker, serve
 
 
 class TensorFlowWorker(Worker):
+    # The study keys that this worker obeys. wattrig refuses a run that changes others.
     settings = ("batch", "threads")
 
     def __init__(self, model: Model) -> None:
@@ -51,19 +52,16 @@ class TensorFlowWorker(Worker):
 
 def load_keras(model: Model) -> Any:
     network = tf.keras.models.load_model(model.files[0], compile=False)
-    return tf.function(
-        lambda *inputs: network(
-            list(inputs) if len(inputs) > 1 else inputs[0], training=False
-        )
-    )
+    if len(model.inputs) == 1:
+        return tf.function(lambda tensor: network(tensor, training=False))
+    return tf.function(lambda *tensors: network(list(tensors), training=False))
 
 
 def load_frozen_graph(model: Model) -> Any:
     graph = tf.compat.v1.GraphDef.FromString(model.files[0].read_bytes())
     whole = tf.compat.v1.wrap_function(lambda: tf.import_graph_def(graph, name=""), [])
-    return whole.prune(
-        [spec.name for spec in model.inputs], [spec.name for spec in model.outputs]
-    )
+    input_names = [spec.name for spec in model.inputs]
+    return whole.prune(input_names, [spec.name for spec in model.outputs])
 
 
 if __name__ == "__main__":

@@ -1,5 +1,5 @@
 //! Simulates the faults of real labs, for `wattrig demo --fault`. Each fault comes from an agent's
-//! own keys or from fake system files, so wattrig reports it as it would report the real fault.
+//! configuration or from fake system files, so wattrig reports it as it would the real fault.
 
 use std::fs::{self, File};
 use std::io::{self, Write};
@@ -16,6 +16,7 @@ use crate::embedded::{Agents, cannot_start, sensor_on};
 
 const SENSOR_HOST: &str = "meter";
 const USB_PORT: &str = "2-1";
+const OVERLOAD_KEYS: [(&str, &str); 2] = [("scenario", "Server"), ("target_qps", "600")];
 const RESET_INTERVAL: Duration = Duration::from_secs(1);
 
 /// The study keys of one cell, with their values.
@@ -23,7 +24,9 @@ pub type Keys<'a> = Vec<(&'a str, &'a str)>;
 
 /// The agents that simulate the faults. They stop when this value is dropped.
 pub struct FaultyLab {
-    _agents: Agents,
+    agents: Agents,
+    /// The table `sensors` of the power agent's configuration.
+    sensors: Table,
     /// Each fault, with the names of its sticks joined by commas.
     targets: Vec<(InjectedFault, String)>,
 }
@@ -31,17 +34,16 @@ pub struct FaultyLab {
 impl FaultyLab {
     /// Adds one host to `lab` for each fault, and one more host for all the sensors.
     pub fn start(faults: &[InjectedFault], lab: &mut Lab) -> Result<Self, Fault> {
-        let mut agents = Agents::new()?;
-        let mut sensors = Table::new();
-        let mut targets = Vec::new();
+        let mut faulty = Self { agents: Agents::new()?, sensors: Table::new(), targets: vec![] };
         for &fault in InjectedFault::value_variants() {
             let is_chosen = faults.contains(&fault) || faults.contains(&InjectedFault::All);
             if is_chosen && fault != InjectedFault::All {
-                targets.push((fault, fault.start_host(&mut agents, &mut sensors, lab)?));
+                faulty.start_host(fault, lab)?;
             }
         }
-        agents.start("power-agent", &toml! { sensors = sensors }, SENSOR_HOST, lab)?;
-        Ok(Self { _agents: agents, targets })
+        let config = toml! { sensors = (faulty.sensors.clone()) };
+        faulty.agents.start("power-agent", &config, SENSOR_HOST, lab)?;
+        Ok(faulty)
     }
 
     pub fn cells(&self) -> impl Iterator<Item = Keys<'_>> {
@@ -51,34 +53,24 @@ impl FaultyLab {
             match fault {
                 InjectedFault::Hang => keys.push(("timeout", "2s")),
                 InjectedFault::SharedHub => keys.push(("scenario", "Offline")),
-                InjectedFault::Overload => {
-                    keys.extend([("scenario", "Server"), ("target_qps", "600")])
-                }
+                InjectedFault::Overload => keys.extend(OVERLOAD_KEYS),
                 _ => {}
             }
             keys
         })
     }
-}
 
-impl InjectedFault {
-    /// Starts a host that has this fault, and returns the names of its sticks joined by commas.
-    fn start_host(
-        self,
-        agents: &mut Agents,
-        sensors: &mut Table,
-        lab: &mut Lab,
-    ) -> Result<String, Fault> {
-        let name = self.to_possible_value().expect("no fault is hidden").get_name().to_owned();
+    fn start_host(&mut self, fault: InjectedFault, lab: &mut Lab) -> Result<(), Fault> {
+        let name = fault.to_possible_value().expect("no fault is hidden").get_name().to_owned();
         let host = format!("{name}-host");
         let mut devices = Table::new();
         let mut stick_names = Vec::new();
-        for (number, own_keys) in self.stick_keys().into_iter().enumerate() {
+        for (number, own_keys) in fault.stick_keys().into_iter().enumerate() {
             let name = if number == 0 { name.clone() } else { format!("{name}#{}", number + 1) };
             let wire = format!("{name}.wire");
             let mut sensor = sensor_on(&wire);
-            sensor.extend(self.sensor_keys());
-            sensors.insert(name.clone(), sensor.into());
+            sensor.extend(fault.sensor_keys());
+            self.sensors.insert(name.clone(), sensor.into());
             let mut device = toml! { kind = "sim:coral" wire = wire port = USB_PORT };
             device.extend(own_keys);
             devices.insert(name.clone(), device.into());
@@ -87,14 +79,16 @@ impl InjectedFault {
             lab.devices.insert(name.clone(), Placement::new(device, vec![sensor]));
             stick_names.push(name);
         }
-        self.write_system_files(&agents.folder().join(&host)).map_err(cannot_start)?;
-        let offset = if self == Self::ClockOffset { "7h" } else { "0s" };
+        fault.write_system_files(&self.agents.folder().join(&host)).map_err(cannot_start)?;
+        let offset = if fault == InjectedFault::ClockOffset { "7h" } else { "0s" };
         let cache = format!("{host}/cache");
         let config = toml! { system_root = (host.as_str()) cache_dir = cache simulated_clock_offset = offset devices = devices };
-        agents.start("agent", &config, &host, lab)?;
-        Ok(stick_names.join(","))
+        self.targets.push((fault, stick_names.join(",")));
+        self.agents.start("agent", &config, &host, lab)
     }
+}
 
+impl InjectedFault {
     /// Returns the keys of each stick, for the agent's configuration.
     fn stick_keys(self) -> Vec<Table> {
         match self {

@@ -1,5 +1,4 @@
-//! Starts agents as child processes of this one. They listen on loopback, and admit only this
-//! process.
+//! Starts agents as child processes. They listen on loopback, and only this process may connect.
 
 use std::io;
 use std::os::unix::fs::PermissionsExt;
@@ -20,7 +19,7 @@ pub struct Agents {
     children: Vec<ChildAgent>,
     /// Holds the agents' configurations, their caches, and the files that stand for sensor wires.
     folder: TempDir,
-    /// The authority's key and the controller's key are never written to disk.
+    /// The certificate authority. Its key and the controller's key are never written to disk.
     authority: Authority,
     controller: Credentials,
 }
@@ -30,16 +29,10 @@ impl Agents {
         let private = std::fs::Permissions::from_mode(0o700);
         let folder = tempfile::Builder::new().prefix(FOLDER_PREFIX).permissions(private).tempdir();
         let authority = Authority::new()?;
-        let controller = Credentials::parse(
-            authority.for_controller(NEVER_EXPIRES)?.as_bytes(),
-            Role::Controller,
-        )?;
-        Ok(Self {
-            children: Vec::new(),
-            folder: folder.map_err(cannot_start)?,
-            authority,
-            controller,
-        })
+        let pem = authority.for_controller(NEVER_EXPIRES)?;
+        let controller = Credentials::parse(pem.as_bytes(), Role::Controller)?;
+        let folder = folder.map_err(cannot_start)?;
+        Ok(Self { children: Vec::new(), folder, authority, controller })
     }
 
     /// The folder in which the relative paths of the agents' configurations start.
@@ -72,8 +65,7 @@ impl Agents {
 
     /// An agent calls this if its controller died before it could remove the folder.
     pub fn remove_abandoned(folder: &Path) {
-        if folder.file_name().is_some_and(|name| name.to_string_lossy().starts_with(FOLDER_PREFIX))
-        {
+        if folder.file_name().unwrap_or_default().to_string_lossy().starts_with(FOLDER_PREFIX) {
             let _ = std::fs::remove_dir_all(folder);
         }
     }

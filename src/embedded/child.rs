@@ -1,5 +1,4 @@
-//! An agent that runs as a child process. If it dies, it is started again at once, on the same
-//! port.
+//! An agent that runs as a child process. If it dies, it is restarted at once on the same port.
 
 use std::io::{self, BufRead, BufReader};
 use std::os::unix::process::CommandExt;
@@ -20,6 +19,9 @@ pub const LOOPBACK: &str = "127.0.0.1";
 const MAX_FAILED_STARTS: usize = 20;
 const PAUSE_AFTER_FAILURE: Duration = Duration::from_millis(250);
 
+/// An agent's process. `None` once the agent has been told to stop.
+type Process = Mutex<Option<Child>>;
+
 pub struct AgentLauncher {
     /// `agent` or `power-agent`.
     pub command: String,
@@ -30,11 +32,10 @@ pub struct AgentLauncher {
     pub certificate: String,
 }
 
-/// The process stops when this value is dropped, or when this process dies.
+/// The agent stops when this value is dropped, or when the controller's process dies.
 pub struct ChildAgent {
     pub address: String,
-    /// `None` once the agent has been told to stop.
-    process: Arc<Mutex<Option<Child>>>,
+    process: Arc<Process>,
 }
 
 struct StartedAgent {
@@ -64,12 +65,7 @@ impl Drop for ChildAgent {
 }
 
 impl AgentLauncher {
-    fn keep_alive(
-        &self,
-        address: &str,
-        process: &Mutex<Option<Child>>,
-        mut output: BufReader<ChildStdout>,
-    ) {
+    fn keep_alive(&self, address: &str, process: &Process, mut output: BufReader<ChildStdout>) {
         let mut failed_starts = 0;
         loop {
             let _ = io::copy(&mut output, &mut io::sink());
@@ -83,9 +79,8 @@ impl AgentLauncher {
                     failed_starts = 0;
                 }
                 Err(error) if failed_starts == MAX_FAILED_STARTS => {
-                    return terminal::warn(&format!(
-                        "the embedded lab cannot be started again: {error}"
-                    ));
+                    let warning = format!("the embedded lab cannot be started again: {error}");
+                    return terminal::warn(&warning);
                 }
                 Err(_) => {
                     drop(process);

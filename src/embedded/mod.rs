@@ -11,8 +11,8 @@ use wattrig_controller::{Address, Lab, Placement};
 use wattrig_types::text::one_of;
 use wattrig_types::{DeviceKind, DeviceName, Fault, SimStick};
 
-/// Adds to `lab` each device of `targets` that it lacks. A target is a list of device names. If it
-/// names a kind twice, the second device is renamed `KIND#2`.
+/// Adds to `lab` each device of `targets` that it lacks. A target is a list of device names. If a
+/// target has a name twice, such as `sim:coral`, the second becomes `sim:coral#2`.
 pub fn add_missing_devices<'a>(
     lab: &mut Lab,
     targets: impl Iterator<Item = &'a mut [String]>,
@@ -73,11 +73,7 @@ fn start(lab: &mut Lab, local: &[(String, DeviceName)]) -> Result<Agents, Fault>
 
 /// Returns the configuration of a simulated INA219 power sensor, on the usual breakout board.
 pub fn sensor_on(wire: &str) -> Table {
-    toml! {
-        kind = "sim:ina219"
-        wire = wire
-        shunt = "0.1 ohm"
-    }
+    toml! { kind = "sim:ina219" wire = wire shunt = "0.1 ohm" }
 }
 
 fn kind_of(name: &str, lab: &Lab) -> Result<DeviceName, Fault> {

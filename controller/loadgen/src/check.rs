@@ -1,4 +1,5 @@
 //! Refuses settings that make no sense, and settings on which MLPerf's LoadGen crashes.
+//! A load set is the group of samples that is in memory at one time.
 
 use crate::scenario::Scenario;
 use crate::settings::Settings;
@@ -57,15 +58,11 @@ pub(crate) fn combination(spec: &TestSpec) -> CheckResult {
         return Ok(());
     }
     if issue_unique {
-        let has_several_streams = scenario.streams() > Some(1);
-        refuse_unique_if(
-            equal_issue && has_several_streams,
-            "off in MultiStream with equal issue",
-        )?;
-        return refuse_unique_if(
-            scenario.is_offline() && spec.set_size() > spec.library.total,
-            "off in Offline unless there are enough samples to fill the load set",
-        );
+        let is_equal_multi_stream = equal_issue && scenario.streams() > Some(1);
+        refuse_unique_if(is_equal_multi_stream, "off in MultiStream with equal issue")?;
+        let lacks_samples = scenario.is_offline() && spec.set_size() > spec.library.total;
+        let needed = "off in Offline unless there are enough samples to fill the load set";
+        return refuse_unique_if(lacks_samples, needed);
     }
     let has_queries = match scenario {
         _ if settings.min_query_count > 0 => true,
@@ -86,16 +83,12 @@ fn check_count(name: &'static str, count: Option<usize>) -> CheckResult {
     require(name, count, (1.0..=f64::from(u32::MAX)).contains(&count), "from 1 to 4294967295")
 }
 
+/// Refuses the setting `issue_unique` if it `conflicts` with the other settings.
 fn refuse_unique_if(conflicts: bool, needed: &'static str) -> CheckResult {
     require("issue_unique", 1.0, !conflicts, needed)
 }
 
-/// Returns an error for the setting `name` unless `is_valid`.
-pub(crate) fn require(
-    name: &'static str,
-    value: f64,
-    is_valid: bool,
-    needed: &'static str,
-) -> CheckResult {
-    if is_valid { Ok(()) } else { Err(SettingsError { name, value, needed }) }
+/// Returns an error for the setting `name` unless its value is `valid`.
+pub fn require(name: &'static str, value: f64, valid: bool, needed: &'static str) -> CheckResult {
+    if valid { Ok(()) } else { Err(SettingsError { name, value, needed }) }
 }

@@ -39,7 +39,7 @@ fn is_confirmed(percentile: f64, queries: u64, over: u64) -> bool {
     sum < SIGNIFICANCE_LEVEL
 }
 
-/// Finds the smallest number for which `predicate` is true. It must be true for all larger numbers.
+/// Finds the smallest number for which `predicate` is true. `predicate` must stay true above it.
 fn first_true(predicate: impl Fn(u64) -> bool) -> u64 {
     let mut low = 0;
     let mut high = 1;

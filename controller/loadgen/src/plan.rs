@@ -1,4 +1,5 @@
-//! Splits a test into load sets: the groups of samples that are in memory at one time.
+//! Splits a test into load sets: the groups of samples that are in memory at one time. The
+//! library is the whole data set.
 
 use crate::check::{self, SettingsError};
 use crate::issuer::{Issuer, NextIds};
@@ -67,7 +68,7 @@ impl Iterator for Plan {
     }
 }
 
-/// In a submission, the performance test continues the numbering of the accuracy test before it.
+/// In LoadGen's mode `SubmissionRun`, the performance test continues the accuracy test's numbering.
 fn first_ids(spec: &TestSpec) -> NextIds {
     if spec.mode == Mode::Accuracy || !spec.settings.submission {
         return NextIds::default();

@@ -11,7 +11,7 @@ const SEED: u64 = 5489;
 #[derive(Clone, Debug)]
 pub struct Sampling {
     random: Random,
-    /// A shift of every draw, from 0 to 1. The user's seed changes only this value.
+    /// A number from 0 to 1 that is added to every draw. The user's seed changes only this value.
     offset: f64,
     probability: f64,
 }
@@ -26,7 +26,7 @@ impl Sampling {
             Mode::Performance => log.sampling_target as f64 / expected_samples(spec),
         };
         let mut random = Random::new(SEED);
-        // Skip the draws that an earlier test would have used.
+        // Skip the draws for the samples of an accuracy test that came before this test.
         for _ in 0..first_sample {
             random.fraction();
         }
@@ -38,10 +38,8 @@ impl Iterator for Sampling {
     type Item = bool;
 
     fn next(&mut self) -> Option<bool> {
-        Some(
-            self.probability > 0.0
-                && (self.random.fraction() + self.offset).fract() <= self.probability,
-        )
+        let Self { random, offset, probability } = self;
+        Some(*probability > 0.0 && (random.fraction() + *offset).fract() <= *probability)
     }
 }
 

@@ -81,10 +81,8 @@ fn default_multi_stream_latency_ns() -> f64 {
 impl Scenario {
     /// SingleStream, scored at the 90th percentile.
     pub fn single_stream() -> Self {
-        Self::SingleStream {
-            percentile: 0.90,
-            expected_latency_ns: default_single_stream_latency_ns(),
-        }
+        let expected_latency_ns = default_single_stream_latency_ns();
+        Self::SingleStream { percentile: 0.90, expected_latency_ns }
     }
 
     /// MultiStream, scored at the 99th percentile. MLPerf uses 8 samples a query.
@@ -129,8 +127,7 @@ impl Scenario {
         }
     }
 
-    /// The smallest number of queries that can pass early stopping, which is LoadGen's statistical
-    /// test of whether a run was long enough for its percentile.
+    /// The smallest number of queries that can pass LoadGen's early stopping test.
     pub fn queries_for_early_stopping(&self) -> u64 {
         match *self {
             Self::Server { percentile, .. } => queries_needed(percentile, 0),
@@ -144,12 +141,12 @@ impl Scenario {
     /// How many of `queries` may miss the [deadline](Self::deadline) in a valid run. If there are
     /// too few queries for early stopping to pass, the plain percentile decides.
     pub fn late_allowed(&self, queries: u64) -> u64 {
+        let needed_in_time = percentile_index(queries as usize, self.percentile()) as u64 + 1;
         match *self {
             Self::Server { percentile, .. } if queries >= self.queries_for_early_stopping() => {
                 max_queries_over(percentile, queries).unwrap_or(0)
             }
-            _ => queries
-                .saturating_sub(percentile_index(queries as usize, self.percentile()) as u64 + 1),
+            _ => queries.saturating_sub(needed_in_time),
         }
     }
 
@@ -158,10 +155,9 @@ impl Scenario {
         match *self {
             Self::SingleStream { expected_latency_ns, .. }
             | Self::MultiStream { expected_latency_ns, .. } => 1e9 / expected_latency_ns,
-            Self::Server { target_qps, .. } | Self::PeriodicMultiStream { target_qps, .. } => {
-                target_qps
-            }
-            Self::Offline { expected_qps } => expected_qps,
+            Self::Server { target_qps: rate, .. }
+            | Self::PeriodicMultiStream { target_qps: rate, .. }
+            | Self::Offline { expected_qps: rate } => rate,
         }
     }
 

@@ -25,7 +25,7 @@ pub struct Settings {
     pub lengthen: bool,
     /// The seeds of the random choices.
     pub seeds: Seeds,
-    /// The first query after this time is the last, whatever the minimums. Zero means no limit.
+    /// After this long, one last query is issued, even below the minimums. Zero means no limit.
     #[serde(default, rename = "max_duration_ns", with = "as_nanoseconds")]
     pub max_duration: Duration,
     /// The maximum number of queries, even if the minimums are not reached. 0 means no limit.
@@ -115,11 +115,8 @@ impl Settings {
 
     /// The fewest queries that a performance run issues, unless it is [cut short](crate::CutShort).
     pub fn least_queries(&self) -> u64 {
-        if self.lengthen {
-            self.required_queries().max(self.scenario.queries_for_early_stopping())
-        } else {
-            self.required_queries()
-        }
+        let lengthened = if self.lengthen { self.scenario.queries_for_early_stopping() } else { 0 };
+        self.required_queries().max(lengthened)
     }
 
     /// The samples in each query of a performance run. In Offline with `issue_unique` or

@@ -34,8 +34,8 @@ pub(crate) struct RunTimings {
     /// The query that was issued last.
     pub last: Timing,
     pub latencies_ns: SortedValues,
-    /// Only for PeriodicMultiStream, which issues queries on a clock's ticks: the ticks from each
-    /// query to the first free tick after it. The value is 1 if no tick was skipped.
+    /// For each query, 1 plus the clock ticks that were skipped while it ran. Empty except in
+    /// PeriodicMultiStream, the scenario that issues queries on a clock's ticks.
     pub ticks_per_query: SortedValues,
 }
 

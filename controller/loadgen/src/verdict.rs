@@ -1,6 +1,6 @@
 //! Scores a performance run, and decides whether it is valid, by the rules of MLPerf's LoadGen.
 //!
-//! "Early stopping" is LoadGen's test of whether a run had enough queries for its percentile.
+//! The scenario PeriodicMultiStream sends a query on each tick of a clock, unless one is running.
 
 use std::time::Duration;
 
@@ -15,7 +15,7 @@ use crate::timing::{RunTimings, Timing};
 #[non_exhaustive]
 pub struct Verdict {
     /// The scenario's official result: the early-stopping latency in nanoseconds for SingleStream
-    /// and MultiStream, samples per second for Server and Offline, and the number of streams for
+    /// and MultiStream, samples per second for Server and Offline, and the samples per query for
     /// PeriodicMultiStream. `None` if there were too few queries.
     pub score: Option<f64>,
     /// Every reason for which the run is INVALID. Empty if it is VALID.
@@ -81,7 +81,7 @@ pub(crate) fn judge_timings(settings: &Settings, timings: &RunTimings) -> Verdic
             if count < needed {
                 shortfalls.push(Shortfall::EarlyStopping { seen: count, needed });
             }
-            // LoadGen ends this time with the last query issued, not the last one completed.
+            // LoadGen measures until the answer to the last query, even if others end later.
             Some((count - 1) as f64 / seconds(last.completed))
         }
         Scenario::Offline { .. } => Some(last.samples as f64 / seconds(last.latency())),

@@ -33,8 +33,7 @@ impl Builtin {
     pub const FORMATS: [ModelFormat; 2] = [ModelFormat::Onnx, ModelFormat::Tflite];
 
     pub fn names<'a>() -> impl Iterator<Item = &'a str> {
-        let names: &[&str] = Self::VARIANTS;
-        names.iter().copied()
+        Self::VARIANTS.iter().map(|name| &**name)
     }
 
     /// Builds the same bytes on every machine. `format` must be in [`Self::FORMATS`].
@@ -47,9 +46,7 @@ impl Builtin {
         let bytes = match format {
             ModelFormat::Onnx => onnx::write(&network),
             ModelFormat::Tflite => tflite::write(&network),
-            ModelFormat::Ir | ModelFormat::Manifest => {
-                unreachable!("a built-in model is only built as ONNX or TFLite")
-            }
+            _ => unreachable!("a built-in model is only built as ONNX or TFLite"),
         };
         Model::parse(bytes.into()).expect("a built-in model is valid")
     }
@@ -64,9 +61,8 @@ fn mobilenet_v1() -> Network {
     let mut network = Network::new(IMAGE_INPUT, Activation::Relu6, WEIGHT_SEED);
     network.convolution(3, 2, 32);
     // The five stages of the network. Only the first block of a stage has the stage's stride.
-    for (stride, filters, blocks) in
-        [(1, 64, 1), (2, 128, 2), (2, 256, 2), (2, 512, 6), (2, 1024, 2)]
-    {
+    let stages = [(1, 64, 1), (2, 128, 2), (2, 256, 2), (2, 512, 6), (2, 1024, 2)];
+    for (stride, filters, blocks) in stages {
         for block in 0..blocks {
             network.depthwise(3, if block == 0 { stride } else { 1 });
             network.convolution(1, 1, filters);
@@ -169,8 +165,8 @@ mod tests {
 
     #[test]
     fn no_damaged_byte_makes_a_reader_panic() {
-        let mut small =
-            Network::new(Shape::Image { side: 6, channels: 2 }, Activation::Relu6, WEIGHT_SEED);
+        let input = Shape::Image { side: 6, channels: 2 };
+        let mut small = Network::new(input, Activation::Relu6, WEIGHT_SEED);
         small.convolution(3, 2, 2);
         small.depthwise(3, 1);
         small.branches(&[&|small| small.max_pool(1, Padding::Same), &|_| {}]);

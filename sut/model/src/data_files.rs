@@ -11,8 +11,8 @@ use crate::error::{ContentError, ContentResult, MAX_JOINED_BYTES};
 
 pub(crate) struct DataFiles {
     folder: PathBuf,
-    /// Where a file may be after links are followed: beside the model, or beside the file that the
-    /// model links to. In Hugging Face's cache, the model and its data are links into one folder.
+    /// The model's folder and, if the model is a symbolic link, the folder of the real file. The
+    /// second is for Hugging Face's cache, where the model and its data are links into one folder.
     allowed_folders: Vec<PathBuf>,
     /// The files read so far, by location: the relative path that the model gives.
     contents: BTreeMap<String, Bytes>,

@@ -20,8 +20,7 @@ pub enum ModelError {
     Content { path: PathBuf, source: ContentError },
 }
 
-/// What is wrong inside a model file. An IR is OpenVINO's Intermediate Representation. External
-/// data is ONNX's term for weights that are kept in other files.
+/// What is wrong inside a model file. External data is ONNX's term for weights in other files.
 #[derive(Debug, PartialEq, thiserror::Error)]
 pub enum ContentError {
     #[error("it is not a whole ONNX, TFLite or OpenVINO IR file")]
@@ -58,14 +57,16 @@ impl Remedy for ModelError {
     fn remedy(&self) -> String {
         match self {
             Self::Read { .. } => {
-                "give the path of an .onnx, .tflite or .xml file or of a manifest, a name from `wattrig install`, or builtin:mobilenet-v1".into()
+                "give the path of an .onnx, .tflite or .xml file or of a manifest, a name from \
+                 `wattrig install`, or builtin:mobilenet-v1"
             }
-            Self::Weights { .. } => {
-                "keep an IR's .bin file beside its .xml, with the same name".into()
+            Self::Weights { .. } => "keep an IR's .bin file beside its .xml, with the same name",
+            Self::ManifestFile { .. } => {
+                "give `file` the path of one file, from the manifest's folder"
             }
-            Self::ManifestFile { .. } => "give `file` the path of one file, from the manifest's folder".into(),
-            Self::Content { source, .. } => source.remedy(),
+            Self::Content { source, .. } => return source.remedy(),
         }
+        .into()
     }
 }
 

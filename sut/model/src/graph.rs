@@ -13,7 +13,7 @@ pub const EDGE_TPU_OPERATOR: &str = "edgetpu-custom-op";
 pub struct Graph {
     /// How many operators of each name there are. The names are those of the file's format.
     pub operators: BTreeMap<String, usize>,
-    /// The work of the layers that could be counted.
+    /// The work (multiply-adds and weights) of the layers that could be counted.
     pub(crate) counted: Work,
     /// The first reason why `counted` is incomplete. The Edge TPU's operator does not set it.
     pub(crate) why_incomplete: Option<String>,
@@ -48,25 +48,22 @@ impl Graph {
     /// Adds the work of one layer. `work` is `None` if the layer's sizes are not known.
     pub(crate) fn add_work(&mut self, operator: &str, work: Option<Work>) {
         let sum = work.and_then(|work| {
-            Some(Work {
-                multiply_adds: self.counted.multiply_adds.checked_add(work.multiply_adds)?,
-                weights: self.counted.weights.checked_add(work.weights)?,
-            })
+            let multiply_adds = self.counted.multiply_adds.checked_add(work.multiply_adds)?;
+            Some(Work { multiply_adds, weights: self.counted.weights.checked_add(work.weights)? })
         });
         match sum {
             Some(sum) => self.counted = sum,
-            None => {
-                self.cannot_count(format!("the sizes of a {operator} are not fixed in the file"))
-            }
+            None => self.give_up(format!("the sizes of a {operator} are not fixed in the file")),
         }
     }
 
     /// Notes an operator that may hide any amount of work: a loop, a branch, or an unknown one.
     pub(crate) fn add_uncountable(&mut self, operator: &str) {
-        self.cannot_count(format!("wattrig cannot count inside {operator}"));
+        self.give_up(format!("wattrig cannot count inside {operator}"));
     }
 
-    fn cannot_count(&mut self, reason: String) {
+    /// Marks the count as incomplete. Only the first reason is kept.
+    fn give_up(&mut self, reason: String) {
         self.why_incomplete.get_or_insert(reason);
     }
 }

@@ -13,15 +13,15 @@ pub(crate) struct LayerShapes {
 }
 
 impl LayerShapes {
-    /// The work of a layer in which each output value is a sum over weights of the shape `window`.
+    /// The work of a layer in which each output value needs one filter, of the shape `filter`.
     /// Like all counts here, it is `None` if a shape is missing or the count overflows.
-    pub fn work_per_output(&self, window: &[u64]) -> Option<Work> {
-        self.work(&self.output, window)
+    pub fn work_per_output(&self, filter: &[u64]) -> Option<Work> {
+        self.work(&self.output, filter)
     }
 
-    /// The work of a transposed convolution: each input value is multiplied by `window` weights.
-    pub fn work_per_input(&self, window: &[u64]) -> Option<Work> {
-        self.work(&self.input, window)
+    /// The work of a transposed convolution: each input value is multiplied by a whole `filter`.
+    pub fn work_per_input(&self, filter: &[u64]) -> Option<Work> {
+        self.work(&self.input, filter)
     }
 
     /// The work of multiplying the matrices `input` and `weights`. Either may be transposed.
@@ -35,14 +35,19 @@ impl LayerShapes {
         self.work_per_output(&[inner_size])
     }
 
-    fn work(&self, values: &[u64], window: &[u64]) -> Option<Work> {
+    fn work(&self, values: &[u64], filter: &[u64]) -> Option<Work> {
         // A shape that the file leaves out is empty, and would otherwise count as one element.
         if values.is_empty() || self.weights.is_empty() {
             return None;
         }
-        let multiply_adds = element_count(values)?.checked_mul(element_count(window)?)?;
+        let multiply_adds = element_count(values)?.checked_mul(element_count(filter)?)?;
         Some(Work { multiply_adds, weights: element_count(&self.weights)? })
     }
+}
+
+/// Whether `operator` is one of `names`, which are separated by spaces.
+pub(crate) fn is_listed(names: &str, operator: &str) -> bool {
+    names.split(' ').any(|name| name == operator)
 }
 
 /// The number of elements in a tensor, or `None` if the number overflows.

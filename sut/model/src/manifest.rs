@@ -76,10 +76,8 @@ impl Manifest {
     }
 
     pub fn interface(&self) -> Interface {
-        Interface {
-            inputs: self.inputs.iter().map(|tensor| tensor.0.clone()).collect(),
-            outputs: self.outputs.iter().map(|tensor| tensor.0.clone()).collect(),
-        }
+        let inputs = self.inputs.iter().map(|tensor| tensor.0.clone()).collect();
+        Interface { inputs, outputs: self.outputs.iter().map(|tensor| tensor.0.clone()).collect() }
     }
 }
 

@@ -4,9 +4,8 @@ use std::collections::BTreeMap;
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Metadata {
-    /// The `metadata_props` of an ONNX file, or the runtime information of an OpenVINO IR file. For
-    /// an IR, a key is the section and the name, as in `model_info mean_values`. OpenVINO's tools
-    /// write the keys of ONNX files in the same form.
+    /// An ONNX file's `metadata_props`, or an OpenVINO IR file's notes. A key from OpenVINO's tools
+    /// is a section and a name in both formats, as in `model_info mean_values`.
     pub properties: BTreeMap<String, String>,
     /// How a TFLite model's first input must be scaled.
     pub normalisation: Option<Normalisation>,

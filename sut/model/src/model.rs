@@ -1,7 +1,5 @@
 //! Reads a model's files, detects their format, and passes them to the reader for that format.
-//!
-//! An IR (OpenVINO's Intermediate Representation) is an `.xml` graph with a `.bin` file of weights.
-//! An ONNX model may keep its weights in other files too, which ONNX calls external data.
+//! An ONNX model may keep its weights in other files, which ONNX calls external data.
 
 use std::path::Path;
 
@@ -36,18 +34,16 @@ pub struct Model {
 impl Model {
     /// Reads the model at `path`, and the files that belong to it. A `.toml` file is a manifest.
     pub fn read(path: &Path) -> Result<Self, Fault> {
-        let bytes: Bytes = files::read(path)
-            .map_err(|source| ModelError::Read { path: path.into(), source })?
-            .into();
+        let bytes = files::read(path).map(Bytes::from);
+        let bytes = bytes.map_err(|source| ModelError::Read { path: path.into(), source })?;
         if path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("toml")) {
             return Self::from_manifest(path, bytes);
         }
         let mut weights = None;
         if ir::recognises(&bytes) {
             let path = path.with_extension("bin");
-            let content =
-                files::read(&path).map_err(|source| ModelError::Weights { path, source })?;
-            weights = Some(content.into());
+            let content = files::read(&path).map(Bytes::from);
+            weights = Some(content.map_err(|source| ModelError::Weights { path, source })?);
         }
         let is_onnx = weights.is_none() && !tflite::recognises(&bytes);
         let model = match Self::from_files(bytes.clone(), weights) {
@@ -70,9 +66,8 @@ impl Model {
         let mut weights = None;
         if let Some(file) = &manifest.file {
             let path = path.with_file_name("").join(file);
-            let content =
-                files::read(&path).map_err(|source| ModelError::ManifestFile { path, source })?;
-            weights = Some(content.into());
+            let content = files::read(&path).map(Bytes::from);
+            weights = Some(content.map_err(|source| ModelError::ManifestFile { path, source })?);
         }
         let mut graph = Graph::default();
         graph.add_uncountable("a manifest's model");
@@ -93,10 +88,9 @@ impl Model {
     }
 
     /// Parses a model from the content of its files. The content alone decides the format.
-    ///
-    /// Agents rely on it to refuse any model that would make a runtime read some other file.
+    /// Agents rely on this function to refuse a model that would make a runtime read other files.
     pub fn from_files(bytes: Bytes, weights: Option<Bytes>) -> ContentResult<Self> {
-        Self::parse_for_shapes(bytes, weights, &[])
+        Self::decode(bytes, weights, &[])
     }
 
     /// The same model, with its interface and its work for samples of the given shapes.
@@ -104,18 +98,15 @@ impl Model {
         let mut sized = self.clone();
         sized.interface = self.interface.clone().with_shapes(shapes);
         if sized.interface != self.interface && self.format != ModelFormat::Manifest {
-            let again = Self::parse_for_shapes(self.bytes.clone(), self.weights.clone(), shapes);
+            let again = Self::decode(self.bytes.clone(), self.weights.clone(), shapes);
             sized.graph = again.expect("these bytes were parsed before").graph;
         }
         sized
     }
 
-    fn parse_for_shapes(
-        bytes: Bytes,
-        weights: Option<Bytes>,
-        shapes: &[Vec<usize>],
-    ) -> ContentResult<Self> {
-        // OpenVINO may read any file as ONNX, so every format gets ONNX's check.
+    /// `shapes` has one sample's shape for each input, or is empty. It sizes the open dimensions.
+    fn decode(bytes: Bytes, weights: Option<Bytes>, shapes: &[Vec<usize>]) -> ContentResult<Self> {
+        // OpenVINO may read any file as ONNX, so check every format for ONNX's file references.
         let encoding = onnx::refuse_file_references(&bytes)?;
         let (format, parsed) = if tflite::recognises(&bytes) {
             (ModelFormat::Tflite, tflite::read(&bytes, shapes))

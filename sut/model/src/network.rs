@@ -7,7 +7,7 @@ use rand_mt::Mt;
 pub(crate) struct Network {
     pub input: Shape,
     pub layers: Vec<Layer>,
-    /// The activation function after each convolution, except the classifier's.
+    /// The activation function after the next convolution.
     activation: Activation,
     /// The number of the tensor that is the next layer's input.
     current: usize,
@@ -18,10 +18,8 @@ pub(crate) struct Network {
 #[derive(Clone, Copy)]
 pub(crate) enum Shape {
     /// A square image.
-    Image {
-        side: usize,
-        channels: usize,
-    },
+    Image { side: usize, channels: usize },
+    /// A list of this length.
     Vector(usize),
 }
 
@@ -34,16 +32,11 @@ pub(crate) struct Layer {
 
 pub(crate) enum Operation {
     Convolution(Convolution),
-    /// The mean over the whole of a square image.
-    GlobalAveragePool {
-        side: usize,
-    },
-    /// The maximum over windows of 3 by 3 pixels.
-    MaxPool {
-        stride: usize,
-        padding: Padding,
-    },
-    /// Joins the channels of its inputs.
+    // The mean over the whole of a square image.
+    GlobalAveragePool { side: usize },
+    // The maximum over each square of 3 by 3 pixels.
+    MaxPool { stride: usize, padding: Padding },
+    // Joins the channels of its inputs.
     Concatenation,
     Flatten,
     Softmax,
@@ -90,11 +83,11 @@ impl Network {
     }
 
     pub fn convolution(&mut self, kernel: usize, stride: usize, filters: usize) {
-        self.convolve(kernel, stride, Some(filters), self.activation);
+        self.convolve(kernel, stride, Some(filters));
     }
 
     pub fn depthwise(&mut self, kernel: usize, stride: usize) {
-        self.convolve(kernel, stride, None, self.activation);
+        self.convolve(kernel, stride, None);
     }
 
     pub fn max_pool(&mut self, stride: usize, padding: Padding) {
@@ -121,11 +114,12 @@ impl Network {
         self.add(Layer { operation: Operation::Concatenation, inputs, output });
     }
 
-    /// Adds average pooling, a 1x1 convolution with one filter for each class, and softmax.
+    /// Ends the network: average pooling, a 1x1 convolution with a filter per class, and softmax.
     pub fn classifier(&mut self, classes: usize) {
         let (side, channels) = self.side_and_channels();
         self.push(Operation::GlobalAveragePool { side }, Shape::Image { side: 1, channels });
-        self.convolve(1, 1, Some(classes), Activation::None);
+        self.activation = Activation::None;
+        self.convolution(1, 1, classes);
         self.push(Operation::Flatten, Shape::Vector(classes));
         self.push(Operation::Softmax, Shape::Vector(classes));
     }
@@ -148,21 +142,15 @@ impl Network {
     }
 
     /// With `filters` of `None` the convolution is depthwise: it has one filter for each channel.
-    fn convolve(
-        &mut self,
-        kernel: usize,
-        stride: usize,
-        filters: Option<usize>,
-        activation: Activation,
-    ) {
+    fn convolve(&mut self, kernel: usize, stride: usize, filters: Option<usize>) {
         let (side, channels) = self.side_and_channels();
         let depthwise = filters.is_none();
         let depth = if depthwise { 1 } else { channels };
         let filters = filters.unwrap_or(channels);
         let output_side = side.div_ceil(stride);
         let padding = ((output_side - 1) * stride + kernel).saturating_sub(side);
-        // He initialisation keeps the activations near 1. Extremely small (subnormal) values would
-        // slow a processor down, and the timing would differ from that of a trained network.
+        // The initialisation of He et al. keeps the activations near 1. Extremely small (subnormal)
+        // values would make a processor slower than it is with a trained network.
         let fan_in = depth * kernel * kernel;
         let weights = self.random_weights(filters * fan_in, (6.0 / fan_in as f32).sqrt());
         let convolution = Convolution {
@@ -170,7 +158,7 @@ impl Network {
             stride,
             padding: [padding / 2, padding.div_ceil(2)],
             depthwise,
-            activation,
+            activation: self.activation,
             weight_shape: [filters, depth, kernel, kernel],
             weights,
             bias: self.random_weights(filters, 0.05),
@@ -181,9 +169,8 @@ impl Network {
 
     /// Draws `count` numbers, uniform between `-limit` and `limit`.
     fn random_weights(&mut self, count: usize, limit: f32) -> Vec<f32> {
-        (0..count)
-            .map(|_| limit * (self.random.next_u32() as i32 as f32 / i32::MAX as f32))
-            .collect()
+        let draws = (0..count).map(|_| self.random.next_u32() as i32);
+        draws.map(|draw| limit * (draw as f32 / i32::MAX as f32)).collect()
     }
 }
 

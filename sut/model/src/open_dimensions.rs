@@ -1,5 +1,4 @@
-//! Works out the open dimensions in a TFLite or OpenVINO graph. A dimension is open if the file
-//! gives it no size, because it depends on the size of the input.
+//! Works out the open dimensions in a TFLite or OpenVINO graph from the size of the model's input.
 //!
 //! Only the usual layers of convolutional networks have a rule here. After any other layer the
 //! dimensions stay open, and the work cannot be counted.
@@ -16,8 +15,8 @@ pub(crate) const MAX_AXES_OR_INPUTS: usize = 64;
 
 /// How the shape of a layer's output follows from the shapes of its inputs.
 pub(crate) enum ShapeRule {
-    /// A convolution or a pooling layer, with a window for each spatial axis.
-    SlidingWindow(Vec<Window>),
+    /// A convolution or a pooling layer, with an entry for each spatial axis.
+    SlidingWindow(Vec<KernelAxis>),
     /// The number of elements that are added along each axis.
     Pad(Vec<i64>),
     /// For each axis of the output, the axis of the input that it comes from.
@@ -30,14 +29,15 @@ pub(crate) enum ShapeRule {
     Broadcast,
 }
 
-pub(crate) struct Window {
+/// How a layer's kernel slides along one axis of the input.
+pub(crate) struct KernelAxis {
     pub axis: usize,
     pub kernel: u64,
     pub stride: u64,
     pub dilation: u64,
     /// The padding on both sides together. `None` means enough to keep the size at a stride of 1.
     pub padding: Option<u64>,
-    /// Whether a last window that only partly fits gives an output too.
+    /// Whether a last position at which the kernel only partly fits gives an output too.
     pub rounds_up: bool,
 }
 
@@ -46,7 +46,7 @@ pub(crate) fn partial_shape(input: &TensorSpec) -> PartialShape {
 }
 
 /// Gives the open dimensions of `shape` the sizes that `known` has for them.
-pub(crate) fn fill(shape: &mut PartialShape, known: &[Option<u64>]) {
+pub(crate) fn fill_open(shape: &mut PartialShape, known: &[Option<u64>]) {
     if shape.len() == known.len() {
         shape.iter_mut().zip(known).for_each(|(size, known)| *size = size.or(*known));
     }
@@ -58,17 +58,17 @@ impl ShapeRule {
         if inputs.iter().all(|input| input.len() <= MAX_AXES_OR_INPUTS)
             && let Some(known) = self.output_shape(inputs)
         {
-            fill(output, &known);
+            fill_open(output, &known);
         }
     }
 
     fn output_shape(&self, inputs: &[&PartialShape]) -> Option<PartialShape> {
         let mut shape = (*inputs.first()?).clone();
         match self {
-            Self::SlidingWindow(windows) => {
-                for window in windows {
-                    let size = shape.get_mut(window.axis)?;
-                    *size = size.and_then(|size| window.output_size(size));
+            Self::SlidingWindow(kernel_axes) => {
+                for along in kernel_axes {
+                    let size = shape.get_mut(along.axis)?;
+                    *size = size.and_then(|size| along.output_size(size));
                 }
             }
             Self::Pad(added) if added.len() == shape.len() => {
@@ -96,12 +96,9 @@ impl ShapeRule {
     }
 }
 
-impl Window {
+impl KernelAxis {
     fn output_size(&self, size: u64) -> Option<u64> {
-        let stride = self.stride;
-        if stride == 0 {
-            return None;
-        }
+        let stride = Some(self.stride).filter(|&stride| stride > 0)?;
         let Some(padding) = self.padding else { return Some(size.div_ceil(stride)) };
         let span = self.kernel.checked_sub(1)?.checked_mul(self.dilation)?.checked_add(1)?;
         let last_start = size.checked_add(padding)?.checked_sub(span)?;
@@ -115,8 +112,7 @@ fn broadcast(inputs: &[&PartialShape]) -> PartialShape {
     for input in inputs {
         for (size, &other) in shape.iter_mut().rev().zip(input.iter().rev()) {
             *size = match (*size, other) {
-                (Some(1), _) => other,
-                (None, Some(2..)) => other,
+                (Some(1), _) | (None, Some(2..)) => other,
                 _ => *size,
             };
         }
@@ -124,8 +120,8 @@ fn broadcast(inputs: &[&PartialShape]) -> PartialShape {
     shape
 }
 
-/// Tracks whether an open first dimension is still just the batch, and so is 1 for one sample. Some
-/// operators put more than the batch in that dimension.
+/// Tracks whether an open first dimension is the batch size, which is 1 for one sample. That stops
+/// being true after an operator that changes the dimension, for example to one row per detection.
 pub(crate) struct BatchTracker {
     open_first_is_batch: bool,
 }
@@ -146,18 +142,10 @@ impl BatchTracker {
         sizes.collect()
     }
 
-    /// A layer's shapes for one sample, or `None` unless all three are known.
-    pub fn layer_shapes(
-        &self,
-        input: Option<&PartialShape>,
-        weights: Option<&PartialShape>,
-        output: Option<&PartialShape>,
-    ) -> Option<LayerShapes> {
-        Some(LayerShapes {
-            input: self.sample_shape(input)?,
-            weights: self.sample_shape(weights)?,
-            output: self.sample_shape(output)?,
-        })
+    /// Takes a layer's input, weights and output. Returns `None` unless all their sizes are known.
+    pub fn layer_shapes(&self, shapes: [Option<&PartialShape>; 3]) -> Option<LayerShapes> {
+        let [input, weights, output] = shapes.map(|shape| self.sample_shape(shape));
+        Some(LayerShapes { input: input?, weights: weights?, output: output? })
     }
 
     /// Call this for each operator, in order, with the shapes of its first input and output.
@@ -170,7 +158,7 @@ impl BatchTracker {
         // Parts of the names of operators that can make several rows from one sample.
         const ADDS_ROWS: [&str; 7] =
             ["spacetobatch", "roi", "nonmaxsuppression", "nonzero", "where", "tile", "gathernd"];
-        // If one of these operators leaves the other dimensions unchanged, it changed the first.
+        // These operators change some dimension. If all known sizes stay, they changed an open one.
         const RESIZES: [&str; 6] = ["concat", "pad", "slice", "split", "gather", "broadcast"];
         let name = operator.replace('_', "").to_lowercase();
         let changes_first = ADDS_ROWS.iter().any(|part| name.contains(part))

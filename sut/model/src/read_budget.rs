@@ -5,7 +5,7 @@ use std::cell::Cell;
 
 use crate::error::{ContentError, ContentResult};
 
-/// A file from a real model converter is read only a few times over.
+/// Parsing a genuine model copies only a few times the file's size, so this limit is generous.
 const READS_PER_BYTE: usize = 32;
 
 /// The number of bytes that may still be read.

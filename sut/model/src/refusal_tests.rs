@@ -47,19 +47,19 @@ fn external_data_is_refused_wherever_a_tensor_can_be() {
     let in_graph: [&[u64]; 3] = [&[5], &[15, 1], &[15, 2]];
     let attributes = graph_paths().into_iter().map(|graph| [graph, vec![1, 5]].concat());
     let attributes = attributes.chain([vec![25, 11], vec![25, 7, 5]]);
-    let tensor_paths = (attributes
-        .flat_map(|start| in_attribute.map(|end| [&start, end].concat())))
-    .chain(graph_paths().into_iter().flat_map(|start| in_graph.map(|end| [&start, end].concat())));
+    let in_attributes = attributes.flat_map(|start| in_attribute.map(|end| [&start, end].concat()));
+    let graphs = graph_paths().into_iter();
+    let in_graphs = graphs.flat_map(|start| in_graph.map(|end| [&start, end].concat()));
     let entry = nested(&[13], &[nested(&[1], b"location"), nested(&[2], b"w.bin")].concat());
     let cases: [(&str, &[u8], _); 5] = [
         ("in the file", &[14 << 3, 0], None),
         ("flagged", EXTERNAL_FLAG, Some(ExternalWeights)),
         ("entries alone", &entry, Some(ExternalWeights)),
         ("flagged, and then not", &[14 << 3, 1, 14 << 3, 0], Some(ExternalWeights)),
-        ("1 in 32 bits", &[14 << 3, 0x81, 0x80, 0x80, 0x80, 0x10], Some(ExternalWeights)),
+        ("1 in its low 32 bits", &[14 << 3, 0x81, 0x80, 0x80, 0x80, 0x10], Some(ExternalWeights)),
     ];
     let model = null_model(ModelFormat::Onnx);
-    for path in tensor_paths {
+    for path in in_attributes.chain(in_graphs) {
         for (case, tensor, want) in &cases {
             let added = nested(&path, tensor);
             let end = &path[path.len().saturating_sub(8)..];
@@ -70,11 +70,10 @@ fn external_data_is_refused_wherever_a_tensor_can_be() {
 }
 
 #[test]
-fn a_context_node_is_refused_wherever_a_node_can_be() {
-    let nodes =
-        graph_paths().into_iter().map(|graph| [graph, vec![1]].concat()).chain([vec![25, 7]]);
+fn a_node_that_names_a_compiled_file_is_refused_wherever_a_node_can_be() {
+    let nodes = graph_paths().into_iter().map(|graph| [graph, vec![1]].concat());
     let renamed = [nested(&[4], b"EPContext"), nested(&[4], b"Relu")].concat();
-    for path in nodes {
+    for path in nodes.chain([vec![25, 7]]) {
         let got = refusal(&[&null_model(ModelFormat::Onnx), &nested(&path, &renamed)]);
         assert_eq!(got, Some(CompiledContext));
     }
@@ -139,6 +138,7 @@ fn tflite_external_buffers_are_refused() {
 #[test]
 fn an_ir_points_only_inside_its_weights() {
     let constant = |data| format!("<layer type='Const'><data {data}/></layer>");
+    let negative = constant("offset='-8' size='8'");
     let short = |needed| Some(ContentError::ShortWeights { needed, found: 16 });
     let cases = [
         (constant("offset='8' size='8'"), None),
@@ -152,15 +152,8 @@ fn an_ir_points_only_inside_its_weights() {
         (constant("offset='18446744073709551616' size='8'"), Some(InvalidOffset)),
         (constant("offset='18446744073709551615' size='8'"), Some(InvalidOffset)),
         (constant("xmlns:x='x' x:offset='0' offset='99' size='8'"), short(107)),
-        (
-            format!("<layer type='If'><body>{}</body></layer>", constant("offset='-8' size='8'")),
-            Some(InvalidOffset),
-        ),
-        (
-            "<layer xmlns:x='x' x:type='Relu' type='Const'><data offset='-8' size='8'/></layer>"
-                .into(),
-            Some(InvalidOffset),
-        ),
+        (format!("<layer type='If'><body>{negative}</body></layer>"), Some(InvalidOffset)),
+        (negative.replace("<layer", "<layer xmlns:x='x' x:type='Relu'"), Some(InvalidOffset)),
         ("<channel><mean offset='-8' size='8'/></channel>".into(), Some(InvalidOffset)),
         ("<layer type='PriorBox'><data offset='0.5'/></layer>".into(), None),
         ("<layer type='LRN'><data size='55'/></layer>".into(), None),

@@ -6,6 +6,7 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
+use serde::{Serialize, Serializer};
 use wattrig_types::Work;
 
 use crate::graph::EDGE_TPU_OPERATOR;
@@ -14,26 +15,32 @@ use crate::model::Model;
 /// The Edge TPU compiler adds this suffix to the name of the file that it compiles.
 const COMPILED_SUFFIX: &str = "_edgetpu.tflite";
 
-/// The count of a model's arithmetic.
 #[derive(Clone, Debug, PartialEq)]
 pub struct WorkCount {
-    /// The work for one sample, or the reason why it is not known.
+    /// The multiply-adds for one sample and the number of weights, or why they are not known.
     pub work: Result<Work, String>,
     /// `None` unless the model is compiled for the Edge TPU.
     pub edge_tpu: Option<EdgeTpuSplit>,
 }
 
 /// How a compiled model is divided between the Edge TPU and the host's processor.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct EdgeTpuSplit {
-    /// How many operators of each name the compiler left to the host's processor.
-    pub on_cpu: BTreeMap<String, usize>,
     /// The path of the uncompiled twin, if it was found.
+    #[serde(serialize_with = "serialize_lossy")]
     pub twin: Option<PathBuf>,
     /// The Edge TPU's share of the operators, from 0 to 1. `None` if it is not known.
     pub operator_share: Option<f64>,
     /// The Edge TPU's share of the multiply-adds, from 0 to 1. `None` if it is not known.
     pub multiply_add_share: Option<f64>,
+    /// How many operators of each name the compiler left to the host's processor.
+    #[serde(rename = "left_on_cpu")]
+    pub on_cpu: BTreeMap<String, usize>,
+}
+
+/// serde would fail on a path that is not UTF-8.
+fn serialize_lossy<S: Serializer>(path: &Option<PathBuf>, output: S) -> Result<S::Ok, S::Error> {
+    path.as_deref().map(Path::to_string_lossy).serialize(output)
 }
 
 impl WorkCount {

@@ -1,8 +1,9 @@
 //! Applies a LoadGen conf file, such as `user.conf` or `audit.config`, to a [`Config`]. Where
-//! several lines set the same key, this file decides which one wins.
+//! several lines set the same key, only one of them (the "winner") takes effect.
 
 use std::collections::BTreeMap;
 
+use super::ScenarioName::{MultiStream, PeriodicMultiStream};
 use super::conf_keys::{KeyMeaning, key_meaning};
 use super::conf_syntax::{Assignment, ConfError, ConfLine, LineReports, parse_line};
 use super::{Config, ScenarioName};
@@ -36,7 +37,7 @@ impl Config {
                 changed.assign(assignment, &mut reports)?;
             } else if assignment.loses_unexpectedly_to(winner) {
                 let reason = format!("line {} takes its place", winner.line);
-                reports.warn_dropped(assignment.line, reason);
+                reports.add_ignored(assignment.line, reason);
             }
         }
         *self = changed;
@@ -57,22 +58,17 @@ impl Config {
                     .then(|| format!("is read as {}, as LoadGen reads it", converted.read_as));
                 reports.0.push(ConfLine { number: line, sets: Some(name), warning });
             }
-            KeyMeaning::TokenMetrics if value.whole == Some(1) => {
-                return Err(ConfError::new(
-                    line,
-                    "wattrig has no token metrics",
-                    "remove the line",
-                ));
+            KeyMeaning::TokenMetrics if value.whole != Some(1) => {}
+            KeyMeaning::TokenMetrics => {
+                let problem = "wattrig has no token metrics";
+                return Err(ConfError::new(line, problem, "remove the line"));
             }
-            KeyMeaning::TokenMetrics => {}
             KeyMeaning::ForOtherScenarios if winner.scenario == "*" => {}
             KeyMeaning::ForOtherScenarios => {
-                reports.warn_dropped(line, format!("{} has no `{key}`", self.scenario()));
+                reports.add_ignored(line, format!("{} has no `{key}`", self.scenario()));
             }
-            KeyMeaning::Ignored(reason) => reports.warn_dropped(line, reason),
-            KeyMeaning::Unknown => {
-                reports.warn_dropped(line, format!("LoadGen has no key `{key}`"))
-            }
+            KeyMeaning::Ignored(reason) => reports.add_ignored(line, reason),
+            KeyMeaning::Unknown => reports.add_ignored(line, format!("LoadGen has no key `{key}`")),
         }
         Ok(())
     }
@@ -86,14 +82,10 @@ impl Assignment<'_> {
         if self.scenario == "*" || named == Some(chosen) {
             return true;
         }
-        match named {
-            None => {
-                reports.warn_dropped(self.line, format!("there is no scenario `{}`", self.scenario))
-            }
-            Some(ScenarioName::MultiStream) if chosen == ScenarioName::PeriodicMultiStream => {
-                reports.warn_dropped(self.line, format!("this run's scenario is `{chosen}`"));
-            }
-            Some(_) => {}
+        if named.is_none() {
+            reports.add_ignored(self.line, format!("there is no scenario `{}`", self.scenario));
+        } else if named == Some(MultiStream) && chosen == PeriodicMultiStream {
+            reports.add_ignored(self.line, format!("this run's scenario is `{chosen}`"));
         }
         false
     }
@@ -104,14 +96,15 @@ impl Assignment<'_> {
             return true;
         }
         if model == "*" {
-            reports.warn_dropped(self.line, "only lines for the model `*` count in this file");
+            reports.add_ignored(self.line, "only lines for the model `*` count in this file");
         } else if !file_names_model {
-            reports.warn_dropped(self.line, format!("this run's model is `{model}`"));
+            reports.add_ignored(self.line, format!("this run's model is `{model}`"));
         }
         false
     }
 
-    /// Whether `winner` is no more specific than this line. Only such a loss gets a warning.
+    /// Whether `winner` has the same model and scenario, or has the model `*` while this line names
+    /// a model. Any other winner is simply more specific, which needs no warning.
     fn loses_unexpectedly_to(&self, winner: &Self) -> bool {
         let is_equally_specific = self.model == winner.model && self.scenario == winner.scenario;
         is_equally_specific || (self.model != "*" && winner.model == "*")

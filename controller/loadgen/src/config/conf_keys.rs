@@ -6,6 +6,7 @@ use super::declarations::{ScenarioName, Value, find_setting};
 pub(super) enum KeyMeaning {
     /// The setting's name, and the factor from the key's unit to the setting's unit.
     Sets(&'static str, f64),
+    /// LoadGen has the key, but not for the chosen scenario.
     ForOtherScenarios,
     /// The key has no effect in a conf file, for the given reason.
     Ignored(&'static str),
@@ -22,6 +23,10 @@ pub(super) struct ConvertedNumber {
 
 const MS_TO_NS: f64 = 1e6;
 const PERCENT_TO_SHARE: f64 = 0.01;
+const PER_SCENARIO_KEYS: &str = "target_latency target_latency_percentile target_qps \
+    samples_per_query coalesce_queries max_async_queries";
+const API_ONLY_KEYS: [&str; 4] =
+    ["qsl_rng_seed", "sample_index_rng_seed", "schedule_rng_seed", "accuracy_log_probability"];
 
 pub(super) fn key_meaning(key: &str, scenario: ScenarioName) -> KeyMeaning {
     use KeyMeaning::Sets;
@@ -52,24 +57,13 @@ pub(super) fn key_meaning(key: &str, scenario: ScenarioName) -> KeyMeaning {
         ),
         ("coalesce_queries", Server) => Sets("server_coalesce_queries", 1.0),
         ("max_async_queries", Server) => Sets("server_max_async_queries", 1.0),
-        (
-            "target_latency"
-            | "target_latency_percentile"
-            | "target_qps"
-            | "samples_per_query"
-            | "coalesce_queries"
-            | "max_async_queries",
-            _,
-        ) => KeyMeaning::ForOtherScenarios,
-        (
-            "qsl_rng_seed"
-            | "sample_index_rng_seed"
-            | "schedule_rng_seed"
-            | "accuracy_log_probability",
-            _,
-        ) => KeyMeaning::Ignored("LoadGen takes it only from its API and its built-in file"),
+        _ if PER_SCENARIO_KEYS.split(' ').any(|name| name == key) => KeyMeaning::ForOtherScenarios,
+        _ if API_ONLY_KEYS.contains(&key) => {
+            KeyMeaning::Ignored("LoadGen takes it only from its API and its built-in file")
+        }
         _ if key.starts_with("test05") => KeyMeaning::Ignored("TEST05 is no longer run"),
         ("use_token_latencies" | "infer_token_latencies", _) => KeyMeaning::TokenMetrics,
+        // ttft is the time to the first token, and tpot is the time per output token.
         ("ttft_latency" | "tpot_latency" | "token_latency_scaling_factor", _) => {
             KeyMeaning::Ignored("wattrig has no token metrics")
         }

@@ -52,7 +52,7 @@ pub(super) struct Number {
     pub whole: Option<u64>,
 }
 
-/// The lines to report to the caller.
+/// The effect of each line, and its warnings, for the caller of `Config::apply_conf`.
 #[derive(Default)]
 pub(super) struct LineReports(pub Vec<ConfLine>);
 
@@ -61,7 +61,7 @@ impl LineReports {
         self.0.push(ConfLine { number: line, sets: None, warning: Some(warning) });
     }
 
-    pub fn warn_dropped(&mut self, line: usize, reason: impl std::fmt::Display) {
+    pub fn add_ignored(&mut self, line: usize, reason: impl std::fmt::Display) {
         self.warn(line, format!("is dropped: {reason}"));
     }
 }
@@ -76,14 +76,11 @@ pub(super) fn parse_line<'a>(
     let words: Vec<&str> = text.split(C_WHITESPACE).filter(|word| !word.is_empty()).collect();
     match words[..] {
         [] | ["#", ..] => {}
-        [word] | [word, "#", ..] => {
-            if !word.starts_with('#') {
-                let has_equals = word.contains('=');
-                let reason =
-                    if has_equals { "`=` needs a space on each side" } else { "it has no `=`" };
-                reports.warn_dropped(line, reason);
-            }
+        [word] | [word, "#", ..] if word.starts_with('#') => {}
+        [word] | [word, "#", ..] if word.contains('=') => {
+            reports.add_ignored(line, "`=` needs a space on each side");
         }
+        [_] | [_, "#", ..] => reports.add_ignored(line, "it has no `=`"),
         [name, "=", ref values @ ..] => return parse_assignment(line, name, values, reports),
         [first, ..] if first.starts_with('#') => {
             let problem = "`#` starts a comment only as a word of its own";
@@ -112,13 +109,13 @@ fn parse_assignment<'a>(
         return Ok(None);
     }
     let Some(value) = last_value else {
-        reports.warn_dropped(line, "it has no value");
+        reports.add_ignored(line, "it has no value");
         return Ok(None);
     };
     // The name is split from the right, because a model's name may contain dots.
     let [key, scenario, model] = name.rsplitn(3, '.').collect::<Vec<_>>()[..] else {
         let reason = "its name is not `model.scenario.key`; either of the first two may be `*`";
-        reports.warn_dropped(line, reason);
+        reports.add_ignored(line, reason);
         return Ok(None);
     };
     if values.len() > 1 {

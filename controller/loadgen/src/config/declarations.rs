@@ -1,6 +1,5 @@
 //! Declares each setting of MLPerf's LoadGen: its name, type and default, and its scenarios.
-
-use std::fmt;
+//! In the names, `qps` is queries per second, and `qsl` is the query sample library (the data set).
 
 use ScenarioName::{MultiStream, Offline, PeriodicMultiStream, Server, SingleStream};
 use Value::{Flag, Real, Seed, Whole};
@@ -34,34 +33,38 @@ pub enum TestMode {
 }
 
 /// A setting's value.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, strum::Display)]
 #[non_exhaustive]
 #[allow(missing_docs, reason = "each name says what the variant holds")]
 pub enum Value {
+    #[strum(transparent)]
     Scenario(ScenarioName),
+    #[strum(transparent)]
     Mode(TestMode),
+    #[strum(transparent)]
     Flag(bool),
+    #[strum(transparent)]
     Whole(u64),
+    #[strum(transparent)]
     Real(f64),
     /// A whole number that JSON holds as a string, because many JSON readers round large numbers.
+    #[strum(transparent)]
     Seed(u64),
 }
+
+type Scenarios = &'static [ScenarioName];
 
 pub(crate) struct Setting {
     pub name: &'static str,
     pub default: Value,
     /// The scenarios to which the setting applies.
-    pub scenarios: &'static [ScenarioName],
+    pub scenarios: Scenarios,
 }
 
-const ALL: &[ScenarioName] = ScenarioName::VARIANTS;
-const MULTI_STREAMS: &[ScenarioName] = &[MultiStream, PeriodicMultiStream];
+const ALL: Scenarios = ScenarioName::VARIANTS;
+const MULTI_STREAMS: Scenarios = &[MultiStream, PeriodicMultiStream];
 
-const fn setting(
-    name: &'static str,
-    default: Value,
-    scenarios: &'static [ScenarioName],
-) -> Setting {
+const fn setting(name: &'static str, default: Value, scenarios: Scenarios) -> Setting {
     Setting { name, default, scenarios }
 }
 
@@ -139,22 +142,10 @@ impl Value {
 
 /// Finds the choice that has the name `text`, or else the given index. Case and separators are
 /// ignored, so `single-stream` and `single_stream` both name `SingleStream`.
-fn find_named<T: Copy + fmt::Display>(choices: &[T], text: &str, index: Option<u64>) -> Option<T> {
+fn find_named<T: Copy + ToString>(choices: &[T], text: &str, index: Option<u64>) -> Option<T> {
     let name = text.replace(['-', '_', ' '], "");
     let named = choices.iter().find(|choice| choice.to_string().eq_ignore_ascii_case(&name));
     named.or_else(|| choices.get(usize::try_from(index?).ok()?)).copied()
-}
-
-impl fmt::Display for Value {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Scenario(name) => name.fmt(f),
-            Self::Mode(mode) => mode.fmt(f),
-            Flag(flag) => flag.fmt(f),
-            Whole(whole) | Seed(whole) => whole.fmt(f),
-            Real(real) => real.fmt(f),
-        }
-    }
 }
 
 impl Serialize for Value {

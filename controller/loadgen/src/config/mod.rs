@@ -82,8 +82,7 @@ impl Config {
 
     /// Why the setting `name` will have no effect. `None` if it has one, or is at its default.
     pub fn idle(&self, name: &str) -> Option<String> {
-        let setting =
-            find_setting(name).filter(|setting| self.get(name) != Some(setting.default))?;
+        let setting = find_setting(name).filter(|found| self.get(name) != Some(found.default))?;
         if !setting.scenarios.contains(&self.scenario()) {
             return Some(format!("it is for {}, not {}", setting.scenarios[0], self.scenario()));
         }
@@ -97,9 +96,7 @@ impl Config {
             "accuracy_log_probability" if self.whole("accuracy_log_sampling_target") > 0 => {
                 "`accuracy_log_sampling_target` replaces it"
             }
-            _ if name.starts_with("server_find_peak") => {
-                "wattrig's peak search takes its own steps"
-            }
+            _ if name.starts_with("server_find_") => "wattrig's peak search takes its own steps",
             _ => return None,
         };
         Some(reason.into())
@@ -114,9 +111,7 @@ impl Config {
     }
 
     pub(crate) fn whole(&self, name: &str) -> u64 {
-        let Some(Value::Whole(whole) | Value::Seed(whole)) = self.get(name) else {
-            unreachable!("{name} is a whole number")
-        };
+        let Some(Value::Whole(whole) | Value::Seed(whole)) = self.get(name) else { unreachable!() };
         whole
     }
 

@@ -12,12 +12,14 @@ const SEEDS: [(&str, u64); 3] = [
 #[derive(Clone, Copy, Default)]
 struct Model {
     name: &'static str,
+    /// The number of samples that are in memory at one time.
     loaded: u64,
+    /// The Server scenario's latency bound.
     bound_ms: u64,
+    /// The minimum number of samples in the Offline scenario.
     offline_samples: u64,
 }
 
-/// The arguments are the samples to load, Server's latency bound, and Offline's minimum samples.
 const fn model(name: &'static str, loaded: u64, bound_ms: u64, offline_samples: u64) -> Model {
     Model { name, loaded, bound_ms, offline_samples }
 }

@@ -32,9 +32,8 @@ impl Config {
         let settings = Settings { lengthen, ..self.settings(library) };
         Plan::new(&settings, mode, library).map_err(|error| {
             // The error has the name of a field of `Settings`, which is a part of LoadGen's name.
-            let name =
-                self.in_scenario().map(|(name, _)| name).find(|name| name.contains(error.name));
-            SettingsError { name: name.unwrap_or(error.name), ..error }
+            let setting = self.in_scenario().find(|(name, _)| name.contains(error.name));
+            SettingsError { name: setting.map_or(error.name, |(name, _)| name), ..error }
         })
     }
 
@@ -61,8 +60,8 @@ impl Config {
             submission: self.mode() == TestMode::SubmissionRun,
         };
         if settings.equal_issue && self.scenario() == ScenarioName::SingleStream {
-            // LoadGen rounds the minimum up to whole rounds of the library's own `loaded` count,
-            // even if a setting overrides that count. To an exact multiple it adds one more round.
+            // LoadGen rounds the minimum up to the next multiple of `library.loaded`, even if it is
+            // a multiple already, and even if a setting overrides that count.
             let expected = 2.0 * seconds(settings.min_duration) * settings.scenario.nominal_rate();
             let minimum = settings.min_query_count.max(expected as u64);
             let round = library.loaded.max(1) as u64;

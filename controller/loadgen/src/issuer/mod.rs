@@ -1,5 +1,5 @@
 //! Issues the queries of one load set, and decides when to stop. A load set is the group of samples
-//! that is in memory at one time. `pacing` chooses when a query goes, and `picker` its samples.
+//! that is in memory at one time. `pacing` times each query, and `picker` chooses its samples.
 
 mod pacing;
 mod picker;
@@ -24,10 +24,11 @@ pub struct Issuer {
     mode: Mode,
     picker: Picker,
     pacing: Pacing,
-    /// The number of queries, in a test that issues each sample of the load set only once.
-    single_pass_queries: Option<u64>,
+    /// The number of queries if each sample of the load set is issued only once, and else `None`.
+    queries_to_cover_set: Option<u64>,
     min_queries: u64,
     first_ids: NextIds,
+    /// The number of queries issued so far.
     issued: u64,
     /// The number of issued queries that have not completed.
     outstanding: u64,
@@ -41,7 +42,7 @@ pub struct Issuer {
 pub enum Action {
     /// Send this query, and poll again.
     Issue(Query),
-    /// Poll again at this time.
+    /// Poll again at this time, counted from the start of the load set's run.
     WakeAt(Duration),
     /// Poll again when a query has completed.
     AwaitCompletion,
@@ -57,7 +58,7 @@ pub struct Query {
     pub id: u64,
     /// The sequence number of the query's first sample. The other samples have the next numbers.
     pub first_sample: u64,
-    /// When the query was due. Its latency counts from this time.
+    /// When the query was due, counted from the start of the load set's run. Latency starts then.
     pub scheduled: Duration,
     /// The indices of the query's samples in the library (the data set).
     pub samples: Samples,
@@ -97,16 +98,16 @@ impl Issuer {
     pub(crate) fn new(spec: &TestSpec, set: &[u32], first_ids: NextIds) -> Self {
         let settings = &spec.settings;
         let query_size = spec.query_size(set.len());
-        let single_pass = (spec.mode == Mode::Accuracy || settings.issue_unique)
+        let queries_to_cover_set = (spec.mode == Mode::Accuracy || settings.issue_unique)
             .then(|| set.len().div_ceil(query_size) as u64);
-        // The picker's count ignores `lengthen`, which must not change the order of the samples.
-        let required_queries = single_pass.unwrap_or(settings.required_queries());
+        // This count ignores the setting `lengthen`, which must not change the samples' order.
+        let required_queries = queries_to_cover_set.unwrap_or(settings.required_queries());
         Self {
             settings: settings.clone(),
             mode: spec.mode,
             picker: Picker::new(spec, set, required_queries),
             pacing: Pacing::new(settings),
-            single_pass_queries: single_pass,
+            queries_to_cover_set,
             min_queries: settings.least_queries(),
             first_ids,
             issued: 0,
@@ -116,7 +117,7 @@ impl Issuer {
         }
     }
 
-    /// The library indices of the samples to load before the first query. None is listed twice.
+    /// The library indices of the samples to load before the first query. No index is repeated.
     pub fn load_set(&self) -> &[u32] {
         &self.picker.set
     }
@@ -124,14 +125,14 @@ impl Issuer {
     /// The minimum number of samples that will be issued, unless the run is cut short. In accuracy
     /// mode and in Offline the number is exact.
     pub fn least_samples(&self) -> u64 {
-        let queries = self.single_pass_queries.unwrap_or(self.min_queries);
+        let queries = self.queries_to_cover_set.unwrap_or(self.min_queries);
         queries.saturating_mul(self.picker.query_size as u64)
     }
 
     /// How many queries LoadGen would generate in advance. In Server, that is all the queries that
     /// will be issued; above 30 million, the number is an upper estimate.
     pub fn planned_queries(&self) -> u64 {
-        if let Some(queries) = self.single_pass_queries {
+        if let Some(queries) = self.queries_to_cover_set {
             return queries;
         }
         let duration = self.settings.target_duration();
@@ -139,10 +140,8 @@ impl Issuer {
         let by_time = 1 + match Pacing::new(&self.settings) {
             Pacing::Poisson(arrivals) => arrivals.max_count_before(duration),
             // Twice what should be needed, in case the system is faster than expected.
-            Pacing::BackToBack => {
-                (2 * duration.as_nanos()).div_ceil(self.nominal_gap().as_nanos()) as u64
-            }
-            _ => duration.as_nanos().div_ceil(self.nominal_gap().as_nanos()) as u64,
+            Pacing::BackToBack => (2 * duration.as_nanos()).div_ceil(self.nominal_gap_ns()) as u64,
+            _ => duration.as_nanos().div_ceil(self.nominal_gap_ns()) as u64,
         };
         by_time.max(self.min_queries).next_multiple_of(self.round_length())
     }
@@ -153,7 +152,7 @@ impl Issuer {
             return if self.outstanding == 0 { Action::Done } else { Action::AwaitCompletion };
         }
         let scheduled = match self.pacing.poll(now, self.outstanding) {
-            Due::Now { scheduled } => scheduled,
+            Due::Now(scheduled) => scheduled,
             Due::At(time) => return Action::WakeAt(time),
             Due::AfterCompletion => return Action::AwaitCompletion,
         };
@@ -182,10 +181,10 @@ impl Issuer {
         self.picker.query_size
     }
 
-    /// The nanoseconds at which LoadGen's schedule has the query with the number `query`. The
-    /// result is exact for the first `issued` queries, and may be an estimate for much later ones.
+    /// The time from the run's start to the query number `query`, in LoadGen's advance schedule.
+    /// It is exact for the first `issued` queries, and may be an estimate for much later ones.
     pub(crate) fn nominal_time_ns(&self, query: u64, issued: u64) -> u128 {
-        let gap_ns = self.nominal_gap().as_nanos();
+        let gap_ns = self.nominal_gap_ns();
         let Pacing::Poisson(mut arrivals) = Pacing::new(&self.settings) else {
             return gap_ns * u128::from(query);
         };
@@ -196,7 +195,7 @@ impl Issuer {
 
     /// Sets `ended` and `cut_short` if the query that was just issued is the last.
     fn end_if_last(&mut self, scheduled: Duration, now: Duration) {
-        let all_issued_once = self.single_pass_queries.is_some_and(|count| self.issued >= count);
+        let all_issued_once = self.queries_to_cover_set.is_some_and(|count| self.issued >= count);
         if self.mode == Mode::Accuracy {
             self.ended = all_issued_once;
             return;
@@ -204,7 +203,7 @@ impl Issuer {
         let minimums_met =
             self.issued >= self.min_queries && scheduled >= self.settings.target_duration();
         if matches!(self.settings.scenario, Scenario::Server { .. }) {
-            let is_complete = match self.single_pass_queries {
+            let is_complete = match self.queries_to_cover_set {
                 Some(_) => all_issued_once,
                 None => minimums_met && self.issued.is_multiple_of(self.round_length()),
             };
@@ -237,14 +236,14 @@ impl Issuer {
         }
     }
 
-    /// With `equal_issue`, the number of queries must be a multiple of this length.
+    /// The queries in a round, which issues each sample once (see `equal_issue`). 1 without rounds.
     fn round_length(&self) -> u64 {
         let rounded = self.settings.equal_issue && !self.settings.scenario.is_offline();
         if rounded { padded_length(&self.settings, self.picker.set.len()) as u64 } else { 1 }
     }
 
     /// The time between two queries at the requested or expected rate.
-    fn nominal_gap(&self) -> Duration {
-        from_seconds(1.0 / self.settings.scenario.nominal_rate()).max(Duration::from_nanos(1))
+    fn nominal_gap_ns(&self) -> u128 {
+        from_seconds(1.0 / self.settings.scenario.nominal_rate()).as_nanos().max(1)
     }
 }

@@ -1,4 +1,4 @@
-//! Decides when each query of a scenario is due.
+//! Decides when each query of a scenario is due. All times count from the start of the run.
 
 use std::time::Duration;
 
@@ -23,11 +23,9 @@ pub(super) enum Pacing {
 
 /// When the next query is due.
 pub(super) enum Due {
-    /// Latency counts from `scheduled`, which may be in the past. If it counted from the time of
-    /// sending, a stall of the sender would hide the waiting time of the queries that it delayed.
-    Now {
-        scheduled: Duration,
-    },
+    /// Holds the scheduled time, which may be in the past. Latency counts from that time, not from
+    /// sending. Otherwise a stall of the sender would hide how long the delayed queries waited.
+    Now(Duration),
     At(Duration),
     AfterCompletion,
 }
@@ -40,12 +38,13 @@ pub(super) struct Arrivals {
     random: Box<Random>,
 }
 
-/// The clock of the PeriodicMultiStream scenario. Each query goes on the first tick that is free.
+/// The clock of the PeriodicMultiStream scenario. A tick is skipped while a query is running.
 #[derive(Clone, Debug)]
 pub(super) struct Ticks {
     per_second: f64,
-    /// The tick of the next query if `is_waiting`, and otherwise of the previous query.
+    /// The number of the latest tick that was chosen for a query.
     tick: u64,
+    /// Whether the query for `tick` has not been sent yet.
     is_waiting: bool,
 }
 
@@ -54,11 +53,10 @@ impl Pacing {
         match settings.scenario {
             Scenario::SingleStream { .. } | Scenario::MultiStream { .. } => Self::BackToBack,
             Scenario::Offline { .. } => Self::AtOnce,
-            Scenario::Server { target_qps, .. } => Self::Poisson(Arrivals {
-                per_second: target_qps,
-                due: Duration::ZERO,
-                random: Box::new(Random::new(settings.seeds.schedule)),
-            }),
+            Scenario::Server { target_qps, .. } => {
+                let random = Box::new(Random::new(settings.seeds.schedule));
+                Self::Poisson(Arrivals { per_second: target_qps, due: Duration::ZERO, random })
+            }
             Scenario::PeriodicMultiStream { target_qps, .. } => {
                 Self::Periodic(Ticks { per_second: target_qps, tick: 0, is_waiting: false })
             }
@@ -69,10 +67,10 @@ impl Pacing {
     pub fn poll(&mut self, now: Duration, outstanding: u64) -> Due {
         match self {
             Self::BackToBack | Self::Periodic(_) if outstanding > 0 => Due::AfterCompletion,
-            Self::BackToBack => Due::Now { scheduled: now },
-            Self::AtOnce => Due::Now { scheduled: Duration::ZERO },
+            Self::BackToBack => Due::Now(now),
+            Self::AtOnce => Due::Now(Duration::ZERO),
             Self::Poisson(arrivals) if now < arrivals.due => Due::At(arrivals.due),
-            Self::Poisson(arrivals) => Due::Now { scheduled: arrivals.advance() },
+            Self::Poisson(arrivals) => Due::Now(arrivals.next().expect("arrivals never end")),
             Self::Periodic(ticks) => ticks.poll(now),
         }
     }
@@ -88,7 +86,7 @@ impl Ticks {
         }
         let scheduled = self.time();
         self.is_waiting = now < scheduled;
-        if self.is_waiting { Due::At(scheduled) } else { Due::Now { scheduled } }
+        if self.is_waiting { Due::At(scheduled) } else { Due::Now(scheduled) }
     }
 
     fn time(&self) -> Duration {
@@ -107,18 +105,13 @@ impl Arrivals {
         }
         self.take_while(|&due| due < end).count() as u64
     }
-
-    /// Returns the time that is due, and draws the next one.
-    fn advance(&mut self) -> Duration {
-        let next = self.due + self.random.poisson_gap(self.per_second);
-        std::mem::replace(&mut self.due, next)
-    }
 }
 
 impl Iterator for Arrivals {
     type Item = Duration;
 
     fn next(&mut self) -> Option<Duration> {
-        Some(self.advance())
+        let following = self.due + self.random.poisson_gap(self.per_second);
+        Some(std::mem::replace(&mut self.due, following))
     }
 }

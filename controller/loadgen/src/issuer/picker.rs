@@ -7,7 +7,7 @@ use crate::random::Random;
 use crate::settings::Settings;
 use crate::test_spec::{Mode, TestSpec};
 
-/// The library indices of one query's samples. They are produced as they are read, so even a very
+/// The data set indices of one query's samples. They are produced as they are read, so even a very
 /// large query needs no more memory than its load set.
 #[derive(Clone, Debug)]
 pub struct Samples {
@@ -35,7 +35,7 @@ impl ExactSizeIterator for Samples {}
 /// picker chooses where each range starts. In Offline it chooses every entry of the one query.
 #[derive(Clone, Debug)]
 pub(super) struct Picker {
-    /// The library indices of the load set's samples.
+    /// The data set indices of the load set's samples.
     pub set: Arc<[u32]>,
     pub query_size: usize,
     positions: Positions,
@@ -54,12 +54,12 @@ enum Positions {
 }
 
 /// The order for the setting `equal_issue`. Each round has every position once, and is a shuffle of
-/// the previous round. Each cycle of rounds starts from the sorted order again.
+/// the previous round. After each cycle (`rounds_per_cycle` rounds) the order is sorted again.
 #[derive(Clone, Debug)]
 struct Rounds {
     random: Random,
     /// The generator's state at the start of every cycle. With `None`, the generator continues.
-    random_at_cycle_start: Option<Random>,
+    cycle_start: Option<Random>,
     rounds_per_cycle: u64,
     order: Vec<usize>,
     positions_given: u64,
@@ -107,7 +107,8 @@ impl Picker {
     }
 }
 
-/// The starts of the queries that cover the load set once, in random order.
+/// The first positions of the queries that cover the load set once, in random order. `streams` is
+/// the number of samples per query in a multi-stream scenario.
 fn shuffled_starts(random: &mut Random, set_size: usize, streams: Option<usize>) -> Positions {
     let mut starts: Vec<usize> = (0..set_size).step_by(streams.unwrap_or(1)).collect();
     random.shuffle(&mut starts);
@@ -121,14 +122,10 @@ pub(crate) fn padded_length(settings: &Settings, set_size: usize) -> usize {
 }
 
 impl Positions {
-    fn rounds(random: Random, at_cycle_start: Option<Random>, rounds_per_cycle: u64) -> Self {
-        Self::Rounds(Box::new(Rounds {
-            random,
-            random_at_cycle_start: at_cycle_start,
-            rounds_per_cycle,
-            order: Vec::new(),
-            positions_given: 0,
-        }))
+    fn rounds(random: Random, cycle_start: Option<Random>, rounds_per_cycle: u64) -> Self {
+        let order = Vec::new();
+        let rounds = Rounds { random, cycle_start, rounds_per_cycle, order, positions_given: 0 };
+        Self::Rounds(Box::new(rounds))
     }
 
     fn next(&mut self, set_size: usize) -> usize {
@@ -149,7 +146,7 @@ impl Rounds {
         if index_in_round == 0 {
             if round.is_multiple_of(self.rounds_per_cycle) {
                 self.order = (0..set_size).collect();
-                if let Some(start) = &self.random_at_cycle_start {
+                if let Some(start) = &self.cycle_start {
                     self.random.clone_from(start);
                 }
             }

@@ -79,9 +79,8 @@ impl DetailLog {
         for (issuer, phase) in test.plan.clone().zip(&test.log.phases) {
             self.elapsed = phase.start.duration_since(test_start).unwrap_or_default();
             let set = issuer.load_set();
-            let padded: Vec<&u32> =
-                set.iter().cycle().take(padded_length(settings, set.len())).collect();
-            self.add_json("loaded_qsl_set", json!(padded));
+            let padded = set.iter().cycle().take(padded_length(settings, set.len()));
+            self.add_json("loaded_qsl_set", json!(Vec::from_iter(padded)));
             // LoadGen generates its queries in advance. A fast system may have been sent more than
             // LoadGen would have generated, and the log must never show fewer than were issued.
             let issued = test.outcome.as_ref().map_or(0, |outcome| outcome.queries.query_count());
@@ -93,10 +92,8 @@ impl DetailLog {
 
             self.elapsed = phase.end.duration_since(test_start).unwrap_or_default();
             if !is_accuracy && !is_server && test.log.cut_short.is_none() {
-                self.add_text(
-                    "generic_message",
-                    "Ending naturally: Minimum query count and test duration met.",
-                );
+                let message = "Ending naturally: Minimum query count and test duration met.";
+                self.add_text("generic_message", message);
             }
             errors.by_ref().for_each(|error| self.add_text("error_runtime", error));
             RETRY_COUNTS.iter().for_each(|key| self.add_json(key, 0));
@@ -153,7 +150,7 @@ impl DetailLog {
         self.add_json(key, outcome.estimate(share).map_or(0, |estimate| estimate.value));
     }
 
-    /// `prefix` is for the keys of the minimum, maximum and mean. Percentiles have their own.
+    /// `prefix` goes before `latency_ns` in the keys of the minimum, the maximum and the mean.
     fn add_latencies(&mut self, latencies: &SortedValues, prefix: &str, percentile_prefix: &str) {
         for (label, nanos) in latencies.min_max_mean() {
             self.add_json(&format!("result_{}_{prefix}latency_ns", label.to_lowercase()), nanos);

@@ -2,7 +2,7 @@
 
 use std::time::SystemTime;
 
-/// Formats like C's `%g`: six significant digits, with an exponent if that is under -4 or over 5.
+/// Formats like C's `%g`: six significant digits. It shows an exponent only outside -4 to 5.
 pub(super) fn printf_g(value: f64) -> String {
     let scientific = format!("{value:.5e}");
     let Some((digits, exponent)) = scientific.split_once('e') else {

@@ -8,6 +8,8 @@ use crate::plan::Plan;
 use crate::scenario::Scenario;
 use crate::test_spec::Mode;
 
+const OUT_OF_SAMPLES: &str = "Ran out of generated queries, as no sample may be issued twice";
+
 pub(super) struct LoggedTest<'a> {
     pub log: &'a Log,
     pub config: &'a Config,
@@ -40,9 +42,7 @@ impl LoggedTest<'_> {
                 CutShort::MaxQueryCount => "Max query count reached",
                 CutShort::MaxDuration => "Max test duration reached",
                 CutShort::MaxAsyncQueries => "Too many outstanding queries",
-                CutShort::IssueUnique => {
-                    "Ran out of generated queries, as no sample may be issued twice"
-                }
+                CutShort::IssueUnique => OUT_OF_SAMPLES,
             };
             errors.push(format!("Ending early: {reason}."));
         }
@@ -94,6 +94,7 @@ impl LoggedTest<'_> {
         ]
     }
 
+    /// A setting that the test used unchanged, with its value in the configuration.
     fn as_requested(&self, name: &'static str) -> (&'static str, Value) {
         (name, self.config.get(name).expect("the setting exists"))
     }

@@ -32,7 +32,7 @@ pub struct LogFiles {
 }
 
 impl Log {
-    /// Makes the logs of a test. `plan` is the test's plan as `config` made it, before iteration.
+    /// Makes the logs of a test. `plan` must come from `config`, and must not have been iterated.
     pub fn files(&self, config: &Config, plan: &Plan) -> LogFiles {
         let queries = self.queries.iter().copied();
         self.files_streamed(config, plan, queries, self.sample_latencies.iter().copied())

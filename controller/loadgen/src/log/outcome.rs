@@ -1,6 +1,4 @@
 //! The results of a performance test, computed once for LoadGen's summary and its detail log.
-//!
-//! "Early stopping" is LoadGen's test of whether a run had enough queries for its percentile.
 
 use std::time::Duration;
 
@@ -98,17 +96,14 @@ impl Outcome {
 
     /// Estimates a percentile of query latency. Returns `None` if the run had too few queries.
     pub fn estimate(&self, share: f64) -> Option<EarlyStoppingEstimate> {
-        if self.rules_met().early_stopping {
-            self.queries.latencies_ns.estimate(share)
-        } else {
-            None
-        }
+        let has_enough_queries = self.rules_met().early_stopping;
+        if has_enough_queries { self.queries.latencies_ns.estimate(share) } else { None }
     }
 
     /// The logs' lines about early stopping. They are empty if the scenario has no such test.
     pub fn early_stopping_lines(&self) -> Vec<String> {
         match self.scenario {
-            Scenario::SingleStream { .. } | Scenario::MultiStream { .. } => self.stream_lines(),
+            Scenario::SingleStream { .. } | Scenario::MultiStream { .. } => self.estimate_lines(),
             Scenario::Server { .. } => self.server_lines(),
             Scenario::Offline { .. } | Scenario::PeriodicMultiStream { .. } => Vec::new(),
         }
@@ -128,7 +123,7 @@ impl Outcome {
         }
     }
 
-    fn stream_lines(&self) -> Vec<String> {
+    fn estimate_lines(&self) -> Vec<String> {
         let count = self.queries.query_count();
         let needed = self.scenario.queries_for_early_stopping();
         let Some(estimate) = self.estimate(self.scenario.percentile()) else {
@@ -143,17 +138,13 @@ impl Outcome {
             estimate_line(self.scenario.percentile(), estimate.value),
         ];
         if let Scenario::SingleStream { .. } = self.scenario {
+            let needed = queries_needed(MULTI_STREAM_PERCENTILE, 1);
             match self.estimate(MULTI_STREAM_PERCENTILE) {
-                Some(estimate) => {
-                    lines.push(estimate_line(MULTI_STREAM_PERCENTILE, estimate.value))
-                }
+                Some(multi) => lines.push(estimate_line(MULTI_STREAM_PERCENTILE, multi.value)),
                 None => lines.extend([
                     " * Not enough queries processed for 99.0th percentile".into(),
                     " early stopping estimate (would need to process at".into(),
-                    format!(
-                        " least {} total queries).",
-                        queries_needed(MULTI_STREAM_PERCENTILE, 1)
-                    ),
+                    format!(" least {needed} total queries)."),
                 ]),
             }
         }

@@ -8,6 +8,8 @@ use crate::config::Value;
 use crate::percentiles::SortedValues;
 use crate::scenario::Scenario;
 
+const ONLY_IN_DETAIL_LOG: &str = "scenario test_mode target_latency_percentile target_duration_ms \
+    min_sample_count sample_concatenate_permutation";
 const SEPARATOR: &str = "================================================";
 
 pub(super) fn write(test: &LoggedTest) -> String {
@@ -20,18 +22,10 @@ pub(super) fn write(test: &LoggedTest) -> String {
         ];
         lines.push(sections.join("\n\n"));
     }
-    lines.push(match test.log.warnings.len() {
-        0 => "\nNo warnings encountered during test.".into(),
-        count => problem_count(count, "warning", "warnings"),
-    });
-    lines.push(match test.errors().len() {
-        0 => "\nNo errors encountered during test.".into(),
-        count => problem_count(count, "ERROR", "ERRORS"),
-    });
-    lines.push(format!(
-        "\nWritten by {}, not by LoadGen: no official MLPerf result.",
-        test.log.writer
-    ));
+    lines.push(problem_count(test.log.warnings.len(), "warning", "warnings"));
+    lines.push(problem_count(test.errors().len(), "ERROR", "ERRORS"));
+    let writer = &test.log.writer;
+    lines.push(format!("\nWritten by {writer}, not by LoadGen: no official MLPerf result."));
     if test.log.simulated {
         lines.push("SIMULATED: the system under test was a model, not hardware.".into());
     }
@@ -43,22 +37,24 @@ fn section(title: &str, lines: &[String]) -> String {
 }
 
 fn problem_count(count: usize, singular: &str, plural: &str) -> String {
-    let noun = if count == 1 { singular } else { plural };
-    format!("\n{count} {noun} encountered. See detailed log.")
+    match count {
+        0 => format!("\nNo {} encountered during test.", plural.to_lowercase()),
+        1 => format!("\n1 {singular} encountered. See detailed log."),
+        _ => format!("\n{count} {plural} encountered. See detailed log."),
+    }
 }
 
 fn results(test: &LoggedTest, outcome: &Outcome) -> Vec<String> {
     let share = outcome.scenario.percentile();
+    let score = outcome.score();
     let headline = match outcome.scenario {
         Scenario::SingleStream { .. } | Scenario::MultiStream { .. } => {
             let latency = outcome.queries.latencies_ns.percentile(share);
             format!("{:.1}th percentile latency (ns) : {latency}", share * 100.0)
         }
-        Scenario::Server { .. } => {
-            format!("Completed samples per second    : {:.2}", outcome.score())
-        }
-        Scenario::Offline { .. } => format!("Samples per second: {}", printf_g(outcome.score())),
-        Scenario::PeriodicMultiStream { .. } => format!("Samples per query : {}", outcome.score()),
+        Scenario::Server { .. } => format!("Completed samples per second    : {score:.2}"),
+        Scenario::Offline { .. } => format!("Samples per second: {}", printf_g(score)),
+        Scenario::PeriodicMultiStream { .. } => format!("Samples per query : {score}"),
     };
     let mut lines = vec![
         format!("SUT name : {}", test.sut_name()),
@@ -109,7 +105,8 @@ fn statistics(outcome: &Outcome) -> Vec<String> {
         }
         Scenario::MultiStream { .. } | Scenario::Offline { .. } => {}
     }
-    if outcome.scenario.streams().is_some() {
+    let is_multi_stream = outcome.scenario.streams().is_some();
+    if is_multi_stream {
         lines.push("Per-query latency:  ".into());
         lines.extend(latency_lines(&outcome.queries.latencies_ns));
     } else {
@@ -130,12 +127,7 @@ fn parameters(test: &LoggedTest) -> Vec<String> {
     let mut lines = Vec::new();
     for (name, value) in test.effective_settings() {
         let label = match name {
-            "scenario"
-            | "test_mode"
-            | "target_latency_percentile"
-            | "target_duration_ms"
-            | "min_sample_count"
-            | "sample_concatenate_permutation" => continue,
+            _ if ONLY_IN_DETAIL_LOG.split(' ').any(|omitted| omitted == name) => continue,
             "target_latency_ns" => "target_latency (ns)".into(),
             "min_duration_ms" => "min_duration (ms)".into(),
             "max_duration_ms" => "max_duration (ms)".into(),

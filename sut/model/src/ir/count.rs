@@ -8,64 +8,49 @@ use wattrig_types::{TensorSpec, Work};
 use super::shapes::{PortShapes, ShapeInference};
 use super::xml::{Layer, edges, element_type};
 use crate::graph::Graph;
-use crate::layer_work::{ConstantTensors, LayerShapes};
+use crate::layer_work::{ConstantTensors, LayerShapes, is_listed};
 use crate::open_dimensions::BatchTracker;
 
 /// The operators that may hide any number of multiply-adds.
-const UNCOUNTABLE: [&str; 15] = [
-    "BinaryConvolution",
-    "DeformableConvolution",
-    "Einsum",
-    "GRUCell",
-    "GRUSequence",
-    "If",
-    "LSTMCell",
-    "LSTMSequence",
-    "Loop",
-    "PagedAttentionExtension",
-    "RNNCell",
-    "RNNSequence",
-    "ScaledDotProductAttention",
-    "TensorIterator",
-    "FrameworkNode",
-];
+const UNCOUNTABLE: &str = "BinaryConvolution DeformableConvolution Einsum FrameworkNode GRUCell \
+    GRUSequence If LSTMCell LSTMSequence Loop PagedAttentionExtension RNNCell RNNSequence \
+    ScaledDotProductAttention TensorIterator";
+/// The operators whose multiply-adds are counted. `BackpropData` marks a transposed convolution.
+const COUNTED: &str =
+    "Convolution GroupConvolution MatMul ConvolutionBackpropData GroupConvolutionBackpropData";
 
 pub(super) fn graph(net: Node, layers: &[Layer], inputs: &[TensorSpec], weights: &[u8]) -> Graph {
     let mut graph = Graph::default();
     let mut batch = BatchTracker::new(inputs);
     let mut inference = ShapeInference::new(net, inputs, weights);
-    let mut sources_by_layer = HashMap::<_, Vec<_>>::new();
+    let mut input_layers_by_layer = HashMap::<_, Vec<_>>::new();
     for edge in edges(net) {
-        sources_by_layer.entry(edge.to.layer).or_default().push(edge.from.layer);
+        input_layers_by_layer.entry(edge.to.layer).or_default().push(edge.from.layer);
     }
     let constant_layers = layers.iter().filter(|layer| layer.operator() == "Const");
     let mut constants = ConstantTensors(constant_layers.map(|layer| layer.id()).collect());
     for layer in layers {
-        let sources = sources_by_layer.remove(&layer.id()).unwrap_or_default();
-        let is_constant = constants.propagate(sources, [layer.id()]);
+        let input_layers = input_layers_by_layer.remove(&layer.id()).unwrap_or_default();
+        let is_constant = constants.propagate(input_layers, [layer.id()]);
         let PortShapes { inputs, outputs } = inference.visit(*layer);
         let operator = layer.operator();
+        // The names of OpenVINO's own operator sets start with `opset`.
+        let is_custom = !layer.0.attribute("version").is_some_and(|set| set.starts_with("opset"));
         batch.visit(operator, inputs.first(), outputs.first());
         match operator {
             "Parameter" | "Result" => continue,
             "Const" => {
-                let written = layer.data("element_type").unwrap_or_default();
-                let name = element_type(written).map_or(written.into(), |known| known.to_string());
+                let in_file = layer.data("element_type").unwrap_or_default();
+                let name = element_type(in_file).map_or(in_file.into(), |known| known.to_string());
                 graph.add_constant(&name, &batch.sample_shape(outputs.first()).unwrap_or_default());
                 continue;
             }
             _ if is_constant => {}
-            "Convolution"
-            | "GroupConvolution"
-            | "MatMul"
-            | "ConvolutionBackpropData"
-            | "GroupConvolutionBackpropData" => {
-                let shapes = batch.layer_shapes(inputs.first(), inputs.get(1), outputs.first());
+            _ if is_listed(COUNTED, operator) => {
+                let shapes = batch.layer_shapes([inputs.first(), inputs.get(1), outputs.first()]);
                 graph.add_work(operator, shapes.and_then(|shapes| work(operator, &shapes)));
             }
-            _ if UNCOUNTABLE.contains(&operator) || !is_standard(*layer) => {
-                graph.add_uncountable(operator)
-            }
+            _ if is_listed(UNCOUNTABLE, operator) || is_custom => graph.add_uncountable(operator),
             _ => {}
         }
         graph.add_operator(operator);
@@ -73,17 +58,12 @@ pub(super) fn graph(net: Node, layers: &[Layer], inputs: &[TensorSpec], weights:
     graph
 }
 
-/// Whether the layer is from one of OpenVINO's own operator sets, and not from an extension.
-fn is_standard(layer: Layer) -> bool {
-    layer.0.attribute("version").is_some_and(|set| set.starts_with("opset"))
-}
-
 fn work(operator: &str, shapes: &LayerShapes) -> Option<Work> {
     if operator == "MatMul" {
         return shapes.matrix_product_work();
     }
     // The axes of the weights are: groups (if any), filters, channels, and the kernel's axes.
-    let window = shapes.weights.get(if operator.starts_with("Group") { 2 } else { 1 }..)?;
+    let filter = shapes.weights.get(if operator.starts_with("Group") { 2 } else { 1 }..)?;
     let is_transposed = operator.ends_with("BackpropData");
-    if is_transposed { shapes.work_per_input(window) } else { shapes.work_per_output(window) }
+    if is_transposed { shapes.work_per_input(filter) } else { shapes.work_per_output(filter) }
 }

@@ -1,5 +1,4 @@
-//! Reads the notes in an OpenVINO IR (Intermediate Representation) file: its runtime information,
-//! and the options with which it was converted.
+//! Reads an OpenVINO IR file's notes about the model, and the options with which it was converted.
 
 use roxmltree::Document;
 

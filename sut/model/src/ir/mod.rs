@@ -30,7 +30,7 @@ pub(crate) fn recognises(bytes: &[u8]) -> bool {
         && header.windows(4).any(|tag| tag == b"<net")
 }
 
-/// See [`Interface::with_shapes`] for `shapes`.
+/// `shapes` has one sample's shape for each input, or is empty. It sizes the open dimensions.
 pub(crate) fn read(
     bytes: &[u8],
     weights: &[u8],
@@ -49,7 +49,7 @@ pub(crate) fn read(
     let layers: Vec<Layer> = list_items(net, "layers").map(Layer).collect();
     let parameters = layers.iter().filter(|layer| layer.operator() == "Parameter");
     let inputs = parameters.map(input_spec).collect::<Result<_, _>>()?;
-    let outputs = output_specs(net, &layers, &ReadBudget::for_file(bytes))?;
+    let outputs = output_specs(net, &layers, bytes)?;
     if outputs.is_empty() {
         return Err(ContentError::Damaged);
     }
@@ -71,14 +71,11 @@ struct OutputPort<'a> {
 }
 
 /// An output has the name of the layer that produces it, as in OpenVINO's C API of 2022.
-fn output_specs(
-    net: Node,
-    layers: &[Layer],
-    budget: &ReadBudget,
-) -> ContentResult<Vec<TensorSpec>> {
-    let mut first_source_by_layer = HashMap::new();
+fn output_specs(net: Node, layers: &[Layer], file: &[u8]) -> ContentResult<Vec<TensorSpec>> {
+    let budget = ReadBudget::for_file(file);
+    let mut first_input_by_layer = HashMap::new();
     for edge in edges(net) {
-        first_source_by_layer.entry(edge.to.layer).or_insert(edge.from);
+        first_input_by_layer.entry(edge.to.layer).or_insert(edge.from);
     }
     let mut ports = HashMap::new();
     for layer in layers {
@@ -91,8 +88,8 @@ fn output_specs(
     }
     let mut specs = Vec::new();
     for result in layers.iter().filter(|layer| layer.operator() == "Result") {
-        let source = first_source_by_layer.get(&result.id()).and_then(|id| ports.get(id));
-        let &OutputPort { layer_name, index, node } = source.ok_or(ContentError::Damaged)?;
+        let port = first_input_by_layer.get(&result.id()).and_then(|id| ports.get(id));
+        let &OutputPort { layer_name, index, node } = port.ok_or(ContentError::Damaged)?;
         budget.spend(layer_name.len() + node.range().len())?;
         let name = index.map_or_else(|| layer_name.into(), |index| format!("{layer_name}.{index}"));
         specs.push(tensor_spec(name, node.attribute("precision"), node)?);
@@ -101,9 +98,8 @@ fn output_specs(
 }
 
 fn tensor_spec(name: String, type_name: Option<&str>, port: Node) -> ContentResult<TensorSpec> {
-    let Some(element) = type_name.and_then(element_type) else {
-        return Err(ContentError::ElementType(name));
-    };
+    let element = type_name.and_then(element_type);
+    let Some(element) = element else { return Err(ContentError::ElementType(name)) };
     let shape = port_shape(port).into_iter().map(|dim| dim?.try_into().ok()).collect();
     Ok(TensorSpec { name, element, shape, quantization: None })
 }

@@ -7,7 +7,8 @@ use roxmltree::Node;
 use wattrig_types::TensorSpec;
 
 use super::xml::{Layer, PortId, edges, port_shape};
-use crate::open_dimensions::{self, MAX_AXES_OR_INPUTS, PartialShape, ShapeRule, Window};
+use crate::open_dimensions::{KernelAxis, MAX_AXES_OR_INPUTS, PartialShape, ShapeRule};
+use crate::open_dimensions::{fill_open, partial_shape};
 
 /// The operators that work on each element, with broadcasting.
 const ELEMENTWISE: &str = "Abs Add Clamp Convert Divide Elu Erf Exp \
@@ -18,7 +19,7 @@ const NORMALISING: [&str; 4] = ["BatchNormInference", "LRN", "MVN", "NormalizeL2
 
 pub(super) struct ShapeInference<'a> {
     /// For each input port, the output port that feeds it.
-    sources: HashMap<PortId<'a>, PortId<'a>>,
+    fed_by: HashMap<PortId<'a>, PortId<'a>>,
     /// The shapes at the output ports of the layers visited so far.
     shapes: HashMap<PortId<'a>, PartialShape>,
     /// The constant layers visited so far, by id.
@@ -36,7 +37,7 @@ pub(super) struct PortShapes {
 impl<'a> ShapeInference<'a> {
     pub fn new(net: Node<'a, 'a>, inputs: &'a [TensorSpec], weights: &'a [u8]) -> Self {
         Self {
-            sources: edges(net).map(|edge| (edge.to, edge.from)).collect(),
+            fed_by: edges(net).map(|edge| (edge.to, edge.from)).collect(),
             shapes: HashMap::new(),
             constants: HashMap::new(),
             inputs: inputs.iter(),
@@ -50,7 +51,7 @@ impl<'a> ShapeInference<'a> {
             layer.input_ports().map(|port| self.input_shape(layer, port)).collect();
         let mut outputs: Vec<PartialShape> = layer.output_ports().map(port_shape).collect();
         if let Some(output) = outputs.first_mut() {
-            self.fill_output(layer, &inputs, output);
+            self.fill_sizes(layer, &inputs, output);
         }
         for (port, shape) in layer.output_ports().zip(&outputs) {
             self.shapes.insert(layer.port_id(port), shape.clone());
@@ -58,19 +59,13 @@ impl<'a> ShapeInference<'a> {
         PortShapes { inputs, outputs }
     }
 
-    fn fill_output(
-        &mut self,
-        layer: Layer<'a>,
-        inputs: &[PartialShape],
-        output: &mut PartialShape,
-    ) {
+    fn fill_sizes(&mut self, layer: Layer<'a>, inputs: &[PartialShape], output: &mut PartialShape) {
         let inputs = Vec::from_iter(inputs);
         match layer.operator() {
             "Const" => _ = self.constants.insert(layer.id(), layer),
             "Parameter" => {
-                let sized =
-                    self.inputs.next().map(open_dimensions::partial_shape).unwrap_or_default();
-                open_dimensions::fill(output, &sized);
+                let input = self.inputs.next().map(partial_shape).unwrap_or_default();
+                fill_open(output, &input);
             }
             operator if NORMALISING.contains(&operator) => {
                 ShapeRule::Broadcast.fill(output, inputs.get(..1).unwrap_or_default());
@@ -85,9 +80,9 @@ impl<'a> ShapeInference<'a> {
 
     fn input_shape(&self, layer: Layer<'a>, port: Node<'a, 'a>) -> PartialShape {
         let mut declared = port_shape(port);
-        let source = self.sources.get(&layer.port_id(port));
-        if let Some(known) = source.and_then(|source| self.shapes.get(source)) {
-            open_dimensions::fill(&mut declared, known);
+        let feeder = self.fed_by.get(&layer.port_id(port));
+        if let Some(known) = feeder.and_then(|feeder| self.shapes.get(feeder)) {
+            fill_open(&mut declared, known);
         }
         declared
     }
@@ -113,23 +108,21 @@ impl<'a> ShapeInference<'a> {
         })
     }
 
-    /// The values of the layer's input number `input`, if they are a short list of integers.
+    /// The values of the layer's input number `input`, if it is a short constant list of integers.
     fn constant_input(&self, layer: Layer<'a>, input: usize) -> Option<Vec<i64>> {
         let port = layer.input_ports().nth(input)?;
-        let source = self.sources.get(&layer.port_id(port))?;
-        let constant = self.constants.get(&source.layer)?;
+        let feeder = self.fed_by.get(&layer.port_id(port))?;
+        let constant = self.constants.get(&feeder.layer)?;
         let offset: usize = constant.data("offset")?.parse().ok()?;
         let size: usize = constant.data("size")?.parse().ok()?;
         if size > MAX_AXES_OR_INPUTS * size_of::<i64>() {
             return None;
         }
         let bytes = self.weights.get(offset..)?.get(..size)?;
+        let words = bytes.as_chunks().0.iter();
         match constant.data("element_type")? {
             "i64" => Some(bytes.as_chunks().0.iter().copied().map(i64::from_le_bytes).collect()),
-            "i32" => {
-                let words = bytes.as_chunks().0.iter().copied().map(i32::from_le_bytes);
-                Some(words.map(i64::from).collect())
-            }
+            "i32" => Some(words.map(|&word| i32::from_le_bytes(word).into()).collect()),
             _ => None,
         }
     }
@@ -139,9 +132,9 @@ impl<'a> ShapeInference<'a> {
 fn sliding_window(layer: Layer, kernel: &[u64]) -> Option<ShapeRule> {
     let strides = number_list(layer, "strides")?;
     let dilations = number_list(layer, "dilations").unwrap_or(vec![1; kernel.len()]);
-    let mut windows = Vec::new();
+    let mut axes = Vec::new();
     for (spatial_axis, &kernel) in kernel.iter().enumerate().take(MAX_AXES_OR_INPUTS) {
-        windows.push(Window {
+        axes.push(KernelAxis {
             // The spatial axes follow the batch and the channels.
             axis: 2 + spatial_axis,
             kernel,
@@ -155,7 +148,7 @@ fn sliding_window(layer: Layer, kernel: &[u64]) -> Option<ShapeRule> {
             rounds_up: layer.data("rounding_type").is_some_and(|way| way.starts_with("ceil")),
         });
     }
-    Some(ShapeRule::SlidingWindow(windows))
+    Some(ShapeRule::SlidingWindow(axes))
 }
 
 fn explicit_padding(layer: Layer, spatial_axis: usize) -> Option<u64> {

@@ -8,16 +8,17 @@ use crate::error::{ContentError, ContentResult};
 pub(super) fn check_ranges(net: Node, found: usize) -> ContentResult<()> {
     let mut needed = 0;
     for node in net.descendants() {
-        let is_constant = is_constant(node);
+        let mut types = attribute_values(node, "type").map(str::to_ascii_lowercase);
+        let is_constant = types.any(|name| name == "const" || name == "constant");
         for child in node.children() {
             let is_data = child.has_tag_name("data");
-            // Version 10 can also keep an image of mean values in the `.bin` file.
+            // An IR of version 10 can also keep the mean of each pixel in the `.bin` file.
             let must_be_range = (is_data && is_constant) || child.has_tag_name("mean");
             match (max_attribute(child, "offset"), max_attribute(child, "size")) {
                 (Ok(None), Ok(None)) => {}
                 (Ok(Some(offset)), Ok(Some(size))) if must_be_range || is_data => {
-                    needed =
-                        needed.max(offset.checked_add(size).ok_or(ContentError::InvalidOffset)?);
+                    let end = offset.checked_add(size).ok_or(ContentError::InvalidOffset)?;
+                    needed = needed.max(end);
                 }
                 _ if must_be_range => return Err(ContentError::InvalidOffset),
                 // Other layers have other uses for these names, such as PriorBox's `offset`.
@@ -26,11 +27,6 @@ pub(super) fn check_ranges(net: Node, found: usize) -> ContentResult<()> {
         }
     }
     if needed > found as u64 { Err(ContentError::ShortWeights { needed, found }) } else { Ok(()) }
-}
-
-fn is_constant(layer: Node) -> bool {
-    attribute_values(layer, "type")
-        .any(|kind| ["Const", "Constant"].iter().any(|name| kind.eq_ignore_ascii_case(name)))
 }
 
 /// The largest value among the attributes called `name`, or `None` if there is no such attribute.
@@ -42,7 +38,6 @@ fn max_attribute(node: Node, name: &str) -> Result<Option<u64>, std::num::ParseI
 /// The values of the attribute `name` in every XML namespace. Otherwise an attribute `x:offset`
 /// could hide the `offset` that OpenVINO reads.
 fn attribute_values<'a>(node: Node<'a, 'a>, name: &'a str) -> impl Iterator<Item = &'a str> {
-    node.attributes()
-        .filter(move |attribute| attribute.name() == name)
-        .map(|attribute| attribute.value())
+    let named = node.attributes().filter(move |attribute| attribute.name() == name);
+    named.map(|attribute| attribute.value())
 }

@@ -83,10 +83,7 @@ pub(super) fn element_type(name: &str) -> Option<ElementType> {
 }
 
 /// The elements inside the list `<tag>`, which is a child of `parent`.
-pub(super) fn list_items<'a>(
-    parent: Node<'a, 'a>,
-    tag: &'a str,
-) -> impl Iterator<Item = Node<'a, 'a>> {
+pub fn list_items<'a>(parent: Node<'a, 'a>, tag: &'a str) -> impl Iterator<Item = Node<'a, 'a>> {
     let lists = parent.children().filter(move |child| child.has_tag_name(tag));
     lists.flat_map(|list| list.children()).filter(Node::is_element)
 }

@@ -6,11 +6,10 @@ use super::decode::element_type;
 use super::schema::{self, Node};
 use super::shapes::Shapes;
 use crate::graph::Graph;
-use crate::layer_work::{ConstantTensors, LayerShapes};
+use crate::layer_work::{ConstantTensors, LayerShapes, is_listed};
 
 /// The operators that may hide any number of multiply-adds.
-const UNCOUNTABLE: [&str; 9] =
-    ["Attention", "DeformConv", "Einsum", "GRU", "If", "LSTM", "Loop", "RNN", "Scan"];
+const UNCOUNTABLE: &str = "Attention DeformConv Einsum GRU If LSTM Loop RNN Scan";
 /// Parts of the names of the operators whose multiply-adds are counted.
 const COUNTED: [&str; 3] = ["Conv", "MatMul", "Gemm"];
 
@@ -19,9 +18,8 @@ pub(super) fn graph(file: &schema::Graph, inputs: &[TensorSpec]) -> Graph {
     let shapes = Shapes::infer(file, inputs);
     // A constant is either an "initializer" of the graph, or the output of a `Constant` node.
     let constant_nodes = file.node.iter().filter(|node| node.op_type == "Constant");
-    let in_nodes =
-        constant_nodes.clone().filter_map(|node| node.attribute("value")?.tensor.as_ref());
-    for tensor in file.initializer.iter().chain(in_nodes) {
+    let values = constant_nodes.clone().filter_map(|node| node.attribute("value")?.tensor.as_ref());
+    for tensor in file.initializer.iter().chain(values) {
         let name = element_type(tensor.data_type).map_or("other".into(), |known| known.to_string());
         graph.add_constant(&name, &tensor.dims.iter().map(|&dim| dim as u64).collect::<Vec<_>>());
     }
@@ -32,7 +30,7 @@ pub(super) fn graph(file: &schema::Graph, inputs: &[TensorSpec]) -> Graph {
         let name = node.op_type.as_str();
         graph.add_operator(name);
         let is_standard = matches!(node.domain.as_str(), "" | "ai.onnx");
-        if UNCOUNTABLE.contains(&name) || !is_standard {
+        if is_listed(UNCOUNTABLE, name) || !is_standard {
             graph.add_uncountable(name);
             continue;
         }
@@ -57,7 +55,7 @@ fn work(node: &Node, shapes: &Shapes) -> Option<Work> {
         return layer.matrix_product_work();
     }
     // The axes of the weights are: filters, channels, and the kernel's axes.
-    let window = layer.weights.get(1..)?;
+    let filter = layer.weights.get(1..)?;
     let is_transposed = node.op_type == "ConvTranspose";
-    if is_transposed { layer.work_per_input(window) } else { layer.work_per_output(window) }
+    if is_transposed { layer.work_per_input(filter) } else { layer.work_per_output(filter) }
 }

@@ -3,7 +3,7 @@
 use bytes::Bytes;
 use prost::Message as _;
 
-use super::protobuf::{Message, Value, append_bytes_field, next_unambiguous_field, rewrite};
+use super::protobuf::{Message, Value, append_bytes_field, next_field_or_error, rewrite};
 use super::schema::{DATA_LOCATION, EXTERNAL_DATA, Entry, RAW_DATA};
 use crate::error::{ContentError, ContentResult, MAX_JOINED_BYTES};
 
@@ -17,7 +17,7 @@ struct FileRange {
     length: Option<usize>,
 }
 
-/// Returns `model` with all its data inside. `read` must return the whole file at a location.
+/// Returns `model` with all its data inside. `read` gets a data file's path, and returns the file.
 pub fn join_external_data(
     model: &[u8],
     mut read: impl FnMut(&str) -> ContentResult<Bytes>,
@@ -45,7 +45,8 @@ fn remove_file_reference(mut tensor: &[u8]) -> ContentResult<(Vec<u8>, Option<Fi
     let mut range = FileRange::default();
     let mut is_external = false;
     while !tensor.is_empty() {
-        let field = next_unambiguous_field(&mut tensor)?;
+        // A field is an error if it is malformed, or if runtimes would decode it differently.
+        let field = next_field_or_error(&mut tensor)?;
         match (field.number, field.value) {
             (DATA_LOCATION, Value::Number(location @ (0 | 1))) => is_external = location == 1,
             (EXTERNAL_DATA, Value::Bytes(entry)) => range.read_entry(entry)?,

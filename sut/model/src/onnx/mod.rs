@@ -24,7 +24,8 @@ use crate::graph::Graph;
 use crate::interface::Interface;
 use crate::metadata::Metadata;
 
-/// `encoding` comes from [`refuse_file_references`]. See [`Interface::with_shapes`] for `shapes`.
+/// `shapes` has one sample's shape for each input, or is empty. The file is refused if `encoding`
+/// says that runtimes would decode it in different ways.
 pub(crate) fn read(
     bytes: Bytes,
     encoding: Encoding,

@@ -31,7 +31,7 @@ pub(super) enum Message {
     Tensor,
 }
 
-pub(super) enum Value<'a> {
+pub enum Value<'a> {
     Number(u64),
     Bytes(&'a [u8]),
     Other,
@@ -39,7 +39,7 @@ pub(super) enum Value<'a> {
 
 /// Whether every decoder reads the same fields in a file.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) enum Encoding {
+pub enum Encoding {
     Unambiguous,
     Ambiguous,
 }
@@ -65,35 +65,35 @@ impl Message {
     }
 }
 
-/// Copies `model`, and replaces each message of the type `target` with the result of `edit`.
-pub(super) fn rewrite<E: From<ContentError>>(
+/// Copies `model`, and replaces each message of the type `wanted` with the result of `edit`.
+pub(super) fn rewrite(
     model: &[u8],
-    target: Message,
-    mut edit: impl FnMut(&[u8]) -> Result<Vec<u8>, E>,
-) -> Result<Vec<u8>, E> {
-    rewrite_message(0, Message::Model, model, target, &mut edit)
+    wanted: Message,
+    mut edit: impl FnMut(&[u8]) -> ContentResult<Vec<u8>>,
+) -> ContentResult<Vec<u8>> {
+    rewrite_message(0, Message::Model, model, wanted, &mut edit)
 }
 
-fn rewrite_message<E: From<ContentError>>(
+fn rewrite_message(
     depth: usize,
     message: Message,
     bytes: &[u8],
-    target: Message,
-    edit: &mut impl FnMut(&[u8]) -> Result<Vec<u8>, E>,
-) -> Result<Vec<u8>, E> {
-    if message == target {
+    wanted: Message,
+    edit: &mut impl FnMut(&[u8]) -> ContentResult<Vec<u8>>,
+) -> ContentResult<Vec<u8>> {
+    if message == wanted {
         return edit(bytes);
     }
     if depth > MAX_DEPTH {
-        return Err(ContentError::Damaged.into());
+        return Err(ContentError::Damaged);
     }
     let mut copy = Vec::new();
     let mut rest = bytes;
     while !rest.is_empty() {
-        let Field { number, value, encoded } = next_unambiguous_field(&mut rest)?;
+        let Field { number, value, encoded } = next_field_or_error(&mut rest)?;
         match (message.child(number), value) {
             (Some(inner), Value::Bytes(content)) => {
-                let content = rewrite_message(depth + 1, inner, content, target, edit)?;
+                let content = rewrite_message(depth + 1, inner, content, wanted, edit)?;
                 append_bytes_field(&mut copy, number, &content);
             }
             _ => copy.extend(encoded),
@@ -109,8 +109,8 @@ pub(super) struct Field<'a> {
     pub encoded: &'a [u8],
 }
 
-/// Takes the next field from `rest`. Fails if decoders would read the field differently.
-pub(super) fn next_unambiguous_field<'a>(rest: &mut &'a [u8]) -> ContentResult<Field<'a>> {
+/// Takes the next field from `rest`. Fails if it is malformed, or if decoders would disagree on it.
+pub(super) fn next_field_or_error<'a>(rest: &mut &'a [u8]) -> ContentResult<Field<'a>> {
     let before = *rest;
     let mut encoding = Encoding::Unambiguous;
     match next_field(rest, &mut encoding) {
@@ -121,7 +121,7 @@ pub(super) fn next_unambiguous_field<'a>(rest: &mut &'a [u8]) -> ContentResult<F
     }
 }
 
-/// Appends a field that child bytes or a message.
+/// Appends a field that holds bytes or a message.
 pub(super) fn append_bytes_field(message: &mut Vec<u8>, number: u32, content: &[u8]) {
     encode_key(number, WireType::LengthDelimited, message);
     encode_varint(content.len() as u64, message);
@@ -130,10 +130,7 @@ pub(super) fn append_bytes_field(message: &mut Vec<u8>, number: u32, content: &[
 
 /// Takes the next field from `rest`, and returns its number and value. Sets `encoding` if decoders
 /// would read the field differently. Returns `None` if no decoder could continue.
-pub(super) fn next_field<'a>(
-    rest: &mut &'a [u8],
-    encoding: &mut Encoding,
-) -> Option<(u32, Value<'a>)> {
+pub fn next_field<'a>(rest: &mut &'a [u8], encoding: &mut Encoding) -> Option<(u32, Value<'a>)> {
     let key = next_varint(rest)?;
     let number = key as u32 >> 3;
     let wire_type = key & 7;

@@ -194,9 +194,8 @@ impl Tensor {
             }
             FLOAT => {
                 let floats = words.map(f32::from_le_bytes).chain(self.float_data.iter().copied());
-                floats
-                    .map(|value| (value.fract() == 0.0).then_some(value as i64))
-                    .collect::<Option<_>>()?
+                let whole = floats.map(|value| (value.fract() == 0.0).then_some(value as i64));
+                whole.collect::<Option<_>>()?
             }
             _ => return None,
         };

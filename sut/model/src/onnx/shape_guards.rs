@@ -1,5 +1,5 @@
-//! Protects the crate `rten-shape-inference` from a hostile ONNX file. That crate computes in 32
-//! bits unchecked, indexes with the file's numbers, and allocates any number of dimensions.
+//! Protects the crate `rten-shape-inference` from a hostile ONNX file. That crate can overflow 32
+//! bits, use the file's numbers as unchecked indices, and allocate any number of dimensions.
 //!
 //! A `SymTensor` is that crate's knowledge of a tensor: its shape, and for a short list its values
 //! too. Each number is a `SymExpr`, an expression that may contain unknown symbols.

@@ -13,12 +13,13 @@ use rten_shape_inference::{
 };
 use wattrig_types::TensorSpec;
 
-use super::schema::{self, Graph, Node, clamp_to_i32};
+use super::schema::{self, Graph, INT32, INT64, Node, clamp_to_i32};
 use super::shape_guards::{MAX_LIST_LENGTH, MAX_VALUES, is_safe_to_infer, to_plain_numbers};
+use crate::layer_work::is_listed;
 
 // Upper limits that keep the rules' 32-bit arithmetic from overflowing on a damaged file.
 const MAX_BLOCK_SIZE: i32 = 1024;
-const MAX_WINDOW_SETTING: usize = 4096;
+const MAX_KERNEL_SETTING: usize = 4096;
 
 /// The operators whose first output has the shape of their first input.
 const SAME_SHAPE: &str = "Abs BatchNormalization Ceil Celu Clip Cos CumSum DequantizeLinear \
@@ -38,14 +39,13 @@ impl<'a> Shapes<'a> {
     pub fn infer(graph: &'a Graph, inputs: &'a [TensorSpec]) -> Self {
         let mut shapes = Self { values: HashMap::new(), symbols: SymbolGen::new() };
         for declared in graph.value_info.iter().chain(&graph.output) {
-            let dims = declared
-                .dims()
-                .and_then(|dims| dims.iter().map(|dim| positive_size(dim.value)).collect());
+            let sizes = declared.dims().map(|dims| dims.iter().map(|dim| positive_size(dim.value)));
+            let dims = sizes.and_then(Iterator::collect);
             shapes.record(&declared.name, dims.map(SymTensor::from_shape));
         }
         for input in inputs {
-            let dims =
-                input.sample_shape().and_then(|dims| dims.into_iter().map(positive_size).collect());
+            let shape = input.sample_shape();
+            let dims = shape.and_then(|dims| dims.into_iter().map(positive_size).collect());
             shapes.record(&input.name, dims.map(SymTensor::from_shape));
         }
         for tensor in &graph.initializer {
@@ -126,7 +126,7 @@ fn with_rule<T>(
 ) -> Option<T> {
     match node.op_type.as_str() {
         "Conv" | "ConvInteger" | "QLinearConv" | "ConvTranspose" | "MaxPool" | "AveragePool" => {
-            with_window_rule(node, first_input?.ndim()?.checked_sub(2)?, apply)
+            with_kernel_rule(node, first_input?.ndim()?.checked_sub(2)?, apply)
         }
         "GlobalAveragePool" | "GlobalMaxPool" => apply(&ops::GlobalPool),
         "Gemm" => apply(&ops::Gemm {
@@ -143,16 +143,14 @@ fn with_rule<T>(
         "Max" | "Min" | "Mean" | "Sum" => apply(&VariadicOp),
         "Identity" => apply(&ops::Identity),
         // The values of a tensor are tracked only while they are integers.
-        "Cast" if matches!(node.int_or("to", 0), schema::INT32 | schema::INT64) => {
-            apply(&ops::Identity)
-        }
+        "Cast" if matches!(node.int_or("to", 0), INT32 | INT64) => apply(&ops::Identity),
         "Cast" | "CastLike" => apply(&UnaryOp),
         "DynamicQuantizeLinear" => apply(&ops::DynamicQuantizeLinear),
         "Concat" => apply(&ops::Concat { axis: node.int_or("axis", 0) }),
         "ConstantOfShape" => {
             let fill = node.attribute("value").and_then(|value| value.tensor.as_ref()?.integers());
-            let is_short =
-                first_input?.to_constant()?.values().iter().all(|&n| n <= MAX_VALUES as i32);
+            let shape = first_input?.to_constant()?;
+            let is_short = shape.values().iter().all(|&size| size <= MAX_VALUES as i32);
             let value = if is_short { fill.and_then(|fill| fill.first().copied()) } else { None };
             apply(&ops::ConstantOfShape { value: value.map(clamp_to_i32) })
         }
@@ -183,40 +181,38 @@ fn with_rule<T>(
         name if name.starts_with("Reduce") => {
             let axes: Option<Vec<i32>> =
                 node.ints("axes").map(|axes| axes.iter().copied().map(clamp_to_i32).collect());
-            apply(&ReductionOp {
-                axes: axes.as_deref(),
-                keep_dims: node.int_or("keepdims", 1) != 0,
-            })
+            let keep_dims = node.int_or("keepdims", 1) != 0;
+            apply(&ReductionOp { axes: axes.as_deref(), keep_dims })
         }
-        name if SAME_SHAPE.split(' ').any(|known| known == name) => apply(&UnaryOp),
-        name if BROADCASTING.split(' ').any(|known| known == name) => apply(&BinaryOp),
+        name if is_listed(SAME_SHAPE, name) => apply(&UnaryOp),
+        name if is_listed(BROADCASTING, name) => apply(&BinaryOp),
         _ => None,
     }
 }
 
 /// Like [`with_rule`], for a convolution or a pooling layer that has `axes` spatial axes.
-fn with_window_rule<T>(
+fn with_kernel_rule<T>(
     node: &Node,
     axes: usize,
     apply: impl FnOnce(&dyn InferShapes) -> Option<T>,
 ) -> Option<T> {
-    let strides = &window_setting(node, "strides", axes, 1)?;
-    let dilations = &window_setting(node, "dilations", axes, 1)?;
-    let pads = window_setting(node, "pads", 2 * axes, 0)?;
+    let strides = &kernel_setting(node, "strides", axes, 1)?;
+    let dilations = &kernel_setting(node, "dilations", axes, 1)?;
+    let pads = kernel_setting(node, "pads", 2 * axes, 0)?;
     let same = node.attribute("auto_pad").is_some_and(|pad| pad.text.starts_with(b"SAME"));
     let padding = if same { Padding::Same } else { Padding::Fixed(&pads) };
     match node.op_type.as_str() {
         // These rules handle only two spatial axes, and would silently drop any others.
         name if axes > 2 && name != "ConvTranspose" => None,
         "MaxPool" | "AveragePool" => {
-            let kernel_size = &window_setting(node, "kernel_shape", axes, 1)?;
+            let kernel_size = &kernel_setting(node, "kernel_shape", axes, 1)?;
             let ceil_mode = node.int("ceil_mode") == Some(1);
             apply(&ops::Pool { dilations, kernel_size, padding, strides, ceil_mode })
         }
         "ConvTranspose" if node.attribute("output_shape").is_some() => None,
         "ConvTranspose" => {
             let groups = node.int_or("group", 1).max(1) as usize;
-            let extra = window_setting(node, "output_padding", axes, 0)?;
+            let extra = kernel_setting(node, "output_padding", axes, 0)?;
             let output_padding = Some(extra.as_slice());
             apply(&ops::ConvTranspose { groups, padding, strides, dilations, output_padding })
         }
@@ -226,9 +222,9 @@ fn with_window_rule<T>(
 
 /// Reads an attribute that must have `length` sizes. `min` is their minimum, and also their
 /// default. Returns `None` if the attribute is not valid.
-fn window_setting(node: &Node, name: &str, length: usize, min: usize) -> Option<Vec<usize>> {
+fn kernel_setting(node: &Node, name: &str, length: usize, min: usize) -> Option<Vec<usize>> {
     let sizes = node.sizes(name).unwrap_or(vec![min; length]);
-    let in_range = sizes.iter().all(|size| (min..=MAX_WINDOW_SETTING).contains(size));
+    let in_range = sizes.iter().all(|size| (min..=MAX_KERNEL_SETTING).contains(size));
     (sizes.len() == length && in_range).then_some(sizes)
 }
 

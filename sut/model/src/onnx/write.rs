@@ -22,10 +22,7 @@ pub(crate) fn write(network: &Network) -> Vec<u8> {
                 writer.add_node("GlobalAveragePool", vec![], vec![])
             }
             Operation::MaxPool { stride, padding } => {
-                let pad = match padding {
-                    Padding::Same => 1,
-                    Padding::Valid => 0,
-                };
+                let pad = if let Padding::Same = padding { 1 } else { 0 };
                 let attributes = vec![
                     ints("kernel_shape", &[3; 2]),
                     ints("strides", &[*stride; 2]),
@@ -64,10 +61,8 @@ struct Writer {
 impl Writer {
     fn convolution(&mut self, conv: &Convolution) {
         let filters = conv.bias.len();
-        let constants = vec![
-            self.constant(&conv.weight_shape, &conv.weights),
-            self.constant(&[filters], &conv.bias),
-        ];
+        let weights = self.constant(&conv.weight_shape, &conv.weights);
+        let bias = self.constant(&[filters], &conv.bias);
         let [before, after] = conv.padding;
         let attributes = vec![
             ints("kernel_shape", &[conv.kernel; 2]),
@@ -75,7 +70,7 @@ impl Writer {
             ints("pads", &[before, before, after, after]),
             int("group", if conv.depthwise { filters } else { 1 }),
         ];
-        self.add_node("Conv", constants, attributes);
+        self.add_node("Conv", vec![weights, bias], attributes);
         match conv.activation {
             Activation::None => {}
             Activation::Relu => self.add_node("Relu", vec![], vec![]),
@@ -123,21 +118,13 @@ fn value_info(name: &str, shape: Shape) -> schema::ValueInfo {
 }
 
 fn int(name: &str, value: usize) -> Attribute {
-    Attribute {
-        name: name.into(),
-        int: Some(value as i64),
-        r#type: schema::INT,
-        ..Default::default()
-    }
+    let int = Some(value as i64);
+    Attribute { name: name.into(), int, r#type: schema::INT, ..Default::default() }
 }
 
 fn ints(name: &str, values: &[usize]) -> Attribute {
-    Attribute {
-        name: name.into(),
-        ints: signed(values),
-        r#type: schema::INTS,
-        ..Default::default()
-    }
+    let ints = signed(values);
+    Attribute { name: name.into(), ints, r#type: schema::INTS, ..Default::default() }
 }
 
 fn signed(values: &[usize]) -> Vec<i64> {

@@ -9,22 +9,16 @@ use super::table::Table;
 use super::tensors::{declared_shape, element_type};
 use crate::error::{ContentError, ContentResult};
 use crate::graph::{EDGE_TPU_OPERATOR, Graph};
-use crate::layer_work::{ConstantTensors, LayerShapes};
+use crate::layer_work::{ConstantTensors, LayerShapes, is_listed};
 use crate::open_dimensions::{BatchTracker, PartialShape, partial_shape};
 
 /// The operators whose multiply-adds are counted.
-const COUNTED: [&str; 6] = [
-    "CONV_2D",
-    "DEPTHWISE_CONV_2D",
-    "FULLY_CONNECTED",
-    "TRANSPOSE_CONV",
-    "CONV_3D",
-    "BATCH_MATMUL",
-];
+const COUNTED: &str =
+    "CONV_2D DEPTHWISE_CONV_2D FULLY_CONNECTED TRANSPOSE_CONV CONV_3D BATCH_MATMUL";
 /// Parts of the names of other operators that may hide convolutions or dense layers.
 const UNCOUNTABLE: [&str; 9] =
     ["LSTM", "RNN", "SVDF", "WHILE", "CALL", "DELEGATE", "CONV", "DOT_GENERAL", "COMPOSITE"];
-/// The custom operators that leave a count valid. The first has no convolutions or dense layers.
+/// The custom operators that do not prevent a count. The first has no convolutions or dense layers.
 /// The Edge TPU's work is counted from the uncompiled model.
 const KNOWN_CUSTOM: [&str; 2] = ["TFLite_Detection_PostProcess", EDGE_TPU_OPERATOR];
 
@@ -56,8 +50,7 @@ pub(super) fn graph(file: Table, main_graph: Table, inputs: &[TensorSpec]) -> Co
     }
 
     let codes = file.tables(model::OPERATOR_CODES)?;
-    let types: Vec<OperatorType> =
-        codes.into_iter().map(operator_type).collect::<Result<_, _>>()?;
+    let types: Vec<_> = codes.into_iter().map(operator_type).collect::<ContentResult<_>>()?;
     for node in main_graph.tables(subgraph::OPERATORS)? {
         let node_type = types.get(node.integer(operator::OPCODE_INDEX)? as usize);
         let OperatorType { name, may_hide_work } = node_type.ok_or(ContentError::Damaged)?;
@@ -68,21 +61,20 @@ pub(super) fn graph(file: Table, main_graph: Table, inputs: &[TensorSpec]) -> Co
 
         let [first, second, third] = [0, 1, 2].map(|input| shape_at(&shapes, inputs.get(input)));
         let output = shape_at(&shapes, outputs.first());
-        let dims_read: usize =
-            [first, second, third, output].into_iter().flatten().map(Vec::len).sum();
-        file.budget.spend(name.len() + dims_read)?;
+        let axis_counts = [first, second, third, output].into_iter().flatten().map(Vec::len);
+        // Each axis is charged as a byte read, which limits the time that a hostile file can cost.
+        file.budget.spend(name.len() + axis_counts.sum::<usize>())?;
         batch.visit(name, first, output);
         graph.add_operator(name);
         // An optional input that is left out has a negative index.
         let given_inputs = inputs.iter().copied().filter(|&index| index >= 0);
         let is_constant = constants.propagate(given_inputs, outputs.iter().copied());
-        if COUNTED.contains(&name.as_str()) {
-            if !is_constant {
-                let data = if name == "TRANSPOSE_CONV" { third } else { first };
-                let layer = batch.layer_shapes(data, second, output);
-                graph.add_work(name, layer.and_then(|layer| work(name, &layer)));
-            }
-        } else if *may_hide_work {
+        let is_counted = is_listed(COUNTED, name);
+        if is_counted && !is_constant {
+            let data = if name == "TRANSPOSE_CONV" { third } else { first };
+            let layer = batch.layer_shapes([data, second, output]);
+            graph.add_work(name, layer.and_then(|layer| work(name, &layer)));
+        } else if !is_counted && *may_hide_work {
             graph.add_uncountable(name);
         }
     }
@@ -104,9 +96,9 @@ fn operator_type(table: Table) -> ContentResult<OperatorType> {
             OperatorType { may_hide_work: !KNOWN_CUSTOM.contains(&name.as_str()), name }
         }
         Some(name) => {
-            let is_listed = UNCOUNTABLE.iter().any(|part| name.contains(part));
+            let is_suspect = UNCOUNTABLE.iter().any(|part| name.contains(part));
             // `CONVERT` contains `CONV`, but is not a convolution.
-            let may_hide_work = name == "IF" || (is_listed && !name.ends_with("CONVERT"));
+            let may_hide_work = name == "IF" || (is_suspect && !name.ends_with("CONVERT"));
             OperatorType { name: name.into(), may_hide_work }
         }
     })

@@ -35,11 +35,9 @@ pub(crate) fn metadata(bytes: &[u8]) -> ContentResult<Metadata> {
     let subgraphs = Table::root(content, &budget)?.tables(MODEL_SUBGRAPHS)?;
     let main_graph = subgraphs.first().ok_or(ContentError::Damaged)?;
     let first_input = main_graph.tables(SUBGRAPH_INPUTS)?.first().copied();
-    Ok(Metadata {
-        normalisation: first_input.map(normalisation).transpose()?.flatten(),
-        label_file: label_file(&main_graph.tables(SUBGRAPH_OUTPUTS)?)?,
-        ..Metadata::default()
-    })
+    let normalisation = first_input.map_or(Ok(None), normalisation)?;
+    let label_file = label_file(&main_graph.tables(SUBGRAPH_OUTPUTS)?)?;
+    Ok(Metadata { normalisation, label_file, ..Metadata::default() })
 }
 
 fn metadata_buffer<'a>(file: Table<'a>) -> ContentResult<Option<&'a [u8]>> {

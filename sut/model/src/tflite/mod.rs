@@ -23,7 +23,7 @@ pub(crate) fn recognises(bytes: &[u8]) -> bool {
     bytes.get(4..8) == Some(schema::IDENTIFIER.as_bytes())
 }
 
-/// See [`Interface::with_shapes`] for `shapes`.
+/// `shapes` has one sample's shape for each input, or is empty. It sizes the open dimensions.
 pub(crate) fn read(bytes: &[u8], shapes: &[Vec<usize>]) -> ContentResult<(Interface, Graph)> {
     let budget = ReadBudget::for_file(bytes);
     let model = Table::root(bytes, &budget)?;
@@ -37,8 +37,8 @@ pub(crate) fn read(bytes: &[u8], shapes: &[Vec<usize>]) -> ContentResult<(Interf
     for buffer in model.tables(schema::model::BUFFERS)? {
         buffer.vector::<1>(schema::buffer::DATA)?;
     }
-    let main_graph =
-        *model.tables(schema::model::SUBGRAPHS)?.first().ok_or(ContentError::Damaged)?;
+    let graphs = model.tables(schema::model::SUBGRAPHS)?;
+    let main_graph = *graphs.first().ok_or(ContentError::Damaged)?;
     let tensors = main_graph.tables(schema::subgraph::TENSORS)?;
     let inputs = tensor_specs(&tensors, &main_graph.integers(schema::subgraph::INPUTS)?)?;
     let outputs = tensor_specs(&tensors, &main_graph.integers(schema::subgraph::OUTPUTS)?)?;

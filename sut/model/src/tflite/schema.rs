@@ -60,6 +60,6 @@ pub mod operator_code {
 
 /// The offset of a field's entry in a vtable, which is the list of the positions of a table's
 /// fields. A vtable starts with 4 bytes of sizes, and each entry has 2 bytes.
-pub const fn slot(field: u16) -> u16 {
+pub const fn vtable_offset(field: u16) -> u16 {
     4 + 2 * field
 }

@@ -1,9 +1,9 @@
-//! Works out the output shape of a TFLite operator from its input shapes. That is needed only for
-//! open dimensions: those to which the file gives no size.
+//! Works out the open dimensions of a TFLite operator's output from the shapes of its inputs.
 
 use super::schema::{buffer, operator, tensor};
 use super::table::Table;
-use crate::open_dimensions::{MAX_AXES_OR_INPUTS, PartialShape, ShapeRule, Window};
+use crate::layer_work::is_listed;
+use crate::open_dimensions::{KernelAxis, MAX_AXES_OR_INPUTS, PartialShape, ShapeRule};
 
 /// The operators that work on each element, with broadcasting.
 const ELEMENTWISE: &str = "ABS ADD ADD_N CAST DEQUANTIZE DIV ELU EXP GELU HARD_SWISH \
@@ -11,7 +11,7 @@ const ELEMENTWISE: &str = "ABS ADD ADD_N CAST DEQUANTIZE DIV ELU EXP GELU HARD_S
     PRELU QUANTIZE RELU RELU6 RELU_0_TO_1 RELU_N1_TO_1 RSQRT SOFTMAX SQRT SQUARE \
     SQUARED_DIFFERENCE SUB TANH";
 
-// Field numbers in the options of convolutions and pooling. Each height follows its width.
+// Field numbers in the options of convolutions and pooling. After each width comes its height.
 const PADDING: u16 = 0;
 const STRIDE_WIDTH: u16 = 1;
 const POOL_WIDTH: u16 = 3;
@@ -38,11 +38,11 @@ impl Operator<'_> {
     /// Returns `None` if there is nothing to fill in, or if the operator has no rule.
     pub fn fill_output(&self, output: Option<&i32>, shapes: &mut [PartialShape]) -> Option<()> {
         let index = *output? as usize;
-        let mut filled =
-            shapes.get(index).filter(|shape| shape.len() <= MAX_AXES_OR_INPUTS)?.clone();
-        if !filled.contains(&None) || self.inputs.len() > MAX_AXES_OR_INPUTS {
+        let output = shapes.get(index)?;
+        if output.len().max(self.inputs.len()) > MAX_AXES_OR_INPUTS || !output.contains(&None) {
             return None;
         }
+        let mut filled = output.clone();
         let inputs: Vec<&PartialShape> =
             self.inputs.iter().filter_map(|&input| shapes.get(input as usize)).collect();
         self.rule(&inputs)?.fill(&mut filled, &inputs);
@@ -66,7 +66,7 @@ impl Operator<'_> {
                 ShapeRule::Concatenate((self.options()?.integer(AXIS).ok()? as i32).into())
             }
             "RESHAPE" => ShapeRule::Flatten,
-            name if ELEMENTWISE.split(' ').any(|known| known == name) => ShapeRule::Broadcast,
+            name if is_listed(ELEMENTWISE, name) => ShapeRule::Broadcast,
             _ => return None,
         })
     }
@@ -82,7 +82,7 @@ impl Operator<'_> {
     fn sliding_window(&self, kernel: [u64; 2], dilation: [u64; 2]) -> Option<ShapeRule> {
         let stride = self.height_and_width(STRIDE_WIDTH)?;
         let padding = (self.options()?.byte(PADDING).ok()? == NO_PADDING).then_some(0);
-        let windows = [0, 1].map(|side| Window {
+        let rows_and_columns = [0, 1].map(|side| KernelAxis {
             axis: 1 + side,
             kernel: kernel[side],
             stride: stride[side],
@@ -90,7 +90,7 @@ impl Operator<'_> {
             padding,
             rounds_up: false,
         });
-        Some(ShapeRule::SlidingWindow(windows.into()))
+        Some(ShapeRule::SlidingWindow(rows_and_columns.into()))
     }
 
     /// Reads a pair of options, such as the strides, given the field number of the width.

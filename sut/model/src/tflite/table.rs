@@ -4,7 +4,7 @@
 //! A table starts with the distance back to its vtable, which lists the position of each
 //! field. A field is named by its number in the schema.
 
-use super::schema::slot;
+use super::schema::vtable_offset;
 use crate::error::{ContentError, ContentResult};
 use crate::read_budget::ReadBudget;
 
@@ -24,14 +24,14 @@ impl<'a> Table<'a> {
 
     /// Reads a one-byte field. An omitted field is 0.
     pub fn byte(self, field: u16) -> ContentResult<u8> {
-        self.field_position(field)?
-            .map_or(Ok(0), |position| self.bytes(position).map(u8::from_le_bytes))
+        let Some(position) = self.field_position(field)? else { return Ok(0) };
+        self.bytes(position).map(u8::from_le_bytes)
     }
 
     /// Reads a four-byte field. An omitted field is 0.
     pub fn integer(self, field: u16) -> ContentResult<u32> {
-        self.field_position(field)?
-            .map_or(Ok(0), |position| self.bytes(position).map(u32::from_le_bytes))
+        let Some(position) = self.field_position(field)? else { return Ok(0) };
+        self.bytes(position).map(u32::from_le_bytes)
     }
 
     pub fn table(self, field: u16) -> ContentResult<Option<Self>> {
@@ -39,14 +39,14 @@ impl<'a> Table<'a> {
     }
 
     pub fn tables(self, field: u16) -> ContentResult<Vec<Self>> {
-        let (start, items) = self.vector_with_start::<4>(field)?;
+        let (start, items) = self.locate_vector::<4>(field)?;
         self.budget.spend(size_of_val(items))?;
         (0..items.len()).map(|item| self.table_at(start + 4 * item)).collect()
     }
 
     /// Reads a vector of `N`-byte numbers. An omitted vector is empty.
     pub fn vector<const N: usize>(self, field: u16) -> ContentResult<&'a [[u8; N]]> {
-        Ok(self.vector_with_start(field)?.1)
+        Ok(self.locate_vector(field)?.1)
     }
 
     pub fn integers(self, field: u16) -> ContentResult<Vec<i32>> {
@@ -64,10 +64,7 @@ impl<'a> Table<'a> {
     }
 
     /// Returns the position of the first item, and the items. They follow a four-byte length.
-    fn vector_with_start<const N: usize>(
-        self,
-        field: u16,
-    ) -> ContentResult<(usize, &'a [[u8; N]])> {
+    fn locate_vector<const N: usize>(self, field: u16) -> ContentResult<(usize, &'a [[u8; N]])> {
         let Some(position) = self.field_position(field)? else { return Ok((0, &[])) };
         let position = self.follow(position)?;
         let length = u32::from_le_bytes(self.bytes(position)?) as usize;
@@ -80,10 +77,10 @@ impl<'a> Table<'a> {
         let distance_back = i32::from_le_bytes(self.bytes(self.start)?);
         let vtable = usize::try_from(self.start as i64 - i64::from(distance_back));
         let vtable = vtable.map_err(|_| ContentError::Damaged)?;
-        if slot(field) >= u16::from_le_bytes(self.bytes(vtable)?) {
+        if vtable_offset(field) >= u16::from_le_bytes(self.bytes(vtable)?) {
             return Ok(None);
         }
-        let offset = u16::from_le_bytes(self.bytes(vtable + usize::from(slot(field)))?);
+        let offset = u16::from_le_bytes(self.bytes(vtable + usize::from(vtable_offset(field)))?);
         Ok((offset != 0).then(|| self.start + usize::from(offset)))
     }
 
@@ -94,8 +91,8 @@ impl<'a> Table<'a> {
     /// Returns the position that the pointer at the position `pointer` refers to.
     fn follow(self, pointer: usize) -> ContentResult<usize> {
         let distance = u32::from_le_bytes(self.bytes(pointer)?) as usize;
-        let target = pointer.checked_add(distance).filter(|&target| target < self.file.len());
-        target.ok_or(ContentError::Damaged)
+        let position = pointer.checked_add(distance);
+        position.filter(|&position| position < self.file.len()).ok_or(ContentError::Damaged)
     }
 
     fn bytes<const N: usize>(self, position: usize) -> ContentResult<[u8; N]> {

@@ -2,7 +2,7 @@
 
 use flatbuffers::{FlatBufferBuilder, TableFinishedWIPOffset, UnionWIPOffset, WIPOffset};
 
-use super::schema::{self, operator, operator_code, slot, subgraph, tensor};
+use super::schema::{self, operator, operator_code, subgraph, tensor, vtable_offset};
 use crate::network::{Activation, Convolution, Network, Operation, Padding, Shape, little_endian};
 
 /// An operator's numbers in the schema's enums `BuiltinOperator` and `BuiltinOptions`.
@@ -24,7 +24,9 @@ const SOFTMAX: OperatorType = OperatorType { code: 25, options_type: 9 };
 // The values of the schema's enum `Padding`.
 const SAME: Value = Value::Byte(0);
 const VALID: Value = Value::Byte(1);
+
 const CHANNEL_AXIS: Value = Value::Int(3);
+const SOFTMAX_BETA: Value = Value::Float(1.0);
 /// By convention buffer 0 is empty. A tensor that is not constant refers to it.
 const NO_DATA: usize = 0;
 const SCHEMA_VERSION: Value = Value::Int(3);
@@ -54,9 +56,9 @@ impl Node {
         Self { operator, constants: Vec::new(), options }
     }
 
-    fn pool(operator: OperatorType, padding: Value, stride: usize, window: usize) -> Self {
-        let [stride, window] = [stride, window].map(Value::Int);
-        Self::new(operator, vec![padding, stride, stride, window, window])
+    fn pool(operator: OperatorType, padding: Value, stride: usize, kernel: usize) -> Self {
+        let [stride, kernel] = [stride, kernel].map(Value::Int);
+        Self::new(operator, vec![padding, stride, stride, kernel, kernel])
     }
 }
 
@@ -85,7 +87,7 @@ pub(crate) fn write(network: &Network) -> Vec<u8> {
             },
             Operation::Concatenation => Node::new(CONCATENATION, vec![CHANNEL_AXIS]),
             Operation::Flatten => Node::new(RESHAPE, vec![writer.integers(&shape)]),
-            Operation::Softmax => Node::new(SOFTMAX, vec![Value::Float(1.0)]),
+            Operation::Softmax => Node::new(SOFTMAX, vec![SOFTMAX_BETA]),
             Operation::Relu => Node::new(RELU, vec![]),
         };
         let output = writer.tensor(&format!("layer_{number}"), &shape, NO_DATA);
@@ -119,11 +121,9 @@ impl Writer {
         let weights = conv.weights.chunks(pixels * channels).flat_map(|block| {
             (0..block.len()).map(move |index| block[index % channels * pixels + index / channels])
         });
-        let constants = vec![
-            self.constant(&shape, little_endian(weights)),
-            self.constant(&[filters], little_endian(conv.bias.iter().copied())),
-        ];
-        Node { constants, ..node }
+        let weights = self.constant(&shape, little_endian(weights));
+        let bias = self.constant(&[filters], little_endian(conv.bias.iter().copied()));
+        Node { constants: vec![weights, bias], ..node }
     }
 
     /// Adds a constant tensor, and returns its index.
@@ -197,11 +197,12 @@ impl Writer {
     fn table(&mut self, fields: impl IntoIterator<Item = (u16, Value)>) -> Table {
         let start = self.file.start_table();
         for (field, value) in fields {
+            let entry = vtable_offset(field);
             match value {
-                Value::Byte(value) => self.file.push_slot_always(slot(field), value),
-                Value::Int(value) => self.file.push_slot_always(slot(field), value as i32),
-                Value::Float(value) => self.file.push_slot_always(slot(field), value),
-                Value::Offset(value) => self.file.push_slot_always(slot(field), value),
+                Value::Byte(value) => self.file.push_slot_always(entry, value),
+                Value::Int(value) => self.file.push_slot_always(entry, value as i32),
+                Value::Float(value) => self.file.push_slot_always(entry, value),
+                Value::Offset(value) => self.file.push_slot_always(entry, value),
             }
         }
         self.file.end_table(start)
