@@ -41,7 +41,7 @@ impl Need {
                 "the published models and photographs in ../shared/data, which we may not distribute"
             }
             Self::Chromium => "chromium on the PATH",
-            Self::Root => "root, or Debian's kernel: `cargo xtask test --root` runs them",
+            Self::Root => "root, or a download of Debian's kernel to boot in QEMU: `cargo xtask test --root` runs them",
             Self::Frameworks => "PyTorch and TensorFlow: `cargo xtask frameworks` runs them",
         }
     }
@@ -84,7 +84,8 @@ pub fn run_framework_tests() -> Outcome {
     run_only(Need::Frameworks)
 }
 
-/// Runs the fault campaign with `faults` faults. Without a `seed`, the test uses its default seed.
+/// Runs the campaign: the test that puts a lab through random kills, stalls and link cuts.
+/// `faults` is how many of those it injects. Without a `seed`, the test uses its default seed.
 pub fn run_campaign(faults: &str, seed: Option<&str>) -> Outcome {
     let mut nextest = nextest("run")?;
     for (variable, value) in [("CAMPAIGN_FAULTS", Some(faults)), ("CAMPAIGN_SEED", seed)] {

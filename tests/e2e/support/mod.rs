@@ -31,8 +31,8 @@ pub struct Bench {
     folder: TempDir,
     /// For the environment of every command.
     variables: RefCell<BTreeMap<&'static str, PathBuf>>,
-    /// Keeps other tests from running at the wrong time, where nextest does not see to that.
-    _lock: Option<File>,
+    /// Keeps timed and untimed tests from running at the same time.
+    _turn: File,
 }
 
 pub struct Running {
@@ -50,28 +50,29 @@ pub struct Ended {
 }
 
 impl Bench {
-    /// For a test that judges a time or an energy, and so needs the machine to itself: a sampler
-    /// that is starved of the processor loses readings, and wattrig rightly reports that.
+    /// For a test that judges a time or an energy, and so needs a quiet machine: a sampler that is
+    /// starved of the processor loses readings, and wattrig rightly reports that.
     ///
-    /// The test's name must start with `timed_`, which puts it in nextest's group `timed`.
+    /// The test's name must start with `timed_`. nextest then limits how many such tests run at
+    /// once. Without nextest, each runs alone.
     pub fn timed() -> Self {
-        let Ok(group) = std::env::var("NEXTEST_TEST_GROUP") else {
-            return Self::holding(Some(locked("e2e", File::lock)));
-        };
-        assert_eq!(group, "timed", "start this test's name with `timed_`");
-        Self::holding(None)
+        let is_in_group = std::env::var("NEXTEST_TEST_GROUP").is_ok_and(|group| group == "timed");
+        Self::after_waiting("untimed", "timed", if is_in_group { File::lock_shared } else { File::lock })
     }
 
     /// For a test that judges no time and no energy, and so may run beside others of its kind.
     pub fn untimed() -> Self {
-        Self::holding(Some(locked("e2e", File::lock_shared)))
+        Self::after_waiting("timed", "untimed", File::lock_shared)
     }
 
-    fn holding(lock: Option<File>) -> Self {
+    /// Waits until no test of the `other_kind` is running, and takes the lock of its `own_kind`.
+    fn after_waiting(other_kind: &str, own_kind: &str, lock: fn(&File) -> std::io::Result<()>) -> Self {
+        let _queue = locked("queue", File::lock);
+        drop(locked(other_kind, File::lock));
         let this = Self {
             folder: tempfile::tempdir().unwrap(),
             variables: RefCell::default(),
-            _lock: lock,
+            _turn: locked(own_kind, lock),
         };
         fs::create_dir(this.path("tmp")).unwrap();
         this.set("TMPDIR", this.path("tmp"));
