@@ -57,7 +57,7 @@ fn print_report(report: &DoctorReport, has_lab: bool, wiring: bool) {
         ["device", "kind", "state", "runtime", "first inference", "sensor in the lab file"];
     print_rows(&titles, report.devices.iter().map(device_row));
     // `encloses` is the sensor's scope, and `answers` names the sensors that respond to a device.
-    let titles = ["sensor", "encloses", "state", "reads", "setup"];
+    let titles = ["sensor", "measures", "state", "reads", "setup"];
     print_rows(&titles, report.sensors.iter().map(sensor_row));
     print_rows(&["device", "answers", "rise", "lag"], report.devices.iter().flat_map(wiring_rows));
     print_faults("warning:", WARNING, &report.warnings);

@@ -41,7 +41,9 @@ impl Need {
                 "the published models and photographs in ../shared/data, which we may not distribute"
             }
             Self::Chromium => "chromium on the PATH",
-            Self::Root => "root, or a download of Debian's kernel to boot in QEMU: `cargo xtask test --root` runs them",
+            Self::Root => {
+                "root, or a download of Debian's kernel to boot in QEMU: `cargo xtask test --root` runs them"
+            }
             Self::Frameworks => "PyTorch and TensorFlow: `cargo xtask frameworks` runs them",
         }
     }

@@ -57,7 +57,11 @@ impl Bench {
     /// once. Without nextest, each runs alone.
     pub fn timed() -> Self {
         let is_in_group = std::env::var("NEXTEST_TEST_GROUP").is_ok_and(|group| group == "timed");
-        Self::after_waiting("untimed", "timed", if is_in_group { File::lock_shared } else { File::lock })
+        Self::after_waiting(
+            "untimed",
+            "timed",
+            if is_in_group { File::lock_shared } else { File::lock },
+        )
     }
 
     /// For a test that judges no time and no energy, and so may run beside others of its kind.
@@ -66,7 +70,11 @@ impl Bench {
     }
 
     /// Waits until no test of the `other_kind` is running, and takes the lock of its `own_kind`.
-    fn after_waiting(other_kind: &str, own_kind: &str, lock: fn(&File) -> std::io::Result<()>) -> Self {
+    fn after_waiting(
+        other_kind: &str,
+        own_kind: &str,
+        lock: fn(&File) -> std::io::Result<()>,
+    ) -> Self {
         let _queue = locked("queue", File::lock);
         drop(locked(other_kind, File::lock));
         let this = Self {

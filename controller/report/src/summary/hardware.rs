@@ -26,7 +26,7 @@ fn format_value(value: Option<f64>, unit: Unit) -> String {
     format!("{:.*}{symbol}", decimals((value / size).max(10.0), 3), value / size)
 }
 
-pub const SENSOR_COLUMNS: [&str; 5] = ["sensor", "encloses", "idle", "average", "per inference"];
+pub const SENSOR_COLUMNS: [&str; 5] = ["sensor", "measures", "idle", "average", "per inference"];
 
 /// Returns a text for each of [`SENSOR_COLUMNS`].
 pub fn sensor_row(sensor: &SensorResults) -> [String; 5] {
