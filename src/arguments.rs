@@ -243,7 +243,7 @@ pub struct Export {
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
 pub enum ExportFormat {
-    /// A table with a row for each cell, and columns for all metrics, intervals and bounds
+    /// A table with a row for each cell, and columns for each metric that some cell has a value for
     Csv,
     /// A Markdown table of the main metrics
     Markdown,

@@ -136,9 +136,7 @@ def under_loadgen(ask: Ask, settings: Any, traced: bool) -> Values:
         samples = loadgen.ConstructQSL(32, 32, lambda _: None, lambda _: None)
         loadgen.StartTestWithLogSettings(system, samples, settings, logs)
         values = read_log(Path(folder, "mlperf_log_detail.txt"))
-        values["peak_bytes"] = (
-            1024 * resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-        )
+        values["peak_bytes"] = 1024 * resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
         if traced:
             # issue_start_ns counts from the query's scheduled time. The trace is not valid JSON.
             trace = Path(folder, "mlperf_log_trace.json").read_text()

@@ -41,12 +41,12 @@ pub fn device_results(cell: &Cell, record: &RunRecord, runs: &[Vec<Usage>]) -> V
     if all_samples == 0 {
         return Vec::new();
     }
-    let has_times = cell.value(MetricName::ThroughputPerS).is_some();
     let results = record.devices.iter().enumerate().map(|(index, device)| {
         let total =
             runs.iter().filter_map(|run| run.get(index)).fold(Usage::default(), Usage::plus);
         let throughput = total.samples as f64 * 1e9 / total.phase_ns as f64;
         let mean_ns = total.calls_ns as f64 / total.calls as f64;
+        let mean_ns = unless_void(mean_ns, cell, MetricName::DeviceMeanNs);
         let busy = total.busy_percent();
         DeviceResults {
             name: device.name.clone(),
@@ -54,14 +54,19 @@ pub fn device_results(cell: &Cell, record: &RunRecord, runs: &[Vec<Usage>]) -> V
             samples: total.samples,
             host: device.host.clone(),
             share: total.samples as f64 / all_samples as f64,
-            throughput_per_s: (has_times && throughput.is_finite()).then_some(throughput),
-            device_busy_percent: (has_times && busy.is_finite()).then_some(busy),
-            device_mean_ns: (has_times && mean_ns.is_finite()).then_some(mean_ns as i64),
+            throughput_per_s: unless_void(throughput, cell, MetricName::ThroughputPerS),
+            device_busy_percent: unless_void(busy, cell, MetricName::DeviceBusyPercent),
+            device_mean_ns: mean_ns.map(|nanos| nanos as i64),
             clock: device.clock().map(Into::into),
             link: device.link.clone(),
         }
     });
     results.collect()
+}
+
+/// Returns a device's `value` of a metric, unless that metric is void for the whole cell.
+fn unless_void(value: f64, cell: &Cell, metric: MetricName) -> Option<f64> {
+    (cell.value(metric).is_some() && value.is_finite()).then_some(value)
 }
 
 impl Usage {
