@@ -56,10 +56,7 @@ pub fn run() -> Outcome {
     let skipped = skipped.collect_vec();
 
     let mut nextest = nextest("run")?;
-    nextest.args(["--run-ignored", "all", "--", "--exact"]);
-    for test in &skipped {
-        nextest.args(["--skip", test]);
-    }
+    nextest.args(["--run-ignored", "all", "-E", &format!("not ({})", filter_for(&skipped))]);
     let tests = cargo::run(&mut nextest, "the tests failed");
     // nextest does not run the examples in the documentation.
     let mut doc_tests = cargo::command();
@@ -109,10 +106,16 @@ pub fn write_manual() -> Outcome {
 }
 
 fn run_only(need: Need) -> Outcome {
-    let tests = ignored_tests()?.into_iter().filter(|test| Need::of(test) == need);
+    let mut tests = ignored_tests()?;
+    tests.retain(|test| Need::of(test) == need);
     let mut nextest = nextest("run")?;
-    nextest.args(["--run-ignored", "only", "--success-output", "final", "--", "--exact"]);
-    cargo::run(nextest.args(tests), "the tests failed")
+    nextest.args(["--run-ignored", "only", "--success-output", "final", "-E", &filter_for(&tests)]);
+    cargo::run(&mut nextest, "the tests failed")
+}
+
+/// Returns the expression with which nextest selects exactly these tests.
+fn filter_for(tests: &[String]) -> String {
+    tests.iter().map(|test| format!("test(={test})")).join(" | ")
 }
 
 /// Returns the needs that a plain `cargo xtask test` cannot meet on this machine.
