@@ -19,7 +19,7 @@ const METER_DIGITS: usize = 12;
 const INTRODUCTION: &str = "\
 You need a reference meter, and two steady loads in place of the device, such as resistors.
 One should draw less than the idle device, and the other more than the working device.
-For a USB stick, 47 ohm (1 W) and 6.8 ohm (10 W) will do.";
+For a USB stick, 47 ohm (1 W) and 6.8 ohm (10 W) are suitable.";
 
 /// One quantity, as the sensor and the meter read it.
 struct ReadingPair<T> {
@@ -86,7 +86,7 @@ async fn ask<T>(question: &str, parse: impl AsyncFn(&str) -> Result<T, Fault>) -
 
 async fn parse_name(answer: &str) -> Result<String, Fault> {
     if answer.is_empty() || answer.contains(char::is_control) {
-        let help = "type one in plain text: each result records it";
+        let help = "type the name in plain text: each result records it";
         return Err(Fault::new("the meter needs a name", help));
     }
     Ok(answer.into())
@@ -96,7 +96,7 @@ async fn parse_percent(answer: &str) -> Result<f64, Fault> {
     let number = answer.trim_start_matches('±').trim_end_matches('%').trim();
     let percent = number.parse().map_err(|_| {
         let help =
-            "type one such as 0.2; if the meter's manual adds an error in digits, include that too";
+            "type a number such as 0.2; if the meter's manual says `± N digits`, add that error";
         Fault::new(format!("`{answer}` is not a percentage"), help)
     })?;
     Calibration::check_accuracy(percent).map(|()| percent)
@@ -140,7 +140,7 @@ fn print_keys(sensor: &Calibrator, calibration: &Calibration) {
     let meter_error = calibration.current_accuracy_percent + calibration.voltage_accuracy_percent;
     let chip_error_with_exact_shunt = GainLimit::worst(&GainLimit::of_ina219(0.0));
     if meter_error / 100.0 >= chip_error_with_exact_shunt {
-        terminal::warn("this meter is no better than the chip's datasheet, so it gains little");
+        terminal::warn("this meter is no more accurate than the chip, so it helps little");
     }
     let place =
         if sensor.spec.calibration.is_some() { "in place of the old ones" } else { "at the end" };

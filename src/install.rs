@@ -81,7 +81,7 @@ mod tests {
         const ELF_MACHINE_AARCH64: [u8; 2] = 183_u16.to_le_bytes();
         let folder = tempfile::tempdir().unwrap();
         let runtimes_folder = folder.path();
-        // (the package, a part of its manual steps if it has no build)
+        // (the package, a part of the advice for installing it by hand, if it has no arm64 build)
         let cases = [
             ("tflite", None),
             ("openvino", None),

@@ -1,4 +1,4 @@
-"""PyTorch as a wattrig device: `python3 pytorch_worker.py [DEVICE]`, on `cpu` unless one is named.
+"""PyTorch as a wattrig device: `python3 pytorch_worker.py [DEVICE]`, by default on `cpu`.
 
 The model is given by a manifest, a TOML file that has one of these:
 - `file`: a file that `torch.export.save` wrote.
@@ -69,6 +69,7 @@ class Translator(TorchWorker):
         self.tokenizer = tokenizer
 
     def prepare(self, inputs: list[Array]) -> Any:
+        # The manifest's option `prefix` is text that goes before each sentence.
         prefix = self.model.options.get("prefix", "")
         texts = [prefix + text for text in to_texts(inputs[0])]
         return self.tokenizer(texts, padding=True, return_tensors="pt").to(DEVICE)

@@ -9,6 +9,7 @@ use rustix::process::{Signal, getpgrp, getpid, kill_current_process_group};
 pub const COMMAND: &str = "watchdog";
 
 /// Waits until the agent closes our standard input or dies, and then kills this process group.
+/// It kills nothing unless this process is the group's leader.
 pub fn run() {
     // An error counts as the end too: the agent could not be watched after it.
     let _ = io::copy(&mut io::stdin(), &mut io::sink());

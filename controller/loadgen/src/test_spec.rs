@@ -68,6 +68,7 @@ impl TestSpec {
         } else if self.mode == Mode::Accuracy {
             set_size
         } else if self.settings.equal_issue {
+            // Each sample must be issued equally often, so round up to whole load sets.
             self.samples_per_query().div_ceil(set_size).saturating_mul(set_size)
         } else {
             self.samples_per_query()

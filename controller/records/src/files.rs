@@ -49,7 +49,7 @@ impl<L: JsonLine> RecordWriter<L> {
 impl RecordWriter<QueryRow> {
     /// Appends many rows faster than [`Self::append`] does, and leaves none in a buffer.
     pub fn append_all(&mut self, rows: &[QueryRow]) -> Result<(), FolderError> {
-        let Writer::Csv(table) = &mut self.file else { unreachable!("a row is no line of JSON") };
+        let Writer::Csv(table) = &mut self.file else { unreachable!("rows go only to CSV files") };
         let mut text = Vec::with_capacity(2 * size_of_val(rows));
         rows.iter().for_each(|row| row.write_line(&mut text));
         table.flush().and_then(|()| table.get_ref().write_all(&text)).map_err(writing(&self.path))

@@ -21,12 +21,14 @@ impl Schedule {
         let mut faults = CellFaults::default();
         for (index, cell) in self.unfinished_cells() {
             for device in &cell.target.devices {
-                descriptions.insert(device.name.clone(), device.described.kind.clone());
+                let kind_from_agent = device.described.kind.clone();
+                descriptions.insert(device.name.clone(), kind_from_agent);
             }
             for sensor in &cell.target.sensors {
                 let name = &sensor.record.name;
                 let Entry::Vacant(entry) = descriptions.entry(name.clone()) else { continue };
                 let mut sensor = sensor.clone();
+                // `Ok(Some(_))`: the agent answers, but says that the sensor gives no readings.
                 if let Ok(Some(fault)) | Err(fault) = sensor.refresh().await {
                     faults.add(index, fault.within(format!("sensor `{name}`")));
                 }
@@ -39,12 +41,14 @@ impl Schedule {
     }
 
     /// Keeps other controllers off the devices until the study ends. If another controller has one
-    /// of them, the call fails, or with `wait_if_busy` it waits.
+    /// of them, the call fails, or with `wait_if_busy` it waits. During that wait, a host may be
+    /// unreachable for as long as the key `recovery` says.
     pub async fn lease(&mut self, wait_if_busy: bool, progress: &Progress) -> Result<(), Fault> {
         let cells = self.unfinished_cells().flat_map(|(_, cell)| cell.with_helpers());
         let targets = cells.map(|cell| &*cell.target);
         let max_recovery = self.unfinished_cells().map(|(_, cell)| cell.params.recovery.0).max();
         let recovery = if wait_if_busy { max_recovery } else { None };
+        // `outages` keeps the leases, to renew them when a device that disappeared is back.
         self.outages.leases = Leases::acquire(targets, recovery, progress).await?;
         Ok(())
     }

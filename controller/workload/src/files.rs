@@ -8,9 +8,9 @@ use std::path::{Path, PathBuf};
 use wattrig_types::Fault;
 
 /// The help for a folder that holds no kind of data that wattrig knows.
-pub(crate) const DATA_FOLDER_HELP: &str = "--data takes a folder of images with a val_map.txt, a \
-    CSV, a folder for each class or COCO's annotations; or one with source.txt, or inputs/. \
-    docs/data.md describes them";
+pub(crate) const DATA_FOLDER_HELP: &str = "--data takes a folder of images, labelled by a \
+    val_map.txt, a CSV, a folder for each class or COCO's annotations; or a folder with sentences \
+    in source.txt, or with tensors in inputs/. docs/data.md describes them";
 const IMAGE_AND_NPY_EXTENSIONS: [&str; 6] = ["jpg", "jpeg", "png", "bmp", "webp", "npy"];
 /// Windows and macOS add these files to folders and archives.
 const SYSTEM_FILES: [&str; 3] = ["Thumbs.db", "desktop.ini", "__MACOSX"];

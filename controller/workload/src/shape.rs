@@ -56,7 +56,7 @@ fn apply_shapes(inputs: &mut [TensorSpec], InputShapes(shapes): &InputShapes) ->
         if let Some(name) = name
             && inputs.iter().all(|input| input.name != *name)
         {
-            let message = format!("`shape` names `{name}`, which is no input of the model");
+            let message = format!("`shape` names `{name}`, but the model has no input of that name");
             let help = one_of(name, inputs.iter().map(|input| input.name.as_str()));
             return Err(Fault::new(message, help));
         }
@@ -108,7 +108,7 @@ fn apply_image_size(inputs: &mut [TensorSpec], [width, height]: [usize; 2]) -> R
     ))
 }
 
-/// Returns the axis of an image's height, or `None` if the input is no image of 1 or 3 channels.
+/// Returns the axis of an image's height, or `None` unless the input is an image of 1 or 3 channels.
 fn height_axis(input: &TensorSpec) -> Option<usize> {
     match input.shape[..] {
         [_, Some(3), _, _] => Some(2),
@@ -139,7 +139,7 @@ pub(crate) fn sample_shape(input: &TensorSpec) -> Result<Vec<usize>, Fault> {
         return Err(Fault::new(
             format!("the model's input {input} is a fixed batch of {batch}"),
             format!(
-                "export the model with a batch of 1, or an open one; then give `shape` a batch of 1, and --set batch={batch}"
+                "export the model with a batch of 1, or an open batch size; then give `shape` a batch of 1, and --set batch={batch}"
             ),
         ));
     }
@@ -163,8 +163,8 @@ pub(crate) fn check_sendable(input: &TensorSpec, shape: &[usize]) -> Result<(), 
         return Ok(());
     }
     let limit = ByteSize(MAX_MESSAGE_BYTES as u64);
-    let message = format!("the model's input {input} is empty, or over {limit}");
-    Err(Fault::new(message, "check that the model is whole, or export it with a smaller input"))
+    let message = format!("the model's input {input} is empty, or larger than {limit}");
+    Err(Fault::new(message, "check the model's file, or export it with a smaller input"))
 }
 
 /// Returns `sizes`, with a batch size of 1 in front if needed, or `None` if `input` refuses them.

@@ -4,7 +4,7 @@
 mod authority;
 mod ciphers;
 mod credentials;
-mod refusal;
+mod refusal; // Explains why a TLS handshake failed.
 
 pub use authority::{Authority, NEVER_EXPIRES};
 pub use ciphers::provider;

@@ -96,8 +96,8 @@ impl Calibration {
             return Ok(());
         }
         Err(Fault::new(
-            format!("the sensor read {sensor} and the meter {meter}, which is too far apart"),
-            "check the number and its unit, and that the meter is between the chip's own IN- and GND",
+            format!("the sensor read {sensor} and the meter read {meter}; they are too far apart"),
+            "check the number and its unit, and that the meter is between the chip's pins IN- and GND",
         ))
     }
 }
@@ -127,9 +127,9 @@ impl CurrentLimits {
             return Ok(());
         }
         Err(Fault::new(
-            format!("the sensor read {sensor} and the meter {meter}, which is too far apart"),
-            "check the number and its unit, that the meter is in series with the load, and `shunt`; \
-             if the shunt is truly that far off, raise `shunt_tolerance_percent`",
+            format!("the sensor read {sensor} and the meter read {meter}; they are too far apart"),
+            "check the number and its unit, the key `shunt`, and that the meter is in series with the load; \
+             if the shunt's error really is this large, raise `shunt_tolerance_percent`",
         ))
     }
 
@@ -140,7 +140,7 @@ impl CurrentLimits {
         let lower_amps = first.0.min(second.0);
         if first.0.max(second.0) < MIN_LOAD_RATIO * lower_amps {
             return Err(Fault::new(
-                format!("loads of {first} and {second} are too alike to give a slope"),
+                format!("loads of {first} and {second} are too alike to calibrate with"),
                 "use one load below the device's idle current, and one above its working current",
             ));
         }
@@ -153,8 +153,8 @@ impl CurrentLimits {
         }
         let ma = offset * 1e3;
         Err(Fault::new(
-            format!("the two loads give the chip an offset of {ma:.1} mA, which it cannot have"),
-            "check both of the meter's numbers; if the first was wrong, start again",
+            format!("the two loads imply an offset error of {ma:.1} mA, which is too large"),
+            "check both currents from the meter; if the first was wrong, start again",
         ))
     }
 }

@@ -23,7 +23,7 @@ pub enum ModelError {
 /// What is wrong inside a model file. External data is ONNX's term for weights in other files.
 #[derive(Debug, PartialEq, thiserror::Error)]
 pub enum ContentError {
-    #[error("it is not a whole ONNX, TFLite or OpenVINO IR file")]
+    #[error("it is not a complete ONNX, TFLite or OpenVINO IR file")]
     Unrecognised,
     #[error("this file is damaged or cut short")]
     Damaged,
@@ -37,7 +37,7 @@ pub enum ContentError {
     DataUnreadable { location: String, why: String },
     #[error("its external data in {0:?} is shorter than the model says")]
     DataShort(String),
-    #[error("with its external data it is over {}", ByteSize(MAX_JOINED_BYTES))]
+    #[error("with its external data it is larger than {}", ByteSize(MAX_JOINED_BYTES))]
     DataTooLarge,
     #[error("it has an `EPContext` node, which refers to a compiled part in another file")]
     CompiledContext,
@@ -62,7 +62,7 @@ impl Remedy for ModelError {
             }
             Self::Weights { .. } => "keep an IR's .bin file beside its .xml, with the same name",
             Self::ManifestFile { .. } => {
-                "give `file` the path of one file, from the manifest's folder"
+                "give `file` the path of one file, relative to the manifest's folder"
             }
             Self::Content { source, .. } => return source.remedy(),
         }
@@ -85,10 +85,10 @@ impl Remedy for ContentError {
                 "save the model again with its data in its own folder, as files and not as links"
             }
             Self::DataUnreadable { .. } | Self::DataShort(_) => {
-                "copy the .onnx file and all its data files again, together and under their own names"
+                "copy the .onnx file and all its data files again, together and without renaming them"
             }
             Self::DataTooLarge => {
-                "quantize it, or give a `command` device a manifest whose options name its folder"
+                "quantize it, or use a `command` device, with the model's folder in the manifest's options"
             }
             Self::CompiledContext => "give the model that it was compiled from",
             Self::AmbiguousFormat(_) => "give the .onnx, .tflite or .xml file that the exporter wrote",

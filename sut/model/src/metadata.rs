@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Metadata {
-    /// An ONNX file's `metadata_props`, or an OpenVINO IR file's notes. A key from OpenVINO's tools
-    /// is a section and a name in both formats, as in `model_info mean_values`.
+    /// An ONNX file's `metadata_props`, or an OpenVINO IR file's notes. In both formats, a key from
+    /// OpenVINO's tools is a section, a space and a name: `model_info mean_values`.
     pub properties: BTreeMap<String, String>,
     /// How a TFLite model's first input must be scaled.
     pub normalisation: Option<Normalisation>,

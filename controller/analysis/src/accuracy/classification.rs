@@ -46,6 +46,7 @@ impl Scorer for Classification {
         scores.into()
     }
 
+    /// A score's basis is the data from which it was computed: here, which samples were right.
     fn score_bases(&self, predictions: &[&Prediction]) -> BTreeMap<MetricName, ScoreBasis> {
         TOP_K.map(|name| (name, basis_of_hits(predictions, |one| is_hit(self, one, name)))).into()
     }

@@ -53,7 +53,7 @@ impl<'a> Predictions<'a> {
         for (index, sample) in samples {
             let truth = truths.remove(&index);
             if has_truths && truth.is_none() {
-                let error = io::Error::other(format!("it lacks sample {index}"));
+                let error = io::Error::other(format!("it has no line for sample {index}"));
                 return Err(reading(&folder.join(TruthLine::FILE))(error));
             }
             let answer = first_answers.remove(&index);

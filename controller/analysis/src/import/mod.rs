@@ -3,7 +3,7 @@
 
 mod mlperf;
 mod power_log;
-mod session;
+mod session; // Here a session is one use of EEMBC's EnergyRunner or of MLPerf Tiny's runner.
 
 use itertools::Itertools;
 use wattrig_records::import::{ImportedRun, Measurements};

@@ -30,7 +30,7 @@ pub(crate) fn measure(
     run.set(MetricName::LatencyP99Ns, quantile(&latencies, 0.99));
 
     run.set(MetricName::ThroughputPerS, samples * 1e9 / run.duration_ns as f64);
-    let outstanding_ns = nanos(pass.outstanding());
+    let outstanding_ns = nanos(pass.outstanding()); // The time with any query in flight.
     run.set(MetricName::TimePerSampleNs, (outstanding_ns as f64 / samples).round());
     super::operations::measure(run, record, usage, outstanding_ns);
 

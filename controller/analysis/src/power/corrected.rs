@@ -15,7 +15,7 @@ pub struct CorrectedTrace {
     pub trace: Trace,
     /// The time by which the readings were moved earlier.
     pub(super) lag_ns: i64,
-    /// Each idle phase without its ends, which may hold some of the work before and after it.
+    /// Each idle phase, trimmed at both ends, where readings may include the work next to it.
     pub(super) idle: Vec<Span>,
     pub(super) discarded: DiscardedReadings,
 }

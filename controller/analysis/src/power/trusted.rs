@@ -14,8 +14,8 @@ use crate::uncertainty::{ErrorSource, Input, MeanReading, SensorErrors, Uncertai
 const SUPPLY_CORRECTION_ERROR_SHARE: f64 = 0.2;
 /// A correction below this share of the power is not made, and counts in the uncertainty instead.
 const MIN_SUPPLY_CORRECTION_SHARE: f64 = 0.001;
-/// An old run has only one idle phase, from before the first inference. The idle power of the warm
-/// device is assumed to differ from that by at most this share.
+/// A run from an old release has one idle phase, before the first inference. The idle power of the
+/// warm device is assumed to differ from that phase's power by at most this share.
 const MAX_COLD_IDLE_ERROR_SHARE: f64 = 0.05;
 
 pub(super) struct TrustedSensor<'a> {
@@ -32,10 +32,12 @@ impl TrustedSensor<'_> {
         let bias_j = self.supply_bias_watts() * seconds;
         let correction_j = self.supply_correction_watts() * seconds;
         let deviation = (SUPPLY_CORRECTION_ERROR_SHARE * bias_j).hypot(bias_j - correction_j);
+        // An `Input` identifies one error. Its second part tells errors of the same cause apart.
         let input = Input::new(ErrorSource::Supply, ());
         let bounded = Bounded { value: correction_j, low: 0.0, high: correction_j };
+        let degrees_of_freedom = f64::INFINITY;
         let uncertain =
-            Uncertain::exact(correction_j).with_deviation(input, deviation, f64::INFINITY);
+            Uncertain::exact(correction_j).with_deviation(input, deviation, degrees_of_freedom);
         self.energy(timed, self.checks.gap_timing) - Estimate { bounded, uncertain }
     }
 
@@ -70,6 +72,7 @@ impl TrustedSensor<'_> {
         let Estimate { bounded, uncertain } =
             powers.sum::<Estimate>() * (idle.len() as f64).recip();
         // The devices of a pool warm and cool together, so all sensors share these two errors.
+        // `with_limit` adds an error that is uniformly distributed within ± its limit.
         let uncertain = uncertain
             .with_limit(Input::new(ErrorSource::Idle, "between"), change_between_phases.abs())
             .with_limit(Input::new(ErrorSource::Idle, "within"), change_within_phases.abs());

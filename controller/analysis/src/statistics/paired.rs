@@ -5,7 +5,7 @@
 
 use serde::Serialize;
 
-use super::intervals::{Ratio, Z_95, proportion_interval};
+use super::intervals::{Ratio, Z_95, proportion_interval}; // `Z_95` is the normal quantile 1.96.
 use super::moments::deviation;
 use super::random::resampled_scores;
 
@@ -70,7 +70,7 @@ impl Contingency {
         let n = self.samples();
         let lost = self.right_to_wrong as f64;
         let gained = self.wrong_to_right as f64;
-        // This is the maximum-likelihood probability of right-to-wrong, given the difference.
+        // `loss_rate` is the maximum-likelihood probability of right-to-wrong, given `delta`.
         let linear = (2.0 * n - gained + lost) * delta - gained - lost;
         let loss_rate = larger_root(2.0 * n, linear, -lost * delta * (1.0 - delta));
         let variance = n * (2.0 * loss_rate + delta * (1.0 - delta));
@@ -84,7 +84,7 @@ impl Contingency {
         let lost = self.right_to_wrong as f64;
         let gained = self.wrong_to_right as f64;
         let right_in_either = kept + lost + gained;
-        // This is the maximum-likelihood probability of right-to-wrong, given the ratio.
+        // `loss_rate` is the maximum-likelihood probability of right-to-wrong, given `ratio`.
         let linear = (kept + lost) * ratio.powi(2) - right_in_either - lost;
         let constant = lost * (1.0 - ratio) * right_in_either / n;
         let loss_rate = larger_root(n * (1.0 + ratio), linear, constant);

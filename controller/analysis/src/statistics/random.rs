@@ -40,6 +40,6 @@ fn a_shuffle_follows_the_standard_generator() {
     // std::mt19937_64's first outputs are 14514284786278117030, 4620546740167642908 and
     // 13109570281517897720, whose remainders after division by 4, 3 and 2 are 2, 0 and 0.
     let mut items = ['a', 'b', 'c', 'd'];
-    Shuffler::new(5489).shuffle(&mut items);
+    Shuffler::new(5489).shuffle(&mut items); // 5489 is that generator's default seed.
     assert_eq!(items, ['b', 'd', 'a', 'c']);
 }

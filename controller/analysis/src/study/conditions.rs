@@ -69,9 +69,9 @@ pub fn changed_conditions<'a>(
 fn conditions<'a>((record, run): RecordAndResults<'a>) -> Vec<Condition<'a>> {
     use Component::{Device, Environment, Sensor};
     let mut all =
-        vec![Environment.condition("the controller's wattrig", &record.controller.version)];
+        vec![Environment.condition("the controller's version", &record.controller.version)];
     for (name, host) in &record.hosts {
-        all.push(Environment.condition(format!("wattrig on `{name}`"), &host.version));
+        all.push(Environment.condition(format!("the version on `{name}`"), &host.version));
     }
     for (setting, read) in CPU_SETTINGS {
         if let Some(value) = read(&record.controller) {
@@ -144,7 +144,7 @@ pub(crate) fn void_mixed_conditions(records: &[RunRecord], cell: &mut Cell) -> O
         changes.into_iter().min_by_key(|(_, change)| std::cmp::Reverse(change.component))?;
     let first = first_run.repeat;
     let message = format!("{name} was {before} in repeat {first}, and {after} in repeat {repeat}");
-    let mut help = String::from("a mean mixes the two: run the study again under one of them");
+    let mut help = String::from("a mean mixes both conditions: run the study again with only one");
     if matches!(component, Component::Sensor { .. }) {
         help += &format!("; {}", SensorSpec::SET_AVERAGING_HELP);
     }

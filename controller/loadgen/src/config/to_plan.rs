@@ -14,7 +14,8 @@ const YEAR_MS: u64 = 366 * 24 * 3600 * 1000;
 
 impl Config {
     /// Plans one test, or names the setting that makes the test impossible. A `SubmissionRun` has
-    /// two tests, one for each `mode`. For `lengthen`, see [`Settings::lengthen`].
+    /// two tests, one for each `mode`. `library` gives the size of the data set. With `lengthen`,
+    /// a test that has too few queries for early stopping is extended.
     pub fn plan(
         &self,
         mode: Mode,
@@ -22,8 +23,8 @@ impl Config {
         lengthen: bool,
     ) -> Result<Plan, SettingsError> {
         for name in ["min_duration_ms", "max_duration_ms"] {
-            let span = self.whole(name);
-            require(name, span as f64, span <= YEAR_MS, "at most a year")?;
+            let span_ms = self.whole(name); // `whole` reads a setting that is an integer.
+            require(name, span_ms as f64, span_ms <= YEAR_MS, "at most a year")?;
         }
         let bound = "server_target_latency_ns";
         let has_bound = self.scenario() != ScenarioName::Server || self.whole(bound) > 0;
@@ -45,7 +46,7 @@ impl Config {
             min_query_count: self.whole("min_query_count"),
             lengthen: false,
             seeds: Seeds {
-                qsl: self.whole("qsl_rng_seed"),
+                qsl: self.whole("qsl_rng_seed"), // QSL is LoadGen's "query sample library".
                 sample_index: self.whole("sample_index_rng_seed"),
                 schedule: self.whole("schedule_rng_seed"),
             },
@@ -60,8 +61,9 @@ impl Config {
             submission: self.mode() == TestMode::SubmissionRun,
         };
         if settings.equal_issue && self.scenario() == ScenarioName::SingleStream {
-            // LoadGen rounds the minimum up to the next multiple of `library.loaded`, even if it is
-            // a multiple already, and even if a setting overrides that count.
+            // With `equal_issue`, all samples are issued equally often. LoadGen raises the minimum
+            // to twice the expected queries, and then to the next multiple of `library.loaded`,
+            // even if it is a multiple already, and even if a setting overrides that count.
             let expected = 2.0 * seconds(settings.min_duration) * settings.scenario.nominal_rate();
             let minimum = settings.min_query_count.max(expected as u64);
             let round = library.loaded.max(1) as u64;

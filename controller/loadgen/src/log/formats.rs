@@ -2,7 +2,7 @@
 
 use std::time::SystemTime;
 
-/// Formats like C's `%g`: six significant digits. It shows an exponent only outside -4 to 5.
+/// Formats like C's `%g`: six significant digits. An exponent from -4 to 5 is not shown.
 pub(super) fn printf_g(value: f64) -> String {
     let scientific = format!("{value:.5e}");
     let Some((digits, exponent)) = scientific.split_once('e') else {

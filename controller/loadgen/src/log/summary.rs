@@ -27,7 +27,7 @@ pub(super) fn write(test: &LoggedTest) -> String {
     let writer = &test.log.writer;
     lines.push(format!("\nWritten by {writer}, not by LoadGen: no official MLPerf result."));
     if test.log.simulated {
-        lines.push("SIMULATED: the system under test was a model, not hardware.".into());
+        lines.push("SIMULATED: the system under test was a simulation, not hardware.".into());
     }
     lines.join("\n") + "\n"
 }
@@ -45,7 +45,7 @@ fn problem_count(count: usize, singular: &str, plural: &str) -> String {
 }
 
 fn results(test: &LoggedTest, outcome: &Outcome) -> Vec<String> {
-    let share = outcome.scenario.percentile();
+    let share = outcome.scenario.percentile(); // For example, 0.9 for the p90.
     let score = outcome.score();
     let headline = match outcome.scenario {
         Scenario::SingleStream { .. } | Scenario::MultiStream { .. } => {

@@ -33,7 +33,7 @@ pub(super) fn table(analysis: &Analysis) -> Table {
     let scores = cells
         .iter()
         .map(|cell| cell.metric(MetricName::Top1).or_else(|| cell.metric(cell.main_score()?)));
-    table.add("images", Role::Label, scores.map(|score| Some(score?.n)));
+    table.add("images", Role::Label, scores.map(|score| Some(score?.n))); // The samples scored.
     let scopes = cells.iter().map(|cell| Some(cell.power_scope?.to_string()));
     table.add("power_scope", Role::Label, scopes);
     for key in &analysis.study.varied {

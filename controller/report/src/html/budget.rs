@@ -13,7 +13,7 @@ use super::markup::{table, tag_if_simulated, with_code_spans};
 /// The energy per inference is left out, because it has nearly the same budget as average power.
 const METRICS_WITH_BUDGET: [MetricName; 3] =
     [MetricName::PowerAvgW, MetricName::PowerIdleW, MetricName::EnergyAboveIdlePerSampleJ];
-const BOUND_CAUSES: [&str; 4] = ["clocks, edges", "between windows", "gaps", "sensor error"];
+const BOUND_CAUSES: [&str; 4] = ["reading times", "sensor pauses", "gaps", "sensor error"];
 
 /// Returns nothing if the cell has no uncertainty.
 pub(super) fn budget(cell: &Cell) -> Markup {
@@ -79,7 +79,7 @@ fn advice(cell: &Cell, name: MetricName, budget: &Uncertain) -> Markup {
     html! {
         @if let Some(source) = largest_source(budget) {
             p.note {
-                "The largest term of the " (name.spec().label) " is " (source.label()) ". To shrink it, "
+                "The largest cause of uncertainty in the " (name.spec().label) " is " (source.label()) ". To shrink it, "
                 (with_code_spans(source.remedy(class))) "."
             }
         }
@@ -98,7 +98,7 @@ pub(super) fn worst_cases(cell: &Cell) -> Markup {
                 p.note { "A worst case assumes that every error is at its limit, and that the power could have been anywhere in the sensor's range while the sensor was not measuring." }
                 div.scroll {
                     table.metrics {
-                        thead { tr { td {} th scope="col" { "worst case" } th scope="col" { "95% over the runs alone" } } }
+                        thead { tr { td {} th scope="col" { "worst case" } th scope="col" { "95% interval from the spread of the runs alone" } } }
                         tbody {
                             @for (name, metric) in metrics {
                                 @let MetricSpec { label, unit, .. } = name.spec();
@@ -126,5 +126,5 @@ fn bound_causes(cell: &Cell) -> Markup {
             }
         }
     };
-    table(["width of the energy's bounds, from"].iter().chain(&BOUND_CAUSES), rows)
+    table(["width of the energy's bounds, by cause"].iter().chain(&BOUND_CAUSES), rows)
 }

@@ -103,7 +103,7 @@ impl Run<'_> {
         let mut rates = WarmUpRates { end_to_end: 0.0, when_busy: Vec::new() };
         for (device, totals) in devices.iter().zip(&totals) {
             if devices.len() > 1 {
-                // The analysis compares this time of a call with the time when all devices work.
+                // The analysis compares this mean call time with the one when all devices work.
                 let calls = totals.samples / cell.params.batch as u32;
                 let duration_ns = totals.time_in_runtime.length_ns / i64::from(calls);
                 recorder.event(Event::Alone { device: device.name.clone(), duration_ns });
@@ -144,7 +144,7 @@ impl Run<'_> {
                 Ok(self.cell_state.load)
             }
             ScenarioName::Offline if params.mode != Mode::Accuracy => {
-                // The higher rate counts, because the pilot is too short to hide a slow network.
+                // The higher rate counts, because a network's delay lowers the short pilot's rate.
                 let busy_rate: f64 = rates.when_busy.iter().sum();
                 let pilot_rate = self.run_pilot(recorder).await?;
                 Ok(Some(clamp_rate(pilot_rate.max(busy_rate) * OFFLINE_RATE_FACTOR)))
@@ -170,7 +170,7 @@ impl Run<'_> {
     }
 }
 
-/// Returns the queries per second, to two digits, for devices that can answer at most `max_rate`.
+/// Returns the queries per second, to two significant digits, for a highest rate of `max_rate`.
 pub(crate) fn default_server_rate(max_rate: f64) -> f64 {
     clamp_rate(round_to_digits(max_rate * SERVER_RATE_SHARE, 2))
 }

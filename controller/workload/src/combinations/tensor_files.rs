@@ -20,7 +20,7 @@ pub(super) fn open_files_for(
     for path in list_folder(folder)? {
         let name = file_name(&path);
         let Some(index) = find_tensor(&names, &name, name.trim_end_matches(".npy")) else {
-            let message = format!("{} is named after no tensor of the model", path.display());
+            let message = format!("{} is not named after a tensor of the model", path.display());
             return Err(Fault::new(message, one_of(&name, names.iter().map(String::as_str))));
         };
         if let Some(other) = files.insert(index, NpyFile::open(&path)?) {

@@ -43,13 +43,13 @@ fn keys_of_each_input(input_names: &[String], keys: &DataKeys) -> Result<Vec<Row
         let (_, name) = key.split_once('.').expect("both prefixes end with a dot");
         let Some(index) = find_tensor(input_names, name, name) else {
             let help = one_of(name, input_names.iter().map(String::as_str));
-            return Err(Fault::new(format!("`{key}` is for no input of the model"), help));
+            return Err(Fault::new(format!("`{key}` is for no input that the model has"), help));
         };
         let RowKeys { first_row, row_count } = &mut by_input[index];
         let field = if key.starts_with(BATCH_SIZE_PREFIX) { row_count } else { first_row };
         if field.replace(value).is_some() {
-            let message = format!("`{key}` is given by the input's name and by its index");
-            return Err(Fault::new(message, "leave one out"));
+            let message = format!("`{key}` is given twice: by the input's name and by its index");
+            return Err(Fault::new(message, "remove one of the two keys"));
         }
     }
     Ok(by_input)

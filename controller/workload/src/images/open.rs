@@ -28,8 +28,8 @@ pub(crate) fn open(
     let DataRequest { keys, model, metadata, is_scored } = request;
     let [input] = &model.inputs[..] else {
         return Err(Fault::new(
-            format!("the model has {} inputs, and an image is one", model.inputs.len()),
-            "give each input its values in the folder inputs/, as docs/data.md shows; or time it on random ones, with --samples",
+            format!("the model has {} inputs, but an image fills only one", model.inputs.len()),
+            "give each input its values in the folder inputs/, as docs/data.md shows; or time the model on random values, with --samples",
         ));
     };
     if let Some(fault) = &metadata.config_fault
@@ -40,7 +40,7 @@ pub(crate) fn open(
     }
     let sample_shape = sample_shape(input)?;
     let mut images = ImageSet {
-        first_hashes: list.images.iter().map(|_| OnceLock::new()).collect(),
+        first_hashes: list.images.iter().map(|_| OnceLock::new()).collect(), // Set on first read.
         input: input.clone(),
         keys: keys.clone(),
         step_sources: StepSources::new(settings, metadata, &list),
@@ -48,7 +48,7 @@ pub(crate) fn open(
         has_image_files: list.images.iter().any(|image| FileKind::of(image) == FileKind::Image),
         bin_content: BinContent::Tensor,
         bins_may_be_tensors: false,
-        pipeline: None,
+        pipeline: None, // The steps that resize an image and turn it into a tensor.
         list: list.into(),
         sample_shape,
     };
@@ -125,7 +125,7 @@ impl ImageSet {
         };
         if self.pipeline.as_ref().is_some_and(|pipeline| pipeline.resizer.crops()) {
             return Err(Fault::new(
-                "the preprocessing crops the image, so the boxes would be out of place",
+                "the preprocessing crops the image, so the boxes would be in the wrong place",
                 "add --set resize=stretch, and leave `crop_share` out",
             ));
         }

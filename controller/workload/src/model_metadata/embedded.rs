@@ -92,6 +92,7 @@ impl Properties<'_> {
             "bgr8" => Some(ChannelOrder::Bgr),
             _ => None,
         };
+        // If true, the scaling is by a channel's position, and does not imply the order RGB.
         let is_scaling_by_channel = scaling.has_scaling();
         PreprocessingSteps { channel_order, is_scaling_by_channel, ..scaling }
     }
@@ -114,7 +115,7 @@ impl Properties<'_> {
         let takes_rgb = self.is_true("model_info reverse_input_channels");
         Some(PreprocessingSteps {
             resize,
-            crop_share: resize.map(|_| 1.0),
+            crop_share: resize.map(|_| 1.0), // The crop keeps the whole of the shorter side.
             channel_order: takes_rgb.then_some(ChannelOrder::Rgb),
             is_scaling_by_channel: true,
             ..scaling_steps(1.0, mean, std).ok()?
@@ -150,7 +151,7 @@ impl Properties<'_> {
         Some(PreprocessingSteps {
             resize: Some(Resize::Cover),
             crop_share: Some(1.0),
-            rounds_crop_to_even: Some(true),
+            rounds_crop_to_even: Some(true), // A margin with a half pixel is rounded to even.
             interpolation: Some(Interpolation::Bilinear),
             ..Scaling::ZERO_TO_1.steps()
         })

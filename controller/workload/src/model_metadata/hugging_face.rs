@@ -37,7 +37,7 @@ struct Processor {
     do_resize: Option<bool>,
     size: Option<Size>,
     resample: Option<u8>,
-    /// The fraction of the resized image that the crop keeps, from 0 to 1.
+    /// The fraction of the resized image's side that the crop keeps. wattrig calls it `crop_share`.
     crop_pct: Option<f64>,
     do_center_crop: Option<bool>,
     crop_size: Option<Size>,
@@ -70,6 +70,7 @@ struct ModelConfig {
     id2label: BTreeMap<usize, String>,
 }
 
+/// A `Declaration` is what one file says about the model, such as its preprocessing.
 pub(super) fn parse_processor(text: &str, inputs: &[TensorSpec]) -> Result<Declaration, String> {
     let processor: Processor = from_json(text)?;
     if let Some(timm) = &processor.data_config {

@@ -63,7 +63,7 @@ impl<'a, M: LoadedModel> Search<'a, M> {
     }
 
     /// Runs rounds until one choice has won, or until no images or inferences are left. At the end,
-    /// a lead of `final_lead` standard errors is enough. Returns the results of each choice.
+    /// a choice is dropped if another leads it by `final_lead` standard errors.
     pub async fn compare(
         &mut self,
         choices: &[Choice],
@@ -118,6 +118,7 @@ impl<'a, M: LoadedModel> Search<'a, M> {
     }
 
     /// Rates the answers to the first `end` images that `results` has no rating (merit) for yet.
+    /// A chance merit uses the next image's label, to show what guessing would score.
     fn score_up_to(&self, choice: &Choice, end: usize, results: &mut ChoiceResults) {
         let predictions = &self.predictions[&choice.preprocessing.keys];
         let unscored = &predictions[results.merits.len()..end.min(predictions.len())];

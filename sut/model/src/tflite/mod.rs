@@ -1,6 +1,6 @@
 //! Reads and writes TFLite files, which are FlatBuffers of the schema `schema.fbs`.
 
-mod count;
+mod count; // Counts the model's operators and multiply-adds.
 mod metadata;
 mod operators;
 mod schema;
@@ -25,9 +25,10 @@ pub(crate) fn recognises(bytes: &[u8]) -> bool {
 
 /// `shapes` has one sample's shape for each input, or is empty. It sizes the open dimensions.
 pub(crate) fn read(bytes: &[u8], shapes: &[Vec<usize>]) -> ContentResult<(Interface, Graph)> {
-    let budget = ReadBudget::for_file(bytes);
+    let budget = ReadBudget::for_file(bytes); // Limits how many bytes the parser may copy.
     let model = Table::root(bytes, &budget)?;
     // These fields would make LiteRT, the successor of TFLite, read weights from other files.
+    // `vector::<N>` reads a list whose elements have N bytes each.
     for field in [schema::model::EXTERNAL_BUFFER_GROUPS, schema::model::EXTERNAL_BUFFERS] {
         if !model.vector::<4>(field)?.is_empty() {
             return Err(ContentError::ExternalWeights);

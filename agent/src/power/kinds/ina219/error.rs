@@ -11,10 +11,10 @@ use super::averaging::Averaging;
 pub enum ChipError {
     #[error("the INA219 does not answer")]
     Transfer(#[from] io::Error),
-    #[error("the chip is no INA219: its configuration reads {read:#06x} after {written:#06x}")]
+    #[error("the chip is not an INA219: its configuration reads {read:#06x} after {written:#06x} was written")]
     WrongChip { written: u16, read: u16 },
     /// `bus` is the value of the register that holds the supply's voltage.
-    #[error("the INA219's bus register reads {bus:#06x}, which no voltage gives")]
+    #[error("the INA219's voltage register reads {bus:#06x}, which is not a possible value")]
     ImpossibleVoltage { bus: u16 },
     #[error("the INA219's configuration has changed from {written:#06x} to {read:#06x}")]
     Reconfigured { written: u16, read: u16 },
@@ -22,7 +22,7 @@ pub enum ChipError {
     KeepsResetting,
     #[error("the INA219 has stopped converting")]
     Stalled,
-    #[error("the INA219 converts faster than it can be read, at {read_time:.1?} a register")]
+    #[error("the INA219 converts faster than it can be read: reading one register takes {read_time:.1?}")]
     ReadsTooLate { read_time: Duration },
     /// `alternative` is a setting for which the bus is fast enough, if there is one.
     #[error("the bus is too slow for averaging = \"{averaging}\"")]
@@ -40,17 +40,17 @@ impl Remedy for ChipError {
                  (docs/sensors.md)"
             }
             Self::Transfer(_) | Self::WrongChip { .. } => {
-                "check the wiring, and `address` against `i2cdetect`"
+                "check the wires, and that `i2cdetect` shows the chip at `address`"
             }
             Self::ImpossibleVoltage { .. } => {
                 "check the bus's wiring and pull-ups, and shorten its cable"
             }
-            Self::KeepsResetting => "give the chip a supply that does not dip with the load",
+            Self::KeepsResetting => "give the chip a supply whose voltage does not fall under load",
             Self::Stalled | Self::Reconfigured { .. } => {
                 "check that no other program is using the chip"
             }
             Self::ReadsTooLate { .. } => {
-                "raise `averaging`, speed up the bus (docs/sensors.md), or take other load off \
+                "raise `averaging`, speed up the bus (docs/sensors.md), or stop other programs on \
                  the host"
             }
         };

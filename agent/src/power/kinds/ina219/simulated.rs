@@ -34,7 +34,7 @@ fn open(context: &mut OpenContext) -> OpenResult {
         (None, Some(Whole(seed))) => ChipErrors::random(seed),
         (Some(shunt_gain), None) => ChipErrors { shunt_gain, ..ChipErrors::default() },
         (Some(_), Some(_)) => {
-            let message = "`seed` draws the chip's errors, and `gain_error_percent` sets them";
+            let message = "`seed` asks for random errors, but `gain_error_percent` sets them";
             return Err(Fault::new(message, "give only one of the two"));
         }
     };

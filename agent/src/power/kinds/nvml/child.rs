@@ -29,7 +29,8 @@ pub fn run(library: &Path, card: Option<&str>) -> Result<(), Fault> {
     let _ = set_parent_process_death_signal(Some(Signal::KILL));
     let socket = io::stdin().as_fd().try_clone_to_owned().map(UnixStream::from);
     let socket = socket.map_err(|error| {
-        Fault::with_cause("cannot use standard input", &error, "start a power agent")
+        let help = "run `wattrig power-agent`, which starts this process itself";
+        Fault::with_cause("cannot use standard input", &error, help)
     })?;
     if let Err(fault) = serve(&socket, library, card) {
         // Writing fails only if the agent has ended.

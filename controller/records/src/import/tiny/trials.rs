@@ -35,7 +35,7 @@ struct Power {
     timestamps: Vec<(String, Whole<usize>)>,
 }
 
-/// wattrig's own `results.json` is an object, and the runner's is a list.
+/// Whether the runner wrote this `results.json`. Its file is a list, and wattrig's is an object.
 pub fn is_session(text: &str) -> bool {
     text.trim_start().starts_with('[') && text.contains("\"infer\"")
 }
@@ -48,13 +48,13 @@ pub fn parse(text: &str) -> Result<(Vec<Window>, ImportedPower), Fault> {
     let trials: Vec<Trial> = serde_json::from_str(text).map_err(|error| {
         Fault::new(
             format!("{TINY_TRIALS} is not a list of trials with their energy: {error}"),
-            format!("use the file as the runner wrote it, or remove it: {PRINTOUT} alone will do"),
+            format!("use the file as the runner wrote it, or remove it: {PRINTOUT} is enough"),
         )
     })?;
     if trials.is_empty() {
         return Err(damaged_file(format!("{TINY_TRIALS} has no trial")));
     }
-    let mut windows = Vec::new();
+    let mut windows = Vec::new(); // Here a window is the timed part of one trial.
     let mut trace = ImportedPower::default();
     // The trials' readings follow each other, and the first trial's window starts at 0 s.
     let mut origin = None;
