@@ -56,7 +56,7 @@ fn apply_shapes(inputs: &mut [TensorSpec], InputShapes(shapes): &InputShapes) ->
         if let Some(name) = name
             && inputs.iter().all(|input| input.name != *name)
         {
-            let message = format!("`shape` names `{name}`, but the model has no input of that name");
+            let message = format!("`shape` names `{name}`, but no input has that name");
             let help = one_of(name, inputs.iter().map(|input| input.name.as_str()));
             return Err(Fault::new(message, help));
         }
@@ -108,7 +108,7 @@ fn apply_image_size(inputs: &mut [TensorSpec], [width, height]: [usize; 2]) -> R
     ))
 }
 
-/// Returns the axis of an image's height, or `None` unless the input is an image of 1 or 3 channels.
+/// Returns the axis of an image's height, or `None` unless `input` is an image of 1 or 3 channels.
 fn height_axis(input: &TensorSpec) -> Option<usize> {
     match input.shape[..] {
         [_, Some(3), _, _] => Some(2),
