@@ -9,6 +9,7 @@ pub struct Row<'a> {
     title: &'static str,
     rounds: usize,
     measurements: Vec<Box<dyn Fn() -> Values + 'a>>,
+    /// The labels of each ratio's dividend and divisor.
     ratios: Vec<[&'static str; 2]>,
     goals: Vec<Goal>,
 }
@@ -78,7 +79,7 @@ impl<'a> Row<'a> {
         has_met_all
     }
 
-    /// Each round starts with a different measurement, so that a drift of the machine favours none.
+    /// Each round starts with a different measurement, so a change in host speed favours none.
     fn round(&self, number: usize) -> Values {
         let turns = self.measurements.iter().cycle().skip(number).take(self.measurements.len());
         turns.flat_map(|measure| measure()).collect()

@@ -12,7 +12,7 @@ use wattrig_agent::worker::{self, Assignment};
 use wattrig_sut::{Backend, BackendError, Facts, check_input_count, facts};
 use wattrig_types::{ElementType, Fault, Tensor};
 
-const BINDING: &str = "tflitec";
+const BINDING: &str = "tflitec"; // The crate through which TFLite is called.
 
 struct LinkedTflite {
     interpreter: Interpreter<'static>,
@@ -50,7 +50,7 @@ impl Backend for LinkedTflite {
             let tensor = self.interpreter.input(index).map_err(input_error)?;
             let shape = tensor.shape().dimensions();
             if element_type(tensor.data_type()) != Some(input.element()) || shape != input.shape() {
-                return Err(input_error(format!("it takes {:?} {shape:?}", tensor.data_type())));
+                return Err(input_error(format!("it needs {:?} {shape:?}", tensor.data_type())));
             }
             tensor.set_data(input.data()).map_err(input_error)?;
         }

@@ -27,7 +27,7 @@ pub fn check_output(shape: &[usize], batch: usize) -> Result<(), BackendError> {
     Err(refusal(batch, format!("an output has the shape {shape:?}")))
 }
 
-/// Fails if `batch` is above 1 but a tensor's first dimension is fixed. `runtime` cannot reshape.
+/// For a `runtime` that cannot reshape: fails if `batch` > 1 and a first dimension is fixed.
 pub fn check_resizable(
     model: &ModelFiles,
     batch: usize,
@@ -39,7 +39,7 @@ pub fn check_resizable(
     let Interface { inputs, outputs } = model.parse()?.interface;
     for tensor in inputs.iter().chain(&outputs) {
         if let Some(Some(_fixed_size)) = tensor.shape.first() {
-            let reason = format!("{tensor} is fixed, and {runtime} cannot reshape a model");
+            let reason = format!("{tensor} is fixed in size, and {runtime} cannot reshape a model");
             return Err(refusal(batch, reason));
         }
     }

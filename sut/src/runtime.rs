@@ -37,7 +37,7 @@ pub enum WorkerProgram {
 pub struct OpenRequest<'a> {
     /// The path of each of [`Runtime::libraries`], in the same order.
     pub library_paths: &'a [PathBuf],
-    /// Chooses one of the runtime's devices, such as `GPU`. For a stick it is a port or a path.
+    /// Chooses one of the runtime's devices, such as `GPU`. For a stick: its port or its path.
     pub selector: Option<&'a str>,
     pub model: &'a ModelFiles,
     pub setup: Setup,

@@ -14,7 +14,7 @@ use wattrig_types::{Fault, TimeSpan};
 use super::machine_leases::{ControllerIdentity, MachineLease};
 use super::statuses::failed_precondition;
 
-/// At this size, `Leases` forgets the free devices. Each new `sim:TIME` name adds a device.
+/// At this size, `Leases` forgets the free devices. Each name such as `sim:3ms` is a new device.
 const MAX_TRACKED_DEVICES: usize = 4096;
 
 /// The usage of each device, by its canonical name: the one name that stands for all its names.
@@ -82,7 +82,7 @@ impl Holder {
 pub(super) fn in_use(resource: &str, holder: &str) -> Status {
     let message = format!("{resource} is in use by {holder}");
     let help = format!(
-        "add --wait to start when it is free; if that controller has died, it is freed within {DEAD_PEER_TIMEOUT:?}"
+        "add --wait to start when it is free; if that controller has died, its lease ends within {DEAD_PEER_TIMEOUT:?}"
     );
     failed_precondition(Fault::new(message, help).with_code(Fault::DEVICE_HELD))
 }

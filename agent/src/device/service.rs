@@ -70,7 +70,7 @@ impl DeviceAgent for Service {
         let claims = names.iter().map(|name| self.0.devices.claim(name, &holder, ClaimKind::Lease));
         let claims: Vec<_> = claims.collect::<Result<_, _>>()?;
         // The stream gives one reply, and then stays open to own the claims. gRPC drops it when the
-        // controller hangs up, or stops answering pings, and that frees the devices.
+        // controller disconnects or stops answering pings, and that frees the devices.
         let held = tokio_stream::once(()).chain(tokio_stream::pending()).map(move |()| {
             let _owned_by_the_stream = &claims;
             Ok(v1::Held {})

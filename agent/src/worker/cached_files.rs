@@ -34,7 +34,7 @@ pub fn read(cache: &Path, hash: Sha256) -> Result<Bytes, Fault> {
     Ok(content)
 }
 
-/// Removes each damaged file, so that the controller can send them all again at once.
+/// Removes each damaged file (`read` does that), so the controller can resend them all at once.
 pub fn remove_damaged<'a>(cache: &Path, hashes: impl Iterator<Item = &'a Bytes>) {
     for hash in hashes.filter_map(|hash| hash_from_wire(hash).ok()) {
         let _ = read(cache, hash);

@@ -56,7 +56,7 @@ pub struct Start {
     pub library_paths: Vec<Vec<u8>>,
     #[prost(message, optional, tag = "6")]
     pub simulation: Option<Simulation>,
-    /// The agent's `simulated_clock_offset`, which the worker's clock must share.
+    /// The agent's `simulated_clock_offset`. The worker adds it to its clock, as the agent does.
     #[prost(uint64, tag = "7")]
     pub clock_offset_ns: u64,
     #[prost(message, optional, tag = "8")]

@@ -13,7 +13,7 @@ use wattrig_records::ClockProbeRow;
 use wattrig_types::{AgentClock, ControllerClock, Stamp};
 
 /// The only assumption: the rates of two clocks differ by at most 100 parts per million (crystals
-/// differ by 5 to 30). The extra 0.02 allows for measuring time on the slower of the two clocks.
+/// differ by 5 to 30). The extra 0.02 is needed if the slower clock measures the elapsed time.
 pub const MAX_DRIFT: f64 = 100.02e-6;
 /// The offset at an instant is estimated from the bursts that are at most this far from it.
 const FIT_RADIUS_NS: i64 = 5_000_000_000;
@@ -117,7 +117,7 @@ impl Alignment {
         })
     }
 
-    /// The shortest round trip of any probe, which is the time that the link itself takes.
+    /// The shortest round trip of any probe, which is the delay of the network itself.
     pub fn round_trip(&self) -> Duration {
         self.shortest_round_trip
     }

@@ -40,6 +40,7 @@ impl<'a> CellPreparer<'a> {
             }
         };
         if cell.passes.contains(&Mode::Performance) {
+            // `library` counts the data's samples. `links` are the network links to the hosts.
             let plan = cell.loadgen_settings.plan(Mode::Performance, cell.library, None)?;
             let scenario = plan.settings().scenario;
             cell.target.links.check(scenario)?;
@@ -59,12 +60,13 @@ impl<'a> CellPreparer<'a> {
     ) -> Result<Cell, Fault> {
         let target = self.cache.target(self.lab, &params.device).await?;
         let helper_target = self.cache.target(self.lab, std::slice::from_ref(&name)).await?;
+        // `described` is the agent's description of the device.
         let kind = &helper_target.devices[0].described.kind;
         let is_own_reference = role == Reference && params.device == [name.as_str()];
         if is_own_reference && params.files.contains_key(kind) {
             return Err(Fault::new(
-                format!("`files.{kind}` is for the target too, so it would be held against itself"),
-                "give `reference` a device of another kind, and that kind the file",
+                format!("`files.{kind}` also applies to the target, so the file would be held against itself in the comparison"),
+                "set `reference` to a device of another kind, and set `files.KIND` for that kind",
             ));
         }
         let mut helper_params = params.for_helper_device(&name);
@@ -103,7 +105,7 @@ impl Cell {
         let helper_model = helper.variants.first();
         match role {
             Answerer if !is_simulated => Err(
-                "the target is real, and gives its own answers: leave the key out, or use `reference`",
+                "the target is real, and gives its own answers: remove `answers_from`, or use `reference`",
             ),
             Reference if is_simulated => {
                 Err("a simulated stick gives no answers: choose a real device with -d")
@@ -113,10 +115,10 @@ impl Cell {
             }
             _ if helper.target.devices.len() > 1 => Err("name one device, not a pool"),
             _ if !helper_model.record.trained => {
-                Err("a built-in model has random weights: give the file of a trained one")
+                Err("a built-in model has random weights: give the file of a trained model")
             }
             Reference if !self.variants.first().has_classes_of(helper_model) => {
-                Err("its file of the model must have the same outputs and classes as the target's")
+                Err("the reference device's model file must have the same outputs and classes as the target's model file")
             }
             _ => Ok(()),
         }

@@ -30,8 +30,8 @@ const READ_BUFFER_BYTES: usize = 64 << 10;
 const HTTP2_PROTOCOL: &[u8] = b"h2";
 
 /// Advice for a certificate that has expired, or will soon.
-pub const RENEWAL_HELP: &str = "`wattrig init`, in the lab's folder, renews certificates; copy a host's \
-    new file to it, and restart its agent";
+pub const RENEWAL_HELP: &str = "run `wattrig init` in the lab's folder, which renews certificates; then \
+    copy each host's new file to that host, and restart its agent";
 
 /// Who may use a certificate. No certificate has both roles, so a host cannot control other hosts.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -46,7 +46,7 @@ pub struct Credentials {
     server: Arc<ServerConfig>,
     /// The owner's certificate, followed by those of the authorities that the owner trusts.
     pub(super) certificates: Arc<[CertificateDer<'static>]>,
-    /// The name that an agent's certificate must have. `None` means the address that is dialled.
+    /// The name that an agent's certificate must have. `None` means the address connected to.
     expected_host: Option<Arc<str>>,
     pub expires: Timestamp,
 }
@@ -54,7 +54,7 @@ pub struct Credentials {
 impl Credentials {
     pub fn read(path: &Path, role: Role) -> Result<Self, Fault> {
         let pem = wattrig_types::files::read(path).map_err(|error| {
-            let help = format!("give `tls` {}, where this user can read it", role.describe_file());
+            let help = format!("set `tls` to {}, and let this user read it", role.describe_file());
             let message = format!("cannot read the certificate {}", path.display());
             Fault::with_cause(message, &error, help)
         })?;
@@ -68,7 +68,7 @@ impl Credentials {
             .collect::<Result<_, _>>()
             .map_err(|_| role.bad_file("it is damaged"))?;
         let [own, _authority, ..] = &certificates[..] else {
-            let reason = "it lacks its own certificate, or the authority's after that";
+            let reason = "it must have its owner's certificate, and then the authority's";
             return Err(role.bad_file(reason));
         };
         let (_, own) =
@@ -86,7 +86,7 @@ impl Credentials {
         Ok(Self { client, server, certificates, expected_host: None, expires })
     }
 
-    /// Returns credentials that expect the certificate of `host`, whichever IP address is dialled.
+    /// Returns credentials that expect the certificate of `host`, at any IP address.
     pub fn expecting_host(self, host: &str) -> Self {
         Self { expected_host: Some(host.into()), ..self }
     }
@@ -111,7 +111,7 @@ impl Credentials {
         let socket = BufReader::with_capacity(READ_BUFFER_BYTES, socket);
         let mut stream = TlsConnector::from(Arc::clone(&self.client)).connect(name, socket).await?;
         // In TLS 1.3, the server checks the client's certificate after the client's handshake ends.
-        // Waiting for the server's next bytes reports a refusal here. gRPC would lose its reason.
+        // So wait here for its next bytes. If gRPC read a refusal, the reason would be lost.
         stream.fill_buf().await?;
         Ok(stream)
     }
@@ -122,7 +122,7 @@ impl Role {
     fn check(self, certificate: &X509Certificate) -> Result<(), Fault> {
         let usage = certificate.extended_key_usage().ok().flatten().map(|usage| usage.value);
         let Some(usage) = usage.filter(|usage| usage.client_auth != usage.server_auth) else {
-            let reason = "its extended key usage must be one of serverAuth and clientAuth";
+            let reason = "its extended key usage must have serverAuth or clientAuth, but not both";
             return Err(self.bad_file(reason));
         };
         match (self, usage.server_auth) {
@@ -133,7 +133,7 @@ impl Role {
     }
 
     fn bad_file(self, reason: &str) -> Fault {
-        Fault::new(reason, format!("give `tls` {}, whole", self.describe_file()))
+        Fault::new(reason, format!("set `tls` to a complete copy of {}", self.describe_file()))
     }
 
     fn describe_file(self) -> &'static str {

@@ -52,7 +52,7 @@ fn is_control(character: char) -> bool {
 
 #[test]
 fn control_codes_and_formulas_become_plain_text() {
-    // (the text, on a terminal, in a table)
+    // (the text, the text escaped for a terminal, the text escaped for a CSV field)
     let cases = [
         ("käfer\t1.jpg", "käfer\t1.jpg", "käfer\t1.jpg"),
         ("a\u{1b}[2J\r", r"a\u{1b}[2J\u{d}", r"a\u{1b}[2J\u{d}"),

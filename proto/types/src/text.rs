@@ -74,7 +74,7 @@ pub fn advice_on_unusual_character(line: &str) -> Option<String> {
     })?;
     Some(match character {
         '\r' => "save the file with Unix or Windows line endings".into(),
-        c => format!("the line holds U+{:04X}: retype its spaces and quotes", u32::from(c)),
+        c => format!("the line has the character U+{:04X}: retype its spaces and quotes", u32::from(c)),
     })
 }
 
@@ -132,7 +132,7 @@ macro_rules! serde_as_text {
 }
 pub(crate) use serde_as_text;
 
-/// Deserializes a string. A number is accepted as text, so that the caller can ask for its unit.
+/// Deserializes a string. A number is accepted as text, so the error can say that it lacks a unit.
 pub(crate) fn scalar<'de, D: Deserializer<'de>>(input: D) -> Result<String, D::Error> {
     struct Scalar;
     impl Visitor<'_> for Scalar {

@@ -42,10 +42,11 @@ impl CommandBackend {
         };
         if protocol != PROTOCOL_VERSION {
             let reason =
-                format!("it speaks version {protocol}, and was asked for {PROTOCOL_VERSION}");
+                format!("it speaks version {protocol} of the protocol, but wattrig needs version {PROTOCOL_VERSION}");
             return Err(running.protocol_error(reason).into());
         }
-        // The program must confirm each non-default setting, or results would record a false one.
+        // The program must confirm each non-default setting, or results could misstate it.
+        // `varied` returns the settings that are not at their defaults.
         if let Some(ignored) = setup.varied().find(|one| !settings.contains(&one.to_string())) {
             return Err(BackendError::Unsupported(ignored).into());
         }
@@ -154,7 +155,7 @@ fn write_model(model: &ModelFiles, folder: &Path) -> Result<ModelDescription, Fa
 fn write_file(folder: &Path, extension: &str, content: &[u8]) -> Result<PathBuf, Fault> {
     let path = folder.join("model").with_extension(extension);
     std::fs::write(&path, content).map_err(|error| {
-        let help = "free some space there, or give the agent another TMPDIR";
+        let help = "free some space there, or set the agent's TMPDIR to another folder";
         Fault::with_cause(format!("cannot write {}", path.display()), &error, help)
     })?;
     Ok(path)

@@ -1,4 +1,4 @@
-//! Finds USB resets in the kernel's log. They show nowhere else: even the USB device number stays.
+//! Finds USB resets in the kernel's log. Nothing else shows them, not even the USB device number.
 
 use std::fs::File;
 use std::io::{ErrorKind, Read, Seek, SeekFrom};

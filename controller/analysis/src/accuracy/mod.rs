@@ -52,7 +52,7 @@ pub trait Scorer {
         self.metric_names()[0]
     }
 
-    /// Converts an answer to the data set's numbering, so that two models can be compared.
+    /// Converts an answer to the data set's class numbers, so that two models can be compared.
     fn normalise(&self, answer: Answer) -> Answer {
         answer
     }
@@ -73,6 +73,7 @@ pub fn scorer_for(scoring: &Scoring) -> &dyn Scorer {
         Scoring::Classification(scorer) => scorer,
         Scoring::Detection(scorer) => scorer,
         Scoring::Translation(scorer) => scorer,
+        // Compares output tensors with their expected values, within a tolerance.
         Scoring::Combinations(scorer) => scorer,
     }
 }
@@ -149,8 +150,8 @@ fn missing_answers(predictions: &Predictions, expected: usize) -> Option<Finding
     let why = reasons.first().map(|why| format!(" that could be read: {why}")).unwrap_or_default();
     let samples = counted(expected, predictions.scorer.sample_noun());
     let message = format!("only {answered} of {samples} got an answer{why}");
-    let help = "check the model's outputs, and that it does not overflow; predictions.csv lists \
-                the samples";
+    let help = "check the model's outputs, and that its numbers do not overflow; predictions.csv \
+                lists the samples";
     (answered != expected).then(|| Finding::new(FindingCode::AnswersMissing, message, help))
 }
 
@@ -161,7 +162,7 @@ fn borrowed_answers(record: &RunRecord) -> Option<Finding> {
         "a simulated stick gives no answers: these are of `{}`, running {}",
         answerer.device.name, answerer.model.name
     );
-    let help = "a real stick's arithmetic differs, and so may its accuracy";
+    let help = "a real stick computes differently, so its accuracy may differ";
     let finding = Finding::new(FindingCode::AnswersBorrowed, message, help);
     Some(finding.only_metrics(&accuracy_names(record)))
 }
@@ -169,7 +170,7 @@ fn borrowed_answers(record: &RunRecord) -> Option<Finding> {
 /// Explains why the run's answers cannot be scored. The message starts with `effect`.
 pub(crate) fn no_accuracy(record: &RunRecord, effect: &str) -> Finding {
     let (why, help) = if record.devices.iter().any(|device| device.simulated) {
-        let help = "choose a real device with -d, or have one answer for it with `answers_from`";
+        let help = "choose a real device with -d, or name one in the key `answers_from`";
         ("a simulated stick gives no answers", help)
     } else if !record.model.trained {
         ("a built-in model has random weights", "give the file of a trained model")

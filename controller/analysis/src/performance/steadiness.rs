@@ -17,7 +17,8 @@ const MIN_CHANGE_SHARE: f64 = 0.05;
 /// A smaller drift is not reported, because the jitter of a timer can cause it.
 const MIN_DRIFT_NS: f64 = 50_000.0;
 const MIN_CALLS_FOR_DRIFT: usize = 100;
-/// Iglewicz and Hoaglin's limit of 3.5 standard deviations, converted to median absolute ones.
+/// Iglewicz and Hoaglin's limit of 3.5 standard deviations, in median absolute deviations (MAD).
+/// In a normal distribution, one MAD is 0.6745 standard deviations.
 const OUTLIER_LIMIT: f64 = 3.5 / 0.6745;
 const MIN_RUNS_FOR_OUTLIER: usize = 4;
 
@@ -46,11 +47,11 @@ fn drift(device: &DeviceRecord, pass: &Pass) -> Option<Finding> {
         ("slowed down", help_for_slowing(device))
     } else {
         let help =
-            "it had not settled: give it a longer `warmup`, and take other load off its host";
+            "its speed was not stable yet: raise `warmup`, and stop other programs on its host";
         ("sped up", help)
     };
     let message = format!(
-        "`{}` {direction} during the run: a call took {} in the first fifth, and {} in the last",
+        "`{}` {direction} during the run: a call took {} in the first fifth, and {} in the last fifth of the calls",
         device.name,
         time(first),
         time(last)
@@ -60,11 +61,11 @@ fn drift(device: &DeviceRecord, pass: &Pass) -> Option<Finding> {
 
 fn help_for_slowing(device: &DeviceRecord) -> &'static str {
     if device.is_stick() {
-        return "heat throttles a stick: give it air or a `cooldown`; or for its speed when hot, \
-                a longer `warmup`";
+        return "heat throttles a stick: improve its airflow, or set `cooldown`; to measure its \
+                speed when it is hot, raise `warmup` instead";
     }
-    "take other load off its host, and see that the host is cooled; or for its sustained speed, \
-     give a longer `warmup`"
+    "take other load off its host, and check the host's cooling; to measure the device's sustained \
+     speed, raise `warmup` instead"
 }
 
 /// Returns the median durations of the first and the last 20% of the calls, if they clearly differ:
@@ -100,7 +101,7 @@ pub(crate) fn outlying_repeat(cell: &Cell) -> Option<Finding> {
         change * 100.0,
     );
     let help =
-        "it is still in the mean: look for other load on the hosts when it ran, or add repeats";
+        "the mean includes this run: check if the hosts were busy during it, or raise `repeats`";
     Some(Finding::new(FindingCode::OutlyingRepeat, message, help).only_metrics(&affected))
 }
 
@@ -133,7 +134,7 @@ pub(crate) fn too_few_queries(cell: &Cell) -> Option<Finding> {
     let affected = unreached.clone().map(|percentile| percentile.metric).collect_vec();
     let Percentile { label, min_queries, .. } = unreached.next()?;
     let message = format!(
-        "{queries} queries are too few to show the {label} latency, which takes {min_queries}"
+        "{queries} queries are too few to show the {label} latency, which needs at least {min_queries}"
     );
     let help = "if that percentile matters, run for longer";
     Some(Finding::new(FindingCode::TooFewSamples, message, help).only_metrics(&affected))
@@ -151,10 +152,10 @@ mod tests {
         let cases: [(&str, usize, CallMillis, bool); 7] = [
             ("throttles late", 500, |done, _| if done > 0.7 { 4.8 } else { 2.4 }, true),
             ("settles", 500, |done, _| 3.0 - 0.5 * done, true),
-            ("creeps by 3%", 500, |done, _| 2.4 + 0.09 * done, false),
+            ("slows by 3%", 500, |done, _| 2.4 + 0.09 * done, false),
             ("one stall", 500, |_, call| if call == 490 { 900.0 } else { 2.4 }, false),
             ("noisy", 500, |done, call| 2.0 + 0.4 * done + (call % 10) as f64 / 5.0, false),
-            ("a null device", 500, |done, _| 0.001 + 0.01 * done, false),
+            ("microsecond calls", 500, |done, _| 0.001 + 0.01 * done, false),
             ("too few calls", 99, |done, _| 2.4 + done, false),
         ];
         for (case, count, time, want) in cases {

@@ -13,10 +13,11 @@ pub enum ErrorSource {
     Offset,
     Drift,
     Reference,
+    /// The short gaps between readings.
     Sampling,
     Gaps,
-    /// The correction for a *soft supply*, whose voltage falls as the current rises.
     Supply,
+    /// The error in the times at which a phase starts and ends.
     Edges,
     Idle,
     Repeats,
@@ -45,11 +46,11 @@ impl ErrorSource {
             Self::Gain => "the sensor's gain",
             Self::Offset => "the sensor's offset",
             Self::Drift => "drift with temperature",
-            Self::Reference => "the reference meter",
+            Self::Reference => "the calibration's reference meter",
             Self::Sampling => "time that the sensor did not see",
             Self::Gaps => "long gaps in the readings",
             Self::Supply => "the correction for a soft supply",
-            Self::Edges => "clocks, and the edges of the phases",
+            Self::Edges => "the timing of each phase's start and end",
             Self::Idle => "change in the idle power",
             Self::Repeats => "the spread of the repeats",
         }
@@ -65,21 +66,21 @@ impl ErrorSource {
             }
             Self::Sampling if is_built_in => "run for longer",
             Self::Shunt if is_ina219 => {
-                "run `wattrig calibrate`, or fit a shunt of 0.1% and set `shunt_tolerance_percent`"
+                "run `wattrig calibrate`, or use a shunt with 0.1% tolerance and set `shunt_tolerance_percent`"
             }
-            Self::Shunt => "fit a shunt of 0.1%, and set `shunt_tolerance_percent`",
+            Self::Shunt => "use a shunt with 0.1% tolerance, and set `shunt_tolerance_percent`",
             Self::Gain if is_ina219 => "run `wattrig calibrate`",
-            Self::Gain => "use a better sensor, or give its true `accuracy_percent`",
-            Self::Offset if is_ina219 => "run `wattrig calibrate`, or fit a larger shunt",
-            Self::Offset => "fit a larger shunt",
+            Self::Gain => "use a better sensor, or set `accuracy_percent` to this sensor's true accuracy",
+            Self::Offset if is_ina219 => "run `wattrig calibrate`, or use a shunt of higher resistance",
+            Self::Offset => "use a shunt of higher resistance",
             Self::Drift => "use a sensor and a shunt that drift less",
             Self::Reference => "run `wattrig calibrate` with a better meter",
             Self::Sampling if is_ina219 => "run for longer, or speed up the sensor's bus",
             Self::Sampling => {
                 "run for longer; if the chip is an INA219, read it as kind = \"ina219\""
             }
-            Self::Gaps => "take other load off the power agent's host, and check its link",
-            Self::Supply => "use a shorter or thicker cable, or a smaller shunt",
+            Self::Gaps => "stop other programs on the power agent's host, and check that host's network connection",
+            Self::Supply => "use a shorter or thicker cable, or a shunt of lower resistance",
             Self::Edges => "run for longer, and raise `idle`",
             Self::Idle => "raise `warmup` and `idle`, so that the device's temperature settles",
             Self::Repeats => "raise `repeats`",

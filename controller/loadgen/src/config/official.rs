@@ -70,7 +70,7 @@ impl Config {
             ScenarioName::MultiStream => {
                 let expected_ms = if model == "retinanet" { 528.0 } else { 80.0 };
                 self.0.insert("multi_stream_expected_latency_ns", Value::Real(expected_ms * 1e6));
-                self.0.insert("min_query_count", Value::Whole(662));
+                self.0.insert("min_query_count", Value::Whole(662)); // Early stopping at p99.
             }
             ScenarioName::Server => {
                 let bound_ms = if official.bound_ms > 0 { official.bound_ms } else { 10 };

@@ -100,7 +100,8 @@ impl Issuer {
         let query_size = spec.query_size(set.len());
         let queries_to_cover_set = (spec.mode == Mode::Accuracy || settings.issue_unique)
             .then(|| set.len().div_ceil(query_size) as u64);
-        // This count ignores the setting `lengthen`, which must not change the samples' order.
+        // The setting `lengthen` adds queries for early stopping. This count leaves them out, so
+        // that the setting does not change the samples' order.
         let required_queries = queries_to_cover_set.unwrap_or(settings.required_queries());
         Self {
             settings: settings.clone(),
@@ -236,7 +237,7 @@ impl Issuer {
         }
     }
 
-    /// The queries in a round, which issues each sample once (see `equal_issue`). 1 without rounds.
+    /// The queries in a round, which issues each sample once. It is 1 unless `equal_issue` is set.
     fn round_length(&self) -> u64 {
         let rounded = self.settings.equal_issue && !self.settings.scenario.is_offline();
         if rounded { padded_length(&self.settings, self.picker.set.len()) as u64 } else { 1 }

@@ -1,5 +1,6 @@
 //! Makes the data set with a row for each input ("instance") of each cell: the input's mean times
-//! over all the cell's runs, and whether its answer was right.
+//! over all the cell's runs, and whether its answer was right. In the data set, an "asset" is one
+//! model on one target, and a "hyperparameter" is a study key.
 
 use serde_json::Value;
 use wattrig_analysis::breakdown::InputMeans;

@@ -21,7 +21,7 @@ pub(super) fn named_row(texts: &[String], simulated: bool) -> Markup {
     html! { tr { td { (texts[0]) (tag_if_simulated(simulated)) } @for text in &texts[1..] { td { (text) } } } }
 }
 
-/// `place` names the cells that have the finding. A cell's own section needs none.
+/// `place` names the cells that have the finding. It is `None` in a cell's own section.
 pub(super) fn finding(finding: &Finding, place: Option<String>) -> Markup {
     let is_invalid = finding.severity == Severity::Invalid;
     html! {

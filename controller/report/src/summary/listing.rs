@@ -28,7 +28,7 @@ const COLUMNS: [MetricName; 13] = [
 const LOAD_KEYS: [&str; 3] = ["scenario", "samples_per_query", "target_qps"];
 const PAUSES_NOTE: &str = "Power and energy include the pauses between queries; time per sample and operations per watt do not.";
 const ANSWERS_FROM_NOTE: &str =
-    "The accuracy shown for a simulated stick was measured on the device in its key answers_from.";
+    "The accuracy shown for a simulated stick was measured on the device that answers_from names.";
 const OFFLINE_NOTE: &str = "Offline has only one query, so its latency is the time for all the samples. A faster device may be given more samples.";
 
 type CellTest<'a> = &'a dyn Fn(&Cell) -> bool;

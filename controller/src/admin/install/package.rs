@@ -27,7 +27,7 @@ impl PackageInstaller<'_> {
     }
 
     /// Whether the package is installed and undamaged. If no build runs on this host, the user must
-    /// supply the library. Any library then counts, unless it is from one of the builds.
+    /// supply the library. Any library is then accepted, except one from a build, which cannot run.
     pub fn is_installed(&self) -> bool {
         let Ok(found) = fingerprint(&self.folder()) else {
             return self.find_build().is_err() && self.library_path().is_file();
@@ -55,7 +55,7 @@ impl PackageInstaller<'_> {
         let expected = build.fingerprint;
         if found != expected {
             let message =
-                format!("the unpacked files have the fingerprint {found}, not {expected}");
+                format!("the unpacked files have the combined hash {found}, not {expected}");
             let help = "nothing was installed; check the disk for faults, and try again";
             return Err(Fault::new(message, help));
         }
@@ -71,11 +71,12 @@ impl PackageInstaller<'_> {
     fn find_build(&self) -> Result<&Build, Fault> {
         let Package { name, builds, manual_steps, .. } = self.package;
         let host = match builds.iter().find(|build| build.architecture == self.architecture) {
+            // `runs_here` checks that the processor has every instruction that the build uses.
             Some(build) if (build.runs_here)() => return Ok(build),
             Some(_) => "this processor",
             None => self.architecture,
         };
-        let message = format!("no wheel has {name} for {host}, so it takes these steps");
+        let message = format!("no Python wheel has {name} for {host}, so you must install it by hand");
         Err(Fault::new(message, manual_steps(&self.folder(), self.architecture)))
     }
 

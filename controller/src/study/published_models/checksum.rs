@@ -35,7 +35,7 @@ impl Checksum {
             Self::Sha384(published) => (published, digest(sha2::Sha384::new(), file)?),
             Self::Unpublished => return Ok(None),
         };
-        let description = format!("its {self} is {found}, and {published} is published");
+        let description = format!("its {self} is {found}, but {published} is published as the correct one");
         Ok((found != published).then_some(description))
     }
 }

@@ -21,7 +21,7 @@ pub struct PublishedModel {
 
 /// One file of a published model.
 pub(crate) struct Download {
-    pub address: &'static str,
+    pub address: &'static str, // A URL.
     pub checksum: Checksum,
     /// The kind of device that the file is for. `None` means any kind.
     pub kind: Option<&'static str>,

@@ -14,7 +14,7 @@ pub(super) fn read(folder: &Path, names: Option<&ClassNames>) -> Result<ImageLis
     let (subfolders, files): (Vec<_>, Vec<_>) =
         list_folder(folder)?.into_iter().partition(|path| path.is_dir());
     if let Some(image) = files.iter().find(|path| is_image_or_npy(path)) {
-        let help = "move it into its class's folder, or list every image in a val_map.txt";
+        let help = "move it into its class's folder, or list every image and its label in a val_map.txt";
         return Err(Fault::new(format!("{} has no label", image.display()), help));
     }
     let numbers: Option<Vec<u32>> =
@@ -34,7 +34,7 @@ pub(super) fn read(folder: &Path, names: Option<&ClassNames>) -> Result<ImageLis
             (None, Some(numbers)) => numbers[index].into(),
             (None, None) => index as i64,
         };
-        // Every file is listed, so that a file that is no image causes an error and is not skipped.
+        // Every file is listed, so that a file that is not an image causes an error later.
         for file in list_recursively(subfolder)? {
             images.push(ListedImage::found_in(folder, &file, Label::Class(class))?);
         }

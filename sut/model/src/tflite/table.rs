@@ -12,7 +12,7 @@ use crate::read_budget::ReadBudget;
 pub struct Table<'a> {
     file: &'a [u8],
     start: usize,
-    /// The size of each vector that is copied is subtracted from this budget.
+    /// The bytes that may still be copied from the file. Each copied vector lowers it.
     pub budget: &'a ReadBudget,
 }
 

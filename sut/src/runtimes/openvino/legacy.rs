@@ -46,8 +46,9 @@ struct NamedTensor {
 /// Loads the library at `path`, and starts OpenVINO. The `openvino` crate cannot be given a path:
 /// it searches `LD_LIBRARY_PATH`. So this function checks that the search finds the file at `path`.
 pub fn start_core(library: &VendorLibrary, path: &Path) -> Result<Core, BackendError> {
+    // `UNIQUE_SYMBOL` is a function that the C API of later releases lacks.
     if !has_symbol(library.load(path)?, api::UNIQUE_SYMBOL) {
-        return Err(library.unusable(path, "it is too new: the NCS2 was dropped after 2022.3"));
+        return Err(library.unusable(path, "it is too new: releases after 2022.3 do not support the NCS2"));
     }
     let found = openvino_2022_sys::library::find().and_then(|found| found.canonicalize().ok());
     if found != path.canonicalize().ok() {
@@ -55,18 +56,18 @@ pub fn start_core(library: &VendorLibrary, path: &Path) -> Result<Core, BackendE
     }
     openvino_2022_sys::library::load().map_err(|error| library.unusable(path, error))?;
     Core::new()
-        .map_err(|error| library.unusable(path, format!("{error}, on reading its plugins.xml")))
+        .map_err(|error| library.unusable(path, format!("{error}, while reading its plugins.xml")))
 }
 
 impl PreparedModel {
     pub fn new(core: &Core, files: &ModelFiles, batch: usize) -> Result<Self, BackendError> {
         if files.format == ModelFormat::Tflite {
-            return Err(load_error("its releases of 2022 do not read TFLite"));
+            return Err(load_error("OpenVINO 2022 cannot read TFLite files"));
         }
         let interface = files.sized_interface()?;
         let mut network = core
             .read_network(&files.graph, files.weights.as_deref().unwrap_or_default())
-            .map_err(|error| load_error(format!("{error}, as when a model is newer than 2022")))?;
+            .map_err(|error| load_error(format!("{error}; the model may need a newer OpenVINO than 2022")))?;
         let inputs = interface.inputs.iter().map(NamedTensor::of).collect::<Result<Vec<_>, _>>()?;
         let outputs =
             interface.outputs.iter().map(NamedTensor::of).collect::<Result<Vec<_>, _>>()?;
@@ -136,7 +137,7 @@ impl LegacyBackend {
             ("CPU_THROUGHPUT_STREAMS", &streams),
             // Computing in 16 bits would change the answers.
             ("ENFORCE_BF16", "NO"),
-            // Otherwise every worker process would pin itself to the same first core.
+            // Otherwise every worker process would bind its threads to the same core, the first.
             ("CPU_BIND_THREAD", "NO"),
         ];
         let network = core.load_network(&model.network, CPU, &settings).map_err(load_error)?;
@@ -160,7 +161,7 @@ impl Backend for LegacyBackend {
             let memory = blob.bytes().map_err(invoke_error)?;
             let has_same_layout = input.element() == *element && input.shape() == shape;
             if !has_same_layout || input.data().len() != memory.len() {
-                return Err(BackendError::Input(format!("{name:?} takes {element} {shape:?}")));
+                return Err(BackendError::Input(format!("{name:?} needs {element} {shape:?}")));
             }
             memory.copy_from_slice(input.data());
         }
@@ -185,7 +186,7 @@ impl Backend for LegacyBackend {
     }
 
     fn another_request(&mut self) -> Result<Box<dyn Backend + Send>, BackendError> {
-        let request = self.loaded_model.lock().expect("no holder panics").network.new_request();
+        let request = self.loaded_model.lock().expect("no panic with the lock").network.new_request();
         Ok(Box::new(Self {
             request: request.map_err(load_error)?,
             inputs: self.inputs.clone(),

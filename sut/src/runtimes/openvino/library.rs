@@ -18,6 +18,8 @@ pub const LIBRARY: VendorLibrary = VendorLibrary {
         name: "openvino",
         folder: "openvino-2026.5.1",
         library: "libopenvino_c.so.2651",
+        // `runs_here` says whether this host's processor can run a build. `sha256` is the hash of a
+        // Python wheel, and `fingerprint` is the hash of all the unpacked files.
         builds: &[
             Build {
                 architecture: "x86_64",

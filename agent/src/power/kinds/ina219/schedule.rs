@@ -2,7 +2,7 @@
 //!
 //! The chip averages the current over a series of windows. It then makes a spot reading: one short
 //! conversion of the current, and one of the voltage. The length of each series and the pause
-//! before each spot reading are random, so a periodic load cannot hide in the gaps between windows.
+//! before each spot reading are random, so a periodic load's peaks cannot always fall in the gaps.
 
 use std::time::Duration;
 
@@ -16,10 +16,11 @@ use super::oscillator::CLOCK_TOLERANCE;
 /// needed: a poll before and after the chip's ready flag is set, the read of the current, and the
 /// read that clears the flag. The fifth is spare time for a busy host.
 const READS_PER_WINDOW: u32 = 5;
-/// A conversion that the driver triggers takes a write, one or two polls, and a read.
+/// The mean bus transfers for a triggered conversion: a write, one or two polls, and a read.
 const READS_PER_TRIGGER: f64 = 3.5;
-/// Each spot reading leaves a gap between windows. The longest series is this many gaps long, so
-/// gaps take about 2.5% of the time. With `8x` averaging on a 400 kHz bus, that is 39 windows.
+/// Each spot reading leaves a gap between windows. The longest series lasts this many times as long
+/// as a gap: 39 windows with `8x` averaging on a 400 kHz bus. The mean series is half as long, so
+/// gaps take about 2.5% of the time.
 const MAX_SERIES_TO_GAP_RATIO: f64 = 95.0;
 /// Even on a slow bus, a run needs enough spot readings to see the peaks of the load.
 const MAX_SERIES_TIME: Duration = Duration::from_secs(1);

@@ -27,6 +27,7 @@ impl DetailLog {
         let lines = text.lines().filter_map(|line| line.trim_start().strip_prefix(":::MLLOG"));
         // LoadGen itself writes a few lines that are not JSON, such as those that hold an `inf`.
         for Entry { key, value } in lines.filter_map(|line| serde_json::from_str(line).ok()) {
+            // `power_begin` is the time at which a timed phase starts.
             if key == "power_begin" && entries.contains_key(&key) {
                 let help = "give the log of a run in PerformanceOnly mode";
                 return Err(Fault::new(format!("{DETAIL_LOG} holds several timed phases"), help));
@@ -38,11 +39,11 @@ impl DetailLog {
             Some("PerformanceOnly") => Ok(log),
             Some(mode) => {
                 let help = "give the folder of the run in PerformanceOnly mode";
-                Err(Fault::new(format!("{DETAIL_LOG} is of a run in {mode} mode"), help))
+                Err(Fault::new(format!("{DETAIL_LOG} is from a run in {mode} mode"), help))
             }
             None => Err(Fault::new(
                 format!("{DETAIL_LOG} has no `:::MLLOG` line with its settings"),
-                "give the log of LoadGen v1.0 or later, which is when MLPerf began to measure power",
+                "give the log of LoadGen v1.0 or later; MLPerf did not measure power before v1.0",
             )),
         }
     }
@@ -79,13 +80,14 @@ impl DetailLog {
     }
 
     pub fn scenario(&self) -> Result<MlperfScenario, Fault> {
+        // Before v2.0, MultiStream was periodic, and its result was the samples per query.
         let is_periodic =
             self.version() < (2, 0) || self.0.contains_key("result_samples_per_query");
         let name = self.text("effective_scenario").unwrap_or_default().replace(' ', "");
         match name.parse() {
             Ok(MultiStream) if is_periodic => Ok(PeriodicMultiStream),
             Ok(scenario) => Ok(scenario),
-            _ => Err(damaged_file(format!("{DETAIL_LOG} is of the unknown scenario `{name}`"))),
+            _ => Err(damaged_file(format!("{DETAIL_LOG} names the unknown scenario `{name}`"))),
         }
     }
 
@@ -106,6 +108,7 @@ impl DetailLog {
         match scenario {
             // For a run that counts tokens, MLPerf uses the measured p90, without early stopping.
             SingleStream if self.uses_tokens() => p90,
+            // In these keys, `ss` is SingleStream and `ms` is MultiStream.
             SingleStream => self.number("early_stopping_latency_ss").or(p90),
             MultiStream => self.number("early_stopping_latency_ms"),
             PeriodicMultiStream => self.samples_per_query(),
@@ -125,6 +128,7 @@ impl DetailLog {
         })
     }
 
+    /// Returns p50, p90 and p99. `has_streams` is true for the two MultiStream scenarios.
     pub fn latencies_ns(&self, scenario: MlperfScenario) -> [Option<f64>; 3] {
         let latency = if scenario.has_streams() { "per_query_latency_ns" } else { "latency_ns" };
         [50, 90, 99]

@@ -31,7 +31,7 @@ const NO_ACCURACY: &str = "It needs a trained classifier and labelled images. In
     of images with a val_map.txt, such as ImageNet's validation set. Then set `mode = \"both\"` and `subsets = 10`, \
     and for simulated sticks `answers_from = \"tflite\"`";
 
-const RANDOM_INPUTS_CAPTION: &str = "Random inputs need no pre- or postprocessing. To see them, give `data` and add an accuracy pass.";
+const RANDOM_INPUTS_CAPTION: &str = "Random inputs need no pre- or postprocessing. To see the times of those steps, give `data` and add an accuracy pass.";
 const IMAGES_CAPTION: &str =
     "Pre- and postprocessing are timed separately, and are not part of any latency.";
 
@@ -51,12 +51,12 @@ pub(super) fn draw(cells: &[&Cell], varied: &[String], figure_files: &mut Figure
             title: "Time per sample",
             content: grid(&layout, &[Plot::of(MetricName::TimePerSampleNs)], PowerScope::Omitted),
             caption: "The time from when a query is due until its last answer reaches the controller, divided by its samples. Pauses between queries do not count.".into(),
-            needs: "It needs a run that was timed",
+            needs: "It needs a run with a performance pass",
         },
         Figure {
             title: "Operations per watt",
             content: grid(&layout, &[Plot::of(MetricName::TopsPerW)], PowerScope::Named),
-            caption: "Each multiply-add of the model counts as two operations. The energy of the pauses between queries is subtracted, at idle power.".into(),
+            caption: "Each multiply-add of the model counts as two operations. For the pauses between queries, the idle power times their duration is subtracted from the energy.".into(),
             needs: "It needs the model's count of multiply-adds, and valid readings from a sensor on each device",
         },
         Figure {
@@ -66,16 +66,16 @@ pub(super) fn draw(cells: &[&Cell], varied: &[String], figure_files: &mut Figure
             needs: NO_POWER,
         },
         Figure {
-            title: "Accuracy against speed and frugality",
+            title: "Accuracy against speed and energy efficiency",
             content: accuracy::figure(&layout),
-            caption: "Whiskers are Wilson's 95% intervals over the images. A cell's subsets have the same speed, but are drawn side by side so that each can be seen.".into(),
+            caption: "Whiskers are Wilson's 95% intervals over the images. The subsets of a cell's images have the same speed, but are drawn side by side so that each can be seen.".into(),
             needs: NO_ACCURACY,
         },
         Figure {
-            title: "The harness's overhead",
+            title: "The overhead of wattrig",
             content: grid(&layout, &overhead_plots(), PowerScope::Omitted),
             caption: format!(
-                "Overhead is the latency outside the runtime's calls. The percentage compares it with the time inside them. {}",
+                "Overhead is the latency outside the runtime's calls. The percentage is the overhead divided by the time inside those calls. {}",
                 if has_images { IMAGES_CAPTION } else { RANDOM_INPUTS_CAPTION }
             ),
             needs: "It needs one device with one query at a time, as in SingleStream and both MultiStream scenarios",
@@ -84,7 +84,7 @@ pub(super) fn draw(cells: &[&Cell], varied: &[String], figure_files: &mut Figure
     html! {
         p.note {
             "Numbered as in Libutti et al., " i { "Benchmarking Performance and Power of USB Accelerators for Inference with MLPerf" }
-            ". Points are means over the runs, and whiskers their 95% intervals. On power and energy, a whisker is the whole uncertainty."
+            ". Points are means over the runs, and whiskers their 95% intervals. On power and energy, a whisker shows the total uncertainty, which includes the sensor's errors."
             " A whisker that reaches the edge of its panel may go far beyond it."
             @if layout.is_partial { " " strong { "The study is too large to draw in full. The figures show its first cells." } }
         }
@@ -101,15 +101,15 @@ pub(super) fn draw(cells: &[&Cell], varied: &[String], figure_files: &mut Figure
 
 /// Makes a figure with a row of panels for each plot, and a column for each model.
 fn grid(layout: &Layout, plots: &[Plot], scope: PowerScope) -> PanelFigure {
-    let bottom = if plots.len() == 1 { 240.0 } else { 170.0 };
+    let bottom_edge_y = if plots.len() == 1 { 240.0 } else { 170.0 };
     let rows = plots.iter().map(|plot| {
-        layout.models.iter().filter_map(|model| plot.panel(layout, model, bottom)).collect()
+        layout.models.iter().filter_map(|model| plot.panel(layout, model, bottom_edge_y)).collect()
     });
     let mut legend =
         layout.legend(|cell| plots.iter().any(|plot| plot.measure.of(cell).is_some()), scope);
     if plots.iter().any(|plot| plot.dashed.is_some()) {
         let symbol = html! { path.line.dashed.plain d="M-12 0H12" {} };
-        legend.push((symbol, "the device's calls alone".into()));
+        legend.push((symbol, "the device time only".into()));
     }
     PanelFigure::from_rows(rows.collect(), legend)
 }
@@ -120,6 +120,7 @@ fn power_plots() -> [Plot; 3] {
         .map(|name| Plot { axis_reaches: Some(MetricName::PowerPeakW), ..Plot::of(name) })
 }
 
+/// `OverheadSplit` averages a time over a cell's runs. `levels` are drawn as horizontal lines.
 fn overhead_plots() -> [Plot; 3] {
     [
         Plot {

@@ -22,7 +22,7 @@ const MARKERS: [&str; 4] = [
     "M0-4.8 4.6 3.4H-4.6z",
     "M0-5 5 0 0 5-5 0z",
 ];
-/// Keys that do not affect timing. They start a new series only if two points would overlap.
+/// Study keys that do not affect speed. They start a new series only if two markers would overlap.
 const KEYS_WITHOUT_EFFECT_ON_TIME: [&str; 9] = [
     "mode",
     "subsets",
@@ -110,6 +110,7 @@ impl<'a> Layout<'a> {
             let Some(first) = series.cells.iter().find(|cell| shown(cell)) else { continue };
             let mut label = series.label.clone();
             let measured = first.power_scope_text();
+            // The text is "-" for a cell whose power was not measured.
             if scope == PowerScope::Named && !["the device", "-"].contains(&measured.as_str()) {
                 label += &format!(" (power of {measured})");
             }
@@ -119,7 +120,7 @@ impl<'a> Layout<'a> {
         if !invalid_cells.is_empty() {
             let only_mlperf = invalid_cells.iter().all(|cell| cell.is_only_mlperf_invalid());
             let hollow = html! { path.marker.hollow.plain d=(MARKERS[0]) {} };
-            let label = if only_mlperf { "INVALID for MLPerf" } else { "invalid in part" };
+            let label = if only_mlperf { "INVALID for MLPerf" } else { "some metrics are void" };
             legend.push((hollow, label.into()));
         }
         legend
@@ -142,7 +143,7 @@ impl<'a> Series<'a> {
     }
 }
 
-/// Chooses a numeric key that has several values: the size of a query or batch, or else the last.
+/// Chooses a numeric key with several values: a query's or batch's size, else the last in `varied`.
 fn axis_key<'a>(cells: &[&Cell], varied: &'a [String]) -> Option<&'a str> {
     let mut keys = varied.iter().map(String::as_str).collect_vec();
     keys.retain(|key| !KEYS_WITHOUT_EFFECT_ON_TIME.contains(key));

@@ -31,13 +31,13 @@ pub(super) fn download(url: &str, file: &mut File, progress: &Progress) -> Resul
         .timeout_per_read(Some(TIMEOUT))
         .build()
         .new_agent();
-    let mut longest = file.metadata()?.len();
+    let mut max_length = file.metadata()?.len();
     let mut stalled_attempts = 0;
     loop {
         let Err(error) = fetch_rest(&client, url, file, progress) else { return Ok(()) };
         let length = file.metadata()?.len();
-        stalled_attempts = if length > longest { 0 } else { stalled_attempts + 1 };
-        longest = longest.max(length);
+        stalled_attempts = if length > max_length { 0 } else { stalled_attempts + 1 };
+        max_length = max_length.max(length);
         if stalled_attempts == MAX_STALLED_ATTEMPTS || matches!(error, Error::StatusCode(_)) {
             return Err(error);
         }
@@ -63,7 +63,7 @@ fn fetch_rest(http: &Agent, url: &str, file: &mut File, progress: &Progress) -> 
         start = 0;
     } else if !range.is_some_and(|range| range.starts_with(&format!("bytes {start}-"))) {
         file.set_len(0)?;
-        return Err(io::Error::other("the server sent another part than was asked for").into());
+        return Err(io::Error::other("the server sent the wrong range of bytes").into());
     }
     let expected = response.body().content_length();
     let mut body =
