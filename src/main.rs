@@ -78,6 +78,7 @@ fn run(command: Command) -> Exit {
 fn dispatch(command: Command) -> Result<Exit, Fault> {
     use Command::{Agent, NvmlReader, PowerAgent, Watchdog, Worker};
     let is_agent = matches!(command, Agent(_) | PowerAgent(_));
+    // An agent starts these as child processes. NVML is NVIDIA's library that reads a GPU's power.
     let is_agents_child = matches!(command, Worker | Watchdog | NvmlReader { .. });
     if !is_agent && !is_agents_child {
         signals::end_process_on_signal()?;
@@ -100,7 +101,7 @@ fn dispatch(command: Command) -> Result<Exit, Fault> {
         Command::Install { names } => install::run(&names),
         Command::Report { dir, json } => measure::report_results(&Folder::open(&dir)?, json),
         Command::Import { dir, inferences, output } => {
-            let (folder, _reserved) = output_paths::chosen_or_new(output.output);
+            let (folder, _folder_reservation) = output_paths::chosen_or_new(output.output);
             let folder = wattrig_records::import::import(&dir, &folder, inferences.map(u64::from))?;
             measure::report_results(&folder, output.json)
         }
@@ -123,7 +124,7 @@ fn dispatch(command: Command) -> Result<Exit, Fault> {
 fn block_on(command: impl Future<Output = Result<Exit, Fault>>) -> Result<Exit, Fault> {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
     let help = "raise this user's limit on open files";
-    let runtime = runtime.map_err(|error| Fault::with_cause("cannot start", &error, help))?;
+    let runtime = runtime.map_err(|error| Fault::with_cause("cannot start the async runtime", &error, help))?;
     let outcome = runtime.block_on(command);
     // After Ctrl-C, do not wait for images that are still being decoded.
     runtime.shutdown_background();

@@ -75,7 +75,7 @@ pub fn server() -> Server {
         .max_frame_size(FRAME_BYTES)
         .http2_keepalive_interval(Some(PING_INTERVAL))
         .http2_keepalive_timeout(Some(PING_TIMEOUT))
-        // A call above this limit would wait silently. So this limit is set above `MAX_CALLS`,
-        // which refuses the call with an error.
+        // A gRPC call above HTTP/2's limit would wait silently. So that limit is set above the
+        // agent's own limit of `MAX_CALLS` open calls, above which a call gets an error.
         .max_concurrent_streams(Some(2 * limits::MAX_CALLS as u32))
 }

@@ -8,13 +8,14 @@ use wattrig_types::{Fault, ModelFormat, Remedy, Setting};
 /// Where a message starts with "it" or "its", the controller puts the device's name before it.
 #[derive(Debug, thiserror::Error)]
 pub enum BackendError {
+    // `title` is the runtime's name, as the user reads it.
     #[error("{title} is not installed (there is no {})", path.display())]
     NotInstalled { title: &'static str, help: &'static str, path: PathBuf },
     #[error("cannot load {} as {title}: {reason}", path.display())]
     UnusableLibrary { title: &'static str, help: &'static str, path: PathBuf, reason: String },
     #[error("cannot read the model")]
     Model(#[from] ContentError),
-    #[error("the model is not in the format {0}, as was declared")]
+    #[error("the model is not in the format {0}, although that format was declared for it")]
     WrongFormat(ModelFormat),
     #[error("{runtime} cannot load the model: {reason}")]
     Load { runtime: &'static str, reason: String },
@@ -33,7 +34,7 @@ pub enum BackendError {
     Threads { asked: usize, max: usize },
     #[error("`batch` cannot be {batch} for this model: {reason}")]
     Reshape { batch: usize, reason: String },
-    #[error("it takes the model, but refuses a `batch` of {batch}")]
+    #[error("it accepts the model, but refuses a `batch` of {batch}")]
     BatchRefused { batch: usize },
     #[error("{runtime} does not list {wanted}; it lists {}", list_or_none(listed))]
     NotListed { runtime: &'static str, wanted: String, listed: Vec<String> },
@@ -43,7 +44,7 @@ pub enum BackendError {
     EdgeTpuOpen { path: String },
     #[error("libedgetpu ({version}) cannot load the model: {reason}")]
     EdgeTpuLoad { version: String, reason: &'static str },
-    #[error("`clock` is max, but this libedgetpu is the standard build, which drops it to std")]
+    #[error("`clock` is max, but this libedgetpu is the standard build, which changes `clock` to std")]
     ClockDropped,
     // MYRIAD is OpenVINO's plugin for the NCS2 stick.
     #[error("the MYRIAD plugin cannot compile the model: {0}")]
@@ -88,17 +89,17 @@ impl Remedy for BackendError {
             }
             Self::BatchRefused { .. } => "lower `batch`",
             Self::NotListed { .. } => {
-                "name one that it lists; a device is not listed while another program has it, or \
-                 without its driver or the permission to use it"
+                "name one of the listed devices; a device is not listed while another program uses \
+                 it, if its driver is missing, or if this user has no permission to use it"
             }
             Self::NotForEdgeTpu => "compile it with `edgetpu_compiler`, and use the compiled file",
             Self::EdgeTpuOpen { .. } | Self::MyriadStart { .. } => {
-                "check that no other program has the stick, and that this user may open it before \
+                "check that no other program uses the stick, and that this user may open it before \
                  and after it boots (deploy/99-wattrig.rules); then try another cable, or a powered hub"
             }
             Self::EdgeTpuLoad { .. } => {
-                "if the model needs a newer runtime version, upgrade libedgetpu, or compile for this \
-                 one with `edgetpu_compiler -m VERSION`; otherwise check that libedgetpu was \
+                "if the model needs a newer runtime version, upgrade libedgetpu, or compile for the \
+                 installed version with `edgetpu_compiler -m VERSION`; otherwise check that libedgetpu was \
                  built for this TFLite, and that TFLite has the operators that run on the host"
             }
             Self::ClockDropped => {
@@ -114,11 +115,11 @@ impl Remedy for BackendError {
                  the path of an executable file, and then its arguments"
             }
             Self::ProgramFailed(_) | Self::ProgramEnded(_) => {
-                "check that the device's program runs on the agent's host, and takes this model"
+                "check that the device's program runs on the agent's host, and accepts this model"
             }
             Self::Protocol(_) => {
-                "keep its standard output for the replies of docs/command-devices.md, and print all \
-                 else to standard error"
+                "make the program print only the replies of docs/command-devices.md to standard \
+                 output, and everything else to standard error"
             }
             Self::Unplugged => "try another cable, or a powered hub",
             Self::Simulation { .. } => "give `wire` and `cache_dir` paths that this user can write to",

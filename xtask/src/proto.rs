@@ -20,7 +20,7 @@ pub fn generate(into: &Path) -> Outcome {
     std::fs::write(into.join("wattrig.v1.bin"), descriptors.encode_to_vec())?;
     tonic_prost_build::configure()
         .out_dir(into)
-        .bytes(".")
+        .bytes(".") // The path "." selects every field of every message.
         .btree_map(".")
         .codec_path("crate::codec::Codec")
         .build_transport(false)

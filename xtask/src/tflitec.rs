@@ -1,5 +1,5 @@
 //! Runs cargo with the feature `tflitec`, which links TensorFlow Lite at build time. That build
-//! needs TFLite's library and its C headers, so this chore provides both.
+//! needs TFLite's library and its C headers, so this module provides both.
 
 use std::ffi::OsString;
 use std::fs;
@@ -8,7 +8,7 @@ use std::process::Stdio;
 use crate::cargo::{self, Outcome, repository};
 use crate::headers;
 
-/// The path and the text of each header that the crate `tflitec` includes and the download lacks.
+/// The path and the text of each header that the crate `tflitec` needs and `headers::fetch` lacks.
 const MISSING_HEADERS: [(&str, &str); 2] = [
     ("c/c_api.h", "#include \"tensorflow/lite/core/c/c_api.h\"\n"),
     ("delegates/xnnpack/xnnpack_delegate.h", include_str!("xnnpack_delegate.h")),

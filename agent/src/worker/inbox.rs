@@ -122,7 +122,7 @@ impl<'a> Inbox<'a> {
             if self.loaded_bytes > self.max_loaded_bytes {
                 let limit = ByteSize(self.max_loaded_bytes);
                 return Err(Fault::new(
-                    format!("the loaded samples come to over the agent's `cache_size` of {limit}"),
+                    format!("the loaded samples' size is over the agent's `cache_size` of {limit}"),
                     "raise `cache_size`, or lower `performance_samples`",
                 ));
             }

@@ -65,9 +65,9 @@ impl SortedValues {
 
     /// Returns `None` if there are too few values for an estimate.
     pub fn estimate(&self, share: f64) -> Option<EarlyStoppingEstimate> {
-        let over = max_queries_over(share, self.count())?;
-        let value = self.get((self.count() - over) as usize)?;
-        Some(EarlyStoppingEstimate { value, discarded: over - 1 })
+        let allowed_over = max_queries_over(share, self.count())?;
+        let value = self.get((self.count() - allowed_over) as usize)?;
+        Some(EarlyStoppingEstimate { value, discarded: allowed_over - 1 })
     }
 
     pub fn mean(&self) -> u64 {

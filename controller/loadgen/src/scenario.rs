@@ -11,8 +11,8 @@ use crate::time::{as_nanoseconds, from_seconds};
 
 /// How queries are paced and judged. A `percentile` is a share from 0 to 1.
 ///
-/// In LoadGen, `expected_latency_ns` limits how many queries a run can have. In this crate it only
-/// scales [accuracy sampling](crate::AccuracyLog), and appears in the logs.
+/// In LoadGen, `expected_latency_ns` limits how many queries a run can have. In this crate it is
+/// only logged, and used to compute the share of answers to [log](crate::AccuracyLog).
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "name")]
 #[non_exhaustive]
@@ -40,7 +40,7 @@ pub enum Scenario {
     /// Queries of one sample, sent at random times, whether or not earlier queries are done.
     #[non_exhaustive]
     Server {
-        /// The mean rate of arrivals per second.
+        /// The mean number of queries that are sent per second.
         target_qps: f64,
         /// A query that takes longer is late.
         #[serde(rename = "latency_bound_ns", with = "as_nanoseconds")]

@@ -12,7 +12,7 @@ use crate::layout::{FORMAT_VERSION, STUDY};
 pub enum FolderError {
     #[error("{} already holds results", .0.display())]
     HasResults(PathBuf),
-    #[error("{} is among the raw records", .0.display())]
+    #[error("{} is among the raw records of a results folder", .0.display())]
     RawRecord(PathBuf),
     #[error("another wattrig is writing to {}", .0.display())]
     InUse(PathBuf),
@@ -34,10 +34,10 @@ impl Remedy for FolderError {
             Self::InUse(_) => "wait for it to end, or choose another folder with -o",
             Self::NotResults(_) => "give a folder that `wattrig bench`, `run` or `demo` wrote",
             Self::Write { source, .. } if matches!(source.kind(), StorageFull | QuotaExceeded) => {
-                "free some space on that disk, or move the folder to another; the runs that finished are whole"
+                "free some space on that disk, or move the folder to another disk; the runs that finished are intact"
             }
-            Self::Write { .. } => "choose a folder that you can write to, on a disk with room",
-            Self::Read { .. } => "restore the file from a copy; raw records are not to be edited",
+            Self::Write { .. } => "choose a folder that you can write to, on a disk with free space",
+            Self::Read { .. } => "restore the file from a copy; raw records must not be edited",
             Self::NewerFormat { .. } => "upgrade wattrig",
         }
         .into()

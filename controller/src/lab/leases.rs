@@ -46,11 +46,11 @@ struct Lease {
 
 impl Leases {
     /// Leases all the devices of `targets`, or none, so two controllers never wait for each other.
-    /// If another controller has a device, it fails with a `recovery` of `None`. Otherwise it waits
-    /// for the device, and during that wait a host may be unreachable for up to `recovery`.
+    /// If another controller has a device, this waits for it, and a host may be unreachable for up
+    /// to `max_outage` during the wait. If `max_outage` is `None`, this fails and does not wait.
     pub async fn acquire<'a>(
         targets: impl Iterator<Item = &'a Target>,
-        recovery: Option<Duration>,
+        max_outage: Option<Duration>,
         progress: &Progress,
     ) -> Result<Self, Fault> {
         let mut leases = Self::default();
@@ -64,8 +64,8 @@ impl Leases {
         }
         let mut last_refusal: Option<Instant> = None;
         while let Err(fault) = leases.try_acquire_all().await {
-            let Some(recovery) = recovery else { return Err(fault) };
-            let host_may_return = last_refusal.is_some_and(|time| time.elapsed() < recovery);
+            let Some(max_outage) = max_outage else { return Err(fault) };
+            let host_may_return = last_refusal.is_some_and(|time| time.elapsed() < max_outage);
             if fault.has_code(Fault::DEVICE_HELD) {
                 if last_refusal.is_none() {
                     progress.note(format!("waiting: {fault}"));

@@ -49,11 +49,11 @@ fn device_record(cell: &Cell, index: usize) -> DeviceRecord {
     DeviceRecord {
         name: device.name.clone(),
         host: device.host.name.clone(),
-        kind: device.described.kind.clone(),
+        kind: device.described.kind.clone(), // `described` is the agent's description of it.
         simulated: device.described.simulated,
         runtime: Default::default(),
         setup: Some(cell.setups[index]),
-        link_before: None,
+        link_before: None, // A stick's link before the stick is opened. `link` is the one after.
         link: None,
         model: other_variant.map(|variant| variant.record.clone()),
         data: other_variant.map(|variant| variant.data().record()),

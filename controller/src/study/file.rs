@@ -28,7 +28,7 @@ const MAX_FILE_MIB: u64 = 4;
 #[derive(Default)]
 pub(super) struct StudyFile {
     pub path: PathBuf,
-    /// The file says `shuffle = false`.
+    /// The file says `shuffle = false`, so the runs are not made in a random order.
     pub runs_in_order: bool,
     /// The settings above the first table. They apply to every sweep.
     pub defaults: Vec<Setting>,
@@ -99,7 +99,7 @@ impl StudyFile {
                     }
                 }
                 (MODELS, _) => {
-                    let help = "write a table [models.NAME] for each, or list them in `model`";
+                    let help = "write a table [models.NAME] for each model, or list them in `model`";
                     return Err(reader.wrong_type(&entry, help));
                 }
                 (SWEEP, _) => file.sweeps = reader.sweeps(&entry)?,
@@ -127,7 +127,7 @@ impl EntryReader<'_> {
     }
 
     fn model_table(&self, model: &TomlEntry) -> Result<ModelTable, Fault> {
-        let help = "give it a `file`, or `files` with one for each kind of device";
+        let help = "give it a `file`, or `files` with one file for each kind of device";
         let table = model.value.as_table().ok_or_else(|| self.wrong_type(model, help))?;
         let mut study_model = StudyModel::default();
         let mut settings = Vec::new();

@@ -92,7 +92,7 @@ fn has_list_name(file: &Path) -> bool {
     LIST_NAMES.iter().any(|list| file_name(file).eq_ignore_ascii_case(list))
 }
 
-/// Returns whether `file` is named as COCO or the labelling tool Roboflow names annotations.
+/// Returns whether `file` has a name that COCO or the labelling tool Roboflow uses for annotations.
 fn has_annotations_name(file: &Path) -> bool {
     let name = file_name(file).to_lowercase();
     (name.starts_with("instances") && name.ends_with(".json")) || name.ends_with(".coco.json")

@@ -20,9 +20,9 @@ pub enum Preset {
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
 pub enum Resize {
-    /// Keeps the image's aspect ratio, and makes it just large enough to cover the target size.
+    /// Keeps the image's aspect ratio, and makes it just large enough to cover the wanted size.
     Cover,
-    /// Makes the image exactly the target size, which may change its aspect ratio.
+    /// Makes the image exactly the wanted size, which may change its aspect ratio.
     Stretch,
 }
 
@@ -73,8 +73,8 @@ pub(crate) struct ColourSteps {
     pub is_scaling_from_keys: bool,
 }
 
-/// The steps that one source asks for, such as the keys, a preset or the model's metadata. `None`
-/// means that the source says nothing about the step.
+/// The steps that one origin asks for: the study keys, a preset or the model's metadata, for
+/// example. `None` means that this origin says nothing about the step.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct PreprocessingSteps {
     pub resize: Option<Resize>,
@@ -121,21 +121,21 @@ impl Scaling {
 }
 
 impl PreprocessingSteps {
-    /// MLPerf and torchvision keep 224 of 256 pixels.
+    /// MLPerf and torchvision resize the shorter side to 256 pixels, and crop it to 224.
     pub const DEFAULT_CROP_SHARE: f64 = 0.875;
 
     /// Returns these steps, with each missing step taken from `fallback`.
     pub fn or(self, fallback: Self) -> Self {
-        let source_of_mean = if self.mean.is_some() { self } else { fallback };
+        let origin_of_mean = if self.mean.is_some() { self } else { fallback };
         Self {
             resize: self.resize.or(fallback.resize),
             crop_share: self.crop_share.or(fallback.crop_share),
             rounds_crop_to_even: self.rounds_crop_to_even.or(fallback.rounds_crop_to_even),
             interpolation: self.interpolation.or(fallback.interpolation),
             channel_order: self.channel_order.or(fallback.channel_order),
-            mean: source_of_mean.mean,
+            mean: origin_of_mean.mean,
             std: self.std.or(fallback.std),
-            is_scaling_by_channel: source_of_mean.is_scaling_by_channel,
+            is_scaling_by_channel: origin_of_mean.is_scaling_by_channel,
         }
     }
 

@@ -15,7 +15,7 @@ pub struct Setup {
     pub clock: Option<CoralClock>,
 }
 
-/// Names a field of [`Setup`], and prints as its study key. Each kind of device can vary only some.
+/// Names a field of [`Setup`], and prints as its study key. A device may support only some of them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display, strum::EnumIter)]
 #[strum(serialize_all = "snake_case")]
 pub enum Setting {

@@ -11,6 +11,7 @@ pub(crate) struct Network {
     activation: Activation,
     /// The number of the tensor that is the next layer's input.
     current: usize,
+    /// A Mersenne Twister, which draws the random weights.
     random: Mt,
 }
 
@@ -149,8 +150,8 @@ impl Network {
         let filters = filters.unwrap_or(channels);
         let output_side = side.div_ceil(stride);
         let padding = ((output_side - 1) * stride + kernel).saturating_sub(side);
-        // The initialisation of He et al. keeps the activations near 1. Extremely small (subnormal)
-        // values would make a processor slower than it is with a trained network.
+        // Weights within ±sqrt(6 / inputs of a filter), as in He et al., keep activations near 1.
+        // Subnormal (tiny) values would make a processor slower than it is with a trained network.
         let fan_in = depth * kernel * kernel;
         let weights = self.random_weights(filters * fan_in, (6.0 / fan_in as f32).sqrt());
         let convolution = Convolution {

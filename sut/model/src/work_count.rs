@@ -104,6 +104,7 @@ fn read_twin(model: &Model, path: Option<&Path>) -> Result<(PathBuf, Model), Str
         Some(path) => match Model::read(&path) {
             Ok(twin) if twin.interface == model.interface => return Ok((path, twin)),
             Ok(_) => format!("{} is not its twin: their inputs or outputs differ", path.display()),
+            // The twin exists, but it cannot be read either.
             Err(_) if path.exists() => format!("nor can its uncompiled twin {}", path.display()),
             Err(_) => format!("its uncompiled twin {} is not there", path.display()),
         },

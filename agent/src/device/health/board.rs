@@ -6,16 +6,16 @@ use wattrig_proto::v1;
 
 use crate::sysfs::{entries, text};
 
-/// A processor's thermal zone has one of these words in its type. Other zones are disks and radios.
+/// Linux calls a temperature sensor a thermal zone. A processor's has one of these in its type.
 const PROCESSOR_ZONES: [&str; 3] = ["cpu", "soc", "x86_pkg_temp"];
 /// The hwmon (hardware monitoring) drivers of processors that have no thermal zone.
 const PROCESSOR_DRIVERS: [&str; 2] = ["k10temp", "zenpower"];
 
 /// The bit of a Raspberry Pi's `get_throttled` that means a low supply voltage.
 const PI_UNDER_VOLTAGE: u64 = 0b0001;
-/// The bits that mean a capped clock speed, throttling, and a temperature at its soft limit.
+/// The bits that mean a capped clock speed, throttling, and slowing down because of heat.
 const PI_THROTTLED: u64 = 0b1110;
-/// Each bit has a sticky copy this many places higher, which stays set after the condition is over.
+/// Each bit has a "sticky" copy this many bits higher, which stays set after the condition is over.
 const PI_STICKY_SHIFT: u32 = 16;
 
 /// The files in which this host shows its health. They are found once, to keep reports cheap.
@@ -26,6 +26,7 @@ pub(super) struct Board {
     cooling_states: Vec<PathBuf>,
     /// Each file holds 1 if a Pi's supply voltage was low in the driver's last period of 2 s.
     voltage_alarms: Vec<PathBuf>,
+    /// Each file is a Raspberry Pi's `get_throttled`, which holds the bits above in hexadecimal.
     pi_flags: Vec<TrackedFile>,
     /// Each file counts how often an x86 core or package has been throttled.
     throttle_counts: Vec<TrackedFile>,

@@ -20,9 +20,9 @@ use crate::sysfs;
 pub(super) const KIND: SensorKind = SensorKind { name: "rapl", keys: &[keys_of::<Config>], open };
 
 /// The time between polls. The counter wraps to 0 every few minutes, and each wrap must be seen.
-const PERIOD: Duration = Duration::from_millis(50);
+const POLL_PERIOD: Duration = Duration::from_millis(50);
 /// How old a count can be when it is read. The processor updates it about every millisecond.
-const MAX_AGE: Duration = Duration::from_millis(2);
+const MAX_COUNT_AGE: Duration = Duration::from_millis(2);
 /// No zone draws this much power.
 const MAX_POWER: Watts = Watts(2000.0);
 const DEFAULT_ZONE: &str = "package-0";
@@ -32,12 +32,14 @@ const WHOLE_PLATFORM_ZONE: &str = "psys";
 struct Config {
     /// The zone's name, such as `package-0`, `package-0/dram` or `psys`.
     zone: Option<String>,
+    /// The largest error of the counter, as a percentage of the measured value.
     accuracy_percent: Option<f64>,
 }
 
 fn open(context: &mut OpenContext) -> OpenResult {
     let config: Config = context.config()?;
     Ok(Box::new(Rapl {
+        // `system_root` is `/`, except in tests and containers.
         powercap_folder: context.system_root.join("sys/class/powercap"),
         zone: config.zone.unwrap_or(DEFAULT_ZONE.into()),
         accuracy: Accuracy::from_percent(config.accuracy_percent)?,
@@ -57,7 +59,7 @@ impl Sensor for Rapl {
         SensorSpec {
             counter: true,
             part: is_part_of_host.then(|| format!("the RAPL zone {}", self.zone)),
-            ..self.accuracy.spec(format!("RAPL, {} alone", self.zone), PERIOD, None)
+            ..self.accuracy.spec(format!("RAPL, {} alone", self.zone), POLL_PERIOD, None)
         }
     }
 
@@ -65,7 +67,8 @@ impl Sensor for Rapl {
         let folder = self.zone_folder()?;
         // The suffix `_uj` means microjoules.
         let range_uj = sysfs::number(&folder.join("max_energy_range_uj"))?;
-        let mut counter = EnergyCounter::new(PERIOD, PERIOD / 2, Some(MAX_AGE));
+        let min_window = POLL_PERIOD / 2;
+        let mut counter = EnergyCounter::new(POLL_PERIOD, min_window, Some(MAX_COUNT_AGE));
         let mut previous_uj = 0.0;
         let mut previous_poll = clock.now();
         let mut wrapped_uj = 0.0;
@@ -82,7 +85,7 @@ impl Sensor for Rapl {
             if let Some(reading) = counter.record(poll, Joules((wrapped_uj + count_uj) / 1e6))? {
                 feed.push(reading);
             }
-            std::thread::sleep(PERIOD);
+            std::thread::sleep(POLL_PERIOD);
         }
     }
 
@@ -106,7 +109,7 @@ impl Rapl {
         }
         if other_zones.is_empty() {
             let message = format!("{} has no RAPL zone", self.powercap_folder.display());
-            let help = "load the intel_rapl_msr module; a virtual machine or an Arm host has none";
+            let help = "load the kernel module intel_rapl_msr; virtual machines and Arm lack RAPL";
             return Err(Fault::new(message, help));
         }
         let help = one_of(&self.zone, other_zones.iter().map(String::as_str));

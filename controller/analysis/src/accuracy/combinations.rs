@@ -25,7 +25,7 @@ fn first_difference(
             return Some(format!("`{name}` has the shape {actual:?}, and {wanted:?} is expected"));
         }
         for (index, &actual, &right) in izip!(0_usize.., &output.numbers, &wanted.numbers) {
-            // This is the rule of `numpy.isclose`.
+            // The rule of `numpy.isclose`. Integers (`wanted.exact`) get no tolerance.
             let tolerance = spec.absolute_tolerance + spec.relative_tolerance * right.abs();
             let is_close = right.is_finite() && (actual - right).abs() <= tolerance;
             if actual != right && (wanted.exact || !is_close) {
@@ -84,8 +84,8 @@ impl Scorer for Combinations {
     }
 
     fn score_bases(&self, predictions: &[&Prediction]) -> BTreeMap<MetricName, ScoreBasis> {
-        let basis = basis_of_hits(predictions, |one| why_wrong(self, one).is_none());
-        [(MetricName::WithinTolerance, basis)].into()
+        let right_or_wrong_bits = basis_of_hits(predictions, |one| why_wrong(self, one).is_none());
+        [(MetricName::WithinTolerance, right_or_wrong_bits)].into()
     }
 
     fn agree(&self, ours: &Answer, theirs: &Answer) -> bool {
@@ -130,7 +130,7 @@ impl Scorer for Combinations {
         let index = first.sample.sample_index;
         let order = match self.by_rows {
             true => "are in the order of the inputs' rows",
-            false => "vary the last input fastest",
+            false => "are in the order of nested loops, with the last input in the innermost loop",
         };
         let message = format!("{count} of {total} results are wrong; in result {index}, {why}");
         let help = format!(

@@ -17,13 +17,13 @@ pub(crate) fn check(record: &RunRecord) -> Vec<Finding> {
 fn usb2_link(device: &DeviceRecord) -> Option<Finding> {
     let speed = device.link.as_ref().filter(|link| link.is_below_usb3())?.speed_mbps?;
     let example = match device.kind.ends_with("coral") {
-        true => "On USB 2 a Coral takes about 9.5 ms over MobileNet v1, not 2.4.",
-        false => "On USB 2 an NCS2 takes about 119 ms over SSD MobileNet v2, not 80.",
+        true => "On USB 2 a Coral needs about 9.5 ms to run MobileNet v1, and on USB 3 about 2.4 ms.",
+        false => "On USB 2 an NCS2 needs about 119 ms to run SSD MobileNet v2, and on USB 3 about 80 ms.",
     };
     let name = &device.name;
     let message = format!("`{name}` is linked at {speed} Mb/s, though the stick can do USB 3");
     let help = format!(
-        "use a USB 3 port, cable and hub, unless this link is what you mean to measure. {example}"
+        "use a USB 3 port, cable and hub, unless this link is what you want to measure. {example}"
     );
     Some(Finding::new(FindingCode::Usb2Link, message, help))
 }
@@ -32,21 +32,21 @@ fn usb2_link(device: &DeviceRecord) -> Option<Finding> {
 fn unknown_link(device: &DeviceRecord) -> Option<Finding> {
     let (Some(before), None) = (&device.link_before, &device.link) else { return None };
     let message = format!(
-        "`{}` left the port {} as it booted, and could not be followed to see its link's speed",
+        "`{}` left the port {} as it booted, and its new port was not found, so its link's speed is unknown",
         device.name, before.port
     );
-    let help = "look at `lsusb -t` during a run: the stick should be at 5000M";
+    let help = "look at `lsusb -t` during a run: the stick should show 5000M, which is USB 3";
     Some(Finding::new(FindingCode::LinkUnknown, message, help))
 }
 
 fn unconfirmed_clock(device: &DeviceRecord) -> Option<Finding> {
     device.clock().filter(|&clock| clock == "unconfirmed")?;
     let message = format!(
-        "libedgetpu did not confirm the clock of `{}`, and its standard build turns max into std",
+        "libedgetpu did not confirm the clock speed of `{}`, and its standard build changes clock=max to clock=std",
         device.name
     );
-    let help = "do not publish a clock from this run; the build that `wattrig install coral` \
-                describes confirms it";
+    let help = "do not publish this run's clock speed; use the build of libedgetpu that \
+                `wattrig install coral` describes, which confirms the clock speed";
     Some(Finding::new(FindingCode::ClockUnconfirmed, message, help))
 }
 
@@ -61,8 +61,8 @@ fn shared_hubs(record: &RunRecord) -> Vec<Finding> {
     let findings = names_by_hub.into_iter().map(|((host, hub), names)| {
         let names = names.join(" and ");
         let message =
-            format!("{names} share the hub at {hub} on `{host}`, and so its link and its supply");
-        let help = "a stick draws up to 900 mA: use a powered hub, or give each a port of the host";
+            format!("{names} share the hub at {hub} on `{host}`, so they share the hub's bandwidth and power supply");
+        let help = "a stick draws up to 900 mA: use a powered hub, or plug each stick into the host";
         Finding::new(FindingCode::SharedHub, message, help).about("hub", &format!("{host}/{hub}"))
     });
     findings.collect()

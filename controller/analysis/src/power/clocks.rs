@@ -20,7 +20,7 @@ pub(super) fn report(run: &mut Run, pass: &Pass, counted: &[&SensorRecord]) {
             }
             Err(error) => {
                 let message = format!("the clock of the host `{host}` cannot be aligned: {error}");
-                let help = "run again, and keep every host from restarting, sleeping or migrating";
+                let help = "run again, and keep every host from restarting, sleeping or (if it is a virtual machine) migrating";
                 let mut finding = Finding::new(FindingCode::ClockUnaligned, message, help);
                 if counted.iter().all(|sensor| sensor.host != *host) {
                     finding = finding.only_source(Source::Clocks);
@@ -35,7 +35,7 @@ pub(super) fn report(run: &mut Run, pass: &Pass, counted: &[&SensorRecord]) {
 
     for event in &pass.events {
         if let Event::ProbesFailed { host, fault, .. } = event {
-            let message = format!("`{host}` missed clock probes, so the bound is wider: {fault}");
+            let message = format!("`{host}` missed clock probes, so its clock is aligned less exactly: {fault}");
             let finding = Finding::new(FindingCode::ProbesLost, message, &fault.help);
             run.findings.push(finding.about("host", host));
         }

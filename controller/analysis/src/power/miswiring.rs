@@ -27,7 +27,7 @@ const MIN_PULSE_RISE_DEVIATIONS: f64 = 3.0;
 const MIN_WORK_RISE_STANDARD_ERRORS: f64 = 5.0;
 /// The idle noise is measured on slices as long as a pulse, but on at least this many in a phase.
 const MIN_IDLE_SLICES: u32 = 4;
-/// A sensor may read more in others' turn than in its own, by this share of its busy-idle rise.
+/// A sensor may read more in other devices' turn than in its own, by this share of (busy - idle).
 const MAX_RISE_SHARE_FROM_OTHERS: f64 = 0.25;
 /// A supply line with less than this share of the device's power need not rise with the work.
 const MINOR_SUPPLY_SHARE: f64 = 0.1;
@@ -59,7 +59,7 @@ fn describe_miswiring(device: &str, sensor: &TrustedSensor, minor_supply_w: f64)
     if !is_clear_rise {
         let message = format!(
             "`{name}` read {busy_w:.3} W while `{device}` worked, and {idle_w:.3} W idle, which is \
-             no clear rise: it seems to be wired to something else"
+             no clear rise: the sensor seems to be wired to something else"
         );
         return (trace.mean_watts(&checks.pass.timed) >= minor_supply_w).then_some(message);
     }
@@ -84,8 +84,8 @@ fn is_on_devices_board(checks: &SensorChecks) -> bool {
 /// The pulses are used first, because they show a rise even if the timed load is light. Every pulse
 /// must show it, because another run's device may be busy in one pulse by chance.
 ///
-/// A host's sensor may be too noisy for that, and an old run has no pulses. In those two cases, a
-/// rise in the warm-up or in the timed calls is enough.
+/// A host's sensor may be too noisy for that, and older records have no pulses. In those two cases,
+/// a rise in the warm-up or in the timed calls is enough.
 fn busy_and_idle_power(checks: &SensorChecks, trace: &Trace) -> Option<BusyAndIdlePower> {
     let SensorChecks { record, pass, sensor, .. } = checks;
     let idle_w = checks.idle.iter().map(|span| trace.mean_watts(span)).reduce(f64::max)?;

@@ -38,6 +38,7 @@ impl<'a> SensorAnalysis<'a> {
     }
 
     /// Returns `None` if the sensor has no readings, or if a finding voids its average power.
+    /// `added_to` notes that the `counted` sensors may share their shunt and calibration errors.
     pub fn trusted(&self, counted: &[&SensorRecord]) -> Option<TrustedSensor<'_>> {
         if self.checks.voids(MetricName::PowerAvgW) {
             return None;
@@ -74,10 +75,10 @@ fn check_readings(checks: &mut SensorChecks, corrected: &CorrectedTrace) {
     gaps::check(checks, trace);
     checks.check_use_by_other_runs();
     if !checks.voids(MetricName::PowerIdleW) && !is_replay(checks.sensor) {
-        checks.settle_idle_phases(trace);
+        checks.settle_idle_phases(trace); // Keeps only the part in which the device is at rest.
     }
     if !checks.voids(MetricName::PowerAvgW) {
-        checks.check_lockstep(trace);
+        checks.check_lockstep(trace); // Does the sensor miss the same part of every call?
         checks.report_assumptions(trace);
     }
 }

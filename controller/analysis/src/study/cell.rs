@@ -39,6 +39,7 @@ struct CellBuilder {
     records: Vec<RunRecord>,
     /// What each device did, for each run that has a performance pass.
     usages: Vec<Vec<Usage>>,
+    /// The planned runs that give no results, because they are damaged, failed or not made yet.
     absent: AbsentRuns,
 }
 
@@ -79,7 +80,7 @@ impl CellBuilder {
         if cell.per_run.is_empty() || peak::found_lower_load(&cell.params, &record) {
             peak::store_load(&mut cell.params, &record);
         }
-        peak::store_load(&mut run.own_params, &record);
+        peak::store_load(&mut run.own_params, &record); // Each run also keeps the load it found.
         cell.per_subset.append(&mut run.per_subset);
         cell.simulated |= record.simulated;
         cell.per_run.push(run);
@@ -97,7 +98,7 @@ impl CellBuilder {
         }
         cell.per_sensor = power::sensors_over_runs(&cell.per_run);
         cell.power_scope = records.first().and_then(power::scope);
-        let runs_differ = void_mixed_conditions(&records, &mut cell);
+        let differing_runs_finding = void_mixed_conditions(&records, &mut cell);
         if let Some(record) = records.first() {
             cell.per_device = usage::device_results(&cell, record, &usages);
         }
@@ -108,7 +109,7 @@ impl CellBuilder {
         cell.findings = absent.damage_findings().collect();
         cell.findings.extend(merge_runs(per_run, repeats));
         cell.findings.extend(absent.pending_finding(repeats));
-        cell.findings.extend(runs_differ);
+        cell.findings.extend(differing_runs_finding);
         cell.findings.extend(peak::scattered_peaks(&records));
         cell.findings.extend(steadiness::outlying_repeat(&cell));
         cell.findings.extend(steadiness::too_few_queries(&cell));

@@ -51,12 +51,13 @@ impl<'a> TraceBuilder<'a> {
         (windows.len() > 0).then(|| Trace {
             period: duration(sensor.period_ns),
             is_counter: sensor.counter,
-            gauge_duty_cycle: sensor.gauge_in_view(),
+            gauge_duty_cycle: sensor.gauge_in_view(), // The share of the time that it measures.
+            // The readings that are discarded but may be true. There are none yet.
             doubtful: Rc::new(StoreBuilder::default().finish()),
             has_spot_readings: self.spot_count > 0,
             has_only_spot_readings: self.spot_count == windows.len(),
             spot_gap: median_spot_gap(windows.all()),
-            supply_ohms: 0.0,
+            supply_ohms: 0.0, // The supply's resistance, which is estimated later.
             uncorrected_lag: Duration::ZERO,
             stated_range: sensor.power_range,
             full_scale_a: sensor.full_scale_a,

@@ -15,6 +15,7 @@ use crate::statistics::{JointMoments, SortedIntegers, median};
 /// The profile also shows these shares of a call's length before and after the call.
 const SHARE_BEFORE_CALL: f64 = 0.25;
 const SHARE_AFTER_CALL: f64 = 0.5;
+/// A point is one point of the curve: the mean of the readings in one time interval (a bin).
 const MAX_POINTS: f64 = 120.0;
 const MAX_POINTS_PER_WINDOW: f64 = 5.0;
 const MIN_READINGS_PER_POINT: usize = 8;

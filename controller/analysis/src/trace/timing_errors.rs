@@ -2,8 +2,9 @@
 //! measure, and from the two edges of the span. They are terms of the energy's 95% uncertainty.
 //!
 //! A *window* is one reading, with the time that it averages, and a gap is the time between two
-//! windows. A short gap falls at a random point of the load, so it hides ordinary power, and gives
-//! a sampling error. A long gap may have been caused by the load, so it counts as a worst case.
+//! windows. A short gap falls at a random moment of the device's work, and gives a random error. A
+//! long gap may have been caused by that work, so it counts as a worst case. A *span* is the time
+//! whose energy is computed, and the *load* is the hardware that draws the power.
 
 use std::time::Duration;
 
@@ -14,8 +15,8 @@ use super::summary::Summary;
 use super::{Span, Trace, length, overlap};
 use crate::statistics::{Moments, quantile};
 
-/// A gap is long if it exceeds both this time and this number of the sensor's periods. The pause
-/// for a spot reading (an INA219's single conversion at a random time) is allowed in addition.
+/// A gap is long if it exceeds both this time and this number of intervals between readings. The
+/// pause for a spot reading (an INA219's single conversion at a random time) is added to the limit.
 const MAX_SHORT_GAP: Duration = Duration::from_millis(50);
 const MAX_SHORT_GAP_PERIODS: u32 = 10;
 /// If a span has fewer instantaneous readings, the load's spread is taken from the whole trace.
@@ -80,6 +81,7 @@ impl Trace {
     /// placed wrongly in time, and does not show how much of its energy lies on each side.
     pub(crate) fn edge_error_joules(&self, edge: Stamp<ControllerClock>) -> f64 {
         let window = self.window_at(edge);
+        // `outer_span` is `span`, widened by the possible error in the window's times.
         let time_error = window.span.start.since(window.outer_span.start) + self.uncorrected_lag;
         let radius = time_error + window.length / 2;
         let nearby = self.full_windows_around(&(edge - radius..edge + radius));
@@ -90,8 +92,8 @@ impl Trace {
         step_watts * radius.as_secs_f64() + window.watts.value.abs() * counter_error.as_secs_f64()
     }
 
-    /// Calls `visit` with the length of each part of `span` that no averaged reading measures. A
-    /// spot reading counts as a part of the gap around it.
+    /// Calls `visit` with the length of each part of `span` that no averaged ("full") window
+    /// measures. A spot reading counts as a part of the gap around it.
     fn for_each_gap(&self, span: &Span, mut visit: impl FnMut(Duration)) {
         let mut measured_until = span.start;
         for window in self.full_windows_around(span) {

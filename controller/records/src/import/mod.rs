@@ -29,6 +29,7 @@ use crate::{
 const TOOL_FILES_FOLDER: &str = "source";
 
 /// Makes a results folder at `output`. If the run cannot be read, nothing is written there.
+/// `inferences` is the flag `--inferences`, which only a run of EEMBC's EnergyRunner takes.
 pub fn import(from: &Path, output: &Path, inferences: Option<u64>) -> Result<Folder, Fault> {
     Folder::check_free(output)?;
     let found = locate::find_run(from)?;

@@ -47,7 +47,7 @@ impl Axis {
         Self { values: start..end, ..axis }
     }
 
-    /// Keeps the ticks, and makes the axis take values that are `unit` times the ticks' numbers.
+    /// Keeps the ticks, but divides each value by `unit`: with 1000, 2000 is drawn at the tick 2.
     pub fn in_units_of(self, unit: f64) -> Self {
         Self { unit, ..self }
     }

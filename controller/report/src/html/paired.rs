@@ -13,14 +13,14 @@ const COLUMNS: [&str; 8] = [
     "candidate",
     "baseline",
     "score",
-    "difference, in points",
+    "difference, in percentage points",
     "right to wrong",
     "wrong to right",
     "wrong to another wrong",
     "answers changed",
 ];
 
-/// Returns nothing if no cell has a baseline.
+/// Returns nothing if no cell has a baseline. `varied` has the keys that differ between the cells.
 pub(super) fn section(cells: &[&Cell], varied: &[String]) -> Markup {
     let rows = paired_rows(cells);
     html! {
@@ -70,10 +70,10 @@ fn comparison(row: &PairedRow, varied: &[String]) -> Markup {
     }
 }
 
-fn cell_title(cell: &Cell, title: &str, numbers: &str) -> Markup {
+fn cell_title(cell: &Cell, title: &str, cell_numbers: &str) -> Markup {
     html! {
         (title) (tag_if_simulated(cell.simulated))
-        div.note { a href={ "#cell-" (cell.index) } { (numbers) } }
+        div.note { a href={ "#cell-" (cell.index) } { (cell_numbers) } }
     }
 }
 

@@ -50,7 +50,7 @@ impl DoctorReport {
             let pulses = RandomPulses::new(index as u32, Duration::from_nanos(period_ns as u64));
             match run_pulses(lab, name, &sensors, models, pulses, progress).await {
                 Ok((pass, record)) => self.judge_wiring(index, &pass, record),
-                Err(fault) => self.faults.push(fault.within(format!("cannot pulse `{name}`"))),
+                Err(fault) => self.faults.push(fault.within(format!("cannot run pulses on `{name}`"))),
             }
         }
     }
@@ -72,7 +72,7 @@ impl DoctorReport {
                 self.faults.push(fault);
             }
         }
-        device.answers = Some(responses);
+        device.answers = Some(responses); // The sensors that responded to the device's pulses.
     }
 }
 
@@ -101,11 +101,11 @@ async fn run_pulses(
         ("warmup", "0s"),
         ("duration", &duration),
         ("retries", "0"),
-        ("recovery", "0s"),
+        ("recovery", "0s"), // Do not wait for a lost device or host to return.
     ])?;
     let cell = CellPreparer::new(&lab, progress).prepare(&model, params).await?;
     let temporary = tempfile::tempdir().map_err(|error| {
-        Fault::with_cause("cannot make a temporary folder", &error, "set TMPDIR to a writable one")
+        Fault::with_cause("cannot make a temporary folder", &error, "set TMPDIR to a writable folder")
     })?;
     let schedule =
         Schedule::new(vec![cell], &lab).with_timed_load(move || Box::new(pulses.clone()));
@@ -162,15 +162,15 @@ fn mismatch_fault(
         return None;
     }
     let help = match &found[..] {
-        [] => "check that the device draws its supply through that sensor, or pulse it with a \
-               heavier --model"
+        [] => "check that the device draws its supply through that sensor, or give --model a \
+               model that makes the device draw more power"
             .into(),
         [sensor] => format!("under [devices.{name}], write sensor = {sensor:?}"),
         sensors => format!("under [devices.{name}], write sensor = {sensors:?}"),
     };
     let listed = sensor_list(&listed);
     let found = sensor_list(&found);
-    let message = format!("the lab file wires `{name}` to {listed}, but it shows on {found}");
+    let message = format!("the lab file wires `{name}` to {listed}, but its power shows on {found}");
     Some(Fault::new(message, help))
 }
 
@@ -194,7 +194,7 @@ fn response_fault(response: &SensorResponse, working: &[&SensorCheck]) -> Option
     let direction = if *lag_ns < 0 { "early" } else { "late" };
     Some(Fault::new(
         format!("`{sensor}` shows the power {} {direction}", time(lag_ns.abs() as f64)),
-        "for a serial sensor, correct `latency`; a run corrects a lag of up to half its `idle`, at \
-         a cost in uncertainty",
+        "for a serial sensor, correct `latency`; a run corrects a lag of up to half its `idle` time, \
+         but its uncertainty is then larger",
     ))
 }

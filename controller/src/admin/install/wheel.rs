@@ -13,6 +13,7 @@ const PIP_HELP: &str =
 /// Returns the wheel's content, after checking its hash. pip does the download, because it knows
 /// the user's package index, proxy and certificates.
 pub fn download(wheel: &Wheel, scratch_folder: &Path) -> Result<Vec<u8>, Fault> {
+    // `requirement` is the package's name and version, in the form that pip takes.
     let Wheel { requirement, python_version, platform, sha256, .. } = *wheel;
     let folder = scratch_folder.join(sha256);
     fs::create_dir(&folder).map_err(|error| {
@@ -21,7 +22,7 @@ pub fn download(wheel: &Wheel, scratch_folder: &Path) -> Result<Vec<u8>, Fault> 
     let output = Command::new("python3")
         .args(["-m", "pip", "download", "--quiet", "--no-input"])
         .args(["--no-deps", "--only-binary=:all:"])
-        // Otherwise pip asks for its own newest version, and keeps a second copy of the wheel.
+        // Otherwise pip checks for a newer pip, and keeps a second copy of the wheel.
         .args(["--disable-pip-version-check", "--no-cache-dir"])
         .args(["--python-version", python_version, "--platform", platform, requirement, "--dest"])
         .arg(&folder)

@@ -27,8 +27,8 @@ struct AgentReply {
 pub(super) async fn find_members(fleet: Host) -> Result<Vec<FleetMember>, Fault> {
     let addresses = fleet.look_up_addresses().await.map_err(|error| {
         let message = format!("cannot look up the fleet `{}` at {}", fleet.name, fleet.address);
-        let help = "check the name with `getent ahosts`; a headless service has no address until \
-                    it has a pod";
+        let help = "check the name with `getent ahosts`; in Kubernetes, a headless service has no \
+                    address until it has a pod";
         Fault::with_cause(message, &error, help)
     })?;
     let requests = addresses.into_iter().map(|address| {
@@ -36,6 +36,7 @@ pub(super) async fn find_members(fleet: Host) -> Result<Vec<FleetMember>, Fault>
         async move { (address, ask_agent(&host).await) }
     });
     let mut replies = join_in_order(requests).await;
+    // `instance` is a random number that identifies one agent process.
     let mut seen_agents = HashSet::new();
     replies.retain(|(_, reply)| match reply {
         Ok(reply) => seen_agents.insert(reply.info.instance),

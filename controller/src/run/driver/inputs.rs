@@ -8,7 +8,7 @@ use wattrig_proto::v1::task::Input;
 
 use crate::study::params::Delivery;
 
-/// These bytes may have to wait in the agent's memory, for each device.
+/// The limit for each device on the size of its tasks in flight, which wait in the agent's memory.
 const MAX_BYTES_IN_FLIGHT: usize = 4 << 20;
 /// Messages are kept small, because a device can start on one only when all of it has arrived.
 const MAX_BYTES_PER_MESSAGE: usize = 64 << 10;

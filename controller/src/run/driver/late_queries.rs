@@ -45,10 +45,10 @@ impl LateQueryCounter {
             return Ok(());
         }
         let message = format!(
-            "{late} late (over {max_latency:.2?}) in the first {now:.2?}, and the whole run may \
-             have {max_late}"
+            "queries: {late} late (over {max_latency:.2?}) in the first {now:.2?}, and the whole \
+             run may have at most {max_late} late"
         );
-        Err(Fault::new(message, "the search goes on at a lower load"))
+        Err(Fault::new(message, "the peak search continues at a lower load"))
     }
 }
 

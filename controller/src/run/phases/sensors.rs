@@ -14,6 +14,7 @@ pub(super) async fn refresh_all(sensors: &mut [Sensor], recorder: &Recorder) -> 
     for sensor in sensors {
         match sensor.refresh().await {
             Ok(None) => working.push(sensor.clone()),
+            // `Ok`: the agent says that the sensor gives no readings. `Err`: the request failed.
             Ok(Some(fault)) | Err(fault) => {
                 let sensor = sensor.record.name.clone();
                 recorder.event(Event::SensorFailed { at_ns: Clock::system().now(), sensor, fault });

@@ -8,7 +8,7 @@ use crate::keys::Combine;
 use crate::npy::NpyFile;
 
 impl Combine {
-    /// `key` is the key `combine`. `expected` pairs outputs with their files of expected values.
+    /// `key` is the value of the key `combine`. `expected` has each output's expected values.
     pub(super) fn decide(
         key: Option<Self>,
         row_counts: &[usize],
@@ -20,14 +20,14 @@ impl Combine {
         match key {
             Some(Self::Rows) if !are_equal => Err(Fault::new(
                 format!("`combine` is rows, but the inputs have {row_counts:?} rows"),
-                "give each input as many rows as the others, or only one",
+                "give each input as many rows as the others, or only one row",
             )),
             Some(given) => Ok(given),
             None if larger_counts.len() < 2 || !are_equal => Ok(Self::All),
             None => Self::from_expected(row_counts, expected).ok_or_else(|| {
                 let rows = larger_counts[0];
                 let combinations = Self::All.sample_count(row_counts);
-                let message = format!("each input has {rows} rows, and nothing says whether they belong together");
+                let message = format!("each input has {rows} rows, and nothing says whether the rows with the same number belong together");
                 let help = format!("add --set combine=rows for {rows} samples, or --set combine=all for all {combinations} combinations");
                 Fault::new(message, help)
             }),

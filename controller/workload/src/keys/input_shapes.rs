@@ -16,7 +16,7 @@ pub struct InputShapes(pub Vec<InputShape>);
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct InputShape {
-    /// The input's name. `None` is for a lone shape, which fits each input with an open dimension.
+    /// The input's name. If `None`, this is the only shape, for every input with an open dimension.
     pub name: Option<String>,
     pub sizes: Vec<usize>,
 }

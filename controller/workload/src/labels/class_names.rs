@@ -9,10 +9,10 @@ use wattrig_types::{Fault, text};
 
 use super::fields::{class_number, is_separator_or_space, strip_quotes};
 use super::image_list::ClassCount;
-use crate::model_metadata::Declaration;
+use crate::model_metadata::Declaration; // What the model or a configuration file says about it.
 
 pub(super) struct ClassNames {
-    /// The file or metadata that has the names, as it is named to the user.
+    /// The file or metadata that has the names, as shown to the user. `origin` is its kind.
     source: String,
     pub origin: Origin,
     count: usize,
@@ -26,7 +26,7 @@ enum Spelling {
     WholeLine,
     /// The line without the class's number.
     ExactName,
-    /// The name in any letter case, and with `_` or `-` for a space, as in the next two variants.
+    /// The name in any letter case, and with `_` or `-` for a space. The next two allow this too.
     LooseName,
     /// One of the names in a line such as `tench, Tinca tinca`.
     Synonym,

@@ -26,7 +26,7 @@ pub(crate) struct ImageList {
 
 pub(crate) struct ClassCount {
     pub count: usize,
-    /// The file, folder or metadata that lists the classes, as it is named to the user.
+    /// The file, folder or metadata that lists the classes, for messages. `origin` is its kind.
     pub source: String,
     pub origin: Origin,
 }
@@ -91,7 +91,7 @@ impl ImageList {
         }
     }
 
-    /// Tells the user where the labels came from, and how many images in the folder have no label.
+    /// Says where the labels came from (a file, or folder names), and how many images have none.
     pub fn describe_labels(&self) -> String {
         let Some(file) = &self.labels_file else { return "the labels are the folders".into() };
         let listed: HashSet<PathBuf> = self.images.iter().map(|one| self.path_of(one)).collect();
@@ -106,9 +106,9 @@ impl ImageList {
         description
     }
 
-    /// Finds the images if the list lacks their exact paths: Kaggle's lists leave out the
-    /// extension, and its ImageNet keeps the images several folders down. A name that matches no
-    /// file stays as it is, and causes an error when the image is read.
+    /// Finds the images if the list lacks their exact paths: lists from the website Kaggle
+    /// leave out the extension, and Kaggle's ImageNet keeps the images several folders down. A name
+    /// that matches no file stays as it is, and causes an error when the image is read.
     pub(super) fn complete_file_names(&mut self) -> Result<(), Fault> {
         if self.path_of(&self.images[0]).is_file() {
             return Ok(());

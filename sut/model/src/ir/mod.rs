@@ -30,7 +30,7 @@ pub(crate) fn recognises(bytes: &[u8]) -> bool {
         && header.windows(4).any(|tag| tag == b"<net")
 }
 
-/// `shapes` has one sample's shape for each input, or is empty. It sizes the open dimensions.
+/// `shapes` has one sample's shape for each input, or is empty. It fills in open dimensions.
 pub(crate) fn read(
     bytes: &[u8],
     weights: &[u8],
@@ -72,6 +72,7 @@ struct OutputPort<'a> {
 
 /// An output has the name of the layer that produces it, as in OpenVINO's C API of 2022.
 fn output_specs(net: Node, layers: &[Layer], file: &[u8]) -> ContentResult<Vec<TensorSpec>> {
+    // Limits the bytes read, because a file can make many outputs refer to one very large layer.
     let budget = ReadBudget::for_file(file);
     let mut first_input_by_layer = HashMap::new();
     for edge in edges(net) {

@@ -119,10 +119,10 @@ impl<'a> ShapeInference<'a> {
             return None;
         }
         let bytes = self.weights.get(offset..)?.get(..size)?;
-        let words = bytes.as_chunks().0.iter();
+        let four_byte_chunks = bytes.as_chunks().0.iter();
         match constant.data("element_type")? {
             "i64" => Some(bytes.as_chunks().0.iter().copied().map(i64::from_le_bytes).collect()),
-            "i32" => Some(words.map(|&word| i32::from_le_bytes(word).into()).collect()),
+            "i32" => Some(four_byte_chunks.map(|&word| i32::from_le_bytes(word).into()).collect()),
             _ => None,
         }
     }
@@ -141,7 +141,7 @@ fn sliding_window(layer: Layer, kernel: &[u64]) -> Option<ShapeRule> {
             stride: *strides.get(spatial_axis)?,
             dilation: *dilations.get(spatial_axis)?,
             padding: match layer.data("auto_pad") {
-                Some("same_upper" | "same_lower") => None,
+                Some("same_upper" | "same_lower") => None, // Keeps the size, if the stride is 1.
                 Some("valid") => Some(0),
                 _ => Some(explicit_padding(layer, spatial_axis)?),
             },

@@ -15,7 +15,7 @@ const MAX_TITLE_ROWS: usize = 100;
 const SPREADSHEET_ERRORS: [&str; 6] = ["#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NUM!", "#NAME?"];
 
 pub(super) struct Table {
-    /// Each column's name as [`Columns`] knows it, or [`SKIP`].
+    /// Each column's name as [`Columns`] knows it, or [`SKIP`] for a column that is ignored.
     names: Vec<String>,
     columns: Columns,
     /// The rows below the header, without the empty ones.
@@ -81,7 +81,7 @@ impl Table {
         let Some((line, number)) = with_commas.first() else { return Ok(()) };
         if let Some((other_line, other)) = self.numbers().find(|(_, number)| number.contains('.')) {
             let message = format!(
-                "line {line} has a comma in `{number}`, and line {other_line} a point in `{other}`"
+                "line {line} has a comma in `{number}`, and line {other_line} has a point in `{other}`"
             );
             let help = "save the numbers with one decimal mark, and no thousands separators";
             return Err(Fault::new(message, help));

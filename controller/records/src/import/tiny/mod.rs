@@ -1,4 +1,5 @@
-//! Reads a session in energy mode of the runner that MLPerf Tiny has had since v1.3.
+//! Reads one energy measurement (a "session") of the program that runs MLPerf Tiny since v1.3. Its
+//! timed stretches of inferences ("trials" or "windows") are in a JSON file, or in what it printed.
 
 mod printout;
 mod trials;
@@ -13,7 +14,7 @@ pub fn has_energy(files: &ToolFiles) -> bool {
         || printout::has_energy(&files.text_or_empty(PRINTOUT))
 }
 
-/// Whether the files belong to a session in any mode, of this runner or of EEMBC's EnergyRunner.
+/// Whether the files belong to a session of any kind, of that program or of EEMBC's EnergyRunner.
 pub fn is_session(files: &ToolFiles) -> bool {
     trials::is_session(&files.text_or_empty(TINY_TRIALS))
         || printout::is_session(&files.text_or_empty(PRINTOUT))
