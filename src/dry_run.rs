@@ -68,7 +68,7 @@ impl DryRun {
         let time = in_seconds(self.cells.iter().map(ListedCell::min_time).sum());
         terminal::print_table(rows);
         terminal::print(&format!("\n{cells}, {runs} to make: at least {time}.\n"));
-        terminal::print("Loading, accuracy passes, peak searches and slow devices take more.\n");
+        terminal::print("Loading, accuracy passes, peak searches and slow devices add time.\n");
     }
 
     fn to_json(&self) -> serde_json::Value {

@@ -1,4 +1,5 @@
-//! The comparisons of how much time wattrig and its peers add to a query.
+//! Compares how much time wattrig and its peers (LoadGen, and a bare TCP socket) add to a query.
+//! The model `builtin:null` does almost no work. `rig.peer` runs a command of `peer.py`.
 
 use crate::rig::{BenchRun, Rig};
 use crate::row::{Row, at_most};
@@ -47,7 +48,7 @@ pub fn null(rig: &Rig) -> Row<'_> {
 pub fn lateness(rig: &Rig) -> Row<'_> {
     const LOCAL: &str = "LoadGen in process, µs";
     let title =
-        "how late Server's queries are issued at 1,000 a second, to a SIMULATED stick; median";
+        "median delay in issuing Server's queries, at 1,000 per second, to a SIMULATED stick";
     with_wattrig_setups(
         rig,
         title,
@@ -96,7 +97,7 @@ fn with_peers<'a>(
     metric: &'static str,
     share: f64,
 ) -> Row<'a> {
-    // LoadGen makes its queries in advance, so it is told of a higher rate than it can reach.
+    // LoadGen makes its queries in advance, so it is given a rate that it cannot reach: 20000/s.
     let grpc = format!("loadgen grpc SingleStream {SECONDS} 20000 {device_ns} {bytes}");
     let tcp = format!("tcp {SECONDS} {device_ns} {bytes}");
     row.measurement(GRPC, move || rig.peer(&grpc)(metric) / 1e3)

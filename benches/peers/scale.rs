@@ -1,4 +1,5 @@
-//! The measurements of large labs and long runs.
+//! The measurements of large labs and long runs. A `Row` is one benchmark: a title, a number of
+//! rounds, measurements and goals. The model `builtin:null` does almost no work.
 
 use crate::rig::Rig;
 use crate::row::{Row, at_least, at_most};
@@ -6,8 +7,8 @@ use crate::support::agents::{Agent, Clocks};
 use crate::support::usage;
 
 pub fn fleet(rig: &Rig) -> Row<'_> {
-    const LABELS: [&str; 2] = ["64 sticks, a second", "64 times one, a second"];
-    Row::new("samples in Offline, on SIMULATED sticks of 2.4 ms, four to each of 16 agents", 3)
+    const LABELS: [&str; 2] = ["64 sticks, per second", "64 × one stick, per second"];
+    Row::new("samples in Offline, on SIMULATED sticks of 2.4 ms, four on each of 16 agents", 3)
         .measurement(LABELS[0], move || pool_throughput(rig, 64))
         .measurement(LABELS[1], move || 64.0 * pool_throughput(rig, 1))
         .ratio_goal(LABELS[0], LABELS[1], at_least(0.97))
@@ -32,7 +33,7 @@ fn start_fleet(rig: &Rig, hosts: usize) -> Vec<Agent> {
             config += &format!("devices.s{stick}.kind = 'sim:2.4ms'\n");
             lab += &format!("devices.d{stick}.at = 'h{host}/s{stick}'\n");
         }
-        let agent = Agent::start(&rig.bench, "agent", &config, Clocks::Injected, 0);
+        let agent = Agent::start(&rig.bench, "agent", &config, Clocks::Injected, 0); // 0 s ahead
         lab += &format!("hosts.h{host} = '{}'\n", agent.address);
         agents.push(agent);
     }
@@ -42,9 +43,9 @@ fn start_fleet(rig: &Rig, hosts: usize) -> Vec<Agent> {
 
 pub fn memory(rig: &Rig) -> Row<'_> {
     const SHORT: [&str; 3] =
-        ["1 million, MB", "1 million, µs each", "1 million, median latency in µs"];
+        ["1 million queries, MB", "1 million, µs per query", "1 million, median latency in µs"];
     const LONG: [&str; 3] =
-        ["10 million, MB", "10 million, µs each", "10 million, median latency in µs"];
+        ["10 million queries, MB", "10 million, µs per query", "10 million, median latency in µs"];
     const AGENT: &str = "an idle agent, MB";
     Row::new("the controller's peak memory and processor time, analysis included, for Server's queries to a SIMULATED stick", 3)
         .measurement_of_several(|| SHORT.into_iter().zip(server_cost(rig, 1_000_000)).collect())
@@ -72,6 +73,7 @@ fn server_cost(rig: &Rig, queries: u32) -> [f64; 3] {
     ]
 }
 
+/// Runs LoadGen in `peer.py`, at 50,000 queries per second, with no device time and no input bytes.
 fn loadgen_bytes_per_query(rig: &Rig) -> f64 {
     let [short, long] =
         [1, 10].map(|seconds| rig.peer(&format!("loadgen local Server {seconds} 50000 0 0")));

@@ -34,7 +34,7 @@ impl v1::HostInfo {
             memory_available_bytes: Self::memory_available_here(),
             processor: v1::ProcessorTime::here(),
             revision: crate::REVISION,
-            least_revision: 0,
+            least_revision: 0, // The oldest revision of the protocol that a controller may have.
             certificate_expires_unix_s: None,
             cpu_policies: Vec::new(),
         }
@@ -74,7 +74,7 @@ impl v1::ProcessorTime {
         Some(Self { thread_ns: thread.as_nanos() as u64, ..cores })
     }
 
-    /// The length of a tick, which is the unit of the times in `/proc`.
+    /// The length of a kernel tick, which is the unit of the times in `/proc`.
     pub fn tick_ns() -> u64 {
         1_000_000_000 / rustix::param::clock_ticks_per_second()
     }

@@ -1,4 +1,6 @@
 //! Converts a power sensor's description to and from its gRPC message, and computes with readings.
+//! In a description, `assumed` says what the error limits assume, `part` says which part of the
+//! scope is measured, and `in_view` is the share of the time that the readings cover.
 
 use wattrig_types::{Amps, Calibration, Fault, GainLimit, Ohms, Scope, SensorSpec, Volts};
 

@@ -50,6 +50,7 @@ fn start(lab: &mut Lab, local: &[(String, DeviceName)]) -> Result<Agents, Fault>
     for (number, (name, kind)) in local.iter().enumerate() {
         let mut device = toml! { kind = (kind.to_string()) };
         let at = Address { host: device_host.clone(), name: format!("device-{number}") };
+        // A placement is a device's entry in the lab: its address, and its sensors' addresses.
         let mut placement = Placement::new(at, Vec::new());
         // A stick with a fixed time, such as `sim:2.4ms`, gets no sensor. It serves to measure
         // wattrig's own overhead, which a sensor would disturb.
@@ -71,7 +72,7 @@ fn start(lab: &mut Lab, local: &[(String, DeviceName)]) -> Result<Agents, Fault>
     Ok(agents)
 }
 
-/// Returns the configuration of a simulated INA219 power sensor, on the usual breakout board.
+/// Returns the configuration of a simulated INA219 power sensor, with a shunt of 0.1 ohm.
 pub fn sensor_on(wire: &str) -> Table {
     toml! { kind = "sim:ina219" wire = wire shunt = "0.1 ohm" }
 }

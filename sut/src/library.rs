@@ -78,7 +78,7 @@ pub(crate) fn prepend_library_path(command: &mut Command, folders: &[&Path]) -> 
     Ok(())
 }
 
-/// The last manual steps of installing a stick's libraries: they let the group plugdev open it.
+/// The last manual steps of installing a stick's libraries. They let `plugdev` users open a stick.
 pub(crate) const USB_PERMISSION_STEPS: &str =
     "Unless you installed wattrig's Debian package, run this in wattrig's source folder:
     sudo cp deploy/99-wattrig.rules /etc/udev/rules.d/ && sudo udevadm control --reload

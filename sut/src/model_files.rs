@@ -11,7 +11,7 @@ pub struct ModelFiles {
     pub graph: Bytes,
     /// The second file, for a format that keeps its weights apart.
     pub weights: Option<Bytes>,
-    /// Each input's shape for one sample. Empty if only the batch dimension, or none, is open.
+    /// Each input's shape for one sample. Empty if no dimension other than the batch size is open.
     pub input_shapes: Vec<Vec<usize>>,
 }
 

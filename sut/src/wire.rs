@@ -1,5 +1,5 @@
 //! The simulated wire: a file in which a simulated stick (a USB accelerator) logs each change of
-//! its power. A model of a power sensor, in another process, reads the file.
+//! its power. A simulated power sensor, in another process, reads the file.
 //!
 //! Each line is `nanoseconds,watts`: the Unix time of a change, and the new power. The times come
 //! from `CLOCK_REALTIME`, the only clock that processes in different time namespaces share, and
@@ -78,7 +78,7 @@ fn write_cable(wire: &Path, cable: Ohms) -> io::Result<()> {
     if read_cable(wire) == cable { Ok(()) } else { fs::write(path, cable.to_string()) }
 }
 
-/// Reads the wire, for the model of the sensor.
+/// Reads the wire, for the simulated sensor.
 pub struct WireReader {
     path: PathBuf,
     bytes_read: u64,
@@ -98,7 +98,7 @@ impl WireReader {
         let length = file.metadata()?.len();
         file.unlock()?;
         if length < self.bytes_read {
-            // Someone emptied the file to get the space back.
+            // Someone emptied the file to free disk space.
             self.bytes_read = 0;
         }
         if self.bytes_read == 0 {

@@ -11,8 +11,8 @@ const PROGRAM: &str = "parsers";
 const LIMITS: [&str; 4] =
     ["-max_total_time=300", "-timeout=10", "-max_len=16384", "-print_final_stats=1"];
 
-/// Fuzzes the `chosen` target, or else every target in turn. Each of `options` is an option of
-/// libFuzzer, or the path of an input to try.
+/// Fuzzes the `chosen` fuzz target (a parser), or else each in turn. Each of `options` is an option
+/// of libFuzzer, or the path of an input to try.
 pub fn run(chosen: Option<&str>, options: &[&str]) -> Outcome {
     let folder = repository().join("fuzz");
     let program = build(&folder)?;
@@ -25,7 +25,7 @@ pub fn run(chosen: Option<&str>, options: &[&str]) -> Outcome {
     }
     targets.sort();
     if let Some(name) = chosen.filter(|name| !targets.iter().any(|known| known == name)) {
-        return Err(format!("there is no target `{name}`, only {}", targets.join(", ")).into());
+        return Err(format!("`{name}` is not a fuzz target: use {}", targets.join(", ")).into());
     }
     for target in targets.iter().filter(|target| chosen.is_none_or(|name| name == *target)) {
         let artifacts = folder.join("artifacts").join(target);
@@ -47,14 +47,14 @@ pub fn run(chosen: Option<&str>, options: &[&str]) -> Outcome {
 fn build(folder: &Path) -> Outcome<PathBuf> {
     let version = String::from_utf8(cargo::command().arg("-vV").output()?.stdout)?;
     let host = version.lines().find_map(|line| line.strip_prefix("host: "));
-    let host = host.ok_or("cargo does not name its host")?;
+    let host = host.ok_or("`cargo -vV` printed no `host:` line")?;
     let output = folder.join("target");
     let mut build = cargo::command();
     // Sanitizers need a nightly compiler. `--dev` keeps debug assertions and overflow checks.
     build.args(["fuzz", "build", "--dev", "--sanitizer", "none", "--target", host]);
     build.arg("--target-dir").arg(&output).current_dir(folder);
     let failure =
-        "cannot build the fuzzer, which needs `cargo install --locked cargo-fuzz` and c++";
+        "cannot build the fuzzer: it needs `cargo install --locked cargo-fuzz` and a C++ compiler";
     cargo::run(&mut build, failure)?;
     Ok(output.join(host).join("debug").join(PROGRAM))
 }

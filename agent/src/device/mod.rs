@@ -43,6 +43,7 @@ pub fn bind(flags: &Flags, cache: PathBuf, runtimes: RuntimesFolder) -> Result<L
     let settings = Settings::load(flags)?;
     let clock = Clock::ahead_by(settings.simulated_clock_offset.0);
     let tls = settings.tls.as_deref();
+    // `system_root` is the folder that holds `sys`, `proc` and `dev`. It is normally `/`.
     let system_root = Some(settings.system_root.clone());
     let listener = Listener::bind(settings.listen, tls, settings.insecure, clock, system_root)?;
     let agent = Agent {
@@ -83,7 +84,7 @@ pub fn local_device_names(runtimes: RuntimesFolder) -> Result<Vec<String>, Fault
     names.retain(|name| match name.parse() {
         Ok(DeviceKind::Sim(_)) => false,
         Ok(_) => registry.describe(name).is_ok_and(|device| device.unavailable.is_none()),
-        // Any other name has a port, like `coral:2-1`, so it names a stick that is plugged in.
+        // Any other name has a USB port, like `coral:2-1`, so it names a stick that is plugged in.
         Err(_) => true,
     });
     Ok(names)

@@ -126,11 +126,11 @@ impl WorkerProcess {
         let status = self.child.wait().await;
         let signal = status.as_ref().ok().and_then(ExitStatusExt::signal);
         let help = if signal == Some(Signal::ILL.as_raw()) {
-            "its runtime may be built for a newer processor than this host's: run `wattrig \
-             install` for it on that host, to get a suitable build, or the steps to make one"
+            "its runtime may be built for a newer processor than this host's: on that host, run \
+             `wattrig install` for the runtime, to get a suitable build or the steps to make one"
         } else {
             runtimes::of_kind(self.kind).and_then(|runtime| runtime.crash_help).unwrap_or(
-                "check that the model is intact and that the host has memory to spare, then run again",
+                "check that the model is intact and the host has enough memory, then run again",
             )
         };
         let status = status.map_or_else(|error| error.to_string(), |status| status.to_string());

@@ -28,7 +28,7 @@ impl SensorKind {
 
 /// A chip, meter or counter that gives power readings.
 pub(super) trait Sensor: Send {
-    /// Returns the interval and the errors of the readings, as far as the configuration shows them.
+    /// Returns the time between readings, and their errors, as far as the configuration shows them.
     /// [`Self::run`] can correct them later with [`Feed::set_spec`].
     fn spec(&self) -> SensorSpec;
 

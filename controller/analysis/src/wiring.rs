@@ -17,7 +17,7 @@ use crate::trace::{Span, Trace, Window, length, overlap, shifted};
 
 /// A query belongs to the same pulse if it is scheduled this soon after the previous answer.
 const MAX_BREAK_IN_PULSE: Duration = Duration::from_millis(40);
-/// The lags that are tried. A sensor that filters its readings can be a second late.
+/// The range of lags that are tried. A sensor that filters its readings can be a second late.
 const LAGS_NS: Range<i64> = -500_000_000..1_500_000_000;
 /// The search for the lag has three rounds, each with a finer step.
 const LAG_STEPS_NS: [i64; 3] = [10_000_000, 500_000, 25_000];
@@ -25,8 +25,8 @@ const LAG_STEPS_NS: [i64; 3] = [10_000_000, 500_000, 25_000];
 const MIN_CORRELATION: f64 = 0.7;
 /// The power must rise by at least this share of the power in the pauses.
 const MIN_RISE_SHARE: f64 = 0.02;
-/// USB sticks on one supply affect each other's sensors a little. So a device's sensor is ignored
-/// if its rise is under this share of the largest rise.
+/// USB sticks on one supply affect each other's sensors a little. So a sensor of the scope
+/// `Device` is ignored if its rise is under this share of the largest rise.
 const MIN_SHARE_OF_LARGEST_RISE: f64 = 0.1;
 
 /// How one sensor responded to the pulses.
@@ -35,7 +35,7 @@ pub struct SensorResponse {
     pub sensor: String,
     pub scope: Scope,
     pub simulated: bool,
-    /// The power in the pulses minus the power in the pauses. Swapped leads make it negative.
+    /// The power in the pulses minus the power in the pauses. Swapped wires make it negative.
     pub rise_w: f64,
     /// The delay from the device's work to the rise in the readings.
     pub lag_ns: i64,

@@ -1,5 +1,6 @@
 //! Refuses settings that make no sense, and settings on which MLPerf's LoadGen crashes.
-//! A load set is the group of samples that is in memory at one time.
+//! A load set is the group of samples that is in memory at one time. `Library` gives the sizes of
+//! the data set and of a load set. With `equal_issue`, every loaded sample is sent equally often.
 
 use crate::scenario::Scenario;
 use crate::settings::Settings;
@@ -70,11 +71,11 @@ pub(crate) fn combination(spec: &TestSpec) -> CheckResult {
         _ if equal_issue && scenario.streams().is_none() => false,
         _ => !settings.min_duration.is_zero(),
     };
-    require("min_query_count", 0.0, has_queries, "at least 1 in such a run")
+    require("min_query_count", 0.0, has_queries, "at least 1, or the run would have no queries")
 }
 
 fn check_rate(name: &'static str, rate: f64) -> CheckResult {
-    require(name, rate, (1e-3..=1e9).contains(&rate), "from 0.001 to 1e9 a second")
+    require(name, rate, (1e-3..=1e9).contains(&rate), "from 0.001 to 1e9 per second")
 }
 
 /// A count that is not set passes.

@@ -44,7 +44,7 @@ impl Calibrator {
         let address = Address::try_from(sensor.to_owned()).map_err(|_| {
             let wired = lab.devices.values().flat_map(|device| &device.sensors);
             let example = wired.map(Address::to_string).next().unwrap_or("meter/rail".into());
-            let help = format!("name its host too, as the lab file does: such as {example}");
+            let help = format!("write it as `host/name`, as in the lab file, such as {example}");
             Fault::new(format!("`{sensor}` does not name a sensor"), help)
         })?;
         if !lab.hosts.contains_key(&address.host) {
@@ -52,22 +52,22 @@ impl Calibrator {
             return Err(Fault::new(format!("the lab has no host `{}`", address.host), help));
         }
         let host = lab.host(&address.host);
-        let described = host.describe_sensor(&address.name).await?;
-        if let Some(fault) = &described.fault {
+        let description = host.describe_sensor(&address.name).await?;
+        if let Some(fault) = &description.fault {
             return Err(Fault::from(fault.clone()).within(format!("sensor `{address}`")));
         }
-        let spec = SensorSpec::from(described);
+        let spec = SensorSpec::from(description);
         if !spec.is_ina219() {
             return Err(Fault::new(
                 format!("`{address}` is of the kind `{}`, which cannot be calibrated", spec.kind),
-                "calibrate a sensor of the kind `ina219` or `buspirate`; for another, give what \
-                 you know of its error as `accuracy_percent`",
+                "calibrate a sensor of the kind `ina219` or `buspirate`; for another kind, set \
+                 `accuracy_percent` to the sensor's error, if you know it",
             ));
         }
         let (shunt, shunt_tolerance) = spec.shunt.zip(spec.shunt_tolerance).ok_or_else(|| {
             let message =
-                format!("the power agent on `{}` cannot hold a calibration", address.host);
-            Fault::new(message, "upgrade wattrig there")
+                format!("the power agent on `{}` is too old for calibration", address.host);
+            Fault::new(message, "upgrade wattrig on that host")
         })?;
         Ok(Self { host, address, spec, shunt, shunt_tolerance })
     }
@@ -81,7 +81,7 @@ impl Calibrator {
         })??;
         if readings.iter().any(|reading| reading.clipped) {
             let message = format!("`{}` reads the top of its range", self.address);
-            return Err(Fault::new(message, "use a load that draws less"));
+            return Err(Fault::new(message, "use a load that draws less current"));
         }
         let amps: Vec<f64> = readings.iter().map(|reading| reading.amps).collect();
         let mut current = mean(&amps);
@@ -124,7 +124,7 @@ impl Calibrator {
         if !drifts && deviation <= MAX_DEVIATION * mean_amps + noise_amps {
             return Ok(());
         }
-        let detail = format!("it strayed by {deviation:.4} A from its mean of {mean_amps:.4} A");
+        let detail = format!("it varied by {deviation:.4} A from its mean of {mean_amps:.4} A");
         let help =
             "use a resistor or an electronic load in place of the device, and let it warm up";
         Err(Fault::new(format!("the load is not steady: {detail}"), help))

@@ -61,7 +61,7 @@ impl MemoryCheck<'_> {
     }
 
     /// A batch is limited to the size of one network message. A worker gets the batch as one
-    /// tensor, and with inline delivery the batch also travels as one message.
+    /// tensor, and with `delivery=inline` the batch also travels as one message.
     fn check_batch(&self, sample_bytes: u64) -> Result<(), Fault> {
         let batch = self.params.batch as u64;
         let limit = ByteSize(MAX_MESSAGE_BYTES as u64);
@@ -70,7 +70,7 @@ impl MemoryCheck<'_> {
             return Ok(());
         }
         let size = ByteSize(batch * sample_bytes);
-        let message = format!("a `batch` of {batch} is {size}, and must be under {limit}");
+        let message = format!("a `batch` of {batch} needs {size}, and must be under {limit}");
         Err(Fault::new(message, format!("lower it to {max_batch} or fewer")))
     }
 
@@ -119,7 +119,7 @@ impl MemoryCheck<'_> {
         Err(Fault::new(message, help))
     }
 
-    /// A run keeps only its open queries in memory, but the analysis needs memory for all of them.
+    /// A run keeps only its unanswered queries in memory, but the analysis needs memory for all.
     fn check_analysis(&self, plan: &Plan, available_bytes: u64) -> Result<(), Fault> {
         let settings = plan.settings();
         let mut queries = settings.least_queries() as f64;

@@ -17,11 +17,13 @@ pub const RUNTIME: Runtime = Runtime::new(&[LIBRARY], open);
 
 const TITLE: &str = "ONNX Runtime";
 
+/// In a build, `runs_here` says whether this processor has the instructions that it needs.
+/// `fingerprint` is a hash of the installed files, and `sha256` is the hash of a Python wheel.
 const LIBRARY: VendorLibrary = VendorLibrary {
     title: TITLE,
     config_key: "onnxruntime_library",
     help: "run `wattrig install onnxruntime` on the agent's host, or point the agent's \
-           `onnxruntime_library` at the libonnxruntime.so of 1.21 or later",
+           `onnxruntime_library` at a libonnxruntime.so of version 1.21 or later",
     package: Package {
         name: "onnxruntime",
         folder: "onnxruntime-1.32.0",

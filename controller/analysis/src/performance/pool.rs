@@ -75,8 +75,8 @@ pub(crate) fn blended_accuracy(record: &RunRecord) -> Option<Finding> {
         return None;
     }
     let message =
-        format!("the answers come from {}, which need not agree", kinds.iter().join(" and "));
-    let help = "for the accuracy of a kind of device, run it alone";
+        format!("the answers come from {}, which may disagree", kinds.iter().join(" and "));
+    let help = "to measure the accuracy of one kind of device, run that kind alone";
     let finding = Finding::new(FindingCode::AccuracyBlended, message, help);
     Some(finding.only_metrics(&accuracy_names(record)))
 }
@@ -99,7 +99,7 @@ fn saturated_host(event: &Event, devices: &[PoolDevice], is_offline: bool) -> Op
     let observation = if thread_share >= SATURATED_SHARE {
         let agent = host.as_ref().map(|host| format!("the agent on `{host}`"));
         let program = agent.unwrap_or("the controller".into());
-        format!("{program} kept its one core {:.0}% busy", thread_share * 100.0)
+        format!("{program} runs on one core, and kept that core {:.0}% busy", thread_share * 100.0)
     } else if processor_share >= SATURATED_SHARE {
         let host = host.as_ref()?;
         format!("the processor of the host `{host}` was {:.0}% busy", processor_share * 100.0)
@@ -108,11 +108,11 @@ fn saturated_host(event: &Event, devices: &[PoolDevice], is_offline: bool) -> Op
     };
     // In scenarios other than Offline, a device may wait because there is no work.
     let message = match was_slowed || is_offline {
-        true => format!("{observation}, so that is the pool's limit"),
-        false => format!("{observation}, which may have held the pool back"),
+        true => format!("{observation}, which limits the pool's speed"),
+        false => format!("{observation}, which may have slowed the pool"),
     };
     let help =
-        "take other load off that host, or spread the devices over more hosts, or faster ones";
+        "stop other programs on that host, or use more hosts or faster hosts for the devices";
     let finding = Finding::new(FindingCode::HostLimited, message, help);
     Some(finding.about("host", host.as_deref().unwrap_or("the controller's")))
 }
@@ -134,7 +134,7 @@ fn crowded_buses(devices: &[PoolDevice]) -> Vec<Finding> {
                 "{names} share the bus {bus} of `{host}`, and take up to {slowdown:.1} times as \
                  long together as alone"
             );
-            let help = "the bus is the pool's limit: spread the sticks over USB controllers or \
+            let help = "the bus limits the pool: spread the sticks over more USB controllers or \
                         hosts (`lsusb -t` shows the buses)";
             let finding = Finding::new(FindingCode::BusLimited, message, help);
             findings.push(finding.about("bus", &format!("{host}/{bus}")));
@@ -148,11 +148,11 @@ fn starved_device(devices: &[PoolDevice]) -> Option<Finding> {
     let busy = devices.iter().map(|device| (&device.record.name, device.usage.busy_percent()));
     let (name, percent) = busy.min_by(|(_, a), (_, b)| a.total_cmp(b))?;
     let message = format!(
-        "`{name}` was busy for only {percent:.0}% of the run, so the pool did less than its \
-         devices can"
+        "`{name}` was busy for only {percent:.0}% of the run, so the pool was slower than \
+         its devices allow"
     );
-    let help = "run for longer if the device is slow; otherwise suspect the link to its host, \
-                above all with inline delivery";
+    let help = "run for longer if the device is slow; otherwise check the network link to its \
+                host, especially with `delivery=inline`";
     (percent < MIN_OFFLINE_BUSY_PERCENT)
         .then(|| Finding::new(FindingCode::PoolStarved, message, help))
 }

@@ -33,7 +33,7 @@ pub(crate) fn check(record: &RunRecord, settings: &Settings, pass: &Pass) -> Vec
 }
 
 impl SlowLink {
-    /// The round trip from which a link is slow. A cable within a building takes far less.
+    /// The shortest round trip that counts as slow. A cable within a building takes far less.
     pub const MIN_ROUND_TRIP: Duration = Duration::from_millis(5);
 
     /// Returns `None` if the link is not slow.
@@ -49,8 +49,8 @@ impl SlowLink {
 
     fn finding(&self) -> Finding {
         let message = format!("{}, which is in every latency", self.describe());
-        let help = "for the device's own latency, run the controller on that host, or join the \
-                    two by cable";
+        let help = "for the device's own latency, run the controller on that host, or connect \
+                    the two hosts with a network cable";
         Finding::new(FindingCode::SlowLink, message, help).about("host", &self.host)
     }
 }

@@ -15,7 +15,7 @@ use crate::trace::Trace;
 const MAX_PEAK_SHARE: f64 = 0.9;
 /// If no peak is known, peaks may have been clipped if a reading exceeds this share of the range.
 const MAX_MEAN_SHARE: f64 = 0.75;
-/// The limit is far lower for an INA219 whose range ends below [`USB_PORT_AMPS`].
+/// The same limit for an INA219 that averages its voltage, with a range below [`USB_PORT_AMPS`].
 const MAX_MEAN_SHARE_OF_NARROW_RANGE: f64 = 0.2;
 /// The most that a USB port can supply.
 const USB_PORT_AMPS: f64 = 1.5;
@@ -25,11 +25,11 @@ pub(super) fn check(checks: &mut SensorChecks, trace: &Trace) {
     let range_a = spec.full_scale_a;
     // An INA219 with no spot readings was read by an old power agent, which allowed a narrow range.
     let help = if spec.is_ina219() && !trace.has_spot_readings() {
-        "measure again with this release's power agent; above 320 mV, fit a smaller shunt"
+        "upgrade the power agent and rerun; if the shunt has over 320 mV, fit a smaller shunt"
     } else if checks.location().is_wired() {
-        "fit a smaller shunt"
+        "fit a smaller shunt" // The user wired this sensor in, and so can change its shunt.
     } else {
-        "measure the supply with a sensor of a wider range"
+        "measure the supply with a sensor that has a wider range"
     };
     // The whole trace is used: the warm-up may show a peak that the timed phase's readings missed.
     let whole = trace.whole_summary();
@@ -52,7 +52,7 @@ pub(super) fn check(checks: &mut SensorChecks, trace: &Trace) {
         _ => return,
     };
     let problem =
-        format!("{evidence} in a range of {range_a:.2} A, so shorter peaks may have been cut off");
+        format!("{evidence} (its limit is {range_a:.2} A), so shorter peaks may have been cut off");
     checks.report(FindingCode::SensorNearTop, &problem, help);
 }
 

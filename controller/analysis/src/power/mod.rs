@@ -97,7 +97,7 @@ pub fn measure(run: &mut Run, record: &RunRecord, pass: &Pass) -> PowerTraces {
     }
 }
 
-/// Finds reasons why the sum of `sensors` is not the target's power, even with true readings.
+/// Finds reasons why the sum of `sensors` is not the target's power, even with correct readings.
 fn check_wiring(record: &RunRecord, sensors: &[TrustedSensor]) -> Vec<Finding> {
     if let Some(finding) = plausibility::check_all_off(sensors) {
         return vec![finding];

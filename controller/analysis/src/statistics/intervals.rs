@@ -19,7 +19,7 @@ pub fn student_t_95(degrees_of_freedom: f64) -> f64 {
     }
 }
 
-/// The mean of two or more values.
+/// The mean of two or more values. Here, "sample" has its statistical meaning.
 struct SampleMean {
     value: f64,
     /// The variance of the mean, which is the square of its standard error.
@@ -192,7 +192,7 @@ mod tests {
         assert_near((ratio.low, ratio.high), (0.4756147, 0.5256355));
         let of_zero = Ratio::of_margins((0.0, 0.125), (0.75, 0.25));
         assert_eq!(of_zero, Some(Ratio { value: 0.0, low: 0.0, high: 0.25 }));
-        // Half a miss in 6 on each side gives a variance of 1/36.
+        // Half a failure in 6 trials, in both the new and the old result, gives a variance of 1/36.
         let ratio = Ratio::of_proportions((1.0, 6), (1.0, 6));
         assert_near((ratio.low, ratio.high), (0.7213285, 1.3863310));
     }

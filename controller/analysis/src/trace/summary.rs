@@ -13,7 +13,7 @@ pub struct Summary {
     pub all: ReadingMoments,
     /// The spot readings: an INA219's single conversions between its averaged readings.
     pub spots: ReadingMoments,
-    /// The readings that are not spot readings, or all readings if there is no other type.
+    /// The readings that are not spot readings, or all readings if all are spot readings.
     pub full: ReadingMoments,
     /// The power that an NVIDIA card's gauge showed, beside its energy counter.
     pub gauge_watts: Moments,

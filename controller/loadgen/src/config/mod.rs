@@ -88,15 +88,15 @@ impl Config {
         }
         let reason = match name {
             "server_coalesce_queries" => "wattrig always sends the queries that are due together",
-            "server_num_issue_query_threads" => "wattrig issues from one thread",
-            "print_timestamps" => "wattrig prints none; queries.csv has them",
+            "server_num_issue_query_threads" => "wattrig issues all queries from one thread",
+            "print_timestamps" => "wattrig prints no timestamps; they are in queries.csv",
             "performance_issue_same_index" if !self.flag("performance_issue_same") => {
                 "`performance_issue_same` is off"
             }
             "accuracy_log_probability" if self.whole("accuracy_log_sampling_target") > 0 => {
                 "`accuracy_log_sampling_target` replaces it"
             }
-            _ if name.starts_with("server_find_") => "wattrig's peak search takes its own steps",
+            _ if name.starts_with("server_find_") => "wattrig's peak search sets its step sizes",
             _ => return None,
         };
         Some(reason.into())

@@ -43,10 +43,10 @@ macro_rules! table {
 }
 
 table! {
-    /// One timed sample, in the order of the answers.
+    /// One timed sample, in the order of the answers. `sample_index` is its place in the data set.
     "queries.csv" => QueryRow {
         query: u64,
-        sample: u64,
+        sample: u64, // A sequence number, like `query`.
         sample_index: u32,
         /// The writer escapes the name with [`for_csv`], once for all of the device's rows.
         device: std::sync::Arc<str>,
@@ -89,7 +89,8 @@ pub enum SampleStatus {
 }
 
 table! {
-    /// One reading, on its power agent's clock. `power.proto` defines the columns.
+    /// One reading, on its power agent's clock. `edge_error_ns` is the largest error of its start
+    /// and of its end. `missed` counts the sensor's results that were lost just before it.
     "power.csv" => PowerRow {
         #[serde(serialize_with = "escaped")]
         sensor: String,

@@ -22,7 +22,7 @@ pub const ALL_EXCLUDED: &str =
 pub struct Answer<'a> {
     /// One of [`QUESTIONS`].
     pub question: &'static str,
-    /// Why the win means little, such as `no clear winner`.
+    /// Why the win means little: a tie, no other target, or no rival that is ranked (`unopposed`).
     pub caveat: Option<&'static str>,
     pub winner: &'a Cell,
     pub value: MetricText,
@@ -119,7 +119,7 @@ fn is_comparable(one: &Cell, other: &Cell, more_keys: &[&str]) -> bool {
 }
 
 impl<'a> ModelCells<'a> {
-    /// Ranks each target by its best cell, in any scenario.
+    /// Ranks each target by its best cell that `kept_up`: was valid for MLPerf, and not overloaded.
     fn fastest(&self) -> impl Iterator<Item = Answer<'a>> {
         let name = MetricName::TimePerSampleNs;
         group_comparable(&self.with_metric(name), &[]).into_iter().filter_map(move |group| {
@@ -178,10 +178,11 @@ impl<'a> ModelCells<'a> {
         if rival.is_some_and(|rival| rival.target == winner.target) {
             notes.extend(other_target.map(|other| ranking.margin(winner, other)));
         }
+        // The challenger is a rival that was left out of the ranking, but is not clearly worse.
         let challenger = ranking.challenger(winner);
         if let Some(cell) = challenger {
             let value = ranking.value_of(cell);
-            notes.push(format!("{} has {value}, but is invalid in part", ranking.name_of(cell)));
+            notes.push(format!("{} has {value}, but has invalid metrics", ranking.name_of(cell)));
         }
         let tied = tied.or(challenger);
         if !ranking.excluded.is_empty() {

@@ -28,7 +28,7 @@ use crate::plan::Cell;
 use crate::progress::Progress;
 use crate::run::session::Session;
 
-/// How often the driver reports progress and checks for devices that have stopped answering.
+/// At each tick, the driver reports progress and checks for devices that have stopped answering.
 const TICK_INTERVAL: Duration = Duration::from_millis(200);
 /// After it has issued this many queries in a row, the driver checks for answers.
 const MAX_ISSUED_AT_ONCE: usize = 1024;
@@ -278,7 +278,7 @@ impl Driver {
         if since_tick <= self.answer_timeout.min(DEAD_PEER_TIMEOUT) + TICK_INTERVAL {
             return Ok(());
         }
-        let help = "keep its host from sleeping or swapping, and do not suspend it during a run";
+        let help = "during a run, do not suspend the controller, or let its host sleep or swap";
         Err(Fault::new(format!("the controller stood still for {since_tick:.1?}"), help))
     }
 

@@ -49,7 +49,7 @@ impl WaitStrategy {
     }
 
     /// `for_query` is the wait until the next query is due, and `for_answer` is the wait until the
-    /// only open query should be answered. Each range is from the wait's start to its expected end.
+    /// only unanswered query should end. Each range is from the wait's start to its expected end.
     pub fn next_wait(
         self,
         now: Duration,

@@ -40,7 +40,7 @@ pub(crate) struct CellState {
     pub uploaded_samples: Vec<UploadedSamples>,
     /// Whether a device has refused the cell's batch size. Further runs would be refused too.
     pub batch_refused: bool,
-    /// The queries per second, or the number of streams, that wattrig has chosen for the timed
+    /// The queries per second, or the samples per query, that wattrig has chosen for the timed
     /// phase. With `None`, the cell's settings decide.
     pub load: Option<f64>,
     /// The samples per second in the last warm-up.
@@ -55,7 +55,7 @@ pub(crate) enum RunPurpose {
     /// A run that only shows whether the devices keep up with a load. It has no idle phases, and it
     /// stops as soon as too many queries are late.
     Trial,
-    /// A full measurement that stops as soon as too many queries are late.
+    /// A full measurement at a peak search's result. It stops as soon as too many queries are late.
     Confirm,
     /// An accuracy pass that gives the reference answers, which another device's are compared with.
     Reference,
@@ -129,6 +129,7 @@ impl<'a> Run<'a> {
         record.hosts = self.hosts;
         record.sensors = self.sensors.into_iter().map(|sensor| sensor.record).collect();
         record.simulated |= record.sensors.iter().any(|sensor| sensor.spec.simulated);
+        // `library` has the sample counts. `describe_time` is how long the hosts took to reply.
         let Cell { loadgen_settings, library, target, .. } = self.cell;
         record.loadgen =
             Some(loadgen_settings.record(self.chosen_load, *library, target.describe_time));
@@ -203,6 +204,7 @@ impl<'a> Run<'a> {
                 self.chosen_load = self.choose_rate(&rates, recorder).await?;
             }
             if measures_idle_power {
+                // Here, the baseline is the pulses and the idle phase before the timed phase.
                 self.measure_baseline(&rates, recorder).await?;
             }
         }

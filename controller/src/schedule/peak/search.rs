@@ -51,7 +51,7 @@ impl Search {
 
     pub fn after_failed_trial(&mut self, load: f64) -> NextStep {
         self.failed.push(load);
-        // Until some load has passed, the start may be far too high, so no failure is repeated yet.
+        // Until some load has passed, the loads may be far too high, so none gets a second try yet.
         if self.highest_passed.is_some() && self.deserves_second_try(load) {
             return NextStep::Try(load);
         }

@@ -41,6 +41,7 @@ pub(crate) fn open(folder: &Path, request: DataRequest) -> Result<OpenedData, Fa
     };
     let expected = expected_files.iter().map(|(&index, file)| (&model.outputs[index], file));
     let combine = Combine::decide(keys.combine, &row_counts(&inputs), &Vec::from_iter(expected))?;
+    // The keys may select a range of each input's rows. `Combine::Rows` needs one shared range.
     set_used_rows(&mut inputs, keys)?;
     if combine == Combine::Rows {
         share_used_rows(&mut inputs)?;
@@ -52,7 +53,7 @@ pub(crate) fn open(folder: &Path, request: DataRequest) -> Result<OpenedData, Fa
 
     if expected_files.is_empty() {
         let path = expected_folder.join(npy_name(&model.outputs[0]));
-        let help = format!("save them as {}, or use --mode performance", path.display());
+        let help = format!("save the results as {}, or use --mode performance", path.display());
         return Err(Fault::new("there are no expected results to check against", help));
     }
     let mut checked = Vec::new();
@@ -70,7 +71,7 @@ fn open_inputs(specs: &[TensorSpec], folder: &Path) -> Result<Vec<InputArray>, F
     let mut inputs = Vec::new();
     for (index, spec) in specs.iter().enumerate() {
         let Some(file) = files.remove(&index) else {
-            let help = format!("save them as {}", folder.join(npy_name(spec)).display());
+            let help = format!("save its values as {}", folder.join(npy_name(spec)).display());
             return Err(Fault::new(format!("the model's input {spec} has no values"), help));
         };
         inputs.push(InputArray::new(spec, file)?);

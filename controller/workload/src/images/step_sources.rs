@@ -1,5 +1,6 @@
 //! Merges the preprocessing steps that several sources give. For each step the first source wins:
-//! the user's keys, the model's default keys, and then a preset, the catalogue or the metadata.
+//! the user's keys, the model's default keys, and then a preset (the key `preprocess`), the
+//! catalogue or the model file's metadata. Scaling means to subtract `mean` and divide by `std`.
 
 use wattrig_records::Origin;
 
@@ -39,6 +40,7 @@ impl StepSources {
     pub fn steps(&self) -> PreprocessingSteps {
         let mut merged =
             self.0.iter().fold(PreprocessingSteps::default(), |all, (_, steps)| all.or(*steps));
+        // Unless `is_scaling_by_channel`, `mean` and `std` are for red, green and blue.
         if merged.has_scaling() && !merged.is_scaling_by_channel {
             merged.channel_order.get_or_insert(ChannelOrder::Rgb);
         }

@@ -44,7 +44,7 @@ struct Elements<'a>(&'a [u8]);
 pub(super) fn read_classes(file: &[u8]) -> Result<Vec<(i64, String)>, &'static str> {
     let body = match file.split_at_checked(HEADER_BYTES) {
         Some((header, body)) if header.ends_with(LITTLE_ENDIAN_MARK) => body,
-        _ => return Err("it is not a little-endian MAT-file of level 5"),
+        _ => return Err("it is not a little-endian MAT-file of format version 5"),
     };
     let mut bytes_left = MAX_DECOMPRESSED_BYTES;
     for element in Elements(body) {
@@ -58,7 +58,7 @@ pub(super) fn read_classes(file: &[u8]) -> Result<Vec<(i64, String)>, &'static s
         let mut parts = Elements(variable.data);
         let name = parts.nth(MATRIX_NAME_INDEX);
         if variable.data_type == MATRIX && name.is_some_and(|name| name.data == b"synsets") {
-            return classes_in_synsets(parts).ok_or("its `synsets` are not the devkit's");
+            return classes_in_synsets(parts).ok_or("its `synsets` has an unknown layout");
         }
     }
     Err("it has no `synsets`, or is cut short")

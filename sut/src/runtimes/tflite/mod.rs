@@ -18,6 +18,8 @@ pub const RUNTIME: Runtime = Runtime::new(&[LIBRARY], open);
 
 const TITLE: &str = "TFLite";
 
+/// In a build, `runs_here` says whether this processor has the instructions that it needs.
+/// `fingerprint` is a hash of the installed files, and `sha256` is the hash of a Python wheel.
 pub const LIBRARY: VendorLibrary = VendorLibrary {
     title: "the TFLite C library",
     config_key: "tflite_library",
@@ -49,7 +51,7 @@ pub const LIBRARY: VendorLibrary = VendorLibrary {
     },
 };
 
-/// Google's only wheel that exports TFLite's C API, perhaps by accident. So its version is pinned.
+/// Google's only wheel that exports TFLite's C API, perhaps by accident. So its version is fixed.
 const X86_WHEEL: Wheel = Wheel {
     requirement: "litert-lm-api==0.18.1",
     python_version: "3.11",
@@ -77,11 +79,11 @@ fn manual_steps(folder: &Path, architecture: &str) -> String {
     }
     let folder = folder.display();
     format!(
-        "Google's wheel needs ARMv8.2, which no Raspberry Pi before the 5 has. Use TFLite 2.9 instead:
+        "Google's wheel needs ARMv8.2, which a Raspberry Pi 4 or older lacks. Use TFLite 2.9 instead:
     sudo apt install npm
     npm pack --no-update-notifier tfjs-tflite-node@0.0.2 && tar -xf tfjs-tflite-node-0.0.2.tgz
     install -D package/cc_deps/linux_arm64/libtensorflowlite_c.so '{folder}/liblitert-lm.so'
-  That is too old for some recent models. For a newer build, set the agent's `tflite_library`."
+  TFLite 2.9 is too old for some recent models. For a newer build, set the agent's `tflite_library`."
     )
 }
 

@@ -39,9 +39,9 @@ const MIN_POLL_INTERVAL: Duration = Duration::from_millis(50);
 const MIN_WINDOW: Duration = Duration::from_millis(80);
 /// A card that was asleep takes seconds to wake.
 const ANSWER_TIMEOUT: Duration = Duration::from_secs(20);
-/// Recent cards give their power as a mean over the last second.
+/// Recent cards give their power as a mean over the last second, so a value can be that old.
 const GAUGE: Gauge = Gauge { period: PERIOD, max_age: Duration::from_secs(1) };
-/// The gauge of an A100 or H100 card measures for 25 ms of every 100. Other cards measure for more.
+/// The gauge of an A100 or H100 card measures for 25 ms of every 100 ms. That is the worst case.
 const GAUGE_MEASURED_FRACTION: f64 = 0.25;
 
 #[derive(Deserialize)]
@@ -93,7 +93,7 @@ impl Sensor for Nvml {
         let greeting = process.read_line()?;
         let (quantity, card) = greeting.split_once(' ').unwrap_or_default();
         let (uuid, card_name) = card.split_once(' ').unwrap_or_default();
-        let _claim = feed.claim(uuid.into())?;
+        let _claim = feed.claim(uuid.into())?; // No other sensor may read this card meanwhile.
         if quantity == ENERGY_REQUEST {
             let description = format!("NVML, the energy counter of {card_name}");
             feed.set_spec(SensorSpec { description, ..self.spec() });
@@ -101,6 +101,7 @@ impl Sensor for Nvml {
         }
         let description = format!("NVML, the power gauge of {card_name}");
         let spec = self.accuracy.spec(description, PERIOD, Some(Gauge::ASSUMPTION));
+        // `in_view` is the share of the time that the readings cover.
         feed.set_spec(SensorSpec { in_view: Some(GAUGE_MEASURED_FRACTION), ..spec });
         GAUGE.run(clock, feed, || {
             Ok(v1::Reading { watts: Some(process.ask(POWER_REQUEST)?), ..v1::Reading::default() })

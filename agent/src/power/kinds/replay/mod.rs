@@ -22,7 +22,7 @@ use crate::power::sensor::{OpenResult, Sensor, SensorKind};
 
 pub(super) const KIND: SensorKind = SensorKind { name: "replay", keys: &[keys_of::<Config>], open };
 
-/// Rows that are closer together than this are sent in one burst, with no sleep between them.
+/// Rows that are closer together than this are sent together, with no sleep between them.
 const MIN_SLEEP: Duration = Duration::from_millis(5);
 /// The allowed time from one row to the next.
 const STEP_SECONDS: RangeInclusive<f64> = 1e-6..=3600.0;
@@ -30,7 +30,7 @@ const STEP_SECONDS: RangeInclusive<f64> = 1e-6..=3600.0;
 #[derive(Deserialize)]
 struct Config {
     file: PathBuf,
-    /// Which sensor to play, if the file has a `sensor` column, as the `power.csv` of a run has.
+    /// The name of the sensor to play, if the file has a `sensor` column (as a `power.csv` has).
     rail: Option<String>,
 }
 
@@ -62,7 +62,7 @@ pub fn steps(text: &str, rail: Option<&str>) -> Result<Vec<(Duration, v1::Readin
         let step = seconds - previous;
         if !STEP_SECONDS.contains(&step) {
             let message = format!("line {} is {step} s after the row before it", row.line_number);
-            let help = "put the rows in order, from a microsecond to an hour apart";
+            let help = "sort the rows by time; they must be between 1 µs and 1 hour apart";
             return Err(Fault::new(message, help));
         }
         steps.push((Duration::from_secs_f64(step), value));

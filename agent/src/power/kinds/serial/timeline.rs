@@ -16,7 +16,7 @@ use crate::power::columns::Line;
 
 /// The fraction by which the board's clock may be fast or slow: the limit of a ceramic resonator.
 const MAX_DRIFT: f64 = 0.005;
-/// Lines give no readings for this long at the start, while old lines leave the port's buffers.
+/// The warm-up: at the start, lines give no readings, while old lines leave the port's buffers.
 const WARM_UP_TIME: Duration = Duration::from_secs(1);
 /// In each span of this length, at least one line is assumed to arrive within `latency`.
 const ON_TIME_INTERVAL: Duration = Duration::from_secs(1);
@@ -115,7 +115,7 @@ impl Timeline {
         if arrived.since(last_on_time) > MAX_LATE_TIME {
             self.start_warm_up(line, arrived);
             let help = "raise `baud` or `latency`, or have the board send fewer lines";
-            return Err(Fault::new("its lines arrive ever later after their timestamps", help));
+            return Err(Fault::new("its lines arrive ever later: their delay keeps growing", help));
         }
         Ok(self.with_window(line.value, previous.latest, latest, step))
     }
@@ -186,10 +186,10 @@ fn checked_period(
     let period = steps[steps.len() / 2];
     let clock_speed = steps.iter().sum::<Duration>().div_duration_f64(elapsed);
     if !PLAUSIBLE_CLOCK_SPEEDS.contains(&clock_speed) || period.is_zero() {
-        let help = "give the time column its true unit in `columns`, fine enough that each line \
-                    has a new timestamp";
+        let help = "in `columns`, give the time column its correct unit; the unit must be small \
+                    enough that each line has a new timestamp";
         let how = if clock_speed < 1.0 { "more slowly" } else { "faster" };
-        return Err(Fault::new(format!("its timestamps advance far {how} than time does"), help));
+        return Err(Fault::new(format!("its timestamps advance far {how} than real time"), help));
     }
     match window {
         Some(window) if window > period.mul_f64(MAX_WINDOW_PERIODS) => Err(Fault::new(

@@ -1,7 +1,7 @@
 //! Simulates the registers of an INA219, down to the bytes on its I2C bus.
 //!
 //! The chip converts two voltages in turn: the one across a shunt resistor, which gives the
-//! current, and the "bus voltage" of the supply. The model is written from the datasheet. It shares
+//! current, and the "bus voltage" of the supply. This simulation follows the datasheet. It shares
 //! no constant with the driver, so that a test shows a mistake in either of them.
 
 mod errors;
@@ -149,7 +149,7 @@ impl<L: SimulatedLoad> ChipModel<L> {
             self.finish_cycle();
         }
         // The datasheet does not say whether the shunt register changes before its cycle ends. The
-        // model assumes that it does, because that is the harder case for a driver.
+        // simulation assumes that it does, because that is the harder case for a driver.
         if cycles < max_cycles && cycle_end + shunt_time <= now {
             self.convert_shunt(cycle_end..cycle_end + shunt_time)?;
         }
@@ -164,9 +164,9 @@ impl<L: SimulatedLoad> ChipModel<L> {
         }
         let adc_setting = config >> adc_shift & 0b1111;
         let typical_micros = match adc_setting {
-            // One sample of 9, 10, 11 or 12 bits.
+            // One measurement of 9, 10, 11 or 12 bits.
             0..8 => [84, 148, 276, 532][usize::from(adc_setting & 0b11)],
-            // The mean of 1 to 128 samples of 12 bits.
+            // The mean of 1 to 128 measurements of 12 bits.
             _ => 532 << (adc_setting & 0b111),
         };
         Duration::from_micros(typical_micros).mul_f64(self.time_ratio)
