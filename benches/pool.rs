@@ -1,5 +1,5 @@
-//! Compares the throughput of a pool of three simulated sticks (2, 4 and 12 ms, on two agents) with
-//! the sum of their throughputs alone. It fails if the median ratio is under the goal.
+//! Compares the throughput of a pool of three simulated sticks (2, 4 and 12 ms a call, on two
+//! agents) with the sum of their separate throughputs. Fails if the median ratio is under the goal.
 
 #[allow(dead_code, reason = "shared with the end-to-end tests")]
 #[path = "../tests/e2e/support/mod.rs"]
@@ -14,8 +14,8 @@ const MIN_RATIO: f64 = 0.97;
 const ROUNDS: usize = 5;
 
 fn main() -> ExitCode {
-    let bench = Bench::timed();
-    let _agents = unequal_pool(&bench);
+    let bench = Bench::timed(); // The test harness, set up for a test that measures time.
+    let _agents = unequal_pool(&bench); // Starts both agents, and writes `lab.toml`.
     println!("samples a second, in Offline, on SIMULATED sticks");
     println!("{:>8}{:>8}{:>8}{:>8}{:>8}", "2 ms", "4 ms", "12 ms", "pool", "ratio");
     let mut ratios = Vec::new();

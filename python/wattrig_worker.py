@@ -48,6 +48,7 @@ class TensorSpec:
 
     @property
     def is_text(self) -> bool:
+        """Whether the tensor is a batch of texts: one row of UTF-8 bytes for each."""
         return self.element == "uint8" and self.shape == [None, None]
 
 

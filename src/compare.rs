@@ -40,7 +40,7 @@ fn compare(
 ) -> Result<Comparison, Fault> {
     let rules = arguments.fail_if.iter().map(|rule| rule.parse());
     let rules: Vec<Rule> = rules.collect::<Result<_, _>>()?;
-    // Warn of a rule that only an improvement could break, since its `<` or `>` is likely wrong.
+    // Warn about a rule that fails only on an improvement: its `<` or `>` is probably reversed.
     let warnings = rules.iter().filter_map(|rule| rule.direction_warning(&rules));
     warnings.for_each(|warning| terminal::warn(&warning));
     Comparison::new(&baseline?, &candidate?, &rules, &arguments.allow)
@@ -62,7 +62,7 @@ fn print_checks(comparison: &Comparison) {
         }
         pair.notes().for_each(|note| print_styled(&format!("  note: {note}\n"), DIM));
     }
-    print_styled("\nA change is the candidate's from the baseline, with its 95% interval.\n", DIM);
+    print_styled("\nEach change is from baseline to candidate, with its 95% interval.\n", DIM);
     if comparison.cells.iter().any(|pair| pair.simulated) {
         print_styled(&format!("{SIMULATED_NOTE}\n"), DIM);
     }

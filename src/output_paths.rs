@@ -68,7 +68,7 @@ pub fn save(path: &Path, text: &str) -> Result<(), Fault> {
         file.write_all(text.as_bytes()).or_else(|error| files::clean_up_failed_write(path, error))
     });
     written.map_err(|error| {
-        let help = "name a file that you can write to, on a disk with room";
+        let help = "name a file that you can write to, on a disk with free space";
         let message = format!("cannot write {}", path.display());
         Fault::with_cause(message, &error, help).with_code(Fault::UNWRITABLE)
     })

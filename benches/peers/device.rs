@@ -3,15 +3,15 @@
 use std::path::Path;
 use std::process::Command;
 
-use crate::rig::Rig;
-use crate::row::{Row, Values};
+use crate::rig::Rig; // Runs wattrig, and the other tools ("peers") that it is compared with.
+use crate::row::{Row, Values}; // A `Row` is one comparison, with its measurements and goals.
 use crate::support::python::{PIP, installed, succeed};
 
 const OPENVINO_MODEL: &str = "data/models/mobilenet_v1_1.0_224_fp16.xml";
 const TFLITE_MODEL: &str = "data/models/mobilenet_v1_1.0_224_quant.tflite";
 /// These packages are installed without their dependencies, one of which sends usage statistics.
 const OPENVINO_PACKAGES: &str = "openvino==2026.5.1 numpy==2.4.6 packaging==25.0";
-/// On a shared machine a call's time varies far more than the goal, so there are many short rounds.
+/// On a shared machine a call's time varies far more than the 3% allowed, so rounds are many.
 const ROUNDS: usize = 31;
 
 /// The labels of the median call, and of the fastest call, which other processes affect least.
@@ -20,6 +20,7 @@ type Labels = [&'static str; 2];
 const ON_OPENVINO: Labels = ["openvino, ms", "openvino's fastest, ms"];
 const BENCHMARK_APP: Labels = ["benchmark_app, ms", "benchmark_app's fastest, ms"];
 const ON_TFLITE: Labels = ["tflite, ms", "tflite's fastest, ms"];
+/// A Python loop that calls the same TFLite library, without wattrig.
 const BARE_LOOP: Labels = ["bare loop, ms", "bare loop's fastest, ms"];
 
 pub fn row(rig: &Rig) -> Row<'_> {
@@ -55,7 +56,7 @@ fn labelled(labels: Labels, millis: [f64; 2]) -> Values {
 
 /// Runs OpenVINO's own benchmark with wattrig's settings. Returns the median and the fastest call.
 fn benchmark_app_ms(rig: &Rig) -> [f64; 2] {
-    let tool = installed(OPENVINO_PACKAGES, &PIP.replace("--target", "--no-deps --target"));
+    let packages = installed(OPENVINO_PACKAGES, &PIP.replace("--target", "--no-deps --target"));
     let settings =
         "-api sync -hint none -nthreads 1 -nstreams 1 -pin NO -infer_precision f32 -ip f32";
     let mut python = Command::new("python3");
@@ -63,7 +64,7 @@ fn benchmark_app_ms(rig: &Rig) -> [f64; 2] {
     python.args(format!("-m {OPENVINO_MODEL} -d CPU -t 1 {settings}").split(' '));
     // The system's own Python may have the package that sends the statistics.
     python.env("OPENVINO_TELEMETRY_OPTOUT", "1");
-    let printed = succeed(python.env("PYTHONPATH", tool).current_dir(rig.bench.path("")));
+    let printed = succeed(python.env("PYTHONPATH", packages).current_dir(rig.bench.path("")));
     ["Median:", "Min:"].map(|label| {
         let rest = printed.split_once(label).expect(&printed).1;
         rest.split_once(" ms").expect(rest).0.trim().parse().unwrap()

@@ -27,7 +27,7 @@ pub(super) struct Cache {
 pub(super) enum CacheError {
     #[error("cannot use the cache in {}", folder.display())]
     Io { folder: PathBuf, source: io::Error },
-    #[error("an upload, with any others under way, is larger than the agent's whole cache of {0}")]
+    #[error("an upload, plus others in progress, is larger than the agent's whole cache of {0}")]
     TooLarge(ByteSize),
     #[error("an upload does not match its hash {0}")]
     HashMismatch(Sha256),
@@ -105,7 +105,7 @@ impl Cache {
     }
 
     /// Whether the cache has the file, undamaged. A damaged file is removed. Asking counts as a
-    /// use, so that the uploads that follow do not push the file out.
+    /// use, so that the uploads that follow do not evict the file.
     pub fn contains(&self, hash: Sha256) -> bool {
         let Some(version) = self.verify(hash) else {
             self.index().remove(hash);

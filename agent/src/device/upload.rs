@@ -14,7 +14,7 @@ use super::cache::CacheError;
 use super::state::Agent;
 use super::statuses::{failed_precondition, invalid_argument, run_blocking};
 
-/// Chunks are buffered up to this size, so that a small file needs only one blocking task.
+/// Chunks are buffered up to this size, so that a small file is written in one blocking call.
 const BUFFER_BYTES: usize = 1 << 20;
 
 struct Upload {

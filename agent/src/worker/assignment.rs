@@ -28,7 +28,7 @@ impl<'a> Assignment<'a> {
         let model = device.model.as_ref().ok_or(WireError::Missing("model"))?;
         let format = ModelFormat::try_from(model.format())?;
         if !kind.formats().contains(&format) {
-            return Err(WireError::Missing("model format that the device runs").into());
+            return Err(WireError::Missing("model format that the device can run").into());
         }
         check_setup(setup, kind)?;
         let files = read_model(model, format, path_from_bytes(&start.cache_dir))?;
@@ -38,7 +38,7 @@ impl<'a> Assignment<'a> {
         Ok(Self { model: files, setup, kind, work: model.work.map(v1::Work::into), start })
     }
 
-    /// Loads the model on any kind of device whose worker is the executable `wattrig`.
+    /// Loads the model on the device. Fails for a kind that needs another executable as its worker.
     pub fn open(&self) -> Result<Box<dyn Backend>, Fault> {
         Ok(match self.kind {
             DeviceKind::Runtime(_) | DeviceKind::Stick(_) => self.open_runtime()?,
@@ -50,7 +50,7 @@ impl<'a> Assignment<'a> {
     fn open_runtime(&self) -> Result<Box<dyn Backend>, Fault> {
         let runtime = runtimes::of_kind(self.kind).expect("the kind is a runtime or a stick");
         let WorkerProgram::Wattrig(open) = runtime.worker else {
-            return Err(WireError::Missing("kind that this worker runs").into());
+            return Err(WireError::Missing("device kind that this worker can run").into());
         };
         let Self { model, setup, start, .. } = self;
         let paths = start.library_paths.iter().map(|path| PathBuf::from(path_from_bytes(path)));

@@ -11,7 +11,7 @@ const SEED: u64 = 5489;
 #[derive(Clone, Debug)]
 pub struct Sampling {
     random: Random,
-    /// A number from 0 to 1 that is added to every draw. The user's seed changes only this value.
+    /// A number from 0 to 1 added to every random number. The user's seed changes only this.
     offset: f64,
     probability: f64,
 }

@@ -57,7 +57,7 @@ impl Attempt {
         move || checksums::hash_folder(&path)
     }
 
-    /// Writes the record, and leaves the attempt in `attempts/`.
+    /// Writes the record, and leaves the attempt in `attempts/`: it does not become the stored run.
     pub fn set_aside(self, record: &RunRecord) -> Result<(), FolderError> {
         write(&self.path.join(RUN), checksums::to_json_with_checksum(record).as_bytes())
     }
@@ -105,7 +105,7 @@ pub fn attempts(run: &Path) -> Result<Vec<(usize, PathBuf)>, FolderError> {
 /// Moves a finished attempt's files into the run's folder. If it is stopped at any step, it can be
 /// called again, because a record moves only after all the other files of its folder.
 fn promote(run: &Path, number: usize) -> io::Result<()> {
-    // A run that is already stored is damaged, or lacks a pass. Keep it as another attempt.
+    // If a run is already stored, it must be damaged or lack a pass. Keep it as another attempt.
     if run.join(RUN).exists() {
         let aside = attempt_path(run, number + 1);
         fs::create_dir_all(&aside)?;

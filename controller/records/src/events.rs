@@ -16,7 +16,7 @@ pub enum Event {
         #[serde(default)]
         first_sample: u64,
     },
-    /// The date, just before a timed phase. Only the MLPerf logs use it.
+    /// The calendar time at `at_ns`, just before a timed phase. Only the MLPerf logs use it.
     WallClock {
         at_ns: Stamp<ControllerClock>,
         unix_ns: u64,
@@ -50,8 +50,8 @@ pub enum Event {
         start_ns: Stamp<ControllerClock>,
         end_ns: Stamp<ControllerClock>,
     },
-    /// The processor time of a pool's host (`None` is the controller) in a timed phase. `thread_ns`
-    /// is the time of the one thread that carries queries.
+    /// The processor time of a pool's host (`None` is the controller) in a timed phase. `busy_ns`
+    /// is the part of `total_ns` that was not idle. `thread_ns` is the time of the queries' thread.
     ProcessorUse {
         host: Option<String>,
         cores: u32,

@@ -152,8 +152,8 @@ impl Folder {
     pub fn as_damage(&self, error: FolderError) -> Result<Fault, FolderError> {
         let FolderError::Read { path, source } = &error else { return Err(error) };
         let file = path.strip_prefix(&self.root).unwrap_or(path).display();
-        let help = "restore it from a copy; or `wattrig run --resume` makes that run of a study again, \
-                    and keeps the damaged one in `attempts`";
+        let help = "restore it from a copy; or, for a study, `wattrig run --resume` measures that \
+                    run again, and keeps the damaged run in the folder `attempts`";
         Ok(Fault::with_cause(format!("{file} cannot be used"), source, help))
     }
 
@@ -161,7 +161,7 @@ impl Folder {
         Attempt::begin(self.run_path(cell, repeat))
     }
 
-    /// Moves into place an attempt that had finished when its controller was killed.
+    /// Moves a finished attempt's files to the run's folder, if its killed controller did not.
     pub fn recover(&self, cell: usize, repeat: usize) -> Result<(), FolderError> {
         recover(&self.run_path(cell, repeat))
     }

@@ -21,10 +21,10 @@ pub struct StepOrigins {
 #[strum(serialize_all = "lowercase")]
 pub enum PreprocessingStep {
     Resizing,
-    Scaling,
+    Scaling, // Of the pixel values, by `mean` and `std`.
     #[strum(to_string = "channel order")]
     ChannelOrder,
-    /// How answers are matched to labels: the label offset, and a detector's order and numbering.
+    /// How answers are matched to labels: `label_offset`, `box_order` and `class_numbering`.
     #[strum(to_string = "label numbering")]
     Labels,
 }
@@ -51,7 +51,7 @@ pub enum Origin {
 pub struct PreprocessingSearch {
     /// The device that ran the search.
     pub device: String,
-    /// The inferences and the time that the search took, after the device had loaded the model.
+    /// How many inferences the search made, and its duration without the loading of the model.
     pub inferences: usize,
     pub duration_ns: i64,
     /// The study keys of the winning choice, each as `KEY=VALUE`.
@@ -71,7 +71,7 @@ pub struct TriedChoice {
     pub keys: Vec<String>,
     /// How many samples were tried. A choice gets no more samples once another has beaten it.
     pub samples: usize,
-    /// The mean over the samples that were tried.
+    /// This choice's mean score over the samples that were tried.
     pub merit: ChoiceScore,
     pub is_beaten: bool,
 }

@@ -33,7 +33,7 @@ pub(crate) fn write(
     let mut log = Log::default();
     log.writer = format!("wattrig {}", record.controller.version);
     log.sut_name = for_terminal(&sut_name(record)).into();
-    log.sut_name_duration = Duration::from_nanos(loadgen.describe_ns);
+    log.sut_name_duration = Duration::from_nanos(loadgen.describe_ns); // To describe the hosts.
     log.qsl_name = for_terminal(record.data.folder.as_deref().unwrap_or("random inputs")).into();
     log.simulated = record.simulated;
     log.phases = timed_phase_dates(&pass.events);
@@ -89,7 +89,7 @@ pub(crate) fn write_power(
     let rows = watts_by_second(pass, power).map(|(middle, watts)| {
         let date = jiff::Timestamp::try_from(first_phase.start + middle).unwrap_or_default();
         let date = date.strftime("%m-%d-%Y %H:%M:%S%.3f");
-        // A real analyzer also writes -1 for a quantity that it does not report.
+        // A real analyzer also writes -1 for a quantity that it lacks. PF is the power factor.
         format!("Time,{date},Watts,{watts:.6},Volts,-1,Amps,-1,PF,-1,Mark,{mark},Scope,{scope}\n")
     });
     files::write(&path, rows.collect::<String>().as_bytes())
@@ -98,6 +98,7 @@ pub(crate) fn write_power(
 fn sut_name(record: &RunRecord) -> String {
     let devices: Vec<&str> = record.devices.iter().map(|device| device.name.as_str()).collect();
     // MLPerf's checker looks for "Network SUT" to tell that the inputs came over the network.
+    // They did with `delivery = inline`, which sends each sample's data with its query.
     let inline = record.params.get("delivery").is_some_and(|delivery| delivery == "inline");
     let network = if inline { "Network SUT, " } else { "" };
     format!("{network}{} on {}", record.model.name, devices.join(","))

@@ -21,7 +21,7 @@ const CONTROLLER_FILE: &str = "tls/controller.pem";
 const AUTHORITY_KEY_FILE: &str = "tls/ca.key";
 const AUTHORITY_CERTIFICATE_FILE: &str = "tls/ca.crt";
 const AUTHORITY_HELP: &str = "put both ca.key and ca.crt back; or move the folder tls away to \
-                              start a new authority, and then give every host its new file";
+                              start a new authority, and then give every host its new .pem file";
 /// A certificate that expires within this time is renewed, and `wattrig doctor` warns about it.
 pub(crate) const RENEWAL_PERIOD: Duration = Duration::from_secs(30 * 24 * 3600);
 
@@ -168,8 +168,8 @@ fn all_hosts(lab: Option<&Lab>, given: &[NewHost]) -> Result<BTreeMap<String, Ne
         {
             let message = format!("both {} and {address} are called `{name}`", other.address);
             let help = format!(
-                "name one, as in other={address}; to move a host, change {LAB_FILE} and run \
-                 `wattrig init`"
+                "give one of them another name, as in other={address}; to change a host's address, \
+                 edit {LAB_FILE} and run `wattrig init`"
             );
             return Err(Fault::new(message, help));
         }
@@ -177,7 +177,7 @@ fn all_hosts(lab: Option<&Lab>, given: &[NewHost]) -> Result<BTreeMap<String, Ne
     Ok(hosts)
 }
 
-/// Returns the hosts of a lab file. One with a sensor, or on port 7448, counts as a power agent.
+/// Returns the hosts of a lab file. One with a sensor, or on `POWER_AGENT_PORT`, is a power agent.
 fn listed_hosts(lab: &Lab) -> impl Iterator<Item = NewHost> {
     lab.agents().map(|(name, address)| {
         let mut sensors = lab.devices.values().flat_map(|device| &device.sensors);
@@ -237,7 +237,7 @@ fn write(folder: &Path, file: &Path, text: &str) -> Result<(), Fault> {
     let written = std::fs::create_dir_all(folder).and_then(|()| {
         if file == LAB_FILE { std::fs::write(&path, text) } else { write_secret(&path, text) }
     });
-    let help = "choose a folder that you can write to with -o";
+    let help = "use -o to choose a folder that you can write to";
     written.map_err(|error| {
         Fault::with_cause(format!("cannot write {}", path.display()), &error, help)
     })

@@ -37,5 +37,5 @@ impl<'a> SensorWatch<'a> {
 }
 
 pub(crate) fn no_readings_fault() -> Fault {
-    Fault::new("it gives no readings", "look at the power agent's log")
+    Fault::new("the sensor gives no readings", "look at the power agent's log")
 }

@@ -12,8 +12,8 @@ use crate::study::StudyModel;
 use crate::study::params::Params;
 
 impl StudyModel {
-    /// Returns the name of the device for a user who named none. A published model that has a file
-    /// for a Coral goes to a Coral, if there is one. Otherwise [`best_device`] decides.
+    /// Returns the name of the device for a user who named none. A `published` model (one from the
+    /// catalogue) with a file for a Coral gets a Coral, if any. Otherwise [`best_device`] decides.
     pub async fn best_device(
         &self,
         lab: &Lab,
@@ -48,6 +48,7 @@ impl StudyModel {
         for names in [&params.device, params.answers_from.as_slice(), params.reference.as_slice()] {
             if !self.files.is_empty() && !names.is_empty() {
                 let target = cache.target(lab, names).await?;
+                // `described` is the agent's description of the device.
                 kinds.extend(target.devices.iter().map(|device| device.described.kind.clone()));
             }
         }

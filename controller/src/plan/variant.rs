@@ -26,7 +26,7 @@ pub(crate) struct Variant {
     pub shared_evidence: SharedEvidence,
     data_before_search: Arc<DataSet>,
     data_after_search: OnceCell<Arc<DataSet>>,
-    /// The size of the model, from which a simulated stick computes its timing.
+    /// The model's counts of multiply-adds and weights, which set a simulated stick's speed.
     work: Option<Work>,
 }
 
@@ -56,6 +56,7 @@ impl Variants {
                 return Err(Fault::new(message, help));
             }
             for (device, source) in target.devices.iter().zip(&mut source_of_device) {
+                // `described` is the agent's description of the device.
                 if device.described.kind == *kind {
                     *source = sources.len();
                 }
@@ -70,7 +71,7 @@ impl Variants {
             let formats = device.formats_for(&sources[source]).map_err(|mut fault| {
                 if target.devices.len() > 1 {
                     let flag = format!("--set files.{}=FILE", device.described.kind);
-                    fault.help += &format!("; or give it a file of its own, with {flag}");
+                    fault.help += &format!("; or give this device its own model file, with {flag}");
                 }
                 fault
             })?;
@@ -95,7 +96,7 @@ impl Variants {
         let first = variants.first();
         if let Some(other) = variants.all.iter().find(|other| !other.has_classes_of(first)) {
             let names = format!("{} and {}", first.record.name, other.record.name);
-            let help = "a pool's files must be forms of one model";
+            let help = "a pool's files must all hold the same model, in different formats";
             return Err(Fault::new(format!("{names} do not have the same classes"), help));
         }
         Ok(variants)
@@ -140,7 +141,7 @@ impl Variant {
             work: Some(WorkRecord {
                 given: params.multiply_adds,
                 counted: count.work.as_ref().ok().map(|work| work.multiply_adds),
-                uncounted: count.work.clone().err(),
+                uncounted: count.work.clone().err(), // Why the multiply-adds could not be counted.
                 twin: uncompiled_file.map(|path| path.display().to_string()),
                 left_on_cpu: edge_tpu.map(|split| split.on_cpu.clone()).unwrap_or_default(),
             }),

@@ -7,8 +7,8 @@ use crate::calibration::Calibration;
 use crate::gain::{GainCause, GainLimit};
 use crate::units::Ohms;
 
-/// The lowest known [`SensorSpec::in_view`] of two kinds, for stored runs that lack that field. The
-/// first is for an INA219 chip under its kernel driver, and the second for an NVIDIA A100 card.
+/// The lowest known [`SensorSpec::in_view`] of two sensor kinds, for stored runs that lack it.
+/// `hwmon` is an INA219 chip read by its kernel driver, and `nvml` is an NVIDIA A100 card.
 const HWMON_IN_VIEW: f64 = 0.05;
 const NVML_IN_VIEW: f64 = 0.25;
 
@@ -34,7 +34,7 @@ pub struct SensorSpec {
     pub offset_error_v: f64,
     /// The highest current that the sensor can read, or 0 if that is not known.
     pub full_scale_a: f64,
-    /// The user's limits for the load's power. They bound the energy in the gaps between readings.
+    /// The user's limits for the measured hardware's power. They bound the energy in the gaps.
     pub power_range: Option<PowerRange>,
     /// Whether the readings come from an energy counter, so that each starts where the last ended.
     #[serde(default)]
@@ -69,7 +69,7 @@ pub enum Scope {
     Host,
 }
 
-/// The lowest and the highest power that a load can draw.
+/// The lowest and the highest power that the measured hardware can draw.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct PowerRange {
     pub lowest_w: f64,
@@ -78,8 +78,8 @@ pub struct PowerRange {
 
 impl SensorSpec {
     /// Advice for a user whose sensor has a new `description`, although they changed nothing.
-    pub const SET_AVERAGING_HELP: &str = "an agent chooses an INA219's `averaging` anew at each start, \
-        unless its configuration sets one";
+    pub const SET_AVERAGING_HELP: &str = "an agent chooses an INA219's `averaging` again each time \
+        the agent starts, unless its configuration sets one";
 
     /// Returns whether wattrig's own INA219 driver reads the sensor. Only such a sensor has the
     /// keys `averaging` and `calibration`.

@@ -12,7 +12,7 @@ use crate::{onnx, tflite};
 #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::EnumString, VariantNames)]
 #[strum(parse_err_ty = String, parse_err_fn = advice_on_unknown_name)]
 pub enum Builtin {
-    /// MobileNet v1 1.0/224 in float32, with 1001 outputs.
+    /// MobileNet v1 (width multiplier 1.0) at 224 pixels in float32, with 1001 outputs.
     #[strum(serialize = "builtin:mobilenet-v1")]
     MobileNetV1,
     /// Inception v1 (GoogLeNet) at 224 pixels in float32, with 1000 outputs.
@@ -59,7 +59,7 @@ fn advice_on_unknown_name(name: &str) -> String {
 /// There are no batch normalisation layers, because converters merge them into the convolutions.
 fn mobilenet_v1() -> Network {
     let mut network = Network::new(IMAGE_INPUT, Activation::Relu6, WEIGHT_SEED);
-    network.convolution(3, 2, 32);
+    network.convolution(3, 2, 32); // The kernel's side, the stride, and the number of filters.
     // The five stages of the network. Only the first block of a stage has the stage's stride.
     let stages = [(1, 64, 1), (2, 128, 2), (2, 256, 2), (2, 512, 6), (2, 1024, 2)];
     for (stride, filters, blocks) in stages {
@@ -89,7 +89,7 @@ fn inception_v1() -> Network {
     ];
     let mut network = Network::new(IMAGE_INPUT, Activation::Relu, WEIGHT_SEED);
     network.convolution(7, 2, 64);
-    network.max_pool(2, Padding::Valid);
+    network.max_pool(2, Padding::Valid); // The stride is 2. `Valid` means no padding.
     reduce_and_convolve(&mut network, 64, 3, 192);
     for stage in STAGES {
         network.max_pool(2, Padding::Valid);

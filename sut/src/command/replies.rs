@@ -55,7 +55,7 @@ fn read_tensors(pipe: &mut impl BufRead, layouts: &[Layout]) -> Result<Vec<Tenso
     let mut bytes_left = MAX_OUTPUT_BYTES;
     for Layout { element, shape } in layouts {
         let Some(size) = element.bytes_for(shape).filter(|&size| size <= bytes_left) else {
-            let reason = format!("its outputs are over 255 MiB, at {shape:?}");
+            let reason = format!("its outputs are over 255 MiB; one has the shape {shape:?}");
             return Err(NoReply::ProtocolError(reason));
         };
         bytes_left -= size;

@@ -14,9 +14,9 @@ use wattrig_types::{Ohms, Watts};
 use crate::BackendError;
 use crate::wire::WireWriter;
 
-/// A call has this many bursts. Before each comes a stretch of low power, of the same length.
+/// A call has this many bursts. Before each comes a time of low power, of the same length.
 const BURSTS_PER_CALL: u32 = 3;
-/// How far the power swings above and below busy power, as a share of the rise from idle to busy.
+/// How far the power goes above and below busy power, as a share of busy power minus idle power.
 const BURST_SWING: f64 = 0.6;
 /// How far a tail is above idle power, as a share of the rise from idle to busy.
 const TAIL_HEIGHT: f64 = 0.3;
@@ -49,6 +49,7 @@ struct DrawState {
 }
 
 impl PowerDraw {
+    /// Starts to write the wire at `path`. `busy` is the mean power during a call.
     pub fn plug_in(
         path: &Path,
         idle: Watts,

@@ -15,6 +15,7 @@ pub struct PresenceCheck {
 }
 
 impl PresenceCheck {
+    /// `system_root` is the folder that contains Linux's `sys`. `None` if the port has no device.
     pub fn new(system_root: &Path, port: &str) -> Option<Self> {
         let number_file = system_root.join(USB_DEVICES).join(port).join("devnum");
         Some(Self { first_number: sysfs::text(&number_file)?, number_file, port: port.into() })

@@ -43,7 +43,7 @@ static SENSOR_KEYS: LazyLock<Vec<&str>> = LazyLock::new(|| {
 #[serde(default, deny_unknown_fields)]
 pub(super) struct Settings {
     pub listen: SocketAddr,
-    /// Allows the agent to listen beyond loopback without TLS.
+    /// Allows the agent to listen without TLS on an address that is not a loopback address.
     pub insecure: bool,
     /// The PEM file with the host's key and certificate.
     pub tls: Option<PathBuf>,
@@ -63,8 +63,8 @@ struct SharedConfig {
     #[serde(deserialize_with = "kind_by_name")]
     kind: &'static SensorKind,
     scope: Option<Scope>,
-    supply: Option<String>,
-    power_range: Option<[Watts; 2]>,
+    supply: Option<String>, // The user's name for the supply line that the sensor is in.
+    power_range: Option<[Watts; 2]>, // The lowest and highest power that the hardware can draw.
 }
 
 /// A key that some kind of sensor takes. Deserializing any other key fails.
@@ -167,7 +167,7 @@ fn checked_range([lowest, highest]: [Watts; 2]) -> Result<PowerRange, Fault> {
     if lowest < highest {
         return Ok(PowerRange { lowest_w: lowest.0, highest_w: highest.0 });
     }
-    Err(Fault::new("`power_range` is empty", "give the lowest power first"))
+    Err(Fault::new("`power_range` is empty", "give the lowest power first, then a higher one"))
 }
 
 fn kind_by_name<'de, D: Deserializer<'de>>(input: D) -> Result<&'static SensorKind, D::Error> {

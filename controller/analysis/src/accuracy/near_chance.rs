@@ -16,7 +16,7 @@ use crate::notation::{counted, labelled_score};
 /// A fix needs a score on this many samples. With fewer, one of the many fixes may win by luck.
 const MIN_SAMPLES: usize = 6;
 
-/// A change of settings, and the main score that it gives.
+/// A change of settings, and its main score. `score.low` and `score.high` end the score's interval.
 struct Fix {
     /// Each changed setting, as `key=value`.
     keys: Vec<String>,
@@ -46,7 +46,7 @@ pub(super) fn check(
         (decoding, retry) => retry.or(decoding),
     };
 
-    let mut message = format!("{} cannot be told from guessing", describe_score(scorer, score));
+    let mut message = format!("{} is about as low as guessing", describe_score(scorer, score));
     let search = record.data.evidence.as_ref();
     let help = match (fix, search.and_then(|search| search.rival.as_ref())) {
         // The preprocessing search found a better choice, which the keys or the model ruled out.
@@ -56,7 +56,7 @@ pub(super) fn check(
         }
         (Some(Fix { keys, score }), None) => {
             let score = describe_score(scorer, score);
-            message += &format!("; suspect {}, which when corrected gives {score}", causes(&keys));
+            message += &format!("; suspect {}; correcting that gives {score}", causes(&keys));
             as_set_flags(&keys)
         }
         (None, None) => general_advice(record, &retries),
@@ -135,16 +135,16 @@ fn causes(keys: &[String]) -> String {
 fn general_advice(record: &RunRecord, retries: &[RetryLine]) -> String {
     let Some(offset) = record.data.scoring.as_ref().and_then(Scoring::label_offset) else {
         return "check that the references are in the model's target language, and that each \
-                is on its source's line"
+                has the same line number as the sentence that it translates"
             .into();
     };
     let tried = match record.data.evidence.is_some() || !retries.is_empty() {
         true => "no other label offset, order of channels or usual normalisation is clearly better",
-        false => "a label offset, swapped channels or a wrong normalisation would do this",
+        false => "a label offset, swapped channels or a wrong normalisation can cause this",
     };
     format!(
         "{tried}. Use more images, or check that the labels are this model's (`label_offset` is \
-         {offset}) and that it expects this input: {}",
+         {offset}) and that the model expects this input: {}",
         record.data.preprocessing
     )
 }

@@ -6,9 +6,9 @@ use wattrig_types::text::round_to_digits;
 
 use crate::metrics::{Metric, MetricName, Unit};
 
-/// An uncertainty below this share of its value is shown in percent. A larger one has a unit.
+/// An uncertainty below this share of its value is shown in percent, a larger one in its unit.
 const MAX_RELATIVE_UNCERTAINTY: f64 = 0.5;
-/// Keeps a floating-point error from rounding an exact number outwards by a whole step.
+/// Without this slack, a floating-point error could move a rounded number's last digit by one.
 pub(super) const ROUNDING_SLACK: f64 = 1e-9;
 
 /// A formatted metric, such as `1.90 W` and `± 1.5%`.
@@ -74,7 +74,7 @@ pub fn interval_of_runs(metric: Metric, unit: Unit) -> String {
 }
 
 fn range(metric: Metric, low: Option<f64>, high: Option<f64>, unit: Unit) -> String {
-    let Some((value, low)) = metric.value.zip(low) else { return "-".into() };
+    let Some((value, low)) = metric.value.zip(low) else { return "-".into() }; // There is no range.
     let format = NumberFormat::new(value, metric, unit);
     let high = high.map_or("∞".into(), |high| format.rounded_up(high));
     format!("{} to {high}{}", format.rounded_down(low), format.scale.symbol)

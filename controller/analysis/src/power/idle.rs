@@ -22,10 +22,11 @@ const RESTING_SLICES: usize = 5;
 /// The end that was trimmed off the phase is at least this many slices long.
 const SLICES_IN_TRIMMED_END: u32 = 2;
 /// A slice is in the tail if it exceeds the resting power by a tolerance. The tolerance is the
-/// larger of this share of the resting power, and this many median changes between two slices.
+/// larger of this share of the resting power, and this many times the median change of the power
+/// from one slice to the next.
 const TOLERANCE_SHARE: f64 = 0.02;
 const TOLERANCE_STEPS: f64 = 3.0;
-/// The tail outlasts the phase if the power falls by this many tolerances after the last slice.
+/// The tail outlasts the phase if the power then falls this many tolerances below resting power.
 const MAX_LATE_FALL_TOLERANCES: f64 = 2.0;
 /// A graphics card's power gauge shows the mean of the last second. From this slice on, that second
 /// includes none of the work.
@@ -56,7 +57,7 @@ pub(super) fn settled_part(trace: &Trace, span: &Span) -> Option<Span> {
     if tail_slices <= SLICES / 2 && !falls_late {
         return Some(span.start + step * tail_slices..span.end);
     }
-    // If an energy counter is read late, a steady power can seem to fall. The gauge is the check.
+    // If an energy counter is read late, a steady power can seem to fall. So check the gauge too.
     let gauge_span = span.start + step * FIRST_GAUGE_SLICE..span.end;
     let phase_end = span.end + step * SLICES_IN_TRIMMED_END;
     let is_at_rest = late_polls::gauge_is_steady(trace, &gauge_span, phase_end)

@@ -43,7 +43,7 @@ pub fn check_run(
     repeat: usize,
 ) -> Result<Option<RunRecord>, FolderError> {
     match folder.verified_run(study, cell, repeat)? {
-        // The run was stored without hashes, so only a full analysis can find damage.
+        // The run has no checksums in `files`, so only a full analysis can find damage.
         Some(record) if record.files.is_empty() => {
             Ok(Some(analyse_run(folder, record, &mut NoObserver)?.record))
         }
@@ -104,7 +104,7 @@ fn score_accuracy(
         })?;
         observer.predictions(predictions, &folder)?;
     }
-    run.findings.extend(pool::blended_accuracy(record));
+    run.findings.extend(pool::blended_accuracy(record)); // If the pool mixes kinds of device.
     observer.accuracy_pass(record, &pass, &folder)
 }
 
@@ -156,6 +156,7 @@ fn add_common_results(run: &mut Run, pass: &Pass, affected: &[MetricName]) {
             Event::SampleFailed { device, fault, .. } => Some(fault.clone().within(device)),
             _ => None,
         });
+        // The message starts with the name of the device.
         let (why, help) = first.map(|fault| (fault.message, fault.help)).unwrap_or_default();
         let total = pass.query_log.sample_count();
         let message = format!("{failed} of {total} samples failed, the first on {why}");

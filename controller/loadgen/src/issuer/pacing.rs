@@ -7,8 +7,8 @@ use crate::scenario::Scenario;
 use crate::settings::Settings;
 use crate::time::{from_seconds, seconds};
 
-/// Above this number of random arrivals, counts and times are estimated instead of drawn. Drawing
-/// this number takes about a second. MLPerf's LoadGen would need 10 GB to store them.
+/// Above this number of random arrivals, counts and times are estimated instead of drawn at random.
+/// Drawing so many takes about a second. MLPerf's LoadGen would need 10 GB to store them.
 pub(super) const MAX_ARRIVALS_DRAWN: u64 = 30_000_000;
 
 #[derive(Clone, Debug)]
@@ -26,7 +26,7 @@ pub(super) enum Due {
     /// Holds the scheduled time, which may be in the past. Latency counts from that time, not from
     /// sending. Otherwise a stall of the sender would hide how long the delayed queries waited.
     Now(Duration),
-    At(Duration),
+    At(Duration), // Not yet: the query is due at this later time.
     AfterCompletion,
 }
 
@@ -98,7 +98,7 @@ impl Arrivals {
     /// Counts the arrivals before `end`. If they are too many to draw, returns an upper estimate:
     /// the mean count plus ten standard deviations.
     pub fn max_count_before(self, end: Duration) -> u64 {
-        // Each gap is truncated to whole nanoseconds, and so loses half a nanosecond on average.
+        // The time between two arrivals is truncated to whole ns, and so loses 0.5 ns on average.
         let mean = seconds(end) / (1.0 / self.per_second - 0.5e-9);
         if mean > MAX_ARRIVALS_DRAWN as f64 {
             return (mean + 10.0 * mean.sqrt()) as u64;

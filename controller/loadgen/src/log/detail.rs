@@ -79,6 +79,7 @@ impl DetailLog {
         for (issuer, phase) in test.plan.clone().zip(&test.log.phases) {
             self.elapsed = phase.start.duration_since(test_start).unwrap_or_default();
             let set = issuer.load_set();
+            // For multi-stream scenarios, LoadGen repeats the set's first entries at its end.
             let padded = set.iter().cycle().take(padded_length(settings, set.len()));
             self.add_json("loaded_qsl_set", json!(Vec::from_iter(padded)));
             // LoadGen generates its queries in advance. A fast system may have been sent more than
@@ -146,8 +147,9 @@ impl DetailLog {
         self.add_latencies(&outcome.sample_latencies_ns, "", "");
     }
 
-    fn add_estimate(&mut self, key: &str, outcome: &Outcome, share: f64) {
-        self.add_json(key, outcome.estimate(share).map_or(0, |estimate| estimate.value));
+    /// Adds the early stopping estimate of the latency at `percentile`, or 0 if there is none.
+    fn add_estimate(&mut self, key: &str, outcome: &Outcome, percentile: f64) {
+        self.add_json(key, outcome.estimate(percentile).map_or(0, |estimate| estimate.value));
     }
 
     /// `prefix` goes before `latency_ns` in the keys of the minimum, the maximum and the mean.

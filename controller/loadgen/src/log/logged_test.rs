@@ -23,6 +23,7 @@ impl LoggedTest<'_> {
     pub fn sut_name(&self) -> String {
         let Log { sut_name, writer, simulated, .. } = self.log;
         let mark = if *simulated { " SIMULATED" } else { "" };
+        // `writer` is the name and the version of the program that ran the test.
         format!("{sut_name}{mark} (measured by {writer})").replace(char::is_control, " ")
     }
 

@@ -46,7 +46,7 @@ impl CellCharts {
         });
     }
 
-    /// Removes and returns the charts of a cell.
+    /// Removes and returns a cell's charts. A cell imported from another tool has only a timeline.
     pub(super) fn take(&mut self, analysed: &AnalysedCell) -> Charts {
         let Some((tool, power)) = analysed.cell.imported.zip(analysed.imported_power.as_ref())
         else {

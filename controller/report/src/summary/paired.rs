@@ -45,7 +45,8 @@ impl PairedRow<'_> {
         cell_numbers(&self.cells.iter().map(|cell| cell.index).collect_vec())
     }
 
-    /// Returns what the cells have in common, such as `net on cpu`.
+    /// Returns what the cells have in common, such as `MODEL on cpu`. `varied` lists the study keys
+    /// that differ between the study's cells.
     pub fn candidate_title(&self, varied: &[String]) -> String {
         match self.cells[..] {
             [only] => only.title(varied),

@@ -11,7 +11,7 @@ use wattrig_types::text::one_of;
 use wattrig_types::{DeviceKind, DeviceName, Fault};
 
 use super::fleet::FleetMember;
-use super::{Address, Lab, Placement};
+use super::{Address, Lab, Placement}; // A `Placement` has a device's address (`at`) and sensors.
 
 /// The device name that matches every USB stick, and every device in an agent's configuration file.
 pub(super) const ALL_DEVICES: &str = "*";
@@ -58,6 +58,7 @@ impl Lab {
             let host = format!("{}@{}", at.host, member.name);
             let names_on_agent = match &member.devices {
                 Ok(Some(devices)) => matching_devices(&at.name, devices),
+                // The member is a power agent, so it lists no devices.
                 Ok(None) => return Err(self.host(&host).wrong_agent_kind_fault()),
                 // A device on a host that is down may still draw power through a shared sensor.
                 Err(fault) => {
@@ -87,7 +88,7 @@ impl Lab {
             )),
             Some(count) if count != names.len() => Err(Fault::new(
                 format!("its `count` is {count}, but `{at}` finds {} on {hosts}", names.len()),
-                "`wattrig doctor` lists them; bring back what is missing, or correct `count`",
+                "`wattrig doctor` lists the devices; reconnect any missing one, or correct `count`",
             )),
             _ => Ok(names),
         }
@@ -110,6 +111,7 @@ impl Lab {
                 Ok(())
             }
             (Err(fault), _) | (_, Err(fault)) => {
+                // A host was not found, but the device may still draw power through these sensors.
                 self.unlocated.insert(name.into(), sensors.into_iter().flatten().collect());
                 Err(fault)
             }
@@ -137,7 +139,7 @@ impl Lab {
         let message = format!("the fleet `{fleet}` has no agent at `{wanted}`, for `{at}`");
         if given_name.is_none() {
             let help =
-                "start a power agent on that host, or give `sensor` one host, as FLEET@HOST/NAME";
+                "start a power agent on that host, or name a host in `sensor`, as FLEET@HOST/NAME";
             return Err(Fault::new(message, help));
         }
         // The hostname of a member that is down is unknown, so it may be the wanted member.

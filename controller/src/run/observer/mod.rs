@@ -22,7 +22,7 @@ use crate::run::recorder::{RecordBatch, Recorder};
 /// possible drift of the clocks adds 25 µs to the error bound of their alignment.
 const BURST_INTERVAL: Duration = Duration::from_millis(500);
 const HEALTH_INTERVAL: Duration = Duration::from_secs(1);
-/// Readings are recorded until this long after the pass, to show the fall of the power.
+/// Readings are recorded until this long after the pass, to show how the power falls after it.
 const READINGS_AFTER_PASS: Duration = Duration::from_millis(100);
 /// How long the observer waits, at the end of a pass, for an agent that cannot be reached.
 const STOP_TIMEOUT: Duration = Duration::from_secs(10);
@@ -135,7 +135,7 @@ async fn observe_host(host: Host, sensors: Vec<Sensor>, context: TaskContext) {
     }
 }
 
-/// Returns [`STOP_TIMEOUT`] after the end of the pass.
+/// Waits until the pass has ended, and then for [`STOP_TIMEOUT`] more.
 async fn timeout_after_stop(mut stop_signal: watch::Receiver<()>) {
     let _ = stop_signal.changed().await;
     tokio::time::sleep(STOP_TIMEOUT).await;
@@ -158,7 +158,7 @@ async fn watch_health(mut watch: HealthWatch, context: TaskContext) {
     }
 }
 
-/// A request that fails leaves a gap in the rows, and the analysis reports the health as unknown.
+/// If the request to the host fails, no row is recorded. The analysis calls that health unknown.
 async fn record_health(watch: &mut HealthWatch, recorder: &Recorder) {
     if let Some(row) = watch.read().await {
         recorder.record(RecordBatch::Health(row));

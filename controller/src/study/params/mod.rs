@@ -24,7 +24,7 @@ use wattrig_workload::keys::{
 
 pub(crate) const FILES_PREFIX: &str = "files.";
 const LOADGEN_PREFIX: &str = "loadgen.";
-/// The shortest length of a pulse: the burst of work before and after the first idle phase.
+/// The shortest length of a pulse: the short full load before and after the first idle phase.
 pub(crate) const MIN_PULSE: Duration = Duration::from_millis(250);
 
 impl KeySpec {
@@ -125,7 +125,7 @@ impl Params {
         Self { device, batch, in_flight, threads, clock, polling: false, ..self.clone() }
     }
 
-    /// Returns true if LoadGen starts from MLPerf's official run lengths and seeds.
+    /// Returns true if MLPerf's official run lengths and seeds are the defaults of LoadGen.
     pub(crate) fn uses_official_values(&self) -> bool {
         self.preset.is_some() || self.user_conf.is_some()
     }
@@ -175,7 +175,7 @@ pub(crate) fn unknown_key_help(key: &str, other_names: &[&str]) -> String {
         return one_of(name, Config::names());
     }
     if [VALUE_INDEX_PREFIX, BATCH_SIZE_PREFIX].contains(&format!("{key}.").as_str()) {
-        return format!("to choose rows, use `{key}.INPUT`; the samples in one tensor are `batch`");
+        return format!("`{key}.INPUT` chooses an input's rows; `batch` sets the samples per call");
     }
     if Config::names().any(|name| name == key) {
         return format!("did you mean `{}`? It selects exact mode", loadgen_key(key));

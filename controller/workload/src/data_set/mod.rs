@@ -194,7 +194,7 @@ impl DataSet {
         Ok(PreparedSample { row, content: content.into() })
     }
 
-    /// Returns a sample's correct answer. `None` if it is unknown, or is the class in `SampleRow`.
+    /// Returns a sample's correct answer. `None` if it is unknown, or if `SampleRow::label` has it.
     pub fn truth(&self, index: u32) -> Result<Option<Truth>, Fault> {
         self.samples.truth(index as usize)
     }

@@ -50,7 +50,7 @@ crate::declare_keys! {
             if_unset: "the model's own", only_for: Some(ClassifiedImages), form: Path,
         }
         /// The model's class number minus the label. It is 1 if the model has a background class
-        /// before ImageNet's 1000 classes. Each kind of [detector](data.md) has a usual offset.
+        /// before ImageNet's 1000 classes. A [detector's](data.md) outputs decide its default.
         label_offset: Option<i64> {
             default: None, parse: |text| number(text, -1000..=1000).map(Some),
             if_unset: "found", only_for: Some(ScoredImages), model_default: Allowed,
@@ -65,14 +65,15 @@ crate::declare_keys! {
             default: None, parse: |text| choice(text, &Preset::ALL).map(Some),
             if_unset: "found", only_for: Some(Images), model_default: Allowed, is_step: true,
         }
-        /// `cover` keeps the proportions of the image, and `stretch` does not.
+        /// `cover` keeps the proportions of the image and crops it. `stretch` changes them.
         resize: Option<Resize> {
             default: None, parse: |text| variant(text).map(Some),
             if_unset: "found", only_for: Some(Images), model_default: IgnoredWith("preprocess"),
             is_step: true, shares_search: true,
         }
-        /// The image is resized to the input's size divided by this share, and its centre is kept.
-        /// A half pixel of margin is rounded down, or to even for torchvision and timm models.
+        /// The share of each side that is kept. The image is resized to the input's size divided by
+        /// this share, and its centre is cut out. If the margin around the centre ends in half a
+        /// pixel, it is rounded down, or to an even number for torchvision and timm models.
         crop_share: Option<f64> {
             default: None, parse: |text| number(text, 0.1..=1.0).map(Some),
             if_unset: "0.875, or 1 with `stretch`", only_for: Some(Images),
@@ -154,9 +155,9 @@ crate::declare_keys! {
 
     topic "Many inputs" {
         /// How the rows of the files in `inputs/` make samples. With `rows`, sample N has row N of
-        /// each input. With `all`, every combination of rows is a sample. Inputs with different
-        /// numbers of rows mean `all`. Otherwise the shape of the files in `expected/` decides, and
-        /// without those files you must give this key.
+        /// each input. With `all`, every combination of rows is a sample. The default is `all` if
+        /// the inputs have different numbers of rows. Otherwise the shape of the files in
+        /// `expected/` decides, and without those files you must give this key.
         combine: Option<Combine> {
             default: None, parse: |text| variant(text).map(Some),
             if_unset: "found", only_for: Some(Tensors), model_default: Allowed,

@@ -34,7 +34,7 @@ pub(super) fn image_size(text: &str) -> Result<[usize; 2], String> {
 }
 
 fn image_side(text: &str) -> Result<usize, String> {
-    number(text.trim(), 1..=MAX_SIDE_PIXELS).map_err(|help| help + ", or two, as in 640x480")
+    number(text.trim(), 1..=MAX_SIDE_PIXELS).map_err(|help| help + ", or a size like 640x480")
 }
 
 /// Refuses a number below 1, which was probably written for pixels from 0 to 1, as torchvision's
@@ -42,7 +42,7 @@ fn image_side(text: &str) -> Result<usize, String> {
 fn check_pixel_range(number: f64) -> Result<(), String> {
     match number {
         1.0..=255.0 => Ok(()),
-        0.0..1.0 => Err("pixels are from 0 to 255: multiply a value for 0 to 1 by 255".into()),
+        0.0..1.0 => Err("pixels are from 0 to 255: multiply values on a 0-1 scale by 255".into()),
         _ => Err(PIXEL_RANGE_HELP.into()),
     }
 }

@@ -146,7 +146,7 @@ fn configure_processor(core: &mut Core, setup: Setup) -> Result<(), InferenceErr
     let streams = common::stream_count(setup).to_string();
     let properties = [
         (Key::InferenceNumThreads, threads.as_str()),
-        (Key::NumStreams, &streams),
+        (Key::NumStreams, &streams), // How many inferences run at the same time.
         (Key::HintEnableHyperThreading, "YES"),
         // By default OpenVINO computes in 16 bits where it can, which changes the answers.
         (Key::HintInferencePrecision, "f32"),
@@ -193,7 +193,7 @@ fn read_model(
 /// Fixes the inputs' shapes for `batch`. It does so even for 1, because fixed shapes run faster.
 fn reshape(model: &mut Model, files: &ModelFiles, batch: usize) -> Result<(), BackendError> {
     let interface = files.sized_interface()?;
-    // Only an input with two or more dimensions counts. A lone dimension may be a sample's length.
+    // Only an input with two or more dimensions counts. A single one may be a sample's length.
     let has_open_batch =
         interface.inputs.iter().any(|input| matches!(input.shape[..], [None, _, ..]));
     let has_open_dimension = has_open_batch || !files.input_shapes.is_empty();

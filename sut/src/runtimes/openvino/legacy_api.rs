@@ -1,5 +1,5 @@
 //! Safe wrappers around the objects of OpenVINO 2022's C API (`ie_c_api.h`, where `ie` stands for
-//! Inference Engine). A failed call gives only a status, and never a reason.
+//! Inference Engine). A failed call gives only a status code, and never a message.
 //!
 //! The wrappers of the `openvino` crate hide their handles, and offer no settings, device lists,
 //! reshaping or asynchronous requests. So this file calls that crate's raw `-sys` functions.

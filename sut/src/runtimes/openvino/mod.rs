@@ -37,7 +37,8 @@ fn open(request: &OpenRequest) -> Result<Box<dyn Backend>, BackendError> {
     }
 }
 
-/// Names the hardware of a device, or returns `None` for the processor. `GPU` equals `GPU.0`.
+/// Names the hardware of a selector, so that two controllers do not use it at once. `GPU` equals
+/// `GPU.0`. Returns `None` for the processor, and for `AUTO`, with which OpenVINO chooses a device.
 fn selected_hardware(selector: &str) -> Option<String> {
     if selector.contains(CPU) || selector.starts_with("AUTO") {
         return None;

@@ -26,8 +26,9 @@ pub const LIBRARY: VendorLibrary = VendorLibrary {
         library: "libopenvino_c.so",
         builds: &[Build {
             architecture: "x86_64",
-            runs_here: || true,
+            runs_here: || true, // Every x86-64 processor has the instructions that it uses.
             wheels: &[CORE_WHEEL, PLUGIN_WHEEL],
+            // One SHA-256 hash over all the installed files.
             fingerprint: "c477f130f473a3afb292871869093112a92d7a20e0e3f919a04851e6a1473b22",
         }],
         manual_steps,
@@ -61,7 +62,7 @@ fn manual_steps(folder: &Path, architecture: &str) -> String {
     let name = format!("l_openvino_toolkit_debian9_2022.3.2.9279.e2c7e4d7b4d_{archive_suffix}");
     let folder = folder.display();
     format!(
-        "take Intel's archive of OpenVINO 2022.3.2, the last release that drives an NCS2:
+        "take Intel's archive of OpenVINO 2022.3.2, the last release that supports an NCS2:
     sudo apt install libusb-1.0-0
     curl -fLO https://storage.openvinotoolkit.org/repositories/openvino/packages/2022.3.2/linux/{name}.tgz
     tar -xf {name}.tgz
@@ -88,7 +89,7 @@ fn open(request: &OpenRequest) -> Result<Box<dyn Backend>, BackendError> {
         return Err(BackendError::NotListed { runtime: "the MYRIAD plugin", wanted, listed });
     }
     let model = PreparedModel::new(&core, files, setup.batch)?;
-    // With one call in flight, it gets the whole chip. The plugin divides the chip among several.
+    // `LATENCY` gives the whole chip to one call. `THROUGHPUT` divides it among several calls.
     let hint = if setup.in_flight > 1 { "THROUGHPUT" } else { "LATENCY" };
     let network = load_or_diagnose(setup.batch, &name, |batch, depth| {
         let depth_setting = match depth {
@@ -112,7 +113,7 @@ enum LoadDepth {
 }
 
 /// Loads the model with `try_load`, which takes a batch size. The plugin gives the same error
-/// whether the batch, the model or the stick is the cause, so more loads then find the cause.
+/// whether the batch, the model or the stick is the cause, so more loads are tried to find which.
 fn load_or_diagnose<T>(
     batch: usize,
     stick_name: &str,

@@ -27,7 +27,7 @@ struct Config {
 fn open(context: &mut OpenContext) -> OpenResult {
     let config: Config = context.config()?;
     let location = ChipLocation::new(context, config.bus, config.address);
-    let system_root = context.system_root.to_owned();
+    let system_root = context.system_root.to_owned(); // The folder that contains Linux's `sys`.
     open_chip(context, Some(location.clone()), move |_shunt| connect(&location, &system_root))
 }
 
@@ -50,8 +50,8 @@ fn held_by_kernel(chip_folder: &Path) -> Fault {
     let driver = driver.file_name().map_or("own".into(), |name| name.to_string_lossy());
     let chip = chip_folder.file_name().unwrap_or_default().to_string_lossy();
     let help = format!(
-        "free it with `echo {chip} | sudo tee {}/driver/unbind`, or read it through that driver \
-         with kind = \"hwmon\"",
+        "free the chip with `echo {chip} | sudo tee {}/driver/unbind`, or read the chip through \
+         that driver with kind = \"hwmon\"",
         chip_folder.display()
     );
     let message = format!("the kernel's {driver} driver holds the chip {chip}");

@@ -44,7 +44,7 @@ struct Config {
     baud: Option<Whole<NonZeroU32>>,
     /// In every second, at least one line must reach this host within this time of its timestamp.
     latency: Option<TimeSpan>,
-    /// The time that each value averages, up to its timestamp.
+    /// The time over which each value is averaged. That time ends at the value's timestamp.
     window: Option<TimeSpan>,
     accuracy_percent: Option<f64>,
 }
@@ -105,7 +105,7 @@ impl Sensor for Serial {
                             }
                             feed.push(reading);
                         }
-                        Ok(None) => {}
+                        Ok(None) => {} // The line is valid, but gives no reading yet.
                         Err(fault) => feed.report_fault(fault),
                     }
                 }

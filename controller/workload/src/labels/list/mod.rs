@@ -33,6 +33,7 @@ pub(super) fn parse(
     // The columns stay `None` if each line is just a file and a label.
     let mut columns = None;
     if let Some(&(number, row)) = lines.peek() {
+        // A list of the MLPerf Tiny benchmark has a file, the number of classes, and the class.
         columns = Columns::from_mlperf_tiny(row, path).map_err(at_line(path, number))?;
     }
     if let (None, Some((number, header))) = (&columns, header) {
@@ -117,7 +118,7 @@ impl LineParser<'_> {
         number.ok_or_else(|| {
             let mut fault = unreadable(line);
             fault.help += "; labels that are names need --set class_names=FILE, or for Kaggle's \
-                           ImageNet its LOC_synset_mapping.txt beside them";
+                           ImageNet the file LOC_synset_mapping.txt in the folder of the labels";
             fault
         })
     }
