@@ -13,7 +13,7 @@ use support::{Bench, metric, usage};
 
 const ROUNDS: usize = 7;
 const IMAGES: usize = 50_000;
-const MAX_BYTES: f64 = 1e9;
+const MAX_CONTROLLER_BYTES: f64 = 1e9;
 const UINT8: &str = "element = 'uint8', shape = [1, 224, 224, 3]";
 const FLOAT: &str = "element = 'float32', shape = [1, 3, 224, 224]";
 /// Each case's name in `opencv.py`, its folder of photographs, and the model's input.
@@ -30,7 +30,8 @@ fn main() -> ExitCode {
     let bench = Bench::timed().with_data();
     bench.set("WATTRIG_IMAGE_CACHE_SIZE", "0");
     let is_fast = CASES.map(|case| time_ratio(&bench, case)).iter().all(|&ratio| ratio <= 1.0);
-    if is_fast & (peak_memory(&bench) <= MAX_BYTES) { ExitCode::SUCCESS } else { ExitCode::FAILURE }
+    let fits_in_memory = peak_memory(&bench) <= MAX_CONTROLLER_BYTES;
+    if is_fast & fits_in_memory { ExitCode::SUCCESS } else { ExitCode::FAILURE }
 }
 
 /// Makes a data folder of `count` links to the photographs in `data`, and returns its name.
@@ -66,7 +67,8 @@ fn time_ratio(bench: &Bench, (case, data, input): (&str, &str, &str)) -> f64 {
         bench.run(&format!("bench m.toml -d sim:0ms -t 0s {options} -o {out}")).expect(0);
         let mut python = Command::new("python3");
         python.arg(in_repository("benches/opencv.py")).arg(case);
-        python.arg(bench.path(&folder)).arg(&cores).env("PYTHONPATH", installed(ORACLES, PIP));
+        let packages_folder = installed(ORACLES, PIP); // Has OpenCV, which pip installs.
+        python.arg(bench.path(&folder)).arg(&cores).env("PYTHONPATH", packages_folder);
         let opencv_ns: f64 = succeed(&mut python).trim().parse().unwrap();
         rounds.push([metric(&bench.cell(&out), "preprocess_mean_ns"), opencv_ns]);
     }
@@ -83,7 +85,7 @@ fn ratio([wattrig_ns, opencv_ns]: &[f64; 2]) -> f64 {
     wattrig_ns / opencv_ns
 }
 
-/// Returns the controller's peak memory in bytes.
+/// Returns the controller's peak resident memory in bytes, which Linux calls `VmHWM`.
 fn peak_memory(bench: &Bench) -> f64 {
     let nodes: [(_, &[_], _); 2] =
         [("GlobalAveragePool", &["x"], "mean"), ("Flatten", &["mean"], "y")];
@@ -104,7 +106,7 @@ fn peak_memory(bench: &Bench) -> f64 {
     assert!(child.wait().unwrap().success(), "{}", bench.read("log"));
     let tensor_bytes = (IMAGES * 3 * 224 * 224 * 4) as f64;
     println!(
-        "{IMAGES} images, {:.0} GB of tensors: the controller held {:.0} MB, {:.2}%",
+        "{IMAGES} images, {:.0} GB of tensors: the controller held at most {:.0} MB, {:.2}% of that size",
         tensor_bytes / 1e9,
         peak / 1e6,
         100.0 * peak / tensor_bytes

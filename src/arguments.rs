@@ -71,7 +71,7 @@ pub enum Command {
     Import {
         /// The folder with mlperf_log_detail.txt and spl.txt, with results.json or results.txt, or with trace1-energy.bin
         dir: PathBuf,
-        /// The number of inferences in each of an EnergyRunner trace's windows [default: from its results.txt]
+        /// The number of inferences in each timed part (window) of an EnergyRunner trace [default: from its results.txt]
         #[arg(long, value_name = "N", value_parser = parse_count)]
         inferences: Option<NonZeroU64>,
         #[command(flatten)]
@@ -150,13 +150,13 @@ pub enum InjectedFault {
 #[command(after_help = "Example:
   wattrig init pi4.lab pi5=192.168.1.21 --power meter.lab")]
 pub struct Init {
-    /// A host with devices [default: this machine, or those of the folder's lab.toml]
+    /// A host with devices [default: this machine, or the hosts in the folder's lab.toml]
     #[arg(value_name = "[NAME=]HOST[:PORT]")]
     pub hosts: Vec<String>,
     /// A host with sensors
     #[arg(long, value_name = "[NAME=]HOST[:PORT]")]
     pub power: Vec<String>,
-    /// How long new certificates last
+    /// For how many days new certificates are valid
     #[arg(long, value_name = "N", default_value_t = 3650, value_parser = clap::value_parser!(u32).range(1..=36500))]
     pub days: u32,
     /// The lab's folder [default: the current folder]
@@ -173,7 +173,7 @@ pub struct Init {
   wattrig bench model.tflite --scenario Server --set latency_bound=50ms --mode peak
   wattrig bench model.onnx --scenario Server --set target_qps=50 --lab lab.toml -d pi-cpu")]
 pub struct Bench {
-    /// An .onnx, .tflite or OpenVINO .xml file, a manifest, a name from `install`, builtin:mobilenet-v1, builtin:inception-v1 or builtin:null
+    /// An .onnx, .tflite or OpenVINO .xml file, a manifest, a model that `wattrig install` downloaded, builtin:mobilenet-v1, builtin:inception-v1 or builtin:null (one operation, to measure overhead)
     model: PathBuf,
     #[arg(help = crate::runtime_help::device_flag())]
     #[arg(short, long, value_name = "DEVICE[,DEVICE…]")]
@@ -196,7 +196,7 @@ pub struct Bench {
     /// Use this many seeded random inputs [default without --data: 32]
     #[arg(long, value_name = "N")]
     samples: Option<String>,
-    /// MLPerf's user.conf, applied over its official settings (see docs/mlperf.md)
+    /// MLPerf's user.conf, whose values replace MLPerf's official settings (see docs/mlperf.md)
     #[arg(long, value_name = "FILE")]
     user_conf: Option<String>,
     /// Set any study key, such as target_qps=100 or loadgen.qsl_rng_seed=1 (see docs/study-keys.md)
@@ -249,11 +249,11 @@ pub enum ExportFormat {
     Markdown,
     /// A LaTeX table of the main metrics
     Latex,
-    /// The data set, as the HADA optimiser reads it
+    /// The results as a data set for HADA, a tool that chooses hardware for an algorithm
     Hada,
-    /// The data set, with a row for each input instance
+    /// The results as a data set, with a row for each sample of each cell
     Instances,
-    /// A trace of every host's spans and the power, for Perfetto
+    /// A timeline of every host's activity and of the power, for the trace viewer Perfetto
     Perfetto,
 }
 
@@ -292,7 +292,7 @@ pub struct Doctor {
     /// A file that names the lab's hosts, devices and sensors [default: this machine's devices]
     #[arg(long, value_name = "FILE")]
     pub lab: Option<PathBuf>,
-    /// Make each device work in turn, find the sensors that see it, and check them against the lab file
+    /// Make each device work in turn, find the sensors that measure it, and check them against the lab file
     #[arg(long, requires = "lab")]
     pub wiring: bool,
     /// A model to test the devices with. Give one for each format that the devices need [default: builtin:mobilenet-v1]
@@ -334,7 +334,7 @@ pub struct Output {
 
 #[derive(Args)]
 pub struct Agent {
-    /// The address and port to listen on [default: 127.0.0.1:7447, or :7448 for power]
+    /// The address and port to listen on [default: 127.0.0.1:7447, or port 7448 for a power agent]
     #[arg(long, value_name = "ADDR")]
     pub listen: Option<SocketAddr>,
     /// A TOML file of settings (see docs/configuration.md)

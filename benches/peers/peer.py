@@ -3,6 +3,8 @@
 loadgen local|grpc SCENARIO SECONDS RATE DEVICE_NS BYTES [trace]
 tcp SECONDS DEVICE_NS BYTES
 tflite SECONDS LIBRARY MODEL
+
+RATE is queries per second, DEVICE_NS is one call's time, and BYTES is a sample's size.
 """
 
 import ctypes
@@ -31,7 +33,7 @@ Values = dict[str, float]
 
 LATENCY_BOUND_NS = 15_000_000
 WARM_UP_S = 0.5
-STAMP_BYTES = 8
+DEVICE_TIME_BYTES = 8
 
 
 def stick(device_ns: int) -> int:
@@ -45,7 +47,7 @@ def stick(device_ns: int) -> int:
 
 def grpc_host(port: Connection, device_ns: int) -> None:
     def infer(_request: bytes, _context: object) -> bytes:
-        return stick(device_ns).to_bytes(STAMP_BYTES)
+        return stick(device_ns).to_bytes(DEVICE_TIME_BYTES)
 
     methods = {"Infer": grpc.unary_unary_rpc_method_handler(infer)}
     service = grpc.method_handlers_generic_handler("Stick", methods)
@@ -61,7 +63,7 @@ def tcp_host(port: Connection, device_ns: int, size: int) -> None:
     port.send(listener.getsockname()[1])
     stream = with_nodelay(listener.accept()[0])
     while stream.recv(size, socket.MSG_WAITALL):
-        stream.sendall(stick(device_ns).to_bytes(STAMP_BYTES))
+        stream.sendall(stick(device_ns).to_bytes(DEVICE_TIME_BYTES))
 
 
 def with_nodelay(stream: socket.socket) -> socket.socket:
@@ -91,7 +93,7 @@ def over_tcp(device_ns: int, size: int) -> Ask:
 
     def ask() -> int:
         stream.sendall(sample)
-        return int.from_bytes(stream.recv(STAMP_BYTES, socket.MSG_WAITALL))
+        return int.from_bytes(stream.recv(DEVICE_TIME_BYTES, socket.MSG_WAITALL))
 
     return ask
 
@@ -138,7 +140,7 @@ def under_loadgen(ask: Ask, settings: Any, traced: bool) -> Values:
         values = read_log(Path(folder, "mlperf_log_detail.txt"))
         values["peak_bytes"] = 1024 * resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
         if traced:
-            # issue_start_ns counts from the query's scheduled time. The trace is not valid JSON.
+            # issue_start_ns is how late a query was issued. The trace is not valid JSON.
             trace = Path(folder, "mlperf_log_trace.json").read_text()
             values["late"] = median(
                 map(int, re.findall(r'"issue_start_ns":(\d+)', trace))

@@ -55,7 +55,7 @@ struct Relay {
     agent: Arc<Agent>,
     /// The device's index in its session, by which the controller knows it.
     slot: u32,
-    claimed: ClaimedDevice,
+    claimed: ClaimedDevice, // The device (`ready`), and the session's exclusive `claim` on it.
     replies: ReplyQueue,
     shared: Arc<SharedState>,
     /// Checks that a USB stick stays plugged in; other devices get `None`. It is set at the first
@@ -87,7 +87,7 @@ impl Supervisor {
                 _ = stopped => false,
             };
             process.end().await;
-            // An unplugged stick may never come back, so the controller waits for it instead.
+            // An unplugged stick may never return, so the controller waits for it, not the agent.
             if !was_unplugged {
                 relay.wait_for_stick_reset().await;
             }
@@ -107,7 +107,7 @@ impl Supervisor {
         Ok(())
     }
 
-    /// Queues an order. If the worker has died, it is dropped: the controller has been told.
+    /// Queues an order. If the worker has died, which the controller knows, the order is dropped.
     pub async fn send(&self, frame: Bytes) {
         let bytes = frame.len();
         self.orders.send(frame, bytes).await;
@@ -203,7 +203,7 @@ impl Relay {
     async fn check_until_unplugged(&self, process: &WorkerProcess) -> Fault {
         loop {
             tokio::time::sleep(CHECK_INTERVAL).await;
-            process.limit_output();
+            process.limit_output(); // Discards what the worker has printed, if that is too much.
             if let Some(fault) = self.unplug_fault() {
                 return fault;
             }

@@ -49,7 +49,7 @@ impl OpenContext<'_> {
     /// Reads the sensor's keys into `T`. A field with no default is a required key.
     pub fn config<T: DeserializeOwned>(&self) -> Result<T, Fault> {
         read_keys(&self.table).map_err(|error| {
-            // The error's position shows whether this table lacks the key, or a table inside it.
+            // The error's position shows which table lacks the key: this one, or one inside it.
             match error.message().strip_prefix("missing field ") {
                 Some(key) if error.span() == Some(self.table.span()) => Fault::new(
                     format!("the kind `{}` needs {key}", self.kind_name),
@@ -120,5 +120,5 @@ pub(super) fn above_zero<T: Default + PartialOrd>(key: &str, value: T) -> Result
     if value > T::default() {
         return Ok(value);
     }
-    Err(Fault::new(format!("`{key}` is 0"), "give its true size, or leave it out"))
+    Err(Fault::new(format!("`{key}` is 0"), "give a value above 0, or leave the key out"))
 }

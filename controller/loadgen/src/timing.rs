@@ -34,7 +34,7 @@ pub(crate) struct RunTimings {
     /// The query that was issued last.
     pub last: Timing,
     pub latencies_ns: SortedValues,
-    /// For each query, 1 plus the clock ticks that were skipped while it ran. Empty except in
+    /// For each query, 1 plus the ticks that were skipped while it ran. Empty except in
     /// PeriodicMultiStream, the scenario that issues queries on a clock's ticks.
     pub ticks_per_query: SortedValues,
 }

@@ -26,7 +26,7 @@ pub struct RunRecord {
     pub started_utc: String,
     pub simulated: bool,
     pub params: Params,
-    /// The settings of each pass that finished.
+    /// LoadGen's settings for each of the two passes. `None` unless that pass finished.
     pub performance: Option<Settings>,
     pub accuracy: Option<Settings>,
     /// Where the settings came from. Without this record, no MLPerf logs are written for the run.
@@ -102,7 +102,7 @@ pub struct DataRecord {
     /// The shapes of one sample's tensors. Empty if the shapes vary.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub shapes: Vec<Vec<usize>>,
-    /// Where each step of the preprocessing came from, for images.
+    /// For images: what decided the setting of each step of the preprocessing.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub origins: Option<StepOrigins>,
     /// The result of the preprocessing search, if there was one.
@@ -121,7 +121,7 @@ pub struct DeviceRecord {
     pub host: String,
     pub kind: String,
     pub simulated: bool,
-    pub runtime: BTreeMap<String, String>,
+    pub runtime: BTreeMap<String, String>, // The facts that the backend reported.
     /// The settings that the device was given. In a pool, it gets only those that it supports.
     pub setup: Option<Setup>,
     /// A stick's USB link before the stick was opened. `link` is the link afterwards.

@@ -61,7 +61,7 @@ pub struct Translation {
 pub enum Tokenizer {
     #[default]
     #[serde(rename = "13a")]
-    Mteval13a,
+    Mteval13a, // The rules of the script mteval-v13a.
 }
 
 /// The rules for a model whose output tensors are compared with expected tensors.
@@ -140,11 +140,12 @@ impl fmt::Display for Scoring {
                 "boxes are {box_order} (`box_order`), and a class is its category's {class_numbering} {label_offset:+} (`class_numbering`, `label_offset`)"
             ),
             Self::Translation(_) => {
+                // sacreBLEU's signature: its standard notation for the settings that it used.
                 f.write_str("BLEU is sacreBLEU's nrefs:1|case:mixed|eff:no|tok:13a|smooth:exp")
             }
             Self::Combinations(rules) => write!(
                 f,
-                "`{}` may be out by {} (`absolute_tolerance`) plus {} of its value (`relative_tolerance`)",
+                "`{}` may differ from the expected value by {} (`absolute_tolerance`) plus {} times that value (`relative_tolerance`)",
                 rules.outputs.join("`, `"),
                 rules.absolute_tolerance,
                 rules.relative_tolerance

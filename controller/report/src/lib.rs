@@ -4,7 +4,7 @@
 //! Internal to wattrig: this API may change in any release.
 
 pub mod compare;
-mod derive;
+mod derive; // Writes all the files of a results folder that are computed from its raw records.
 pub mod export;
 mod html;
 mod mlperf_logs;

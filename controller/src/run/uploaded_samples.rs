@@ -52,6 +52,7 @@ impl UploadedSamples {
         progress: &Progress,
     ) -> Result<Vec<SampleRow>, Fault> {
         let start = Instant::now();
+        // Here a batch is the samples that are prepared together, not those of a runtime's call.
         let batch_size = data.samples_per_batch();
         for (done, batch) in (0..).step_by(batch_size).zip(indices.chunks(batch_size)) {
             progress.step("loading samples", done as f64 / indices.len() as f64, start.elapsed());

@@ -21,9 +21,9 @@ pub struct Build {
     pub architecture: &'static str,
     /// Whether this host's processor has every instruction that the build uses.
     pub runs_here: fn() -> bool,
-    /// The wheels are unpacked in order, and a later file replaces an earlier one of its name.
+    /// The wheels are unpacked in order, and a later file replaces an earlier one of the same name.
     pub wheels: &'static [Wheel],
-    /// What `LC_ALL=C sha256sum * | sha256sum` prints in the installed folder.
+    /// The hash of the installed folder: what `LC_ALL=C sha256sum * | sha256sum` prints in it.
     pub fingerprint: &'static str,
 }
 
@@ -31,6 +31,7 @@ pub struct Build {
 pub struct Wheel {
     /// The name and the version, as pip takes them: `NAME==VERSION`.
     pub requirement: &'static str,
+    /// This field and `platform` are passed to pip, to choose one wheel file. `sha256` is its hash.
     pub python_version: &'static str,
     pub platform: &'static str,
     pub sha256: &'static str,

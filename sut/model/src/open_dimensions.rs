@@ -128,9 +128,9 @@ pub(crate) struct BatchTracker {
 
 impl BatchTracker {
     pub fn new(inputs: &[TensorSpec]) -> Self {
-        let others_are_fixed = inputs.iter().all(|input| input.sample_shape().is_some());
+        let other_dimensions_are_fixed = inputs.iter().all(|input| input.sample_shape().is_some());
         let first_is_open = inputs.iter().any(|input| input.shape.first() == Some(&None));
-        Self { open_first_is_batch: others_are_fixed && first_is_open }
+        Self { open_first_is_batch: other_dimensions_are_fixed && first_is_open }
     }
 
     /// The shape for one sample. Returns `None` if `shape` is `None` or a size is not known.

@@ -34,7 +34,7 @@ pub struct SimBackend {
     chip: Arc<Chip>,
     /// Numbers the backends of one chip from 0. It chooses which of the `engines` this one uses.
     index: usize,
-    next_index: usize,
+    next_index: usize, // The `index` of the next backend that `another_request` makes.
     input_elements: u64,
 }
 

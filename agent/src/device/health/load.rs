@@ -6,7 +6,7 @@ use wattrig_proto::v1::ProcessorTime;
 
 use crate::sysfs::{entries, text};
 
-/// The kernel counts in ticks of 10 ms, which are too coarse for a shorter interval than this.
+/// The kernel counts processor time in ticks of 10 ms: too coarse for an interval below this one.
 const MIN_INTERVAL_NS: u64 = 200_000_000;
 
 /// The fields of `/proc/PID/stat` between the process's name and its times: see proc_pid_stat(5).

@@ -10,7 +10,7 @@ use tokio::net::UnixStream;
 use super::ring::{MAX_WAKE_UP_BYTES, Ring};
 
 pub(crate) struct AgentEnd {
-    ring: Ring,
+    ring: Ring, // The ring buffer in shared memory.
     /// The worker sends a byte here to wake the agent. The socket closes when the worker exits.
     socket: UnixStream,
 }

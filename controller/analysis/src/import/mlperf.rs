@@ -12,7 +12,7 @@ use crate::statistics::mean;
 pub fn analyse(logged: &MlperfRun) -> (Vec<Run>, Vec<Finding>) {
     let mut run = speed(logged);
     let log = &logged.power_log;
-    let readings = log.counted.iter().map(|(_, watts)| *watts);
+    let readings = log.counted.iter().map(|(_, watts)| *watts); // Only the rows above 0 W.
     let peak_watts = readings.clone().fold(0.0, f64::max);
     let watts = mean(readings).unwrap_or_default();
     let joules_per_sample = run.value(MetricName::ThroughputPerS).map(|rate| watts / rate);
@@ -21,7 +21,8 @@ pub fn analyse(logged: &MlperfRun) -> (Vec<Run>, Vec<Finding>) {
     let averaging_ns = Some((log.period_s * 1e3).round() as i64 * 1_000_000);
     let peak = Metric { averaging_ns, ..Metric::single(peak_watts) };
     run.metrics.insert(MetricName::PowerPeakW, peak);
-    if logged.scenario.has_streams()
+    let is_multi_stream = logged.scenario.has_streams();
+    if is_multi_stream
         && let Some(size) = logged.samples_per_query
     {
         run.set(MetricName::EnergyPerQueryJ, joules_per_sample.map(|joules| joules * size));
@@ -83,13 +84,13 @@ fn speed(logged: &MlperfRun) -> Run {
 fn uncounted_tokens(tokens: &Tokens) -> Option<Finding> {
     if tokens.per_second.is_none() {
         let message =
-            format!("{DETAIL_LOG} is scored in tokens, but does not say how many were made");
+            format!("{DETAIL_LOG} is scored in tokens, but does not say how many tokens were generated");
         let help =
             "use the whole log, and check that the system reports each answer's tokens to LoadGen";
         return Some(Finding::new(FindingCode::NoTokenCount, message, help));
     }
     let message =
-        "LoadGen did not count the tokens, but took each sample for a fixed number of them";
+        "LoadGen did not count the tokens, but assumed a fixed number of them for each sample";
     let help = "compare these metrics only with other runs of the same benchmark";
     tokens.is_inferred.then(|| Finding::new(FindingCode::TokensInferred, message, help))
 }

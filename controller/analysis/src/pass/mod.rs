@@ -84,7 +84,7 @@ impl Pass {
         self.phases().filter(move |(one, _)| *one == phase).map(|(_, span)| span)
     }
 
-    /// Returns the uncorrected readings. `None` if there are none, or their clock is not aligned.
+    /// Returns the readings as recorded. `None` if there are none, or their clock is not aligned.
     pub fn trace(&self, sensor: &SensorRecord) -> Option<Trace> {
         self.traces.get(&sensor.name).cloned()
     }
@@ -101,6 +101,7 @@ impl Pass {
 
     /// Returns the time in which at least one query was waiting for its answer.
     pub fn outstanding(&self) -> Duration {
+        // A `Spool` is a compressed list.
         let spans =
             Spool::sorted(self.query_log.timings().map(|q| [q.scheduled, q.completed].map(nanos)));
         Duration::from_nanos(union_length(spans.iter().map(Into::into)) as u64)

@@ -9,10 +9,11 @@ use crate::findings::{Finding, FindingCode};
 use crate::metrics::Source;
 use crate::results::Run;
 
-/// A peak is reported if it is below this share of the best passed trial, or of another run's peak.
+/// A peak gets a finding if it is below this share of the highest load that passed a trial, or of
+/// another run's peak.
 const MIN_PEAK_SHARE: f64 = 0.9;
 const UNSTEADY_HELP: &str =
-    "take other load off the hosts, or give a longer -t, so that a short delay matters less";
+    "take other load off the hosts, or raise --duration, so that a short delay matters less";
 
 /// The load that a peak search varies, and its value in the confirming run.
 struct PeakLoad {
@@ -33,7 +34,8 @@ pub(crate) fn check(run: &mut Run, record: &RunRecord) {
             let message = match end {
                 PeakEnd::Confirmed => "the run that should confirm the peak is INVALID".into(),
                 PeakEnd::NotFound => format!(
-                    "no load down to {lowest} could be confirmed, so the metrics are for a low load"
+                    "no load down to {lowest} could be confirmed as valid, so the metrics are for a \
+                     low load, not for the peak"
                 ),
             };
             let help = invalid.map_or(UNSTEADY_HELP, |finding| &finding.help);
@@ -48,7 +50,7 @@ fn peak_below_best_trial(record: &RunRecord, trials: &[Trial]) -> Option<Finding
     let passed = trials.iter().filter(|trial| trial.failure.is_none());
     let best = passed.map(|trial| trial.load).fold(0.0, f64::max);
     let message =
-        format!("a trial passed at {best}, but no more than {confirmed} could be confirmed");
+        format!("a trial passed at a load of {best}, but a full run confirmed only {confirmed}");
     let finding = Finding::new(FindingCode::PeakUnsteady, message, UNSTEADY_HELP);
     (confirmed < best * MIN_PEAK_SHARE).then(|| finding.only_source(Source::Verdict))
 }

@@ -14,16 +14,16 @@ pub(crate) fn check(record: &RunRecord) -> Vec<Finding> {
     }
     let whole_pass = MetricName::needing(Source::PerformancePass);
     if let Some(device) = record.devices.iter().find(|device| !device.is_stick()) {
-        let effect = format!("and may have taken them from `{}`", device.name);
+        let effect = format!("and `{}` may have needed those cores", device.name);
         findings.push(warning(&effect, &whole_pass));
     } else if record.devices.len() > 1 {
-        findings.push(warning("which hides whether a host was the pool's limit", &whole_pass));
+        findings.push(warning("which hides whether a host limited the pool's speed", &whole_pass));
     }
     if let Some(sensor) = record.sensors.iter().find(|sensor| sensor.spec.scope == Scope::Host) {
         // If the devices have their own sensors, the run's metrics leave out the host's sensor.
         let is_counted = crate::power::scope(record) == Some(Scope::Host);
         let affected = if is_counted { MetricName::needing(Source::Power) } else { Vec::new() };
-        findings.push(warning(&format!("and `{}` reads their power too", sensor.name), &affected));
+        findings.push(warning(&format!("and `{}` also measures the power of those cores", sensor.name), &affected));
     }
     findings
 }

@@ -21,7 +21,7 @@ pub struct DeviceResults {
     pub throughput_per_s: Option<f64>,
     pub device_busy_percent: Option<f64>,
     pub device_mean_ns: Option<i64>,
-    /// The clock speed of a Coral stick, as its library reports it: `std`, `max` or `unconfirmed`.
+    /// A Coral's clock speed: `std` (standard), `max`, or `unconfirmed` by the Coral's library.
     pub clock: Option<String>,
     pub link: Option<Link>,
 }
@@ -53,9 +53,9 @@ pub struct SensorResults {
     /// The distance between the worst-case bounds of the energy, as a percentage of the energy.
     pub bound_width_percent: Option<BoundParts>,
     #[serde(skip)]
-    pub budgets: Budgets,
+    pub budgets: Budgets, // The full uncertainty budget of each metric that has one.
     #[serde(skip)]
-    pub class: SensorClass,
+    pub class: SensorClass, // Whether it is an INA219, another wired sensor, or a built-in one.
     #[serde(skip)]
     pub hostname: String,
 }

@@ -10,7 +10,7 @@ use super::{Span, Trace, slices};
 /// Each cycle is cut into this many slices, to see whether the sensor measures all of them equally.
 const SLICES: u32 = 16;
 const MAX_SAMPLED_CYCLES: usize = 20_000;
-/// The *unevenness* is the mean absolute deviation of the shares of the slices that are measured.
+/// *Unevenness* is the mean absolute deviation, over the slices, of the share of time measured.
 /// Below this limit, the mean power is off by about 1% at most, if a call doubles the power.
 const MIN_UNEVENNESS: f64 = 0.04;
 /// The unevenness must also exceed this many standard deviations of what chance gives.

@@ -20,7 +20,7 @@ pub struct Log {
     pub qsl_name: String,
     /// Whether the system is a simulation of hardware. The logs then say so.
     pub simulated: bool,
-    /// For each group of samples that was loaded, the time from its start to its last answer.
+    /// For each group of samples that was loaded, the span from its start to its last answer.
     pub phases: Vec<Range<SystemTime>>,
     /// A performance test's queries, in the order in which they were issued.
     pub queries: Vec<Timing>,

@@ -47,7 +47,7 @@ pub(super) fn method(analysis: &Analysis) -> Markup {
         dl {
             @for entry in entries.take(MAX_ENTRIES) { dt { (entry.term) } dd { (PreEscaped(entry.html)) } }
             @if let Some(seed) = analysis.study.shuffle_seed {
-                dt { "order" } dd { "a run of each cell in each round, shuffled with the seed " (seed.0) }
+                dt { "order" } dd { "each round has one run of each cell, in an order that is shuffled with the seed " (seed.0) }
             }
             @if let Some(tool) = results.iter().find_map(|cell| cell.imported) {
                 dt { "imported" } dd { "by " (tool) "'s method: " (tool.method()) }
@@ -56,7 +56,7 @@ pub(super) fn method(analysis: &Analysis) -> Markup {
             }
             @if let Some(bound) = alignment {
                 dt { "uncertainty" }
-                dd { "Every host's clock is aligned with the controller's to within " (time(bound)) ". On power and energy, ± is the 95% expanded uncertainty by the GUM (JCGM 100). It covers the clocks' alignment, the sensors' errors, the time that the sensors did not measure, and the spread of any repeats." }
+                dd { "Every host's clock is aligned with the controller's to within " (time(bound)) ". On power and energy, ± is the 95% expanded uncertainty by the Guide to the Expression of Uncertainty in Measurement (GUM, JCGM 100). It covers the clocks' alignment, the sensors' errors, the time that the sensors did not measure, and the spread of any repeats." }
             }
         }
     }
@@ -138,9 +138,9 @@ fn device(device: &DeviceRecord) -> Markup {
 
 fn sensor(SensorRecord { spec, .. }: &SensorRecord) -> Markup {
     html! {
-        (spec.description) "; it measures the " (spec.scope) "; its gain is within " (format!("{:.2}%", spec.gain_error * 100.0))
+        (spec.description) "; it measures the " (spec.scope) "; its gain error is at most " (format!("{:.2}%", spec.gain_error * 100.0))
         @if let Some(calibration) = &spec.calibration {
-            "; its reference was " (calibration.meter) ", good to " (calibration.current_accuracy_percent) "% on current and " (calibration.voltage_accuracy_percent) "% on voltage"
+            "; it was calibrated against " (calibration.meter) ", which is accurate to " (calibration.current_accuracy_percent) "% on current and " (calibration.voltage_accuracy_percent) "% on voltage"
         }
         @if let Some(assumed) = &spec.assumed { "; assumed: " (assumed) }
         (tag_if_simulated(spec.simulated))
@@ -150,10 +150,10 @@ fn sensor(SensorRecord { spec, .. }: &SensorRecord) -> Markup {
 fn model(model: &ModelRecord) -> Markup {
     html! {
         (model.name) ", " (model.format) ", SHA-256 " code { (model.sha256) }
-        @if let Some(hash) = model.weights_sha256 { ", of its weights " code { (hash) } }
+        @if let Some(hash) = model.weights_sha256 { ", SHA-256 of its weights " code { (hash) } }
         @if let Some((work, count)) = model.work.as_ref().and_then(|work| Some((work, work.multiply_adds()?))) {
             "; " (count) " multiply-adds, "
-            @if work.given.is_some() { "as given" } @else { "counted in " (work.twin.as_deref().unwrap_or("its graph")) }
+            @if work.given.is_some() { "as given by the key multiply_adds" } @else { "counted in " (work.twin.as_deref().unwrap_or("its graph")) }
         }
     }
 }

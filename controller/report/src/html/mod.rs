@@ -13,7 +13,7 @@ mod method;
 mod overview;
 mod paired;
 mod panels;
-mod paper;
+mod paper; // The figures of the paper by Libutti et al. on USB accelerators, for any study.
 mod power;
 mod time_plots;
 mod timeline;
@@ -48,6 +48,8 @@ fn page(analysis: &Analysis, charts: CellCharts, figure_files: &mut FigureFiles)
     let records = analysis.cells.iter().filter_map(|analysed| analysed.record.as_ref());
     let title = study.name.as_deref().unwrap_or("wattrig report");
     let runs: usize = cells.iter().map(|cell| cell.per_run.len()).sum();
+    // A subset is a random part of the data, with its own accuracy. `study.varied` lists the study
+    // keys whose values differ between the cells.
     let has_subsets = cells.iter().any(|cell| !cell.per_subset.is_empty());
     let has_figures = study.name.is_some() || cells.len() > 1 || has_subsets;
     html! {
@@ -63,7 +65,7 @@ fn page(analysis: &Analysis, charts: CellCharts, figure_files: &mut FigureFiles)
             body {
                 h1 { (title) }
                 @if let Some(run) = records.min_by_key(|run| &run.started_utc) {
-                    p.note { (counted(runs, "run")) " of " (counted(cells.len(), "cell")) ", measured from " (run.started_utc) " with wattrig " (run.controller.version) "." }
+                    p.note { (counted(runs, "run")) " of " (counted(cells.len(), "cell")) ", measured starting at " (run.started_utc) " with wattrig " (run.controller.version) "." }
                 }
                 @if analysis.is_running {
                     p.banner { "The study is still running. These are its results so far." }
@@ -102,7 +104,7 @@ fn cell_sections(analysis: &Analysis, mut charts: CellCharts, svgs: &mut FigureF
     html! {
         (PreEscaped(text))
         @if shown < count {
-            p.note { "To keep this page small, it leaves out the cells from " (shown) " on. The folder " code { (figure_files::FOLDER) } " has the figures of the first " (count.min(MAX_CELLS_WITH_FIGURES)) "." }
+            p.note { "To keep this page small, it leaves out the cells from number " (shown) " to the last. The folder " code { (figure_files::FOLDER) } " has the figures of the first " (count.min(MAX_CELLS_WITH_FIGURES)) " cells." }
         }
     }
 }

@@ -82,7 +82,7 @@ impl Run<'_> {
         Ok(())
     }
 
-    /// Keeps `devices` busy for the time `min`, or longer for a slow sensor. Returns when that was.
+    /// Keeps `devices` busy for the time `min`, or longer for a slow sensor. Returns the span.
     async fn pulse(&mut self, devices: &[PulsedDevice], min: Duration) -> Result<TimeSpan, Fault> {
         let cell = self.cell;
         let duration = min.max(self.longest_reading_period() * MIN_READINGS_PER_PULSE);

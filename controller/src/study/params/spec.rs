@@ -19,6 +19,7 @@ pub struct KeySpec {
     pub only_for: Scope,
     /// The form decides how a study file's lists and relative paths are read.
     pub form: ValueForm,
+    /// Whether a model's manifest or catalogue entry may give a default for the key.
     pub model_default: ModelDefault,
     pub on_resume: OnResume,
     /// Returns the name and value of each LoadGen setting that the key gives, if the user set it.
@@ -103,7 +104,7 @@ impl Scope {
 #[derive(Clone, Copy, PartialEq)]
 pub enum OnResume {
     MustMatch,
-    /// The key affects no metric, so the user may change it, for example after a night of failures.
+    /// The key affects no metric, so the user may change it before the study is resumed.
     MayChange,
     /// The key names a file, which may move. Its hash in `CellRecord::inputs` must stay the same.
     ContentMustMatch,

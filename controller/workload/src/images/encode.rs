@@ -145,8 +145,8 @@ impl Encoder {
 }
 
 fn not_an_image(input: &TensorSpec) -> Fault {
-    let help = "images are for an RGB or grey input of float32, float16, uint8 or int8; give other \
-                models .npy files, or time them on random inputs, with --samples";
+    let help = "images need an RGB or grey input of float32, float16, uint8 or int8; for any other \
+                input, give .npy files, or measure the speed on random inputs, with --samples";
     Fault::new(format!("the model's input {input} is not an image"), help)
 }
 
@@ -168,14 +168,14 @@ impl Encoding {
             ElementType::Uint8 | ElementType::Int8 => {}
             _ => return Err(not_an_image(input)),
         }
-        let is_requested = colours.is_scaling_from_keys;
+        let is_scaling_requested = colours.is_scaling_from_keys;
         match input.quantization {
-            None if is_requested => {
-                let reason = format!("the model's input {input} takes pixels");
+            None if is_scaling_requested => {
+                let reason = format!("the model's input {input} takes unscaled pixel values");
                 let message = format!("`mean` and `std` can have no effect: {reason}");
                 Err(Fault::new(message, "leave them out"))
             }
-            Some(given) if is_requested || !spans_a_common_range(given, input.element) => {
+            Some(given) if is_scaling_requested || !spans_a_common_range(given, input.element) => {
                 Ok(Self::Quantized(given))
             }
             _ => Ok(Self::Unscaled),

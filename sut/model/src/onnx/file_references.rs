@@ -27,7 +27,7 @@ pub(crate) fn refuse_file_references(bytes: &[u8]) -> ContentResult<Encoding> {
         };
         unfinished.push((message, rest));
         match (message, number, value) {
-            (Message::Tensor, DATA_LOCATION, Value::Number(0)) => {}
+            (Message::Tensor, DATA_LOCATION, Value::Number(0)) => {} // 0 means "in this file".
             (Message::Tensor, DATA_LOCATION | EXTERNAL_DATA, _) => {
                 return Err(ContentError::ExternalWeights);
             }

@@ -25,7 +25,7 @@ const KNOWN_CUSTOM: [&str; 2] = ["TFLite_Detection_PostProcess", EDGE_TPU_OPERAT
 /// An entry of the file's list of operator codes.
 struct OperatorType {
     name: String,
-    may_hide_work: bool,
+    may_hide_work: bool, // The operator may contain multiply-adds that cannot be counted.
 }
 
 pub(super) fn graph(file: Table, main_graph: Table, inputs: &[TensorSpec]) -> ContentResult<Graph> {
@@ -62,7 +62,8 @@ pub(super) fn graph(file: Table, main_graph: Table, inputs: &[TensorSpec]) -> Co
         let [first, second, third] = [0, 1, 2].map(|input| shape_at(&shapes, inputs.get(input)));
         let output = shape_at(&shapes, outputs.first());
         let axis_counts = [first, second, third, output].into_iter().flatten().map(Vec::len);
-        // Each axis is charged as a byte read, which limits the time that a hostile file can cost.
+        // `budget` limits the bytes read, and so the time that a hostile file can cost. Each axis
+        // counts as one byte.
         file.budget.spend(name.len() + axis_counts.sum::<usize>())?;
         batch.visit(name, first, output);
         graph.add_operator(name);

@@ -35,7 +35,7 @@ pub(super) fn element_type(tensor: Table) -> ContentResult<Option<ElementType>> 
     }))
 }
 
-/// A dimension of any size is -1 in the optional field `shape_signature`, but 1 in `shape`.
+/// An open dimension is -1 in the optional field `shape_signature`, but 1 in `shape`.
 pub(super) fn declared_shape(tensor: Table) -> ContentResult<PartialShape> {
     let mut shape = tensor.integers(schema::tensor::SHAPE_SIGNATURE)?;
     if shape.is_empty() {

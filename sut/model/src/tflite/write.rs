@@ -26,7 +26,7 @@ const SAME: Value = Value::Byte(0);
 const VALID: Value = Value::Byte(1);
 
 const CHANNEL_AXIS: Value = Value::Int(3);
-const SOFTMAX_BETA: Value = Value::Float(1.0);
+const SOFTMAX_BETA: Value = Value::Float(1.0); // Softmax multiplies its inputs by this factor.
 /// By convention buffer 0 is empty. A tensor that is not constant refers to it.
 const NO_DATA: usize = 0;
 const SCHEMA_VERSION: Value = Value::Int(3);

@@ -75,8 +75,8 @@ impl Adapter {
         if shared_port.is_none() {
             let mut port = serial_port::open(path, BAUD, GREETING_TIMEOUT)?;
             enter_i2c_mode(port.as_mut()).map_err(|error| {
-                let help = "check `port`, and plug it in again; a Bus Pirate 5 or later needs its \
-                            legacy binary mode";
+                let help = "check `port`, and plug the Bus Pirate in again; a Bus Pirate 5 or \
+                            later must be in its legacy binary mode";
                 let message = format!("no Bus Pirate answers at {}", path.display());
                 Fault::with_cause(message, &error, help)
             })?;
@@ -128,7 +128,7 @@ fn enter_binary_mode(port: &mut dyn SerialPort) -> io::Result<()> {
             return Ok(());
         }
     }
-    Err(io::Error::other("it does not greet with BBIO1"))
+    Err(io::Error::other("the device does not send the greeting `BBIO1`"))
 }
 
 fn send_command(port: &mut dyn SerialPort, command: u8, expected_answer: &[u8]) -> io::Result<()> {
@@ -136,7 +136,8 @@ fn send_command(port: &mut dyn SerialPort, command: u8, expected_answer: &[u8]) 
     port.write_all(&[command])?;
     port.read_exact(&mut answer)?;
     if answer != expected_answer {
-        return Err(io::Error::other(format!("it answers {command:#04x} with {answer:02x?}")));
+        let message = format!("its answer to the command {command:#04x} is {answer:02x?}");
+        return Err(io::Error::other(message));
     }
     Ok(())
 }

@@ -1,5 +1,5 @@
 //! Reads `results.txt`, in which MLPerf Tiny's runner prints the time and energy of each trial.
-//! Here a trial is one timed series of inferences.
+//! Here a trial is one timed series of inferences, and a `Window` holds the result of one trial.
 
 use std::num::NonZeroU64;
 use std::str::FromStr;
@@ -27,6 +27,7 @@ pub fn has_energy(text: &str) -> bool {
     text.contains(TRIAL_HEADING)
 }
 
+/// Whether the text is the output of a benchmark runner, with or without energy measurements.
 pub fn is_session(text: &str) -> bool {
     [TRIAL_HEADING, STREAM_LABEL, LOG_PREFIX].iter().any(|words| text.contains(words))
 }

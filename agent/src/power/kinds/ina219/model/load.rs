@@ -1,4 +1,4 @@
-//! The electrical load that the model of the INA219 measures: a simulated device.
+//! The electrical load that the simulated INA219 chip measures: a simulated device.
 
 use std::io;
 use std::path::Path;
@@ -12,7 +12,7 @@ const HISTORY_TIME: Duration = Duration::from_secs(2);
 
 /// A device whose power changes in steps.
 pub trait SimulatedLoad {
-    /// Returns the present time. The model calls this once for each transfer on its bus.
+    /// Returns the present time. The simulated chip calls this once for each transfer on its bus.
     fn now(&mut self) -> Stamp<WireClock>;
     /// Returns the recent changes of power, at least up to now. Before the first, the power is 0.
     fn steps(&mut self) -> io::Result<&[PowerStep]>;
