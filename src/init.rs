@@ -12,21 +12,22 @@ use crate::terminal::{BOLD, print, print_styled};
 
 const DAY: Duration = Duration::from_secs(24 * 3600);
 const SERVICES_ADVICE: &str =
-    "\nOr run them as services: deploy/README.md covers systemd, Ansible and Kubernetes.\n";
+    "\nOr run the agents as services: deploy/README.md covers systemd, Ansible and Kubernetes.\n";
 const KEYS_ADVICE: &str =
-    "\nWhoever has tls/controller.pem or tls/ca.key can use the lab. Neither belongs on a host.\n";
+    "\nWhoever has tls/controller.pem or tls/ca.key can use the lab. Do not copy them to an agent's host.\n";
 
 pub fn run(Init { hosts, power, days, output }: Init) -> Result<Exit, Fault> {
     let given = [(hosts, AgentKind::Device), (power, AgentKind::Power)]
         .into_iter()
         .flat_map(|(hosts, agent)| hosts.into_iter().map(move |host| NewHost::parse(&host, agent)));
     let folder = output.unwrap_or_default();
+    // `certified` has the hosts that got a new certificate. The lab file lacks `missing_lines`.
     let InitOutcome { files, certified, missing_lines } =
         init(&folder, given.collect(), DAY * days)?;
 
     files.iter().for_each(|file| print(&format!("wrote {}\n", folder.join(file).display())));
     if files.is_empty() {
-        print("Every certificate is in order, so nothing was written.\n");
+        print("Every certificate exists and is valid, so nothing was written.\n");
     }
     for host in &certified {
         print_styled(&format!("\nFor `{}`:\n", host.name), BOLD);
@@ -40,7 +41,7 @@ pub fn run(Init { hosts, power, days, output }: Init) -> Result<Exit, Fault> {
         print_styled(&format!("\nAdd to {}:\n", lab.display()), BOLD);
         missing_lines.iter().for_each(|line| print(&format!("  {line}\n")));
     }
-    print_styled("\nThen, here:\n", BOLD);
+    print_styled("\nThen run on this machine:\n", BOLD);
     print(&format!("  wattrig doctor --lab {}\n", lab.display()));
     if !files.is_empty() {
         print(KEYS_ADVICE);

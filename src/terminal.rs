@@ -58,8 +58,8 @@ pub fn finish_write(written: io::Result<()>) {
 pub fn check_output() -> Result<(), Fault> {
     let lost = OUTPUT_ERROR.get().filter(|error| error.kind() != io::ErrorKind::BrokenPipe);
     let Some(error) = lost else { return Ok(()) };
-    let help = "what was printed is cut off: free some space there, or send it to another disk. \
-                A results folder is not affected, and `wattrig report` prints it again";
+    let help = "the output is incomplete: free some space on its disk, or send it to another disk. \
+                A results folder is not affected, and `wattrig report` prints the results again";
     Err(Fault::with_cause("cannot write to standard output", error, help))
 }
 

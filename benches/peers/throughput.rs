@@ -1,4 +1,5 @@
-//! The comparisons of how many queries wattrig and its peers can send to one device.
+//! The comparisons of how many queries wattrig and its peers (other tools) can send to one device.
+//! `builtin:null` is a model that does no work. The number after a row's title is its repeats.
 
 use std::io::BufRead;
 use std::time::Duration;
@@ -11,9 +12,9 @@ const SECONDS: u32 = 3;
 /// Three bisections find a rate that is within 10% of the highest valid rate.
 const BISECTIONS: usize = 3;
 
-const WATTRIG: &str = "default with TLS, a second";
-const GRPC: &str = "LoadGen over gRPC, a second";
-const LOCAL: &str = "LoadGen in process, a second";
+const WATTRIG: &str = "wattrig's defaults with TLS, per second";
+const GRPC: &str = "LoadGen over gRPC, per second";
+const LOCAL: &str = "LoadGen in process, per second";
 
 pub fn server(rig: &Rig) -> Row<'_> {
     Row::new("highest valid rate in Server with p99 within 15 ms, on a SIMULATED stick that answers at once", 3)
@@ -30,6 +31,7 @@ fn wattrig_keeps_up(rig: &Rig, rate: f64) -> bool {
 }
 
 fn loadgen_keeps_up(rig: &Rig, link: &str, rate: f64) -> bool {
+    // `0 8` is a device time of 0 ns and a sample of 8 bytes. The result is looked up by name.
     rig.peer(&format!("loadgen {link} Server {SECONDS} {rate} 0 8"))("valid") == 1.0
 }
 
@@ -64,7 +66,7 @@ fn loadgen_offline_rate(rig: &Rig, link: &str, expected_rate: u32) -> f64 {
 }
 
 pub fn offline(rig: &Rig) -> Row<'_> {
-    Row::new("samples in Offline, each with its row on the disk, on a SIMULATED stick that answers at once", 5)
+    Row::new("samples in Offline, each recorded on disk, on a SIMULATED stick that answers at once", 5)
         .measurement(WATTRIG, || wattrig_offline_rate(rig))
         .measurement(GRPC, || loadgen_offline_rate(rig, "grpc", 3000))
         .measurement(LOCAL, || loadgen_offline_rate(rig, "local", 500_000))

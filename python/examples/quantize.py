@@ -22,7 +22,7 @@ CROP_SHARE = 0.875
 def parse_numbers(text: str) -> list[float]:
     values = [float(value) for value in text.split(",")]
     if len(values) not in (1, 3):
-        raise argparse.ArgumentTypeError("give one number, or three with commas")
+        raise argparse.ArgumentTypeError("give one number, or three separated by commas")
     return values
 
 
@@ -35,7 +35,7 @@ def parse_arguments() -> argparse.Namespace:
     per_channel = "one number, or R,G,B (%(default)s)"
     for flag in ("--mean", "--std"):
         parser.add_argument(flag, type=parse_numbers, default="127.5", help=per_channel)
-    parser.add_argument("--count", type=int, default=200, help="images to use (200)")
+    parser.add_argument("--count", type=int, default=200, help="how many images (200)")
     arguments = parser.parse_args()
     if not arguments.model.exists():
         parser.error(f"{arguments.model} does not exist")
@@ -45,7 +45,7 @@ def parse_arguments() -> argparse.Namespace:
 
 
 def choose_images(folder: Path, count: int) -> list[Path]:
-    """Picks at random, with a fixed seed, since the first files may be of one class."""
+    """Picks at random (fixed seed), as the first files may all have the same class."""
     suffixes = (".jpg", ".jpeg", ".png")
     files = folder.rglob("[!.]*")
     images = sorted(file for file in files if file.suffix.lower() in suffixes)

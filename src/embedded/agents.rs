@@ -17,7 +17,7 @@ const FOLDER_PREFIX: &str = "wattrig-embedded-";
 /// The running agents. They stop when this value is dropped, or when this process dies.
 pub struct Agents {
     children: Vec<ChildAgent>,
-    /// Holds the agents' configurations, their caches, and the files that stand for sensor wires.
+    /// Holds the agents' configurations, their caches, and the wire files of simulated sticks.
     folder: TempDir,
     /// The certificate authority. Its key and the controller's key are never written to disk.
     authority: Authority,
@@ -35,7 +35,7 @@ impl Agents {
         Ok(Self { children: Vec::new(), folder, authority, controller })
     }
 
-    /// The folder in which the relative paths of the agents' configurations start.
+    /// Relative paths in the agents' configurations are relative to this folder.
     pub fn folder(&self) -> &Path {
         self.folder.path()
     }
@@ -72,6 +72,6 @@ impl Agents {
 }
 
 pub fn cannot_start(error: io::Error) -> Fault {
-    let help = "see any message above; TMPDIR must be writable, and loopback must be up";
+    let help = "see any message above; TMPDIR must be writable, and the loopback network interface must be up";
     Fault::with_cause("cannot start the embedded lab", &error, help)
 }

@@ -72,10 +72,10 @@ impl DeviceSettings {
             }
         } else if self.command.is_some() {
             let help = "remove it, or write kind = \"command\"";
-            return Err(Fault::new(format!("a `{kind}` takes no `command`"), help));
+            return Err(Fault::new(format!("a `{kind}` device has no key `command`"), help));
         } else if self.hardware.is_some() {
             let help = "remove it: wattrig knows the hardware of every kind but `command`";
-            return Err(Fault::new(format!("a `{}` takes no `hardware`", self.device), help));
+            return Err(Fault::new(format!("a `{}` has no key `hardware`", self.device), help));
         }
         self.check_simulation_keys()
     }
@@ -83,16 +83,16 @@ impl DeviceSettings {
     fn check_simulation_keys(&self) -> Result<(), Fault> {
         let device = &self.device;
         if self.wire.is_some() && !device.kind.is_simulated() {
-            let message = format!("`{device}` is a real device, and cannot drive a wire");
+            let message = format!("`{device}` is a real device, and cannot write to a `wire` file");
             return Err(Fault::new(message, "remove `wire`, or choose a `sim:` kind"));
         }
         if self.fault.is_some() && !device.kind.is_simulated() {
-            let message = format!("`{device}` is a real device, and has only real faults");
+            let message = format!("`{device}` is a real device, so no fault can be injected");
             return Err(Fault::new(message, "remove `fault`, or choose a `sim:` kind"));
         }
         if self.wire.is_none() && self.idle_power.or(self.busy_power).is_some() {
             let help = "add `wire`, or remove `idle_power` and `busy_power`";
-            return Err(Fault::new("a power is given, but no wire to draw it from", help));
+            return Err(Fault::new("a power is given, but no `wire` file to write it to", help));
         }
         let simulates_usb = matches!(device.kind, DeviceKind::Sim(SimStick::Like(_)));
         if !simulates_usb && (self.link.is_some() || self.port.is_some()) {

@@ -22,11 +22,11 @@ const ANSWER_TIMEOUT: Duration = Duration::from_secs(1);
 /// Taking a lease is retried, because one that is being released keeps its name for a moment.
 const MAX_TRIES: usize = 50;
 const RETRY_DELAY: Duration = Duration::from_millis(2);
-/// This is enough for a controller's id and description, in which a character may take 4 bytes.
+/// Room for a controller's id and description: twice `MAX_NAME_BYTES` characters of 4 bytes each.
 const MAX_ANSWER_BYTES: u64 = 8 * limits::MAX_NAME_BYTES as u64;
 
 pub(super) struct MachineLeases {
-    /// The agent's `system_root`. Agents with different roots, as in tests, share no hardware.
+    /// The folder with Linux's `sys` and `dev`. Agents with different folders share no hardware.
     root: String,
     leases: Mutex<HashMap<String, Weak<MachineLease>>>,
 }
@@ -74,7 +74,7 @@ impl MachineLeases {
                 }
                 Err(error) if error.kind() == io::ErrorKind::AddrInUse => {}
                 Err(error) => {
-                    tracing::warn!("other agents cannot be kept off {resource}: {error}");
+                    tracing::warn!("cannot stop other agents from using {resource}: {error}");
                     return Ok(None);
                 }
             }

@@ -38,7 +38,7 @@ pub(super) fn start(
         }
         if let Err(status) = outcome {
             tracing::warn!("a session ended: {}", status.message());
-            replies.send(Err(status), 0).await;
+            replies.send(Err(status), 0).await; // It counts as 0 bytes in the queue.
         }
     });
     reply_stream
@@ -85,9 +85,10 @@ impl Session {
         Ok(())
     }
 
-    /// Starts a worker for each requested device. None is started unless all can be claimed.
+    /// Starts a worker for each requested device. It starts none unless it can reserve them all.
     async fn open(&mut self, open: v1::Open, replies: &ReplyQueue) -> Result<(), Status> {
         limits::check_names(open.devices.iter().map(|device| &device.name))?;
+        // The holder is the controller in whose name the devices are leased.
         let holder = Holder::new(open.holder, self.peer);
         let mut claims = Vec::new();
         for asked in &open.devices {

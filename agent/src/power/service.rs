@@ -16,7 +16,7 @@ use wattrig_types::text::one_of;
 use super::feed::Feed;
 use crate::listener::Call;
 
-/// Readings carry their own times, so they can travel in batches and wake the controller less.
+/// Readings carry their own times, so they are sent in groups ("batches") to save wake-ups.
 const BATCH_INTERVAL: Duration = Duration::from_millis(50);
 /// The queue can be short, because the feeds keep the readings for a controller that falls behind.
 const MAX_QUEUED_BATCHES: usize = 8;
@@ -52,11 +52,11 @@ impl PowerAgent for Service {
         &self,
         request: Request<v1::WatchRequest>,
     ) -> Result<Response<Self::WatchStream>, Status> {
-        let (call, request) = Call::of(request);
+        let (call, request) = Call::of(request); // `call` counts against the limit on calls.
         limits::check_names(request.sensors.iter())?;
         if !request.from_sequence.is_empty() && request.instance != self.instance {
             let message = "the power agent has restarted, and its readings are gone";
-            let fault = Fault::new(message, "find in its log why it stopped, and run again");
+            let fault = Fault::new(message, "look in its log for why it stopped, and run again");
             return Err(status(Code::FailedPrecondition, fault.with_code(Fault::AGENT_LOST)));
         }
         let mut cursors = Vec::new();

@@ -72,7 +72,7 @@ impl BatchRunner {
         for index in 0..input_count {
             let rows: Option<Vec<_>> = samples.clone().map(|sample| sample.get(index)).collect();
             let input = rows.and_then(|rows| Tensor::stack(&rows, &mut self.input_memory));
-            let reason = "the samples of a batch must be alike, and have a first dimension";
+            let reason = "the samples of a batch must match in type and shape, and not be scalars";
             inputs.push(input.ok_or_else(|| BackendError::Input(reason.into()))?);
         }
         Ok(inputs)

@@ -1,5 +1,5 @@
 //! The worker: a child process of the device agent that runs one device. Vendors' libraries are
-//! loaded only in workers, so a library that aborts costs one run, and not the whole agent.
+//! loaded only in workers, so a library that aborts ends one run, and not the whole agent.
 
 mod assignment;
 mod batch_runner;
@@ -30,6 +30,7 @@ use wattrig_types::Fault;
 /// The argument with which the agent starts a worker. The executable must then call [`run`].
 pub const COMMAND: &str = "worker";
 
+/// Opens a backend. An `Assignment` says which device and model, and with which setup.
 type OpenBackend = fn(&Assignment) -> Result<Box<dyn Backend>, Fault>;
 
 /// An open device. It has a backend for each call that may be in progress at once.
@@ -39,7 +40,7 @@ struct OpenDevice {
     batch: usize,
 }
 
-/// Serves the agent until it closes the pipes. Standard input is a socket that delivers the pipes.
+/// Serves the agent until it closes the pipes. They arrive through the socket on standard input.
 pub fn run(open: OpenBackend) -> Result<(), Fault> {
     let help = "only `wattrig agent` starts workers";
     serve(open).map_err(|error| Fault::with_cause("the worker lost its agent", &error, help))
@@ -91,7 +92,7 @@ fn open_device(start: &Start, open: OpenBackend) -> Result<OpenDevice, Fault> {
     let mut first_backend = open(&assignment)?;
     let mut other_backends = Vec::new();
     for _ in 1..assignment.setup.in_flight {
-        other_backends.push(first_backend.another_request()?);
+        other_backends.push(first_backend.another_request()?); // It shares the loaded model.
     }
     Ok(OpenDevice { first_backend, other_backends, batch: assignment.setup.batch })
 }

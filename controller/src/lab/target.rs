@@ -27,7 +27,7 @@ pub(crate) struct Target {
     pub memory: BTreeMap<String, u64>,
     /// How long it took to ask all hosts for their descriptions.
     pub describe_time: Duration,
-    pub links: Links,
+    pub links: Links, // The network connections to the devices' hosts.
 }
 
 pub(crate) struct Device {
@@ -95,8 +95,8 @@ impl Target {
                 let now = tag_simulated(&now.kind, now.simulated);
                 let message =
                     format!("the device `{name}` was {before} at the start, and is {now}");
-                let help = "put its agent's configuration back; `wattrig run --resume` then makes \
-                            the missing runs";
+                let help = "restore its agent's earlier configuration; `wattrig run --resume` then \
+                            makes the missing runs";
                 return Err(Fault::new(message, help));
             }
         }
@@ -174,7 +174,7 @@ async fn describe_hosts(hosts: Vec<&Host>) -> Result<BTreeMap<String, v1::HostIn
     let mut names_by_agent = BTreeMap::new();
     for host in hosts {
         let info = host.describe().await?;
-        // If one agent had two names, its sensors could be counted twice.
+        // `instance` identifies an agent. With two names, its sensors could be counted twice.
         if let Some(other) = names_by_agent.insert(info.instance, &host.name) {
             let message = format!("the hosts `{other}` and `{}` are the same agent", host.name);
             return Err(Fault::new(message, "give each agent one name in the lab file"));
@@ -191,6 +191,7 @@ impl Device {
     }
 
     pub async fn find(lab: &Lab, name: &str) -> Result<Self, Fault> {
+        // A placement has the device's address (`at`) and the sensors that are wired to it.
         let placement = lab.devices.get(name).ok_or_else(|| {
             let help = one_of(name, lab.devices.keys().map(String::as_str));
             Fault::new(format!("the lab has no device `{name}`"), help)
@@ -227,6 +228,7 @@ impl Sensor {
     async fn find(lab: &Lab, address: &Address, bystanders: &[Bystander]) -> Result<Self, Fault> {
         let names = bystanders.iter().map(|bystander| &bystander.name);
         let located = names.filter(|name| lab.devices[*name].sensors.contains(address));
+        // An unlocated device is one whose host was not found. It may still draw power.
         let unlocated = lab.unlocated.iter().filter(|(_, sensors)| sensors.contains(address));
         let record = SensorRecord {
             name: address.to_string(),

@@ -94,7 +94,7 @@ impl NpyFile {
         if !self.is_float() && numbers.iter().any(|number| number.abs() >= EXACT_INTEGER_LIMIT) {
             let problem = "has integers of 2^53 or more, which cannot be compared exactly";
             let message = format!("{} {problem}", self.path.display());
-            return Err(Fault::new(message, "save it as float64, to compare within the tolerance"));
+            return Err(Fault::new(message, "save it as float64, to compare with a tolerance"));
         }
         Ok(numbers)
     }

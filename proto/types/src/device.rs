@@ -13,8 +13,8 @@ use crate::{ModelFormat, Setting, TimeSpan, nanos};
 /// `CONSTANT = name { the other fields of RuntimeSpec }`.
 ///
 /// The list is passed to the macro `$reader`, because two crates read it. This crate makes a
-/// [`DeviceKind`] of each entry, for the code that reads study files and results and links no
-/// runtime. `wattrig-sut` takes the rest of each runtime from its module `runtimes::name`.
+/// [`DeviceKind`] of each entry, so that study files and results can be read without a runtime's
+/// library. `wattrig-sut` finds the code of each runtime in its module `runtimes::name`.
 #[macro_export]
 macro_rules! runtime_list {
     ($reader:ident) => {

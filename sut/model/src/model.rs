@@ -25,8 +25,8 @@ pub struct Model {
     joined_from: Vec<Sha256>,
     /// The content of an IR's `.bin` file, or of the file that a manifest names.
     pub weights: Option<Bytes>,
-    pub interface: Interface,
-    pub graph: Graph,
+    pub interface: Interface, // The inputs and outputs.
+    pub graph: Graph, // The counts of operators and multiply-adds.
     /// A manifest's default values for the keys of a study. Empty for the other formats.
     pub defaults: toml::Table,
 }
@@ -70,7 +70,7 @@ impl Model {
             weights = Some(content.map_err(|source| ModelError::ManifestFile { path, source })?);
         }
         let mut graph = Graph::default();
-        graph.add_uncountable("a manifest's model");
+        graph.add_uncountable("a manifest's model"); // Its multiply-adds are unknown.
         Ok(Self {
             format: ModelFormat::Manifest,
             bytes,
@@ -93,7 +93,7 @@ impl Model {
         Self::decode(bytes, weights, &[])
     }
 
-    /// The same model, with its interface and its work for samples of the given shapes.
+    /// The same model, with its tensor shapes and operation counts for samples of these `shapes`.
     pub fn with_input_shapes(&self, shapes: &[Vec<usize>]) -> Self {
         let mut sized = self.clone();
         sized.interface = self.interface.clone().with_shapes(shapes);

@@ -1,4 +1,4 @@
-//! Averages the times and the accuracy of each input of a cell's data, over all the cell's runs.
+//! Averages the times and the accuracy of each input (sample) of a cell, over all the cell's runs.
 
 use std::collections::BTreeMap;
 
@@ -52,7 +52,7 @@ impl InputMeans {
         Ok(inputs.into_values().collect())
     }
 
-    /// A metric that is void for the input's `cell` is void for the input too, and gives `None`.
+    /// Returns this input's mean of the metric `name`, or `None` if that metric is void for `cell`.
     pub fn mean(&self, cell: &Cell, name: MetricName) -> Option<f64> {
         cell.value(name).and(self.sums.get(&name)).map(|(sum, count)| sum / count)
     }

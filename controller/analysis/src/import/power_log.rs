@@ -1,5 +1,6 @@
 //! Checks the power analyzer's log of an imported MLPerf run for spikes, gaps and other problems.
-//! Each row has a time in seconds and a power. The `counted` rows are those above 0 W.
+//! Each row has a time in seconds and a power. "Timed" rows are those in the timed phase. Of
+//! these, the `counted` rows are above 0 W, and the others are `left_out`.
 
 use wattrig_records::files::POWER_LOG;
 use wattrig_records::import::PowerLog;
@@ -9,7 +10,7 @@ use crate::metrics::MetricName;
 use crate::power::gap_finding;
 use crate::statistics::quantile;
 
-/// MLPerf's analyzers write one row a second.
+/// The longest acceptable usual time between rows. MLPerf's analyzers write one row a second.
 const MAX_PERIOD_S: f64 = 2.5;
 const MAX_SHARE_OF_REPEATED_DATES: f64 = 0.02;
 /// No system draws this many times its usual power for a second. An analyzer that is over its
@@ -43,7 +44,7 @@ impl PowerLogChecks<'_> {
         }
         let repeated = counted.windows(2).filter(|pair| pair[0].0 == pair[1].0).count();
         if repeated as f64 > MAX_SHARE_OF_REPEATED_DATES * counted.len() as f64 {
-            findings.push(self.doubt(&format!("repeats the date in {repeated} timed rows")));
+            findings.push(self.doubt(&format!("repeats the timestamp in {repeated} timed rows")));
         }
         findings
     }
@@ -66,7 +67,7 @@ impl PowerLogChecks<'_> {
 
     fn missing_rows(&self) -> Option<Finding> {
         let share = self.gap_share(self.log.counted.iter().chain(&self.log.left_out));
-        let help = "check that the file is whole, and of this run";
+        let help = "check that the file is complete, and belongs to this run";
         gap_finding(POWER_LOG, share, "timed", &self.affects, help)
     }
 
@@ -84,7 +85,8 @@ impl PowerLogChecks<'_> {
         let total = counted.len() + left_out.len();
         let message = format!("in {POWER_LOG}, {rows} and {verb} left out, of {total} timed rows");
         let help = "an analyzer writes such a row when it has no reading, and MLPerf leaves it out \
-                    too; to have none, check its range and its link to the host, and make the run again";
+                    too; to avoid such rows, check the analyzer's range and its connection to the \
+                    host, and make the run again";
         let share = self.gap_share(counted.iter());
         if let Some(gap) = gap_finding(POWER_LOG, share, "timed", &self.affects, help)
             && gap.is_invalid()

@@ -25,7 +25,8 @@ pub(super) fn read_clocks(folder: &Path, run: &RunRecord) -> io::Result<Clocks> 
         let ClockProbe { sent, received, answered, returned } = ClockProbe::of(&row);
         Some([*indices.get(&row.host)? as i64, received, answered, sent, returned])
     });
-    // The probes are sorted by their host's index, and then by the time when they were received.
+    // The controller `sent` a probe, the agent `received` and `answered` it, and it `returned`. The
+    // spool, a list that may be kept on disk, sorts the probes by host, and then by `received`.
     let probes = process_results(packed, |all| Spool::sorted(all))?;
 
     let mut clocks: Clocks =

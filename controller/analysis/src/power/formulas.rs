@@ -33,7 +33,7 @@ impl PowerMetrics {
         result.insert(MetricName::PowerIdleW, idle_power.clone());
         result.insert(MetricName::EnergyAboveIdlePerSampleJ, above_idle * per_sample);
         if let Some(tops) = tops {
-            // Like `tops`, the energy leaves out the pauses in which no query was outstanding.
+            // Like `tops`, the energy leaves out the pauses in which no query was in flight.
             let busy_time = pass.outstanding();
             let pauses = pass.duration().saturating_sub(busy_time);
             let busy_energy = energy - idle_power * pauses.as_secs_f64();
@@ -42,6 +42,7 @@ impl PowerMetrics {
         result
     }
 
+    /// `bounded` has the worst-case bounds. `uncertain` has the budget, and `expanded` its ± value.
     fn insert(&mut self, name: MetricName, Estimate { bounded, uncertain }: Estimate) {
         let uncertainty = Some(uncertain.expanded());
         self.metrics.insert(name, Metric { uncertainty, ..Metric::bounded(bounded) });

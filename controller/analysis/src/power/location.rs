@@ -33,6 +33,7 @@ pub(super) enum SensorLocation<'a> {
 
 impl<'a> SensorLocation<'a> {
     /// Reads the rail or the zone from the sensor's description, whose wording never changes.
+    /// `spec.part` is set if the sensor measures only a part of its device or host.
     pub fn of(spec: &'a SensorSpec) -> Self {
         let mut parts = spec.description.split(", ");
         match spec.kind.as_str() {

@@ -30,7 +30,7 @@ pub struct Run {
     /// The trials of the peak search that chose the load of this run.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub trials: Vec<Trial>,
-    /// The keys in which the run may differ from its cell: the load that its peak search found.
+    /// The study keys in which the run may differ from its cell: the load from its peak search.
     #[serde(skip)]
     pub own_params: Params,
     #[serde(skip)]

@@ -18,7 +18,7 @@ pub(super) struct LoadRange {
 pub(super) enum RangeOrigin {
     /// The user gave the range in the sensor's `power_range`.
     Stated,
-    /// The range is all that the sensor can read.
+    /// The range is all that the sensor can read: its largest current times the highest voltage.
     FullScale,
     Assumed,
 }

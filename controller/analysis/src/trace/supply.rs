@@ -1,7 +1,7 @@
 //! Corrections for a *soft supply*: a power supply whose voltage falls as its current rises.
 //!
-//! The model is a steady voltage behind a resistance R. The mean voltage times the mean current
-//! then exceeds the true mean power, by R times the variance of the current. This is the *bias*.
+//! The supply is modelled as a constant voltage behind a resistance R. Mean voltage times mean
+//! current then exceeds the true mean power, by R times the current's variance. This is the *bias*.
 //!
 //! Some sensors read the voltage with every current. An INA219 reads it only in its spot readings,
 //! which are single fast conversions between the averaged windows.
@@ -28,7 +28,7 @@ const MIN_DROP_STANDARD_ERRORS: f64 = 3.0;
 /// A smaller drop of the voltage may be only a rounding error.
 const MIN_DROP_VOLTS: f64 = 1e-9;
 
-/// The voltage that the supply would give with no load, by the spot readings near one window.
+/// The voltage that the supply would give with no load, from the spot readings near one window.
 struct NoLoadVoltage {
     mean: f64,
     /// The largest distance of one of those readings from the mean.
@@ -97,13 +97,13 @@ impl Trace {
         Some(idle.all.amps.mean()? + dip_volts / ohms)
     }
 
-    /// The voltage that the supply would give with no load, by one spot reading.
+    /// The voltage that the supply would give with no load, computed from one spot reading.
     pub(super) fn no_load_volts(&self, spot: &Window) -> Option<f64> {
         Some(spot.volts? + self.supply_ohms * spot.amps?)
     }
 
     /// R is the voltage's standard deviation divided by the current's, if only the load moves the
-    /// voltage. The supply's own ripple makes that too high, so the slope of the blocks caps R.
+    /// voltage. The supply's own ripple makes that too high, so a fit to `block_means` limits R.
     fn resistance_from_spots(&self) -> Option<f64> {
         let spots = self.whole_summary().spots;
         let ratio = spots.volts.deviation()? / spots.amps.deviation().filter(|amps| *amps > 0.0)?;

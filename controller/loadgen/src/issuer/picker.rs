@@ -71,8 +71,9 @@ impl Picker {
         let settings = &spec.settings;
         let is_offline = settings.scenario.is_offline();
         let streams = settings.scenario.streams();
-        // LoadGen shuffles three lists: for accuracy mode, `issue_unique` and `equal_issue`. It
-        // shuffles the last two even if it does not use them, and all later draws depend on that.
+        // LoadGen shuffles three lists: for accuracy mode, for `issue_unique` (no sample twice),
+        // and for `equal_issue` (each sample equally often). It shuffles the last two even if it
+        // does not use them, and all later random numbers depend on that.
         let mut random = Random::new(settings.seeds.sample_index);
         let for_accuracy =
             (spec.mode == Mode::Accuracy).then(|| shuffled_starts(&mut random, set.len(), streams));

@@ -1,4 +1,5 @@
 //! Finds the files of one run of another tool, in a plain folder or in an MLPerf submission's tree.
+//! MLPerf Tiny and EEMBC's EnergyRunner call a run a "session", and a repeat in it a "trial".
 
 use std::path::{Path, PathBuf};
 
@@ -38,7 +39,7 @@ pub fn find_run(from: &Path) -> Result<FoundRun, Fault> {
         [only] => only.clone(),
         [first, ..] => {
             let message = format!("{} holds {} runs", from.display(), run_folders.len());
-            return Err(Fault::new(message, format!("give one, such as {}", first.display())));
+            return Err(Fault::new(message, format!("give one run, such as {}", first.display())));
         }
     };
     if let Some(trace) = choose_trace(&folder, &from)? {
@@ -59,7 +60,7 @@ pub fn find_run(from: &Path) -> Result<FoundRun, Fault> {
 /// Returns `folder` if it holds a run, or else the folders below it that hold one.
 fn run_folders(folder: &Path, depth: usize) -> Vec<PathBuf> {
     let entries = sorted_entries(folder);
-    // At depth 0, LoadGen's log alone counts as a run, so that the error names the missing file.
+    // At depth 0, LoadGen's log alone counts as a run, so the error names the missing power log.
     if entries.iter().any(|path| path.ends_with(POWER_LOG) || trace_name(path).is_some())
         || (depth == 0 && folder.join(DETAIL_LOG).exists())
         || tiny_files(folder).is_ok_and(|files| tiny::has_energy(&files))

@@ -44,7 +44,7 @@ impl Mismatch {
             Self::Data if both.iter().all(|side| side.cell.data_digest.is_some()) => {
                 if_different(both, |side| {
                     let hash = side.cell.data_digest?.to_string();
-                    Some(format!("of data with the hash {hash:.12}"))
+                    Some(format!("measured on data with the hash {hash:.12}"))
                 })
             }
             Self::Data => if_different(both, |side| Some(describe_data_folder(side.record?))),
@@ -70,10 +70,10 @@ impl Mismatch {
         let [old, new] = both.map(describe_requested_load);
         let remedy = match self {
             Self::Load if old == new => {
-                "at full load a query's metrics depend on its size and rate, so judge `throughput_per_s` or `energy_per_sample_j`; or, "
+                "at full load a query's metrics depend on the size and rate of the queries, so compare `throughput_per_s` or `energy_per_sample_j` instead; or, "
             }
             Self::Load => {
-                "give both the same `scenario`, `mode`, `samples_per_query` and `target_qps`; or, "
+                "give both cells the same `scenario`, `mode`, `samples_per_query` and `target_qps`; or, "
             }
             _ => "",
         };
@@ -159,7 +159,7 @@ fn describe_requested_load(side: &ComparedCell) -> Option<String> {
     Some(if side.cell.is_at_full_load() { Cell::planned(side.planned).load() } else { actual })
 }
 
-/// Describes the scenario and the size and rate of the queries. Returns `None` if no run was made.
+/// Describes the scenario and its queries ("Offline of 99" has 99 samples). `None` with no runs.
 fn describe_actual_load(ComparedCell { cell, .. }: &ComparedCell) -> Option<String> {
     let (min, max) = cell.per_run.iter().map(|run| run.samples).minmax().into_option()?;
     Some(match cell.text_param("scenario") {
@@ -183,7 +183,7 @@ fn describe_network(run: &RunRecord) -> String {
 
 fn describe_data_folder(run: &RunRecord) -> String {
     match &run.data.folder {
-        Some(folder) => format!("of {} images from {folder}", run.data.samples),
-        None => "of random inputs".into(),
+        Some(folder) => format!("measured on {} images from {folder}", run.data.samples),
+        None => "measured on random inputs".into(),
     }
 }

@@ -31,9 +31,9 @@ impl Rule {
         })
     }
 
-    /// The rule fails only if the ratio's whole interval is beyond the limit.
+    /// `ratio` is candidate / baseline. Its whole confidence interval must be beyond the limit.
     pub(super) fn fails(&self, ratio: Ratio) -> bool {
-        // Without a tolerance, rounding would decide for a steady metric that is exactly at the limit.
+        // Without it, rounding errors could fail a metric that is exactly at the limit in all runs.
         const TOLERANCE: f64 = 1e-12;
         let limit = 1.0 + self.percent / 100.0;
         if self.fails_above {
@@ -64,7 +64,7 @@ impl FromStr for Rule {
         let percent = number.parse::<f64>().ok().filter(|value| value.is_finite());
         let percent = percent.filter(|percent| *percent > -100.0).ok_or(malformed)?;
         if !fails_above && percent != 0.0 && !number.starts_with(['+', '-']) {
-            let help = format!("give its sign: `<-{number}%` fails on a fall of over {number}%");
+            let help = format!("add a sign: `<-{number}%` fails if the metric falls by over {number}%");
             return Err(unreadable(text, &help));
         }
         Ok(Self { metric, fails_above, percent })

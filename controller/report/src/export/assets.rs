@@ -1,5 +1,6 @@
 //! Makes the exported data set: for each model on each target (an "asset"), a CSV table of results
-//! and a JSON descriptor of its columns. The data set calls a study key a "hyperparameter".
+//! and a JSON descriptor of its columns. The data set calls a study key a "hyperparameter"
+//! (`hp`), a metric a "target", and a column's lowest and highest value `lb` and `ub`.
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 

@@ -1,4 +1,5 @@
 //! Draws the figures whose horizontal axis is time: a whole run, its end, and one call.
+//! Lengths are in pixels. The last argument of an `Axis` is its largest number of tick marks.
 
 use std::ops::Range;
 
@@ -81,7 +82,8 @@ fn dash(span: &Range<f64>, millis: f64, x: &Axis, y: &Axis) -> String {
     format!("M{} {}H{}", x.precise_pixel(span.start), y.pixel(millis), x.precise_pixel(span.end))
 }
 
-/// Draws the run's last samples one by one, under each sensor's readings.
+/// Draws the run's last samples one by one, under each sensor's readings. A sample has one bar
+/// for the time in which it waits for its answer (`outstanding`), and one for its call (`invoked`).
 pub(super) fn close_up(close_up: &CloseUp, simulated: bool) -> Drawing {
     let x = Axis::new(close_up.span.clone(), LEFT..RIGHT, 10.0);
     let top =

@@ -9,8 +9,8 @@ use wattrig_types::{Fault, Setup};
 
 use super::late_queries::LateQueryCounter;
 
-/// If a device runs several calls at once, a warm-up query has this many times that number of
-/// calls. That is enough to show the device's speed when it is fully busy.
+/// If a device runs several calls at once, a warm-up query has enough samples to fill all those
+/// calls this many times. That shows the device's speed when it is fully busy.
 const WARM_UP_ROUNDS: usize = 3;
 
 /// Supplies queries. All times count from the start of the load.
@@ -46,7 +46,7 @@ pub struct PendingQuery {
     pub scheduled: Duration,
     /// The samples' indices in the data set. There is at least one, and all are loaded.
     pub samples: Box<dyn ExactSizeIterator<Item = u32>>,
-    /// The device that must run the query. With `None`, each sample goes where it will end first.
+    /// The index of the device to use. With `None`, each sample goes where it will finish first.
     pub device: Option<usize>,
 }
 
@@ -138,7 +138,7 @@ pub(crate) struct UntimedLoad {
     pattern: QueryPattern,
     cycle: SampleCycle,
     min_duration: Duration,
-    has_open_query: bool,
+    has_query_in_flight: bool,
 }
 
 enum QueryPattern {
@@ -172,13 +172,13 @@ impl UntimedLoad {
 
     fn new(pattern: QueryPattern, sample_indices: &[u32], min_duration: Duration) -> Self {
         let cycle = SampleCycle::new(sample_indices);
-        Self { pattern, cycle, min_duration, has_open_query: false }
+        Self { pattern, cycle, min_duration, has_query_in_flight: false }
     }
 }
 
 impl Load for UntimedLoad {
     fn poll(&mut self, now: Duration) -> LoadStep {
-        if self.has_open_query {
+        if self.has_query_in_flight {
             return LoadStep::AwaitCompletion;
         }
         if now >= self.min_duration && self.cycle.samples_issued >= self.min_size().samples {
@@ -193,12 +193,12 @@ impl Load for UntimedLoad {
             QueryPattern::Doubling { first_size } => (first_size << query, None),
             QueryPattern::Once { device } => (self.cycle.sample_indices.len(), Some(*device)),
         };
-        self.has_open_query = true;
+        self.has_query_in_flight = true;
         LoadStep::Issue(self.cycle.query(count, device, now))
     }
 
     fn complete(&mut self, _: Duration) {
-        self.has_open_query = false;
+        self.has_query_in_flight = false;
     }
 
     fn min_size(&self) -> LoadSize {

@@ -32,7 +32,7 @@ impl ConfFile {
         })?;
         let Some(bytes) = bytes.filter(|bytes| !bytes.contains(&0)) else {
             let help = "save it as UTF-8, with a `model.scenario.key = value` on each line";
-            return Err(Fault::new(format!("{name} is not a short file of plain text"), help));
+            return Err(Fault::new(format!("{name} is over 1 MiB or is not plain text"), help));
         };
         // A comment may be in any encoding, as it may for MLCommons' LoadGen.
         let text = String::from_utf8_lossy(&bytes).into_owned();
@@ -54,8 +54,8 @@ impl ConfFile {
 
         let mut applied = AppliedConf::default();
         if *text != self.0.text {
-            let message = "LoadGen would misread this line for its byte order mark";
-            let help = "wattrig has read it; save the file without the mark";
+            let message = "LoadGen would misread this line because of its byte order mark";
+            let help = "wattrig read the line correctly; save the file without the mark";
             applied.warnings.push(Fault::new(message, help).within(self.location(1)));
         }
         for line in lines {

@@ -12,14 +12,15 @@ impl LoadgenSettings {
             notes.push(format!("warning: {} overrides the settings", file.path));
         }
         notes.extend(self.warnings.iter().map(|warning| format!("warning: {warning}")));
+        // `is_peak` means that the cell makes a peak search.
         if self.exact && !self.is_peak() {
-            let note = "exact mode: LoadGen's own defaults, with no pilot and no lengthening";
+            let note = "exact mode: LoadGen's own defaults, with no pilot, and no run is made longer";
             notes.push(note.into());
         }
         if let Some(model) = &self.mlperf_model
             && !Config::official_models().any(|name| name == model)
         {
-            notes.push(format!("MLPerf has no values of its own for `{model}` (`mlperf_model`), so its general ones apply"));
+            notes.push(format!("MLPerf has no specific settings for `{model}` (`mlperf_model`), so its settings for all models apply"));
         }
         if self.exact
             && let Some((_, plan)) = plans.iter().find(|(mode, _)| *mode == Mode::Performance)
@@ -38,7 +39,7 @@ impl LoadgenSettings {
             Scenario::Server { .. } => !self.is_peak() || settings.issue_unique,
             _ => settings.min_duration.is_zero() || settings.issue_unique,
         };
-        // A `max_query_count` of 0 means no limit.
+        // A `max_query_count` of 0 means no limit. `issue_unique` sends each sample only once.
         let mut max_queries =
             if settings.max_query_count > 0 { settings.max_query_count } else { u64::MAX };
         if count_is_fixed && let Some(query_issuer) = plan.clone().next() {

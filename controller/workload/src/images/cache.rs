@@ -42,7 +42,7 @@ pub(super) struct ImageCache {
 
 struct DiskUsage {
     used_bytes: u64,
-    /// The files from before the first image was stored. The least recently used is last.
+    /// The files from before this process stored an image. The least recently used is last.
     older_files: Vec<PathBuf>,
 }
 

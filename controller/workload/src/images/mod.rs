@@ -1,14 +1,14 @@
 //! Turns image files, and files of tensors that were made from images, into a model's inputs.
 
 mod cache;
-mod choices;
+mod choices; // The pixel scalings and channel orders that the preprocessing search tries.
 mod encode;
 mod image_set;
 mod open;
 mod pipeline;
 mod resize;
 mod resize_by_area;
-mod step_sources;
+mod step_sources; // Merges the preprocessing steps from keys, presets and metadata.
 
 pub(crate) use choices::PreprocessingChoice;
 pub(crate) use image_set::ImageSet;

@@ -37,6 +37,7 @@ impl DataKeySpec {
 }
 
 /// The data on which a key has an effect. Its text completes "The key is only for …".
+/// `inputs/` is the data folder's subfolder of ready-made tensors.
 #[derive(Clone, Copy, strum::IntoStaticStr)]
 pub enum DataScope {
     #[strum(to_string = "runs with --data")]
@@ -80,8 +81,8 @@ pub enum ModelDefault {
 /// - `assign`, which sets a key from text with the key's `parse`.
 ///
 /// The keys are grouped by topic. A `prefixed` declaration stands for all keys that start with one
-/// prefix. Its `assign` stores the value in one of the fields at the top, and returns false if the
-/// name after the prefix is unknown.
+/// prefix. Its `assign` stores the value in a field that is declared before the topics, and returns
+/// false if the name after the prefix is unknown.
 #[macro_export]
 macro_rules! declare_keys {
     (

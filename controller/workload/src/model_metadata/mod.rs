@@ -21,10 +21,10 @@ use crate::steps::PreprocessingSteps;
 
 const PREPROCESSOR_CONFIG: &str = "preprocessor_config.json";
 const MODEL_CONFIG: &str = "config.json";
-/// The largest such files on Hugging Face name 21,843 classes, and have about 2 MB.
+/// The largest configuration files on Hugging Face name 21,843 classes, and have about 2 MB.
 const MAX_CONFIG_BYTES: u64 = 64 << 20;
-const CONFIG_HELP: &str = "use the file as it was published, or move it away; \
-                           --set preprocess=NAME also overrides it";
+const CONFIG_HELP: &str = "use the file as it was published, or move it away from the model; \
+                           --set preprocess=NAME also overrides the file";
 
 #[derive(Clone, Debug, Default)]
 pub struct ModelMetadata {
@@ -37,7 +37,7 @@ pub struct ModelMetadata {
 }
 
 impl ModelMetadata {
-    /// `path` is the model's file, if any. `catalogue_keys` are the catalogue's keys for that file.
+    /// `path` is the model's file, if any. `catalogue_keys` are its study keys in the catalogue.
     pub fn of(model: &Model, path: Option<&Path>, catalogue_keys: Option<&[(&str, &str)]>) -> Self {
         let mut metadata = Self { declarations: vec![embedded(model)], ..Self::default() };
         let Some(path) = path else { return metadata };
@@ -57,7 +57,7 @@ impl ModelMetadata {
         self.declarations.iter().find(|declaration| !declaration.class_names.is_empty())
     }
 
-    /// Tells the user which sources give any preprocessing step or class name.
+    /// Names, for the user, the places whose metadata gives a preprocessing step or a class name.
     pub fn describe_sources(&self) -> String {
         let useful = self.declarations.iter().filter(|declaration| {
             declaration.steps != PreprocessingSteps::default()

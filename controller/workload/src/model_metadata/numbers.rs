@@ -53,7 +53,7 @@ pub(super) fn scaling_steps(
     let pixel_std = std.map(|std| round_to_digits(std / factor, FLOAT32_DIGITS));
     let are_finite = pixel_mean.iter().chain(&pixel_std).all(|number| number.is_finite());
     if !are_finite || pixel_std.iter().any(|&std| std <= 0.0) {
-        return Err(format!("a mean of {mean:?} and a std of {std:?} scale no pixel"));
+        return Err(format!("pixels cannot be scaled with mean {mean:?} and std {std:?}"));
     }
     Ok(Scaling { name: "the model's", mean: pixel_mean, std: pixel_std }.steps())
 }

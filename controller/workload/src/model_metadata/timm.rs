@@ -25,7 +25,7 @@ pub(super) struct DataConfig {
     input_size: Option<[usize; 3]>,
     test_input_size: Option<[usize; 3]>,
     interpolation: Option<String>,
-    /// The fraction of the resized image that the crop keeps, from 0 to 1.
+    /// The fraction of the resized image's side that the crop keeps, from 0 to 1.
     crop_pct: Option<f64>,
     test_crop_pct: Option<f64>,
     crop_mode: Option<String>,
@@ -69,7 +69,7 @@ impl DataConfig {
                 Some(_) => return None,
             }),
             crop_share: Some(checked_crop_share(crop_share)?),
-            // timm crops with torchvision, which rounds in this way.
+            // timm crops with torchvision, which rounds a margin such as 3.5 pixels to even.
             rounds_crop_to_even: Some(true),
             interpolation: Some(match self.interpolation.as_deref() {
                 Some("bilinear") => Interpolation::Bilinear,

@@ -1,13 +1,13 @@
 //! Reads and writes ONNX files, which are protobuf messages of the schema `onnx.proto`.
 
-mod count;
+mod count; // Counts operators and multiply-adds.
 mod decode;
 mod external_data;
 mod file_references;
 mod kernel_shapes;
 mod protobuf;
 mod schema;
-mod shape_guards;
+mod shape_guards; // Protects the shape inference from hostile files.
 mod shapes;
 mod write;
 

@@ -64,11 +64,11 @@ fn manual_steps(folder: &Path, architecture: &str) -> String {
     sudo apt install cmake g++ git make libusb-1.0-0
     git clone --depth 1 --branch v2.16.1 https://github.com/tensorflow/tensorflow
     cmake -S tensorflow/tensorflow/lite/c -B tflite && cmake --build tflite -j2
-  Copy both for wattrig. The `direct` build has the clock speeds std and max; max gets hot:
+  Copy both for wattrig. The `direct` build allows clock=std and clock=max (which makes a Coral hot):
     mkdir -p '{folder}'
     cp libedgetpu/out/direct/{cpu}/libedgetpu.so.1.0 '{folder}/libedgetpu.so.1'
     cp tflite/libtensorflowlite_c.so '{folder}'
   {USB_PERMISSION_STEPS}
-  For a pair that you already have, set the agent's `edgetpu_library` and `edgetpu_tflite_library`."
+  If you have both libraries already, set the agent's `edgetpu_library` and `edgetpu_tflite_library`."
     )
 }

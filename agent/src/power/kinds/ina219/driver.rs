@@ -23,7 +23,7 @@ use super::setup::{
 pub(super) const CONFIG_REGISTER: u8 = 0;
 /// This register has the voltage across the shunt resistor, which gives the current.
 const SHUNT_REGISTER: u8 = 1;
-/// This register has the voltage of the supply, above three bits of flags.
+/// This register has the supply's voltage (the "bus voltage"). Its lowest three bits are flags.
 const BUS_REGISTER: u8 = 2;
 const BUS_VOLTAGE_SHIFT: u16 = 3;
 const POWER_REGISTER: u8 = 3;
@@ -47,7 +47,7 @@ const MAX_LATE_WINDOWS: u32 = 8;
 const MAX_RESETS_IN_A_ROW: u32 = 3;
 const MAX_FAILED_TRANSFERS_IN_A_ROW: u32 = 5;
 const RETRY_DELAY: Duration = Duration::from_millis(1);
-/// The driver regularly checks for a reset, and for a configuration that another program has set.
+/// After this many results, the driver checks whether the chip was reset or reconfigured.
 const RESULTS_PER_RESET_CHECK: u64 = 64;
 
 pub struct Ina219<R, T> {
@@ -203,7 +203,7 @@ impl<R: Registers, T: Timer> Ina219<R, T> {
         let earliest_end = ready.seen_clear.map_or(expected.start, |time| time.max(expected.start));
         let ended = earliest_end..ready.seen_set.min(expected.end);
         let contradicts_prediction = ended.start > ended.end;
-        // The power register stays at 0 after a reset, so most results need no check for one.
+        // After a reset the power register stays at 0, so another value shows there was no reset.
         let may_have_reset = power == 0 || contradicts_prediction || self.is_reset_check_due();
         if may_have_reset && self.has_reset()? {
             return Ok(Conversion::ChipReset);
