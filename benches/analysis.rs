@@ -1,6 +1,6 @@
 //! Compares the time to analyse 24 hours of readings, at 940 a second, with the time for 2.4 hours.
-//! It fails if the long analysis uses 300 MB, if it takes over 12 times as long, or if either
-//! energy is wrong. It needs about 20 GB of disk.
+//! It fails if the long analysis uses 300 MB of memory, if it takes over 12 times as long, or if
+//! either energy is wrong. It needs about 20 GB of disk.
 
 #[allow(dead_code, reason = "shared with the end-to-end tests")]
 #[path = "../tests/e2e/support/mod.rs"]
@@ -28,7 +28,7 @@ fn main() -> ExitCode {
     let day = analyse(&bench, DAY_S);
     let after = analyse(&bench, DAY_S / 10);
     let ratio = day.seconds / before.seconds.midpoint(after.seconds);
-    println!("24 hours take {ratio:.1} times as long as 2.4");
+    println!("24 hours take {ratio:.1} times as long to analyse as 2.4 hours");
     if ratio <= MAX_RATIO && day.peak_bytes < MAX_BYTES {
         ExitCode::SUCCESS
     } else {
@@ -53,7 +53,7 @@ fn analyse(bench: &Bench, seconds: i64) -> Cost {
     let cell = bench.cell("long");
     let error = metric(&cell, "energy_per_sample_j") / run.energy_per_sample_j() - 1.0;
     println!(
-        "{:.1} hours, {} SIMULATED readings: {:.1} s, {:.0} MB; the energy is {:+.4}% off",
+        "{:.1} hours, {} SIMULATED readings: {:.1} s, {:.0} MB; the energy's error is {:+.4}%",
         seconds as f64 / 3600.0,
         cell["per_sensor"][0]["readings"],
         cost.seconds,

@@ -16,7 +16,7 @@ use crate::v1;
 pub enum WireError {
     #[error("a message does not decode")]
     Decode(#[from] prost::DecodeError),
-    #[error("a message has no known {0}")]
+    #[error("a message has no valid {0}")]
     Missing(&'static str),
     #[error("a message holds a hash of {0} bytes, not 32")]
     Hash(usize),
@@ -32,7 +32,7 @@ impl Remedy for WireError {
             Self::TooManyFields => "send less at a time: lower `batch`".into(),
             // Releases only add to the protocol, so the host that cannot read a message is older.
             _ => format!(
-                "upgrade the wattrig {VERSION} on {} to the release of its peer",
+                "upgrade the wattrig {VERSION} on {} to the release at the connection's other end",
                 rustix::system::uname().nodename().to_string_lossy()
             ),
         }

@@ -12,7 +12,7 @@ use wattrig_agent::device::own_program;
 
 use crate::terminal;
 
-/// The start of the only line that an agent prints on standard output. Its address follows.
+/// An agent prints only one line on standard output: this text, and then the agent's address.
 pub const LISTENING: &str = "listening on ";
 pub const LOOPBACK: &str = "127.0.0.1";
 /// A start may fail because another program has the port for a moment, or because memory is short.
@@ -96,7 +96,7 @@ impl AgentLauncher {
         agent.args([&self.command, "--listen", address, "--embedded"]).arg(&self.folder);
         agent.arg("--config").arg(self.write("toml", &self.config.to_string())?);
         agent.arg("--tls").arg(self.write("pem", &self.certificate)?);
-        // The user's environment may move the agent's cache, but must not override its other keys.
+        // The user's environment may set the key `cache_dir`, but no other key of `config`.
         for key in self.config.keys().filter(|key| *key != "cache_dir") {
             agent.env_remove(format!("WATTRIG_{}", key.to_uppercase()));
         }

@@ -33,13 +33,16 @@ static KEYS: LazyLock<Vec<&str>> =
 #[derive(Debug)]
 pub(super) struct Settings {
     pub listen: SocketAddr,
+    /// Allows a `listen` address other than loopback without `tls`, the file of credentials.
     pub insecure: bool,
     pub tls: Option<PathBuf>,
     pub cache_dir: Option<PathBuf>,
     pub cache_size: ByteSize,
     /// The path of each runtime's library, by its key in the file, such as `tflite_library`.
     pub libraries: BTreeMap<&'static str, PathBuf>,
+    /// The folder in which the agent looks for `sys`, `dev` and `proc`.
     pub system_root: PathBuf,
+    /// Added to the agent's clock, to test the alignment of clocks on one machine.
     pub simulated_clock_offset: TimeSpan,
     pub devices: BTreeMap<String, DeviceSettings>,
 }
@@ -155,7 +158,7 @@ mod tests {
     }
 
     #[test]
-    fn every_declared_library_has_a_key_whose_path_starts_at_the_file() {
+    fn every_declared_library_has_a_key_whose_path_is_relative_to_the_config_file() {
         let folder = tempfile::tempdir().unwrap();
         let keys = Vec::from_iter(runtimes::libraries().iter().map(|library| library.config_key));
         let text: String = keys.iter().map(|key| format!("{key} = '{key}.so'\n")).collect();

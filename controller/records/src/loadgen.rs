@@ -42,9 +42,9 @@ pub struct PeakRecord {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum PeakEnd {
-    /// The stored run confirmed the peak.
+    /// The run that was kept as the result passed at the peak load.
     Confirmed,
-    /// No load passed. The stored run has a light load, to show why.
+    /// No load passed. The run that was kept as the result has a light load, to show why.
     NotFound,
 }
 

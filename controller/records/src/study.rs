@@ -16,7 +16,8 @@ pub struct StudyRecord {
     /// The name of the study's file, if it has one.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub name: Option<String>,
-    /// The study keys that differ between cells, except model and target. The last varies fastest.
+    /// The study keys that differ between cells, except model and target. From one cell to the
+    /// next, the last key changes most often.
     #[serde(default)]
     pub varied: Vec<String>,
     /// Seeds the order of the runs. Without a seed, the runs are made in order.
@@ -73,7 +74,7 @@ pub struct ImportRecord {
     pub source: ImportSource,
     /// The folder that held the tool's files.
     pub from: String,
-    /// The value of the flag `--inferences`.
+    /// The flag `--inferences`: the number of inferences in each timed period of an EEMBC run.
     pub inferences: Option<u64>,
 }
 
@@ -93,9 +94,9 @@ impl ImportSource {
     /// Says in words how the tool computes its results.
     pub fn method(self) -> &'static str {
         match self {
-            Self::Mlperf => "the plain mean of the analyzer's rows in the timed phase",
-            Self::Eembc => "the median of the windows between the device's marks",
-            Self::Tiny => "the median of the runner's trials",
+            Self::Mlperf => "the unweighted mean of the power meter's readings in the timed phase",
+            Self::Eembc => "the median over the periods that the device marked as timed",
+            Self::Tiny => "the median over the tool's repeated measurements",
         }
     }
 }

@@ -23,8 +23,8 @@ const MIN_AGENT_REVISION: u32 = 2;
 const CALL_TIMEOUT: Duration = Duration::from_secs(10);
 /// This timeout is short, because many hosts have a spare address that cannot be reached.
 const ADDRESS_CHECK_TIMEOUT: Duration = Duration::from_secs(2);
-const EMBEDDED_AGENT_HELP: &str = "wattrig starts this agent itself, and again if it dies: check \
-                                   that this machine has memory to spare";
+const EMBEDDED_AGENT_HELP: &str = "wattrig starts this agent itself, and restarts it if it dies: \
+                                   check that this machine has enough free memory";
 
 type GrpcReply<T> = Result<Response<T>, Status>;
 
@@ -109,7 +109,7 @@ impl Host {
         let message =
             format!("the host `{}` is {agents} agents, all at {}", self.name, self.address);
         let help =
-            "move its line from [hosts] to [fleets] to use them all, or give one agent's address";
+            "to use all these agents, move the host from [hosts] to [fleets] in the lab file; or give one agent's address";
         Err(Fault::new(message, help))
     }
 
@@ -205,8 +205,8 @@ impl Host {
     pub fn wrong_agent_kind_fault(&self) -> Fault {
         let Self { name, address, .. } = self;
         let message = format!("the host `{name}` at {address} is not the kind of agent needed");
-        let help = "`at` must name a `wattrig agent` (port 7447), and `sensor` a \
-                    `wattrig power-agent` (7448)";
+        let help = "in the lab file, `at` must name a `wattrig agent` (port 7447), and `sensor` \
+                    must name a `wattrig power-agent` (port 7448)";
         Fault::new(message, help)
     }
 

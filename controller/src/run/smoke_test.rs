@@ -24,7 +24,7 @@ pub(crate) async fn check_model_loads(cell: &Cell) -> Result<(), Fault> {
     Ok(())
 }
 
-/// Runs the first sample of the cell's data on the cell's first device.
+/// Runs the cell's first sample on its first device. The sample is sent inline: inside the task.
 pub(crate) async fn run_one_inference(cell: &Cell) -> Result<OneInference, Fault> {
     let mut session = Session::open(cell).await?;
     let answer = run_first_sample(&mut session, cell).await;
@@ -46,7 +46,7 @@ async fn run_first_sample(session: &mut Session, cell: &Cell) -> Result<v1::Answ
 
 fn no_answer_fault(cell: &Cell) -> Fault {
     let is_stick = cell.target.devices[0].is_stick();
-    let remedy = if is_stick { "plug it in again" } else { "take other load off its host" };
+    let remedy = if is_stick { "reconnect it" } else { "stop other work on its host" };
     let help = format!("look in its agent's log, and {remedy}");
-    Fault::new(format!("it gave no answer in {}", cell.params.timeout), help)
+    Fault::new(format!("the device gave no answer in {}", cell.params.timeout), help)
 }

@@ -54,7 +54,7 @@ pub(crate) struct AttemptHistory {
     /// The setbacks so far, including those from before the study was resumed.
     setbacks: Vec<Fault>,
     retries: usize,
-    /// Whether an attempt ran to its end despite a setback. It counts until a later one also ends.
+    /// Whether an attempt completed despite a setback. It is the result until another completes.
     has_complete_attempt: bool,
 }
 
@@ -114,7 +114,7 @@ impl Attempts<'_> {
                 Err(MissingHardware::Device(fault) | MissingHardware::Power(fault))
                     if self.if_missing == IfHardwareMissing::Postpone =>
                 {
-                    self.progress.note(format!("put off until the study's end: {fault}"));
+                    self.progress.note(format!("run put off until the study ends: {fault}"));
                     return Ok(None);
                 }
                 Err(_) if self.history.has_complete_attempt => return Ok(None),
@@ -139,7 +139,7 @@ impl Attempts<'_> {
         self.history.setbacks.push(setback);
         self.history.retries += 1;
         if self.cell.params.mode == Mode::Peak {
-            // Only the end of a search for the peak load may count as the run's result.
+            // Only a peak search's last attempt is the run's result. This stays in `attempts/`.
             return Ok(finished.attempt.set_aside(&finished.record)?);
         }
         self.history.has_complete_attempt |= finished.record.failure.is_none();
@@ -168,8 +168,9 @@ impl Attempts<'_> {
     }
 
     /// Records a fault that came before any device ran the model. If there is no results folder
-    /// yet, it returns the fault instead, with two exceptions: a refused batch size is a result,
-    /// and a study from a file has had its models checked, so its user may have left.
+    /// yet, it returns the fault instead, which stops the study. It still records a refused batch
+    /// size, which is a result, and any fault of a study from a file (one with a `name`): that
+    /// study's models were checked earlier, so it may be running with nobody watching.
     async fn refuse(&mut self, record: RunRecord, fault: Fault) -> Result<FinishedAttempt, Fault> {
         if self.folder.is_none() && !fault.is_batch_refused() && self.study.name.is_none() {
             return Err(fault);
@@ -276,7 +277,7 @@ fn helper_record(mut run: RunRecord) -> OtherDeviceRecord {
 }
 
 impl FinishedAttempt {
-    /// Saves the record. An attempt that completed a pass counts, unless an earlier one was better.
+    /// Saves the record. If it completed a pass, it becomes the run's result, unless it is worse.
     pub fn save(self) -> Result<(), Fault> {
         let Self { attempt, record, is_worse_than_earlier, .. } = self;
         Ok(if is_worse_than_earlier { attempt.set_aside(&record) } else { attempt.end(&record) }?)

@@ -64,7 +64,7 @@ impl Schedule {
         schedule
     }
 
-    /// Makes every cell time the load that `make_load` returns, in place of its LoadGen scenario.
+    /// Makes each cell's timed phase run the load from `make_load`, and not its LoadGen scenario.
     pub fn with_timed_load(mut self, make_load: impl Fn() -> Box<dyn Load> + 'static) -> Self {
         let make_load = Rc::new(make_load);
         for cell_progress in &mut self.cells {

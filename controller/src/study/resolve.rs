@@ -21,7 +21,7 @@ pub(super) struct IneffectiveKey {
 }
 
 impl Params {
-    /// Checks the keys, and fills in the values from the defaults, a preset or a conf file.
+    /// Checks the keys, and fills in the values from defaults, the key `preset` or a conf file.
     pub(crate) fn resolve(mut self, model_name: &str) -> Result<(Self, LoadgenSettings), Fault> {
         let settings = self.adopt_scenario_and_mode(model_name)?;
         if let Some(IneffectiveKey { key, help }) = self.ineffective_under(&settings).first() {
@@ -63,7 +63,7 @@ impl Params {
         match self.subsets {
             Some(subsets) if subsets > samples => Err(Fault::new(
                 format!("{samples} samples cannot make {subsets} `subsets`"),
-                "lower it: a subset needs some hundreds of samples for a useful interval",
+                "lower `subsets`: each needs hundreds of samples for a useful confidence interval",
             )),
             _ => Ok(()),
         }
@@ -145,7 +145,7 @@ impl Params {
     fn has_data_in(&self, scope: DataScope, settings: &LoadgenSettings) -> bool {
         use DataScope::*;
         let Some(folder) = &self.data else { return false };
-        // MLPerf's compliance tests reuse a scored run's keys, so `audit_config` counts as scored.
+        // MLPerf's compliance tests add `audit_config` to an accuracy run's keys, so allow those.
         let is_scored = settings.keeps_answers() || self.audit_config.is_some();
         if matches!(scope, ScoredImages | ScoredBoxes | ScoredTensors) && !is_scored {
             return false;
@@ -167,7 +167,7 @@ impl Params {
         match self.mode {
             Mode::Peak if !has_peak => Err(Fault::new(
                 format!("there is no peak to find in {}", self.scenario),
-                "add --scenario Server for the highest rate, or PeriodicMultiStream for the most streams",
+                "add --scenario Server for the highest rate, or PeriodicMultiStream for the most samples per query",
             )),
             Mode::Accuracy | Mode::Both if self.data.is_none() && self.samples.is_none() => {
                 let help = "add --data DIR, such as a folder of images with a val_map.txt";

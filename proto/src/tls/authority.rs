@@ -26,7 +26,7 @@ pub struct Authority {
 impl Authority {
     pub fn new() -> Result<Self, Fault> {
         let key = KeyPair::generate().map_err(generation_fault)?;
-        // Each lab has its own name, so another lab's certificate does not look like a forged one.
+        // With a unique name, another lab's certificate fails as "unknown issuer", not as forged.
         let mut params =
             params_for(&format!("wattrig lab {:.8}", Sha256::of(key.der_bytes()).to_string()));
         params.is_ca = IsCa::Ca(BasicConstraints::Constrained(0));
@@ -53,7 +53,7 @@ impl Authority {
         self.issuer.key().serialize_pem()
     }
 
-    /// Returns whether this authority is among the authorities that the credentials list.
+    /// Whether the credentials list this authority. Their first certificate is the holder's own.
     pub fn has_issued(&self, credentials: &Credentials) -> bool {
         let own = CertificateDer::from_pem_slice(self.certificate.as_bytes());
         own.is_ok_and(|own| credentials.certificates[1..].contains(&own))
@@ -67,7 +67,7 @@ impl Authority {
     /// Returns the text of a new credentials file for `host`, which is a DNS name or an IP address.
     pub fn for_host(&self, host: &str, expires: Timestamp) -> Result<String, Fault> {
         let name = server_name(host).ok_or_else(|| {
-            Fault::new(format!("`{host}` is no host"), "give a DNS name or an IP address")
+            Fault::new(format!("`{host}` is no host name"), "give a DNS name or an IP address")
         })?;
         let with_name = CertificateParams::new([name.to_str().into()]).map_err(generation_fault)?;
         let mut params = params_for(&name.to_str());

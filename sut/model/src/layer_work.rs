@@ -28,7 +28,7 @@ impl LayerShapes {
     pub fn matrix_product_work(&self) -> Option<Work> {
         let inner_size = match (&self.input[..], &self.weights[..], &self.output[..]) {
             ([length], ..) | (_, [length], _) => *length,
-            // One of the input's last two sizes is the output's rows. The other is the inner size.
+            // One of `a` and `b` equals `rows`. The other is the inner size, which is summed over.
             ([.., a, b], _, [.., rows, _]) => a.checked_mul(*b)?.checked_div(*rows)?,
             _ => return None,
         };

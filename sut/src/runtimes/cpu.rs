@@ -14,7 +14,7 @@ use crate::{Backend, BackendError, Facts, OpenRequest, Runtime, batch, check_inp
 
 pub(super) const RUNTIME: Runtime = Runtime::new(&[], open);
 
-const TITLE: &str = "rten";
+const RUNTIME_NAME: &str = "rten";
 /// The version that `Cargo.toml` asks for. rten has no function that returns its version.
 const RUNTIME_VERSION: &str = "0.28";
 
@@ -27,7 +27,7 @@ pub struct Cpu {
 }
 
 fn open(request: &OpenRequest) -> Result<Box<dyn Backend>, BackendError> {
-    batch::check_resizable(request.model, request.setup.batch, TITLE)?;
+    batch::check_resizable(request.model, request.setup.batch, RUNTIME_NAME)?;
     let model = load(&request.model.graph, ModelOptions::with_all_ops().prepack_weights(true))?;
     let threads = request.setup.threads;
     let thread_pool = Arc::new(ThreadPool::with_num_threads(threads));
@@ -40,7 +40,7 @@ impl Cpu {
     pub fn why_cannot_load(model: &wattrig_model::Model) -> Option<String> {
         for input in &model.interface.inputs {
             if matches!(input.element, Float16 | Int16) {
-                return Some(format!("{TITLE} takes no {} inputs", input.element));
+                return Some(format!("{RUNTIME_NAME} takes no {} inputs", input.element));
             }
         }
         let mut options = ModelOptions::with_all_ops();
@@ -57,7 +57,7 @@ fn load(graph: &Bytes, options: &ModelOptions) -> Result<Model, BackendError> {
 impl Backend for Cpu {
     fn describe(&self) -> Facts {
         let threads = self.threads.to_string();
-        facts([("runtime", TITLE), ("version", RUNTIME_VERSION), ("threads", &threads)])
+        facts([("runtime", RUNTIME_NAME), ("version", RUNTIME_VERSION), ("threads", &threads)])
     }
 
     fn set_inputs(&mut self, inputs: &[Tensor]) -> Result<(), BackendError> {

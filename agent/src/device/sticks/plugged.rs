@@ -31,7 +31,7 @@ pub struct PluggedStick {
     pub other_port: Option<String>,
     /// Whether the firmware is loaded.
     pub has_booted: bool,
-    /// The device's path under `/dev`. `None` for a card whose driver is not loaded.
+    /// The device's path under `/dev`. `None` for a PCIe card whose driver is not loaded.
     pub(super) device_file: Option<String>,
 }
 

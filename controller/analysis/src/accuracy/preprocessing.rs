@@ -19,7 +19,7 @@ pub(super) fn findings(record: &RunRecord, scorer: &dyn Scorer) -> Vec<Finding> 
     for (model, data) in others.unique_by(|(model, _)| model.sha256) {
         findings.extend(search_findings(data, scorer).into_iter().map(|finding| Finding {
             message: format!("for {} ({}), {}", model.name, model.format, finding.message),
-            help: format!("{}. Keys apply to every file of the model", finding.help),
+            help: format!("{}. These keys apply to all formats of the model", finding.help),
             ..finding
         }));
     }
@@ -46,7 +46,7 @@ fn chosen_by_search(data: &DataRecord, scorer: &dyn Scorer) -> Option<Finding> {
     let labelled = counted(*samples, &format!("labelled {}", scorer.sample_noun()));
     message += &match evidence.is_conclusive {
         true => format!(", so {labelled} chose {name}"),
-        false => format!(", and {labelled} could not tell, so it is taken to be {name}"),
+        false => format!(", and {labelled} could not tell which is right, so {name} is assumed"),
     };
     for (is_beaten, heading) in [(true, "Clearly worse"), (false, "Not clearly worse")] {
         let names = others.iter().filter(|one| one.is_beaten == is_beaten).map(|one| &one.name);
@@ -57,9 +57,10 @@ fn chosen_by_search(data: &DataRecord, scorer: &dyn Scorer) -> Option<Finding> {
     }
     // The crop that scores best on these images may not be the crop that the model's authors used.
     if origins.steps.get(&PreprocessingStep::Resizing) == Some(&Origin::Assumed) {
-        message += ". The score is for the default resizing; the model's own config.json or \
-                    preprocessor_config.json beside it would give the right one";
+        message += ". The score is for the default resizing; for the model's own resizing, put its \
+                    config.json or preprocessor_config.json beside the model's file";
     }
+    // "To pin" a choice is to set it with keys, so that it no longer depends on the search.
     let help = format!("to pin it: {}", as_set_flags(&evidence.keys));
     let finding = Finding::new(FindingCode::PreprocessChosen, message, help);
     Some(finding.only_metrics(scorer.metric_names()))
@@ -68,18 +69,19 @@ fn chosen_by_search(data: &DataRecord, scorer: &dyn Scorer) -> Option<Finding> {
 /// Returns a finding if a specified step scores clearly worse than an alternative.
 fn better_alternative(data: &DataRecord, scorer: &dyn Scorer) -> Option<Finding> {
     let (origins, evidence) = data.origins.as_ref().zip(data.evidence.as_ref())?;
+    // The rival is a choice that the keys or the model ruled out, but that scored clearly better.
     let rival = evidence.rival.as_ref()?;
     let steps: Vec<PreprocessingStep> =
         rival.keys.iter().map(|key| PreprocessingStep::of_key(key)).unique().collect();
-    let first_origin = steps.iter().filter_map(|step| origins.steps.get(step)).min();
+    let strongest_origin = steps.iter().filter_map(|step| origins.steps.get(step)).min();
     // If a key gave half of a step, such as `mean` without `std`, the search chose the other half.
     // The message then says that the keys specified the step.
-    let origin = first_origin.copied().filter(|&origin| origin != Origin::Evidence);
+    let origin = strongest_origin.copied().filter(|&origin| origin != Origin::Evidence);
     let origin = origins.name_of(origin.unwrap_or(Origin::Keys));
     let ExcludedChoice { samples, merit: better, used, .. } = rival;
     let mut message = format!(
-        "the {} by {origin} was used, but another does clearly better: it scores {:.0}% \
-         against {:.0}% on {}",
+        "the {} given by {origin} was used, but another does clearly better: it scores \
+         {:.0}% against {:.0}% on {}",
         steps.iter().join(" and "),
         better.score * 100.0,
         used.score * 100.0,

@@ -5,7 +5,7 @@ use std::fmt;
 use super::numbers::ROUNDING_SLACK;
 use crate::statistics::Difference;
 
-/// A difference of 1 is 100 percentage points, and points are shown with two decimals.
+/// The hundredths of a percentage point in a difference of 1. Points are shown with two decimals.
 const HUNDREDTHS_PER_UNIT: f64 = 1e4;
 
 impl Difference {

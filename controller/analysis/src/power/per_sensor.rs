@@ -39,11 +39,12 @@ pub(super) fn of_run(analysis: &SensorAnalysis, trusted: Option<TrustedSensor>) 
         counted: analysis.is_counted,
         calibration: spec.calibration.clone(),
         readings: trace.map_or(0, |trace| trace.inside(timed).len() as u64),
-        missed: counts.missed,
-        lost: counts.lost,
+        missed: counts.missed, // The agent did not fetch these readings in time.
+        lost: counts.lost,     // These readings never reached the controller.
         discarded: corrected.map_or(0, |corrected| corrected.discarded.count as u64),
         lag_ns: corrected.map_or(0, |corrected| corrected.lag_ns),
         metrics: names.map(|name| (name, Metric::default())).chain(power.metrics).collect(),
+        // `budget` is each cause's share in the average power's variance. `budgets` has all terms.
         budget: power.budgets.get(&MetricName::PowerAvgW).map(Uncertain::shares),
         budgets: power.budgets,
         bound_width_percent: trusted.map(|trusted| trusted.trace.bound_parts(timed)),

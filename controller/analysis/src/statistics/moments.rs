@@ -117,8 +117,8 @@ impl JointMoments {
             return None;
         }
         let value = self.covariance()? / x_variance;
-        let unexplained = (self.y.variance()? / x_variance - value.powi(2)).max(0.0);
-        Some(Slope { value, standard_error: (unexplained / (count - 2) as f64).sqrt() })
+        let residual_ratio = (self.y.variance()? / x_variance - value.powi(2)).max(0.0);
+        Some(Slope { value, standard_error: (residual_ratio / (count - 2) as f64).sqrt() })
     }
 }
 

@@ -1,4 +1,4 @@
-//! The analysis of a whole results folder: its runs, then its cells, then the pairs of cells.
+//! The analysis of a whole results folder: its runs, its cells, then their paired accuracies.
 
 mod absent_runs;
 mod cell;

@@ -2,7 +2,7 @@
 //!
 //! Each reading is a `Window`: a span of time, and its mean power. There are three types of sensor:
 //! - Most average the current over each window. Between such *full windows*, an INA219 also takes
-//!   *spot readings*: single fast conversions at random times, which alone include the voltage.
+//!   *spot readings*: single fast conversions at random times. Only they measure the voltage.
 //! - A *counter* adds up energy. Its window is the time between two updates of the count.
 //! - A *gauge* shows its latest power, and measures during only a part of each window.
 
@@ -56,7 +56,7 @@ pub struct Trace {
     gauge_duty_cycle: Option<f64>,
     has_spot_readings: bool,
     has_only_spot_readings: bool,
-    /// The median time between the windows before and after a spot reading.
+    /// The median pause that a spot reading causes between two full windows.
     spot_gap: Duration,
     /// The resistance of the power supply. It is 0 until [`Self::with_fitted_voltage`] sets it.
     supply_ohms: f64,
@@ -138,7 +138,7 @@ impl Trace {
         Self { windows: Rc::new(windows), load_range, cache: Rc::default(), ..self }
     }
 
-    /// Moves every reading earlier by `lag_ns`. The true lag may differ from that by `error`.
+    /// Moves every reading earlier by `lag_ns`. The true lag may differ from that by up to `error`.
     pub(crate) fn with_lag_removed(self, lag_ns: i64, error: Duration) -> Self {
         // The error always adds to the uncertainty. It widens the bounds only if readings move.
         if lag_ns == 0 {

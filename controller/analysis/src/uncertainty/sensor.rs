@@ -32,7 +32,7 @@ impl<'a> SensorErrors<'a> {
     }
 
     /// Marks the sensor as one of `all`, whose powers are added. Their shunts may have been made
-    /// together, and calibrated with one meter, so those two errors are assumed to be shared.
+    /// together, and calibrated with the same meter, so `Shunt` and `Reference` errors are shared.
     pub fn added_to(self, all: &[&SensorRecord]) -> Self {
         Self { shared_id: identity(all.iter().copied()), ..self }
     }
@@ -47,7 +47,7 @@ impl<'a> SensorErrors<'a> {
             power = power.with_limit(Input::new(source, (id, number)), gain.limit * reading.watts);
         }
         // An uncalibrated sensor has one offset of the current. A calibration replaces it with an
-        // error at each of its two loads, weighted by how near the current is to that load.
+        // error at each of the two currents (`load`) that it used. The nearer one weighs more.
         let calibration = self.spec.calibration.as_ref();
         let weights = calibration.map_or([1.0, 0.0], |known| known.weights(reading.amps));
         for (load, weight) in weights.into_iter().enumerate() {

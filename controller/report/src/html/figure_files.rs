@@ -12,6 +12,7 @@ pub(super) const FOLDER: &str = "figures";
 pub(super) struct FigureFiles(pub Vec<(String, String)>);
 
 /// Whether wattrig could have written a file of this name. Other files belong to the user.
+/// Digits are ignored, so `cell--latency` stands for `cell-0-latency`, `cell-1-latency` and so on.
 pub(super) fn is_figure(file: &str) -> bool {
     let Some(name) = file.strip_suffix(".svg") else { return false };
     let names_without_digits =

@@ -32,7 +32,7 @@ pub(crate) struct Timeline {
     /// `None` for an imported run.
     pub queries: Option<Queries>,
     pub close_up: Option<CloseUp>,
-    pub profiles: Vec<SensorProfile>,
+    pub profiles: Vec<SensorProfile>, // Each sensor's mean power during a device's calls.
 }
 
 pub(crate) enum Queries {
@@ -69,7 +69,7 @@ pub(crate) struct SampleBar {
 }
 
 impl Timeline {
-    /// If there are more than `marks` queries or readings, they are grouped into buckets.
+    /// `marks` is the most points to draw. More queries or readings are grouped into buckets.
     pub fn new(analysed: &PerformancePass, marks: usize) -> Self {
         let PerformancePass { run, record, pass, power, .. } = *analysed;
         let traces = &power.traces;

@@ -55,10 +55,10 @@ impl DoctorReport {
         check.version = Some(info.version);
         if let Some(Ok(expires)) = info.certificate_expires_unix_s.map(Timestamp::from_second) {
             check.certificate_expires = Some(utc_date(expires));
-            self.check_expiry(expires, &format!("that of `{}`", host.name));
+            self.check_expiry(expires, &format!("the certificate of the host `{}`", host.name));
         }
         if let Some(credentials) = &host.tls {
-            self.check_expiry(credentials.expires, "the controller's");
+            self.check_expiry(credentials.expires, "the controller's certificate");
         }
 
         let Some(devices) = host.list_devices().await? else {
@@ -71,7 +71,8 @@ impl DoctorReport {
         let usable = real.filter(|device| device.unavailable.is_none());
         check.offers = usable.map(|device| device.name).collect();
         // The health is measured over the time that the check of the clock takes.
-        let mut watch = HealthWatch::new(host.clone(), check.offers.clone(), false);
+        let simulated = false;
+        let mut watch = HealthWatch::new(host.clone(), check.offers.clone(), simulated);
         watch.read().await;
         self.check_clock(host, check).await?;
         let mut health = HostHealth::unknown(&host.name);
@@ -87,9 +88,9 @@ impl DoctorReport {
         Ok(())
     }
 
-    fn check_expiry(&mut self, expires: Timestamp, owner: &str) {
+    fn check_expiry(&mut self, expires: Timestamp, which: &str) {
         if expires < Timestamp::now() + RENEWAL_PERIOD {
-            let message = format!("a certificate expires on {}: {owner}", utc_date(expires));
+            let message = format!("a certificate expires on {}: {which}", utc_date(expires));
             self.warnings.push(Fault::new(message, RENEWAL_HELP));
         }
     }
@@ -104,8 +105,8 @@ impl DoctorReport {
         }
         let clock = format!("the clock of `{}`", host.name);
         let alignment = Alignment::fit(&probes).map_err(|error| {
-            let help = "keep the host from sleeping or migrating; if it recurs, its clock source \
-                        is faulty";
+            let help = "do not suspend the host, or move it if it is a virtual machine; if this \
+                        happens again, the host's clock source is faulty";
             Fault::with_cause(format!("{clock} cannot be aligned"), &error, help)
         })?;
         let span = probes[0].sent_ns..probes[probes.len() - 1].returned_ns;
@@ -114,8 +115,8 @@ impl DoctorReport {
         if bound > MAX_ALIGNMENT_ERROR {
             self.warnings.push(Fault::new(
                 format!("{clock} can be aligned only to within {}", time(nanos(bound) as f64)),
-                "that slow link widens the bounds on energy, and is in every latency: use a \
-                 cable, not Wi-Fi",
+                "the slow network link to this host widens the bounds on energy, and adds to \
+                 every latency: use a cable, not Wi-Fi",
             ));
         }
         Ok(())

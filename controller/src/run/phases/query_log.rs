@@ -33,6 +33,7 @@ pub(super) struct QueryLog<'a> {
 struct LoggedDevice<'a> {
     /// The device's name, escaped for a CSV table.
     name: Arc<str>,
+    /// From `described`, which is the agent's description of the device.
     simulated: bool,
     /// Decodes the output tensors. `None` if wattrig does not know what the model's outputs mean.
     reader: Option<&'a AnswerReader>,
@@ -43,7 +44,7 @@ impl<'a> QueryLog<'a> {
         let devices = cell.target.devices.iter().enumerate().map(|(index, device)| LoggedDevice {
             name: for_csv(&device.name).into(),
             simulated: device.described.simulated,
-            // The devices of a pool may each run another variant (file) of the model.
+            // The devices of a pool may run different variants (files) of the model.
             reader: cell.variants.on_device(index).data().reader.as_ref(),
         });
         Self {
@@ -58,6 +59,7 @@ impl<'a> QueryLog<'a> {
     }
 
     pub fn add(&mut self, answered: AnsweredTask) -> Result<(), Fault> {
+        // `start` is the start of the task's phase. `completed` and the task's times count from it.
         let AnsweredTask { task, answer, start, completed } = answered;
         let device = self.devices[task.device].clone();
         let phase_offset = start.since(*self.origin.get_or_insert(start));

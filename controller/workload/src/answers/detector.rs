@@ -68,7 +68,7 @@ impl AnswerReader {
         let by_name = OutputIndices::from_names(specs);
         if by_name.is_none() && specs.len() != TFLITE_OUTPUT_COUNT {
             let requirement =
-                "mAP needs outputs named for boxes, classes and scores, or TFLite's four";
+                "mAP needs outputs whose names say boxes, classes and scores, or the four outputs of TFLite's post-processing operator";
             return Err(wrong_kind_of_model("detector", specs, requirement));
         }
         let is_ssd_resnet34 = by_name.is_some_and(|indices| indices.count.is_none());
@@ -114,9 +114,9 @@ fn number_by_place(categories: &[i64]) -> Result<Numbering, Fault> {
     }
     Err(Fault::new(
         format!(
-            "this kind of model numbers its classes by their place among the categories, and these {count} are not COCO's 80 in order"
+            "this kind of model numbers its classes by their position in the list of categories, and these {count} are not COCO's 80 in order"
         ),
-        "list all of the model's `categories` in its order, used or not; if they are so, or it gives ids, say so with --set class_numbering=place or id",
+        "in the annotations, list all of the model's `categories` in the model's order, even unused ones; if they already are, add --set class_numbering=place; if the model gives category ids, add --set class_numbering=id",
     ))
 }
 

@@ -42,7 +42,7 @@ impl AnswerReader {
     /// Returns the answer in the outputs of one inference, or else [`Answer::Unreadable`].
     pub fn read(&self, outputs: &[Tensor]) -> Answer {
         if outputs.len() != self.output_count {
-            let cause = format!("{} of {} outputs came", outputs.len(), self.output_count);
+            let cause = format!("got {} outputs, expected {}", outputs.len(), self.output_count);
             return Answer::Unreadable(cause);
         }
         (self.read)(outputs).unwrap_or_else(Answer::Unreadable)
@@ -75,7 +75,7 @@ fn read_text(output: &Tensor) -> Result<Answer, String> {
 
 pub(super) fn wrong_kind_of_model(kind: &str, outputs: &[TensorSpec], requirement: &str) -> Fault {
     Fault::new(
-        format!("the model is no {kind}: it gives {}", outputs.iter().join(", ")),
-        format!("{requirement}; use --mode performance, or data of the model's kind"),
+        format!("the model is no {kind}: its outputs are {}", outputs.iter().join(", ")),
+        format!("{requirement}; use --mode performance, or data for this model's workload"),
     )
 }

@@ -11,7 +11,7 @@ use crate::keys::{Combine, MAX_SAMPLES};
 use crate::npy::NpyFile;
 use crate::sample_source::{Sample, SampleSource};
 
-const USE_FEWER_ROWS: &str = "use fewer rows of an input, with `batch_size.NAME`";
+const USE_FEWER_ROWS: &str = "use fewer rows of the input NAME, by setting `batch_size.NAME`";
 /// The memory that the analysis needs to compare one number with its expected value.
 const BYTES_PER_CHECKED_VALUE: u64 = 64;
 
@@ -51,8 +51,8 @@ impl TensorSamples {
             let path = path.display();
             let total = self.combine.sample_count(&counts);
             return Err(Fault::new(
-                format!("{path} has the shape {shape:?}, and {counts:?} rows make {total} {noun}s"),
-                format!("give it a row for each {noun}, including those that the run does not use"),
+                format!("{path} has the shape {shape:?}, but the inputs' {counts:?} rows make {total} {noun}s"),
+                format!("give the file a row for each {noun}, including those that the run does not use"),
             ));
         };
         self.expected.push(ExpectedOutput { file, element_count: shape.iter().product(), shape });
@@ -91,7 +91,7 @@ impl TensorSamples {
     /// Returns the row, in a file of expected outputs, of the sample that uses `input_rows`.
     fn expected_row(&self, input_rows: &[usize]) -> usize {
         match self.combine {
-            // An input with a single row is always at row 0, and the other inputs share one row.
+            // An input with a single row is at row 0. All other inputs are at the same row.
             Combine::Rows => input_rows.iter().copied().max().unwrap_or(0),
             Combine::All => (self.inputs.iter().zip(input_rows))
                 .fold(0, |earlier, (input, row)| earlier * input.row_count() + row),

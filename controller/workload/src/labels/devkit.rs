@@ -68,8 +68,8 @@ fn find_class_map(ground_truth: &Path) -> Result<PathBuf, Fault> {
     let file = ground_truth.display();
     let map = CLASS_MAP_FILES.join(" or ");
     found.ok_or_else(|| Fault::new(
-        format!("{file} has a number alone on each line, as the ILSVRC devkit does. The devkit and models order the classes differently, and its {map} is not beside it"),
-        "put that file there; or, if the numbers are the model's own, put each image's file name before its number",
+        format!("{file} has a number alone on each line, as the ILSVRC devkit does. The devkit and models order the classes differently, and the devkit's {map}, which converts the order, is not in the same folder"),
+        "put that file there; or, if the numbers already are the model's class numbers, put each image's file name before its number",
     ))
 }
 
@@ -84,7 +84,7 @@ fn label_indices(images: &[PathBuf], count: usize, file: &Path) -> Result<Vec<us
         None if found == count => Ok((0..count).collect()),
         _ => Err(Fault::new(
             format!("{file} has {count} labels, which are not those of these {found} images"),
-            "line N is for the Nth image by name: give --data the folder of those images",
+            "line N is for the Nth image in order of file name: give --data the folder of those images",
         )),
     }
 }
@@ -133,13 +133,13 @@ impl DevkitClasses {
         let map = BTreeMap::from_iter(pairs.iter().map(|(number, id)| (*number, class_of_id[id])));
         let has_every_number = map.keys().copied().eq(1..=pairs.len() as i64);
         if map.is_empty() || !has_every_number || class_of_id.len() != map.len() {
-            return Err("it does not give each number from 1 a WordNet id of its own");
+            return Err("it does not give each class number, from 1 up, a WordNet id of its own");
         }
         Ok(Self(map))
     }
 }
 
-/// Lines without an id and a number are skipped. A skipped class leaves a gap, which is an error.
+/// Lines without an id and a number are skipped. A class that is then missing is an error later.
 fn parse_text_class_map(text: &str) -> Vec<(i64, String)> {
     let pairs = numbered_lines(text).filter_map(|(_, line)| match words(line)[..] {
         [id, number, ..] if is_wordnet_id(id) => Some((class_number(number)?, id.to_lowercase())),

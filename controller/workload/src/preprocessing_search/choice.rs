@@ -1,4 +1,4 @@
-//! Lists the choices that are tried on labelled images, to find how a model was trained.
+//! Lists the choices that are tried on labelled images, to find the model's preprocessing.
 
 use wattrig_records::Scoring;
 
@@ -10,7 +10,7 @@ use crate::images::PreprocessingChoice;
 pub(super) struct Choice {
     pub preprocessing: PreprocessingChoice,
     pub scoring: Scoring,
-    /// The keys in which `scoring` differs from the data's own, each in the form `key=value`.
+    /// The keys in which `scoring` differs from the scoring before the search, as `key=value`.
     scoring_changes: Vec<String>,
     /// Whether the choice agrees with the user's keys, the model's metadata and the labels.
     pub is_allowed: bool,

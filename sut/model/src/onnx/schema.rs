@@ -182,18 +182,18 @@ impl Tensor {
             [count @ 0..=MAX_COUNT] => count as usize,
             _ => return None,
         };
-        let words = self.raw_data.as_chunks().0.iter().copied();
+        let raw32 = self.raw_data.as_chunks().0.iter().copied();
         let values: Vec<i64> = match self.data_type {
             INT64 => {
                 let raw = self.raw_data.as_chunks().0.iter().copied().map(i64::from_le_bytes);
                 raw.chain(self.int64_data.iter().copied()).collect()
             }
             INT32 => {
-                let values = words.map(i32::from_le_bytes).chain(self.int32_data.iter().copied());
+                let values = raw32.map(i32::from_le_bytes).chain(self.int32_data.iter().copied());
                 values.map(i64::from).collect()
             }
             FLOAT => {
-                let floats = words.map(f32::from_le_bytes).chain(self.float_data.iter().copied());
+                let floats = raw32.map(f32::from_le_bytes).chain(self.float_data.iter().copied());
                 let whole = floats.map(|value| (value.fract() == 0.0).then_some(value as i64));
                 whole.collect::<Option<_>>()?
             }

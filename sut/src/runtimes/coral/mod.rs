@@ -18,8 +18,8 @@ use crate::{Backend, BackendError, OpenRequest, Runtime, VendorLibrary, facts};
 pub(super) const RUNTIME: Runtime = Runtime {
     crash_help: Some(
         "libedgetpu aborts when a USB transfer fails: try another cable, or a powered hub. If it \
-         dies at the start of every run, it was built for another TFLite: `wattrig install coral` \
-         gives the steps to build both to match",
+         crashes at the start of every run, it was built for another TFLite version: \
+         `wattrig install coral` gives the steps to build matching versions of both",
     ),
     ..Runtime::new(&[EDGETPU, EDGETPU_TFLITE], open)
 };

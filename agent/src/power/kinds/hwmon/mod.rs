@@ -29,7 +29,8 @@ pub(super) const KIND: SensorKind = SensorKind { name: "hwmon", keys: &[keys_of:
 
 const MIN_PERIOD: Duration = Duration::from_millis(10);
 const MAX_PERIOD: Duration = Duration::from_millis(100);
-/// How old a value can be if the driver has no `update_interval` file, as with the INA219.
+/// The longest time since the chip measured a value that is read from the driver. It applies if
+/// the driver has no `update_interval` file, as with the INA219.
 const DEFAULT_MAX_AGE: Duration = Duration::from_millis(2);
 /// The driver's files hold whole milliamperes and millivolts.
 const FILE_RESOLUTION: f64 = 1e-3;
@@ -84,7 +85,7 @@ fn open(context: &mut OpenContext) -> OpenResult {
         }
         _ => {
             let help = "give `bus` and `address`, or `path`, or a `rail` that has a label";
-            return Err(Fault::new("its keys do not name one chip", help));
+            return Err(Fault::new("the sensor's keys do not identify one chip", help));
         }
     };
     Ok(Box::new(Hwmon {
@@ -159,7 +160,7 @@ impl Hwmon {
         match (self.shunt, channel.driver_shunt()?) {
             (None, Some(guess)) if !channel.is_labelled => Err(Fault::new(
                 format!("the driver at {folder} takes the shunt to be {guess}, which is a guess"),
-                "give the real one as `shunt`, such as \"0.1 ohm\" for a resistor marked R100",
+                "set `shunt` to the real value, such as \"0.1 ohm\" for a resistor marked R100",
             )),
             (Some(_), None) => Err(Fault::new(
                 format!("the driver at {folder} does not say what shunt it assumes"),
@@ -176,7 +177,7 @@ impl Hwmon {
         let description = format!("hwmon {}{rail_text}{shunt_text}", channel.chip_name);
         let mut spec = self.accuracy.spec(description, gauge.period, Some(Gauge::ASSUMPTION));
         // `in_view` is the fraction of the time for which the chip measures. The driver does not
-        // show it, so the lowest case is assumed: one short conversion for each poll.
+        // show it, so the smallest fraction is assumed: one short conversion for each poll.
         spec.in_view = Some(ADC_SAMPLE_TIME.div_duration_f64(gauge.period));
         spec.part = label
             .filter(|label| !WHOLE_BOARD_RAILS.contains(label) && *label != USB_METER_RAIL)
@@ -186,6 +187,7 @@ impl Hwmon {
             spec.offset_error_a = MAX_OFFSET_VOLTS / ohms + FILE_RESOLUTION;
             spec.offset_error_v = family.step_v / 2.0 + FILE_RESOLUTION;
             spec.full_scale_a = family.max_shunt_v / ohms;
+            // Without the key `accuracy_percent`, the INA219's limits of the gain error apply.
             if self.accuracy.0.is_none() {
                 spec.gain_limits = GainLimit::of_ina219(self.shunt_tolerance);
                 spec.gain_error = GainLimit::worst(&spec.gain_limits);

@@ -21,7 +21,7 @@ use crate::power::i2c::ChipLocation;
 use crate::power::sensor::{OpenResult, Sensor};
 
 const I2C_ADDRESSES: RangeInclusive<u16> = 0x40..=0x4f;
-/// Two values that differ by less than this fraction are one value, perhaps written in two units.
+/// Two values that differ by less than this fraction are equal, but perhaps in different units.
 const ROUNDING_ERROR: f64 = 1e-9;
 
 /// The keys that describe the chip itself, and not the bus that leads to it.
@@ -37,7 +37,7 @@ pub(super) struct ChipConfig {
 }
 
 /// Checks the keys of [`ChipConfig`], and builds a sensor. A simulated chip has no `location`.
-/// The sensor calls `connect` to open the bus. Only a simulated chip uses its argument, the shunt.
+/// `connect` opens the bus. Its argument is the shunt, which only a simulated chip needs.
 pub(super) fn open_chip<R: Registers>(
     context: &OpenContext,
     location: Option<ChipLocation>,
@@ -47,7 +47,7 @@ pub(super) fn open_chip<R: Registers>(
         && !I2C_ADDRESSES.contains(&address)
     {
         let message = format!("no INA219 has the address {address:#04x}");
-        return Err(Fault::new(message, "give one from 0x40 to 0x4f, with its 0x"));
+        return Err(Fault::new(message, "give one from 0x40 to 0x4f, with its 0x prefix"));
     }
     let config: ChipConfig = context.config()?;
     let shunt = config.shunt;
@@ -76,7 +76,7 @@ fn check_shunt(shunt: Ohms, max_current: Option<Amps>) -> Result<(), Fault> {
     let shunt_volts = current.0 * shunt.0;
     if shunt_volts > MAX_SHUNT_VOLTS * (1.0 + ROUNDING_ERROR) {
         return Err(Fault::new(
-            format!("{current} through {shunt} is {:.0} mV", shunt_volts * 1e3),
+            format!("{current} through a shunt of {shunt} is {:.0} mV", shunt_volts * 1e3),
             "an INA219 reads up to 320 mV: fit a smaller shunt, or correct `max_current` or `shunt`",
         ));
     }
@@ -103,7 +103,7 @@ struct Ina219Sensor<C> {
     setup: ChipSetup,
     shunt_tolerance: f64,
     calibration: Option<Calibration>,
-    /// The user's choice, or else the agent's. It is kept, so that reconnecting cannot change it.
+    /// The conversions per reading: the user's choice, or the agent's. Reconnecting keeps it.
     averaging: Option<Averaging>,
 }
 

@@ -71,6 +71,7 @@ impl ScoredPass {
         let differing = (0..samples).filter(|&index| !self.agrees_with(baseline, index));
         let main_metric = scorer_for(&self.scoring).main_metric();
         let bases = [baseline, self].map(|pass| pass.scorecard.bases.get(&main_metric));
+        // A basis is the data behind a score. `Hits` has one bit per sample, set if it was right.
         let [Some(ScoreBasis::Hits(old)), Some(ScoreBasis::Hits(new))] = bases else {
             let changed = differing.count();
             return Some(AnswerChanges { samples, changed, ..AnswerChanges::default() });

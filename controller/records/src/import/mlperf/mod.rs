@@ -25,7 +25,8 @@ pub fn parse(files: &ToolFiles) -> Result<ImportedRun, Fault> {
     if timed_seconds > YEAR_S {
         return Err(damaged_file(format!("{DETAIL_LOG} has a timed phase of over a year")));
     }
-    // Up to v1.0 each host logged its local time. Since then both log UTC.
+    // The `SERVER` host read the power analyzer, and the `CLIENT` host ran LoadGen. Up to LoadGen
+    // v1.0 each logged its local time. Since then both log UTC.
     let shift_s = match (time_zone_s(files, SERVER), time_zone_s(files, CLIENT)) {
         (Some(server), Some(client)) if log.version() < (1, 1) => server - client,
         _ => 0.0,

@@ -1,5 +1,5 @@
-//! Figure 6: top-1 accuracy against speed and against energy efficiency. Each cell has a point,
-//! and a smaller point for each subset of its images.
+//! Figure 6 of Libutti et al.: top-1 accuracy against speed and against energy efficiency. Each
+//! cell has a point, and a smaller point for each part of its images (the study key `subsets`).
 
 use itertools::Itertools;
 use maud::html;
@@ -14,8 +14,8 @@ use crate::html::panels::{PanelFigure, RIGHT, panel, translated};
 
 /// The metric on the horizontal axis of each row of panels.
 const X_METRICS: [MetricName; 2] = [MetricName::Tops, MetricName::TopsPerW];
-const BOTTOM: f64 = 220.0;
-/// The width over which a cell's subsets are spread, so that they do not hide each other.
+const BOTTOM: f64 = 220.0; // The y of the horizontal axis, in pixels.
+/// The width in pixels over which a cell's subsets are spread, so that none hides another.
 const SUBSETS_WIDTH: f64 = 36.0;
 
 pub(super) fn figure(layout: &Layout) -> PanelFigure {
@@ -25,10 +25,10 @@ pub(super) fn figure(layout: &Layout) -> PanelFigure {
     let sizes = cells.iter().flat_map(|cell| subset_scores(cell)).map(|score| score.n);
     if let Some((min, max)) = sizes.minmax().into_option() {
         let upper = if min < max { format!(" to {max}") } else { String::new() };
-        let label = format!("a subset, n = {min}{upper}, moved aside to be seen");
+        let label = format!("a subset of {min}{upper} images, drawn beside its cell's point");
         legend.push((html! { circle.subset.plain r="2" {} }, label));
     }
-    // The legend says where the answers came from, so that a copy of the figure says so too.
+    // `answers_from` computed the answers for a simulated stick. A copied figure must say so too.
     let devices = cells.iter().map(|cell| cell.text_param("answers_from"));
     for device in devices.filter(|name| !name.is_empty()).unique() {
         legend.push((html! {}, format!("simulated sticks give the answers of {device}")));
@@ -90,7 +90,7 @@ fn model_panel(layout: &Layout, model: &str, name: MetricName) -> Option<Drawing
     Some(panel(&title, &format!("accuracy against {label}"), BOTTOM, simulated, plot))
 }
 
-/// Returns the cell's value of the metric `name`, and its top-1.
+/// Returns the cell's value of the metric `name`, and its top-1, whose `n` counts the images.
 fn point(cell: &Cell, name: MetricName) -> Option<(f64, Metric)> {
     cell.value(name).zip(cell.metric(MetricName::Top1))
 }

@@ -14,7 +14,7 @@ use super::disk_fault;
 use crate::progress::Progress;
 use crate::study::published_models::{Checksum, Download, PublishedModel};
 
-/// This environment variable may give a URL that replaces the publishers'. File names are appended.
+/// May give the URL of a folder that has the models' files, to use instead of the publishers' URLs.
 const MIRROR_VARIABLE: &str = "WATTRIG_MODEL_MIRROR";
 
 impl PublishedModel {
@@ -46,6 +46,7 @@ impl Download {
             self.fetch_checked(&url, &partial, progress)?;
             self.move_into_place(&partial, folder).map_err(|error| disk_fault(folder, &error))?;
         }
+        // `tensors` is TOML for the inputs and outputs, if wattrig cannot read them from the file.
         if let Some(tensors) = self.tensors {
             let manifest = format!("file = '{}'\n{tensors}\n", self.cached_name());
             fs::write(self.path_to_open(folder), manifest)
@@ -82,13 +83,13 @@ impl Download {
         let mismatch = self.find_mismatch(partial).map_err(|e| self.download_fault(url, &e))?;
         let Some(mismatch) = mismatch else {
             if let Checksum::Unpublished = self.checksum {
-                let checked = "it was only checked to be a whole model";
+                let checked = "wattrig only checked that the file is a complete model";
                 progress.note(format!("{} has no published checksum: {checked}", self.name()));
             }
             return Ok(());
         };
         fs::remove_file(partial).map_err(|error| self.download_fault(url, &error))?;
-        // The part from an earlier attempt may be the wrong one, so the download starts again.
+        // The bytes from the earlier download may be the wrong ones, so it starts again from zero.
         if is_resumed {
             return self.fetch_checked(url, partial, progress);
         }
