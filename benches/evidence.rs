@@ -12,7 +12,7 @@ use serde_json::Value;
 use support::Bench;
 use support::python::make;
 
-const COPIES: usize = 10;
+const PHOTOGRAPH_COPIES: usize = 10;
 const MAX_RATIO: f64 = 0.25;
 
 fn main() -> ExitCode {
@@ -21,6 +21,7 @@ fn main() -> ExitCode {
     // With a cache, the copies of a photograph would be decoded only once.
     bench.set("WATTRIG_IMAGE_CACHE_SIZE", "0");
     link_photographs(&bench);
+    // This Python function writes the five models. Each key of its result names a model's scaling.
     let scalings = make(&bench, "five_copies");
     let ratios = scalings.as_object().unwrap().keys().map(|scaling| ratio(&bench, scaling));
     if ratios.fold(0.0, f64::max) < MAX_RATIO { ExitCode::SUCCESS } else { ExitCode::FAILURE }
@@ -30,7 +31,7 @@ fn link_photographs(bench: &Bench) {
     let photographs = bench.read("data/classification/val_map.txt");
     let mut list = String::new();
     std::fs::create_dir(bench.path("many")).unwrap();
-    for copy in 0..COPIES {
+    for copy in 0..PHOTOGRAPH_COPIES {
         let link = bench.path(&format!("many/{copy}"));
         std::os::unix::fs::symlink("../data/classification", link).unwrap();
         list.extend(photographs.lines().map(|line| format!("{copy}/{line}\n")));

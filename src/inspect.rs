@@ -78,17 +78,17 @@ impl Inspection {
         match &self.edge_tpu {
             Some(split) => rows.extend(edge_tpu_rows(split)),
             None if self.format == ModelFormat::Tflite => {
-                rows.push(("on the Edge TPU", "nothing: it is not compiled for it".into()))
+                rows.push(("on the Edge TPU", "nothing: the model is not compiled for it".into()))
             }
             None => {}
         }
-        let per = match self.inputs.first().map(|input| &input.shape[..]) {
+        let per_input = match self.inputs.first().map(|input| &input.shape[..]) {
             Some([Some(rows @ 2..), _, ..]) => format!("for all {rows} rows of its input"),
             _ => "for each sample".into(),
         };
         let count = self.multiply_adds.map(|count| {
             let operations = with_commas(count.saturating_mul(2));
-            format!("{} {per}, or {operations} operations", with_commas(count))
+            format!("{} {per_input}, or {operations} operations", with_commas(count))
         });
         let unknown = self.uncounted.as_ref().map(|why| format!("not known: {why}"));
         rows.extend(count.or(unknown).map(|text| ("multiply-adds", text)));
@@ -121,7 +121,7 @@ fn labelled_lines(label: &str, text: &str) -> Vec<Vec<String>> {
 
 fn describe_tensor(spec: &TensorSpec) -> String {
     match spec.quantization {
-        Some(steps) => format!("{spec}, scale {}, zero point {}", steps.scale, steps.zero_point),
+        Some(quant) => format!("{spec}, scale {}, zero point {}", quant.scale, quant.zero_point),
         None => spec.to_string(),
     }
 }

@@ -21,7 +21,7 @@ pub struct Log {
 
 enum Entry {
     Line(Vec<u8>),
-    /// The writing thread drops the marker after it has written all earlier lines.
+    /// The writing thread drops this sender after all earlier lines, which wakes its receiver.
     Marker(#[expect(dead_code, reason = "dropping it is the signal")] SyncSender<()>),
 }
 

@@ -47,12 +47,12 @@ impl StudyCommand {
         if self.resume && chosen.is_none() {
             chosen = study.name().and_then(output_paths::newest_of_study);
         }
-        let (output, _reserved) = output_paths::chosen_or_new(chosen);
+        let (output, _folder_reservation) = output_paths::chosen_or_new(chosen);
         let resumes = self.resume && Folder::open(&output).is_ok();
         let is_study_file = study.name().is_some();
         if !resumes && let Err(mut fault) = Folder::check_free(&output).map_err(Fault::from) {
             if is_study_file {
-                fault.help += ", or go on with --resume";
+                fault.help += ", or continue that study with --resume";
             }
             return Err(fault);
         }
@@ -102,6 +102,7 @@ impl StudyCommand {
         resumes: bool,
         progress: &Progress,
     ) -> Outcome {
+        // `cpu_refusal` gives the reason why the built-in device `cpu` cannot load a model.
         let host = ThisHost { has_stick: is_plugged_in, cpu_refusal: Cpu::why_cannot_load };
         let mut planner = Planner::new(study);
         planner.choose_devices(&lab, host, |name| embedded::can_supply(name, &lab), progress).await;

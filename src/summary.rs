@@ -79,7 +79,7 @@ fn print_winner(answer: &Answer, varied: &[String]) {
     let caveat = caveat.map(|caveat| format!("{caveat}: ")).unwrap_or_default();
     let mut winners = cell_name(winner, varied);
     if let Some(tied) = tied {
-        winners += &format!(" or {}. The first", cell_name(tied, varied));
+        winners += &format!(" or {}. The first of these", cell_name(tied, varied));
     }
     print(&format!("  {question:<14} {caveat}{winners}: {value} {value_suffix}\n"));
     notes.iter().for_each(|note| print(&format!("  {:<14} {note}\n", "")));

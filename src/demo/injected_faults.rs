@@ -76,12 +76,14 @@ impl FaultyLab {
             devices.insert(name.clone(), device.into());
             let device = Address { host: host.clone(), name: name.clone() };
             let sensor = Address { host: SENSOR_HOST.into(), name: name.clone() };
-            lab.devices.insert(name.clone(), Placement::new(device, vec![sensor]));
+            let device_with_its_sensor = Placement::new(device, vec![sensor]);
+            lab.devices.insert(name.clone(), device_with_its_sensor);
             stick_names.push(name);
         }
         fault.write_system_files(&self.agents.folder().join(&host)).map_err(cannot_start)?;
         let offset = if fault == InjectedFault::ClockOffset { "7h" } else { "0s" };
         let cache = format!("{host}/cache");
+        // The agent reads `sys` and `dev` under `system_root`, and so finds the fake files.
         let config = toml! { system_root = (host.as_str()) cache_dir = cache simulated_clock_offset = offset devices = devices };
         self.targets.push((fault, stick_names.join(",")));
         self.agents.start("agent", &config, &host, lab)
@@ -115,7 +117,8 @@ impl InjectedFault {
     }
 
     /// Writes the system files that a Raspberry Pi would have. `flags` are the firmware's bits for
-    /// under-voltage and throttling, in hexadecimal.
+    /// under-voltage (1), a capped frequency (2) and throttling (4), in hexadecimal. The same bits,
+    /// shifted left by 16, say that this has happened since the boot.
     fn write_system_files(self, root: &Path) -> io::Result<()> {
         let (flags, millidegrees) = match self {
             Self::UnderVoltage => ("50005", "52000"),

@@ -30,8 +30,8 @@ impl FaultSchedule {
         self.first_answer_at.get_or_init(Instant::now);
     }
 
-    /// Fails while the stick is unplugged. The worker unplugs it `DELAY` after its first call, but
-    /// the agent sees only the first answer, which comes later. So the check starts at `DELAY / 2`.
+    /// Fails while the stick is unplugged. The worker unplugs it `DELAY` after the first call. The
+    /// agent can only count from the first answer, which is later, so it fails from `DELAY / 2` on.
     pub fn check_plugged_in(&self) -> Result<(), Fault> {
         let absence = InjectedFault::DELAY / 2..InjectedFault::DELAY + UNPLUGGED_FOR;
         let is_absent = self.fault == InjectedFault::Unplug

@@ -69,7 +69,7 @@ impl Admission {
                     tokio::task::yield_now().await;
                 }
                 Err(error) => {
-                    self.log(format!("cannot take a connection: {error}"));
+                    self.log(format!("cannot accept a connection: {error}"));
                     tokio::time::sleep(ACCEPT_RETRY_DELAY).await;
                 }
             }
@@ -99,8 +99,8 @@ impl Admission {
         // A client without TLS could not read a refusal in TLS, so it gets one in plain gRPC.
         let fault = Fault::new(
             "the agent admits only a controller with its lab's certificate",
-            "give the lab file a first line such as tls = \"tls/controller.pem\", with the file that \
-             `wattrig init` made",
+            "start the lab file with a line such as tls = \"tls/controller.pem\", which names the \
+             certificate file that `wattrig init` made",
         );
         let refusal = Some(status(Code::Unauthenticated, fault));
         Ok(Handshake { stream: Box::new(socket), refusal })

@@ -38,7 +38,7 @@ pub struct Listener {
 
 impl Listener {
     /// `tls` is the file with the host's key and certificate. `insecure` allows any address without
-    /// TLS. `system_root` is the folder that holds `sys`, and only a device agent gives it.
+    /// TLS. Only a device agent gives `system_root`: the folder with Linux's `sys`, usually `/`.
     pub(crate) fn bind(
         address: SocketAddr,
         tls: Option<&Path>,
@@ -100,7 +100,7 @@ impl Listener {
 }
 
 fn bind_fault(address: SocketAddr, error: &std::io::Error) -> Fault {
-    let help = "stop whatever holds that port, or choose another address with --listen";
+    let help = "stop the program that uses that port, or choose another address with --listen";
     Fault::with_cause(format!("cannot listen on {address}"), error, help)
 }
 

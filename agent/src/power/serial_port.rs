@@ -14,8 +14,8 @@ pub fn open(path: &Path, baud: u32, timeout: Duration) -> Result<Box<dyn SerialP
             ErrorKind::Io(io::ErrorKind::PermissionDenied) => {
                 "add this user to the group that owns the port, which is often dialout"
             }
-            ErrorKind::NoDevice => "close any other program that has the port",
-            _ => "plug it in, and check `port` against `ls /dev/serial/by-id`",
+            ErrorKind::NoDevice => "close any other program that has the port open",
+            _ => "plug in the USB cable, and check that the key `port` matches `ls /dev/serial/by-id`",
         };
         Fault::with_cause(format!("cannot open the serial port {}", path.display()), &error, help)
     })

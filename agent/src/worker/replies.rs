@@ -39,7 +39,7 @@ impl Outbox {
         let frame = reply_frame(reply);
         if frame.len() > MAX_MESSAGE_BYTES {
             let message =
-                format!("its outputs come to over {}", ByteSize(MAX_MESSAGE_BYTES as u64));
+                format!("the model's outputs exceed {}", ByteSize(MAX_MESSAGE_BYTES as u64));
             let fault = Fault::new(message, "lower `batch`");
             return self.write(&reply_frame(Reply::Lost(fault.into())));
         }

@@ -34,7 +34,7 @@ pub struct Settings {
     /// The size of a load set. `None` means [`Library::loaded`](crate::Library::loaded).
     #[serde(default)]
     pub performance_sample_count: Option<usize>,
-    /// An accuracy test uses this number of the library's first samples. `None` means all.
+    /// An accuracy test uses this many samples, from the start of the library. `None` means all.
     #[serde(default)]
     pub accuracy_sample_count: Option<usize>,
     /// Issue no sample twice, and end when all have been issued.
@@ -51,7 +51,7 @@ pub struct Settings {
     #[serde(default)]
     pub accuracy_log: AccuracyLog,
     /// The performance test follows an accuracy test, as in LoadGen's mode `SubmissionRun`.
-    /// Sequence numbers and accuracy sampling then continue from where the accuracy test ended.
+    /// Sequence numbers and the random choice of logged responses then continue from that test.
     #[serde(default)]
     pub submission: bool,
 }

@@ -8,6 +8,7 @@ pub struct HostRecord {
     /// The version of wattrig.
     pub version: String,
     pub hostname: String,
+    /// The kernel's name, release and architecture.
     pub system: String,
     /// Empty if the policies are not known.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]

@@ -30,7 +30,7 @@ pub(crate) struct ModelInFormat {
     /// The hash and the content of each file that an agent gets. The file with the graph is first.
     pub files: Vec<(Sha256, Bytes)>,
     pub sha256: Sha256,
-    /// The hash of the weights, if they are stored apart from the graph.
+    /// The hash of the weights, if they are in another file than the graph.
     pub weights_sha256: Option<Sha256>,
     /// What the model's files and the catalogue say about its preprocessing and its classes.
     pub declared: ModelMetadata,

@@ -1,6 +1,6 @@
 //! Finds out how a model's images must be preprocessed, if nothing says so. Before the first run, a
 //! device runs the model on some labelled images, with each candidate preprocessing. The outcome is
-//! called the evidence. The devices are then closed, so that the run starts with a first inference.
+//! called the evidence. The devices are then closed, so that the search does not warm up the run.
 
 use std::sync::Arc;
 use std::time::Instant;
@@ -95,7 +95,7 @@ impl LoadedModel for SearchDevice<'_> {
         for chunk in sample_indices.chunks(data.samples_per_batch()) {
             let answers = self.run_query(data, chunk).await?;
             self.has_any_success |= answers.iter().any(|task| task.answer.failure.is_none());
-            // A wrong scaling may make a model fail, so failures end the search only if none worked.
+            // A wrong scaling may make a model fail, so the search ends only if no sample worked.
             if !self.has_any_success {
                 answers.iter().try_for_each(|answered| answered.require_success(self.cell))?;
             }
@@ -121,7 +121,7 @@ impl SearchDevice<'_> {
         self.driver.inputs[self.cell.variants.of_device[self.index]] = inputs;
         let mut load = UntimedLoad::once(sample_indices, self.index);
         let mut always = std::iter::repeat(true);
-        let mut active = ActiveLoad::new("", &mut load);
+        let mut active = ActiveLoad::new(/* step_name */ "", &mut load);
         active.wants_outputs = Some(&mut always);
         let mut answers = Vec::new();
         let driving = self.driver.drive(active, |answered| {

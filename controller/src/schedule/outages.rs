@@ -18,7 +18,8 @@ const RECHECK_INTERVAL: Duration = Duration::from_secs(10);
 pub(crate) struct OutageTracker {
     /// The study's leases. A lease that an outage has ended is renewed when the device is back.
     pub leases: Leases,
-    /// The hardware that did not come back within the study key `recovery`, by [`Hardware::id`].
+    /// The hardware that did not come back in time, by [`Hardware::id`]. The study key `recovery`
+    /// sets the time limit.
     unreachable: HashMap<String, Outage>,
 }
 
@@ -105,6 +106,7 @@ impl OutageTracker {
     }
 
     /// Checks that a host answers, or that a device is leased, available and free.
+    /// `described.name` is the name that the device's agent uses for it.
     async fn check(&mut self, hardware: Hardware<'_>) -> Result<(), Fault> {
         let Device { name, host, described, .. } = match hardware {
             Hardware::Host(host) => return host.describe().await.map(drop),
@@ -115,7 +117,7 @@ impl OutageTracker {
         let fault = match current.unavailable {
             Some(fault) => Fault::from(fault),
             None if !current.in_use => return Ok(()),
-            None => Fault::new("an earlier run still has it", "look in its agent's log"),
+            None => Fault::new("an earlier run is still using it", "look in its agent's log"),
         };
         Err(fault.within(format!("device `{name}`")))
     }

@@ -37,7 +37,7 @@ struct Expansion {
     points: Vec<Point>,
     /// Each point's number, by a hash of its model and keys.
     point_numbers: HashMap<Sha256, usize>,
-    /// The offsets in the file of the settings that some point uses.
+    /// The settings that some point uses. A setting is identified by its byte offset in the file.
     used_settings: HashSet<usize>,
     /// By offset, a fault for each setting that a point ignores. It is raised if no point uses it.
     ineffective_settings: BTreeMap<usize, Fault>,
@@ -111,8 +111,8 @@ impl StudyFile {
         let lists = largest.iter().filter(|list| list.values.len() > 1);
         let mut lists = lists.map(|list| format!("{} `{}`", list.values.len(), list.key));
         Err(Fault::new(
-            format!("{name} has {cells} cells, and a study may have {MAX_CELLS}"),
-            format!("a sweep takes every combination, here {}: shorten a list", lists.join(" by ")),
+            format!("{name} has {cells} cells, but a study may have at most {MAX_CELLS}"),
+            format!("a sweep combines all values, here {}: shorten a list", lists.join(" by ")),
         ))
     }
 
@@ -148,7 +148,7 @@ impl StudyFile {
                 models.insert(value.as_str(), model);
             }
         }
-        // a/model.onnx and b/model.onnx would have one name in the results, so each gets its path.
+        // a/model.onnx and b/model.onnx would have the same name, so each is named by its path.
         let name_counts = models.values().counts_by(|model: &SweptModel| model.study_model.name());
         for (value, model) in &mut models {
             if name_counts[&model.study_model.name()] > 1 {

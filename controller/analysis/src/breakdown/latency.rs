@@ -52,7 +52,7 @@ impl Latencies {
     }
 }
 
-/// Returns an array that sorts by latency, and then by the order of issue. It ends with the split.
+/// Returns an array that sorts by latency, then by order of issue. The latency's parts follow.
 fn sort_key((query, number): (Query, i64)) -> [i64; 5] {
     let [device, queue, network] = split_latency(query);
     [query.latency_ns(), number, device, queue, network]

@@ -29,8 +29,8 @@ struct Advice {
 pub(crate) fn remedy(pass: &CheckedPass, link: Option<&SlowLink>) -> String {
     if let Some(link) = link.filter(|link| makes_queries_late(link, pass)) {
         return format!(
-            "{}, which makes even a lone query late: run the controller nearer to that host, or \
-             allow each query more time",
+            "{}, which makes a query late even when the target is idle: run the controller nearer \
+             to that host, or allow each query more time",
             link.describe()
         );
     }
@@ -73,6 +73,7 @@ fn advise(pass: &CheckedPass) -> Advice {
             set("let samples be issued again", "performance_issue_unique", false)
         }
         (Scenario::Offline { .. }, _) => {
+            // Offline sizes its one query from this expected rate, so a low rate ends it too soon.
             let setting = "offline_expected_qps";
             let key = key_for(pass.record, setting, "target_qps");
             let rate = pass.verdict.score.unwrap_or_default().ceil();
@@ -95,7 +96,7 @@ fn for_overloaded_server(pass: &CheckedPass, rate: f64, latency_bound: Duration)
         let setting = "server_target_latency_ns";
         let key = key_for(pass.record, setting, "latency_bound");
         let text =
-            format!("raise `{key}`: a query takes {alone:.2?} even with the target to itself");
+            format!("raise `{key}`: a query takes {alone:.2?} even when the target is idle");
         return Advice { setting, text };
     }
     if let (Some(count), None) = (queries_to_pass(pass), pass.cut_short) {
@@ -112,7 +113,7 @@ fn for_overloaded_server(pass: &CheckedPass, rate: f64, latency_bound: Duration)
     let key = key_for(pass.record, setting, "target_qps");
     let lower = round_to_digits(pass.verdict.score.unwrap_or(rate).min(rate) / 2.0, 2);
     let text = format!(
-        "lower `{key}` from {rate}, to {lower} perhaps; --mode peak finds the highest that is valid"
+        "lower `{key}` from {rate}, perhaps to {lower}; --mode peak finds the highest valid rate"
     );
     Advice { setting, text }
 }
@@ -134,7 +135,7 @@ fn for_overrun_intervals(pass: &CheckedPass, streams: usize) -> Advice {
     }
     let setting = "multi_stream_samples_per_query";
     let key = key_for(pass.record, setting, "samples_per_query");
-    let text = format!("lower `{key}` to about {fewer}; --mode peak finds the most that are valid");
+    let text = format!("lower `{key}` to about {fewer}; --mode peak finds the highest valid value");
     Advice { setting, text }
 }
 

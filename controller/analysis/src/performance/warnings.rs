@@ -31,7 +31,7 @@ pub fn settings_findings(record: &RunRecord) -> Vec<Finding> {
     let Some(loadgen) = &record.loadgen else { return Vec::new() };
     let audit = loadgen.audit_config.iter().map(|file| {
         let message = format!("{} overrode the settings: this is a compliance run", file.path);
-        let help = "for an ordinary run, move the file away or give --set audit_config=";
+        let help = "for an ordinary run, remove the file, or give the empty --set audit_config=";
         Finding::new(FindingCode::AuditConfig, message, help)
     });
     let faults = loadgen.warnings.iter();
@@ -50,7 +50,7 @@ fn rate_was_chosen(record: &RunRecord) -> Option<Finding> {
     let message =
         format!("Server ran at {rate} queries a second, about half of what the target can do");
     let help =
-        "its score is that rate; --mode peak finds the highest, and --set target_qps=N sets one";
+        "the score is that rate; --mode peak finds the highest rate; --set target_qps=N sets a rate";
     Some(Finding::new(FindingCode::RateChosen, message, help))
 }
 
@@ -69,8 +69,8 @@ fn stall(record: &RunRecord, settings: &Settings, pass: &Pass) -> Option<Finding
         last_completed_ns = nanos(query.timing.completed);
     }
     let max_delay = Duration::from_nanos(max_delay.try_into().ok()?);
-    let message = format!("the controller or the network held a query up for {max_delay:.2?}");
-    let help = "that time counts against the target: take other load off the hosts, and run again";
+    let message = format!("the controller or the network delayed a query by {max_delay:.2?}");
+    let help = "the latency includes that delay: stop other programs on the hosts, and run again";
     let is_stall = max_delay > MIN_STALL.max(pass.duration().mul_f64(MIN_STALL_SHARE));
     is_stall.then(|| Finding::new(FindingCode::HarnessStalled, message, help))
 }
@@ -86,6 +86,6 @@ fn fixed_batch(inputs: &[TensorSpec]) -> Option<Finding> {
     let input = &inputs[0];
     let message =
         format!("the input {input} looks like a batch of {size}, and counts as one sample");
-    let help = "for metrics per item, export the model with a batch of 1, or an open one";
+    let help = "for metrics per item, export the model with a batch size of 1 or a variable one";
     Some(Finding::new(FindingCode::FixedBatch, message, help))
 }

@@ -59,7 +59,7 @@ pub(super) fn check_partial(counted: &[&SensorRecord]) -> Vec<Finding> {
             AGX_ORIN_RAILS.iter().all(|rail| locations.contains(&SensorLocation::JetsonRail(rail)));
         if !cover_whole_orin && let Some(part) = &spec.part {
             let message = format!("`{name}` sees only {part}, and not the whole {}", spec.scope);
-            let help = "state this with the results, or measure the supply";
+            let help = "mention this when you publish the results, or measure the whole supply";
             let finding = Finding::new(FindingCode::PartMeasured, message, help);
             findings.push(finding.about("sensor", name));
         }
@@ -137,8 +137,8 @@ fn check_no_overlap(sensors: &[&SensorRecord]) -> Result<(), Finding> {
     let Some([a, b]) = overlap else { return Ok(()) };
     let message =
         format!("`{}` and `{}` may see the same current, so they are not added", a.name, b.name);
-    let help = "list only the outer one in the lab file; or if they are on separate supply lines, \
-                give each its own `supply` in the power agent's file";
+    let help = "in the lab file, list only the sensor that is nearer to the power supply; or if \
+                their supply lines differ, give each its own `supply` in the power agent's file";
     Err(Finding::new(FindingCode::SensorsOverlap, message, help))
 }
 
@@ -150,7 +150,7 @@ fn explain_no_common_scope(record: &RunRecord) -> Finding {
         count => format!("{}, {} or {} more devices", names[0], names[1], count - 2),
     };
     if unmeasured.is_empty() {
-        let message = "the pool's power has no sum: some sensors measure a device, others a host";
+        let message = "the powers cannot be added: some sensors measure a device, others a host";
         let help = "give every device a sensor of the same `scope`";
         return Finding::new(FindingCode::ScopesDiffer, message, help);
     }

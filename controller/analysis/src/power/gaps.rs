@@ -50,7 +50,7 @@ pub(super) fn check(checks: &mut SensorChecks, trace: &Trace) {
     });
     let ReadingCounts { received, missed, lost, resets } = ReadingCounts::in_span(trace, &whole);
     let help_for_missed = format!(
-        "take other load off the power agent's host{}",
+        "stop other programs on the power agent's host{}",
         checks.if_ina219(", or raise the sensor's `averaging`")
     );
 
@@ -69,7 +69,7 @@ pub(super) fn check(checks: &mut SensorChecks, trace: &Trace) {
     }
     if resets > 0 {
         let times = if resets == 1 { "once".into() } else { format!("{resets} times") };
-        let problem = format!("reset itself {times}, and saw nothing until it was set up again");
+        let problem = format!("reset itself {times}, and gave no readings until set up again");
         let help = "give the sensor a supply that does not dip with the load";
         checks.report(FindingCode::SensorReset, &problem, help);
     }
@@ -83,7 +83,7 @@ fn check_phase(
 ) -> Option<Finding> {
     let min_length = trace.period() * MIN_PERIODS_PER_PHASE;
     if length(span) < min_length {
-        let problem = format!("needs {min_length:.0?} or more of the {name} phase");
+        let problem = format!("needs {min_length:.0?} or more as the length of the {name} phase");
         let alternative = checks.if_ina219(", or lower the sensor's `averaging`");
         let help = format!("raise {length_setting}{alternative}");
         let finding = checks.finding(FindingCode::PhaseTooShort, &problem, &help);

@@ -35,7 +35,7 @@ pub(super) struct Lag {
 struct Step {
     lag_ns: i64,
     watts: f64,
-    /// The largest false step that reading an energy counter late could cause.
+    /// The largest false step that could appear because the agent polled an energy counter late.
     poll_error_watts: f64,
 }
 
@@ -51,8 +51,8 @@ pub(super) fn measure(pass: &Pass, trace: &Trace) -> Option<Lag> {
     let fall = falls.min_by(|a, b| a.watts.total_cmp(&b.watts))?;
     let rise = rises.max_by(|a, b| a.watts.total_cmp(&b.watts))?;
 
-    // A device that is slow to rest delays only the fall, and one that is slow to start delays only
-    // the rise. A sensor delays both, so its lag is the smaller of the two delays.
+    // A device that is slow to become idle delays only the fall, and one that is slow to start
+    // delays only the rise. A sensor delays both, so its lag is the smaller of the two delays.
     let lag_ns = match fall.lag_ns.signum() == rise.lag_ns.signum() {
         true => std::cmp::min_by_key(fall.lag_ns, rise.lag_ns, |lag_ns| lag_ns.abs()),
         false => 0,

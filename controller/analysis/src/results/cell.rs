@@ -104,7 +104,7 @@ impl Cell {
         self.per_run.iter().filter_map(|run| run.value(name)).collect()
     }
 
-    /// Subtracts the score of `old`, a cell of the same study. `None` if their samples differ.
+    /// This cell's score minus that of `old`, a cell of the same study. `None` if samples differ.
     pub fn paired_difference(&self, old: &Self, name: MetricName) -> Option<PairedDifference> {
         self.scorecard.as_ref()?.difference_from(old.scorecard.as_ref()?, name)
     }
@@ -132,12 +132,14 @@ impl Cell {
     pub fn ratio_by_uncertainty(&self, old: &Self, name: MetricName) -> Option<Ratio> {
         let after = self.budgets.get(&name).filter(|budget| budget.value > 0.0)?;
         let before = old.budgets.get(&name).filter(|budget| budget.value > 0.0)?;
-        // Two labs may give their sensors the same names, but their errors are independent.
-        let log = match self.sensor_hostnames() == old.sensor_hostnames() {
+        // A sensor's error cancels in the ratio only if both cells used the same sensor. Sensors on
+        // different hosts may have the same name, but their errors are independent.
+        let log_ratio = match self.sensor_hostnames() == old.sensor_hostnames() {
             true => after.log_ratio_to(before),
             false => after.log_ratio_to(&before.independent_copy()),
         };
-        Some(Ratio::from_log(log.value, log.expanded()))
+        let margin_95_percent = log_ratio.expanded();
+        Some(Ratio::from_log(log_ratio.value, margin_95_percent))
     }
 
     /// Returns the host names of the sensors whose power is part of the target's total.

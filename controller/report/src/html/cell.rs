@@ -71,7 +71,7 @@ fn timeline_figures(timeline: &Timeline, cell: &Cell, figure_files: &mut FigureF
     let timeline_caption = html! {
         @if let Some(queries) = &timeline.queries {
             "Run " (cell.index) "-" (timeline.repeat) ". "
-            @if has_power { "Power, on the controller's clock, over the " } @else { "The " }
+            @if has_power { "Power, on the controller's clock, and the " } @else { "The " }
             "timed queries: " (queries.how_drawn()) "."
         } @else { "The recorded power." }
         @for (index, (sensor, _)) in timeline.power.iter().enumerate() {
@@ -79,8 +79,8 @@ fn timeline_figures(timeline: &Timeline, cell: &Cell, figure_files: &mut FigureF
         }
     };
     let close_up_caption = html! {
-        "The end of that run, with a row for each device. A sample is pale from its issue to its "
-        "answer, and dark while the runtime runs it."
+        "The end of that run, with a row for each device. Each sample is a bar: pale from its "
+        "issue to its answer, and dark while the runtime runs it."
         @if has_power { " Each dash of power is one reading. Its length is the time that the reading averages." }
     };
     html! {
@@ -94,6 +94,7 @@ fn timeline_figures(timeline: &Timeline, cell: &Cell, figure_files: &mut FigureF
     }
 }
 
+/// Shows the main score on each random subset of the data.
 fn subset_scores(cell: &Cell, score: MetricName) -> Markup {
     let MetricSpec { label, unit, .. } = score.spec();
     html! {

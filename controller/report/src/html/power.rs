@@ -38,7 +38,8 @@ pub(crate) struct SensorProfile {
 }
 
 impl SensorProfile {
-    /// Returns a profile for each device of each sensor whose metrics are valid.
+    /// Returns a profile for each device of each sensor whose metrics are valid. Only such a sensor
+    /// has a `bound_width_percent`. To *fold* calls is to align their starts and average the power.
     pub fn all(run: &Run, record: &RunRecord, pass: &Pass, traces: &[Option<Trace>]) -> Vec<Self> {
         let mut all = Vec::new();
         let sensors = record.sensors.iter().zip(&run.per_sensor);
@@ -62,13 +63,13 @@ impl SensorProfile {
     /// Says how to get readings that are short enough for a profile.
     fn remedy(&self) -> String {
         if self.class == SensorClass::BuiltIn {
-            return "It needs a faster sensor.".into();
+            return "A profile needs a faster sensor.".into();
         }
         let mut counts = INA219_AVERAGING_COUNTS.into_iter();
         let count = counts.find(|&count| self.profile.can_resolve(MAX_CONVERSION_TIME * count));
         let Some(count) = count else {
-            let hint = if self.can_batch { ": make it longer with `batch`" } else { "" };
-            return format!("No setting of an INA219 resolves so short a call{hint}.");
+            let hint = if self.can_batch { ": raise `batch` to make it longer" } else { "" };
+            return format!("The call is too short for every setting of an INA219{hint}.");
         };
         let subject = if self.class == SensorClass::Ina219 { "Setting" } else { "An INA219 with" };
         let bus = if count < MIN_COUNT_FOR_SLOW_BUS { ", on an I2C bus of 400 kHz" } else { "" };
@@ -81,13 +82,13 @@ impl SensorProfile {
         let [call, length, error] = [call, window, edge_error].map(|span| time(nanos(span) as f64));
         let remedy = self.remedy();
         if calls_overlap {
-            "its calls overlap. Set `in_flight` to 1.".into()
+            "the device's calls overlap. Set `in_flight` to 1.".into()
         } else if !self.profile.can_resolve(window) {
             format!("a call takes {call}, and a reading is a mean over {length}. {remedy}")
         } else if !self.profile.can_resolve(edge_error) {
-            format!("a call takes {call}, and a reading may be {error} out of place. {remedy}")
+            format!("a call takes {call}, and a reading's time may be wrong by {error}. {remedy}")
         } else {
-            "too few readings fell in its calls. Run for longer.".into()
+            "too few readings were taken during the device's calls. Run for longer.".into()
         }
     }
 }
@@ -107,8 +108,8 @@ pub(super) fn profile(
             }
         } @else {
             (figure_files.add_drawing(name, &time_plots::profile(profile, sensor_profile.sensor_index, simulated), html! {
-                "The mean power through one call of " code { (device) } ", folded from "
-                (profile.calls) " of them, with its 95% interval. The shaded area is the median call. "
+                "The mean power during one call of " code { (device) } ", folded from "
+                (profile.calls) " calls (aligned at their starts and averaged), with its 95% interval. The shaded area is as long as the median call. "
                 code { (sensor) } " averages each reading over " (time(nanos(profile.window) as f64)) ", which smooths the curve."
             }))
         }

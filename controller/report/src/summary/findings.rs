@@ -36,8 +36,8 @@ fn belong_together(one: &Finding, other: &Finding) -> bool {
 }
 
 impl FindingGroup<'_> {
-    /// Returns the words before the message: `cells 3 to 7`. If the messages differ, it adds whose
-    /// message is shown: `cells 3 to 7. Cell 3`.
+    /// Returns the words before the message: `cells 3 to 7`. If the messages differ, it adds the
+    /// cell whose message is shown: `cells 3 to 7. Cell 3`.
     pub fn place(&self) -> String {
         let all = cell_numbers(&self.cells);
         let is_one_message = self.all_identical || self.cells.len() == 1;

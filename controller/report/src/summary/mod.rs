@@ -37,6 +37,7 @@ pub struct Row {
 pub const MAX_COLUMNS: usize = 4;
 pub const SIMULATED_NOTE: &str = "SIMULATED values come from a simulation, not from hardware.";
 const INTERVALS_NOTE: &str = "± is the 95% interval over the runs.";
+/// It lists the causes: the sensor's errors, gaps, clock alignment, and differences between runs.
 const UNCERTAINTY_NOTE: &str = "On power and energy, ± is the 95% uncertainty: sensor, unmeasured time, clocks and any repeats.";
 
 impl Summary {
@@ -95,7 +96,7 @@ fn legend(cells: &[&Cell]) -> Vec<String> {
         legend.push(format!("Peak power is the highest reading: a mean over {window}."));
     }
     if is_measured(cells, MetricName::Tops) && cells.iter().any(|cell| cell.is_paced()) {
-        legend.push("Operations a second leave out the pauses between queries; throughput and power do not.".into());
+        legend.push("Operations per second exclude the pauses between queries; throughput and power include them.".into());
     }
     if cells.iter().any(|cell| cell.params.get("batch").is_some_and(|batch| batch != 1)) {
         legend.push("Device time is the time of one call, for a whole batch.".into());

@@ -21,7 +21,7 @@ pub(super) struct ReadingRecorder<'a> {
     recorder: &'a Recorder,
     /// The stream of readings, or the reason why there is none.
     stream: Result<Streaming<v1::Readings>, Fault>,
-    /// When the last batch arrived. An agent sends many batches a second, even if they are empty.
+    /// When the last batch of readings arrived. An agent sends many a second, even empty ones.
     last_batch_time: Instant,
     /// The ID of the agent process that sent the readings so far. It changes if the agent restarts.
     agent_instance: u64,

@@ -26,7 +26,8 @@ pub(super) fn before_search(
     origins
 }
 
-/// Returns the origin of the label offset, box order and class numbering, if anything sets one.
+/// Returns the origin of the label offset, the order of a box's coordinates and the numbering of
+/// the classes, if anything sets one of them.
 fn scoring_origin(images: &ImageSet, settings: &DataSettings, scoring: &Scoring) -> Option<Origin> {
     let keys = settings.keys;
     let scoring_keys = [

@@ -114,7 +114,7 @@ impl ImageSet {
         let (sample, hash) = read.map_err(|fault| self.list.locate_fault(image, fault))?;
         if *self.first_hashes[index].get_or_init(|| hash) != hash {
             let message = format!("{} has changed since it was checked", path.display());
-            let help = "leave the data alone while it is measured, and run again";
+            let help = "do not change the data during a measurement, and run again";
             return Err(self.list.locate_fault(image, Fault::new(message, help)));
         }
         Ok((Sample { file: Some(image.file.clone()), label: image.class(), ..sample }, hash))
@@ -141,9 +141,9 @@ impl ImageSet {
             _ => Tensor::new(self.input.element, self.sample_shape.clone(), bytes).ok(),
         };
         let Some(tensor) = tensor else {
-            let problem = format!("has {size} bytes, which do not fill the input {}", self.input);
+            let problem = format!("has {size} bytes, the wrong size for the input {}", self.input);
             let message = format!("{} {problem}", path.display());
-            let help = "give each file one sample: the input's own bytes, or a colour image's RGB pixels at its size";
+            let help = "put one sample in each file: the raw bytes of the input tensor, or RGB pixels at the input's width and height";
             return Err(Fault::new(message, help));
         };
         Ok((Sample { tensors: vec![tensor], ..Sample::default() }, hash))

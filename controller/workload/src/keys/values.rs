@@ -23,7 +23,7 @@ pub fn number<T: FromStr + PartialOrd + Display>(
     let kind = if takes_fractions { "number" } else { "whole number" };
     let help = format!("give a {kind} from {} to {}", range.start(), range.end());
     if !takes_fractions && may_be_grouped(text, '.') {
-        return Err(format!("{help}, without the point, which may mark decimals or thousands"));
+        return Err(format!("{help}, with no `.`, because it could mark decimals or thousands"));
     }
     Err(help)
 }

@@ -33,6 +33,7 @@ pub async fn gather(
     let (allowed, mut challengers): (Vec<_>, Vec<_>) =
         all_choices(data).into_iter().partition(|choice| choice.is_allowed);
 
+    // A lead is how far a choice's merit (its score) must be ahead to win, in standard errors.
     let results = search.compare(&allowed, FINAL_LEAD).await?;
     let winner = comparison::winner(&results);
     // Choices that contradict the keys or metadata are never used, but a clear win is reported.

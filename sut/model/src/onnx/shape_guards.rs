@@ -9,9 +9,9 @@ use std::collections::HashSet;
 use rten_shape_inference::{SymExpr, SymTensor};
 
 const MAX_AXES: usize = 32;
-/// For a longer list, only the length is tracked and not the values. `Pad` needs two for each axis.
+/// For a longer list, only the length is tracked and not the values. `Pad` has two values per axis.
 pub const MAX_VALUES: usize = 2 * MAX_AXES;
-/// The limit on a node's inputs, and on an attribute's items. Each can make an expression deeper.
+/// The most inputs of a node, and items of an attribute. Each one can nest a `SymExpr` deeper.
 pub const MAX_LIST_LENGTH: usize = 1024;
 
 /// Whether the shape rule of `operator` can run on `inputs` without a panic or a huge allocation.

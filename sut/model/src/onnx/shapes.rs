@@ -69,8 +69,8 @@ impl<'a> Shapes<'a> {
         .collect()
     }
 
-    /// Records only a shape of plain numbers. A shape with an unknown symbol cannot be counted, and
-    /// would replace a shape that the file declares.
+    /// Records only a shape of plain numbers. A shape with an unknown symbol is of no use for
+    /// counting multiply-adds, and would replace a shape that the file declares.
     fn record(&mut self, name: &'a str, value: Option<SymTensor>) {
         if let Some(plain) = value.as_ref().and_then(to_plain_numbers) {
             self.values.insert(name, plain);
@@ -100,7 +100,7 @@ impl<'a> Shapes<'a> {
             let known = self.values.get(name.as_str()).cloned();
             (!name.is_empty()).then(|| known.unwrap_or(SymTensor::unknown("not inferred")))
         }));
-        // A quantized operator's data and weights are its inputs 0 and 3. The rest are scaling.
+        // A quantized operator's data and weights are inputs 0 and 3. No other affects the shape.
         if node.op_type.starts_with("QLinear") {
             inputs = [0, 3].map(|index| inputs.get(index).cloned().flatten()).into();
         }

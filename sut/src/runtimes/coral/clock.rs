@@ -26,7 +26,8 @@ pub fn with_logging<T>(logging: Option<Logging>, open: impl FnOnce() -> T) -> T 
     opened
 }
 
-/// Returns the clock speed that the log confirms. It fails if `asked` is max and the log says std.
+/// Returns the clock speed that the log confirms. Fails if `asked` is `Max` (500 MHz), but the log
+/// shows `Std` (250 MHz), which the library calls "High".
 pub fn facts_from_log(asked: Option<CoralClock>) -> Result<Facts, BackendError> {
     let is_max_asked = asked == Some(CoralClock::Max);
     match logged_clock(&read_log()) {

@@ -39,7 +39,8 @@ impl TryFrom<String> for Averaging {
         match counts {
             Some((Some(log2_samples), Some(_))) => Ok(Self { log2_samples }),
             _ => Err(format!(
-                "`{text}` is not two counts of 1, 2, 4 … 128, shunt then bus, such as \"8x/1x\""
+                "`{text}` is not two counts such as \"8x/1x\": the first is for the current, the \
+                 second for the voltage, and each is 1, 2, 4 … or 128"
             )),
         }
     }

@@ -32,7 +32,7 @@ pub enum ParsedInput {
 
 impl LineParser {
     /// In every second, at least one line must arrive within `latency` of its timestamp. `window`
-    /// is the time that each value averages, or `None` for the time since the previous line.
+    /// is the time that each reading averages, or `None` for the time since the previous line.
     pub fn new(columns: Columns, latency: Duration, window: Option<Duration>) -> Self {
         let timeline = Timeline::new(columns.tick_seconds(), latency, window);
         Self { columns, timeline, unfinished_line: Vec::new(), start_was_dropped: false }

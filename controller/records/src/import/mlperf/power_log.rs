@@ -41,6 +41,7 @@ impl PowerRows {
                     return Err(damaged_file(message));
                 }
             }
+            // In a ranging run, MLPerf only finds the analyzer's range for the real measurement.
             is_ranging |= is_timed && fields.iter().any(|field| field.ends_with("_ranging"));
             // Only the rows that wattrig writes have the next two marks.
             simulated |= fields.contains(&"SIMULATED");
@@ -63,7 +64,7 @@ impl PowerRows {
     }
 }
 
-/// Returns `None` if the line is no row. A spreadsheet may have changed the commas or added quotes.
+/// Returns `None` unless the line is a row. A spreadsheet may have changed commas or added quotes.
 fn split_row(line: &str) -> Option<Vec<&str>> {
     let after_time = line.trim_start().trim_start_matches('"').strip_prefix("Time")?;
     let delimiter = after_time.chars().find(|c| ",;\t".contains(*c)).unwrap_or(',');
@@ -100,9 +101,9 @@ fn no_counted_row(positive: &[(f64, f64)], left_out: &[(f64, f64)]) -> Fault {
         return damaged_file(format!("{POWER_LOG} has no row with a power"));
     };
     let message = format!(
-        "no row of {POWER_LOG} lies in the timed phase: its first is {first:.0} s from the start"
+        "no row of {POWER_LOG} lies in the timed phase: the rows begin {first:.0} s from its start"
     );
-    let help = "check that the two files are of one run; if the hosts were in different time \
-                zones, keep the submission's `power` folder beside the run's";
+    let help = "check that the power log and LoadGen's log are from the same run; if the hosts' \
+                time zones differ, keep the submission's `power` folder beside the run's folder";
     Fault::new(message, help)
 }

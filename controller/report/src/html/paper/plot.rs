@@ -14,7 +14,7 @@ use crate::html::axis::Axis;
 use crate::html::drawing::{Drawing, LEFT, TOP, horizontal_axis, vertical_axis};
 use crate::html::panels::{RIGHT, panel, translated};
 
-/// The least distance between two labels on the horizontal axis.
+/// The least distance between two labels on the horizontal axis. All distances are in pixels.
 const MIN_TICK_DISTANCE: f64 = 30.0;
 /// The distance from each end of the horizontal axis to the nearest point.
 const INSET: f64 = 22.0;
@@ -23,7 +23,7 @@ const MAX_SERIES_SPREAD: f64 = 24.0;
 const MAX_SERIES_GAP: f64 = 6.0;
 /// Two repeats can give a huge interval, so the axis stops at this multiple of the highest value.
 const MAX_AXIS_STRETCH: f64 = 1.3;
-const BAR_HEADROOM: f64 = 1.08;
+const BAR_AXIS_STRETCH: f64 = 1.08;
 const MIN_WIDTH_FOR_BAR_LABEL: f64 = 64.0;
 /// The horizontal axis is logarithmic if its largest value is at least this multiple of its least.
 const MIN_RATIO_FOR_LOG_AXIS: f64 = 8.0;
@@ -32,7 +32,7 @@ const MIN_RATIO_FOR_LOG_AXIS: f64 = 8.0;
 #[derive(Clone, Copy)]
 pub(super) enum Measure {
     Metric(MetricName),
-    /// A run's time per sample, or its device or overhead part, averaged over the cell's runs.
+    /// The mean over the cell's runs of the time per sample, or of its device time or overhead.
     OverheadSplit(fn(&Run) -> Option<f64>),
 }
 
@@ -82,10 +82,10 @@ impl Plot {
         let highest = self.highest(layout, model);
         let intervals = self.metrics(layout, model).filter_map(Metric::interval);
         let highest_end = intervals.map(|(_, high)| high).fold(0.0, f64::max);
-        let headroom = if layout.key.is_none() { BAR_HEADROOM } else { 1.0 };
+        let headroom = if layout.key.is_none() { BAR_AXIS_STRETCH } else { 1.0 };
         let top = highest_end.clamp(highest, highest * MAX_AXIS_STRETCH) * headroom;
         let scale = layout.scale(self.unit, model, |model| self.highest(layout, model));
-        let y = Axis::from_zero([top / scale.size].into_iter(), bottom..TOP, 5.0)
+        let y = Axis::from_zero([top / scale.size].into_iter(), bottom..TOP, /* max_ticks */ 5.0)
             .in_units_of(scale.size);
 
         let plot = html! {
@@ -102,7 +102,7 @@ impl Plot {
                 @if bottom - at > 30.0 {
                     text.outlined x=(RIGHT) y=(at - 4.0) text-anchor="end" { (label) }
                 } @else {
-                    text.outlined x=(LEFT + 4.0) y=(TOP + 13.0 * (levels.len() - number) as f64) { (label) ", by the axis" }
+                    text.outlined x=(LEFT + 4.0) y=(TOP + 13.0 * (levels.len() - number) as f64) { (label) " (line near the axis)" }
                 }
             }
         };

@@ -15,7 +15,7 @@ const FILE_COLUMN_NAMES: &str =
     "file filename filepath path image imagename imagepath imageid img name id";
 const LABEL_COLUMN_NAMES: &str =
     "label labelid classid classindex class truelabel target category classname predictionstring";
-/// In the ImageNet from kaggle.com, this column has a class and a box per object, all of one class.
+/// In kaggle.com's ImageNet, this column has a class and a box per object. The classes are equal.
 const KAGGLE_BOXES_COLUMN: &str = "predictionstring";
 /// How many lines of a title may come before the header.
 const MAX_TITLE_LINES: usize = 3;
@@ -89,7 +89,7 @@ impl Columns {
             _ if count <= 2 || separator == ' ' => Ok(None),
             _ => Err(Fault::new(
                 format!("cannot tell the file and the label among the columns `{header}`"),
-                "call those two `file` and `label`",
+                "name the column of file names `file`, and the column of labels `label`",
             )),
         }
     }
