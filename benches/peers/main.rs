@@ -1,5 +1,5 @@
 //! Compares wattrig with other tools (its "peers"): `cargo bench --bench peers [-- ROW…]`. A row is
-//! one comparison of the table in `docs/performance.md`. It fails if a goal is missed.
+//! one comparison of the table in `docs/performance.md`. The program fails if a goal is missed.
 
 #[allow(dead_code, reason = "shared with the end-to-end tests")]
 #[path = "../../tests/e2e/support/mod.rs"]
@@ -40,7 +40,7 @@ fn main() -> ExitCode {
         eprintln!("there is no row `{unknown}`; choose from {}", names.join(", "));
         return ExitCode::from(2);
     }
-    println!("On {}. Each figure is the median of the rounds, with their range.", rig::machine());
+    println!("On {}. Each value is the median of all rounds, with their range.", rig::machine());
     let rig = Rig::new();
     let mut missed = Vec::new();
     for (name, row) in ROWS {
@@ -51,6 +51,6 @@ fn main() -> ExitCode {
     if missed.is_empty() {
         return ExitCode::SUCCESS;
     }
-    println!("\nshort of a goal: {}", missed.join(", "));
+    println!("\nthese rows missed a goal: {}", missed.join(", "));
     ExitCode::FAILURE
 }

@@ -13,7 +13,7 @@ use super::claims::Claim;
 
 /// 65,536 readings are 4.5 minutes of an INA219 sensor at its default rate, and take 7 MB.
 pub(super) const DEFAULT_CAPACITY: NonZeroUsize = NonZeroUsize::new(65_536).expect("it is not 0");
-/// This limit keeps a batch far below gRPC's limit on the size of a message.
+/// A batch is here the readings in one message. This keeps it far below gRPC's size limit.
 const MAX_BATCH_READINGS: usize = 4096;
 
 pub(super) struct Feed {
@@ -104,7 +104,7 @@ impl Feed {
     pub fn describe(&self) -> v1::Sensor {
         let state = self.state();
         let SensorLabels { name, kind, scope, supply, power_range } = self.labels.clone();
-        // `part` warns that a sensor misses some of a host's power. It does not apply to a device.
+        // `part` warns that a sensor misses some of a host's power, so only `Scope::Host` has it.
         let part = if scope == Scope::Host { state.spec.part.clone() } else { None };
         let spec = SensorSpec { kind, scope, supply, power_range, part, ..state.spec.clone() };
         v1::Sensor::new(name, spec, state.current_fault().cloned())

@@ -44,7 +44,7 @@ impl HostHealth {
         Self { host: host.into(), ..Self::default() }
     }
 
-    /// Summarises the rows of `host` that overlap `span`. The rows must be sorted by time.
+    /// Summarises the rows of `host` that overlap the time `span`. The rows must be sorted by time.
     pub fn over(host: &str, rows: &[HealthRow], span: &Span) -> Self {
         let escaped_host = for_csv(host);
         let rows = rows
@@ -72,8 +72,8 @@ impl HostHealth {
         let mut findings = Vec::new();
         if self.under_voltage == Some(true) {
             let message = format!(
-                "the supply of `{host}` fell too low, which slows its processor and upsets what it \
-                 feeds"
+                "the supply of `{host}` fell too low, which slows its processor and can \
+                 disturb the devices that it powers"
             );
             let help = "use the maker's power supply and a short cable, and give each USB device \
                         of that host a supply of its own, such as a powered hub";

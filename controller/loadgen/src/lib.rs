@@ -17,7 +17,7 @@
 //! let library = Library { total: 500, loaded: 100 };
 //! let mut issuer = Plan::new(&settings, Mode::Performance, library)?.next().unwrap();
 //!
-//! // Ten seconds against a device that takes 2 ms, without ten seconds passing.
+//! // Simulates a run of ten seconds on a device that takes 2 ms. No real time passes.
 //! let (mut now, mut timings) = (Duration::ZERO, Vec::new());
 //! while let Action::Issue(query) = issuer.poll(now) {
 //!     now += Duration::from_millis(2);

@@ -1,6 +1,6 @@
 //! Scores a performance run, and decides whether it is valid, by the rules of MLPerf's LoadGen.
 //!
-//! The scenario PeriodicMultiStream sends a query on each tick of a clock, unless one is running.
+//! The scenario PeriodicMultiStream sends a query on each tick, unless a query is still running.
 
 use std::time::Duration;
 
@@ -20,7 +20,7 @@ pub struct Verdict {
     pub score: Option<f64>,
     /// Every reason for which the run is INVALID. Empty if it is VALID.
     pub shortfalls: Vec<Shortfall>,
-    /// The number of queries that exceeded Server's bound, or that caused a tick to be skipped.
+    /// The number of queries that exceeded Server's latency bound, or caused a skipped tick.
     pub late: u64,
 }
 
@@ -33,7 +33,7 @@ pub enum Shortfall {
     TooShort { seen: Duration, needed: Duration },
     /// The run had fewer queries than the minimum. In Offline the numbers count samples.
     TooFewQueries { seen: u64, needed: u64 },
-    /// Server's latency percentile exceeds the bound.
+    /// Server's latency percentile exceeds the latency bound.
     TooSlow { seen: Duration, needed: Duration },
     /// The run had too few queries to confirm the percentile.
     EarlyStopping { seen: u64, needed: u64 },

@@ -11,8 +11,8 @@ pub trait JsonLine: Serialize + DeserializeOwned {
 /// The answer to one sample. A classifier's answers are in `outputs.csv` instead.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct AnswerLine {
-    pub sample: u64,
-    pub sample_index: u32,
+    pub sample: u64, // The sample's sequence number in the pass.
+    pub sample_index: u32, // The sample's index in the data set.
     pub postprocess_ns: i64,
     pub answer: Answer,
 }
@@ -73,7 +73,7 @@ pub enum Truth {
     Image(AnnotatedImage),
     Text(String),
     Tensors {
-        /// For each input, the index of its value in that input's file.
+        /// For each input of the model, the index of the tensor used from that input's file.
         values: Vec<usize>,
         expected: Vec<TensorValues>,
     },

@@ -21,7 +21,7 @@ use crate::study::params::Params;
 /// Faults are cached too, because it takes seconds to find that a host is down.
 type ResultCache<K, V> = HashMap<K, Result<V, Fault>>;
 
-/// The result of the preprocessing search, which tries the usual scalings on labelled images.
+/// The result of the preprocessing search, which tries kinds of preprocessing on labelled images.
 pub(crate) type SharedEvidence = Rc<OnceCell<PreprocessingSearch>>;
 
 /// Everything that affects how data becomes the samples of one model.
@@ -36,12 +36,12 @@ struct DataId {
 
 #[derive(Default)]
 pub(crate) struct PlanCache {
-    sources: ResultCache<PathBuf, ModelSource>,
+    sources: ResultCache<PathBuf, ModelSource>, // The opened models, by path.
     models_in_format: HashMap<(PathBuf, ModelFormat), Rc<ModelInFormat>>,
     /// The `bool` says whether the model's answers are scored.
     data_sets: ResultCache<(DataId, bool), Arc<DataSet>>,
     evidence: HashMap<DataId, SharedEvidence>,
-    /// The hash of the first samples of a data set, by the set's address and the number of samples.
+    /// The hash of the first samples of a data set, by its memory address and the sample count.
     /// The address is a safe identity, because `data_sets` keeps every set alive.
     data_digests: ResultCache<(*const DataSet, usize), Sha256>,
     /// The targets, by the names of their devices.
@@ -67,6 +67,7 @@ impl PlanCache {
         is_scored: bool,
     ) -> Result<Arc<DataSet>, Fault> {
         let id = DataId::new(params, model_in_format, &[]);
+        // `declared` is what the model's files and the catalogue say about its data.
         let ModelInFormat { model, declared, .. } = model_in_format;
         let data_set = self.data_sets.entry((id, is_scored)).or_insert_with(|| {
             let settings = params.data_settings();

@@ -10,7 +10,7 @@ impl Links {
     /// Fails if every link is so slow that no query could be on time, however fast the devices are.
     pub fn check(&self, scenario: Scenario) -> Result<(), Fault> {
         let Some(deadline) = scenario.deadline() else { return Ok(()) };
-        let Some(fastest) = self.slow.first() else { return Ok(()) };
+        let Some(fastest) = self.slow.first() else { return Ok(()) }; // Sorted, fastest first.
         if self.has_fast_link || fastest.round_trip < deadline {
             return Ok(());
         }
@@ -22,7 +22,7 @@ impl Links {
         let effect = format!("no query can be answered within {deadline}, and no run can be valid");
         let help = format!("run the controller on that host or nearer to it, or {remedy}");
         let message = format!("{}, so {effect}", fastest.describe());
-        Err(Fault::new(message, help + "; Offline hides a round trip"))
+        Err(Fault::new(message, help + "; the Offline scenario has no latency limit"))
     }
 
     /// Returns a note for the user if a slow link will add to the latencies of the run.

@@ -23,7 +23,7 @@ pub struct Planner {
 /// A study whose cells can all run.
 pub struct StudyPlan {
     pub(crate) cells: Vec<Cell>,
-    /// The name of the study's file. `None` for a command line.
+    /// The name of the study's file. `None` if the study came from a command line.
     pub(crate) name: Option<String>,
     /// The same keys as [`CheckReport::varied`].
     pub(crate) varied: Vec<String>,
@@ -142,7 +142,7 @@ impl Point {
             simulated: None,
             params: params.record(),
             repeats: params.repeats,
-            run_time: params.min_run_time(params.duration.0, false),
+            run_time: params.min_run_time(params.duration.0, false), // `false`: with no sensor.
         }
     }
 

@@ -21,7 +21,7 @@ pub struct TimeLeft {
 pub(crate) struct Forecast {
     /// When the current run should finish its planned phases, or the accuracy samples in memory.
     busy_until: Option<Instant>,
-    later_runs: Duration,
+    later_runs: Duration, // The planned time of all runs after the current one.
     accuracy_work: HashMap<ModelTargetId, AccuracyWork>,
     sample_times: HashMap<ModelTargetId, TimePerSample>,
 }
@@ -79,7 +79,7 @@ impl Forecast {
         self.sample_times.entry(id).or_default().running = Some(per_sample);
     }
 
-    /// `step_left` is the time that the current step still needs, at its speed so far.
+    /// `step_left` is the time that the step on the progress line still needs, at its speed so far.
     pub fn time_left(&self, step_left: Duration, now: Instant) -> TimeLeft {
         let planned_left = self.busy_until.map(|end| end.saturating_duration_since(now));
         let time = step_left.max(planned_left.unwrap_or_default()).saturating_add(self.later_runs);

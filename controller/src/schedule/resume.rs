@@ -71,7 +71,7 @@ impl CellProgress {
         repeat: usize,
         progress: &Progress,
     ) -> Result<(), Fault> {
-        folder.recover(index, repeat)?;
+        folder.recover(index, repeat)?; // Finishes storing a run, if a crash interrupted that.
         match check_run(folder, stored, index, repeat) {
             Ok(Some(run)) => {
                 adopt_preprocessing(&self.cell, &run).map_err(|change| {
@@ -165,7 +165,7 @@ fn lab_change(old: &LabRecord, new: &LabRecord, name: &str) -> Option<String> {
     }
     let mut devices = new_devices.into_iter();
     let moved = devices.find(|&device| old.devices.get(device) != new.devices.get(device))?;
-    Some(format!("the lab has another place or sensor for `{moved}`"))
+    Some(format!("the lab file now gives another place or sensor for `{moved}`"))
 }
 
 /// Returns the members of the pool `name`, or only `name` if it is not a pool.
@@ -183,12 +183,12 @@ fn cell_change(old: &CellRecord, new: &CellRecord) -> Option<String> {
     if let Some(change) = key_change(&old.params, &new.params) {
         return Some(change);
     }
-    let mut names = old.inputs.keys().chain(new.inputs.keys());
+    let mut names = old.inputs.keys().chain(new.inputs.keys()); // `inputs` has hashes of files.
     if let Some(name) = names.find(|name| old.inputs.get(*name) != new.inputs.get(*name)) {
         return Some(format!("the contents of its `{name}` are not the same"));
     }
     (old.simulated != new.simulated)
-        .then(|| "simulated and real hardware have changed places".into())
+        .then(|| "the target was simulated and is now real, or the reverse".into())
 }
 
 /// Describes the first study key that must keep its value, and has not. A key that a record lacks

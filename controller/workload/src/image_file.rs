@@ -83,7 +83,7 @@ pub(crate) fn check_size(path: &Path, [width, height]: [u32; 2], limit: u64) -> 
     let path = path.display();
     Err(Fault::new(
         format!("{path} is {width}x{height}, which is over the limit of {limit} pixels"),
-        "shrink it; or raise `pixel_limit`, if there are 3 to 11 bytes of memory for each pixel",
+        "shrink the image, or raise `pixel_limit`; each pixel needs 3 to 11 bytes of memory",
     ))
 }
 
@@ -104,7 +104,7 @@ fn decode_jpeg_strictly(jpeg: &[u8], (width, height): (u32, u32)) -> DecodeResul
         .jpeg_set_out_colorspace(ColorSpace::RGB);
     let pixels = JpegDecoder::new_with_options(Cursor::new(&*jpeg), options).decode();
     let pixels = pixels.map_err(|error| format!("it is damaged ({})", error.to_string().trim()))?;
-    Ok(RgbImage::from_raw(width, height, pixels).ok_or("its colours cannot be made RGB")?)
+    Ok(RgbImage::from_raw(width, height, pixels).ok_or("its colours cannot be converted to RGB")?)
 }
 
 /// Removes stray bytes between the segments of a JPEG's header. Real data sets have such bytes, and

@@ -16,7 +16,7 @@ pub(crate) struct DataFiles {
     allowed_folders: Vec<PathBuf>,
     /// The files read so far, by location: the relative path that the model gives.
     contents: BTreeMap<String, Bytes>,
-    total_bytes: u64,
+    total_bytes: u64, // At most `MAX_JOINED_BYTES`, the limit for a model together with its data.
 }
 
 impl DataFiles {

@@ -13,7 +13,7 @@ use crate::statistics::mean;
 const THRESHOLD_COUNT: usize = 10;
 const RECALL_STEPS: usize = 100;
 const MAX_BOXES_PER_IMAGE_AND_CATEGORY: usize = 100;
-/// The areas, in square pixels, that pycocotools calls "all". It ignores a miss of any other area.
+/// The areas, in square pixels, that pycocotools calls "all". It ignores other unmatched boxes.
 const COUNTED_AREAS: std::ops::RangeInclusive<f64> = 0.0..=1e10;
 
 #[derive(Clone, Copy, Debug)]
@@ -112,7 +112,7 @@ impl Category {
                 best.inspect(|&i| is_matched[i][level] = true);
                 match best.map(|i| objects[i]) {
                     Some(object) if object.iscrowd => Outcome::Ignored,
-                    // pycocotools writes 0 for "no match", so it loses a match with the id 0.
+                    // pycocotools writes 0 for "no match", so an object with id 0 is never a hit.
                     Some(object) if object.id != 0 => Outcome::Hit,
                     _ if COUNTED_AREAS.contains(&area(found.bbox)) => Outcome::Miss,
                     _ => Outcome::Ignored,
@@ -153,7 +153,8 @@ impl Category {
     }
 }
 
-/// Matches `numpy.linspace` to the last bit, since the IoU of whole pixels can equal a threshold.
+/// Returns threshold number `level`, exactly as pycocotools computes it with `numpy.linspace`. The
+/// last bit matters, because the IoU of boxes with integer corners can equal a threshold.
 fn iou_threshold(level: usize) -> f64 {
     let last = THRESHOLD_COUNT - 1;
     if level == last { 0.95 } else { level as f64 * ((0.95 - 0.5) / last as f64) + 0.5 }

@@ -11,7 +11,8 @@ use crate::findings::{Finding, FindingCode};
 use crate::metrics::{Metric, MetricName, Metrics};
 use crate::statistics::Bootstrap;
 
-/// The mAP that a wrong `class_numbering` can reach: COCO's first 11 ids equal their positions.
+/// The mAP that a wrong `class_numbering` can reach. That key says whether a class number is a
+/// category's id or its position in the list, and for COCO's first 11 categories both are equal.
 const CHANCE_MAP: f64 = 0.05;
 /// Two boxes show the same object if their intersection over union (IoU) reaches this value.
 const MIN_SAME_OBJECT_IOU: f64 = 0.5;

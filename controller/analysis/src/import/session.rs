@@ -59,7 +59,7 @@ fn too_short(tool: ImportSource, runs: &[Run]) -> Option<Finding> {
     let (count, seconds) = windows
         .find(|(count, seconds)| *seconds < MIN_SECONDS || (1..MIN_INFERENCES).contains(count))?;
     let message = format!(
-        "a window holds {count} inferences in {seconds:.2} s, which is no valid {tool} score"
+        "a window holds {count} inferences in {seconds:.2} s, too little for a valid {tool} score"
     );
     let help = format!(
         "run the session again, with {MIN_INFERENCES} inferences and {MIN_SECONDS} s or more in each window"
@@ -71,16 +71,16 @@ fn disagreement(session: &Session, runs: &[Run]) -> Option<Finding> {
     let printed = session.printed_microjoules?;
     let computed = median(runs, MetricName::EnergyPerSampleJ).value? * 1e6;
     let message =
-        format!("the trace gives {computed:.3} µJ an inference, but {PRINTOUT} says {printed}");
-    let help = "check that the files are of one session, and any --inferences";
+        format!("the trace gives {computed:.3} µJ per inference, but {PRINTOUT} says {printed}");
+    let help = "check that the files come from the same session, and check --inferences if given";
     let disagrees = (computed - printed).abs() > MAX_RELATIVE_DISAGREEMENT * printed;
     disagrees.then(|| Finding::new(FindingCode::SourceDisagrees, message, help))
 }
 
 fn no_power(runs: &[Run]) -> Option<Finding> {
     let lacks_power = runs.iter().any(|run| run.value(MetricName::PowerAvgW) <= Some(0.0));
-    let message = "a window holds no energy";
-    let help = "check the monitor's wiring";
+    let message = "the energy measured in a window is zero or less";
+    let help = "check the wiring of the energy monitor";
     lacks_power.then(|| Finding::new(FindingCode::NoPower, message, help).invalid())
 }
 
@@ -96,7 +96,7 @@ fn uncounted_stream(Window { joules, seconds, .. }: &Window) -> Finding {
 
 fn wrong_trial_count(tool: ImportSource, count: usize) -> Option<Finding> {
     let message = format!("MLPerf Tiny scores {TINY_TRIALS} trials, and the session has {count}");
-    let help = format!("run the session again, with a loop of {TINY_TRIALS} in its test script");
+    let help = format!("set the loop count in the test script to {TINY_TRIALS}, and run it again");
     let is_wrong = tool == ImportSource::Tiny && count != TINY_TRIALS;
     is_wrong.then(|| Finding::new(FindingCode::SourceDoubtful, message, help))
 }

@@ -1,7 +1,8 @@
 //! The declaration of every metric, in the order of the results.
 //!
 //! The comment above a declaration is the metric's definition in `docs/metrics.md`. [`MetricSpec`]
-//! explains the fields. After a change here, run `cargo xtask manual`.
+//! explains the fields, and [`Source`] the names in `needs`.
+//! After a change here, run `cargo xtask manual`.
 
 use std::str::FromStr;
 
@@ -175,7 +176,7 @@ declare_metrics! {
         summary: Some(Power),
     }
     /// The largest possible error in converting any host's time to the controller's.
-/// It covers every moment of every timed phase.
+    /// It covers every moment of every timed phase.
     "alignment_bound_ns" => AlignmentBoundNs {
         label: "clocks aligned to", unit: Nanoseconds, better: Lower,
         needs: [Clocks],

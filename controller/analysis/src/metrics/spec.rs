@@ -68,7 +68,7 @@ pub enum Unit {
 pub enum Better {
     Lower,
     Higher,
-    /// The direction depends on the scenario.
+    /// Neither direction is always better. For example, it may depend on the scenario.
     #[strum(to_string = "depends")]
     Neither,
 }

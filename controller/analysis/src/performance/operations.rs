@@ -39,8 +39,10 @@ fn unknown_count(record: &RunRecord, model: &ModelRecord, work: &WorkRecord) -> 
     let (Some(why), None) = (&work.uncounted, work.given) else { return None };
     let message = format!("the operations of {} are not known: {why}", model.name);
     let help =
-        "give the count with --set multiply_adds=N, or put a compiled model's twin beside it";
+        "give the count with --set multiply_adds=N, or put a compiled model's uncompiled twin in \
+         the same folder";
     let mut finding = Finding::new(FindingCode::NoOperationCount, message, help);
+    // A simulated stick with no operation count takes the time of the model that `timed_as` names.
     let timed_as = record.devices.iter().find_map(|device| device.runtime.get("timed_as"));
     let Some(other_model) = timed_as else {
         return Some(finding.only_source(Source::OperationCount));
@@ -58,8 +60,8 @@ fn different_networks(record: &RunRecord) -> Option<Finding> {
         "the pool ran different networks: {smallest} has {least} multiply-adds, and {largest} has \
          {most}"
     );
-    let help = "its metrics describe neither one; give `files.KIND` the same network in that \
-                device's format";
+    let help = "the pool's metrics describe neither network; set `files.KIND` to the same network \
+                in the format for that kind of device";
     counts_differ(most, least).then(|| Finding::new(FindingCode::ModelsDiffer, message, help))
 }
 
@@ -96,11 +98,11 @@ fn padded_batches(record: &RunRecord, usage: &[Usage]) -> Option<Finding> {
     let mean = total.samples as f64 / total.calls as f64;
     let message = format!(
         "a `batch` of {batch} held {mean:.1} samples on average; the rest was padding, which costs \
-         as much"
+         as much as real samples"
     );
     let help = match record.params.get("scenario").and_then(|name| name.as_str()) {
         Some("Offline") => {
-            "set `loadgen.min_query_count` to a multiple of `batch` that is above the samples timed"
+            "set `loadgen.min_query_count` to a multiple of `batch` above the timed sample count"
         }
         Some("MultiStream" | "PeriodicMultiStream") => {
             "make `samples_per_query` a multiple of `batch`"

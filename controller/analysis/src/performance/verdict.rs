@@ -85,16 +85,16 @@ impl<'a> CheckedPass<'a> {
              {backlog:.2?} behind",
             last.scheduled
         );
-        let help = "run for far longer than the latency bound, with -t; the score is the rate that \
-                    it completed";
+        let help = "use -t to run for far longer than the latency bound; the score is the rate at \
+                    which the target completed queries";
         let is_behind = backlog > last.scheduled.mul_f64(MAX_BACKLOG_SHARE);
         is_behind.then(|| Finding::new(FindingCode::FallingBehind, message, help))
     }
 
     fn reached_limit(&self) -> Option<Finding> {
         let end = self.describe_early_end()?;
-        let message = format!("the run is valid, but {end}, which the MLPerf log has as an error");
-        let help = "lift that limit: TEST01's script fails on a log with an error";
+        let message = format!("the run is valid, but {end}, which the MLPerf log calls an error");
+        let help = "remove that limit: MLPerf's compliance test TEST01 fails if a log has an error";
         Some(Finding::new(FindingCode::LimitReached, message, help))
     }
 
@@ -136,14 +136,14 @@ impl<'a> CheckedPass<'a> {
             Shortfall::EarlyStopping { .. } if self.is_too_slow() => return None,
             Shortfall::EarlyStopping { seen, needed } => match scenario {
                 Scenario::Server { .. } if late > 0 => format!(
-                    "with {late} over the bound of {deadline:.2?}, early stopping needs {needed} \
-                     queries, not {seen}"
+                    "with {late} of the queries over the bound of {deadline:.2?}, early stopping \
+                     needs {needed} queries, not {seen}"
                 ),
                 _ => format!("early stopping needs {needed} queries, not {seen}"),
             },
             Shortfall::Skipped { seen, allowed } => format!(
                 "{seen} of {count} queries overran their interval of {deadline:.2?}, and at \
-                 most {allowed} may"
+                 most {allowed} may do so"
             ),
             ref other => format!("{other:?}"),
         })

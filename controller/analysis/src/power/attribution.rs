@@ -43,7 +43,7 @@ fn check_other_work_on_host(run: &Run, record: &RunRecord) -> Option<Finding> {
         return None;
     };
     let message =
-        format!("the host's power includes {other_work}, so it is not the inferences' energy");
+        format!("the host's power includes {other_work}, so it is not only the inferences' power");
     Some(Finding::new(FindingCode::HostPowerShared, message, help))
 }
 

@@ -37,7 +37,7 @@ pub(super) fn gauge_is_steady(trace: &Trace, span: &Span, until: Stamp<Controlle
 }
 
 /// Whether late polls could be the cause of every fall in `span`. The mean powers before and after
-/// a cut are compared, for a cut at each multiple of `step`.
+/// a moment (the cut) are compared, for a cut at each multiple of `step` from the span's start.
 pub(super) fn could_explain_every_fall(trace: &Trace, span: &Span, step: Duration) -> bool {
     let steps = length(span).div_duration_f64(step) as u32;
     (1..steps).all(|number| {

@@ -28,7 +28,7 @@ impl AbsentRuns {
             None => {
                 let message = "the run did not finish";
                 let finding = Finding::new(FindingCode::RunMissing, message, RESUME_HELP);
-                self.missing.push(finding.only_metrics(&[]));
+                self.missing.push(finding.only_metrics(&[])); // The finding affects no metric.
             }
         }
     }

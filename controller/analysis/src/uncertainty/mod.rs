@@ -3,7 +3,7 @@
 //!
 //! A value keeps a signed contribution from each of its *inputs*, which are its independent errors.
 //! So when values are added or subtracted, an error that they share adds up or cancels. Different
-//! errors combine as the root of the sum of their squares.
+//! errors combine as the root of the sum of their squares. A *source* is here a cause of error.
 
 mod error_source;
 mod sensor;
@@ -102,8 +102,9 @@ impl Uncertain {
         Self { value, ..self * derivative }
     }
 
-    /// The mean of a metric over repeated runs. Only the sampling error shrinks with repeats. The
-    /// spread between the runs includes that error, so only the larger of the two is counted.
+    /// The mean of a metric over repeated runs. Only the sampling error (from the short gaps
+    /// between readings) shrinks with repeats. The spread between the runs includes that error, so
+    /// only the larger of the two is counted.
     pub fn over_runs(runs: &[&Self]) -> Self {
         let count = runs.len() as f64;
         let mut average = Self::default();

@@ -53,7 +53,7 @@ pub(super) fn key_meaning(key: &str, scenario: ScenarioName) -> KeyMeaning {
             Sets("multi_stream_samples_per_query", 1.0)
         }
         ("target_latency" | "max_async_queries", PeriodicMultiStream) => KeyMeaning::Ignored(
-            "this scenario has one query at a time, and `target_qps` sets its limit",
+            "this scenario has one query at a time, and `target_qps` sets its limit on latency",
         ),
         ("coalesce_queries", Server) => Sets("server_coalesce_queries", 1.0),
         ("max_async_queries", Server) => Sets("server_max_async_queries", 1.0),
@@ -61,7 +61,7 @@ pub(super) fn key_meaning(key: &str, scenario: ScenarioName) -> KeyMeaning {
         _ if API_ONLY_KEYS.contains(&key) => {
             KeyMeaning::Ignored("LoadGen takes it only from its API and its built-in file")
         }
-        _ if key.starts_with("test05") => KeyMeaning::Ignored("TEST05 is no longer run"),
+        _ if key.starts_with("test05") => KeyMeaning::Ignored("MLPerf no longer runs its TEST05"),
         ("use_token_latencies" | "infer_token_latencies", _) => KeyMeaning::TokenMetrics,
         // ttft is the time to the first token, and tpot is the time per output token.
         ("ttft_latency" | "tpot_latency" | "token_latency_scaling_factor", _) => {

@@ -41,7 +41,7 @@ pub struct MlperfRun {
     pub samples_per_query: Option<f64>,
     /// The result that MLPerf publishes for the scenario, unless the score is a rate of tokens.
     pub score: Option<f64>,
-    /// The samples a second, as LoadGen computed them.
+    /// The number of samples per second, as LoadGen computed it.
     pub logged_throughput: Option<f64>,
     /// The 50th, 90th and 99th percentile.
     pub latencies_ns: [Option<f64>; 3],
@@ -90,7 +90,7 @@ pub struct Session {
     pub printed_microjoules: Option<f64>,
 }
 
-/// The time between two timestamps, which the device marks on a pin around its inferences.
+/// A timed series of inferences. The device signals its start and its end on an output pin.
 pub struct Window {
     pub seconds: f64,
     pub joules: f64,

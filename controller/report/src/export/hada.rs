@@ -17,7 +17,8 @@ const UNSET: &str = "default";
 
 /// Returns the files, and a sentence for each thing that they leave out.
 pub(super) fn files(analysis: &Analysis) -> (Files, Vec<String>) {
-    // HADA cuts a hardware name at its first dot, so the names keep no dot.
+    // An asset is one model on one target. HADA cuts a hardware name at its first dot,
+    // so the names keep only letters, digits and "+".
     let assets = Asset::named_with(analysis, "+");
     let mut files = Files::new();
     let mut omissions = Vec::new();
@@ -47,6 +48,7 @@ pub(super) fn files(analysis: &Analysis) -> (Files, Vec<String>) {
                 "HW_ID": hardware,
                 "HW_price": null,
                 "hyperparams": all.with_role(Role::Hyperparameter).map(describe_column).collect::<Vec<_>>(),
+                // HADA calls a metric a "target".
                 "targets": all.with_role(Role::Metric).map(describe_column).collect::<Vec<_>>(),
             });
             files.push((format!("configs/{name}_{hardware}.json"), to_json(&descriptor)));
@@ -62,11 +64,11 @@ fn describe_omissions(name: &str, runs: usize, tables: &[Table], kept: &Table) -
     columns.retain(|name| kept.columns.iter().all(|column| column.name != *name));
     let untimed = runs - kept.rows();
     let omissions = [
-        (untimed > 0).then(|| format!("{} with no times", counted(untimed, "run"))),
+        (untimed > 0).then(|| format!("{} with no valid throughput", counted(untimed, "run"))),
         (!columns.is_empty()).then(|| format!("{}, which some run lacks", columns.join(", "))),
     ];
     let omissions = omissions.into_iter().flatten();
-    omissions.map(|what| format!("HADA takes no gaps, so {name} is without {what}")).collect()
+    omissions.map(|what| format!("HADA allows no missing value, so {name} omits {what}")).collect()
 }
 
 /// Drops the runs that have no valid throughput. One missing value would exclude a whole column.

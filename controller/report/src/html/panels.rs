@@ -6,7 +6,7 @@ use maud::{Markup, html};
 use super::drawing::{BOTTOM_MARGIN, Drawing, LEFT, TOP, shortened, simulated_mark};
 
 const PANEL_WIDTH: f64 = 430.0;
-pub(super) const RIGHT: f64 = PANEL_WIDTH - 14.0;
+pub(super) const RIGHT: f64 = PANEL_WIDTH - 14.0; // The x of a plot's right edge, in pixels.
 /// The room for the symbol of one entry of the legend.
 const SYMBOL_WIDTH: f64 = 30.0;
 const LEGEND_ROW_HEIGHT: f64 = 20.0;
@@ -20,7 +20,7 @@ pub(super) struct PanelFigure {
     pub legend: Vec<(Markup, String)>,
 }
 
-/// Adds a title, and a `label` for screen readers. `plot` draws its axes from [`TOP`] to `bottom`.
+/// Adds a title, and a `label` for screen readers. `plot`'s axes span y = [`TOP`] to `bottom`.
 pub fn panel(title: &str, label: &str, bottom: f64, simulated: bool, plot: Markup) -> Drawing {
     let max_title_chars = if simulated { 38 } else { 48 };
     let body = html! {

@@ -7,7 +7,7 @@ use wattrig_analysis::results::{DeviceResults, SensorResults};
 pub const DEVICE_COLUMNS: [&str; 6] =
     ["device", "host", "share", "throughput", "busy", "device time"];
 
-/// Returns a text for each of [`DEVICE_COLUMNS`].
+/// Returns a text for each of [`DEVICE_COLUMNS`]. "share" is the device's share of the samples.
 pub fn device_row(device: &DeviceResults) -> [String; 6] {
     [
         device.name.clone(),
@@ -19,7 +19,7 @@ pub fn device_row(device: &DeviceResults) -> [String; 6] {
     ]
 }
 
-/// Shows three significant digits, but at most one decimal.
+/// Shows three significant digits, but at most one decimal. "-" means that there is no value.
 fn format_value(value: Option<f64>, unit: Unit) -> String {
     let Some(value) = value else { return "-".into() };
     let Scale { size, symbol } = Scale::new(unit, value);

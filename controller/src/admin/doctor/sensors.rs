@@ -24,7 +24,7 @@ pub struct SensorCheck {
     pub simulated: bool,
     /// The time between two readings.
     pub period_ns: i64,
-    pub ready: bool,
+    pub ready: bool, // Whether the sensor gave a reading.
     pub power_w: Option<f64>,
     #[serde(skip)]
     pub(super) address: Address,

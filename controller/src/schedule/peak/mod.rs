@@ -48,6 +48,7 @@ pub(super) async fn search_for_peak(attempts: &mut Attempts<'_>) -> Result<RunOu
         };
         let failure = match judge(&finished)? {
             Judgement::OtherFailure => {
+                // `set_aside` keeps the attempt's files, but does not make them the stored run.
                 finished.attempt.set_aside(&finished.record)?;
                 return Ok(RunOutcome::Recorded);
             }
@@ -130,6 +131,6 @@ fn report_trial(attempts: &Attempts, trial: &Trial, unit: LoadUnit, next: NextSt
         NextStep::Confirm(load) => {
             progress.note(format!("confirming {}", notation::load(load, is_streams)))
         }
-        NextStep::GiveUp => progress.note("no load passed; measuring a light one".into()),
+        NextStep::GiveUp => progress.note("no load passed; measuring at a light load".into()),
     }
 }

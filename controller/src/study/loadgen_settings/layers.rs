@@ -55,7 +55,7 @@ impl LoadgenSettings {
         Ok(settings)
     }
 
-    /// Applies the keys that stand for settings, such as `duration`, and then each `loadgen.NAME`.
+    /// Applies the keys that imply LoadGen settings, such as `duration`, then each `loadgen.NAME`.
     fn apply_study_keys(&mut self, params: &Params) {
         for spec in Params::SPECS.iter().filter(|spec| params.is_given(spec.name)) {
             for (name, value) in (spec.loadgen)(params, self.config.scenario()) {
@@ -114,7 +114,7 @@ impl LoadgenSettings {
         {
             self.warnings.push(Fault::new(
                 format!("`performance_samples` is overridden by MLPerf's {count} for this model"),
-                format!("to keep yours, --set {}=0", loadgen_key(name)),
+                format!("to keep your value, add --set {}=0", loadgen_key(name)),
             ));
         }
     }

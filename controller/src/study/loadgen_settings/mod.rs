@@ -18,7 +18,7 @@ pub(crate) struct LoadgenSettings {
     /// In exact mode, wattrig acts as LoadGen does: it runs no pilot, and lengthens no run.
     pub exact: bool,
     config: Config,
-    /// The key `mode`. `config` has no value for `both` outside exact mode, which is two tests.
+    /// The key `mode`. Outside exact mode, `both` means two tests, which `config` cannot express.
     mode: params::Mode,
     /// The key `batch`: the number of samples in one tensor.
     batch: usize,

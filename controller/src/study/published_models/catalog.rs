@@ -94,7 +94,7 @@ pub static MODELS: [PublishedModel; 15] = [
     PublishedModel {
         name: "mobilenet-v1-float",
         downloads: &[Download {
-            member: Some("mobilenet_v1_1.0_224.tflite"),
+            member: Some("mobilenet_v1_1.0_224.tflite"), // The file to extract from the archive.
             ..Download::of(
                 "http://download.tensorflow.org/models/mobilenet_v1_2018_08_02/mobilenet_v1_1.0_224.tgz",
                 Sha384("20383a8a25a1f2dc0e9b72176a5cc93f662fd513be6e7153061045a635e88dbfe7e6b72880f60a1dfbec7cdd57f91641"),

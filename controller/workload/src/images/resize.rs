@@ -26,6 +26,7 @@ impl ImageResizer {
         let x = self.crop_axis(image.width(), resized_width, self.width);
         let y = self.crop_axis(image.height(), resized_height, self.height);
         let algorithm = match self.steps.interpolation {
+            // `Linear` blends only the nearest pixels, as OpenCV does. `Bilinear` also antialiases.
             Interpolation::Linear => ResizeAlg::Interpolation(FilterType::Bilinear),
             Interpolation::Area => return resize_by_area::resize(image, x, y),
             Interpolation::Bilinear => ResizeAlg::Convolution(FilterType::Bilinear),
@@ -48,6 +49,7 @@ impl ImageResizer {
         3 * self.width as usize * self.height as usize
     }
 
+    /// `crop_share` is the fraction of a resized side's length that the crop keeps.
     pub fn crops(&self) -> bool {
         self.steps.resize != Resize::Stretch || self.steps.crop_share != 1.0
     }

@@ -1,6 +1,6 @@
 //! Resizes as OpenCV's `INTER_AREA` does: each new pixel is the mean of the old area that it
 //! covers. The box filter of `fast_image_resize` counts an old pixel fully or not at all, which
-//! gives a different image at the usual scale factors of 1 to 2.
+//! gives a different image when the old side is 1 to 2 times as long as the new one, as is usual.
 
 use image::RgbImage;
 

@@ -65,6 +65,7 @@ fn read_list(
     mut names: Option<ClassNames>,
 ) -> Result<ImageList, Fault> {
     let text = text::read(file, &format!("give `labels` a text file; {}", list::FORMAT_HELP))?;
+    // The devkit is ImageNet's development kit, whose file of labels has its own format.
     if devkit::is_ground_truth(&text) {
         return devkit::read(folder, file, &text, keys.class_names.as_deref());
     }
@@ -72,7 +73,7 @@ fn read_list(
         && let Some(names_file) = imagenet::find_kaggle_class_names(file)
     {
         let mut kaggle_names = ClassNames::read(&names_file)?;
-        kaggle_names.origin = Origin::Data;
+        kaggle_names.origin = Origin::Data; // The names came with the data set.
         names = Some(kaggle_names);
     }
     let mut list = list::parse(folder, file, &text, names.as_ref())?;

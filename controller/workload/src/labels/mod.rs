@@ -3,13 +3,13 @@
 mod class_folders;
 mod class_names;
 mod coco;
-mod devkit;
-mod fields;
+mod devkit; // The labels in ImageNet's development kit.
+mod fields; // Splits a line of a label file.
 mod image_list;
 pub(crate) mod imagenet;
 mod list;
 mod location;
-mod matlab;
+mod matlab; // The development kit's `meta.mat`.
 
 use std::path::Path;
 
@@ -20,7 +20,7 @@ pub use image_list::{Label, ListedImage};
 pub use location::LabelLocation;
 use wattrig_types::{Fault, text};
 
-/// Parses a list of the images in `folder`, with any class names, for tests and fuzzers.
+/// Parses a list of the images in `folder`, with optional class names, for tests and fuzzers.
 pub fn parse_list(
     folder: &Path,
     list: &[u8],

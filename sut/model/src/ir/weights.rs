@@ -4,7 +4,7 @@ use roxmltree::Node;
 
 use crate::error::{ContentError, ContentResult};
 
-/// `found` is the size of the `.bin` file.
+/// `net` is the graph's XML element, and `found` is the size of the `.bin` file in bytes.
 pub(super) fn check_ranges(net: Node, found: usize) -> ContentResult<()> {
     let mut needed = 0;
     for node in net.descendants() {
@@ -21,7 +21,7 @@ pub(super) fn check_ranges(net: Node, found: usize) -> ContentResult<()> {
                     needed = needed.max(end);
                 }
                 _ if must_be_range => return Err(ContentError::InvalidOffset),
-                // Other layers have other uses for these names, such as PriorBox's `offset`.
+                // Other layers have other uses for these names, such as `offset` in PriorBox.
                 _ => {}
             }
         }

@@ -9,7 +9,7 @@ use wattrig_proto::v1;
 use wattrig_types::Setup;
 
 /// A device in a pool is given this much work, plus the time of its network round trip. Less would
-/// not cover a pause of the controller. More would leave the device working alone at the end.
+/// not cover a pause of the controller. With more, it could finish long after the other devices.
 const MAX_WORK_AHEAD: Duration = Duration::from_millis(100);
 /// The device gets more work only when its work has fallen to this. A message after every answer
 /// would wake its agent twice as often.
@@ -121,8 +121,8 @@ impl DeviceQueue {
         if self.calls_answered < 2 {
             return measured;
         }
-        // One stall must count for little. Otherwise the device might never get work again, and
-        // its average would never recover.
+        // One very slow call must count for little. Otherwise the device might never get work
+        // again, and its average would never recover.
         let cap = mean.max(MIN_CALL_TIME) * 2 * self.parallel_calls as u32;
         (mean * (AVERAGE_LENGTH - 1) + measured.min(cap)) / AVERAGE_LENGTH
     }

@@ -25,7 +25,7 @@ pub struct ChipErrors {
 
 impl ChipErrors {
     /// Returns random errors within the datasheet's limits for an INA219A with a 1% shunt, at 15
-    /// to 35 °C. The limits of the shunt's drift, the bus's offset and the noise are our own.
+    /// to 35 °C. The limits of the shunt's drift, the bus's offset and the noise are assumptions.
     pub fn random(seed: u64) -> Self {
         let mut random = Rng::with_seed(seed);
         Self {
