@@ -10,12 +10,12 @@ import cv2
 import numpy as np
 
 CASE, FOLDER, THREADS = sys.argv[1], Path(sys.argv[2]), int(sys.argv[3])
-VGG_MEAN = np.array([123.68, 116.78, 103.94], np.float32).reshape(3, 1, 1)
+RESNET50_MEAN_RGB = np.array([123.68, 116.78, 103.94], np.float32).reshape(3, 1, 1)
 
 
 def centre_crop(image: Any, interpolation: int) -> Any:
-    short = min(image.shape[:2])
-    height, width = (256 * side // short for side in image.shape[:2])
+    short_side = min(image.shape[:2])
+    height, width = (256 * side // short_side for side in image.shape[:2])
     top, left = (height - 224) // 2, (width - 224) // 2
     resized = cv2.resize(image, (width, height), interpolation=interpolation)
     return resized[top : top + 224, left : left + 224]
@@ -38,7 +38,7 @@ def preprocess(path: Path) -> int:
             tensor = to_planes(centre_crop(image, cv2.INTER_LINEAR), 127.5)
             tensor *= 1 / 127.5
         case "resnet50-float":
-            to_planes(centre_crop(image, cv2.INTER_AREA), VGG_MEAN)
+            to_planes(centre_crop(image, cv2.INTER_AREA), RESNET50_MEAN_RGB)
         case "ssd-uint8":
             cv2.resize(image, (300, 300))
         case _:

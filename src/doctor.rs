@@ -48,7 +48,7 @@ pub async fn run(Doctor { lab: lab_file, wiring, model, json }: Doctor) -> Resul
 
 fn print_report(report: &DoctorReport, has_lab: bool, wiring: bool) {
     if has_lab {
-        let titles = ["host", "address", "agent", "certificate", "clock to within", "offers"];
+        let titles = ["host", "address", "agent", "certificate", "max clock error", "offers"];
         print_rows(&titles, report.hosts.iter().map(host_row));
     }
     let health = report.hosts.iter().filter_map(|host| host.health.as_ref());
@@ -56,7 +56,8 @@ fn print_report(report: &DoctorReport, has_lab: bool, wiring: bool) {
     let titles =
         ["device", "kind", "state", "runtime", "first inference", "sensor in the lab file"];
     print_rows(&titles, report.devices.iter().map(device_row));
-    // `encloses` is the sensor's scope, and `answers` names the sensors that respond to a device.
+    // `measures` is the sensor's scope, and `reads` is its present power. In the next table,
+    // `answers` names a sensor that responds to the device, and `rise` is its increase in power.
     let titles = ["sensor", "measures", "state", "reads", "setup"];
     print_rows(&titles, report.sensors.iter().map(sensor_row));
     print_rows(&["device", "answers", "rise", "lag"], report.devices.iter().flat_map(wiring_rows));

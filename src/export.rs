@@ -19,13 +19,14 @@ pub fn run(Export { dir, format, output, run }: Export) -> Result<Exit, Fault> {
     // The output must not replace or add to the folder's raw records.
     output.iter().try_for_each(|path| folder.check_not_raw(path))?;
     let exporter = Exporter::read(&folder)?;
+    // An omission is a warning about what the export lacks, such as a damaged or missing run.
     exporter.omissions().iter().for_each(|omission| terminal::warn(omission));
     let output = output.as_deref();
     match format {
         ExportFormat::Csv => write_table(output, &exporter.csv()),
         ExportFormat::Markdown => write_table(output, &exporter.markdown()),
         ExportFormat::Latex => write_table(output, &exporter.latex()),
-        // HADA is an optimiser that reads a data set in its own format.
+        // HADA is a tool that chooses hardware. `Instances` has a row for each sample of each cell.
         ExportFormat::Hada => write_files(output, &dir, "hada", |path| {
             exporter.hada(path)?.iter().for_each(|omission| terminal::warn(omission));
             Ok(())

@@ -25,7 +25,7 @@ pub struct ProgressDisplay {
 
 struct ProgressView {
     bar: ProgressBar,
-    /// The name of the step, such as a run's phase, in the last plain line, and that line's time.
+    /// The step (such as a run's phase) that the last plain line named, and when it was printed.
     logged_step: &'static str,
     logged_at: Instant,
 }
@@ -40,7 +40,7 @@ impl ProgressDisplay {
         (progress, Self { finished, thread })
     }
 
-    /// Shows what is still queued, and takes the bar away.
+    /// Shows what is still queued, and removes the bar.
     pub fn finish(self) {
         self.finished.store(true, Ordering::Relaxed);
         let _ = self.thread.join();

@@ -12,7 +12,7 @@ use wattrig_types::Fault;
 use crate::exit::Exit;
 use crate::terminal;
 
-/// A command that is in [`unless_stopped`] has this long to clean up.
+/// After a signal, a command that is running [`unless_stopped`] has this long to clean up.
 const CLEANUP_TIMEOUT: Duration = Duration::from_millis(500);
 const PRINT_TIMEOUT: Duration = Duration::from_millis(250);
 

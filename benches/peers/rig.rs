@@ -16,8 +16,8 @@ const OUT: &str = "out";
 pub const QUERIES: &str = "out/runs/0-0/queries.csv";
 
 pub struct Rig {
-    pub bench: Bench,
-    python_path: PathBuf,
+    pub bench: Bench, // A temporary folder in which commands run.
+    python_path: PathBuf, // The folder into which pip has installed `PEER_PACKAGES`.
 }
 
 /// The results of one `wattrig bench`.
@@ -26,7 +26,7 @@ pub struct BenchRun {
     cell: Value,
     /// The controller's peak memory, over the run and its analysis.
     pub peak_bytes: f64,
-    pub processor_s: f64,
+    pub processor_s: f64, // The controller's processor time, in seconds.
 }
 
 impl Rig {
@@ -73,6 +73,7 @@ impl Rig {
         spans
     }
 
+    /// Starts a device agent. The last two arguments set the offset of its clock, here 0 seconds.
     pub fn agent(&self) -> Agent {
         Agent::start(&self.bench, "agent", "cache_dir = 'cache'", Clocks::Injected, 0)
     }

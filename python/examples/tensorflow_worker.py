@@ -15,7 +15,7 @@ from wattrig_worker import Array, Model, Worker, serve
 
 
 class TensorFlowWorker(Worker):
-    # The study keys that this worker obeys. wattrig refuses a run that changes others.
+    # The study keys that this worker obeys. wattrig refuses to change `in_flight` or `clock`.
     settings = ("batch", "threads")
 
     def __init__(self, model: Model) -> None:
@@ -59,9 +59,9 @@ def load_keras(model: Model) -> Any:
 
 def load_frozen_graph(model: Model) -> Any:
     graph = tf.compat.v1.GraphDef.FromString(model.files[0].read_bytes())
-    whole = tf.compat.v1.wrap_function(lambda: tf.import_graph_def(graph, name=""), [])
+    whole_graph = tf.compat.v1.wrap_function(lambda: tf.import_graph_def(graph, name=""), [])
     input_names = [spec.name for spec in model.inputs]
-    return whole.prune(input_names, [spec.name for spec in model.outputs])
+    return whole_graph.prune(input_names, [spec.name for spec in model.outputs])
 
 
 if __name__ == "__main__":

@@ -12,7 +12,7 @@ mod model_files;
 mod runtime;
 pub mod runtimes;
 pub mod sim;
-pub mod wire;
+pub mod wire; // The file in which a simulated stick logs its power.
 
 pub use backend::{Backend, Facts, check_input_count, facts};
 pub use error::BackendError;
@@ -24,4 +24,4 @@ pub use runtimes::cpu::Cpu;
 /// Makes the examples in the manual's page into doctests.
 #[cfg(doctest)]
 #[doc = include_str!("../../docs/adding-a-runtime.md")]
-struct Extending;
+struct AddingARuntimePage;

@@ -4,10 +4,10 @@ use std::error::Error;
 use std::path::Path;
 use std::process::Command;
 
-/// The result of a chore. The error is a message for the person who ran it.
+/// The result of an xtask command. The error is a message for the person who ran it.
 pub type Outcome<T = ()> = Result<T, Box<dyn Error>>;
 
-/// The variables that `cargo run` sets for xtask start with these prefixes.
+/// The environment variables that `cargo run` sets for xtask start with these prefixes.
 const OWN_VARIABLES: [&str; 2] = ["CARGO_PKG_", "CARGO_MANIFEST_"];
 
 pub fn repository() -> &'static Path {

@@ -40,5 +40,5 @@ fn lock_claims() -> MutexGuard<'static, BTreeMap<String, String>> {
 
 pub(super) fn same_chip_fault(first_sensor: &str, second_sensor: &str) -> Fault {
     let message = format!("the sensors `{first_sensor}` and `{second_sensor}` are the same chip");
-    Fault::new(message, "give each its own `address`, `port`, `rail`, `zone` or `card`")
+    Fault::new(message, "give each sensor its own `address`, `port`, `rail`, `zone` or `card`")
 }

@@ -11,7 +11,7 @@ use wattrig_types::{AgentClock, Fault, Joules, Stamp, nanos};
 
 use super::feed::Feed;
 
-/// A count that is unchanged for this many periods may have lost energy, so that time is a gap.
+/// A count unchanged for this many periods has "stalled" and may miss energy, so that is a gap.
 const STALL_PERIODS: u32 = 3;
 /// A counter that does not change for longer than this has failed.
 const MAX_UNCHANGED_TIME: Duration = Duration::from_secs(3);
@@ -60,7 +60,7 @@ impl Gauge {
     /// What the uncertainty of every gauge assumes.
     pub const ASSUMPTION: &str = "the load does not keep in step with the sensor's own conversions";
 
-    /// Polls the sensor until it fails. `read` need not set a reading's start and end.
+    /// Polls until the sensor fails, and sends the readings to `feed`. `read` need not set times.
     pub fn run(
         self,
         clock: Clock<AgentClock>,
@@ -104,7 +104,7 @@ pub(super) struct EnergyCounter {
     period: Duration,
     /// Changes that are closer together than this are joined into one window.
     min_window: Duration,
-    /// How old a polled count can be. `None` unless that is known to be less than a poll interval.
+    /// How old a polled count can be. `None` means up to the time since the previous poll.
     max_age: Option<Duration>,
     last_poll: Option<CounterPoll>,
     window_start: Option<WindowEdge>,

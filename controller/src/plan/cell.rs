@@ -48,7 +48,7 @@ pub struct Cell {
     data_digest: Option<Sha256>,
 }
 
-/// Turns a model and its study keys into a [`Cell`]. The cells share what it has read so far.
+/// Turns a model and its study keys into a [`Cell`]. Its `cache` avoids reading files twice.
 pub struct CellPreparer<'a> {
     pub(super) lab: &'a Lab,
     pub(super) cache: PlanCache,
@@ -72,7 +72,7 @@ impl Cell {
         params.check_subsets(data.len())?;
 
         let mut library = Library { total: data.len(), loaded: params.performance_samples };
-        // Only a default is lowered to the size of the data. MLPerf's LoadGen keeps a user's count.
+        // Only a default is lowered to the size of the data. A user's count is kept, as in LoadGen.
         if !params.is_given("performance_samples") {
             library.loaded = library.loaded.min(data.len());
         }
@@ -161,7 +161,7 @@ impl Cell {
             simulated: self.target.is_simulated(),
             repeats: self.params.repeats,
             params: self.params.record(),
-            inputs,
+            inputs, // The hashes of the model, the data and the conf files.
             imported: None,
         }
     }
@@ -177,7 +177,7 @@ fn min_timed_phase(settings: &Settings, params: &Params) -> Duration {
         _ => return params.duration.0,
     };
     let queries = match settings.max_query_count {
-        0 => settings.least_queries(),
+        0 => settings.least_queries(), // 0 means no limit.
         limit => settings.least_queries().min(limit),
     };
     let seconds = (queries as f64 / rate).min(MAX_ESTIMATE_SECONDS);

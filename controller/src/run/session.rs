@@ -83,9 +83,9 @@ impl Session {
         }
         for stream in &session.streams {
             let to_open = stream.devices.iter().map(|&device| {
-                let name = devices[device].described.name.clone();
+                let name_at_agent = devices[device].described.name.clone();
                 let model = cell.variants.on_device(device).to_wire();
-                v1::OpenDevice::new(name, model, cell.setups[device])
+                v1::OpenDevice::new(name_at_agent, model, cell.setups[device])
             });
             let holder = Some(LEASE_HOLDER.clone());
             stream.send(Request::Open(v1::Open { devices: to_open.collect(), holder }));
@@ -109,7 +109,7 @@ impl Session {
         streams.map(|stream| stream.agent_cache.clone()).collect()
     }
 
-    /// Has each device's worker process load samples from its agent's cache into memory.
+    /// Tells each device's worker process to load samples from its agent's cache into memory.
     pub async fn load_samples(&mut self, by_variant: &[Vec<SampleRow>]) -> Result<(), Fault> {
         for stream in &self.streams {
             let rows = &by_variant[stream.variant];
@@ -119,7 +119,7 @@ impl Session {
                     index: row.sample_index,
                     sha256: hash_to_wire(row.sha256),
                 });
-                let more = chunks.peek().is_some();
+                let more = chunks.peek().is_some(); // Another request continues the list.
                 stream.send(Request::Load(v1::Load { samples: samples.collect(), more }));
             }
         }
@@ -189,7 +189,7 @@ impl Session {
             let Ok(reply) = tokio::time::timeout(timeout, self.next_reply(activity)).await else {
                 let name = &self.device_names[silent_device];
                 let message = format!("the device `{name}` was still {activity} after {timeout:?}");
-                return Err(Fault::new(message, "if it is that slow, raise `timeout`"));
+                return Err(Fault::new(message, "if it needs more time, raise `timeout`"));
             };
             let (device, reply) = reply?;
             let reply = extract(reply).ok_or(WireError::Missing("reply to its request"))?;

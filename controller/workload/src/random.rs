@@ -18,10 +18,10 @@ pub(crate) struct RandomInputs {
 pub(crate) fn notes_on_batches(inputs: &[TensorSpec], keys: &DataKeys) -> Vec<String> {
     let notes = inputs.iter().filter_map(|input| match input.shape[..] {
         [None, ..] => Some(format!(
-            "the open first dimension of {input} is taken to be 1; `shape` gives another size, and `batch` a batch"
+            "the open first dimension of {input} is taken to be 1; set `shape` for another size, or `batch` for several samples in one call"
         )),
         [Some(rows @ 2..), _, ..] if keys.shape.is_some() => Some(format!(
-            "one sample is all {rows} rows of {input}; if they are a batch, use `batch`"
+            "one sample is all {rows} rows of {input}; if each row is a separate sample, use `batch`"
         )),
         _ => None,
     });
@@ -46,7 +46,7 @@ impl SampleSource for RandomInputs {
     }
 
     fn sample(&self, index: usize) -> Result<Sample, Fault> {
-        // Each sample has its own generator (a Mersenne Twister), so the order does not matter.
+        // Each sample has its own generator (Mersenne Twister), so no sample depends on another.
         let random =
             &mut Mt::new_with_key([self.seed as u32, (self.seed >> 32) as u32, index as u32]);
         let tensors =

@@ -29,7 +29,7 @@ pub(crate) fn open(
     if !matches!(&request.model.inputs[..], [input] if input.is_text()) {
         let file = sources_file.display();
         return Err(Fault::new(
-            format!("{file} holds text, and the model does not take that alone"),
+            format!("{file} holds text, but the model does not have exactly one input, of text"),
             "use a manifest whose input has element = \"text\", on a `command` device; docs/command-devices.md shows how",
         ));
     }
@@ -71,7 +71,7 @@ impl Sentences {
             None if count == other_count => return Ok(()),
             None => format!("{sources} has {count} lines, and {references} has {other_count}"),
         };
-        Err(Fault::new(message, "put each reference on the same line as its source"))
+        Err(Fault::new(message, "give each translation the same line number as its sentence"))
     }
 }
 

@@ -9,7 +9,7 @@ use wattrig_types::Fault;
 use super::credentials::RENEWAL_HELP;
 
 const USE_ONE_LABS_FILES: &str =
-    "the controller's file and the host's must come from one `wattrig init`";
+    "the certificate files of the controller and the host must both come from one `wattrig init`";
 
 /// Returns the fault to show for a failed connection, or `None` if TLS did not cause the error.
 pub fn handshake_fault(error: &io::Error) -> Option<Fault> {
@@ -17,8 +17,8 @@ pub fn handshake_fault(error: &io::Error) -> Option<Fault> {
     let (message, help) = match error {
         Error::InvalidMessage(_) => (
             "it does not use TLS",
-            "start its agent with --tls and its file from `wattrig init`; one that has no such \
-             flag needs an upgrade",
+            "start its agent with --tls and its certificate file from `wattrig init`; upgrade the \
+             agent if it does not know --tls",
         ),
         Error::InvalidCertificate(
             CertificateError::UnknownIssuer | CertificateError::BadSignature,
@@ -30,14 +30,14 @@ pub fn handshake_fault(error: &io::Error) -> Option<Fault> {
             CertificateError::NotValidForName | CertificateError::NotValidForNameContext { .. },
         ) => (
             "its certificate is for another address",
-            "see that its agent has its own file; after a change of address, run `wattrig init` in \
-             the lab's folder, and copy the new one there",
+            "check that its agent uses this host's certificate file; if the address has changed, \
+             run `wattrig init` in the lab's folder, and copy the new certificate file to the host",
         ),
         Error::AlertReceived(AlertDescription::UnknownCA | AlertDescription::DecryptError) => {
             ("it takes this controller's certificate for another lab's", USE_ONE_LABS_FILES)
         }
         Error::AlertReceived(AlertDescription::CertificateExpired) => (
-            "by its clock, this controller's certificate has expired",
+            "according to its clock, this controller's certificate has expired",
             "correct that host's date, or renew the certificate with `wattrig init`",
         ),
         other => return Some(Fault::new(format!("TLS failed: {other}"), USE_ONE_LABS_FILES)),

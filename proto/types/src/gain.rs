@@ -10,7 +10,7 @@ use crate::Calibration;
 const INA219_GAIN_ERROR: f64 = 0.005;
 /// How far each gain moves between 15 and 35 °C, interpolated from the datasheet.
 const INA219_DRIFT: f64 = 0.001;
-/// The chip's error that a calibration leaves. We assume it. [`INA219_GAIN_ERROR`] includes it.
+/// An assumed value for the error that remains after a calibration. Part of [`INA219_GAIN_ERROR`].
 const INA219_NONLINEARITY: f64 = 0.001;
 /// How far we assume that a shunt's resistance at 15 or 35 °C is from its value at 25 °C: 100 parts
 /// per million for each degree, or 25 for a precise shunt.
@@ -67,7 +67,7 @@ impl GainLimit {
         1.0 / limits.iter().map(|error| 1.0 - error.limit).product::<f64>() - 1.0
     }
 
-    /// Returns the shunt's tolerance, given the [`Self::worst`] of it and an INA219's gain errors.
+    /// Returns the shunt's tolerance, if `total` is [`Self::worst`] of the shunt and both gains.
     pub(crate) fn shunt_tolerance_from_total(total: f64) -> f64 {
         1.0 - 1.0 / ((1.0 + total) * (1.0 - INA219_GAIN_ERROR).powi(2))
     }

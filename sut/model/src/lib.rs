@@ -1,23 +1,23 @@
 //! Reads model files (ONNX, TFLite, OpenVINO IR, and wattrig's manifests): their inputs, their
-//! outputs and the arithmetic that they need. Also makes the built-in models. It runs no model.
+//! outputs and their "work" (multiply-adds). Also makes the built-in models. It runs no model.
 //!
 //! Internal to wattrig: this API may change in any release.
 
-mod ambiguous_format;
+mod ambiguous_format; // Refuses a file that a runtime would read as another format.
 mod builtin;
 mod data_files;
 mod error;
 mod graph;
-mod interface;
+mod interface; // A model's inputs and outputs.
 mod ir;
 mod layer_work;
 mod manifest;
 mod metadata;
 mod model;
-mod network;
+mod network; // Builds the neural networks of the built-in models.
 mod onnx;
 mod open_dimensions;
-mod read_budget;
+mod read_budget; // Limits how many bytes a parser may copy from a file.
 #[cfg(test)]
 mod refusal_tests;
 mod tflite;

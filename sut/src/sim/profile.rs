@@ -5,10 +5,10 @@ use std::time::Duration;
 
 use wattrig_types::{CoralClock, Setup, SimStick, Stick, Watts, Work};
 
-/// A model whose operations cannot be counted is timed as this one.
+/// A model whose operations cannot be counted is given the timing of this model.
 pub const MOBILENET_V1: Work = Work { multiply_adds: 568_741_376, weights: 4_210_112 };
 
-/// The weights that stay on a Coral, at one byte each. The rest are sent again for every sample.
+/// How many weights stay on a Coral, at one byte each. The rest are sent again for every sample.
 const CORAL_CACHED_WEIGHTS: u64 = 6_750_000;
 const CORAL_SPEED: Speed = Speed { host_ms: 0.625, fixed_ms: 1.12, ms_per_billion: 0.565 };
 const CORAL_STD_CLOCK_SLOWDOWN: f64 = 2.0;
@@ -42,7 +42,7 @@ pub enum UsbVersion {
     Usb3,
 }
 
-/// The first call also sends all the model's weights to the stick.
+/// Whether a call is the first one, which also sends all the model's weights to the stick.
 #[derive(Clone, Copy, PartialEq)]
 pub enum CallOrder {
     First,
@@ -202,7 +202,7 @@ mod tests {
         ];
         for (simulated, published, tolerance) in cases {
             let error = (simulated / published - 1.0).abs();
-            assert!(error <= tolerance, "{simulated} against {published}");
+            assert!(error <= tolerance, "simulated {simulated}, but published {published}");
         }
     }
 

@@ -1,5 +1,5 @@
-//! Reports the host's health during a run: temperature, throttling, supply voltage, other programs'
-//! load, and USB resets. It only reads the kernel's files, and leaves unset what it cannot read.
+//! Reports the host's health during a run: temperature, throttling, supply voltage, USB resets, and
+//! `load` (processor use) by other programs. It reads kernel files, and omits what it cannot read.
 
 mod board;
 mod load;
@@ -43,6 +43,7 @@ pub(super) fn watch(
 }
 
 impl HealthMonitor {
+    /// `root` is the agent's `system_root`: the folder with `sys`, `proc` and `dev`, usually `/`.
     fn new(root: &Path) -> Self {
         Self { board: Board::find(root), last_load: None, kernel_log: KernelLog::open(root) }
     }
@@ -51,9 +52,9 @@ impl HealthMonitor {
         limits::check_names(request.names.iter())?;
         let mut worker_pids = Vec::new();
         let mut ports = Vec::new();
-        for name in &request.names {
-            worker_pids.extend(agent.devices.worker_pid(name).map_err(failed_precondition)?);
-            ports.extend(agent.devices.usb_ports(name).map_err(failed_precondition)?);
+        for device_name in &request.names {
+            worker_pids.extend(agent.devices.worker_pid(device_name).map_err(failed_precondition)?);
+            ports.extend(agent.devices.usb_ports(device_name).map_err(failed_precondition)?);
         }
         let controller_cpu_ns = if request.is_from_this_host() { request.controller_ns } else { 0 };
         let load = LoadCounters::read(&agent.system_root, &worker_pids, controller_cpu_ns);

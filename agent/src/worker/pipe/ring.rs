@@ -11,7 +11,7 @@ use memmap2::{MmapOptions, MmapRaw};
 use rustix::fs::{MemfdFlags, SealFlags, fcntl_add_seals, fstat, ftruncate, memfd_create};
 use rustix::net::{SendFlags, send};
 
-/// A colour image of 224 by 224 pixels fits. As a power of two, it lets `count` wrap around.
+/// Fits a colour image of 224 by 224. A power of two keeps offsets right when `count` overflows.
 pub const CAPACITY_BYTES: usize = 256 << 10;
 /// A side that wakes reads up to this many wake-up bytes from its socket, and discards them.
 pub const MAX_WAKE_UP_BYTES: usize = 64;
@@ -74,8 +74,8 @@ impl Ring {
     /// Returns the unread bytes, up to the end of the memory. [`Self::advance`] marks them as read.
     pub fn unread(&self) -> io::Result<&[u8]> {
         let (start, length) = self.next_region(CAPACITY_BYTES)?;
-        // SAFETY: the region is inside the mapping, and the writer leaves it alone until the count
-        // has moved on, which ends this borrow.
+        // SAFETY: the region is inside the mapping, and the writer leaves it alone until `advance`
+        // raises the count, which ends this borrow.
         Ok(unsafe { std::slice::from_raw_parts(start, length) })
     }
 
@@ -110,8 +110,8 @@ impl Ring {
     pub fn wake_other_side(&self, socket: impl AsFd) {
         let is_asleep = &self.theirs().is_asleep;
         if is_asleep.load(SeqCst) != 0 && is_asleep.swap(0, SeqCst) != 0 {
-            // Errors are harmless: a full socket wakes the other side, and waits notice a closed
-            // one.
+            // Errors are harmless: a full socket already has bytes that wake the other side, and
+            // this side notices a closed socket when it next waits.
             let _ = send(socket, &[0], SendFlags::DONTWAIT | SendFlags::NOSIGNAL);
         }
     }

@@ -31,6 +31,7 @@ impl WorkerEnd {
             } else if self.is_polling {
                 std::thread::yield_now();
             } else if self.ring.prepare_to_sleep()? {
+                // The read sleeps until the agent sends a byte. A length of 0 means it has exited.
                 let 1.. = self.socket.read(&mut [0; MAX_WAKE_UP_BYTES])? else { break };
             }
         }

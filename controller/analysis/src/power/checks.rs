@@ -14,7 +14,7 @@ use crate::pass::Pass;
 use crate::statistics::mean;
 use crate::trace::{GapTiming, Span, Trace};
 
-/// A supply sags if it falls below this share of its idle voltage.
+/// A supply "sags" (its voltage is too low) if it falls below this share of its idle voltage.
 const MIN_SHARE_OF_IDLE_VOLTS: f64 = 0.95;
 /// A supply whose idle voltage is in this range is taken to be a 5 V supply.
 const FIVE_VOLT_RANGE: Range<f64> = 4.3..5.5;
@@ -87,8 +87,8 @@ impl<'a> SensorChecks<'a> {
             Event::SensorFailed { sensor, fault, .. } if *sensor == self.sensor.name => Some(fault),
             _ => None,
         })?;
-        let is_bus_held = fault.code.as_deref() == Some(Fault::BUS_HELD);
-        let code = if is_bus_held { FindingCode::BusHeld } else { FindingCode::SensorFailed };
+        let driver_uses_chip = fault.code.as_deref() == Some(Fault::BUS_HELD);
+        let code = if driver_uses_chip { FindingCode::BusHeld } else { FindingCode::SensorFailed };
         Some(self.finding(code, &format!("failed: {fault}"), &fault.help))
     }
 
@@ -106,8 +106,8 @@ impl<'a> SensorChecks<'a> {
             Some(settled) => self.idle = settled,
             None => self.report(
                 FindingCode::IdleUnsettled,
-                "still saw the power fall late in an idle phase",
-                "raise `idle` to several times as long as the device takes to come to rest",
+                "showed that the power was still falling near the end of an idle phase",
+                "make `idle` several times longer than the power takes to stop falling",
             ),
         }
     }
@@ -122,8 +122,8 @@ impl<'a> SensorChecks<'a> {
         if let Some(device) = devices.find(|device| trace.is_locked_to(self.pass.calls(device))) {
             self.gap_timing = GapTiming::LockedToLoad;
             let problem = format!(
-                "converts in step with `{}`, and never sees some part of its work: the \
-                 uncertainty allows for any power there",
+                "measures in step with the calls of `{}`, so it always misses the same part of \
+                 each call: the uncertainty allows for any power in that part",
                 device.name
             );
             let help = "change the sensor's rate, or the rate of the queries";
@@ -140,9 +140,10 @@ impl<'a> SensorChecks<'a> {
             if FIVE_VOLT_RANGE.contains(&idle) { MIN_VOLTS_OF_FIVE_VOLT_SUPPLY } else { 0.0 };
         if lowest < floor.max(MIN_SHARE_OF_IDLE_VOLTS * idle) {
             let problem =
-                format!("saw the supply at {lowest:.2} V under load, and {idle:.2} V idle");
+                format!("saw the supply at {lowest:.2} V under load, and {idle:.2} V when idle");
             let mut help = String::from("the device may slow down or fail: use a stronger supply");
-            if self.location().is_wired() {
+            let user_can_change_wires = self.location().is_wired();
+            if user_can_change_wires {
                 help += ", a shorter cable or a smaller shunt";
             }
             self.report(FindingCode::SupplySag, &problem, &help);
@@ -166,7 +167,7 @@ impl<'a> SensorChecks<'a> {
     /// Reports what the uncertainty and the bounds assume, and a `power_range` that proved wrong.
     pub fn report_assumptions(&mut self, trace: &Trace) {
         if trace.contradicts_stated_range() {
-            let problem = "read outside its `power_range`, so the bounds do not use that";
+            let problem = "read a power outside its `power_range`, so the bounds ignore that range";
             self.report(FindingCode::PowerRangeWrong, problem, "widen the sensor's `power_range`");
         }
         let mut assumed = Vec::from_iter(self.sensor.spec.assumed.clone());
@@ -176,7 +177,7 @@ impl<'a> SensorChecks<'a> {
         if !assumed.is_empty() {
             let assumed = assumed.join("; and that ");
             let problem = format!("has an uncertainty and bounds that assume that {assumed}");
-            let help = "state this with the results; docs/sensors.md gives the reasons";
+            let help = "state this assumption with the results; docs/sensors.md gives the reasons";
             self.report(FindingCode::BoundAssumed, &problem, help);
         }
     }

@@ -28,7 +28,7 @@ pub enum Baseline {
 }
 
 /// How many answers differ between two passes. The last three fields add up to `changed`. They are
-/// `None` for boxes and sentences, which are not simply right or wrong.
+/// `None` for detections and translations, which are not simply right or wrong.
 #[derive(Clone, Copy, Debug, Default, Serialize)]
 pub struct AnswerChanges {
     pub samples: usize,
@@ -47,7 +47,7 @@ pub struct PairedDifference {
     pub delta: Difference,
     pub right_to_wrong: Option<usize>,
     pub wrong_to_right: Option<usize>,
-    /// The candidate's score divided by the baseline's score, if that ratio has an interval.
+    /// The candidate's score divided by the baseline's score, if it has a confidence interval.
     #[serde(skip)]
     pub ratio: Option<Ratio>,
 }

@@ -22,7 +22,7 @@ pub struct Window {
     pub span: Span,
     /// `span`, widened by all errors of timing. The true window lies inside it.
     pub(super) outer_span: Span,
-    /// The length by the clock of the sensor's host.
+    /// The window's length by the clock of the sensor's host. `length_error` is its largest error.
     pub(crate) length: Duration,
     pub(super) length_error: Duration,
     /// The sensor's own error in the time of the start, and in the time of the end.
@@ -39,7 +39,7 @@ pub struct Window {
     pub is_spot: bool,
     /// The power that an NVIDIA card's gauge showed, beside its energy counter.
     pub gauge_watts: Option<f64>,
-    /// The number of results since the previous window that the power agent did not fetch in time.
+    /// How many of the sensor's values since the previous window the power agent failed to fetch.
     pub missed: u64,
     /// The number of readings since the previous window that never reached the controller.
     pub lost: u64,
@@ -104,7 +104,7 @@ impl Window {
     }
 
     /// The middle comes first, so that packed windows sort by time. The other times are stored as
-    /// distances, which change little from one window to the next, and so compress well.
+    /// differences, which change little between windows, and so compress well.
     pub(super) fn pack(&self) -> [i64; PACKED_NUMBERS] {
         let middle = self.middle().nanos();
         let flags = [self.joins_previous, self.is_clipped, self.is_spot, self.follows_reset];

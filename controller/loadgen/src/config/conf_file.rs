@@ -46,6 +46,7 @@ impl Config {
     }
 
     fn assign(&mut self, winner: &Assignment, reports: &mut LineReports) -> Result<(), ConfError> {
+        // `value.real` is the line's number read as a float, and `value.whole` as an integer.
         let Assignment { line, key, value, .. } = *winner;
         match key_meaning(key, self.scenario()) {
             KeyMeaning::Sets(name, factor) => {
@@ -55,12 +56,12 @@ impl Config {
                 })?;
                 self.0.insert(name, converted.value);
                 let warning = (converted.read_as != value.real)
-                    .then(|| format!("is read as {}, as LoadGen reads it", converted.read_as));
+                    .then(|| format!("is read as {}, because LoadGen does so", converted.read_as));
                 reports.0.push(ConfLine { number: line, sets: Some(name), warning });
             }
             KeyMeaning::TokenMetrics if value.whole != Some(1) => {}
             KeyMeaning::TokenMetrics => {
-                let problem = "wattrig has no token metrics";
+                let problem = "wattrig has no token metrics (for language models)";
                 return Err(ConfError::new(line, problem, "remove the line"));
             }
             KeyMeaning::ForOtherScenarios if winner.scenario == "*" => {}
@@ -96,7 +97,7 @@ impl Assignment<'_> {
             return true;
         }
         if model == "*" {
-            reports.add_ignored(self.line, "only lines for the model `*` count in this file");
+            reports.add_ignored(self.line, "only lines for the model `*` apply in this file");
         } else if !file_names_model {
             reports.add_ignored(self.line, format!("this run's model is `{model}`"));
         }

@@ -14,6 +14,7 @@ const SUMMARY_LOG: &str = "mlperf_log_summary.txt";
 /// The settings of the host that ran LoadGen, and of the host that read the power analyzer.
 pub const CLIENT: &str = "client.json";
 pub const SERVER: &str = "server.json";
+/// The next three files are those of EEMBC's EnergyRunner, a tool that measures microcontrollers.
 pub const ENERGY_TRACE: &str = "trace1-energy.bin";
 pub const TIMESTAMPS: &str = "trace1-timestamps.json";
 pub const SCRIPT: &str = "script.async";
@@ -24,7 +25,7 @@ pub const PRINTOUT: &str = "results.txt";
 /// A longer time span is refused. No run lasts a year, and centuries overflow 64-bit nanoseconds.
 pub const YEAR_S: f64 = 366.0 * 24.0 * 3600.0;
 pub const TIMESTAMP_PIN_HELP: &str =
-    "check the wire to the timestamp pin, and run the session again";
+    "check the wire to the timestamp pin (which marks the inferences), and run the session again";
 
 /// The content of each file of one run, by the file's usual name.
 pub struct ToolFiles(pub BTreeMap<&'static str, Vec<u8>>);

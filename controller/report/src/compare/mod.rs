@@ -36,7 +36,7 @@ pub struct Comparison {
 /// A cell of the baseline and the matching cell of the candidate. Either may be missing.
 #[derive(Debug, Serialize)]
 pub struct Pair {
-    /// The model, target and varied keys of the candidate cell, or else of the baseline cell.
+    /// The candidate's (or else the baseline's) model, target, and keys that vary between cells.
     pub name: String,
     /// The baseline cell's index in its folder. `candidate` is the candidate cell's index.
     pub baseline: Option<usize>,
@@ -137,6 +137,7 @@ fn default_metrics(cells: [Option<&Cell>; 2]) -> Vec<MetricName> {
     let mut names = DEFAULT_METRICS.into_iter().chain(MetricName::main_scores()).collect_vec();
     for cell in cells.into_iter().flatten() {
         names.retain(|name| cell.value(*name).is_some());
+        // At full load, the size or the rate of the queries differs between targets.
         names.retain(|name| !(cell.is_at_full_load() && name.spec().is_per_query));
     }
     // A cell with no metric still needs a check, which will not pass.
@@ -168,8 +169,8 @@ impl<'a> ComparedCell<'a> {
         let index = self.cell.index;
         let path = self.folder.path().display();
         Err(Fault::new(
-            format!("cell {index} of {path} has one repeat, which cannot tell a change from noise"),
-            "measure both sides with `repeats` of 2 or more; 8 can tell 5% from 10% through a noise of 2%",
+            format!("cell {index} of {path} has one repeat, so a real change cannot be separated from noise"),
+            "measure the baseline and the candidate with `repeats` of 2 or more; if runs vary by 2%, 8 repeats can distinguish a change of 5% from a change of 10%",
         ))
     }
 }

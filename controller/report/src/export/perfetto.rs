@@ -21,7 +21,7 @@ use wattrig_types::{ControllerClock, Fault, Stamp};
 
 use super::{Exporter, nothing_to_export};
 
-/// The controller may have rebooted between runs, so they are shown in turn, this far apart.
+/// The controller may have rebooted between runs, so each run starts this long after the last.
 const GAP_NS: i64 = 100_000_000;
 const CONTROLLER: &str = "controller";
 
@@ -38,7 +38,7 @@ struct TraceWriter {
     end_ns: i64,
 }
 
-/// Writes the performance passes of `runs`, such as `3-0`. An empty list means all the runs.
+/// Writes the performance passes of `runs`, such as `3-0` (cell 3, repeat 0), or of all if empty.
 pub(super) fn write(exporter: &Exporter, runs: &[String], to: &Path) -> Result<(), Fault> {
     let Exporter { folder, analysis } = exporter;
     let mut selected = Vec::new();
@@ -55,7 +55,7 @@ pub(super) fn write(exporter: &Exporter, runs: &[String], to: &Path) -> Result<(
     }
     if let Some(name) = runs.iter().find(|name| selected.iter().all(|(known, ..)| known != *name)) {
         let path = folder.path().display();
-        let help = format!("name a timed run as its folder in {path}/runs is named, such as 0-0");
+        let help = format!("give the name of a timed run's folder in {path}/runs, such as 0-0");
         return Err(Fault::new(format!("there is no run `{name}` to export"), help));
     }
     if selected.is_empty() {

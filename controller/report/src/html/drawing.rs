@@ -8,7 +8,7 @@ pub(super) const STYLE: &str = include_str!("drawing.css");
 /// The left edge of a plot. The labels of the vertical axis are to its left.
 pub(super) const LEFT: f64 = 58.0;
 pub(super) const TOP: f64 = 26.0;
-/// The room under a plot for its ticks and their title.
+/// The space under a plot for the horizontal axis's tick marks, labels and title.
 pub(super) const BOTTOM_MARGIN: f64 = 44.0;
 
 pub(super) struct Drawing {

@@ -13,20 +13,21 @@ const PART_NAMES: [&str; 3] = ["device", "queue", "network"];
 const BOTTOM: f64 = 190.0;
 
 pub(super) fn panel_figure(latencies: &Latencies, simulated: bool) -> PanelFigure {
+    // `curve` has (latency, percentile) points. A band is a group of queries, such as p50 to p90.
     let Latencies { of_samples, curve, bands } = latencies;
     let noun = if *of_samples { "samples" } else { "queries" };
     let min = curve[0].0;
     let max = curve[curve.len() - 1].0;
-    let scale = Scale::new(Unit::Nanoseconds, max);
+    let scale = Scale::new(Unit::Nanoseconds, max); // `scale.size` is the shown unit, in ns.
     let title = scale.title("latency");
 
     let x = Axis::around(min / scale.size..max / scale.size, LEFT..RIGHT, 6.0);
-    let y = Axis::new(0.0..100.0, BOTTOM..TOP, 5.0);
+    let y = Axis::new(0.0..100.0, BOTTOM..TOP, 5.0); // 5.0, like 6.0 above, limits the ticks.
     let steps = curve
         .iter()
         .map(|(at, share)| format!("H{}V{}", x.pixel(at / scale.size), y.pixel(*share)));
     let distribution = html! {
-        (vertical_axis(&y, RIGHT, &format!("{noun} that took no longer (%)")))
+        (vertical_axis(&y, RIGHT, &format!("{noun} within this latency (%)")))
         path.line.series-0 d={ "M" (LEFT) " " (BOTTOM) @for step in steps { (step) } "H" (RIGHT) } {}
         (horizontal_axis(x.ticks(), RIGHT, BOTTOM, &title))
     };
@@ -55,7 +56,7 @@ pub(super) fn panel_figure(latencies: &Latencies, simulated: bool) -> PanelFigur
     PanelFigure {
         panels: vec![
             panel("Latency", "its distribution", BOTTOM, simulated, distribution),
-            panel("Where it goes", "device, queue and network", BOTTOM, simulated, split),
+            panel("Parts of the latency", "device, queue and network", BOTTOM, simulated, split),
         ],
         columns: 2,
         legend: legend.into(),

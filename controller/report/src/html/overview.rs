@@ -13,6 +13,7 @@ use crate::summary::{
 
 const MAX_ROWS: usize = 1000;
 
+/// An "answer" names a winner, such as the fastest target. `varied` keys differ between the cells.
 pub(super) fn answer(cells: &[&Cell], varied: &[String]) -> Markup {
     let answers = answers(cells);
     let findings = group_findings(cells);
@@ -65,6 +66,7 @@ fn card(answer: &Answer, varied: &[String]) -> Markup {
 fn cell_link(cell: &Cell, varied: &[String]) -> Markup {
     html! {
         a.winner href={ "#cell-" (cell.index) } { (cell.target) }
+        // The tag means that an `invalid` finding voids some of the cell's metrics.
         @if !cell.valid { " " span.tag.invalid { "invalid in part" } }
         div.note { (wattrig_analysis::notation::settings(varied, &cell.params)) }
     }

@@ -7,10 +7,10 @@ use wattrig_analysis::statistics::Ratio;
 
 use crate::summary::DescribeCell;
 
-/// A single run has no interval, so a lead of less than this factor may be noise.
+/// A single run has no confidence interval, so values that differ by a smaller factor may be equal.
 const MIN_SINGLE_RUN_LEAD: f64 = 1.2;
 
-/// One question, and the cells that may answer it.
+/// One question of the summary, such as which target is fastest, and the cells that compete in it.
 pub(super) struct Ranking<'a> {
     pub question: &'static str,
     /// The metric by which the cells are ranked.
@@ -68,9 +68,9 @@ impl<'a> Ranking<'a> {
     pub fn challenger(&self, winner: &Cell) -> Option<&'a Cell> {
         let mut rivals = self.excluded.iter().copied().filter(|cell| self.are_rivals(winner, cell));
         rivals.find(|cell| {
-            let counts = self.name != MetricName::EnergyPerSampleJ || cell.kept_up();
+            let is_relevant = self.name != MetricName::EnergyPerSampleJ || cell.kept_up();
             let is_lower = cell.value(self.name) < winner.value(self.name);
-            counts && (is_lower || !can_tell_apart(winner, cell, self.name))
+            is_relevant && (is_lower || !can_tell_apart(winner, cell, self.name))
         })
     }
 
@@ -97,10 +97,11 @@ impl<'a> Ranking<'a> {
         let is_tie = !can_tell_apart(winner, rival, self.name);
         if let Some(difference) = winner.paired_difference(rival, self.name) {
             let verdict =
-                if is_tie { "the paired interval cannot tell it from" } else { "ahead of" };
+                if is_tie { "in a paired comparison, too close to" } else { "ahead of" };
             return format!("{verdict} {rival_text}: {}", difference.delta);
         }
         let factor = lead(best.value.unwrap_or_default(), other.value.unwrap_or_default());
+        // `low` is the lower end of a value's confidence interval. A single run has none.
         match (is_tie, best.low.and(other.low)) {
             (true, None) => format!("a single run cannot tell it from {rival_text}"),
             (true, _) => format!("the intervals cannot tell it from {rival_text}"),

@@ -1,5 +1,5 @@
 //! The load that checks a lab's wiring: pulses of work, with pauses between them. Their lengths are
-//! random, so that a sensor's readings can match the pattern at only one delay.
+//! random, so that the pattern never repeats, and the readings match it at only one sensor lag.
 
 use std::ops::Range;
 use std::time::Duration;
@@ -19,7 +19,7 @@ pub(super) struct RandomPulses {
     total_length: Duration,
     /// The start and the end of the current or the next pulse, since the start of the load.
     current_pulse: Option<Range<Duration>>,
-    cycle: SampleCycle,
+    cycle: SampleCycle, // Makes the queries, all with sample 0.
     has_open_query: bool,
 }
 

@@ -19,11 +19,12 @@ impl Lab {
             if without_port(address).is_none() || address.contains('/') {
                 let noun = if self.hosts.contains_key(name) { "host" } else { "fleet" };
                 let help = "write it as \"name:port\"; device agents use 7447, power agents 7448";
-                return Err(Fault::new(format!("the {noun} `{name}` is at `{address}`"), help));
+                let message = format!("the {noun} `{name}` is at `{address}`, an invalid address");
+                return Err(Fault::new(message, help));
             }
         }
         if let Some(name) = self.ambiguous_name() {
-            let message = format!("the name `{name}` could be taken for a fleet, or a part of one");
+            let message = format!("the name `{name}` could also mean a fleet, or a member of a fleet");
             return Err(Fault::new(message, "rename it, without an @"));
         }
         self.devices.iter().try_for_each(|(name, placement)| self.check_placement(name, placement))
@@ -40,6 +41,7 @@ impl Lab {
         hosts.chain(fleets).chain(devices).next()
     }
 
+    /// A placement is a device's table in the lab file. Its `at` is the device's `HOST/NAME`.
     fn check_placement(&self, name: &str, placement: &Placement) -> Result<(), Fault> {
         let Placement { at, sensors, count } = placement;
         for Address { host, .. } in std::iter::once(at).chain(sensors) {
@@ -58,8 +60,8 @@ impl Lab {
             return Ok(());
         }
         if at.name == ALL_DEVICES && self.fleet_of(&at.host).is_some() {
-            let help = "name one, or put the whole fleet before the `*`";
-            return Err(device_fault(name, "is every device of one host", help));
+            let help = "name one device, or name the whole fleet, as in \"FLEET/*\"";
+            return Err(device_fault(name, "names every device of one host", help));
         }
         if let Some(sensor) = sensors.iter().find(|sensor| self.is_whole_fleet(sensor)) {
             let problem = "is on one host, but its sensor is on a whole fleet";
@@ -68,7 +70,7 @@ impl Lab {
             return Err(device_fault(name, problem, &help));
         }
         if count.is_some() {
-            let help = "leave that out: it is for a device whose `at` names one of [fleets]";
+            let help = "remove `count`: it is for a device whose `at` names one of [fleets]";
             return Err(device_fault(name, "has a `count`, but is on one host", help));
         }
         Ok(())

@@ -1,5 +1,5 @@
 //! A pulse is a short, untimed load that keeps chosen devices busy, so that their power sensors see
-//! a step. It is issued in rounds. All queries of a round are issued at once, so that no device
+//! the power rise. It is issued in rounds. A round's queries are issued at once, so that no device
 //! waits for the network.
 
 use std::collections::VecDeque;
@@ -24,7 +24,7 @@ pub(crate) struct PulsedDevice {
 
 /// Each query of a pulse is one call of one device's runtime.
 pub(crate) struct Pulse {
-    cycle: SampleCycle,
+    cycle: SampleCycle, // Makes the queries, and takes the samples in turn.
     min_duration: Duration,
     /// The device of each call of a round, in the order in which the calls should start.
     round: Vec<PulsedDevice>,

@@ -20,10 +20,11 @@ use super::values::{self, Delivery, Mode, boolean, one_device, positive_time, se
 
 /// The rates that a cell may ask for, in queries or samples a second.
 pub(crate) const ALLOWED_RATES: RangeInclusive<f64> = 0.001..=1e8;
-/// JSON readers round whole numbers that are not much larger than this limit.
+/// This limit stays below 2^53 (about 9e15), above which JSON readers round whole numbers.
 const MAX_MULTIPLY_ADDS: u64 = 1_000_000_000_000_000;
 const NANOS_PER_MILLI: u128 = 1_000_000;
 
+/// A `Scope` says where a key applies. This one is for devices that let the user change the key.
 const DEVICES_THAT_VARY_IT: Scope = Scope::Devices { description: "devices that can vary it" };
 const ACCURACY_PASS: Scope = Scope::Cells {
     description: "`data` with a `mode` of accuracy or both",

@@ -80,16 +80,16 @@ pub(crate) fn check_labels(list: &ImageList, classes: usize, offset: i64) -> Res
         if !(0..classes as i64).contains(&(label + offset)) {
             let file = &image.file;
             let message = format!(
-                "{file} has the label {label}, which with a `label_offset` of {offset} is none of the model's {classes} classes"
+                "{file} has the label {label}, and after adding the `label_offset` of {offset}, it matches none of the model's {classes} classes"
             );
-            let help = "check that the data is this model's; for labels that count from 1, --set label_offset=-1";
+            let help = "check that the data is meant for this model; for labels that count from 1, use --set label_offset=-1";
             return Err(list.locate_fault(image, Fault::new(message, help)));
         }
     }
     Ok(())
 }
 
-/// Guesses the label offset from which of the model and the data has a background class. The
+/// Guesses the label offset by checking whether the model or the data has a background class. The
 /// preprocessing search on labelled images may later choose another offset.
 fn likely_offset(list: &ImageList, class_names: &[String], classes: usize) -> Result<i64, Fault> {
     let has_background = match class_names {
@@ -111,7 +111,8 @@ fn likely_offset(list: &ImageList, class_names: &[String], classes: usize) -> Re
         count => Err(Fault::new(
             format!("{source} has {count} classes, and the model has {classes}"),
             "list all the model's classes in order, with no header, in --set class_names=FILE; or, \
-             if these are consecutive ones, give the number of the first with --set label_offset=N",
+             if the data's classes are consecutive classes of the model, give the model's number \
+             for the first one with --set label_offset=N",
         )),
     }
 }

@@ -24,7 +24,7 @@ impl ImageSet {
             let name = "the tensors as they are".into();
             return vec![PreprocessingChoice { name, keys: Vec::new(), is_allowed: true }];
         };
-        let given = self.step_sources.steps();
+        let given = self.step_sources.steps(); // From the keys, the catalogue and the metadata.
         let scalings = scalings_to_try(current);
         // An allowed choice keeps the steps that the keys or the metadata give, and adds the rest.
         let allowed = Vec::from_iter(scalings.iter().map(|&scaling| given.or(scaling)));
@@ -48,6 +48,7 @@ impl ImageSet {
                 }
             }
         }
+        // The `.bin` files are read as pixels, but they also have the size of the input tensor.
         if self.bins_may_be_tensors {
             choices.iter_mut().for_each(|choice| choice.keys.push("bin_content=pixels".into()));
             choices.push(PreprocessingChoice {

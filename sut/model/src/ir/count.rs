@@ -11,7 +11,7 @@ use crate::graph::Graph;
 use crate::layer_work::{ConstantTensors, LayerShapes, is_listed};
 use crate::open_dimensions::BatchTracker;
 
-/// The operators that may hide any number of multiply-adds.
+/// The operators whose number of multiply-adds wattrig cannot count.
 const UNCOUNTABLE: &str = "BinaryConvolution DeformableConvolution Einsum FrameworkNode GRUCell \
     GRUSequence If LSTMCell LSTMSequence Loop PagedAttentionExtension RNNCell RNNSequence \
     ScaledDotProductAttention TensorIterator";
@@ -19,10 +19,11 @@ const UNCOUNTABLE: &str = "BinaryConvolution DeformableConvolution Einsum Framew
 const COUNTED: &str =
     "Convolution GroupConvolution MatMul ConvolutionBackpropData GroupConvolutionBackpropData";
 
+/// `net` is the XML root. A layer's "ports" are its inputs and outputs.
 pub(super) fn graph(net: Node, layers: &[Layer], inputs: &[TensorSpec], weights: &[u8]) -> Graph {
     let mut graph = Graph::default();
-    let mut batch = BatchTracker::new(inputs);
-    let mut inference = ShapeInference::new(net, inputs, weights);
+    let mut batch = BatchTracker::new(inputs); // Tracks if an open first dimension is the batch.
+    let mut shape_inference = ShapeInference::new(net, inputs, weights);
     let mut input_layers_by_layer = HashMap::<_, Vec<_>>::new();
     for edge in edges(net) {
         input_layers_by_layer.entry(edge.to.layer).or_default().push(edge.from.layer);
@@ -32,7 +33,7 @@ pub(super) fn graph(net: Node, layers: &[Layer], inputs: &[TensorSpec], weights:
     for layer in layers {
         let input_layers = input_layers_by_layer.remove(&layer.id()).unwrap_or_default();
         let is_constant = constants.propagate(input_layers, [layer.id()]);
-        let PortShapes { inputs, outputs } = inference.visit(*layer);
+        let PortShapes { inputs, outputs } = shape_inference.visit(*layer);
         let operator = layer.operator();
         // The names of OpenVINO's own operator sets start with `opset`.
         let is_custom = !layer.0.attribute("version").is_some_and(|set| set.starts_with("opset"));

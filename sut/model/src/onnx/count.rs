@@ -8,7 +8,7 @@ use super::shapes::Shapes;
 use crate::graph::Graph;
 use crate::layer_work::{ConstantTensors, LayerShapes, is_listed};
 
-/// The operators that may hide any number of multiply-adds.
+/// The operators whose number of multiply-adds wattrig cannot count.
 const UNCOUNTABLE: &str = "Attention DeformConv Einsum GRU If LSTM Loop RNN Scan";
 /// Parts of the names of the operators whose multiply-adds are counted.
 const COUNTED: [&str; 3] = ["Conv", "MatMul", "Gemm"];

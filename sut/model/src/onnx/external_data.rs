@@ -22,7 +22,7 @@ pub fn join_external_data(
     model: &[u8],
     mut read: impl FnMut(&str) -> ContentResult<Bytes>,
 ) -> ContentResult<Vec<u8>> {
-    let mut joined_bytes = model.len() as u64;
+    let mut joined_bytes = model.len() as u64; // The model's size with the data so far.
     rewrite(model, Message::Tensor, |tensor| {
         let (mut new_tensor, range) = remove_file_reference(tensor)?;
         if let Some(range) = range {
@@ -48,7 +48,7 @@ fn remove_file_reference(mut tensor: &[u8]) -> ContentResult<(Vec<u8>, Option<Fi
         // A field is an error if it is malformed, or if runtimes would decode it differently.
         let field = next_field_or_error(&mut tensor)?;
         match (field.number, field.value) {
-            (DATA_LOCATION, Value::Number(location @ (0 | 1))) => is_external = location == 1,
+            (DATA_LOCATION, Value::Number(flag @ (0 | 1))) => is_external = flag == 1,
             (EXTERNAL_DATA, Value::Bytes(entry)) => range.read_entry(entry)?,
             (DATA_LOCATION | EXTERNAL_DATA, _) => return Err(ContentError::Damaged),
             _ => other_fields.extend(field.encoded),

@@ -11,7 +11,7 @@ const ELEMENTWISE: &str = "ABS ADD ADD_N CAST DEQUANTIZE DIV ELU EXP GELU HARD_S
     PRELU QUANTIZE RELU RELU6 RELU_0_TO_1 RELU_N1_TO_1 RSQRT SOFTMAX SQRT SQUARE \
     SQUARED_DIFFERENCE SUB TANH";
 
-// Field numbers in the options of convolutions and pooling. After each width comes its height.
+// Field numbers in the options of convolutions and pooling. A height's is its width's plus 1.
 const PADDING: u16 = 0;
 const STRIDE_WIDTH: u16 = 1;
 const POOL_WIDTH: u16 = 3;
@@ -87,7 +87,7 @@ impl Operator<'_> {
             kernel: kernel[side],
             stride: stride[side],
             dilation: dilation[side],
-            padding,
+            padding, // `None` is the schema's `Padding.SAME`.
             rounds_up: false,
         });
         Some(ShapeRule::SlidingWindow(rows_and_columns.into()))

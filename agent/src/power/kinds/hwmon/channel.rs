@@ -22,7 +22,7 @@ const PAIRED_BY_NUMBER: [&str; 4] = ["ina2", "ina3221", "ina7", "sy24655"];
 pub(super) enum SearchPath {
     /// The folder of one chip, or of the chip's driver.
     Chip(PathBuf),
-    /// Every chip that the kernel shows in the folder `sys` of `system_root`.
+    /// Every chip that the kernel shows in the folder `sys` of `system_root`, usually `/`.
     AllChips { system_root: PathBuf },
 }
 
@@ -69,7 +69,7 @@ impl SearchPath {
         match (channels.len(), rail) {
             (1, _) => Ok(channels.remove(0)),
             _ if names.is_empty() => Err(Fault::new(
-                format!("no driver shows a power, or a current with its voltage, at {searched}"),
+                format!("no driver shows a power, or both a current and a voltage, at {searched}"),
                 "load the chip's driver and bind it to the chip (docs/sensors.md)",
             )),
             (0, Some(rail)) => Err(Fault::new(

@@ -11,8 +11,8 @@ mod error;
 mod interface;
 pub(super) mod linux;
 pub mod model;
-mod oscillator;
-mod schedule;
+mod oscillator; // Estimates how fast the chip's own clock runs.
+mod schedule; // Decides when the chip measures the current, and when the voltage.
 mod sensor;
 mod setup;
 pub(super) mod simulated;

@@ -18,7 +18,7 @@ pub const MAX_OFFSET_VOLTS: f64 = 200e-6;
 
 /// Selects 320 mV for the shunt, and 32 V for the bus, which has the same resolution as 16 V.
 const WIDEST_RANGES: u16 = 0b111 << 11;
-/// The positions of the settings of the analog-to-digital converter (ADC) for each voltage.
+/// The bit positions of the settings of the analog-to-digital converter (ADC) for each voltage.
 const BUS_ADC_SHIFT: u16 = 7;
 const SHUNT_ADC_SHIFT: u16 = 3;
 const MODE_SHUNT_ONCE: u16 = 0b001;

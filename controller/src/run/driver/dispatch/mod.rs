@@ -110,8 +110,8 @@ impl Dispatcher {
         if self.queues[device].is_full() { None } else { Some(device) }
     }
 
-    /// Returns the device that would answer first, among those that are low on work. Returns `None`
-    /// if it is quicker to wait: the busier devices could answer all waiting samples before it.
+    /// Returns the device that would answer first, among those that will soon have no work. Returns
+    /// `None` if the busier devices could answer all waiting samples before that device answers.
     fn fastest_in_pool(&self, now: Duration) -> Option<usize> {
         let low = self.queues.iter().enumerate().filter(|(_, queue)| queue.is_low_on_work(now));
         let (time, device) =
@@ -149,7 +149,7 @@ impl Dispatcher {
         Some(MatchedAnswer { task, completes_query })
     }
 
-    /// Returns when the wait for a query's last answer began, and when it should end. Returns
+    /// Returns when the wait for a query's last answer began, and its predicted end. Returns
     /// `None` unless exactly one query is open, and all its samples have been sent.
     pub fn expected_wait(&self) -> Option<Range<Duration>> {
         if self.open_queries() != 1 || !self.waiting.is_empty() {
