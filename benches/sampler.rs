@@ -1,6 +1,6 @@
 //! Measures how well a power agent polls a simulated INA219 at its default averaging, while a
 //! controller receives the readings. It is compared with a bare loop that polls the same chip every
-//! 250 µs and sends nothing. It fails if a median misses its goal.
+//! 250 µs and sends nothing. It fails if a median over the rounds misses its goal.
 
 #[allow(dead_code, reason = "shared with the end-to-end tests")]
 #[path = "../tests/e2e/support/mod.rs"]
@@ -43,14 +43,14 @@ impl std::fmt::Display for Polling {
 fn main() -> ExitCode {
     let bench = Bench::timed();
     bench.write("wire", "0,1\n");
-    println!("a SIMULATED INA219 at 8x/1x, whose bus takes no time");
+    println!("a SIMULATED INA219 that averages 8 conversions; its I2C bus takes no time");
     println!("{:>24} |{:>24}", "wattrig", "a bare polling loop");
-    println!("{0} |{0}   ratio of core", "  caught    core  gap ms");
+    println!("{0} |{0}   ratio of CPU use", "  caught    core  gap ms");
     let mut rounds = Vec::new();
     for _ in 0..ROUNDS {
         let ours = agent(&bench);
-        let peer = bare_loop(&bench);
-        println!("{ours} |{peer}{:>16.2}", ours.core_percent / peer.core_percent);
+        let bare = bare_loop(&bench);
+        println!("{ours} |{bare}{:>16.2}", ours.core_percent / bare.core_percent);
         rounds.push(ours);
     }
     let medians @ Polling { caught_percent, core_percent, gap_ms } = Polling {
@@ -58,7 +58,7 @@ fn main() -> ExitCode {
         core_percent: median(rounds.iter().map(|round| round.core_percent).collect()),
         gap_ms: median(rounds.iter().map(|round| round.gap_ms).collect()),
     };
-    println!("{medians} medians; the goals are 99%, under 5% and under 0.6 ms");
+    println!("{medians} medians; goals: 99% of readings caught, under 5% of a core, gap under 0.6 ms");
     let is_met = caught_percent >= 99.0 && core_percent < 5.0 && gap_ms < 0.6;
     if is_met { ExitCode::SUCCESS } else { ExitCode::FAILURE }
 }
@@ -72,7 +72,7 @@ fn agent(bench: &Bench) -> Polling {
     let core = (processor_time(pid) - before).div_duration_f64(started.elapsed());
     let missed: u32 = readings.iter().map(|one| one.missed).sum();
     let cycles = readings.len() as f64 + f64::from(missed);
-    // A reading that was ready at the first poll has no gap, and counts as the worst.
+    // A reading ready at the first poll has no gap, and counts as worst. `probe` marks spot readings.
     let gaps = readings
         .iter()
         .filter(|one| !one.probe)

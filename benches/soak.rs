@@ -12,7 +12,7 @@ use support::agents::Agent;
 use support::{Bench, descendants};
 
 const MINUTES: usize = 20;
-/// The allocator's normal variation. A leak of 3 bytes for each query would exceed it.
+/// Memory may grow this much, as the allocator's use varies. A leak of 3 bytes a query exceeds it.
 const SLACK_KB: usize = 1024;
 
 /// The memory and the open files of one process.
@@ -69,7 +69,7 @@ fn main() -> ExitCode {
     let mut long = bench.command(&[], &format!("{run} -d long -t {}m -o long-run", MINUTES + 2));
     let mut long = long.stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
 
-    println!("kB of memory and open files, with SIMULATED sticks and sensors");
+    println!("memory in kB and number of open files, with SIMULATED sticks and sensors");
     println!(
         "{:>6}{:>16}{:>16}{:>16}{:>12}",
         "minute", "device agent", "its worker", "power agent", "short runs"
@@ -77,7 +77,7 @@ fn main() -> ExitCode {
     let start = Instant::now();
     let mut short_runs = 0;
     let mut rows = Vec::new();
-    // The first minute is for settling.
+    // Minute 0 lets the memory use settle. The exit code 3 means that a result was invalid.
     for minute in 0..=MINUTES {
         while start.elapsed() < Duration::from_secs(60 * minute as u64 + 55) {
             let options = "-d short -t 1s --set idle=300ms --set warmup=0s";

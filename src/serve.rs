@@ -13,8 +13,8 @@ use crate::{install, terminal};
 
 pub async fn device_agent(arguments: Agent) -> Result<Exit, Fault> {
     let cache_dir = cache_dir()?.join("agent");
-    let installed = install::runtimes_folder_for_agent()?;
-    serve(arguments, |flags| wattrig_agent::device::bind(flags, cache_dir, installed)).await
+    let runtimes = install::runtimes_folder_for_agent()?;
+    serve(arguments, |flags| wattrig_agent::device::bind(flags, cache_dir, runtimes)).await
 }
 
 pub async fn power_agent(arguments: Agent) -> Result<Exit, Fault> {
@@ -25,14 +25,14 @@ async fn serve(
     Agent { listen, config, tls, insecure, embedded }: Agent,
     bind: impl FnOnce(&Flags) -> Result<Listener, Fault>,
 ) -> Result<Exit, Fault> {
-    // An embedded agent is a child of its controller, which reports its faults. So it needs no log.
+    // No log is needed if a parent controller reports the faults. `embedded` is its temporary folder.
     let log = embedded.is_none().then(Log::start).transpose()?;
     let listener = bind(&Flags { config, listen, insecure, tls });
     log.iter().for_each(Log::wait_until_written);
     let listener = listener?;
     let mut signals = StopSignals::listen()?;
     terminal::print(&format!("{LISTENING}{}\n", listener.address()));
-    // An embedded agent's standard input is a pipe from its controller, and ends when that dies.
+    // An embedded agent's standard input is a pipe that closes when its controller exits.
     let controller_gone =
         async { tokio::io::copy(&mut tokio::io::stdin(), &mut tokio::io::sink()).await };
     let exit = tokio::select! {

@@ -15,7 +15,7 @@ pub struct Flags {
     /// The configuration file.
     pub config: Option<PathBuf>,
     pub listen: Option<SocketAddr>,
-    /// Allows the agent to listen beyond loopback without TLS.
+    /// Allows the agent to listen without TLS on an address that other hosts can reach.
     pub insecure: bool,
     /// The PEM file with the host's key and certificate.
     pub tls: Option<PathBuf>,
@@ -103,7 +103,7 @@ impl Flags {
     }
 }
 
-/// Makes a path from a variable or a flag absolute, so that [`Flags::resolve`] leaves it alone.
+/// Makes a path from a variable or a flag absolute, so that [`Flags::resolve`] does not change it.
 fn absolute(path: &Path) -> String {
     std::path::absolute(path).unwrap_or_else(|_| path.into()).display().to_string()
 }

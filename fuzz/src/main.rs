@@ -40,7 +40,7 @@ fn start() {
 }
 
 fn write_seeds(target: &Target, folder: &Path) {
-    fs::create_dir_all(folder).expect("cannot make the corpus");
+    fs::create_dir_all(folder).expect("cannot make the folder for the seeds");
     for (number, seed) in target.seeds().iter().enumerate() {
         fs::write(folder.join(format!("seed-{number}")), seed).expect("cannot write a seed");
     }

@@ -15,12 +15,12 @@ const USAGE: &str = "usage:
   cargo xtask test                 install what the tests need, run them, and say which were skipped
   cargo xtask test --require-data  the same, but fail if ../shared/data or chromium is missing
   cargo xtask test --root          run the tests that need root
-  cargo xtask campaign [N [SEED]]  as root, put a lab through N kills, stalls and link cuts (200)
+  cargo xtask campaign [N [SEED]]  as root, kill, pause or disconnect parts of a lab N times (default 200)
   cargo xtask frameworks           test the example workers and the model converters (needs micromamba)
   cargo xtask fuzz [TARGET]        fuzz a parser for 5 minutes, or each parser in turn
   cargo xtask manual               write the manual's tables of metrics, findings and study keys
   cargo xtask proto                write proto/src/generated from the .proto files
-  cargo xtask tflitec COMMAND…     run `cargo COMMAND…` with the feature tflitec, and what that needs";
+  cargo xtask tflitec COMMAND…     run `cargo COMMAND…` with the feature tflitec, after setting up what it needs";
 
 fn main() -> ExitCode {
     let arguments = std::env::args().skip(1).collect_vec();

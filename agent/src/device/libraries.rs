@@ -23,9 +23,9 @@ impl LibraryFinder {
         let Some(runtime) = runtimes::of_kind(kind) else { return Ok(Vec::new()) };
         if kind == DeviceKind::CORAL
             && !self.configured.contains_key(coral::EDGETPU.config_key)
-            && let Some(pair) = coral::find_libraries(&self.runtimes_folder.0)
+            && let Some(edgetpu_and_tflite) = coral::find_libraries(&self.runtimes_folder.0)
         {
-            return Ok(pair.map(absolute).into());
+            return Ok(edgetpu_and_tflite.map(absolute).into());
         }
         runtime.libraries.iter().map(|library| self.path_of(library)).collect()
     }

@@ -26,6 +26,7 @@ pub(super) struct DeviceRegistry {
     libraries: LibraryFinder,
     pub sticks: StickFinder,
     leases: Leases,
+    /// The leases on hardware, which all the agents of this machine share.
     machine_leases: MachineLeases,
 }
 
@@ -40,6 +41,7 @@ pub(super) struct Device {
     pub program: Option<ProgramToStart>,
     /// The user's name for the hardware that the `program` computes on, such as `GPU 0`.
     pub hardware: Option<String>,
+    /// The hashes of the only model files that the device accepts. `None` accepts any.
     pub allowed_sha256: Option<Vec<Sha256>>,
 }
 
@@ -75,7 +77,7 @@ impl DeviceRegistry {
         })
     }
 
-    /// Lists the configured devices, then every kind. Plugged-in sticks replace their kind.
+    /// Lists the configured devices, then each kind, or the names of its sticks if it has any.
     pub fn names(&self) -> Vec<String> {
         let mut built_in = Vec::new();
         for kind in DeviceKind::named() {
@@ -212,7 +214,7 @@ impl DeviceRegistry {
             if !in_session {
                 self.sticks.check_can_open(stick)?;
             }
-            // With the port in its name, a study keeps this stick even if another is plugged in.
+            // With the port in its name, a study uses the same stick after another is plugged in.
             if !self.configured.contains_key(&device.name) {
                 device.name = stick.name();
             }

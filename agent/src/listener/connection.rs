@@ -20,7 +20,7 @@ use wattrig_proto::limits;
 
 /// A refused connection stays open this long, so that its first call can be told the reason.
 const REFUSED_LIFETIME: Duration = Duration::from_secs(2);
-pub(super) const OVERLOAD_HELP: &str = "end some of its other clients";
+pub(super) const OVERLOAD_HELP: &str = "stop some of the agent's other clients";
 
 pub(crate) type Reply<T> = Result<Response<T>, Status>;
 type IoPoll<T> = Poll<io::Result<T>>;

@@ -95,7 +95,7 @@ impl TryFrom<Vec<String>> for Columns {
             let column = find_column(name);
             if column.is_none() && name != SKIP {
                 let known = KNOWN_COLUMNS.iter().map(|column| column.name).chain([SKIP]);
-                return Err(format!("`{name}` is no column: {}", one_of(name, known)));
+                return Err(format!("`{name}` is not a known column: {}", one_of(name, known)));
             }
             columns.0.push(column);
         }

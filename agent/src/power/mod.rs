@@ -30,7 +30,7 @@ use wattrig_types::{AgentClock, Fault};
 use crate::layers::Flags;
 use crate::listener::Listener;
 
-/// How long the agent waits before it reads a sensor that has failed.
+/// How long the agent waits before it tries again to read a sensor that has failed.
 const RETRY_DELAY: Duration = Duration::from_millis(250);
 /// The agent waits up to this long for first readings, which show the true rate of some sensors.
 const MAX_STARTUP_WAIT: Duration = Duration::from_secs(3);
@@ -54,13 +54,14 @@ pub fn bind(flags: &Flags) -> Result<Listener, Fault> {
         let sampler = std::thread::Builder::new().name("sampler".into());
         sampler.spawn(move || read_forever(sensor, clock, &feed)).map_err(|error| {
             let help = "raise this user's limit on threads";
-            Fault::with_cause("cannot start a sampler", &error, help)
+            Fault::with_cause("cannot start the thread that reads a sensor", &error, help)
         })?;
     }
     let started = Instant::now();
     while !feeds.values().all(|feed| feed.has_started()) && started.elapsed() < MAX_STARTUP_WAIT {
         std::thread::sleep(STARTUP_POLL_INTERVAL);
     }
+    // `instance` is a random number, new at each start, so that a controller can detect a restart.
     let service = Service { feeds, instance: listener.instance };
     Ok(listener
         .with_service(SERVICE_NAME, |routes| routes.add_service(PowerAgentServer::new(service))))

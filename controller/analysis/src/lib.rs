@@ -2,7 +2,7 @@
 //! nothing.
 //!
 //! Start at `study`, which calls the formulas and checks in `performance`, `power` and `accuracy`.
-//! `metrics` and `findings` declare what they can produce, and `results` holds it.
+//! `metrics` and `findings` declare what those modules can produce. `results` holds the values.
 //!
 //! Internal to wattrig: this API may change in any release.
 

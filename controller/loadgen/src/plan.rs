@@ -1,5 +1,5 @@
 //! Splits a test into load sets: the groups of samples that are in memory at one time. The
-//! library is the whole data set.
+//! library (LoadGen's "query sample library", `qsl`) is the whole data set.
 
 use crate::check::{self, SettingsError};
 use crate::issuer::{Issuer, NextIds};
@@ -8,7 +8,7 @@ use crate::sampling::Sampling;
 use crate::settings::Settings;
 use crate::test_spec::{Library, Mode, TestSpec};
 
-/// A whole test: an iterator that yields one [`Issuer`] for each load set.
+/// A whole test: an iterator that yields one [`Issuer`] (a maker of queries) for each load set.
 #[derive(Clone, Debug)]
 pub struct Plan {
     pub(crate) spec: TestSpec,
@@ -77,7 +77,7 @@ fn first_ids(spec: &TestSpec) -> NextIds {
     accuracy.set_sizes().fold(NextIds::default(), |ids, size| ids_after_set(&accuracy, ids, size))
 }
 
-/// The ids that follow after each sample of a load set has been issued once.
+/// The next query and sample numbers, after each sample of a load set has been issued once.
 fn ids_after_set(spec: &TestSpec, ids: NextIds, set_size: usize) -> NextIds {
     let query_size = spec.query_size(set_size);
     ids.after(set_size.div_ceil(query_size) as u64, query_size)

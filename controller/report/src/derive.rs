@@ -23,6 +23,7 @@ pub fn derive(folder: &Folder) -> Result<Results, FolderError> {
         }
     }
     let mut writer = PassWriter { charts: CellCharts::new(study.cells.len()) };
+    // `with_pairs` compares the accuracies of cells that were scored on the same samples.
     let analysis = Analysis::with_observer(folder, study, &mut writer)?.with_pairs(folder)?;
     html::write(&analysis, writer.charts, folder)?;
     export::write_data_set(&analysis, &folder.path().join("dataset"))?;

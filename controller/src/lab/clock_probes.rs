@@ -14,12 +14,12 @@ use wattrig_types::{Fault, Stamp};
 
 use crate::lab::host::Host;
 
-/// A burst is a quick series of probes. One can be delayed by milliseconds, but seldom the fastest.
+/// A burst is a quick series of probes. One may be delayed by milliseconds, but seldom all.
 const PROBES_PER_BURST: usize = 16;
 /// A busy host can delay any one probe, so a network link is judged by the fastest of this many.
 const PROBES_PER_LINK: usize = 8;
 /// A connection that is silent for this long is replaced by a new one. That is faster than waiting:
-/// after a link returns, TCP may wait for as long as the outage lasted before it sends again.
+/// when the network works again, TCP may wait as long as the outage lasted before it sends again.
 pub(crate) const MAX_SILENCE: Duration = Duration::from_secs(3);
 
 pub(crate) struct Prober<'a> {

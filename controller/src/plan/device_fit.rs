@@ -42,6 +42,7 @@ pub(crate) async fn best_device(
     for name in lab.names_in_file() {
         let device = Device::find_first_member(lab, name).await?;
         if device.formats_for(model).is_ok() {
+            // `described` is the agent's description of the device.
             let drawbacks = Drawbacks {
                 is_simulated: device.described.simulated,
                 cannot_load_model: cpu_refusal.is_some() && device.is_kind(DeviceKind::CPU),
@@ -58,7 +59,7 @@ pub(crate) async fn best_device(
     let message = format!("no device of the lab runs {format} models such as {}", model.name());
     let help = match local_kind {
         DeviceKind::Command => DeviceKind::COMMAND_HELP.into(),
-        kind => format!("add one with at = \"HOST/{kind}\", or use this machine with -d {kind}"),
+        kind => format!("add a device with at = \"HOST/{kind}\", or use this machine with -d {kind}"),
     };
     Err(Fault::new(message, help))
 }
@@ -70,7 +71,7 @@ struct Drawbacks {
     is_simulated: bool,
     cannot_load_model: bool,
     lacks_runtime: bool,
-    /// A `command` device claims every format, although its program may read only one.
+    /// A `command` device is listed as reading every format, but its program may read only one.
     is_command_device: bool,
 }
 
@@ -139,7 +140,7 @@ impl Device {
 fn other_device_help(model: &ModelSource) -> String {
     match model.best_device_kind(|_| false) {
         DeviceKind::Command => DeviceKind::COMMAND_HELP.into(),
-        kind => format!("use a device that can, such as -d {kind}"),
+        kind => format!("use a device that can run the model, such as -d {kind}"),
     }
 }
 

@@ -12,8 +12,8 @@ use wattrig_records::{
     RecordWriter, SampleRow, Scoring, TruthLine,
 };
 
-/// The most batches of records that may wait for the disk. Beyond that the run waits, so nothing is
-/// ever dropped. A queue that is full of queries takes 55 MB.
+/// The most groups of records ("batches" in this file) that may wait for the disk. Beyond that the
+/// run waits, so nothing is ever dropped. A queue that is full of queries takes 55 MB.
 const MAX_QUEUED_BATCHES: usize = 2048;
 
 pub(crate) enum RecordBatch {

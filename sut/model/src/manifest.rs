@@ -70,7 +70,7 @@ impl Manifest {
         })?;
         if manifest.inputs.is_empty() || manifest.outputs.is_empty() {
             let message = format!("{} lacks an input or an output", path.display());
-            return Err(Fault::new(message, "list at least one of each"));
+            return Err(Fault::new(message, "list at least one input and one output"));
         }
         Ok(manifest)
     }

@@ -26,7 +26,7 @@ const WORKER: WorkerProgram = WorkerProgram::Separate {
                       tflite",
 };
 
-/// Gives the worker a symbolic link to the library, under the name that the crate `tflitec` needs.
+/// Returns a folder with a symbolic link to the library, named as the crate `tflitec` needs.
 fn link_library(worker: &mut Command, library: &Path) -> io::Result<Option<TempDir>> {
     let folder = tempfile::tempdir()?;
     std::os::unix::fs::symlink(library, folder.path().join("libtensorflowlite_c.so"))?;

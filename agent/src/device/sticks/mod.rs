@@ -43,7 +43,7 @@ impl StickFinder {
         let names = names.join(", ");
         if sticks.is_empty() {
             let help = format!(
-                "plug one in, and see that `lsusb` lists it; a container or a virtual machine \
+                "plug one in, and check that `lsusb` lists it; a container or a virtual machine \
                  must be given the USB bus. To try wattrig without one, use -d sim:{kind}"
             );
             return Err(Fault::new(format!("no {title} is plugged in"), help));
@@ -54,7 +54,7 @@ impl StickFinder {
         }
         let Some(port) = port else { return Ok(sticks[0].clone()) };
         sticks.into_iter().find(|stick| stick.is_at(port)).ok_or_else(|| {
-            let help = format!("name it by its physical port, never an index; there is {names}");
+            let help = format!("name it by its physical port, never an index; plugged in now: {names}");
             Fault::new(format!("no {title} is at the port {port}"), help)
         })
     }
@@ -79,7 +79,7 @@ impl StickFinder {
     pub fn check_can_open(&self, stick: &PluggedStick) -> Result<(), Fault> {
         let subject = format!("the {} at {}", title(stick.kind), stick.link.port);
         let Some(device_file) = &stick.device_file else {
-            let help = "install the gasket-dkms package for this kernel, and `modprobe apex`";
+            let help = "install the gasket-dkms package for this kernel, and run `modprobe apex`";
             return Err(Fault::new(format!("{subject} has no driver"), help));
         };
         let device_file = self.system_root.join("dev").join(device_file);
@@ -88,7 +88,7 @@ impl StickFinder {
         }
         // An NCS2 is booted (has its firmware) only while it is open. A Coral stays booted.
         if stick.kind == Stick::Ncs2 && stick.has_booted {
-            let message = format!("{subject} is already booted, so another run or program has it");
+            let message = format!("{subject} is already booted, so another run or program has it open");
             let help = "end that run or program; if it has ended, wait for the stick to reset \
                         itself, or plug it in again";
             return Err(Fault::new(message, help));

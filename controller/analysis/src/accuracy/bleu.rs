@@ -1,8 +1,8 @@
 //! The BLEU score of a set of translations (Papineni et al., 2002). It counts the n-grams, which
 //! are sequences of n words, that each translation shares with its reference.
 //!
-//! The settings are sacreBLEU's defaults: one reference, mixed case, the tokenizer `13a` and
-//! exponential smoothing.
+//! The settings are those of the tool sacreBLEU: one reference, case-sensitive, the tokenizer
+//! `13a`, and exponential smoothing (n-gram lengths with no match count 1/2, 1/4, ... of a match).
 
 use itertools::Itertools;
 

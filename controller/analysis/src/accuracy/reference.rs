@@ -10,11 +10,11 @@ use crate::metrics::{Metric, MetricName, Source};
 use crate::notation::{counted, labelled_score};
 use crate::results::Run;
 
-/// A lower agreement is reported. Two correct runtimes differ on 2 or 3% of quantized answers.
+/// A lower share of equal answers is reported. Correct runtimes differ on 2 or 3% if quantized.
 const MIN_AGREEMENT: f64 = 0.9;
 
 /// Adds the agreement and the reference's score to `run`. `folder` holds the reference's pass.
-/// `on_read` is called with the reference's predictions.
+/// `ours` has the target's predictions. `on_read` is called with those of the reference.
 pub(crate) fn compare_with_reference(
     run: &mut Run,
     record: &RunRecord,
@@ -50,7 +50,7 @@ pub(crate) fn compare_with_reference(
             labelled_score(name, score)
         );
         let help = "both had the same data, so the cause is the device or the model's conversion; \
-                    predictions.csv in accuracy/ and in reference/ has each one's answers";
+                    predictions.csv in accuracy/ and in reference/ has the answers of each device";
         let finding = Finding::new(FindingCode::AnswersDisagree, message, help);
         run.findings.push(finding.only_metrics(scorer.metric_names()));
     }

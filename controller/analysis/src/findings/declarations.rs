@@ -28,7 +28,8 @@ declare_findings! {
         /// voids the cell's power. Each run keeps its own results.
         "runs-differ" => RunsDiffer: Either, affects [PerformancePass];
         /// Among four runs or more, one run is far from the median in time per sample, p90 latency
-        /// or energy. Far means over 5%, with a modified z-score over 3.5. The run stays in the mean.
+        /// or energy. Far means over 5%, with a modified z-score (the distance in standard
+        /// deviations, as estimated from medians) over 3.5. The run stays in the mean.
         "outlying-repeat" => OutlyingRepeat: Warning, affects [PerformancePass];
         /// All runs of the cell together have too few queries to show a percentile of the latency.
         /// The p99 needs 299 queries, the p90 needs 29, and the p50 needs 5. With that many, there
@@ -63,7 +64,7 @@ declare_findings! {
         /// round trip of a slow link does not count as a delay.
         "harness-stalled" => HarnessStalled: Warning, affects [Pace];
         /// [`polling`](performance.md) was on, and its busy cores may change the results. That is so
-        /// if a device computes on its host, if the target is a pool, or if a sensor measures a host.
+        /// if a device uses its host's processor, the target is a pool, or a sensor measures a host.
         "polling-interferes" => PollingInterferes: Warning, affects [PerformancePass], in every run;
     }
     topic "Models" {
@@ -121,11 +122,13 @@ declare_findings! {
         /// Two sensors of one device or host [may see the same current](sensors.md), so their
         /// readings cannot be added.
         "sensors-overlap" => SensorsOverlap: Invalid, affects [Power];
-        /// A stick has only sensors that may not see USB power: RAPL, NVML, or a rail of the board.
+        /// A stick has only sensors that may not see USB power: a processor's counters (RAPL), a
+        /// graphics card's sensor (NVML), or a rail of the board.
         "device-not-enclosed" => DeviceNotEnclosed: Invalid, affects [Power];
-        /// A sensor with the scope `host` measures only a part of the host. It is a RAPL zone other
-        /// than `psys`, or a set of labelled rails that is not a Jetson's whole module. The results
-        /// then say "part of the host".
+        /// A sensor with the scope `host` measures only a part of the host. It is a zone of the
+        /// processor's energy counters (RAPL) other than `psys`, the whole platform. Or it is a set
+        /// of labelled rails that is not a Jetson's whole module. The results then say
+        /// "part of the host".
         "part-measured" => PartMeasured: Warning, affects [Power];
         /// The sensor also measures a device outside the target. The energy above idle stays valid,
         /// unless another run used that device at the same time.
@@ -145,7 +148,7 @@ declare_findings! {
     }
     topic "Readings" {
         /// During the pass, a sensor was missing, failed, or gave unreadable data. Or its agent
-        /// restarted, or could still not be reached 10 s after the pass.
+        /// restarted, or was still unreachable 10 s after the pass.
         "sensor-failed" => SensorFailed: Invalid, affects [Power];
         /// A kernel driver is using the sensor's chip.
         "bus-held" => BusHeld: Invalid, affects [Power];
@@ -174,12 +177,12 @@ declare_findings! {
         "no-idle" => NoIdle: Warning, affects [IdlePower];
         /// Under load, the supply fell below 95% of its idle voltage, or a 5 V supply below 4.65 V.
         "supply-sag" => SupplySag: Warning, affects [PerformancePass];
-        /// The sensor measures in step with the device's calls, so it always misses the same part
-        /// of each call. The uncertainty allows for any power in that part.
+        /// The sensor measures at the same rhythm as the device's calls, so it always misses the
+        /// same part of each call. The uncertainty allows for any power in that part.
         "load-locked" => LoadLocked: Warning, affects [Power];
         /// The power agent was too late to fetch over 1% of the sensor's readings.
         "conversions-missed" => ConversionsMissed: Warning, affects [Power];
-        /// The link to the power agent was down until the agent's buffer (`buffer_readings`) was full.
+        /// The link to the power agent was down until its buffer (`buffer_readings`) overflowed.
         "readings-lost" => ReadingsLost: Warning, affects [Power];
         /// Readings are missing for over 2% of a phase. Over 10% is invalid. A gap in an idle phase
         /// affects only the metrics that need the idle power.
@@ -227,8 +230,8 @@ declare_findings! {
         "answers-disagree" => AnswersDisagree: Warning, affects [Answers], in every run;
         /// Some results are outside the tolerance. The cell is invalid, but no metric is void.
         "results-wrong" => ResultsWrong: Invalid, affects [], in every run;
-        /// An annotation has the id 0. pycocotools never counts such an annotation as found.
-        /// wattrig does the same, so that the two agree.
+        /// An annotation has the id 0. COCO's own scoring tool, pycocotools, never counts such an
+        /// annotation as found. wattrig does the same, so that the two agree.
         "annotation-zero" => AnnotationZero: Warning, affects [Answers];
     }
     topic "Imported runs" {
@@ -241,9 +244,9 @@ declare_findings! {
         /// A timed part of an EEMBC or MLPerf Tiny session has under 10 s or under 10 inferences.
         /// Those benchmarks do not accept such a score.
         "window-too-short" => WindowTooShort: Warning, affects [PerformancePass];
-        /// A session of MLPerf Tiny does not have five trials. Or MLPerf's power log `spl.txt` is
-        /// from a run that only chose the meter's range, has rows over 2.5 s apart, has negative or
-        /// zero rows that were left out, or repeats a timestamp in over 2% of its rows.
+        /// A session of MLPerf Tiny does not have five timed parts. Or MLPerf's power log `spl.txt`
+        /// is from a run that only chose the meter's range, has rows over 2.5 s apart, has negative
+        /// or zero rows that were left out, or repeats a timestamp in over 2% of its rows.
         "source-doubtful" => SourceDoubtful: Warning, affects [PerformancePass];
         /// The energy of an EEMBC or MLPerf Tiny session differs by over 0.2% from the value in its
         /// `results.txt`.

@@ -57,7 +57,7 @@ impl Finding {
         }
     }
 
-    /// Makes the finding invalid. Its code must declare the severity `Either`.
+    /// Makes the finding invalid. Its code must declare `Either`: a warning or invalid.
     pub(crate) fn invalid(self) -> Self {
         debug_assert_eq!(self.code.spec().severity, DeclaredSeverity::Either, "{}", self.code);
         Self { severity: Severity::Invalid, ..self }

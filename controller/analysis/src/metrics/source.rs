@@ -31,7 +31,7 @@ pub enum Source {
     Clocks,
     /// The sensors gave true readings of the target.
     Power,
-    /// The sensors gave true readings of the target at rest.
+    /// The sensors gave true readings of the target while it was idle.
     IdlePower,
     /// The sensors measure no idle device that is outside the target.
     UnsharedSensors,

@@ -9,7 +9,7 @@ use crate::Bounded;
 use crate::statistics::{bootstrap_margin, mean, mean_interval, proportion_interval};
 use crate::uncertainty::Uncertain;
 
-/// The uncertainty budget of each metric that has one. A budget lists each source of error.
+/// The uncertainty budget of each metric that has one. A budget lists each cause of error.
 pub type Budgets = BTreeMap<MetricName, Uncertain>;
 
 pub type Metrics = BTreeMap<MetricName, Metric>;
@@ -22,8 +22,8 @@ pub fn over_runs<'a>(
     let combined = runs.clone().flat_map(Metrics::keys).map(|&name| {
         let per_run: Vec<Metric> = runs.clone().flat_map(|run| run.get(&name)).copied().collect();
         let metric = Metric::over_runs(name, &per_run);
-        let uncertainty = metric.value.and(budgets.get(&name)).map(Uncertain::expanded);
-        (name, Metric { uncertainty, ..metric })
+        let margin_95 = metric.value.and(budgets.get(&name)).map(Uncertain::expanded);
+        (name, Metric { uncertainty: margin_95, ..metric })
     });
     combined.collect()
 }
@@ -56,7 +56,7 @@ pub struct Metric {
     pub bound_low: Option<f64>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub bound_high: Option<f64>,
-    /// The time over which a peak was averaged.
+    /// For a peak power, the time over which the power was averaged.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub averaging_ns: Option<i64>,
 }

@@ -21,7 +21,7 @@ use crate::trace::duration;
 /// The timings of every sample, query and runtime call of one pass.
 pub struct QueryLog {
     devices: Vec<DeviceSummary>,
-    /// One row for each sample, as [`pack`] encodes it.
+    /// One row for each sample, as [`pack`] encodes it. A `Spool<N>` has N integers in each row.
     rows: Spool<13>,
     queries: Spool<7>,
     /// One sorted row for each call: its device's index, its start and its end.
@@ -56,7 +56,7 @@ impl QueryLog {
             // The table may hold a name as it is, or escaped for CSV.
             let index = (devices.iter().position(|device| device.name == row.device))
                 .or_else(|| devices.iter().position(|one| for_csv(&one.name) == *row.device))
-                .ok_or_else(|| io::Error::other("it names a device that the run lacks"))?;
+                .ok_or_else(|| io::Error::other("it names a device that is not in the run"))?;
             devices[index].succeeded_samples += usize::from(row.is_ok());
             io::Result::Ok(pack(&row, index))
         });

@@ -15,7 +15,7 @@ const MAX_VOLTAGE_FACTOR: f64 = 2.0;
 const MIN_SHARE_OF_IDLE: f64 = 0.1;
 /// A device's busy power is this quantile of the readings that are taken while it works.
 const BUSY_QUANTILE: f64 = 0.9;
-/// A reading above this multiple of the busy power is a spike. A lost decimal point gives 10.
+/// A reading above this multiple of the busy power is a spike. A lost decimal point gives 10x.
 const MAX_SPIKE_FACTOR: f64 = 5.0;
 /// The limit is higher for an energy counter, which may also count the work of other programs.
 const MAX_COUNTER_SPIKE_FACTOR: f64 = 50.0;
@@ -47,7 +47,7 @@ impl OutlierLimits {
             spec.counter || SensorLocation::of(spec).is_on_board() || !has_idle_power;
         let idle_watts = quantile(idle.map(|window| window.watts.value), 0.5);
         // If the sensor has a known range, the check for clipping covers its high readings.
-        let has_range = spec.full_scale_a > 0.0;
+        let has_range = spec.full_scale_a > 0.0; // The top of the range in amperes, or 0.
         let busy_watts = if has_range { None } else { busy_watts(record, pass, sensor, trace) };
         let factor = if spec.counter { MAX_COUNTER_SPIKE_FACTOR } else { MAX_SPIKE_FACTOR };
         let stated_max_watts = spec.power_range.map_or(0.0, |range| range.highest_w);
@@ -85,7 +85,7 @@ impl OutlierLimits {
         }
         let busy = self.busy_watts?;
         let is_spike = window.watts.low > self.max_watts;
-        is_spike.then(|| format!("{watts:.1} W, though the device at work draws {busy:.2} W"))
+        is_spike.then(|| format!("{watts:.1} W, though the working device draws {busy:.2} W"))
     }
 
     fn describe_bad_voltage(&self, window: &Window) -> Option<String> {

@@ -34,13 +34,13 @@ const GAUGE_TOLERANCE_SHARE: f64 = 0.15;
 const GAUGE_TOLERANCE_STANDARD_ERRORS: f64 = 4.0;
 
 const HELP_FOR_OUTLIERS: &str = "check the sensor's wires, and for a serial one its `baud` and \
-                                 cable; if the load can draw that, say so in `power_range`";
+                                 cable; if the device can draw that power, set `power_range`";
 const HELP_FOR_NO_POWER: &str =
     "check that the device draws its supply through this sensor, and that they share a ground";
 /// A sensor that is part of a host or a card has no wires to check, so it gets this advice instead.
-const HELP_FOR_BUILT_IN: &str = "check that it is the right rail, zone or card, and that its \
-                                 driver is up to date; or measure the supply with a sensor of your \
-                                 own";
+const HELP_FOR_BUILT_IN: &str = "check that the sensor reads the right rail, RAPL zone or \
+                                 graphics card, and that its driver is up to date; or measure the \
+                                 supply with a sensor of your own";
 
 /// Reports the first serious problem. If there is none, it reports the lesser problems.
 pub(super) fn check(checks: &mut SensorChecks, trace: &Trace, discarded: &DiscardedReadings) {
@@ -53,8 +53,8 @@ pub(super) fn check(checks: &mut SensorChecks, trace: &Trace, discarded: &Discar
     let outliers = discarded.first_description.as_ref().map(|first| {
         format!("{} of its {count} readings, of which the first is {first}", discarded.count)
     });
-    // A board switches an idle rail off, and reads a working rail in coarse steps. So zeros and
-    // equal readings are normal there.
+    // A computer board switches an idle rail off, and its built-in sensors read in coarse steps.
+    // So zeros and equal readings are normal for those sensors.
     let is_on_board = checks.location().is_on_board();
 
     if timed.negative_count > timed_count / 2 {
@@ -72,15 +72,15 @@ pub(super) fn check(checks: &mut SensorChecks, trace: &Trace, discarded: &Discar
         checks.report(FindingCode::SensorImplausible, &problem, help);
     } else if let Some(problem) = find_impossible_stick_power(checks, trace) {
         let help =
-            "check `shunt` against the resistor itself: R100 is 0.1 ohm, and R010 is 0.01 ohm";
+            "check `shunt` against the resistor's marking: R100 is 0.1 ohm, and R010 is 0.01 ohm";
         checks.report(FindingCode::PowerImpossible, &problem, help);
     } else if let Some(problem) = find_disagreement_with_gauge(checks, trace) {
         let help =
-            "update the card's driver, stop other programs that poll it, or measure its supply";
+            "update the card's driver, stop other programs that poll it, or use an external sensor";
         checks.report(FindingCode::SensorDisagrees, &problem, help);
     } else {
         if let Some(outliers) = outliers {
-            let problem = format!("has gaps in place of {outliers}");
+            let problem = format!("has gaps because wattrig discarded {outliers}");
             let help = advice(checks, HELP_FOR_OUTLIERS);
             checks.report(FindingCode::ReadingsDiscarded, &problem, help);
         }
@@ -146,17 +146,17 @@ fn find_impossible_stick_power(checks: &SensorChecks, trace: &Trace) -> Option<S
     let watts = busy_spans.map(|span| trace.mean_watts(&span)).fold(0.0, f64::max);
     let max_watts = MAX_PORT_WATTS * (devices.len() + checks.sensor.bystanders.len()) as f64;
     if watts > max_watts {
-        return Some(format!("read {watts:.1} W, where USB can supply no more than {max_watts} W"));
+        return Some(format!("read {watts:.1} W, but USB can supply no more than {max_watts} W"));
     }
     // A simulated stick with a fixed call time imitates no real stick, so its power can be
-    // anything. A sensor with a named `supply` may be on the smaller of two supply lines.
+    // anything. A sensor with a named `supply` may measure only one of two supply lines.
     let has_known_power = devices.iter().all(|device| {
         let is_fixed = matches!(device.kind.parse(), Ok(DeviceKind::Sim(SimStick::Fixed(_))));
         !is_fixed && checks.sensor.spec.supply.is_none()
     });
     let highest = trace.whole_summary().all.watts.highest()?.max(0.0);
     (has_known_power && highest < MIN_STICK_WATTS).then(|| {
-        format!("read at most {highest:.2} W, which is far less than a stick at work draws")
+        format!("read at most {highest:.2} W, which is far less than a stick draws when it works")
     })
 }
 

@@ -33,7 +33,7 @@ pub(crate) struct SampleSet {
     pub files: Option<Sha256>,
     /// The hash of the tensors that the samples became. Quantizing a model changes them.
     pub tensors: Sha256,
-    /// The hash of the index and the truth of each sample that was scored.
+    /// The hash of the index and the ground truth of each sample that was scored.
     pub truths: Sha256,
 }
 

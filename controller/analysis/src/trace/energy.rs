@@ -3,7 +3,7 @@
 //! A *window* is one reading, with the time that it averages. The estimate gives each instant the
 //! power of the nearest reading. The bounds use only what is certain: windows that must lie inside
 //! the span, at their shortest, with the datasheet's worst error. For all the rest of the time, the
-//! load may draw any power in its range.
+//! load may draw any power in its range. A *full* window is one that is not a spot reading.
 
 use std::time::Duration;
 
@@ -77,7 +77,8 @@ impl Trace {
         quantile(watts, 0.5).unwrap_or(nearest.watts.value)
     }
 
-    /// The most by which reading an energy counter late can move the mean power of `span`.
+    /// The largest error in the mean power of `span` from reading an energy counter late. Each of
+    /// the span's two ends may be wrong by `edge_error`, the error in a window's start or end.
     pub(crate) fn poll_error_watts(&self, span: &Span) -> f64 {
         if !self.is_counter {
             return 0.0;
@@ -154,7 +155,7 @@ impl Trace {
         self.gauge_duty_cycle.map_or(1.0, |share| share.clamp(0.0, 1.0))
     }
 
-    /// The most by which the true total length of a counter's windows can differ from the nominal.
+    /// The most by which the true total length of a counter's windows can differ from the recorded.
     /// Where two windows join, their errors cancel, so only the ends of each unbroken chain count.
     fn counter_time_error(&self, span: &Span) -> Duration {
         if !self.is_counter {

@@ -84,7 +84,7 @@ pub(super) fn parse_line<'a>(
         [name, "=", ref values @ ..] => return parse_assignment(line, name, values, reports),
         [first, ..] if first.starts_with('#') => {
             let problem = "`#` starts a comment only as a word of its own";
-            return Err(ConfError::new(line, problem, "put a space after it"));
+            return Err(ConfError::new(line, problem, "put a space after the `#`"));
         }
         _ => {
             let remedy = "write `model.scenario.key = value`, with a space on each side of `=`";
@@ -129,7 +129,7 @@ fn not_a_number(line: usize, word: &str) -> ConfError {
         let remedy = "move it to a line of its own";
         return ConfError::new(line, "a comment may not follow `=`", remedy);
     }
-    let remedy = "give a plain number, with no unit or quotes; 1 is true";
+    let remedy = "give a plain number, with no unit or quotes; write 1 for true";
     ConfError::new(line, format!("`{word}` is not a number"), remedy)
 }
 

@@ -39,7 +39,7 @@ impl Log {
     }
 
     /// Like [`Self::files`], for more queries than fit in a list. The last two arguments replace
-    /// the fields of the same names. Each of their items takes four bytes of memory.
+    /// the fields of the same names in `self`. This call keeps four bytes for each of their items.
     pub fn files_streamed(
         &self,
         config: &Config,
@@ -62,6 +62,7 @@ impl Log {
     }
 }
 
+/// `seq_id` is the sample's sequence number in the test, and `qsl_idx` its index in the data set.
 fn accuracy_log(responses: &[Response]) -> String {
     let entries = responses.iter().map(|Response { sample, index, data }| {
         let data = hex::encode_upper(data);

@@ -1,5 +1,6 @@
-//! Reads a session of EEMBC's EnergyRunner: a trace of energy readings, and the timestamps that the
-//! device marked on a pin. A window is the time between two timestamps.
+//! Reads one measurement (a "session") of EnergyRunner, the tool of the benchmark group EEMBC: a
+//! trace of energy readings, and the timestamps that the device signalled on an output pin. Here a
+//! window is the time between a pair of timestamps, in which the device ran inferences.
 
 use std::ops::Range;
 
@@ -15,7 +16,7 @@ const MAGIC_BYTE: u8 = 0xf1;
 /// `inferences` is the value of the flag `--inferences`.
 pub fn parse(files: &ToolFiles, inferences: Option<u64>) -> Result<ImportedRun, Fault> {
     let (rate_hz, microjoules) = parse_trace(files.bytes(ENERGY_TRACE)?)?;
-    // EnergyRunner also sums its times step by step. The rounding decides where a window starts.
+    // EnergyRunner also adds step by step. The same rounding puts the same readings in a window.
     let times: Vec<f64> = std::iter::successors(Some(0.0), |time| Some(time + 1.0 / rate_hz))
         .take(microjoules.len() + 1)
         .collect();
@@ -48,11 +49,11 @@ fn parse_trace(bytes: &[u8]) -> Result<(f64, Vec<f64>), Fault> {
     let (words, left_over) = rest.as_chunks::<4>();
     let mut numbers = words.iter().map(|word| f64::from(f32::from_le_bytes(*word)));
     let Some(rate_hz @ 1.0..=1e9) = numbers.next() else {
-        return Err(damaged_file(format!("{ENERGY_TRACE} has no sample rate")));
+        return Err(damaged_file(format!("{ENERGY_TRACE} has no valid rate of readings")));
     };
     let microjoules: Vec<f64> = numbers.collect();
     if !left_over.is_empty() || microjoules.iter().any(|energy| !energy.is_finite()) {
-        let message = format!("{ENERGY_TRACE} has a sample that is cut short or no number");
+        let message = format!("{ENERGY_TRACE} has a reading that is incomplete or is not a number");
         return Err(damaged_file(message));
     }
     Ok((rate_hz, microjoules))
@@ -64,14 +65,16 @@ fn parse_spans(json: &str, trace_seconds: f64) -> Result<Vec<Range<f64>>, Fault>
         .map_err(|error| damaged_file(format!("{TIMESTAMPS} is not a list of times: {error}")))?;
     let count = times.len();
     if count < 3 || count.is_multiple_of(2) || !times.is_sorted_by(|a, b| 0.0 <= *a && a < b) {
-        let message =
-            format!("the {count} times in {TIMESTAMPS} are not one mark and then pairs, in order");
+        let message = format!(
+            "the {count} times in {TIMESTAMPS} are not one mark and then pairs: the device's start \
+             must come first, then the start and end of each window, in rising order"
+        );
         return Err(Fault::new(message, TIMESTAMP_PIN_HELP));
     }
     let end = times[count - 1];
     if end > trace_seconds {
         return Err(damaged_file(format!(
-            "{ENERGY_TRACE} ends at {trace_seconds:.3} s, before the last mark at {end} s"
+            "{ENERGY_TRACE} ends at {trace_seconds:.3} s, before the last timestamp at {end} s"
         )));
     }
     let spans: Vec<_> = times[1..].chunks(2).map(|pair| pair[0]..pair[1]).collect();
@@ -81,7 +84,7 @@ fn parse_spans(json: &str, trace_seconds: f64) -> Result<Vec<Range<f64>>, Fault>
     Ok(spans)
 }
 
-/// Takes the counts from the first of these that fits: the flag, the printout, the test script.
+/// Uses the first with a count for every window: `--inferences`, the tool's output, or its script.
 fn inferences_per_window(
     flag: Option<u64>,
     files: &ToolFiles,
@@ -100,7 +103,7 @@ fn inferences_per_window(
     });
     fitting.filter(|counts| !counts.contains(&0)).ok_or_else(|| {
         let help = format!("put the session's {PRINTOUT} beside the trace, or give --inferences N");
-        Fault::new("nothing says how many inferences a window holds", help)
+        Fault::new("no file says how many inferences a window holds", help)
     })
 }
 

@@ -14,6 +14,7 @@ use super::Rule;
 #[derive(Debug, Serialize)]
 pub struct Check {
     pub metric: MetricName,
+    /// The text of the user's limit on the change of the metric, if there is one.
     pub rule: Option<String>,
     pub outcome: Outcome,
     pub baseline: Option<f64>,
@@ -132,7 +133,8 @@ fn judge(
         return (Outcome::Invalid, Some(reason));
     }
     let Some(ratio) = ratio else {
-        let reason = "a ratio needs two runs or samples a side, of one kind and above zero";
+        let reason = "a ratio needs at least two runs (or two samples, for an accuracy) in each \
+                      cell, and values that are above zero and measure the same quantity";
         return (Outcome::Invalid, Some(reason.into()));
     };
     if !rule.is_some_and(|rule| rule.might_fail(ratio)) {
@@ -143,7 +145,7 @@ fn judge(
         _ if metric.is_accuracy() => "samples",
         _ => "repeats",
     };
-    let reason = format!("the interval reaches past the limit: more {evidence} would tell");
+    let reason = format!("the true change may exceed the limit: more {evidence} would show if it does");
     (Outcome::Pass, Some(reason))
 }
 
@@ -184,7 +186,7 @@ impl fmt::Display for Check {
         let change = self.change_percent.map(|Change { value, low, high }| {
             let sensors = match (self.with_sensor_error, self.metric.needs(Source::Power)) {
                 (true, _) => ", with the sensors' errors",
-                (false, true) => ", if both had one sensor",
+                (false, true) => ", assuming the same sensor for both",
                 (false, false) => "",
             };
             let interval = self.interval.map(|kind| format!(", {kind}")).unwrap_or_default();

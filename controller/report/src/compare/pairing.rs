@@ -9,7 +9,8 @@ use wattrig_records::CellRecord;
 use super::ComparedCell;
 
 /// Cells match if they agree in the `keys` that the study varies. They must agree in the model only
-/// if a folder has several models, and likewise in the target. So two models can be compared.
+/// if a results folder has several models, and likewise in the target. So two folders with one
+/// model each can be compared. `old` is the baseline, and `new` is the candidate.
 pub(super) fn match_cells<'a>(
     old: &'a [ComparedCell],
     new: &'a [ComparedCell],
@@ -62,6 +63,7 @@ fn value_as_written(cell: &CellRecord, key: &str) -> Option<String> {
 
 /// Returns the value of a key, with the hash of a file's contents in place of its path.
 fn value_with_hash(cell: &CellRecord, key: &str) -> Option<String> {
+    // A key `files.*` names one of the model's files, so the hash of the model stands for it.
     let input = if key.starts_with("files.") { CellRecord::MODEL } else { key };
     cell.inputs.get(input).map(ToString::to_string).or_else(|| value_as_written(cell, key))
 }

@@ -25,7 +25,7 @@ type Files = Vec<(String, String)>;
 const STILL_RUNNING: &str = "the study is still running, so these are its results so far";
 const LOST_RUNS: [FindingCode; 2] = [FindingCode::RunDamaged, FindingCode::RunMissing];
 
-/// Writes `<model>_<target>.csv`, with a row for each run, and its descriptor `.json`.
+/// For each `Asset` (one model on one target), writes a CSV of its runs and a JSON description.
 pub(crate) fn write_data_set(analysis: &Analysis, to: &Path) -> Result<(), FolderError> {
     let assets = Asset::all(analysis);
     let names = Asset::file_names(analysis);
@@ -72,7 +72,7 @@ impl<'a> Exporter<'a> {
         write_unless_empty(to, &files, self.folder)
     }
 
-    /// Writes the results for the optimiser HADA. Returns what that format had to leave out.
+    /// Writes the results for HADA, a tool that chooses hardware. Returns what had to be left out.
     pub fn hada(&self, to: &Path) -> Result<Vec<String>, Fault> {
         let (files, omissions) = hada::files(&self.analysis);
         write_unless_empty(to, &files, self.folder).map(|()| omissions)
@@ -109,6 +109,6 @@ fn nothing_to_export(folder: &Folder) -> Fault {
     let name = folder.path().display();
     Fault::new(
         format!("{name} has no run that this format can hold"),
-        format!("`wattrig report {name}` shows what it has; an imported run has no queries"),
+        format!("`wattrig report {name}` shows the folder's runs; an imported run has no queries"),
     )
 }

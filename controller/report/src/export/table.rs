@@ -1,5 +1,5 @@
-//! A table for export. Each column's type comes from its values, so the JSON descriptor of a table
-//! cannot disagree with the table.
+//! A table for export. Each column's type comes from its values, so the JSON file that describes
+//! a table cannot disagree with the table.
 
 use serde_json::Value;
 use wattrig_analysis::notation::param_text;

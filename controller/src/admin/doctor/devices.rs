@@ -18,7 +18,7 @@ use crate::study::published_models::PublishedModel;
 const BUILT_IN_MODEL: &str = "builtin:mobilenet-v1";
 /// A model that `wattrig install` downloads. Unlike the built-in model, it has a file for a Coral.
 const PUBLISHED_MODEL: &str = "mobilenet-v1";
-pub(super) const DEVICE_BUSY_HELP: &str = "ask again when it is free";
+pub(super) const DEVICE_BUSY_HELP: &str = "run the command again when the device is free";
 
 #[derive(Debug, Default, Serialize)]
 pub struct DeviceCheck {
@@ -71,13 +71,13 @@ impl DeviceCheck {
     /// Describes the device and tries an inference on it. Returns any warning.
     async fn fill_in(&mut self, lab: &Lab, models: &[ModelSource]) -> Result<Option<Fault>, Fault> {
         let device = Device::find(lab, &self.name).await?;
-        let described = device.described.clone();
-        self.kind = Some(described.kind);
-        self.simulated = described.simulated;
-        if let Some(fault) = described.unavailable {
+        let agent_says = device.described.clone();
+        self.kind = Some(agent_says.kind);
+        self.simulated = agent_says.simulated;
+        if let Some(fault) = agent_says.unavailable {
             return Err(fault.into());
         }
-        self.held_by = described.held_by.or(described.in_use.then(|| "another controller".into()));
+        self.held_by = agent_says.held_by.or(agent_says.in_use.then(|| "another controller".into()));
         if let Some(holder) = &self.held_by {
             return Ok(Some(not_tried(&format!("it is in use by {holder}"), DEVICE_BUSY_HELP)));
         }
@@ -111,7 +111,7 @@ fn slow_usb_warning(link: &Link) -> Option<Fault> {
         return None;
     }
     let message = format!("it is linked at {} Mb/s, though it can do USB 3", link.speed_mbps?);
-    Some(Fault::new(message, "use a USB 3 port, cable and hub, or it is far slower than it can be"))
+    Some(Fault::new(message, "use a USB 3 port, cable and hub; the device is far slower on USB 2"))
 }
 
 /// Returns the first model that the device can run: one of the user's `models`, the built-in model,
@@ -125,18 +125,18 @@ pub(super) fn model_for(device: &Device, models: &[ModelSource]) -> Result<Model
     if let Some(model) = candidates.find(|model| device.formats_for(model).is_ok()) {
         return Ok(model);
     }
-    let mut help = "give one that it runs with --model".to_owned();
+    let mut help = "use --model to give a model that it can run".to_owned();
     if device.is_kind(DeviceKind::CORAL) {
         let command = format!("`wattrig install {PUBLISHED_MODEL}`");
-        help += &format!("; a Coral needs a compiled one, as {command} brings");
+        help += &format!("; a Coral needs a compiled model, which {command} downloads");
     }
     let kind = &device.described.kind;
     Err(Fault::new(format!("a {kind} cannot run the built-in model, or any that was given"), help))
 }
 
 async fn plan_inference(lab: &Lab, device: &Device, models: &[ModelSource]) -> Result<Cell, Fault> {
-    // A `command` device is the user's own program. It claims every format of model, but may run
-    // only one, so it is tried only with a manifest (a file that describes a model) from the user.
+    // A `command` device is the user's own program. It is listed as reading every format of model,
+    // but may read only one. So it is tried only with a manifest from the user.
     let model = if device.is_kind(DeviceKind::Command) {
         let manifest = models.iter().find(|model| model.formats() == [ModelFormat::Manifest]);
         let message = "wattrig cannot know which models its program takes";
@@ -144,6 +144,7 @@ async fn plan_inference(lab: &Lab, device: &Device, models: &[ModelSource]) -> R
     } else {
         model_for(device, models)?
     };
+    // With `inline`, the query carries its tensors, so no samples are loaded before it.
     let params = Params::of(&[("device", &device.name), ("samples", "1"), ("delivery", "inline")])?;
     let lab = lab.with_only_device(&device.name, Vec::new());
     CellPreparer::new(&lab, &Progress::default()).prepare(&model, params).await

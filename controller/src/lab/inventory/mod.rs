@@ -30,6 +30,7 @@ use crate::lab::host::Host;
 pub struct Lab {
     /// The path of the controller's certificate, which is used for all hosts in the file.
     pub(crate) tls: Option<PathBuf>,
+    /// The controller's TLS certificate and key for each host or fleet, by its name.
     #[serde(skip)]
     pub credentials: BTreeMap<String, Credentials>,
     /// The hosts whose agents are children of this process.
@@ -121,7 +122,7 @@ impl Lab {
         BTreeSet::from_iter(self.names().filter(|name| self.pool_of(name).is_none())).into_iter()
     }
 
-    /// Returns the pool `POOL`, if `name` starts with `POOL@`.
+    /// Returns the pool `POOL`, if `name` starts with `POOL@`, as the name of a member does.
     fn pool_of(&self, name: &str) -> Option<&Result<Vec<String>, Fault>> {
         prefixes_before_at_sign(name).find_map(|prefix| self.pools.get(prefix))
     }
@@ -202,7 +203,7 @@ impl fmt::Display for Address {
     }
 }
 
-/// Returns each start of `name` that an `@` follows. For `a@b@c` these are `a` and `a@b`.
+/// Returns each prefix of `name` that an `@` follows. For `a@b@c` these are `a` and `a@b`.
 fn prefixes_before_at_sign(name: &str) -> impl Iterator<Item = &str> {
     name.match_indices('@').map(|(position, _)| &name[..position])
 }

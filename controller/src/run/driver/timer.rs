@@ -17,7 +17,7 @@ use wattrig_types::{ControllerClock, Stamp};
 use super::wait_strategy::Wait;
 
 /// A timer that fires to the microsecond. Tokio's own timer rounds up to a millisecond. A latency
-/// counts from the query's scheduled time, so that delay would be charged to the device.
+/// counts from the query's scheduled time, so that delay would count as the device's latency.
 pub(super) struct PreciseTimer {
     timer: AsyncFd<OwnedFd>,
     /// The time that the timer is set for. The same time is asked for after every answer, and
@@ -34,7 +34,7 @@ impl PreciseTimer {
         Ok(Self { timer: timer?, set_for: None })
     }
 
-    /// Waits as `wait` says. A time in `wait` counts from `start`.
+    /// Waits as `wait` says. A time in `wait` counts from `start`, the start of the phase.
     pub async fn wait(&mut self, wait: Wait, start: Stamp<ControllerClock>) -> io::Result<()> {
         if wait == Wait::Sleep(None) {
             return std::future::pending().await;

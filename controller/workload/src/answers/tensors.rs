@@ -31,7 +31,7 @@ impl AnswerReader {
             outputs: checked.iter().map(|one| model.outputs[one.index].name.clone()).collect(),
             absolute_tolerance: keys.absolute_tolerance.unwrap_or(DEFAULT_ABSOLUTE_TOLERANCE),
             relative_tolerance: keys.relative_tolerance.unwrap_or(DEFAULT_RELATIVE_TOLERANCE),
-            by_rows: combine == Combine::Rows,
+            by_rows: combine == Combine::Rows, // Sample N has row N of each input.
         });
         let specs = model.outputs.clone();
         Self::new(scoring, &model.outputs, move |outputs| {

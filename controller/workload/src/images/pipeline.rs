@@ -40,7 +40,7 @@ impl Pipeline {
         })
     }
 
-    /// Returns the sample and its file's hash. A cached image keeps its original decoding time.
+    /// Returns the sample and its file's hash. A cached image reports the time it first took.
     pub fn run(&self, path: &Path, label: &Label) -> Result<(Sample, Sha256), Fault> {
         let start = Instant::now();
         let content = image_file::read(path)?;
@@ -60,10 +60,11 @@ impl Pipeline {
         if let Label::Objects(AnnotatedImage { width, height, .. }) = *label
             && resized.original_size != [width, height]
         {
+            // "Upright" means after the rotation that the file's EXIF metadata asks for.
             let size = format!("{actual_width}x{actual_height} upright");
             return Err(Fault::new(
                 format!("{} is {size}, and its boxes are for {width}x{height}", path.display()),
-                "use the image that was annotated; if only its EXIF orientation is at fault, remove that",
+                "use the image that was annotated; if only the rotation differs, remove the image's EXIF orientation tag",
             ));
         }
         let start = Instant::now();

@@ -81,7 +81,7 @@ pub(super) fn parse(
     keys: &DataKeys,
 ) -> Result<ImageList, Fault> {
     let mut instances: Instances = serde_json::from_str(text).map_err(cannot_read(file, HELP))?;
-    // A user who sets `class_numbering` counts the categories exactly as the file lists them.
+    // The key `class_numbering` maps the model's classes to the categories as the file lists them.
     if keys.class_numbering.is_none() && instances.starts_with_heading() {
         instances.categories.remove(0);
     }
@@ -155,7 +155,7 @@ fn unique_values<T: std::hash::Hash + Eq + std::fmt::Display>(
     for value in values {
         if let Some(duplicate) = seen.replace(value) {
             let message = format!("two of its `{list}` have the `{field}` {duplicate}");
-            return Err(Fault::new(message, "give each its own"));
+            return Err(Fault::new(message, "give each entry a different value"));
         }
     }
     Ok(seen)

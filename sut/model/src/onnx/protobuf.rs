@@ -46,7 +46,7 @@ pub enum Encoding {
 
 impl Message {
     /// The message in the field with the number `field`, or `None` if the field cannot lead to a
-    /// tensor. The comments give the names of the fields.
+    /// tensor. The comments name the fields: `;` separates the patterns of the arm below.
     pub fn child(self, field: u32) -> Option<Self> {
         Some(match (self, field) {
             // graph; initialization, algorithm; g, graphs
