@@ -58,7 +58,9 @@ fn main() -> ExitCode {
         core_percent: median(rounds.iter().map(|round| round.core_percent).collect()),
         gap_ms: median(rounds.iter().map(|round| round.gap_ms).collect()),
     };
-    println!("{medians} medians; goals: 99% of readings caught, under 5% of a core, gap under 0.6 ms");
+    println!(
+        "{medians} medians; goals: 99% of readings caught, under 5% of a core, gap under 0.6 ms"
+    );
     let is_met = caught_percent >= 99.0 && core_percent < 5.0 && gap_ms < 0.6;
     if is_met { ExitCode::SUCCESS } else { ExitCode::FAILURE }
 }

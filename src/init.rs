@@ -13,8 +13,7 @@ use crate::terminal::{BOLD, print, print_styled};
 const DAY: Duration = Duration::from_secs(24 * 3600);
 const SERVICES_ADVICE: &str =
     "\nOr run the agents as services: deploy/README.md covers systemd, Ansible and Kubernetes.\n";
-const KEYS_ADVICE: &str =
-    "\nWhoever has tls/controller.pem or tls/ca.key can use the lab. Do not copy them to an agent's host.\n";
+const KEYS_ADVICE: &str = "\nWhoever has tls/controller.pem or tls/ca.key can use the lab. Do not copy them to an agent's host.\n";
 
 pub fn run(Init { hosts, power, days, output }: Init) -> Result<Exit, Fault> {
     let given = [(hosts, AgentKind::Device), (power, AgentKind::Power)]

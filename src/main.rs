@@ -124,7 +124,8 @@ fn dispatch(command: Command) -> Result<Exit, Fault> {
 fn block_on(command: impl Future<Output = Result<Exit, Fault>>) -> Result<Exit, Fault> {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
     let help = "raise this user's limit on open files";
-    let runtime = runtime.map_err(|error| Fault::with_cause("cannot start the async runtime", &error, help))?;
+    let runtime = runtime
+        .map_err(|error| Fault::with_cause("cannot start the async runtime", &error, help))?;
     let outcome = runtime.block_on(command);
     // After Ctrl-C, do not wait for images that are still being decoded.
     runtime.shutdown_background();

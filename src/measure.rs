@@ -60,7 +60,7 @@ impl StudyCommand {
         let report_command = format!("`wattrig report {}`", output.display());
         let mut stop_message = format!("stopped; {report_command} shows the runs that finished");
         if is_study_file {
-            stop_message += ", and the same command with --resume makes the rest";
+            stop_message += ", and the same command with --resume makes the remaining runs";
         }
         signals::set_stop_message(output.clone(), stop_message.clone());
 
@@ -71,7 +71,7 @@ impl StudyCommand {
         match (outcome, Folder::open(&output)) {
             (Outcome::Measured, folder) => {
                 report_results(&folder?, self.output.json).or_else(|mut fault| {
-                    fault.help += &format!(". Then {report_command} gives the figures");
+                    fault.help += &format!(". Then {report_command} gives the results");
                     terminal::print_fault(&fault);
                     Ok(Exit::Incomplete)
                 })
@@ -102,8 +102,8 @@ impl StudyCommand {
         resumes: bool,
         progress: &Progress,
     ) -> Outcome {
-        // `cpu_refusal` gives the reason why the built-in device `cpu` cannot load a model.
-        let host = ThisHost { has_stick: is_plugged_in, cpu_refusal: Cpu::why_cannot_load };
+        // `why_cpu_cannot_load` gives the reason why the built-in device `cpu` cannot load a model.
+        let host = ThisHost { has_stick: is_plugged_in, why_cpu_cannot_load: Cpu::why_cannot_load };
         let mut planner = Planner::new(study);
         planner.choose_devices(&lab, host, |name| embedded::can_supply(name, &lab), progress).await;
         let _agents = match embedded::add_missing_devices(&mut lab, planner.targets()) {

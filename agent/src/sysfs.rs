@@ -22,7 +22,7 @@ pub(crate) fn number(path: &Path) -> Result<f64, Fault> {
         Fault::with_cause(format!("cannot read {}", path.display()), &error, help)
     })?;
     let number: i64 = text.trim().parse().map_err(|_| {
-        let message = format!("{} holds {:?}, which is no number", path.display(), text.trim());
+        let message = format!("{} holds {:?}, which is not a number", path.display(), text.trim());
         Fault::new(message, CHECK_THE_WIRING)
     })?;
     Ok(number as f64)

@@ -16,7 +16,7 @@ const OUT: &str = "out";
 pub const QUERIES: &str = "out/runs/0-0/queries.csv";
 
 pub struct Rig {
-    pub bench: Bench, // A temporary folder in which commands run.
+    pub bench: Bench,     // A temporary folder in which commands run.
     python_path: PathBuf, // The folder into which pip has installed `PEER_PACKAGES`.
 }
 

@@ -66,13 +66,16 @@ fn loadgen_offline_rate(rig: &Rig, link: &str, expected_rate: u32) -> f64 {
 }
 
 pub fn offline(rig: &Rig) -> Row<'_> {
-    Row::new("samples in Offline, each recorded on disk, on a SIMULATED stick that answers at once", 5)
-        .measurement(WATTRIG, || wattrig_offline_rate(rig))
-        .measurement(GRPC, || loadgen_offline_rate(rig, "grpc", 3000))
-        .measurement(LOCAL, || loadgen_offline_rate(rig, "local", 500_000))
-        .ratio(WATTRIG, GRPC)
-        .ratio(WATTRIG, LOCAL)
-        .goal(WATTRIG, at_least(1e6))
+    Row::new(
+        "samples in Offline, each recorded on disk, on a SIMULATED stick that answers at once",
+        5,
+    )
+    .measurement(WATTRIG, || wattrig_offline_rate(rig))
+    .measurement(GRPC, || loadgen_offline_rate(rig, "grpc", 3000))
+    .measurement(LOCAL, || loadgen_offline_rate(rig, "local", 500_000))
+    .ratio(WATTRIG, GRPC)
+    .ratio(WATTRIG, LOCAL)
+    .goal(WATTRIG, at_least(1e6))
 }
 
 pub fn busy(rig: &Rig) -> Row<'_> {

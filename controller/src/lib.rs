@@ -15,8 +15,8 @@ mod schedule;
 mod study;
 
 pub use admin::{Calibrator, SteadyReading, doctor, init, install};
-// A `Placement` says where a device is, and which sensors measure it.
-pub use lab::{Address, Lab, Placement};
+// A `DeviceEntry` says where a device is, and which sensors measure it.
+pub use lab::{Address, DeviceEntry, Lab};
 pub use plan::{
     Cell, CellPreparer, CellSummary, CheckReport, ModelSource, Planner, StudyPlan, ThisHost,
 };

@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use clap::ValueEnum;
 use toml::{Table, toml};
-use wattrig_controller::{Address, Lab, Placement};
+use wattrig_controller::{Address, DeviceEntry, Lab};
 use wattrig_types::Fault;
 
 use crate::arguments::InjectedFault;
@@ -76,7 +76,7 @@ impl FaultyLab {
             devices.insert(name.clone(), device.into());
             let device = Address { host: host.clone(), name: name.clone() };
             let sensor = Address { host: SENSOR_HOST.into(), name: name.clone() };
-            let device_with_its_sensor = Placement::new(device, vec![sensor]);
+            let device_with_its_sensor = DeviceEntry::new(device, vec![sensor]);
             lab.devices.insert(name.clone(), device_with_its_sensor);
             stick_names.push(name);
         }

@@ -7,7 +7,7 @@ mod child;
 pub use agents::{Agents, cannot_start};
 pub use child::LISTENING;
 use toml::{Table, toml};
-use wattrig_controller::{Address, Lab, Placement};
+use wattrig_controller::{Address, DeviceEntry, Lab};
 use wattrig_types::text::one_of;
 use wattrig_types::{DeviceKind, DeviceName, Fault, SimStick};
 
@@ -51,7 +51,7 @@ fn start(lab: &mut Lab, local: &[(String, DeviceName)]) -> Result<Agents, Fault>
         let mut device = toml! { kind = (kind.to_string()) };
         let at = Address { host: device_host.clone(), name: format!("device-{number}") };
         // A placement is a device's entry in the lab: its address, and its sensors' addresses.
-        let mut placement = Placement::new(at, Vec::new());
+        let mut placement = DeviceEntry::new(at, Vec::new());
         // A stick with a fixed time, such as `sim:2.4ms`, gets no sensor. It serves to measure
         // wattrig's own overhead, which a sensor would disturb.
         if let DeviceKind::Sim(SimStick::Like(_)) = kind.kind {

@@ -44,7 +44,9 @@ pub enum BackendError {
     EdgeTpuOpen { path: String },
     #[error("libedgetpu ({version}) cannot load the model: {reason}")]
     EdgeTpuLoad { version: String, reason: &'static str },
-    #[error("`clock` is max, but this libedgetpu is the standard build, which changes `clock` to std")]
+    #[error(
+        "`clock` is max, but this libedgetpu is the standard build, which changes `clock` to std"
+    )]
     ClockDropped,
     // MYRIAD is OpenVINO's plugin for the NCS2 stick.
     #[error("the MYRIAD plugin cannot compile the model: {0}")]

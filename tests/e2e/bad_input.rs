@@ -202,7 +202,7 @@ fn bad_agent_settings() {
         &bench,
         &[
             ("agent --config typo.toml", ["typo.toml:2: unknown key", "mean `cache_size`"]),
-            ("agent --listen 0.0.0.0:0", ["beyond loopback", "--insecure"]),
+            ("agent --listen 0.0.0.0:0", ["not a loopback address", "--insecure"]),
             ("power-agent", ["no sensors", "--config"]),
             ("power-agent --config no-bus.toml", ["[sensors.a]", "needs `bus`"]),
             ("power-agent --config decimal.toml", ["0x28", "with its 0x"]),

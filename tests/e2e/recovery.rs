@@ -140,7 +140,7 @@ fn timed_a_controller_that_stood_still_does_not_blame_the_device_or_keep_the_run
     let running = stopped_in_mid_run(&bench, "-t 4s --set timeout=2s");
     std::thread::sleep(Duration::from_millis(2500));
     signal(running.child.id(), Signal::CONT);
-    running.end().expect(0).says(&["run-retried", "the controller stood still"]);
+    running.end().expect(0).says(&["run-retried", "the controller was suspended"]);
     let latencies = bench.column::<i64>("out/runs/0-0/queries.csv", "completed_ns");
     assert!(latencies.windows(2).all(|pair| pair[1] - pair[0] < 2_400_000_000));
 }
@@ -153,7 +153,7 @@ fn a_controller_that_stood_still_until_its_agent_hung_up_does_not_blame_the_agen
     std::thread::sleep(DEAD_PEER_TIMEOUT + Duration::from_secs(1));
     await_end_of(&descendants(a.child.id()));
     signal(running.child.id(), Signal::CONT);
-    running.end().expect(4).says(&["the controller stood still"]);
+    running.end().expect(4).says(&["the controller was suspended"]);
 }
 
 #[test]
@@ -162,7 +162,10 @@ fn ctrl_c_frees_the_devices_and_says_how_to_go_on() {
     let _agents = two_hosts(&bench);
     let running = start_study(&bench, "repeats = 2").reach("run 2 of").reach("timed");
     signal(running.child.id(), Signal::INT);
-    running.end().expect(130).says(&["`wattrig report out` shows", "with --resume makes the rest"]);
+    running
+        .end()
+        .expect(130)
+        .says(&["`wattrig report out` shows", "with --resume makes the remaining runs"]);
     bench
         .run("run study.toml --lab lab.toml --resume --wait -o out")
         .expect(0)

@@ -121,7 +121,7 @@ fn timed_an_invalid_run_loses_its_score_keeps_its_times_and_names_one_change() {
         (
             "sim:1.5ms --scenario Offline --set target_qps=1 -t 1m",
             "and needs 60.00s",
-            "help: size it for the rate that it reached: --set target_qps=",
+            "help: choose the number of samples for the rate that the target reached: --set target_qps=",
         ),
         (
             "sim:1.5ms -t 0s --set loadgen.min_query_count=10",
@@ -136,7 +136,7 @@ fn timed_an_invalid_run_loses_its_score_keeps_its_times_and_names_one_change() {
         (
             "sim:1.5ms -t 0s --scenario MultiStream --set audit_config=limit.conf",
             "early stopping needs 662 queries, not 5",
-            "help: change limit.conf:1, which overrides every key, so as to lift the limit: \
+            "help: change limit.conf:1, which overrides every key, in order to lift the limit: \
              --set loadgen.max_query_count=0 --set loadgen.min_query_count=662",
         ),
     ];

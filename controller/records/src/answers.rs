@@ -11,7 +11,7 @@ pub trait JsonLine: Serialize + DeserializeOwned {
 /// The answer to one sample. A classifier's answers are in `outputs.csv` instead.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct AnswerLine {
-    pub sample: u64, // The sample's sequence number in the pass.
+    pub sample: u64,       // The sample's sequence number in the pass.
     pub sample_index: u32, // The sample's index in the data set.
     pub postprocess_ns: i64,
     pub answer: Answer,

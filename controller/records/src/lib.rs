@@ -50,5 +50,5 @@ pub use scoring::{
     BoxOrder, Classification, Combinations, Detection, Numbering, Scoring, Translation,
 };
 pub use study::{
-    CellRecord, ImportRecord, ImportSource, LabRecord, PlacementRecord, Seed, StudyRecord,
+    CellRecord, ImportRecord, ImportSource, LabDeviceRecord, LabRecord, Seed, StudyRecord,
 };

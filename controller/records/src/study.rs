@@ -36,7 +36,7 @@ pub struct Seed(pub u64);
 pub struct LabRecord {
     /// Each host's address.
     pub hosts: BTreeMap<String, String>,
-    pub devices: BTreeMap<String, PlacementRecord>,
+    pub devices: BTreeMap<String, LabDeviceRecord>,
     /// For each lab device that stands for a fleet of hosts, its members' names in `devices`.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub pools: BTreeMap<String, Vec<String>>,
@@ -46,7 +46,7 @@ pub struct LabRecord {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct PlacementRecord {
+pub struct LabDeviceRecord {
     /// The device's address, as `host/device`.
     pub at: String,
     pub sensors: Vec<String>,

@@ -161,7 +161,7 @@ fn all_hosts(lab: Option<&Lab>, given: &[NewHost]) -> Result<BTreeMap<String, Ne
         let NewHost { name, address, .. } = &host;
         if name.is_empty() || name.contains(|c: char| c == '/' || c.is_control()) {
             let help = "write a host as [NAME=]HOST[:PORT], such as pi4.lab or pi4=192.168.1.20";
-            return Err(Fault::new(format!("`{name}` at {address} is no host"), help));
+            return Err(Fault::new(format!("`{name}` at {address} is not a valid host"), help));
         }
         if let Some(other) = hosts.insert(name.clone(), host.clone())
             && other.address != *address

@@ -108,8 +108,7 @@ impl Host {
         }
         let message =
             format!("the host `{}` is {agents} agents, all at {}", self.name, self.address);
-        let help =
-            "to use all these agents, move the host from [hosts] to [fleets] in the lab file; or give one agent's address";
+        let help = "to use all these agents, move the host from [hosts] to [fleets] in the lab file; or give one agent's address";
         Err(Fault::new(message, help))
     }
 

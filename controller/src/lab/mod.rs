@@ -15,7 +15,7 @@ pub(crate) use concurrency::{join_in_order, off_thread};
 pub(crate) use health::HealthWatch;
 pub use host::AgentKind;
 pub(crate) use host::{Host, device_client, host_record, without_port};
-pub use inventory::{Address, Lab, Placement}; // `Placement`: a device's entry in the lab file.
+pub use inventory::{Address, DeviceEntry, Lab}; // `DeviceEntry`: a device's entry in the lab file.
 pub(crate) use leases::{LEASE_HOLDER, Leases};
 pub(crate) use links::Links;
 pub(crate) use sensor_watch::{SensorWatch, no_readings_fault};

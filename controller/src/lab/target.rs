@@ -34,8 +34,8 @@ pub(crate) struct Device {
     /// The lab's name for the device.
     pub name: String,
     pub host: Host,
-    /// The agent's description of the device. `described.name` is the agent's name for it.
-    pub described: v1::Device,
+    /// The agent's description of the device. `agent_info.name` is the agent's name for it.
+    pub agent_info: v1::Device,
     pub sensors: Vec<Address>,
     /// The size of the agent's cache of models and samples, or 0 if the agent does not say.
     pub cache_bytes: u64,
@@ -88,7 +88,7 @@ impl Target {
     /// Fails if a device has changed its kind since the target was found. That can happen when an
     /// agent restarts with another configuration.
     pub async fn check_devices_unchanged(&self) -> Result<(), Fault> {
-        for Device { name, host, described: before, .. } in &self.devices {
+        for Device { name, host, agent_info: before, .. } in &self.devices {
             let now = host.describe_device(&before.name).await?.device;
             if now.kind != before.kind || now.simulated != before.simulated {
                 let before = tag_simulated(&before.kind, before.simulated);
@@ -126,7 +126,7 @@ impl Target {
     /// Returns the agent's names for the target's devices on `host`.
     pub fn device_names_on(&self, host: &Host) -> Vec<String> {
         let on_host = self.devices.iter().filter(|device| device.host.name == host.name);
-        on_host.map(|device| device.described.name.clone()).collect()
+        on_host.map(|device| device.agent_info.name.clone()).collect()
     }
 
     pub fn is_simulated(&self) -> bool {
@@ -136,11 +136,11 @@ impl Target {
 
     /// Returns whether any device of the target is of the kind `kind`, such as "coral".
     pub fn has_kind(&self, kind: &str) -> bool {
-        self.devices.iter().any(|device| device.described.kind == kind)
+        self.devices.iter().any(|device| device.agent_info.kind == kind)
     }
 
     pub fn has_simulated_device(&self) -> bool {
-        self.devices.iter().any(|device| device.described.simulated)
+        self.devices.iter().any(|device| device.agent_info.simulated)
     }
 }
 
@@ -150,7 +150,7 @@ async fn find_devices(lab: &Lab, names: &[String]) -> Result<Vec<Device>, Fault>
     let mut devices = Vec::<Device>::new();
     for name in &members?.concat() {
         let device = Device::find(lab, name).await?;
-        if let Some(fault) = &device.described.unavailable {
+        if let Some(fault) = &device.agent_info.unavailable {
             return Err(Fault::from(fault.clone()).within(format!("device `{name}`")));
         }
         if let Some(duplicate) = devices.iter().find(|other| other.is_same_hardware(&device)) {
@@ -187,7 +187,7 @@ async fn describe_hosts(hosts: Vec<&Host>) -> Result<BTreeMap<String, v1::HostIn
 impl Device {
     /// Returns whether the device is a USB accelerator, real or simulated.
     pub fn is_stick(&self) -> bool {
-        self.described.kind.parse().is_ok_and(DeviceKind::is_stick)
+        self.agent_info.kind.parse().is_ok_and(DeviceKind::is_stick)
     }
 
     pub async fn find(lab: &Lab, name: &str) -> Result<Self, Fault> {
@@ -199,7 +199,7 @@ impl Device {
         let host = lab.host(&placement.at.host);
         let DeviceReply { device, cache_bytes } = host.describe_device(&placement.at.name).await?;
         let sensors = placement.sensors.clone();
-        Ok(Self { name: name.into(), host, described: device, sensors, cache_bytes })
+        Ok(Self { name: name.into(), host, agent_info: device, sensors, cache_bytes })
     }
 
     /// Finds the device `name`, or the first member if `name` is a pool.
@@ -208,7 +208,7 @@ impl Device {
     }
 
     pub fn is_kind(&self, kind: DeviceKind) -> bool {
-        self.described.kind == kind.to_string()
+        self.agent_info.kind == kind.to_string()
     }
 
     fn is_same_hardware(&self, other: &Self) -> bool {
@@ -217,9 +217,9 @@ impl Device {
 
     /// Returns a real stick's USB port, since a stick may have several names, or else the name.
     fn id_on_host(&self) -> &str {
-        match &self.described.link {
-            Some(link) if !self.described.simulated => &link.port,
-            _ => &self.described.name,
+        match &self.agent_info.link {
+            Some(link) if !self.agent_info.simulated => &link.port,
+            _ => &self.agent_info.name,
         }
     }
 }
@@ -265,7 +265,7 @@ impl Bystander {
             }
             // A device whose agent cannot be asked may still draw power, so it is a bystander.
             if let Ok(other) = Device::find(lab, name).await
-                && (other.described.unavailable.is_some()
+                && (other.agent_info.unavailable.is_some()
                     || target.iter().any(|device| device.is_same_hardware(&other)))
             {
                 continue;

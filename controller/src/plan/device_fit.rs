@@ -15,7 +15,7 @@ pub struct ThisHost {
     /// Returns true if this kind of USB accelerator is plugged in.
     pub has_stick: fn(Stick) -> bool,
     /// Returns the reason why the built-in device `cpu` cannot load an ONNX model, if there is one.
-    pub cpu_refusal: fn(&Model) -> Option<String>,
+    pub why_cpu_cannot_load: fn(&Model) -> Option<String>,
 }
 
 /// Returns the name of the best device for a model. If the lab has devices, it chooses one of them,
@@ -26,13 +26,13 @@ pub(crate) async fn best_device(
     host: ThisHost,
     progress: &Progress,
 ) -> Result<String, Fault> {
-    let cpu_refusal = model.as_onnx_file().and_then(host.cpu_refusal);
-    let local_kind = match cpu_refusal {
+    let why_cpu_cannot_load = model.as_onnx_file().and_then(host.why_cpu_cannot_load);
+    let local_kind = match why_cpu_cannot_load {
         Some(_) => DeviceKind::ONNX_RUNTIME,
         None => model.best_device_kind(host.has_stick),
     };
     if lab.names().next().is_none() {
-        if let Some(reason) = cpu_refusal {
+        if let Some(reason) = why_cpu_cannot_load {
             let name = model.name();
             progress.note(format!("{name} goes to `{local_kind}`, since on `cpu` {reason}"));
         }
@@ -42,11 +42,11 @@ pub(crate) async fn best_device(
     for name in lab.names_in_file() {
         let device = Device::find_first_member(lab, name).await?;
         if device.formats_for(model).is_ok() {
-            // `described` is the agent's description of the device.
+            // `agent_info` is the agent's description of the device.
             let drawbacks = Drawbacks {
-                is_simulated: device.described.simulated,
-                cannot_load_model: cpu_refusal.is_some() && device.is_kind(DeviceKind::CPU),
-                lacks_runtime: device.described.unavailable.is_some(),
+                is_simulated: device.agent_info.simulated,
+                cannot_load_model: why_cpu_cannot_load.is_some() && device.is_kind(DeviceKind::CPU),
+                lacks_runtime: device.agent_info.unavailable.is_some(),
                 is_command_device: device.is_kind(DeviceKind::Command),
             };
             candidates.push((name, drawbacks));
@@ -59,7 +59,9 @@ pub(crate) async fn best_device(
     let message = format!("no device of the lab runs {format} models such as {}", model.name());
     let help = match local_kind {
         DeviceKind::Command => DeviceKind::COMMAND_HELP.into(),
-        kind => format!("add a device with at = \"HOST/{kind}\", or use this machine with -d {kind}"),
+        kind => {
+            format!("add a device with at = \"HOST/{kind}\", or use this machine with -d {kind}")
+        }
     };
     Err(Fault::new(message, help))
 }
@@ -118,7 +120,7 @@ impl Device {
             return Err(Fault::new(message, compiled_model_help(model)));
         }
         let may_run_compiled =
-            is_coral || self.is_kind(DeviceKind::Command) || self.described.simulated;
+            is_coral || self.is_kind(DeviceKind::Command) || self.agent_info.simulated;
         if model.is_for_edge_tpu() && !may_run_compiled {
             let message = format!(
                 "`{name}` cannot load the model {model_name}: it is compiled into an `edgetpu-custom-op`, which only a Coral runs"
@@ -129,11 +131,11 @@ impl Device {
     }
 
     pub fn reads(&self, format: ModelFormat) -> bool {
-        self.described.formats().any(|supported| supported == format.into())
+        self.agent_info.formats().any(|supported| supported == format.into())
     }
 
     fn can_vary(&self, setting: Setting) -> bool {
-        self.described.settings.contains(&setting.to_string())
+        self.agent_info.settings.contains(&setting.to_string())
     }
 }
 

@@ -48,8 +48,8 @@ impl StudyModel {
         for names in [&params.device, params.answers_from.as_slice(), params.reference.as_slice()] {
             if !self.files.is_empty() && !names.is_empty() {
                 let target = cache.target(lab, names).await?;
-                // `described` is the agent's description of the device.
-                kinds.extend(target.devices.iter().map(|device| device.described.kind.clone()));
+                // `agent_info` is the agent's description of the device.
+                kinds.extend(target.devices.iter().map(|device| device.agent_info.kind.clone()));
             }
         }
         let main_file = match kinds.first() {

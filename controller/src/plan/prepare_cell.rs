@@ -60,12 +60,14 @@ impl<'a> CellPreparer<'a> {
     ) -> Result<Cell, Fault> {
         let target = self.cache.target(self.lab, &params.device).await?;
         let helper_target = self.cache.target(self.lab, std::slice::from_ref(&name)).await?;
-        // `described` is the agent's description of the device.
-        let kind = &helper_target.devices[0].described.kind;
+        // `agent_info` is the agent's description of the device.
+        let kind = &helper_target.devices[0].agent_info.kind;
         let is_own_reference = role == Reference && params.device == [name.as_str()];
         if is_own_reference && params.files.contains_key(kind) {
             return Err(Fault::new(
-                format!("`files.{kind}` also applies to the target, so the file would be held against itself in the comparison"),
+                format!(
+                    "`files.{kind}` also applies to the target, so the file would be compared with itself"
+                ),
                 "set `reference` to a device of another kind, and set `files.KIND` for that kind",
             ));
         }
@@ -117,9 +119,9 @@ impl Cell {
             _ if !helper_model.record.trained => {
                 Err("a built-in model has random weights: give the file of a trained model")
             }
-            Reference if !self.variants.first().has_classes_of(helper_model) => {
-                Err("the reference device's model file must have the same outputs and classes as the target's model file")
-            }
+            Reference if !self.variants.first().has_classes_of(helper_model) => Err(
+                "the reference device's model file must have the same outputs and classes as the target's model file",
+            ),
             _ => Ok(()),
         }
     }

@@ -56,8 +56,8 @@ impl Variants {
                 return Err(Fault::new(message, help));
             }
             for (device, source) in target.devices.iter().zip(&mut source_of_device) {
-                // `described` is the agent's description of the device.
-                if device.described.kind == *kind {
+                // `agent_info` is the agent's description of the device.
+                if device.agent_info.kind == *kind {
                     *source = sources.len();
                 }
             }
@@ -70,7 +70,7 @@ impl Variants {
         for (device, &source) in target.devices.iter().zip(&source_of_device) {
             let formats = device.formats_for(&sources[source]).map_err(|mut fault| {
                 if target.devices.len() > 1 {
-                    let flag = format!("--set files.{}=FILE", device.described.kind);
+                    let flag = format!("--set files.{}=FILE", device.agent_info.kind);
                     fault.help += &format!("; or give this device its own model file, with {flag}");
                 }
                 fault

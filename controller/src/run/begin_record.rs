@@ -49,8 +49,8 @@ fn device_record(cell: &Cell, index: usize) -> DeviceRecord {
     DeviceRecord {
         name: device.name.clone(),
         host: device.host.name.clone(),
-        kind: device.described.kind.clone(), // `described` is the agent's description of it.
-        simulated: device.described.simulated,
+        kind: device.agent_info.kind.clone(), // `agent_info` is the agent's description of it.
+        simulated: device.agent_info.simulated,
         runtime: Default::default(),
         setup: Some(cell.setups[index]),
         link_before: None, // A stick's link before the stick is opened. `link` is the one after.

@@ -92,7 +92,7 @@ impl LoadedModel for SearchDevice<'_> {
     ) -> Result<Vec<InferenceOutputs>, Fault> {
         self.progress.step("trying the preprocessing", share_done, self.search_start.elapsed());
         let mut outputs = Vec::new();
-        for chunk in sample_indices.chunks(data.samples_per_batch()) {
+        for chunk in sample_indices.chunks(data.samples_per_chunk()) {
             let answers = self.run_query(data, chunk).await?;
             self.has_any_success |= answers.iter().any(|task| task.answer.failure.is_none());
             // A wrong scaling may make a model fail, so the search ends only if no sample worked.

@@ -83,7 +83,7 @@ impl Session {
         }
         for stream in &session.streams {
             let to_open = stream.devices.iter().map(|&device| {
-                let name_at_agent = devices[device].described.name.clone();
+                let name_at_agent = devices[device].agent_info.name.clone();
                 let model = cell.variants.on_device(device).to_wire();
                 v1::OpenDevice::new(name_at_agent, model, cell.setups[device])
             });

@@ -53,7 +53,7 @@ impl UploadedSamples {
     ) -> Result<Vec<SampleRow>, Fault> {
         let start = Instant::now();
         // Here a batch is the samples that are prepared together, not those of a runtime's call.
-        let batch_size = data.samples_per_batch();
+        let batch_size = data.samples_per_chunk();
         for (done, batch) in (0..).step_by(batch_size).zip(indices.chunks(batch_size)) {
             progress.step("loading samples", done as f64 / indices.len() as f64, start.elapsed());
             // An agent may have deleted a sample since it was uploaded.
@@ -85,7 +85,7 @@ pub(crate) async fn prepare_inline_samples(
 ) -> Result<InlineSamples, Fault> {
     let start = Instant::now();
     let mut samples = InlineSamples::default();
-    for batch in indices.chunks(data.samples_per_batch()) {
+    for batch in indices.chunks(data.samples_per_chunk()) {
         let done = samples.rows.len() as f64 / indices.len() as f64;
         progress.step("loading samples", done, start.elapsed());
         let data = Arc::clone(data);

@@ -106,14 +106,14 @@ impl OutageTracker {
     }
 
     /// Checks that a host answers, or that a device is leased, available and free.
-    /// `described.name` is the name that the device's agent uses for it.
+    /// `agent_info.name` is the name that the device's agent uses for it.
     async fn check(&mut self, hardware: Hardware<'_>) -> Result<(), Fault> {
-        let Device { name, host, described, .. } = match hardware {
+        let Device { name, host, agent_info, .. } = match hardware {
             Hardware::Host(host) => return host.describe().await.map(drop),
             Hardware::Device(device) => device,
         };
-        self.leases.renew(host, &described.name).await?;
-        let current = host.describe_device(&described.name).await?.device;
+        self.leases.renew(host, &agent_info.name).await?;
+        let current = host.describe_device(&agent_info.name).await?.device;
         let fault = match current.unavailable {
             Some(fault) => Fault::from(fault),
             None if !current.in_use => return Ok(()),

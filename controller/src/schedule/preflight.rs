@@ -21,7 +21,7 @@ impl Schedule {
         let mut faults = CellFaults::default();
         for (index, cell) in self.unfinished_cells() {
             for device in &cell.target.devices {
-                let kind_from_agent = device.described.kind.clone();
+                let kind_from_agent = device.agent_info.kind.clone();
                 descriptions.insert(device.name.clone(), kind_from_agent);
             }
             for sensor in &cell.target.sensors {

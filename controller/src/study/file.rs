@@ -13,7 +13,7 @@ use wattrig_workload::keys::ValueForm;
 use crate::study::model::StudyModel;
 use crate::study::params::{FILES_PREFIX, KeySpec, Params, unknown_key_help};
 use crate::study::published_models::model_names;
-use crate::study::short_file::read_short_file;
+use crate::study::size_limited_file::read_short_file;
 
 // The names that a study file has in addition to the study keys.
 pub(super) const MODEL: &str = "model";
@@ -99,7 +99,8 @@ impl StudyFile {
                     }
                 }
                 (MODELS, _) => {
-                    let help = "write a table [models.NAME] for each model, or list them in `model`";
+                    let help =
+                        "write a table [models.NAME] for each model, or list them in `model`";
                     return Err(reader.wrong_type(&entry, help));
                 }
                 (SWEEP, _) => file.sweeps = reader.sweeps(&entry)?,

@@ -8,7 +8,7 @@ pub(crate) mod params;
 mod points;
 pub(crate) mod published_models;
 mod resolve; // Turns the user's keys into the values that a cell runs with.
-mod short_file; // Reads a file with a limit on its size.
+mod size_limited_file; // Reads a file with a limit on its size.
 mod sweep;
 #[cfg(test)]
 mod tests;

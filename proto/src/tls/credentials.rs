@@ -126,7 +126,9 @@ impl Role {
             return Err(self.bad_file(reason));
         };
         match (self, usage.server_auth) {
-            (Self::Controller, true) => Err(self.bad_file("it is a host's, not a controller's")),
+            (Self::Controller, true) => {
+                Err(self.bad_file("it is a host's certificate, not a controller's"))
+            }
             (Self::Host, false) => Err(self.bad_file("it is a controller's, not a host's")),
             _ => Ok(()),
         }

@@ -34,7 +34,7 @@ pub fn handshake_fault(error: &io::Error) -> Option<Fault> {
              run `wattrig init` in the lab's folder, and copy the new certificate file to the host",
         ),
         Error::AlertReceived(AlertDescription::UnknownCA | AlertDescription::DecryptError) => {
-            ("it takes this controller's certificate for another lab's", USE_ONE_LABS_FILES)
+            ("it finds that this controller's certificate is from another lab", USE_ONE_LABS_FILES)
         }
         Error::AlertReceived(AlertDescription::CertificateExpired) => (
             "according to its clock, this controller's certificate has expired",

@@ -20,11 +20,11 @@ pub struct Build {
     /// The architecture as `std::env::consts::ARCH` names it, such as `x86_64`.
     pub architecture: &'static str,
     /// Whether this host's processor has every instruction that the build uses.
-    pub runs_here: fn() -> bool,
+    pub processor_is_supported: fn() -> bool,
     /// The wheels are unpacked in order, and a later file replaces an earlier one of the same name.
     pub wheels: &'static [Wheel],
     /// The hash of the installed folder: what `LC_ALL=C sha256sum * | sha256sum` prints in it.
-    pub fingerprint: &'static str,
+    pub installed_files_sha256: &'static str,
 }
 
 /// A Python wheel, which is a zip file. The libraries that wattrig takes from one need no Python.

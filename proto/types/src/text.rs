@@ -74,7 +74,10 @@ pub fn advice_on_unusual_character(line: &str) -> Option<String> {
     })?;
     Some(match character {
         '\r' => "save the file with Unix or Windows line endings".into(),
-        c => format!("the line has the character U+{:04X}: retype its spaces and quotes", u32::from(c)),
+        c => format!(
+            "the line has the character U+{:04X}: retype its spaces and quotes",
+            u32::from(c)
+        ),
     })
 }
 

@@ -26,7 +26,7 @@ pub struct Model {
     /// The content of an IR's `.bin` file, or of the file that a manifest names.
     pub weights: Option<Bytes>,
     pub interface: Interface, // The inputs and outputs.
-    pub graph: Graph, // The counts of operators and multiply-adds.
+    pub graph: Graph,         // The counts of operators and multiply-adds.
     /// A manifest's default values for the keys of a study. Empty for the other formats.
     pub defaults: toml::Table,
 }

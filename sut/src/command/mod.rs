@@ -41,8 +41,9 @@ impl CommandBackend {
             return Err(running.protocol_error("it did not answer `open` with `opened`").into());
         };
         if protocol != PROTOCOL_VERSION {
-            let reason =
-                format!("it speaks version {protocol} of the protocol, but wattrig needs version {PROTOCOL_VERSION}");
+            let reason = format!(
+                "it uses version {protocol} of the protocol, but wattrig needs version {PROTOCOL_VERSION}"
+            );
             return Err(running.protocol_error(reason).into());
         }
         // The program must confirm each non-default setting, or results could misstate it.

@@ -47,7 +47,7 @@ fn read_json_line(pipe: &mut impl BufRead) -> Result<Reply, NoReply> {
 fn bad_line(line: &[u8], reason: impl Display) -> NoReply {
     let text = String::from_utf8_lossy(line);
     let start: String = text.trim_end().chars().take(QUOTED_CHARACTERS).collect();
-    NoReply::ProtocolError(format!("it wrote {start:?}, which is no reply ({reason})"))
+    NoReply::ProtocolError(format!("it wrote {start:?}, which is not a valid reply ({reason})"))
 }
 
 fn read_tensors(pipe: &mut impl BufRead, layouts: &[Layout]) -> Result<Vec<Tensor>, NoReply> {

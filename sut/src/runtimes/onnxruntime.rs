@@ -17,8 +17,7 @@ pub const RUNTIME: Runtime = Runtime::new(&[LIBRARY], open);
 
 const TITLE: &str = "ONNX Runtime";
 
-/// In a build, `runs_here` says whether this processor has the instructions that it needs.
-/// `fingerprint` is a hash of the installed files, and `sha256` is the hash of a Python wheel.
+/// In a build, `processor_is_supported` says whether this processor has the instructions that it needs.
 const LIBRARY: VendorLibrary = VendorLibrary {
     title: TITLE,
     config_key: "onnxruntime_library",
@@ -31,19 +30,19 @@ const LIBRARY: VendorLibrary = VendorLibrary {
         builds: &[
             Build {
                 architecture: "x86_64",
-                runs_here: || true,
+                processor_is_supported: || true,
                 wheels: &[X86_WHEEL],
-                fingerprint: "55e631b0b8b9f4480d9c6f679210222cc40125f7d3442602e396f0e8758bad22",
+                installed_files_sha256: "55e631b0b8b9f4480d9c6f679210222cc40125f7d3442602e396f0e8758bad22",
             },
             Build {
                 architecture: "aarch64",
-                runs_here: || true,
+                processor_is_supported: || true,
                 wheels: &[Wheel {
                     platform: "manylinux_2_28_aarch64",
                     sha256: "2303372a85299b6757b0e11e1cbf13e410ddf7e10c37f4b37e99d1c90e7daf7c",
                     ..X86_WHEEL
                 }],
-                fingerprint: "3b2059db2c7f030c48273fde62d84bf718969457d74a1ab44b797bb5c9f50d39",
+                installed_files_sha256: "3b2059db2c7f030c48273fde62d84bf718969457d74a1ab44b797bb5c9f50d39",
             },
         ],
         manual_steps: Package::build_it_yourself,

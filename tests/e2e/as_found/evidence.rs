@@ -35,7 +35,7 @@ fn the_keys_that_the_finding_gives_pin_the_choice() {
     assert_eq!(data_record(&bench)["origins"]["steps"]["labels"], "evidence");
     let keys = "--set mean=123.675,116.28,103.53 --set std=58.395,57.12,57.375 \
                 --set channel_order=rgb --set label_offset=0";
-    assert_eq!(chosen["findings"][0]["help"], format!("to pin it: {keys}"));
+    assert_eq!(chosen["findings"][0]["help"], format!("to keep this choice, add {keys}"));
 
     let pinned = score(&bench, &format!("{model} {keys}"), "from-one");
     assert_eq!((metric(&pinned, "top1"), codes(&pinned)), (metric(&chosen, "top1"), vec![]));

@@ -36,7 +36,7 @@ fn a_disk_with_room_for_the_records_alone_is_not_taken_for_bad_input() {
     let bench = Bench::untimed();
     let disk = Disk::mount(&bench, "disk", "64k");
     let ended = bench.run("bench builtin:null -d sim:0ms -t 0s --set warmup=0s -o disk/out");
-    ended.expect(4).says(&["No space left", "Then `wattrig report disk/out` gives the figures"]);
+    ended.expect(4).says(&["No space left", "Then `wattrig report disk/out` gives the results"]);
     disk.resize("100m");
     bench.run("report disk/out").expect(0);
 }

@@ -80,8 +80,11 @@ fn run_again_it_adds_and_renews_and_keeps_all_else() {
                 "init pi4.elsewhere",
                 ["both 10.0.0.4:7447 and pi4.elsewhere:7447 are called `pi4`", "name one"],
             ),
-            ("init good.lab ../x=pi", ["`../x` at pi:7447 is no host", "[NAME=]HOST[:PORT]"]),
-            ("init good.lab me@pi", ["`me@pi` is no host", "a DNS name or an IP address"]),
+            (
+                "init good.lab ../x=pi",
+                ["`../x` at pi:7447 is not a valid host", "[NAME=]HOST[:PORT]"],
+            ),
+            ("init good.lab me@pi", ["`me@pi` is not a valid host", "a DNS name or an IP address"]),
             ("init -o other", ["cannot read other/tls/ca.key", "move the folder tls away"]),
             ("init -o mixed", ["not the key of ca.crt", "put both"]),
         ],

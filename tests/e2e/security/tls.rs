@@ -108,10 +108,14 @@ fn a_controller_that_is_refused_or_refuses_says_why_and_what_to_do() {
         (
             "stranger.pem",
             address,
-            ["takes this controller's certificate for another lab's", "one `wattrig init`"],
+            ["finds that this controller's certificate is from another lab", "one `wattrig init`"],
         ),
         ("expired.pem", address, ["expired.pem: it expired on", "renews"]),
-        ("tls/hosts/pi.pem", address, ["it is a host's, not a controller's", "tls/controller.pem"]),
+        (
+            "tls/hosts/pi.pem",
+            address,
+            ["it is a host's certificate, not a controller's", "tls/controller.pem"],
+        ),
         ("tls/ca.crt", address, ["it has no private key", "tls/controller.pem"]),
         ("absent.pem", address, ["cannot read the certificate absent.pem", "tls/controller.pem"]),
         (

@@ -84,7 +84,7 @@ fn timed_a_jetsons_rails_are_found_by_label_in_either_driver() {
     show(&bench, "class/hwmon/hwmon3", &[("curr2_input", "32760")]);
     meter.reading("cpu", |reading| reading.clipped);
     show(&bench, "class/hwmon/hwmon3", &[("curr2_input", "N/A")]);
-    meter.fault("cpu", r#"holds "N/A", which is no number"#);
+    meter.fault("cpu", r#"holds "N/A", which is not a number"#);
 }
 
 #[test]

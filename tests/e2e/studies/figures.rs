@@ -159,7 +159,7 @@ fn timed_figure_six_has_the_known_accuracies_of_each_sticks_own_file() {
         subsets = 5";
     bench.write("six.toml", study);
     run_with_sensors(&bench, "run six.toml -o out")
-        .says(&["these are of `tflite`, running mobilenet_v1_0.25_128_quant"]);
+        .says(&["the answers come from `tflite`, running mobilenet_v1_0.25_128_quant"]);
     let cell = bench.cell("out");
     assert!((metric(&cell, "top1") - 0.47).abs() <= 0.015, "{}", cell["metrics"]["top1"]);
     assert_eq!(

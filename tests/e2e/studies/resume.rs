@@ -173,7 +173,7 @@ fn timed_ctrl_c_says_how_to_go_on_and_server_keeps_the_rate_that_it_chose() {
     signal(running.child.id(), Signal::STOP);
     bench.run("run study.toml --resume").expect(2).says(&["another wattrig is writing"]);
     [Signal::INT, Signal::CONT].into_iter().for_each(|one| signal(running.child.id(), one));
-    running.end().expect(130).says(&["--resume makes the rest"]);
+    running.end().expect(130).says(&["--resume makes the remaining runs"]);
 
     let ended = bench.run("run study.toml --resume").expect(0).says(&["1 of 2 runs are left"]);
     assert!(!ended.stderr.contains("pilot"));

@@ -94,14 +94,14 @@ fn arrays_and_windows_that_do_not_fit_are_refused() {
     assert_refused(
         &bench,
         &[
-            (&format!("{run} --set value_index.c=3"), ["reaches value 3", "has only 0 to 2"]),
+            (&format!("{run} --set value_index.c=3"), ["reaches row 3", "has only 0 to 2"]),
             (
                 &format!("{run} --set value_index.c=1 --set batch_size.2=3"),
-                ["reaches value 3", "`batch_size.c`"],
+                ["reaches row 3", "`batch_size.c`"],
             ),
             (
                 &format!("{run} --set batch_size.d=1"),
-                ["`batch_size.d` is for no input", "`a`, `b`, `c`"],
+                ["`batch_size.d` does not name an input", "`a`, `b`, `c`"],
             ),
             (&format!("{run} --set batch_size=1"), ["no key `batch_size`", "`batch_size.INPUT`"]),
             (&format!("{run} --set mean=0"), ["`mean` would have no effect", "with images"]),

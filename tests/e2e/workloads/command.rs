@@ -103,8 +103,8 @@ fn timed_a_program_that_breaks_the_protocol_is_named() {
         r#"{"type":"outputs","tensors":[{"element":"int8","shape":[999999999999]}]}"#,
     );
     let cases = [
-        ("chatty", "Loading...".into(), "it wrote \"Loading...\", which is no reply"),
-        ("newer", opened(2), "it speaks version 2"),
+        ("chatty", "Loading...".into(), "it wrote \"Loading...\", which is not a valid reply"),
+        ("newer", opened(2), "it uses version 2"),
         ("hasty", done.into(), "did not answer `open` with `opened`"),
         ("greedy", [&opened(1), done, done, huge].join("\n"), "over 255 MiB"),
     ];

@@ -192,7 +192,7 @@ fn answers_are_held_against_a_reference_devices() {
         &[
             (
                 &format!("{run} -d cpu --set reference=cpu --set files.cpu=other.onnx"),
-                ["held against itself", "another kind"],
+                ["compared with itself", "another kind"],
             ),
             (&format!("{run} -d sim:0ms --set reference=cpu"), ["gives no answers", "real device"]),
             (

@@ -54,7 +54,8 @@ impl StickFinder {
         }
         let Some(port) = port else { return Ok(sticks[0].clone()) };
         sticks.into_iter().find(|stick| stick.is_at(port)).ok_or_else(|| {
-            let help = format!("name it by its physical port, never an index; plugged in now: {names}");
+            let help =
+                format!("name it by its physical port, never an index; plugged in now: {names}");
             Fault::new(format!("no {title} is at the port {port}"), help)
         })
     }
@@ -88,7 +89,8 @@ impl StickFinder {
         }
         // An NCS2 is booted (has its firmware) only while it is open. A Coral stays booted.
         if stick.kind == Stick::Ncs2 && stick.has_booted {
-            let message = format!("{subject} is already booted, so another run or program has it open");
+            let message =
+                format!("{subject} is already booted, so another run or program has it open");
             let help = "end that run or program; if it has ended, wait for the stick to reset \
                         itself, or plug it in again";
             return Err(Fault::new(message, help));

@@ -159,7 +159,7 @@ fn missing_answers(predictions: &Predictions, expected: usize) -> Option<Finding
 fn borrowed_answers(record: &RunRecord) -> Option<Finding> {
     let answerer = record.answerer.as_ref()?;
     let message = format!(
-        "a simulated stick gives no answers: these are of `{}`, running {}",
+        "a simulated stick gives no answers: the answers come from `{}`, running {}",
         answerer.device.name, answerer.model.name
     );
     let help = "a real stick computes differently, so its accuracy may differ";

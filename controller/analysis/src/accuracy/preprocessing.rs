@@ -61,7 +61,7 @@ fn chosen_by_search(data: &DataRecord, scorer: &dyn Scorer) -> Option<Finding> {
                     config.json or preprocessor_config.json beside the model's file";
     }
     // "To pin" a choice is to set it with keys, so that it no longer depends on the search.
-    let help = format!("to pin it: {}", as_set_flags(&evidence.keys));
+    let help = format!("to keep this choice, add {}", as_set_flags(&evidence.keys));
     let finding = Finding::new(FindingCode::PreprocessChosen, message, help);
     Some(finding.only_metrics(scorer.metric_names()))
 }

@@ -21,10 +21,8 @@ pub fn analyse(logged: &MlperfRun) -> (Vec<Run>, Vec<Finding>) {
     let averaging_ns = Some((log.period_s * 1e3).round() as i64 * 1_000_000);
     let peak = Metric { averaging_ns, ..Metric::single(peak_watts) };
     run.metrics.insert(MetricName::PowerPeakW, peak);
-    let is_multi_stream = logged.scenario.has_streams();
-    if is_multi_stream
-        && let Some(size) = logged.samples_per_query
-    {
+    let is_multi_stream = logged.scenario.is_multi_stream();
+    if is_multi_stream && let Some(size) = logged.samples_per_query {
         run.set(MetricName::EnergyPerQueryJ, joules_per_sample.map(|joules| joules * size));
     }
 
@@ -83,8 +81,9 @@ fn speed(logged: &MlperfRun) -> Run {
 
 fn uncounted_tokens(tokens: &Tokens) -> Option<Finding> {
     if tokens.per_second.is_none() {
-        let message =
-            format!("{DETAIL_LOG} is scored in tokens, but does not say how many tokens were generated");
+        let message = format!(
+            "{DETAIL_LOG} is scored in tokens, but does not say how many tokens were generated"
+        );
         let help =
             "use the whole log, and check that the system reports each answer's tokens to LoadGen";
         return Some(Finding::new(FindingCode::NoTokenCount, message, help));

@@ -83,7 +83,8 @@ declare_metrics! {
         needs: [PerformancePass, SteadyDevice],
         summary: Some(Speed),
     }
-    /// The device time of the first sample after the model was loaded. A pool gives its highest.
+    /// The device time of the first sample after the model was loaded. For a pool, it is the
+    /// longest such time of any device.
     "first_inference_ns" => FirstInferenceNs {
         label: "first inference", unit: Nanoseconds, better: Lower,
         needs: [],
@@ -135,7 +136,8 @@ declare_metrics! {
         needs: [PerformancePass, Pace, Power, UnsharedSensors],
         summary: Some(Power),
     }
-    /// The highest reading of the timed phase. A reading is a mean over `averaging_ns`. The
+    /// The highest reading of the timed phase. It is a mean over the time in its field `averaging_ns`.
+    /// The
     /// uncertainty and the bounds belong to that one reading.
     "power_peak_w" => PowerPeakW {
         label: "peak power", unit: Watts, better: Lower,

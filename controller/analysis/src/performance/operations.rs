@@ -38,8 +38,7 @@ pub(crate) fn measure(run: &mut Run, record: &RunRecord, usage: &[Usage], outsta
 fn unknown_count(record: &RunRecord, model: &ModelRecord, work: &WorkRecord) -> Option<Finding> {
     let (Some(why), None) = (&work.uncounted, work.given) else { return None };
     let message = format!("the operations of {} are not known: {why}", model.name);
-    let help =
-        "give the count with --set multiply_adds=N, or put a compiled model's uncompiled twin in \
+    let help = "give the count with --set multiply_adds=N, or put a compiled model's uncompiled twin in \
          the same folder";
     let mut finding = Finding::new(FindingCode::NoOperationCount, message, help);
     // A simulated stick with no operation count takes the time of the model that `timed_as` names.

@@ -23,7 +23,10 @@ pub(crate) fn check(record: &RunRecord) -> Vec<Finding> {
         // If the devices have their own sensors, the run's metrics leave out the host's sensor.
         let is_counted = crate::power::scope(record) == Some(Scope::Host);
         let affected = if is_counted { MetricName::needing(Source::Power) } else { Vec::new() };
-        findings.push(warning(&format!("and `{}` also measures the power of those cores", sensor.name), &affected));
+        findings.push(warning(
+            &format!("and `{}` also measures the power of those cores", sensor.name),
+            &affected,
+        ));
     }
     findings
 }

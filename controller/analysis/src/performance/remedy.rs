@@ -40,7 +40,7 @@ pub(crate) fn remedy(pass: &CheckedPass, link: Option<&SlowLink>) -> String {
         loadgen.sources.get(setting).filter(|source| source.starts_with(&file))
     });
     match audit_config_line {
-        Some(line) => format!("change {line}, which overrides every key, so as to {text}"),
+        Some(line) => format!("change {line}, which overrides every key, in order to {text}"),
         None => text,
     }
 }
@@ -77,7 +77,9 @@ fn advise(pass: &CheckedPass) -> Advice {
             let setting = "offline_expected_qps";
             let key = key_for(pass.record, setting, "target_qps");
             let rate = pass.verdict.score.unwrap_or_default().ceil();
-            let text = format!("size it for the rate that it reached: --set {key}={rate}");
+            let text = format!(
+                "choose the number of samples for the rate that the target reached: --set {key}={rate}"
+            );
             Advice { setting, text }
         }
         _ => {
@@ -95,8 +97,7 @@ fn for_overloaded_server(pass: &CheckedPass, rate: f64, latency_bound: Duration)
     if let Some(alone) = lone_latency(pass).filter(|&alone| alone > latency_bound) {
         let setting = "server_target_latency_ns";
         let key = key_for(pass.record, setting, "latency_bound");
-        let text =
-            format!("raise `{key}`: a query takes {alone:.2?} even when the target is idle");
+        let text = format!("raise `{key}`: a query takes {alone:.2?} even when the target is idle");
         return Advice { setting, text };
     }
     if let (Some(count), None) = (queries_to_pass(pass), pass.cut_short) {

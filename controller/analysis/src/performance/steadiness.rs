@@ -95,7 +95,7 @@ pub(crate) fn outlying_repeat(cell: &Cell) -> Option<Finding> {
         in_every_run.filter_map(|name| Some((name, outlier(&cell.run_values(name))?))).unzip();
     let &(index, change) = outliers.first()?;
     let message = format!(
-        "repeat {} stands apart: its `{}` is {:+.0}% from the median of the {runs} runs",
+        "repeat {} is an outlier: its `{}` is {:+.0}% from the median of the {runs} runs",
         cell.per_run[index].repeat,
         affected[0],
         change * 100.0,

@@ -17,8 +17,12 @@ pub(crate) fn check(record: &RunRecord) -> Vec<Finding> {
 fn usb2_link(device: &DeviceRecord) -> Option<Finding> {
     let speed = device.link.as_ref().filter(|link| link.is_below_usb3())?.speed_mbps?;
     let example = match device.kind.ends_with("coral") {
-        true => "On USB 2 a Coral needs about 9.5 ms to run MobileNet v1, and on USB 3 about 2.4 ms.",
-        false => "On USB 2 an NCS2 needs about 119 ms to run SSD MobileNet v2, and on USB 3 about 80 ms.",
+        true => {
+            "On USB 2 a Coral needs about 9.5 ms to run MobileNet v1, and on USB 3 about 2.4 ms."
+        }
+        false => {
+            "On USB 2 an NCS2 needs about 119 ms to run SSD MobileNet v2, and on USB 3 about 80 ms."
+        }
     };
     let name = &device.name;
     let message = format!("`{name}` is linked at {speed} Mb/s, though the stick can do USB 3");

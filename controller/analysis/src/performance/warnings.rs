@@ -49,8 +49,7 @@ fn rate_was_chosen(record: &RunRecord) -> Option<Finding> {
     let rate = chosen_rate(record)?;
     let message =
         format!("Server ran at {rate} queries a second, about half of what the target can do");
-    let help =
-        "the score is that rate; --mode peak finds the highest rate; --set target_qps=N sets a rate";
+    let help = "the score is that rate; --mode peak finds the highest rate; --set target_qps=N sets a rate";
     Some(Finding::new(FindingCode::RateChosen, message, help))
 }
 

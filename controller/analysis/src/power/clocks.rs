@@ -35,7 +35,9 @@ pub(super) fn report(run: &mut Run, pass: &Pass, counted: &[&SensorRecord]) {
 
     for event in &pass.events {
         if let Event::ProbesFailed { host, fault, .. } = event {
-            let message = format!("`{host}` missed clock probes, so its clock is aligned less exactly: {fault}");
+            let message = format!(
+                "`{host}` missed clock probes, so its clock is aligned less exactly: {fault}"
+            );
             let finding = Finding::new(FindingCode::ProbesLost, message, &fault.help);
             run.findings.push(finding.about("host", host));
         }

@@ -38,7 +38,7 @@ impl<'a> SensorAnalysis<'a> {
     }
 
     /// Returns `None` if the sensor has no readings, or if a finding voids its average power.
-    /// `added_to` notes that the `counted` sensors may share their shunt and calibration errors.
+    /// `shared_with` notes that the `counted` sensors may share their shunt and calibration errors.
     pub fn trusted(&self, counted: &[&SensorRecord]) -> Option<TrustedSensor<'_>> {
         if self.checks.voids(MetricName::PowerAvgW) {
             return None;
@@ -47,7 +47,7 @@ impl<'a> SensorAnalysis<'a> {
         Some(TrustedSensor {
             checks: &self.checks,
             trace: &self.corrected.as_ref()?.trace,
-            errors: if self.is_counted { errors.added_to(counted) } else { errors },
+            errors: if self.is_counted { errors.shared_with(counted) } else { errors },
         })
     }
 

@@ -58,7 +58,7 @@ impl fmt::Display for AnswerChanges {
         match [self.right_to_wrong, self.wrong_to_right, self.wrong_to_other_wrong] {
             [Some(lost), Some(gained), Some(other)] if self.changed > 0 => write!(
                 f,
-                ": {lost} right to wrong, {gained} wrong to right, {other} wrong to another wrong"
+                ": {lost} right to wrong, {gained} wrong to right, {other} wrong to another wrong answer"
             ),
             _ => Ok(()),
         }

@@ -70,8 +70,12 @@ impl ErrorSource {
             }
             Self::Shunt => "use a shunt with 0.1% tolerance, and set `shunt_tolerance_percent`",
             Self::Gain if is_ina219 => "run `wattrig calibrate`",
-            Self::Gain => "use a better sensor, or set `accuracy_percent` to this sensor's true accuracy",
-            Self::Offset if is_ina219 => "run `wattrig calibrate`, or use a shunt of higher resistance",
+            Self::Gain => {
+                "use a better sensor, or set `accuracy_percent` to this sensor's true accuracy"
+            }
+            Self::Offset if is_ina219 => {
+                "run `wattrig calibrate`, or use a shunt of higher resistance"
+            }
             Self::Offset => "use a shunt of higher resistance",
             Self::Drift => "use a sensor and a shunt that drift less",
             Self::Reference => "run `wattrig calibrate` with a better meter",
@@ -79,7 +83,9 @@ impl ErrorSource {
             Self::Sampling => {
                 "run for longer; if the chip is an INA219, read it as kind = \"ina219\""
             }
-            Self::Gaps => "stop other programs on the power agent's host, and check that host's network connection",
+            Self::Gaps => {
+                "stop other programs on the power agent's host, and check that host's network connection"
+            }
             Self::Supply => "use a shorter or thicker cable, or a shunt of lower resistance",
             Self::Edges => "run for longer, and raise `idle`",
             Self::Idle => "raise `warmup` and `idle`, so that the device's temperature settles",

@@ -33,7 +33,7 @@ impl<'a> SensorErrors<'a> {
 
     /// Marks the sensor as one of `all`, whose powers are added. Their shunts may have been made
     /// together, and calibrated with the same meter, so `Shunt` and `Reference` errors are shared.
-    pub fn added_to(self, all: &[&SensorRecord]) -> Self {
+    pub fn shared_with(self, all: &[&SensorRecord]) -> Self {
         Self { shared_id: identity(all.iter().copied()), ..self }
     }
 

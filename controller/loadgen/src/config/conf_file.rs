@@ -36,7 +36,7 @@ impl Config {
             if winner.line == assignment.line {
                 changed.assign(assignment, &mut reports)?;
             } else if assignment.loses_unexpectedly_to(winner) {
-                let reason = format!("line {} takes its place", winner.line);
+                let reason = format!("line {} overrides it", winner.line);
                 reports.add_ignored(assignment.line, reason);
             }
         }

@@ -25,7 +25,9 @@ pub(super) fn write(test: &LoggedTest) -> String {
     lines.push(problem_count(test.log.warnings.len(), "warning", "warnings"));
     lines.push(problem_count(test.errors().len(), "ERROR", "ERRORS"));
     let writer = &test.log.writer;
-    lines.push(format!("\nWritten by {writer}, not by LoadGen: no official MLPerf result."));
+    lines.push(format!(
+        "\nWritten by {writer}, not by LoadGen: this is not an official MLPerf result."
+    ));
     if test.log.simulated {
         lines.push("SIMULATED: the system under test was a simulation, not hardware.".into());
     }

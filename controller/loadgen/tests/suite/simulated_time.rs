@@ -244,7 +244,7 @@ fn the_logs_name_their_writer_and_report_simulation_and_failed_samples() {
         "SUT name : a \"b\" SIMULATED (measured by rig 1)",
         "Result is : VALID",
         "QPS w/ loadgen overhead         : 500.00",
-        "Written by rig 1, not by LoadGen: no official MLPerf result.",
+        "Written by rig 1, not by LoadGen: this is not an official MLPerf result.",
     ];
     assert!(
         lines.iter().all(|want| files.summary.lines().any(|line| line == *want)),

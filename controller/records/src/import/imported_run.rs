@@ -102,7 +102,7 @@ pub struct Window {
 pub const MEDIAN_LABEL: &str = "Median energy cost is";
 
 impl MlperfScenario {
-    pub fn has_streams(self) -> bool {
+    pub fn is_multi_stream(self) -> bool {
         matches!(self, Self::MultiStream | Self::PeriodicMultiStream)
     }
 }

@@ -145,7 +145,8 @@ fn judge(
         _ if metric.is_accuracy() => "samples",
         _ => "repeats",
     };
-    let reason = format!("the true change may exceed the limit: more {evidence} would show if it does");
+    let reason =
+        format!("the true change may exceed the limit: more {evidence} would show if it does");
     (Outcome::Pass, Some(reason))
 }
 

@@ -169,7 +169,9 @@ impl<'a> ComparedCell<'a> {
         let index = self.cell.index;
         let path = self.folder.path().display();
         Err(Fault::new(
-            format!("cell {index} of {path} has one repeat, so a real change cannot be separated from noise"),
+            format!(
+                "cell {index} of {path} has one repeat, so a real change cannot be separated from noise"
+            ),
             "measure the baseline and the candidate with `repeats` of 2 or more; if runs vary by 2%, 8 repeats can distinguish a change of 5% from a change of 10%",
         ))
     }

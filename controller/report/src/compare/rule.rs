@@ -64,7 +64,8 @@ impl FromStr for Rule {
         let percent = number.parse::<f64>().ok().filter(|value| value.is_finite());
         let percent = percent.filter(|percent| *percent > -100.0).ok_or(malformed)?;
         if !fails_above && percent != 0.0 && !number.starts_with(['+', '-']) {
-            let help = format!("add a sign: `<-{number}%` fails if the metric falls by over {number}%");
+            let help =
+                format!("add a sign: `<-{number}%` fails if the metric falls by over {number}%");
             return Err(unreadable(text, &help));
         }
         Ok(Self { metric, fails_above, percent })

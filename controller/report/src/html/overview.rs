@@ -67,7 +67,7 @@ fn cell_link(cell: &Cell, varied: &[String]) -> Markup {
     html! {
         a.winner href={ "#cell-" (cell.index) } { (cell.target) }
         // The tag means that an `invalid` finding voids some of the cell's metrics.
-        @if !cell.valid { " " span.tag.invalid { "invalid in part" } }
+        @if !cell.valid { " " span.tag.invalid { "partly invalid" } }
         div.note { (wattrig_analysis::notation::settings(varied, &cell.params)) }
     }
 }

@@ -16,7 +16,7 @@ const COLUMNS: [&str; 8] = [
     "difference, in percentage points",
     "right to wrong",
     "wrong to right",
-    "wrong to another wrong",
+    "wrong to another wrong answer",
     "answers changed",
 ];
 

@@ -96,15 +96,14 @@ impl<'a> Ranking<'a> {
         };
         let is_tie = !can_tell_apart(winner, rival, self.name);
         if let Some(difference) = winner.paired_difference(rival, self.name) {
-            let verdict =
-                if is_tie { "in a paired comparison, too close to" } else { "ahead of" };
+            let verdict = if is_tie { "in a paired comparison, too close to" } else { "ahead of" };
             return format!("{verdict} {rival_text}: {}", difference.delta);
         }
         let factor = lead(best.value.unwrap_or_default(), other.value.unwrap_or_default());
         // `low` is the lower end of a value's confidence interval. A single run has none.
         match (is_tie, best.low.and(other.low)) {
-            (true, None) => format!("a single run cannot tell it from {rival_text}"),
-            (true, _) => format!("the intervals cannot tell it from {rival_text}"),
+            (true, None) => format!("a single run cannot distinguish it from {rival_text}"),
+            (true, _) => format!("the intervals cannot distinguish it from {rival_text}"),
             _ if self.name.is_accuracy() => format!("ahead of {rival_text}"),
             (_, None) => format!("{factor:.2} times ahead of {rival_text}, in a single run"),
             _ => format!("{factor:.2} times ahead of {rival_text}"),

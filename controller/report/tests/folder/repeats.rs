@@ -77,7 +77,7 @@ fn what_unsettles_a_mean_is_a_finding() {
         (
             "outlying-repeat",
             runs(&[0, 10, 1000, 20]),
-            "repeat 2 stands apart: its `time_per_sample_ns` is +22%",
+            "repeat 2 is an outlier: its `time_per_sample_ns` is +22%",
         ),
         ("too-few-samples", runs(&[0, 10]), "200 queries are too few to show the p99"),
         (

@@ -49,7 +49,7 @@ fn the_report_opens_with_the_winner_or_says_that_there_is_none() {
     let noisy = opening(&study(&[("net", "a", 1, &[0, 400]), ("net", "b", 1, &[300, 700])]));
     assert!(
         noisy.contains("fastest: no clear winner a batch = 1 or b batch = 1")
-            && noisy.contains("cannot tell it from b"),
+            && noisy.contains("cannot distinguish it from b"),
         "{noisy}"
     );
 
@@ -78,7 +78,7 @@ fn a_target_wins_only_against_a_like_figure_and_by_more_than_one_runs_noise() {
         (
             pair(500),
             "fastest: no clear winner a batch = 1 or b batch = 1",
-            "a single run cannot tell it from b",
+            "a single run cannot distinguish it from b",
         ),
         (pair(1500), "fastest a", "1.33 times ahead of b at its best, 6.00 ms, in a single run"),
         (unlike_images, "most accurate: unopposed a", "most accurate: unopposed b"),

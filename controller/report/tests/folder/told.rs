@@ -44,7 +44,7 @@ fn the_most_frugal_cell_is_valid_did_the_same_job_and_is_clearly_ahead() {
         // A gap in its idle phase makes the first invalid, and leaves its lower energy standing.
         (
             drawing(&["0.3", "0.5"]).drop_lines(crate::POWER, 5..15),
-            "most frugal: no clear winner stick batch = 2 or stick invalid in part",
+            "most frugal: no clear winner stick batch = 2 or stick partly invalid",
         ),
     ];
     for (folder, want) in cases {

@@ -71,13 +71,14 @@ impl DeviceCheck {
     /// Describes the device and tries an inference on it. Returns any warning.
     async fn fill_in(&mut self, lab: &Lab, models: &[ModelSource]) -> Result<Option<Fault>, Fault> {
         let device = Device::find(lab, &self.name).await?;
-        let agent_says = device.described.clone();
+        let agent_says = device.agent_info.clone();
         self.kind = Some(agent_says.kind);
         self.simulated = agent_says.simulated;
         if let Some(fault) = agent_says.unavailable {
             return Err(fault.into());
         }
-        self.held_by = agent_says.held_by.or(agent_says.in_use.then(|| "another controller".into()));
+        self.held_by =
+            agent_says.held_by.or(agent_says.in_use.then(|| "another controller".into()));
         if let Some(holder) = &self.held_by {
             return Ok(Some(not_tried(&format!("it is in use by {holder}"), DEVICE_BUSY_HELP)));
         }
@@ -130,7 +131,7 @@ pub(super) fn model_for(device: &Device, models: &[ModelSource]) -> Result<Model
         let command = format!("`wattrig install {PUBLISHED_MODEL}`");
         help += &format!("; a Coral needs a compiled model, which {command} downloads");
     }
-    let kind = &device.described.kind;
+    let kind = &device.agent_info.kind;
     Err(Fault::new(format!("a {kind} cannot run the built-in model, or any that was given"), help))
 }
 

@@ -50,7 +50,9 @@ impl DoctorReport {
             let pulses = RandomPulses::new(index as u32, Duration::from_nanos(period_ns as u64));
             match run_pulses(lab, name, &sensors, models, pulses, progress).await {
                 Ok((pass, record)) => self.judge_wiring(index, &pass, record),
-                Err(fault) => self.faults.push(fault.within(format!("cannot run pulses on `{name}`"))),
+                Err(fault) => {
+                    self.faults.push(fault.within(format!("cannot run pulses on `{name}`")))
+                }
             }
         }
     }
@@ -105,7 +107,11 @@ async fn run_pulses(
     ])?;
     let cell = CellPreparer::new(&lab, progress).prepare(&model, params).await?;
     let temporary = tempfile::tempdir().map_err(|error| {
-        Fault::with_cause("cannot make a temporary folder", &error, "set TMPDIR to a writable folder")
+        Fault::with_cause(
+            "cannot make a temporary folder",
+            &error,
+            "set TMPDIR to a writable folder",
+        )
     })?;
     let schedule =
         Schedule::new(vec![cell], &lab).with_timed_load(move || Box::new(pulses.clone()));
@@ -170,7 +176,8 @@ fn mismatch_fault(
     };
     let listed = sensor_list(&listed);
     let found = sensor_list(&found);
-    let message = format!("the lab file wires `{name}` to {listed}, but its power shows on {found}");
+    let message =
+        format!("the lab file wires `{name}` to {listed}, but its power shows on {found}");
     Some(Fault::new(message, help))
 }
 

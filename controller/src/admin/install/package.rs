@@ -33,9 +33,10 @@ impl PackageInstaller<'_> {
             return self.find_build().is_err() && self.library_path().is_file();
         };
         if let Ok(build) = self.find_build() {
-            return found == build.fingerprint;
+            return found == build.installed_files_sha256;
         }
-        let is_a_build = self.package.builds.iter().any(|build| found == build.fingerprint);
+        let is_a_build =
+            self.package.builds.iter().any(|build| found == build.installed_files_sha256);
         self.library_path().is_file() && !is_a_build
     }
 
@@ -52,7 +53,7 @@ impl PackageInstaller<'_> {
             wheel::unpack(wheel, &content, &unpacked).map_err(|error| self.disk_fault(error))?;
         }
         let found = fingerprint(&unpacked).map_err(|error| self.disk_fault(error))?;
-        let expected = build.fingerprint;
+        let expected = build.installed_files_sha256;
         if found != expected {
             let message =
                 format!("the unpacked files have the combined hash {found}, not {expected}");
@@ -71,12 +72,13 @@ impl PackageInstaller<'_> {
     fn find_build(&self) -> Result<&Build, Fault> {
         let Package { name, builds, manual_steps, .. } = self.package;
         let host = match builds.iter().find(|build| build.architecture == self.architecture) {
-            // `runs_here` checks that the processor has every instruction that the build uses.
-            Some(build) if (build.runs_here)() => return Ok(build),
+            // `processor_is_supported` checks that the processor has every instruction that the build uses.
+            Some(build) if (build.processor_is_supported)() => return Ok(build),
             Some(_) => "this processor",
             None => self.architecture,
         };
-        let message = format!("no Python wheel has {name} for {host}, so you must install it by hand");
+        let message =
+            format!("no Python wheel has {name} for {host}, so you must install it by hand");
         Err(Fault::new(message, manual_steps(&self.folder(), self.architecture)))
     }
 

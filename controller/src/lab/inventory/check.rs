@@ -6,7 +6,7 @@ use wattrig_types::number::Whole;
 use wattrig_types::text::one_of;
 
 use super::pool::ALL_DEVICES;
-use super::{Address, Lab, Placement, prefixes_before_at_sign};
+use super::{Address, DeviceEntry, Lab, prefixes_before_at_sign};
 use crate::lab::host::without_port;
 
 impl Lab {
@@ -24,7 +24,8 @@ impl Lab {
             }
         }
         if let Some(name) = self.ambiguous_name() {
-            let message = format!("the name `{name}` could also mean a fleet, or a member of a fleet");
+            let message =
+                format!("the name `{name}` could also mean a fleet, or a member of a fleet");
             return Err(Fault::new(message, "rename it, without an @"));
         }
         self.devices.iter().try_for_each(|(name, placement)| self.check_placement(name, placement))
@@ -42,8 +43,8 @@ impl Lab {
     }
 
     /// A placement is a device's table in the lab file. Its `at` is the device's `HOST/NAME`.
-    fn check_placement(&self, name: &str, placement: &Placement) -> Result<(), Fault> {
-        let Placement { at, sensors, count } = placement;
+    fn check_placement(&self, name: &str, placement: &DeviceEntry) -> Result<(), Fault> {
+        let DeviceEntry { at, sensors, count } = placement;
         for Address { host, .. } in std::iter::once(at).chain(sensors) {
             if !self.hosts.contains_key(host) && self.fleet_of(host).is_none() {
                 let problem =

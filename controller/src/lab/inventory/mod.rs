@@ -17,7 +17,7 @@ use itertools::Itertools;
 use serde::{Deserialize, Deserializer};
 use wattrig_analysis::notation::counted;
 use wattrig_proto::tls::{Credentials, Role};
-use wattrig_records::{LabRecord, PlacementRecord};
+use wattrig_records::{LabDeviceRecord, LabRecord};
 use wattrig_types::Fault;
 use wattrig_types::number::Whole;
 use wattrig_types::text::{self, one_or_many, parse_toml};
@@ -40,7 +40,7 @@ pub struct Lab {
     pub hosts: BTreeMap<String, String>,
     /// Each fleet's `name:port`. The fleet's agents are added to `hosts` as `FLEET@HOST`.
     pub(crate) fleets: BTreeMap<String, String>,
-    pub devices: BTreeMap<String, Placement>,
+    pub devices: BTreeMap<String, DeviceEntry>,
     /// The names of each pool's devices, or the fault if a fleet cannot supply a pool or a device.
     #[serde(skip)]
     pools: BTreeMap<String, Result<Vec<String>, Fault>>,
@@ -52,7 +52,7 @@ pub struct Lab {
 /// A table `[devices.NAME]` of the lab file: where a device is, and which sensors measure it.
 #[derive(Clone, Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub struct Placement {
+pub struct DeviceEntry {
     pub at: Address,
     #[serde(default, rename = "sensor", deserialize_with = "one_or_many_addresses")]
     pub sensors: Vec<Address>,
@@ -159,14 +159,14 @@ impl Lab {
 
     /// Returns a copy of the lab whose only device is `name`, wired to `sensors`.
     pub(crate) fn with_only_device(&self, name: &str, sensors: Vec<Address>) -> Self {
-        let placement = Placement::new(self.devices[name].at.clone(), sensors);
+        let placement = DeviceEntry::new(self.devices[name].at.clone(), sensors);
         Self { devices: [(name.into(), placement)].into(), ..self.clone() }
     }
 
     pub(crate) fn record(&self) -> LabRecord {
         let devices = self.devices.iter().map(|(name, placement)| {
             let sensors = placement.sensors.iter().map(Address::to_string).collect();
-            (name.clone(), PlacementRecord { at: placement.at.to_string(), sensors })
+            (name.clone(), LabDeviceRecord { at: placement.at.to_string(), sensors })
         });
         let pools =
             self.pools.iter().filter_map(|(name, pool)| Some((name.clone(), pool.clone().ok()?)));
@@ -179,7 +179,7 @@ impl Lab {
     }
 }
 
-impl Placement {
+impl DeviceEntry {
     pub fn new(at: Address, sensors: Vec<Address>) -> Self {
         Self { at, sensors, count: None }
     }

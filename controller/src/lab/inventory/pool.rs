@@ -11,7 +11,7 @@ use wattrig_types::text::one_of;
 use wattrig_types::{DeviceKind, DeviceName, Fault};
 
 use super::fleet::FleetMember;
-use super::{Address, Lab, Placement}; // A `Placement` has a device's address (`at`) and sensors.
+use super::{Address, DeviceEntry, Lab}; // A `DeviceEntry` has a device's address (`at`) and sensors.
 
 /// The device name that matches every USB stick, and every device in an agent's configuration file.
 pub(super) const ALL_DEVICES: &str = "*";
@@ -48,7 +48,7 @@ impl Lab {
     fn add_pool(
         &mut self,
         pool_name: &str,
-        Placement { at, sensors, count }: &Placement,
+        DeviceEntry { at, sensors, count }: &DeviceEntry,
         members: &[FleetMember],
         fleets: &Fleets,
     ) -> Result<Vec<String>, Fault> {
@@ -70,7 +70,7 @@ impl Lab {
                 let suffix = if device == at.name { String::new() } else { format!("/{device}") };
                 let name = format!("{pool_name}@{}{suffix}", member.name);
                 let address = Address { host: host.clone(), name: device };
-                let placement = Placement::new(address, sensors.clone());
+                let placement = DeviceEntry::new(address, sensors.clone());
                 if let Err(fault) = self.add_device(&name, placement, Some(member), fleets) {
                     first_fault.get_or_insert(fault);
                 }
@@ -98,7 +98,7 @@ impl Lab {
     fn add_device(
         &mut self,
         name: &str,
-        Placement { at, sensors, .. }: Placement,
+        DeviceEntry { at, sensors, .. }: DeviceEntry,
         device_host: Option<&FleetMember>,
         fleets: &Fleets,
     ) -> Result<(), Fault> {
@@ -107,7 +107,7 @@ impl Lab {
             sensors.into_iter().map(|sensor| self.locate(sensor, device_host, fleets)).collect();
         match (at, sensors.iter().cloned().collect()) {
             (Ok(at), Ok(sensors)) => {
-                self.devices.insert(name.into(), Placement::new(at, sensors));
+                self.devices.insert(name.into(), DeviceEntry::new(at, sensors));
                 Ok(())
             }
             (Err(fault), _) | (_, Err(fault)) => {

@@ -279,7 +279,7 @@ impl Driver {
             return Ok(());
         }
         let help = "during a run, do not suspend the controller, or let its host sleep or swap";
-        Err(Fault::new(format!("the controller stood still for {since_tick:.1?}"), help))
+        Err(Fault::new(format!("the controller was suspended for {since_tick:.1?}"), help))
     }
 
     fn no_answer_fault(&self, device: usize) -> Fault {

@@ -33,7 +33,7 @@ pub(super) struct QueryLog<'a> {
 struct LoggedDevice<'a> {
     /// The device's name, escaped for a CSV table.
     name: Arc<str>,
-    /// From `described`, which is the agent's description of the device.
+    /// From `agent_info`, which is the agent's description of the device.
     simulated: bool,
     /// Decodes the output tensors. `None` if wattrig does not know what the model's outputs mean.
     reader: Option<&'a AnswerReader>,
@@ -43,7 +43,7 @@ impl<'a> QueryLog<'a> {
     pub fn new(cell: &'a Cell, recorder: &'a Recorder) -> Self {
         let devices = cell.target.devices.iter().enumerate().map(|(index, device)| LoggedDevice {
             name: for_csv(&device.name).into(),
-            simulated: device.described.simulated,
+            simulated: device.agent_info.simulated,
             // The devices of a pool may run different variants (files) of the model.
             reader: cell.variants.on_device(index).data().reader.as_ref(),
         });

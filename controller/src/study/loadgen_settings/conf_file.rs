@@ -7,7 +7,7 @@ use wattrig_records::ConfRecord;
 use wattrig_types::Fault;
 use wattrig_types::text::{advice_on_unusual_character, decode_lossy};
 
-use crate::study::short_file::read_short_file;
+use crate::study::size_limited_file::read_short_file;
 
 /// For comparison, MLPerf's own conf file, which covers all its models, has 8 kB.
 const MAX_FILE_BYTES: u64 = 1 << 20;

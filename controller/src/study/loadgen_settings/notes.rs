@@ -14,7 +14,8 @@ impl LoadgenSettings {
         notes.extend(self.warnings.iter().map(|warning| format!("warning: {warning}")));
         // `is_peak` means that the cell makes a peak search.
         if self.exact && !self.is_peak() {
-            let note = "exact mode: LoadGen's own defaults, with no pilot, and no run is made longer";
+            let note =
+                "exact mode: LoadGen's own defaults, with no pilot, and no run is made longer";
             notes.push(note.into());
         }
         if let Some(model) = &self.mlperf_model

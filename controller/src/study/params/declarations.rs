@@ -238,7 +238,7 @@ wattrig_workload::declare_keys! {
         cooldown: TimeSpan {
             default: seconds(0), parse: str::parse,
         }
-        /// The shortest length of the warm-up. Each device also gets work at least twice.
+        /// The shortest length of the warm-up. Each device also makes at least two calls in it.
         warmup: TimeSpan {
             default: seconds(1), parse: str::parse,
         }
@@ -248,8 +248,8 @@ wattrig_workload::declare_keys! {
         idle: TimeSpan {
             default: seconds(2), parse: positive_time,
         }
-        /// The run fails if a device takes longer than this to answer. Loading a model gets at
-        /// least 2 minutes.
+        /// The run fails if a device takes longer than this to answer. For loading a model, the
+        /// limit is this time or 2 minutes, whichever is longer.
         timeout: TimeSpan {
             default: seconds(60), parse: positive_time,
         }

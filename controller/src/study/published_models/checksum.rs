@@ -35,7 +35,8 @@ impl Checksum {
             Self::Sha384(published) => (published, digest(sha2::Sha384::new(), file)?),
             Self::Unpublished => return Ok(None),
         };
-        let description = format!("its {self} is {found}, but {published} is published as the correct one");
+        let description =
+            format!("its {self} is {found}, but {published} is published as the correct one");
         Ok((found != published).then_some(description))
     }
 }

@@ -67,8 +67,7 @@ impl AnswerReader {
     ) -> Result<Self, Fault> {
         let by_name = OutputIndices::from_names(specs);
         if by_name.is_none() && specs.len() != TFLITE_OUTPUT_COUNT {
-            let requirement =
-                "mAP needs outputs whose names say boxes, classes and scores, or the four outputs of TFLite's post-processing operator";
+            let requirement = "mAP needs outputs whose names say boxes, classes and scores, or the four outputs of TFLite's post-processing operator";
             return Err(wrong_kind_of_model("detector", specs, requirement));
         }
         let is_ssd_resnet34 = by_name.is_some_and(|indices| indices.count.is_none());

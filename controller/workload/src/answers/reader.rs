@@ -75,7 +75,7 @@ fn read_text(output: &Tensor) -> Result<Answer, String> {
 
 pub(super) fn wrong_kind_of_model(kind: &str, outputs: &[TensorSpec], requirement: &str) -> Fault {
     Fault::new(
-        format!("the model is no {kind}: its outputs are {}", outputs.iter().join(", ")),
+        format!("the model is not a {kind}: its outputs are {}", outputs.iter().join(", ")),
         format!("{requirement}; use --mode performance, or data for this model's workload"),
     )
 }

@@ -51,8 +51,12 @@ impl TensorSamples {
             let path = path.display();
             let total = self.combine.sample_count(&counts);
             return Err(Fault::new(
-                format!("{path} has the shape {shape:?}, but the inputs' {counts:?} rows make {total} {noun}s"),
-                format!("give the file a row for each {noun}, including those that the run does not use"),
+                format!(
+                    "{path} has the shape {shape:?}, but the inputs' {counts:?} rows make {total} {noun}s"
+                ),
+                format!(
+                    "give the file a row for each {noun}, including those that the run does not use"
+                ),
             ));
         };
         self.expected.push(ExpectedOutput { file, element_count: shape.iter().product(), shape });

@@ -28,7 +28,7 @@ pub(super) fn set_used_rows(inputs: &mut [InputArray], keys: &DataKeys) -> Resul
             let name = &input.name;
             let path = input.file.path.display();
             let last = input.row_count() - 1;
-            let range = format!("the range of rows of `{name}` reaches value {}", end - 1);
+            let range = format!("the range of rows of `{name}` reaches row {}", end - 1);
             let help = format!("lower `{VALUE_INDEX_PREFIX}{name}` or `{BATCH_SIZE_PREFIX}{name}`");
             return Err(Fault::new(format!("{range}, and {path} has only 0 to {last}"), help));
         }
@@ -43,7 +43,7 @@ fn keys_of_each_input(input_names: &[String], keys: &DataKeys) -> Result<Vec<Row
         let (_, name) = key.split_once('.').expect("both prefixes end with a dot");
         let Some(index) = find_tensor(input_names, name, name) else {
             let help = one_of(name, input_names.iter().map(String::as_str));
-            return Err(Fault::new(format!("`{key}` is for no input that the model has"), help));
+            return Err(Fault::new(format!("`{key}` does not name an input of the model"), help));
         };
         let RowKeys { first_row, row_count } = &mut by_input[index];
         let field = if key.starts_with(BATCH_SIZE_PREFIX) { row_count } else { first_row };

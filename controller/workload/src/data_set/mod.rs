@@ -147,7 +147,7 @@ impl DataSet {
     }
 
     /// Returns how many samples to prepare at once. This is not related to the key `batch`.
-    pub fn samples_per_batch(&self) -> usize {
+    pub fn samples_per_chunk(&self) -> usize {
         (MAX_CHUNK_BYTES / self.sample_bytes.max(1)).clamp(1, MAX_CHUNK_SAMPLES)
     }
 

@@ -14,7 +14,8 @@ pub(super) fn read(folder: &Path, names: Option<&ClassNames>) -> Result<ImageLis
     let (subfolders, files): (Vec<_>, Vec<_>) =
         list_folder(folder)?.into_iter().partition(|path| path.is_dir());
     if let Some(image) = files.iter().find(|path| is_image_or_npy(path)) {
-        let help = "move it into its class's folder, or list every image and its label in a val_map.txt";
+        let help =
+            "move it into its class's folder, or list every image and its label in a val_map.txt";
         return Err(Fault::new(format!("{} has no label", image.display()), help));
     }
     let numbers: Option<Vec<u32>> =

@@ -48,7 +48,9 @@ struct NamedTensor {
 pub fn start_core(library: &VendorLibrary, path: &Path) -> Result<Core, BackendError> {
     // `UNIQUE_SYMBOL` is a function that the C API of later releases lacks.
     if !has_symbol(library.load(path)?, api::UNIQUE_SYMBOL) {
-        return Err(library.unusable(path, "it is too new: releases after 2022.3 do not support the NCS2"));
+        return Err(
+            library.unusable(path, "it is too new: releases after 2022.3 do not support the NCS2")
+        );
     }
     let found = openvino_2022_sys::library::find().and_then(|found| found.canonicalize().ok());
     if found != path.canonicalize().ok() {
@@ -67,7 +69,9 @@ impl PreparedModel {
         let interface = files.sized_interface()?;
         let mut network = core
             .read_network(&files.graph, files.weights.as_deref().unwrap_or_default())
-            .map_err(|error| load_error(format!("{error}; the model may need a newer OpenVINO than 2022")))?;
+            .map_err(|error| {
+                load_error(format!("{error}; the model may need a newer OpenVINO than 2022"))
+            })?;
         let inputs = interface.inputs.iter().map(NamedTensor::of).collect::<Result<Vec<_>, _>>()?;
         let outputs =
             interface.outputs.iter().map(NamedTensor::of).collect::<Result<Vec<_>, _>>()?;
@@ -186,7 +190,8 @@ impl Backend for LegacyBackend {
     }
 
     fn another_request(&mut self) -> Result<Box<dyn Backend + Send>, BackendError> {
-        let request = self.loaded_model.lock().expect("no panic with the lock").network.new_request();
+        let request =
+            self.loaded_model.lock().expect("no panic with the lock").network.new_request();
         Ok(Box::new(Self {
             request: request.map_err(load_error)?,
             inputs: self.inputs.clone(),

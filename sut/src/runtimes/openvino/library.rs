@@ -18,24 +18,24 @@ pub const LIBRARY: VendorLibrary = VendorLibrary {
         name: "openvino",
         folder: "openvino-2026.5.1",
         library: "libopenvino_c.so.2651",
-        // `runs_here` says whether this host's processor can run a build. `sha256` is the hash of a
-        // Python wheel, and `fingerprint` is the hash of all the unpacked files.
+        // `processor_is_supported` says whether this host's processor can run a build. `sha256` is the hash of a
+        // Python wheel, and `installed_files_sha256` is the hash of all the unpacked files.
         builds: &[
             Build {
                 architecture: "x86_64",
-                runs_here: || true,
+                processor_is_supported: || true,
                 wheels: &[X86_WHEEL],
-                fingerprint: "691e5668159fe6b44583abfc72b7a719b42999fc82d42f5388f9aa7ec0a90e19",
+                installed_files_sha256: "691e5668159fe6b44583abfc72b7a719b42999fc82d42f5388f9aa7ec0a90e19",
             },
             Build {
                 architecture: "aarch64",
-                runs_here: || true,
+                processor_is_supported: || true,
                 wheels: &[Wheel {
                     platform: "manylinux_2_35_aarch64",
                     sha256: "089ae7a6e2a0b934056e2ac89f447b667e07a328e9ba72a7671425794bbc9b4e",
                     ..X86_WHEEL
                 }],
-                fingerprint: "ca3634982ea1f984224ffaee6e3e4c88c989c5f477c59347277eb7b12e70e057",
+                installed_files_sha256: "ca3634982ea1f984224ffaee6e3e4c88c989c5f477c59347277eb7b12e70e057",
             },
         ],
         manual_steps: Package::build_it_yourself,

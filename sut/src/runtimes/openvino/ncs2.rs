@@ -26,10 +26,10 @@ pub const LIBRARY: VendorLibrary = VendorLibrary {
         library: "libopenvino_c.so",
         builds: &[Build {
             architecture: "x86_64",
-            runs_here: || true, // Every x86-64 processor has the instructions that it uses.
+            processor_is_supported: || true, // Every x86-64 processor has the instructions that it uses.
             wheels: &[CORE_WHEEL, PLUGIN_WHEEL],
             // One SHA-256 hash over all the installed files.
-            fingerprint: "c477f130f473a3afb292871869093112a92d7a20e0e3f919a04851e6a1473b22",
+            installed_files_sha256: "c477f130f473a3afb292871869093112a92d7a20e0e3f919a04851e6a1473b22",
         }],
         manual_steps,
     },

@@ -18,8 +18,7 @@ pub const RUNTIME: Runtime = Runtime::new(&[LIBRARY], open);
 
 const TITLE: &str = "TFLite";
 
-/// In a build, `runs_here` says whether this processor has the instructions that it needs.
-/// `fingerprint` is a hash of the installed files, and `sha256` is the hash of a Python wheel.
+/// In a build, `processor_is_supported` says whether this processor has the instructions that it needs.
 pub const LIBRARY: VendorLibrary = VendorLibrary {
     title: "the TFLite C library",
     config_key: "tflite_library",
@@ -32,19 +31,19 @@ pub const LIBRARY: VendorLibrary = VendorLibrary {
         builds: &[
             Build {
                 architecture: "x86_64",
-                runs_here: || true,
+                processor_is_supported: || true,
                 wheels: &[X86_WHEEL],
-                fingerprint: "492c9529fb39eb70aba4da763fb74dae73c30590677758fad46c4c21ac3a8836",
+                installed_files_sha256: "492c9529fb39eb70aba4da763fb74dae73c30590677758fad46c4c21ac3a8836",
             },
             Build {
                 architecture: "aarch64",
-                runs_here: has_armv8_2,
+                processor_is_supported: has_armv8_2,
                 wheels: &[Wheel {
                     platform: "manylinux_2_27_aarch64",
                     sha256: "9c0e02bf7596693d9adbf6bfbb1bf08ae60c61abf9fa22dff19e5afe6af276f2",
                     ..X86_WHEEL
                 }],
-                fingerprint: "5d8313313567de62beade11e66ba66f73e9f663b24d7d789c10f424fb1834737",
+                installed_files_sha256: "5d8313313567de62beade11e66ba66f73e9f663b24d7d789c10f424fb1834737",
             },
         ],
         manual_steps,

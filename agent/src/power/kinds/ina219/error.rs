@@ -11,7 +11,9 @@ use super::averaging::Averaging;
 pub enum ChipError {
     #[error("the INA219 does not answer")]
     Transfer(#[from] io::Error),
-    #[error("the chip is not an INA219: its configuration reads {read:#06x} after {written:#06x} was written")]
+    #[error(
+        "the chip is not an INA219: its configuration reads {read:#06x} after {written:#06x} was written"
+    )]
     WrongChip { written: u16, read: u16 },
     /// `bus` is the value of the register that holds the supply's voltage.
     #[error("the INA219's voltage register reads {bus:#06x}, which is not a possible value")]
@@ -22,7 +24,9 @@ pub enum ChipError {
     KeepsResetting,
     #[error("the INA219 has stopped converting")]
     Stalled,
-    #[error("the INA219 converts faster than it can be read: reading one register takes {read_time:.1?}")]
+    #[error(
+        "the INA219 converts faster than it can be read: reading one register takes {read_time:.1?}"
+    )]
     ReadsTooLate { read_time: Duration },
     /// `alternative` is a setting for which the bus is fast enough, if there is one.
     #[error("the bus is too slow for averaging = \"{averaging}\"")]

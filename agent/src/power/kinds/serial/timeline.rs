@@ -115,7 +115,7 @@ impl Timeline {
         if arrived.since(last_on_time) > MAX_LATE_TIME {
             self.start_warm_up(line, arrived);
             let help = "raise `baud` or `latency`, or have the board send fewer lines";
-            return Err(Fault::new("its lines arrive ever later: their delay keeps growing", help));
+            return Err(Fault::new("the delay of its lines keeps growing", help));
         }
         Ok(self.with_window(line.value, previous.latest, latest, step))
     }
@@ -270,7 +270,7 @@ mod tests {
 
     #[test]
     fn a_clock_that_cannot_be_followed_is_a_fault() {
-        let cases = [(1e3, "far faster"), (1e-3, "far more slowly"), (0.9, "ever later")];
+        let cases = [(1e3, "far faster"), (1e-3, "far more slowly"), (0.9, "keeps growing")];
         for (rate, want) in cases {
             let mut timeline = Timeline::new(1e-6, LATENCY, None);
             let mut lines = (0..900).map(f64::from);

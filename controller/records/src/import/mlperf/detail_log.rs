@@ -128,9 +128,10 @@ impl DetailLog {
         })
     }
 
-    /// Returns p50, p90 and p99. `has_streams` is true for the two MultiStream scenarios.
+    /// Returns p50, p90 and p99. `is_multi_stream` is true for the two MultiStream scenarios.
     pub fn latencies_ns(&self, scenario: MlperfScenario) -> [Option<f64>; 3] {
-        let latency = if scenario.has_streams() { "per_query_latency_ns" } else { "latency_ns" };
+        let latency =
+            if scenario.is_multi_stream() { "per_query_latency_ns" } else { "latency_ns" };
         [50, 90, 99]
             .map(|percent| self.number(&format!("result_{percent}.00_percentile_{latency}")))
     }

@@ -64,7 +64,7 @@ fn time_zone_s(files: &ToolFiles, host_file: &str) -> Option<f64> {
 /// Returns the run's settings as wattrig's study keys.
 fn params(run: &MlperfRun, log: &DetailLog) -> Params {
     let mut params = Params::from_iter([("scenario".into(), run.scenario.to_string().into())]);
-    if run.scenario.has_streams()
+    if run.scenario.is_multi_stream()
         && let Some(size) = run.samples_per_query
     {
         params.insert("samples_per_query".into(), (size as u64).into());

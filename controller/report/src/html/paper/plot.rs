@@ -85,8 +85,9 @@ impl Plot {
         let headroom = if layout.key.is_none() { BAR_AXIS_STRETCH } else { 1.0 };
         let top = highest_end.clamp(highest, highest * MAX_AXIS_STRETCH) * headroom;
         let scale = layout.scale(self.unit, model, |model| self.highest(layout, model));
-        let y = Axis::from_zero([top / scale.size].into_iter(), bottom..TOP, /* max_ticks */ 5.0)
-            .in_units_of(scale.size);
+        let y =
+            Axis::from_zero([top / scale.size].into_iter(), bottom..TOP, /* max_ticks */ 5.0)
+                .in_units_of(scale.size);
 
         let plot = html! {
             (vertical_axis(&y, RIGHT, &scale.title(self.title)))
