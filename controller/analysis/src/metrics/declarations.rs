@@ -136,9 +136,8 @@ declare_metrics! {
         needs: [PerformancePass, Pace, Power, UnsharedSensors],
         summary: Some(Power),
     }
-    /// The highest reading of the timed phase. It is a mean over the time in its field `averaging_ns`.
-    /// The
-    /// uncertainty and the bounds belong to that one reading.
+    /// The highest reading of the timed phase. It is a mean over the time that the metric's field
+    /// `averaging_ns` gives. The uncertainty and the bounds belong to that one reading.
     "power_peak_w" => PowerPeakW {
         label: "peak power", unit: Watts, better: Lower,
         needs: [PerformancePass, Power, UnsharedSensors],
