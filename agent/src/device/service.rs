@@ -1,5 +1,5 @@
 //! Implements the gRPC service `DeviceAgent`, whose calls are described in `proto/wattrig/v1`.
-//! A [`Call`] counts against the agent's limit on calls in progress, until it is dropped.
+//! A [`Call`] is a permit for one gRPC call. Its `answer` keeps it until the reply stream ends.
 
 use std::sync::Arc;
 

@@ -63,7 +63,7 @@ impl SortedValues {
         self.get(index).or(self.values().next_back()).unwrap_or_default()
     }
 
-    /// Returns `None` if there are too few values for an estimate.
+    /// Estimates the percentile `share` by early stopping. `None` if there are too few values.
     pub fn estimate(&self, share: f64) -> Option<EarlyStoppingEstimate> {
         let allowed_over = max_queries_over(share, self.count())?;
         let value = self.get((self.count() - allowed_over) as usize)?;

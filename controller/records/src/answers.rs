@@ -11,9 +11,9 @@ pub trait JsonLine: Serialize + DeserializeOwned {
 /// The answer to one sample. A classifier's answers are in `outputs.csv` instead.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct AnswerLine {
-    pub sample: u64,       // The sample's sequence number in the pass.
-    pub sample_index: u32, // The sample's index in the data set.
-    pub postprocess_ns: i64,
+    pub sample: u64,         // The sample's sequence number in the pass.
+    pub sample_index: u32,   // The sample's index in the data set.
+    pub postprocess_ns: i64, // The time taken to turn the model's outputs into the answer.
     pub answer: Answer,
 }
 
@@ -46,7 +46,7 @@ impl JsonLine for RetryLine {
     const FILE: &'static str = "retries.jsonl";
 }
 
-/// What a model's outputs mean. Classes and corners keep the model's own numbering and order.
+/// What a model's outputs mean. Class numbers, and the order of a box's corners, are the model's.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Answer {
@@ -94,7 +94,7 @@ pub struct AnnotatedObject {
     pub category_id: i64,
     /// Left, top, width and height, in pixels.
     pub bbox: [f64; 4],
-    pub iscrowd: bool,
+    pub iscrowd: bool, // The box is around a group of objects.
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

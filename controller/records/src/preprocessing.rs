@@ -37,8 +37,8 @@ pub enum Origin {
     Keys,
     Catalogue,
     Model,
-    Evidence,
-    /// The data's own files list as many classes as the model has.
+    Evidence, // The search on labelled images.
+    /// The label numbering is clear, because the data lists as many classes as the model has.
     Data,
     /// The default, because the search found no clearly better choice.
     Usual,
@@ -92,7 +92,7 @@ pub struct ChoiceScore {
     /// 1 for the right class, or a detector's mean average precision on the image.
     pub score: f64,
     /// A classifier's probability for the right class, or a detector's `score`. It changes even if
-    /// the best class stays the same, so it tells two scalings apart on fewer images than `score`.
+    /// the best class stays the same, so it needs fewer images than `score` to compare scalings.
     pub confidence: f64,
 }
 

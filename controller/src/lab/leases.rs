@@ -34,7 +34,7 @@ pub(crate) struct Leases {
 
 struct HostLeases {
     host: Host,
-    /// The agent's names for all the devices that the controller needs on this host.
+    /// All the devices that the controller needs on this host, named as their agent names them.
     wanted: BTreeSet<String>,
     held: Vec<Lease>,
 }

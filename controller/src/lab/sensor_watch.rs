@@ -9,7 +9,7 @@ use crate::lab::host::Host;
 
 pub(crate) struct SensorWatch<'a> {
     host: &'a Host,
-    batches: Streaming<v1::Readings>,
+    messages: Streaming<v1::Readings>,
 }
 
 impl<'a> SensorWatch<'a> {
@@ -17,20 +17,20 @@ impl<'a> SensorWatch<'a> {
     pub async fn open(host: &'a Host, name: &str) -> Result<Self, Fault> {
         let request = v1::WatchRequest { sensors: vec![name.into()], ..Default::default() };
         let mut client = PowerAgentClient::new(host.connect().await?);
-        Ok(Self { host, batches: host.call(client.watch(request)).await? })
+        Ok(Self { host, messages: host.call(client.watch(request)).await? })
     }
 
     /// Waits for more readings, and returns at least one.
     pub async fn next_readings(&mut self) -> Result<Vec<v1::Reading>, Fault> {
         loop {
-            let message = self.batches.message().await;
-            let batch = message.map_err(|status| self.host.status_fault(&status))?;
-            let batch = batch.ok_or_else(no_readings_fault)?;
-            if let Some(fault) = batch.fault {
+            let message = self.messages.message().await;
+            let update = message.map_err(|status| self.host.status_fault(&status))?;
+            let update = update.ok_or_else(no_readings_fault)?;
+            if let Some(fault) = update.fault {
                 return Err(fault.into());
             }
-            if !batch.readings.is_empty() {
-                return Ok(batch.readings);
+            if !update.readings.is_empty() {
+                return Ok(update.readings);
             }
         }
     }

@@ -26,7 +26,7 @@ pub(crate) struct MemoryCheck<'a> {
 
 /// A memory or a cache that must hold all the loaded samples.
 struct SampleStore {
-    /// 0 means that the size is not known.
+    /// The store's capacity. 0 means that it is not known.
     bytes: u64,
     /// The space that the model's files take in the same store.
     model_bytes: u64,
@@ -70,7 +70,7 @@ impl MemoryCheck<'_> {
             return Ok(());
         }
         let size = ByteSize(batch * sample_bytes);
-        let message = format!("a `batch` of {batch} needs {size}, and must be under {limit}");
+        let message = format!("a `batch` of {batch} needs {size}, but a batch must be under {limit}");
         Err(Fault::new(message, format!("lower it to {max_batch} or fewer")))
     }
 

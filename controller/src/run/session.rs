@@ -49,7 +49,7 @@ struct Route {
 struct AgentStream {
     agent_cache: AgentCache,
     variant: usize,
-    /// The queue needs no bound, because the dispatcher limits the tasks in flight.
+    /// The queue needs no bound, because the caller limits the number of tasks in flight.
     requests: mpsc::UnboundedSender<v1::SessionRequest>,
     /// The device in each slot.
     devices: Vec<usize>,

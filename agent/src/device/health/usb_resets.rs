@@ -13,10 +13,10 @@ pub(super) struct KernelLog(File);
 
 impl KernelLog {
     /// Opens the log at its end. Returns `None` if it cannot be read: most systems allow only root.
-    pub fn open(root: &Path) -> Option<Self> {
+    pub fn open(filesystem_root: &Path) -> Option<Self> {
         let flags = OFlags::RDONLY | OFlags::NONBLOCK | OFlags::CLOEXEC;
-        let mut file =
-            File::from(rustix::fs::open(root.join("dev/kmsg"), flags, Mode::empty()).ok()?);
+        let path = filesystem_root.join("dev/kmsg");
+        let mut file = File::from(rustix::fs::open(path, flags, Mode::empty()).ok()?);
         file.seek(SeekFrom::End(0)).ok()?;
         Some(Self(file))
     }

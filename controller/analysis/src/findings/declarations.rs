@@ -48,7 +48,8 @@ declare_findings! {
         "no-peak" => NoPeak: Invalid, affects [Verdict];
         /// The confirmed peak is over 10% below a trial that passed, or below another run's peak.
         "peak-unsteady" => PeakUnsteady: Warning, affects [PerformancePass];
-        /// A valid Server run ended with a backlog of over 5% of the run's length.
+        /// A Server run was valid, but its queue grew: the last query's latency exceeded the lowest
+        /// latency by over 5% of the time for which queries were sent.
         "falling-behind" => FallingBehind: Warning, affects [Verdict];
         /// A valid run ended at a limit such as `max_query_count`. The MLPerf log shows an error.
         "limit-reached" => LimitReached: Warning, affects [];
@@ -56,7 +57,7 @@ declare_findings! {
         "audit-config" => AuditConfig: Warning, affects [Pace], in every run;
         /// A key or a line of a conf file was dropped, overridden, or not read as it was written.
         "setting-ignored" => SettingIgnored: Warning, affects [], in every run;
-        /// Server ran at a rate that wattrig chose. The rate is in `params`.
+        /// The Server scenario ran at a query rate that wattrig chose. The rate is in `params`.
         "rate-chosen" => RateChosen: Warning, affects [Pace];
         /// The round trip to a device's host takes [5 ms or more](faults.md).
         "slow-link" => SlowLink: Warning, affects [Pace];
@@ -68,12 +69,13 @@ declare_findings! {
         "polling-interferes" => PollingInterferes: Warning, affects [PerformancePass], in every run;
     }
     topic "Models" {
-        /// The model's inputs look like a batch. The whole batch counts as one sample.
+        /// All inputs of the model have the same first dimension, above 1, which may be a batch
+        /// size. The whole batch counts as one sample.
         "fixed-batch" => FixedBatch: Warning, affects [SampleCount];
         /// Over 5% of the places in the batches held padding instead of samples.
         "batch-padded" => BatchPadded: Warning, affects [FullBatches];
         /// The model's multiply-adds are not known, so there is no `tops`. A simulated stick then
-        /// takes the time of another model, which affects all of its performance metrics.
+        /// runs at its speed for MobileNet v1, which affects all of its performance metrics.
         "no-operation-count" => NoOperationCount: Warning, affects [PerformancePass], in every run;
         /// The key `multiply_adds` differs by over 1% from the count in the model's graph.
         "operation-count-differs" => OperationCountDiffers: Warning, affects [OperationCount],
@@ -103,11 +105,12 @@ declare_findings! {
         /// On a device's host, other programs used at least half a core, and at least 10% of all cores.
         "other-load" => OtherLoad: Warning, affects [PerformancePass];
         /// A device of a pool waited or slowed down while something was 90% busy: all of a host's
-        /// cores, or the single thread of an agent or of the controller. Outside Offline, the wait
-        /// may be due to the scenario. This check ignores CPU quotas, and is off with `polling`.
+        /// cores, or the single thread of an agent or of the controller. Except in Offline, a
+        /// device may also wait because no query is due. This check ignores CPU quotas, and is off
+        /// with `polling`.
         "host-limited" => HostLimited: Warning, affects [PerformancePass];
-        /// Sticks on one USB bus took 20% longer together than each took alone in the warm-up. It is
-        /// given only if there is no `host-limited`.
+        /// The calls of sticks on one USB bus took 20% longer together than alone in the warm-up.
+        /// This finding is given only if there is no `host-limited`.
         "bus-limited" => BusLimited: Warning, affects [PerformancePass];
         /// In Offline, a device of a pool was busy for under 80% of the run. It is given only if
         /// there is no `host-limited`.
@@ -126,9 +129,9 @@ declare_findings! {
         /// graphics card's sensor (NVML), or a rail of the board.
         "device-not-enclosed" => DeviceNotEnclosed: Invalid, affects [Power];
         /// A sensor with the scope `host` measures only a part of the host. It is a zone of the
-        /// processor's energy counters (RAPL) other than `psys`, the whole platform. Or it is a set
-        /// of labelled rails that is not a Jetson's whole module. The results then say
-        /// "part of the host".
+        /// processor's energy counters (RAPL) other than `psys`, the whole platform. Or it is a
+        /// rail of a board, and the counted rails together do not supply the whole board. The
+        /// results then say "part of the host".
         "part-measured" => PartMeasured: Warning, affects [Power];
         /// The sensor also measures a device outside the target. The energy above idle stays valid,
         /// unless another run used that device at the same time.
@@ -169,7 +172,7 @@ declare_findings! {
         /// The current reached the top of the sensor's range.
         "sensor-clipped" => SensorClipped: Invalid, affects [Power];
         /// Short peaks of the current may have been cut off. Either a peak exceeded 90% of the
-        /// sensor's range, or the sensor cannot show peaks and a reading exceeded 75% of the range.
+        /// sensor's range, or the sensor gives only averages and one exceeded 75% of the range.
         "sensor-near-top" => SensorNearTop: Invalid, affects [Power];
         /// The power was still falling late in an idle phase.
         "idle-unsettled" => IdleUnsettled: Invalid, affects [IdlePower];
@@ -180,7 +183,7 @@ declare_findings! {
         /// The sensor measures at the same rhythm as the device's calls, so it always misses the
         /// same part of each call. The uncertainty allows for any power in that part.
         "load-locked" => LoadLocked: Warning, affects [Power];
-        /// The power agent was too late to fetch over 1% of the sensor's readings.
+        /// Over 1% of the sensor's readings were lost, because the power agent polled too late.
         "conversions-missed" => ConversionsMissed: Warning, affects [Power];
         /// The link to the power agent was down until its buffer (`buffer_readings`) overflowed.
         "readings-lost" => ReadingsLost: Warning, affects [Power];
@@ -204,7 +207,7 @@ declare_findings! {
         "probes-lost" => ProbesLost: Warning, affects [Clocks];
     }
     topic "Accuracy" {
-        /// An accuracy, or a log of responses, was asked for, but cannot be given. It is a warning
+        /// An accuracy, or the answers for MLPerf's accuracy log, cannot be given. It is a warning
         /// for random weights, random inputs or a simulated stick. It is invalid for the mAP of
         /// images that have no objects.
         "no-accuracy" => NoAccuracy: Either, affects [Answers];
@@ -215,41 +218,43 @@ declare_findings! {
         /// Some samples got no answer, or an answer that cannot be read. For example, a classifier's
         /// scores were not numbers.
         "answers-missing" => AnswersMissing: Invalid, affects [Answers];
-        /// The score may be no better than guessing. The interval of top-1 reaches down to chance or
-        /// to 5%, the interval of mAP to 5%, or the interval of BLEU to 2. The message
-        /// [names a likely cause](data.md).
+        /// The score may be no better than guessing. The low end of its 95% interval is at most 5%
+        /// for top-1 or mAP, at most the top-1 of random guesses, or at most 2 for BLEU. The
+        /// message [names a likely cause](data.md).
         "accuracy-near-chance" => AccuracyNearChance: Warning, affects [Answers], in every run;
-        /// Nothing specified a step of the preprocessing, or the usual label offset was wrong. So
-        /// [the labelled images decided](data.md). The finding lists what was tried, and the keys
-        /// that make the choice permanent.
+        /// No key or file specified some step of the preprocessing, or the default label offset was
+        /// wrong. So wattrig [tried choices on labelled images](data.md). The finding lists what
+        /// was tried, and the keys that make the choice permanent.
         "preprocess-chosen" => PreprocessChosen: Warning, affects [Answers];
         /// The keys, the catalogue or the model specified the preprocessing, and wattrig used it.
         /// But another preprocessing did clearly better.
         "preprocess-disputed" => PreprocessDisputed: Warning, affects [Answers];
         /// The whole interval of `agreement` is below 90%.
         "answers-disagree" => AnswersDisagree: Warning, affects [Answers], in every run;
-        /// Some results are outside the tolerance. The cell is invalid, but no metric is void.
+        /// Some outputs of the model differ from the expected values by more than the tolerance.
+        /// The cell is invalid, but no metric is void.
         "results-wrong" => ResultsWrong: Invalid, affects [], in every run;
         /// An annotation has the id 0. COCO's own scoring tool, pycocotools, never counts such an
         /// annotation as found. wattrig does the same, so that the two agree.
         "annotation-zero" => AnnotationZero: Warning, affects [Answers];
     }
     topic "Imported runs" {
-        /// An MLPerf log, or a streaming run of MLPerf Tiny, does not count its samples.
+        /// An MLPerf log, or an MLPerf Tiny run on an audio stream, does not count its samples.
         "no-sample-count" => NoSampleCount: Warning, affects [SampleCount];
         /// An MLPerf run is scored in tokens, but its log does not give the tokens per second.
         "no-token-count" => NoTokenCount: Warning, affects [TokenCount, Verdict];
         /// LoadGen assumed a fixed number of tokens for each sample, as it does for GPT-J.
         "tokens-inferred" => TokensInferred: Warning, affects [TokenCount, Verdict];
-        /// A timed part of an EEMBC or MLPerf Tiny session has under 10 s or under 10 inferences.
-        /// Those benchmarks do not accept such a score.
+        /// In a run of EEMBC's EnergyRunner or of MLPerf Tiny (benchmarks for microcontrollers), a
+        /// timed part has under 10 s or under 10 inferences. They do not accept such a score.
         "window-too-short" => WindowTooShort: Warning, affects [PerformancePass];
-        /// A session of MLPerf Tiny does not have five timed parts. Or MLPerf's power log `spl.txt`
-        /// is from a run that only chose the meter's range, has rows over 2.5 s apart, has negative
-        /// or zero rows that were left out, or repeats a timestamp in over 2% of its rows.
+        /// The imported files are doubtful. An MLPerf Tiny run does not have the five timed parts
+        /// that its rules require. Or MLPerf's power log `spl.txt` is from a run that only chose
+        /// the meter's range, has rows over 2.5 s apart, has negative or zero rows that were left
+        /// out, or repeats a timestamp in over 2% of its rows.
         "source-doubtful" => SourceDoubtful: Warning, affects [PerformancePass];
-        /// The energy of an EEMBC or MLPerf Tiny session differs by over 0.2% from the value in its
-        /// `results.txt`.
+        /// The energy that wattrig computes for an EnergyRunner or MLPerf Tiny run differs by over
+        /// 0.2% from the value in that run's `results.txt`.
         "source-disagrees" => SourceDisagrees: Warning, affects [OwnEnergy];
     }
 }

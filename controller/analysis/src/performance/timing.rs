@@ -15,7 +15,7 @@ pub(crate) fn measure(
     record: &RunRecord,
     settings: &Settings,
     pass: &Pass,
-    usage: &[Usage],
+    usage: &[Usage], // For each device: its number of samples, and how long it was busy.
 ) {
     let log = &pass.query_log;
     run.queries = log.queries().filter(|query| query.is_ok).count();

@@ -55,7 +55,7 @@ pub fn measure(run: &mut Run, record: &RunRecord, pass: &Pass) -> PowerTraces {
     let selection = counted_sensors::select(record);
     let counted = selection.clone().unwrap_or_default();
     clocks::report(run, pass, &counted);
-    // The metrics stay null unless they are computed below.
+    // The metrics that need power readings stay void unless they are computed below.
     run.void(&MetricName::needing(Source::Power));
     run.findings.extend(selection.err());
 

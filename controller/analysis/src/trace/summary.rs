@@ -17,7 +17,7 @@ pub struct Summary {
     pub full: ReadingMoments,
     /// The power that an NVIDIA card's gauge showed, beside its energy counter.
     pub gauge_watts: Moments,
-    lower_bound_watts: Moments,
+    lower_bound_watts: Moments, // Of the lowest power that each reading's error allows.
     /// The number of readings whose power is certainly below zero.
     pub negative_count: usize,
     /// The number of readings at the top of the sensor's range.

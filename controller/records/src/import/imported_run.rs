@@ -61,7 +61,7 @@ pub enum MlperfScenario {
     Offline,
 }
 
-/// The tokens that a language model made.
+/// The rate at which a language model produced tokens.
 pub struct Tokens {
     pub per_second: Option<f64>,
     /// LoadGen assumed a fixed number of tokens for each sample, as it does for GPT-J.
@@ -82,7 +82,7 @@ pub struct PowerLog {
     pub is_ranging: bool,
 }
 
-/// A session of EEMBC's EnergyRunner or of MLPerf Tiny's runner.
+/// One run of EEMBC's EnergyRunner or of MLPerf Tiny's runner, which test microcontrollers.
 pub struct Session {
     /// There is at least one window. MLPerf Tiny calls a window a trial.
     pub windows: Vec<Window>,

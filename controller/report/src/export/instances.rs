@@ -23,7 +23,7 @@ pub(super) fn table(asset: &Asset, folder: &Folder) -> Result<Table, FolderError
     let mut instances = Vec::new();
     for cell in asset.cells.iter().map(|one| &one.cell).filter(|cell| cell.imported.is_none()) {
         instances.extend(InputMeans::of_cell(cell, folder)?);
-        rows.resize(instances.len(), (cell, &cell.per_run[0]));
+        rows.resize(instances.len(), (cell, &cell.per_run[0])); // One entry for each new instance.
     }
     let mut table = Table::default();
     let names = instances.iter().map(|one| one.file.clone().map_or(one.index.into(), Value::from));

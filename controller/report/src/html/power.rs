@@ -21,7 +21,7 @@ const MAX_CONVERSION_TIME: Duration = Duration::from_micros(586);
 
 /// The numbers of conversions that an INA219 can average, from the highest.
 const INA219_AVERAGING_COUNTS: [u32; 8] = [128, 64, 32, 16, 8, 4, 2, 1];
-/// With fewer conversions than this, readings come too fast for an I2C bus of the usual speed.
+/// With fewer conversions than this, readings come too fast for an I2C bus slower than 400 kHz.
 const MIN_COUNT_FOR_SLOW_BUS: u32 = 4;
 const MIN_POINTS_TO_DRAW: usize = 4;
 
@@ -60,7 +60,7 @@ impl SensorProfile {
         all
     }
 
-    /// Says how to get readings that are short enough for a profile.
+    /// Says how to get readings that *resolve* a call: each lasts at most half of the call.
     fn remedy(&self) -> String {
         if self.class == SensorClass::BuiltIn {
             return "A profile needs a faster sensor.".into();
@@ -69,7 +69,7 @@ impl SensorProfile {
         let count = counts.find(|&count| self.profile.can_resolve(MAX_CONVERSION_TIME * count));
         let Some(count) = count else {
             let hint = if self.can_batch { ": raise `batch` to make it longer" } else { "" };
-            return format!("The call is too short for every setting of an INA219{hint}.");
+            return format!("The call is too short for every `averaging` of an INA219{hint}.");
         };
         let subject = if self.class == SensorClass::Ina219 { "Setting" } else { "An INA219 with" };
         let bus = if count < MIN_COUNT_FOR_SLOW_BUS { ", on an I2C bus of 400 kHz" } else { "" };
@@ -123,7 +123,7 @@ pub(super) fn sensors(cell: &Cell) -> Markup {
         (table(SENSOR_COLUMNS, rows))
         @for sensor in cell.per_sensor.iter().filter(|sensor| sensor.lag_ns != 0) {
             p.note {
-                code { (sensor.name) } " showed the power " (time(sensor.lag_ns.abs() as f64))
+                code { (sensor.name) } " showed the changes of power " (time(sensor.lag_ns.abs() as f64))
                 @if sensor.lag_ns < 0 { " early" } @else { " late" } ", which has been corrected."
             }
         }

@@ -34,7 +34,7 @@ pub struct DeviceCheck {
     pub inference: Option<Inference>,
     /// The sensors that the lab file wires to the device.
     pub sensors: Vec<String>,
-    /// The sensors whose power rose when the device worked. `None` if the wiring was not checked.
+    /// Not inference answers: the sensors that responded to a wiring check, or `None` without one.
     pub answers: Option<Vec<SensorResponse>>,
 }
 
@@ -49,11 +49,11 @@ pub struct Inference {
 
 impl DoctorReport {
     pub(super) async fn check_device(&mut self, lab: &Lab, name: &str, models: &[ModelSource]) {
-        let placement = &lab.devices[name];
-        let sensors = placement.sensors.iter().map(Address::to_string).collect();
+        let lab_entry = &lab.devices[name];
+        let sensors = lab_entry.sensors.iter().map(Address::to_string).collect();
         let mut check = DeviceCheck { name: name.into(), sensors, ..DeviceCheck::default() };
         // A host that is down has been reported already.
-        if self.agent_on(&placement.at.host).is_some() {
+        if self.agent_on(&lab_entry.at.host).is_some() {
             let context = format!("device `{name}`");
             match check.fill_in(lab, models).await {
                 Ok(warning) => {
@@ -132,7 +132,7 @@ pub(super) fn model_for(device: &Device, models: &[ModelSource]) -> Result<Model
         help += &format!("; a Coral needs a compiled model, which {command} downloads");
     }
     let kind = &device.agent_info.kind;
-    Err(Fault::new(format!("a {kind} cannot run the built-in model, or any that was given"), help))
+    Err(Fault::new(format!("a {kind} cannot run the built-in model, or any given model"), help))
 }
 
 async fn plan_inference(lab: &Lab, device: &Device, models: &[ModelSource]) -> Result<Cell, Fault> {
@@ -140,13 +140,14 @@ async fn plan_inference(lab: &Lab, device: &Device, models: &[ModelSource]) -> R
     // but may read only one. So it is tried only with a manifest from the user.
     let model = if device.is_kind(DeviceKind::Command) {
         let manifest = models.iter().find(|model| model.formats() == [ModelFormat::Manifest]);
-        let message = "wattrig cannot know which models its program takes";
+        let message = "wattrig cannot know which models the device's program accepts";
         manifest.cloned().ok_or_else(|| Fault::new(message, "give a manifest with --model"))?
     } else {
         model_for(device, models)?
     };
     // With `inline`, the query carries its tensors, so no samples are loaded before it.
     let params = Params::of(&[("device", &device.name), ("samples", "1"), ("delivery", "inline")])?;
-    let lab = lab.with_only_device(&device.name, Vec::new());
+    let no_sensors = Vec::new();
+    let lab = lab.with_only_device(&device.name, no_sensors);
     CellPreparer::new(&lab, &Progress::default()).prepare(&model, params).await
 }

@@ -20,7 +20,7 @@ pub(super) struct RandomPulses {
     /// The start and the end of the current or the next pulse, since the start of the load.
     current_pulse: Option<Range<Duration>>,
     cycle: SampleCycle, // Makes the queries, all with sample 0.
-    has_open_query: bool,
+    is_in_flight: bool, // A query has been sent, and not answered yet.
 }
 
 #[derive(Clone)]
@@ -42,7 +42,7 @@ impl RandomPulses {
         }
         let total_length = upcoming.iter().map(|lengths| lengths.pause + lengths.pulse).sum();
         let cycle = SampleCycle::new(&[0]);
-        Self { upcoming, total_length, current_pulse: None, cycle, has_open_query: false }
+        Self { upcoming, total_length, current_pulse: None, cycle, is_in_flight: false }
     }
 }
 
@@ -52,7 +52,7 @@ fn random_length(random: &mut Mt, shortest: Duration) -> Duration {
 
 impl Load for RandomPulses {
     fn poll(&mut self, now: Duration) -> LoadStep {
-        if self.has_open_query {
+        if self.is_in_flight {
             return LoadStep::AwaitCompletion;
         }
         let Some(Range { start, end }) = self.current_pulse else {
@@ -67,12 +67,12 @@ impl Load for RandomPulses {
         if now >= end {
             self.current_pulse = None;
         }
-        self.has_open_query = true;
-        LoadStep::Issue(self.cycle.query(1, None, now))
+        self.is_in_flight = true;
+        LoadStep::Issue(self.cycle.query(1, None, now)) // One sample, for any device.
     }
 
     fn complete(&mut self, _: Duration) {
-        self.has_open_query = false;
+        self.is_in_flight = false;
     }
 
     fn min_size(&self) -> LoadSize {

@@ -27,9 +27,9 @@ impl PackageInstaller<'_> {
     }
 
     /// Whether the package is installed and undamaged. If no build runs on this host, the user must
-    /// supply the library. Any library is then accepted, except one from a build, which cannot run.
+    /// supply the library. Any library is then accepted, unless it is one of those unusable builds.
     pub fn is_installed(&self) -> bool {
-        let Ok(found) = fingerprint(&self.folder()) else {
+        let Ok(found) = hash_of_files(&self.folder()) else {
             return self.find_build().is_err() && self.library_path().is_file();
         };
         if let Ok(build) = self.find_build() {
@@ -52,7 +52,7 @@ impl PackageInstaller<'_> {
             let content = wheel::download(wheel, scratch.path())?;
             wheel::unpack(wheel, &content, &unpacked).map_err(|error| self.disk_fault(error))?;
         }
-        let found = fingerprint(&unpacked).map_err(|error| self.disk_fault(error))?;
+        let found = hash_of_files(&unpacked).map_err(|error| self.disk_fault(error))?;
         let expected = build.installed_files_sha256;
         if found != expected {
             let message =
@@ -72,7 +72,7 @@ impl PackageInstaller<'_> {
     fn find_build(&self) -> Result<&Build, Fault> {
         let Package { name, builds, manual_steps, .. } = self.package;
         let host = match builds.iter().find(|build| build.architecture == self.architecture) {
-            // `processor_is_supported` checks that the processor has every instruction that the build uses.
+            // The processor must have every instruction that the build uses.
             Some(build) if (build.processor_is_supported)() => return Ok(build),
             Some(_) => "this processor",
             None => self.architecture,
@@ -92,7 +92,7 @@ impl PackageInstaller<'_> {
 }
 
 /// Returns the hash that `LC_ALL=C sha256sum * | sha256sum` prints in the folder.
-fn fingerprint(folder: &Path) -> io::Result<String> {
+fn hash_of_files(folder: &Path) -> io::Result<String> {
     let mut names: Vec<_> = folder.read_dir()?.map_ok(|entry| entry.file_name()).try_collect()?;
     names.sort();
     let mut listing = String::new();

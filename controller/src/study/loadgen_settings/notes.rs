@@ -15,7 +15,7 @@ impl LoadgenSettings {
         // `is_peak` means that the cell makes a peak search.
         if self.exact && !self.is_peak() {
             let note =
-                "exact mode: LoadGen's own defaults, with no pilot, and no run is made longer";
+                "exact mode: LoadGen's own defaults apply, with no pilot, and no run is extended";
             notes.push(note.into());
         }
         if let Some(model) = &self.mlperf_model

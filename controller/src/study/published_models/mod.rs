@@ -32,7 +32,7 @@ pub(crate) struct Download {
 }
 
 impl PublishedModel {
-    /// Returns the model with the name `argument`, unless a file has that name.
+    /// Returns the model with the name `argument`, unless `argument` is the path of a file.
     pub(crate) fn named(argument: &Path) -> Option<&'static Self> {
         MODELS.iter().find(|model| argument == Path::new(model.name) && !argument.is_file())
     }

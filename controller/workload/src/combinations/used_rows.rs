@@ -30,7 +30,7 @@ pub(super) fn set_used_rows(inputs: &mut [InputArray], keys: &DataKeys) -> Resul
             let last = input.row_count() - 1;
             let range = format!("the range of rows of `{name}` reaches row {}", end - 1);
             let help = format!("lower `{VALUE_INDEX_PREFIX}{name}` or `{BATCH_SIZE_PREFIX}{name}`");
-            return Err(Fault::new(format!("{range}, and {path} has only 0 to {last}"), help));
+            return Err(Fault::new(format!("{range}, but {path} has only 0 to {last}"), help));
         }
         input.used_rows = start..end;
     }
@@ -41,6 +41,7 @@ fn keys_of_each_input(input_names: &[String], keys: &DataKeys) -> Result<Vec<Row
     let mut by_input = vec![RowKeys::default(); input_names.len()];
     for (key, &value) in &keys.row_keys {
         let (_, name) = key.split_once('.').expect("both prefixes end with a dot");
+        // `name` is tried as an input's name, and then as an input's index.
         let Some(index) = find_tensor(input_names, name, name) else {
             let help = one_of(name, input_names.iter().map(String::as_str));
             return Err(Fault::new(format!("`{key}` does not name an input of the model"), help));
@@ -55,7 +56,7 @@ fn keys_of_each_input(input_names: &[String], keys: &DataKeys) -> Result<Vec<Row
     Ok(by_input)
 }
 
-/// Applies one input's selection of rows to every input with several rows, to keep rows together.
+/// Applies one input's selection to every input with several rows, as row N of each is one sample.
 pub(super) fn share_used_rows(inputs: &mut [InputArray]) -> Result<(), Fault> {
     let mut narrowed = inputs.iter().filter(|input| input.used_rows.len() < input.row_count());
     let Some(first) = narrowed.next() else { return Ok(()) };

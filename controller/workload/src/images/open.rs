@@ -29,7 +29,7 @@ pub(crate) fn open(
     let [input] = &model.inputs[..] else {
         return Err(Fault::new(
             format!("the model has {} inputs, but an image fills only one", model.inputs.len()),
-            "give each input its values in the folder inputs/, as docs/data.md shows; or time the model on random values, with --samples",
+            "give each input its values in the folder inputs/, as docs/data.md shows; or measure the model's speed on random values, with --samples",
         ));
     };
     if let Some(fault) = &metadata.config_fault
@@ -53,7 +53,7 @@ pub(crate) fn open(
         sample_shape,
     };
     images.decide_bin_content()?;
-    // This call builds the pipeline, which depends on what the `.bin` files hold.
+    // With no keys to override, this only builds the pipeline, which depends on `bin_content`.
     let images = images.with_keys(&DataKeys::default())?;
     images.refuse_keys_without_effect(settings)?;
     let answer_reader = if is_scored { Some(images.answer_reader(request)?) } else { None };
@@ -96,7 +96,8 @@ impl ImageSet {
         }
         let as_pixels = DataKeys { bin_content: Some(BinContent::Pixels), ..DataKeys::default() };
         let pipeline = self.with_keys(&as_pixels)?.pipeline.expect("pixels have a pipeline");
-        if !pipeline.encoder.changes_nothing() {
+        let tensor_equals_pixels = pipeline.encoder.changes_nothing();
+        if !tensor_equals_pixels {
             self.bin_content = BinContent::Pixels;
             self.bins_may_be_tensors = self.sample_bytes() == size;
         }

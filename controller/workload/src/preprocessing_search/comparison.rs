@@ -4,9 +4,9 @@
 
 use wattrig_records::ChoiceScore;
 
-/// A lead over another choice, in standard errors. An equal choice gets it about once in 700 tests.
+/// A lead over another choice, in standard errors. Chance alone gives it about once in 700 tests.
 pub(super) const CLEAR_LEAD: f64 = 3.0;
-/// The lead that is enough after the last sample. An equal choice gets it once in 160 tests.
+/// The lead that is enough after the last sample. Chance alone gives it once in 160 tests.
 pub(super) const FINAL_LEAD: f64 = 2.5;
 /// Two confidences that are closer than this differ only by rounding.
 const CONFIDENCE_TOLERANCE: f64 = 1e-4;

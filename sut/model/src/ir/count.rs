@@ -46,7 +46,7 @@ pub(super) fn graph(net: Node, layers: &[Layer], inputs: &[TensorSpec], weights:
                 graph.add_constant(&name, &batch.sample_shape(outputs.first()).unwrap_or_default());
                 continue;
             }
-            _ if is_constant => {}
+            _ if is_constant => {} // All its inputs are constant, so it is no work per sample.
             _ if is_listed(COUNTED, operator) => {
                 let shapes = batch.layer_shapes([inputs.first(), inputs.get(1), outputs.first()]);
                 graph.add_work(operator, shapes.and_then(|shapes| work(operator, &shapes)));

@@ -18,8 +18,8 @@ use super::shape_guards::{MAX_LIST_LENGTH, MAX_VALUES, is_safe_to_infer, to_plai
 use crate::layer_work::is_listed;
 
 // Upper limits that keep the rules' 32-bit arithmetic from overflowing on a damaged file.
-const MAX_BLOCK_SIZE: i32 = 1024;
-const MAX_KERNEL_SETTING: usize = 4096;
+const MAX_BLOCK_SIZE: i32 = 1024; // For the attribute `blocksize` of DepthToSpace.
+const MAX_KERNEL_SETTING: usize = 4096; // For a kernel's size, stride, dilation or padding.
 
 /// The operators whose first output has the shape of their first input.
 const SAME_SHAPE: &str = "Abs BatchNormalization Ceil Celu Clip Cos CumSum DequantizeLinear \

@@ -75,7 +75,7 @@ impl CurrentBackend {
     }
 
     fn new_request(shared: &Arc<Mutex<LoadedModel>>, facts: Facts) -> Result<Self, InferenceError> {
-        let model = &shared.lock().expect("no holder panics").model;
+        let model = &shared.lock().expect("no thread panics with this lock").model;
         Ok(Self {
             request: model.create_infer_request()?,
             inputs: (0..model.get_input_size()?).map(|_| None).collect(),
@@ -150,7 +150,7 @@ fn configure_processor(core: &mut Core, setup: Setup) -> Result<(), InferenceErr
         (Key::HintEnableHyperThreading, "YES"),
         // By default OpenVINO computes in 16 bits where it can, which changes the answers.
         (Key::HintInferencePrecision, "f32"),
-        // With pinning, every worker process would pin itself to the same first core.
+        // Pinning binds threads to fixed cores. All workers would choose the same first core.
         (Key::HintEnableCpuPinning, "NO"),
     ];
     core.set_properties(&DeviceType::from(CPU), properties)
@@ -190,7 +190,7 @@ fn read_model(
     core.read_model_from_file(&file.path().to_string_lossy(), "").map_err(load_error)
 }
 
-/// Fixes the inputs' shapes for `batch`. It does so even for 1, because fixed shapes run faster.
+/// Gives the inputs constant shapes for `batch`, even for 1, because such shapes run faster.
 fn reshape(model: &mut Model, files: &ModelFiles, batch: usize) -> Result<(), BackendError> {
     let interface = files.sized_interface()?;
     // Only an input with two or more dimensions counts. A single one may be a sample's length.

@@ -18,8 +18,8 @@ pub const LIBRARY: VendorLibrary = VendorLibrary {
         name: "openvino",
         folder: "openvino-2026.5.1",
         library: "libopenvino_c.so.2651",
-        // `processor_is_supported` says whether this host's processor can run a build. `sha256` is the hash of a
-        // Python wheel, and `installed_files_sha256` is the hash of all the unpacked files.
+        // `sha256` is the hash of a Python wheel, and `installed_files_sha256` is the hash of all
+        // the unpacked files.
         builds: &[
             Build {
                 architecture: "x86_64",
@@ -51,6 +51,7 @@ const X86_WHEEL: Wheel = Wheel {
 };
 
 /// Points a worker's environment at `library`, because OpenVINO 2022 can be found in no other way.
+/// Returns `None`, because the worker needs no temporary folder.
 pub fn prepare_worker(worker: &mut Command, library: &Path) -> io::Result<Option<TempDir>> {
     // The `openvino` crate would search the folders in these variables before `LD_LIBRARY_PATH`.
     for variable in ["OPENVINO_BUILD_DIR", "OPENVINO_INSTALL_DIR", "INTEL_OPENVINO_DIR"] {

@@ -114,10 +114,10 @@ impl Sensor for Hwmon {
     }
 
     fn run(&mut self, clock: Clock<AgentClock>, feed: &Feed) -> Result<Infallible, Fault> {
-        // Each call searches again, because a chip that is plugged in again gets another folder.
+        // Each `run` searches again, because a chip that is plugged in again gets another folder.
         let channel = self.search_path.find(self.rail.as_deref())?;
         let shunt = self.real_shunt(&channel)?;
-        let _claim = feed.claim(channel.id())?;
+        let _claim = feed.claim(channel.id())?; // No other sensor may read this rail meanwhile.
         let interval_ms = sysfs::number(&channel.folder.join("update_interval"));
         let max_age = interval_ms.map_or(DEFAULT_MAX_AGE, |ms| Duration::from_millis(ms as u64));
         let gauge = Gauge { period: max_age.clamp(MIN_PERIOD, MAX_PERIOD), max_age };
@@ -154,12 +154,12 @@ impl Hwmon {
     /// Returns the true resistance of the shunt, or `None` if the driver uses no shunt.
     ///
     /// The maker of a board gives the kernel the shunt of each labelled rail. For any other chip
-    /// the driver guesses 10 mΩ, so the usual 0.1 Ω breakout board reads ten times too high.
+    /// the driver guesses 10 mΩ, so a typical sensor module with 0.1 Ω reads ten times too high.
     fn real_shunt(&self, channel: &Channel) -> Result<Option<Ohms>, Fault> {
         let folder = channel.folder.display();
         match (self.shunt, channel.driver_shunt()?) {
             (None, Some(guess)) if !channel.is_labelled => Err(Fault::new(
-                format!("the driver at {folder} takes the shunt to be {guess}, which is a guess"),
+                format!("the driver at {folder} takes the shunt to be {guess}, but that is only the driver's default"),
                 "set `shunt` to the real value, such as \"0.1 ohm\" for a resistor marked R100",
             )),
             (Some(_), None) => Err(Fault::new(

@@ -83,13 +83,14 @@ struct Nvml {
 impl Sensor for Nvml {
     fn spec(&self) -> SensorSpec {
         let description = "NVML, the energy counter of an NVIDIA card".into();
+        // The uncertainty assumes that the counter includes the energy of every moment.
         let spec = self.accuracy.spec(description, PERIOD, Some("its counter leaves no time out"));
         SensorSpec { counter: true, ..spec }
     }
 
     fn run(&mut self, clock: Clock<AgentClock>, feed: &Feed) -> Result<Infallible, Fault> {
         let mut process = NvmlProcess::start(self).map_err(no_answer)?;
-        // The first line says whether the card has an energy counter, and which card it is.
+        // The first line is `QUANTITY UUID NAME`. The quantity is energy if the card has a counter.
         let greeting = process.read_line()?;
         let (quantity, card) = greeting.split_once(' ').unwrap_or_default();
         let (uuid, card_name) = card.split_once(' ').unwrap_or_default();
@@ -133,7 +134,8 @@ impl NvmlProcess {
     /// Makes a reading from each change of the energy counter. Each reading also carries the
     /// gauge's value, so that the analysis can check the counter against the gauge.
     fn run_counter(&mut self, clock: Clock<AgentClock>, feed: &Feed) -> Result<Infallible, Fault> {
-        let mut counter = EnergyCounter::new(PERIOD, MIN_WINDOW, None);
+        let max_count_age = None; // A polled count may date from any time since the previous poll.
+        let mut counter = EnergyCounter::new(PERIOD, MIN_WINDOW, max_count_age);
         let mut retries = Retries::default();
         loop {
             let answer = timed(clock, || self.ask(ENERGY_REQUEST));

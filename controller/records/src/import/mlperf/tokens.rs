@@ -9,7 +9,7 @@ const COUNTED: [&str; 2] = ["result_tokens_per_second", "result_completed_tokens
 const INFERRED: [&str; 2] =
     ["result_inferred_tokens_per_second", "result_inferred_completed_tokens_per_second"];
 
-/// Returns `None` for a run that has no tokens.
+/// Returns `None` if the log has no rate of tokens, and the run is not expected to have one.
 pub fn read(log: &DetailLog, scenario: MlperfScenario) -> Option<Tokens> {
     let counted = COUNTED.into_iter().find_map(|key| log.number(key));
     let inferred = INFERRED.into_iter().find_map(|key| log.number(key));
