@@ -70,7 +70,7 @@ impl MemoryCheck<'_> {
             return Ok(());
         }
         let size = ByteSize(batch * sample_bytes);
-        let message = format!("a `batch` of {batch} needs {size}, but a batch must be under {limit}");
+        let message = format!("a `batch` of {batch} needs {size}, but must be under {limit}");
         Err(Fault::new(message, format!("lower it to {max_batch} or fewer")))
     }
 

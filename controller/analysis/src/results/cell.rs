@@ -153,7 +153,7 @@ impl Cell {
         self.text_param("scenario") == "Offline" || self.text_param("mode") == "peak"
     }
 
-    /// Returns the value of a study key. The text is empty if the key is missing or is not a string.
+    /// Returns the value of a study key, or empty text if the key is missing or is not a string.
     pub fn text_param(&self, key: &str) -> &str {
         self.params.get(key).and_then(|value| value.as_str()).unwrap_or_default()
     }

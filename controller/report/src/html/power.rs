@@ -123,7 +123,7 @@ pub(super) fn sensors(cell: &Cell) -> Markup {
         (table(SENSOR_COLUMNS, rows))
         @for sensor in cell.per_sensor.iter().filter(|sensor| sensor.lag_ns != 0) {
             p.note {
-                code { (sensor.name) } " showed the changes of power " (time(sensor.lag_ns.abs() as f64))
+                code { (sensor.name) } " showed power changes " (time(sensor.lag_ns.abs() as f64))
                 @if sensor.lag_ns < 0 { " early" } @else { " late" } ", which has been corrected."
             }
         }

@@ -8,7 +8,7 @@ use super::input::InputArray;
 use super::tensor_files::find_tensor;
 use crate::keys::{BATCH_SIZE_PREFIX, DataKeys, VALUE_INDEX_PREFIX};
 
-/// The values of the two keys for one input.
+/// The values of the two keys for one input. NAME in a key is the input's name or its index.
 #[derive(Clone, Default)]
 struct RowKeys {
     first_row: Option<usize>,
@@ -41,7 +41,6 @@ fn keys_of_each_input(input_names: &[String], keys: &DataKeys) -> Result<Vec<Row
     let mut by_input = vec![RowKeys::default(); input_names.len()];
     for (key, &value) in &keys.row_keys {
         let (_, name) = key.split_once('.').expect("both prefixes end with a dot");
-        // `name` is tried as an input's name, and then as an input's index.
         let Some(index) = find_tensor(input_names, name, name) else {
             let help = one_of(name, input_names.iter().map(String::as_str));
             return Err(Fault::new(format!("`{key}` does not name an input of the model"), help));

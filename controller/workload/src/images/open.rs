@@ -96,9 +96,8 @@ impl ImageSet {
         }
         let as_pixels = DataKeys { bin_content: Some(BinContent::Pixels), ..DataKeys::default() };
         let pipeline = self.with_keys(&as_pixels)?.pipeline.expect("pixels have a pipeline");
-        let tensor_equals_pixels = pipeline.encoder.changes_nothing();
-        if !tensor_equals_pixels {
-            self.bin_content = BinContent::Pixels;
+        if !pipeline.encoder.changes_nothing() {
+            self.bin_content = BinContent::Pixels; // The tensor's bytes differ from the pixels.
             self.bins_may_be_tensors = self.sample_bytes() == size;
         }
         Ok(())

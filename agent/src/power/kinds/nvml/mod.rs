@@ -134,8 +134,7 @@ impl NvmlProcess {
     /// Makes a reading from each change of the energy counter. Each reading also carries the
     /// gauge's value, so that the analysis can check the counter against the gauge.
     fn run_counter(&mut self, clock: Clock<AgentClock>, feed: &Feed) -> Result<Infallible, Fault> {
-        let max_count_age = None; // A polled count may date from any time since the previous poll.
-        let mut counter = EnergyCounter::new(PERIOD, MIN_WINDOW, max_count_age);
+        let mut counter = EnergyCounter::new(PERIOD, MIN_WINDOW, None); // A count's age is unknown.
         let mut retries = Retries::default();
         loop {
             let answer = timed(clock, || self.ask(ENERGY_REQUEST));
