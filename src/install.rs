@@ -51,7 +51,7 @@ fn install_model(model: &PublishedModel) -> Result<(), Fault> {
 
 fn install_runtime(package: &Package) -> Result<(), Fault> {
     let runtimes_folder = &runtimes_folder()?;
-    // A Coral needs two libraries, which may also be in one of the system's folders.
+    // A Coral needs two libraries, libedgetpu and TFLite, which may also be in a system folder.
     let is_coral = package.name == coral::EDGETPU.package.name;
     if is_coral && let Some([edgetpu, tflite]) = coral::find_libraries(runtimes_folder) {
         print_installed(package.name, format!("{} with {}", edgetpu.display(), tflite.display()));

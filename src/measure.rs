@@ -43,13 +43,13 @@ impl StudyCommand {
     }
 
     pub async fn run_in(self, lab: Lab, study: Study) -> Result<Exit, Fault> {
-        let mut chosen = self.output.output.clone();
-        if self.resume && chosen.is_none() {
-            chosen = study.name().and_then(output_paths::newest_of_study);
+        let mut chosen_folder = self.output.output.clone();
+        if self.resume && chosen_folder.is_none() {
+            chosen_folder = study.name().and_then(output_paths::newest_of_study);
         }
-        let (output, _folder_reservation) = output_paths::chosen_or_new(chosen);
+        let (output, _folder_reservation) = output_paths::chosen_or_new(chosen_folder);
         let resumes = self.resume && Folder::open(&output).is_ok();
-        let is_study_file = study.name().is_some();
+        let is_study_file = study.name().is_some(); // Only a study from a file has a name.
         if !resumes && let Err(mut fault) = Folder::check_free(&output).map_err(Fault::from) {
             if is_study_file {
                 fault.help += ", or continue that study with --resume";
@@ -110,7 +110,7 @@ impl StudyCommand {
             Ok(agents) => agents,
             Err(fault) => return Outcome::Refused(vec![fault]),
         };
-        let CheckReport { cells, varied, plan } = planner.check(&lab, progress).await;
+        let CheckReport { cells, varied: varied_keys, plan } = planner.check(&lab, progress).await;
         let (schedule, faults) = match plan {
             Ok(plan) => {
                 let mut schedule = Schedule::of_study(plan, &lab);
@@ -120,7 +120,7 @@ impl StudyCommand {
             Err(faults) => (None, faults),
         };
         match schedule {
-            _ if self.dry_run => Outcome::DryRun(DryRun::new(cells, varied, schedule, faults)),
+            _ if self.dry_run => Outcome::DryRun(DryRun::new(cells, varied_keys, schedule, faults)),
             Some(schedule) if faults.is_empty() => {
                 let performed = schedule.perform(output, progress).await;
                 performed.map_or_else(Outcome::Failed, |()| Outcome::Measured)

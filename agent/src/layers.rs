@@ -51,7 +51,7 @@ impl ConfigFile {
 }
 
 impl Flags {
-    /// Returns the settings from all four layers. The defaults are the serde defaults of `T`.
+    /// Merges all four layers into the settings `T`. The defaults are the serde defaults of `T`.
     pub(crate) fn layer<T: DeserializeOwned>(&self, variables: &[Variable]) -> Result<T, Fault> {
         self.layer_over(&self.read_config_file()?, variables)
     }

@@ -21,7 +21,7 @@ pub struct Agents {
     folder: TempDir,
     /// The certificate authority. Its key and the controller's key are never written to disk.
     authority: Authority,
-    controller: Credentials,
+    controller_credentials: Credentials,
 }
 
 impl Agents {
@@ -30,9 +30,9 @@ impl Agents {
         let folder = tempfile::Builder::new().prefix(FOLDER_PREFIX).permissions(private).tempdir();
         let authority = Authority::new()?;
         let pem = authority.for_controller(NEVER_EXPIRES)?;
-        let controller = Credentials::parse(pem.as_bytes(), Role::Controller)?;
+        let controller_credentials = Credentials::parse(pem.as_bytes(), Role::Controller)?;
         let folder = folder.map_err(cannot_start)?;
-        Ok(Self { children: Vec::new(), folder, authority, controller })
+        Ok(Self { children: Vec::new(), folder, authority, controller_credentials })
     }
 
     /// Relative paths in the agents' configurations are relative to this folder.
@@ -40,7 +40,7 @@ impl Agents {
         self.folder.path()
     }
 
-    /// Starts `wattrig COMMAND`, and adds it to `lab` as `host`.
+    /// Starts `wattrig COMMAND` (`agent` or `power-agent`), and adds it to `lab` as `host`.
     pub fn start(
         &mut self,
         command: &str,
@@ -59,7 +59,7 @@ impl Agents {
         lab.hosts.insert(host.into(), child.address.clone());
         self.children.push(child);
         lab.embedded.insert(host.into());
-        lab.credentials.insert(host.into(), self.controller.clone());
+        lab.credentials.insert(host.into(), self.controller_credentials.clone());
         Ok(())
     }
 

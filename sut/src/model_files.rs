@@ -8,8 +8,8 @@ use crate::BackendError;
 
 pub struct ModelFiles {
     pub format: ModelFormat,
-    pub graph: Bytes,
-    /// The second file, for a format that keeps its weights apart.
+    pub graph: Bytes, // The model's main file.
+    /// The second file, if the format has a separate one for the weights, such as an IR's `.bin`.
     pub weights: Option<Bytes>,
     /// Each input's shape for one sample. Empty if no dimension other than the batch size is open.
     pub input_shapes: Vec<Vec<usize>>,

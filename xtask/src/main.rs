@@ -15,9 +15,9 @@ const USAGE: &str = "usage:
   cargo xtask test                 install what the tests need, run them, and say which were skipped
   cargo xtask test --require-data  the same, but fail if ../shared/data or chromium is missing
   cargo xtask test --root          run the tests that need root
-  cargo xtask campaign [N [SEED]]  as root, kill, pause or disconnect parts of a lab N times (default 200)
+  cargo xtask campaign [N [SEED]]  kill, pause or disconnect parts of a lab N times (default 200; needs root)
   cargo xtask frameworks           test the example workers and the model converters (needs micromamba)
-  cargo xtask fuzz [TARGET]        fuzz a parser for 5 minutes, or each parser in turn
+  cargo xtask fuzz [PARSER]        fuzz that parser, or else each parser, for 5 minutes
   cargo xtask manual               write the manual's tables of metrics, findings and study keys
   cargo xtask proto                write proto/src/generated from the .proto files
   cargo xtask tflitec COMMAND…     run `cargo COMMAND…` with the feature tflitec, after setting up what it needs";

@@ -14,7 +14,7 @@ use wattrig_types::{Fault, TimeSpan};
 use super::machine_leases::{ControllerIdentity, MachineLease};
 use super::statuses::failed_precondition;
 
-/// At this size, `Leases` forgets the free devices. Each name such as `sim:3ms` is a new device.
+/// At this many entries, `Leases` forgets the free devices. Each `sim:3ms`, `sim:4ms` … adds one.
 const MAX_TRACKED_DEVICES: usize = 4096;
 
 /// The usage of each device, by its canonical name: the one name that stands for all its names.
@@ -23,7 +23,7 @@ pub(super) struct Leases(Arc<Mutex<HashMap<String, DeviceUsage>>>);
 
 #[derive(Clone, Default)]
 pub(super) struct DeviceUsage {
-    holding: Option<Holding>,
+    holding: Option<DeviceHold>,
     pub in_session: bool,
     /// The number of sessions that have opened the device so far.
     pub session_count: u64,
@@ -31,7 +31,7 @@ pub(super) struct DeviceUsage {
 }
 
 #[derive(Clone)]
-struct Holding {
+struct DeviceHold {
     holder: Holder,
     since: Instant,
     claim_count: usize,
@@ -92,7 +92,7 @@ impl Leases {
         self.lock().get(canonical_name).cloned().unwrap_or_default()
     }
 
-    /// Claims a device for `holder`. `asked_name` is the name to use in an error message.
+    /// Claims a device for `holder`. Errors use `asked_name`, the name that the controller sent.
     pub fn claim(
         &self,
         asked_name: &str,
@@ -118,8 +118,8 @@ impl Leases {
             let device = format!("the device `{asked_name}`");
             return Err(in_use(&device, &usage.held_by().unwrap_or_default()));
         }
-        let new_holding = Holding { holder: holder.clone(), since: Instant::now(), claim_count: 0 };
-        usage.holding.get_or_insert(new_holding).claim_count += 1;
+        let new_hold = DeviceHold { holder: holder.clone(), since: Instant::now(), claim_count: 0 };
+        usage.holding.get_or_insert(new_hold).claim_count += 1;
         if is_session {
             usage.in_session = true;
             usage.session_count += 1;
@@ -134,7 +134,7 @@ impl Leases {
 
 impl DeviceUsage {
     pub fn held_by(&self) -> Option<String> {
-        let Holding { holder, since, .. } = self.holding.as_ref()?;
+        let DeviceHold { holder, since, .. } = self.holding.as_ref()?;
         let time = TimeSpan(Duration::from_secs(since.elapsed().as_secs()));
         Some(format!("{}, for {time} so far", holder.identity.description))
     }

@@ -11,7 +11,7 @@ use wattrig_types::{AgentClock, Fault, Joules, Stamp, nanos};
 
 use super::feed::Feed;
 
-/// A count unchanged for this many periods has "stalled" and may miss energy, so that is a gap.
+/// A counter unchanged for this many periods has "stalled". It may miss energy, so a gap is left.
 const STALL_PERIODS: u32 = 3;
 /// A counter that does not change for longer than this has failed.
 const MAX_UNCHANGED_TIME: Duration = Duration::from_secs(3);
@@ -52,15 +52,15 @@ impl Retries {
 pub(super) struct Gauge {
     /// The mean time between polls.
     pub period: Duration,
-    /// How old a value can be when it is polled.
+    /// The longest time from the sensor's measurement of a value to the poll that returns it.
     pub max_age: Duration,
 }
 
 impl Gauge {
-    /// What the uncertainty of every gauge assumes.
+    /// A gauge's uncertainty assumes that the power does not repeat at the rate of its conversions.
     pub const ASSUMPTION: &str = "the load does not keep in step with the sensor's own conversions";
 
-    /// Polls until the sensor fails, and sends the readings to `feed`. `read` need not set times.
+    /// Polls until the sensor fails, and sends the readings to `feed`. It sets each one's window.
     pub fn run(
         self,
         clock: Clock<AgentClock>,

@@ -18,7 +18,7 @@ use super::pipe::WorkerEnd;
 use super::protocol::{Order, read_order};
 use super::replies::Outbox;
 
-/// Each tensor of a loaded sample counts as at least this large in `loaded_bytes`.
+/// Each tensor of a loaded sample counts as at least this large towards `max_loaded_bytes`.
 const MIN_TENSOR_BYTES: usize = 128;
 
 pub struct Inbox<'a> {
@@ -54,8 +54,8 @@ impl<'a> Inbox<'a> {
         }
     }
 
-    /// Appends up to `batch` tasks to `into`. It waits only for the first task. Any other order
-    /// that arrives meanwhile, such as `Load`, is carried out.
+    /// Appends up to `batch` tasks to `into`. It waits only for the first task. Meanwhile it
+    /// carries out other orders, such as `Load` (load samples). A second `Start` is an error.
     pub fn take(&mut self, batch: usize, into: &mut Vec<Task>, outbox: &Outbox) -> io::Result<()> {
         while self.queue.is_empty() || (self.queue.len() < batch && self.orders.is_ready()?) {
             match read_order(&mut self.orders)? {
@@ -104,6 +104,7 @@ impl<'a> Inbox<'a> {
         Ok(())
     }
 
+    /// Reads samples from the cache. The caller reports a fault as `Lost`: the device is unusable.
     fn load(&mut self, load: &v1::Load) -> Result<(), Fault> {
         if !self.is_loading {
             self.samples.clear();

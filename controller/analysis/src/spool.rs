@@ -18,8 +18,8 @@ const MAX_BLOCKS_IN_MEMORY: usize = 64;
 /// A long list is sorted in chunks of this size, which are then merged.
 const SORT_CHUNK_BYTES: usize = 8 << 20;
 
-/// A list of records of `N` numbers. Each number is stored as its difference from the same number
-/// of the previous record, in as few bytes as possible. A timestamp takes two or three bytes.
+/// A list of records of `N` numbers. Each number is stored as its difference from the number at
+/// the same index of the previous record, in as few bytes as possible: 2 or 3 for a timestamp.
 pub struct Spool<const N: usize> {
     full_blocks: Vec<Block>,
     /// The last block, to which records are added.

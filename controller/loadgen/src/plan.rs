@@ -45,12 +45,12 @@ impl Plan {
         self.spec.set_size().min(self.samples_used())
     }
 
-    /// The sequence number of the first sample. It is 0 unless [`Settings::submission`] is set.
+    /// The first sample's sequence number: 0, except in a `SubmissionRun`'s performance test.
     pub fn first_sample(&self) -> u64 {
         first_ids(&self.spec).sample
     }
 
-    /// Says for each issued sample, in order, whether its response belongs in the accuracy log.
+    /// Says for each issued sample, in order, whether its answer belongs in the accuracy log.
     pub fn sampling(&self) -> Sampling {
         Sampling::new(&self.spec, self.first_sample())
     }

@@ -14,6 +14,7 @@ pub(crate) fn write(predictions: &Predictions, folder: &Path) -> Result<(), Fold
 
 fn to_csv(predictions: &Predictions) -> csv::Result<Vec<u8>> {
     let mut table = csv::Writer::from_writer(Vec::new());
+    // If random subsets of the data are also scored, a last column has each sample's subset.
     let subset = (predictions.subsets > 0).then(|| "subset".to_owned());
     let titles = predictions.scorer.csv_header().into_iter().chain(subset);
     table.write_record(titles.map(|title| String::from(for_csv(&title))))?;

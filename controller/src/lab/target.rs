@@ -174,7 +174,7 @@ async fn describe_hosts(hosts: Vec<&Host>) -> Result<BTreeMap<String, v1::HostIn
     let mut names_by_agent = BTreeMap::new();
     for host in hosts {
         let info = host.describe().await?;
-        // `instance` identifies an agent. With two names, its sensors could be counted twice.
+        // `instance` is an agent's id. If an agent had two names, its sensors could count twice.
         if let Some(other) = names_by_agent.insert(info.instance, &host.name) {
             let message = format!("the hosts `{other}` and `{}` are the same agent", host.name);
             return Err(Fault::new(message, "give each agent one name in the lab file"));
@@ -191,14 +191,14 @@ impl Device {
     }
 
     pub async fn find(lab: &Lab, name: &str) -> Result<Self, Fault> {
-        // A placement has the device's address (`at`) and the sensors that are wired to it.
-        let placement = lab.devices.get(name).ok_or_else(|| {
+        // The lab's entry has the device's address (`at`) and the sensors that are wired to it.
+        let lab_entry = lab.devices.get(name).ok_or_else(|| {
             let help = one_of(name, lab.devices.keys().map(String::as_str));
             Fault::new(format!("the lab has no device `{name}`"), help)
         })?;
-        let host = lab.host(&placement.at.host);
-        let DeviceReply { device, cache_bytes } = host.describe_device(&placement.at.name).await?;
-        let sensors = placement.sensors.clone();
+        let host = lab.host(&lab_entry.at.host);
+        let DeviceReply { device, cache_bytes } = host.describe_device(&lab_entry.at.name).await?;
+        let sensors = lab_entry.sensors.clone();
         Ok(Self { name: name.into(), host, agent_info: device, sensors, cache_bytes })
     }
 
@@ -215,7 +215,7 @@ impl Device {
         self.host.name == other.host.name && self.id_on_host() == other.id_on_host()
     }
 
-    /// Returns a real stick's USB port, since a stick may have several names, or else the name.
+    /// Returns the agent's name for the device. A real stick has several, so its USB port is used.
     fn id_on_host(&self) -> &str {
         match &self.agent_info.link {
             Some(link) if !self.agent_info.simulated => &link.port,
@@ -259,8 +259,8 @@ impl Sensor {
 impl Bystander {
     async fn find_all(lab: &Lab, target: &[Device], sensors: &BTreeSet<&Address>) -> Vec<Self> {
         let mut bystanders = Vec::new();
-        for (name, placement) in &lab.devices {
-            if !placement.sensors.iter().any(|sensor| sensors.contains(sensor)) {
+        for (name, lab_entry) in &lab.devices {
+            if !lab_entry.sensors.iter().any(|sensor| sensors.contains(sensor)) {
                 continue;
             }
             // A device whose agent cannot be asked may still draw power, so it is a bystander.
@@ -270,8 +270,8 @@ impl Bystander {
             {
                 continue;
             }
-            let host = lab.host(&placement.at.host);
-            let name_on_agent = placement.at.name.clone();
+            let host = lab.host(&lab_entry.at.host);
+            let name_on_agent = lab_entry.at.name.clone();
             bystanders.push(Self { name: name.clone(), name_on_agent, host });
         }
         bystanders

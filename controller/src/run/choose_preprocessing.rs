@@ -1,6 +1,6 @@
-//! Finds out how a model's images must be preprocessed, if nothing says so. Before the first run, a
-//! device runs the model on some labelled images, with each candidate preprocessing. The outcome is
-//! called the evidence. The devices are then closed, so that the search does not warm up the run.
+//! Finds out how a model's images must be preprocessed, if no key and no metadata states it. Before
+//! the first run, a device runs the model on labelled images, with each candidate preprocessing.
+//! The outcome is the evidence. The devices are then closed, so the search does not warm up a run.
 
 use std::sync::Arc;
 use std::time::Instant;
@@ -95,7 +95,7 @@ impl LoadedModel for SearchDevice<'_> {
         for chunk in sample_indices.chunks(data.samples_per_chunk()) {
             let answers = self.run_query(data, chunk).await?;
             self.has_any_success |= answers.iter().any(|task| task.answer.failure.is_none());
-            // A wrong scaling may make a model fail, so the search ends only if no sample worked.
+            // A wrong pixel scaling may make a call fail, so give up only if every call has failed.
             if !self.has_any_success {
                 answers.iter().try_for_each(|answered| answered.require_success(self.cell))?;
             }
@@ -120,9 +120,9 @@ impl SearchDevice<'_> {
         let inputs = Inputs::Inline { samples: prepared.tensors, sample_bytes: data.sample_bytes };
         self.driver.inputs[self.cell.variants.of_device[self.index]] = inputs;
         let mut load = UntimedLoad::once(sample_indices, self.index);
-        let mut always = std::iter::repeat(true);
+        let mut true_for_every_sample = std::iter::repeat(true);
         let mut active = ActiveLoad::new(/* step_name */ "", &mut load);
-        active.wants_outputs = Some(&mut always);
+        active.wants_outputs = Some(&mut true_for_every_sample);
         let mut answers = Vec::new();
         let driving = self.driver.drive(active, |answered| {
             answers.push(answered);

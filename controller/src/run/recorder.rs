@@ -22,7 +22,7 @@ pub(crate) enum RecordBatch {
     Power(Vec<PowerRow>),
     Probes(Vec<ClockProbeRow>),
     Health(HealthRow),
-    Samples(Vec<SampleRow>),
+    Samples(Vec<SampleRow>), // Describes the model's inputs, for `samples.csv`.
     Answers(Vec<AnswerLine>),
     /// The correct answer for one sample.
     Truth(TruthLine),

@@ -30,7 +30,7 @@ pub(crate) struct AgentCache {
 }
 
 /// The samples that have been preprocessed and uploaded so far, by their index in the data set. The
-/// controller keeps each sample's hash, and only the agents keep its tensors.
+/// controller keeps each sample's row of `samples.csv`, with its hash. Agents keep its tensors.
 #[derive(Default)]
 pub(crate) struct UploadedSamples(HashMap<u32, SampleRow>);
 
@@ -52,17 +52,16 @@ impl UploadedSamples {
         progress: &Progress,
     ) -> Result<Vec<SampleRow>, Fault> {
         let start = Instant::now();
-        // Here a batch is the samples that are prepared together, not those of a runtime's call.
-        let batch_size = data.samples_per_chunk();
-        for (done, batch) in (0..).step_by(batch_size).zip(indices.chunks(batch_size)) {
+        let group_size = data.samples_per_chunk();
+        for (done, group) in (0..).step_by(group_size).zip(indices.chunks(group_size)) {
             progress.step("loading samples", done as f64 / indices.len() as f64, start.elapsed());
             // An agent may have deleted a sample since it was uploaded.
             let mut gone = HashSet::new();
             for agent_cache in agent_caches {
-                let hashes = batch.iter().filter_map(|index| Some(self.0.get(index)?.sha256));
+                let hashes = group.iter().filter_map(|index| Some(self.0.get(index)?.sha256));
                 gone.extend(agent_cache.find_missing(hashes.collect()).await?);
             }
-            let mut needed = batch.to_vec();
+            let mut needed = group.to_vec();
             needed.retain(|index| self.0.get(index).is_none_or(|row| gone.contains(&row.sha256)));
             let data = Arc::clone(data);
             let prepared = off_thread(move || data.prepare(&needed)).await?;
@@ -85,12 +84,12 @@ pub(crate) async fn prepare_inline_samples(
 ) -> Result<InlineSamples, Fault> {
     let start = Instant::now();
     let mut samples = InlineSamples::default();
-    for batch in indices.chunks(data.samples_per_chunk()) {
+    for group in indices.chunks(data.samples_per_chunk()) {
         let done = samples.rows.len() as f64 / indices.len() as f64;
         progress.step("loading samples", done, start.elapsed());
         let data = Arc::clone(data);
-        let batch = batch.to_vec();
-        for PreparedSample { row, content } in off_thread(move || data.prepare(&batch)).await? {
+        let group = group.to_vec();
+        for PreparedSample { row, content } in off_thread(move || data.prepare(&group)).await? {
             let tensors = v1::Sample::decode(content).map_err(WireError::from)?;
             samples.tensors.insert(row.sample_index, tensors);
             samples.rows.push(row);

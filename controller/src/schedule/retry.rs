@@ -114,7 +114,7 @@ impl Attempts<'_> {
                 Err(MissingHardware::Device(fault) | MissingHardware::Power(fault))
                     if self.if_missing == IfHardwareMissing::Postpone =>
                 {
-                    self.progress.note(format!("run put off until the study ends: {fault}"));
+                    self.progress.note(format!("run put off to the end of the study: {fault}"));
                     return Ok(None);
                 }
                 Err(_) if self.history.has_complete_attempt => return Ok(None),
@@ -139,7 +139,7 @@ impl Attempts<'_> {
         self.history.setbacks.push(setback);
         self.history.retries += 1;
         if self.cell.params.mode == Mode::Peak {
-            // Only a peak search's last attempt is the run's result. This stays in `attempts/`.
+            // Only a peak search's last attempt is the run's result. Others stay in `attempts/`.
             return Ok(finished.attempt.set_aside(&finished.record)?);
         }
         self.history.has_complete_attempt |= finished.record.failure.is_none();
@@ -182,7 +182,7 @@ impl Attempts<'_> {
         let attempt = begin_attempt(self.folder, self.output, self.study, self.run)?;
         self.cell_state.batch_refused = fault.is_batch_refused();
         run.failure = Some(fault);
-        self.finish(attempt, run, false).await
+        self.finish(attempt, run, /* overloaded */ false).await
     }
 
     async fn finish(
@@ -243,7 +243,7 @@ impl Attempts<'_> {
 
     async fn run_helper(&self, helper: &Cell, purpose: RunPurpose, attempt: &Attempt) -> RunRecord {
         let preprocessing = choose_preprocessing(helper, self.progress).await;
-        let mut record = begin_record(helper, self.run.cell, 0);
+        let mut record = begin_record(helper, self.run.cell, /* repeat */ 0);
         let mut cell_state = CellState::default();
         let opened = match preprocessing {
             Ok(()) => Run::open(helper, purpose, &mut cell_state, self.progress).await,
@@ -277,7 +277,7 @@ fn helper_record(mut run: RunRecord) -> OtherDeviceRecord {
 }
 
 impl FinishedAttempt {
-    /// Saves the record. If it completed a pass, it becomes the run's result, unless it is worse.
+    /// An attempt that completed a pass becomes the run's result, unless `is_worse_than_earlier`.
     pub fn save(self) -> Result<(), Fault> {
         let Self { attempt, record, is_worse_than_earlier, .. } = self;
         Ok(if is_worse_than_earlier { attempt.set_aside(&record) } else { attempt.end(&record) }?)

@@ -6,9 +6,9 @@ mod loadgen_settings;
 mod model;
 pub(crate) mod params;
 mod points;
-pub(crate) mod published_models;
+pub(crate) mod published_models; // The catalogue.
 mod resolve; // Turns the user's keys into the values that a cell runs with.
-mod size_limited_file; // Reads a file with a limit on its size.
+mod size_limited_file;
 mod sweep;
 #[cfg(test)]
 mod tests;

@@ -17,7 +17,7 @@ use crate::study::resolve::IneffectiveKey;
 
 const MAX_CELLS: u128 = 100_000;
 
-/// One of the values of a setting.
+/// One of the values of a setting. A [`Setting`] is a key in the file, with its list of values.
 #[derive(Clone, Copy)]
 struct Choice<'a> {
     setting: &'a Setting,
@@ -112,7 +112,7 @@ impl StudyFile {
         let mut lists = lists.map(|list| format!("{} `{}`", list.values.len(), list.key));
         Err(Fault::new(
             format!("{name} has {cells} cells, but a study may have at most {MAX_CELLS}"),
-            format!("a sweep combines all values, here {}: shorten a list", lists.join(" by ")),
+            format!("the largest sweep combines {} values: shorten a list", lists.join(" by ")),
         ))
     }
 

@@ -22,7 +22,7 @@ pub struct Manifest {
     /// Settings that are passed to the user's program unchanged.
     #[serde(default)]
     pub options: toml::Table,
-    /// Default values for the keys of a study, such as how images are prepared.
+    /// This model's default values for study keys, such as `mean` and `label_offset`.
     #[serde(default, deserialize_with = "deserialize_defaults")]
     pub defaults: toml::Table,
 }

@@ -89,7 +89,7 @@ impl RunningProgram {
     }
 }
 
-/// Closing the program's input asks it to exit. If it stays, the agent kills it and this worker.
+/// A closed input asks the program to exit. If it does not, the agent kills it and its worker.
 impl Drop for RunningProgram {
     fn drop(&mut self) {
         drop(self.child.stdin.take());

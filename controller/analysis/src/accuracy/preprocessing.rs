@@ -10,7 +10,7 @@ use super::Scorer;
 use crate::findings::{Finding, FindingCode};
 use crate::notation::counted;
 
-/// Reports on each file of the model, as a pool or a reference device may use several formats.
+/// Reports on each model variant, because a pool or a reference device may use several formats.
 pub(super) fn findings(record: &RunRecord, scorer: &dyn Scorer) -> Vec<Finding> {
     let pooled = record.devices.iter().filter_map(|one| one.model.as_ref().zip(one.data.as_ref()));
     let reference = record.reference.iter().map(|reference| (&reference.model, &reference.data));
@@ -60,7 +60,7 @@ fn chosen_by_search(data: &DataRecord, scorer: &dyn Scorer) -> Option<Finding> {
         message += ". The score is for the default resizing; for the model's own resizing, put its \
                     config.json or preprocessor_config.json beside the model's file";
     }
-    // "To pin" a choice is to set it with keys, so that it no longer depends on the search.
+    // `evidence.keys` are the `KEY=VALUE` settings that give the chosen steps without a search.
     let help = format!("to keep this choice, add {}", as_set_flags(&evidence.keys));
     let finding = Finding::new(FindingCode::PreprocessChosen, message, help);
     Some(finding.only_metrics(scorer.metric_names()))
@@ -73,6 +73,7 @@ fn better_alternative(data: &DataRecord, scorer: &dyn Scorer) -> Option<Finding>
     let rival = evidence.rival.as_ref()?;
     let steps: Vec<PreprocessingStep> =
         rival.keys.iter().map(|key| PreprocessingStep::of_key(key)).unique().collect();
+    // Origins are ordered by priority, and the one that overrides the others is the smallest.
     let strongest_origin = steps.iter().filter_map(|step| origins.steps.get(step)).min();
     // If a key gave half of a step, such as `mean` without `std`, the search chose the other half.
     // The message then says that the keys specified the step.
@@ -87,6 +88,7 @@ fn better_alternative(data: &DataRecord, scorer: &dyn Scorer) -> Option<Finding>
         used.score * 100.0,
         counted(*samples, scorer.sample_noun()),
     );
+    // A detector's `confidence` equals its `score`. A classifier's is a probability.
     if better.confidence != better.score || used.confidence != used.score {
         message += &format!(
             ", and gives the right class a mean probability of {:.2} against {:.2}",

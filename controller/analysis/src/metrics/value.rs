@@ -43,7 +43,7 @@ pub(crate) fn budgets_over_runs<'a>(runs: impl Iterator<Item = &'a Budgets> + Cl
 pub struct Metric {
     #[serde(serialize_with = "whole_as_integer")]
     pub value: Option<f64>,
-    /// For a power or an energy, half the width of its 95% interval from all causes.
+    /// For a power or an energy, half the width of its 95% interval, from all causes of error.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub uncertainty: Option<f64>,
     /// The 95% interval: over repeats, or over samples for an accuracy.
@@ -68,7 +68,7 @@ impl Metric {
         Self { value, n: value.iter().count(), ..Self::default() }
     }
 
-    /// Returns the share of `n` samples that were right.
+    /// Returns the share of `n` samples that were right (the `hits`), with its 95% interval.
     pub fn proportion(hits: usize, n: usize) -> Self {
         let (low, high) = proportion_interval(hits, n);
         Self { low: Some(low), high: Some(high), n, ..Self::single(hits as f64 / n as f64) }
@@ -120,7 +120,7 @@ impl Metric {
         }
     }
 
-    /// Returns the value, and its distance from the farther end of the interval.
+    /// Returns the value, and its distance from `low` or from `high`, whichever is larger.
     pub(crate) fn value_and_margin(self) -> Option<(f64, f64)> {
         let value = self.value?;
         Some((value, (self.high? - value).max(value - self.low?)))

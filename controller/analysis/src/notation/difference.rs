@@ -5,7 +5,7 @@ use std::fmt;
 use super::numbers::ROUNDING_SLACK;
 use crate::statistics::Difference;
 
-/// The hundredths of a percentage point in a difference of 1. Points are shown with two decimals.
+/// Converts a share (0 to 1) to hundredths of a percentage point, the last digit that is shown.
 const HUNDREDTHS_PER_UNIT: f64 = 1e4;
 
 impl Difference {

@@ -15,7 +15,7 @@ use crate::trace::Trace;
 const MAX_PEAK_SHARE: f64 = 0.9;
 /// If no peak is known, peaks may have been clipped if a reading exceeds this share of the range.
 const MAX_MEAN_SHARE: f64 = 0.75;
-/// The same limit for an INA219 that averages its voltage, with a range below [`USB_PORT_AMPS`].
+/// Replaces `MAX_MEAN_SHARE` for an INA219 with an averaged voltage and a range < `USB_PORT_AMPS`.
 const MAX_MEAN_SHARE_OF_NARROW_RANGE: f64 = 0.2;
 /// The most that a USB port can supply.
 const USB_PORT_AMPS: f64 = 1.5;
@@ -25,7 +25,8 @@ pub(super) fn check(checks: &mut SensorChecks, trace: &Trace) {
     let range_a = spec.full_scale_a;
     // An INA219 with no spot readings was read by an old power agent, which allowed a narrow range.
     let help = if spec.is_ina219() && !trace.has_spot_readings() {
-        "upgrade the power agent and rerun; if the shunt has over 320 mV, fit a smaller shunt"
+        "upgrade the power agent and rerun; if the voltage across the shunt exceeds 320 mV, \
+         fit a smaller shunt"
     } else if checks.location().is_wired() {
         "fit a smaller shunt" // The user wired this sensor in, and so can change its shunt.
     } else {
@@ -47,7 +48,7 @@ pub(super) fn check(checks: &mut SensorChecks, trace: &Trace) {
     };
     let evidence = match peak_a {
         _ if range_a <= 0.0 => return,
-        Some(a) if a > MAX_PEAK_SHARE * range_a => format!("saw signs of peaks of {a:.2} A"),
+        Some(a) if a > MAX_PEAK_SHARE * range_a => format!("indicates peaks of about {a:.2} A"),
         None if highest_a > max_mean_share * range_a => format!("read a mean of {highest_a:.2} A"),
         _ => return,
     };
@@ -62,8 +63,8 @@ fn peak_amps_from_voltage(checks: &SensorChecks, trace: &Trace) -> Option<f64> {
     if has_averaged_voltage(spec) {
         return None;
     }
-    let idle = checks.idle.first()?;
-    // The shunt is recorded only in the description: `INA219, 0.1 ohm, up to 0.80 A, 8x/1x`.
+    let idle = checks.idle.first()?; // The measured part of the first idle phase.
+    // The resistance is only in the description: `INA219, 0.1 ohm, up to 0.80 A, 8x/1x`.
     let shunt = spec.description.split(", ").nth(1).and_then(|shunt| shunt.parse().ok());
     trace.peak_amps(&(idle.end..checks.pass.timed.end), idle, shunt)
 }

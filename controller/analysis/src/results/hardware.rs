@@ -21,7 +21,7 @@ pub struct DeviceResults {
     pub throughput_per_s: Option<f64>,
     pub device_busy_percent: Option<f64>,
     pub device_mean_ns: Option<i64>,
-    /// A Coral's clock speed: `std` (standard), `max`, or `unconfirmed` by the Coral's library.
+    /// A Coral's clock speed: `std` (standard), `max`, or `unconfirmed` if it was not reported.
     pub clock: Option<String>,
     pub link: Option<Link>,
 }
@@ -48,7 +48,7 @@ pub struct SensorResults {
     /// The sensor's delay. Its readings were moved earlier by this time.
     pub lag_ns: i64,
     pub metrics: Metrics,
-    /// The share that each source of error has in the variance of the average power.
+    /// The share that each cause of error has in the variance of the average power.
     pub budget: Option<BTreeMap<ErrorSource, f64>>,
     /// The distance between the worst-case bounds of the energy, as a percentage of the energy.
     pub bound_width_percent: Option<BoundParts>,

@@ -35,7 +35,7 @@ pub struct ChangedCondition<'a> {
     component: Component<'a>,
 }
 
-/// The part of the lab that a condition describes. They are in rising order of importance.
+/// The part of the lab that a condition describes. The variants rise in importance.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Component<'a> {
     /// Software versions, processor settings and USB links.
@@ -102,7 +102,7 @@ fn conditions<'a>((record, run): RecordAndResults<'a>) -> Vec<Condition<'a>> {
     all
 }
 
-/// The text names the hosts only if their values differ, so that two labs can be compared.
+/// The text names the hosts only if their values differ, as two labs' host names may not match.
 fn setting_on_device_hosts(record: &RunRecord, read: ReadSetting) -> Option<String> {
     let mut hosts = BTreeMap::<String, BTreeSet<&str>>::new();
     for DeviceRecord { host, .. } in &record.devices {
@@ -144,7 +144,7 @@ pub(crate) fn void_mixed_conditions(records: &[RunRecord], cell: &mut Cell) -> O
         changes.into_iter().min_by_key(|(_, change)| std::cmp::Reverse(change.component))?;
     let first = first_run.repeat;
     let message = format!("{name} was {before} in repeat {first}, and {after} in repeat {repeat}");
-    let mut help = String::from("a mean mixes both conditions: run the study again with only one");
+    let mut help = String::from("a mean mixes both conditions: rerun with no change between runs");
     if matches!(component, Component::Sensor { .. }) {
         help += &format!("; {}", SensorSpec::SET_AVERAGING_HELP);
     }

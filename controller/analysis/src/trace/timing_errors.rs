@@ -19,9 +19,9 @@ use crate::statistics::{Moments, quantile};
 /// pause for a spot reading (an INA219's single conversion at a random time) is added to the limit.
 const MAX_SHORT_GAP: Duration = Duration::from_millis(50);
 const MAX_SHORT_GAP_PERIODS: u32 = 10;
-/// If a span has fewer instantaneous readings, the load's spread is taken from the whole trace.
+/// With fewer instantaneous readings in a span, the power's spread is taken from the whole trace.
 const MIN_INSTANT_READINGS: usize = 5;
-/// Equal readings in a row form a series. This quantile of their lengths defines a short series.
+/// Equal readings in a row form a series. This quantile of the series' lengths is "short".
 const SHORT_SERIES_QUANTILE: f64 = 0.1;
 
 /// Where the gaps between a sensor's readings fall in the cycle of the load.
@@ -63,7 +63,7 @@ impl Trace {
             }
         });
         let max_distance_w = (spread.range.highest_w - watts).max(watts - spread.range.lowest_w);
-        // Readings were discarded because of their power, so their gaps are not a random sample.
+        // "Doubtful" readings were discarded for their power but may be true. That is not random.
         let discarded_joules = self
             .doubtful_windows(span)
             .map(|window| (window.watts.value - watts).abs() * window.length.as_secs_f64());

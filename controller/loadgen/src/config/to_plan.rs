@@ -23,16 +23,16 @@ impl Config {
         lengthen: bool,
     ) -> Result<Plan, SettingsError> {
         for name in ["min_duration_ms", "max_duration_ms"] {
-            let span_ms = self.whole(name); // `whole` reads a setting that is an integer.
+            let span_ms = self.whole(name); // `whole` reads an integer setting, `real` a float.
             require(name, span_ms as f64, span_ms <= YEAR_MS, "at most a year")?;
         }
-        let bound = "server_target_latency_ns";
-        let has_bound = self.scenario() != ScenarioName::Server || self.whole(bound) > 0;
-        require(bound, 0.0, has_bound, "more than 0")?;
+        let limit_name = "server_target_latency_ns";
+        let is_valid = self.scenario() != ScenarioName::Server || self.whole(limit_name) > 0;
+        require(limit_name, /* value */ 0.0, is_valid, "more than 0")?;
 
         let settings = Settings { lengthen, ..self.settings(library) };
         Plan::new(&settings, mode, library).map_err(|error| {
-            // The error has the name of a field of `Settings`, which is a part of LoadGen's name.
+            // The error has the name of a field of `Settings`, a substring of LoadGen's name.
             let setting = self.in_scenario().find(|(name, _)| name.contains(error.name));
             SettingsError { name: setting.map_or(error.name, |(name, _)| name), ..error }
         })
@@ -63,7 +63,7 @@ impl Config {
         if settings.equal_issue && self.scenario() == ScenarioName::SingleStream {
             // With `equal_issue`, all samples are issued equally often. LoadGen raises the minimum
             // to twice the expected queries, and then to the next multiple of `library.loaded`,
-            // even if it is a multiple already, and even if a setting overrides that count.
+            // even if it is a multiple already, and even if a setting overrides `library.loaded`.
             let expected = 2.0 * seconds(settings.min_duration) * settings.scenario.nominal_rate();
             let minimum = settings.min_query_count.max(expected as u64);
             let round = library.loaded.max(1) as u64;

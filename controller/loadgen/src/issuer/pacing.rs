@@ -7,7 +7,7 @@ use crate::scenario::Scenario;
 use crate::settings::Settings;
 use crate::time::{from_seconds, seconds};
 
-/// Above this number of random arrivals, counts and times are estimated instead of drawn at random.
+/// An arrival is the random time of a Server query. More than this many are estimated, not drawn.
 /// Drawing so many takes about a second. MLPerf's LoadGen would need 10 GB to store them.
 pub(super) const MAX_ARRIVALS_DRAWN: u64 = 30_000_000;
 
@@ -38,7 +38,7 @@ pub(super) struct Arrivals {
     random: Box<Random>,
 }
 
-/// The clock of the PeriodicMultiStream scenario. A tick is skipped while a query is running.
+/// The ticks of the PeriodicMultiStream scenario. A tick is skipped while a query is running.
 #[derive(Clone, Debug)]
 pub(super) struct Ticks {
     per_second: f64,

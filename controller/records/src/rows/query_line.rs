@@ -5,6 +5,7 @@ use super::{QueryRow, SampleStatus};
 
 impl QueryRow {
     pub fn write_line(&self, text: &mut Vec<u8>) {
+        // The sequence numbers of the query and the sample, then the sample's index in the data.
         for id in [self.query, self.sample, self.sample_index.into()] {
             write_number(id, text);
         }

@@ -58,7 +58,7 @@ struct ComparedCell<'a> {
 }
 
 impl Comparison {
-    /// Analyses the raw records of both folders, and writes to neither folder.
+    /// Analyses both folders, and writes to neither. `allowed` has the values of `--allow`.
     pub fn new(
         baseline: &Folder,
         candidate: &Folder,
@@ -137,7 +137,7 @@ fn default_metrics(cells: [Option<&Cell>; 2]) -> Vec<MetricName> {
     let mut names = DEFAULT_METRICS.into_iter().chain(MetricName::main_scores()).collect_vec();
     for cell in cells.into_iter().flatten() {
         names.retain(|name| cell.value(*name).is_some());
-        // At full load, the size or the rate of the queries differs between targets.
+        // In Offline or a peak search, the size or rate of the queries depends on the target.
         names.retain(|name| !(cell.is_at_full_load() && name.spec().is_per_query));
     }
     // A cell with no metric still needs a check, which will not pass.

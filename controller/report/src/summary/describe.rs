@@ -7,7 +7,7 @@ use wattrig_analysis::results::Cell;
 use wattrig_records::is_polling;
 
 pub trait DescribeCell {
-    /// The scenario and its load, such as `Server at 50/s` or `MultiStream of 8` (samples a query).
+    /// The scenario and its load, such as `Server at 50/s` or `MultiStream of 8` (query size).
     fn load(&self) -> String;
     /// The cell's model, its target, and its values of `keys`.
     fn title(&self, keys: &[String]) -> String;
@@ -17,7 +17,7 @@ pub trait DescribeCell {
     fn samples_timed(&self) -> Option<String>;
     /// The device's settings, such as `batch 8, 2 threads`, and the clock speed that it reported.
     fn setup(&self) -> Option<String>;
-    /// What the cell's power metrics cover, such as `part of the host`, or `-` if it has none.
+    /// What the cell's power metrics cover, such as `part of the host`. `-` means no power metrics.
     fn power_scope_text(&self) -> String;
 }
 

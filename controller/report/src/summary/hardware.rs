@@ -22,13 +22,13 @@ pub fn device_row(device: &DeviceResults) -> [String; 6] {
 /// Shows three significant digits, but at most one decimal. "-" means that there is no value.
 fn format_value(value: Option<f64>, unit: Unit) -> String {
     let Some(value) = value else { return "-".into() };
-    let Scale { size, symbol } = Scale::new(unit, value);
-    format!("{:.*}{symbol}", decimals((value / size).max(10.0), 3), value / size)
+    let Scale { size: unit_size, symbol } = Scale::new(unit, value);
+    format!("{:.*}{symbol}", decimals((value / unit_size).max(10.0), 3), value / unit_size)
 }
 
 pub const SENSOR_COLUMNS: [&str; 5] = ["sensor", "measures", "idle", "average", "per inference"];
 
-/// Returns a text for each of [`SENSOR_COLUMNS`].
+/// Returns a text for each of [`SENSOR_COLUMNS`]: name, scope, two powers, and energy per sample.
 pub fn sensor_row(sensor: &SensorResults) -> [String; 5] {
     let names = [MetricName::PowerIdleW, MetricName::PowerAvgW, MetricName::EnergyPerSampleJ];
     let [idle, average, energy] = names.map(|name| {

@@ -7,7 +7,7 @@ use wattrig_analysis::statistics::Ratio;
 
 use crate::summary::DescribeCell;
 
-/// A single run has no confidence interval, so values that differ by a smaller factor may be equal.
+/// A single run has no confidence interval, so two values with a ratio below this count as a tie.
 const MIN_SINGLE_RUN_LEAD: f64 = 1.2;
 
 /// One question of the summary, such as which target is fastest, and the cells that compete in it.
@@ -43,7 +43,7 @@ impl<'a> Ranking<'a> {
     pub fn winner_and_rival(&self) -> Option<(&'a Cell, Option<&'a Cell>)> {
         let (&first, rest) = self.cells.split_first()?;
         if self.rival_kind == RivalKind::OtherCells {
-            // A cell with a lower rank may be so uncertain that it ties with the winner.
+            // A cell further behind may be so uncertain that it ties with the winner.
             let tied = rest.iter().find(|other| !can_tell_apart(first, other, self.name));
             return Some((first, tied.or(rest.first()).copied()));
         }
@@ -74,7 +74,7 @@ impl<'a> Ranking<'a> {
         })
     }
 
-    /// Returns a name such as `coral in cell 2`. The load is added if the scenario has a rate.
+    /// Returns a name such as `coral in cell 2`. Server and PeriodicMultiStream add their load.
     pub fn name_of(&self, cell: &Cell) -> String {
         let load = if cell.is_paced() { format!(" ({})", cell.load()) } else { String::new() };
         format!("{} in cell {}{load}", cell.target, cell.index)

@@ -50,7 +50,7 @@ pub struct PendingQuery {
     pub device: Option<usize>,
 }
 
-/// The least time and the fewest samples of a load. The progress bar uses them.
+/// The minimum duration and the minimum sample count of a load. The progress bar uses them.
 #[derive(Clone, Copy, Default)]
 pub struct LoadSize {
     pub duration: Duration,

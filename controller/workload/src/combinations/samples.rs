@@ -1,4 +1,5 @@
-//! Makes samples from one row of each input's array, and finds each sample's expected outputs.
+//! Makes each sample from one row of each input's array (a *combination*), and finds its expected
+//! outputs. Outputs that are integers are `exact`: no tolerance applies to them.
 
 use itertools::Itertools;
 use wattrig_proto::limits::MAX_MESSAGE_BYTES;
@@ -37,7 +38,7 @@ impl TensorSamples {
             return Err(Fault::new(message, USE_FEWER_ROWS));
         }
         if samples.sample_bytes() > MAX_MESSAGE_BYTES {
-            let message = format!("one combination is over {}", ByteSize(MAX_MESSAGE_BYTES as u64));
+            let message = format!("a sample's size is over {}", ByteSize(MAX_MESSAGE_BYTES as u64));
             return Err(Fault::new(message, "use smaller inputs"));
         }
         Ok(samples)

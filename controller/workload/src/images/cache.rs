@@ -19,7 +19,7 @@ const FOLDER_VARIABLE: &str = "WATTRIG_IMAGE_CACHE_DIR";
 const SIZE_VARIABLE: &str = "WATTRIG_IMAGE_CACHE_SIZE";
 /// ImageNet's 50,000 validation images take 7 GiB at 224 by 224 pixels.
 const DEFAULT_SIZE: ByteSize = ByteSize(10 << 30);
-/// The cache leaves this much of the disk free for results.
+/// No image is stored unless the disk has more free space than this, which is kept for results.
 const MIN_FREE_DISK_BYTES: u64 = 4 << 30;
 /// Raise the revision after any change to decoding or resizing that gives different pixels.
 const REVISION: u32 = 1;
@@ -114,7 +114,7 @@ impl ImageCache {
     /// since `opened_at` stay. Otherwise, with more data than the cache holds, each image would be
     /// removed just before its next use.
     fn reserve(&self, bytes: u64) -> io::Result<bool> {
-        let mut usage = self.usage.lock().expect("no holder panics");
+        let mut usage = self.usage.lock().expect("no thread panics while it holds the lock");
         let usage = match &mut *usage {
             Some(usage) => usage,
             unknown => unknown.insert(DiskUsage::measure(&self.folder)?),
@@ -134,7 +134,7 @@ impl ImageCache {
 }
 
 /// Returns the text whose hash names a file in the cache. It must have everything that affects the
-/// pixels. Its wording is fixed, because any change would make every stored image useless.
+/// pixels. Its words, such as `Frame`, name no types, and changing them would lose every image.
 fn cache_key(file_hash: Sha256, &ImageResizer { steps, width, height }: &ImageResizer) -> String {
     let ResizeAndCrop { resize, crop_share, rounds_crop_to_even, interpolation } = steps;
     format!(

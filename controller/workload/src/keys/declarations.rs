@@ -1,7 +1,8 @@
 //! Declares the data keys: the study keys for how data becomes samples, and how answers are read.
 //!
 //! The comment above a declaration is the key's meaning in `docs/study-keys.md`. [`DataKeySpec`]
-//! explains the attributes. After a change here, run `cargo xtask manual`.
+//! explains the attributes. `"found"` means that wattrig finds the value from the model or the
+//! data. After a change here, run `cargo xtask manual`.
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
@@ -190,6 +191,7 @@ crate::declare_keys! {
 }
 
 impl DataKeys {
+    /// `min` is the least allowed value. Returns `true`, which means that the key is known.
     fn set_rows(&mut self, key: String, text: &str, min: usize) -> Result<bool, String> {
         self.row_keys.insert(key, number(text, min..=MAX_SAMPLES)?);
         Ok(true)

@@ -1,4 +1,4 @@
-//! Parses the values of the keys `mean`, `std` and `image_size`. An error is the help for the user.
+//! Parses the values of the keys `mean`, `std` and `image_size`. An `Err` holds advice to the user.
 
 use super::values::number;
 use crate::steps::three_channels;

@@ -1,5 +1,5 @@
-//! Parses the `config.json` of a model from timm, the PyTorch Image Models library. The steps are
-//! those that timm's function `create_transform` uses for evaluation.
+//! Parses the `config.json` of a model from timm, the PyTorch Image Models library. Its steps are
+//! those of timm's `create_transform` for evaluation. A [`Declaration`] holds what the file states.
 
 use serde::Deserialize;
 use wattrig_types::TensorSpec;
@@ -69,7 +69,7 @@ impl DataConfig {
                 Some(_) => return None,
             }),
             crop_share: Some(checked_crop_share(crop_share)?),
-            // timm crops with torchvision, which rounds a margin such as 3.5 pixels to even.
+            // timm crops with torchvision, which rounds a margin such as 3.5 to an even number.
             rounds_crop_to_even: Some(true),
             interpolation: Some(match self.interpolation.as_deref() {
                 Some("bilinear") => Interpolation::Bilinear,

@@ -21,7 +21,7 @@ pub struct Averaging {
 }
 
 impl Averaging {
-    /// `8x/1x`, the least that the agent chooses by itself.
+    /// `8x/1x`, the least averaging that the agent chooses when the key is not set.
     pub(super) const MIN_AUTOMATIC: Self = Self { log2_samples: 3 };
     /// `128x/1x`, the most that the chip can average.
     pub(super) const MAX: Self = Self { log2_samples: 7 };

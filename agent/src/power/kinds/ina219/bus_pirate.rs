@@ -34,7 +34,7 @@ const WRITE_THEN_READ: u8 = 0x08;
 /// The adapter's two answers to a command.
 const SUCCESS: u8 = 0x01;
 const NOT_ACKNOWLEDGED: u8 = 0x00;
-/// This time is longer than the 16 ms by which the adapter's USB chip, from FTDI, delays bytes.
+/// How long to wait for the answer `BBIO1`. The adapter's USB chip delays bytes by up to 16 ms.
 const GREETING_TIMEOUT: Duration = Duration::from_millis(30);
 const ANSWER_TIMEOUT: Duration = Duration::from_secs(1);
 /// How long a chip gets to start after the adapter has powered it.

@@ -15,7 +15,7 @@ pub enum ChipError {
         "the chip is not an INA219: its configuration reads {read:#06x} after {written:#06x} was written"
     )]
     WrongChip { written: u16, read: u16 },
-    /// `bus` is the value of the register that holds the supply's voltage.
+    /// `bus` is the value of the datasheet's "bus voltage" register: the supply's voltage, not I2C.
     #[error("the INA219's voltage register reads {bus:#06x}, which is not a possible value")]
     ImpossibleVoltage { bus: u16 },
     #[error("the INA219's configuration has changed from {written:#06x} to {read:#06x}")]
@@ -40,8 +40,8 @@ impl Remedy for ChipError {
                 "set averaging = \"{usable}\", or leave it out; or speed up the bus (docs/sensors.md)"
             ),
             Self::BusTooSlow { alternative: None, .. } => {
-                "no `averaging` is long enough: put fewer chips on the bus, or speed it up \
-                 (docs/sensors.md)"
+                "the bus is too slow for every value of `averaging`: put fewer chips on the bus, \
+                 or speed it up (docs/sensors.md)"
             }
             Self::Transfer(_) | Self::WrongChip { .. } => {
                 "check the wires, and that `i2cdetect` shows the chip at `address`"

@@ -22,7 +22,7 @@ use crate::power::sensor::{OpenResult, Sensor, SensorKind};
 
 pub(super) const KIND: SensorKind = SensorKind { name: "replay", keys: &[keys_of::<Config>], open };
 
-/// Rows that are closer together than this are sent together, with no sleep between them.
+/// The shortest sleep. The rows that become due during one sleep are sent together after it.
 const MIN_SLEEP: Duration = Duration::from_millis(5);
 /// The allowed time from one row to the next.
 const STEP_SECONDS: RangeInclusive<f64> = 1e-6..=3600.0;
@@ -30,7 +30,7 @@ const STEP_SECONDS: RangeInclusive<f64> = 1e-6..=3600.0;
 #[derive(Deserialize)]
 struct Config {
     file: PathBuf,
-    /// The name of the sensor to play, if the file has a `sensor` column (as a `power.csv` has).
+    /// Plays only the rows with this name in the column `sensor`, which a run's `power.csv` has.
     rail: Option<String>,
 }
 

@@ -7,9 +7,9 @@ use wattrig_types::text::numbered_lines;
 
 use crate::power::columns::{Columns, Line, SKIP, find_column};
 
-pub(super) const FORMAT_HELP: &str = "docs/sensors.md gives the form of a trace";
+pub(super) const FORMAT_HELP: &str = "docs/sensors.md describes the file format of a trace";
 const DELIMITERS: [u8; 3] = *b",;\t";
-/// The header must be among this many rows. The rows above the header are a title.
+/// The header must be within this many rows of the top. The rows above the header are a title.
 const MAX_TITLE_ROWS: usize = 100;
 /// What a spreadsheet writes for a cell that it cannot compute. These are not comments.
 const SPREADSHEET_ERRORS: [&str; 6] = ["#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NUM!", "#NAME?"];

@@ -19,7 +19,7 @@ use super::image_list::{ClassCount, ImageList, Label, ListedImage};
 pub(super) const FORMAT_HELP: &str =
     "each line is a file name and a class number, such as `cat.jpg 281` or `cat.jpg,281`";
 
-/// `text` is the content of `path`. The images are in `folder`. With `names`, labels may be names.
+/// `text` is the content of `path`. The images are in `folder`. `names` gives the class names.
 pub(super) fn parse(
     folder: &Path,
     path: &Path,
@@ -33,7 +33,7 @@ pub(super) fn parse(
     // The columns stay `None` if each line is just a file and a label.
     let mut columns = None;
     if let Some(&(number, row)) = lines.peek() {
-        // A list of the MLPerf Tiny benchmark has a file, the number of classes, and the class.
+        // In the benchmark MLPerf Tiny, each line has a file, the number of classes, and the class.
         columns = Columns::from_mlperf_tiny(row, path).map_err(at_line(path, number))?;
     }
     if let (None, Some((number, header))) = (&columns, header) {
